@@ -1,0 +1,62 @@
+# The library, the command and the C tests.
+#   O=DIR                          build elsewhere
+#   SANITIZE=address,undefined     build with sanitizers
+#   V=1                            show the commands
+
+CLANG ?= clang
+BPFTOOL ?= bpftool
+PKG_CONFIG ?= pkg-config
+CFLAGS ?= -O2 -g
+ARCH := $(shell $(CC) -dumpmachine 2>/dev/null | cut -d- -f1)
+Q := $(if $(V),,@)
+say = $(if $(V),,@printf '  %-6s %s\n' $(1) $(2))
+
+WARNINGS := -Wall -Wextra -Werror -Wshadow -Wundef -Wvla -Wstrict-prototypes \
+	-Wmissing-prototypes -Wformat=2 -Wno-format-truncation
+SANITIZE_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
+BD_CPPFLAGS := -D_GNU_SOURCE -DBD_VERSION='"$(VERSION)"' -Iuser -Iuser/include -Ibpf \
+	-isystem $(O)/generated $(CPPFLAGS)
+BD_CFLAGS := -std=gnu11 -pthread -fPIC -fvisibility=hidden -fstack-protector-strong \
+	$(WARNINGS) $(SANITIZE_FLAGS) $(CFLAGS)
+BD_LDFLAGS := -pthread -Wl,--as-needed,-z,relro,-z,now $(SANITIZE_FLAGS) $(LDFLAGS)
+LIB_LIBS := -lbpf -ldw -lelf -liberty -ljansson -lzstd -llzma -lz -lxxhash -lm
+
+COMMAND_SOURCES := $(wildcard user/cli/*.c)
+LIB_SOURCES := $(filter-out $(COMMAND_SOURCES),$(wildcard user/*/*.c user/*/*/*.c))
+LIB_OBJECTS := $(LIB_SOURCES:%.c=$(O)/%.o)
+COMMAND_OBJECTS := $(COMMAND_SOURCES:%.c=$(O)/%.o)
+
+# A C test is one test_*.c; it may use anything in tests/support/.
+C_TESTS := $(patsubst %.c,$(O)/%,$(wildcard tests/unit/test_*.c tests/live/test_*.c))
+SUPPORT_OBJECTS := $(patsubst %.c,$(O)/%.o,$(wildcard tests/support/*.c))
+
+.PHONY: all c-tests install
+all: $(O)/libbackdraft.a $(if $(COMMAND_SOURCES),$(O)/backdraft) ## build the command and the library
+c-tests: $(C_TESTS)
+
+$(O)/%.o: %.c
+	$(call say,CC,$<)
+	@mkdir -p $(@D)
+	$(Q)$(CC) $(BD_CPPFLAGS) $(BD_CFLAGS) -MD -MP -c $< -o $@
+
+$(O)/tests/%.o: BD_CPPFLAGS += -Itests
+
+$(O)/libbackdraft.a: $(LIB_OBJECTS)
+$(O)/tests/libsupport.a: $(SUPPORT_OBJECTS)
+$(O)/libbackdraft.a $(O)/tests/libsupport.a:
+	$(call say,AR,$@)
+	@mkdir -p $(@D)
+	$(Q)rm -f $@ && $(AR) qcs $@ $^
+
+$(O)/backdraft: $(COMMAND_OBJECTS) $(O)/libbackdraft.a
+	$(call say,LINK,$@)
+	$(Q)$(CC) $(BD_LDFLAGS) $^ $(LIB_LIBS) -o $@
+
+$(C_TESTS): $(O)/%: $(O)/%.o $(O)/tests/libsupport.a $(O)/libbackdraft.a
+	$(call say,LINK,$@)
+	$(Q)$(CC) $(BD_LDFLAGS) $^ $(LIB_LIBS) -lcmocka -o $@
+
+install: all ## install the command under DESTDIR and PREFIX
+	install -D -m 755 $(O)/backdraft $(DESTDIR)$(PREFIX)/bin/backdraft
+
+-include $(patsubst %.o,%.d,$(LIB_OBJECTS) $(COMMAND_OBJECTS) $(SUPPORT_OBJECTS)) $(C_TESTS:=.d)

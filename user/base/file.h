@@ -1,0 +1,28 @@
+/* Whole reads and writes, and opening paths that someone else controls. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Everything here returns a negative errno on failure. */
+
+int write_all(int fd, const void *bytes, size_t size);
+/* -ENODATA if the file ends first. */
+int read_exactly_at(int fd, void *bytes, size_t size, uint64_t offset);
+
+/*
+ * Reads to the end, into terminated memory that the caller frees. -EFBIG past `limit` bytes.
+ * `size` may be NULL.
+ */
+int read_to_end(int fd, size_t limit, char **text, size_t *size);
+int read_file_at(int directory, const char *path, size_t limit, char **text, size_t *size);
+
+/*
+ * An O_PATH descriptor for `path` as a process whose root is the directory `root` sees it: no
+ * link and no ".." leads out. A negative `root` means our own.
+ */
+int resolve_in_root(int root, const char *path);
+/* Opens for reading what an O_PATH descriptor names; -EINVAL, untouched, unless a regular file. */
+int reopen_regular(int path_fd);
+/* Both steps: never blocks on a FIFO, opens a device or leaves the root. */
+int open_regular_in_root(int root, const char *path);

@@ -1,0 +1,69 @@
+/* Hash functions, and an index that finds items of a vector by their hash. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+uint64_t hash_bytes(const void *bytes, size_t size);
+
+static inline uint64_t hash_u64(uint64_t value)
+{
+	unsigned __int128 product =
+		(unsigned __int128)(value ^ 0x2d358dccaa6c78a5) * 0x9e3779b97f4a7c15;
+
+	return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
+static inline uint64_t hash_pair(uint64_t first, uint64_t second)
+{
+	return hash_u64(hash_u64(first) + second);
+}
+
+/*
+ * A zeroed index is empty. It holds positions only; the caller compares the items:
+ *
+ *	struct index_probe probe = index_probe(&index, hash);
+ *	while (index_next(&probe, &position))
+ *		if (equal(&items[position], wanted))
+ *			return position;
+ */
+struct hash_index {
+	struct index_slot {
+		uint32_t hash;
+		uint32_t position_plus_one;
+	} * slots;
+	size_t capacity, count;
+};
+
+struct index_probe {
+	const struct hash_index *index;
+	uint32_t hash;
+	size_t at;
+};
+
+static inline struct index_probe index_probe(const struct hash_index *index, uint64_t hash)
+{
+	return (struct index_probe){index, (uint32_t)hash, (uint32_t)hash};
+}
+
+static inline bool index_next(struct index_probe *probe, uint32_t *position)
+{
+	const struct hash_index *index = probe->index;
+
+	while (index->capacity) {
+		const struct index_slot *slot = &index->slots[probe->at++ & (index->capacity - 1)];
+
+		if (!slot->position_plus_one)
+			break;
+		if (slot->hash == probe->hash) {
+			*position = slot->position_plus_one - 1;
+			return true;
+		}
+	}
+	return false;
+}
+
+/* Fails with -ENOMEM, also for a position that would not fit an int. */
+int index_add(struct hash_index *index, uint64_t hash, size_t position);
+void index_deinit(struct hash_index *index);

@@ -1,0 +1,74 @@
+#include "base/text.h"
+
+#include <stdint.h>
+
+static bool is_printable(uint32_t code)
+{
+	if (code < 0x20 || (code >= 0x7f && code < 0xa0))
+		return false;
+	if ((code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069))
+		return false;
+	/* Surrogates are not UTF-8, and XML refuses U+FFFE and U+FFFF. */
+	if ((code >= 0xd800 && code <= 0xdfff) || code == 0xfffe || code == 0xffff)
+		return false;
+	return code <= 0x10ffff;
+}
+
+/* The length of the printable character at `bytes`, or 0 if there is none. */
+static size_t printable_length(const uint8_t *bytes, size_t available)
+{
+	static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
+	size_t length;
+	uint32_t code;
+
+	if (bytes[0] < 0x80)
+		return is_printable(bytes[0]);
+	if (bytes[0] < 0xc0 || bytes[0] >= 0xf8)
+		return 0;
+	length = bytes[0] >= 0xf0 ? 4 : bytes[0] >= 0xe0 ? 3 : 2;
+	if (length > available)
+		return 0;
+	code = bytes[0] & (0x7f >> length);
+	for (size_t i = 1; i < length; i++) {
+		if ((bytes[i] & 0xc0) != 0x80)
+			return 0;
+		code = code << 6 | (bytes[i] & 0x3f);
+	}
+	return code >= smallest[length] && is_printable(code) ? length : 0;
+}
+
+size_t text_clean(char *out, size_t capacity, const char *text, size_t length)
+{
+	size_t used = 0;
+
+	for (size_t at = 0; at < length;) {
+		size_t size = printable_length((const uint8_t *)text + at, length - at);
+
+		if (used + (size ? size : 4) >= capacity)
+			break;
+		if (size) {
+			memcpy(out + used, text + at, size);
+			used += size;
+			at += size;
+		} else {
+			out[used++] = '\\';
+			out[used++] = 'x';
+			text_hex(out + used, text + at++, 1);
+			used += 2;
+		}
+	}
+	out[used] = '\0';
+	return used;
+}
+
+void text_hex(char *out, const void *bytes, size_t size)
+{
+	static const char digits[] = "0123456789abcdef";
+	const uint8_t *byte = bytes;
+
+	for (size_t i = 0; i < size; i++) {
+		*out++ = digits[byte[i] >> 4];
+		*out++ = digits[byte[i] & 15];
+	}
+	*out = '\0';
+}

@@ -1,0 +1,35 @@
+/* Text from outside: names chosen by profiled programs, and paths. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <string.h>
+
+/*
+ * Copies `length` bytes as one line of valid UTF-8, with a terminator. Each byte of an invalid
+ * sequence, a control character, a line separator or a direction override becomes `\xNN`. What
+ * does not fit is cut at a character's boundary. Clean text is unchanged. Returns the length.
+ */
+size_t text_clean(char *out, size_t capacity, const char *text, size_t length);
+
+static inline bool text_starts_with(const char *text, const char *prefix)
+{
+	return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+static inline bool text_ends_with(const char *text, const char *suffix)
+{
+	size_t length = strlen(text), suffix_length = strlen(suffix);
+
+	return length >= suffix_length && strcmp(text + length - suffix_length, suffix) == 0;
+}
+
+static inline const char *path_base(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}
+
+/* `out` holds 2 * size + 1 bytes. */
+void text_hex(char *out, const void *bytes, size_t size);

@@ -1,0 +1,45 @@
+/*
+ * Buffered output, to a descriptor or to memory. The first failure sticks and later writes do
+ * nothing, so callers check once, with writer_flush().
+ */
+#pragma once
+
+#include "base/util.h"
+#include "base/vec.h"
+
+struct writer {
+	VEC(char) buffer; /* in memory: all that was written */
+	int fd;		  /* -1 in memory; not owned */
+	int error;
+};
+
+static inline struct writer writer_to_fd(int fd)
+{
+	return (struct writer){.fd = fd};
+}
+
+static inline struct writer writer_to_memory(void)
+{
+	return (struct writer){.fd = -1};
+}
+
+/* Does not flush. */
+void writer_deinit(struct writer *writer);
+
+void writer_bytes(struct writer *writer, const void *bytes, size_t size);
+void writer_printf(struct writer *writer, const char *format, ...) PRINTF_LIKE(2);
+
+static inline void writer_text(struct writer *writer, const char *text)
+{
+	writer_bytes(writer, text, strlen(text));
+}
+
+static inline void writer_char(struct writer *writer, char character)
+{
+	writer_bytes(writer, &character, 1);
+}
+
+void writer_uleb(struct writer *writer, uint64_t value);
+
+/* Returns the first failure, as a negative errno. */
+int writer_flush(struct writer *writer);

@@ -1,0 +1,220 @@
+/*
+ * backdraft: a sampling profiler for Linux, as a library.
+ *
+ * UNSTABLE: this interface has not been declared stable yet.
+ *
+ * Functions that can fail return 0 or a negative errno, and describe the failure in `error`,
+ * which may be NULL. A struct that begins with `size` can grow: zero it, and set `size` to its
+ * sizeof. A zero field means the default. Times are nanoseconds of CLOCK_MONOTONIC.
+ *
+ * A handle may be used by one thread at a time. The library never prints, exits or installs a
+ * signal handler, and its descriptors are close-on-exec.
+ */
+#ifndef BACKDRAFT_H
+#define BACKDRAFT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define BD_API __attribute__((visibility("default")))
+
+BD_API const char *bd_version(void);
+
+struct bd_error {
+	int code;	   /* the negative errno that the call returned */
+	char message[508]; /* one line: what failed, on what, and what to do about it */
+};
+
+enum bd_log_level {
+	BD_LOG_WARNING,
+	BD_LOG_NOTICE,
+	BD_LOG_DEBUG,
+};
+
+/* `message` is one line of valid UTF-8 with no control characters. */
+typedef void bd_log_fn(void *context, enum bd_log_level level, const char *message);
+
+/* ---- Accounting ---- */
+
+/* Once a collector has stopped, taken == delivered + overwritten + dropped. */
+struct bd_ledger {
+	uint64_t taken;		/* seen by the sampler, on a target */
+	uint64_t delivered;	/* read from the rings */
+	uint64_t overwritten;	/* replaced by newer samples before they were read */
+	uint64_t dropped;	/* refused by both rings */
+	uint64_t late;		/* delivered, but after younger samples */
+	uint64_t hardware_lost; /* discarded before the sampler ran; not part of `taken` */
+	uint64_t throttled_ns;	/* time for which the kernel held the event back, over all CPUs */
+};
+
+/* Why a stack stops short of its thread's entry point. Recordings store these values. */
+enum bd_cut {
+	BD_CUT_NONE,	       /* it does not: the stack is whole */
+	BD_CUT_STACK_LIMIT,    /* the stack is deeper than what was copied */
+	BD_CUT_UNREADABLE,     /* a page of the stack was not in memory */
+	BD_CUT_NO_MAPPING,     /* an address lies in no known mapping */
+	BD_CUT_LOST_METADATA,  /* a mapping was lost and not yet repaired */
+	BD_CUT_NO_FILE,	       /* a mapped file could not be opened or understood */
+	BD_CUT_SLOW_FILE,      /* a mapped file was not read in time */
+	BD_CUT_NO_UNWIND_INFO, /* code with neither unwind tables nor a frame pointer */
+	BD_CUT_BAD_UNWIND_INFO,
+	BD_CUT_FOREIGN_ABI, /* a 32-bit process */
+	BD_CUT_UNSPECIFIED, /* marked as cut by another tool */
+};
+#define BD_CUT_SLOTS 16
+
+/* A word for scripts, such as "stack_limit"; NULL past the last cause. */
+BD_API const char *bd_cut_name(enum bd_cut cut);
+/* A phrase for people, such as "deeper than the stack limit". */
+BD_API const char *bd_cut_description(enum bd_cut cut);
+
+struct bd_stats {
+	size_t size;
+	struct bd_ledger samples; /* summed over the events */
+	uint64_t metadata_delivered;
+	uint64_t metadata_dropped;
+	uint64_t metadata_resyncs; /* address spaces repaired from /proc */
+	uint64_t ring_bytes;
+	uint64_t cpu_ns; /* spent by the collector's threads */
+	const char *backend;
+	const char *mapping_source;
+};
+
+/* ---- Profiles ---- */
+
+/* Timed samples with their stacks, names and labels. It needs no binaries to be read. */
+struct bd_profile;
+
+BD_API void bd_profile_destroy(struct bd_profile *profile);
+
+/* Frames are counted once for each sample that holds them. */
+struct bd_quality {
+	size_t size;
+	uint64_t samples;
+	uint64_t stacks[BD_CUT_SLOTS]; /* samples by enum bd_cut */
+	uint64_t frames_named;
+	uint64_t frames_unnamed;  /* in a known mapping, with no symbol */
+	uint64_t frames_unmapped; /* in no known mapping */
+};
+
+BD_API int bd_profile_quality(const struct bd_profile *profile, struct bd_quality *quality);
+
+struct bd_function {
+	char name[240]; /* as in folded output; shortened if need be */
+	uint64_t self;	/* weight of the samples taken in the function itself */
+	uint64_t total; /* and of those taken in whatever it called */
+};
+
+/*
+ * Fills `functions` with those of the greatest self weight in one event, hottest first, and
+ * `weight` with that event's total. Returns how many were filled.
+ */
+BD_API int bd_profile_hottest(const struct bd_profile *profile, unsigned int event,
+			      struct bd_function *functions, size_t capacity, uint64_t *weight);
+
+/* What stands at the root of each stack. The levels that are set nest in this order. */
+enum bd_group {
+	BD_GROUP_CONTAINER = 1 << 0,   /* the container, or "[host]" */
+	BD_GROUP_PROCESS = 1 << 1,     /* the process's name and pid */
+	BD_GROUP_THREAD = 1 << 2,      /* the thread's name and tid */
+	BD_GROUP_THREAD_NAME = 1 << 3, /* the thread's name alone; the default */
+};
+
+struct bd_write_options {
+	size_t size;
+	const char *format; /* one of bd_format_name()'s */
+	const char *title;
+	unsigned int group; /* enum bd_group bits */
+	bool no_inline;	    /* leave inlined frames out */
+};
+
+/* The formats' names, by index; NULL past the last. */
+BD_API const char *bd_format_name(size_t index);
+/* The format that a file name's ending chooses, or NULL. */
+BD_API const char *bd_format_for_path(const char *path);
+
+/* Writes in order and never seeks, so `fd` may be a pipe. */
+BD_API int bd_profile_write(const struct bd_profile *profile, int fd,
+			    const struct bd_write_options *options, struct bd_error *error);
+
+struct bd_symbol_options {
+	size_t size;
+	const char *const *debug_dirs;	 /* searched by build id; ends with NULL */
+	const char *debuginfod_urls;	 /* separated by spaces; NULL asks no server */
+	uint64_t debuginfod_deadline_ns; /* for all downloads together */
+	/* Called during downloads; `total` is 0 if unknown. Returning false abandons them all. */
+	bool (*on_progress)(void *context, const char *file, uint64_t bytes, uint64_t total);
+	bd_log_fn *on_log;
+	void *context;
+};
+
+/* Adds the names, lines and inlined frames that debug files give, matched by build id. */
+BD_API int bd_profile_symbolize(struct bd_profile *profile, const struct bd_symbol_options *options,
+				struct bd_error *error);
+
+/* ---- Collecting ---- */
+
+struct bd_collector;
+
+struct bd_options {
+	size_t size;
+	uint32_t frequency;	       /* samples a second of CPU time; 97 by default */
+	uint64_t buffer_size;	       /* of each sample ring; follows the rate by default */
+	uint64_t metadata_size;	       /* of the BPF ringbuf */
+	uint64_t stack_limit;	       /* bytes of stack copied for a sample; 256 KiB by default */
+	const char *const *debug_dirs; /* searched for debug files; ends with NULL */
+	const char *host_root;	       /* where container runtimes' files are; "/" by default */
+	bool no_dwarf;		       /* symbol tables only: no lines or inlined frames */
+	bd_log_fn *on_log;	       /* called only from within the collector's functions */
+	void *context;
+};
+
+enum bd_target_kind {
+	BD_TARGET_MACHINE,
+	BD_TARGET_PROCESS,   /* `pid`, in the caller's pid namespace */
+	BD_TARGET_CGROUP,    /* `name` is a cgroup's path; its descendants are included */
+	BD_TARGET_CONTAINER, /* `name` is an id's prefix, or a glob over names */
+	BD_TARGET_POD,	     /* `name` is a glob over NAME or NAMESPACE/NAME */
+};
+
+struct bd_target {
+	size_t size;
+	enum bd_target_kind kind;
+	int pid;
+	const char *name;
+	bool no_children; /* a process without its descendants */
+	bool from_exec;	  /* a process from its next exec on */
+};
+
+BD_API int bd_collector_create(const struct bd_options *options, struct bd_collector **collector,
+			       struct bd_error *error);
+/* Stops the collector if it is running. NULL is allowed. */
+BD_API void bd_collector_destroy(struct bd_collector *collector);
+
+/* Before bd_collector_start(). Whatever matches any target is sampled. */
+BD_API int bd_collector_add_target(struct bd_collector *collector, const struct bd_target *target,
+				   struct bd_error *error);
+/* Sampling has begun when this returns. A collector runs once. */
+BD_API int bd_collector_start(struct bd_collector *collector, struct bd_error *error);
+/* Readable when bd_collector_step() has something to do. */
+BD_API int bd_collector_fd(const struct bd_collector *collector);
+/* Runs the pending callbacks, and never blocks. Fails if collecting has broken down. */
+BD_API int bd_collector_step(struct bd_collector *collector, struct bd_error *error);
+/* Ends sampling, and delivers what is still in the rings. */
+BD_API int bd_collector_stop(struct bd_collector *collector, struct bd_error *error);
+
+BD_API int bd_collector_stats(struct bd_collector *collector, struct bd_stats *stats);
+/* A named copy of what has been delivered so far, for the caller to destroy. */
+BD_API int bd_collector_snapshot(struct bd_collector *collector, struct bd_profile **profile,
+				 struct bd_error *error);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
