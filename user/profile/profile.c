@@ -1,0 +1,135 @@
+#include "profile/profile.h"
+
+#include "base/util.h"
+
+struct bd_profile *profile_create(void)
+{
+	struct bd_profile *profile = calloc(1, sizeof(*profile));
+
+	if (profile && (profile_intern_module(profile, &(struct profile_module){0}) < 0 ||
+			profile_intern_frame(profile, &(struct profile_frame){0}) < 0 ||
+			vec_reserve(&profile->stack_frames, 1))) {
+		bd_profile_destroy(profile);
+		return NULL;
+	}
+	return profile;
+}
+
+void bd_profile_destroy(struct bd_profile *profile)
+{
+	if (!profile)
+		return;
+	strings_deinit(&profile->strings);
+	vec_free(&profile->events);
+	vec_free(&profile->modules);
+	vec_free(&profile->frames);
+	vec_free(&profile->lines);
+	vec_free(&profile->stacks);
+	vec_free(&profile->stack_frames);
+	vec_free(&profile->tasks);
+	vec_free(&profile->samples);
+	vec_free(&profile->losses);
+	index_deinit(&profile->module_index);
+	index_deinit(&profile->frame_index);
+	index_deinit(&profile->stack_index);
+	index_deinit(&profile->task_index);
+	free(profile);
+}
+
+/* Appends `item` and indexes it, or does neither. */
+#define add_indexed(table, index, hash, item)                                                      \
+	(vec_reserve(table, 1) || index_add(index, hash, (table)->count)                           \
+		 ? -ENOMEM                                                                         \
+		 : ((table)->items[(table)->count] = (item), (int)(table)->count++))
+
+/* For items that have no padding, and so can be compared as bytes. */
+static int find_same(const struct hash_index *index, uint64_t hash, const void *items,
+		     const void *wanted, size_t size)
+{
+	struct index_probe probe = index_probe(index, hash);
+	uint32_t at;
+
+	while (index_next(&probe, &at)) {
+		if (memcmp((const char *)items + at * size, wanted, size) == 0)
+			return (int)at;
+	}
+	return -ENOENT;
+}
+
+int profile_intern_module(struct bd_profile *profile, const struct profile_module *module)
+{
+	uint64_t hash = hash_bytes(module, sizeof(*module));
+	int at = find_same(&profile->module_index, hash, profile->modules.items, module,
+			   sizeof(*module));
+
+	return at >= 0 ? at : add_indexed(&profile->modules, &profile->module_index, hash, *module);
+}
+
+int profile_intern_task(struct bd_profile *profile, const struct profile_task *task)
+{
+	uint64_t hash = hash_bytes(task, sizeof(*task));
+	int at = find_same(&profile->task_index, hash, profile->tasks.items, task, sizeof(*task));
+
+	return at >= 0 ? at : add_indexed(&profile->tasks, &profile->task_index, hash, *task);
+}
+
+int profile_intern_frame(struct bd_profile *profile, const struct profile_frame *frame)
+{
+	uint64_t hash = hash_pair(frame->address, (uint64_t)frame->module << 8 | frame->kind);
+	struct index_probe probe = index_probe(&profile->frame_index, hash);
+	struct profile_frame fresh = *frame;
+	uint32_t at;
+
+	while (index_next(&probe, &at)) {
+		const struct profile_frame *known = &profile->frames.items[at];
+
+		if (known->address == frame->address && known->module == frame->module &&
+		    known->kind == frame->kind)
+			return (int)at;
+	}
+	fresh.first_line = fresh.line_count = 0;
+	return add_indexed(&profile->frames, &profile->frame_index, hash, fresh);
+}
+
+int profile_intern_stack(struct bd_profile *profile, const uint32_t *frames, size_t depth,
+			 enum bd_cut cut)
+{
+	size_t size = depth * sizeof(*frames), first = profile->stack_frames.count;
+	struct profile_stack fresh = {.first = first, .depth = depth, .cut = cut};
+	uint64_t hash = hash_bytes(frames, size) + cut;
+	struct index_probe probe = index_probe(&profile->stack_index, hash);
+	uint32_t at;
+
+	while (index_next(&probe, &at)) {
+		const struct profile_stack *known = &profile->stacks.items[at];
+
+		if (known->depth == depth && known->cut == cut &&
+		    (!depth || memcmp(profile_stack_frames(profile, known), frames, size) == 0))
+			return (int)at;
+	}
+	if (first + depth > UINT32_MAX || vec_append(&profile->stack_frames, frames, depth))
+		return -ENOMEM;
+	return add_indexed(&profile->stacks, &profile->stack_index, hash, fresh);
+}
+
+int profile_name_frame(struct bd_profile *profile, uint32_t frame, const struct source_line *lines,
+		       size_t count)
+{
+	size_t first = profile->lines.count;
+
+	if (count > UINT16_MAX || first + count > UINT32_MAX)
+		return -ENOMEM;
+	for (size_t i = 0; i < count; i++) {
+		int name = strings_intern(&profile->strings, lines[i].name);
+		int system_name = strings_intern(&profile->strings, lines[i].system_name);
+		int file = strings_intern(&profile->strings, lines[i].file);
+
+		if (name < 0 || system_name < 0 || file < 0 ||
+		    vec_push(&profile->lines,
+			     (struct profile_line){name, system_name, file, lines[i].line}))
+			return -ENOMEM;
+	}
+	profile->frames.items[frame].first_line = first;
+	profile->frames.items[frame].line_count = count;
+	return 0;
+}

@@ -1,0 +1,163 @@
+/*
+ * A profile: timed samples over interned tables. It is plain data, with no files and no locks.
+ * Items refer to each other by index, and tables only grow. Every string is clean UTF-8.
+ *
+ * The functions that add something return its index, or -ENOMEM.
+ */
+#pragma once
+
+#include "backdraft.h"
+#include "base/strings.h"
+
+/* Recordings store the values of the enums in this file. */
+enum frame_kind {
+	FRAME_UNKNOWN, /* in no known mapping; its module and address are 0 */
+	FRAME_NATIVE,
+	FRAME_KERNEL,
+	FRAME_JIT, /* in memory that no file backs */
+};
+
+/* A file, the kernel, or a part of it. Module 0 is none. */
+struct profile_module {
+	uint64_t identity; /* tells apart files that share a path; means nothing else */
+	/* The executable segment: its link-time address, place in the file and size; or zeros. */
+	uint64_t text_address, text_offset, text_size;
+	string_id path;
+	string_id build_id; /* lower-case hex */
+};
+
+/* One function at a frame's address. */
+struct profile_line {
+	string_id name;	       /* short and readable */
+	string_id system_name; /* as the linker knew it */
+	string_id file;
+	uint32_t line;
+};
+
+/* Interned by kind, module and address. Frame 0 is the unknown frame. */
+struct profile_frame {
+	/*
+	 * The link-time address, as addr2line takes it; the offset in the file if that could not
+	 * be read. A caller's address lies inside its call instruction.
+	 */
+	uint64_t address;
+	uint64_t function_start; /* where the unwind table gives it; otherwise `address` */
+	uint32_t module;
+	/* In `lines`: the innermost inlined function first, the real one last. None: unnamed. */
+	uint32_t first_line;
+	uint16_t line_count;
+	uint8_t kind;
+};
+
+struct profile_stack {
+	uint32_t first; /* in `stack_frames`, innermost first */
+	uint32_t depth;
+	uint8_t cut; /* enum bd_cut */
+};
+
+/* A thread, as it was labelled at a sample's instant. */
+struct profile_task {
+	uint32_t pid, tid;
+	string_id comm, process_name;
+	string_id cgroup, container_id, container_name, pod, pod_namespace;
+};
+
+enum event_unit {
+	UNIT_SAMPLES,	   /* each weighs 1, and stands for `period` */
+	UNIT_MICROSECONDS, /* each weighs the time that it lasted */
+};
+
+struct profile_event {
+	string_id name;
+	enum event_unit unit;
+	bool period_is_time; /* `period` is in nanoseconds; otherwise in occurrences */
+	uint64_t period;     /* 0 if unknown */
+	struct bd_ledger ledger;
+};
+
+struct profile_sample {
+	uint64_t time;
+	uint64_t weight; /* in its event's unit */
+	uint32_t stack, task;
+	uint16_t event, cpu;
+};
+
+enum loss_kind {
+	LOSS_OVERWRITTEN,
+	LOSS_DROPPED,
+	LOSS_HARDWARE,
+	LOSS_THROTTLED, /* the span is the loss; `count` is 0 */
+	LOSS_METADATA,	/* belongs to no event */
+};
+
+/* `count` records went missing at some time from `start` to `end`. */
+struct profile_loss {
+	uint64_t start, end, count;
+	uint16_t event;
+	uint8_t kind;
+};
+
+struct profile_info {
+	uint64_t start, end; /* both 0 if the samples have no times */
+	uint64_t wall_start; /* `start`, in nanoseconds since 1970 */
+	string_id host, kernel_release, architecture;
+	uint32_t cpu_count;
+	uint64_t metadata_delivered, metadata_dropped, metadata_resyncs;
+	bool incomplete; /* read from a recording that was cut short or damaged */
+};
+
+struct bd_profile {
+	struct profile_info info;
+	struct strings strings;
+	VEC(struct profile_event) events;
+	VEC(struct profile_module) modules;
+	VEC(struct profile_frame) frames;
+	VEC(struct profile_line) lines;
+	VEC(struct profile_stack) stacks;
+	VEC(uint32_t) stack_frames;
+	VEC(struct profile_task) tasks;
+	VEC(struct profile_sample) samples; /* in order of time, once through profile_select() */
+	VEC(struct profile_loss) losses;
+	struct hash_index module_index, frame_index, stack_index, task_index;
+};
+
+/* NULL without memory. */
+struct bd_profile *profile_create(void);
+
+static inline const char *profile_string(const struct bd_profile *profile, string_id id)
+{
+	return strings_get(&profile->strings, id);
+}
+
+static inline const uint32_t *profile_stack_frames(const struct bd_profile *profile,
+						   const struct profile_stack *stack)
+{
+	return profile->stack_frames.items + stack->first;
+}
+
+int profile_intern_module(struct bd_profile *profile, const struct profile_module *module);
+/* A new frame starts unnamed, whatever `frame` says of its lines. */
+int profile_intern_frame(struct bd_profile *profile, const struct profile_frame *frame);
+int profile_intern_stack(struct bd_profile *profile, const uint32_t *frames, size_t depth,
+			 enum bd_cut cut);
+int profile_intern_task(struct bd_profile *profile, const struct profile_task *task);
+
+/* A profile_line before its strings are interned. NULL means empty. */
+struct source_line {
+	const char *name, *system_name, *file;
+	uint32_t line;
+};
+
+/* Gives a frame its names, in place of any that it had. Returns 0 or -ENOMEM. */
+int profile_name_frame(struct bd_profile *profile, uint32_t frame, const struct source_line *lines,
+		       size_t count);
+
+typedef bool sample_filter_fn(const struct bd_profile *profile, const struct profile_sample *sample,
+			      void *context);
+
+/*
+ * A new profile with the samples that `keep` accepts (NULL: all), sorted by time, and only the
+ * table entries that they use. Events, losses and `info` are copied whole. NULL without memory.
+ */
+struct bd_profile *profile_select(const struct bd_profile *profile, sample_filter_fn *keep,
+				  void *context);

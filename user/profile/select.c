@@ -1,0 +1,174 @@
+/* Copying some of a profile's samples, with just the table entries that they use. */
+#include "base/util.h"
+#include "profile/profile.h"
+
+struct selection {
+	const struct bd_profile *from;
+	struct bd_profile *to;
+	/* Each maps an old index to the new one, or to 0 until the entry is copied. */
+	uint32_t *strings, *modules, *frames;
+	/* Index 0 is an ordinary entry in these two, so they hold the new index plus one. */
+	uint32_t *stacks, *tasks;
+	VEC(uint32_t) scratch;
+	bool failed;
+};
+
+static uint32_t checked(struct selection *selection, int index)
+{
+	selection->failed |= index < 0;
+	return MAX(index, 0);
+}
+
+static void copy_string(struct selection *selection, string_id *id)
+{
+	uint32_t *known = &selection->strings[*id];
+
+	if (*id && !*known)
+		*known = checked(selection, strings_intern(&selection->to->strings,
+							   profile_string(selection->from, *id)));
+	*id = *known;
+}
+
+static uint32_t copy_module(struct selection *selection, uint32_t index)
+{
+	if (index && !selection->modules[index]) {
+		struct profile_module module = selection->from->modules.items[index];
+
+		copy_string(selection, &module.path);
+		copy_string(selection, &module.build_id);
+		selection->modules[index] =
+			checked(selection, profile_intern_module(selection->to, &module));
+	}
+	return selection->modules[index];
+}
+
+static uint32_t copy_frame(struct selection *selection, uint32_t index)
+{
+	struct bd_profile *to = selection->to;
+	struct profile_frame frame;
+	size_t first_line = to->lines.count;
+	uint32_t copy;
+
+	if (!index || selection->frames[index])
+		return selection->frames[index];
+	frame = selection->from->frames.items[index];
+	frame.module = copy_module(selection, frame.module);
+	copy = checked(selection, profile_intern_frame(to, &frame));
+	for (size_t i = 0; i < frame.line_count; i++) {
+		struct profile_line line = selection->from->lines.items[frame.first_line + i];
+
+		copy_string(selection, &line.name);
+		copy_string(selection, &line.system_name);
+		copy_string(selection, &line.file);
+		checked(selection, vec_push(&to->lines, line));
+	}
+	to->frames.items[copy].first_line = first_line;
+	to->frames.items[copy].line_count = frame.line_count;
+	return selection->frames[index] = copy;
+}
+
+static uint32_t copy_stack(struct selection *selection, uint32_t index)
+{
+	const struct profile_stack *stack = &selection->from->stacks.items[index];
+
+	if (!selection->stacks[index]) {
+		const uint32_t *frames = profile_stack_frames(selection->from, stack);
+		int copy = vec_reserve(&selection->scratch, stack->depth);
+
+		if (!copy) {
+			for (size_t i = 0; i < stack->depth; i++)
+				selection->scratch.items[i] = copy_frame(selection, frames[i]);
+			copy = profile_intern_stack(selection->to, selection->scratch.items,
+						    stack->depth, stack->cut);
+		}
+		selection->stacks[index] = checked(selection, copy) + 1;
+	}
+	return selection->stacks[index] - 1;
+}
+
+static uint32_t copy_task(struct selection *selection, uint32_t index)
+{
+	if (!selection->tasks[index]) {
+		struct profile_task task = selection->from->tasks.items[index];
+
+		copy_string(selection, &task.comm);
+		copy_string(selection, &task.process_name);
+		copy_string(selection, &task.cgroup);
+		copy_string(selection, &task.container_id);
+		copy_string(selection, &task.container_name);
+		copy_string(selection, &task.pod);
+		copy_string(selection, &task.pod_namespace);
+		selection->tasks[index] =
+			checked(selection, profile_intern_task(selection->to, &task)) + 1;
+	}
+	return selection->tasks[index] - 1;
+}
+
+static void copy_description(struct selection *selection)
+{
+	const struct bd_profile *from = selection->from;
+	struct bd_profile *to = selection->to;
+
+	to->info = from->info;
+	copy_string(selection, &to->info.host);
+	copy_string(selection, &to->info.kernel_release);
+	copy_string(selection, &to->info.architecture);
+	checked(selection, vec_append(&to->events, from->events.items, from->events.count));
+	vec_for_each(event, &to->events)
+		copy_string(selection, &event->name);
+	checked(selection, vec_append(&to->losses, from->losses.items, from->losses.count));
+}
+
+static int compare_times(const void *left, const void *right)
+{
+	const struct profile_sample *a = left, *b = right;
+
+	return COMPARE(a->time, b->time);
+}
+
+static void copy_samples(struct selection *selection, sample_filter_fn *keep, void *context)
+{
+	uint64_t newest = 0;
+	bool sorted = true;
+
+	vec_for_each(sample, &selection->from->samples) {
+		struct profile_sample copy = *sample;
+
+		if (keep && !keep(selection->from, sample, context))
+			continue;
+		copy.stack = copy_stack(selection, sample->stack);
+		copy.task = copy_task(selection, sample->task);
+		checked(selection, vec_push(&selection->to->samples, copy));
+		if (selection->failed)
+			return;
+		sorted &= copy.time >= newest;
+		newest = copy.time;
+	}
+	if (!sorted)
+		vec_sort(&selection->to->samples, compare_times);
+}
+
+struct bd_profile *profile_select(const struct bd_profile *profile, sample_filter_fn *keep,
+				  void *context)
+{
+	size_t entries = strings_count(&profile->strings) + profile->modules.count +
+			 profile->frames.count + profile->stacks.count + profile->tasks.count;
+	uint32_t *indexes = calloc(entries, sizeof(*indexes));
+	struct selection selection = {.from = profile, .to = profile_create()};
+
+	selection.failed = !indexes || !selection.to;
+	if (!selection.failed) {
+		selection.strings = indexes;
+		selection.modules = selection.strings + strings_count(&profile->strings);
+		selection.frames = selection.modules + profile->modules.count;
+		selection.stacks = selection.frames + profile->frames.count;
+		selection.tasks = selection.stacks + profile->stacks.count;
+		copy_description(&selection);
+		copy_samples(&selection, keep, context);
+	}
+	free(indexes);
+	vec_free(&selection.scratch);
+	if (selection.failed)
+		bd_profile_destroy(TAKE(selection.to));
+	return selection.to;
+}
