@@ -1,0 +1,323 @@
+#include "binary/elf_file.h"
+
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <zlib.h>
+#include <zstd.h>
+
+#include "base/cursor.h"
+#include "base/error.h"
+#include "base/file.h"
+#include "base/hash.h"
+#include "base/text.h"
+
+#ifndef ELFCOMPRESS_ZSTD
+#define ELFCOMPRESS_ZSTD 2
+#endif
+
+/* libelf allocates for every header that a file claims. Linked programs have a few dozen. */
+#define SECTIONS_MAX 4096
+#define SEGMENTS_MAX 1024
+#define NOTES_MAX (4 * KIB)
+#define SECTION_NAME_MAX 64
+
+#define BLOCK_SIZE (4 * KIB)
+#define BLOCK_COUNT 256
+
+struct elf_block {
+	uint64_t offset;
+	uint8_t *bytes; /* NULL until used */
+};
+
+static bool within_file(const struct elf_file *file, uint64_t offset, uint64_t size)
+{
+	return offset <= file->size && size <= file->size - offset;
+}
+
+static int load_block(struct elf_file *file, uint64_t offset, const uint8_t **bytes)
+{
+	struct elf_block *block = &file->blocks[hash_u64(offset) % BLOCK_COUNT];
+
+	if (!block->bytes || block->offset != offset) {
+		int err;
+
+		if (!block->bytes && !(block->bytes = malloc(BLOCK_SIZE)))
+			return -ENOMEM;
+		err = read_exactly_at(file->fd, block->bytes, MIN(BLOCK_SIZE, file->size - offset),
+				      offset);
+		block->offset = err ? UINT64_MAX : offset;
+		if (err)
+			return err;
+	}
+	*bytes = block->bytes;
+	return 0;
+}
+
+int elf_file_read(struct elf_file *file, uint64_t offset, void *bytes, size_t size)
+{
+	if (!within_file(file, offset, size))
+		return -ENODATA;
+	if (size > BLOCK_SIZE)
+		return read_exactly_at(file->fd, bytes, size, offset);
+	for (size_t done = 0; done < size;) {
+		size_t skip = (offset + done) % BLOCK_SIZE;
+		size_t part = MIN(size - done, BLOCK_SIZE - skip);
+		const uint8_t *block;
+		int err = load_block(file, offset + done - skip, &block);
+
+		if (err)
+			return err;
+		memcpy((uint8_t *)bytes + done, block + skip, part);
+		done += part;
+	}
+	return 0;
+}
+
+const struct elf_segment *elf_file_segment_at(const struct elf_file *file, uint64_t address)
+{
+	vec_for_each(segment, &file->segments) {
+		if (address - segment->address < segment->size)
+			return segment;
+	}
+	return NULL;
+}
+
+int elf_file_read_address(struct elf_file *file, uint64_t address, void *bytes, size_t size)
+{
+	const struct elf_segment *segment = elf_file_segment_at(file, address);
+
+	if (!segment || size > segment->size - (address - segment->address))
+		return -ENODATA;
+	return elf_file_read(file, segment->offset + (address - segment->address), bytes, size);
+}
+
+bool elf_file_address_of(const struct elf_file *file, uint64_t offset, uint64_t *address)
+{
+	vec_for_each(segment, &file->segments) {
+		if (segment->executable && offset - segment->offset < segment->size) {
+			*address = segment->address + (offset - segment->offset);
+			return true;
+		}
+	}
+	return false;
+}
+
+/* Not elf_strptr(), which loads the whole string table, however large it claims to be. */
+static bool section_is_named(const struct elf_file *file, const GElf_Shdr *names,
+			     const GElf_Shdr *section, const char *name)
+{
+	char found[SECTION_NAME_MAX];
+	size_t size = strlen(name) + 1;
+
+	/* Reading changes nothing but the cache. */
+	return size <= sizeof(found) &&
+	       !elf_file_read((struct elf_file *)file, names->sh_offset + section->sh_name, found,
+			      size) &&
+	       memcmp(found, name, size) == 0;
+}
+
+bool elf_file_section(const struct elf_file *file, const char *name, struct elf_section *section)
+{
+	GElf_Shdr names, header;
+
+	if (!gelf_getshdr(elf_getscn(file->elf, file->header.e_shstrndx), &names))
+		return false;
+	for (Elf_Scn *at = NULL; (at = elf_nextscn(file->elf, at));) {
+		if (!gelf_getshdr(at, &header) || header.sh_type == SHT_NOBITS || !header.sh_size ||
+		    !within_file(file, header.sh_offset, header.sh_size) ||
+		    !section_is_named(file, &names, &header, name))
+			continue;
+		*section = (struct elf_section){at, header.sh_addr, header.sh_offset,
+						header.sh_size, header.sh_flags & SHF_COMPRESSED};
+		return true;
+	}
+	return false;
+}
+
+/* libelf has zstd only from 0.189 on, and sets no limit on what it inflates. */
+static int decompress(const struct elf_file *file, struct cursor in, size_t limit, void **contents,
+		      size_t *size)
+{
+	size_t word = file->header.e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4;
+	uint32_t type = cursor_uint(&in, word);
+	uint64_t claimed = cursor_uint(&in, word);
+	uLongf produced = claimed;
+	void *out;
+	bool good;
+
+	cursor_take(&in, word);
+	if (in.failed || !claimed)
+		return -ENOEXEC;
+	if (claimed > limit)
+		return -EFBIG;
+	out = malloc(claimed);
+	if (!out)
+		return -ENOMEM;
+	if (type == ELFCOMPRESS_ZSTD)
+		good = ZSTD_decompress(out, claimed, in.data + in.at, cursor_left(&in)) == claimed;
+	else
+		good = type == ELFCOMPRESS_ZLIB &&
+		       uncompress(out, &produced, in.data + in.at, cursor_left(&in)) == Z_OK;
+	if (!good || produced != claimed) {
+		free(out);
+		return -ENOEXEC;
+	}
+	*contents = out;
+	*size = claimed;
+	return 0;
+}
+
+int elf_file_load_section(struct elf_file *file, const struct elf_section *section, size_t limit,
+			  void **contents, size_t *size)
+{
+	void *stored;
+	int err;
+
+	if (section->size > limit)
+		return -EFBIG;
+	stored = malloc(section->size);
+	if (!stored)
+		return -ENOMEM;
+	err = read_exactly_at(file->fd, stored, section->size, section->offset);
+	if (!err && !section->compressed) {
+		*contents = stored;
+		*size = section->size;
+		return 0;
+	}
+	if (!err)
+		err = decompress(file, cursor_over(stored, section->size), limit, contents, size);
+	free(stored);
+	return err;
+}
+
+bool elf_notes_build_id(const void *notes, size_t size, char *build_id)
+{
+	struct cursor in = cursor_over(notes, size);
+
+	while (cursor_left(&in)) {
+		uint64_t name_size = cursor_u32(&in), id_size = cursor_u32(&in);
+		uint32_t type = cursor_u32(&in);
+		const char *name = cursor_take(&in, ALIGN_UP(name_size, 4));
+		const void *id = cursor_take(&in, id_size);
+
+		if (name && id && type == NT_GNU_BUILD_ID && name_size == 4 &&
+		    memcmp(name, "GNU", 4) == 0 && id_size && id_size <= BUILD_ID_MAX) {
+			text_hex(build_id, id, id_size);
+			return true;
+		}
+		cursor_take(&in, ALIGN_UP(id_size, 4) - id_size);
+	}
+	return false;
+}
+
+static void find_build_id(struct elf_file *file, uint64_t offset, uint64_t size)
+{
+	uint8_t notes[NOTES_MAX];
+
+	size = MIN(size, sizeof(notes));
+	if (!file->build_id[0] && !elf_file_read(file, offset, notes, size))
+		elf_notes_build_id(notes, size, file->build_id);
+}
+
+static int read_segments(struct elf_file *file)
+{
+	struct elf_section note;
+	GElf_Phdr header;
+
+	/* The section first: a debug file keeps the segment's header, but not its place. */
+	if (elf_file_section(file, ".note.gnu.build-id", &note))
+		find_build_id(file, note.offset, note.size);
+	for (int i = 0; i < file->header.e_phnum && gelf_getphdr(file->elf, i, &header); i++) {
+		struct elf_segment segment = {header.p_vaddr, header.p_offset, header.p_filesz,
+					      header.p_flags & PF_X};
+
+		if (header.p_type == PT_LOAD && vec_push(&file->segments, segment))
+			return -ENOMEM;
+		if (header.p_type == PT_GNU_EH_FRAME)
+			file->eh_frame_header = segment;
+		if (header.p_type == PT_NOTE)
+			find_build_id(file, header.p_offset, header.p_filesz);
+	}
+	return 0;
+}
+
+/* What is wrong with the file's header, or NULL. */
+static const char *check_header(struct elf_file *file)
+{
+	union {
+		Elf32_Ehdr narrow;
+		Elf64_Ehdr wide;
+	} raw;
+	const unsigned char *ident = raw.wide.e_ident;
+	uint64_t sections, segments, sections_at;
+
+	if (elf_file_read(file, 0, &raw, sizeof(raw)) || memcmp(ident, ELFMAG, SELFMAG) != 0)
+		return "not an ELF file";
+	if (ident[EI_DATA] != ELFDATA2LSB)
+		return "not a little-endian ELF file";
+	sections = ident[EI_CLASS] == ELFCLASS64 ? raw.wide.e_shnum : raw.narrow.e_shnum;
+	segments = ident[EI_CLASS] == ELFCLASS64 ? raw.wide.e_phnum : raw.narrow.e_phnum;
+	sections_at = ident[EI_CLASS] == ELFCLASS64 ? raw.wide.e_shoff : raw.narrow.e_shoff;
+	/* A count of 0 beside an offset means that the true count is too large for the field. */
+	if (sections > SECTIONS_MAX || segments > SEGMENTS_MAX || (!sections && sections_at))
+		return "an ELF file with too many headers";
+	return NULL;
+}
+
+static int read_headers(struct elf_file *file, struct bd_error *error)
+{
+	const char *fault = check_header(file);
+
+	if (fault)
+		return fail(error, -ENOEXEC, "%s", fault);
+	elf_version(EV_CURRENT);
+	file->elf = elf_begin(file->fd, ELF_C_READ, NULL);
+	if (!file->elf || !gelf_getehdr(file->elf, &file->header))
+		return fail(error, -ENOEXEC, "a damaged ELF file (%s)", elf_errmsg(-1));
+	return read_segments(file) ? fail_no_memory(error) : 0;
+}
+
+int elf_file_open(int fd, struct elf_file **file, struct bd_error *error)
+{
+	struct elf_file *opened = calloc(1, sizeof(*opened));
+	struct stat status;
+	int err;
+
+	if (!opened) {
+		close(fd);
+		return fail_no_memory(error);
+	}
+	opened->fd = fd;
+	opened->size = fstat(fd, &status) ? 0 : status.st_size;
+	opened->blocks = calloc(BLOCK_COUNT, sizeof(*opened->blocks));
+	err = opened->blocks ? read_headers(opened, error) : fail_no_memory(error);
+	if (err)
+		elf_file_close(opened);
+	else
+		*file = opened;
+	return err;
+}
+
+int elf_file_open_memory(const void *image, size_t size, struct elf_file **file,
+			 struct bd_error *error)
+{
+	AUTO_CLOSE int fd = memfd_create("backdraft-image", MFD_CLOEXEC);
+	int err = fd < 0 ? last_errno() : write_all(fd, image, size);
+
+	if (err)
+		return fail(error, err, "cannot copy an ELF image: %s", errno_text(err));
+	return elf_file_open(take_fd(&fd), file, error);
+}
+
+void elf_file_close(struct elf_file *file)
+{
+	if (!file)
+		return;
+	for (size_t i = 0; file->blocks && i < BLOCK_COUNT; i++)
+		free(file->blocks[i].bytes);
+	free(file->blocks);
+	vec_free(&file->segments);
+	elf_end(file->elf);
+	close(file->fd);
+	free(file);
+}

@@ -1,0 +1,60 @@
+/*
+ * An open ELF file that anyone may have crafted. It is read and never mapped, so a file that
+ * shrinks gives an error and not SIGBUS. Calls may block; one thread uses it at a time.
+ */
+#pragma once
+
+#include <gelf.h>
+
+#include "backdraft.h"
+#include "base/vec.h"
+
+#define BUILD_ID_MAX 64
+
+struct elf_segment {
+	uint64_t address, offset, size; /* `size` counts the bytes in the file */
+	bool executable;
+};
+
+struct elf_section {
+	Elf_Scn *handle;
+	uint64_t address, offset, size; /* as stored: `size` may be that of compressed data */
+	bool compressed;
+};
+
+struct elf_file {
+	int fd;
+	Elf *elf;
+	uint64_t size;
+	GElf_Ehdr header;
+	VEC(struct elf_segment) segments;    /* PT_LOAD */
+	struct elf_segment eh_frame_header;  /* PT_GNU_EH_FRAME, or zeros */
+	char build_id[2 * BUILD_ID_MAX + 1]; /* hex, or empty */
+	struct elf_block *blocks;
+};
+
+/* Takes `fd` over, also on failure. -ENOEXEC if it is no usable little-endian ELF file. */
+int elf_file_open(int fd, struct elf_file **file, struct bd_error *error);
+/* The same for an image in memory, which is copied. */
+int elf_file_open_memory(const void *image, size_t size, struct elf_file **file,
+			 struct bd_error *error);
+void elf_file_close(struct elf_file *file);
+
+/* Small reads go through a cache of fixed size. -ENODATA past the end. */
+int elf_file_read(struct elf_file *file, uint64_t offset, void *bytes, size_t size);
+/* The same by link-time address, within one segment. */
+int elf_file_read_address(struct elf_file *file, uint64_t address, void *bytes, size_t size);
+
+/* The segment that holds a link-time address, or NULL. */
+const struct elf_segment *elf_file_segment_at(const struct elf_file *file, uint64_t address);
+/* The link-time address of the code at a file offset. */
+bool elf_file_address_of(const struct elf_file *file, uint64_t offset, uint64_t *address);
+
+/* Finds a section that has contents, all of them within the file. */
+bool elf_file_section(const struct elf_file *file, const char *name, struct elf_section *section);
+/* A section's contents, decompressed, for the caller to free. -EFBIG past `limit` bytes. */
+int elf_file_load_section(struct elf_file *file, const struct elf_section *section, size_t limit,
+			  void **contents, size_t *size);
+
+/* Finds the build id in a run of ELF notes. `build_id` holds 2 * BUILD_ID_MAX + 1 bytes. */
+bool elf_notes_build_id(const void *notes, size_t size, char *build_id);

@@ -1,0 +1,36 @@
+/* What a sample holds of user space: its registers, and copies of parts of its stacks. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* DWARF's numbering for x86-64: rax rdx rcx rbx rsi rdi rbp rsp r8-r15, then the pc. */
+enum {
+	REGISTER_FP = 6,
+	REGISTER_SP = 7,
+	REGISTER_PC = 16,
+	REGISTER_COUNT = 17,
+};
+
+struct user_registers {
+	uint64_t value[REGISTER_COUNT];
+};
+
+struct stack_segment {
+	uint64_t address;
+	uint64_t size;
+	const uint8_t *bytes;
+};
+
+/*
+ * The stack that was in use comes first, from the red zone upwards; then any stack that it
+ * interrupted. A page that was not in memory is a gap between segments. An 8-byte aligned word
+ * never spans two segments.
+ */
+struct stack_copy {
+	const struct stack_segment *segments;
+	size_t count;
+	uint64_t initial_sp; /* the process's stack pointer at exec, where argc lies */
+	bool limited;	     /* the copy stopped at a size limit, not at the stack's top */
+};

@@ -1,0 +1,35 @@
+/*
+ * Names for the addresses of one file, from the best source that it or its debug file offers.
+ * Calls may block on files; one thread uses a symbolizer at a time.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "binary/elf_file.h"
+#include "profile/profile.h"
+
+struct symbolizer;
+
+/* Where to look for a debug file. Used only while the symbolizer is created. */
+struct symbol_search {
+	const char *path;	       /* of the binary, under `root` */
+	int root;		       /* the process's root directory; -1 for our own */
+	const char *const *debug_dirs; /* ours; ends with NULL; may be NULL */
+	bool no_dwarf;
+	const struct logger *log; /* gets at most one warning for each binary */
+};
+
+/* Takes `file` over, also on failure. A file without names is no error. */
+int symbolizer_create(struct elf_file *file, const struct symbol_search *search,
+		      struct symbolizer **symbolizer);
+void symbolizer_destroy(struct symbolizer *symbolizer);
+
+/*
+ * The functions at a link-time address: the innermost inlined one first, the real one last.
+ * Returns their count, 0 if no name is certain, or -ENOMEM. Valid until the next call.
+ */
+int symbolizer_find(struct symbolizer *symbolizer, uint64_t address,
+		    const struct source_line **lines);
+
+/* Roughly the bytes that destroying it would free. */
+size_t symbolizer_memory(const struct symbolizer *symbolizer);

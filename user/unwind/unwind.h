@@ -1,0 +1,36 @@
+/*
+ * The unwinder: a pure function of registers, copied stack bytes and a rule for each address.
+ * It reads no file and allocates nothing. A walk can stop for a rule and go on later:
+ *
+ *	unwind_begin(&walk, &registers);
+ *	do
+ *		rule = (the rule for walk.pc and walk.pc_kind: see unwind/table.h);
+ *	while (unwind_step(&walk, rule, &stack));
+ *	(walk.cut tells whether the stack is whole)
+ */
+#pragma once
+
+#include "backdraft.h"
+#include "event/user_context.h"
+
+enum pc_kind {
+	PC_INTERRUPTED, /* the next instruction to run */
+	PC_RETURN,	/* a return address: the call lies just before it */
+};
+
+/* How to get from a frame at one address to its caller. */
+struct unwind_rule;
+
+struct unwind_walk {
+	uint64_t pc, sp; /* of the current frame */
+	enum pc_kind pc_kind;
+	enum bd_cut cut; /* once unwind_step() has returned false */
+};
+
+void unwind_begin(struct unwind_walk *walk, const struct user_registers *registers);
+/* Moves to the caller. False at the end, which every walk reaches. */
+bool unwind_step(struct unwind_walk *walk, const struct unwind_rule *rule,
+		 const struct stack_copy *stack);
+
+/* The rule for code of which nothing is known, such as a JIT's. */
+const struct unwind_rule *unwind_rule_frame_pointer(void);
