@@ -54,7 +54,7 @@ $(O)/backdraft: $(COMMAND_OBJECTS) $(O)/libbackdraft.a
 
 $(C_TESTS): $(O)/%: $(O)/%.o $(O)/tests/libsupport.a $(O)/libbackdraft.a
 	$(call say,LINK,$@)
-	$(Q)$(CC) $(BD_LDFLAGS) $^ $(LIB_LIBS) -lcmocka -o $@
+	$(Q)$(CC) $(BD_LDFLAGS) $^ $(LIB_LIBS) -lcmocka -Wl,--wrap=_cmocka_run_group_tests -o $@
 
 install: all ## install the command under DESTDIR and PREFIX
 	install -D -m 755 $(O)/backdraft $(DESTDIR)$(PREFIX)/bin/backdraft

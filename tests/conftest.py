@@ -1,0 +1,45 @@
+"""Plugs the harness into pytest: C tests, the tiers, a clean environment and the last line."""
+
+import os
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import BUILD, ROOT, needs_root  # noqa: E402
+from harness.cmocka import CmockaProgram  # noqa: E402
+
+
+def pytest_configure():
+    # Either would change what backdraft does: whom it runs a command as, and where names are from.
+    for name in list(os.environ):
+        if name.startswith("SUDO_") or name == "DEBUGINFOD_URLS":
+            del os.environ[name]
+    os.environ["BACKDRAFT_BUILD"] = str(BUILD)
+    os.environ["PATH"] = f"{ROOT}/.tools/bin:{os.environ['PATH']}:/usr/sbin:/sbin"
+    os.environ.setdefault("UBSAN_OPTIONS", "print_stacktrace=1")
+
+
+def pytest_collect_file(file_path, parent):
+    if file_path.match("test_*.c") and file_path.parent.name in ("unit", "live"):
+        return CmockaProgram.from_parent(parent, path=file_path)
+    return None
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if ROOT / "tests" / "live" in item.path.parents:
+            item.add_marker(needs_root)
+
+
+def pytest_unconfigure(config):
+    reporter = config.pluginmanager.get_plugin("terminalreporter")
+    if reporter and reporter.stats and not config.option.collectonly:
+
+        def count(*outcomes):
+            return sum(len(reporter.stats.get(outcome, ())) for outcome in outcomes)
+
+        reporter.write_line(
+            f"{count('passed', 'xpassed')} passed, {count('failed', 'error')} failed, "
+            f"{count('skipped', 'xfailed')} skipped"
+        )

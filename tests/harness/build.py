@@ -1,0 +1,66 @@
+"""Finds the build under test, and compiles workloads."""
+
+import atexit
+import functools
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = ROOT / os.environ.get("BACKDRAFT_BUILD", "build")
+BACKDRAFT = BUILD / "backdraft"
+WORKLOADS = ROOT / "tests" / "workloads"
+SANITIZED = BACKDRAFT.exists() and b"__asan_init" in BACKDRAFT.read_bytes()
+
+
+def require(*programs):
+    """Skips the running test unless every program is on PATH."""
+    missing = [program for program in programs if not shutil.which(program)]
+    if missing:
+        pytest.skip(f"needs {', '.join(missing)}: run `sudo make test-deps`")
+
+
+@functools.cache
+def _run_dir():
+    # pytest's own temporary directories are closed to other users.
+    path = Path(tempfile.mkdtemp(prefix="backdraft-test-"))
+    path.chmod(0o755)
+    atexit.register(shutil.rmtree, path, ignore_errors=True)
+    return path
+
+
+def scratch_dir():
+    """A new directory that any user can write to. It lasts until the run ends."""
+    path = Path(tempfile.mkdtemp(dir=_run_dir()))
+    path.chmod(0o777)
+    return path
+
+
+@functools.cache
+def _compile(cc, sources, flags, libs, name):
+    require(cc)
+    output = scratch_dir() / name
+    command = [cc, "-O2", "-fomit-frame-pointer", "-D_GNU_SOURCE", "-pthread", f"-I{WORKLOADS}"]
+    command += [*flags, *(WORKLOADS / source for source in sources), *libs, "-o", output]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 0, f"{' '.join(map(str, command))}\n{result.stderr}"
+    output.chmod(0o755)
+    return output
+
+
+def compile_workload(*sources, flags=(), cc="gcc", libs=(), name=None):
+    """The path of a program built from `sources`, and named after the first unless `name` says.
+
+    `flags` come after the defaults, so they override them. Tests share the file: copy it before
+    changing or deleting it.
+    """
+    return _compile(cc, sources, tuple(flags), tuple(libs), name or Path(sources[0]).stem)
+
+
+def compile_library(*sources, flags=(), name=None, **options):
+    name = name or f"lib{Path(sources[0]).stem}.so"
+    return compile_workload(*sources, flags=("-shared", "-fPIC", *flags), name=name, **options)

@@ -1,0 +1,112 @@
+"""Runs the backdraft command, and reads what it wrote."""
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from .build import BACKDRAFT, scratch_dir
+from .process import Background, wait_for
+from .stacks import Stacks
+
+
+def _assert_no_sanitizer_report(stderr):
+    assert "Sanitizer" not in stderr and "runtime error:" not in stderr, stderr
+
+
+def backdraft(*args, **options):
+    """Runs any subcommand to its end. Keywords go to subprocess.run."""
+    defaults = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    if "input" not in options:
+        defaults["stdin"] = subprocess.DEVNULL
+    result = subprocess.run([BACKDRAFT, *map(str, args)], **{**defaults, **options})
+    if isinstance(result.stderr, str):
+        _assert_no_sanitizer_report(result.stderr)
+    return result
+
+
+@dataclass
+class Recording:
+    """What `record` left. `stacks` and `stats` are None where the file was not written."""
+
+    status: int
+    stdout: str = field(repr=False)
+    stderr: str = field(repr=False)
+    stacks: Stacks = field(repr=False)
+    stats: dict = field(repr=False)
+
+    @classmethod
+    def parse(cls, status, stdout, stderr, folded, stats):
+        _assert_no_sanitizer_report(stderr)
+        stacks = None if folded is None else Stacks.parse(folded.decode())
+        return cls(status, stdout, stderr, stacks, json.loads(stats) if stats else None)
+
+    def check(self):
+        """Fails unless the run succeeded, and its ledger closes."""
+        assert self.status == 0, f"exit status {self.status}\n{self.stderr}"
+        ledger = self.stats["samples"]
+        accounted = ledger["delivered"] + ledger["overwritten"] + ledger["dropped"]
+        assert ledger["taken"] == accounted, f"the ledger does not close: {ledger}"
+        return self
+
+
+class Recorder(Background):
+    """`backdraft record` in the background, in a scratch directory of its own.
+
+    `prefix` is a command that runs backdraft, such as ["taskset", "1"]. Other keywords go to
+    subprocess.Popen. send() reaches the profiled command's standard input.
+    """
+
+    def __init__(self, *args, prefix=(), **options):
+        self.directory = scratch_dir()
+        self._folded = self.directory / "out.folded"
+        self._stats = self.directory / "stats.json"
+        argv = [*prefix, BACKDRAFT, "record", "-o", self._folded, "--stats", self._stats, *args]
+        with open(self.directory / "stdout", "w") as stdout:
+            with open(self.directory / "stderr", "w") as stderr:
+                defaults = {"stdout": stdout, "stderr": stderr, "cwd": self.directory}
+                super().__init__(*argv, **{**defaults, **options})
+
+    def output(self, stream="stdout"):
+        """What has been written so far."""
+        return (self.directory / stream).read_text(errors="replace")
+
+    def wait_for_output(self, text, stream="stdout"):
+        wait_for(lambda: text in self.output(stream) or not self.running(), repr(text))
+        assert text in self.output(stream), self.output("stderr")
+
+    def wait_until_sampling(self):
+        wait_for(lambda: self._has_perf_events() or not self.running(), "sampling to begin")
+        assert self.running(), self.output("stderr")
+        time.sleep(0.3)
+
+    def _has_perf_events(self):
+        with contextlib.suppress(OSError):
+            links = [os.readlink(fd) for fd in Path(f"/proc/{self.pid}/fd").iterdir()]
+            return "anon_inode:[perf_event]" in links
+        return False
+
+    def finish(self, check=True):
+        """Closes the command's standard input, and waits for the end."""
+        if self.process.stdin:
+            self.process.stdin.close()
+        status = self.wait()
+        files = (
+            path.read_bytes() if path.exists() else None for path in (self._folded, self._stats)
+        )
+        recording = Recording.parse(status, self.output(), self.output("stderr"), *files)
+        return recording.check() if check else recording
+
+    def stop(self, check=True):
+        """Ends the recording as Ctrl-C does."""
+        self.signal(signal.SIGINT)
+        return self.finish(check)
+
+
+def record(*args, check=True, **options):
+    with Recorder(*args, **options) as recorder:
+        return recorder.finish(check)
