@@ -92,6 +92,58 @@ struct bd_profile;
 
 BD_API void bd_profile_destroy(struct bd_profile *profile);
 
+/* Strings are valid for as long as the profile, and never NULL. */
+struct bd_profile_info {
+	size_t size;
+	uint64_t start, end; /* both 0 if the samples have no times */
+	uint64_t wall_start; /* `start`, in nanoseconds since 1970 */
+	const char *host;
+	const char *kernel_release;
+	const char *architecture;
+	bool incomplete; /* read from a recording that was cut short or damaged */
+};
+
+BD_API int bd_profile_info(const struct bd_profile *profile, struct bd_profile_info *info);
+
+struct bd_event_info {
+	size_t size;
+	const char *name;
+	uint64_t period;      /* what one sample stands for; 0 if unknown */
+	bool period_is_time;  /* `period` is in nanoseconds; otherwise in occurrences */
+	bool in_microseconds; /* samples weigh the time that they lasted; otherwise 1 each */
+	struct bd_ledger ledger;
+};
+
+/* -ENOENT past the last event. */
+BD_API int bd_profile_event(const struct bd_profile *profile, unsigned int index,
+			    struct bd_event_info *info);
+
+struct bd_read_options {
+	size_t size;
+	const char *name;  /* of the input, for messages */
+	bd_log_fn *on_log; /* told of damage that still left something to read */
+	void *context;
+};
+
+/* Reads a recording or folded stacks, in order, so `fd` may be a pipe. */
+BD_API int bd_profile_read(int fd, const struct bd_read_options *options,
+			   struct bd_profile **profile, struct bd_error *error);
+
+/* A sample must pass every field that is set. */
+struct bd_filter {
+	size_t size;
+	uint64_t from, to; /* `to` is excluded */
+	const int *pids;   /* ends with 0 */
+	const char *comm;  /* a glob over the thread's and the process's name */
+	const char *container;
+	const char *pod; /* both as in enum bd_target_kind */
+	const char *event;
+};
+
+/* A copy with only the samples that pass, for the caller to destroy. */
+BD_API int bd_profile_filter(const struct bd_profile *profile, const struct bd_filter *filter,
+			     struct bd_profile **filtered, struct bd_error *error);
+
 /* Frames are counted once for each sample that holds them. */
 struct bd_quality {
 	size_t size;
@@ -199,6 +251,17 @@ BD_API void bd_collector_destroy(struct bd_collector *collector);
 /* Before bd_collector_start(). Whatever matches any target is sampled. */
 BD_API int bd_collector_add_target(struct bd_collector *collector, const struct bd_target *target,
 				   struct bd_error *error);
+/*
+ * Before bd_collector_start(). Streams a recording to a duplicate of `fd`, at least a block a
+ * second. A failure to write does not end collecting.
+ */
+BD_API int bd_collector_record(struct bd_collector *collector, int fd, struct bd_error *error);
+/*
+ * After bd_collector_stop(). Adds the names that `named` has gained since it was taken as a
+ * snapshot (it may be NULL), marks the recording complete, and returns its first failure.
+ */
+BD_API int bd_collector_finish_recording(struct bd_collector *collector,
+					 const struct bd_profile *named, struct bd_error *error);
 /* Sampling has begun when this returns. A collector runs once. */
 BD_API int bd_collector_start(struct bd_collector *collector, struct bd_error *error);
 /* Readable when bd_collector_step() has something to do. */

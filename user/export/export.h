@@ -1,0 +1,9 @@
+/* What every output format implements. */
+#pragma once
+
+#include "base/writer.h"
+#include "profile/profile.h"
+
+/* `options` is whole, with its defaults filled in. The caller flushes `out`. */
+typedef int export_fn(const struct bd_profile *profile, const struct bd_write_options *options,
+		      struct writer *out, struct bd_error *error);
