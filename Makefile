@@ -8,6 +8,12 @@ PREFIX ?= /usr/local
 .DELETE_ON_ERROR:
 .SECONDARY:
 
+# Under sudo, build as the checkout's owner, whose next plain `make` must be able to replace it all.
+ifeq ($(shell [ "$$(id -u)" = 0 ] && [ ! -O . ] && echo sudo)$(filter /%,$(O)),sudo)
+$(O)/%: SHELL := scripts/as-owner
+$(O)/%: .SHELLFLAGS := /bin/sh -c
+endif
+
 include mk/build.mk
 include $(filter-out mk/build.mk,$(sort $(wildcard mk/*.mk)))
 

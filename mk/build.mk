@@ -4,8 +4,7 @@
 #   V=1                            show the commands
 
 CLANG ?= clang
-BPFTOOL ?= bpftool
-PKG_CONFIG ?= pkg-config
+BPFTOOL ?= $(or $(shell scripts/find-bpftool),false)
 CFLAGS ?= -O2 -g
 ARCH := $(shell $(CC) -dumpmachine 2>/dev/null | cut -d- -f1)
 Q := $(if $(V),,@)

@@ -6,7 +6,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import BUILD, ROOT, needs_root  # noqa: E402
+from harness import BUILD, ROOT, SANITIZED, needs_root  # noqa: E402
 from harness.cmocka import CmockaProgram  # noqa: E402
 
 
@@ -16,7 +16,8 @@ def pytest_configure():
         if name.startswith("SUDO_") or name == "DEBUGINFOD_URLS":
             del os.environ[name]
     os.environ["BACKDRAFT_BUILD"] = str(BUILD)
-    os.environ["PATH"] = f"{ROOT}/.tools/bin:{os.environ['PATH']}:/usr/sbin:/sbin"
+    tools = [*ROOT.glob(".tools/*/bin"), ROOT / ".tools/npm/node_modules/.bin"]
+    os.environ["PATH"] = ":".join([*map(str, tools), os.environ["PATH"], "/usr/sbin", "/sbin"])
     os.environ.setdefault("UBSAN_OPTIONS", "print_stacktrace=1")
 
 
@@ -30,6 +31,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if ROOT / "tests" / "live" in item.path.parents:
             item.add_marker(needs_root)
+        if SANITIZED and item.get_closest_marker("unsanitized"):
+            item.add_marker(pytest.mark.skip(reason="runs only in the build without sanitizers"))
 
 
 def pytest_unconfigure(config):

@@ -40,7 +40,8 @@ Processes (harness.process) and cgroups (harness.cgroup)
 Workloads include "spin.h" for SPIN_MS(), which burns thread CPU time in the function that holds
 it. Each case of a cmocka program is collected as a test (harness.cmocka). Every test has a
 time-out (pytest.ini; @pytest.mark.timeout changes it), and runs without DEBUGINFOD_URLS and
-SUDO_*. For tests in a virtual machine, see harness.guest.
+SUDO_*. @pytest.mark.unsanitized skips it under the sanitizers. For tests in a virtual machine,
+see harness.guest.
 """
 
 from .build import (

@@ -1,0 +1,23 @@
+# The tests; see docs/testing.md.
+#   PYTEST_FLAGS='-k fork -x'      passed to pytest
+
+# The distribution's Python, since that is where its pytest is installed.
+PYTHON ?= /usr/bin/python3
+PYTEST = env BACKDRAFT_BUILD=$(O) PYTHONDONTWRITEBYTECODE=1 $(PYTHON) -m pytest -q $(PYTEST_FLAGS)
+SANITIZED := O=$(O)/asan SANITIZE=address,undefined
+
+TEST_STAGES ?= test-deps lint test-unit $(if $(wildcard tests/live/test_*),test-live) \
+	test-unit-asan $(if $(wildcard tests/live/test_*),test-live-asan)
+
+.PHONY: test test-unit test-live test-unit-asan test-live-asan
+test: ## install what is missing, build, lint and run every test (as root)
+	+$(Q)MAKE='$(MAKE)' scripts/run-tests $(TEST_STAGES)
+
+test-unit: all c-tests ## run the tests that need no privileges, without any
+	$(Q)scripts/unprivileged $(PYTEST) tests/unit
+
+test-live: all c-tests ## run the tests on this kernel (as root)
+	$(Q)$(PYTEST) tests/live
+
+test-unit-asan test-live-asan: %-asan:
+	$(Q)$(MAKE) --no-print-directory $(SANITIZED) $*
