@@ -7,3 +7,5 @@
 /* `options` is whole, with its defaults filled in. The caller flushes `out`. */
 typedef int export_fn(const struct bd_profile *profile, const struct bd_write_options *options,
 		      struct writer *out, struct bd_error *error);
+
+export_fn export_folded;

@@ -1,0 +1,193 @@
+/* Folded stacks: a line for each distinct path, "root;outermost;...;innermost COUNT", sorted. */
+#include <inttypes.h>
+
+#include "base/error.h"
+#include "export/export.h"
+#include "export/labels.h"
+#include "export/totals.h"
+
+/* A label as it is written. Two labels may be spelled alike, and then share a rank. */
+struct word {
+	char *text;
+	label_id label;
+};
+
+struct line {
+	size_t first, depth; /* in `ranks` */
+	uint64_t weight;
+};
+
+struct folded {
+	struct labels labels;
+	VEC(struct word) words; /* sorted; a rank is a position here */
+	uint32_t *rank_of_label;
+	label_path ranks;
+	VEC(struct line) lines;
+};
+
+static void folded_deinit(struct folded *folded)
+{
+	labels_deinit(&folded->labels);
+	vec_for_each(word, &folded->words)
+		free(word->text);
+	vec_free(&folded->words);
+	free(folded->rank_of_label);
+	vec_free(&folded->ranks);
+	vec_free(&folded->lines);
+}
+
+/* The space before a final number, which readers would take for a count; otherwise NULL. */
+static const char *space_before_number(const char *text)
+{
+	const char *space = strrchr(text, ' ');
+
+	return space && !space[1 + strspn(space + 1, "0123456789.")] ? space : NULL;
+}
+
+/* The bracket of an ending such as "_[k]", which readers would take for a kind; otherwise NULL. */
+static const char *bracket_of_suffix(const char *text)
+{
+	size_t length = strlen(text);
+	const char *end = text + length;
+
+	return length >= 4 && end[-4] == '_' && end[-3] == '[' && end[-1] == ']' ? end - 3 : NULL;
+}
+
+static void write_escaping(struct writer *out, const char *text, const char *escaped)
+{
+	if (!escaped) {
+		writer_text(out, text);
+		return;
+	}
+	writer_bytes(out, text, escaped - text);
+	writer_printf(out, "\\x%02x%s", *escaped, escaped + 1);
+}
+
+static char *spell(const struct labels *labels, label_id id)
+{
+	struct writer text = writer_to_memory();
+	const char *name = label_name(labels, id), *suffix = label_suffix(labels, id);
+	bool is_function = label_is_function(labels, id);
+	const char *escaped = NULL;
+
+	/* Readers trim a line's start, and some take '#' there for a comment. */
+	if (!is_function && (*name == '#' || *name == ' '))
+		writer_printf(&text, "\\x%02x", *name++);
+	if (!*suffix)
+		escaped = bracket_of_suffix(name);
+	if (!*suffix && !escaped && is_function)
+		escaped = space_before_number(name);
+	write_escaping(&text, name, escaped);
+	writer_bytes(&text, suffix, strlen(suffix) + 1);
+	if (writer_flush(&text))
+		writer_deinit(&text);
+	vec_for_each(character, &text.buffer) {
+		if (*character == ';')
+			*character = ':';
+	}
+	return text.buffer.items;
+}
+
+static int compare_words(const void *left, const void *right)
+{
+	return strcmp(((const struct word *)left)->text, ((const struct word *)right)->text);
+}
+
+/* Ranks let lines be sorted and merged as short runs of integers, and never held as text. */
+static int rank_labels(struct folded *folded)
+{
+	size_t count = folded->labels.all.count, rank = 0;
+
+	folded->rank_of_label = calloc(count, sizeof(*folded->rank_of_label));
+	if (!folded->rank_of_label || vec_reserve(&folded->words, count))
+		return -ENOMEM;
+	for (label_id id = 0; id < count; id++) {
+		char *text = spell(&folded->labels, id);
+
+		if (!text)
+			return -ENOMEM;
+		folded->words.items[folded->words.count++] = (struct word){text, id};
+	}
+	vec_sort(&folded->words, compare_words);
+	for (size_t i = 0; i < count; i++) {
+		if (compare_words(&folded->words.items[rank], &folded->words.items[i]) != 0)
+			rank = i;
+		folded->rank_of_label[folded->words.items[i].label] = rank;
+	}
+	return 0;
+}
+
+static int add_line(struct folded *folded, const struct total *total)
+{
+	const struct labels *labels = &folded->labels;
+	label_path *ranks = &folded->ranks;
+	size_t first = ranks->count;
+
+	if (labels->profile->events.count > 1 &&
+	    vec_push(ranks, label_of_event(labels, total->event)))
+		return -ENOMEM;
+	if (labels_append_task(labels, total->task, ranks) ||
+	    labels_append_stack(labels, total->stack, ranks))
+		return -ENOMEM;
+	for (size_t i = first; i < ranks->count; i++)
+		ranks->items[i] = folded->rank_of_label[ranks->items[i]];
+	return vec_push(&folded->lines, (struct line){first, ranks->count - first, total->weight});
+}
+
+static int compare_lines(const void *left, const void *right, void *ranks)
+{
+	const struct line *a = left, *b = right;
+	const uint32_t *in_a = (uint32_t *)ranks + a->first, *in_b = (uint32_t *)ranks + b->first;
+
+	for (size_t i = 0; i < MIN(a->depth, b->depth); i++) {
+		if (in_a[i] != in_b[i])
+			return COMPARE(in_a[i], in_b[i]);
+	}
+	return COMPARE(a->depth, b->depth);
+}
+
+static void write_line(const struct folded *folded, const struct line *line, uint64_t weight,
+		       struct writer *out)
+{
+	for (size_t i = 0; i < line->depth; i++) {
+		const char *text = folded->words.items[folded->ranks.items[line->first + i]].text;
+
+		if (i)
+			writer_char(out, ';');
+		/* A thread called "worker 2" needs escaping only where it ends the line. */
+		write_escaping(out, text, i + 1 == line->depth ? space_before_number(text) : NULL);
+	}
+	writer_printf(out, " %" PRIu64 "\n", weight);
+}
+
+int export_folded(const struct bd_profile *profile, const struct bd_write_options *options,
+		  struct writer *out, struct bd_error *error)
+{
+	CLEANUP(folded_deinit) struct folded folded = {0};
+	CLEANUP(totals_free) total_list totals = {0};
+	uint64_t weight = 0;
+
+	if (labels_init(&folded.labels, profile, options->group, options->no_inline) ||
+	    rank_labels(&folded) || totals_sum(profile, &totals))
+		return fail_no_memory(error);
+	vec_for_each(total, &totals) {
+		if (total->weight && add_line(&folded, total))
+			return fail_no_memory(error);
+	}
+	if (!folded.lines.count)
+		return 0;
+
+	qsort_r(folded.lines.items, folded.lines.count, sizeof(struct line), compare_lines,
+		folded.ranks.items);
+	for (size_t i = 0; i < folded.lines.count; i++) {
+		const struct line *line = &folded.lines.items[i];
+
+		weight += line->weight;
+		if (i + 1 == folded.lines.count ||
+		    compare_lines(line, line + 1, folded.ranks.items) != 0) {
+			write_line(&folded, line, weight, out);
+			weight = 0;
+		}
+	}
+	return 0;
+}

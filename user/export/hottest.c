@@ -1,0 +1,94 @@
+/* The functions in which most samples were taken. */
+#include "base/text.h"
+#include "base/util.h"
+#include "export/labels.h"
+
+struct tally {
+	uint64_t self, total;
+	label_id label;
+	uint32_t last_stack_plus_one; /* so that recursion counts once */
+};
+
+static int compare_tallies(const void *left, const void *right, void *labels)
+{
+	const struct tally *a = left, *b = right;
+
+	if (a->self != b->self)
+		return COMPARE(b->self, a->self);
+	if (a->total != b->total)
+		return COMPARE(b->total, a->total);
+	return strcmp(label_name(labels, a->label), label_name(labels, b->label));
+}
+
+static void tally_stack(const struct labels *labels, uint32_t index, uint64_t weight,
+			struct tally *tallies)
+{
+	const struct profile_stack *stack = &labels->profile->stacks.items[index];
+	const uint32_t *frames = profile_stack_frames(labels->profile, stack);
+
+	for (size_t i = 0; i < stack->depth; i++) {
+		struct label_span span = labels_of_frame(labels, frames[i]);
+
+		if (i == 0)
+			tallies[span.items[span.count - 1]].self += weight;
+		for (size_t j = 0; j < span.count; j++) {
+			struct tally *tally = &tallies[span.items[j]];
+
+			if (tally->last_stack_plus_one != index + 1)
+				tally->total += weight;
+			tally->last_stack_plus_one = index + 1;
+			tally->label = span.items[j];
+		}
+	}
+}
+
+static void describe(const struct labels *labels, const struct tally *tally,
+		     struct bd_function *function)
+{
+	const char *name = label_name(labels, tally->label);
+	const char *suffix = label_suffix(labels, tally->label);
+	size_t length = text_clean(function->name, sizeof(function->name) - strlen(suffix), name,
+				   strlen(name));
+
+	memcpy(function->name + length, suffix, strlen(suffix) + 1);
+	function->self = tally->self;
+	function->total = tally->total;
+}
+
+int bd_profile_hottest(const struct bd_profile *profile, unsigned int event,
+		       struct bd_function *functions, size_t capacity, uint64_t *weight)
+{
+	CLEANUP(labels_deinit) struct labels labels = {0};
+	AUTO_FREE uint64_t *stack_weights = NULL;
+	AUTO_FREE struct tally *tallies = NULL;
+	uint64_t sum = 0;
+	size_t filled = 0;
+
+	if (weight)
+		*weight = 0;
+	if (event >= profile->events.count)
+		return -ENOENT;
+	if (labels_init(&labels, profile, 0, false))
+		return -ENOMEM;
+	stack_weights = calloc(profile->stacks.count + 1, sizeof(*stack_weights));
+	tallies = calloc(labels.all.count, sizeof(*tallies));
+	if (!stack_weights || !tallies)
+		return -ENOMEM;
+
+	vec_for_each(sample, &profile->samples) {
+		if (sample->event == event) {
+			stack_weights[sample->stack] += sample->weight;
+			sum += sample->weight;
+		}
+	}
+	for (uint32_t i = 0; i < profile->stacks.count; i++) {
+		if (stack_weights[i])
+			tally_stack(&labels, i, stack_weights[i], tallies);
+	}
+	qsort_r(tallies, labels.all.count, sizeof(*tallies), compare_tallies, &labels);
+	for (; filled < MIN(capacity, labels.all.count) && tallies[filled].self; filled++)
+		describe(&labels, &tallies[filled], &functions[filled]);
+	if (weight)
+		*weight = sum;
+	return (int)filled;
+}
