@@ -1,0 +1,243 @@
+#include "cli/output_file.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/caller.h"
+#include "cli/trusted_path.h"
+#include "cli/units.h"
+
+static const char *cure_for(int code)
+{
+	switch (code) {
+	case -ENOENT:
+		return "create its directory first, or choose another path";
+	case -EACCES:
+	case -EPERM:
+	case -EROFS:
+		return "choose a place that you can write to";
+	case -EISDIR:
+		return "name a file inside it";
+	case -ENOSPC:
+	case -EDQUOT:
+		return "free some space, or write to another file system";
+	case -EFBIG:
+		return "raise the limit that `ulimit -f` shows";
+	default:
+		return "choose another output";
+	}
+}
+
+int output_file_fail(const struct output_file *file, int code, struct bd_error *error)
+{
+	return fail(error, code, "cannot write %s: %s; %s",
+		    strcmp(file->path, "-") == 0 ? "to standard output" : file->path,
+		    errno_text(code), cure_for(code));
+}
+
+/* The descriptor of ours that `path` stands for, or -1. Reopening it would lose its position. */
+static int descriptor_named(const char *path)
+{
+	uint64_t fd;
+
+	if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0)
+		return STDOUT_FILENO;
+	if (strcmp(path, "/dev/stderr") == 0)
+		return STDERR_FILENO;
+	if ((text_starts_with(path, "/dev/fd/") || text_starts_with(path, "/proc/self/fd/")) &&
+	    parse_number(path_base(path), 0, INT_MAX, &fd, NULL) == 0)
+		return (int)fd;
+	return -1;
+}
+
+static int use_descriptor(struct output_file *file, int fd)
+{
+	/* Whatever we inherited has survived an exec; the others are our own files. */
+	if (fcntl(fd, F_GETFD) != 0 || (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDONLY)
+		return -EBADF;
+	file->in_place = true;
+	file->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	return file->fd < 0 ? last_errno() : 0;
+}
+
+/* As in a shell's redirection, a FIFO waits here for its reader. */
+static int use_in_place(struct output_file *file, int path_fd)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", path_fd);
+	file->in_place = true;
+	file->fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+	return file->fd < 0 ? last_errno() : 0;
+}
+
+/* Decides between writing into what has the name now, and replacing it. */
+static int examine_existing(struct output_file *file)
+{
+	const char *name = path_base(file->path);
+	AUTO_CLOSE int found = openat(file->directory, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	struct stat status;
+
+	if (found < 0 || fstat(found, &status) != 0)
+		return errno == ENOENT ? 0 : last_errno();
+	if (S_ISREG(status.st_mode))
+		return faccessat(file->directory, name, W_OK, AT_EACCESS) ? last_errno() : 0;
+	if (S_ISLNK(status.st_mode)) {
+		if (status.st_uid != 0 && status.st_uid != geteuid())
+			return 0;
+		close_fd(&found);
+		found = trusted_path_open(file->directory, name);
+		if (found < 0 || fstat(found, &status) != 0 || S_ISREG(status.st_mode))
+			return 0;
+	}
+	if (S_ISDIR(status.st_mode))
+		return -EISDIR;
+	if (S_ISFIFO(status.st_mode) && !owner_is_trusted(status.st_uid))
+		return -EUNTRUSTED;
+	if (S_ISFIFO(status.st_mode) || S_ISCHR(status.st_mode))
+		return use_in_place(file, found);
+	return -EOPNOTSUPP;
+}
+
+static void discard_temporary(struct output_file *file)
+{
+	close_fd(&file->fd);
+	if (file->temporary[0])
+		unlinkat(file->directory, file->temporary, 0);
+	file->temporary[0] = '\0';
+}
+
+/* A file that its owner had closed to others stays closed when it is replaced. */
+static mode_t mode_for(const struct output_file *file)
+{
+	struct stat status;
+
+	if (fstatat(file->directory, path_base(file->path), &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+	    S_ISREG(status.st_mode))
+		return (status.st_mode & 0666) | 0600;
+	return 0666;
+}
+
+static int create_temporary(struct output_file *file)
+{
+	struct caller caller = caller_identify();
+	char name[sizeof(file->temporary)];
+	uint64_t unique;
+
+	if (getrandom(&unique, sizeof(unique), GRND_NONBLOCK) != sizeof(unique))
+		unique = now_ns();
+	snprintf(name, sizeof(name), ".backdraft-%016" PRIx64, unique);
+	file->fd = openat(file->directory, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+			  mode_for(file));
+	if (file->fd < 0)
+		return last_errno();
+	memcpy(file->temporary, name, sizeof(name));
+	/* Some file systems have no owners, or deny root the change. The output matters more. */
+	if (caller.through_sudo && fchown(file->fd, caller.uid, caller.gid) != 0 && errno == EDQUOT)
+		return -EDQUOT;
+	return 0;
+}
+
+static int check_path(struct output_file *file)
+{
+	const char *name = path_base(file->path);
+	AUTO_FREE char *parent = strndup(file->path, name - file->path);
+	int err;
+
+	if (!parent)
+		return -ENOMEM;
+	file->directory = trusted_path_open(AT_FDCWD, parent);
+	if (file->directory < 0)
+		return file->directory;
+	if (!*name)
+		return -EISDIR;
+	err = examine_existing(file);
+	if (err || file->in_place)
+		return err;
+	err = create_temporary(file);
+	discard_temporary(file);
+	return err;
+}
+
+int output_file_init(struct output_file *file, const char *path, struct bd_error *error)
+{
+	int err, fd = descriptor_named(path);
+
+	*file = (struct output_file){.path = path, .fd = -1, .directory = -1};
+	err = fd >= 0 ? use_descriptor(file, fd) : check_path(file);
+	if (err == -EUNTRUSTED)
+		return fail(error, -EPERM,
+			    "will not write %s: it leads through a link or FIFO that another user "
+			    "made; choose another path",
+			    path);
+	return err ? output_file_fail(file, err, error) : 0;
+}
+
+void output_file_deinit(struct output_file *file)
+{
+	if (!file->path)
+		return;
+	discard_temporary(file);
+	close_fd(&file->directory);
+}
+
+int output_file_open(struct output_file *file, struct bd_error *error)
+{
+	int err = file->in_place ? 0 : create_temporary(file);
+
+	return err ? output_file_fail(file, err, error) : 0;
+}
+
+static int rename_into_place(struct output_file *file)
+{
+	const char *name = path_base(file->path);
+	char old[NAME_MAX + sizeof(".old")];
+
+	snprintf(old, sizeof(old), "%s.old", name);
+	if (file->keep_old && renameat(file->directory, name, file->directory, old) != 0 &&
+	    errno != ENOENT)
+		return last_errno();
+	if (renameat(file->directory, file->temporary, file->directory, name) != 0)
+		return last_errno();
+	file->temporary[0] = '\0';
+	return 0;
+}
+
+int output_file_publish(struct output_file *file, struct bd_error *error)
+{
+	/* A network file system may report a full disk only now. */
+	int err = close(take_fd(&file->fd)) != 0 ? last_errno() : 0;
+
+	if (!err && !file->in_place)
+		err = rename_into_place(file);
+	return err ? output_file_fail(file, err, error) : 0;
+}
+
+int output_file_save(struct output_file *file, const void *bytes, size_t size,
+		     struct bd_error *error)
+{
+	int err = output_file_open(file, error);
+
+	if (err)
+		return err;
+	err = write_all(file->fd, bytes, size);
+	return err ? output_file_fail(file, err, error) : output_file_publish(file, error);
+}
+
+bool output_file_collides(const struct output_file *a, const struct output_file *b)
+{
+	struct stat first, second;
+
+	if (a->in_place || b->in_place)
+		return false;
+	return strcmp(path_base(a->path), path_base(b->path)) == 0 &&
+	       fstat(a->directory, &first) == 0 && fstat(b->directory, &second) == 0 &&
+	       first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}

@@ -1,0 +1,41 @@
+/*
+ * One file that the command writes, safely even as root in a directory that others can change.
+ *
+ * A regular file is written under a temporary name, given to the user who called sudo, and
+ * renamed into place. So a reader never sees half of it, and a link at its name is replaced, not
+ * followed. "-", /dev/stdout and its kin, character devices and FIFOs are written in place.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "backdraft.h"
+
+/* A zeroed one may be passed to output_file_deinit(). */
+struct output_file {
+	const char *path; /* as the user gave it */
+	bool keep_old;	  /* publishing keeps the previous file as PATH.old */
+	bool in_place;
+	int fd;		    /* from output_file_open() on */
+	int directory;	    /* held from the check on, so that the path cannot be redirected */
+	char temporary[32]; /* the file's name until it is published */
+};
+
+/* Finds out, before any work is done, whether `path` can be written. Changes no file. */
+int output_file_init(struct output_file *file, const char *path, struct bd_error *error);
+/* Removes what was opened and never published. */
+void output_file_deinit(struct output_file *file);
+
+/* Makes `file->fd` ready for writing. */
+int output_file_open(struct output_file *file, struct bd_error *error);
+/* Closes `file->fd` and gives the file its name. A duplicate of the descriptor may write on. */
+int output_file_publish(struct output_file *file, struct bd_error *error);
+/* Opens, writes and publishes. */
+int output_file_save(struct output_file *file, const void *bytes, size_t size,
+		     struct bd_error *error);
+
+/* Describes a failure to write the file, with its cure, and returns `code`. */
+int output_file_fail(const struct output_file *file, int code, struct bd_error *error);
+
+/* Whether writing one would spoil the other. */
+bool output_file_collides(const struct output_file *a, const struct output_file *b);

@@ -1,0 +1,38 @@
+/*
+ * The outputs of a command that writes a profile: -o, --format, --title, --group-by, --no-inline.
+ * Parse `output_options` into a zeroed `struct outputs`, call outputs_check() before the work and
+ * outputs_write() after it.
+ */
+#pragma once
+
+#include "cli/options.h"
+#include "cli/output_file.h"
+
+struct output {
+	const char *path;
+	const char *format;
+	struct output_file file;
+	bool streamed; /* written by the command itself, so outputs_write() passes over it */
+	bool written;
+};
+
+struct outputs {
+	VEC(struct output) list;
+	struct bd_write_options write; /* `format` is --format, or NULL */
+};
+
+extern const struct cli_option output_options[];
+
+void outputs_deinit(struct outputs *outputs);
+
+/* What -o does. `path` is kept, not copied. */
+int outputs_add(struct outputs *outputs, const char *path, struct bd_error *error);
+
+/*
+ * Chooses each format, and checks that each file can be written. Prints what is wrong, as an
+ * error of `command`, and returns an exit status.
+ */
+int outputs_check(struct outputs *outputs, const char *command);
+
+/* Tries every output, prints each failure, and returns an exit status. */
+int outputs_write(struct outputs *outputs, const struct bd_profile *profile);

@@ -1,0 +1,16 @@
+/* What a descriptor's terminal can do, if it has one. */
+#pragma once
+
+#include <stdbool.h>
+
+/* A terminal that understands escape sequences, with no other job in its foreground. */
+bool terminal_is_ours(int fd);
+/* 80 where it is unknown. */
+unsigned int terminal_width(int fd);
+
+/* Escape sequences, or empty strings where colour is unwanted (no terminal, or NO_COLOR). */
+struct palette {
+	const char *bold, *dim, *good, *warn, *bad, *reset;
+};
+
+const struct palette *terminal_palette(int fd);

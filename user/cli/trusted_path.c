@@ -1,0 +1,77 @@
+#include "cli/trusted_path.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/magic.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+#include "base/error.h"
+#include "cli/caller.h"
+
+#define MOST_LINKS 40 /* as in the kernel */
+
+bool owner_is_trusted(uid_t owner)
+{
+	return geteuid() != 0 || owner == 0 || owner == caller_identify().uid;
+}
+
+static int open_path(int directory, const char *name, int flags)
+{
+	int fd = openat(directory, name, O_PATH | O_CLOEXEC | flags);
+
+	return fd < 0 ? last_errno() : fd;
+}
+
+static int walk(int directory, const char *path, int *links_left);
+
+static int step(int directory, const char *name, int *links_left)
+{
+	AUTO_CLOSE int found = open_path(directory, name, O_NOFOLLOW);
+	char target[PATH_MAX] = {0};
+	struct statfs file_system;
+	struct stat status;
+
+	if (found < 0)
+		return found;
+	if (fstat(found, &status) != 0 || fstatfs(found, &file_system) != 0)
+		return last_errno();
+	if (!S_ISLNK(status.st_mode))
+		return take_fd(&found);
+	/* The kernel makes these, and /proc/PID/root does not lead where its text says. */
+	if (file_system.f_type == PROC_SUPER_MAGIC)
+		return open_path(directory, name, 0);
+	if (!owner_is_trusted(status.st_uid))
+		return -EUNTRUSTED;
+	if (--*links_left < 0)
+		return -ELOOP;
+	if (readlinkat(found, "", target, sizeof(target) - 1) < 0)
+		return last_errno();
+	return walk(directory, target, links_left);
+}
+
+static int walk(int directory, const char *path, int *links_left)
+{
+	AUTO_FREE char *copy = strdup(path);
+	char *rest = NULL;
+	int at;
+
+	if (!copy)
+		return -ENOMEM;
+	at = open_path(directory, *path == '/' ? "/" : ".", 0);
+	for (char *name = strtok_r(copy, "/", &rest); name && at >= 0;
+	     name = strtok_r(NULL, "/", &rest)) {
+		int next = step(at, name, links_left);
+
+		close(at);
+		at = next;
+	}
+	return at;
+}
+
+int trusted_path_open(int directory, const char *path)
+{
+	int links_left = MOST_LINKS;
+
+	return walk(directory, path, &links_left);
+}
