@@ -2,8 +2,10 @@
 #pragma once
 
 #include <stdint.h>
+#include <sys/types.h>
 
 #include "backdraft.h"
+#include "base/vec.h"
 
 /* A hierarchy's number is the first field of /proc/PID/cgroup: 0 is cgroup v2. */
 struct cgroup_identity {
@@ -16,3 +18,30 @@ uint32_t cgroup_label_hierarchy(void);
 
 /* `path` is a directory of a cgroup file system, or a path as /proc/PID/cgroup shows it. */
 int cgroup_identify(const char *path, struct cgroup_identity *identity, struct bd_error *error);
+
+struct cgroup_mount {
+	uint32_t hierarchy;
+	char controllers[128]; /* of a v1 hierarchy, separated by commas */
+	dev_t device;
+	char *point;
+	char *root; /* the cgroup at `point`; "" for the top, and for any above our namespace's */
+	int height; /* of that cgroup: the greater, the more the mount shows */
+};
+
+/* For each hierarchy, the mount that shows the most of it. cgroup v2 comes first. */
+struct cgroup_mounts {
+	VEC(struct cgroup_mount) all;
+};
+
+int cgroup_mounts_init(struct cgroup_mounts *mounts, struct bd_error *error);
+void cgroup_mounts_deinit(struct cgroup_mounts *mounts);
+
+/* NULL if it is not mounted. */
+const struct cgroup_mount *cgroup_mount_numbered(const struct cgroup_mounts *mounts,
+						 uint32_t hierarchy);
+/* The v1 hierarchy that has a controller, or NULL. */
+const struct cgroup_mount *cgroup_mount_with(const struct cgroup_mounts *mounts,
+					     const char *controller);
+
+/* A descriptor for a cgroup's directory, or a negative errno. `mount` may be NULL. */
+int cgroup_open(const struct cgroup_mount *mount, const char *cgroup_path);

@@ -17,7 +17,10 @@ struct container_labels {
 	char pod_namespace[64];
 };
 
-/* Reads no file. The path is relative to the root of its hierarchy. False outside any container. */
+/*
+ * Reads no file. The path is relative to the root of its hierarchy. False if it shows neither a
+ * container nor a pod; container_names_find() may still know better, as for plain crun.
+ */
 bool container_labels_from_path(const char *cgroup_path, struct container_labels *labels);
 
 struct container_names;
@@ -25,10 +28,13 @@ struct container_names;
 /* `host_root` is where the runtimes' files are; NULL means "/". NULL without memory. */
 struct container_names *container_names_create(const char *host_root);
 void container_names_destroy(struct container_names *names);
+/* Fails if `host_root` could not be opened. Labels then come from paths alone. */
+int container_names_check_root(const struct container_names *names, struct bd_error *error);
 
 /*
  * Labels a cgroup from its path and from files, so it may block; one thread calls it at a time.
- * Returns false if a name is missing that a later call may find.
+ * Returns false if a name is missing that a later call may find. It may also never come, so
+ * callers space out their retries.
  */
 bool container_names_find(struct container_names *names, const char *cgroup_path,
 			  struct container_labels *labels);

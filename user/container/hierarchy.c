@@ -1,0 +1,283 @@
+#include "container/hierarchy.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/text.h"
+
+#define MEMBERSHIPS "/proc/self/cgroup"
+#define MOUNT_TABLE "/proc/self/mountinfo"
+#define PROC_FILE_LIMIT (64 * MIB)
+
+/* Whether a list separated by commas holds the first `length` bytes of `word`. */
+static bool list_has(const char *list, const char *word, size_t length)
+{
+	while (*list) {
+		size_t item = strcspn(list, ",");
+
+		if (item == length && strncmp(list, word, length) == 0)
+			return true;
+		list += item + (list[item] == ',');
+	}
+	return false;
+}
+
+/* The number of the v1 hierarchy that has any controller in the list `wanted`, or 0. */
+static uint32_t find_hierarchy(const char *memberships, const char *wanted, char controllers[128])
+{
+	for (const char *line = memberships; *line; line += *line == '\n') {
+		char *colon;
+		unsigned long number = strtoul(line, &colon, 10);
+
+		if (*colon == ':' && sscanf(colon + 1, "%127[^:\n]", controllers) == 1 &&
+		    list_has(wanted, controllers, strcspn(controllers, ",")))
+			return number;
+		line = strchrnul(line, '\n');
+	}
+	return 0;
+}
+
+uint32_t cgroup_label_hierarchy(void)
+{
+	/* Runtimes join them all. systemd gives every service a group in the first two. */
+	static const char *const best[] = {"pids", "name=systemd", "memory", "cpu,cpuacct"};
+	AUTO_FREE char *memberships = NULL;
+	char controllers[128];
+	uint32_t number = 0;
+
+	if (read_file_at(AT_FDCWD, MEMBERSHIPS, PROC_FILE_LIMIT, &memberships, NULL))
+		return 0;
+	for (size_t i = 0; !number && i < ARRAY_SIZE(best); i++)
+		number = find_hierarchy(memberships, best[i], controllers);
+	return number;
+}
+
+/* The mount table writes a space, a tab, a newline and a backslash as \NNN. */
+static char *unescape_octal(char *text)
+{
+	char *out = text;
+
+	for (const char *in = text; *in; in++) {
+		if (in[0] == '\\' && strspn(in + 1, "01234567") >= 3) {
+			*out++ = (char)((in[1] - '0') << 6 | (in[2] - '0') << 3 | (in[3] - '0'));
+			in += 3;
+		} else {
+			*out++ = *in;
+		}
+	}
+	*out = '\0';
+	return text;
+}
+
+static int height_of(const char *root)
+{
+	int height = 0;
+
+	for (const char *slash = root; (slash = strchr(slash, '/')) && slash[1]; slash++)
+		height += text_starts_with(slash, "/..") ? 1 : -1;
+	return height;
+}
+
+/* False for another kind of file system, or a covered mount. `mount` points into `line`. */
+static bool parse_mount(char *line, const char *memberships, struct cgroup_mount *mount)
+{
+	char *type = strstr(line, " - cgroup"), *fields[5], *minor;
+	unsigned long major;
+	struct stat status;
+
+	if (!type)
+		return false;
+	if (!text_starts_with(type, " - cgroup2 ")) {
+		mount->hierarchy =
+			find_hierarchy(memberships, strrchr(type, ' ') + 1, mount->controllers);
+		if (!mount->hierarchy)
+			return false;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
+		fields[i] = strsep(&line, " ");
+		if (!fields[i])
+			return false;
+	}
+	major = strtoul(fields[2], &minor, 10);
+	mount->device = makedev(major, *minor ? strtoul(minor + 1, NULL, 10) : 0);
+	mount->root = unescape_octal(fields[3]);
+	mount->point = unescape_octal(fields[4]);
+	mount->height = height_of(mount->root);
+	if (!mount->root[1] || text_starts_with(mount->root, "/.."))
+		mount->root[0] = '\0';
+	return stat(mount->point, &status) == 0 && status.st_dev == mount->device;
+}
+
+static void mount_deinit(struct cgroup_mount *mount)
+{
+	free(mount->point);
+	free(mount->root);
+}
+
+static int keep_mount(struct cgroup_mounts *mounts, struct cgroup_mount mount)
+{
+	struct cgroup_mount *slot = (void *)cgroup_mount_numbered(mounts, mount.hierarchy);
+
+	if (slot && slot->height >= mount.height)
+		return 0;
+	if (slot)
+		mount_deinit(slot);
+	else if (vec_reserve(&mounts->all, 1) == 0)
+		slot = &mounts->all.items[mounts->all.count++];
+	else
+		return -ENOMEM;
+	*slot = mount;
+	slot->point = strdup(mount.point);
+	slot->root = strdup(mount.root);
+	return slot->point && slot->root ? 0 : -ENOMEM;
+}
+
+static int compare_mounts(const void *left, const void *right)
+{
+	const struct cgroup_mount *a = left, *b = right;
+
+	return COMPARE(a->hierarchy, b->hierarchy);
+}
+
+int cgroup_mounts_init(struct cgroup_mounts *mounts, struct bd_error *error)
+{
+	AUTO_FREE char *memberships = NULL, *table = NULL;
+	int err = read_file_at(AT_FDCWD, MEMBERSHIPS, PROC_FILE_LIMIT, &memberships, NULL);
+
+	*mounts = (struct cgroup_mounts){0};
+	if (!err)
+		err = read_file_at(AT_FDCWD, MOUNT_TABLE, PROC_FILE_LIMIT, &table, NULL);
+	if (err)
+		return fail(error, err,
+			    "cannot read " MEMBERSHIPS " and " MOUNT_TABLE
+			    ": %s; check that /proc is mounted",
+			    errno_text(err));
+	for (char *rest = table, *line; (line = strsep(&rest, "\n"));) {
+		struct cgroup_mount mount = {0};
+
+		if (parse_mount(line, memberships, &mount) && keep_mount(mounts, mount)) {
+			cgroup_mounts_deinit(mounts);
+			return fail_no_memory(error);
+		}
+	}
+	if (!mounts->all.count)
+		return fail(error, -ENODEV,
+			    "no cgroup file system is mounted; in a container, mount the host's "
+			    "/sys/fs/cgroup");
+	vec_sort(&mounts->all, compare_mounts);
+	return 0;
+}
+
+void cgroup_mounts_deinit(struct cgroup_mounts *mounts)
+{
+	vec_for_each(mount, &mounts->all)
+		mount_deinit(mount);
+	vec_free(&mounts->all);
+}
+
+const struct cgroup_mount *cgroup_mount_numbered(const struct cgroup_mounts *mounts,
+						 uint32_t hierarchy)
+{
+	vec_for_each(mount, &mounts->all) {
+		if (mount->hierarchy == hierarchy)
+			return mount;
+	}
+	return NULL;
+}
+
+const struct cgroup_mount *cgroup_mount_with(const struct cgroup_mounts *mounts,
+					     const char *controller)
+{
+	vec_for_each(mount, &mounts->all) {
+		if (list_has(mount->controllers, controller, strlen(controller)))
+			return mount;
+	}
+	return NULL;
+}
+
+int cgroup_open(const struct cgroup_mount *mount, const char *cgroup_path)
+{
+	AUTO_FREE char *directory = NULL;
+	const char *below;
+	struct stat status;
+
+	if (!mount || !text_starts_with(cgroup_path, mount->root))
+		return -ENOENT;
+	below = cgroup_path + strlen(mount->root);
+	if (*mount->root && *below && *below != '/')
+		return -ENOENT;
+	if (asprintf(&directory, "%s/%s", mount->point, below) < 0) {
+		directory = NULL;
+		return -ENOMEM;
+	}
+
+	AUTO_CLOSE int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	if (fd < 0 || fstat(fd, &status))
+		return last_errno();
+	return status.st_dev == mount->device ? take_fd(&fd) : -ENOENT;
+}
+
+static bool identify_in(const struct cgroup_mount *mount, const char *cgroup_path,
+			struct cgroup_identity *identity)
+{
+	AUTO_CLOSE int fd = cgroup_open(mount, cgroup_path);
+	struct stat status;
+
+	if (fd < 0 || fstat(fd, &status))
+		return false;
+	*identity = (struct cgroup_identity){mount->hierarchy, status.st_ino};
+	return true;
+}
+
+/* A whole line of /proc/PID/cgroup names its hierarchy. A bare path is tried in each. */
+static bool identify_listed(const struct cgroup_mounts *mounts, const char *path,
+			    struct cgroup_identity *identity)
+{
+	char *colon;
+	unsigned long number = strtoul(path, &colon, 10);
+	const char *second_colon = colon != path && *colon == ':' ? strchr(colon + 1, ':') : NULL;
+
+	if (second_colon)
+		return identify_in(cgroup_mount_numbered(mounts, number), second_colon + 1,
+				   identity);
+	if (identify_in(cgroup_mount_numbered(mounts, 0), path, identity) ||
+	    identify_in(cgroup_mount_numbered(mounts, cgroup_label_hierarchy()), path, identity))
+		return true;
+	vec_for_each(mount, &mounts->all) {
+		if (identify_in(mount, path, identity))
+			return true;
+	}
+	return false;
+}
+
+int cgroup_identify(const char *path, struct cgroup_identity *identity, struct bd_error *error)
+{
+	CLEANUP(cgroup_mounts_deinit) struct cgroup_mounts mounts;
+	int err = cgroup_mounts_init(&mounts, error);
+	struct stat status;
+	bool exists;
+
+	if (err)
+		return err;
+	exists = stat(path, &status) == 0;
+	vec_for_each(mount, &mounts.all) {
+		if (!exists || status.st_dev != mount->device)
+			continue;
+		if (!S_ISDIR(status.st_mode))
+			return fail(error, -ENOTDIR, "%s is a file of a cgroup; name its directory",
+				    path);
+		*identity = (struct cgroup_identity){mount->hierarchy, status.st_ino};
+		return 0;
+	}
+	if (*path && identify_listed(&mounts, path, identity))
+		return 0;
+	return fail(error, -ENOENT,
+		    "'%s' is not a cgroup; name a directory under %s, or a path as "
+		    "/proc/PID/cgroup shows it",
+		    path, mounts.all.items[0].point);
+}

@@ -1,0 +1,150 @@
+#include "container/running.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+
+#include "base/error.h"
+#include "container/host.h"
+#include "container/path.h"
+
+/* Whoever is given a cgroup can nest others in it without end. */
+#define DEPTH_LIMIT 32
+
+struct walk {
+	struct running_containers *running;
+	struct container_names *names;
+	struct hash_index by_id;
+	bool is_v2;
+	int error;
+	char path[PATH_MAX];
+};
+
+static bool read_start(int directory, const char *file, char *text, size_t capacity)
+{
+	AUTO_CLOSE int fd = openat(directory, file, O_RDONLY | O_CLOEXEC);
+	ssize_t got = fd < 0 ? 0 : read(fd, text, capacity - 1);
+
+	text[MAX(got, 0)] = '\0';
+	return got > 0;
+}
+
+static bool v2_is_empty(int directory)
+{
+	char text[128];
+
+	return read_start(directory, "cgroup.events", text, sizeof(text)) &&
+	       strstr(text, "populated 0");
+}
+
+/* `tasks` leaves out those of other pid namespaces, which pids.current counts. */
+static bool v1_has_tasks(int directory)
+{
+	char text[16];
+
+	if (read_start(directory, "pids.current", text, sizeof(text)))
+		return text[0] != '0';
+	return read_start(directory, "tasks", text, sizeof(text));
+}
+
+static int add_container(struct walk *walk, const struct container_labels *labels)
+{
+	struct running_containers *running = walk->running;
+	uint64_t hash = hash_bytes(labels->id, strlen(labels->id));
+	struct index_probe probe = index_probe(&walk->by_id, hash);
+	struct running_container container = {.labels = *labels};
+	uint32_t position;
+
+	while (index_next(&probe, &position)) {
+		if (strcmp(running->all.items[position].labels.id, labels->id) == 0)
+			return 0;
+	}
+	container.cgroup = strdup(walk->path);
+	if (!container.cgroup || vec_push(&running->all, container)) {
+		free(container.cgroup);
+		return -ENOMEM;
+	}
+	return index_add(&walk->by_id, hash, running->all.count - 1);
+}
+
+/* Visits the cgroup at walk->path and closes `fd`. Returns whether any task is in or under it. */
+static bool visit(struct walk *walk, int fd, const char *outer_id, int depth)
+{
+	CLEANUP(close_directory) DIR *directory = fd < 0 ? NULL : fdopendir(fd);
+	size_t length = strlen(walk->path), room = sizeof(walk->path) - length;
+	struct container_labels labels;
+	const struct dirent *entry;
+	bool populated;
+
+	if (!directory) {
+		close_fd(&fd);
+		return false;
+	}
+	if (walk->is_v2 && v2_is_empty(fd))
+		return false;
+	container_names_find(walk->names, walk->path, &labels);
+	populated = walk->is_v2 || (labels.id[0] && v1_has_tasks(fd));
+	while (!walk->error && depth < DEPTH_LIMIT && (entry = readdir(directory))) {
+		const char *name = entry->d_name;
+
+		if (entry->d_type != DT_DIR || strcmp(name, ".") == 0 || strcmp(name, "..") == 0)
+			continue;
+		if ((size_t)snprintf(walk->path + length, room, "/%s", name) < room)
+			populated |= visit(walk, openat(fd, name, O_RDONLY | O_CLOEXEC), labels.id,
+					   depth + 1);
+	}
+	walk->path[length] = '\0';
+	if (!walk->error && populated && labels.id[0] && strcmp(labels.id, outer_id) != 0)
+		walk->error = add_container(walk, &labels);
+	return populated;
+}
+
+static void walk_hierarchy(struct walk *walk, const struct cgroup_mount *mount)
+{
+	if (!mount)
+		return;
+	walk->is_v2 = mount->hierarchy == 0;
+	snprintf(walk->path, sizeof(walk->path), "%s", mount->root);
+	visit(walk, cgroup_open(mount, mount->root), "", 0);
+}
+
+static int compare_containers(const void *left, const void *right)
+{
+	const struct container_labels *a = &((const struct running_container *)left)->labels;
+	const struct container_labels *b = &((const struct running_container *)right)->labels;
+
+	return strcmp(a->pod_namespace, b->pod_namespace)
+		       ?: strcmp(a->pod, b->pod)
+		       ?: strcmp(a->name, b->name)
+				  ?: strcmp(a->id, b->id);
+}
+
+int running_containers_init(struct running_containers *running, const struct cgroup_mounts *mounts,
+			    struct container_names *names, struct bd_error *error)
+{
+	struct walk walk = {.running = running, .names = names};
+	uint32_t v1 = cgroup_label_hierarchy();
+	int err = container_names_check_root(names, error);
+
+	*running = (struct running_containers){0};
+	if (err)
+		return err;
+	/* v1 first: where it has the controllers, its paths are the ones to read usage from. */
+	if (v1)
+		walk_hierarchy(&walk, cgroup_mount_numbered(mounts, v1));
+	walk_hierarchy(&walk, cgroup_mount_numbered(mounts, 0));
+	index_deinit(&walk.by_id);
+	if (walk.error) {
+		running_containers_deinit(running);
+		return fail_no_memory(error);
+	}
+	vec_sort(&running->all, compare_containers);
+	return 0;
+}
+
+void running_containers_deinit(struct running_containers *running)
+{
+	vec_for_each(container, &running->all)
+		free(container->cgroup);
+	vec_free(&running->all);
+}
