@@ -1,0 +1,4 @@
+/* What `backdraft list` can list. Each subject is a command of its own, with its own options. */
+#pragma once
+
+int list_containers_main(int argc, char **argv);
