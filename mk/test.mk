@@ -1,15 +1,17 @@
 # The tests; see docs/testing.md.
 #   PYTEST_FLAGS='-k fork -x'      passed to pytest
+#   KERNELS='6.1 6.12-rt'          the guests' kernels
 
 # The distribution's Python, since that is where its pytest is installed.
 PYTHON ?= /usr/bin/python3
 PYTEST = env BACKDRAFT_BUILD=$(O) PYTHONDONTWRITEBYTECODE=1 $(PYTHON) -m pytest -q $(PYTEST_FLAGS)
+KERNELS ?= 6.1
 SANITIZED := O=$(O)/asan SANITIZE=address,undefined
 
-TEST_STAGES ?= test-deps lint test-unit $(if $(wildcard tests/live/test_*),test-live) \
+TEST_STAGES ?= test-deps lint test-unit $(if $(wildcard tests/live/test_*),test-live) test-vm \
 	test-unit-asan $(if $(wildcard tests/live/test_*),test-live-asan)
 
-.PHONY: test test-unit test-live test-unit-asan test-live-asan
+.PHONY: test test-unit test-live test-vm test-unit-asan test-live-asan
 test: ## install what is missing, build, lint and run every test (as root)
 	+$(Q)MAKE='$(MAKE)' scripts/run-tests $(TEST_STAGES)
 
@@ -18,6 +20,9 @@ test-unit: all c-tests ## run the tests that need no privileges, without any
 
 test-live: all c-tests ## run the tests on this kernel (as root)
 	$(Q)$(PYTEST) tests/live
+
+test-vm: all c-tests ## run the tests in QEMU guests, on Debian's KERNELS
+	$(Q)BACKDRAFT_KERNELS='$(KERNELS)' $(PYTEST) --timeout=900 tests/vm
 
 test-unit-asan test-live-asan: %-asan:
 	$(Q)$(MAKE) --no-print-directory $(SANITIZED) $*
