@@ -6,12 +6,13 @@
  *	do
  *		rule = (the rule for walk.pc and walk.pc_kind: see unwind/table.h);
  *	while (unwind_step(&walk, rule, &stack));
- *	(walk.cut tells whether the stack is whole)
+ *	(walk.cut tells whether the stack is whole; walk.doubtful, whether to drop its last frame)
  */
 #pragma once
 
 #include "backdraft.h"
 #include "event/user_context.h"
+#include "unwind/x86_64/abi.h"
 
 enum pc_kind {
 	PC_INTERRUPTED, /* the next instruction to run */
@@ -25,6 +26,20 @@ struct unwind_walk {
 	uint64_t pc, sp; /* of the current frame */
 	enum pc_kind pc_kind;
 	enum bd_cut cut; /* once unwind_step() has returned false */
+	/*
+	 * Nothing has yet confirmed that `pc` is a return address. If a walk ends with this set,
+	 * also for want of a rule, its last frame is no caller and must be left out.
+	 */
+	bool doubtful;
+
+	/* The rest is the unwinder's own. */
+	uint8_t leaps;	  /* steps so far that did not climb the stack */
+	uint32_t segment; /* of the last read */
+	uint32_t fuel;	  /* operations left for expressions */
+	uint64_t known;	  /* a bit for each register that can be had */
+	/* Where a callee saved each preserved register. 0 if its value is in `registers`. */
+	uint64_t saved_at[PRESERVED_COUNT];
+	struct user_registers registers;
 };
 
 void unwind_begin(struct unwind_walk *walk, const struct user_registers *registers);

@@ -1,0 +1,19 @@
+/* What machine code tells that tables do not. Each architecture implements this in its directory.
+ */
+#pragma once
+
+#include "binary/elf_file.h"
+#include "unwind/rule.h"
+
+/* Whether a call ends at `address`, as it must at a return address. */
+bool code_follows_call(struct elf_file *file, uint64_t address);
+
+/*
+ * Recognizes the C libraries' hand-written entry points and signal trampolines, whose tables are
+ * missing or misleading. `start` is where the function begins, if that is known, else `address`.
+ */
+bool code_landmark(struct elf_file *file, uint64_t address, enum pc_kind kind,
+		   struct unwind_row *row, uint64_t *start);
+
+/* The row of a function that has pushed nothing, or, with `ends`, of an entry point. */
+struct unwind_row code_bare_row(bool ends);

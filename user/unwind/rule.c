@@ -1,0 +1,98 @@
+#include "unwind/rule.h"
+
+#include "base/util.h"
+
+struct unwind_rule *rule_ending(enum bd_cut cut)
+{
+	struct unwind_rule *rule = malloc(sizeof(*rule));
+
+	if (rule)
+		*rule = (struct unwind_rule){.kind = RULE_END, .cut = cut};
+	return rule;
+}
+
+static bool pack_column(struct unwind_rule *rule, unsigned int number, const struct column *column)
+{
+	int slot = preserved_slot(number);
+
+	if (column->recovery == RECOVER_DEFAULT)
+		return true;
+	if (slot < 0)
+		return false;
+	rule->kept &= ~REGISTER_BIT(number);
+	if (column->recovery == RECOVER_UNDEFINED)
+		return true;
+	rule->saved |= REGISTER_BIT(number);
+	rule->saved_at[slot] = (int16_t)column->offset;
+	return column->recovery == RECOVER_AT_OFFSET && column->offset < 0 &&
+	       column->offset >= INT16_MIN;
+}
+
+static bool pack_common(const struct unwind_row *row, struct unwind_rule *rule)
+{
+	const struct column *cfa = &row->cfa, *return_address = &row->columns[row->return_column];
+
+	if (row->flags & (RULE_SIGNAL | RULE_FORKS) || cfa->recovery != RECOVER_REGISTER ||
+	    (cfa->base != REGISTER_SP && cfa->base != REGISTER_FP) || cfa->offset < 8 ||
+	    cfa->offset > INT32_MAX || return_address->recovery != RECOVER_AT_OFFSET ||
+	    return_address->offset != -8)
+		return false;
+	*rule = (struct unwind_rule){
+		.kind = RULE_COMMON,
+		.flags = row->flags,
+		.from_fp = cfa->base == REGISTER_FP,
+		.cfa_offset = (int32_t)cfa->offset,
+		.kept = PRESERVED_MASK,
+	};
+	for (unsigned int number = 0; number < REGISTER_COUNT; number++) {
+		if (number != row->return_column &&
+		    !pack_column(rule, number, &row->columns[number]))
+			return false;
+	}
+	return true;
+}
+
+static struct unwind_rule *pack_general(const struct unwind_row *row)
+{
+	struct column columns[1 + REGISTER_COUNT] = {row->cfa};
+	size_t count = 1, code_size = row->cfa.code_size;
+	struct unwind_rule *rule;
+	uint8_t *code;
+
+	for (unsigned int number = 0; number < REGISTER_COUNT; number++) {
+		if (row->columns[number].recovery == RECOVER_DEFAULT)
+			continue;
+		columns[count] = row->columns[number];
+		columns[count++].number = number;
+		code_size += row->columns[number].code_size;
+	}
+	rule = malloc(sizeof(*rule) + count * sizeof(*columns) + code_size);
+	if (!rule)
+		return NULL;
+	*rule = (struct unwind_rule){.kind = RULE_GENERAL,
+				     .flags = row->flags,
+				     .return_column = row->return_column,
+				     .column_count = count};
+	code = (uint8_t *)&rule->columns[count];
+	for (size_t i = 0; i < count; i++) {
+		rule->columns[i] = columns[i];
+		rule->columns[i].code = code;
+		if (columns[i].code_size)
+			code = mempcpy(code, columns[i].code, columns[i].code_size);
+	}
+	return rule;
+}
+
+struct unwind_rule *rule_from_row(const struct unwind_row *row)
+{
+	struct unwind_rule common, *rule;
+
+	if (row->columns[row->return_column].recovery == RECOVER_UNDEFINED)
+		return rule_ending(BD_CUT_NONE);
+	if (!pack_common(row, &common))
+		return pack_general(row);
+	rule = malloc(sizeof(*rule));
+	if (rule)
+		*rule = common;
+	return rule;
+}

@@ -1,0 +1,68 @@
+/*
+ * Rules in their two forms. A row says in DWARF's terms where the caller's registers are, whether
+ * it came from a table or from reading code. A rule is a row packed for the hot path.
+ */
+#pragma once
+
+#include "unwind/unwind.h"
+
+/* The CFA, or canonical frame address, is the stack pointer as it was before the call. */
+enum recovery {
+	RECOVER_DEFAULT, /* as the calling convention has it */
+	RECOVER_UNDEFINED,
+	RECOVER_REGISTER,      /* register `base` plus `offset` */
+	RECOVER_OFFSET,	       /* the CFA plus `offset` */
+	RECOVER_AT_OFFSET,     /* the word at that address */
+	RECOVER_EXPRESSION,    /* what `code` computes */
+	RECOVER_AT_EXPRESSION, /* the word at that address */
+};
+
+struct column {
+	uint8_t recovery;
+	uint8_t base;
+	uint8_t number; /* of the register that is recovered; set only in a rule */
+	uint16_t code_size;
+	int64_t offset;
+	const uint8_t *code;
+};
+
+enum rule_flag {
+	RULE_SIGNAL = 1,    /* the caller was interrupted, and made no call */
+	RULE_INFERRED = 2,  /* not from a table, so the caller is doubtful until confirmed */
+	RULE_FORKS = 4,	    /* just after clone: the thread's entry point if the call gave 0 */
+	RULE_NO_CALLER = 8, /* taken for a return address, but it follows no call */
+};
+
+struct unwind_row {
+	struct column cfa;
+	struct column columns[REGISTER_COUNT];
+	uint8_t return_column;
+	uint8_t flags;
+};
+
+enum rule_kind {
+	RULE_COMMON,  /* the CFA is sp or fp plus a constant; the return address lies under it */
+	RULE_GENERAL, /* anything else that a row can say */
+	RULE_END,     /* the walk ends here, with `cut` */
+};
+
+struct unwind_rule {
+	uint8_t kind;
+	uint8_t flags;
+	uint8_t cut;
+	uint8_t return_column;
+	uint8_t column_count;
+
+	/* RULE_COMMON */
+	bool from_fp;
+	int16_t saved_at[PRESERVED_COUNT]; /* from the CFA; 0 if not saved */
+	int32_t cfa_offset;
+	uint64_t saved, kept; /* bits of the registers that were saved, and that are untouched */
+
+	/* RULE_GENERAL: the CFA, then each register that departs from the default, then code. */
+	struct column columns[];
+};
+
+/* These return one allocation, or NULL for want of memory. */
+struct unwind_rule *rule_from_row(const struct unwind_row *row);
+struct unwind_rule *rule_ending(enum bd_cut cut);

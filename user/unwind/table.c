@@ -1,0 +1,100 @@
+#include "unwind/table.h"
+
+#include "base/util.h"
+#include "unwind/cfi_program.h"
+#include "unwind/code.h"
+
+struct unwind_table {
+	struct elf_file *file;
+	struct cfi_section eh_frame, debug_frame;
+};
+
+int unwind_table_create(struct elf_file *file, struct unwind_table **table)
+{
+	struct unwind_table *created = calloc(1, sizeof(*created));
+
+	if (!created)
+		return -ENOMEM;
+	created->file = file;
+	cfi_section_init(&created->eh_frame, file, false);
+	cfi_section_init(&created->debug_frame, file, true);
+	*table = created;
+	return 0;
+}
+
+void unwind_table_destroy(struct unwind_table *table)
+{
+	if (!table)
+		return;
+	cfi_section_deinit(&table->eh_frame);
+	cfi_section_deinit(&table->debug_frame);
+	free(table);
+}
+
+static int find_fde(struct unwind_table *table, uint64_t address, struct fde *fde)
+{
+	int err = cfi_section_find(&table->eh_frame, address, fde);
+
+	if (err != -ENOENT)
+		return err;
+	fde_release(fde);
+	return cfi_section_find(&table->debug_frame, address, fde);
+}
+
+/* Whether a row may stand for an address that was pushed by something other than a call. */
+static bool needs_no_call(const struct unwind_row *row)
+{
+	return (row->flags & RULE_SIGNAL) ||
+	       row->columns[row->return_column].recovery == RECOVER_UNDEFINED;
+}
+
+static struct unwind_rule *rule_for_false_caller(void)
+{
+	struct unwind_rule *rule = rule_ending(BD_CUT_BAD_UNWIND_INFO);
+
+	if (rule)
+		rule->flags = RULE_NO_CALLER;
+	return rule;
+}
+
+static struct unwind_rule *find_rule(struct unwind_table *table, uint64_t address,
+				     enum pc_kind kind, struct unwind_site *site)
+{
+	CLEANUP(fde_release) struct fde fde = {0};
+	struct unwind_row row;
+	uint64_t start;
+	int err;
+
+	if (code_landmark(table->file, address, kind, &row, &start)) {
+		/* No call pushed the address of a trampoline, so the byte before is not its own. */
+		if (start == address && !code_follows_call(table->file, address))
+			site->address = address;
+		site->function_start = MIN(start, site->address);
+		return rule_from_row(&row);
+	}
+	err = find_fde(table, site->address, &fde);
+	if (err == -ENOMEM)
+		return NULL;
+	if (!err && !cfi_program_row(&fde, site->address, &row))
+		err = -ENOEXEC;
+	if (kind == PC_RETURN && (err || !needs_no_call(&row)) &&
+	    !code_follows_call(table->file, address))
+		return rule_for_false_caller();
+	if (err)
+		return rule_ending(err == -ENOENT ? BD_CUT_NO_UNWIND_INFO : BD_CUT_BAD_UNWIND_INFO);
+	site->function_start = fde.start;
+	return rule_from_row(&row);
+}
+
+int unwind_table_find(struct unwind_table *table, uint64_t address, enum pc_kind kind,
+		      struct unwind_site *site)
+{
+	const GElf_Ehdr *header = &table->file->header;
+
+	site->address = site->function_start = address - (kind == PC_RETURN);
+	if (header->e_machine != UNWIND_MACHINE || header->e_ident[EI_CLASS] != ELFCLASS64)
+		site->rule = rule_ending(BD_CUT_FOREIGN_ABI);
+	else
+		site->rule = find_rule(table, address, kind, site);
+	return site->rule ? 0 : -ENOMEM;
+}

@@ -1,0 +1,203 @@
+#include "unwind/unwind.h"
+
+#include "unwind/expression.h"
+#include "unwind/frame.h"
+#include "unwind/rule.h"
+
+/*
+ * What ends every walk, whatever the tables say. A step either climbs the stack past a return
+ * address that it read from the copy, or is one of a few leaps, as to an interrupted stack.
+ */
+#define LEAPS_MAX 32
+#define FUEL (1 << 17)
+/* The kernel maps nothing here. */
+#define CODE_ADDRESS_MIN 4096
+
+void unwind_begin(struct unwind_walk *walk, const struct user_registers *registers)
+{
+	*walk = (struct unwind_walk){
+		.pc = registers->value[REGISTER_PC],
+		.sp = registers->value[REGISTER_SP],
+		.pc_kind = PC_INTERRUPTED,
+		.fuel = FUEL,
+		.known = REGISTER_BIT(REGISTER_COUNT) - 1,
+		.registers = *registers,
+	};
+}
+
+/* Where no table was followed, none is to blame. */
+static bool give_up(struct unwind_walk *walk, const struct unwind_rule *rule, enum bd_cut cut)
+{
+	bool blameless = cut == BD_CUT_BAD_UNWIND_INFO && (rule->flags & RULE_INFERRED);
+
+	return walk_end(walk, blameless ? BD_CUT_NO_UNWIND_INFO : cut);
+}
+
+/* An entry point written in C has tables that take argc for its return address. */
+static bool returns_to_argc(const struct unwind_rule *rule, const struct stack_copy *stack,
+			    uint64_t return_address_at)
+{
+	return return_address_at == stack->initial_sp && rule != unwind_rule_frame_pointer();
+}
+
+static bool step_common(struct unwind_walk *walk, const struct unwind_rule *rule,
+			const struct stack_copy *stack)
+{
+	uint64_t cfa = walk->sp, pc;
+
+	if (rule->from_fp && !frame_register(walk, stack, REGISTER_FP, &cfa))
+		return give_up(walk, rule, walk->cut);
+	cfa += rule->cfa_offset;
+	if (cfa <= walk->sp || cfa - walk->sp < sizeof(pc))
+		return give_up(walk, rule, BD_CUT_BAD_UNWIND_INFO);
+	if (returns_to_argc(rule, stack, cfa - sizeof(pc)))
+		return walk_end(walk, BD_CUT_NONE);
+	if (!frame_word(walk, stack, cfa - sizeof(pc), &pc))
+		return give_up(walk, rule, walk->cut);
+	if (pc < CODE_ADDRESS_MIN)
+		return give_up(walk, rule, BD_CUT_BAD_UNWIND_INFO);
+#pragma GCC unroll 16
+	for (int slot = 0; slot < PRESERVED_COUNT; slot++) {
+		/* A mask, since no predictor learns which registers each function saves. */
+		uint64_t saved = -(uint64_t)(rule->saved_at[slot] != 0);
+
+		walk->saved_at[slot] =
+			((cfa + rule->saved_at[slot]) & saved) | (walk->saved_at[slot] & ~saved);
+	}
+	walk->known = (walk->known & rule->kept) | rule->saved;
+	walk->sp = cfa;
+	walk->pc = pc;
+	walk->pc_kind = PC_RETURN;
+	walk->doubtful = rule->flags & RULE_INFERRED;
+	return true;
+}
+
+/* A column's value or, for a register in memory, its address. `cfa` is NULL for the CFA itself. */
+static bool evaluate(struct unwind_walk *walk, const struct stack_copy *stack,
+		     const struct column *column, const uint64_t *cfa, uint64_t *value)
+{
+	switch (column->recovery) {
+	case RECOVER_REGISTER:
+		if (!frame_register(walk, stack, column->base, value))
+			return false;
+		*value += column->offset;
+		return true;
+	case RECOVER_OFFSET:
+	case RECOVER_AT_OFFSET:
+		*value = (cfa ? *cfa : 0) + column->offset;
+		return true;
+	case RECOVER_EXPRESSION:
+	case RECOVER_AT_EXPRESSION:
+		return expression_evaluate(column, cfa, walk, stack, value);
+	default:
+		return walk_end(walk, BD_CUT_BAD_UNWIND_INFO);
+	}
+}
+
+static bool in_memory(const struct column *column)
+{
+	return column->recovery == RECOVER_AT_OFFSET || column->recovery == RECOVER_AT_EXPRESSION;
+}
+
+/*
+ * In a realigned frame gcc places saved registers by the frame pointer, and says so to the end of
+ * the epilogue. Once that has restored them all, the places fall outside the frame.
+ */
+static bool already_restored(const struct unwind_walk *walk, const struct unwind_rule *rule,
+			     const struct column *column, uint64_t address, uint64_t cfa)
+{
+	return column->recovery == RECOVER_AT_EXPRESSION && walk->pc_kind == PC_INTERRUPTED &&
+	       !(rule->flags & RULE_SIGNAL) && preserved_slot(column->number) >= 0 &&
+	       (address < walk->sp - RED_ZONE || address >= cfa);
+}
+
+/* Gives `caller` one register. A loss matters only if the walk cannot do without it. */
+static bool recover(struct unwind_walk *walk, const struct unwind_rule *rule,
+		    const struct stack_copy *stack, const struct column *column, uint64_t cfa,
+		    struct unwind_walk *caller)
+{
+	int slot = preserved_slot(column->number);
+	uint64_t value = 0;
+	bool found = evaluate(walk, stack, column, &cfa, &value);
+
+	if (found && already_restored(walk, rule, column, value, cfa))
+		return true;
+	if (slot >= 0)
+		caller->saved_at[slot] = in_memory(column) ? value : 0;
+	if (found && in_memory(column))
+		found = slot >= 0 ? value != 0 : frame_word(walk, stack, value, &value);
+	caller->registers.value[column->number] = value;
+	caller->known &= ~REGISTER_BIT(column->number);
+	caller->known |= found ? REGISTER_BIT(column->number) : 0;
+	if (column->number == REGISTER_SP)
+		caller->sp = value;
+	return found || (column->number != REGISTER_SP && column->number != rule->return_column);
+}
+
+static bool step_general(struct unwind_walk *walk, const struct unwind_rule *rule,
+			 const struct stack_copy *stack)
+{
+	struct unwind_walk caller = *walk;
+	bool climbs = false;
+	uint64_t cfa;
+
+	if ((rule->flags & RULE_FORKS) && walk->pc_kind == PC_INTERRUPTED &&
+	    walk->registers.value[0] == 0)
+		return walk_end(walk, BD_CUT_NONE);
+	if (!evaluate(walk, stack, &rule->columns[0], NULL, &cfa))
+		return give_up(walk, rule, walk->cut);
+	caller.sp = cfa;
+	caller.known &= PRESERVED_MASK | REGISTER_BIT(rule->return_column);
+	caller.known &= ~REGISTER_BIT(REGISTER_PC);
+	for (size_t i = 1; i < rule->column_count; i++) {
+		const struct column *column = &rule->columns[i];
+
+		if (!recover(walk, rule, stack, column, cfa, &caller))
+			return give_up(walk, rule, walk->cut);
+		if (column->number == rule->return_column)
+			climbs = in_memory(column) && caller.sp > walk->sp;
+	}
+	if (!(caller.known & REGISTER_BIT(rule->return_column)) ||
+	    walk->fuel < rule->column_count || (!climbs && ++caller.leaps > LEAPS_MAX))
+		return give_up(walk, rule, BD_CUT_BAD_UNWIND_INFO);
+	caller.pc = caller.registers.value[rule->return_column];
+	if (caller.pc < CODE_ADDRESS_MIN)
+		return give_up(walk, rule, BD_CUT_BAD_UNWIND_INFO);
+	caller.pc_kind = rule->flags & RULE_SIGNAL ? PC_INTERRUPTED : PC_RETURN;
+	caller.doubtful = rule->flags & RULE_INFERRED;
+	caller.fuel = walk->fuel - rule->column_count;
+	*walk = caller;
+	return true;
+}
+
+bool unwind_step(struct unwind_walk *walk, const struct unwind_rule *rule,
+		 const struct stack_copy *stack)
+{
+	bool inferred = walk->doubtful;
+
+	walk->doubtful = false;
+	if (__builtin_expect(rule->kind == RULE_COMMON, 1))
+		return step_common(walk, rule, stack);
+	if (rule->kind == RULE_GENERAL)
+		return step_general(walk, rule, stack);
+	if (rule->flags & RULE_NO_CALLER) {
+		walk->doubtful = true;
+		return walk_end(walk, inferred ? BD_CUT_NO_UNWIND_INFO : BD_CUT_BAD_UNWIND_INFO);
+	}
+	/* Nothing lies above the frame in which the program began. */
+	return walk_end(walk, walk->sp == stack->initial_sp ? BD_CUT_NONE : rule->cut);
+}
+
+const struct unwind_rule *unwind_rule_frame_pointer(void)
+{
+	static const struct unwind_rule rule = {
+		.kind = RULE_COMMON,
+		.flags = RULE_INFERRED,
+		.from_fp = true,
+		.cfa_offset = 16,
+		.saved_at[FP_SLOT] = -16,
+		.saved = REGISTER_BIT(REGISTER_FP),
+	};
+
+	return &rule;
+}

@@ -1,0 +1,170 @@
+/* Recognizes well-known sequences of x86-64 code by their bytes. */
+#include "base/util.h"
+#include "unwind/code.h"
+
+/* Enough on either side of an address for any landmark that holds it. */
+#define WINDOW_REACH 64
+#define ENDBR64 "\xf3\x0f\x1e\xfa"
+/* In a pattern, any byte. No landmark needs this one itself. */
+#define ANY "\xf1"
+
+enum role {
+	ROLE_ENTRY,   /* of a thread or coroutine */
+	ROLE_PROGRAM, /* the same, but only at the file's entry point */
+	ROLE_FORK,    /* parent and child both run this */
+	ROLE_SIGNAL,
+};
+
+struct landmark {
+	const char *bytes;
+	uint8_t size;
+	/* The offsets at which it is recognized: as interrupted, and as a return address. */
+	uint8_t first, last, first_return, last_return;
+	uint8_t role;
+	bool is_function; /* a function starts with these bytes */
+};
+
+#define BYTES(text) text, sizeof(text) - 1
+#define NEVER 1, 0
+
+/* test %rax,%rax; jl; jz; ret; xor %ebp,%ebp */
+#define GLIBC_CLONE_RETURNS "\x0f\x05\x48\x85\xc0\x7c" ANY "\x74\x01\xc3\x31\xed"
+/* mov %rcx,(%rsi); syscall; test %eax,%eax; jnz; xor %ebp,%ebp; pop %rdi; call *%r9 */
+#define MUSL_CLONE_RETURNS "\x48\x89\x0e\x0f\x05\x85\xc0\x75\x0f\x31\xed\x5f\x41\xff\xd1"
+/* mov $15,%rax; syscall */
+#define SIGRETURN "\x48\xc7\xc0\x0f\0\0\0\x0f\x05"
+/* mov %rbx,%rsp; mov (%rsp),%rdi; test %rdi,%rdi; jz; call setcontext; mov; call exit */
+#define START_CONTEXT "\x48\x89\xdc\x48\x8b\x3c\x24\x48\x85\xff"
+/* mov %rsp,%rdi; call _dl_start; mov %rax,%r12 */
+#define GLIBC_LOADER "\x48\x89\xe7\xe8" ANY ANY ANY ANY "\x49\x89\xc4"
+/* xor %rbp,%rbp; mov %rsp,%rdi; lea _DYNAMIC,%rsi; and $-16,%rsp; call */
+#define MUSL_START "\x48\x31\xed\x48\x89\xe7\x48\x8d\x35" ANY ANY ANY ANY "\x48\x83\xe4\xf0\xe8"
+
+static const struct landmark landmarks[] = {
+	{BYTES(GLIBC_CLONE_RETURNS), 2, 7, NEVER, ROLE_FORK, false},
+	{BYTES(MUSL_CLONE_RETURNS), 5, 7, NEVER, ROLE_FORK, false},
+	{BYTES(MUSL_CLONE_RETURNS), 9, 23, 15, 15, ROLE_ENTRY, false},
+	{BYTES(SIGRETURN), 0, 7, 0, 0, ROLE_SIGNAL, true},
+	/* Within the system call. Only padding tells this from the start of the next function. */
+	{BYTES(SIGRETURN "\x0f\x1f"), 9, 9, NEVER, ROLE_SIGNAL, true},
+	{BYTES(SIGRETURN "\x66\x2e\x0f\x1f"), 9, 9, NEVER, ROLE_SIGNAL, true},
+	{BYTES(SIGRETURN "\x66\x0f\x1f"), 9, 9, NEVER, ROLE_SIGNAL, true},
+	{BYTES(START_CONTEXT), 0, 25, 0, 25, ROLE_ENTRY, true},
+	{BYTES(ENDBR64 START_CONTEXT), 0, 0, 0, 0, ROLE_ENTRY, true},
+	{BYTES(GLIBC_LOADER), 0, 58, 8, 58, ROLE_PROGRAM, true},
+	{BYTES(MUSL_START), 0, 17, 22, 22, ROLE_PROGRAM, true},
+};
+
+/* The bytes around an address, with zeros for those outside its segment. */
+struct window {
+	uint8_t bytes[2 * WINDOW_REACH];
+};
+
+static struct window read_window(struct elf_file *file, uint64_t address)
+{
+	const struct elf_segment *segment =
+		elf_file_segment_at(file, address - 1) ?: elf_file_segment_at(file, address);
+	struct window window = {0};
+	uint64_t before, after;
+
+	if (!segment || !segment->executable)
+		return window;
+	before = MIN(WINDOW_REACH, address - segment->address);
+	after = MIN(WINDOW_REACH, segment->size - (address - segment->address));
+	if (elf_file_read_address(file, address - before, window.bytes + WINDOW_REACH - before,
+				  before + after))
+		return (struct window){0};
+	return window;
+}
+
+/* The length of `call *operand`, from its ModRM byte on. */
+static size_t indirect_call_size(const uint8_t *operand)
+{
+	unsigned int mode = operand[0] >> 6, base = operand[0] & 7;
+	bool indexed = mode != 3 && base == 4;
+
+	if (indexed)
+		base = operand[1] & 7;
+	return 2 + indexed + (mode == 1 ? 1 : mode == 2 || (mode == 0 && base == 5) ? 4 : 0);
+}
+
+bool code_follows_call(struct elf_file *file, uint64_t address)
+{
+	struct window window = read_window(file, address);
+	const uint8_t *end = window.bytes + WINDOW_REACH;
+
+	for (size_t size = 2; size <= 7; size++) {
+		const uint8_t *call = end - size;
+
+		if (call[0] == 0xff && (call[1] & 0x38) == 0x10 &&
+		    indirect_call_size(call + 1) == size)
+			return true;
+	}
+	return end[-5] == 0xe8;
+}
+
+struct unwind_row code_bare_row(bool ends)
+{
+	return (struct unwind_row){
+		.cfa = {.recovery = RECOVER_REGISTER, .base = RSP, .offset = 8},
+		.columns[REGISTER_PC] = {.recovery = ends ? RECOVER_UNDEFINED : RECOVER_AT_OFFSET,
+					 .offset = -8},
+		.return_column = REGISTER_PC,
+	};
+}
+
+/* The stack pointer is at a ucontext_t. */
+static struct unwind_row signal_row(void)
+{
+	static const uint8_t order[] = {R8,  R9,  R10, R11, R12, R13, R14, R15,	       RDI,
+					RSI, RBP, RBX, RDX, RAX, RCX, RSP, REGISTER_PC};
+	struct unwind_row row = code_bare_row(false);
+
+	row.cfa.offset = 40;
+	row.flags = RULE_SIGNAL;
+	for (size_t i = 0; i < ARRAY_SIZE(order); i++)
+		row.columns[order[i]] =
+			(struct column){.recovery = RECOVER_AT_OFFSET, .offset = 8 * (int64_t)i};
+	return row;
+}
+
+static bool matches(const struct landmark *landmark, const uint8_t *bytes)
+{
+	for (size_t i = 0; i < landmark->size; i++) {
+		if (landmark->bytes[i] != (char)bytes[i] && landmark->bytes[i] != ANY[0])
+			return false;
+	}
+	return true;
+}
+
+/* Allows for an endbr64. */
+static bool is_entry_point(const struct elf_file *file, uint64_t address)
+{
+	return address == file->header.e_entry || address == file->header.e_entry + 4;
+}
+
+bool code_landmark(struct elf_file *file, uint64_t address, enum pc_kind kind,
+		   struct unwind_row *row, uint64_t *start)
+{
+	struct window window = read_window(file, address);
+
+	for (const struct landmark *landmark = landmarks;
+	     landmark < landmarks + ARRAY_SIZE(landmarks); landmark++) {
+		size_t first = kind == PC_RETURN ? landmark->first_return : landmark->first;
+		size_t last = kind == PC_RETURN ? landmark->last_return : landmark->last;
+
+		for (size_t offset = first; offset <= last; offset++) {
+			if (!matches(landmark, window.bytes + WINDOW_REACH - offset) ||
+			    (landmark->role == ROLE_PROGRAM &&
+			     !is_entry_point(file, address - offset)))
+				continue;
+			*row = landmark->role == ROLE_SIGNAL
+				       ? signal_row()
+				       : code_bare_row(landmark->role != ROLE_FORK);
+			row->flags |= landmark->role == ROLE_FORK ? RULE_FORKS : 0;
+			*start = landmark->is_function ? address - offset : address;
+			return true;
+		}
+	}
+	return false;
+}
