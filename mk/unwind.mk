@@ -1,0 +1,12 @@
+# The programs that judge the unwinder; see docs/unwinding.md.
+
+ORACLES := $(patsubst %.c,$(O)/%,$(wildcard tests/oracles/check_*.c))
+ORACLE_OBJECTS := $(O)/tests/oracles/tracee.o
+
+c-tests: $(ORACLES)
+
+$(ORACLES): %: %.o $(ORACLE_OBJECTS) $(O)/libbackdraft.a
+	$(call say,LINK,$@)
+	$(Q)$(CC) $(BD_LDFLAGS) $^ $(LIB_LIBS) -o $@
+
+-include $(ORACLES:=.d) $(ORACLE_OBJECTS:.o=.d)
