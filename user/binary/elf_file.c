@@ -34,6 +34,24 @@ static bool within_file(const struct elf_file *file, uint64_t offset, uint64_t s
 	return offset <= file->size && size <= file->size - offset;
 }
 
+bool elf_file_changed(const struct elf_file *file)
+{
+	struct stat status;
+
+	/* Not the time of the last change of status: deleting the file is harmless. */
+	return fstat(file->fd, &status) || (uint64_t)status.st_size != file->size ||
+	       status.st_mtim.tv_sec != file->modified.tv_sec ||
+	       status.st_mtim.tv_nsec != file->modified.tv_nsec;
+}
+
+/* A write sets the time before it changes the bytes, so the check comes after the read. */
+static int read_unchanged(const struct elf_file *file, void *bytes, size_t size, uint64_t offset)
+{
+	int err = read_exactly_at(file->fd, bytes, size, offset);
+
+	return elf_file_changed(file) ? -ESTALE : err;
+}
+
 static int load_block(struct elf_file *file, uint64_t offset, const uint8_t **bytes)
 {
 	struct elf_block *block = &file->blocks[hash_u64(offset) % BLOCK_COUNT];
@@ -43,8 +61,8 @@ static int load_block(struct elf_file *file, uint64_t offset, const uint8_t **by
 
 		if (!block->bytes && !(block->bytes = malloc(BLOCK_SIZE)))
 			return -ENOMEM;
-		err = read_exactly_at(file->fd, block->bytes, MIN(BLOCK_SIZE, file->size - offset),
-				      offset);
+		err = read_unchanged(file, block->bytes, MIN(BLOCK_SIZE, file->size - offset),
+				     offset);
 		block->offset = err ? UINT64_MAX : offset;
 		if (err)
 			return err;
@@ -58,7 +76,7 @@ int elf_file_read(struct elf_file *file, uint64_t offset, void *bytes, size_t si
 	if (!within_file(file, offset, size))
 		return -ENODATA;
 	if (size > BLOCK_SIZE)
-		return read_exactly_at(file->fd, bytes, size, offset);
+		return read_unchanged(file, bytes, size, offset);
 	for (size_t done = 0; done < size;) {
 		size_t skip = (offset + done) % BLOCK_SIZE;
 		size_t part = MIN(size - done, BLOCK_SIZE - skip);
@@ -116,6 +134,18 @@ static bool section_is_named(const struct elf_file *file, const GElf_Shdr *names
 	       memcmp(found, name, size) == 0;
 }
 
+bool elf_file_section_of(const struct elf_file *file, Elf_Scn *handle, struct elf_section *section)
+{
+	GElf_Shdr header;
+
+	if (!gelf_getshdr(handle, &header) || header.sh_type == SHT_NOBITS || !header.sh_size ||
+	    !within_file(file, header.sh_offset, header.sh_size))
+		return false;
+	*section = (struct elf_section){handle, header.sh_addr, header.sh_offset, header.sh_size,
+					header.sh_flags & SHF_COMPRESSED};
+	return true;
+}
+
 bool elf_file_section(const struct elf_file *file, const char *name, struct elf_section *section)
 {
 	GElf_Shdr names, header;
@@ -123,13 +153,9 @@ bool elf_file_section(const struct elf_file *file, const char *name, struct elf_
 	if (!gelf_getshdr(elf_getscn(file->elf, file->header.e_shstrndx), &names))
 		return false;
 	for (Elf_Scn *at = NULL; (at = elf_nextscn(file->elf, at));) {
-		if (!gelf_getshdr(at, &header) || header.sh_type == SHT_NOBITS || !header.sh_size ||
-		    !within_file(file, header.sh_offset, header.sh_size) ||
-		    !section_is_named(file, &names, &header, name))
-			continue;
-		*section = (struct elf_section){at, header.sh_addr, header.sh_offset,
-						header.sh_size, header.sh_flags & SHF_COMPRESSED};
-		return true;
+		if (gelf_getshdr(at, &header) && section_is_named(file, &names, &header, name) &&
+		    elf_file_section_of(file, at, section))
+			return true;
 	}
 	return false;
 }
@@ -178,7 +204,7 @@ int elf_file_load_section(struct elf_file *file, const struct elf_section *secti
 	stored = malloc(section->size);
 	if (!stored)
 		return -ENOMEM;
-	err = read_exactly_at(file->fd, stored, section->size, section->offset);
+	err = read_unchanged(file, stored, section->size, section->offset);
 	if (!err && !section->compressed) {
 		*contents = stored;
 		*size = section->size;
@@ -288,7 +314,10 @@ int elf_file_open(int fd, struct elf_file **file, struct bd_error *error)
 		return fail_no_memory(error);
 	}
 	opened->fd = fd;
-	opened->size = fstat(fd, &status) ? 0 : status.st_size;
+	if (!fstat(fd, &status)) {
+		opened->size = status.st_size;
+		opened->modified = status.st_mtim;
+	}
 	opened->blocks = calloc(BLOCK_COUNT, sizeof(*opened->blocks));
 	err = opened->blocks ? read_headers(opened, error) : fail_no_memory(error);
 	if (err)

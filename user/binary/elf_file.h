@@ -5,6 +5,7 @@
 #pragma once
 
 #include <gelf.h>
+#include <time.h>
 
 #include "backdraft.h"
 #include "base/vec.h"
@@ -26,6 +27,7 @@ struct elf_file {
 	int fd;
 	Elf *elf;
 	uint64_t size;
+	struct timespec modified;
 	GElf_Ehdr header;
 	VEC(struct elf_segment) segments;    /* PT_LOAD */
 	struct elf_segment eh_frame_header;  /* PT_GNU_EH_FRAME, or zeros */
@@ -40,6 +42,9 @@ int elf_file_open_memory(const void *image, size_t size, struct elf_file **file,
 			 struct bd_error *error);
 void elf_file_close(struct elf_file *file);
 
+/* Whether it was written to since it was opened. If so, reads that miss the cache give -ESTALE. */
+bool elf_file_changed(const struct elf_file *file);
+
 /* Small reads go through a cache of fixed size. -ENODATA past the end. */
 int elf_file_read(struct elf_file *file, uint64_t offset, void *bytes, size_t size);
 /* The same by link-time address, within one segment. */
@@ -52,6 +57,8 @@ bool elf_file_address_of(const struct elf_file *file, uint64_t offset, uint64_t 
 
 /* Finds a section that has contents, all of them within the file. */
 bool elf_file_section(const struct elf_file *file, const char *name, struct elf_section *section);
+/* The same by libelf's handle, which may be NULL. */
+bool elf_file_section_of(const struct elf_file *file, Elf_Scn *handle, struct elf_section *section);
 /* A section's contents, decompressed, for the caller to free. -EFBIG past `limit` bytes. */
 int elf_file_load_section(struct elf_file *file, const struct elf_section *section, size_t limit,
 			  void **contents, size_t *size);

@@ -1,0 +1,32 @@
+/* The functions of a binary by address, merged from its symbol tables and its debug file's. */
+#pragma once
+
+#include "binary/elf_file.h"
+
+struct function_symbol {
+	const char *name; /* it may end in a version */
+	uint64_t start;
+	uint32_t size;	 /* without `sized`: as far as it could reach */
+	uint32_t parent; /* 1 + the index of the function that this one starts within, or 0 */
+	bool sized;
+	bool hidden;   /* an old version, kept for programs that were linked against it */
+	bool complete; /* its table has local functions too, so the next one is its neighbour */
+	uint8_t binding;
+};
+
+/* A zeroed table is empty. */
+struct function_table {
+	VEC(struct function_symbol) functions;
+	VEC(char *) string_tables;
+	size_t string_bytes;
+};
+
+/* `type` is SHT_SYMTAB or SHT_DYNSYM. -ENOENT if the file has no such table. */
+int function_table_add(struct function_table *table, struct elf_file *file, uint32_t type);
+/* After the last addition: sorts, and keeps the best name among aliases. */
+void function_table_finish(struct function_table *table);
+void function_table_deinit(struct function_table *table);
+
+/* NULL unless `address` certainly lies in the function. `binary` holds the code. */
+const struct function_symbol *function_table_find(const struct function_table *table,
+						  struct elf_file *binary, uint64_t address);

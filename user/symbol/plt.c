@@ -1,0 +1,170 @@
+#include "symbol/plt.h"
+
+#include "base/cursor.h"
+#include "base/util.h"
+#include "symbol/search.h"
+
+#define RELOCATIONS_MAX (256 * MIB)
+#define SHORT_STUB 8
+#define LONG_STUB 16
+
+void plt_init(struct plt *plt, struct elf_file *file)
+{
+	static const char *const names[ARRAY_SIZE(plt->sections)] = {".plt", ".plt.sec", ".plt.got",
+								     ".plt.bnd", ".iplt"};
+
+	*plt = (struct plt){.file = file};
+	if (file->header.e_machine != EM_X86_64 || file->header.e_ident[EI_CLASS] != ELFCLASS64)
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		plt->section_count +=
+			elf_file_section(file, names[i], &plt->sections[plt->section_count]);
+}
+
+void plt_deinit(struct plt *plt)
+{
+	vec_free(&plt->slots);
+	elf_symbols_deinit(&plt->symbols);
+}
+
+size_t plt_memory(const struct plt *plt)
+{
+	return plt->slots.capacity * sizeof(struct plt_slot) +
+	       plt->symbols.count * sizeof(Elf64_Sym) + plt->symbols.names_size;
+}
+
+static const struct elf_section *section_at(const struct plt *plt, uint64_t address)
+{
+	for (size_t i = 0; i < plt->section_count; i++) {
+		if (address - plt->sections[i].address < plt->sections[i].size)
+			return &plt->sections[i];
+	}
+	return NULL;
+}
+
+bool plt_contains(const struct plt *plt, uint64_t address)
+{
+	return section_at(plt, address);
+}
+
+static int add_slots(struct plt *plt, const char *section_name)
+{
+	AUTO_FREE Elf64_Rela *relocations = NULL;
+	struct elf_section section;
+	size_t size;
+	int err;
+
+	if (!elf_file_section(plt->file, section_name, &section))
+		return 0;
+	err = elf_file_load_section(plt->file, &section, RELOCATIONS_MAX, (void **)&relocations,
+				    &size);
+	for (size_t i = 0; !err && i < size / sizeof(*relocations); i++) {
+		const Elf64_Rela *relocation = &relocations[i];
+		uint32_t type = ELF64_R_TYPE(relocation->r_info);
+		struct plt_slot slot = {relocation->r_offset, 0, ELF64_R_SYM(relocation->r_info)};
+
+		if (type == R_X86_64_IRELATIVE)
+			slot.resolver = relocation->r_addend;
+		if (slot.resolver || type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT)
+			err = vec_push(&plt->slots, slot);
+	}
+	return err == -ENOMEM ? err : 0;
+}
+
+static int compare_slots(const void *left, const void *right)
+{
+	const struct plt_slot *a = left, *b = right;
+
+	return COMPARE(a->address, b->address);
+}
+
+static int load(struct plt *plt)
+{
+	bool failed = add_slots(plt, ".rela.plt") || add_slots(plt, ".rela.iplt") ||
+		      add_slots(plt, ".rela.dyn") ||
+		      elf_symbols_init(&plt->symbols, plt->file, SHT_DYNSYM) == -ENOMEM;
+
+	vec_sort(&plt->slots, compare_slots);
+	plt->loaded = true;
+	return failed ? -ENOMEM : 0;
+}
+
+/* Steps over `opcode` if it comes next. */
+static bool accept(struct cursor *code, const char *opcode)
+{
+	size_t size = strlen(opcode);
+
+	if (cursor_left(code) < size || memcmp(code->data + code->at, opcode, size) != 0)
+		return false;
+	return cursor_take(code, size);
+}
+
+static uint64_t slot_of_relocation(struct plt *plt, uint32_t index)
+{
+	struct elf_section section;
+	Elf64_Rela relocation;
+
+	if (!elf_file_section(plt->file, ".rela.plt", &section) ||
+	    index >= section.size / sizeof(relocation) ||
+	    elf_file_read(plt->file, section.offset + index * sizeof(relocation), &relocation,
+			  sizeof(relocation)))
+		return 0;
+	return relocation.r_offset;
+}
+
+/* The slot that the stub of `size` bytes at `start` uses, or 0 if there is no such stub. */
+static uint64_t decode_stub(struct plt *plt, uint64_t start, size_t size)
+{
+	uint8_t bytes[LONG_STUB];
+	struct cursor code = cursor_over(bytes, size);
+	int32_t distance;
+	bool guarded;
+
+	if (elf_file_read_address(plt->file, start, bytes, size))
+		return 0;
+	guarded = accept(&code, "\xf3\x0f\x1e\xfa"); /* endbr64 */
+	/* push $index: the lazy half of a stub whose jump is in .plt.sec */
+	if (guarded && accept(&code, "\x68"))
+		return size == LONG_STUB ? slot_of_relocation(plt, cursor_u32(&code)) : 0;
+	if (accept(&code, "\x41\xbb")) /* mold's mov $index, %r11d */
+		cursor_u32(&code);
+	accept(&code, "\xf2");		/* bnd */
+	if (!accept(&code, "\xff\x25")) /* jmp *distance(%rip) */
+		return 0;
+	distance = (int32_t)cursor_u32(&code);
+	start += code.at + (int64_t)distance;
+	/* The padding tells a short stub from the start of a long one. */
+	if (size == SHORT_STUB && !accept(&code, "\x66\x90") && !accept(&code, "\x90") &&
+	    !accept(&code, "\xcc\xcc"))
+		return 0;
+	return code.failed ? 0 : start;
+}
+
+int plt_find(struct plt *plt, uint64_t address, struct plt_target *target)
+{
+	const struct elf_section *section = section_at(plt, address);
+	const struct plt_slot *slot;
+	uint64_t offset, wanted;
+	size_t after;
+
+	if (!section)
+		return -ENOENT;
+	if (!plt->loaded && load(plt))
+		return -ENOMEM;
+	offset = address - section->address;
+	wanted = decode_stub(plt, address - offset % SHORT_STUB, SHORT_STUB);
+	if (!wanted)
+		wanted = decode_stub(plt, address - offset % LONG_STUB, LONG_STUB);
+	after = vec_count_up_to(&plt->slots, address, wanted);
+	if (!wanted || !after || plt->slots.items[after - 1].address != wanted)
+		return -ENOENT;
+	slot = &plt->slots.items[after - 1];
+	*target = (struct plt_target){.resolver = slot->resolver};
+	if (slot->resolver)
+		return 0;
+	if (slot->symbol >= plt->symbols.count)
+		return -ENOENT;
+	target->name = elf_symbols_name(&plt->symbols,
+					elf_symbols_get(&plt->symbols, slot->symbol).st_name);
+	return target->name[0] ? 0 : -ENOENT;
+}
