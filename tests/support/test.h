@@ -6,10 +6,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include <cmocka.h>
-
-/* cmocka's would clash with the one in base/error.h. Tests use fail_msg(). */
+/* cmocka's fail() would clash with the one in base/error.h. Tests use fail_msg(). */
+#pragma push_macro("fail")
 #undef fail
+#include <cmocka.h>
+#pragma pop_macro("fail")
 #undef fail_msg
 #define fail_msg(...) (print_error(__VA_ARGS__), print_error("\n"), _fail(__FILE__, __LINE__))
 
