@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "profile/profile.h"
+#include "export/export.h"
 
 struct recording_encoder;
 
@@ -21,3 +21,6 @@ int recording_encoder_take(struct recording_encoder *encoder, const struct bd_pr
 int recording_encoder_flush(struct recording_encoder *encoder);
 /* Flushes, and marks the recording complete. */
 int recording_encoder_finish(struct recording_encoder *encoder);
+
+/* The "bdr" format: a whole profile at once. */
+export_fn export_recording;

@@ -1,0 +1,388 @@
+#include "recording/encoder.h"
+
+#include "base/error.h"
+#include "recording/block.h"
+#include "recording/table.h"
+
+/* Damage costs a whole block, and larger ones compress hardly better. */
+#define BLOCK_TARGET (256 * KIB)
+
+struct taken_block {
+	enum block_kind kind;
+	uint64_t copied;
+	struct writer payload;
+};
+
+struct frame_names {
+	uint32_t first_line, line_count;
+};
+
+struct recording_encoder {
+	struct writer file;
+	struct block_writer blocks;
+	struct table_writer table;
+	VEC(struct taken_block) taken;
+	size_t next_row[BLOCK_KINDS];
+	VEC(struct frame_names) names; /* by frame, as they were last taken */
+	VEC(uint32_t) renamed;
+	struct writer description; /* as it was last taken */
+	/* From the hash of some outermost frames to the first stack that had them. */
+	struct hash_index callers;
+	VEC(uint64_t) caller_hashes;
+	uint64_t copied; /* frames that the stacks in `table` share with others */
+	int error;
+};
+
+typedef void put_row_fn(struct recording_encoder *encoder, const struct bd_profile *profile,
+			size_t row);
+
+static void check(struct recording_encoder *encoder, int err)
+{
+	if (!encoder->error)
+		encoder->error = err;
+}
+
+struct recording_encoder *recording_encoder_create(int fd)
+{
+	struct recording_encoder *encoder = calloc(1, sizeof(*encoder));
+
+	if (!encoder)
+		return NULL;
+	encoder->file = writer_to_fd(fd);
+	encoder->blocks.out = &encoder->file;
+	encoder->description = writer_to_memory();
+	table_writer_init(&encoder->table);
+	/* Every profile starts with these. */
+	encoder->next_row[BLOCK_STRINGS] = 1;
+	encoder->next_row[BLOCK_MODULES] = 1;
+	encoder->next_row[BLOCK_FRAMES] = 1;
+	return encoder;
+}
+
+void recording_encoder_destroy(struct recording_encoder *encoder)
+{
+	if (!encoder)
+		return;
+	vec_for_each(block, &encoder->taken)
+		writer_deinit(&block->payload);
+	vec_free(&encoder->taken);
+	vec_free(&encoder->names);
+	vec_free(&encoder->renamed);
+	vec_free(&encoder->caller_hashes);
+	index_deinit(&encoder->callers);
+	writer_deinit(&encoder->description);
+	table_writer_deinit(&encoder->table);
+	block_writer_deinit(&encoder->blocks);
+	writer_deinit(&encoder->file);
+	free(encoder);
+}
+
+static void take_block(struct recording_encoder *encoder, enum block_kind kind, size_t first,
+		       size_t rows)
+{
+	struct taken_block block = {kind, encoder->copied, writer_to_memory()};
+
+	encoder->copied = 0;
+	table_finish(&encoder->table, first, rows, &block.payload);
+	check(encoder, block.payload.error);
+	if (!encoder->error)
+		encoder->error = vec_push(&encoder->taken, block);
+	if (encoder->error)
+		writer_deinit(&block.payload);
+}
+
+static void take_rows(struct recording_encoder *encoder, const struct bd_profile *profile,
+		      enum block_kind kind, size_t count, put_row_fn *put_row)
+{
+	size_t *next = &encoder->next_row[kind];
+
+	while (*next < count && !encoder->error) {
+		size_t first = *next;
+
+		while (*next < count && table_size(&encoder->table) < BLOCK_TARGET)
+			put_row(encoder, profile, (*next)++);
+		take_block(encoder, kind, first, *next - first);
+	}
+}
+
+static void put_string(struct recording_encoder *encoder, const struct bd_profile *profile,
+		       size_t row)
+{
+	table_put_text(&encoder->table, STRINGS_TEXT, profile_string(profile, row));
+}
+
+static void put_module(struct recording_encoder *encoder, const struct bd_profile *profile,
+		       size_t row)
+{
+	const struct profile_module *module = &profile->modules.items[row];
+	struct table_writer *table = &encoder->table;
+
+	table_put(table, MODULES_IDENTITY, module->identity);
+	table_put(table, MODULES_TEXT_ADDRESS, module->text_address);
+	table_put(table, MODULES_TEXT_OFFSET, module->text_offset);
+	table_put(table, MODULES_TEXT_SIZE, module->text_size);
+	table_put(table, MODULES_PATH, module->path);
+	table_put(table, MODULES_BUILD_ID, module->build_id);
+}
+
+static void put_frame(struct recording_encoder *encoder, const struct bd_profile *profile,
+		      size_t row)
+{
+	const struct profile_frame *frame = &profile->frames.items[row];
+	struct table_writer *table = &encoder->table;
+
+	table_put(table, FRAMES_KIND, frame->kind);
+	table_put(table, FRAMES_MODULE, frame->module);
+	table_put_delta(table, FRAMES_ADDRESS, frame->address);
+	table_put(table, FRAMES_INTO_FUNCTION, frame->address - frame->function_start);
+}
+
+static void put_names(struct recording_encoder *encoder, const struct bd_profile *profile,
+		      size_t row)
+{
+	const struct profile_frame *frame = &profile->frames.items[encoder->renamed.items[row]];
+	struct table_writer *table = &encoder->table;
+
+	table_put_delta(table, NAMES_FRAME, encoder->renamed.items[row]);
+	table_put(table, NAMES_COUNT, frame->line_count);
+	for (size_t i = 0; i < frame->line_count; i++) {
+		const struct profile_line *line = &profile->lines.items[frame->first_line + i];
+
+		table_put_index(table, NAMES_NAME, line->name);
+		table_put(table, NAMES_SYSTEM_NAME, line->system_name ^ line->name);
+		table_put(table, NAMES_FILE, line->file);
+		table_put(table, NAMES_LINE, line->line);
+	}
+}
+
+static void take_names(struct recording_encoder *encoder, const struct bd_profile *profile)
+{
+	encoder->renamed.count = encoder->next_row[BLOCK_NAMES] = 0;
+	while (encoder->names.count < profile->frames.count && !encoder->error)
+		encoder->error = vec_push(&encoder->names, (struct frame_names){0});
+	for (size_t i = 1; i < profile->frames.count && !encoder->error; i++) {
+		const struct profile_frame *frame = &profile->frames.items[i];
+		struct frame_names *known = &encoder->names.items[i];
+
+		if (known->line_count == frame->line_count &&
+		    (!frame->line_count || known->first_line == frame->first_line))
+			continue;
+		*known = (struct frame_names){frame->first_line, frame->line_count};
+		encoder->error = vec_push(&encoder->renamed, i);
+	}
+	take_rows(encoder, profile, BLOCK_NAMES, encoder->renamed.count, put_names);
+}
+
+/* An earlier stack whose `shared` outermost frames are those of `stack`, or -ENOENT. */
+static int find_base(const struct recording_encoder *encoder, const struct bd_profile *profile,
+		     const struct profile_stack *stack, size_t shared)
+{
+	struct index_probe probe =
+		index_probe(&encoder->callers, encoder->caller_hashes.items[shared - 1]);
+	uint32_t at;
+
+	while (index_next(&probe, &at)) {
+		const struct profile_stack *base = &profile->stacks.items[at];
+
+		if (base->depth >= shared &&
+		    memcmp(profile_stack_frames(profile, base) + base->depth - shared,
+			   profile_stack_frames(profile, stack) + stack->depth - shared,
+			   shared * sizeof(uint32_t)) == 0)
+			return (int)at;
+	}
+	return -ENOENT;
+}
+
+/* Most new stacks differ from an old one only in their innermost frames. */
+static void put_stack(struct recording_encoder *encoder, const struct bd_profile *profile,
+		      size_t row)
+{
+	const struct profile_stack *stack = &profile->stacks.items[row];
+	const uint32_t *frames = profile_stack_frames(profile, stack);
+	struct table_writer *table = &encoder->table;
+	size_t shared = stack->depth;
+	uint64_t hash = 0;
+	int base = 0;
+
+	check(encoder, stack->depth > RECORDING_DEPTH_MAX ? -E2BIG : 0);
+	check(encoder, vec_reserve(&encoder->caller_hashes, stack->depth));
+	if (encoder->error)
+		return;
+	for (size_t i = 0; i < stack->depth; i++) {
+		hash = hash_pair(hash, frames[stack->depth - 1 - i]);
+		encoder->caller_hashes.items[i] = hash;
+	}
+	while (shared && (base = find_base(encoder, profile, stack, shared)) < 0)
+		shared--;
+	for (size_t i = shared; i < stack->depth; i++)
+		check(encoder, index_add(&encoder->callers, encoder->caller_hashes.items[i], row));
+
+	encoder->copied += shared;
+	table_put(table, STACKS_CUT, stack->cut);
+	table_put(table, STACKS_SHARED, shared);
+	if (shared)
+		table_put(table, STACKS_BASE, base);
+	table_put(table, STACKS_OWN, stack->depth - shared);
+	for (size_t i = 0; i < stack->depth - shared; i++)
+		table_put_index(table, STACKS_FRAME, frames[i]);
+}
+
+static void put_task(struct recording_encoder *encoder, const struct bd_profile *profile,
+		     size_t row)
+{
+	const struct profile_task *task = &profile->tasks.items[row];
+	struct table_writer *table = &encoder->table;
+
+	table_put_delta(table, TASKS_PID, task->pid);
+	table_put(table, TASKS_TID, task->tid - task->pid);
+	table_put(table, TASKS_COMM, task->comm);
+	table_put(table, TASKS_PROCESS_NAME, task->process_name);
+	table_put(table, TASKS_CGROUP, task->cgroup);
+	table_put(table, TASKS_CONTAINER_ID, task->container_id);
+	table_put(table, TASKS_CONTAINER_NAME, task->container_name);
+	table_put(table, TASKS_POD, task->pod);
+	table_put(table, TASKS_POD_NAMESPACE, task->pod_namespace);
+}
+
+static void put_sample(struct recording_encoder *encoder, const struct bd_profile *profile,
+		       size_t row)
+{
+	const struct profile_sample *sample = &profile->samples.items[row];
+	struct table_writer *table = &encoder->table;
+
+	table_put_delta(table, SAMPLES_TIME, sample->time);
+	table_put(table, SAMPLES_WEIGHT, sample->weight);
+	table_put_index(table, SAMPLES_STACK, sample->stack);
+	table_put_index(table, SAMPLES_TASK, sample->task);
+	table_put(table, SAMPLES_EVENT, sample->event);
+	table_put(table, SAMPLES_CPU, sample->cpu);
+}
+
+static void put_loss(struct recording_encoder *encoder, const struct bd_profile *profile,
+		     size_t row)
+{
+	const struct profile_loss *loss = &profile->losses.items[row];
+	struct table_writer *table = &encoder->table;
+
+	table_put(table, LOSSES_KIND, loss->kind);
+	table_put(table, LOSSES_EVENT, loss->event);
+	table_put_delta(table, LOSSES_START, loss->start);
+	table_put(table, LOSSES_LENGTH, loss->end > loss->start ? loss->end - loss->start : 0);
+	table_put(table, LOSSES_COUNT, loss->count);
+}
+
+/* It spells its strings out, so that it depends on no other block. */
+static void take_description(struct recording_encoder *encoder, const struct bd_profile *profile)
+{
+	const struct profile_info *info = &profile->info;
+	struct table_writer *table = &encoder->table;
+	struct writer *last = &encoder->description, fresh = writer_to_memory();
+
+	table_put(table, DESCRIPTION_RUN, info->start);
+	table_put(table, DESCRIPTION_RUN, info->wall_start);
+	table_put(table, DESCRIPTION_RUN, info->cpu_count);
+	table_put_text(table, DESCRIPTION_RUN, profile_string(profile, info->host));
+	table_put_text(table, DESCRIPTION_RUN, profile_string(profile, info->kernel_release));
+	table_put_text(table, DESCRIPTION_RUN, profile_string(profile, info->architecture));
+	vec_for_each(event, &profile->events) {
+		table_put_text(table, DESCRIPTION_NAME, profile_string(profile, event->name));
+		table_put(table, DESCRIPTION_UNIT, event->unit);
+		table_put(table, DESCRIPTION_PERIOD_IS_TIME, event->period_is_time);
+		table_put(table, DESCRIPTION_PERIOD, event->period);
+	}
+	table_finish(table, 0, profile->events.count, &fresh);
+	check(encoder, fresh.error);
+	if (!encoder->error &&
+	    (fresh.buffer.count != last->buffer.count ||
+	     memcmp(fresh.buffer.items, last->buffer.items, last->buffer.count) != 0)) {
+		last->buffer.count = 0;
+		writer_bytes(last, fresh.buffer.items, fresh.buffer.count);
+		encoder->error = last->error;
+		if (!encoder->error)
+			encoder->error = vec_push(
+				&encoder->taken, (struct taken_block){BLOCK_DESCRIPTION, 0, fresh});
+		if (!encoder->error)
+			return;
+	}
+	writer_deinit(&fresh);
+}
+
+static void take_status(struct recording_encoder *encoder, const struct bd_profile *profile)
+{
+	struct table_writer *table = &encoder->table;
+
+	table_put(table, STATUS_RUN, profile->info.end);
+	table_put(table, STATUS_RUN, profile->info.metadata_delivered);
+	table_put(table, STATUS_RUN, profile->info.metadata_dropped);
+	table_put(table, STATUS_RUN, profile->info.metadata_resyncs);
+	table_put(table, STATUS_RUN, profile->info.incomplete);
+	vec_for_each(event, &profile->events) {
+		table_put(table, STATUS_LEDGER, event->ledger.taken);
+		table_put(table, STATUS_LEDGER, event->ledger.delivered);
+		table_put(table, STATUS_LEDGER, event->ledger.overwritten);
+		table_put(table, STATUS_LEDGER, event->ledger.dropped);
+		table_put(table, STATUS_LEDGER, event->ledger.late);
+		table_put(table, STATUS_LEDGER, event->ledger.hardware_lost);
+		table_put(table, STATUS_LEDGER, event->ledger.throttled_ns);
+	}
+	take_block(encoder, BLOCK_STATUS, 0, profile->events.count);
+}
+
+/* Each block refers only to earlier ones, so the file may end after any. */
+int recording_encoder_take(struct recording_encoder *encoder, const struct bd_profile *profile)
+{
+	check(encoder, profile->events.count > RECORDING_EVENTS_MAX ? -E2BIG : 0);
+	take_description(encoder, profile);
+	take_status(encoder, profile);
+	take_rows(encoder, profile, BLOCK_STRINGS, strings_count(&profile->strings), put_string);
+	take_rows(encoder, profile, BLOCK_MODULES, profile->modules.count, put_module);
+	take_rows(encoder, profile, BLOCK_FRAMES, profile->frames.count, put_frame);
+	take_names(encoder, profile);
+	take_rows(encoder, profile, BLOCK_STACKS, profile->stacks.count, put_stack);
+	take_rows(encoder, profile, BLOCK_TASKS, profile->tasks.count, put_task);
+	take_rows(encoder, profile, BLOCK_SAMPLES, profile->samples.count, put_sample);
+	take_rows(encoder, profile, BLOCK_LOSSES, profile->losses.count, put_loss);
+	return encoder->error;
+}
+
+int recording_encoder_flush(struct recording_encoder *encoder)
+{
+	vec_for_each(block, &encoder->taken) {
+		block_write(&encoder->blocks, block->kind, 0, block->payload.buffer.items,
+			    block->payload.buffer.count, block->copied);
+		writer_deinit(&block->payload);
+	}
+	encoder->taken.count = 0;
+	check(encoder, writer_flush(encoder->blocks.out));
+	return encoder->error;
+}
+
+int recording_encoder_finish(struct recording_encoder *encoder)
+{
+	const struct writer *description = &encoder->description;
+
+	if (recording_encoder_flush(encoder))
+		return encoder->error;
+	/* A second copy, since the first bytes of a file are the likeliest to be overwritten. */
+	if (description->buffer.count)
+		block_write(&encoder->blocks, BLOCK_DESCRIPTION, 0, description->buffer.items,
+			    description->buffer.count, 0);
+	block_write(&encoder->blocks, BLOCK_END, 0, "", 0, 0);
+	return recording_encoder_flush(encoder);
+}
+
+int export_recording(const struct bd_profile *profile, const struct bd_write_options *options,
+		     struct writer *out, struct bd_error *error)
+{
+	struct recording_encoder *encoder = recording_encoder_create(-1);
+	int err;
+
+	(void)options; /* they choose a view, and a recording holds them all */
+	if (!encoder)
+		return fail_no_memory(error);
+	encoder->blocks.out = out;
+	recording_encoder_take(encoder, profile);
+	err = recording_encoder_finish(encoder);
+	recording_encoder_destroy(encoder);
+	return err ? fail(error, err, "cannot write the recording: %s", errno_text(err)) : 0;
+}

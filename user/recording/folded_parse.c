@@ -1,0 +1,261 @@
+/* From the text of folded stacks to lines of words with their counts. */
+#include <ctype.h>
+#include <inttypes.h>
+#include <math.h>
+
+#include "base/text.h"
+#include "recording/folded.h"
+#include "recording/lines.h"
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define BLANKS " \t\x1a" /* the last one ends files from DOS */
+#define DIGITS "0123456789"
+#define TOTAL_MAX 0x1p62L
+/* So many lines that are no stacks, before any that is, are not a title. */
+#define PREAMBLE_MAX 1000
+
+struct parser {
+	struct line_reader reader;
+	struct folded_lines lines;
+	VEC(uint32_t) words;
+	const char *name;
+	long double total;
+	uint64_t good, bad, with_two_counts, first_bad;
+};
+
+static void parser_deinit(struct parser *parser)
+{
+	line_reader_deinit(&parser->reader);
+	bd_profile_destroy(parser->lines.words);
+	vec_free(&parser->lines.counts);
+	vec_free(&parser->words);
+}
+
+static void trim_end(char *text)
+{
+	size_t length = strlen(text);
+
+	while (length && strchr(BLANKS, text[length - 1]))
+		text[--length] = '\0';
+}
+
+/* The last word, if a blank comes before it. */
+static char *last_word(char *text)
+{
+	char *word = text + strlen(text);
+
+	while (word > text && !strchr(BLANKS, word[-1]))
+		word--;
+	return word > text ? word : NULL;
+}
+
+/* Not strtold(), which follows the embedder's locale and takes "nan" and "0x1". */
+static bool parse_count(const char *text, long double *count)
+{
+	size_t digits = 0;
+	long exponent = 0;
+
+	*count = 0;
+	for (text += *text == '+'; isdigit((uint8_t)*text); digits++)
+		*count = *count * 10 + (*text++ - '0');
+	if (*text == '.') {
+		for (text++; isdigit((uint8_t)*text); digits++, exponent--)
+			*count = *count * 10 + (*text++ - '0');
+	}
+	if (tolower((uint8_t)*text) == 'e') {
+		const char *power = text + 1 + (text[1] == '+' || text[1] == '-');
+		size_t length = strspn(power, DIGITS);
+
+		if (!length || length > 3)
+			return false;
+		exponent += strtol(text + 1, NULL, 10);
+		text = power + length;
+	}
+	*count = exponent < 0 ? *count / powl(10, -exponent) : *count * powl(10, exponent);
+	return digits && digits < 400 && !*text;
+}
+
+static int add_line(struct parser *parser, char *stack, long double count)
+{
+	struct folded_lines *lines = &parser->lines;
+	int line;
+
+	parser->words.count = 0;
+	for (char *word; (word = strsep(&stack, ";"));) {
+		int id = strings_intern(&lines->words->strings, word);
+
+		if (id < 0 || (id && vec_push(&parser->words, id)))
+			return -ENOMEM;
+	}
+	line = profile_intern_stack(lines->words,
+				    parser->words.count ? parser->words.items : &(uint32_t){0},
+				    parser->words.count, BD_CUT_NONE);
+	if (line < 0 || ((size_t)line == lines->counts.count && vec_push(&lines->counts, 0)))
+		return -ENOMEM;
+	lines->counts.items[line] += count;
+	parser->total += count;
+	parser->good++;
+	while (lines->scale < 1000000 &&
+	       fabsl(count * lines->scale - roundl(count * lines->scale)) > 1e-9L)
+		lines->scale *= 1000;
+	return 0;
+}
+
+/* The line without what an editor or a spreadsheet put around it. */
+static char *unwrap(char *text)
+{
+	size_t length;
+
+	if (text_starts_with(text, BYTE_ORDER_MARK))
+		text += strlen(BYTE_ORDER_MARK);
+	trim_end(text);
+	length = strlen(text);
+	if (length > 2 && text[0] == '"' && text[length - 1] == '"') {
+		text[length - 1] = '\0';
+		text++;
+	}
+	return text;
+}
+
+static int parse_line(struct parser *parser, char *text, struct bd_error *error)
+{
+	char *stack = text + strspn(text, BLANKS), *number = last_word(text);
+	long double count, other;
+
+	if (!*stack || *stack == '#')
+		return 0;
+	if (number && strpbrk(number, DIGITS) && !number[strspn(number, DIGITS ".,'-")] &&
+	    (*number == '-' || strpbrk(number, ",'")) && strchr(stack, ';'))
+		return fail(error, -EBADMSG,
+			    "%s, line %" PRIu64 ": cannot take '%.40s' as a count: write it like "
+			    "1234 or 12.5, with no sign and no separators",
+			    parser->name, parser->reader.number, number);
+	if (!number || !parse_count(number, &count)) {
+		if (!parser->bad++)
+			parser->first_bad = parser->reader.number;
+		return 0;
+	}
+	*number = '\0';
+	trim_end(stack);
+	number = last_word(stack);
+	parser->with_two_counts += number && parse_count(number, &other);
+	if (add_line(parser, stack, count))
+		return fail_no_memory(error);
+	if (!(parser->total * parser->lines.scale < TOTAL_MAX))
+		return fail(error, -ERANGE,
+			    "%s, line %" PRIu64 ": the counts are too large to add up",
+			    parser->name, parser->reader.number);
+	return 0;
+}
+
+static int parse_lines(struct parser *parser, struct bd_error *error)
+{
+	struct line_reader *reader = &parser->reader;
+	int got;
+
+	while ((got = line_read(reader)) > 0 && (parser->good || parser->bad < PREAMBLE_MAX)) {
+		int err;
+
+		/* Its count may have lost some digits. */
+		if (!reader->terminated && reader->source->error)
+			break;
+		vec_for_each(character, &reader->text.buffer)
+			*character = *character ? *character : '\xff';
+		writer_char(&reader->text, '\0');
+		if (reader->text.error)
+			return fail_no_memory(error);
+		err = parse_line(parser, unwrap(reader->text.buffer.items), error);
+		if (err)
+			return err;
+	}
+	if (got == -E2BIG)
+		return fail(error, got,
+			    "%s, line %" PRIu64 ": longer than %llu MiB, so it is no stack",
+			    parser->name, reader->number, TEXT_LINE_MAX / MIB);
+	return got < 0 ? fail_no_memory(error) : 0;
+}
+
+/* Says what to do about the files that people are likely to try. */
+static const char *advice_for(struct source *source)
+{
+	static const struct {
+		const char *start, *advice;
+	} known[] = {
+		{"PERFILE2", "it is a perf.data file: fold the output of `perf script` first"},
+		{"\x28\xb5\x2f\xfd", "decompress it with zstd first"},
+		{"\3757zXZ", "decompress it with xz first"},
+		{"BZh9", "decompress it with bzip2 first"},
+		{"PK\3\4", "unzip it first"},
+		{"\177ELF", "it is a program: profile it with `backdraft record`"},
+		{"<!DOCTYPE", "it is a page: give the .bdr file that it was made from"},
+		{"<?xml", "it is a picture: give the .bdr file that it was made from"},
+		{"{\"", "it is JSON: give the .bdr file that it was made from"},
+	};
+	size_t size = source_fill(source, 16);
+
+	for (size_t i = 0; i < ARRAY_SIZE(known); i++) {
+		size_t length = strlen(known[i].start);
+
+		if (size >= length &&
+		    strncasecmp((const char *)source_bytes(source), known[i].start, length) == 0)
+			return known[i].advice;
+	}
+	return NULL;
+}
+
+#define NEITHER "%s is neither a backdraft recording nor folded stacks"
+
+static int check_lines(const struct parser *parser, const char *advice, struct bd_error *error)
+{
+	if (advice && parser->bad)
+		return fail(error, -EBADMSG, NEITHER ": %s", parser->name, advice);
+	/* A few lines of a title may outnumber the stacks of a very short file. */
+	if (parser->bad && (!parser->good || parser->bad > parser->good + 5))
+		return fail(error, -EBADMSG,
+			    NEITHER ": line %" PRIu64 " is not like 'outer;inner 12'", parser->name,
+			    parser->first_bad);
+	if (!parser->good)
+		return fail(error, -ENODATA, "%s holds no stacks", parser->name);
+	if (parser->with_two_counts == parser->good)
+		return fail(error, -EBADMSG,
+			    "every line of %s ends in two numbers, as in a differential file: give "
+			    "the two files that it was made from to `backdraft diff`",
+			    parser->name);
+	return 0;
+}
+
+int folded_read(struct source *source, const char *name, const struct logger *log,
+		struct bd_profile *profile, struct bd_error *error)
+{
+	CLEANUP(parser_deinit) struct parser parser = {.name = name, .lines.scale = 1};
+	const char *advice = advice_for(source);
+	int err;
+
+	if (!line_reader_init(&parser.reader, source))
+		return fail(error, -EBADMSG, NEITHER ": %s", name,
+			    advice ? advice : "it holds binary data");
+	parser.lines.words = profile_create();
+	if (!parser.lines.words)
+		return fail_no_memory(error);
+	err = parse_lines(&parser, error);
+	if (!err)
+		err = check_lines(&parser, advice, error);
+	if (err)
+		return err;
+
+	profile->info.incomplete = source->error;
+	if (source->error)
+		log_warning(log, "%s is incomplete: at line %" PRIu64 ", %s", name,
+			    parser.reader.number,
+			    source->error == -EBADMSG ? "its gzip stream is cut short or damaged"
+						      : errno_text(source->error));
+	if (parser.bad)
+		log_warning(log,
+			    "%s: skipped %" PRIu64
+			    " line%s with no count, starting at line %" PRIu64,
+			    name, parser.bad, parser.bad == 1 ? "" : "s", parser.first_bad);
+	if (parser.lines.scale > 1)
+		log_warning(log, "%s has fractional counts, so all were multiplied by %u", name,
+			    parser.lines.scale);
+	return folded_build(&parser.lines, profile) ? fail_no_memory(error) : 0;
+}

@@ -1,0 +1,149 @@
+/* Reading a profile: telling a recording from folded stacks, and saying what was wrong with it. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/error.h"
+#include "base/sized.h"
+#include "recording/folded.h"
+#include "recording/rows.h"
+
+static void describe_flaw(const struct block_reader *blocks, char *text, size_t size)
+{
+	switch (blocks->flaw) {
+	case FLAW_NONE:
+		snprintf(text, size, "was saved from an incomplete recording");
+		break;
+	case FLAW_UNFINISHED:
+		snprintf(text, size,
+			 "is incomplete: it was never finished (the recorder is still running, "
+			 "was killed, or ran out of disk space)");
+		break;
+	case FLAW_CUT:
+		snprintf(text, size,
+			 "is incomplete: it is cut short at byte %" PRIu64
+			 " (the disk filled, the recorder was killed, or a copy stopped early)",
+			 blocks->flaw_at);
+		break;
+	case FLAW_DAMAGED:
+		snprintf(text, size, "is incomplete: it is damaged at byte %" PRIu64,
+			 blocks->flaw_at);
+		break;
+	case FLAW_NEWER:
+		snprintf(text, size,
+			 "was written by a newer backdraft (format version %" PRIu32
+			 "; this one knows version %d): upgrade to read all of it",
+			 blocks->version, RECORDING_VERSION);
+		break;
+	case FLAW_BOMB:
+		snprintf(text, size,
+			 "is damaged: the block at byte %" PRIu64
+			 " expands to more than a recording of this size may",
+			 blocks->flaw_at);
+		break;
+	}
+}
+
+/* Whatever reads a profile may count on its samples being in order and within its span. */
+static void settle_times(struct bd_profile *profile)
+{
+	struct profile_info *info = &profile->info;
+
+	if (profile->samples.count) {
+		uint64_t first = profile->samples.items[0].time;
+
+		if (!info->start || first < info->start) {
+			if (info->start)
+				info->wall_start -= MIN(info->wall_start, info->start - first);
+			info->start = first;
+		}
+		info->end = MAX(info->end, profile->samples.items[profile->samples.count - 1].time);
+	}
+	info->end = MAX(info->end, info->start);
+}
+
+static int read_blocks(struct block_reader *blocks, struct bd_profile *profile)
+{
+	CLEANUP(row_decoder_deinit)
+	struct row_decoder rows = {.profile = profile, .blocks = blocks};
+	struct block block;
+	int err;
+
+	block_read_file_header(blocks);
+	while ((err = block_read(blocks, &block)) > 0) {
+		if (block.kind == BLOCK_END)
+			return 0;
+		err = row_decoder_add(&rows, &block);
+		if (err)
+			return err;
+	}
+	block_reader_note(blocks, FLAW_UNFINISHED, 0);
+	return err;
+}
+
+static int read_recording(struct source *source, const char *name, const struct logger *log,
+			  struct bd_profile **profile, struct bd_error *error)
+{
+	CLEANUP(block_reader_deinit) struct block_reader blocks = {.source = source};
+	struct bd_profile *raw = *profile;
+	char cause[256];
+
+	if (read_blocks(&blocks, raw) || !(*profile = profile_select(raw, NULL, NULL))) {
+		*profile = raw;
+		return fail_no_memory(error);
+	}
+	bd_profile_destroy(raw);
+	settle_times(*profile);
+	if (!blocks.flaw && source_fill(source, 1))
+		log_warning(log,
+			    "%s goes on after the recording's end, at byte %" PRIu64
+			    "; the rest was not read",
+			    name, source->offset);
+	if (!blocks.flaw && !(*profile)->info.incomplete)
+		return 0;
+
+	(*profile)->info.incomplete = true;
+	describe_flaw(&blocks, cause, sizeof(cause));
+	if (source->error && source->error != -EBADMSG)
+		snprintf(cause, sizeof(cause),
+			 "is incomplete: reading failed at byte %" PRIu64 ": %s",
+			 source->file_bytes, errno_text(source->error));
+	if (blocks.flaw && !(*profile)->samples.count)
+		return fail(error, blocks.flaw == FLAW_NEWER ? -EPROTONOSUPPORT : -EBADMSG,
+			    "%s %s; no samples could be read", name, cause);
+	log_warning(log, "%s %s; %zu samples were read", name, cause, (*profile)->samples.count);
+	return 0;
+}
+
+int bd_profile_read(int fd, const struct bd_read_options *options, struct bd_profile **profile,
+		    struct bd_error *error)
+{
+	CLEANUP(source_deinit) struct source source = {.fd = fd};
+	struct bd_read_options ours;
+	int err = sized_read(&ours, sizeof(ours), options, error);
+
+	*profile = NULL;
+	if (err)
+		return err;
+
+	const struct logger log = {ours.on_log, ours.context};
+	const char *name = ours.name ? ours.name : "the input";
+
+	if (!source_fill(&source, 1)) {
+		if (source.error == -EBADMSG)
+			return fail(error, source.error, "%s is a damaged gzip file", name);
+		if (source.error)
+			return fail(error, source.error, "cannot read %s: %s", name,
+				    errno_text(source.error));
+		return fail(error, -ENODATA, "%s is empty", name);
+	}
+	*profile = profile_create();
+	if (!*profile)
+		return fail_no_memory(error);
+	if (block_source_is_recording(&source))
+		err = read_recording(&source, name, &log, profile, error);
+	else
+		err = folded_read(&source, name, &log, *profile, error);
+	if (err)
+		bd_profile_destroy(TAKE(*profile));
+	return err;
+}

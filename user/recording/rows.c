@@ -1,0 +1,411 @@
+#include "recording/rows.h"
+
+#include "recording/table.h"
+
+#define LOST UINT64_MAX
+#define LOST_LABEL "[damaged]"
+/* Sums of weights cannot overflow, even as signed numbers. */
+#define TOTAL_WEIGHT_MAX (1ULL << 62)
+
+/* Returns what the row's number is to map to. */
+typedef uint64_t get_row_fn(struct row_decoder *decoder, struct table_reader *table);
+
+static uint32_t checked(struct row_decoder *decoder, int index)
+{
+	if (index < 0)
+		decoder->error = index;
+	return MAX(index, 0);
+}
+
+static void note(struct row_decoder *decoder, enum flaw flaw)
+{
+	block_reader_note(decoder->blocks, flaw, decoder->blocks->block_at);
+}
+
+static uint64_t look_up(struct row_decoder *decoder, enum block_kind kind, uint64_t row)
+{
+	const struct row_map *map = &decoder->maps[kind];
+	size_t low = 0, high = map->runs.count;
+
+	if (!row && kind != BLOCK_STACKS && kind != BLOCK_TASKS)
+		return 0;
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (map->runs.items[middle].first <= row)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	if (low) {
+		const struct row_run *run = &map->runs.items[low - 1];
+		size_t end = low < map->runs.count ? run[1].at : map->values.count;
+
+		if (row - run->first < end - run->at)
+			return map->values.items[run->at + row - run->first];
+	}
+	note(decoder, FLAW_DAMAGED);
+	return LOST;
+}
+
+static string_id intern(struct row_decoder *decoder, const char *text)
+{
+	return checked(decoder, strings_intern(&decoder->profile->strings, text));
+}
+
+static string_id get_label(struct row_decoder *decoder, struct table_reader *table, size_t column)
+{
+	uint64_t id = look_up(decoder, BLOCK_STRINGS, table_get(table, column, UINT32_MAX));
+
+	return id == LOST ? intern(decoder, LOST_LABEL) : id;
+}
+
+/* An event that nothing has described stands in until something does. NULL on failure. */
+static struct profile_event *event_at(struct row_decoder *decoder, struct table_reader *table,
+				      uint64_t index)
+{
+	struct bd_profile *profile = decoder->profile;
+
+	table->failed |= index >= RECORDING_EVENTS_MAX;
+	while (!table->failed && !decoder->error && profile->events.count <= index) {
+		struct profile_event event = {.name = intern(decoder, LOST_LABEL)};
+
+		note(decoder, FLAW_DAMAGED);
+		checked(decoder, vec_push(&profile->events, event));
+	}
+	return table->failed || decoder->error ? NULL : &profile->events.items[index];
+}
+
+static void get_run_description(struct row_decoder *decoder, struct table_reader *table)
+{
+	struct profile_info info = decoder->profile->info;
+
+	info.start = table_get(table, DESCRIPTION_RUN, INT64_MAX);
+	info.wall_start = table_get(table, DESCRIPTION_RUN, INT64_MAX);
+	info.cpu_count = table_get(table, DESCRIPTION_RUN, UINT16_MAX + 1);
+	info.host = intern(decoder, table_get_text(table, DESCRIPTION_RUN));
+	info.kernel_release = intern(decoder, table_get_text(table, DESCRIPTION_RUN));
+	info.architecture = intern(decoder, table_get_text(table, DESCRIPTION_RUN));
+	if (!table->failed)
+		decoder->profile->info = info;
+}
+
+static uint64_t get_event(struct row_decoder *decoder, struct table_reader *table)
+{
+	string_id name = intern(decoder, table_get_text(table, DESCRIPTION_NAME));
+	uint64_t unit = table_get(table, DESCRIPTION_UNIT, UINT64_MAX);
+	bool period_is_time = table_get(table, DESCRIPTION_PERIOD_IS_TIME, 1);
+	uint64_t period = table_get(table, DESCRIPTION_PERIOD, UINT64_MAX);
+	struct profile_event *event;
+
+	if (!table->failed && table->row == decoder->profile->events.count &&
+	    table->row < RECORDING_EVENTS_MAX)
+		checked(decoder, vec_push(&decoder->profile->events, (struct profile_event){0}));
+	event = event_at(decoder, table, table->row);
+	if (!event)
+		return 0;
+	*event = (struct profile_event){name, UNIT_SAMPLES, period_is_time, period, event->ledger};
+	/* Switches on enums have no default, so that a new value does not build until it is read.
+	 */
+	switch ((enum event_unit)MIN(unit, UINT8_MAX)) {
+	case UNIT_SAMPLES:
+	case UNIT_MICROSECONDS:
+		event->unit = unit;
+		return 0;
+	}
+	note(decoder, FLAW_NEWER);
+	return 0;
+}
+
+static void get_run_status(struct row_decoder *decoder, struct table_reader *table)
+{
+	struct profile_info info = decoder->profile->info;
+
+	info.end = table_get(table, STATUS_RUN, INT64_MAX);
+	info.metadata_delivered = table_get(table, STATUS_RUN, UINT64_MAX);
+	info.metadata_dropped = table_get(table, STATUS_RUN, UINT64_MAX);
+	info.metadata_resyncs = table_get(table, STATUS_RUN, UINT64_MAX);
+	info.incomplete = table_get(table, STATUS_RUN, 1);
+	if (!table->failed)
+		decoder->profile->info = info;
+}
+
+static uint64_t get_ledger(struct row_decoder *decoder, struct table_reader *table)
+{
+	struct profile_event *event;
+	struct bd_ledger ledger;
+
+	ledger.taken = table_get(table, STATUS_LEDGER, UINT64_MAX);
+	ledger.delivered = table_get(table, STATUS_LEDGER, UINT64_MAX);
+	ledger.overwritten = table_get(table, STATUS_LEDGER, UINT64_MAX);
+	ledger.dropped = table_get(table, STATUS_LEDGER, UINT64_MAX);
+	ledger.late = table_get(table, STATUS_LEDGER, UINT64_MAX);
+	ledger.hardware_lost = table_get(table, STATUS_LEDGER, UINT64_MAX);
+	ledger.throttled_ns = table_get(table, STATUS_LEDGER, UINT64_MAX);
+	event = event_at(decoder, table, table->row);
+	if (event)
+		event->ledger = ledger;
+	return 0;
+}
+
+static uint64_t get_string(struct row_decoder *decoder, struct table_reader *table)
+{
+	return intern(decoder, table_get_text(table, STRINGS_TEXT));
+}
+
+/* Modules whose paths are lost must stay apart, or their frames would share names. */
+static uint32_t lost_module(struct row_decoder *decoder, uint64_t row)
+{
+	struct profile_module module = {.identity = row, .path = intern(decoder, LOST_LABEL)};
+
+	return checked(decoder, profile_intern_module(decoder->profile, &module));
+}
+
+static uint64_t get_module(struct row_decoder *decoder, struct table_reader *table)
+{
+	uint64_t path = look_up(decoder, BLOCK_STRINGS, table_get(table, MODULES_PATH, UINT32_MAX));
+	struct profile_module module = {
+		.identity = table_get(table, MODULES_IDENTITY, UINT64_MAX),
+		.text_address = table_get(table, MODULES_TEXT_ADDRESS, UINT64_MAX),
+		.text_offset = table_get(table, MODULES_TEXT_OFFSET, UINT64_MAX),
+		.text_size = table_get(table, MODULES_TEXT_SIZE, UINT64_MAX),
+		.path = path,
+		.build_id = get_label(decoder, table, MODULES_BUILD_ID),
+	};
+	const char *build_id = profile_string(decoder->profile, module.build_id);
+
+	if (path == LOST)
+		return lost_module(decoder, table->row);
+	/* Paths and URLs are made from it. */
+	if (build_id[strspn(build_id, "0123456789abcdef")]) {
+		note(decoder, FLAW_DAMAGED);
+		module.build_id = 0;
+	}
+	return checked(decoder, profile_intern_module(decoder->profile, &module));
+}
+
+static uint64_t get_frame(struct row_decoder *decoder, struct table_reader *table)
+{
+	uint64_t module_row = table_get(table, FRAMES_MODULE, UINT32_MAX);
+	uint64_t module = look_up(decoder, BLOCK_MODULES, module_row);
+	struct profile_frame frame = {
+		.kind = table_get(table, FRAMES_KIND, UINT8_MAX),
+		.address = table_get_delta(table, FRAMES_ADDRESS),
+		.module = module == LOST ? lost_module(decoder, module_row) : module,
+	};
+
+	frame.function_start = frame.address - table_get(table, FRAMES_INTO_FUNCTION, UINT64_MAX);
+	switch ((enum frame_kind)frame.kind) {
+	case FRAME_UNKNOWN:
+		return 0;
+	case FRAME_NATIVE:
+	case FRAME_KERNEL:
+	case FRAME_JIT:
+		return checked(decoder, profile_intern_frame(decoder->profile, &frame));
+	}
+	note(decoder, FLAW_NEWER);
+	return 0;
+}
+
+static uint64_t get_names(struct row_decoder *decoder, struct table_reader *table)
+{
+	struct bd_profile *profile = decoder->profile;
+	uint64_t frame = look_up(decoder, BLOCK_FRAMES, table_get_delta(table, NAMES_FRAME));
+	size_t count = table_get(table, NAMES_COUNT, UINT16_MAX), first = profile->lines.count;
+	bool known = frame && frame != LOST && first + count <= UINT32_MAX;
+
+	for (size_t i = 0; i < count && !table->failed; i++) {
+		uint64_t name_row = table_get_index(table, NAMES_NAME);
+		uint64_t system_row = name_row ^ table_get(table, NAMES_SYSTEM_NAME, UINT32_MAX);
+		uint64_t file_row = table_get(table, NAMES_FILE, UINT32_MAX);
+		uint64_t name = look_up(decoder, BLOCK_STRINGS, name_row);
+		uint64_t system_name = look_up(decoder, BLOCK_STRINGS, system_row);
+		uint64_t file = look_up(decoder, BLOCK_STRINGS, file_row);
+		struct profile_line line = {name, system_name == LOST ? 0 : system_name,
+					    file == LOST ? 0 : file,
+					    table_get(table, NAMES_LINE, UINT32_MAX)};
+
+		known &= name != LOST;
+		checked(decoder, vec_push(&profile->lines, line));
+	}
+	if (known && !table->failed && !decoder->error) {
+		profile->frames.items[frame].first_line = first;
+		profile->frames.items[frame].line_count = count;
+	} else {
+		profile->lines.count = first;
+	}
+	return 0;
+}
+
+/* A stack maps to its index, and in the upper half to how many outer frames it has lost. */
+static uint64_t get_stack(struct row_decoder *decoder, struct table_reader *table)
+{
+	struct bd_profile *profile = decoder->profile;
+	uint64_t cut = table_get(table, STACKS_CUT, UINT8_MAX);
+	uint64_t shared = table_get(table, STACKS_SHARED, RECORDING_DEPTH_MAX), lost = shared;
+	uint64_t own = table_get(table, STACKS_OWN, RECORDING_DEPTH_MAX - shared);
+	uint64_t base = LOST;
+
+	if (shared)
+		base = look_up(decoder, BLOCK_STACKS, table_get(table, STACKS_BASE, UINT32_MAX));
+	decoder->frames.count = 0;
+	for (size_t i = 0; i < own && !table->failed; i++) {
+		uint64_t frame =
+			look_up(decoder, BLOCK_FRAMES, table_get_index(table, STACKS_FRAME));
+
+		checked(decoder, vec_push(&decoder->frames, frame == LOST ? 0 : frame));
+	}
+	if (base != LOST) {
+		const struct profile_stack *from = &profile->stacks.items[(uint32_t)base];
+		size_t kept;
+
+		lost = MIN(shared, base >> 32);
+		kept = shared - lost;
+		table->failed |= kept > from->depth || !block_reader_expand(decoder->blocks, kept);
+		if (!table->failed)
+			checked(decoder,
+				vec_append(&decoder->frames,
+					   profile_stack_frames(profile, from) + from->depth - kept,
+					   kept));
+	}
+	if (table->failed || decoder->error)
+		return 0;
+	if (lost || !bd_cut_name(cut))
+		cut = BD_CUT_UNSPECIFIED;
+	return lost << 32 | checked(decoder, profile_intern_stack(profile, decoder->frames.items,
+								  decoder->frames.count, cut));
+}
+
+static uint64_t get_task(struct row_decoder *decoder, struct table_reader *table)
+{
+	struct profile_task task = {.pid = table_get_delta(table, TASKS_PID)};
+
+	task.tid = task.pid + table_get(table, TASKS_TID, UINT32_MAX);
+	task.comm = get_label(decoder, table, TASKS_COMM);
+	task.process_name = get_label(decoder, table, TASKS_PROCESS_NAME);
+	task.cgroup = get_label(decoder, table, TASKS_CGROUP);
+	task.container_id = get_label(decoder, table, TASKS_CONTAINER_ID);
+	task.container_name = get_label(decoder, table, TASKS_CONTAINER_NAME);
+	task.pod = get_label(decoder, table, TASKS_POD);
+	task.pod_namespace = get_label(decoder, table, TASKS_POD_NAMESPACE);
+	return checked(decoder, profile_intern_task(decoder->profile, &task));
+}
+
+static uint64_t get_sample(struct row_decoder *decoder, struct table_reader *table)
+{
+	struct bd_profile *profile = decoder->profile;
+	uint64_t stack = look_up(decoder, BLOCK_STACKS, table_get_index(table, SAMPLES_STACK));
+	uint64_t task = look_up(decoder, BLOCK_TASKS, table_get_index(table, SAMPLES_TASK));
+	struct profile_sample sample = {
+		.time = table_get_delta(table, SAMPLES_TIME),
+		.weight = table_get(table, SAMPLES_WEIGHT, TOTAL_WEIGHT_MAX - decoder->weight),
+		.stack = stack,
+		.task = task,
+		.event = table_get(table, SAMPLES_EVENT, UINT16_MAX),
+		.cpu = table_get(table, SAMPLES_CPU, UINT16_MAX),
+	};
+
+	table->failed |= sample.time > INT64_MAX;
+	if (!event_at(decoder, table, sample.event))
+		return 0;
+	if (stack == LOST)
+		sample.stack = checked(decoder, profile_intern_stack(profile, &(uint32_t){0}, 1,
+								     BD_CUT_UNSPECIFIED));
+	if (task == LOST) {
+		string_id label = intern(decoder, LOST_LABEL);
+		struct profile_task unknown = {.comm = label, .process_name = label};
+
+		sample.task = checked(decoder, profile_intern_task(profile, &unknown));
+	}
+	decoder->weight += sample.weight;
+	return checked(decoder, vec_push(&profile->samples, sample));
+}
+
+static uint64_t get_loss(struct row_decoder *decoder, struct table_reader *table)
+{
+	struct profile_loss loss = {
+		.kind = table_get(table, LOSSES_KIND, UINT8_MAX),
+		.event = table_get(table, LOSSES_EVENT, UINT16_MAX),
+		.start = table_get_delta(table, LOSSES_START),
+		.count = table_get(table, LOSSES_COUNT, UINT64_MAX),
+	};
+
+	table->failed |= loss.start > INT64_MAX;
+	loss.end = loss.start + table_get(table, LOSSES_LENGTH, INT64_MAX - loss.start);
+	switch ((enum loss_kind)loss.kind) {
+	case LOSS_METADATA:
+		loss.event = 0;
+		return table->failed ? 0
+				     : checked(decoder, vec_push(&decoder->profile->losses, loss));
+	case LOSS_OVERWRITTEN:
+	case LOSS_DROPPED:
+	case LOSS_HARDWARE:
+	case LOSS_THROTTLED:
+		if (!event_at(decoder, table, loss.event))
+			return 0;
+		return checked(decoder, vec_push(&decoder->profile->losses, loss));
+	}
+	note(decoder, FLAW_NEWER);
+	return 0;
+}
+
+static const struct {
+	get_row_fn *get_row;
+	bool referred_to;
+	void (*get_run)(struct row_decoder *decoder, struct table_reader *table);
+} kinds[BLOCK_KINDS] = {
+	[BLOCK_DESCRIPTION] = {get_event, false, get_run_description},
+	[BLOCK_STATUS] = {get_ledger, false, get_run_status},
+	[BLOCK_STRINGS] = {get_string, true},
+	[BLOCK_MODULES] = {get_module, true},
+	[BLOCK_FRAMES] = {get_frame, true},
+	[BLOCK_NAMES] = {get_names},
+	[BLOCK_STACKS] = {get_stack, true},
+	[BLOCK_TASKS] = {get_task, true},
+	[BLOCK_SAMPLES] = {get_sample},
+	[BLOCK_LOSSES] = {get_loss},
+};
+
+static void map_row(struct row_decoder *decoder, struct row_map *map, uint64_t row, uint64_t value)
+{
+	if (!map->runs.count || row != map->next)
+		checked(decoder, vec_push(&map->runs, (struct row_run){row, map->values.count}));
+	checked(decoder, vec_push(&map->values, value));
+	map->next = row + 1;
+}
+
+int row_decoder_add(struct row_decoder *decoder, const struct block *block)
+{
+	struct table_reader table;
+	struct row_map *map;
+
+	if (block->kind >= BLOCK_KINDS || !kinds[block->kind].get_row ||
+	    (block->flags & ~(BLOCK_COMPRESSED | BLOCK_OPTIONAL))) {
+		if (!(block->flags & BLOCK_OPTIONAL))
+			note(decoder, FLAW_NEWER);
+		return 0;
+	}
+	map = &decoder->maps[block->kind];
+	table_open(&table, block->payload);
+	table.failed |= table.row < map->next;
+	if (kinds[block->kind].get_run)
+		kinds[block->kind].get_run(decoder, &table);
+	for (; table.row < table.end && !table.failed && !decoder->error; table.row++) {
+		uint64_t value = kinds[block->kind].get_row(decoder, &table);
+
+		if (kinds[block->kind].referred_to && !table.failed)
+			map_row(decoder, map, table.row, value);
+	}
+	if (table.failed)
+		note(decoder, FLAW_DAMAGED);
+	return decoder->error;
+}
+
+void row_decoder_deinit(struct row_decoder *decoder)
+{
+	for (size_t i = 0; i < BLOCK_KINDS; i++) {
+		vec_free(&decoder->maps[i].runs);
+		vec_free(&decoder->maps[i].values);
+	}
+	vec_free(&decoder->frames);
+}

@@ -1,0 +1,126 @@
+/*
+ * The payload of a block: some rows of a table, stored column by column. Like values compress
+ * well together, and a later version can add a column that older readers pass over.
+ */
+#pragma once
+
+#include "base/cursor.h"
+#include "base/writer.h"
+
+#define TABLE_COLUMNS 16
+#define RECORDING_EVENTS_MAX 4096
+#define RECORDING_DEPTH_MAX (1 << 20)
+
+/* Each kind of block's columns. Add to the end of a list, and to docs/recording-format.md. */
+enum {
+	DESCRIPTION_RUN,
+	DESCRIPTION_NAME,
+	DESCRIPTION_UNIT,
+	DESCRIPTION_PERIOD_IS_TIME,
+	DESCRIPTION_PERIOD,
+};
+
+enum {
+	STATUS_RUN,
+	STATUS_LEDGER,
+};
+
+enum {
+	STRINGS_TEXT,
+};
+
+enum {
+	MODULES_IDENTITY,
+	MODULES_TEXT_ADDRESS,
+	MODULES_TEXT_OFFSET,
+	MODULES_TEXT_SIZE,
+	MODULES_PATH,
+	MODULES_BUILD_ID,
+};
+
+enum {
+	FRAMES_KIND,
+	FRAMES_MODULE,
+	FRAMES_ADDRESS,
+	FRAMES_INTO_FUNCTION,
+};
+
+enum {
+	NAMES_FRAME,
+	NAMES_COUNT,
+	NAMES_NAME,
+	NAMES_SYSTEM_NAME,
+	NAMES_FILE,
+	NAMES_LINE,
+};
+
+enum {
+	STACKS_CUT,
+	STACKS_SHARED,
+	STACKS_BASE,
+	STACKS_OWN,
+	STACKS_FRAME,
+};
+
+enum {
+	TASKS_PID,
+	TASKS_TID,
+	TASKS_COMM,
+	TASKS_PROCESS_NAME,
+	TASKS_CGROUP,
+	TASKS_CONTAINER_ID,
+	TASKS_CONTAINER_NAME,
+	TASKS_POD,
+	TASKS_POD_NAMESPACE,
+};
+
+enum {
+	SAMPLES_TIME,
+	SAMPLES_WEIGHT,
+	SAMPLES_STACK,
+	SAMPLES_TASK,
+	SAMPLES_EVENT,
+	SAMPLES_CPU,
+};
+
+enum {
+	LOSSES_KIND,
+	LOSSES_EVENT,
+	LOSSES_START,
+	LOSSES_LENGTH,
+	LOSSES_COUNT,
+};
+
+/* Start it with table_writer_init(). */
+struct table_writer {
+	struct writer columns[TABLE_COLUMNS];
+	uint64_t last[TABLE_COLUMNS];
+};
+
+void table_writer_init(struct table_writer *table);
+void table_writer_deinit(struct table_writer *table);
+
+void table_put(struct table_writer *table, size_t column, uint64_t value);
+/* For a value near the column's previous one. */
+void table_put_delta(struct table_writer *table, size_t column, uint64_t value);
+/* For an index that is often one more than the highest so far. */
+void table_put_index(struct table_writer *table, size_t column, uint32_t index);
+void table_put_text(struct table_writer *table, size_t column, const char *text);
+size_t table_size(const struct table_writer *table);
+/* Writes the payload of `rows` rows, numbered from `first`, and empties the table. */
+void table_finish(struct table_writer *table, uint64_t first, uint64_t rows, struct writer *out);
+
+/* As with a cursor, a bad read gives zero and sets `failed`. */
+struct table_reader {
+	uint64_t row, end; /* the number of the row to read, and one past the last */
+	struct cursor columns[TABLE_COLUMNS];
+	uint64_t last[TABLE_COLUMNS];
+	bool failed;
+};
+
+void table_open(struct table_reader *table, struct cursor payload);
+/* Fails if the value is above `most`. */
+uint64_t table_get(struct table_reader *table, size_t column, uint64_t most);
+uint64_t table_get_delta(struct table_reader *table, size_t column);
+uint64_t table_get_index(struct table_reader *table, size_t column);
+const char *table_get_text(struct table_reader *table, size_t column);
