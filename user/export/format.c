@@ -3,6 +3,7 @@
 #include "base/sized.h"
 #include "base/text.h"
 #include "export/export.h"
+#include "recording/encoder.h"
 
 #define KNOWN_GROUPS                                                                               \
 	(BD_GROUP_CONTAINER | BD_GROUP_PROCESS | BD_GROUP_THREAD | BD_GROUP_THREAD_NAME)
@@ -13,6 +14,7 @@ static const struct format {
 	const char *endings[2];
 } formats[] = {
 	{"folded", export_folded, {".folded"}},
+	{"bdr", export_recording, {".bdr"}},
 };
 
 const char *bd_format_name(size_t index)
