@@ -5,16 +5,12 @@
 
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/terminal.h"
 
 #define LINE_BYTES 2048
 
 struct line {
 	char text[LINE_BYTES];
 };
-
-/* There is one standard error for the whole process, and this is its state. */
-static bool status_line_is_shown;
 
 __attribute__((format(printf, 1, 0))) static struct line clean_line(const char *format,
 								    va_list arguments)
@@ -84,20 +80,5 @@ void print_log(void *context __attribute__((unused)), enum bd_log_level level, c
 
 void status_line_show(const char *format, ...)
 {
-	struct line line = LINE_FROM(format), fitted;
-
-	if (!terminal_is_ours(STDERR_FILENO))
-		return;
-	/* A line that wrapped could not be erased. No character is wider than it has bytes. */
-	text_clean(fitted.text, MIN(sizeof(fitted.text), terminal_width(STDERR_FILENO)), line.text,
-		   strlen(line.text));
-	fprintf(stderr, "\r%s\033[K", fitted.text);
-	status_line_is_shown = true;
-}
-
-void status_line_erase(void)
-{
-	if (status_line_is_shown)
-		fputs("\r\033[K", stderr);
-	status_line_is_shown = false;
+	status_line_draw(LINE_FROM(format).text);
 }

@@ -6,6 +6,7 @@
 
 #include "backdraft.h"
 #include "base/util.h"
+#include "cli/status_line.h"
 
 void print_error(const char *format, ...) PRINTF_LIKE(1);
 void print_warning(const char *format, ...) PRINTF_LIKE(1);
@@ -19,9 +20,5 @@ int usage_error(const char *command, const char *format, ...) PRINTF_LIKE(2);
 /* For the library's `on_log`. Debug lines show only when BACKDRAFT_DEBUG is set. */
 bd_log_fn print_log;
 
-/*
- * A line that is redrawn in place, and that any message erases. It shows only while standard
- * error is a terminal and we are in its foreground.
- */
+/* Replaces the status line, which any message erases. */
 void status_line_show(const char *format, ...) PRINTF_LIKE(1);
-void status_line_erase(void);

@@ -106,7 +106,7 @@ static int examine_existing(struct output_file *file)
 	return -EOPNOTSUPP;
 }
 
-static void discard_temporary(struct output_file *file)
+void output_file_discard(struct output_file *file)
 {
 	close_fd(&file->fd);
 	if (file->temporary[0])
@@ -162,7 +162,7 @@ static int check_path(struct output_file *file)
 	if (err || file->in_place)
 		return err;
 	err = create_temporary(file);
-	discard_temporary(file);
+	output_file_discard(file);
 	return err;
 }
 
@@ -184,7 +184,7 @@ void output_file_deinit(struct output_file *file)
 {
 	if (!file->path)
 		return;
-	discard_temporary(file);
+	output_file_discard(file);
 	close_fd(&file->directory);
 }
 
@@ -229,6 +229,15 @@ int output_file_save(struct output_file *file, const void *bytes, size_t size,
 		return err;
 	err = write_all(file->fd, bytes, size);
 	return err ? output_file_fail(file, err, error) : output_file_publish(file, error);
+}
+
+uint64_t output_file_size(const struct output_file *file)
+{
+	struct stat status;
+
+	if (fstatat(file->directory, path_base(file->path), &status, AT_SYMLINK_NOFOLLOW) != 0)
+		return 0;
+	return (uint64_t)status.st_size;
 }
 
 bool output_file_collides(const struct output_file *a, const struct output_file *b)

@@ -30,12 +30,17 @@ void output_file_deinit(struct output_file *file);
 int output_file_open(struct output_file *file, struct bd_error *error);
 /* Closes `file->fd` and gives the file its name. A duplicate of the descriptor may write on. */
 int output_file_publish(struct output_file *file, struct bd_error *error);
+/* Gives up on what has been written since output_file_open(). */
+void output_file_discard(struct output_file *file);
 /* Opens, writes and publishes. */
 int output_file_save(struct output_file *file, const void *bytes, size_t size,
 		     struct bd_error *error);
 
 /* Describes a failure to write the file, with its cure, and returns `code`. */
 int output_file_fail(const struct output_file *file, int code, struct bd_error *error);
+
+/* Of a published file; 0 where it is unknown. */
+uint64_t output_file_size(const struct output_file *file);
 
 /* Whether writing one would spoil the other. */
 bool output_file_collides(const struct output_file *a, const struct output_file *b);

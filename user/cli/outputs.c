@@ -112,14 +112,20 @@ static const char *format_for(const struct outputs *outputs, const char *path)
 	return format;
 }
 
-static bool is_binary(const char *format)
+static bool has_format_of(const struct output *output, const char *ending)
 {
-	static const char *const names[] = {"x.bdr", "x.pprof", "x.data"};
+	return strcmp(output->format, bd_format_for_path(ending) ?: "") == 0;
+}
 
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
-		if (strcmp(format, bd_format_for_path(names[i]) ?: "") == 0)
-			return true;
-	return false;
+bool output_is_recording(const struct output *output)
+{
+	return has_format_of(output, ".bdr");
+}
+
+static bool is_binary(const struct output *output)
+{
+	return output_is_recording(output) || has_format_of(output, ".pprof") ||
+	       has_format_of(output, ".data");
 }
 
 int outputs_check(struct outputs *outputs, const char *command)
@@ -138,7 +144,7 @@ int outputs_check(struct outputs *outputs, const char *command)
 	vec_for_each(output, &outputs->list) {
 		if (output_file_init(&output->file, output->path, &error))
 			return failure(&error);
-		if (output->file.in_place && isatty(output->file.fd) && is_binary(output->format))
+		if (output->file.in_place && isatty(output->file.fd) && is_binary(output))
 			return usage_error(command,
 					   "the %s format is not text: send it to a file or a pipe",
 					   output->format);
@@ -158,6 +164,8 @@ static int write_one(struct output *output, struct bd_write_options options,
 
 	if (err)
 		return err;
+	if (output->file.in_place)
+		status_line_erase();
 	options.size = sizeof(options);
 	options.format = output->format;
 	err = bd_profile_write(profile, output->file.fd, &options, &cause);
@@ -185,7 +193,7 @@ int outputs_write(struct outputs *outputs, const struct bd_profile *profile)
 		output->written = !err;
 		/* Half a file may hold the space that the next one needs. */
 		if (err)
-			output_file_deinit(&output->file);
+			output_file_discard(&output->file);
 		/* A reader such as `head` has had all that it wants. */
 		if (err && err != -EPIPE)
 			status = failure(&error);

@@ -34,5 +34,8 @@ int outputs_add(struct outputs *outputs, const char *path, struct bd_error *erro
  */
 int outputs_check(struct outputs *outputs, const char *command);
 
+/* After outputs_check(): whether it is in backdraft's own format. */
+bool output_is_recording(const struct output *output);
+
 /* Tries every output, prints each failure, and returns an exit status. */
 int outputs_write(struct outputs *outputs, const struct bd_profile *profile);

@@ -1,10 +1,11 @@
 #include "cli/terminal.h"
 
 #include <sys/ioctl.h>
+#include <termios.h>
 
 #include "base/util.h"
 
-static bool understands_escapes(int fd)
+bool terminal_has_escapes(int fd)
 {
 	const char *type = getenv("TERM");
 
@@ -15,7 +16,21 @@ bool terminal_is_ours(int fd)
 {
 	pid_t foreground = tcgetpgrp(fd);
 
-	return understands_escapes(fd) && (foreground < 0 || foreground == getpgrp());
+	return isatty(fd) && (foreground < 0 || foreground == getpgrp());
+}
+
+bool terminal_is_raw(int fd)
+{
+	struct termios modes;
+
+	return tcgetattr(fd, &modes) == 0 && !(modes.c_lflag & ICANON);
+}
+
+unsigned int terminal_height(int fd)
+{
+	struct winsize size = {0};
+
+	return ioctl(fd, TIOCGWINSZ, &size) == 0 ? size.ws_row : 0;
 }
 
 unsigned int terminal_width(int fd)
@@ -32,5 +47,5 @@ const struct palette *terminal_palette(int fd)
 						"\033[33m", "\033[31m", "\033[0m"};
 	const char *refused = getenv("NO_COLOR");
 
-	return understands_escapes(fd) && !(refused && *refused) ? &coloured : &plain;
+	return terminal_has_escapes(fd) && !(refused && *refused) ? &coloured : &plain;
 }

@@ -3,8 +3,13 @@
 
 #include <stdbool.h>
 
-/* A terminal that understands escape sequences, with no other job in its foreground. */
+/* A terminal with no other job in its foreground. */
 bool terminal_is_ours(int fd);
+bool terminal_has_escapes(int fd);
+/* Whether a program has taken it over, as editors, pagers and shells do. */
+bool terminal_is_raw(int fd);
+/* 0 where it is unknown. */
+unsigned int terminal_height(int fd);
 /* 80 where it is unknown. */
 unsigned int terminal_width(int fd);
 

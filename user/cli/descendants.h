@@ -1,0 +1,13 @@
+/*
+ * Signals a command together with what it started. It shares our process group, so that it can
+ * use the terminal, and so may our parent and the rest of a pipeline: killpg() would hit those.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+/*
+ * Sends the signal, and then SIGCONT so that it is acted on, to our child `pid` and to those of
+ * its descendants that are in our process group or in its own.
+ */
+void signal_family(pid_t pid, int number);

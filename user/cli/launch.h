@@ -1,0 +1,42 @@
+/*
+ * The command that is run under the profiler.
+ *
+ * It is forked first, before we have threads, raised limits or signal settings for it to inherit,
+ * and it waits to be released. If we end without releasing it, it exits and never runs.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "backdraft.h"
+
+/* As env, nice and timeout have them. */
+enum {
+	STATUS_PROFILING_FAILED = 125,
+	STATUS_CANNOT_RUN = 126,
+	STATUS_NOT_FOUND = 127,
+	STATUS_SIGNAL_BASE = 128,
+};
+
+/* A zeroed one stands for no command. */
+struct launch {
+	pid_t pid;
+	int channel; /* to the process, until it has been released */
+	bool ended;
+	int status; /* as a shell gives it, once the command has ended or failed to start */
+	int signal; /* that ended it, or 0 */
+};
+
+/* Forks, changes to `user` (see account.h), and checks that the program can be found and run. */
+int launch_init(struct launch *launch, char *const *argv, const char *user, struct bd_error *error);
+/* Ends a process that was never released. */
+void launch_deinit(struct launch *launch);
+
+/* Returns once the program has been executed. */
+int launch_release(struct launch *launch, struct bd_error *error);
+
+/* Never blocks. */
+bool launch_is_running(struct launch *launch);
+
+/* Reaches what Ctrl-C would: the command, and its descendants that stayed in our process group. */
+void launch_signal(struct launch *launch, int number);

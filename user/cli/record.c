@@ -1,0 +1,236 @@
+/* backdraft record: samples a command or a target, and writes the profile. */
+#include <stdio.h>
+
+#include "base/error.h"
+#include "cli/commands.h"
+#include "cli/debug_files.h"
+#include "cli/message.h"
+#include "cli/run_stats.h"
+#include "cli/summary.h"
+#include "cli/units.h"
+
+#define REDRAW_NS (250 * NS_PER_MS)
+
+struct record {
+	struct session_settings settings;
+	struct outputs outputs;
+	struct debug_files debug;
+	const char *stats_path;
+	bool quiet;
+
+	struct output_file stats_file;
+	struct output *stream; /* the recording that is written as samples arrive, or NULL */
+	struct session session;
+	struct bd_profile *profile;
+};
+
+static const struct cli_option record_options[] = {
+	{"stats", 0, "FILE", "write the ledger and the profile's quality as JSON",
+	 OPTION(text, struct record, stats_path)},
+	{"quiet", 'q', NULL, "show no progress and no summary", OPTION(flag, struct record, quiet)},
+	{0},
+};
+
+static const struct cli_option naming_options[] = {
+	{"no-dwarf", 0, NULL, "read symbol tables only: quicker, but no lines or inlined functions",
+	 OPTION(flag, struct bd_options, no_dwarf)},
+	{0},
+};
+
+static void record_deinit(struct record *record)
+{
+	bd_profile_destroy(record->profile);
+	session_deinit(&record->session);
+	output_file_deinit(&record->stats_file);
+	outputs_deinit(&record->outputs);
+	debug_files_deinit(&record->debug);
+	targets_deinit(&record->settings.targets);
+}
+
+static bool parse_arguments(struct record *record, int argc, char **argv, int *status)
+{
+	const struct option_group groups[] = {
+		{"Targets, which may be repeated and combined", target_options,
+		 &record->settings.targets},
+		{"Sampling", run_options, &record->settings},
+		{NULL, sampling_options, &record->settings},
+		{"Outputs", output_options, &record->outputs},
+		{NULL, record_options, record},
+		{"Names", debug_file_options, &record->debug},
+		{NULL, naming_options, &record->settings.collector},
+		{0},
+	};
+	const struct syntax syntax = {
+		.command = "record",
+		.usage = "[TARGET] [OPTION]... [-- COMMAND [ARG]...]",
+		.about = "Samples COMMAND and all that it starts, or else a TARGET, and writes "
+			 "profile.html and profile.bdr unless -o says otherwise. With both, the "
+			 "command only sets how long the recording lasts. Ctrl-C stops and saves.",
+		.examples = "  sudo backdraft record -- make -j8\n"
+			    "  sudo backdraft record -p \"$(pgrep nginx)\" -d 30s -o nginx.html\n"
+			    "  sudo backdraft record -a -d 10s --group-by container,process\n",
+		.groups = groups,
+		.runs_command = true,
+	};
+
+	if (!options_parse(&syntax, &argc, argv, status))
+		return false;
+	record->settings.command = argc ? argv : NULL;
+	record->settings.collector.debug_dirs = record->debug.directories.texts.items;
+	if (record->outputs.write.format && !record->outputs.list.count)
+		*status = usage_error("record",
+				      "--format needs -o FILE, or -o - for standard output");
+	else
+		*status = session_settle(&record->settings, "record");
+	return *status == STATUS_OK;
+}
+
+static int check_stats_file(struct record *record)
+{
+	struct bd_error error;
+
+	if (output_file_init(&record->stats_file, record->stats_path, &error))
+		return failure(&error);
+	vec_for_each(output, &record->outputs.list)
+		if (output_file_collides(&output->file, &record->stats_file))
+			return usage_error("record", "'%s' is given both to -o and to --stats",
+					   record->stats_path);
+	return STATUS_OK;
+}
+
+static int check_outputs(struct record *record)
+{
+	struct outputs *outputs = &record->outputs;
+	bool by_default = !outputs->list.count;
+	struct bd_error error;
+	int status;
+
+	if (by_default && (outputs_add(outputs, "profile.html", &error) ||
+			   outputs_add(outputs, "profile.bdr", &error)))
+		return failure(&error);
+	status = outputs_check(outputs, "record");
+	if (status)
+		return status;
+	vec_for_each(output, &outputs->list) {
+		output->file.keep_old = by_default;
+		if (!record->stream && output_is_recording(output))
+			record->stream = output;
+	}
+	return record->stats_path ? check_stats_file(record) : STATUS_OK;
+}
+
+static int start(struct record *record)
+{
+	struct output *stream = record->stream;
+	struct bd_error error;
+	int status = session_init(&record->session, &record->settings);
+
+	if (status)
+		return status;
+	if (stream && (output_file_open(&stream->file, &error) ||
+		       bd_collector_record(record->session.collector, stream->file.fd, &error)))
+		return failure(&error);
+	status = session_start(&record->session);
+	if (status || !stream)
+		return status;
+	/*
+	 * Only now, so that a run that cannot start leaves the previous recording alone. If this
+	 * fails, the file gets another try at the end, with the other outputs.
+	 */
+	stream->streamed = output_file_publish(&stream->file, &error) == 0;
+	if (!stream->streamed) {
+		print_warning("%s", error.message);
+		output_file_discard(&stream->file);
+	}
+	return STATUS_OK;
+}
+
+static void show_progress(const struct session *session)
+{
+	uint64_t duration = session->settings->duration_ns;
+	struct bd_stats stats = {.size = sizeof(stats)};
+	uint64_t lost;
+
+	if (bd_collector_stats(session->collector, &stats))
+		return;
+	lost = stats.samples.overwritten + stats.samples.dropped + stats.samples.hardware_lost;
+	status_line_show("backdraft: %s%s%s, %s samples, %s lost (Ctrl-C stops and saves)",
+			 show_duration(now_ns() - session->started_at).text, duration ? " of " : "",
+			 duration ? show_duration(duration).text : "",
+			 show_count(stats.samples.delivered).text,
+			 lost ? show_count(lost).text : "none");
+}
+
+static void sample(struct record *record)
+{
+	struct session *session = &record->session;
+	bool shows_progress = !record->quiet && isatty(STDERR_FILENO);
+
+	if (!record->quiet && !record->settings.command)
+		fprintf(stderr, "Recording %s at %s Hz...\n", session->subject,
+			show_count(record->settings.collector.frequency).text);
+	while (session_wait(session, shows_progress ? now_ns() + REDRAW_NS : UINT64_MAX))
+		show_progress(session);
+	session_stop(session);
+}
+
+static int finish_stream(struct record *record)
+{
+	struct output *stream = record->stream;
+	struct bd_error error;
+	int err;
+
+	if (!stream || !stream->streamed)
+		return STATUS_OK;
+	err = bd_collector_finish_recording(record->session.collector, record->profile, &error);
+	stream->written = !err;
+	if (!err || err == -EPIPE)
+		return STATUS_OK;
+	print_error("%s is incomplete: %s", stream->path, error.message);
+	return STATUS_FAILED;
+}
+
+static int save(struct record *record)
+{
+	struct session *session = &record->session;
+	struct bd_stats stats = {.size = sizeof(stats)};
+	struct bd_error error;
+	int status;
+
+	if (!record->quiet)
+		status_line_show("backdraft: naming and saving");
+	if (bd_collector_snapshot(session->collector, &record->profile, &error)) {
+		finish_stream(record);
+		return failure(&error);
+	}
+	debug_files_apply(&record->debug, record->profile);
+	status = finish_stream(record);
+	record->outputs.write.title = record->outputs.write.title ?: session->subject;
+	status = outputs_write(&record->outputs, record->profile) ?: status;
+	bd_collector_stats(session->collector, &stats);
+	status_line_erase();
+	if (record->stats_path &&
+	    run_stats_save(&record->stats_file, &stats, record->profile, &error))
+		status = failure(&error);
+
+	session_linger(session);
+	if (!record->quiet) {
+		summary_print(session, &stats, record->profile);
+		summary_print_outputs(&record->outputs);
+	}
+	return status;
+}
+
+int record_main(int argc, char **argv)
+{
+	CLEANUP(record_deinit) struct record record = {0};
+	int status;
+
+	if (!parse_arguments(&record, argc, argv, &status))
+		return status;
+	status = check_outputs(&record) ?: start(&record);
+	if (status)
+		return session_status(&record.settings, status);
+	sample(&record);
+	return session_finish(&record.session, save(&record));
+}

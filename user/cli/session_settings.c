@@ -1,0 +1,63 @@
+/* A session's options and their defaults. */
+#include "cli/commands.h"
+#include "cli/message.h"
+#include "cli/session.h"
+
+/* Primes, so that sampling does not fall into step with a program's own timers. */
+#define PROGRAM_FREQUENCY 997
+#define MACHINE_FREQUENCY 97
+
+#define SETTING(kind, member) OPTION(kind, struct session_settings, member)
+
+const struct cli_option sampling_options[] = {
+	{"frequency", 'F', "HZ",
+	 "samples a second of CPU time (default 997 for a command or -p, otherwise 97)",
+	 SETTING(count, collector.frequency)},
+	{"stack-limit", 0, "SIZE", "the most stack copied for one sample (default 256K)",
+	 SETTING(size, collector.stack_limit)},
+	{"buffer-size", 0, "SIZE", "the size of each sample ring (by default it follows the rate)",
+	 SETTING(size, collector.buffer_size)},
+	{"metadata-size", 0, "SIZE", "the size of the buffer for fork, exec and mmap records",
+	 SETTING(size, collector.metadata_size)},
+	{0},
+};
+
+const struct cli_option run_options[] = {
+	{"duration", 'd', "DURATION", "stop after this long (30, 500ms, 5m), and end the command",
+	 SETTING(duration, duration_ns)},
+	{"user", 0, "USER", "run the command as USER (default: whoever called sudo)",
+	 SETTING(text, user)},
+	{0},
+};
+
+int session_settle(struct session_settings *settings, const char *command)
+{
+	struct targets *targets = &settings->targets;
+	bool has_targets = targets_are_given(targets), of_programs;
+
+	if (targets->machine) {
+		targets->machine = false;
+		if (targets_are_given(targets))
+			return usage_error(command,
+					   "-a takes in every other target: leave one out");
+	}
+	targets->machine = !targets_are_given(targets) && (has_targets || !settings->command);
+	of_programs = !targets_are_given(targets) || targets_are_processes(targets);
+	if (targets->no_children && !of_programs && !targets->processes.pids.count)
+		return usage_error(command, "--no-children applies to -p, or to a command that is "
+					    "the target");
+	if (settings->user && !settings->command)
+		return usage_error(command, "--user says who runs the command, and none is given");
+
+	if (!settings->collector.frequency)
+		settings->collector.frequency = of_programs ? PROGRAM_FREQUENCY : MACHINE_FREQUENCY;
+	settings->collector.size = sizeof(settings->collector);
+	settings->collector.host_root = targets->host_root;
+	settings->collector.on_log = print_log;
+	return STATUS_OK;
+}
+
+int session_status(const struct session_settings *settings, int status)
+{
+	return status == STATUS_FAILED && settings->command ? STATUS_PROFILING_FAILED : status;
+}

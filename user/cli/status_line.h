@@ -1,0 +1,18 @@
+/*
+ * A line on standard error that is redrawn in place. It shows only on a terminal, and only while
+ * we are in the foreground.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+/*
+ * Whether another program writes to the terminal too. The line then keeps to the bottom row,
+ * where that program's output scrolls past above it, and it gives way to full-screen programs.
+ */
+void status_line_share_terminal(bool shared);
+
+/* `text` is clean; status_line_show() takes any. */
+void status_line_draw(const char *text);
+/* Leaves the terminal as it was. */
+void status_line_erase(void);

@@ -1,0 +1,230 @@
+#include "cli/summary.h"
+
+#include <limits.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "base/text.h"
+#include "cli/help.h"
+#include "cli/terminal.h"
+#include "cli/units.h"
+
+#define HOTTEST_SHOWN 8
+#define LABEL_WIDTH 11
+#define FEW_SAMPLES 100
+
+static const char *const cut_cures[BD_CUT_SLOTS] = {
+	[BD_CUT_STACK_LIMIT] = "raise --stack-limit",
+	[BD_CUT_NO_MAPPING] = "generated or hand-written code needs frame pointers",
+	[BD_CUT_LOST_METADATA] = "raise --metadata-size",
+	[BD_CUT_NO_FILE] = "run as root, so that every mapped file can be opened",
+	[BD_CUT_SLOW_FILE] = "record again now that it is cached, or move it to a local disk",
+	[BD_CUT_NO_UNWIND_INFO] = "build it with -fasynchronous-unwind-tables or "
+				  "-fno-omit-frame-pointer",
+	[BD_CUT_BAD_UNWIND_INFO] = "look for assembly with wrong CFI at the top of those stacks",
+	[BD_CUT_FOREIGN_ABI] = "only 64-bit code is unwound",
+};
+
+static const struct palette *colours(void)
+{
+	return terminal_palette(STDERR_FILENO);
+}
+
+/* A log has no width, and its reader may want to search for a whole line. */
+static unsigned int line_width(void)
+{
+	return isatty(STDERR_FILENO) ? MAX(terminal_width(STDERR_FILENO), 40) - 1 : UINT_MAX;
+}
+
+/* An empty label continues the row before. */
+PRINTF_LIKE(3) static void print_row(const char *label, const char *colour, const char *format, ...)
+{
+	char text[PATH_MAX + 256], clean[sizeof(text)];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(text, sizeof(text), format, arguments);
+	va_end(arguments);
+	text_clean(clean, sizeof(clean), text, strlen(text));
+	fprintf(stderr, "  %-*s%s", LABEL_WIDTH - 2, label, colour);
+	print_wrapped(stderr, clean, LABEL_WIDTH, line_width());
+	if (*colour)
+		fputs(colours()->reset, stderr);
+}
+
+/* For a shortfall: one in a thousand is ordinary, and one in twenty bends the picture. */
+static const char *colour_for(uint64_t missing, uint64_t all)
+{
+	if (missing <= all / 1000)
+		return colours()->good;
+	return missing <= all / 20 ? colours()->warn : colours()->bad;
+}
+
+static void print_heading(const struct session *session)
+{
+	const struct launch *launch = &session->launch;
+
+	fprintf(stderr, "\n%sRecorded %s%s for %s at %s Hz\n\n", colours()->bold, session->subject,
+		colours()->reset, show_duration(session->stopped_at - session->started_at).text,
+		show_count(session->settings->collector.frequency).text);
+	if (session->end != SESSION_EXITED || !launch->status)
+		return;
+	if (launch->signal)
+		print_row("Command", colours()->bad, "ended by signal %d (%s)", launch->signal,
+			  strsignal(launch->signal));
+	else
+		print_row("Command", colours()->bad, "exited with status %d", launch->status);
+}
+
+static void print_loss(uint64_t lost, const char *cause_and_cure)
+{
+	if (lost)
+		print_row("", "", "%s %s", show_count(lost).text, cause_and_cure);
+}
+
+static void print_ledger(const struct bd_event_info *event, bool is_one_of_several)
+{
+	const struct bd_ledger *ledger = &event->ledger;
+	uint64_t lost = ledger->overwritten + ledger->dropped + ledger->hardware_lost;
+	uint64_t all = ledger->delivered + lost;
+	char name[128] = "", loss[128] = "none lost";
+
+	if (is_one_of_several)
+		snprintf(name, sizeof(name), " of %s", event->name);
+	if (lost)
+		snprintf(loss, sizeof(loss), "and %s lost (%s)", show_count(lost).text,
+			 show_share(lost, all).text);
+	print_row("Samples", colour_for(lost, all), "%s%s, %s", show_count(ledger->delivered).text,
+		  name, loss);
+	print_loss(ledger->overwritten,
+		   "overwritten before they were read: raise --buffer-size, or lower -F");
+	print_loss(ledger->dropped, "dropped because no ring could take them: raise --buffer-size");
+	print_loss(ledger->hardware_lost, "discarded by the processor: lower -F");
+	if (ledger->throttled_ns)
+		print_row("", colours()->warn, "the kernel held sampling back for %s: lower -F",
+			  show_duration(ledger->throttled_ns).text);
+}
+
+static void print_stacks(const struct bd_quality *quality)
+{
+	uint64_t whole = quality->stacks[BD_CUT_NONE];
+
+	print_row("Stacks", colour_for(quality->samples - whole, quality->samples), "%s whole",
+		  show_share(whole, quality->samples).text);
+	for (enum bd_cut cut = BD_CUT_NONE + 1; bd_cut_name(cut); cut++) {
+		/* A stray cut is counted, but is not worth anyone's changing their build. */
+		bool advise = cut_cures[cut] && quality->stacks[cut] > quality->samples / 1000;
+
+		if (quality->stacks[cut])
+			print_row("", "", "%s cut: %s%s%s", show_count(quality->stacks[cut]).text,
+				  bd_cut_description(cut), advise ? "; " : "",
+				  advise ? cut_cures[cut] : "");
+	}
+}
+
+static void print_frames(const struct bd_quality *quality)
+{
+	uint64_t nameless = quality->frames_unnamed + quality->frames_unmapped;
+	uint64_t all = quality->frames_named + nameless;
+
+	print_row("Frames", colour_for(nameless, all), "%s named",
+		  show_share(quality->frames_named, all).text);
+	if (quality->frames_unnamed > all / 100)
+		print_row("", "",
+			  "%s in files without symbols: install their debug packages, or use "
+			  "--debug-dir or DEBUGINFOD_URLS",
+			  show_share(quality->frames_unnamed, all).text);
+	if (quality->frames_unmapped)
+		print_row("", "", "%s in no known mapping",
+			  show_share(quality->frames_unmapped, all).text);
+}
+
+static void print_metadata(const struct bd_stats *stats)
+{
+	if (stats->metadata_dropped)
+		print_row("Metadata", colours()->warn,
+			  "%s records dropped, %s repairs from /proc: raise --metadata-size",
+			  show_count(stats->metadata_dropped).text,
+			  show_count(stats->metadata_resyncs).text);
+}
+
+static void print_hottest(const struct bd_profile *profile, unsigned int event, const char *name)
+{
+	struct bd_function functions[HOTTEST_SHOWN];
+	size_t room = line_width() - strlen("   100.0%  100.0%  ...");
+	uint64_t weight = 0;
+	int count = bd_profile_hottest(profile, event, functions, HOTTEST_SHOWN, &weight);
+
+	if (count > 0)
+		fprintf(stderr, "\n%s     Self   Total  Hottest functions%s%s%s\n", colours()->dim,
+			name ? " in " : "", name ?: "", colours()->reset);
+	for (int i = 0; i < count; i++) {
+		const struct bd_function *function = &functions[i];
+		char fitted[sizeof(function->name)];
+		size_t length = strlen(function->name);
+		bool cut = text_clean(fitted, MIN(sizeof(fitted), room), function->name, length) <
+			   length;
+
+		fprintf(stderr, "  %7s %7s  %s%s\n", show_share(function->self, weight).text,
+			show_share(function->total, weight).text, fitted, cut ? "..." : "");
+	}
+}
+
+static void print_scarcity(uint64_t samples)
+{
+	if (!samples)
+		print_row("", colours()->warn,
+			  "the target used too little CPU time to be sampled: put it under load, "
+			  "record for longer, or raise -F");
+	else if (samples < FEW_SAMPLES)
+		print_row("", "", "too few for exact shares: record for longer, or raise -F");
+}
+
+void summary_print(const struct session *session, const struct bd_stats *stats,
+		   const struct bd_profile *profile)
+{
+	struct bd_event_info event = {.size = sizeof(event)};
+	struct bd_quality quality = {.size = sizeof(quality)};
+	bool several = bd_profile_event(profile, 1, &event) == 0;
+
+	print_heading(session);
+	for (unsigned int i = 0; bd_profile_event(profile, i, &event) == 0; i++)
+		print_ledger(&event, several);
+	print_scarcity(stats->samples.taken);
+	print_metadata(stats);
+	if (bd_profile_quality(profile, &quality) == 0 && quality.samples) {
+		print_stacks(&quality);
+		print_frames(&quality);
+	}
+	for (unsigned int i = 0; bd_profile_event(profile, i, &event) == 0; i++)
+		print_hottest(profile, i, several ? event.name : NULL);
+	fputc('\n', stderr);
+}
+
+static void print_output(const char *label, const struct output *output)
+{
+	const char *path = strcmp(output->path, "-") == 0 ? "standard output" : output->path;
+	struct shown size = show_size(output_file_size(&output->file));
+
+	if (output->file.in_place)
+		print_row(label, "", "%s", path);
+	else if (output_is_recording(output))
+		print_row(label, "", "%s (%s), for `backdraft report`", path, size.text);
+	else if (strcmp(output->format, "html") == 0)
+		print_row(label, "", "%s (%s), to open in a browser", path, size.text);
+	else
+		print_row(label, "", "%s (%s)", path, size.text);
+}
+
+void summary_print_outputs(const struct outputs *outputs)
+{
+	const char *label = "Wrote";
+
+	vec_for_each(output, &outputs->list) {
+		if (output->written) {
+			print_output(label, output);
+			label = "";
+		}
+	}
+}
