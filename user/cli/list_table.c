@@ -77,9 +77,10 @@ static void print_row(const struct list_table *table, const int *widths, const s
 	putchar('\n');
 }
 
-static void print_rows(const struct list_table *table, int *widths)
+static void print_rows(const struct list_table *table)
 {
 	int room = isatty(STDOUT_FILENO) ? (int)terminal_width(STDOUT_FILENO) : INT32_MAX;
+	int widths[LIST_COLUMNS_MAX] = {0};
 
 	for (size_t i = 0; i < table->column_count; i++) {
 		widths[i] = column_width(table, i, room);
@@ -92,15 +93,14 @@ static void print_rows(const struct list_table *table, int *widths)
 
 int list_table_print(const struct list_table *table)
 {
-	AUTO_FREE int *widths = calloc(table->column_count, sizeof(*widths));
 	locale_t utf8, previous;
 
-	if (table->error || !widths)
-		return -ENOMEM;
+	if (table->error)
+		return table->error;
 	/* The cells are UTF-8 whatever the user's locale, which sudo may have reset. */
 	utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
 	previous = uselocale(utf8);
-	print_rows(table, widths);
+	print_rows(table);
 	uselocale(previous);
 	if (utf8)
 		freelocale(utf8);

@@ -4,6 +4,8 @@
 #include "base/strings.h"
 #include "base/util.h"
 
+#define LIST_COLUMNS_MAX 16
+
 struct list_column {
 	const char *title;
 	bool to_right;
@@ -22,5 +24,5 @@ struct list_table {
 void list_table_deinit(struct list_table *table);
 /* Fills the next cell, row by row. An empty one is shown as "-". */
 void list_table_add(struct list_table *table, const char *format, ...) PRINTF_LIKE(2);
-/* Fails with -ENOMEM, also if adding a cell did. */
+/* Prints nothing, and returns -ENOMEM, if a cell could not be added. */
 int list_table_print(const struct list_table *table);

@@ -245,8 +245,8 @@ static bool identify_listed(const struct cgroup_mounts *mounts, const char *path
 	if (second_colon)
 		return identify_in(cgroup_mount_numbered(mounts, number), second_colon + 1,
 				   identity);
-	if (identify_in(cgroup_mount_numbered(mounts, 0), path, identity) ||
-	    identify_in(cgroup_mount_numbered(mounts, cgroup_label_hierarchy()), path, identity))
+	/* On a hybrid host every runtime joins the v1 hierarchies, but not every one joins v2. */
+	if (identify_in(cgroup_mount_numbered(mounts, cgroup_label_hierarchy()), path, identity))
 		return true;
 	vec_for_each(mount, &mounts->all) {
 		if (identify_in(mount, path, identity))
