@@ -35,6 +35,22 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.skip(reason="runs only in the build without sanitizers"))
 
 
+@pytest.fixture
+def figure(request):
+    """Takes a line that tells of a measurement, to be printed at the end of the run."""
+    return lambda text: request.node.user_properties.append(("figure", text))
+
+
+def pytest_terminal_summary(terminalreporter):
+    for outcome in "passed", "failed":
+        for report in terminalreporter.stats.get(outcome, ()):
+            figures = [
+                text for key, text in getattr(report, "user_properties", ()) if key == "figure"
+            ]
+            if figures:
+                terminalreporter.write_line("\n    ".join([report.nodeid, *figures]))
+
+
 def pytest_unconfigure(config):
     reporter = config.pluginmanager.get_plugin("terminalreporter")
     if reporter and reporter.stats and not config.option.collectonly:

@@ -37,6 +37,8 @@ Processes (harness.process) and cgroups (harness.cgroup)
     Cgroup(version)            a context manager: .path, .add(pid), .wrap(*argv)
     needs_root                 a mark that skips; tests/live/ has it already
 
+Scripted forks, execs and libraries: see harness.puppet.
+
 Workloads include "spin.h" for SPIN_MS(), which burns thread CPU time in the function that holds
 it. Each case of a cmocka program is collected as a test (harness.cmocka). Every test has a
 time-out (pytest.ini; @pytest.mark.timeout changes it), and runs without DEBUGINFOD_URLS and

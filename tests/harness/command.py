@@ -75,8 +75,8 @@ class Recorder(Background):
         """What has been written so far."""
         return (self.directory / stream).read_text(errors="replace")
 
-    def wait_for_output(self, text, stream="stdout"):
-        wait_for(lambda: text in self.output(stream) or not self.running(), repr(text))
+    def wait_for_output(self, text, stream="stdout", timeout=30):
+        wait_for(lambda: text in self.output(stream) or not self.running(), repr(text), timeout)
         assert text in self.output(stream), self.output("stderr")
 
     def wait_until_sampling(self):
