@@ -11,13 +11,15 @@
 /* A cgroup's file handle is the id that BPF programs see. */
 static uint64_t kernel_id(const char *directory)
 {
-	AUTO_FREE struct file_handle *handle = calloc(1, sizeof(*handle) + sizeof(uint64_t));
+	union {
+		struct file_handle handle;
+		char room[sizeof(struct file_handle) + sizeof(uint64_t)];
+	} buffer = {.handle.handle_bytes = sizeof(uint64_t)};
 	uint64_t id;
 	int mount;
 
-	handle->handle_bytes = sizeof(id);
-	assert_int_equal(name_to_handle_at(AT_FDCWD, directory, handle, &mount, 0), 0);
-	memcpy(&id, handle->f_handle, sizeof(id));
+	assert_int_equal(name_to_handle_at(AT_FDCWD, directory, &buffer.handle, &mount, 0), 0);
+	memcpy(&id, buffer.handle.f_handle, sizeof(id));
 	return id;
 }
 
