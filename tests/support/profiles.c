@@ -207,10 +207,12 @@ static uint32_t task_for(struct bd_profile *profile, const struct built_sample *
 	if (sample->container) {
 		uint64_t hash = hash_bytes(sample->container, strlen(sample->container));
 		uint64_t digest[4] = {hash, hash, hash, hash};
-		char id[65];
+		char id[65], cgroup[80];
 
 		text_hex(id, digest, sizeof(digest));
+		snprintf(cgroup, sizeof(cgroup), "/docker/%s", id);
 		task.container_id = text_id(profile, id);
+		task.cgroup = text_id(profile, cgroup);
 	}
 	return must(profile_intern_task(profile, &task));
 }

@@ -9,3 +9,7 @@ typedef int export_fn(const struct bd_profile *profile, const struct bd_write_op
 		      struct writer *out, struct bd_error *error);
 
 export_fn export_folded;
+export_fn export_perf, export_perf_named;
+export_fn export_pprof;
+export_fn export_speedscope;
+export_fn export_trace;

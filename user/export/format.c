@@ -14,6 +14,11 @@ static const struct format {
 	const char *endings[2];
 } formats[] = {
 	{"folded", export_folded, {".folded"}},
+	{"pprof", export_pprof, {".pb.gz", ".pprof"}},
+	{"perf-named", export_perf_named, {".named.data"}}, /* before the ending that it contains */
+	{"perf", export_perf, {".data"}},
+	{"speedscope", export_speedscope, {".speedscope.json"}},
+	{"trace", export_trace, {".trace.json"}},
 	{"bdr", export_recording, {".bdr"}},
 };
 

@@ -1,5 +1,4 @@
 /* The functions in which most samples were taken. */
-#include "base/text.h"
 #include "base/util.h"
 #include "export/labels.h"
 
@@ -45,12 +44,8 @@ static void tally_stack(const struct labels *labels, uint32_t index, uint64_t we
 static void describe(const struct labels *labels, const struct tally *tally,
 		     struct bd_function *function)
 {
-	const char *name = label_name(labels, tally->label);
-	const char *suffix = label_suffix(labels, tally->label);
-	size_t length = text_clean(function->name, sizeof(function->name) - strlen(suffix), name,
-				   strlen(name));
-
-	memcpy(function->name + length, suffix, strlen(suffix) + 1);
+	label_shorten(function->name, sizeof(function->name), label_name(labels, tally->label),
+		      label_suffix(labels, tally->label));
 	function->self = tally->self;
 	function->total = tally->total;
 }

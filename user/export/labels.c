@@ -192,6 +192,13 @@ const char *label_suffix(const struct labels *labels, label_id id)
 	}
 }
 
+void label_shorten(char *out, size_t capacity, const char *name, const char *suffix)
+{
+	size_t length = text_clean(out, capacity - strlen(suffix), name, strlen(name));
+
+	memcpy(out + length, suffix, strlen(suffix) + 1);
+}
+
 static struct label_span run_at(const struct labels *labels, size_t run)
 {
 	const uint32_t *start = &labels->run_starts.items[run];

@@ -73,6 +73,8 @@ static inline bool label_is_function(const struct labels *labels, label_id id)
 
 /* "_[k]", "_[j]", "_[i]" or "". */
 const char *label_suffix(const struct labels *labels, label_id id);
+/* Joins a name and a suffix in a buffer of at least 8 bytes, cutting the name if need be. */
+void label_shorten(char *out, size_t capacity, const char *name, const char *suffix);
 
 /*
  * At least one label: the real function, then those inlined into it. In a named frame, label `i`
@@ -89,3 +91,8 @@ int labels_append_task(const struct labels *labels, uint32_t task, label_path *p
 
 /* Replaces `path` with the task's labels and then the stack's. */
 int labels_path(const struct labels *labels, uint32_t task, uint32_t stack, label_path *path);
+
+static inline void label_path_free(label_path *path)
+{
+	vec_free(path);
+}

@@ -1,0 +1,11 @@
+/* The little that the JSON formats share. */
+#pragma once
+
+#include "base/writer.h"
+
+/* Writes clean text (see text_clean) as the inside of a JSON string, without its quotes. */
+void json_escape(struct writer *out, const char *text);
+/* The same, with the quotes. */
+void json_string(struct writer *out, const char *text);
+/* Several times faster than writer_printf(), for files that are mostly numbers. */
+void json_number(struct writer *out, uint64_t value);

@@ -1,0 +1,123 @@
+#include "export/perf_layout.h"
+
+#include "base/writer.h"
+
+/* Generated code keeps its real addresses, which are below this; files lie above, a slot each. */
+#define FILES_START (1ULL << 48)
+#define SLOT_SIZE (1ULL << 34)
+#define JIT_START (4 * KIB)
+
+static int hex_digit(char digit)
+{
+	return digit <= '9' ? digit - '0' : digit - 'a' + 10;
+}
+
+static void parse_build_id(const char *hex, struct perf_mapping *mapping)
+{
+	mapping->build_id_size = MIN(strspn(hex, "0123456789abcdef") / 2, PERF_BUILD_ID_MAX);
+	for (size_t i = 0; i < mapping->build_id_size; i++)
+		mapping->build_id[i] = hex_digit(hex[2 * i]) * 16 + hex_digit(hex[2 * i + 1]);
+}
+
+/*
+ * perf keeps one file for each path, so it would name a second container's libc from the first
+ * one's. Each further file gets another spelling of the path: its number's bits, as "/." and "/./".
+ */
+static char *spell_path(const char *path, uint32_t earlier_files)
+{
+	struct writer text = writer_to_memory();
+
+	for (; *path == '/' && earlier_files; earlier_files >>= 1)
+		writer_text(&text, earlier_files & 1 ? "/." : "/./");
+	writer_bytes(&text, path, strlen(path) + 1);
+	if (writer_flush(&text))
+		writer_deinit(&text);
+	return text.buffer.items;
+}
+
+static int add_mappings(struct perf_layout *layout, const struct bd_profile *profile)
+{
+	AUTO_FREE uint32_t *files_at = calloc(strings_count(&profile->strings), sizeof(*files_at));
+
+	if (!files_at || vec_reserve(&layout->mappings, profile->modules.count))
+		return -ENOMEM;
+	for (size_t i = 0; i < profile->modules.count; i++) {
+		const struct profile_module *module = &profile->modules.items[i];
+		struct perf_mapping mapping = {.start = FILES_START + i * SLOT_SIZE,
+					       .file_offset = module->text_offset};
+
+		/* This name makes perf look for /tmp/perf-PID.map. */
+		mapping.path = i ? spell_path(profile_string(profile, module->path),
+					      files_at[module->path]++)
+				 : strdup("//anon");
+		if (!mapping.path)
+			return -ENOMEM;
+		if (!i)
+			mapping.start = JIT_START;
+		parse_build_id(profile_string(profile, module->build_id), &mapping);
+		layout->mappings.items[layout->mappings.count++] = mapping;
+	}
+	return 0;
+}
+
+/* Fails for a frame that perf could not find in a file, or in a map of generated code. */
+static bool place_in_mapping(struct perf_layout *layout, const struct profile_frame *frame,
+			     struct perf_frame *placed)
+{
+	const struct profile_module *module = &layout->labels.profile->modules.items[frame->module];
+	uint64_t offset = frame->address - module->text_address;
+	uint64_t room = module->text_size ? MIN(module->text_size, SLOT_SIZE) : SLOT_SIZE;
+	uint32_t index = frame->module;
+	struct perf_mapping *mapping;
+
+	if (frame->kind == FRAME_JIT) {
+		index = 0;
+		offset = frame->address - JIT_START;
+		room = FILES_START - JIT_START;
+	} else if (frame->kind != FRAME_NATIVE || !module->path) {
+		return false;
+	}
+	/* Samples without times come from folded text, whose addresses mean nothing. */
+	if (offset >= room || !layout->labels.profile->info.end)
+		return false;
+	mapping = &layout->mappings.items[index];
+	mapping->size = MAX(mapping->size, index && module->text_size ? room : offset + 1);
+	*placed = (struct perf_frame){mapping->start + offset, index, PERF_IN_MAPPING};
+	return true;
+}
+
+int perf_layout_init(struct perf_layout *layout, const struct bd_profile *profile,
+		     bool all_by_symbol, bool no_inline)
+{
+	*layout = (struct perf_layout){.all_by_symbol = all_by_symbol};
+	if (labels_init(&layout->labels, profile, 0, no_inline) || add_mappings(layout, profile))
+		return -ENOMEM;
+	layout->frames = calloc(profile->frames.count, sizeof(*layout->frames));
+	layout->label_has_symbol = calloc(layout->labels.all.count, sizeof(bool));
+	if (!layout->frames || !layout->label_has_symbol)
+		return -ENOMEM;
+
+	layout->label_has_symbol[layout->labels.truncated] = true;
+	for (uint32_t index = 0; index < profile->frames.count; index++) {
+		const struct profile_frame *frame = &profile->frames.items[index];
+		struct label_span span = labels_of_frame(&layout->labels, index);
+
+		if (!all_by_symbol && (frame->kind == FRAME_UNKNOWN ||
+				       place_in_mapping(layout, frame, &layout->frames[index])))
+			continue;
+		layout->frames[index].place = PERF_BY_SYMBOL;
+		for (size_t i = 0; i < span.count; i++)
+			layout->label_has_symbol[span.items[i]] = true;
+	}
+	return 0;
+}
+
+void perf_layout_deinit(struct perf_layout *layout)
+{
+	labels_deinit(&layout->labels);
+	vec_for_each(mapping, &layout->mappings)
+		free(mapping->path);
+	vec_free(&layout->mappings);
+	free(layout->frames);
+	free(layout->label_has_symbol);
+}

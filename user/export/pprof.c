@@ -1,0 +1,472 @@
+/*
+ * pprof's profile.proto, gzipped. A frame is a location and a module is a mapping, both at their
+ * link-time addresses. The task goes into labels. Each event has its own columns of values.
+ */
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "export/export.h"
+#include "export/gzip.h"
+#include "export/labels.h"
+#include "export/measure.h"
+#include "export/protobuf.h"
+#include "export/totals.h"
+
+/* Field numbers, message by message. */
+enum {
+	PROFILE_SAMPLE_TYPE = 1,
+	PROFILE_SAMPLE,
+	PROFILE_MAPPING,
+	PROFILE_LOCATION,
+	PROFILE_FUNCTION,
+	PROFILE_STRING,
+	PROFILE_TIME = 9,
+	PROFILE_DURATION,
+	PROFILE_PERIOD_TYPE,
+	PROFILE_PERIOD,
+	PROFILE_COMMENT,
+	PROFILE_DEFAULT_TYPE,
+};
+enum {
+	TYPE_NAME = 1,
+	TYPE_UNIT
+};
+enum {
+	SAMPLE_LOCATIONS = 1,
+	SAMPLE_VALUES,
+	SAMPLE_LABEL
+};
+enum {
+	TAG_KEY = 1,
+	TAG_TEXT,
+	TAG_NUMBER
+};
+enum {
+	MAPPING_ID = 1,
+	MAPPING_START,
+	MAPPING_LIMIT,
+	MAPPING_OFFSET,
+	MAPPING_PATH,
+	MAPPING_BUILD_ID,
+	MAPPING_HAS_FUNCTIONS,
+	MAPPING_HAS_FILES,
+	MAPPING_HAS_LINES,
+	MAPPING_HAS_INLINES,
+};
+enum {
+	LOCATION_ID = 1,
+	LOCATION_MAPPING,
+	LOCATION_ADDRESS,
+	LOCATION_LINE
+};
+enum {
+	LINE_FUNCTION = 1,
+	LINE_NUMBER
+};
+enum {
+	FUNCTION_ID = 1,
+	FUNCTION_NAME,
+	FUNCTION_SYSTEM_NAME,
+	FUNCTION_FILE
+};
+
+struct function {
+	string_id name, system_name, file;
+};
+
+/* One of the values that every sample has. */
+struct column {
+	string_id name, unit;
+	uint16_t event;
+	bool is_amount; /* see event_amount(); otherwise the plain weight */
+};
+
+struct mapping {
+	uint64_t start, limit; /* around its frames */
+	uint64_t weight;       /* of the stacks that start in it */
+	bool has_lines;
+};
+
+struct pprof {
+	const struct bd_profile *profile;
+	struct labels labels;
+	struct gzip gzip;
+	struct writer message, inner;
+	struct strings strings;
+	VEC(struct column) columns;
+	VEC(struct function) functions;
+	struct hash_index function_index;
+	struct writer tags;	/* every task's labels, encoded */
+	VEC(size_t) tag_starts; /* one more than there are tasks */
+	bool failed;		/* for want of memory */
+};
+
+static void pprof_deinit(struct pprof *pprof)
+{
+	labels_deinit(&pprof->labels);
+	gzip_deinit(&pprof->gzip);
+	writer_deinit(&pprof->message);
+	writer_deinit(&pprof->inner);
+	strings_deinit(&pprof->strings);
+	vec_free(&pprof->columns);
+	vec_free(&pprof->functions);
+	index_deinit(&pprof->function_index);
+	writer_deinit(&pprof->tags);
+	vec_free(&pprof->tag_starts);
+}
+
+static string_id text_id(struct pprof *pprof, const char *text)
+{
+	int id = strings_intern(&pprof->strings, text);
+
+	pprof->failed |= id < 0;
+	return MAX(id, 0);
+}
+
+static string_id copied_id(struct pprof *pprof, string_id id)
+{
+	return text_id(pprof, profile_string(pprof->profile, id));
+}
+
+static void end_message(struct pprof *pprof, unsigned int field)
+{
+	proto_nest(&pprof->gzip.plain, field, &pprof->message);
+	gzip_step(&pprof->gzip);
+}
+
+/* Servers refuse a type with punctuation, and pprof cannot tell apart two of one name. */
+static void add_column(struct pprof *pprof, const char *stem, const char *suffix, const char *unit,
+		       struct column column)
+{
+	size_t known = strings_count(&pprof->strings);
+	char name[256];
+
+	snprintf(name, sizeof(name), "%.200s%s", stem, suffix);
+	for (char *at = name; *at; at++) {
+		if (!isascii(*at) || !isalnum(*at))
+			*at = '_';
+	}
+	column.name = text_id(pprof, name);
+	if (column.name < known) {
+		snprintf(name + strlen(name), 24, "_%zu", pprof->columns.count);
+		column.name = text_id(pprof, name);
+	}
+	column.unit = text_id(pprof, unit);
+	pprof->failed |= vec_push(&pprof->columns, column) != 0;
+}
+
+/* The first timer gets the names that Go gives a CPU profile, which other tools look for. */
+static void add_columns(struct pprof *pprof)
+{
+	const struct bd_profile *profile = pprof->profile;
+	bool has_cpu = false;
+
+	for (size_t i = 0; i < profile->events.count; i++) {
+		const struct profile_event *event = &profile->events.items[i];
+		const char *name = profile_string(profile, event->name);
+		const char *unit = event_measures_time(event) ? "nanoseconds" : "count";
+		struct column plain = {.event = i}, amount = {.event = i, .is_amount = true};
+
+		if (event->unit == UNIT_SAMPLES && event_measures_time(event) && !has_cpu) {
+			add_column(pprof, "samples", "", "count", plain);
+			name = "cpu";
+			has_cpu = true;
+		} else if (event->unit == UNIT_SAMPLES && event->period > 1) {
+			add_column(pprof, name, "_samples", "count", plain);
+		}
+		add_column(pprof, name, "", unit, amount);
+	}
+}
+
+static void write_type(struct pprof *pprof, unsigned int field, const struct column *column)
+{
+	proto_number(&pprof->message, TYPE_NAME, column->name);
+	proto_number(&pprof->message, TYPE_UNIT, column->unit);
+	end_message(pprof, field);
+}
+
+static void write_types(struct pprof *pprof)
+{
+	struct writer *out = &pprof->gzip.plain;
+
+	add_columns(pprof);
+	vec_for_each(column, &pprof->columns) {
+		write_type(pprof, PROFILE_SAMPLE_TYPE, column);
+		if (column->event == 0 && column->is_amount) {
+			write_type(pprof, PROFILE_PERIOD_TYPE, column);
+			proto_number(out, PROFILE_PERIOD,
+				     event_amount(pprof->profile->events.items, 1));
+			proto_number(out, PROFILE_DEFAULT_TYPE, column->name);
+		}
+	}
+}
+
+static void write_description(struct pprof *pprof)
+{
+	const struct bd_profile *profile = pprof->profile;
+	struct writer *out = &pprof->gzip.plain;
+	char comment[256];
+
+	proto_number(out, PROFILE_TIME, profile->info.wall_start);
+	proto_number(out, PROFILE_DURATION,
+		     profile->info.end - MIN(profile->info.start, profile->info.end));
+	vec_for_each(event, &profile->events) {
+		if (!event_lost(event))
+			continue;
+		snprintf(comment, sizeof(comment), "%" PRIu64 " samples of %s were lost",
+			 event_lost(event), profile_string(profile, event->name));
+		proto_number(out, PROFILE_COMMENT, text_id(pprof, comment));
+	}
+	if (profile->info.incomplete)
+		proto_number(out, PROFILE_COMMENT, text_id(pprof, "The recording is incomplete"));
+}
+
+static void add_tag(struct pprof *pprof, const char *key, unsigned int field, uint64_t value)
+{
+	if (value) {
+		proto_number(&pprof->inner, TAG_KEY, text_id(pprof, key));
+		proto_number(&pprof->inner, field, value);
+		proto_nest(&pprof->tags, SAMPLE_LABEL, &pprof->inner);
+	}
+}
+
+/* Ids are numbers, since a server makes a series of every string label's value. */
+static void encode_tags(struct pprof *pprof)
+{
+	pprof->failed |= vec_push(&pprof->tag_starts, 0) != 0;
+	vec_for_each(task, &pprof->profile->tasks) {
+		add_tag(pprof, "thread", TAG_TEXT, copied_id(pprof, task->comm));
+		add_tag(pprof, "process", TAG_TEXT, copied_id(pprof, task->process_name));
+		add_tag(pprof, "container", TAG_TEXT, copied_id(pprof, task->container_name));
+		add_tag(pprof, "container_id", TAG_TEXT, copied_id(pprof, task->container_id));
+		add_tag(pprof, "pod", TAG_TEXT, copied_id(pprof, task->pod));
+		add_tag(pprof, "namespace", TAG_TEXT, copied_id(pprof, task->pod_namespace));
+		add_tag(pprof, "cgroup", TAG_TEXT, copied_id(pprof, task->cgroup));
+		add_tag(pprof, "pid", TAG_NUMBER, task->pid);
+		add_tag(pprof, "tid", TAG_NUMBER, task->tid);
+		pprof->failed |= vec_push(&pprof->tag_starts, pprof->tags.buffer.count) != 0;
+	}
+	pprof->failed |= pprof->tags.error != 0;
+}
+
+/* A frame's location has the frame's index plus one as its id. This one comes after those. */
+static uint64_t truncated_location(const struct pprof *pprof)
+{
+	return pprof->profile->frames.count + 1;
+}
+
+static void write_sample(struct pprof *pprof, const struct total *total)
+{
+	const struct bd_profile *profile = pprof->profile;
+	const struct profile_stack *stack = &profile->stacks.items[total->stack];
+	const uint32_t *frames = profile_stack_frames(profile, stack);
+	const size_t *tags = &pprof->tag_starts.items[total->task];
+	uint64_t amount = event_amount(&profile->events.items[total->event], total->weight);
+
+	for (size_t i = 0; i < stack->depth; i++)
+		writer_uleb(&pprof->inner, frames[i] + 1ULL);
+	if (stack->cut != BD_CUT_NONE)
+		writer_uleb(&pprof->inner, truncated_location(pprof));
+	proto_nest(&pprof->message, SAMPLE_LOCATIONS, &pprof->inner);
+
+	vec_for_each(column, &pprof->columns) {
+		uint64_t value = column->is_amount ? amount : total->weight;
+
+		writer_uleb(&pprof->inner, column->event == total->event ? value : 0);
+	}
+	proto_nest(&pprof->message, SAMPLE_VALUES, &pprof->inner);
+
+	if (tags[1] > tags[0])
+		writer_bytes(&pprof->message, pprof->tags.buffer.items + tags[0],
+			     tags[1] - tags[0]);
+	end_message(pprof, PROFILE_SAMPLE);
+}
+
+static void write_mapping(struct pprof *pprof, uint32_t index, struct mapping mapping)
+{
+	const struct profile_module *module = &pprof->profile->modules.items[index];
+	struct writer *message = &pprof->message;
+	uint64_t offset = 0;
+
+	if (module->text_size) {
+		mapping.start = MIN(mapping.start, module->text_address);
+		mapping.limit = MAX(mapping.limit, module->text_address + module->text_size);
+		offset = module->text_offset -
+			 MIN(module->text_offset, module->text_address - mapping.start);
+	} else if (*profile_string(pprof->profile, module->path) == '/') {
+		mapping.start = 0; /* its frames' addresses are offsets in the file */
+	}
+	proto_number(message, MAPPING_ID, index);
+	proto_number(message, MAPPING_START, mapping.start);
+	proto_number(message, MAPPING_LIMIT, mapping.limit);
+	proto_number(message, MAPPING_OFFSET, offset);
+	proto_number(message, MAPPING_PATH, copied_id(pprof, module->path));
+	proto_number(message, MAPPING_BUILD_ID, copied_id(pprof, module->build_id));
+	/* Also for a stripped file, or pprof would take names from whatever is at that path. */
+	proto_number(message, MAPPING_HAS_FUNCTIONS, true);
+	proto_number(message, MAPPING_HAS_FILES, mapping.has_lines);
+	proto_number(message, MAPPING_HAS_LINES, mapping.has_lines);
+	proto_number(message, MAPPING_HAS_INLINES, mapping.has_lines);
+	end_message(pprof, PROFILE_MAPPING);
+}
+
+static bool is_program(const struct bd_profile *profile, uint32_t module)
+{
+	const char *path = profile_string(profile, profile->modules.items[module].path);
+
+	return *path == '/' && !strstr(path_base(path), ".so");
+}
+
+/* The program that most stacks start in, or 0. */
+static uint32_t main_module(const struct bd_profile *profile, const total_list *totals,
+			    struct mapping *mappings)
+{
+	uint32_t best = 0;
+
+	vec_for_each(total, totals) {
+		const struct profile_stack *stack = &profile->stacks.items[total->stack];
+		const uint32_t *frames = profile_stack_frames(profile, stack);
+
+		for (size_t i = stack->depth; i-- > 0;) {
+			uint32_t module = profile->frames.items[frames[i]].module;
+
+			if (!is_program(profile, module))
+				continue;
+			mappings[module].weight += total->samples;
+			if (mappings[module].weight > mappings[best].weight)
+				best = module;
+			break;
+		}
+	}
+	return best;
+}
+
+/* pprof takes the first mapping for the program that was profiled. */
+static void write_mappings(struct pprof *pprof, const total_list *totals)
+{
+	const struct bd_profile *profile = pprof->profile;
+	AUTO_FREE struct mapping *mappings = calloc(profile->modules.count, sizeof(*mappings));
+	uint32_t first;
+
+	if (!mappings) {
+		pprof->failed = true;
+		return;
+	}
+	vec_for_each(frame, &profile->frames) {
+		struct mapping *mapping = &mappings[frame->module];
+
+		mapping->start =
+			mapping->limit ? MIN(mapping->start, frame->address) : frame->address;
+		mapping->limit = MAX(mapping->limit, frame->address + 1);
+		mapping->has_lines |=
+			frame->line_count && profile->lines.items[frame->first_line].line;
+	}
+	first = main_module(profile, totals, mappings);
+	if (first)
+		write_mapping(pprof, first, mappings[first]);
+	for (uint32_t i = 1; i < profile->modules.count; i++) {
+		if (i != first)
+			write_mapping(pprof, i, mappings[i]);
+	}
+}
+
+static uint64_t function_id(struct pprof *pprof, struct function function)
+{
+	uint64_t hash = hash_bytes(&function, sizeof(function));
+	struct index_probe probe = index_probe(&pprof->function_index, hash);
+	uint32_t at;
+
+	while (index_next(&probe, &at)) {
+		if (memcmp(&pprof->functions.items[at], &function, sizeof(function)) == 0)
+			return at + 1;
+	}
+	pprof->failed |= vec_push(&pprof->functions, function) ||
+			 index_add(&pprof->function_index, hash, pprof->functions.count - 1);
+	return pprof->functions.count;
+}
+
+static void add_line(struct pprof *pprof, label_id label, struct profile_line line)
+{
+	struct function function = {.name = text_id(pprof, label_name(&pprof->labels, label)),
+				    .file = copied_id(pprof, line.file)};
+
+	/* Where the two names are equal, pprof cuts whatever is in brackets out of them. */
+	if (line.system_name != line.name)
+		function.system_name = copied_id(pprof, line.system_name);
+	proto_number(&pprof->inner, LINE_FUNCTION, function_id(pprof, function));
+	proto_number(&pprof->inner, LINE_NUMBER, line.line);
+	proto_nest(&pprof->message, LOCATION_LINE, &pprof->inner);
+}
+
+static void write_locations(struct pprof *pprof)
+{
+	const struct bd_profile *profile = pprof->profile;
+	static const struct profile_line no_line;
+
+	for (uint32_t index = 0; index < profile->frames.count; index++) {
+		const struct profile_frame *frame = &profile->frames.items[index];
+		struct label_span span = labels_of_frame(&pprof->labels, index);
+		size_t outermost = (size_t)frame->first_line + frame->line_count - 1;
+
+		proto_number(&pprof->message, LOCATION_ID, index + 1ULL);
+		proto_number(&pprof->message, LOCATION_MAPPING, frame->module);
+		proto_number(&pprof->message, LOCATION_ADDRESS, frame->address);
+		for (size_t i = span.count; i-- > 0;)
+			add_line(pprof, span.items[i],
+				 frame->line_count ? profile->lines.items[outermost - i] : no_line);
+		end_message(pprof, PROFILE_LOCATION);
+	}
+	proto_number(&pprof->message, LOCATION_ID, truncated_location(pprof));
+	add_line(pprof, pprof->labels.truncated, no_line);
+	end_message(pprof, PROFILE_LOCATION);
+}
+
+static void write_functions_and_strings(struct pprof *pprof)
+{
+	vec_for_each(function, &pprof->functions) {
+		proto_number(&pprof->message, FUNCTION_ID, function - pprof->functions.items + 1);
+		proto_number(&pprof->message, FUNCTION_NAME, function->name);
+		proto_number(&pprof->message, FUNCTION_SYSTEM_NAME, function->system_name);
+		proto_number(&pprof->message, FUNCTION_FILE, function->file);
+		end_message(pprof, PROFILE_FUNCTION);
+	}
+	for (string_id id = 0; id < strings_count(&pprof->strings); id++) {
+		writer_text(&pprof->message, strings_get(&pprof->strings, id));
+		end_message(pprof, PROFILE_STRING);
+	}
+}
+
+int export_pprof(const struct bd_profile *profile, const struct bd_write_options *options,
+		 struct writer *out, struct bd_error *error)
+{
+	CLEANUP(totals_free) total_list totals = {0};
+	CLEANUP(pprof_deinit)
+	struct pprof pprof = {
+		.profile = profile,
+		.message = writer_to_memory(),
+		.inner = writer_to_memory(),
+		.tags = writer_to_memory(),
+	};
+
+	if (gzip_init(&pprof.gzip, out) ||
+	    labels_init(&pprof.labels, profile, 0, options->no_inline) ||
+	    totals_sum(profile, &totals))
+		return fail_no_memory(error);
+	write_types(&pprof);
+	write_description(&pprof);
+	encode_tags(&pprof);
+	if (pprof.failed)
+		return fail_no_memory(error);
+
+	vec_for_each(total, &totals)
+		write_sample(&pprof, total);
+	write_mappings(&pprof, &totals);
+	write_locations(&pprof);
+	write_functions_and_strings(&pprof);
+	if (pprof.failed || gzip_finish(&pprof.gzip))
+		return fail_no_memory(error);
+	return 0;
+}

@@ -1,0 +1,153 @@
+/*
+ * speedscope's own JSON: a "sampled" profile for each event. Threads follow each other under their
+ * root labels, so "Time Order" shows each thread's history and the other views show the whole.
+ */
+#include <inttypes.h>
+
+#include "base/error.h"
+#include "export/export.h"
+#include "export/json.h"
+#include "export/labels.h"
+#include "export/measure.h"
+#include "export/timeline.h"
+#include "export/totals.h"
+
+/* The format spells out each sample's stack. Past this many frames, equal stacks are merged. */
+#define MAX_FRAMES_IN_TIME_ORDER 4000000
+
+/* Joins only neighbours, which keeps the order. */
+static int sum_in_time_order(const struct bd_profile *profile, total_list *runs)
+{
+	AUTO_FREE uint32_t *order = timeline_order(profile);
+	uint64_t frames = 0;
+
+	if (!order)
+		return -ENOMEM;
+	for (size_t i = 0; i < profile->samples.count; i++) {
+		const struct profile_sample *sample = &profile->samples.items[order[i]];
+		struct total *last = runs->count ? &runs->items[runs->count - 1] : NULL;
+
+		if (last && last->stack == sample->stack && last->task == sample->task &&
+		    last->event == sample->event) {
+			last->weight += sample->weight;
+			continue;
+		}
+		frames += profile->stacks.items[sample->stack].depth + 1;
+		if (frames > MAX_FRAMES_IN_TIME_ORDER)
+			return -E2BIG;
+		if (vec_push(runs, (struct total){.weight = sample->weight,
+						  .stack = sample->stack,
+						  .task = sample->task,
+						  .event = sample->event}))
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+static void write_frames(const struct labels *labels, struct writer *out)
+{
+	for (label_id id = 0; id < labels->all.count; id++) {
+		string_id file = labels->all.items[id].file;
+
+		writer_text(out, id ? ",\n{\"name\":\"" : "\n{\"name\":\"");
+		json_escape(out, label_name(labels, id));
+		writer_printf(out, "%s\"", label_suffix(labels, id));
+		if (file) {
+			writer_text(out, ",\"file\":");
+			json_string(out, profile_string(labels->profile, file));
+		}
+		writer_char(out, '}');
+	}
+}
+
+static int write_stacks(const struct labels *labels, const total_list *runs, size_t event,
+			struct writer *out)
+{
+	CLEANUP(label_path_free) label_path path = {0};
+	const char *separator = "\n[";
+
+	vec_for_each(run, runs) {
+		if (run->event != event)
+			continue;
+		if (labels_path(labels, run->task, run->stack, &path))
+			return -ENOMEM;
+		writer_text(out, separator);
+		for (size_t i = 0; i < path.count; i++) {
+			if (i)
+				writer_char(out, ',');
+			json_number(out, path.items[i]);
+		}
+		writer_char(out, ']');
+		separator = ",\n[";
+	}
+	return 0;
+}
+
+/* Returns their sum. */
+static uint64_t write_weights(const struct bd_profile *profile, const total_list *runs,
+			      size_t event, struct writer *out)
+{
+	const char *separator = "";
+	uint64_t weight = 0;
+
+	vec_for_each(run, runs) {
+		if (run->event != event)
+			continue;
+		writer_text(out, separator);
+		json_number(out, event_amount(&profile->events.items[event], run->weight));
+		weight += run->weight;
+		separator = ",";
+	}
+	return event_amount(&profile->events.items[event], weight);
+}
+
+static int write_event(const struct labels *labels, const total_list *runs, size_t index,
+		       bool merged, struct writer *out)
+{
+	const struct profile_event *event = &labels->profile->events.items[index];
+	uint64_t sum;
+
+	writer_printf(out, "%s\n{\"type\":\"sampled\",\"name\":\"", index ? "," : "");
+	json_escape(out, label_name(labels, label_of_event(labels, index)));
+	if (event_lost(event))
+		writer_printf(out, ", %" PRIu64 " samples lost", event_lost(event));
+	writer_printf(out, "%s\",\"unit\":\"%s\",\"samples\":[",
+		      merged ? " (merged: too large for time order)" : "",
+		      event_measures_time(event) ? "nanoseconds" : "none");
+	if (write_stacks(labels, runs, index, out))
+		return -ENOMEM;
+	writer_text(out, "],\n\"weights\":[");
+	sum = write_weights(labels->profile, runs, index, out);
+	writer_printf(out, "],\n\"startValue\":0,\"endValue\":%" PRIu64 "}", sum);
+	return 0;
+}
+
+int export_speedscope(const struct bd_profile *profile, const struct bd_write_options *options,
+		      struct writer *out, struct bd_error *error)
+{
+	CLEANUP(labels_deinit) struct labels labels = {0};
+	CLEANUP(totals_free) total_list runs = {0};
+	int failed = sum_in_time_order(profile, &runs);
+	bool merged = failed == -E2BIG;
+
+	if (merged) {
+		runs.count = 0;
+		failed = totals_sum(profile, &runs);
+	}
+	if (failed || labels_init(&labels, profile, options->group, options->no_inline))
+		return fail_no_memory(error);
+
+	writer_text(out,
+		    "{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\",\n"
+		    "\"exporter\":\"backdraft@" BD_VERSION "\",\"activeProfileIndex\":0,\"name\":");
+	json_string(out, options->title);
+	writer_text(out, ",\n\"shared\":{\"frames\":[");
+	write_frames(&labels, out);
+	writer_text(out, "]},\n\"profiles\":[");
+	for (size_t event = 0; event < profile->events.count; event++) {
+		if (write_event(&labels, &runs, event, merged, out))
+			return fail_no_memory(error);
+	}
+	writer_text(out, "]}\n");
+	return 0;
+}

@@ -1,0 +1,321 @@
+/*
+ * Trace Event JSON: a flame chart for each thread. A function that is on the stack in successive
+ * samples becomes one slice. Times are whole microseconds, so that no reader's rounding can make a
+ * slice outlast its parent.
+ */
+#include <inttypes.h>
+
+#include "base/error.h"
+#include "export/export.h"
+#include "export/json.h"
+#include "export/labels.h"
+#include "export/measure.h"
+#include "export/timeline.h"
+
+/* About 100 MB, which browsers still load. Past it, the briefest calls are left out. */
+#define MAX_SLICES 1000000
+/* A further event's track takes its thread's id plus a multiple of this. */
+#define EVENT_TRACK_STEP 10000000ULL
+/* An occurrence has no length. Those that follow each other this closely are drawn as a burst. */
+#define BURST_GAP_US 100
+
+/* A sample, placed on its track. */
+struct step {
+	uint64_t start, end;
+	uint32_t shared; /* how many slices go on from the step before */
+};
+
+struct trace {
+	const struct bd_profile *profile;
+	struct labels labels;
+	struct writer *out;
+	uint32_t *order;
+	struct step *steps; /* one for each of `order`, and one that ends every slice */
+	size_t roots;	    /* labels above the stack, which are never left out */
+	size_t min_samples; /* of a slice that is written */
+	label_path path, previous;
+};
+
+static void trace_deinit(struct trace *trace)
+{
+	labels_deinit(&trace->labels);
+	free(trace->order);
+	free(trace->steps);
+	vec_free(&trace->path);
+	vec_free(&trace->previous);
+}
+
+static const struct profile_sample *sample_at(const struct trace *trace, size_t at)
+{
+	return &trace->profile->samples.items[trace->order[at]];
+}
+
+static bool starts_track(const struct trace *trace, size_t at)
+{
+	return !at ||
+	       !timeline_same_track(trace->profile, sample_at(trace, at - 1), sample_at(trace, at));
+}
+
+static int load_path(struct trace *trace, size_t at)
+{
+	const struct profile_sample *sample = sample_at(trace, at);
+
+	return labels_path(&trace->labels, sample->task, sample->stack, &trace->path);
+}
+
+static uint64_t since_start_us(const struct bd_profile *profile, uint64_t time)
+{
+	return (time - MIN(time, profile->info.start)) / NS_PER_US;
+}
+
+static uint64_t length_us(const struct bd_profile *profile, const struct profile_sample *sample)
+{
+	const struct profile_event *event = &profile->events.items[sample->event];
+	uint64_t amount = event_amount(event, sample->weight);
+
+	if (event_measures_time(event))
+		return MAX(amount / NS_PER_US, 1);
+	return MAX(sample->weight, 1);
+}
+
+/* The longest silence that does not mean that the thread stopped. Timers are a little late. */
+static uint64_t slack_us(const struct profile_event *event)
+{
+	if (!event_measures_time(event))
+		return BURST_GAP_US;
+	return event->period_is_time ? event->period / NS_PER_US / 2 : 0;
+}
+
+static uint32_t shared_prefix(const label_path *a, const label_path *b)
+{
+	size_t count = 0;
+
+	while (count < MIN(a->count, b->count) && a->items[count] == b->items[count])
+		count++;
+	return count;
+}
+
+/* Steps on a track never overlap. Samples without times, or at one instant, go end to end. */
+static int place_steps(struct trace *trace)
+{
+	const struct bd_profile *profile = trace->profile;
+
+	for (size_t at = 0; at < profile->samples.count; at++) {
+		const struct profile_sample *sample = sample_at(trace, at);
+		struct step *step = &trace->steps[at];
+		label_path spare = trace->previous;
+
+		trace->previous = trace->path;
+		trace->path = spare;
+		if (load_path(trace, at))
+			return -ENOMEM;
+		step->start = since_start_us(profile, sample->time);
+		if (!starts_track(trace, at)) {
+			struct step *before = step - 1;
+
+			if (step->start <= before->start)
+				step->start = before->end;
+			if (step->start <=
+			    before->end + slack_us(&profile->events.items[sample->event])) {
+				before->end = step->start;
+				step->shared = shared_prefix(&trace->previous, &trace->path);
+			}
+		}
+		step->end = step->start + length_us(profile, sample);
+	}
+	return 0;
+}
+
+/* The first step after `at` in which the slice at `depth` does not go on. */
+static size_t slice_limit(const struct trace *trace, size_t at, size_t depth)
+{
+	do
+		at++;
+	while (trace->steps[at].shared > depth);
+	return at;
+}
+
+/* Doubles the bar until few enough slices pass it. */
+static int choose_min_samples(struct trace *trace)
+{
+	uint64_t by_log2[32] = {0}, count = 0;
+
+	for (size_t at = 0; at < trace->profile->samples.count; at++) {
+		if (load_path(trace, at))
+			return -ENOMEM;
+		for (size_t depth = MAX(trace->steps[at].shared, trace->roots);
+		     depth < trace->path.count; depth++, count++)
+			by_log2[31 - __builtin_clz(slice_limit(trace, at, depth) - at)]++;
+	}
+	trace->min_samples = 1;
+	for (size_t i = 0; i < ARRAY_SIZE(by_log2) && count > MAX_SLICES; i++) {
+		count -= by_log2[i];
+		trace->min_samples *= 2;
+	}
+	return 0;
+}
+
+static void begin_event(const struct trace *trace, const char *phase,
+			const struct profile_sample *sample)
+{
+	struct writer *out = trace->out;
+
+	writer_text(out, ",\n{\"ph\":\"");
+	writer_text(out, phase);
+	writer_text(out, "\",\"pid\":");
+	json_number(out, trace->profile->tasks.items[sample->task].pid);
+	writer_text(out, ",\"tid\":");
+	json_number(out,
+		    timeline_thread(trace->profile, sample) + sample->event * EVENT_TRACK_STEP);
+}
+
+static void begin_name(const struct trace *trace, const char *what,
+		       const struct profile_sample *sample)
+{
+	begin_event(trace, "M", sample);
+	writer_printf(trace->out,
+		      ",\"ts\":0,\"cat\":\"__metadata\",\"name\":\"%s\",\"args\":{\"name\":\"",
+		      what);
+}
+
+/* Called with a track's last sample, since a thread takes its real name after it has started. */
+static void write_track_names(const struct trace *trace, const struct profile_sample *sample)
+{
+	const struct bd_profile *profile = trace->profile;
+	const struct profile_task *task = &profile->tasks.items[sample->task];
+	struct writer *out = trace->out;
+
+	begin_name(trace, "process_name", sample);
+	json_escape(out,
+		    profile_string(profile, task->process_name ? task->process_name : task->comm));
+	if (task->container_name) {
+		writer_text(out, " in ");
+		json_escape(out, profile_string(profile, task->container_name));
+	}
+	writer_text(out, "\"}}");
+
+	begin_name(trace, "thread_name", sample);
+	json_escape(out, profile_string(profile, task->comm));
+	if (profile->events.count > 1) {
+		writer_text(out, ": ");
+		json_escape(out, label_name(&trace->labels,
+					    label_of_event(&trace->labels, sample->event)));
+	}
+	if (trace->min_samples > 1)
+		writer_printf(out, " (calls of %zu samples or more)", trace->min_samples);
+	writer_text(out, "\"}}");
+}
+
+static void write_slice(const struct trace *trace, label_id label, size_t first, size_t limit)
+{
+	static const char *const categories[] = {
+		[LABEL_USER] = "user",	     [LABEL_KERNEL] = "kernel",
+		[LABEL_JIT] = "jit",	     [LABEL_INLINED] = "inlined",
+		[LABEL_UNKNOWN] = "unknown", [LABEL_TRUNCATED] = "unknown",
+	};
+	const struct profile_sample *sample = sample_at(trace, first);
+	bool in_samples = trace->profile->events.items[sample->event].unit == UNIT_SAMPLES;
+	uint8_t kind = trace->labels.all.items[label].kind;
+	struct writer *out = trace->out;
+	uint64_t weight = 0;
+
+	for (size_t at = first; at < limit; at++)
+		weight += sample_at(trace, at)->weight;
+	begin_event(trace, "X", sample);
+	writer_text(out, ",\"ts\":");
+	json_number(out, trace->steps[first].start);
+	writer_text(out, ",\"dur\":");
+	json_number(out, trace->steps[limit - 1].end - trace->steps[first].start);
+	writer_text(out, ",\"cat\":\"");
+	writer_text(out, kind < ARRAY_SIZE(categories) ? categories[kind] : "task");
+	writer_text(out, "\",\"name\":\"");
+	json_escape(out, label_name(&trace->labels, label));
+	writer_text(out, label_suffix(&trace->labels, label));
+	writer_text(out, in_samples ? "\",\"args\":{\"samples\":" : "\",\"args\":{\"us\":");
+	json_number(out, weight);
+	writer_text(out, "}}");
+}
+
+/* Callers come before callees: readers nest slices of equal span in the order of the file. */
+static int write_slices(struct trace *trace)
+{
+	size_t count = trace->profile->samples.count;
+
+	for (size_t at = 0; at < count && !trace->out->error; at++) {
+		if (load_path(trace, at))
+			return -ENOMEM;
+		for (size_t depth = trace->steps[at].shared; depth < trace->path.count; depth++) {
+			size_t limit = slice_limit(trace, at, depth);
+
+			if (depth >= trace->roots && limit - at < trace->min_samples)
+				break;
+			write_slice(trace, trace->path.items[depth], at, limit);
+		}
+		if (at + 1 == count || starts_track(trace, at + 1))
+			write_track_names(trace, sample_at(trace, at));
+	}
+	return 0;
+}
+
+static void write_losses(const struct bd_profile *profile, struct writer *out)
+{
+	static const char *const names[] = {
+		[LOSS_OVERWRITTEN] = "samples overwritten",
+		[LOSS_DROPPED] = "samples dropped",
+		[LOSS_HARDWARE] = "samples lost by the hardware",
+		[LOSS_THROTTLED] = "sampling throttled",
+		[LOSS_METADATA] = "metadata dropped",
+	};
+
+	vec_for_each(loss, &profile->losses) {
+		writer_printf(out,
+			      ",\n{\"ph\":\"I\",\"s\":\"g\",\"pid\":0,\"tid\":0,\"ts\":%" PRIu64
+			      ",\"cat\":\"loss\",\"name\":\"%s\",\"args\":{\"count\":%" PRIu64
+			      ",\"until_us\":%" PRIu64,
+			      since_start_us(profile, loss->start),
+			      loss->kind < ARRAY_SIZE(names) ? names[loss->kind] : "loss",
+			      loss->count, since_start_us(profile, loss->end));
+		if (loss->kind != LOSS_METADATA && loss->event < profile->events.count) {
+			writer_text(out, ",\"event\":");
+			json_string(out, profile_string(profile,
+							profile->events.items[loss->event].name));
+		}
+		writer_text(out, "}}");
+	}
+}
+
+int export_trace(const struct bd_profile *profile, const struct bd_write_options *options,
+		 struct writer *out, struct bd_error *error)
+{
+	CLEANUP(trace_deinit)
+	struct trace trace = {
+		.profile = profile,
+		.out = out,
+		.order = timeline_order(profile),
+		.steps = calloc(profile->samples.count + 1, sizeof(struct step)),
+		.roots = __builtin_popcount(options->group),
+	};
+
+	if (!trace.order || !trace.steps ||
+	    labels_init(&trace.labels, profile, options->group, options->no_inline) ||
+	    place_steps(&trace) || choose_min_samples(&trace))
+		return fail_no_memory(error);
+
+	/* Readers refuse a trace with no events, so there is always this one. */
+	writer_text(out, "{\"traceEvents\":[\n{\"ph\":\"M\",\"pid\":0,\"tid\":0,\"ts\":0,"
+			 "\"cat\":\"__metadata\",\"name\":\"process_sort_index\","
+			 "\"args\":{\"sort_index\":1}}");
+	write_losses(profile, out);
+	if (write_slices(&trace))
+		return fail_no_memory(error);
+	writer_text(out, "\n],\n\"displayTimeUnit\":\"ms\",\"otherData\":{\"version\":"
+			 "\"backdraft " BD_VERSION "\",\"title\":");
+	json_string(out, options->title);
+	writer_text(out, ",\"host\":");
+	json_string(out, profile_string(profile, profile->info.host));
+	writer_printf(out,
+		      ",\"monotonic_start_ns\":\"%" PRIu64 "\",\"unix_start_ns\":\"%" PRIu64
+		      "\"}}\n",
+		      profile->info.start, profile->info.wall_start);
+	return 0;
+}
