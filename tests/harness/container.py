@@ -17,16 +17,26 @@ import shlex
 import shutil
 import subprocess
 import uuid
+from collections import Counter, namedtuple
 from pathlib import Path
 
 import pytest
 
-from .build import compile_workload, require, scratch_dir
-from .command import backdraft
+from .build import BUILD, compile_workload, require, scratch_dir
+from .command import backdraft, record
 from .process import Background
 
 SCRIPT = ("bash", Path(__file__).with_name("container.sh"))
 PROGRAM = "/app/tenant"
+
+Labels = namedtuple("Labels", "cgroup id name pod namespace")
+
+
+def labels_within(recording, function):
+    """Counts the labels of the samples taken in `function`, in a .bdr file."""
+    with open(recording) as file:
+        output = subprocess.check_output([BUILD / "tests/tools/task_labels", function], stdin=file)
+    return Counter(Labels(*line.split("\t")) for line in output.decode().splitlines())
 
 
 def tenant(hot, **options):
@@ -143,6 +153,7 @@ class Container:
         self.image = image or make_image(tenant(hot), path)
         below, self._files = ENGINES[engine](self)
         self.cgroup = f"{node.cgroup}/{below}"
+        self.labels = Labels(self.cgroup, self.id, name, self.pod, self.namespace)
         self._settings = {
             "id": self.id,
             "cgroup": self.cgroup,
@@ -235,6 +246,10 @@ class Node:
 
     def container(self, name="tenant", **options):
         return Container(self, name, **options)
+
+    def record(self, *args, **options):
+        """As harness.record(), wherever the node is."""
+        return (self.guest.record if self.guest else record)(*args, **options)
 
     def ours(self, listing):
         """From the output of `list containers --json`, this node's containers by name."""

@@ -94,6 +94,9 @@ TEST(docker_and_podman_give_names)
 {
 	expect_from(DOCKER_CONFIG, "{'Name':'/blog','Config':{'Labels':null}}", "/docker/" ID,
 		    "blog", "", "");
+	put("/etc/docker/daemon.json", "{'data-root':'/big'}");
+	expect_from("/big/containers/" ID "/config.v2.json", "{'Name':'/blog'}", "/docker/" ID,
+		    "blog", "", "");
 	expect_from("/var/lib/containers/storage/overlay-containers/containers.json", PODMAN_LIST,
 		    "/libpod_parent/libpod-" ID, "blog", "", "");
 	expect_from("/var/lib/containers/storage/overlay-containers/volatile-containers.json",

@@ -49,7 +49,7 @@ bool engines_read_bundle(const struct host *host, const char *path, uid_t user,
 	return json_is_object(config);
 }
 
-/* One search. Each source below looks in one directory. */
+/* One search. Each source below looks in one place. */
 struct search {
 	struct host *host;
 	uid_t user;
@@ -94,6 +94,16 @@ static void from_docker(const struct search *search, const char *data)
 	read_notes(json_object_get(json_object_get(config, "Config"), "Labels"), search->labels);
 	if (name)
 		label_fill(search->labels->name, name + (*name == '/'));
+}
+
+/* Docker's data is often moved to a larger disk. */
+static void from_moved_docker(const struct search *search, const char *settings_path)
+{
+	json_auto_t *settings = host_read_json(search->host, settings_path, search->user);
+	const char *data = json_text(settings, "data-root");
+
+	if (data && *data == '/')
+		from_docker(search, data);
 }
 
 static void catalog_podman(const struct host *host, struct catalog *catalog)
@@ -197,8 +207,8 @@ static void find_pod_name(struct host *host, struct container_labels *labels)
 }
 
 struct source {
-	void (*look)(const struct search *search, const char *directory);
-	const char *directory;
+	void (*look)(const struct search *search, const char *place);
+	const char *place;
 };
 
 /* Those that cost one open come before those that speak of every container. */
@@ -209,6 +219,7 @@ static const struct source system_sources[] = {
 	{from_crio, "/run/containers/storage"},
 	{from_crio, "/var/lib/containers/storage"},
 	{from_docker, "/var/snap/docker/common/var-lib-docker"},
+	{from_moved_docker, "/etc/docker/daemon.json"},
 	{from_container_logs, "/var/log/containers"},
 	{from_podman, "/var/lib/containers/storage"},
 	{from_podman, "/run/containers/storage"},
@@ -218,6 +229,7 @@ static const struct source system_sources[] = {
 /* Under the user's home. */
 static const struct source rootless_sources[] = {
 	{from_docker, "/.local/share/docker"},
+	{from_moved_docker, "/.config/docker/daemon.json"},
 	{from_podman, "/.local/share/containers/storage"},
 	{0},
 };
@@ -226,13 +238,13 @@ void engines_find_names(struct host *host, uid_t user, struct container_labels *
 {
 	const struct search search = {host, user, labels};
 	const struct source *source = user ? rootless_sources : system_sources;
-	char home[1024] = "", directory[sizeof(home) + 64];
+	char home[1024] = "", place[sizeof(home) + 64];
 
 	if (user && !host_find_home(host, user, home, sizeof(home)))
 		return;
 	for (; is_generated_id(labels->id) && source->look && !labels->name[0]; source++) {
-		snprintf(directory, sizeof(directory), "%s%s", home, source->directory);
-		source->look(&search, directory);
+		snprintf(place, sizeof(place), "%s%s", home, source->place);
+		source->look(&search, place);
 	}
 	if (!user && labels->pod_uid[0] && !labels->pod[0])
 		find_pod_name(host, labels);
