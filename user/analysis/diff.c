@@ -1,0 +1,378 @@
+#include "analysis/diff.h"
+
+#include <stdio.h>
+
+#include "analysis/diff_side.h"
+#include "analysis/noise.h"
+#include "analysis/path_tree.h"
+#include "analysis/stable_name.h"
+#include "base/error.h"
+#include "base/text.h"
+
+/* The chance that two like runs show any function as changed; likewise any node. */
+#define RISK 0.01
+/* What has fewer samples can never stand out, so it does not count as a comparison. */
+#define FEWEST_TO_STAND_OUT 7
+
+struct sums {
+	struct measure self[2], total[2];
+	uint64_t last_path; /* so that recursion counts once */
+};
+
+typedef VEC(struct sums) sums_list;
+
+struct side {
+	const struct bd_profile *profile;
+	uint16_t event;
+	struct labels labels;
+	double scale; /* from a weight to the diff's unit */
+	/* By label: its function, doubled, plus one if it is a piece of that function. */
+	label_path functions;
+};
+
+struct builder {
+	struct diff *diff;
+	struct side sides[2];
+	struct hash_index function_index;
+	struct path_tree tree;
+	sums_list of_function, of_node;
+	label_path path;
+	uint64_t paths;
+};
+
+static void builder_deinit(struct builder *builder)
+{
+	for (size_t i = 0; i < 2; i++) {
+		labels_deinit(&builder->sides[i].labels);
+		vec_free(&builder->sides[i].functions);
+	}
+	index_deinit(&builder->function_index);
+	path_tree_deinit(&builder->tree);
+	vec_free(&builder->of_function);
+	vec_free(&builder->of_node);
+	vec_free(&builder->path);
+}
+
+static int intern_function(struct builder *builder, const char *text, enum label_kind kind)
+{
+	struct diff *diff = builder->diff;
+	int name = strings_intern(&diff->names, text);
+	uint64_t hash = hash_pair(name, kind);
+	struct index_probe probe = index_probe(&builder->function_index, hash);
+	uint32_t at;
+
+	while (index_next(&probe, &at)) {
+		if ((int)diff->functions.items[at].name == name &&
+		    diff->functions.items[at].kind == kind)
+			return (int)at;
+	}
+	if (name < 0 || index_add(&builder->function_index, hash, diff->functions.count) ||
+	    vec_push(&diff->functions, (struct diff_function){.name = name, .kind = kind}) ||
+	    vec_push(&builder->of_function, (struct sums){0}))
+		return -ENOMEM;
+	return (int)diff->functions.count - 1;
+}
+
+/* Whether the other side has another build of this file, in which offsets mean something else. */
+static bool was_rebuilt(const struct bd_profile *ours, const struct profile_module *module,
+			const struct bd_profile *other)
+{
+	const char *file = path_base(profile_string(ours, module->path));
+	bool found = false;
+
+	vec_for_each(theirs, &other->modules) {
+		if (strcmp(file, path_base(profile_string(other, theirs->path))) != 0)
+			continue;
+		if (!theirs->build_id || strcmp(profile_string(ours, module->build_id),
+						profile_string(other, theirs->build_id)) == 0)
+			return false;
+		found = true;
+	}
+	return found && module->build_id;
+}
+
+static int match_labels(struct builder *builder, struct side *side, const struct bd_profile *other)
+{
+	const struct labels *labels = &side->labels;
+	/* By module: 0 until it is asked about, then 1 or -1. */
+	AUTO_FREE int8_t *rebuilt = calloc(side->profile->modules.count, 1);
+
+	for (label_id id = 0; rebuilt && id < labels->all.count; id++) {
+		const struct label *label = &labels->all.items[id];
+		const struct profile_module *module = &side->profile->modules.items[label->module];
+		char name[STRING_MAX], *offset;
+		bool is_piece;
+		int function;
+
+		snprintf(name, sizeof(name), "%s", label_name(labels, id));
+		is_piece = label_is_function(labels, id) && !label->unnamed && stable_name(name);
+		offset = label->unnamed ? strrchr(name, '+') : NULL;
+		if (offset && !rebuilt[label->module])
+			rebuilt[label->module] = was_rebuilt(side->profile, module, other) ? 1 : -1;
+		if (offset && rebuilt[label->module] > 0) {
+			memcpy(offset, "]", 2);
+			is_piece = true;
+		}
+		function = intern_function(builder, name,
+					   label->kind == LABEL_INLINED ? LABEL_USER : label->kind);
+		if (function < 0 || vec_push(&side->functions, 2U * function + is_piece))
+			return -ENOMEM;
+	}
+	return rebuilt ? 0 : -ENOMEM;
+}
+
+static int add_path(struct builder *builder, int which, const struct profile_sample *sample,
+		    struct measure measure)
+{
+	const struct side *side = &builder->sides[which];
+	label_path *path = &builder->path;
+	size_t depth = 0;
+	int node;
+
+	if (labels_path(&side->labels, sample->task, sample->stack, path))
+		return -ENOMEM;
+	if (!path->count && vec_push(path, labels_of_frame(&side->labels, 0).items[0]))
+		return -ENOMEM;
+	builder->paths++;
+	vec_for_each(label, path) {
+		uint32_t function = side->functions.items[*label] / 2;
+		struct sums *sums = &builder->of_function.items[function];
+
+		/* "f" calling "f.part.0" is what another build shows as just "f". */
+		if (side->functions.items[*label] % 2 && depth &&
+		    path->items[depth - 1] == function)
+			continue;
+		path->items[depth++] = function;
+		if (sums->last_path != builder->paths)
+			measure_add(&sums->total[which], measure);
+		sums->last_path = builder->paths;
+	}
+	measure_add(&builder->of_function.items[path->items[depth - 1]].self[which], measure);
+
+	node = path_tree_walk(&builder->tree, path->items, depth);
+	while (node >= 0 && builder->of_node.count < builder->tree.nodes.count) {
+		if (vec_push(&builder->of_node, (struct sums){0}))
+			return -ENOMEM;
+	}
+	if (node >= 0)
+		measure_add(&builder->of_node.items[node].self[which], measure);
+	return MIN(node, 0);
+}
+
+/* A stack's samples, for as long as they come from one task. */
+struct pending {
+	const struct profile_sample *sample;
+	struct measure measure;
+};
+
+static int add_samples(struct builder *builder, int which)
+{
+	const struct side *side = &builder->sides[which];
+	const struct bd_profile *profile = side->profile;
+	bool counts = profile->events.items[side->event].unit == UNIT_SAMPLES;
+	AUTO_FREE struct pending *by_stack = calloc(profile->stacks.count + 1, sizeof(*by_stack));
+	int err = by_stack ? 0 : -ENOMEM;
+
+	for (size_t i = 0; i < profile->samples.count && !err; i++) {
+		const struct profile_sample *sample = &profile->samples.items[i];
+		struct pending *pending = &by_stack[sample->stack];
+		double value = (double)sample->weight * side->scale;
+
+		if (sample->event != side->event)
+			continue;
+		if (pending->sample && pending->sample->task != sample->task &&
+		    labels_of_task(&side->labels, sample->task).count) {
+			err = add_path(builder, which, pending->sample, pending->measure);
+			pending->measure = (struct measure){0};
+		}
+		pending->sample = sample;
+		measure_add(&pending->measure,
+			    (struct measure){value, value * (counts ? side->scale : value)});
+	}
+	for (size_t i = 0; i < profile->stacks.count && !err; i++) {
+		if (by_stack[i].sample)
+			err = add_path(builder, which, by_stack[i].sample, by_stack[i].measure);
+	}
+	return err;
+}
+
+static struct diff_change change_of(const struct noise_model *model, const struct measure sides[2],
+				    double z)
+{
+	return (struct diff_change){sides[0].value, sides[1].value, noise_margin(model, sides, z)};
+}
+
+static double z_for(const struct noise_model *model, const sums_list *list)
+{
+	size_t comparisons = 0;
+
+	vec_for_each(sums, list) {
+		const struct measure *both[] = {sums->self, sums->total};
+
+		for (size_t i = 0; i < 2; i++)
+			comparisons += both[i][0].value / model->quantum[0] +
+					       both[i][1].value / model->quantum[1] >=
+				       FEWEST_TO_STAND_OUT;
+	}
+	return noise_z(RISK, comparisons);
+}
+
+static int compare_names(const void *left, const void *right, void *context)
+{
+	const struct builder *builder = context;
+	uint32_t a = builder->tree.nodes.items[*(const uint32_t *)left].key;
+	uint32_t b = builder->tree.nodes.items[*(const uint32_t *)right].key;
+
+	return a == b ? 0 : strcmp(diff_name(builder->diff, a), diff_name(builder->diff, b)) ?: COMPARE(a, b);
+}
+
+static void sum_tree(struct builder *builder)
+{
+	for (size_t i = builder->tree.nodes.count; i-- > 0;) {
+		struct sums *sums = &builder->of_node.items[i];
+		struct sums *parent = &builder->of_node.items[builder->tree.nodes.items[i].parent];
+
+		for (size_t side = 0; side < 2; side++) {
+			measure_add(&sums->total[side], sums->self[side]);
+			if (i)
+				measure_add(&parent->total[side], sums->total[side]);
+		}
+	}
+}
+
+static int publish(struct builder *builder, double run_variation)
+{
+	struct diff *diff = builder->diff;
+	struct noise_model model = {.run_variation = run_variation};
+	const struct measure *all = builder->of_node.items[0].total;
+	double z;
+
+	if (path_tree_link(&builder->tree, compare_names, builder) ||
+	    vec_reserve(&diff->nodes, builder->tree.nodes.count))
+		return -ENOMEM;
+	sum_tree(builder);
+	for (size_t i = 0; i < 2; i++)
+		model.quantum[i] =
+			all[i].value ? all[i].variance / all[i].value : builder->sides[i].scale;
+
+	z = z_for(&model, &builder->of_function);
+	for (size_t i = 0; i < diff->functions.count; i++) {
+		const struct sums *sums = &builder->of_function.items[i];
+
+		diff->functions.items[i].self = change_of(&model, sums->self, z);
+		diff->functions.items[i].total = change_of(&model, sums->total, z);
+	}
+	z = z_for(&model, &builder->of_node);
+	vec_for_each(node, &builder->tree.nodes) {
+		const struct sums *sums = &builder->of_node.items[diff->nodes.count];
+
+		diff->nodes.items[diff->nodes.count++] = (struct diff_node){
+			node->key,
+			node->parent,
+			node->first_child,
+			node->next_sibling,
+			node->depth,
+			change_of(&model, sums->self, z),
+			change_of(&model, sums->total, z),
+		};
+	}
+	/* The whole is one comparison, and better known than its parts. */
+	if (!diff->normalized)
+		diff->nodes.items[0].total.noise =
+			noise_z(RISK, 1) * hypot(sqrt(diff->before.variance + diff->after.variance),
+						 run_variation * hypot(all[0].value, all[1].value));
+	diff->functions.items[0].total = diff->nodes.items[0].total;
+	return 0;
+}
+
+/* The one name at the root of every stack, or NULL. */
+static const char *sole_root(const struct bd_profile *profile)
+{
+	vec_for_each(task, &profile->tasks) {
+		if (task->comm != profile->tasks.items[0].comm)
+			return NULL;
+	}
+	return profile->tasks.count ? profile_string(profile, profile->tasks.items[0].comm) : NULL;
+}
+
+/*
+ * Two builds often have different names, and so have their threads. But what stands first in
+ * another tool's folded stacks may be a function, and must stay unless it would part the trees.
+ */
+static unsigned int default_group(const struct bd_profile *before, const struct bd_profile *after)
+{
+	const char *first = sole_root(before), *second = sole_root(after);
+
+	if ((before->info.start && after->info.start) ||
+	    (first && second && strcmp(first, second) != 0 && before->stack_frames.count &&
+	     after->stack_frames.count))
+		return 0;
+	return BD_GROUP_THREAD_NAME;
+}
+
+static int choose_unit(struct diff *diff, const struct profile_event *before,
+		       const struct profile_event *after, struct bd_error *error)
+{
+	bool known = before->period && after->period;
+
+	if (before->unit != after->unit ||
+	    (known && before->period_is_time != after->period_is_time))
+		return fail(error, -EINVAL, "the two events are not measured in the same unit");
+	if (before->unit == UNIT_MICROSECONDS || (known && before->period_is_time))
+		diff->unit = DIFF_NANOSECONDS;
+	else
+		diff->unit = known ? DIFF_OCCURRENCES : DIFF_SAMPLES;
+	return 0;
+}
+
+int diff_init(struct diff *diff, const struct bd_profile *before, const struct bd_profile *after,
+	      const struct diff_options *options, struct bd_error *error)
+{
+	CLEANUP(builder_deinit)
+	struct builder builder = {
+		.diff = diff,
+		.sides = {{.profile = before, .event = options->before_event},
+			  {.profile = after, .event = options->after_event}},
+	};
+	unsigned int group = options->group ?: default_group(before, after);
+	const struct profile_event *event;
+	int err, name;
+
+	*diff = (struct diff){.normalized = options->normalize};
+	if (options->before_event >= before->events.count ||
+	    options->after_event >= after->events.count)
+		return fail(error, -ENOENT, "there is no such event to compare");
+	event = &before->events.items[options->before_event];
+	err = choose_unit(diff, event, &after->events.items[options->after_event], error);
+	if (err)
+		return err;
+	builder.sides[0].scale =
+		diff_side_measure(&diff->before, before, options->before_event, diff->unit);
+	builder.sides[1].scale =
+		diff_side_measure(&diff->after, after, options->after_event, diff->unit);
+	if (options->normalize && diff->before.total && diff->after.total)
+		builder.sides[1].scale *= diff->before.total / diff->after.total;
+
+	name = strings_intern(&diff->names, profile_string(before, event->name));
+	if (name < 0 || intern_function(&builder, "all", LABEL_EVENT) < 0 ||
+	    path_tree_walk(&builder.tree, NULL, 0) < 0 ||
+	    vec_push(&builder.of_node, (struct sums){0}))
+		return fail_no_memory(error);
+	diff->event = name;
+	for (int i = 0; i < 2; i++) {
+		struct side *side = &builder.sides[i];
+
+		if (labels_init(&side->labels, side->profile, group, options->no_inline) ||
+		    match_labels(&builder, side, builder.sides[!i].profile) ||
+		    add_samples(&builder, i))
+			return fail_no_memory(error);
+	}
+	return publish(&builder, options->run_variation) ? fail_no_memory(error) : 0;
+}
+
+void diff_deinit(struct diff *diff)
+{
+	strings_deinit(&diff->names);
+	vec_free(&diff->functions);
+	vec_free(&diff->nodes);
+}

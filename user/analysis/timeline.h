@@ -1,0 +1,34 @@
+/* One event's weight over time, in equal intervals, with what weighed most in each. */
+#pragma once
+
+#include "export/labels.h"
+
+#define TIMELINE_INTERVALS_MAX 100000
+
+struct leader {
+	label_id label;
+	uint64_t weight; /* 0: there is none */
+};
+
+struct interval {
+	uint64_t start, weight;
+	uint64_t lost; /* samples, counted where their loss ended */
+	struct leader function, root;
+};
+
+typedef VEC(struct interval) timeline;
+
+/* A round length that cuts `span` into at most `most` intervals. */
+uint64_t timeline_round_length(uint64_t span, size_t most);
+
+/*
+ * Fills an empty list. Intervals start a multiple of `length` after `origin`, which is no later
+ * than the profile's start. Returns 0, -E2BIG past TIMELINE_INTERVALS_MAX, or -ENOMEM.
+ */
+int timeline_fill(timeline *intervals, const struct labels *labels, uint16_t event, uint64_t origin,
+		  uint64_t length);
+
+static inline void timeline_free(timeline *intervals)
+{
+	vec_free(intervals);
+}

@@ -1,0 +1,142 @@
+/* Keeping the samples of some time, processes, containers or event. */
+#include <fnmatch.h>
+
+#include "base/error.h"
+#include "base/sized.h"
+#include "container/names.h"
+#include "profile/profile.h"
+
+#define LEFT_OUT UINT32_MAX
+
+struct sieve {
+	struct bd_filter filter;
+	bool *task_passes;
+	uint32_t *new_event; /* its index among those that pass, or LEFT_OUT */
+};
+
+static void sieve_deinit(struct sieve *sieve)
+{
+	free(sieve->task_passes);
+	free(sieve->new_event);
+}
+
+/* A name such as "[pool]" is not a glob that matches itself. */
+static bool glob_matches(const char *glob, const char *name)
+{
+	return strcmp(glob, name) == 0 || fnmatch(glob, name, 0) == 0;
+}
+
+static bool task_passes(const struct bd_profile *profile, const struct profile_task *task,
+			const struct bd_filter *filter)
+{
+	const int *pid = filter->pids;
+
+	while (pid && *pid && (uint32_t)*pid != task->pid)
+		pid++;
+	if (pid && !*pid)
+		return false;
+	if (filter->comm && !glob_matches(filter->comm, profile_string(profile, task->comm)) &&
+	    !glob_matches(filter->comm, profile_string(profile, task->process_name)))
+		return false;
+	if (filter->container &&
+	    !container_matches(filter->container, profile_string(profile, task->container_id),
+			       profile_string(profile, task->container_name)))
+		return false;
+	return !filter->pod ||
+	       pod_matches(filter->pod, profile_string(profile, task->pod_namespace),
+			   profile_string(profile, task->pod));
+}
+
+static bool sample_passes(const struct bd_profile *profile, const struct profile_sample *sample,
+			  void *context)
+{
+	const struct sieve *sieve = context;
+
+	(void)profile;
+	return sample->time >= sieve->filter.from &&
+	       (!sieve->filter.to || sample->time < sieve->filter.to) &&
+	       sieve->task_passes[sample->task] && sieve->new_event[sample->event] != LEFT_OUT;
+}
+
+/* Outputs name the event at each root when there are several, so the others must go. */
+static void narrow_events(struct bd_profile *profile, const struct sieve *sieve)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < profile->events.count; i++) {
+		if (sieve->new_event[i] != LEFT_OUT)
+			profile->events.items[kept++] = profile->events.items[i];
+	}
+	profile->events.count = kept;
+	vec_for_each(sample, &profile->samples)
+		sample->event = sieve->new_event[sample->event];
+}
+
+/* A loss belongs to no task, so any that overlaps the span may have been of those kept. */
+static void narrow_losses(struct bd_profile *profile, const struct sieve *sieve)
+{
+	const struct bd_filter *filter = &sieve->filter;
+	size_t kept = 0;
+
+	vec_for_each(loss, &profile->losses) {
+		uint32_t event = loss->kind == LOSS_METADATA ? 0 : sieve->new_event[loss->event];
+
+		if (event == LEFT_OUT || loss->end < filter->from ||
+		    (filter->to && loss->start >= filter->to))
+			continue;
+		loss->event = event;
+		loss->start = MAX(loss->start, filter->from);
+		loss->end = filter->to ? MIN(loss->end, filter->to) : loss->end;
+		profile->losses.items[kept++] = *loss;
+	}
+	profile->losses.count = kept;
+}
+
+static void narrow_span(struct profile_info *info, const struct bd_filter *filter)
+{
+	uint64_t start = MAX(info->start, MIN(filter->from, info->end));
+
+	if (info->wall_start)
+		info->wall_start += start - info->start;
+	info->start = start;
+	if (filter->to)
+		info->end = MAX(start, MIN(info->end, filter->to));
+}
+
+int bd_profile_filter(const struct bd_profile *profile, const struct bd_filter *filter,
+		      struct bd_profile **filtered, struct bd_error *error)
+{
+	CLEANUP(sieve_deinit) struct sieve sieve = {0};
+	int err = sized_read(&sieve.filter, sizeof(sieve.filter), filter, error);
+	uint32_t events = 0;
+
+	*filtered = NULL;
+	if (err)
+		return err;
+	filter = &sieve.filter;
+	if ((filter->from || filter->to) && !profile->info.start)
+		return fail(error, -EINVAL, "the samples have no times to filter by");
+	if (filter->to && filter->to < filter->from)
+		return fail(error, -EINVAL, "the span to keep ends before it starts");
+
+	sieve.task_passes = calloc(profile->tasks.count + 1, sizeof(*sieve.task_passes));
+	sieve.new_event = calloc(profile->events.count + 1, sizeof(*sieve.new_event));
+	if (!sieve.task_passes || !sieve.new_event)
+		return fail_no_memory(error);
+	for (size_t i = 0; i < profile->tasks.count; i++)
+		sieve.task_passes[i] = task_passes(profile, &profile->tasks.items[i], filter);
+	for (size_t i = 0; i < profile->events.count; i++) {
+		const char *name = profile_string(profile, profile->events.items[i].name);
+
+		sieve.new_event[i] =
+			!filter->event || glob_matches(filter->event, name) ? events++ : LEFT_OUT;
+	}
+
+	*filtered = profile_select(profile, sample_passes, &sieve);
+	if (!*filtered)
+		return fail_no_memory(error);
+	narrow_events(*filtered, &sieve);
+	narrow_losses(*filtered, &sieve);
+	narrow_span(&(*filtered)->info, filter);
+	return 0;
+}
