@@ -8,7 +8,7 @@
 #include "base/util.h"
 #include "support/test.h"
 
-#define MAX_DEPTH 1024
+#define MAX_DEPTH 10000
 #define MAX_INLINES 8
 #define TEXT_START 0x1000ULL
 #define TEXT_SIZE (1ULL << 30)

@@ -135,6 +135,19 @@ TEST(hottest_counts_recursion_once)
 	bd_profile_destroy(profile);
 }
 
+TEST(endings_choose_formats)
+{
+	assert_string_equal(bd_format_for_path("a.folded"), "folded");
+	assert_string_equal(bd_format_for_path("a.pb.gz"), "pprof");
+	assert_string_equal(bd_format_for_path("a.pprof"), "pprof");
+	assert_string_equal(bd_format_for_path("/tmp/perf.data"), "perf");
+	assert_string_equal(bd_format_for_path("a.named.data"), "perf-named");
+	assert_string_equal(bd_format_for_path("a.speedscope.json"), "speedscope");
+	assert_string_equal(bd_format_for_path("a.trace.json"), "trace");
+	assert_null(bd_format_for_path("a.json"));
+	assert_null(bd_format_for_path("a.folded/b"));
+}
+
 TEST(failures_name_their_cause)
 {
 	struct bd_profile *profile = build_profile();
@@ -163,6 +176,7 @@ int main(void)
 		cmocka_unit_test(names_cannot_pass_for_syntax),
 		cmocka_unit_test(random_profiles_keep_their_weight),
 		cmocka_unit_test(hottest_counts_recursion_once),
+		cmocka_unit_test(endings_choose_formats),
 		cmocka_unit_test(failures_name_their_cause),
 	};
 

@@ -216,8 +216,8 @@ static void write_description(struct pprof *pprof)
 	vec_for_each(event, &profile->events) {
 		if (!event_lost(event))
 			continue;
-		snprintf(comment, sizeof(comment), "%" PRIu64 " samples of %s were lost",
-			 event_lost(event), profile_string(profile, event->name));
+		snprintf(comment, sizeof(comment), "%.200s: %" PRIu64 " lost",
+			 profile_string(profile, event->name), event_lost(event));
 		proto_number(out, PROFILE_COMMENT, text_id(pprof, comment));
 	}
 	if (profile->info.incomplete)

@@ -110,7 +110,7 @@ static int write_event(const struct labels *labels, const total_list *runs, size
 	writer_printf(out, "%s\n{\"type\":\"sampled\",\"name\":\"", index ? "," : "");
 	json_escape(out, label_name(labels, label_of_event(labels, index)));
 	if (event_lost(event))
-		writer_printf(out, ", %" PRIu64 " samples lost", event_lost(event));
+		writer_printf(out, ", %" PRIu64 " lost", event_lost(event));
 	writer_printf(out, "%s\",\"unit\":\"%s\",\"samples\":[",
 		      merged ? " (merged: too large for time order)" : "",
 		      event_measures_time(event) ? "nanoseconds" : "none");
