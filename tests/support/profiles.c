@@ -249,7 +249,7 @@ struct generator {
 
 static uint64_t roll(struct generator *generator, uint64_t bound)
 {
-	return random_below(&generator->seed, bound);
+	return random_below(&generator->seed, MAX(bound, 1));
 }
 
 static const char *hostile_or(struct generator *generator, const char *plain)

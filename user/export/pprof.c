@@ -7,71 +7,14 @@
 #include <stdio.h>
 
 #include "base/error.h"
-#include "base/text.h"
 #include "export/export.h"
 #include "export/gzip.h"
 #include "export/labels.h"
 #include "export/measure.h"
+#include "export/pprof_fields.h"
+#include "export/pprof_mappings.h"
 #include "export/protobuf.h"
 #include "export/totals.h"
-
-/* Field numbers, message by message. */
-enum {
-	PROFILE_SAMPLE_TYPE = 1,
-	PROFILE_SAMPLE,
-	PROFILE_MAPPING,
-	PROFILE_LOCATION,
-	PROFILE_FUNCTION,
-	PROFILE_STRING,
-	PROFILE_TIME = 9,
-	PROFILE_DURATION,
-	PROFILE_PERIOD_TYPE,
-	PROFILE_PERIOD,
-	PROFILE_COMMENT,
-	PROFILE_DEFAULT_TYPE,
-};
-enum {
-	TYPE_NAME = 1,
-	TYPE_UNIT
-};
-enum {
-	SAMPLE_LOCATIONS = 1,
-	SAMPLE_VALUES,
-	SAMPLE_LABEL
-};
-enum {
-	TAG_KEY = 1,
-	TAG_TEXT,
-	TAG_NUMBER
-};
-enum {
-	MAPPING_ID = 1,
-	MAPPING_START,
-	MAPPING_LIMIT,
-	MAPPING_OFFSET,
-	MAPPING_PATH,
-	MAPPING_BUILD_ID,
-	MAPPING_HAS_FUNCTIONS,
-	MAPPING_HAS_FILES,
-	MAPPING_HAS_LINES,
-	MAPPING_HAS_INLINES,
-};
-enum {
-	LOCATION_ID = 1,
-	LOCATION_MAPPING,
-	LOCATION_ADDRESS,
-	LOCATION_LINE
-};
-enum {
-	LINE_FUNCTION = 1,
-	LINE_NUMBER
-};
-enum {
-	FUNCTION_ID = 1,
-	FUNCTION_NAME,
-	FUNCTION_SYSTEM_NAME,
-	FUNCTION_FILE
-};
 
 struct function {
 	string_id name, system_name, file;
@@ -82,12 +25,6 @@ struct column {
 	string_id name, unit;
 	uint16_t event;
 	bool is_amount; /* see event_amount(); otherwise the plain weight */
-};
-
-struct mapping {
-	uint64_t start, limit; /* around its frames */
-	uint64_t weight;       /* of the stacks that start in it */
-	bool has_lines;
 };
 
 struct pprof {
@@ -285,91 +222,30 @@ static void write_sample(struct pprof *pprof, const struct total *total)
 	end_message(pprof, PROFILE_SAMPLE);
 }
 
-static void write_mapping(struct pprof *pprof, uint32_t index, struct mapping mapping)
-{
-	const struct profile_module *module = &pprof->profile->modules.items[index];
-	struct writer *message = &pprof->message;
-	uint64_t offset = 0;
-
-	if (module->text_size) {
-		mapping.start = MIN(mapping.start, module->text_address);
-		mapping.limit = MAX(mapping.limit, module->text_address + module->text_size);
-		offset = module->text_offset -
-			 MIN(module->text_offset, module->text_address - mapping.start);
-	} else if (*profile_string(pprof->profile, module->path) == '/') {
-		mapping.start = 0; /* its frames' addresses are offsets in the file */
-	}
-	proto_number(message, MAPPING_ID, index);
-	proto_number(message, MAPPING_START, mapping.start);
-	proto_number(message, MAPPING_LIMIT, mapping.limit);
-	proto_number(message, MAPPING_OFFSET, offset);
-	proto_number(message, MAPPING_PATH, copied_id(pprof, module->path));
-	proto_number(message, MAPPING_BUILD_ID, copied_id(pprof, module->build_id));
-	/* Also for a stripped file, or pprof would take names from whatever is at that path. */
-	proto_number(message, MAPPING_HAS_FUNCTIONS, true);
-	proto_number(message, MAPPING_HAS_FILES, mapping.has_lines);
-	proto_number(message, MAPPING_HAS_LINES, mapping.has_lines);
-	proto_number(message, MAPPING_HAS_INLINES, mapping.has_lines);
-	end_message(pprof, PROFILE_MAPPING);
-}
-
-static bool is_program(const struct bd_profile *profile, uint32_t module)
-{
-	const char *path = profile_string(profile, profile->modules.items[module].path);
-
-	return *path == '/' && !strstr(path_base(path), ".so");
-}
-
-/* The program that most stacks start in, or 0. */
-static uint32_t main_module(const struct bd_profile *profile, const total_list *totals,
-			    struct mapping *mappings)
-{
-	uint32_t best = 0;
-
-	vec_for_each(total, totals) {
-		const struct profile_stack *stack = &profile->stacks.items[total->stack];
-		const uint32_t *frames = profile_stack_frames(profile, stack);
-
-		for (size_t i = stack->depth; i-- > 0;) {
-			uint32_t module = profile->frames.items[frames[i]].module;
-
-			if (!is_program(profile, module))
-				continue;
-			mappings[module].weight += total->samples;
-			if (mappings[module].weight > mappings[best].weight)
-				best = module;
-			break;
-		}
-	}
-	return best;
-}
-
-/* pprof takes the first mapping for the program that was profiled. */
 static void write_mappings(struct pprof *pprof, const total_list *totals)
 {
-	const struct bd_profile *profile = pprof->profile;
-	AUTO_FREE struct mapping *mappings = calloc(profile->modules.count, sizeof(*mappings));
-	uint32_t first;
+	AUTO_FREE struct pprof_mapping *mappings = pprof_mappings(pprof->profile, totals);
+	struct writer *message = &pprof->message;
 
-	if (!mappings) {
-		pprof->failed = true;
-		return;
-	}
-	vec_for_each(frame, &profile->frames) {
-		struct mapping *mapping = &mappings[frame->module];
+	pprof->failed |= !mappings;
+	for (const struct pprof_mapping *mapping = mappings; mapping && mapping->module;
+	     mapping++) {
+		const struct profile_module *module =
+			&pprof->profile->modules.items[mapping->module];
 
-		mapping->start =
-			mapping->limit ? MIN(mapping->start, frame->address) : frame->address;
-		mapping->limit = MAX(mapping->limit, frame->address + 1);
-		mapping->has_lines |=
-			frame->line_count && profile->lines.items[frame->first_line].line;
-	}
-	first = main_module(profile, totals, mappings);
-	if (first)
-		write_mapping(pprof, first, mappings[first]);
-	for (uint32_t i = 1; i < profile->modules.count; i++) {
-		if (i != first)
-			write_mapping(pprof, i, mappings[i]);
+		proto_number(message, MAPPING_ID, mapping->module);
+		proto_number(message, MAPPING_START, mapping->start);
+		proto_number(message, MAPPING_LIMIT, mapping->limit);
+		proto_number(message, MAPPING_OFFSET, mapping->file_offset);
+		proto_number(message, MAPPING_PATH, copied_id(pprof, module->path));
+		proto_number(message, MAPPING_BUILD_ID, copied_id(pprof, module->build_id));
+		/* Also for a stripped file, or pprof would take names from whatever is at that
+		 * path. */
+		proto_number(message, MAPPING_HAS_FUNCTIONS, true);
+		proto_number(message, MAPPING_HAS_FILES, mapping->has_lines);
+		proto_number(message, MAPPING_HAS_LINES, mapping->has_lines);
+		proto_number(message, MAPPING_HAS_INLINES, mapping->has_lines);
+		end_message(pprof, PROFILE_MAPPING);
 	}
 }
 
