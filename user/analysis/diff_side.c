@@ -1,6 +1,6 @@
 #include "analysis/diff_side.h"
 
-#include "base/util.h"
+#include "export/measure.h"
 
 /*
  * A timer counts a stretch of running to within one sample, however long it is. So the total's
@@ -31,8 +31,7 @@ double diff_side_measure(struct diff_side *sums, const struct bd_profile *profil
 {
 	const struct profile_event *event = &profile->events.items[index];
 	const struct bd_ledger *ledger = &event->ledger;
-	double lost = (double)ledger->overwritten + (double)ledger->dropped +
-		      (double)ledger->hardware_lost;
+	double lost = (double)event_lost(event);
 	bool counts = event->unit == UNIT_SAMPLES;
 	double scale = !counts ? NS_PER_US : unit == DIFF_SAMPLES ? 1 : (double)event->period;
 

@@ -1,8 +1,8 @@
-#include "analysis/timeline.h"
+#include "analysis/intervals.h"
 
 #include "base/util.h"
 
-uint64_t timeline_round_length(uint64_t span, size_t most)
+uint64_t intervals_round_length(uint64_t span, size_t most)
 {
 	static const uint32_t round_ms[] = {
 		1,    2,     5,	    10,	   20,	  50,	  100,	  200,	  500,	  1000,	   2000,
@@ -37,15 +37,15 @@ static void count(struct running *by_label, const struct interval *interval, str
 		*leader = (struct leader){label, running->weight};
 }
 
-int timeline_fill(timeline *intervals, const struct labels *labels, uint16_t event, uint64_t origin,
-		  uint64_t length)
+int intervals_fill(interval_list *intervals, const struct labels *labels, uint16_t event,
+		   uint64_t origin, uint64_t length)
 {
 	const struct bd_profile *profile = labels->profile;
 	AUTO_FREE struct running *by_label = calloc(labels->all.count, sizeof(*by_label));
 	uint64_t start = profile->info.start - (profile->info.start - origin) % length;
 	uint64_t last = (MAX(profile->info.end, start + 1) - 1 - start) / length;
 
-	if (last >= TIMELINE_INTERVALS_MAX)
+	if (last >= INTERVALS_MAX)
 		return -E2BIG;
 	if (!by_label || vec_reserve(intervals, last + 1))
 		return -ENOMEM;

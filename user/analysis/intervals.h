@@ -3,7 +3,7 @@
 
 #include "export/labels.h"
 
-#define TIMELINE_INTERVALS_MAX 100000
+#define INTERVALS_MAX 100000
 
 struct leader {
 	label_id label;
@@ -16,19 +16,19 @@ struct interval {
 	struct leader function, root;
 };
 
-typedef VEC(struct interval) timeline;
+typedef VEC(struct interval) interval_list;
 
 /* A round length that cuts `span` into at most `most` intervals. */
-uint64_t timeline_round_length(uint64_t span, size_t most);
+uint64_t intervals_round_length(uint64_t span, size_t most);
 
 /*
  * Fills an empty list. Intervals start a multiple of `length` after `origin`, which is no later
- * than the profile's start. Returns 0, -E2BIG past TIMELINE_INTERVALS_MAX, or -ENOMEM.
+ * than the profile's start. Returns 0, -E2BIG past INTERVALS_MAX, or -ENOMEM.
  */
-int timeline_fill(timeline *intervals, const struct labels *labels, uint16_t event, uint64_t origin,
-		  uint64_t length);
+int intervals_fill(interval_list *intervals, const struct labels *labels, uint16_t event,
+		   uint64_t origin, uint64_t length);
 
-static inline void timeline_free(timeline *intervals)
+static inline void intervals_free(interval_list *intervals)
 {
 	vec_free(intervals);
 }
