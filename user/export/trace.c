@@ -183,11 +183,15 @@ static void write_track_names(const struct trace *trace, const struct profile_sa
 {
 	const struct bd_profile *profile = trace->profile;
 	const struct profile_task *task = &profile->tasks.items[sample->task];
+	/* Folded text has neither times nor ids, so all its threads share a track. */
+	const char *thread = profile->info.end || task->tid ? profile_string(profile, task->comm)
+							    : "all threads";
 	struct writer *out = trace->out;
 
 	begin_name(trace, "process_name", sample);
-	json_escape(out,
-		    profile_string(profile, task->process_name ? task->process_name : task->comm));
+	json_escape(out, task->pid && task->process_name
+				 ? profile_string(profile, task->process_name)
+				 : thread);
 	if (task->container_name) {
 		writer_text(out, " in ");
 		json_escape(out, profile_string(profile, task->container_name));
@@ -195,7 +199,7 @@ static void write_track_names(const struct trace *trace, const struct profile_sa
 	writer_text(out, "\"}}");
 
 	begin_name(trace, "thread_name", sample);
-	json_escape(out, profile_string(profile, task->comm));
+	json_escape(out, thread);
 	if (profile->events.count > 1) {
 		writer_text(out, ": ");
 		json_escape(out, label_name(&trace->labels,
