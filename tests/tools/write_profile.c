@@ -4,7 +4,7 @@
  *	write_profile FORMAT random SEED SAMPLES STACKS EVENTS HOSTILE
  *	write_profile FORMAT listed <<< "COUNT GAP_US TID COMM STACK"...     see support/profiles.h
  *	write_profile FORMAT untimed <<< the same, as if read from folded text
- *	write_profile FORMAT files <<< "PATH BUILD_ID TEXT_ADDRESS TEXT_OFFSET TEXT_SIZE ADDRESS"...
+ *	write_profile FORMAT files <<< "PATH BUILD_ID START OFFSET SIZE ADDRESS [CONTAINER]"...
  *
  * It reports the CPU time that writing took on standard error.
  */
@@ -49,7 +49,7 @@ static void add_in_file(struct bd_profile *profile, char *line)
 	frame.address = frame.function_start = next_number(&line);
 	frame.module = profile_intern_module(profile, &module);
 	index = profile_intern_frame(profile, &frame);
-	build_samples(profile, "");
+	build_samples(profile, "", .container = line && *line ? strsep(&line, "\n") : NULL);
 	profile->samples.items[profile->samples.count - 1].stack =
 		profile_intern_stack(profile, &index, 1, BD_CUT_NONE);
 }

@@ -105,3 +105,11 @@ def test_another_build_at_the_same_path_lends_no_names(order):
     lines = [frame_in(here, "sixty", path), frame_in(elsewhere, "sixty", path)]
     file = write_profile("perf", "files", lines=lines[::order])
     assert innermost(file) == ["sixty", "[unknown]"][::order]
+
+
+def test_a_containers_file_with_no_build_id_borrows_no_names_from_the_host():
+    path, _, *place = frame_in(build(), "sixty").split()
+    line = " ".join([path, "", *place])
+    assert innermost(write_profile("perf", "files", lines=[line])) == ["sixty"]
+    in_container = write_profile("perf", "files", lines=[f"{line} web"])
+    assert innermost(in_container) == [f"[split+{int(place[-1], 16):#x}]"]

@@ -60,6 +60,34 @@ static int add_mappings(struct perf_layout *layout, const struct bd_profile *pro
 	return 0;
 }
 
+static uint32_t mapping_of(const struct profile_frame *frame)
+{
+	return frame->kind == FRAME_JIT ? 0 : frame->module;
+}
+
+static int mark_containers_files(struct perf_layout *layout, const struct bd_profile *profile)
+{
+	AUTO_FREE bool *stack_seen = calloc(profile->stacks.count + 1, sizeof(bool));
+
+	if (!stack_seen)
+		return -ENOMEM;
+	vec_for_each(sample, &profile->samples) {
+		const struct profile_stack *stack = &profile->stacks.items[sample->stack];
+		const uint32_t *frames = profile_stack_frames(profile, stack);
+
+		if (stack_seen[sample->stack] || !profile->tasks.items[sample->task].container_id)
+			continue;
+		stack_seen[sample->stack] = true;
+		for (size_t i = 0; i < stack->depth; i++) {
+			const struct profile_frame *frame = &profile->frames.items[frames[i]];
+
+			if (frame->kind != FRAME_UNKNOWN)
+				layout->mappings.items[mapping_of(frame)].in_container = true;
+		}
+	}
+	return 0;
+}
+
 /* Fails for a frame that perf could not find in a file, or in a map of generated code. */
 static bool place_in_mapping(struct perf_layout *layout, const struct profile_frame *frame,
 			     struct perf_frame *placed)
@@ -67,11 +95,10 @@ static bool place_in_mapping(struct perf_layout *layout, const struct profile_fr
 	const struct profile_module *module = &layout->labels.profile->modules.items[frame->module];
 	uint64_t offset = frame->address - module->text_address;
 	uint64_t room = module->text_size ? MIN(module->text_size, SLOT_SIZE) : SLOT_SIZE;
-	uint32_t index = frame->module;
+	uint32_t index = mapping_of(frame);
 	struct perf_mapping *mapping;
 
 	if (frame->kind == FRAME_JIT) {
-		index = 0;
 		offset = frame->address - JIT_START;
 		room = FILES_START - JIT_START;
 	} else if (frame->kind != FRAME_NATIVE || !module->path) {
@@ -81,6 +108,9 @@ static bool place_in_mapping(struct perf_layout *layout, const struct profile_fr
 	if (offset >= room || !layout->labels.profile->info.end)
 		return false;
 	mapping = &layout->mappings.items[index];
+	/* With no build id to check, perf would take names from the host's file or process. */
+	if (mapping->in_container && !mapping->build_id_size)
+		return false;
 	mapping->size = MAX(mapping->size, index && module->text_size ? room : offset + 1);
 	*placed = (struct perf_frame){mapping->start + offset, index, PERF_IN_MAPPING};
 	return true;
@@ -90,7 +120,8 @@ int perf_layout_init(struct perf_layout *layout, const struct bd_profile *profil
 		     bool all_by_symbol, bool no_inline)
 {
 	*layout = (struct perf_layout){.all_by_symbol = all_by_symbol};
-	if (labels_init(&layout->labels, profile, 0, no_inline) || add_mappings(layout, profile))
+	if (labels_init(&layout->labels, profile, 0, no_inline) || add_mappings(layout, profile) ||
+	    mark_containers_files(layout, profile))
 		return -ENOMEM;
 	layout->frames = calloc(profile->frames.count, sizeof(*layout->frames));
 	layout->label_has_symbol = calloc(layout->labels.all.count, sizeof(bool));

@@ -17,6 +17,7 @@ struct perf_mapping {
 	char *path;
 	uint8_t build_id[PERF_BUILD_ID_MAX];
 	uint8_t build_id_size;
+	bool in_container;
 };
 
 enum perf_place {

@@ -305,10 +305,10 @@ int export_trace(const struct bd_profile *profile, const struct bd_write_options
 	    place_steps(&trace) || choose_min_samples(&trace))
 		return fail_no_memory(error);
 
-	/* Readers refuse a trace with no events, so there is always this one. */
+	/* Process 0 holds the losses. Naming it also spares readers a trace with no events. */
 	writer_text(out, "{\"traceEvents\":[\n{\"ph\":\"M\",\"pid\":0,\"tid\":0,\"ts\":0,"
-			 "\"cat\":\"__metadata\",\"name\":\"process_sort_index\","
-			 "\"args\":{\"sort_index\":1}}");
+			 "\"cat\":\"__metadata\",\"name\":\"process_name\","
+			 "\"args\":{\"name\":\"machine\"}}");
 	write_losses(profile, out);
 	if (write_slices(&trace))
 		return fail_no_memory(error);
