@@ -27,11 +27,13 @@ COMMAND_OBJECTS := $(COMMAND_SOURCES:%.c=$(O)/%.o)
 
 # A C test is one test_*.c; it may use anything in tests/support/.
 C_TESTS := $(patsubst %.c,$(O)/%,$(wildcard tests/unit/test_*.c tests/live/test_*.c))
+# Each program in tests/tools/ lets Python tests reach a part of the library.
+TEST_TOOLS := $(patsubst %.c,$(O)/%,$(wildcard tests/tools/*.c))
 SUPPORT_OBJECTS := $(patsubst %.c,$(O)/%.o,$(wildcard tests/support/*.c))
 
 .PHONY: all c-tests install
 all: $(O)/libbackdraft.a $(if $(COMMAND_SOURCES),$(O)/backdraft) ## build the command and the library
-c-tests: $(C_TESTS)
+c-tests: $(C_TESTS) $(TEST_TOOLS)
 
 $(O)/%.o: %.c
 	$(call say,CC,$<)
@@ -51,11 +53,12 @@ $(O)/backdraft: $(COMMAND_OBJECTS) $(O)/libbackdraft.a
 	$(call say,LINK,$@)
 	$(Q)$(CC) $(BD_LDFLAGS) $^ $(LIB_LIBS) -o $@
 
-$(C_TESTS): $(O)/%: $(O)/%.o $(O)/tests/libsupport.a $(O)/libbackdraft.a
+$(C_TESTS) $(TEST_TOOLS): $(O)/%: $(O)/%.o $(O)/tests/libsupport.a $(O)/libbackdraft.a
 	$(call say,LINK,$@)
 	$(Q)$(CC) $(BD_LDFLAGS) $^ $(LIB_LIBS) -lcmocka -Wl,--wrap=_cmocka_run_group_tests -o $@
 
 install: all ## install the command under DESTDIR and PREFIX
 	install -D -m 755 $(O)/backdraft $(DESTDIR)$(PREFIX)/bin/backdraft
 
--include $(patsubst %.o,%.d,$(LIB_OBJECTS) $(COMMAND_OBJECTS) $(SUPPORT_OBJECTS)) $(C_TESTS:=.d)
+-include $(patsubst %.o,%.d,$(LIB_OBJECTS) $(COMMAND_OBJECTS) $(SUPPORT_OBJECTS))
+-include $(C_TESTS:=.d) $(TEST_TOOLS:=.d)

@@ -37,7 +37,8 @@ Processes (harness.process) and cgroups (harness.cgroup)
     Cgroup(version)            a context manager: .path, .add(pid), .wrap(*argv)
     needs_root                 a mark that skips; tests/live/ has it already
 
-Scripted forks, execs and libraries: see harness.puppet.
+Modules to import by name: harness.puppet (scripted forks, execs and libraries), harness.container
+(real containers) and harness.readers (each output format's real reader).
 
 Workloads include "spin.h" for SPIN_MS(), which burns thread CPU time in the function that holds
 it. Each case of a cmocka program is collected as a test (harness.cmocka). Every test has a
