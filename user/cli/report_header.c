@@ -1,0 +1,209 @@
+/* What a recording is, and how far it can be trusted. */
+#include <stdio.h>
+
+#include "cli/message.h"
+#include "cli/report.h"
+#include "export/measure.h"
+
+struct shown show_weight(const struct profile_event *event, uint64_t weight)
+{
+	if (event->unit == UNIT_MICROSECONDS)
+		return show_duration(event_amount(event, weight));
+	return show_count(weight);
+}
+
+void report_print_header(const struct page *page, const struct input *input)
+{
+	const struct bd_profile *profile = input->profile;
+	const struct profile_info *info = &profile->info, *whole = &input->whole;
+
+	page_note(page, page->colours->bold, "%s", input->name);
+	if (whole->start)
+		page_row(page, "Recorded", "", "%s, for %s", show_date(whole->wall_start).text,
+			 show_duration(whole->end - whole->start).text);
+	if (info->host || info->kernel_release)
+		page_row(page, "Machine", "", "%s, Linux %s, %s, %u CPU%s",
+			 profile_string(profile, info->host),
+			 profile_string(profile, info->kernel_release),
+			 profile_string(profile, info->architecture), info->cpu_count,
+			 info->cpu_count == 1 ? "" : "s");
+	if (info->incomplete)
+		page_row(page, "State", page->colours->bad, "incomplete: some of it is missing");
+	if (input->filtered && whole->start)
+		page_row(page, "Filter", "", "keeps %s of %s samples, from %.3fs to %.3fs",
+			 show_count(profile->samples.count).text,
+			 show_count(input->all_samples).text,
+			 (double)(info->start - whole->start) / NS_PER_S,
+			 (double)(info->end - whole->start) / NS_PER_S);
+	if (info->metadata_dropped)
+		page_row(page, "Metadata", page->colours->warn,
+			 "%s records dropped, %s repairs from /proc",
+			 show_count(info->metadata_dropped).text,
+			 show_count(info->metadata_resyncs).text);
+}
+
+static void print_amount(const struct view *view)
+{
+	const struct profile_info *info = &view->input->profile->info;
+	const struct profile_event *event = view_event(view);
+	uint64_t weight = view->breakdown.weight, samples = 0;
+	uint64_t worth = event_amount(event, weight);
+
+	vec_for_each(total, &view->breakdown.totals)
+		samples += total->samples;
+	if (event->unit == UNIT_MICROSECONDS && info->start)
+		page_row(view->page, "Time", "", "%s, in %s samples",
+			 show_weight(event, weight).text, show_count(samples).text);
+	else if (event->unit == UNIT_MICROSECONDS || !event->period)
+		page_row(view->page, "Total", "", "%s", show_weight(event, weight).text);
+	else if (event->period_is_time)
+		page_row(view->page, "Samples", "", "%s at %.0f Hz: %s of CPU time, or %.2f CPUs",
+			 show_count(weight).text, (double)NS_PER_S / (double)event->period,
+			 show_duration(worth).text,
+			 (double)worth / (double)MAX(info->end - info->start, 1));
+	else
+		page_row(view->page, "Samples", "", "%s, one in %s: about %s events",
+			 show_count(weight).text, show_count(event->period).text,
+			 show_count(worth).text);
+}
+
+static void print_ledger(const struct view *view)
+{
+	const struct bd_ledger *ledger = &view_event(view)->ledger;
+	const struct page *page = view->page;
+
+	if (!ledger->taken && !ledger->delivered)
+		return;
+	page_row(page, "Ledger", ledger->overwritten || ledger->dropped ? page->colours->warn : "",
+		 "%s taken, %s delivered, %s overwritten, %s dropped%s",
+		 show_count(ledger->taken).text, show_count(ledger->delivered).text,
+		 show_count(ledger->overwritten).text, show_count(ledger->dropped).text,
+		 view->input->filtered ? ", before filtering" : "");
+	if (ledger->hardware_lost)
+		page_row(page, "", page->colours->warn, "%s more discarded by the processor",
+			 show_count(ledger->hardware_lost).text);
+	if (ledger->throttled_ns)
+		page_row(page, "", page->colours->warn, "the kernel held sampling back for %s",
+			 show_duration(ledger->throttled_ns).text);
+}
+
+/* By weight, unlike bd_profile_quality(): one line of a folded file may be most of it. */
+static void print_quality(const struct view *view)
+{
+	const struct bd_profile *profile = view->input->profile;
+	uint64_t cuts[BD_CUT_SLOTS] = {0}, weight = view->breakdown.weight;
+	unsigned __int128 frames = 0, named = 0;
+
+	vec_for_each(total, &view->breakdown.totals) {
+		const struct profile_stack *stack = &profile->stacks.items[total->stack];
+		const uint32_t *frame = profile_stack_frames(profile, stack);
+
+		cuts[stack->cut] += total->weight;
+		for (size_t i = 0; i < stack->depth; i++) {
+			frames += total->weight;
+			named += profile->frames.items[frame[i]].line_count ? total->weight : 0;
+		}
+	}
+	for (; frames > UINT64_MAX; frames /= 2)
+		named /= 2;
+	/* Another tool's stacks may be cut with no mark. */
+	if (profile->info.start || cuts[BD_CUT_NONE] < weight)
+		page_row(view->page, "Stacks", "", "%s whole",
+			 show_share(cuts[BD_CUT_NONE], weight).text);
+	for (enum bd_cut cut = BD_CUT_NONE + 1; bd_cut_name(cut); cut++) {
+		if (cuts[cut])
+			page_row(view->page, "", "", "%s cut: %s",
+				 show_share(cuts[cut], weight).text, bd_cut_description(cut));
+	}
+	if (frames)
+		page_row(view->page, "Frames", "", "%s named", show_share(named, frames).text);
+}
+
+void report_print_event(const struct view *view)
+{
+	const struct bd_profile *profile = view->input->profile;
+
+	if (profile->events.count > 1)
+		putchar('\n');
+	if (profile->events.count > 1 || profile->info.start)
+		page_row(view->page, "Event", view->page->colours->bold, "%s",
+			 profile_string(profile, view_event(view)->name));
+	print_amount(view);
+	print_ledger(view);
+	if (view->breakdown.weight)
+		print_quality(view);
+}
+
+struct lack {
+	uint32_t module;
+	uint64_t samples;
+	size_t last_stack_plus_one;
+};
+
+static int compare_lacks(const void *left, const void *right)
+{
+	const struct lack *a = left, *b = right;
+
+	return COMPARE(b->samples, a->samples) ?: COMPARE(a->module, b->module);
+}
+
+/* By build id, since one file may be several modules. */
+static int count_lacks(const struct bd_profile *profile, struct lack *lacks)
+{
+	AUTO_FREE uint64_t *uses = calloc(profile->stacks.count + 1, sizeof(*uses));
+
+	if (!uses)
+		return -ENOMEM;
+	vec_for_each(sample, &profile->samples)
+		uses[sample->stack]++;
+	for (size_t i = 0; i < profile->stacks.count; i++) {
+		const struct profile_stack *stack = &profile->stacks.items[i];
+
+		for (size_t j = 0; j < stack->depth; j++) {
+			const struct profile_frame *frame =
+				&profile->frames.items[profile_stack_frames(profile, stack)[j]];
+			string_id build_id = profile->modules.items[frame->module].build_id;
+			struct lack *lack = &lacks[build_id];
+
+			if (build_id && !frame->line_count && lack->last_stack_plus_one != i + 1)
+				*lack = (struct lack){frame->module, lack->samples + uses[i],
+						      i + 1};
+		}
+	}
+	return 0;
+}
+
+int report_print_missing(const struct page *page, const struct bd_profile *profile)
+{
+	size_t count = strings_count(&profile->strings);
+	AUTO_FREE struct lack *lacks = calloc(count, sizeof(*lacks));
+
+	if (!lacks || count_lacks(profile, lacks))
+		return -ENOMEM;
+	qsort(lacks, count, sizeof(*lacks), compare_lacks);
+	if (page && lacks[0].samples) {
+		putchar('\n');
+		page_note(page, "",
+			  "Missing symbols, which --debug-dir or DEBUGINFOD_URLS can supply:");
+		printf("%s Samples  Build id and file%s\n", page->colours->dim,
+		       page->colours->reset);
+	}
+	for (size_t i = 0; i < count && lacks[i].samples; i++) {
+		const struct profile_module *module = &profile->modules.items[lacks[i].module];
+		const char *build_id = profile_string(profile, module->build_id);
+		const char *path = profile_string(profile, module->path);
+		struct shown share = show_share(lacks[i].samples, profile->samples.count);
+
+		if (page) {
+			int used = printf("%8s  %s  ", share.text, build_id);
+
+			page_name(page, path, "", MAX(page->width - used, 20));
+			putchar('\n');
+		} else {
+			print_notice(
+				"symbols are missing for build id %s (%s), in %s of the samples",
+				build_id, path, share.text);
+		}
+	}
+	return 0;
+}
