@@ -137,7 +137,7 @@ def from_trace(tracks):
         return sum(piece["args"].values())
 
     def walk(piece, path):
-        path = (*path, piece["name"])
+        path = (*path, re.sub(r"^([A-Z][A-Za-z]*) $", r"\1", piece["name"]))
         paths[path] += weight(piece) - sum(map(weight, piece["children"]))
         for child in piece["children"]:
             walk(child, path)

@@ -108,6 +108,12 @@ def test_trace_lays_samples_without_times_end_to_end():
     assert spans(track["slices"]) == [("app", 0, 5, ("main", 0, 5, ("a", 0, 2), ("b", 2, 3)))]
 
 
+def test_functions_named_like_chromes_own_events_are_just_slices():
+    lines = ["1 0 100 app ParseHTML;Paint;ResourceSendRequest"]
+    seen = readers.from_trace(readers.trace_tracks(write_profile("trace", "listed", lines=lines)))
+    assert seen == {("app", "ParseHTML", "Paint", "ResourceSendRequest"): 1}
+
+
 def test_a_huge_trace_keeps_its_totals_and_says_what_it_left_out():
     file = write_profile("trace", "random", 1, 150_000, 20_000, 1, 0)
     text = file.read_text()

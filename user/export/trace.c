@@ -3,6 +3,7 @@
  * samples becomes one slice. Times are whole microseconds, so that no reader's rounding can make a
  * slice outlast its parent.
  */
+#include <ctype.h>
 #include <inttypes.h>
 
 #include "base/error.h"
@@ -210,6 +211,22 @@ static void write_track_names(const struct trace *trace, const struct profile_sa
 	writer_text(out, "\"}}");
 }
 
+/*
+ * Chrome takes a slice called "Paint" or "ParseHTML" for one of its own, and fails to load the
+ * trace for want of its arguments. So a capitalised word gets a space after it.
+ */
+static const char *slice_suffix(const struct labels *labels, label_id label)
+{
+	const char *name = label_name(labels, label), *suffix = label_suffix(labels, label);
+	const char *rest = name;
+
+	if (*suffix || *name < 'A' || *name > 'Z')
+		return suffix;
+	while (isascii(*rest) && isalpha(*rest))
+		rest++;
+	return *rest ? "" : " ";
+}
+
 static void write_slice(const struct trace *trace, label_id label, size_t first, size_t limit)
 {
 	static const char *const categories[] = {
@@ -234,7 +251,7 @@ static void write_slice(const struct trace *trace, label_id label, size_t first,
 	writer_text(out, kind < ARRAY_SIZE(categories) ? categories[kind] : "task");
 	writer_text(out, "\",\"name\":\"");
 	json_escape(out, label_name(&trace->labels, label));
-	writer_text(out, label_suffix(&trace->labels, label));
+	writer_text(out, slice_suffix(&trace->labels, label));
 	writer_text(out, in_samples ? "\",\"args\":{\"samples\":" : "\",\"args\":{\"us\":");
 	json_number(out, weight);
 	writer_text(out, "}}");
