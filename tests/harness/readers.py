@@ -4,6 +4,8 @@ Each reader gives a Counter from paths, (thread name, outermost, ..., innermost)
 folded output would show. `from_folded` gives the same from folded output, to compare them with.
 """
 
+import base64
+import html
 import json
 import os
 import re
@@ -91,7 +93,9 @@ def by_function(paths):
 
 
 def pprof(file, *options):
-    return run_reader("go", "tool", "pprof", *options, file, quiet=False)
+    # The distribution's Go ships pprof built. Newer ones compile it first, which takes a minute.
+    go = shutil.which("go", path="/usr/bin") or "go"
+    return run_reader(go, "tool", "pprof", *options, file, quiet=False)
 
 
 def from_pprof(file, sample_type, unit=None):
@@ -161,6 +165,41 @@ def from_speedscope_file(file, index=0, period=1):
     for stack, weight in zip(profile["samples"], profile["weights"]):
         paths[tuple(names[frame] for frame in stack)] += weight // period
     return _without_semicolons(paths)
+
+
+def speedscope_table(file):
+    """{name: (self, total)} in milliseconds, from speedscope's Sandwich view of the first event."""
+    page = npm_package("speedscope") / "dist/release/index.html"
+    directory = scratch_dir()
+    # speedscope's own command hands a local file to the page in this way.
+    encoded = base64.b64encode(Path(file).read_bytes()).decode()
+    (directory / "load.js").write_text(f"speedscope.loadFileFromBase64('p.json', '{encoded}')")
+    document = run_reader(
+        "chromium",
+        "--headless",
+        "--no-sandbox",
+        "--enable-unsafe-swiftshader",
+        "--host-resolver-rules=MAP * ~NOTFOUND",
+        f"--user-data-dir={directory}",
+        "--window-size=1000,6000",
+        "--virtual-time-budget=20000",
+        "--dump-dom",
+        f"{page.as_uri()}#localProfilePath={directory}/load.js&view=sandwich",
+        quiet=False,
+    )
+
+    def milliseconds(cell):
+        number, unit = re.match(r"([\d.]+)(\w+) ", cell).groups()
+        return round(float(number) * {"ns": 1e-6, "µs": 1e-3, "ms": 1, "s": 1e3}[unit])
+
+    table = {}
+    for row in re.findall(r"<tr .*?</tr>", document):
+        cells = [re.sub(r'<(?:"[^"]*"|[^">])*>', "", cell) for cell in row.split("</td>")[:-1]]
+        if len(cells) == 3 and cells[0].endswith("%)"):
+            name = html.unescape(cells[2]).replace(";", ":")
+            before = table.get(name, (0, 0))
+            table[name] = (before[0] + milliseconds(cells[1]), before[1] + milliseconds(cells[0]))
+    return table
 
 
 def flame_graph(file):

@@ -129,6 +129,16 @@ def test_speedscope_has_a_profile_for_each_event(folded, index, event):
     assert seen == from_folded(folded, event)
 
 
+def test_speedscope_shows_the_same_counts_in_chromium():
+    shape = ("random", 7, 900, 40, 1, 1)
+    table = readers.speedscope_table(write_profile("speedscope", *shape))
+    expected = readers.by_function(from_folded(write_profile("folded", *shape)))
+    # A thread and a function may share a name, and then a sample counts in two rows' totals.
+    threads = {path[0] for path in from_folded(write_profile("folded", *shape))}
+    assert {n: own for n, (own, _) in table.items()} == {n: own for n, (own, _) in expected.items()}
+    assert all(table[name] == expected[name] for name in expected.keys() - threads)
+
+
 def test_speedscope_follows_its_schema():
     jsonschema = pytest.importorskip("jsonschema")
     schema = readers.npm_package("speedscope") / "dist/release/file-format-schema.json"
