@@ -85,9 +85,7 @@ TEST(editors_change_nothing)
 		"a;b 1\r\na;c d 20\r\n",
 		"a;b 1\ra;c d 20\r",
 		"a;b 1\na;c d 20",
-		"\xef\xbb\xbf"
-		"a;b 1\n\xef\xbb\xbf"
-		"a;c d 20\n\x1a",
+		"\357\273\277a;b 1\n\357\273\277a;c d 20\n\032",
 		"\n# made by hand 3\n  a;b\t1  \n\n \t\na;c d   20\n",
 		"\"a;b 1\"\n\"a;c d 20\"\n",
 		"a;c d 15\na;;b; 1.000\na;c d +5\na;nothing 0\n",

@@ -256,7 +256,7 @@ static int publish(struct builder *builder, double run_variation)
 			all[i].value ? all[i].variance / all[i].value : builder->sides[i].scale;
 
 	z = z_for(&model, &builder->of_function);
-	for (size_t i = 0; i < diff->functions.count; i++) {
+	for (size_t i = 0; i < builder->of_function.count; i++) {
 		const struct sums *sums = &builder->of_function.items[i];
 
 		diff->functions.items[i].self = change_of(&model, sums->self, z);
