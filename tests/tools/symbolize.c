@@ -56,6 +56,8 @@ static int name_addresses(const struct symbol_search *search)
 		}
 		putchar('\n');
 	}
+	if (symbolizer)
+		symbolizer_warn(symbolizer, search->log);
 	symbolizer_destroy(symbolizer);
 	return count < 0;
 }

@@ -11,15 +11,13 @@
 #include "base/hash.h"
 #include "base/text.h"
 
-#ifndef ELFCOMPRESS_ZSTD
-#define ELFCOMPRESS_ZSTD 2
-#endif
-
 /* libelf allocates for every header that a file claims. Linked programs have a few dozen. */
 #define SECTIONS_MAX 4096
 #define SEGMENTS_MAX 1024
+#define EXPANSION_MAX 64
 #define NOTES_MAX (4 * KIB)
 #define SECTION_NAME_MAX 64
+#define DYNAMIC_MAX (64 * KIB)
 
 #define BLOCK_SIZE (4 * KIB)
 #define BLOCK_COUNT 256
@@ -44,11 +42,28 @@ bool elf_file_changed(const struct elf_file *file)
 	       status.st_mtim.tv_nsec != file->modified.tv_nsec;
 }
 
-/* A write sets the time before it changes the bytes, so the check comes after the read. */
-static int read_unchanged(const struct elf_file *file, void *bytes, size_t size, uint64_t offset)
+bool elf_file_is_cut_short(const struct elf_file *file)
+{
+	return !within_file(file, file->header.e_shoff,
+			    (uint64_t)file->header.e_shnum * file->header.e_shentsize);
+}
+
+uint64_t elf_file_stored_size(const struct elf_file *file)
+{
+	off_t first_hole = lseek(file->fd, 0, SEEK_HOLE);
+	struct stat status = {0};
+
+	/* A filesystem that compresses counts too few blocks, and an early hole hides the rest. */
+	fstat(file->fd, &status);
+	return MIN(file->size,
+		   first_hole < 0 ? file->size : (uint64_t)MAX(first_hole, status.st_blocks * 512));
+}
+
+int elf_file_read_once(const struct elf_file *file, uint64_t offset, void *bytes, size_t size)
 {
 	int err = read_exactly_at(file->fd, bytes, size, offset);
 
+	/* A write sets the time before it changes the bytes, so the check comes after the read. */
 	return elf_file_changed(file) ? -ESTALE : err;
 }
 
@@ -61,8 +76,8 @@ static int load_block(struct elf_file *file, uint64_t offset, const uint8_t **by
 
 		if (!block->bytes && !(block->bytes = malloc(BLOCK_SIZE)))
 			return -ENOMEM;
-		err = read_unchanged(file, block->bytes, MIN(BLOCK_SIZE, file->size - offset),
-				     offset);
+		err = elf_file_read_once(file, offset, block->bytes,
+					 MIN(BLOCK_SIZE, file->size - offset));
 		block->offset = err ? UINT64_MAX : offset;
 		if (err)
 			return err;
@@ -76,7 +91,7 @@ int elf_file_read(struct elf_file *file, uint64_t offset, void *bytes, size_t si
 	if (!within_file(file, offset, size))
 		return -ENODATA;
 	if (size > BLOCK_SIZE)
-		return read_unchanged(file, bytes, size, offset);
+		return elf_file_read_once(file, offset, bytes, size);
 	for (size_t done = 0; done < size;) {
 		size_t skip = (offset + done) % BLOCK_SIZE;
 		size_t part = MIN(size - done, BLOCK_SIZE - skip);
@@ -118,6 +133,39 @@ bool elf_file_address_of(const struct elf_file *file, uint64_t offset, uint64_t 
 		}
 	}
 	return false;
+}
+
+uint64_t elf_file_dynamic(struct elf_file *file, uint64_t tag)
+{
+	size_t word = elf_file_word_size(file);
+
+	for (uint64_t at = 0; at < MIN(file->dynamic.size, DYNAMIC_MAX); at += 2 * word) {
+		uint8_t bytes[sizeof(Elf64_Dyn)];
+		struct cursor in = cursor_over(bytes, sizeof(bytes));
+		uint64_t found;
+
+		if (elf_file_read(file, file->dynamic.offset + at, bytes, 2 * word))
+			break;
+		found = cursor_uint(&in, word);
+		if (found == tag)
+			return cursor_uint(&in, word);
+		if (found == DT_NULL)
+			break;
+	}
+	return 0;
+}
+
+bool elf_file_dynamic_table(struct elf_file *file, uint64_t tag, uint64_t size,
+			    struct elf_section *section)
+{
+	uint64_t address = elf_file_dynamic(file, tag);
+	const struct elf_segment *segment = elf_file_segment_at(file, address);
+	uint64_t offset = segment ? segment->offset + (address - segment->address) : 0;
+
+	if (!address || !segment || !size || !within_file(file, offset, size))
+		return false;
+	*section = (struct elf_section){.address = address, .offset = offset, .size = size};
+	return true;
 }
 
 /* Not elf_strptr(), which loads the whole string table, however large it claims to be. */
@@ -164,7 +212,7 @@ bool elf_file_section(const struct elf_file *file, const char *name, struct elf_
 static int decompress(const struct elf_file *file, struct cursor in, size_t limit, void **contents,
 		      size_t *size)
 {
-	size_t word = file->header.e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4;
+	size_t word = elf_file_word_size(file);
 	uint32_t type = cursor_uint(&in, word);
 	uint64_t claimed = cursor_uint(&in, word);
 	uLongf produced = claimed;
@@ -199,12 +247,16 @@ int elf_file_load_section(struct elf_file *file, const struct elf_section *secti
 	void *stored;
 	int err;
 
+	/* Neither a sparse file nor a compression bomb may claim memory that it has not paid for.
+	 */
+	if (section->size > MIB || section->compressed)
+		limit = MIN(limit, MIB + EXPANSION_MAX * elf_file_stored_size(file));
 	if (section->size > limit)
 		return -EFBIG;
 	stored = malloc(section->size);
 	if (!stored)
 		return -ENOMEM;
-	err = read_unchanged(file, stored, section->size, section->offset);
+	err = elf_file_read_once(file, section->offset, stored, section->size);
 	if (!err && !section->compressed) {
 		*contents = stored;
 		*size = section->size;
@@ -255,12 +307,14 @@ static int read_segments(struct elf_file *file)
 		find_build_id(file, note.offset, note.size);
 	for (int i = 0; i < file->header.e_phnum && gelf_getphdr(file->elf, i, &header); i++) {
 		struct elf_segment segment = {header.p_vaddr, header.p_offset, header.p_filesz,
-					      header.p_flags & PF_X};
+					      header.p_flags & PF_X, header.p_flags & PF_W};
 
 		if (header.p_type == PT_LOAD && vec_push(&file->segments, segment))
 			return -ENOMEM;
 		if (header.p_type == PT_GNU_EH_FRAME)
 			file->eh_frame_header = segment;
+		if (header.p_type == PT_DYNAMIC)
+			file->dynamic = segment;
 		if (header.p_type == PT_NOTE)
 			find_build_id(file, header.p_offset, header.p_filesz);
 	}

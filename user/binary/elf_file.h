@@ -12,9 +12,13 @@
 
 #define BUILD_ID_MAX 64
 
+#ifndef ELFCOMPRESS_ZSTD
+#define ELFCOMPRESS_ZSTD 2
+#endif
+
 struct elf_segment {
 	uint64_t address, offset, size; /* `size` counts the bytes in the file */
-	bool executable;
+	bool executable, writable;
 };
 
 struct elf_section {
@@ -31,6 +35,7 @@ struct elf_file {
 	GElf_Ehdr header;
 	VEC(struct elf_segment) segments;    /* PT_LOAD */
 	struct elf_segment eh_frame_header;  /* PT_GNU_EH_FRAME, or zeros */
+	struct elf_segment dynamic;	     /* PT_DYNAMIC, or zeros */
 	char build_id[2 * BUILD_ID_MAX + 1]; /* hex, or empty */
 	struct elf_block *blocks;
 };
@@ -42,11 +47,22 @@ int elf_file_open_memory(const void *image, size_t size, struct elf_file **file,
 			 struct bd_error *error);
 void elf_file_close(struct elf_file *file);
 
+static inline size_t elf_file_word_size(const struct elf_file *file)
+{
+	return file->header.e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4;
+}
+
+/* Whether the section headers, which come last, lie beyond the end. */
+bool elf_file_is_cut_short(const struct elf_file *file);
+/* The size without holes, for limits that a sparse file must not be able to raise. */
+uint64_t elf_file_stored_size(const struct elf_file *file);
 /* Whether it was written to since it was opened. If so, reads that miss the cache give -ESTALE. */
 bool elf_file_changed(const struct elf_file *file);
 
 /* Small reads go through a cache of fixed size. -ENODATA past the end. */
 int elf_file_read(struct elf_file *file, uint64_t offset, void *bytes, size_t size);
+/* The same, past the cache. */
+int elf_file_read_once(const struct elf_file *file, uint64_t offset, void *bytes, size_t size);
 /* The same by link-time address, within one segment. */
 int elf_file_read_address(struct elf_file *file, uint64_t address, void *bytes, size_t size);
 
@@ -54,6 +70,17 @@ int elf_file_read_address(struct elf_file *file, uint64_t address, void *bytes, 
 const struct elf_segment *elf_file_segment_at(const struct elf_file *file, uint64_t address);
 /* The link-time address of the code at a file offset. */
 bool elf_file_address_of(const struct elf_file *file, uint64_t offset, uint64_t *address);
+
+/* The value of an entry of the dynamic segment, or 0. */
+uint64_t elf_file_dynamic(struct elf_file *file, uint64_t tag);
+/* The `size` bytes that such an entry points to, as if they were a section. */
+bool elf_file_dynamic_table(struct elf_file *file, uint64_t tag, uint64_t size,
+			    struct elf_section *section);
+
+static inline bool elf_file_has_sections(const struct elf_file *file)
+{
+	return elf_nextscn(file->elf, NULL);
+}
 
 /* Finds a section that has contents, all of them within the file. */
 bool elf_file_section(const struct elf_file *file, const char *name, struct elf_section *section);

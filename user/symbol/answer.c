@@ -34,8 +34,8 @@ void answer_add(struct answer *answer, const char *name, enum spelling spelling,
 		if (length)
 			*strchrnul(copy + 1, '@') = '\0';
 		demangle(text, copy);
-	} else if (spelling == SPELLING_SOURCE) {
-		shorten_source_name(text, copy);
+	} else if (spelling == SPELLING_GO) {
+		shorten_go_name(text, copy);
 	} else {
 		writer_text(text, copy);
 	}

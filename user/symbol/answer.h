@@ -9,7 +9,7 @@
 
 enum spelling {
 	SPELLING_LINKER, /* perhaps mangled, perhaps with a version */
-	SPELLING_SOURCE,
+	SPELLING_GO,
 	SPELLING_STUB,	/* the linker's name of the function that a PLT stub leads to */
 	SPELLING_FINAL, /* to be shown as it is */
 };

@@ -43,3 +43,14 @@ void shorten_source_name(struct writer *out, const char *name)
 
 	writer_bytes(out, name, whole ? strlen(name) : strcspn(name, "<"));
 }
+
+void shorten_go_name(struct writer *out, const char *name)
+{
+	const char *open = strchr(name, '['), *close = strrchr(name, ']');
+
+	/* What the compiler writes for a type, such as type:.eq.[2]string, is no instance. */
+	if (!open || !close || close < open || open == name || open[-1] == '.')
+		writer_text(out, name);
+	else
+		writer_printf(out, "%.*s[...]%s", (int)(open - name), name, close + 1);
+}

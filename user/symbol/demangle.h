@@ -18,6 +18,8 @@
 void demangle(struct writer *out, const char *name);
 /* The same for a name in the source's own spelling, such as `max<int>`. */
 void shorten_source_name(struct writer *out, const char *name);
+/* The same for Go, whose own tracebacks show type arguments as `[...]`. */
+void shorten_go_name(struct writer *out, const char *name);
 
 /* These append nothing if they return false. */
 bool demangle_cxx(struct writer *out, const char *mangled);

@@ -16,8 +16,14 @@ static uint64_t code_end(struct elf_file *file, uint16_t section, uint64_t addre
 {
 	GElf_Shdr header;
 
-	if (section == SHN_UNDEF || section >= SHN_LORESERVE ||
-	    !gelf_getshdr(elf_getscn(file->elf, section), &header) ||
+	if (section == SHN_UNDEF || section >= SHN_LORESERVE)
+		return 0;
+	if (!elf_file_has_sections(file)) {
+		const struct elf_segment *segment = elf_file_segment_at(file, address);
+
+		return segment && segment->executable ? segment->address + segment->size : 0;
+	}
+	if (!gelf_getshdr(elf_getscn(file->elf, section), &header) ||
 	    !(header.sh_flags & SHF_EXECINSTR) || address - header.sh_addr >= header.sh_size)
 		return 0;
 	return header.sh_addr + header.sh_size;

@@ -1,22 +1,107 @@
 #include "symbol/symbolizer.h"
 
+#include "binary/go_table.h"
 #include "symbol/answer.h"
+#include "symbol/debug_file.h"
+#include "symbol/demangle.h"
+#include "symbol/dwarf/reader.h"
 #include "symbol/function_table.h"
 #include "symbol/plt.h"
 #include "symbol/vdso.h"
 
+/* An open file's headers, and a typical share of its cache. */
+#define FILE_BYTES (64 * KIB)
+
 struct symbolizer {
 	struct elf_file *binary;
+	struct elf_file *debug, *shared; /* kept only for `dwarf`; each may be NULL */
+	struct dwarf_reader *dwarf;	 /* or NULL */
 	struct function_table functions;
 	struct plt plt;
+	struct go_table go;
+	bool is_go;
 	struct answer answer;
+	char *path;
+	bool warned;
 };
 
-int symbolizer_create(struct elf_file *file, const struct symbol_search *search,
-		      struct symbolizer **symbolizer)
+/* Returns 0 or -ENOMEM. Any other failure is a `problem`. */
+static int note_table(int err, struct bd_error *problem)
+{
+	if (err && err != -ENOENT)
+		error_format(problem, err, "its symbol table %s",
+			     err == -EFBIG    ? "is too large"
+			     : err == -ESTALE ? "changed while it was read"
+					      : "is damaged");
+	return err == -ENOMEM ? err : 0;
+}
+
+static int add_mini_debug_info(struct symbolizer *symbolizer)
+{
+	struct elf_file *embedded = NULL;
+	int err = mini_debug_open(symbolizer->binary, &embedded);
+
+	if (!err)
+		err = function_table_add(&symbolizer->functions, embedded, SHT_SYMTAB);
+	elf_file_close(embedded);
+	return err;
+}
+
+static int load_functions(struct symbolizer *symbolizer, struct bd_error *problem)
+{
+	struct function_table *table = &symbolizer->functions;
+	int err = -ENOENT;
+
+	if (symbolizer->debug) {
+		err = function_table_add(table, symbolizer->debug, SHT_SYMTAB);
+		if (note_table(err, problem))
+			return err;
+	}
+	if (err)
+		err = function_table_add(table, symbolizer->binary, SHT_SYMTAB);
+	if (err == -ENOENT)
+		err = add_mini_debug_info(symbolizer);
+	if (note_table(err, problem) ||
+	    note_table(function_table_add(table, symbolizer->binary, SHT_DYNSYM), problem))
+		return -ENOMEM;
+	function_table_finish(table);
+	return 0;
+}
+
+static int load(struct symbolizer *symbolizer, const struct symbol_search *search,
+		const struct debug_source *source, struct bd_error *problem)
+{
+	struct debug_file owner;
+	int err;
+
+	debug_file_find(symbolizer->binary, search, &owner, problem);
+	symbolizer->debug = owner.elf;
+	if (symbolizer->debug)
+		problem->code = 0;
+	if (elf_file_is_cut_short(symbolizer->binary))
+		error_format(problem, -ENOEXEC, "the file is cut short, so names may be missing");
+	plt_init(&symbolizer->plt, symbolizer->binary);
+	symbolizer->is_go = go_table_init(&symbolizer->go, symbolizer->binary);
+	err = load_functions(symbolizer, problem);
+
+	if (!owner.elf) {
+		owner = (struct debug_file){.elf = symbolizer->binary, .root = search->root};
+		strncat(owner.path, search->path ? search->path : "", sizeof(owner.path) - 1);
+	}
+	if (err || search->no_dwarf || !has_dwarf(owner.elf)) {
+		elf_file_close(TAKE(symbolizer->debug));
+		return err;
+	}
+	symbolizer->shared = debug_file_open_shared(&owner, search, source, problem);
+	symbolizer->dwarf = dwarf_reader_create(owner.elf, symbolizer->shared);
+	return symbolizer->dwarf ? 0 : -ENOMEM;
+}
+
+int symbolizer_create_with(struct elf_file *file, const struct symbol_search *search,
+			   const struct debug_source *source, struct symbolizer **symbolizer)
 {
 	struct symbolizer *created = calloc(1, sizeof(*created));
-	int err;
+	struct bd_error problem = {0};
 
 	if (!created) {
 		elf_file_close(file);
@@ -24,19 +109,23 @@ int symbolizer_create(struct elf_file *file, const struct symbol_search *search,
 	}
 	created->binary = file;
 	created->answer = answer_empty();
-	plt_init(&created->plt, file);
-	err = function_table_add(&created->functions, file, SHT_SYMTAB);
-	if (err == -ENOENT)
-		err = function_table_add(&created->functions, file, SHT_DYNSYM);
-	if (err == -ENOMEM) {
+	created->path = strdup(search->path ? search->path : file->build_id);
+	if (!created->path || load(created, search, source, &problem)) {
 		symbolizer_destroy(created);
-		return err;
+		return -ENOMEM;
 	}
-	if (err && err != -ENOENT)
-		log_warning(search->log, "%s: its symbol table is damaged", search->path);
-	function_table_finish(&created->functions);
+	created->warned = problem.code;
+	if (problem.code)
+		log_warning(search->log, "%s: %s", created->path, problem.message);
+	symbolizer_warn(created, search->log);
 	*symbolizer = created;
 	return 0;
+}
+
+int symbolizer_create(struct elf_file *file, const struct symbol_search *search,
+		      struct symbolizer **symbolizer)
+{
+	return symbolizer_create_with(file, search, NULL, symbolizer);
 }
 
 void symbolizer_destroy(struct symbolizer *symbolizer)
@@ -44,10 +133,31 @@ void symbolizer_destroy(struct symbolizer *symbolizer)
 	if (!symbolizer)
 		return;
 	answer_deinit(&symbolizer->answer);
+	dwarf_reader_destroy(symbolizer->dwarf);
 	plt_deinit(&symbolizer->plt);
 	function_table_deinit(&symbolizer->functions);
+	elf_file_close(symbolizer->shared);
+	elf_file_close(symbolizer->debug);
 	elf_file_close(symbolizer->binary);
+	free(symbolizer->path);
 	free(symbolizer);
+}
+
+void symbolizer_warn(struct symbolizer *symbolizer, const struct logger *log)
+{
+	const char *why;
+
+	if (symbolizer->warned)
+		return;
+	if (elf_file_changed(symbolizer->binary))
+		why = "the file was rewritten while it was read, so names may be missing";
+	else if (symbolizer->dwarf && dwarf_reader_met_damage(symbolizer->dwarf))
+		why = "its DWARF is damaged or too large, so lines and inlined frames may be "
+		      "missing";
+	else
+		return;
+	symbolizer->warned = true;
+	log_warning(log, "%s: %s", symbolizer->path, why);
 }
 
 static int find_stub(struct symbolizer *symbolizer, uint64_t address)
@@ -69,33 +179,64 @@ static int find_stub(struct symbolizer *symbolizer, uint64_t address)
 	return 0;
 }
 
-static int find_function(struct symbolizer *symbolizer, uint64_t address)
+static bool find_go(struct symbolizer *symbolizer, uint64_t address)
+{
+	const struct go_table *table = &symbolizer->go;
+	struct go_frame frames[INLINE_DEPTH_MAX];
+	char name[MANGLED_MAX], path[STRING_MAX];
+	struct go_function function;
+	size_t count;
+
+	if (!symbolizer->is_go || !go_table_function(table, address, &function))
+		return false;
+	count = go_table_frames(table, &function, address, frames, ARRAY_SIZE(frames));
+	for (size_t i = 0; i < count; i++) {
+		bool has_path = go_table_path(table, frames[i].path, path, sizeof(path));
+
+		if (!go_table_name(table, frames[i].name, name, sizeof(name))) {
+			answer_clear(&symbolizer->answer);
+			return false;
+		}
+		answer_add(&symbolizer->answer, name, SPELLING_GO, has_path ? path : NULL,
+			   frames[i].line);
+	}
+	return count;
+}
+
+static void find_native(struct symbolizer *symbolizer, uint64_t address)
 {
 	const struct function_symbol *function =
 		function_table_find(&symbolizer->functions, symbolizer->binary, address);
 
 	if (!function)
 		function = vdso_find_entry(&symbolizer->functions, symbolizer->binary, address);
+	if (symbolizer->dwarf &&
+	    dwarf_reader_find(symbolizer->dwarf, address, function ? function->name : NULL,
+			      &symbolizer->answer))
+		return;
 	if (function)
 		answer_add(&symbolizer->answer, function->name, SPELLING_LINKER, NULL, 0);
-	return 0;
 }
 
 int symbolizer_find(struct symbolizer *symbolizer, uint64_t address,
 		    const struct source_line **lines)
 {
-	int err;
-
 	answer_clear(&symbolizer->answer);
-	err = plt_contains(&symbolizer->plt, address) ? find_stub(symbolizer, address)
-						      : find_function(symbolizer, address);
-	return err == -ENOMEM ? err : answer_finish(&symbolizer->answer, lines);
+	if (plt_contains(&symbolizer->plt, address)) {
+		if (find_stub(symbolizer, address) == -ENOMEM)
+			return -ENOMEM;
+	} else if (!find_go(symbolizer, address)) {
+		find_native(symbolizer, address);
+	}
+	return answer_finish(&symbolizer->answer, lines);
 }
 
 size_t symbolizer_memory(const struct symbolizer *symbolizer)
 {
 	const struct function_table *table = &symbolizer->functions;
+	size_t files = 1 + (symbolizer->debug != NULL) + (symbolizer->shared != NULL);
 
-	return sizeof(*symbolizer) + table->string_bytes + plt_memory(&symbolizer->plt) +
-	       table->functions.capacity * sizeof(*table->functions.items);
+	return files * FILE_BYTES + table->string_bytes + plt_memory(&symbolizer->plt) +
+	       table->functions.count * sizeof(*table->functions.items) +
+	       (symbolizer->dwarf ? dwarf_reader_memory(symbolizer->dwarf) : 0);
 }

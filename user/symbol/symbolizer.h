@@ -31,5 +31,11 @@ void symbolizer_destroy(struct symbolizer *symbolizer);
 int symbolizer_find(struct symbolizer *symbolizer, uint64_t address,
 		    const struct source_line **lines);
 
+/*
+ * DWARF is read as it is needed, so damage may show only in a find. This logs it, unless the binary
+ * has had its one warning.
+ */
+void symbolizer_warn(struct symbolizer *symbolizer, const struct logger *log);
+
 /* Roughly the bytes that destroying it would free. */
 size_t symbolizer_memory(const struct symbolizer *symbolizer);

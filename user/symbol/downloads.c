@@ -1,0 +1,150 @@
+#include "symbol/downloads.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+
+#include "symbol/loose_files.h"
+
+#define CLIENT_LIBRARY "libdebuginfod.so.1"
+#define URLS_VARIABLE "DEBUGINFOD_URLS"
+#define DEFAULT_DEADLINE (30 * NS_PER_S)
+
+/* The part of <elfutils/debuginfod.h> that is used, so that building does not need it. */
+struct client;
+
+struct client_calls {
+	struct client *(*begin)(void);
+	void (*end)(struct client *client);
+	void (*set_user_data)(struct client *client, void *data);
+	void *(*get_user_data)(struct client *client);
+	void (*set_progressfn)(struct client *client, int (*)(struct client *, long, long));
+	int (*find_debuginfo)(struct client *client, const char *build_id, int size, char **path);
+};
+
+struct downloads {
+	struct client_calls calls;
+	struct client *client;
+	const struct bd_symbol_options *options;
+	const struct logger *log;
+	uint64_t allowed, spent, began; /* only time within the client counts */
+	const char *label;
+	bool stopped, warned;
+	bool set_urls;
+	char *previous_urls;
+};
+
+#define LOAD(library, calls, name)                                                                 \
+	((calls)->name = (typeof((calls)->name))dlsym(library, "debuginfod_" #name))
+
+static bool load_calls(struct client_calls *calls)
+{
+	/* Never closed: curl and its TLS library do not survive being unloaded. */
+	void *library = dlopen(CLIENT_LIBRARY, RTLD_NOW | RTLD_LOCAL);
+
+	return library && LOAD(library, calls, begin) && LOAD(library, calls, end) &&
+	       LOAD(library, calls, set_user_data) && LOAD(library, calls, get_user_data) &&
+	       LOAD(library, calls, set_progressfn) && LOAD(library, calls, find_debuginfo);
+}
+
+static bool check_time(struct downloads *downloads)
+{
+	if (downloads->stopped ||
+	    downloads->spent + (now_ns() - downloads->began) < downloads->allowed)
+		return !downloads->stopped;
+	log_warning(
+		downloads->log,
+		"debuginfod: gave up after %.3g s, at %s; what was fetched is cached for next time",
+		(double)downloads->allowed / NS_PER_S, downloads->label);
+	downloads->stopped = true;
+	return false;
+}
+
+/* Called at least once a second, also while no server answers. Not 0 ends the download. */
+static int on_progress(struct client *client, long bytes, long total)
+{
+	const struct bd_symbol_options *options;
+	struct client_calls calls;
+	struct downloads *downloads;
+
+	/* The client passes nothing of ours, and the library keeps no globals. */
+	if (!load_calls(&calls))
+		return 1;
+	downloads = calls.get_user_data(client);
+	options = downloads->options;
+	if (check_time(downloads) && options->on_progress)
+		downloads->stopped = !options->on_progress(options->context, downloads->label,
+							   MAX(bytes, 0), MAX(total, 0));
+	return downloads->stopped;
+}
+
+/* The client takes its servers from the environment alone. Usually they came from there. */
+static bool set_urls(struct downloads *downloads, const char *urls)
+{
+	const char *previous = getenv(URLS_VARIABLE);
+
+	if (previous && strcmp(previous, urls) == 0)
+		return true;
+	if (previous && !(downloads->previous_urls = strdup(previous)))
+		return false;
+	downloads->set_urls = !setenv(URLS_VARIABLE, urls, true);
+	return downloads->set_urls;
+}
+
+struct downloads *downloads_create(const struct bd_symbol_options *options,
+				   const struct logger *log)
+{
+	struct downloads *downloads = calloc(1, sizeof(*downloads));
+
+	if (!downloads || !load_calls(&downloads->calls) ||
+	    !set_urls(downloads, options->debuginfod_urls) ||
+	    !(downloads->client = downloads->calls.begin())) {
+		log_warning(log, "debuginfod: cannot use " CLIENT_LIBRARY
+				 ": install libdebuginfod1, or elfutils-debuginfod-client");
+		downloads_destroy(downloads);
+		return NULL;
+	}
+	downloads->options = options;
+	downloads->log = log;
+	downloads->allowed = options->debuginfod_deadline_ns ? options->debuginfod_deadline_ns
+							     : DEFAULT_DEADLINE;
+	downloads->calls.set_user_data(downloads->client, downloads);
+	downloads->calls.set_progressfn(downloads->client, on_progress);
+	return downloads;
+}
+
+void downloads_destroy(struct downloads *downloads)
+{
+	if (!downloads)
+		return;
+	if (downloads->client)
+		downloads->calls.end(downloads->client);
+	if (downloads->set_urls && downloads->previous_urls)
+		setenv(URLS_VARIABLE, downloads->previous_urls, true);
+	else if (downloads->set_urls)
+		unsetenv(URLS_VARIABLE);
+	free(downloads->previous_urls);
+	free(downloads);
+}
+
+struct elf_file *downloads_fetch(struct downloads *downloads, const char *build_id,
+				 const char *label)
+{
+	struct elf_file *file;
+	int fd;
+
+	downloads->label = label;
+	downloads->began = now_ns();
+	if (!check_time(downloads))
+		return NULL;
+	fd = downloads->calls.find_debuginfo(downloads->client, build_id, 0, NULL);
+	downloads->spent += now_ns() - downloads->began;
+	if (fd >= 0)
+		fcntl(fd, F_SETFD, FD_CLOEXEC);
+	file = open_with_build_id(fd, build_id);
+	if (!file && fd != -ENOENT && !downloads->stopped && !downloads->warned) {
+		log_warning(downloads->log, "debuginfod: cannot fetch the debug file of %s: %s",
+			    label, fd < 0 ? errno_text(fd) : "the server sent another file");
+		downloads->warned = true;
+	}
+	return file;
+}

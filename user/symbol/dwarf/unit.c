@@ -1,0 +1,153 @@
+#include "symbol/dwarf/unit.h"
+
+#include <dwarf.h>
+
+#include "base/util.h"
+#include "symbol/dwarf/lines.h"
+#include "symbol/dwarf/scopes.h"
+#include "symbol/search.h"
+
+#define LENGTH_BYTES 12
+#define HEADER_BYTES 48
+
+static const struct {
+	const char *name;
+	size_t at;
+} sections[] = {
+	{"info", offsetof(struct dwarf_file, info)},
+	{"abbrev", offsetof(struct dwarf_file, abbrev)},
+	{"aranges", offsetof(struct dwarf_file, aranges)},
+	{"line", offsetof(struct dwarf_file, line)},
+	{"str", offsetof(struct dwarf_file, str)},
+	{"line_str", offsetof(struct dwarf_file, line_str)},
+	{"str_offsets", offsetof(struct dwarf_file, str_offsets)},
+	{"addr", offsetof(struct dwarf_file, addr)},
+	{"ranges", offsetof(struct dwarf_file, ranges)},
+	{"rnglists", offsetof(struct dwarf_file, rnglists)},
+};
+
+static struct debug_section *section_of(struct dwarf_file *file, size_t index)
+{
+	return (struct debug_section *)((char *)file + sections[index].at);
+}
+
+void dwarf_file_init(struct dwarf_file *file, struct elf_file *elf, struct budget *budget)
+{
+	*file = (struct dwarf_file){.budget = budget};
+	for (size_t i = 0; i < ARRAY_SIZE(sections); i++)
+		debug_section_init(section_of(file, i), elf, sections[i].name, budget);
+}
+
+void dwarf_file_deinit(struct dwarf_file *file)
+{
+	map_for_each(entry, &file->units) {
+		struct unit *unit = entry->value;
+
+		scope_tree_destroy(unit->scopes);
+		line_table_destroy(unit->lines);
+		free(unit);
+	}
+	map_for_each(entry, &file->abbreviations)
+		abbreviations_destroy(entry->value);
+	map_deinit(&file->units);
+	map_deinit(&file->abbreviations);
+	vec_free(&file->unit_starts);
+	for (size_t i = 0; i < ARRAY_SIZE(sections); i++)
+		debug_section_deinit(section_of(file, i));
+}
+
+uint64_t read_initial_length(struct cursor *in, struct encoding *encoding)
+{
+	uint64_t length = cursor_u32(in);
+
+	encoding->offset_size = length == UINT32_MAX ? 8 : 4;
+	if (length == UINT32_MAX)
+		length = cursor_u64(in);
+	if (!length || length > UINT32_MAX - LENGTH_BYTES)
+		cursor_fail(in);
+	return in->failed ? 0 : length;
+}
+
+struct cursor view_table(struct debug_section *section, uint64_t offset, struct encoding *encoding)
+{
+	struct cursor in = debug_section_view(section, offset, LENGTH_BYTES);
+	uint64_t length = read_initial_length(&in, encoding), header = in.at;
+
+	if (in.failed || length > section->size - offset - header)
+		return (struct cursor){.failed = true};
+	in = debug_section_view(section, offset, header + length);
+	cursor_seek(&in, header);
+	return in;
+}
+
+bool dwarf_file_list_next(struct dwarf_file *file)
+{
+	struct cursor in = debug_section_view(&file->info, file->listed, LENGTH_BYTES);
+	struct encoding encoding;
+	uint64_t length = read_initial_length(&in, &encoding);
+
+	if (in.failed || !budget_step(file->budget) ||
+	    !budget_push(file->budget, &file->unit_starts,
+			 (typeof(*file->unit_starts.items)){file->listed}))
+		return false;
+	file->listed += in.at + length;
+	return true;
+}
+
+static bool read_header(struct unit *unit)
+{
+	struct cursor in = debug_section_view(&unit->file->info, unit->offset, HEADER_BYTES);
+	struct encoding *encoding = &unit->encoding;
+	uint8_t type = DW_UT_compile;
+	uint64_t abbreviations;
+
+	unit->size = read_initial_length(&in, encoding);
+	unit->size += in.at;
+	encoding->version = cursor_u16(&in);
+	if (encoding->version >= 5) {
+		type = cursor_u8(&in);
+		encoding->address_size = cursor_u8(&in);
+	}
+	abbreviations = cursor_uint(&in, encoding->offset_size);
+	if (encoding->version < 5)
+		encoding->address_size = cursor_u8(&in);
+	if (type != DW_UT_compile && type != DW_UT_partial)
+		cursor_u64(&in); /* the id of a split unit, or a type's signature */
+	if (type == DW_UT_type)
+		cursor_take(&in, encoding->offset_size);
+	unit->header_size = in.at;
+	if (in.failed || encoding->version < 2 || encoding->version > 5 ||
+	    (encoding->address_size != 4 && encoding->address_size != 8) ||
+	    unit->size > unit->file->info.size - unit->offset)
+		return false;
+	unit->abbreviations = abbreviations_at(unit->file, abbreviations);
+	return unit->abbreviations;
+}
+
+struct unit *unit_at(struct dwarf_file *file, uint64_t offset)
+{
+	struct unit *unit = map_get(&file->units, offset);
+
+	if (unit)
+		return unit;
+	unit = calloc(1, sizeof(*unit));
+	if (!unit)
+		return NULL;
+	unit->file = file;
+	unit->offset = offset;
+	if (read_header(unit) && read_entry_at(unit, unit->header_size, &unit->root) &&
+	    budget_take(file->budget, sizeof(*unit)) && !map_put(&file->units, offset, unit))
+		return unit;
+	free(unit);
+	return NULL;
+}
+
+struct unit *unit_around(struct dwarf_file *file, uint64_t offset)
+{
+	while (file->listed <= offset) {
+		if (!dwarf_file_list_next(file))
+			return NULL;
+	}
+	offset = vec_count_up_to(&file->unit_starts, offset, offset);
+	return unit_at(file, file->unit_starts.items[offset - 1].offset);
+}

@@ -1,0 +1,96 @@
+#include "symbol/loose_files.h"
+
+#include <fts.h>
+
+#include "base/file.h"
+#include "symbol/debug_file.h"
+
+struct loose_file {
+	enum debug_worth worth;
+	char path[];
+};
+
+static uint64_t key_of(const char *build_id)
+{
+	return hash_bytes(build_id, strlen(build_id));
+}
+
+static int add_file(struct loose_files *files, const char *path, const struct elf_file *elf)
+{
+	struct loose_file *known = map_get(&files->by_id, key_of(elf->build_id)), *file;
+	enum debug_worth worth = debug_worth(elf);
+	size_t size = strlen(path) + 1;
+
+	if (!elf->build_id[0] || elf_file_is_cut_short(elf) || (known && known->worth >= worth))
+		return 0;
+	file = malloc(sizeof(*file) + size);
+	if (!file || map_put(&files->by_id, key_of(elf->build_id), file)) {
+		free(file);
+		return -ENOMEM;
+	}
+	file->worth = worth;
+	memcpy(file->path, path, size);
+	free(known);
+	return 0;
+}
+
+static int visit(struct loose_files *files, const FTSENT *entry, const struct logger *log)
+{
+	struct elf_file *elf;
+	int fd, err;
+
+	if (entry->fts_level == 0 && entry->fts_errno)
+		log_warning(log, "cannot look for debug files in %s: %s", entry->fts_path,
+			    errno_text(-entry->fts_errno));
+	if (entry->fts_info != FTS_F && entry->fts_info != FTS_SL)
+		return 0;
+	fd = open_regular_in_root(-1, entry->fts_path);
+	if (fd < 0 || elf_file_open(fd, &elf, NULL))
+		return 0;
+	err = add_file(files, entry->fts_path, elf);
+	elf_file_close(elf);
+	return err;
+}
+
+int loose_files_scan(struct loose_files *files, const char *const *paths, const struct logger *log)
+{
+	int err = 0;
+
+	for (; paths && *paths && !err; paths++) {
+		char *const top[] = {(char *)*paths, NULL};
+		/* Links to files count. Links to directories could lead anywhere, or in circles. */
+		FTS *walk = fts_open(top, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, NULL);
+		const FTSENT *entry;
+
+		if (!walk)
+			continue;
+		while (!err && (entry = fts_read(walk)))
+			err = visit(files, entry, log);
+		fts_close(walk);
+	}
+	return err;
+}
+
+void loose_files_deinit(struct loose_files *files)
+{
+	map_for_each(entry, &files->by_id)
+		free(entry->value);
+	map_deinit(&files->by_id);
+}
+
+struct elf_file *open_with_build_id(int fd, const char *build_id)
+{
+	struct elf_file *elf = NULL;
+
+	if (fd >= 0 && !elf_file_open(fd, &elf, NULL) &&
+	    (strcmp(elf->build_id, build_id) != 0 || elf_file_is_cut_short(elf)))
+		elf_file_close(TAKE(elf));
+	return elf;
+}
+
+struct elf_file *loose_files_open(const struct loose_files *files, const char *build_id)
+{
+	const struct loose_file *file = map_get(&files->by_id, key_of(build_id));
+
+	return file ? open_with_build_id(open_regular_in_root(-1, file->path), build_id) : NULL;
+}

@@ -1,0 +1,187 @@
+/* bd_profile_symbolize(): names for a finished profile, from debug files found by build id. */
+#include "base/sized.h"
+#include "base/text.h"
+#include "symbol/debug_file.h"
+#include "symbol/downloads.h"
+#include "symbol/loose_files.h"
+
+/* The frames of one module. */
+struct group {
+	uint32_t module;
+	VEC(uint32_t) frames;
+	size_t unnamed;
+	bool has_lines;
+};
+
+struct job {
+	struct bd_profile *profile;
+	struct bd_symbol_options options;
+	struct logger log;
+	const char *label; /* of the module at hand */
+	/* Each is set up when it is first needed. */
+	struct loose_files loose;
+	struct downloads *downloads;
+	bool scanned, connected;
+	int error;
+};
+
+/* A recording may be crafted, and a build id becomes part of paths and URLs. */
+static bool is_build_id(const char *text)
+{
+	size_t length = strspn(text, "0123456789abcdef");
+
+	return !text[length] && length > 2 && length <= 2 * BUILD_ID_MAX && length % 2 == 0;
+}
+
+static struct elf_file *open_loose(struct job *job, const char *build_id)
+{
+	if (!job->scanned && loose_files_scan(&job->loose, job->options.debug_dirs, &job->log))
+		job->error = -ENOMEM;
+	job->scanned = true;
+	return loose_files_open(&job->loose, build_id);
+}
+
+static struct elf_file *download(struct job *job, const char *build_id)
+{
+	const char *urls = job->options.debuginfod_urls;
+
+	if (!urls || !urls[strspn(urls, " ")])
+		return NULL;
+	if (!job->connected)
+		job->downloads = downloads_create(&job->options, &job->log);
+	job->connected = true;
+	return job->downloads ? downloads_fetch(job->downloads, build_id, job->label) : NULL;
+}
+
+static struct elf_file *open_shared(void *job, const char *build_id)
+{
+	struct elf_file *file = open_loose(job, build_id);
+
+	return file ? file : download(job, build_id);
+}
+
+static bool is_enough(const struct debug_file *best)
+{
+	return best->elf && debug_worth(best->elf) == WORTH_DWARF;
+}
+
+static void keep_better(struct debug_file *best, struct elf_file *file)
+{
+	if (file && (!best->elf || debug_worth(file) > debug_worth(best->elf))) {
+		elf_file_close(best->elf);
+		best->elf = TAKE(file);
+		best->path[0] = '\0';
+	}
+	elf_file_close(file);
+}
+
+static bool has_line(const struct bd_profile *profile, const struct profile_frame *frame)
+{
+	return frame->line_count &&
+	       profile->lines.items[frame->first_line + frame->line_count - 1].line;
+}
+
+static int name_frames(struct job *job, const struct group *group, struct symbolizer *symbolizer)
+{
+	vec_for_each(index, &group->frames) {
+		const struct profile_frame *frame = &job->profile->frames.items[*index];
+		const struct source_line *lines;
+		int count;
+
+		if (has_line(job->profile, frame))
+			continue;
+		count = symbolizer_find(symbolizer, frame->address, &lines);
+		if (count < 0)
+			return count;
+		if (count && (!frame->line_count || lines[count - 1].line) &&
+		    profile_name_frame(job->profile, *index, lines, count))
+			return -ENOMEM;
+	}
+	symbolizer_warn(symbolizer, &job->log);
+	return 0;
+}
+
+static int name_group(struct job *job, const struct group *group)
+{
+	const struct profile_module *module = &job->profile->modules.items[group->module];
+	const char *build_id = profile_string(job->profile, module->build_id);
+	struct symbol_search search = {
+		.root = -1, .debug_dirs = job->options.debug_dirs, .log = &job->log};
+	struct debug_source source = {open_shared, job};
+	struct bd_error problem = {0};
+	struct symbolizer *symbolizer;
+	struct debug_file best;
+	int err;
+
+	if (!group->frames.count || (group->has_lines && !group->unnamed) || !is_build_id(build_id))
+		return 0;
+	job->label = profile_string(job->profile, module->path);
+	debug_file_find_by_id(build_id, search.debug_dirs, &best, &problem);
+	if (!is_enough(&best))
+		keep_better(&best, open_loose(job, build_id));
+	if (!is_enough(&best))
+		keep_better(&best, download(job, build_id));
+	if (!best.elf) {
+		if (problem.code)
+			log_warning(&job->log, "%s: %s", job->label, problem.message);
+		return 0;
+	}
+	search.path = best.path[0] ? best.path : NULL;
+	err = symbolizer_create_with(best.elf, &search, &source, &symbolizer);
+	if (err)
+		return err;
+	err = name_frames(job, group, symbolizer);
+	symbolizer_destroy(symbolizer);
+	return err;
+}
+
+/* Where time runs out, it should have gone to the files that lack the most. */
+static int compare_groups(const void *left, const void *right)
+{
+	const struct group *a = left, *b = right;
+
+	return a->unnamed != b->unnamed ? COMPARE(b->unnamed, a->unnamed)
+					: COMPARE(a->module, b->module);
+}
+
+static int gather(const struct bd_profile *profile, struct group *groups)
+{
+	for (uint32_t i = 0; i < profile->frames.count; i++) {
+		const struct profile_frame *frame = &profile->frames.items[i];
+		struct group *group = &groups[frame->module];
+
+		if (frame->kind != FRAME_NATIVE)
+			continue;
+		group->module = frame->module;
+		group->unnamed += !frame->line_count;
+		group->has_lines |= has_line(profile, frame);
+		if (vec_push(&group->frames, i))
+			return -ENOMEM;
+	}
+	qsort(groups, profile->modules.count, sizeof(*groups), compare_groups);
+	return 0;
+}
+
+int bd_profile_symbolize(struct bd_profile *profile, const struct bd_symbol_options *options,
+			 struct bd_error *error)
+{
+	struct job job = {.profile = profile};
+	AUTO_FREE struct group *groups = NULL;
+	int err = sized_read(&job.options, sizeof(job.options), options, error);
+
+	if (err)
+		return err;
+	job.log = (struct logger){job.options.on_log, job.options.context};
+	groups = calloc(profile->modules.count, sizeof(*groups));
+	if (!groups)
+		return fail_no_memory(error);
+	err = gather(profile, groups);
+	for (size_t i = 0; i < profile->modules.count; i++) {
+		if (!err)
+			err = name_group(&job, &groups[i]);
+		vec_free(&groups[i].frames);
+	}
+	downloads_destroy(job.downloads);
+	loose_files_deinit(&job.loose);
+	return err || job.error ? fail_no_memory(error) : 0;
+}
