@@ -2,6 +2,9 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
 
 #include "symbol/loose_files.h"
 
@@ -126,6 +129,29 @@ void downloads_destroy(struct downloads *downloads)
 	free(downloads);
 }
 
+static void remove_if_empty(const char *top, const char *cache, const char *build_id)
+{
+	char path[PATH_MAX];
+	struct stat status;
+
+	if (top &&
+	    snprintf(path, sizeof(path), "%s/%s/%s/debuginfo", top, cache, build_id) < PATH_MAX &&
+	    !lstat(path, &status) && S_ISREG(status.st_mode) && !status.st_size)
+		unlink(path);
+}
+
+/*
+ * elfutils 0.188 takes an abandoned download for a file that no server has, and leaves an empty
+ * one in its cache so as not to ask again. These are the places where that cache can be.
+ */
+static void forget_miss(const char *build_id)
+{
+	remove_if_empty(getenv("DEBUGINFOD_CACHE_PATH"), ".", build_id);
+	remove_if_empty(getenv("XDG_CACHE_HOME"), "debuginfod_client", build_id);
+	remove_if_empty(getenv("HOME"), ".cache/debuginfod_client", build_id);
+	remove_if_empty(getenv("HOME"), ".debuginfod_client_cache", build_id);
+}
+
 struct elf_file *downloads_fetch(struct downloads *downloads, const char *build_id,
 				 const char *label)
 {
@@ -140,6 +166,8 @@ struct elf_file *downloads_fetch(struct downloads *downloads, const char *build_
 	downloads->spent += now_ns() - downloads->began;
 	if (fd >= 0)
 		fcntl(fd, F_SETFD, FD_CLOEXEC);
+	else if (downloads->stopped)
+		forget_miss(build_id);
 	file = open_with_build_id(fd, build_id);
 	if (!file && fd != -ENOENT && !downloads->stopped && !downloads->warned) {
 		log_warning(downloads->log, "debuginfod: cannot fetch the debug file of %s: %s",
