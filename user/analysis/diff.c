@@ -256,11 +256,12 @@ static int publish(struct builder *builder, double run_variation)
 			all[i].value ? all[i].variance / all[i].value : builder->sides[i].scale;
 
 	z = z_for(&model, &builder->of_function);
-	for (size_t i = 0; i < builder->of_function.count; i++) {
-		const struct sums *sums = &builder->of_function.items[i];
+	vec_for_each(sums, &builder->of_function) {
+		struct diff_function *function =
+			&diff->functions.items[sums - builder->of_function.items];
 
-		diff->functions.items[i].self = change_of(&model, sums->self, z);
-		diff->functions.items[i].total = change_of(&model, sums->total, z);
+		function->self = change_of(&model, sums->self, z);
+		function->total = change_of(&model, sums->total, z);
 	}
 	z = z_for(&model, &builder->of_node);
 	vec_for_each(node, &builder->tree.nodes) {

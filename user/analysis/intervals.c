@@ -37,6 +37,27 @@ static void count(struct running *by_label, const struct interval *interval, str
 		*leader = (struct leader){label, running->weight};
 }
 
+static struct interval *interval_at(const interval_list *intervals, uint64_t length, uint64_t time)
+{
+	uint64_t index = (time - intervals->items[0].start) / length;
+
+	return &intervals->items[MIN(index, intervals->count - 1)];
+}
+
+static label_id root_of(const struct labels *labels, const struct profile_sample *sample)
+{
+	return labels_of_task(labels, sample->task).items[0];
+}
+
+static label_id leaf_of(const struct labels *labels, const struct profile_sample *sample)
+{
+	const struct profile_stack *stack = &labels->profile->stacks.items[sample->stack];
+	struct label_span span = labels_of_frame(
+		labels, stack->depth ? profile_stack_frames(labels->profile, stack)[0] : 0);
+
+	return span.items[span.count - 1];
+}
+
 int intervals_fill(interval_list *intervals, const struct labels *labels, uint16_t event,
 		   uint64_t origin, uint64_t length)
 {
@@ -54,25 +75,23 @@ int intervals_fill(interval_list *intervals, const struct labels *labels, uint16
 			(struct interval){.start = start + i * length};
 
 	vec_for_each(sample, &profile->samples) {
-		struct interval *interval =
-			&intervals->items[MIN((sample->time - start) / length, last)];
-		const struct profile_stack *stack = &profile->stacks.items[sample->stack];
-		struct label_span root = labels_of_task(labels, sample->task);
-		struct label_span leaf = labels_of_frame(
-			labels, stack->depth ? profile_stack_frames(profile, stack)[0] : 0);
+		struct interval *interval = interval_at(intervals, length, sample->time);
 
 		if (sample->event != event)
 			continue;
 		interval->weight += sample->weight;
-		count(by_label, interval, &interval->function, leaf.items[leaf.count - 1],
-		      sample->weight);
-		if (root.count)
-			count(by_label, interval, &interval->root, root.items[0], sample->weight);
+		count(by_label, interval, &interval->root, root_of(labels, sample), sample->weight);
+	}
+	vec_for_each(sample, &profile->samples) {
+		struct interval *interval = interval_at(intervals, length, sample->time);
+
+		if (sample->event == event && root_of(labels, sample) == interval->root.label)
+			count(by_label, interval, &interval->function, leaf_of(labels, sample),
+			      sample->weight);
 	}
 	vec_for_each(loss, &profile->losses) {
 		if (loss->kind != LOSS_METADATA && loss->event == event && loss->end >= start)
-			intervals->items[MIN((loss->end - start) / length, last)].lost +=
-				loss->count;
+			interval_at(intervals, length, loss->end)->lost += loss->count;
 	}
 	return 0;
 }

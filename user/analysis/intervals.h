@@ -12,8 +12,8 @@ struct leader {
 
 struct interval {
 	uint64_t start, weight;
-	uint64_t lost; /* samples, counted where their loss ended */
-	struct leader function, root;
+	uint64_t lost;		      /* samples, counted where their loss ended */
+	struct leader root, function; /* the heaviest function of the heaviest root */
 };
 
 typedef VEC(struct interval) interval_list;
@@ -22,8 +22,9 @@ typedef VEC(struct interval) interval_list;
 uint64_t intervals_round_length(uint64_t span, size_t most);
 
 /*
- * Fills an empty list. Intervals start a multiple of `length` after `origin`, which is no later
- * than the profile's start. Returns 0, -E2BIG past INTERVALS_MAX, or -ENOMEM.
+ * Fills an empty list. `labels` has a root level. Intervals start a multiple of `length` after
+ * `origin`, which is no later than the profile's start. Returns 0, -E2BIG past INTERVALS_MAX, or
+ * -ENOMEM.
  */
 int intervals_fill(interval_list *intervals, const struct labels *labels, uint16_t event,
 		   uint64_t origin, uint64_t length);

@@ -197,7 +197,7 @@ void diff_print_table(struct comparison *comparison)
 	vec_sort(&comparison->functions, compare_totals);
 	changed += print_part(&table, PART_MOVED);
 	if (!changed)
-		printf("\nNo function changed beyond noise.\n");
+		printf("\nNo single function changed beyond noise.\n");
 	vec_sort(&comparison->functions, diff_compare_self);
 	print_part(&table, PART_NOISE);
 	page_deinit(&table.page);
