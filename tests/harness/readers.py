@@ -54,6 +54,14 @@ def write_profile(format_name, *args, lines=()):
     return path
 
 
+def every_output():
+    """A new file for each of these formats, by ending, and the options that ask for them."""
+    directory = scratch_dir()
+    endings = ("folded", "pb.gz", "data", "named.data", "speedscope.json", "trace.json")
+    files = {ending: directory / f"profile.{ending}" for ending in endings}
+    return files, [word for file in files.values() for word in ("-o", file)]
+
+
 def mapped(paths, change):
     """The same weights, with each path changed. Paths that become equal are summed."""
     changed = Counter()

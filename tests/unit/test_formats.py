@@ -7,7 +7,7 @@ from collections import Counter
 from xml.etree import ElementTree
 
 import pytest
-from harness import readers
+from harness import backdraft, readers
 from harness.readers import from_folded, write_profile
 
 # A seed, samples, distinct stacks, events, and whether names are hostile.
@@ -170,3 +170,17 @@ def test_a_profile_with_no_samples_is_still_valid():
     empty = write_profile("pprof", "listed")
     assert gzip.decompress(empty.read_bytes())
     assert "PeriodType: cpu nanoseconds" in readers.pprof(empty, "-raw")
+
+
+def test_report_turns_folded_text_into_every_format():
+    source = write_profile("folded", "random", 3, 400, 60, 1, 0)
+    out, options = readers.every_output()
+    result = backdraft("report", source, *options)
+    assert result.returncode == 0, result.stderr
+
+    expected, plain = from_folded(source), from_folded(source, suffixes=False)
+    assert readers.from_pprof(out["pb.gz"], "samples") == plain
+    assert readers.from_perf_script(out["named.data"], "samples") == expected
+    assert readers.from_perf_script(out["data"], "samples") == plain
+    assert readers.from_speedscope_file(out["speedscope.json"]) == expected
+    assert readers.from_trace(readers.trace_tracks(out["trace.json"])) == expected
