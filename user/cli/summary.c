@@ -31,12 +31,6 @@ static const struct palette *colours(void)
 	return terminal_palette(STDERR_FILENO);
 }
 
-/* A log has no width, and its reader may want to search for a whole line. */
-static unsigned int line_width(void)
-{
-	return isatty(STDERR_FILENO) ? MAX(terminal_width(STDERR_FILENO), 40) - 1 : UINT_MAX;
-}
-
 /* An empty label continues the row before. */
 PRINTF_LIKE(3) static void print_row(const char *label, const char *colour, const char *format, ...)
 {
@@ -48,7 +42,7 @@ PRINTF_LIKE(3) static void print_row(const char *label, const char *colour, cons
 	va_end(arguments);
 	text_clean(clean, sizeof(clean), text, strlen(text));
 	fprintf(stderr, "  %-*s%s", LABEL_WIDTH - 2, label, colour);
-	print_wrapped(stderr, clean, LABEL_WIDTH, line_width());
+	print_wrapped(stderr, clean, LABEL_WIDTH, terminal_text_width(STDERR_FILENO));
 	if (*colour)
 		fputs(colours()->reset, stderr);
 }
@@ -152,7 +146,7 @@ static void print_metadata(const struct bd_stats *stats)
 static void print_hottest(const struct bd_profile *profile, unsigned int event, const char *name)
 {
 	struct bd_function functions[HOTTEST_SHOWN];
-	size_t room = line_width() - strlen("   100.0%  100.0%  ...");
+	size_t room = terminal_text_width(STDERR_FILENO) - strlen("   100.0%  100.0%  ...");
 	uint64_t weight = 0;
 	int count = bd_profile_hottest(profile, event, functions, HOTTEST_SHOWN, &weight);
 

@@ -1,5 +1,6 @@
 #include "cli/terminal.h"
 
+#include <limits.h>
 #include <sys/ioctl.h>
 #include <termios.h>
 
@@ -38,6 +39,11 @@ unsigned int terminal_width(int fd)
 	struct winsize size = {0};
 
 	return ioctl(fd, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : 80;
+}
+
+unsigned int terminal_text_width(int fd)
+{
+	return isatty(fd) ? MAX(terminal_width(fd), 40) - 1 : UINT_MAX;
 }
 
 const struct palette *terminal_palette(int fd)
