@@ -1,0 +1,8 @@
+/* The kernel side, as one object. Each header holds one group of programs. */
+#include "census.bpf.h"
+#include "lifetime.bpf.h"
+#include "mappings.bpf.h"
+#include "sampler.bpf.h"
+
+/* The kernel offers its tracing helpers only to programs that declare a compatible licence. */
+char program_license[] SEC("license") = "Dual MIT/GPL";

@@ -1,0 +1,184 @@
+/* The one contract between the BPF programs and user space. */
+#pragma once
+
+#include <linux/types.h>
+
+#define EVENT_MAX 16
+#define COMM_SIZE 16
+#define SAMPLE_REGISTERS 17
+#define KERNEL_DEPTH_MAX 127
+#define PATH_BYTES_MAX 4096
+#define TARGET_HIERARCHIES_MAX 4
+/* A perf record's size has 16 bits. */
+#define PAYLOAD_MAX (60 * 1024)
+
+/* ---- Settings and shared state ---- */
+
+/* Fixed at load time, so that the verifier removes what is not used. */
+struct settings {
+	__u32 stack_limit;
+	__u32 payload_limit; /* of one ring record */
+	__u32 lanes_per_cpu;
+	__u32 label_hierarchy; /* the cgroup v1 hierarchy that labels samples, or 0 */
+	__u32 wake_bytes;      /* this much unread metadata wakes the reader */
+	/* The cgroup hierarchies that hold targets. */
+	__u32 target_hierarchies[TARGET_HIERARCHIES_MAX];
+	__u8 target_hierarchy_count;
+	__u8 target_machine;
+	__u8 target_processes;
+	__u8 watch_cgroups; /* report every cgroup, since its name may make it a target */
+};
+
+/* Mapped by user space. */
+struct shared_state {
+	__u32 active_ring;	 /* which twin the sampler tries first */
+	__u8 tracking;		 /* the hooks follow the targets */
+	__u8 seeding;		 /* the census turns wanted pids into targets */
+	__u8 mappings_elsewhere; /* the mapping hook failed its check: perf reports them */
+	/* The collector's own, noted by the probe. */
+	__u32 pid_level;
+	__u64 pid_namespace, root_mount, root_dentry;
+	__u64 last_space;
+	__u64 metadata_dropped;
+	__u64 no_lane[EVENT_MAX]; /* samples taken and dropped for want of a lane */
+};
+
+/*
+ * One writer at a time holds a lane, so its counts need no atomics, and its samples are numbered
+ * in order of time even where programs nest or are preempted.
+ */
+struct lane {
+	struct lane_counts {
+		__u64 taken, dropped;
+		__u64 written; /* also the next sample's sequence number */
+	} events[EVENT_MAX];
+	__u64 holders;
+	__u64 padding[7]; /* to a whole cache line */
+};
+
+enum process_flags {
+	PROCESS_WITH_CHILDREN = 1 << 0,
+	PROCESS_FROM_EXEC = 1 << 1, /* not a target until it execs */
+};
+
+struct cgroup_key {
+	__u64 id;
+	__u64 hierarchy; /* 0 is cgroup v2 */
+};
+
+enum probe_command {
+	PROBE_TRACK_SELF,
+	PROBE_FORGET_SELF,
+};
+
+/* ---- The sample rings ---- */
+
+enum ring_record_kind {
+	RING_SAMPLE,
+	RING_CHUNK, /* sections of the sample that follows with the same lane and time */
+};
+
+enum sample_flags {
+	SAMPLE_USER = 1 << 0,	 /* it has user registers */
+	SAMPLE_LIMITED = 1 << 1, /* the copy stopped short of the stack's top */
+	SAMPLE_32_BIT = 1 << 2,
+	SAMPLE_IN_KERNEL = 1 << 3,
+};
+
+/* What follows a perf record's header. Sections come after it. */
+struct ring_record {
+	__u32 raw_size; /* the kernel's: the bytes after this field */
+	__u8 kind;
+	__u8 event;
+	__u16 chunks; /* how many were written before this record */
+	__u32 lane;
+	__u32 flags;
+	__u64 sequence;
+	__u64 time;
+	__u32 pid, tid;
+	__u64 space; /* 0 if the address space is not tracked */
+	__u64 generation;
+	__u64 cgroup, label_cgroup;
+	__u64 initial_sp;
+	char comm[COMM_SIZE], process_name[COMM_SIZE];
+	__u64 registers[SAMPLE_REGISTERS]; /* by DWARF number */
+};
+
+enum section_kind {
+	SECTION_USER_STACK,
+	SECTION_KERNEL_STACK, /* addresses, innermost first */
+};
+
+/* `size` bytes follow; it is a multiple of 8. */
+struct ring_section {
+	__u32 kind;
+	__u32 size;
+	__u64 address;
+};
+
+/* ---- The metadata ringbuf, and the census ---- */
+
+enum metadata_kind {
+	METADATA_FORK,	    /* struct fork_metadata */
+	METADATA_EXEC,	    /* a new, empty address space */
+	METADATA_EXIT,	    /* of a process's last thread */
+	METADATA_MAPPING,   /* struct mapping_metadata */
+	METADATA_ADOPT,	    /* a process became a target with mappings that were never sent */
+	METADATA_SPACE_END, /* nothing uses the address space any more */
+	METADATA_CGROUP,    /* struct cgroup_metadata */
+	METADATA_MODULE_LOAD,
+	METADATA_MODULE_FREE, /* struct module_metadata, both */
+	METADATA_ALIVE,	      /* from the census: a target, as it is now */
+};
+
+enum metadata_flags {
+	METADATA_OWN_ROOT = 1 << 0, /* the process has the collector's root directory */
+	METADATA_FILE = 1 << 1,
+	METADATA_VDSO = 1 << 2,
+	METADATA_CHANGING = 1 << 3, /* a mapping is in place whose generation is still to come */
+};
+
+struct metadata {
+	__u8 kind;
+	__u8 flags;
+	__u16 size; /* of the whole record, before padding to 8 */
+	__u32 cpu;
+	__u64 time;
+	__u32 pid, tid;
+	__u64 space;
+	__u64 generation;
+	char comm[COMM_SIZE];
+};
+
+/* Of a new process. Its generation starts at what its parent's was when the mappings were copied.
+ */
+struct fork_metadata {
+	struct metadata header;
+	__u64 parent_space; /* equal to `space` if they share it */
+	__u32 parent_pid, parent_tid;
+};
+
+/*
+ * A path is sent as its names, each with a terminator, innermost first. A whole one ends with an
+ * empty name.
+ */
+struct mapping_metadata {
+	struct metadata header;
+	__u64 start, end, offset;
+	__u64 inode, file_size, modified_ns;
+	__u32 device, inode_generation;
+	__u32 path_size;    /* as the process sees it */
+	__u32 fs_path_size; /* from the root of the file system that really holds it */
+	char paths[];
+};
+
+struct cgroup_metadata {
+	struct metadata header;
+	struct cgroup_key key;
+	char path[];
+};
+
+struct module_metadata {
+	struct metadata header;
+	char name[56];
+};

@@ -1,0 +1,136 @@
+/* Copies the live part of the user stack into a sample. */
+#pragma once
+
+#include "maple.bpf.h"
+#include "payload.bpf.h"
+#include "x86_64.bpf.h"
+
+/* How much to copy of a stack whose top is unknown: a coroutine's, say. */
+#define FOREIGN_STACK_BYTES (64 * 1024ULL)
+/* A top any further above the stack pointer is taken to be some other stack's. */
+#define STACK_BYTES_MAX (1ULL << 30)
+/* The saved vector registers lie between the alternate stack's top and the signal frame. */
+#define SIGNAL_FRAME_SEARCH (16 * 1024)
+
+/* One absent page would fail a longer read. It leaves a gap, since the frames above it count. */
+static long copy_page(__u32 step, const struct sampling *sampling)
+{
+	struct scratch *scratch = sampling->scratch;
+	__u64 from = scratch->cursor, size = PAGE_BYTES - from % PAGE_BYTES, open;
+	struct ring_section *section;
+
+	if (from >= scratch->cursor_end)
+		return 1;
+	if (size > scratch->cursor_end - from)
+		size = scratch->cursor_end - from;
+	section = make_room(sampling, size);
+	opaque(size);
+	if (!section || size > PAGE_BYTES)
+		return 1;
+	scratch->cursor = from + size;
+	open = scratch->open_section;
+	opaque(open);
+	if (open > PAYLOAD_MAX) {
+		if (bpf_probe_read_user(section + 1, size, (const void *)from))
+			return 0;
+		scratch->open_section = scratch->used;
+		commit_section(scratch, section, SECTION_USER_STACK, size, from);
+	} else if (bpf_probe_read_user(section, size, (const void *)from)) {
+		scratch->open_section = NO_SECTION;
+	} else {
+		((struct ring_section *)(scratch->payload + open))->size += size;
+		scratch->used += size;
+	}
+	return 0;
+}
+
+/* From the red zone under `sp` up to `top`, as far as the budget goes. */
+static __noinline void copy_stack(struct sampling *sampling, __u64 sp, __u64 top)
+{
+	struct scratch *scratch = sampling->scratch;
+	__u64 start = (sp - RED_ZONE) & ~7ULL, size = ((top + 7) & ~7ULL) - start;
+
+	if (size > scratch->stack_budget) {
+		size = scratch->stack_budget;
+		scratch->record.flags |= SAMPLE_LIMITED;
+	}
+	scratch->stack_budget -= size;
+	scratch->cursor = start;
+	scratch->cursor_end = start + size;
+	scratch->open_section = NO_SECTION;
+	bpf_loop(size / PAGE_BYTES + 2, copy_page, sampling, 0);
+	scratch->open_section = NO_SECTION;
+}
+
+/* Where the mapping that holds `sp` ends, or 0. No lock is held, so it is only a hint. */
+__noinline __u64 stack_mapping_end(__u64 sp)
+{
+	struct maple_entry entry;
+
+	if (shared.mappings_elsewhere || !maple_find(bpf_get_current_task_btf()->mm, sp, &entry) ||
+	    !entry.value)
+		return 0;
+	return entry.last + 1;
+}
+
+/*
+ * Goes by where `sp` lies, not by which thread this is: the child of a worker's fork is a main
+ * thread on a worker's stack. Thread libraries keep a thread's own block above its stack.
+ */
+static __always_inline __u64 stack_top(struct scratch *scratch, __u64 sp)
+{
+	__u64 initial = scratch->record.initial_sp + 16;
+	__u64 own = thread_pointer(bpf_get_current_task_btf());
+	__u64 top = initial - sp < own - sp ? initial : own, end;
+
+	if (top - sp <= FOREIGN_STACK_BYTES)
+		return top;
+	end = stack_mapping_end(sp);
+	if (top - sp <= STACK_BYTES_MAX && (!end || top <= end))
+		return top;
+	/* A mapping that could be copied whole is likely to be one stack. */
+	if (end && end - sp <= settings.stack_limit)
+		return end;
+	scratch->record.flags |= SAMPLE_LIMITED;
+	return sp + FOREIGN_STACK_BYTES;
+}
+
+/* The outermost signal frame is the highest place that describes the alternate stack. */
+static long find_signal_frame(__u32 step, const struct sampling *sampling)
+{
+	const struct task_struct *task = bpf_get_current_task_btf();
+	struct scratch *scratch = sampling->scratch;
+	__u64 context = scratch->cursor - UCONTEXT_ALIGNMENT;
+	struct {
+		__u64 base, flags, size;
+	} stack;
+
+	scratch->cursor = context;
+	if (context < scratch->record.registers[REGISTER_SP])
+		return 1;
+	if (bpf_probe_read_user(&stack, sizeof(stack), (const void *)context + UCONTEXT_STACK) ||
+	    stack.base != task->sas_ss_sp || stack.size != task->sas_ss_size)
+		return 0;
+	bpf_probe_read_user(&scratch->interrupted_sp, 8, (const void *)context + UCONTEXT_SP);
+	return 1;
+}
+
+static __always_inline void copy_user_stacks(struct sampling *sampling)
+{
+	const struct task_struct *task = bpf_get_current_task_btf();
+	struct scratch *scratch = sampling->scratch;
+	__u64 sp = scratch->record.registers[REGISTER_SP];
+	__u64 alternate_top = task->sas_ss_sp + task->sas_ss_size;
+
+	scratch->stack_budget = settings.stack_limit;
+	if (sp > task->sas_ss_sp && sp <= alternate_top) {
+		copy_stack(sampling, sp, alternate_top);
+		scratch->cursor = alternate_top & ~(UCONTEXT_ALIGNMENT - 1ULL);
+		scratch->interrupted_sp = 0;
+		bpf_loop(SIGNAL_FRAME_SEARCH / UCONTEXT_ALIGNMENT, find_signal_frame, sampling, 0);
+		sp = scratch->interrupted_sp;
+		if (!sp)
+			return;
+	}
+	copy_stack(sampling, sp, stack_top(scratch, sp));
+}

@@ -1,0 +1,131 @@
+/* The settings, the maps that several programs share, and sending metadata. */
+#pragma once
+
+#include "kernel.h"
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#include "events.h"
+
+#define NS_PER_S 1000000000ULL
+#define PAGE_BYTES 4096ULL
+
+/* Keeps the compiler from reasoning past a check that the verifier needs to see. */
+#define opaque(value) asm volatile("" : "+r"(value))
+
+const volatile struct settings settings;
+struct shared_state shared;
+
+struct space {
+	__u64 id;
+	/* Raised before each attempt to send a mapping, so that a lost one shows. */
+	__u64 generation;
+	/* What has changed under the mmap lock that is being held; empty if `dirty_end` is 0. */
+	__u64 dirty_start, dirty_end;
+	/* The latest copy that a fork has made, and the generation at that instant. */
+	__u64 copy, copy_generation;
+	bool loading; /* an exec is filling it, and the registers are still the old program's */
+};
+
+/* By mm_struct: the address spaces of the targets. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 1 << 15);
+	__type(key, __u64);
+	__type(value, struct space);
+} spaces SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+} metadata SEC(".maps");
+
+/* Programs can preempt each other, but not themselves: each builds records in a draft of its own.
+ */
+enum draft_owner {
+	DRAFT_MAPPING,
+	DRAFT_FORK,
+	DRAFT_EXEC,
+	DRAFT_MOVE,
+	DRAFT_NEW_CGROUP,
+	DRAFT_CENSUS,
+	DRAFT_OWNERS,
+};
+
+#define DRAFT_BYTES (3 * PATH_BYTES_MAX)
+#define NAME_BYTES_MAX 256
+
+struct draft {
+	/* Loops keep their state here, where the verifier does not try to follow it. */
+	__u64 used, path_end;
+	__u64 cursor, cursor_end;
+	struct dentry *dentry, *root_dentry;
+	struct vfsmount *mount, *root_mount;
+	struct cgroup *cgroup;
+	union {
+		struct metadata header;
+		struct mapping_metadata mapping;
+		struct cgroup_metadata cgroup_record;
+		char bytes[DRAFT_BYTES + NAME_BYTES_MAX];
+	};
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, DRAFT_OWNERS);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(struct draft));
+} drafts SEC(".maps");
+
+static __always_inline struct draft *draft_of(__u32 owner)
+{
+	return bpf_map_lookup_elem(&drafts, &owner);
+}
+
+static __always_inline struct space *find_space(const struct mm_struct *mm)
+{
+	__u64 key = (__u64)mm;
+
+	return bpf_map_lookup_elem(&spaces, &key);
+}
+
+static __always_inline void forget_space(const struct mm_struct *mm)
+{
+	__u64 key = (__u64)mm;
+
+	bpf_map_delete_elem(&spaces, &key);
+}
+
+/* `how` is BPF_ANY for a new mm_struct, and BPF_NOEXIST for one that may be tracked already. */
+static __noinline struct space *create_space(const struct mm_struct *mm, __u64 generation,
+					     __u64 how)
+{
+	struct space space = {0};
+	__u64 key = (__u64)mm;
+
+	space.id = __sync_fetch_and_add(&shared.last_space, 1) + 1;
+	space.generation = generation;
+	bpf_map_update_elem(&spaces, &key, &space, how);
+	return bpf_map_lookup_elem(&spaces, &key);
+}
+
+/* Only what is `urgent`, or a ringbuf that is filling up, wakes the reader before its timer. */
+static __always_inline bool send_metadata(struct metadata *record, __u64 size, bool urgent)
+{
+	if (bpf_ringbuf_query(&metadata, BPF_RB_AVAIL_DATA) >= settings.wake_bytes)
+		urgent = true;
+	record->size = size;
+	if (!bpf_ringbuf_output(&metadata, record, size,
+				urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
+		return true;
+	__sync_fetch_and_add(&shared.metadata_dropped, 1);
+	return false;
+}
+
+static __always_inline bool send_draft(struct draft *draft, bool urgent)
+{
+	__u64 size = draft->used;
+
+	opaque(size);
+	return size <= sizeof(draft->bytes) && send_metadata(&draft->header, size, urgent);
+}

@@ -1,0 +1,108 @@
+/* Who a task is, in the collector's pid namespace, and whether it is a target. */
+#pragma once
+
+#include "cgroup.bpf.h"
+
+struct process {
+	__u64 start_time; /* tells it from a later process with the same pid */
+	__u64 flags;	  /* enum process_flags */
+};
+
+/* By pid in the initial namespace. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 1 << 15);
+	__type(key, __u32);
+	__type(value, struct process);
+} processes SEC(".maps");
+
+static __always_inline const struct upid *pid_at_level(const struct pid *pid, __u64 level)
+{
+	return (void *)pid + bpf_core_field_offset(struct pid, numbers) +
+	       level * bpf_core_type_size(struct upid);
+}
+
+__noinline __u32 pid_in_namespace(__u64 address)
+{
+	const struct pid *pid = (const struct pid *)address;
+	const struct upid *upid = pid_at_level(pid, shared.pid_level);
+
+	if (BPF_CORE_READ(pid, level) < shared.pid_level ||
+	    (__u64)BPF_CORE_READ(upid, ns) != shared.pid_namespace)
+		return 0;
+	return BPF_CORE_READ(upid, nr);
+}
+
+/* 0 for the idle task, and outside the collector's namespace. */
+static __always_inline __u32 visible_tid(const struct task_struct *task)
+{
+	if (!shared.pid_level)
+		return task->pid;
+	return pid_in_namespace((__u64)BPF_CORE_READ(task, thread_pid));
+}
+
+static __always_inline __u32 visible_pid(const struct task_struct *task)
+{
+	if (!shared.pid_level)
+		return task->tgid;
+	return pid_in_namespace((__u64)BPF_CORE_READ(task, group_leader, thread_pid));
+}
+
+static __always_inline struct process *find_process(const struct task_struct *task)
+{
+	__u32 pid = task->tgid;
+	struct process *process = bpf_map_lookup_elem(&processes, &pid);
+
+	return process && process->start_time == task->group_leader->start_time ? process : NULL;
+}
+
+static __always_inline void add_process(const struct task_struct *task, __u64 flags)
+{
+	struct process process = {task->group_leader->start_time, flags};
+	__u32 pid = task->tgid;
+
+	if (bpf_map_update_elem(&processes, &pid, &process, BPF_ANY))
+		__sync_fetch_and_add(&shared.metadata_dropped, 1);
+}
+
+static __noinline bool is_target(const struct task_struct *task)
+{
+	if (!shared.tracking || !visible_pid(task))
+		return false;
+	if (settings.target_machine)
+		return true;
+	if (settings.target_processes) {
+		const struct process *process = find_process(task);
+
+		if (process && !(process->flags & PROCESS_FROM_EXEC))
+			return true;
+	}
+	return in_target_cgroup(task);
+}
+
+/* A kernel thread may borrow an address space, but runs no code in it. */
+static __always_inline struct mm_struct *user_memory(const struct task_struct *task)
+{
+	return task->flags & PF_KTHREAD ? NULL : task->mm;
+}
+
+static __always_inline bool has_own_root(const struct task_struct *task)
+{
+	return (__u64)BPF_CORE_READ(task, fs, root.mnt) == shared.root_mount &&
+	       (__u64)BPF_CORE_READ(task, fs, root.dentry) == shared.root_dentry;
+}
+
+/* `space` may be NULL. */
+static __noinline void describe(struct metadata *record, enum metadata_kind kind,
+				const struct task_struct *task, const struct space *space)
+{
+	record->kind = kind;
+	record->flags = 0;
+	record->cpu = bpf_get_smp_processor_id();
+	record->time = bpf_ktime_get_ns();
+	record->pid = visible_pid(task);
+	record->tid = visible_tid(task);
+	record->space = space ? space->id : 0;
+	record->generation = space ? space->generation : 0;
+	bpf_core_read(record->comm, sizeof(record->comm), &task->comm);
+}
