@@ -1,0 +1,79 @@
+#include "binary/mounts.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+#include <sys/sysmacros.h>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/text.h"
+
+#define MOUNTINFO_BYTES_MAX (64 * MIB)
+
+/* The kernel writes spaces, tabs, newlines and backslashes in octal. */
+static char *unescape(char *text)
+{
+	char *out = text;
+
+	for (const char *at = text; *at; at++) {
+		if (*at == '\\' && strspn(at + 1, "01234567") >= 3) {
+			*out++ = (char)((at[1] - '0') << 6 | (at[2] - '0') << 3 | (at[3] - '0'));
+			at += 3;
+		} else {
+			*out++ = *at;
+		}
+	}
+	*out = 0;
+	return text;
+}
+
+/* The mount shows the file system from `root` down. */
+static int resolve_under(const char *mount_point, const char *root, const char *fs_path)
+{
+	struct open_how how = {
+		.flags = O_PATH | O_CLOEXEC,
+		.resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV,
+	};
+	size_t length = strcmp(root, "/") == 0 ? 0 : strlen(root);
+
+	if (!text_starts_with(fs_path, root) || fs_path[length] != '/')
+		return -ENOENT;
+
+	AUTO_CLOSE int top = open(mount_point, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+	if (top < 0)
+		return -ENOENT;
+
+	long fd = syscall(SYS_openat2, top, fs_path + length + 1, &how, sizeof(how));
+
+	return fd < 0 ? -ENOENT : (int)fd;
+}
+
+int mounts_resolve(uint64_t device, const char *fs_path)
+{
+	AUTO_FREE char *text = NULL;
+	int status =
+		read_file_at(AT_FDCWD, "/proc/self/mountinfo", MOUNTINFO_BYTES_MAX, &text, NULL);
+	char wanted[32];
+
+	if (status)
+		return status;
+	snprintf(wanted, sizeof(wanted), "%u:%u", major(device), minor(device));
+	for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
+		/* The mount's id, its parent's, the device, the root and the mount point. */
+		char *fields[5];
+
+		for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
+			fields[i] = strsep(&line, " ");
+		if (!fields[4] || strcmp(fields[2], wanted) != 0)
+			continue;
+
+		int fd = resolve_under(unescape(fields[4]), unescape(fields[3]), fs_path);
+
+		if (fd >= 0)
+			return fd;
+	}
+	return -ENOENT;
+}

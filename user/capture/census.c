@@ -1,0 +1,194 @@
+#include "capture/census.h"
+
+#include <bpf/bpf.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/sysmacros.h>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/map.h"
+#include "binary/locate.h"
+#include "capture/decode.h"
+#include "events.h"
+
+#define MAPS_BYTES_MAX (256 * MIB)
+#define LISTING_READ (64 * KIB)
+
+static int list_targets(const struct census *census, struct record_list *out)
+{
+	AUTO_CLOSE int fd = bpf_iter_create(census->link);
+	VEC(char) text = {0};
+	int status = MIN(fd, 0);
+
+	for (ssize_t size = 1; !status && size;) {
+		status = vec_reserve(&text, LISTING_READ);
+		size = status ? 0 : read(fd, text.items + text.count, LISTING_READ);
+		if (size > 0)
+			text.count += size;
+		else if (size < 0 && errno != EAGAIN && errno != EINTR)
+			status = last_errno();
+	}
+	for (size_t at = 0; !status && at + sizeof(struct metadata) <= text.count;) {
+		const struct metadata *record = (const void *)(text.items + at);
+
+		if (record->size < sizeof(*record) || record->size > text.count - at)
+			break;
+		status = decode_metadata(record, record->size, out);
+		at += ALIGN_UP((size_t)record->size, 8);
+	}
+	vec_free(&text);
+	record_clock_apply(&census->clock, out);
+	return status;
+}
+
+/* Steps over a number and the one character that follows it. */
+static uint64_t field(const char **at, const char *end, int base)
+{
+	char *rest;
+
+	if (*at >= end)
+		return 0;
+
+	uint64_t value = strtoull(*at, &rest, base);
+
+	*at = rest < end ? rest + 1 : end;
+	return value;
+}
+
+int parse_maps(const char *text, uint64_t time, struct record_list *out)
+{
+	for (const char *at = text, *end; *at; at = *end ? end + 1 : end) {
+		struct mapping_record mapping = {0};
+
+		end = strchrnul(at, '\n');
+		mapping.start = field(&at, end, 16);
+		mapping.end = field(&at, end, 16);
+		if (end - at < 5 || at[2] != 'x' || mapping.start >= mapping.end)
+			continue;
+		at += 5;
+		mapping.offset = field(&at, end, 16);
+
+		uint64_t major = field(&at, end, 16), minor = field(&at, end, 16);
+
+		mapping.file.device = makedev(major, minor);
+		mapping.file.inode = field(&at, end, 10);
+		at += strspn(at, " ");
+
+		struct record *record = mapping_from_name(time, &mapping, at, end - at);
+
+		if (!record)
+			return -ENOMEM;
+		record_list_push(out, record);
+	}
+	return 0;
+}
+
+/* /proc gives a device and an inode, which other contents may have had before. */
+static void identify(struct record *record)
+{
+	struct mapping_record *mapping = &record->mapping;
+	struct statx status;
+	char path[80];
+
+	snprintf(path, sizeof(path), "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, record->tid,
+		 mapping->start, mapping->end);
+	if (mapping->backing == BACKING_FILE &&
+	    !statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_INO | STATX_SIZE | STATX_MTIME,
+		   &status))
+		mapping->file = file_identity_of(&status);
+}
+
+/* A process that has gone is no failure: it gives no reading. */
+static int read_space(struct census *census, const struct record *alive)
+{
+	struct space_reading reading = {
+		.space = alive->space, .from = alive->version, .tid = alive->tid};
+	AUTO_FREE char *text = NULL;
+	char path[48];
+
+	snprintf(path, sizeof(path), "/proc/%u/maps", alive->tid);
+	if (read_file_at(AT_FDCWD, path, MAPS_BYTES_MAX, &text, NULL))
+		return 0;
+
+	int status = parse_maps(text, alive->time, &reading.mappings);
+
+	for (struct record *record = reading.mappings.first; record; record = record->next) {
+		record->pid = alive->pid;
+		record->tid = alive->tid;
+		record->space = alive->space;
+		record->own_root = alive->own_root;
+		identify(record);
+	}
+	if (!status)
+		status = vec_push(&census->readings, reading);
+	if (status)
+		record_list_clear(&reading.mappings);
+	return status;
+}
+
+static int read_unknown_spaces(struct census *census)
+{
+	CLEANUP(map_deinit) struct map done = {0};
+
+	vec_for_each(space, &census->sound) {
+		if (map_put(&done, *space, space))
+			return -ENOMEM;
+	}
+	list_for_each(record, &census->listing) {
+		if (record->kind != RECORD_ALIVE || map_get(&done, record->space))
+			continue;
+		if (map_put(&done, record->space, census) || read_space(census, record))
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+/* Keeps the readings whose thread is still in the same address space: no exec came between. */
+static int confirm_readings(struct census *census)
+{
+	CLEANUP(record_list_clear) struct record_list listing = {0};
+	CLEANUP(map_deinit) struct map by_tid = {0};
+	int status = list_targets(census, &listing);
+	size_t kept = 0;
+
+	for (struct record *record = listing.first; record && !status; record = record->next) {
+		if (record->kind == RECORD_ALIVE)
+			status = map_put(&by_tid, record->tid, record);
+	}
+	vec_for_each(reading, &census->readings) {
+		const struct record *after = map_get(&by_tid, reading->tid);
+
+		if (after && after->space == reading->space) {
+			reading->to = after->version + after->alive.changing;
+			census->readings.items[kept++] = *reading;
+		} else {
+			record_list_clear(&reading->mappings);
+		}
+	}
+	census->readings.count = kept;
+	return status;
+}
+
+int census_take(struct census *census)
+{
+	census->start = now_ns();
+
+	int status = list_targets(census, &census->listing) ?: read_unknown_spaces(census);
+
+	if (!status && census->readings.count)
+		status = confirm_readings(census);
+	census->end = now_ns();
+	return status;
+}
+
+void census_deinit(struct census *census)
+{
+	close_fd(&census->link);
+	vec_free(&census->sound);
+	record_list_clear(&census->listing);
+	vec_for_each(reading, &census->readings)
+		record_list_clear(&reading->mappings);
+	vec_free(&census->readings);
+}

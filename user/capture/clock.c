@@ -1,0 +1,33 @@
+#include "capture/clock.h"
+
+#include <fcntl.h>
+
+#include "base/file.h"
+#include "base/util.h"
+
+int64_t time_namespace_offset(void)
+{
+	AUTO_FREE char *text = NULL;
+
+	if (read_file_at(AT_FDCWD, "/proc/self/timens_offsets", KIB, &text, NULL))
+		return 0;
+
+	/* The first line is the monotonic clock's: its name, seconds and nanoseconds. */
+	char *rest = text + strcspn(text, " ");
+	int64_t seconds = strtoll(rest, &rest, 10);
+
+	return seconds * (int64_t)NS_PER_S + strtoll(rest, NULL, 10);
+}
+
+void record_clock_apply(const struct record_clock *clock, struct record_list *records)
+{
+	if (!clock->offset && !clock->versions_by_time)
+		return;
+	for (struct record *record = records->first; record; record = record->next) {
+		record->time += clock->offset;
+		if (record->kind == RECORD_HARDWARE_LOST || record->kind == RECORD_METADATA_LOST)
+			record->loss.end += clock->offset;
+		if (clock->versions_by_time)
+			record->version = record->time;
+	}
+}

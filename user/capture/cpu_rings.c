@@ -1,0 +1,193 @@
+#include "capture/cpu_rings.h"
+
+#include <bpf/bpf.h>
+#include <sys/ioctl.h>
+
+static int open_failed(struct bd_error *error, int code, uint32_t cpu)
+{
+	if (code == -EACCES || code == -EPERM)
+		return fail(error, code,
+			    "not permitted to open perf events: run as root, with sudo, or with "
+			    "CAP_PERFMON");
+	if (code == -EMFILE)
+		return fail(error, code,
+			    "out of file descriptors at CPU %u: raise the limit with `ulimit -n`",
+			    cpu);
+	return fail(error, code, "cannot open a perf event on CPU %u: %s", cpu, errno_text(code));
+}
+
+static int open_ring(struct perf_ring *ring, struct perf_event_attr *attr, uint32_t cpu,
+		     size_t size, struct bd_error *error)
+{
+	int fd = perf_event_open(attr, -1, (int)cpu);
+
+	if (fd < 0)
+		return open_failed(error, fd, cpu);
+
+	int status = perf_ring_map(ring, fd, size, attr->write_backward);
+
+	if (status == -EPERM)
+		return fail(error, -ENOBUFS,
+			    "cannot lock %zu KiB for a ring: raise `ulimit -l`, or use a smaller "
+			    "buffer size",
+			    size / 1024);
+	if (status)
+		return fail(error, status,
+			    "cannot map a ring of %zu KiB: %s; use a smaller buffer size",
+			    size / 1024, errno_text(status));
+	return 0;
+}
+
+static int open_twin(struct cpu_rings *rings, unsigned int twin, const struct cpu_config *config,
+		     struct bd_error *error)
+{
+	struct perf_event_attr attr = {
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_BPF_OUTPUT,
+		.sample_period = 1,
+		.sample_type = PERF_SAMPLE_RAW,
+		.write_backward = 1,
+		.watermark = 1,
+		/* The twin takes over at a drain, so waking early leaves the reader more time. */
+		.wakeup_watermark = config->sample_bytes / 4,
+	};
+	struct perf_ring *ring = &rings->twins[twin];
+	uint32_t index = 2 * rings->cpu + twin;
+	int status = open_ring(ring, &attr, rings->cpu, config->sample_bytes, error);
+
+	if (status)
+		return status;
+	status = bpf_map_update_elem(config->programs->rings_fd, &index, &ring->fd, BPF_ANY);
+	return status ? fail(error, status, "cannot hand a ring to the sampler: %s",
+			     errno_text(status))
+		      : 0;
+}
+
+/* Events that share a ring must agree on these. */
+static void set_notice_format(struct perf_event_attr *attr)
+{
+	attr->sample_type = NOTICE_SAMPLE_TYPE;
+	attr->sample_id_all = 1;
+	attr->use_clockid = 1;
+	attr->clockid = CLOCK_MONOTONIC;
+}
+
+static int open_notices(struct cpu_rings *rings, const struct cpu_config *config,
+			struct bd_error *error)
+{
+	struct perf_event_attr attr = {
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_DUMMY,
+		.ksymbol = 1,
+		/* mmap2 alone would not count as a listener. */
+		.mmap = config->with_mmap2,
+		.mmap2 = config->with_mmap2,
+	};
+
+	set_notice_format(&attr);
+	return open_ring(&rings->notices, &attr, rings->cpu, config->notice_bytes, error);
+}
+
+static int open_sampler(struct cpu_rings *rings, const struct cpu_config *config,
+			struct bd_error *error)
+{
+	size_t event = rings->sampler_count;
+	struct perf_event_attr attr = config->events[event];
+	struct bpf_link_create_opts options = {.sz = sizeof(options)};
+
+	attr.disabled = 1;
+	set_notice_format(&attr);
+
+	AUTO_CLOSE int fd = perf_event_open(&attr, -1, (int)rings->cpu);
+
+	if (fd < 0)
+		return open_failed(error, fd, rings->cpu);
+	if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, rings->notices.fd) ||
+	    ioctl(fd, PERF_EVENT_IOC_ID, &rings->event_ids[event]))
+		return open_failed(error, last_errno(), rings->cpu);
+	options.perf_event.bpf_cookie = event;
+
+	int link = bpf_link_create(config->programs->sampler_fd, fd, BPF_PERF_EVENT, &options);
+
+	if (link < 0)
+		return open_failed(error, link, rings->cpu);
+	rings->samplers[event].fd = take_fd(&fd);
+	rings->samplers[event].link = link;
+	rings->sampler_count++;
+	return 0;
+}
+
+int cpu_rings_open(struct cpu_rings *rings, uint32_t cpu, const struct cpu_config *config,
+		   struct bd_error *error)
+{
+	*rings = (struct cpu_rings){.cpu = cpu};
+
+	int status = open_notices(rings, config, error);
+
+	for (unsigned int twin = 0; !status && twin < 2; twin++)
+		status = open_twin(rings, twin, config, error);
+	while (!status && rings->sampler_count < config->event_count)
+		status = open_sampler(rings, config, error);
+	if (status)
+		cpu_rings_close(rings);
+	return status;
+}
+
+void cpu_rings_close(struct cpu_rings *rings)
+{
+	for (size_t i = 0; i < rings->sampler_count; i++) {
+		close(rings->samplers[i].link);
+		close(rings->samplers[i].fd);
+	}
+	rings->sampler_count = 0;
+	perf_ring_unmap(&rings->twins[0]);
+	perf_ring_unmap(&rings->twins[1]);
+	perf_ring_unmap(&rings->notices);
+}
+
+int cpu_rings_enable(struct cpu_rings *rings, bool enabled)
+{
+	for (size_t i = 0; i < rings->sampler_count; i++) {
+		if (ioctl(rings->samplers[i].fd,
+			  enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0))
+			return last_errno();
+	}
+	return 0;
+}
+
+int cpu_rings_drain_twin(struct cpu_rings *rings, unsigned int twin, size_t margin,
+			 struct ring_copy *copy, struct record_list *out)
+{
+	struct perf_ring *ring = &rings->twins[twin];
+	size_t unfinished;
+
+	if (!ring->control || !backward_ring_has_news(ring))
+		return 0;
+	if (ioctl(ring->fd, PERF_EVENT_IOC_PAUSE_OUTPUT, 1))
+		return last_errno();
+
+	int status = backward_ring_copy(ring, copy) ?: backward_ring_settle(ring, margin, copy);
+
+	if (ioctl(ring->fd, PERF_EVENT_IOC_PAUSE_OUTPUT, 0))
+		return last_errno();
+	if (!status)
+		status = decode_samples(copy, rings->cpu, out, &unfinished);
+	if (!status)
+		backward_ring_put_back(ring, copy, unfinished);
+	return status;
+}
+
+int cpu_rings_drain_notices(struct cpu_rings *rings, struct ring_copy *copy,
+			    struct record_list *out)
+{
+	const struct notice_source source = {rings->cpu, rings->event_ids, rings->sampler_count};
+
+	if (!cpu_rings_are_open(rings))
+		return 0;
+
+	int status = forward_ring_read(&rings->notices, copy);
+
+	for (size_t i = 0; !status && i < copy->offsets.count; i++)
+		status = decode_notice(ring_copy_record(copy, i), &source, out);
+	return status;
+}

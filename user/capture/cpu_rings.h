@@ -1,0 +1,44 @@
+/* One CPU's perf events: its twin sample rings, its notices ring and its samplers. */
+#pragma once
+
+#include "capture/decode.h"
+#include "capture/programs.h"
+
+struct cpu_config {
+	const struct programs *programs;
+	size_t sample_bytes, notice_bytes;
+	size_t margin;	 /* see backward_ring_settle() */
+	bool with_mmap2; /* perf reports the mappings */
+	const struct perf_event_attr *events;
+	size_t event_count;
+};
+
+/* A zeroed one is closed. */
+struct cpu_rings {
+	uint32_t cpu;
+	struct perf_ring twins[2], notices;
+	struct {
+		int fd, link;
+	} samplers[EVENT_MAX];
+	uint64_t event_ids[EVENT_MAX];
+	size_t sampler_count;
+};
+
+/* The samplers start disabled. -ENODEV if the CPU is offline. A failure leaves it closed. */
+int cpu_rings_open(struct cpu_rings *rings, uint32_t cpu, const struct cpu_config *config,
+		   struct bd_error *error);
+void cpu_rings_close(struct cpu_rings *rings);
+
+static inline bool cpu_rings_are_open(const struct cpu_rings *rings)
+{
+	return rings->notices.control;
+}
+
+/* Disabling waits for a sample that is being taken. */
+int cpu_rings_enable(struct cpu_rings *rings, bool enabled);
+
+/* `copy` is scratch space. */
+int cpu_rings_drain_twin(struct cpu_rings *rings, unsigned int twin, size_t margin,
+			 struct ring_copy *copy, struct record_list *out);
+int cpu_rings_drain_notices(struct cpu_rings *rings, struct ring_copy *copy,
+			    struct record_list *out);

@@ -1,0 +1,235 @@
+#include "capture/programs.h"
+
+#include <bpf/bpf.h>
+#include <bpf/btf.h>
+#include <bpf/libbpf.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <sys/mman.h>
+
+#include "backdraft.skel.h"
+#include "capture/decode.h"
+
+#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
+/* A storm must not keep the reader from the sample rings for ever. */
+#define METADATA_BATCH_BYTES (32 * MIB)
+
+/*
+ * libbpf has one print callback for the whole process, and prints by default. It is replaced for
+ * as long as a collector loads, one collector at a time.
+ */
+static pthread_mutex_t print_lock = PTHREAD_MUTEX_INITIALIZER;
+static __thread const struct logger *print_log;
+
+__attribute__((format(printf, 2, 0))) static int print_to_log(enum libbpf_print_level level,
+							      const char *format, va_list arguments)
+{
+	AUTO_FREE char *text = NULL;
+
+	if (level == LIBBPF_DEBUG || !print_log || vasprintf(&text, format, arguments) < 0)
+		return 0;
+	for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
+		if (*line)
+			log_debug(print_log, "%s", line);
+	}
+	return 0;
+}
+
+static bool has_tracepoint(const struct btf *kernel, const char *name)
+{
+	char type[80];
+
+	snprintf(type, sizeof(type), "btf_trace_%s", name);
+	return btf__find_by_name_kind(kernel, type, BTF_KIND_TYPEDEF) > 0;
+}
+
+static int choose_programs(struct backdraft_bpf *skeleton, const struct settings *settings,
+			   struct bd_error *error)
+{
+	struct btf *kernel = btf__parse_raw(KERNEL_BTF);
+
+	if (!kernel)
+		return fail(error, -ENOTSUP,
+			    "cannot read the kernel's BTF from " KERNEL_BTF
+			    ": mount sysfs, or use a kernel built with CONFIG_DEBUG_INFO_BTF=y");
+
+	bool modules = has_tracepoint(kernel, "module_load");
+
+	bpf_program__set_autoload(skeleton->progs.on_module_load, modules);
+	bpf_program__set_autoload(skeleton->progs.on_module_free, modules);
+	bpf_program__set_autoload(skeleton->progs.on_tree_store,
+				  has_tracepoint(kernel, "ma_write"));
+	bpf_program__set_autoload(skeleton->progs.on_new_cgroup, settings->watch_cgroups);
+	bpf_program__set_autoload(skeleton->progs.on_free, settings->target_processes);
+	btf__free(kernel);
+	return 0;
+}
+
+static void size_maps(struct backdraft_bpf *skeleton, const struct settings *settings,
+		      const struct program_sizes *sizes)
+{
+	uint32_t lanes = sizes->cpus * settings->lanes_per_cpu;
+	/* The hooks run where they cannot allocate, so the tables are made whole at once. */
+	uint32_t processes = MAX(1U << 14, sizes->cpus * 512);
+
+	bpf_map__set_max_entries(skeleton->maps.metadata, sizes->metadata_bytes);
+	bpf_map__set_max_entries(skeleton->maps.rings, 2 * sizes->cpus);
+	bpf_map__set_max_entries(skeleton->maps.lanes, lanes);
+	bpf_map__set_max_entries(skeleton->maps.scratches, lanes);
+	bpf_map__set_max_entries(skeleton->maps.spaces, processes);
+	bpf_map__set_max_entries(skeleton->maps.processes,
+				 settings->target_processes ? processes : 1);
+	if (!settings->target_hierarchy_count)
+		bpf_map__set_max_entries(skeleton->maps.target_cgroups, 1);
+}
+
+static int refused(struct bd_error *error, int code, const char *action)
+{
+	if (code == -EPERM)
+		return fail(error, code,
+			    "not permitted to %s: run as root, with sudo, or with CAP_BPF and "
+			    "CAP_PERFMON",
+			    action);
+	return fail(error, code, "cannot %s: %s; `backdraft doctor` tells what this kernel lacks",
+		    action, errno_text(code));
+}
+
+static int on_metadata(void *context, void *bytes, size_t size)
+{
+	struct programs *programs = context;
+	int error = decode_metadata(bytes, size, programs->metadata_out);
+
+	return !error && programs->metadata_out->bytes > METADATA_BATCH_BYTES ? -EAGAIN : error;
+}
+
+static int map_memory(struct programs *programs, struct bd_error *error)
+{
+	struct backdraft_bpf *skeleton = programs->skeleton;
+	size_t count = bpf_map__max_entries(skeleton->maps.lanes);
+	void *lanes = mmap(NULL, count * sizeof(struct lane), PROT_READ, MAP_SHARED,
+			   bpf_map__fd(skeleton->maps.lanes), 0);
+
+	if (lanes == MAP_FAILED)
+		return refused(error, last_errno(), "map the sampler's counters");
+	programs->lanes = lanes;
+	programs->lane_count = count;
+	programs->shared = &skeleton->bss->shared;
+	programs->metadata =
+		ring_buffer__new(bpf_map__fd(skeleton->maps.metadata), on_metadata, programs, NULL);
+	return programs->metadata ? 0 : refused(error, last_errno(), "map the metadata ringbuf");
+}
+
+static int load(struct programs *programs, const struct settings *settings,
+		const struct program_sizes *sizes, struct bd_error *error)
+{
+	struct backdraft_bpf *skeleton = programs->skeleton = backdraft_bpf__open();
+
+	if (!skeleton)
+		return fail_no_memory(error);
+
+	int status = choose_programs(skeleton, settings, error);
+
+	if (status)
+		return status;
+	skeleton->rodata->settings = *settings;
+	size_maps(skeleton, settings, sizes);
+	status = backdraft_bpf__load(skeleton);
+	if (status)
+		return refused(error, status, "load BPF programs");
+	status = backdraft_bpf__attach(skeleton);
+	if (status)
+		return refused(error, status, "attach BPF programs");
+	programs->sampler_fd = bpf_program__fd(skeleton->progs.on_overflow);
+	programs->rings_fd = bpf_map__fd(skeleton->maps.rings);
+	programs->census_fd = bpf_link__fd(skeleton->links.census);
+	return map_memory(programs, error);
+}
+
+int programs_load(struct programs *programs, const struct settings *settings,
+		  const struct program_sizes *sizes, const struct logger *log,
+		  struct bd_error *error)
+{
+	pthread_mutex_lock(&print_lock);
+	print_log = log;
+
+	libbpf_print_fn_t previous = libbpf_set_print(print_to_log);
+	int status = load(programs, settings, sizes, error);
+
+	libbpf_set_print(previous);
+	print_log = NULL;
+	pthread_mutex_unlock(&print_lock);
+	return status;
+}
+
+void programs_detach(struct programs *programs)
+{
+	if (programs->skeleton)
+		backdraft_bpf__detach(programs->skeleton);
+	programs->census_fd = -1;
+}
+
+void programs_unload(struct programs *programs)
+{
+	ring_buffer__free(programs->metadata);
+	if (programs->lanes)
+		munmap((void *)programs->lanes, programs->lane_count * sizeof(struct lane));
+	backdraft_bpf__destroy(programs->skeleton);
+	*programs = (struct programs){0};
+}
+
+int programs_probe(struct programs *programs, enum probe_command command)
+{
+	uint64_t arguments[] = {command};
+	struct bpf_test_run_opts run = {
+		.sz = sizeof(run), .ctx_in = arguments, .ctx_size_in = sizeof(arguments)};
+
+	return bpf_prog_test_run_opts(bpf_program__fd(programs->skeleton->progs.probe), &run);
+}
+
+int programs_want_pid(struct programs *programs, uint32_t pid, uint64_t flags)
+{
+	return bpf_map_update_elem(bpf_map__fd(programs->skeleton->maps.wanted_pids), &pid, &flags,
+				   BPF_ANY);
+}
+
+int programs_set_cgroup_target(struct programs *programs, struct cgroup_key key, bool target)
+{
+	int map = bpf_map__fd(programs->skeleton->maps.target_cgroups);
+	uint8_t present = 1;
+
+	return target ? bpf_map_update_elem(map, &key, &present, BPF_ANY)
+		      : bpf_map_delete_elem(map, &key);
+}
+
+int programs_metadata_fd(const struct programs *programs)
+{
+	return bpf_map__fd(programs->skeleton->maps.metadata);
+}
+
+int programs_read_metadata(struct programs *programs, struct record_list *out)
+{
+	programs->metadata_out = out;
+
+	int status = ring_buffer__consume(programs->metadata);
+
+	programs->metadata_out = NULL;
+	return status >= 0 || status == -EAGAIN ? 0 : status;
+}
+
+uint64_t programs_skipped(const struct programs *programs)
+{
+	const typeof(programs->skeleton->progs) *all = &programs->skeleton->progs;
+	const struct bpf_program *hooks[] = {all->on_tree_store, all->on_mmap_unlock, all->on_fork,
+					     all->on_rename};
+	uint64_t skipped = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(hooks); i++) {
+		struct bpf_prog_info info = {0};
+		uint32_t size = sizeof(info);
+
+		if (bpf_program__autoload(hooks[i]) &&
+		    !bpf_obj_get_info_by_fd(bpf_program__fd(hooks[i]), &info, &size))
+			skipped += info.recursion_misses;
+	}
+	return skipped;
+}

@@ -1,0 +1,43 @@
+/* The loaded BPF object: its hooks, its maps and the metadata ringbuf. */
+#pragma once
+
+#include "base/error.h"
+#include "event/record.h"
+#include "events.h"
+
+struct program_sizes {
+	uint32_t cpus; /* possible ones */
+	uint32_t metadata_bytes;
+};
+
+struct programs {
+	struct backdraft_bpf *skeleton;
+	volatile struct shared_state *shared;
+	const volatile struct lane *lanes;
+	size_t lane_count;
+	struct ring_buffer *metadata;
+	struct record_list *metadata_out;
+	int sampler_fd, rings_fd, census_fd;
+};
+
+/* Loads the object and attaches its hooks, which do nothing until `shared->tracking` is set. */
+int programs_load(struct programs *programs, const struct settings *settings,
+		  const struct program_sizes *sizes, const struct logger *log,
+		  struct bd_error *error);
+/* A zeroed struct, and one that failed to load, are allowed. */
+void programs_unload(struct programs *programs);
+/* Stops the hooks for good. The maps stay. */
+void programs_detach(struct programs *programs);
+
+/* Runs the probe in the calling thread. */
+int programs_probe(struct programs *programs, enum probe_command command);
+
+int programs_want_pid(struct programs *programs, uint32_t pid, uint64_t flags);
+int programs_set_cgroup_target(struct programs *programs, struct cgroup_key key, bool target);
+
+/* Readable when there is metadata. */
+int programs_metadata_fd(const struct programs *programs);
+int programs_read_metadata(struct programs *programs, struct record_list *out);
+
+/* How often the kernel has skipped a hook, because it was running already on that CPU. */
+uint64_t programs_skipped(const struct programs *programs);

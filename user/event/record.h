@@ -1,0 +1,130 @@
+/* The records that flow from capture through the pipeline. Each is one allocation. */
+#pragma once
+
+#include <stdlib.h>
+
+#include "event/user_context.h"
+
+#define RECORD_COMM_SIZE 16
+
+enum record_kind {
+	RECORD_FORK,
+	RECORD_EXEC,
+	RECORD_EXIT,
+	RECORD_MAPPING,
+	RECORD_ADOPT, /* a process became a target with mappings that were never sent */
+	RECORD_SPACE_END,
+	RECORD_ALIVE, /* a census found this target */
+	RECORD_CGROUP,
+	RECORD_MODULE_LOAD,
+	RECORD_MODULE_FREE,
+	RECORD_CODE_ADDED, /* to the kernel: a BPF program, say */
+	RECORD_CODE_REMOVED,
+	RECORD_THROTTLE,
+	RECORD_UNTHROTTLE,
+	RECORD_HARDWARE_LOST,
+	RECORD_METADATA_LOST,
+	RECORD_SAMPLE,
+};
+
+struct file_identity {
+	uint64_t device, inode, size, modified_ns;
+	uint32_t generation; /* 0 if unknown */
+};
+
+enum mapping_backing {
+	BACKING_NONE,
+	BACKING_FILE,
+	BACKING_VDSO,
+};
+
+struct mapping_record {
+	uint64_t start, end, offset;
+	enum mapping_backing backing;
+	struct file_identity file; /* a size of 0 means that only the device and inode are known */
+	const char *path;	   /* as the process sees it */
+	const char *fs_path;	   /* from the root of the file's own file system; may be empty */
+};
+
+struct sample_record {
+	uint16_t event;
+	bool has_user, is_32_bit;
+	uint32_t lane; /* samples are numbered for each lane and event */
+	uint64_t sequence;
+	uint64_t weight;
+	uint64_t cgroup, label_cgroup; /* ids in cgroup v2, and in one v1 hierarchy */
+	char process_name[RECORD_COMM_SIZE];
+	const uint64_t *kernel_stack; /* innermost first */
+	size_t kernel_depth;
+	bool kernel_stack_cut;
+	struct user_registers registers;
+	struct stack_copy stack;
+};
+
+struct record {
+	struct record *next;
+	size_t bytes; /* of the allocation */
+	enum record_kind kind;
+	uint32_t cpu;
+	uint64_t time;
+	uint32_t pid, tid;
+	uint64_t space; /* 0 where only the pid is known */
+	/*
+	 * Orders the states of one address space: the generation where BPF numbers the mappings,
+	 * and otherwise the time.
+	 */
+	uint64_t version;
+	bool own_root; /* the process has the collector's root directory */
+	char comm[RECORD_COMM_SIZE];
+	union {
+		struct sample_record sample;
+		struct mapping_record mapping;
+		struct {
+			uint64_t parent_space; /* equal to `space` if they share it */
+			uint32_t parent_pid, parent_tid;
+		} fork;
+		struct {
+			bool changing; /* a mapping is in place whose version is still to come */
+		} alive;
+		struct {
+			uint64_t id;
+			uint32_t hierarchy;
+			const char *path;
+		} cgroup;
+		struct {
+			uint64_t address, size;
+			const char *name;
+		} code; /* also for modules */
+		struct {
+			uint64_t count, end;
+			uint16_t event;
+			bool untraceable; /* no gap in the versions will show what was lost */
+		} loss;			  /* also for throttling */
+	};
+};
+
+/* Zeroed, with `extra` bytes after it that are not. The caller frees it. NULL without memory. */
+struct record *record_create(enum record_kind kind, uint64_t time, size_t extra);
+
+static inline void *record_extra(struct record *record)
+{
+	return record + 1;
+}
+
+/* A queue that owns its records. A zeroed one is empty. */
+struct record_list {
+	struct record *first, *last;
+	size_t bytes;
+};
+
+void record_list_push(struct record_list *list, struct record *record);
+/* NULL if it is empty. */
+struct record *record_list_pop(struct record_list *list);
+/* Moves all of `from` to the end of `to`. */
+void record_list_move(struct record_list *to, struct record_list *from);
+void record_list_clear(struct record_list *list);
+
+/* `record` is a name to declare. NOLINTBEGIN(bugprone-macro-parentheses) */
+#define list_for_each(record, list)                                                                \
+	for (const struct record *record = (list)->first; record; record = record->next)
+/* NOLINTEND(bugprone-macro-parentheses) */
