@@ -1,0 +1,29 @@
+/*
+ * Puts records in order of time, metadata before samples, and otherwise as they arrived. No
+ * stream is strictly in order, since writers nest, so all records share one heap.
+ */
+#pragma once
+
+#include "base/vec.h"
+#include "event/record.h"
+
+struct merge_entry {
+	uint64_t time, rank;
+	struct record *record;
+};
+
+/* A zeroed one is empty. */
+struct merge {
+	VEC(struct merge_entry) heap;
+	uint64_t arrivals;
+	uint64_t released; /* the time of the youngest record that has left */
+};
+
+/* Takes `record` over, unless it fails. */
+int merge_add(struct merge *merge, struct record *record);
+/*
+ * The oldest record from before `watermark`, for the caller to free, or NULL. It is `late` if a
+ * younger one has left already.
+ */
+struct record *merge_release(struct merge *merge, uint64_t watermark, bool *late);
+void merge_deinit(struct merge *merge);

@@ -1,0 +1,140 @@
+#include "process/mappings.h"
+
+#include <errno.h>
+
+#include "base/util.h"
+
+int mapping_of_record(struct binaries *binaries, const struct record *record, uint64_t version,
+		      struct mapping *mapping)
+{
+	const struct mapping_record *found = &record->mapping;
+	/* A 32-bit process has a vDSO of its own, unlike ours. */
+	bool readable = found->backing == BACKING_FILE ||
+			(found->backing == BACKING_VDSO && found->start > UINT32_MAX);
+
+	*mapping = (struct mapping){found->start, found->end, found->offset, version,
+				    readable ? binaries_get(binaries, record) : NULL};
+	return readable && !mapping->binary ? -ENOMEM : 0;
+}
+
+static void hold(const struct mapping *mapping)
+{
+	if (mapping->binary)
+		mapping->binary->users++;
+}
+
+static void let_go(const struct mapping *mapping)
+{
+	if (mapping->binary)
+		mapping->binary->users--;
+}
+
+struct mappings *mappings_share(struct mappings *table)
+{
+	if (table)
+		table->users++;
+	return table;
+}
+
+void mappings_release(struct mappings *table)
+{
+	if (!table || --table->users)
+		return;
+	for (size_t i = 0; i < table->count; i++)
+		let_go(&table->items[i]);
+	free(table);
+}
+
+/* Leaves a table that no one else sees, with room for a mapping and the split that it causes. */
+static struct mappings *make_writable(struct mappings **table)
+{
+	struct mappings *old = *table;
+	size_t count = old ? old->count : 0, capacity = count + count / 2 + 6;
+
+	if (old && old->users == 1 && count + 2 <= old->capacity)
+		return old;
+
+	struct mappings *copy = malloc(sizeof(*copy) + capacity * sizeof(*copy->items));
+
+	if (!copy)
+		return NULL;
+	*copy = (struct mappings){.users = 1, .count = count, .capacity = capacity};
+	for (size_t i = 0; i < count; i++) {
+		copy->items[i] = old->items[i];
+		hold(&copy->items[i]);
+	}
+	mappings_release(old);
+	*table = copy;
+	return copy;
+}
+
+static size_t first_ending_after(const struct mappings *table, uint64_t address)
+{
+	size_t low = 0, high = table->count;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (table->items[middle].end <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+int mappings_insert(struct mappings **table, const struct mapping *mapping)
+{
+	if (mapping->start >= mapping->end)
+		return 0;
+
+	struct mappings *ours = make_writable(table);
+
+	if (!ours)
+		return -ENOMEM;
+
+	struct mapping *items = ours->items, pieces[3];
+	size_t first = first_ending_after(ours, mapping->start), end = first, count = 0;
+
+	while (end < ours->count && items[end].start < mapping->end)
+		end++;
+	if (first < end && items[first].start < mapping->start) {
+		pieces[count] = items[first];
+		pieces[count++].end = mapping->start;
+	}
+	pieces[count++] = *mapping;
+	if (first < end && items[end - 1].end > mapping->end) {
+		pieces[count] = items[end - 1];
+		pieces[count].offset += mapping->end - pieces[count].start;
+		pieces[count++].start = mapping->end;
+	}
+	for (size_t i = 0; i < count; i++)
+		hold(&pieces[i]);
+	for (size_t i = first; i < end; i++)
+		let_go(&items[i]);
+	memmove(items + first + count, items + end, (ours->count - end) * sizeof(*items));
+	memcpy(items + first, pieces, count * sizeof(*items));
+	ours->count += count - (end - first);
+	return 0;
+}
+
+int mappings_insert_versions(struct mappings **table, const struct mappings *source, uint64_t first,
+			     uint64_t last)
+{
+	for (size_t i = 0; source && i < source->count; i++) {
+		const struct mapping *mapping = &source->items[i];
+
+		if (mapping->version >= first && mapping->version <= last &&
+		    mappings_insert(table, mapping))
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+const struct mapping *mappings_find(const struct mappings *table, uint64_t address)
+{
+	size_t at = table ? first_ending_after(table, address) : 0;
+
+	return table && at < table->count && table->items[at].start <= address ? &table->items[at]
+									       : NULL;
+}

@@ -1,0 +1,290 @@
+#include "process/spaces.h"
+
+#include "base/util.h"
+
+static void drop_repair(struct space *space)
+{
+	mappings_release(space->repair.mappings);
+	space->repair = (struct repair){0};
+}
+
+static void free_space(struct space *space)
+{
+	drop_repair(space);
+	mappings_release(space->mappings);
+	free(space);
+}
+
+void spaces_deinit(struct spaces *spaces)
+{
+	map_for_each(entry, &spaces->by_id)
+		free_space(entry->value);
+	map_deinit(&spaces->by_id);
+	map_deinit(&spaces->by_pid);
+}
+
+/* A new one is incomplete, until the record of its start or a reading says otherwise. */
+static struct space *get_space(struct spaces *spaces, uint64_t id, uint64_t time)
+{
+	struct space *space = spaces_find(spaces, id);
+
+	if (!space) {
+		space = calloc(1, sizeof(*space));
+		if (!space || map_put(&spaces->by_id, id, space)) {
+			free(space);
+			return NULL;
+		}
+		space->id = id;
+	}
+	space->last_seen = MAX(space->last_seen, time);
+	if (time > space->ended)
+		space->ended = 0;
+	return space;
+}
+
+static void distrust(struct space *space, uint64_t before_version)
+{
+	space->trusted_from = MAX(space->trusted_from, before_version);
+	space->complete = false;
+}
+
+/* Puts a pending reading in place, once the stream has come as far as `version`. */
+static void repair_by(struct spaces *spaces, struct space *space, uint64_t version)
+{
+	struct repair *repair = &space->repair;
+
+	if (!repair->pending || MAX(version, space->version) < repair->from)
+		return;
+
+	bool behind = space->version < repair->from && !spaces->versions_by_time;
+	bool needed = !space->complete || space->suspect || behind;
+	/* What has come since the reading began must all be there, to go on top of it. */
+	bool usable = space->version <= repair->from || space->trusted_from <= repair->from + 1;
+
+	if (needed && usable &&
+	    !mappings_insert_versions(&repair->mappings, space->mappings, repair->from + 1,
+				      UINT64_MAX)) {
+		spaces->repairs += !space->complete || behind;
+		mappings_release(space->mappings);
+		space->mappings = TAKE(repair->mappings);
+		space->version = MAX(space->version, repair->from);
+		space->trusted_from = MIN(repair->to, repair->from + 1);
+		space->complete = true;
+		space->suspect = false;
+	}
+	drop_repair(space);
+}
+
+int spaces_offer_repair(struct spaces *spaces, uint64_t id, struct repair repair, uint64_t time)
+{
+	struct space *space = get_space(spaces, id, time);
+
+	if (!space || time < spaces->distrusted_until) {
+		mappings_release(repair.mappings);
+		return space ? 0 : -ENOMEM;
+	}
+	/* The stream reaches an earlier reading first; replacing it might put that off for ever. */
+	if (space->repair.pending) {
+		mappings_release(repair.mappings);
+		return 0;
+	}
+	space->repair = repair;
+	space->repair.pending = true;
+	repair_by(spaces, space, 0);
+	return 0;
+}
+
+static int add_mapping(struct spaces *spaces, struct space *space, const struct record *record,
+		       struct binaries *binaries)
+{
+	struct mapping mapping;
+
+	if (mapping_of_record(binaries, record, record->version, &mapping)) {
+		distrust(space, record->version + 1);
+		return -ENOMEM;
+	}
+	repair_by(spaces, space, record->version - 1);
+	if (record->version <= space->version && !spaces->versions_by_time)
+		return 0; /* a reading has overtaken it */
+	if (record->version < space->version)
+		distrust(space, space->version + 1); /* it is too late to be put in its place */
+	else if (record->version > space->version + 1 && !spaces->versions_by_time)
+		distrust(space, record->version);
+	space->version = MAX(space->version, record->version);
+
+	/* A mapping is often sent again, when a neighbour changes. Its first version still holds.
+	 */
+	const struct mapping *known = mappings_find(space->mappings, mapping.start);
+
+	if (known && known->end >= mapping.end && known->binary == mapping.binary &&
+	    known->version >= space->trusted_from && known->version <= mapping.version &&
+	    !space->repair.pending && space->complete && !space->suspect &&
+	    (!mapping.binary || known->offset + (mapping.start - known->start) == mapping.offset))
+		return 0;
+	if (!mappings_insert(&space->mappings, &mapping))
+		return 0;
+	distrust(space, space->version + 1);
+	return -ENOMEM;
+}
+
+/* A record of a start that comes after other news of the space is too late to be of use. */
+static bool is_fresh(const struct space *space)
+{
+	return !space->mappings && !space->complete && !space->trusted_from;
+}
+
+static int inherit(struct spaces *spaces, struct space *child, const struct record *fork)
+{
+	struct space *parent = spaces_find(spaces, fork->fork.parent_space);
+
+	if (parent == child || !is_fresh(child))
+		return 0;
+	child->version = fork->version;
+	if (parent)
+		repair_by(spaces, parent, fork->version);
+	if (!parent || (parent->version < fork->version && !spaces->versions_by_time)) {
+		distrust(child, fork->version + 1);
+		return 0;
+	}
+	child->trusted_from = MIN(parent->trusted_from, fork->version + 1);
+
+	bool all_older = true;
+
+	for (size_t i = 0; parent->mappings && i < parent->mappings->count; i++)
+		all_older &= parent->mappings->items[i].version <= fork->version;
+	/* What the parent has mapped since the copy has hidden what the child has there. */
+	if (!all_older || parent->version > fork->version)
+		return mappings_insert_versions(&child->mappings, parent->mappings, 0,
+						fork->version);
+	child->mappings = mappings_share(parent->mappings);
+	child->complete = parent->complete;
+	return 0;
+}
+
+static void distrust_all(struct spaces *spaces, const struct record *loss)
+{
+	spaces->distrusted_until = MAX(spaces->distrusted_until, loss->loss.end);
+	map_for_each(entry, &spaces->by_id) {
+		struct space *space = entry->value;
+
+		drop_repair(space);
+		distrust(space, spaces->versions_by_time ? loss->loss.end : space->version + 1);
+	}
+}
+
+uint64_t spaces_owner(const struct spaces *spaces, const struct record *mapping)
+{
+	return mapping->space ?: (uintptr_t)map_get(&spaces->by_pid, mapping->pid);
+}
+
+static int apply_to(struct spaces *spaces, struct space *space, const struct record *record,
+		    struct binaries *binaries)
+{
+	switch (record->kind) {
+	case RECORD_MAPPING:
+		return add_mapping(spaces, space, record, binaries);
+	case RECORD_SPACE_END:
+		space->ended = record->time;
+		return 0;
+	case RECORD_EXEC:
+		space->complete |= is_fresh(space);
+		break;
+	case RECORD_FORK:
+		if (inherit(spaces, space, record))
+			return -ENOMEM;
+		break;
+	default:
+		break;
+	}
+	/* A census is ahead of the stream: it must not take a pid from an older address space. */
+	if (!spaces->versions_by_time ||
+	    (record->kind == RECORD_ALIVE && map_get(&spaces->by_pid, record->pid)))
+		return 0;
+	return map_put(&spaces->by_pid, record->pid, (void *)(uintptr_t)space->id);
+}
+
+int spaces_apply(struct spaces *spaces, const struct record *record, struct binaries *binaries)
+{
+	uint64_t id = record->kind == RECORD_MAPPING ? spaces_owner(spaces, record) : record->space;
+
+	if (record->kind == RECORD_METADATA_LOST && record->loss.untraceable) {
+		distrust_all(spaces, record);
+		map_deinit(&spaces->by_pid);
+	}
+	if (record->kind == RECORD_EXIT)
+		map_remove(&spaces->by_pid, record->pid);
+	if (!id || record->kind == RECORD_SAMPLE)
+		return 0;
+
+	struct space *space = get_space(spaces, id, record->time);
+
+	if (!space)
+		return -ENOMEM;
+
+	int status = apply_to(spaces, space, record, binaries);
+
+	/* It began while records were going missing unnoticed. */
+	if (record->time < spaces->distrusted_until && record->kind != RECORD_ALIVE)
+		distrust(space,
+			 spaces->versions_by_time ? spaces->distrusted_until : space->version + 1);
+	return status;
+}
+
+void spaces_end_unseen(struct spaces *spaces, uint64_t start, uint64_t end)
+{
+	map_for_each(entry, &spaces->by_id) {
+		struct space *space = entry->value;
+
+		if (space->last_seen < start && !space->ended)
+			space->ended = end;
+	}
+}
+
+static bool free_if_ended(void *value, void *time)
+{
+	struct space *space = value;
+
+	if (!space->ended || space->ended >= *(const uint64_t *)time)
+		return false;
+	free_space(space);
+	return true;
+}
+
+static bool is_forgotten(void *id, void *spaces)
+{
+	return !spaces_find(spaces, (uintptr_t)id);
+}
+
+void spaces_forget(struct spaces *spaces, uint64_t time)
+{
+	map_remove_if(&spaces->by_id, free_if_ended, &time);
+	map_remove_if(&spaces->by_pid, is_forgotten, spaces);
+}
+
+struct space_view spaces_view(struct spaces *spaces, uint64_t id, uint64_t version, uint64_t time)
+{
+	struct space *space = id ? get_space(spaces, id, time) : NULL;
+
+	if (!space)
+		return (struct space_view){0};
+	repair_by(spaces, space, version);
+	/* A mapping that has not arrived may have replaced any of those that have. */
+	if (version > space->version && !spaces->versions_by_time)
+		return (struct space_view){0};
+	return (struct space_view){
+		.mappings = mappings_share(space->mappings),
+		.oldest = space->trusted_from,
+		.newest = version,
+		.complete = space->complete,
+	};
+}
+
+const struct mapping *space_view_find(const struct space_view *view, uint64_t address, bool *lost)
+{
+	const struct mapping *mapping = mappings_find(view->mappings, address);
+
+	if (mapping && mapping->version >= view->oldest && mapping->version <= view->newest)
+		return mapping;
+	*lost = mapping || !view->complete;
+	return NULL;
+}

@@ -1,0 +1,74 @@
+/*
+ * Address spaces over time. A lost mapping may have replaced any older one, so after a gap in the
+ * versions only newer mappings are trusted, until a reading of /proc repairs the space. Whatever
+ * is lost or late, a view never gives a mapping that was not true at its version.
+ */
+#pragma once
+
+#include "base/vec.h"
+#include "process/mappings.h"
+
+struct space {
+	uint64_t id;
+	struct mappings *mappings;
+	uint64_t version;      /* the latest that has been applied */
+	uint64_t trusted_from; /* older mappings may have been replaced unseen */
+	bool complete;	       /* no mapping is missing */
+	bool suspect;	       /* a sample did not fit, so a reading is wanted */
+	uint64_t last_seen;    /* times, from here on */
+	uint64_t ended;	       /* 0 while it lives */
+	uint64_t no_repair_before, no_doubt_before;
+	/* Waits for the stream to reach its version. */
+	struct repair {
+		struct mappings *mappings;
+		uint64_t from, to;
+		bool pending;
+	} repair;
+};
+
+/* A zeroed one is empty, and expects numbered mappings. */
+struct spaces {
+	bool versions_by_time;
+	struct map by_id;
+	struct map by_pid;	   /* to an id; kept only where mappings come with just a pid */
+	uint64_t distrusted_until; /* readings begun before this time are of no use */
+	uint64_t repairs;
+};
+
+void spaces_deinit(struct spaces *spaces);
+
+static inline struct space *spaces_find(const struct spaces *spaces, uint64_t id)
+{
+	return map_get(&spaces->by_id, id);
+}
+
+/* The id of a mapping record's address space; 0 if it is no target's. */
+uint64_t spaces_owner(const struct spaces *spaces, const struct record *mapping);
+
+/* Takes any record, in order of time. Fails only with -ENOMEM. */
+int spaces_apply(struct spaces *spaces, const struct record *record, struct binaries *binaries);
+/* Takes a reading's table over, also on failure; see struct space_reading. */
+int spaces_offer_repair(struct spaces *spaces, uint64_t id, struct repair repair, uint64_t time);
+
+/* A census began at `start`: the spaces that it did not report as alive have ended. */
+void spaces_end_unseen(struct spaces *spaces, uint64_t start, uint64_t end);
+/* Frees those that ended before `time`. */
+void spaces_forget(struct spaces *spaces, uint64_t time);
+
+/* An address space as it was at one version. It stays so until it is released. */
+struct space_view {
+	struct mappings *mappings;
+	uint64_t oldest, newest; /* the versions of the mappings that count */
+	bool complete;
+};
+
+struct space_view spaces_view(struct spaces *spaces, uint64_t id, uint64_t version, uint64_t time);
+
+static inline void space_view_release(struct space_view *view)
+{
+	mappings_release(view->mappings);
+	view->mappings = NULL;
+}
+
+/* `lost` tells whether a miss may be for want of metadata. */
+const struct mapping *space_view_find(const struct space_view *view, uint64_t address, bool *lost);
