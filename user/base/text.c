@@ -1,6 +1,7 @@
 #include "base/text.h"
 
 #include <stdint.h>
+#include <stdlib.h>
 
 static bool is_printable(uint32_t code)
 {
@@ -71,4 +72,26 @@ void text_hex(char *out, const void *bytes, size_t size)
 		*out++ = digits[byte[i] & 15];
 	}
 	*out = '\0';
+}
+
+char **text_list_copy(const char *const *texts)
+{
+	size_t count = 0, bytes = 0;
+
+	for (; texts && texts[count]; count++)
+		bytes += strlen(texts[count]) + 1;
+
+	char **copy = malloc((count + 1) * sizeof(*copy) + bytes);
+
+	if (!copy)
+		return NULL;
+
+	char *at = (char *)(copy + count + 1);
+
+	for (size_t i = 0; i < count; i++) {
+		copy[i] = at;
+		at = stpcpy(at, texts[i]) + 1;
+	}
+	copy[count] = NULL;
+	return copy;
 }

@@ -33,3 +33,6 @@ static inline const char *path_base(const char *path)
 
 /* `out` holds 2 * size + 1 bytes. */
 void text_hex(char *out, const void *bytes, size_t size);
+
+/* Copies a list that ends with NULL, as one allocation. NULL counts as the empty list. */
+char **text_list_copy(const char *const *texts);

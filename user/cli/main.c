@@ -19,6 +19,7 @@ static int help_main(int argc, char **argv);
 static const struct command commands[] = {
 	{"report", report_main, "show a recording as text, or convert it"},
 	{"diff", diff_main, "compare two recordings"},
+	{"record", record_main, "sample a command, processes, containers or the machine"},
 	{"list", list_main, "show what can be profiled"},
 	{"help", help_main, "show this text, or a command's options"},
 };

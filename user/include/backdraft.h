@@ -196,9 +196,14 @@ BD_API int bd_profile_write(const struct bd_profile *profile, int fd,
 
 struct bd_symbol_options {
 	size_t size;
-	const char *const *debug_dirs;	 /* searched by build id; ends with NULL */
-	const char *debuginfod_urls;	 /* separated by spaces; NULL asks no server */
-	uint64_t debuginfod_deadline_ns; /* for all downloads together */
+	const char *const *debug_dirs; /* searched by build id; ends with NULL */
+	/*
+	 * Separated by spaces; NULL asks no server. elfutils' client reads only $DEBUGINFOD_URLS,
+	 * so where this differs the variable is set during the call, and no other thread may use
+	 * the environment meanwhile.
+	 */
+	const char *debuginfod_urls;
+	uint64_t debuginfod_deadline_ns; /* for all downloads together; 30 s by default */
 	/* Called during downloads; `total` is 0 if unknown. Returning false abandons them all. */
 	bool (*on_progress)(void *context, const char *file, uint64_t bytes, uint64_t total);
 	bd_log_fn *on_log;

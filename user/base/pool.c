@@ -1,0 +1,227 @@
+#include "base/pool.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdbool.h>
+
+#include "base/util.h"
+
+#define THREADS_MAX 64
+/* A job that has run for this long no longer holds the others up. */
+#define STUCK_NS (250 * NS_PER_MS)
+#define SHUTDOWN_NS NS_PER_S
+
+struct worker {
+	struct pool *pool;
+	pthread_t thread;
+	uint64_t busy_since; /* 0 while it is idle */
+	bool exited;
+};
+
+struct pool {
+	pthread_mutex_t lock;
+	pthread_cond_t work, exits;
+	const char *name;
+	unsigned int width;
+	job_done_fn *done;
+	void *context;
+	struct job *first, *last;
+	size_t queued;
+	struct worker workers[THREADS_MAX];
+	unsigned int started, running;
+	bool closing, abandoned;
+	uint64_t cpu_ns;
+};
+
+int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument)
+{
+	sigset_t all, previous;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &previous);
+
+	int status = pthread_create(thread, NULL, run, argument);
+
+	pthread_sigmask(SIG_SETMASK, &previous, NULL);
+	if (!status)
+		pthread_setname_np(*thread, name);
+	return -status;
+}
+
+void condition_init(pthread_cond_t *condition)
+{
+	pthread_condattr_t attributes;
+
+	pthread_condattr_init(&attributes);
+	pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+	pthread_cond_init(condition, &attributes);
+	pthread_condattr_destroy(&attributes);
+}
+
+int condition_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, uint64_t deadline)
+{
+	const struct timespec until = {(time_t)(deadline / NS_PER_S), (long)(deadline % NS_PER_S)};
+
+	return pthread_cond_timedwait(condition, lock, &until);
+}
+
+struct pool *pool_create(const char *name, unsigned int width, job_done_fn *done, void *context)
+{
+	struct pool *pool = calloc(1, sizeof(*pool));
+
+	if (!pool)
+		return NULL;
+	pthread_mutex_init(&pool->lock, NULL);
+	condition_init(&pool->work);
+	condition_init(&pool->exits);
+	pool->name = name;
+	pool->width = width;
+	pool->done = done;
+	pool->context = context;
+	return pool;
+}
+
+static void free_pool(struct pool *pool)
+{
+	for (struct job *job = pool->first, *next; job; job = next) {
+		next = job->next;
+		job->type->destroy(job);
+	}
+	pthread_cond_destroy(&pool->work);
+	pthread_cond_destroy(&pool->exits);
+	pthread_mutex_destroy(&pool->lock);
+	free(pool);
+}
+
+/* Is called with the lock held, and lets it go while the job runs. */
+static void run_next(struct worker *worker, uint64_t *cpu_counted)
+{
+	struct pool *pool = worker->pool;
+	struct job *job = pool->first;
+
+	pool->first = job->next;
+	pool->queued--;
+	worker->busy_since = now_ns();
+	pthread_mutex_unlock(&pool->lock);
+	job->type->run(job);
+
+	uint64_t cpu = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+
+	pthread_mutex_lock(&pool->lock);
+	pool->cpu_ns += cpu - *cpu_counted;
+	*cpu_counted = cpu;
+	if (pool->closing) {
+		pthread_mutex_unlock(&pool->lock);
+		job->type->destroy(job);
+		pthread_mutex_lock(&pool->lock);
+	} else {
+		pool->done(job, pool->context);
+	}
+	worker->busy_since = 0;
+}
+
+static void *work(void *argument)
+{
+	struct worker *worker = argument;
+	struct pool *pool = worker->pool;
+	uint64_t cpu_counted = 0;
+
+	pthread_mutex_lock(&pool->lock);
+	while (!pool->closing) {
+		if (pool->first)
+			run_next(worker, &cpu_counted);
+		else
+			pthread_cond_wait(&pool->work, &pool->lock);
+	}
+	worker->exited = true;
+
+	bool last_of_abandoned = --pool->running == 0 && pool->abandoned;
+
+	pthread_cond_signal(&pool->exits);
+	pthread_mutex_unlock(&pool->lock);
+	if (last_of_abandoned)
+		free_pool(pool);
+	return NULL;
+}
+
+static void start_worker_if_needed(struct pool *pool)
+{
+	uint64_t now = now_ns();
+	unsigned int idle = 0, stuck = 0;
+
+	for (unsigned int i = 0; i < pool->started; i++) {
+		uint64_t since = pool->workers[i].busy_since;
+
+		idle += !since;
+		stuck += since && now - since > STUCK_NS;
+	}
+	if (pool->queued <= idle || pool->started - stuck >= pool->width ||
+	    pool->started == THREADS_MAX)
+		return;
+
+	struct worker *worker = &pool->workers[pool->started];
+
+	worker->pool = pool;
+	if (!thread_start(&worker->thread, pool->name, work, worker)) {
+		pool->started++;
+		pool->running++;
+	}
+}
+
+void pool_submit(struct pool *pool, struct job *job)
+{
+	job->next = NULL;
+	pthread_mutex_lock(&pool->lock);
+	if (pool->first)
+		pool->last->next = job;
+	else
+		pool->first = job;
+	pool->last = job;
+	pool->queued++;
+	start_worker_if_needed(pool);
+	pthread_mutex_unlock(&pool->lock);
+	pthread_cond_signal(&pool->work);
+}
+
+void pool_tend(struct pool *pool)
+{
+	pthread_mutex_lock(&pool->lock);
+	start_worker_if_needed(pool);
+	pthread_mutex_unlock(&pool->lock);
+}
+
+uint64_t pool_cpu_ns(struct pool *pool)
+{
+	pthread_mutex_lock(&pool->lock);
+
+	uint64_t cpu_ns = pool->cpu_ns;
+
+	pthread_mutex_unlock(&pool->lock);
+	return cpu_ns;
+}
+
+void pool_destroy(struct pool *pool)
+{
+	if (!pool)
+		return;
+
+	uint64_t deadline = now_ns() + SHUTDOWN_NS;
+
+	pthread_mutex_lock(&pool->lock);
+	pool->closing = true;
+	pthread_cond_broadcast(&pool->work);
+	while (pool->running && condition_wait_until(&pool->exits, &pool->lock, deadline) == 0)
+		continue;
+	for (unsigned int i = 0; i < pool->started; i++) {
+		if (pool->workers[i].exited)
+			pthread_join(pool->workers[i].thread, NULL);
+		else
+			pthread_detach(pool->workers[i].thread);
+	}
+
+	bool abandoned = pool->abandoned = pool->running > 0;
+
+	pthread_mutex_unlock(&pool->lock);
+	if (!abandoned)
+		free_pool(pool);
+}

@@ -1,0 +1,45 @@
+/*
+ * Threads for work that may block on a file for ever. A job owns all that it touches, so a pool
+ * can be destroyed while one is stuck: its thread is left behind, and cleans up if it wakes.
+ */
+#pragma once
+
+#include <pthread.h>
+#include <stdint.h>
+
+struct job;
+
+struct job_type {
+	void (*run)(struct job *job); /* on a thread of the pool */
+	/* For the pool's owner to call, on its own thread, after `run`. May be NULL. */
+	void (*finish)(struct job *job, void *owner);
+	void (*destroy)(struct job *job); /* on any thread, whether or not it has run */
+};
+
+/* The first member of each job. */
+struct job {
+	const struct job_type *type;
+	struct job *next;
+};
+
+/* Takes over a job that has run. It is called on the pool's threads, and must not block. */
+typedef void job_done_fn(struct job *job, void *context);
+
+struct pool;
+
+/* At most `width` threads work at once, besides the stuck ones. NULL without memory. */
+struct pool *pool_create(const char *name, unsigned int width, job_done_fn *done, void *context);
+/* `done` is not called after this returns. NULL is allowed. */
+void pool_destroy(struct pool *pool);
+
+/* Takes the job over. If no thread can be started it stays queued, for pool_tend(). */
+void pool_submit(struct pool *pool, struct job *job);
+/* Call now and then: starts threads for jobs that are queued behind stuck ones. */
+void pool_tend(struct pool *pool);
+uint64_t pool_cpu_ns(struct pool *pool);
+
+/* Starts a thread of the library, with all signals blocked. Returns 0 or a negative errno. */
+int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument);
+/* Conditions that time out by CLOCK_MONOTONIC. The wait returns 0, or ETIMEDOUT. */
+void condition_init(pthread_cond_t *condition);
+int condition_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, uint64_t deadline);

@@ -1,0 +1,151 @@
+#include "collector/accounts.h"
+
+/* Losses that lie closer together than this are noted as one. */
+#define JOIN_NS (10 * NS_PER_MS)
+#define JOIN_SEARCH 8
+
+int accounts_init(struct accounts *accounts, struct workshop *shop)
+{
+	const struct capture_facts *facts = capture_facts(shop->capture);
+
+	*accounts = (struct accounts){.shop = shop, .updated = now_ns()};
+	for (size_t i = 0; i < shop->profile->events.count; i++) {
+		if (vec_push(&accounts->events, (struct account){0}))
+			return -ENOMEM;
+
+		struct account *account = &accounts->events.items[i];
+
+		account->throttled_since = calloc(facts->cpu_count, sizeof(uint64_t));
+		if (!account->throttled_since || ledger_init(&account->ledger, facts->lane_count))
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+void accounts_deinit(struct accounts *accounts)
+{
+	vec_for_each(account, &accounts->events) {
+		ledger_deinit(&account->ledger);
+		free(account->throttled_since);
+	}
+	vec_free(&accounts->events);
+}
+
+static void note(struct accounts *accounts, enum loss_kind kind, size_t event, uint64_t count,
+		 uint64_t start, uint64_t end)
+{
+	struct bd_profile *profile = accounts->shop->profile;
+	size_t total = profile->losses.count;
+
+	if (!count && kind != LOSS_THROTTLED)
+		return;
+	start = MIN(MAX(start, profile->info.start), end);
+	/* Those that a recording has taken must stay as they are. */
+	for (size_t i = total; i > accounts->sealed_losses && total - i < JOIN_SEARCH; i--) {
+		struct profile_loss *last = &profile->losses.items[i - 1];
+
+		if (last->kind == kind && last->event == event && start <= last->end + JOIN_NS) {
+			last->start = MIN(last->start, start);
+			last->end = MAX(last->end, end);
+			last->count += count;
+			return;
+		}
+	}
+	workshop_check(
+		accounts->shop,
+		vec_push(&profile->losses, (struct profile_loss){start, end, count, event, kind}));
+}
+
+static void end_throttling(struct accounts *accounts, size_t event, uint32_t cpu, uint64_t time)
+{
+	struct account *account = &accounts->events.items[event];
+	uint64_t since = account->throttled_since[cpu];
+
+	account->throttled_since[cpu] = 0;
+	if (!since || since > time)
+		return;
+	account->ledger.totals.throttled_ns += time - since;
+	note(accounts, LOSS_THROTTLED, event, 0, since, time);
+}
+
+static bool count_sample(struct accounts *accounts, const struct record *record, bool late)
+{
+	const struct sample_record *sample = &record->sample;
+	struct account *account = sample->event < accounts->events.count
+					  ? &accounts->events.items[sample->event]
+					  : NULL;
+
+	if (!account || sample->lane >= account->ledger.lane_count)
+		return false;
+
+	struct ledger_gap gap = ledger_deliver(&account->ledger, sample->lane, sample->sequence,
+					       record->time, late);
+
+	note(accounts, LOSS_OVERWRITTEN, sample->event, gap.count, gap.start, record->time);
+	return true;
+}
+
+bool accounts_apply(struct accounts *accounts, const struct record *record, bool late)
+{
+	struct profile_info *info = &accounts->shop->profile->info;
+	const typeof(record->loss) *loss = &record->loss;
+
+	switch (record->kind) {
+	case RECORD_SAMPLE:
+		return count_sample(accounts, record, late);
+	case RECORD_THROTTLE:
+		end_throttling(accounts, loss->event, record->cpu, record->time);
+		accounts->events.items[loss->event].throttled_since[record->cpu] = record->time;
+		break;
+	case RECORD_UNTHROTTLE:
+		end_throttling(accounts, loss->event, record->cpu, record->time);
+		break;
+	case RECORD_HARDWARE_LOST:
+		accounts->events.items[loss->event].ledger.totals.hardware_lost += loss->count;
+		note(accounts, LOSS_HARDWARE, loss->event, loss->count, record->time, loss->end);
+		break;
+	case RECORD_METADATA_LOST:
+		info->metadata_dropped += loss->count;
+		note(accounts, LOSS_METADATA, 0, loss->count, record->time, loss->end);
+		break;
+	default:
+		info->metadata_delivered++;
+		break;
+	}
+	return true;
+}
+
+void accounts_update(struct accounts *accounts)
+{
+	struct workshop *shop = accounts->shop;
+
+	for (size_t event = 0; event < accounts->events.count; event++) {
+		struct bd_ledger *totals = &accounts->events.items[event].ledger.totals;
+		uint64_t dropped = totals->dropped;
+
+		capture_count(shop->capture, event, totals);
+		note(accounts, LOSS_DROPPED, event, totals->dropped - dropped, accounts->updated,
+		     shop->now);
+		shop->profile->events.items[event].ledger = *totals;
+	}
+	accounts->updated = shop->now;
+}
+
+void accounts_close(struct accounts *accounts, uint64_t time)
+{
+	const struct capture *capture = accounts->shop->capture;
+
+	for (size_t event = 0; event < accounts->events.count; event++) {
+		struct ledger *ledger = &accounts->events.items[event].ledger;
+
+		for (size_t lane = 0; lane < ledger->lane_count; lane++) {
+			struct ledger_gap gap = ledger_close_lane(
+				ledger, lane, capture_written(capture, event, lane));
+
+			note(accounts, LOSS_OVERWRITTEN, event, gap.count, gap.start, time);
+		}
+		for (size_t cpu = 0; cpu < capture_facts(capture)->cpu_count; cpu++)
+			end_throttling(accounts, event, cpu, time);
+	}
+	accounts_update(accounts);
+}

@@ -1,0 +1,27 @@
+/* Keeps each event's ledger, and notes in the profile where records went missing. */
+#pragma once
+
+#include "collector/workshop.h"
+#include "merge/ledger.h"
+
+struct account {
+	struct ledger ledger;
+	uint64_t *throttled_since; /* for each CPU; 0 while it is not */
+};
+
+struct accounts {
+	struct workshop *shop;
+	VEC(struct account) events; /* as in the profile */
+	uint64_t updated;
+	size_t sealed_losses; /* so many of the profile's may no longer grow */
+};
+
+int accounts_init(struct accounts *accounts, struct workshop *shop);
+void accounts_deinit(struct accounts *accounts);
+
+/* Takes any record, as it leaves the merge. False for a sample that is no event's of ours. */
+bool accounts_apply(struct accounts *accounts, const struct record *record, bool late);
+/* Brings the profile's ledgers up to date. */
+void accounts_update(struct accounts *accounts);
+/* Once sampling has ended at `time`, and the merge is empty. */
+void accounts_close(struct accounts *accounts, uint64_t time);

@@ -1,0 +1,208 @@
+#include "collector/cgroups.h"
+
+#define NEVER UINT64_MAX
+#define RETRY_MIN_NS (5 * NS_PER_MS)
+/* Runtimes write some names only after the container has started. */
+#define RETRY_FOR_NS (60 * NS_PER_S)
+#define FORGET_NS (300 * NS_PER_S)
+
+struct lookup {
+	struct cgroup *cgroup; /* not to be touched by the job */
+	char *path;
+	struct container_labels labels;
+	bool final;
+};
+
+struct lookup_job {
+	struct errand errand;
+	struct container_names *names;
+	VEC(struct lookup) lookups;
+};
+
+static uint64_t key_of(struct cgroup_identity identity)
+{
+	return identity.id << 8 ^ identity.hierarchy;
+}
+
+struct cgroup *cgroups_find(const struct cgroups *cgroups, struct cgroup_identity identity)
+{
+	return map_get(&cgroups->by_identity, key_of(identity));
+}
+
+void cgroups_deinit(struct cgroups *cgroups)
+{
+	map_for_each(entry, &cgroups->by_identity)
+		free(entry->value);
+	map_deinit(&cgroups->by_identity);
+	if (cgroups->names)
+		container_names_destroy(cgroups->names);
+}
+
+static void match_targets(struct cgroups *cgroups, struct cgroup *cgroup)
+{
+	const struct container_labels *labels = &cgroup->labels;
+
+	for (size_t i = 0; i < cgroups->target_count && !cgroup->is_target; i++) {
+		const struct named_target *target = &cgroups->targets[i];
+
+		if (target->kind == BD_TARGET_POD
+			    ? !pod_matches(target->pattern, labels->pod_namespace, labels->pod)
+			    : !container_matches(target->pattern, labels->id, labels->name))
+			continue;
+
+		int status =
+			capture_set_cgroup_target(cgroups->shop->capture, cgroup->identity, true);
+
+		if (status)
+			log_warning(cgroups->shop->log, "cannot follow the cgroup %s: %s",
+				    cgroup->path, errno_text(status));
+		cgroup->is_target = !status;
+		cgroups->gained_target |= !status;
+	}
+}
+
+void cgroups_note(struct cgroups *cgroups, const struct record *record)
+{
+	const struct cgroup_identity identity = {record->cgroup.hierarchy, record->cgroup.id};
+	struct cgroup *cgroup = cgroups_find(cgroups, identity);
+	size_t size = strlen(record->cgroup.path) + 1;
+	uint64_t now = cgroups->shop->now;
+
+	if (cgroup) {
+		cgroup->last_seen = now;
+		return;
+	}
+	cgroup = calloc(1, sizeof(*cgroup) + size);
+	if (!cgroup || map_put(&cgroups->by_identity, key_of(identity), cgroup)) {
+		free(cgroup);
+		workshop_check(cgroups->shop, -ENOMEM);
+		return;
+	}
+	cgroup->identity = identity;
+	cgroup->first_seen = cgroup->last_seen = now;
+	memcpy(cgroup->path, record->cgroup.path, size);
+	container_labels_from_path(cgroup->path, &cgroup->labels);
+	match_targets(cgroups, cgroup);
+	cgroups->next_lookup = 0;
+	cgroups->new_count++;
+	cgroups->edition++;
+}
+
+static bool is_stuck(const struct cgroups *cgroups)
+{
+	return !cgroups->names && cgroups->job_since + PATIENCE_NS <= cgroups->shop->now;
+}
+
+int cgroups_await(struct cgroups *cgroups, const struct cgroup *cgroup, struct waiter *waiter)
+{
+	return cgroup->looked_up || is_stuck(cgroups) ? 0 : wait_in(&cgroups->waiters, waiter);
+}
+
+bool cgroups_are_settled(const struct cgroups *cgroups)
+{
+	return !cgroups->new_count || is_stuck(cgroups);
+}
+
+static void look_up(struct job *job)
+{
+	struct lookup_job *batch = (struct lookup_job *)job;
+
+	vec_for_each(lookup, &batch->lookups)
+		lookup->final = container_names_find(batch->names, lookup->path, &lookup->labels);
+}
+
+static size_t label_length(const struct container_labels *labels)
+{
+	return strlen(labels->id) + strlen(labels->name) + strlen(labels->pod);
+}
+
+static void take_labels(struct job *job, void *part)
+{
+	struct lookup_job *batch = (struct lookup_job *)job;
+	struct cgroups *cgroups = part;
+	uint64_t now = cgroups->shop->now;
+
+	cgroups->names = TAKE(batch->names);
+	vec_for_each(lookup, &batch->lookups) {
+		struct cgroup *cgroup = lookup->cgroup;
+		uint64_t age = now - cgroup->first_seen;
+
+		/* A later lookup finds less once the container has been removed. */
+		if (label_length(&lookup->labels) > label_length(&cgroup->labels)) {
+			cgroup->labels = lookup->labels;
+			cgroups->edition++;
+			match_targets(cgroups, cgroup);
+		}
+		cgroups->new_count -= !cgroup->looked_up;
+		cgroup->looked_up = true;
+		cgroup->in_job = false;
+		cgroup->next_lookup = lookup->final || age > RETRY_FOR_NS
+					      ? NEVER
+					      : now + MAX(RETRY_MIN_NS, age / 2);
+		cgroups->next_lookup = MIN(cgroups->next_lookup, cgroup->next_lookup);
+	}
+	wake_all(cgroups->shop, &cgroups->waiters);
+}
+
+static void destroy_job(struct job *job)
+{
+	struct lookup_job *batch = (struct lookup_job *)job;
+
+	vec_for_each(lookup, &batch->lookups)
+		free(lookup->path);
+	vec_free(&batch->lookups);
+	if (batch->names)
+		container_names_destroy(batch->names);
+	errand_free(&batch->errand);
+}
+
+void cgroups_poll(struct cgroups *cgroups)
+{
+	static const struct job_type type = {look_up, take_labels, destroy_job};
+	struct workshop *shop = cgroups->shop;
+
+	if (is_stuck(cgroups))
+		wake_all(shop, &cgroups->waiters);
+	if (!cgroups->names || cgroups->next_lookup > shop->now)
+		return;
+
+	struct lookup_job *batch = errand_create(shop, sizeof(*batch), &type, cgroups);
+
+	if (!batch)
+		return;
+	cgroups->next_lookup = NEVER;
+	map_for_each(entry, &cgroups->by_identity) {
+		struct cgroup *cgroup = entry->value;
+		char *path = cgroup->next_lookup <= shop->now ? strdup(cgroup->path) : NULL;
+
+		cgroup->in_job = path && !vec_push(&batch->lookups,
+						   (struct lookup){.cgroup = cgroup, .path = path});
+		if (!cgroup->in_job) {
+			free(path);
+			cgroups->next_lookup = MIN(cgroups->next_lookup, cgroup->next_lookup);
+		}
+	}
+	batch->names = TAKE(cgroups->names);
+	cgroups->job_since = shop->now;
+	pool_submit(shop->prompt, &batch->errand.job);
+}
+
+static bool free_if_forgotten(void *value, void *context)
+{
+	struct cgroups *cgroups = context;
+	struct cgroup *cgroup = value;
+
+	if (cgroup->in_job || !cgroup->looked_up ||
+	    cgroup->last_seen + FORGET_NS > cgroups->shop->now)
+		return false;
+	if (cgroup->is_target)
+		capture_set_cgroup_target(cgroups->shop->capture, cgroup->identity, false);
+	free(cgroup);
+	cgroups->edition++;
+	return true;
+}
+
+void cgroups_tidy(struct cgroups *cgroups)
+{
+	map_remove_if(&cgroups->by_identity, free_if_forgotten, cgroups);
+}

@@ -1,0 +1,51 @@
+/*
+ * The cgroups that samples come from, with their containers' and pods' names. A cgroup whose name
+ * matches a target becomes one here.
+ */
+#pragma once
+
+#include "base/map.h"
+#include "collector/workshop.h"
+#include "container/names.h"
+
+struct named_target {
+	enum bd_target_kind kind;
+	char *pattern;
+};
+
+struct cgroup {
+	struct cgroup_identity identity;
+	struct container_labels labels;
+	uint64_t first_seen, last_seen;
+	uint64_t next_lookup; /* UINT64_MAX once there is no more to find */
+	bool looked_up, in_job, is_target;
+	char path[];
+};
+
+struct cgroups {
+	struct workshop *shop;
+	const struct named_target *targets;
+	size_t target_count;
+	struct container_names *names; /* NULL while a job has it */
+	uint64_t job_since;
+	struct map by_identity;
+	uint64_t next_lookup; /* the earliest of all */
+	size_t new_count;     /* of those not looked up yet */
+	uint64_t edition;     /* rises whenever a label changes */
+	bool gained_target;   /* whose processes a census must find; the reader clears it */
+	struct wait_queue waiters;
+};
+
+void cgroups_deinit(struct cgroups *cgroups);
+
+/* For a RECORD_CGROUP, as soon as it arrives: the names vanish with the container. */
+void cgroups_note(struct cgroups *cgroups, const struct record *record);
+struct cgroup *cgroups_find(const struct cgroups *cgroups, struct cgroup_identity identity);
+/* MUST_WAIT if the cgroup's first lookup is still to come, or else 0. */
+int cgroups_await(struct cgroups *cgroups, const struct cgroup *cgroup, struct waiter *waiter);
+/* Whether each has had its first lookup, or that is stuck. */
+bool cgroups_are_settled(const struct cgroups *cgroups);
+
+void cgroups_poll(struct cgroups *cgroups);
+/* Forgets those that have not been heard of for minutes. */
+void cgroups_tidy(struct cgroups *cgroups);

@@ -1,0 +1,354 @@
+#include "collector/code.h"
+
+#include <sys/resource.h>
+
+#include "collector/code_jobs.h"
+
+#define IDLE_NS (20 * NS_PER_S)
+#define RETRY_NS NS_PER_S
+#define OPEN_MAX 512
+/* Its own, its root's, and the symbolizer's for the file and its debug files. */
+#define DESCRIPTORS_PER_BINARY 5
+#define SYMBOLIZER_BYTES_MAX (256 * MIB)
+/* One module stands for all generated code of which nothing more is known. */
+#define GENERATED_MODULE "[jit]"
+
+void code_cache_init(struct code_cache *cache, struct workshop *shop)
+{
+	struct rlimit limit = {0};
+
+	getrlimit(RLIMIT_NOFILE, &limit);
+	/* Half of the descriptors are left to the rings, and to whoever embeds the collector. */
+	*cache = (struct code_cache){
+		.shop = shop,
+		.open_max = MAX(4, MIN(OPEN_MAX, limit.rlim_cur / 2 / DESCRIPTORS_PER_BINARY)),
+	};
+}
+
+static bool free_code(struct binary *binary, void *context)
+{
+	struct code *code = binary->code;
+
+	(void)context;
+	if (!code)
+		return true;
+	map_for_each(entry, &code->sites) {
+		struct site *site = entry->value;
+
+		free(site->found.rule);
+		free(site);
+	}
+	map_deinit(&code->sites);
+	code_reader_close(&code->reader);
+	if (code->symbolizer)
+		symbolizer_destroy(code->symbolizer);
+	vec_free(&code->wanted);
+	vec_free(&code->unnamed);
+	free(code);
+	return true;
+}
+
+void code_cache_deinit(struct code_cache *cache)
+{
+	binaries_sweep(&cache->binaries, free_code, NULL);
+	binaries_deinit(&cache->binaries);
+	vec_free(&cache->open);
+	vec_free(&cache->due);
+}
+
+static struct code *code_of(struct binary *binary)
+{
+	if (!binary->code && (binary->code = calloc(1, sizeof(*binary->code)))) {
+		binary->code->binary = binary;
+		binary->code->reader = CODE_READER_CLOSED;
+	}
+	return binary->code;
+}
+
+static int ask_for_job(struct code_cache *cache, struct code *code, const struct record *record,
+		       uint64_t start, uint64_t end)
+{
+	code->clues = (struct file_clues){
+		.pid = record->pid, .tid = record->tid, .start = start, .end = end};
+	if (!code->due && vec_push(&cache->due, code))
+		return -ENOMEM;
+	code->due = true;
+	return 0;
+}
+
+void code_prefetch(struct code_cache *cache, const struct record *mapping)
+{
+	struct binary *binary = binaries_get(&cache->binaries, mapping);
+	struct code *code = binary ? code_of(binary) : NULL;
+
+	if (!code) {
+		workshop_check(cache->shop, -ENOMEM);
+		return;
+	}
+	if (code->state == CODE_MISSING)
+		code->state = CODE_USABLE;
+	if (code->state == CODE_USABLE && !code_reader_is_open(&code->reader))
+		workshop_check(cache->shop,
+			       ask_for_job(cache, code, mapping, mapping->mapping.start,
+					   mapping->mapping.end));
+}
+
+static int intern_module(struct bd_profile *profile, const char *path, const char *build_id,
+			 struct profile_module module)
+{
+	int path_id = strings_intern(&profile->strings, path);
+	int build_id_id = strings_intern(&profile->strings, build_id);
+
+	if (path_id < 0 || build_id_id < 0)
+		return -ENOMEM;
+	module.path = path_id;
+	module.build_id = build_id_id;
+	return profile_intern_module(profile, &module);
+}
+
+static uint64_t module_identity(const struct binary *binary)
+{
+	return hash_bytes(&binary->identity, offsetof(struct file_identity, generation));
+}
+
+/* For an address with no site, which is known only by its offset. */
+static int bare_place(struct bd_profile *profile, const struct binary *binary, uint64_t address,
+		      enum bd_cut cut, struct code_place *place)
+{
+	int module = intern_module(
+		profile, binary ? binary->path : GENERATED_MODULE, "",
+		(struct profile_module){.identity = binary ? module_identity(binary) : 0});
+
+	if (module < 0)
+		return module;
+
+	int frame = profile_intern_frame(profile, &(struct profile_frame){
+							  .address = address,
+							  .function_start = address,
+							  .module = module,
+							  .kind = binary ? FRAME_NATIVE : FRAME_JIT,
+						  });
+
+	*place = (struct code_place){frame, binary ? NULL : unwind_rule_frame_pointer(), cut};
+	return MIN(frame, 0);
+}
+
+static int intern_site(struct bd_profile *profile, struct code *code, struct site *site)
+{
+	if (!code->module) {
+		int module = intern_module(profile, code->binary->path, code->build_id,
+					   (struct profile_module){
+						   .identity = module_identity(code->binary),
+						   .text_address = code->text.address,
+						   .text_offset = code->text.offset,
+						   .text_size = code->text.size,
+					   });
+
+		if (module < 0)
+			return module;
+		code->module = module;
+	}
+
+	size_t known = profile->frames.count;
+	int frame =
+		profile_intern_frame(profile, &(struct profile_frame){
+						      .address = site->found.address,
+						      .function_start = site->found.function_start,
+						      .module = code->module,
+						      .kind = FRAME_NATIVE,
+					      });
+
+	if (frame < 0)
+		return frame;
+	site->frame = frame;
+	if ((size_t)frame < known)
+		return 0;
+	return vec_push(&code->unnamed, (struct unnamed_frame){site->found.address, frame});
+}
+
+static struct site *add_site(struct code *code, uint64_t key)
+{
+	struct site *site = calloc(1, sizeof(*site));
+
+	if (!site || map_put(&code->sites, key, site)) {
+		free(site);
+		return NULL;
+	}
+	site->offset = key >> 1;
+	site->kind = key & 1 ? PC_RETURN : PC_INTERRUPTED;
+	return site;
+}
+
+/* The slow path: has the site looked up, if there is still hope for it. */
+static int look_up(struct code_cache *cache, struct code *code, struct site *site,
+		   const struct record *sample, const struct mapping *mapping)
+{
+	if (code->state == CODE_MISSING &&
+	    (sample->pid != code->failed_pid || cache->shop->now - code->failed_at > RETRY_NS) &&
+	    sample->time > code->failed_at)
+		code->state = CODE_USABLE;
+	if (code->state != CODE_USABLE || site->outside)
+		return 0;
+	if (!site->queued) {
+		if (vec_push(&code->wanted, site))
+			return -ENOMEM;
+		site->queued = true;
+	}
+	return ask_for_job(cache, code, sample, mapping->start, mapping->end) ?: MUST_WAIT;
+}
+
+int code_find(struct code_cache *cache, const struct record *sample, const struct mapping *mapping,
+	      uint64_t pc, enum pc_kind kind, struct waiter *waiter, struct code_place *place)
+{
+	struct bd_profile *profile = cache->shop->profile;
+	struct code *code = mapping->binary ? code_of(mapping->binary) : NULL;
+	uint64_t offset = pc - mapping->start + mapping->offset, back = kind == PC_RETURN;
+
+	if (!mapping->binary || (code && code->state == CODE_GENERATED))
+		return bare_place(profile, NULL, pc - back, BD_CUT_NONE, place);
+	if (!code)
+		return -ENOMEM;
+
+	uint64_t key = offset << 1 | back;
+	struct site *site = map_get(&code->sites, key) ?: add_site(code, key);
+
+	if (!site)
+		return -ENOMEM;
+	mapping->binary->last_used = cache->shop->now;
+	if (site->found.rule) {
+		int status = site->frame ? 0 : intern_site(profile, code, site);
+
+		*place = (struct code_place){site->frame, site->found.rule, BD_CUT_NONE};
+		return status;
+	}
+
+	int status = look_up(cache, code, site, sample, mapping);
+
+	if (status == -ENOMEM || (status && !code->slow && wait_in(&code->waiters, waiter)))
+		return status;
+	return bare_place(profile, mapping->binary, offset - back,
+			  status ? BD_CUT_SLOW_FILE : BD_CUT_NO_FILE, place);
+}
+
+static bool is_busy(const struct code *code)
+{
+	return code->loading_since || code->naming_since || code->due || code->unnamed.count ||
+	       code->waiters.first;
+}
+
+static void close_listed(struct code_cache *cache, size_t index)
+{
+	struct code *code = cache->open.items[index];
+
+	code_start_closing(cache, code);
+	code->listed = false;
+	cache->open.items[index] = cache->open.items[--cache->open.count];
+}
+
+static bool close_least_used(struct code_cache *cache)
+{
+	struct code **open = cache->open.items, **oldest = NULL;
+
+	for (struct code **code = open; code < open + cache->open.count; code++) {
+		if (!is_busy(*code) &&
+		    (!oldest || (*code)->binary->last_used < (*oldest)->binary->last_used))
+			oldest = code;
+	}
+	if (oldest)
+		close_listed(cache, oldest - open);
+	return oldest;
+}
+
+/* False if there is no room for another open file just now. */
+static bool make_room(struct code_cache *cache, struct code *code)
+{
+	if (code->listed)
+		return true;
+	if (cache->open.count >= cache->open_max && !close_least_used(cache))
+		return false;
+	if (cache->closing > cache->open_max / 2 || vec_push(&cache->open, code))
+		return false;
+	code->listed = true;
+	return true;
+}
+
+void code_cache_dispatch(struct code_cache *cache)
+{
+	size_t kept = 0;
+	bool full = false;
+
+	/* A file that is still being loaded stays due, for the sites that came meanwhile. */
+	vec_for_each(entry, &cache->due) {
+		struct code *code = *entry;
+		bool has_work = code->state == CODE_USABLE &&
+				(code->wanted.count || !code_reader_is_open(&code->reader));
+
+		if (!code->loading_since && !has_work) {
+			code->due = false;
+			wake_all(cache->shop, &code->waiters);
+			continue;
+		}
+		if (!code->loading_since && (code->listed || !full)) {
+			if (make_room(cache, code) && code_start_loading(cache, code)) {
+				code->due = false;
+				continue;
+			}
+			full = true;
+		}
+		cache->due.items[kept++] = code;
+	}
+	cache->due.count = kept;
+	cache->crowded = full;
+}
+
+void code_cache_give_up(struct code_cache *cache, uint64_t time)
+{
+	bool all_stuck = cache->open.count >= cache->open_max;
+
+	vec_for_each(entry, &cache->open) {
+		struct code *code = *entry;
+		bool stuck = code->loading_since && code->loading_since < time;
+
+		all_stuck &= stuck || (code->naming_since && code->naming_since < time);
+		if (stuck && code->waiters.first) {
+			code->slow = true;
+			code_warn(cache, code, "it is too slow to read");
+			wake_all(cache->shop, &code->waiters);
+		}
+	}
+	/* These wait for room that will not come. */
+	vec_for_each(entry, &cache->due) {
+		if (all_stuck && !(*entry)->listed) {
+			(*entry)->slow = true;
+			wake_all(cache->shop, &(*entry)->waiters);
+		}
+	}
+}
+
+static bool forget_if_unused(struct binary *binary, void *context)
+{
+	const struct code_cache *cache = context;
+	const struct code *code = binary->code;
+
+	return !binary->users && binary->last_used + IDLE_NS < cache->shop->now &&
+	       !(code && (code->listed || is_busy(code))) && free_code(binary, NULL);
+}
+
+void code_cache_tidy(struct code_cache *cache)
+{
+	size_t bytes = 0;
+
+	for (size_t i = cache->open.count; i--;) {
+		const struct code *code = cache->open.items[i];
+		bool idle = code->binary->last_used + IDLE_NS < cache->shop->now;
+
+		bytes += code->symbolizer_bytes;
+		if (!is_busy(code) && (idle || code->state != CODE_USABLE ||
+				       (code->symbolizer_bytes && bytes > SYMBOLIZER_BYTES_MAX &&
+					bytes > code->symbolizer_bytes))) {
+			bytes -= code->symbolizer_bytes;
+			close_listed(cache, i);
+		}
+	}
+	binaries_sweep(&cache->binaries, forget_if_unused, cache);
+}

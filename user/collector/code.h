@@ -1,0 +1,87 @@
+/*
+ * What the pipeline knows of the code in each binary: a cache of sites, shared by all processes.
+ * Files are opened as soon as they are mapped, read when a sample needs them, and closed when idle.
+ */
+#pragma once
+
+#include "collector/code_reader.h"
+#include "collector/workshop.h"
+#include "process/mappings.h"
+
+enum code_state {
+	CODE_USABLE,
+	CODE_MISSING, /* it could not be opened; another mapping or process may do better */
+	CODE_BROKEN,
+	CODE_GENERATED, /* a JIT's memory, which a file merely backs */
+};
+
+struct unnamed_frame {
+	uint64_t address;
+	uint32_t frame;
+};
+
+struct code {
+	struct binary *binary;
+	struct map sites; /* by offset and kind */
+	enum code_state state;
+	uint64_t failed_at;
+	uint32_t failed_pid;
+	bool warned;
+	bool listed, due; /* in the cache's `open` and `due` */
+
+	/* Loading. While a job has the reader, this one is closed. */
+	struct code_reader reader;
+	uint64_t loading_since; /* 0 without a job */
+	bool slow;		/* samples no longer wait for this job */
+	struct file_clues clues;
+	VEC(struct site *) wanted;
+	struct wait_queue waiters;
+
+	/* What the headers say; set once they have been read. */
+	char build_id[2 * BUILD_ID_MAX + 1];
+	struct elf_segment text;
+	struct file_identity identity;
+	uint32_t module; /* in the profile; 0 until it is needed */
+
+	/* Naming. */
+	struct symbolizer *symbolizer; /* NULL while a job has it */
+	size_t symbolizer_bytes;
+	VEC(struct unnamed_frame) unnamed;
+	uint64_t naming_since; /* 0 without a job */
+	uint32_t naming_from;  /* the job's oldest frame */
+};
+
+struct code_cache {
+	struct workshop *shop;
+	struct binaries binaries;
+	VEC(struct code *) open; /* those that hold descriptors, or soon will */
+	VEC(struct code *) due;	 /* those that need a job */
+	size_t open_max;
+	bool crowded;	/* a file is waiting for room */
+	size_t closing; /* jobs */
+	size_t warnings;
+};
+
+void code_cache_init(struct code_cache *cache, struct workshop *shop);
+void code_cache_deinit(struct code_cache *cache);
+
+/* For a mapping that has just arrived: opens its file while the process still exists. */
+void code_prefetch(struct code_cache *cache, const struct record *mapping);
+
+/* What a walk needs at one address. */
+struct code_place {
+	uint32_t frame;
+	const struct unwind_rule *rule; /* NULL if the walk must end here, */
+	enum bd_cut cut;		/* for this cause */
+};
+
+/* Returns 0, MUST_WAIT or -ENOMEM. */
+int code_find(struct code_cache *cache, const struct record *sample, const struct mapping *mapping,
+	      uint64_t pc, enum pc_kind kind, struct waiter *waiter, struct code_place *place);
+
+/* Starts the jobs that the calls above have asked for. */
+void code_cache_dispatch(struct code_cache *cache);
+/* Sends on the samples that wait for a job begun before `time`. */
+void code_cache_give_up(struct code_cache *cache, uint64_t time);
+/* Closes idle files, and forgets those that nothing maps. */
+void code_cache_tidy(struct code_cache *cache);

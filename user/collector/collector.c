@@ -1,0 +1,249 @@
+/* The collector's public functions. They wire capture, its thread and the pipeline together. */
+#include <fcntl.h>
+
+#include "base/sized.h"
+#include "collector/drainer.h"
+#include "collector/plan.h"
+#include "collector/requests.h"
+
+/* Set to "perf", it forces the fallback for mappings, so that tests can run it anywhere. */
+#define MAPPINGS_SWITCH "BACKDRAFT_MAPPINGS"
+
+enum phase {
+	PHASE_PLANNING,
+	PHASE_RUNNING,
+	PHASE_STOPPED,
+	PHASE_FAILED,
+};
+
+struct bd_collector {
+	enum phase phase;
+	struct plan plan;
+	struct mailbox mailbox;
+	int recording_fd; /* until the pipeline takes it */
+	bool is_recording;
+	struct capture *capture;
+	struct pipeline *pipeline;
+	struct drainer drainer;
+};
+
+const char *bd_version(void)
+{
+	return BD_VERSION;
+}
+
+int bd_collector_create(const struct bd_options *options, struct bd_collector **collector,
+			struct bd_error *error)
+{
+	struct bd_collector *created = calloc(1, sizeof(*created));
+
+	if (!created)
+		return fail_no_memory(error);
+
+	int status = mailbox_init(&created->mailbox);
+
+	if (status) {
+		free(created);
+		return fail(error, status, "cannot make an eventfd: %s", errno_text(status));
+	}
+	created->recording_fd = -1;
+	status = plan_init(&created->plan, options, error);
+	if (status)
+		bd_collector_destroy(created);
+	else
+		*collector = created;
+	return status;
+}
+
+static void dismantle(struct bd_collector *collector)
+{
+	drainer_stop(&collector->drainer);
+	pipeline_destroy(TAKE(collector->pipeline));
+	capture_destroy(TAKE(collector->capture));
+}
+
+void bd_collector_destroy(struct bd_collector *collector)
+{
+	if (!collector)
+		return;
+	if (collector->capture)
+		capture_stop_sampling(collector->capture);
+	dismantle(collector);
+	plan_deinit(&collector->plan);
+	mailbox_deinit(&collector->mailbox);
+	close_fd(&collector->recording_fd);
+	free(collector);
+}
+
+static int expect_planning(const struct bd_collector *collector, struct bd_error *error)
+{
+	return collector->phase == PHASE_PLANNING
+		       ? 0
+		       : fail(error, -EBUSY, "the collector has been started already");
+}
+
+static int expect_started(const struct bd_collector *collector, struct bd_error *error)
+{
+	return collector->pipeline ? 0 : fail(error, -EINVAL, "the collector has not been started");
+}
+
+int bd_collector_add_target(struct bd_collector *collector, const struct bd_target *target,
+			    struct bd_error *error)
+{
+	return expect_planning(collector, error)
+		       ?: plan_add_target(&collector->plan, target, error);
+}
+
+int bd_collector_record(struct bd_collector *collector, int fd, struct bd_error *error)
+{
+	int status = expect_planning(collector, error);
+
+	if (status)
+		return status;
+	if (collector->is_recording)
+		return fail(error, -EEXIST, "a collector streams only one recording");
+	collector->recording_fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	if (collector->recording_fd < 0)
+		return fail(error, last_errno(), "cannot record to descriptor %d: %s", fd,
+			    errno_text(-errno));
+	collector->is_recording = true;
+	return 0;
+}
+
+static int start_threads(struct bd_collector *collector, uint32_t label_hierarchy)
+{
+	struct plan *plan = &collector->plan;
+	struct bd_profile *profile = plan_create_profile(plan);
+
+	if (!profile)
+		return -ENOMEM;
+
+	const struct pipeline_options options = {
+		.capture = collector->capture,
+		.mailbox = &collector->mailbox,
+		.profile = profile,
+		.names = TAKE(plan->names),
+		.recording_fd = take_fd(&collector->recording_fd),
+		.named_targets = plan->named_targets.items,
+		.named_target_count = plan->named_targets.count,
+		.debug_dirs = (const char *const *)plan->debug_dirs,
+		.label_hierarchy = label_hierarchy,
+		.no_dwarf = plan->no_dwarf,
+	};
+	int status = pipeline_create(&options, &collector->pipeline);
+
+	if (status)
+		return status;
+	collector->drainer.capture = collector->capture;
+	collector->drainer.inbox = &collector->pipeline->inbox;
+	collector->drainer.mailbox = &collector->mailbox;
+	return drainer_start(&collector->drainer);
+}
+
+static int start(struct bd_collector *collector, struct bd_error *error)
+{
+	const struct plan *plan = &collector->plan;
+	const char *mappings = secure_getenv(MAPPINGS_SWITCH);
+	const struct perf_event_attr clock = {
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_CPU_CLOCK,
+		.sample_period = plan->period_ns,
+		.exclude_idle = 1,
+	};
+	const struct capture_options options = {
+		.events = &clock,
+		.event_count = 1,
+		.ring_bytes = plan->ring_bytes,
+		.metadata_bytes = plan->metadata_bytes,
+		.stack_limit = plan->stack_limit,
+		.label_hierarchy = cgroup_label_hierarchy(),
+		.perf_mappings = mappings && strcmp(mappings, "perf") == 0,
+		.targets = &plan->targets,
+		.log = &plan->log,
+	};
+	int status = capture_create(&options, &collector->capture, error);
+
+	if (status)
+		return status;
+	status = start_threads(collector, options.label_hierarchy);
+	if (status)
+		return fail(error, status, "cannot start the collector's threads: %s",
+			    errno_text(status));
+	return request_start(collector->pipeline, error) ?: bd_collector_step(collector, error);
+}
+
+int bd_collector_start(struct bd_collector *collector, struct bd_error *error)
+{
+	int status = expect_planning(collector, error);
+
+	if (status)
+		return status;
+	if (!plan_has_targets(&collector->plan))
+		return fail(error, -EINVAL, "the collector has no target: add one first");
+	status = start(collector, error);
+	if (status)
+		dismantle(collector);
+	collector->phase = status ? PHASE_FAILED : PHASE_RUNNING;
+	return status;
+}
+
+int bd_collector_fd(const struct bd_collector *collector)
+{
+	return collector->mailbox.fd;
+}
+
+int bd_collector_step(struct bd_collector *collector, struct bd_error *error)
+{
+	return mailbox_deliver(&collector->mailbox, &collector->plan.log, error);
+}
+
+int bd_collector_stop(struct bd_collector *collector, struct bd_error *error)
+{
+	if (collector->phase == PHASE_RUNNING) {
+		capture_stop_sampling(collector->capture);
+
+		uint64_t time = now_ns();
+
+		drainer_stop(&collector->drainer);
+		request_stop(collector->pipeline, time);
+		collector->phase = PHASE_STOPPED;
+	}
+	return expect_started(collector, error) ?: bd_collector_step(collector, error);
+}
+
+int bd_collector_stats(struct bd_collector *collector, struct bd_stats *stats)
+{
+	struct bd_stats ours = {.backend = "", .mapping_source = ""};
+
+	if (collector->pipeline) {
+		ours = pipeline_stats(collector->pipeline);
+		ours.cpu_ns += collector->drainer.cpu_ns;
+	}
+	return sized_write(stats, &ours, sizeof(ours));
+}
+
+int bd_collector_snapshot(struct bd_collector *collector, struct bd_profile **profile,
+			  struct bd_error *error)
+{
+	uint64_t time = collector->phase == PHASE_RUNNING ? now_ns() : UINT64_MAX;
+	int status = expect_started(collector, error);
+
+	if (status)
+		return status;
+	drainer_hurry(&collector->drainer, time);
+	status = request_snapshot(collector->pipeline, time, profile);
+	bd_collector_step(collector, NULL);
+	return status ? fail_no_memory(error) : 0;
+}
+
+int bd_collector_finish_recording(struct bd_collector *collector, const struct bd_profile *named,
+				  struct bd_error *error)
+{
+	if (collector->phase != PHASE_STOPPED || !collector->is_recording)
+		return fail(error, -EINVAL, "only a stopped collector's recording can be finished");
+
+	int status = request_finish_recording(collector->pipeline, named);
+
+	bd_collector_step(collector, NULL);
+	return status ? fail(error, status, "%s", errno_text(status)) : 0;
+}

@@ -1,0 +1,91 @@
+#include "collector/drainer.h"
+
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+
+#define DRAIN_INTERVAL_NS (100 * NS_PER_MS)
+/* How long a record may take from its timestamp to its ring, without being late. */
+#define SLACK_NS (4 * NS_PER_MS)
+/* Past this backlog the samples stay in their rings, where what is overwritten is counted. */
+#define SAMPLE_BACKLOG_MAX (64 * MIB)
+#define METADATA_BACKLOG_MAX (256 * MIB)
+/* It runs for microseconds at a time, but rings wrap while it waits for a busy CPU. */
+#define NICENESS (-10)
+
+static void drain(struct drainer *drainer, uint64_t watermark)
+{
+	struct record_list records = {0};
+	int status = watermark ? capture_drain_all(drainer->capture, &records)
+			       : capture_drain_metadata(drainer->capture, &records);
+
+	if (status)
+		mailbox_fail(drainer->mailbox, status, "read the rings");
+	if (watermark || records.first)
+		inbox_send_records(drainer->inbox, &records, watermark);
+}
+
+static void *run(void *argument)
+{
+	struct drainer *drainer = argument;
+	uint64_t drained = now_ns(), watermark = 0;
+	bool filling = false;
+
+	setpriority(PRIO_PROCESS, gettid(), NICENESS);
+	while (!drainer->stopping) {
+		uint64_t wanted = drainer->wanted_watermark, due = drained + DRAIN_INTERVAL_NS;
+
+		if (wanted > watermark)
+			due = MIN(due, MAX(wanted + SLACK_NS, drained + NS_PER_MS));
+		filling |= capture_wait(drainer->capture, drainer->wake_fd, due);
+
+		uint64_t now = now_ns();
+		size_t backlog = inbox_backlog(drainer->inbox);
+
+		if ((filling || now >= due) && backlog < SAMPLE_BACKLOG_MAX) {
+			watermark = now - SLACK_NS;
+			filling = false;
+			drain(drainer, watermark);
+			drained = now;
+		} else if (backlog < METADATA_BACKLOG_MAX) {
+			drain(drainer, 0);
+		}
+		if (now >= due)
+			drained = now;
+		drainer->cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	}
+	drain(drainer, UINT64_MAX);
+	return NULL;
+}
+
+int drainer_start(struct drainer *drainer)
+{
+	drainer->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (drainer->wake_fd < 0)
+		return last_errno();
+
+	int status = thread_start(&drainer->thread, "bd-capture", run, drainer);
+
+	drainer->running = !status;
+	if (status)
+		close_fd(&drainer->wake_fd);
+	return status;
+}
+
+void drainer_hurry(struct drainer *drainer, uint64_t time)
+{
+	if (!drainer->running)
+		return;
+	drainer->wanted_watermark = time;
+	eventfd_write(drainer->wake_fd, 1);
+}
+
+void drainer_stop(struct drainer *drainer)
+{
+	if (!drainer->running)
+		return;
+	drainer->stopping = true;
+	eventfd_write(drainer->wake_fd, 1);
+	pthread_join(drainer->thread, NULL);
+	close_fd(&drainer->wake_fd);
+	drainer->running = false;
+}

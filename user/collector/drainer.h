@@ -1,0 +1,28 @@
+/* The capture thread: it drains the rings into the pipeline's inbox, and never touches a file. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "capture/capture.h"
+#include "collector/inbox.h"
+#include "collector/messages.h"
+
+struct drainer {
+	struct capture *capture;
+	struct inbox *inbox;
+	struct mailbox *mailbox;
+
+	pthread_t thread;
+	bool running;
+	int wake_fd;
+	atomic_bool stopping;
+	_Atomic uint64_t wanted_watermark;
+	_Atomic uint64_t cpu_ns;
+};
+
+/* The first three fields must be set. */
+int drainer_start(struct drainer *drainer);
+/* Has the watermark pass `time` as soon as it can. */
+void drainer_hurry(struct drainer *drainer, uint64_t time);
+/* Drains once more, and lets everything through the merge. It need not be running. */
+void drainer_stop(struct drainer *drainer);

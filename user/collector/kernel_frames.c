@@ -1,0 +1,190 @@
+#include "collector/kernel_frames.h"
+
+#include "base/text.h"
+#include "capture/kernel_code.h"
+
+/* The kernel's entries for interrupts and exceptions. The next address is no return address. */
+#define ENTRY_PREFIX "asm_"
+#define UNKNOWN_MODULE "[kernel]"
+#define LATE_NS (10 * NS_PER_S)
+
+struct listing_job {
+	struct errand errand;
+	uint64_t since;
+	struct kernel_listing *listing;
+};
+
+static void read_listing(struct job *job)
+{
+	struct listing_job *reading = (struct listing_job *)job;
+	struct kernel_files files;
+
+	kernel_files_read(&files);
+	kernel_listing_parse(files.kallsyms ?: "", files.modules ?: "", files.notes ?: "",
+			     files.notes_size, &reading->listing);
+	kernel_files_deinit(&files);
+}
+
+static void forget_frames(struct kernel_frames *frames, uint64_t time)
+{
+	map_deinit(&frames->known);
+	frames->known_since = MAX(frames->known_since, time);
+}
+
+static void adopt_listing(struct job *job, void *part)
+{
+	struct listing_job *reading = (struct listing_job *)job;
+	struct kernel_frames *frames = part;
+
+	frames->loading_since = 0;
+	if (reading->listing) {
+		if (kernel_listing_is_hidden(reading->listing) && !frames->loaded)
+			log_warning(frames->shop->log,
+				    "the kernel hides its symbols, so its frames are left unnamed: "
+				    "run as root, with kernel.kptr_restrict below 2");
+		workshop_check(frames->shop,
+			       kernel_symbols_adopt(frames->symbols, TAKE(reading->listing),
+						    reading->since));
+	}
+	frames->loaded = true;
+	forget_frames(frames, reading->since);
+	wake_all(frames->shop, &frames->waiters);
+}
+
+static void destroy_listing(struct job *job)
+{
+	struct listing_job *reading = (struct listing_job *)job;
+
+	if (reading->listing)
+		kernel_listing_destroy(reading->listing);
+	errand_free(&reading->errand);
+}
+
+static int start_listing(struct kernel_frames *frames)
+{
+	static const struct job_type type = {read_listing, adopt_listing, destroy_listing};
+	struct listing_job *reading = errand_create(frames->shop, sizeof(*reading), &type, frames);
+
+	if (!reading)
+		return -ENOMEM;
+	reading->since = frames->reload_since;
+	frames->reload_since = 0;
+	frames->loading_since = now_ns();
+	pool_submit(frames->shop->patient, &reading->errand.job);
+	return 0;
+}
+
+int kernel_frames_init(struct kernel_frames *frames, struct workshop *shop)
+{
+	*frames = (struct kernel_frames){.shop = shop, .symbols = kernel_symbols_create()};
+	return frames->symbols ? start_listing(frames) : -ENOMEM;
+}
+
+void kernel_frames_deinit(struct kernel_frames *frames)
+{
+	if (frames->symbols)
+		kernel_symbols_destroy(frames->symbols);
+	map_deinit(&frames->known);
+}
+
+void kernel_frames_apply(struct kernel_frames *frames, const struct record *record)
+{
+	struct kernel_symbols *symbols = frames->symbols;
+	int status = 0;
+
+	if (record->kind == RECORD_CODE_ADDED)
+		status = kernel_symbols_code_added(symbols, record->time, record->code.address,
+						   record->code.size, record->code.name);
+	else if (record->kind == RECORD_CODE_REMOVED)
+		status = kernel_symbols_code_removed(symbols, record->time, record->code.address);
+	else if (record->kind == RECORD_MODULE_FREE)
+		status = kernel_symbols_module_removed(symbols, record->time, record->code.name);
+	else if (record->kind == RECORD_MODULE_LOAD)
+		frames->reload_since = frames->reload_since ?: record->time;
+	else
+		return;
+	workshop_check(frames->shop, status);
+	forget_frames(frames, record->time);
+	kernel_symbols_forget(symbols, record->time - MIN(record->time, LATE_NS));
+}
+
+static int intern(struct kernel_frames *frames, uint64_t address, uint64_t time)
+{
+	struct bd_profile *profile = frames->shop->profile;
+	/* Its address would give the kernel's random base away. */
+	struct kernel_symbol symbol = {.module = UNKNOWN_MODULE, .build_id = ""}, found;
+
+	if (kernel_symbols_find(frames->symbols, address, time, &found))
+		symbol = found;
+
+	int path = strings_intern(&profile->strings, symbol.module);
+	int build_id = strings_intern(&profile->strings, symbol.build_id);
+
+	if (path < 0 || build_id < 0)
+		return -ENOMEM;
+
+	int module = profile_intern_module(
+		profile, &(struct profile_module){
+				 .identity = symbol.identity, .path = path, .build_id = build_id});
+	int frame = module < 0 ? module
+			       : profile_intern_frame(
+					 profile, &(struct profile_frame){
+							  .address = symbol.address,
+							  .function_start = symbol.function_start,
+							  .module = module,
+							  .kind = FRAME_KERNEL,
+						  });
+
+	if (frame < 0 || !symbol.name || profile->frames.items[frame].line_count)
+		return frame;
+	return profile_name_frame(profile, frame,
+				  &(struct source_line){symbol.name, symbol.name, NULL, 0}, 1)
+		       ?: frame;
+}
+
+static bool is_entry(const struct bd_profile *profile, uint32_t index)
+{
+	const struct profile_frame *frame = &profile->frames.items[index];
+
+	return frame->line_count &&
+	       text_starts_with(
+		       profile_string(profile, profile->lines.items[frame->first_line].name),
+		       ENTRY_PREFIX);
+}
+
+int kernel_frames_find(struct kernel_frames *frames, const struct record *sample,
+		       struct waiter *waiter, uint32_t *out)
+{
+	struct workshop *shop = frames->shop;
+	bool outdated = frames->loading_since || frames->reload_since;
+	bool cached = !outdated && sample->time >= frames->known_since;
+
+	if (outdated && sample->sample.kernel_depth &&
+	    (!frames->loading_since || frames->loading_since + PATIENCE_NS > shop->now) &&
+	    wait_in(&frames->waiters, waiter))
+		return MUST_WAIT;
+	for (size_t i = 0; i < sample->sample.kernel_depth; i++) {
+		uint64_t address = sample->sample.kernel_stack[i] -
+				   (i && !is_entry(shop->profile, out[i - 1]));
+		int frame = (int)(cached ? (uintptr_t)map_get(&frames->known, address) : 0) - 1;
+
+		if (frame < 0) {
+			frame = intern(frames, address, sample->time);
+			/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+			void *value = (void *)((uintptr_t)frame + 1);
+
+			if (frame < 0 || (cached && map_put(&frames->known, address, value)))
+				return -ENOMEM;
+		}
+		out[i] = frame;
+	}
+	return 0;
+}
+
+void kernel_frames_poll(struct kernel_frames *frames)
+{
+	if (frames->reload_since && !frames->loading_since)
+		start_listing(frames);
+	if (frames->loading_since && frames->loading_since + PATIENCE_NS <= frames->shop->now)
+		wake_all(frames->shop, &frames->waiters);
+}

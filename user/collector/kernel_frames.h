@@ -1,0 +1,28 @@
+/* Frames for kernel addresses, named as they are made: the same address may mean more later. */
+#pragma once
+
+#include "base/map.h"
+#include "collector/workshop.h"
+#include "symbol/kernel.h"
+
+struct kernel_frames {
+	struct workshop *shop;
+	struct kernel_symbols *symbols;
+	struct map known;     /* from an address to its frame plus one */
+	uint64_t known_since; /* the time of the last change, before which `known` does not hold */
+	uint64_t loading_since; /* 0 without a job */
+	uint64_t reload_since;	/* when a module came that no listing has been begun for, or 0 */
+	bool loaded;
+	struct wait_queue waiters;
+};
+
+/* Begins to read the kernel's symbols. */
+int kernel_frames_init(struct kernel_frames *frames, struct workshop *shop);
+void kernel_frames_deinit(struct kernel_frames *frames);
+
+/* Takes any record, in order of time. */
+void kernel_frames_apply(struct kernel_frames *frames, const struct record *record);
+/* Fills `out` with a frame for each of the sample's kernel addresses. Or MUST_WAIT, or -ENOMEM. */
+int kernel_frames_find(struct kernel_frames *frames, const struct record *sample,
+		       struct waiter *waiter, uint32_t *out);
+void kernel_frames_poll(struct kernel_frames *frames);

@@ -1,0 +1,219 @@
+#include "collector/naming.h"
+
+#include <fcntl.h>
+
+#include "base/text.h"
+#include "collector/code_jobs.h"
+
+#define ROUND_NS (500 * NS_PER_MS)
+/* The debug information of a large program takes seconds to index. */
+#define STUCK_NS (4 * PATIENCE_NS)
+
+struct batch {
+	struct errand errand;
+	struct code *code; /* not to be touched by the job */
+	VEC(struct unnamed_frame) frames;
+	struct symbolizer *symbolizer;
+	/* To make the symbolizer from. */
+	int fd, root;
+	struct file_identity identity;
+	char *path;
+	char **debug_dirs;
+	bool no_dwarf;
+	struct bd_error error;
+	/* The results: so many lines for each frame, with their strings. */
+	VEC(uint32_t) counts;
+	VEC(struct profile_line) lines;
+	struct strings strings;
+	int status;
+};
+
+static void create_symbolizer(struct batch *batch, const struct logger *log)
+{
+	const struct symbol_search search = {
+		.path = batch->path,
+		.root = batch->root,
+		.debug_dirs = (const char *const *)batch->debug_dirs,
+		.no_dwarf = batch->no_dwarf,
+		.log = log,
+	};
+	struct elf_file *file;
+
+	if (!open_elf(take_fd(&batch->fd), &batch->identity, &file, &batch->error))
+		batch->status = symbolizer_create(file, &search, &batch->symbolizer);
+	close_fd(&batch->root);
+}
+
+static int keep_line(struct batch *batch, const struct source_line *line)
+{
+	int name = strings_intern(&batch->strings, line->name);
+	int system_name = strings_intern(&batch->strings, line->system_name);
+	int file = strings_intern(&batch->strings, line->file);
+
+	if (name < 0 || system_name < 0 || file < 0)
+		return -ENOMEM;
+	return vec_push(&batch->lines, (struct profile_line){name, system_name, file, line->line});
+}
+
+static void name_frames(struct job *job)
+{
+	struct batch *batch = (struct batch *)job;
+	const struct logger log = message_list_logger(&batch->errand.messages);
+
+	if (!batch->symbolizer)
+		create_symbolizer(batch, &log);
+	for (size_t i = 0; batch->symbolizer && !batch->status && i < batch->frames.count; i++) {
+		const struct source_line *lines;
+		int count =
+			symbolizer_find(batch->symbolizer, batch->frames.items[i].address, &lines);
+
+		batch->status = MIN(count, 0);
+		for (int line = 0; line < count && !batch->status; line++)
+			batch->status = keep_line(batch, &lines[line]);
+		if (!batch->status)
+			batch->status = vec_push(&batch->counts, (uint32_t)count);
+	}
+	if (batch->symbolizer)
+		symbolizer_warn(batch->symbolizer, &log);
+}
+
+static int give_names(struct bd_profile *profile, const struct batch *batch)
+{
+	VEC(struct source_line) lines = {0};
+	int status = 0;
+
+	vec_for_each(line, &batch->lines)
+		status =
+			status
+				?: vec_push(&lines,
+					    (struct source_line){
+						    strings_get(&batch->strings, line->name),
+						    strings_get(&batch->strings, line->system_name),
+						    strings_get(&batch->strings, line->file),
+						    line->line,
+					    });
+	for (size_t i = 0, first = 0; !status && i < batch->counts.count; i++) {
+		uint32_t count = batch->counts.items[i];
+
+		if (count)
+			status = profile_name_frame(profile, batch->frames.items[i].frame,
+						    lines.items + first, count);
+		first += count;
+	}
+	vec_free(&lines);
+	return status;
+}
+
+static void finish_batch(struct job *job, void *part)
+{
+	struct batch *batch = (struct batch *)job;
+	struct code_cache *cache = part;
+	struct code *code = batch->code;
+
+	code->naming_since = 0;
+	code->symbolizer = TAKE(batch->symbolizer);
+	code->symbolizer_bytes = code->symbolizer ? symbolizer_memory(code->symbolizer) : 0;
+	if (batch->error.code)
+		code_warn(cache, code, batch->error.message);
+	/* One warning for each binary, however often it is opened. */
+	if (code->warned)
+		message_list_flush(&batch->errand.messages, NULL);
+	vec_for_each(line, &batch->errand.messages.lines)
+		code->warned |= line->level == BD_LOG_WARNING;
+	workshop_check(cache->shop, batch->status ?: give_names(cache->shop->profile, batch));
+}
+
+static void destroy_batch(struct job *job)
+{
+	struct batch *batch = (struct batch *)job;
+
+	if (batch->symbolizer)
+		symbolizer_destroy(batch->symbolizer);
+	close_fd(&batch->fd);
+	close_fd(&batch->root);
+	free(batch->path);
+	free(batch->debug_dirs);
+	vec_free(&batch->frames);
+	vec_free(&batch->counts);
+	vec_free(&batch->lines);
+	strings_deinit(&batch->strings);
+	errand_free(&batch->errand);
+}
+
+static int duplicate(int fd)
+{
+	return fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0);
+}
+
+static bool prepare_symbolizer(struct batch *batch, const struct naming *naming)
+{
+	const struct code *code = batch->code;
+	const struct binary *binary = code->binary;
+	bool has_root = binary->own_root || binary->is_vdso || code->reader.root >= 0;
+
+	batch->fd = binary->is_vdso ? -1 : duplicate(code->reader.file->fd);
+	batch->root = duplicate(code->reader.root);
+	batch->identity = code->identity;
+	/* Without its root, a container's path must not be taken for one of ours. */
+	batch->path = strdup(has_root ? binary->path : path_base(binary->path));
+	batch->debug_dirs = text_list_copy(naming->debug_dirs);
+	batch->no_dwarf = naming->no_dwarf;
+	return (batch->fd >= 0 || binary->is_vdso) && (batch->root >= 0 || code->reader.root < 0) &&
+	       batch->path && batch->debug_dirs;
+}
+
+static void start_batch(struct naming *naming, struct code *code)
+{
+	static const struct job_type type = {name_frames, finish_batch, destroy_batch};
+	struct workshop *shop = naming->cache->shop;
+	struct batch *batch = errand_create(shop, sizeof(*batch), &type, naming->cache);
+
+	if (!batch)
+		return;
+	batch->code = code;
+	batch->fd = batch->root = -1;
+	batch->symbolizer = TAKE(code->symbolizer);
+	memcpy(&batch->frames, &code->unnamed, sizeof(batch->frames));
+	memset(&code->unnamed, 0, sizeof(code->unnamed));
+	if (!batch->symbolizer && !(code->reader.file && prepare_symbolizer(batch, naming))) {
+		code_warn(naming->cache, code, "it cannot be opened once more, for its names");
+		destroy_batch(&batch->errand.job);
+		return;
+	}
+	code->naming_since = shop->now;
+	code->naming_from = batch->frames.items[0].frame;
+	pool_submit(shop->patient, &batch->errand.job);
+}
+
+void naming_poll(struct naming *naming, bool urgent)
+{
+	struct code_cache *cache = naming->cache;
+	bool round = urgent || cache->crowded || cache->shop->now - naming->last_round >= ROUND_NS;
+
+	if (round)
+		naming->last_round = cache->shop->now;
+	vec_for_each(entry, &cache->open) {
+		struct code *code = *entry;
+
+		/* The first names are read at once, in case the file is about to be rewritten. */
+		if (code->unnamed.count && !code->naming_since &&
+		    (code->symbolizer ? round : !code->loading_since))
+			start_batch(naming, code);
+	}
+}
+
+bool naming_is_done(const struct naming *naming, size_t frame_count)
+{
+	uint64_t now = naming->cache->shop->now;
+
+	vec_for_each(entry, &naming->cache->open) {
+		const struct code *code = *entry;
+
+		if (code->slow || (code->naming_since && now - code->naming_since > STUCK_NS))
+			continue;
+		if ((code->naming_since && code->naming_from < frame_count) ||
+		    (code->unnamed.count && code->unnamed.items[0].frame < frame_count))
+			return false;
+	}
+	return true;
+}

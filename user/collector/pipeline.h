@@ -1,0 +1,68 @@
+/* The pipeline's thread: it merges the records by time, and keeps the profile. */
+#pragma once
+
+#include "collector/accounts.h"
+#include "collector/inbox.h"
+#include "collector/naming.h"
+#include "collector/recorder.h"
+#include "collector/walker.h"
+#include "merge/merge.h"
+
+struct pipeline_options {
+	struct capture *capture;
+	struct mailbox *mailbox;
+	/* These three are taken over, also on failure. */
+	struct bd_profile *profile;
+	struct container_names *names;
+	int recording_fd; /* or -1 */
+	/* These must outlive the pipeline. */
+	const struct named_target *named_targets;
+	size_t named_target_count;
+	const char *const *debug_dirs;
+	uint32_t label_hierarchy;
+	bool no_dwarf;
+};
+
+struct pipeline;
+
+/* Work for the pipeline's thread. `step` is called after each round, until it returns true. */
+struct request {
+	bool (*step)(struct pipeline *pipeline, struct request *request);
+	int status;
+};
+
+struct pipeline {
+	struct inbox inbox;
+	pthread_t thread;
+	bool running;
+
+	/* From here on, for its own thread alone. */
+	struct workshop shop;
+	struct merge merge;
+	uint64_t watermark;
+	struct request *request;
+	bool sampling;
+	uint64_t last_tidied;
+	struct spaces spaces;
+	struct code_cache code;
+	struct naming naming;
+	struct kernel_frames kernel;
+	struct cgroups cgroups;
+	struct tasks tasks;
+	struct repairs repairs;
+	struct walker walker;
+	struct accounts accounts;
+	struct recorder recorder;
+
+	pthread_mutex_t stats_lock;
+	struct bd_stats stats;
+};
+
+int pipeline_create(const struct pipeline_options *options, struct pipeline **pipeline);
+/* NULL is allowed. */
+void pipeline_destroy(struct pipeline *pipeline);
+
+/* Blocks until the request is done, and returns its status. */
+int pipeline_run(struct pipeline *pipeline, struct request *request);
+/* As of the last round. */
+struct bd_stats pipeline_stats(struct pipeline *pipeline);

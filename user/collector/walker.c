@@ -1,0 +1,220 @@
+#include "collector/walker.h"
+
+/* Past this, samples wait no longer for a file, and are cut and counted instead. */
+#define WAITING_BYTES_MAX (128 * MIB)
+/* Which files are to blame then: those whose job is older than this. */
+#define CROWDED_PATIENCE_NS (200 * NS_PER_MS)
+#define DEPTH_MAX 16384
+
+enum stage {
+	STAGE_VIEW,
+	STAGE_KERNEL,
+	STAGE_TASK,
+	STAGE_USER,
+};
+
+struct walk {
+	struct waiter waiter;
+	struct walk *older, *newer;
+	struct record *sample;
+	enum stage stage;
+	uint64_t waiting_since;
+	struct space_view view;
+	uint32_t task;
+	VEC(uint32_t) frames; /* innermost first */
+	struct unwind_walk unwind;
+	enum bd_cut cut;
+};
+
+static void free_walk(struct walk *walk)
+{
+	if (walk)
+		vec_free(&walk->frames);
+	free(walk);
+}
+
+static void retire(struct walker *walker, struct walk *walk)
+{
+	*(walk->older ? &walk->older->newer : &walker->oldest) = walk->newer;
+	*(walk->newer ? &walk->newer->older : &walker->newest) = walk->older;
+	walker->waiting_bytes -= walk->sample->bytes + sizeof(*walk);
+	space_view_release(&walk->view);
+	free(walk->sample);
+	free_walk(walker->spare);
+	walker->spare = walk;
+}
+
+void walker_deinit(struct walker *walker)
+{
+	while (walker->oldest)
+		retire(walker, walker->oldest);
+	free_walk(TAKE(walker->spare));
+}
+
+/* The view is taken first, before later records can change the address space. */
+static int take_view(struct walker *walker, struct walk *walk, struct waiter *waiter)
+{
+	const struct record *sample = walk->sample;
+
+	if (!sample->sample.has_user)
+		return 0;
+	walk->view = spaces_view(walker->spaces, sample->space, sample->version, sample->time);
+	if (walk->view.complete ||
+	    !repairs_await(walker->repairs, sample, walk->waiting_since, waiter))
+		return 0;
+	space_view_release(&walk->view);
+	walk->waiting_since = walk->waiting_since ?: walker->shop->now;
+	return MUST_WAIT;
+}
+
+static int end_unmapped(struct walker *walker, struct walk *walk, bool lost)
+{
+	bool is_leaf = walk->frames.count == walk->sample->sample.kernel_depth;
+
+	if (is_leaf && !lost)
+		repairs_doubt(walker->repairs, walk->sample);
+	if (lost)
+		walk->cut = BD_CUT_LOST_METADATA;
+	else
+		walk->cut = walk->unwind.doubtful ? BD_CUT_NO_UNWIND_INFO : BD_CUT_NO_MAPPING;
+	return walk->unwind.doubtful ? 0 : vec_push(&walk->frames, 0);
+}
+
+static int unwind_user(struct walker *walker, struct walk *walk, struct waiter *waiter)
+{
+	const struct sample_record *sample = &walk->sample->sample;
+	struct unwind_walk *unwind = &walk->unwind;
+	const struct mapping *mapping = NULL;
+
+	while (walk->frames.count < DEPTH_MAX) {
+		uint64_t address = unwind->pc - (unwind->pc_kind == PC_RETURN);
+		struct code_place place;
+		bool lost = false;
+
+		if (!mapping || address < mapping->start || address >= mapping->end)
+			mapping = space_view_find(&walk->view, address, &lost);
+		if (!mapping)
+			return end_unmapped(walker, walk, lost);
+
+		int status = code_find(walker->code, walk->sample, mapping, unwind->pc,
+				       unwind->pc_kind, waiter, &place)
+				     ?: vec_push(&walk->frames, place.frame);
+
+		if (status)
+			return status;
+		if (sample->is_32_bit)
+			walk->cut = BD_CUT_FOREIGN_ABI;
+		else if (!place.rule)
+			walk->cut = place.cut;
+		else if (unwind_step(unwind, place.rule, &sample->stack))
+			continue;
+		else
+			walk->cut = unwind->cut;
+		walk->frames.count -= unwind->doubtful;
+		return 0;
+	}
+	walk->cut = BD_CUT_STACK_LIMIT;
+	return 0;
+}
+
+static int store(struct walker *walker, const struct walk *walk)
+{
+	struct bd_profile *profile = walker->shop->profile;
+	const struct record *record = walk->sample;
+	enum bd_cut cut = walk->cut
+				  ?: record->sample.kernel_stack_cut ? BD_CUT_STACK_LIMIT
+								     : BD_CUT_NONE;
+	int stack = profile_intern_stack(profile, walk->frames.items, walk->frames.count, cut);
+
+	if (stack < 0)
+		return stack;
+	return vec_push(&profile->samples, (struct profile_sample){
+						   .time = record->time,
+						   .weight = record->sample.weight,
+						   .stack = stack,
+						   .task = walk->task,
+						   .event = record->sample.event,
+						   .cpu = record->cpu,
+					   });
+}
+
+static int advance(struct walker *walker, struct walk *walk, struct waiter *waiter)
+{
+	const struct sample_record *sample = &walk->sample->sample;
+	int status;
+
+	if (walk->stage == STAGE_VIEW) {
+		status = take_view(walker, walk, waiter);
+		if (status)
+			return status;
+		walk->stage++;
+	}
+	if (walk->stage == STAGE_KERNEL) {
+		status = vec_reserve(&walk->frames, sample->kernel_depth)
+				 ?: kernel_frames_find(walker->kernel, walk->sample, waiter,
+						       walk->frames.items);
+		if (status)
+			return status;
+		walk->frames.count = sample->kernel_depth;
+		walk->stage++;
+	}
+	if (walk->stage == STAGE_TASK) {
+		status = tasks_find(walker->tasks, walk->sample, waiter);
+		if (status < 0)
+			return status;
+		walk->task = status;
+		unwind_begin(&walk->unwind, &sample->registers);
+		walk->stage++;
+	}
+	status = sample->has_user ? unwind_user(walker, walk, waiter) : 0;
+	return status ?: store(walker, walk);
+}
+
+static void run(struct walker *walker, struct walk *walk, bool may_wait)
+{
+	if (workshop_check(walker->shop, advance(walker, walk, may_wait ? &walk->waiter : NULL)) !=
+	    MUST_WAIT)
+		retire(walker, walk);
+}
+
+void walker_add(struct walker *walker, struct record *sample)
+{
+	struct walk *walk = TAKE(walker->spare) ?: calloc(1, sizeof(*walk));
+
+	if (!walk) {
+		free(sample);
+		workshop_check(walker->shop, -ENOMEM);
+		return;
+	}
+	if (walker->waiting_bytes > WAITING_BYTES_MAX) {
+		code_cache_give_up(walker->code, walker->shop->now - CROWDED_PATIENCE_NS);
+		walker_resume(walker);
+	}
+	walk->older = walker->newest;
+	walk->newer = NULL;
+	walk->sample = sample;
+	walk->stage = STAGE_VIEW;
+	walk->waiting_since = 0;
+	walk->frames.count = 0;
+	walk->cut = BD_CUT_NONE;
+	*(walk->older ? &walk->older->newer : &walker->oldest) = walk;
+	walker->newest = walk;
+	walker->waiting_bytes += sample->bytes + sizeof(*walk);
+	run(walker, walk, walker->waiting_bytes <= WAITING_BYTES_MAX);
+}
+
+void walker_resume(struct walker *walker)
+{
+	struct wait_queue ready = {0};
+
+	wait_queue_move(&ready, &walker->shop->ready);
+	for (struct waiter *waiter = ready.first, *next; waiter; waiter = next) {
+		next = waiter->next;
+		run(walker, container_of(waiter, struct walk, waiter), true);
+	}
+}
+
+bool walker_is_behind(const struct walker *walker, uint64_t time)
+{
+	return walker->oldest && walker->oldest->sample->time < time;
+}

@@ -1,0 +1,34 @@
+/*
+ * Takes each sample from the merge to the profile: labels it, unwinds it, and drops its copy of
+ * the stack. A sample that needs a job's result waits, and goes on from where it stopped.
+ */
+#pragma once
+
+#include "collector/code.h"
+#include "collector/kernel_frames.h"
+#include "collector/repairs.h"
+#include "collector/tasks.h"
+
+struct walk;
+
+struct walker {
+	struct workshop *shop;
+	struct spaces *spaces;
+	struct repairs *repairs;
+	struct code_cache *code;
+	struct kernel_frames *kernel;
+	struct tasks *tasks;
+
+	struct walk *oldest, *newest; /* all that are unfinished, as they left the merge */
+	size_t waiting_bytes;
+	struct walk *spare;
+};
+
+void walker_deinit(struct walker *walker);
+
+/* Takes `sample` over. */
+void walker_add(struct walker *walker, struct record *sample);
+/* Goes on with the samples that have been woken. */
+void walker_resume(struct walker *walker);
+/* Whether a sample from before `time` is unfinished. */
+bool walker_is_behind(const struct walker *walker, uint64_t time);

@@ -1,0 +1,27 @@
+#include "collector/workshop.h"
+
+void *errand_create(struct workshop *shop, size_t size, const struct job_type *type, void *part)
+{
+	struct errand *errand = calloc(1, size);
+
+	if (!errand) {
+		workshop_check(shop, -ENOMEM);
+		return NULL;
+	}
+	errand->job.type = type;
+	errand->part = part;
+	return errand;
+}
+
+void errand_free(struct errand *errand)
+{
+	message_list_flush(&errand->messages, NULL);
+	free(errand);
+}
+
+int workshop_check(struct workshop *shop, int status)
+{
+	if (status < 0 && status != MUST_WAIT)
+		mailbox_fail(shop->mailbox, status, "keep the profile");
+	return status;
+}
