@@ -60,6 +60,7 @@ TEST(rust_names_lose_hashes_and_arguments)
 		{"_ZN48_$LT$a..Box$LT$T$GT$$u20$as$u20$core..Future$GT$4poll17h0123456789abcdefE",
 		 "<a::Box as core::Future>::poll"},
 		{"_RNvNtCs1234_4shop4cart5total", "shop::cart::total"},
+		{"_RNvCs4r2DG4qigq0_4shop8CFGraphs", "shop::CFGraphs"},
 		{"_RINvCs1234_4shop4sortlEB2_", "shop::sort"},
 		{"_RNvMCs1234_4shopINtB2_3BoxFEuE3get", "shop::Box::get"},
 		{"_RNCNvCs1234_4shop4main0B3_", "shop::main::{closure#0}"},

@@ -1,6 +1,7 @@
 /* libiberty prints the whole name, and this drops its generic arguments. */
 #include <ctype.h>
 #include <setjmp.h>
+#include <stdio.h>
 
 #include "base/text.h"
 #include "symbol/demangle.h"
@@ -31,18 +32,30 @@ static bool expand(struct expansion *expansion, const char *mangled)
 	return rust_demangle_callback(mangled, 0, append, expansion);
 }
 
-/* libiberty counts through a `for<'a, ...>` one lifetime at a time, even where it prints none. */
-static bool binds_too_many_lifetimes(const char *mangled)
+/*
+ * libiberty counts through a `for<'a, ...>` one lifetime at a time, even where it prints none, so
+ * a huge count would hang it. What looks like one is usually part of a crate's hash. To tell, each
+ * is spoilt in a copy: the copy still parses only if none was real.
+ */
+static bool binds_few_lifetimes(struct expansion *expansion, const char *mangled)
 {
-	for (const char *at = mangled; (at = strchr(at + 1, 'G'));) {
+	char copy[MANGLED_MAX];
+	bool suspect = false, good;
+
+	snprintf(copy, sizeof(copy), "%s", mangled);
+	for (char *at = copy; (at = strchr(at + 1, 'G'));) {
 		size_t digits = 0;
 
 		while (isalnum((unsigned char)at[1 + digits]))
 			digits++;
-		if ((at[-1] == 'F' || at[-1] == 'D') && digits > 2 && at[1 + digits] == '_')
-			return true;
+		if ((at[-1] == 'F' || at[-1] == 'D') && digits > 1 && at[1 + digits] == '_') {
+			*at = 'H';
+			suspect = true;
+		}
 	}
-	return false;
+	good = !suspect || expand(expansion, copy);
+	expansion->text.buffer.count = 0;
+	return good;
 }
 
 /* Steps from a '<' to just past its '>'. */
@@ -80,7 +93,7 @@ static void drop_arguments(struct writer *out, const char *name)
 bool demangle_rust(struct writer *out, const char *mangled)
 {
 	struct expansion expansion = {.text = writer_to_memory()};
-	bool good = !(text_starts_with(mangled, "_R") && binds_too_many_lifetimes(mangled)) &&
+	bool good = (!text_starts_with(mangled, "_R") || binds_few_lifetimes(&expansion, mangled)) &&
 		    expand(&expansion, mangled) && expansion.text.buffer.count;
 
 	if (good) {
