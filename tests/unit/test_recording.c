@@ -475,6 +475,28 @@ TEST(bombs_are_refused_and_what_came_before_is_kept)
 	bd_profile_destroy(profile);
 }
 
+TEST(small_tables_that_multiply_into_a_bomb_are_refused)
+{
+	AUTO_FREE struct source_line *lines = calloc(UINT16_MAX, sizeof(*lines));
+	AUTO_FREE uint32_t *frames = calloc(100000, sizeof(*frames));
+	struct bd_profile *profile = build_profile();
+	struct read_result result;
+	struct bytes file;
+
+	build_samples(profile, "main");
+	profile_name_frame(profile, 1, lines, UINT16_MAX);
+	for (size_t i = 0; i < 100000; i++)
+		frames[i] = 1;
+	profile->samples.items[0].stack =
+		profile_intern_stack(profile, frames, 100000, BD_CUT_NONE);
+	file = whole(profile);
+	result = read_bytes(file.data, file.size);
+	assert_int_equal(result.code, -E2BIG);
+	assert_says(&result, "stacks expand");
+	free(file.data);
+	bd_profile_destroy(profile);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -492,6 +514,7 @@ int main(void)
 		cmocka_unit_test(what_a_later_version_adds_is_skipped),
 		cmocka_unit_test(a_newer_version_says_so_and_stays_incomplete_when_saved),
 		cmocka_unit_test(bombs_are_refused_and_what_came_before_is_kept),
+		cmocka_unit_test(small_tables_that_multiply_into_a_bomb_are_refused),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -4,8 +4,13 @@
 
 #include "base/error.h"
 #include "base/sized.h"
+#include "export/totals.h"
 #include "recording/folded.h"
 #include "recording/rows.h"
+
+/* Far beyond any real run, in which a sample's time alone takes two bytes. */
+#define PATH_NAMES_FREE (64 * MIB)
+#define PATH_NAMES_PER_BYTE 4096
 
 static void describe_flaw(const struct block_reader *blocks, char *text, size_t size)
 {
@@ -61,6 +66,33 @@ static void settle_times(struct bd_profile *profile)
 	info->end = MAX(info->end, info->start);
 }
 
+/*
+ * Outputs spell out each stack for each thread, with each frame's inlined functions. The three
+ * multiply, so small tables can still make a bomb. Returns 0, -E2BIG or -ENOMEM.
+ */
+static int check_paths(const struct bd_profile *profile, uint64_t file_bytes)
+{
+	AUTO_FREE uint64_t *names = calloc(profile->stacks.count + 1, sizeof(*names));
+	CLEANUP(totals_free) total_list totals = {0};
+	uint64_t left = PATH_NAMES_FREE + PATH_NAMES_PER_BYTE * file_bytes;
+
+	if (!names || totals_sum(profile, &totals))
+		return -ENOMEM;
+	for (size_t i = 0; i < profile->stacks.count; i++) {
+		const struct profile_stack *stack = &profile->stacks.items[i];
+		const uint32_t *frames = profile_stack_frames(profile, stack);
+
+		for (size_t j = 0; j < stack->depth; j++)
+			names[i] += MAX(profile->frames.items[frames[j]].line_count, 1);
+	}
+	vec_for_each(total, &totals) {
+		if (names[total->stack] > left)
+			return -E2BIG;
+		left -= names[total->stack];
+	}
+	return 0;
+}
+
 static int read_blocks(struct block_reader *blocks, struct bd_profile *profile)
 {
 	CLEANUP(row_decoder_deinit)
@@ -86,12 +118,21 @@ static int read_recording(struct source *source, const char *name, const struct 
 	CLEANUP(block_reader_deinit) struct block_reader blocks = {.source = source};
 	struct bd_profile *raw = *profile;
 	char cause[256];
+	int err;
 
 	if (read_blocks(&blocks, raw) || !(*profile = profile_select(raw, NULL, NULL))) {
 		*profile = raw;
 		return fail_no_memory(error);
 	}
 	bd_profile_destroy(raw);
+	err = check_paths(*profile, source->file_bytes);
+	if (err == -E2BIG)
+		return fail(error, err,
+			    "%s is damaged: its stacks expand to more than a recording of this "
+			    "size may",
+			    name);
+	if (err)
+		return fail_no_memory(error);
 	settle_times(*profile);
 	if (!blocks.flaw && source_fill(source, 1))
 		log_warning(log,
