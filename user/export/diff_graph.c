@@ -1,0 +1,171 @@
+#include "export/diff_graph.h"
+
+#include <stdio.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "export/html_page.h"
+#include "export/svg_figure.h"
+
+#define STEADY 4
+
+/* From 0, the deepest blue, through STEADY, to the deepest red. */
+static unsigned int shade_of(const struct diff_change *change)
+{
+	double low = MIN(change->before, change->after), high = MAX(change->before, change->after);
+	unsigned int strength = 1 + (high > low * 1.15) + (high > low * 1.5) + (high > low * 3);
+
+	if (!diff_is_significant(change))
+		return STEADY;
+	return change->after > change->before ? STEADY + strength : STEADY - strength;
+}
+
+struct title {
+	char text[STRING_MAX];
+};
+
+static struct title clean_title(const char *text)
+{
+	struct title title;
+
+	text = text && *text ? text : "backdraft diff";
+	text_clean(title.text, sizeof(title.text), text, strlen(text));
+	return title;
+}
+
+static struct phrase phrase_amount(const struct diff *diff, double amount)
+{
+	return diff->unit == DIFF_NANOSECONDS ? phrase_time(amount) : phrase_count(amount);
+}
+
+static struct phrase phrase_change(const struct diff_change *change)
+{
+	struct phrase phrase;
+
+	if (change->before == change->after)
+		return (struct phrase){"no change"};
+	if (change->before <= 0)
+		return (struct phrase){"new"};
+	if (change->after <= 0)
+		return (struct phrase){"gone"};
+	snprintf(phrase.text, sizeof(phrase.text), "%s%s",
+		 change->after > change->before ? "+" : "−",
+		 phrase_share(fabs(change->after - change->before), change->before).text);
+	return phrase;
+}
+
+static void look_of(const void *context, const struct call_node *node, struct frame_look *look)
+{
+	static const char *const styles[] = {"shrank3", "shrank2", "shrank1", "shrank0", "steady",
+					     "grew0",	"grew1",   "grew2",   "grew3"};
+	const struct diff *diff = context;
+	const struct diff_node *source = &diff->nodes.items[node->key];
+	const struct diff_change *change = &source->total;
+	bool significant = diff_is_significant(change);
+
+	*look = (struct frame_look){diff_name(diff, source->function), styles[shade_of(change)],
+				    significant ? phrase_change(change) : (struct phrase){""}, ""};
+	snprintf(look->detail, sizeof(look->detail), " (%s → %s, %s%s)",
+		 phrase_amount(diff, change->before).text, phrase_amount(diff, change->after).text,
+		 phrase_change(change).text, significant ? "" : ", within noise");
+}
+
+static void describe_side(struct figure *figure, const char *name, const struct diff_side *side)
+{
+	if (side->incomplete)
+		figure_line(figure, "warning", "The recording %s is incomplete.", name);
+	if (side->lost > 0)
+		figure_line(figure, "warning",
+			    "%s of the samples %s were lost, and are made up for.",
+			    phrase_share(side->lost, 1).text, name);
+}
+
+int diff_graph_svg(const struct diff *diff, const char *title, struct writer *out,
+		   struct bd_error *error)
+{
+	const struct diff_change whole = {diff->before.total, diff->after.total, 0};
+	const struct title clean = clean_title(title);
+	CLEANUP(call_tree_deinit) struct call_tree tree = {0};
+	CLEANUP(figure_deinit) struct figure figure;
+
+	figure_init(&figure, clean.text);
+	vec_for_each(node, &diff->nodes) {
+		struct call_node copy = {node->parent, node->depth, node - diff->nodes.items,
+					 node->total.before + node->total.after};
+
+		if (vec_push(&tree.nodes, copy))
+			return fail_no_memory(error);
+	}
+
+	figure_line(&figure, "note", "A frame's width is its weight in both profiles together.%s",
+		    diff->normalized ? " The second is scaled to the first one's total." : "");
+	figure_line(&figure, "heading", "%s · %s → %s%s · %s",
+		    strings_get(&diff->names, diff->event), phrase_amount(diff, whole.before).text,
+		    phrase_amount(diff, whole.after).text,
+		    diff->unit == DIFF_SAMPLES ? " samples" : "", phrase_change(&whole).text);
+	describe_side(&figure, "before", &diff->before);
+	describe_side(&figure, "after", &diff->after);
+	if (figure_graph(&figure, &tree, look_of, diff))
+		return fail_no_memory(error);
+	figure_key(&figure, "grew2", "grew");
+	figure_key(&figure, "shrank2", "shrank");
+	figure_key(&figure, "steady", "within noise");
+	return figure_write(&figure, clean.text, out) ? fail_no_memory(error) : 0;
+}
+
+/* In thousandths of a sample or an occurrence, since scaled counts have fractions. */
+static void write_change(const struct diff *diff, const struct diff_change *change,
+			 struct writer *out)
+{
+	const double amounts[] = {change->before, change->after, change->noise};
+	double scale = diff->unit == DIFF_NANOSECONDS ? 1 : 1000;
+
+	for (size_t i = 0; i < ARRAY_SIZE(amounts); i++)
+		writer_uleb(out, (uint64_t)fmin(fmax(round(amounts[i] * scale), 0), 0x1p63));
+	writer_uleb(out, shade_of(change));
+}
+
+static json_t *pack_side(const struct diff_side *side)
+{
+	return json_pack("{sf sf sf sb}", "samples", (double)side->samples, "total", side->total,
+			 "lost", side->lost, "incomplete", side->incomplete);
+}
+
+/* The header is ComparisonHeader, in user/viewer/comparison.js. */
+int diff_graph_html(const struct diff *diff, const char *title, struct writer *out,
+		    struct bd_error *error)
+{
+	static const char *const units[] = {[DIFF_NANOSECONDS] = "time",
+					    [DIFF_OCCURRENCES] = "events",
+					    [DIFF_SAMPLES] = "samples"};
+	CLEANUP(page_data_deinit) struct page_data data = {.numbers = writer_to_memory()};
+	const struct title clean = clean_title(title);
+	json_t *labels = json_array();
+
+	/* The page has a name of its own for the root, so function 0 gets no label. */
+	for (size_t i = 1; i < diff->functions.count; i++) {
+		page_append(&labels, json_string(diff_name(diff, i)));
+		writer_uleb(&data.numbers, diff->functions.items[i].kind);
+	}
+	vec_for_each(function, &diff->functions) {
+		write_change(diff, &function->self, &data.numbers);
+		write_change(diff, &function->total, &data.numbers);
+	}
+	writer_uleb(&data.numbers, diff->nodes.count);
+	vec_for_each(node, &diff->nodes) {
+		writer_uleb(&data.numbers, node->function);
+		writer_uleb(&data.numbers, node - diff->nodes.items - node->parent);
+	}
+	vec_for_each(node, &diff->nodes) {
+		write_change(diff, &node->self, &data.numbers);
+		write_change(diff, &node->total, &data.numbers);
+	}
+
+	data.header = json_pack("{ss ss ss sb}", "title", clean.text, "event",
+				strings_get(&diff->names, diff->event), "unit", units[diff->unit],
+				"normalized", diff->normalized);
+	page_set(&data, "labels", labels);
+	page_set(&data, "before", pack_side(&diff->before));
+	page_set(&data, "after", pack_side(&diff->after));
+	return page_write(&data, out) ? fail_no_memory(error) : 0;
+}

@@ -1,0 +1,186 @@
+/* The page for one profile. Its header is ProfileHeader, in user/viewer/profile.js. */
+#include "export/html.h"
+
+#include "base/error.h"
+#include "export/html_page.h"
+#include "export/html_tables.h"
+
+/* Every level is named, since the reader can group by any. This is their order in a task's span. */
+enum {
+	AT_CONTAINER,
+	AT_PROCESS,
+	AT_THREAD,
+	AT_THREAD_NAME
+};
+#define EVERY_GROUP (BD_GROUP_CONTAINER | BD_GROUP_PROCESS | BD_GROUP_THREAD | BD_GROUP_THREAD_NAME)
+
+static json_t *describe_event(const struct bd_profile *profile, const struct profile_event *event)
+{
+	const struct bd_ledger *ledger = &event->ledger;
+	json_int_t samples = 0;
+
+	vec_for_each(sample, &profile->samples)
+		samples += sample->event == event - profile->events.items;
+	/* JavaScript's numbers are doubles, and no count can overflow one. */
+	return json_pack("{ss sI sb sf sb sf sf sf sf sf sf sf}", "name",
+			 profile_string(profile, event->name), "samples", samples, "microseconds",
+			 event->unit == UNIT_MICROSECONDS, "period", (double)event->period,
+			 "periodIsTime", event->period_is_time, "taken", (double)ledger->taken,
+			 "delivered", (double)ledger->delivered, "overwritten",
+			 (double)ledger->overwritten, "dropped", (double)ledger->dropped, "late",
+			 (double)ledger->late, "hardwareLost", (double)ledger->hardware_lost,
+			 "throttled", (double)ledger->throttled_ns / NS_PER_US);
+}
+
+static json_t *list_events(const struct bd_profile *profile)
+{
+	json_t *list = json_array();
+
+	vec_for_each(event, &profile->events)
+		page_append(&list, describe_event(profile, event));
+	return list;
+}
+
+static json_t *list_losses(const struct bd_profile *profile)
+{
+	json_t *list = json_array();
+
+	vec_for_each(loss, &profile->losses) {
+		/* A profile that was filtered by time still lists the losses of the rest. */
+		if (loss->end < profile->info.start || loss->start > profile->info.end)
+			continue;
+		page_append(&list,
+			    json_pack("{si si sf sf sf}", "kind", loss->kind, "event", loss->event,
+				      "from", (double)html_offset(profile, loss->start), "to",
+				      (double)html_offset(profile, loss->end), "count",
+				      (double)loss->count));
+	}
+	return list;
+}
+
+static json_t *describe_task(const struct labels *labels, uint32_t index)
+{
+	const struct bd_profile *profile = labels->profile;
+	const struct profile_task *task = &profile->tasks.items[index];
+	const label_id *levels = labels_of_task(labels, index).items;
+	const char *thread_name = label_name(labels, levels[AT_THREAD_NAME]);
+	const char *process_name =
+		task->process_name ? profile_string(profile, task->process_name) : thread_name;
+
+	/* Folded stacks have names but no ids. */
+	return json_pack("{ss++ ss ss ss ss ss}", "pod",
+			 task->pod ? profile_string(profile, task->pod_namespace) : "",
+			 task->pod && task->pod_namespace ? "/" : "",
+			 task->pod ? profile_string(profile, task->pod) : "[no pod]", "container",
+			 label_name(labels, levels[AT_CONTAINER]), "process",
+			 task->pid ? label_name(labels, levels[AT_PROCESS]) : process_name,
+			 "processName", process_name, "thread",
+			 task->tid ? label_name(labels, levels[AT_THREAD]) : thread_name,
+			 "threadName", thread_name);
+}
+
+static json_t *list_tasks(const struct labels *labels)
+{
+	json_t *list = json_array();
+
+	for (size_t i = 0; i < labels->profile->tasks.count; i++)
+		page_append(&list, describe_task(labels, i));
+	return list;
+}
+
+static json_t *list_labels(const struct labels *labels)
+{
+	json_t *list = json_array();
+
+	for (size_t i = 0; i < labels->all.count; i++)
+		page_append(&list, json_string(label_name(labels, i)));
+	return list;
+}
+
+static json_t *list_strings(const struct strings *strings)
+{
+	json_t *list = json_array();
+
+	for (size_t i = 0; i < strings_count(strings); i++)
+		page_append(&list, json_string(strings_get(strings, i)));
+	return list;
+}
+
+static json_t *list_cuts(void)
+{
+	json_t *list = json_array();
+
+	for (enum bd_cut cut = BD_CUT_NONE; bd_cut_name(cut); cut++)
+		page_append(&list, json_string(bd_cut_description(cut)));
+	return list;
+}
+
+static json_t *list_levels(unsigned int group)
+{
+	static const char *const levels[] = {"container", "process", "thread", "threadName"};
+	json_t *list = json_array();
+
+	for (size_t bit = 0; bit < ARRAY_SIZE(levels); bit++) {
+		if (group & 1U << bit)
+			page_append(&list, json_string(levels[bit]));
+	}
+	return list;
+}
+
+static json_t *describe_live(const struct html_live *live)
+{
+	json_t *choices;
+
+	if (!live)
+		return json_null();
+	choices = json_array();
+	for (const uint32_t *choice = live->choices; *choice; choice++)
+		page_append(&choices, json_integer(*choice));
+	return json_pack("{sI so}", "seconds", (json_int_t)live->seconds, "choices", choices);
+}
+
+static json_t *describe_origin(const struct bd_profile *profile)
+{
+	const struct profile_info *info = &profile->info;
+	/* Spans exclude their end, so the duration must pass the last sample. */
+	uint64_t duration = info->end > info->start ? html_offset(profile, info->end) + 1 : 0;
+
+	return json_pack("{ss ss ss sf sf sf sb s{sf sf sf}}", "host",
+			 profile_string(profile, info->host), "kernel",
+			 profile_string(profile, info->kernel_release), "architecture",
+			 profile_string(profile, info->architecture), "cpus",
+			 (double)info->cpu_count, "wallStart", (double)info->wall_start / NS_PER_MS,
+			 "duration", (double)duration, "incomplete", info->incomplete, "metadata",
+			 "delivered", (double)info->metadata_delivered, "dropped",
+			 (double)info->metadata_dropped, "resyncs", (double)info->metadata_resyncs);
+}
+
+int export_live_html(const struct bd_profile *profile, const struct bd_write_options *options,
+		     const struct html_live *live, struct writer *out, struct bd_error *error)
+{
+	CLEANUP(page_data_deinit) struct page_data data = {.numbers = writer_to_memory()};
+	CLEANUP(labels_deinit) struct labels labels = {0};
+	CLEANUP(strings_deinit) struct strings paths = {0};
+
+	if (labels_init(&labels, profile, EVERY_GROUP, options->no_inline) ||
+	    html_write_tables(&labels, &paths, &data.numbers))
+		return fail_no_memory(error);
+
+	data.header = describe_origin(profile);
+	page_set(&data, "title", json_string(options->title));
+	page_set(&data, "group", list_levels(options->group));
+	page_set(&data, "events", list_events(profile));
+	page_set(&data, "losses", list_losses(profile));
+	page_set(&data, "tasks", list_tasks(&labels));
+	page_set(&data, "labels", list_labels(&labels));
+	page_set(&data, "strings", list_strings(&paths));
+	page_set(&data, "cuts", list_cuts());
+	page_set(&data, "live", describe_live(live));
+	return page_write(&data, out) ? fail_no_memory(error) : 0;
+}
+
+int export_html(const struct bd_profile *profile, const struct bd_write_options *options,
+		struct writer *out, struct bd_error *error)
+{
+	return export_live_html(profile, options, NULL, out, error);
+}

@@ -1,0 +1,19 @@
+/* The interactive viewer: one page that holds its own data. The page's source is in user/viewer. */
+#pragma once
+
+#include "export/export.h"
+
+export_fn export_html;
+
+/*
+ * For a server that draws the page afresh at each request. The page gains a choice of spans and a
+ * Reload button. Both load its own address again with `?last=SECONDSs`, and keep the view.
+ */
+struct html_live {
+	uint32_t seconds;	 /* the span that this page shows */
+	const uint32_t *choices; /* the spans to offer; ends with 0 */
+};
+
+/* Like export_html(). `live` may be NULL. */
+int export_live_html(const struct bd_profile *profile, const struct bd_write_options *options,
+		     const struct html_live *live, struct writer *out, struct bd_error *error);

@@ -1,0 +1,22 @@
+/* Writes the viewer's page around its data, which user/viewer/payload.js unpacks. */
+#pragma once
+
+#include <jansson.h>
+
+#include "base/writer.h"
+
+struct page_data {
+	json_t *header;	       /* NULL if it could not be built */
+	struct writer numbers; /* in memory: the large tables, as LEB128 */
+};
+
+void page_data_deinit(struct page_data *data);
+
+/* Appends `item`, which it takes. If either is NULL or memory runs out, `*array` becomes NULL. */
+void page_append(json_t **array, json_t *item);
+
+/* The same for a member of the header. */
+void page_set(struct page_data *data, const char *key, json_t *value);
+
+/* Returns 0 or -ENOMEM. */
+int page_write(struct page_data *data, struct writer *out);

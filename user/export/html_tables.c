@@ -1,0 +1,231 @@
+#include "export/html_tables.h"
+
+/* One line of one function. Many frames share a site, since they differ only by address. */
+struct site {
+	uint32_t label, module, file, line;
+};
+
+struct tables {
+	const struct bd_profile *profile;
+	const struct labels *labels;
+	struct strings *paths;
+	VEC(struct site) sites;
+	struct hash_index site_index;
+	VEC(uint32_t) frame_sites, frame_starts; /* each frame's sites, outermost first */
+	VEC(uint32_t) stack_order;
+	uint32_t *stack_ranks; /* the inverse of `stack_order` */
+	VEC(uint32_t) path, previous;
+};
+
+static void tables_deinit(struct tables *tables)
+{
+	vec_free(&tables->sites);
+	index_deinit(&tables->site_index);
+	vec_free(&tables->frame_sites);
+	vec_free(&tables->frame_starts);
+	vec_free(&tables->stack_order);
+	free(tables->stack_ranks);
+	vec_free(&tables->path);
+	vec_free(&tables->previous);
+}
+
+uint64_t html_offset(const struct bd_profile *profile, uint64_t time)
+{
+	time = MIN(time, profile->info.end);
+	return time > profile->info.start ? (time - profile->info.start) / NS_PER_US : 0;
+}
+
+static int intern_site(struct tables *tables, label_id label, const char *module, const char *file,
+		       uint32_t line)
+{
+	int module_id = strings_intern(tables->paths, module);
+	int file_id = strings_intern(tables->paths, file);
+	struct site site = {label, module_id, file_id, line};
+	uint64_t hash = hash_bytes(&site, sizeof(site));
+	struct index_probe probe = index_probe(&tables->site_index, hash);
+	uint32_t at;
+
+	if (module_id < 0 || file_id < 0)
+		return -ENOMEM;
+	while (index_next(&probe, &at)) {
+		if (memcmp(&tables->sites.items[at], &site, sizeof(site)) == 0)
+			return (int)at;
+	}
+	if (index_add(&tables->site_index, hash, tables->sites.count) ||
+	    vec_push(&tables->sites, site))
+		return -ENOMEM;
+	return (int)tables->sites.count - 1;
+}
+
+static int add_frame_sites(struct tables *tables, uint32_t index)
+{
+	const struct bd_profile *profile = tables->profile;
+	const struct profile_frame *frame = &profile->frames.items[index];
+	const char *module = profile_string(profile, profile->modules.items[frame->module].path);
+	struct label_span span = labels_of_frame(tables->labels, index);
+
+	for (size_t i = 0; i < span.count; i++) {
+		struct profile_line line = {0};
+		int site;
+
+		if (frame->line_count)
+			line = profile->lines.items[frame->first_line + frame->line_count - 1 - i];
+		site = intern_site(tables, span.items[i], module,
+				   profile_string(profile, line.file), line.line);
+		if (site < 0 || vec_push(&tables->frame_sites, site))
+			return -ENOMEM;
+	}
+	return vec_push(&tables->frame_starts, tables->frame_sites.count);
+}
+
+/* Replaces `path` with a stack's sites. The mark on a cut stack has the cause for its file. */
+static int trace_stack(struct tables *tables, const struct profile_stack *stack)
+{
+	const uint32_t *frames = profile_stack_frames(tables->profile, stack);
+
+	tables->path.count = 0;
+	if (stack->cut != BD_CUT_NONE) {
+		int site = intern_site(tables, tables->labels->truncated, NULL,
+				       bd_cut_description(stack->cut), 0);
+
+		if (site < 0 || vec_push(&tables->path, site))
+			return -ENOMEM;
+	}
+	for (size_t i = stack->depth; i-- > 0;) {
+		const uint32_t *start = &tables->frame_starts.items[frames[i]];
+
+		if (vec_append(&tables->path, tables->frame_sites.items + start[0],
+			       start[1] - start[0]))
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+static int compare_stacks(const void *left, const void *right, void *context)
+{
+	const struct bd_profile *profile = ((const struct tables *)context)->profile;
+	const struct profile_stack *a = &profile->stacks.items[*(const uint32_t *)left];
+	const struct profile_stack *b = &profile->stacks.items[*(const uint32_t *)right];
+	const uint32_t *in_a = profile_stack_frames(profile, a);
+	const uint32_t *in_b = profile_stack_frames(profile, b);
+
+	if (a->cut != b->cut)
+		return COMPARE(a->cut, b->cut);
+	for (size_t i = 1; i <= MIN(a->depth, b->depth); i++) {
+		if (in_a[a->depth - i] != in_b[b->depth - i])
+			return COMPARE(in_a[a->depth - i], in_b[b->depth - i]);
+	}
+	return COMPARE(a->depth, b->depth);
+}
+
+/* Sorted from the root, each stack mostly repeats the one before it. */
+static int order_stacks(struct tables *tables)
+{
+	size_t count = tables->profile->stacks.count;
+
+	tables->stack_ranks = calloc(count + 1, sizeof(*tables->stack_ranks));
+	if (!tables->stack_ranks || vec_reserve(&tables->stack_order, count))
+		return -ENOMEM;
+	for (size_t i = 0; i < count; i++)
+		tables->stack_order.items[tables->stack_order.count++] = i;
+	qsort_r(tables->stack_order.items, count, sizeof(uint32_t), compare_stacks, tables);
+	for (size_t i = 0; i < count; i++)
+		tables->stack_ranks[tables->stack_order.items[i]] = i;
+	return 0;
+}
+
+/* Each is its cut, how many sites it shares with the one before, and the rest. */
+static int write_stacks(struct tables *tables, struct writer *out, uint64_t *site_count)
+{
+	vec_for_each(index, &tables->stack_order) {
+		const struct profile_stack *stack = &tables->profile->stacks.items[*index];
+		size_t shared = 0;
+
+		if (trace_stack(tables, stack))
+			return -ENOMEM;
+		while (shared < MIN(tables->path.count, tables->previous.count) &&
+		       tables->path.items[shared] == tables->previous.items[shared])
+			shared++;
+		writer_uleb(out, bd_cut_name(stack->cut) ? stack->cut : BD_CUT_UNSPECIFIED);
+		writer_uleb(out, shared);
+		writer_uleb(out, tables->path.count - shared);
+		for (size_t i = shared; i < tables->path.count; i++)
+			writer_uleb(out, tables->path.items[i]);
+
+		*site_count += tables->path.count;
+		tables->previous.count = 0;
+		if (vec_append(&tables->previous, tables->path.items, tables->path.count))
+			return -ENOMEM;
+	}
+	return writer_flush(out);
+}
+
+/* Here and for samples, a column at a time, which compresses better than rows. */
+static void write_sites(const struct tables *tables, struct writer *out)
+{
+	writer_uleb(out, tables->sites.count);
+	vec_for_each(site, &tables->sites)
+		writer_uleb(out, site->label);
+	vec_for_each(site, &tables->sites)
+		writer_uleb(out, site->module);
+	vec_for_each(site, &tables->sites)
+		writer_uleb(out, site->file);
+	vec_for_each(site, &tables->sites)
+		writer_uleb(out, site->line);
+}
+
+static void write_samples(const struct tables *tables, uint16_t event, struct writer *out)
+{
+	const struct bd_profile *profile = tables->profile;
+	uint64_t before = 0;
+
+	/* Steps are zigzag-coded, so that samples need not be in order. */
+	vec_for_each(sample, &profile->samples) {
+		uint64_t time = html_offset(profile, sample->time);
+
+		if (sample->event != event)
+			continue;
+		writer_uleb(out, time >= before ? 2 * (time - before) : 2 * (before - time) - 1);
+		before = time;
+	}
+	vec_for_each(sample, &profile->samples) {
+		if (sample->event == event)
+			writer_uleb(out, tables->stack_ranks[sample->stack]);
+	}
+	vec_for_each(sample, &profile->samples) {
+		if (sample->event == event)
+			writer_uleb(out, sample->task);
+	}
+	vec_for_each(sample, &profile->samples) {
+		if (sample->event == event)
+			writer_uleb(out, sample->weight);
+	}
+}
+
+int html_write_tables(const struct labels *labels, struct strings *paths, struct writer *out)
+{
+	const struct bd_profile *profile = labels->profile;
+	CLEANUP(tables_deinit)
+	struct tables tables = {.profile = profile, .labels = labels, .paths = paths};
+	CLEANUP(writer_deinit) struct writer stacks = writer_to_memory();
+	uint64_t site_count = 0;
+
+	if (vec_push(&tables.frame_starts, 0))
+		return -ENOMEM;
+	for (size_t i = 0; i < profile->frames.count; i++) {
+		if (add_frame_sites(&tables, i))
+			return -ENOMEM;
+	}
+	if (order_stacks(&tables) || write_stacks(&tables, &stacks, &site_count))
+		return -ENOMEM;
+
+	vec_for_each(label, &labels->all)
+		writer_uleb(out, label->kind);
+	write_sites(&tables, out);
+	writer_uleb(out, profile->stacks.count);
+	writer_uleb(out, site_count);
+	writer_bytes(out, stacks.buffer.items, stacks.buffer.count);
+	for (size_t event = 0; event < profile->events.count; event++)
+		write_samples(&tables, event, out);
+	return 0;
+}

@@ -1,0 +1,11 @@
+/* A profile's large tables, as numbers for user/viewer/profile.js. */
+#pragma once
+
+#include "base/writer.h"
+#include "export/labels.h"
+
+/* Microseconds from the profile's start. A time outside the profile moves to its nearest end. */
+uint64_t html_offset(const struct bd_profile *profile, uint64_t time);
+
+/* Writes labels, sites, stacks and samples, which refer to `paths`. Returns 0 or -ENOMEM. */
+int html_write_tables(const struct labels *labels, struct strings *paths, struct writer *out);

@@ -1,0 +1,196 @@
+/* A profile's figure: a graph for each event, coloured by the kind of frame, under its ledger. */
+#include "export/svg.h"
+
+#include <stdio.h>
+
+#include "base/error.h"
+#include "export/labels.h"
+#include "export/svg_figure.h"
+#include "export/totals.h"
+
+/* Neighbours of one kind differ in shade, and a function keeps its shade everywhere. */
+static const struct {
+	const char *meaning;
+	const char *styles[3];
+} kinds[] = {
+	[LABEL_USER] = {"user", {"user0", "user1", "user2"}},
+	[LABEL_KERNEL] = {"kernel", {"kernel0", "kernel1", "kernel2"}},
+	[LABEL_JIT] = {"JIT", {"jit0", "jit1", "jit2"}},
+	[LABEL_INLINED] = {"inlined", {"inlined0", "inlined1", "inlined2"}},
+	[LABEL_UNKNOWN] = {"unknown", {"unknown", "unknown", "unknown"}},
+	[LABEL_TRUNCATED] = {"cut stack", {"cut", "cut", "cut"}},
+};
+
+struct event_graph {
+	const struct labels *labels;
+	const struct profile_event *event;
+	struct call_tree tree;
+	double total, cut;
+};
+
+static void event_graph_deinit(struct event_graph *graph)
+{
+	call_tree_deinit(&graph->tree);
+}
+
+static struct phrase phrase_weight(const struct profile_event *event, double weight)
+{
+	struct phrase phrase;
+
+	if (event->unit == UNIT_MICROSECONDS)
+		return phrase_time(weight * NS_PER_US);
+	snprintf(phrase.text, sizeof(phrase.text), "%s sample%s", phrase_count(weight).text,
+		 weight == 1 ? "" : "s");
+	return phrase;
+}
+
+static void look_of(const void *context, const struct call_node *node, struct frame_look *look)
+{
+	const struct event_graph *graph = context;
+
+	*look = (struct frame_look){.name = "all", .style = "group"};
+	if (node->depth) {
+		uint8_t kind = graph->labels->all.items[node->key].kind;
+
+		look->name = label_name(graph->labels, node->key);
+		look->note = phrase_share(node->weight, graph->total);
+		if (kind < ARRAY_SIZE(kinds))
+			look->style =
+				kinds[kind].styles[hash_bytes(look->name, strlen(look->name)) %
+						   ARRAY_SIZE(kinds->styles)];
+	}
+	snprintf(look->detail, sizeof(look->detail), " (%s, %s)",
+		 phrase_weight(graph->event, node->weight).text,
+		 phrase_share(node->weight, graph->total).text);
+}
+
+static int build_tree(struct event_graph *graph, const total_list *totals)
+{
+	const struct bd_profile *profile = graph->labels->profile;
+	label_path path = {0};
+	int failed = 0;
+
+	vec_for_each(total, totals) {
+		if (failed || &profile->events.items[total->event] != graph->event)
+			continue;
+		failed = labels_path(graph->labels, total->task, total->stack, &path) ||
+			 call_tree_add(&graph->tree, path.items, path.count, (double)total->weight);
+		graph->total += (double)total->weight;
+		if (profile->stacks.items[total->stack].cut != BD_CUT_NONE)
+			graph->cut += (double)total->weight;
+	}
+	vec_free(&path);
+	return failed ? -ENOMEM : 0;
+}
+
+/* Adds "BEFORE TEXT AFTER" to a line of facts, unless `text` is empty. */
+static void add_fact(struct writer *line, const char *before, const char *text, const char *after)
+{
+	if (*text)
+		writer_printf(line, "%s%s%s%s", line->buffer.count ? " · " : "", before, text,
+			      after);
+}
+
+static void write_facts(struct figure *figure, const char *style, struct writer *line)
+{
+	if (writer_flush(line))
+		figure->body.error = line->error;
+	else if (line->buffer.count)
+		figure_line(figure, style, "%.*s", (int)line->buffer.count, line->buffer.items);
+}
+
+static void describe_origin(struct figure *figure, const struct bd_profile *profile)
+{
+	CLEANUP(writer_deinit) struct writer line = writer_to_memory();
+	const struct profile_info *info = &profile->info;
+	time_t seconds = (time_t)(info->wall_start / NS_PER_S);
+	char date[40] = "";
+	struct tm parts;
+
+	/* A figure gets published, so the host's name is left out. */
+	if (seconds && gmtime_r(&seconds, &parts))
+		strftime(date, sizeof(date), "%Y-%m-%d %H:%M UTC", &parts);
+	if (info->end > info->start)
+		add_fact(&line, "", phrase_time((double)(info->end - info->start)).text,
+			 " recorded");
+	add_fact(&line, "", date, "");
+	add_fact(&line, "", profile_string(profile, info->architecture), "");
+	write_facts(figure, "note", &line);
+	if (info->incomplete)
+		figure_line(figure, "warning",
+			    "The recording is incomplete: it was cut short or damaged.");
+	if (info->metadata_dropped)
+		figure_line(figure, "warning", "%s metadata records dropped",
+			    phrase_count((double)info->metadata_dropped).text);
+}
+
+static void add_loss(struct writer *line, uint64_t count, const char *fate)
+{
+	if (count)
+		add_fact(line, "", phrase_count((double)count).text, fate);
+}
+
+static void describe_event(struct figure *figure, const struct event_graph *graph)
+{
+	CLEANUP(writer_deinit) struct writer heading = writer_to_memory();
+	CLEANUP(writer_deinit) struct writer loss = writer_to_memory();
+	const struct profile_event *event = graph->event;
+
+	add_fact(&heading, "", profile_string(graph->labels->profile, event->name), "");
+	add_fact(&heading, "",
+		 graph->total > 0 ? phrase_weight(event, graph->total).text : "no samples", "");
+	if (graph->total > 0 && event->unit == UNIT_SAMPLES && event->period_is_time &&
+	    event->period)
+		writer_printf(&heading, " ≈ %s",
+			      phrase_time(graph->total * (double)event->period).text);
+	write_facts(figure, "heading", &heading);
+
+	add_loss(&loss, event->ledger.overwritten, " overwritten");
+	add_loss(&loss, event->ledger.dropped, " dropped");
+	add_loss(&loss, event->ledger.hardware_lost, " discarded by hardware");
+	if (event->ledger.throttled_ns)
+		add_fact(&loss, "throttled for ",
+			 phrase_time((double)event->ledger.throttled_ns).text, "");
+	if (graph->cut > 0)
+		add_fact(&loss, "", phrase_share(graph->cut, graph->total).text, " in cut stacks");
+	write_facts(figure, "warning", &loss);
+}
+
+/* Adds a bit to `used` for each kind of frame in the event. */
+static int draw_event(struct figure *figure, const struct labels *labels, const total_list *totals,
+		      const struct profile_event *event, unsigned int *used)
+{
+	CLEANUP(event_graph_deinit) struct event_graph graph = {.labels = labels, .event = event};
+
+	if (build_tree(&graph, totals))
+		return -ENOMEM;
+	for (size_t i = 1; i < graph.tree.nodes.count; i++)
+		*used |= 1U << labels->all.items[graph.tree.nodes.items[i].key].kind;
+	describe_event(figure, &graph);
+	return figure_graph(figure, &graph.tree, look_of, &graph);
+}
+
+int export_svg(const struct bd_profile *profile, const struct bd_write_options *options,
+	       struct writer *out, struct bd_error *error)
+{
+	CLEANUP(labels_deinit) struct labels labels = {0};
+	CLEANUP(totals_free) total_list totals = {0};
+	CLEANUP(figure_deinit) struct figure figure;
+	unsigned int used = 0;
+
+	figure_init(&figure, options->title);
+	if (labels_init(&labels, profile, options->group, options->no_inline) ||
+	    totals_sum(profile, &totals))
+		return fail_no_memory(error);
+
+	describe_origin(&figure, profile);
+	vec_for_each(event, &profile->events) {
+		if (draw_event(&figure, &labels, &totals, event, &used))
+			return fail_no_memory(error);
+	}
+	for (size_t kind = 0; kind < ARRAY_SIZE(kinds); kind++) {
+		if (used & 1U << kind)
+			figure_key(&figure, kinds[kind].styles[0], kinds[kind].meaning);
+	}
+	return figure_write(&figure, options->title, out) ? fail_no_memory(error) : 0;
+}

@@ -1,0 +1,252 @@
+#include "export/svg_figure.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#define FIGURE_WIDTH 1000
+#define MARGIN 16
+#define GRAPH_WIDTH (FIGURE_WIDTH - 2 * MARGIN)
+#define ROW_HEIGHT 17
+#define LINE_HEIGHT 18
+#define COLUMN_WIDTH 6.63 /* of the widest of the monospaced fonts, at 11px */
+
+/* These bound a graph's size. The narrowest frames are the first to go. */
+#define MOST_FRAMES 1500
+#define MOST_ROWS 100
+#define NARROWEST 1.5
+#define HOVER_COLUMNS 200
+
+static const unsigned char style_sheet[] = {
+#include "figure.css.bytes"
+};
+
+/* A node that is drawn. */
+struct box {
+	const struct call_node *node;
+	const char *name;
+	double start, filled; /* in weight: its left edge, and how much its drawn children take */
+	double hidden;	      /* the weight of its children that are not drawn */
+};
+
+struct graph {
+	VEC(struct box) boxes; /* row by row, from the root */
+	uint32_t *box_of;      /* by node; 0 for the root, and for nodes that are not drawn */
+	double scale;	       /* pixels to a unit of weight */
+	int bottom;
+};
+
+static void graph_deinit(struct graph *graph)
+{
+	vec_free(&graph->boxes);
+	free(graph->box_of);
+}
+
+static void write_line(struct figure *figure, const char *style, const char *text, size_t columns)
+{
+	figure->height += LINE_HEIGHT;
+	writer_printf(&figure->body, "<text class=\"%s\" x=\"%d\" y=\"%d\">", style, MARGIN,
+		      figure->height - 4);
+	svg_write_text(&figure->body, text, columns);
+	writer_text(&figure->body, "</text>\n");
+}
+
+void figure_init(struct figure *figure, const char *title)
+{
+	*figure = (struct figure){.body = writer_to_memory(), .height = MARGIN};
+	write_line(figure, "title", title, 100);
+	figure->height += 2;
+}
+
+void figure_deinit(struct figure *figure)
+{
+	writer_deinit(&figure->body);
+}
+
+void figure_line(struct figure *figure, const char *style, const char *format, ...)
+{
+	AUTO_FREE char *text = NULL;
+	va_list arguments;
+
+	va_start(arguments, format);
+	if (vasprintf(&text, format, arguments) < 0)
+		text = NULL;
+	va_end(arguments);
+	if (!text) {
+		figure->body.error = -ENOMEM;
+		return;
+	}
+	if (strcmp(style, "heading") == 0)
+		figure->height += 10;
+	write_line(figure, style, text, 160);
+}
+
+/* A parent weighs at least as much as its child, so it sorts first. */
+static int compare_by_weight(const void *left, const void *right)
+{
+	const struct call_node *a = ((const struct box *)left)->node;
+	const struct call_node *b = ((const struct box *)right)->node;
+
+	return a->weight != b->weight ? COMPARE(b->weight, a->weight) : COMPARE(a, b);
+}
+
+static int compare_by_place(const void *left, const void *right)
+{
+	const struct box *a = left, *b = right;
+
+	if (a->node->depth != b->node->depth)
+		return COMPARE(a->node->depth, b->node->depth);
+	if (a->node->weight != b->node->weight)
+		return COMPARE(b->node->weight, a->node->weight);
+	return strcmp(a->name, b->name) ?: COMPARE(a->node, b->node);
+}
+
+static int choose_boxes(struct graph *graph, const struct call_tree *tree)
+{
+	vec_for_each(node, &tree->nodes) {
+		if (node->depth < MOST_ROWS && node->weight * graph->scale >= NARROWEST &&
+		    vec_push(&graph->boxes, (struct box){.node = node}))
+			return -ENOMEM;
+	}
+	vec_sort(&graph->boxes, compare_by_weight);
+	graph->boxes.count = MIN(graph->boxes.count, MOST_FRAMES);
+	return 0;
+}
+
+static void place_boxes(struct graph *graph, const struct call_tree *tree)
+{
+	vec_sort(&graph->boxes, compare_by_place);
+	for (size_t i = 1; i < graph->boxes.count; i++) {
+		struct box *box = &graph->boxes.items[i];
+		struct box *parent = &graph->boxes.items[graph->box_of[box->node->parent]];
+
+		graph->box_of[box->node - tree->nodes.items] = i;
+		box->start = parent->start + parent->filled;
+		parent->filled += box->node->weight;
+	}
+	for (size_t i = 1; i < tree->nodes.count; i++) {
+		const struct call_node *node = &tree->nodes.items[i];
+
+		if (!graph->box_of[i] && (!node->parent || graph->box_of[node->parent]))
+			graph->boxes.items[graph->box_of[node->parent]].hidden += node->weight;
+	}
+}
+
+static void write_label(struct writer *out, const struct frame_look *look, long x, long width,
+			int y)
+{
+	size_t columns = width > 7 ? (size_t)((double)(width - 7) / COLUMN_WIDTH) : 0;
+
+	if (columns < MIN(4, svg_columns(look->name)))
+		return;
+	writer_printf(out, "<text x=\"%ld\" y=\"%d\">", x + 4, y + 12);
+	svg_write_text(out, look->name, columns);
+	writer_text(out, "</text>");
+	if (*look->note.text && columns >= svg_columns(look->name) + strlen(look->note.text) + 3) {
+		writer_printf(out, "<text class=\"share end\" x=\"%ld\" y=\"%d\">", x + width - 4,
+			      y + 12);
+		svg_write_text(out, look->note.text, columns);
+		writer_text(out, "</text>");
+	}
+}
+
+/* Edges fall on whole pixels, which keeps them sharp. */
+static void write_frame(struct writer *out, const struct graph *graph,
+			const struct frame_look *look, double start, double weight, uint32_t depth)
+{
+	long x = MARGIN + lround(start * graph->scale);
+	long width = MARGIN + lround((start + weight) * graph->scale) - x - 1;
+	int y = graph->bottom - (int)(depth + 1) * ROW_HEIGHT;
+
+	writer_text(out, "<g><title>");
+	svg_write_text(out, look->name, HOVER_COLUMNS);
+	svg_write_text(out, look->detail, SIZE_MAX);
+	writer_printf(out,
+		      "</title><rect class=\"%s\" x=\"%ld\" y=\"%d\" width=\"%ld\" height=\"%d\" "
+		      "rx=\"2\"/>",
+		      look->style, x, y, MAX(width, 1), ROW_HEIGHT - 1);
+	write_label(out, look, x, width, y);
+	writer_text(out, "</g>\n");
+}
+
+static bool shows_hidden(const struct graph *graph, const struct box *box)
+{
+	return box->hidden * graph->scale >= NARROWEST;
+}
+
+static void write_hidden(struct writer *out, const struct graph *graph, const struct box *box)
+{
+	struct frame_look look = {.name = "", .style = "rest"};
+
+	snprintf(look.detail, sizeof(look.detail), "frames too %s to draw (%s)",
+		 box->node->depth + 1 < MOST_ROWS ? "narrow" : "deep",
+		 phrase_share(box->hidden * graph->scale, GRAPH_WIDTH).text);
+	write_frame(out, graph, &look, box->start + box->filled, box->hidden, box->node->depth + 1);
+}
+
+int figure_graph(struct figure *figure, const struct call_tree *tree, look_fn *look_of,
+		 const void *context)
+{
+	CLEANUP(graph_deinit) struct graph graph = {0};
+	struct frame_look look;
+	uint32_t rows = 0;
+
+	if (!tree->nodes.count || !(tree->nodes.items[0].weight > 0))
+		return 0;
+	graph.scale = GRAPH_WIDTH / tree->nodes.items[0].weight;
+	graph.box_of = calloc(tree->nodes.count, sizeof(*graph.box_of));
+	if (!graph.box_of || choose_boxes(&graph, tree))
+		return -ENOMEM;
+	vec_for_each(box, &graph.boxes) {
+		look_of(context, box->node, &look);
+		box->name = look.name;
+	}
+	place_boxes(&graph, tree);
+
+	vec_for_each(box, &graph.boxes)
+		rows = MAX(rows, box->node->depth + 1 + shows_hidden(&graph, box));
+	graph.bottom = figure->height += 10 + (int)rows * ROW_HEIGHT;
+	vec_for_each(box, &graph.boxes) {
+		look_of(context, box->node, &look);
+		write_frame(&figure->body, &graph, &look, box->start, box->node->weight,
+			    box->node->depth);
+		if (shows_hidden(&graph, box))
+			write_hidden(&figure->body, &graph, box);
+	}
+	return 0;
+}
+
+void figure_key(struct figure *figure, const char *style, const char *meaning)
+{
+	if (!figure->legend_end) {
+		figure->legend_end = MARGIN;
+		figure->height += LINE_HEIGHT + 4;
+	}
+	writer_printf(&figure->body,
+		      "<rect class=\"%s\" x=\"%d\" y=\"%d\" width=\"10\" height=\"10\" rx=\"2\"/>"
+		      "<text class=\"note\" x=\"%d\" y=\"%d\">%s</text>\n",
+		      style, figure->legend_end, figure->height - 12, figure->legend_end + 15,
+		      figure->height - 3, meaning);
+	figure->legend_end += 32 + 6 * (int)strlen(meaning);
+}
+
+int figure_write(struct figure *figure, const char *title, struct writer *out)
+{
+	int height = figure->height + MARGIN - 4;
+
+	if (writer_flush(&figure->body))
+		return -ENOMEM;
+	writer_printf(out,
+		      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+		      "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" "
+		      "viewBox=\"0 0 %d %d\" role=\"img\">\n<title>",
+		      FIGURE_WIDTH, height, FIGURE_WIDTH, height);
+	svg_write_text(out, title, HOVER_COLUMNS);
+	writer_printf(out,
+		      "</title>\n<style>%s</style>\n<rect class=\"page\" x=\".5\" y=\".5\" "
+		      "width=\"%d\" height=\"%d\" rx=\"8\"/>\n",
+		      (const char *)style_sheet, FIGURE_WIDTH - 1, height - 1);
+	writer_bytes(out, figure->body.buffer.items, figure->body.buffer.count);
+	writer_text(out, "</svg>\n");
+	return 0;
+}

@@ -1,0 +1,38 @@
+/*
+ * A figure for a document: a title, flame graphs one below another, and a legend. It has no
+ * script, and its size is bounded whatever the trees hold. Styles are in user/viewer/figure.css.
+ */
+#pragma once
+
+#include "export/call_tree.h"
+#include "export/svg_text.h"
+
+struct figure {
+	struct writer body; /* held back, since the height is written first */
+	int height;
+	int legend_end;
+};
+
+struct frame_look {
+	const char *name;
+	const char *style;
+	struct phrase note; /* at the right end, if there is room */
+	char detail[160];   /* after the name, on hover */
+};
+
+/* Says how the node with `key` looks. For the root, `node->depth` is 0. */
+typedef void look_fn(const void *context, const struct call_node *node, struct frame_look *look);
+
+void figure_init(struct figure *figure, const char *title);
+void figure_deinit(struct figure *figure);
+
+/* A line of text in one of the styles "note", "warning" and "heading". */
+void figure_line(struct figure *figure, const char *style, const char *format, ...) PRINTF_LIKE(3);
+/* Returns 0 or -ENOMEM. */
+int figure_graph(struct figure *figure, const struct call_tree *tree, look_fn *look,
+		 const void *context);
+/* Adds an entry to the legend, which follows the last graph. */
+void figure_key(struct figure *figure, const char *style, const char *meaning);
+
+/* Returns 0 or -ENOMEM. */
+int figure_write(struct figure *figure, const char *title, struct writer *out);

@@ -1,0 +1,111 @@
+#include "export/svg_text.h"
+
+#include <math.h>
+#include <stdio.h>
+
+#include "base/text.h"
+
+static size_t character_size(const char *text)
+{
+	size_t size = 1;
+
+	while ((text[size] & 0xc0) == 0x80)
+		size++;
+	return size;
+}
+
+/* Characters from U+3000 on are mostly wide. To guess so costs only room. */
+static size_t character_columns(const char *text)
+{
+	return (unsigned char)*text >= 0xe3 ? 2 : 1;
+}
+
+size_t svg_columns(const char *text)
+{
+	size_t columns = 0;
+
+	for (; *text; text += character_size(text))
+		columns += character_columns(text);
+	return columns;
+}
+
+static void write_character(struct writer *out, const char *text)
+{
+	if (*text == '<')
+		writer_text(out, "&lt;");
+	else if (*text == '>')
+		writer_text(out, "&gt;");
+	else if (*text == '&')
+		writer_text(out, "&amp;");
+	else if (text_starts_with(text, "\xef\xbf\xbe") || text_starts_with(text, "\xef\xbf\xbf"))
+		writer_text(out, "\uFFFD"); /* valid UTF-8, but not allowed in XML */
+	else
+		writer_bytes(out, text, character_size(text));
+}
+
+void svg_write_text(struct writer *out, const char *text, size_t columns)
+{
+	bool cut = svg_columns(text) > columns;
+
+	for (size_t used = cut; *text; text += character_size(text)) {
+		used += character_columns(text);
+		if (used > columns)
+			break;
+		write_character(out, text);
+	}
+	if (cut)
+		writer_text(out, "…");
+}
+
+struct phrase phrase_count(double count)
+{
+	struct phrase phrase = {0};
+	char digits[32];
+	size_t at = 0;
+
+	snprintf(digits, sizeof(digits), "%.0f", count);
+	for (const char *digit = digits; *digit; digit++) {
+		if (digit > digits && strlen(digit) % 3 == 0)
+			phrase.text[at++] = ',';
+		phrase.text[at++] = *digit;
+	}
+	return phrase;
+}
+
+/* By integers: "%f" would follow the locale of a program that embeds the library. */
+static struct phrase phrase_decimal(double value, int decimals, const char *unit)
+{
+	double scale = pow(10, decimals), scaled = round(value * scale);
+	struct phrase phrase;
+
+	if (decimals)
+		snprintf(phrase.text, sizeof(phrase.text), "%.0f.%0*.0f%s", floor(scaled / scale),
+			 decimals, fmod(scaled, scale), unit);
+	else
+		snprintf(phrase.text, sizeof(phrase.text), "%s%s", phrase_count(value).text, unit);
+	return phrase;
+}
+
+struct phrase phrase_time(double nanoseconds)
+{
+	static const char *const units[] = {" µs", " ms", " s"};
+	double value = nanoseconds / NS_PER_US;
+	size_t unit = 0;
+
+	for (; value >= 999.5 && unit + 1 < ARRAY_SIZE(units); unit++)
+		value /= 1000;
+	return phrase_decimal(value, unit ? (value < 9.995) + (value < 99.95) : 0, units[unit]);
+}
+
+struct phrase phrase_share(double part, double whole)
+{
+	double percent = whole > 0 ? 100 * part / whole : 0;
+
+	if (percent <= 0 || percent > 100 - 1e-9)
+		return phrase_decimal(percent, 0, "%");
+	if (percent < 0.01)
+		return (struct phrase){"<0.01%"};
+	if (percent > 99.9)
+		return (struct phrase){">99.9%"};
+	return phrase_decimal(percent, percent < 1 ? 2 : 1, "%");
+}

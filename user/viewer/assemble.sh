@@ -1,0 +1,33 @@
+#!/bin/sh
+# Usage: assemble.sh PAGE STYLE.css... MODULE.js...
+# Prints the page with its styles and scripts inside it, and their hashes in its security policy.
+# The modules come in order of dependence. They share one scope, so their imports are dropped.
+set -eu
+
+page=$1
+shift
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+for source; do
+	case $source in
+	*.css) cat "$source" >>"$work/style" ;;
+	*.js)
+		sed -e '/^import .*;$/d' -e '/^import {$/,/;$/d' -e 's/^export //' "$source" >>"$work/script"
+		;;
+	esac
+done
+
+hash_of() {
+	sha256sum <"$1" | cut -c1-64 | tr a-f A-F | basenc --base16 --decode | base64
+}
+
+sed -e "s|@STYLE_HASH@|sha256-$(hash_of "$work/style")|" \
+	-e "s|@SCRIPT_HASH@|sha256-$(hash_of "$work/script")|" "$page" |
+	while IFS= read -r line; do
+		case $line in
+		*'<!-- STYLE -->') printf '<style>%s\n</style>\n' "$(cat "$work/style")" ;;
+		*'<!-- SCRIPT -->') printf '<script type="module">%s\n</script>\n' "$(cat "$work/script")" ;;
+		*) printf '%s\n' "$line" ;;
+		esac
+	done

@@ -1,0 +1,103 @@
+// What is said of one frame, in the tooltip, and of one function, beside the table.
+
+import { figures, make } from "./dom.js";
+import { baseName, formatShare, plural } from "./format.js";
+import { neighboursOf, weighPlaces } from "./functions.js";
+import { CUT, GROUP, KIND_TITLES } from "./names.js";
+import { describeWeight, formatWeight } from "./profile.js";
+import { meter, nameWithSwatch } from "./table.js";
+
+/** @import { EventInfo, Profile, Stacks } from "./profile.js" */
+/** @import { CallTree, TreeNode } from "./tree.js" */
+
+const PLACES_IN_TOOLTIP = 4;
+const NEIGHBOURS_LISTED = 100;
+
+/**
+ * @param {Profile} profile
+ * @param {EventInfo} event
+ * @param {CallTree} tree
+ * @param {TreeNode} node
+ */
+export function describeFrame(profile, event, tree, node) {
+  const { names, modules } = profile;
+  const kind = names.kinds[node.name];
+  const { bySite, self } = tree.breakDown(node);
+  const places = weighPlaces(profile, bySite);
+  const more = places.length - PLACES_IN_TOOLTIP;
+  const where = [KIND_TITLES[kind], modules[node.name]].filter(Boolean).join(" · ");
+  /** @type {(title: string, weight: number) => string[]} */
+  const row = (title, weight) => [
+    title,
+    formatShare(weight, tree.selection.total),
+    describeWeight(event, weight),
+  ];
+  const { parent } = node;
+
+  return [
+    make("h3", "", nameWithSwatch(names, node.name)),
+    kind !== GROUP && make("p", "muted", where),
+    figures([
+      row("Total", node.total),
+      tree.step > 0 && kind < CUT && row("Self", self),
+      Boolean(parent?.parent) && ["Of parent", formatShare(node.total, parent?.total ?? 0), ""],
+    ]),
+    ...places
+      .slice(0, PLACES_IN_TOOLTIP)
+      .map(([place, weight]) =>
+        make("p", "place", make("span", "", place), make("b", "", formatShare(weight, node.total))),
+      ),
+    more > 0 && make("p", "muted", `and ${plural(more, "other line")}`),
+  ];
+}
+
+/**
+ * The lists of a function's callers, callees and lines, with their shares of its total.
+ * @param {Profile} profile
+ * @param {{event: EventInfo, stacks: Stacks, weights: Float64Array}} view
+ * @param {{name: number, total: number, choose: (name: number) => void}} subject
+ */
+export function describeFunction(profile, { event, stacks, weights }, { name, total, choose }) {
+  const { callers, callees, lines } = neighboursOf(profile, stacks, weights, name);
+  /** @param {number} weight */
+  const share = (weight) =>
+    meter(weight / total, formatShare(weight, total), formatWeight(event, weight));
+
+  /** @param {Map<number, number>} neighbours */
+  const links = (neighbours) =>
+    [...neighbours]
+      .sort((a, b) => b[1] - a[1])
+      .slice(0, NEIGHBOURS_LISTED)
+      .map(([other, weight]) => {
+        const link = make("button", "entry", share(weight), nameWithSwatch(profile.names, other));
+        link.addEventListener("click", () => choose(other));
+        return link;
+      });
+
+  const isCut = profile.names.kinds[name] === CUT;
+  const places = weighPlaces(profile, lines)
+    .slice(0, NEIGHBOURS_LISTED)
+    .map(([place, weight]) => {
+      const entry = make("div", "entry", share(weight), make("span", "name", baseName(place)));
+      entry.title = place;
+      return entry;
+    });
+
+  /** @type {(title: string, entries: HTMLElement[], count: number) => HTMLElement} */
+  const list = (title, entries, count) =>
+    make(
+      "section",
+      title.toLowerCase(),
+      make("h4", "", title),
+      ...entries,
+      !count && make("p", "muted", "None"),
+      count > entries.length && make("p", "muted", `and ${count - entries.length} more`),
+    );
+  return make(
+    "div",
+    "neighbours",
+    list("Callers", links(callers), callers.size),
+    list("Callees", links(callees), callees.size),
+    places.length > 0 && list(isCut ? "Causes" : "Lines", places, places.length),
+  );
+}

@@ -1,0 +1,108 @@
+// What the menus for filtering and grouping offer.
+
+import { formatShare } from "./format.js";
+import { LEVELS } from "./profile.js";
+import { FACETS } from "./selection.js";
+
+/** @import { Level, Task } from "./profile.js" */
+/** @import { Facet } from "./selection.js" */
+
+/** A menu with more than this is slow to open and no use. The lightest entries are left out. */
+const MENU_LIMIT = 300;
+
+/** @type {Record<Level, string>} */
+const LEVEL_TITLES = {
+  pod: "pod",
+  container: "container",
+  process: "process",
+  processName: "process name",
+  thread: "thread",
+  threadName: "thread name",
+};
+
+/** @type {Level[][]} */
+const GROUPINGS = [
+  ["threadName"],
+  ["thread"],
+  ["processName"],
+  ["process"],
+  ["process", "thread"],
+  ["container"],
+  ["container", "processName"],
+  ["container", "process", "thread"],
+  ["pod"],
+  ["pod", "container"],
+];
+
+/**
+ * @param {string} text from the address
+ * @param {Level[]} otherwise
+ */
+export const parseGrouping = (text, otherwise) =>
+  text ? LEVELS.filter((level) => text.split(".").includes(level)) : otherwise;
+
+/** @param {Level[]} levels */
+export const groupingText = (levels) => levels.join(".") || "none";
+
+/**
+ * @param {Task[]} tasks
+ * @param {Level[]} current
+ * @returns {[string, string][]}
+ */
+export function groupingOptions(tasks, current) {
+  /** @type {Record<string, (task: Task) => boolean>} */
+  const tells = {
+    pod: (task) => task.pod !== "[no pod]",
+    container: (task) => task.container !== "[host]",
+    process: (task) => task.process !== task.processName,
+    processName: (task) => task.process !== task.processName,
+    thread: (task) => task.thread !== task.threadName,
+    threadName: () => true,
+  };
+  const useful = GROUPINGS.filter((levels) => levels.every((level) => tasks.some(tells[level])));
+  const options = [...useful, current, []].map((levels) => {
+    const title = levels.map((level) => LEVEL_TITLES[level]).join(" › ") || "nothing";
+    return /** @type {[string, string]} */ ([groupingText(levels), title]);
+  });
+  return [...new Map(options)];
+}
+
+/**
+ * The choices for one filter, heaviest first. A name that several processes or threads share is
+ * offered both for all of them and for each.
+ * @param {Task[]} tasks
+ * @param {Float64Array} weights by task; 0 for those that the other filters exclude
+ * @param {Facet} facet
+ * @param {string} current
+ * @returns {[string, string][]}
+ */
+export function filterOptions(tasks, weights, facet, current) {
+  const [broad, narrow = broad] = FACETS[facet];
+  /** @type {Map<string, {weight: number, members: Map<string, number>}>} */
+  const families = new Map();
+  let total = 0;
+  tasks.forEach((task, i) => {
+    if (!weights[i]) return;
+    const family = families.get(task[broad]) ?? { weight: 0, members: new Map() };
+    families.set(task[broad], family);
+    family.weight += weights[i];
+    family.members.set(task[narrow], (family.members.get(task[narrow]) ?? 0) + weights[i]);
+    total += weights[i];
+  });
+
+  /** @type {[string, string][]} */
+  const options = [["", "all"]];
+  const each = Math.max(10, Math.floor(MENU_LIMIT / families.size));
+  for (const [name, { weight, members }] of [...families].sort(
+    (a, b) => b[1].weight - a[1].weight,
+  )) {
+    const several = members.size > 1;
+    if (several) options.push([name, `${name} ×${members.size} – ${formatShare(weight, total)}`]);
+    for (const [label, part] of [...members].sort((a, b) => b[1] - a[1]).slice(0, each)) {
+      options.push([label, `${several ? "\u2003" : ""}${label} – ${formatShare(part, total)}`]);
+    }
+  }
+  options.splice(2 * MENU_LIMIT);
+  if (!options.some(([value]) => value === current)) options.push([current, current]);
+  return options;
+}

@@ -1,0 +1,247 @@
+// The flame graph: scrolling, zooming, the pointer and the keyboard. The canvas is only as large
+// as what shows of it, however deep the stacks are.
+
+import { byId, clamp, freshContext, hideTooltip, make, oncePerFrame, showTooltip } from "./dom.js";
+import { drawRow, Labeller, layOut, outline, ROW_HEIGHT } from "./flame_layout.js";
+import { plural } from "./format.js";
+
+/** @import { Child } from "./dom.js" */
+/** @import { Box, Scene } from "./flame_layout.js" */
+/** @import { TreeNode } from "./tree.js" */
+
+const GLIDE_MS = 160;
+
+export class FlameGraph {
+  /**
+   * @param {object} page
+   * @param {(node: TreeNode) => void} page.zoomTo
+   * @param {(node: TreeNode) => Child[]} page.describe
+   */
+  constructor(page) {
+    this.page = page;
+    this.scroller = byId("graph");
+    this.canvas = /** @type {HTMLCanvasElement} */ (byId("flames"));
+    /** Set by show(), before anything is drawn. */
+    this.scene = /** @type {Scene} */ ({});
+    this.view = { from: 0, to: 1 };
+    /** @type {{from: number, to: number, began: number} | null} */
+    this.glide = null;
+    /** @type {Box[][]} */
+    this.rows = [];
+    /** @type {TreeNode | null} The frame that the pointer or the keyboard is on. */
+    this.cursor = null;
+    this.labeller = new Labeller();
+    /** @type {Map<TreeNode, boolean>} */
+    this.matchesHidden = new Map();
+    /** How far the root has scrolled out of sight. */
+    this.scrolled = 0;
+    this.redraw = oncePerFrame(() => this.draw());
+    this.listen();
+  }
+
+  listen() {
+    const { canvas, scroller } = this;
+    new ResizeObserver(() => this.draw()).observe(scroller);
+    scroller.addEventListener("scroll", () => {
+      const { scrollTop, scrollHeight, clientHeight } = scroller;
+      if (!clientHeight) return;
+      this.scrolled = this.scene.icicle ? scrollTop : scrollHeight - clientHeight - scrollTop;
+      this.draw();
+    });
+    scroller.addEventListener("keydown", (event) => this.onKey(event));
+    scroller.addEventListener("blur", () => this.pointAt(null));
+    canvas.addEventListener("wheel", (event) => this.onWheel(event), { passive: false });
+    canvas.addEventListener("pointerleave", () => this.pointAt(null));
+    canvas.addEventListener("pointermove", (event) => this.pointAt(this.boxAt(event), event));
+    canvas.addEventListener("click", (event) => {
+      const box = this.boxAt(event);
+      if (box?.crowd) this.magnify(box.node.start, box.crowd[box.crowd.length - 1]);
+      else if (box) this.page.zoomTo(box.node);
+      hideTooltip();
+    });
+  }
+
+  /** @param {Scene} scene */
+  show(scene) {
+    const old = this.scene;
+    this.scene = scene;
+    if (scene.tree !== old.tree || scene.marks !== old.marks) this.matchesHidden.clear();
+    if (scene.tree !== old.tree) this.pointAt(null);
+    if (scene.zoomed !== old.zoomed) {
+      this.magnify(scene.zoomed.start, scene.zoomed, scene.tree === old.tree);
+      // A few callers stay in sight, and the rest of the room goes to what the frame called.
+      const room = this.scroller.clientHeight;
+      const offset = scene.zoomed.depth * ROW_HEIGHT;
+      if (offset < this.scrolled || offset > this.scrolled + room * 0.6) {
+        this.scrolled = Math.max(0, offset - 3 * ROW_HEIGHT);
+      }
+    }
+    this.draw();
+  }
+
+  /**
+   * Fills the width with everything from `start` to the end of `last`.
+   * @param {number} start
+   * @param {TreeNode} last
+   */
+  magnify(start, last, smoothly = true) {
+    smoothly &&= !matchMedia("(prefers-reduced-motion: reduce)").matches;
+    this.glide = smoothly ? { ...this.view, began: performance.now() } : null;
+    this.view = { from: start, to: last.start + last.total };
+    this.redraw();
+  }
+
+  viewNow() {
+    const { glide, view } = this;
+    const left = glide ? 1 - (performance.now() - glide.began) / GLIDE_MS : 0;
+    if (!glide || left <= 0) {
+      this.glide = null;
+      return view;
+    }
+    this.redraw();
+    const eased = left ** 3;
+    return {
+      from: view.from + (glide.from - view.from) * eased,
+      to: view.to + (glide.to - view.to) * eased,
+    };
+  }
+
+  /** @param {number} depth */
+  topOf(depth) {
+    const offset = depth * ROW_HEIGHT - Math.round(this.scrolled);
+    return this.scene.icicle ? offset : this.scroller.clientHeight - offset - ROW_HEIGHT;
+  }
+
+  /** Makes the scroll bar match the rows, keeping the root's end of the graph in place. */
+  fitScrollBar() {
+    const { scroller } = this;
+    const spare = Math.max(0, this.rows.length * ROW_HEIGHT - scroller.clientHeight);
+    byId("graph-overflow").style.height = `${spare}px`;
+    if (!this.glide) this.scrolled = clamp(this.scrolled, 0, spare);
+    const top = this.scene.icicle ? this.scrolled : spare - this.scrolled;
+    if (!this.glide && Math.abs(scroller.scrollTop - top) >= 1) scroller.scrollTop = top;
+  }
+
+  draw() {
+    const { scene, scroller } = this;
+    const { clientWidth: width, clientHeight: height } = scroller;
+    if (!scene.tree || !width) return;
+    this.rows = layOut(scene.tree, this.viewNow(), width);
+    const context = freshContext(this.canvas, width, height);
+    if (!this.glide) this.fitScrollBar();
+
+    context.font = `12px ${scene.palette.font}`;
+    const helpers = { labeller: this.labeller, hidesMatch: this.hidesMatch.bind(this) };
+    this.rows.forEach((row, depth) => {
+      const top = this.topOf(depth);
+      if (top > -ROW_HEIGHT && top < height) drawRow(context, scene, helpers, row, top);
+    });
+    const box = this.boxOf(this.cursor);
+    if (box) outline(context, box, this.topOf(box.node.depth), scene.palette.text, 2);
+    scroller.ariaBusy = String(Boolean(this.glide));
+  }
+
+  /**
+   * Whether a frame too narrow to open holds a match.
+   * @param {TreeNode} node
+   */
+  hidesMatch(node) {
+    const { tree, marks } = this.scene;
+    let hides = this.matchesHidden.get(node);
+    if (hides === undefined) {
+      this.matchesHidden.set(node, (hides = Boolean(marks && tree.matchedIn(node, marks))));
+    }
+    return hides;
+  }
+
+  /** @param {TreeNode | null} node */
+  boxOf(node) {
+    return (node && this.rows[node.depth]?.find((box) => box.node === node)) ?? null;
+  }
+
+  /** @param {MouseEvent} event */
+  boxAt({ offsetX, offsetY }) {
+    const offset = this.scene.icicle ? offsetY : this.scroller.clientHeight - offsetY;
+    const row = this.rows[Math.floor((offset + this.scrolled) / ROW_HEIGHT)];
+    return row?.find(({ left, right }) => offsetX >= left && offsetX < right) ?? null;
+  }
+
+  /**
+   * @param {Box | null} box
+   * @param {{clientX: number, clientY: number}} [point] where the tooltip goes
+   */
+  pointAt(box, point) {
+    const node = box?.node ?? null;
+    if (node !== this.cursor) {
+      this.cursor = node;
+      this.description = box?.crowd
+        ? [make("p", "", `${plural(box.crowd.length, "narrow frame")}. Click to magnify.`)]
+        : node && this.page.describe(node);
+      this.canvas.classList.toggle("pointing", Boolean(node));
+      this.redraw();
+    }
+    if (this.description && point) showTooltip(point.clientX, point.clientY, this.description);
+    else hideTooltip();
+  }
+
+  /**
+   * Ctrl and the wheel, or a pinch, zoom around the pointer. A sideways wheel pans.
+   * @param {WheelEvent} event
+   */
+  onWheel(event) {
+    const zooming = event.ctrlKey || event.metaKey;
+    if (!zooming && Math.abs(event.deltaX) <= Math.abs(event.deltaY)) return;
+    event.preventDefault();
+    const { total } = this.scene.tree.root;
+    const { clientWidth: width } = this.scroller;
+    const old = this.view.to - this.view.from;
+    const factor = zooming ? 2 ** (clamp(event.deltaY, -40, 40) / 80) : 1;
+    const span = clamp(old * factor, Math.min(1, total), total);
+    const shift = zooming ? event.offsetX * (old - span) : event.deltaX * span;
+    const from = clamp(this.view.from + shift / width, 0, total - span);
+    this.view = { from, to: from + span };
+    this.pointAt(null);
+    this.redraw();
+  }
+
+  /**
+   * @param {Box} box
+   * @param {string} key
+   */
+  neighbour(box, key) {
+    const { depth, parent } = box.node;
+    if (key === "ArrowLeft" || key === "ArrowRight") {
+      const row = this.rows[depth].filter((other) => other === box || !other.crowd);
+      return row[row.indexOf(box) + (key === "ArrowLeft" ? -1 : 1)];
+    }
+    if ((key === "ArrowUp") === this.scene.icicle) return this.boxOf(parent);
+    return (this.rows[depth + 1] ?? [])
+      .filter(({ node, crowd }) => !crowd && node.parent === box.node)
+      .sort((a, b) => b.node.total - a.node.total)[0];
+  }
+
+  /** @param {KeyboardEvent} event */
+  onKey(event) {
+    const box = this.boxOf(this.cursor) ?? this.boxOf(this.scene.zoomed);
+    if (!box || event.altKey || event.ctrlKey || event.metaKey) return;
+    if (event.key === "Enter") {
+      this.page.zoomTo(box.node);
+      hideTooltip();
+    } else if (event.key.startsWith("Arrow")) {
+      this.stepTo(this.neighbour(box, event.key) ?? box);
+    } else {
+      return;
+    }
+    event.preventDefault();
+  }
+
+  /** @param {Box} box */
+  stepTo(box) {
+    const offset = box.node.depth * ROW_HEIGHT;
+    this.scrolled = clamp(this.scrolled, offset + ROW_HEIGHT - this.scroller.clientHeight, offset);
+    const { left, top } = this.canvas.getBoundingClientRect();
+    const clientY = top + this.topOf(box.node.depth) + ROW_HEIGHT / 2;
+    this.pointAt(box, { clientX: left + box.left, clientY });
+    byId("spoken").textContent = byId("tooltip").innerText;
+  }
+}

@@ -1,0 +1,187 @@
+// Where the frames of a flame graph go, and drawing them.
+
+import { CUT } from "./names.js";
+
+/** @import { Palette } from "./palette.js" */
+/** @import { Tree, TreeNode } from "./tree.js" */
+
+export const ROW_HEIGHT = 19;
+/** Narrower frames are not opened. Neighbouring ones are drawn as one block. */
+const NARROWEST = 1;
+const NARROWEST_LABEL = 26;
+
+/**
+ * @typedef {object} Box
+ * @property {TreeNode} node
+ * @property {TreeNode[] | null} crowd the narrow siblings that it stands for, `node` among them
+ * @property {number} left in pixels
+ * @property {number} right
+ */
+
+/**
+ * The boxes of each row, left to right, when weights `from` to `to` span `width` pixels.
+ * @param {Tree} tree
+ * @param {{from: number, to: number}} view
+ * @param {number} width
+ */
+export function layOut(tree, { from, to }, width) {
+  const scale = width / (to - from);
+  /** @type {Box[][]} */
+  const rows = [];
+  /** @type {Box[]} */
+  let row = tree.root.total ? [{ node: tree.root, crowd: null, left: 0, right: width }] : [];
+  while (row.length) {
+    rows.push(row);
+    /** @type {Box[]} */
+    const next = [];
+    for (const parent of row) {
+      /** @type {Box | null} */
+      let last = null;
+      for (const node of parent.crowd ? [] : tree.childrenOf(parent.node)) {
+        const left = Math.max(0, (node.start - from) * scale);
+        const right = Math.min(width, (node.start + node.total - from) * scale);
+        if (right - left < 1e-9) continue;
+        const narrow = node.total * scale < NARROWEST;
+        if (narrow && last?.crowd) {
+          last.crowd.push(node);
+          last.right = right;
+        } else {
+          next.push((last = { node, crowd: narrow ? [node] : null, left, right }));
+        }
+      }
+    }
+    row = next;
+  }
+  return rows;
+}
+
+/** Shortens names to fit, from widths that are measured once for each character. */
+export class Labeller {
+  constructor() {
+    /** @type {Map<string, number>} */
+    this.widths = new Map();
+  }
+
+  /**
+   * @param {CanvasRenderingContext2D} context
+   * @param {string} text
+   * @param {number} room
+   */
+  prefix(context, text, room) {
+    let end = 0;
+    for (const character of text) {
+      let width = this.widths.get(character);
+      if (width === undefined) {
+        this.widths.set(character, (width = context.measureText(character).width));
+      }
+      if ((room -= width) < 0) break;
+      end += character.length;
+    }
+    return text.slice(0, end);
+  }
+
+  /**
+   * @param {CanvasRenderingContext2D} context
+   * @param {string} text
+   * @param {number} room
+   */
+  fit(context, text, room) {
+    if (this.prefix(context, text, room) === text) return text;
+    // Siblings share their namespaces. It is the last part of a name that tells them apart.
+    const tail = /^[\w:./]+(?:::|\.(?=[A-Z(]))(?!$)/.exec(text);
+    if (tail) text = `…${text.slice(tail[0].length)}`;
+    return this.prefix(context, text, room) === text
+      ? text
+      : `${this.prefix(context, text, room - 10)}…`;
+  }
+}
+
+/**
+ * @typedef {object} Scene
+ * @property {Tree} tree
+ * @property {TreeNode} zoomed
+ * @property {boolean} icicle
+ * @property {Uint8Array | null} marks the names that the search found
+ * @property {number} chosen the name that the table has selected, or -1
+ * @property {Palette} palette
+ * @property {(node: TreeNode) => string} colourOf
+ * @property {(node: TreeNode) => string} noteOf a figure for the right end of a wide frame
+ * @property {boolean} keepColours whether a match keeps its colour, which then carries meaning
+ */
+
+/**
+ * @param {Scene} scene
+ * @param {Box} box
+ * @param {(node: TreeNode) => boolean} hidesMatch
+ */
+function fillOf({ palette, marks, colourOf, keepColours }, { node, crowd }, hidesMatch) {
+  if (crowd) return marks && crowd.some(hidesMatch) ? palette.match : palette.line;
+  if (!marks) return colourOf(node);
+  if (!marks[node.name]) return palette.faded;
+  return keepColours ? colourOf(node) : palette.match;
+}
+
+/**
+ * @param {CanvasRenderingContext2D} context
+ * @param {Scene} scene
+ * @param {Labeller} labeller
+ * @param {Box} box
+ * @param {number} top
+ */
+function drawLabel(context, scene, labeller, { node, crowd, left, right }, top) {
+  const { palette, marks, tree } = scene;
+  const middle = top + ROW_HEIGHT / 2;
+  const room = right - left - 9;
+  const text = crowd ? `${crowd.length} more` : tree.names.texts[node.name];
+  const label = labeller.fit(context, text, room);
+  if (crowd && label !== text) return;
+  context.fillStyle = crowd || (marks && !marks[node.name]) ? palette.muted : palette.frameText;
+  context.fillText(label, left + 4, middle);
+
+  const note = !crowd && label === text && room > 90 && scene.noteOf(node);
+  if (note && labeller.prefix(context, `${text}    ${note}`, room).endsWith(` ${note}`)) {
+    context.globalAlpha *= 0.62;
+    context.textAlign = "right";
+    context.fillText(note, right - 5, middle);
+    context.textAlign = "left";
+  }
+}
+
+/**
+ * @param {CanvasRenderingContext2D} context
+ * @param {Box} box
+ * @param {number} top
+ * @param {string} colour
+ */
+export function outline(context, { left, right }, top, colour, thickness = 1) {
+  const width = Math.max(0, Math.round(right) - Math.round(left) - 1 - thickness);
+  const inset = thickness / 2;
+  context.strokeStyle = colour;
+  context.lineWidth = thickness;
+  context.strokeRect(Math.round(left) + inset, top + inset, width, ROW_HEIGHT - 1 - thickness);
+}
+
+/**
+ * @param {CanvasRenderingContext2D} context
+ * @param {Scene} scene
+ * @param {{labeller: Labeller, hidesMatch: (node: TreeNode) => boolean}} helpers
+ * @param {Box[]} row
+ * @param {number} top
+ */
+export function drawRow(context, scene, { labeller, hidesMatch }, row, top) {
+  const pixel = 1 / devicePixelRatio;
+  for (const box of row) {
+    const left = Math.round(box.left / pixel) * pixel;
+    const width = Math.round(box.right / pixel) * pixel - left;
+    context.globalAlpha = box.node.depth < scene.zoomed.depth ? 0.55 : 1;
+    context.fillStyle = fillOf(scene, box, hidesMatch);
+    context.fillRect(left, top, Math.max(pixel, width > 2 ? width - 1 : width), ROW_HEIGHT - 1);
+    if (!box.crowd && width > 2) {
+      const { name } = box.node;
+      if (name === scene.chosen) outline(context, box, top, scene.palette.text);
+      else if (scene.tree.names.kinds[name] === CUT) outline(context, box, top, scene.palette.loss);
+    }
+    if (width >= NARROWEST_LABEL) drawLabel(context, scene, labeller, box, top);
+  }
+  context.globalAlpha = 1;
+}

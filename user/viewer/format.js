@@ -1,0 +1,61 @@
+// Numbers as people read them.
+
+const GROUPED = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
+
+/** @param {number} value */
+export const formatCount = (value) => GROUPED.format(value);
+
+/**
+ * @param {number} count
+ * @param {string} one
+ */
+export const plural = (count, one, many = `${one}s`) =>
+  `${formatCount(count)} ${count === 1 ? one : many}`;
+
+/** @param {number} microseconds */
+export function formatTime(microseconds) {
+  if (microseconds < 999.5) return microseconds ? `${Math.round(microseconds)} µs` : "0";
+  if (microseconds < 999_500) return `${(microseconds / 1e3).toPrecision(3)} ms`;
+  if (microseconds < 99_950_000) return `${(microseconds / 1e6).toPrecision(3)} s`;
+  const seconds = Math.round(microseconds / 1e6);
+  if (seconds < 6000) return `${Math.floor(seconds / 60)} min ${seconds % 60} s`;
+  const minutes = Math.round(seconds / 60);
+  return `${formatCount(Math.floor(minutes / 60))} h ${minutes % 60} min`;
+}
+
+/**
+ * An offset into the recording, with enough digits to tell it from one `step` away.
+ * @param {number} microseconds
+ * @param {number} step
+ */
+export function formatOffset(microseconds, step) {
+  const digits = Math.min(6, Math.max(0, Math.ceil(6 - Math.log10(step) - 1e-9)));
+  return `${(microseconds / 1e6).toFixed(digits)} s`;
+}
+
+/**
+ * Never rounds to none or to all: 0% and 100% are exact.
+ * @param {number} part
+ * @param {number} whole
+ */
+export function formatShare(part, whole) {
+  if (!part || !whole) return "0%";
+  const percent = (100 * part) / whole;
+  if (Math.abs(percent - 100) < 1e-9) return "100%";
+  if (percent < 0.01) return "<0.01%";
+  if (percent > 99.9 && percent < 100) return ">99.9%";
+  return `${percent.toFixed(percent < 1 ? 2 : 1)}%`;
+}
+
+/** @param {string} path */
+export const baseName = (path) => path.slice(path.lastIndexOf("/") + 1);
+
+/**
+ * FNV-1a, to 31 bits.
+ * @param {string} text
+ */
+export function hashText(text) {
+  let hash = 0x811c9dc5;
+  for (let i = 0; i < text.length; i++) hash = Math.imul(hash ^ text.charCodeAt(i), 0x01000193);
+  return hash >>> 1;
+}

@@ -1,0 +1,102 @@
+// Samples over time, in bins.
+
+import { JIT, KERNEL, USER } from "./names.js";
+
+/** @import { Profile, ProfileEvent } from "./profile.js" */
+/** @import { Filter } from "./selection.js" */
+/** @import { Span } from "./state.js" */
+
+/**
+ * @typedef {object} Series What the timeline counts.
+ * @property {ProfileEvent} event
+ * @property {Filter} filter
+ * @property {((sample: number) => boolean) | null} isMarked
+ */
+
+/** The layers of a bar, from the bottom. */
+export const LAYERS = [USER, JIT, KERNEL];
+
+/**
+ * By stack: the layer of its innermost frame.
+ * @param {Profile} profile
+ */
+export function layersOfStacks({ names, siteNames, stacks }) {
+  return stacks.cuts.map((_, stack) => {
+    const end = stacks.starts[stack + 1];
+    if (end === stacks.starts[stack]) return 0;
+    return Math.max(0, LAYERS.indexOf(names.kinds[siteNames[stacks.sites[end - 1]]]));
+  });
+}
+
+/**
+ * A whole number of sampling periods, or steady load would show as a comb.
+ * @param {ProfileEvent} event
+ * @param {Span} span
+ * @param {number} mostBins
+ */
+function binWidth(event, span, mostBins) {
+  const width = (span.to - span.from) / mostBins;
+  const period = event.periodIsTime && !event.microseconds ? event.period / 1000 : 0;
+  return period ? Math.ceil(width / period) * period : width;
+}
+
+export class Histogram {
+  /**
+   * @param {Series} series
+   * @param {Uint8Array} stackLayers
+   * @param {Uint8Array} cuts by stack
+   * @param {Span} span
+   * @param {number} mostBins
+   */
+  constructor({ event, filter, isMarked }, stackLayers, cuts, span, mostBins) {
+    this.event = event;
+    this.from = span.from;
+    this.width = binWidth(event, span, mostBins);
+    this.count = Math.ceil((span.to - span.from) / this.width);
+    this.layers = LAYERS.map(() => new Float64Array(this.count));
+    this.marked = new Float64Array(this.count);
+    this.cut = new Float64Array(this.count);
+
+    for (let i = 0; i < event.samples; i++) {
+      const stack = event.stacks[i];
+      if (!filter.passing[event.tasks[i]] || filter.hidden?.[stack]) continue;
+      this.add(this.layers[stackLayers[stack]], i);
+      if (cuts[stack]) this.add(this.cut, i);
+      if (isMarked?.(i)) this.add(this.marked, i);
+    }
+    this.totals = this.cut.map((_, bin) => this.layers.reduce((sum, bins) => sum + bins[bin], 0));
+    this.peak = Math.max(0, ...this.totals);
+  }
+
+  /**
+   * A sample that weighs time is spread over the bins that it lasted through.
+   * @param {Float64Array} bins
+   * @param {number} sample
+   */
+  add(bins, sample) {
+    const weight = this.event.weights[sample];
+    const end = (this.event.times[sample] - this.from) / this.width;
+    if (!this.event.microseconds) {
+      if (end >= 0 && end < this.count) bins[Math.floor(end)] += weight;
+      return;
+    }
+    const start = Math.max(0, end - weight / this.width);
+    for (let bin = Math.floor(start); bin < Math.min(end, this.count); bin++) {
+      bins[bin] += (Math.min(end, bin + 1) - Math.max(start, bin)) * this.width;
+    }
+  }
+
+  /**
+   * A bin's weight as a rate: busy CPUs, threads, or samples a second.
+   * @param {number} weight
+   */
+  rate(weight) {
+    const { microseconds, periodIsTime, period } = this.event;
+    const perMicrosecond = weight / this.width;
+    /** @param {number} value */
+    const round = (value) => value.toLocaleString("en-US", { maximumSignificantDigits: 2 });
+    if (microseconds) return `${round(perMicrosecond)} threads`;
+    if (periodIsTime && period) return `${round((perMicrosecond * period) / 1000)} CPUs`;
+    return `${round(perMicrosecond * 1e6)} samples/s`;
+  }
+}

@@ -1,0 +1,100 @@
+// The table of everything that a frame can be called, and searching it.
+
+import { hashText } from "./format.js";
+
+/** @import { Numbers } from "./payload.js" */
+
+/** In the order of enum label_kind, in user/export/labels.h, whose later kinds are all groups. */
+export const KINDS = ["user", "kernel", "jit", "inlined", "unknown", "cut", "group"];
+export const [USER, KERNEL, JIT, INLINED, UNKNOWN, CUT, GROUP] = KINDS.keys();
+export const KIND_TITLES = ["User", "Kernel", "JIT", "Inlined", "Unknown", "Cut stack", "Group"];
+
+const KEY_LENGTH = 6;
+
+export class Names {
+  constructor() {
+    /** @type {string[]} */
+    this.texts = [];
+    /** @type {number[]} */
+    this.kinds = [];
+    /** @type {number[]} */
+    this.hashes = [];
+    this.root = this.add("all", GROUP);
+  }
+
+  /**
+   * Reads a table of labels. Label `i` becomes name `i + 1`, after the root.
+   * @param {string[]} labels
+   * @param {Numbers} numbers
+   */
+  static read(labels, numbers) {
+    const names = new Names();
+    for (const text of labels) names.add(text, Math.min(numbers.next(), GROUP));
+    return names;
+  }
+
+  /**
+   * @param {string} text
+   * @param {number} kind
+   */
+  add(text, kind) {
+    this.kinds.push(kind);
+    this.hashes.push(hashText(kind + text));
+    return this.texts.push(text) - 1;
+  }
+
+  /**
+   * A short word of fixed length that stands for a name in the address.
+   * @param {number} name
+   */
+  key(name) {
+    return this.hashes[name].toString(36).padStart(KEY_LENGTH, "0");
+  }
+
+  /**
+   * The name that `key` stands for, or -1.
+   * @param {string} key
+   */
+  find(key) {
+    return this.hashes.indexOf(parseInt(key, 36));
+  }
+
+  /**
+   * The hashes in a string of keys.
+   * @param {string} keys
+   */
+  static hashesIn(keys) {
+    return (keys.match(new RegExp(`.{${KEY_LENGTH}}`, "g")) ?? []).map((key) => parseInt(key, 36));
+  }
+
+  /**
+   * Marks the names that match. Case matters only if the query has a capital. What is no regular
+   * expression, such as `operator[`, is looked for as it stands.
+   * @param {string} query
+   * @returns {Search | null}
+   */
+  search(query) {
+    if (!query) return null;
+    const flags = /(?<!\\)\p{Lu}/u.test(query) ? "" : "i";
+    const verbatim = new RegExp(query.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), flags);
+    /** @param {RegExp} pattern */
+    const mark = (pattern) =>
+      Uint8Array.from(this.texts, (text, name) => Number(name !== this.root && pattern.test(text)));
+
+    // A pasted name such as `[unknown]` or `Vec<T>::push(T)` means itself.
+    if (!this.texts.includes(query)) {
+      try {
+        return { marks: mark(new RegExp(query, flags)), literal: false };
+      } catch {
+        return { marks: mark(verbatim), literal: true };
+      }
+    }
+    return { marks: mark(verbatim), literal: false };
+  }
+}
+
+/**
+ * @typedef {object} Search
+ * @property {Uint8Array} marks by name
+ * @property {boolean} literal the query was no regular expression
+ */

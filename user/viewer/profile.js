@@ -1,0 +1,184 @@
+// A profile's tables, as user/export/html.c writes them.
+
+import { formatCount, formatTime, plural } from "./format.js";
+import { GROUP, INLINED, Names } from "./names.js";
+
+/** @import { Numbers } from "./payload.js" */
+
+/**
+ * @typedef {object} EventInfo
+ * @property {string} name
+ * @property {number} samples
+ * @property {boolean} microseconds samples weigh the time that they lasted
+ * @property {number} period
+ * @property {boolean} periodIsTime `period` is in nanoseconds
+ * @property {number} taken
+ * @property {number} delivered
+ * @property {number} overwritten
+ * @property {number} dropped
+ * @property {number} late
+ * @property {number} hardwareLost
+ * @property {number} throttled in microseconds
+ *
+ * @typedef {object} Samples
+ * @property {Float64Array} times microseconds from the start
+ * @property {Int32Array} stacks
+ * @property {Int32Array} tasks
+ * @property {Float64Array} weights
+ *
+ * @typedef {EventInfo & Samples} ProfileEvent
+ * @typedef {{kind: number, event: number, from: number, to: number, count: number}} Loss
+ * @typedef {"pod" | "container" | "process" | "processName" | "thread" | "threadName"} Level
+ * @typedef {Record<Level, string>} Task Its label at each level of grouping.
+ *
+ * @typedef {object} Stacks Stack `i` is `sites` from `starts[i]` to `starts[i + 1]`, root first.
+ * @property {Int32Array} starts
+ * @property {Int32Array} sites
+ *
+ * @typedef {object} ProfileHeader
+ * @property {string} title
+ * @property {string} host
+ * @property {string} kernel
+ * @property {string} architecture
+ * @property {number} cpus
+ * @property {number} wallStart milliseconds since 1970, or 0
+ * @property {number} duration microseconds; 0 if the samples have no times
+ * @property {boolean} incomplete
+ * @property {{delivered: number, dropped: number, resyncs: number}} metadata
+ * @property {Level[]} group
+ * @property {string[]} cuts why a stack was cut, by enum bd_cut
+ * @property {EventInfo[]} events
+ * @property {Loss[]} losses
+ * @property {Task[]} tasks
+ * @property {string[]} labels
+ * @property {string[]} strings the paths of binaries and source files
+ * @property {{seconds: number, choices: number[]} | null} live
+ */
+
+/** @type {Level[]} */
+export const LEVELS = ["pod", "container", "process", "processName", "thread", "threadName"];
+
+/** @param {Numbers} numbers */
+function readStacks(numbers) {
+  const count = numbers.next();
+  const sites = new Int32Array(numbers.next());
+  const starts = new Int32Array(count + 1);
+  const cuts = new Uint8Array(count);
+  for (let stack = 0, at = 0, previous = 0; stack < count; stack++) {
+    cuts[stack] = numbers.next();
+    const shared = numbers.next();
+    sites.copyWithin(at, previous, previous + shared);
+    previous = at;
+    at += shared;
+    for (let rest = numbers.next(); rest; rest--) sites[at++] = numbers.next();
+    starts[stack + 1] = at;
+  }
+  return { starts, sites, cuts };
+}
+
+/**
+ * @param {EventInfo} event
+ * @param {Numbers} numbers
+ * @returns {ProfileEvent}
+ */
+function readSamples(event, numbers) {
+  const times = numbers.fill(new Float64Array(event.samples));
+  for (let i = 0, time = 0; i < times.length; i++) {
+    times[i] = time += times[i] % 2 ? -(times[i] + 1) / 2 : times[i] / 2;
+  }
+  return {
+    ...event,
+    times,
+    stacks: numbers.fill(new Int32Array(event.samples)),
+    tasks: numbers.fill(new Int32Array(event.samples)),
+    weights: numbers.fill(new Float64Array(event.samples)),
+  };
+}
+
+export class Profile {
+  /**
+   * @param {ProfileHeader} header
+   * @param {Numbers} numbers
+   */
+  constructor(header, numbers) {
+    this.header = header;
+    this.names = Names.read(header.labels, numbers);
+
+    // A site is one line of one function.
+    const count = numbers.next();
+    this.siteNames = numbers.fill(new Int32Array(count)).map((name) => name + 1);
+    this.siteModules = numbers.fill(new Int32Array(count));
+    this.siteFiles = numbers.fill(new Int32Array(count));
+    this.siteLines = numbers.fill(new Int32Array(count));
+
+    this.stacks = readStacks(numbers);
+    this.events = header.events.map((event) => readSamples(event, numbers));
+    /** For each level, every task's name. */
+    this.taskNames = new Map(LEVELS.map((level) => [level, this.nameTasks(level)]));
+    this.modules = this.findModules();
+  }
+
+  /** @param {Level} level */
+  nameTasks(level) {
+    const known = new Map();
+    return Int32Array.from(this.header.tasks, ({ [level]: label }) => {
+      if (!known.has(label)) known.set(label, this.names.add(label, GROUP));
+      return known.get(label);
+    });
+  }
+
+  /** By name: the path of the file that holds the function. */
+  findModules() {
+    const modules = this.names.texts.map(() => "");
+    this.siteNames.forEach((name, site) => {
+      const path = this.header.strings[this.siteModules[site]];
+      modules[name] = !modules[name] || modules[name] === path ? path : "(several)";
+    });
+    return modules;
+  }
+
+  /** @returns {Stacks} */
+  stacksWithoutInlined() {
+    const all = this.stacks;
+    const starts = new Int32Array(all.starts.length);
+    const sites = new Int32Array(all.sites.length);
+    for (let stack = 1, at = 0; stack < starts.length; stack++) {
+      for (let i = all.starts[stack - 1]; i < all.starts[stack]; i++) {
+        if (this.names.kinds[this.siteNames[all.sites[i]]] !== INLINED) sites[at++] = all.sites[i];
+      }
+      starts[stack] = at;
+    }
+    return { starts, sites };
+  }
+
+  /**
+   * FILE:LINE, or as much of it as is known. For the mark on a cut stack, the cause.
+   * @param {number} site
+   */
+  place(site) {
+    const file = this.header.strings[this.siteFiles[site]];
+    return file && this.siteLines[site] ? `${file}:${this.siteLines[site]}` : file;
+  }
+}
+
+/**
+ * A weight without its unit where that is samples, for a column.
+ * @param {{microseconds: boolean}} event
+ * @param {number} weight
+ */
+export const formatWeight = (event, weight) =>
+  event.microseconds ? formatTime(weight) : formatCount(weight);
+
+/**
+ * A weight with its unit, and what the samples stand for where that is known.
+ * @param {EventInfo} event
+ * @param {number} weight
+ */
+export function describeWeight(event, weight) {
+  if (event.microseconds) return formatTime(weight);
+  const samples = plural(weight, "sample");
+  if (!weight || event.period <= 1) return samples;
+  const amount = weight * event.period;
+  if (event.periodIsTime) return `${samples} ≈ ${formatTime(amount / 1000)}`;
+  return `${samples} ≈ ${formatCount(amount)} events`;
+}

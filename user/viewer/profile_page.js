@@ -1,0 +1,318 @@
+// The page for one profile. Each stage from samples to pixels is remembered, and runs again only
+// when something that it depends on has changed.
+
+import { describeFrame, describeFunction } from "./details.js";
+import { button, byId, fill, make } from "./dom.js";
+import { filterOptions, groupingOptions, groupingText, parseGrouping } from "./filters.js";
+import { baseName, formatOffset, formatShare, formatTime, plural } from "./format.js";
+import { weighFunctions } from "./functions.js";
+import { ledgerInBrief, ledgerInFull, lossesOf } from "./ledger.js";
+import { offerReload } from "./live.js";
+import { GROUP, INLINED, KIND_TITLES, KINDS, Names } from "./names.js";
+import { describeWeight, formatWeight } from "./profile.js";
+import {
+  FACET_NAMES,
+  markStacks,
+  selectSamples,
+  tasksPassing,
+  weighStacks,
+  weighTasks,
+} from "./selection.js";
+import { chip, openDialog, Shell, showHeading, showLegend } from "./shell.js";
+import { parseSpan, Stages } from "./state.js";
+import { meter, nameWithSwatch, textColumn } from "./table.js";
+import { Timeline } from "./timeline.js";
+import { CallTree } from "./tree.js";
+
+/** @import { Profile, ProfileEvent, Stacks } from "./profile.js" */
+/** @import { Filter, Selection } from "./selection.js" */
+/** @import { Span } from "./state.js" */
+/** @import { Column } from "./table.js" */
+/** @import { TreeNode } from "./tree.js" */
+
+/**
+ * @typedef {object} View
+ * @property {ProfileEvent} event
+ * @property {Stacks} stacks
+ * @property {Filter} filter
+ * @property {Span | null} range
+ * @property {Selection} selection
+ */
+
+export class ProfilePage {
+  /** @param {Profile} profile */
+  constructor(profile) {
+    const { header, names } = profile;
+    this.profile = profile;
+    this.stages = new Stages();
+    this.shell = new Shell(names, this);
+    this.store = this.shell.store;
+    this.timeline = header.duration ? new Timeline(profile, this.store) : null;
+
+    showHeading(header.title, [
+      header.host,
+      header.kernel && `Linux ${header.kernel} ${header.architecture}`,
+      header.cpus > 0 && plural(header.cpus, "CPU"),
+      header.wallStart > 0 && new Date(header.wallStart).toLocaleString(),
+      header.duration > 0 && formatTime(header.duration),
+    ]);
+    byId("timeline").hidden = !this.timeline;
+    byId("incomplete").hidden = !header.incomplete;
+    byId("inlined").hidden = !names.kinds.includes(INLINED);
+    if (header.live) offerReload(header.live, this.store);
+    this.listen();
+  }
+
+  listen() {
+    const { shell, store } = this;
+    shell.control("inverted", "i", () => store.toggle("inverted"));
+    shell.control("inlined", "l", () => store.toggle("inlined", "hidden"));
+    shell.control("ledger", "L", () => {
+      fill(byId("ledger-body"), ...ledgerInFull(this.profile));
+      openDialog("ledger-dialog");
+    });
+    shell.keys.m = () => this.focusOn(shell.currentName());
+    shell.keys.h = () => this.hide(shell.currentName());
+    shell.keys.z = () => store.set({ magnify: store.state.range });
+  }
+
+  /** @param {number} name */
+  isFunction(name) {
+    return name >= 0 && this.profile.names.kinds[name] !== GROUP;
+  }
+
+  /** @param {number} name */
+  focusOn(name, inverted = this.store.state.inverted) {
+    if (!this.isFunction(name)) return;
+    const key = this.profile.names.key(name);
+    this.store.set({ focus: key, function: key, zoom: "", inverted });
+  }
+
+  /** @param {number} name */
+  hide(name) {
+    if (!this.isFunction(name)) return;
+    const key = this.profile.names.key(name);
+    const { hide, focus } = this.store.state;
+    this.store.set({ hide: hide + key, function: "", focus: focus === key ? "" : focus });
+  }
+
+  /** @returns {View} */
+  view() {
+    const { profile, stages } = this;
+    const { header, events, names } = profile;
+    const { state } = this.store;
+    const event =
+      events.find(({ name }) => name === state.event) ??
+      events.find(({ samples }) => samples) ??
+      events[0];
+    const stacks = stages.run("stacks", [state.inlined], () =>
+      state.inlined ? profile.stacksWithoutInlined() : profile.stacks,
+    );
+    const filter = stages.run("filter", [state.hide, ...FACET_NAMES.map((f) => state[f])], () => {
+      const hashes = Names.hashesIn(state.hide);
+      const marks = Uint8Array.from(names.hashes, (hash) => Number(hashes.includes(hash)));
+      const hidden = state.hide ? markStacks(profile, profile.stacks, marks) : null;
+      return { passing: tasksPassing(header.tasks, state), hidden };
+    });
+    const range = stages.run("range", [state.range], () => parseSpan(state.range, header.duration));
+    const selection = stages.run("selection", [event, filter, range, state.group], () =>
+      selectSamples(profile, event, filter, range, parseGrouping(state.group, header.group)),
+    );
+    return { event, stacks, filter, range, selection };
+  }
+
+  /** @param {View} view */
+  tree({ stacks, selection }) {
+    const { inverted, order, focus } = this.store.state;
+    return this.stages.run("tree", [stacks, selection, inverted, order, focus], () => {
+      const shape = {
+        inverted: Boolean(inverted),
+        byName: order === "name",
+        focus: this.profile.names.find(focus),
+      };
+      return new CallTree(this.profile, stacks, selection, shape);
+    });
+  }
+
+  /** @param {TreeNode} node */
+  describe(node) {
+    const tree = /** @type {CallTree} */ (this.shell.flame.scene.tree);
+    return describeFrame(this.profile, this.view().event, tree, node);
+  }
+
+  render() {
+    const { shell, stages, profile } = this;
+    const { state } = this.store;
+    const view = this.view();
+    const { event, selection } = view;
+
+    byId("inverted").ariaPressed = String(Boolean(state.inverted));
+    byId("inlined").ariaPressed = String(!state.inlined);
+    byId("amount").textContent = describeWeight(event, selection.total);
+    stages.run("event", [event], () => this.showEvent(event));
+    stages.run("menus", [selection], () => this.showMenus(view));
+    if (!state.table) this.showFunctions(view);
+    this.showTimeline(view);
+
+    const look = {
+      colourOf: (/** @type {TreeNode} */ node) => shell.palette.ofName(profile.names, node.name),
+      noteOf: (/** @type {TreeNode} */ node) => formatShare(node.total, selection.total),
+      keepColours: false,
+    };
+    const whenEmpty = event.samples
+      ? "No samples pass these filters."
+      : `This profile has no samples of ${event.name}.`;
+    shell.showTree(this.tree(view), look, this.chips(view), whenEmpty);
+  }
+
+  /** @param {ProfileEvent} event */
+  showEvent(event) {
+    const { profile } = this;
+    const options = profile.events.map(({ name, taken, delivered, hardwareLost, throttled }) => {
+      const lossy = taken > delivered || hardwareLost || throttled;
+      return /** @type {[string, string]} */ ([name, lossy ? `${name} (with loss)` : name]);
+    });
+    this.shell.showMenu("event", options, event.name);
+    byId("only-event").textContent = options.length < 2 ? event.name : "";
+    fill(byId("ledger"), ...ledgerInBrief(profile, event));
+
+    const used = new Set(profile.siteNames.map((name) => profile.names.kinds[name]));
+    /** @type {[string, string][]} */
+    const legend = [...used].sort().map((kind) => [KINDS[kind], KIND_TITLES[kind]]);
+    if (this.timeline && lossesOf(profile, event).length) legend.push(["loss", "Loss"]);
+    showLegend(legend);
+  }
+
+  /** @param {View} view */
+  showMenus({ event, range }) {
+    const { tasks, group } = this.profile.header;
+    const { state } = this.store;
+    const grouping = parseGrouping(state.group, group);
+    this.shell.showMenu("group", groupingOptions(tasks, grouping), groupingText(grouping));
+
+    const weights = weighTasks(event, tasks.length, range);
+    for (const facet of FACET_NAMES) {
+      const passing = tasksPassing(tasks, { ...state, [facet]: "" });
+      const left = weights.map((weight, task) => weight * passing[task]);
+      const varies = state[facet] || tasks.some((task) => task[facet] !== tasks[0][facet]);
+      const options = varies ? filterOptions(tasks, left, facet, state[facet]) : [];
+      this.shell.showMenu(facet, options, state[facet]);
+      byId(facet).classList.toggle("active", Boolean(state[facet]));
+    }
+  }
+
+  /** @param {View} view */
+  chips({ range }) {
+    const { store } = this;
+    const { state } = store;
+    const { names } = this.profile;
+    const focus = names.texts[names.find(state.focus)];
+    const hidden = Names.hashesIn(state.hide).map(
+      (hash) => names.texts[names.hashes.indexOf(hash)],
+    );
+    const chips = [];
+    if (state.magnify) chips.push(chip("Timeline magnified", () => store.set({ magnify: "" })));
+    if (range) {
+      const [from, to] = [range.from, range.to].map((time) =>
+        formatOffset(time, (range.to - range.from) / 20),
+      );
+      chips.push(
+        chip(`${from} to ${to}`, () => store.set({ range: "" })),
+        state.magnify !== state.range &&
+          button("Magnify", "Fill the timeline with this span (z)", this.shell.keys.z),
+      );
+    }
+    if (state.hide) {
+      chips.push(
+        chip(`Without ${hidden.filter(Boolean).join(", ")}`, () => store.set({ hide: "" })),
+      );
+    }
+    if (focus) {
+      const label = `${state.inverted ? "Callers" : "Callees"} of ${focus}`;
+      chips.push(chip(label, () => store.set({ focus: "", zoom: "" })));
+    }
+    return chips;
+  }
+
+  /** @param {View} view */
+  showTimeline({ event, filter, range, stacks, selection: { levels } }) {
+    if (!this.timeline) return;
+    const { profile, shell } = this;
+    const { state } = this.store;
+    const marks = shell.search()?.marks;
+    const series = this.stages.run("series", [event, filter, stacks, marks, state.group], () => {
+      if (!marks) return { event, filter, isMarked: null };
+      const byStack = markStacks(profile, stacks, marks);
+      const byTask = filter.passing.map((_, task) => Number(levels.some((l) => marks[l[task]])));
+      /** @param {number} i */
+      const isMarked = (i) => byStack[event.stacks[i]] + byTask[event.tasks[i]] > 0;
+      return { event, filter, isMarked };
+    });
+    const { duration } = profile.header;
+    const shown = parseSpan(state.magnify, duration) ?? { from: 0, to: duration };
+    this.timeline.show({ series, shown, range, palette: shell.palette });
+  }
+
+  /** @param {View} view */
+  showFunctions({ event, stacks, selection }) {
+    const { profile, shell, stages } = this;
+    const { names, modules } = profile;
+    const { state } = this.store;
+    const marks = shell.search()?.marks;
+    const sums = stages.run("sums", [selection, stacks], () => {
+      const weights = weighStacks(profile, selection);
+      return { weights, ...weighFunctions(profile, stacks, weights) };
+    });
+
+    /** @type {(id: string, title: string, own: Float64Array, other: Float64Array) => Column} */
+    const weightColumn = (id, title, own, other) => ({
+      id,
+      title,
+      compare: (a, b) => own[b] - own[a] || other[b] - other[a],
+      cell: (name) =>
+        meter(
+          own[name] / selection.total,
+          formatShare(own[name], selection.total),
+          formatWeight(event, own[name]),
+        ),
+    });
+    stages.run("table", [sums, marks, state.sort], () => {
+      const columns = [
+        weightColumn("self", "Self", sums.self, sums.total),
+        weightColumn("total", "Total", sums.total, sums.self),
+        textColumn("function", "Function", names.texts, (name) => nameWithSwatch(names, name)),
+        textColumn("module", "Binary", modules, (name) => baseName(modules[name])),
+      ];
+      const rows = [...sums.total.keys()].filter(
+        (name) => sums.total[name] && (marks?.[name] ?? 1),
+      );
+      shell.table.show(columns, rows, state.sort);
+    });
+
+    // With nothing chosen, the pane speaks of the table's first row.
+    const chosen = names.find(state.function);
+    const name = sums.total[chosen] ? chosen : shell.table.rows[0];
+    stages.run("details", [sums, name], () => {
+      if (name === undefined) return fill(byId("details"));
+      const subject = {
+        name,
+        total: sums.total[name],
+        choose: shell.table.choose.bind(shell.table),
+      };
+      const lists = describeFunction(profile, { event, stacks, weights: sums.weights }, subject);
+      fill(byId("details"), this.actionsFor(name), lists);
+    });
+  }
+
+  /** @param {number} name */
+  actionsFor(name) {
+    return make(
+      "header",
+      "",
+      make("h3", "", nameWithSwatch(this.profile.names, name)),
+      button("Callers", "Graph every path that leads here", () => this.focusOn(name, "1")),
+      button("Callees", "Graph all its calls, merged (m)", () => this.focusOn(name, "")),
+      button("Hide", "Leave out the samples that pass through it (h)", () => this.hide(name)),
+    );
+  }
+}

@@ -1,0 +1,168 @@
+// Which samples are in view, summed by stack and group.
+
+/** @import { Level, Profile, ProfileEvent, Stacks, Task } from "./profile.js" */
+/** @import { Span } from "./state.js" */
+
+/**
+ * @typedef {object} Selection One entry for each distinct pair of group and stack.
+ * @property {number} count
+ * @property {Int32Array} stacks
+ * @property {Int32Array} tasks any one task of the group
+ * @property {Float64Array} weights
+ * @property {Int32Array[]} levels for each level of grouping, every task's name
+ * @property {number} total
+ */
+
+/** @typedef {"container" | "pod" | "process" | "thread"} Facet */
+
+/**
+ * The labels that each filter accepts: `cc1` is every such process, and its full label just one.
+ * @type {Record<Facet, Level[]>}
+ */
+export const FACETS = {
+  pod: ["pod"],
+  container: ["container"],
+  process: ["processName", "process"],
+  thread: ["threadName", "thread"],
+};
+
+export const FACET_NAMES = /** @type {Facet[]} */ (Object.keys(FACETS));
+
+/**
+ * @typedef {object} Filter
+ * @property {Uint8Array} passing by task
+ * @property {Uint8Array | null} hidden by stack
+ */
+
+/**
+ * @param {Task[]} tasks
+ * @param {Record<Facet, string>} filters
+ */
+export function tasksPassing(tasks, filters) {
+  const active = FACET_NAMES.filter((facet) => filters[facet]);
+  return Uint8Array.from(tasks, (task) =>
+    Number(active.every((facet) => FACETS[facet].some((level) => task[level] === filters[facet]))),
+  );
+}
+
+/**
+ * How much of a sample lies within a span. One that weighs time ended at its time stamp.
+ * @param {ProfileEvent} event
+ * @param {number} sample
+ * @param {Span | null} span
+ */
+function weightWithin(event, sample, span) {
+  const weight = event.weights[sample];
+  if (!span) return weight;
+  const time = event.times[sample];
+  if (!event.microseconds) return time >= span.from && time < span.to ? weight : 0;
+  return Math.max(0, Math.min(time, span.to) - Math.max(time - weight, span.from));
+}
+
+/**
+ * @param {ProfileEvent} event
+ * @param {number} taskCount
+ * @param {Span | null} span
+ */
+export function weighTasks(event, taskCount, span) {
+  const weights = new Float64Array(taskCount);
+  for (let i = 0; i < event.samples; i++) weights[event.tasks[i]] += weightWithin(event, i, span);
+  return weights;
+}
+
+/**
+ * For each task, the first task with the same labels; -1 for one that is filtered out.
+ * @param {Uint8Array} passing
+ * @param {Int32Array[]} levels
+ */
+function groupLeaders(passing, levels) {
+  const leaders = new Map();
+  return Int32Array.from(passing, (passes, task) => {
+    if (!passes) return -1;
+    const key = levels.map((names) => names[task]).join();
+    if (!leaders.has(key)) leaders.set(key, task);
+    return leaders.get(key);
+  });
+}
+
+/**
+ * Threads the samples in view into a list for each group, so that no hash table is needed.
+ * @param {ProfileEvent} event
+ * @param {Int32Array} leaders
+ * @param {Uint8Array | null} hidden
+ * @param {Span | null} span
+ */
+function listByGroup(event, leaders, hidden, span) {
+  const heads = new Int32Array(leaders.length).fill(-1);
+  const next = new Int32Array(event.samples);
+  let listed = 0;
+  for (let i = event.samples - 1; i >= 0; i--) {
+    const leader = leaders[event.tasks[i]];
+    if (leader < 0 || hidden?.[event.stacks[i]] || !weightWithin(event, i, span)) continue;
+    next[i] = heads[leader];
+    heads[leader] = i;
+    listed++;
+  }
+  return { heads, next, listed };
+}
+
+/**
+ * @param {Profile} profile
+ * @param {ProfileEvent} event
+ * @param {Filter} filter
+ * @param {Span | null} span
+ * @param {Level[]} grouping
+ * @returns {Selection}
+ */
+export function selectSamples(profile, event, { passing, hidden }, span, grouping) {
+  const levels = grouping.map((level) => /** @type {Int32Array} */ (profile.taskNames.get(level)));
+  const { heads, next, listed } = listByGroup(event, groupLeaders(passing, levels), hidden, span);
+  const stacks = new Int32Array(listed);
+  const tasks = new Int32Array(listed);
+  const weights = new Float64Array(listed);
+  const entryOf = new Int32Array(profile.stacks.cuts.length).fill(-1);
+  let count = 0;
+  let total = 0;
+
+  for (let leader = 0; leader < heads.length; leader++) {
+    const firstOfGroup = count;
+    for (let i = heads[leader]; i >= 0; i = next[i]) {
+      const stack = event.stacks[i];
+      if (entryOf[stack] < firstOfGroup) {
+        stacks[count] = stack;
+        tasks[count] = leader;
+        entryOf[stack] = count++;
+      }
+      const weight = weightWithin(event, i, span);
+      weights[entryOf[stack]] += weight;
+      total += weight;
+    }
+  }
+  return { count, stacks, tasks, weights, levels, total };
+}
+
+/**
+ * @param {Profile} profile
+ * @param {Selection} selection
+ */
+export function weighStacks(profile, selection) {
+  const weights = new Float64Array(profile.stacks.cuts.length);
+  for (let i = 0; i < selection.count; i++) weights[selection.stacks[i]] += selection.weights[i];
+  return weights;
+}
+
+/**
+ * Marks the stacks that hold a marked name.
+ * @param {Profile} profile
+ * @param {Stacks} stacks
+ * @param {Uint8Array} marks by name
+ */
+export function markStacks({ siteNames }, { starts, sites }, marks) {
+  const marked = new Uint8Array(starts.length - 1);
+  for (let stack = 0; stack < marked.length; stack++) {
+    let at = starts[stack];
+    while (at < starts[stack + 1] && !marks[siteNames[sites[at]]]) at++;
+    marked[stack] = Number(at < starts[stack + 1]);
+  }
+  return marked;
+}
