@@ -3,6 +3,8 @@
 #include "base/sized.h"
 #include "base/text.h"
 #include "export/export.h"
+#include "export/html.h"
+#include "export/svg.h"
 #include "recording/encoder.h"
 
 #define KNOWN_GROUPS                                                                               \
@@ -13,6 +15,8 @@ static const struct format {
 	export_fn *write;
 	const char *endings[2];
 } formats[] = {
+	{"html", export_html, {".html", ".htm"}},
+	{"svg", export_svg, {".svg"}},
 	{"folded", export_folded, {".folded"}},
 	{"pprof", export_pprof, {".pb.gz", ".pprof"}},
 	{"perf-named", export_perf_named, {".named.data"}}, /* before the ending that it contains */
