@@ -62,16 +62,12 @@ static __always_inline bool locked_for_writing(const struct mm_struct *mm)
 static __always_inline void list_cgroup(struct seq_file *out, struct cgroup *cgroup)
 {
 	struct draft *draft = draft_of(DRAFT_CENSUS);
-	__u64 size;
 
 	if (!draft || !cgroup)
 		return;
 	draft_cgroup(draft, cgroup);
 	draft->header.size = draft->used;
-	size = (draft->used + 7) & ~7ULL;
-	opaque(size);
-	if (size <= sizeof(draft->bytes))
-		bpf_seq_write(out, draft->bytes, size);
+	bpf_seq_write(out, draft->bytes, at_most((draft->used + 7) & ~7ULL, sizeof(draft->bytes)));
 }
 
 static __always_inline void list_space(struct seq_file *out, const struct task_struct *task,

@@ -7,11 +7,10 @@
 
 static __always_inline bool append_name(struct draft *draft, const void *name)
 {
-	__u64 at = draft->used;
+	__u64 at = at_most(draft->used, DRAFT_BYTES);
 	long size;
 
-	opaque(at);
-	if (at >= DRAFT_BYTES || at >= draft->path_end)
+	if (at >= draft->path_end)
 		return false;
 	size = bpf_probe_read_kernel_str(draft->bytes + at, NAME_BYTES_MAX, name);
 	if (size <= 1)
@@ -23,13 +22,7 @@ static __always_inline bool append_name(struct draft *draft, const void *name)
 /* Returns 1, to end a loop. */
 static __always_inline long end_path(struct draft *draft)
 {
-	__u64 at = draft->used;
-
-	opaque(at);
-	if (at < DRAFT_BYTES) {
-		draft->bytes[at] = 0;
-		draft->used = at + 1;
-	}
+	draft->bytes[at_most(draft->used++, DRAFT_BYTES)] = 0;
 	return 1;
 }
 

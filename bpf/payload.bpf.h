@@ -44,12 +44,11 @@ static __always_inline bool write_record(const struct sampling *sampling,
 					 enum ring_record_kind kind)
 {
 	struct scratch *scratch = sampling->scratch;
-	__u64 used = scratch->used;
+	__u64 used = at_most(scratch->used, PAYLOAD_MAX);
 
-	opaque(used);
 	scratch->record.kind = kind;
 	/* The kernel writes `raw_size` itself, which leaves the rest aligned to 8. */
-	if (scratch->refused || used > PAYLOAD_MAX ||
+	if (scratch->refused ||
 	    bpf_perf_event_output(sampling->context, &rings, (__u32)scratch->ring,
 				  &scratch->record.kind,
 				  sizeof(scratch->record) - sizeof(__u32) + used)) {
@@ -62,18 +61,20 @@ static __always_inline bool write_record(const struct sampling *sampling,
 	return true;
 }
 
+static __always_inline struct ring_section *section_at(struct scratch *scratch, __u64 offset)
+{
+	return (struct ring_section *)(scratch->payload + at_most(offset, PAYLOAD_MAX));
+}
+
 /* Where a new section would go, with room for a page after it; NULL if the ring refuses. */
 static __always_inline struct ring_section *make_room(const struct sampling *sampling, __u64 size)
 {
 	struct scratch *scratch = sampling->scratch;
-	__u64 used;
 
 	if (scratch->used + sizeof(struct ring_section) + size > settings.payload_limit &&
 	    !write_record(sampling, RING_CHUNK))
 		return NULL;
-	used = scratch->used;
-	opaque(used);
-	return used <= PAYLOAD_MAX ? (struct ring_section *)(scratch->payload + used) : NULL;
+	return section_at(scratch, scratch->used);
 }
 
 /* Keeps the bytes that were put after a section from make_room(). */

@@ -16,7 +16,7 @@
 static long copy_page(__u32 step, const struct sampling *sampling)
 {
 	struct scratch *scratch = sampling->scratch;
-	__u64 from = scratch->cursor, size = PAGE_BYTES - from % PAGE_BYTES, open;
+	__u64 from = scratch->cursor, size = PAGE_BYTES - from % PAGE_BYTES;
 	struct ring_section *section;
 
 	if (from >= scratch->cursor_end)
@@ -24,13 +24,11 @@ static long copy_page(__u32 step, const struct sampling *sampling)
 	if (size > scratch->cursor_end - from)
 		size = scratch->cursor_end - from;
 	section = make_room(sampling, size);
-	opaque(size);
-	if (!section || size > PAGE_BYTES)
+	if (!section)
 		return 1;
+	size = at_most(size, PAGE_BYTES);
 	scratch->cursor = from + size;
-	open = scratch->open_section;
-	opaque(open);
-	if (open > PAYLOAD_MAX) {
+	if (scratch->open_section == NO_SECTION) {
 		if (bpf_probe_read_user(section + 1, size, (const void *)from))
 			return 0;
 		scratch->open_section = scratch->used;
@@ -38,7 +36,7 @@ static long copy_page(__u32 step, const struct sampling *sampling)
 	} else if (bpf_probe_read_user(section, size, (const void *)from)) {
 		scratch->open_section = NO_SECTION;
 	} else {
-		((struct ring_section *)(scratch->payload + open))->size += size;
+		section_at(scratch, scratch->open_section)->size += size;
 		scratch->used += size;
 	}
 	return 0;

@@ -11,8 +11,16 @@
 #define NS_PER_S 1000000000ULL
 #define PAGE_BYTES 4096ULL
 
-/* Keeps the compiler from reasoning past a check that the verifier needs to see. */
+/* Keeps the compiler from merging two loads into one through a computed address. */
 #define opaque(value) asm volatile("" : "+r"(value))
+
+/* The lesser of a value and a constant, in a form that the verifier can follow. */
+#define at_most(value, limit)                                                                      \
+	({                                                                                         \
+		__u64 bounded_ = (value);                                                          \
+		asm volatile("if %0 <= %1 goto +1; %0 = %1" : "+r"(bounded_) : "i"(limit));        \
+		bounded_;                                                                          \
+	})
 
 const volatile struct settings settings;
 struct shared_state shared;
@@ -124,8 +132,5 @@ static __always_inline bool send_metadata(struct metadata *record, __u64 size, b
 
 static __always_inline bool send_draft(struct draft *draft, bool urgent)
 {
-	__u64 size = draft->used;
-
-	opaque(size);
-	return size <= sizeof(draft->bytes) && send_metadata(&draft->header, size, urgent);
+	return send_metadata(&draft->header, at_most(draft->used, sizeof(draft->bytes)), urgent);
 }

@@ -5,7 +5,6 @@
 
 /* The kernel's entries for interrupts and exceptions. The next address is no return address. */
 #define ENTRY_PREFIX "asm_"
-#define UNKNOWN_MODULE "[kernel]"
 #define LATE_NS (10 * NS_PER_S)
 
 struct listing_job {
@@ -112,7 +111,7 @@ static int intern(struct kernel_frames *frames, uint64_t address, uint64_t time)
 {
 	struct bd_profile *profile = frames->shop->profile;
 	/* Its address would give the kernel's random base away. */
-	struct kernel_symbol symbol = {.module = UNKNOWN_MODULE, .build_id = ""}, found;
+	struct kernel_symbol symbol = {.module = "", .build_id = ""}, found;
 
 	if (kernel_symbols_find(frames->symbols, address, time, &found))
 		symbol = found;
