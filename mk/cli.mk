@@ -1,2 +1,3 @@
-# The command keeps only the code that it reaches.
-$(O)/backdraft: BD_LDFLAGS += -Wl,--gc-sections
+# This test reaches into the command, whose objects need the library after them.
+$(O)/tests/unit/test_cli_units: $(O)/user/cli/units.o $(O)/user/cli/spelling.o
+$(O)/tests/unit/test_cli_units: LIB_LIBS += $(O)/libbackdraft.a

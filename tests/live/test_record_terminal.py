@@ -1,0 +1,117 @@
+"""`record` as a person meets it: typed into a shell in tmux, and judged by what is on the screen."""
+
+import re
+import subprocess
+
+import pytest
+
+from harness import BACKDRAFT, Background, compile_workload, require, scratch_dir, wait_for
+
+PROGRESS = r"backdraft: .* samples, \w+ lost"
+ROWS = 30
+
+
+class Terminal:
+    def __init__(self):
+        self.directory = scratch_dir()
+        self.client = ["tmux", "-f", "/dev/null", "-S", self.directory / "socket"]
+
+    def tmux(self, *args):
+        return subprocess.check_output([*self.client, *map(str, args)], text=True)
+
+    def press(self, *keys):
+        self.tmux("send-keys", *keys)
+
+    def record(self, arguments):
+        self.press(f"{BACKDRAFT} record -o x.folded {arguments}; echo status=$?", "Enter")
+
+    def text(self):
+        """The screen, and what has scrolled off it."""
+        return self.tmux("capture-pane", "-p", "-J", "-S", "-")
+
+    def expect(self, pattern):
+        try:
+            return wait_for(lambda: re.search(pattern, self.text(), re.M), repr(pattern))
+        except AssertionError as error:
+            raise AssertionError(self.text()) from error
+
+    def status(self):
+        return int(self.expect(r"status=(\d+)")[1])
+
+    def assert_restored(self):
+        assert not re.search(PROGRESS, self.text())
+        assert self.tmux("display", "-p", "#{scroll_region_lower}") == f"{ROWS - 1}\n"
+
+
+@pytest.fixture
+def terminal():
+    require("tmux")
+    terminal = Terminal()
+    shell = "env HISTFILE= bash --norc"
+    terminal.tmux("new", "-d", "-x", 80, "-y", ROWS, "-c", terminal.directory, shell)
+    yield terminal
+    terminal.tmux("kill-server")
+
+
+def test_progress_shows_and_ctrl_c_saves(terminal):
+    with Background(compile_workload("split.c"), 600_000) as target:
+        terminal.record(f"-p {target.pid}")
+        terminal.expect(r"backdraft: .*, \d\d\d samples, none lost")
+        terminal.press("C-c")
+        assert terminal.status() == 0
+    terminal.assert_restored()
+    assert "sixty" in terminal.text() and "sixty" in (terminal.directory / "x.folded").read_text()
+
+
+def test_progress_leaves_every_line_of_the_command_whole(terminal):
+    script = 'read go; for i in $(seq 60); do printf "half $i"; sleep .02; echo " and half"; done'
+    terminal.record(f"sh -c '{script}'")
+    terminal.expect(PROGRESS)
+    terminal.press("Enter")
+    assert terminal.status() == 0
+    lines = "".join(f"half {i} and half\n" for i in range(1, 61))
+    assert lines in re.sub(r" +\n", "\n", terminal.text())
+    terminal.assert_restored()
+
+
+def test_ctrl_c_reaches_the_command_once(terminal):
+    terminal.record("sh -c 'trap \"echo got\\ it\" INT; sleep 600; sleep .5; exit 3'")
+    terminal.expect(PROGRESS)
+    terminal.press("C-c")
+    assert terminal.status() == 3 and terminal.text().count("got it") == 1
+    assert (terminal.directory / "x.folded").exists()
+
+
+def test_a_command_that_survives_ctrl_c_runs_on_until_the_next(terminal):
+    terminal.record("env --ignore-signal=INT sleep 600")
+    terminal.expect(PROGRESS)
+    terminal.press("C-c")
+    terminal.expect("Ctrl-C now kills it")
+    assert (terminal.directory / "x.folded").exists()
+    terminal.press("C-c")
+    assert terminal.status() == 137
+
+
+def test_ctrl_z_gives_the_terminal_back_and_fg_goes_on(terminal):
+    terminal.record("head -1")
+    terminal.expect(PROGRESS)
+    terminal.press("C-z")
+    terminal.expect("Stopped")
+    terminal.assert_restored()
+    terminal.press("fg", "Enter")
+    terminal.expect(PROGRESS)
+    terminal.press("Enter")
+    terminal.expect("Wrote +x.folded")
+
+
+def test_progress_gives_way_to_a_full_screen_program(terminal):
+    terminal.record("sh -c 'read go; stty raw; sleep 600'")
+    terminal.expect(PROGRESS)
+    terminal.press("Enter")
+    wait_for(lambda: not re.search(PROGRESS, terminal.text()), "the progress line to go")
+    terminal.assert_restored()
+
+
+def test_a_binary_format_is_kept_off_the_screen(terminal):
+    terminal.record("--format pprof -o - true")
+    assert terminal.status() == 2 and "is not text" in terminal.text()
