@@ -4,6 +4,7 @@ import os
 import resource
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -174,6 +175,16 @@ def test_attaching_ends_when_the_last_process_has_exited(split):
     folded = (recorder.directory / "out.folded").read_text().splitlines()
     roots = {line.split(";")[0] for line in folded if ";sixty" in line}
     assert len(roots) == 2 and all(any(str(p.pid) in r for r in roots) for p in (first, second))
+
+
+def test_a_threads_id_stands_for_its_process():
+    worker = "lambda: input(f'{threading.get_native_id()}\\n')"
+    program = f"import threading; threading.Thread(target={worker}).start()"
+    with Background(sys.executable, "-c", program) as target:
+        with Recorder("-p", target.readline()) as recorder:
+            recorder.wait_for_output("Recording process", "stderr")
+            target.send()
+            assert "warning" not in recorder.finish().stderr
 
 
 @pytest.mark.parametrize("flags, sampled", [([], True), (["--no-children"], False)])

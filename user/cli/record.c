@@ -186,7 +186,8 @@ static int finish_stream(struct record *record)
 	stream->written = !err;
 	if (!err || err == -EPIPE)
 		return STATUS_OK;
-	print_error("%s is incomplete: %s", stream->path, error.message);
+	output_file_fail(&stream->file, err, &error);
+	print_error("%s (what was written before can still be read)", error.message);
 	return STATUS_FAILED;
 }
 

@@ -1,11 +1,9 @@
 #include "cli/run_stats.h"
 
-#include <fcntl.h>
 #include <jansson.h>
-#include <stdio.h>
 
 #include "base/error.h"
-#include "base/file.h"
+#include "cli/proc_status.h"
 
 /* Jansson's constructors pass a NULL on, so a lack of memory is noticed once, at the end. */
 static json_t *count(uint64_t value)
@@ -55,14 +53,9 @@ static json_t *stacks_json(const struct bd_quality *quality)
 /* getrusage() would give the peak of whatever program forked us, if that was greater. */
 static json_t *peak_resident_json(void)
 {
-	static const char field[] = "\nVmHWM:";
-	AUTO_FREE char *status = NULL;
-	const char *line;
+	uint64_t peak = proc_status_number(getpid(), "VmHWM") * KIB;
 
-	if (read_file_at(AT_FDCWD, "/proc/self/status", MIB, &status, NULL))
-		return json_null();
-	line = strstr(status, field);
-	return line ? count(strtoull(line + strlen(field), NULL, 10) * KIB) : json_null();
+	return peak ? count(peak) : json_null();
 }
 
 static json_t *collector_json(const struct bd_stats *stats)

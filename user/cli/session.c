@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/message.h"
+#include "cli/proc_status.h"
 
 #define LINGER_NS NS_PER_S
 #define GRACE_SECONDS 5
@@ -20,6 +21,17 @@ enum {
 	WATCH_PROCESSES,
 };
 
+static void describe_command(char *const *argv, struct writer *out)
+{
+	writer_text(out, path_base(*argv));
+	while (*++argv) {
+		bool needs_quotes = !**argv || strpbrk(*argv, " \t\n");
+		const char *quote = !needs_quotes ? "" : strchr(*argv, '\'') ? "\"" : "'";
+
+		writer_printf(out, " %s%s%s", quote, *argv, quote);
+	}
+}
+
 static void describe_subject(struct session *session)
 {
 	const struct session_settings *settings = session->settings;
@@ -29,9 +41,7 @@ static void describe_subject(struct session *session)
 	if (targets_are_given(&settings->targets))
 		targets_describe(&settings->targets, &text);
 	else
-		for (char **word = settings->command; *word; word++)
-			writer_printf(&text, "%s%s", word == settings->command ? "" : " ",
-				      word == settings->command ? path_base(*word) : *word);
+		describe_command(settings->command, &text);
 	length = text_clean(session->subject, sizeof(session->subject) - strlen("..."),
 			    text.buffer.items ?: "", text.buffer.count);
 	if (length < text.buffer.count)
@@ -98,7 +108,9 @@ static bool ends_with_processes(const struct session_settings *settings)
 static int watch_processes(struct session *session, struct bd_error *error)
 {
 	vec_for_each(pid, &session->settings->targets.processes.pids) {
-		AUTO_CLOSE int fd = (int)syscall(SYS_pidfd_open, *pid, 0);
+		/* A thread's id stands for its process. */
+		pid_t process = (pid_t)proc_status_number(*pid, "Tgid") ?: *pid;
+		AUTO_CLOSE int fd = (int)syscall(SYS_pidfd_open, process, 0);
 
 		if (fd < 0 && errno == ESRCH)
 			continue;
