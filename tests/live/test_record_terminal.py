@@ -1,4 +1,4 @@
-"""`record` as a person meets it: typed into a shell in tmux, and judged by what is on the screen."""
+"""`record` as a person meets it: typed into a shell in tmux, and judged by the screen."""
 
 import re
 import subprocess
