@@ -15,6 +15,9 @@
 #define MOST_FRAMES 1500
 #define MOST_ROWS 100
 #define NARROWEST 1.5
+/* Spires of frames too narrow for a name may rise this far above those that have one. */
+#define NAMED_WIDTH 30
+#define SPIRE_ROWS 14
 #define HOVER_COLUMNS 200
 
 static const unsigned char style_sheet[] = {
@@ -33,6 +36,7 @@ struct graph {
 	VEC(struct box) boxes; /* row by row, from the root */
 	uint32_t *box_of;      /* by node; 0 for the root, and for nodes that are not drawn */
 	double scale;	       /* pixels to a unit of weight */
+	uint32_t row_limit;
 	int bottom;
 };
 
@@ -104,7 +108,12 @@ static int compare_by_place(const void *left, const void *right)
 static int choose_boxes(struct graph *graph, const struct call_tree *tree)
 {
 	vec_for_each(node, &tree->nodes) {
-		if (node->depth < MOST_ROWS && node->weight * graph->scale >= NARROWEST &&
+		if (node->weight * graph->scale >= NAMED_WIDTH)
+			graph->row_limit = MAX(graph->row_limit, node->depth + SPIRE_ROWS);
+	}
+	graph->row_limit = MIN(graph->row_limit, MOST_ROWS);
+	vec_for_each(node, &tree->nodes) {
+		if (node->depth < graph->row_limit && node->weight * graph->scale >= NARROWEST &&
 		    vec_push(&graph->boxes, (struct box){.node = node}))
 			return -ENOMEM;
 	}
@@ -179,7 +188,7 @@ static void write_hidden(struct writer *out, const struct graph *graph, const st
 	struct frame_look look = {.name = "", .style = "rest"};
 
 	snprintf(look.detail, sizeof(look.detail), "frames too %s to draw (%s)",
-		 box->node->depth + 1 < MOST_ROWS ? "narrow" : "deep",
+		 box->node->depth + 1 < graph->row_limit ? "narrow" : "deep",
 		 phrase_share(box->hidden * graph->scale, GRAPH_WIDTH).text);
 	write_frame(out, graph, &look, box->start + box->filled, box->hidden, box->node->depth + 1);
 }
