@@ -17,3 +17,7 @@ bool code_landmark(struct elf_file *file, uint64_t address, enum pc_kind kind,
 
 /* The row of a function that has pushed nothing, or, with `ends`, of an entry point. */
 struct unwind_row code_bare_row(bool ends);
+
+/* Works out the row for code that no table covers. False if the code leaves it in doubt. */
+bool code_infer_row(struct elf_file *file, uint64_t address, enum pc_kind kind,
+		    struct unwind_row *row);

@@ -80,6 +80,8 @@ static struct unwind_rule *find_rule(struct unwind_table *table, uint64_t addres
 	if (kind == PC_RETURN && (err || !needs_no_call(&row)) &&
 	    !code_follows_call(table->file, address))
 		return rule_for_false_caller();
+	if (err && code_infer_row(table->file, address, kind, &row))
+		return rule_from_row(&row);
 	if (err)
 		return rule_ending(err == -ENOENT ? BD_CUT_NO_UNWIND_INFO : BD_CUT_BAD_UNWIND_INFO);
 	site->function_start = fde.start;

@@ -12,6 +12,7 @@ enum role {
 	ROLE_ENTRY,   /* of a thread or coroutine */
 	ROLE_PROGRAM, /* the same, but only at the file's entry point */
 	ROLE_FORK,    /* parent and child both run this */
+	ROLE_VFORK,   /* the return address is in rdx, out of the child's way */
 	ROLE_SIGNAL,
 };
 
@@ -31,6 +32,8 @@ struct landmark {
 #define GLIBC_CLONE_RETURNS "\x0f\x05\x48\x85\xc0\x7c" ANY "\x74\x01\xc3\x31\xed"
 /* mov %rcx,(%rsi); syscall; test %eax,%eax; jnz; xor %ebp,%ebp; pop %rdi; call *%r9 */
 #define MUSL_CLONE_RETURNS "\x48\x89\x0e\x0f\x05\x85\xc0\x75\x0f\x31\xed\x5f\x41\xff\xd1"
+/* pop %rdx; mov $58,%eax; syscall; push %rdx */
+#define MUSL_VFORK "\x5a\xb8\x3a\0\0\0\x0f\x05\x52"
 /* mov $15,%rax; syscall */
 #define SIGRETURN "\x48\xc7\xc0\x0f\0\0\0\x0f\x05"
 /* mov %rbx,%rsp; mov (%rsp),%rdi; test %rdi,%rdi; jz; call setcontext; mov; call exit */
@@ -44,6 +47,7 @@ static const struct landmark landmarks[] = {
 	{BYTES(GLIBC_CLONE_RETURNS), 2, 7, NEVER, ROLE_FORK, false},
 	{BYTES(MUSL_CLONE_RETURNS), 5, 7, NEVER, ROLE_FORK, false},
 	{BYTES(MUSL_CLONE_RETURNS), 9, 23, 15, 15, ROLE_ENTRY, false},
+	{BYTES(MUSL_VFORK), 1, 8, NEVER, ROLE_VFORK, true},
 	{BYTES(SIGRETURN), 0, 7, 0, 0, ROLE_SIGNAL, true},
 	/* Within the system call. Only padding tells this from the start of the next function. */
 	{BYTES(SIGRETURN "\x0f\x1f"), 9, 9, NEVER, ROLE_SIGNAL, true},
@@ -128,6 +132,20 @@ static struct unwind_row signal_row(void)
 	return row;
 }
 
+static struct unwind_row row_for(enum role role)
+{
+	struct unwind_row row = code_bare_row(role == ROLE_ENTRY || role == ROLE_PROGRAM);
+
+	if (role == ROLE_FORK)
+		row.flags = RULE_FORKS;
+	if (role == ROLE_VFORK) {
+		row.cfa.offset = 0;
+		row.columns[REGISTER_PC] =
+			(struct column){.recovery = RECOVER_REGISTER, .base = RDX};
+	}
+	return role == ROLE_SIGNAL ? signal_row() : row;
+}
+
 static bool matches(const struct landmark *landmark, const uint8_t *bytes)
 {
 	for (size_t i = 0; i < landmark->size; i++) {
@@ -158,10 +176,7 @@ bool code_landmark(struct elf_file *file, uint64_t address, enum pc_kind kind,
 			    (landmark->role == ROLE_PROGRAM &&
 			     !is_entry_point(file, address - offset)))
 				continue;
-			*row = landmark->role == ROLE_SIGNAL
-				       ? signal_row()
-				       : code_bare_row(landmark->role != ROLE_FORK);
-			row->flags |= landmark->role == ROLE_FORK ? RULE_FORKS : 0;
+			*row = row_for(landmark->role);
 			*start = landmark->is_function ? address - offset : address;
 			return true;
 		}

@@ -1,0 +1,36 @@
+/* Decodes x86-64 instructions as far as unwinding needs: length, flow, and effect on the stack. */
+#pragma once
+
+#include "binary/elf_file.h"
+#include "unwind/x86_64/abi.h"
+
+#define NO_REGISTER 0xff
+
+enum effect {
+	EFFECT_NONE,
+	EFFECT_PADDING,
+	EFFECT_PUSH,  /* `reg`, which may be NO_REGISTER */
+	EFFECT_POP,   /* the same */
+	EFFECT_SET,   /* `reg` = `base` + `value`; with NO_REGISTER for a base, anything */
+	EFFECT_STORE, /* `reg` goes to the word at `base` + `value` */
+	EFFECT_LOAD,  /* and comes from there */
+	EFFECT_LEAVE,
+	EFFECT_CALL,   /* to `value`, or 0 if indirect */
+	EFFECT_BRANCH, /* perhaps to `value` */
+
+	/* The next instruction does not follow these. */
+	EFFECT_JUMP,	      /* to `value` */
+	EFFECT_JUMP_SLOT,     /* to the address that is stored at `value` */
+	EFFECT_JUMP_COMPUTED, /* a switch, or a tail call through a pointer */
+	EFFECT_RETURN,
+	EFFECT_TRAP, /* also for bytes that are no instruction */
+};
+
+struct instruction {
+	uint8_t size; /* never 0 */
+	uint8_t effect;
+	uint8_t reg, base; /* in DWARF's numbering */
+	int64_t value;
+};
+
+struct instruction decode_instruction(struct elf_file *file, uint64_t address);
