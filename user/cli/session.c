@@ -40,7 +40,7 @@ static void describe_subject(struct session *session)
 
 	if (targets_are_given(&settings->targets))
 		targets_describe(&settings->targets, &text);
-	else
+	else if (settings->command)
 		describe_command(settings->command, &text);
 	length = text_clean(session->subject, sizeof(session->subject) - strlen("..."),
 			    text.buffer.items ?: "", text.buffer.count);

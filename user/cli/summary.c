@@ -20,8 +20,7 @@ static const char *const cut_cures[BD_CUT_SLOTS] = {
 	[BD_CUT_LOST_METADATA] = "raise --metadata-size",
 	[BD_CUT_NO_FILE] = "run as root, so that every mapped file can be opened",
 	[BD_CUT_SLOW_FILE] = "record again now that it is cached, or move it to a local disk",
-	[BD_CUT_NO_UNWIND_INFO] = "build it with -fasynchronous-unwind-tables or "
-				  "-fno-omit-frame-pointer",
+	[BD_CUT_NO_UNWIND_INFO] = "build it with -fasynchronous-unwind-tables",
 	[BD_CUT_BAD_UNWIND_INFO] = "look for assembly with wrong CFI at the top of those stacks",
 	[BD_CUT_FOREIGN_ABI] = "only 64-bit code is unwound",
 };
