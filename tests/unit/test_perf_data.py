@@ -113,3 +113,17 @@ def test_a_containers_file_with_no_build_id_borrows_no_names_from_the_host():
     assert innermost(write_profile("perf", "files", lines=[line])) == ["sixty"]
     in_container = write_profile("perf", "files", lines=[f"{line} web"])
     assert innermost(in_container) == [f"[split+{int(place[-1], 16):#x}]"]
+
+
+def test_kernel_frames_belong_to_the_kernel():
+    lines = ["3 0 100 app read_[k]", "1 0 100 app write_[k]"]
+    file = write_profile("perf", "listed", lines=lines)
+
+    def rows(keys):
+        report = perf("report", file, "--stdio", "--no-children", "-g", "none", "--sort", keys)
+        return [line.split() for line in report.split("\n") if re.match(r" +\d", line)]
+
+    assert rows("dso") == [["100.00%", "[kernel]"]]
+    assert rows("sym") == [["75.00%", "[k]", "read"], ["25.00%", "[k]", "write"]]
+    # perf 6.1 dies of SIGPIPE if it runs addr2line on a file that does not exist.
+    assert len(rows("srcline")) == 2

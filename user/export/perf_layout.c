@@ -1,11 +1,15 @@
 #include "export/perf_layout.h"
 
+#include <stdio.h>
+
+#include "base/text.h"
 #include "base/writer.h"
 
 /* Generated code keeps its real addresses, which are below this; files lie above, a slot each. */
 #define FILES_START (1ULL << 48)
 #define SLOT_SIZE (1ULL << 34)
 #define JIT_START (4 * KIB)
+#define SYMBOLS_START 0xffff900000000000
 
 static int hex_digit(char digit)
 {
@@ -116,6 +120,40 @@ static bool place_in_mapping(struct perf_layout *layout, const struct profile_fr
 	return true;
 }
 
+/* In brackets, or perf would run addr2line on a file of that name. */
+static int intern_object(struct perf_layout *layout, const struct label *label)
+{
+	const struct bd_profile *profile = layout->labels.profile;
+	string_id path = profile->modules.items[label->module].path;
+	const char *file = path ? path_base(profile_string(profile, path)) : "other";
+	char name[256];
+
+	snprintf(name, sizeof(name), *file == '[' ? "%.200s" : "[%.200s]", file);
+	return strings_intern(&layout->objects, name);
+}
+
+/* Places the symbols that have been given any size. */
+static int place_symbols(struct perf_layout *layout)
+{
+	const struct labels *labels = &layout->labels;
+	AUTO_FREE uint32_t *count_in =
+		calloc(labels->profile->modules.count + 1, sizeof(*count_in));
+	uint64_t start = SYMBOLS_START;
+
+	for (label_id id = 0; id < labels->all.count; id++) {
+		int object;
+
+		if (!layout->symbols[id].size)
+			continue;
+		object = intern_object(layout, &labels->all.items[id]);
+		if (!count_in || object < 0)
+			return -ENOMEM;
+		layout->symbols[id] = (struct perf_symbol){start, ++count_in[object], object};
+		start += count_in[object];
+	}
+	return 0;
+}
+
 int perf_layout_init(struct perf_layout *layout, const struct bd_profile *profile,
 		     bool all_by_symbol, bool no_inline)
 {
@@ -124,11 +162,11 @@ int perf_layout_init(struct perf_layout *layout, const struct bd_profile *profil
 	    mark_containers_files(layout, profile))
 		return -ENOMEM;
 	layout->frames = calloc(profile->frames.count, sizeof(*layout->frames));
-	layout->label_has_symbol = calloc(layout->labels.all.count, sizeof(bool));
-	if (!layout->frames || !layout->label_has_symbol)
+	layout->symbols = calloc(layout->labels.all.count, sizeof(*layout->symbols));
+	if (!layout->frames || !layout->symbols)
 		return -ENOMEM;
 
-	layout->label_has_symbol[layout->labels.truncated] = true;
+	layout->symbols[layout->labels.truncated].size = 1;
 	for (uint32_t index = 0; index < profile->frames.count; index++) {
 		const struct profile_frame *frame = &profile->frames.items[index];
 		struct label_span span = labels_of_frame(&layout->labels, index);
@@ -138,9 +176,9 @@ int perf_layout_init(struct perf_layout *layout, const struct bd_profile *profil
 			continue;
 		layout->frames[index].place = PERF_BY_SYMBOL;
 		for (size_t i = 0; i < span.count; i++)
-			layout->label_has_symbol[span.items[i]] = true;
+			layout->symbols[span.items[i]].size = 1;
 	}
-	return 0;
+	return place_symbols(layout);
 }
 
 void perf_layout_deinit(struct perf_layout *layout)
@@ -150,5 +188,6 @@ void perf_layout_deinit(struct perf_layout *layout)
 		free(mapping->path);
 	vec_free(&layout->mappings);
 	free(layout->frames);
-	free(layout->label_has_symbol);
+	free(layout->symbols);
+	strings_deinit(&layout->objects);
 }

@@ -9,7 +9,6 @@
 #include "export/labels.h"
 
 #define PERF_BUILD_ID_MAX 20
-#define PERF_SYMBOL_SIZE 16
 
 /* A module as perf sees it. Module 0 stands for all generated code. */
 struct perf_mapping {
@@ -23,7 +22,7 @@ struct perf_mapping {
 enum perf_place {
 	PERF_NOWHERE, /* perf shows "[unknown]" */
 	PERF_IN_MAPPING,
-	PERF_BY_SYMBOL, /* each of its labels is at perf_symbol_address() */
+	PERF_BY_SYMBOL, /* each of its labels has a symbol */
 };
 
 struct perf_frame {
@@ -32,11 +31,22 @@ struct perf_frame {
 	enum perf_place place;
 };
 
+/*
+ * To perf each starts at offset 0 of its object, and it merges what has the same offset or extent
+ * there. So an object's symbols all differ in size, and a frame lies at its symbol's last byte.
+ */
+struct perf_symbol {
+	uint64_t start;
+	uint32_t size;	  /* 0 if no frame needs it */
+	string_id object; /* in `objects` */
+};
+
 struct perf_layout {
 	struct labels labels;
 	VEC(struct perf_mapping) mappings; /* by module */
 	struct perf_frame *frames;
-	bool *label_has_symbol;
+	struct perf_symbol *symbols; /* by label */
+	struct strings objects;
 	bool all_by_symbol;
 };
 
@@ -44,8 +54,3 @@ struct perf_layout {
 int perf_layout_init(struct perf_layout *layout, const struct bd_profile *profile,
 		     bool all_by_symbol, bool no_inline);
 void perf_layout_deinit(struct perf_layout *layout);
-
-static inline uint64_t perf_symbol_address(label_id label)
-{
-	return 0xffff900000000000 + (uint64_t)label * PERF_SYMBOL_SIZE;
-}

@@ -82,26 +82,40 @@ static bool is_news(struct records *records, struct map *told, uint64_t key, con
 	return true;
 }
 
+static void put_symbol(struct records *records, const struct perf_symbol *symbol, const char *name)
+{
+	struct {
+		uint64_t address;
+		uint32_t size;
+		uint16_t type, flags;
+	} fields = {symbol->start, symbol->size, PERF_RECORD_KSYMBOL_TYPE_UNKNOWN, 0};
+
+	put_named(records, PERF_RECORD_KSYMBOL, PERF_RECORD_MISC_KERNEL, &fields, sizeof(fields),
+		  name, MAX_SYMBOL);
+}
+
+/*
+ * The first symbol at an address also gives its name to a new shared object, so that one is the
+ * module's. The function follows twice, which rotates it to the root of perf's balanced tree of
+ * symbols, where a search finds it first.
+ */
 static void put_symbols(struct records *records)
 {
-	const struct labels *labels = &records->layout->labels;
+	const struct perf_layout *layout = records->layout;
+	const struct labels *labels = &layout->labels;
 
 	for (label_id id = 0; id < labels->all.count; id++) {
-		struct {
-			uint64_t address;
-			uint32_t size;
-			uint16_t type, flags;
-		} fields = {perf_symbol_address(id), PERF_SYMBOL_SIZE,
-			    PERF_RECORD_KSYMBOL_TYPE_UNKNOWN, 0};
-		/* Where everything looks like kernel code, only the suffix tells what is. */
-		const char *suffix = records->layout->all_by_symbol ? label_suffix(labels, id) : "";
+		const struct perf_symbol *symbol = &layout->symbols[id];
 		char name[MAX_SYMBOL];
 
-		if (!records->layout->label_has_symbol[id])
+		if (!symbol->size)
 			continue;
-		label_shorten(name, sizeof(name), label_name(labels, id), suffix);
-		put_named(records, PERF_RECORD_KSYMBOL, PERF_RECORD_MISC_KERNEL, &fields,
-			  sizeof(fields), name, sizeof(name));
+		/* Where everything looks like kernel code, only the suffix tells what is. */
+		label_shorten(name, sizeof(name), label_name(labels, id),
+			      layout->all_by_symbol ? label_suffix(labels, id) : "");
+		put_symbol(records, symbol, strings_get(&layout->objects, symbol->object));
+		put_symbol(records, symbol, name);
+		put_symbol(records, symbol, name);
 	}
 }
 
@@ -160,7 +174,9 @@ static void add_address(struct records *records, uint64_t context, uint64_t addr
 
 static void add_symbol(struct records *records, label_id label)
 {
-	add_address(records, PERF_CONTEXT_KERNEL, perf_symbol_address(label));
+	const struct perf_symbol *symbol = &records->layout->symbols[label];
+
+	add_address(records, PERF_CONTEXT_KERNEL, symbol->start + symbol->size - 1);
 }
 
 static void build_chain(struct records *records, const struct profile_stack *stack)
