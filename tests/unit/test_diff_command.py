@@ -1,6 +1,7 @@
 """`backdraft diff`, on recordings whose contents are known."""
 
 import json
+from xml.etree import ElementTree
 
 import pytest
 from harness import backdraft
@@ -103,6 +104,16 @@ def test_folded_stacks_compare_with_a_recording_and_across_program_names(make, t
     assert list(parts(backdraft("diff", old, new).stdout)["Grew (self)"]) == ["a"]
     result = backdraft("diff", old, make("after", {"a": 500}))
     assert "have no rate" in result.stderr and "No single function" in result.stdout
+
+
+def test_graphs_keep_what_vanished(pair, tmp_path):
+    svg, html = tmp_path / "diff.svg", tmp_path / "diff.html"
+    result = backdraft("diff", *pair, "-o", svg, "-o", html)
+    assert result.returncode == 0 and "Grew" in result.stdout
+    words = "".join(ElementTree.parse(svg).getroot().itertext())
+    assert "old" in words and "<new>" in words
+    assert html.read_text().lower().startswith("<!doctype html") and "<new>" not in html.read_text()
+    assert backdraft("diff", *pair, "-o", "-", "--format", "svg").stdout == svg.read_text()
 
 
 def test_bad_input(pair, make, tmp_path):

@@ -9,6 +9,7 @@
 #include "cli/message.h"
 #include "cli/output_file.h"
 #include "cli/report.h"
+#include "export/diff_graph.h"
 
 enum {
 	STATUS_REGRESSION = 3,
@@ -73,6 +74,12 @@ static const struct cli_option compare_options[] = {
 };
 
 static const struct cli_option show_options[] = {
+	{"output", 'o', "FILE",
+	 "also draw a differential flame graph: .html or .svg; may be repeated",
+	 OPTION(text_list, struct command, paths)},
+	{"format", 0, "html|svg", "use this format whatever the ending",
+	 OPTION(text, struct command, format)},
+	{"title", 0, "TEXT", "the graph's title", OPTION(text, struct command, title)},
 	{"group-by", 0, "LEVELS", "the graph's roots: container, comm or container,comm",
 	 OPTION(roots, struct command, options.group)},
 	{"json", 0, NULL, "print JSON in place of the table", OPTION(flag, struct command, json)},
@@ -200,6 +207,28 @@ static int compare(struct command *command, struct bd_error *error)
 	return 0;
 }
 
+static int draw(const struct command *command, struct output_file *file, struct bd_error *error)
+{
+	const struct comparison *comparison = &command->comparison;
+	CLEANUP(writer_deinit) struct writer out = writer_to_memory();
+	char text[STRING_MAX], title[STRING_MAX];
+	int err;
+
+	if (command->title)
+		snprintf(text, sizeof(text), "%s", command->title);
+	else
+		snprintf(text, sizeof(text), "%s to %s", path_base(comparison->before.name),
+			 path_base(comparison->after.name));
+	text_clean(title, sizeof(title), text, strlen(text));
+	if (is_format(command, file->path, "svg"))
+		err = diff_graph_svg(&comparison->diff, title, &out, error);
+	else
+		err = diff_graph_html(&comparison->diff, title, &out, error);
+	if (!err && writer_flush(&out))
+		return fail_no_memory(error);
+	return err ?: output_file_save(file, out.buffer.items, out.buffer.count, error);
+}
+
 static int announce_verdict(const struct comparison *comparison)
 {
 	const struct diff *diff = &comparison->diff;
@@ -239,6 +268,10 @@ static int show(struct command *command)
 	struct bd_error error;
 	int status = STATUS_OK;
 
+	vec_for_each(file, &command->files) {
+		if (draw(command, file, &error))
+			status = failure(&error);
+	}
 	if (command->json && diff_print_json(comparison) && fail_no_memory(&error))
 		status = failure(&error);
 	if (!command->json && !takes_stdout(command))
@@ -265,7 +298,7 @@ int diff_main(int argc, char **argv)
 		.about = "Compares two recordings, or folded stacks, and lists the functions that "
 			 "grew "
 			 "and shrank. Changes that chance would explain are listed apart.",
-		.examples = "backdraft diff old.bdr new.bdr\n"
+		.examples = "backdraft diff old.bdr new.bdr -o diff.html\n"
 			    "backdraft diff main.bdr branch.bdr --max-regression 10\n",
 		.groups = groups,
 	};
