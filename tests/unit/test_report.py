@@ -198,6 +198,14 @@ def test_usage_errors(run, options):
     assert "--help" in refusal(run, *options.split(), status=2)
 
 
+def test_files_that_lack_few_names_are_listed_only_on_request(tmp_path):
+    path = write_recording(tmp_path / "a.bdr", Burst("main", 999), Burst("main;0x10", 1))
+    row = ["0.1%", "ab" * 20, "/srv/app"]
+    assert row not in rows(report(path)) and row in rows(report(path, "--missing"))
+    assert row in rows(report(path, "--debug-dir", tmp_path))
+    assert "No file" in report(write_recording(path, Burst("main", 1)), "--missing")
+
+
 def test_each_event_is_shown_apart_in_its_own_unit(tmp_path):
     bursts = Burst("main;spin", 100), Burst("main;sleep", 2, event=1, weight=450_000)
     path = write_recording(tmp_path / "two.bdr", *bursts, events=("cpu-clock", "off-cpu"))

@@ -50,6 +50,8 @@ static const struct cli_option view_options[] = {
 	 OPTION(text, struct view_settings, callers)},
 	{"timeline", 0, NULL, "show the load over time, and what was hottest when",
 	 OPTION(flag, struct view_settings, timeline)},
+	{"missing", 0, NULL, "list the build id of every file with unnamed frames",
+	 OPTION(flag, struct view_settings, missing)},
 	{"sort", 0, "self|total", "the order of the hottest functions (default self)",
 	 OPTION(order, struct view_settings, by_total)},
 	{"limit", 'n', "COUNT", "how many of them to list (default 25)",
@@ -69,7 +71,7 @@ static int print_view(struct view *view, const bool *chosen, struct bd_error *er
 	if (breakdown_init(&view->breakdown, view->labels, view->event))
 		return fail_no_memory(error);
 	report_print_event(view);
-	if (!view->breakdown.weight)
+	if (!view->breakdown.weight || settings->missing)
 		return 0;
 	if (settings->timeline)
 		return report_print_timeline(view, error);
@@ -78,6 +80,25 @@ static int print_view(struct view *view, const bool *chosen, struct bd_error *er
 	else
 		err = settings->tree ? report_print_tree(view) : report_print_functions(view);
 	return err ? fail_no_memory(error) : 0;
+}
+
+static int count_views(const struct view_settings *view)
+{
+	return view->tree + view->timeline + view->missing + !!view->callers;
+}
+
+/* Whoever gave debug files wants to know all that they lacked. The other views stay short. */
+static int print_missing(const struct report *report, const struct page *page,
+			 struct bd_error *error)
+{
+	bool all = report->view.missing || report->debug.directories.texts.count;
+	int count = 0;
+
+	if (all || !count_views(&report->view))
+		count = report_print_missing(page, report->input.profile, all);
+	if (!count && report->view.missing)
+		puts("\nNo file with a build id has unnamed frames.");
+	return count < 0 ? fail_no_memory(error) : 0;
 }
 
 static int print_text(const struct report *report, struct bd_error *error)
@@ -108,14 +129,7 @@ static int print_text(const struct report *report, struct bd_error *error)
 		err = print_view(&view, chosen, error);
 		breakdown_deinit(&view.breakdown);
 	}
-	if (!err && report_print_missing(&page, profile))
-		return fail_no_memory(error);
-	return err;
-}
-
-static int count_views(const struct view_settings *view)
-{
-	return view->tree + view->timeline + !!view->callers;
+	return err ?: print_missing(report, &page, error);
 }
 
 static int check_settings(struct report *report, int operands)
@@ -130,7 +144,8 @@ static int check_settings(struct report *report, int operands)
 					  ? "give one recording; `backdraft diff` compares two"
 					  : "give the recording to report on, such as profile.bdr");
 	if (views > 1)
-		return usage_error("report", "give only one of --tree, --callers and --timeline");
+		return usage_error("report",
+				   "give only one of --tree, --callers, --timeline and --missing");
 	if (report->view.interval && !report->view.timeline)
 		return usage_error("report", "--interval needs --timeline");
 	if (outputs->write.format && !outputs->list.count && outputs_add(outputs, "-", &error))
@@ -177,9 +192,7 @@ int report_main(int argc, char **argv)
 		return status;
 
 	status = outputs_write(&report.outputs, report.input.profile);
-	if (!report.outputs.list.count || count_views(&report.view))
-		return print_text(&report, &error) ? failure(&error) : status;
-	if (report_print_missing(NULL, report.input.profile))
-		print_warning("out of memory while listing the missing symbols");
-	return status;
+	if (report.outputs.list.count && !count_views(&report.view))
+		return print_missing(&report, NULL, &error) ? failure(&error) : status;
+	return print_text(&report, &error) ? failure(&error) : status;
 }

@@ -6,7 +6,7 @@
 #include "cli/report_page.h"
 
 struct view_settings {
-	bool tree, timeline, by_total;
+	bool tree, timeline, missing, by_total;
 	const char *callers;
 	uint32_t limit;
 	double least_percent;
@@ -32,8 +32,11 @@ struct shown show_weight(const struct profile_event *event, uint64_t weight);
 
 void report_print_header(const struct page *page, const struct input *input);
 void report_print_event(const struct view *view);
-/* The files with unnamed frames, by build id: on `page`, or as notices if it is NULL. */
-int report_print_missing(const struct page *page, const struct bd_profile *profile);
+/*
+ * The main files with unnamed frames, or all: on `page`, or as notices if it is NULL. Returns how
+ * many there are, or -ENOMEM.
+ */
+int report_print_missing(const struct page *page, const struct bd_profile *profile, bool all);
 
 /* These return 0 or -ENOMEM. */
 int report_print_functions(const struct view *view);

@@ -28,8 +28,9 @@ static const char *file_of(const struct view *view, label_id id)
 {
 	const struct bd_profile *profile = view->input->profile;
 	uint32_t module = view->labels->all.items[id].module;
+	const char *file = path_base(profile_string(profile, profile->modules.items[module].path));
 
-	return path_base(profile_string(profile, profile->modules.items[module].path));
+	return text_starts_with(file, "[kernel") ? "[kernel]" : file;
 }
 
 static int weight_width(const struct view *view)

@@ -1,7 +1,6 @@
 /* What a recording is, and how far it can be trusted. */
 #include <stdio.h>
 
-#include "cli/message.h"
 #include "cli/report.h"
 #include "export/measure.h"
 
@@ -132,78 +131,4 @@ void report_print_event(const struct view *view)
 	print_ledger(view);
 	if (view->breakdown.weight)
 		print_quality(view);
-}
-
-struct lack {
-	uint32_t module;
-	uint64_t samples;
-	size_t last_stack_plus_one;
-};
-
-static int compare_lacks(const void *left, const void *right)
-{
-	const struct lack *a = left, *b = right;
-
-	return COMPARE(b->samples, a->samples) ?: COMPARE(a->module, b->module);
-}
-
-/* By build id, since one file may be several modules. */
-static int count_lacks(const struct bd_profile *profile, struct lack *lacks)
-{
-	AUTO_FREE uint64_t *uses = calloc(profile->stacks.count + 1, sizeof(*uses));
-
-	if (!uses)
-		return -ENOMEM;
-	vec_for_each(sample, &profile->samples)
-		uses[sample->stack]++;
-	for (size_t i = 0; i < profile->stacks.count; i++) {
-		const struct profile_stack *stack = &profile->stacks.items[i];
-
-		for (size_t j = 0; j < stack->depth; j++) {
-			const struct profile_frame *frame =
-				&profile->frames.items[profile_stack_frames(profile, stack)[j]];
-			string_id build_id = profile->modules.items[frame->module].build_id;
-			struct lack *lack = &lacks[build_id];
-
-			if (build_id && !frame->line_count && lack->last_stack_plus_one != i + 1)
-				*lack = (struct lack){frame->module, lack->samples + uses[i],
-						      i + 1};
-		}
-	}
-	return 0;
-}
-
-int report_print_missing(const struct page *page, const struct bd_profile *profile)
-{
-	size_t count = strings_count(&profile->strings);
-	AUTO_FREE struct lack *lacks = calloc(count, sizeof(*lacks));
-
-	if (!lacks || count_lacks(profile, lacks))
-		return -ENOMEM;
-	qsort(lacks, count, sizeof(*lacks), compare_lacks);
-	if (page && lacks[0].samples) {
-		putchar('\n');
-		page_note(page, "",
-			  "Missing symbols, which --debug-dir or DEBUGINFOD_URLS can supply:");
-		printf("%s Samples  Build id and file%s\n", page->colours->dim,
-		       page->colours->reset);
-	}
-	for (size_t i = 0; i < count && lacks[i].samples; i++) {
-		const struct profile_module *module = &profile->modules.items[lacks[i].module];
-		const char *build_id = profile_string(profile, module->build_id);
-		const char *path = profile_string(profile, module->path);
-		struct shown share = show_share(lacks[i].samples, profile->samples.count);
-
-		if (page) {
-			int used = printf("%8s  %s  ", share.text, build_id);
-
-			page_name(page, path, "", MAX(page->width - used, 20));
-			putchar('\n');
-		} else {
-			print_notice(
-				"symbols are missing for build id %s (%s), in %s of the samples",
-				build_id, path, share.text);
-		}
-	}
-	return 0;
 }

@@ -1,0 +1,94 @@
+/* The files whose frames have no names, by the build ids that would find their debug files. */
+#include <stdio.h>
+
+#include "cli/message.h"
+#include "cli/report.h"
+
+/* Unless all are wanted: this many, of those in at least one sample in a hundred. */
+#define MAIN_FILES 5
+
+struct lack {
+	uint32_t module;
+	uint64_t samples;
+	size_t last_stack_plus_one;
+};
+
+static int compare_lacks(const void *left, const void *right)
+{
+	const struct lack *a = left, *b = right;
+
+	return COMPARE(b->samples, a->samples) ?: COMPARE(a->module, b->module);
+}
+
+/* By build id, since one file may be several modules. */
+static int count_lacks(const struct bd_profile *profile, struct lack *lacks)
+{
+	AUTO_FREE uint64_t *uses = calloc(profile->stacks.count + 1, sizeof(*uses));
+
+	if (!uses)
+		return -ENOMEM;
+	vec_for_each(sample, &profile->samples)
+		uses[sample->stack]++;
+	for (size_t i = 0; i < profile->stacks.count; i++) {
+		const struct profile_stack *stack = &profile->stacks.items[i];
+
+		for (size_t j = 0; j < stack->depth; j++) {
+			const struct profile_frame *frame =
+				&profile->frames.items[profile_stack_frames(profile, stack)[j]];
+			string_id build_id = profile->modules.items[frame->module].build_id;
+			struct lack *lack = &lacks[build_id];
+
+			if (build_id && !frame->line_count && lack->last_stack_plus_one != i + 1)
+				*lack = (struct lack){frame->module, lack->samples + uses[i],
+						      i + 1};
+		}
+	}
+	return 0;
+}
+
+static void print_lack(const struct page *page, const struct bd_profile *profile,
+		       const struct lack *lack)
+{
+	const struct profile_module *module = &profile->modules.items[lack->module];
+	const char *build_id = profile_string(profile, module->build_id);
+	const char *path = profile_string(profile, module->path);
+	struct shown share = show_share(lack->samples, profile->samples.count);
+
+	if (page) {
+		int used = printf("%8s  %s  ", share.text, build_id);
+
+		page_name(page, path, "", MAX(page->width - used, 20));
+		putchar('\n');
+	} else {
+		print_notice("symbols are missing for build id %s (%s), in %s of the samples",
+			     build_id, path, share.text);
+	}
+}
+
+int report_print_missing(const struct page *page, const struct bd_profile *profile, bool all)
+{
+	size_t room = strings_count(&profile->strings), count = 0, shown = 0;
+	AUTO_FREE struct lack *lacks = calloc(room, sizeof(*lacks));
+
+	if (!lacks || count_lacks(profile, lacks))
+		return -ENOMEM;
+	qsort(lacks, room, sizeof(*lacks), compare_lacks);
+	for (; count < room && lacks[count].samples; count++)
+		shown += all || (count < MAIN_FILES &&
+				 lacks[count].samples * 100 >= profile->samples.count);
+	if (page && shown) {
+		putchar('\n');
+		page_note(page, "",
+			  "Missing symbols, which --debug-dir or DEBUGINFOD_URLS can supply:");
+		printf("%s Samples  Build id and file%s\n", page->colours->dim,
+		       page->colours->reset);
+	}
+	for (size_t i = 0; i < shown; i++)
+		print_lack(page, profile, &lacks[i]);
+	if (shown && shown < count && page)
+		printf("%10s%sand %zu more (--missing)%s\n", "", page->colours->dim, count - shown,
+		       page->colours->reset);
+	else if (shown && shown < count)
+		print_notice("and for %zu more, which --missing lists", count - shown);
+	return (int)count;
+}
