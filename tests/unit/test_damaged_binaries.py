@@ -3,10 +3,11 @@
 import lzma
 import os
 import random
+import string
 import struct
 
 import pytest
-from harness import scratch_dir
+from harness import compile_workload, scratch_dir
 from harness.binaries import (
     call_site,
     copy,
@@ -157,3 +158,33 @@ def test_many_files_leak_no_descriptors():
     address = call_site(program, "leaf")
     answers, warnings = symbolize([address], *[program] * 200, prefix=["prlimit", "--nofile=16"])
     assert warnings == [] and all(len(lines) == 3 for lines in answers)
+
+
+def rust_name_that_doubles(times):
+    digits, name, previous = (
+        string.digits + string.ascii_lowercase + string.ascii_uppercase,
+        "INvC1a1fTuuE",
+        8,
+    )
+    for _ in range(times):
+        reference = "B" + "".join(digits[digit] for digit in divmod(previous - 1, 62)) + "_"
+        previous, name = len(name), f"{name}T{reference}{reference}E"
+    return f"_R{name}E"
+
+
+def test_a_file_that_makes_every_address_slow_is_given_up_on():
+    (
+        inlined,
+        name,
+    ) = "extern inline __attribute__((always_inline, gnu_inline)) void", rust_name_that_doubles(30)
+    text = f'{inlined} f0(void) {{ __asm__ volatile(".skip 2000"); }}\n'
+    for depth in range(1, 200):
+        text += f'{inlined} f{depth}(void) __asm__("{name}.{depth}");\n'
+        text += f'{inlined} f{depth}(void) {{ f{depth - 1}(); __asm__ volatile("nop"); }}\n'
+    source = scratch_dir() / "slow.c"
+    source.write_text(text + "int main(void) { f199(); }")
+    program = compile_workload(source, flags=["-g"])
+    (start,) = (symbol.start for symbol in functions(program) if symbol.name == "main")
+    answers, warnings = symbolize(range(start, start + 2000), program)
+    assert len(answers[0]) > 190 and [line.name for line in answers[-1]] == ["main"]
+    assert len(warnings) == 1 and "too long" in warnings[0]

@@ -1,10 +1,11 @@
 """Lines and inlined frames, from DWARF and from Go's own table, with LLVM's as the oracle."""
 
 import os
+import re
 from pathlib import Path
 
 import pytest
-from harness import compile_workload, scratch_dir
+from harness import BUILD, compile_workload, scratch_dir
 from harness.binaries import (
     GO,
     LINKERS,
@@ -21,6 +22,8 @@ from harness.binaries import (
     without_section_headers,
 )
 from harness.symbols import compare_with_llvm, functions, run, sample_addresses, symbolize
+
+TOP_FRAME, ASSEMBLY = 1, 4
 
 
 def assert_agrees_with_llvm(program, reference=None, count=1500):
@@ -180,3 +183,27 @@ def test_stripped_go_agrees_with_its_dwarf(release, mode, linker):
 
     (lines,), _ = symbolize([call_site(original, "main.count")], program)
     assert [line.name for line in lines] == ["main.ring", "main.(*cart[...]).total"]
+
+
+@pytest.mark.timeout(600)
+@pytest.mark.parametrize("release", GO)
+def test_go_frame_sizes_agree_with_its_unwind_tables(release):
+    original = go_shop(release)
+    symbols = {symbol.name.removesuffix(".abi0"): symbol for symbol in functions(original)}
+    table = run("readelf", "--debug-dump=frames-interp", original)
+    sizes = {int(pc, 16): int(cfa) - 8 for pc, cfa in re.findall(r"\n(\w{16}) rsp\+(\d+)", table)}
+    text = "".join(f"{pc:x}\n" for pc in sizes)
+    output = run(BUILD / "tests/tools/go_functions", stripped(original), input=text)
+    rows = {int(pc): tuple(map(int, rest)) for pc, *rest in map(str.split, output.splitlines())}
+    # The unwind tables have one more row, at each function's end.
+    ends = {symbol.start + symbol.size for symbol in symbols.values()}
+    assert len(rows) > 2000 and set(sizes) - set(rows) <= {0, *ends}
+    assert all(size == sizes[pc] for pc, (*_, size) in rows.items())
+
+    def flags_and_whether_special(name):
+        entry, flags, number, _ = rows[symbols[name].start]
+        assert entry == symbols[name].start
+        return flags, bool(number)
+
+    assert flags_and_whether_special("main.count") == (0, False)
+    assert flags_and_whether_special("runtime.goexit") == (TOP_FRAME | ASSEMBLY, True)

@@ -85,6 +85,12 @@ def test_sizes_labels_aliases_and_jumps():
         )
 
 
+def test_a_32_bit_file():
+    library = compile_library("symbols/sizeless.s", flags=["-nostdlib", "-m32"])
+    symbols = [symbol for symbol in functions(library) if symbol.name in ("private", "sized")]
+    assert names_at([symbol.start for symbol in symbols], library) == ["private", "sized"]
+
+
 def test_the_c_librarys_aliases():
     libc = Path(run("gcc", "-print-file-name=libc.so.6").strip())
     wanted = ["malloc", "free", "read", "fopen", "pthread_mutex_lock", "__libc_start_main"]

@@ -15,6 +15,7 @@
 struct debug_source {
 	struct elf_file *(*open)(void *context, const char *build_id);
 	void *context;
+	const char *label; /* what warnings call the binary, which is not at hand */
 };
 
 struct debug_file {

@@ -93,8 +93,9 @@ static void drop_arguments(struct writer *out, const char *name)
 bool demangle_rust(struct writer *out, const char *mangled)
 {
 	struct expansion expansion = {.text = writer_to_memory()};
-	bool good = (!text_starts_with(mangled, "_R") || binds_few_lifetimes(&expansion, mangled)) &&
-		    expand(&expansion, mangled) && expansion.text.buffer.count;
+	bool good =
+		(!text_starts_with(mangled, "_R") || binds_few_lifetimes(&expansion, mangled)) &&
+		expand(&expansion, mangled) && expansion.text.buffer.count;
 
 	if (good) {
 		writer_char(&expansion.text, '\0');

@@ -107,7 +107,7 @@ static int name_group(struct job *job, const struct group *group)
 	const char *build_id = profile_string(job->profile, module->build_id);
 	struct symbol_search search = {
 		.root = -1, .debug_dirs = job->options.debug_dirs, .log = &job->log};
-	struct debug_source source = {open_shared, job};
+	struct debug_source source = {open_shared, job, profile_string(job->profile, module->path)};
 	struct bd_error problem = {0};
 	struct symbolizer *symbolizer;
 	struct debug_file best;
@@ -115,7 +115,7 @@ static int name_group(struct job *job, const struct group *group)
 
 	if (!group->frames.count || (group->has_lines && !group->unnamed) || !is_build_id(build_id))
 		return 0;
-	job->label = profile_string(job->profile, module->path);
+	job->label = source.label;
 	debug_file_find_by_id(build_id, search.debug_dirs, &best, &problem);
 	if (!is_enough(&best))
 		keep_better(&best, open_loose(job, build_id));

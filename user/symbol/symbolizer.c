@@ -12,6 +12,15 @@
 /* An open file's headers, and a typical share of its cache. */
 #define FILE_BYTES (64 * KIB)
 
+/*
+ * Each find is bounded, but a crafted file can make every one slow. Past this much CPU time, which
+ * is tens of times what real files take, a binary is named from its symbol table alone.
+ */
+#define PATIENCE_NS (5 * NS_PER_S)
+#define PATIENCE_NS_PER_BYTE 200
+#define PATIENCE_NS_PER_FIND NS_PER_MS
+#define PATIENCE_BYTES_MAX GIB
+
 struct symbolizer {
 	struct elf_file *binary;
 	struct elf_file *debug, *shared; /* kept only for `dwarf`; each may be NULL */
@@ -21,6 +30,7 @@ struct symbolizer {
 	struct go_table go;
 	bool is_go;
 	struct answer answer;
+	int64_t patience;
 	char *path;
 	bool warned;
 };
@@ -72,6 +82,7 @@ static int load(struct symbolizer *symbolizer, const struct symbol_search *searc
 		const struct debug_source *source, struct bd_error *problem)
 {
 	struct debug_file owner;
+	uint64_t stored;
 	int err;
 
 	debug_file_find(symbolizer->binary, search, &owner, problem);
@@ -88,6 +99,8 @@ static int load(struct symbolizer *symbolizer, const struct symbol_search *searc
 		owner = (struct debug_file){.elf = symbolizer->binary, .root = search->root};
 		strncat(owner.path, search->path ? search->path : "", sizeof(owner.path) - 1);
 	}
+	stored = elf_file_stored_size(owner.elf);
+	symbolizer->patience = PATIENCE_NS + PATIENCE_NS_PER_BYTE * MIN(stored, PATIENCE_BYTES_MAX);
 	if (err || search->no_dwarf || !has_dwarf(owner.elf)) {
 		elf_file_close(TAKE(symbolizer->debug));
 		return err;
@@ -109,7 +122,7 @@ int symbolizer_create_with(struct elf_file *file, const struct symbol_search *se
 	}
 	created->binary = file;
 	created->answer = answer_empty();
-	created->path = strdup(search->path ? search->path : file->build_id);
+	created->path = strdup(source ? source->label : search->path ? search->path : "");
 	if (!created->path || load(created, search, source, &problem)) {
 		symbolizer_destroy(created);
 		return -ENOMEM;
@@ -151,6 +164,8 @@ void symbolizer_warn(struct symbolizer *symbolizer, const struct logger *log)
 		return;
 	if (elf_file_changed(symbolizer->binary))
 		why = "the file was rewritten while it was read, so names may be missing";
+	else if (symbolizer->patience < 0)
+		why = "its debug information takes too long to read, so the rest is left out";
 	else if (symbolizer->dwarf && dwarf_reader_met_damage(symbolizer->dwarf))
 		why = "its DWARF is damaged or too large, so lines and inlined frames may be "
 		      "missing";
@@ -187,7 +202,8 @@ static bool find_go(struct symbolizer *symbolizer, uint64_t address)
 	struct go_function function;
 	size_t count;
 
-	if (!symbolizer->is_go || !go_table_function(table, address, &function))
+	if (!symbolizer->is_go || symbolizer->patience < 0 ||
+	    !go_table_function(table, address, &function))
 		return false;
 	count = go_table_frames(table, &function, address, frames, ARRAY_SIZE(frames));
 	for (size_t i = 0; i < count; i++) {
@@ -210,7 +226,7 @@ static void find_native(struct symbolizer *symbolizer, uint64_t address)
 
 	if (!function)
 		function = vdso_find_entry(&symbolizer->functions, symbolizer->binary, address);
-	if (symbolizer->dwarf &&
+	if (symbolizer->dwarf && symbolizer->patience >= 0 &&
 	    dwarf_reader_find(symbolizer->dwarf, address, function ? function->name : NULL,
 			      &symbolizer->answer))
 		return;
@@ -221,6 +237,8 @@ static void find_native(struct symbolizer *symbolizer, uint64_t address)
 int symbolizer_find(struct symbolizer *symbolizer, uint64_t address,
 		    const struct source_line **lines)
 {
+	uint64_t began = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+
 	answer_clear(&symbolizer->answer);
 	if (plt_contains(&symbolizer->plt, address)) {
 		if (find_stub(symbolizer, address) == -ENOMEM)
@@ -228,6 +246,9 @@ int symbolizer_find(struct symbolizer *symbolizer, uint64_t address,
 	} else if (!find_go(symbolizer, address)) {
 		find_native(symbolizer, address);
 	}
+	if (symbolizer->patience >= 0)
+		symbolizer->patience += (int64_t)(PATIENCE_NS_PER_FIND -
+						  (clock_ns(CLOCK_THREAD_CPUTIME_ID) - began));
 	return answer_finish(&symbolizer->answer, lines);
 }
 
