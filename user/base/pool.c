@@ -1,7 +1,6 @@
 #include "base/pool.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <stdbool.h>
 
 #include "base/util.h"
@@ -23,6 +22,7 @@ struct pool {
 	pthread_cond_t work, exits;
 	const char *name;
 	unsigned int width;
+	enum urgency urgency;
 	job_done_fn *done;
 	void *context;
 	struct job *first, *last;
@@ -33,39 +33,8 @@ struct pool {
 	uint64_t cpu_ns;
 };
 
-int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument)
-{
-	sigset_t all, previous;
-
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &previous);
-
-	int status = pthread_create(thread, NULL, run, argument);
-
-	pthread_sigmask(SIG_SETMASK, &previous, NULL);
-	if (!status)
-		pthread_setname_np(*thread, name);
-	return -status;
-}
-
-void condition_init(pthread_cond_t *condition)
-{
-	pthread_condattr_t attributes;
-
-	pthread_condattr_init(&attributes);
-	pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-	pthread_cond_init(condition, &attributes);
-	pthread_condattr_destroy(&attributes);
-}
-
-int condition_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, uint64_t deadline)
-{
-	const struct timespec until = {(time_t)(deadline / NS_PER_S), (long)(deadline % NS_PER_S)};
-
-	return pthread_cond_timedwait(condition, lock, &until);
-}
-
-struct pool *pool_create(const char *name, unsigned int width, job_done_fn *done, void *context)
+struct pool *pool_create(const char *name, unsigned int width, enum urgency urgency,
+			 job_done_fn *done, void *context)
 {
 	struct pool *pool = calloc(1, sizeof(*pool));
 
@@ -76,6 +45,7 @@ struct pool *pool_create(const char *name, unsigned int width, job_done_fn *done
 	condition_init(&pool->exits);
 	pool->name = name;
 	pool->width = width;
+	pool->urgency = urgency;
 	pool->done = done;
 	pool->context = context;
 	return pool;
@@ -126,6 +96,7 @@ static void *work(void *argument)
 	struct pool *pool = worker->pool;
 	uint64_t cpu_counted = 0;
 
+	thread_set_urgency(pool->urgency);
 	pthread_mutex_lock(&pool->lock);
 	while (!pool->closing) {
 		if (pool->first)

@@ -4,8 +4,7 @@
  */
 #pragma once
 
-#include <pthread.h>
-#include <stdint.h>
+#include "base/thread.h"
 
 struct job;
 
@@ -28,7 +27,8 @@ typedef void job_done_fn(struct job *job, void *context);
 struct pool;
 
 /* At most `width` threads work at once, besides the stuck ones. NULL without memory. */
-struct pool *pool_create(const char *name, unsigned int width, job_done_fn *done, void *context);
+struct pool *pool_create(const char *name, unsigned int width, enum urgency urgency,
+			 job_done_fn *done, void *context);
 /* `done` is not called after this returns. NULL is allowed. */
 void pool_destroy(struct pool *pool);
 
@@ -37,9 +37,3 @@ void pool_submit(struct pool *pool, struct job *job);
 /* Call now and then: starts threads for jobs that are queued behind stuck ones. */
 void pool_tend(struct pool *pool);
 uint64_t pool_cpu_ns(struct pool *pool);
-
-/* Starts a thread of the library, with all signals blocked. Returns 0 or a negative errno. */
-int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument);
-/* Conditions that time out by CLOCK_MONOTONIC. The wait returns 0, or ETIMEDOUT. */
-void condition_init(pthread_cond_t *condition);
-int condition_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, uint64_t deadline);

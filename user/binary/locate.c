@@ -108,9 +108,12 @@ static int by_own_path(const struct file_clues *clues)
 
 static int by_file_system(const struct file_clues *clues)
 {
-	if (!*clues->fs_path)
-		return -ENOENT;
-	return open_if_same(mounts_resolve(clues->identity.device, clues->fs_path),
+	uint64_t device = clues->identity.device;
+
+	/* /proc gives no path within the file system, but a mount namespace may be much like ours.
+	 */
+	return open_if_same(*clues->fs_path ? mounts_resolve(device, clues->fs_path)
+					    : mounts_resolve_ours(device, clues->path),
 			    &clues->identity);
 }
 

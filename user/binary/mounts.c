@@ -51,7 +51,7 @@ static int resolve_under(const char *mount_point, const char *root, const char *
 	return fd < 0 ? -ENOENT : (int)fd;
 }
 
-int mounts_resolve(uint64_t device, const char *fs_path)
+static int resolve(uint64_t device, const char *path, bool from_our_root)
 {
 	AUTO_FREE char *text = NULL;
 	int status =
@@ -70,10 +70,22 @@ int mounts_resolve(uint64_t device, const char *fs_path)
 		if (!fields[4] || strcmp(fields[2], wanted) != 0)
 			continue;
 
-		int fd = resolve_under(unescape(fields[4]), unescape(fields[3]), fs_path);
+		const char *mount_point = unescape(fields[4]);
+		int fd = resolve_under(mount_point,
+				       from_our_root ? mount_point : unescape(fields[3]), path);
 
 		if (fd >= 0)
 			return fd;
 	}
 	return -ENOENT;
+}
+
+int mounts_resolve(uint64_t device, const char *fs_path)
+{
+	return resolve(device, fs_path, false);
+}
+
+int mounts_resolve_ours(uint64_t device, const char *path)
+{
+	return resolve(device, path, true);
 }

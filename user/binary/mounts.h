@@ -8,3 +8,5 @@
  * it stays on that file system.
  */
 int mounts_resolve(uint64_t device, const char *fs_path);
+/* The same for a path from our root, which must lead through a mount of that file system. */
+int mounts_resolve_ours(uint64_t device, const char *path);

@@ -124,9 +124,10 @@ static int open_cpus(struct capture *capture, struct bd_error *error)
 	return status ? fail(error, status, "cannot watch the rings: %s", errno_text(status)) : 0;
 }
 
-static int track(struct capture *capture, const struct capture_targets *targets,
+static int track(struct capture *capture, const struct capture_options *options,
 		 struct bd_error *error)
 {
+	const struct capture_targets *targets = options->targets;
 	int status = 0;
 
 	vec_for_each(process, &targets->processes) {
@@ -139,6 +140,11 @@ static int track(struct capture *capture, const struct capture_targets *targets,
 		status = status ?: capture_set_cgroup_target(capture, *cgroup, true);
 	if (status)
 		return fail(error, status, "cannot add so many targets: %s", errno_text(status));
+	if (capture->programs.shared->pid_level &&
+	    (targets->machine || targets->by_name || targets->cgroups.count))
+		log_warning(options->log,
+			    "only processes in this pid namespace can be profiled: for the host's, "
+			    "run with `--pid=host` in Docker, or `hostPID: true` in a pod");
 	capture->dropped = capture->programs.shared->metadata_dropped;
 	capture->skipped = programs_skipped(&capture->programs);
 	capture->dropped_checked = capture->skipped_checked = now_ns();
@@ -169,7 +175,8 @@ static int set_up(struct capture *capture, const struct capture_options *options
 
 	if (status)
 		return status;
-	memcpy(capture->events, options->events, options->event_count * sizeof(*options->events));
+	for (size_t i = 0; i < options->event_count; i++)
+		capture->events[i] = options->events[i];
 	capture->config = (struct cpu_config){
 		.programs = &capture->programs,
 		.sample_bytes = options->ring_bytes,
@@ -187,7 +194,7 @@ static int set_up(struct capture *capture, const struct capture_options *options
 	};
 	return choose_mapping_source(capture, options, error)
 		       ?: open_cpus(capture, error)
-		       ?: track(capture, options->targets, error);
+		       ?: track(capture, options, error);
 }
 
 int capture_create(const struct capture_options *options, struct capture **capture,

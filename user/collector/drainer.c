@@ -1,7 +1,6 @@
 #include "collector/drainer.h"
 
 #include <sys/eventfd.h>
-#include <sys/resource.h>
 
 #define DRAIN_INTERVAL_NS (100 * NS_PER_MS)
 /* How long a record may take from its timestamp to its ring, without being late. */
@@ -9,8 +8,6 @@
 /* Past this backlog the samples stay in their rings, where what is overwritten is counted. */
 #define SAMPLE_BACKLOG_MAX (64 * MIB)
 #define METADATA_BACKLOG_MAX (256 * MIB)
-/* It runs for microseconds at a time, but rings wrap while it waits for a busy CPU. */
-#define NICENESS (-10)
 
 static void drain(struct drainer *drainer, uint64_t watermark)
 {
@@ -30,7 +27,7 @@ static void *run(void *argument)
 	uint64_t drained = now_ns(), watermark = 0;
 	bool filling = false;
 
-	setpriority(PRIO_PROCESS, gettid(), NICENESS);
+	thread_set_urgency(URGENT);
 	while (!drainer->stopping) {
 		uint64_t wanted = drainer->wanted_watermark, due = drained + DRAIN_INTERVAL_NS;
 

@@ -35,7 +35,7 @@ static void adopt_listing(struct job *job, void *part)
 	struct listing_job *reading = (struct listing_job *)job;
 	struct kernel_frames *frames = part;
 
-	frames->loading_since = 0;
+	frames->loading = false;
 	if (reading->listing) {
 		if (kernel_listing_is_hidden(reading->listing) && !frames->loaded)
 			log_warning(frames->shop->log,
@@ -68,7 +68,7 @@ static int start_listing(struct kernel_frames *frames)
 		return -ENOMEM;
 	reading->since = frames->reload_since;
 	frames->reload_since = 0;
-	frames->loading_since = now_ns();
+	frames->loading = true;
 	pool_submit(frames->shop->patient, &reading->errand.job);
 	return 0;
 }
@@ -155,12 +155,11 @@ int kernel_frames_find(struct kernel_frames *frames, const struct record *sample
 		       struct waiter *waiter, uint32_t *out)
 {
 	struct workshop *shop = frames->shop;
-	bool outdated = frames->loading_since || frames->reload_since;
+	bool outdated = frames->loading || frames->reload_since;
 	bool cached = !outdated && sample->time >= frames->known_since;
 
-	if (outdated && sample->sample.kernel_depth &&
-	    (!frames->loading_since || frames->loading_since + PATIENCE_NS > shop->now) &&
-	    wait_in(&frames->waiters, waiter))
+	/* Reading the symbols may be slow, but unlike a file it cannot hang. */
+	if (outdated && sample->sample.kernel_depth && wait_in(&frames->waiters, waiter))
 		return MUST_WAIT;
 	for (size_t i = 0; i < sample->sample.kernel_depth; i++) {
 		uint64_t address = sample->sample.kernel_stack[i] -
@@ -182,8 +181,6 @@ int kernel_frames_find(struct kernel_frames *frames, const struct record *sample
 
 void kernel_frames_poll(struct kernel_frames *frames)
 {
-	if (frames->reload_since && !frames->loading_since)
+	if (frames->reload_since && !frames->loading)
 		start_listing(frames);
-	if (frames->loading_since && frames->loading_since + PATIENCE_NS <= frames->shop->now)
-		wake_all(frames->shop, &frames->waiters);
 }

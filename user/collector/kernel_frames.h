@@ -8,11 +8,10 @@
 struct kernel_frames {
 	struct workshop *shop;
 	struct kernel_symbols *symbols;
-	struct map known;     /* from an address to its frame plus one */
-	uint64_t known_since; /* the time of the last change, before which `known` does not hold */
-	uint64_t loading_since; /* 0 without a job */
-	uint64_t reload_since;	/* when a module came that no listing has been begun for, or 0 */
-	bool loaded;
+	struct map known;      /* from an address to its frame plus one */
+	uint64_t known_since;  /* the time of the last change, before which `known` does not hold */
+	uint64_t reload_since; /* when a module came that no listing has been begun for, or 0 */
+	bool loading, loaded;
 	struct wait_queue waiters;
 };
 

@@ -170,6 +170,7 @@ static void *run(void *argument)
 {
 	struct pipeline *pipeline = argument;
 
+	thread_set_urgency(URGENT);
 	for (struct delivery delivery = {0}; !delivery.quit;) {
 		bool busy = pipeline->request || pipeline->walker.oldest ||
 			    (pipeline->repairs.wanted && !pipeline->repairs.closed) ||
@@ -191,10 +192,10 @@ static void connect_parts(struct pipeline *pipeline, const struct pipeline_optio
 		.profile = options->profile,
 		.mailbox = options->mailbox,
 		.log = &options->mailbox->log,
-		.prompt =
-			pool_create("bd-loader", PROMPT_THREADS, inbox_send_job, &pipeline->inbox),
-		.patient =
-			pool_create("bd-names", PATIENT_THREADS, inbox_send_job, &pipeline->inbox),
+		.prompt = pool_create("bd-loader", PROMPT_THREADS, URGENT, inbox_send_job,
+				      &pipeline->inbox),
+		.patient = pool_create("bd-names", PATIENT_THREADS, LEISURELY, inbox_send_job,
+				       &pipeline->inbox),
 		.now = now_ns(),
 	};
 	pipeline->spaces.versions_by_time = capture_facts(options->capture)->versions_by_time;

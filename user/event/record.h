@@ -124,7 +124,7 @@ struct record *record_list_pop(struct record_list *list);
 void record_list_move(struct record_list *to, struct record_list *from);
 void record_list_clear(struct record_list *list);
 
-/* `record` is a name to declare. NOLINTBEGIN(bugprone-macro-parentheses) */
-#define list_for_each(record, list)                                                                \
-	for (const struct record *record = (list)->first; record; record = record->next)
+/* `item` is a name to declare. NOLINTBEGIN(bugprone-macro-parentheses) */
+#define list_for_each(item, list)                                                                  \
+	for (const struct record *item = (list)->first; item; item = item->next)
 /* NOLINTEND(bugprone-macro-parentheses) */

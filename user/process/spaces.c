@@ -44,6 +44,8 @@ static struct space *get_space(struct spaces *spaces, uint64_t id, uint64_t time
 
 static void distrust(struct space *space, uint64_t before_version)
 {
+	/* A reading is true from its version on only with all the records up to there. */
+	before_version = MAX(before_version, space->read_at + 1);
 	space->trusted_from = MAX(space->trusted_from, before_version);
 	space->complete = false;
 }
@@ -63,12 +65,13 @@ static void repair_by(struct spaces *spaces, struct space *space, uint64_t versi
 
 	if (needed && usable &&
 	    !mappings_insert_versions(&repair->mappings, space->mappings, repair->from + 1,
-				      UINT64_MAX)) {
+				      space->version)) {
 		spaces->repairs += !space->complete || behind;
 		mappings_release(space->mappings);
 		space->mappings = TAKE(repair->mappings);
 		space->version = MAX(space->version, repair->from);
 		space->trusted_from = MIN(repair->to, repair->from + 1);
+		space->read_at = repair->to;
 		space->complete = true;
 		space->suspect = false;
 	}

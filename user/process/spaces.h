@@ -13,6 +13,7 @@ struct space {
 	struct mappings *mappings;
 	uint64_t version;      /* the latest that has been applied */
 	uint64_t trusted_from; /* older mappings may have been replaced unseen */
+	uint64_t read_at;      /* the version of the mappings from the last reading */
 	bool complete;	       /* no mapping is missing */
 	bool suspect;	       /* a sample did not fit, so a reading is wanted */
 	uint64_t last_seen;    /* times, from here on */
