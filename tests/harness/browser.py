@@ -79,8 +79,11 @@ class Browser:
         while all((e.get("method"), e.get("sessionId")) != wanted for e in self.events[since:]):
             self.events.append(self._receive())
 
-    def open(self, path, fragment="", **window):
+    def open(self, path, fragment="", prelude="", **window):
+        """`prelude` is a script that runs before the page's own. Other keywords are Page's."""
+        assert Path(path).is_file()
         page = Page(self, **window)
+        page.call("Page.addScriptToEvaluateOnNewDocument", source=prelude)
         page.load(lambda: page.call("Page.navigate", url=f"{Path(path).as_uri()}#{fragment}"))
         return page
 

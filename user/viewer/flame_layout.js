@@ -8,7 +8,9 @@ import { CUT } from "./names.js";
 export const ROW_HEIGHT = 19;
 /** Narrower frames are not opened. Neighbouring ones are drawn as one block. */
 const NARROWEST = 1;
-const NARROWEST_LABEL = 26;
+const NARROWEST_LABEL = 20;
+/** A name cut to fewer characters than this, with its ellipsis, is only clutter. */
+const SHORTEST_LABEL = 4;
 
 /**
  * @typedef {object} Box
@@ -134,7 +136,7 @@ function drawLabel(context, scene, labeller, { node, crowd, left, right }, top) 
   const room = right - left - 9;
   const text = crowd ? `${crowd.length} more` : tree.names.texts[node.name];
   const label = labeller.fit(context, text, room);
-  if (crowd && label !== text) return;
+  if (label !== text && (crowd || label.length < SHORTEST_LABEL)) return;
   context.fillStyle = crowd || (marks && !marks[node.name]) ? palette.muted : palette.frameText;
   context.fillText(label, left + 4, middle);
 

@@ -93,10 +93,13 @@ export class Histogram {
   rate(weight) {
     const { microseconds, periodIsTime, period } = this.event;
     const perMicrosecond = weight / this.width;
-    /** @param {number} value */
-    const round = (value) => value.toLocaleString("en-US", { maximumSignificantDigits: 2 });
-    if (microseconds) return `${round(perMicrosecond)} threads`;
-    if (periodIsTime && period) return `${round((perMicrosecond * period) / 1000)} CPUs`;
-    return `${round(perMicrosecond * 1e6)} samples/s`;
+    /** @type {(value: number, one: string, many: string) => string} */
+    const say = (value, one, many) => {
+      const rounded = value.toLocaleString("en-US", { maximumSignificantDigits: 2 });
+      return `${rounded} ${rounded === "1" ? one : many}`;
+    };
+    if (microseconds) return say(perMicrosecond, "thread", "threads");
+    if (periodIsTime && period) return say((perMicrosecond * period) / 1000, "CPU", "CPUs");
+    return say(perMicrosecond * 1e6, "sample/s", "samples/s");
   }
 }

@@ -137,6 +137,14 @@ export class Profile {
     return modules;
   }
 
+  kindsInUse() {
+    const { sites } = this.stacks;
+    const used = new Uint8Array(this.siteNames.length);
+    for (let i = 0; i < sites.length; i++) used[sites[i]] = 1;
+    const names = this.siteNames.filter((_, site) => used[site]);
+    return [...new Set(names.map((name) => this.names.kinds[name]))].sort();
+  }
+
   /** @returns {Stacks} */
   stacksWithoutInlined() {
     const all = this.stacks;

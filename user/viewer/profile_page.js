@@ -176,9 +176,8 @@ export class ProfilePage {
     byId("only-event").textContent = options.length < 2 ? event.name : "";
     fill(byId("ledger"), ...ledgerInBrief(profile, event));
 
-    const used = new Set(profile.siteNames.map((name) => profile.names.kinds[name]));
     /** @type {[string, string][]} */
-    const legend = [...used].sort().map((kind) => [KINDS[kind], KIND_TITLES[kind]]);
+    const legend = profile.kindsInUse().map((kind) => [KINDS[kind], KIND_TITLES[kind]]);
     if (this.timeline && lossesOf(profile, event).length) legend.push(["loss", "Loss"]);
     showLegend(legend);
   }
@@ -310,8 +309,8 @@ export class ProfilePage {
       "header",
       "",
       make("h3", "", nameWithSwatch(this.profile.names, name)),
-      button("Callers", "Graph every path that leads here", () => this.focusOn(name, "1")),
-      button("Callees", "Graph all its calls, merged (m)", () => this.focusOn(name, "")),
+      button("Graph callers", "Graph every path that leads here", () => this.focusOn(name, "1")),
+      button("Graph callees", "Graph all its calls, merged (m)", () => this.focusOn(name, "")),
       button("Hide", "Leave out the samples that pass through it (h)", () => this.hide(name)),
     );
   }

@@ -1,0 +1,116 @@
+/*
+ * Writes one small profile that has something of everything, for the flame graphs' tests.
+ *
+ *	write_scene FORMAT [empty | incomplete | live | names]
+ *
+ * For 1 s, "web" serves requests on one CPU. From 0.4 to 0.5 s "db" compacts on another.
+ */
+#include <stdio.h>
+
+#include "export/html.h"
+#include "support/profiles.h"
+
+#define AT_MS(ms) (BUILT_START + (ms)*NS_PER_MS)
+#define WEB .comm = "web", .container = "nginx", .pod = "shop", .pod_namespace = "prod"
+#define DB .pid = 200, .process_name = "db", .container = "postgres"
+
+/* Of every ten samples. */
+static const char *const web_stacks[] = {
+	"main;serve;parse",
+	"main;serve;parse",
+	"main;serve;parse",
+	"main;serve;parse;hash_[i]",
+	"main;serve;libc.so!write;vfs_write_[k]",
+	"main;serve;libc.so!write;vfs_write_[k]",
+	"main;serve;script_[j]",
+	"main;walk;walk;walk;parse",
+	"main;walk;walk",
+	"main",
+};
+
+static void add_loss(struct bd_profile *profile, struct profile_loss loss)
+{
+	struct bd_ledger *ledger = &profile->events.items[loss.event].ledger;
+
+	if (vec_push(&profile->losses, loss))
+		abort();
+	if (loss.kind == LOSS_THROTTLED) {
+		ledger->throttled_ns += loss.end - loss.start;
+	} else if (loss.kind == LOSS_HARDWARE) {
+		ledger->hardware_lost += loss.count;
+	} else {
+		*(loss.kind == LOSS_DROPPED ? &ledger->dropped : &ledger->overwritten) +=
+			loss.count;
+		ledger->taken += loss.count;
+	}
+}
+
+static void add_scene(struct bd_profile *profile)
+{
+	uint16_t faults = build_event(profile, "page-faults", UNIT_SAMPLES);
+	uint16_t waits = build_event(profile, "off-cpu", UNIT_MICROSECONDS);
+
+	for (uint64_t ms = 0; ms < 1000; ms++) {
+		build_samples(profile, web_stacks[ms % 10], .time = AT_MS(ms), WEB);
+		if (ms >= 400 && ms < 500)
+			build_samples(profile, ms < 480 ? "main;compact" : "[truncated];compact",
+				      .time = AT_MS(ms), .tid = 201 + ms % 2, .comm = "worker", DB);
+		if (ms % 100 == 0)
+			build_samples(profile, "main;touch", .time = AT_MS(ms), .event = faults,
+				      WEB);
+		if (ms == 900)
+			build_samples(profile, "main;nap", .time = AT_MS(ms), .event = waits,
+				      .weight = 800000, .comm = "db", DB);
+	}
+	add_loss(profile, (struct profile_loss){AT_MS(700), AT_MS(750), 50, 0, LOSS_OVERWRITTEN});
+	add_loss(profile, (struct profile_loss){AT_MS(100), AT_MS(110), 3, faults, LOSS_DROPPED});
+	add_loss(profile, (struct profile_loss){AT_MS(200), AT_MS(210), 7, faults, LOSS_HARDWARE});
+	add_loss(profile, (struct profile_loss){AT_MS(300), AT_MS(340), 0, faults, LOSS_THROTTLED});
+}
+
+/* Each name is a function, a thread, a container and a pod. One also names everything else. */
+static void add_names(struct bd_profile *profile)
+{
+	static const char markup[] = "</script><!--<img src=x>&amp;]]>\"'\xef\xbf\xbf";
+
+	for (uint32_t i = 0; hostile_names[i]; i++) {
+		const char *name = hostile_names[i];
+		struct source_line line = {.name = name, .file = name, .line = 1};
+		struct profile_frame frame = {.kind = FRAME_NATIVE, .address = 1 + i};
+		uint32_t index = profile_intern_frame(profile, &frame);
+
+		if (profile_name_frame(profile, index, &line, 1))
+			abort();
+		build_samples(profile, "", .pid = 1 + i, .comm = name, .container = name,
+			      .pod = name);
+		profile->samples.items[i].stack = profile_intern_stack(profile, &index, 1, 0);
+	}
+	profile->info.host = profile->info.architecture = profile->events.items[0].name =
+		strings_intern(&profile->strings, markup);
+}
+
+int main(int argc, char **argv)
+{
+	static const uint32_t spans[] = {10, 300, 0};
+	const char *variant = argc > 2 ? argv[2] : "";
+	struct bd_write_options options = {sizeof(options), argv[1], "<b>scene</b>",
+					   BD_GROUP_THREAD_NAME, false};
+	CLEANUP(writer_deinit) struct writer out = writer_to_fd(STDOUT_FILENO);
+	struct bd_profile *profile = build_profile();
+	int failed;
+
+	if (strcmp(variant, "names") == 0)
+		add_names(profile);
+	else if (strcmp(variant, "empty") != 0)
+		add_scene(profile);
+	profile->info.incomplete = strcmp(variant, "incomplete") == 0;
+
+	if (strcmp(variant, "live") == 0)
+		failed = export_live_html(profile, &options, &(struct html_live){30, spans}, &out,
+					  NULL) ||
+			 writer_flush(&out);
+	else
+		failed = bd_profile_write(profile, STDOUT_FILENO, &options, NULL);
+	bd_profile_destroy(profile);
+	return failed ? 1 : 0;
+}

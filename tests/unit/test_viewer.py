@@ -1,0 +1,304 @@
+"""The interactive page, in Chromium. tests/tools/write_scene.c describes the profile."""
+
+import collections
+import random
+import re
+
+import pytest
+from harness import scratch_dir
+from harness.browser import SHIFT, Browser
+from harness.viewer import (
+    colour,
+    frame,
+    from_folded,
+    instant,
+    open_viewer,
+    rows,
+    tooltip,
+    written_by,
+)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with Browser() as browser:
+        yield browser
+
+
+@pytest.fixture(scope="module")
+def scene():
+    return written_by("write_scene", "html")
+
+
+@pytest.fixture
+def page(browser, scene):
+    with open_viewer(browser, scene) as page:
+        yield page
+
+
+def amount(page):
+    return int(page.text("#amount").split()[0].replace(",", ""))
+
+
+def test_graph_shows_stacks_widest_first_with_a_colour_for_each_kind(page):
+    assert page.text("#amount") == "1,100 samples ≈ 1.10 s"
+    assert rows(page)[:2] == [["all"], ["web", "worker"]]
+    assert rows(page)[4] == ["parse", "write", "script", "walk"]
+    assert page.text("#legend") == "User Kernel JIT Inlined Cut stack Loss"
+    user, kernel, jit, inlined = (colour(page, n) for n in ("serve", "vfs_write", "script", "hash"))
+    assert (max(user), max(jit), max(kernel)) == (user[0], jit[1], kernel[2])
+    assert inlined[1] > user[1] + 20
+
+
+def test_hover_gives_weights_binary_file_and_line(page):
+    text = tooltip(page, frame(page, "parse"))
+    assert "User · /usr/bin/app Total 36.4% 400 samples ≈ 400 ms Self 27.3% 300 samples" in text
+    assert re.search(r"parse\.c:\d+", text)
+
+
+def test_zoom_is_in_the_address_and_back_undoes_it(browser, scene, page):
+    page.click(frame(page, "write"))
+    zoomed = [["all"], ["web"], ["main"], ["serve"], ["write"], ["vfs_write"]]
+    assert rows(page) == zoomed
+    fragment = page.evaluate("location.hash")[1:]
+    page.evaluate("new Promise((done) => { onhashchange = () => done(); history.back(); })")
+    page.settle()
+    assert rows(page)[1] == ["web", "worker"]
+    with open_viewer(browser, scene, fragment, motion=True) as shared:
+        assert rows(shared) == zoomed
+        shared.press("Escape")
+        assert rows(shared)[1] == ["web", "worker"]
+
+
+def test_search_counts_each_sample_once(page):
+    for query, answer in [
+        ("^(walk|parse)$", "54.5% matched"),
+        ("worker", "9.1% matched"),
+        ("Walk", "no match"),
+        ("[truncated]", "1.8% matched"),
+        ("walk(", "no match, as plain text"),
+    ]:
+        page.press("Escape", "/")
+        page.type(query)
+        assert page.text("#matched") == answer
+
+
+def test_matches_are_coloured_listed_and_visited_widest_first(page):
+    before = colour(page, "parse")
+    page.press("/")
+    page.type("pars")
+    assert before != colour(page, "parse") != colour(page, "serve")
+    assert page.texts("#function-rows .function") == ["parse"]
+    page.press("Enter")
+    assert rows(page)[3:] == [["serve"], ["parse"], ["hash"]]
+    page.press("Enter")
+    assert rows(page)[3:] == [["walk"], ["walk"], ["walk"], ["parse"]]
+
+
+def test_inverted_icicle_order_and_inlined_views(page):
+    assert frame(page, "all")[1] > frame(page, "main")[1]
+    page.click("#icicle")
+    assert frame(page, "all")[1] < frame(page, "main")[1]
+    page.click("#inverted")
+    assert rows(page)[1] == ["parse", "vfs_write", "compact", "hash", "main", "script", "walk"]
+    assert rows(page)[2][:3] == ["serve", "walk", "write"]
+    page.click("#inlined")
+    assert "Total 45.5% 500 samples" in tooltip(page, frame(page, "parse"))
+    page.click("#order")
+    assert rows(page)[1] == ["compact", "main", "parse", "script", "vfs_write", "walk"]
+
+
+def test_table_counts_recursion_once_and_leads_to_callers_and_callees(page):
+    page.click("th.total")
+    assert page.texts("#function-rows tr")[0] == "9.1% 100 98.2% 1,080 main app"
+    assert "9.1% 100 18.2% 200 walk app" in page.texts("#function-rows tr")
+    page.click("#function-rows tr:nth-child(3)")
+    assert page.text("#details h3") == "parse"
+    assert page.texts(".callers .entry") == ["80.0% serve", "20.0% walk"]
+    page.click(".callers .entry:last-of-type")
+    assert page.texts(".callees .entry") == ["100% walk", "50.0% parse"]
+
+
+def test_a_function_can_be_merged_or_hidden(page):
+    page.click("#details header button")
+    assert rows(page)[1:3] == [["parse"], ["serve", "walk"]]
+    page.click("#details header button:nth-of-type(2)")
+    assert rows(page)[1:] == [["parse"], ["hash"]]
+    page.press("h")
+    assert (amount(page), page.text("#chips")) == (600, "Without parse ×")
+
+
+def test_dragging_over_a_spike_shows_only_that_span(page):
+    page.drag(instant(page, 0.41), instant(page, 0.47))
+    assert 116 <= amount(page) <= 124
+    assert "Total 50.0%" in tooltip(page, frame(page, "compact"))
+    page.drag(instant(page, 0.44), instant(page, 0.14))
+    assert rows(page)[1] == ["web"] and 58 <= amount(page) <= 62
+    page.press("z")
+    assert tooltip(page, instant(page, 0.5)).startswith("0.14")
+    page.click(".chip button")
+    page.click(instant(page, 0.9))
+    assert amount(page) == 1100
+
+
+def test_loss_and_cut_stacks_show_where_they_happened(page):
+    assert page.text("#ledger") == "50 samples overwritten1.8% cut stacks"
+    assert "50 samples overwritten" in tooltip(page, instant(page, 0.72))
+    assert "Cut stacks 50.0%" in tooltip(page, instant(page, 0.49))
+    assert re.search(r"Load 1 CPU User", quiet := tooltip(page, instant(page, 0.2)))
+    assert "overwritten" not in quiet and "Cut" not in quiet
+    page.choose("#process", "db (200)")
+    assert "Cut stack Total 20.0%" in tooltip(page, frame(page, "[truncated]"))
+
+
+def test_each_event_has_its_own_ledger_and_unit(page):
+    page.choose("#event", "page-faults")
+    losses = ["3 samples dropped", "7 samples discarded by hardware", "throttled for 40.0 ms"]
+    assert page.texts("#ledger .bad") == losses
+    assert "overwritten" not in tooltip(page, instant(page, 0.72))
+    assert losses[2] in tooltip(page, instant(page, 0.32))
+    page.choose("#event", "off-cpu")
+    assert page.texts("#amount, #ledger .good") == ["nothing lost", "all stacks whole", "800 ms"]
+    page.evaluate("location.hash += '&range=0-0.35'")
+    page.click("#ledger")
+    assert page.text("#amount") == "250 ms"
+    assert "Taken 1,150 13 1" in page.texts("#ledger-body tr")
+
+
+def test_filters_and_groups(page):
+    page.choose("#group", "pod.container")
+    assert rows(page)[1:3] == [["prod/shop", "[no pod]"], ["prod/shop/nginx", "postgres"]]
+    page.choose("#group", "process.thread")
+    page.choose("#container", "postgres")
+    assert rows(page)[1:3] == [["db (200)"], ["worker (201)", "worker (202)"]]
+    for thread, samples in [("worker", 100), ("worker (202)", 50)]:
+        page.choose("#thread", thread)
+        assert amount(page) == samples
+    page.evaluate("location.hash += '&pod=prod/shop'")
+    page.settle()
+    assert page.text("#empty") == "No samples pass these filters."
+
+
+def test_keyboard_alone(page):
+    page.press("ArrowUp", "ArrowUp", "ArrowUp", "ArrowRight")
+    assert page.text("#tooltip h3") == "walk"
+    page.press("Enter")
+    assert rows(page)[3] == ["walk"]
+    page.press("Backspace")
+    assert rows(page)[3] == ["serve", "walk"]
+    page.press("Escape", "?")
+    assert "Zoom to a frame" in page.text("#help")
+    page.press("Escape")
+    page.each("#bars", "e.focus()")
+    page.press("ArrowRight")
+    page.press("ArrowRight", modifiers=SHIFT)
+    assert amount(page) == 120
+
+
+def test_theme_follows_the_system_until_chosen(browser, scene):
+    with open_viewer(browser, scene, dark=True) as page:
+        assert max(colour(page, "all")) < 100
+        page.press("d")
+        assert min(colour(page, "all")) > 200
+
+
+def test_narrow_window_does_not_overflow(browser, scene):
+    with open_viewer(browser, scene, "range=0.1-0.6&search=a", size=(380, 760)) as page:
+        assert page.evaluate("document.documentElement.scrollWidth") <= 380
+        assert page.box("#flames")["height"] > 120 and rows(page)[0] == ["all"]
+
+
+def test_a_mangled_address_still_shows_the_profile(browser, scene):
+    fragment = "range=9-x&magnify=5-6&zoom=%zz&event=no&focus=1&hide=zzzzzzz&sort=?&function=."
+    with open_viewer(browser, scene, fragment) as page:
+        assert amount(page) == 1100 and rows(page)[1] == ["web", "worker"]
+
+
+def test_empty_incomplete_and_damaged_pages_say_so(browser, scene):
+    with open_viewer(browser, written_by("write_scene", "html", "empty")) as page:
+        page.press("ArrowUp", "Enter", "n", "i", "h", "m", "Escape")
+        assert page.text("#empty") == "This profile has no samples of cpu-clock."
+        assert page.text("#incomplete") == ""
+    with open_viewer(browser, written_by("write_scene", "html", "incomplete")) as page:
+        assert "incomplete" in page.text("#incomplete") and amount(page) == 1100
+    cut = scratch_dir() / "cut.html"
+    cut.write_bytes(scene.read_bytes()[:-300])
+    with open_viewer(browser, cut) as page:
+        assert "cut short or damaged" in page.text("#status")
+
+
+def test_folded_input_has_no_timeline_and_promises_nothing(browser):
+    deep = ";".join(f"f{depth}" for depth in range(3000))
+    path = from_folded("report", "html", f"app;main;work 5000000000\napp;{deep} 6000000000\n")
+    with open_viewer(browser, path) as page:
+        assert page.text("#amount") == "11,000,000,000 samples"
+        assert page.box("#timeline")["height"] == 0 and page.text("#ledger") == "no ledger"
+        page.each("#graph", "e.scrollTop = 0")
+        page.settle()
+        assert rows(page)[-1] == ["f2999"]
+
+
+def test_names_stay_text(browser):
+    with open_viewer(browser, written_by("write_scene", "html", "names")) as page:
+        assert page.evaluate("document.title") == "<b>scene</b>"
+        assert page.text("#only-event").startswith("</script><!--<img src=x>&amp;")
+        names = page.each("#function-rows .function", "e.textContent")
+        assert len(names) == amount(page) and any("</script>" in name for name in names)
+        for container in page.each("#container option", "e.value")[1:]:
+            page.choose("#container", container)
+            assert amount(page) == 1
+        assert page.each("script, img, #title *", "e.tagName") == ["SCRIPT", "SCRIPT"]
+        policy = page.each("meta[http-equiv]", "e.content")[0]
+        assert policy.startswith("default-src 'none'") and "unsafe" not in policy
+
+
+def test_live_page_reloads_with_another_span_and_keeps_the_view(browser):
+    path = written_by("write_scene", "html", "live")
+    with open_viewer(browser, path, "container=postgres&range=0.4-0.41") as page:
+        assert page.each("#live-span option", "e.text") == ["10 s", "30 s", "5 min"]
+        page.each("#live-span", "e.value = '300s'")
+        page.load(lambda: page.click("#live-reload", settle=False))
+        assert (page.evaluate("location.search"), amount(page)) == ("?last=300s", 100)
+
+
+@pytest.mark.parametrize("inverted", [False, True])
+def test_random_frames_weigh_what_the_folded_output_says(browser, inverted):
+    shape = ("random", 7, 20000, 1500, 1, 0)
+    weights = collections.Counter()
+    for line in written_by("write_profile", "folded", *shape).read_text().splitlines():
+        stack, _, count = line.rpartition(" ")
+        path = stack.split(";")[:: -1 if inverted else 1]
+        for depth in range(len(path)):
+            weights[tuple(path[: depth + 1])] += int(count)
+
+    chance = random.Random(1)
+    html = written_by("write_profile", "html", *shape)
+    suffixes = {"Kernel": "_[k]", "JIT": "_[j]", "Inlined": "_[i]"}
+    with open_viewer(browser, html, "inverted=1" * inverted) as page:
+        path = ()
+        while len(path) < 12 and any(other[:-1] == path for other in weights):
+            page.press("ArrowUp", *["ArrowRight"] * chance.randrange(3))
+            name, kind = page.text("#tooltip h3"), page.each("#tooltip .swatch", "e.title")[0]
+            path += (name + suffixes.get(kind, ""),)
+            assert f" {weights[path]:,} sample" in page.texts("#tooltip tr")[0]
+            page.press("Enter")
+        assert len(path) >= 3
+
+
+def test_comparison_colours_changes_and_keeps_what_vanished(browser):
+    before = "a;main;slower 2000\na;main;faster 4000\na;main;same 3000\na;main;old 1500\n"
+    after = "a;main;slower 4000\na;main;faster 2000\na;main;same 3010\na;main;fresh 1400\n"
+    with open_viewer(browser, from_folded("diff", "html", before, after)) as page:
+        assert rows(page)[-1] == ["same", "faster", "slower", "old", "fresh"]
+        for name, sign in [("slower", 1), ("fresh", 1), ("faster", -1), ("old", -1), ("same", 0)]:
+            red, _, blue = colour(page, name)
+            assert (red > blue + 20) - (blue > red + 20) == sign, name
+        assert re.search(r"Total 1,500 0 −1,500 ± [\d,]+ gone", tooltip(page, frame(page, "old")))
+        table = page.texts("#function-rows tr")
+        assert "+2,000 +100% 2,000 4,000 slower +2,000 +100% 2,000 4,000" in table[:2]
+        assert table[4].startswith("+10 within noise 3,000 3,010 same")
+        page.choose("#width", "after")
+        assert rows(page)[-1] == ["slower", "same", "faster", "fresh"]
+        page.click("#search")
+        page.type("er$")
+        assert page.text("#matched") == "57.6% matched"
