@@ -1,6 +1,6 @@
-# The programs that judge the unwinder; see docs/unwinding.md.
+# The programs that judge and time the unwinder; see docs/unwinding.md.
 
-ORACLES := $(patsubst %.c,$(O)/%,$(wildcard tests/oracles/check_*.c))
+ORACLES := $(patsubst %.c,$(O)/%,$(wildcard tests/oracles/check_*.c) tests/bench/unwind_step.c)
 ORACLE_OBJECTS := $(O)/tests/oracles/tracee.o
 
 c-tests: $(ORACLES)

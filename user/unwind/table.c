@@ -1,5 +1,7 @@
 #include "unwind/table.h"
 
+#include <dwarf.h>
+
 #include "base/util.h"
 #include "unwind/cfi_program.h"
 #include "unwind/code.h"
@@ -48,6 +50,25 @@ static bool needs_no_call(const struct unwind_row *row)
 	       row->columns[row->return_column].recovery == RECOVER_UNDEFINED;
 }
 
+/*
+ * An FDE without instructions says that the function pushes nothing. Some assembly, such as
+ * glibc's multiplication of long numbers, has one only because its author wrote no rules.
+ */
+static void correct_empty_fde(struct elf_file *file, const struct fde *fde, uint64_t address,
+			      enum pc_kind kind, struct unwind_row *row)
+{
+	struct cursor program = fde->program;
+	struct unwind_row inferred;
+
+	while (cursor_left(&program)) {
+		if (cursor_u8(&program) != DW_CFA_nop)
+			return;
+	}
+	if (!needs_no_call(row) && code_infer_row(file, address, kind, &inferred) &&
+	    (inferred.cfa.base != row->cfa.base || inferred.cfa.offset != row->cfa.offset))
+		*row = inferred;
+}
+
 static struct unwind_rule *rule_for_false_caller(void)
 {
 	struct unwind_rule *rule = rule_ending(BD_CUT_BAD_UNWIND_INFO);
@@ -85,6 +106,7 @@ static struct unwind_rule *find_rule(struct unwind_table *table, uint64_t addres
 	if (err)
 		return rule_ending(err == -ENOENT ? BD_CUT_NO_UNWIND_INFO : BD_CUT_BAD_UNWIND_INFO);
 	site->function_start = fde.start;
+	correct_empty_fde(table->file, &fde, address, kind, &row);
 	return rule_from_row(&row);
 }
 

@@ -86,6 +86,8 @@ FRAME static void use_library(void)
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	snprintf(text, 100, "%.3f %s %d", 2.5, words[0], total);
 	total += (int)strtod(text, NULL);
+	/* This takes glibc through assembly whose tables leave out its pushes. */
+	total += strtod("1.2345678901234567890123456789e300", NULL) > 0;
 	puts(text);
 	free(text);
 }

@@ -297,6 +297,8 @@ static struct instruction classify(const struct encoding *in, uint64_t next)
 	case TWO_BYTE + 0x0b:
 	case TWO_BYTE + 0xb9:
 		return flow(EFFECT_TRAP, 0);
+	case TWO_BYTE + 0x1e:
+		return flow(in->selector == 7 ? EFFECT_LANDING : EFFECT_NONE, 0);
 	case 0x90:
 	case TWO_BYTE + 0x1f:
 		return flow(EFFECT_PADDING, 0);

@@ -9,11 +9,12 @@
 enum effect {
 	EFFECT_NONE,
 	EFFECT_PADDING,
-	EFFECT_PUSH,  /* `reg`, which may be NO_REGISTER */
-	EFFECT_POP,   /* the same */
-	EFFECT_SET,   /* `reg` = `base` + `value`; with NO_REGISTER for a base, anything */
-	EFFECT_STORE, /* `reg` goes to the word at `base` + `value` */
-	EFFECT_LOAD,  /* and comes from there */
+	EFFECT_LANDING, /* endbr64 */
+	EFFECT_PUSH,	/* `reg`, which may be NO_REGISTER */
+	EFFECT_POP,	/* the same */
+	EFFECT_SET,	/* `reg` = `base` + `value`; with NO_REGISTER for a base, anything */
+	EFFECT_STORE,	/* `reg` goes to the word at `base` + `value` */
+	EFFECT_LOAD,	/* and comes from there */
 	EFFECT_LEAVE,
 	EFFECT_CALL,   /* to `value`, or 0 if indirect */
 	EFFECT_BRANCH, /* perhaps to `value` */

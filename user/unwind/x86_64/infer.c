@@ -232,7 +232,7 @@ typedef VEC(uint64_t) address_list;
 
 static bool starts_prologue(const struct instruction *instruction)
 {
-	return instruction->effect == EFFECT_PUSH ||
+	return instruction->effect == EFFECT_PUSH || instruction->effect == EFFECT_LANDING ||
 	       (instruction->effect == EFFECT_SET && instruction->reg == RSP &&
 		instruction->value < 0);
 }
