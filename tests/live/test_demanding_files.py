@@ -1,0 +1,93 @@
+"""Mapped files that are very many, or very slow."""
+
+import contextlib
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import Background, Recorder, compile_workload, record, scratch_dir
+from harness.puppet import SPIN, assert_true, misnamed, plugin, program, puppet
+
+
+@pytest.mark.unsanitized
+@pytest.mark.timeout(300)
+def test_ten_thousand_binaries_exhaust_neither_descriptors_nor_memory(figure):
+    notes = subprocess.check_output(["readelf", "-n", plugin("alpha")], text=True)
+    build_id = bytes.fromhex(re.search(r"Build ID: (\w+)", notes)[1])
+    original, directory = plugin("alpha").read_bytes(), scratch_dir()
+    names = [f"f{number:04}".encode() for number in range(10000)]
+    for name in names:
+        variant = original.replace(b"alpha", name).replace(build_id, name + build_id[len(name) :])
+        (directory / name.decode()).write_bytes(variant)
+
+    script = " ".join(f"load ./{name.decode()} spin 0.6" for name in names)
+    limit = ["prlimit", "--nofile=512:512"]
+    run = record("-F", 2000, "--", *puppet(script), prefix=limit, cwd=directory)
+    shutil.rmtree(directory)
+
+    def is_plugin(name):
+        return re.fullmatch(r"f\d{4}", name)
+
+    spinning = run.stacks.where(lambda stack: is_plugin(stack.thread))
+    true = spinning.where(lambda s: s.whole and s.matches(*SPIN, "spin", s.thread, ...))
+    in_libc = spinning.where(lambda s: s.whole and s.matches(*SPIN, "spin", ...)).total - true.total
+    wrong = run.stacks.where(lambda s: any(is_plugin(f) and f != s.thread for f in s.frames))
+    peak = run.stats["collector"]["peak_rss_bytes"]
+    figure(f"{len({stack.thread for stack in true})} libraries named, {peak >> 20} MiB at the peak")
+    assert not wrong.total, wrong
+    assert true.total >= 0.99 * (spinning.total - in_libc) >= 9000, spinning
+    assert peak < 256 << 20
+
+
+@contextlib.contextmanager
+def slow_file_system():
+    """The server, its directory, and a prefix for commands that are to be served at once.
+
+    It is mounted in a namespace that ends with it, and ending it releases whoever waits on it.
+    """
+    if not (os.access("/dev/fuse", os.W_OK) and Path("/usr/include/fuse3").exists()):
+        pytest.skip("needs /dev/fuse and libfuse 3: run `sudo make test-deps`")
+    server_program = compile_workload("puppet/slow_fs.c", libs=["-lfuse3"])
+    directory = scratch_dir()
+    with Background("unshare", "--mount", server_program, plugin("gamma"), directory) as server:
+        server.expect("mounted")
+        as_other = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+        yield server, directory, ["nsenter", "--mount", "--target", server.pid, *as_other]
+
+
+@contextlib.contextmanager
+def stalled_recording(files):
+    """A recording that has met slow files, and then more samples than its rings hold."""
+    with slow_file_system() as (server, directory, enter):
+        slow = " ".join(f"load {directory}/{number} spin {300 / files}" for number in range(files))
+        healthy = f"fork [ exec [ {program('omega')} spin 2500 ] ] join"
+        argv = puppet(f"{slow} {healthy} say spun listen")
+        with Recorder("--buffer-size", "1M", "--", *enter, *argv) as recorder:
+            try:
+                recorder.wait_for_output("spun")
+                server.expect("stalled")
+                yield server, recorder
+            finally:
+                server.kill()
+
+
+def assert_kept_draining(run):
+    ledger = run.stats["samples"]
+    assert ledger["taken"] == ledger["delivered"] == run.stacks.total
+    assert run.stacks.thread("gamma").total >= 200
+    assert not misnamed(run.stacks).total, misnamed(run.stacks)
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("files", [1, 30])
+def test_slow_files_never_stall_the_drain(files):
+    with stalled_recording(files) as (server, recorder):
+        server.send()
+        run = recorder.finish()
+    assert_kept_draining(run)
+    if files == 1:
+        assert_true(run.stacks, "omega", *SPIN)
