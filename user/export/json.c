@@ -14,14 +14,14 @@ void json_escape(struct writer *out, const char *text)
 	}
 }
 
-void json_string(struct writer *out, const char *text)
+void json_quote(struct writer *out, const char *text)
 {
 	writer_char(out, '"');
 	json_escape(out, text);
 	writer_char(out, '"');
 }
 
-void json_number(struct writer *out, uint64_t value)
+void json_digits(struct writer *out, uint64_t value)
 {
 	char digits[20], *first = digits + sizeof(digits);
 

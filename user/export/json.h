@@ -1,4 +1,4 @@
-/* The little that the JSON formats share. */
+/* The little that the JSON formats share. No name here may be one of Jansson's, which we link. */
 #pragma once
 
 #include "base/writer.h"
@@ -6,6 +6,6 @@
 /* Writes clean text (see text_clean) as the inside of a JSON string, without its quotes. */
 void json_escape(struct writer *out, const char *text);
 /* The same, with the quotes. */
-void json_string(struct writer *out, const char *text);
+void json_quote(struct writer *out, const char *text);
 /* Several times faster than writer_printf(), for files that are mostly numbers. */
-void json_number(struct writer *out, uint64_t value);
+void json_digits(struct writer *out, uint64_t value);

@@ -54,7 +54,7 @@ static void write_frames(const struct labels *labels, struct writer *out)
 		writer_printf(out, "%s\"", label_suffix(labels, id));
 		if (file) {
 			writer_text(out, ",\"file\":");
-			json_string(out, profile_string(labels->profile, file));
+			json_quote(out, profile_string(labels->profile, file));
 		}
 		writer_char(out, '}');
 	}
@@ -75,7 +75,7 @@ static int write_stacks(const struct labels *labels, const total_list *runs, siz
 		for (size_t i = 0; i < path.count; i++) {
 			if (i)
 				writer_char(out, ',');
-			json_number(out, path.items[i]);
+			json_digits(out, path.items[i]);
 		}
 		writer_char(out, ']');
 		separator = ",\n[";
@@ -94,7 +94,7 @@ static uint64_t write_weights(const struct bd_profile *profile, const total_list
 		if (run->event != event)
 			continue;
 		writer_text(out, separator);
-		json_number(out, event_amount(&profile->events.items[event], run->weight));
+		json_digits(out, event_amount(&profile->events.items[event], run->weight));
 		weight += run->weight;
 		separator = ",";
 	}
@@ -140,7 +140,7 @@ int export_speedscope(const struct bd_profile *profile, const struct bd_write_op
 	writer_text(out,
 		    "{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\",\n"
 		    "\"exporter\":\"backdraft@" BD_VERSION "\",\"activeProfileIndex\":0,\"name\":");
-	json_string(out, options->title);
+	json_quote(out, options->title);
 	writer_text(out, ",\n\"shared\":{\"frames\":[");
 	write_frames(&labels, out);
 	writer_text(out, "]},\n\"profiles\":[");

@@ -164,9 +164,9 @@ static void begin_event(const struct trace *trace, const char *phase,
 	writer_text(out, ",\n{\"ph\":\"");
 	writer_text(out, phase);
 	writer_text(out, "\",\"pid\":");
-	json_number(out, trace->profile->tasks.items[sample->task].pid);
+	json_digits(out, trace->profile->tasks.items[sample->task].pid);
 	writer_text(out, ",\"tid\":");
-	json_number(out,
+	json_digits(out,
 		    timeline_thread(trace->profile, sample) + sample->event * EVENT_TRACK_STEP);
 }
 
@@ -244,16 +244,16 @@ static void write_slice(const struct trace *trace, label_id label, size_t first,
 		weight += sample_at(trace, at)->weight;
 	begin_event(trace, "X", sample);
 	writer_text(out, ",\"ts\":");
-	json_number(out, trace->steps[first].start);
+	json_digits(out, trace->steps[first].start);
 	writer_text(out, ",\"dur\":");
-	json_number(out, trace->steps[limit - 1].end - trace->steps[first].start);
+	json_digits(out, trace->steps[limit - 1].end - trace->steps[first].start);
 	writer_text(out, ",\"cat\":\"");
 	writer_text(out, kind < ARRAY_SIZE(categories) ? categories[kind] : "task");
 	writer_text(out, "\",\"name\":\"");
 	json_escape(out, label_name(&trace->labels, label));
 	writer_text(out, slice_suffix(&trace->labels, label));
 	writer_text(out, in_samples ? "\",\"args\":{\"samples\":" : "\",\"args\":{\"us\":");
-	json_number(out, weight);
+	json_digits(out, weight);
 	writer_text(out, "}}");
 }
 
@@ -298,8 +298,8 @@ static void write_losses(const struct bd_profile *profile, struct writer *out)
 			      loss->count, since_start_us(profile, loss->end));
 		if (loss->kind != LOSS_METADATA && loss->event < profile->events.count) {
 			writer_text(out, ",\"event\":");
-			json_string(out, profile_string(profile,
-							profile->events.items[loss->event].name));
+			json_quote(out, profile_string(profile,
+						       profile->events.items[loss->event].name));
 		}
 		writer_text(out, "}}");
 	}
@@ -331,9 +331,9 @@ int export_trace(const struct bd_profile *profile, const struct bd_write_options
 		return fail_no_memory(error);
 	writer_text(out, "\n],\n\"displayTimeUnit\":\"ms\",\"otherData\":{\"version\":"
 			 "\"backdraft " BD_VERSION "\",\"title\":");
-	json_string(out, options->title);
+	json_quote(out, options->title);
 	writer_text(out, ",\"host\":");
-	json_string(out, profile_string(profile, profile->info.host));
+	json_quote(out, profile_string(profile, profile->info.host));
 	writer_printf(out,
 		      ",\"monotonic_start_ns\":\"%" PRIu64 "\",\"unix_start_ns\":\"%" PRIu64
 		      "\"}}\n",
