@@ -1,5 +1,4 @@
 /* `backdraft list containers`: what is running, busiest first. */
-#include <jansson.h>
 #include <limits.h>
 #include <math.h>
 #include <stdio.h>
@@ -14,6 +13,7 @@
 #include "container/path.h"
 #include "container/running.h"
 #include "container/usage.h"
+#include "export/json.h"
 
 struct settings {
 	const char *host_root;
@@ -102,61 +102,54 @@ static int print_table(const struct row *rows, size_t count)
 	return list_table_print(&table);
 }
 
-static json_t *text_or_null(const char *text)
+static void put_text(struct writer *out, const char *key, const char *text)
 {
 	char clean[4 * PATH_MAX];
 
-	return text_clean(clean, sizeof(clean), text, strlen(text)) ? json_string(clean)
-								    : json_null();
+	if (!text_clean(clean, sizeof(clean), text, strlen(text))) {
+		writer_printf(out, "\"%s\": null, ", key);
+		return;
+	}
+	writer_printf(out, "\"%s\": \"", key);
+	json_escape(out, clean);
+	writer_text(out, "\", ");
 }
 
-static json_t *number_or_null(double number)
+static void put_number(struct writer *out, const char *key, double number, const char *after)
 {
-	return isfinite(number) ? json_real(round(number * 1e6) / 1e6) : json_null();
-}
-
-static json_t *row_to_json(const struct row *row)
-{
-	const struct container_labels *labels = &row->container->labels;
-	const struct {
-		const char *key;
-		json_t *value;
-	} fields[] = {
-		{"id", text_or_null(labels->id)},
-		{"name", text_or_null(labels->name)},
-		{"pod", text_or_null(labels->pod)},
-		{"namespace", text_or_null(labels->pod_namespace)},
-		{"pod_uid", text_or_null(labels->pod_uid)},
-		{"cgroup", text_or_null(row->container->cgroup)},
-		{"cpus", number_or_null(row->load.cpus)},
-		{"cpu_limit", number_or_null(row->usage.limit)},
-		{"throttled", number_or_null(row->load.throttled)},
-		{"pressure", number_or_null(row->load.pressure)},
-		{"cpu_seconds", number_or_null(row->usage.cpu_seconds)},
-		{"throttled_seconds", number_or_null(row->usage.throttled_seconds)},
-	};
-	json_auto_t *object = json_object();
-	int failed = 0;
-
-	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
-		failed |= json_object_set_new(object, fields[i].key, fields[i].value);
-	return failed ? NULL : TAKE(object);
+	if (isfinite(number))
+		writer_printf(out, "\"%s\": %.15g%s", key, round(number * 1e6) / 1e6, after);
+	else
+		writer_printf(out, "\"%s\": null%s", key, after);
 }
 
 static int print_json(const struct row *rows, size_t count)
 {
-	json_auto_t *array = json_array();
-	AUTO_FREE char *text = NULL;
+	CLEANUP(writer_deinit) struct writer out = writer_to_memory();
 
-	for (size_t i = 0; i < count; i++) {
-		if (json_array_append_new(array, row_to_json(&rows[i])))
-			return -ENOMEM;
+	writer_char(&out, '[');
+	for (const struct row *row = rows; row < rows + count; row++) {
+		const struct container_labels *labels = &row->container->labels;
+
+		writer_text(&out, "\n  {");
+		put_text(&out, "id", labels->id);
+		put_text(&out, "name", labels->name);
+		put_text(&out, "pod", labels->pod);
+		put_text(&out, "namespace", labels->pod_namespace);
+		put_text(&out, "pod_uid", labels->pod_uid);
+		put_text(&out, "cgroup", row->container->cgroup);
+		put_number(&out, "cpus", row->load.cpus, ", ");
+		put_number(&out, "cpu_limit", row->usage.limit, ", ");
+		put_number(&out, "throttled", row->load.throttled, ", ");
+		put_number(&out, "pressure", row->load.pressure, ", ");
+		put_number(&out, "cpu_seconds", row->usage.cpu_seconds, ", ");
+		put_number(&out, "throttled_seconds", row->usage.throttled_seconds,
+			   row + 1 < rows + count ? "}," : "}\n");
 	}
-	text = json_dumps(array, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
-	if (!text)
-		return -ENOMEM;
-	puts(text);
-	return 0;
+	writer_text(&out, "]\n");
+	if (!out.error)
+		fwrite(out.buffer.items, 1, out.buffer.count, stdout);
+	return out.error;
 }
 
 static void explain_gaps(const struct row *rows, size_t count)

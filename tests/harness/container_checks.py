@@ -1,0 +1,48 @@
+"""What must hold for containers on every kernel and cgroup layout. Each check takes a Node."""
+
+from . import MAIN, scratch_dir
+from .container import labels_within, make_image, script, tenant
+
+RATE = ("-F", 997)
+
+
+def twin_of_a_host_file(node, **options):
+    """A container whose program lies where the host has one that differs only in a name."""
+    decoy = tenant("decoy")
+    image = make_image(tenant("inner"), decoy)
+    return node.container(image=image, path=decoy, **options)
+
+
+def check_stacks(node, **options):
+    container = twin_of_a_host_file(node, **options)
+    stacks = node.record(*node.target, *RATE, "--", *container.command(300)).stacks
+    assert "decoy" not in stacks.names()
+    stacks.assert_true_stack(*MAIN, "inner")
+    # Samples that lost their names would not be within the function at all.
+    in_program = stacks.thread("tenant").where(lambda stack: not stack.kernel)
+    assert in_program.share(lambda stack: "inner" in stack.frames) > 0.95, in_program
+
+
+def check_labels(node):
+    containers = {
+        "in_docker": node.container("blog", hot="in_docker"),
+        "in_pod": node.container("api", hot="in_pod", engine="containerd", pod="shop/cart"),
+        "in_other_pod": node.container("api", hot="in_other_pod", engine="kubelet", pod="dev/cart"),
+        "in_podman": node.container(
+            "wiki", hot="in_podman", engine="podman", namespaces=("cgroup", "user")
+        ),
+    }
+    path = scratch_dir() / "out.bdr"
+    commands = [container.command(150) for container in containers.values()]
+    node.record(*node.target, *RATE, "-o", path, "--", *script(*commands))
+    for function, container in containers.items():
+        assert set(labels_within(path, function)) == {container.labels}
+
+
+def check_selection_of_later_containers(node):
+    name = node.unique("web")
+    chosen, other = node.container(name, hot="chosen"), node.container(hot="other")
+    command = script(other.command(150), chosen.command(300))
+    run = node.record("--container", name + "*", *node.options, *RATE, "--", *command)
+    assert "other" not in run.stacks.names()
+    run.stacks.assert_true_stack(*MAIN, "chosen")
