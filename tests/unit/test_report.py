@@ -251,7 +251,9 @@ def test_damage_is_named_and_the_rest_is_shown(run, tmp_path):
     assert {stack.count for stack in Stacks.parse(result.stdout.decode())} == {1000}
 
 
-def test_what_cannot_be_read_gets_one_line(tmp_path):
+def test_what_cannot_be_read_gets_one_line(run, tmp_path):
+    report(run, "-o", tmp_path / "run.pb.gz")
+    assert "it is a pprof profile" in refusal(tmp_path / "run.pb.gz")
     assert "No such file" in refusal(tmp_path / "absent.bdr")
     assert "Is a directory" in refusal(tmp_path)
     assert "binary data" in refusal("/dev/zero")

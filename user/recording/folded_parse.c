@@ -176,7 +176,7 @@ static int parse_lines(struct parser *parser, struct bd_error *error)
 }
 
 /* Says what to do about the files that people are likely to try. */
-static const char *advice_for(struct source *source)
+static const char *advice_for(struct source *source, const char *name)
 {
 	static const struct {
 		const char *start, *advice;
@@ -200,6 +200,9 @@ static const char *advice_for(struct source *source)
 		    strncasecmp((const char *)source_bytes(source), known[i].start, length) == 0)
 			return known[i].advice;
 	}
+	/* Protocol buffers have no signature. */
+	if (text_ends_with(name, ".pb.gz") || text_ends_with(name, ".pprof"))
+		return "it is a pprof profile: read it with `go tool pprof`";
 	return NULL;
 }
 
@@ -228,7 +231,7 @@ int folded_read(struct source *source, const char *name, const struct logger *lo
 		struct bd_profile *profile, struct bd_error *error)
 {
 	CLEANUP(parser_deinit) struct parser parser = {.name = name, .lines.scale = 1};
-	const char *advice = advice_for(source);
+	const char *advice = advice_for(source, name);
 	int err;
 
 	if (!line_reader_init(&parser.reader, source))
