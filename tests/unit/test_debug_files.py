@@ -99,11 +99,11 @@ def test_a_link_does_not_lead_out_of_the_root(style):
     case.assert_refused("leads nowhere within its root")
 
 
-def test_a_debuglink_with_a_path_is_ignored():
+def test_a_debuglink_with_a_path_is_refused():
     case = Case()
     copy(case.debug, case.root / "ers.debug")
     case.binary.write_bytes(case.binary.read_bytes().replace(b"layers.debug", b"../ers.debug"))
-    assert case.now() == (["outer"], [])
+    case.assert_refused("is a path")
 
 
 @pytest.mark.parametrize("kind", ["fifo", "directory", "device", "text", "cut", "huge"])

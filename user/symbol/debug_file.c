@@ -195,8 +195,13 @@ static void try_debuglink(struct hunt *hunt, struct elf_file *binary,
 
 	cursor_seek(&in, ALIGN_UP(in.at, 4));
 	hunt->checksum = cursor_u32(&in);
-	if (in.failed || !name[0] || strchr(name, '/'))
+	if (in.failed || !name[0])
 		return;
+	if (strchr(name, '/')) {
+		error_format(hunt->problem, -EINVAL, "its debug link, %s, is a path and not a name",
+			     name);
+		return;
+	}
 	hunt->has_checksum = true;
 	if (strcmp(name, path_base(path)) != 0)
 		try_path(hunt, search->root, "%.*s%s", directory, path, name);

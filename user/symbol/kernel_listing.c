@@ -190,18 +190,19 @@ int kernel_piece_init_generated(struct kernel_piece *piece, uint64_t address, ui
 /* The listing gives no sizes, so each reaches to the next, but no further than a page. */
 static int split_generated(struct kernel_listing *listing, struct kernel_piece *all)
 {
-	const struct kernel_function *functions = all->functions.items;
 	int err = vec_reserve(&listing->pieces, all->functions.count);
 
 	sort_functions(all);
-	for (size_t i = 0; !err && i < all->functions.count; i++) {
+	vec_for_each(function, &all->functions) {
 		uint64_t size = PAGE_BYTES;
 
-		if (i + 1 < all->functions.count)
-			size = MIN(size, functions[i + 1].address - functions[i].address);
+		if (err)
+			break;
+		if (function + 1 < all->functions.items + all->functions.count)
+			size = MIN(size, function[1].address - function->address);
 		err = kernel_piece_init_generated(&listing->pieces.items[listing->pieces.count],
-						  functions[i].address, size,
-						  all->names.items + functions[i].name);
+						  function->address, size,
+						  all->names.items + function->name);
 		listing->pieces.count += !err;
 	}
 	return err;
