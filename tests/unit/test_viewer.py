@@ -6,7 +6,7 @@ import re
 
 import pytest
 from harness import scratch_dir
-from harness.browser import SHIFT, Browser
+from harness.browser import CONTROL, SHIFT, Browser
 from harness.viewer import (
     colour,
     frame,
@@ -106,6 +106,13 @@ def test_inverted_icicle_order_and_inlined_views(page):
     assert "Total 45.5% 500 samples" in tooltip(page, frame(page, "parse"))
     page.click("#order")
     assert rows(page)[1] == ["compact", "main", "parse", "script", "vfs_write", "walk"]
+
+
+def test_recursion_can_be_collapsed(page):
+    page.click("#recursion")
+    page.click(frame(page, "walk"))
+    assert rows(page)[3:] == [["walk"], ["parse"]]
+    assert "Self 9.1% 100 samples" in tooltip(page, frame(page, "walk"))
 
 
 def test_table_counts_recursion_once_and_leads_to_callers_and_callees(page):
@@ -236,6 +243,24 @@ def test_folded_input_has_no_timeline_and_promises_nothing(browser):
         page.each("#graph", "e.scrollTop = 0")
         page.settle()
         assert rows(page)[-1] == ["f2999"]
+
+
+def test_a_long_trunk_is_scrolled_past(browser):
+    trunk = "app;" + "".join(f"layer{depth};" for depth in range(80))
+    path = from_folded("report", "html", f"{trunk}left 6\n{trunk}right 4\n")
+    with open_viewer(browser, path) as page:
+        assert rows(page)[-1] == ["left", "right"] and ["all"] not in rows(page)
+        page.press("a")
+        assert rows(page)[-1] == ["left", "right"]
+
+
+def test_the_wheel_zooms_freely_and_escape_undoes_it(page):
+    for _ in range(8):
+        page.mouse("Wheel", frame(page, "all"), deltaX=0, deltaY=-40, modifiers=CONTROL)
+        page.settle()
+    assert rows(page)[1:5] == [["web"], ["main"], ["serve"], ["parse"]]
+    page.press("Escape")
+    assert rows(page)[1] == ["web", "worker"]
 
 
 def test_names_stay_text(browser):

@@ -84,6 +84,7 @@ int diff_graph_svg(const struct diff *diff, const char *title, struct writer *ou
 		   struct bd_error *error)
 {
 	const struct diff_change whole = {diff->before.total, diff->after.total, 0};
+	bool steady = !diff->normalized && !diff_is_significant(&diff->nodes.items[0].total);
 	const struct title clean = clean_title(title);
 	CLEANUP(call_tree_deinit) struct call_tree tree = {0};
 	CLEANUP(figure_deinit) struct figure figure;
@@ -93,16 +94,20 @@ int diff_graph_svg(const struct diff *diff, const char *title, struct writer *ou
 		struct call_node copy = {node->parent, node->depth, node - diff->nodes.items,
 					 node->total.before + node->total.after};
 
+		/* Rounding must not make a frame wider than the one that it stands on. */
+		if (node->depth)
+			copy.weight = MIN(copy.weight, tree.nodes.items[node->parent].weight);
 		if (vec_push(&tree.nodes, copy))
 			return fail_no_memory(error);
 	}
 
 	figure_line(&figure, "note", "A frame's width is its weight in both profiles together.%s",
 		    diff->normalized ? " The second is scaled to the first one's total." : "");
-	figure_line(&figure, "heading", "%s · %s → %s%s · %s",
+	figure_line(&figure, "heading", "%s · %s → %s%s · %s%s",
 		    strings_get(&diff->names, diff->event), phrase_amount(diff, whole.before).text,
 		    phrase_amount(diff, whole.after).text,
-		    diff->unit == DIFF_SAMPLES ? " samples" : "", phrase_change(&whole).text);
+		    diff->unit == DIFF_SAMPLES ? " samples" : "", phrase_change(&whole).text,
+		    steady ? ", within noise" : "");
 	describe_side(&figure, "before", &diff->before);
 	describe_side(&figure, "after", &diff->after);
 	if (figure_graph(&figure, &tree, look_of, diff))

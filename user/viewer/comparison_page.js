@@ -43,7 +43,8 @@ export class ComparisonPage {
 
     const scale = unit === "time" ? 1 : 1000;
     const [from, to] = [before, after].map(({ total }) => comparison.format(total * scale));
-    const ratio = formatRatio({ before: before.total, after: after.total });
+    const verdict = normalized || comparison.nodes.of(0, "total").trend ? "" : ", within noise";
+    const ratio = formatRatio({ before: before.total, after: after.total }) + verdict;
     byId("only-event").textContent = event;
     byId("amount").textContent = `${from} → ${to}${unit === "time" ? "" : ` ${unit}`} (${ratio})`;
 
@@ -139,14 +140,15 @@ export class ComparisonPage {
   /** @param {TreeNode} node */
   describe(node) {
     const { comparison } = this;
-    /** @type {(title: string, change: Change) => string[]} */
-    const row = (title, change) => [
-      title,
-      comparison.format(change.before),
-      comparison.format(change.after),
-      `${comparison.formatDifference(change)} ± ${comparison.format(change.noise)}`,
-      change.trend ? formatRatio(change) : "within noise",
-    ];
+    /** @type {(title: string, change: Change) => string[] | false} */
+    const row = (title, change) =>
+      change.before + change.after > 0 && [
+        title,
+        comparison.format(change.before),
+        comparison.format(change.after),
+        `${comparison.formatDifference(change)} ± ${comparison.format(change.noise)}`,
+        change.trend ? formatRatio(change) : "within noise",
+      ];
     return [
       make("h3", "", nameWithSwatch(comparison.names, node.name)),
       figures([

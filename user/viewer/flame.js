@@ -69,14 +69,24 @@ export class FlameGraph {
     if (scene.tree !== old.tree) this.pointAt(null);
     if (scene.zoomed !== old.zoomed) {
       this.magnify(scene.zoomed.start, scene.zoomed, scene.tree === old.tree);
-      // A few callers stay in sight, and the rest of the room goes to what the frame called.
-      const room = this.scroller.clientHeight;
-      const offset = scene.zoomed.depth * ROW_HEIGHT;
-      if (offset < this.scrolled || offset > this.scrolled + room * 0.6) {
-        this.scrolled = Math.max(0, offset - 3 * ROW_HEIGHT);
-      }
+      if (scene.zoomed.depth !== old.zoomed?.depth || scene.tree === old.tree) this.reveal();
     }
     this.draw();
+  }
+
+  /**
+   * Scrolls to where the zoomed frame's calls branch, if the frames that are wide enough to read
+   * would otherwise be out of sight. A few callers stay in view.
+   */
+  reveal() {
+    const { tree, zoomed } = this.scene;
+    const room = Math.floor(this.scroller.clientHeight / ROW_HEIGHT);
+    const widest = layOut(tree, this.view, 100).map((row) =>
+      Math.max(...row.map(({ left, right, crowd }) => (crowd ? 0 : right - left))),
+    );
+    const trunk = Math.max(zoomed.depth + 1, widest.filter((percent) => percent > 90).length);
+    const readable = widest.filter((percent) => percent > 4).length;
+    this.scrolled = Math.max(0, Math.min(trunk - 4, readable + 1 - room)) * ROW_HEIGHT;
   }
 
   /**

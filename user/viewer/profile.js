@@ -145,16 +145,24 @@ export class Profile {
     return [...new Set(names.map((name) => this.names.kinds[name]))].sort();
   }
 
-  /** @returns {Stacks} */
-  stacksWithoutInlined() {
-    const all = this.stacks;
+  /**
+   * @param {boolean} inlined whether to leave out inlined frames
+   * @param {boolean} recursion whether to keep only the innermost of a function's calls to itself
+   * @returns {Stacks}
+   */
+  stacksWithout(inlined, recursion) {
+    const { stacks: all, siteNames, names } = this;
+    if (!inlined && !recursion) return all;
     const starts = new Int32Array(all.starts.length);
     const sites = new Int32Array(all.sites.length);
-    for (let stack = 1, at = 0; stack < starts.length; stack++) {
-      for (let i = all.starts[stack - 1]; i < all.starts[stack]; i++) {
-        if (this.names.kinds[this.siteNames[all.sites[i]]] !== INLINED) sites[at++] = all.sites[i];
+    for (let stack = 0, at = 0; stack + 1 < starts.length; stack++) {
+      for (let i = all.starts[stack]; i < all.starts[stack + 1]; i++) {
+        const name = siteNames[all.sites[i]];
+        if (inlined && names.kinds[name] === INLINED) continue;
+        if (recursion && at > starts[stack] && siteNames[sites[at - 1]] === name) at--;
+        sites[at++] = all.sites[i];
       }
-      starts[stack] = at;
+      starts[stack + 1] = at;
     }
     return { starts, sites };
   }

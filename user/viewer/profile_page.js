@@ -65,8 +65,11 @@ export class ProfilePage {
 
   listen() {
     const { shell, store } = this;
-    shell.control("inverted", "i", () => store.toggle("inverted"));
+    shell.control("inverted", "i", () =>
+      store.set({ inverted: store.state.inverted ? "" : "1", zoom: "" }),
+    );
     shell.control("inlined", "l", () => store.toggle("inlined", "hidden"));
+    shell.control("recursion", "r", () => store.toggle("recursion", "hidden"));
     shell.control("ledger", "L", () => {
       fill(byId("ledger-body"), ...ledgerInFull(this.profile));
       openDialog("ledger-dialog");
@@ -105,8 +108,8 @@ export class ProfilePage {
       events.find(({ name }) => name === state.event) ??
       events.find(({ samples }) => samples) ??
       events[0];
-    const stacks = stages.run("stacks", [state.inlined], () =>
-      state.inlined ? profile.stacksWithoutInlined() : profile.stacks,
+    const stacks = stages.run("stacks", [state.inlined, state.recursion], () =>
+      profile.stacksWithout(Boolean(state.inlined), Boolean(state.recursion)),
     );
     const filter = stages.run("filter", [state.hide, ...FACET_NAMES.map((f) => state[f])], () => {
       const hashes = Names.hashesIn(state.hide);
@@ -148,6 +151,7 @@ export class ProfilePage {
 
     byId("inverted").ariaPressed = String(Boolean(state.inverted));
     byId("inlined").ariaPressed = String(!state.inlined);
+    byId("recursion").ariaPressed = String(!state.recursion);
     byId("amount").textContent = describeWeight(event, selection.total);
     stages.run("event", [event], () => this.showEvent(event));
     stages.run("menus", [selection], () => this.showMenus(view));

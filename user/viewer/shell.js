@@ -146,6 +146,7 @@ export class Shell {
     this.render();
     const room = byId("graph").clientHeight + byId("lower").clientHeight;
     this.sizeGraph(clamp((this.flame.rows.length + 1) * ROW_HEIGHT, room * 0.4, room * 0.7));
+    this.flame.reveal();
     this.flame.draw();
     byId("graph").focus({ preventScroll: true });
   }

@@ -11,6 +11,7 @@ const BLANK = {
   thread: "",
   group: "",
   inlined: "",
+  recursion: "",
   inverted: "",
   icicle: "",
   order: "",

@@ -116,7 +116,7 @@ export class Timeline {
         LAYERS.forEach((kind, layer) => pile(bins.layers[layer][bin], palette.kinds[kind][0]));
       }
       if (bins.cut[bin]) {
-        context.globalAlpha = 0.3 + (0.7 * bins.cut[bin]) / bins.totals[bin];
+        context.globalAlpha = 0.5 + (0.5 * bins.cut[bin]) / bins.totals[bin];
         context.fillStyle = palette.kinds[CUT][1];
         context.fillRect(left, BARS_BOTTOM + 2, width, LANE_HEIGHT);
         context.globalAlpha = 1;
