@@ -25,15 +25,16 @@ def list_cases(program):
     return [line.removeprefix("case ") for line in lines if line.startswith("case ")]
 
 
-def judge(status, output):
-    """Passes, fails or skips the running test by what one case printed."""
+def judge(item, status, output):
+    """Passes, fails or skips a test by what one case printed. Its own lines are its figures."""
+    remarks = [line for line in output.splitlines() if line and not line.startswith("[")]
     if status != 0:
         pytest.fail(f"exit status {status}\n{output}", pytrace=False)
     if "[  SKIPPED ]" in output:
-        reasons = [line for line in output.splitlines() if line and not line.startswith("[")]
-        pytest.skip(reasons[0] if reasons else "the case gave no reason")
+        pytest.skip(remarks[0] if remarks else "the case gave no reason")
     if "[       OK ]" not in output:
         pytest.fail(f"the case did not run\n{output}", pytrace=False)
+    item.user_properties += [("figure", remark) for remark in remarks]
 
 
 class CmockaProgram(pytest.File):
@@ -56,7 +57,7 @@ class CmockaCase(pytest.Item):
             streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
             with Background(program, env=environment, cwd=ROOT, **streams) as case:
                 status = case.wait()
-        judge(status, log.read_text(errors="replace"))
+        judge(self, status, log.read_text(errors="replace"))
 
     def reportinfo(self):
         return self.path, 0, f"{self.path.name}::{self.name}"

@@ -73,15 +73,16 @@ def spinners(stacks):
     return {stack.thread for stack in stacks} & set(NAMES)
 
 
-def assert_reused_ids_are_told_apart(record):
+def assert_reused_ids_are_told_apart(record, milliseconds=200):
     """Three processes and a thread get one id in turn.
 
     `record` takes a command line, and must run it in a pid namespace that is the test's own.
     """
-    execs = (f"fork [ id exec [ {program(name)} spin 200 ] ]" for name in ("gamma", "omega"))
-    lives = *execs, "thread [ id spin 200 ]", f"fork [ id load {plugin('delta')} spin 200 ]"
-    # The flood passes the time: a thread's id is freed a moment after it can be joined.
-    run = record(puppet(" ".join(f"flood 5000 next-id 5000 {life} join" for life in lives)))
+    spin = f"spin {milliseconds}"
+    execs = (f"fork [ id exec [ {program(name)} {spin} ] ]" for name in ("gamma", "omega"))
+    lives = *execs, f"fork [ id load {plugin('delta')} {spin} ]", f"thread [ id {spin} ]"
+    # The thread goes last, since its id is freed only a moment after it can be joined.
+    run = record(puppet(" ".join(f"next-id 5000 {life} join" for life in lives)))
     assert run.stdout.split() == ["5000"] * 4
     assert_true(run.stacks, "gamma", *SPIN)
     assert_true(run.stacks, "omega", *SPIN)
