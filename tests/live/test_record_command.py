@@ -212,6 +212,11 @@ def test_the_default_outputs_keep_the_previous_ones(split):
         assert (directory / name).read_bytes() != content
 
 
+@pytest.mark.parametrize("flags, title", [([], "true x=1"), (["--title", "Nightly"], "Nightly")])
+def test_the_title_is_the_command_line_unless_given(flags, title):
+    assert title in backdraft("record", "--format=svg", "-o-", *flags, "true", "x=1").stdout
+
+
 def test_the_streamed_recording_holds_what_the_other_outputs_do(split):
     path = scratch_dir() / "run.bdr"
     with Recorder("-o", path, "--", split, 200) as recorder:

@@ -65,7 +65,7 @@ def test_the_manual_has_every_option_of_record():
         ("record --user nobody -p 1", "none is given"),
         ("record --group-by process,colour", "cannot group by 'colour'"),
         ("record --format speedscop -o x", "did you mean 'speedscope'?"),
-        ("record --format png -o x", "choose from folded, "),
+        ("record --format png -o x", "unknown format 'png': choose from "),
         ("record --format folded", "--format needs -o"),
         ("record --debug-dir /nonexistent", "No such file or directory"),
         ("record -o x.png true", "cannot tell the format of 'x.png'"),
