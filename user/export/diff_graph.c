@@ -149,7 +149,7 @@ int diff_graph_html(const struct diff *diff, const char *title, struct writer *o
 
 	/* The page has a name of its own for the root, so function 0 gets no label. */
 	for (size_t i = 1; i < diff->functions.count; i++) {
-		page_append(&labels, json_pack("s", diff_name(diff, i)));
+		page_append(&labels, json_string(diff_name(diff, i)));
 		writer_uleb(&data.numbers, diff->functions.items[i].kind);
 	}
 	vec_for_each(function, &diff->functions) {

@@ -93,7 +93,7 @@ static json_t *list_labels(const struct labels *labels)
 	json_t *list = json_array();
 
 	for (size_t i = 0; i < labels->all.count; i++)
-		page_append(&list, json_pack("s", label_name(labels, i)));
+		page_append(&list, json_string(label_name(labels, i)));
 	return list;
 }
 
@@ -102,7 +102,7 @@ static json_t *list_strings(const struct strings *strings)
 	json_t *list = json_array();
 
 	for (size_t i = 0; i < strings_count(strings); i++)
-		page_append(&list, json_pack("s", strings_get(strings, i)));
+		page_append(&list, json_string(strings_get(strings, i)));
 	return list;
 }
 
@@ -111,7 +111,7 @@ static json_t *list_cuts(void)
 	json_t *list = json_array();
 
 	for (enum bd_cut cut = BD_CUT_NONE; bd_cut_name(cut); cut++)
-		page_append(&list, json_pack("s", bd_cut_description(cut)));
+		page_append(&list, json_string(bd_cut_description(cut)));
 	return list;
 }
 
@@ -122,7 +122,7 @@ static json_t *list_levels(unsigned int group)
 
 	for (size_t bit = 0; bit < ARRAY_SIZE(levels); bit++) {
 		if (group & 1U << bit)
-			page_append(&list, json_pack("s", levels[bit]));
+			page_append(&list, json_string(levels[bit]));
 	}
 	return list;
 }
@@ -167,7 +167,7 @@ int export_live_html(const struct bd_profile *profile, const struct bd_write_opt
 		return fail_no_memory(error);
 
 	data.header = describe_origin(profile);
-	page_set(&data, "title", json_pack("s", options->title));
+	page_set(&data, "title", json_string(options->title));
 	page_set(&data, "group", list_levels(options->group));
 	page_set(&data, "events", list_events(profile));
 	page_set(&data, "losses", list_losses(profile));

@@ -213,6 +213,7 @@ export class ProfilePage {
     const hidden = Names.hashesIn(state.hide).map(
       (hash) => names.texts[names.hashes.indexOf(hash)],
     );
+    /** @type {(HTMLElement | false)[]} */
     const chips = [];
     if (state.magnify) chips.push(chip("Timeline magnified", () => store.set({ magnify: "" })));
     if (range) {
