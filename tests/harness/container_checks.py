@@ -13,14 +13,23 @@ def twin_of_a_host_file(node, **options):
     return node.container(image=image, path=decoy, **options)
 
 
+def program_samples(stacks):
+    """Those that a tenant took in user mode, whatever their frames are called."""
+    return stacks.thread("tenant").where(lambda stack: not stack.kernel)
+
+
+def is_whole_and_named(stack):
+    return stack.whole and not any(frame.startswith("[tenant+") for frame in stack.frames)
+
+
 def check_stacks(node, **options):
     container = twin_of_a_host_file(node, **options)
     stacks = node.record(*node.target, *RATE, "--", *container.command(300)).stacks
     assert "decoy" not in stacks.names()
     stacks.assert_true_stack(*MAIN, "inner")
     # Samples that lost their names would not be within the function at all.
-    in_program = stacks.thread("tenant").where(lambda stack: not stack.kernel)
-    assert in_program.share(lambda stack: "inner" in stack.frames) > 0.95, in_program
+    samples = program_samples(stacks)
+    assert samples.share(is_whole_and_named) >= 0.99, samples
 
 
 def check_labels(node):
