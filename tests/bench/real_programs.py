@@ -100,6 +100,7 @@ def perf_share(data):
         user = [frame[-1] for frame in frames if not re.fullmatch("ffff.{12}", frame[0])]
         total += 1
         whole += not user or any(ENTRY.match(name) for name in user[-3:])
+    print(f"perf took {total} samples", file=sys.stderr)
     return whole / total
 
 

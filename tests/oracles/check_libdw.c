@@ -19,7 +19,7 @@ struct run {
 	uint64_t seed;
 	struct tracee tracee;
 	struct map threads; /* a set */
-	unsigned long stops, frames, whole, same, further, shorter, different;
+	unsigned long stops, frames, whole, same, newborn, further, shorter, different;
 };
 
 static uint64_t next_random(struct run *run, uint64_t bound)
@@ -58,6 +58,16 @@ static void unwind_with_libdw(pid_t tid, struct trace *trace)
 	dwfl_end(session);
 }
 
+/* Whether a system call has just returned 0. */
+static bool is_newborn(const struct run *run, const struct user_registers *registers)
+{
+	char before[2];
+
+	return registers->value[RAX] == 0 &&
+	       tracee_read(&run->tracee, registers->value[REGISTER_PC] - 2, before, 2) &&
+	       memcmp(before, "\x0f\x05", 2) == 0;
+}
+
 static void compare(struct run *run, pid_t tid)
 {
 	struct user_registers registers;
@@ -78,6 +88,11 @@ static void compare(struct run *run, pid_t tid)
 	run->whole += ours.cut == BD_CUT_NONE;
 	if (ours.cut != BD_CUT_NONE)
 		trace_print(&run->tracee, bd_cut_name(ours.cut), &ours, ours.depth - 1);
+	/* Just after clone, libdwfl takes whatever lies on the child's stack for a caller. */
+	if (ours.depth == 1 && ours.cut == BD_CUT_NONE && is_newborn(run, &registers)) {
+		run->newborn++;
+		return;
+	}
 	if (same == ours.depth && same == theirs.depth) {
 		run->same++;
 		return;
@@ -166,8 +181,9 @@ int main(int argc, char **argv)
 	while (run.stops < stops)
 		follow(&run, argv + 3, stops);
 	printf("{\"stops\": %lu, \"frames\": %lu, \"whole\": %lu, \"same\": %lu, \"further\": %lu, "
-	       "\"shorter\": %lu, \"different\": %lu}\n",
-	       run.stops, run.frames, run.whole, run.same, run.further, run.shorter, run.different);
+	       "\"shorter\": %lu, \"different\": %lu, \"newborn\": %lu}\n",
+	       run.stops, run.frames, run.whole, run.same, run.further, run.shorter, run.different,
+	       run.newborn);
 	map_deinit(&run.threads);
 	tracee_deinit(&run.tracee);
 	return 0;
