@@ -2,7 +2,7 @@
 # them built with frame pointers, in many short processes.
 
 DEMO_JOB = directory=$$(mktemp -d) && trap "rm -rf $$directory" EXIT && \
-	env -u MAKEFLAGS make -s -j$$(nproc) O="$$directory"
+	env -u MAKEFLAGS make -s -j$$(nproc) O="$$directory" >/dev/null
 
 .PHONY: demo
 demo: deps ## install what is missing, build, and draw a flame graph of a real job (as root)

@@ -1,6 +1,7 @@
 """Plugs the harness into pytest: C tests, the tiers, a clean environment and the last line."""
 
 import os
+import signal
 
 import pytest
 
@@ -11,6 +12,8 @@ from harness.cmocka import CmockaProgram  # noqa: E402
 
 
 def pytest_configure():
+    # Ended by `timeout` or CI, a run must still stop its guests and background processes.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Either would change what backdraft does: whom it runs a command as, and where names are from.
     for name in list(os.environ):
         if name.startswith("SUDO_") or name == "DEBUGINFOD_URLS":

@@ -113,7 +113,7 @@ class Guest:
             share = f"local,path={str(directory).replace(',', ',,')},mount_tag={tag}"
             share += ",security_model=none,multidevs=remap"
             argv += ["-virtfs", share + (",readonly=on" if access == "ro" else "")]
-        self._qemu = Background(*argv)
+        self._qemu = Background("setpriv", "--pdeathsig", "KILL", *argv)
         assert self._reply(timeout=300) == "ready"
 
     def _reply(self, timeout):
