@@ -1,8 +1,9 @@
 /* The kernel side, as one object. Each header holds one group of programs. */
 #include "census.bpf.h"
+#include "entries.bpf.h"
 #include "lifetime.bpf.h"
 #include "mappings.bpf.h"
-#include "sampler.bpf.h"
+#include "waits.bpf.h"
 
 /* The kernel offers its tracing helpers only to programs that declare a compatible licence. */
 char program_license[] SEC("license") = "Dual MIT/GPL";

@@ -9,10 +9,25 @@
 #define KERNEL_DEPTH_MAX 127
 #define PATH_BYTES_MAX 4096
 #define TARGET_HIERARCHIES_MAX 4
+#define LANES_PER_CPU_MAX 4
+#define FIELDS_BYTES_MAX 2048
 /* A perf record's size has 16 bits. */
 #define PAYLOAD_MAX (60 * 1024)
 
 /* ---- Settings and shared state ---- */
+
+/* For a tracepoint or probe: a sample at most every `interval_ns`, or else every `period` hits. */
+struct event_settings {
+	__u64 period, interval_ns;
+	__u32 fields_size;
+	__u32 no_stack;
+};
+
+enum idle_mode {
+	IDLE_NONE,
+	IDLE_INTERRUPTS,
+	IDLE_ALL,
+};
 
 /* Fixed at load time, so that the verifier removes what is not used. */
 struct settings {
@@ -27,18 +42,25 @@ struct settings {
 	__u8 target_machine;
 	__u8 target_processes;
 	__u8 watch_cgroups; /* report every cgroup, since its name may make it a target */
+	__u8 exec_paths;
+	__u8 idle;
+	__u8 wait_event; /* the one that off-CPU samples belong to */
+	struct event_settings events[EVENT_MAX];
 };
 
 /* Mapped by user space. */
 struct shared_state {
-	__u32 active_ring;	 /* which twin the sampler tries first */
-	__u8 tracking;		 /* the hooks follow the targets */
+	__u32 active_ring; /* which twin the sampler tries first */
+	__u8 tracking;	   /* the hooks follow the targets */
+	__u8 sampling;
+	__u8 sweep_wanted;	 /* some wait is not being timed exactly */
 	__u8 seeding;		 /* the census turns wanted pids into targets */
 	__u8 mappings_elsewhere; /* the mapping hook failed its check: perf reports them */
 	/* The collector's own, noted by the probe. */
 	__u32 pid_level;
 	__u64 pid_namespace, root_mount, root_dentry;
 	__u64 last_space;
+	__u64 wait_epoch; /* user space has given up the waits of earlier ones */
 	__u64 metadata_dropped;
 	__u64 no_lane[EVENT_MAX]; /* samples taken and dropped for want of a lane */
 };
@@ -50,7 +72,8 @@ struct shared_state {
 struct lane {
 	struct lane_counts {
 		__u64 taken, dropped;
-		__u64 written; /* also the next sample's sequence number */
+		__u64 written;	/* also the next sample's sequence number */
+		__u64 next_due; /* a time, or the hits so far */
 	} events[EVENT_MAX];
 	__u64 holders;
 	__u64 padding[7]; /* to a whole cache line */
@@ -83,6 +106,12 @@ enum sample_flags {
 	SAMPLE_LIMITED = 1 << 1, /* the copy stopped short of the stack's top */
 	SAMPLE_32_BIT = 1 << 2,
 	SAMPLE_IN_KERNEL = 1 << 3,
+	SAMPLE_WAIT_BEGIN = 1 << 4, /* it stands for `weight` waits */
+	SAMPLE_WAIT_END =
+		1 << 5, /* only a tid and a time; `weight` is the time since its wake-up */
+	SAMPLE_WAIT_IO = 1 << 6,
+	SAMPLE_WAIT_RUNNABLE = 1 << 7,
+	SAMPLE_WAIT_FOUND = 1 << 8, /* by a sweep, in the middle of its wait */
 };
 
 /* What follows a perf record's header. Sections come after it. */
@@ -95,6 +124,7 @@ struct ring_record {
 	__u32 flags;
 	__u64 sequence;
 	__u64 time;
+	__u64 weight;
 	__u32 pid, tid;
 	__u64 space; /* 0 if the address space is not tracked */
 	__u64 generation;
@@ -107,6 +137,7 @@ struct ring_record {
 enum section_kind {
 	SECTION_USER_STACK,
 	SECTION_KERNEL_STACK, /* addresses, innermost first */
+	SECTION_FIELDS,	      /* a tracepoint's record */
 };
 
 /* `size` bytes follow; it is a multiple of 8. */
@@ -116,12 +147,29 @@ struct ring_section {
 	__u64 address;
 };
 
+/* ---- The sweep for blocked threads ---- */
+
+struct thread_progress {
+	__u32 tid;
+	__u16 running, timed;
+	__u64 switches;
+};
+
+/* It ends after `kernel_stack_size` bytes of the stack. */
+struct blocked_thread {
+	struct ring_record record;
+	struct thread_progress progress;
+	__u64 thread_pointer;
+	__u64 kernel_stack_size;
+	__u64 kernel_stack[KERNEL_DEPTH_MAX];
+};
+
 /* ---- The metadata ringbuf, and the census ---- */
 
 enum metadata_kind {
 	METADATA_FORK,	    /* struct fork_metadata */
-	METADATA_EXEC,	    /* a new, empty address space */
-	METADATA_EXIT,	    /* of a process's last thread */
+	METADATA_EXEC,	    /* a new, empty address space; the program's path may follow */
+	METADATA_EXIT,	    /* struct exit_metadata, of a process's last thread */
 	METADATA_MAPPING,   /* struct mapping_metadata */
 	METADATA_ADOPT,	    /* a process became a target with mappings that were never sent */
 	METADATA_SPACE_END, /* nothing uses the address space any more */
@@ -156,6 +204,11 @@ struct fork_metadata {
 	struct metadata header;
 	__u64 parent_space; /* equal to `space` if they share it */
 	__u32 parent_pid, parent_tid;
+};
+
+struct exit_metadata {
+	struct metadata header;
+	__u64 status; /* as wait() gives it */
 };
 
 /*

@@ -68,6 +68,22 @@ int on_fork(const __u64 *arguments)
 	return 0;
 }
 
+static __always_inline void send_exec(const struct task_struct *task, const struct space *space,
+				      const char *comm)
+{
+	struct draft *draft = draft_of(DRAFT_EXEC);
+	bool stacked;
+
+	if (!draft)
+		return;
+	describe(&draft->header, METADATA_EXEC, task, space);
+	bpf_probe_read_kernel_str(draft->header.comm, COMM_SIZE, comm);
+	draft->used = sizeof(draft->header);
+	if (settings.exec_paths)
+		append_visible_path(draft, BPF_CORE_READ(task, mm, exe_file), &stacked);
+	send_draft(draft, false);
+}
+
 /*
  * An exec renames the task after it has replaced the address space, and before it maps the
  * program. The exec tracepoint comes too late for that.
@@ -76,7 +92,6 @@ SEC("tp_btf/task_rename")
 int on_rename(const __u64 *arguments)
 {
 	const struct task_struct *task = bpf_get_current_task_btf();
-	struct metadata record;
 	struct process *process;
 	struct space *space;
 
@@ -93,9 +108,7 @@ int on_rename(const __u64 *arguments)
 	space = create_space(task->mm, 0, BPF_ANY);
 	if (space)
 		space->loading = true;
-	describe(&record, METADATA_EXEC, task, space);
-	bpf_probe_read_kernel_str(record.comm, sizeof(record.comm), (const char *)arguments[1]);
-	send_metadata(&record, sizeof(record), false);
+	send_exec(task, space, (const char *)arguments[1]);
 	return 0;
 }
 
@@ -113,12 +126,13 @@ SEC("tp_btf/sched_process_exit")
 int on_exit(const __u64 *arguments)
 {
 	const struct task_struct *task = bpf_get_current_task_btf();
-	struct metadata record;
+	struct exit_metadata record;
 
 	if (task->signal->live.counter || !is_target(task))
 		return 0;
-	describe(&record, METADATA_EXIT, task, NULL);
-	send_metadata(&record, sizeof(record), false);
+	describe(&record.header, METADATA_EXIT, task, NULL);
+	record.status = task->exit_code;
+	send_metadata(&record.header, sizeof(record), false);
 	return 0;
 }
 

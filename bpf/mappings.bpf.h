@@ -58,34 +58,6 @@ static __always_inline __u64 modified_ns(const struct inode *inode)
 	       BPF_CORE_READ(oldest, i_mtime.tv_nsec);
 }
 
-/*
- * Under overlayfs the mapped file is the layer's. Since 6.7 its path is the layer's too, and the
- * process's path lies in an enclosing struct. The flag that says so has changed its value between
- * releases, so this goes by what is found there.
- */
-static __always_inline bool stacked_path(const struct file *file, struct vfsmount **mount,
-					 struct dentry **dentry)
-{
-	const struct backing_file *backing = (const void *)file;
-	const struct super_block *super;
-	struct vfsmount *user_mount;
-	struct dentry *user_dentry;
-	unsigned long magic;
-
-	if (!bpf_core_field_exists(backing->user_path))
-		return false;
-	user_mount = BPF_CORE_READ(backing, user_path.mnt);
-	user_dentry = BPF_CORE_READ(backing, user_path.dentry);
-	super = BPF_CORE_READ(user_dentry, d_sb);
-	magic = BPF_CORE_READ(super, s_magic);
-	if (super != BPF_CORE_READ(user_mount, mnt_sb) ||
-	    (magic != OVERLAYFS_SUPER_MAGIC && magic != FUSE_SUPER_MAGIC))
-		return false;
-	*mount = user_mount;
-	*dentry = user_dentry;
-	return true;
-}
-
 static __always_inline struct dentry *any_dentry(const struct inode *inode)
 {
 	void *alias = BPF_CORE_READ(inode, i_dentry.first);
@@ -101,9 +73,9 @@ static __always_inline void describe_file(struct draft *draft, const struct file
 {
 	const struct task_struct *task = bpf_get_current_task_btf();
 	const struct inode *inode = BPF_CORE_READ(file, f_inode);
-	struct vfsmount *mount = BPF_CORE_READ(file, f_path.mnt);
-	struct dentry *dentry = BPF_CORE_READ(file, f_path.dentry), *real = dentry;
+	struct dentry *real = BPF_CORE_READ(file, f_path.dentry);
 	struct mapping_metadata *record = &draft->mapping;
+	bool stacked;
 
 	record->header.flags = METADATA_FILE | (has_own_root(task) ? METADATA_OWN_ROOT : 0);
 	record->device = BPF_CORE_READ(inode, i_sb, s_dev);
@@ -112,15 +84,11 @@ static __always_inline void describe_file(struct draft *draft, const struct file
 	record->file_size = BPF_CORE_READ(inode, i_size);
 	record->modified_ns = modified_ns(inode);
 
-	if (BPF_CORE_READ(dentry, d_inode) != inode)
+	if (BPF_CORE_READ(real, d_inode) != inode)
 		real = any_dentry(inode);
-	else
-		stacked_path(file, &mount, &dentry);
-	draft->root_mount = BPF_CORE_READ(task, fs, root.mnt);
-	draft->root_dentry = BPF_CORE_READ(task, fs, root.dentry);
-	record->path_size = append_file_path(draft, mount, dentry);
+	record->path_size = append_visible_path(draft, file, &stacked);
 	/* This one still leads to the file when the container and its mounts are gone. */
-	if (real && (real != dentry || !(record->header.flags & METADATA_OWN_ROOT)))
+	if (real && (stacked || !(record->header.flags & METADATA_OWN_ROOT)))
 		record->fs_path_size = append_file_path(draft, NULL, real);
 }
 

@@ -72,6 +72,49 @@ static __noinline __u32 append_file_path(struct draft *draft, struct vfsmount *m
 	return draft->used - start;
 }
 
+/*
+ * Under overlayfs the mapped file is the layer's. Since 6.7 its path is the layer's too, and the
+ * process's path lies in an enclosing struct. The flag that says so has changed its value between
+ * releases, so this goes by what is found there.
+ */
+static __always_inline bool stacked_path(const struct file *file, struct vfsmount **mount,
+					 struct dentry **dentry)
+{
+	const struct backing_file *backing = (const void *)file;
+	const struct super_block *super;
+	struct vfsmount *user_mount;
+	struct dentry *user_dentry;
+	unsigned long magic;
+
+	if (!bpf_core_field_exists(backing->user_path))
+		return false;
+	user_mount = BPF_CORE_READ(backing, user_path.mnt);
+	user_dentry = BPF_CORE_READ(backing, user_path.dentry);
+	super = BPF_CORE_READ(user_dentry, d_sb);
+	magic = BPF_CORE_READ(super, s_magic);
+	if (super != BPF_CORE_READ(user_mount, mnt_sb) ||
+	    (magic != OVERLAYFS_SUPER_MAGIC && magic != FUSE_SUPER_MAGIC))
+		return false;
+	*mount = user_mount;
+	*dentry = user_dentry;
+	return true;
+}
+
+/* As the current task sees it. `stacked` tells whether that is not where the file really lies. */
+static __noinline __u32 append_visible_path(struct draft *draft, const struct file *file,
+					    bool *stacked)
+{
+	const struct task_struct *task = bpf_get_current_task_btf();
+	struct vfsmount *mount = BPF_CORE_READ(file, f_path.mnt);
+	struct dentry *dentry = BPF_CORE_READ(file, f_path.dentry);
+
+	*stacked = BPF_CORE_READ(dentry, d_inode) != BPF_CORE_READ(file, f_inode) ||
+		   stacked_path(file, &mount, &dentry);
+	draft->root_mount = BPF_CORE_READ(task, fs, root.mnt);
+	draft->root_dentry = BPF_CORE_READ(task, fs, root.dentry);
+	return append_file_path(draft, mount, dentry);
+}
+
 static __always_inline struct cgroup *cgroup_parent(const struct cgroup *cgroup)
 {
 	return (struct cgroup *)BPF_CORE_READ(cgroup, self.parent);

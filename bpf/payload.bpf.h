@@ -11,6 +11,7 @@ struct scratch {
 	__u64 ring; /* its index in `rings` */
 	__u64 used; /* of the payload */
 	__u64 open_section;
+	__u64 fields_size;
 	bool refused;
 	/* Loops keep their state here, where the verifier does not try to follow it. */
 	__u64 cursor, cursor_end;

@@ -4,8 +4,6 @@
 #include "stack.bpf.h"
 #include "task.bpf.h"
 
-#define LANES_PER_CPU_MAX 4
-
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(map_flags, BPF_F_MMAPABLE);
@@ -34,31 +32,33 @@ static __always_inline void describe_user_context(struct ring_record *record,
 	const struct pt_regs *regs = user_registers(task);
 	const struct space *space = find_space(mm);
 
-	record->flags = 0;
 	record->space = space ? space->id : 0;
 	record->generation = space ? space->generation : 0;
 	/* Workers that the kernel starts inside a process have never been in user mode. */
 	if (!mm || (task->flags & (PF_EXITING | PF_IO_WORKER)) || !regs->ip ||
 	    ((!space || space->loading) && BPF_CORE_READ_BITFIELD_PROBED(task, in_execve)))
 		return;
-	record->flags = SAMPLE_USER | (is_32_bit(regs) ? SAMPLE_32_BIT : 0);
+	record->flags |= SAMPLE_USER | (is_32_bit(regs) ? SAMPLE_32_BIT : 0);
 	record->initial_sp = mm->start_stack;
 	copy_registers(record->registers, regs);
 }
 
-static __always_inline void describe_sample(struct ring_record *record)
+/* Adds to the record's flags. */
+static __noinline void describe_sample(struct ring_record *record, struct task_struct *task,
+				       bool with_stack)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-
 	record->pid = visible_pid(task);
 	record->tid = visible_tid(task);
-	bpf_get_current_comm(record->comm, sizeof(record->comm));
+	bpf_core_read(record->comm, COMM_SIZE, &task->comm);
 	bpf_core_read(record->process_name, COMM_SIZE, &task->group_leader->comm);
 	record->cgroup = task->cgroups->dfl_cgrp->kn->id;
 	record->label_cgroup = 0;
 	if (settings.label_hierarchy)
 		record->label_cgroup = cgroup_id(task_cgroup(task, settings.label_hierarchy));
-	describe_user_context(record, task);
+	if (with_stack)
+		describe_user_context(record, task);
+	else
+		record->flags &= ~SAMPLE_IN_KERNEL;
 	/* After the generation, so that the mapping which raised it is the older record. */
 	record->time = bpf_ktime_get_ns();
 }
@@ -73,6 +73,17 @@ static __always_inline void copy_kernel_stack(const struct sampling *sampling)
 		commit_section(sampling->scratch, section, SECTION_KERNEL_STACK, size, 0);
 }
 
+/* A tracepoint program's context is the tracepoint's record. */
+static __always_inline void copy_fields(const struct sampling *sampling)
+{
+	__u64 size = sampling->scratch->fields_size;
+	struct ring_section *section = size ? make_room(sampling, size) : NULL;
+
+	size = at_most(size, FIELDS_BYTES_MAX);
+	if (section && !bpf_probe_read_kernel(section + 1, size, sampling->context))
+		commit_section(sampling->scratch, section, SECTION_FIELDS, size, 0);
+}
+
 /* The numbered record goes last, so that a sample exists only once it is whole. */
 static long write_sample(__u32 attempt, struct sampling *sampling)
 {
@@ -82,6 +93,7 @@ static long write_sample(__u32 attempt, struct sampling *sampling)
 	scratch->used = 0;
 	scratch->refused = false;
 	scratch->record.chunks = 0;
+	copy_fields(sampling);
 	if (scratch->record.flags & SAMPLE_IN_KERNEL)
 		copy_kernel_stack(sampling);
 	if ((scratch->record.flags & (SAMPLE_USER | SAMPLE_32_BIT)) == SAMPLE_USER)
@@ -89,45 +101,61 @@ static long write_sample(__u32 attempt, struct sampling *sampling)
 	return write_record(sampling, RING_SAMPLE);
 }
 
-static __always_inline void take_sample(void *context, __u64 event, bool in_kernel)
-{
-	struct sampling sampling = {context, NULL};
-	struct lane_counts *counts;
-	struct scratch *scratch;
+/* A sample from the time that it has a lane, which finish_sample() or let_go() gives back. */
+struct claim {
+	struct sampling sampling;
 	struct lane *lane;
-	__u32 index = 0;
+	struct lane_counts *counts;
+};
 
-	if (event >= EVENT_MAX || !is_target(bpf_get_current_task_btf()))
-		return;
-	lane = claim_lane(&index);
-	sampling.scratch = scratch = bpf_map_lookup_elem(&scratches, &index);
-	if (!lane || !scratch) {
-		__sync_fetch_and_add(&shared.no_lane[event], 1);
-		return;
-	}
-	counts = &lane->events[event];
-	counts->taken++;
-	scratch->record.event = event;
-	scratch->record.lane = index;
-	scratch->record.sequence = counts->written;
-	describe_sample(&scratch->record);
-	if (in_kernel)
-		scratch->record.flags |= SAMPLE_IN_KERNEL;
-	scratch->ring = 2 * bpf_get_smp_processor_id() + (shared.active_ring & 1);
-	/* A ring that is being read refuses; its twin then takes the sample. */
-	bpf_loop(2, write_sample, &sampling, 0);
-	if (scratch->refused)
-		counts->dropped++;
-	else
-		counts->written++;
+static __always_inline void let_go(const struct claim *claim)
+{
 	barrier();
-	lane->holders = 0;
+	claim->lane->holders = 0;
 }
 
-/* Returns 0, so that the kernel writes no sample of its own. */
-SEC("perf_event")
-int on_overflow(struct overflow_context *context)
+static __always_inline bool begin_sample(struct claim *claim, void *context, __u64 event,
+					 __u32 flags)
 {
-	take_sample(context, bpf_get_attach_cookie(context), interrupted_kernel(context));
-	return 0;
+	struct scratch *scratch;
+	__u32 index = 0;
+
+	event = at_most(event, EVENT_MAX - 1);
+	claim->lane = claim_lane(&index);
+	scratch = bpf_map_lookup_elem(&scratches, &index);
+	if (!claim->lane || !scratch) {
+		__sync_fetch_and_add(&shared.no_lane[event], 1);
+		return false;
+	}
+	/* With the lane held: user space clears this, then waits for the lanes to be free. */
+	if (!shared.sampling) {
+		let_go(claim);
+		return false;
+	}
+	claim->sampling = (struct sampling){context, scratch};
+	claim->counts = &claim->lane->events[event];
+	scratch->fields_size = 0;
+	scratch->record.event = event;
+	scratch->record.lane = index;
+	scratch->record.flags = flags;
+	scratch->record.weight = 1;
+	return true;
+}
+
+/* False if both rings refused it. */
+static __always_inline bool finish_sample(struct claim *claim)
+{
+	struct scratch *scratch = claim->sampling.scratch;
+	bool written;
+
+	claim->counts->taken++;
+	scratch->record.sequence = claim->counts->written;
+	scratch->ring = 2 * bpf_get_smp_processor_id() + (shared.active_ring & 1);
+	/* A ring that is being read refuses; its twin then takes the sample. */
+	bpf_loop(2, write_sample, &claim->sampling, 0);
+	written = !scratch->refused;
+	claim->counts->written += written;
+	claim->counts->dropped += !written;
+	let_go(claim);
+	return written;
 }

@@ -57,6 +57,7 @@ enum draft_owner {
 	DRAFT_MOVE,
 	DRAFT_NEW_CGROUP,
 	DRAFT_CENSUS,
+	DRAFT_SWEEP,
 	DRAFT_OWNERS,
 };
 
@@ -74,6 +75,7 @@ struct draft {
 		struct metadata header;
 		struct mapping_metadata mapping;
 		struct cgroup_metadata cgroup_record;
+		struct blocked_thread blocked;
 		char bytes[DRAFT_BYTES + NAME_BYTES_MAX];
 	};
 };

@@ -11,6 +11,7 @@
 #define PF_EXITING 0x00000004
 #define PF_IO_WORKER 0x00000010
 #define PF_KTHREAD 0x00200000
+#define TASK_DEAD 0x80
 #define VM_EXEC 0x4
 #define PROT_EXEC 0x4
 #define READ_IMPLIES_EXEC 0x0400000
@@ -153,6 +154,7 @@ struct mm_struct {
 	atomic_t mm_users;
 	struct rw_semaphore mmap_lock;
 	unsigned long start_stack;
+	struct file *exe_file;
 };
 
 struct vm_area_struct {
@@ -223,7 +225,13 @@ struct task_struct {
 	unsigned int flags;
 	struct mm_struct *mm;
 	unsigned int personality;
+	unsigned int __state;
+	void *stack;
+	int on_cpu;
+	int exit_code;
+	unsigned long nvcsw, nivcsw;
 	unsigned int in_execve : 1;
+	unsigned int in_iowait : 1;
 	int pid, tgid;
 	struct task_struct *real_parent, *group_leader;
 	struct pid *thread_pid;

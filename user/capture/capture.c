@@ -6,6 +6,7 @@
 
 #include "capture/cpu_rings.h"
 #include "capture/hook_check.h"
+#include "capture/settings.h"
 
 #define NOTICE_BYTES (64 * KIB)
 #define NOTICE_BYTES_WITH_MAPPINGS (1 * MIB)
@@ -19,7 +20,9 @@ enum wake_source {
 struct capture {
 	struct programs programs;
 	struct cpu_config config;
-	struct perf_event_attr events[EVENT_MAX];
+	struct attachment probes[EVENT_MAX]; /* the events that are opened once */
+	size_t probe_count;
+	size_t stack_limit;
 	struct cpu_rings *cpus;
 	struct capture_facts facts;
 	struct record_clock clock;
@@ -28,44 +31,6 @@ struct capture {
 	/* What has been reported as lost, and when that was last looked at. */
 	uint64_t dropped, dropped_checked, skipped, skipped_checked;
 };
-
-static int add_hierarchy(struct settings *settings, uint32_t hierarchy, struct bd_error *error)
-{
-	for (size_t i = 0; i < settings->target_hierarchy_count; i++) {
-		if (settings->target_hierarchies[i] == hierarchy)
-			return 0;
-	}
-	if (settings->target_hierarchy_count == TARGET_HIERARCHIES_MAX)
-		return fail(error, -E2BIG, "the targets lie in more than %d cgroup hierarchies",
-			    TARGET_HIERARCHIES_MAX);
-	settings->target_hierarchies[settings->target_hierarchy_count++] = hierarchy;
-	return 0;
-}
-
-static int choose_settings(const struct capture_options *options, struct settings *settings,
-			   struct bd_error *error)
-{
-	const struct capture_targets *targets = options->targets;
-	int status = 0;
-
-	*settings = (struct settings){
-		.stack_limit = options->stack_limit,
-		/* Small records in a small ring keep small the margin that a reader gives up. */
-		.payload_limit = MIN(PAYLOAD_MAX, options->ring_bytes / 8),
-		.lanes_per_cpu = 1,
-		.label_hierarchy = options->label_hierarchy,
-		.wake_bytes = options->metadata_bytes / 4,
-		.target_machine = targets->machine,
-		.target_processes = targets->processes.count > 0,
-		.watch_cgroups = targets->by_name,
-	};
-	if (targets->by_name)
-		status = add_hierarchy(settings, 0, error)
-				 ?: add_hierarchy(settings, options->label_hierarchy, error);
-	vec_for_each(cgroup, &targets->cgroups)
-		status = status ?: add_hierarchy(settings, cgroup->hierarchy, error);
-	return status;
-}
 
 static int choose_mapping_source(struct capture *capture, const struct capture_options *options,
 				 struct bd_error *error)
@@ -124,6 +89,31 @@ static int open_cpus(struct capture *capture, struct bd_error *error)
 	return status ? fail(error, status, "cannot watch the rings: %s", errno_text(status)) : 0;
 }
 
+/* Counters are open by now, on each CPU that has them. */
+static int open_event(struct capture *capture, size_t event, struct bd_error *error)
+{
+	const struct event_spec *spec = &capture->config.events[event];
+	bool counted = false;
+	int online = -1;
+
+	for (size_t cpu = capture->facts.cpu_count; cpu--;) {
+		counted |= capture->cpus[cpu].event_ids[event];
+		online = cpu_rings_are_open(&capture->cpus[cpu]) ? (int)cpu : online;
+	}
+	if (event_has_counter(spec))
+		return counted ? 0 : event_spec_refused(spec, -ENOENT, error);
+	if (spec->source == SOURCE_OFF_CPU)
+		return 0;
+
+	/* The event stays disabled: its program runs all the same, and on every CPU. */
+	int status = attachment_open(&capture->probes[capture->probe_count], spec, spec->attr,
+				     online, programs_sampler_fd(&capture->programs, spec->source),
+				     event, error);
+
+	capture->probe_count += !status;
+	return status;
+}
+
 static int track(struct capture *capture, const struct capture_options *options,
 		 struct bd_error *error)
 {
@@ -159,7 +149,12 @@ static int set_up(struct capture *capture, const struct capture_options *options
 	int cpus = libbpf_num_possible_cpus();
 	struct program_sizes sizes = {.cpus = cpus, .metadata_bytes = options->metadata_bytes};
 	struct settings settings;
+	bool any_live = false;
 
+	for (size_t i = 0; i < options->event_count; i++) {
+		sizes.sources |= 1U << options->events[i].source;
+		any_live |= options->events[i].live;
+	}
 	if (cpus <= 0)
 		return fail(error, -ENOENT, "cannot count the CPUs: mount sysfs on /sys");
 	capture->epoll = epoll_create1(EPOLL_CLOEXEC);
@@ -175,14 +170,15 @@ static int set_up(struct capture *capture, const struct capture_options *options
 
 	if (status)
 		return status;
-	for (size_t i = 0; i < options->event_count; i++)
-		capture->events[i] = options->events[i];
+	capture->stack_limit = options->stack_limit;
 	capture->config = (struct cpu_config){
 		.programs = &capture->programs,
 		.sample_bytes = options->ring_bytes,
 		.margin = settings.lanes_per_cpu *
 			  (settings.payload_limit + sizeof(struct ring_record) + 64),
-		.events = capture->events,
+		.wake_at_once = any_live,
+		.exclude_idle = !options->targets->machine || options->cpu_idle == BD_IDLE_NONE,
+		.events = options->events,
 		.event_count = options->event_count,
 	};
 	capture->clock.offset = time_namespace_offset();
@@ -192,9 +188,10 @@ static int set_up(struct capture *capture, const struct capture_options *options
 		.ring_bytes = options->metadata_bytes,
 		.backend = "bpf",
 	};
-	return choose_mapping_source(capture, options, error)
-		       ?: open_cpus(capture, error)
-		       ?: track(capture, options, error);
+	status = choose_mapping_source(capture, options, error) ?: open_cpus(capture, error);
+	for (size_t event = 0; !status && event < options->event_count; event++)
+		status = open_event(capture, event, error);
+	return status ?: track(capture, options, error);
 }
 
 int capture_create(const struct capture_options *options, struct capture **capture,
@@ -219,6 +216,8 @@ void capture_detach(struct capture *capture)
 {
 	for (size_t cpu = 0; cpu < capture->facts.cpu_count; cpu++)
 		cpu_rings_close(&capture->cpus[cpu]);
+	while (capture->probe_count)
+		attachment_close(&capture->probes[--capture->probe_count]);
 	programs_detach(&capture->programs);
 	ring_copy_deinit(&capture->copy);
 }
@@ -238,6 +237,7 @@ int capture_start_sampling(struct capture *capture, struct bd_error *error)
 {
 	/* From here on, a wanted pid could be some later process's. */
 	capture->programs.shared->seeding = false;
+	capture->programs.shared->sampling = true;
 	for (size_t cpu = 0; cpu < capture->facts.cpu_count; cpu++) {
 		int status = cpu_rings_enable(&capture->cpus[cpu], true);
 
@@ -250,6 +250,7 @@ int capture_start_sampling(struct capture *capture, struct bd_error *error)
 
 void capture_stop_sampling(struct capture *capture)
 {
+	programs_stop_sampling(&capture->programs);
 	for (size_t cpu = 0; cpu < capture->facts.cpu_count; cpu++)
 		cpu_rings_enable(&capture->cpus[cpu], false);
 }
@@ -356,6 +357,27 @@ int capture_set_cgroup_target(struct capture *capture, struct cgroup_identity cg
 {
 	return programs_set_cgroup_target(&capture->programs,
 					  (struct cgroup_key){cgroup.id, cgroup.hierarchy}, target);
+}
+
+bool capture_wants_sweep(const struct capture *capture)
+{
+	return capture->programs.shared->sweep_wanted;
+}
+
+int capture_prepare_sweep(struct capture *capture, struct sweep *sweep)
+{
+	capture->programs.shared->sweep_wanted = false;
+	sweep->clock = capture->clock;
+	sweep->stack_limit = capture->stack_limit;
+	sweep->sweep_link = fcntl(capture->programs.sweep_fd, F_DUPFD_CLOEXEC, 0);
+	sweep->recount_link = fcntl(capture->programs.recount_fd, F_DUPFD_CLOEXEC, 0);
+	return sweep->sweep_link < 0 || sweep->recount_link < 0 ? last_errno() : 0;
+}
+
+void capture_restart_waits(struct capture *capture)
+{
+	capture->programs.shared->wait_epoch++;
+	capture->programs.shared->sweep_wanted = true;
 }
 
 const struct capture_facts *capture_facts(const struct capture *capture)

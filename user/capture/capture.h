@@ -4,10 +4,10 @@
  */
 #pragma once
 
-#include <linux/perf_event.h>
-
 #include "base/error.h"
 #include "capture/census.h"
+#include "capture/event_spec.h"
+#include "capture/sweep.h"
 #include "container/hierarchy.h"
 
 struct process_target {
@@ -24,11 +24,13 @@ struct capture_targets {
 
 /* The sizes of rings are powers of two, and at least a page. */
 struct capture_options {
-	const struct perf_event_attr *events;
+	const struct event_spec *events; /* must outlive the capture */
 	size_t event_count;
 	size_t ring_bytes, metadata_bytes, stack_limit;
 	uint32_t label_hierarchy;
-	bool perf_mappings; /* take mappings from perf, even if the BPF hook works */
+	enum bd_cpu_idle cpu_idle;
+	bool live_processes; /* each metadata record wakes the reader */
+	bool perf_mappings;  /* take mappings from perf, even if the BPF hook works */
 	const struct capture_targets *targets;
 	const struct logger *log;
 };
@@ -47,7 +49,7 @@ void capture_stop_sampling(struct capture *capture);
 /* Once nothing drains any more: gives up the hooks and the rings. The counts remain. */
 void capture_detach(struct capture *capture);
 
-/* Waits for news, for `wake_fd` to be readable, or until `deadline`. True if a ring is filling. */
+/* Waits for news, for `wake_fd` to be readable, or until `deadline`. True if samples are due. */
 bool capture_wait(struct capture *capture, int wake_fd, uint64_t deadline);
 int capture_drain_metadata(struct capture *capture, struct record_list *out);
 /* The samples and all else. Nearly every record from before the call is then in `out`. */
@@ -58,6 +60,13 @@ int capture_drain_all(struct capture *capture, struct record_list *out);
 /* Readies a zeroed census. */
 int capture_prepare_census(const struct capture *capture, struct census *census);
 int capture_set_cgroup_target(struct capture *capture, struct cgroup_identity cgroup, bool target);
+
+/* Whether some wait is not being timed exactly, which a sweep would mend. */
+bool capture_wants_sweep(const struct capture *capture);
+/* Readies a zeroed sweep. */
+int capture_prepare_sweep(struct capture *capture, struct sweep *sweep);
+/* The open waits have been given up: the next sweep is to find them all again. */
+void capture_restart_waits(struct capture *capture);
 
 struct capture_facts {
 	size_t cpu_count, lane_count; /* one more than the highest number of each */

@@ -1,6 +1,5 @@
 #include "capture/census.h"
 
-#include <bpf/bpf.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -11,34 +10,21 @@
 #include "base/map.h"
 #include "binary/locate.h"
 #include "capture/decode.h"
+#include "capture/iterator.h"
 #include "events.h"
 
 #define MAPS_BYTES_MAX (256 * MIB)
-#define LISTING_READ (64 * KIB)
 
 static int list_targets(const struct census *census, struct record_list *out)
 {
-	AUTO_CLOSE int fd = bpf_iter_create(census->link);
-	VEC(char) text = {0};
-	int status = MIN(fd, 0);
+	CLEANUP(iterator_output_deinit) struct iterator_output output = {0};
+	int status = iterator_run(census->link, &output);
+	struct cursor listing = iterator_cursor(&output);
+	const struct metadata *record;
 
-	for (ssize_t size = 1; !status && size;) {
-		status = vec_reserve(&text, LISTING_READ);
-		size = status ? 0 : read(fd, text.items + text.count, LISTING_READ);
-		if (size > 0)
-			text.count += size;
-		else if (size < 0 && errno != EAGAIN && errno != EINTR)
-			status = last_errno();
-	}
-	for (size_t at = 0; !status && at + sizeof(struct metadata) <= text.count;) {
-		const struct metadata *record = (const void *)(text.items + at);
-
-		if (record->size < sizeof(*record) || record->size > text.count - at)
-			break;
+	while (!status && (record = cursor_take(&listing, sizeof(*record))) &&
+	       cursor_take(&listing, ALIGN_UP((size_t)record->size, 8) - sizeof(*record)))
 		status = decode_metadata(record, record->size, out);
-		at += ALIGN_UP((size_t)record->size, 8);
-	}
-	vec_free(&text);
 	record_clock_apply(&census->clock, out);
 	return status;
 }

@@ -3,26 +3,13 @@
 #include <bpf/bpf.h>
 #include <sys/ioctl.h>
 
-static int open_failed(struct bd_error *error, int code, uint32_t cpu)
-{
-	if (code == -EACCES || code == -EPERM)
-		return fail(error, code,
-			    "not permitted to open perf events: run as root, with sudo, or with "
-			    "CAP_PERFMON");
-	if (code == -EMFILE)
-		return fail(error, code,
-			    "out of file descriptors at CPU %u: raise the limit with `ulimit -n`",
-			    cpu);
-	return fail(error, code, "cannot open a perf event on CPU %u: %s", cpu, errno_text(code));
-}
-
 static int open_ring(struct perf_ring *ring, struct perf_event_attr *attr, uint32_t cpu,
 		     size_t size, struct bd_error *error)
 {
 	int fd = perf_event_open(attr, -1, (int)cpu);
 
 	if (fd < 0)
-		return open_failed(error, fd, cpu);
+		return perf_open_failed(NULL, fd, (int)cpu, error);
 
 	int status = perf_ring_map(ring, fd, size, attr->write_backward);
 
@@ -49,7 +36,7 @@ static int open_twin(struct cpu_rings *rings, unsigned int twin, const struct cp
 		.write_backward = 1,
 		.watermark = 1,
 		/* The twin takes over at a drain, so waking early leaves the reader more time. */
-		.wakeup_watermark = config->sample_bytes / 4,
+		.wakeup_watermark = config->wake_at_once ? 1 : config->sample_bytes / 4,
 	};
 	struct perf_ring *ring = &rings->twins[twin];
 	uint32_t index = 2 * rings->cpu + twin;
@@ -88,32 +75,31 @@ static int open_notices(struct cpu_rings *rings, const struct cpu_config *config
 	return open_ring(&rings->notices, &attr, rings->cpu, config->notice_bytes, error);
 }
 
-static int open_sampler(struct cpu_rings *rings, const struct cpu_config *config,
+static int open_sampler(struct cpu_rings *rings, size_t event, const struct cpu_config *config,
 			struct bd_error *error)
 {
-	size_t event = rings->sampler_count;
-	struct perf_event_attr attr = config->events[event];
-	struct bpf_link_create_opts options = {.sz = sizeof(options)};
+	const struct event_spec *spec = &config->events[event];
+	struct attachment *sampler = &rings->samplers[rings->sampler_count];
+	struct perf_event_attr attr = spec->attr;
+	int cpu = (int)rings->cpu;
 
-	attr.disabled = 1;
 	set_notice_format(&attr);
+	/* It only saves calls of the sampler, and some PMUs refuse it. */
+	attr.exclude_idle |= config->exclude_idle && attr.type == PERF_TYPE_SOFTWARE;
+	/* The kernel lets a program ask for the stack of a precise sample only with this. */
+	attr.sample_type |= attr.precise_ip ? PERF_SAMPLE_CALLCHAIN : 0;
 
-	AUTO_CLOSE int fd = perf_event_open(&attr, -1, (int)rings->cpu);
+	int status =
+		attachment_open(sampler, spec, attr, cpu,
+				programs_sampler_fd(config->programs, spec->source), event, error);
 
-	if (fd < 0)
-		return open_failed(error, fd, rings->cpu);
-	if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, rings->notices.fd) ||
-	    ioctl(fd, PERF_EVENT_IOC_ID, &rings->event_ids[event]))
-		return open_failed(error, last_errno(), rings->cpu);
-	options.perf_event.bpf_cookie = event;
-
-	int link = bpf_link_create(config->programs->sampler_fd, fd, BPF_PERF_EVENT, &options);
-
-	if (link < 0)
-		return open_failed(error, link, rings->cpu);
-	rings->samplers[event].fd = take_fd(&fd);
-	rings->samplers[event].link = link;
+	/* A PMU may cover only some CPUs. The caller notices one that covers none. */
+	if (status)
+		return status == -ENOENT || status == -ENODEV ? 0 : status;
 	rings->sampler_count++;
+	if (ioctl(sampler->fd, PERF_EVENT_IOC_SET_OUTPUT, rings->notices.fd) ||
+	    ioctl(sampler->fd, PERF_EVENT_IOC_ID, &rings->event_ids[event]))
+		return perf_open_failed(spec, last_errno(), cpu, error);
 	return 0;
 }
 
@@ -126,8 +112,10 @@ int cpu_rings_open(struct cpu_rings *rings, uint32_t cpu, const struct cpu_confi
 
 	for (unsigned int twin = 0; !status && twin < 2; twin++)
 		status = open_twin(rings, twin, config, error);
-	while (!status && rings->sampler_count < config->event_count)
-		status = open_sampler(rings, config, error);
+	for (size_t event = 0; !status && event < config->event_count; event++) {
+		if (event_has_counter(&config->events[event]))
+			status = open_sampler(rings, event, config, error);
+	}
 	if (status)
 		cpu_rings_close(rings);
 	return status;
@@ -135,10 +123,8 @@ int cpu_rings_open(struct cpu_rings *rings, uint32_t cpu, const struct cpu_confi
 
 void cpu_rings_close(struct cpu_rings *rings)
 {
-	for (size_t i = 0; i < rings->sampler_count; i++) {
-		close(rings->samplers[i].link);
-		close(rings->samplers[i].fd);
-	}
+	for (size_t i = 0; i < rings->sampler_count; i++)
+		attachment_close(&rings->samplers[i]);
 	rings->sampler_count = 0;
 	perf_ring_unmap(&rings->twins[0]);
 	perf_ring_unmap(&rings->twins[1]);
@@ -180,7 +166,7 @@ int cpu_rings_drain_twin(struct cpu_rings *rings, unsigned int twin, size_t marg
 int cpu_rings_drain_notices(struct cpu_rings *rings, struct ring_copy *copy,
 			    struct record_list *out)
 {
-	const struct notice_source source = {rings->cpu, rings->event_ids, rings->sampler_count};
+	const struct notice_source source = {rings->cpu, rings->event_ids, EVENT_MAX};
 
 	if (!cpu_rings_are_open(rings))
 		return 0;

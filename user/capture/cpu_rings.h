@@ -1,15 +1,18 @@
 /* One CPU's perf events: its twin sample rings, its notices ring and its samplers. */
 #pragma once
 
+#include "capture/attachment.h"
 #include "capture/decode.h"
 #include "capture/programs.h"
 
 struct cpu_config {
 	const struct programs *programs;
 	size_t sample_bytes, notice_bytes;
-	size_t margin;	 /* see backward_ring_settle() */
-	bool with_mmap2; /* perf reports the mappings */
-	const struct perf_event_attr *events;
+	size_t margin;	   /* see backward_ring_settle() */
+	bool with_mmap2;   /* perf reports the mappings */
+	bool wake_at_once; /* for every sample */
+	bool exclude_idle;
+	const struct event_spec *events;
 	size_t event_count;
 };
 
@@ -17,11 +20,9 @@ struct cpu_config {
 struct cpu_rings {
 	uint32_t cpu;
 	struct perf_ring twins[2], notices;
-	struct {
-		int fd, link;
-	} samplers[EVENT_MAX];
-	uint64_t event_ids[EVENT_MAX];
+	struct attachment samplers[EVENT_MAX];
 	size_t sampler_count;
+	uint64_t event_ids[EVENT_MAX]; /* by event; 0 for one that is not opened on each CPU */
 };
 
 /* The samplers start disabled. -ENODEV if the CPU is offline. A failure leaves it closed. */

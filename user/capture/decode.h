@@ -13,6 +13,11 @@
 int decode_samples(const struct ring_copy *copy, uint32_t cpu, struct record_list *out,
 		   size_t *unfinished);
 
+struct ring_record;
+
+/* One that is not in a ring, with all its sections after it. NULL without memory. */
+struct record *decode_whole_sample(const struct ring_record *record);
+
 /* One record of the metadata ringbuf or of the census. */
 int decode_metadata(const void *bytes, size_t size, struct record_list *out);
 

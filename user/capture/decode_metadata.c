@@ -75,6 +75,13 @@ static void decode_body(struct record *record, const void *bytes, size_t room)
 		record->fork.parent_pid = fork->parent_pid;
 		record->fork.parent_tid = fork->parent_tid;
 		break;
+	case RECORD_EXEC:
+		join_path(text, (const char *)bytes + sizeof(struct metadata), room);
+		record->exec.path = text;
+		break;
+	case RECORD_EXIT:
+		record->exit.status = (int)((const struct exit_metadata *)bytes)->status;
+		break;
 	case RECORD_MAPPING:
 		decode_mapping(record, bytes, room);
 		break;
@@ -105,7 +112,7 @@ int decode_metadata(const void *bytes, size_t size, struct record_list *out)
 	} layouts[] = {
 		[METADATA_FORK] = {RECORD_FORK, sizeof(struct fork_metadata)},
 		[METADATA_EXEC] = {RECORD_EXEC, sizeof(struct metadata)},
-		[METADATA_EXIT] = {RECORD_EXIT, sizeof(struct metadata)},
+		[METADATA_EXIT] = {RECORD_EXIT, sizeof(struct exit_metadata)},
 		[METADATA_MAPPING] = {RECORD_MAPPING, sizeof(struct mapping_metadata)},
 		[METADATA_ADOPT] = {RECORD_ADOPT, sizeof(struct metadata)},
 		[METADATA_SPACE_END] = {RECORD_SPACE_END, sizeof(struct metadata)},

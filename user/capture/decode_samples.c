@@ -69,7 +69,10 @@ static void add_section(struct sample_record *sample, struct stack_segment *segm
 		sample->kernel_stack = (const uint64_t *)bytes;
 		sample->kernel_depth = section->size / sizeof(uint64_t);
 		sample->kernel_stack_cut = sample->kernel_depth >= KERNEL_DEPTH_MAX;
-	} else if (section->kind != SECTION_USER_STACK) {
+	} else if (section->kind == SECTION_FIELDS) {
+		sample->fields = bytes;
+		sample->fields_size = section->size;
+	} else if (section->kind != SECTION_USER_STACK || !section->size) {
 		return;
 	} else if (last && last->address + last->size == section->address &&
 		   last->bytes + last->size == bytes) {
@@ -93,7 +96,12 @@ static void copy_fields(struct record *record, const struct ring_record *raw)
 	sample->event = raw->event;
 	sample->lane = raw->lane;
 	sample->sequence = raw->sequence;
-	sample->weight = 1;
+	sample->weight = raw->weight;
+	if (raw->flags & (SAMPLE_WAIT_BEGIN | SAMPLE_WAIT_END))
+		sample->wait_half = raw->flags & SAMPLE_WAIT_END ? WAIT_ENDS : WAIT_BEGINS;
+	if (raw->flags & (SAMPLE_WAIT_IO | SAMPLE_WAIT_RUNNABLE))
+		sample->wait_state = raw->flags & SAMPLE_WAIT_IO ? WAIT_IO : WAIT_RUNNABLE;
+	sample->wait_was_found = raw->flags & SAMPLE_WAIT_FOUND;
 	sample->cgroup = raw->cgroup;
 	sample->label_cgroup = raw->label_cgroup;
 	sample->has_user = raw->flags & SAMPLE_USER;
@@ -138,6 +146,11 @@ static struct record *join(const struct pieces *pieces)
 		}
 	}
 	return record;
+}
+
+struct record *decode_whole_sample(const struct ring_record *record)
+{
+	return join(&(struct pieces){.records = {&record, 1, 1}});
 }
 
 static void pieces_deinit(struct pieces *pieces)

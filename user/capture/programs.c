@@ -43,6 +43,39 @@ static bool has_tracepoint(const struct btf *kernel, const char *name)
 	return btf__find_by_name_kind(kernel, type, BTF_KIND_TYPEDEF) > 0;
 }
 
+static struct bpf_program *sampler_for(const struct backdraft_bpf *skeleton,
+				       enum event_source source)
+{
+	switch (source) {
+	case SOURCE_TRACEPOINT:
+		return skeleton->progs.on_tracepoint;
+	case SOURCE_KPROBE:
+		return skeleton->progs.on_kprobe;
+	case SOURCE_UPROBE:
+		return skeleton->progs.on_uprobe;
+	default:
+		return skeleton->progs.on_overflow;
+	}
+}
+
+static bool has_waits(const struct program_sizes *sizes)
+{
+	return sizes->sources & (1U << SOURCE_OFF_CPU | 1U << SOURCE_WALL);
+}
+
+static void choose_samplers(struct backdraft_bpf *skeleton, const struct program_sizes *sizes)
+{
+	for (enum event_source source = SOURCE_TRACEPOINT; source <= SOURCE_UPROBE; source++)
+		bpf_program__set_autoload(sampler_for(skeleton, source),
+					  sizes->sources & 1U << source);
+	bpf_program__set_autoload(skeleton->progs.on_overflow,
+				  sizes->sources & (1U << SOURCE_COUNTER | 1U << SOURCE_WALL));
+	bpf_program__set_autoload(skeleton->progs.on_switch, has_waits(sizes));
+	bpf_program__set_autoload(skeleton->progs.on_wakeup, has_waits(sizes));
+	bpf_program__set_autoload(skeleton->progs.sweep, has_waits(sizes));
+	bpf_program__set_autoload(skeleton->progs.recount, has_waits(sizes));
+}
+
 static int choose_programs(struct backdraft_bpf *skeleton, const struct settings *settings,
 			   struct bd_error *error)
 {
@@ -79,6 +112,7 @@ static void size_maps(struct backdraft_bpf *skeleton, const struct settings *set
 	bpf_map__set_max_entries(skeleton->maps.spaces, processes);
 	bpf_map__set_max_entries(skeleton->maps.processes,
 				 settings->target_processes ? processes : 1);
+	bpf_map__set_max_entries(skeleton->maps.thread_waits, has_waits(sizes) ? 4 * processes : 1);
 	if (!settings->target_hierarchy_count)
 		bpf_map__set_max_entries(skeleton->maps.target_cgroups, 1);
 }
@@ -132,6 +166,7 @@ static int load(struct programs *programs, const struct settings *settings,
 	if (status)
 		return status;
 	skeleton->rodata->settings = *settings;
+	choose_samplers(skeleton, sizes);
 	size_maps(skeleton, settings, sizes);
 	status = backdraft_bpf__load(skeleton);
 	if (status)
@@ -139,7 +174,8 @@ static int load(struct programs *programs, const struct settings *settings,
 	status = backdraft_bpf__attach(skeleton);
 	if (status)
 		return refused(error, status, "attach BPF programs");
-	programs->sampler_fd = bpf_program__fd(skeleton->progs.on_overflow);
+	programs->sweep_fd = has_waits(sizes) ? bpf_link__fd(skeleton->links.sweep) : -1;
+	programs->recount_fd = has_waits(sizes) ? bpf_link__fd(skeleton->links.recount) : -1;
 	programs->rings_fd = bpf_map__fd(skeleton->maps.rings);
 	programs->census_fd = bpf_link__fd(skeleton->links.census);
 	return map_memory(programs, error);
@@ -165,7 +201,7 @@ void programs_detach(struct programs *programs)
 {
 	if (programs->skeleton)
 		backdraft_bpf__detach(programs->skeleton);
-	programs->census_fd = -1;
+	programs->census_fd = programs->sweep_fd = programs->recount_fd = -1;
 }
 
 void programs_unload(struct programs *programs)
@@ -175,6 +211,23 @@ void programs_unload(struct programs *programs)
 		munmap((void *)programs->lanes, programs->lane_count * sizeof(struct lane));
 	backdraft_bpf__destroy(programs->skeleton);
 	*programs = (struct programs){0};
+}
+
+int programs_sampler_fd(const struct programs *programs, enum event_source source)
+{
+	return bpf_program__fd(sampler_for(programs->skeleton, source));
+}
+
+void programs_stop_sampling(struct programs *programs)
+{
+	uint64_t deadline = now_ns() + NS_PER_S;
+
+	programs->shared->sampling = false;
+	__atomic_thread_fence(__ATOMIC_SEQ_CST);
+	for (size_t lane = 0; lane < programs->lane_count; lane++) {
+		while (programs->lanes[lane].holders && now_ns() < deadline)
+			usleep(100);
+	}
 }
 
 int programs_probe(struct programs *programs, enum probe_command command)

@@ -2,12 +2,14 @@
 #pragma once
 
 #include "base/error.h"
+#include "capture/event_spec.h"
 #include "event/record.h"
 #include "events.h"
 
 struct program_sizes {
 	uint32_t cpus; /* possible ones */
 	uint32_t metadata_bytes;
+	unsigned int sources; /* a bit for each enum event_source that is used */
 };
 
 struct programs {
@@ -17,7 +19,8 @@ struct programs {
 	size_t lane_count;
 	struct ring_buffer *metadata;
 	struct record_list *metadata_out;
-	int sampler_fd, rings_fd, census_fd;
+	int rings_fd;
+	int census_fd, sweep_fd, recount_fd; /* the iterators' links */
 };
 
 /* Loads the object and attaches its hooks, which do nothing until `shared->tracking` is set. */
@@ -28,6 +31,11 @@ int programs_load(struct programs *programs, const struct settings *settings,
 void programs_unload(struct programs *programs);
 /* Stops the hooks for good. The maps stay. */
 void programs_detach(struct programs *programs);
+
+/* The sampler's entry for a perf event of this kind. */
+int programs_sampler_fd(const struct programs *programs, enum event_source source);
+/* Turns the sampler off, and waits for the samples that are being taken. */
+void programs_stop_sampling(struct programs *programs);
 
 /* Runs the probe in the calling thread. */
 int programs_probe(struct programs *programs, enum probe_command command);

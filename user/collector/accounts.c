@@ -4,11 +4,12 @@
 #define JOIN_NS (10 * NS_PER_MS)
 #define JOIN_SEARCH 8
 
-int accounts_init(struct accounts *accounts, struct workshop *shop)
+int accounts_init(struct accounts *accounts)
 {
+	const struct workshop *shop = accounts->shop;
 	const struct capture_facts *facts = capture_facts(shop->capture);
 
-	*accounts = (struct accounts){.shop = shop, .updated = now_ns()};
+	accounts->updated = now_ns();
 	for (size_t i = 0; i < shop->profile->events.count; i++) {
 		if (vec_push(&accounts->events, (struct account){0}))
 			return -ENOMEM;
@@ -40,6 +41,10 @@ static void note(struct accounts *accounts, enum loss_kind kind, size_t event, u
 	if (!count && kind != LOSS_THROTTLED)
 		return;
 	start = MIN(MAX(start, profile->info.start), end);
+	live_add_loss(accounts->live, &(struct profile_loss){start, end, count, event, kind});
+	if ((kind == LOSS_OVERWRITTEN || kind == LOSS_DROPPED) &&
+	    event_has_waits(&accounts->shop->events[event]))
+		waits_lose(accounts->waits, start);
 	/* Those that a recording has taken must stay as they are. */
 	for (size_t i = total; i > accounts->sealed_losses && total - i < JOIN_SEARCH; i--) {
 		struct profile_loss *last = &profile->losses.items[i - 1];
@@ -75,6 +80,8 @@ static bool count_sample(struct accounts *accounts, const struct record *record,
 					  ? &accounts->events.items[sample->event]
 					  : NULL;
 
+	if (sample->wait_was_found)
+		return account;
 	if (!account || sample->lane >= account->ledger.lane_count)
 		return false;
 

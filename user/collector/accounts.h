@@ -1,7 +1,8 @@
 /* Keeps each event's ledger, and notes in the profile where records went missing. */
 #pragma once
 
-#include "collector/workshop.h"
+#include "collector/live.h"
+#include "collector/waits.h"
 #include "merge/ledger.h"
 
 struct account {
@@ -11,12 +12,16 @@ struct account {
 
 struct accounts {
 	struct workshop *shop;
+	/* These two are told of losses. */
+	struct live *live;
+	struct waits *waits;
 	VEC(struct account) events; /* as in the profile */
 	uint64_t updated;
 	size_t sealed_losses; /* so many of the profile's may no longer grow */
 };
 
-int accounts_init(struct accounts *accounts, struct workshop *shop);
+/* The first three fields must be set. */
+int accounts_init(struct accounts *accounts);
 void accounts_deinit(struct accounts *accounts);
 
 /* Takes any record, as it leaves the merge. False for a sample that is no event's of ours. */

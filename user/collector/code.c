@@ -25,6 +25,12 @@ void code_cache_init(struct code_cache *cache, struct workshop *shop)
 	};
 }
 
+static void free_site(struct site *site)
+{
+	free(site->found.rule);
+	free(site);
+}
+
 static bool free_code(struct binary *binary, void *context)
 {
 	struct code *code = binary->code;
@@ -32,18 +38,15 @@ static bool free_code(struct binary *binary, void *context)
 	(void)context;
 	if (!code)
 		return true;
-	map_for_each(entry, &code->sites) {
-		struct site *site = entry->value;
-
-		free(site->found.rule);
-		free(site);
-	}
+	map_for_each(entry, &code->sites)
+		free_site(entry->value);
 	map_deinit(&code->sites);
 	code_reader_close(&code->reader);
 	if (code->symbolizer)
 		symbolizer_destroy(code->symbolizer);
 	vec_free(&code->wanted);
 	vec_free(&code->unnamed);
+	vec_free(&code->in_naming);
 	free(code);
 	return true;
 }
@@ -215,7 +218,9 @@ int code_find(struct code_cache *cache, const struct record *sample, const struc
 	if (!site)
 		return -ENOMEM;
 	mapping->binary->last_used = cache->shop->now;
-	if (site->found.rule) {
+	/* A frame that has left the window needs its name again, and for that the file. */
+	if (site->found.rule &&
+	    (site->frame || code->reader.file || code->symbolizer || code->naming_since)) {
 		int status = site->frame ? 0 : intern_site(profile, code, site);
 
 		*place = (struct code_place){site->frame, site->found.rule, BD_CUT_NONE};
@@ -351,4 +356,37 @@ void code_cache_tidy(struct code_cache *cache)
 		}
 	}
 	binaries_sweep(&cache->binaries, forget_if_unused, cache);
+}
+
+static bool free_if_unused(void *value, void *context)
+{
+	struct site *site = value;
+
+	(void)context;
+	if (site->frame || site->queued)
+		return false;
+	free_site(site);
+	return true;
+}
+
+static bool carry_code(struct binary *binary, void *selection)
+{
+	struct code *code = binary->code;
+
+	if (!code)
+		return false;
+	map_remove_if(&code->sites, free_if_unused, NULL);
+	map_for_each(entry, &code->sites)
+		((struct site *)entry->value)->frame = 0;
+	code->module = 0;
+	vec_for_each(unnamed, &code->unnamed)
+		unnamed->frame = selection_frame(selection, unnamed->frame);
+	vec_for_each(frame, &code->in_naming)
+		*frame = selection_frame(selection, *frame);
+	return false;
+}
+
+void code_cache_carry(struct code_cache *cache, struct selection *selection)
+{
+	binaries_sweep(&cache->binaries, carry_code, selection);
 }

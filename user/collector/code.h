@@ -7,6 +7,7 @@
 #include "collector/code_reader.h"
 #include "collector/workshop.h"
 #include "process/mappings.h"
+#include "profile/selection.h"
 
 enum code_state {
 	CODE_USABLE,
@@ -47,8 +48,8 @@ struct code {
 	struct symbolizer *symbolizer; /* NULL while a job has it */
 	size_t symbolizer_bytes;
 	VEC(struct unnamed_frame) unnamed;
-	uint64_t naming_since; /* 0 without a job */
-	uint32_t naming_from;  /* the job's oldest frame */
+	uint64_t naming_since;	 /* 0 without a job */
+	VEC(uint32_t) in_naming; /* the job's frames */
 };
 
 struct code_cache {
@@ -85,3 +86,5 @@ void code_cache_dispatch(struct code_cache *cache);
 void code_cache_give_up(struct code_cache *cache, uint64_t time);
 /* Closes idle files, and forgets those that nothing maps. */
 void code_cache_tidy(struct code_cache *cache);
+/* Also forgets the sites that have not been used since the last time. */
+void code_cache_carry(struct code_cache *cache, struct selection *selection);

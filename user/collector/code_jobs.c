@@ -103,6 +103,7 @@ static void finish_loading(struct job *job, void *part)
 		lookup->site->queued = false;
 		if (loading->outcome != CODE_USABLE)
 			continue;
+		free(lookup->site->found.rule);
 		lookup->site->found = lookup->found;
 		lookup->site->outside = !lookup->found.rule;
 		lookup->found.rule = NULL;

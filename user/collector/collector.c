@@ -20,6 +20,7 @@ struct bd_collector {
 	enum phase phase;
 	struct plan plan;
 	struct mailbox mailbox;
+	struct occurrence_queue occurrences;
 	int recording_fd; /* until the pipeline takes it */
 	bool is_recording;
 	struct capture *capture;
@@ -47,6 +48,7 @@ int bd_collector_create(const struct bd_options *options, struct bd_collector **
 		return fail(error, status, "cannot make an eventfd: %s", errno_text(status));
 	}
 	created->recording_fd = -1;
+	occurrence_queue_init(&created->occurrences, created->mailbox.fd);
 	status = plan_init(&created->plan, options, error);
 	if (status)
 		bd_collector_destroy(created);
@@ -69,6 +71,7 @@ void bd_collector_destroy(struct bd_collector *collector)
 	if (collector->capture)
 		capture_stop_sampling(collector->capture);
 	dismantle(collector);
+	occurrence_queue_deinit(&collector->occurrences);
 	plan_deinit(&collector->plan);
 	mailbox_deinit(&collector->mailbox);
 	close_fd(&collector->recording_fd);
@@ -94,12 +97,21 @@ int bd_collector_add_target(struct bd_collector *collector, const struct bd_targ
 		       ?: plan_add_target(&collector->plan, target, error);
 }
 
+int bd_collector_add_event(struct bd_collector *collector, const struct bd_event *event,
+			   struct bd_error *error)
+{
+	return expect_planning(collector, error) ?: plan_add_event(&collector->plan, event, error);
+}
+
 int bd_collector_record(struct bd_collector *collector, int fd, struct bd_error *error)
 {
 	int status = expect_planning(collector, error);
 
 	if (status)
 		return status;
+	if (collector->plan.window_ns)
+		return fail(error, -EINVAL,
+			    "a window cannot be streamed: write a snapshot of it instead");
 	if (collector->is_recording)
 		return fail(error, -EEXIST, "a collector streams only one recording");
 	collector->recording_fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
@@ -129,6 +141,11 @@ static int start_threads(struct bd_collector *collector, uint32_t label_hierarch
 		.debug_dirs = (const char *const *)plan->debug_dirs,
 		.label_hierarchy = label_hierarchy,
 		.no_dwarf = plan->no_dwarf,
+		.events = plan->events.items,
+		.occurrences = plan_is_live(plan) ? &collector->occurrences : NULL,
+		.live_processes = plan->live_processes,
+		.window_ns = plan->window_ns,
+		.window_bytes = plan->window_bytes,
 	};
 	int status = pipeline_create(&options, &collector->pipeline);
 
@@ -137,6 +154,7 @@ static int start_threads(struct bd_collector *collector, uint32_t label_hierarch
 	collector->drainer.capture = collector->capture;
 	collector->drainer.inbox = &collector->pipeline->inbox;
 	collector->drainer.mailbox = &collector->mailbox;
+	collector->drainer.live = plan_is_live(plan);
 	return drainer_start(&collector->drainer);
 }
 
@@ -144,15 +162,11 @@ static int start(struct bd_collector *collector, struct bd_error *error)
 {
 	const struct plan *plan = &collector->plan;
 	const char *mappings = secure_getenv(MAPPINGS_SWITCH);
-	const struct perf_event_attr clock = {
-		.type = PERF_TYPE_SOFTWARE,
-		.config = PERF_COUNT_SW_CPU_CLOCK,
-		.sample_period = plan->period_ns,
-		.exclude_idle = 1,
-	};
 	const struct capture_options options = {
-		.events = &clock,
-		.event_count = 1,
+		.events = plan->events.items,
+		.event_count = plan->events.count,
+		.cpu_idle = plan->cpu_idle,
+		.live_processes = plan->live_processes,
 		.ring_bytes = plan->ring_bytes,
 		.metadata_bytes = plan->metadata_bytes,
 		.stack_limit = plan->stack_limit,
@@ -174,12 +188,10 @@ static int start(struct bd_collector *collector, struct bd_error *error)
 
 int bd_collector_start(struct bd_collector *collector, struct bd_error *error)
 {
-	int status = expect_planning(collector, error);
+	int status = expect_planning(collector, error) ?: plan_settle(&collector->plan, error);
 
 	if (status)
 		return status;
-	if (!plan_has_targets(&collector->plan))
-		return fail(error, -EINVAL, "the collector has no target: add one first");
 	status = start(collector, error);
 	if (status)
 		dismantle(collector);
@@ -194,7 +206,11 @@ int bd_collector_fd(const struct bd_collector *collector)
 
 int bd_collector_step(struct bd_collector *collector, struct bd_error *error)
 {
-	return mailbox_deliver(&collector->mailbox, &collector->plan.log, error);
+	const struct plan *plan = &collector->plan;
+	int status = mailbox_deliver(&collector->mailbox, &plan->log, error);
+
+	occurrence_queue_deliver(&collector->occurrences, plan->on_occurrence, plan->log.context);
+	return status;
 }
 
 int bd_collector_stop(struct bd_collector *collector, struct bd_error *error)
@@ -225,13 +241,19 @@ int bd_collector_stats(struct bd_collector *collector, struct bd_stats *stats)
 int bd_collector_snapshot(struct bd_collector *collector, struct bd_profile **profile,
 			  struct bd_error *error)
 {
+	return bd_collector_snapshot_from(collector, 0, profile, error);
+}
+
+int bd_collector_snapshot_from(struct bd_collector *collector, uint64_t from,
+			       struct bd_profile **profile, struct bd_error *error)
+{
 	uint64_t time = collector->phase == PHASE_RUNNING ? now_ns() : UINT64_MAX;
 	int status = expect_started(collector, error);
 
 	if (status)
 		return status;
 	drainer_hurry(&collector->drainer, time);
-	status = request_snapshot(collector->pipeline, time, profile);
+	status = request_snapshot(collector->pipeline, from, time, profile);
 	bd_collector_step(collector, NULL);
 	return status ? fail_no_memory(error) : 0;
 }

@@ -3,13 +3,15 @@
 #include <sys/eventfd.h>
 
 #define DRAIN_INTERVAL_NS (100 * NS_PER_MS)
+#define DRAIN_PAUSE_NS NS_PER_MS
 /* How long a record may take from its timestamp to its ring, without being late. */
 #define SLACK_NS (4 * NS_PER_MS)
 /* Past this backlog the samples stay in their rings, where what is overwritten is counted. */
 #define SAMPLE_BACKLOG_MAX (64 * MIB)
 #define METADATA_BACKLOG_MAX (256 * MIB)
 
-static void drain(struct drainer *drainer, uint64_t watermark)
+/* Returns whether there was anything. */
+static bool drain(struct drainer *drainer, uint64_t watermark)
 {
 	struct record_list records = {0};
 	int status = watermark ? capture_drain_all(drainer->capture, &records)
@@ -17,38 +19,50 @@ static void drain(struct drainer *drainer, uint64_t watermark)
 
 	if (status)
 		mailbox_fail(drainer->mailbox, status, "read the rings");
-	if (watermark || records.first)
+	bool any = records.first;
+
+	if (watermark || any)
 		inbox_send_records(drainer->inbox, &records, watermark);
+	return any;
 }
 
 static void *run(void *argument)
 {
 	struct drainer *drainer = argument;
-	uint64_t drained = now_ns(), watermark = 0;
+	uint64_t drained = now_ns(), watermark = 0, news = 0;
 	bool filling = false;
 
 	thread_set_urgency(URGENT);
 	while (!drainer->stopping) {
-		uint64_t wanted = drainer->wanted_watermark, due = drained + DRAIN_INTERVAL_NS;
+		uint64_t wanted = MAX(drainer->wanted_watermark, news),
+			 due = drained + DRAIN_INTERVAL_NS;
 
+		/* The clock moves the watermark, so a lone record waits for no other. */
 		if (wanted > watermark)
-			due = MIN(due, MAX(wanted + SLACK_NS, drained + NS_PER_MS));
+			due = MIN(due,
+				  MAX(MIN(wanted, drained) + SLACK_NS, drained + DRAIN_PAUSE_NS));
 		filling |= capture_wait(drainer->capture, drainer->wake_fd, due);
 
 		uint64_t now = now_ns();
 		size_t backlog = inbox_backlog(drainer->inbox);
+		bool whole = (filling || now >= due) && backlog < SAMPLE_BACKLOG_MAX;
 
-		if ((filling || now >= due) && backlog < SAMPLE_BACKLOG_MAX) {
+		if (whole || now >= due)
+			drained = now;
+		if (whole) {
 			watermark = now - SLACK_NS;
 			filling = false;
-			drain(drainer, watermark);
-			drained = now;
-		} else if (backlog < METADATA_BACKLOG_MAX) {
-			drain(drainer, 0);
 		}
-		if (now >= due)
-			drained = now;
+
+		bool any = (whole || backlog < METADATA_BACKLOG_MAX) &&
+			   drain(drainer, whole ? watermark : 0);
+
 		drainer->cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+		if (any && drainer->live) {
+			news = now_ns();
+			/* Every live record wakes this thread, so a flood is taken in batches. */
+			usleep(DRAIN_PAUSE_NS / NS_PER_US);
+		}
 	}
 	drain(drainer, UINT64_MAX);
 	return NULL;

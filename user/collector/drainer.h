@@ -11,6 +11,7 @@ struct drainer {
 	struct capture *capture;
 	struct inbox *inbox;
 	struct mailbox *mailbox;
+	bool live; /* someone waits for each record */
 
 	pthread_t thread;
 	bool running;
@@ -20,7 +21,7 @@ struct drainer {
 	_Atomic uint64_t cpu_ns;
 };
 
-/* The first three fields must be set. */
+/* The first four fields must be set. */
 int drainer_start(struct drainer *drainer);
 /* Has the watermark pass `time` as soon as it can. */
 void drainer_hurry(struct drainer *drainer, uint64_t time);

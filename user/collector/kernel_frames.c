@@ -5,6 +5,7 @@
 
 /* The kernel's entries for interrupts and exceptions. The next address is no return address. */
 #define ENTRY_PREFIX "asm_"
+#define TRACER_DEPTH 6
 #define LATE_NS (10 * NS_PER_S)
 
 struct listing_job {
@@ -24,9 +25,14 @@ static void read_listing(struct job *job)
 	kernel_files_deinit(&files);
 }
 
-static void forget_frames(struct kernel_frames *frames, uint64_t time)
+void kernel_frames_forget(struct kernel_frames *frames)
 {
 	map_deinit(&frames->known);
+}
+
+static void forget_frames(struct kernel_frames *frames, uint64_t time)
+{
+	kernel_frames_forget(frames);
 	frames->known_since = MAX(frames->known_since, time);
 }
 
@@ -141,14 +147,34 @@ static int intern(struct kernel_frames *frames, uint64_t address, uint64_t time)
 		       ?: frame;
 }
 
-static bool is_entry(const struct bd_profile *profile, uint32_t index)
+static const char *name_of(const struct bd_profile *profile, uint32_t index)
 {
 	const struct profile_frame *frame = &profile->frames.items[index];
 
-	return frame->line_count &&
-	       text_starts_with(
-		       profile_string(profile, profile->lines.items[frame->first_line].name),
-		       ENTRY_PREFIX);
+	return frame->line_count
+		       ? profile_string(profile, profile->lines.items[frame->first_line].name)
+		       : "";
+}
+
+static bool is_entry(const struct bd_profile *profile, uint32_t frame)
+{
+	return text_starts_with(name_of(profile, frame), ENTRY_PREFIX);
+}
+
+/* A stack taken in a tracepoint begins with the tracer's own frames. Returns those that remain. */
+static int drop_tracer(const struct bd_profile *profile, uint32_t *frames, size_t count)
+{
+	static const char *const prefixes[] = {"bpf_trace_run", "__bpf_trace_", "__traceiter_",
+					       "perf_trace_"};
+	size_t own = 0;
+
+	for (size_t i = 0; i < MIN(count, TRACER_DEPTH); i++) {
+		for (size_t j = 0; j < ARRAY_SIZE(prefixes); j++)
+			own = text_starts_with(name_of(profile, frames[i]), prefixes[j]) ? i + 1
+											 : own;
+	}
+	memmove(frames, frames + own, (count - own) * sizeof(*frames));
+	return (int)(count - own);
 }
 
 int kernel_frames_find(struct kernel_frames *frames, const struct record *sample,
@@ -176,7 +202,10 @@ int kernel_frames_find(struct kernel_frames *frames, const struct record *sample
 		}
 		out[i] = frame;
 	}
-	return 0;
+	if (sample->sample.wait_half ||
+	    shop->events[sample->sample.event].source == SOURCE_TRACEPOINT)
+		return drop_tracer(shop->profile, out, sample->sample.kernel_depth);
+	return (int)sample->sample.kernel_depth;
 }
 
 void kernel_frames_poll(struct kernel_frames *frames)

@@ -21,7 +21,9 @@ void kernel_frames_deinit(struct kernel_frames *frames);
 
 /* Takes any record, in order of time. */
 void kernel_frames_apply(struct kernel_frames *frames, const struct record *record);
-/* Fills `out` with a frame for each of the sample's kernel addresses. Or MUST_WAIT, or -ENOMEM. */
+/* Fills `out` with the sample's kernel frames. Returns their number, MUST_WAIT or -ENOMEM. */
 int kernel_frames_find(struct kernel_frames *frames, const struct record *sample,
 		       struct waiter *waiter, uint32_t *out);
 void kernel_frames_poll(struct kernel_frames *frames);
+/* For a new profile. */
+void kernel_frames_forget(struct kernel_frames *frames);

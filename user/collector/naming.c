@@ -12,7 +12,7 @@
 struct batch {
 	struct errand errand;
 	struct code *code; /* not to be touched by the job */
-	VEC(struct unnamed_frame) frames;
+	VEC(uint64_t) addresses;
 	struct symbolizer *symbolizer;
 	/* To make the symbolizer from. */
 	int fd, root;
@@ -62,10 +62,9 @@ static void name_frames(struct job *job)
 
 	if (!batch->symbolizer)
 		create_symbolizer(batch, &log);
-	for (size_t i = 0; batch->symbolizer && !batch->status && i < batch->frames.count; i++) {
+	for (size_t i = 0; batch->symbolizer && !batch->status && i < batch->addresses.count; i++) {
 		const struct source_line *lines;
-		int count =
-			symbolizer_find(batch->symbolizer, batch->frames.items[i].address, &lines);
+		int count = symbolizer_find(batch->symbolizer, batch->addresses.items[i], &lines);
 
 		batch->status = MIN(count, 0);
 		for (int line = 0; line < count && !batch->status; line++)
@@ -96,7 +95,7 @@ static int give_names(struct bd_profile *profile, const struct batch *batch)
 		uint32_t count = batch->counts.items[i];
 
 		if (count)
-			status = profile_name_frame(profile, batch->frames.items[i].frame,
+			status = profile_name_frame(profile, batch->code->in_naming.items[i],
 						    lines.items + first, count);
 		first += count;
 	}
@@ -121,6 +120,7 @@ static void finish_batch(struct job *job, void *part)
 	vec_for_each(line, &batch->errand.messages.lines)
 		code->warned |= line->level == BD_LOG_WARNING;
 	workshop_check(cache->shop, batch->status ?: give_names(cache->shop->profile, batch));
+	code->in_naming.count = 0;
 }
 
 static void destroy_batch(struct job *job)
@@ -133,7 +133,7 @@ static void destroy_batch(struct job *job)
 	close_fd(&batch->root);
 	free(batch->path);
 	free(batch->debug_dirs);
-	vec_free(&batch->frames);
+	vec_free(&batch->addresses);
 	vec_free(&batch->counts);
 	vec_free(&batch->lines);
 	strings_deinit(&batch->strings);
@@ -162,6 +162,16 @@ static bool prepare_symbolizer(struct batch *batch, const struct naming *naming)
 	       batch->path && batch->debug_dirs;
 }
 
+static bool take_frames(struct batch *batch, struct code *code)
+{
+	int status = 0;
+
+	vec_for_each(unnamed, &code->unnamed)
+		status = status ?: vec_push(&batch->addresses, unnamed->address) ?: vec_push(&code->in_naming, unnamed->frame);
+	vec_free(&code->unnamed);
+	return !status;
+}
+
 static void start_batch(struct naming *naming, struct code *code)
 {
 	static const struct job_type type = {name_frames, finish_batch, destroy_batch};
@@ -173,15 +183,14 @@ static void start_batch(struct naming *naming, struct code *code)
 	batch->code = code;
 	batch->fd = batch->root = -1;
 	batch->symbolizer = TAKE(code->symbolizer);
-	memcpy(&batch->frames, &code->unnamed, sizeof(batch->frames));
-	memset(&code->unnamed, 0, sizeof(code->unnamed));
-	if (!batch->symbolizer && !(code->reader.file && prepare_symbolizer(batch, naming))) {
+	if (!take_frames(batch, code) ||
+	    (!batch->symbolizer && !(code->reader.file && prepare_symbolizer(batch, naming)))) {
+		code->in_naming.count = 0;
 		code_warn(naming->cache, code, "it cannot be opened once more, for its names");
 		destroy_batch(&batch->errand.job);
 		return;
 	}
 	code->naming_since = shop->now;
-	code->naming_from = batch->frames.items[0].frame;
 	pool_submit(shop->patient, &batch->errand.job);
 }
 
@@ -211,9 +220,14 @@ bool naming_is_done(const struct naming *naming, size_t frame_count)
 
 		if (code->slow || (code->naming_since && now - code->naming_since > STUCK_NS))
 			continue;
-		if ((code->naming_since && code->naming_from < frame_count) ||
-		    (code->unnamed.count && code->unnamed.items[0].frame < frame_count))
-			return false;
+		vec_for_each(frame, &code->in_naming) {
+			if (*frame < frame_count)
+				return false;
+		}
+		vec_for_each(unnamed, &code->unnamed) {
+			if (unnamed->frame < frame_count)
+				return false;
+		}
 	}
 	return true;
 }

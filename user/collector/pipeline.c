@@ -23,10 +23,16 @@ static void peek(struct pipeline *pipeline, const struct record *record)
 
 static void dispatch(struct pipeline *pipeline, struct record *record, bool late)
 {
+	pipeline->live.reached = pipeline->merge.released;
 	if (accounts_apply(&pipeline->accounts, record, late) && record->kind == RECORD_SAMPLE) {
-		walker_add(&pipeline->walker, record);
-		return;
+		if (record->sample.wait_half != WAIT_ENDS) {
+			walker_add(&pipeline->walker, record);
+			return;
+		}
+		waits_end(&pipeline->waits, record);
 	}
+	if (record->kind != RECORD_MAPPING || spaces_owner(&pipeline->spaces, record))
+		live_add_record(&pipeline->live, record);
 	/* perf reports every process's mappings, and only now is it known whose they are. */
 	if (record->kind == RECORD_MAPPING && record->mapping.backing == BACKING_FILE &&
 	    !record->space && spaces_owner(&pipeline->spaces, record))
@@ -54,6 +60,7 @@ static void merge_records(struct pipeline *pipeline, struct delivery *delivery)
 	struct record *record;
 	bool late;
 
+	record_list_move(&delivery->records, &pipeline->waits.found);
 	while ((record = record_list_pop(&delivery->records))) {
 		peek(pipeline, record);
 		if (workshop_check(&pipeline->shop, merge_add(&pipeline->merge, record)))
@@ -61,7 +68,9 @@ static void merge_records(struct pipeline *pipeline, struct delivery *delivery)
 	}
 	code_cache_dispatch(&pipeline->code);
 	cgroups_poll(&pipeline->cgroups);
-	pipeline->watermark = delivery->watermark;
+	pipeline->offered_watermark = delivery->watermark;
+	pipeline->watermark =
+		MAX(pipeline->watermark, MIN(delivery->watermark, waits_horizon(&pipeline->waits)));
 	while ((record = merge_release(&pipeline->merge, pipeline->watermark, &late)))
 		dispatch(pipeline, record, late);
 }
@@ -88,11 +97,13 @@ static void poll_parts(struct pipeline *pipeline)
 	pipeline->tasks.missed_cgroup &= !pipeline->repairs.wanted;
 	repairs_poll(&pipeline->repairs, !pipeline->sampling);
 	/* Before the readers go to their next jobs, since a symbolizer is made from one. */
-	naming_poll(&pipeline->naming, pipeline->request);
+	naming_poll(&pipeline->naming, pipeline->request || pipeline->live.first);
 	code_cache_dispatch(&pipeline->code);
 	code_cache_give_up(&pipeline->code, shop->now - MIN(shop->now, PATIENCE_NS));
 	kernel_frames_poll(&pipeline->kernel);
 	cgroups_poll(&pipeline->cgroups);
+	if (pipeline->sampling)
+		waits_poll(&pipeline->waits, pipeline->watermark);
 	pool_tend(shop->prompt);
 	pool_tend(shop->patient);
 	if (shop->now - pipeline->last_tidied >= TIDY_NS)
@@ -133,10 +144,14 @@ static void publish(struct pipeline *pipeline)
 			  pool_cpu_ns(shop->patient),
 		.backend = facts->backend,
 		.mapping_source = facts->mapping_source,
+		.unpaired_waits = pipeline->waits.unpaired,
+		.profile_bytes = profile_bytes(shop->profile),
+		.window_evicted = pipeline->window.evicted,
 	};
 
-	vec_for_each(event, &shop->profile->events)
-		add_ledger(&stats.samples, &event->ledger);
+	memcpy(stats.stacks, pipeline->walker.stacks, sizeof(stats.stacks));
+	for (size_t i = 0; i < shop->profile->events.count && !shop->events[i].hidden; i++)
+		add_ledger(&stats.samples, &shop->profile->events.items[i].ledger);
 	pthread_mutex_lock(&pipeline->stats_lock);
 	pipeline->stats = stats;
 	pthread_mutex_unlock(&pipeline->stats_lock);
@@ -144,7 +159,7 @@ static void publish(struct pipeline *pipeline)
 
 static void run_round(struct pipeline *pipeline, struct delivery *delivery)
 {
-	bool advanced = delivery->watermark > pipeline->watermark;
+	bool advanced = delivery->watermark > pipeline->offered_watermark;
 
 	pipeline->shop.now = now_ns();
 	pipeline->request = pipeline->request ?: delivery->request;
@@ -157,6 +172,9 @@ static void run_round(struct pipeline *pipeline, struct delivery *delivery)
 	} while (pipeline->shop.ready.first);
 	if (advanced || pipeline->request)
 		publish(pipeline);
+	live_poll(&pipeline->live);
+	if (advanced)
+		window_poll(pipeline);
 	if (pipeline->sampling && advanced && recorder_poll(&pipeline->recorder))
 		pipeline->accounts.sealed_losses = pipeline->shop.profile->losses.count;
 	if (pipeline->request && pipeline->request->step(pipeline, pipeline->request)) {
@@ -189,6 +207,7 @@ static void connect_parts(struct pipeline *pipeline, const struct pipeline_optio
 
 	*shop = (struct workshop){
 		.capture = options->capture,
+		.events = options->events,
 		.profile = options->profile,
 		.mailbox = options->mailbox,
 		.log = &options->mailbox->log,
@@ -228,7 +247,32 @@ static void connect_parts(struct pipeline *pipeline, const struct pipeline_optio
 		.code = &pipeline->code,
 		.kernel = &pipeline->kernel,
 		.tasks = &pipeline->tasks,
+		.waits = &pipeline->waits,
+		.live = &pipeline->live,
 	};
+}
+
+static void connect_outputs(struct pipeline *pipeline, const struct pipeline_options *options)
+{
+	struct workshop *shop = &pipeline->shop;
+
+	pipeline->waits.shop = shop;
+	for (size_t i = 0; i < shop->profile->events.count; i++) {
+		if (event_has_waits(&shop->events[i])) {
+			pipeline->waits.enabled = true;
+			pipeline->waits.event = i;
+		}
+	}
+	pipeline->live = (struct live){
+		.shop = shop,
+		.naming = &pipeline->naming,
+		.queue = options->occurrences,
+		.with_processes = options->occurrences && options->live_processes,
+	};
+	pipeline->accounts =
+		(struct accounts){.shop = shop, .live = &pipeline->live, .waits = &pipeline->waits};
+	pipeline->window = (struct window){.length_ns = options->window_ns,
+					   .bytes_max = options->window_bytes};
 }
 
 int pipeline_create(const struct pipeline_options *options, struct pipeline **pipeline)
@@ -244,13 +288,14 @@ int pipeline_create(const struct pipeline_options *options, struct pipeline **pi
 	inbox_init(&created->inbox);
 	pthread_mutex_init(&created->stats_lock, NULL);
 	connect_parts(created, options);
+	connect_outputs(created, options);
 
 	struct workshop *shop = &created->shop;
 	int status = shop->prompt && shop->patient ? 0 : -ENOMEM;
 
 	if (!status && recording_fd >= 0)
 		status = recorder_init(&created->recorder, shop, take_fd(&recording_fd));
-	status = status ?: accounts_init(&created->accounts, shop)
+	status = status ?: accounts_init(&created->accounts)
 			?: kernel_frames_init(&created->kernel, shop)
 			?: thread_start(&created->thread, "bd-pipeline", run, created);
 	created->running = !status;
@@ -274,6 +319,8 @@ void pipeline_destroy(struct pipeline *pipeline)
 	inbox_deinit(&pipeline->inbox);
 	merge_deinit(&pipeline->merge);
 	walker_deinit(&pipeline->walker);
+	waits_deinit(&pipeline->waits);
+	live_deinit(&pipeline->live);
 	spaces_deinit(&pipeline->spaces);
 	code_cache_deinit(&pipeline->code);
 	kernel_frames_deinit(&pipeline->kernel);

@@ -6,6 +6,7 @@
 #include "collector/naming.h"
 #include "collector/recorder.h"
 #include "collector/walker.h"
+#include "collector/window.h"
 #include "merge/merge.h"
 
 struct pipeline_options {
@@ -16,11 +17,14 @@ struct pipeline_options {
 	struct container_names *names;
 	int recording_fd; /* or -1 */
 	/* These must outlive the pipeline. */
+	const struct event_spec *events;      /* as in the profile */
+	struct occurrence_queue *occurrences; /* NULL if nothing is live */
 	const struct named_target *named_targets;
 	size_t named_target_count;
 	const char *const *debug_dirs;
 	uint32_t label_hierarchy;
-	bool no_dwarf;
+	bool no_dwarf, live_processes;
+	uint64_t window_ns, window_bytes;
 };
 
 struct pipeline;
@@ -39,7 +43,7 @@ struct pipeline {
 	/* From here on, for its own thread alone. */
 	struct workshop shop;
 	struct merge merge;
-	uint64_t watermark;
+	uint64_t offered_watermark, watermark; /* a sweep may hold the second back */
 	struct request *request;
 	bool sampling;
 	uint64_t last_tidied;
@@ -53,6 +57,9 @@ struct pipeline {
 	struct walker walker;
 	struct accounts accounts;
 	struct recorder recorder;
+	struct waits waits;
+	struct live live;
+	struct window window;
 
 	pthread_mutex_t stats_lock;
 	struct bd_stats stats;

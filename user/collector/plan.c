@@ -8,12 +8,15 @@
 #include "base/file.h"
 #include "base/sized.h"
 #include "base/text.h"
+#include "events.h"
 
 #define DEFAULT_FREQUENCY 97
 #define DEFAULT_STACK_LIMIT (256 * KIB)
+#define DEFAULT_WINDOW_BYTES (256 * MIB)
 #define DEFAULT_METADATA_BYTES (4 * MIB)
 /* The kernel's timer goes no faster. */
 #define FREQUENCY_MAX 100000
+#define UNKNOWN_RATE 5000
 #define RING_MIN (64 * KIB)
 #define RING_MAX GIB
 #define STACK_LIMIT_MIN 256
@@ -49,7 +52,7 @@ static int check_rate(uint32_t frequency, struct bd_error *error)
 }
 
 /* Room for some tens of milliseconds of deep stacks, while the reader waits for a CPU. */
-static uint64_t default_ring_bytes(uint32_t frequency)
+static uint64_t default_ring_bytes(uint64_t frequency)
 {
 	uint64_t wanted = frequency <= 250 ? 512 * KIB : frequency <= 2500 ? 4 * MIB : 8 * MIB;
 	uint64_t share = RINGS_BUDGET / 2 / power_of_two(MAX(1, sysconf(_SC_NPROCESSORS_ONLN)));
@@ -57,8 +60,7 @@ static uint64_t default_ring_bytes(uint32_t frequency)
 	return MAX(512 * KIB, MIN(wanted, share));
 }
 
-static int choose_sizes(struct plan *plan, const struct bd_options *options, uint32_t frequency,
-			struct bd_error *error)
+static int check_options(const struct bd_options *options, struct bd_error *error)
 {
 	uint64_t stack_limit = options->stack_limit ?: DEFAULT_STACK_LIMIT;
 
@@ -67,21 +69,41 @@ static int choose_sizes(struct plan *plan, const struct bd_options *options, uin
 	if (stack_limit < STACK_LIMIT_MIN || stack_limit > STACK_LIMIT_MAX)
 		return fail(error, -ERANGE, "the stack limit must be from %d bytes to 16M",
 			    STACK_LIMIT_MIN);
-	plan->metadata_bytes = power_of_two(
-		MAX(options->metadata_size ?: DEFAULT_METADATA_BYTES, (uint64_t)getpagesize()));
+	if (options->cpu_idle > BD_IDLE_ALL)
+		return fail(error, -EINVAL, "unknown idle mode: %d", options->cpu_idle);
+	return check_rate(options->frequency, error);
+}
+
+/* Samples a second on one CPU; a guess where the event gives no rate. */
+static uint64_t expected_rate(const struct event_spec *spec)
+{
+	if (spec->hidden)
+		return 0;
+	if (spec->source != SOURCE_COUNTER)
+		return event_has_waits(spec) || !spec->frequency ? UNKNOWN_RATE : spec->frequency;
+	if (spec->attr.freq)
+		return spec->attr.sample_freq;
+	return spec->period_is_time ? NS_PER_S / spec->attr.sample_period : UNKNOWN_RATE;
+}
+
+static void choose_sizes(struct plan *plan)
+{
+	uint64_t stack_limit = plan->wanted_stack_limit ?: DEFAULT_STACK_LIMIT, rate = 0;
+
+	vec_for_each(spec, &plan->events)
+		rate += expected_rate(spec);
 	plan->ring_bytes = power_of_two(
-		options->buffer_size ? MAX(options->buffer_size, RING_MIN)
-				     : MAX(default_ring_bytes(frequency),
-					   (options->stack_limit ? 8 : 2) * stack_limit));
-	if (options->buffer_size && options->buffer_size < RING_MIN)
+		plan->buffer_size ? MAX(plan->buffer_size, RING_MIN)
+				  : MAX(default_ring_bytes(rate),
+					(plan->wanted_stack_limit ? 8 : 2) * stack_limit));
+	if (plan->buffer_size && plan->buffer_size < RING_MIN)
 		log_notice(&plan->log,
 			   "sample rings cannot be smaller than 64K, and have that size");
 	/* A sample must fit its ring, with room to spare for the next. */
 	plan->stack_limit = MIN(stack_limit, plan->ring_bytes / 2) & ~7ULL;
-	if (options->stack_limit > plan->ring_bytes / 2)
+	if (plan->wanted_stack_limit > plan->ring_bytes / 2)
 		log_notice(&plan->log, "the stack limit is lowered to %zuK, half the buffer size",
 			   plan->stack_limit / 1024);
-	return 0;
 }
 
 /* BPF and perf number processes as we do; /proc numbers them as whoever mounted it. */
@@ -101,17 +123,24 @@ int plan_init(struct plan *plan, const struct bd_options *options, struct bd_err
 {
 	struct bd_options ours = {0};
 	int status = options ? sized_read(&ours, sizeof(ours), options, error) : 0;
-	uint32_t frequency = ours.frequency ?: DEFAULT_FREQUENCY;
 
 	*plan = (struct plan){
 		.log = {ours.on_log, ours.context},
-		.period_ns = NS_PER_S / frequency,
+		.frequency = ours.frequency ?: DEFAULT_FREQUENCY,
+		.cpu_idle = ours.cpu_idle,
+		.window_ns = ours.window_ns,
+		.window_bytes = ours.window_bytes ?: DEFAULT_WINDOW_BYTES,
+		.on_occurrence = ours.on_occurrence,
+		.live_processes = ours.live_processes,
+		.buffer_size = ours.buffer_size,
+		.wanted_stack_limit = ours.stack_limit,
 		.no_dwarf = ours.no_dwarf,
 	};
-	status = status ?: check_proc(error) ?: check_rate(frequency, error)
-			?: choose_sizes(plan, &ours, frequency, error);
+	status = status ?: check_proc(error) ?: check_options(&ours, error);
 	if (status)
 		return status;
+	plan->metadata_bytes = power_of_two(
+		MAX(ours.metadata_size ?: DEFAULT_METADATA_BYTES, (uint64_t)getpagesize()));
 	plan->debug_dirs = text_list_copy(ours.debug_dirs);
 	plan->names = container_names_create(ours.host_root);
 	if (!plan->debug_dirs || !plan->names)
@@ -122,6 +151,9 @@ int plan_init(struct plan *plan, const struct bd_options *options, struct bd_err
 void plan_deinit(struct plan *plan)
 {
 	free(plan->debug_dirs);
+	vec_for_each(spec, &plan->events)
+		event_spec_deinit(spec);
+	vec_free(&plan->events);
 	if (plan->names)
 		container_names_destroy(plan->names);
 	vec_free(&plan->targets.processes);
@@ -204,12 +236,96 @@ int plan_add_target(struct plan *plan, const struct bd_target *target, struct bd
 					     : add_named(plan, &ours, error);
 }
 
-bool plan_has_targets(const struct plan *plan)
+static int check_event(const struct plan *plan, const struct event_spec *spec,
+		       struct bd_error *error)
 {
-	const struct capture_targets *targets = &plan->targets;
+	if (plan->events.count >= EVENT_MAX - 1)
+		return fail(error, -E2BIG, "at most %d events can be sampled at once",
+			    EVENT_MAX - 1);
+	if (event_has_waits(spec) && (spec->live || spec->hidden || spec->no_stack))
+		return fail(
+			error, -EINVAL,
+			"%s measures time and has no single hits: use it with `record` or `top`",
+			spec->name);
+	vec_for_each(other, &plan->events) {
+		if (strcmp(other->name, spec->name) == 0)
+			return fail(error, -EEXIST, "the event %s is given twice", spec->name);
+		if (event_has_waits(other) && event_has_waits(spec))
+			return fail(error, -EINVAL, "wall includes off-cpu: choose one of them");
+	}
+	return 0;
+}
 
-	return targets->machine || targets->by_name || targets->processes.count ||
-	       targets->cgroups.count;
+int plan_add_event(struct plan *plan, const struct bd_event *event, struct bd_error *error)
+{
+	struct event_spec spec = {0};
+	struct bd_event ours;
+	int status =
+		sized_read(&ours, sizeof(ours), event, error) ?: check_rate(ours.frequency, error);
+
+	if (status)
+		return status;
+	if (!ours.name || (ours.frequency && ours.period))
+		return fail(error, -EINVAL,
+			    "an event needs a name, and at most one of a frequency and a period");
+	status = event_spec_parse(&ours, plan->frequency, &spec, error)
+			 ?: check_event(plan, &spec, error);
+	if (!status && vec_push(&plan->events, spec))
+		status = fail_no_memory(error);
+	if (status) {
+		event_spec_deinit(&spec);
+		return status;
+	}
+
+	struct event_spec *events = plan->events.items;
+
+	for (size_t i = plan->events.count - 1; i && events[i - 1].hidden && !spec.hidden; i--) {
+		events[i] = events[i - 1];
+		events[i - 1] = spec;
+	}
+	return 0;
+}
+
+int plan_settle(struct plan *plan, struct bd_error *error)
+{
+	const struct bd_event clock = {.size = sizeof(clock), .name = "cpu-clock"};
+	const struct capture_targets *targets = &plan->targets;
+	bool has_event = plan->events.count && !plan->events.items[0].hidden;
+
+	if (!targets->machine && !targets->by_name && !targets->processes.count &&
+	    !targets->cgroups.count)
+		return fail(error, -EINVAL, "the collector has no target: add one first");
+
+	int status = has_event || plan->live_processes ? 0 : plan_add_event(plan, &clock, error);
+
+	if (!status)
+		choose_sizes(plan);
+	return status;
+}
+
+bool plan_is_live(const struct plan *plan)
+{
+	bool live = plan->live_processes;
+
+	vec_for_each(spec, &plan->events)
+		live |= spec->live;
+	return live && plan->on_occurrence;
+}
+
+static int add_profile_event(struct bd_profile *profile, const struct event_spec *spec)
+{
+	int name = strings_intern(&profile->strings, spec->name);
+	struct profile_event event = {.name = name};
+
+	if (event_has_waits(spec)) {
+		event.unit = UNIT_MICROSECONDS;
+	} else if (spec->source != SOURCE_COUNTER) {
+		event.period = spec->frequency ? 0 : spec->period;
+	} else if (!spec->attr.freq) {
+		event.period = spec->attr.sample_period;
+		event.period_is_time = spec->period_is_time;
+	}
+	return name < 0 ? name : vec_push(&profile->events, event);
 }
 
 struct bd_profile *plan_create_profile(const struct plan *plan)
@@ -224,9 +340,7 @@ struct bd_profile *plan_create_profile(const struct plan *plan)
 	int host = strings_intern(&profile->strings, system.nodename);
 	int release = strings_intern(&profile->strings, system.release);
 	int architecture = strings_intern(&profile->strings, system.machine);
-	int name = strings_intern(&profile->strings, "cpu-clock");
-	const struct profile_event event = {
-		.name = name, .period_is_time = true, .period = plan->period_ns};
+	int status = MIN(0, MIN(host, MIN(release, architecture)));
 
 	profile->info = (struct profile_info){
 		.host = host,
@@ -234,8 +348,9 @@ struct bd_profile *plan_create_profile(const struct plan *plan)
 		.architecture = architecture,
 		.cpu_count = sysconf(_SC_NPROCESSORS_ONLN),
 	};
-	if (host >= 0 && release >= 0 && architecture >= 0 && name >= 0 &&
-	    !vec_push(&profile->events, event))
+	vec_for_each(spec, &plan->events)
+		status = status ?: add_profile_event(profile, spec);
+	if (!status)
 		return profile;
 	bd_profile_destroy(profile);
 	return NULL;

@@ -6,7 +6,13 @@
 
 struct plan {
 	struct logger log;
-	uint64_t period_ns;
+	uint32_t frequency;
+	VEC(struct event_spec) events; /* the hidden ones last */
+	enum bd_cpu_idle cpu_idle;
+	uint64_t window_ns, window_bytes;
+	bd_occurrence_fn *on_occurrence;
+	bool live_processes;
+	uint64_t buffer_size, wanted_stack_limit; /* as they were given */
 	size_t ring_bytes, metadata_bytes, stack_limit;
 	char **debug_dirs;
 	bool no_dwarf;
@@ -19,7 +25,11 @@ struct plan {
 int plan_init(struct plan *plan, const struct bd_options *options, struct bd_error *error);
 void plan_deinit(struct plan *plan);
 int plan_add_target(struct plan *plan, const struct bd_target *target, struct bd_error *error);
-bool plan_has_targets(const struct plan *plan);
+int plan_add_event(struct plan *plan, const struct bd_event *event, struct bd_error *error);
+/* Once all has been added: fills in the default event, and the sizes that follow from the events.
+ */
+int plan_settle(struct plan *plan, struct bd_error *error);
+bool plan_is_live(const struct plan *plan);
 
 /* An empty profile with the plan's events, on this machine. NULL without memory. */
 struct bd_profile *plan_create_profile(const struct plan *plan);

@@ -18,6 +18,8 @@ static bool step_start(struct pipeline *pipeline, struct request *request)
 	request->status = capture_start_sampling(pipeline->shop.capture,
 						 ((struct start_request *)request)->error);
 	pipeline->sampling = !request->status;
+	if (pipeline->sampling)
+		waits_poll(&pipeline->waits, 0);
 	return true;
 }
 
@@ -30,7 +32,7 @@ int request_start(struct pipeline *pipeline, struct bd_error *error)
 
 struct timed_request {
 	struct request request;
-	uint64_t time;
+	uint64_t from, time;
 	size_t frame_count; /* once the samples are all there */
 	struct bd_profile *profile;
 };
@@ -40,11 +42,14 @@ static bool step_stop(struct pipeline *pipeline, struct request *request)
 	uint64_t time = ((struct timed_request *)request)->time;
 
 	pipeline->sampling = false;
-	if (pipeline->watermark != UINT64_MAX || walker_is_behind(&pipeline->walker, UINT64_MAX))
+	if (pipeline->watermark != UINT64_MAX || walker_is_behind(&pipeline->walker, UINT64_MAX) ||
+	    pipeline->live.first)
 		return false;
 	pipeline->shop.profile->info.end = time;
 	pipeline->repairs.closed = true;
 	accounts_close(&pipeline->accounts, time);
+	waits_slice(&pipeline->waits, time);
+	live_poll(&pipeline->live);
 	capture_detach(pipeline->shop.capture);
 	return true;
 }
@@ -56,11 +61,13 @@ void request_stop(struct pipeline *pipeline, uint64_t time)
 	pipeline_run(pipeline, &stop.request);
 }
 
-static bool is_earlier(const struct bd_profile *profile, const struct profile_sample *sample,
-		       void *time)
+static bool is_within(const struct bd_profile *profile, const struct profile_sample *sample,
+		      void *context)
 {
+	const struct timed_request *span = context;
+
 	(void)profile;
-	return sample->time < *(const uint64_t *)time;
+	return sample->time >= span->from && sample->time <= span->time;
 }
 
 /* True once the samples from before the request's time are all in the profile, and named. */
@@ -72,23 +79,48 @@ static bool has_caught_up(struct pipeline *pipeline, struct timed_request *timed
 	return naming_is_done(&pipeline->naming, timed->frame_count);
 }
 
+static void trim(struct bd_profile *profile, const struct event_spec *events, uint64_t start,
+		 uint64_t end)
+{
+	struct profile_info *info = &profile->info;
+
+	while (profile->events.count && events[profile->events.count - 1].hidden)
+		profile->events.count--;
+	profile_drop_losses(profile, start);
+	info->wall_start += start - info->start;
+	info->start = start;
+	info->end = end;
+}
+
 static bool step_snapshot(struct pipeline *pipeline, struct request *request)
 {
 	struct timed_request *snapshot = (struct timed_request *)request;
+	const struct profile_info *info = &pipeline->shop.profile->info;
 
 	if (!has_caught_up(pipeline, snapshot))
 		return false;
-	snapshot->profile = profile_select(pipeline->shop.profile, is_earlier, &snapshot->time);
+	/* Open waits are counted up to where the merge has come, so the snapshot goes as far. */
+	if (pipeline->sampling && pipeline->waits.enabled) {
+		snapshot->time = pipeline->watermark;
+		waits_slice(&pipeline->waits, snapshot->time);
+	}
+
+	uint64_t end = MIN(info->end, snapshot->time);
+
+	snapshot->from =
+		MIN(end, MAX(snapshot->from, window_start(&pipeline->window, info->start, end)));
+	snapshot->profile = profile_select(pipeline->shop.profile, is_within, snapshot);
 	if (snapshot->profile)
-		snapshot->profile->info.end = MIN(snapshot->profile->info.end, snapshot->time);
+		trim(snapshot->profile, pipeline->shop.events, snapshot->from, end);
 	else
 		request->status = -ENOMEM;
 	return true;
 }
 
-int request_snapshot(struct pipeline *pipeline, uint64_t time, struct bd_profile **profile)
+int request_snapshot(struct pipeline *pipeline, uint64_t from, uint64_t time,
+		     struct bd_profile **profile)
 {
-	struct timed_request snapshot = {{.step = step_snapshot}, .time = time};
+	struct timed_request snapshot = {{.step = step_snapshot}, .from = from, .time = time};
 	int status = pipeline_run(pipeline, &snapshot.request);
 
 	if (!status)

@@ -83,3 +83,8 @@ int tasks_find(struct tasks *tasks, const struct record *sample, struct waiter *
 		*slot = (struct task_slot){key, task + 1};
 	return task;
 }
+
+void tasks_forget(struct tasks *tasks)
+{
+	memset(tasks->slots, 0, sizeof(tasks->slots));
+}

@@ -25,3 +25,5 @@ struct tasks {
 
 /* Returns the task's index, MUST_WAIT or -ENOMEM. */
 int tasks_find(struct tasks *tasks, const struct record *sample, struct waiter *waiter);
+/* For a new profile. */
+void tasks_forget(struct tasks *tasks);

@@ -24,6 +24,11 @@ struct walk {
 	VEC(uint32_t) frames; /* innermost first */
 	struct unwind_walk unwind;
 	enum bd_cut cut;
+	size_t kernel_depth;
+	int stack; /* negative until it is finished */
+	/* Who else is waiting for it, or NULL. */
+	struct wait *wait;
+	struct live_entry *live;
 };
 
 static void free_walk(struct walk *walk)
@@ -38,6 +43,10 @@ static void retire(struct walker *walker, struct walk *walk)
 	*(walk->older ? &walk->older->newer : &walker->oldest) = walk->newer;
 	*(walk->newer ? &walk->newer->older : &walker->newest) = walk->older;
 	walker->waiting_bytes -= walk->sample->bytes + sizeof(*walk);
+	if (walk->wait)
+		waits_resolve(walker->waits, walk->wait, walk->stack, walk->task);
+	if (walk->live)
+		live_resolve(walk->live, walk->stack, walk->task);
 	space_view_release(&walk->view);
 	free(walk->sample);
 	free_walk(walker->spare);
@@ -69,7 +78,7 @@ static int take_view(struct walker *walker, struct walk *walk, struct waiter *wa
 
 static int end_unmapped(struct walker *walker, struct walk *walk, bool lost)
 {
-	bool is_leaf = walk->frames.count == walk->sample->sample.kernel_depth;
+	bool is_leaf = walk->frames.count == walk->kernel_depth;
 
 	if (is_leaf && !lost)
 		repairs_doubt(walker->repairs, walk->sample);
@@ -117,10 +126,11 @@ static int unwind_user(struct walker *walker, struct walk *walk, struct waiter *
 	return 0;
 }
 
-static int store(struct walker *walker, const struct walk *walk)
+static int store(struct walker *walker, struct walk *walk)
 {
 	struct bd_profile *profile = walker->shop->profile;
 	const struct record *record = walk->sample;
+	const struct event_spec *event = &walker->shop->events[record->sample.event];
 	enum bd_cut cut = walk->cut
 				  ?: record->sample.kernel_stack_cut ? BD_CUT_STACK_LIMIT
 								     : BD_CUT_NONE;
@@ -128,14 +138,24 @@ static int store(struct walker *walker, const struct walk *walk)
 
 	if (stack < 0)
 		return stack;
-	return vec_push(&profile->samples, (struct profile_sample){
-						   .time = record->time,
-						   .weight = record->sample.weight,
-						   .stack = stack,
-						   .task = walk->task,
-						   .event = record->sample.event,
-						   .cpu = record->cpu,
-					   });
+	walk->stack = stack;
+	if (event->hidden)
+		return 0;
+	walker->stacks[cut]++;
+	if (record->sample.wait_half)
+		return 0;
+	return vec_push(
+		&profile->samples,
+		(struct profile_sample){
+			.time = record->time,
+			.weight = event->source == SOURCE_WALL
+					  ? (event->attr.sample_period + NS_PER_US / 2) / NS_PER_US
+					  : 1,
+			.stack = stack,
+			.task = walk->task,
+			.event = record->sample.event,
+			.cpu = record->cpu,
+		});
 }
 
 static int advance(struct walker *walker, struct walk *walk, struct waiter *waiter)
@@ -153,9 +173,9 @@ static int advance(struct walker *walker, struct walk *walk, struct waiter *wait
 		status = vec_reserve(&walk->frames, sample->kernel_depth)
 				 ?: kernel_frames_find(walker->kernel, walk->sample, waiter,
 						       walk->frames.items);
-		if (status)
+		if (status < 0)
 			return status;
-		walk->frames.count = sample->kernel_depth;
+		walk->frames.count = walk->kernel_depth = status;
 		walk->stage++;
 	}
 	if (walk->stage == STAGE_TASK) {
@@ -197,6 +217,9 @@ void walker_add(struct walker *walker, struct record *sample)
 	walk->waiting_since = 0;
 	walk->frames.count = 0;
 	walk->cut = BD_CUT_NONE;
+	walk->stack = -1;
+	walk->wait = sample->sample.wait_half ? waits_begin(walker->waits, sample) : NULL;
+	walk->live = live_add_sample(walker->live, sample);
 	*(walk->older ? &walk->older->newer : &walker->oldest) = walk;
 	walker->newest = walk;
 	walker->waiting_bytes += sample->bytes + sizeof(*walk);
@@ -217,4 +240,14 @@ void walker_resume(struct walker *walker)
 bool walker_is_behind(const struct walker *walker, uint64_t time)
 {
 	return walker->oldest && walker->oldest->sample->time < time;
+}
+
+void walker_carry(struct walker *walker, struct selection *selection)
+{
+	for (struct walk *walk = walker->oldest; walk; walk = walk->newer) {
+		vec_for_each(frame, &walk->frames)
+			*frame = selection_frame(selection, *frame);
+		if (walk->stage > STAGE_TASK)
+			walk->task = selection_task(selection, walk->task);
+	}
 }

@@ -6,8 +6,10 @@
 
 #include "collector/code.h"
 #include "collector/kernel_frames.h"
+#include "collector/live.h"
 #include "collector/repairs.h"
 #include "collector/tasks.h"
+#include "collector/waits.h"
 
 struct walk;
 
@@ -18,10 +20,13 @@ struct walker {
 	struct code_cache *code;
 	struct kernel_frames *kernel;
 	struct tasks *tasks;
+	struct waits *waits;
+	struct live *live;
 
 	struct walk *oldest, *newest; /* all that are unfinished, as they left the merge */
 	size_t waiting_bytes;
 	struct walk *spare;
+	uint64_t stacks[BD_CUT_SLOTS]; /* how many have been finished, by enum bd_cut */
 };
 
 void walker_deinit(struct walker *walker);
@@ -32,3 +37,4 @@ void walker_add(struct walker *walker, struct record *sample);
 void walker_resume(struct walker *walker);
 /* Whether a sample from before `time` is unfinished. */
 bool walker_is_behind(const struct walker *walker, uint64_t time);
+void walker_carry(struct walker *walker, struct selection *selection);

@@ -37,7 +37,8 @@ static inline void wait_queue_move(struct wait_queue *to, struct wait_queue *fro
 
 struct workshop {
 	struct capture *capture;
-	struct bd_profile *profile;
+	const struct event_spec *events; /* as in the profile, the hidden ones last */
+	struct bd_profile *profile;	 /* a window replaces it now and then */
 	struct mailbox *mailbox;
 	const struct logger *log;
 	/* For what samples wait on, or what may vanish; and for work that can take its time. */

@@ -46,12 +46,29 @@ struct mapping_record {
 	const char *fs_path;	   /* from the root of the file's own file system; may be empty */
 };
 
+enum wait_half {
+	WAIT_NONE,
+	WAIT_BEGINS, /* its weight is the number of waits that it stands for */
+	WAIT_ENDS,   /* only a tid and a time; its weight is the time since the wake-up */
+};
+
+enum wait_state {
+	WAIT_SLEEP,
+	WAIT_IO,
+	WAIT_RUNNABLE,
+};
+
 struct sample_record {
 	uint16_t event;
 	bool has_user, is_32_bit;
 	uint32_t lane; /* samples are numbered for each lane and event */
 	uint64_t sequence;
 	uint64_t weight;
+	enum wait_half wait_half;
+	enum wait_state wait_state;
+	bool wait_was_found; /* by a sweep: it came through no ring, and has no number */
+	const void *fields;  /* a tracepoint's record */
+	size_t fields_size;
 	uint64_t cgroup, label_cgroup; /* ids in cgroup v2, and in one v1 hierarchy */
 	char process_name[RECORD_COMM_SIZE];
 	const uint64_t *kernel_stack; /* innermost first */
@@ -83,6 +100,12 @@ struct record {
 			uint64_t parent_space; /* equal to `space` if they share it */
 			uint32_t parent_pid, parent_tid;
 		} fork;
+		struct {
+			const char *path; /* NULL or empty if unknown */
+		} exec;
+		struct {
+			int status; /* as wait() gives it; negative if unknown */
+		} exit;
 		struct {
 			bool changing; /* a mapping is in place whose version is still to come */
 		} alive;

@@ -83,6 +83,10 @@ struct bd_stats {
 	uint64_t cpu_ns; /* spent by the collector's threads */
 	const char *backend;
 	const char *mapping_source;
+	uint64_t stacks[BD_CUT_SLOTS]; /* all that were ever unwound, by enum bd_cut */
+	uint64_t unpaired_waits;       /* halves of off-CPU samples that met no partner */
+	uint64_t profile_bytes;	       /* the memory that the samples and their tables take */
+	uint64_t window_evicted;       /* samples that the window's memory limit has cost */
 };
 
 /* ---- Profiles ---- */
@@ -218,6 +222,71 @@ BD_API int bd_profile_symbolize(struct bd_profile *profile, const struct bd_symb
 
 struct bd_collector;
 
+enum bd_field_kind {
+	BD_FIELD_UNSIGNED,
+	BD_FIELD_SIGNED, /* `number` is an int64_t */
+	BD_FIELD_ADDRESS,
+	BD_FIELD_TEXT,
+};
+
+struct bd_field {
+	const char *name;
+	enum bd_field_kind kind;
+	uint64_t number;
+	const char *text;
+};
+
+enum bd_frame_kind {
+	BD_FRAME_UNKNOWN,
+	BD_FRAME_NATIVE,
+	BD_FRAME_KERNEL,
+	BD_FRAME_JIT, /* generated or interpreted code */
+};
+
+struct bd_frame {
+	enum bd_frame_kind kind;
+	const char *name, *file, *module; /* empty where unknown */
+	uint32_t line;
+	bool inlined;
+	uint64_t address, function_start; /* within the module */
+};
+
+enum bd_occurrence_kind {
+	BD_OCCURRENCE_SAMPLE, /* of a live event */
+	BD_OCCURRENCE_FORK,   /* of a process, as the child */
+	BD_OCCURRENCE_EXEC,
+	BD_OCCURRENCE_MMAP, /* of executable memory */
+	BD_OCCURRENCE_EXIT,
+	BD_OCCURRENCE_LOSS, /* its fields tell of what, how many, and why */
+};
+
+/* Valid during the callback. Every string is valid UTF-8 with no control characters. */
+struct bd_occurrence {
+	size_t size;
+	enum bd_occurrence_kind kind;
+	const char *event; /* its name; or "fork", "exec", "mmap", "exit" or "lost" */
+	uint64_t time;
+	uint32_t cpu;
+	int pid, tid;
+	const char *comm;
+	const char *container; /* of a sample: its name or id; or empty */
+	const struct bd_field *fields;
+	size_t field_count;
+	const struct bd_frame *frames; /* innermost first */
+	size_t frame_count;
+	enum bd_cut cut;
+};
+
+/* Called in order of time, within milliseconds. It must not call the collector's functions. */
+typedef void bd_occurrence_fn(void *context, const struct bd_occurrence *occurrence);
+
+/* What to keep of an idle CPU, when the whole machine is the target. */
+enum bd_cpu_idle {
+	BD_IDLE_INTERRUPTS, /* the interrupts and softirqs that it serves */
+	BD_IDLE_NONE,
+	BD_IDLE_ALL,
+};
+
 struct bd_options {
 	size_t size;
 	uint32_t frequency;	       /* samples a second of CPU time; 97 by default */
@@ -229,6 +298,21 @@ struct bd_options {
 	bool no_dwarf;		       /* symbol tables only: no lines or inlined frames */
 	bd_log_fn *on_log;	       /* called only from within the collector's functions */
 	void *context;
+	enum bd_cpu_idle cpu_idle;
+	uint64_t window_ns;    /* keep only this much of the past; everything by default */
+	uint64_t window_bytes; /* and less of it, past this much memory; 256 MiB by default */
+	bd_occurrence_fn *on_occurrence; /* called only from within the collector's functions */
+	bool live_processes;		 /* forks, execs, mappings and exits are occurrences */
+};
+
+struct bd_event {
+	size_t size;
+	const char *name;   /* as `backdraft record -e` takes it */
+	uint32_t frequency; /* at most one of these two; by default the options' frequency, */
+	uint64_t period;    /* or every hit of a tracepoint or probe */
+	bool live;	    /* each sample is an occurrence too */
+	bool no_stack;
+	bool hidden; /* left out of profiles and of the summed ledger, as for a trigger */
 };
 
 enum bd_target_kind {
@@ -257,8 +341,14 @@ BD_API void bd_collector_destroy(struct bd_collector *collector);
 BD_API int bd_collector_add_target(struct bd_collector *collector, const struct bd_target *target,
 				   struct bd_error *error);
 /*
- * Before bd_collector_start(). Streams a recording to a duplicate of `fd`, at least a block a
- * second. A failure to write does not end collecting.
+ * Before bd_collector_start(). Events are numbered as they are added, hidden ones aside. With none
+ * that is not hidden, there is cpu-clock, unless `live_processes` is set.
+ */
+BD_API int bd_collector_add_event(struct bd_collector *collector, const struct bd_event *event,
+				  struct bd_error *error);
+/*
+ * Before bd_collector_start(), and without a window. Streams a recording to a duplicate of `fd`, at
+ * least a block a second. A failure to write does not end collecting.
  */
 BD_API int bd_collector_record(struct bd_collector *collector, int fd, struct bd_error *error);
 /*
@@ -277,9 +367,16 @@ BD_API int bd_collector_step(struct bd_collector *collector, struct bd_error *er
 BD_API int bd_collector_stop(struct bd_collector *collector, struct bd_error *error);
 
 BD_API int bd_collector_stats(struct bd_collector *collector, struct bd_stats *stats);
-/* A named copy of what has been delivered so far, for the caller to destroy. */
+/*
+ * A named copy of the samples up to now, or of the window, for the caller to destroy. Its ledgers
+ * count from the start. It waits for names, which can take seconds for a large program.
+ */
 BD_API int bd_collector_snapshot(struct bd_collector *collector, struct bd_profile **profile,
 				 struct bd_error *error);
+
+/* The same, without the samples from before `from`. */
+BD_API int bd_collector_snapshot_from(struct bd_collector *collector, uint64_t from,
+				      struct bd_profile **profile, struct bd_error *error);
 
 #ifdef __cplusplus
 }

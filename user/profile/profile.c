@@ -133,3 +133,21 @@ int profile_name_frame(struct bd_profile *profile, uint32_t frame, const struct 
 	profile->frames.items[frame].line_count = count;
 	return 0;
 }
+
+#define table_bytes(table) ((table)->count * sizeof(*(table)->items))
+
+size_t profile_bytes(const struct bd_profile *profile)
+{
+	/* What malloc adds to each string, and its pointer. */
+	const size_t string_overhead = 24;
+	size_t slots = profile->module_index.capacity + profile->frame_index.capacity +
+		       profile->stack_index.capacity + profile->task_index.capacity +
+		       profile->strings.index.capacity;
+
+	return profile->strings.bytes + string_overhead * profile->strings.texts.count +
+	       slots * sizeof(struct index_slot) + table_bytes(&profile->modules) +
+	       table_bytes(&profile->frames) + table_bytes(&profile->lines) +
+	       table_bytes(&profile->stacks) + table_bytes(&profile->stack_frames) +
+	       table_bytes(&profile->tasks) + table_bytes(&profile->samples) +
+	       table_bytes(&profile->losses);
+}

@@ -164,3 +164,8 @@ typedef bool sample_filter_fn(const struct bd_profile *profile, const struct pro
  */
 struct bd_profile *profile_select(const struct bd_profile *profile, sample_filter_fn *keep,
 				  void *context);
+/* Drops the losses that ended before a time, and those of events that are no longer there. */
+void profile_drop_losses(struct bd_profile *profile, uint64_t before);
+
+/* Roughly the memory that it fills. */
+size_t profile_bytes(const struct bd_profile *profile);

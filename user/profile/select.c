@@ -1,17 +1,7 @@
 /* Copying some of a profile's samples, with just the table entries that they use. */
-#include "base/util.h"
-#include "profile/profile.h"
+#include "profile/selection.h"
 
-struct selection {
-	const struct bd_profile *from;
-	struct bd_profile *to;
-	/* Each maps an old index to the new one, or to 0 until the entry is copied. */
-	uint32_t *strings, *modules, *frames;
-	/* Index 0 is an ordinary entry in these two, so they hold the new index plus one. */
-	uint32_t *stacks, *tasks;
-	VEC(uint32_t) scratch;
-	bool failed;
-};
+#include "base/util.h"
 
 static uint32_t checked(struct selection *selection, int index)
 {
@@ -42,7 +32,7 @@ static uint32_t copy_module(struct selection *selection, uint32_t index)
 	return selection->modules[index];
 }
 
-static uint32_t copy_frame(struct selection *selection, uint32_t index)
+uint32_t selection_frame(struct selection *selection, uint32_t index)
 {
 	struct bd_profile *to = selection->to;
 	struct profile_frame frame;
@@ -67,7 +57,7 @@ static uint32_t copy_frame(struct selection *selection, uint32_t index)
 	return selection->frames[index] = copy;
 }
 
-static uint32_t copy_stack(struct selection *selection, uint32_t index)
+uint32_t selection_stack(struct selection *selection, uint32_t index)
 {
 	const struct profile_stack *stack = &selection->from->stacks.items[index];
 
@@ -77,7 +67,7 @@ static uint32_t copy_stack(struct selection *selection, uint32_t index)
 
 		if (!copy) {
 			for (size_t i = 0; i < stack->depth; i++)
-				selection->scratch.items[i] = copy_frame(selection, frames[i]);
+				selection->scratch.items[i] = selection_frame(selection, frames[i]);
 			copy = profile_intern_stack(selection->to, selection->scratch.items,
 						    stack->depth, stack->cut);
 		}
@@ -86,7 +76,7 @@ static uint32_t copy_stack(struct selection *selection, uint32_t index)
 	return selection->stacks[index] - 1;
 }
 
-static uint32_t copy_task(struct selection *selection, uint32_t index)
+uint32_t selection_task(struct selection *selection, uint32_t index)
 {
 	if (!selection->tasks[index]) {
 		struct profile_task task = selection->from->tasks.items[index];
@@ -136,8 +126,8 @@ static void copy_samples(struct selection *selection, sample_filter_fn *keep, vo
 
 		if (keep && !keep(selection->from, sample, context))
 			continue;
-		copy.stack = copy_stack(selection, sample->stack);
-		copy.task = copy_task(selection, sample->task);
+		copy.stack = selection_stack(selection, sample->stack);
+		copy.task = selection_task(selection, sample->task);
 		checked(selection, vec_push(&selection->to->samples, copy));
 		if (selection->failed)
 			return;
@@ -148,27 +138,52 @@ static void copy_samples(struct selection *selection, sample_filter_fn *keep, vo
 		vec_sort(&selection->to->samples, compare_times);
 }
 
-struct bd_profile *profile_select(const struct bd_profile *profile, sample_filter_fn *keep,
-				  void *context)
+bool selection_begin(struct selection *selection, const struct bd_profile *profile,
+		     sample_filter_fn *keep, void *context)
 {
 	size_t entries = strings_count(&profile->strings) + profile->modules.count +
 			 profile->frames.count + profile->stacks.count + profile->tasks.count;
-	uint32_t *indexes = calloc(entries, sizeof(*indexes));
-	struct selection selection = {.from = profile, .to = profile_create()};
 
-	selection.failed = !indexes || !selection.to;
-	if (!selection.failed) {
-		selection.strings = indexes;
-		selection.modules = selection.strings + strings_count(&profile->strings);
-		selection.frames = selection.modules + profile->modules.count;
-		selection.stacks = selection.frames + profile->frames.count;
-		selection.tasks = selection.stacks + profile->stacks.count;
-		copy_description(&selection);
-		copy_samples(&selection, keep, context);
+	*selection = (struct selection){.from = profile,
+					.to = profile_create(),
+					.strings = calloc(entries, sizeof(uint32_t))};
+	selection->failed = !selection->strings || !selection->to;
+	if (selection->failed)
+		return false;
+	selection->modules = selection->strings + strings_count(&profile->strings);
+	selection->frames = selection->modules + profile->modules.count;
+	selection->stacks = selection->frames + profile->frames.count;
+	selection->tasks = selection->stacks + profile->stacks.count;
+	copy_description(selection);
+	copy_samples(selection, keep, context);
+	return !selection->failed;
+}
+
+struct bd_profile *selection_end(struct selection *selection)
+{
+	free(selection->strings);
+	vec_free(&selection->scratch);
+	if (selection->failed)
+		bd_profile_destroy(TAKE(selection->to));
+	return selection->to;
+}
+
+struct bd_profile *profile_select(const struct bd_profile *profile, sample_filter_fn *keep,
+				  void *context)
+{
+	struct selection selection;
+
+	selection_begin(&selection, profile, keep, context);
+	return selection_end(&selection);
+}
+
+void profile_drop_losses(struct bd_profile *profile, uint64_t before)
+{
+	size_t kept = 0;
+
+	vec_for_each(loss, &profile->losses) {
+		if (loss->end >= before && loss->event < MAX(profile->events.count, 1))
+			profile->losses.items[kept++] = *loss;
 	}
-	free(indexes);
-	vec_free(&selection.scratch);
-	if (selection.failed)
-		bd_profile_destroy(TAKE(selection.to));
-	return selection.to;
+	profile->losses.count = kept;
 }

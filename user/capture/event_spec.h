@@ -1,0 +1,64 @@
+/* An event, from its spelling to what the kernel needs to know of it. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "backdraft.h"
+
+enum event_source {
+	SOURCE_COUNTER,	   /* a software or hardware event, opened on every CPU */
+	SOURCE_TRACEPOINT, /* these three are opened once, and fire on every CPU */
+	SOURCE_KPROBE,
+	SOURCE_UPROBE,
+	SOURCE_OFF_CPU,
+	SOURCE_WALL, /* off-CPU time, and the clock in `attr` */
+};
+
+struct event_spec {
+	char *name;
+	enum event_source source;
+	/*
+	 * Its type, configuration and modifiers; for a counter also its rate. A probe's name or
+	 * path lives as long as the spec.
+	 */
+	struct perf_event_attr attr;
+	/* For the sources that are opened once: every `period`th hit, or `frequency` a second. */
+	uint64_t period;
+	uint32_t frequency;
+	bool period_is_time; /* a counter's `attr.sample_period` is in nanoseconds */
+	size_t fields_size;  /* the bytes of a tracepoint's record that hold its fields */
+	bool live, no_stack, hidden;
+};
+
+/*
+ * `default_frequency` is for an event that gives no rate and needs one. On failure too, the caller
+ * deinitializes `spec`.
+ */
+int event_spec_parse(const struct bd_event *event, uint32_t default_frequency,
+		     struct event_spec *spec, struct bd_error *error);
+void event_spec_deinit(struct event_spec *spec);
+
+static inline bool event_has_waits(const struct event_spec *spec)
+{
+	return spec->source == SOURCE_OFF_CPU || spec->source == SOURCE_WALL;
+}
+
+static inline bool event_has_counter(const struct event_spec *spec)
+{
+	return spec->source == SOURCE_COUNTER || spec->source == SOURCE_WALL;
+}
+
+/* Says why perf_event_open() refused the event with `code`, and what to do. Returns `code`. */
+int event_spec_refused(const struct event_spec *spec, int code, struct bd_error *error);
+
+#define EVENT_FIELDS_MAX 64
+
+struct event_fields {
+	struct bd_field items[EVENT_FIELDS_MAX];
+	size_t count;
+	char text[8192]; /* what the items point into */
+};
+
+/* Decodes a tracepoint's record, which may be cut short. */
+void event_spec_decode(const struct event_spec *spec, const void *record, size_t size,
+		       struct event_fields *fields);

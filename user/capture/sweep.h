@@ -1,0 +1,19 @@
+/*
+ * Finds the threads that are blocked in a wait which is not being timed: one that began before
+ * sampling did, was passed over, or was lost. Their stacks are read from outside.
+ */
+#pragma once
+
+#include "capture/clock.h"
+
+struct sweep {
+	int sweep_link, recount_link; /* owned */
+	struct record_clock clock;
+	size_t stack_limit;
+
+	struct record_list samples; /* each begins a wait */
+};
+
+/* May block. */
+int sweep_take(struct sweep *sweep);
+void sweep_deinit(struct sweep *sweep);

@@ -1,0 +1,28 @@
+/*
+ * profile_select() in steps, for an owner that holds indexes into the old profile and needs those
+ * entries in the new one too. A failure sticks, and shows at the end.
+ */
+#pragma once
+
+#include "profile/profile.h"
+
+struct selection {
+	const struct bd_profile *from;
+	struct bd_profile *to;
+	/* Each maps an old index to the new one, or to 0 until the entry is copied. */
+	uint32_t *strings, *modules, *frames;
+	/* Index 0 is an ordinary entry in these two, so they hold the new index plus one. */
+	uint32_t *stacks, *tasks;
+	VEC(uint32_t) scratch;
+	bool failed;
+};
+
+/* Copies the samples. After false, only selection_end() may be called. */
+bool selection_begin(struct selection *selection, const struct bd_profile *profile,
+		     sample_filter_fn *keep, void *context);
+/* Each copies an entry if need be, and returns its new index. */
+uint32_t selection_frame(struct selection *selection, uint32_t index);
+uint32_t selection_stack(struct selection *selection, uint32_t index);
+uint32_t selection_task(struct selection *selection, uint32_t index);
+/* The new profile, or NULL. */
+struct bd_profile *selection_end(struct selection *selection);
