@@ -2,7 +2,7 @@
 
     make c-tests && PYTHONPATH=tests /usr/bin/python3 tests/bench/viewer.py [PAGE.html]
 
-CPU time is that of the page's main thread. Unlike the wall clock, it holds on a busy machine.
+CPU time is that of the page's whole process. Unlike the wall clock, it holds on a busy machine.
 """
 
 import collections
@@ -30,7 +30,7 @@ WATCH_FRAMES = """{
 
 def cpu_ms(page):
     metrics = page.call("Performance.getMetrics")["metrics"]
-    return 1000 * next(metric["value"] for metric in metrics if metric["name"] == "ThreadTime")
+    return 1000 * next(metric["value"] for metric in metrics if metric["name"] == "ProcessTime")
 
 
 def run(browser, path, results):
@@ -39,15 +39,14 @@ def run(browser, path, results):
         wall = 1000 * (time.monotonic() - start)
         page.call("Performance.enable")
 
-        def note(name, wall, cpu):
-            results[name].append((wall, cpu, page.evaluate("Math.max(...frameTimes.splice(0))")))
-
         def measure(name, action):
+            page.evaluate("frameTimes.length = 0")
             cpu, start = cpu_ms(page), time.monotonic()
             action()
-            note(name, 1000 * (time.monotonic() - start), cpu_ms(page) - cpu)
+            spent = 1000 * (time.monotonic() - start), cpu_ms(page) - cpu
+            results[name].append((*spent, page.evaluate("Math.max(...frameTimes)")))
 
-        note("open", wall, cpu_ms(page))
+        results["open"].append((wall, cpu_ms(page)))
         graph = page.box("#graph")
         measure("zoom in", lambda: page.click((graph["x"] + 20, graph["bottom"] - 140)))
         measure("zoom out", lambda: page.press("Escape"))

@@ -53,6 +53,7 @@ def test_graph_shows_stacks_widest_first_with_a_colour_for_each_kind(page):
 def test_hover_gives_weights_binary_file_and_line(page):
     text = tooltip(page, frame(page, "parse"))
     assert "User · /usr/bin/app Total 36.4% 400 samples ≈ 400 ms Self 27.3% 300 samples" in text
+    assert "All its calls 45.5% 500 samples" in text
     assert re.search(r"parse\.c:\d+", text)
 
 

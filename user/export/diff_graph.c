@@ -95,7 +95,7 @@ int diff_graph_svg(const struct diff *diff, const char *title, struct writer *ou
 					 node->total.before + node->total.after};
 
 		/* Rounding must not make a frame wider than the one that it stands on. */
-		if (node->depth)
+		if (node->parent < tree.nodes.count)
 			copy.weight = MIN(copy.weight, tree.nodes.items[node->parent].weight);
 		if (vec_push(&tree.nodes, copy))
 			return fail_no_memory(error);

@@ -206,6 +206,8 @@ int figure_graph(struct figure *figure, const struct call_tree *tree, look_fn *l
 	graph.box_of = calloc(tree->nodes.count, sizeof(*graph.box_of));
 	if (!graph.box_of || choose_boxes(&graph, tree))
 		return -ENOMEM;
+	if (!graph.boxes.items)
+		return 0;
 	vec_for_each(box, &graph.boxes) {
 		look_of(context, box->node, &look);
 		box->name = look.name;

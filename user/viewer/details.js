@@ -18,8 +18,9 @@ const NEIGHBOURS_LISTED = 100;
  * @param {EventInfo} event
  * @param {CallTree} tree
  * @param {TreeNode} node
+ * @param {number} everywhere its function's weight, along all paths
  */
-export function describeFrame(profile, event, tree, node) {
+export function describeFrame(profile, event, tree, node, everywhere) {
   const { names, modules } = profile;
   const kind = names.kinds[node.name];
   const { bySite, self } = tree.breakDown(node);
@@ -40,6 +41,7 @@ export function describeFrame(profile, event, tree, node) {
     figures([
       row("Total", node.total),
       tree.step > 0 && kind < CUT && row("Self", self),
+      everywhere > node.total && row("All its calls", everywhere),
       Boolean(parent?.parent) && ["Of parent", formatShare(node.total, parent?.total ?? 0), ""],
     ]),
     ...places

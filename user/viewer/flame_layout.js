@@ -89,9 +89,14 @@ export class Labeller {
    */
   fit(context, text, room) {
     if (this.prefix(context, text, room) === text) return text;
-    // Siblings share their namespaces. It is the last part of a name that tells them apart.
-    const tail = /^[\w:./]+(?:::|\.(?=[A-Z(]))(?!$)/.exec(text);
-    if (tail) text = `…${text.slice(tail[0].length)}`;
+    // Siblings share their namespace or binary. It is the last part of a name that tells them apart.
+    const tail = /^(?:[\w:./]+(?:::|\.(?=[A-Z(]))|\[.*(?=\+0x))(?!$)/.exec(text);
+    if (tail) {
+      const last = `…${text.slice(tail[0].length)}`;
+      const spare = room - context.measureText(last).width;
+      if (spare >= 0) return this.prefix(context, tail[0], spare) + last;
+      if (text[0] !== "[") text = last;
+    }
     return this.prefix(context, text, room) === text
       ? text
       : `${this.prefix(context, text, room - 10)}…`;

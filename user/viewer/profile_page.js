@@ -137,10 +137,19 @@ export class ProfilePage {
     });
   }
 
+  /** @param {View} view */
+  sums({ stacks, selection }) {
+    return this.stages.run("sums", [selection, stacks], () => {
+      const weights = weighStacks(this.profile, selection);
+      return { weights, ...weighFunctions(this.profile, stacks, weights) };
+    });
+  }
+
   /** @param {TreeNode} node */
   describe(node) {
+    const view = this.view();
     const tree = /** @type {CallTree} */ (this.shell.flame.scene.tree);
-    return describeFrame(this.profile, this.view().event, tree, node);
+    return describeFrame(this.profile, view.event, tree, node, this.sums(view).total[node.name]);
   }
 
   render() {
@@ -154,8 +163,11 @@ export class ProfilePage {
     byId("recursion").ariaPressed = String(!state.recursion);
     byId("amount").textContent = describeWeight(event, selection.total);
     stages.run("event", [event], () => this.showEvent(event));
-    stages.run("menus", [selection], () => this.showMenus(view));
-    if (!state.table) this.showFunctions(view);
+    // Only the graph follows a drag. The rest catches up at its end.
+    if (!this.timeline?.drag) {
+      stages.run("menus", [selection], () => this.showMenus(view));
+      if (!state.table) this.showFunctions(view);
+    }
     this.showTimeline(view);
 
     const look = {
@@ -258,15 +270,13 @@ export class ProfilePage {
   }
 
   /** @param {View} view */
-  showFunctions({ event, stacks, selection }) {
+  showFunctions(view) {
+    const { event, stacks, selection } = view;
     const { profile, shell, stages } = this;
     const { names, modules } = profile;
     const { state } = this.store;
     const marks = shell.search()?.marks;
-    const sums = stages.run("sums", [selection, stacks], () => {
-      const weights = weighStacks(profile, selection);
-      return { weights, ...weighFunctions(profile, stacks, weights) };
-    });
+    const sums = this.sums(view);
 
     /** @type {(id: string, title: string, own: Float64Array, other: Float64Array) => Column} */
     const weightColumn = (id, title, own, other) => ({

@@ -138,7 +138,32 @@ export function selectSamples(profile, event, { passing, hidden }, span, groupin
       total += weight;
     }
   }
-  return { count, stacks, tasks, weights, levels, total };
+  return sortedByStack({ count, stacks, tasks, weights, levels, total }, entryOf.length);
+}
+
+/**
+ * Stacks are stored in order from the root. With entries in that order too, building a tree reads
+ * memory in sequence rather than at random.
+ * @param {Selection} selection
+ * @param {number} stackCount
+ * @returns {Selection}
+ */
+function sortedByStack(selection, stackCount) {
+  const { count } = selection;
+  const places = new Int32Array(stackCount + 1);
+  for (let i = 0; i < count; i++) places[selection.stacks[i] + 1]++;
+  for (let stack = 0; stack < stackCount; stack++) places[stack + 1] += places[stack];
+
+  const stacks = new Int32Array(count);
+  const tasks = new Int32Array(count);
+  const weights = new Float64Array(count);
+  for (let i = 0; i < count; i++) {
+    const place = places[selection.stacks[i]]++;
+    stacks[place] = selection.stacks[i];
+    tasks[place] = selection.tasks[i];
+    weights[place] = selection.weights[i];
+  }
+  return { ...selection, stacks, tasks, weights };
 }
 
 /**

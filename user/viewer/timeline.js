@@ -53,7 +53,10 @@ export class Timeline {
     canvas.addEventListener("pointerdown", (event) => this.onPress(event));
     canvas.addEventListener("pointermove", (event) => this.onMove(event));
     canvas.addEventListener("pointerup", (event) => this.onRelease(event));
-    canvas.addEventListener("pointercancel", () => (this.drag = null));
+    canvas.addEventListener("pointercancel", () => {
+      this.drag = null;
+      store.set({});
+    });
     canvas.addEventListener("pointerleave", hideTooltip);
     canvas.addEventListener("keydown", (event) => this.onKey(event));
   }
