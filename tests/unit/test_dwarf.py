@@ -85,7 +85,7 @@ def test_the_oracle_sees_a_difference():
         "unnamed": [],
         "depth": [inner, outer],
         "function": [inner, middle, outer._replace(system_name="main")],
-        "inlined name": [inner._replace(name="winner"), middle, outer],
+        "inlined name": [inner._replace(name="winner", system_name="winner"), middle, outer],
         "line": [inner, middle._replace(line=1), outer],
         "file": [inner._replace(file="other.c"), middle, outer],
     }
