@@ -68,9 +68,6 @@ def test_linkers(linker, kind):
 @pytest.mark.parametrize("kind", ["-pie", "-static"])
 def test_musl(kind):
     stacks = record("--", layers("-g", kind, cc="musl-gcc"), MS).stacks
-    assert stacks.within("leaf").share_ending("main", *INLINED) >= 0.99
-    if stacks.within("leaf").share_whole() < 0.99:
-        pytest.xfail("the walk stops in musl's start-up code, which has no unwind tables")
     assert_spins_in(stacks, "_start", ..., "main", *INLINED)
 
 
