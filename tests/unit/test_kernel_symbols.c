@@ -126,7 +126,7 @@ TEST(programs_are_named_by_time)
 
 TEST(a_size_given_later_replaces_the_guess)
 {
-	kernel_symbols_code_added(*state, 0, 0xffffffffc0100040, 0x20, "bpf_prog_1111_old");
+	kernel_symbols_code_sized(*state, 0xffffffffc0100040, 0x20);
 	assert_string_equal(name_at(*state, 0xffffffffc010005f, 1), "bpf_prog_1111_old");
 	assert_string_equal(name_at(*state, 0xffffffffc0100060, 1), "");
 }

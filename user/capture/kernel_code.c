@@ -1,9 +1,13 @@
 #include "capture/kernel_code.h"
 
+#include <bpf/bpf.h>
 #include <fcntl.h>
 
 #include "base/file.h"
 #include "base/util.h"
+
+/* The verifier allows no more in one program. */
+#define FUNCTIONS_MAX 256
 
 void kernel_files_read(struct kernel_files *files)
 {
@@ -18,4 +22,28 @@ void kernel_files_deinit(struct kernel_files *files)
 	free(files->kallsyms);
 	free(files->modules);
 	free(files->notes);
+}
+
+void program_extents_read(struct program_extents *extents)
+{
+	for (uint32_t id = 0; !bpf_prog_get_next_id(id, &id);) {
+		AUTO_CLOSE int fd = bpf_prog_get_fd_by_id(id);
+		uint64_t addresses[FUNCTIONS_MAX] = {0};
+		uint32_t sizes[FUNCTIONS_MAX] = {0};
+		struct bpf_prog_info info = {
+			.nr_jited_ksyms = FUNCTIONS_MAX,
+			.jited_ksyms = (uintptr_t)addresses,
+			.nr_jited_func_lens = FUNCTIONS_MAX,
+			.jited_func_lens = (uintptr_t)sizes,
+		};
+		uint32_t size = sizeof(info);
+
+		if (fd < 0 || bpf_obj_get_info_by_fd(fd, &info, &size))
+			continue;
+		for (size_t i = 0; i < FUNCTIONS_MAX && addresses[i]; i++) {
+			if (vec_push(&extents->functions,
+				     (struct program_extent){addresses[i], sizes[i]}))
+				return;
+		}
+	}
 }

@@ -1,7 +1,9 @@
 /* What the kernel tells of its own code. */
 #pragma once
 
-#include "event/record.h"
+#include <stdint.h>
+
+#include "base/vec.h"
 
 /* Each is NULL if it cannot be read. */
 struct kernel_files {
@@ -12,3 +14,15 @@ struct kernel_files {
 /* Takes tens of milliseconds. */
 void kernel_files_read(struct kernel_files *files);
 void kernel_files_deinit(struct kernel_files *files);
+
+/* A zeroed one is empty. */
+struct program_extents {
+	VEC(struct program_extent { uint64_t address, size; })
+	functions;
+};
+
+/*
+ * Where each loaded BPF function ends, which kallsyms does not say. Code with no symbol, such as
+ * a seccomp filter, may follow it. Without CAP_SYS_ADMIN there are none.
+ */
+void program_extents_read(struct program_extents *extents);

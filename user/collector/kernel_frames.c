@@ -12,6 +12,7 @@ struct listing_job {
 	struct errand errand;
 	uint64_t since;
 	struct kernel_listing *listing;
+	struct program_extents extents;
 };
 
 static void read_listing(struct job *job)
@@ -23,6 +24,8 @@ static void read_listing(struct job *job)
 	kernel_listing_parse(files.kallsyms ?: "", files.modules ?: "", files.notes ?: "",
 			     files.notes_size, &reading->listing);
 	kernel_files_deinit(&files);
+	if (!reading->since)
+		program_extents_read(&reading->extents);
 }
 
 void kernel_frames_forget(struct kernel_frames *frames)
@@ -51,6 +54,8 @@ static void adopt_listing(struct job *job, void *part)
 			       kernel_symbols_adopt(frames->symbols, TAKE(reading->listing),
 						    reading->since));
 	}
+	vec_for_each(function, &reading->extents.functions)
+		kernel_symbols_code_sized(frames->symbols, function->address, function->size);
 	frames->loaded = true;
 	forget_frames(frames, reading->since);
 	wake_all(frames->shop, &frames->waiters);
@@ -62,6 +67,7 @@ static void destroy_listing(struct job *job)
 
 	if (reading->listing)
 		kernel_listing_destroy(reading->listing);
+	vec_free(&reading->extents.functions);
 	errand_free(&reading->errand);
 }
 

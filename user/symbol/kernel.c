@@ -126,6 +126,19 @@ int kernel_symbols_code_removed(struct kernel_symbols *symbols, uint64_t time, u
 	return 0;
 }
 
+void kernel_symbols_code_sized(struct kernel_symbols *symbols, uint64_t address, uint64_t size)
+{
+	struct kernel_piece *pieces = symbols->pieces.items;
+
+	for (size_t at = vec_count_up_to(&symbols->pieces, start, address);
+	     at-- && pieces[at].start == address;) {
+		if (pieces[at].kind == PIECE_GENERATED && !pieces[at].added && size) {
+			pieces[at].end = address + size;
+			symbols->longest = MAX(symbols->longest, size);
+		}
+	}
+}
+
 int kernel_symbols_module_removed(struct kernel_symbols *symbols, uint64_t time, const char *name)
 {
 	char module[sizeof(symbols->image.module)];

@@ -37,6 +37,9 @@ int kernel_symbols_code_added(struct kernel_symbols *symbols, uint64_t time, uin
 int kernel_symbols_code_removed(struct kernel_symbols *symbols, uint64_t time, uint64_t address);
 int kernel_symbols_module_removed(struct kernel_symbols *symbols, uint64_t time, const char *name);
 
+/* Gives its true size to a BPF program that a listing named. */
+void kernel_symbols_code_sized(struct kernel_symbols *symbols, uint64_t address, uint64_t size);
+
 /* Frees what was removed before `time`. */
 void kernel_symbols_forget(struct kernel_symbols *symbols, uint64_t time);
 
