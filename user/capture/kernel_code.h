@@ -15,10 +15,13 @@ struct kernel_files {
 void kernel_files_read(struct kernel_files *files);
 void kernel_files_deinit(struct kernel_files *files);
 
+struct program_extent {
+	uint64_t address, size;
+};
+
 /* A zeroed one is empty. */
 struct program_extents {
-	VEC(struct program_extent { uint64_t address, size; })
-	functions;
+	VEC(struct program_extent) functions;
 };
 
 /*
