@@ -156,6 +156,7 @@ int session_init(struct session *session, const struct session_settings *setting
 	if (watch_signals(session, &error) ||
 	    bd_collector_create(&settings->collector, &session->collector, &error) ||
 	    add_targets(session, &error) ||
+	    chosen_events_add_to(&settings->events, session->collector, &error) ||
 	    (ends_with_processes(settings) && watch_processes(session, &error)))
 		return failure(&error);
 	return STATUS_OK;

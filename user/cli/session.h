@@ -11,18 +11,20 @@
 
 #include <poll.h>
 
+#include "cli/event_options.h"
 #include "cli/launch.h"
 #include "cli/targets.h"
 
 struct session_settings {
 	struct targets targets;
 	struct bd_options collector;
+	struct chosen_events events;
 	uint64_t duration_ns;
 	const char *user;
 	char **command; /* NULL for none */
 };
 
-/* -F and the buffers' sizes, and -d and --user: both are parsed into `struct session_settings`. */
+/* Events, rates and buffers, and -d and --user: both are parsed into `struct session_settings`. */
 extern const struct cli_option sampling_options[];
 extern const struct cli_option run_options[];
 

@@ -10,9 +10,18 @@
 #define SETTING(kind, member) OPTION(kind, struct session_settings, member)
 
 const struct cli_option sampling_options[] = {
+	{"event", 'e', "EVENT",
+	 "what to sample, such as wall, page-faults, sched:sched_switch or uprobe:PATH:SYMBOL; may "
+	 "be repeated (see `backdraft list events`)",
+	 SETTING(events, events)},
 	{"frequency", 'F', "HZ",
 	 "samples a second of CPU time (default 997 for a command or -p, otherwise 97)",
 	 SETTING(count, collector.frequency)},
+	{"count", 'c', "PERIOD", "take a sample every PERIOD events (nanoseconds, for a clock)",
+	 SETTING(period, events.period)},
+	{"cpu-idle", 0, "MODE",
+	 "what to keep of an idle CPU with -a: none, interrupts (the default) or all",
+	 SETTING(cpu_idle, collector.cpu_idle)},
 	{"stack-limit", 0, "SIZE", "the most stack copied for one sample (default 256K)",
 	 SETTING(size, collector.stack_limit)},
 	{"buffer-size", 0, "SIZE", "the size of each sample ring (by default it follows the rate)",
@@ -48,7 +57,10 @@ int session_settle(struct session_settings *settings, const char *command)
 					    "the target");
 	if (settings->user && !settings->command)
 		return usage_error(command, "--user says who runs the command, and none is given");
+	if (settings->events.period && settings->collector.frequency)
+		return usage_error(command, "-F and -c both set the rate: leave one out");
 
+	settings->events.frequency = settings->collector.frequency;
 	if (!settings->collector.frequency)
 		settings->collector.frequency = of_programs ? PROGRAM_FREQUENCY : MACHINE_FREQUENCY;
 	settings->collector.size = sizeof(settings->collector);
