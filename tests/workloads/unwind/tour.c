@@ -113,7 +113,7 @@ int main(void)
 	for (volatile int which = 0; which < 5; which++)
 		total += choose(which, which ? recurse : leaf) & 15;
 	use_library();
-	signal(SIGUSR1, handle);
+	sigaction(SIGUSR1, &(struct sigaction){.sa_handler = handle}, NULL);
 	raise(SIGUSR1);
 	atexit(at_end);
 	finish();
