@@ -6,6 +6,11 @@ from .container import labels_within, make_image, script, tenant
 RATE = ("-F", 997)
 
 
+def record_on(node, *args):
+    """An emulated CPU that is short of time does little but take samples at the usual rate."""
+    return node.record(*(("-F", 97) if node.guest else RATE), *args)
+
+
 def twin_of_a_host_file(node, **options):
     """A container whose program lies where the host has one that differs only in a name."""
     decoy = tenant("decoy")
@@ -24,7 +29,7 @@ def is_whole_and_named(stack):
 
 def check_stacks(node, **options):
     container = twin_of_a_host_file(node, **options)
-    stacks = node.record(*node.target, *RATE, "--", *container.command(300)).stacks
+    stacks = record_on(node, *node.target, "--", *container.command(500)).stacks
     assert "decoy" not in stacks.names()
     stacks.assert_true_stack(*MAIN, "inner")
     # Samples that lost their names would not be within the function at all.
@@ -43,7 +48,7 @@ def check_labels(node):
     }
     path = scratch_dir() / "out.bdr"
     commands = [container.command(150) for container in containers.values()]
-    node.record(*node.target, *RATE, "-o", path, "--", *script(*commands))
+    record_on(node, *node.target, "-o", path, "--", *script(*commands))
     for function, container in containers.items():
         assert set(labels_within(path, function)) == {container.labels}
 
@@ -51,7 +56,7 @@ def check_labels(node):
 def check_selection_of_later_containers(node):
     name = node.unique("web")
     chosen, other = node.container(name, hot="chosen"), node.container(hot="other")
-    command = script(other.command(150), chosen.command(300))
-    run = node.record("--container", name + "*", *node.options, *RATE, "--", *command)
+    command = script(other.command(150), chosen.command(500))
+    run = record_on(node, "--container", name + "*", *node.options, "--", *command)
     assert "other" not in run.stacks.names()
     run.stacks.assert_true_stack(*MAIN, "chosen")

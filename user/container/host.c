@@ -104,9 +104,10 @@ bool host_find_home(const struct host *host, uid_t user, char *home, size_t capa
 uint64_t ns_since_change(const struct stat *status)
 {
 	uint64_t changed = status->st_ctim.tv_sec * NS_PER_S + status->st_ctim.tv_nsec;
+	uint64_t now = clock_ns(CLOCK_REALTIME);
 
-	/* A time in the future wraps, and so counts as long ago. */
-	return clock_ns(CLOCK_REALTIME) - changed;
+	/* A file server's clock may be a little ahead of ours. */
+	return now > changed ? now - changed : changed - now;
 }
 
 static bool is_current(const struct catalog *catalog, uid_t owner, const struct stat *now)
