@@ -19,8 +19,9 @@ BD_CFLAGS := -std=gnu11 -pthread -fPIC -fvisibility=hidden -fstack-protector-str
 	$(WARNINGS) $(SANITIZE_FLAGS) $(CFLAGS)
 BD_LDFLAGS := -pthread -Wl,--as-needed,-z,relro,-z,now $(SANITIZE_FLAGS) $(LDFLAGS)
 LIB_LIBS := -lbpf -ldw -lelf -liberty -ljansson -lzstd -llzma -lz -lxxhash -lm
+COMMAND_LIBS := -levent -lcurl
 
-COMMAND_SOURCES := $(wildcard user/cli/*.c)
+COMMAND_SOURCES := $(wildcard user/cli/*.c user/agent/*.c user/agent/*/*.c)
 LIB_SOURCES := $(filter-out $(COMMAND_SOURCES),$(wildcard user/*/*.c user/*/*/*.c))
 LIB_OBJECTS := $(LIB_SOURCES:%.c=$(O)/%.o)
 COMMAND_OBJECTS := $(COMMAND_SOURCES:%.c=$(O)/%.o)
@@ -51,7 +52,7 @@ $(O)/libbackdraft.a $(O)/tests/libsupport.a:
 
 $(O)/backdraft: $(COMMAND_OBJECTS) $(O)/libbackdraft.a
 	$(call say,LINK,$@)
-	$(Q)$(CC) $(BD_LDFLAGS) $^ $(LIB_LIBS) -o $@
+	$(Q)$(CC) $(BD_LDFLAGS) $^ $(LIB_LIBS) $(COMMAND_LIBS) -o $@
 
 $(C_TESTS) $(TEST_TOOLS): $(O)/%: $(O)/%.o $(O)/tests/libsupport.a $(O)/libbackdraft.a
 	$(call say,LINK,$@)
