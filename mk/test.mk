@@ -8,8 +8,7 @@ PYTEST = env BACKDRAFT_BUILD=$(O) PYTHONDONTWRITEBYTECODE=1 $(PYTHON) -m pytest 
 KERNELS ?= 6.1
 SANITIZED := O=$(O)/asan SANITIZE=address,undefined
 
-TEST_STAGES ?= test-deps lint test-unit $(if $(wildcard tests/live/test_*),test-live) test-vm \
-	test-unit-asan $(if $(wildcard tests/live/test_*),test-live-asan)
+TEST_STAGES ?= test-deps lint test-unit test-live test-vm test-unit-asan test-live-asan
 
 .PHONY: test test-unit test-live test-vm test-unit-asan test-live-asan
 test: ## install what is missing, build, lint and run every test (as root)
@@ -26,3 +25,9 @@ test-vm: all c-tests ## run the tests in QEMU guests, on Debian's KERNELS
 
 test-unit-asan test-live-asan: %-asan:
 	$(Q)$(MAKE) --no-print-directory $(SANITIZED) $*
+
+.PHONY: accuracy
+accuracy: all c-tests ## measure the figures in docs/accuracy.md (as root)
+	$(Q)$(PYTEST) --timeout=900 tests/live/test_accuracy.py tests/live/test_demanding_files.py \
+		tests/live/test_mappings.c tests/vm/test_mappings.py \
+		tests/vm/test_machine.py::test_short_processes_are_whole_and_named

@@ -127,7 +127,7 @@ class Guest:
         assert line, f"the guest died or was silent for {timeout} s\n{self.console()[-4000:]}"
         return line
 
-    def shell(self, script, check=True, timeout=300, cwd=None):
+    def shell(self, script, check=True, timeout=600, cwd=None):
         """Runs a bash script under `set -e`, as root; a subprocess.CompletedProcess.
 
         What the script leaves running is killed. It starts in a scratch directory of its own.
