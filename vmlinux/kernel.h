@@ -227,7 +227,7 @@ struct task_struct {
 	unsigned int personality;
 	unsigned int __state;
 	void *stack;
-	int on_cpu;
+	unsigned int on_cpu;
 	int exit_code;
 	unsigned long nvcsw, nivcsw;
 	unsigned int in_execve : 1;
