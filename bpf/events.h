@@ -138,6 +138,14 @@ enum section_kind {
 	SECTION_USER_STACK,
 	SECTION_KERNEL_STACK, /* addresses, innermost first */
 	SECTION_FIELDS,	      /* a tracepoint's record */
+	SECTION_GO_STACKS,
+};
+
+/* Of a thread of Go's runtime. All but `system_sp` are 0 if it has no goroutine. */
+struct go_stacks {
+	__u64 low, high;	  /* of the goroutine's stack */
+	__u64 saved_sp, saved_pc; /* where the goroutine last left it */
+	__u64 system_sp;	  /* where the next call on the system stack begins */
 };
 
 /* `size` bytes follow; it is a multiple of 8. */

@@ -17,6 +17,8 @@ struct scratch {
 	__u64 cursor, cursor_end;
 	__u64 stack_budget;
 	__u64 interrupted_sp;
+	struct go_stacks go;
+	__u64 go_system_top; /* 0 if the thread is the C library's */
 	struct ring_record record;
 	__u8 payload[PAYLOAD_MAX + STEP_BYTES];
 };

@@ -1,6 +1,7 @@
 /* Copies the live part of the user stack into a sample. */
 #pragma once
 
+#include "goroutine.bpf.h"
 #include "maple.bpf.h"
 #include "payload.bpf.h"
 #include "x86_64.bpf.h"
@@ -113,6 +114,24 @@ static long find_signal_frame(__u32 step, const struct sampling *sampling)
 	return 1;
 }
 
+/* The stack in use, then the other: for C frames that called back, or for the goroutine's. */
+static __always_inline void copy_go_stacks(struct sampling *sampling, __u64 sp)
+{
+	struct scratch *scratch = sampling->scratch;
+	const struct go_stacks *go = &scratch->go;
+
+	if (on_goroutine(go, sp)) {
+		copy_stack(sampling, sp, go->high);
+		if (!scratch->go_system_top)
+			copy_stack(sampling, go->system_sp, stack_top(scratch, go->system_sp));
+		return;
+	}
+	copy_stack(sampling, sp, scratch->go_system_top ?: stack_top(scratch, sp));
+	sp = goroutine_left_at(scratch);
+	if (sp < go->high)
+		copy_stack(sampling, sp, go->high);
+}
+
 static __always_inline void copy_user_stacks(struct sampling *sampling)
 {
 	const struct task_struct *task = bpf_get_current_task_btf();
@@ -130,5 +149,9 @@ static __always_inline void copy_user_stacks(struct sampling *sampling)
 		if (!sp)
 			return;
 	}
-	copy_stack(sampling, sp, stack_top(scratch, sp));
+	scratch->interrupted_sp = sp;
+	if (find_go_stacks(sampling))
+		copy_go_stacks(sampling, sp);
+	else
+		copy_stack(sampling, sp, stack_top(scratch, sp));
 }

@@ -49,7 +49,7 @@ def _go_cache():
 
 
 @functools.cache
-def go_shop(release, mode="exe", linker=None):
+def go_shop(release, mode="exe", linker=None, source=SOURCES / "go"):
     """With its DWARF. A `linker` means cgo, and linking by gcc."""
     if not GO[release].exists():
         pytest.skip(f"needs {GO[release]}: run `sudo make test-deps`, with micromamba")
@@ -62,7 +62,7 @@ def go_shop(release, mode="exe", linker=None):
         flags.append(f"-ldflags=-linkmode=external -extldflags=-fuse-ld={linker}")
     environment = {**os.environ, **settings}
     environment.pop("GOROOT", None)
-    run(GO[release], "build", *flags, "-o", program, cwd=SOURCES / "go", env=environment)
+    run(GO[release], "build", *flags, "-o", program, cwd=source, env=environment)
     return program
 
 

@@ -238,6 +238,4 @@ def test_stripped_go(release, mode, linker):
     stacks = record("--", stripped(go_shop(release, mode, linker))).stacks
     own = ("main.main", "main.(*cart[...]).total", "main.ring_[i]", "main.count")
     assert stacks.where(lambda stack: stack.user).share_ending("main.count") >= 0.9
-    if stacks.within("main.count").share_whole() < 0.99:
-        pytest.xfail("the unwinder does not read Go's table")
     stacks.assert_true_stack("runtime.goexit", "runtime.main", *own, samples=100)

@@ -72,6 +72,10 @@ static void add_section(struct sample_record *sample, struct stack_segment *segm
 	} else if (section->kind == SECTION_FIELDS) {
 		sample->fields = bytes;
 		sample->fields_size = section->size;
+	} else if (section->kind == SECTION_GO_STACKS) {
+		_Static_assert(sizeof(struct go_stacks) == sizeof(struct goroutine), "one layout");
+		memcpy(&sample->stack.goroutine, bytes,
+		       MIN(section->size, sizeof(struct goroutine)));
 	} else if (section->kind != SECTION_USER_STACK || !section->size) {
 		return;
 	} else if (last && last->address + last->size == section->address &&

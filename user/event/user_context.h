@@ -23,6 +23,13 @@ struct stack_segment {
 	const uint8_t *bytes;
 };
 
+/* Of a thread of Go's runtime; otherwise zeros. See struct go_stacks in bpf/events.h. */
+struct goroutine {
+	uint64_t low, high;
+	uint64_t saved_sp, saved_pc;
+	uint64_t system_sp;
+};
+
 /*
  * The stack that was in use comes first, from the red zone upwards; then any stack that it
  * interrupted. A page that was not in memory is a gap between segments. An 8-byte aligned word
@@ -33,4 +40,5 @@ struct stack_copy {
 	size_t count;
 	uint64_t initial_sp; /* the process's stack pointer at exec, where argc lies */
 	bool limited;	     /* the copy stopped at a size limit, not at the stack's top */
+	struct goroutine goroutine;
 };

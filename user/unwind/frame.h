@@ -5,6 +5,12 @@
 
 #include "unwind/unwind.h"
 
+/*
+ * What ends every walk, whatever the tables say. A step either climbs the stack past a return
+ * address that it read from the copy, or is one of a few leaps, as to an interrupted stack.
+ */
+#define LEAPS_MAX 32
+
 static inline bool walk_end(struct unwind_walk *walk, enum bd_cut cut)
 {
 	walk->cut = cut;

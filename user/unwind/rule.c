@@ -11,6 +11,15 @@ struct unwind_rule *rule_ending(enum bd_cut cut)
 	return rule;
 }
 
+struct unwind_rule *rule_for_false_caller(void)
+{
+	struct unwind_rule *rule = rule_ending(BD_CUT_BAD_UNWIND_INFO);
+
+	if (rule)
+		rule->flags = RULE_NO_CALLER;
+	return rule;
+}
+
 static bool pack_column(struct unwind_rule *rule, unsigned int number, const struct column *column)
 {
 	int slot = preserved_slot(number);

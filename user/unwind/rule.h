@@ -43,6 +43,7 @@ struct unwind_row {
 enum rule_kind {
 	RULE_COMMON,  /* the CFA is sp or fp plus a constant; the return address lies under it */
 	RULE_GENERAL, /* anything else that a row can say */
+	RULE_GO,      /* Go's runtime may have switched stacks: see go.h */
 	RULE_END,     /* the walk ends here, with `cut` */
 };
 
@@ -52,6 +53,7 @@ struct unwind_rule {
 	uint8_t cut;
 	uint8_t return_column;
 	uint8_t column_count;
+	uint8_t go_step; /* RULE_GO, which also has a `cfa_offset` */
 
 	/* RULE_COMMON */
 	bool from_fp;
@@ -66,3 +68,4 @@ struct unwind_rule {
 /* These return one allocation, or NULL for want of memory. */
 struct unwind_rule *rule_from_row(const struct unwind_row *row);
 struct unwind_rule *rule_ending(enum bd_cut cut);
+struct unwind_rule *rule_for_false_caller(void);

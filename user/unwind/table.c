@@ -5,10 +5,12 @@
 #include "base/util.h"
 #include "unwind/cfi_program.h"
 #include "unwind/code.h"
+#include "unwind/go.h"
 
 struct unwind_table {
 	struct elf_file *file;
 	struct cfi_section eh_frame, debug_frame;
+	struct go_table go; /* empty unless it is a Go program */
 };
 
 int unwind_table_create(struct elf_file *file, struct unwind_table **table)
@@ -20,6 +22,7 @@ int unwind_table_create(struct elf_file *file, struct unwind_table **table)
 	created->file = file;
 	cfi_section_init(&created->eh_frame, file, false);
 	cfi_section_init(&created->debug_frame, file, true);
+	go_table_init(&created->go, file);
 	*table = created;
 	return 0;
 }
@@ -69,15 +72,6 @@ static void correct_empty_fde(struct elf_file *file, const struct fde *fde, uint
 		*row = inferred;
 }
 
-static struct unwind_rule *rule_for_false_caller(void)
-{
-	struct unwind_rule *rule = rule_ending(BD_CUT_BAD_UNWIND_INFO);
-
-	if (rule)
-		rule->flags = RULE_NO_CALLER;
-	return rule;
-}
-
 static struct unwind_rule *find_rule(struct unwind_table *table, uint64_t address,
 				     enum pc_kind kind, struct unwind_site *site)
 {
@@ -93,6 +87,8 @@ static struct unwind_rule *find_rule(struct unwind_table *table, uint64_t addres
 		site->function_start = MIN(start, site->address);
 		return rule_from_row(&row);
 	}
+	if (go_find_rule(&table->go, address, kind, site))
+		return site->rule;
 	err = find_fde(table, site->address, &fde);
 	if (err == -ENOMEM)
 		return NULL;

@@ -2,13 +2,9 @@
 
 #include "unwind/expression.h"
 #include "unwind/frame.h"
+#include "unwind/go.h"
 #include "unwind/rule.h"
 
-/*
- * What ends every walk, whatever the tables say. A step either climbs the stack past a return
- * address that it read from the copy, or is one of a few leaps, as to an interrupted stack.
- */
-#define LEAPS_MAX 32
 #define FUEL (1 << 17)
 /* The kernel maps nothing here. */
 #define CODE_ADDRESS_MIN 4096
@@ -180,6 +176,8 @@ bool unwind_step(struct unwind_walk *walk, const struct unwind_rule *rule,
 		return step_common(walk, rule, stack);
 	if (rule->kind == RULE_GENERAL)
 		return step_general(walk, rule, stack);
+	if (rule->kind == RULE_GO)
+		return go_step(walk, rule, stack);
 	if (rule->flags & RULE_NO_CALLER) {
 		walk->doubtful = true;
 		return walk_end(walk, inferred ? BD_CUT_NO_UNWIND_INFO : BD_CUT_BAD_UNWIND_INFO);

@@ -40,6 +40,9 @@ struct unwind_walk {
 	/* Where a callee saved each preserved register. 0 if its value is in `registers`. */
 	uint64_t saved_at[PRESERVED_COUNT];
 	struct user_registers registers;
+	/* For Go. */
+	bool left_goroutine;	  /* the walk has passed through the scheduler */
+	uint64_t outer_system_sp; /* once it has passed a callback from C */
 };
 
 void unwind_begin(struct unwind_walk *walk, const struct user_registers *registers);

@@ -53,6 +53,7 @@ static const struct landmark landmarks[] = {
 	{BYTES(SIGRETURN "\x0f\x1f"), 9, 9, NEVER, ROLE_SIGNAL, true},
 	{BYTES(SIGRETURN "\x66\x2e\x0f\x1f"), 9, 9, NEVER, ROLE_SIGNAL, true},
 	{BYTES(SIGRETURN "\x66\x0f\x1f"), 9, 9, NEVER, ROLE_SIGNAL, true},
+	{BYTES(SIGRETURN "\xcd\x03"), 9, 9, NEVER, ROLE_SIGNAL, true}, /* Go's */
 	{BYTES(START_CONTEXT), 0, 25, 0, 25, ROLE_ENTRY, true},
 	{BYTES(ENDBR64 START_CONTEXT), 0, 0, 0, 0, ROLE_ENTRY, true},
 	{BYTES(GLIBC_LOADER), 0, 58, 8, 58, ROLE_PROGRAM, true},

@@ -1,0 +1,120 @@
+/*
+ * Finds the stacks of a Go thread. The runtime calls a thread an M, and a goroutine a G. Each M has
+ * a G of its own, g0, whose stack is the system stack. No release is looked up: a G is taken for
+ * one only if it and its M point to each other, and the thread is on one of their stacks.
+ */
+#pragma once
+
+#include "payload.bpf.h"
+#include "x86_64.bpf.h"
+
+/* Every M has an alternate signal stack of this size. Other threads are spared the search. */
+#define GO_SIGNAL_STACK_BYTES (32 * 1024)
+/* With cgo, C's thread-local variables lie between the thread pointer and the current G. */
+#define GO_TLS_WORDS 64
+/* Of the running goroutine in an M. Releases before 1.25 have it one word later. */
+#define GO_M_CURRENT 184
+/* Without cgo, the thread pointer lies within the M. */
+#define GO_M_TLS_REACH 256
+#define GO_REGISTER_G 14
+/* The stack pointer is kept here during a call of the vDSO. */
+#define GO_REGISTER_SAVED_SP 12
+
+struct go_g {
+	__u64 low, high;
+	__u64 guards[2], panic, defer;
+	__u64 m;
+	__u64 saved_sp, saved_pc;
+};
+
+static __always_inline __u64 user_word(__u64 address)
+{
+	__u64 word = 0;
+
+	if (address >= PAGE_BYTES)
+		bpf_probe_read_user(&word, sizeof(word), (const void *)address);
+	return word;
+}
+
+static __always_inline bool read_g(struct go_g *g, __u64 address)
+{
+	return address >= PAGE_BYTES && address % 8 == 0 &&
+	       !bpf_probe_read_user(g, sizeof(*g), (const void *)address) && g->low < g->high;
+}
+
+static __always_inline bool on_goroutine(const struct go_stacks *go, __u64 sp)
+{
+	return sp >= go->low && sp < go->high;
+}
+
+static __always_inline void read_running_goroutine(struct go_stacks *go, __u64 m)
+{
+	struct go_g g;
+
+	if ((read_g(&g, user_word(m + GO_M_CURRENT)) && g.m == m) ||
+	    (read_g(&g, user_word(m + GO_M_CURRENT + 8)) && g.m == m)) {
+		go->low = g.low;
+		go->high = g.high;
+		go->saved_sp = g.saved_sp;
+		go->saved_pc = g.saved_pc;
+	}
+}
+
+/* Tries the first thread-local word, then the register, then the other words. */
+static long try_g(__u32 step, const struct sampling *sampling)
+{
+	struct scratch *scratch = sampling->scratch;
+	__u64 own = thread_pointer(bpf_get_current_task_btf()), sp = scratch->interrupted_sp, m;
+	__u64 address = scratch->record.registers[GO_REGISTER_G];
+	struct go_g g;
+
+	if (step != 1)
+		address = user_word(own - 8ULL * (step ?: 1));
+	if (!read_g(&g, address))
+		return 0;
+	m = g.m;
+	if (!read_g(&g, user_word(m)) || g.m != m)
+		return 0;
+	scratch->go = (struct go_stacks){0};
+	read_running_goroutine(&scratch->go, m);
+	if (!on_goroutine(&scratch->go, sp) && (sp < g.low || sp > g.high))
+		return 0;
+	scratch->go.system_sp = g.saved_sp;
+	scratch->go_system_top = own - m < GO_M_TLS_REACH ? g.high : 0;
+	return 1;
+}
+
+/* For the stack at `scratch->interrupted_sp`. Fills `scratch->go` in, and adds it to the sample. */
+static __always_inline bool find_go_stacks(struct sampling *sampling)
+{
+	struct scratch *scratch = sampling->scratch;
+	struct ring_section *section;
+
+	if (bpf_get_current_task_btf()->sas_ss_size != GO_SIGNAL_STACK_BYTES)
+		return false;
+	scratch->go.system_sp = 0;
+	bpf_loop(GO_TLS_WORDS + 1, try_g, sampling, 0);
+	section = scratch->go.system_sp ? make_room(sampling, sizeof(scratch->go)) : NULL;
+	if (!section)
+		return false;
+	*(struct go_stacks *)(section + 1) = scratch->go;
+	commit_section(scratch, section, SECTION_GO_STACKS, sizeof(scratch->go), 0);
+	return true;
+}
+
+/*
+ * Where the thread left its goroutine for the system stack; the goroutine's top if it has none.
+ * A call of the vDSO saves nothing in the G, but the vDSO begins by pushing the frame pointer.
+ * A value that is stale only makes the copy longer.
+ */
+static __always_inline __u64 goroutine_left_at(const struct scratch *scratch)
+{
+	const struct go_stacks *go = &scratch->go;
+	__u64 kept = scratch->record.registers[GO_REGISTER_SAVED_SP];
+	__u64 pushed = user_word((go->system_sp & ~15ULL) - 32);
+	__u64 sp = on_goroutine(go, go->saved_sp) ? go->saved_sp : go->high;
+
+	if (kept >= go->low && kept < sp)
+		sp = kept;
+	return pushed >= go->low && pushed < sp ? pushed : sp;
+}

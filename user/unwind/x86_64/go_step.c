@@ -1,0 +1,116 @@
+/* The steps through the functions in which Go's runtime switches stacks. */
+#include "unwind/frame.h"
+#include "unwind/go.h"
+
+/* asmcgocall takes two words of the system stack, and aligns it. */
+#define FOREIGN_CALL_BYTES_MAX 31
+
+static bool on_goroutine(const struct goroutine *goroutine, uint64_t sp)
+{
+	return sp >= goroutine->low && sp < goroutine->high;
+}
+
+static bool go_on_at(struct unwind_walk *walk, uint64_t pc, uint64_t sp, enum pc_kind kind)
+{
+	if (sp <= walk->sp && ++walk->leaps > LEAPS_MAX)
+		return walk_end(walk, BD_CUT_BAD_UNWIND_INFO);
+	walk->pc = pc;
+	walk->sp = sp;
+	walk->pc_kind = kind;
+	walk->known = 0;
+	walk->doubtful = true;
+	return true;
+}
+
+/* `sp` is the function's stack pointer on the stack that it was called on. */
+static bool return_from(struct unwind_walk *walk, const struct unwind_rule *rule,
+			const struct stack_copy *stack, uint64_t sp)
+{
+	uint64_t cfa = sp + rule->cfa_offset, pc;
+
+	return frame_word(walk, stack, cfa - sizeof(pc), &pc) && go_on_at(walk, pc, cfa, PC_RETURN);
+}
+
+static bool return_to_goroutine(struct unwind_walk *walk, const struct unwind_rule *rule,
+				const struct stack_copy *stack, uint64_t sp)
+{
+	if (!on_goroutine(&stack->goroutine, sp))
+		return walk_end(walk, BD_CUT_NO_UNWIND_INFO);
+	return return_from(walk, rule, stack, sp);
+}
+
+/* Its two words are how deep the goroutine's stack was, and the goroutine; or its own sp, and 0. */
+static bool leave_foreign_call(struct unwind_walk *walk, const struct unwind_rule *rule,
+			       const struct stack_copy *stack)
+{
+	const struct goroutine *goroutine = &stack->goroutine;
+	uint64_t place, switched;
+
+	if (walk->pc_kind == PC_INTERRUPTED) {
+		if (on_goroutine(goroutine, walk->sp))
+			return return_from(walk, rule, stack, walk->sp);
+		if (goroutine->system_sp - walk->sp > FOREIGN_CALL_BYTES_MAX)
+			return walk_end(walk, BD_CUT_NO_UNWIND_INFO);
+		return return_to_goroutine(walk, rule, stack, goroutine->saved_sp);
+	}
+	if (!frame_word(walk, stack, walk->sp, &place) ||
+	    !frame_word(walk, stack, walk->sp + 8, &switched))
+		return false;
+	return switched ? return_to_goroutine(walk, rule, stack, goroutine->high - place)
+			: return_from(walk, rule, stack, place);
+}
+
+/* Each callback keeps the system stack's earlier pointer in its lowest word there. */
+static bool leave_callback(struct unwind_walk *walk, const struct unwind_rule *rule,
+			   const struct stack_copy *stack)
+{
+	uint64_t sp = walk->outer_system_sp ?: stack->goroutine.system_sp;
+
+	if (!on_goroutine(&stack->goroutine, walk->sp))
+		return return_from(walk, rule, stack, walk->sp);
+	return frame_word(walk, stack, sp, &walk->outer_system_sp) &&
+	       return_from(walk, rule, stack, sp);
+}
+
+static bool leave_departure(struct unwind_walk *walk, const struct unwind_rule *rule,
+			    const struct stack_copy *stack)
+{
+	const struct goroutine *goroutine = &stack->goroutine;
+
+	if (on_goroutine(goroutine, walk->sp))
+		return return_from(walk, rule, stack, walk->sp);
+	/* The thread works for no goroutine, and the system stack holds no caller. */
+	if (!goroutine->high)
+		return walk_end(walk, BD_CUT_NONE);
+	if (!on_goroutine(goroutine, goroutine->saved_sp))
+		return walk_end(walk, BD_CUT_NO_UNWIND_INFO);
+	return go_on_at(walk, goroutine->saved_pc, goroutine->saved_sp, PC_RETURN);
+}
+
+bool go_step(struct unwind_walk *walk, const struct unwind_rule *rule,
+	     const struct stack_copy *stack)
+{
+	const struct goroutine *goroutine = &stack->goroutine;
+	enum go_step step = rule->go_step;
+
+	if (step == GO_STEP_RESUMPTION && on_goroutine(goroutine, walk->sp))
+		return go_on_at(walk, goroutine->saved_pc, walk->sp, PC_INTERRUPTED);
+	if (step == GO_STEP_SCHEDULER || (step == GO_STEP_RESUMPTION && goroutine->system_sp)) {
+		walk->left_goroutine = true;
+		return return_from(walk, rule, stack, walk->sp);
+	}
+	if (step == GO_STEP_DEPARTURE && walk->left_goroutine)
+		return walk_end(walk, BD_CUT_NONE);
+	if (step == GO_STEP_FOREIGN_CALL)
+		return leave_foreign_call(walk, rule, stack);
+	/* Without the sampler's findings, nothing tells which stack this is. */
+	if (!goroutine->system_sp)
+		return walk_end(walk, BD_CUT_NO_UNWIND_INFO);
+	if (step == GO_STEP_DEPARTURE)
+		return leave_departure(walk, rule, stack);
+	if (step == GO_STEP_CALLBACK)
+		return leave_callback(walk, rule, stack);
+	if (walk->pc_kind == PC_INTERRUPTED && walk->sp != goroutine->system_sp)
+		return return_from(walk, rule, stack, walk->sp);
+	return return_to_goroutine(walk, rule, stack, goroutine->saved_sp);
+}
