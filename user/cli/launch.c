@@ -134,7 +134,8 @@ static int hear(struct launch *launch, struct bd_error *error)
 		    verdict.error.message);
 }
 
-int launch_init(struct launch *launch, char *const *argv, const char *user, struct bd_error *error)
+int launch_init(struct launch *launch, char *const *argv, const char *user, const int streams[3],
+		struct bd_error *error)
 {
 	struct account account;
 	int err, ends[2];
@@ -150,6 +151,9 @@ int launch_init(struct launch *launch, char *const *argv, const char *user, stru
 	pid = fork();
 	err = pid < 0 ? last_errno() : 0;
 	close(ends[pid > 0 ? 1 : 0]);
+	for (int fd = STDIN_FILENO; pid == 0 && fd <= STDERR_FILENO; fd++)
+		if (streams[fd])
+			dup2(streams[fd], fd);
 	if (pid == 0)
 		become_command(ends[1], argv, &account);
 	if (err) {

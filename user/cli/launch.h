@@ -27,8 +27,12 @@ struct launch {
 	int signal; /* that ended it, or 0 */
 };
 
-/* Forks, changes to `user` (see account.h), and checks that the program can be found and run. */
-int launch_init(struct launch *launch, char *const *argv, const char *user, struct bd_error *error);
+/*
+ * Forks, changes to `user` (see account.h), and checks that the program can be found and run.
+ * `streams` replace the standard ones, by number; a 0 leaves that one as it is.
+ */
+int launch_init(struct launch *launch, char *const *argv, const char *user, const int streams[3],
+		struct bd_error *error);
 /* Ends a process that was never released. */
 void launch_deinit(struct launch *launch);
 

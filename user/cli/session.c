@@ -18,6 +18,7 @@
 enum {
 	WATCH_SIGNALS,
 	WATCH_COLLECTOR,
+	WATCH_WAKE,
 	WATCH_PROCESSES,
 };
 
@@ -97,7 +98,10 @@ static int watch_signals(struct session *session, struct bd_error *error)
 	if (watch(session, fd))
 		return fail_no_memory(error);
 	take_fd(&fd);
-	return watch(session, -1) ? fail_no_memory(error) : 0;
+	while (session->watched.count < WATCH_PROCESSES)
+		if (watch(session, -1))
+			return fail_no_memory(error);
+	return 0;
 }
 
 static bool ends_with_processes(const struct session_settings *settings)
@@ -146,8 +150,8 @@ int session_init(struct session *session, const struct session_settings *setting
 	struct bd_error error;
 
 	session->settings = settings;
-	if (settings->command &&
-	    launch_init(&session->launch, settings->command, settings->user, &error)) {
+	if (settings->command && launch_init(&session->launch, settings->command, settings->user,
+					     settings->command_streams, &error)) {
 		failure(&error);
 		return session->launch.status;
 	}
@@ -168,7 +172,7 @@ void session_deinit(struct session *session)
 	bd_collector_destroy(session->collector);
 	launch_deinit(&session->launch);
 	for (size_t i = 0; i < session->watched.count; i++)
-		if (i != WATCH_COLLECTOR)
+		if (i != WATCH_COLLECTOR && i != WATCH_WAKE)
 			close_fd(&session->watched.items[i].fd);
 	vec_free(&session->watched);
 }
@@ -179,7 +183,6 @@ int session_start(struct session *session)
 
 	if (bd_collector_start(session->collector, &error))
 		return failure(&error);
-	session->watched.items[WATCH_COLLECTOR].fd = bd_collector_fd(session->collector);
 	session->started_at = now_ns();
 	if (session->launch.pid && launch_release(&session->launch, &error)) {
 		failure(&error);
@@ -190,16 +193,20 @@ int session_start(struct session *session)
 }
 
 /* Ctrl-Z and Ctrl-\ do as they always do, once the terminal is back in order. */
-static void obey(int number)
+static void obey(struct session *session, int number)
 {
 	sigset_t just_this;
 
 	status_line_erase();
+	if (session->on_suspend)
+		session->on_suspend(session, true);
 	sigemptyset(&just_this);
 	sigaddset(&just_this, number);
 	raise(number);
 	pthread_sigmask(SIG_UNBLOCK, &just_this, NULL);
 	pthread_sigmask(SIG_BLOCK, &just_this, NULL);
+	if (session->on_suspend)
+		session->on_suspend(session, false);
 }
 
 /* Reads every pending signal. True if one asks us to stop, and then `request` is the first. */
@@ -211,7 +218,7 @@ static bool read_stop_request(struct session *session, struct signalfd_siginfo *
 	while (read(session->watched.items[WATCH_SIGNALS].fd, &info, sizeof(info)) ==
 	       sizeof(info)) {
 		if (info.ssi_signo == SIGTSTP || info.ssi_signo == SIGQUIT) {
-			obey((int)info.ssi_signo);
+			obey(session, (int)info.ssi_signo);
 		} else if (info.ssi_signo != SIGCHLD && !found) {
 			*request = info;
 			found = true;
@@ -247,7 +254,7 @@ static enum session_end look_for_end(struct session *session, uint64_t deadline)
 	struct signalfd_siginfo request;
 	struct bd_error error;
 
-	if (bd_collector_step(session->collector, &error)) {
+	if (!session->collector_is_lent && bd_collector_step(session->collector, &error)) {
 		failure(&error);
 		return SESSION_BROKEN;
 	}
@@ -267,9 +274,13 @@ bool session_wait(struct session *session, uint64_t until)
 {
 	uint64_t duration = session->settings->duration_ns;
 	uint64_t deadline = duration ? session->started_at + duration : NEVER;
+	struct pollfd *watched = session->watched.items;
 
+	watched[WATCH_COLLECTOR].fd =
+		session->collector_is_lent ? -1 : bd_collector_fd(session->collector);
+	watched[WATCH_WAKE] = (struct pollfd){.fd = session->wake_fd ?: -1, .events = POLLIN};
 	while ((session->end = look_for_end(session, deadline)) == SESSION_RUNNING) {
-		if (now_ns() >= until)
+		if (now_ns() >= until || watched[WATCH_WAKE].revents)
 			return true;
 		poll_until(session->watched.items, session->watched.count, MIN(until, deadline));
 	}

@@ -21,7 +21,8 @@ struct session_settings {
 	struct chosen_events events;
 	uint64_t duration_ns;
 	const char *user;
-	char **command; /* NULL for none */
+	char **command;		/* NULL for none */
+	int command_streams[3]; /* as launch_init() takes them */
 };
 
 /* Events, rates and buffers, and -d and --user: both are parsed into `struct session_settings`. */
@@ -50,6 +51,11 @@ struct session {
 	int signal;	     /* that ended the session */
 	bool command_has_it; /* the terminal has sent that signal to the command too */
 	uint64_t kill_at;    /* when the command's time to end runs out, or 0 */
+
+	/* The subcommand may set these. */
+	int wake_fd;		/* session_wait() returns early while it is readable; 0 for none */
+	bool collector_is_lent; /* to another thread, so session_wait() leaves it alone */
+	void (*on_suspend)(struct session *session, bool suspending); /* around Ctrl-Z */
 };
 
 /* `session` is zeroed. These print what went wrong and return an exit status. */
