@@ -106,9 +106,8 @@ enum sample_flags {
 	SAMPLE_LIMITED = 1 << 1, /* the copy stopped short of the stack's top */
 	SAMPLE_32_BIT = 1 << 2,
 	SAMPLE_IN_KERNEL = 1 << 3,
-	SAMPLE_WAIT_BEGIN = 1 << 4, /* it stands for `weight` waits */
-	SAMPLE_WAIT_END =
-		1 << 5, /* only a tid and a time; `weight` is the time since its wake-up */
+	SAMPLE_WAIT_BEGIN = 1 << 4,
+	SAMPLE_WAIT_END = 1 << 5, /* only a tid and its times */
 	SAMPLE_WAIT_IO = 1 << 6,
 	SAMPLE_WAIT_RUNNABLE = 1 << 7,
 	SAMPLE_WAIT_FOUND = 1 << 8, /* by a sweep, in the middle of its wait */
@@ -124,7 +123,7 @@ struct ring_record {
 	__u32 flags;
 	__u64 sequence;
 	__u64 time;
-	__u64 weight;
+	__u64 blocked_ns, queued_ns; /* of a wait: see struct sample_record */
 	__u32 pid, tid;
 	__u64 space; /* 0 if the address space is not tracked */
 	__u64 generation;

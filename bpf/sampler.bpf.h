@@ -138,7 +138,6 @@ static __always_inline bool begin_sample(struct claim *claim, void *context, __u
 	scratch->record.event = event;
 	scratch->record.lane = index;
 	scratch->record.flags = flags;
-	scratch->record.weight = 1;
 	return true;
 }
 

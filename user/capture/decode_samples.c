@@ -100,7 +100,8 @@ static void copy_fields(struct record *record, const struct ring_record *raw)
 	sample->event = raw->event;
 	sample->lane = raw->lane;
 	sample->sequence = raw->sequence;
-	sample->weight = raw->weight;
+	sample->blocked_ns = raw->blocked_ns;
+	sample->queued_ns = raw->queued_ns;
 	if (raw->flags & (SAMPLE_WAIT_BEGIN | SAMPLE_WAIT_END))
 		sample->wait_half = raw->flags & SAMPLE_WAIT_END ? WAIT_ENDS : WAIT_BEGINS;
 	if (raw->flags & (SAMPLE_WAIT_IO | SAMPLE_WAIT_RUNNABLE))

@@ -112,7 +112,7 @@ static void size_maps(struct backdraft_bpf *skeleton, const struct settings *set
 	bpf_map__set_max_entries(skeleton->maps.spaces, processes);
 	bpf_map__set_max_entries(skeleton->maps.processes,
 				 settings->target_processes ? processes : 1);
-	bpf_map__set_max_entries(skeleton->maps.thread_waits, has_waits(sizes) ? 4 * processes : 1);
+	bpf_map__set_max_entries(skeleton->maps.thread_waits, has_waits(sizes) ? 2 * processes : 1);
 	if (!settings->target_hierarchy_count)
 		bpf_map__set_max_entries(skeleton->maps.target_cgroups, 1);
 }

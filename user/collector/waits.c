@@ -11,11 +11,11 @@
 struct wait {
 	uint64_t accounted; /* up to this time it is in the profile */
 	uint64_t woken, end;
-	uint64_t weight;
+	uint64_t blocked_ns, queued_ns; /* before it began */
 	enum wait_state state;
 	uint32_t stack, task;
 	uint16_t cpu;
-	bool resolved, closed;
+	bool resolved, closed, failed;
 };
 
 /* The innermost frame of a wait says what kind it is. */
@@ -56,15 +56,15 @@ static int stack_in_state(struct waits *waits, uint32_t index, enum wait_state s
 				    stack->cut);
 }
 
-static void account(struct waits *waits, struct wait *wait, uint64_t until, enum wait_state state)
+static void charge(struct waits *waits, const struct wait *wait, uint64_t length,
+		   enum wait_state state)
 {
-	if (until <= wait->accounted)
+	if (!length || wait->failed)
 		return;
-	waits->carry_ns += (until - wait->accounted) * wait->weight;
-	wait->accounted = until;
+	waits->carry_ns += length;
 
 	struct profile_sample sample = {
-		.time = until,
+		.time = wait->accounted,
 		.weight = waits->carry_ns / NS_PER_US,
 		.task = wait->task,
 		.event = waits->event,
@@ -78,6 +78,14 @@ static void account(struct waits *waits, struct wait *wait, uint64_t until, enum
 		workshop_check(waits->shop,
 			       stack < 0 ? stack
 					 : vec_push(&waits->shop->profile->samples, sample));
+}
+
+static void account(struct waits *waits, struct wait *wait, uint64_t until, enum wait_state state)
+{
+	uint64_t length = until - MIN(until, wait->accounted);
+
+	wait->accounted += length;
+	charge(waits, wait, length, state);
 }
 
 static void finish_if_complete(struct waits *waits, struct wait *wait)
@@ -102,13 +110,10 @@ struct wait *waits_begin(struct waits *waits, const struct record *sample)
 	struct wait *earlier = map_remove(&waits->open, sample->tid);
 	struct wait *wait = malloc(sizeof(*wait));
 
+	/* Its end was lost, at an unknown time. */
 	if (earlier) {
-		/* A sweep goes on with the same wait. Otherwise its end is lost, at an unknown
-		 * time. */
-		uint64_t end = sample->sample.wait_was_found ? sample->time : 0;
-
-		waits->unpaired += !end;
-		close_wait(waits, earlier, end, end);
+		waits->unpaired++;
+		close_wait(waits, earlier, 0, 0);
 	}
 	if (!wait || map_put(&waits->open, sample->tid, wait)) {
 		free(wait);
@@ -117,12 +122,13 @@ struct wait *waits_begin(struct waits *waits, const struct record *sample)
 	}
 	*wait = (struct wait){
 		.accounted = sample->time,
-		.weight = sample->sample.weight,
+		.blocked_ns = sample->sample.blocked_ns,
+		.queued_ns = sample->sample.queued_ns,
 		.state = sample->sample.wait_state,
 		.cpu = sample->cpu,
 	};
 	/* It has been blocked for a while: since sampling began, at the latest. */
-	if (sample->sample.wait_was_found && !earlier && waits->sweeps == 1)
+	if (sample->sample.wait_was_found && !wait->blocked_ns && waits->sweeps == 1)
 		wait->accounted = MIN(sample->time, waits->shop->profile->info.start);
 	return wait;
 }
@@ -132,8 +138,9 @@ void waits_resolve(struct waits *waits, struct wait *wait, int stack, uint32_t t
 	wait->resolved = true;
 	wait->stack = MAX(stack, 0);
 	wait->task = task;
-	if (stack < 0)
-		wait->weight = 0;
+	wait->failed = stack < 0;
+	charge(waits, wait, wait->blocked_ns, wait->state);
+	charge(waits, wait, wait->queued_ns, WAIT_RUNNABLE);
 	finish_if_complete(waits, wait);
 }
 
@@ -142,7 +149,7 @@ void waits_end(struct waits *waits, const struct record *sample)
 	struct wait *wait = map_remove(&waits->open, sample->tid);
 
 	if (wait)
-		close_wait(waits, wait, sample->time - MIN(sample->time, sample->sample.weight),
+		close_wait(waits, wait, sample->time - MIN(sample->time, sample->sample.queued_ns),
 			   sample->time);
 	else
 		waits->unpaired++;
@@ -259,7 +266,7 @@ void waits_carry(struct waits *waits, struct selection *selection)
 	map_for_each(entry, &waits->open) {
 		struct wait *wait = entry->value;
 
-		if (wait->resolved && wait->weight) {
+		if (wait->resolved && !wait->failed) {
 			wait->stack = selection_stack(selection, wait->stack);
 			wait->task = selection_task(selection, wait->task);
 		}

@@ -48,8 +48,8 @@ struct mapping_record {
 
 enum wait_half {
 	WAIT_NONE,
-	WAIT_BEGINS, /* its weight is the number of waits that it stands for */
-	WAIT_ENDS,   /* only a tid and a time; its weight is the time since the wake-up */
+	WAIT_BEGINS,
+	WAIT_ENDS, /* only a tid and its times */
 };
 
 enum wait_state {
@@ -63,7 +63,11 @@ struct sample_record {
 	bool has_user, is_32_bit;
 	uint32_t lane; /* samples are numbered for each lane and event */
 	uint64_t sequence;
-	uint64_t weight;
+	/*
+	 * At a wait's beginning: earlier waiting at the same place, which had no sample of its own.
+	 * At its end, `queued_ns` is the time since its wake-up.
+	 */
+	uint64_t blocked_ns, queued_ns;
 	enum wait_half wait_half;
 	enum wait_state wait_state;
 	bool wait_was_found; /* by a sweep: it came through no ring, and has no number */
