@@ -1,8 +1,8 @@
 /* Durations, sizes and numbers as people type and read them, and suggestions for typing errors. */
 #include "support/test.h"
 
+#include "base/spelling.h"
 #include "base/util.h"
-#include "cli/spelling.h"
 #include "cli/units.h"
 
 struct quantity {

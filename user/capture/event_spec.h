@@ -3,7 +3,7 @@
 
 #include <linux/perf_event.h>
 
-#include "backdraft.h"
+#include "capture/event_format.h"
 
 enum event_source {
 	SOURCE_COUNTER,	   /* a software or hardware event, opened on every CPU */
@@ -28,6 +28,9 @@ struct event_spec {
 	bool period_is_time; /* a counter's `attr.sample_period` is in nanoseconds */
 	size_t fields_size;  /* the bytes of a tracepoint's record that hold its fields */
 	bool live, no_stack, hidden;
+	bool on_core; /* counted by the CPU's own PMU */
+	char *probed; /* a uprobe's path, or a kprobe's symbol */
+	struct event_format format;
 };
 
 /*
@@ -51,13 +54,8 @@ static inline bool event_has_counter(const struct event_spec *spec)
 /* Says why perf_event_open() refused the event with `code`, and what to do. Returns `code`. */
 int event_spec_refused(const struct event_spec *spec, int code, struct bd_error *error);
 
-#define EVENT_FIELDS_MAX 64
-
-struct event_fields {
-	struct bd_field items[EVENT_FIELDS_MAX];
-	size_t count;
-	char text[8192]; /* what the items point into */
-};
+/* Opens and closes a counter, to learn whether the kernel takes it. */
+int event_try(struct perf_event_attr attr);
 
 /* Decodes a tracepoint's record, which may be cut short. */
 void event_spec_decode(const struct event_spec *spec, const void *record, size_t size,

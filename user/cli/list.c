@@ -3,9 +3,9 @@
 
 #include <stdio.h>
 
+#include "base/spelling.h"
 #include "cli/commands.h"
 #include "cli/message.h"
-#include "cli/spelling.h"
 
 static const struct subject {
 	const char *name;

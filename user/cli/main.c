@@ -4,9 +4,9 @@
 
 #include "backdraft.h"
 #include "base/error.h"
+#include "base/spelling.h"
 #include "cli/commands.h"
 #include "cli/message.h"
-#include "cli/spelling.h"
 
 struct command {
 	const char *name;

@@ -3,10 +3,10 @@
 #include <stdio.h>
 
 #include "base/error.h"
+#include "base/spelling.h"
 #include "cli/commands.h"
 #include "cli/help.h"
 #include "cli/message.h"
-#include "cli/spelling.h"
 
 struct parser {
 	const struct syntax *syntax;

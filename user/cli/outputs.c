@@ -4,11 +4,11 @@
 #include <stdio.h>
 
 #include "base/error.h"
+#include "base/spelling.h"
 #include "base/text.h"
 #include "base/writer.h"
 #include "cli/commands.h"
 #include "cli/message.h"
-#include "cli/spelling.h"
 
 #define ENDINGS ".html, .svg, .folded, .pb.gz, .data, .trace.json, .speedscope.json or .bdr"
 

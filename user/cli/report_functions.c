@@ -3,10 +3,10 @@
 #include <stdio.h>
 
 #include "base/error.h"
+#include "base/spelling.h"
 #include "base/text.h"
 #include "base/writer.h"
 #include "cli/report.h"
-#include "cli/spelling.h"
 
 #define ROOTS_SHOWN 8
 #define FILE_WIDTH_MAX 24

@@ -3,10 +3,13 @@
 
 #include <stddef.h>
 
+#define LONGEST_WORD 64
+
 struct spelling {
 	const char *typed;
 	const char *nearest; /* NULL until a word that is near enough has been offered */
 	size_t distance;
+	char copy[2 * LONGEST_WORD];
 };
 
 static inline struct spelling spelling_of(const char *typed)
@@ -16,3 +19,7 @@ static inline struct spelling spelling_of(const char *typed)
 
 /* `word` is kept, not copied. Of equally near words the first wins. */
 void spelling_offer(struct spelling *spelling, const char *word);
+/* The same for a word that does not last. `spelling` must then stay where it is. */
+void spelling_offer_copy(struct spelling *spelling, const char *word);
+/* Makes a copy of `word` the nearest, whatever its distance. */
+void spelling_insist(struct spelling *spelling, const char *word);
