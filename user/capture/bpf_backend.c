@@ -1,9 +1,8 @@
-#include "capture/capture.h"
-
+/* Capture by BPF: a sampler that writes to twin rings, and hooks that send the metadata. */
 #include <bpf/libbpf.h>
 #include <fcntl.h>
-#include <sys/epoll.h>
 
+#include "capture/backend.h"
 #include "capture/cpu_rings.h"
 #include "capture/hook_check.h"
 #include "capture/settings.h"
@@ -12,27 +11,21 @@
 #define NOTICE_BYTES_WITH_MAPPINGS (1 * MIB)
 #define SKIP_CHECK_NS (50 * NS_PER_MS)
 
-enum wake_source {
-	WAKE_OTHER,
-	WAKE_SAMPLES,
-};
-
-struct capture {
+struct bpf_capture {
+	struct capture base;
 	struct programs programs;
 	struct cpu_config config;
 	struct attachment probes[EVENT_MAX]; /* the events that are opened once */
 	size_t probe_count;
 	size_t stack_limit;
 	struct cpu_rings *cpus;
-	struct capture_facts facts;
 	struct record_clock clock;
 	struct ring_copy copy;
-	int epoll, wake_fd;
 	/* What has been reported as lost, and when that was last looked at. */
 	uint64_t dropped, dropped_checked, skipped, skipped_checked;
 };
 
-static int choose_mapping_source(struct capture *capture, const struct capture_options *options,
+static int choose_mapping_source(struct bpf_capture *capture, const struct capture_options *options,
 				 struct bd_error *error)
 {
 	CLEANUP(record_list_clear) struct record_list leftovers = {0};
@@ -53,25 +46,18 @@ static int choose_mapping_source(struct capture *capture, const struct capture_o
 	programs->shared->mappings_elsewhere = !by_hook;
 	capture->config.with_mmap2 = !by_hook;
 	capture->config.notice_bytes = by_hook ? NOTICE_BYTES : NOTICE_BYTES_WITH_MAPPINGS;
-	capture->clock.versions_by_time = capture->facts.versions_by_time = !by_hook;
-	capture->facts.mapping_source = by_hook ? "tp_btf/ma_write" : "perf/mmap2";
+	capture->clock.versions_by_time = capture->base.facts.versions_by_time = !by_hook;
+	capture->base.facts.mapping_source = by_hook ? "tp_btf/ma_write" : "perf/mmap2";
 	return 0;
 }
 
-/* Edge-triggered: the metadata ringbuf is readable long before it is worth a wake-up. */
-static int watch(struct capture *capture, int fd, enum wake_source source)
-{
-	struct epoll_event event = {.events = EPOLLIN | EPOLLET, .data.u32 = source};
-
-	return epoll_ctl(capture->epoll, EPOLL_CTL_ADD, fd, &event) ? last_errno() : 0;
-}
-
-static int open_cpus(struct capture *capture, struct bd_error *error)
+static int open_cpus(struct bpf_capture *capture, struct bd_error *error)
 {
 	const struct cpu_config *config = &capture->config;
-	int status = watch(capture, programs_metadata_fd(&capture->programs), WAKE_OTHER);
+	int status =
+		capture_watch(&capture->base, programs_metadata_fd(&capture->programs), WAKE_OTHER);
 
-	for (uint32_t cpu = 0; !status && cpu < capture->facts.cpu_count; cpu++) {
+	for (uint32_t cpu = 0; !status && cpu < capture->base.facts.cpu_count; cpu++) {
 		struct cpu_rings *rings = &capture->cpus[cpu];
 
 		status = cpu_rings_open(rings, cpu, config, error);
@@ -81,22 +67,22 @@ static int open_cpus(struct capture *capture, struct bd_error *error)
 		}
 		if (status)
 			return status;
-		capture->facts.ring_bytes += 2 * config->sample_bytes + config->notice_bytes;
-		status = watch(capture, rings->twins[0].fd, WAKE_SAMPLES)
-				 ?: watch(capture, rings->twins[1].fd, WAKE_SAMPLES)
-				 ?: watch(capture, rings->notices.fd, WAKE_OTHER);
+		capture->base.facts.ring_bytes += 2 * config->sample_bytes + config->notice_bytes;
+		status = capture_watch(&capture->base, rings->twins[0].fd, WAKE_SAMPLES)
+				 ?: capture_watch(&capture->base, rings->twins[1].fd, WAKE_SAMPLES)
+				 ?: capture_watch(&capture->base, rings->notices.fd, WAKE_OTHER);
 	}
 	return status ? fail(error, status, "cannot watch the rings: %s", errno_text(status)) : 0;
 }
 
 /* Counters are open by now, on each CPU that has them. */
-static int open_event(struct capture *capture, size_t event, struct bd_error *error)
+static int open_event(struct bpf_capture *capture, size_t event, struct bd_error *error)
 {
 	const struct event_spec *spec = &capture->config.events[event];
 	bool counted = false;
 	int online = -1;
 
-	for (size_t cpu = capture->facts.cpu_count; cpu--;) {
+	for (size_t cpu = capture->base.facts.cpu_count; cpu--;) {
 		counted |= capture->cpus[cpu].event_ids[event];
 		online = cpu_rings_are_open(&capture->cpus[cpu]) ? (int)cpu : online;
 	}
@@ -114,7 +100,7 @@ static int open_event(struct capture *capture, size_t event, struct bd_error *er
 	return status;
 }
 
-static int track(struct capture *capture, const struct capture_options *options,
+static int track(struct bpf_capture *capture, const struct capture_options *options,
 		 struct bd_error *error)
 {
 	const struct capture_targets *targets = options->targets;
@@ -127,7 +113,7 @@ static int track(struct capture *capture, const struct capture_options *options,
 		status = status ?: programs_want_pid(&capture->programs, process->pid, flags);
 	}
 	vec_for_each(cgroup, &targets->cgroups)
-		status = status ?: capture_set_cgroup_target(capture, *cgroup, true);
+		status = status ?: capture_set_cgroup_target(&capture->base, *cgroup, true);
 	if (status)
 		return fail(error, status, "cannot add so many targets: %s", errno_text(status));
 	if (capture->programs.shared->pid_level &&
@@ -143,9 +129,10 @@ static int track(struct capture *capture, const struct capture_options *options,
 	return 0;
 }
 
-static int set_up(struct capture *capture, const struct capture_options *options,
+static int set_up(struct capture *base, const struct capture_options *options,
 		  struct bd_error *error)
 {
+	struct bpf_capture *capture = (struct bpf_capture *)base;
 	int cpus = libbpf_num_possible_cpus();
 	struct program_sizes sizes = {.cpus = cpus, .metadata_bytes = options->metadata_bytes};
 	struct settings settings;
@@ -157,9 +144,6 @@ static int set_up(struct capture *capture, const struct capture_options *options
 	}
 	if (cpus <= 0)
 		return fail(error, -ENOENT, "cannot count the CPUs: mount sysfs on /sys");
-	capture->epoll = epoll_create1(EPOLL_CLOEXEC);
-	if (capture->epoll < 0)
-		return fail(error, last_errno(), "cannot make an epoll: %s", errno_text(-errno));
 	capture->cpus = calloc(cpus, sizeof(*capture->cpus));
 	if (!capture->cpus)
 		return fail_no_memory(error);
@@ -182,7 +166,7 @@ static int set_up(struct capture *capture, const struct capture_options *options
 		.event_count = options->event_count,
 	};
 	capture->clock.offset = time_namespace_offset();
-	capture->facts = (struct capture_facts){
+	capture->base.facts = (struct capture_facts){
 		.cpu_count = cpus,
 		.lane_count = capture->programs.lane_count,
 		.ring_bytes = options->metadata_bytes,
@@ -194,27 +178,11 @@ static int set_up(struct capture *capture, const struct capture_options *options
 	return status ?: track(capture, options, error);
 }
 
-int capture_create(const struct capture_options *options, struct capture **capture,
-		   struct bd_error *error)
+static void detach(struct capture *base)
 {
-	struct capture *created = calloc(1, sizeof(*created));
+	struct bpf_capture *capture = (struct bpf_capture *)base;
 
-	if (!created)
-		return fail_no_memory(error);
-	created->epoll = created->wake_fd = -1;
-
-	int status = set_up(created, options, error);
-
-	if (status)
-		capture_destroy(created);
-	else
-		*capture = created;
-	return status;
-}
-
-void capture_detach(struct capture *capture)
-{
-	for (size_t cpu = 0; cpu < capture->facts.cpu_count; cpu++)
+	for (size_t cpu = 0; cpu < capture->base.facts.cpu_count; cpu++)
 		cpu_rings_close(&capture->cpus[cpu]);
 	while (capture->probe_count)
 		attachment_close(&capture->probes[--capture->probe_count]);
@@ -222,23 +190,23 @@ void capture_detach(struct capture *capture)
 	ring_copy_deinit(&capture->copy);
 }
 
-void capture_destroy(struct capture *capture)
+static void tear_down(struct capture *base)
 {
-	if (!capture)
-		return;
-	capture_detach(capture);
+	struct bpf_capture *capture = (struct bpf_capture *)base;
+
+	detach(base);
 	programs_unload(&capture->programs);
-	close_fd(&capture->epoll);
 	free(capture->cpus);
-	free(capture);
 }
 
-int capture_start_sampling(struct capture *capture, struct bd_error *error)
+static int start_sampling(struct capture *base, struct bd_error *error)
 {
+	struct bpf_capture *capture = (struct bpf_capture *)base;
+
 	/* From here on, a wanted pid could be some later process's. */
 	capture->programs.shared->seeding = false;
 	capture->programs.shared->sampling = true;
-	for (size_t cpu = 0; cpu < capture->facts.cpu_count; cpu++) {
+	for (size_t cpu = 0; cpu < capture->base.facts.cpu_count; cpu++) {
 		int status = cpu_rings_enable(&capture->cpus[cpu], true);
 
 		if (status)
@@ -248,28 +216,13 @@ int capture_start_sampling(struct capture *capture, struct bd_error *error)
 	return 0;
 }
 
-void capture_stop_sampling(struct capture *capture)
+static void stop_sampling(struct capture *base)
 {
+	struct bpf_capture *capture = (struct bpf_capture *)base;
+
 	programs_stop_sampling(&capture->programs);
-	for (size_t cpu = 0; cpu < capture->facts.cpu_count; cpu++)
+	for (size_t cpu = 0; cpu < capture->base.facts.cpu_count; cpu++)
 		cpu_rings_enable(&capture->cpus[cpu], false);
-}
-
-bool capture_wait(struct capture *capture, int wake_fd, uint64_t deadline)
-{
-	struct epoll_event events[64];
-	uint64_t now = now_ns(), wait = deadline > now ? deadline - now : 0;
-	bool filling = false;
-
-	if (wake_fd != capture->wake_fd && !watch(capture, wake_fd, WAKE_OTHER))
-		capture->wake_fd = wake_fd;
-
-	int count = epoll_wait(capture->epoll, events, ARRAY_SIZE(events),
-			       (int)((wait + NS_PER_MS - 1) / NS_PER_MS));
-
-	for (int i = 0; i < count; i++)
-		filling |= events[i].data.u32 == WAKE_SAMPLES;
-	return filling;
 }
 
 /* The record is dated at the last check, so that it leaves the merge before what it affects. */
@@ -293,13 +246,14 @@ static int report_loss(uint64_t total, uint64_t *reported, uint64_t *checked, bo
 	return 0;
 }
 
-int capture_drain_metadata(struct capture *capture, struct record_list *out)
+static int drain_metadata(struct capture *base, struct record_list *out)
 {
+	struct bpf_capture *capture = (struct bpf_capture *)base;
 	struct record_list records = {0};
 	bool by_time = capture->clock.versions_by_time;
 	int status = 0;
 
-	for (size_t cpu = 0; !status && cpu < capture->facts.cpu_count; cpu++)
+	for (size_t cpu = 0; !status && cpu < capture->base.facts.cpu_count; cpu++)
 		status = cpu_rings_drain_notices(&capture->cpus[cpu], &capture->copy, &records);
 	status = status ?: programs_read_metadata(&capture->programs, &records);
 	record_clock_apply(&capture->clock, &records);
@@ -316,18 +270,19 @@ int capture_drain_metadata(struct capture *capture, struct record_list *out)
 				      &capture->dropped_checked, by_time, out);
 }
 
-static int drain_twins(struct capture *capture, unsigned int twin, struct record_list *out)
+static int drain_twins(struct bpf_capture *capture, unsigned int twin, struct record_list *out)
 {
 	int status = 0;
 
-	for (size_t cpu = 0; !status && cpu < capture->facts.cpu_count; cpu++)
+	for (size_t cpu = 0; !status && cpu < capture->base.facts.cpu_count; cpu++)
 		status = cpu_rings_drain_twin(&capture->cpus[cpu], twin, capture->config.margin,
 					      &capture->copy, out);
 	return status;
 }
 
-int capture_drain_all(struct capture *capture, struct record_list *out)
+static int drain_all(struct capture *base, struct record_list *out)
 {
+	struct bpf_capture *capture = (struct bpf_capture *)base;
 	volatile struct shared_state *shared = capture->programs.shared;
 	unsigned int active = shared->active_ring;
 	struct record_list samples = {0};
@@ -338,7 +293,7 @@ int capture_drain_all(struct capture *capture, struct record_list *out)
 	status = status ?: drain_twins(capture, active, &samples);
 	record_clock_apply(&capture->clock, &samples);
 	/* Last, so that no sample is ahead of its metadata. */
-	status = status ?: capture_drain_metadata(capture, out);
+	status = status ?: drain_metadata(base, out);
 	record_list_move(out, &samples);
 	if (!status && now_ns() - capture->skipped_checked >= SKIP_CHECK_NS)
 		status = report_loss(programs_skipped(&capture->programs), &capture->skipped,
@@ -346,26 +301,34 @@ int capture_drain_all(struct capture *capture, struct record_list *out)
 	return status;
 }
 
-int capture_prepare_census(const struct capture *capture, struct census *census)
+static int prepare_census(const struct capture *base, struct census *census)
 {
+	const struct bpf_capture *capture = (const struct bpf_capture *)base;
+
 	census->clock = capture->clock;
 	census->link = fcntl(capture->programs.census_fd, F_DUPFD_CLOEXEC, 0);
 	return census->link < 0 ? last_errno() : 0;
 }
 
-int capture_set_cgroup_target(struct capture *capture, struct cgroup_identity cgroup, bool target)
+static int set_cgroup_target(struct capture *base, struct cgroup_identity cgroup, bool target)
 {
+	struct bpf_capture *capture = (struct bpf_capture *)base;
+
 	return programs_set_cgroup_target(&capture->programs,
 					  (struct cgroup_key){cgroup.id, cgroup.hierarchy}, target);
 }
 
-bool capture_wants_sweep(const struct capture *capture)
+static bool wants_sweep(const struct capture *base)
 {
+	const struct bpf_capture *capture = (const struct bpf_capture *)base;
+
 	return capture->programs.shared->sweep_wanted;
 }
 
-int capture_prepare_sweep(struct capture *capture, struct sweep *sweep)
+static int prepare_sweep(struct capture *base, struct sweep *sweep)
 {
+	struct bpf_capture *capture = (struct bpf_capture *)base;
+
 	capture->programs.shared->sweep_wanted = false;
 	sweep->clock = capture->clock;
 	sweep->stack_limit = capture->stack_limit;
@@ -374,19 +337,17 @@ int capture_prepare_sweep(struct capture *capture, struct sweep *sweep)
 	return sweep->sweep_link < 0 || sweep->recount_link < 0 ? last_errno() : 0;
 }
 
-void capture_restart_waits(struct capture *capture)
+static void restart_waits(struct capture *base)
 {
+	struct bpf_capture *capture = (struct bpf_capture *)base;
+
 	capture->programs.shared->wait_epoch++;
 	capture->programs.shared->sweep_wanted = true;
 }
 
-const struct capture_facts *capture_facts(const struct capture *capture)
+static void count(const struct capture *base, size_t event, struct bd_ledger *ledger)
 {
-	return &capture->facts;
-}
-
-void capture_count(const struct capture *capture, size_t event, struct bd_ledger *ledger)
-{
+	const struct bpf_capture *capture = (const struct bpf_capture *)base;
 	const struct programs *programs = &capture->programs;
 
 	ledger->taken = ledger->dropped = programs->shared->no_lane[event];
@@ -396,7 +357,27 @@ void capture_count(const struct capture *capture, size_t event, struct bd_ledger
 	}
 }
 
-uint64_t capture_written(const struct capture *capture, size_t event, size_t lane)
+static uint64_t written(const struct capture *base, size_t event, size_t lane)
 {
+	const struct bpf_capture *capture = (const struct bpf_capture *)base;
+
 	return capture->programs.lanes[lane].events[event].written;
 }
+
+const struct capture_backend bpf_backend = {
+	.size = sizeof(struct bpf_capture),
+	.set_up = set_up,
+	.detach = detach,
+	.tear_down = tear_down,
+	.start_sampling = start_sampling,
+	.stop_sampling = stop_sampling,
+	.drain_metadata = drain_metadata,
+	.drain_all = drain_all,
+	.prepare_census = prepare_census,
+	.set_cgroup_target = set_cgroup_target,
+	.wants_sweep = wants_sweep,
+	.prepare_sweep = prepare_sweep,
+	.restart_waits = restart_waits,
+	.count = count,
+	.written = written,
+};

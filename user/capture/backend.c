@@ -1,0 +1,134 @@
+/* Chooses a backend, and passes capture.h's calls on to it. */
+#include "capture/backend.h"
+
+#include <sys/epoll.h>
+
+static int create_with(const struct capture_backend *backend, const struct capture_options *options,
+		       struct capture **capture, struct bd_error *error)
+{
+	struct capture *created = calloc(1, backend->size);
+
+	if (!created)
+		return fail_no_memory(error);
+	*created = (struct capture){
+		.backend = backend, .epoll = epoll_create1(EPOLL_CLOEXEC), .wake_fd = -1};
+
+	int status = created->epoll < 0 ? fail(error, last_errno(), "cannot make an epoll: %s",
+					       errno_text(-errno))
+					: backend->set_up(created, options, error);
+
+	if (status)
+		capture_destroy(created);
+	else
+		*capture = created;
+	return status;
+}
+
+int capture_create(const struct capture_options *options, struct capture **capture,
+		   struct bd_error *error)
+{
+	return create_with(&bpf_backend, options, capture, error);
+}
+
+void capture_destroy(struct capture *capture)
+{
+	if (!capture)
+		return;
+	capture->backend->tear_down(capture);
+	close_fd(&capture->epoll);
+	free(capture);
+}
+
+/* Edge-triggered: the metadata ringbuf is readable long before it is worth a wake-up. */
+int capture_watch(struct capture *capture, int fd, enum wake_source source)
+{
+	struct epoll_event event = {.events = EPOLLIN | EPOLLET, .data.u32 = source};
+
+	return epoll_ctl(capture->epoll, EPOLL_CTL_ADD, fd, &event) ? last_errno() : 0;
+}
+
+bool capture_wait(struct capture *capture, int wake_fd, uint64_t deadline)
+{
+	struct epoll_event events[64];
+	uint64_t now = now_ns(), wait = deadline > now ? deadline - now : 0;
+	bool filling = false;
+
+	if (wake_fd != capture->wake_fd && !capture_watch(capture, wake_fd, WAKE_OTHER))
+		capture->wake_fd = wake_fd;
+
+	int count = epoll_wait(capture->epoll, events, ARRAY_SIZE(events),
+			       (int)((wait + NS_PER_MS - 1) / NS_PER_MS));
+
+	for (int i = 0; i < count; i++)
+		filling |= events[i].data.u32 == WAKE_SAMPLES;
+	return filling;
+}
+
+const struct capture_facts *capture_facts(const struct capture *capture)
+{
+	return &capture->facts;
+}
+
+int capture_start_sampling(struct capture *capture, struct bd_error *error)
+{
+	return capture->backend->start_sampling(capture, error);
+}
+
+void capture_stop_sampling(struct capture *capture)
+{
+	capture->backend->stop_sampling(capture);
+}
+
+void capture_detach(struct capture *capture)
+{
+	capture->backend->detach(capture);
+}
+
+int capture_drain_metadata(struct capture *capture, struct record_list *out)
+{
+	return capture->backend->drain_metadata(capture, out);
+}
+
+int capture_drain_all(struct capture *capture, struct record_list *out)
+{
+	return capture->backend->drain_all(capture, out);
+}
+
+int capture_prepare_census(const struct capture *capture, struct census *census)
+{
+	return capture->backend->prepare_census(capture, census);
+}
+
+void capture_count(const struct capture *capture, size_t event, struct bd_ledger *ledger)
+{
+	capture->backend->count(capture, event, ledger);
+}
+
+uint64_t capture_written(const struct capture *capture, size_t event, size_t lane)
+{
+	return capture->backend->written(capture, event, lane);
+}
+
+int capture_set_cgroup_target(struct capture *capture, struct cgroup_identity cgroup, bool target)
+{
+	const struct capture_backend *backend = capture->backend;
+
+	return backend->set_cgroup_target ? backend->set_cgroup_target(capture, cgroup, target)
+					  : -ENOTSUP;
+}
+
+bool capture_wants_sweep(const struct capture *capture)
+{
+	return capture->backend->wants_sweep && capture->backend->wants_sweep(capture);
+}
+
+int capture_prepare_sweep(struct capture *capture, struct sweep *sweep)
+{
+	return capture->backend->prepare_sweep(capture, sweep);
+}
+
+void capture_restart_waits(struct capture *capture)
+{
+	if (capture->backend->restart_waits)
+		capture->backend->restart_waits(capture);
+}

@@ -1,0 +1,43 @@
+/* What a way of capturing provides. capture.h says what each operation must do. */
+#pragma once
+
+#include "capture/capture.h"
+
+/* The first member of a backend's own struct. */
+struct capture {
+	const struct capture_backend *backend;
+	struct capture_facts facts;
+	int epoll, wake_fd;
+};
+
+struct capture_backend {
+	size_t size; /* of its struct, which starts zeroed */
+	int (*set_up)(struct capture *capture, const struct capture_options *options,
+		      struct bd_error *error);
+	void (*tear_down)(struct capture *capture); /* also after a set-up that failed */
+	int (*start_sampling)(struct capture *capture, struct bd_error *error);
+	void (*stop_sampling)(struct capture *capture);
+	void (*detach)(struct capture *capture);
+	int (*drain_metadata)(struct capture *capture, struct record_list *out);
+	int (*drain_all)(struct capture *capture, struct record_list *out);
+	int (*prepare_census)(const struct capture *capture, struct census *census);
+	void (*count)(const struct capture *capture, size_t event, struct bd_ledger *ledger);
+	uint64_t (*written)(const struct capture *capture, size_t event, size_t lane);
+
+	/* NULL in a backend whose set-up refuses targets by name, and off-CPU events. */
+	int (*set_cgroup_target)(struct capture *capture, struct cgroup_identity cgroup,
+				 bool target);
+	bool (*wants_sweep)(const struct capture *capture);
+	int (*prepare_sweep)(struct capture *capture, struct sweep *sweep);
+	void (*restart_waits)(struct capture *capture);
+};
+
+extern const struct capture_backend bpf_backend;
+
+enum wake_source {
+	WAKE_OTHER,
+	WAKE_SAMPLES,
+};
+
+/* Has capture_wait() return when `fd` becomes readable. */
+int capture_watch(struct capture *capture, int fd, enum wake_source source);
