@@ -56,6 +56,7 @@ struct shared_state {
 	__u8 sweep_wanted;	 /* some wait is not being timed exactly */
 	__u8 seeding;		 /* the census turns wanted pids into targets */
 	__u8 mappings_elsewhere; /* the mapping hook failed its check: perf reports them */
+	__u8 has_interpreters;	 /* until then, no sample looks for one */
 	/* The collector's own, noted by the probe. */
 	__u32 pid_level;
 	__u64 pid_namespace, root_mount, root_dentry;
@@ -138,6 +139,7 @@ enum section_kind {
 	SECTION_KERNEL_STACK, /* addresses, innermost first */
 	SECTION_FIELDS,	      /* a tracepoint's record */
 	SECTION_GO_STACKS,
+	SECTION_INTERPRETED, /* see interpreter.h */
 };
 
 /* Of a thread of Go's runtime. All but `system_sp` are 0 if it has no goroutine. */
@@ -184,6 +186,7 @@ enum metadata_kind {
 	METADATA_MODULE_LOAD,
 	METADATA_MODULE_FREE, /* struct module_metadata, both */
 	METADATA_ALIVE,	      /* from the census: a target, as it is now */
+	METADATA_FUNCTION,    /* struct function_metadata, in interpreter.h */
 };
 
 enum metadata_flags {

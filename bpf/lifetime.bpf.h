@@ -1,6 +1,7 @@
 /* Processes and cgroups as they come and go. These hooks keep the set of targets current. */
 #pragma once
 
+#include "interpreters.bpf.h"
 #include "task.bpf.h"
 
 /* Starts to track the mappings of a task that has some already. */
@@ -38,6 +39,7 @@ static __always_inline void send_fork(const struct task_struct *parent,
 				     BPF_ANY);
 	describe(&record.header, METADATA_FORK, child, space);
 	record.parent_space = original->id;
+	inherit_interpreter(record.parent_space, record.header.space);
 	record.parent_pid = visible_pid(parent);
 	record.parent_tid = visible_tid(parent);
 	send_metadata(&record.header, sizeof(record), false);

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "interpreters.bpf.h"
 #include "maple.bpf.h"
 #include "task.bpf.h"
 #include "x86_64.bpf.h"
@@ -125,6 +126,7 @@ __noinline int send_mapping(__u64 address)
 	if (file) {
 		record->offset = BPF_CORE_READ(vma, vm_pgoff) * PAGE_BYTES;
 		describe_file(draft, file);
+		attach_interpreter(record);
 	} else if (is_vdso(vma)) {
 		record->header.flags = METADATA_VDSO;
 		record->offset = BPF_CORE_READ(vma, vm_pgoff) * PAGE_BYTES;

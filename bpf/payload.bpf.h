@@ -12,6 +12,7 @@ struct scratch {
 	__u64 used; /* of the payload */
 	__u64 open_section;
 	__u64 fields_size;
+	__u64 interpreted_size;
 	bool refused;
 	/* Loops keep their state here, where the verifier does not try to follow it. */
 	__u64 cursor, cursor_end;

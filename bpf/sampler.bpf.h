@@ -1,6 +1,7 @@
 /* The sampler: numbers a sample, fills it in, and writes it to one of the CPU's twin rings. */
 #pragma once
 
+#include "interpreted.bpf.h"
 #include "stack.bpf.h"
 #include "task.bpf.h"
 
@@ -96,8 +97,10 @@ static long write_sample(__u32 attempt, struct sampling *sampling)
 	copy_fields(sampling);
 	if (scratch->record.flags & SAMPLE_IN_KERNEL)
 		copy_kernel_stack(sampling);
-	if ((scratch->record.flags & (SAMPLE_USER | SAMPLE_32_BIT)) == SAMPLE_USER)
+	if ((scratch->record.flags & (SAMPLE_USER | SAMPLE_32_BIT)) == SAMPLE_USER) {
+		copy_interpreted_stack(sampling);
 		copy_user_stacks(sampling);
+	}
 	return write_record(sampling, RING_SAMPLE);
 }
 

@@ -280,7 +280,7 @@ TEST(every_cut_has_a_name_of_its_own_and_a_description)
 		for (int other = 0; other < cut; other++)
 			assert_string_not_equal(bd_cut_name(cut), bd_cut_name(other));
 	}
-	assert_in_range(cut, BD_CUT_UNSPECIFIED + 1, BD_CUT_SLOTS);
+	assert_in_range(cut, BD_CUT_INTERPRETER + 1, BD_CUT_SLOTS);
 	assert_null(bd_cut_description(cut));
 }
 

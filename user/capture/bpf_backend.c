@@ -171,6 +171,7 @@ static int set_up(struct capture *base, const struct capture_options *options,
 		.lane_count = capture->programs.lane_count,
 		.ring_bytes = options->metadata_bytes,
 		.backend = "bpf",
+		.interpreters = &capture->programs.interpreters,
 	};
 	status = choose_mapping_source(capture, options, error) ?: open_cpus(capture, error);
 	for (size_t event = 0; !status && event < options->event_count; event++)
@@ -332,6 +333,8 @@ static int prepare_sweep(struct capture *base, struct sweep *sweep)
 	capture->programs.shared->sweep_wanted = false;
 	sweep->clock = capture->clock;
 	sweep->stack_limit = capture->stack_limit;
+	sweep->interpreted.spaces_fd =
+		fcntl(capture->programs.interpreters.spaces_fd, F_DUPFD_CLOEXEC, 0);
 	sweep->sweep_link = fcntl(capture->programs.sweep_fd, F_DUPFD_CLOEXEC, 0);
 	sweep->recount_link = fcntl(capture->programs.recount_fd, F_DUPFD_CLOEXEC, 0);
 	return sweep->sweep_link < 0 || sweep->recount_link < 0 ? last_errno() : 0;

@@ -73,6 +73,7 @@ struct capture_facts {
 	uint64_t ring_bytes;
 	bool versions_by_time;
 	const char *backend, *mapping_source;
+	const struct interpreter_tables *interpreters; /* NULL if the sampler cannot read any */
 };
 
 const struct capture_facts *capture_facts(const struct capture *capture);

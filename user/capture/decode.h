@@ -4,6 +4,9 @@
 #include "capture/perf_ring.h"
 #include "event/record.h"
 
+/* Of a device number, inside the kernel. */
+#define KERNEL_MINOR_BITS 20
+
 /* Each appends to `out`, passes over what is malformed, and fails only with -ENOMEM. */
 
 /*

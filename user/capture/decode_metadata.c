@@ -4,7 +4,6 @@
 #include "capture/decode.h"
 #include "events.h"
 
-#define KERNEL_MINOR_BITS 20
 #define PATH_CUT "..."
 /* What a path needs beyond the size of its names. */
 #define PATH_EXTRA (sizeof(PATH_CUT) + 1)
@@ -104,6 +103,18 @@ static void decode_body(struct record *record, const void *bytes, size_t room)
 	}
 }
 
+static int decode_function(const struct metadata *raw, size_t size, struct record_list *out)
+{
+	struct record *record = record_create(RECORD_FUNCTION, raw->time, size);
+
+	if (!record)
+		return -ENOMEM;
+	record->function.bytes = memcpy(record_extra(record), raw, size);
+	record->function.size = size;
+	record_list_push(out, record);
+	return 0;
+}
+
 int decode_metadata(const void *bytes, size_t size, struct record_list *out)
 {
 	static const struct {
@@ -123,6 +134,8 @@ int decode_metadata(const void *bytes, size_t size, struct record_list *out)
 	};
 	const struct metadata *raw = bytes;
 
+	if (size >= sizeof(*raw) && raw->kind == METADATA_FUNCTION)
+		return decode_function(raw, size, out);
 	if (size < sizeof(*raw) || raw->kind >= ARRAY_SIZE(layouts) ||
 	    size < layouts[raw->kind].size)
 		return 0;

@@ -1,7 +1,7 @@
 #include "base/cursor.h"
 #include "base/util.h"
 #include "capture/decode.h"
-#include "events.h"
+#include "interpreter.h"
 
 /* The records of one sample, oldest first. */
 struct pieces {
@@ -117,11 +117,22 @@ static void copy_fields(struct record *record, const struct ring_record *raw)
 	memcpy(&sample->registers, raw->registers, sizeof(raw->registers));
 }
 
+/* NULL unless the pieces, which lie together up to `end`, make a whole one. */
+static const struct interpreted_stack *whole_interpreted(const uint8_t *end, size_t size)
+{
+	const struct interpreted_stack *stack = (const void *)(end - size);
+
+	if (size < sizeof(*stack) || stack->runtime >= RUNTIME_KINDS ||
+	    size != sizeof(*stack) + stack->depth * sizeof(struct interpreted_frame))
+		return NULL;
+	return stack;
+}
+
 static struct record *join(const struct pieces *pieces)
 {
 	const struct ring_record *last = pieces->records.items[pieces->records.count - 1];
 	const struct ring_section *section;
-	size_t sections = 0, size = 0;
+	size_t sections = 0, size = 0, interpreted = 0;
 
 	vec_for_each(piece, &pieces->records) {
 		for (struct cursor cursor = sections_of(*piece);
@@ -148,6 +159,10 @@ static struct record *join(const struct pieces *pieces)
 			memcpy(bytes, section + 1, section->size);
 			add_section(&record->sample, segments, section, bytes);
 			bytes += section->size;
+			if (section->kind != SECTION_INTERPRETED)
+				continue;
+			interpreted += section->size;
+			record->sample.interpreted = whole_interpreted(bytes, interpreted);
 		}
 	}
 	return record;

@@ -109,6 +109,7 @@ static void size_maps(struct backdraft_bpf *skeleton, const struct settings *set
 	bpf_map__set_max_entries(skeleton->maps.rings, 2 * sizes->cpus);
 	bpf_map__set_max_entries(skeleton->maps.lanes, lanes);
 	bpf_map__set_max_entries(skeleton->maps.scratches, lanes);
+	bpf_map__set_max_entries(skeleton->maps.interpreter_walks, lanes);
 	bpf_map__set_max_entries(skeleton->maps.spaces, processes);
 	bpf_map__set_max_entries(skeleton->maps.processes,
 				 settings->target_processes ? processes : 1);
@@ -148,6 +149,11 @@ static int map_memory(struct programs *programs, struct bd_error *error)
 	programs->lanes = lanes;
 	programs->lane_count = count;
 	programs->shared = &skeleton->bss->shared;
+	programs->interpreters = (struct interpreter_tables){
+		.files_fd = bpf_map__fd(skeleton->maps.interpreter_files),
+		.spaces_fd = bpf_map__fd(skeleton->maps.interpreters),
+		.in_use = &programs->shared->has_interpreters,
+	};
 	programs->metadata =
 		ring_buffer__new(bpf_map__fd(skeleton->maps.metadata), on_metadata, programs, NULL);
 	return programs->metadata ? 0 : refused(error, last_errno(), "map the metadata ringbuf");

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "capture/event_spec.h"
+#include "capture/interpreters.h"
 #include "event/record.h"
 #include "events.h"
 
@@ -20,6 +21,7 @@ struct programs {
 	struct ring_buffer *metadata;
 	struct record_list *metadata_out;
 	int rings_fd;
+	struct interpreter_tables interpreters;
 	int census_fd, sweep_fd, recount_fd; /* the iterators' links */
 };
 

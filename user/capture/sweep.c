@@ -39,8 +39,8 @@ static size_t read_memory(uint32_t tid, struct range range, void *bytes)
 	return size > 0 ? size & ~7L : 0;
 }
 
-/* `buffer` has room for a record with both stacks. */
-static struct record *read_thread(const struct sweep *sweep, const struct blocked_thread *blocked,
+/* `buffer` has room for a record with all its stacks. */
+static struct record *read_thread(struct sweep *sweep, const struct blocked_thread *blocked,
 				  void *buffer)
 {
 	struct ring_record *record = buffer;
@@ -58,6 +58,7 @@ static struct record *read_thread(const struct sweep *sweep, const struct blocke
 						 range.start};
 		end = (uint8_t *)(section + 1) + section->size;
 		record->flags |= range.limited ? SAMPLE_LIMITED : 0;
+		end = outside_reader_add(&sweep->interpreted, record, blocked->thread_pointer, end);
 	}
 	record->raw_size = end - (uint8_t *)record - sizeof(record->raw_size);
 	return decode_whole_sample(record);
@@ -76,8 +77,9 @@ static const struct blocked_thread *next_thread(struct cursor *listing)
 
 static int read_threads(struct sweep *sweep, struct cursor listing)
 {
-	AUTO_FREE void *buffer = malloc(sizeof(struct blocked_thread) +
-					2 * sizeof(struct ring_section) + sweep->stack_limit);
+	AUTO_FREE void *buffer =
+		malloc(sizeof(struct blocked_thread) + 2 * sizeof(struct ring_section) +
+		       sweep->stack_limit + INTERPRETED_SECTION_MAX);
 
 	for (const struct blocked_thread *blocked; (blocked = next_thread(&listing));) {
 		struct record *record = buffer ? read_thread(sweep, blocked, buffer) : NULL;
@@ -109,6 +111,7 @@ static int check_threads(struct sweep *sweep, struct cursor listing)
 		if (!now || now->running || now->switches != blocked->progress.switches) {
 			record->sample.stack.count = 0;
 			record->sample.stack.limited = false;
+			record->sample.interpreted = NULL;
 		}
 		/* It came back just before it was marked, so no record will end this wait. */
 		if (now && now->running && now->timed &&
@@ -129,6 +132,7 @@ int sweep_take(struct sweep *sweep)
 	if (!status && sweep->samples.first)
 		status = check_threads(sweep, iterator_cursor(&output));
 	record_clock_apply(&sweep->clock, &sweep->samples);
+	record_list_move(&sweep->samples, &sweep->interpreted.functions);
 	return status;
 }
 
@@ -136,5 +140,6 @@ void sweep_deinit(struct sweep *sweep)
 {
 	close_fd(&sweep->sweep_link);
 	close_fd(&sweep->recount_link);
+	outside_reader_deinit(&sweep->interpreted);
 	record_list_clear(&sweep->samples);
 }

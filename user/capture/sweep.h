@@ -5,13 +5,15 @@
 #pragma once
 
 #include "capture/clock.h"
+#include "capture/interpreters.h"
 
 struct sweep {
 	int sweep_link, recount_link; /* owned */
 	struct record_clock clock;
 	size_t stack_limit;
+	struct outside_reader interpreted;
 
-	struct record_list samples; /* each begins a wait */
+	struct record_list samples; /* each begins a wait; then the functions that they refer to */
 };
 
 /* May block. */

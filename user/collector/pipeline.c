@@ -12,6 +12,7 @@
 /* Acts on what cannot wait for its turn in the merge, because it may be gone by then. */
 static void peek(struct pipeline *pipeline, const struct record *record)
 {
+	interpreters_peek(&pipeline->interpreters, record);
 	if (record->kind == RECORD_CGROUP)
 		cgroups_note(&pipeline->cgroups, record);
 	else if (record->kind == RECORD_ADOPT)
@@ -35,8 +36,11 @@ static void dispatch(struct pipeline *pipeline, struct record *record, bool late
 		live_add_record(&pipeline->live, record);
 	/* perf reports every process's mappings, and only now is it known whose they are. */
 	if (record->kind == RECORD_MAPPING && record->mapping.backing == BACKING_FILE &&
-	    !record->space && spaces_owner(&pipeline->spaces, record))
+	    !record->space && spaces_owner(&pipeline->spaces, record)) {
 		code_prefetch(&pipeline->code, record);
+		interpreters_note_mapping(&pipeline->interpreters, record,
+					  spaces_owner(&pipeline->spaces, record));
+	}
 	workshop_check(&pipeline->shop,
 		       spaces_apply(&pipeline->spaces, record, &pipeline->code.binaries));
 	kernel_frames_apply(&pipeline->kernel, record);
@@ -62,6 +66,12 @@ static void merge_records(struct pipeline *pipeline, struct delivery *delivery)
 
 	record_list_move(&delivery->records, &pipeline->waits.found);
 	while ((record = record_list_pop(&delivery->records))) {
+		if (record->kind == RECORD_FUNCTION) {
+			workshop_check(&pipeline->shop, functions_add(&pipeline->walker.functions,
+								      record, pipeline->shop.now));
+			free(record);
+			continue;
+		}
 		peek(pipeline, record);
 		if (workshop_check(&pipeline->shop, merge_add(&pipeline->merge, record)))
 			free(record);
@@ -83,6 +93,8 @@ static void tidy(struct pipeline *pipeline)
 	if (reached > AFTERLIFE_NS && !walker_is_behind(&pipeline->walker, reached - AFTERLIFE_NS))
 		spaces_forget(&pipeline->spaces, reached - AFTERLIFE_NS);
 	code_cache_tidy(&pipeline->code);
+	interpreters_tidy(&pipeline->interpreters);
+	functions_tidy(&pipeline->walker.functions, reached);
 	cgroups_tidy(&pipeline->cgroups);
 }
 
@@ -233,10 +245,12 @@ static void connect_parts(struct pipeline *pipeline, const struct pipeline_optio
 	};
 	pipeline->tasks.cgroups = &pipeline->cgroups;
 	pipeline->tasks.label_hierarchy = options->label_hierarchy;
+	pipeline->interpreters = (struct interpreters){.shop = shop, .spaces = &pipeline->spaces};
 	pipeline->repairs = (struct repairs){
 		.shop = shop,
 		.spaces = &pipeline->spaces,
 		.binaries = &pipeline->code.binaries,
+		.interpreters = &pipeline->interpreters,
 		.cgroups = &pipeline->cgroups,
 		.wanted = true,
 	};
@@ -323,6 +337,7 @@ void pipeline_destroy(struct pipeline *pipeline)
 	live_deinit(&pipeline->live);
 	spaces_deinit(&pipeline->spaces);
 	code_cache_deinit(&pipeline->code);
+	interpreters_deinit(&pipeline->interpreters);
 	kernel_frames_deinit(&pipeline->kernel);
 	cgroups_deinit(&pipeline->cgroups);
 	accounts_deinit(&pipeline->accounts);

@@ -50,6 +50,7 @@ struct pipeline {
 	struct spaces spaces;
 	struct code_cache code;
 	struct naming naming;
+	struct interpreters interpreters;
 	struct kernel_frames kernel;
 	struct cgroups cgroups;
 	struct tasks tasks;

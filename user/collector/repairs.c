@@ -75,6 +75,7 @@ static int offer(struct repairs *repairs, const struct space_reading *reading, u
 	list_for_each(record, &reading->mappings) {
 		struct mapping mapping;
 
+		interpreters_note_mapping(repairs->interpreters, record, reading->space);
 		if (mapping_of_record(repairs->binaries, record, reading->to, &mapping) ||
 		    mappings_insert(&repair.mappings, &mapping)) {
 			mappings_release(repair.mappings);

@@ -5,12 +5,14 @@
 #pragma once
 
 #include "collector/cgroups.h"
+#include "collector/interpreters.h"
 #include "process/spaces.h"
 
 struct repairs {
 	struct workshop *shop;
 	struct spaces *spaces;
 	struct binaries *binaries;
+	struct interpreters *interpreters;
 	struct cgroups *cgroups;
 	bool wanted, closed;
 	uint64_t running_since; /* 0 without a job */

@@ -11,6 +11,7 @@ static bool step_start(struct pipeline *pipeline, struct request *request)
 
 	/* A name that matches a target calls for another census. */
 	if (!repairs_are_settled(&pipeline->repairs) || pipeline->cgroups.gained_target ||
+	    !interpreters_are_settled(&pipeline->interpreters) ||
 	    (pipeline->cgroups.target_count && !cgroups_are_settled(&pipeline->cgroups)))
 		return false;
 	info->start = info->end = now_ns();

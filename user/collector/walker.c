@@ -23,6 +23,7 @@ struct walk {
 	uint32_t task;
 	VEC(uint32_t) frames; /* innermost first */
 	struct unwind_walk unwind;
+	VEC(struct native_place) places; /* of the user frames, if there are interpreted ones */
 	enum bd_cut cut;
 	size_t kernel_depth;
 	int stack; /* negative until it is finished */
@@ -33,8 +34,10 @@ struct walk {
 
 static void free_walk(struct walk *walk)
 {
-	if (walk)
+	if (walk) {
 		vec_free(&walk->frames);
+		vec_free(&walk->places);
+	}
 	free(walk);
 }
 
@@ -58,6 +61,7 @@ void walker_deinit(struct walker *walker)
 	while (walker->oldest)
 		retire(walker, walker->oldest);
 	free_walk(TAKE(walker->spare));
+	functions_deinit(&walker->functions);
 }
 
 /* The view is taken first, before later records can change the address space. */
@@ -89,6 +93,13 @@ static int end_unmapped(struct walker *walker, struct walk *walk, bool lost)
 	return walk->unwind.doubtful ? 0 : vec_push(&walk->frames, 0);
 }
 
+/* For the frame that comes next. A walk that has waited comes to the same one again. */
+static int note_place(struct walk *walk, uint64_t address)
+{
+	walk->places.count = walk->frames.count - walk->kernel_depth;
+	return vec_push(&walk->places, (struct native_place){address, walk->unwind.sp});
+}
+
 static int unwind_user(struct walker *walker, struct walk *walk, struct waiter *waiter)
 {
 	const struct sample_record *sample = &walk->sample->sample;
@@ -100,6 +111,8 @@ static int unwind_user(struct walker *walker, struct walk *walk, struct waiter *
 		struct code_place place;
 		bool lost = false;
 
+		if (sample->interpreted && note_place(walk, address))
+			return -ENOMEM;
 		if (!mapping || address < mapping->start || address >= mapping->end)
 			mapping = space_view_find(&walk->view, address, &lost);
 		if (!mapping)
@@ -124,6 +137,25 @@ static int unwind_user(struct walker *walker, struct walk *walk, struct waiter *
 	}
 	walk->cut = BD_CUT_STACK_LIMIT;
 	return 0;
+}
+
+static int add_interpreted(struct walker *walker, struct walk *walk)
+{
+	const struct sample_record *sample = &walk->sample->sample;
+	struct functions *functions = &walker->functions;
+	struct weave weave = {
+		.native = walk->frames.items + walk->kernel_depth,
+		.places = walk->places.items,
+		.native_count = walk->frames.count - walk->kernel_depth,
+		.native_is_whole = !walk->cut,
+	};
+
+	if (functions_weave(functions, walker->shop->profile, sample, &weave))
+		return -ENOMEM;
+	if (sample->interpreted->flags & INTERPRETED_CUT)
+		walk->cut = BD_CUT_INTERPRETER;
+	walk->frames.count = walk->kernel_depth;
+	return vec_append(&walk->frames, functions->woven.items, functions->woven.count);
 }
 
 static int store(struct walker *walker, struct walk *walk)
@@ -187,6 +219,8 @@ static int advance(struct walker *walker, struct walk *walk, struct waiter *wait
 		walk->stage++;
 	}
 	status = sample->has_user ? unwind_user(walker, walk, waiter) : 0;
+	if (!status && sample->has_user && sample->interpreted)
+		status = add_interpreted(walker, walk);
 	return status ?: store(walker, walk);
 }
 
@@ -244,6 +278,7 @@ bool walker_is_behind(const struct walker *walker, uint64_t time)
 
 void walker_carry(struct walker *walker, struct selection *selection)
 {
+	functions_forget_frames(&walker->functions);
 	for (struct walk *walk = walker->oldest; walk; walk = walk->newer) {
 		vec_for_each(frame, &walk->frames)
 			*frame = selection_frame(selection, *frame);

@@ -10,6 +10,7 @@
 #include "collector/repairs.h"
 #include "collector/tasks.h"
 #include "collector/waits.h"
+#include "runtime/functions.h"
 
 struct walk;
 
@@ -26,6 +27,7 @@ struct walker {
 	struct walk *oldest, *newest; /* all that are unfinished, as they left the merge */
 	size_t waiting_bytes;
 	struct walk *spare;
+	struct functions functions;
 	uint64_t stacks[BD_CUT_SLOTS]; /* how many have been finished, by enum bd_cut */
 };
 

@@ -24,6 +24,7 @@ enum record_kind {
 	RECORD_UNTHROTTLE,
 	RECORD_HARDWARE_LOST,
 	RECORD_METADATA_LOST,
+	RECORD_FUNCTION, /* an interpreted one; it needs no place in the merge */
 	RECORD_SAMPLE,
 };
 
@@ -80,6 +81,8 @@ struct sample_record {
 	bool kernel_stack_cut;
 	struct user_registers registers;
 	struct stack_copy stack;
+	/* NULL, or whole: its frames follow it, and its runtime is a known one. */
+	const struct interpreted_stack *interpreted;
 };
 
 struct record {
@@ -122,6 +125,10 @@ struct record {
 			uint64_t address, size;
 			const char *name;
 		} code; /* also for modules */
+		struct {
+			const void *bytes; /* struct function_metadata, unchecked */
+			size_t size;
+		} function;
 		struct {
 			uint64_t count, end;
 			uint16_t event;

@@ -65,6 +65,7 @@ enum bd_cut {
 	BD_CUT_BAD_UNWIND_INFO,
 	BD_CUT_FOREIGN_ABI, /* a 32-bit process */
 	BD_CUT_UNSPECIFIED, /* marked as cut by another tool */
+	BD_CUT_INTERPRETER, /* an interpreter's own stack is too deep, or broken */
 };
 #define BD_CUT_SLOTS 16
 

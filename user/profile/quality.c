@@ -18,6 +18,7 @@ static const struct {
 	[BD_CUT_BAD_UNWIND_INFO] = {"bad_unwind_info", "unwind tables that led nowhere"},
 	[BD_CUT_FOREIGN_ABI] = {"foreign_abi", "a 32-bit process"},
 	[BD_CUT_UNSPECIFIED] = {"unspecified", "no cause was recorded"},
+	[BD_CUT_INTERPRETER] = {"interpreter", "an interpreter's stack that is too deep or broken"},
 };
 
 const char *bd_cut_name(enum bd_cut cut)

@@ -1,0 +1,134 @@
+/* Adds the interpreter's frames to a sample, and tells user space of each function in them. */
+#pragma once
+
+#include "interpreters.bpf.h"
+#include "payload.bpf.h"
+#include "x86_64.bpf.h"
+
+/* The verifier checks a global function once, whatever calls it. */
+#define VERIFIED_ALONE __noinline
+
+#include "runtimes.h"
+
+#define KNOWN_FUNCTIONS (1 << 16)
+#define THREAD_HINTS (1 << 12)
+
+/* One for each lane. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(struct interpreter_walk));
+} interpreter_walks SEC(".maps");
+
+/* The next two are caches with one place for each key, since an NMI can take no lock. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, KNOWN_FUNCTIONS);
+	__type(key, __u32);
+	__type(value, __u64);
+} known_functions SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, THREAD_HINTS);
+	__type(key, __u32);
+	__type(value, struct thread_hint);
+} thread_hints SEC(".maps");
+
+static __always_inline bool read_target(struct interpreter_walk *walk, void *to, __u64 size,
+					__u64 address)
+{
+	return !bpf_probe_read_user(to, size, (const void *)address);
+}
+
+static __always_inline __u64 *function_slot(const struct interpreter_walk *walk)
+{
+	__u32 index = (walk->function.key >> 32) % KNOWN_FUNCTIONS;
+
+	return bpf_map_lookup_elem(&known_functions, &index);
+}
+
+static __always_inline __u64 function_stamp(const struct interpreter_walk *walk)
+{
+	return walk->function.key + (walk->function.header.time >> FUNCTION_EPOCH_SHIFT);
+}
+
+static __always_inline bool function_is_known(struct interpreter_walk *walk)
+{
+	const __u64 *slot = function_slot(walk);
+
+	return slot && *slot == function_stamp(walk);
+}
+
+/* Half of the ringbuf is left to the mappings. What is not sent is tried at its next sample. */
+static __always_inline void send_function(struct interpreter_walk *walk, __u64 size)
+{
+	__u64 unread = bpf_ringbuf_query(&metadata, BPF_RB_AVAIL_DATA);
+	__u64 *slot = function_slot(walk);
+
+	walk->function.header.size = size;
+	if (slot && unread + size < bpf_ringbuf_query(&metadata, BPF_RB_RING_SIZE) / 2 &&
+	    !bpf_ringbuf_output(&metadata, &walk->function, size,
+				unread >= settings.wake_bytes ? BPF_RB_FORCE_WAKEUP
+							      : BPF_RB_NO_WAKEUP))
+		*slot = function_stamp(walk);
+}
+
+/* Returns the size of what it has left in the lane's walk. */
+VERIFIED_ALONE __u64 read_interpreter(const struct ring_record *record)
+{
+	const struct interpreter *interpreter = record ? find_interpreter(record->space) : NULL;
+	struct interpreter_walk *walk;
+	struct thread_hint *hint;
+	__u64 owner, size;
+	__u32 index;
+
+	if (!interpreter)
+		return 0;
+	index = record->lane;
+	walk = bpf_map_lookup_elem(&interpreter_walks, &index);
+	owner = record->space << 32 | record->tid;
+	index = record->tid % THREAD_HINTS;
+	hint = bpf_map_lookup_elem(&thread_hints, &index);
+	if (!walk || !hint)
+		return 0;
+	walk->interpreter = *interpreter;
+	walk->thread_pointer = thread_pointer(bpf_get_current_task_btf());
+	walk->function.header.time = record->time;
+	walk->hint = *hint;
+	if (walk->hint.owner != owner)
+		walk->hint = (struct thread_hint){.owner = owner};
+	size = walk_interpreter(walk, record);
+	*hint = walk->hint;
+	return size;
+}
+
+static long copy_interpreted_piece(__u32 step, const struct sampling *sampling)
+{
+	struct scratch *scratch = sampling->scratch;
+	struct interpreter_walk *walk =
+		bpf_map_lookup_elem(&interpreter_walks, &scratch->record.lane);
+	__u64 from = step * PAGE_BYTES, size;
+	struct ring_section *section;
+
+	if (!walk || from >= scratch->interpreted_size)
+		return 1;
+	size = at_most(scratch->interpreted_size - from, PAGE_BYTES);
+	section = make_room(sampling, size);
+	if (!section)
+		return 1;
+	size = at_most(size, PAGE_BYTES);
+	from = at_most(from, sizeof(walk->frames));
+	bpf_probe_read_kernel(section + 1, size, (const char *)&walk->stack + from);
+	commit_section(scratch, section, SECTION_INTERPRETED, size, 0);
+	return 0;
+}
+
+static __always_inline void copy_interpreted_stack(struct sampling *sampling)
+{
+	const __u64 frame_bytes = INTERPRETED_DEPTH_MAX * sizeof(struct interpreted_frame);
+
+	sampling->scratch->interpreted_size = read_interpreter(&sampling->scratch->record);
+	if (sampling->scratch->interpreted_size)
+		bpf_loop(frame_bytes / PAGE_BYTES + 1, copy_interpreted_piece, sampling, 0);
+}

@@ -1,0 +1,243 @@
+#include "runtime/functions.h"
+
+#include <stdio.h>
+
+#include "base/util.h"
+#include "runtime/runtime.h"
+
+#define FUNCTIONS_BYTES_MAX (64 * MIB)
+/* An epoch of the sampler's, and time for the samples that wait. */
+#define LIFETIME_NS (4ULL << FUNCTION_EPOCH_SHIFT)
+/* Each byte may be a code point that takes two in UTF-8. */
+#define UTF8_MAX (2 * INTERPRETED_TEXT_MAX + 1)
+#define CACHED_FRAMES 4
+/* Frames have no address. Their numbers lie where neither user code nor the kernel's can. */
+#define FIRST_ADDRESS (1ULL << 62)
+#define LEFT_OUT (-1)
+
+struct function {
+	const struct runtime *runtime;
+	struct interpreted_function described;
+	uint64_t expires;
+	size_t bytes;
+	struct cached_frame {
+		int64_t position;
+		int frame; /* 0 for none */
+	} cache[CACHED_FRAMES];
+	char data[];
+};
+
+/* What is no character comes out as invalid UTF-8, which the profile's strings then escape. */
+static char *put_utf8(char *out, uint32_t point)
+{
+	static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
+	int more = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
+
+	if (!point || point > 0x10ffff)
+		return stpcpy(out, "?");
+	*out++ = (char)(leads[more] | point >> 6 * more);
+	while (more--)
+		*out++ = (char)(0x80 | (point >> 6 * more & 0x3f));
+	return out;
+}
+
+/* Returns the size, with the terminator; 0 if it is no text. */
+static size_t take_text(struct cursor *cursor, size_t size, size_t width, char *out)
+{
+	struct cursor text = cursor_slice(cursor, size);
+	char *end = out;
+
+	if (text.failed || size > INTERPRETED_TEXT_MAX || width == 3 || width > 4)
+		return 0;
+	if (!width)
+		end = mempcpy(out, text.data, size);
+	while (width && cursor_left(&text) >= width)
+		end = put_utf8(end, cursor_uint(&text, width));
+	*end = 0;
+	return end + 1 - out;
+}
+
+int functions_add(struct functions *functions, const struct record *record, uint64_t now)
+{
+	struct cursor cursor = cursor_over(record->function.bytes, record->function.size);
+	struct function_metadata raw;
+	char name[UTF8_MAX], file[UTF8_MAX];
+
+	cursor_read(&cursor, &raw, sizeof(raw));
+
+	struct function *function = map_get(&functions->by_key, raw.key);
+
+	if (function) {
+		function->expires = now + LIFETIME_NS;
+		return 0;
+	}
+
+	size_t name_size = take_text(&cursor, raw.name_size, raw.name_width, name);
+	size_t file_size = take_text(&cursor, raw.file_size, raw.file_width, file);
+	const void *lines = cursor_take(&cursor, raw.lines_size);
+	size_t bytes = sizeof(*function) + name_size + file_size + raw.lines_size;
+
+	if (!name_size || !file_size || !lines || !runtime_of(raw.runtime) ||
+	    functions->bytes + bytes > FUNCTIONS_BYTES_MAX)
+		return 0;
+	function = calloc(1, bytes);
+	if (!function || map_put(&functions->by_key, raw.key, function)) {
+		free(function);
+		return -ENOMEM;
+	}
+	function->runtime = runtime_of(raw.runtime);
+	function->expires = now + LIFETIME_NS;
+	function->bytes = bytes;
+	function->described = (struct interpreted_function){
+		.version = raw.version,
+		.first_line = raw.first_line,
+		.name = memcpy(function->data, name, name_size),
+		.file = memcpy(function->data + name_size, file, file_size),
+		.lines = cursor_over(
+			memcpy(function->data + name_size + file_size, lines, raw.lines_size),
+			raw.lines_size),
+	};
+	functions->bytes += bytes;
+	return 0;
+}
+
+struct expiry {
+	struct functions *functions;
+	uint64_t now;
+};
+
+static bool drop_if_expired(void *value, void *context)
+{
+	const struct expiry *expiry = context;
+	struct function *function = value;
+
+	if (expiry->now < function->expires)
+		return false;
+	expiry->functions->bytes -= function->bytes;
+	free(function);
+	return true;
+}
+
+void functions_tidy(struct functions *functions, uint64_t now)
+{
+	map_remove_if(&functions->by_key, drop_if_expired, &(struct expiry){functions, now});
+}
+
+void functions_deinit(struct functions *functions)
+{
+	functions_tidy(functions, UINT64_MAX);
+	map_deinit(&functions->by_key);
+	vec_free(&functions->frames);
+	vec_free(&functions->woven);
+}
+
+void functions_forget_frames(struct functions *functions)
+{
+	map_for_each(entry, &functions->by_key) {
+		struct function *function = entry->value;
+
+		memset(function->cache, 0, sizeof(function->cache));
+	}
+}
+
+static int intern_at(struct bd_profile *profile, const struct runtime *runtime, uint64_t number)
+{
+	int path = strings_intern(&profile->strings, runtime->module);
+	int module =
+		path < 0 ? path
+			 : profile_intern_module(profile, &(struct profile_module){.path = path});
+	const struct profile_frame frame = {
+		.address = FIRST_ADDRESS + number,
+		.function_start = FIRST_ADDRESS + number,
+		.module = module,
+		.kind = FRAME_JIT,
+	};
+
+	return module < 0 ? module : profile_intern_frame(profile, &frame);
+}
+
+/* A frame's number is a hash of its names, so it is the same in all processes and windows. */
+static int intern_named(struct bd_profile *profile, const struct runtime *runtime,
+			const struct source_line *line)
+{
+	int name = strings_intern(&profile->strings, line->name);
+	int file = strings_intern(&profile->strings, line->file);
+	uint64_t hash = hash_pair(hash_pair(hash_bytes(line->name, strlen(line->name)), line->line),
+				  hash_bytes(line->file, strlen(line->file)));
+
+	for (uint64_t number = (hash >> 3) + 1; name >= 0 && file >= 0; number++) {
+		int frame = intern_at(profile, runtime, number);
+
+		if (frame < 0)
+			return frame;
+		if (!profile->frames.items[frame].line_count)
+			return profile_name_frame(profile, frame, line, 1) ?: frame;
+
+		const struct profile_line *known =
+			&profile->lines.items[profile->frames.items[frame].first_line];
+
+		if (known->name == (string_id)name && known->file == (string_id)file &&
+		    known->line == line->line)
+			return frame;
+	}
+	return -ENOMEM;
+}
+
+/* An index, LEFT_OUT or -ENOMEM. */
+static int frame_of(struct functions *functions, struct bd_profile *profile,
+		    const struct runtime *runtime, const struct interpreted_frame *raw)
+{
+	struct function *function = map_get(&functions->by_key, raw->function);
+
+	if (!function || !*function->described.name)
+		return intern_at(profile, runtime, 0);
+
+	const struct interpreted_function *described = &function->described;
+	struct cached_frame *cached = &function->cache[hash_u64(raw->position) % CACHED_FRAMES];
+
+	if (cached->frame && cached->position == raw->position)
+		return cached->frame;
+	if (function->runtime->is_hidden(described))
+		return LEFT_OUT;
+
+	char label[2 * UTF8_MAX + 4];
+
+	/* Every file has its `main` or its `run`, and outputs tell functions apart by name. */
+	snprintf(label, sizeof(label), "%s (%s)", described->name,
+		 function->runtime->short_file(described->file));
+
+	const struct source_line line = {label, described->name, described->file,
+					 function->runtime->line_at(described, raw->position)};
+	int frame = intern_named(profile, runtime, &line);
+
+	*cached = (struct cached_frame){raw->position, MAX(frame, 0)};
+	return frame;
+}
+
+int functions_weave(struct functions *functions, struct bd_profile *profile,
+		    const struct sample_record *sample, struct weave *weave)
+{
+	const struct interpreted_stack *stack = sample->interpreted;
+	const struct runtime *runtime = runtime_of(stack->runtime);
+	const struct source_line lock_wait = {runtime->lock_wait, runtime->lock_wait, "", 0};
+
+	functions->woven.count = 0;
+	if (vec_reserve(&functions->frames, stack->depth) ||
+	    vec_reserve(&functions->woven, stack->depth + weave->native_count + 1))
+		return -ENOMEM;
+	weave->stack = stack;
+	weave->raw = (const struct interpreted_frame *)(stack + 1);
+	weave->interpreted = functions->frames.items;
+	for (size_t i = 0; i < stack->depth; i++) {
+		functions->frames.items[i] = frame_of(functions, profile, runtime, &weave->raw[i]);
+		if (functions->frames.items[i] == -ENOMEM)
+			return -ENOMEM;
+	}
+	weave->lock_wait = stack->flags & INTERPRETED_WAITS_FOR_LOCK
+				   ? intern_named(profile, runtime, &lock_wait)
+				   : LEFT_OUT;
+	if (weave->lock_wait == -ENOMEM)
+		return -ENOMEM;
+	functions->woven.count = weave_frames(weave, functions->woven.items);
+	return 0;
+}

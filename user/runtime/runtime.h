@@ -1,0 +1,46 @@
+/*
+ * What user space must know of one interpreted language. A runtime is one file here and one in
+ * bpf/, with a line each in runtime.c and bpf/runtimes.h. All that it is given may be crafted.
+ */
+#pragma once
+
+#include "base/cursor.h"
+#include "base/error.h"
+#include "binary/elf_file.h"
+#include "interpreter.h"
+
+struct interpreted_function {
+	uint32_t version;
+	int32_t first_line;
+	const char *name, *file;
+	struct cursor lines; /* in the runtime's own encoding */
+};
+
+struct runtime {
+	const char *module;    /* what its frames are filed under */
+	const char *lock_wait; /* the name of a wait for its global lock */
+	/*
+	 * Fills in all but `base`, `size` and `runtime`. `origin` is the link-time address that
+	 * the others count from. -ENOENT if the file is not this runtime; -ENOTSUP, with an error
+	 * that says what it is, for a version that cannot be read.
+	 */
+	int (*recognise)(struct elf_file *file, uint64_t origin, struct interpreter *interpreter,
+			 struct bd_error *error);
+	/* 0 if it is unknown. */
+	uint32_t (*line_at)(const struct interpreted_function *function, int64_t position);
+	/* The end of a path, as much as tells a reader which module it is. */
+	const char *(*short_file)(const char *path);
+	/* Whether it is a device of the interpreter's own, which tracebacks leave out too. */
+	bool (*is_hidden)(const struct interpreted_function *function);
+};
+
+extern const struct runtime python_runtime;
+
+/* NULL for a number that is no enum runtime_kind. */
+const struct runtime *runtime_of(uint32_t kind);
+/* Asks each runtime about the mapping of `size` bytes at `offset` in the file. */
+int runtime_recognise(struct elf_file *file, uint64_t offset, uint64_t size,
+		      struct interpreter *interpreter, struct bd_error *error);
+
+/* Finds a symbol that the file defines and exports, by the dynamic loader's own hash table. */
+bool runtime_symbol(struct elf_file *file, const char *name, Elf64_Sym *symbol);
