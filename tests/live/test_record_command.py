@@ -244,9 +244,9 @@ def test_the_summary_and_the_statistics_agree(split):
     assert [line.split()[2] for line in hottest[:2]] == ["sixty", "thirty"]
     assert "out.folded" in text and "\x1b" not in text and "\r" not in text
 
-    assert stats["events"] == [
-        {"name": "cpu-clock", "samples": stats["samples"], "throttled_ns": 0}
-    ]
+    (event,) = stats["events"]
+    assert (event["name"], event["unit"], event["throttled_ns"]) == ("cpu-clock", "samples", 0)
+    assert (event["samples"], event["total"]) == (stats["samples"], run.stacks.total)
     assert stats["stacks"]["whole"] + stats["stacks"]["truncated"] == run.stacks.total
     assert set(stats["frames"]) == {"named", "unnamed", "unmapped"}
     assert set(stats["metadata"]) == {"delivered", "dropped", "resyncs"}

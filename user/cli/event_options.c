@@ -1,8 +1,9 @@
 #include "cli/event_options.h"
 
+#include <stdio.h>
+
 #include "base/error.h"
 #include "base/text.h"
-#include "cli/units.h"
 
 static int add(struct chosen_events *events, const char *name, size_t length,
 	       struct chosen_event event, struct bd_error *error)
@@ -82,6 +83,24 @@ size_t chosen_events_visible(const struct chosen_events *events)
 	for (size_t i = 0; i < events->count; i++)
 		count += !events->items[i].hidden;
 	return count;
+}
+
+struct shown chosen_events_rate(const struct chosen_events *events, uint32_t frequency)
+{
+	struct shown shown = {""};
+
+	for (size_t i = 0; i < events->count; i++) {
+		const struct chosen_event *event = &events->items[i];
+		bool follows = events->frequency ? !strchr(event->name, '=')
+						 : strcmp(event->name, "cpu-clock") == 0;
+
+		if (!event->hidden && (!follows || strcmp(event->name, "off-cpu") == 0))
+			return shown;
+	}
+	if (!events->period)
+		snprintf(shown.text, sizeof(shown.text), " at %.16s Hz",
+			 show_count(frequency).text);
+	return shown;
 }
 
 static int add_one(const struct chosen_events *events, const struct chosen_event *chosen,

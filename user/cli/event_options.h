@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
+#include "cli/units.h"
 
 #define CHOSEN_EVENTS_MAX 16
 
@@ -29,5 +30,7 @@ int chosen_events_add_hidden(struct chosen_events *events, const char *name, boo
 			     struct bd_error *error);
 /* How many are not hidden. */
 size_t chosen_events_visible(const struct chosen_events *events);
+/* " at 997 Hz", where `frequency` is the rate of every event; otherwise nothing. */
+struct shown chosen_events_rate(const struct chosen_events *events, uint32_t frequency);
 int chosen_events_add_to(const struct chosen_events *events, struct bd_collector *collector,
 			 struct bd_error *error);

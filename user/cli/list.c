@@ -12,6 +12,7 @@ static const struct subject {
 	int (*run)(int argc, char **argv);
 	const char *summary;
 } subjects[] = {
+	{"events", list_events_main, "what -e can sample on this machine"},
 	{"containers", list_containers_main, "running containers, with their CPU use"},
 };
 

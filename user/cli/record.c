@@ -167,8 +167,10 @@ static void sample(struct record *record)
 	bool shows_progress = !record->quiet && isatty(STDERR_FILENO);
 
 	if (!record->quiet && !record->settings.command)
-		fprintf(stderr, "Recording %s at %s Hz...\n", session->subject,
-			show_count(record->settings.collector.frequency).text);
+		fprintf(stderr, "Recording %s%s...\n", session->subject,
+			chosen_events_rate(&record->settings.events,
+					   record->settings.collector.frequency)
+				.text);
 	while (session_wait(session, shows_progress ? now_ns() + REDRAW_NS : UINT64_MAX))
 		show_progress(session);
 	session_stop(session);

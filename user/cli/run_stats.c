@@ -24,16 +24,26 @@ static json_t *ledger_json(const struct bd_ledger *ledger)
 			 "hardware_lost", count(ledger->hardware_lost));
 }
 
+static json_t *total_json(const struct bd_profile *profile, unsigned int event)
+{
+	uint64_t weight;
+
+	return bd_profile_hottest(profile, event, NULL, 0, &weight) < 0 ? NULL : count(weight);
+}
+
 static json_t *events_json(const struct bd_profile *profile)
 {
 	struct bd_event_info event = {.size = sizeof(event)};
 	json_auto_t *events = json_array();
 
 	for (unsigned int i = 0; bd_profile_event(profile, i, &event) == 0; i++)
-		if (json_array_append_new(events,
-					  json_pack("{ss so so}", "name", event.name, "samples",
-						    ledger_json(&event.ledger), "throttled_ns",
-						    count(event.ledger.throttled_ns))))
+		if (json_array_append_new(
+			    events, json_pack("{ss ss so so so so}", "name", event.name, "unit",
+					      event.in_microseconds ? "microseconds" : "samples",
+					      "total", total_json(profile, i), "period",
+					      event.period ? count(event.period) : json_null(),
+					      "samples", ledger_json(&event.ledger), "throttled_ns",
+					      count(event.ledger.throttled_ns))))
 			return NULL;
 	return json_incref(events);
 }
@@ -74,14 +84,15 @@ static json_t *stats_json(const struct bd_stats *stats, const struct bd_profile 
 
 	if (bd_profile_info(profile, &info) || bd_profile_quality(profile, &quality))
 		return NULL;
-	return json_pack("{so so s{so so so} so s{so so so} so so}", "samples",
+	return json_pack("{so so s{so so so} so s{so so so} so so so}", "samples",
 			 ledger_json(&stats->samples), "events", events_json(profile), "metadata",
 			 "delivered", count(stats->metadata_delivered), "dropped",
 			 count(stats->metadata_dropped), "resyncs", count(stats->metadata_resyncs),
 			 "stacks", stacks_json(&quality), "frames", "named",
 			 count(quality.frames_named), "unnamed", count(quality.frames_unnamed),
 			 "unmapped", count(quality.frames_unmapped), "collector",
-			 collector_json(stats), "duration_seconds", seconds(info.end - info.start));
+			 collector_json(stats), "duration_seconds", seconds(info.end - info.start),
+			 "unpaired_waits", count(stats->unpaired_waits));
 }
 
 int run_stats_save(struct output_file *file, const struct bd_stats *stats,

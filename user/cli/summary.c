@@ -13,6 +13,8 @@
 #define HOTTEST_SHOWN 8
 #define LABEL_WIDTH 11
 #define FEW_SAMPLES 100
+/* In a shorter run, starting and stopping look like waiting. */
+#define WAITING_MIN_NS (200 * NS_PER_MS)
 
 static const char *const cut_cures[BD_CUT_SLOTS] = {
 	[BD_CUT_STACK_LIMIT] = "raise --stack-limit",
@@ -58,9 +60,11 @@ static void print_heading(const struct session *session)
 {
 	const struct launch *launch = &session->launch;
 
-	fprintf(stderr, "\n%sRecorded %s%s for %s at %s Hz\n\n", colours()->bold, session->subject,
+	fprintf(stderr, "\n%sRecorded %s%s for %s%s\n\n", colours()->bold, session->subject,
 		colours()->reset, show_duration(session->stopped_at - session->started_at).text,
-		show_count(session->settings->collector.frequency).text);
+		chosen_events_rate(&session->settings->events,
+				   session->settings->collector.frequency)
+			.text);
 	if (session->end != SESSION_EXITED || !launch->status)
 		return;
 	if (launch->signal)
@@ -70,33 +74,57 @@ static void print_heading(const struct session *session)
 		print_row("Command", colours()->bad, "exited with status %d", launch->status);
 }
 
-static void print_loss(uint64_t lost, const char *cause_and_cure)
+static void print_loss(uint64_t lost, const char *cause_and_cure, const char *slower)
 {
 	if (lost)
-		print_row("", "", "%s %s", show_count(lost).text, cause_and_cure);
+		print_row("", "", "%s %s%s", show_count(lost).text, cause_and_cure, slower);
 }
 
-static void print_ledger(const struct bd_event_info *event, bool is_one_of_several)
+static uint64_t total_weight(const struct bd_profile *profile, unsigned int event)
+{
+	uint64_t weight = 0;
+
+	bd_profile_hottest(profile, event, NULL, 0, &weight);
+	return weight;
+}
+
+static bool counts_occurrences(const struct bd_event_info *event)
+{
+	return event->period && !event->period_is_time && !event->in_microseconds;
+}
+
+static void print_ledger(const struct bd_profile *profile, unsigned int index,
+			 const struct bd_event_info *event, bool is_one_of_several)
 {
 	const struct bd_ledger *ledger = &event->ledger;
 	uint64_t lost = ledger->overwritten + ledger->dropped + ledger->hardware_lost;
 	uint64_t all = ledger->delivered + lost;
-	char name[128] = "", loss[128] = "none lost";
+	const char *slower = counts_occurrences(event) ? "raise -c" : "lower -F";
+	char name[256] = "", share[64] = "", loss[128] = "none lost";
 
-	if (is_one_of_several)
+	if (is_one_of_several || strcmp(event->name, "cpu-clock") != 0)
 		snprintf(name, sizeof(name), " of %s", event->name);
+	if (counts_occurrences(event) && event->period > 1)
+		snprintf(share, sizeof(share), " (1 in %s)", show_count(event->period).text);
 	if (lost)
 		snprintf(loss, sizeof(loss), "and %s lost (%s)", show_count(lost).text,
 			 show_share(lost, all).text);
-	print_row("Samples", colour_for(lost, all), "%s%s, %s", show_count(ledger->delivered).text,
-		  name, loss);
+	if (event->in_microseconds)
+		print_row("Time", colour_for(lost, all),
+			  "%s%s, summed over threads; %s samples, %s",
+			  show_duration(total_weight(profile, index) * NS_PER_US).text, name,
+			  show_count(ledger->delivered).text, loss);
+	else
+		print_row("Samples", colour_for(lost, all), "%s%s%s, %s",
+			  show_count(ledger->delivered).text, name, share, loss);
 	print_loss(ledger->overwritten,
-		   "overwritten before they were read: raise --buffer-size, or lower -F");
-	print_loss(ledger->dropped, "dropped because no ring could take them: raise --buffer-size");
-	print_loss(ledger->hardware_lost, "discarded by the processor: lower -F");
+		   "overwritten before they were read: raise --buffer-size, or ", slower);
+	print_loss(ledger->dropped, "dropped because no ring could take them: raise --buffer-size",
+		   "");
+	print_loss(ledger->hardware_lost, "discarded by the processor: ", slower);
 	if (ledger->throttled_ns)
-		print_row("", colours()->warn, "the kernel held sampling back for %s: lower -F",
-			  show_duration(ledger->throttled_ns).text);
+		print_row("", colours()->warn, "the kernel held sampling back for %s: %s",
+			  show_duration(ledger->throttled_ns).text, slower);
 }
 
 static void print_stacks(const struct bd_quality *quality)
@@ -164,14 +192,43 @@ static void print_hottest(const struct bd_profile *profile, unsigned int event, 
 	}
 }
 
-static void print_scarcity(uint64_t samples)
+static void print_scarcity(const struct bd_event_info *event)
 {
-	if (!samples)
+	uint64_t samples = event->ledger.taken;
+
+	if (event->in_microseconds || (samples && event->period == 1))
+		return;
+	if (!samples && !event->period_is_time)
+		print_row("", colours()->warn, "the target caused too few of these, or none");
+	else if (!samples)
 		print_row("", colours()->warn,
 			  "the target used too little CPU time to be sampled: put it under load, "
 			  "record for longer, or raise -F");
 	else if (samples < FEW_SAMPLES)
-		print_row("", "", "too few for exact shares: record for longer, or raise -F");
+		print_row("", "", "too few for exact shares: record for longer, or %s",
+			  counts_occurrences(event) ? "lower -c" : "raise -F");
+}
+
+/* A machine or a container that is mostly idle is nothing to remark on; a program is. */
+static void print_waiting(const struct session *session, const struct bd_profile *profile)
+{
+	const struct targets *targets = &session->settings->targets;
+	uint64_t elapsed = session->stopped_at - session->started_at, running = elapsed;
+	struct bd_event_info event = {.size = sizeof(event)};
+
+	if (elapsed < WAITING_MIN_NS ||
+	    (targets_are_given(targets) && !targets_are_processes(targets)))
+		return;
+	for (unsigned int i = 0; bd_profile_event(profile, i, &event) == 0; i++) {
+		if (event.in_microseconds)
+			return;
+		if (strcmp(event.name, "cpu-clock") == 0 && !event.ledger.throttled_ns)
+			running = event.ledger.taken * event.period;
+	}
+	if (running < elapsed / 2)
+		print_row("Waiting", "",
+			  "the target ran for only %s of the time: -e wall shows where it waited",
+			  show_share(running, elapsed).text);
 }
 
 void summary_print(const struct session *session, const struct bd_stats *stats,
@@ -182,9 +239,15 @@ void summary_print(const struct session *session, const struct bd_stats *stats,
 	bool several = bd_profile_event(profile, 1, &event) == 0;
 
 	print_heading(session);
-	for (unsigned int i = 0; bd_profile_event(profile, i, &event) == 0; i++)
-		print_ledger(&event, several);
-	print_scarcity(stats->samples.taken);
+	for (unsigned int i = 0; bd_profile_event(profile, i, &event) == 0; i++) {
+		print_ledger(profile, i, &event, several);
+		print_scarcity(&event);
+	}
+	if (stats->unpaired_waits)
+		print_row("Waits", colour_for(stats->unpaired_waits, stats->samples.taken),
+			  "%s left out, for want of a start or an end",
+			  show_count(stats->unpaired_waits).text);
+	print_waiting(session, profile);
 	print_metadata(stats);
 	if (bd_profile_quality(profile, &quality) == 0 && quality.samples) {
 		print_stacks(&quality);

@@ -19,17 +19,61 @@ static int compare_tallies(const void *left, const void *right, void *labels)
 	return strcmp(label_name(labels, a->label), label_name(labels, b->label));
 }
 
-static void tally_stack(const struct labels *labels, uint32_t index, uint64_t weight,
+static label_id innermost_label(const struct labels *labels, uint32_t frame)
+{
+	struct label_span span = labels_of_frame(labels, frame);
+
+	return span.items[span.count - 1];
+}
+
+/* Every wait ends in the scheduler, and every hit of a tracepoint in the same function. */
+static bool kernel_tells_nothing(const struct labels *labels, const struct profile_event *event,
+				 const uint64_t *stack_weights)
+{
+	const struct bd_profile *profile = labels->profile;
+	label_id only = labels->truncated;
+
+	if (event->unit == UNIT_MICROSECONDS || event->period_is_time)
+		return event->unit == UNIT_MICROSECONDS;
+	for (size_t i = 0; i < profile->stacks.count; i++) {
+		const struct profile_stack *stack = &profile->stacks.items[i];
+
+		if (!stack_weights[i] || !stack->depth)
+			continue;
+
+		label_id label = innermost_label(labels, *profile_stack_frames(profile, stack));
+
+		if (only != labels->truncated && label != only)
+			return false;
+		only = label;
+	}
+	return event->period;
+}
+
+/* The innermost frame that is not the kernel's; or, in a kernel thread, the innermost of all. */
+static size_t first_user_frame(const struct bd_profile *profile, const struct profile_stack *stack)
+{
+	const uint32_t *frames = profile_stack_frames(profile, stack);
+
+	for (size_t i = 0; i < stack->depth; i++) {
+		if (profile->frames.items[frames[i]].kind != FRAME_KERNEL)
+			return i;
+	}
+	return 0;
+}
+
+static void tally_stack(const struct labels *labels, uint32_t index, uint64_t weight, bool by_user,
 			struct tally *tallies)
 {
 	const struct profile_stack *stack = &labels->profile->stacks.items[index];
 	const uint32_t *frames = profile_stack_frames(labels->profile, stack);
+	size_t first = by_user ? first_user_frame(labels->profile, stack) : 0;
 
-	for (size_t i = 0; i < stack->depth; i++) {
+	for (size_t i = first; i < stack->depth; i++) {
 		struct label_span span = labels_of_frame(labels, frames[i]);
 
-		if (i == 0)
-			tallies[span.items[span.count - 1]].self += weight;
+		if (i == first)
+			tallies[innermost_label(labels, frames[i])].self += weight;
 		for (size_t j = 0; j < span.count; j++) {
 			struct tally *tally = &tallies[span.items[j]];
 
@@ -63,6 +107,12 @@ int bd_profile_hottest(const struct bd_profile *profile, unsigned int event,
 		*weight = 0;
 	if (event >= profile->events.count)
 		return -ENOENT;
+	vec_for_each(sample, &profile->samples)
+		sum += sample->event == event ? sample->weight : 0;
+	if (weight)
+		*weight = sum;
+	if (!capacity)
+		return 0;
 	if (labels_init(&labels, profile, 0, false))
 		return -ENOMEM;
 	stack_weights = calloc(profile->stacks.count + 1, sizeof(*stack_weights));
@@ -71,19 +121,18 @@ int bd_profile_hottest(const struct bd_profile *profile, unsigned int event,
 		return -ENOMEM;
 
 	vec_for_each(sample, &profile->samples) {
-		if (sample->event == event) {
+		if (sample->event == event)
 			stack_weights[sample->stack] += sample->weight;
-			sum += sample->weight;
-		}
 	}
+
+	bool by_user = kernel_tells_nothing(&labels, &profile->events.items[event], stack_weights);
+
 	for (uint32_t i = 0; i < profile->stacks.count; i++) {
 		if (stack_weights[i])
-			tally_stack(&labels, i, stack_weights[i], tallies);
+			tally_stack(&labels, i, stack_weights[i], by_user, tallies);
 	}
 	qsort_r(tallies, labels.all.count, sizeof(*tallies), compare_tallies, &labels);
 	for (; filled < MIN(capacity, labels.all.count) && tallies[filled].self; filled++)
 		describe(&labels, &tallies[filled], &functions[filled]);
-	if (weight)
-		*weight = sum;
 	return (int)filled;
 }

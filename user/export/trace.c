@@ -110,7 +110,15 @@ static int place_steps(struct trace *trace)
 		trace->path = spare;
 		if (load_path(trace, at))
 			return -ENOMEM;
-		step->start = since_start_us(profile, sample->time);
+
+		uint64_t time = since_start_us(profile, sample->time);
+		uint64_t length = length_us(profile, sample);
+		/* A sample that weighs its own length is dated at its end. */
+		bool dated_at_end =
+			profile->events.items[sample->event].unit == UNIT_MICROSECONDS &&
+			sample->time;
+
+		step->start = dated_at_end ? time - MIN(time, length) : time;
 		if (!starts_track(trace, at)) {
 			struct step *before = step - 1;
 
@@ -122,7 +130,7 @@ static int place_steps(struct trace *trace)
 				step->shared = shared_prefix(&trace->previous, &trace->path);
 			}
 		}
-		step->end = step->start + length_us(profile, sample);
+		step->end = step->start + length;
 	}
 	return 0;
 }

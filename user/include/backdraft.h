@@ -169,7 +169,8 @@ struct bd_function {
 
 /*
  * Fills `functions` with those of the greatest self weight in one event, hottest first, and
- * `weight` with that event's total. Returns how many were filled.
+ * `weight` with that event's total. Returns how many were filled. A wait, or a hit of a tracepoint,
+ * counts for its innermost function outside the kernel.
  */
 BD_API int bd_profile_hottest(const struct bd_profile *profile, unsigned int event,
 			      struct bd_function *functions, size_t capacity, uint64_t *weight);
