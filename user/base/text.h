@@ -36,3 +36,6 @@ void text_hex(char *out, const void *bytes, size_t size);
 
 /* Copies a list that ends with NULL, as one allocation. NULL counts as the empty list. */
 char **text_list_copy(const char *const *texts);
+
+/* In place. The mount table writes a space, a tab, a newline and a backslash as \NNN. */
+char *text_unescape_octal(char *text);

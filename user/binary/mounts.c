@@ -12,23 +12,6 @@
 
 #define MOUNTINFO_BYTES_MAX (64 * MIB)
 
-/* The kernel writes spaces, tabs, newlines and backslashes in octal. */
-static char *unescape(char *text)
-{
-	char *out = text;
-
-	for (const char *at = text; *at; at++) {
-		if (*at == '\\' && strspn(at + 1, "01234567") >= 3) {
-			*out++ = (char)((at[1] - '0') << 6 | (at[2] - '0') << 3 | (at[3] - '0'));
-			at += 3;
-		} else {
-			*out++ = *at;
-		}
-	}
-	*out = 0;
-	return text;
-}
-
 /* The mount shows the file system from `root` down. */
 static int resolve_under(const char *mount_point, const char *root, const char *fs_path)
 {
@@ -70,9 +53,10 @@ static int resolve(uint64_t device, const char *path, bool from_our_root)
 		if (!fields[4] || strcmp(fields[2], wanted) != 0)
 			continue;
 
-		const char *mount_point = unescape(fields[4]);
+		const char *mount_point = text_unescape_octal(fields[4]);
 		int fd = resolve_under(mount_point,
-				       from_our_root ? mount_point : unescape(fields[3]), path);
+				       from_our_root ? mount_point : text_unescape_octal(fields[3]),
+				       path);
 
 		if (fd >= 0)
 			return fd;

@@ -75,6 +75,7 @@ static int ask_for_job(struct code_cache *cache, struct code *code, const struct
 		.pid = record->pid, .tid = record->tid, .start = start, .end = end};
 	if (!code->due && vec_push(&cache->due, code))
 		return -ENOMEM;
+	code->due_since = code->due ? code->due_since : cache->shop->now;
 	code->due = true;
 	return 0;
 }
@@ -88,6 +89,7 @@ void code_prefetch(struct code_cache *cache, const struct record *mapping)
 		workshop_check(cache->shop, -ENOMEM);
 		return;
 	}
+	binary->last_used = cache->shop->now;
 	if (code->state == CODE_MISSING)
 		code->state = CODE_USABLE;
 	if (code->state == CODE_USABLE && !code_reader_is_open(&code->reader))
@@ -308,22 +310,18 @@ void code_cache_dispatch(struct code_cache *cache)
 
 void code_cache_give_up(struct code_cache *cache, uint64_t time)
 {
-	bool all_stuck = cache->open.count >= cache->open_max;
-
 	vec_for_each(entry, &cache->open) {
 		struct code *code = *entry;
-		bool stuck = code->loading_since && code->loading_since < time;
 
-		all_stuck &= stuck || (code->naming_since && code->naming_since < time);
-		if (stuck && code->waiters.first) {
+		if (code->loading_since && code->loading_since < time && code->waiters.first) {
 			code->slow = true;
 			code_warn(cache, code, "it is too slow to read");
 			wake_all(cache->shop, &code->waiters);
 		}
 	}
-	/* These wait for room that will not come. */
+	/* These wait for room, which stuck files may be holding. */
 	vec_for_each(entry, &cache->due) {
-		if (all_stuck && !(*entry)->listed) {
+		if ((*entry)->due_since < time && !(*entry)->listed && (*entry)->waiters.first) {
 			(*entry)->slow = true;
 			wake_all(cache->shop, &(*entry)->waiters);
 		}

@@ -32,6 +32,7 @@ struct code {
 
 	/* Loading. While a job has the reader, this one is closed. */
 	struct code_reader reader;
+	uint64_t due_since;
 	uint64_t loading_since; /* 0 without a job */
 	bool slow;		/* samples no longer wait for this job */
 	struct file_clues clues;

@@ -19,7 +19,7 @@ struct batch {
 	struct file_identity identity;
 	char *path;
 	char **debug_dirs;
-	bool no_dwarf;
+	bool no_dwarf, root_is_gone;
 	struct bd_error error;
 	/* The results: so many lines for each frame, with their strings. */
 	VEC(uint32_t) counts;
@@ -33,6 +33,7 @@ static void create_symbolizer(struct batch *batch, const struct logger *log)
 	const struct symbol_search search = {
 		.path = batch->path,
 		.root = batch->root,
+		.root_is_gone = batch->root_is_gone,
 		.debug_dirs = (const char *const *)batch->debug_dirs,
 		.no_dwarf = batch->no_dwarf,
 		.log = log,
@@ -149,13 +150,12 @@ static bool prepare_symbolizer(struct batch *batch, const struct naming *naming)
 {
 	const struct code *code = batch->code;
 	const struct binary *binary = code->binary;
-	bool has_root = binary->own_root || binary->is_vdso || code->reader.root >= 0;
 
+	batch->root_is_gone = !binary->own_root && code->reader.root < 0;
 	batch->fd = binary->is_vdso ? -1 : duplicate(code->reader.file->fd);
 	batch->root = duplicate(code->reader.root);
 	batch->identity = code->identity;
-	/* Without its root, a container's path must not be taken for one of ours. */
-	batch->path = strdup(has_root ? binary->path : path_base(binary->path));
+	batch->path = strdup(binary->path);
 	batch->debug_dirs = text_list_copy(naming->debug_dirs);
 	batch->no_dwarf = naming->no_dwarf;
 	return (batch->fd >= 0 || binary->is_vdso) && (batch->root >= 0 || code->reader.root < 0) &&

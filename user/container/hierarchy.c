@@ -56,23 +56,6 @@ uint32_t cgroup_label_hierarchy(void)
 	return number;
 }
 
-/* The mount table writes a space, a tab, a newline and a backslash as \NNN. */
-static char *unescape_octal(char *text)
-{
-	char *out = text;
-
-	for (const char *in = text; *in; in++) {
-		if (in[0] == '\\' && strspn(in + 1, "01234567") >= 3) {
-			*out++ = (char)((in[1] - '0') << 6 | (in[2] - '0') << 3 | (in[3] - '0'));
-			in += 3;
-		} else {
-			*out++ = *in;
-		}
-	}
-	*out = '\0';
-	return text;
-}
-
 static int height_of(const char *root)
 {
 	int height = 0;
@@ -104,8 +87,8 @@ static bool parse_mount(char *line, const char *memberships, struct cgroup_mount
 	}
 	major = strtoul(fields[2], &minor, 10);
 	mount->device = makedev(major, *minor ? strtoul(minor + 1, NULL, 10) : 0);
-	mount->root = unescape_octal(fields[3]);
-	mount->point = unescape_octal(fields[4]);
+	mount->root = text_unescape_octal(fields[3]);
+	mount->point = text_unescape_octal(fields[4]);
 	mount->height = height_of(mount->root);
 	if (!mount->root[1] || text_starts_with(mount->root, "/.."))
 		mount->root[0] = '\0';

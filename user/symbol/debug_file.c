@@ -203,11 +203,14 @@ static void try_debuglink(struct hunt *hunt, struct elf_file *binary,
 		return;
 	}
 	hunt->has_checksum = true;
-	if (strcmp(name, path_base(path)) != 0)
-		try_path(hunt, search->root, "%.*s%s", directory, path, name);
-	try_path(hunt, search->root, "%.*s.debug/%s", directory, path, name);
-	if (path[0] == '/')
-		try_path(hunt, search->root, SYSTEM_DEBUG_DIR "%.*s%s", directory, path, name);
+	if (!search->root_is_gone) {
+		if (strcmp(name, path_base(path)) != 0)
+			try_path(hunt, search->root, "%.*s%s", directory, path, name);
+		try_path(hunt, search->root, "%.*s.debug/%s", directory, path, name);
+		if (path[0] == '/')
+			try_path(hunt, search->root, SYSTEM_DEBUG_DIR "%.*s%s", directory, path,
+				 name);
+	}
 	try_within(hunt, search->debug_dirs, name, "");
 }
 

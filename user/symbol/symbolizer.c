@@ -97,7 +97,8 @@ static int load(struct symbolizer *symbolizer, const struct symbol_search *searc
 
 	if (!owner.elf) {
 		owner = (struct debug_file){.elf = symbolizer->binary, .root = search->root};
-		strncat(owner.path, search->path ? search->path : "", sizeof(owner.path) - 1);
+		strncat(owner.path, search->path && !search->root_is_gone ? search->path : "",
+			sizeof(owner.path) - 1);
 	}
 	stored = elf_file_stored_size(owner.elf);
 	symbolizer->patience = PATIENCE_NS + PATIENCE_NS_PER_BYTE * MIN(stored, PATIENCE_BYTES_MAX);

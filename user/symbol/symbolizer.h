@@ -12,8 +12,9 @@ struct symbolizer;
 
 /* Where to look for a debug file. Used only while the symbolizer is created. */
 struct symbol_search {
-	const char *path;	       /* of the binary, under `root` */
-	int root;		       /* the process's root directory; -1 for our own */
+	const char *path;  /* of the binary, under `root` */
+	int root;	   /* the process's root directory; -1 for our own */
+	bool root_is_gone; /* `path` is under some other root, and must not be looked up in ours */
 	const char *const *debug_dirs; /* ours; ends with NULL; may be NULL */
 	bool no_dwarf;
 	const struct logger *log; /* gets at most one warning for each binary */
