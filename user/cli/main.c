@@ -20,6 +20,8 @@ static const struct command commands[] = {
 	{"record", record_main, "sample a command, processes, containers or the machine"},
 	{"report", report_main, "show a recording as text, or convert it"},
 	{"diff", diff_main, "compare two recordings"},
+	{"top", top_main, "show the hottest functions now"},
+	{"trace", trace_main, "log events as they happen"},
 	{"list", list_main, "show what can be profiled"},
 	{"doctor", doctor_main, "check what this machine offers, and say what to do"},
 	{"help", help_main, "show this text, or a command's options"},

@@ -1,0 +1,80 @@
+/* What `backdraft top` lists: a snapshot's rows, for one event and one question. */
+#pragma once
+
+#include "analysis/breakdown.h"
+
+/* A zeroed one has no profile yet. */
+struct top_snapshot {
+	struct bd_profile *profile;
+	struct labels labels;
+};
+
+/* Takes the profile, even if it fails. Returns 0 or -ENOMEM. */
+int top_snapshot_init(struct top_snapshot *snapshot, struct bd_profile *profile);
+void top_snapshot_deinit(struct top_snapshot *snapshot);
+
+enum top_list {
+	TOP_FUNCTIONS,
+	TOP_CALLERS,
+	TOP_PROCESSES,
+	TOP_CONTAINERS,
+};
+
+enum top_order {
+	TOP_BY_SELF,
+	TOP_BY_TOTAL,
+	TOP_BY_NAME,
+	TOP_ORDERS,
+};
+
+/* What a row stands for, in a form that outlasts its snapshot. An empty name is nothing. */
+struct top_key {
+	char name[STRING_MAX];
+	uint32_t id; /* a function's label kind; a process's pid, or 0 for all of that name */
+};
+
+struct top_query {
+	enum top_list list;
+	enum top_order order;
+	uint16_t event;
+	/*
+	 * Time in the kernel is charged to the program's function that went there. That is the
+	 * rule for waits, which all end in the scheduler; this turns the rule round.
+	 */
+	bool kernel_toggled;
+	struct top_key callee, process, container;
+	char search[64];
+};
+
+struct top_row {
+	const char *name, *suffix, *file; /* the snapshot's */
+	uint32_t id;			  /* as in struct top_key */
+	struct share share;
+	uint32_t processes;
+	bool is_kernel, is_function;
+	/* Among callers: the forks passed, and a bit for each that has more branches to come. */
+	uint8_t depth;
+	uint64_t open_forks;
+	bool starts_branch;
+};
+
+struct top_table {
+	VEC(struct top_row) rows;
+	const struct profile_event *event;
+	uint64_t span_ns;
+	bool kernel_is_folded;
+	/* Of the samples that pass the filters. */
+	uint64_t weight, samples, truncated, unknown;
+};
+
+/* Replaces the table's contents. Returns 0 or -ENOMEM. */
+int top_table_fill(struct top_table *table, const struct top_snapshot *snapshot,
+		   const struct top_query *query);
+void top_table_deinit(struct top_table *table);
+
+struct top_key top_row_key(const struct top_row *row);
+
+static inline bool top_row_has_key(const struct top_row *row, const struct top_key *key)
+{
+	return row->id == key->id && strcmp(row->name, key->name) == 0;
+}
