@@ -102,6 +102,11 @@ static __always_inline bool find_go_stacks(struct sampling *sampling)
 	return true;
 }
 
+static __always_inline __u64 lower_on_goroutine(const struct go_stacks *go, __u64 sp, __u64 other)
+{
+	return other >= go->low && other < sp ? other : sp;
+}
+
 /*
  * Where the thread left its goroutine for the system stack; the goroutine's top if it has none.
  * A call of the vDSO saves nothing in the G, but the vDSO begins by pushing the frame pointer.
@@ -110,11 +115,10 @@ static __always_inline bool find_go_stacks(struct sampling *sampling)
 static __always_inline __u64 goroutine_left_at(const struct scratch *scratch)
 {
 	const struct go_stacks *go = &scratch->go;
-	__u64 kept = scratch->record.registers[GO_REGISTER_SAVED_SP];
-	__u64 pushed = user_word((go->system_sp & ~15ULL) - 32);
-	__u64 sp = on_goroutine(go, go->saved_sp) ? go->saved_sp : go->high;
+	__u64 sp = lower_on_goroutine(go, go->high, go->saved_sp), base = go->system_sp & ~15ULL;
 
-	if (kept >= go->low && kept < sp)
-		sp = kept;
-	return pushed >= go->low && pushed < sp ? pushed : sp;
+	sp = lower_on_goroutine(go, sp, scratch->record.registers[GO_REGISTER_SAVED_SP]);
+	/* Under room for one result or for two, and the return address. */
+	sp = lower_on_goroutine(go, sp, user_word(base - 32));
+	return lower_on_goroutine(go, sp, user_word(base - 48));
 }

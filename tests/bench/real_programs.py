@@ -2,7 +2,7 @@
 
     make && sudo PYTHONPATH=tests /usr/bin/python3 tests/bench/real_programs.py [NAME...]
 
-It needs perf, clang, rustc, postgresql, redis-server, nginx and wrk. Servers listen on unix sockets
+It needs perf, clang, rustc, Go, postgresql, redis-server, nginx and wrk. Servers listen on unix sockets
 or loopback, and end with the run.
 """
 
@@ -16,6 +16,7 @@ import time
 from pathlib import Path
 
 from harness import ROOT, WORKLOADS, Background, Recorder, scratch_dir, wait_for
+from harness.binaries import GO
 
 SECONDS = 8
 RATE = 499
@@ -23,6 +24,7 @@ PERF_STACK_SIZES = (8192, 65528)  # its default, and its limit
 NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
 # Generous to perf: stripped programs have no `_start`, so the frames next to it count too.
 ENTRY = re.compile(r"\b_*(start|libc_start_\w+|start_thread|clone3?|dl_start\w*|GI___clone3?)\b")
+GO_ENTRY = re.compile(r"runtime\.(goexit|mstart|rt0_go|mcall|morestack|clone)\b")
 
 
 def run(*command, **options):
@@ -92,6 +94,14 @@ def rust(directory):
     ), None
 
 
+def go(directory):
+    """Go's formatter and the library under it, from an empty cache."""
+    toolchain = shutil.copytree(GO["current"].resolve().parents[1], directory / "go")
+    settings = ("GOCACHE", "GOPATH", "HOME")
+    environment = (*(f"{name}={directory / name}" for name in settings), "CGO_ENABLED=0")
+    return ("env", *environment, toolchain / "bin/go", "build", "-o", "gofmt", "cmd/gofmt"), None
+
+
 def perf_share(data):
     script = ("perf", "script", "-i", data, "-F", "tid,ip,sym", "--no-inline", "--max-stack=4096")
     text = subprocess.run(script, capture_output=True, text=True, errors="replace").stdout
@@ -100,7 +110,7 @@ def perf_share(data):
         frames = [line.split(None, 1) for line in sample.splitlines()[1:]]
         user = [frame[-1] for frame in frames if not re.fullmatch("ffff.{12}", frame[0])]
         total += 1
-        whole += not user or any(ENTRY.match(name) for name in user[-3:])
+        whole += not user or any(ENTRY.match(name) or GO_ENTRY.match(name) for name in user[-3:])
     print(f"perf took {total} samples", file=sys.stderr)
     return whole / total
 
@@ -143,7 +153,7 @@ def measure(program):
 
 def main(*names):
     print("| program | samples | backdraft | perf, 8 KiB | perf, 64 KiB |\n|---|---|---|---|---|")
-    for program in (postgresql, redis, nginx, clang, rust):
+    for program in (postgresql, redis, nginx, clang, rust, go):
         if not names or program.__name__ in names:
             measure(program)
 

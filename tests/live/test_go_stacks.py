@@ -55,6 +55,8 @@ def test_growing_a_stack_is_charged_to_the_function_that_needs_it(release, build
 @builds
 def test_the_system_stack_continues_into_the_goroutine(release, build):
     stacks = profile("allocation", release, build).within("runtime.(*mheap).alloc.func1")
+    # The collector's workers and the runtime's start allocate too.
+    stacks = stacks.within("runtime.makeslice")
     calls = ("main.allocation", RUNTIME, "runtime.systemstack")
     assert_under(stacks, "runtime.(*mheap).alloc.func1", *MAIN, *calls)
 
@@ -70,7 +72,11 @@ def test_the_scheduler_belongs_to_no_goroutine(release, build):
 @builds
 def test_a_signal_handler_continues_into_what_it_interrupted(release, build):
     stacks = profile("signals", release, build)
-    assert_under(stacks, "runtime.sigtrampgo", *MAIN, "main.signals", "syscall.Tgkill", ...)
+    handled = stacks.within("runtime.sigtramp")
+    assert handled.total >= 10 and handled.share_whole() == 1, handled
+    # The runtime also sends this signal itself, wherever a goroutine has run for long.
+    sent = (*MAIN, "main.signals", "syscall.Tgkill", ..., "runtime.sigtramp", ...)
+    assert handled.share_exactly(*sent) >= 0.7, handled
 
 
 @builds

@@ -6,11 +6,13 @@
 #include "unwind/cfi_program.h"
 #include "unwind/code.h"
 #include "unwind/go.h"
+#include "unwind/v8.h"
 
 struct unwind_table {
 	struct elf_file *file;
 	struct cfi_section eh_frame, debug_frame;
 	struct go_table go; /* empty unless it is a Go program */
+	struct v8_builtins v8;
 };
 
 int unwind_table_create(struct elf_file *file, struct unwind_table **table)
@@ -97,6 +99,8 @@ static struct unwind_rule *find_rule(struct unwind_table *table, uint64_t addres
 	if (kind == PC_RETURN && (err || !needs_no_call(&row)) &&
 	    !code_follows_call(table->file, address))
 		return rule_for_false_caller();
+	if (err == -ENOENT && v8_is_builtin(&table->v8, &table->eh_frame, site->address))
+		return v8_builtin_rule(table->file, address, kind);
 	if (err && code_infer_row(table->file, address, kind, &row))
 		return rule_from_row(&row);
 	if (err)
