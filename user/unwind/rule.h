@@ -54,6 +54,7 @@ struct unwind_rule {
 	uint8_t return_column;
 	uint8_t column_count;
 	uint8_t go_step; /* RULE_GO, which also has a `cfa_offset` */
+	uint8_t go_gap;	 /* from the stack pointer to the words that asmcgocall keeps */
 
 	/* RULE_COMMON */
 	bool from_fp;

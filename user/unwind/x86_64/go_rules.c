@@ -114,9 +114,12 @@ static bool find_kept_sp(const struct go_site *site, struct unwind_row *row)
 static struct unwind_rule *special_rule(const struct go_site *site, enum go_step step)
 {
 	struct unwind_rule *rule = malloc(sizeof(*rule));
+	/* Older releases leave room for Windows' arguments: sub $64,%rsp. */
+	bool has_gap = find_code(site, 0, "\x48\x83\xec\x40") != SIZE_MAX;
 
 	if (rule)
 		*rule = (struct unwind_rule){.kind = RULE_GO,
+					     .go_gap = has_gap ? 40 : 0,
 					     .go_step = step,
 					     .cfa_offset = (int32_t)site->frame_size + 8};
 	return rule;

@@ -39,7 +39,7 @@ static bool return_to_goroutine(struct unwind_walk *walk, const struct unwind_ru
 	return return_from(walk, rule, stack, sp);
 }
 
-/* Its two words are how deep the goroutine's stack was, and the goroutine; or its own sp, and 0. */
+/* It keeps how deep the goroutine's stack was, and the goroutine; or its own sp, and 0. */
 static bool leave_foreign_call(struct unwind_walk *walk, const struct unwind_rule *rule,
 			       const struct stack_copy *stack)
 {
@@ -49,12 +49,13 @@ static bool leave_foreign_call(struct unwind_walk *walk, const struct unwind_rul
 	if (walk->pc_kind == PC_INTERRUPTED) {
 		if (on_goroutine(goroutine, walk->sp))
 			return return_from(walk, rule, stack, walk->sp);
-		if (goroutine->system_sp - walk->sp > FOREIGN_CALL_BYTES_MAX)
+		if (goroutine->system_sp - walk->sp >
+		    ALIGN_UP(rule->go_gap, 16U) + FOREIGN_CALL_BYTES_MAX)
 			return walk_end(walk, BD_CUT_NO_UNWIND_INFO);
 		return return_to_goroutine(walk, rule, stack, goroutine->saved_sp);
 	}
-	if (!frame_word(walk, stack, walk->sp, &place) ||
-	    !frame_word(walk, stack, walk->sp + 8, &switched))
+	if (!frame_word(walk, stack, walk->sp + rule->go_gap, &place) ||
+	    !frame_word(walk, stack, walk->sp + rule->go_gap + 8, &switched))
 		return false;
 	return switched ? return_to_goroutine(walk, rule, stack, goroutine->high - place)
 			: return_from(walk, rule, stack, place);
