@@ -28,6 +28,8 @@ const struct cli_option sampling_options[] = {
 	 SETTING(size, collector.buffer_size)},
 	{"metadata-size", 0, "SIZE", "the size of the buffer for fork, exec and mmap records",
 	 SETTING(size, collector.metadata_size)},
+	{"jvm-attach", 0, NULL, "ask running JVMs for the names of their compiled methods",
+	 SETTING(flag, collector.jvm_attach)},
 	{0},
 };
 

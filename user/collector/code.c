@@ -10,8 +10,6 @@
 /* Its own, its root's, and the symbolizer's for the file and its debug files. */
 #define DESCRIPTORS_PER_BINARY 5
 #define SYMBOLIZER_BYTES_MAX (256 * MIB)
-/* One module stands for all generated code of which nothing more is known. */
-#define GENERATED_MODULE "[jit]"
 
 void code_cache_init(struct code_cache *cache, struct workshop *shop)
 {
@@ -120,9 +118,8 @@ static uint64_t module_identity(const struct binary *binary)
 static int bare_place(struct bd_profile *profile, const struct binary *binary, uint64_t address,
 		      enum bd_cut cut, struct code_place *place)
 {
-	int module = intern_module(
-		profile, binary ? binary->path : GENERATED_MODULE, "",
-		(struct profile_module){.identity = binary ? module_identity(binary) : 0});
+	int module = intern_module(profile, binary->path, "",
+				   (struct profile_module){.identity = module_identity(binary)});
 
 	if (module < 0)
 		return module;
@@ -131,10 +128,19 @@ static int bare_place(struct bd_profile *profile, const struct binary *binary, u
 							  .address = address,
 							  .function_start = address,
 							  .module = module,
-							  .kind = binary ? FRAME_NATIVE : FRAME_JIT,
+							  .kind = FRAME_NATIVE,
 						  });
 
-	*place = (struct code_place){frame, binary ? NULL : unwind_rule_frame_pointer(), cut};
+	*place = (struct code_place){frame, NULL, cut};
+	return MIN(frame, 0);
+}
+
+static int generated_place(struct jit *jit, const struct record *sample, uint64_t address,
+			   struct code_place *place)
+{
+	int frame = jit_frame(jit, sample, address);
+
+	*place = (struct code_place){frame, unwind_rule_frame_pointer(), BD_CUT_NONE};
 	return MIN(frame, 0);
 }
 
@@ -210,7 +216,7 @@ int code_find(struct code_cache *cache, const struct record *sample, const struc
 	uint64_t offset = pc - mapping->start + mapping->offset, back = kind == PC_RETURN;
 
 	if (!mapping->binary || (code && code->state == CODE_GENERATED))
-		return bare_place(profile, NULL, pc - back, BD_CUT_NONE, place);
+		return generated_place(cache->jit, sample, pc - back, place);
 	if (!code)
 		return -ENOMEM;
 

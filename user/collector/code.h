@@ -5,6 +5,7 @@
 #pragma once
 
 #include "collector/code_reader.h"
+#include "collector/jit.h"
 #include "collector/workshop.h"
 #include "process/mappings.h"
 #include "profile/selection.h"
@@ -55,6 +56,7 @@ struct code {
 
 struct code_cache {
 	struct workshop *shop;
+	struct jit *jit;
 	struct binaries binaries;
 	VEC(struct code *) open; /* those that hold descriptors, or soon will */
 	VEC(struct code *) due;	 /* those that need a job */

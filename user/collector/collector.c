@@ -141,6 +141,7 @@ static int start_threads(struct bd_collector *collector, uint32_t label_hierarch
 		.debug_dirs = (const char *const *)plan->debug_dirs,
 		.label_hierarchy = label_hierarchy,
 		.no_dwarf = plan->no_dwarf,
+		.jvm_attach = plan->jvm_attach,
 		.events = plan->events.items,
 		.occurrences = plan_is_live(plan) ? &collector->occurrences : NULL,
 		.live_processes = plan->live_processes,

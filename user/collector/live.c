@@ -7,6 +7,7 @@ struct live_entry {
 	struct occurrence *occurrence;
 	bool walking, walked;
 	uint32_t stack, task;
+	uint64_t space, time; /* of a sample */
 };
 
 static struct occurrence *pop(struct live *live)
@@ -65,6 +66,8 @@ struct live_entry *live_add_sample(struct live *live, const struct record *sampl
 
 	if (entry) {
 		entry->walking = true;
+		entry->space = sample->space;
+		entry->time = sample->time;
 		entry->occurrence->spec = spec;
 	}
 	return entry;
@@ -187,6 +190,8 @@ static bool fill_in(struct live *live, const struct live_entry *entry)
 			unnamed_below = MAX(unnamed_below, frames[i] + 1);
 	}
 	if (unnamed_below && !naming_is_done(live->naming, unnamed_below))
+		return false;
+	if (!jit_has_looked(live->jit, entry->space, entry->time))
 		return false;
 	for (size_t i = 0; i < stack->depth; i++)
 		workshop_check(live->shop,

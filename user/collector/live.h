@@ -14,6 +14,7 @@ struct live_entry;
 struct live {
 	struct workshop *shop;
 	const struct naming *naming;
+	const struct jit *jit;
 	struct occurrence_queue *queue;
 	bool with_processes;
 	uint64_t reached; /* the time that the merge has come to */

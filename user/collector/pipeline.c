@@ -43,6 +43,7 @@ static void dispatch(struct pipeline *pipeline, struct record *record, bool late
 	}
 	workshop_check(&pipeline->shop,
 		       spaces_apply(&pipeline->spaces, record, &pipeline->code.binaries));
+	jit_apply(&pipeline->jit, record);
 	kernel_frames_apply(&pipeline->kernel, record);
 	free(record);
 }
@@ -112,6 +113,7 @@ static void poll_parts(struct pipeline *pipeline)
 	naming_poll(&pipeline->naming, pipeline->request || pipeline->live.first);
 	code_cache_dispatch(&pipeline->code);
 	code_cache_give_up(&pipeline->code, shop->now - MIN(shop->now, PATIENCE_NS));
+	jit_poll(&pipeline->jit);
 	kernel_frames_poll(&pipeline->kernel);
 	cgroups_poll(&pipeline->cgroups);
 	if (pipeline->sampling)
@@ -231,6 +233,9 @@ static void connect_parts(struct pipeline *pipeline, const struct pipeline_optio
 	};
 	pipeline->spaces.versions_by_time = capture_facts(options->capture)->versions_by_time;
 	code_cache_init(&pipeline->code, shop);
+	pipeline->jit = (struct jit){
+		.shop = shop, .spaces = &pipeline->spaces, .jvm_attach = options->jvm_attach};
+	pipeline->code.jit = &pipeline->jit;
 	pipeline->naming = (struct naming){
 		.cache = &pipeline->code,
 		.debug_dirs = options->debug_dirs,
@@ -280,6 +285,7 @@ static void connect_outputs(struct pipeline *pipeline, const struct pipeline_opt
 	pipeline->live = (struct live){
 		.shop = shop,
 		.naming = &pipeline->naming,
+		.jit = &pipeline->jit,
 		.queue = options->occurrences,
 		.with_processes = options->occurrences && options->live_processes,
 	};
@@ -335,6 +341,7 @@ void pipeline_destroy(struct pipeline *pipeline)
 	walker_deinit(&pipeline->walker);
 	waits_deinit(&pipeline->waits);
 	live_deinit(&pipeline->live);
+	jit_deinit(&pipeline->jit);
 	spaces_deinit(&pipeline->spaces);
 	code_cache_deinit(&pipeline->code);
 	interpreters_deinit(&pipeline->interpreters);

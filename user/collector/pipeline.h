@@ -23,7 +23,7 @@ struct pipeline_options {
 	size_t named_target_count;
 	const char *const *debug_dirs;
 	uint32_t label_hierarchy;
-	bool no_dwarf, live_processes;
+	bool no_dwarf, jvm_attach, live_processes;
 	uint64_t window_ns, window_bytes;
 };
 
@@ -50,6 +50,7 @@ struct pipeline {
 	struct spaces spaces;
 	struct code_cache code;
 	struct naming naming;
+	struct jit jit;
 	struct interpreters interpreters;
 	struct kernel_frames kernel;
 	struct cgroups cgroups;

@@ -34,7 +34,8 @@ int request_start(struct pipeline *pipeline, struct bd_error *error)
 struct timed_request {
 	struct request request;
 	uint64_t from, time;
-	size_t frame_count; /* once the samples are all there */
+	size_t frame_count;   /* once the samples are all there */
+	uint64_t complete_at; /* and when that was */
 	struct bd_profile *profile;
 };
 
@@ -77,7 +78,9 @@ static bool has_caught_up(struct pipeline *pipeline, struct timed_request *timed
 	if (pipeline->watermark < timed->time || walker_is_behind(&pipeline->walker, timed->time))
 		return false;
 	timed->frame_count = timed->frame_count ?: pipeline->shop.profile->frames.count;
-	return naming_is_done(&pipeline->naming, timed->frame_count);
+	timed->complete_at = timed->complete_at ?: pipeline->shop.now;
+	return jit_catch_up(&pipeline->jit, timed->complete_at) &&
+	       naming_is_done(&pipeline->naming, timed->frame_count);
 }
 
 static void trim(struct bd_profile *profile, const struct event_spec *events, uint64_t start,

@@ -43,6 +43,7 @@ static void replace_profile(struct pipeline *pipeline, uint64_t start)
 		waits_carry(&pipeline->waits, &selection);
 		live_carry(&pipeline->live, &selection);
 		code_cache_carry(&pipeline->code, &selection);
+		jit_carry(&pipeline->jit, &selection);
 		kernel_frames_forget(&pipeline->kernel);
 		tasks_forget(&pipeline->tasks);
 	}

@@ -305,6 +305,7 @@ struct bd_options {
 	uint64_t window_bytes; /* and less of it, past this much memory; 256 MiB by default */
 	bd_occurrence_fn *on_occurrence; /* called only from within the collector's functions */
 	bool live_processes;		 /* forks, execs, mappings and exits are occurrences */
+	bool jvm_attach; /* ask the JVMs among the targets to write their perf maps */
 };
 
 struct bd_event {

@@ -1,4 +1,5 @@
 /* The steps through the functions in which Go's runtime switches stacks. */
+#include "base/util.h"
 #include "unwind/frame.h"
 #include "unwind/go.h"
 
