@@ -60,6 +60,7 @@ static void read_tightest_limit(const struct cgroup_mount *mount, const char *cg
 
 		if (!isnan(limit) && (isnan(usage->limit) || limit < usage->limit)) {
 			usage->limit = limit;
+			usage->limiter_length = end - path;
 			read_throttling(directory, mount->hierarchy, usage);
 		}
 	}

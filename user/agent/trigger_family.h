@@ -1,0 +1,17 @@
+/* The CPU time of a process and its descendants, from /proc. */
+#pragma once
+
+#include "base/map.h"
+
+/* Zero it, and set the first two. */
+struct family {
+	int root;
+	bool no_children;
+	struct map processes; /* all of the machine's, so that a stranger is read only once */
+	uint64_t readings;
+	bool shrank; /* a member ended between the last two readings */
+};
+
+/* It falls when a member is reaped by a process outside the family. */
+double family_cpu_seconds(struct family *family);
+void family_deinit(struct family *family);
