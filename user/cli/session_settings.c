@@ -1,4 +1,7 @@
 /* A session's options and their defaults. */
+#include <fcntl.h>
+
+#include "base/file.h"
 #include "cli/commands.h"
 #include "cli/message.h"
 #include "cli/session.h"
@@ -41,6 +44,22 @@ const struct cli_option run_options[] = {
 	{0},
 };
 
+/* The kernel lowers its limit by itself when interrupts are slow, and a default must still work. */
+static uint32_t within_kernel_limit(uint32_t frequency)
+{
+	AUTO_FREE char *text = NULL;
+
+	if (read_file_at(AT_FDCWD, "/proc/sys/kernel/perf_event_max_sample_rate", KIB, &text, NULL))
+		return frequency;
+
+	uint32_t limit = strtoul(text, NULL, 10);
+
+	if (!limit || limit >= frequency)
+		return frequency;
+	print_notice("the kernel allows %u Hz at most (kernel.perf_event_max_sample_rate)", limit);
+	return limit;
+}
+
 int session_settle(struct session_settings *settings, const char *command)
 {
 	struct targets *targets = &settings->targets;
@@ -64,7 +83,8 @@ int session_settle(struct session_settings *settings, const char *command)
 
 	settings->events.frequency = settings->collector.frequency;
 	if (!settings->collector.frequency)
-		settings->collector.frequency = of_programs ? PROGRAM_FREQUENCY : MACHINE_FREQUENCY;
+		settings->collector.frequency =
+			within_kernel_limit(of_programs ? PROGRAM_FREQUENCY : MACHINE_FREQUENCY);
 	settings->collector.size = sizeof(settings->collector);
 	settings->collector.host_root = targets->host_root;
 	settings->collector.on_log = print_log;
