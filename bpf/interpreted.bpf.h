@@ -74,6 +74,35 @@ static __always_inline void send_function(struct interpreter_walk *walk, __u64 s
 		*slot = function_stamp(walk);
 }
 
+/* The current thread's, if it has that owner. */
+static __always_inline struct thread_hint *hint_slot(__u64 space, __u64 *owner)
+{
+	__u32 tid = bpf_get_current_pid_tgid(), index = tid % THREAD_HINTS;
+
+	*owner = space << 32 | tid;
+	return bpf_map_lookup_elem(&thread_hints, &index);
+}
+
+/*
+ * An interpreter waits at the same native place whichever function it is running. This tells the
+ * current thread's places apart, once it has had a sample; it is 0 for all other threads.
+ */
+VERIFIED_ALONE __u64 interpreted_place(void)
+{
+	const struct space *space = shared.has_interpreters ? find_space(bpf_get_current_task_btf()->mm) : NULL;
+	const struct interpreter *interpreter;
+	const struct thread_hint *hint;
+	__u64 owner;
+
+	if (!space)
+		return 0;
+	hint = hint_slot(space->id, &owner);
+	if (!hint || hint->owner != owner || !hint->thread)
+		return 0;
+	interpreter = find_interpreter(space->id);
+	return interpreter ? interpreter_place(NULL, interpreter, hint->thread) : 0;
+}
+
 /* Returns the size of what it has left in the lane's walk. */
 VERIFIED_ALONE __u64 read_interpreter(const struct ring_record *record)
 {
@@ -87,9 +116,7 @@ VERIFIED_ALONE __u64 read_interpreter(const struct ring_record *record)
 		return 0;
 	index = record->lane;
 	walk = bpf_map_lookup_elem(&interpreter_walks, &index);
-	owner = record->space << 32 | record->tid;
-	index = record->tid % THREAD_HINTS;
-	hint = bpf_map_lookup_elem(&thread_hints, &index);
+	hint = hint_slot(record->space, &owner);
 	if (!walk || !hint)
 		return 0;
 	walk->interpreter = *interpreter;

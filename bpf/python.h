@@ -4,10 +4,12 @@
 #include "interpreter_walk.h"
 
 #define PYTHON_THREADS_MAX 4096
+#define PYTHON_PLACE_DEPTH 4
 
 /* The same in all versions. */
 #define PYTHON_OBJECT_TYPE 8
 #define PYTHON_OBJECT_SIZE 16
+#define PYTHON_TYPE_NAME 24
 #define PYTHON_BYTES_DATA 32
 #define PYTHON_TEXT_STATE 32
 #define PYTHON_TEXT_KIND(state) ((state) >> 2 & 7)
@@ -92,6 +94,14 @@ static __always_inline bool python_text(struct interpreter_walk *walk, struct re
 	return state & PYTHON_TEXT_COMPACT;
 }
 
+/* A program that embeds libpython may have a copy of the type, which is then the one in use. */
+static __always_inline bool python_is_code_type(struct interpreter_walk *walk, __u64 type)
+{
+	__u64 original = walk->interpreter.base + walk->interpreter.python.code_type;
+
+	return type == original || read_word(walk, type + PYTHON_TYPE_NAME) == read_word(walk, original + PYTHON_TYPE_NAME);
+}
+
 /* Sets `walk->last_key`. */
 VERIFIED_ALONE int python_read_code(struct interpreter_walk *walk, __u64 code)
 {
@@ -104,8 +114,7 @@ VERIFIED_ALONE int python_read_code(struct interpreter_walk *walk, __u64 code)
 	walk->last_code = code;
 	walk->last_key = 0;
 	if (!read_target(walk, walk->words, PYTHON_CODE_BYTES, code) ||
-	    python_word(walk, PYTHON_OBJECT_TYPE) !=
-		    walk->interpreter.base + walk->interpreter.python.code_type)
+	    !python_is_code_type(walk, python_word(walk, PYTHON_OBJECT_TYPE)))
 		return 0;
 	first_line = (__s32)python_field(walk, layout->code_first_line);
 	walk->name.address = python_word(walk, layout->code_name);
@@ -209,4 +218,25 @@ static __always_inline void python_walk(struct interpreter_walk *walk)
 		walk->stack.flags |= INTERPRETED_NO_ANCHORS;
 	if (python_waits_for_gil(walk, state))
 		walk->stack.flags |= INTERPRETED_WAITS_FOR_LOCK;
+}
+
+/* A number that tells apart the places where a thread may be waiting. */
+static __always_inline __u64 python_place(struct interpreter_walk *walk,
+					  const struct python_layout *layout, __u64 thread)
+{
+	__u64 frame = read_word(walk, thread + (layout->thread_c_frame ?: layout->thread_frame));
+	__u64 place = 0;
+
+	if (layout->thread_c_frame)
+		frame = read_word(walk, frame + layout->c_frame_frame);
+	for (int i = 0; i < PYTHON_PLACE_DEPTH && frame; i++) {
+		__u32 position = read_word(walk, frame + (layout->frame_index ?: layout->frame_instruction));
+
+		/* Before 3.11 a position says nothing of its function. */
+		if (layout->frame_index)
+			place = mix(place, read_word(walk, frame + layout->frame_code));
+		place = mix(place, position);
+		frame = read_word(walk, frame + layout->frame_previous);
+	}
+	return place;
 }
