@@ -89,7 +89,8 @@ static __always_inline struct thread_hint *hint_slot(__u64 space, __u64 *owner)
  */
 VERIFIED_ALONE __u64 interpreted_place(void)
 {
-	const struct space *space = shared.has_interpreters ? find_space(bpf_get_current_task_btf()->mm) : NULL;
+	const struct space *space =
+		shared.has_interpreters ? find_space(bpf_get_current_task_btf()->mm) : NULL;
 	const struct interpreter *interpreter;
 	const struct thread_hint *hint;
 	__u64 owner;

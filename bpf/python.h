@@ -99,7 +99,8 @@ static __always_inline bool python_is_code_type(struct interpreter_walk *walk, _
 {
 	__u64 original = walk->interpreter.base + walk->interpreter.python.code_type;
 
-	return type == original || read_word(walk, type + PYTHON_TYPE_NAME) == read_word(walk, original + PYTHON_TYPE_NAME);
+	return type == original || read_word(walk, type + PYTHON_TYPE_NAME) ==
+					   read_word(walk, original + PYTHON_TYPE_NAME);
 }
 
 /* Sets `walk->last_key`. */
@@ -230,7 +231,8 @@ static __always_inline __u64 python_place(struct interpreter_walk *walk,
 	if (layout->thread_c_frame)
 		frame = read_word(walk, frame + layout->c_frame_frame);
 	for (int i = 0; i < PYTHON_PLACE_DEPTH && frame; i++) {
-		__u32 position = read_word(walk, frame + (layout->frame_index ?: layout->frame_instruction));
+		__u32 position =
+			read_word(walk, frame + (layout->frame_index ?: layout->frame_instruction));
 
 		/* Before 3.11 a position says nothing of its function. */
 		if (layout->frame_index)

@@ -1,4 +1,5 @@
-/* Chooses the walk for a sample's runtime. Each runtime has one file, and a line in each function here. */
+/* Chooses the walk for a sample's runtime. Each runtime has one file, and a line in each function
+ * here. */
 #pragma once
 
 #include "python.h"

@@ -115,7 +115,7 @@ static __always_inline __u64 signature_of(struct task_struct *task, __u32 flags)
 	if (flags & SAMPLE_WAIT_RUNNABLE)
 		return flags;
 	return (regs->ip * 0x9e3779b97f4a7c15 + regs->sp) * 0x9e3779b97f4a7c15 + task->__state +
-	       flags;
+	       flags + interpreted_place();
 }
 
 static __always_inline struct place *place_of(struct thread_wait *wait)

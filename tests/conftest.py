@@ -19,7 +19,9 @@ def pytest_configure():
         if name.startswith("SUDO_") or name == "DEBUGINFOD_URLS":
             del os.environ[name]
     os.environ["BACKDRAFT_BUILD"] = str(BUILD)
-    tools = [*ROOT.glob(".tools/*/bin"), ROOT / ".tools/npm/node_modules/.bin"]
+    # The Pythons that tests profile must not take the place of the system's.
+    programs = (path for path in ROOT.glob(".tools/*/bin") if not path.match("python*/bin"))
+    tools = [*programs, ROOT / ".tools/npm/node_modules/.bin"]
     os.environ["PATH"] = ":".join([*map(str, tools), os.environ["PATH"], "/usr/sbin", "/sbin"])
     os.environ.setdefault("UBSAN_OPTIONS", "print_stacktrace=1")
 

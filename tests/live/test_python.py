@@ -20,6 +20,7 @@ from harness import (
 )
 from harness.container import Node, inside, make_image
 from harness.pythons import config, every_python, layout, minor, python
+from harness.readers import pprof
 
 SCENES = WORKLOADS / "python/scenes.py"
 GIL = "[waiting for the GIL]_[j]"
@@ -69,7 +70,9 @@ def test_python_calling_c_calling_python_keeps_its_order(build):
     closure = Frames(r"[^;]*<lambda> \(scenes\.py\)_\[j\]")
     outer = (*MAIN[:-1], py("<module>"), py("through_c"), NATIVE, "native_caller", closure)
     inner = (py("called_back"), NATIVE, "native_caller", closure, py("innermost"), NATIVE)
-    assert stacks.within(py("spin")).share_exactly(*outer, py("called_back"), py("spin"), ...) > 0.98
+    assert (
+        stacks.within(py("spin")).share_exactly(*outer, py("called_back"), py("spin"), ...) > 0.98
+    )
     assert stacks.within("native_spin").share_exactly(*outer, *inner, "native_spin", ...) > 0.98
 
 
@@ -138,16 +141,14 @@ def test_the_first_script_ever_seen_is_named_though_it_is_brief(build):
 
 @every_python
 def test_a_recording_has_files_and_lines(build):
-    from harness.readers import pprof_text
-
     path = scratch_dir() / "lines.bdr"
     scene(build, "lines", options=("-o", path))
     exported = path.with_suffix(".pb.gz")
     assert backdraft("report", path, "-o", exported).returncode == 0
-    text = pprof_text(exported, "-lines", "-cum", "-top", "-sample_index=0")
+    text = pprof(exported, "-lines", "-cum", "-top", "-sample_index=0")
     source = SCENES.read_text().split("\n")
     counts = {}
-    for count, line in re.findall(rf"(\d+) +\S+% +lines \S+ {SCENES}:(\d+)", text):
+    for count, line in re.findall(rf"(\d+) +\S+% +lines .*{SCENES}:(\d+)", text):
         counts[source[int(line) - 1].split("# ")[-1]] = int(count)
     assert counts["three quarters"] / counts["one quarter"] == pytest.approx(3, rel=0.25), text
 

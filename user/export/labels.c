@@ -69,7 +69,7 @@ static int add_unnamed(struct labels *labels, const struct profile_frame *frame,
 
 	/* Generated code has no table of function starts: an address each would shred the graph. */
 	if (frame->kind == FRAME_JIT)
-		return add_label(labels, "[jit]", label);
+		return add_label(labels, *file == '[' ? file : "[jit]", label);
 	if (!length)
 		return add_label(labels, "[unknown]", label);
 	if (length > 2 && file[0] == '[' && file[length - 1] == ']') {

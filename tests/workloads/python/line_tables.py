@@ -17,7 +17,9 @@ def functions(code):
 
 def lines_by_offset(code):
     if MINOR >= 10:
-        return {at: line or 0 for start, end, line in code.co_lines() for at in range(start, end, 2)}
+        return {
+            at: line or 0 for start, end, line in code.co_lines() for at in range(start, end, 2)
+        }
     starts, lines, line = dict(dis.findlinestarts(code)), {}, 0
     for at in range(0, len(code.co_code), 2):
         line = lines[at] = starts.get(at, line)
