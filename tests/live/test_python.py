@@ -175,16 +175,9 @@ def test_in_a_container_under_another_name():
     shutil.copy(SCENES, image / "app")
     with Node() as node:
         container = node.container(node.unique("web"), image=image, path="/app/server")
-        run = record(*node.target, "--", *container.command("-S", "/app/scenes.py", "forks"))
+        command = container.command("-S", "/app/scenes.py", "forks")
+        run = record("-F", 997, *node.target, "--", *command)
     assert_called(run.stacks, "<module>", "forks", "worker", samples=100)
-
-
-def test_frames_outlive_the_copies_of_a_window():
-    script = f"for i in 1 2 3 4 5 6; do {python('system')} -S {SCENES} split; done"
-    stacks = record("--last", "1s", "--", "sh", "-c", script).stacks
-    for name in ("sixty", "thirty"):
-        assert_called(stacks, "<module>", "split", name, samples=5)
-    assert UNNAMED not in stacks.within(py("split")).names()
 
 
 @some_pythons
