@@ -33,8 +33,9 @@ struct place {
 struct thread_wait {
 	struct rate rate;
 	__u32 timed; /* the open wait has a sample, and so needs an end */
-	__u16 place, next_place;
-	__u64 since; /* 0 while it runs */
+	__u8 place, next_place;
+	bool running; /* set a little before the task's own on_cpu */
+	__u64 since;  /* 0 while it runs, and for a wait whose beginning was not seen */
 	__u64 woken;
 	__u64 epoch;
 	struct place places[PLACES];
@@ -159,6 +160,7 @@ static __always_inline void begin_wait(void *context, struct task_struct *task, 
 
 	if (!wait || !cpu)
 		return;
+	wait->running = false;
 	wait->since = now;
 	wait->woken = flags & SAMPLE_WAIT_RUNNABLE ? now : 0;
 	wait->timed = false;
@@ -193,6 +195,7 @@ static __always_inline void end_wait(void *context, const struct task_struct *ta
 	struct ring_record *record;
 	struct claim claim;
 
+	wait->running = true;
 	wait->since = wait->woken = 0;
 	if (!wait->timed) {
 		if (since && since + queued <= now) {
@@ -258,7 +261,7 @@ static __always_inline bool adopt_wait(const struct task_struct *task, struct ri
 	struct thread_wait *wait = task->on_cpu ? NULL : get_wait(task);
 	__u64 since = wait ? wait->since : 0;
 
-	if (!wait || (wait->timed && wait->epoch == shared.wait_epoch))
+	if (!wait || wait->running || (wait->timed && wait->epoch == shared.wait_epoch))
 		return false;
 	if (since + SWEEP_AGE_NS > record->time) {
 		shared.sweep_wanted = true;
