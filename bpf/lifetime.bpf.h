@@ -107,9 +107,8 @@ int on_rename(const __u64 *arguments)
 		return 0;
 	}
 	announce_cgroups(task, DRAFT_EXEC);
-	space = create_space(task->mm, 0, BPF_ANY);
-	if (space)
-		space->loading = true;
+	/* A sample may interrupt this, so the space must be loading from the moment it is there. */
+	space = insert_space(task->mm, 0, BPF_ANY, true);
 	send_exec(task, space, (const char *)arguments[1]);
 	return 0;
 }

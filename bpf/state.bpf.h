@@ -107,16 +107,23 @@ static __always_inline void forget_space(const struct mm_struct *mm)
 }
 
 /* `how` is BPF_ANY for a new mm_struct, and BPF_NOEXIST for one that may be tracked already. */
-static __noinline struct space *create_space(const struct mm_struct *mm, __u64 generation,
-					     __u64 how)
+static __noinline struct space *insert_space(const struct mm_struct *mm, __u64 generation,
+					     __u64 how, bool loading)
 {
 	struct space space = {0};
 	__u64 key = (__u64)mm;
 
 	space.id = __sync_fetch_and_add(&shared.last_space, 1) + 1;
 	space.generation = generation;
+	space.loading = loading;
 	bpf_map_update_elem(&spaces, &key, &space, how);
 	return bpf_map_lookup_elem(&spaces, &key);
+}
+
+static __always_inline struct space *create_space(const struct mm_struct *mm, __u64 generation,
+						  __u64 how)
+{
+	return insert_space(mm, generation, how, false);
 }
 
 /* Only what is `urgent`, or a ringbuf that is filling up, wakes the reader before its timer. */
