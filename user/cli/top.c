@@ -45,6 +45,16 @@ static int option_order(const char *text, void *field, struct bd_error *error)
 	return fail(error, -EINVAL, "'%s' is not self, total or name", text);
 }
 
+static int option_kernel(const char *text, void *field, struct bd_error *error)
+{
+	bool fold = strcmp(text, "fold") == 0;
+
+	if (!fold && strcmp(text, "show") != 0)
+		return fail(error, -EINVAL, "'%s' is not show or fold", text);
+	*(enum top_kernel *)field = fold ? TOP_KERNEL_FOLDED : TOP_KERNEL_SHOWN;
+	return 0;
+}
+
 static const struct cli_option top_options[] = {
 	{"window", 0, "DURATION", "how much of the past is shown (default 5s)",
 	 OPTION(duration, struct top, settings.collector.window_ns)},
@@ -52,6 +62,10 @@ static const struct cli_option top_options[] = {
 	 OPTION(duration, struct top, interval_ns)},
 	{"sort", 0, "ORDER", "self (the default), total or name",
 	 OPTION(order, struct top, view.query.order)},
+	{"kernel", 0, "MODE",
+	 "show: kernel functions have rows; fold: their time counts for the program's function "
+	 "that called (the default for off-cpu and wall)",
+	 OPTION(kernel, struct top, view.query.kernel)},
 	{"plain", 0, NULL, "print refreshes one after another, as when piped",
 	 OPTION(flag, struct top, plain)},
 	{"limit", 'n', "COUNT", "the functions in a plain refresh (default 20)",
@@ -161,7 +175,8 @@ static int start(struct top *top)
 static int print_refresh(struct top *top)
 {
 	CLEANUP(writer_deinit) struct writer text = writer_to_memory();
-	const struct top_query query = {.order = top->view.query.order};
+	const struct top_query query = {.order = top->view.query.order,
+					.kernel = top->view.query.kernel};
 	int err = top_write_refresh(&text, &top->fetch.snapshot, &query, top->limit);
 
 	if (err)

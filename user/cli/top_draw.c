@@ -316,7 +316,7 @@ static void draw_help(int top, int bottom)
 		{"Total", "in it and in all that it calls"},
 		{"Share", "among callers: of the first row's total"},
 		{"Suffix", "_[k] kernel, _[j] generated or interpreted, _[i] inlined"},
-		{"Ledger", "samples since the start: taken = delivered + overwritten + dropped"},
+		{"Ledger", "what became of each sample that was taken since the start"},
 	};
 
 	for (int i = 0; i < (int)ARRAY_SIZE(lines) && top + i < bottom; i++) {
@@ -360,8 +360,10 @@ static void draw_keys(const struct top_view *view, int y)
 	struct pen pen = {.y = y};
 
 	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
-		if (!keys[i][0] || pen.x + (int)(strlen(keys[i][0]) + strlen(keys[i][1])) >= COLS)
+		if (!keys[i][0])
 			continue;
+		if (pen.x + (int)(strlen(keys[i][0]) + strlen(keys[i][1])) >= COLS)
+			break;
 		put(&pen, A_BOLD, "%s", keys[i][0]);
 		put(&pen, A_DIM, " %s  ", keys[i][1]);
 	}

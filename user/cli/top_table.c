@@ -149,7 +149,9 @@ static struct top_row row_of_label(const struct builder *builder, label_id id, s
 	return (struct top_row){
 		.name = label_name(builder->labels, id),
 		.suffix = label_suffix(builder->labels, id),
-		.file = text_starts_with(file, "[kernel") ? "[kernel]" : file,
+		.file = text_starts_with(file, "[kernel") ? "[kernel]"
+			: *file				  ? file
+							  : "-",
 		.id = label->kind,
 		.share = share,
 		.is_kernel = label->kind == LABEL_KERNEL,
@@ -326,8 +328,8 @@ int top_table_fill(struct top_table *table, const struct top_snapshot *snapshot,
 		return 0;
 	table->event = &profile->events.items[query->event];
 	table->span_ns = profile->info.end - profile->info.start;
-	table->kernel_is_folded =
-		(table->event->unit == UNIT_MICROSECONDS) != query->kernel_toggled;
+	table->kernel_is_folded = query->kernel ? query->kernel == TOP_KERNEL_FOLDED
+						: table->event->unit == UNIT_MICROSECONDS;
 	err = add_totals(&builder);
 	if (err || query->list == TOP_CALLERS)
 		return err ?: list_callers(&builder);

@@ -27,6 +27,13 @@ enum top_order {
 	TOP_ORDERS,
 };
 
+/* Folded, time in the kernel counts for the program's function that went there. */
+enum top_kernel {
+	TOP_KERNEL_BY_EVENT, /* folded for waits, which all end in the scheduler */
+	TOP_KERNEL_SHOWN,
+	TOP_KERNEL_FOLDED,
+};
+
 /* What a row stands for, in a form that outlasts its snapshot. An empty name is nothing. */
 struct top_key {
 	char name[STRING_MAX];
@@ -37,11 +44,7 @@ struct top_query {
 	enum top_list list;
 	enum top_order order;
 	uint16_t event;
-	/*
-	 * Time in the kernel is charged to the program's function that went there. That is the
-	 * rule for waits, which all end in the scheduler; this turns the rule round.
-	 */
-	bool kernel_toggled;
+	enum top_kernel kernel;
 	struct top_key callee, process, container;
 	char search[64];
 };

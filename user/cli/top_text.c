@@ -34,6 +34,7 @@ enum detail {
 	DETAIL_ALL,
 	DETAIL_LOSSES, /* the terms of the ledger that are not 0 */
 	DETAIL_SUM,
+	DETAIL_LEAST, /* nothing of the stacks */
 	DETAILS,
 };
 
@@ -47,20 +48,22 @@ static void write_ledger(struct writer *out, const struct top_table *table, enum
 {
 	const struct bd_ledger *ledger = &table->event->ledger;
 	uint64_t lost = event_lost(table->event);
+	uint64_t settled = ledger->delivered + ledger->overwritten + ledger->dropped;
 
 	writer_printf(out, "%s taken", show_count(ledger->taken).text);
-	if (detail != DETAIL_SUM) {
+	if (detail < DETAIL_SUM) {
 		write_term(out, ledger->delivered, "delivered", true);
 		write_term(out, ledger->overwritten, "overwritten", detail == DETAIL_ALL);
 		write_term(out, ledger->dropped, "dropped", detail == DETAIL_ALL);
+		write_term(out, ledger->taken - MIN(ledger->taken, settled), "in flight", false);
 		write_term(out, ledger->hardware_lost, "lost in hardware", false);
 		write_term(out, ledger->late, "late", false);
 	}
-	if (detail == DETAIL_SUM || (detail == DETAIL_LOSSES && !lost))
+	if (detail >= DETAIL_SUM || (detail == DETAIL_LOSSES && !lost))
 		write_term(out, lost, "lost", true);
 	if (ledger->throttled_ns)
 		writer_printf(out, ", throttled %s", show_duration(ledger->throttled_ns).text);
-	if (!table->samples)
+	if (!table->samples || detail == DETAIL_LEAST)
 		return;
 	writer_printf(out, "; %s%s whole", detail == DETAIL_SUM ? "" : "stacks ",
 		      show_share(table->samples - table->truncated, table->samples).text);
@@ -105,8 +108,8 @@ static void write_rows(struct writer *out, const struct top_table *table, enum t
 		writer_printf(out, "%7s %7s  %9s  %-*s  %s%s\n",
 			      show_share(row->share.self, table->weight).text,
 			      show_share(row->share.total, table->weight).text,
-			      show_weight(table->event, weight).text, files,
-			      *row->file ? row->file : "-", row->name, row->suffix);
+			      show_weight(table->event, weight).text, files, row->file, row->name,
+			      row->suffix);
 	}
 }
 

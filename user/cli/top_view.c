@@ -180,7 +180,7 @@ static void obey(struct top_view *view, wint_t key)
 		go_to_top(view);
 		break;
 	case 'u':
-		query->kernel_toggled = !query->kernel_toggled;
+		query->kernel = view->table.kernel_is_folded ? TOP_KERNEL_SHOWN : TOP_KERNEL_FOLDED;
 		go_to_top(view);
 		break;
 	case ' ':
