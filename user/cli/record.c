@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "cli/commands.h"
 #include "cli/debug_files.h"
+#include "cli/flight.h"
 #include "cli/message.h"
 #include "cli/run_stats.h"
 #include "cli/summary.h"
@@ -15,6 +16,7 @@ struct record {
 	struct session_settings settings;
 	struct outputs outputs;
 	struct debug_files debug;
+	struct flight flight;
 	const char *stats_path;
 	bool quiet;
 
@@ -41,6 +43,7 @@ static void record_deinit(struct record *record)
 {
 	bd_profile_destroy(record->profile);
 	session_deinit(&record->session);
+	flight_deinit(&record->flight);
 	output_file_deinit(&record->stats_file);
 	outputs_deinit(&record->outputs);
 	debug_files_deinit(&record->debug);
@@ -54,6 +57,8 @@ static bool parse_arguments(struct record *record, int argc, char **argv, int *s
 		 &record->settings.targets},
 		{"Sampling", run_options, &record->settings},
 		{NULL, sampling_options, &record->settings},
+		{"Flight recorder", flight_options, &record->flight},
+		{NULL, trigger_options, &record->flight.triggers},
 		{"Outputs", output_options, &record->outputs},
 		{NULL, record_options, record},
 		{"Names", debug_file_options, &record->debug},
@@ -68,7 +73,8 @@ static bool parse_arguments(struct record *record, int argc, char **argv, int *s
 			 "command only sets how long the recording lasts. Ctrl-C stops and saves.",
 		.examples = "  sudo backdraft record -- make -j8\n"
 			    "  sudo backdraft record -p \"$(pgrep nginx)\" -d 30s -o nginx.html\n"
-			    "  sudo backdraft record -a -d 10s --group-by container,process\n",
+			    "  sudo backdraft record -a -d 10s --group-by container,process\n"
+			    "  sudo backdraft record --container web --last 30s --trigger oom\n",
 		.groups = groups,
 		.runs_command = true,
 	};
@@ -81,7 +87,8 @@ static bool parse_arguments(struct record *record, int argc, char **argv, int *s
 		*status = usage_error("record",
 				      "--format needs -o FILE, or -o - for standard output");
 	else
-		*status = session_settle(&record->settings, "record");
+		*status = session_settle(&record->settings, "record")
+				  ?: flight_settle(&record->flight, &record->settings);
 	return *status == STATUS_OK;
 }
 
@@ -113,7 +120,8 @@ static int check_outputs(struct record *record)
 		return status;
 	vec_for_each(output, &outputs->list) {
 		output->file.keep_old = by_default;
-		if (!record->stream && output_is_recording(output))
+		/* A window is not known until it is saved, so it cannot be streamed. */
+		if (!record->stream && !record->flight.last_ns && output_is_recording(output))
 			record->stream = output;
 	}
 	return record->stats_path ? check_stats_file(record) : STATUS_OK;
@@ -123,7 +131,9 @@ static int start(struct record *record)
 {
 	struct output *stream = record->stream;
 	struct bd_error error;
-	int status = session_init(&record->session, &record->settings);
+	int status = session_init(&record->session, &record->settings)
+			     ?: flight_start(&record->flight, &record->session, &record->outputs,
+					     &record->debug, record->quiet);
 
 	if (status)
 		return status;
@@ -171,8 +181,16 @@ static void sample(struct record *record)
 			chosen_events_rate(&record->settings.events,
 					   record->settings.collector.frequency)
 				.text);
-	while (session_wait(session, shows_progress ? now_ns() + REDRAW_NS : UINT64_MAX))
-		show_progress(session);
+	for (;;) {
+		uint64_t redraw_at = shows_progress ? now_ns() + REDRAW_NS : UINT64_MAX;
+		uint64_t save_at = flight_due(&record->flight);
+
+		if (!session_wait(session, MIN(redraw_at, save_at)) ||
+		    !flight_step(&record->flight))
+			break;
+		if (shows_progress)
+			show_progress(session);
+	}
 	session_stop(session);
 }
 
@@ -195,6 +213,7 @@ static int finish_stream(struct record *record)
 
 static int save(struct record *record)
 {
+	const struct window_report *window = flight_report(&record->flight);
 	struct session *session = &record->session;
 	struct bd_stats stats = {.size = sizeof(stats)};
 	struct bd_error error;
@@ -202,23 +221,23 @@ static int save(struct record *record)
 
 	if (!record->quiet)
 		status_line_show("backdraft: naming and saving");
-	if (bd_collector_snapshot(session->collector, &record->profile, &error)) {
+	if (flight_snapshot(&record->flight, session, &record->profile, &error)) {
 		finish_stream(record);
 		return failure(&error);
 	}
 	debug_files_apply(&record->debug, record->profile);
-	status = finish_stream(record);
+	status = finish_stream(record) ?: record->flight.status;
 	record->outputs.write.title = record->outputs.write.title ?: session->subject;
 	status = outputs_write(&record->outputs, record->profile) ?: status;
 	bd_collector_stats(session->collector, &stats);
 	status_line_erase();
 	if (record->stats_path &&
-	    run_stats_save(&record->stats_file, &stats, record->profile, &error))
+	    run_stats_save(&record->stats_file, &stats, record->profile, window, &error))
 		status = failure(&error);
 
 	session_linger(session);
 	if (!record->quiet) {
-		summary_print(session, &stats, record->profile);
+		summary_print(session, &stats, record->profile, window);
 		summary_print_outputs(&record->outputs);
 	}
 	return status;
@@ -235,5 +254,7 @@ int record_main(int argc, char **argv)
 	if (status)
 		return session_status(&record.settings, status);
 	sample(&record);
-	return session_finish(&record.session, save(&record));
+	status = save(&record);
+	flight_see_out(&record.flight);
+	return session_finish(&record.session, status);
 }

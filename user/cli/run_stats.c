@@ -95,14 +95,26 @@ static json_t *stats_json(const struct bd_stats *stats, const struct bd_profile 
 			 "unpaired_waits", count(stats->unpaired_waits));
 }
 
+static json_t *window_json(const struct window_report *window, const struct bd_stats *stats)
+{
+	return json_pack("{so so ss? so so so so ss?}", "asked_seconds", seconds(window->asked_ns),
+			 "held_seconds", seconds(window->held_ns), "short_of", window->short_of,
+			 "samples", count(window->samples), "evicted", count(stats->window_evicted),
+			 "bytes", count(stats->profile_bytes), "limit_bytes",
+			 count(window->limit_bytes), "trigger", window->trigger);
+}
+
 int run_stats_save(struct output_file *file, const struct bd_stats *stats,
-		   const struct bd_profile *profile, struct bd_error *error)
+		   const struct bd_profile *profile, const struct window_report *window,
+		   struct bd_error *error)
 {
 	json_auto_t *root = stats_json(stats, profile);
-	AUTO_FREE char *text =
-		root ? json_dumps(root, JSON_INDENT(2) | JSON_REAL_PRECISION(9)) : NULL;
+	AUTO_FREE char *text = NULL;
 	size_t length;
 
+	if (root &&
+	    (!window || json_object_set_new(root, "window", window_json(window, stats)) == 0))
+		text = json_dumps(root, JSON_INDENT(2) | JSON_REAL_PRECISION(9));
 	if (!text)
 		return fail_no_memory(error);
 	length = strlen(text);

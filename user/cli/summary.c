@@ -231,8 +231,33 @@ static void print_waiting(const struct session *session, const struct bd_profile
 			  show_share(running, elapsed).text);
 }
 
+static void print_window(const struct window_report *window)
+{
+	struct shown held = show_duration(window->held_ns), asked = show_duration(window->asked_ns);
+	struct shown samples = show_count(window->samples);
+
+	if (window->trigger)
+		print_row("Trigger", colours()->warn, "%s", window->trigger);
+	if (!window->short_of)
+		print_row("Window", "", "the last %s, with %s of the samples", held.text,
+			  samples.text);
+	else if (strcmp(window->short_of, "start") == 0)
+		print_row("Window", "", "all %s since the start, of the %s asked for", held.text,
+			  asked.text);
+	else if (strcmp(window->short_of, "memory") == 0)
+		print_row("Window", colours()->bad,
+			  "only the last %s of the %s asked for, with %s of the samples: no more "
+			  "fit in %s; raise --window-size, or lower -F",
+			  held.text, asked.text, samples.text, show_size(window->limit_bytes).text);
+	else
+		print_row("Window", colours()->warn,
+			  "only the last %s of the %s asked for, with %s of the samples: the save "
+			  "began late",
+			  held.text, asked.text, samples.text);
+}
+
 void summary_print(const struct session *session, const struct bd_stats *stats,
-		   const struct bd_profile *profile)
+		   const struct bd_profile *profile, const struct window_report *window)
 {
 	struct bd_event_info event = {.size = sizeof(event)};
 	struct bd_quality quality = {.size = sizeof(quality)};
@@ -243,6 +268,8 @@ void summary_print(const struct session *session, const struct bd_stats *stats,
 		print_ledger(profile, i, &event, several);
 		print_scarcity(&event);
 	}
+	if (window)
+		print_window(window);
 	if (stats->unpaired_waits)
 		print_row("Waits", colour_for(stats->unpaired_waits, stats->samples.taken),
 			  "%s left out, for want of a start or an end",
