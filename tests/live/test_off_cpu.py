@@ -12,8 +12,10 @@ from harness import (
     Background,
     Cgroup,
     Recorder,
+    backdraft,
     compile_workload,
     record,
+    scratch_dir,
     wait_for,
 )
 
@@ -139,3 +141,11 @@ def test_lost_halves_never_leave_a_wait_open(waits):
     assert run.stats["samples"]["overwritten"] > 0
     # The main thread waits throughout: it is given up at the loss, and found again after it.
     assert 0.2 * lasted < run.stacks.within("run_pair").total <= lasted * 1.01
+
+
+def test_a_report_names_the_function_that_waited(waits):
+    path = scratch_dir() / "waits.bdr"
+    record("-e", "off-cpu", "-o", path, "--", waits, "sleep")
+    table = backdraft("report", path).stdout
+    assert "nanosleep" in table.split("Function\n")[1].splitlines()[0], table
+    assert "nanosleep" in backdraft("report", path, "--timeline").stdout

@@ -12,6 +12,8 @@ int breakdown_init(struct breakdown *breakdown, const struct labels *labels, uin
 	/* By label: one more than the last total that held it, so that recursion counts once. */
 	AUTO_FREE size_t *seen = calloc(labels->all.count, sizeof(*seen));
 	CLEANUP(path_free) label_path path = {0};
+	bool in_time = event < labels->profile->events.count &&
+		       labels->profile->events.items[event].unit == UNIT_MICROSECONDS;
 	size_t kept = 0;
 
 	*breakdown = (struct breakdown){.labels = labels};
@@ -30,7 +32,10 @@ int breakdown_init(struct breakdown *breakdown, const struct labels *labels, uin
 				seen[*label] == kept ? 0 : total->weight;
 			seen[*label] = kept;
 		}
-		if (path.count)
+		if (in_time && labels->profile->stacks.items[total->stack].depth)
+			breakdown->of_label[labels_leaf(labels, total->stack, true)].self +=
+				total->weight;
+		else if (path.count)
 			breakdown->of_label[path.items[path.count - 1]].self += total->weight;
 	}
 	breakdown->totals.count = kept;

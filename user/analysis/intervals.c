@@ -51,11 +51,8 @@ static label_id root_of(const struct labels *labels, const struct profile_sample
 
 static label_id leaf_of(const struct labels *labels, const struct profile_sample *sample)
 {
-	const struct profile_stack *stack = &labels->profile->stacks.items[sample->stack];
-	struct label_span span = labels_of_frame(
-		labels, stack->depth ? profile_stack_frames(labels->profile, stack)[0] : 0);
-
-	return span.items[span.count - 1];
+	return labels_leaf(labels, sample->stack,
+			   labels->profile->events.items[sample->event].unit == UNIT_MICROSECONDS);
 }
 
 int intervals_fill(interval_list *intervals, const struct labels *labels, uint16_t event,

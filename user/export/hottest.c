@@ -19,13 +19,6 @@ static int compare_tallies(const void *left, const void *right, void *labels)
 	return strcmp(label_name(labels, a->label), label_name(labels, b->label));
 }
 
-static label_id innermost_label(const struct labels *labels, uint32_t frame)
-{
-	struct label_span span = labels_of_frame(labels, frame);
-
-	return span.items[span.count - 1];
-}
-
 /* Every wait ends in the scheduler, and every hit of a tracepoint in the same function. */
 static bool kernel_tells_nothing(const struct labels *labels, const struct profile_event *event,
 				 const uint64_t *stack_weights)
@@ -41,7 +34,7 @@ static bool kernel_tells_nothing(const struct labels *labels, const struct profi
 		if (!stack_weights[i] || !stack->depth)
 			continue;
 
-		label_id label = innermost_label(labels, *profile_stack_frames(profile, stack));
+		label_id label = labels_leaf(labels, i, false);
 
 		if (only != labels->truncated && label != only)
 			return false;
@@ -50,30 +43,17 @@ static bool kernel_tells_nothing(const struct labels *labels, const struct profi
 	return event->period;
 }
 
-/* The innermost frame that is not the kernel's; or, in a kernel thread, the innermost of all. */
-static size_t first_user_frame(const struct bd_profile *profile, const struct profile_stack *stack)
-{
-	const uint32_t *frames = profile_stack_frames(profile, stack);
-
-	for (size_t i = 0; i < stack->depth; i++) {
-		if (profile->frames.items[frames[i]].kind != FRAME_KERNEL)
-			return i;
-	}
-	return 0;
-}
-
 static void tally_stack(const struct labels *labels, uint32_t index, uint64_t weight, bool by_user,
 			struct tally *tallies)
 {
 	const struct profile_stack *stack = &labels->profile->stacks.items[index];
 	const uint32_t *frames = profile_stack_frames(labels->profile, stack);
-	size_t first = by_user ? first_user_frame(labels->profile, stack) : 0;
 
-	for (size_t i = first; i < stack->depth; i++) {
+	if (stack->depth)
+		tallies[labels_leaf(labels, index, by_user)].self += weight;
+	for (size_t i = 0; i < stack->depth; i++) {
 		struct label_span span = labels_of_frame(labels, frames[i]);
 
-		if (i == first)
-			tallies[innermost_label(labels, frames[i])].self += weight;
 		for (size_t j = 0; j < span.count; j++) {
 			struct tally *tally = &tallies[span.items[j]];
 

@@ -255,3 +255,20 @@ int labels_path(const struct labels *labels, uint32_t task, uint32_t stack, labe
 		return -ENOMEM;
 	return labels_append_stack(labels, stack, path);
 }
+
+label_id labels_leaf(const struct labels *labels, uint32_t stack, bool past_kernel)
+{
+	const struct bd_profile *profile = labels->profile;
+	const struct profile_stack *entry = &profile->stacks.items[stack];
+	const uint32_t *frames = profile_stack_frames(profile, entry);
+	size_t at = 0;
+
+	while (past_kernel && at < entry->depth &&
+	       profile->frames.items[frames[at]].kind == FRAME_KERNEL)
+		at++;
+
+	struct label_span span =
+		labels_of_frame(labels, entry->depth ? frames[at % entry->depth] : 0);
+
+	return span.items[span.count - 1];
+}

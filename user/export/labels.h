@@ -96,3 +96,9 @@ static inline void label_path_free(label_path *path)
 {
 	vec_free(path);
 }
+
+/*
+ * The function that a stack's own weight belongs to. `past_kernel` is for events whose kernel
+ * frames are all alike, such as waits: it gives the innermost user function, if there is one.
+ */
+label_id labels_leaf(const struct labels *labels, uint32_t stack, bool past_kernel);
