@@ -26,8 +26,8 @@ int jit_batch_add(struct jit_batch *batch, struct jit_entry entry, const char *n
 		return -ENOMEM;
 	*added = entry;
 	added->next = NULL;
-	added->name = added->text;
-	*(char *)mempcpy(added->text, name, length) = '\0';
+	added->name = (const char *)(added + 1);
+	*(char *)mempcpy(added + 1, name, length) = '\0';
 	*(batch->first ? &batch->last->next : &batch->first) = added;
 	batch->last = added;
 	return 0;
@@ -152,7 +152,7 @@ static int insert(struct jit_table *table, struct jit_entry *entry)
 		return -ENOMEM;
 	entry->order = table->count++;
 	table->levels |= 1U << level;
-	table->bytes += sizeof(*entry) + strlen(entry->text) + 1 + BUCKET_BYTES;
+	table->bytes += sizeof(*entry) + strlen(entry->name) + 1 + BUCKET_BYTES;
 	return 0;
 }
 

@@ -56,6 +56,14 @@ static struct unwind_rule *framed_rule(void)
 	return rule;
 }
 
+static bool restores_frame_pointer(const struct instruction *instruction)
+{
+	bool loads = instruction->effect == EFFECT_POP ||
+		     (instruction->effect == EFFECT_LOAD && instruction->base == RBP);
+
+	return instruction->effect == EFFECT_LEAVE || (loads && instruction->reg == RBP);
+}
+
 /*
  * Many builtins make a frame only on their slow paths, and the interpreter's handlers only for a
  * call. What the code goes on to do tells whether it has one now.
@@ -72,8 +80,7 @@ struct unwind_rule *v8_builtin_rule(struct elf_file *file, uint64_t address, enu
 	while (budget && paths_next(&paths)) {
 		struct place sp = paths.path.sp;
 
-		if (sp.anchor == ANCHOR_FP || next->effect == EFFECT_LEAVE ||
-		    (next->effect == EFFECT_POP && next->reg == RBP))
+		if (sp.anchor == ANCHOR_FP || restores_frame_pointer(next))
 			return framed_rule();
 		/* The call may never return, so what follows it says nothing. */
 		paths.running &= sp.anchor == ANCHOR_SP && next->effect != EFFECT_CALL;
