@@ -19,7 +19,7 @@ from .process import Background
 FLAGS = [
     *("--headless", "--no-sandbox", "--disable-gpu", "--disable-dev-shm-usage", "--no-first-run"),
     *("--disable-background-networking", "--disable-component-update", "--disable-extensions"),
-    *("--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND", "--remote-debugging-pipe"),
+    *("--no-proxy-server", "--remote-debugging-pipe"),
 ]
 KEY_CODES = {"Backspace": 8, "Tab": 9, "Enter": 13, "Escape": 27}
 KEY_CODES |= {"ArrowLeft": 37, "ArrowUp": 38, "ArrowRight": 39, "ArrowDown": 40}
@@ -33,13 +33,15 @@ SETTLE = """(async () => {
 
 
 class Browser:
-    def __init__(self):
+    def __init__(self, loopback=False):
+        """It reaches no host; with `loopback`, just 127.0.0.1, for a server of the test's own."""
         require("chromium")
+        rules = "MAP * ~NOTFOUND" + (", EXCLUDE 127.0.0.1" if loopback else "")
         home = scratch_dir()
         # Chromium reads commands from descriptor 3, and answers on 4.
         self._chromium = Background(
             *("sh", "-c", 'exec chromium "$@" 3<&0 4>&1 </dev/null >"$HOME/log" 2>&1', "sh"),
-            *(*FLAGS, f"--user-data-dir={home}"),
+            *(*FLAGS, f"--host-resolver-rules={rules}", f"--user-data-dir={home}"),
             env={**os.environ, "HOME": str(home), "TMPDIR": str(home)},
             text=False,
         )
