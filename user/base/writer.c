@@ -64,3 +64,21 @@ void writer_uleb(struct writer *writer, uint64_t value)
 	bytes[size++] = value;
 	writer_bytes(writer, bytes, size);
 }
+
+void writer_base64(struct writer *writer, const void *bytes, size_t size)
+{
+	static const char digits[] =
+		"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+
+	for (size_t at = 0; at < size; at += 3) {
+		size_t count = MIN(size - at, 3);
+		char group[4] = {'=', '=', '=', '='};
+		uint32_t bits = 0;
+
+		for (size_t i = 0; i < count; i++)
+			bits |= (uint32_t)((const uint8_t *)bytes)[at + i] << (16 - 8 * i);
+		for (size_t i = 0; i <= count; i++)
+			group[i] = digits[bits >> (18 - 6 * i) & 63];
+		writer_bytes(writer, group, sizeof(group));
+	}
+}

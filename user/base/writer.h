@@ -40,6 +40,7 @@ static inline void writer_char(struct writer *writer, char character)
 }
 
 void writer_uleb(struct writer *writer, uint64_t value);
+void writer_base64(struct writer *writer, const void *bytes, size_t size);
 
 /* Returns the first failure, as a negative errno. */
 int writer_flush(struct writer *writer);

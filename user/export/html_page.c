@@ -28,24 +28,6 @@ void page_set(struct page_data *data, const char *key, json_t *value)
 		json_decref(TAKE(data->header));
 }
 
-static void write_base64(const unsigned char *bytes, size_t size, struct writer *out)
-{
-	static const char digits[] =
-		"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-
-	for (size_t at = 0; at < size; at += 3) {
-		size_t count = MIN(size - at, 3);
-		char group[4] = {'=', '=', '=', '='};
-		uint32_t bits = 0;
-
-		for (size_t i = 0; i < count; i++)
-			bits |= (uint32_t)bytes[at + i] << (16 - 8 * i);
-		for (size_t i = 0; i <= count; i++)
-			group[i] = digits[bits >> (18 - 6 * i) & 63];
-		writer_bytes(out, group, sizeof(group));
-	}
-}
-
 static int collect_json(const char *text, size_t size, void *out)
 {
 	writer_bytes(out, text, size);
@@ -74,7 +56,7 @@ int page_write(struct page_data *data, struct writer *out)
 
 	writer_bytes(out, text, marker - text);
 	writer_text(out, "<script id=\"data\" type=\"application/octet-stream\">");
-	write_base64(packed, packed_size, out);
+	writer_base64(out, packed, packed_size);
 	writer_text(out, "</script>");
 	writer_text(out, marker + strlen(data_marker));
 	return 0;

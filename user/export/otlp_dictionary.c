@@ -1,0 +1,228 @@
+#include "export/otlp_dictionary.h"
+
+/* Moves `entry` into a table, unless it is there already. */
+static uint32_t intern(struct otlp_dictionary *dictionary, unsigned int field, struct writer *entry)
+{
+	struct otlp_table *table = &dictionary->tables[field];
+	const char *bytes = entry->buffer.count ? entry->buffer.items : "";
+	size_t size = entry->buffer.count;
+	uint64_t hash = hash_bytes(bytes, size);
+	struct index_probe probe = index_probe(&table->index, hash);
+	uint32_t at;
+
+	dictionary->failed |= entry->error != 0;
+	if (dictionary->failed)
+		return 0;
+	while (index_next(&probe, &at)) {
+		const struct otlp_entry *known = &table->entries.items[at];
+
+		if (known->size == size &&
+		    memcmp(table->encoded.buffer.items + known->start, bytes, size) == 0)
+			return at;
+	}
+	at = table->entries.count;
+	proto_bytes(&table->encoded, field, bytes, size);
+	dictionary->failed =
+		table->encoded.error ||
+		vec_push(&table->entries,
+			 (struct otlp_entry){table->encoded.buffer.count - size, size}) ||
+		index_add(&table->index, hash, at);
+	return at;
+}
+
+static int compare_modules(const void *left, const void *right)
+{
+	const struct pprof_mapping *a = left, *b = right;
+
+	return COMPARE(a->module, b->module);
+}
+
+static void add_empty_entry(struct otlp_dictionary *dictionary, unsigned int field)
+{
+	CLEANUP(writer_deinit) struct writer entry = writer_to_memory();
+	static const char zeros[16];
+
+	/* Some decoders insist that ids have their full length. */
+	if (field == OTLP_TABLE_LINKS) {
+		proto_bytes(&entry, OTLP_LINK_TRACE, zeros, sizeof(zeros));
+		proto_bytes(&entry, OTLP_LINK_SPAN, zeros, sizeof(zeros) / 2);
+	}
+	intern(dictionary, field, &entry);
+}
+
+int otlp_dictionary_init(struct otlp_dictionary *dictionary, const struct bd_profile *profile)
+{
+	*dictionary = (struct otlp_dictionary){
+		.profile = profile,
+		.mappings = calloc(profile->modules.count, sizeof(uint32_t)),
+		.locations = calloc(profile->frames.count, sizeof(uint32_t)),
+		.ranges = pprof_mappings(profile, &(total_list){0}),
+	};
+	for (unsigned int field = OTLP_TABLE_MAPPINGS; field <= OTLP_TABLE_STACKS; field++) {
+		dictionary->tables[field].encoded = writer_to_memory();
+		add_empty_entry(dictionary, field);
+	}
+	if (dictionary->failed || !dictionary->mappings || !dictionary->locations ||
+	    !dictionary->ranges)
+		return -ENOMEM;
+	qsort(dictionary->ranges, profile->modules.count, sizeof(*dictionary->ranges),
+	      compare_modules);
+	return labels_init(&dictionary->labels, profile, 0, false);
+}
+
+void otlp_dictionary_deinit(struct otlp_dictionary *dictionary)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(dictionary->tables); i++) {
+		writer_deinit(&dictionary->tables[i].encoded);
+		vec_free(&dictionary->tables[i].entries);
+		index_deinit(&dictionary->tables[i].index);
+	}
+	labels_deinit(&dictionary->labels);
+	free(dictionary->mappings);
+	free(dictionary->locations);
+	free(dictionary->ranges);
+}
+
+uint32_t otlp_string(struct otlp_dictionary *dictionary, const char *text)
+{
+	CLEANUP(writer_deinit) struct writer entry = writer_to_memory();
+
+	writer_text(&entry, text);
+	return intern(dictionary, OTLP_TABLE_STRINGS, &entry);
+}
+
+static uint32_t copied_string(struct otlp_dictionary *dictionary, string_id id)
+{
+	return otlp_string(dictionary, profile_string(dictionary->profile, id));
+}
+
+void otlp_value(struct writer *out, const char *text, uint64_t number)
+{
+	CLEANUP(writer_deinit) struct writer value = writer_to_memory();
+
+	if (text) {
+		proto_bytes(&value, OTLP_VALUE_TEXT, text, strlen(text));
+	} else { /* in a oneof, even zero is written */
+		writer_uleb(&value, OTLP_VALUE_NUMBER << 3 | WIRE_VARINT);
+		writer_uleb(&value, number);
+	}
+	proto_nest(out, OTLP_PAIR_VALUE, &value);
+}
+
+uint32_t otlp_attribute(struct otlp_dictionary *dictionary, const char *key, const char *text,
+			uint64_t number)
+{
+	CLEANUP(writer_deinit) struct writer entry = writer_to_memory();
+
+	proto_number(&entry, OTLP_PAIR_KEY, otlp_string(dictionary, key));
+	otlp_value(&entry, text, number);
+	return intern(dictionary, OTLP_TABLE_ATTRIBUTES, &entry);
+}
+
+/* As a packed list of one. */
+static void add_attribute(struct otlp_dictionary *dictionary, struct writer *out,
+			  unsigned int field, const char *key, const char *text)
+{
+	CLEANUP(writer_deinit) struct writer list = writer_to_memory();
+
+	if (*text) {
+		writer_uleb(&list, otlp_attribute(dictionary, key, text, 0));
+		proto_nest(out, field, &list);
+	}
+}
+
+static uint32_t mapping_of(struct otlp_dictionary *dictionary, uint32_t index)
+{
+	CLEANUP(writer_deinit) struct writer entry = writer_to_memory();
+	const struct profile_module *module = &dictionary->profile->modules.items[index];
+	const struct pprof_mapping *range = &dictionary->ranges[index];
+
+	if (!index || dictionary->mappings[index])
+		return dictionary->mappings[index];
+	proto_number(&entry, OTLP_MAPPING_START, range->start);
+	proto_number(&entry, OTLP_MAPPING_LIMIT, range->limit);
+	proto_number(&entry, OTLP_MAPPING_OFFSET, range->file_offset);
+	proto_number(&entry, OTLP_MAPPING_PATH, copied_string(dictionary, module->path));
+	add_attribute(dictionary, &entry, OTLP_MAPPING_ATTRIBUTES,
+		      "process.executable.build_id.gnu",
+		      profile_string(dictionary->profile, module->build_id));
+	return dictionary->mappings[index] = intern(dictionary, OTLP_TABLE_MAPPINGS, &entry);
+}
+
+static void add_line(struct otlp_dictionary *dictionary, struct writer *location, label_id label,
+		     struct profile_line source)
+{
+	CLEANUP(writer_deinit) struct writer function = writer_to_memory();
+	CLEANUP(writer_deinit) struct writer line = writer_to_memory();
+
+	proto_number(&function, OTLP_FUNCTION_NAME,
+		     otlp_string(dictionary, label_name(&dictionary->labels, label)));
+	proto_number(&function, OTLP_FUNCTION_SYSTEM_NAME,
+		     copied_string(dictionary, source.system_name));
+	proto_number(&function, OTLP_FUNCTION_FILE, copied_string(dictionary, source.file));
+	proto_number(&line, OTLP_LINE_FUNCTION,
+		     intern(dictionary, OTLP_TABLE_FUNCTIONS, &function));
+	proto_number(&line, OTLP_LINE_NUMBER, source.line);
+	proto_nest(location, OTLP_LOCATION_LINE, &line);
+}
+
+static const char *frame_type(const struct profile_frame *frame)
+{
+	if (frame->kind == FRAME_KERNEL)
+		return "kernel";
+	return frame->kind == FRAME_NATIVE ? "native" : "";
+}
+
+static uint32_t location_of(struct otlp_dictionary *dictionary, uint32_t index)
+{
+	CLEANUP(writer_deinit) struct writer entry = writer_to_memory();
+	const struct bd_profile *profile = dictionary->profile;
+	const struct profile_frame *frame = &profile->frames.items[index];
+	struct label_span span = labels_of_frame(&dictionary->labels, index);
+
+	if (dictionary->locations[index])
+		return dictionary->locations[index];
+	proto_number(&entry, OTLP_LOCATION_MAPPING, mapping_of(dictionary, frame->module));
+	proto_number(&entry, OTLP_LOCATION_ADDRESS, frame->address);
+	for (size_t i = 0; i < span.count; i++)
+		add_line(dictionary, &entry, span.items[span.count - 1 - i],
+			 frame->line_count ? profile->lines.items[frame->first_line + i]
+					   : (struct profile_line){0});
+	add_attribute(dictionary, &entry, OTLP_LOCATION_ATTRIBUTES, "profile.frame.type",
+		      frame_type(frame));
+	return dictionary->locations[index] = intern(dictionary, OTLP_TABLE_LOCATIONS, &entry);
+}
+
+uint32_t otlp_stack(struct otlp_dictionary *dictionary, uint32_t stack)
+{
+	CLEANUP(writer_deinit) struct writer entry = writer_to_memory();
+	CLEANUP(writer_deinit) struct writer list = writer_to_memory();
+	CLEANUP(writer_deinit) struct writer mark = writer_to_memory();
+	const struct profile_stack *whole = &dictionary->profile->stacks.items[stack];
+
+	for (size_t i = 0; i < whole->depth; i++)
+		writer_uleb(&list, location_of(dictionary, profile_stack_frames(dictionary->profile,
+										whole)[i]));
+	if (whole->cut != BD_CUT_NONE) {
+		add_line(dictionary, &mark, dictionary->labels.truncated, (struct profile_line){0});
+		writer_uleb(&list, intern(dictionary, OTLP_TABLE_LOCATIONS, &mark));
+	}
+	if (list.buffer.count || list.error)
+		proto_nest(&entry, OTLP_STACK_LOCATIONS, &list);
+	return intern(dictionary, OTLP_TABLE_STACKS, &entry);
+}
+
+int otlp_dictionary_write(struct otlp_dictionary *dictionary, struct writer *out)
+{
+	CLEANUP(writer_deinit) struct writer all = writer_to_memory();
+
+	if (dictionary->failed)
+		return -ENOMEM;
+	for (unsigned int field = OTLP_TABLE_MAPPINGS; field <= OTLP_TABLE_STACKS; field++) {
+		const struct writer *table = &dictionary->tables[field].encoded;
+
+		writer_bytes(&all, table->buffer.items, table->buffer.count);
+	}
+	proto_nest(out, OTLP_REQUEST_DICTIONARY, &all);
+	return out->error;
+}

@@ -1,0 +1,46 @@
+/*
+ * The tables that all the profiles of an OTLP request share. Entries are made on first use and
+ * interned by their encoding, so none is repeated or unused. Entry 0 of each is its empty value.
+ */
+#pragma once
+
+#include "export/labels.h"
+#include "export/otlp_fields.h"
+#include "export/pprof_mappings.h"
+#include "export/protobuf.h"
+
+struct otlp_entry {
+	size_t start, size; /* in `encoded` */
+};
+
+struct otlp_table {
+	struct writer encoded; /* as fields of the dictionary */
+	VEC(struct otlp_entry) entries;
+	struct hash_index index;
+};
+
+struct otlp_dictionary {
+	const struct bd_profile *profile;
+	struct labels labels;
+	struct otlp_table tables[OTLP_TABLE_STACKS + 1]; /* by field number */
+	/* The index of each of the profile's modules and frames, or 0 before its first use. */
+	uint32_t *mappings, *locations;
+	struct pprof_mapping *ranges; /* by module */
+	bool failed;		      /* for want of memory */
+};
+
+/* Returns 0 or -ENOMEM. Call otlp_dictionary_deinit() either way. */
+int otlp_dictionary_init(struct otlp_dictionary *dictionary, const struct bd_profile *profile);
+void otlp_dictionary_deinit(struct otlp_dictionary *dictionary);
+
+/* These return an index in the dictionary. An attribute's value is `text`, unless that is NULL. */
+uint32_t otlp_string(struct otlp_dictionary *dictionary, const char *text);
+uint32_t otlp_attribute(struct otlp_dictionary *dictionary, const char *key, const char *text,
+			uint64_t number);
+uint32_t otlp_stack(struct otlp_dictionary *dictionary, uint32_t stack);
+
+/* Writes the value of a key-value pair. */
+void otlp_value(struct writer *out, const char *text, uint64_t number);
+
+/* Writes it as a field of the request. Returns 0, or -ENOMEM if anything above has failed. */
+int otlp_dictionary_write(struct otlp_dictionary *dictionary, struct writer *out);
