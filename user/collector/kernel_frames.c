@@ -162,9 +162,13 @@ static const char *name_of(const struct bd_profile *profile, uint32_t index)
 		       : "";
 }
 
-static bool is_entry(const struct bd_profile *profile, uint32_t frame)
+static bool next_is_exact(const struct bd_profile *profile, uint32_t frame)
 {
-	return text_starts_with(name_of(profile, frame), ENTRY_PREFIX);
+	const char *name = name_of(profile, frame);
+
+	/* A retpoline jumps by returning, so the stack may hold the very start of its target. */
+	return text_starts_with(name, ENTRY_PREFIX) || text_starts_with(name, "__x86_indirect_") ||
+	       text_starts_with(name, "srso_") || text_ends_with(name, "_return_thunk");
 }
 
 /* A stack taken in a tracepoint begins with the tracer's own frames. Returns those that remain. */
@@ -195,7 +199,7 @@ int kernel_frames_find(struct kernel_frames *frames, const struct record *sample
 		return MUST_WAIT;
 	for (size_t i = 0; i < sample->sample.kernel_depth; i++) {
 		uint64_t address = sample->sample.kernel_stack[i] -
-				   (i && !is_entry(shop->profile, out[i - 1]));
+				   (i && !next_is_exact(shop->profile, out[i - 1]));
 		int frame = (int)(cached ? (uintptr_t)map_get(&frames->known, address) : 0) - 1;
 
 		if (frame < 0) {
