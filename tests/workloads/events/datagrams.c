@@ -1,11 +1,15 @@
-/* Sends datagrams over loopback to a socket of its own, which never reads them, until killed. */
+/* datagrams SECONDS: sends over loopback to a socket of its own, which never reads. */
 #include <netinet/in.h>
+#include <stdlib.h>
 #include <sys/socket.h>
+#include <time.h>
 
 #include "check.h"
 
-int main(void)
+int main(int argc, char **argv)
 {
+	/* Several packets' worth, for the receiving side to put together. */
+	static const char payload[16384];
 	struct sockaddr_in address = {.sin_family = AF_INET,
 				      .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
 	int sink = socket(AF_INET, SOCK_DGRAM, 0), source = socket(AF_INET, SOCK_DGRAM, 0);
@@ -14,6 +18,8 @@ int main(void)
 	CHECK(bind(sink, (struct sockaddr *)&address, size) == 0);
 	CHECK(getsockname(sink, (struct sockaddr *)&address, &size) == 0);
 	CHECK(connect(source, (struct sockaddr *)&address, size) == 0);
-	for (;;)
-		send(source, "x", 1, 0);
+	CHECK(argc == 2);
+	for (time_t end = time(NULL) + strtol(argv[1], NULL, 10); time(NULL) < end;)
+		send(source, payload, sizeof(payload), 0);
+	return 0;
 }
