@@ -12,5 +12,6 @@ int report_main(int argc, char **argv);
 int diff_main(int argc, char **argv);
 int top_main(int argc, char **argv);
 int trace_main(int argc, char **argv);
+int agent_main(int argc, char **argv);
 int list_main(int argc, char **argv);
 int doctor_main(int argc, char **argv);

@@ -15,7 +15,7 @@ struct downloads {
 	bool abandoned;
 };
 
-static int option_debug_dir(const char *text, void *field, struct bd_error *error)
+int option_debug_dir(const char *text, void *field, struct bd_error *error)
 {
 	return option_directory(text, &text, error) ?: option_text_list(text, field, error);
 }

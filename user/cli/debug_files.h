@@ -13,6 +13,7 @@ struct debug_files {
 };
 
 extern const struct cli_option debug_file_options[];
+option_fn option_debug_dir; /* struct text_list, of directories that exist */
 
 void debug_files_deinit(struct debug_files *debug);
 

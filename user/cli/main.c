@@ -22,6 +22,7 @@ static const struct command commands[] = {
 	{"diff", diff_main, "compare two recordings"},
 	{"top", top_main, "show the hottest functions now"},
 	{"trace", trace_main, "log events as they happen"},
+	{"agent", agent_main, "keep the recent past, serve it, and save it on triggers"},
 	{"list", list_main, "show what can be profiled"},
 	{"doctor", doctor_main, "check what this machine offers, and say what to do"},
 	{"help", help_main, "show this text, or a command's options"},

@@ -50,7 +50,7 @@ static void describe_subject(struct session *session)
 }
 
 /* Each CPU takes several descriptors, and so does each binary while it is being read. */
-static void raise_descriptor_limit(void)
+void session_raise_descriptor_limit(void)
 {
 	struct rlimit limit;
 
@@ -155,7 +155,7 @@ int session_init(struct session *session, const struct session_settings *setting
 		failure(&error);
 		return session->launch.status;
 	}
-	raise_descriptor_limit();
+	session_raise_descriptor_limit();
 	describe_subject(session);
 	if (watch_signals(session, &error) ||
 	    bd_collector_create(&settings->collector, &session->collector, &error) ||

@@ -58,6 +58,9 @@ struct session {
 	void (*on_suspend)(struct session *session, bool suspending); /* around Ctrl-Z */
 };
 
+/* session_init() does this; so must a subcommand that makes its own collector. */
+void session_raise_descriptor_limit(void);
+
 /* `session` is zeroed. These print what went wrong and return an exit status. */
 int session_init(struct session *session, const struct session_settings *settings);
 int session_start(struct session *session);

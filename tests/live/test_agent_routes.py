@@ -1,0 +1,206 @@
+"""What the agent serves, read by the programs that it is meant for."""
+
+import datetime
+import json
+import re
+import socket
+import subprocess
+import time
+import urllib.request
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from harness import MAIN, Background, Stacks, backdraft, require, scratch_dir, wait_for
+from harness.agent import Agent
+from harness.browser import Browser, Page
+from harness.container import Node, labels_within
+from harness.readers import pprof
+from harness.viewer import WATCH_CANVASES, rows
+
+FORMATS = ["html", "svg", "folded", "pprof", "perf", "perf-named", "speedscope", "trace", "bdr"]
+
+
+class Shop:
+    """An agent that has seen `cart` run and then `pay`. Both containers are gone."""
+
+    def __init__(self, node, agent):
+        self.node, self.agent = node, agent
+        self.cart = node.container("cart", hot="add_item", engine="containerd", pod="shop/front")
+        self.pay = node.container("pay", hot="charge", engine="containerd", pod="shop/back")
+        subprocess.run(self.cart.command(300), check=True)
+        self.between = datetime.datetime.now(datetime.timezone.utc)
+        subprocess.run(self.pay.command(300), check=True)
+
+
+@pytest.fixture(scope="module")
+def shop():
+    with Node() as node, Agent(*node.target, "-F", 499, "--push-interval", "1s") as agent:
+        yield Shop(node, agent)
+
+
+def hot(stacks):
+    return {"add_item", "charge"} & set(stacks.names())
+
+
+def test_health(shop):
+    assert shop.agent.get("/healthz") == b"ok\n"
+    assert shop.agent.ask("/healthz", "HEAD")[::2] == (200, b"")
+
+
+def test_a_snapshot_has_the_true_stacks(shop):
+    stacks = shop.agent.stacks()
+    stacks.within("add_item").assert_true_stack(*MAIN, "add_item")
+    stacks.within("charge").assert_true_stack(*MAIN, "charge")
+
+
+@pytest.mark.parametrize(
+    "query, expected",
+    [
+        ("container=cart", {"add_item"}),
+        ("container=p%2A", {"charge"}),
+        ("pod=shop/back", {"charge"}),
+        ("comm=tenant&event=cpu-clock", {"add_item", "charge"}),
+        ("pid=1", set()),
+        ("to={between}", {"add_item"}),
+        ("from={between}", {"charge"}),
+        ("last=1ms", set()),
+        ("last=24h", {"add_item", "charge"}),
+    ],
+)
+def test_filters(shop, query, expected):
+    between = shop.between.strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+    assert hot(shop.agent.stacks(query.format(between=between))) == expected
+
+
+def test_grouping(shop):
+    assert re.search(rb"(?m)^\S*cart;.*;add_item", shop.agent.get("/snapshot?group-by=container"))
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_every_format_with_and_without_samples(shop, name):
+    full, empty = (shop.agent.ask(f"/snapshot?format={name}{more}") for more in ("", "&pid=1"))
+    assert (full.status, empty.status) == (200, 200)
+    assert int(full.headers["Backdraft-Samples"]) > 100
+    assert empty.headers["Backdraft-Samples"] == "0"
+    assert len(full.body) > len(empty.body)
+
+
+def test_a_recording_holds_what_the_folded_snapshot_does(shop, tmp_path):
+    (tmp_path / "x.bdr").write_bytes(shop.agent.get("/snapshot?format=bdr"))
+    report = Stacks.parse(backdraft("report", tmp_path / "x.bdr", "-o", "-").stdout)
+    assert report.within("charge").total == shop.agent.stacks().within("charge").total
+
+
+@pytest.mark.parametrize(
+    "path, complaint",
+    [
+        ("/snapshot?format=fodled", "did you mean 'folded'"),
+        ("/snapshot?last=never", "last: "),
+        ("/snapshot?last=", "needs a value"),
+        ("/snapshot?from=2s&to=1s", "ends before it starts"),
+        ("/snapshot?event=cycles", "no event called 'cycles'"),
+        ("/snapshot?output=x.folded", "unknown parameter 'output'"),
+        ("/snapshot?last=%1b%0d%0a", "'\\x1b\\x0d\\x0a'"),
+        ("/snapshot?last", "NAME=VALUE"),
+        ("/debug/pprof/profile?seconds=301", "at most 300"),
+        ("/debug/pprof/profile?seconds=-1", "seconds: "),
+    ],
+)
+def test_a_bad_query_is_explained(shop, path, complaint):
+    answer = shop.agent.ask(path)
+    assert answer.status == 400 and complaint in answer.body.decode()
+
+
+def test_the_viewer_picks_containers_and_pods(shop):
+    def drawn():
+        return {"add_item", "charge"} & {name for row in rows(page) for name in row}
+
+    with Browser(loopback=True) as browser, Page(browser) as page:
+        page.call("Page.addScriptToEvaluateOnNewDocument", source=WATCH_CANVASES)
+        page.load(lambda: page.call("Page.navigate", url=f"{shop.agent.url}/?last=5m"))
+        assert drawn() == {"add_item", "charge"}
+        assert any("cart" in text for text in page.each("#container option", "e.text"))
+        back = next(pod for pod in page.each("#pod option", "e.value") if "back" in pod)
+        page.choose("#pod", back)
+        assert drawn() == {"charge"}
+        page.load(lambda: page.click("#live-reload", settle=False))
+        assert drawn() == {"charge"}
+
+
+def test_go_tool_pprof_gets_the_seconds_that_follow(shop, monkeypatch, tmp_path):
+    require("go")
+    monkeypatch.setenv("PPROF_TMPDIR", str(tmp_path))
+    url = f"{shop.agent.url}/debug/pprof/profile"
+    with shop.node.container("busy", hot="keep_busy").start() as busy, ThreadPoolExecutor() as pool:
+        fetching = pool.submit(pprof, url, "-seconds=1", "-top")
+        while not fetching.done():
+            busy.spin(50)
+    top = fetching.result()
+    assert re.search(r"Duration: (1s|9\d\d(\.\d+)?ms)", top) and "keep_busy" in top
+    assert "add_item" not in top
+
+
+def test_metrics_agree_with_the_window(shop):
+    shop.agent.wait_for_metric('backdraft_frames_total{state="named"}', 300)
+    least = shop.agent.stacks().total
+    metrics = shop.agent.metrics()
+    assert all(name.startswith("backdraft_") for name in metrics)
+    stacks = sum(value for name, value in metrics.items() if "_stacks_" in name)
+    assert least <= stacks <= shop.agent.stacks().total
+    assert metrics["backdraft_samples_taken_total"] >= stacks
+    assert metrics["backdraft_resident_memory_bytes"] > metrics["backdraft_window_bytes"] > 0
+
+
+def test_promtool_has_no_complaint(shop):
+    require("promtool")
+    checked = subprocess.run(
+        ["promtool", "check", "metrics"], input=shop.agent.get("/metrics"), capture_output=True
+    )
+    assert (checked.returncode, checked.stdout + checked.stderr) == (0, b"")
+
+
+def test_prometheus_scrapes_with_a_token(tmp_path):
+    require("prometheus")
+    (tmp_path / "token").write_text("0123456789abcdef\n")
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        address = "127.0.0.1:%d" % spare.getsockname()[1]
+
+    def stored():
+        try:
+            query = f"http://{address}/api/v1/query?query=backdraft_window_seconds"
+            with direct.open(query) as answer:
+                return json.load(answer)["data"]["result"]
+        except OSError:
+            return None
+        finally:
+            time.sleep(0.2)
+
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with Background("cat") as idle, Agent("-p", idle.pid, "--token-file", tmp_path / "token") as it:
+        job = {
+            "job_name": "backdraft",
+            "scrape_interval": "1s",
+            "authorization": {"credentials_file": str(tmp_path / "token")},
+            "static_configs": [{"targets": [it.address]}],
+        }
+        (tmp_path / "prometheus.yml").write_text(json.dumps({"scrape_configs": [job]}))
+        with Background(
+            *("prometheus", f"--config.file={tmp_path}/prometheus.yml"),
+            *(f"--web.listen-address={address}", f"--storage.tsdb.path={tmp_path}/data"),
+        ):
+            assert wait_for(stored, "a scrape", 90)[0]["value"][1] == "300"
+
+
+@pytest.mark.unsanitized
+def test_a_container_that_left_a_minute_ago_keeps_its_names():
+    # In this time the window is copied once, and files and cgroups that are gone are let go.
+    with Node() as node, Agent(*node.target, "--window", "70s") as agent:
+        gone = node.container("gone", hot="old_work", engine="containerd", pod="shop/batch")
+        time.sleep(5)
+        subprocess.run(gone.command(500), check=True)
+        subprocess.run(["rm", "-r", gone.image], check=True)
+        time.sleep(66)
+        recording = scratch_dir() / "x.bdr"
+        recording.write_bytes(agent.get("/snapshot?format=bdr"))
+        agent.stacks().within("old_work").assert_true_stack(*MAIN, "old_work")
+    assert set(labels_within(recording, "old_work")) == {gone.labels}

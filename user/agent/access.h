@@ -1,0 +1,39 @@
+/* Who may talk to the agent: the address that it listens on, the token, and the Host header. */
+#pragma once
+
+#include <netdb.h>
+
+#include "cli/options.h"
+
+#define TOKEN_BYTES 512
+
+struct address {
+	struct sockaddr_storage socket;
+	socklen_t length; /* 0 if none was given */
+	char host[NI_MAXHOST];
+};
+
+/* Parse `access_options` into a zeroed one, then call access_settle(). */
+struct access {
+	struct address listen;
+	const char *token_file;
+	struct text_list hosts;
+	char token[TOKEN_BYTES]; /* padded with zeros; empty for none */
+};
+
+extern const struct cli_option access_options[];
+
+/* Reads the token. Refuses to go without one on an address that other machines can reach. */
+int access_settle(struct access *access, struct bd_error *error);
+void access_deinit(struct access *access);
+
+/* Both take a header's value, which may be NULL. */
+bool access_allows_host(const struct access *access, const char *host);
+bool access_allows_credentials(const struct access *access, const char *authorization);
+
+struct address_text {
+	char text[80];
+};
+
+/* 127.0.0.1:7071, or [::1]:7071 */
+struct address_text address_show(const struct address *address);

@@ -1,0 +1,302 @@
+/* The routes that answer with a profile. */
+#include <event2/keyvalq_struct.h>
+#include <sys/mman.h>
+
+#include "agent/agent.h"
+#include "agent/named_option.h"
+#include "base/text.h"
+#include "cli/outputs.h"
+#include "cli/report_input.h"
+#include "export/html.h"
+
+#define VIEWER_SPAN_NS (60 * NS_PER_S)
+#define PPROF_SPAN_NS (30 * NS_PER_S)
+#define PPROF_SPAN_MAX_NS (600 * NS_PER_S)
+
+/* What one request asks for, and then what it gets. */
+struct wish {
+	struct order order;
+	struct agent *agent;
+	struct client *client; /* NULL once it has gone */
+	LIST_ENTRY(wish) link;
+	struct event *timer; /* while it waits */
+
+	struct evkeyvalq query; /* the values below point into it */
+	uint64_t span_ns, window_ns;
+	struct selection selection;
+	struct outputs outputs;
+	bool is_viewer;
+
+	int body;
+	struct profile_info info;
+	size_t samples;
+};
+
+static const struct cli_option past_options[] = {
+	{"last", 0, "DURATION", NULL, OPTION(duration, struct wish, span_ns)},
+	{0},
+};
+
+static const struct cli_option future_options[] = {
+	{"seconds", 0, "N", NULL, OPTION(duration, struct wish, span_ns)},
+	{0},
+};
+
+static const struct media {
+	const char *format, *type;
+	const char *download; /* the ending of a file's name, for what a browser cannot show */
+} media[] = {
+	{"html", "text/html; charset=utf-8", NULL},
+	{"svg", "image/svg+xml", NULL},
+	{"folded", "text/plain; charset=utf-8", NULL},
+	{"speedscope", "application/json", ".speedscope.json"},
+	{"trace", "application/json", ".trace.json"},
+	{"pprof", NULL, ".pb.gz"},
+	{"perf", NULL, ".data"},
+	{"perf-named", NULL, ".named.data"},
+	{"bdr", NULL, ".bdr"},
+};
+
+static struct media media_of(const char *format)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(media); i++)
+		if (strcmp(format, media[i].format) == 0)
+			return media[i];
+	return (struct media){.download = ""};
+}
+
+static int select_samples(struct wish *wish)
+{
+	const struct selection *selection = &wish->selection;
+	const struct profile_info *info = &wish->order.profile->info;
+	const struct bd_filter filter = {
+		.size = sizeof(filter),
+		.from = moment_in(&selection->from, info),
+		.to = moment_in(&selection->to, info),
+		.pids = selection->pids.pids.items,
+		.comm = selection->comm,
+		.container = selection->container,
+		.pod = selection->pod,
+		.event = selection->event,
+	};
+
+	if (!filter.from && !filter.to && !filter.pids && !filter.comm && !filter.container &&
+	    !filter.pod && !filter.event)
+		return 0;
+
+	int err = order_filter(&wish->order, &filter);
+
+	if (!err && !wish->order.profile->events.count)
+		return fail(&wish->order.error, -EINVAL, "the agent samples no event called '%s'",
+			    filter.event);
+	return err;
+}
+
+static int write_viewer(struct wish *wish)
+{
+	static const uint32_t usual[] = {10, 30, 60, 300, 900, 3600};
+	CLEANUP(writer_deinit) struct writer out = writer_to_fd(wish->body);
+	struct bd_write_options options = wish->outputs.write;
+	uint32_t choices[ARRAY_SIZE(usual) + 2] = {0};
+	const struct html_live live = {MAX(1, wish->span_ns / NS_PER_S), choices};
+	const char *subject = options.title ?: "backdraft agent";
+	char title[256];
+	size_t count = 0;
+
+	for (; count < ARRAY_SIZE(usual) && usual[count] < wish->window_ns / NS_PER_S; count++)
+		choices[count] = usual[count];
+	choices[count] = wish->window_ns / NS_PER_S;
+	text_clean(title, sizeof(title), subject, strlen(subject));
+	options.title = title;
+	options.group = options.group ?: BD_GROUP_CONTAINER | BD_GROUP_THREAD_NAME;
+
+	int err = export_live_html(wish->order.profile, &options, &live, &out, &wish->order.error);
+
+	return err || !writer_flush(&out) ? err : fail_no_memory(&wish->order.error);
+}
+
+static int export_work(struct order *order)
+{
+	struct wish *wish = (struct wish *)order;
+	int err = select_samples(wish);
+
+	if (err)
+		return err;
+	wish->info = order->profile->info;
+	wish->samples = order->profile->samples.count;
+	wish->body = memfd_create("export", MFD_CLOEXEC);
+	if (wish->body < 0)
+		return fail(&order->error, last_errno(), "cannot hold the answer: %s",
+			    errno_text(-errno));
+	if (wish->is_viewer)
+		return write_viewer(wish);
+	return bd_profile_write(order->profile, wish->body, &wish->outputs.write, &order->error);
+}
+
+static void export_finish(struct order *order, void *context __attribute__((unused)))
+{
+	struct wish *wish = (struct wish *)order;
+	struct media kind = media_of(wish->outputs.write.format);
+	struct client *client = wish->client;
+
+	if (!client)
+		return;
+	if (order->status) {
+		client_refuse(client, order->status == -EINVAL ? REFUSE_BAD_REQUEST : REFUSE_FAILED,
+			      "%s", order->error.message);
+		return;
+	}
+	client_add_header(client, "Backdraft-Seconds", "%.3f",
+			  (double)(wish->info.end - wish->info.start) / NS_PER_S);
+	client_add_header(client, "Backdraft-Samples", "%zu", wish->samples);
+	if (kind.download)
+		client_add_header(client, "Content-Disposition",
+				  "attachment; filename=\"profile%s\"", kind.download);
+	client_answer_file(client, kind.type ?: "application/octet-stream", take_fd(&wish->body));
+}
+
+static void export_deinit(struct order *order)
+{
+	struct wish *wish = (struct wish *)order;
+
+	close_fd(&wish->body);
+	selection_deinit(&wish->selection);
+	outputs_deinit(&wish->outputs);
+	evhttp_clear_headers(&wish->query);
+}
+
+static const struct order_type export_type = {export_work, export_finish, export_deinit};
+
+static int parse_query(struct wish *wish, const char *query, const struct cli_option *span_options,
+		       struct bd_error *error)
+{
+	const struct option_group groups[] = {
+		{NULL, span_options, wish},
+		{NULL, selection_options, &wish->selection},
+		{NULL, output_options, &wish->outputs},
+		{0},
+	};
+	const struct evkeyval *pair;
+
+	if (evhttp_parse_query_str(query ?: "", &wish->query))
+		return fail(error, -EINVAL, "the query is not NAME=VALUE&NAME=VALUE...");
+	TAILQ_FOREACH(pair, &wish->query, next)
+	{
+		int group = named_option_set(groups, pair->key, pair->value, error);
+
+		if (group == -ENOENT || wish->outputs.list.count)
+			return fail(
+				error, -EINVAL,
+				"unknown parameter '%.64s': there are %s, format, from, to, pid, "
+				"comm, container, pod, event, group-by, title and no-inline",
+				pair->key, span_options->name);
+		if (group < 0)
+			return group;
+	}
+	return 0;
+}
+
+/* NULL if the client has been refused. */
+static struct wish *export_create(struct agent *agent, struct client *client,
+				  const struct cli_option *span_options, const char *format)
+{
+	const char *query = evhttp_uri_get_query(evhttp_request_get_evhttp_uri(client->request));
+	struct wish *wish = calloc(1, sizeof(*wish));
+	struct bd_error error;
+
+	if (!wish) {
+		client_refuse(client, REFUSE_FAILED, "out of memory");
+		return NULL;
+	}
+	wish->order.type = &export_type;
+	wish->agent = agent;
+	wish->body = -1;
+	wish->window_ns = agent->settings->sampling.collector.window_ns;
+	wish->outputs.write.size = sizeof(wish->outputs.write);
+	wish->outputs.write.format = format;
+	if (!parse_query(wish, query, span_options, &error))
+		return wish;
+	client_refuse(client, REFUSE_BAD_REQUEST, "%s", error.message);
+	order_destroy(&wish->order);
+	return NULL;
+}
+
+static void serve_past(struct wish *wish, struct client *client, uint64_t default_span_ns)
+{
+	uint64_t now = now_ns();
+
+	wish->span_ns = MIN(wish->span_ns ?: default_span_ns, wish->window_ns);
+	wish->order.from = now - MIN(now, wish->span_ns);
+	if (client_hold(client, &wish->client, 0))
+		keeper_order(wish->agent->keeper, &wish->order);
+	else
+		order_destroy(&wish->order);
+}
+
+void serve_viewer(struct client *client, void *context)
+{
+	struct wish *wish = export_create(context, client, past_options, "html");
+
+	if (!wish)
+		return;
+	wish->is_viewer = strcmp(wish->outputs.write.format, "html") == 0;
+	serve_past(wish, client, VIEWER_SPAN_NS);
+}
+
+void serve_snapshot(struct client *client, void *context)
+{
+	struct wish *wish = export_create(context, client, past_options, "folded");
+
+	if (wish)
+		serve_past(wish, client, UINT64_MAX);
+}
+
+static void end_span(int fd __attribute__((unused)), short what __attribute__((unused)),
+		     void *argument)
+{
+	struct wish *wish = argument;
+
+	LIST_REMOVE(wish, link);
+	event_free(TAKE(wish->timer));
+	wish->order.to = MIN(now_ns(), wish->order.from + wish->span_ns);
+	keeper_order(wish->agent->keeper, &wish->order);
+}
+
+static bool wait_for_span(struct wish *wish, struct client *client)
+{
+	uint64_t longest = MIN(wish->window_ns, PPROF_SPAN_MAX_NS);
+	struct agent *agent = wish->agent;
+
+	wish->span_ns = wish->span_ns ?: MIN(PPROF_SPAN_NS, longest);
+	if (wish->span_ns > longest) {
+		client_refuse(client, REFUSE_BAD_REQUEST, "seconds may be at most %llu here",
+			      longest / NS_PER_S);
+		return false;
+	}
+	if (!client_hold(client, &wish->client, wish->span_ns))
+		return false;
+	wish->timer = evtimer_new(agent->base, end_span, wish);
+	if (!wish->timer) {
+		client_refuse(client, REFUSE_FAILED, "out of memory");
+		return false;
+	}
+	wish->order.from = now_ns();
+	LIST_INSERT_HEAD(&agent->waiting, wish, link);
+	timer_set(wish->timer, wish->span_ns);
+	return true;
+}
+
+/* As in Go, the span lies ahead: a scraper's requests then follow each other without a gap. */
+void serve_pprof(struct client *client, void *context)
+{
+	struct wish *wish = export_create(context, client, future_options, "pprof");
+
+	if (wish && !wait_for_span(wish, client))
+		order_destroy(&wish->order);
+}
+
+void exports_cut_short(struct agent *agent)
+{
+	while (!LIST_EMPTY(&agent->waiting))
+		end_span(-1, 0, LIST_FIRST(&agent->waiting));
+}

@@ -1,0 +1,23 @@
+/* The directory of automatic snapshots, which is kept within a size. */
+#pragma once
+
+#include <limits.h>
+
+#include "backdraft.h"
+
+struct snapshot_file {
+	char path[PATH_MAX];
+	uint64_t size;
+	unsigned int removed; /* older snapshots that made room */
+};
+
+/* Names sort by `wall`, and `word` tells the cause. */
+int snapshot_file_name(struct snapshot_file *file, const char *directory, uint64_t wall,
+		       const char *word, const char *ending, struct bd_error *error);
+
+/* Makes the directory if it is missing, and checks that it can be written. */
+int snapshot_dir_check(const char *directory, struct bd_error *error);
+
+/* Writes the whole file or nothing. Only files named as above are counted and removed. */
+int snapshot_file_save(struct snapshot_file *file, const struct bd_profile *profile,
+		       const char *title, uint64_t limit, struct bd_error *error);

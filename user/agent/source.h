@@ -1,0 +1,16 @@
+/* A collector that is sampling, with the watch on its triggers and the settings that both need. */
+#pragma once
+
+#include "agent/settings.h"
+
+struct source {
+	struct agent_settings *settings;
+	struct session session; /* only tells the watch of the targets */
+	struct trigger_watch *watch;
+	struct bd_collector *collector;
+};
+
+/* Becomes an owner of `settings`. */
+int source_create(struct agent_settings *settings, struct source **source, struct bd_error *error);
+/* On any thread. NULL is allowed. */
+void source_destroy(struct source *source);
