@@ -10,9 +10,12 @@
 /* Fields of /proc/PID/stat, numbered as in proc(5). */
 enum {
 	STAT_PARENT = 4,
+	STAT_FLAGS = 9,
 	STAT_OWN_TIMES = 14,
 	STAT_REAPED_TIMES = 16,
 };
+
+#define PF_EXITING 4
 
 struct relative {
 	int parent;
@@ -33,10 +36,6 @@ static void read_stat(struct family *family, int pid, struct relative *process)
 	at = strrchr(text, ')');
 	if (!at || strlen(at) < sizeof(") S "))
 		return;
-	if (at[2] == 'Z' && !process->has_ended) {
-		process->has_ended = true;
-		family->shrank |= process->is_member;
-	}
 	at += strlen(") S");
 	process->last_seen = family->readings;
 	process->ticks = 0;
@@ -47,6 +46,10 @@ static void read_stat(struct family *family, int pid, struct relative *process)
 			process->parent = (int)value;
 		else if (field >= STAT_OWN_TIMES)
 			process->ticks += value;
+		if (field == STAT_FLAGS && (value & PF_EXITING) && !process->has_ended) {
+			process->has_ended = true;
+			family->shrank |= process->is_member;
+		}
 	}
 }
 

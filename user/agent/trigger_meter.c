@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "base/util.h"
+#include "cli/proc_status.h"
 
 #define SHORT_TEXT 512
 
@@ -51,7 +52,8 @@ bool meter_follow(struct meter *meter, int pid)
 
 	meter->is_machine = false;
 	snprintf(name, sizeof(name), "/proc/%d/cgroup", pid);
-	if (read_file_at(AT_FDCWD, name, MIB, &text, NULL))
+	/* On v1, a process that is exiting shows as being in the top cgroup. It has no memory. */
+	if (read_file_at(AT_FDCWD, name, MIB, &text, NULL) || !proc_status_number(pid, "VmSize"))
 		return false;
 	for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
 		unsigned long hierarchy = strtoul(strsep(&line, ":"), NULL, 10);

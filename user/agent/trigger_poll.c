@@ -9,9 +9,6 @@
 #include "base/file.h"
 #include "cli/message.h"
 
-/* A trigger is armed again after so many readings in a row at or below this share of it. */
-#define CALM_READINGS 2
-#define CALM_SHARE 0.75
 /* Subjects take turns, so that the cost does not grow with their number. */
 #define REFRESHES_PER_POLL 2
 /* A runtime makes a cgroup first, and then joins other hierarchies and sets the limit. */
@@ -20,7 +17,8 @@
 struct trigger_poll {
 	struct subjects subjects;
 	struct meter machine;
-	double oom_kills; /* on the whole machine */
+	double oom_kills;  /* on the whole machine */
+	bool had_oom_kill; /* at the poll before */
 	size_t turn;
 
 	/* During a run. */
@@ -184,24 +182,16 @@ static void check_thresholds(const struct trigger_poll *poll, struct subject *su
 	for (size_t i = 0; i < poll->triggers->count; i++) {
 		const struct trigger *trigger = &poll->triggers->items[i];
 		double level = level_of(trigger->kind, &load, subject->meter.limit);
-		uint8_t *calm_needed = &subject->calm_needed[i];
+		struct latch *latch = &subject->latches[i];
 
-		if (isnan(level))
-			continue;
-		if (*calm_needed) {
-			*calm_needed = level <= trigger->threshold * CALM_SHARE ? *calm_needed - 1
-										: CALM_READINGS;
-			continue;
-		}
 		/* The limit may have been raised since it was read. */
-		if (level > trigger->threshold && trigger->kind == TRIGGER_CPU) {
+		if (trigger->kind == TRIGGER_CPU && level > trigger->threshold &&
+		    !latch->calm_needed) {
 			subject_refresh(subject);
 			level = level_of(trigger->kind, &load, subject->meter.limit);
 		}
-		if (level > trigger->threshold) {
-			*calm_needed = CALM_READINGS;
+		if (latch_read(latch, level, trigger->threshold))
 			fire_threshold(poll, i, subject, level);
-		}
 	}
 }
 
@@ -217,33 +207,43 @@ static void fire_oom(const struct trigger_poll *poll, const struct subject *subj
 }
 
 /* Says how a subject had a part in the machine's latest kills, or gives NULL. */
-static const char *part_in_oom(struct subject *subject)
+static const char *part_in_oom(struct subject *subject, bool is_last_look)
 {
 	double before = subject->oom_kills, now = meter_oom_kills(&subject->meter);
 
-	subject->oom_kills = now;
 	/* A process shares its cgroup, and so its counter, with others. */
-	if (subject->kind == SUBJECT_PROCESS && !subject->family.shrank)
+	bool is_spared = subject->kind == SUBJECT_PROCESS && !subject->family.shrank;
+
+	if (!is_spared || is_last_look)
+		subject->oom_kills = now;
+	if (is_spared)
 		return NULL;
 	if (now > before)
 		return "lost a process to the OOM killer";
-	if (subject->is_gone || (subject->kind == SUBJECT_PROCESS && isnan(now)))
-		return "ended a process in the same second as an OOM kill";
+	if (subject->is_gone)
+		return "went away at the time of an OOM kill";
+	if (subject->kind == SUBJECT_PROCESS && isnan(now))
+		return "lost a process at the time of an OOM kill";
 	return NULL;
 }
 
-/* The machine's one counter tells when the cgroups' are worth reading. */
+/*
+ * The machine's one counter tells when the cgroups' are worth reading. They get a second look,
+ * since a victim may not have begun to exit by the first.
+ */
 static void check_oom(struct trigger_poll *poll)
 {
 	double before = poll->oom_kills;
+	bool is_second_look = poll->had_oom_kill;
 
 	poll->oom_kills = meter_oom_kills(&poll->machine);
-	if (!(poll->oom_kills > before))
+	poll->had_oom_kill = poll->oom_kills > before;
+	if (!poll->had_oom_kill && !is_second_look)
 		return;
 	/* Backwards, so that a container is named rather than the target that holds it. */
 	for (size_t i = poll->subjects.all.count; i--;) {
 		struct subject *subject = &poll->subjects.all.items[i];
-		const char *how = part_in_oom(subject);
+		const char *how = part_in_oom(subject, !poll->had_oom_kill);
 
 		if (how)
 			fire_oom(poll, subject, how);

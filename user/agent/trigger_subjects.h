@@ -3,6 +3,7 @@
 
 #include "agent/trigger.h"
 #include "agent/trigger_family.h"
+#include "agent/trigger_latch.h"
 #include "agent/trigger_meter.h"
 #include "agent/trigger_tree.h"
 #include "container/names.h"
@@ -25,8 +26,7 @@ struct subject {
 
 	struct cgroup_usage last;
 	double oom_kills;
-	/* For each trigger, the calm readings that it still waits for. 0 means armed. */
-	uint8_t calm_needed[TRIGGERS_MAX];
+	struct latch latches[TRIGGERS_MAX];
 };
 
 /* It must stay where it is. */

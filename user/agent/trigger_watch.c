@@ -13,6 +13,8 @@
 #define OOM_EVENT "oom:mark_victim"
 /* An event may be hit thousands of times a second. */
 #define HIT_PAUSE_NS NS_PER_S
+/* Polling may tell of a kill twice, at the next poll and the one after. */
+#define SAME_KILL_NS (TRIGGER_POLL_NS * 5 / 2)
 #define QUEUED_MAX 64
 
 struct attached_event {
@@ -122,7 +124,7 @@ static void on_polled(void *context, size_t index, const char *container, const 
 	pthread_mutex_lock(&watch->lock);
 	/* The tracepoint has usually told of the same kill already. */
 	if (watch->triggers.items[index].kind != TRIGGER_OOM || !watch->fired_at[index] ||
-	    watch->fired_at[index] + TRIGGER_POLL_NS < watch->poll_at - TRIGGER_POLL_NS / 10)
+	    watch->fired_at[index] + SAME_KILL_NS < watch->poll_at)
 		enqueue(watch, index, now, container, what);
 	pthread_mutex_unlock(&watch->lock);
 }

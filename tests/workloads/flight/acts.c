@@ -6,7 +6,7 @@
  *   s500               sleep
  *   m                  call marker()
  *   p                  call getppid()
- *   g                  take memory in glutton() until it is killed, or has 512 MiB
+ *   g, g20             take 512 MiB of memory in glutton(), or 20 MiB
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,8 +14,6 @@
 #include <unistd.h>
 
 #include "spin.h"
-
-#define GLUTTON_BYTES (512L << 20)
 
 static long wall_ms(void)
 {
@@ -45,12 +43,12 @@ static FRAME void marker(void)
 	NO_TAIL_CALL();
 }
 
-static FRAME void glutton(void)
+static FRAME void glutton(long bytes)
 {
-	volatile char *memory = mmap(NULL, GLUTTON_BYTES, PROT_READ | PROT_WRITE,
-				     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	volatile char *memory =
+		mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-	for (long at = 0; memory != MAP_FAILED && at < GLUTTON_BYTES; at += 4096)
+	for (long at = 0; memory != MAP_FAILED && at < bytes; at += 4096)
 		memory[at] = 1;
 }
 
@@ -68,7 +66,7 @@ static FRAME void act(const char *order)
 	else if (*order == 'p')
 		getppid();
 	else if (*order == 'g')
-		glutton();
+		glutton((ms ?: 512) << 20);
 }
 
 int main(int argc, char **argv)

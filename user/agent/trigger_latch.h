@@ -1,0 +1,27 @@
+/* Hysteresis: a level that stays high, or hovers about its threshold, fires once. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* A latch is armed again after so many readings in a row at or below this share of its threshold.
+ */
+#define CALM_READINGS 2
+#define CALM_SHARE 0.75
+
+/* A zeroed one is armed. */
+struct latch {
+	uint8_t calm_needed;
+};
+
+/* Takes a reading, which may be NAN. True if it fires. */
+static inline bool latch_read(struct latch *latch, double level, double threshold)
+{
+	bool fires = !latch->calm_needed && level > threshold;
+
+	if (fires || (latch->calm_needed && level > threshold * CALM_SHARE))
+		latch->calm_needed = CALM_READINGS;
+	else if (latch->calm_needed && level <= threshold * CALM_SHARE)
+		latch->calm_needed--;
+	return fires;
+}
