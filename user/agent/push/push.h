@@ -17,7 +17,7 @@ struct push_settings {
 	const char *const *labels; /* "name=value", put on everything */
 	const char *service;	   /* by default each container's name, or else each process's */
 	const char *tenant;	   /* X-Scope-OrgID */
-	/* The files are read again for each request, so they may be replaced at any time. */
+	/* The files are read again for each request or connection, so they may be replaced. */
 	const char *ca_file; /* in place of the system's authorities */
 	const char *certificate_file, *key_file;
 	const char *token_file;	     /* a bearer token */

@@ -31,6 +31,10 @@ static bool set_tls(CURL *handle, const struct push_settings *settings)
 {
 	if (settings->ca_file) {
 		curl_easy_setopt(handle, CURLOPT_CAPATH, NULL);
+#if CURL_AT_LEAST_VERSION(7, 87, 0)
+		/* Or a replaced file would go unread for a day. */
+		curl_easy_setopt(handle, CURLOPT_CA_CACHE_TIMEOUT, 0L);
+#endif
 		if (curl_easy_setopt(handle, CURLOPT_CAINFO, settings->ca_file))
 			return false;
 	}
