@@ -1,13 +1,12 @@
 /* Checks of how the kernel is set up. */
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <mntent.h>
 #include <stdio.h>
 #include <sys/utsname.h>
-#include <sys/vfs.h>
 
 #include "base/error.h"
 #include "base/file.h"
+#include "capture/event_kinds.h"
 #include "doctor/checks.h"
 
 /* Per-CPU variables come first in kallsyms, and their addresses may truly be small. */
@@ -78,20 +77,20 @@ void check_lockdown(struct examination *exam __attribute__((unused)), struct fin
 	}
 }
 
+static void count_event(const struct event_entry *entry __attribute__((unused)), void *count)
+{
+	++*(size_t *)count;
+}
+
 void check_tracefs(struct examination *exam __attribute__((unused)), struct finding *finding)
 {
-	static const char *const places[] = {"/sys/kernel/tracing", "/sys/kernel/debug/tracing"};
-	struct statfs file_system;
+	struct bd_error error;
+	size_t count = 0;
 
-	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
-		if (statfs(places[i], &file_system) == 0 && file_system.f_type == TRACEFS_MAGIC) {
-			conclude(finding, VERDICT_OK, "mounted at %s", places[i]);
-			return;
-		}
-	}
-	conclude(finding, VERDICT_ABSENT, "not mounted; sampling CPU time does not need it");
-	prescribe(finding,
-		  "for tracepoints, run `sudo mount -t tracefs tracefs /sys/kernel/tracing`");
+	if (tracepoints_visit(count_event, &count, &error))
+		conclude(finding, VERDICT_ABSENT, "%s", error.message);
+	else
+		conclude(finding, VERDICT_OK, "%zu tracepoints", count);
 }
 
 void check_cgroups(struct examination *exam __attribute__((unused)), struct finding *finding)
