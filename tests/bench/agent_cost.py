@@ -51,7 +51,7 @@ def main():
     print(f"agent: {cpu * 1000:.0f} ms, {100 * cpu / elapsed / cpus:.3f}% of the machine,", end=" ")
     print(f"{100 * cpu * FREQUENCY / samples:.3f}% of what it sampled")
     print("  " + ", ".join(f"{name} {ns / 1e6:.0f} ms" for name, ns in threads.most_common()))
-    print(f"memory: {memory['total'] / MB:.1f} MB with rings and BPF maps")
+    print(f"memory: {memory['peak'] / MB:.1f} MB at its peak, with rings and BPF maps")
     print("  " + ", ".join(f"{name} {size / MB:.1f} MB" for name, size in memory.items()))
     print(f"rings {rings / MB:.1f} MB, window {last['backdraft_window_bytes'] / MB:.1f} MB")
 

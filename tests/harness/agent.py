@@ -129,17 +129,22 @@ class Agent(Background):
         return "\n".join(texts)
 
     def memory(self):
-        """In bytes. Rings and maps that are mapped may count twice, so the sums err upwards."""
-        status = Path(f"/proc/{self.pid}/status").read_text()
-        found = {
-            name: int(re.search(rf"{name}:\s*(\d+) kB", status)[1]) * 1024
-            for name in ("VmHWM", "VmRSS", "RssAnon")
-        }
+        """In bytes. Rings and maps count once each, which they do not in RSS."""
+        status, smaps = (
+            Path(f"/proc/{self.pid}/{name}").read_text() for name in ("status", "smaps")
+        )
+        peak, resident = (
+            int(re.search(rf"{name}:\s*(\d+)", status)[1]) * 1024 for name in ("VmHWM", "VmRSS")
+        )
+        shared = re.findall(r"anon_inode:(\S+)\nSize: *(\d+).*?\nRss: *(\d+)", smaps, re.S)
         maps = re.findall(r"map_flags:.*?memlock:\s*(\d+)", self.descriptor_details(), re.S)
-        found["maps"] = sum(map(int, maps))
-        found["now"] = found["VmRSS"] + found["maps"]
-        found["total"] = found["VmHWM"] + found["maps"]
-        return found
+        parts = {
+            "process": resident - sum(int(rss) * 1024 for _, _, rss in shared),
+            "perf rings": sum(int(size) * 1024 for kind, size, _ in shared if "perf" in kind),
+            "BPF maps": sum(map(int, maps)),
+        }
+        now = sum(parts.values())
+        return {**parts, "now": now, "peak": now + max(0, peak - resident), "peak RSS": peak}
 
     def cpu_by_thread(self):
         """Nanoseconds, by the threads' names."""

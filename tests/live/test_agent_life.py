@@ -39,10 +39,10 @@ def ask_for_snapshot(agent, metric=SAVED):
     agent.wait_for_metric(metric, before + 1)
 
 
-def assert_nothing_lost(agent, worker):
+def assert_nothing_lost(agent, worker, frequency=997):
     before = agent.stacks().total
     worker.spin(1000)
-    assert agent.stacks().total - before >= 0.8 * 997
+    assert agent.stacks().total - before >= 0.8 * frequency
     metrics = agent.metrics()
     assert metrics["backdraft_samples_overwritten_total"] == 0
     assert metrics["backdraft_samples_dropped_total"] == 0
@@ -145,12 +145,18 @@ def test_a_full_disk_costs_only_the_snapshot(worker, directory):
 
 
 def test_stalled_clients_hold_up_nothing(worker):
-    with Agent("-p", worker.pid, "-F", 997) as agent, contextlib.ExitStack() as stack:
+    with Agent("-p", worker.pid, "-F", 2999) as agent, contextlib.ExitStack() as stack:
+        large = "/snapshot?format=perf"
+        wait_for(lambda: worker.spin(500) or len(agent.get(large)) > 800_000, "a large answer", 90)
         for _ in range(4):
-            stack.enter_context(agent.begin("/", receive_buffer=1024))
+            stack.enter_context(agent.begin(large, receive_buffer=1024))
             stack.enter_context(agent.connect("GET / HT"))
             agent.begin("/").close()
-        assert_nothing_lost(agent, worker)
+        agent.wait_for_metric("backdraft_http_unread_bytes", 4 * 800_000)
+        assert_nothing_lost(agent, worker, 2999)
+        assert agent.metrics()["backdraft_http_unread_bytes"] >= 4 * 800_000
+        stack.close()
+        wait_for(lambda: not agent.metrics()["backdraft_http_unread_bytes"], "their answers to go")
 
 
 @contextlib.contextmanager

@@ -1,6 +1,7 @@
 /* backdraft agent: starts the parts, reloads their settings, and stops them in order. */
 #include "agent/agent.h"
 
+#include <malloc.h>
 #include <signal.h>
 #include <sys/signalfd.h>
 
@@ -9,6 +10,7 @@
 #include "cli/message.h"
 #include "cli/units.h"
 
+#define OWN_MAPPING_BYTES (128 * KIB)
 #define UNRESPONSIVE_NS (120 * NS_PER_S)
 /* Together, less than the 30 s after which Kubernetes kills. */
 #define FINISH_NS (15 * NS_PER_S)
@@ -220,6 +222,8 @@ static int agent_init(struct agent *agent, struct bd_error *error)
 	const struct keeper_calls calls = {on_failure, agent};
 
 	session_raise_descriptor_limit();
+	/* By default this threshold grows, and the heap then keeps the peak of every export. */
+	mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_BYTES);
 	event_set_log_callback(log_libevent);
 	agent->started_wall = clock_ns(CLOCK_REALTIME);
 	agent->base = event_base_new();

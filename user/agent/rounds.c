@@ -1,5 +1,7 @@
 #include "agent/rounds.h"
 
+#include <malloc.h>
+
 #include "agent/agent.h"
 #include "cli/message.h"
 
@@ -13,6 +15,8 @@ static int round_work(struct order *order)
 {
 	struct round *round = (struct round *)order;
 
+	/* Over months, what a burst of work has freed should go back to the machine. */
+	malloc_trim(0);
 	round->profile = TAKE(order->profile);
 	round->quality.size = sizeof(round->quality);
 	return bd_profile_quality(round->profile, &round->quality) ? fail_no_memory(&order->error)

@@ -15,6 +15,8 @@
 #define CLIENTS_MAX 64
 #define HELD_MAX 16
 #define UNREAD_BYTES_MAX (256 * MIB)
+/* Left to itself, the kernel would hold megabytes for each client, past these limits. */
+#define SEND_BUFFER_BYTES (256 * KIB)
 #define READ_SECONDS 10
 #define EXPORT_SECONDS 120
 #define WRITE_SECONDS 60
@@ -326,13 +328,14 @@ int server_prepare(const struct server *server, const struct access *access, int
 {
 	const struct address *address = &access->listen;
 	AUTO_CLOSE int made = -1;
-	const int yes = 1;
+	const int yes = 1, buffer = SEND_BUFFER_BYTES;
 
 	*fd = -1;
 	if (server->listener && !memcmp(&server->asked.socket, &address->socket, address->length))
 		return 0;
 	made = socket(address->socket.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 	if (made < 0 || setsockopt(made, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof(yes)) ||
+	    setsockopt(made, SOL_SOCKET, SO_SNDBUF, &buffer, sizeof(buffer)) ||
 	    bind(made, (const struct sockaddr *)&address->socket, address->length) ||
 	    listen(made, CLIENTS_MAX)) {
 		int code = last_errno();
