@@ -1,15 +1,18 @@
 #include "unwind/v8.h"
 
+#include "base/hash.h"
 #include "base/util.h"
 #include "unwind/code.h"
-#include "unwind/x86_64/paths.h"
+#include "unwind/x86_64/decode.h"
 
 /* The block is over a megabyte. The assembly that such a program also has is far smaller. */
 #define BLOCK_BYTES_MIN (256 * KIB)
 #define NAMES_SEARCHED_MAX (8 * MIB)
 #define V8_PREFIX "_ZN2v8"
-/* In instructions decoded. */
-#define SEARCH_BUDGET 2048
+/* Ways tried through a builtin; instructions in each; words followed on either side of sp. */
+#define ATTEMPTS 12
+#define STEPS_MAX 400
+#define WORDS_REACH 64
 
 /* Its interface is exported, for add-ons, so this holds for a stripped file too. */
 static bool exports_v8(struct elf_file *file)
@@ -35,15 +38,130 @@ bool v8_is_builtin(struct v8_builtins *builtins, struct cfi_section *eh_frame, u
 	return builtins->file_has_v8;
 }
 
-/* With the return address `above` the stack pointer, and the frame pointer still the caller's. */
-static struct unwind_rule *frameless_rule(int32_t above)
+/* One way through the code. It notes where each value was at the start, as a column would say. */
+struct trail {
+	uint64_t address;
+	int64_t sp; /* from where it was */
+	struct column registers[REGISTER_PC], words[2 * WORDS_REACH];
+	struct column lost; /* stands for what is not followed */
+};
+
+enum finding {
+	FOUND_NOTHING,
+	FOUND_FRAME,
+	FOUND_RETURN_ADDRESS, /* there is no frame, and it now lies at the stack pointer */
+	FOUND_JUMP,	      /* the same, unless this is a switch and no tail call */
+};
+
+static struct column *lost(struct trail *trail)
+{
+	trail->lost = (struct column){.recovery = RECOVER_UNDEFINED};
+	return &trail->lost;
+}
+
+static struct column *word_at(struct trail *trail, uint8_t base, int64_t offset)
+{
+	uint64_t at = trail->sp + offset + 8LL * WORDS_REACH;
+
+	return base == RSP && at % 8 == 0 && at / 8 < ARRAY_SIZE(trail->words)
+		       ? &trail->words[at / 8]
+		       : lost(trail);
+}
+
+static struct column *in_register(struct trail *trail, uint8_t number)
+{
+	return number < REGISTER_PC ? &trail->registers[number] : lost(trail);
+}
+
+static void begin_trail(struct trail *trail, uint64_t address)
+{
+	*trail = (struct trail){.address = address};
+	for (uint8_t number = 0; number < REGISTER_PC; number++)
+		trail->registers[number] =
+			(struct column){.recovery = RECOVER_REGISTER, .base = number};
+	for (int64_t offset = 0; offset < 8LL * WORDS_REACH; offset += 8)
+		*word_at(trail, RSP, offset) =
+			(struct column){.recovery = RECOVER_AT_OFFSET, .offset = offset};
+}
+
+static void move(struct column *to, const struct column *from)
+{
+	*to = *from;
+}
+
+static void move_values(struct trail *trail, const struct instruction *next)
+{
+	struct column *reg = in_register(trail, next->reg);
+
+	if (next->effect == EFFECT_PUSH) {
+		trail->sp -= 8;
+		move(word_at(trail, RSP, 0), reg);
+	} else if (next->effect == EFFECT_POP) {
+		move(reg, word_at(trail, RSP, 0));
+		trail->sp += 8;
+	} else if (next->effect == EFFECT_STORE) {
+		move(word_at(trail, next->base, next->value), reg);
+	} else if (next->effect == EFFECT_LOAD) {
+		move(reg, word_at(trail, next->base, next->value));
+	} else if (next->effect == EFFECT_SET && next->reg == RSP) {
+		trail->sp += next->value;
+	} else if (next->effect == EFFECT_SET) {
+		move(reg, in_register(trail, next->value ? NO_REGISTER : next->base));
+	}
+}
+
+static bool ends_frame(const struct instruction *next)
+{
+	if (next->effect == EFFECT_SET)
+		return next->reg == RSP && next->base == RBP;
+	if (next->effect == EFFECT_LOAD)
+		return next->reg == RBP && next->base == RBP;
+	return next->effect == EFFECT_LEAVE || (next->effect == EFFECT_POP && next->reg == RBP);
+}
+
+/* The first attempt takes no branch. Others take some, to get out of loops and past calls. */
+static enum finding follow(struct elf_file *file, struct trail *trail, unsigned int attempt)
+{
+	for (unsigned int step = 0; step < STEPS_MAX; step++) {
+		struct instruction next = decode_instruction(file, trail->address);
+		bool sets = next.effect == EFFECT_SET;
+
+		if (ends_frame(&next))
+			return FOUND_FRAME;
+		if (sets && next.reg == RBP && next.base == RSP) {
+			trail->sp += 8;
+			return FOUND_RETURN_ADDRESS;
+		}
+		if (next.effect == EFFECT_RETURN)
+			return FOUND_RETURN_ADDRESS;
+		if (next.effect == EFFECT_JUMP_COMPUTED)
+			return FOUND_JUMP;
+		if (next.effect == EFFECT_CALL || next.effect > EFFECT_JUMP ||
+		    (sets && next.reg == RSP && next.base != RSP))
+			break;
+		move_values(trail, &next);
+		trail->address += next.size;
+		if (next.effect == EFFECT_JUMP ||
+		    (next.effect == EFFECT_BRANCH && attempt && hash_pair(attempt, step) % 2))
+			trail->address = next.value;
+	}
+	return FOUND_NOTHING;
+}
+
+/* The frame pointer is still the caller's, which is all that its own rule needs. */
+static struct unwind_rule *frameless_rule(struct column return_address)
 {
 	struct unwind_row row = code_bare_row(false);
 
-	if (above < 0)
-		return rule_ending(BD_CUT_NO_UNWIND_INFO);
-	row.cfa.offset += above;
 	row.flags = RULE_INFERRED;
+	if (return_address.recovery == RECOVER_AT_OFFSET) {
+		row.cfa.offset += return_address.offset;
+	} else if (return_address.recovery == RECOVER_REGISTER) {
+		row.cfa.offset = 0;
+		row.columns[REGISTER_PC] = return_address;
+	} else {
+		return rule_ending(BD_CUT_NO_UNWIND_INFO);
+	}
 	return rule_from_row(&row);
 }
 
@@ -56,44 +174,28 @@ static struct unwind_rule *framed_rule(void)
 	return rule;
 }
 
-static bool restores_frame_pointer(const struct instruction *instruction)
-{
-	bool loads = instruction->effect == EFFECT_POP ||
-		     (instruction->effect == EFFECT_LOAD && instruction->base == RBP);
-
-	return instruction->effect == EFFECT_LEAVE || (loads && instruction->reg == RBP);
-}
-
 /*
- * Many builtins make a frame only on their slow paths, and the interpreter's handlers only for a
- * call. What the code goes on to do tells whether it has one now.
+ * Many builtins make a frame only on their slow paths, and before a tail call they slip arguments
+ * under their return address. What the code goes on to do tells where that is now.
  */
 struct unwind_rule *v8_builtin_rule(struct elf_file *file, uint64_t address, enum pc_kind kind)
 {
-	uint32_t budget = kind == PC_INTERRUPTED ? SEARCH_BUDGET : 0;
-	CLEANUP(paths_deinit) struct paths paths;
-	const struct instruction *next = &paths.instruction;
-	struct path first = path_at(address);
-	struct place leaves_at = {0};
+	struct column at_jump = {0};
+	bool jumps = false;
+	struct trail trail;
 
-	paths_init(&paths, file, &budget, &first);
-	while (budget && paths_next(&paths)) {
-		struct place sp = paths.path.sp;
+	for (unsigned int attempt = 0; kind == PC_INTERRUPTED && attempt < ATTEMPTS; attempt++) {
+		begin_trail(&trail, address);
 
-		if (sp.anchor == ANCHOR_FP || restores_frame_pointer(next))
+		enum finding finding = follow(file, &trail, attempt);
+
+		if (finding == FOUND_FRAME)
 			return framed_rule();
-		/* The call may never return, so what follows it says nothing. */
-		paths.running &= sp.anchor == ANCHOR_SP && next->effect != EFFECT_CALL;
-		if (sp.anchor != ANCHOR_SP)
-			continue;
-		if (next->effect == EFFECT_RETURN ||
-		    (next->effect == EFFECT_PUSH && next->reg == RBP))
-			return frameless_rule(sp.offset);
-		if (next->effect == EFFECT_SET && next->reg == RBP && next->base == RSP)
-			return frameless_rule(sp.offset + 8);
-		/* A tail call, unless another path shows it to be a switch. */
-		if (next->effect == EFFECT_JUMP_COMPUTED)
-			leaves_at = sp;
+		if (finding == FOUND_RETURN_ADDRESS)
+			return frameless_rule(*word_at(&trail, RSP, 0));
+		if (finding == FOUND_JUMP && !jumps)
+			at_jump = *word_at(&trail, RSP, 0);
+		jumps |= finding == FOUND_JUMP;
 	}
-	return leaves_at.anchor ? frameless_rule(leaves_at.offset) : framed_rule();
+	return jumps ? frameless_rule(at_jump) : framed_rule();
 }
