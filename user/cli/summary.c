@@ -148,14 +148,18 @@ static void print_frames(const struct bd_quality *quality)
 {
 	uint64_t nameless = quality->frames_unnamed + quality->frames_unmapped;
 	uint64_t all = quality->frames_named + nameless;
+	uint64_t in_files = quality->frames_unnamed - quality->frames_generated;
 
 	print_row("Frames", colour_for(nameless, all), "%s named",
 		  show_share(quality->frames_named, all).text);
-	if (quality->frames_unnamed > all / 100)
+	if (in_files > all / 100)
 		print_row("", "",
 			  "%s in files without symbols: install their debug packages, or use "
 			  "--debug-dir or DEBUGINFOD_URLS",
-			  show_share(quality->frames_unnamed, all).text);
+			  show_share(in_files, all).text);
+	if (quality->frames_generated > all / 100)
+		print_row("", "", "%s in generated code that no perf map or jitdump file names",
+			  show_share(quality->frames_generated, all).text);
 	if (quality->frames_unmapped)
 		print_row("", "", "%s in no known mapping",
 			  show_share(quality->frames_unmapped, all).text);

@@ -155,8 +155,9 @@ struct bd_quality {
 	uint64_t samples;
 	uint64_t stacks[BD_CUT_SLOTS]; /* samples by enum bd_cut */
 	uint64_t frames_named;
-	uint64_t frames_unnamed;  /* in a known mapping, with no symbol */
-	uint64_t frames_unmapped; /* in no known mapping */
+	uint64_t frames_unnamed;   /* in a known mapping, with no symbol */
+	uint64_t frames_unmapped;  /* in no known mapping */
+	uint64_t frames_generated; /* those of the unnamed that are in a JIT's code */
 };
 
 BD_API int bd_profile_quality(const struct bd_profile *profile, struct bd_quality *quality);

@@ -47,6 +47,8 @@ static void count_stack(const struct bd_profile *profile, const struct profile_s
 			quality->frames_unmapped += samples;
 		else
 			quality->frames_unnamed += samples;
+		if (!frame->line_count && frame->kind == FRAME_JIT)
+			quality->frames_generated += samples;
 	}
 }
 
