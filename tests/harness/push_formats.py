@@ -1,4 +1,4 @@
-"""What a Pyroscope server and an OTLP receiver would make of a request, or why they would refuse it.
+"""What Pyroscope and an OTLP receiver would make of a request, or why they would refuse it.
 
 Field numbers are those of push.proto, pprof's profile.proto and OTLP 1.11's profiles.proto. Each
 reader returns a list of Row.
@@ -13,7 +13,7 @@ from collections import namedtuple
 from .protobuf import decode
 
 # `types` is {(type, unit): value}; `frames` are names, outermost first.
-Row = namedtuple("Row", "labels types period frames")
+Row = namedtuple("Row", "labels types period frames time")
 
 PYROSCOPE = {
     "Request": "series=1:*Series",
@@ -91,7 +91,8 @@ def _pprof_rows(plain, series_labels):
         assert all(NAME.fullmatch(name) for name in (*labels, labels["__name__"]))
         assert labels["service_name"] and all(len(v.encode()) <= 2048 for v in labels.values())
         frames = [name for place in sample.locations for name in locations[place]]
-        yield Row(labels, dict(zip(types, sample.values, strict=True)), period, (*frames[::-1],))
+        values = dict(zip(types, sample.values, strict=True))
+        yield Row(labels, values, period, (*frames[::-1],), profile.time)
 
 
 def read_pyroscope(headers, body):
@@ -129,7 +130,7 @@ def read_otlp(headers, body):
             labels = _unique([*common, *(attributes[index] for index in sample.attributes)])
             frames = [name for at in tables.stacks[sample.stack].locations for name in names[at]]
             (value,) = sample.values
-            yield Row(labels, {kind: value}, period, (*frames[::-1],))
+            yield Row(labels, {kind: value}, period, (*frames[::-1],), profile.time)
 
     assert headers["Content-Type"] == "application/x-protobuf"
     assert headers["Content-Encoding"] == "gzip"

@@ -88,9 +88,10 @@ def test_many_bytes_are_split(receiver):
     with Pusher(receiver) as pusher:
         for index in range(1300):
             pusher.add(f"main;f{index}_{'x' * 4000}")
-        folded = pusher.deliver()
-        assert_same_as_folded(receiver, receiver.rows(), folded)
+        folded, rows = pusher.deliver(), receiver.rows()
+        assert_same_as_folded(receiver, rows, folded)
         assert pusher.counts(receiver, "splits_total") == len(receiver.requests) - 1 > 0
+        assert len({row.time // 10**6 for row in rows}) == len(receiver.requests)
 
 
 def test_what_pyroscope_would_refuse_is_trimmed_and_counted():

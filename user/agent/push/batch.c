@@ -58,6 +58,8 @@ static size_t add_request(struct batch *batch, const struct total *rows, size_t 
 	memcpy(request->body, body.buffer.items, request->size);
 	*batch->end = request;
 	batch->end = &request->next;
+	/* A store may take two profiles of one series and one millisecond for copies. */
+	batch->job->profile->info.wall_start += NS_PER_MS;
 	return 1;
 }
 

@@ -1,0 +1,68 @@
+"""From the kernel to a receiver, through `backdraft agent --push`."""
+
+import subprocess
+
+from harness import Cgroup, compile_workload, wait_for
+from harness.agent import Agent
+from harness.readers import from_folded, mapped
+from harness.receiver import Authority, Receiver, Reply, paths
+
+
+def run_split(cgroup):
+    subprocess.run(cgroup.wrap(compile_workload("split.c"), "500"), check=True, capture_output=True)
+
+
+def snapshot(agent):
+    (agent.directory / "folded").write_bytes(agent.get("/snapshot?format=folded"))
+    return from_folded(agent.directory / "folded", suffixes=False)
+
+
+def watching(cgroup, *options):
+    return Agent("--cgroup", cgroup.path, "-F", 499, "--window=10m", *options)
+
+
+def test_receivers_get_the_snapshots_counts_whatever_another_does(tmp_path):
+    authority, token = Authority(), tmp_path / "token"
+    token.write_text("a-token-of-the-test\n")
+    certificate, key = authority.issue()
+    options = [f"--push-ca-file={authority.file}", f"--push-token-file={token}"]
+    options += [f"--push-cert-file={certificate}", f"--push-key-file={key}", "--push-tenant=a"]
+    options += ["--push-label=env=test", "--push-interval=200ms", "--push-timeout=10m"]
+    with (
+        Receiver("pyroscope", Reply(429), tls=authority.server(wants_certificate=True)) as first,
+        Receiver("otlp", Reply(503), tls=authority.server()) as second,
+        Receiver("otlp") as stalled,
+        Cgroup() as cgroup,
+        watching(cgroup, *options, *(f"--push={r.url}" for r in (first, second, stalled))) as agent,
+    ):
+
+        def settled():
+            metrics = agent.get("/metrics").decode()
+            sent = [receiver.counts(metrics, "sent_samples_total") for receiver in (first, second)]
+            return {*sent, stalled.counts(metrics, "queued_samples")} == {expected.total()}
+
+        stalled.answering.clear()
+        run_split(cgroup)
+        expected = snapshot(agent)
+        wait_for(settled, "every sample to be sent, or queued behind the stalled request")
+        assert "a-token" not in agent.log() + agent.get("/metrics").decode()
+        stalled.answering.set()
+
+    assert sum(count for path, count in expected.items() if "sixty" in path) > 50
+    assert paths(first.rows()) == mapped(expected, lambda path: path[1:])
+    for receiver in (second, stalled):
+        assert paths(receiver.rows(), root="thread.name") == expected
+    assert {row.labels["env"] for row in first.rows() + second.rows()} == {"test"}
+    assert {r.labels["service_name"] for r in first.rows() if "sixty" in r.frames} == {"split"}
+    headers = first.requests[0].headers
+    assert headers["Authorization"] == "Bearer a-token-of-the-test"
+    assert headers["X-Scope-OrgID"] == "a"
+
+
+def test_sigterm_pushes_the_last_span():
+    with Receiver("otlp") as receiver, Cgroup() as cgroup:
+        with watching(cgroup, "--push", receiver.url, "--push-interval=5m") as agent:
+            run_split(cgroup)
+            expected = snapshot(agent)
+            assert not receiver.requests
+        assert paths(receiver.rows(), root="thread.name") == expected
