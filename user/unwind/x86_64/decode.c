@@ -255,7 +255,9 @@ static struct instruction classify_indirect(const struct encoding *in, uint64_t 
 	case FAR_JUMP:
 		return flow(EFFECT_TRAP, 0);
 	case PUSH:
-		return flow(EFFECT_PUSH, in->pc_relative ? next + in->displacement : 0);
+		if (in->pc_relative)
+			return flow(EFFECT_PUSH, next + in->displacement);
+		return effect(EFFECT_PUSH, NO_REGISTER, in->base, in->displacement);
 	default:
 		return flow(EFFECT_NONE, 0);
 	}

@@ -10,8 +10,8 @@ enum effect {
 	EFFECT_NONE,
 	EFFECT_PADDING,
 	EFFECT_LANDING, /* endbr64 */
-	EFFECT_PUSH,	/* `reg`, which may be NO_REGISTER */
-	EFFECT_POP,	/* the same */
+	EFFECT_PUSH,	/* `reg`; with NO_REGISTER, perhaps the word at `base` + `value` */
+	EFFECT_POP,	/* `reg`, which may be NO_REGISTER */
 	EFFECT_SET,	/* `reg` = `base` + `value`; with NO_REGISTER for a base, anything */
 	EFFECT_STORE,	/* `reg` goes to the word at `base` + `value` */
 	EFFECT_LOAD,	/* and comes from there */

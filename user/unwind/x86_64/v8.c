@@ -94,8 +94,9 @@ static void move_values(struct trail *trail, const struct instruction *next)
 	struct column *reg = in_register(trail, next->reg);
 
 	if (next->effect == EFFECT_PUSH) {
+		move(word_at(trail, RSP, -8),
+		     next->reg == NO_REGISTER ? word_at(trail, next->base, next->value) : reg);
 		trail->sp -= 8;
-		move(word_at(trail, RSP, 0), reg);
 	} else if (next->effect == EFFECT_POP) {
 		move(reg, word_at(trail, RSP, 0));
 		trail->sp += 8;
