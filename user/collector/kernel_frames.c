@@ -1,11 +1,15 @@
 #include "collector/kernel_frames.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+
 #include "base/text.h"
 #include "capture/kernel_code.h"
 
 /* The kernel's entries for interrupts and exceptions. The next address is no return address. */
 #define ENTRY_PREFIX "asm_"
 #define TRACER_DEPTH 6
+#define READINGS_MAX 3
 #define LATE_NS (10 * NS_PER_S)
 
 struct listing_job {
@@ -15,17 +19,40 @@ struct listing_job {
 	struct program_extents extents;
 };
 
+/* kallsyms walks BPF programs by position, so one unloaded meanwhile makes it skip another. */
+static bool skips_a_program(const char *kallsyms, const struct program_extents *extents)
+{
+	const char *first = kallsyms ? strstr(kallsyms, "\t[bpf]") : NULL;
+	const char *programs = first ? memrchr(kallsyms, '\n', first - kallsyms) : NULL;
+	char address[24];
+
+	if (!programs)
+		return false;
+	vec_for_each(function, &extents->functions) {
+		snprintf(address, sizeof(address), "\n%016" PRIx64 " ", function->address);
+		if (!strstr(programs, address))
+			return true;
+	}
+	return false;
+}
+
 static void read_listing(struct job *job)
 {
 	struct listing_job *reading = (struct listing_job *)job;
 	struct kernel_files files;
 
-	kernel_files_read(&files);
+	for (int readings = 1;; readings++) {
+		kernel_files_read(&files);
+		reading->extents.functions.count = 0;
+		if (!reading->since)
+			program_extents_read(&reading->extents);
+		if (readings == READINGS_MAX || !skips_a_program(files.kallsyms, &reading->extents))
+			break;
+		kernel_files_deinit(&files);
+	}
 	kernel_listing_parse(files.kallsyms ?: "", files.modules ?: "", files.notes ?: "",
 			     files.notes_size, &reading->listing);
 	kernel_files_deinit(&files);
-	if (!reading->since)
-		program_extents_read(&reading->extents);
 }
 
 void kernel_frames_forget(struct kernel_frames *frames)
