@@ -349,7 +349,10 @@ void code_cache_tidy(struct code_cache *cache)
 
 	for (size_t i = cache->open.count; i--;) {
 		const struct code *code = cache->open.items[i];
-		bool idle = code->binary->last_used + IDLE_NS < cache->shop->now;
+		/* A live event may come once an hour, and should not wait for its names again. */
+		bool kept = code->symbolizer && code->binary->users &&
+			    workshop_has_live_stacks(cache->shop);
+		bool idle = !kept && code->binary->last_used + IDLE_NS < cache->shop->now;
 
 		bytes += code->symbolizer_bytes;
 		if (!is_busy(code) && (idle || code->state != CODE_USABLE ||

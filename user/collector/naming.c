@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "base/text.h"
+#include "base/thread.h"
 #include "collector/code_jobs.h"
 
 #define ROUND_NS (500 * NS_PER_MS)
@@ -14,6 +15,7 @@ struct batch {
 	struct code *code; /* not to be touched by the job */
 	VEC(uint64_t) addresses;
 	struct symbolizer *symbolizer;
+	enum urgency urgency;
 	/* To make the symbolizer from. */
 	int fd, root;
 	struct file_identity identity;
@@ -61,6 +63,7 @@ static void name_frames(struct job *job)
 	struct batch *batch = (struct batch *)job;
 	const struct logger log = message_list_logger(&batch->errand.messages);
 
+	thread_set_urgency(batch->urgency);
 	if (!batch->symbolizer)
 		create_symbolizer(batch, &log);
 	for (size_t i = 0; batch->symbolizer && !batch->status && i < batch->addresses.count; i++) {
@@ -181,6 +184,7 @@ static void start_batch(struct naming *naming, struct code *code)
 	if (!batch)
 		return;
 	batch->code = code;
+	batch->urgency = workshop_has_live_stacks(shop) ? URGENT : LEISURELY;
 	batch->fd = batch->root = -1;
 	batch->symbolizer = TAKE(code->symbolizer);
 	if (!take_frames(batch, code) ||

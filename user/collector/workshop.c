@@ -25,3 +25,11 @@ int workshop_check(struct workshop *shop, int status)
 		mailbox_fail(shop->mailbox, status, "keep the profile");
 	return status;
 }
+
+bool workshop_has_live_stacks(const struct workshop *shop)
+{
+	for (size_t i = 0; i < shop->profile->events.count; i++)
+		if (shop->events[i].live && !shop->events[i].no_stack)
+			return true;
+	return false;
+}

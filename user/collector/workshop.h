@@ -78,3 +78,6 @@ void errand_free(struct errand *errand);
 
 /* Passes `status` on. A failure, which can only be for want of memory, ends collecting. */
 int workshop_check(struct workshop *shop, int status);
+
+/* Whether someone is waiting to be shown stacks as they are taken. */
+bool workshop_has_live_stacks(const struct workshop *shop);
