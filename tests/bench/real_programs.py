@@ -2,8 +2,8 @@
 
     make && sudo PYTHONPATH=tests /usr/bin/python3 tests/bench/real_programs.py [NAME...]
 
-It needs perf, clang, rustc, Go, postgresql, redis-server, nginx and wrk. Servers listen on unix sockets
-or loopback, and end with the run.
+It needs perf, clang, rustc, Go, postgresql, redis-server, nginx and wrk. Servers listen on unix
+sockets or loopback, and end with the run.
 """
 
 import contextlib
