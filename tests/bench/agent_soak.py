@@ -6,12 +6,14 @@ and build id, and is removed after its last run. Exits with 1 if anything still 
 """
 
 import argparse
+import functools
 import json
 import os
 import re
 import subprocess
 import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
@@ -21,6 +23,8 @@ from harness.agent import Agent  # noqa: E402
 
 BUILD_ID = bytes(range(0xA0, 0xB4))
 STEPS = 20
+# In fdinfo: BPF_MAP_TYPE_HASH is 1, and LRU_HASH is 9.
+HASH_MAP = r"(?s)map_type:\s*[19]\n.*?map_id:\s*(\d+)"
 QUIET = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
 
 
@@ -29,34 +33,20 @@ def bpftool(*args):
 
 
 def map_entries(agent):
-    """In the agent's hash maps. Its other maps have a fixed size, or go with their tasks."""
-    ids = re.findall(r"map_id:\s*(\d+)", agent.descriptor_details())
-    hashes = (i for i in set(ids) if "hash" in bpftool("map", "show", "id", i)["type"])
-    return sum(len(bpftool("map", "dump", "id", i)) for i in hashes)
+    """In the agent's hash maps. Its other maps have a fixed size."""
+    ids = re.findall(HASH_MAP, agent.descriptor_details())
+    return sum(len(bpftool("map", "dump", "id", number)) for number in set(ids))
 
 
-def churn(cgroup, image, numbers, runs):
-    """Runs each binary `runs` times, from a child, so that this process is not sampled."""
-    path = scratch_dir() / "job"
-    child = os.fork()
-    if child:
-        assert os.waitpid(child, 0)[1] == 0
-        return
-    status = 1
-    try:
-        cgroup.add(os.getpid())
-        for number in numbers:
-            binary = path.with_name(f"job-{number}")
-            binary.write_bytes(image.replace(BUILD_ID, number.to_bytes(len(BUILD_ID), "big")))
-            binary.chmod(0o755)
-            for run in range(runs):
-                # One run is long enough that many binaries are sampled, and so read and named.
-                argv = [binary, "0" if run else "4"]
-                os.waitpid(os.posix_spawn(binary, argv, {}, file_actions=QUIET), 0)
-            binary.unlink()
-        status = 0
-    finally:
-        os._exit(status)
+def run_binary(directory, image, runs, number):
+    binary = directory / f"job-{number}"
+    binary.write_bytes(image.replace(BUILD_ID, number.to_bytes(len(BUILD_ID), "big")))
+    binary.chmod(0o755)
+    for run in range(runs):
+        # One run is long enough that many binaries are sampled, and so read and named.
+        argv = [binary, "0" if run else "2"]
+        assert os.waitpid(os.posix_spawn(binary, argv, {}, file_actions=QUIET), 0)[1] == 0
+    binary.unlink()
 
 
 def measure(agent):
@@ -73,6 +63,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--processes", type=int, default=100_000)
     parser.add_argument("--binaries", type=int, default=10_000)
+    parser.add_argument("--jobs", type=int, default=2, help="processes at a time")
     parser.add_argument("--window", default="10s")
     parser.add_argument("--rest", type=int, default=30, help="seconds to idle at the end")
     settings = parser.parse_args()
@@ -88,9 +79,12 @@ def main():
         print(f"{time.monotonic() - start:4.0f} s {processes:7}", *cells, sep="  ", flush=True)
 
     with Cgroup() as cgroup, Agent("--cgroup", cgroup.path, "--window", settings.window) as agent:
-        for step in range(1, STEPS + 1):
-            churn(cgroup, image, range((step - 1) * batch + 1, step * batch + 1), runs)
-            report(step * batch * runs)
+        job = functools.partial(run_binary, scratch_dir(), image, runs)
+        # A pid of 0 is the writer's own, so each worker joins the cgroup.
+        with ProcessPoolExecutor(settings.jobs, initializer=cgroup.add, initargs=(0,)) as pool:
+            for step in range(1, STEPS + 1):
+                list(pool.map(job, range((step - 1) * batch, step * batch), chunksize=10))
+                report(step * batch * runs)
         time.sleep(settings.rest)
         report("rested")
         metrics = agent.metrics()
