@@ -54,7 +54,7 @@ static bool split_declaration(char *type, struct format_field *field, uint64_t *
 	if (open && close > open) {
 		field->is_array = true;
 		*length = strtoull(open + 1, NULL, 10);
-		memmove(open, close + 1, strlen(close));
+		memmove(open, close + 1, strlen(close + 1) + 1);
 	}
 	trim(type);
 	name = type + strlen(type);
@@ -188,11 +188,10 @@ static struct cursor find_value(const struct format_field *field, struct cursor 
 
 static uint64_t read_element(const struct format_field *field, struct cursor *value)
 {
-	unsigned int unused = 64 - 8 * field->element_size;
+	uint64_t sign = 1ULL << ((8 * field->element_size - 1) & 63);
 	uint64_t number = cursor_uint(value, field->element_size);
 
-	return field->kind == BD_FIELD_SIGNED ? (uint64_t)((int64_t)(number << unused) >> unused)
-					      : number;
+	return field->kind == BD_FIELD_SIGNED ? (number ^ sign) - sign : number;
 }
 
 /* These two leave room for an ellipsis, set `cut` if one is due, and return the length. */

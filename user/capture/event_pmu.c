@@ -79,12 +79,12 @@ int pmu_open(const char *pmu, struct event_spec *spec, struct bd_error *error)
 	return 0;
 }
 
-static __u64 *config_named(struct perf_event_attr *attr, const char *name)
+static bool find_config(struct perf_event_attr *attr, const char *name, __u64 **config)
 {
-	return strcmp(name, "config") == 0    ? &attr->config
-	       : strcmp(name, "config1") == 0 ? &attr->config1
-	       : strcmp(name, "config2") == 0 ? &attr->config2
-					      : NULL;
+	bool first = strcmp(name, "config1") == 0, second = strcmp(name, "config2") == 0;
+
+	*config = first ? &attr->config1 : second ? &attr->config2 : &attr->config;
+	return first || second || strcmp(name, "config") == 0;
 }
 
 /* The bits of a list such as "0-7,32-35"; 0 if it is none. */
@@ -92,25 +92,27 @@ static uint64_t parse_bits(const char *list)
 {
 	uint64_t mask = 0;
 
-	for (char *end = NULL; !end || *end == ','; list = end + 1) {
+	for (char *end;; list = end + 1) {
 		uint64_t first = strtoull(list, &end, 10);
 		uint64_t last = *end == '-' ? strtoull(end + 1, &end, 10) : first;
 
 		if (end == list || first > last || last > 63)
 			return 0;
 		mask |= (~0ULL << first) & (~0ULL >> (63 - last));
+		if (*end != ',')
+			return mask;
 	}
-	return mask;
 }
 
 /* Spreads `value` over the bits that `layout`, such as "config:0-7,32-35", names. */
 static int set_field(char *layout, const char *term, uint64_t value, struct event_spec *spec,
 		     struct bd_error *error)
 {
-	__u64 *config = config_named(&spec->attr, strsep(&layout, ":"));
+	__u64 *config;
+	bool known = find_config(&spec->attr, strsep(&layout, ":"), &config);
 	uint64_t mask = layout ? parse_bits(layout) : 0;
 
-	if (!config || !mask)
+	if (!known || !mask)
 		return fail(error, -EOPNOTSUPP, "cannot set the term '%s' of %s: unknown layout",
 			    term, spec->name);
 	*config &= ~mask;
@@ -127,10 +129,10 @@ static int apply_field(const char *pmu, const char *term, const char *value,
 {
 	AUTO_FREE char *layout = read_line(pmu, "format", term);
 	struct spelling spelling = spelling_of(term);
-	__u64 *config = config_named(&spec->attr, term);
+	__u64 *config;
 	uint64_t number = 1;
 
-	if (!layout && !config) {
+	if (!find_config(&spec->attr, term, &config) && !layout) {
 		offer_files(&spelling, pmu, "/format/*");
 		offer_files(&spelling, pmu, "/events/*");
 		return event_not_found(&spelling, "see its format/ and events/ in " DEVICES, error,

@@ -87,10 +87,16 @@ void check_tracefs(struct examination *exam __attribute__((unused)), struct find
 	struct bd_error error;
 	size_t count = 0;
 
-	if (tracepoints_visit(count_event, &count, &error))
-		conclude(finding, VERDICT_ABSENT, "%s", error.message);
-	else
+	if (tracepoints_visit(count_event, &count, &error) == 0) {
 		conclude(finding, VERDICT_OK, "%zu tracepoints", count);
+		return;
+	}
+	conclude(finding, VERDICT_ABSENT, "cannot be read (%s); sampling CPU time does not need it",
+		 errno_text(error.code));
+	prescribe(finding, error.code == -ENODEV
+				   ? "for tracepoints, use a kernel with CONFIG_FTRACE"
+				   : "for tracepoints, run with sudo, or mount tracefs on "
+				     "/sys/kernel/tracing");
 }
 
 void check_cgroups(struct examination *exam __attribute__((unused)), struct finding *finding)
