@@ -2,9 +2,11 @@
 
 import contextlib
 import os
+import secrets
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
@@ -197,3 +199,31 @@ def test_pressure_is_refused_for_a_cgroup_that_only_v1_has():
     with Cgroup(1, "pids") as cgroup:
         run = record("--cgroup", cgroup.path, "--last", 1, "--trigger", "pressure>5%", check=False)
     assert run.status == 1 and "cannot trigger on 'pressure>5%'" in run.stderr
+
+
+def test_containers_that_come_and_go_leave_no_descriptors_or_watches_behind():
+    def held(inodes):
+        """How many of these cgroups backdraft has a file of open, and how many it watches."""
+        files = watches = 0
+        for fd in Path(f"/proc/{recorder.pid}/fd").iterdir():
+            with contextlib.suppress(FileNotFoundError):
+                link = os.readlink(fd)
+                files += link.startswith(f"{parent.path}/docker-")
+                if link == "anon_inode:inotify":
+                    info = (fd.parent.with_name("fdinfo") / fd.name).read_text()
+                    watches += sum(f" ino:{inode:x} sdev:{device:x} " in info for inode in inodes)
+        return files, watches
+
+    with Cgroup(2) as parent:
+        device = os.minor(parent.path.stat().st_dev)
+        with Recorder("--cgroup", parent.path, "--last", 1, "--trigger", "cpu>50%") as recorder:
+            recorder.wait_until_sampling()
+            paths = [parent.path / f"docker-{secrets.token_hex(32)}.scope" for _ in range(50)]
+            for path in paths:
+                path.mkdir()
+            inodes = [path.stat().st_ino for path in paths]
+            wait_for(lambda: held(inodes) == (50, 50), "the containers to be found")
+            for path in paths:
+                path.rmdir()
+            wait_for(lambda: held(inodes) == (0, 0), "the containers to be let go")
+            recorder.stop()
