@@ -131,6 +131,13 @@ def test_perf_beside_us_still_gets_every_hit():
     assert seen_by_perf() == 1000
 
 
+def test_a_system_call_that_takes_a_path_has_its_arguments():
+    result = backdraft("trace", "--json", "-e", "syscalls:sys_enter_openat", "--", hits())
+    fields = json.loads(result.stdout.splitlines()[0])["fields"]
+    assert list(fields) == ["dfd", "filename", "flags", "mode"]
+    assert (fields["dfd"], fields["flags"]) == (-100, os.O_RDONLY | os.O_CLOEXEC)
+
+
 def test_tracefs_is_not_mounted_for_us():
     before = Path("/proc/mounts").read_text().count("tracefs")
     with Recorder("-e", GETPPID, "--", *PAUSED) as recorder:

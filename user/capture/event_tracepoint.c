@@ -91,6 +91,17 @@ static enum event_source source_of(int root, const char *system, const char *nam
 		       : SOURCE_KPROBE;
 }
 
+/*
+ * A system call's program is handed only the arguments, on the kernel's stack. The strings that
+ * newer kernels append to the record are not there, and reading for them runs off that stack.
+ */
+static void drop_appended_fields(struct event_format *format)
+{
+	while (format->fields.count &&
+	       format->fields.items[format->fields.count - 1].place != FIELD_IN_PLACE)
+		format->fields.count--;
+}
+
 int tracepoint_parse(const char *system, const char *name, struct event_spec *spec,
 		     struct bd_error *error)
 {
@@ -109,6 +120,8 @@ int tracepoint_parse(const char *system, const char *name, struct event_spec *sp
 	status = status ?: event_format_parse(&spec->format, text);
 	if (status)
 		return unreadable(status, error);
+	if (strcmp(system, "syscalls") == 0)
+		drop_appended_fields(&spec->format);
 	spec->source = source_of(root, system, name, &spec->format);
 	spec->attr.type = PERF_TYPE_TRACEPOINT;
 	spec->attr.config = spec->format.id;
