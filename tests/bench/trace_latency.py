@@ -41,7 +41,7 @@ def describe(delays):
 
 def main(runs=10, hits=11):
     program = compile_workload("live/probed.c")
-    for options in ["--no-stacks"], ["--stacks"], ["--stacks", "--no-dwarf"]:
+    for options in ["--no-stacks"], ["--stacks"], ["--stacks", "--lines"]:
         results = [list(run(program, options, int(hits))) for _ in range(int(runs))]
         print(
             f"{' '.join(options):20} first hit: {describe([r[0] for r in results])};",

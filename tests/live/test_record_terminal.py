@@ -1,42 +1,19 @@
 """`record` as a person meets it: typed into a shell in tmux, and judged by the screen."""
 
 import re
-import subprocess
 
 import pytest
 
-from harness import BACKDRAFT, Background, compile_workload, require, scratch_dir, wait_for
+from harness import BACKDRAFT, Background, compile_workload, wait_for
+from harness.terminal import Terminal
 
 PROGRESS = r"backdraft: .* samples, \w+ lost"
 ROWS = 30
 
 
-class Terminal:
-    def __init__(self):
-        self.directory = scratch_dir()
-        self.client = ["tmux", "-f", "/dev/null", "-S", self.directory / "socket"]
-
-    def tmux(self, *args):
-        return subprocess.check_output([*self.client, *map(str, args)], text=True)
-
-    def press(self, *keys):
-        self.tmux("send-keys", *keys)
-
+class RecordTerminal(Terminal):
     def record(self, arguments):
-        self.press(f"{BACKDRAFT} record -o x.folded {arguments}; echo status=$?", "Enter")
-
-    def text(self):
-        """The screen, and what has scrolled off it."""
-        return self.tmux("capture-pane", "-p", "-J", "-S", "-")
-
-    def expect(self, pattern):
-        try:
-            return wait_for(lambda: re.search(pattern, self.text(), re.M), repr(pattern))
-        except AssertionError as error:
-            raise AssertionError(self.text()) from error
-
-    def status(self):
-        return int(self.expect(r"status=(\d+)")[1])
+        self.run(f"{BACKDRAFT} record -o x.folded {arguments}")
 
     def assert_restored(self):
         assert not re.search(PROGRESS, self.text())
@@ -45,12 +22,8 @@ class Terminal:
 
 @pytest.fixture
 def terminal():
-    require("tmux")
-    terminal = Terminal()
-    shell = "env HISTFILE= bash --norc"
-    terminal.tmux("new", "-d", "-x", 80, "-y", ROWS, "-c", terminal.directory, shell)
-    yield terminal
-    terminal.tmux("kill-server")
+    with RecordTerminal(80, ROWS) as terminal:
+        yield terminal
 
 
 def test_progress_shows_and_ctrl_c_saves(terminal):

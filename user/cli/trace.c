@@ -1,4 +1,5 @@
 /* backdraft trace: a live log of events, in order of time. */
+#include <malloc.h>
 #include <stdio.h>
 
 #include "base/error.h"
@@ -11,6 +12,7 @@
 #include "cli/units.h"
 
 #define TICK_NS (100 * NS_PER_MS)
+#define TICKS_PER_TRIM 20
 /* No profile is made, so the collector need keep samples only until they are shown. */
 #define WINDOW_NS NS_PER_S
 #define WINDOW_BYTES (32 * MIB)
@@ -20,7 +22,7 @@
 struct trace {
 	struct session_settings settings;
 	const char *path;
-	bool json, stacks, no_stacks, processes, quiet;
+	bool json, stacks, no_stacks, lines, processes, quiet;
 
 	struct output_file file;
 	struct trace_log log;
@@ -38,12 +40,13 @@ static const struct cli_option trace_options[] = {
 	 OPTION(flag, struct trace, stacks)},
 	{"no-stacks", 0, NULL, "take no stacks, which is cheaper",
 	 OPTION(flag, struct trace, no_stacks)},
+	{"lines", 0, NULL,
+	 "add source lines and inlined functions to stacks, which delays the first",
+	 OPTION(flag, struct trace, lines)},
 	{"processes", 0, NULL, "show fork, exec, mmap and exit beside the events of -e",
 	 OPTION(flag, struct trace, processes)},
 	{"output", 'o', "FILE", "write the log there, and leave the command's output alone",
 	 OPTION(text, struct trace, path)},
-	{"no-dwarf", 0, NULL, "read symbol tables only: quicker, but no lines or inlined functions",
-	 OPTION(flag, struct trace, settings.collector.no_dwarf)},
 	{"quiet", 'q', NULL, "say nothing at the start and the end",
 	 OPTION(flag, struct trace, quiet)},
 	{0},
@@ -135,13 +138,16 @@ static int settle(struct trace *trace)
 
 	if (trace->stacks && trace->no_stacks)
 		return usage_error("trace", "--stacks and --no-stacks contradict each other");
-	if (!has_events && trace->stacks)
+	if (!has_events && (trace->stacks || trace->lines))
 		return usage_error("trace", "only the events of -e have stacks: add one, such as "
 					    "-e sched:sched_process_exec");
 	if (!has_events && (settings->events.period || settings->collector.frequency))
 		return usage_error("trace", "-F and -c set the rate of -e, and none is given");
 	settings->events.live = true;
-	settings->events.no_stack = trace->no_stacks || !(trace->stacks || trace->json);
+	settings->events.no_stack =
+		trace->no_stacks || !(trace->stacks || trace->lines || trace->json);
+	/* The log is in order, so all of it would wait while a program's DWARF is indexed. */
+	settings->collector.no_dwarf = !trace->lines;
 	settings->collector.live_processes = trace->processes || !has_events;
 	settings->collector.window_ns = WINDOW_NS;
 	settings->collector.window_bytes = WINDOW_BYTES;
@@ -214,7 +220,11 @@ static int follow(struct trace *trace)
 {
 	struct session *session = &trace->session;
 
-	while (!trace->log.error && session_wait(session, now_ns() + TICK_NS)) {
+	for (uint64_t tick = 1; !trace->log.error && session_wait(session, now_ns() + TICK_NS);
+	     tick++) {
+		/* Or the backlog of one burst would stay with us for days. */
+		if (tick % TICKS_PER_TRIM == 0)
+			malloc_trim(0);
 		trace_clock_adjust(&trace->clock);
 		reader_keeps_up(trace);
 	}
