@@ -49,6 +49,10 @@ class Recording:
         """Fails unless the run succeeded, and its ledger closes."""
         assert self.status == 0, f"exit status {self.status}\n{self.stderr}"
         ledger = self.stats["samples"]
+        if ledger["taken"] is None:
+            assert self.stats["collector"]["backend"] == "perf"
+            assert ledger["overwritten"] is None and ledger["overwritten_estimate"] > 0, ledger
+            return self
         accounted = ledger["delivered"] + ledger["overwritten"] + ledger["dropped"]
         assert ledger["taken"] == accounted, f"the ledger does not close: {ledger}"
         return self

@@ -6,6 +6,7 @@ import subprocess
 from collections import namedtuple
 
 from harness import BACKDRAFT, record, require
+from harness.unprivileged import no_perf, require_unprivileged_perf
 
 Finding = namedtuple("Finding", "verdict detail cure")
 
@@ -38,16 +39,24 @@ def test_a_working_machine_passes_its_self_test():
     assert record("true").stats["collector"]["mapping_source"] in found["self-test"].detail
 
 
-def test_without_root_it_tells_what_it_can_and_blames_one_thing():
+def test_without_root_the_perf_backend_passes_the_self_test():
+    require_unprivileged_perf()
     status, found = doctor("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups")
+    assert status == 0 and "sudo" in found["privileges"].cure
+    assert found["privileges"].verdict == found["perf events"].verdict == "limited"
+    assert found["BTF"].verdict == "ok" and "perf backend" in found["self-test"].detail
+
+
+def test_where_perf_is_refused_too_it_tells_what_it_can_and_blames_one_thing():
+    status, found = doctor("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", no_perf())
     assert status == 1 and "sudo" in found["privileges"].cure
     assert [topic for topic in found if found[topic].verdict == "MISSING"] == ["privileges"]
     assert found["BTF"].verdict == "ok" and found["self-test"].verdict == "unknown"
 
 
 def test_root_without_capabilities():
-    status, found = doctor("setpriv", "--bounding-set=-all", "--inh-caps=-all")
-    assert status == 1 and "--privileged" in found["privileges"].cure
+    _, found = doctor("setpriv", "--bounding-set=-all", "--inh-caps=-all")
+    assert "--privileged" in found["privileges"].cure
 
 
 def test_a_capability_that_only_some_files_need_is_named():
@@ -58,7 +67,8 @@ def test_a_capability_that_only_some_files_need_is_named():
 
 def test_no_btf():
     status, found = doctor(*hiding("/sys/kernel/btf"))
-    assert status == 1 and "CONFIG_DEBUG_INFO_BTF" in found["BTF"].cure
+    assert status == 0 and "CONFIG_DEBUG_INFO_BTF" in found["BTF"].cure
+    assert found["BTF"].verdict == "limited" and "perf backend" in found["self-test"].detail
 
 
 def test_hidden_kernel_symbols_only_limit():

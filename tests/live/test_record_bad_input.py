@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import BACKDRAFT, require, scratch_dir
+from harness.unprivileged import no_perf
 
 AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 WITHOUT_BTF = ["unshare", "-m", "sh", "-c", 'mount -t tmpfs none /sys/kernel/btf && exec "$@"', "-"]
@@ -37,12 +38,30 @@ def files_that_anyone_can_replace():
 
 
 def test_no_privileges():
-    status, message = refuse(*TOUCH, prefix=AS_NOBODY)
+    status, message = refuse("--backend", "bpf", *TOUCH, prefix=AS_NOBODY)
     assert status == 125 and "sudo" in message
 
 
+def test_no_privileges_where_perf_is_refused_too():
+    status, message = refuse(*TOUCH, prefix=[*AS_NOBODY, no_perf()])
+    assert status == 125 and "sudo" in message and "perf_event_paranoid" in message
+
+
+def test_another_users_process():
+    status, message = refuse("-p", os.getpid(), "--no-children", prefix=AS_NOBODY)
+    assert status == 1 and "not permitted" in message and "sudo" in message
+
+
+@pytest.mark.parametrize("event", ["off-cpu", "wall"])
+def test_waits_without_bpf(event):
+    status, message = refuse("--backend", "perf", "-e", event, *TOUCH)
+    assert status == 125 and f"{event} needs BPF: leave out `--backend perf`" in message
+    status, message = refuse("-e", event, *TOUCH, prefix=AS_NOBODY)
+    assert status == 125 and f"{event} needs BPF" in message and "sudo" in message
+
+
 def test_no_btf():
-    status, message = refuse(*TOUCH, prefix=WITHOUT_BTF)
+    status, message = refuse("--backend", "bpf", *TOUCH, prefix=WITHOUT_BTF)
     assert status == 125 and "CONFIG_DEBUG_INFO_BTF" in message
 
 

@@ -91,13 +91,13 @@ def test_a_stranger_that_gets_a_targets_id_is_not_sampled(guest):
 def test_without_btf_one_line_says_so_and_nothing_starts(guest):
     hide = 'mount -t tmpfs none /sys/kernel/btf && exec "$@"'
     prefix = ["unshare", "--mount", "sh", "-c", hide, "sh"]
-    run = guest.record("--", "echo", "started", prefix=prefix, check=False)
+    run = guest.record("--backend", "bpf", "--", "echo", "started", prefix=prefix, check=False)
     (line,) = run.stderr.splitlines()
     assert "BTF" in line and "CONFIG_DEBUG_INFO_BTF" in line
     assert (run.status, run.stdout, run.stacks) == (125, "", None)
 
     doctor = guest.run(*prefix, BACKDRAFT, "doctor", check=False)
-    assert doctor.returncode == 1 and "CONFIG_DEBUG_INFO_BTF" in doctor.stdout
+    assert "perf backend" in doctor.stdout and "CONFIG_DEBUG_INFO_BTF" in doctor.stdout
 
 
 def test_hidden_kernel_symbols_cost_only_the_kernels_names(guest):

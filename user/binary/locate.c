@@ -22,28 +22,36 @@ struct file_identity file_identity_of(const struct statx *status)
 	};
 }
 
-static bool identify(int fd, struct file_identity *identity)
+bool file_status(int fd, struct statx *status)
 {
-	struct statx status;
-
-	if (statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_INO | STATX_SIZE | STATX_MTIME,
-		  &status))
-		return false;
-	*identity = file_identity_of(&status);
-	return true;
+	return !statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC,
+		      STATX_INO | STATX_SIZE | STATX_MTIME | STATX_CTIME | STATX_NLINK, status);
 }
 
-static bool same_contents(const struct file_identity *found, const struct file_identity *wanted)
+bool file_changed_since(const struct statx *status, uint64_t wall_time)
 {
-	return !wanted->size ||
-	       (found->size == wanted->size && found->modified_ns == wanted->modified_ns);
+	/* `cp -p` sets the time of modification back, but unlinking moves the time of change on. */
+	struct statx_timestamp stamp = status->stx_nlink ? status->stx_ctime : status->stx_mtime;
+	uint64_t changed = stamp.tv_sec * NS_PER_S + stamp.tv_nsec;
+
+	/* A time in the future is from a file server's clock, and proves nothing. */
+	return changed > wall_time && changed <= clock_ns(CLOCK_REALTIME);
+}
+
+static bool same_contents(const struct statx *status, const struct file_identity *wanted)
+{
+	struct file_identity found = file_identity_of(status);
+
+	if (!wanted->size)
+		return !wanted->modified_ns || !file_changed_since(status, wanted->modified_ns);
+	return found.size == wanted->size && found.modified_ns == wanted->modified_ns;
 }
 
 bool file_is_unchanged(int fd, const struct file_identity *identity)
 {
-	struct file_identity found;
+	struct statx found;
 
-	return identify(fd, &found) && same_contents(&found, identity);
+	return file_status(fd, &found) && same_contents(&found, identity);
 }
 
 static bool is_on_overlay(int fd)
@@ -61,13 +69,13 @@ static bool is_on_overlay(int fd)
 static int open_if_same(int path_fd, const struct file_identity *wanted)
 {
 	AUTO_CLOSE int path = path_fd;
-	struct file_identity found;
+	struct statx found;
 
 	if (path < 0)
 		return path;
-	if (!identify(path, &found))
+	if (!file_status(path, &found))
 		return last_errno();
-	if (!same_contents(&found, wanted) || ((uint32_t)found.inode != (uint32_t)wanted->inode &&
+	if (!same_contents(&found, wanted) || ((uint32_t)found.stx_ino != (uint32_t)wanted->inode &&
 					       !(wanted->size && is_on_overlay(path))))
 		return -ESTALE;
 	return reopen_regular(path);

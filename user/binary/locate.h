@@ -18,6 +18,10 @@ struct file_clues {
 };
 
 struct file_identity file_identity_of(const struct statx *status);
+/* What is known of a file without asking its server. */
+bool file_status(int fd, struct statx *status);
+/* `wall_time` is in nanoseconds since 1970. */
+bool file_changed_since(const struct statx *status, uint64_t wall_time);
 
 /* A descriptor for reading, or a negative errno: -ESTALE if only other contents were found. */
 int locate_file(const struct file_clues *clues);

@@ -4,7 +4,7 @@
 #include <sys/epoll.h>
 
 static int create_with(const struct capture_backend *backend, const struct capture_options *options,
-		       struct capture **capture, struct bd_error *error)
+		       struct capture **capture, bool *unavailable, struct bd_error *error)
 {
 	struct capture *created = calloc(1, backend->size);
 
@@ -17,6 +17,7 @@ static int create_with(const struct capture_backend *backend, const struct captu
 					       errno_text(-errno))
 					: backend->set_up(created, options, error);
 
+	*unavailable = created->unavailable;
 	if (status)
 		capture_destroy(created);
 	else
@@ -27,7 +28,30 @@ static int create_with(const struct capture_backend *backend, const struct captu
 int capture_create(const struct capture_options *options, struct capture **capture,
 		   struct bd_error *error)
 {
-	return create_with(&bpf_backend, options, capture, error);
+	struct capture_options fallback = *options;
+	struct bd_error failure;
+	bool unavailable = false;
+
+	if (options->backend == BD_BACKEND_PERF)
+		return create_with(&perf_backend, options, capture, &unavailable, error);
+
+	int status = create_with(&bpf_backend, options, capture, &unavailable, &failure);
+
+	if (!status)
+		return 0;
+	if (!unavailable || options->backend == BD_BACKEND_BPF)
+		return fail(error, status, "%s", failure.message);
+	fallback.bpf_failure = failure.message;
+	return create_with(&perf_backend, &fallback, capture, &unavailable, error);
+}
+
+int fail_for_want_of_bpf(const struct capture_options *options, const char *what,
+			 const char *instead, struct bd_error *error)
+{
+	if (options->bpf_failure)
+		return fail(error, -ENOTSUP, "%s needs BPF; %s", what, options->bpf_failure);
+	return fail(error, -ENOTSUP, "%s needs BPF: leave out `--backend perf`, or %s", what,
+		    instead);
 }
 
 void capture_destroy(struct capture *capture)

@@ -8,6 +8,7 @@ struct capture {
 	const struct capture_backend *backend;
 	struct capture_facts facts;
 	int epoll, wake_fd;
+	bool unavailable; /* its set-up failed for a reason that is peculiar to the backend */
 };
 
 struct capture_backend {
@@ -32,7 +33,11 @@ struct capture_backend {
 	void (*restart_waits)(struct capture *capture);
 };
 
-extern const struct capture_backend bpf_backend;
+extern const struct capture_backend bpf_backend, perf_backend;
+
+/* Refuses `what`, which only BPF can do, and offers something `instead`. */
+int fail_for_want_of_bpf(const struct capture_options *options, const char *what,
+			 const char *instead, struct bd_error *error);
 
 enum wake_source {
 	WAKE_OTHER,

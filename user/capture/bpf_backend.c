@@ -148,10 +148,12 @@ static int set_up(struct capture *base, const struct capture_options *options,
 	if (!capture->cpus)
 		return fail_no_memory(error);
 
-	int status = choose_settings(options, &settings, error)
-			     ?: programs_load(&capture->programs, &settings, &sizes, options->log,
-					      error);
+	int status = choose_settings(options, &settings, error);
 
+	if (status)
+		return status;
+	status = programs_load(&capture->programs, &settings, &sizes, options->log, error);
+	base->unavailable = status && status != -EMFILE;
 	if (status)
 		return status;
 	capture->stack_limit = options->stack_limit;

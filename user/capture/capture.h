@@ -24,9 +24,12 @@ struct capture_targets {
 
 /* The sizes of rings are powers of two, and at least a page. */
 struct capture_options {
+	enum bd_backend backend;
+	const char *bpf_failure;	 /* for capture_create() to set, when it falls back */
 	const struct event_spec *events; /* must outlive the capture */
 	size_t event_count;
 	size_t ring_bytes, metadata_bytes, stack_limit;
+	bool ring_bytes_given, stack_limit_given; /* by the user */
 	uint32_t label_hierarchy;
 	enum bd_cpu_idle cpu_idle;
 	bool live_processes; /* each metadata record wakes the reader */
@@ -72,6 +75,8 @@ struct capture_facts {
 	size_t cpu_count, lane_count; /* one more than the highest number of each */
 	uint64_t ring_bytes;
 	bool versions_by_time;
+	bool user_only; /* no sample has kernel frames */
+	bool overwritten_is_estimate;
 	const char *backend, *mapping_source;
 	const struct interpreter_tables *interpreters; /* NULL if the sampler cannot read any */
 };

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/map.h"
+#include "binary/identify.h"
 #include "binary/locate.h"
 #include "capture/decode.h"
 #include "capture/iterator.h"
@@ -72,7 +73,7 @@ int parse_maps(const char *text, uint64_t time, struct record_list *out)
 }
 
 /* /proc gives a device and an inode, which other contents may have had before. */
-static void identify(struct record *record)
+static void identify(struct identifier *identifier, struct record *record)
 {
 	struct mapping_record *mapping = &record->mapping;
 	struct statx status;
@@ -84,6 +85,8 @@ static void identify(struct record *record)
 	    !statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_INO | STATX_SIZE | STATX_MTIME,
 		   &status))
 		mapping->file = file_identity_of(&status);
+	else
+		identify_mapping(identifier, record);
 }
 
 /* A process that has gone is no failure: it gives no reading. */
@@ -91,21 +94,28 @@ static int read_space(struct census *census, const struct record *alive)
 {
 	struct space_reading reading = {
 		.space = alive->space, .from = alive->version, .tid = alive->tid};
+	CLEANUP(identifier_deinit) struct identifier identifier = {0};
 	AUTO_FREE char *text = NULL;
 	char path[48];
 
+	if (census->link < 0)
+		reading.from = now_ns();
 	snprintf(path, sizeof(path), "/proc/%u/maps", alive->tid);
 	if (read_file_at(AT_FDCWD, path, MAPS_BYTES_MAX, &text, NULL))
 		return 0;
 
-	int status = parse_maps(text, alive->time, &reading.mappings);
+	/* An exec meanwhile does no harm: no sample of the old address space is this late. */
+	if (census->link < 0)
+		reading.to = now_ns();
+
+	int status = parse_maps(text, reading.to ?: alive->time, &reading.mappings);
 
 	for (struct record *record = reading.mappings.first; record; record = record->next) {
 		record->pid = alive->pid;
 		record->tid = alive->tid;
 		record->space = alive->space;
 		record->own_root = alive->own_root;
-		identify(record);
+		identify(&identifier, record);
 	}
 	if (!status)
 		status = vec_push(&census->readings, reading);
@@ -157,8 +167,20 @@ static int confirm_readings(struct census *census)
 	return status;
 }
 
+static int read_listed(struct census *census)
+{
+	int status = read_unknown_spaces(census);
+
+	if (!status && census->add_to_listing)
+		status = census->add_to_listing(&census->listing);
+	census->end = now_ns();
+	return status;
+}
+
 int census_take(struct census *census)
 {
+	if (census->link < 0)
+		return read_listed(census);
 	census->start = now_ns();
 
 	int status = list_targets(census, &census->listing) ?: read_unknown_spaces(census);

@@ -19,7 +19,9 @@ struct space_reading {
 };
 
 struct census {
-	int link; /* owned */
+	/* Owned. Without one, the backend has set `start` and listed the processes beforehand. */
+	int link;
+	int (*add_to_listing)(struct record_list *listing); /* or NULL */
 	struct record_clock clock;
 	VEC(uint64_t) sound; /* the address spaces that need no reading */
 

@@ -27,6 +27,12 @@ int decode_metadata(const void *bytes, size_t size, struct record_list *out);
 /* The sample type of every event that writes to a notices ring. */
 #define NOTICE_SAMPLE_TYPE (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_IDENTIFIER)
 
+/* What that type puts at the end of each record. */
+struct notice_trailer {
+	uint32_t pid, tid;
+	uint64_t time, id;
+};
+
 struct notice_source {
 	uint32_t cpu;
 	const uint64_t *event_ids; /* the kernel's id of each of our events on this CPU */

@@ -6,12 +6,6 @@
 
 #define DELETED " (deleted)"
 
-/* What NOTICE_SAMPLE_TYPE puts at the end of each record. */
-struct trailer {
-	uint32_t pid, tid;
-	uint64_t time, id;
-};
-
 struct record *mapping_from_name(uint64_t time, const struct mapping_record *mapping,
 				 const char *name, size_t length)
 {
@@ -92,12 +86,12 @@ static struct record *loss(enum record_kind kind, uint64_t time, size_t event, u
 int decode_notice(const struct perf_event_header *header, const struct notice_source *source,
 		  struct record_list *out)
 {
-	if (header->size < sizeof(*header) + sizeof(struct trailer))
+	if (header->size < sizeof(*header) + sizeof(struct notice_trailer))
 		return 0;
 
-	struct cursor body =
-		cursor_over(header + 1, header->size - sizeof(*header) - sizeof(struct trailer));
-	const struct trailer *trailer = (const void *)(body.data + body.size);
+	struct cursor body = cursor_over(header + 1, header->size - sizeof(*header) -
+							     sizeof(struct notice_trailer));
+	const struct notice_trailer *trailer = (const void *)(body.data + body.size);
 	struct record *record;
 	size_t event = 0;
 

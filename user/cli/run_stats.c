@@ -16,12 +16,16 @@ static json_t *seconds(uint64_t ns)
 	return json_real((double)ns / NS_PER_S);
 }
 
-static json_t *ledger_json(const struct bd_ledger *ledger)
+static json_t *ledger_json(const struct bd_ledger *ledger, const struct bd_stats *stats)
 {
-	return json_pack("{so so so so so so}", "taken", count(ledger->taken), "delivered",
-			 count(ledger->delivered), "overwritten", count(ledger->overwritten),
-			 "dropped", count(ledger->dropped), "late", count(ledger->late),
-			 "hardware_lost", count(ledger->hardware_lost));
+	bool exact = !stats->overwritten_is_estimate || !ledger->overwritten;
+
+	return json_pack(
+		"{so so so so so so so*}", "taken", exact ? count(ledger->taken) : json_null(),
+		"delivered", count(ledger->delivered), "overwritten",
+		exact ? count(ledger->overwritten) : json_null(), "dropped", count(ledger->dropped),
+		"late", count(ledger->late), "hardware_lost", count(ledger->hardware_lost),
+		"overwritten_estimate", exact ? NULL : count(ledger->overwritten));
 }
 
 static json_t *total_json(const struct bd_profile *profile, unsigned int event)
@@ -31,7 +35,7 @@ static json_t *total_json(const struct bd_profile *profile, unsigned int event)
 	return bd_profile_hottest(profile, event, NULL, 0, &weight) < 0 ? NULL : count(weight);
 }
 
-static json_t *events_json(const struct bd_profile *profile)
+static json_t *events_json(const struct bd_profile *profile, const struct bd_stats *stats)
 {
 	struct bd_event_info event = {.size = sizeof(event)};
 	json_auto_t *events = json_array();
@@ -42,8 +46,8 @@ static json_t *events_json(const struct bd_profile *profile)
 					      event.in_microseconds ? "microseconds" : "samples",
 					      "total", total_json(profile, i), "period",
 					      event.period ? count(event.period) : json_null(),
-					      "samples", ledger_json(&event.ledger), "throttled_ns",
-					      count(event.ledger.throttled_ns))))
+					      "samples", ledger_json(&event.ledger, stats),
+					      "throttled_ns", count(event.ledger.throttled_ns))))
 			return NULL;
 	return json_incref(events);
 }
@@ -85,8 +89,8 @@ static json_t *stats_json(const struct bd_stats *stats, const struct bd_profile 
 	if (bd_profile_info(profile, &info) || bd_profile_quality(profile, &quality))
 		return NULL;
 	return json_pack("{so so s{so so so} so s{so so so} so so so}", "samples",
-			 ledger_json(&stats->samples), "events", events_json(profile), "metadata",
-			 "delivered", count(stats->metadata_delivered), "dropped",
+			 ledger_json(&stats->samples, stats), "events", events_json(profile, stats),
+			 "metadata", "delivered", count(stats->metadata_delivered), "dropped",
 			 count(stats->metadata_dropped), "resyncs", count(stats->metadata_resyncs),
 			 "stacks", stacks_json(&quality), "frames", "named",
 			 count(quality.frames_named), "unnamed", count(quality.frames_unnamed),

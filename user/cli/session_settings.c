@@ -1,6 +1,7 @@
 /* A session's options and their defaults. */
 #include <fcntl.h>
 
+#include "base/error.h"
 #include "base/file.h"
 #include "cli/commands.h"
 #include "cli/message.h"
@@ -11,6 +12,21 @@
 #define MACHINE_FREQUENCY 97
 
 #define SETTING(kind, member) OPTION(kind, struct session_settings, member)
+
+static int option_backend(const char *text, void *field, struct bd_error *error)
+{
+	enum bd_backend *backend = field;
+
+	if (strcmp(text, "auto") == 0)
+		*backend = BD_BACKEND_AUTO;
+	else if (strcmp(text, "bpf") == 0)
+		*backend = BD_BACKEND_BPF;
+	else if (strcmp(text, "perf") == 0)
+		*backend = BD_BACKEND_PERF;
+	else
+		return fail(error, -EINVAL, "'%s' is not auto, bpf or perf", text);
+	return 0;
+}
 
 const struct cli_option sampling_options[] = {
 	{"event", 'e', "EVENT",
@@ -31,6 +47,9 @@ const struct cli_option sampling_options[] = {
 	 SETTING(size, collector.buffer_size)},
 	{"metadata-size", 0, "SIZE", "the size of the buffer for fork, exec and mmap records",
 	 SETTING(size, collector.metadata_size)},
+	{"backend", 0, "NAME",
+	 "bpf, perf (which may need no root), or auto: perf where BPF cannot be loaded",
+	 SETTING(backend, collector.backend)},
 	{"jvm-attach", 0, NULL, "ask running JVMs for the names of their compiled methods",
 	 SETTING(flag, collector.jvm_attach)},
 	{0},

@@ -270,6 +270,9 @@ void summary_print(const struct session *session, const struct bd_stats *stats,
 	print_heading(session);
 	for (unsigned int i = 0; bd_profile_event(profile, i, &event) == 0; i++) {
 		print_ledger(profile, i, &event, several);
+		if (stats->overwritten_is_estimate && event.ledger.overwritten)
+			print_row("", "",
+				  "the perf backend can only estimate what was overwritten");
 		print_scarcity(&event);
 	}
 	if (window)

@@ -164,6 +164,7 @@ static int start(struct bd_collector *collector, struct bd_error *error)
 	const struct plan *plan = &collector->plan;
 	const char *mappings = secure_getenv(MAPPINGS_SWITCH);
 	const struct capture_options options = {
+		.backend = plan->backend,
 		.events = plan->events.items,
 		.event_count = plan->events.count,
 		.cpu_idle = plan->cpu_idle,
@@ -171,6 +172,8 @@ static int start(struct bd_collector *collector, struct bd_error *error)
 		.ring_bytes = plan->ring_bytes,
 		.metadata_bytes = plan->metadata_bytes,
 		.stack_limit = plan->stack_limit,
+		.ring_bytes_given = plan->buffer_size,
+		.stack_limit_given = plan->wanted_stack_limit,
 		.label_hierarchy = cgroup_label_hierarchy(),
 		.perf_mappings = mappings && strcmp(mappings, "perf") == 0,
 		.targets = &plan->targets,

@@ -115,7 +115,9 @@ static int start_listing(struct kernel_frames *frames)
 int kernel_frames_init(struct kernel_frames *frames, struct workshop *shop)
 {
 	*frames = (struct kernel_frames){.shop = shop, .symbols = kernel_symbols_create()};
-	return frames->symbols ? start_listing(frames) : -ENOMEM;
+	if (!frames->symbols)
+		return -ENOMEM;
+	return capture_facts(shop->capture)->user_only ? 0 : start_listing(frames);
 }
 
 void kernel_frames_deinit(struct kernel_frames *frames)

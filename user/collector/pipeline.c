@@ -34,6 +34,9 @@ static void dispatch(struct pipeline *pipeline, struct record *record, bool late
 	}
 	if (record->kind != RECORD_MAPPING || spaces_owner(&pipeline->spaces, record))
 		live_add_record(&pipeline->live, record);
+	if (record->kind == RECORD_MAPPING && !record->space &&
+	    spaces_owner(&pipeline->spaces, record))
+		identify_mapping(&pipeline->identifier, record);
 	/* perf reports every process's mappings, and only now is it known whose they are. */
 	if (record->kind == RECORD_MAPPING && record->mapping.backing == BACKING_FILE &&
 	    !record->space && spaces_owner(&pipeline->spaces, record)) {
@@ -157,6 +160,7 @@ static void publish(struct pipeline *pipeline)
 		.cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) + pool_cpu_ns(shop->prompt) +
 			  pool_cpu_ns(shop->patient),
 		.backend = facts->backend,
+		.overwritten_is_estimate = facts->overwritten_is_estimate,
 		.mapping_source = facts->mapping_source,
 		.unpaired_waits = pipeline->waits.unpaired,
 		.profile_bytes = profile_bytes(shop->profile),
@@ -342,6 +346,7 @@ void pipeline_destroy(struct pipeline *pipeline)
 	waits_deinit(&pipeline->waits);
 	live_deinit(&pipeline->live);
 	jit_deinit(&pipeline->jit);
+	identifier_deinit(&pipeline->identifier);
 	spaces_deinit(&pipeline->spaces);
 	code_cache_deinit(&pipeline->code);
 	interpreters_deinit(&pipeline->interpreters);

@@ -1,6 +1,7 @@
 /* The pipeline's thread: it merges the records by time, and keeps the profile. */
 #pragma once
 
+#include "binary/identify.h"
 #include "collector/accounts.h"
 #include "collector/inbox.h"
 #include "collector/naming.h"
@@ -48,6 +49,7 @@ struct pipeline {
 	bool sampling;
 	uint64_t last_tidied;
 	struct spaces spaces;
+	struct identifier identifier;
 	struct code_cache code;
 	struct naming naming;
 	struct jit jit;

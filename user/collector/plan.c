@@ -71,6 +71,8 @@ static int check_options(const struct bd_options *options, struct bd_error *erro
 			    STACK_LIMIT_MIN);
 	if (options->cpu_idle > BD_IDLE_ALL)
 		return fail(error, -EINVAL, "unknown idle mode: %d", options->cpu_idle);
+	if (options->backend > BD_BACKEND_PERF)
+		return fail(error, -EINVAL, "unknown backend: %d", options->backend);
 	return check_rate(options->frequency, error);
 }
 
@@ -128,6 +130,7 @@ int plan_init(struct plan *plan, const struct bd_options *options, struct bd_err
 		.log = {ours.on_log, ours.context},
 		.frequency = ours.frequency ?: DEFAULT_FREQUENCY,
 		.cpu_idle = ours.cpu_idle,
+		.backend = ours.backend,
 		.window_ns = ours.window_ns,
 		.window_bytes = ours.window_bytes ?: DEFAULT_WINDOW_BYTES,
 		.on_occurrence = ours.on_occurrence,

@@ -9,6 +9,7 @@ struct plan {
 	uint32_t frequency;
 	VEC(struct event_spec) events; /* the hidden ones last */
 	enum bd_cpu_idle cpu_idle;
+	enum bd_backend backend;
 	uint64_t window_ns, window_bytes;
 	bd_occurrence_fn *on_occurrence;
 	bool live_processes;

@@ -32,6 +32,7 @@ check_fn check_kernel, check_kallsyms, check_lockdown, check_tracefs, check_cgro
 /* bpf.c */
 check_fn check_btf, check_bpf;
 /* perf.c */
+bool may_sample_self(void);
 check_fn check_perf_events, check_sample_rate, check_hardware_counters;
 /* self_test.c */
 check_fn check_self_test;

@@ -9,23 +9,24 @@
 static const struct {
 	const char *topic;
 	check_fn *run;
+	bool for_bpf; /* the perf backend does without it */
 } checks[] = {
-	{"kernel", check_kernel},
-	{"privileges", check_privileges},
-	{"BTF", check_btf},
-	{"BPF", check_bpf},
-	{"perf events", check_perf_events},
-	{"sample rate", check_sample_rate},
-	{"lockdown", check_lockdown},
-	{"limits", check_limits},
-	{"mapped files", check_file_access},
-	{"kernel symbols", check_kallsyms},
-	{"pid namespace", check_pid_namespace},
-	{"cgroups", check_cgroups},
-	{"hardware counters", check_hardware_counters},
-	{"tracefs", check_tracefs},
-	{"debuginfod", check_debuginfod},
-	{"self-test", check_self_test},
+	{"kernel", check_kernel, false},
+	{"privileges", check_privileges, true},
+	{"BTF", check_btf, true},
+	{"BPF", check_bpf, true},
+	{"perf events", check_perf_events, false},
+	{"sample rate", check_sample_rate, false},
+	{"lockdown", check_lockdown, false},
+	{"limits", check_limits, false},
+	{"mapped files", check_file_access, false},
+	{"kernel symbols", check_kallsyms, false},
+	{"pid namespace", check_pid_namespace, false},
+	{"cgroups", check_cgroups, false},
+	{"hardware counters", check_hardware_counters, false},
+	{"tracefs", check_tracefs, false},
+	{"debuginfod", check_debuginfod, false},
+	{"self-test", check_self_test, false},
 };
 
 __attribute__((format(printf, 3, 0))) static void
@@ -74,10 +75,13 @@ bool doctor_examine(finding_fn *on_finding, void *context)
 {
 	struct examination exam = {0};
 	struct finding finding;
+	bool has_fallback = may_sample_self();
 
 	for (size_t i = 0; i < ARRAY_SIZE(checks); i++) {
 		finding = (struct finding){.topic = checks[i].topic};
 		checks[i].run(&exam, &finding);
+		if (checks[i].for_bpf && has_fallback && finding.verdict == VERDICT_BLOCKING)
+			finding.verdict = VERDICT_LIMITED;
 		on_finding(context, &finding);
 	}
 	/* The self-test has the last word: the other checks only explain it. */

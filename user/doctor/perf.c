@@ -38,6 +38,15 @@ static int try_backward_ring(void)
 	return ring == MAP_FAILED ? last_errno() : munmap(ring, size);
 }
 
+bool may_sample_self(void)
+{
+	const struct perf_event_attr attributes = {
+		.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_CPU_CLOCK, .exclude_kernel = 1};
+	AUTO_CLOSE int event = open_event(attributes, 0, -1);
+
+	return event >= 0;
+}
+
 static bool is_refusal(int err)
 {
 	return err == -EACCES || err == -EPERM;
@@ -50,6 +59,12 @@ void check_perf_events(struct examination *exam, struct finding *finding)
 
 	if (!err) {
 		conclude(finding, VERDICT_OK, "cpu-clock, with backward rings");
+		return;
+	}
+	if (is_refusal(err) && !exam->may_trace && may_sample_self()) {
+		conclude(finding, VERDICT_LIMITED,
+			 "only on this user's processes (perf_event_paranoid is %ld)", paranoid);
+		prescribe(finding, "record with sudo, for the whole machine and the kernel");
 		return;
 	}
 	if (is_refusal(err) && !exam->may_trace) {

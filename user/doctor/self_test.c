@@ -68,8 +68,8 @@ static void judge(const struct trial *trial, struct finding *finding)
 		 : is_sound ? VERDICT_OK
 			    : VERDICT_LIMITED,
 		 "%" PRIu64 " samples, %" PRIu64 " lost, %" PRIu64
-		 " with whole stacks; mappings by %s",
-		 samples, lost, whole, trial->stats.mapping_source);
+		 " with whole stacks; %s backend, mappings by %s",
+		 samples, lost, whole, trial->stats.backend, trial->stats.mapping_source);
 	if (finding->verdict != VERDICT_OK)
 		prescribe(finding, "if nothing above explains it, report this output as a bug");
 }

@@ -42,9 +42,10 @@ enum mapping_backing {
 struct mapping_record {
 	uint64_t start, end, offset;
 	enum mapping_backing backing;
-	struct file_identity file; /* a size of 0 means that only the device and inode are known */
-	const char *path;	   /* as the process sees it */
-	const char *fs_path;	   /* from the root of the file's own file system; may be empty */
+	/* With a size of 0 the contents are unknown, but no newer than `modified_ns`, if set. */
+	struct file_identity file;
+	const char *path;    /* as the process sees it */
+	const char *fs_path; /* from the root of the file's own file system; may be empty */
 };
 
 enum wait_half {

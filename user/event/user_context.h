@@ -40,5 +40,6 @@ struct stack_copy {
 	size_t count;
 	uint64_t initial_sp; /* the process's stack pointer at exec, where argc lies */
 	bool limited;	     /* the copy stopped at a size limit, not at the stack's top */
+	bool lacks_red_zone; /* it begins at the stack pointer */
 	struct goroutine goroutine;
 };

@@ -88,6 +88,7 @@ struct bd_stats {
 	uint64_t unpaired_waits;       /* halves of off-CPU samples that met no partner */
 	uint64_t profile_bytes;	       /* the memory that the samples and their tables take */
 	uint64_t window_evicted;       /* samples that the window's memory limit has cost */
+	bool overwritten_is_estimate;  /* if it is above 0; and then so is `taken` */
 };
 
 /* ---- Profiles ---- */
@@ -290,6 +291,13 @@ enum bd_cpu_idle {
 	BD_IDLE_ALL,
 };
 
+/* How samples are taken. */
+enum bd_backend {
+	BD_BACKEND_AUTO, /* BPF; where that cannot be loaded, perf, with a notice */
+	BD_BACKEND_BPF,
+	BD_BACKEND_PERF, /* perf events alone, which may need no privileges */
+};
+
 struct bd_options {
 	size_t size;
 	uint32_t frequency;	       /* samples a second of CPU time; 97 by default */
@@ -307,6 +315,7 @@ struct bd_options {
 	bd_occurrence_fn *on_occurrence; /* called only from within the collector's functions */
 	bool live_processes;		 /* forks, execs, mappings and exits are occurrences */
 	bool jvm_attach; /* ask the JVMs among the targets to write their perf maps */
+	enum bd_backend backend;
 };
 
 struct bd_event {

@@ -37,6 +37,16 @@ static inline bool frame_word(struct unwind_walk *walk, const struct stack_copy 
 	return frame_read(walk, stack, address, sizeof(*value), value);
 }
 
+/*
+ * Tables go on placing a register on the stack after an epilogue has popped it. Where the copy has
+ * no red zone to read it from, the register itself holds the value.
+ */
+static inline bool frame_was_popped(const struct stack_copy *stack, uint64_t address)
+{
+	return stack->lacks_red_zone && stack->count &&
+	       stack->segments[0].address - address - 1 < PRESERVED_COUNT * sizeof(address);
+}
+
 static inline bool frame_register(struct unwind_walk *walk, const struct stack_copy *stack,
 				  uint64_t number, uint64_t *value)
 {
@@ -51,7 +61,7 @@ static inline bool frame_register(struct unwind_walk *walk, const struct stack_c
 	if (!(walk->known & REGISTER_BIT(number)))
 		return walk_end(walk, BD_CUT_NO_UNWIND_INFO);
 	slot = preserved_slot(number);
-	if (slot >= 0 && walk->saved_at[slot])
+	if (slot >= 0 && walk->saved_at[slot] && !frame_was_popped(stack, walk->saved_at[slot]))
 		return frame_word(walk, stack, walk->saved_at[slot], value);
 	*value = walk->registers.value[number];
 	return true;

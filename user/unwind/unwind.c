@@ -118,6 +118,8 @@ static bool recover(struct unwind_walk *walk, const struct unwind_rule *rule,
 
 	if (found && already_restored(walk, rule, column, value, cfa))
 		return true;
+	if (found && slot >= 0 && in_memory(column) && frame_was_popped(stack, value))
+		return true;
 	if (slot >= 0)
 		caller->saved_at[slot] = in_memory(column) ? value : 0;
 	if (found && in_memory(column))
