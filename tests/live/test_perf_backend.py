@@ -66,7 +66,8 @@ def test_time_is_split_as_it_was_spent(prefix):
 def test_short_processes_are_whole_and_named(prefix):
     stacks = record(*PERF, "--", *puppet(storm(200)), prefix=prefix).stacks
     print(f"{stacks.share_whole():.2%} of {stacks.total} whole")
-    assert_true(stacks, "alpha", *SPIN, share=0.99, samples=200)
+    assert_true(stacks, "alpha", *SPIN, share=0.95, samples=200)
+    assert stacks.thread("alpha").share_whole() >= 0.995, stacks.thread("alpha")
     assert stacks.share_whole() >= 0.98, stacks.where(lambda stack: not stack.whole)
     assert share_unknown(stacks) <= 0.005, stacks.within("[unknown]")
 

@@ -249,6 +249,23 @@ static int report_loss(uint64_t total, uint64_t *reported, uint64_t *checked, bo
 	return 0;
 }
 
+/* The kernel's note of refused mappings may come long after the samples that they affect. */
+static int doubt_filled_rings(const struct bpf_capture *capture, struct record_list *out)
+{
+	for (size_t cpu = 0; cpu < capture->base.facts.cpu_count; cpu++) {
+		if (!capture->cpus[cpu].notices_filled)
+			continue;
+
+		struct record *record = record_create(RECORD_METADATA_LOST, now_ns(), 0);
+
+		if (!record)
+			return -ENOMEM;
+		record->loss.end = record->time;
+		record_list_push(out, record);
+	}
+	return 0;
+}
+
 static int drain_metadata(struct capture *base, struct record_list *out)
 {
 	struct bpf_capture *capture = (struct bpf_capture *)base;
@@ -260,6 +277,8 @@ static int drain_metadata(struct capture *base, struct record_list *out)
 		status = cpu_rings_drain_notices(&capture->cpus[cpu], &capture->copy, &records);
 	status = status ?: programs_read_metadata(&capture->programs, &records);
 	record_clock_apply(&capture->clock, &records);
+	if (!status && by_time)
+		status = doubt_filled_rings(capture, &records);
 	for (struct record *record = records.first; record && by_time; record = record->next) {
 		/* A notices ring tells of a loss only once it has room again. */
 		if (record->kind == RECORD_METADATA_LOST) {

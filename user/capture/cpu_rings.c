@@ -171,8 +171,10 @@ int cpu_rings_drain_notices(struct cpu_rings *rings, struct ring_copy *copy,
 	if (!cpu_rings_are_open(rings))
 		return 0;
 
+	uint64_t tail = rings->notices.control->data_tail;
 	int status = forward_ring_read(&rings->notices, copy);
 
+	rings->notices_filled = forward_ring_has_filled(&rings->notices, tail);
 	for (size_t i = 0; !status && i < copy->offsets.count; i++)
 		status = decode_notice(ring_copy_record(copy, i), &source, out);
 	return status;

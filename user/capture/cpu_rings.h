@@ -20,6 +20,7 @@ struct cpu_config {
 struct cpu_rings {
 	uint32_t cpu;
 	struct perf_ring twins[2], notices;
+	bool notices_filled; /* at the last drain, so that some may have been refused */
 	struct attachment samplers[EVENT_MAX];
 	size_t sampler_count;
 	uint64_t event_ids[EVENT_MAX]; /* by event; 0 for one that is not opened on each CPU */

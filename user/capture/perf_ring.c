@@ -1,5 +1,6 @@
 #include "capture/perf_ring.h"
 
+#include <limits.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
@@ -91,6 +92,12 @@ int forward_ring_read(struct perf_ring *ring, struct ring_copy *copy)
 	if (head != tail)
 		__atomic_store_n(&ring->control->data_tail, head, __ATOMIC_RELEASE);
 	return find_records(copy, copy->bytes.count);
+}
+
+bool forward_ring_has_filled(const struct perf_ring *ring, uint64_t tail)
+{
+	/* The largest is a mapping, with its path. */
+	return read_head(ring) - tail + PATH_MAX + 256 > ring->size;
 }
 
 bool backward_ring_has_news(const struct perf_ring *ring)

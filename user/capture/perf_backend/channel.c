@@ -228,7 +228,7 @@ int channel_read_metadata(struct channel *channel, const struct record_clock *cl
 
 	uint64_t tail = ring->control->data_tail;
 	int status = forward_ring_read(ring, copy);
-	uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+	bool filled = forward_ring_has_filled(ring, tail);
 
 	status = status ?: decode_all(channel, clock, copy, &records);
 	for (struct record *record; !status && (record = record_list_pop(&records));) {
@@ -245,7 +245,7 @@ int channel_read_metadata(struct channel *channel, const struct record_clock *cl
 		}
 		free(record);
 	}
-	if (!status && head - tail + channel->record_max > ring->size)
+	if (!status && filled)
 		status = report_unnoted_loss(channel, out);
 	return status;
 }

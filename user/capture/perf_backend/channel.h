@@ -13,7 +13,7 @@ struct channel {
 	struct raw_source source;
 	VEC(int) writers;
 	bool counts_losses;	/* the writers have PERF_FORMAT_LOST */
-	size_t record_max;	/* the size of the largest */
+	size_t record_max;	/* the size of the largest sample */
 	size_t sample_size;	/* the mean of those last read */
 	uint64_t last_time;	/* of a record that was read */
 	uint64_t lost_by_notes; /* the sum of the kernel's LOST records */

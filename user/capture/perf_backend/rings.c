@@ -1,7 +1,6 @@
 /* Chooses the sizes of the rings and of a sample, and maps the rings. */
 #include <bpf/libbpf.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <stdio.h>
 
 #include "base/file.h"
@@ -17,7 +16,7 @@
 #define METADATA_BYTES_MIN (16 * KIB)
 #define METADATA_BYTES_ENOUGH (256 * KIB)
 #define RINGS_BUDGET (512 * MIB)
-/* All of a record but its stack or its path; a tracepoint's fields aside. */
+/* All of a sample but its stack and a tracepoint's fields. */
 #define RECORD_OVERHEAD (2 * KIB)
 
 /* -1 if it cannot be read. */
@@ -97,7 +96,6 @@ static int open_cpu(struct sources *sources, size_t cpu, const struct capture_op
 	*channel = (struct channel){
 		.source.cpu = cpu,
 		.counts_losses = sources->counts_losses,
-		.record_max = PATH_MAX + RECORD_OVERHEAD,
 	};
 
 	int status = channel_open(channel, sources->metadata_bytes,
