@@ -1,16 +1,15 @@
 """Mapped files that are very many, or very slow."""
 
 import contextlib
-import os
 import re
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 
-from harness import Background, Recorder, compile_workload, record, scratch_dir
+from harness import Recorder, record, scratch_dir
 from harness.puppet import SPIN, assert_true, misnamed, plugin, program, puppet
+from harness.slow_files import slow_file_system
 
 
 @pytest.mark.unsanitized
@@ -41,22 +40,6 @@ def test_ten_thousand_binaries_exhaust_neither_descriptors_nor_memory(figure):
     assert not wrong.total, wrong
     assert true.total >= 0.99 * (spinning.total - in_libc) >= 9000, spinning
     assert peak < 256 << 20
-
-
-@contextlib.contextmanager
-def slow_file_system():
-    """The server, its directory, and a prefix for commands that are to be served at once.
-
-    It is mounted in a namespace that ends with it, and ending it releases whoever waits on it.
-    """
-    if not (os.access("/dev/fuse", os.W_OK) and Path("/usr/include/fuse3").exists()):
-        pytest.skip("needs /dev/fuse and libfuse 3: run `sudo make test-deps`")
-    server_program = compile_workload("puppet/slow_fs.c", libs=["-lfuse3"])
-    directory = scratch_dir()
-    with Background("unshare", "--mount", server_program, plugin("gamma"), directory) as server:
-        server.expect("mounted")
-        as_other = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
-        yield server, directory, ["nsenter", "--mount", "--target", server.pid, *as_other]
 
 
 @contextlib.contextmanager
