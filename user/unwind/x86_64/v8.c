@@ -76,7 +76,7 @@ static struct column *in_register(struct trail *trail, uint8_t number)
 static void begin_trail(struct trail *trail, uint64_t address)
 {
 	*trail = (struct trail){.address = address};
-	for (uint8_t number = 0; number < REGISTER_PC; number++)
+	for (int number = 0; number < REGISTER_PC; number++)
 		trail->registers[number] =
 			(struct column){.recovery = RECOVER_REGISTER, .base = number};
 	for (int64_t offset = 0; offset < 8LL * WORDS_REACH; offset += 8)
