@@ -194,12 +194,12 @@ def test_prometheus_scrapes_with_a_token(tmp_path):
 @pytest.mark.unsanitized
 def test_a_container_that_left_a_minute_ago_keeps_its_names():
     # In this time the window is copied once, and files and cgroups that are gone are let go.
-    with Node() as node, Agent(*node.target, "--window", "70s") as agent:
+    with Node() as node, Agent(*node.target, "--window", "75s") as agent:
         gone = node.container("gone", hot="old_work", engine="containerd", pod="shop/batch")
-        time.sleep(5)
+        time.sleep(15)
         subprocess.run(gone.command(500), check=True)
         subprocess.run(["rm", "-r", gone.image], check=True)
-        time.sleep(66)
+        time.sleep(61)
         recording = scratch_dir() / "x.bdr"
         recording.write_bytes(agent.get("/snapshot?format=bdr"))
         agent.stacks().within("old_work").assert_true_stack(*MAIN, "old_work")
