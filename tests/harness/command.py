@@ -48,6 +48,8 @@ class Recording:
     def check(self):
         """Fails unless the run succeeded, and its ledger closes."""
         assert self.status == 0, f"exit status {self.status}\n{self.stderr}"
+        # The fallback to perf must not hide a program that the verifier refuses.
+        assert "; `backdraft doctor` tells what this kernel lacks" not in self.stderr, self.stderr
         ledger = self.stats["samples"]
         if ledger["taken"] is None:
             assert self.stats["collector"]["backend"] == "perf"

@@ -34,5 +34,5 @@ def test_restrictive_settings_and_then_lockdown(kernel):
             check=False,
         )
         found = verdicts(result)
-        assert result.returncode == 1
-        assert found["lockdown"] == found["self-test"] == "MISSING", result.stdout
+        assert found["lockdown"] == "limited", result.stdout
+        assert result.returncode == 0 and "perf backend, mappings" in result.stdout, result.stdout

@@ -17,7 +17,7 @@ static const struct {
 	{"BPF", check_bpf, true},
 	{"perf events", check_perf_events, false},
 	{"sample rate", check_sample_rate, false},
-	{"lockdown", check_lockdown, false},
+	{"lockdown", check_lockdown, true},
 	{"limits", check_limits, false},
 	{"mapped files", check_file_access, false},
 	{"kernel symbols", check_kallsyms, false},

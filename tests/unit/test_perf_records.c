@@ -1,0 +1,84 @@
+/* The perf backend's reading of records, and its following of threads. */
+#include <elf.h>
+
+#include "capture/perf_backend/raw_records.h"
+#include "capture/perf_backend/threads.h"
+#include "support/test.h"
+
+#define STACK 0x7ffc00000000ULL
+#define TEXT (STACK + 0x1000)
+
+TEST(the_initial_stack_pointer_needs_all_that_exec_leaves)
+{
+	uint64_t words[] = {1,	      TEXT, 0,	       0,	2,  TEXT,      TEXT + 8,
+			    0,	      TEXT, 0,	       AT_PHDR, 64, AT_PAGESZ, 4096,
+			    AT_ENTRY, 4096, AT_RANDOM, TEXT,	0,  0};
+	struct stack_segment stack = {STACK, sizeof(words), (const uint8_t *)words};
+
+	assert_int_equal(find_initial_sp(&stack), STACK + 4 * sizeof(*words));
+	for (stack.size = 0; stack.size < sizeof(words) - sizeof(*words); stack.size += 8)
+		assert_int_equal(find_initial_sp(&stack), 0);
+	words[4] = 3;
+	assert_int_equal(find_initial_sp(&stack), 0);
+}
+
+TEST(a_sample_that_is_cut_anywhere_is_passed_over)
+{
+	const struct raw_source source = {.sample_type =
+						  PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER};
+	/* The header, id, ids and time; a chain; and 16 bytes of stack of which 8 were copied. */
+	uint64_t words[] = {0, 1, 2, 3, 2, PERF_CONTEXT_KERNEL, 0xffffffff81000000, 16, 7, 0, 8};
+	struct perf_event_header header = {.type = PERF_RECORD_SAMPLE};
+	struct record_list out = {0};
+
+	for (header.size = 8; header.size <= sizeof(words); header.size += 8) {
+		assert_null(out.first);
+		memcpy(words, &header, sizeof(header));
+		assert_int_equal(raw_decode((const void *)words, &source, &out), 0);
+	}
+	assert_non_null(out.first);
+	assert_int_equal(out.first->sample.kernel_depth, 1);
+	assert_int_equal(out.first->sample.stack.segments[0].size, 8);
+	assert_false(out.first->sample.stack.limited);
+	record_list_clear(&out);
+}
+
+TEST(a_thread_with_two_sets_of_events_counts_once_and_so_does_its_child)
+{
+	const struct found_thread leader = {.pid = 10, .tid = 10}, second = {.pid = 10, .tid = 11};
+	struct threads threads = {0};
+	struct record_list out = {0};
+
+	assert_int_equal(threads_seed(&threads, &leader, 10), 0);
+	assert_int_equal(threads_seed(&threads, &second, 11), 0);
+	for (uint32_t origin = 10; origin <= 11; origin++) {
+		struct record fork = {.kind = RECORD_FORK, .time = 1, .pid = 12, .tid = 12};
+
+		fork.fork.parent_pid = 10;
+		fork.fork.parent_tid = 11;
+		assert_int_equal(threads_apply(&threads, &fork, origin, &out), origin == 11);
+	}
+	for (uint32_t i = 0; i < 4; i++) {
+		uint32_t origin = 10 + i % 2;
+		struct record sample = {.kind = RECORD_SAMPLE,
+					.time = 2,
+					.pid = i < 2 ? 10 : 12,
+					.tid = 11 + i / 2};
+
+		assert_int_equal(threads_apply(&threads, &sample, origin, &out), origin == 11);
+	}
+	assert_null(out.first);
+	threads_deinit(&threads);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(the_initial_stack_pointer_needs_all_that_exec_leaves),
+		cmocka_unit_test(a_sample_that_is_cut_anywhere_is_passed_over),
+		cmocka_unit_test(
+			a_thread_with_two_sets_of_events_counts_once_and_so_does_its_child),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
