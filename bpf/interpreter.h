@@ -74,6 +74,7 @@ struct interpreted_stack {
 struct function_metadata {
 	struct metadata header;
 	__u64 key;
+	__u64 cgroup, label_cgroup; /* whose samples alone it may name */
 	__u32 runtime, version;
 	__s32 first_line;
 	__u16 name_size, file_size, lines_size;

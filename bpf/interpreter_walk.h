@@ -20,7 +20,7 @@ struct remote_bytes {
 struct interpreter_walk {
 	/* Given by the caller. */
 	struct interpreter interpreter;
-	__u64 space, cgroup, thread_pointer;
+	__u64 space, thread_pointer;
 	__u64 futex; /* the one that the thread waits on, or 0 */
 	/* Where the thread's state was found, last time and then this time. May be stale. */
 	struct thread_hint {
@@ -104,14 +104,16 @@ VERIFIED_ALONE int describe_function(struct interpreter_walk *walk)
 
 /*
  * The key of the function that has `walk->name`, `file` and `lines`, or 0. It is made from what
- * they hold, since an address may be another function's a moment later. So processes share keys,
- * but only within a cgroup: no container can supply another's names.
+ * they hold, since an address may be another function's a moment later. So the processes of one
+ * cgroup share their keys.
  */
 static __always_inline __u64 introduce_function(struct interpreter_walk *walk, __u64 address,
 						__s32 first_line)
 {
+	__u64 cgroup = mix(mix(0, walk->function.cgroup), walk->function.label_cgroup);
+
 	walk->hash =
-		mix(mix(mix(walk->cgroup, walk->interpreter.version), first_line),
+		mix(mix(mix(cgroup, walk->interpreter.version), first_line),
 		    walk->interpreter.runtime << 16 | walk->name.width << 8 | walk->file.width);
 	if (!hash_remote(walk, walk->name.address, walk->name.size) ||
 	    !hash_remote(walk, walk->file.address, walk->file.size))

@@ -32,7 +32,8 @@ static __always_inline __u64 walk_interpreter(struct interpreter_walk *walk,
 	const struct interpreter *interpreter = &walk->interpreter;
 
 	walk->space = record->space;
-	walk->cgroup = mix(record->cgroup, record->label_cgroup);
+	walk->function.cgroup = record->cgroup;
+	walk->function.label_cgroup = record->label_cgroup;
 	walk->futex = awaited_futex(record);
 	walk->frame = walk->last_code = walk->last_key = 0;
 	walk->stack = (struct interpreted_stack){

@@ -180,6 +180,21 @@ def test_in_a_container_under_another_name():
     assert_called(run.stacks, "<module>", "forks", "worker", samples=100)
 
 
+def test_frames_outlive_the_copies_of_a_window():
+    script = f"for i in 1 2 3 4; do {python('system')} -S {SCENES} split; done"
+    stacks = record("--last", "1s", "--", "sh", "-c", script).stacks
+    for name in ("sixty", "thirty"):
+        assert_called(stacks, "<module>", "split", name, samples=5)
+    assert UNNAMED not in stacks.within(py("split")).names()
+
+
+@some_pythons
+def test_the_interpreter_s_own_frames_can_be_kept(build):
+    stacks = scene(build, "brief", options=["--keep-interpreter"]).stacks.within(py("spin"))
+    true = (..., "Py_RunMain", ..., "_PyEval_EvalFrameDefault", py("<module>"), ..., py("brief"))
+    assert stacks.share_exactly(*true, ..., py("spin"), ...) > 0.9, stacks
+
+
 @some_pythons
 def test_a_function_never_gets_the_name_of_an_earlier_one_at_its_address(build):
     stacks = scene(build, "reuse").stacks

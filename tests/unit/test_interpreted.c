@@ -39,7 +39,7 @@ static void check_weave(const char *native, const char *interpreted, int flags, 
 
 	int lock_wait = flags & INTERPRETED_WAITS_FOR_LOCK ? '!' : -1;
 	size_t count = weave_frames(&(struct weave){&stack, raw, names, lock_wait, frames, places,
-						    strlen(native), whole},
+						    strlen(native), whole, false},
 				    out);
 
 	for (size_t i = 0; i < count; i++)
@@ -139,6 +139,12 @@ TEST(a_function_is_named_only_while_it_is_described)
 	functions_tidy(&functions, 60 * NS_PER_S);
 	assert_null(name_in(&functions, next));
 	assert_int_equal(functions.bytes, 0);
+
+	struct description foreign = described;
+
+	foreign.header.cgroup = 9;
+	add(&functions, &foreign, sizeof(foreign));
+	assert_null(name_in(&functions, next));
 	functions_deinit(&functions);
 	bd_profile_destroy(profile);
 	bd_profile_destroy(next);

@@ -18,6 +18,7 @@
 struct function {
 	const struct runtime *runtime;
 	struct interpreted_function described;
+	uint64_t cgroup, label_cgroup;
 	uint64_t expires;
 	size_t bytes;
 	struct cached_frame {
@@ -87,6 +88,8 @@ int functions_add(struct functions *functions, const struct record *record, uint
 	}
 	function->runtime = runtime_of(raw.runtime);
 	function->expires = now + LIFETIME_NS;
+	function->cgroup = raw.cgroup;
+	function->label_cgroup = raw.label_cgroup;
 	function->bytes = bytes;
 	function->described = (struct interpreted_function){
 		.version = raw.version,
@@ -185,11 +188,13 @@ static int intern_named(struct bd_profile *profile, const struct runtime *runtim
 
 /* An index, LEFT_OUT or -ENOMEM. */
 static int frame_of(struct functions *functions, struct bd_profile *profile,
-		    const struct runtime *runtime, const struct interpreted_frame *raw)
+		    const struct sample_record *sample, const struct interpreted_frame *raw)
 {
+	const struct runtime *runtime = runtime_of(sample->interpreted->runtime);
 	struct function *function = map_get(&functions->by_key, raw->function);
 
-	if (!function || !*function->described.name)
+	/* A key can be forged, but no container may supply another's names. */
+	if (!function || function->cgroup != sample->cgroup || function->label_cgroup != sample->label_cgroup || !*function->described.name)
 		return intern_at(profile, runtime, 0);
 
 	const struct interpreted_function *described = &function->described;
@@ -229,7 +234,7 @@ int functions_weave(struct functions *functions, struct bd_profile *profile,
 	weave->raw = (const struct interpreted_frame *)(stack + 1);
 	weave->interpreted = functions->frames.items;
 	for (size_t i = 0; i < stack->depth; i++) {
-		functions->frames.items[i] = frame_of(functions, profile, runtime, &weave->raw[i]);
+		functions->frames.items[i] = frame_of(functions, profile, sample, &weave->raw[i]);
 		if (functions->frames.items[i] == -ENOMEM)
 			return -ENOMEM;
 	}

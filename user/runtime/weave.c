@@ -97,7 +97,7 @@ size_t weave_frames(const struct weave *weave, uint32_t *out)
 		/* What lies further out would seem to be the caller of the last frame. */
 		if ((stack->flags & INTERPRETED_CUT) && stack->depth && weaver.next == stack->depth)
 			break;
-		if (!stack->depth || i > outermost)
+		if (weave->keep_interpreter || !stack->depth || i > outermost)
 			out[weaver.count++] = weave->native[i];
 	}
 	if (!entered && weave->lock_wait >= 0)

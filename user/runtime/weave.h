@@ -25,6 +25,7 @@ struct weave {
 	const struct native_place *places; /* one for each of `native` */
 	size_t native_count;
 	bool native_is_whole;
+	bool keep_interpreter; /* its native frames stay too */
 };
 
 /* `out` has room for both kinds and one more. Returns how many it holds. */
