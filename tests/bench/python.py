@@ -44,7 +44,12 @@ def under_py_spy(directory, rate, *options):
 
 
 def run(command):
-    return subprocess.run(command, capture_output=True, text=True).stdout
+    """py-spy that falls behind its rate keeps the program stopped, and may never end."""
+    limited = ["timeout", "--signal=KILL", "120", *command]
+    result = subprocess.run(limited, capture_output=True, text=True)
+    if result.returncode == -9:
+        sys.exit(f"gave up on {command[0]} after 120 s: use a quieter machine")
+    return result.stdout
 
 
 def self_shares(path, pattern):

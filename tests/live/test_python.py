@@ -191,7 +191,8 @@ def test_frames_outlive_the_copies_of_a_window():
 @some_pythons
 def test_the_interpreter_s_own_frames_can_be_kept(build):
     stacks = scene(build, "brief", options=["--keep-interpreter"]).stacks.within(py("spin"))
-    true = (..., "Py_RunMain", ..., "_PyEval_EvalFrameDefault", py("<module>"), ..., py("brief"))
+    loop = (..., "Py_BytesMain", ..., "_PyEval_EvalFrameDefault", ...)
+    true = (*loop, py("<module>"), ..., py("brief"))
     assert stacks.share_exactly(*true, ..., py("spin"), ...) > 0.9, stacks
 
 

@@ -142,6 +142,7 @@ static int start_threads(struct bd_collector *collector, uint32_t label_hierarch
 		.label_hierarchy = label_hierarchy,
 		.no_dwarf = plan->no_dwarf,
 		.jvm_attach = plan->jvm_attach,
+		.keep_interpreter = plan->keep_interpreter,
 		.events = plan->events.items,
 		.occurrences = plan_is_live(plan) ? &collector->occurrences : NULL,
 		.live_processes = plan->live_processes,

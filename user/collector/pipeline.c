@@ -272,6 +272,7 @@ static void connect_parts(struct pipeline *pipeline, const struct pipeline_optio
 		.tasks = &pipeline->tasks,
 		.waits = &pipeline->waits,
 		.live = &pipeline->live,
+		.keep_interpreter = options->keep_interpreter,
 	};
 }
 

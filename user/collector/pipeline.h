@@ -24,7 +24,7 @@ struct pipeline_options {
 	size_t named_target_count;
 	const char *const *debug_dirs;
 	uint32_t label_hierarchy;
-	bool no_dwarf, jvm_attach, live_processes;
+	bool no_dwarf, jvm_attach, keep_interpreter, live_processes;
 	uint64_t window_ns, window_bytes;
 };
 

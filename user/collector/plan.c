@@ -139,6 +139,7 @@ int plan_init(struct plan *plan, const struct bd_options *options, struct bd_err
 		.wanted_stack_limit = ours.stack_limit,
 		.no_dwarf = ours.no_dwarf,
 		.jvm_attach = ours.jvm_attach,
+		.keep_interpreter = ours.keep_interpreter,
 	};
 	status = status ?: check_proc(error) ?: check_options(&ours, error);
 	if (status)

@@ -16,7 +16,7 @@ struct plan {
 	uint64_t buffer_size, wanted_stack_limit; /* as they were given */
 	size_t ring_bytes, metadata_bytes, stack_limit;
 	char **debug_dirs;
-	bool no_dwarf, jvm_attach;
+	bool no_dwarf, jvm_attach, keep_interpreter;
 	struct container_names *names; /* until the pipeline takes it */
 	struct capture_targets targets;
 	VEC(struct named_target) named_targets;

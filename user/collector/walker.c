@@ -148,6 +148,7 @@ static int add_interpreted(struct walker *walker, struct walk *walk)
 		.places = walk->places.items,
 		.native_count = walk->frames.count - walk->kernel_depth,
 		.native_is_whole = !walk->cut,
+		.keep_interpreter = walker->keep_interpreter,
 	};
 
 	if (functions_weave(functions, walker->shop->profile, sample, &weave))

@@ -23,6 +23,7 @@ struct walker {
 	struct tasks *tasks;
 	struct waits *waits;
 	struct live *live;
+	bool keep_interpreter;
 
 	struct walk *oldest, *newest; /* all that are unfinished, as they left the merge */
 	size_t waiting_bytes;

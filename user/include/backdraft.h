@@ -316,6 +316,7 @@ struct bd_options {
 	bool live_processes;		 /* forks, execs, mappings and exits are occurrences */
 	bool jvm_attach; /* ask the JVMs among the targets to write their perf maps */
 	enum bd_backend backend;
+	bool keep_interpreter; /* Python frames do not replace the interpreter's native ones */
 };
 
 struct bd_event {

@@ -194,7 +194,8 @@ static int frame_of(struct functions *functions, struct bd_profile *profile,
 	struct function *function = map_get(&functions->by_key, raw->function);
 
 	/* A key can be forged, but no container may supply another's names. */
-	if (!function || function->cgroup != sample->cgroup || function->label_cgroup != sample->label_cgroup || !*function->described.name)
+	if (!function || function->cgroup != sample->cgroup ||
+	    function->label_cgroup != sample->label_cgroup || !*function->described.name)
 		return intern_at(profile, runtime, 0);
 
 	const struct interpreted_function *described = &function->described;
