@@ -26,7 +26,8 @@ def profile(shape, release, build, strip=stripped):
 def assert_under(stacks, function, *pattern):
     inside = stacks.within(function)
     assert inside.total >= 10, stacks
-    assert inside.share_exactly(*pattern, function, ...) >= 0.99, inside
+    untrue = inside.where(lambda it: not (it.whole and it.matches(*pattern, function, ...)))
+    assert untrue.total <= 0.01 * inside.total, "\n".join(map(str, untrue))
 
 
 @builds
@@ -56,7 +57,8 @@ def test_growing_a_stack_is_charged_to_the_function_that_needs_it(release, build
 def test_the_system_stack_continues_into_the_goroutine(release, build):
     stacks = profile("allocation", release, build).within("runtime.(*mheap).alloc.func1")
     # The collector's workers and the runtime's start allocate too.
-    stacks = stacks.within("runtime.makeslice")
+    starts = {"runtime.schedinit", "runtime.doInit", "runtime.gcBgMarkWorker"}
+    stacks = stacks.within("runtime.makeslice").where(lambda stack: not starts & {*stack.frames})
     calls = ("main.allocation", RUNTIME, "runtime.systemstack")
     assert_under(stacks, "runtime.(*mheap).alloc.func1", *MAIN, *calls)
 
