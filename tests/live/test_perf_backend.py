@@ -1,5 +1,6 @@
 """Capture by perf events alone, as root and as nobody; and the BPF backend on perf's mappings."""
 
+import gzip
 import json
 import os
 import shlex
@@ -184,3 +185,14 @@ def test_a_program_rewritten_in_place_is_not_misnamed(options, prefix, freeze):
         stacks = record(*options, "--", "sh", "-c", runs, prefix=prefix).stacks
     assert stacks.thread("gamma").total >= 10 and not misnamed(stacks).total, stacks
     assert_true(stacks, "omega", *SPIN)
+
+
+def test_samples_are_labelled_with_their_cgroup():
+    output = scratch_dir() / "out.pb.gz"
+    with Cgroup() as cgroup, Background(*cgroup.wrap(*puppet("say ready listen spin 100"))) as job:
+        job.expect("ready")
+        with Recorder(*PERF, "-p", job.pid, "-o", output) as recorder:
+            recorder.wait_until_sampling()
+            job.send()
+            recorder.finish()
+    assert cgroup.path.name.encode() in gzip.decompress(output.read_bytes())
