@@ -1,7 +1,7 @@
 """python.py agreement|slowdown|bystander [ROUNDS]: the figures in docs/python.md. Run as root.
 
 agreement  backdraft and py-spy watch one Sphinx build, and list their ten hottest functions
-slowdown   that build alone, under backdraft and under py-spy, in turns
+slowdown   that build alone, under backdraft and under py-spy, in turns, both at 100 Hz
 bystander  how long each sample holds up a C program, with and without a Python in the same run
 """
 
@@ -73,10 +73,11 @@ def agreement(directory, _):
 
 
 def slowdown(directory, rounds):
-    ways = {"alone": []}
-    for rate in (100, 1000):
-        ways[f"backdraft at {rate} Hz"] = under_backdraft(directory, rate)
-        ways[f"py-spy at {rate} Hz"] = under_py_spy(directory, rate)
+    ways = {
+        "alone": [],
+        "backdraft": under_backdraft(directory, 100),
+        "py-spy": under_py_spy(directory, 100),
+    }
     seconds = {name: [] for name in ways}
     for _ in range(rounds):
         for name, prefix in ways.items():
