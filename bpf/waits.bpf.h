@@ -214,13 +214,26 @@ static __always_inline void end_wait(void *context, const struct task_struct *ta
 	finish_sample(&claim);
 }
 
+/* A sweep may have marked a new thread just as it first ran. That wait must not outlive it. */
+static __always_inline void forget_thread(void *context, const struct task_struct *task)
+{
+	struct thread_wait *wait = find_wait(task);
+	__u64 key = (__u64)task;
+
+	if (!wait)
+		return;
+	if (wait->timed)
+		end_wait(context, task, wait, 0);
+	bpf_map_delete_elem(&thread_waits, &key);
+}
+
 SEC("tp_btf/sched_switch")
 int on_switch(__u64 *arguments)
 {
 	const struct task_struct *next = (const struct task_struct *)arguments[2];
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread_wait *ending;
-	__u64 key = (__u64)task, now = 0;
+	__u64 now = 0;
 
 	if (!shared.sampling)
 		return 0;
@@ -230,7 +243,7 @@ int on_switch(__u64 *arguments)
 		end_wait(arguments, next, ending, now);
 	}
 	if (task->__state & TASK_DEAD)
-		bpf_map_delete_elem(&thread_waits, &key);
+		forget_thread(arguments, task);
 	else if (is_target(task))
 		begin_wait(arguments, task, arguments[0], now ?: bpf_ktime_get_ns());
 	return 0;

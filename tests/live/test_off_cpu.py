@@ -149,3 +149,9 @@ def test_a_report_names_the_function_that_waited(waits):
     table = backdraft("report", path).stdout
     assert "nanosleep" in table.split("Function\n")[1].splitlines()[0], table
     assert "nanosleep" in backdraft("report", path, "--timeline").stdout
+
+
+def test_short_processes_leave_no_wait_open():
+    run = record("-e", "wall", "--", "sh", "-c", "for i in $(seq 1500); do /bin/true; done")
+    # The shell and one child at a time, which briefly overlap in an exit.
+    assert 1 <= run.stacks.total / (run.stats["duration_seconds"] * 1e6) + 0.05 < 2.3
