@@ -106,3 +106,8 @@ def test_a_stack_past_the_limit_is_marked_counted_and_true_as_far_as_it_goes():
     assert all(not stack.whole and stack.user == ("large", "burn") for stack in burning), burning
     assert recording.stats["stacks"]["truncated"] >= burning.total
     assert "stack limit" in recording.stderr
+
+
+def test_an_entry_point_without_tables_still_ends_a_whole_stack():
+    run = profile("deep", flags=["-nostartfiles"], extra=["unwind/bare_start.S"])
+    run.stacks.assert_true_stack(*TRUE_STACKS["deep"])

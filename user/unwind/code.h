@@ -21,3 +21,6 @@ struct unwind_row code_bare_row(bool ends);
 /* Works out the row for code that no table covers. False if the code leaves it in doubt. */
 bool code_infer_row(struct elf_file *file, uint64_t address, enum pc_kind kind,
 		    struct unwind_row *row);
+
+/* Whether an address lies in glibc's _start, to which old releases gave no tables. */
+bool code_is_program_start(struct elf_file *file, uint64_t address);

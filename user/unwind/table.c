@@ -99,6 +99,11 @@ static struct unwind_rule *find_rule(struct unwind_table *table, uint64_t addres
 	if (kind == PC_RETURN && (err || !needs_no_call(&row)) &&
 	    !code_follows_call(table->file, address))
 		return rule_for_false_caller();
+	if (err == -ENOENT && code_is_program_start(table->file, site->address)) {
+		site->function_start = table->file->header.e_entry;
+		row = code_bare_row(true);
+		return rule_from_row(&row);
+	}
 	if (err == -ENOENT && v8_is_builtin(&table->v8, &table->eh_frame, site->address))
 		return v8_builtin_rule(table->file, address, kind);
 	if (err && code_infer_row(table->file, address, kind, &row))

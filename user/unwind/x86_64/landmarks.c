@@ -40,6 +40,9 @@ struct landmark {
 #define START_CONTEXT "\x48\x89\xdc\x48\x8b\x3c\x24\x48\x85\xff"
 /* mov %rsp,%rdi; call _dl_start; mov %rax,%r12 */
 #define GLIBC_LOADER "\x48\x89\xe7\xe8" ANY ANY ANY ANY "\x49\x89\xc4"
+/* xor %ebp,%ebp; mov %rdx,%r9; pop %rsi. It ends with a call and a hlt. */
+#define GLIBC_START "\x31\xed\x49\x89\xd1\x5e"
+#define HLT 0xf4
 /* xor %rbp,%rbp; mov %rsp,%rdi; lea _DYNAMIC,%rsi; and $-16,%rsp; call */
 #define MUSL_START "\x48\x31\xed\x48\x89\xe7\x48\x8d\x35" ANY ANY ANY ANY "\x48\x83\xe4\xf0\xe8"
 
@@ -181,6 +184,25 @@ bool code_landmark(struct elf_file *file, uint64_t address, enum pc_kind kind,
 			*start = landmark->is_function ? address - offset : address;
 			return true;
 		}
+	}
+	return false;
+}
+
+bool code_is_program_start(struct elf_file *file, uint64_t address)
+{
+	uint64_t entry = file->header.e_entry;
+
+	if (address - entry >= WINDOW_REACH)
+		return false;
+
+	struct window window = read_window(file, entry);
+	const uint8_t *code = window.bytes + WINDOW_REACH;
+
+	if (memcmp(code, GLIBC_START, sizeof(GLIBC_START) - 1) != 0)
+		return false;
+	for (size_t end = 0; end < WINDOW_REACH; end++) {
+		if (code[end] == HLT && code_follows_call(file, entry + end))
+			return address - entry <= end;
 	}
 	return false;
 }
