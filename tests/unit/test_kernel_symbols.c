@@ -124,6 +124,24 @@ TEST(programs_are_named_by_time)
 	assert_string_equal(name_at(*state, 0xffffffffc0100140, 6), "");
 }
 
+TEST(records_that_overtake_the_first_listing_still_count)
+{
+	struct kernel_symbols *symbols = kernel_symbols_create();
+
+	kernel_symbols_code_added(symbols, 5, 0xffffffffc0100040, 0x40, "bpf_prog_1111_old");
+	kernel_symbols_code_removed(symbols, 10, 0xffffffffc0100040);
+	kernel_symbols_code_added(symbols, 20, 0xffffffffc0100040, 0x40, "bpf_prog_2222_new");
+	kernel_symbols_code_removed(symbols, 25, 0xffffffffc0200000);
+	kernel_symbols_forget(symbols, 30);
+	adopt(symbols, IMAGE PROGRAM "ffffffffc0200000 t bpf_prog_3333_gone\t[bpf]\n", "", 0);
+	assert_string_equal(name_at(symbols, 0xffffffffc0100050, 7), "bpf_prog_1111_old");
+	assert_string_equal(name_at(symbols, 0xffffffffc0100050, 15), "");
+	assert_string_equal(name_at(symbols, 0xffffffffc0100050, 22), "bpf_prog_2222_new");
+	assert_string_equal(name_at(symbols, 0xffffffffc0200010, 24), "bpf_prog_3333_gone");
+	assert_string_equal(name_at(symbols, 0xffffffffc0200010, 26), "");
+	kernel_symbols_destroy(symbols);
+}
+
 TEST(a_size_given_later_replaces_the_guess)
 {
 	kernel_symbols_code_sized(*state, 0xffffffffc0100040, 0x20);
@@ -165,6 +183,7 @@ int main(void)
 		WITH_KERNEL(a_module_in_anothers_place_is_named_by_time),
 		WITH_KERNEL(a_module_missing_from_a_listing_is_gone),
 		WITH_KERNEL(programs_are_named_by_time),
+		cmocka_unit_test(records_that_overtake_the_first_listing_still_count),
 		WITH_KERNEL(a_size_given_later_replaces_the_guess),
 		cmocka_unit_test(hidden_and_odd_listings_name_nothing),
 	};

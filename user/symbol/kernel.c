@@ -62,10 +62,27 @@ static bool holds_module(const struct kernel_piece *pieces, size_t count,
 	return false;
 }
 
-static bool is_new(const struct kernel_symbols *symbols, const struct kernel_piece *piece)
+/*
+ * Records can overtake a listing that is slow to read. Those that tell of a program at the same
+ * address know better than it does; one that tells only of its end gives it that end.
+ */
+static bool outlives_records(const struct kernel_symbols *symbols, struct kernel_piece *program)
+{
+	const struct kernel_piece *pieces = symbols->pieces.items;
+
+	for (size_t at = vec_count_up_to(&symbols->pieces, start, program->start);
+	     at-- && pieces[at].start == program->start;) {
+		if (pieces[at].end > pieces[at].start)
+			return false;
+		program->removed = MIN(program->removed, pieces[at].removed);
+	}
+	return true;
+}
+
+static bool is_new(const struct kernel_symbols *symbols, struct kernel_piece *piece)
 {
 	if (piece->kind == PIECE_GENERATED)
-		return !symbols->adopted;
+		return !symbols->adopted && outlives_records(symbols, piece);
 	return piece->kind == PIECE_MODULE && piece->functions.count &&
 	       !holds_module(symbols->pieces.items, symbols->pieces.count, piece);
 }
@@ -100,7 +117,8 @@ int kernel_symbols_code_added(struct kernel_symbols *symbols, uint64_t time, uin
 {
 	CLEANUP(kernel_piece_deinit) struct kernel_piece piece = {0};
 
-	kernel_symbols_code_removed(symbols, time, address);
+	if (kernel_symbols_code_removed(symbols, time, address))
+		return -ENOMEM;
 	if (!size || address + size < address || !name[0])
 		return 0;
 	if (kernel_piece_init_generated(&piece, address, size, name))
@@ -123,7 +141,14 @@ int kernel_symbols_code_removed(struct kernel_symbols *symbols, uint64_t time, u
 		if (pieces[at].kind == PIECE_GENERATED && pieces[at].removed == NEVER)
 			pieces[at].removed = time;
 	}
-	return 0;
+	if (symbols->adopted)
+		return 0;
+
+	/* It holds no address, and only keeps the time for the first listing. */
+	struct kernel_piece ending = {
+		.kind = PIECE_GENERATED, .start = address, .end = address, .removed = time};
+
+	return insert(symbols, &ending, time);
 }
 
 void kernel_symbols_code_sized(struct kernel_symbols *symbols, uint64_t address, uint64_t size)
@@ -157,7 +182,7 @@ void kernel_symbols_forget(struct kernel_symbols *symbols, uint64_t time)
 	size_t kept = 0;
 
 	vec_for_each(piece, &symbols->pieces) {
-		if (piece->removed < time)
+		if (piece->removed < time && symbols->adopted)
 			kernel_piece_deinit(piece);
 		else
 			symbols->pieces.items[kept++] = *piece;
