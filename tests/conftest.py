@@ -14,6 +14,10 @@ from harness.cmocka import CmockaProgram  # noqa: E402
 def pytest_configure():
     # Ended by `timeout` or CI, a run must still stop its guests and background processes.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # A run in the background inherits these as ignored, and so would the programs that it signals.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    for number in signal.SIGHUP, signal.SIGQUIT:
+        signal.signal(number, signal.SIG_DFL)
     # Either would change what backdraft does: whom it runs a command as, and where names are from.
     for name in list(os.environ):
         if name.startswith("SUDO_") or name == "DEBUGINFOD_URLS":
