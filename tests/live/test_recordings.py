@@ -75,13 +75,15 @@ def test_after_a_full_disk_the_recording_opens_up_to_its_last_block(tmp_path):
     (tmp_path / "small").mkdir()
     script = """
         mount -t tmpfs -o size=32k none small || exit 99
-        "$0" record -F 4999 -o small/run.bdr -o all.folded -- "$1" 2500
+        "$0" record -F 4999 -o small/run.bdr -o all.folded -- "$1" 4000
         status=$?
         cp small/run.bdr . && exit $status
     """
     command = ["unshare", "--mount", "sh", "-c", script, BACKDRAFT, compile_workload("split.c")]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert result.returncode == 125 and "small/run.bdr is incomplete" in result.stderr, result
+    assert result.returncode == 125, result
+    (line,) = [line for line in result.stderr.splitlines() if "small/run.bdr" in line]
+    assert "No space" in line and "can still be read" in line
     everything = Stacks.parse((tmp_path / "all.folded").read_text())
     stacks, warnings = folded(tmp_path / "run.bdr")
     assert "is incomplete" in warnings and "disk" in warnings
