@@ -119,7 +119,8 @@ run() {
 		make_cgroup "$versions" "$cgroup"
 		[ -z "$quota_us" ] || limit_cpu
 	fi
-	cp -a files/. "$host_root"
+	# Two containers that start together would both create the same directories.
+	flock "$host_root" cp -a files/. "$host_root"
 	unshare --mount --propagation private bash "$0" start "$PWD" || status=$?
 	remove_cgroup "$cgroup"
 	(cd "$host_root" && rm -f "${files[@]}")

@@ -35,7 +35,7 @@ from harness.unprivileged import as_nobody
 
 PERF = ("--backend", "perf")
 BY_MMAP2 = ["env", "BACKDRAFT_MAPPINGS=perf"]
-TWO_THREADS = "thread [ spin 200 ] load {} spin 200 join"
+TWO_THREADS = "thread [ spin 200 ] join load {} spin 200"
 
 
 @pytest.fixture(params=["root", "nobody"])
