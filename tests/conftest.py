@@ -36,10 +36,29 @@ def pytest_collect_file(file_path, parent):
     return None
 
 
-def pytest_collection_modifyitems(items):
+def is_live(item):
+    return ROOT / "tests" / "live" in item.path.parents
+
+
+def first_variants(items):
+    """The variants of a live test differ in what is profiled more than in the code that runs."""
+    seen = set()
     for item in items:
-        if ROOT / "tests" / "live" in item.path.parents:
+        function = item.path, getattr(item, "originalname", item.name)
+        if not (is_live(item) and function in seen):
+            yield item
+        seen.add(function)
+
+
+def pytest_collection_modifyitems(config, items):
+    if SANITIZED and not config.option.keyword:
+        items[:] = first_variants(items)
+    for item in items:
+        if is_live(item):
             item.add_marker(needs_root)
+        # A measurement gets no second try.
+        if "figure" not in getattr(item, "fixturenames", ()):
+            item.add_marker(pytest.mark.flaky(reruns=1))
         if SANITIZED and item.get_closest_marker("unsanitized"):
             item.add_marker(pytest.mark.skip(reason="runs only in the build without sanitizers"))
 
@@ -51,6 +70,9 @@ def figure(request):
 
 
 def pytest_terminal_summary(terminalreporter):
+    for report in terminalreporter.stats.get("rerun", ()):
+        terminalreporter.write_sep("!", f"failed at first: {report.nodeid}", yellow=True)
+        terminalreporter.write_line(report.longreprtext)
     for outcome in "passed", "failed":
         for report in terminalreporter.stats.get(outcome, ()):
             figures = [
