@@ -88,7 +88,8 @@ def test_a_period_takes_every_nth_of_each_kind():
     argv = "taskset", "-c", min(os.sched_getaffinity(0)), hits(), 1000
     run = record("-c", 10, "-e", f"{uprobe()},{GETPPID},page-faults", "--", *argv)
     assert of_event(run, uprobe()).total == 100 and of_event(run, GETPPID).total == 200
-    assert of_event(run, "page-faults").within("faulting").total in (300, 301)
+    # The kernel may take a page away again, which makes a fault more.
+    assert 300 <= of_event(run, "page-faults").within("faulting").total <= 305
     assert f"200 of {GETPPID} (1 in 10)" in summary(run) and "Hz" not in run.stderr
 
 

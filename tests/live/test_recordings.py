@@ -18,6 +18,7 @@ from harness import (
     require,
     wait_for,
 )
+from harness.binaries import debuginfod, download_settings
 
 
 def folded(path, *options):
@@ -146,3 +147,17 @@ def test_the_gate_fails_a_slower_program_and_passes_a_second_run(tmp_path):
         assert not [each["name"] for each in data["functions"] if each["self"]["significant"]]
     status, data = judge("slower")
     assert status == 3, data["gate"]
+
+
+def test_a_stripped_program_is_named_later_through_debuginfod(tmp_path):
+    require("objcopy")
+    build_id = "feed" * 10
+    full = compile_workload("split.c", flags=["-g", f"-Wl,--build-id=0x{build_id}"])
+    program, path = tmp_path / "split", tmp_path / "run.bdr"
+    subprocess.run(["objcopy", "--strip-all", full, program], check=True)
+    assert "sixty" not in record("-o", path, "--", program, 200).stacks.names()
+    program.unlink()
+    with debuginfod(full.parent, build_id) as enter:
+        argv = [*enter, BACKDRAFT, "report", path, "-o", "-", "--format", "folded"]
+        text = subprocess.check_output(argv, env=download_settings(), text=True)
+    Stacks.parse(text).assert_true_stack(*MAIN, "sixty")

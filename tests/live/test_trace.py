@@ -126,9 +126,11 @@ def flood(target, trace):
     return 60_000
 
 
+@pytest.mark.unsanitized
 def test_a_slow_reader_costs_counted_records():
     with attached("--json") as (target, trace):
         left, causes, times = flood(target, trace), set(), []
+        time.sleep(2)  # the reader must be slower than the collector, which is still catching up
         # Nothing more happens, so the loss must be told of its own accord.
         while left > 0:
             event = json.loads(trace.readline())
