@@ -14,7 +14,8 @@ class Terminal:
         require("tmux")
         self.directory = scratch_dir()
         self.client = ["tmux", "-u", "-f", "/dev/null", "-S", self.directory / "socket"]
-        shell = "env HISTFILE= LC_ALL=C.UTF-8 bash --norc"
+        # A leak check that is cut short by the terminal's end spins for ever.
+        shell = "env HISTFILE= LC_ALL=C.UTF-8 ASAN_OPTIONS=detect_leaks=0 bash --norc"
         self.tmux("new", "-d", "-x", columns, "-y", rows, "-c", self.directory, shell)
 
     def __enter__(self):
