@@ -78,7 +78,8 @@ static void run_next(struct worker *worker, uint64_t *cpu_counted)
 	uint64_t cpu = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 
 	pthread_mutex_lock(&pool->lock);
-	pool->cpu_ns += cpu - *cpu_counted;
+	job->cpu_ns = cpu - *cpu_counted;
+	pool->cpu_ns += job->cpu_ns;
 	*cpu_counted = cpu;
 	if (pool->closing) {
 		pthread_mutex_unlock(&pool->lock);

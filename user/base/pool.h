@@ -19,6 +19,7 @@ struct job_type {
 struct job {
 	const struct job_type *type;
 	struct job *next;
+	uint64_t cpu_ns; /* that `run` took, once it has run */
 };
 
 /* Takes over a job that has run. It is called on the pool's threads, and must not block. */

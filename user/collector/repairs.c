@@ -9,7 +9,6 @@
 struct census_job {
 	struct errand errand;
 	struct census census;
-	uint64_t cpu_ns;
 	int status;
 };
 
@@ -62,10 +61,8 @@ bool repairs_are_settled(const struct repairs *repairs)
 static void take_census(struct job *job)
 {
 	struct census_job *taking = (struct census_job *)job;
-	uint64_t before = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 
 	taking->status = taking->status ?: census_take(&taking->census);
-	taking->cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - before;
 }
 
 static int offer(struct repairs *repairs, const struct space_reading *reading, uint64_t time)
@@ -94,7 +91,7 @@ static void apply_census(struct job *job, void *part)
 
 	repairs->last_start = repairs->running_since;
 	repairs->running_since = 0;
-	repairs->not_before = shop->now + MIN(PAUSE_FACTOR * taking->cpu_ns, PAUSE_MAX_NS);
+	repairs->not_before = shop->now + MIN(PAUSE_FACTOR * job->cpu_ns, PAUSE_MAX_NS);
 	wake_all(shop, &repairs->waiters);
 	if (taking->status) {
 		log_warning(shop->log, "cannot list the running processes: %s",

@@ -189,17 +189,14 @@ void waits_slice(struct waits *waits, uint64_t time)
 struct sweep_job {
 	struct errand errand;
 	struct sweep sweep;
-	uint64_t cpu_ns;
 	int status;
 };
 
 static void take_sweep(struct job *job)
 {
 	struct sweep_job *taking = (struct sweep_job *)job;
-	uint64_t before = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 
 	taking->status = taking->status ?: sweep_take(&taking->sweep);
-	taking->cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - before;
 }
 
 static void finish_sweep(struct job *job, void *part)
@@ -218,7 +215,7 @@ static void finish_sweep(struct job *job, void *part)
 	waits->sweeping_since = 0;
 	waits->sweeps++;
 	waits->next_sweep =
-		waits->shop->now + MAX(SWEEP_PAUSE_NS, SWEEP_PAUSE_FACTOR * taking->cpu_ns);
+		waits->shop->now + MAX(SWEEP_PAUSE_NS, SWEEP_PAUSE_FACTOR * job->cpu_ns);
 }
 
 static void destroy_sweep(struct job *job)
