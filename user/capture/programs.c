@@ -9,6 +9,7 @@
 
 #include "backdraft.skel.h"
 #include "capture/decode.h"
+#include "capture/kernel_types.h"
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 /* A storm must not keep the reader from the sample rings for ever. */
@@ -77,7 +78,7 @@ static void choose_samplers(struct backdraft_bpf *skeleton, const struct program
 }
 
 static int choose_programs(struct backdraft_bpf *skeleton, const struct settings *settings,
-			   struct bd_error *error)
+			   const struct kernel_types_file *types, struct bd_error *error)
 {
 	struct btf *kernel = btf__parse_raw(KERNEL_BTF);
 
@@ -94,8 +95,11 @@ static int choose_programs(struct backdraft_bpf *skeleton, const struct settings
 				  has_tracepoint(kernel, "ma_write"));
 	bpf_program__set_autoload(skeleton->progs.on_new_cgroup, settings->watch_cgroups);
 	bpf_program__set_autoload(skeleton->progs.on_free, settings->target_processes);
+
+	int status = kernel_types_file_fill(types, kernel, bpf_object__btf(skeleton->obj));
+
 	btf__free(kernel);
-	return 0;
+	return status ? fail_no_memory(error) : 0;
 }
 
 static void size_maps(struct backdraft_bpf *skeleton, const struct settings *settings,
@@ -162,12 +166,15 @@ static int map_memory(struct programs *programs, struct bd_error *error)
 static int load(struct programs *programs, const struct settings *settings,
 		const struct program_sizes *sizes, struct bd_error *error)
 {
-	struct backdraft_bpf *skeleton = programs->skeleton = backdraft_bpf__open();
+	CLEANUP(kernel_types_file_deinit) struct kernel_types_file types = {.fd = -1};
+	const struct bpf_object_open_opts options = {
+		.sz = sizeof(options), .btf_custom_path = kernel_types_file_init(&types)};
+	struct backdraft_bpf *skeleton = programs->skeleton = backdraft_bpf__open_opts(&options);
 
 	if (!skeleton)
 		return fail_no_memory(error);
 
-	int status = choose_programs(skeleton, settings, error);
+	int status = choose_programs(skeleton, settings, &types, error);
 
 	if (status)
 		return status;
