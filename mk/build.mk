@@ -32,7 +32,7 @@ C_TESTS := $(patsubst %.c,$(O)/%,$(wildcard tests/unit/test_*.c tests/live/test_
 TEST_TOOLS := $(patsubst %.c,$(O)/%,$(wildcard tests/tools/*.c))
 SUPPORT_OBJECTS := $(patsubst %.c,$(O)/%.o,$(wildcard tests/support/*.c))
 
-.PHONY: all c-tests install
+.PHONY: all c-tests
 all: $(O)/libbackdraft.a $(if $(COMMAND_SOURCES),$(O)/backdraft) ## build the command and the library
 c-tests: $(C_TESTS) $(TEST_TOOLS)
 
@@ -57,9 +57,6 @@ $(O)/backdraft: $(COMMAND_OBJECTS) $(O)/libbackdraft.a
 $(C_TESTS) $(TEST_TOOLS): $(O)/%: $(O)/%.o $(O)/tests/libsupport.a $(O)/libbackdraft.a
 	$(call say,LINK,$@)
 	$(Q)$(CC) $(BD_LDFLAGS) $^ $(LIB_LIBS) -lcmocka -Wl,--wrap=_cmocka_run_group_tests -o $@
-
-install: all ## install the command under DESTDIR and PREFIX
-	install -D -m 755 $(O)/backdraft $(DESTDIR)$(PREFIX)/bin/backdraft
 
 -include $(patsubst %.o,%.d,$(LIB_OBJECTS) $(COMMAND_OBJECTS) $(SUPPORT_OBJECTS))
 -include $(C_TESTS:=.d) $(TEST_TOOLS:=.d)

@@ -3,7 +3,7 @@
 CLANG_FORMAT ?= clang-format
 CLANG_TIDY ?= clang-tidy
 
-LINT_DIRS := $(wildcard bpf vmlinux user tests examples scripts .ci)
+LINT_DIRS := $(wildcard bpf vmlinux user tests examples packaging scripts .ci)
 find_files = $(sort $(shell find $(LINT_DIRS) -type f \( $(1) \)))
 C_FILES = $(call find_files,-name '*.[ch]' -o -name '*.cc' -o -name '*.cpp')
 PYTHON_FILES = $(call find_files,-name '*.py')

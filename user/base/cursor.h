@@ -14,7 +14,12 @@ struct cursor {
 	bool failed;
 };
 
-static inline struct cursor cursor_over(const void *data, size_t size)
+/* The bytes may be filled later, which an unoptimizing GCC must be told. */
+#if __GNUC__ >= 11
+__attribute__((access(none, 1)))
+#endif
+static inline struct cursor
+cursor_over(const void *data, size_t size)
 {
 	return (struct cursor){.data = data, .size = size};
 }
