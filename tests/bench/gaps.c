@@ -1,10 +1,19 @@
-/* Spins on the clock, and prints the median length of its interruptions in nanoseconds. */
+/*
+ * gaps [LIVE_KIB [UNTOUCHED_KIB]]: spins on the clock, and prints the median length of its
+ * interruptions in nanoseconds, and how many it saw in a second.
+ *
+ * It spins under so much stack that has been written, and then so much that never was.
+ */
+#include <alloca.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
-#define GAPS 3000
+#define GAPS 2000
 #define GAP_MIN_NS 700
+
+static long gaps[GAPS];
 
 static long now(void)
 {
@@ -19,9 +28,9 @@ static int compare(const void *a, const void *b)
 	return (*(const long *)a > *(const long *)b) - (*(const long *)a < *(const long *)b);
 }
 
-int main(void)
+__attribute__((noinline)) static long spin(void)
 {
-	long gaps[GAPS], last = now();
+	long start = now(), last = start;
 
 	for (int count = 0; count < GAPS;) {
 		long time = now();
@@ -30,7 +39,21 @@ int main(void)
 			gaps[count++] = time - last;
 		last = time;
 	}
+	return last - start;
+}
+
+int main(int argc, char **argv)
+{
+	size_t live = argc > 1 ? 1024 * strtoul(argv[1], NULL, 10) : 0;
+	size_t untouched = argc > 2 ? 1024 * strtoul(argv[2], NULL, 10) : 0;
+	char *frame = alloca(untouched + live + 1);
+
+	memset(frame + untouched, 1, live);
+	__asm__ volatile("" : : "r"(frame) : "memory");
+
+	long lasted = spin();
+
 	qsort(gaps, GAPS, sizeof(*gaps), compare);
-	printf("%ld\n", gaps[GAPS / 2]);
+	printf("%ld %ld\n", gaps[GAPS / 2], GAPS * 1000000000L / lasted);
 	return 0;
 }

@@ -95,7 +95,8 @@ def bystander(directory, rounds):
     gaps = {name: [] for name in ways}
     for _ in range(rounds):
         for name, script in ways.items():
-            gaps[name].append(int(run(under_backdraft(directory, 9973) + ["sh", "-c", script])))
+            printed = run(under_backdraft(directory, 9973) + ["sh", "-c", script])
+            gaps[name].append(int(printed.split()[0]))
     for name, times in gaps.items():
         print(f"{name:15} median {statistics.median(times)} ns, from {min(times)} to {max(times)}")
 
