@@ -1,9 +1,4 @@
-/* The kernel side, as one object. Each header holds one group of programs. */
-#include "census.bpf.h"
-#include "entries.bpf.h"
-#include "lifetime.bpf.h"
-#include "mappings.bpf.h"
-#include "waits.bpf.h"
+/* The kernel side, for Linux 6.1 and later. */
+#define COMPATIBLE 0
 
-/* The kernel offers its tracing helpers only to programs that declare a compatible licence. */
-char program_license[] SEC("license") = "Dual MIT/GPL";
+#include "programs.bpf.h"

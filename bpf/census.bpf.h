@@ -3,10 +3,16 @@
 #pragma once
 
 #include "task.bpf.h"
+#include "x86_64.bpf.h"
 
 #define ANCESTORS_MAX 128
 /* On a real-time kernel the count of readers holds this while a writer has the lock. */
 #define RT_WRITER_BIAS (1 << 30)
+#define KERNEL_STACK_MIN (16 * 1024)
+#define KERNEL_STACK_MAX (64 * 1024)
+#define KERNEL_STACK_PADDING_MAX 16
+/* The most stack that lies between the probe's caller and its system call. */
+#define PROBE_CALL_DEPTH 4096
 
 /* From a pid in the collector's namespace to its enum process_flags. */
 struct {
@@ -33,6 +39,7 @@ static long check_parent(__u32 step, struct ancestry *ancestry)
 	ancestry->wanted = flags && *flags == PROCESS_WITH_CHILDREN;
 	return ancestry->wanted || !pid;
 }
+PLAIN_LOOP(check_parent, struct ancestry)
 
 static __always_inline void seed(const struct task_struct *task)
 {
@@ -73,14 +80,14 @@ static __always_inline void list_cgroup(struct seq_file *out, struct cgroup *cgr
 static __always_inline void list_space(struct seq_file *out, const struct task_struct *task,
 				       const struct mm_struct *mm)
 {
-	const struct space *space = find_space(mm) ?: create_space(mm, 0, BPF_NOEXIST);
+	const struct space *space = find_space(mm) ?: create_space(task, 0, BPF_NOEXIST);
 	struct metadata record;
 	bool changing;
 
 	if (!space)
 		return;
 	/* Read before the generation: the hook clears the range after it has raised that. */
-	changing = space->dirty_end && locked_for_writing(mm);
+	changing = !COMPATIBLE && space->dirty_end && locked_for_writing(mm);
 	describe(&record, METADATA_ALIVE, task, space);
 	record.size = sizeof(record);
 	record.flags =
@@ -116,15 +123,36 @@ int census(struct bpf_iter__task *context)
 	return 0;
 }
 
+/*
+ * The user registers lie at the top of the kernel stack, whose size and padding depend on the
+ * kernel's configuration. The right place holds a stack pointer just under the caller's `frame`.
+ */
+static __always_inline __u64 find_user_registers(const struct task_struct *task, __u64 frame)
+{
+	const char *stack = BPF_CORE_READ(task, stack);
+
+	for (__u64 size = KERNEL_STACK_MIN; size <= KERNEL_STACK_MAX; size *= 2) {
+		for (__u64 padding = 0; padding <= KERNEL_STACK_PADDING_MAX; padding += 16) {
+			__u64 offset = size - padding - bpf_core_type_size(struct pt_regs);
+			const struct pt_regs *regs = (const struct pt_regs *)(stack + offset);
+
+			if (frame - BPF_CORE_READ(regs, sp) < PROBE_CALL_DEPTH)
+				return offset;
+		}
+	}
+	return 0;
+}
+
+/* The arguments are an enum probe_command and the address of the caller's frame. */
 SEC("raw_tp")
 int probe(const __u64 *arguments)
 {
-	const struct task_struct *task = bpf_get_current_task_btf();
+	const struct task_struct *task = current_task();
 	const struct pid *pid = BPF_CORE_READ(task, thread_pid);
 	const struct upid *upid;
 
 	if (arguments[0] == PROBE_FORGET_SELF) {
-		forget_space(task->mm);
+		forget_space(FIELD(task, mm));
 		return 0;
 	}
 	shared.pid_level = BPF_CORE_READ(pid, level);
@@ -132,6 +160,8 @@ int probe(const __u64 *arguments)
 	shared.pid_namespace = (__u64)BPF_CORE_READ(upid, ns);
 	shared.root_mount = (__u64)BPF_CORE_READ(task, fs, root.mnt);
 	shared.root_dentry = (__u64)BPF_CORE_READ(task, fs, root.dentry);
-	create_space(task->mm, 0, BPF_ANY);
+	if (COMPATIBLE)
+		shared.registers_offset = find_user_registers(task, arguments[1]);
+	create_space(task, 0, BPF_ANY);
 	return 0;
 }

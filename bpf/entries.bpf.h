@@ -1,7 +1,13 @@
-/* The sampler's entry for each type of program. The attachment's cookie is the event's number. */
+/* The sampler's entry for each type of program. */
 #pragma once
 
 #include "sampler.bpf.h"
+
+#if COMPATIBLE
+#define SAMPLER_BODY static __noinline
+#else
+#define SAMPLER_BODY static __always_inline
+#endif
 
 static __always_inline const volatile struct event_settings *settings_of(__u64 event)
 {
@@ -10,7 +16,7 @@ static __always_inline const volatile struct event_settings *settings_of(__u64 e
 
 static __always_inline bool is_idle(const struct task_struct *task)
 {
-	return !task->pid;
+	return !FIELD(task, pid);
 }
 
 /* The idle task belongs to no pid namespace but the first. */
@@ -26,11 +32,9 @@ static __always_inline bool is_serving_interrupt(struct task_struct *task, __u64
 }
 
 /* Returns 0, so that the kernel writes no sample of its own. */
-SEC("perf_event")
-int on_overflow(struct overflow_context *context)
+SAMPLER_BODY int sample_overflow(struct overflow_context *context, __u64 event)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	__u64 event = bpf_get_attach_cookie(context);
+	struct task_struct *task = current_task();
 	struct claim claim;
 
 	if (!is_idle(task) ? !is_target(task)
@@ -65,10 +69,9 @@ static __always_inline bool is_due(struct lane_counts *counts,
 }
 
 /* Returns 1: a 0 would hide the hit from every other user of perf. */
-static __always_inline int sample_hit(void *context, __u32 flags)
+SAMPLER_BODY int sample_hit(void *context, __u64 event, __u32 flags)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	__u64 event = bpf_get_attach_cookie(context);
+	struct task_struct *task = current_task();
 	const volatile struct event_settings *chosen = settings_of(event);
 	struct claim claim;
 
@@ -85,20 +88,45 @@ static __always_inline int sample_hit(void *context, __u32 flags)
 	return 1;
 }
 
-SEC("tracepoint")
-int on_tracepoint(void *context)
-{
-	return sample_hit(context, SAMPLE_IN_KERNEL);
-}
+#define ENTRIES(prefix, suffix, event)                                                             \
+	SEC(prefix "perf_event") int on_overflow##suffix(struct overflow_context *context)         \
+	{                                                                                          \
+		return sample_overflow(context, event);                                            \
+	}                                                                                          \
+	SEC(prefix "tracepoint") int on_tracepoint##suffix(void *context)                          \
+	{                                                                                          \
+		return sample_hit(context, event, SAMPLE_IN_KERNEL);                               \
+	}                                                                                          \
+	SEC(prefix "kprobe") int on_kprobe##suffix(void *context)                                  \
+	{                                                                                          \
+		return sample_hit(context, event, SAMPLE_IN_KERNEL);                               \
+	}                                                                                          \
+	SEC(prefix "kprobe") int on_uprobe##suffix(void *context)                                  \
+	{                                                                                          \
+		return sample_hit(context, event, 0);                                              \
+	}
 
-SEC("kprobe")
-int on_kprobe(void *context)
-{
-	return sample_hit(context, SAMPLE_IN_KERNEL);
-}
-
-SEC("kprobe")
-int on_uprobe(void *context)
-{
-	return sample_hit(context, 0);
-}
+#if COMPATIBLE
+/* Each event has entries of its own. With a "?", one is loaded only on request. */
+#define ENTRIES_OF(event) ENTRIES("?", _##event, event)
+ENTRIES("", , 0)
+ENTRIES_OF(1)
+ENTRIES_OF(2)
+ENTRIES_OF(3)
+ENTRIES_OF(4)
+ENTRIES_OF(5)
+ENTRIES_OF(6)
+ENTRIES_OF(7)
+ENTRIES_OF(8)
+ENTRIES_OF(9)
+ENTRIES_OF(10)
+ENTRIES_OF(11)
+ENTRIES_OF(12)
+ENTRIES_OF(13)
+ENTRIES_OF(14)
+ENTRIES_OF(15)
+_Static_assert(EVENT_MAX == 16, "each event needs its entries");
+#else
+/* The attachment's cookie is the event's number. */
+ENTRIES("", , bpf_get_attach_cookie(context))
+#endif

@@ -60,6 +60,7 @@ struct shared_state {
 	/* The collector's own, noted by the probe. */
 	__u32 pid_level;
 	__u64 pid_namespace, root_mount, root_dentry;
+	__u64 registers_offset; /* in a kernel stack; only the compatible object needs it */
 	__u64 last_space;
 	__u64 wait_epoch; /* user space has given up the waits of earlier ones */
 	__u64 metadata_dropped;

@@ -64,7 +64,7 @@ static __always_inline void read_running_goroutine(struct go_stacks *go, __u64 m
 static long try_g(__u32 step, const struct sampling *sampling)
 {
 	struct scratch *scratch = sampling->scratch;
-	__u64 own = thread_pointer(bpf_get_current_task_btf()), sp = scratch->interrupted_sp, m;
+	__u64 own = thread_pointer(current_task()), sp = scratch->interrupted_sp, m;
 	__u64 address = scratch->record.registers[GO_REGISTER_G];
 	struct go_g g;
 
@@ -83,6 +83,7 @@ static long try_g(__u32 step, const struct sampling *sampling)
 	scratch->go_system_top = own - m < GO_M_TLS_REACH ? g.high : 0;
 	return 1;
 }
+SPLIT_LOOP(try_g, sampling)
 
 /* For the stack at `scratch->interrupted_sp`. Fills `scratch->go` in, and adds it to the sample. */
 static __always_inline bool find_go_stacks(struct sampling *sampling)
@@ -90,7 +91,7 @@ static __always_inline bool find_go_stacks(struct sampling *sampling)
 	struct scratch *scratch = sampling->scratch;
 	struct ring_section *section;
 
-	if (bpf_get_current_task_btf()->sas_ss_size != GO_SIGNAL_STACK_BYTES)
+	if (FIELD(current_task(), sas_ss_size) != GO_SIGNAL_STACK_BYTES)
 		return false;
 	scratch->go.system_sp = 0;
 	bpf_loop(GO_TLS_WORDS + 1, try_g, sampling, 0);

@@ -5,10 +5,15 @@
 #include "payload.bpf.h"
 #include "x86_64.bpf.h"
 
-/* The verifier checks a global function once, whatever calls it. */
+/* The verifier checks a global function once, whatever calls it. Linux 5.10 passes it no pointer.
+ */
+#if COMPATIBLE
+#define VERIFIED_ALONE static __noinline
+#else
 #define VERIFIED_ALONE __noinline
+#endif
 
-#include "runtimes.h"
+#include "interpreter_walk.h"
 
 #define KNOWN_FUNCTIONS (1 << 16)
 #define THREAD_HINTS (1 << 12)
@@ -19,6 +24,21 @@ struct {
 	__uint(key_size, sizeof(__u32));
 	__uint(value_size, sizeof(struct interpreter_walk));
 } interpreter_walks SEC(".maps");
+
+typedef struct interpreter_walk *walk_context;
+
+static __always_inline __u32 walk_handle(const walk_context *context)
+{
+	return (*context)->lane;
+}
+
+static __always_inline bool walk_restore(walk_context *context, __u32 handle)
+{
+	*context = bpf_map_lookup_elem(&interpreter_walks, &handle);
+	return *context;
+}
+
+#include "runtimes.h"
 
 /* The next two are caches with one place for each key, since an NMI can take no lock. */
 struct {
@@ -87,10 +107,10 @@ static __always_inline struct thread_hint *hint_slot(__u64 space, __u64 *owner)
  * An interpreter waits at the same native place whichever function it is running. This tells the
  * current thread's places apart, once it has had a sample; it is 0 for all other threads.
  */
-VERIFIED_ALONE __u64 interpreted_place(void)
+__noinline __u64 interpreted_place(void)
 {
 	const struct space *space =
-		shared.has_interpreters ? find_space(bpf_get_current_task_btf()->mm) : NULL;
+		shared.has_interpreters ? find_space(FIELD(current_task(), mm)) : NULL;
 	const struct interpreter *interpreter;
 	const struct thread_hint *hint;
 	__u64 owner;
@@ -105,23 +125,24 @@ VERIFIED_ALONE __u64 interpreted_place(void)
 }
 
 /* Returns the size of what it has left in the lane's walk. */
-VERIFIED_ALONE __u64 read_interpreter(const struct ring_record *record)
+__noinline __u64 read_interpreter(__u32 lane)
 {
+	const struct scratch *scratch = bpf_map_lookup_elem(&scratches, &lane);
+	const struct ring_record *record = scratch ? &scratch->record : NULL;
 	const struct interpreter *interpreter = record ? find_interpreter(record->space) : NULL;
 	struct interpreter_walk *walk;
 	struct thread_hint *hint;
 	__u64 owner, size;
-	__u32 index;
 
 	if (!interpreter)
 		return 0;
-	index = record->lane;
-	walk = bpf_map_lookup_elem(&interpreter_walks, &index);
+	walk = bpf_map_lookup_elem(&interpreter_walks, &lane);
 	hint = hint_slot(record->space, &owner);
 	if (!walk || !hint)
 		return 0;
+	walk->lane = lane;
 	walk->interpreter = *interpreter;
-	walk->thread_pointer = thread_pointer(bpf_get_current_task_btf());
+	walk->thread_pointer = thread_pointer(current_task());
 	walk->function.header.time = record->time;
 	walk->hint = *hint;
 	if (walk->hint.owner != owner)
@@ -151,12 +172,14 @@ static long copy_interpreted_piece(__u32 step, const struct sampling *sampling)
 	commit_section(scratch, section, SECTION_INTERPRETED, size, 0);
 	return 0;
 }
+PLAIN_LOOP(copy_interpreted_piece, struct sampling)
 
 static __always_inline void copy_interpreted_stack(struct sampling *sampling)
 {
 	const __u64 frame_bytes = INTERPRETED_DEPTH_MAX * sizeof(struct interpreted_frame);
 
-	sampling->scratch->interpreted_size = read_interpreter(&sampling->scratch->record);
+	sampling->scratch->interpreted_size =
+		shared.has_interpreters ? read_interpreter(sampling_handle(sampling)) : 0;
 	if (sampling->scratch->interpreted_size)
 		bpf_loop(frame_bytes / PAGE_BYTES + 1, copy_interpreted_piece, sampling, 0);
 }

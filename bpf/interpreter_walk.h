@@ -1,7 +1,7 @@
 /*
  * What the walks of all runtimes share. A walk runs in the sampler, and in user space for a thread
  * that was blocked already. Each of the two supplies the functions that are declared here, and
- * `at_most`, `bpf_loop` and VERIFIED_ALONE.
+ * `at_most`, `bpf_loop`, SPLIT_LOOP and VERIFIED_ALONE.
  *
  * The memory that is read may hold anything. Every loop has a fixed bound.
  */
@@ -20,7 +20,7 @@ struct remote_bytes {
 struct interpreter_walk {
 	/* Given by the caller. */
 	struct interpreter interpreter;
-	__u64 space, thread_pointer;
+	__u64 lane, space, thread_pointer;
 	__u64 futex; /* the one that the thread waits on, or 0 */
 	/* Where the thread's state was found, last time and then this time. May be stale. */
 	struct thread_hint {

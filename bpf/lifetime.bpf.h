@@ -2,6 +2,7 @@
 #pragma once
 
 #include "interpreters.bpf.h"
+#include "space_end.bpf.h"
 #include "task.bpf.h"
 
 /* Starts to track the mappings of a task that has some already. */
@@ -12,7 +13,7 @@ static __always_inline void adopt(const struct task_struct *task)
 
 	if (!mm)
 		return;
-	describe(&record, METADATA_ADOPT, task, create_space(mm, 0, BPF_NOEXIST));
+	describe(&record, METADATA_ADOPT, task, create_space(task, 0, BPF_NOEXIST));
 	send_metadata(&record, sizeof(record), true);
 }
 
@@ -33,7 +34,7 @@ static __always_inline void send_fork(const struct task_struct *parent,
 	}
 	/* The parent's other threads may have mapped more since the copy was made. */
 	if (mm != parent->mm)
-		space = create_space(mm,
+		space = create_space(child,
 				     original->copy == (__u64)mm ? original->copy_generation
 								 : original->generation,
 				     BPF_ANY);
@@ -93,22 +94,23 @@ static __always_inline void send_exec(const struct task_struct *task, const stru
 SEC("tp_btf/task_rename")
 int on_rename(const __u64 *arguments)
 {
-	const struct task_struct *task = bpf_get_current_task_btf();
+	const struct task_struct *task = current_task();
 	struct process *process;
 	struct space *space;
 
 	if ((__u64)task != arguments[0] || !BPF_CORE_READ_BITFIELD_PROBED(task, in_execve))
 		return 0;
+	end_owned_space(task);
 	process = find_process(task);
 	if (process)
 		process->flags &= ~PROCESS_FROM_EXEC;
 	if (!is_target(task)) {
-		forget_space(task->mm);
+		forget_space(FIELD(task, mm));
 		return 0;
 	}
 	announce_cgroups(task, DRAFT_EXEC);
 	/* A sample may interrupt this, so the space must be loading from the moment it is there. */
-	space = insert_space(task->mm, 0, BPF_ANY, true);
+	space = insert_space(task, 0, BPF_ANY, true);
 	send_exec(task, space, (const char *)arguments[1]);
 	return 0;
 }
@@ -116,7 +118,7 @@ int on_rename(const __u64 *arguments)
 SEC("tp_btf/sched_process_exec")
 int on_exec(const __u64 *arguments)
 {
-	struct space *space = find_space(bpf_get_current_task_btf()->mm);
+	struct space *space = find_space(FIELD(current_task(), mm));
 
 	if (space)
 		space->loading = false;
@@ -126,13 +128,16 @@ int on_exec(const __u64 *arguments)
 SEC("tp_btf/sched_process_exit")
 int on_exit(const __u64 *arguments)
 {
-	const struct task_struct *task = bpf_get_current_task_btf();
+	const struct task_struct *task = current_task();
 	struct exit_metadata record;
 
-	if (task->signal->live.counter || !is_target(task))
+	if (FIELD(task, signal, live.counter))
+		return 0;
+	end_owned_space(task);
+	if (!is_target(task))
 		return 0;
 	describe(&record.header, METADATA_EXIT, task, NULL);
-	record.status = task->exit_code;
+	record.status = FIELD(task, exit_code);
 	send_metadata(&record.header, sizeof(record), false);
 	return 0;
 }

@@ -2,11 +2,15 @@
  * Executable mappings. Stores into the tree of VMAs only mark a range as changed: they come
  * twice, and in the middle of an operation. What the range finally holds is sent when the write
  * lock is let go. mprotect changes a VMA in place, so its range is taken from its arguments.
+ *
+ * The compatible object holds these programs too, so that one skeleton fits both, but never loads
+ * them.
  */
 #pragma once
 
 #include "interpreters.bpf.h"
 #include "maple.bpf.h"
+#include "space_end.bpf.h"
 #include "task.bpf.h"
 #include "x86_64.bpf.h"
 
@@ -72,7 +76,7 @@ static __always_inline struct dentry *any_dentry(const struct inode *inode)
 
 static __always_inline void describe_file(struct draft *draft, const struct file *file)
 {
-	const struct task_struct *task = bpf_get_current_task_btf();
+	const struct task_struct *task = current_task();
 	const struct inode *inode = BPF_CORE_READ(file, f_inode);
 	struct dentry *real = BPF_CORE_READ(file, f_path.dentry);
 	struct mapping_metadata *record = &draft->mapping;
@@ -107,7 +111,7 @@ static __always_inline bool is_vdso(const struct vm_area_struct *vma)
 __noinline int send_mapping(__u64 address)
 {
 	const struct vm_area_struct *vma = (const struct vm_area_struct *)address;
-	const struct task_struct *task = bpf_get_current_task_btf();
+	const struct task_struct *task = current_task();
 	const struct file *file = BPF_CORE_READ(vma, vm_file);
 	struct draft *draft = draft_of(DRAFT_MAPPING);
 	struct space *space = find_space(task->mm);
@@ -137,7 +141,7 @@ __noinline int send_mapping(__u64 address)
 
 static long send_next_mapping(__u32 step, struct draft **context)
 {
-	const struct task_struct *task = bpf_get_current_task_btf();
+	const struct task_struct *task = current_task();
 	const struct vm_area_struct *vma;
 	struct draft *draft = *context;
 	struct maple_entry entry;
@@ -150,6 +154,7 @@ static long send_next_mapping(__u32 step, struct draft **context)
 	draft->cursor = entry.last < draft->cursor_end ? entry.last + 1 : draft->cursor_end;
 	return draft->cursor >= draft->cursor_end;
 }
+SPLIT_LOOP(send_next_mapping, draft)
 
 static __always_inline void mark_dirty(struct space *space, __u64 start, __u64 end)
 {
@@ -177,7 +182,7 @@ static __always_inline void send_changes(struct task_struct *task, struct space 
 	bpf_loop(WALK_STEPS_MAX, send_next_mapping, &draft, 0);
 	if (draft->cursor < draft->cursor_end) {
 		space->generation++;
-		__sync_fetch_and_add(&shared.metadata_dropped, 1);
+		atomic_add(&shared.metadata_dropped, 1);
 	}
 	space->dirty_end = 0;
 }
@@ -187,7 +192,7 @@ int on_tree_store(const __u64 *arguments)
 {
 	const struct ma_state *state = (const struct ma_state *)arguments[1];
 	const struct vm_area_struct *vma = (const struct vm_area_struct *)arguments[3];
-	const struct mm_struct *mm = bpf_get_current_task_btf()->mm;
+	const struct mm_struct *mm = FIELD(current_task(), mm);
 	struct space *space;
 
 	if (!vma || state->tree != &mm->mm_mt || !(BPF_CORE_READ(vma, vm_flags) & VM_EXEC))
@@ -210,19 +215,6 @@ static __always_inline bool released_for_writing(const __u64 *arguments)
 	return arguments[1];
 }
 
-static __always_inline void end_space(const struct mm_struct *mm)
-{
-	const struct space *space = find_space(mm);
-	struct metadata record = {.kind = METADATA_SPACE_END};
-
-	if (!space)
-		return;
-	record.time = bpf_ktime_get_ns();
-	record.space = space->id;
-	forget_space(mm);
-	send_metadata(&record, sizeof(record), false);
-}
-
 SEC("tp_btf/mmap_lock_released")
 int on_mmap_unlock(const __u64 *arguments)
 {
@@ -236,7 +228,7 @@ int on_mmap_unlock(const __u64 *arguments)
 		end_space(mm);
 		return 0;
 	}
-	task = bpf_get_current_task_btf();
+	task = current_task();
 	space = find_space(task->mm);
 	if (!space)
 		return 0;

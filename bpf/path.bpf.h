@@ -58,6 +58,7 @@ static long climb_dentry(__u32 step, struct draft **context)
 	draft->dentry = parent;
 	return !append_name(draft, BPF_CORE_READ(dentry, d_name.name));
 }
+SPLIT_LOOP(climb_dentry, draft)
 
 /* Without a mount, the path is from the root of the dentry's file system. Returns its size. */
 static __noinline __u32 append_file_path(struct draft *draft, struct vfsmount *mount,
@@ -104,7 +105,7 @@ static __always_inline bool stacked_path(const struct file *file, struct vfsmoun
 static __noinline __u32 append_visible_path(struct draft *draft, const struct file *file,
 					    bool *stacked)
 {
-	const struct task_struct *task = bpf_get_current_task_btf();
+	const struct task_struct *task = current_task();
 	struct vfsmount *mount = BPF_CORE_READ(file, f_path.mnt);
 	struct dentry *dentry = BPF_CORE_READ(file, f_path.dentry);
 
@@ -130,6 +131,7 @@ static long climb_cgroup(__u32 step, struct draft **context)
 	draft->cgroup = parent;
 	return !append_name(draft, BPF_CORE_READ(cgroup, kn, name));
 }
+SPLIT_LOOP(climb_cgroup, draft)
 
 static __always_inline void append_cgroup_path(struct draft *draft, struct cgroup *cgroup)
 {

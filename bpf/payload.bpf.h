@@ -43,6 +43,20 @@ struct sampling {
 	struct scratch *scratch;
 };
 
+typedef struct sampling sampling_context;
+
+static __always_inline __u32 sampling_handle(const struct sampling *sampling)
+{
+	return sampling->scratch->record.lane;
+}
+
+/* The program's context cannot be found again, so this sampling can write no record. */
+static __always_inline bool sampling_restore(struct sampling *sampling, __u32 handle)
+{
+	*sampling = (struct sampling){NULL, bpf_map_lookup_elem(&scratches, &handle)};
+	return sampling->scratch;
+}
+
 /* A refusal sticks, since the rest of the sample would be of no use. */
 static __always_inline bool write_record(const struct sampling *sampling,
 					 enum ring_record_kind kind)
@@ -50,6 +64,8 @@ static __always_inline bool write_record(const struct sampling *sampling,
 	struct scratch *scratch = sampling->scratch;
 	__u64 used = at_most(scratch->used, PAYLOAD_MAX);
 
+	if (COMPATIBLE && !sampling->context)
+		return false;
 	scratch->record.kind = kind;
 	/* The kernel writes `raw_size` itself, which leaves the rest aligned to 8. */
 	if (scratch->refused ||

@@ -78,6 +78,7 @@ static long python_next_thread(__u32 step, struct interpreter_walk **context)
 	walk->thread = read_word(walk, walk->thread + layout->thread_next);
 	return 0;
 }
+SPLIT_LOOP(python_next_thread, walk)
 
 static __always_inline bool python_text(struct interpreter_walk *walk, struct remote_bytes *text)
 {
@@ -187,6 +188,7 @@ static long python_next_frame(__u32 step, struct interpreter_walk **context)
 {
 	return python_take_frame(*context, step) ? 1 : 0;
 }
+SPLIT_LOOP(python_next_frame, walk)
 
 /* Sleeping on one of the GIL's own condition variables or mutexes is waiting for it. */
 static __always_inline bool python_waits_for_gil(struct interpreter_walk *walk, __u64 state)

@@ -19,7 +19,7 @@ static __always_inline struct lane *claim_lane(__u32 *index)
 
 		*index = bpf_get_smp_processor_id() * settings.lanes_per_cpu + i;
 		lane = bpf_map_lookup_elem(&lanes, index);
-		if (lane && __sync_val_compare_and_swap(&lane->holders, 0, 1) == 0)
+		if (lane && try_hold(&lane->holders))
 			return lane;
 	}
 	return NULL;
@@ -36,11 +36,11 @@ static __always_inline void describe_user_context(struct ring_record *record,
 	record->space = space ? space->id : 0;
 	record->generation = space ? space->generation : 0;
 	/* Workers that the kernel starts inside a process have never been in user mode. */
-	if (!mm || (task->flags & (PF_EXITING | PF_IO_WORKER)) || !regs->ip ||
+	if (!mm || (FIELD(task, flags) & (PF_EXITING | PF_IO_WORKER)) || !FIELD(regs, ip) ||
 	    ((!space || space->loading) && BPF_CORE_READ_BITFIELD_PROBED(task, in_execve)))
 		return;
 	record->flags |= SAMPLE_USER | (is_32_bit(regs) ? SAMPLE_32_BIT : 0);
-	record->initial_sp = mm->start_stack;
+	record->initial_sp = FIELD(mm, start_stack);
 	copy_registers(record->registers, regs);
 }
 
@@ -48,11 +48,13 @@ static __always_inline void describe_user_context(struct ring_record *record,
 static __noinline void describe_sample(struct ring_record *record, struct task_struct *task,
 				       bool with_stack)
 {
+	const struct task_struct *leader = FIELD(task, group_leader);
+
 	record->pid = visible_pid(task);
 	record->tid = visible_tid(task);
 	bpf_core_read(record->comm, COMM_SIZE, &task->comm);
-	bpf_core_read(record->process_name, COMM_SIZE, &task->group_leader->comm);
-	record->cgroup = task->cgroups->dfl_cgrp->kn->id;
+	bpf_core_read(record->process_name, COMM_SIZE, &leader->comm);
+	record->cgroup = FIELD(task, cgroups, dfl_cgrp, kn, id);
 	record->label_cgroup = 0;
 	if (settings.label_hierarchy)
 		record->label_cgroup = cgroup_id(task_cgroup(task, settings.label_hierarchy));
@@ -103,6 +105,7 @@ static long write_sample(__u32 attempt, struct sampling *sampling)
 	}
 	return write_record(sampling, RING_SAMPLE);
 }
+PLAIN_LOOP(write_sample, struct sampling)
 
 /* A sample from the time that it has a lane, which finish_sample() or let_go() gives back. */
 struct claim {
@@ -113,8 +116,7 @@ struct claim {
 
 static __always_inline void let_go(const struct claim *claim)
 {
-	barrier();
-	claim->lane->holders = 0;
+	end_hold(&claim->lane->holders);
 }
 
 static __always_inline bool begin_sample(struct claim *claim, void *context, __u64 event,
@@ -127,7 +129,7 @@ static __always_inline bool begin_sample(struct claim *claim, void *context, __u
 	claim->lane = claim_lane(&index);
 	scratch = bpf_map_lookup_elem(&scratches, &index);
 	if (!claim->lane || !scratch) {
-		__sync_fetch_and_add(&shared.no_lane[event], 1);
+		atomic_add(&shared.no_lane[event], 1);
 		return false;
 	}
 	/* With the lane held: user space clears this, then waits for the lanes to be free. */

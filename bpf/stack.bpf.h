@@ -12,6 +12,7 @@
 #define STACK_BYTES_MAX (1ULL << 30)
 /* The saved vector registers lie between the alternate stack's top and the signal frame. */
 #define SIGNAL_FRAME_SEARCH (16 * 1024)
+#define RB_DEPTH_MAX 32
 
 /* One absent page would fail a longer read. It leaves a gap, since the frames above it count. */
 static long copy_page(__u32 step, const struct sampling *sampling)
@@ -42,6 +43,37 @@ static long copy_page(__u32 step, const struct sampling *sampling)
 	}
 	return 0;
 }
+SPLIT_LOOP(copy_page, sampling)
+
+#if COMPATIBLE
+/* Stops when the payload is full. */
+__noinline int fill_payload(__u32 lane)
+{
+	struct sampling sampling;
+
+	if (sampling_restore(&sampling, lane))
+		bpf_loop(settings.stack_limit / PAGE_BYTES + 2, copy_page, &sampling, 0);
+	return 0;
+}
+
+/* The verifier follows this loop, so it turns once for each record and not for each page. */
+static __always_inline void copy_pages(struct sampling *sampling, __u64 size)
+{
+	const __u64 least = settings.payload_limit - STEP_BYTES - 2 * sizeof(struct ring_section);
+	const struct scratch *scratch = sampling->scratch;
+
+	for (__u64 sent = 0; sent <= settings.stack_limit + 2 * least; sent += least) {
+		fill_payload(sampling_handle(sampling));
+		if (scratch->cursor >= scratch->cursor_end || !write_record(sampling, RING_CHUNK))
+			break;
+	}
+}
+#else
+static __always_inline void copy_pages(struct sampling *sampling, __u64 size)
+{
+	bpf_loop(size / PAGE_BYTES + 2, copy_page, sampling, 0);
+}
+#endif
 
 /* From the red zone under `sp` up to `top`, as far as the budget goes. */
 static __noinline void copy_stack(struct sampling *sampling, __u64 sp, __u64 top)
@@ -57,8 +89,33 @@ static __noinline void copy_stack(struct sampling *sampling, __u64 sp, __u64 top
 	scratch->cursor = start;
 	scratch->cursor_end = start + size;
 	scratch->open_section = NO_SECTION;
-	bpf_loop(size / PAGE_BYTES + 2, copy_page, sampling, 0);
+	copy_pages(sampling, size);
 	scratch->open_section = NO_SECTION;
+}
+
+/* Before the maple tree, the VMAs were in a red-black tree. */
+static __always_inline __u64 rb_mapping_end(const struct mm_struct *mm, __u64 address)
+{
+	const struct mm_struct___before_6_1 *old = (const void *)mm;
+	const struct rb_node *node;
+
+	if (!bpf_core_field_exists(old->mm_rb))
+		return 0;
+	node = BPF_CORE_READ(old, mm_rb.rb_node);
+	for (int depth = 0; depth < RB_DEPTH_MAX && node; depth++) {
+		const struct vm_area_struct *vma =
+			(const void *)node -
+			bpf_core_field_offset(struct vm_area_struct___before_6_1, vm_rb);
+		__u64 end = BPF_CORE_READ(vma, vm_end);
+
+		if (address >= end)
+			node = BPF_CORE_READ(node, rb_right);
+		else if (address < BPF_CORE_READ(vma, vm_start))
+			node = BPF_CORE_READ(node, rb_left);
+		else
+			return end;
+	}
+	return 0;
 }
 
 /* Where the mapping that holds `sp` ends, or 0. No lock is held, so it is only a hint. */
@@ -66,7 +123,9 @@ __noinline __u64 stack_mapping_end(__u64 sp)
 {
 	struct maple_entry entry;
 
-	if (shared.mappings_elsewhere || !maple_find(bpf_get_current_task_btf()->mm, sp, &entry) ||
+	if (COMPATIBLE)
+		return rb_mapping_end(FIELD(current_task(), mm), sp);
+	if (shared.mappings_elsewhere || !maple_find(FIELD(current_task(), mm), sp, &entry) ||
 	    !entry.value)
 		return 0;
 	return entry.last + 1;
@@ -79,7 +138,7 @@ __noinline __u64 stack_mapping_end(__u64 sp)
 static __always_inline __u64 stack_top(struct scratch *scratch, __u64 sp)
 {
 	__u64 initial = scratch->record.initial_sp + 16;
-	__u64 own = thread_pointer(bpf_get_current_task_btf());
+	__u64 own = thread_pointer(current_task());
 	__u64 top = initial - sp < own - sp ? initial : own, end;
 
 	if (top - sp <= FOREIGN_STACK_BYTES)
@@ -97,7 +156,7 @@ static __always_inline __u64 stack_top(struct scratch *scratch, __u64 sp)
 /* The outermost signal frame is the highest place that describes the alternate stack. */
 static long find_signal_frame(__u32 step, const struct sampling *sampling)
 {
-	const struct task_struct *task = bpf_get_current_task_btf();
+	const struct task_struct *task = current_task();
 	struct scratch *scratch = sampling->scratch;
 	__u64 context = scratch->cursor - UCONTEXT_ALIGNMENT;
 	struct {
@@ -108,11 +167,12 @@ static long find_signal_frame(__u32 step, const struct sampling *sampling)
 	if (context < scratch->record.registers[REGISTER_SP])
 		return 1;
 	if (bpf_probe_read_user(&stack, sizeof(stack), (const void *)context + UCONTEXT_STACK) ||
-	    stack.base != task->sas_ss_sp || stack.size != task->sas_ss_size)
+	    stack.base != FIELD(task, sas_ss_sp) || stack.size != FIELD(task, sas_ss_size))
 		return 0;
 	bpf_probe_read_user(&scratch->interrupted_sp, 8, (const void *)context + UCONTEXT_SP);
 	return 1;
 }
+SPLIT_LOOP(find_signal_frame, sampling)
 
 /* The stack in use, then the other: for C frames that called back, or for the goroutine's. */
 static __always_inline void copy_go_stacks(struct sampling *sampling, __u64 sp)
@@ -134,13 +194,13 @@ static __always_inline void copy_go_stacks(struct sampling *sampling, __u64 sp)
 
 static __always_inline void copy_user_stacks(struct sampling *sampling)
 {
-	const struct task_struct *task = bpf_get_current_task_btf();
+	const struct task_struct *task = current_task();
 	struct scratch *scratch = sampling->scratch;
 	__u64 sp = scratch->record.registers[REGISTER_SP];
-	__u64 alternate_top = task->sas_ss_sp + task->sas_ss_size;
+	__u64 alternate_top = FIELD(task, sas_ss_sp) + FIELD(task, sas_ss_size);
 
 	scratch->stack_budget = settings.stack_limit;
-	if (sp > task->sas_ss_sp && sp <= alternate_top) {
+	if (sp > FIELD(task, sas_ss_sp) && sp <= alternate_top) {
 		copy_stack(sampling, sp, alternate_top);
 		scratch->cursor = alternate_top & ~(UCONTEXT_ALIGNMENT - 1ULL);
 		scratch->interrupted_sp = 0;

@@ -1,11 +1,7 @@
 /* The settings, the maps that several programs share, and sending metadata. */
 #pragma once
 
-#include "kernel.h"
-
-#include <bpf/bpf_core_read.h>
-#include <bpf/bpf_helpers.h>
-
+#include "compatible.bpf.h"
 #include "events.h"
 
 #define NS_PER_S 1000000000ULL
@@ -44,6 +40,20 @@ struct {
 	__type(value, struct space);
 } spaces SEC(".maps");
 
+#if COMPATIBLE
+struct owned_space {
+	const struct mm_struct *mm;
+	__u64 id;
+};
+
+/* By pid in the initial namespace: the address space that was last noted for a process. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(struct owned_space));
+} owned_spaces SEC(".maps");
+#endif
+
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 } metadata SEC(".maps");
@@ -67,6 +77,7 @@ enum draft_owner {
 struct draft {
 	/* Loops keep their state here, where the verifier does not try to follow it. */
 	__u64 used, path_end;
+	__u64 owner; /* set only in the compatible object */
 	__u64 cursor, cursor_end;
 	struct dentry *dentry, *root_dentry;
 	struct vfsmount *mount, *root_mount;
@@ -89,7 +100,24 @@ struct {
 
 static __always_inline struct draft *draft_of(__u32 owner)
 {
-	return bpf_map_lookup_elem(&drafts, &owner);
+	struct draft *draft = bpf_map_lookup_elem(&drafts, &owner);
+
+	if (COMPATIBLE && draft)
+		draft->owner = owner;
+	return draft;
+}
+
+typedef struct draft *draft_context;
+
+static __always_inline __u32 draft_handle(const draft_context *context)
+{
+	return (*context)->owner;
+}
+
+static __always_inline bool draft_restore(draft_context *context, __u32 handle)
+{
+	*context = bpf_map_lookup_elem(&drafts, &handle);
+	return *context;
 }
 
 static __always_inline struct space *find_space(const struct mm_struct *mm)
@@ -107,23 +135,33 @@ static __always_inline void forget_space(const struct mm_struct *mm)
 }
 
 /* `how` is BPF_ANY for a new mm_struct, and BPF_NOEXIST for one that may be tracked already. */
-static __noinline struct space *insert_space(const struct mm_struct *mm, __u64 generation,
+static __noinline struct space *insert_space(const struct task_struct *task, __u64 generation,
 					     __u64 how, bool loading)
 {
 	struct space space = {0};
-	__u64 key = (__u64)mm;
+	__u64 key = (__u64)FIELD(task, mm);
 
-	space.id = __sync_fetch_and_add(&shared.last_space, 1) + 1;
+	space.id = next_number(&shared.last_space);
 	space.generation = generation;
 	space.loading = loading;
+#if COMPATIBLE
+	struct owned_space owned = {(const struct mm_struct *)key, space.id};
+	__u32 pid = FIELD(task, tgid);
+
+	if (!space.id && how == BPF_ANY)
+		bpf_map_delete_elem(&spaces, &key);
+	else if (space.id && !bpf_map_update_elem(&spaces, &key, &space, how))
+		bpf_map_update_elem(&owned_spaces, &pid, &owned, BPF_ANY);
+#else
 	bpf_map_update_elem(&spaces, &key, &space, how);
+#endif
 	return bpf_map_lookup_elem(&spaces, &key);
 }
 
-static __always_inline struct space *create_space(const struct mm_struct *mm, __u64 generation,
+static __always_inline struct space *create_space(const struct task_struct *task, __u64 generation,
 						  __u64 how)
 {
-	return insert_space(mm, generation, how, false);
+	return insert_space(task, generation, how, false);
 }
 
 /* Only what is `urgent`, or a ringbuf that is filling up, wakes the reader before its timer. */
@@ -135,7 +173,7 @@ static __always_inline bool send_metadata(struct metadata *record, __u64 size, b
 	if (!bpf_ringbuf_output(&metadata, record, size,
 				urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
 		return true;
-	__sync_fetch_and_add(&shared.metadata_dropped, 1);
+	atomic_add(&shared.metadata_dropped, 1);
 	return false;
 }
 

@@ -37,32 +37,33 @@ __noinline __u32 pid_in_namespace(__u64 address)
 static __always_inline __u32 visible_tid(const struct task_struct *task)
 {
 	if (!shared.pid_level)
-		return task->pid;
+		return FIELD(task, pid);
 	return pid_in_namespace((__u64)BPF_CORE_READ(task, thread_pid));
 }
 
 static __always_inline __u32 visible_pid(const struct task_struct *task)
 {
 	if (!shared.pid_level)
-		return task->tgid;
+		return FIELD(task, tgid);
 	return pid_in_namespace((__u64)BPF_CORE_READ(task, group_leader, thread_pid));
 }
 
 static __always_inline struct process *find_process(const struct task_struct *task)
 {
-	__u32 pid = task->tgid;
+	__u32 pid = FIELD(task, tgid);
 	struct process *process = bpf_map_lookup_elem(&processes, &pid);
 
-	return process && process->start_time == task->group_leader->start_time ? process : NULL;
+	return process && process->start_time == FIELD(task, group_leader, start_time) ? process
+										       : NULL;
 }
 
 static __always_inline void add_process(const struct task_struct *task, __u64 flags)
 {
-	struct process process = {task->group_leader->start_time, flags};
-	__u32 pid = task->tgid;
+	struct process process = {FIELD(task, group_leader, start_time), flags};
+	__u32 pid = FIELD(task, tgid);
 
 	if (bpf_map_update_elem(&processes, &pid, &process, BPF_ANY))
-		__sync_fetch_and_add(&shared.metadata_dropped, 1);
+		atomic_add(&shared.metadata_dropped, 1);
 }
 
 static __noinline bool is_target(const struct task_struct *task)
@@ -83,7 +84,7 @@ static __noinline bool is_target(const struct task_struct *task)
 /* A kernel thread may borrow an address space, but runs no code in it. */
 static __always_inline struct mm_struct *user_memory(const struct task_struct *task)
 {
-	return task->flags & PF_KTHREAD ? NULL : task->mm;
+	return FIELD(task, flags) & PF_KTHREAD ? NULL : FIELD(task, mm);
 }
 
 static __always_inline bool has_own_root(const struct task_struct *task)

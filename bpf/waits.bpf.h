@@ -72,7 +72,7 @@ static __always_inline struct thread_wait *get_wait(const struct task_struct *ta
 	bpf_map_update_elem(&thread_waits, &key, &fresh, BPF_NOEXIST);
 	wait = find_wait(task);
 	if (!wait)
-		__sync_fetch_and_add(&shared.no_lane[settings.wait_event % EVENT_MAX], 1);
+		atomic_add(&shared.no_lane[settings.wait_event % EVENT_MAX], 1);
 	return wait;
 }
 
@@ -100,9 +100,18 @@ static __always_inline void follow_load(struct rate *cpu, __u64 now)
 		cpu->load_level -= cpu->load_level > 0;
 }
 
+static __always_inline __u32 task_state(const struct task_struct *task)
+{
+	const struct task_struct___before_5_14 *old = (const void *)task;
+
+	if (COMPATIBLE && bpf_core_field_exists(old->state))
+		return BPF_CORE_READ(old, state);
+	return FIELD(task, __state);
+}
+
 static __always_inline __u32 wait_flags(const struct task_struct *task, bool preempted)
 {
-	if (preempted || !task->__state)
+	if (preempted || !task_state(task))
 		return SAMPLE_WAIT_BEGIN | SAMPLE_WAIT_RUNNABLE;
 	return SAMPLE_WAIT_BEGIN |
 	       (BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait) ? SAMPLE_WAIT_IO : 0);
@@ -115,8 +124,8 @@ static __always_inline __u64 signature_of(struct task_struct *task, __u32 flags)
 
 	if (flags & SAMPLE_WAIT_RUNNABLE)
 		return flags;
-	return (regs->ip * 0x9e3779b97f4a7c15 + regs->sp) * 0x9e3779b97f4a7c15 + task->__state +
-	       flags + interpreted_place();
+	return (FIELD(regs, ip) * 0x9e3779b97f4a7c15 + FIELD(regs, sp)) * 0x9e3779b97f4a7c15 +
+	       task_state(task) + flags + interpreted_place();
 }
 
 static __always_inline struct place *place_of(struct thread_wait *wait)
@@ -231,7 +240,7 @@ SEC("tp_btf/sched_switch")
 int on_switch(__u64 *arguments)
 {
 	const struct task_struct *next = (const struct task_struct *)arguments[2];
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = current_task();
 	struct thread_wait *ending;
 	__u64 now = 0;
 
@@ -242,7 +251,7 @@ int on_switch(__u64 *arguments)
 		now = bpf_ktime_get_ns();
 		end_wait(arguments, next, ending, now);
 	}
-	if (task->__state & TASK_DEAD)
+	if (task_state(task) & TASK_DEAD)
 		forget_thread(arguments, task);
 	else if (is_target(task))
 		begin_wait(arguments, task, arguments[0], now ?: bpf_ktime_get_ns());
@@ -283,7 +292,7 @@ static __always_inline bool adopt_wait(const struct task_struct *task, struct ri
 	record->blocked_ns = since && !wait->timed ? record->time - since : 0;
 	record->queued_ns = 0;
 	wait->epoch = shared.wait_epoch;
-	__sync_lock_test_and_set(&wait->timed, true);
+	set_at_once(&wait->timed);
 	return true;
 }
 

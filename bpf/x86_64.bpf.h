@@ -18,38 +18,40 @@
 
 static __always_inline struct pt_regs *user_registers(struct task_struct *task)
 {
+	if (COMPATIBLE)
+		return BPF_CORE_READ(task, stack) + shared.registers_offset;
 	return (struct pt_regs *)bpf_task_pt_regs(task);
 }
 
 static __always_inline bool is_32_bit(const struct pt_regs *regs)
 {
-	return (__u16)regs->cs == USER_CS_32_BIT;
+	return (__u16)FIELD(regs, cs) == USER_CS_32_BIT;
 }
 
 static __always_inline void copy_registers(__u64 *to, const struct pt_regs *regs)
 {
-	to[0] = regs->ax;
-	to[1] = regs->dx;
-	to[2] = regs->cx;
-	to[3] = regs->bx;
-	to[4] = regs->si;
-	to[5] = regs->di;
-	to[6] = regs->bp;
-	to[7] = regs->sp;
-	to[8] = regs->r8;
-	to[9] = regs->r9;
-	to[10] = regs->r10;
-	to[11] = regs->r11;
-	to[12] = regs->r12;
-	to[13] = regs->r13;
-	to[14] = regs->r14;
-	to[15] = regs->r15;
-	to[16] = regs->ip;
+	to[0] = FIELD(regs, ax);
+	to[1] = FIELD(regs, dx);
+	to[2] = FIELD(regs, cx);
+	to[3] = FIELD(regs, bx);
+	to[4] = FIELD(regs, si);
+	to[5] = FIELD(regs, di);
+	to[6] = FIELD(regs, bp);
+	to[7] = FIELD(regs, sp);
+	to[8] = FIELD(regs, r8);
+	to[9] = FIELD(regs, r9);
+	to[10] = FIELD(regs, r10);
+	to[11] = FIELD(regs, r11);
+	to[12] = FIELD(regs, r12);
+	to[13] = FIELD(regs, r13);
+	to[14] = FIELD(regs, r14);
+	to[15] = FIELD(regs, r15);
+	to[16] = FIELD(regs, ip);
 }
 
 static __always_inline __u64 thread_pointer(const struct task_struct *task)
 {
-	return task->thread.fsbase;
+	return FIELD(task, thread.fsbase);
 }
 
 struct mprotect_call {
@@ -60,14 +62,15 @@ struct mprotect_call {
 static __always_inline bool read_mprotect(struct task_struct *task, struct mprotect_call *call)
 {
 	const struct pt_regs *regs = user_registers(task);
-	__u64 number = regs->orig_ax;
+	__u64 number = FIELD(regs, orig_ax);
 
 	if (is_32_bit(regs)) {
-		*call = (struct mprotect_call){(__u32)regs->bx, (__u32)regs->cx, regs->dx};
+		*call = (struct mprotect_call){(__u32)FIELD(regs, bx), (__u32)FIELD(regs, cx),
+					       FIELD(regs, dx)};
 		opaque(call->start);
 		return number == SYSCALL_MPROTECT_32_BIT;
 	}
-	*call = (struct mprotect_call){regs->di, regs->si, regs->dx};
+	*call = (struct mprotect_call){FIELD(regs, di), FIELD(regs, si), FIELD(regs, dx)};
 	return number == SYSCALL_MPROTECT || number == SYSCALL_PKEY_MPROTECT;
 }
 

@@ -1,22 +1,26 @@
-# The BPF object, and the skeleton that embeds it in the library.
+# The two BPF objects, and the skeletons that embed them in the library.
 
 BPF_CFLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -fdebug-prefix-map=$(CURDIR)=. \
 	-Wall -Wextra -Werror -Wno-unused-parameter -Ibpf -Ivmlinux \
 	-idirafter /usr/include/$(shell $(CC) -print-multiarch 2>/dev/null)
-BPF_SKELETON := $(O)/generated/backdraft.skel.h
+BPF_OBJECTS := backdraft compatible
+BPF_SKELETON := $(BPF_OBJECTS:%=$(O)/generated/%.skel.h)
 
-$(O)/bpf/backdraft.full.o: bpf/backdraft.bpf.c $(wildcard bpf/*.h vmlinux/*.h)
+# Verifiers before Linux 6.7 reject a loop whose end falls through into its beginning.
+$(O)/bpf/compatible.full.o: BPF_CFLAGS += -mllvm -disable-block-placement
+
+$(BPF_OBJECTS:%=$(O)/bpf/%.full.o): $(O)/bpf/%.full.o: bpf/%.bpf.c $(wildcard bpf/*.h vmlinux/*.h)
 	$(call say,BPF,$<)
 	@mkdir -p $(@D)
 	$(Q)$(CLANG) $(BPF_CFLAGS) -c $< -o $@
 
 # Linking drops the DWARF, and keeps the BTF.
-$(O)/bpf/backdraft.bpf.o: $(O)/bpf/backdraft.full.o
+$(BPF_OBJECTS:%=$(O)/bpf/%.bpf.o): %.bpf.o: %.full.o
 	$(Q)$(BPFTOOL) gen object $@ $<
 
-$(BPF_SKELETON): $(O)/bpf/backdraft.bpf.o
+$(BPF_SKELETON): $(O)/generated/%.skel.h: $(O)/bpf/%.bpf.o
 	$(call say,SKEL,$@)
 	@mkdir -p $(@D)
-	$(Q)$(BPFTOOL) gen skeleton $< name backdraft_bpf > $@
+	$(Q)$(BPFTOOL) gen skeleton $< name $*_bpf > $@
 
 $(filter $(O)/user/capture/%,$(LIB_OBJECTS)): | $(BPF_SKELETON)

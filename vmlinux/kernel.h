@@ -165,6 +165,22 @@ struct vm_area_struct {
 	void *vm_private_data;
 };
 
+struct rb_node {
+	struct rb_node *rb_right, *rb_left;
+};
+
+struct rb_root {
+	struct rb_node *rb_node;
+};
+
+struct mm_struct___before_6_1 {
+	struct rb_root mm_rb;
+};
+
+struct vm_area_struct___before_6_1 {
+	struct rb_node vm_rb;
+};
+
 struct vm_special_mapping {
 	const char *name;
 };
@@ -242,6 +258,10 @@ struct task_struct {
 	unsigned long sas_ss_sp, sas_ss_size;
 	struct css_set *cgroups;
 	struct thread_struct thread;
+};
+
+struct task_struct___before_5_14 {
+	long state;
 };
 
 struct module {

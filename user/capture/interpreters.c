@@ -9,6 +9,7 @@
 
 /* What the walk has from its surroundings in the kernel. */
 #define VERIFIED_ALONE static
+#define SPLIT_LOOP(step, kind)
 #define at_most(value, limit) MIN((uint64_t)(value), (uint64_t)(limit))
 #define bpf_loop(count, body, context, flags)                                                      \
 	for (uint32_t step = 0; step < (count) && !body(step, context); step++)
