@@ -8,6 +8,7 @@
 #include "base/util.h"
 
 #define SECTION_MAX (16 * GIB)
+#define SPARSENESS_MAX 64
 #define PAGE_BYTES (4 * KIB)
 #define INFLATE_STEP (32 * KIB)
 #define SHORT_STRING 256
@@ -60,10 +61,16 @@ void debug_section_init(struct debug_section *section, struct elf_file *file, co
 	section->end = found.offset + found.size;
 	if (found.compressed || gnu_style)
 		read_compression_header(section, gnu_style);
-	if (section->size > SECTION_MAX) {
-		section->size = SECTION_MAX;
+	/*
+	 * Room is reserved for all of it, so a claim must be in proportion to the file. A
+	 * compressed one is read from its start, and so never beyond the budget.
+	 */
+	if (section->compression)
+		section->size = MIN(section->size, (uint64_t)budget->bytes);
+	else if (section->size > (uint64_t)budget->bytes &&
+		 section->size > MIN(SECTION_MAX, SPARSENESS_MAX * elf_file_stored_size(file)))
 		section->broken = true;
-	}
+	section->size = MIN(section->size, SECTION_MAX);
 }
 
 static void end_inflating(struct debug_section *section)
