@@ -1,0 +1,31 @@
+"""Makes each target's seeds. A function of the target's name yields them, as bytes."""
+
+from . import binaries, go, jit, profiles, records, text
+
+# In the order in which `make fuzz` runs them, each with the size of its largest input.
+TARGETS = {
+    "elf": (binaries.elf, 16384),
+    "recording": (profiles.recording, 4096),
+    "eh_frame": (binaries.eh_frame, 8192),
+    "go_table": (go.go_table, 4096),
+    "perf_records": (records.perf_records, 2048),
+    "proc_text": (text.proc_text, 2048),
+    "settings": (text.settings, 1024),
+    "cgroup_path": (text.cgroup_path, 1024),
+    "folded": (profiles.folded, 1024),
+    "machine_code": (binaries.machine_code, 1024),
+    "demangle": (binaries.demangle, 512),
+    "expression": (binaries.expression, 256),
+    "perf_map": (jit.perf_map, 8192),
+    "jitdump": (jit.jitdump, 8192),
+}
+
+
+def write_seeds(target, directory):
+    """Returns the paths of the files."""
+    directory.mkdir(parents=True, exist_ok=True)
+    paths = []
+    for number, seed in enumerate(TARGETS[target][0]()):
+        paths.append(directory / f"seed-{number}")
+        paths[-1].write_bytes(seed)
+    return paths

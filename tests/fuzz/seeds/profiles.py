@@ -1,0 +1,61 @@
+"""Recordings, whole and with separators in place of their framing, and folded stacks."""
+
+import gzip
+import io
+import struct
+import subprocess
+
+from harness import BUILD, scratch_dir
+from harness.bdr import STACKS, Burst, _encode, write_recording
+
+
+def _number(stream):
+    value = shift = 0
+    while (byte := stream.read(1)[0]) & 0x80:
+        value, shift = value | (byte & 0x7F) << shift, shift + 7
+    return value | byte << shift
+
+
+def _separated(kind, first, rows, *columns):
+    return bytes([kind, 0]) + _encode([first, rows]) + b"\xfe|".join(columns)
+
+
+def _unframed_blocks(recording):
+    file = io.BytesIO(recording[16:])
+    while header := file.read(20):
+        _, kind, _, _, size, _, _ = struct.unpack("<HBBIIII", header)
+        payload, columns = io.BytesIO(file.read(size) or b"\0\0"), []
+        first, rows = _number(payload), _number(payload)
+        while payload.tell() < size:
+            columns.append(payload.read(_number(payload)))
+        yield _separated(kind, first, rows, *columns)
+
+
+def _written(format, samples):
+    argv = [BUILD / "tests/tools/write_profile", format, "random", "1", str(samples), "3", "3", "1"]
+    return subprocess.run(argv, check=True, capture_output=True).stdout
+
+
+def recording():
+    plain = [Burst("main;work", 2), Burst("main;0x1a40", 1, at=0.5)]
+    mixed = [*plain, Burst("main;wait", 2, 1, 7, "db", "web", "shop/cart", event=1, weight=900)]
+    # Two stacks that take their outer frames from earlier ones.
+    sharing = _separated(STACKS, 2, 2, *map(_encode, ([0, 1], [1, 2], [0, 2], [1, 1], [2, 3])))
+    for bursts, options in ((plain, {}), (mixed, {"events": ("cpu-clock", "off-cpu"), "lost": 2})):
+        whole = write_recording(scratch_dir() / "seed.bdr", *bursts, **options).read_bytes()
+        blocks = list(_unframed_blocks(whole))
+        if not options:
+            blocks.insert(-3, sharing)
+        yield b"B" + b"\xfe\n".join(blocks)
+    yield whole
+    yield gzip.compress(whole, mtime=0)
+    yield _written("bdr", 4)
+
+
+def folded():
+    text = "app;main;inner_[i];work 12\napp;[truncated];[libm.so+0x1a40];read_[k] 3\n"
+    yield text.encode()
+    yield b'\xef\xbb\xbf# title\r\n"cpu-clock;a\\x20b;f_[j];[unknown] 1.5e2"\r\nwall;\\x23;g .25\r'
+    yield (text + "\U0001f600;x 1").encode("utf-16")
+    yield text.encode("utf-16-be")
+    yield gzip.compress(text.encode(), mtime=0)
