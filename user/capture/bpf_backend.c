@@ -6,6 +6,7 @@
 #include "capture/cpu_rings.h"
 #include "capture/hook_check.h"
 #include "capture/settings.h"
+#include "event/spares.h"
 
 #define NOTICE_BYTES (64 * KIB)
 #define NOTICE_BYTES_WITH_MAPPINGS (1 * MIB)
@@ -21,6 +22,7 @@ struct bpf_capture {
 	struct cpu_rings *cpus;
 	struct record_clock clock;
 	struct ring_copy copy;
+	struct spares spares;
 	/* What has been reported as lost, and when that was last looked at. */
 	uint64_t dropped, dropped_checked, skipped, skipped_checked;
 };
@@ -168,7 +170,9 @@ static int set_up(struct capture *base, const struct capture_options *options,
 		.event_count = options->event_count,
 	};
 	capture->clock.offset = time_namespace_offset();
+	capture->copy.spares = &capture->spares;
 	capture->base.facts = (struct capture_facts){
+		.spares = &capture->spares,
 		.cpu_count = cpus,
 		.lane_count = capture->programs.lane_count,
 		.ring_bytes = options->metadata_bytes,
@@ -191,6 +195,7 @@ static void detach(struct capture *base)
 		attachment_close(&capture->probes[--capture->probe_count]);
 	programs_detach(&capture->programs);
 	ring_copy_deinit(&capture->copy);
+	spares_deinit(&capture->spares);
 }
 
 static void tear_down(struct capture *base)
@@ -308,6 +313,9 @@ static int drain_all(struct capture *base, struct record_list *out)
 	volatile struct shared_state *shared = capture->programs.shared;
 	unsigned int active = shared->active_ring;
 	struct record_list samples = {0};
+
+	spares_collect(&capture->spares);
+
 	/* The resting twin holds what was still being written when it was last drained. */
 	int status = drain_twins(capture, !active, &samples);
 

@@ -79,6 +79,7 @@ struct capture_facts {
 	bool overwritten_is_estimate;
 	const char *backend, *mapping_source;
 	const struct interpreter_tables *interpreters; /* NULL if the sampler cannot read any */
+	struct spares *spares; /* where samples that are done with may go, or NULL */
 };
 
 const struct capture_facts *capture_facts(const struct capture *capture);

@@ -1,6 +1,7 @@
 #include "base/cursor.h"
 #include "base/util.h"
 #include "capture/decode.h"
+#include "event/spares.h"
 #include "interpreter.h"
 
 /* The records of one sample, oldest first. */
@@ -128,7 +129,7 @@ static const struct interpreted_stack *whole_interpreted(const uint8_t *end, siz
 	return stack;
 }
 
-static struct record *join(const struct pieces *pieces)
+static struct record *join(const struct pieces *pieces, struct spares *spares)
 {
 	const struct ring_record *last = pieces->records.items[pieces->records.count - 1];
 	const struct ring_section *section;
@@ -142,8 +143,8 @@ static struct record *join(const struct pieces *pieces)
 		}
 	}
 
-	struct record *record = record_create(RECORD_SAMPLE, last->time,
-					      sections * sizeof(struct stack_segment) + size);
+	struct record *record = spares_create_sample(
+		spares, last->time, sections * sizeof(struct stack_segment) + size);
 
 	if (!record)
 		return NULL;
@@ -170,7 +171,7 @@ static struct record *join(const struct pieces *pieces)
 
 struct record *decode_whole_sample(const struct ring_record *record)
 {
-	return join(&(struct pieces){.records = {&record, 1, 1}});
+	return join(&(struct pieces){.records = {&record, 1, 1}}, NULL);
 }
 
 static void pieces_deinit(struct pieces *pieces)
@@ -196,7 +197,7 @@ int decode_samples(const struct ring_copy *copy, uint32_t cpu, struct record_lis
 		if (!whole)
 			continue;
 
-		struct record *record = whole > 0 ? join(&pieces) : NULL;
+		struct record *record = whole > 0 ? join(&pieces, copy->spares) : NULL;
 
 		if (!record)
 			return -ENOMEM;

@@ -1,5 +1,6 @@
 #include "collector/code.h"
 
+#include <sys/mman.h>
 #include <sys/resource.h>
 
 #include "collector/code_jobs.h"
@@ -55,6 +56,8 @@ void code_cache_deinit(struct code_cache *cache)
 	binaries_deinit(&cache->binaries);
 	vec_free(&cache->open);
 	vec_free(&cache->due);
+	if (cache->hot_sites)
+		munmap(cache->hot_sites, HOT_SITES * sizeof(struct hot_site));
 }
 
 static struct code *code_of(struct binary *binary)
@@ -190,6 +193,28 @@ static struct site *add_site(struct code *code, uint64_t key)
 	return site;
 }
 
+static void make_hot(struct code_cache *cache, struct code *code, uint64_t key,
+		     const struct site *site)
+{
+	/* The other kinds are rare, and may be followed by more than fits. */
+	if (site->found.rule->kind != RULE_COMMON)
+		return;
+	if (!cache->hot_sites) {
+		void *memory = mmap(NULL, HOT_SITES * sizeof(struct hot_site),
+				    PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+		if (memory == MAP_FAILED)
+			return;
+		cache->hot_sites = memory;
+	}
+	code->edition = code->edition ?: ++cache->editions;
+
+	struct hot_site *hot = hot_site_for(cache->hot_sites, code->edition, key);
+
+	*hot = (struct hot_site){.key = key, .edition = code->edition, .frame = site->frame};
+	memcpy(hot->rule, site->found.rule, sizeof(hot->rule));
+}
+
 /* The slow path: has the site looked up, if there is still hope for it. */
 static int look_up(struct code_cache *cache, struct code *code, struct site *site,
 		   const struct record *sample, const struct mapping *mapping)
@@ -232,6 +257,8 @@ int code_find(struct code_cache *cache, const struct record *sample, const struc
 		int status = site->frame ? 0 : intern_site(profile, code, site);
 
 		*place = (struct code_place){site->frame, site->found.rule, BD_CUT_NONE};
+		if (!status)
+			make_hot(cache, code, key, site);
 		return status;
 	}
 
@@ -386,6 +413,7 @@ static bool carry_code(struct binary *binary, void *selection)
 	map_for_each(entry, &code->sites)
 		((struct site *)entry->value)->frame = 0;
 	code->module = 0;
+	code->edition = 0;
 	vec_for_each(unnamed, &code->unnamed)
 		unnamed->frame = selection_frame(selection, unnamed->frame);
 	vec_for_each(frame, &code->in_naming)

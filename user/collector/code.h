@@ -5,6 +5,7 @@
 #pragma once
 
 #include "collector/code_reader.h"
+#include "collector/hot_sites.h"
 #include "collector/jit.h"
 #include "collector/workshop.h"
 #include "process/mappings.h"
@@ -25,6 +26,7 @@ struct unnamed_frame {
 struct code {
 	struct binary *binary;
 	struct map sites; /* by offset and kind */
+	uint64_t edition; /* see struct hot_site */
 	enum code_state state;
 	uint64_t failed_at;
 	uint32_t failed_pid;
@@ -64,6 +66,8 @@ struct code_cache {
 	bool crowded;	/* a file is waiting for room */
 	size_t closing; /* jobs */
 	size_t warnings;
+	struct hot_site *hot_sites; /* NULL until a site is known, or without memory */
+	uint64_t editions;
 };
 
 void code_cache_init(struct code_cache *cache, struct workshop *shop);
@@ -78,6 +82,23 @@ struct code_place {
 	const struct unwind_rule *rule; /* NULL if the walk must end here, */
 	enum bd_cut cut;		/* for this cause */
 };
+
+/* False if code_find() is needed. The rule lasts until that is called. */
+static inline bool code_find_hot(const struct code_cache *cache, const struct mapping *mapping,
+				 uint64_t pc, enum pc_kind kind, struct code_place *place)
+{
+	const struct code *code = mapping->binary ? mapping->binary->code : NULL;
+	uint64_t key = (pc - mapping->start + mapping->offset) << 1 | (kind == PC_RETURN);
+
+	if (!code || !code->edition || code->state == CODE_GENERATED)
+		return false;
+
+	const struct hot_site *hot = hot_site_for(cache->hot_sites, code->edition, key);
+
+	*place = (struct code_place){hot->frame, (const void *)hot->rule, BD_CUT_NONE};
+	mapping->binary->last_used = cache->shop->now;
+	return hot->key == key && hot->edition == code->edition;
+}
 
 /* Returns 0, MUST_WAIT or -ENOMEM. */
 int code_find(struct code_cache *cache, const struct record *sample, const struct mapping *mapping,

@@ -3,6 +3,9 @@
 #include <sys/eventfd.h>
 
 #define DRAIN_INTERVAL_NS (100 * NS_PER_MS)
+/* A busy host is drained more often, so that a batch is unwound while it is still cached. */
+#define BATCH_BYTES (4 * MIB)
+#define BUSY_INTERVAL_NS (8 * NS_PER_MS)
 #define DRAIN_PAUSE_NS NS_PER_MS
 /* How long a record may take from its timestamp to its ring, without being late. */
 #define SLACK_NS (4 * NS_PER_MS)
@@ -10,8 +13,15 @@
 #define SAMPLE_BACKLOG_MAX (64 * MIB)
 #define METADATA_BACKLOG_MAX (256 * MIB)
 
-/* Returns whether there was anything. */
-static bool drain(struct drainer *drainer, uint64_t watermark)
+static uint64_t next_interval(uint64_t elapsed, size_t bytes)
+{
+	uint64_t interval = MIN(elapsed, NS_PER_S) * BATCH_BYTES / MAX(bytes, 1);
+
+	return MAX(BUSY_INTERVAL_NS, MIN(interval, DRAIN_INTERVAL_NS));
+}
+
+/* Returns the bytes that there were. */
+static size_t drain(struct drainer *drainer, uint64_t watermark)
 {
 	struct record_list records = {0};
 	int status = watermark ? capture_drain_all(drainer->capture, &records)
@@ -19,23 +29,23 @@ static bool drain(struct drainer *drainer, uint64_t watermark)
 
 	if (status)
 		mailbox_fail(drainer->mailbox, status, "read the rings");
-	bool any = records.first;
 
-	if (watermark || any)
+	size_t bytes = records.bytes;
+
+	if (watermark || bytes)
 		inbox_send_records(drainer->inbox, &records, watermark);
-	return any;
+	return bytes;
 }
 
 static void *run(void *argument)
 {
 	struct drainer *drainer = argument;
-	uint64_t drained = now_ns(), watermark = 0, news = 0;
+	uint64_t drained = now_ns(), watermark = 0, news = 0, interval = DRAIN_INTERVAL_NS;
 	bool filling = false;
 
 	thread_set_urgency(URGENT);
 	while (!drainer->stopping) {
-		uint64_t wanted = MAX(drainer->wanted_watermark, news),
-			 due = drained + DRAIN_INTERVAL_NS;
+		uint64_t wanted = MAX(drainer->wanted_watermark, news), due = drained + interval;
 
 		/* The clock moves the watermark, so a lone record waits for no other. */
 		if (wanted > watermark)
@@ -43,7 +53,7 @@ static void *run(void *argument)
 				  MAX(MIN(wanted, drained) + SLACK_NS, drained + DRAIN_PAUSE_NS));
 		filling |= capture_wait(drainer->capture, drainer->wake_fd, due);
 
-		uint64_t now = now_ns();
+		uint64_t now = now_ns(), elapsed = now - drained;
 		size_t backlog = inbox_backlog(drainer->inbox);
 		bool whole = (filling || now >= due) && backlog < SAMPLE_BACKLOG_MAX;
 
@@ -54,11 +64,14 @@ static void *run(void *argument)
 			filling = false;
 		}
 
-		bool any = (whole || backlog < METADATA_BACKLOG_MAX) &&
-			   drain(drainer, whole ? watermark : 0);
+		size_t bytes = whole || backlog < METADATA_BACKLOG_MAX
+				       ? drain(drainer, whole ? watermark : 0)
+				       : 0;
 
+		if (whole)
+			interval = next_interval(elapsed, bytes);
 		drainer->cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-		if (any && drainer->live) {
+		if (bytes && drainer->live) {
 			news = now_ns();
 			/* Every live record wakes this thread, so a flood is taken in batches. */
 			usleep(DRAIN_PAUSE_NS / NS_PER_US);

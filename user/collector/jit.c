@@ -5,6 +5,9 @@
 #include "collector/jit_frames.h"
 #include "jit/reader.h"
 
+/* Beyond a few processes, the pause between two looks at them all grows by this for each. */
+#define TEND_PAUSE_NS (20 * NS_PER_US)
+#define FEW_PROCESSES 256
 #define READ_PAUSE_NS (50 * NS_PER_MS)
 /* A JVM is asked often at first, when it compiles most. */
 #define ATTACH_PAUSE_MIN_NS (500 * NS_PER_MS)
@@ -303,9 +306,18 @@ static bool tend(void *value, void *context)
 	return false;
 }
 
+static void tend_all(struct jit *jit)
+{
+	jit->tended_at = jit->shop->now;
+	map_remove_if(&jit->processes, tend, jit);
+}
+
 void jit_poll(struct jit *jit)
 {
-	map_remove_if(&jit->processes, tend, jit);
+	size_t count = jit->processes.count;
+
+	if (count <= FEW_PROCESSES || jit->shop->now - jit->tended_at >= count * TEND_PAUSE_NS)
+		tend_all(jit);
 }
 
 static bool is_open(const struct jit_process *process)
@@ -324,7 +336,7 @@ bool jit_has_looked(const struct jit *jit, uint64_t space, uint64_t time)
 bool jit_catch_up(struct jit *jit, uint64_t time)
 {
 	jit->asked_at = time;
-	jit_poll(jit);
+	tend_all(jit);
 	map_for_each(entry, &jit->processes) {
 		if (is_open(entry->value) && is_asked_for(jit, entry->value) &&
 		    jit->shop->now - time < CATCH_UP_NS)

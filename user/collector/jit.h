@@ -18,6 +18,7 @@ struct jit {
 	struct map processes; /* by address space */
 	size_t readers, bytes;
 	uint64_t asked_at; /* when the latest request began to wait */
+	uint64_t tended_at;
 	size_t warnings;
 	uint8_t advised[JIT_RUNTIMES]; /* enum jit_lack bits */
 };

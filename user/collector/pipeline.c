@@ -1,5 +1,7 @@
 #include "collector/pipeline.h"
 
+#include "collector/lookahead.h"
+
 #define PROMPT_THREADS 3
 #define PATIENT_THREADS 2
 #define TIDY_NS NS_PER_S
@@ -24,7 +26,7 @@ static void peek(struct pipeline *pipeline, const struct record *record)
 
 static void dispatch(struct pipeline *pipeline, struct record *record, bool late)
 {
-	pipeline->live.reached = pipeline->merge.released;
+	pipeline->live.reached = MAX(pipeline->live.reached, record->time);
 	if (accounts_apply(&pipeline->accounts, record, late) && record->kind == RECORD_SAMPLE) {
 		if (record->sample.wait_half != WAIT_ENDS) {
 			walker_add(&pipeline->walker, record);
@@ -85,7 +87,13 @@ static void merge_records(struct pipeline *pipeline, struct delivery *delivery)
 	pipeline->offered_watermark = delivery->watermark;
 	pipeline->watermark =
 		MAX(pipeline->watermark, MIN(delivery->watermark, waits_horizon(&pipeline->waits)));
-	while ((record = merge_release(&pipeline->merge, pipeline->watermark, &late)))
+
+	struct lookahead ahead = {.merge = &pipeline->merge,
+				  .watermark = pipeline->watermark,
+				  .spaces = &pipeline->spaces,
+				  .tasks = &pipeline->tasks};
+
+	while ((record = lookahead_next(&ahead, &late)))
 		dispatch(pipeline, record, late);
 }
 
@@ -188,6 +196,7 @@ static void run_round(struct pipeline *pipeline, struct delivery *delivery)
 		walker_resume(&pipeline->walker);
 		poll_parts(pipeline);
 	} while (pipeline->shop.ready.first);
+	spares_return(capture_facts(pipeline->shop.capture)->spares, &pipeline->walker.spent);
 	if (advanced || pipeline->request)
 		publish(pipeline);
 	live_poll(&pipeline->live);

@@ -13,7 +13,8 @@
 #define DEFAULT_FREQUENCY 97
 #define DEFAULT_STACK_LIMIT (256 * KIB)
 #define DEFAULT_WINDOW_BYTES (256 * MIB)
-#define DEFAULT_METADATA_BYTES (4 * MIB)
+#define METADATA_BYTES_MIN (4 * MIB) /* by default */
+#define METADATA_BYTES_PER_CPU (128 * KIB)
 /* The kernel's timer goes no faster. */
 #define FREQUENCY_MAX 100000
 #define UNKNOWN_RATE 5000
@@ -51,11 +52,24 @@ static int check_rate(uint32_t frequency, struct bd_error *error)
 	return 0;
 }
 
+static uint64_t online_cpus(void)
+{
+	long count = sysconf(_SC_NPROCESSORS_ONLN);
+
+	return MAX(1, count);
+}
+
+/* All CPUs fork and map into one ringbuf. */
+static uint64_t default_metadata_bytes(void)
+{
+	return MAX(METADATA_BYTES_MIN, METADATA_BYTES_PER_CPU * online_cpus());
+}
+
 /* Room for some tens of milliseconds of deep stacks, while the reader waits for a CPU. */
 static uint64_t default_ring_bytes(uint64_t frequency)
 {
 	uint64_t wanted = frequency <= 250 ? 512 * KIB : frequency <= 2500 ? 4 * MIB : 8 * MIB;
-	uint64_t share = RINGS_BUDGET / 2 / power_of_two(MAX(1, sysconf(_SC_NPROCESSORS_ONLN)));
+	uint64_t share = RINGS_BUDGET / 2 / power_of_two(online_cpus());
 
 	return MAX(512 * KIB, MIN(wanted, share));
 }
@@ -145,7 +159,7 @@ int plan_init(struct plan *plan, const struct bd_options *options, struct bd_err
 	if (status)
 		return status;
 	plan->metadata_bytes = power_of_two(
-		MAX(ours.metadata_size ?: DEFAULT_METADATA_BYTES, (uint64_t)getpagesize()));
+		MAX(ours.metadata_size ?: default_metadata_bytes(), (uint64_t)getpagesize()));
 	plan->debug_dirs = text_list_copy(ours.debug_dirs);
 	plan->names = container_names_create(ours.host_root);
 	if (!plan->debug_dirs || !plan->names)

@@ -63,7 +63,7 @@ static int label(struct tasks *tasks, const struct record *sample, struct waiter
 
 int tasks_find(struct tasks *tasks, const struct record *sample, struct waiter *waiter)
 {
-	struct task_slot *slot = &tasks->slots[hash_u64(sample->tid) % TASK_SLOTS];
+	struct task_slot *slot = &tasks->slots[task_slot_of(sample->tid)];
 	struct task_key key = {
 		.pid = sample->pid,
 		.tid = sample->tid,

@@ -3,7 +3,7 @@
 
 #include "collector/cgroups.h"
 
-#define TASK_SLOTS 1024
+#define TASK_SLOTS 2048
 
 struct task_key {
 	uint32_t pid, tid;
@@ -22,6 +22,11 @@ struct tasks {
 		uint32_t task_plus_one;
 	} slots[TASK_SLOTS];
 };
+
+static inline size_t task_slot_of(uint32_t tid)
+{
+	return hash_u64(tid) % TASK_SLOTS;
+}
 
 /* Returns the task's index, MUST_WAIT or -ENOMEM. */
 int tasks_find(struct tasks *tasks, const struct record *sample, struct waiter *waiter);

@@ -51,7 +51,7 @@ static void retire(struct walker *walker, struct walk *walk)
 	if (walk->live)
 		live_resolve(walk->live, walk->stack, walk->task);
 	space_view_release(&walk->view);
-	free(walk->sample);
+	spare_stock_add(&walker->spent, walk->sample);
 	free_walk(walker->spare);
 	walker->spare = walk;
 }
@@ -61,6 +61,7 @@ void walker_deinit(struct walker *walker)
 	while (walker->oldest)
 		retire(walker, walker->oldest);
 	free_walk(TAKE(walker->spare));
+	spare_stock_clear(&walker->spent);
 	functions_deinit(&walker->functions);
 }
 
@@ -118,10 +119,13 @@ static int unwind_user(struct walker *walker, struct walk *walk, struct waiter *
 		if (!mapping)
 			return end_unmapped(walker, walk, lost);
 
-		int status = code_find(walker->code, walk->sample, mapping, unwind->pc,
-				       unwind->pc_kind, waiter, &place)
-				     ?: vec_push(&walk->frames, place.frame);
+		int status =
+			code_find_hot(walker->code, mapping, unwind->pc, unwind->pc_kind, &place)
+				? 0
+				: code_find(walker->code, walk->sample, mapping, unwind->pc,
+					    unwind->pc_kind, waiter, &place);
 
+		status = status ?: vec_push(&walk->frames, place.frame);
 		if (status)
 			return status;
 		if (sample->is_32_bit)

@@ -10,6 +10,7 @@
 #include "collector/repairs.h"
 #include "collector/tasks.h"
 #include "collector/waits.h"
+#include "event/spares.h"
 #include "runtime/functions.h"
 
 struct walk;
@@ -28,6 +29,7 @@ struct walker {
 	struct walk *oldest, *newest; /* all that are unfinished, as they left the merge */
 	size_t waiting_bytes;
 	struct walk *spare;
+	struct spare_stock spent; /* the finished samples' memory */
 	struct functions functions;
 	uint64_t stacks[BD_CUT_SLOTS]; /* how many have been finished, by enum bd_cut */
 };

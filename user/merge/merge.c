@@ -1,10 +1,14 @@
 #include "merge/merge.h"
 
+#include "base/prefetch.h"
+
 #define SAMPLE_RANK (1ULL << 63)
 
+/* As one number, so that it takes no branch. */
 static bool comes_before(const struct merge_entry *a, const struct merge_entry *b)
 {
-	return a->time != b->time ? a->time < b->time : a->rank < b->rank;
+	return ((unsigned __int128)a->time << 64 | a->rank) <
+	       ((unsigned __int128)b->time << 64 | b->rank);
 }
 
 int merge_add(struct merge *merge, struct record *record)
@@ -35,21 +39,24 @@ struct record *merge_release(struct merge *merge, uint64_t watermark, bool *late
 		return NULL;
 
 	struct record *oldest = heap[0].record;
+	uint64_t time = heap[0].time;
 	size_t count = --merge->heap.count, at = 0;
 	const struct merge_entry moved = heap[count];
 
 	for (size_t child = 1; child < count; at = child, child = 2 * at + 1) {
-		if (child + 1 < count && comes_before(&heap[child + 1], &heap[child]))
-			child++;
+		/* The entry past the last is `moved`, and choosing that ends the loop. */
+		child += comes_before(&heap[child + 1], &heap[child]);
 		if (!comes_before(&heap[child], &moved))
 			break;
 		heap[at] = heap[child];
 	}
 	heap[at] = moved;
+	if (count)
+		prefetch_bytes(heap[0].record, offsetof(struct record, comm));
 
-	*late = oldest->time < merge->released;
+	*late = time < merge->released;
 	if (!*late)
-		merge->released = oldest->time;
+		merge->released = time;
 	return oldest;
 }
 

@@ -70,17 +70,12 @@ static struct mappings *make_writable(struct mappings **table)
 
 static size_t first_ending_after(const struct mappings *table, uint64_t address)
 {
-	size_t low = 0, high = table->count;
+	size_t low = 0, left = table->count;
 
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (table->items[middle].end <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	/* The comparison chooses a value and not a branch, which would be a coin's toss. */
+	for (; left > 1; left -= left / 2)
+		low += table->items[low + left / 2 - 1].end <= address ? left / 2 : 0;
+	return low + (left && table->items[low].end <= address);
 }
 
 int mappings_insert(struct mappings **table, const struct mapping *mapping)

@@ -1,0 +1,23 @@
+/*
+ * The sites that were used last, each with its frame and a copy of its rule in one cache line. A
+ * walk's steps depend on each other, so its time is that of the loads on its way.
+ */
+#pragma once
+
+#include "base/hash.h"
+#include "unwind/rule.h"
+
+#define HOT_SITES 8192
+
+struct hot_site {
+	uint64_t key;	  /* the site's, in its binary */
+	uint64_t edition; /* of that binary's frames; never 0, and never used twice */
+	uint32_t frame;
+	_Alignas(struct unwind_rule) uint8_t rule[sizeof(struct unwind_rule)];
+} __attribute__((aligned(64)));
+
+/* Where the site would be, in an array of HOT_SITES. */
+static inline struct hot_site *hot_site_for(struct hot_site *sites, uint64_t edition, uint64_t key)
+{
+	return &sites[hash_u64(key + (edition << 40)) % HOT_SITES];
+}
