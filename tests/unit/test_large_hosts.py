@@ -1,0 +1,45 @@
+"""Hosts with many CPUs and threads, played through the real drain, merge, unwinder and profile."""
+
+import subprocess
+
+import pytest
+from harness.build import BUILD
+from harness.readers import from_folded
+from harness.replay import replay
+
+MIB = 1 << 20
+
+
+def folded(recording):
+    file = recording.with_suffix(".folded")
+    command = [BUILD / "backdraft", "report", recording, "--no-inline", "-o", file]
+    subprocess.run(command, check=True, capture_output=True)
+    return from_folded(file, suffixes=False)
+
+
+@pytest.mark.parametrize("cpus", [2, 32, 256])
+def test_every_sample_is_counted_under_its_own_stack(cpus, tmp_path):
+    size = {"stacks": 500, "processes": 4 * cpus, "threads": 40 * cpus, "samples_per_cpu": 50}
+    run = replay(tmp_path / "host.bdr", cpus=cpus, buffer_size=256 << 10, **size)
+    assert run.taken == run.delivered == run.whole == 500 + 50 * cpus
+    counts = folded(tmp_path / "host.bdr")
+    assert len(counts) == 500 and counts.total() == run.taken
+    for path in counts:
+        own = [name for name in path if name.startswith("step_")]
+        assert path[-len(own) :] == tuple(own) and len(own) == run.depth - 5
+
+
+def test_the_ledger_closes_when_the_rings_wrap(tmp_path):
+    size = {"cpus": 32, "rate": 20_000, "samples_per_cpu": 1000, "stacks": 100}
+    run = replay(tmp_path / "host.bdr", buffer_size=64 << 10, **size)
+    assert run.overwritten and run.delivered + run.overwritten == run.taken == 32_100
+    assert folded(tmp_path / "host.bdr").total() == run.delivered == run.whole
+
+
+@pytest.mark.parametrize(
+    "cpus, rate, ring, metadata",
+    [(2, 97, 0.5, 4), (2, 997, 4, 4), (32, 997, 4, 4), (192, 997, 1, 32), (256, 97, 0.5, 32)],
+)
+def test_default_rings_follow_the_hosts_size(cpus, rate, ring, metadata, tmp_path):
+    run = replay(tmp_path / "host.bdr", cpus=cpus, rate=rate, samples_per_cpu=1, stacks=1)
+    assert (run.ring_bytes, run.metadata_bytes) == (ring * MIB, metadata * MIB)
