@@ -16,6 +16,7 @@
 #define PROCESSES_PER_CGROUP 10
 #define SAMPLES_PER_SLICE 4
 #define RECORDS_PER_DRAIN 20000
+#define WARMING_RATE 10000 /* samples a second */
 
 struct host host;
 
@@ -32,6 +33,7 @@ struct made_up_capture {
 	struct spares spares;
 	unsigned int announced;
 	size_t warmed;
+	uint64_t warming_since;
 	uint64_t generation; /* of every process */
 	atomic_bool sampling;
 };
@@ -185,10 +187,12 @@ static void play_kernel(struct made_up_capture *capture, struct record_list *out
 		     sent += capture->generation)
 			capture->generation = announce(capture->announced++, out);
 	} else if (capture->warmed < stacks) {
-		size_t most = MIN(RECORDS_PER_DRAIN, host.ring_bytes / 8192 * host.cpus);
+		uint64_t now = now_ns(), due;
 
-		for (size_t end = MIN(stacks, capture->warmed + most); capture->warmed < end;
-		     capture->warmed++)
+		capture->warming_since = capture->warming_since ?: now;
+		due = (now - capture->warming_since) *
+		      MIN(WARMING_RATE, 5 * host.rate * host.cpus) / NS_PER_S;
+		for (; capture->warmed < MIN(stacks, due); capture->warmed++)
 			write_sample(capture, capture->warmed % host.cpus, now_ns(),
 				     capture->warmed, capture->warmed % host.threads);
 	} else if (host.start) {
