@@ -1,9 +1,7 @@
 #include "binary/identify.h"
 
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <signal.h>
-#include <sys/syscall.h>
 
 #include "base/error.h"
 #include "binary/locate.h"
@@ -11,26 +9,21 @@
 void identifier_deinit(struct identifier *identifier)
 {
 	map_deinit(&identifier->aliases);
+	cached_lookup_deinit(&identifier->lookup);
 }
 
 /* True if the path leads to a file with the mapping's inode number. `root` may be AT_FDCWD. */
-static bool look_up(int root, const struct mapping_record *mapping, struct statx *status)
+static bool look_up(struct identifier *identifier, int root, const struct mapping_record *mapping,
+		    struct statx *status)
 {
-	struct open_how how = {
-		.flags = O_PATH | O_CLOEXEC,
-		.resolve = RESOLVE_CACHED | RESOLVE_NO_SYMLINKS |
-			   (root == AT_FDCWD ? 0 : RESOLVE_IN_ROOT),
-	};
-	AUTO_CLOSE int fd = (int)syscall(SYS_openat2, root, mapping->path, &how, sizeof(how));
-
-	return fd >= 0 && file_status(fd, status) &&
+	return cached_lookup_status(&identifier->lookup, root, mapping->path, status) &&
 	       (uint32_t)status->stx_ino == (uint32_t)mapping->file.inode;
 }
 
 static bool find_file(struct identifier *identifier, struct record *record, struct statx *status)
 {
 	const struct mapping_record *mapping = &record->mapping;
-	bool in_ours = look_up(AT_FDCWD, mapping, status);
+	bool in_ours = look_up(identifier, AT_FDCWD, mapping, status);
 	uint64_t device = in_ours ? file_identity_of(status).device : 0;
 	uint64_t alias = hash_pair(device, mapping->file.device);
 
@@ -42,7 +35,7 @@ static bool find_file(struct identifier *identifier, struct record *record, stru
 	AUTO_CLOSE int root =
 		locate_root(&(struct file_clues){.pid = record->pid, .tid = record->tid});
 
-	if (root < 0 || !look_up(root, mapping, status))
+	if (root < 0 || !look_up(identifier, root, mapping, status))
 		return false;
 	if (in_ours && file_identity_of(status).device == device) {
 		record->own_root = true;

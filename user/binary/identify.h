@@ -5,12 +5,14 @@
 #pragma once
 
 #include "base/map.h"
+#include "binary/cached_lookup.h"
 #include "event/record.h"
 
 /* A zeroed one is ready. */
 struct identifier {
 	/* btrfs and overlayfs report one device for a mapping and another to stat(). */
 	struct map aliases;
+	struct cached_lookup lookup;
 };
 
 void identifier_deinit(struct identifier *identifier);

@@ -1,0 +1,182 @@
+#include "binary/cached_lookup.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/syscall.h>
+
+#include "base/error.h"
+#include "base/pool.h"
+#include "binary/locate.h"
+
+#define LOOKUP_SWITCH "BACKDRAFT_LOOKUP"
+/* A little more than a pool takes to count a thread as stuck, and to start another. */
+#define WAIT_NS (300 * NS_PER_MS)
+/* While this many lookups hang, no more are tried. */
+#define HANGING_MAX 8
+
+struct lookup_job {
+	struct job job;
+	int root;
+	bool found;
+	struct statx status;
+	char path[];
+};
+
+struct lookup_threads {
+	struct pool *pool;
+	pthread_mutex_t lock;
+	pthread_cond_t answered;
+	const struct job *awaited; /* NULL once it has run, or has been given up */
+	unsigned int hanging;
+};
+
+static int open_path(int root, const char *path, uint64_t resolve)
+{
+	struct open_how how = {
+		.flags = O_PATH | O_CLOEXEC,
+		.resolve = resolve | RESOLVE_NO_SYMLINKS | (root == AT_FDCWD ? 0 : RESOLVE_IN_ROOT),
+	};
+
+	return (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+}
+
+static bool read_status(int root, const char *path, uint64_t resolve, struct statx *status)
+{
+	AUTO_CLOSE int fd = open_path(root, path, resolve);
+
+	return fd >= 0 && file_status(fd, status);
+}
+
+bool cached_lookup_needs_thread(void)
+{
+	const char *forced = secure_getenv(LOOKUP_SWITCH);
+
+	if (forced && strcmp(forced, "thread") == 0)
+		return true;
+
+	AUTO_CLOSE int fd = open_path(AT_FDCWD, "/", RESOLVE_CACHED);
+
+	return fd < 0 && errno == EINVAL;
+}
+
+static void run_job(struct job *job)
+{
+	struct lookup_job *lookup = (struct lookup_job *)job;
+
+	lookup->found = read_status(lookup->root, lookup->path, 0, &lookup->status);
+}
+
+static void destroy_job(struct job *job)
+{
+	struct lookup_job *lookup = (struct lookup_job *)job;
+
+	if (lookup->root != AT_FDCWD)
+		close_fd(&lookup->root);
+	free(lookup);
+}
+
+static void on_job_done(struct job *job, void *context)
+{
+	struct lookup_threads *threads = context;
+
+	pthread_mutex_lock(&threads->lock);
+	if (job == threads->awaited) {
+		threads->awaited = NULL;
+		pthread_cond_signal(&threads->answered);
+	} else {
+		threads->hanging--;
+		destroy_job(job);
+	}
+	pthread_mutex_unlock(&threads->lock);
+}
+
+static struct lookup_threads *create_threads(void)
+{
+	struct lookup_threads *threads = calloc(1, sizeof(*threads));
+
+	if (threads)
+		threads->pool = pool_create("bd-lookup", 1, URGENT, on_job_done, threads);
+	if (!threads || !threads->pool) {
+		free(threads);
+		return NULL;
+	}
+	pthread_mutex_init(&threads->lock, NULL);
+	condition_init(&threads->answered);
+	return threads;
+}
+
+void cached_lookup_deinit(struct cached_lookup *lookup)
+{
+	struct lookup_threads *threads = lookup->threads;
+
+	*lookup = (struct cached_lookup){0};
+	if (!threads)
+		return;
+	pool_destroy(threads->pool);
+	pthread_cond_destroy(&threads->answered);
+	pthread_mutex_destroy(&threads->lock);
+	free(threads);
+}
+
+static bool begin_wait(struct lookup_threads *threads, const struct job *job)
+{
+	pthread_mutex_lock(&threads->lock);
+
+	bool has_room = threads->hanging < HANGING_MAX;
+
+	threads->awaited = has_room ? job : NULL;
+	pthread_mutex_unlock(&threads->lock);
+	return has_room;
+}
+
+/* True if the job has run, and is the caller's again. */
+static bool end_wait(struct lookup_threads *threads)
+{
+	uint64_t deadline = now_ns() + WAIT_NS;
+
+	pthread_mutex_lock(&threads->lock);
+	while (threads->awaited &&
+	       !condition_wait_until(&threads->answered, &threads->lock, deadline))
+		continue;
+
+	bool has_run = !threads->awaited;
+
+	threads->hanging += !has_run;
+	threads->awaited = NULL;
+	pthread_mutex_unlock(&threads->lock);
+	return has_run;
+}
+
+static bool ask_thread(struct lookup_threads *threads, int root, const char *path,
+		       struct statx *status)
+{
+	static const struct job_type type = {run_job, NULL, destroy_job};
+	size_t size = strlen(path) + 1;
+	struct lookup_job *lookup = calloc(1, sizeof(*lookup) + size);
+	bool found = false;
+
+	if (!lookup)
+		return false;
+	lookup->job.type = &type;
+	lookup->root = root == AT_FDCWD ? root : fcntl(root, F_DUPFD_CLOEXEC, 0);
+	memcpy(lookup->path, path, size);
+	if (lookup->root != -1 && begin_wait(threads, &lookup->job)) {
+		pool_submit(threads->pool, &lookup->job);
+		if (!end_wait(threads))
+			return false;
+		found = lookup->found;
+		*status = lookup->status;
+	}
+	destroy_job(&lookup->job);
+	return found;
+}
+
+bool cached_lookup_status(struct cached_lookup *lookup, int root, const char *path,
+			  struct statx *status)
+{
+	if (!lookup->has_chosen && cached_lookup_needs_thread())
+		lookup->threads = create_threads();
+	lookup->has_chosen = true;
+	return lookup->threads ? ask_thread(lookup->threads, root, path, status)
+			       : read_status(root, path, RESOLVE_CACHED, status);
+}
