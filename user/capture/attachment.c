@@ -1,7 +1,5 @@
 #include "capture/attachment.h"
 
-#include <bpf/bpf.h>
-
 #include "base/error.h"
 #include "capture/perf_ring.h"
 
@@ -21,24 +19,21 @@ int perf_open_failed(const struct event_spec *spec, int code, int cpu, struct bd
 }
 
 int attachment_open(struct attachment *attachment, const struct event_spec *spec,
-		    struct perf_event_attr attr, int cpu, int program, size_t event,
-		    struct bd_error *error)
+		    struct perf_event_attr attr, int cpu, const struct programs *programs,
+		    size_t event, struct bd_error *error)
 {
-	struct bpf_link_create_opts options = {.sz = sizeof(options)};
-
 	attr.disabled = 1;
-	options.perf_event.bpf_cookie = event;
 
 	AUTO_CLOSE int fd = perf_event_open(&attr, -1, cpu);
 
 	if (fd < 0)
 		return perf_open_failed(spec, fd, cpu, error);
 
-	int link = bpf_link_create(program, fd, BPF_PERF_EVENT, &options);
+	int link, status = programs_attach_sampler(programs, spec->source, event, fd, &link);
 
-	if (link < 0)
-		return fail(error, link, "cannot attach the sampler to %s: %s", spec->name,
-			    errno_text(link));
+	if (status)
+		return fail(error, status, "cannot attach the sampler to %s: %s", spec->name,
+			    errno_text(status));
 	*attachment = (struct attachment){take_fd(&fd), link};
 	return 0;
 }

@@ -1,7 +1,7 @@
 /* A perf event with the sampler attached to it. */
 #pragma once
 
-#include "capture/event_spec.h"
+#include "capture/programs.h"
 
 struct attachment {
 	int fd, link;
@@ -9,8 +9,8 @@ struct attachment {
 
 /* `attr` is the spec's, with what the caller needs added. The event starts disabled. */
 int attachment_open(struct attachment *attachment, const struct event_spec *spec,
-		    struct perf_event_attr attr, int cpu, int program, size_t event,
-		    struct bd_error *error);
+		    struct perf_event_attr attr, int cpu, const struct programs *programs,
+		    size_t event, struct bd_error *error);
 void attachment_close(struct attachment *attachment);
 
 /* Explains a failure of perf_event_open(). `spec` is NULL for an event of the collector's own. */

@@ -37,11 +37,12 @@ static int choose_mapping_source(struct bpf_capture *capture, const struct captu
 	if (status)
 		return fail(error, status, "cannot run a BPF program: %s", errno_text(status));
 
-	bool by_hook = !options->perf_mappings && mapping_hook_works(programs);
+	bool wants_hook = !options->perf_mappings && !programs->compatible;
+	bool by_hook = wants_hook && mapping_hook_works(programs);
 
 	programs_probe(programs, PROBE_FORGET_SELF);
 	programs_read_metadata(programs, &leftovers);
-	if (!by_hook && !options->perf_mappings)
+	if (wants_hook && !by_hook)
 		log_notice(options->log,
 			   "the BPF mapping hook does not work on this kernel; using perf's "
 			   "records, which miss code that mremap moves");
@@ -95,8 +96,7 @@ static int open_event(struct bpf_capture *capture, size_t event, struct bd_error
 
 	/* The event stays disabled: its program runs all the same, and on every CPU. */
 	int status = attachment_open(&capture->probes[capture->probe_count], spec, spec->attr,
-				     online, programs_sampler_fd(&capture->programs, spec->source),
-				     event, error);
+				     online, &capture->programs, event, error);
 
 	capture->probe_count += !status;
 	return status;
@@ -136,7 +136,11 @@ static int set_up(struct capture *base, const struct capture_options *options,
 {
 	struct bpf_capture *capture = (struct bpf_capture *)base;
 	int cpus = libbpf_num_possible_cpus();
-	struct program_sizes sizes = {.cpus = cpus, .metadata_bytes = options->metadata_bytes};
+	struct program_sizes sizes = {.cpus = cpus,
+				      .metadata_bytes = options->metadata_bytes,
+				      .events = options->events,
+				      .event_count = options->event_count,
+				      .compatible = options->compatible_bpf};
 	struct settings settings;
 	bool any_live = false;
 
@@ -176,7 +180,7 @@ static int set_up(struct capture *base, const struct capture_options *options,
 		.cpu_count = cpus,
 		.lane_count = capture->programs.lane_count,
 		.ring_bytes = options->metadata_bytes,
-		.backend = "bpf",
+		.backend = capture->programs.compatible ? "bpf-compatible" : "bpf",
 		.interpreters = &capture->programs.interpreters,
 	};
 	status = choose_mapping_source(capture, options, error) ?: open_cpus(capture, error);

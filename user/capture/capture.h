@@ -34,6 +34,7 @@ struct capture_options {
 	enum bd_cpu_idle cpu_idle;
 	bool live_processes; /* each metadata record wakes the reader */
 	bool perf_mappings;  /* take mappings from perf, even if the BPF hook works */
+	bool compatible_bpf; /* take the BPF object for old kernels, even on a new one */
 	const struct capture_targets *targets;
 	const struct logger *log;
 };

@@ -89,9 +89,7 @@ static int open_sampler(struct cpu_rings *rings, size_t event, const struct cpu_
 	/* The kernel lets a program ask for the stack of a precise sample only with this. */
 	attr.sample_type |= attr.precise_ip ? PERF_SAMPLE_CALLCHAIN : 0;
 
-	int status =
-		attachment_open(sampler, spec, attr, cpu,
-				programs_sampler_fd(config->programs, spec->source), event, error);
+	int status = attachment_open(sampler, spec, attr, cpu, config->programs, event, error);
 
 	/* A PMU may cover only some CPUs. The caller notices one that covers none. */
 	if (status)

@@ -5,11 +5,13 @@
 #include <bpf/libbpf.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 
 #include "backdraft.skel.h"
 #include "capture/decode.h"
 #include "capture/kernel_types.h"
+#include "compatible.skel.h"
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 /* A storm must not keep the reader from the sample rings for ever. */
@@ -44,8 +46,7 @@ static bool has_tracepoint(const struct btf *kernel, const char *name)
 	return btf__find_by_name_kind(kernel, type, BTF_KIND_TYPEDEF) > 0;
 }
 
-static struct bpf_program *sampler_for(const struct backdraft_bpf *skeleton,
-				       enum event_source source)
+static struct bpf_program *entry_for(const struct backdraft_bpf *skeleton, enum event_source source)
 {
 	switch (source) {
 	case SOURCE_TRACEPOINT:
@@ -59,47 +60,54 @@ static struct bpf_program *sampler_for(const struct backdraft_bpf *skeleton,
 	}
 }
 
+/* Old kernels have no cookie to tell an event's number, so each event has an entry of its own. */
+static struct bpf_program *sampler_for(const struct programs *programs, enum event_source source,
+				       size_t event)
+{
+	struct bpf_program *entry = entry_for(programs->skeleton, source);
+	char name[64];
+
+	if (!programs->compatible || !event)
+		return entry;
+	snprintf(name, sizeof(name), "%s_%zu", bpf_program__name(entry), event);
+	return bpf_object__find_program_by_name(programs->skeleton->obj, name);
+}
+
 static bool has_waits(const struct program_sizes *sizes)
 {
 	return sizes->sources & (1U << SOURCE_OFF_CPU | 1U << SOURCE_WALL);
 }
 
-static void choose_samplers(struct backdraft_bpf *skeleton, const struct program_sizes *sizes)
+static void choose_samplers(const struct programs *programs, const struct program_sizes *sizes)
 {
-	for (enum event_source source = SOURCE_TRACEPOINT; source <= SOURCE_UPROBE; source++)
-		bpf_program__set_autoload(sampler_for(skeleton, source),
-					  sizes->sources & 1U << source);
-	bpf_program__set_autoload(skeleton->progs.on_overflow,
-				  sizes->sources & (1U << SOURCE_COUNTER | 1U << SOURCE_WALL));
+	struct backdraft_bpf *skeleton = programs->skeleton;
+
+	for (enum event_source source = SOURCE_COUNTER; source <= SOURCE_UPROBE; source++)
+		bpf_program__set_autoload(entry_for(skeleton, source), false);
+	for (size_t event = 0; event < sizes->event_count; event++) {
+		enum event_source source = sizes->events[event].source;
+
+		if (source != SOURCE_OFF_CPU)
+			bpf_program__set_autoload(sampler_for(programs, source, event), true);
+	}
 	bpf_program__set_autoload(skeleton->progs.on_switch, has_waits(sizes));
 	bpf_program__set_autoload(skeleton->progs.on_wakeup, has_waits(sizes));
 	bpf_program__set_autoload(skeleton->progs.sweep, has_waits(sizes));
 	bpf_program__set_autoload(skeleton->progs.recount, has_waits(sizes));
 }
 
-static int choose_programs(struct backdraft_bpf *skeleton, const struct settings *settings,
-			   const struct kernel_types_file *types, struct bd_error *error)
+static void choose_hooks(const struct programs *programs, const struct settings *settings,
+			 const struct btf *kernel)
 {
-	struct btf *kernel = btf__parse_raw(KERNEL_BTF);
-
-	if (!kernel)
-		return fail(error, -ENOTSUP,
-			    "cannot read the kernel's BTF from " KERNEL_BTF
-			    ": mount sysfs, or use a kernel built with CONFIG_DEBUG_INFO_BTF=y");
-
+	struct backdraft_bpf *skeleton = programs->skeleton;
 	bool modules = has_tracepoint(kernel, "module_load");
 
 	bpf_program__set_autoload(skeleton->progs.on_module_load, modules);
 	bpf_program__set_autoload(skeleton->progs.on_module_free, modules);
-	bpf_program__set_autoload(skeleton->progs.on_tree_store,
-				  has_tracepoint(kernel, "ma_write"));
+	bpf_program__set_autoload(skeleton->progs.on_tree_store, !programs->compatible);
+	bpf_program__set_autoload(skeleton->progs.on_mmap_unlock, !programs->compatible);
 	bpf_program__set_autoload(skeleton->progs.on_new_cgroup, settings->watch_cgroups);
 	bpf_program__set_autoload(skeleton->progs.on_free, settings->target_processes);
-
-	int status = kernel_types_file_fill(types, kernel, bpf_object__btf(skeleton->obj));
-
-	btf__free(kernel);
-	return status ? fail_no_memory(error) : 0;
 }
 
 static void size_maps(struct backdraft_bpf *skeleton, const struct settings *settings,
@@ -108,6 +116,7 @@ static void size_maps(struct backdraft_bpf *skeleton, const struct settings *set
 	uint32_t lanes = sizes->cpus * settings->lanes_per_cpu;
 	/* The hooks run where they cannot allocate, so the tables are made whole at once. */
 	uint32_t processes = MAX(1U << 14, sizes->cpus * 512);
+	struct bpf_map *owned = bpf_object__find_map_by_name(skeleton->obj, "owned_spaces");
 
 	bpf_map__set_max_entries(skeleton->maps.metadata, sizes->metadata_bytes);
 	bpf_map__set_max_entries(skeleton->maps.rings, 2 * sizes->cpus);
@@ -115,6 +124,8 @@ static void size_maps(struct backdraft_bpf *skeleton, const struct settings *set
 	bpf_map__set_max_entries(skeleton->maps.scratches, lanes);
 	bpf_map__set_max_entries(skeleton->maps.interpreter_walks, lanes);
 	bpf_map__set_max_entries(skeleton->maps.spaces, processes);
+	if (owned)
+		bpf_map__set_max_entries(owned, processes);
 	bpf_map__set_max_entries(skeleton->maps.processes,
 				 settings->target_processes ? processes : 1);
 	bpf_map__set_max_entries(skeleton->maps.thread_waits, has_waits(sizes) ? 2 * processes : 1);
@@ -163,23 +174,34 @@ static int map_memory(struct programs *programs, struct bd_error *error)
 	return programs->metadata ? 0 : refused(error, last_errno(), "map the metadata ringbuf");
 }
 
+/* The compatible object has all the names of the other, so one skeleton fits both. */
+static int open_object(struct programs *programs, const struct bpf_object_open_opts *options)
+{
+	struct backdraft_bpf *skeleton = programs->skeleton = calloc(1, sizeof(*skeleton));
+
+	if (!skeleton || backdraft_bpf__create_skeleton(skeleton))
+		return -ENOMEM;
+	if (programs->compatible)
+		skeleton->skeleton->data = compatible_bpf__elf_bytes(&skeleton->skeleton->data_sz);
+	return bpf_object__open_skeleton(skeleton->skeleton, options);
+}
+
 static int load(struct programs *programs, const struct settings *settings,
-		const struct program_sizes *sizes, struct bd_error *error)
+		const struct program_sizes *sizes, const struct btf *kernel, struct bd_error *error)
 {
 	CLEANUP(kernel_types_file_deinit) struct kernel_types_file types = {.fd = -1};
 	const struct bpf_object_open_opts options = {
 		.sz = sizeof(options), .btf_custom_path = kernel_types_file_init(&types)};
-	struct backdraft_bpf *skeleton = programs->skeleton = backdraft_bpf__open_opts(&options);
-
-	if (!skeleton)
-		return fail_no_memory(error);
-
-	int status = choose_programs(skeleton, settings, &types, error);
+	int status = open_object(programs, &options);
+	struct backdraft_bpf *skeleton = programs->skeleton;
 
 	if (status)
-		return status;
+		return refused(error, status, "open the BPF object");
+	if (kernel_types_file_fill(&types, kernel, bpf_object__btf(skeleton->obj)))
+		return fail_no_memory(error);
 	skeleton->rodata->settings = *settings;
-	choose_samplers(skeleton, sizes);
+	choose_hooks(programs, settings, kernel);
+	choose_samplers(programs, sizes);
 	size_maps(skeleton, settings, sizes);
 	status = backdraft_bpf__load(skeleton);
 	if (status)
@@ -194,6 +216,41 @@ static int load(struct programs *programs, const struct settings *settings,
 	return map_memory(programs, error);
 }
 
+/* Whether the verifier has rejected a program. */
+static bool is_rejection(int status)
+{
+	return status == -EINVAL || status == -EACCES || status == -E2BIG;
+}
+
+static int load_best(struct programs *programs, const struct settings *settings,
+		     const struct program_sizes *sizes, struct bd_error *error)
+{
+	struct btf *kernel = btf__parse_raw(KERNEL_BTF);
+
+	if (!kernel)
+		return fail(error, -ENOTSUP,
+			    "cannot read the kernel's BTF from " KERNEL_BTF
+			    ": mount sysfs, or use a kernel built with CONFIG_DEBUG_INFO_BTF=y");
+
+	/* The maple tree is the newest thing that the main object needs. */
+	programs->compatible = sizes->compatible || !has_tracepoint(kernel, "ma_write");
+
+	int status = load(programs, settings, sizes, kernel, error);
+
+	/* A vendor's kernel may have that and lack something older. */
+	if (!programs->compatible && is_rejection(status)) {
+		programs_unload(programs);
+		programs->compatible = true;
+		status = load(programs, settings, sizes, kernel, error);
+		if (!status)
+			log_notice(print_log,
+				   "this kernel rejects the main BPF programs; using those "
+				   "for old kernels, as `backdraft doctor` explains");
+	}
+	btf__free(kernel);
+	return status;
+}
+
 int programs_load(struct programs *programs, const struct settings *settings,
 		  const struct program_sizes *sizes, const struct logger *log,
 		  struct bd_error *error)
@@ -202,7 +259,7 @@ int programs_load(struct programs *programs, const struct settings *settings,
 	print_log = log;
 
 	libbpf_print_fn_t previous = libbpf_set_print(print_to_log);
-	int status = load(programs, settings, sizes, error);
+	int status = load_best(programs, settings, sizes, error);
 
 	libbpf_set_print(previous);
 	print_log = NULL;
@@ -226,9 +283,18 @@ void programs_unload(struct programs *programs)
 	*programs = (struct programs){0};
 }
 
-int programs_sampler_fd(const struct programs *programs, enum event_source source)
+int programs_attach_sampler(const struct programs *programs, enum event_source source, size_t event,
+			    int fd, int *link)
 {
-	return bpf_program__fd(sampler_for(programs->skeleton, source));
+	struct bpf_link_create_opts options = {.sz = sizeof(options)};
+	int program = bpf_program__fd(sampler_for(programs, source, event));
+
+	*link = -1;
+	if (programs->compatible)
+		return ioctl(fd, PERF_EVENT_IOC_SET_BPF, program) ? last_errno() : 0;
+	options.perf_event.bpf_cookie = event;
+	*link = bpf_link_create(program, fd, BPF_PERF_EVENT, &options);
+	return MIN(*link, 0);
 }
 
 void programs_stop_sampling(struct programs *programs)
@@ -245,11 +311,13 @@ void programs_stop_sampling(struct programs *programs)
 
 int programs_probe(struct programs *programs, enum probe_command command)
 {
-	uint64_t arguments[] = {command};
+	uint64_t arguments[] = {command, (uintptr_t)__builtin_frame_address(0)};
 	struct bpf_test_run_opts run = {
 		.sz = sizeof(run), .ctx_in = arguments, .ctx_size_in = sizeof(arguments)};
+	int status = bpf_prog_test_run_opts(bpf_program__fd(programs->skeleton->progs.probe), &run);
 
-	return bpf_prog_test_run_opts(bpf_program__fd(programs->skeleton->progs.probe), &run);
+	return !status && programs->compatible && !programs->shared->registers_offset ? -ENOTSUP
+										      : status;
 }
 
 int programs_want_pid(struct programs *programs, uint32_t pid, uint64_t flags)

@@ -11,10 +11,14 @@ struct program_sizes {
 	uint32_t cpus; /* possible ones */
 	uint32_t metadata_bytes;
 	unsigned int sources; /* a bit for each enum event_source that is used */
+	const struct event_spec *events;
+	size_t event_count;
+	bool compatible; /* take the object for old kernels, even on a new one */
 };
 
 struct programs {
 	struct backdraft_bpf *skeleton;
+	bool compatible; /* it is the object for old kernels, which has no mapping hook */
 	volatile struct shared_state *shared;
 	const volatile struct lane *lanes;
 	size_t lane_count;
@@ -34,8 +38,9 @@ void programs_unload(struct programs *programs);
 /* Stops the hooks for good. The maps stay. */
 void programs_detach(struct programs *programs);
 
-/* The sampler's entry for a perf event of this kind. */
-int programs_sampler_fd(const struct programs *programs, enum event_source source);
+/* Has the perf event `fd` run the sampler. Sets `link` to a descriptor that holds it, or to -1. */
+int programs_attach_sampler(const struct programs *programs, enum event_source source, size_t event,
+			    int fd, int *link);
 /* Turns the sampler off, and waits for the samples that are being taken. */
 void programs_stop_sampling(struct programs *programs);
 

@@ -8,6 +8,7 @@
 
 /* Set to "perf", it forces the fallback for mappings, so that tests can run it anywhere. */
 #define MAPPINGS_SWITCH "BACKDRAFT_MAPPINGS"
+#define BPF_SWITCH "BACKDRAFT_BPF"
 
 enum phase {
 	PHASE_PLANNING,
@@ -163,7 +164,7 @@ static int start_threads(struct bd_collector *collector, uint32_t label_hierarch
 static int start(struct bd_collector *collector, struct bd_error *error)
 {
 	const struct plan *plan = &collector->plan;
-	const char *mappings = secure_getenv(MAPPINGS_SWITCH);
+	const char *mappings = secure_getenv(MAPPINGS_SWITCH), *bpf = secure_getenv(BPF_SWITCH);
 	const struct capture_options options = {
 		.backend = plan->backend,
 		.events = plan->events.items,
@@ -177,6 +178,7 @@ static int start(struct bd_collector *collector, struct bd_error *error)
 		.stack_limit_given = plan->wanted_stack_limit,
 		.label_hierarchy = cgroup_label_hierarchy(),
 		.perf_mappings = mappings && strcmp(mappings, "perf") == 0,
+		.compatible_bpf = bpf && strcmp(bpf, "compatible") == 0,
 		.targets = &plan->targets,
 		.log = &plan->log,
 	};
