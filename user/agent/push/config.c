@@ -1,11 +1,11 @@
 #include "agent/push/config.h"
 
 #include <ctype.h>
-#include <curl/curl.h>
 #include <stdio.h>
 
 #include "agent/push/backend.h"
 #include "agent/push/credentials.h"
+#include "agent/push/libcurl.h"
 #include "base/file.h"
 #include "base/text.h"
 
@@ -83,17 +83,17 @@ static bool is_loopback(const char *host)
 
 static void free_url(CURLU **url)
 {
-	curl_url_cleanup(*url);
+	libcurl.url_cleanup(*url);
 }
 
 static void free_part(char **part)
 {
-	curl_free(*part);
+	libcurl.free(*part);
 }
 
 static int resolve(const char *text, struct push_endpoint *endpoint, struct bd_error *error)
 {
-	CLEANUP(free_url) CURLU *parts = curl_url();
+	CLEANUP(free_url) CURLU *parts = libcurl.url();
 	CLEANUP(free_part) char *host = NULL;
 	CLEANUP(free_part) char *port = NULL;
 	const char *base = text;
@@ -111,13 +111,13 @@ static int resolve(const char *text, struct push_endpoint *endpoint, struct bd_e
 		return fail_no_memory(error);
 	if ((!text_starts_with(base, "http://") && !text_starts_with(base, "https://")) ||
 	    length > PUSH_MAX_URL / 2 || !made_of(base, ALPHANUMERIC "-._~:/[]%+=,") ||
-	    curl_url_set(parts, CURLUPART_URL, base, 0) ||
-	    curl_url_get(parts, CURLUPART_HOST, &host, 0))
+	    libcurl.url_set(parts, CURLUPART_URL, base, 0) ||
+	    libcurl.url_get(parts, CURLUPART_HOST, &host, 0))
 		return fail(error, -EINVAL,
 			    "cannot push to '%.200s': write pyroscope+http://HOST:4040 or "
 			    "otlp+http://HOST:4318, or the same with https",
 			    text);
-	curl_url_get(parts, CURLUPART_PORT, &port, 0);
+	libcurl.url_get(parts, CURLUPART_PORT, &port, 0);
 	while (base[length - 1] == '/')
 		length--;
 	snprintf(endpoint->url, sizeof(endpoint->url), "%.*s", (int)length, base);
@@ -138,7 +138,7 @@ static int resolve(const char *text, struct push_endpoint *endpoint, struct bd_e
 static int add_endpoint(struct push_config *config, const char *url, struct bd_error *error)
 {
 	struct push_endpoint endpoint = {0};
-	int failed = resolve(url, &endpoint, error);
+	int failed = libcurl_load(error) ?: resolve(url, &endpoint, error);
 
 	if (failed)
 		return failed;

@@ -14,14 +14,26 @@
 typedef int parse_fn(struct credentials *credentials, char *text, const char *path,
 		     struct bd_error *error);
 
+/* Not by libcurl's own calls: the files are checked even where it is never loaded. */
 static int append(struct curl_slist **list, const char *text)
 {
-	struct curl_slist *longer = curl_slist_append(*list, text);
+	size_t size = strlen(text) + 1;
 
-	if (!longer)
+	while (*list)
+		list = &(*list)->next;
+	*list = malloc(sizeof(**list) + size);
+	if (!*list)
 		return -ENOMEM;
-	*list = longer;
+	**list = (struct curl_slist){.data = memcpy(*list + 1, text, size)};
 	return 0;
+}
+
+static void free_list(struct curl_slist *list)
+{
+	for (struct curl_slist *next; list; list = next) {
+		next = list->next;
+		free(list);
+	}
 }
 
 static int add_header(struct credentials *credentials, const char *name, const char *scheme,
@@ -169,8 +181,8 @@ int credentials_read(struct credentials *credentials, const struct push_settings
 
 void credentials_deinit(struct credentials *credentials)
 {
-	curl_slist_free_all(TAKE(credentials->headers));
-	curl_slist_free_all(TAKE(credentials->secrets));
+	free_list(TAKE(credentials->headers));
+	free_list(TAKE(credentials->secrets));
 }
 
 bool credentials_appear_in(const struct credentials *credentials, const char *text, size_t size)

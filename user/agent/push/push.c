@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "agent/push/libcurl.h"
 #include "agent/push/receiver.h"
 #include "base/text.h"
 #include "base/thread.h"
@@ -118,8 +119,8 @@ static void advance_transfers(struct push *push)
 	const CURLMsg *message;
 	int count;
 
-	curl_multi_perform(push->context.multi, &count);
-	while ((message = curl_multi_info_read(push->context.multi, &count))) {
+	libcurl.multi_perform(push->context.multi, &count);
+	while ((message = libcurl.multi_info_read(push->context.multi, &count))) {
 		CURLMsg done = *message;
 
 		for (size_t i = 0; i < push->receiver_count; i++) {
@@ -157,7 +158,7 @@ static void wait_for_work(struct push *push)
 		if (!push->receivers[i]->sending)
 			wait = MIN(wait, due - MIN(due, now));
 	}
-	curl_multi_poll(push->context.multi, NULL, 0, (int)(wait / NS_PER_MS) + 1, NULL);
+	libcurl.multi_poll(push->context.multi, NULL, 0, (int)(wait / NS_PER_MS) + 1, NULL);
 }
 
 static void *run(void *argument)
@@ -190,11 +191,33 @@ static void *run(void *argument)
 	return NULL;
 }
 
+static bool is_started(const struct push *push)
+{
+	return push->context.multi;
+}
+
+/* Not before the first URL, so that an agent which never pushes needs no libcurl. */
+static int start(struct push *push, struct bd_error *error)
+{
+	int failed;
+
+	push->context.multi = libcurl.multi_init();
+	if (!push->context.multi)
+		return fail(error, -ENOMEM, "cannot set up libcurl");
+	failed = thread_start(&push->thread, "bd-push", run, push);
+	if (!failed)
+		return 0;
+	libcurl.multi_cleanup(TAKE(push->context.multi));
+	return fail(error, failed, "cannot start the thread that pushes: %s", errno_text(failed));
+}
+
 /* Call with the lock held, after changing `orders` or `stopping`. */
 static void wake(struct push *push)
 {
+	if (!is_started(push))
+		return;
 	push->ordered++;
-	curl_multi_wakeup(push->context.multi);
+	libcurl.multi_wakeup(push->context.multi);
 }
 
 static void release(struct push *push)
@@ -203,7 +226,8 @@ static void release(struct push *push)
 		bd_profile_destroy(push->orders.profiles[i]);
 	push_config_destroy(push->orders.config);
 	push_config_destroy(push->context.config);
-	curl_multi_cleanup(push->context.multi);
+	if (is_started(push))
+		libcurl.multi_cleanup(push->context.multi);
 	pthread_cond_destroy(&push->published);
 	pthread_mutex_destroy(&push->lock);
 	free(push);
@@ -221,16 +245,8 @@ int push_create(const struct push_settings *settings, const struct logger *log, 
 	pthread_mutex_init(&made->lock, NULL);
 	condition_init(&made->published);
 	made->context.log = log ? *log : (struct logger){0};
-	if (!curl_global_init(CURL_GLOBAL_DEFAULT))
-		made->context.multi = curl_multi_init();
-	failed = made->context.multi ? push_configure(made, settings, error)
-				     : fail(error, -ENOMEM, "cannot set up libcurl");
-	if (!failed) {
-		failed = thread_start(&made->thread, "bd-push", run, made);
-		if (failed)
-			error_format(error, failed, "cannot start the thread that pushes: %s",
-				     errno_text(failed));
-	}
+	made->due = UINT64_MAX;
+	failed = push_configure(made, settings, error);
 	if (failed)
 		release(TAKE(made));
 	*push = made;
@@ -267,7 +283,7 @@ void push_destroy(struct push *push)
 	pthread_mutex_unlock(&push->lock);
 	clock_gettime(CLOCK_REALTIME, &until);
 	until.tv_sec += JOIN_SECONDS;
-	joined = pthread_timedjoin_np(push->thread, NULL, &until) == 0;
+	joined = !is_started(push) || pthread_timedjoin_np(push->thread, NULL, &until) == 0;
 	for (size_t i = 0, count = read_counters(push, counters); i < count; i++)
 		log_abandoned(push, counters[i].url, counters[i].queued_samples);
 	/* A thread that is stuck on a name server or a file is left to the process's exit. */
@@ -280,8 +296,12 @@ int push_configure(struct push *push, const struct push_settings *settings, stru
 	struct push_config *config, *unused;
 	int failed = push_config_create(settings, &config, error);
 
-	if (failed)
+	if (!failed && config->endpoint_count && !is_started(push))
+		failed = start(push, error);
+	if (failed || !is_started(push)) {
+		push_config_destroy(config);
 		return failed;
+	}
 	pthread_mutex_lock(&push->lock);
 	unused = push->orders.config;
 	push->orders.config = config;
@@ -295,6 +315,10 @@ void push_submit(struct push *push, struct bd_profile *profile)
 {
 	struct orders *orders = &push->orders;
 
+	if (!is_started(push)) {
+		bd_profile_destroy(profile);
+		return;
+	}
 	pthread_mutex_lock(&push->lock);
 	push->unqueued += profile->samples.count;
 	if (orders->profile_count < INBOX_PROFILES)

@@ -1,5 +1,6 @@
 #include "agent/push/transfer.h"
 
+#include "agent/push/libcurl.h"
 #include "base/text.h"
 
 #define MAX_RETRY_AFTER_S 3600
@@ -30,19 +31,19 @@ static int add_headers(struct credentials *credentials, const struct backend *ba
 static bool set_tls(CURL *handle, const struct push_settings *settings)
 {
 	if (settings->ca_file) {
-		curl_easy_setopt(handle, CURLOPT_CAPATH, NULL);
+		libcurl.easy_setopt(handle, CURLOPT_CAPATH, NULL);
 #if CURL_AT_LEAST_VERSION(7, 87, 0)
 		/* Or a replaced file would go unread for a day. */
-		curl_easy_setopt(handle, CURLOPT_CA_CACHE_TIMEOUT, 0L);
+		libcurl.easy_setopt(handle, CURLOPT_CA_CACHE_TIMEOUT, 0L);
 #endif
-		if (curl_easy_setopt(handle, CURLOPT_CAINFO, settings->ca_file))
+		if (libcurl.easy_setopt(handle, CURLOPT_CAINFO, settings->ca_file))
 			return false;
 	}
-	return !curl_easy_setopt(handle, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2) &&
-	       !curl_easy_setopt(handle, CURLOPT_SSLCERT, settings->certificate_file) &&
-	       !curl_easy_setopt(handle, CURLOPT_SSLKEY, settings->key_file) &&
+	return !libcurl.easy_setopt(handle, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2) &&
+	       !libcurl.easy_setopt(handle, CURLOPT_SSLCERT, settings->certificate_file) &&
+	       !libcurl.easy_setopt(handle, CURLOPT_SSLKEY, settings->key_file) &&
 	       /* Or OpenSSL would ask the terminal for an encrypted key's password. */
-	       !curl_easy_setopt(handle, CURLOPT_KEYPASSWD, "");
+	       !libcurl.easy_setopt(handle, CURLOPT_KEYPASSWD, "");
 }
 
 /* Redirects are not followed: libcurl would take our own headers to any host. */
@@ -52,29 +53,30 @@ static bool set_options(struct transfer *transfer, const struct push_settings *s
 	long timeout_ms = (long)MIN(MAX(settings->timeout_ns / NS_PER_MS, 1), INT32_MAX);
 	CURL *handle = transfer->handle;
 
-	return set_tls(handle, settings) && !curl_easy_setopt(handle, CURLOPT_URL, endpoint->url) &&
-	       !curl_easy_setopt(handle, CURLOPT_PROXY, endpoint->is_loopback ? "" : NULL) &&
-	       !curl_easy_setopt(handle, CURLOPT_USERAGENT, "backdraft/" BD_VERSION) &&
-	       !curl_easy_setopt(handle, CURLOPT_HTTPHEADER, transfer->credentials.headers) &&
-	       !curl_easy_setopt(handle, CURLOPT_POSTFIELDSIZE, (long)request->size) &&
-	       !curl_easy_setopt(handle, CURLOPT_POSTFIELDS, &request->body[0]) &&
-	       !curl_easy_setopt(handle, CURLOPT_TIMEOUT_MS, timeout_ms) &&
-	       !curl_easy_setopt(handle, CURLOPT_NOSIGNAL, 1L) &&
-	       !curl_easy_setopt(handle, CURLOPT_ERRORBUFFER, transfer->problem) &&
-	       !curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, keep_reply) &&
-	       !curl_easy_setopt(handle, CURLOPT_WRITEDATA, transfer);
+	return set_tls(handle, settings) &&
+	       !libcurl.easy_setopt(handle, CURLOPT_URL, endpoint->url) &&
+	       !libcurl.easy_setopt(handle, CURLOPT_PROXY, endpoint->is_loopback ? "" : NULL) &&
+	       !libcurl.easy_setopt(handle, CURLOPT_USERAGENT, "backdraft/" BD_VERSION) &&
+	       !libcurl.easy_setopt(handle, CURLOPT_HTTPHEADER, transfer->credentials.headers) &&
+	       !libcurl.easy_setopt(handle, CURLOPT_POSTFIELDSIZE, (long)request->size) &&
+	       !libcurl.easy_setopt(handle, CURLOPT_POSTFIELDS, &request->body[0]) &&
+	       !libcurl.easy_setopt(handle, CURLOPT_TIMEOUT_MS, timeout_ms) &&
+	       !libcurl.easy_setopt(handle, CURLOPT_NOSIGNAL, 1L) &&
+	       !libcurl.easy_setopt(handle, CURLOPT_ERRORBUFFER, transfer->problem) &&
+	       !libcurl.easy_setopt(handle, CURLOPT_WRITEFUNCTION, keep_reply) &&
+	       !libcurl.easy_setopt(handle, CURLOPT_WRITEDATA, transfer);
 }
 
 bool transfer_start(struct transfer *transfer, CURLM *multi, const struct push_settings *settings,
 		    const struct push_endpoint *endpoint, const struct push_request *request,
 		    struct transfer_result *result)
 {
-	*transfer = (struct transfer){.handle = curl_easy_init(), .backend = endpoint->backend};
+	*transfer = (struct transfer){.handle = libcurl.easy_init(), .backend = endpoint->backend};
 	*result = (struct transfer_result){.outcome = PUSH_NO_CREDENTIALS};
 	if (!credentials_read(&transfer->credentials, settings, &result->note)) {
 		if (transfer->handle && !add_headers(&transfer->credentials, endpoint->backend) &&
 		    set_options(transfer, settings, endpoint, request) &&
-		    !curl_multi_add_handle(multi, transfer->handle))
+		    !libcurl.multi_add_handle(multi, transfer->handle))
 			return true;
 		result->outcome = PUSH_NO_MEMORY;
 		error_format(&result->note, -ENOMEM, "out of memory");
@@ -127,7 +129,7 @@ static void judge_reply(const struct transfer *transfer, long status,
 	const char *remark = "", *type = NULL;
 	curl_off_t seconds = 0;
 
-	curl_easy_getinfo(transfer->handle, CURLINFO_CONTENT_TYPE, &type);
+	libcurl.easy_getinfo(transfer->handle, CURLINFO_CONTENT_TYPE, &type);
 	result->outcome = PUSH_REFUSED;
 	if (status / 100 == 3) {
 		remark = ", a redirect, which is not followed";
@@ -142,7 +144,7 @@ static void judge_reply(const struct transfer *transfer, long status,
 	} else if (status == 413) {
 		result->outcome = PUSH_TOO_LARGE;
 	} else if (transfer->backend->may_retry(status)) {
-		curl_easy_getinfo(transfer->handle, CURLINFO_RETRY_AFTER, &seconds);
+		libcurl.easy_getinfo(transfer->handle, CURLINFO_RETRY_AFTER, &seconds);
 		result->retry_after_ns = MIN(MAX(seconds, 0), MAX_RETRY_AFTER_S) * NS_PER_S;
 		result->outcome = PUSH_UNAVAILABLE;
 	}
@@ -155,14 +157,14 @@ void transfer_judge(const struct transfer *transfer, CURLcode code, struct trans
 	long status = 0;
 
 	*result = (struct transfer_result){0};
-	curl_easy_getinfo(transfer->handle, CURLINFO_RESPONSE_CODE, &status);
+	libcurl.easy_getinfo(transfer->handle, CURLINFO_RESPONSE_CODE, &status);
 	/* A status stands even if the rest never came: to send again would count samples twice. */
 	if (status >= 200) {
 		judge_reply(transfer, status, result);
 		return;
 	}
 	if (!*problem || credentials_appear_in(&transfer->credentials, problem, strlen(problem)))
-		problem = curl_easy_strerror(code);
+		problem = libcurl.easy_strerror(code);
 	result->outcome = outcome_of_error(transfer, code);
 	error_format(&result->note, -EIO, "%s", problem);
 }
@@ -170,8 +172,8 @@ void transfer_judge(const struct transfer *transfer, CURLcode code, struct trans
 void transfer_stop(struct transfer *transfer, CURLM *multi)
 {
 	if (transfer->handle) {
-		curl_multi_remove_handle(multi, transfer->handle);
-		curl_easy_cleanup(TAKE(transfer->handle));
+		libcurl.multi_remove_handle(multi, transfer->handle);
+		libcurl.easy_cleanup(TAKE(transfer->handle));
 	}
 	credentials_deinit(&transfer->credentials);
 }
