@@ -40,9 +40,14 @@ static size_t printable_length(const uint8_t *bytes, size_t available)
 
 size_t text_clean(char *out, size_t capacity, const char *text, size_t length)
 {
-	size_t used = 0;
+	size_t used = 0, most = length < capacity ? length : capacity - 1;
 
-	for (size_t at = 0; at < length;) {
+	/* Nearly every name is plain ASCII to its end. */
+	while (used < most && text[used] >= ' ' && text[used] <= '~')
+		used++;
+	if (used)
+		memcpy(out, text, used);
+	for (size_t at = used; at < length;) {
 		size_t size = printable_length((const uint8_t *)text + at, length - at);
 
 		if (used + (size ? size : 4) >= capacity)

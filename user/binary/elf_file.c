@@ -19,8 +19,11 @@
 #define SECTION_NAME_MAX 64
 #define DYNAMIC_MAX (64 * KIB)
 
-#define BLOCK_SIZE (4 * KIB)
-#define BLOCK_COUNT 256
+#define BLOCK_SIZE (2 * KIB)
+#define BLOCK_COUNT 512
+/* So many blocks share a hash, the latest first: code that is read once spares the search tables.
+ */
+#define BLOCK_WAYS 4
 
 struct elf_block {
 	uint64_t offset;
@@ -67,23 +70,42 @@ int elf_file_read_once(const struct elf_file *file, uint64_t offset, void *bytes
 	return elf_file_changed(file) ? -ESTALE : err;
 }
 
+static int fill_block(const struct elf_file *file, struct elf_block *block, uint64_t offset)
+{
+	size_t size = MIN(BLOCK_SIZE, file->size - offset);
+	int err;
+
+	if (!block->bytes && !(block->bytes = malloc(BLOCK_SIZE)))
+		return -ENOMEM;
+	err = file->checked_by_owner ? read_exactly_at(file->fd, block->bytes, size, offset)
+				     : elf_file_read_once(file, offset, block->bytes, size);
+	block->offset = err ? UINT64_MAX : offset;
+	return err;
+}
+
+static bool holds(const struct elf_block *block, uint64_t offset)
+{
+	return block->bytes && block->offset == offset;
+}
+
 static int load_block(struct elf_file *file, uint64_t offset, const uint8_t **bytes)
 {
-	struct elf_block *block = &file->blocks[hash_u64(offset) % BLOCK_COUNT];
+	struct elf_block *set =
+		&file->blocks[hash_u64(offset) % (BLOCK_COUNT / BLOCK_WAYS) * BLOCK_WAYS];
+	struct elf_block moved = set[0];
 
-	if (!block->bytes || block->offset != offset) {
-		int err;
+	for (size_t way = 1; way < BLOCK_WAYS && !holds(&moved, offset); way++) {
+		struct elf_block older = set[way];
 
-		if (!block->bytes && !(block->bytes = malloc(BLOCK_SIZE)))
-			return -ENOMEM;
-		err = elf_file_read_once(file, offset, block->bytes,
-					 MIN(BLOCK_SIZE, file->size - offset));
-		block->offset = err ? UINT64_MAX : offset;
-		if (err)
-			return err;
+		set[way] = moved;
+		moved = older;
 	}
-	*bytes = block->bytes;
-	return 0;
+	set[0] = moved;
+
+	int err = holds(set, offset) ? 0 : fill_block(file, set, offset);
+
+	*bytes = set->bytes;
+	return err;
 }
 
 int elf_file_read(struct elf_file *file, uint64_t offset, void *bytes, size_t size)
@@ -100,7 +122,8 @@ int elf_file_read(struct elf_file *file, uint64_t offset, void *bytes, size_t si
 
 		if (err)
 			return err;
-		memcpy((uint8_t *)bytes + done, block + skip, part);
+		/* gcc would expand a memcpy into a string instruction, which is slow to start. */
+		memmove((uint8_t *)bytes + done, block + skip, part);
 		done += part;
 	}
 	return 0;

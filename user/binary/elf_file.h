@@ -38,6 +38,9 @@ struct elf_file {
 	struct elf_segment dynamic;	     /* PT_DYNAMIC, or zeros */
 	char build_id[2 * BUILD_ID_MAX + 1]; /* hex, or empty */
 	struct elf_block *blocks;
+	/* The owner asks elf_file_changed() before it trusts what it read, so small reads need not.
+	 */
+	bool checked_by_owner;
 };
 
 /* Takes `fd` over, also on failure. -ENOEXEC if it is no usable little-endian ELF file. */

@@ -61,8 +61,18 @@ int code_reader_parse(struct code_reader *reader, bool is_vdso, struct bd_error 
 	return status;
 }
 
+static int compare_lookups(const void *left, const void *right)
+{
+	const struct site_lookup *a = left, *b = right;
+
+	return COMPARE(a->offset, b->offset);
+}
+
 int code_reader_find(struct code_reader *reader, struct site_lookup *lookups, size_t count)
 {
+	/* Neighbours share the blocks of their code and of their rules. */
+	qsort(lookups, count, sizeof(*lookups), compare_lookups);
+	reader->file->checked_by_owner = true;
 	for (struct site_lookup *lookup = lookups; lookup < lookups + count; lookup++) {
 		/* A return address may lie just past the end of its segment. */
 		uint64_t back = lookup->kind == PC_RETURN, address;

@@ -43,7 +43,7 @@ static inline bool code_reader_is_open(const struct code_reader *reader)
 int code_reader_open(struct code_reader *reader, const struct file_clues *clues);
 /* Reads the headers. -ENOEXEC if it is no ELF file, -ESTALE if it has been rewritten. */
 int code_reader_parse(struct code_reader *reader, bool is_vdso, struct bd_error *error);
-/* -ESTALE if the file changed meanwhile; the caller frees the rules in any case. */
+/* Sorts them. -ESTALE if the file changed meanwhile; the caller frees the rules in any case. */
 int code_reader_find(struct code_reader *reader, struct site_lookup *lookups, size_t count);
 void code_reader_close(struct code_reader *reader);
 

@@ -8,7 +8,7 @@
 #define MAGIC "\211BDR\r\n\032\n"
 #define MAGIC_SIZE 8
 #define BLOCK_MARKER 0xb1bd
-#define COMPRESSION_LEVEL 6
+#define COMPRESSION_LEVEL 3
 /* How far to look for a block in a file that does not begin like a recording. */
 #define SNIFF_SIZE (256 * KIB)
 

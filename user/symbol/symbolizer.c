@@ -20,6 +20,8 @@
 #define PATIENCE_NS_PER_BYTE 200
 #define PATIENCE_NS_PER_FIND NS_PER_MS
 #define PATIENCE_BYTES_MAX GIB
+/* Reading the CPU clock costs more than most finds, so it starts only once they took this long. */
+#define UNTIMED_NS (500 * NS_PER_MS)
 
 struct symbolizer {
 	struct elf_file *binary;
@@ -31,6 +33,7 @@ struct symbolizer {
 	bool is_go;
 	struct answer answer;
 	int64_t patience;
+	uint64_t untimed_ns;
 	char *path;
 	bool warned;
 };
@@ -235,21 +238,29 @@ static void find_native(struct symbolizer *symbolizer, uint64_t address)
 		answer_add(&symbolizer->answer, function->name, SPELLING_LINKER, NULL, 0);
 }
 
+static int find(struct symbolizer *symbolizer, uint64_t address)
+{
+	if (plt_contains(&symbolizer->plt, address))
+		return find_stub(symbolizer, address);
+	if (!find_go(symbolizer, address))
+		find_native(symbolizer, address);
+	return 0;
+}
+
 int symbolizer_find(struct symbolizer *symbolizer, uint64_t address,
 		    const struct source_line **lines)
 {
-	uint64_t began = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	bool timed = symbolizer->untimed_ns >= UNTIMED_NS;
+	clockid_t clock = timed ? CLOCK_THREAD_CPUTIME_ID : CLOCK_MONOTONIC;
+	uint64_t began = clock_ns(clock), took;
 
 	answer_clear(&symbolizer->answer);
-	if (plt_contains(&symbolizer->plt, address)) {
-		if (find_stub(symbolizer, address) == -ENOMEM)
-			return -ENOMEM;
-	} else if (!find_go(symbolizer, address)) {
-		find_native(symbolizer, address);
-	}
+	if (find(symbolizer, address) == -ENOMEM)
+		return -ENOMEM;
+	took = clock_ns(clock) - began;
+	symbolizer->untimed_ns += timed ? 0 : took;
 	if (symbolizer->patience >= 0)
-		symbolizer->patience += (int64_t)(PATIENCE_NS_PER_FIND -
-						  (clock_ns(CLOCK_THREAD_CPUTIME_ID) - began));
+		symbolizer->patience += (int64_t)(PATIENCE_NS_PER_FIND - (timed ? took : 0));
 	return answer_finish(&symbolizer->answer, lines);
 }
 
