@@ -5,13 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* DWARF's numbering for x86-64: rax rdx rcx rbx rsi rdi rbp rsp r8-r15, then the pc. */
-enum {
-	REGISTER_FP = 6,
-	REGISTER_SP = 7,
-	REGISTER_PC = 16,
-	REGISTER_COUNT = 17,
-};
+#include "machine.h"
 
 struct user_registers {
 	uint64_t value[REGISTER_COUNT];
@@ -28,6 +22,7 @@ struct goroutine {
 	uint64_t low, high;
 	uint64_t saved_sp, saved_pc;
 	uint64_t system_sp;
+	uint64_t saved_link;
 };
 
 /*

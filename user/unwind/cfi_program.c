@@ -6,6 +6,7 @@
 
 #define EXPRESSION_SIZE_MAX 256
 #define REMEMBERED_MAX 16
+#define NEGATE_RA_STATE_WITH_PC 0x2c
 
 /* Anything malformed fails `in`. */
 struct program {
@@ -157,6 +158,11 @@ static void execute(struct program *program, uint8_t operation)
 		return recall(program);
 	case DW_CFA_GNU_args_size:
 		return (void)cursor_uleb(in);
+#ifdef BD_ARM64
+	/* Whether the return address is signed: code_address() need not know. */
+	case DW_CFA_AARCH64_negate_ra_state:
+	case NEGATE_RA_STATE_WITH_PC:
+#endif
 	case DW_CFA_nop:
 		return;
 	default:

@@ -123,6 +123,10 @@ static bool parse_augmentation(const char *letters, struct cursor data, struct c
 		case 'S':
 			cie->is_signal_frame = true;
 			break;
+		case 'B':
+		case 'G':
+			/* arm64: return addresses are signed with key B; the stack is tagged. */
+			break;
 		default:
 			/* Its data, and whatever follows it, can be skipped but not read. */
 			return !data.failed && !strchr(letters, 'R');

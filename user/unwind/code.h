@@ -22,5 +22,12 @@ struct unwind_row code_bare_row(bool ends);
 bool code_infer_row(struct elf_file *file, uint64_t address, enum pc_kind kind,
 		    struct unwind_row *row);
 
+/*
+ * Puts right a table's row for an instruction of the function from `start` to `end`, where
+ * compilers are known to describe only the state at calls.
+ */
+void code_correct_row(struct elf_file *file, uint64_t start, uint64_t end, uint64_t address,
+		      struct unwind_row *row);
+
 /* Whether an address lies in glibc's _start, to which old releases gave no tables. */
 bool code_is_program_start(struct elf_file *file, uint64_t address);

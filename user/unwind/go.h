@@ -1,6 +1,6 @@
 /*
  * Unwinds Go by the frame sizes in its function table, and follows its runtime from one stack to
- * another. Each architecture implements this in its directory.
+ * another.
  */
 #pragma once
 

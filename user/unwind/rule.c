@@ -44,13 +44,14 @@ static bool pack_common(const struct unwind_row *row, struct unwind_rule *rule)
 	if (row->flags & (RULE_SIGNAL | RULE_FORKS) || cfa->recovery != RECOVER_REGISTER ||
 	    (cfa->base != REGISTER_SP && cfa->base != REGISTER_FP) || cfa->offset < 8 ||
 	    cfa->offset > INT32_MAX || return_address->recovery != RECOVER_AT_OFFSET ||
-	    return_address->offset != -8)
+	    return_address->offset > -8 || return_address->offset < -cfa->offset)
 		return false;
 	*rule = (struct unwind_rule){
 		.kind = RULE_COMMON,
 		.flags = row->flags,
 		.from_fp = cfa->base == REGISTER_FP,
 		.cfa_offset = (int32_t)cfa->offset,
+		.return_at = (int32_t)return_address->offset,
 		.kept = PRESERVED_MASK,
 	};
 	for (unsigned int number = 0; number < REGISTER_COUNT; number++) {

@@ -112,6 +112,8 @@ static struct unwind_rule *find_rule(struct unwind_table *table, uint64_t addres
 		return rule_ending(err == -ENOENT ? BD_CUT_NO_UNWIND_INFO : BD_CUT_BAD_UNWIND_INFO);
 	site->function_start = fde.start;
 	correct_empty_fde(table->file, &fde, address, kind, &row);
+	if (kind == PC_INTERRUPTED && !needs_no_call(&row))
+		code_correct_row(table->file, fde.start, fde.start + fde.size, address, &row);
 	return rule_from_row(&row);
 }
 
@@ -121,7 +123,7 @@ int unwind_table_find(struct unwind_table *table, uint64_t address, enum pc_kind
 	const GElf_Ehdr *header = &table->file->header;
 
 	site->address = site->function_start = address - (kind == PC_RETURN);
-	if (header->e_machine != UNWIND_MACHINE || header->e_ident[EI_CLASS] != ELFCLASS64)
+	if (header->e_machine != MACHINE_ELF || header->e_ident[EI_CLASS] != ELFCLASS64)
 		site->rule = rule_ending(BD_CUT_FOREIGN_ABI);
 	else
 		site->rule = find_rule(table, address, kind, site);

@@ -36,6 +36,13 @@ static bool returns_to_argc(const struct unwind_rule *rule, const struct stack_c
 	return return_address_at == stack->initial_sp && rule != unwind_rule_frame_pointer();
 }
 
+/* An entry point that jumps to its C code can leave zero in a link register. */
+static bool end_at_no_code(struct unwind_walk *walk, const struct unwind_rule *rule,
+			   const struct stack_copy *stack, uint64_t cfa)
+{
+	return give_up(walk, rule, cfa == stack->initial_sp ? BD_CUT_NONE : BD_CUT_BAD_UNWIND_INFO);
+}
+
 static bool step_common(struct unwind_walk *walk, const struct unwind_rule *rule,
 			const struct stack_copy *stack)
 {
@@ -46,12 +53,13 @@ static bool step_common(struct unwind_walk *walk, const struct unwind_rule *rule
 	cfa += rule->cfa_offset;
 	if (cfa <= walk->sp || cfa - walk->sp < sizeof(pc))
 		return give_up(walk, rule, BD_CUT_BAD_UNWIND_INFO);
-	if (returns_to_argc(rule, stack, cfa - sizeof(pc)))
+	if (returns_to_argc(rule, stack, cfa + rule->return_at))
 		return walk_end(walk, BD_CUT_NONE);
-	if (!frame_word(walk, stack, cfa - sizeof(pc), &pc))
+	if (!frame_word(walk, stack, cfa + rule->return_at, &pc))
 		return give_up(walk, rule, walk->cut);
+	pc = code_address(pc);
 	if (pc < CODE_ADDRESS_MIN)
-		return give_up(walk, rule, BD_CUT_BAD_UNWIND_INFO);
+		return end_at_no_code(walk, rule, stack, cfa);
 #pragma GCC unroll 16
 	for (int slot = 0; slot < PRESERVED_COUNT; slot++) {
 		/* A mask, since no predictor learns which registers each function saves. */
@@ -158,9 +166,11 @@ static bool step_general(struct unwind_walk *walk, const struct unwind_rule *rul
 	if (!(caller.known & REGISTER_BIT(rule->return_column)) ||
 	    walk->fuel < rule->column_count || (!climbs && ++caller.leaps > LEAPS_MAX))
 		return give_up(walk, rule, BD_CUT_BAD_UNWIND_INFO);
-	caller.pc = caller.registers.value[rule->return_column];
+	caller.pc = code_address(caller.registers.value[rule->return_column]);
 	if (caller.pc < CODE_ADDRESS_MIN)
-		return give_up(walk, rule, BD_CUT_BAD_UNWIND_INFO);
+		return end_at_no_code(walk, rule, stack, cfa);
+	/* The call overwrote what the caller had in a link register. */
+	caller.known &= ~REGISTER_BIT(rule->return_column);
 	caller.pc_kind = rule->flags & RULE_SIGNAL ? PC_INTERRUPTED : PC_RETURN;
 	caller.doubtful = rule->flags & RULE_INFERRED;
 	caller.fuel = walk->fuel - rule->column_count;
@@ -195,6 +205,7 @@ const struct unwind_rule *unwind_rule_frame_pointer(void)
 		.flags = RULE_INFERRED,
 		.from_fp = true,
 		.cfa_offset = 16,
+		.return_at = -8,
 		.saved_at[FP_SLOT] = -16,
 		.saved = REGISTER_BIT(REGISTER_FP),
 	};

@@ -11,8 +11,7 @@
 #pragma once
 
 #include "backdraft.h"
-#include "event/user_context.h"
-#include "unwind/x86_64/abi.h"
+#include "unwind/abi.h"
 
 enum pc_kind {
 	PC_INTERRUPTED, /* the next instruction to run */

@@ -15,5 +15,5 @@ struct v8_builtins {
 
 /* For an address that no table covers. */
 bool v8_is_builtin(struct v8_builtins *builtins, struct cfi_section *eh_frame, uint64_t address);
-/* NULL for want of memory. */
+/* Each architecture implements this. NULL for want of memory. */
 struct unwind_rule *v8_builtin_rule(struct elf_file *file, uint64_t address, enum pc_kind kind);

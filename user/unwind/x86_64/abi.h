@@ -1,13 +1,9 @@
-/* What the portable parts of the unwinder need to know of x86-64's calling convention. */
+/* x86-64's part of unwind/abi.h. */
 #pragma once
 
-#include <elf.h>
+#include <stdint.h>
 
-#include "event/user_context.h"
-
-#define UNWIND_MACHINE EM_X86_64
-/* The bytes under the stack pointer that signals leave alone. */
-#define RED_ZONE 128
+#define RETURN_COLUMN REGISTER_PC
 
 enum {
 	RAX,
@@ -28,9 +24,6 @@ enum {
 	R15
 };
 
-#define REGISTER_BIT(number) (1ULL << (number))
-
-/* The registers that a function must preserve, apart from the stack pointer. Each has a slot. */
 #define PRESERVED_COUNT 6
 #define PRESERVED_MASK (REGISTER_BIT(RBX) | REGISTER_BIT(RBP) | 15 * REGISTER_BIT(R12))
 #define FP_SLOT 1
@@ -42,3 +35,13 @@ static inline int preserved_slot(unsigned int number)
 		return 2 + (int)(number - R12);
 	return number == RBP ? FP_SLOT : number == RBX ? 0 : -1;
 }
+
+static inline uint64_t code_address(uint64_t word)
+{
+	return word;
+}
+
+/* From the stack pointer: the two words that asmcgocall keeps, and the one of cgocallback. */
+#define GO_FOREIGN_PLACE_AT 0
+#define GO_FOREIGN_G_AT 8
+#define GO_CALLBACK_SP_AT 0

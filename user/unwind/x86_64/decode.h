@@ -2,7 +2,7 @@
 #pragma once
 
 #include "binary/elf_file.h"
-#include "unwind/x86_64/abi.h"
+#include "unwind/abi.h"
 
 #define NO_REGISTER 0xff
 

@@ -23,13 +23,30 @@ static bool go_on_at(struct unwind_walk *walk, uint64_t pc, uint64_t sp, enum pc
 	return true;
 }
 
+/* With a link register, the function that the goroutine left may have its return address there. */
+static bool go_on_as_saved(struct unwind_walk *walk, const struct goroutine *goroutine, uint64_t sp,
+			   enum pc_kind kind)
+{
+	if (!on_goroutine(goroutine, sp))
+		return walk_end(walk, BD_CUT_NO_UNWIND_INFO);
+	if (!go_on_at(walk, goroutine->saved_pc, sp, kind))
+		return false;
+	/* gogo clears the saved one only once it has loaded it. */
+	if (goroutine->saved_link)
+		walk->registers.value[RETURN_COLUMN] = goroutine->saved_link;
+	if (goroutine->saved_link || kind == PC_INTERRUPTED)
+		walk->known = REGISTER_BIT(RETURN_COLUMN);
+	return true;
+}
+
 /* `sp` is the function's stack pointer on the stack that it was called on. */
 static bool return_from(struct unwind_walk *walk, const struct unwind_rule *rule,
 			const struct stack_copy *stack, uint64_t sp)
 {
 	uint64_t cfa = sp + rule->cfa_offset, pc;
 
-	return frame_word(walk, stack, cfa - sizeof(pc), &pc) && go_on_at(walk, pc, cfa, PC_RETURN);
+	return frame_word(walk, stack, cfa + rule->return_at, &pc) &&
+	       go_on_at(walk, code_address(pc), cfa, PC_RETURN);
 }
 
 static bool return_to_goroutine(struct unwind_walk *walk, const struct unwind_rule *rule,
@@ -47,22 +64,22 @@ static bool leave_foreign_call(struct unwind_walk *walk, const struct unwind_rul
 	const struct goroutine *goroutine = &stack->goroutine;
 	uint64_t place, switched;
 
+	if (on_goroutine(goroutine, walk->sp))
+		return return_from(walk, rule, stack, walk->sp);
 	if (walk->pc_kind == PC_INTERRUPTED) {
-		if (on_goroutine(goroutine, walk->sp))
-			return return_from(walk, rule, stack, walk->sp);
 		if (goroutine->system_sp - walk->sp >
 		    ALIGN_UP(rule->go_gap, 16U) + FOREIGN_CALL_BYTES_MAX)
 			return walk_end(walk, BD_CUT_NO_UNWIND_INFO);
 		return return_to_goroutine(walk, rule, stack, goroutine->saved_sp);
 	}
-	if (!frame_word(walk, stack, walk->sp + rule->go_gap, &place) ||
-	    !frame_word(walk, stack, walk->sp + rule->go_gap + 8, &switched))
+	if (!frame_word(walk, stack, walk->sp + rule->go_gap + GO_FOREIGN_PLACE_AT, &place) ||
+	    !frame_word(walk, stack, walk->sp + rule->go_gap + GO_FOREIGN_G_AT, &switched))
 		return false;
 	return switched ? return_to_goroutine(walk, rule, stack, goroutine->high - place)
 			: return_from(walk, rule, stack, place);
 }
 
-/* Each callback keeps the system stack's earlier pointer in its lowest word there. */
+/* Each callback keeps the system stack's earlier pointer in its frame there. */
 static bool leave_callback(struct unwind_walk *walk, const struct unwind_rule *rule,
 			   const struct stack_copy *stack)
 {
@@ -70,7 +87,7 @@ static bool leave_callback(struct unwind_walk *walk, const struct unwind_rule *r
 
 	if (!on_goroutine(&stack->goroutine, walk->sp))
 		return return_from(walk, rule, stack, walk->sp);
-	return frame_word(walk, stack, sp, &walk->outer_system_sp) &&
+	return frame_word(walk, stack, sp + GO_CALLBACK_SP_AT, &walk->outer_system_sp) &&
 	       return_from(walk, rule, stack, sp);
 }
 
@@ -79,14 +96,12 @@ static bool leave_departure(struct unwind_walk *walk, const struct unwind_rule *
 {
 	const struct goroutine *goroutine = &stack->goroutine;
 
-	if (on_goroutine(goroutine, walk->sp))
+	if (rule->return_at && on_goroutine(goroutine, walk->sp))
 		return return_from(walk, rule, stack, walk->sp);
 	/* The thread works for no goroutine, and the system stack holds no caller. */
 	if (!goroutine->high)
 		return walk_end(walk, BD_CUT_NONE);
-	if (!on_goroutine(goroutine, goroutine->saved_sp))
-		return walk_end(walk, BD_CUT_NO_UNWIND_INFO);
-	return go_on_at(walk, goroutine->saved_pc, goroutine->saved_sp, PC_RETURN);
+	return go_on_as_saved(walk, goroutine, goroutine->saved_sp, PC_RETURN);
 }
 
 bool go_step(struct unwind_walk *walk, const struct unwind_rule *rule,
@@ -96,7 +111,10 @@ bool go_step(struct unwind_walk *walk, const struct unwind_rule *rule,
 	enum go_step step = rule->go_step;
 
 	if (step == GO_STEP_RESUMPTION && on_goroutine(goroutine, walk->sp))
-		return go_on_at(walk, goroutine->saved_pc, walk->sp, PC_INTERRUPTED);
+		return go_on_as_saved(walk, goroutine, walk->sp, PC_INTERRUPTED);
+	/* It has given its caller up. */
+	if (step == GO_STEP_RESUMPTION && !rule->return_at)
+		return go_on_as_saved(walk, goroutine, goroutine->saved_sp, PC_INTERRUPTED);
 	if (step == GO_STEP_SCHEDULER || (step == GO_STEP_RESUMPTION && goroutine->system_sp)) {
 		walk->left_goroutine = true;
 		return return_from(walk, rule, stack, walk->sp);
@@ -112,7 +130,8 @@ bool go_step(struct unwind_walk *walk, const struct unwind_rule *rule,
 		return leave_departure(walk, rule, stack);
 	if (step == GO_STEP_CALLBACK)
 		return leave_callback(walk, rule, stack);
-	if (walk->pc_kind == PC_INTERRUPTED && walk->sp != goroutine->system_sp)
+	if (on_goroutine(goroutine, walk->sp) ||
+	    (walk->pc_kind == PC_INTERRUPTED && walk->sp != goroutine->system_sp))
 		return return_from(walk, rule, stack, walk->sp);
 	return return_to_goroutine(walk, rule, stack, goroutine->saved_sp);
 }
