@@ -2,8 +2,8 @@
  */
 #pragma once
 
+#include "machine.bpf.h"
 #include "task.bpf.h"
-#include "x86_64.bpf.h"
 
 #define ANCESTORS_MAX 128
 /* On a real-time kernel the count of readers holds this while a writer has the lock. */

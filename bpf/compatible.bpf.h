@@ -36,8 +36,13 @@ static __always_inline bool try_hold(__u64 *holders)
 
 static __always_inline void end_hold(__u64 *holders)
 {
+#ifdef BD_ARM64
+	/* Here a plain store could overtake the counts that were written under the hold. */
+	__sync_lock_test_and_set(holders, 0);
+#else
 	barrier();
 	*holders = 0;
+#endif
 }
 
 /* No later load overtakes it. */

@@ -3,9 +3,10 @@
 
 #include <linux/types.h>
 
+#include "machine.h"
+
 #define EVENT_MAX 16
 #define COMM_SIZE 16
-#define SAMPLE_REGISTERS 17
 #define KERNEL_DEPTH_MAX 127
 #define PATH_BYTES_MAX 4096
 #define TARGET_HIERARCHIES_MAX 4
@@ -33,6 +34,7 @@ enum idle_mode {
 struct settings {
 	__u32 stack_limit;
 	__u32 payload_limit; /* of one ring record */
+	__u32 page_size;
 	__u32 lanes_per_cpu;
 	__u32 label_hierarchy; /* the cgroup v1 hierarchy that labels samples, or 0 */
 	__u32 wake_bytes;      /* this much unread metadata wakes the reader */
@@ -132,7 +134,7 @@ struct ring_record {
 	__u64 cgroup, label_cgroup;
 	__u64 initial_sp;
 	char comm[COMM_SIZE], process_name[COMM_SIZE];
-	__u64 registers[SAMPLE_REGISTERS]; /* by DWARF number */
+	__u64 registers[REGISTER_COUNT]; /* by DWARF number */
 };
 
 enum section_kind {
@@ -148,6 +150,7 @@ struct go_stacks {
 	__u64 low, high;	  /* of the goroutine's stack */
 	__u64 saved_sp, saved_pc; /* where the goroutine last left it */
 	__u64 system_sp;	  /* where the next call on the system stack begins */
+	__u64 saved_link;	  /* the goroutine's link register, where there is one */
 };
 
 /* `size` bytes follow; it is a multiple of 8. */

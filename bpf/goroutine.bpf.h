@@ -5,8 +5,8 @@
  */
 #pragma once
 
+#include "machine.bpf.h"
 #include "payload.bpf.h"
-#include "x86_64.bpf.h"
 
 /* Every M has an alternate signal stack of this size. Other threads are spared the search. */
 #define GO_SIGNAL_STACK_BYTES (32 * 1024)
@@ -14,11 +14,6 @@
 #define GO_TLS_WORDS 64
 /* Of the running goroutine in an M. Releases before 1.25 have it one word later. */
 #define GO_M_CURRENT 184
-/* Without cgo, the thread pointer lies within the M. */
-#define GO_M_TLS_REACH 256
-#define GO_REGISTER_G 14
-/* The stack pointer is kept here during a call of the vDSO. */
-#define GO_REGISTER_SAVED_SP 12
 
 struct go_g {
 	__u64 low, high;
@@ -26,15 +21,6 @@ struct go_g {
 	__u64 m;
 	__u64 saved_sp, saved_pc;
 };
-
-static __always_inline __u64 user_word(__u64 address)
-{
-	__u64 word = 0;
-
-	if (address >= PAGE_BYTES)
-		bpf_probe_read_user(&word, sizeof(word), (const void *)address);
-	return word;
-}
 
 static __always_inline bool read_g(struct go_g *g, __u64 address)
 {
@@ -51,26 +37,27 @@ static __always_inline void read_running_goroutine(struct go_stacks *go, __u64 m
 {
 	struct go_g g;
 
-	if ((read_g(&g, user_word(m + GO_M_CURRENT)) && g.m == m) ||
-	    (read_g(&g, user_word(m + GO_M_CURRENT + 8)) && g.m == m)) {
+	for (__u64 later = 0; later <= 8; later += 8) {
+		__u64 address = user_word(m + GO_M_CURRENT + later);
+
+		if (!read_g(&g, address) || g.m != m)
+			continue;
 		go->low = g.low;
 		go->high = g.high;
 		go->saved_sp = g.saved_sp;
 		go->saved_pc = g.saved_pc;
+		go->saved_link = go_saved_link(address + __builtin_offsetof(struct go_g, saved_pc));
+		return;
 	}
 }
 
-/* Tries the first thread-local word, then the register, then the other words. */
 static long try_g(__u32 step, const struct sampling *sampling)
 {
 	struct scratch *scratch = sampling->scratch;
 	__u64 own = thread_pointer(current_task()), sp = scratch->interrupted_sp, m;
-	__u64 address = scratch->record.registers[GO_REGISTER_G];
 	struct go_g g;
 
-	if (step != 1)
-		address = user_word(own - 8ULL * (step ?: 1));
-	if (!read_g(&g, address))
+	if (!read_g(&g, go_candidate(step, scratch->record.registers, own)))
 		return 0;
 	m = g.m;
 	if (!read_g(&g, user_word(m)) || g.m != m)
@@ -80,7 +67,7 @@ static long try_g(__u32 step, const struct sampling *sampling)
 	if (!on_goroutine(&scratch->go, sp) && (sp < g.low || sp > g.high))
 		return 0;
 	scratch->go.system_sp = g.saved_sp;
-	scratch->go_system_top = own - m < GO_M_TLS_REACH ? g.high : 0;
+	scratch->go_system_top = go_made_thread(own, m) ? g.high : 0;
 	return 1;
 }
 SPLIT_LOOP(try_g, sampling)
@@ -116,10 +103,9 @@ static __always_inline __u64 lower_on_goroutine(const struct go_stacks *go, __u6
 static __always_inline __u64 goroutine_left_at(const struct scratch *scratch)
 {
 	const struct go_stacks *go = &scratch->go;
-	__u64 sp = lower_on_goroutine(go, go->high, go->saved_sp), base = go->system_sp & ~15ULL;
+	__u64 sp = lower_on_goroutine(go, go->high, go->saved_sp), places[2];
 
 	sp = lower_on_goroutine(go, sp, scratch->record.registers[GO_REGISTER_SAVED_SP]);
-	/* Under room for one result or for two, and the return address. */
-	sp = lower_on_goroutine(go, sp, user_word(base - 32));
-	return lower_on_goroutine(go, sp, user_word(base - 48));
+	go_vdso_callers(scratch->record.registers, go->system_sp, places);
+	return lower_on_goroutine(go, lower_on_goroutine(go, sp, places[0]), places[1]);
 }

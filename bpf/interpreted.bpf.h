@@ -2,8 +2,8 @@
 #pragma once
 
 #include "interpreters.bpf.h"
+#include "machine.bpf.h"
 #include "payload.bpf.h"
-#include "x86_64.bpf.h"
 
 /* The verifier checks a global function once, whatever calls it. Linux 5.10 passes it no pointer.
  */

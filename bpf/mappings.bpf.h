@@ -9,10 +9,10 @@
 #pragma once
 
 #include "interpreters.bpf.h"
+#include "machine.bpf.h"
 #include "maple.bpf.h"
 #include "space_end.bpf.h"
 #include "task.bpf.h"
-#include "x86_64.bpf.h"
 
 #define WALK_STEPS_MAX 4096
 /* A file wakes the reader this many times, in case it is gone before it can be opened. */
@@ -128,12 +128,12 @@ __noinline int send_mapping(__u64 address)
 	record->end = BPF_CORE_READ(vma, vm_end);
 	draft->used = sizeof(*record);
 	if (file) {
-		record->offset = BPF_CORE_READ(vma, vm_pgoff) * PAGE_BYTES;
+		record->offset = BPF_CORE_READ(vma, vm_pgoff) * settings.page_size;
 		describe_file(draft, file);
 		attach_interpreter(record);
 	} else if (is_vdso(vma)) {
 		record->header.flags = METADATA_VDSO;
-		record->offset = BPF_CORE_READ(vma, vm_pgoff) * PAGE_BYTES;
+		record->offset = BPF_CORE_READ(vma, vm_pgoff) * settings.page_size;
 	}
 	send_draft(draft, file && file_is_new(record));
 	return 0;

@@ -4,9 +4,6 @@
 
 #include "python.h"
 
-/* Where x86-64 passes a system call its first two arguments, by DWARF number. */
-#define REGISTER_ARGUMENT_0 5
-#define REGISTER_ARGUMENT_1 4
 #define FUTEX_OPTIONS 0x180ULL
 #define FUTEX_CALL_WAIT 0
 #define FUTEX_CALL_WAIT_BITSET 9

@@ -36,7 +36,7 @@ static __always_inline void describe_user_context(struct ring_record *record,
 	record->space = space ? space->id : 0;
 	record->generation = space ? space->generation : 0;
 	/* Workers that the kernel starts inside a process have never been in user mode. */
-	if (!mm || (FIELD(task, flags) & (PF_EXITING | PF_IO_WORKER)) || !FIELD(regs, ip) ||
+	if (!mm || (FIELD(task, flags) & (PF_EXITING | PF_IO_WORKER)) || !program_counter(regs) ||
 	    ((!space || space->loading) && BPF_CORE_READ_BITFIELD_PROBED(task, in_execve)))
 		return;
 	record->flags |= SAMPLE_USER | (is_32_bit(regs) ? SAMPLE_32_BIT : 0);

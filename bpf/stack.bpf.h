@@ -2,9 +2,9 @@
 #pragma once
 
 #include "goroutine.bpf.h"
+#include "machine.bpf.h"
 #include "maple.bpf.h"
 #include "payload.bpf.h"
-#include "x86_64.bpf.h"
 
 /* How much to copy of a stack whose top is unknown: a coroutine's, say. */
 #define FOREIGN_STACK_BYTES (64 * 1024ULL)

@@ -5,6 +5,7 @@
 #include "events.h"
 
 #define NS_PER_S 1000000000ULL
+/* The smallest page of any kernel, so a read within these bounds stays within one page. */
 #define PAGE_BYTES 4096ULL
 
 /* Keeps the compiler from merging two loads into one through a computed address. */

@@ -124,7 +124,7 @@ static __always_inline __u64 signature_of(struct task_struct *task, __u32 flags)
 
 	if (flags & SAMPLE_WAIT_RUNNABLE)
 		return flags;
-	return (FIELD(regs, ip) * 0x9e3779b97f4a7c15 + FIELD(regs, sp)) * 0x9e3779b97f4a7c15 +
+	return (program_counter(regs) * 0x9e3779b97f4a7c15 + FIELD(regs, sp)) * 0x9e3779b97f4a7c15 +
 	       task_state(task) + flags + interpreted_place();
 }
 

@@ -1,31 +1,21 @@
-/* What the programs must know of x86-64. */
+/* x86-64's part of machine.bpf.h. */
 #pragma once
-
-#include "state.bpf.h"
-
-#define RED_ZONE 128
-#define REGISTER_SP 7
 
 #define USER_CS_32_BIT 0x23
 #define SYSCALL_MPROTECT 10
 #define SYSCALL_PKEY_MPROTECT 329
 #define SYSCALL_MPROTECT_32_BIT 125
 
-/* Offsets in the ucontext of a signal frame, which is aligned to 16. */
-#define UCONTEXT_ALIGNMENT 16
-#define UCONTEXT_STACK 16
 #define UCONTEXT_SP 160
-
-static __always_inline struct pt_regs *user_registers(struct task_struct *task)
-{
-	if (COMPATIBLE)
-		return BPF_CORE_READ(task, stack) + shared.registers_offset;
-	return (struct pt_regs *)bpf_task_pt_regs(task);
-}
 
 static __always_inline bool is_32_bit(const struct pt_regs *regs)
 {
 	return (__u16)FIELD(regs, cs) == USER_CS_32_BIT;
+}
+
+static __always_inline __u64 program_counter(const struct pt_regs *regs)
+{
+	return FIELD(regs, ip);
 }
 
 static __always_inline void copy_registers(__u64 *to, const struct pt_regs *regs)
@@ -54,10 +44,6 @@ static __always_inline __u64 thread_pointer(const struct task_struct *task)
 	return FIELD(task, thread.fsbase);
 }
 
-struct mprotect_call {
-	__u64 start, size, protection;
-};
-
 /* False unless the task is inside mprotect. */
 static __always_inline bool read_mprotect(struct task_struct *task, struct mprotect_call *call)
 {
@@ -84,4 +70,35 @@ struct overflow_context {
 static __always_inline bool interrupted_kernel(const struct overflow_context *context)
 {
 	return !(context->cs & 3);
+}
+
+/* ---- Go ---- */
+
+#define GO_REGISTER_G 14
+/* The stack pointer is kept here during a call of the vDSO. */
+#define GO_REGISTER_SAVED_SP 12
+#define GO_M_TLS_REACH 256
+
+/* The places for the current G: the first thread-local word, its register, the other words. */
+static __always_inline __u64 go_candidate(__u32 step, const __u64 *registers, __u64 own)
+{
+	return step == 1 ? registers[GO_REGISTER_G] : user_word(own - 8ULL * (step ?: 1));
+}
+
+/* Without cgo, the thread pointer lies within the M. */
+static __always_inline bool go_made_thread(__u64 own, __u64 m)
+{
+	return own - m < GO_M_TLS_REACH;
+}
+
+static __always_inline __u64 go_saved_link(__u64 saved_pc_at)
+{
+	return 0;
+}
+
+/* The vDSO pushes the frame pointer under room for one result or two, and its return address. */
+static __always_inline void go_vdso_callers(const __u64 *registers, __u64 system_sp, __u64 *places)
+{
+	places[0] = user_word((system_sp & ~15ULL) - 32);
+	places[1] = user_word((system_sp & ~15ULL) - 48);
 }

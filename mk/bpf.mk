@@ -2,7 +2,8 @@
 
 BPF_CFLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -fdebug-prefix-map=$(CURDIR)=. \
 	-Wall -Wextra -Werror -Wno-unused-parameter -Ibpf -Ivmlinux \
-	-idirafter /usr/include/$(shell $(CC) -print-multiarch 2>/dev/null)
+	$(if $(filter arm64,$(MACHINE)),-DBD_ARM64) \
+	-idirafter $(SYSROOT)/usr/include/$(shell $(CC) -print-multiarch 2>/dev/null)
 BPF_OBJECTS := backdraft compatible
 BPF_SKELETON := $(BPF_OBJECTS:%=$(O)/generated/%.skel.h)
 

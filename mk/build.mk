@@ -7,6 +7,9 @@ CLANG ?= clang
 BPFTOOL ?= $(or $(shell scripts/find-bpftool),false)
 CFLAGS ?= -O2 -g
 ARCH := $(shell $(CC) -dumpmachine 2>/dev/null | cut -d- -f1)
+# Code for one architecture lies in a directory of its name.
+MACHINE := $(if $(filter aarch64,$(ARCH)),arm64,x86_64)
+OTHER_MACHINE := $(filter-out $(MACHINE),arm64 x86_64)
 Q := $(if $(V),,@)
 say = $(if $(V),,@printf '  %-6s %s\n' $(1) $(2))
 
@@ -16,13 +19,14 @@ SANITIZE_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=
 BD_CPPFLAGS := -D_GNU_SOURCE -DBD_VERSION='"$(VERSION)"' -Iuser -Iuser/include -Ibpf \
 	-isystem $(O)/generated $(CPPFLAGS)
 BD_CFLAGS := -std=gnu11 -pthread -fPIC -fvisibility=hidden -fstack-protector-strong \
-	$(WARNINGS) $(SANITIZE_FLAGS) $(CFLAGS)
+	$(if $(filter arm64,$(MACHINE)),-fsigned-char) $(WARNINGS) $(SANITIZE_FLAGS) $(CFLAGS)
 BD_LDFLAGS := -pthread -Wl,--as-needed,-z,relro,-z,now $(SANITIZE_FLAGS) $(LDFLAGS)
 LIB_LIBS := -lbpf -ldw -lelf -liberty -ljansson -lzstd -llzma -lz -lxxhash -lm
 COMMAND_LIBS := -levent -lcurl -lncursesw -ltinfo
 
 COMMAND_SOURCES := $(wildcard user/cli/*.c user/agent/*.c user/agent/*/*.c)
-LIB_SOURCES := $(filter-out $(COMMAND_SOURCES),$(wildcard user/*/*.c user/*/*/*.c))
+LIB_SOURCES := $(filter-out $(COMMAND_SOURCES) $(wildcard user/*/$(OTHER_MACHINE)/*.c), \
+	$(wildcard user/*/*.c user/*/*/*.c))
 LIB_OBJECTS := $(LIB_SOURCES:%.c=$(O)/%.o)
 COMMAND_OBJECTS := $(COMMAND_SOURCES:%.c=$(O)/%.o)
 

@@ -21,7 +21,11 @@
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
+#ifdef BD_ARM64
+#include "arm64.h"
+#else
 #include "x86_64.h"
+#endif
 
 typedef struct {
 	int counter;

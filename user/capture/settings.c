@@ -43,6 +43,7 @@ int choose_settings(const struct capture_options *options, struct settings *sett
 
 	*settings = (struct settings){
 		.stack_limit = options->stack_limit,
+		.page_size = getpagesize(),
 		.lanes_per_cpu = 1,
 		.label_hierarchy = options->label_hierarchy,
 		.wake_bytes = options->live_processes ? 0 : options->metadata_bytes / 4,

@@ -8,7 +8,6 @@
 #include "capture/iterator.h"
 #include "events.h"
 
-#define RED_ZONE 128
 /* As in the sampler: for a stack whose top is not known. */
 #define FOREIGN_STACK_BYTES (64 * KIB)
 #define STACK_BYTES_MAX GIB

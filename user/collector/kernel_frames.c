@@ -191,13 +191,20 @@ static const char *name_of(const struct bd_profile *profile, uint32_t index)
 		       : "";
 }
 
+/* The same entries on arm64, such as el1h_64_irq. Each calls a function named after it. */
+static bool is_arm64_entry(const char *name)
+{
+	return text_starts_with(name, "el1h_64_") && !text_ends_with(name, "_handler");
+}
+
 static bool next_is_exact(const struct bd_profile *profile, uint32_t frame)
 {
 	const char *name = name_of(profile, frame);
 
 	/* A retpoline jumps by returning, so the stack may hold the very start of its target. */
 	return text_starts_with(name, ENTRY_PREFIX) || text_starts_with(name, "__x86_indirect_") ||
-	       text_starts_with(name, "srso_") || text_ends_with(name, "_return_thunk");
+	       text_starts_with(name, "srso_") || text_ends_with(name, "_return_thunk") ||
+	       is_arm64_entry(name);
 }
 
 /* A stack taken in a tracepoint begins with the tracer's own frames. Returns those that remain. */

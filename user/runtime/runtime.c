@@ -1,6 +1,7 @@
 #include "runtime/runtime.h"
 
 #include "base/util.h"
+#include "machine.h"
 
 #define CHAIN_MAX 256
 #define SYMBOL_NAME_MAX 64
@@ -21,13 +22,16 @@ int runtime_recognise(struct elf_file *file, uint64_t offset, uint64_t size,
 	int status = -ENOENT;
 
 	/* A mapping's first and last pages may hold parts of other segments. */
-	if (file->header.e_machine != EM_X86_64 || elf_file_word_size(file) != 8 ||
+	if (file->header.e_machine != MACHINE_ELF || elf_file_word_size(file) != 8 ||
 	    !elf_file_address_of(file, offset + size / 2, &middle))
 		return -ENOENT;
 	for (uint32_t kind = 0; kind < RUNTIME_KINDS && status == -ENOENT; kind++) {
 		*interpreter = (struct interpreter){.size = size, .runtime = kind};
 		status = runtime_of(kind)->recognise(file, middle - size / 2, interpreter, error);
 	}
+	/* The walks know x86-64's layouts, and where its C libraries keep a thread's id. */
+	if (!status && MACHINE_ELF != EM_X86_64)
+		return fail(error, -ENOTSUP, "interpreted frames cannot be read on " MACHINE_NAME);
 	return status;
 }
 

@@ -68,8 +68,12 @@ int function_table_add(struct function_table *table, struct elf_file *file, uint
 	for (size_t i = 0; i < symbols.count; i++) {
 		Elf64_Sym symbol = elf_symbols_get(&symbols, i);
 		const char *name = elf_symbols_name(&symbols, symbol.st_name);
-		uint64_t room = code_end(file, symbol.st_shndx, symbol.st_value);
+		uint64_t room;
 
+		/* The lowest bit marks a function of Thumb instructions. */
+		if (file->header.e_machine == EM_ARM)
+			symbol.st_value &= ~1ULL;
+		room = code_end(file, symbol.st_shndx, symbol.st_value);
 		if (!room || !names_code(&symbol, name))
 			continue;
 		room = MIN(room - symbol.st_value, UINT32_MAX);

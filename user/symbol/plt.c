@@ -7,6 +7,13 @@
 #define RELOCATIONS_MAX (256 * MIB)
 #define SHORT_STUB 8
 #define LONG_STUB 16
+#define ARM64_BTI_C 0xd503245f
+#define ARM64_BR_X17 0xd61f0220
+
+static bool is_arm64(const struct plt *plt)
+{
+	return plt->file->header.e_machine == EM_AARCH64;
+}
 
 void plt_init(struct plt *plt, struct elf_file *file)
 {
@@ -14,7 +21,8 @@ void plt_init(struct plt *plt, struct elf_file *file)
 								     ".plt.bnd", ".iplt"};
 
 	*plt = (struct plt){.file = file};
-	if (file->header.e_machine != EM_X86_64 || file->header.e_ident[EI_CLASS] != ELFCLASS64)
+	if ((file->header.e_machine != EM_X86_64 && !is_arm64(plt)) ||
+	    file->header.e_ident[EI_CLASS] != ELFCLASS64)
 		return;
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
 		plt->section_count +=
@@ -63,9 +71,11 @@ static int add_slots(struct plt *plt, const char *section_name)
 		uint32_t type = ELF64_R_TYPE(relocation->r_info);
 		struct plt_slot slot = {relocation->r_offset, 0, ELF64_R_SYM(relocation->r_info)};
 
-		if (type == R_X86_64_IRELATIVE)
+		if (type == (is_arm64(plt) ? R_AARCH64_IRELATIVE : R_X86_64_IRELATIVE))
 			slot.resolver = relocation->r_addend;
-		if (slot.resolver || type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT)
+		if (slot.resolver ||
+		    type == (is_arm64(plt) ? R_AARCH64_JUMP_SLOT : R_X86_64_JUMP_SLOT) ||
+		    type == (is_arm64(plt) ? R_AARCH64_GLOB_DAT : R_X86_64_GLOB_DAT))
 			err = vec_push(&plt->slots, slot);
 	}
 	return err == -ENOMEM ? err : 0;
@@ -140,21 +150,50 @@ static uint64_t decode_stub(struct plt *plt, uint64_t start, size_t size)
 	return code.failed ? 0 : start;
 }
 
+static uint64_t slot_on_x86_64(struct plt *plt, uint64_t address, uint64_t offset)
+{
+	return decode_stub(plt, address - offset % SHORT_STUB, SHORT_STUB)
+		       ?: decode_stub(plt, address - offset % LONG_STUB, LONG_STUB);
+}
+
+/* A stub is `adrp x16; ldr x17,[x16,#offset]` and more up to `br x17`, perhaps after a `bti c`. */
+static uint64_t slot_on_arm64(struct plt *plt, uint64_t address)
+{
+	uint32_t words[2];
+
+	for (uint64_t at = address; address - at < LONG_STUB + 4; at -= 4) {
+		if (elf_file_read_address(plt->file, at, words, sizeof(*words)))
+			return 0;
+		if (words[0] == ARM64_BR_X17 && at != address)
+			return 0;
+
+		uint64_t start = words[0] == ARM64_BTI_C ? at + 4 : at;
+
+		if (elf_file_read_address(plt->file, start, words, sizeof(words)) ||
+		    (words[0] & 0x9f00001f) != 0x90000010 || (words[1] & 0xffc003ff) != 0xf9400211)
+			continue;
+
+		uint64_t pages = (words[0] >> 3 & 0x1ffffc) | (words[0] >> 29 & 3);
+
+		pages = (pages ^ 0x100000) - 0x100000;
+		return ((start >> 12) + pages) << 12 | (words[1] >> 10 & 0x1ff) * 8;
+	}
+	return 0;
+}
+
 int plt_find(struct plt *plt, uint64_t address, struct plt_target *target)
 {
 	const struct elf_section *section = section_at(plt, address);
 	const struct plt_slot *slot;
-	uint64_t offset, wanted;
+	uint64_t wanted;
 	size_t after;
 
 	if (!section)
 		return -ENOENT;
 	if (!plt->loaded && load(plt))
 		return -ENOMEM;
-	offset = address - section->address;
-	wanted = decode_stub(plt, address - offset % SHORT_STUB, SHORT_STUB);
-	if (!wanted)
-		wanted = decode_stub(plt, address - offset % LONG_STUB, LONG_STUB);
+	wanted = is_arm64(plt) ? slot_on_arm64(plt, address & ~3ULL)
+			       : slot_on_x86_64(plt, address, address - section->address);
 	after = vec_count_up_to(&plt->slots, address, wanted);
 	if (!wanted || !after || plt->slots.items[after - 1].address != wanted)
 		return -ENOENT;

@@ -41,7 +41,7 @@ struct unwind_row {
 };
 
 enum rule_kind {
-	RULE_COMMON,  /* the CFA is sp or fp plus a constant; the return address lies in the frame */
+	RULE_COMMON, /* the CFA is sp or fp plus a constant; the return address lies in the frame */
 	RULE_GENERAL, /* anything else that a row can say */
 	RULE_GO,      /* Go's runtime may have switched stacks: see go.h */
 	RULE_END,     /* the walk ends here, with `cut` */
@@ -60,7 +60,7 @@ struct unwind_rule {
 	bool from_fp;
 	int16_t saved_at[PRESERVED_COUNT]; /* from the CFA; 0 if not saved */
 	int32_t cfa_offset;
-	int32_t return_at; /* from the CFA; 0 if the return address is in no frame */
+	int32_t return_at;    /* from the CFA; 0 if the return address is in no frame */
 	uint64_t saved, kept; /* bits of the registers that were saved, and that are untouched */
 
 	/* RULE_GENERAL: the CFA, then each register that departs from the default, then code. */

@@ -14,17 +14,27 @@ struct sample_parts {
 	struct cursor chain, fields, stack;
 };
 
-static void read_registers(struct cursor *body, struct sample_record *sample)
+static size_t dwarf_number(size_t position)
 {
+#ifdef BD_ARM64
+	return position;
+#else
 	/* From perf's order (ax bx cx dx si di bp sp ip r8-r15) to DWARF's. */
 	static const uint8_t numbers[REGISTER_COUNT] = {0, 3, 2,  1,  4,  5,  6,  7, 16,
 							8, 9, 10, 11, 12, 13, 14, 15};
+
+	return numbers[position];
+#endif
+}
+
+static void read_registers(struct cursor *body, struct sample_record *sample)
+{
 	uint64_t abi = cursor_u64(body);
 
 	sample->has_user = abi != PERF_SAMPLE_REGS_ABI_NONE;
 	sample->is_32_bit = abi == PERF_SAMPLE_REGS_ABI_32;
 	for (size_t i = 0; sample->has_user && i < REGISTER_COUNT; i++)
-		sample->registers.value[numbers[i]] = cursor_u64(body);
+		sample->registers.value[dwarf_number(i)] = cursor_u64(body);
 }
 
 /* The ring spends the whole size, and what was not copied into it is stale. */

@@ -11,8 +11,12 @@
 
 #define RAW_RENAME RECORD_ALIVE
 
-/* x86-64's general registers and its pc. */
+/* The general registers and the pc. */
+#ifdef BD_ARM64
+#define SAMPLED_REGISTERS 0x1ffffffffULL
+#else
 #define SAMPLED_REGISTERS 0xff01ffULL
+#endif
 
 /* What a ring's records are to be read by. */
 struct raw_source {

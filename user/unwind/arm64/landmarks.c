@@ -151,7 +151,8 @@ bool code_landmark(struct elf_file *file, uint64_t address, enum pc_kind kind,
 	     landmark < landmarks + ARRAY_SIZE(landmarks); landmark++) {
 		size_t first = kind == PC_RETURN ? landmark->first_return : landmark->first;
 		size_t last = kind == PC_RETURN ? landmark->last_return : landmark->last;
-		bool is_function = landmark->role == ROLE_SIGNAL || landmark->role == ROLE_COROUTINE;
+		bool is_function =
+			landmark->role == ROLE_SIGNAL || landmark->role == ROLE_COROUTINE;
 
 		for (size_t index = first; index <= last; index++) {
 			uint64_t from = address - index * INSTRUCTION_BYTES;
