@@ -12,6 +12,7 @@ static int create_with(const struct capture_backend *backend, const struct captu
 		return fail_no_memory(error);
 	*created = (struct capture){
 		.backend = backend, .epoll = epoll_create1(EPOLL_CLOEXEC), .wake_fd = -1};
+	pthread_mutex_init(&created->switching, NULL);
 
 	int status = created->epoll < 0 ? fail(error, last_errno(), "cannot make an epoll: %s",
 					       errno_text(-errno))
@@ -59,6 +60,8 @@ void capture_destroy(struct capture *capture)
 	if (!capture)
 		return;
 	capture->backend->tear_down(capture);
+	hotplug_deinit(&capture->hotplug);
+	pthread_mutex_destroy(&capture->switching);
 	close_fd(&capture->epoll);
 	free(capture);
 }
@@ -95,17 +98,37 @@ const struct capture_facts *capture_facts(const struct capture *capture)
 
 int capture_start_sampling(struct capture *capture, struct bd_error *error)
 {
-	return capture->backend->start_sampling(capture, error);
+	pthread_mutex_lock(&capture->switching);
+
+	int status = capture->backend->start_sampling(capture, error);
+
+	capture->sampling = !status;
+	pthread_mutex_unlock(&capture->switching);
+	return status;
 }
 
 void capture_stop_sampling(struct capture *capture)
 {
+	pthread_mutex_lock(&capture->switching);
+	capture->sampling = false;
 	capture->backend->stop_sampling(capture);
+	pthread_mutex_unlock(&capture->switching);
+}
+
+int capture_follow_cpus(struct capture *capture, const struct logger *log, struct record_list *out)
+{
+	pthread_mutex_lock(&capture->switching);
+
+	int status = capture->sampling ? hotplug_follow(capture, log, out) : 0;
+
+	pthread_mutex_unlock(&capture->switching);
+	return status;
 }
 
 void capture_detach(struct capture *capture)
 {
 	capture->backend->detach(capture);
+	hotplug_deinit(&capture->hotplug);
 }
 
 int capture_drain_metadata(struct capture *capture, struct record_list *out)

@@ -1,7 +1,10 @@
 /* What a way of capturing provides. capture.h says what each operation must do. */
 #pragma once
 
+#include <pthread.h>
+
 #include "capture/capture.h"
+#include "capture/hotplug.h"
 
 /* The first member of a backend's own struct. */
 struct capture {
@@ -9,6 +12,9 @@ struct capture {
 	struct capture_facts facts;
 	int epoll, wake_fd;
 	bool unavailable; /* its set-up failed for a reason that is peculiar to the backend */
+	struct hotplug hotplug;
+	pthread_mutex_t switching; /* held to start or stop sampling, and to change the CPUs */
+	bool sampling;
 };
 
 struct capture_backend {
@@ -24,6 +30,15 @@ struct capture_backend {
 	int (*prepare_census)(const struct capture *capture, struct census *census);
 	void (*count)(const struct capture *capture, size_t event, struct bd_ledger *ledger);
 	uint64_t (*written)(const struct capture *capture, size_t event, size_t lane);
+
+	/*
+	 * Called while sampling, if the set-up has called hotplug_init(). Leaving a CPU that was
+	 * not joined does nothing. Since the time given to `missed_cpu`, one may have run
+	 * unobserved.
+	 */
+	int (*leave_cpu)(struct capture *capture, size_t cpu, struct record_list *out);
+	int (*join_cpu)(struct capture *capture, size_t cpu, struct bd_error *error);
+	int (*missed_cpu)(struct capture *capture, uint64_t since, struct record_list *out);
 
 	/* NULL in a backend whose set-up refuses targets by name, and off-CPU events. */
 	int (*set_cgroup_target)(struct capture *capture, struct cgroup_identity cgroup,

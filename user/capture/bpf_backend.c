@@ -54,6 +54,13 @@ static int choose_mapping_source(struct bpf_capture *capture, const struct captu
 	return 0;
 }
 
+static int watch_cpu(struct bpf_capture *capture, const struct cpu_rings *rings)
+{
+	return capture_watch(&capture->base, rings->twins[0].fd, WAKE_SAMPLES)
+		       ?: capture_watch(&capture->base, rings->twins[1].fd, WAKE_SAMPLES)
+		       ?: capture_watch(&capture->base, rings->notices.fd, WAKE_OTHER);
+}
+
 static int open_cpus(struct bpf_capture *capture, struct bd_error *error)
 {
 	const struct cpu_config *config = &capture->config;
@@ -71,9 +78,7 @@ static int open_cpus(struct bpf_capture *capture, struct bd_error *error)
 		if (status)
 			return status;
 		capture->base.facts.ring_bytes += 2 * config->sample_bytes + config->notice_bytes;
-		status = capture_watch(&capture->base, rings->twins[0].fd, WAKE_SAMPLES)
-				 ?: capture_watch(&capture->base, rings->twins[1].fd, WAKE_SAMPLES)
-				 ?: capture_watch(&capture->base, rings->notices.fd, WAKE_OTHER);
+		status = watch_cpu(capture, rings);
 	}
 	return status ? fail(error, status, "cannot watch the rings: %s", errno_text(status)) : 0;
 }
@@ -183,6 +188,8 @@ static int set_up(struct capture *base, const struct capture_options *options,
 		.backend = capture->programs.compatible ? "bpf-compatible" : "bpf",
 		.interpreters = &capture->programs.interpreters,
 	};
+	if (hotplug_init(&base->hotplug, cpus, options->event_count))
+		return fail_no_memory(error);
 	status = choose_mapping_source(capture, options, error) ?: open_cpus(capture, error);
 	for (size_t event = 0; !status && event < options->event_count; event++)
 		status = open_event(capture, event, error);
@@ -335,6 +342,36 @@ static int drain_all(struct capture *base, struct record_list *out)
 	return status;
 }
 
+static int leave_cpu(struct capture *base, size_t cpu, struct record_list *out)
+{
+	struct cpu_rings *rings = &((struct bpf_capture *)base)->cpus[cpu];
+	int status = cpu_rings_are_open(rings) ? drain_all(base, out) : 0;
+
+	cpu_rings_close(rings);
+	return status;
+}
+
+static int join_cpu(struct capture *base, size_t cpu, struct bd_error *error)
+{
+	struct bpf_capture *capture = (struct bpf_capture *)base;
+	struct cpu_rings *rings = &capture->cpus[cpu];
+
+	capture->config.within_rate_limit = true;
+
+	int status = cpu_rings_open(rings, cpu, &capture->config, error);
+
+	if (status)
+		return status;
+	status = watch_cpu(capture, rings) ?: cpu_rings_enable(rings, true);
+	return status ? fail(error, status, "%s", errno_text(status)) : 0;
+}
+
+/* The hooks run on every CPU, whatever is open there; perf's mappings do not. */
+static int missed_cpu(struct capture *base, uint64_t since, struct record_list *out)
+{
+	return base->facts.versions_by_time ? hotplug_report_gap(since, out) : 0;
+}
+
 static int prepare_census(const struct capture *base, struct census *census)
 {
 	const struct bpf_capture *capture = (const struct bpf_capture *)base;
@@ -409,6 +446,9 @@ const struct capture_backend bpf_backend = {
 	.stop_sampling = stop_sampling,
 	.drain_metadata = drain_metadata,
 	.drain_all = drain_all,
+	.leave_cpu = leave_cpu,
+	.join_cpu = join_cpu,
+	.missed_cpu = missed_cpu,
 	.prepare_census = prepare_census,
 	.set_cgroup_target = set_cgroup_target,
 	.wants_sweep = wants_sweep,

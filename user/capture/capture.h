@@ -56,6 +56,8 @@ void capture_detach(struct capture *capture);
 /* Waits for news, for `wake_fd` to be readable, or until `deadline`. True if samples are due. */
 bool capture_wait(struct capture *capture, int wake_fd, uint64_t deadline);
 int capture_drain_metadata(struct capture *capture, struct record_list *out);
+/* Before each capture_drain_all(): samples the CPUs that have come online, and tells `log`. */
+int capture_follow_cpus(struct capture *capture, const struct logger *log, struct record_list *out);
 /* The samples and all else. Nearly every record from before the call is then in `out`. */
 int capture_drain_all(struct capture *capture, struct record_list *out);
 

@@ -3,6 +3,8 @@
 #include <bpf/bpf.h>
 #include <sys/ioctl.h>
 
+#include "capture/hotplug.h"
+
 static int open_ring(struct perf_ring *ring, struct perf_event_attr *attr, uint32_t cpu,
 		     size_t size, struct bd_error *error)
 {
@@ -84,6 +86,8 @@ static int open_sampler(struct cpu_rings *rings, size_t event, const struct cpu_
 	int cpu = (int)rings->cpu;
 
 	set_notice_format(&attr);
+	if (config->within_rate_limit)
+		hotplug_limit_rate(&attr);
 	/* It only saves calls of the sampler, and some PMUs refuse it. */
 	attr.exclude_idle |= config->exclude_idle && attr.type == PERF_TYPE_SOFTWARE;
 	/* The kernel lets a program ask for the stack of a precise sample only with this. */

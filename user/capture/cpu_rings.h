@@ -12,6 +12,7 @@ struct cpu_config {
 	bool with_mmap2;   /* perf reports the mappings */
 	bool wake_at_once; /* for every sample */
 	bool exclude_idle;
+	bool within_rate_limit; /* a frequency yields to the kernel's limit */
 	const struct event_spec *events;
 	size_t event_count;
 };

@@ -24,8 +24,10 @@ static uint64_t next_interval(uint64_t elapsed, size_t bytes)
 static size_t drain(struct drainer *drainer, uint64_t watermark)
 {
 	struct record_list records = {0};
-	int status = watermark ? capture_drain_all(drainer->capture, &records)
-			       : capture_drain_metadata(drainer->capture, &records);
+	int status =
+		watermark ? capture_follow_cpus(drainer->capture, &drainer->mailbox->log, &records)
+				    ?: capture_drain_all(drainer->capture, &records)
+			  : capture_drain_metadata(drainer->capture, &records);
 
 	if (status)
 		mailbox_fail(drainer->mailbox, status, "read the rings");

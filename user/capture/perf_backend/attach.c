@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 
 #include "capture/attachment.h"
+#include "capture/hotplug.h"
 #include "capture/perf_backend/sources.h"
 
 /* A thread born before its parent was attached to is found by the next pass. */
@@ -13,6 +14,7 @@
 struct scope {
 	const struct found_thread *thread;
 	int cgroup;
+	bool late; /* sampling has begun */
 };
 
 static bool is_probe(const struct event_spec *spec)
@@ -116,7 +118,7 @@ static int add_writer(struct sources *sources, struct channel *channel, const st
 	}
 	if (status || attr.enable_on_exec)
 		return status;
-	if (attr.write_backward)
+	if (attr.write_backward && !scope->late)
 		return vec_push(&sources->waiting, fd);
 	return ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) ? last_errno() : 0;
 }
@@ -147,8 +149,14 @@ static bool is_refusal(int status)
 	return status == -EACCES || status == -EPERM;
 }
 
+/* Takes `cgroup` over. */
 static int attach_to_all_in(struct sources *sources, int cgroup, struct bd_error *error)
 {
+	if (vec_push(&sources->cgroups, cgroup)) {
+		close_fd(&cgroup);
+		return fail_no_memory(error);
+	}
+
 	const struct scope scope = {.cgroup = cgroup};
 	int status = open_on_cpus(sources, sources->event_count, &scope, error);
 
@@ -165,7 +173,7 @@ static int attach_to_all_in(struct sources *sources, int cgroup, struct bd_error
 static int attach_to_thread(struct sources *sources, const struct found_thread *thread,
 			    struct bd_error *error)
 {
-	const struct scope scope = {thread, -1};
+	const struct scope scope = {.thread = thread, .cgroup = -1};
 	int status = open_on_cpus(sources, sources->event_count, &scope, error);
 
 	if (is_refusal(status) && thread->pid == thread->target->pid)
@@ -206,8 +214,9 @@ static int attach_to_processes(struct sources *sources, const struct capture_tar
 			       struct bd_error *error)
 {
 	size_t known = SIZE_MAX;
-	int status = 0;
+	int status = vec_push(&sources->cgroups, -1) ? fail_no_memory(error) : 0;
 
+	sources->per_thread = true;
 	for (int pass = 0; !status && pass < PASSES_MAX && known != sources->attached.count;
 	     pass++) {
 		known = sources->attached.count;
@@ -230,7 +239,7 @@ int sources_attach(struct sources *sources, const struct capture_targets *target
 	if (targets->machine)
 		return attach_to_all_in(sources, -1, error);
 	vec_for_each(path, &cgroups->paths) {
-		AUTO_CLOSE int directory = open(*path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+		int directory = open(*path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 		int status = directory < 0 ? fail(error, last_errno(), "cannot open %s: %s", *path,
 						  errno_text(-errno))
 					   : attach_to_all_in(sources, directory, error);
@@ -239,4 +248,60 @@ int sources_attach(struct sources *sources, const struct capture_targets *target
 			return status;
 	}
 	return targets->processes.count ? attach_to_processes(sources, targets, error) : 0;
+}
+
+bool sources_need_whole_cpus(const struct sources *sources, const struct capture_targets *targets)
+{
+	bool need = targets->machine || targets->cgroups.count;
+
+	for (size_t event = 0; event < sources->event_count; event++)
+		need |= is_probe(&sources->events[event]);
+	return need;
+}
+
+static bool is_on_whole_cpus(const struct sources *sources, size_t event)
+{
+	return !sources->per_thread ||
+	       (event < sources->event_count && is_probe(&sources->events[event]));
+}
+
+void sources_leave_cpu(struct sources *sources, size_t cpu)
+{
+	for (size_t event = 0; event <= sources->event_count; event++) {
+		if (is_on_whole_cpus(sources, event))
+			channel_close_writers(sources_channel(sources, cpu, event));
+	}
+}
+
+static int join_event(struct sources *sources, size_t cpu, size_t event, struct bd_error *error)
+{
+	const struct event_spec *spec =
+		event < sources->event_count ? &sources->events[event] : NULL;
+	struct perf_event_attr attr = spec ? sampler_attr(sources, spec) : metadata_attr(sources);
+
+	hotplug_limit_rate(&attr);
+	vec_for_each(cgroup, &sources->cgroups) {
+		const struct scope scope = {.cgroup = *cgroup, .late = true};
+		int status =
+			add_writer(sources, sources_channel(sources, cpu, event), &scope, attr);
+
+		/* The PMU does not cover this CPU, or the cgroup has been removed. */
+		if (status && status != -ENOENT && status != -ENODEV)
+			return perf_open_failed(spec, status, (int)cpu, error);
+	}
+	return 0;
+}
+
+int sources_join_cpu(struct sources *sources, size_t cpu, struct bd_error *error)
+{
+	int status = 0;
+
+	if (!channel_is_open(sources_metadata(sources, cpu)))
+		return fail(error, -ENXIO, "it was not there at the start: start again");
+	/* The metadata first. */
+	for (size_t event = sources->event_count + 1; !status && event--;) {
+		if (is_on_whole_cpus(sources, event))
+			status = join_event(sources, cpu, event, error);
+	}
+	return status;
 }

@@ -60,6 +60,15 @@ int channel_add_writer(struct channel *channel, int fd)
 	return status;
 }
 
+void channel_close_writers(struct channel *channel)
+{
+	channel_count_refused(channel);
+	channel->lost_before = channel->refused;
+	vec_for_each(fd, &channel->writers)
+		close(*fd);
+	channel->writers.count = 0;
+}
+
 void channel_disable(const struct channel *channel)
 {
 	vec_for_each(fd, &channel->writers)
@@ -68,7 +77,7 @@ void channel_disable(const struct channel *channel)
 
 void channel_count_refused(struct channel *channel)
 {
-	uint64_t total = 0;
+	uint64_t total = channel->lost_before;
 
 	for (size_t i = 0; channel->counts_losses && i < channel->writers.count; i++) {
 		struct {

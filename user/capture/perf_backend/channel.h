@@ -17,6 +17,7 @@ struct channel {
 	size_t sample_size;	/* the mean of those last read */
 	uint64_t last_time;	/* of a record that was read */
 	uint64_t lost_by_notes; /* the sum of the kernel's LOST records */
+	uint64_t lost_before;	/* by writers that have been closed */
 	bool throttled;
 	/* For any thread: the records refused, and the samples delivered or overwritten. */
 	_Atomic uint64_t refused, numbered;
@@ -38,6 +39,7 @@ static inline bool channel_is_open(const struct channel *channel)
 
 /* Takes `fd` over, also on failure. */
 int channel_add_writer(struct channel *channel, int fd);
+void channel_close_writers(struct channel *channel);
 /* Waits for a sample that is being taken. */
 void channel_disable(const struct channel *channel);
 

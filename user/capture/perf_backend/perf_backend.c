@@ -131,8 +131,11 @@ static int set_up(struct capture *base, const struct capture_options *options,
 
 	if (!status && targets->cgroups.count && !targets->machine)
 		status = cgroup_directories_find(&cgroups, targets, error);
-	status = status ?: sources_open_rings(sources, options, error)
-			?: sources_attach(sources, targets, &cgroups, error);
+	status = status ?: sources_open_rings(sources, options, error);
+	if (!status && sources_need_whole_cpus(sources, targets) &&
+	    hotplug_init(&base->hotplug, sources->cpu_count, sources->event_count))
+		return fail_no_memory(error);
+	status = status ?: sources_attach(sources, targets, &cgroups, error);
 	if (status)
 		return status;
 	status = seed(capture, targets, &cgroups) ?: watch_rings(capture);
@@ -316,6 +319,33 @@ static int drain_all(struct capture *base, struct record_list *out)
 	return status;
 }
 
+static int leave_cpu(struct capture *base, size_t cpu, struct record_list *out)
+{
+	struct perf_capture *capture = (struct perf_capture *)base;
+	/* It asks the writers what they have lost. */
+	int status = read_metadata(capture);
+
+	(void)out;
+	sources_leave_cpu(&capture->sources, cpu);
+	return status;
+}
+
+static int join_cpu(struct capture *base, size_t cpu, struct bd_error *error)
+{
+	return sources_join_cpu(&((struct perf_capture *)base)->sources, cpu, error);
+}
+
+static int missed_cpu(struct capture *base, uint64_t since, struct record_list *out)
+{
+	CLEANUP(record_list_clear) struct record_list gap = {0};
+	struct perf_capture *capture = (struct perf_capture *)base;
+
+	(void)out;
+	if (capture->sources.per_thread)
+		return 0;
+	return hotplug_report_gap(since, &gap) ?: queue(capture, &gap);
+}
+
 static int prepare_census(const struct capture *base, struct census *census)
 {
 	struct perf_capture *capture = (struct perf_capture *)base;
@@ -361,6 +391,9 @@ const struct capture_backend perf_backend = {
 	.detach = detach,
 	.drain_metadata = drain_metadata,
 	.drain_all = drain_all,
+	.leave_cpu = leave_cpu,
+	.join_cpu = join_cpu,
+	.missed_cpu = missed_cpu,
 	.prepare_census = prepare_census,
 	.count = count,
 	.written = written,

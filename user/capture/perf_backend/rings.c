@@ -27,15 +27,13 @@ static long read_number(const char *path)
 	return read_file_at(AT_FDCWD, path, KIB, &text, NULL) ? -1 : strtol(text, NULL, 10);
 }
 
-static bool is_online(size_t cpu)
+/* An offline CPU gets rings too: the events that threads inherit cannot be added to later. */
+static bool is_present(size_t cpu)
 {
 	char path[64];
-	int length = snprintf(path, sizeof(path), "/sys/devices/system/cpu/cpu%zu/online", cpu);
-	long online = read_number(path);
 
-	/* One that cannot be taken offline has no such file. */
-	path[length - strlen("online")] = 0;
-	return online < 0 ? access(path, F_OK) == 0 : online;
+	snprintf(path, sizeof(path), "/sys/devices/system/cpu/cpu%zu", cpu);
+	return access(path, F_OK) == 0;
 }
 
 static int find_features(struct sources *sources, struct bd_error *error)
@@ -156,7 +154,7 @@ int sources_open_rings(struct sources *sources, const struct capture_options *op
 		sources->ring_bytes = 0;
 		sources->stack_bytes = stack_bytes_for(sources->sample_bytes, options);
 		for (cpu = 0, status = 0; !status && cpu < sources->cpu_count; cpu++)
-			status = is_online(cpu) ? open_cpu(sources, cpu, options) : 0;
+			status = is_present(cpu) ? open_cpu(sources, cpu, options) : 0;
 	} while (status == -ENOBUFS && shrink(sources));
 	sources->shrunk = sources->event_count && (sources->sample_bytes < options->ring_bytes ||
 						   sources->stack_bytes < wanted_stack);
@@ -172,6 +170,9 @@ void sources_close(struct sources *sources)
 	for (size_t i = 0; i < sources->cpu_count * (sources->event_count + 1); i++)
 		channel_close(&sources->channels[i]);
 	vec_free(&sources->waiting);
+	vec_for_each(cgroup, &sources->cgroups)
+		close_fd(cgroup);
+	vec_free(&sources->cgroups);
 }
 
 void sources_deinit(struct sources *sources)

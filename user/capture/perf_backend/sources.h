@@ -19,6 +19,8 @@ struct sources {
 	bool with_cgroups, counts_losses, exclude_idle;
 	size_t forbidden; /* threads of descendants that may not be profiled */
 	VEC(int) waiting; /* the samplers that no exec will enable */
+	VEC(int) cgroups; /* what the events on whole CPUs are limited to; -1 for nothing */
+	bool per_thread;  /* only probes are on whole CPUs */
 };
 
 static inline struct channel *sources_channel(const struct sources *sources, size_t cpu,
@@ -38,6 +40,11 @@ int sources_open_rings(struct sources *sources, const struct capture_options *op
 /* Metadata flows on return. The samplers start disabled. */
 int sources_attach(struct sources *sources, const struct capture_targets *targets,
 		   const struct cgroup_directories *cgroups, struct bd_error *error);
+/* Whether any events are opened on whole CPUs. Those on threads outlast a CPU's absence. */
+bool sources_need_whole_cpus(const struct sources *sources, const struct capture_targets *targets);
+/* These two close and open, enabled, the events on one whole CPU. Its rings stay. */
+void sources_leave_cpu(struct sources *sources, size_t cpu);
+int sources_join_cpu(struct sources *sources, size_t cpu, struct bd_error *error);
 /* Gives up all events and rings. The channels' counts remain. */
 void sources_close(struct sources *sources);
 void sources_deinit(struct sources *sources);
