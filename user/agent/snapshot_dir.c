@@ -11,6 +11,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/output_file.h"
+#include "cli/trusted_path.h"
 #include "cli/units.h"
 
 #define NAME_PATTERN "backdraft-[0-9]???????T??????.???Z-*"
@@ -36,9 +37,12 @@ static int open_output(struct output_file *output, const char *path, struct bd_e
 
 	if (!directory)
 		return fail_no_memory(error);
-	if (mkdir(directory, 0750) != 0 && errno != EEXIST)
-		return fail(error, last_errno(), "cannot make %s: %s", directory,
-			    errno_text(-errno));
+
+	int err = trusted_path_mkdir(directory, 0750);
+
+	/* The output meets the same link, and explains. */
+	if (err && err != -EEXIST && err != -EUNTRUSTED)
+		return fail(error, err, "cannot make %s: %s", directory, errno_text(err));
 	return output_file_init(output, path, error);
 }
 

@@ -1,9 +1,14 @@
 #include "cli/debug_files.h"
 
+#include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
+#include <stdio.h>
+#include <sys/stat.h>
 
 #include "base/text.h"
 #include "cli/message.h"
+#include "cli/trusted_path.h"
 #include "cli/units.h"
 
 #define DEFAULT_TIMEOUT_NS (30 * NS_PER_S)
@@ -50,6 +55,37 @@ static bool on_progress(void *context, const char *file, uint64_t bytes, uint64_
 	return !downloads->abandoned;
 }
 
+static bool is_planted(const char *variable, const char *below)
+{
+	const char *top = getenv(variable);
+	char path[PATH_MAX];
+	struct stat status;
+
+	if (!top)
+		return false;
+	snprintf(path, sizeof(path), "%s/%s", top, below);
+
+	AUTO_CLOSE int cache = trusted_path_open(AT_FDCWD, path);
+
+	if (cache != -EUNTRUSTED &&
+	    (cache < 0 || fstat(cache, &status) != 0 || owner_is_trusted(status.st_uid)))
+		return false;
+	print_warning("debuginfod: will not download to %s, which another user controls: set "
+		      "DEBUGINFOD_CACHE_PATH",
+		      path);
+	return true;
+}
+
+/* elfutils' client follows every link on the way to its cache, and in it. */
+static bool cache_is_planted(void)
+{
+	if (getenv("DEBUGINFOD_CACHE_PATH"))
+		return is_planted("DEBUGINFOD_CACHE_PATH", "");
+	return is_planted("HOME", ".debuginfod_client_cache") ||
+	       (getenv("XDG_CACHE_HOME") ? is_planted("XDG_CACHE_HOME", "debuginfod_client")
+					 : is_planted("HOME", ".cache/debuginfod_client"));
+}
+
 void debug_files_apply(const struct debug_files *debug, struct bd_profile *profile)
 {
 	const char *urls = debug->no_debuginfod ? NULL : getenv("DEBUGINFOD_URLS");
@@ -57,7 +93,7 @@ void debug_files_apply(const struct debug_files *debug, struct bd_profile *profi
 	const struct bd_symbol_options options = {
 		.size = sizeof(options),
 		.debug_dirs = debug->directories.texts.items,
-		.debuginfod_urls = urls && *urls ? urls : NULL,
+		.debuginfod_urls = urls && *urls && !cache_is_planted() ? urls : NULL,
 		.debuginfod_deadline_ns = debug->timeout_ns ?: DEFAULT_TIMEOUT_NS,
 		.on_progress = on_progress,
 		.on_log = print_log,

@@ -125,20 +125,42 @@ static mode_t mode_for(const struct output_file *file)
 	return 0666;
 }
 
-static int create_temporary(struct output_file *file)
+static void choose_temporary_name(struct output_file *file)
 {
-	struct caller caller = caller_identify();
-	char name[sizeof(file->temporary)];
 	uint64_t unique;
 
 	if (getrandom(&unique, sizeof(unique), GRND_NONBLOCK) != sizeof(unique))
 		unique = now_ns();
-	snprintf(name, sizeof(name), ".backdraft-%016" PRIx64, unique);
-	file->fd = openat(file->directory, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-			  mode_for(file));
-	if (file->fd < 0)
-		return last_errno();
-	memcpy(file->temporary, name, sizeof(name));
+	snprintf(file->temporary, sizeof(file->temporary), ".backdraft-%016" PRIx64, unique);
+}
+
+/* Some file systems, such as NFS, have no files without names; and it takes /proc to give one. */
+static int open_temporary(struct output_file *file)
+{
+	mode_t mode = mode_for(file);
+
+	if (access("/proc/self/fd", F_OK) == 0)
+		file->fd = openat(file->directory, ".", O_WRONLY | O_TMPFILE | O_CLOEXEC, mode);
+	if (file->fd >= 0)
+		return 0;
+	choose_temporary_name(file);
+	file->fd = openat(file->directory, file->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+			  mode);
+	if (file->fd >= 0)
+		return 0;
+	file->temporary[0] = '\0';
+	return last_errno();
+}
+
+static int create_temporary(struct output_file *file)
+{
+	struct caller caller = caller_identify();
+	int err;
+
+	output_file_discard(file);
+	err = open_temporary(file);
+	if (err)
+		return err;
 	/* Some file systems have no owners, or deny root the change. The output matters more. */
 	if (caller.through_sudo && fchown(file->fd, caller.uid, caller.gid) != 0 && errno == EDQUOT)
 		return -EDQUOT;
@@ -175,7 +197,7 @@ int output_file_init(struct output_file *file, const char *path, struct bd_error
 	if (err == -EUNTRUSTED)
 		return fail(error, -EPERM,
 			    "will not write %s: it leads through a link or FIFO that another user "
-			    "made; choose another path",
+			    "or a container made; choose another path",
 			    path);
 	return err ? output_file_fail(file, err, error) : 0;
 }
@@ -195,7 +217,15 @@ int output_file_open(struct output_file *file, struct bd_error *error)
 	return err ? output_file_fail(file, err, error) : 0;
 }
 
-static int rename_into_place(struct output_file *file)
+static int link_as(const struct output_file *file, int fd, const char *name)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	return linkat(AT_FDCWD, path, file->directory, name, AT_SYMLINK_FOLLOW) ? last_errno() : 0;
+}
+
+static int put_in_place(struct output_file *file, int fd)
 {
 	const char *name = path_base(file->path);
 	char old[NAME_MAX + sizeof(".old")];
@@ -204,6 +234,19 @@ static int rename_into_place(struct output_file *file)
 	if (file->keep_old && renameat(file->directory, name, file->directory, old) != 0 &&
 	    errno != ENOENT)
 		return last_errno();
+	if (!file->temporary[0]) {
+		int err = link_as(file, fd, name);
+
+		/* No call replaces a file with a nameless one. */
+		if (err != -EEXIST)
+			return err;
+		choose_temporary_name(file);
+		err = link_as(file, fd, file->temporary);
+		if (err) {
+			file->temporary[0] = '\0';
+			return err;
+		}
+	}
 	if (renameat(file->directory, file->temporary, file->directory, name) != 0)
 		return last_errno();
 	file->temporary[0] = '\0';
@@ -212,11 +255,13 @@ static int rename_into_place(struct output_file *file)
 
 int output_file_publish(struct output_file *file, struct bd_error *error)
 {
+	bool is_nameless = !file->in_place && !file->temporary[0];
+	AUTO_CLOSE int kept = is_nameless ? fcntl(file->fd, F_DUPFD_CLOEXEC, 0) : -1;
 	/* A network file system may report a full disk only now. */
-	int err = close(take_fd(&file->fd)) != 0 ? last_errno() : 0;
+	int err = (is_nameless && kept < 0) || close(take_fd(&file->fd)) != 0 ? last_errno() : 0;
 
 	if (!err && !file->in_place)
-		err = rename_into_place(file);
+		err = put_in_place(file, kept);
 	return err ? output_file_fail(file, err, error) : 0;
 }
 

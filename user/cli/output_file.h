@@ -1,9 +1,10 @@
 /*
  * One file that the command writes, safely even as root in a directory that others can change.
  *
- * A regular file is written under a temporary name, given to the user who called sudo, and
- * renamed into place. So a reader never sees half of it, and a link at its name is replaced, not
- * followed. "-", /dev/stdout and its kin, character devices and FIFOs are written in place.
+ * A regular file is written with no name, given to the user who called sudo, and then put in its
+ * place. So a reader never sees half of it, a kill leaves nothing behind, and a link at its name
+ * is replaced, not followed. "-", /dev/stdout and its kin, character devices and FIFOs are written
+ * in place.
  */
 #pragma once
 
@@ -18,7 +19,7 @@ struct output_file {
 	bool in_place;
 	int fd;		    /* from output_file_open() on */
 	int directory;	    /* held from the check on, so that the path cannot be redirected */
-	char temporary[32]; /* the file's name until it is published */
+	char temporary[32]; /* its name until it is published, if it needs one */
 };
 
 /* Finds out, before any work is done, whether `path` can be written. Changes no file. */

@@ -3,10 +3,12 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/magic.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
 #include "base/error.h"
+#include "base/file.h"
 #include "cli/caller.h"
 
 #define MOST_LINKS 40 /* as in the kernel */
@@ -21,6 +23,38 @@ static int open_path(int directory, const char *name, int flags)
 	int fd = openat(directory, name, O_PATH | O_CLOEXEC | flags);
 
 	return fd < 0 ? last_errno() : fd;
+}
+
+/* 0 if the kernel does not tell. */
+static unsigned long long mount_id(int directory, const char *path)
+{
+	struct statx status;
+
+	if (statx(directory, path, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW, STATX_MNT_ID, &status) != 0)
+		return 0;
+	return status.stx_mask & STATX_MNT_ID ? status.stx_mnt_id : 0;
+}
+
+/* Under /proc/PID/root, a link of root's is a container's, and its text means another place. */
+static bool is_on_our_mounts(int fd)
+{
+	unsigned long long id = mount_id(fd, "");
+	AUTO_FREE char *mounts = NULL;
+	char line[32];
+
+	/* A chroot's list lacks the mount that holds its root. */
+	if (id == mount_id(AT_FDCWD, "/") ||
+	    read_file_at(AT_FDCWD, "/proc/self/mountinfo", 64 * MIB, &mounts, NULL) == -ENOENT)
+		return true;
+	snprintf(line, sizeof(line), "\n%llu ", id);
+	return mounts && (strtoull(mounts, NULL, 10) == id || strstr(mounts, line));
+}
+
+/* A second name for one of root's links may be anyone's work. */
+static bool link_is_trusted(int fd, const struct stat *status)
+{
+	return geteuid() != 0 ||
+	       (owner_is_trusted(status->st_uid) && status->st_nlink <= 1 && is_on_our_mounts(fd));
 }
 
 static int walk(int directory, const char *path, int *links_left);
@@ -41,7 +75,7 @@ static int step(int directory, const char *name, int *links_left)
 	/* The kernel makes these, and /proc/PID/root does not lead where its text says. */
 	if (file_system.f_type == PROC_SUPER_MAGIC)
 		return open_path(directory, name, 0);
-	if (!owner_is_trusted(status.st_uid))
+	if (!link_is_trusted(found, &status))
 		return -EUNTRUSTED;
 	if (--*links_left < 0)
 		return -ELOOP;
@@ -74,4 +108,21 @@ int trusted_path_open(int directory, const char *path)
 	int links_left = MOST_LINKS;
 
 	return walk(directory, path, &links_left);
+}
+
+int trusted_path_mkdir(const char *path, mode_t mode)
+{
+	size_t length = strlen(path);
+
+	while (length && path[length - 1] == '/')
+		length--;
+	while (length && path[length - 1] != '/')
+		length--;
+
+	AUTO_FREE char *above = strndup(path, length);
+	AUTO_CLOSE int parent = above ? trusted_path_open(AT_FDCWD, above) : -ENOMEM;
+
+	if (parent < 0)
+		return parent;
+	return mkdirat(parent, path + length, mode) != 0 ? last_errno() : 0;
 }

@@ -13,3 +13,5 @@ bool owner_is_trusted(uid_t owner);
 
 /* An O_PATH descriptor, or a negative errno. An empty path is `directory` itself. */
 int trusted_path_open(int directory, const char *path);
+/* As mkdir(), but with a negative errno. */
+int trusted_path_mkdir(const char *path, mode_t mode);
