@@ -2,6 +2,9 @@
 #include "capture/backend.h"
 
 #include <sys/epoll.h>
+#include <sys/resource.h>
+
+#define RING_BYTES_MIN (64 * KIB)
 
 static int create_with(const struct capture_backend *backend, const struct capture_options *options,
 		       struct capture **capture, bool *unavailable, struct bd_error *error)
@@ -26,6 +29,41 @@ static int create_with(const struct capture_backend *backend, const struct captu
 	return status;
 }
 
+/* Each try loads BPF anew, so sizes that are plainly too large are passed over. */
+static size_t smaller_ring(size_t bytes)
+{
+	/* The kernel allows this much for each CPU by default, before it counts. */
+	uint64_t share = 512 * KIB;
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_MEMLOCK, &limit) == 0)
+		share += MIN(limit.rlim_cur, 1024 * GIB) / MAX(1, sysconf(_SC_NPROCESSORS_ONLN));
+	do
+		bytes /= 2;
+	while (bytes > RING_BYTES_MIN && 2 * bytes > share);
+	return bytes;
+}
+
+static int create_with_bpf(const struct capture_options *options, struct capture **capture,
+			   bool *unavailable, struct bd_error *error)
+{
+	struct capture_options fitted = *options;
+	int status;
+
+	while ((status = create_with(&bpf_backend, &fitted, capture, unavailable, error)) ==
+		       -ENOBUFS &&
+	       !options->ring_bytes_given && fitted.ring_bytes > RING_BYTES_MIN) {
+		fitted.ring_bytes = smaller_ring(fitted.ring_bytes);
+		fitted.stack_limit = MIN(fitted.stack_limit, fitted.ring_bytes / 2);
+	}
+	if (!status && fitted.ring_bytes < options->ring_bytes)
+		log_notice(options->log,
+			   "locked memory is short, so sample rings have %zuK and stacks at most "
+			   "%zuK: raise `ulimit -l`, or add CAP_IPC_LOCK",
+			   fitted.ring_bytes / 1024, fitted.stack_limit / 1024);
+	return status;
+}
+
 int capture_create(const struct capture_options *options, struct capture **capture,
 		   struct bd_error *error)
 {
@@ -36,7 +74,7 @@ int capture_create(const struct capture_options *options, struct capture **captu
 	if (options->backend == BD_BACKEND_PERF)
 		return create_with(&perf_backend, options, capture, &unavailable, error);
 
-	int status = create_with(&bpf_backend, options, capture, &unavailable, &failure);
+	int status = create_with_bpf(options, capture, &unavailable, &failure);
 
 	if (!status)
 		return 0;

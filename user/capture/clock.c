@@ -1,15 +1,26 @@
 #include "capture/clock.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/util.h"
+
+/* /proc shows only the children's offsets, and on older kernels an exec does not adopt them. */
+static bool children_share_our_clock(void)
+{
+	struct stat ours, theirs;
+
+	return stat("/proc/self/ns/time", &ours) ||
+	       stat("/proc/self/ns/time_for_children", &theirs) || ours.st_ino == theirs.st_ino;
+}
 
 int64_t time_namespace_offset(void)
 {
 	AUTO_FREE char *text = NULL;
 
-	if (read_file_at(AT_FDCWD, "/proc/self/timens_offsets", KIB, &text, NULL))
+	if (!children_share_our_clock() ||
+	    read_file_at(AT_FDCWD, "/proc/self/timens_offsets", KIB, &text, NULL))
 		return 0;
 
 	/* The first line is the monotonic clock's: its name, seconds and nanoseconds. */

@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/sized.h"
 #include "base/text.h"
+#include "container/memory_limit.h"
 #include "events.h"
 
 #define DEFAULT_FREQUENCY 97
@@ -24,6 +25,10 @@
 #define STACK_LIMIT_MAX (16 * MIB)
 /* All CPUs' sample rings together, by default. */
 #define RINGS_BUDGET (512 * MIB)
+/* What a collector takes before its first sample: BPF's maps, and the kernel's types and symbols.
+ */
+#define FIXED_BYTES (28 * MIB)
+#define FIXED_BYTES_PER_CPU (256 * KIB)
 #define MAX_RATE_PATH "/proc/sys/kernel/perf_event_max_sample_rate"
 
 static uint64_t power_of_two(uint64_t at_least)
@@ -122,6 +127,43 @@ static void choose_sizes(struct plan *plan)
 			   plan->stack_limit / 1024);
 }
 
+/*
+ * Past the limit the kernel kills, with no word of why. The rings' contents, the window and a
+ * snapshot of it each get a quarter of what is left, unless their sizes were chosen.
+ */
+static int fit_into_memory(struct plan *plan, struct bd_error *error)
+{
+	uint64_t limit = own_memory_limit(),
+		 fixed = FIXED_BYTES + FIXED_BYTES_PER_CPU * online_cpus();
+	size_t ring_bytes = plan->ring_bytes;
+
+	if (limit < fixed)
+		return fail(error, -ENOMEM,
+			    "this cgroup's memory limit is %" PRIu64
+			    "M, and sampling needs over %" PRIu64
+			    "M: raise it, or run in another cgroup",
+			    (uint64_t)(limit / MIB), (uint64_t)(fixed / MIB));
+
+	uint64_t share = (limit - fixed) / 4;
+	bool short_window =
+		plan->window_ns && !plan->wanted_window_bytes && plan->window_bytes > share;
+
+	while (!plan->buffer_size && plan->ring_bytes >= 4 * plan->stack_limit &&
+	       plan->ring_bytes > 512 * KIB && 2 * plan->ring_bytes * online_cpus() > share)
+		plan->ring_bytes /= 2;
+	if (plan->ring_bytes < ring_bytes)
+		log_notice(&plan->log, "this cgroup's memory is short, so sample rings have %zuK",
+			   plan->ring_bytes / 1024);
+	if (short_window) {
+		plan->window_bytes = MAX(share, MIB);
+		log_notice(&plan->log,
+			   "this cgroup's memory is short, so the window keeps at most %" PRIu64
+			   "M",
+			   (uint64_t)(plan->window_bytes / MIB));
+	}
+	return 0;
+}
+
 /* BPF and perf number processes as we do; /proc numbers them as whoever mounted it. */
 static int check_proc(struct bd_error *error)
 {
@@ -149,6 +191,7 @@ int plan_init(struct plan *plan, const struct bd_options *options, struct bd_err
 		.window_bytes = ours.window_bytes ?: DEFAULT_WINDOW_BYTES,
 		.on_occurrence = ours.on_occurrence,
 		.live_processes = ours.live_processes,
+		.wanted_window_bytes = ours.window_bytes,
 		.buffer_size = ours.buffer_size,
 		.wanted_stack_limit = ours.stack_limit,
 		.no_dwarf = ours.no_dwarf,
@@ -317,9 +360,10 @@ int plan_settle(struct plan *plan, struct bd_error *error)
 
 	int status = has_event || plan->live_processes ? 0 : plan_add_event(plan, &clock, error);
 
-	if (!status)
-		choose_sizes(plan);
-	return status;
+	if (status)
+		return status;
+	choose_sizes(plan);
+	return fit_into_memory(plan, error);
 }
 
 bool plan_is_live(const struct plan *plan)

@@ -13,7 +13,7 @@ struct plan {
 	uint64_t window_ns, window_bytes;
 	bd_occurrence_fn *on_occurrence;
 	bool live_processes;
-	uint64_t buffer_size, wanted_stack_limit; /* as they were given */
+	uint64_t buffer_size, wanted_stack_limit, wanted_window_bytes; /* as they were given */
 	size_t ring_bytes, metadata_bytes, stack_limit;
 	char **debug_dirs;
 	bool no_dwarf, jvm_attach, keep_interpreter;

@@ -1,5 +1,8 @@
 #include "collector/requests.h"
 
+/* A smaller difference between the clocks is left alone, so that spans stay end to end. */
+#define CLOCK_STEP_NS NS_PER_S
+
 struct start_request {
 	struct request request;
 	struct bd_error *error;
@@ -9,6 +12,10 @@ static bool step_start(struct pipeline *pipeline, struct request *request)
 {
 	struct profile_info *info = &pipeline->shop.profile->info;
 
+	/* A recording opens from its first block on. */
+	if (pipeline->sampling)
+		return !pipeline->recorder.writing ||
+		       pipeline->shop.now > info->start + PATIENCE_NS;
 	/* A name that matches a target calls for another census. */
 	if (!repairs_are_settled(&pipeline->repairs) || pipeline->cgroups.gained_target ||
 	    !interpreters_are_settled(&pipeline->interpreters) ||
@@ -19,9 +26,10 @@ static bool step_start(struct pipeline *pipeline, struct request *request)
 	request->status = capture_start_sampling(pipeline->shop.capture,
 						 ((struct start_request *)request)->error);
 	pipeline->sampling = !request->status;
-	if (pipeline->sampling)
-		waits_poll(&pipeline->waits, 0);
-	return true;
+	if (!pipeline->sampling)
+		return true;
+	waits_poll(&pipeline->waits, 0);
+	return !recorder_poll(&pipeline->recorder);
 }
 
 int request_start(struct pipeline *pipeline, struct bd_error *error)
@@ -96,6 +104,17 @@ static void trim(struct bd_profile *profile, const struct event_spec *events, ui
 	info->end = end;
 }
 
+/* A window lasts for months, through a step of the wall clock or a suspend. */
+static void follow_wall_clock(struct profile_info *info)
+{
+	uint64_t before = now_ns(), wall = clock_ns(CLOCK_REALTIME), now = now_ns();
+	uint64_t wall_start = wall - (now - info->start);
+
+	if (wall >= now - info->start && (uint64_t)llabs((int64_t)(wall_start - info->wall_start)) >
+						 CLOCK_STEP_NS + now - before)
+		info->wall_start = wall_start;
+}
+
 static bool step_snapshot(struct pipeline *pipeline, struct request *request)
 {
 	struct timed_request *snapshot = (struct timed_request *)request;
@@ -103,6 +122,8 @@ static bool step_snapshot(struct pipeline *pipeline, struct request *request)
 
 	if (!has_caught_up(pipeline, snapshot))
 		return false;
+	if (pipeline->window.length_ns)
+		follow_wall_clock(&pipeline->shop.profile->info);
 	/* Open waits are counted up to where the merge has come, so the snapshot goes as far. */
 	if (pipeline->sampling && pipeline->waits.enabled) {
 		snapshot->time = pipeline->watermark;

@@ -1,0 +1,55 @@
+#include "container/memory_limit.h"
+
+#include <fcntl.h>
+
+#include "base/file.h"
+#include "base/util.h"
+#include "container/hierarchy.h"
+
+/* A line of /proc/self/cgroup is NUMBER:CONTROLLERS:PATH. */
+static char *path_in(char *memberships, uint32_t hierarchy)
+{
+	for (char *line; (line = strsep(&memberships, "\n"));) {
+		const char *number = strsep(&line, ":");
+
+		if (strsep(&line, ":") && line && strtoul(number, NULL, 10) == hierarchy)
+			return line;
+	}
+	return NULL;
+}
+
+static uint64_t limit_of(const struct cgroup_mount *mount, const char *path)
+{
+	const char *file = mount->hierarchy ? "memory.limit_in_bytes" : "memory.max";
+	AUTO_CLOSE int directory = cgroup_open(mount, path);
+	AUTO_FREE char *text = NULL;
+
+	if (directory < 0 || read_file_at(directory, file, KIB, &text, NULL))
+		return UINT64_MAX;
+	/* No limit is "max" on v2. */
+	return strtoull(text, NULL, 10) ?: UINT64_MAX;
+}
+
+uint64_t own_memory_limit(void)
+{
+	CLEANUP(cgroup_mounts_deinit) struct cgroup_mounts mounts = {0};
+	AUTO_FREE char *memberships = NULL;
+	uint64_t tightest = UINT64_MAX;
+
+	if (read_file_at(AT_FDCWD, "/proc/self/cgroup", MIB, &memberships, NULL) ||
+	    cgroup_mounts_init(&mounts, NULL))
+		return tightest;
+
+	const struct cgroup_mount *mount =
+		cgroup_mount_with(&mounts, "memory") ?: cgroup_mount_numbered(&mounts, 0);
+	char *path = mount ? path_in(memberships, mount->hierarchy) : NULL;
+
+	for (char *end = path ? path + strlen(path) : NULL; end; end = strrchr(path, '/')) {
+		*end = '\0';
+
+		uint64_t limit = limit_of(mount, path);
+
+		tightest = MIN(tightest, limit);
+	}
+	return tightest;
+}
