@@ -22,6 +22,8 @@ static int create_with(const struct capture_backend *backend, const struct captu
 					: backend->set_up(created, options, error);
 
 	*unavailable = created->unavailable;
+	if (!status && !created->facts.user_only)
+		program_extents_read(&created->facts.other_programs);
 	if (status)
 		capture_destroy(created);
 	else
@@ -99,6 +101,7 @@ void capture_destroy(struct capture *capture)
 		return;
 	capture->backend->tear_down(capture);
 	hotplug_deinit(&capture->hotplug);
+	vec_free(&capture->facts.other_programs.functions);
 	pthread_mutex_destroy(&capture->switching);
 	close_fd(&capture->epoll);
 	free(capture);

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "capture/census.h"
 #include "capture/event_spec.h"
+#include "capture/kernel_code.h"
 #include "capture/sweep.h"
 #include "container/hierarchy.h"
 
@@ -82,6 +83,8 @@ struct capture_facts {
 	bool overwritten_is_estimate;
 	const char *backend, *mapping_source;
 	const struct interpreter_tables *interpreters; /* NULL if the sampler cannot read any */
+	/* Read while attaching, since it takes a privilege that nothing later needs. */
+	struct program_extents other_programs;
 	struct spares *spares; /* where samples that are done with may go, or NULL */
 };
 

@@ -184,6 +184,9 @@ static int start(struct bd_collector *collector, struct bd_error *error)
 	};
 	int status = capture_create(&options, &collector->capture, error);
 
+	if (status == -EMFILE)
+		return fail_no_descriptors(error);
+	status = status ?: check_spare_descriptors(error);
 	if (status)
 		return status;
 	status = start_threads(collector, options.label_hierarchy);

@@ -29,6 +29,8 @@
  */
 #define FIXED_BYTES (28 * MIB)
 #define FIXED_BYTES_PER_CPU (256 * KIB)
+/* For the threads, for /proc and for a few binaries at once. */
+#define SPARE_DESCRIPTORS 24
 #define MAX_RATE_PATH "/proc/sys/kernel/perf_event_max_sample_rate"
 
 static uint64_t power_of_two(uint64_t at_least)
@@ -177,6 +179,21 @@ static int check_proc(struct bd_error *error)
 		"/proc does not show this pid namespace: mount it, as `unshare --mount-proc` does");
 }
 
+int check_spare_descriptors(struct bd_error *error)
+{
+	int taken[SPARE_DESCRIPTORS];
+	size_t count = 0;
+
+	while (count < ARRAY_SIZE(taken) && (taken[count] = open("/", O_PATH | O_CLOEXEC)) >= 0)
+		count++;
+
+	bool enough = count == ARRAY_SIZE(taken) || errno != EMFILE;
+
+	while (count)
+		close(taken[--count]);
+	return enough ? 0 : fail_no_descriptors(error);
+}
+
 int plan_init(struct plan *plan, const struct bd_options *options, struct bd_error *error)
 {
 	struct bd_options ours = {0};
@@ -198,7 +215,7 @@ int plan_init(struct plan *plan, const struct bd_options *options, struct bd_err
 		.jvm_attach = ours.jvm_attach,
 		.keep_interpreter = ours.keep_interpreter,
 	};
-	status = status ?: check_proc(error) ?: check_options(&ours, error);
+	status = status ?: check_spare_descriptors(error) ?: check_proc(error) ?: check_options(&ours, error);
 	if (status)
 		return status;
 	plan->metadata_bytes = power_of_two(

@@ -22,6 +22,12 @@ struct plan {
 	VEC(struct named_target) named_targets;
 };
 
+#define fail_no_descriptors(error)                                                                 \
+	fail(error, -EMFILE, "out of file descriptors: raise the limit with `ulimit -n`")
+
+/* Without some, any file would seem to be missing, and errors would mislead. */
+int check_spare_descriptors(struct bd_error *error);
+
 /* On failure too, the caller deinitializes it. */
 int plan_init(struct plan *plan, const struct bd_options *options, struct bd_error *error);
 void plan_deinit(struct plan *plan);
