@@ -72,7 +72,9 @@ def test_kill_9_leaves_no_program_no_stopped_child_and_no_broken_file(step):
     wait_for(are_gone, "the kernel to free what was loaded")
     files = set(os.listdir(recorder.directory)) - {"stdout", "stderr"}
     assert files <= OUTPUTS
-    assert ("run.bdr" in files) == (list(STEPS).index(step) > list(STEPS).index("releasing the command"))
+    assert ("run.bdr" in files) == (
+        list(STEPS).index(step) > list(STEPS).index("releasing the command")
+    )
     if files:
         report = backdraft("report", recorder.directory / "run.bdr", "-o", "-")
         if "output" in step:
