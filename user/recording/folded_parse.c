@@ -13,6 +13,9 @@
 #define TOTAL_MAX 0x1p62L
 /* So many lines that are no stacks, before any that is, are not a title. */
 #define PREAMBLE_MAX 1000
+/* Frames in all distinct lines. In plain text each takes two bytes, so only gzip can pass this. */
+#define FRAMES_FREE (4 * MIB)
+#define FRAMES_PER_BYTE 16
 
 struct parser {
 	struct line_reader reader;
@@ -141,6 +144,9 @@ static int parse_line(struct parser *parser, char *text, struct bd_error *error)
 	parser->with_two_counts += number && parse_count(number, &other);
 	if (add_line(parser, stack, count))
 		return fail_no_memory(error);
+	if (parser->lines.words->stack_frames.count >
+	    FRAMES_FREE + FRAMES_PER_BYTE * parser->reader.source->file_bytes)
+		return fail(error, -E2BIG, GZIP_BOMB, parser->name);
 	if (!(parser->total * parser->lines.scale < TOTAL_MAX))
 		return fail(error, -ERANGE,
 			    "%s, line %" PRIu64 ": the counts are too large to add up",
@@ -168,6 +174,8 @@ static int parse_lines(struct parser *parser, struct bd_error *error)
 		if (err)
 			return err;
 	}
+	if (reader->source->error == -E2BIG)
+		return fail(error, -E2BIG, GZIP_BOMB, parser->name);
 	if (got == -E2BIG)
 		return fail(error, got,
 			    "%s, line %" PRIu64 ": longer than %llu MiB, so it is no stack",

@@ -11,6 +11,8 @@
 /* Far beyond any real run, in which a sample's time alone takes two bytes. */
 #define PATH_NAMES_FREE (64 * MIB)
 #define PATH_NAMES_PER_BYTE 4096
+/* A name counts once more for each so many bytes. */
+#define NAME_BYTES 256
 
 static void describe_flaw(const struct block_reader *blocks, char *text, size_t size)
 {
@@ -66,6 +68,29 @@ static void settle_times(struct bd_profile *profile)
 	info->end = MAX(info->end, info->start);
 }
 
+static uint64_t names_in_frame(const struct bd_profile *profile, const struct profile_frame *frame,
+			       const uint8_t *extra)
+{
+	uint64_t names = frame->line_count;
+
+	for (size_t i = 0; i < frame->line_count; i++)
+		names += extra[profile->lines.items[frame->first_line + i].name];
+	return MAX(names, 1);
+}
+
+/* By frame, for the caller to free; NULL without memory. */
+static uint32_t *count_names(const struct bd_profile *profile)
+{
+	AUTO_FREE uint8_t *extra = malloc(strings_count(&profile->strings));
+	uint32_t *names = extra ? calloc(profile->frames.count, sizeof(*names)) : NULL;
+
+	for (string_id id = 0; names && id < strings_count(&profile->strings); id++)
+		extra[id] = strlen(profile_string(profile, id)) / NAME_BYTES;
+	for (size_t i = 0; names && i < profile->frames.count; i++)
+		names[i] = names_in_frame(profile, &profile->frames.items[i], extra);
+	return names;
+}
+
 /*
  * Outputs spell out each stack for each thread, with each frame's inlined functions. The three
  * multiply, so small tables can still make a bomb. Returns 0, -E2BIG or -ENOMEM.
@@ -73,17 +98,18 @@ static void settle_times(struct bd_profile *profile)
 static int check_paths(const struct bd_profile *profile, uint64_t file_bytes)
 {
 	AUTO_FREE uint64_t *names = calloc(profile->stacks.count + 1, sizeof(*names));
+	AUTO_FREE uint32_t *frame_names = count_names(profile);
 	CLEANUP(totals_free) total_list totals = {0};
 	uint64_t left = PATH_NAMES_FREE + PATH_NAMES_PER_BYTE * file_bytes;
 
-	if (!names || totals_sum(profile, &totals))
+	if (!names || !frame_names || totals_sum(profile, &totals))
 		return -ENOMEM;
 	for (size_t i = 0; i < profile->stacks.count; i++) {
 		const struct profile_stack *stack = &profile->stacks.items[i];
 		const uint32_t *frames = profile_stack_frames(profile, stack);
 
 		for (size_t j = 0; j < stack->depth; j++)
-			names[i] += MAX(profile->frames.items[frames[j]].line_count, 1);
+			names[i] += frame_names[frames[j]];
 	}
 	vec_for_each(total, &totals) {
 		if (names[total->stack] > left)
@@ -93,16 +119,27 @@ static int check_paths(const struct bd_profile *profile, uint64_t file_bytes)
 	return 0;
 }
 
+/* What gzip has added counts as expansion too, unless it is as little as with real blocks. */
+static bool charge_for_gzip(struct block_reader *blocks, uint64_t *charged)
+{
+	const struct source *source = blocks->source;
+	uint64_t due = source->offset - MIN(source->offset, 2 * source->file_bytes + *charged);
+
+	*charged += due;
+	return !due || block_reader_expand(blocks, due);
+}
+
 static int read_blocks(struct block_reader *blocks, struct bd_profile *profile)
 {
 	CLEANUP(row_decoder_deinit)
 	struct row_decoder rows = {.profile = profile, .blocks = blocks};
 	struct block block;
+	uint64_t charged = 0;
 	int err;
 
 	block_read_file_header(blocks);
 	while ((err = block_read(blocks, &block)) > 0) {
-		if (block.kind == BLOCK_END)
+		if (block.kind == BLOCK_END || !charge_for_gzip(blocks, &charged))
 			return 0;
 		err = row_decoder_add(&rows, &block);
 		if (err)
@@ -125,6 +162,8 @@ static int read_recording(struct source *source, const char *name, const struct 
 		return fail_no_memory(error);
 	}
 	bd_profile_destroy(raw);
+	if (source->error == -E2BIG)
+		return fail(error, source->error, GZIP_BOMB, name);
 	err = check_paths(*profile, source->file_bytes);
 	if (err == -E2BIG)
 		return fail(error, err,

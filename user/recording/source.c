@@ -3,6 +3,9 @@
 #include "base/error.h"
 
 #define CHUNK (64 * KIB)
+/* Folded stacks shrink some tens of times. gzip itself can do a thousand. */
+#define INFLATED_FREE (64 * MIB)
+#define INFLATED_PER_BYTE 256
 
 /* Returns 0 at the end, and on failure. */
 static size_t read_file(struct source *source, uint8_t *out, size_t room)
@@ -42,6 +45,9 @@ static size_t read_gzip(struct source *source, uint8_t *out, size_t room)
 		else if (status != Z_OK)
 			source->error = status == Z_MEM_ERROR ? -ENOMEM : -EBADMSG;
 	}
+	source->inflated += room - gzip->avail_out;
+	if (source->inflated > INFLATED_FREE + INFLATED_PER_BYTE * source->file_bytes)
+		source->error = -E2BIG;
 	return room - gzip->avail_out;
 }
 

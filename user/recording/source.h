@@ -7,16 +7,24 @@
 
 #include "base/vec.h"
 
+#define GZIP_BOMB                                                                                  \
+	"%s expands to more than a gzip file of this size may: if you trust it, decompress it "    \
+	"first"
+
 /* Zero it and set `fd`, which is not owned. */
 struct source {
 	int fd;
-	/* The input ends at the first failure. -EBADMSG is a gzip stream that is cut or damaged. */
+	/*
+	 * The input ends at the first failure. -EBADMSG is a gzip stream that is cut or damaged,
+	 * and -E2BIG one that is a bomb.
+	 */
 	int error;
 	uint64_t offset;     /* of the next byte, after gzip */
 	uint64_t file_bytes; /* read from `fd` so far */
 
 	VEC(uint8_t) buffer, packed;
 	size_t at;
+	uint64_t inflated;
 	bool started, ended, is_gzip, between_members;
 	z_stream gzip;
 };
