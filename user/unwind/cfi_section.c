@@ -10,6 +10,12 @@
 #define FDE_HEAD_SIZE 32
 #define INFLATED_SIZE_MAX (128 * MIB)
 #define INDEXED_RECORDS_MAX (4 << 20)
+/*
+ * Each search is bounded, but a crafted file can make every one read megabytes. A real record has
+ * tens of bytes.
+ */
+#define BUDGET_AT_FIRST (256 * MIB)
+#define BUDGET_PER_SEARCH (64 * KIB)
 
 /* What every record begins with. Offsets count from the start of the section. */
 struct record {
@@ -92,12 +98,20 @@ static int read_record(struct cfi_section *section, uint64_t offset, struct reco
 	return 0;
 }
 
+static bool spend(struct cfi_section *section, uint64_t bytes)
+{
+	if (bytes > section->budget)
+		return false;
+	section->budget -= bytes;
+	return true;
+}
+
 static int load_body(struct cfi_section *section, const struct record *record, size_t limit,
 		     uint8_t **bytes, struct cursor *in)
 {
 	uint64_t size = record->end - record->body;
 
-	if (!size || size > limit)
+	if (!size || size > limit || !spend(section, size))
 		return -ENOEXEC;
 	free(*bytes);
 	*bytes = malloc(size);
@@ -249,7 +263,7 @@ static int build_index(struct cfi_section *section)
 		err = read_record(section, offset, &record);
 		if (err == -ENOMEM)
 			return err;
-		if (err)
+		if (err || !spend(section, section->file->segments.count))
 			break;
 		if (record.is_cie)
 			continue;
@@ -371,13 +385,15 @@ int cfi_section_find(struct cfi_section *section, uint64_t address, struct fde *
 		section->open_error = open_section(section);
 		section->opened = true;
 	}
+	section->budget += BUDGET_PER_SEARCH;
 	err = section->open_error ?: search(section, address, &offset, &fde->next);
 	return err ?: load_fde(section, offset, address, fde);
 }
 
 void cfi_section_init(struct cfi_section *section, struct elf_file *file, bool is_debug)
 {
-	*section = (struct cfi_section){.file = file, .is_debug = is_debug};
+	*section =
+		(struct cfi_section){.file = file, .is_debug = is_debug, .budget = BUDGET_AT_FIRST};
 }
 
 void cfi_section_deinit(struct cfi_section *section)

@@ -20,6 +20,7 @@ struct cfi_section {
 	int open_error; /* of that attempt */
 	uint64_t address, offset, size;
 	uint8_t *inflated; /* the contents, if they are stored compressed */
+	uint64_t budget;   /* the bytes of records that may still be loaded */
 
 	/* Either the linker's sorted table, left in the file, or an index built here. */
 	uint64_t table_offset, table_count;
