@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #include "base/file.h"
+#include "base/writer.h"
 #include "jit/feed.h"
 #include "jit/runtimes.h"
 
@@ -96,6 +97,25 @@ TEST(a_full_table_names_nothing_that_it_may_have_missed)
 	assert_string_equal(jit_table_find(&table, 16, 1, 1), "f");
 	assert_null(jit_table_find(&table, 16, 2, 2));
 	jit_table_deinit(&table);
+}
+
+/* Whether `depth` entries at one address, and then `repeats` more of the last, leave it named. */
+static bool survives_crowding(int depth, int repeats, const char *name)
+{
+	CLEANUP(close_source) struct source source = open_source(JIT_MAP);
+	CLEANUP(writer_deinit) struct writer map = writer_to_memory();
+
+	for (int i = 0; i < depth + repeats; i++)
+		writer_printf(&map, "1 1 %s%x\n", name, MIN(i, depth));
+	append(&source, map.buffer.items, map.buffer.count);
+	return *name_at(&source, 1, UINT64_MAX);
+}
+
+TEST(a_map_that_makes_every_search_long_is_given_up_on)
+{
+	assert_true(survives_crowding(3000, 100, ""));
+	assert_true(survives_crowding(200, 120000, "JS:*handler /srv/app/routes/cart.js:10:"));
+	assert_false(survives_crowding(3000, 120000, ""));
 }
 
 TEST(a_map_counts_only_whole_and_sound_lines)
@@ -213,6 +233,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_table_agrees_with_a_plain_search),
 		cmocka_unit_test(a_full_table_names_nothing_that_it_may_have_missed),
+		cmocka_unit_test(a_map_that_makes_every_search_long_is_given_up_on),
 		cmocka_unit_test(a_map_counts_only_whole_and_sound_lines),
 		cmocka_unit_test(between_two_snapshots_only_what_both_agree_on_is_named),
 		cmocka_unit_test(a_dump_may_arrive_byte_by_byte),

@@ -12,6 +12,13 @@
 #define LEVEL_STEP 2
 /* One search looks at no more entries than this, and then has no answer. */
 #define VISITS_MAX 4096
+/*
+ * Adding an entry takes up to four searches. A file must pay for them with its bytes, or a megabyte
+ * of short lines at one crowded address would hold the pipeline up for seconds.
+ */
+#define VISITS_FREE (64 << 20)
+#define VISITS_PER_ENTRY 64
+#define VISITS_PER_NAME_BYTE 16
 #define BUCKET_BYTES (2 * sizeof(struct map_entry))
 
 int jit_batch_add(struct jit_batch *batch, struct jit_entry entry, const char *name, size_t length)
@@ -89,9 +96,9 @@ static const struct jit_entry *search_next(struct search *search)
 	return NULL;
 }
 
-/* The last entry that was surely there at `time`. */
+/* The last entry that was surely there at `time`. Adds what the search cost to `visits`. */
 static const struct jit_entry *holder_at(const struct jit_table *table, uint64_t address,
-					 uint64_t time)
+					 uint64_t time, int64_t *visits)
 {
 	struct search search = search_at(table, address);
 	const struct jit_entry *holder = NULL;
@@ -100,13 +107,14 @@ static const struct jit_entry *holder_at(const struct jit_table *table, uint64_t
 		if (entry->latest <= time && (!holder || entry->order > holder->order))
 			holder = entry;
 	}
+	*visits += search.visits;
 	return search.visits < VISITS_MAX ? holder : NULL;
 }
 
 const char *jit_table_find(const struct jit_table *table, uint64_t address, uint64_t first,
 			   uint64_t last)
 {
-	const struct jit_entry *holder = holder_at(table, address, first);
+	const struct jit_entry *holder = holder_at(table, address, first, &(int64_t){0});
 	const char *name = holder ? holder->name : NULL;
 	struct search search = search_at(table, address);
 
@@ -129,13 +137,13 @@ void jit_table_go_blind(struct jit_table *table, uint64_t time)
 }
 
 /* A map that is written anew repeats most of its lines. */
-static bool is_repeated(const struct jit_table *table, const struct jit_entry *entry)
+static bool is_repeated(struct jit_table *table, const struct jit_entry *entry)
 {
-	const struct jit_entry *head = holder_at(table, entry->start, UINT64_MAX);
+	const struct jit_entry *head = holder_at(table, entry->start, UINT64_MAX, &table->debt);
 
 	return head && head->start == entry->start && head->size == entry->size &&
 	       strcmp(head->name, entry->name) == 0 &&
-	       holder_at(table, entry->start + entry->size - 1, UINT64_MAX) == head;
+	       holder_at(table, entry->start + entry->size - 1, UINT64_MAX, &table->debt) == head;
 }
 
 static int insert(struct jit_table *table, struct jit_entry *entry)
@@ -156,14 +164,15 @@ static int insert(struct jit_table *table, struct jit_entry *entry)
 	return 0;
 }
 
-/* Whether searches there are already too long to have an answer. */
-static bool is_crowded(const struct jit_table *table, uint64_t address)
+/* Whether searches there are already too long to have an answer, or have been all along. */
+static bool is_crowded(struct jit_table *table, uint64_t address)
 {
 	struct search search = search_at(table, address);
 
 	while (search_next(&search))
 		continue;
-	return search.visits >= VISITS_MAX;
+	table->debt += search.visits;
+	return search.visits >= VISITS_MAX || table->debt > VISITS_FREE;
 }
 
 int jit_table_add(struct jit_table *table, struct jit_batch *batch, size_t bytes_max)
@@ -171,9 +180,14 @@ int jit_table_add(struct jit_table *table, struct jit_batch *batch, size_t bytes
 	while (batch->first && !table->blind) {
 		AUTO_FREE struct jit_entry *entry = batch->first;
 		const struct jit_entry *moved =
-			entry->moved_from ? holder_at(table, entry->moved_from, UINT64_MAX) : NULL;
+			entry->moved_from
+				? holder_at(table, entry->moved_from, UINT64_MAX, &table->debt)
+				: NULL;
 
 		batch->first = entry->next;
+		table->debt -=
+			VISITS_PER_ENTRY + VISITS_PER_NAME_BYTE * (int64_t)strlen(entry->name);
+		table->debt = MAX(table->debt, 0);
 		if (moved && moved->start == entry->moved_from)
 			entry->name = moved->name;
 		if (table->bytes >= bytes_max || is_crowded(table, entry->start)) {

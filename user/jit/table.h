@@ -34,6 +34,7 @@ struct jit_table {
 	struct map buckets;
 	uint32_t levels; /* a bit for each size of bucket in use */
 	size_t count, bytes;
+	int64_t debt; /* entries visited while adding, beyond what the added ones paid for */
 	/* Entries are missing from this time on, and any of them may have replaced any other. */
 	bool blind;
 	uint64_t blind_from;
