@@ -219,6 +219,50 @@ TEST(bad_files_give_no_name)
 	expect_no_name_yet("/docker/" ID);
 }
 
+/* An object with `members`, and then a list of so many zeros. */
+static void put_padded(const char *path, const char *members, size_t zeros)
+{
+	AUTO_FREE char *text = malloc(strlen(members) + 2 * zeros + 16);
+	char *end = text + sprintf(text, "{%s,'more':[", members);
+
+	while (zeros--)
+		end = stpcpy(end, "0,");
+	stpcpy(end, "0]}");
+	put(path, text);
+}
+
+TEST(a_file_with_too_many_values_gives_no_name)
+{
+	put_padded(DOCKER_CONFIG, "'Name':'/web'", 600000);
+	expect_no_name_yet("/docker/" ID);
+	put_padded(DOCKER_CONFIG, "'Name':'/web'", 400000);
+	expect("/docker/" ID, "web", "", "");
+}
+
+TEST(only_so_much_of_a_users_states_is_read)
+{
+	const uid_t user = getuid() ?: 1234;
+	char path[128], members[128];
+	int named = 0;
+
+	for (int i = 0; i < 8; i++) {
+		snprintf(path, sizeof(path), "/run/user/%u/crun/c%d/status", user, i);
+		snprintf(members, sizeof(members), "'cgroup-path':'/user@%u.service/c%d'", user, i);
+		put_padded(path, members, 0);
+		assert_int_equal(chown(place(path), user, -1), 0);
+
+		AUTO_CLOSE int fd = open(place(path), O_WRONLY | O_APPEND);
+
+		assert_true(dprintf(fd, "%*s", (int)(4 * MIB), "") > 0);
+	}
+	for (int i = 0; i < 8; i++) {
+		snprintf(path, sizeof(path), "/user@%u.service/c%d", user, i);
+		container_names_find(names, path, &labels);
+		named += *labels.name != '\0';
+	}
+	assert_int_equal(named, 4);
+}
+
 TEST(links_stay_under_the_host_root)
 {
 	char real_path[PATH_MAX];
@@ -286,6 +330,8 @@ int main(void)
 		CASE(a_plain_container_being_created_is_worth_a_retry),
 		CASE(a_users_cgroup_takes_names_only_from_that_users_files),
 		CASE(bad_files_give_no_name),
+		CASE(a_file_with_too_many_values_gives_no_name),
+		CASE(only_so_much_of_a_users_states_is_read),
 		CASE(links_stay_under_the_host_root),
 		CASE(names_stay_text),
 		CASE(a_missing_host_root_is_an_error_and_never_means_ours),

@@ -8,6 +8,8 @@
 
 /* podman's list of containers takes about 600 bytes for each. */
 #define FILE_LIMIT (8 * MIB)
+/* Jansson takes up to 250 bytes for a value that the text spells in three. */
+#define VALUES_LIMIT (512 * 1024)
 #define CATALOGS_LIMIT 64
 #define ENTRIES_LIMIT 65536
 /* Two changes within one tick of the file system's clock leave the same time stamp. */
@@ -76,13 +78,32 @@ static char *read_text(const struct host *host, const char *path, uid_t owner, s
 	return read_to_end(fd, FILE_LIMIT, &text, size) ? NULL : text;
 }
 
-json_t *host_read_json(const struct host *host, const char *path, uid_t owner)
+/* Each value but the outermost follows one of these marks. Those within strings count too. */
+static bool has_too_many_values(const char *text, size_t size)
 {
-	size_t size;
+	size_t marks = 0;
+
+	for (size_t i = 0; i < size; i++)
+		marks += text[i] == '{' || text[i] == '[' || text[i] == ',';
+	return marks > VALUES_LIMIT;
+}
+
+json_t *host_read_json_counted(const struct host *host, const char *path, uid_t owner,
+			       uint64_t *bytes)
+{
+	size_t size = 0;
 	AUTO_FREE char *text = read_text(host, path, owner, &size);
 
+	*bytes += size;
+	if (!text || has_too_many_values(text, size))
+		return NULL;
 	/* An unlimited rlimit is 2^64 - 1, which Jansson refuses as an integer. */
-	return text ? json_loadb(text, size, JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, NULL) : NULL;
+	return json_loadb(text, size, JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, NULL);
+}
+
+json_t *host_read_json(const struct host *host, const char *path, uid_t owner)
+{
+	return host_read_json_counted(host, path, owner, &(uint64_t){0});
 }
 
 /* Not getpwuid(): under another root it would answer for ours, and it may ask the network. */

@@ -30,6 +30,9 @@ DIR *host_open_directory(const struct host *host, const char *path);
 const char *directory_next(DIR *directory);
 bool host_stat(const struct host *host, const char *path, struct stat *status);
 json_t *host_read_json(const struct host *host, const char *path, uid_t owner);
+/* The same, adding the size of what it has read to `bytes`. */
+json_t *host_read_json_counted(const struct host *host, const char *path, uid_t owner,
+			       uint64_t *bytes);
 bool host_find_home(const struct host *host, uid_t user, char *home, size_t capacity);
 
 /* NULL unless `object` is an object with a string under `key`. */

@@ -10,6 +10,9 @@
 #define CGROUP_MOUNT "/sys/fs/cgroup"
 /* A directory that has had no state for this long was left by a runtime that failed. */
 #define CREATION_NS (30 * NS_PER_S)
+/* What is read of the states that a user has written. Each entry counts for some bytes. */
+#define USER_BYTES_MAX (16 * MIB)
+#define ENTRY_BYTES KIB
 
 static void add_cgroup(struct catalog *catalog, const char *cgroup_path, const char *id)
 {
@@ -32,13 +35,14 @@ static void add_runc_cgroups(struct catalog *catalog, json_t *directories, const
 	}
 }
 
-static json_t *read_state(const struct host *host, const struct catalog *catalog, const char *id)
+static json_t *read_state(const struct host *host, const struct catalog *catalog, const char *id,
+			  uint64_t *bytes)
 {
 	char path[PATH_MAX];
 
 	snprintf(path, sizeof(path), "%s/%s/%s", catalog->path, id,
 		 text_ends_with(catalog->path, "crun") ? "status" : "state.json");
-	return host_read_json(host, path, catalog->owner);
+	return host_read_json_counted(host, path, catalog->owner, bytes);
 }
 
 static bool is_being_created(const struct host *host, const struct catalog *catalog, const char *id)
@@ -53,13 +57,18 @@ static bool is_being_created(const struct host *host, const struct catalog *cata
 static void catalog_states(const struct host *host, struct catalog *catalog)
 {
 	CLEANUP(close_directory) DIR *directory = host_open_directory(host, catalog->path);
+	uint64_t bytes = 0;
 
-	for (const char *id; (id = directory_next(directory));) {
+	for (const char *id; (id = directory_next(directory)); bytes += ENTRY_BYTES) {
+		if (catalog->owner && bytes > USER_BYTES_MAX) {
+			catalog->unfinished = false;
+			return;
+		}
 		/* An engine's containers, which may be thousands, have their id in their path. */
 		if (is_generated_id(id))
 			continue;
 
-		json_auto_t *state = read_state(host, catalog, id);
+		json_auto_t *state = read_state(host, catalog, id, &bytes);
 
 		add_cgroup(catalog, json_text(state, "cgroup-path"), id);
 		add_runc_cgroups(catalog, json_object_get(state, "cgroup_paths"), id);
