@@ -54,6 +54,13 @@ int pmu_apply_term(const char *pmu, const char *term, const char *value, struct 
 bool pmu_with_event(const char *name, char pmu[PMU_NAME_MAX]);
 void pmu_events_visit(event_visit_fn *visit, void *context);
 
+/* ---- Hardware trace ---- */
+
+/* After pmu_open() and before the terms: makes the event a trace, if the PMU has an AUX area. */
+void aux_event_recognize(const char *pmu, struct event_spec *spec);
+/* 0 is the default. A trace has no frequency. */
+void aux_event_set_period(struct event_spec *spec, uint64_t period);
+
 /* ---- Tracepoints ---- */
 
 /* -ENOENT, with no message, if there is no such tracepoint. */

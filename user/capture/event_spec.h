@@ -3,6 +3,7 @@
 
 #include <linux/perf_event.h>
 
+#include "aux/description.h"
 #include "capture/event_format.h"
 
 enum event_source {
@@ -11,7 +12,9 @@ enum event_source {
 	SOURCE_KPROBE,
 	SOURCE_UPROBE,
 	SOURCE_OFF_CPU,
-	SOURCE_WALL, /* off-CPU time, and the clock in `attr` */
+	SOURCE_WALL,	/* off-CPU time, and the clock in `attr` */
+	SOURCE_AUX,	/* hardware trace, which aux_capture.h takes and no backend does */
+	SOURCE_DECODED, /* more that is found in that trace */
 };
 
 struct event_spec {
@@ -31,6 +34,7 @@ struct event_spec {
 	bool on_core; /* counted by the CPU's own PMU */
 	char *probed; /* a uprobe's path, or a kprobe's symbol */
 	struct event_format format;
+	enum aux_format aux_format;
 };
 
 /*
@@ -49,6 +53,11 @@ static inline bool event_has_waits(const struct event_spec *spec)
 static inline bool event_has_counter(const struct event_spec *spec)
 {
 	return spec->source == SOURCE_COUNTER || spec->source == SOURCE_WALL;
+}
+
+static inline bool event_is_traced(const struct event_spec *spec)
+{
+	return spec->source == SOURCE_AUX || spec->source == SOURCE_DECODED;
 }
 
 /* Says why perf_event_open() refused the event with `code`, and what to do. Returns `code`. */

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "aux/description.h"
 #include "event/user_context.h"
 
 #define RECORD_COMM_SIZE 16
@@ -25,6 +26,7 @@ enum record_kind {
 	RECORD_HARDWARE_LOST,
 	RECORD_METADATA_LOST,
 	RECORD_FUNCTION, /* an interpreted one; it needs no place in the merge */
+	RECORD_AUX,	 /* a chunk of hardware trace, dated when the kernel gave it up */
 	RECORD_SAMPLE,
 };
 
@@ -73,7 +75,10 @@ struct sample_record {
 	enum wait_half wait_half;
 	enum wait_state wait_state;
 	bool wait_was_found; /* by a sweep: it came through no ring, and has no number */
-	const void *fields;  /* a tracepoint's record */
+	/* Of a sample decoded from hardware trace, which has a pc and no stack. */
+	bool is_decoded;
+	uint16_t latency, decoded_events; /* the second has bits of enum spe_event */
+	const void *fields;		  /* a tracepoint's record */
 	size_t fields_size;
 	uint64_t cgroup, label_cgroup; /* ids in cgroup v2, and in one v1 hierarchy */
 	char process_name[RECORD_COMM_SIZE];
@@ -84,6 +89,16 @@ struct sample_record {
 	struct stack_copy stack;
 	/* NULL, or whole: its frames follow it, and its runtime is a known one. */
 	const struct interpreted_stack *interpreted;
+};
+
+struct aux_record {
+	uint64_t start, end;
+	unsigned int flags; /* enum bd_aux_flag bits */
+	const uint8_t *bytes;
+	size_t size;
+	struct tick_line clock; /* for its packets; zeros if they have no times */
+	uint64_t cgroup;
+	char process_name[RECORD_COMM_SIZE];
 };
 
 struct record {
@@ -104,6 +119,7 @@ struct record {
 	union {
 		struct sample_record sample;
 		struct mapping_record mapping;
+		struct aux_record aux;
 		struct {
 			uint64_t parent_space; /* equal to `space` if they share it */
 			uint32_t parent_pid, parent_tid;

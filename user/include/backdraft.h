@@ -66,6 +66,7 @@ enum bd_cut {
 	BD_CUT_FOREIGN_ABI, /* a 32-bit process */
 	BD_CUT_UNSPECIFIED, /* marked as cut by another tool */
 	BD_CUT_INTERPRETER, /* an interpreter's own stack is too deep, or broken */
+	BD_CUT_HARDWARE,    /* decoded from hardware trace, which holds no callers */
 };
 #define BD_CUT_SLOTS 16
 
@@ -222,6 +223,55 @@ struct bd_symbol_options {
 BD_API int bd_profile_symbolize(struct bd_profile *profile, const struct bd_symbol_options *options,
 				struct bd_error *error);
 
+/* ---- Hardware trace: what a PMU such as Arm SPE writes into its AUX area ---- */
+
+/* Recordings store these values. */
+enum bd_aux_flag {
+	BD_AUX_TRUNCATED = 1 << 0,    /* the buffer was full, so trace is missing after it */
+	BD_AUX_PARTIAL = 1 << 1,      /* its last packet may be cut short */
+	BD_AUX_COLLISION = 1 << 2,    /* the hardware left samples out, for being busy */
+	BD_AUX_UNATTRIBUTED = 1 << 3, /* its thread is not known; `pid` and `tid` are 0 */
+	BD_AUX_TORN = 1 << 4,	      /* it begins within a packet, whose start was overwritten */
+};
+
+/* Bytes that one thread produced on one CPU, at some time from `start` to `end`. */
+struct bd_aux_chunk {
+	size_t size;
+	uint64_t start, end;
+	uint32_t cpu;
+	uint32_t flags; /* enum bd_aux_flag bits */
+	int pid, tid;
+	const char *comm;
+	const char *container; /* its name or id; or empty */
+	const void *bytes;
+	size_t length;
+};
+
+/* The chunk is valid during the call, which must not use the collector's functions. */
+typedef void bd_aux_fn(void *context, const struct bd_aux_chunk *chunk);
+
+/* Once a collector has stopped, written == attributed + unattributed + padding + overwritten. */
+struct bd_aux_info {
+	size_t size;
+	const char *event;
+	/* Bytes. */
+	uint64_t written; /* by the heads of the AUX areas */
+	uint64_t attributed, unattributed;
+	uint64_t padding;     /* zeros that the driver skipped */
+	uint64_t overwritten; /* in a window; like `written`, only a minimum if it is above 0 */
+	uint64_t unkept;      /* of the chunks' bytes: left out of the profile, for `aux_limit` */
+	uint64_t unread;      /* of the same: left out of `on_aux`, which was too far behind */
+	/* How often the kernel reported each. */
+	uint64_t truncations, partials, collisions;
+	uint64_t lost_records; /* of switches and of chunks' ends, which costs attribution */
+};
+
+/* -ENOENT if the profile has no hardware trace. The name is valid for as long as the profile. */
+BD_API int bd_profile_aux(const struct bd_profile *profile, struct bd_aux_info *info);
+/* In order of time. -ENOENT past the last. Its pointers are valid for as long as the profile. */
+BD_API int bd_profile_aux_chunk(const struct bd_profile *profile, size_t index,
+				struct bd_aux_chunk *chunk);
+
 /* ---- Collecting ---- */
 
 struct bd_collector;
@@ -317,6 +367,9 @@ struct bd_options {
 	bool jvm_attach; /* ask the JVMs among the targets to write their perf maps */
 	enum bd_backend backend;
 	bool keep_interpreter; /* Python frames do not replace the interpreter's native ones */
+	uint64_t aux_size;     /* of each CPU's buffer for hardware trace; 4 MiB by default */
+	uint64_t aux_limit;    /* the most of that trace to keep in the profile; 1 GiB by default */
+	bd_aux_fn *on_aux;     /* called only from within the collector's functions */
 };
 
 struct bd_event {

@@ -70,6 +70,10 @@ static void narrow_events(struct bd_profile *profile, const struct sieve *sieve)
 	profile->events.count = kept;
 	vec_for_each(sample, &profile->samples)
 		sample->event = sieve->new_event[sample->event];
+	if (profile->aux.present && sieve->new_event[profile->aux.event] != LEFT_OUT)
+		profile->aux.event = sieve->new_event[profile->aux.event];
+	else
+		profile_aux_deinit(&profile->aux);
 }
 
 /* A loss belongs to no task, so any that overlaps the span may have been of those kept. */

@@ -8,6 +8,7 @@
 
 #include "backdraft.h"
 #include "base/strings.h"
+#include "profile/aux.h"
 
 /* Recordings store the values of the enums in this file. */
 enum frame_kind {
@@ -118,6 +119,7 @@ struct bd_profile {
 	VEC(struct profile_task) tasks;
 	VEC(struct profile_sample) samples; /* in order of time, once through profile_select() */
 	VEC(struct profile_loss) losses;
+	struct profile_aux aux;
 	struct hash_index module_index, frame_index, stack_index, task_index;
 };
 
@@ -160,7 +162,8 @@ typedef bool sample_filter_fn(const struct bd_profile *profile, const struct pro
 
 /*
  * A new profile with the samples that `keep` accepts (NULL: all), sorted by time, and only the
- * table entries that they use. Events, losses and `info` are copied whole. NULL without memory.
+ * table entries that they use. Events, losses and `info` are copied whole. A chunk of trace
+ * counts as a sample at its end. NULL without memory.
  */
 struct bd_profile *profile_select(const struct bd_profile *profile, sample_filter_fn *keep,
 				  void *context);

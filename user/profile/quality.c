@@ -19,6 +19,7 @@ static const struct {
 	[BD_CUT_FOREIGN_ABI] = {"foreign_abi", "a 32-bit process"},
 	[BD_CUT_UNSPECIFIED] = {"unspecified", "no cause was recorded"},
 	[BD_CUT_INTERPRETER] = {"interpreter", "an interpreter's stack that is too deep or broken"},
+	[BD_CUT_HARDWARE] = {"hardware", "hardware trace holds no callers"},
 };
 
 const char *bd_cut_name(enum bd_cut cut)

@@ -9,7 +9,7 @@ static uint32_t checked(struct selection *selection, int index)
 	return MAX(index, 0);
 }
 
-static void copy_string(struct selection *selection, string_id *id)
+void selection_string(struct selection *selection, string_id *id)
 {
 	uint32_t *known = &selection->strings[*id];
 
@@ -24,8 +24,8 @@ static uint32_t copy_module(struct selection *selection, uint32_t index)
 	if (index && !selection->modules[index]) {
 		struct profile_module module = selection->from->modules.items[index];
 
-		copy_string(selection, &module.path);
-		copy_string(selection, &module.build_id);
+		selection_string(selection, &module.path);
+		selection_string(selection, &module.build_id);
 		selection->modules[index] =
 			checked(selection, profile_intern_module(selection->to, &module));
 	}
@@ -47,9 +47,9 @@ uint32_t selection_frame(struct selection *selection, uint32_t index)
 	for (size_t i = 0; i < frame.line_count; i++) {
 		struct profile_line line = selection->from->lines.items[frame.first_line + i];
 
-		copy_string(selection, &line.name);
-		copy_string(selection, &line.system_name);
-		copy_string(selection, &line.file);
+		selection_string(selection, &line.name);
+		selection_string(selection, &line.system_name);
+		selection_string(selection, &line.file);
 		checked(selection, vec_push(&to->lines, line));
 	}
 	to->frames.items[copy].first_line = first_line;
@@ -81,13 +81,13 @@ uint32_t selection_task(struct selection *selection, uint32_t index)
 	if (!selection->tasks[index]) {
 		struct profile_task task = selection->from->tasks.items[index];
 
-		copy_string(selection, &task.comm);
-		copy_string(selection, &task.process_name);
-		copy_string(selection, &task.cgroup);
-		copy_string(selection, &task.container_id);
-		copy_string(selection, &task.container_name);
-		copy_string(selection, &task.pod);
-		copy_string(selection, &task.pod_namespace);
+		selection_string(selection, &task.comm);
+		selection_string(selection, &task.process_name);
+		selection_string(selection, &task.cgroup);
+		selection_string(selection, &task.container_id);
+		selection_string(selection, &task.container_name);
+		selection_string(selection, &task.pod);
+		selection_string(selection, &task.pod_namespace);
 		selection->tasks[index] =
 			checked(selection, profile_intern_task(selection->to, &task)) + 1;
 	}
@@ -100,12 +100,12 @@ static void copy_description(struct selection *selection)
 	struct bd_profile *to = selection->to;
 
 	to->info = from->info;
-	copy_string(selection, &to->info.host);
-	copy_string(selection, &to->info.kernel_release);
-	copy_string(selection, &to->info.architecture);
+	selection_string(selection, &to->info.host);
+	selection_string(selection, &to->info.kernel_release);
+	selection_string(selection, &to->info.architecture);
 	checked(selection, vec_append(&to->events, from->events.items, from->events.count));
 	vec_for_each(event, &to->events)
-		copy_string(selection, &event->name);
+		selection_string(selection, &event->name);
 	checked(selection, vec_append(&to->losses, from->losses.items, from->losses.count));
 }
 
@@ -156,6 +156,7 @@ bool selection_begin(struct selection *selection, const struct bd_profile *profi
 	selection->tasks = selection->stacks + profile->stacks.count;
 	copy_description(selection);
 	copy_samples(selection, keep, context);
+	selection_copy_aux(selection, keep, context);
 	return !selection->failed;
 }
 

@@ -24,5 +24,9 @@ bool selection_begin(struct selection *selection, const struct bd_profile *profi
 uint32_t selection_frame(struct selection *selection, uint32_t index);
 uint32_t selection_stack(struct selection *selection, uint32_t index);
 uint32_t selection_task(struct selection *selection, uint32_t index);
+/* The same, in place. */
+void selection_string(struct selection *selection, string_id *id);
+/* The part of selection_begin() that copies the hardware trace. */
+void selection_copy_aux(struct selection *selection, sample_filter_fn *keep, void *context);
 /* The new profile, or NULL. */
 struct bd_profile *selection_end(struct selection *selection);

@@ -132,6 +132,8 @@ static int open_on_cpus(struct sources *sources, size_t event, const struct scop
 	struct perf_event_attr attr = spec ? sampler_attr(sources, spec) : metadata_attr(sources);
 	bool any = false;
 
+	if (spec && event_is_traced(spec))
+		return 0;
 	for (size_t cpu = 0; cpu < sources->cpu_count; cpu++) {
 		struct channel *channel = sources_channel(sources, cpu, event);
 		int status = channel_is_open(channel) ? add_writer(sources, channel, scope, attr)

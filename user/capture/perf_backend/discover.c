@@ -263,32 +263,44 @@ static const char *membership(char *text, uint32_t hierarchy)
 	return NULL;
 }
 
-static int add_cgroup(const struct cgroup_mount *mount, const struct record *alive,
-		      struct map *seen, struct record_list *out)
+int discover_cgroup(const struct cgroup_mount *mount, uint32_t tid, uint64_t time,
+		    struct record **record)
 {
 	AUTO_FREE char *text = NULL;
 	struct stat status;
 	char file[32];
 
-	snprintf(file, sizeof(file), "/proc/%u/cgroup", alive->tid);
+	*record = NULL;
+	snprintf(file, sizeof(file), "/proc/%u/cgroup", tid);
 	if (read_file_at(AT_FDCWD, file, MIB, &text, NULL))
 		return 0;
 
 	const char *path = membership(text, mount->hierarchy);
 	AUTO_CLOSE int directory = path ? cgroup_open(mount, path) : -1;
 
-	if (directory < 0 || fstat(directory, &status) || map_get(seen, status.st_ino))
+	if (directory < 0 || fstat(directory, &status))
 		return 0;
-
-	struct record *record = record_create(RECORD_CGROUP, alive->time, strlen(path) + 1);
-
-	if (!record)
+	*record = record_create(RECORD_CGROUP, time, strlen(path) + 1);
+	if (!*record)
 		return -ENOMEM;
 	/* Samples name this one hierarchy alone, so whichever it is, it takes v2's place. */
-	record->cgroup.id = status.st_ino;
-	record->cgroup.path = memcpy(record_extra(record), path, strlen(path) + 1);
+	(*record)->cgroup.id = status.st_ino;
+	(*record)->cgroup.path = memcpy(record_extra(*record), path, strlen(path) + 1);
+	return 0;
+}
+
+static int add_cgroup(const struct cgroup_mount *mount, const struct record *alive,
+		      struct map *seen, struct record_list *out)
+{
+	struct record *record;
+	int status = discover_cgroup(mount, alive->tid, alive->time, &record);
+
+	if (!record || map_get(seen, record->cgroup.id)) {
+		free(record);
+		return status;
+	}
 	record_list_push(out, record);
-	return map_put(seen, status.st_ino, record);
+	return map_put(seen, record->cgroup.id, record);
 }
 
 int discover_cgroups(struct record_list *listing)

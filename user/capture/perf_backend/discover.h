@@ -36,5 +36,8 @@ void cgroup_directories_deinit(struct cgroup_directories *directories);
 int discover_threads(const struct capture_targets *targets,
 		     const struct cgroup_directories *directories, struct found_threads *out);
 
+/* A RECORD_CGROUP for the cgroup that a thread is in, or NULL. Fails only with -ENOMEM. */
+int discover_cgroup(const struct cgroup_mount *mount, uint32_t tid, uint64_t time,
+		    struct record **record);
 /* Appends a RECORD_CGROUP for each cgroup that a listed process is in. May block. */
 int discover_cgroups(struct record_list *listing);

@@ -103,6 +103,8 @@ static int open_cpu(struct sources *sources, size_t cpu, const struct capture_op
 	for (size_t event = 0; !status && event < sources->event_count; event++) {
 		const struct event_spec *spec = &sources->events[event];
 
+		if (event_is_traced(spec))
+			continue;
 		channel = sources_channel(sources, cpu, event);
 		*channel = (struct channel){
 			.source = {cpu, event,

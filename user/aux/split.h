@@ -1,0 +1,22 @@
+/* Cuts a span of trace into chunks of one thread each. What is not sure stays unattributed. */
+#pragma once
+
+#include "aux/area.h"
+#include "aux/threads.h"
+#include "aux/ticks.h"
+
+/* What is known of one CPU. */
+struct splitter {
+	enum aux_format format;
+	uint32_t cpu;
+	const struct turns *turns;
+	const struct tick_clock *clock;
+	const struct aux_threads *threads;
+	bool ends_at_switch;  /* the kernel is sure to end a span at every context switch */
+	bool in_initial_pids; /* so that packets' context ids are our tids, and 0 is the idle task
+			       */
+};
+
+/* Appends RECORD_AUX records that hold each of the span's bytes once. Returns 0 or -ENOMEM. */
+int aux_split(const struct splitter *splitter, const struct aux_span *span, const uint8_t *bytes,
+	      struct record_list *out);

@@ -1,0 +1,36 @@
+/*
+ * Turns the counter that trace packets carry into the collector's time. The kernel gives no such
+ * conversion for CLOCK_MONOTONIC, so the two are read side by side at each drain.
+ */
+#pragma once
+
+#include "aux/description.h"
+#include "base/vec.h"
+
+struct tick_pair {
+	uint64_t ticks, time;
+	uint64_t error; /* of `time`, either way */
+};
+
+/* A zeroed one converts nothing. */
+struct tick_clock {
+	VEC(struct tick_pair) pairs;
+};
+
+void tick_clock_deinit(struct tick_clock *clock);
+
+/* Its `ticks` are 0 on an architecture whose counter is not known. */
+struct tick_pair tick_pair_now(void);
+/* Ignores a pair that is not later than the last. Returns 0 or -ENOMEM. */
+int tick_clock_add(struct tick_clock *clock, struct tick_pair pair);
+/* Older times are then converted less exactly. */
+void tick_clock_forget(struct tick_clock *clock, uint64_t before);
+
+/* The true time lies within `margin` of `time`. False until there are two pairs. */
+bool tick_clock_convert(const struct tick_clock *clock, uint64_t ticks, uint64_t *time,
+			uint64_t *margin);
+/* Through the first pair and the last; zeros until there are two. */
+struct tick_line tick_clock_line(const struct tick_clock *clock);
+/* Through two instants, or with the clock's slope if they are not apart. */
+struct tick_line tick_clock_line_through(const struct tick_clock *clock, struct tick_pair first,
+					 struct tick_pair last);

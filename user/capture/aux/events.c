@@ -1,0 +1,287 @@
+#include "capture/aux/events.h"
+
+#include <bpf/libbpf.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+
+#include "base/map.h"
+#include "capture/attachment.h"
+#include "capture/perf_backend/channel.h"
+
+/* A thread born before its parent was attached to is found by the next pass. */
+#define PASSES_MAX 4
+#define RING_BYTES_MIN (256 * KIB)
+#define RING_BYTES_MAX (4 * MIB)
+
+static size_t ring_bytes(const struct aux_events *events)
+{
+	return MIN(MAX(events->options.area_bytes / 4, RING_BYTES_MIN), RING_BYTES_MAX);
+}
+
+static bool is_accepted(struct perf_event_attr attr, bool inherited)
+{
+	attr.inherit = inherited;
+	return event_try(attr) == 0;
+}
+
+static void choose_witness(struct aux_events *events)
+{
+	struct perf_event_attr *attr = &events->witness;
+	bool inherited = !events->options.targets->machine;
+
+	/* Its samples give the cgroup of each thread that leaves the CPU. */
+	*attr = (struct perf_event_attr){
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_CONTEXT_SWITCHES,
+		.sample_period = 1,
+		.sample_type = PERF_SAMPLE_CGROUP,
+	};
+	if (!is_accepted(*attr, inherited))
+		*attr = (struct perf_event_attr){.type = PERF_TYPE_SOFTWARE,
+						 .config = PERF_COUNT_SW_DUMMY,
+						 .sample_period = 1,
+						 .exclude_kernel = 1};
+	attr->context_switch = attr->task = attr->comm = attr->comm_exec = 1;
+	channel_set_format(attr, false);
+
+	/* Linux 6.12 takes this on an inherited event, and then never swaps two threads' events. */
+	attr->sample_type |= PERF_SAMPLE_READ;
+	events->ends_at_switch = inherited && is_accepted(*attr, true);
+	if (!events->ends_at_switch)
+		attr->sample_type &= ~(uint64_t)PERF_SAMPLE_READ;
+}
+
+/* `thread` is NULL for all that runs on the CPU. */
+static int open_on(struct perf_event_attr attr, const struct found_thread *thread, size_t cpu)
+{
+	attr.disabled = 1;
+	attr.inherit = thread != NULL;
+	attr.inherit_thread = thread && !thread->target->with_children;
+	return perf_event_open(&attr, thread ? (pid_t)thread->tid : -1, (int)cpu);
+}
+
+static int map_area(const struct aux_events *events, struct aux_cpu *cpu)
+{
+	struct perf_event_mmap_page *control = cpu->ring.control;
+	size_t size = events->options.area_bytes;
+
+	control->aux_offset = getpagesize() + cpu->ring.size;
+	control->aux_size = size;
+
+	void *bytes = mmap(NULL, size, PROT_READ | (events->options.overwrite ? 0 : PROT_WRITE),
+			   MAP_SHARED, cpu->ring.fd, (off_t)control->aux_offset);
+
+	if (bytes == MAP_FAILED)
+		return last_errno();
+	cpu->area = (struct aux_area){control, bytes, size, .settled = now_ns()};
+	return 0;
+}
+
+/* Takes `fd` over, also on failure. */
+static int map_buffers(const struct aux_events *events, struct aux_cpu *cpu, int fd,
+		       struct bd_error *error)
+{
+	int status =
+		perf_ring_map(&cpu->ring, fd, ring_bytes(events), false) ?: map_area(events, cpu);
+	const char *cure = status == -EPERM ? "raise `ulimit -l`, or lower" : "change";
+
+	if (!status)
+		return 0;
+	if (status == -EOPNOTSUPP)
+		return fail(error, status, "%s has no AUX area", events->options.spec->name);
+	return fail(error, -ENOBUFS, "cannot map an AUX area of %zuK for %s: %s; %s --aux-size",
+		    events->options.area_bytes / 1024, events->options.spec->name,
+		    errno_text(status), cure);
+}
+
+/* Has `fd` write to the CPU's buffers, and takes it over, also on failure. */
+static int redirect(struct aux_events *events, const struct aux_cpu *cpu, int fd)
+{
+	int status = ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, cpu->ring.fd)
+			     ? last_errno()
+			     : vec_push(&events->others, fd);
+
+	if (status)
+		close(fd);
+	return status;
+}
+
+static int refused(const struct aux_events *events, int code, size_t cpu, struct bd_error *error)
+{
+	const struct event_spec *spec = events->options.spec;
+
+	if (code == -EBUSY)
+		return fail(error, code, "cannot trace with %s: another program is using its PMU",
+			    spec->name);
+	if (code == -EINVAL || code == -EOPNOTSUPP)
+		return fail(error, code,
+			    "the kernel refuses %s: this CPU lacks one of its terms, values or "
+			    "modifiers",
+			    spec->name);
+	return perf_open_failed(spec, code, (int)cpu, error);
+}
+
+static int open_trace(const struct aux_events *events, const struct found_thread *thread,
+		      size_t cpu)
+{
+	struct perf_event_attr attr = events->options.spec->attr;
+
+	channel_set_format(&attr, false);
+	attr.enable_on_exec = thread && thread->target->from_exec;
+	attr.watermark = 1;
+	attr.wakeup_watermark = ring_bytes(events) / 4;
+	attr.aux_watermark = events->options.area_bytes / 4;
+	return open_on(attr, thread, cpu);
+}
+
+static int add_witness(struct aux_events *events, const struct found_thread *thread, size_t cpu)
+{
+	int fd = open_on(events->witness, thread, cpu);
+	int status = fd < 0 ? fd : redirect(events, &events->cpus[cpu], fd);
+
+	return status ?: ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) ? last_errno() : 0;
+}
+
+/* A thread that is `new` may have inherited the trace already, which the kernel calls busy. */
+static int attach_on_cpu(struct aux_events *events, const struct found_thread *thread, bool new,
+			 size_t number, struct bd_error *error)
+{
+	struct aux_cpu *cpu = &events->cpus[number];
+	int fd = open_trace(events, thread, number), status = MIN(fd, 0);
+	const struct aux_writer writer = {fd,
+					  thread && thread->target->from_exec ? thread->pid : 0};
+
+	/* A PMU may cover only some CPUs. */
+	if (fd == -ENOENT || fd == -ENODEV)
+		return 0;
+	if (fd >= 0 && !cpu->ring.control) {
+		status = map_buffers(events, cpu, fd, error);
+		if (status)
+			return status;
+	} else if (fd >= 0) {
+		status = redirect(events, cpu, fd);
+	}
+	status = status ?: vec_push(&cpu->writers, writer);
+	if (!status || (status == -EBUSY && new && cpu->ring.control))
+		status = add_witness(events, thread, number);
+	return status && status != -ESRCH ? refused(events, status, number, error) : 0;
+}
+
+static int open_dummy(uint32_t tid)
+{
+	struct perf_event_attr attr = {
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_DUMMY,
+		.disabled = 1,
+		.exclude_kernel = 1,
+	};
+
+	return perf_event_open(&attr, (pid_t)tid, -1);
+}
+
+/* The kernel swaps the events of two threads only while both have just what they inherited. */
+void aux_events_set_apart(const struct aux_events *events, uint32_t tid)
+{
+	int fd = events->ends_at_switch || events->options.targets->machine ? -1 : open_dummy(tid);
+
+	close_fd(&fd);
+}
+
+static int attach(struct aux_events *events, const struct found_thread *thread, bool new,
+		  struct bd_error *error)
+{
+	/* With an event that they do not inherit, its children are apart from their birth. */
+	int status = 0, dummy = thread && !events->ends_at_switch ? open_dummy(thread->tid) : -1;
+
+	if (dummy >= 0 && vec_push(&events->others, dummy)) {
+		close(dummy);
+		return fail_no_memory(error);
+	}
+	for (size_t cpu = 0; !status && cpu < events->cpu_count; cpu++)
+		status = attach_on_cpu(events, thread, new, cpu, error);
+	return status;
+}
+
+static int find_threads(struct aux_events *events, struct bd_error *error)
+{
+	events->first.all.count = 0;
+	return discover_threads(events->options.targets, &(struct cgroup_directories){0},
+				&events->first)
+		       ? fail_no_memory(error)
+		       : 0;
+}
+
+static int attach_to_processes(struct aux_events *events, struct bd_error *error)
+{
+	CLEANUP(map_deinit) struct map attached = {0};
+	size_t known = SIZE_MAX;
+	int status = 0;
+
+	for (int pass = 0; !status && pass < PASSES_MAX && known != attached.count; pass++) {
+		known = attached.count;
+		status = find_threads(events, error);
+		vec_for_each(thread, &events->first.all) {
+			if (!status && !map_get(&attached, thread->tid))
+				status = map_put(&attached, thread->tid, events)
+						 ? fail_no_memory(error)
+						 : attach(events, thread, pass > 0, error);
+		}
+	}
+	return status;
+}
+
+int aux_events_open(struct aux_events *events, struct bd_error *error)
+{
+	int cpus = libbpf_num_possible_cpus();
+	bool any = false;
+
+	if (cpus <= 0)
+		return fail(error, -ENOENT, "cannot count the CPUs: mount sysfs on /sys");
+	events->cpus = calloc(cpus, sizeof(*events->cpus));
+	if (!events->cpus)
+		return fail_no_memory(error);
+	events->cpu_count = cpus;
+	choose_witness(events);
+
+	int status = events->options.targets->machine
+			     ? attach(events, NULL, false, error) ?: find_threads(events, error)
+			     : attach_to_processes(events, error);
+
+	for (size_t cpu = 0; cpu < events->cpu_count; cpu++)
+		any |= events->cpus[cpu].ring.control != NULL;
+	if (status || any || !events->first.all.count)
+		return status;
+	return fail(error, -ENODEV, "no CPU that is online has %s", events->options.spec->name);
+}
+
+void aux_events_close(struct aux_events *events)
+{
+	vec_for_each(fd, &events->others)
+		close(*fd);
+	vec_free(&events->others);
+	for (size_t number = 0; number < events->cpu_count; number++) {
+		struct aux_cpu *cpu = &events->cpus[number];
+
+		if (cpu->area.bytes)
+			munmap((void *)cpu->area.bytes, cpu->area.size);
+		aux_area_deinit(&cpu->area);
+		perf_ring_unmap(&cpu->ring);
+		vec_free(&cpu->writers);
+	}
+	events->cpu_count = 0;
+	free(TAKE(events->cpus));
+	found_threads_deinit(&events->first);
+}
+
+int aux_cpu_enable(const struct aux_cpu *cpu, bool enabled)
+{
+	int status = 0;
+
+	vec_for_each(writer, &cpu->writers) {
+		if (enabled && writer->waits_for)
+			continue;
+		if (ioctl(writer->fd, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0))
+			status = status ?: last_errno();
+	}
+	return status;
+}

@@ -1,0 +1,38 @@
+/* The perf events of a hardware trace, and each CPU's two buffers. */
+#pragma once
+
+#include "aux/area.h"
+#include "capture/aux_capture.h"
+#include "capture/perf_backend/discover.h"
+#include "capture/perf_ring.h"
+
+struct aux_writer {
+	int fd;
+	uint32_t waits_for; /* the pid whose exec will enable it, or 0 */
+};
+
+struct aux_cpu {
+	struct perf_ring ring; /* forward, and never paused; the first writer owns it */
+	struct aux_area area;
+	VEC(struct aux_writer) writers;
+};
+
+/* A zeroed one is closed. */
+struct aux_events {
+	struct aux_options options;
+	struct aux_cpu *cpus;
+	size_t cpu_count;
+	struct perf_event_attr witness; /* tells of switches, names and cgroups */
+	VEC(int) others;		/* descriptors that only need to stay open */
+	struct found_threads first;	/* those that were there before the witnesses */
+	bool ends_at_switch;		/* the kernel ends a span at every switch */
+};
+
+/* The witnesses are then running, and the trace is not. On failure too, the caller closes it. */
+int aux_events_open(struct aux_events *events, struct bd_error *error);
+void aux_events_close(struct aux_events *events);
+
+/* Disabling has the driver end its span before it returns. Returns the first failure. */
+int aux_cpu_enable(const struct aux_cpu *cpu, bool enabled);
+/* Has spans end at a new thread's switches from now on, where they might not. */
+void aux_events_set_apart(const struct aux_events *events, uint32_t tid);
