@@ -151,6 +151,47 @@ TEST(an_index_finds_every_position_of_a_hash_and_no_other)
 	index_deinit(&index);
 }
 
+/* The next number whose hash has a place among the first 1,024 of any table up to 2^17. */
+static uint64_t next_crowding_key(uint64_t key)
+{
+	while (hash_u64(++key) % (1 << 17) >= 1024)
+		continue;
+	return key;
+}
+
+TEST(keys_that_were_chosen_to_collide_are_spread_out)
+{
+	const size_t count = 50000;
+	struct hash_index index = {0};
+	struct map map = {0};
+	size_t steps = 0;
+	uint64_t key = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		key = next_crowding_key(key);
+		assert_int_equal(map_put(&map, key, &map), 0);
+		assert_int_equal(index_add(&index, hash_u64(key), i), 0);
+	}
+	key = 0;
+	for (size_t i = 0; i < count; i++) {
+		key = next_crowding_key(key);
+
+		struct index_probe probe = index_probe(&index, hash_u64(key));
+		size_t home = probe.at;
+		uint32_t position;
+
+		do
+			assert_true(index_next(&probe, &position));
+		while (position != i);
+		steps += probe.at - home;
+		steps += (map_slot(&map, key) - map.entries - map_home(&map, key)) % map.capacity;
+		assert_ptr_equal(map_remove(&map, key), &map);
+	}
+	assert_in_range(steps, count, 10 * count);
+	index_deinit(&index);
+	map_deinit(&map);
+}
+
 TEST(equal_strings_share_an_id_and_ids_are_dense)
 {
 	struct strings strings = {0};
@@ -197,6 +238,7 @@ int main(void)
 		cmocka_unit_test(a_vector_refuses_a_size_that_wraps_and_stays_whole),
 		cmocka_unit_test(a_map_agrees_with_an_array_through_random_changes),
 		cmocka_unit_test(an_index_finds_every_position_of_a_hash_and_no_other),
+		cmocka_unit_test(keys_that_were_chosen_to_collide_are_spread_out),
 		cmocka_unit_test(equal_strings_share_an_id_and_ids_are_dense),
 		cmocka_unit_test(strings_are_cleaned_and_cut_before_they_are_compared),
 	};

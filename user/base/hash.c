@@ -12,7 +12,7 @@ uint64_t hash_bytes(const void *bytes, size_t size)
 
 static void place(struct hash_index *index, struct index_slot slot)
 {
-	size_t mask = index->capacity - 1, at = slot.hash & mask;
+	size_t mask = index->capacity - 1, at = hash_home(slot.hash, index->slots, index->capacity);
 
 	while (index->slots[at].position_plus_one)
 		at = (at + 1) & mask;

@@ -20,6 +20,20 @@ static inline uint64_t hash_pair(uint64_t first, uint64_t second)
 	return hash_u64(hash_u64(first) + second);
 }
 
+/* In a table with no more slots than this, even keys that all collide cost little. */
+#define UNSALTED_CAPACITY_MAX 4096
+
+/*
+ * Where the search for a hash begins, in a table whose capacity is a power of two. A file could
+ * list keys that crowd one place, so a large table mixes in its own address, which no file knows.
+ */
+static inline size_t hash_home(uint64_t hash, const void *slots, size_t capacity)
+{
+	if (capacity > UNSALTED_CAPACITY_MAX)
+		hash = hash_u64(hash + (uintptr_t)slots);
+	return hash & (capacity - 1);
+}
+
 /*
  * A zeroed index is empty. It holds positions only; the caller compares the items:
  *
@@ -44,7 +58,8 @@ struct index_probe {
 
 static inline struct index_probe index_probe(const struct hash_index *index, uint64_t hash)
 {
-	return (struct index_probe){index, (uint32_t)hash, (uint32_t)hash};
+	return (struct index_probe){index, (uint32_t)hash,
+				    hash_home((uint32_t)hash, index->slots, index->capacity)};
 }
 
 static inline bool index_next(struct index_probe *probe, uint32_t *position)

@@ -35,7 +35,7 @@ static void remove_at(struct map *map, size_t hole)
 	size_t mask = map->capacity - 1;
 
 	for (size_t at = (hole + 1) & mask; map->entries[at].value; at = (at + 1) & mask) {
-		size_t home = hash_u64(map->entries[at].key) & mask;
+		size_t home = map_home(map, map->entries[at].key);
 
 		if (((at - home) & mask) >= ((at - hole) & mask)) {
 			map->entries[hole] = map->entries[at];

@@ -13,10 +13,15 @@ struct map {
 	size_t capacity, count;
 };
 
+static inline size_t map_home(const struct map *map, uint64_t key)
+{
+	return hash_home(hash_u64(key), map->entries, map->capacity);
+}
+
 /* The key's entry, or the free one where it would go. The map must have a capacity. */
 static inline struct map_entry *map_slot(const struct map *map, uint64_t key)
 {
-	size_t mask = map->capacity - 1, at = hash_u64(key) & mask;
+	size_t mask = map->capacity - 1, at = map_home(map, key);
 
 	while (map->entries[at].value && map->entries[at].key != key)
 		at = (at + 1) & mask;

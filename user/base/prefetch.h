@@ -23,5 +23,5 @@ static inline void prefetch_once(const void *bytes, size_t size)
 static inline void map_prefetch(const struct map *map, uint64_t key)
 {
 	if (map->capacity)
-		__builtin_prefetch(&map->entries[hash_u64(key) & (map->capacity - 1)]);
+		__builtin_prefetch(&map->entries[map_home(map, key)]);
 }
