@@ -91,3 +91,17 @@ def perf_records():
         _python(0x030C, bytes.fromhex("8000 d80104 e902 f1020001 01 f8")),
     ):
         yield b"b" + SEPARATOR.join(records)
+
+
+def spe():
+    pc, data = b"\xb0" + _words(0x401000), b"\xb2" + _words(STACK)
+    load = pc + data + bytes.fromhex("49 00 52 0c 02 98 20 00 43 05")
+    branch = b"\xb0" + _words(5 << 61 | 0x1000) + b"\xb1" + _words(0x402000) + b"\x4a\x01"
+    extended = pc + bytes.fromhex("20 99 07 00 21 b3") + _words(0) + b"\x01"
+    timed = [
+        body + struct.pack("<BIBQ", 0x64, tid, 0x71, ticks)
+        for body, tid, ticks in ((load, 1, 0x11000), (branch, 1, 0x12000), (load, 2, 0x28000))
+    ]
+    yield b"\x02" + b"".join(timed) + bytes(5) + extended
+    yield b"\x04" + timed[0][3:] + b"".join(timed) + b"\xff" + 2 * extended
+    yield b"\x09" + extended
