@@ -96,7 +96,7 @@ static int open_event(struct bpf_capture *capture, size_t event, struct bd_error
 	}
 	if (event_has_counter(spec))
 		return counted ? 0 : event_spec_refused(spec, -ENOENT, error);
-	if (spec->source == SOURCE_OFF_CPU)
+	if (spec->source == SOURCE_OFF_CPU || event_is_traced(spec))
 		return 0;
 
 	/* The event stays disabled: its program runs all the same, and on every CPU. */

@@ -134,7 +134,12 @@ static int parse_name(struct parts *parts, struct event_spec *spec, struct bd_er
 						  text_starts_with(parts->terms, "freq="))))
 		return unknown_event(name, error);
 	text_clean(parts->pmu, sizeof(parts->pmu), name, strlen(name));
-	return pmu_open(parts->pmu, spec, error);
+
+	int status = pmu_open(parts->pmu, spec, error);
+
+	if (!status)
+		aux_event_recognize(parts->pmu, spec);
+	return status;
 }
 
 static int rename_event(const char *name, struct event_spec *spec, struct bd_error *error)
@@ -154,6 +159,9 @@ static int apply_term(struct parts *parts, const char *term, const char *value,
 	bool is_period = strcmp(term, "period") == 0;
 	uint64_t number;
 
+	if (spec->source == SOURCE_AUX && strcmp(term, "freq") == 0)
+		return fail(error, -EINVAL,
+			    "%s is hardware trace and has no frequency: give a period", spec->name);
 	if (is_period || strcmp(term, "freq") == 0) {
 		if (!value || !event_number(value, &number) || !number ||
 		    number > (is_period ? INT64_MAX : NS_PER_S))
@@ -191,7 +199,9 @@ static int choose_rate(const struct parts *parts, uint32_t default_frequency,
 	bool is_software = attr->type == PERF_TYPE_SOFTWARE;
 	uint64_t frequency = parts->frequency ?: default_frequency;
 
-	if (!event_has_counter(spec) && !event_has_waits(spec)) {
+	if (spec->source == SOURCE_AUX) {
+		aux_event_set_period(spec, parts->period);
+	} else if (!event_has_counter(spec) && !event_has_waits(spec)) {
 		spec->frequency = parts->frequency;
 		spec->period = parts->frequency ? 0 : parts->period ?: 1;
 	} else if (is_software && attr->config <= PERF_COUNT_SW_TASK_CLOCK) {
@@ -218,7 +228,7 @@ static int apply_modifiers(const char *modifiers, struct event_spec *spec, struc
 	bool some_levels = strpbrk(modifiers, "ukh"), some_sides = strpbrk(modifiers, "GH");
 	unsigned int precision = 0;
 
-	if (*modifiers && spec->source != SOURCE_COUNTER)
+	if (*modifiers && spec->source != SOURCE_COUNTER && spec->source != SOURCE_AUX)
 		return fail(error, -EINVAL, "%s: this kind of event takes no modifiers",
 			    spec->name);
 	for (const char *at = modifiers; *at; at++)

@@ -130,7 +130,10 @@ void accounts_update(struct accounts *accounts)
 		struct bd_ledger *totals = &accounts->events.items[event].ledger.totals;
 		uint64_t dropped = totals->dropped;
 
-		capture_count(shop->capture, event, totals);
+		if (event_is_traced(&shop->events[event]))
+			totals->taken = totals->delivered;
+		else
+			capture_count(shop->capture, event, totals);
 		note(accounts, LOSS_DROPPED, event, totals->dropped - dropped, accounts->updated,
 		     shop->now);
 		shop->profile->events.items[event].ledger = *totals;

@@ -22,9 +22,11 @@ struct bd_collector {
 	struct plan plan;
 	struct mailbox mailbox;
 	struct occurrence_queue occurrences;
+	struct aux_queue chunks;
 	int recording_fd; /* until the pipeline takes it */
 	bool is_recording;
 	struct capture *capture;
+	struct aux_capture *aux; /* NULL without hardware trace */
 	struct pipeline *pipeline;
 	struct drainer drainer;
 };
@@ -50,6 +52,7 @@ int bd_collector_create(const struct bd_options *options, struct bd_collector **
 	}
 	created->recording_fd = -1;
 	occurrence_queue_init(&created->occurrences, created->mailbox.fd);
+	aux_queue_init(&created->chunks, created->mailbox.fd);
 	status = plan_init(&created->plan, options, error);
 	if (status)
 		bd_collector_destroy(created);
@@ -62,6 +65,7 @@ static void dismantle(struct bd_collector *collector)
 {
 	drainer_stop(&collector->drainer);
 	pipeline_destroy(TAKE(collector->pipeline));
+	aux_capture_destroy(TAKE(collector->aux));
 	capture_destroy(TAKE(collector->capture));
 }
 
@@ -73,6 +77,7 @@ void bd_collector_destroy(struct bd_collector *collector)
 		capture_stop_sampling(collector->capture);
 	dismantle(collector);
 	occurrence_queue_deinit(&collector->occurrences);
+	aux_queue_deinit(&collector->chunks);
 	plan_deinit(&collector->plan);
 	mailbox_deinit(&collector->mailbox);
 	close_fd(&collector->recording_fd);
@@ -133,6 +138,7 @@ static int start_threads(struct bd_collector *collector, uint32_t label_hierarch
 
 	const struct pipeline_options options = {
 		.capture = collector->capture,
+		.aux = {collector->aux, &plan->aux, plan->aux.on_chunk ? &collector->chunks : NULL},
 		.mailbox = &collector->mailbox,
 		.profile = profile,
 		.names = TAKE(plan->names),
@@ -155,6 +161,7 @@ static int start_threads(struct bd_collector *collector, uint32_t label_hierarch
 	if (status)
 		return status;
 	collector->drainer.capture = collector->capture;
+	collector->drainer.aux = collector->aux;
 	collector->drainer.inbox = &collector->pipeline->inbox;
 	collector->drainer.mailbox = &collector->mailbox;
 	collector->drainer.live = plan_is_live(plan);
@@ -177,13 +184,18 @@ static int start(struct bd_collector *collector, struct bd_error *error)
 		.ring_bytes_given = plan->buffer_size,
 		.stack_limit_given = plan->wanted_stack_limit,
 		.label_hierarchy = cgroup_label_hierarchy(),
-		.perf_mappings = mappings && strcmp(mappings, "perf") == 0,
+		/* Hardware trace has times, and none of the numbers that BPF gives mappings. */
+		.perf_mappings =
+			plan->aux.capture.spec || (mappings && strcmp(mappings, "perf") == 0),
 		.compatible_bpf = bpf && strcmp(bpf, "compatible") == 0,
 		.targets = &plan->targets,
 		.log = &plan->log,
 	};
 	int status = capture_create(&options, &collector->capture, error);
 
+	if (!status && plan->aux.capture.spec)
+		status = aux_capture_create(&plan->aux.capture, collector->capture, &collector->aux,
+					    error);
 	if (status == -EMFILE)
 		return fail_no_descriptors(error);
 	status = status ?: check_spare_descriptors(error);
@@ -193,7 +205,7 @@ static int start(struct bd_collector *collector, struct bd_error *error)
 	if (status)
 		return fail(error, status, "cannot start the collector's threads: %s",
 			    errno_text(status));
-	return request_start(collector->pipeline, error) ?: bd_collector_step(collector, error);
+	return request_start(collector->pipeline, error) ?: aux_capture_start(collector->aux, error) ?: bd_collector_step(collector, error);
 }
 
 int bd_collector_start(struct bd_collector *collector, struct bd_error *error)
@@ -220,6 +232,7 @@ int bd_collector_step(struct bd_collector *collector, struct bd_error *error)
 	int status = mailbox_deliver(&collector->mailbox, &plan->log, error);
 
 	occurrence_queue_deliver(&collector->occurrences, plan->on_occurrence, plan->log.context);
+	aux_queue_deliver(&collector->chunks, plan->aux.on_chunk, plan->log.context);
 	return status;
 }
 
@@ -227,6 +240,7 @@ int bd_collector_stop(struct bd_collector *collector, struct bd_error *error)
 {
 	if (collector->phase == PHASE_RUNNING) {
 		capture_stop_sampling(collector->capture);
+		aux_capture_stop(collector->aux);
 
 		uint64_t time = now_ns();
 
@@ -257,6 +271,8 @@ int bd_collector_snapshot(struct bd_collector *collector, struct bd_profile **pr
 int bd_collector_snapshot_from(struct bd_collector *collector, uint64_t from,
 			       struct bd_profile **profile, struct bd_error *error)
 {
+	aux_capture_flush(collector->aux);
+
 	uint64_t time = collector->phase == PHASE_RUNNING ? now_ns() : UINT64_MAX;
 	int status = expect_started(collector, error);
 

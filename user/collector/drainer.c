@@ -24,8 +24,9 @@ static uint64_t next_interval(uint64_t elapsed, size_t bytes)
 static size_t drain(struct drainer *drainer, uint64_t watermark)
 {
 	struct record_list records = {0};
+	/* Trace comes first, so that the mappings that it needs are not behind it. */
 	int status =
-		watermark ? capture_follow_cpus(drainer->capture, &drainer->mailbox->log, &records)
+		watermark ? aux_capture_drain(drainer->aux, &records) ?: capture_follow_cpus(drainer->capture, &drainer->mailbox->log, &records)
 				    ?: capture_drain_all(drainer->capture, &records)
 			  : capture_drain_metadata(drainer->capture, &records);
 

@@ -3,12 +3,13 @@
 
 #include <stdatomic.h>
 
-#include "capture/capture.h"
+#include "capture/aux_capture.h"
 #include "collector/inbox.h"
 #include "collector/messages.h"
 
 struct drainer {
 	struct capture *capture;
+	struct aux_capture *aux; /* may be NULL */
 	struct inbox *inbox;
 	struct mailbox *mailbox;
 	bool live; /* someone waits for each record */
@@ -21,7 +22,7 @@ struct drainer {
 	_Atomic uint64_t cpu_ns;
 };
 
-/* The first four fields must be set. */
+/* The first five fields must be set. */
 int drainer_start(struct drainer *drainer);
 /* Has the watermark pass `time` as soon as it can. */
 void drainer_hurry(struct drainer *drainer, uint64_t time);

@@ -27,6 +27,8 @@ static void peek(struct pipeline *pipeline, const struct record *record)
 static void dispatch(struct pipeline *pipeline, struct record *record, bool late)
 {
 	pipeline->live.reached = MAX(pipeline->live.reached, record->time);
+	if (aux_chunks_take(&pipeline->aux, record))
+		return;
 	if (accounts_apply(&pipeline->accounts, record, late) && record->kind == RECORD_SAMPLE) {
 		if (record->sample.wait_half != WAIT_ENDS) {
 			walker_add(&pipeline->walker, record);
@@ -100,10 +102,12 @@ static void merge_records(struct pipeline *pipeline, struct delivery *delivery)
 static void tidy(struct pipeline *pipeline)
 {
 	uint64_t reached = MIN(pipeline->watermark, pipeline->shop.now);
+	uint64_t afterlife = AFTERLIFE_NS + aux_chunks_memory_ns(&pipeline->aux);
 
 	pipeline->last_tidied = pipeline->shop.now;
-	if (reached > AFTERLIFE_NS && !walker_is_behind(&pipeline->walker, reached - AFTERLIFE_NS))
-		spaces_forget(&pipeline->spaces, reached - AFTERLIFE_NS);
+	if (reached > afterlife && !walker_is_behind(&pipeline->walker, reached - afterlife))
+		spaces_forget(&pipeline->spaces, reached - afterlife);
+	aux_chunks_tidy(&pipeline->aux, reached);
 	code_cache_tidy(&pipeline->code);
 	interpreters_tidy(&pipeline->interpreters);
 	functions_tidy(&pipeline->walker.functions, reached);
@@ -153,6 +157,7 @@ static void publish(struct pipeline *pipeline)
 	const struct capture_facts *facts = capture_facts(shop->capture);
 
 	accounts_update(&pipeline->accounts);
+	aux_chunks_publish(&pipeline->aux);
 	if (pipeline->sampling)
 		info->end = MAX(info->start, MIN(pipeline->watermark, shop->now));
 	/* Reading the processes that were there first mends no loss. */
@@ -194,6 +199,7 @@ static void run_round(struct pipeline *pipeline, struct delivery *delivery)
 	merge_records(pipeline, delivery);
 	do {
 		walker_resume(&pipeline->walker);
+		aux_chunks_poll(&pipeline->aux);
 		poll_parts(pipeline);
 	} while (pipeline->shop.ready.first);
 	spares_return(capture_facts(pipeline->shop.capture)->spares, &pipeline->walker.spent);
@@ -305,6 +311,9 @@ static void connect_outputs(struct pipeline *pipeline, const struct pipeline_opt
 	};
 	pipeline->accounts =
 		(struct accounts){.shop = shop, .live = &pipeline->live, .waits = &pipeline->waits};
+	pipeline->aux = options->aux;
+	pipeline->aux.walker = &pipeline->walker;
+	pipeline->aux.accounts = &pipeline->accounts;
 	pipeline->window = (struct window){.length_ns = options->window_ns,
 					   .bytes_max = options->window_bytes};
 }
@@ -353,6 +362,7 @@ void pipeline_destroy(struct pipeline *pipeline)
 	inbox_deinit(&pipeline->inbox);
 	merge_deinit(&pipeline->merge);
 	walker_deinit(&pipeline->walker);
+	aux_chunks_deinit(&pipeline->aux);
 	waits_deinit(&pipeline->waits);
 	live_deinit(&pipeline->live);
 	jit_deinit(&pipeline->jit);

@@ -3,6 +3,7 @@
 
 #include "binary/identify.h"
 #include "collector/accounts.h"
+#include "collector/aux_chunks.h"
 #include "collector/inbox.h"
 #include "collector/naming.h"
 #include "collector/recorder.h"
@@ -12,6 +13,7 @@
 
 struct pipeline_options {
 	struct capture *capture;
+	struct aux_chunks aux; /* its first three fields */
 	struct mailbox *mailbox;
 	/* These three are taken over, also on failure. */
 	struct bd_profile *profile;
@@ -64,6 +66,7 @@ struct pipeline {
 	struct waits waits;
 	struct live live;
 	struct window window;
+	struct aux_chunks aux;
 
 	pthread_mutex_t stats_lock;
 	struct bd_stats stats;

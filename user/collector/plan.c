@@ -100,7 +100,7 @@ static int check_options(const struct bd_options *options, struct bd_error *erro
 /* Samples a second on one CPU; a guess where the event gives no rate. */
 static uint64_t expected_rate(const struct event_spec *spec)
 {
-	if (spec->hidden)
+	if (spec->hidden || event_is_traced(spec))
 		return 0;
 	if (spec->source != SOURCE_COUNTER)
 		return event_has_waits(spec) || !spec->frequency ? UNKNOWN_RATE : spec->frequency;
@@ -214,6 +214,7 @@ int plan_init(struct plan *plan, const struct bd_options *options, struct bd_err
 		.no_dwarf = ours.no_dwarf,
 		.jvm_attach = ours.jvm_attach,
 		.keep_interpreter = ours.keep_interpreter,
+		.aux = {ours.aux_size, ours.aux_limit, ours.on_aux},
 	};
 	status = status ?: check_spare_descriptors(error) ?: check_proc(error) ?: check_options(&ours, error);
 	if (status)
@@ -347,8 +348,17 @@ int plan_add_event(struct plan *plan, const struct bd_event *event, struct bd_er
 	if (!ours.name || (ours.frequency && ours.period))
 		return fail(error, -EINVAL,
 			    "an event needs a name, and at most one of a frequency and a period");
-	status = event_spec_parse(&ours, plan->frequency, &spec, error)
-			 ?: check_event(plan, &spec, error);
+	status = event_spec_parse(&ours, plan->frequency, &spec, error);
+	if (!status)
+		return plan_add_spec(plan, spec, error);
+	event_spec_deinit(&spec);
+	return status;
+}
+
+int plan_add_spec(struct plan *plan, struct event_spec spec, struct bd_error *error)
+{
+	int status = check_event(plan, &spec, error);
+
 	if (!status && vec_push(&plan->events, spec))
 		status = fail_no_memory(error);
 	if (status) {
@@ -377,6 +387,7 @@ int plan_settle(struct plan *plan, struct bd_error *error)
 
 	int status = has_event || plan->live_processes ? 0 : plan_add_event(plan, &clock, error);
 
+	status = status ?: aux_plan_settle(plan, error);
 	if (status)
 		return status;
 	choose_sizes(plan);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "capture/capture.h"
+#include "collector/aux_plan.h"
 #include "collector/cgroups.h"
 
 struct plan {
@@ -20,6 +21,7 @@ struct plan {
 	struct container_names *names; /* until the pipeline takes it */
 	struct capture_targets targets;
 	VEC(struct named_target) named_targets;
+	struct aux_plan aux;
 };
 
 #define fail_no_descriptors(error)                                                                 \
@@ -33,6 +35,8 @@ int plan_init(struct plan *plan, const struct bd_options *options, struct bd_err
 void plan_deinit(struct plan *plan);
 int plan_add_target(struct plan *plan, const struct bd_target *target, struct bd_error *error);
 int plan_add_event(struct plan *plan, const struct bd_event *event, struct bd_error *error);
+/* Takes `spec` over, also on failure. */
+int plan_add_spec(struct plan *plan, struct event_spec spec, struct bd_error *error);
 /* Once all has been added: fills in the default event, and the sizes that follow from the events.
  */
 int plan_settle(struct plan *plan, struct bd_error *error);

@@ -1,5 +1,7 @@
 #include "collector/walker.h"
 
+#include "collector/aux_chunks.h"
+
 /* Past this, samples wait no longer for a file, and are cut and counted instead. */
 #define WAITING_BYTES_MAX (128 * MIB)
 /* Which files are to blame then: those whose job is older than this. */
@@ -128,7 +130,9 @@ static int unwind_user(struct walker *walker, struct walk *walk, struct waiter *
 		status = status ?: vec_push(&walk->frames, place.frame);
 		if (status)
 			return status;
-		if (sample->is_32_bit)
+		if (sample->is_decoded)
+			walk->cut = BD_CUT_HARDWARE;
+		else if (sample->is_32_bit)
 			walk->cut = BD_CUT_FOREIGN_ABI;
 		else if (!place.rule)
 			walk->cut = place.cut;
@@ -181,18 +185,20 @@ static int store(struct walker *walker, struct walk *walk)
 	walker->stacks[cut]++;
 	if (record->sample.wait_half)
 		return 0;
-	return vec_push(
-		&profile->samples,
-		(struct profile_sample){
-			.time = record->time,
-			.weight = event->source == SOURCE_WALL
-					  ? (event->attr.sample_period + NS_PER_US / 2) / NS_PER_US
-					  : 1,
-			.stack = stack,
-			.task = walk->task,
-			.event = record->sample.event,
-			.cpu = record->cpu,
-		});
+
+	const struct profile_sample sample = {
+		.time = record->time,
+		.weight = event->source == SOURCE_WALL
+				  ? (event->attr.sample_period + NS_PER_US / 2) / NS_PER_US
+				  : 1,
+		.stack = stack,
+		.task = walk->task,
+		.event = record->sample.event,
+		.cpu = record->cpu,
+	};
+
+	return record->sample.is_decoded ? aux_store_sample(walker->shop, &record->sample, sample)
+					 : vec_push(&profile->samples, sample);
 }
 
 static int advance(struct walker *walker, struct walk *walk, struct waiter *waiter)
@@ -213,6 +219,7 @@ static int advance(struct walker *walker, struct walk *walk, struct waiter *wait
 		if (status < 0)
 			return status;
 		walk->frames.count = walk->kernel_depth = status;
+		walk->cut = sample->is_decoded ? BD_CUT_HARDWARE : BD_CUT_NONE;
 		walk->stage++;
 	}
 	if (walk->stage == STAGE_TASK) {

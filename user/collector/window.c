@@ -46,6 +46,7 @@ static void replace_profile(struct pipeline *pipeline, uint64_t start)
 		jit_carry(&pipeline->jit, &selection);
 		kernel_frames_forget(&pipeline->kernel);
 		tasks_forget(&pipeline->tasks);
+		aux_chunks_forget(&pipeline->aux);
 	}
 	/* Even a copy that lacks something must be used now, since the indexes are its own. */
 	struct bd_profile *copy = carried ? TAKE(selection.to) : NULL;
