@@ -20,7 +20,9 @@ def folded(recording):
 @pytest.mark.parametrize("cpus", [2, 32, 256])
 def test_every_sample_is_counted_under_its_own_stack(cpus, tmp_path):
     size = {"stacks": 500, "processes": 4 * cpus, "threads": 40 * cpus, "samples_per_cpu": 50}
-    run = replay(tmp_path / "host.bdr", cpus=cpus, buffer_size=256 << 10, **size)
+    run = replay(
+        tmp_path / "host.bdr", cpus=cpus, buffer_size=max(MIB // 2, 8 * MIB // cpus), **size
+    )
     assert run.taken == run.delivered == run.whole == 500 + 50 * cpus
     counts = folded(tmp_path / "host.bdr")
     assert len(counts) == 500 and counts.total() == run.taken
