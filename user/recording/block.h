@@ -30,6 +30,9 @@ enum block_kind {
 	BLOCK_TASKS,
 	BLOCK_SAMPLES,
 	BLOCK_LOSSES,
+	BLOCK_TRACE, /* these three are optional */
+	BLOCK_CHUNKS,
+	BLOCK_TRACED_MAPPINGS,
 	BLOCK_KINDS,
 };
 

@@ -1,6 +1,7 @@
 #include "recording/encoder.h"
 
 #include "base/error.h"
+#include "recording/aux_rows.h"
 #include "recording/block.h"
 #include "recording/table.h"
 
@@ -271,6 +272,30 @@ static void put_loss(struct recording_encoder *encoder, const struct bd_profile 
 	table_put(table, LOSSES_COUNT, loss->count);
 }
 
+static void put_chunk(struct recording_encoder *encoder, const struct bd_profile *profile,
+		      size_t row)
+{
+	aux_put_chunk(&encoder->table, &profile->aux, row);
+}
+
+static void put_traced_mapping(struct recording_encoder *encoder, const struct bd_profile *profile,
+			       size_t row)
+{
+	aux_put_mapping(&encoder->table, &profile->aux, row);
+}
+
+static void take_trace(struct recording_encoder *encoder, const struct bd_profile *profile)
+{
+	const struct profile_aux *aux = &profile->aux;
+
+	if (!aux->present)
+		return;
+	aux_put_trace(&encoder->table, aux);
+	take_block(encoder, BLOCK_TRACE, 0, 0);
+	take_rows(encoder, profile, BLOCK_TRACED_MAPPINGS, aux->mappings.count, put_traced_mapping);
+	take_rows(encoder, profile, BLOCK_CHUNKS, aux->chunks.count, put_chunk);
+}
+
 /* It spells its strings out, so that it depends on no other block. */
 static void take_description(struct recording_encoder *encoder, const struct bd_profile *profile)
 {
@@ -342,14 +367,18 @@ int recording_encoder_take(struct recording_encoder *encoder, const struct bd_pr
 	take_rows(encoder, profile, BLOCK_TASKS, profile->tasks.count, put_task);
 	take_rows(encoder, profile, BLOCK_SAMPLES, profile->samples.count, put_sample);
 	take_rows(encoder, profile, BLOCK_LOSSES, profile->losses.count, put_loss);
+	take_trace(encoder, profile);
 	return encoder->error;
 }
 
 int recording_encoder_flush(struct recording_encoder *encoder)
 {
 	vec_for_each(block, &encoder->taken) {
-		block_write(&encoder->blocks, block->kind, 0, block->payload.buffer.items,
-			    block->payload.buffer.count, block->copied);
+		bool optional = block->kind >= BLOCK_TRACE && block->kind <= BLOCK_TRACED_MAPPINGS;
+
+		block_write(&encoder->blocks, block->kind, optional ? BLOCK_OPTIONAL : 0,
+			    block->payload.buffer.items, block->payload.buffer.count,
+			    block->copied);
 		writer_deinit(&block->payload);
 	}
 	encoder->taken.count = 0;

@@ -187,7 +187,7 @@ static int read_recording(struct source *source, const char *name, const struct 
 		snprintf(cause, sizeof(cause),
 			 "is incomplete: reading failed at byte %" PRIu64 ": %s",
 			 source->file_bytes, errno_text(source->error));
-	if (blocks.flaw && !(*profile)->samples.count)
+	if (blocks.flaw && !(*profile)->samples.count && !(*profile)->aux.chunks.count)
 		return fail(error, blocks.flaw == FLAW_NEWER ? -EPROTONOSUPPORT : -EBADMSG,
 			    "%s %s; no samples could be read", name, cause);
 	log_warning(log, "%s %s; %zu samples were read", name, cause, (*profile)->samples.count);

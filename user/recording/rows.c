@@ -1,6 +1,6 @@
 #include "recording/rows.h"
 
-#include "recording/table.h"
+#include "recording/aux_rows.h"
 
 #define LOST UINT64_MAX
 #define LOST_LABEL "[damaged]"
@@ -291,6 +291,14 @@ static uint64_t get_task(struct row_decoder *decoder, struct table_reader *table
 	return checked(decoder, profile_intern_task(decoder->profile, &task));
 }
 
+static uint32_t lost_task(struct row_decoder *decoder)
+{
+	string_id label = intern(decoder, LOST_LABEL);
+	struct profile_task unknown = {.comm = label, .process_name = label};
+
+	return checked(decoder, profile_intern_task(decoder->profile, &unknown));
+}
+
 static uint64_t get_sample(struct row_decoder *decoder, struct table_reader *table)
 {
 	struct bd_profile *profile = decoder->profile;
@@ -311,12 +319,8 @@ static uint64_t get_sample(struct row_decoder *decoder, struct table_reader *tab
 	if (stack == LOST)
 		sample.stack = checked(decoder, profile_intern_stack(profile, &(uint32_t){0}, 1,
 								     BD_CUT_UNSPECIFIED));
-	if (task == LOST) {
-		string_id label = intern(decoder, LOST_LABEL);
-		struct profile_task unknown = {.comm = label, .process_name = label};
-
-		sample.task = checked(decoder, profile_intern_task(profile, &unknown));
-	}
+	if (task == LOST)
+		sample.task = lost_task(decoder);
 	decoder->weight += sample.weight;
 	return checked(decoder, vec_push(&profile->samples, sample));
 }
@@ -349,6 +353,45 @@ static uint64_t get_loss(struct row_decoder *decoder, struct table_reader *table
 	return 0;
 }
 
+static void get_trace(struct row_decoder *decoder, struct table_reader *table)
+{
+	struct profile_aux aux = decoder->profile->aux;
+
+	aux_get_trace(table, &aux);
+	if (event_at(decoder, table, aux.event))
+		decoder->profile->aux = aux;
+	table->row = table->end; /* it has no rows */
+}
+
+static uint64_t get_chunk(struct row_decoder *decoder, struct table_reader *table)
+{
+	struct profile_aux *aux = &decoder->profile->aux;
+	struct profile_chunk chunk;
+	const void *bytes = aux_get_chunk(table, &chunk);
+	uint64_t task = look_up(decoder, BLOCK_TASKS, chunk.task);
+
+	if (!event_at(decoder, table, aux->event))
+		return 0;
+	/* If the description was lost, a later one takes the place of these zeros. */
+	aux->present = true;
+	chunk.task = task == LOST ? lost_task(decoder) : task;
+	chunk.flags |= task == LOST ? BD_AUX_UNATTRIBUTED : 0;
+	return decoder->error ? 0 : checked(decoder, profile_aux_add_chunk(aux, chunk, bytes));
+}
+
+static uint64_t get_traced_mapping(struct row_decoder *decoder, struct table_reader *table)
+{
+	struct traced_mapping mapping = aux_get_mapping(table);
+	uint64_t path = look_up(decoder, BLOCK_STRINGS, mapping.path);
+	uint64_t build_id = look_up(decoder, BLOCK_STRINGS, mapping.build_id);
+
+	if (table->failed || path == LOST || build_id == LOST)
+		return 0;
+	mapping.path = path;
+	mapping.build_id = build_id;
+	return checked(decoder, profile_aux_add_mapping(&decoder->profile->aux, &mapping));
+}
+
 static const struct {
 	get_row_fn *get_row;
 	bool referred_to;
@@ -364,6 +407,9 @@ static const struct {
 	[BLOCK_TASKS] = {get_task, true},
 	[BLOCK_SAMPLES] = {get_sample},
 	[BLOCK_LOSSES] = {get_loss},
+	[BLOCK_TRACE] = {NULL, false, get_trace},
+	[BLOCK_CHUNKS] = {get_chunk},
+	[BLOCK_TRACED_MAPPINGS] = {get_traced_mapping},
 };
 
 static void map_row(struct row_decoder *decoder, struct row_map *map, uint64_t row, uint64_t value)
@@ -379,7 +425,8 @@ int row_decoder_add(struct row_decoder *decoder, const struct block *block)
 	struct table_reader table;
 	struct row_map *map;
 
-	if (block->kind >= BLOCK_KINDS || !kinds[block->kind].get_row ||
+	if (block->kind >= BLOCK_KINDS ||
+	    (!kinds[block->kind].get_row && !kinds[block->kind].get_run) ||
 	    (block->flags & ~(BLOCK_COMPRESSED | BLOCK_OPTIONAL))) {
 		if (!(block->flags & BLOCK_OPTIONAL))
 			note(decoder, FLAW_NEWER);
