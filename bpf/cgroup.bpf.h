@@ -48,12 +48,40 @@ __noinline __u64 v1_cgroup(__u64 css_set, int hierarchy)
 	return 0;
 }
 
+/*
+ * The same for the labels' hierarchy, which every sample asks for. A controller leads there in a
+ * few reads, where the list takes dozens.
+ */
+__noinline __u64 label_cgroup(__u64 css_set)
+{
+	const struct cgroup_subsys_state *state = NULL;
+	const struct cgroup *cgroup;
+	__u64 controller = shared.label_controller, mask;
+
+	if (controller) {
+		bpf_probe_read_kernel(&state, sizeof(__u64),
+				      (void *)css_set +
+					      bpf_core_field_offset(struct css_set, subsys) +
+					      sizeof(__u64) * (controller - 1));
+		cgroup = BPF_CORE_READ(state, cgroup);
+		if ((__u32)BPF_CORE_READ(cgroup, root, hierarchy_id) == settings.label_hierarchy)
+			return (__u64)cgroup;
+	}
+	cgroup = (const struct cgroup *)v1_cgroup(css_set, (int)settings.label_hierarchy);
+	mask = (__u32)BPF_CORE_READ(cgroup, root, subsys_mask);
+	if (mask)
+		shared.label_controller = __builtin_popcount(mask ^ (mask - 1));
+	return (__u64)cgroup;
+}
+
 static __always_inline struct cgroup *task_cgroup(const struct task_struct *task, __u32 hierarchy)
 {
 	const struct css_set *set = BPF_CORE_READ(task, cgroups);
 
 	if (!hierarchy)
 		return BPF_CORE_READ(set, dfl_cgrp);
+	if (hierarchy == settings.label_hierarchy)
+		return (struct cgroup *)label_cgroup((__u64)set);
 	return (struct cgroup *)v1_cgroup((__u64)set, (int)hierarchy);
 }
 

@@ -59,6 +59,7 @@ struct shared_state {
 	__u8 seeding;		 /* the census turns wanted pids into targets */
 	__u8 mappings_elsewhere; /* the mapping hook failed its check: perf reports them */
 	__u8 has_interpreters;	 /* until then, no sample looks for one */
+	__u8 label_controller;	 /* 1 + a controller of the labels' hierarchy, once one is known */
 	/* The collector's own, noted by the probe. */
 	__u32 pid_level;
 	__u64 pid_namespace, root_mount, root_dentry;

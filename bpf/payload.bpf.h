@@ -4,8 +4,10 @@
 #include "state.bpf.h"
 
 #define NO_SECTION (~0ULL)
-/* The most that one step adds to a payload. */
+/* The most that one step needs to find free in a payload. */
 #define STEP_BYTES (PAGE_BYTES + sizeof(struct ring_section))
+/* Where more is free, a step copies up to this much of a stack. */
+#define RUN_BYTES (32 * 1024ULL)
 
 struct scratch {
 	__u64 ring; /* its index in `rings` */
@@ -14,6 +16,7 @@ struct scratch {
 	__u64 fields_size;
 	__u64 interpreted_size;
 	bool refused;
+	bool by_page; /* the stack that is being copied has a gap */
 	/* Loops keep their state here, where the verifier does not try to follow it. */
 	__u64 cursor, cursor_end;
 	__u64 stack_budget;
@@ -21,7 +24,7 @@ struct scratch {
 	struct go_stacks go;
 	__u64 go_system_top; /* 0 if the thread is the C library's */
 	struct ring_record record;
-	__u8 payload[PAYLOAD_MAX + STEP_BYTES];
+	__u8 payload[PAYLOAD_MAX + sizeof(struct ring_section) + RUN_BYTES];
 };
 
 /* Two for each CPU. */

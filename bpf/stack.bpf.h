@@ -14,29 +14,48 @@
 #define SIGNAL_FRAME_SEARCH (16 * 1024)
 #define RB_DEPTH_MAX 32
 
-/* One absent page would fail a longer read. It leaves a gap, since the frames above it count. */
+/* As much of the stack as the payload has room for, up to the end of a page or of the stack. */
+static __always_inline __u64 run_size(const struct scratch *scratch)
+{
+	__u64 room = settings.payload_limit - scratch->used - sizeof(struct ring_section);
+	__u64 end = (scratch->cursor + at_most(room, RUN_BYTES)) & ~(PAGE_BYTES - 1);
+
+	return (end > scratch->cursor && end < scratch->cursor_end ? end : scratch->cursor_end) -
+	       scratch->cursor;
+}
+
+/*
+ * One absent page fails a whole read, so from then on each page is read alone. An absent one leaves
+ * a gap, since the frames above it count.
+ */
 static long copy_page(__u32 step, const struct sampling *sampling)
 {
 	struct scratch *scratch = sampling->scratch;
-	__u64 from = scratch->cursor, size = PAGE_BYTES - from % PAGE_BYTES;
+	__u64 from = scratch->cursor, least = PAGE_BYTES - from % PAGE_BYTES, size;
 	struct ring_section *section;
+	bool opens;
 
 	if (from >= scratch->cursor_end)
 		return 1;
-	if (size > scratch->cursor_end - from)
-		size = scratch->cursor_end - from;
-	section = make_room(sampling, size);
+	if (least > scratch->cursor_end - from)
+		least = scratch->cursor_end - from;
+	section = make_room(sampling, least);
 	if (!section)
 		return 1;
-	size = at_most(size, PAGE_BYTES);
+	size = at_most(scratch->by_page ? least : run_size(scratch), RUN_BYTES);
+	opens = scratch->open_section == NO_SECTION;
+	if (bpf_probe_read_user(opens ? section + 1 : section, size, (const void *)from)) {
+		if (size == least) {
+			scratch->cursor = from + size;
+			scratch->open_section = NO_SECTION;
+		}
+		scratch->by_page = true;
+		return 0;
+	}
 	scratch->cursor = from + size;
-	if (scratch->open_section == NO_SECTION) {
-		if (bpf_probe_read_user(section + 1, size, (const void *)from))
-			return 0;
+	if (opens) {
 		scratch->open_section = scratch->used;
 		commit_section(scratch, section, SECTION_USER_STACK, size, from);
-	} else if (bpf_probe_read_user(section, size, (const void *)from)) {
-		scratch->open_section = NO_SECTION;
 	} else {
 		section_at(scratch, scratch->open_section)->size += size;
 		scratch->used += size;
@@ -52,7 +71,7 @@ __noinline int fill_payload(__u32 lane)
 	struct sampling sampling;
 
 	if (sampling_restore(&sampling, lane))
-		bpf_loop(settings.stack_limit / PAGE_BYTES + 2, copy_page, &sampling, 0);
+		bpf_loop(settings.stack_limit / PAGE_BYTES + 3, copy_page, &sampling, 0);
 	return 0;
 }
 
@@ -71,7 +90,7 @@ static __always_inline void copy_pages(struct sampling *sampling, __u64 size)
 #else
 static __always_inline void copy_pages(struct sampling *sampling, __u64 size)
 {
-	bpf_loop(size / PAGE_BYTES + 2, copy_page, sampling, 0);
+	bpf_loop(size / PAGE_BYTES + 3, copy_page, sampling, 0);
 }
 #endif
 
@@ -88,6 +107,7 @@ static __noinline void copy_stack(struct sampling *sampling, __u64 sp, __u64 top
 	scratch->stack_budget -= size;
 	scratch->cursor = start;
 	scratch->cursor_end = start + size;
+	scratch->by_page = false;
 	scratch->open_section = NO_SECTION;
 	copy_pages(sampling, size);
 	scratch->open_section = NO_SECTION;

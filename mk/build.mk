@@ -22,7 +22,7 @@ BD_CFLAGS := -std=gnu11 -pthread -fPIC -fvisibility=hidden -fstack-protector-str
 	$(if $(filter arm64,$(MACHINE)),-fsigned-char) $(WARNINGS) $(SANITIZE_FLAGS) $(CFLAGS)
 BD_LDFLAGS := -pthread -Wl,--as-needed,-z,relro,-z,now $(SANITIZE_FLAGS) $(LDFLAGS)
 LIB_LIBS := -lbpf -ldw -lelf -liberty -ljansson -lzstd -llzma -lz -lxxhash -lm
-COMMAND_LIBS := -levent -lcurl -lncursesw -ltinfo
+COMMAND_LIBS := -levent -lncursesw -ltinfo
 
 COMMAND_SOURCES := $(wildcard user/cli/*.c user/agent/*.c user/agent/*/*.c)
 LIB_SOURCES := $(filter-out $(COMMAND_SOURCES) $(wildcard user/*/$(OTHER_MACHINE)/*.c), \

@@ -201,10 +201,12 @@ struct kernfs_node {
 };
 
 struct cgroup_root {
+	unsigned int subsys_mask;
 	int hierarchy_id;
 };
 
 struct cgroup_subsys_state {
+	struct cgroup *cgroup;
 	struct cgroup_subsys_state *parent;
 };
 
@@ -221,6 +223,7 @@ struct cgrp_cset_link {
 };
 
 struct css_set {
+	struct cgroup_subsys_state *subsys[1]; /* by controller */
 	struct cgroup *dfl_cgrp;
 	struct list_head cgrp_links;
 };
