@@ -60,3 +60,6 @@ uninstall-command:
 	$(Q)rm -f $(addprefix '$(DESTDIR)$(DOCDIR)'/,$(DOCUMENTS))
 	$(Q)for directory in '$(DESTDIR)$(DOCDIR)' '$(DESTDIR)$(SYSCONFDIR)/backdraft'; do \
 		[ ! -d "$$directory" ] || find "$$directory" -type d -empty -delete; done
+
+# The unit tests read these, and cannot build.
+c-tests: $(if $(SANITIZE)$(filter-out $(shell uname -m),$(ARCH)),,manual)

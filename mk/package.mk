@@ -20,3 +20,8 @@ $(O)/static/backdraft: $(COMMAND_OBJECTS) $(STATIC_OBJECTS) $(O)/libbackdraft.a
 		rm $@.log; exit $$status
 
 -include $(STATIC_OBJECTS:.o=.d)
+
+.PHONY: test-hardened
+test-hardened: ## build everything with Debian's hardening flags, in build/hardened
+	+$(Q)eval "$$(DEB_BUILD_MAINT_OPTIONS=hardening=+all dpkg-buildflags --export=sh)" && \
+		$(MAKE) --no-print-directory O=$(O)/hardened all library

@@ -61,8 +61,8 @@ def test_root_without_capabilities():
 
 def test_a_capability_that_only_some_files_need_is_named():
     _, found = doctor("setpriv", "--bounding-set=-sys_ptrace", "--inh-caps=-all")
-    assert found["mapped files"].verdict == "limited"
-    assert found["mapped files"].cure.endswith("add CAP_SYS_PTRACE")
+    assert found["capabilities"].verdict == "limited"
+    assert found["capabilities"].cure.endswith("add CAP_SYS_PTRACE")
 
 
 def test_no_btf():

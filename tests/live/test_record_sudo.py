@@ -5,31 +5,15 @@ import subprocess
 
 import pytest
 
-from harness import BACKDRAFT, Recorder, backdraft, record, require, scratch_dir
+from harness import BACKDRAFT, Recorder, backdraft, record, scratch_dir
+from harness.sudo import EXTRA_GID, GID, UID, as_sudoer
 
-UID, GID, EXTRA_GID, STRANGER = 54321, 54322, 54323, 54324
-SYSTEM_FILES = {
-    "passwd": f"root:x:0:0::/root:/bin/sh\ncaller:x:{UID}:{GID}::/home/caller:/bin/sh\n",
-    "group": f"root:x:0:\ncaller:x:{GID}:\nextra:x:{EXTRA_GID}:caller\n",
-    "sudoers": "Defaults !pam_acct_mgmt, !pam_session, !pam_setcred, !syslog, !fqdn\n"
-    "caller ALL=(ALL) NOPASSWD:SETENV: ALL\n",
-}
+STRANGER = 54324
 WHO = ["--", "sh", "-c", "echo $(id -ru) $(id -u) $(id -G) $HOME $USER"]
 
 
 def sudo_record(*args, cwd):
-    """Runs the real sudo, as a user who exists only in a mount namespace of this run."""
-    require("sudo", "unshare", "setpriv")
-    if "NoNewPrivs:\t1" in open("/proc/self/status").read():
-        pytest.skip("sudo cannot work under no_new_privs")
-    etc = scratch_dir()
-    for name, content in SYSTEM_FILES.items():
-        (etc / name).write_text(content)
-        (etc / name).chmod(0o440 if name == "sudoers" else 0o644)
-    mounts = "".join(f"mount --bind {etc / name} /etc/{name} && " for name in SYSTEM_FILES)
-    argv = ["unshare", "-m", "sh", "-c", mounts + 'exec "$@"', "-"]
-    argv += ["setpriv", f"--reuid={UID}", f"--regid={GID}", "--init-groups"]
-    argv += ["sudo", "-n", BACKDRAFT, "record", *args]
+    argv = [*as_sudoer(), "sudo", "-n", BACKDRAFT, "record", *args]
     result = subprocess.run(argv, cwd=cwd, stdin=subprocess.DEVNULL, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     return result.stdout.split()

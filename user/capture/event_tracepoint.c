@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/kernel_fs.h"
 #include "base/text.h"
 #include "capture/event_kinds.h"
 
@@ -29,7 +30,7 @@ static int mount_privately(void)
 
 static int open_tracefs(struct bd_error *error)
 {
-	AUTO_CLOSE int mounted = open("/sys/kernel/tracing", O_PATH | O_DIRECTORY | O_CLOEXEC);
+	AUTO_CLOSE int mounted = kernel_fs_open("/sys/kernel/tracing", O_PATH | O_DIRECTORY);
 	struct statfs system;
 
 	if (mounted >= 0 && fstatfs(mounted, &system) == 0 && system.f_type == TRACEFS_MAGIC)

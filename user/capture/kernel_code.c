@@ -1,9 +1,8 @@
 #include "capture/kernel_code.h"
 
 #include <bpf/bpf.h>
-#include <fcntl.h>
 
-#include "base/file.h"
+#include "base/kernel_fs.h"
 #include "base/util.h"
 
 /* The verifier allows no more in one program. */
@@ -12,9 +11,9 @@
 void kernel_files_read(struct kernel_files *files)
 {
 	*files = (struct kernel_files){0};
-	read_file_at(AT_FDCWD, "/proc/kallsyms", 256 * MIB, &files->kallsyms, NULL);
-	read_file_at(AT_FDCWD, "/proc/modules", 4 * MIB, &files->modules, NULL);
-	read_file_at(AT_FDCWD, "/sys/kernel/notes", MIB, &files->notes, &files->notes_size);
+	kernel_fs_read("/proc/kallsyms", 256 * MIB, &files->kallsyms, NULL);
+	kernel_fs_read("/proc/modules", 4 * MIB, &files->modules, NULL);
+	kernel_fs_read("/sys/kernel/notes", MIB, &files->notes, &files->notes_size);
 }
 
 void kernel_files_deinit(struct kernel_files *files)

@@ -12,6 +12,7 @@
 
 struct process {
 	pid_t pid, parent, group;
+	pid_t foreground; /* the group that has its terminal, or -1 */
 };
 
 struct process_table {
@@ -32,8 +33,21 @@ static bool read_process(int proc, const char *name, struct process *process)
 		return false;
 	process->pid = (pid_t)strtol(text, NULL, 10);
 	process->parent = (pid_t)strtol(after_name + strlen(") S "), &end, 10);
-	process->group = (pid_t)strtol(end, NULL, 10);
+	process->group = (pid_t)strtol(end, &end, 10);
+	/* After the session and the terminal. */
+	for (int field = 0; field < 3; field++)
+		process->foreground = (pid_t)strtol(end, &end, 10);
 	return true;
+}
+
+bool process_is_in_background(pid_t pid)
+{
+	struct process process;
+	char directory[24];
+
+	snprintf(directory, sizeof(directory), "/proc/%d", pid);
+	return read_process(AT_FDCWD, directory, &process) && process.foreground > 0 &&
+	       process.foreground != process.group;
 }
 
 static void read_table(struct process_table *table)

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <sys/types.h>
 
 /*
@@ -11,3 +12,6 @@
  * its descendants that are in our process group or in its own.
  */
 void signal_family(pid_t pid, int number);
+
+/* Whether it has a terminal, and another process group is in the foreground there. */
+bool process_is_in_background(pid_t pid);

@@ -11,6 +11,7 @@
 #include "cli/account.h"
 #include "cli/caller.h"
 #include "cli/descendants.h"
+#include "cli/sudo_link.h"
 
 #define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
 
@@ -63,7 +64,8 @@ static const char *cure_for_missing(const char *name, bool through_sudo)
 		return "check its path";
 	if (check_program(name) == 0)
 		return "for the one in this directory, put ./ before its name";
-	return through_sudo ? "check its spelling, or give its full path, since sudo changes PATH"
+	return through_sudo ? "check its spelling, or give its full path, since sudo changes PATH "
+			      "(`record --sudo` does not)"
 			    : "check its spelling, or give its full path";
 }
 
@@ -174,7 +176,9 @@ void launch_deinit(struct launch *launch)
 		return;
 	close_fd(&launch->channel);
 	/* It would leave by itself, unless it has been stopped. */
-	if (launch_is_running(launch)) {
+	if (launch->keeper) {
+		launch_signal(launch, SIGKILL);
+	} else if (launch_is_running(launch)) {
 		kill(launch->pid, SIGKILL);
 		waitpid(launch->pid, NULL, 0);
 	}
@@ -191,6 +195,23 @@ int launch_release(struct launch *launch, struct bd_error *error)
 	return err;
 }
 
+/* A keeper that is gone can tell no more of the command, which counts as a failure of ours. */
+static void hear_keeper(struct launch *launch)
+{
+	struct sudo_message message;
+	int err;
+
+	while (!launch->ended && (err = sudo_link_receive(launch->keeper, &message)) != -EAGAIN) {
+		launch->ended = err || message.kind == SUDO_ENDED;
+		if (!launch->ended) {
+			kill(getpid(), message.signal);
+		} else if (!err) {
+			launch->status = message.status;
+			launch->signal = message.signal;
+		}
+	}
+}
+
 bool launch_is_running(struct launch *launch)
 {
 	pid_t reaped;
@@ -198,6 +219,10 @@ bool launch_is_running(struct launch *launch)
 
 	if (!launch->pid || launch->ended)
 		return false;
+	if (launch->keeper) {
+		hear_keeper(launch);
+		return !launch->ended;
+	}
 	reaped = waitpid(launch->pid, &status, WNOHANG);
 	if (reaped > 0) {
 		launch->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
@@ -208,8 +233,23 @@ bool launch_is_running(struct launch *launch)
 	return !launch->ended;
 }
 
+bool launch_shares_interrupt(const struct launch *launch, const struct signalfd_siginfo *ours)
+{
+	/* sudo relays the terminal's. One that was sent to the keeper comes from hear_keeper(). */
+	if (launch->keeper)
+		return (pid_t)ours->ssi_pid != getpid();
+	return ours->ssi_code == SI_KERNEL && getpgid(launch->pid) == getpgrp();
+}
+
+bool launch_is_in_background(const struct launch *launch)
+{
+	return launch->keeper && process_is_in_background(launch->pid);
+}
+
 void launch_signal(struct launch *launch, int number)
 {
-	if (launch_is_running(launch))
+	if (launch->keeper)
+		sudo_link_send(launch->keeper, (struct sudo_message){SUDO_SIGNAL, 0, number});
+	else if (launch_is_running(launch))
 		signal_family(launch->pid, number);
 }

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include <sys/signalfd.h>
 #include <sys/types.h>
 
 #include "backdraft.h"
@@ -22,6 +23,7 @@ enum {
 struct launch {
 	pid_t pid;
 	int channel; /* to the process, until it has been released */
+	int keeper;  /* under --sudo, the link to its parent; 0 if that is us */
 	bool ended;
 	int status; /* as a shell gives it, once the command has ended or failed to start */
 	int signal; /* that ended it, or 0 */
@@ -41,6 +43,11 @@ int launch_release(struct launch *launch, struct bd_error *error);
 
 /* Never blocks. */
 bool launch_is_running(struct launch *launch);
+
+/* Whether the command got the SIGINT that we did, as it does from a terminal. */
+bool launch_shares_interrupt(const struct launch *launch, const struct signalfd_siginfo *ours);
+/* Under --sudo, whether the user's job is in the background, which we cannot tell of ourselves. */
+bool launch_is_in_background(const struct launch *launch);
 
 /* Reaches what Ctrl-C would: the command, and its descendants that stayed in our process group. */
 void launch_signal(struct launch *launch, int number);

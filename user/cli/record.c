@@ -7,6 +7,7 @@
 #include "cli/flight.h"
 #include "cli/message.h"
 #include "cli/run_stats.h"
+#include "cli/sudo.h"
 #include "cli/summary.h"
 #include "cli/units.h"
 
@@ -17,6 +18,7 @@ struct record {
 	struct outputs outputs;
 	struct debug_files debug;
 	struct flight flight;
+	struct sudo sudo;
 	const char *stats_path;
 	bool quiet;
 
@@ -48,6 +50,7 @@ static void record_deinit(struct record *record)
 	outputs_deinit(&record->outputs);
 	debug_files_deinit(&record->debug);
 	targets_deinit(&record->settings.targets);
+	sudo_deinit(&record->sudo);
 }
 
 static bool parse_arguments(struct record *record, int argc, char **argv, int *status)
@@ -56,6 +59,7 @@ static bool parse_arguments(struct record *record, int argc, char **argv, int *s
 		{"Targets, which may be repeated and combined", target_options,
 		 &record->settings.targets},
 		{"Sampling", run_options, &record->settings},
+		{NULL, sudo_options, &record->sudo},
 		{NULL, sampling_options, &record->settings},
 		{"Flight recorder", flight_options, &record->flight},
 		{NULL, trigger_options, &record->flight.triggers},
@@ -72,6 +76,7 @@ static bool parse_arguments(struct record *record, int argc, char **argv, int *s
 			 "profile.html and profile.bdr unless -o says otherwise. With both, the "
 			 "command only sets how long the recording lasts. Ctrl-C stops and saves.",
 		.examples = "  sudo backdraft record -- make -j8\n"
+			    "  backdraft record --sudo -- python train.py\n"
 			    "  sudo backdraft record -p \"$(pgrep nginx)\" -d 30s -o nginx.html\n"
 			    "  sudo backdraft record -a -d 10s --group-by container,process\n"
 			    "  sudo backdraft record --container web --last 30s --trigger oom\n",
@@ -161,8 +166,11 @@ static void show_progress(const struct session *session)
 	struct bd_stats stats = {.size = sizeof(stats)};
 	uint64_t lost;
 
-	if (bd_collector_stats(session->collector, &stats))
+	if (launch_is_in_background(&session->launch) ||
+	    bd_collector_stats(session->collector, &stats)) {
+		status_line_erase();
 		return;
+	}
 	lost = stats.samples.overwritten + stats.samples.dropped + stats.samples.hardware_lost;
 	status_line_show("backdraft: %s%s%s, %s samples, %s lost (Ctrl-C stops and saves)",
 			 show_duration(now_ns() - session->started_at).text, duration ? " of " : "",
@@ -246,9 +254,10 @@ static int save(struct record *record)
 int record_main(int argc, char **argv)
 {
 	CLEANUP(record_deinit) struct record record = {0};
-	int status;
+	int status = sudo_init(&record.sudo, &argc, argv);
 
-	if (!parse_arguments(&record, argc, argv, &status))
+	if (status || !parse_arguments(&record, argc, argv, &status) ||
+	    !sudo_settle(&record.sudo, &record.settings, &status))
 		return status;
 	status = check_outputs(&record) ?: start(&record);
 	if (status)

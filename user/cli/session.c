@@ -67,6 +67,15 @@ static bool is_ignored(int number)
 	return sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
 }
 
+void session_add_stop_signals(sigset_t *signals)
+{
+	sigaddset(signals, SIGINT);
+	sigaddset(signals, SIGTERM);
+	/* nohup asks for the recording to go on. */
+	if (!is_ignored(SIGHUP))
+		sigaddset(signals, SIGHUP);
+}
+
 static int watch(struct session *session, int fd)
 {
 	return vec_push(&session->watched, (struct pollfd){.fd = fd, .events = POLLIN});
@@ -82,14 +91,10 @@ static int watch_signals(struct session *session, struct bd_error *error)
 	signal(SIGXFSZ, SIG_IGN);
 
 	sigemptyset(&signals);
-	sigaddset(&signals, SIGINT);
-	sigaddset(&signals, SIGTERM);
+	session_add_stop_signals(&signals);
 	sigaddset(&signals, SIGCHLD);
 	sigaddset(&signals, SIGTSTP);
 	sigaddset(&signals, SIGQUIT);
-	/* nohup asks for the recording to go on. */
-	if (!is_ignored(SIGHUP))
-		sigaddset(&signals, SIGHUP);
 	pthread_sigmask(SIG_BLOCK, &signals, NULL);
 	fd = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
 	if (fd < 0)
@@ -150,8 +155,11 @@ int session_init(struct session *session, const struct session_settings *setting
 	struct bd_error error;
 
 	session->settings = settings;
-	if (settings->command && launch_init(&session->launch, settings->command, settings->user,
-					     settings->command_streams, &error)) {
+	if (settings->launched) {
+		session->launch = *settings->launched;
+	} else if (settings->command &&
+		   launch_init(&session->launch, settings->command, settings->user,
+			       settings->command_streams, &error)) {
 		failure(&error);
 		return session->launch.status;
 	}
@@ -261,8 +269,7 @@ static enum session_end look_for_end(struct session *session, uint64_t deadline)
 	if (read_stop_request(session, &request)) {
 		session->signal = (int)request.ssi_signo;
 		session->command_has_it = session->signal == SIGINT &&
-					  request.ssi_code == SI_KERNEL &&
-					  getpgid(session->launch.pid) == getpgrp();
+					  launch_shares_interrupt(&session->launch, &request);
 		return SESSION_SIGNALLED;
 	}
 	if (all_have_exited(session))

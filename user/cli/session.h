@@ -10,6 +10,7 @@
 #pragma once
 
 #include <poll.h>
+#include <signal.h>
 
 #include "cli/event_options.h"
 #include "cli/launch.h"
@@ -21,8 +22,9 @@ struct session_settings {
 	struct chosen_events events;
 	uint64_t duration_ns;
 	const char *user;
-	char **command;		/* NULL for none */
-	int command_streams[3]; /* as launch_init() takes them */
+	char **command;		       /* NULL for none */
+	int command_streams[3];	       /* as launch_init() takes them */
+	const struct launch *launched; /* the command, if --sudo has forked it already */
 };
 
 /* Events, rates and buffers, and -d and --user: both are parsed into `struct session_settings`. */
@@ -60,6 +62,9 @@ struct session {
 
 /* session_init() does this; so must a subcommand that makes its own collector. */
 void session_raise_descriptor_limit(void);
+
+/* Adds those that ask a session to stop and save. */
+void session_add_stop_signals(sigset_t *signals);
 
 /* `session` is zeroed. These print what went wrong and return an exit status. */
 int session_init(struct session *session, const struct session_settings *settings);

@@ -26,7 +26,9 @@ bool has_capability(const struct examination *exam, unsigned int capability);
 long read_sysctl(const char *name, long otherwise);
 
 /* process.c: what we were started with */
-check_fn check_privileges, check_file_access, check_limits, check_pid_namespace, check_debuginfod;
+check_fn check_privileges, check_limits, check_pid_namespace, check_debuginfod;
+/* capabilities.c */
+check_fn check_capabilities;
 /* system.c: how the kernel is set up */
 check_fn check_kernel, check_kallsyms, check_lockdown, check_tracefs, check_cgroups;
 /* bpf.c */

@@ -63,36 +63,6 @@ void check_privileges(struct examination *exam, struct finding *finding)
 			  : "run `sudo backdraft doctor`, and record with sudo");
 }
 
-void check_file_access(struct examination *exam, struct finding *finding)
-{
-	const struct {
-		const char *name;
-		bool held;
-	} needs[] = {
-		{"CAP_SYS_PTRACE", has_capability(exam, CAP_SYS_PTRACE)},
-		{"CAP_DAC_READ_SEARCH", has_capability(exam, CAP_DAC_READ_SEARCH) ||
-						has_capability(exam, CAP_DAC_OVERRIDE)},
-		{"CAP_CHECKPOINT_RESTORE", has_capability(exam, CAP_CHECKPOINT_RESTORE) ||
-						   has_capability(exam, CAP_SYS_ADMIN)},
-	};
-	char missing[128] = "";
-
-	for (size_t i = 0, length = 0; i < ARRAY_SIZE(needs); i++)
-		if (!needs[i].held)
-			length += snprintf(missing + length, sizeof(missing) - length, "%s%s",
-					   length ? ", " : "", needs[i].name);
-	if (!exam->may_trace) {
-		conclude_unprivileged(finding);
-	} else if (*missing) {
-		conclude(
-			finding, VERDICT_LIMITED,
-			"other users' binaries and deleted ones may stay unnamed, with cut stacks");
-		prescribe(finding, "run as root, or add %s", missing);
-	} else {
-		conclude(finding, VERDICT_OK, "those of any process can be read");
-	}
-}
-
 void check_limits(struct examination *exam, struct finding *finding)
 {
 	long cpus = MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);

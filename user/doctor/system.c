@@ -5,7 +5,7 @@
 #include <sys/utsname.h>
 
 #include "base/error.h"
-#include "base/file.h"
+#include "base/kernel_fs.h"
 #include "capture/event_kinds.h"
 #include "doctor/checks.h"
 
@@ -25,12 +25,14 @@ void check_kernel(struct examination *exam __attribute__((unused)), struct findi
 /* Negative if the file cannot be read. */
 static int kallsyms_show_addresses(void)
 {
-	FILE *file = fopen("/proc/kallsyms", "re");
+	AUTO_CLOSE int fd = kernel_fs_open("/proc/kallsyms", O_RDONLY);
+	FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
 	bool found = false;
 	char line[1024];
 
 	if (!file)
-		return last_errno();
+		return fd < 0 ? fd : last_errno();
+	take_fd(&fd);
 	for (int i = 0; i < KALLSYMS_LINES_TRIED && !found && fgets(line, sizeof(line), file); i++)
 		found = strtoull(line, NULL, 16) != 0;
 	fclose(file);
@@ -64,7 +66,7 @@ void check_lockdown(struct examination *exam __attribute__((unused)), struct fin
 {
 	AUTO_FREE char *modes = NULL;
 
-	if (read_file_at(AT_FDCWD, "/sys/kernel/security/lockdown", 256, &modes, NULL)) {
+	if (kernel_fs_read("/sys/kernel/security/lockdown", 256, &modes, NULL)) {
 		conclude(finding, VERDICT_OK, "the kernel reports none");
 	} else if (strstr(modes, "[confidentiality]")) {
 		conclude(finding, VERDICT_BLOCKING,

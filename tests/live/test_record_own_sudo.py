@@ -1,0 +1,130 @@
+"""`record --sudo`: only the collector is root, and all else is as in any other run."""
+
+import functools
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+
+import pytest
+
+from harness import BACKDRAFT, MAIN, Background, Stacks, compile_workload, scratch_dir, wait_for
+from harness.sudo import ALLOWED, UID, as_sudoer
+from harness.terminal import Terminal
+
+DEBIAN = 'Defaults env_reset, use_pty, secure_path="/usr/sbin:/usr/bin"\n' + ALLOWED
+RULES = pytest.mark.parametrize("rules", [DEBIAN, ALLOWED], ids=["use_pty", "plain"])
+WAITS = ("--", "sh", "-c", "echo ready; exec sleep 100")
+
+
+@functools.cache
+def program():
+    """The checkout may be closed to the user."""
+    return shutil.copy(BACKDRAFT, scratch_dir())
+
+
+def command(*args, rules=DEBIAN):
+    return [*as_sudoer(rules), program(), "record", "--sudo", *map(str, args)]
+
+
+def run(*args, rules=DEBIAN, cwd=None, **options):
+    argv, defaults = command(*args, rules=rules), {"input": "", "start_new_session": True}
+    options = {**defaults, **options}
+    return subprocess.run(argv, cwd=cwd or scratch_dir(), capture_output=True, text=True, **options)
+
+
+def test_a_program_on_the_users_path_is_sampled_with_bpf():
+    workload, directory = compile_workload("split.c", name="only-here"), scratch_dir()
+    environment = {**os.environ, "PATH": f"{workload.parent}:{os.environ['PATH']}"}
+    args = "--backend", "bpf", "-o", "x.folded", "only-here", 300
+    result = run(*args, env=environment, cwd=directory)
+    assert result.returncode == 0, result.stderr
+    stacks = Stacks.parse((directory / "x.folded").read_text())
+    assert stacks.within("sixty").share_exactly(*MAIN, "sixty") >= 0.99
+    assert (directory / "x.folded").stat().st_uid == UID
+
+
+def test_the_command_has_all_that_it_would_have_without_backdraft():
+    shows = "env; id; umask; ulimit -n; ls /proc/self/fd; cat"
+    shows += "; grep '^Cap\\|^Sig[BI]\\|^NoNew' /proc/self/status; exit 7"
+    environment = {**os.environ, "VIRTUAL_ENV": "/some/venv", "LD_LIBRARY_PATH": "/some/lib"}
+    with open("/dev/null") as extra:
+        options = {"env": environment, "umask": 0o002, "pass_fds": [extra.fileno()]}
+        options |= {"input": "typed\n", "cwd": scratch_dir()}
+        ours = run("-o", "x.folded", "sh", "-c", shows, **options)
+        argv = [*as_sudoer(), "sh", "-c", shows]
+        plain = subprocess.run(argv, capture_output=True, text=True, **options)
+    assert "VIRTUAL_ENV=/some/venv" in plain.stdout and "typed" in plain.stdout
+    assert (ours.returncode, ours.stdout) == (7, plain.stdout), ours.stderr
+
+
+def test_the_duration_ends_the_command():
+    result = run("-d", "200ms", "-o", "x.folded", *WAITS)
+    assert result.returncode == 0, result.stderr
+
+
+def test_a_target_needs_no_command():
+    with Background("sleep", 100) as target:
+        result = run("-p", target.pid, "-e", "wall", "-d", "200ms", "-o", "-")
+    assert result.returncode == 0 and "nanosleep" in result.stdout, result.stderr
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGKILL])
+def test_a_signal_to_the_users_process_saves_the_profile(number):
+    directory = scratch_dir()
+    waits = "sh", "-c", "echo ready; read line"
+    with Background(*command("-o", "x.folded", *waits), cwd=directory) as keeper:
+        keeper.expect("ready")
+        keeper.signal(number)
+        assert keeper.process.wait(60) == (-number if number == signal.SIGKILL else 128 + number)
+        wait_for((directory / "x.folded").exists, "the profile")
+        keeper.process.stdin.close()
+
+
+def test_sigusr2_saves_the_window():
+    directory = scratch_dir()
+    with Background(*command("--last", "5s", "-o", "x.folded", *WAITS), cwd=directory) as keeper:
+        keeper.expect("ready")
+        keeper.signal(signal.SIGUSR2)
+        wait_for(lambda: list(directory.glob("x*1*.folded")), "the numbered file")
+        keeper.signal(signal.SIGTERM)
+        assert keeper.wait() == 128 + signal.SIGTERM
+
+
+@pytest.mark.parametrize(
+    "args, rules, status, message",
+    [
+        (["touch", "ran"], "caller ALL=(ALL) NOPASSWD: !ALL\n", 125, "not allowed"),
+        (["-o", "/no/such/x.svg", "touch", "ran"], DEBIAN, 125, "cannot write"),
+        (["-e", "no-such-event", "touch", "ran"], DEBIAN, 125, "no-such-event"),
+        (["no-such-program"], DEBIAN, 127, "command not found"),
+        (["--user", "root", "touch", "ran"], DEBIAN, 2, "leave out --user"),
+    ],
+    ids=["sudo", "output", "event", "program", "user"],
+)
+def test_after_a_refusal_the_command_never_runs(args, rules, status, message):
+    directory = scratch_dir()
+    result = run(*args, rules=rules, cwd=directory)
+    assert result.returncode == status and message in result.stderr, result.stderr
+    assert os.listdir(directory) == []
+
+
+@RULES
+def test_the_terminal_is_the_commands(rules):
+    script = "trap 'echo caught; read a; echo late:$a; exit 3' INT; read a; echo got:$a; sleep 100"
+    launcher = scratch_dir() / "launcher"
+    launcher.write_text(
+        "exec " + shlex.join(command("-o", "x.folded", "sh", "-c", script, rules=rules))
+    )
+    with Terminal() as terminal:
+        terminal.run(f"sh {launcher}")
+        terminal.expect("Ctrl-C stops and saves")
+        terminal.press("first", "Enter")
+        terminal.expect("^got:first")
+        terminal.press("C-c")
+        terminal.expect("waiting for sh to end")
+        terminal.press("second", "Enter")
+        terminal.expect("^late:second")
+        assert terminal.status() == 3 and terminal.text().count("caught\n") == 1
+        assert (terminal.directory / "x.folded").exists()
