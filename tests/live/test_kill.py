@@ -18,6 +18,7 @@ OUTPUTS = {"run.bdr", "run.html", "out.folded", "stats.json"}
 STEPS = {
     "loading": "bpf:when=25",
     "opening the events": "perf_event_open:when=3",
+    "attached": "capset:when=1",
     "releasing the command": "sendto:when=1",
     "with the recording just named": "linkat:when=1",
     "sampling": "ppoll:when=1",

@@ -85,7 +85,7 @@ static int prepare_source(struct agent *agent, struct agent_settings *settings,
 		if (err != -EBUSY)
 			return err;
 	}
-	return source_create(settings, source, error);
+	return source_create(settings, &agent->privileges, source, error);
 }
 
 static int adopt_source(struct agent *agent, struct source *source, struct bd_error *error)

@@ -13,6 +13,7 @@ struct agent {
 	struct event_base *base;
 	struct event *signals, *firings, *last_chance;
 	struct server server;
+	struct privileges privileges;
 	struct keeper *keeper;
 	struct trigger_watch *watch; /* of the source that the keeper was given last */
 	struct saver saver;

@@ -10,7 +10,13 @@ struct source {
 	struct bd_collector *collector;
 };
 
+/* The first source gives up privileges, before there is any other thread. */
+struct privileges {
+	bool dropped;
+	uint64_t given_up;
+};
+
 /* Becomes an owner of `settings`. */
-int source_create(struct agent_settings *settings, struct source **source, struct bd_error *error);
+int source_create(struct agent_settings *settings, struct privileges *privileges, struct source **source, struct bd_error *error);
 /* On any thread. NULL is allowed. */
 void source_destroy(struct source *source);

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/message.h"
+#include "cli/privileges.h"
 #include "cli/proc_status.h"
 
 #define LINGER_NS NS_PER_S
@@ -189,6 +190,9 @@ int session_start(struct session *session)
 {
 	struct bd_error error;
 
+	if (bd_collector_attach(session->collector, &error))
+		return failure(&error);
+	privileges_drop(session->settings, session->writes_no_file ? 0 : DUTY_WRITE);
 	if (bd_collector_start(session->collector, &error))
 		return failure(&error);
 	session->started_at = now_ns();

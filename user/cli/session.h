@@ -55,6 +55,7 @@ struct session {
 	uint64_t kill_at;    /* when the command's time to end runs out, or 0 */
 
 	/* The subcommand may set these. */
+	bool writes_no_file;	/* once it has started */
 	int wake_fd;		/* session_wait() returns early while it is readable; 0 for none */
 	bool collector_is_lent; /* to another thread, so session_wait() leaves it alone */
 	void (*on_suspend)(struct session *session, bool suspending); /* around Ctrl-Z */
@@ -66,7 +67,10 @@ void session_raise_descriptor_limit(void);
 /* Adds those that ask a session to stop and save. */
 void session_add_stop_signals(sigset_t *signals);
 
-/* `session` is zeroed. These print what went wrong and return an exit status. */
+/*
+ * `session` is zeroed. These print what went wrong and return an exit status. Starting gives up
+ * privileges, so there must be no other thread yet.
+ */
 int session_init(struct session *session, const struct session_settings *settings);
 int session_start(struct session *session);
 void session_deinit(struct session *session);

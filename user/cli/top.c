@@ -162,6 +162,7 @@ static int start(struct top *top)
 
 	if (prepare_output(top, &error))
 		return failure(&error);
+	top->session.writes_no_file = true;
 	status = session_init(&top->session, &top->settings) ?: session_start(&top->session);
 	if (status)
 		return status;

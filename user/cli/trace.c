@@ -199,6 +199,7 @@ static int start(struct trace *trace)
 		return failure(&error);
 	trace->colours = terminal_palette(trace->file.fd);
 	trace_clock_adjust(&trace->clock);
+	trace->session.writes_no_file = trace->file.in_place;
 	status = session_init(&trace->session, settings);
 	if (status)
 		return status;

@@ -12,6 +12,7 @@
 
 enum phase {
 	PHASE_PLANNING,
+	PHASE_ATTACHED,
 	PHASE_RUNNING,
 	PHASE_STOPPED,
 	PHASE_FAILED,
@@ -25,6 +26,7 @@ struct bd_collector {
 	struct aux_queue chunks;
 	int recording_fd; /* until the pipeline takes it */
 	bool is_recording;
+	uint32_t label_hierarchy;
 	struct capture *capture;
 	struct aux_capture *aux; /* NULL without hardware trace */
 	struct pipeline *pipeline;
@@ -88,7 +90,7 @@ static int expect_planning(const struct bd_collector *collector, struct bd_error
 {
 	return collector->phase == PHASE_PLANNING
 		       ? 0
-		       : fail(error, -EBUSY, "the collector has been started already");
+		       : fail(error, -EBUSY, "the collector has been attached or started already");
 }
 
 static int expect_started(const struct bd_collector *collector, struct bd_error *error)
@@ -128,7 +130,7 @@ int bd_collector_record(struct bd_collector *collector, int fd, struct bd_error 
 	return 0;
 }
 
-static int start_threads(struct bd_collector *collector, uint32_t label_hierarchy)
+static int start_threads(struct bd_collector *collector)
 {
 	struct plan *plan = &collector->plan;
 	struct bd_profile *profile = plan_create_profile(plan);
@@ -146,7 +148,7 @@ static int start_threads(struct bd_collector *collector, uint32_t label_hierarch
 		.named_targets = plan->named_targets.items,
 		.named_target_count = plan->named_targets.count,
 		.debug_dirs = (const char *const *)plan->debug_dirs,
-		.label_hierarchy = label_hierarchy,
+		.label_hierarchy = collector->label_hierarchy,
 		.no_dwarf = plan->no_dwarf,
 		.jvm_attach = plan->jvm_attach,
 		.keep_interpreter = plan->keep_interpreter,
@@ -168,7 +170,7 @@ static int start_threads(struct bd_collector *collector, uint32_t label_hierarch
 	return drainer_start(&collector->drainer);
 }
 
-static int start(struct bd_collector *collector, struct bd_error *error)
+static int attach(struct bd_collector *collector, struct bd_error *error)
 {
 	const struct plan *plan = &collector->plan;
 	const char *mappings = secure_getenv(MAPPINGS_SWITCH), *bpf = secure_getenv(BPF_SWITCH);
@@ -183,7 +185,7 @@ static int start(struct bd_collector *collector, struct bd_error *error)
 		.stack_limit = plan->stack_limit,
 		.ring_bytes_given = plan->buffer_size,
 		.stack_limit_given = plan->wanted_stack_limit,
-		.label_hierarchy = cgroup_label_hierarchy(),
+		.label_hierarchy = collector->label_hierarchy,
 		/* Hardware trace has times, and none of the numbers that BPF gives mappings. */
 		.perf_mappings =
 			plan->aux.capture.spec || (mappings && strcmp(mappings, "perf") == 0),
@@ -198,10 +200,27 @@ static int start(struct bd_collector *collector, struct bd_error *error)
 					    error);
 	if (status == -EMFILE)
 		return fail_no_descriptors(error);
-	status = status ?: check_spare_descriptors(error);
+	return status ?: check_spare_descriptors(error);
+}
+
+int bd_collector_attach(struct bd_collector *collector, struct bd_error *error)
+{
+	int status = expect_planning(collector, error) ?: plan_settle(&collector->plan, error);
+
 	if (status)
 		return status;
-	status = start_threads(collector, options.label_hierarchy);
+	collector->label_hierarchy = cgroup_label_hierarchy();
+	status = attach(collector, error);
+	if (status)
+		dismantle(collector);
+	collector->phase = status ? PHASE_FAILED : PHASE_ATTACHED;
+	return status;
+}
+
+static int start(struct bd_collector *collector, struct bd_error *error)
+{
+	int status = start_threads(collector);
+
 	if (status)
 		return fail(error, status, "cannot start the collector's threads: %s",
 			    errno_text(status));
@@ -210,7 +229,7 @@ static int start(struct bd_collector *collector, struct bd_error *error)
 
 int bd_collector_start(struct bd_collector *collector, struct bd_error *error)
 {
-	int status = expect_planning(collector, error) ?: plan_settle(&collector->plan, error);
+	int status = collector->phase == PHASE_ATTACHED ? 0 : bd_collector_attach(collector, error);
 
 	if (status)
 		return status;

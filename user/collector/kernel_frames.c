@@ -1,8 +1,10 @@
 #include "collector/kernel_frames.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "capture/kernel_code.h"
 
@@ -43,9 +45,6 @@ static void read_listing(struct job *job)
 
 	for (int readings = 1;; readings++) {
 		kernel_files_read(&files);
-		reading->extents.functions.count = 0;
-		if (!reading->since)
-			program_extents_read(&reading->extents);
 		if (readings == READINGS_MAX || !skips_a_program(files.kallsyms, &reading->extents))
 			break;
 		kernel_files_deinit(&files);
@@ -102,9 +101,15 @@ static int start_listing(struct kernel_frames *frames)
 {
 	static const struct job_type type = {read_listing, adopt_listing, destroy_listing};
 	struct listing_job *reading = errand_create(frames->shop, sizeof(*reading), &type, frames);
+	const struct program_extents *first = &capture_facts(frames->shop->capture)->other_programs;
 
 	if (!reading)
 		return -ENOMEM;
+	if (!frames->reload_since &&
+	    vec_append(&reading->extents.functions, first->functions.items, first->functions.count)) {
+		destroy_listing(&reading->errand.job);
+		return -ENOMEM;
+	}
 	reading->since = frames->reload_since;
 	frames->reload_since = 0;
 	frames->loading = true;
@@ -112,11 +117,21 @@ static int start_listing(struct kernel_frames *frames)
 	return 0;
 }
 
+static size_t read_depth_max(void)
+{
+	AUTO_FREE char *text = NULL;
+
+	if (read_file_at(AT_FDCWD, "/proc/sys/kernel/perf_event_max_stack", KIB, &text, NULL))
+		return SIZE_MAX;
+	return strtoul(text, NULL, 10) ?: SIZE_MAX;
+}
+
 int kernel_frames_init(struct kernel_frames *frames, struct workshop *shop)
 {
 	*frames = (struct kernel_frames){.shop = shop, .symbols = kernel_symbols_create()};
 	if (!frames->symbols)
 		return -ENOMEM;
+	frames->depth_max = read_depth_max();
 	return capture_facts(shop->capture)->user_only ? 0 : start_listing(frames);
 }
 

@@ -11,6 +11,7 @@ struct kernel_frames {
 	struct map known;      /* from an address to its frame plus one */
 	uint64_t known_since;  /* the time of the last change, before which `known` does not hold */
 	uint64_t reload_since; /* when a module came that no listing has been begun for, or 0 */
+	size_t depth_max;      /* at which the kernel cuts a stack, and does not say so */
 	bool loading, loaded;
 	struct wait_queue waiters;
 };

@@ -172,9 +172,9 @@ static int store(struct walker *walker, struct walk *walk)
 	struct bd_profile *profile = walker->shop->profile;
 	const struct record *record = walk->sample;
 	const struct event_spec *event = &walker->shop->events[record->sample.event];
-	enum bd_cut cut = walk->cut
-				  ?: record->sample.kernel_stack_cut ? BD_CUT_STACK_LIMIT
-								     : BD_CUT_NONE;
+	bool too_deep = record->sample.kernel_stack_cut ||
+			record->sample.kernel_depth >= walker->kernel->depth_max;
+	enum bd_cut cut = walk->cut ?: too_deep ? BD_CUT_STACK_LIMIT : BD_CUT_NONE;
 	int stack = profile_intern_stack(profile, walk->frames.items, walk->frames.count, cut);
 
 	if (stack < 0)
