@@ -85,12 +85,14 @@ static __always_inline void send_function(struct interpreter_walk *walk, __u64 s
 {
 	__u64 unread = bpf_ringbuf_query(&metadata, BPF_RB_AVAIL_DATA);
 	__u64 *slot = function_slot(walk);
+	const __u64 *busy = sending_here();
 
+	/* An NMI that waits for a lock which it has interrupted stalls the CPU, on some kernels. */
+	if (!busy || *busy)
+		return;
 	walk->function.header.size = size;
 	if (slot && unread + size < bpf_ringbuf_query(&metadata, BPF_RB_RING_SIZE) / 2 &&
-	    !bpf_ringbuf_output(&metadata, &walk->function, size,
-				unread >= settings.wake_bytes ? BPF_RB_FORCE_WAKEUP
-							      : BPF_RB_NO_WAKEUP))
+	    write_metadata(&walk->function, size, unread >= settings.wake_bytes))
 		*slot = function_stamp(walk);
 }
 

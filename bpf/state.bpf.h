@@ -165,14 +165,42 @@ static __always_inline struct space *create_space(const struct task_struct *task
 	return insert_space(task, generation, how, false);
 }
 
+/* Set while this CPU may be taking the ringbuf's lock. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u64);
+} sending SEC(".maps");
+
+static __always_inline __u64 *sending_here(void)
+{
+	__u32 only = 0;
+
+	return bpf_map_lookup_elem(&sending, &only);
+}
+
+static __always_inline bool write_metadata(void *record, __u64 size, bool urgent)
+{
+	__u64 *busy = sending_here();
+	long refused;
+
+	if (!busy)
+		return false;
+	*busy = true;
+	refused = bpf_ringbuf_output(&metadata, record, size,
+				     urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+	*busy = false;
+	return !refused;
+}
+
 /* Only what is `urgent`, or a ringbuf that is filling up, wakes the reader before its timer. */
 static __always_inline bool send_metadata(struct metadata *record, __u64 size, bool urgent)
 {
 	if (bpf_ringbuf_query(&metadata, BPF_RB_AVAIL_DATA) >= settings.wake_bytes)
 		urgent = true;
 	record->size = size;
-	if (!bpf_ringbuf_output(&metadata, record, size,
-				urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
+	if (write_metadata(record, size, urgent))
 		return true;
 	atomic_add(&shared.metadata_dropped, 1);
 	return false;

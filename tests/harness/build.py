@@ -3,6 +3,7 @@
 import atexit
 import functools
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -14,7 +15,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("BACKDRAFT_BUILD", "build")
 BACKDRAFT = BUILD / "backdraft"
 WORKLOADS = ROOT / "tests" / "workloads"
-SANITIZED = BACKDRAFT.exists() and b"__asan_init" in BACKDRAFT.read_bytes()
+SANITIZED = BACKDRAFT.exists() and bool(re.search(rb"__[at]san_init", BACKDRAFT.read_bytes()))
 
 
 def require(*programs):

@@ -25,7 +25,9 @@ def test_a_rate_that_was_lowered_before_is_refused(guest):
 
 def test_a_rate_that_is_lowered_meanwhile_is_told_as_throttled_time(guest):
     script = f"sysctl -qw {RATE_LIMIT}=250; {quote(*puppet('spin 1000'))}"
-    run = guest.record("-F", 1000, "--no-dwarf", "--", "sh", "-ec", script, before=restoring(RATE_LIMIT))
+    run = guest.record(
+        "-F", 1000, "--no-dwarf", "--", "sh", "-ec", script, before=restoring(RATE_LIMIT)
+    )
     assert 0.2e9 < run.stats["events"][0]["throttled_ns"] <= 2e9 * run.stats["duration_seconds"]
     assert "held sampling back" in " ".join(run.stderr.split())
     assert_true(run.stacks, "alpha", *SPIN, share=0.9, samples=10)

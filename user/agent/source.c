@@ -24,13 +24,14 @@ static int start(struct source *source, struct privileges *privileges, struct bd
 		return err;
 	/* Without a file, a reload finds the same flags. */
 	if (!privileges->dropped)
-		privileges->given_up = privileges_drop(&settings->sampling,
-						       DUTY_WRITE | (settings->path ? DUTY_RELOAD : 0));
+		privileges->given_up = privileges_drop(
+			&settings->sampling, DUTY_WRITE | (settings->path ? DUTY_RELOAD : 0));
 	privileges->dropped = true;
 	return bd_collector_start(source->collector, error);
 }
 
-int source_create(struct agent_settings *settings, struct privileges *privileges, struct source **source, struct bd_error *error)
+int source_create(struct agent_settings *settings, struct privileges *privileges,
+		  struct source **source, struct bd_error *error)
 {
 	struct source *made = calloc(1, sizeof(*made));
 

@@ -17,6 +17,7 @@ struct privileges {
 };
 
 /* Becomes an owner of `settings`. */
-int source_create(struct agent_settings *settings, struct privileges *privileges, struct source **source, struct bd_error *error);
+int source_create(struct agent_settings *settings, struct privileges *privileges,
+		  struct source **source, struct bd_error *error);
 /* On any thread. NULL is allowed. */
 void source_destroy(struct source *source);

@@ -57,7 +57,8 @@ static bool is_refused(struct perf_event_attr attr)
 	attr.size = sizeof(attr);
 	attr.disabled = 1;
 
-	AUTO_CLOSE int fd = (int)syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+	AUTO_CLOSE int fd =
+		(int)syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
 
 	return fd < 0 && (errno == EACCES || errno == EPERM);
 }
@@ -148,7 +149,8 @@ static uint64_t with_substitutes(uint64_t needed, uint64_t held)
 uint64_t privileges_drop(const struct session_settings *settings, unsigned int duties)
 {
 	const struct capabilities held = get_capabilities();
-	uint64_t kept = held.permitted & with_substitutes(needed_for(settings, duties), held.effective);
+	uint64_t kept =
+		held.permitted & with_substitutes(needed_for(settings, duties), held.effective);
 	int err = prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ? last_errno() : 0;
 
 	/* It takes CAP_SETPCAP, and under no_new_privs it is only a second lock. */
@@ -156,7 +158,8 @@ uint64_t privileges_drop(const struct session_settings *settings, unsigned int d
 		if (!(kept >> number & 1))
 			prctl(PR_CAPBSET_DROP, number, 0, 0, 0);
 	if (held.permitted)
-		err = set_capabilities((struct capabilities){held.effective & kept, kept, 0}) ?: err;
+		err = set_capabilities((struct capabilities){held.effective & kept, kept, 0})
+			      ?: err;
 	if (err)
 		print_warning("cannot give up privileges: %s; allow the calls capset and prctl",
 			      errno_text(err));
@@ -170,10 +173,12 @@ int privileges_check(const struct session_settings *settings, uint64_t given_up,
 
 	if (settings->collector.jvm_attach && (given_up & TO_ASK_JVMS))
 		what = "jvm-attach";
-	else if ((given_up & CAP(SYS_ADMIN)) && has_uprobe(&settings->events) && uprobes_take_admin())
+	else if ((given_up & CAP(SYS_ADMIN)) && has_uprobe(&settings->events) &&
+		 uprobes_take_admin())
 		what = "a uprobe";
 	if (!what)
 		return 0;
 	return fail(error, -EPERM,
-		    "%s needs capabilities that were given up at the start: restart the agent", what);
+		    "%s needs capabilities that were given up at the start: restart the agent",
+		    what);
 }

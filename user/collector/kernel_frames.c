@@ -105,8 +105,8 @@ static int start_listing(struct kernel_frames *frames)
 
 	if (!reading)
 		return -ENOMEM;
-	if (!frames->reload_since &&
-	    vec_append(&reading->extents.functions, first->functions.items, first->functions.count)) {
+	if (!frames->reload_since && vec_append(&reading->extents.functions, first->functions.items,
+						first->functions.count)) {
 		destroy_listing(&reading->errand.job);
 		return -ENOMEM;
 	}

@@ -424,6 +424,11 @@ BD_API int bd_collector_record(struct bd_collector *collector, int fd, struct bd
  */
 BD_API int bd_collector_finish_recording(struct bd_collector *collector,
 					 const struct bd_profile *named, struct bd_error *error);
+/*
+ * The first half of bd_collector_start(), for a program that drops privileges in between: it loads
+ * BPF and opens the events, and starts no thread. Nothing can be added afterwards. Start soon.
+ */
+BD_API int bd_collector_attach(struct bd_collector *collector, struct bd_error *error);
 /* Sampling has begun when this returns. A collector runs once. */
 BD_API int bd_collector_start(struct bd_collector *collector, struct bd_error *error);
 /* Readable when bd_collector_step() has something to do. */
