@@ -84,7 +84,8 @@ static int print_view(struct view *view, const bool *chosen, struct bd_error *er
 
 static int count_views(const struct view_settings *view)
 {
-	return view->tree + view->timeline + view->missing + !!view->callers;
+	return view->tree + view->timeline + view->missing + !!view->callers +
+	       aux_view_count(&view->aux);
 }
 
 /* Whoever gave debug files wants to know all that they lacked. The other views stay short. */
@@ -144,8 +145,8 @@ static int check_settings(struct report *report, int operands)
 					  ? "give one recording; `backdraft diff` compares two"
 					  : "give the recording to report on, such as profile.bdr");
 	if (views > 1)
-		return usage_error("report",
-				   "give only one of --tree, --callers, --timeline and --missing");
+		return usage_error("report", "give only one of --tree, --callers, --timeline and "
+					     "--missing, or one view of hardware trace");
 	if (report->view.interval && !report->view.timeline)
 		return usage_error("report", "--interval needs --timeline");
 	if (outputs->write.format && !outputs->list.count && outputs_add(outputs, "-", &error))
@@ -163,6 +164,7 @@ int report_main(int argc, char **argv)
 	CLEANUP(report_deinit) struct report report = {.view = {.limit = 25, .least_percent = 0.5}};
 	const struct option_group groups[] = {
 		{"Text views", view_options, &report.view},
+		{"Hardware trace", aux_view_options, &report.view.aux},
 		{"Filters", selection_options, &report.selection},
 		{"Outputs", output_options, &report.outputs},
 		{"Symbols", debug_file_options, &report.debug},
@@ -194,5 +196,8 @@ int report_main(int argc, char **argv)
 	status = outputs_write(&report.outputs, report.input.profile);
 	if (report.outputs.list.count && !count_views(&report.view))
 		return print_missing(&report, NULL, &error) ? failure(&error) : status;
+	if (aux_view_count(&report.view.aux))
+		return report_print_aux(&report.view.aux, &report.input, &error) ? failure(&error)
+										 : status;
 	return print_text(&report, &error) ? failure(&error) : status;
 }

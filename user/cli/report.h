@@ -2,8 +2,7 @@
 #pragma once
 
 #include "analysis/breakdown.h"
-#include "cli/report_input.h"
-#include "cli/report_page.h"
+#include "cli/report_aux.h"
 
 struct view_settings {
 	bool tree, timeline, missing, by_total;
@@ -11,6 +10,7 @@ struct view_settings {
 	uint32_t limit;
 	double least_percent;
 	uint64_t interval;
+	struct aux_view aux;
 };
 
 struct view {

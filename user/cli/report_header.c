@@ -39,6 +39,7 @@ void report_print_header(const struct page *page, const struct input *input)
 			 "%s records dropped, %s repairs from /proc",
 			 show_count(info->metadata_dropped).text,
 			 show_count(info->metadata_resyncs).text);
+	report_print_aux_ledger(page, profile);
 }
 
 static void print_amount(const struct view *view)

@@ -75,7 +75,7 @@ static int filter_input(struct input *input, const struct selection *selection,
 	err = bd_profile_filter(input->profile, &filter, &filtered, error);
 	if (err)
 		return err;
-	if (!filtered->samples.count) {
+	if (!filtered->samples.count && !filtered->aux.chunks.count) {
 		bd_profile_destroy(filtered);
 		return selection_explain(selection, &filter, input, error);
 	}

@@ -3,6 +3,7 @@
 #include <jansson.h>
 
 #include "base/error.h"
+#include "cli/aux_account.h"
 #include "cli/proc_status.h"
 
 /* Jansson's constructors pass a NULL on, so a lack of memory is noticed once, at the end. */
@@ -116,7 +117,7 @@ int run_stats_save(struct output_file *file, const struct bd_stats *stats,
 	AUTO_FREE char *text = NULL;
 	size_t length;
 
-	if (root &&
+	if (root && aux_account_add_json(profile, root) == 0 &&
 	    (!window || json_object_set_new(root, "window", window_json(window, stats)) == 0))
 		text = json_dumps(root, JSON_INDENT(2) | JSON_REAL_PRECISION(9));
 	if (!text)

@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
+#include "cli/aux_account.h"
 #include "cli/help.h"
 #include "cli/terminal.h"
 #include "cli/units.h"
@@ -260,6 +261,12 @@ static void print_window(const struct window_report *window)
 			  held.text, asked.text, samples.text);
 }
 
+static void print_trace_row(const void *context, const char *label, bool is_loss, const char *text)
+{
+	(void)context;
+	print_row(label, is_loss ? colours()->warn : "", "%s", text);
+}
+
 void summary_print(const struct session *session, const struct bd_stats *stats,
 		   const struct bd_profile *profile, const struct window_report *window)
 {
@@ -269,12 +276,15 @@ void summary_print(const struct session *session, const struct bd_stats *stats,
 
 	print_heading(session);
 	for (unsigned int i = 0; bd_profile_event(profile, i, &event) == 0; i++) {
+		if (aux_account_covers(profile, event.name))
+			continue;
 		print_ledger(profile, i, &event, several);
 		if (stats->overwritten_is_estimate && event.ledger.overwritten)
 			print_row("", "",
 				  "the perf backend can only estimate what was overwritten");
 		print_scarcity(&event);
 	}
+	aux_account_print(profile, print_trace_row, NULL);
 	if (window)
 		print_window(window);
 	if (stats->unpaired_waits)

@@ -2,11 +2,14 @@
  * perf.data, in this order: the header, the events' ids, their attributes, the records, a table of
  * features, and the features. perf_layout.h says how frames get their addresses and names.
  */
+#include <inttypes.h>
 #include <limits.h>
+#include <stdio.h>
 
 #include "base/error.h"
 #include "export/export.h"
 #include "export/measure.h"
+#include "export/perf_aux.h"
 #include "export/perf_records.h"
 
 #define NAME_ALIGNMENT 64
@@ -56,9 +59,11 @@ static void put_string(struct writer *out, const char *text)
 	put_padded(out, text);
 }
 
-/* Only a timer is described as what it was. perf takes every event's name from a feature. */
-static void put_attr(struct writer *out, const struct profile_event *event)
+/* Only a timer or a trace is described as what it was. Events' names are in a feature. */
+static void put_attr(struct writer *out, const struct bd_profile *profile, size_t index)
 {
+	const struct profile_event *event = &profile->events.items[index];
+	const struct aux_description *trace = &profile->aux.description;
 	bool is_timer = event->unit == UNIT_SAMPLES && event_measures_time(event);
 	struct perf_event_attr attr = {
 		.type = is_timer ? PERF_TYPE_SOFTWARE : PERF_TYPE_RAW,
@@ -77,6 +82,14 @@ static void put_attr(struct writer *out, const struct profile_event *event)
 		.clockid = CLOCK_MONOTONIC,
 	};
 
+	if (perf_takes_trace(profile) && index == profile->aux.event) {
+		attr.type = trace->pmu_type;
+		attr.config = trace->config[0];
+		attr.config1 = trace->config[1];
+		attr.config2 = trace->config[2];
+		attr.exclude_user = trace->exclude_user;
+		attr.exclude_kernel = trace->exclude_kernel;
+	}
 	writer_bytes(out, &attr, ATTR_SIZE);
 }
 
@@ -129,6 +142,17 @@ static void put_cpu_counts(const struct perf_layout *layout, struct writer *out)
 	put_u32(out, MAX(layout->labels.profile->info.cpu_count, 1));
 }
 
+/* perf's decoder of Arm SPE does not start without it. */
+static void put_cpu_model(const struct perf_layout *layout, struct writer *out)
+{
+	const struct aux_description *trace = &layout->labels.profile->aux.description;
+	char text[24];
+
+	snprintf(text, sizeof(text), "0x%016" PRIx64, trace->cpu_model);
+	if (trace->format == AUX_ARM_SPE)
+		put_string(out, text);
+}
+
 static void put_event_names(const struct perf_layout *layout, struct writer *out)
 {
 	const struct bd_profile *profile = layout->labels.profile;
@@ -136,7 +160,7 @@ static void put_event_names(const struct perf_layout *layout, struct writer *out
 	put_u32(out, profile->events.count);
 	put_u32(out, ATTR_SIZE);
 	for (size_t i = 0; i < profile->events.count; i++) {
-		put_attr(out, &profile->events.items[i]);
+		put_attr(out, profile, i);
 		put_u32(out, 1);
 		put_string(out, label_name(&layout->labels, label_of_event(&layout->labels, i)));
 		put_u64(out, perf_event_id(i));
@@ -161,8 +185,8 @@ static const struct feature {
 	unsigned int bit;
 	void (*put)(const struct perf_layout *layout, struct writer *out);
 } features[] = {
-	{2, put_build_ids},  {3, put_host},	    {4, put_kernel_release}, {6, put_architecture},
-	{7, put_cpu_counts}, {12, put_event_names}, {29, put_clocks},
+	{2, put_build_ids},  {3, put_host},	 {4, put_kernel_release}, {6, put_architecture},
+	{7, put_cpu_counts}, {9, put_cpu_model}, {12, put_event_names},	  {29, put_clocks},
 };
 
 struct encoded_features {
@@ -217,7 +241,7 @@ static int write_file(const struct perf_layout *layout, struct writer *out)
 	for (size_t i = 0; i < events; i++)
 		put_u64(out, perf_event_id(i));
 	for (size_t i = 0; i < events; i++) {
-		put_attr(out, &profile->events.items[i]);
+		put_attr(out, profile, i);
 		put_u64(out, sizeof(header) + i * sizeof(uint64_t));
 		put_u64(out, sizeof(uint64_t));
 	}

@@ -16,7 +16,7 @@ static int hex_digit(char digit)
 	return digit <= '9' ? digit - '0' : digit - 'a' + 10;
 }
 
-static void parse_build_id(const char *hex, struct perf_mapping *mapping)
+void perf_parse_build_id(const char *hex, struct perf_mapping *mapping)
 {
 	mapping->build_id_size = MIN(strspn(hex, "0123456789abcdef") / 2, PERF_BUILD_ID_MAX);
 	for (size_t i = 0; i < mapping->build_id_size; i++)
@@ -58,7 +58,7 @@ static int add_mappings(struct perf_layout *layout, const struct bd_profile *pro
 			return -ENOMEM;
 		if (!i)
 			mapping.start = JIT_START;
-		parse_build_id(profile_string(profile, module->build_id), &mapping);
+		perf_parse_build_id(profile_string(profile, module->build_id), &mapping);
 		layout->mappings.items[layout->mappings.count++] = mapping;
 	}
 	return 0;
@@ -103,6 +103,9 @@ static bool place_in_mapping(struct perf_layout *layout, const struct profile_fr
 	struct perf_mapping *mapping;
 
 	if (frame->kind == FRAME_JIT) {
+		/* Its one mapping would hide the real ones, which a trace needs. */
+		if (layout->labels.profile->aux.mappings.count)
+			return false;
 		offset = frame->address - JIT_START;
 		room = FILES_START - JIT_START;
 	} else if (frame->kind != FRAME_NATIVE || !module->path) {

@@ -19,6 +19,9 @@ struct perf_mapping {
 	bool in_container;
 };
 
+/* Sets the mapping's build id from its hex. */
+void perf_parse_build_id(const char *hex, struct perf_mapping *mapping);
+
 enum perf_place {
 	PERF_NOWHERE, /* perf shows "[unknown]" */
 	PERF_IN_MAPPING,

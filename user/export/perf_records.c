@@ -5,6 +5,7 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "export/measure.h"
+#include "export/perf_aux.h"
 
 /* perf sorts what lies between two of these records, and holds no more than that in memory. */
 #define RECORD_FINISHED_ROUND 68
@@ -135,10 +136,8 @@ static void announce_task(struct records *records, const struct profile_task *ta
 			  profile_string(records->profile, task->cgroup), MAX_PATH);
 }
 
-/* Once for each thread, not process: perf keeps a reused thread id in its first process. */
-static void announce_mapping(struct records *records, uint32_t index)
+static void put_mapping(struct records *records, const struct perf_mapping *mapping)
 {
-	const struct perf_mapping *mapping = &records->layout->mappings.items[index];
 	struct {
 		uint32_t pid, tid;
 		uint64_t start, size, file_offset;
@@ -156,11 +155,49 @@ static void announce_mapping(struct records *records, uint32_t index)
 	};
 	uint16_t misc = mapping->build_id_size ? PERF_RECORD_MISC_MMAP_BUILD_ID : 0;
 
-	if (!is_news(records, &records->mapped, (uint64_t)fields.tid << 32 | index, records))
-		return;
 	memcpy(fields.build_id, mapping->build_id, sizeof(fields.build_id));
 	put_named(records, PERF_RECORD_MMAP2, PERF_RECORD_MISC_USER | misc, &fields, sizeof(fields),
 		  mapping->path, MAX_PATH);
+}
+
+/* Once for each thread, not process: perf keeps a reused thread id in its first process. */
+static void announce_mapping(struct records *records, uint32_t index)
+{
+	if (is_news(records, &records->mapped, (uint64_t)records->now.tid << 32 | index, records))
+		put_mapping(records, &records->layout->mappings.items[index]);
+}
+
+/* With the names and the real mappings of its threads, which perf puts in order by time. */
+static void put_trace(struct records *records)
+{
+	const struct bd_profile *profile = records->profile;
+	const struct trailer before = records->now;
+
+	records->failed |= perf_write_trace(profile, records->out, &records->size) != 0;
+	vec_for_each(chunk, &profile->aux.chunks) {
+		const struct profile_task *task = &profile->tasks.items[chunk->task];
+		/* perf reckons a packet's time a little differently, and must have a name by then.
+		 */
+		bool is_first = !map_get(&records->task_of_thread, task->tid);
+
+		records->now = (struct trailer){task->pid,  task->tid, is_first ? 0 : chunk->start,
+						chunk->cpu, 0,	       before.id};
+		if (!(chunk->flags & BD_AUX_UNATTRIBUTED))
+			announce_task(records, task);
+	}
+	vec_for_each(traced, &profile->aux.mappings) {
+		struct perf_mapping mapping = {
+			traced->start, traced->size, traced->file_offset,
+			.path = (char *)profile_string(profile, traced->path)};
+
+		records->now =
+			(struct trailer){traced->pid, traced->pid, traced->time, .id = before.id};
+		if (*mapping.path == '/')
+			perf_parse_build_id(profile_string(profile, traced->build_id), &mapping);
+		put_mapping(records, &mapping);
+	}
+	map_deinit(&records->task_of_thread);
+	records->now = before;
 }
 
 /* The chain has room: see perf_write_records(). */
@@ -270,10 +307,13 @@ int perf_write_records(const struct perf_layout *layout, struct writer *out, uin
 	/* The last frame and "[truncated]" may each go past the limit, with a context's mark. */
 	if (vec_reserve(&records.chain, MAX_CHAIN + 4))
 		return -ENOMEM;
+	if (perf_takes_trace(profile))
+		put_trace(&records);
 	put_symbols(&records);
 	for (size_t i = 0; i < profile->samples.count && !(out && out->error); i++) {
 		put_sample(&records, &profile->samples.items[i]);
-		if (i % SAMPLES_IN_ROUND == SAMPLES_IN_ROUND - 1)
+		/* A trace has put records of all times first, so then there is only one round. */
+		if (i % SAMPLES_IN_ROUND == SAMPLES_IN_ROUND - 1 && !perf_takes_trace(profile))
 			put_header(&records, RECORD_FINISHED_ROUND, 0, 0);
 	}
 	put_losses(&records);
