@@ -4,7 +4,7 @@
 
 .PHONY: bench
 bench: all | $(O)/peers/bcc ## measure backdraft beside perf, bpftrace and BCC (as root, 10 minutes)
-	$(Q)scripts/install-packages tests/bench/peers.txt tests/deps/base.txt tests/deps/formats.txt
+	$(Q)scripts/install-packages tests/bench/peers.txt $(patsubst %,tests/deps/%.txt,base bench formats)
 	$(Q)BACKDRAFT_BUILD=$(O) $(PYTHON) -B tests/bench/compare.py $(BENCH_FLAGS) $(ROWS)
 
 # The `profile` that needs no kernel headers came with Debian 13. It runs on that release's libraries.

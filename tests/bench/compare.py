@@ -22,6 +22,7 @@ from comparison.tools import CPUS, ToolFailed  # noqa: E402
 ROWS = {
     "sample": sample.shallow,
     "deep": sample.deep,
+    "fault": sample.fault,
     "tax": tax.tax,
     "build": build.build,
     "start": start.start,
@@ -64,14 +65,18 @@ def describe_machine():
 def main():
     settings = parse_arguments()
     describe_machine()
+    failed = []
     for name in settings.rows or ROWS:
         began = time.monotonic()
         print(f"\n== {name}: {ROWS[name].__doc__}", flush=True)
         try:
             ROWS[name](settings)
         except ToolFailed as failure:
-            sys.exit(f"the row {name} failed: {failure}")
+            print(failure)
+            failed.append(name)
         print(f"\n({time.monotonic() - began:.0f} s)", flush=True)
+    if failed:
+        sys.exit(f"these rows failed: {', '.join(failed)}")
 
 
 if __name__ == "__main__":

@@ -1,17 +1,21 @@
 /*
- * gaps [LIVE_KIB [UNTOUCHED_KIB]]: spins on the clock, and prints the median length of its
- * interruptions in nanoseconds, and how many it saw in a second.
+ * gaps [LIVE_KIB [UNTOUCHED_KIB [faults]]]: spins on the clock, and prints the median length of its
+ * interruptions in nanoseconds, and how many it saw in a second. With `faults` it interrupts
+ * itself, by page faults.
  *
- * It spins under so much stack that has been written, and then so much that never was.
+ * It runs under so much stack that has been written, and then so much that never was.
  */
 #include <alloca.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <time.h>
 
-#define GAPS 2000
+#define GAPS 1000
 #define GAP_MIN_NS 700
+/* So that the profiler's reader keeps up. */
+#define FAULT_PAUSE_NS 200000
 
 static long gaps[GAPS];
 
@@ -42,6 +46,25 @@ __attribute__((noinline)) static long spin(void)
 	return last - start;
 }
 
+__attribute__((noinline)) static long fault(void)
+{
+	char *page = mmap(NULL, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	long start = now();
+
+	for (int count = 0; count < GAPS; count++) {
+		if (madvise(page, 1, MADV_DONTNEED))
+			exit(1);
+
+		long before = now();
+
+		(void)*(volatile char *)page;
+		gaps[count] = now() - before;
+		while (now() < before + FAULT_PAUSE_NS)
+			continue;
+	}
+	return now() - start;
+}
+
 int main(int argc, char **argv)
 {
 	size_t live = argc > 1 ? 1024 * strtoul(argv[1], NULL, 10) : 0;
@@ -51,7 +74,7 @@ int main(int argc, char **argv)
 	memset(frame + untouched, 1, live);
 	__asm__ volatile("" : : "r"(frame) : "memory");
 
-	long lasted = spin();
+	long lasted = argc > 3 ? fault() : spin();
 
 	qsort(gaps, GAPS, sizeof(*gaps), compare);
 	printf("%ld %ld\n", gaps[GAPS / 2], GAPS * 1000000000L / lasted);

@@ -1,6 +1,6 @@
 """A gcc build on every CPU: the tool's own CPU time up to named stacks, and what it stores."""
 
-from harness import ROOT
+from harness import BUILD, ROOT
 
 from .tools import BPFTRACE, CPUS, OURS, PERF_DWARF, PERF_G, Backdraft
 from .turns import report, take_turns
@@ -10,8 +10,9 @@ RATE = 4999
 
 def compilation(*parts):
     """A command that compiles these directories of user/, with as many jobs as there are CPUs."""
-    sources = [path for part in parts for path in sorted((ROOT / "user" / part).rglob("*.c"))]
-    includes = (f"-I{ROOT / directory}" for directory in ("user", "user/include", "bpf"))
+    sources = [path for part in parts for path in sorted((ROOT / "user" / part).glob("*.c"))]
+    directories = (ROOT / "user", ROOT / "user/include", ROOT / "bpf", BUILD / "generated")
+    includes = (f"-I{directory}" for directory in directories)
     gcc = (
         "gcc",
         "-O2",
@@ -29,7 +30,7 @@ def compilation(*parts):
 
 def build(settings):
     """The tool's own CPU time and the bytes stored, for a gcc build at 5 kHz."""
-    parts = ("base", "binary", "export", "profile", "recording", "symbol", "unwind")
+    parts = ("base", "binary", "collector", "export", "profile", "recording", "symbol", "unwind")
     command = compilation(*parts[: 1 if settings.quick else None])
     tools = (OURS, Backdraft("--no-dwarf"), PERF_DWARF, PERF_G, BPFTRACE)
     runs = take_turns(tools, settings.rounds(3), lambda tool: tool.run(command, RATE, named=True))

@@ -17,6 +17,8 @@ from harness import BACKDRAFT, BUILD, Background, Cgroup, compile_workload, scra
 CPUS = len(os.sched_getaffinity(0))
 # Nothing is downloaded, and a small environment keeps the workloads' stacks as small as they say.
 ENVIRONMENT = {"PATH": "/usr/local/bin:/usr/bin:/bin:/usr/sbin", "LC_ALL": "C"}
+# In place of a rate: a sample at each page fault.
+EACH_FAULT = 0
 
 
 class ToolFailed(Exception):
@@ -43,6 +45,7 @@ class Run:
     stored_bytes: int = 0
     samples: int = 0
     lost: int = 0
+    folded: bytes = b""  # backdraft's
 
 
 class Tool:
@@ -104,13 +107,16 @@ class Backdraft(Tool):
         self.options = (*options, *(f"--output={name}" for name in outputs))
 
     def wrap(self, command, rate, directory):
-        options = ("-q", "--backend=bpf", "--stats=stats", "-F", rate, *self.options)
+        event = ("-F", rate) if rate else ("-e", "page-faults", "-c", 1, "--buffer-size=8M")
+        options = ("-q", "--backend=bpf", "--stats=stats", *event, *self.options)
         return (BACKDRAFT, "record", *options, "--", *command)
 
     def count(self, run, directory):
         ledger = json.loads((directory / "stats").read_text())["samples"]
         run.samples, run.lost = ledger["delivered"], ledger["overwritten"] + ledger["dropped"]
         run.stored_bytes = (directory / "profile.bdr").stat().st_size
+        with contextlib.suppress(FileNotFoundError):
+            run.folded = (directory / "profile.folded").read_bytes()
 
 
 class Perf(Tool):
@@ -120,8 +126,9 @@ class Perf(Tool):
         self.name, self.options = name, options
 
     def record(self, rate):
-        ring = "1M" if rate <= 250 else "8M" if rate <= 2500 else "16M"
-        options = ("-q", "-N", "-B", "--no-bpf-event", "-e", "cpu-clock", "-F", rate, "-m", ring)
+        ring = "1M" if 0 < rate <= 250 else "8M" if 0 < rate <= 2500 else "16M"
+        event = ("-e", "cpu-clock", "-F", rate) if rate else ("-e", "page-faults", "-c", 1)
+        options = ("-q", "-N", "-B", "--no-bpf-event", *event, "-m", ring)
         return ("perf", "record", *options, *self.options)
 
     def wrap(self, command, rate, directory):
@@ -133,9 +140,10 @@ class Perf(Tool):
     def count(self, run, directory):
         command = ("perf", "report", "--stats", "-i", directory / "perf.data")
         text = subprocess.run(command, capture_output=True, text=True, env=ENVIRONMENT).stdout
-        of_event = text.partition("cpu-clock stats:")[2]
-        counts = dict(re.findall(r"(\w+) events: +(\d+)", of_event))
-        run.samples, run.lost = int(counts.get("SAMPLE", 0)), int(counts.get("LOST_SAMPLES", 0))
+        counts = {kind: int(count) for kind, count in re.findall(r"(\w+) events: +(\d+)", text)}
+        run.samples = counts.get("SAMPLE", 0)
+        # Newer kernels add the periods that the timer skipped, even if no ring ever filled.
+        run.lost = counts.get("LOST_SAMPLES", 0) if "LOST" in counts else 0
         run.stored_bytes = (directory / "perf.data").stat().st_size
 
 
