@@ -5,6 +5,7 @@
 #include "symbol/search.h"
 
 #define RELOCATIONS_MAX (256 * MIB)
+#define RELOCATIONS_AT_ONCE 512
 #define SHORT_STUB 8
 #define LONG_STUB 16
 #define ARM64_BTI_C 0xd503245f
@@ -55,28 +56,40 @@ bool plt_contains(const struct plt *plt, uint64_t address)
 	return section_at(plt, address);
 }
 
+static int add_slot(struct plt *plt, const Elf64_Rela *relocation)
+{
+	uint32_t type = ELF64_R_TYPE(relocation->r_info);
+	struct plt_slot slot = {relocation->r_offset, 0, ELF64_R_SYM(relocation->r_info)};
+
+	if (type == (is_arm64(plt) ? R_AARCH64_IRELATIVE : R_X86_64_IRELATIVE))
+		slot.resolver = relocation->r_addend;
+	if (slot.resolver || type == (is_arm64(plt) ? R_AARCH64_JUMP_SLOT : R_X86_64_JUMP_SLOT) ||
+	    type == (is_arm64(plt) ? R_AARCH64_GLOB_DAT : R_X86_64_GLOB_DAT))
+		return vec_push(&plt->slots, slot);
+	return 0;
+}
+
 static int add_slots(struct plt *plt, const char *section_name)
 {
-	AUTO_FREE Elf64_Rela *relocations = NULL;
+	Elf64_Rela relocations[RELOCATIONS_AT_ONCE];
 	struct elf_section section;
-	size_t size;
-	int err;
+	uint64_t at = 0, end;
+	int err = 0;
 
-	if (!elf_file_section(plt->file, section_name, &section))
+	if (!elf_file_section(plt->file, section_name, &section) || section.compressed ||
+	    section.size > MIN(RELOCATIONS_MAX, MIB + elf_file_stored_size(plt->file)))
 		return 0;
-	err = elf_file_load_section(plt->file, &section, RELOCATIONS_MAX, (void **)&relocations,
-				    &size);
-	for (size_t i = 0; !err && i < size / sizeof(*relocations); i++) {
-		const Elf64_Rela *relocation = &relocations[i];
-		uint32_t type = ELF64_R_TYPE(relocation->r_info);
-		struct plt_slot slot = {relocation->r_offset, 0, ELF64_R_SYM(relocation->r_info)};
+	/* The relative ones come first, and fill no slot. A browser has a million. */
+	if (section.address == elf_file_dynamic(plt->file, DT_RELA))
+		at = elf_file_dynamic(plt->file, DT_RELACOUNT);
+	for (end = section.size / sizeof(*relocations); !err && at < end;
+	     at += RELOCATIONS_AT_ONCE) {
+		size_t count = MIN(RELOCATIONS_AT_ONCE, end - at);
 
-		if (type == (is_arm64(plt) ? R_AARCH64_IRELATIVE : R_X86_64_IRELATIVE))
-			slot.resolver = relocation->r_addend;
-		if (slot.resolver ||
-		    type == (is_arm64(plt) ? R_AARCH64_JUMP_SLOT : R_X86_64_JUMP_SLOT) ||
-		    type == (is_arm64(plt) ? R_AARCH64_GLOB_DAT : R_X86_64_GLOB_DAT))
-			err = vec_push(&plt->slots, slot);
+		err = elf_file_read_once(plt->file, section.offset + at * sizeof(*relocations),
+					 relocations, count * sizeof(*relocations));
+		for (size_t i = 0; !err && i < count; i++)
+			err = add_slot(plt, &relocations[i]);
 	}
 	return err == -ENOMEM ? err : 0;
 }
