@@ -2,7 +2,7 @@
 
 from harness import BUILD, ROOT
 
-from .tools import BPFTRACE, CPUS, OURS, PERF_DWARF, PERF_G, Backdraft
+from .tools import BPFTRACE, CPUS, OURS, PERF_DWARF, PERF_G
 from .turns import report, take_turns
 
 RATE = 4999
@@ -30,9 +30,9 @@ def compilation(*parts):
 
 def build(settings):
     """The tool's own CPU time and the bytes stored, for a gcc build at 5 kHz."""
-    parts = ("base", "binary", "collector", "export", "profile", "recording", "symbol", "unwind")
+    parts = ("base", "binary", "collector", "profile", "recording", "symbol", "unwind")
     command = compilation(*parts[: 1 if settings.quick else None])
-    tools = (OURS, Backdraft("--no-dwarf"), PERF_DWARF, PERF_G, BPFTRACE)
+    tools = (OURS, PERF_DWARF, PERF_G, BPFTRACE)
     runs = take_turns(tools, settings.rounds(3), lambda tool: tool.run(command, RATE, named=True))
     report("A gcc build: samples", runs, "", lambda run: run.samples)
     for title, unit, value, target in (
@@ -41,3 +41,7 @@ def build(settings):
         ("peak resident memory", " MB", lambda run: run.peak_bytes / 1e6, ""),
     ):
         report(f"A gcc build: {title}", runs, unit, value, target)
+    print("\nThe same build at lower rates, where more of the stacks are new")
+    for rate in 997, 97:
+        run = OURS.run(command, rate)
+        print(f"  {rate} Hz: {run.samples:,} samples of {run.stored_bytes / run.samples:.1f} bytes")

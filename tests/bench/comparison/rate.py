@@ -9,7 +9,7 @@ from .turns import report, take_turns
 
 def rate(settings):
     """Loss at 25 and 50 kHz on each CPU."""
-    seconds = 0.1 if settings.quick else 1.5
+    seconds = 0.1 if settings.quick else 1
     script = f"for _ in $(seq {CPUS}); do $0 {1000 * seconds:.0f} & done; wait"
     spinners = ("sh", "-c", script, compile_workload("split.c"))
     for title, command, hertz in (

@@ -50,5 +50,5 @@ def fault(settings):
     """The same for a sampled page fault, where no costly timer interrupt hides the difference."""
     for title, stack in {"1 KiB of stack": (1, 0), **DEEP_STACKS}.items():
         tools = (copying_all(stack), OURS, PERF_BARE)
-        results = take_turns(tools, settings.rounds(7), lambda tool: gap(tool, stack, EACH_FAULT))
+        results = take_turns(tools, settings.rounds(5), lambda tool: gap(tool, stack, EACH_FAULT))
         report(f"A sampled page fault under {title}", results, " µs")

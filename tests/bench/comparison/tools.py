@@ -102,9 +102,10 @@ class Tool:
 
 
 class Backdraft(Tool):
-    def __init__(self, *options, outputs=("profile.bdr", "profile.folded")):
-        self.name = " ".join(("backdraft", *options))
-        self.options = (*options, *(f"--output={name}" for name in outputs))
+    name = "backdraft"
+
+    def __init__(self, outputs=("profile.bdr", "profile.folded")):
+        self.options = [f"--output={name}" for name in outputs]
 
     def wrap(self, command, rate, directory):
         event = ("-F", rate) if rate else ("-e", "page-faults", "-c", 1, "--buffer-size=8M")
