@@ -5,12 +5,12 @@
 # The distribution's Python, since that is where its pytest is installed.
 PYTHON ?= /usr/bin/python3
 PYTEST = env BACKDRAFT_BUILD=$(O) PYTHONDONTWRITEBYTECODE=1 $(PYTHON) -m pytest -q $(PYTEST_FLAGS)
-KERNELS ?= 6.1
+KERNELS ?= 5.10 5.10-rt 6.1 6.1-full 6.1-rt 6.12 6.12-full 6.12-rt
 SANITIZED := O=$(O)/asan SANITIZE=address,undefined
 
-TEST_STAGES ?= test-deps lint test-unit test-live test-vm test-unit-asan test-live-asan
+TEST_STAGES ?= test-deps lint test-unit test-live test-vm-quick test-unit-asan test-live-asan
 
-.PHONY: test test-unit test-live test-vm test-unit-asan test-live-asan
+.PHONY: test test-unit test-live test-vm test-vm-quick test-fallbacks test-unit-asan test-live-asan
 test: ## install what is missing, build, lint and run every test (as root)
 	+$(Q)MAKE='$(MAKE)' scripts/run-tests $(TEST_STAGES)
 
@@ -20,8 +20,15 @@ test-unit: all c-tests ## run the tests that need no privileges, without any
 test-live: all c-tests ## run the tests on this kernel (as root)
 	$(Q)$(PYTEST) tests/live
 
-test-vm: all c-tests ## run the tests in QEMU guests, on Debian's KERNELS
-	$(Q)BACKDRAFT_KERNELS='$(KERNELS)' $(PYTEST) --timeout=900 tests/vm
+test-vm: all c-tests ## run tests/vm and the live tests in QEMU guests, on Debian's KERNELS
+	$(Q)BACKDRAFT_THOROUGH=1 BACKDRAFT_KERNELS='$(KERNELS)' $(PYTEST) --timeout=900 tests/vm
+
+test-vm-quick: all c-tests ## run tests/vm on Linux 6.1, and a few of them on 5.10
+	$(Q)BACKDRAFT_KERNELS=6.1 $(PYTEST) --timeout=900 tests/vm
+
+test-fallbacks: all c-tests ## run the live tests with the fallbacks for old kernels (as root)
+	$(Q)BACKDRAFT_BPF=compatible BACKDRAFT_LOOKUP=thread $(PYTEST) tests/live; status=$$?; \
+		BACKDRAFT_MAPPINGS=perf $(PYTEST) tests/live && exit $$status
 
 test-unit-asan test-live-asan: %-asan:
 	$(Q)$(MAKE) --no-print-directory $(SANITIZED) $*

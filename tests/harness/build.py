@@ -2,6 +2,7 @@
 
 import atexit
 import functools
+import json
 import os
 import re
 import shutil
@@ -16,6 +17,8 @@ BUILD = ROOT / os.environ.get("BACKDRAFT_BUILD", "build")
 BACKDRAFT = BUILD / "backdraft"
 WORKLOADS = ROOT / "tests" / "workloads"
 SANITIZED = BACKDRAFT.exists() and bool(re.search(rb"__[at]san_init", BACKDRAFT.read_bytes()))
+# In a guest, this variable names the serial port that leads to harness.guest.
+HOST_PORT = "BACKDRAFT_TEST_HOST"
 
 
 def require(*programs):
@@ -41,9 +44,21 @@ def scratch_dir():
     return path
 
 
+def _compile_on_host(**request):
+    """An emulated compiler is very slow. None outside a guest, and for the guest's own files."""
+    line = json.dumps(request, default=str)
+    if HOST_PORT not in os.environ or str(_run_dir()) in line:
+        return None
+    with open(os.open(os.environ[HOST_PORT], os.O_RDWR | os.O_NOCTTY), "r+b", 0) as port:
+        port.write(f"{line}\n".encode())
+        return port.readline().decode().strip()
+
+
 @functools.cache
 def _compile(cc, sources, flags, libs, name):
     require(cc)
+    if built := _compile_on_host(cc=cc, sources=sources, flags=flags, libs=libs, name=name):
+        return Path(built)
     output = scratch_dir() / name
     command = [cc, "-O2", "-fomit-frame-pointer", "-D_GNU_SOURCE", "-pthread", f"-I{WORKLOADS}"]
     command += [*flags, *(WORKLOADS / source for source in sources), *libs, "-o", output]

@@ -9,9 +9,11 @@ read-write, all at their own paths. It caches what it reads, so give it a new fi
 changed one. Its /tmp is its own, and it has no network. Its modules are under /kernel.
 """
 
+import json
 import lzma
 import os
 import platform
+import re
 import select
 import shlex
 import shutil
@@ -20,7 +22,7 @@ from pathlib import Path
 
 import pytest
 
-from .build import BACKDRAFT, BUILD, ROOT, require, scratch_dir
+from .build import BACKDRAFT, BUILD, HOST_PORT, ROOT, compile_workload, require, scratch_dir
 from .command import Recording
 from .process import Background
 
@@ -73,15 +75,27 @@ def _shares(kernel):
     return [(f"share{index}", *share) for index, share in enumerate(shares)]
 
 
+def _compile_for_guest(request):
+    """Answers compile_workload() in a guest. After an empty answer, it tries for itself."""
+    try:
+        return str(compile_workload(*request.pop("sources"), **request))
+    except AssertionError:
+        return ""
+
+
 class Guest:
-    """A context manager. It boots at the first job, and again after one that hung or crashed."""
+    """A context manager. It boots at the first job, and again after one that hung or crashed.
+
+    `kernel` is a series such as "6.1", with "-rt" for its real-time build or "-full" for
+    preempt=full.
+    """
 
     def __init__(self, kernel="6.1", arguments=""):
         if platform.machine() != "x86_64":
             pytest.skip("the guest runs the host's programs, and is an x86-64 machine")
         require("apt-get", "qemu-system-x86_64", "busybox", "cpio", "modprobe")
-        self._kernel = fetch_kernel(kernel)
-        self._arguments = arguments
+        self._kernel = fetch_kernel(kernel.removesuffix("-full"))
+        self._arguments = arguments + (" preempt=full" if kernel.endswith("-full") else "")
         self._console = scratch_dir() / "console"
         self._qemu = None
 
@@ -99,6 +113,10 @@ class Guest:
     def console(self):
         """The kernel's messages so far."""
         return self._console.read_text(errors="replace") if self._console.exists() else ""
+
+    def assert_no_warning_since(self, console):
+        messages = self.console().removeprefix(console)
+        assert not re.search(r"\] (BUG|WARNING|Oops):", messages), messages
 
     def _boot(self):
         shares = _shares(self._kernel)
@@ -135,9 +153,12 @@ class Guest:
         if not self._qemu:
             self._boot()
         job = scratch_dir()
-        (job / "script").write_text(f"set -e\n{quote('cd', cwd or job)}\n{script}\n")
+        opening = f"set -e\nexport {HOST_PORT}=/dev/ttyS1\n{quote('cd', cwd or job)}"
+        (job / "script").write_text(f"{opening}\n{script}\n")
         self._qemu.send(str(job))
-        status = int(self._reply(timeout))
+        while (reply := self._reply(timeout)).startswith("{"):
+            self._qemu.send(_compile_for_guest(json.loads(reply)))
+        status = int(reply)
         out, err = ((job / name).read_text(errors="replace") for name in ("stdout", "stderr"))
         assert status == 0 or not check, f"exit status {status} of\n{script}\n{out}{err}"
         return subprocess.CompletedProcess(script, status, out, err)

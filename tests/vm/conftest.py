@@ -1,7 +1,5 @@
 """One guest for each kernel serves the whole tier, so a test must undo what it changes there."""
 
-import re
-
 import pytest
 
 from harness.guest import Guest, kernels
@@ -23,5 +21,4 @@ def guest(shared_guest):
     """The guest. A test that makes its kernel warn or oops fails."""
     before = shared_guest.console()
     yield shared_guest
-    messages = shared_guest.console().removeprefix(before)
-    assert not re.search(r"\] (BUG|WARNING|Oops):", messages), messages
+    shared_guest.assert_no_warning_since(before)

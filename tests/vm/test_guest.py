@@ -7,9 +7,11 @@ from harness import compile_workload, scratch_dir
 
 def test_it_runs_the_chosen_kernel_on_two_cpus(guest, kernel):
     release, cpus = guest.shell("uname -r; nproc").stdout.split()
-    assert release.startswith(kernel.removesuffix("-rt") + ".")
+    assert release.startswith(kernel.split("-")[0] + ".")
     assert ("-rt-" in release) == kernel.endswith("-rt")
     assert cpus == "2"
+    if kernel.endswith("-full"):
+        assert "Dynamic Preempt: full" in guest.run("dmesg").stdout
 
 
 def test_a_job_gives_back_its_status_streams_and_files(guest):
