@@ -123,6 +123,18 @@ static int add_writer(struct sources *sources, struct channel *channel, const st
 	return ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) ? last_errno() : 0;
 }
 
+/* Whether the scope leaves children out, and the kernel has no way to. */
+static bool must_inherit_to_children(const struct scope *scope)
+{
+	const struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE,
+					     .config = PERF_COUNT_SW_DUMMY,
+					     .exclude_kernel = 1,
+					     .inherit = 1,
+					     .inherit_thread = 1};
+
+	return scope->thread && !scope->thread->target->with_children && event_try(attr) == -EINVAL;
+}
+
 /* `event` is one past the last for the metadata. A PMU may cover only some CPUs. */
 static int open_on_cpus(struct sources *sources, size_t event, const struct scope *scope,
 			struct bd_error *error)
@@ -139,6 +151,10 @@ static int open_on_cpus(struct sources *sources, size_t event, const struct scop
 		int status = channel_is_open(channel) ? add_writer(sources, channel, scope, attr)
 						      : -ENODEV;
 
+		if (status == -EINVAL && must_inherit_to_children(scope))
+			return fail(error, -ENOTSUP,
+				    "the perf backend cannot leave children out before Linux 5.13: "
+				    "include them, or use BPF");
 		if (status && status != -ENOENT && status != -ENODEV)
 			return perf_open_failed(spec, status, (int)cpu, error);
 		any |= !status;
