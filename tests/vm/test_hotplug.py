@@ -47,6 +47,7 @@ def test_sampling_follows_a_cpu_that_comes_goes_and_comes_again(guest, way):
     """
     before = f"""
         trap "echo 1 >{ONLINE}; sysctl -qw {PARANOID}=$(sysctl -n {PARANOID}); rmdir {CGROUP}" EXIT
+        echo +pids >/sys/fs/cgroup/cgroup.subtree_control
         mkdir {CGROUP}; sysctl -qw {PARANOID}={paranoia}; echo 0 >{ONLINE}
     """
     arguments = *options, "--no-dwarf", "-F", 250, "--", "bash", "-ec", script

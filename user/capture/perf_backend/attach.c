@@ -183,6 +183,11 @@ static int attach_to_all_in(struct sources *sources, int cgroup, struct bd_error
 			    "not permitted to profile %s: run as root, with sudo, or with "
 			    "CAP_PERFMON; or profile a command, or a process of your own",
 			    cgroup < 0 ? "the whole machine" : "a cgroup");
+	/* On v2 the kernel gives cgroups their perf_event state along with the first controller. */
+	if (status == -ENOENT && cgroup >= 0)
+		return fail(error, status,
+			    "perf events do not know this cgroup: enable any controller in the top "
+			    "cgroup's cgroup.subtree_control, or use the BPF backend");
 	for (size_t event = 0; !status && event < sources->event_count; event++)
 		status = open_on_cpus(sources, event, &scope, error);
 	return status;
