@@ -91,6 +91,7 @@ COMPARER(same_task, profile_task)
 	SAME_TEXT(container_name);
 	SAME_TEXT(pod);
 	SAME_TEXT(pod_namespace);
+	SAME_TEXT(labels);
 }
 
 COMPARER(same_sample, profile_sample)

@@ -176,10 +176,15 @@ def test_a_crafted_build_id_is_no_path():
     assert symbolize([case.address], *arguments) == ([[], []], [])
 
 
-def test_debuginfod():
+# The environment's servers are asked through elfutils' client, and others directly.
+either_client = pytest.mark.parametrize("in_environment", [True, False])
+
+
+@either_client
+def test_debuginfod(in_environment):
     served = scratch_dir()
     case = Case(original=through_dwz(layers("-g"), served, "/usr/lib/debug/.dwz/common"))
-    settings = download_settings("")
+    settings = download_settings(DEBUGINFOD_URL * in_environment)
     with debuginfod(served, build_id(case.original), build_id(served / "common.debug")) as enter:
         options = {"prefix": enter, "env": settings}
         assert case.later(**options) == ([], [])
@@ -188,17 +193,20 @@ def test_debuginfod():
         assert case.progress[0].startswith("progress: /gone/program")
 
 
-def test_one_deadline_covers_all_downloads_and_spoils_no_later_one():
+@either_client
+def test_one_deadline_covers_all_downloads_and_spoils_no_later_one(in_environment):
     case, settings = Case(), download_settings("")
     others = [f"{number:040x}" for number in range(50)]
     with socket.create_server(("127.0.0.1", 0)) as silent:
         url = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        settings["DEBUGINFOD_URLS"] = url * in_environment
         arguments = ["--later", "--urls", url, "--deadline", "300", build_id(case.original)]
         answers, messages = symbolize([case.address], *arguments, *others, env=settings)
         assert not any(answers)
         (warning,) = (text for text in messages if "warning" in text)
         assert "gave up after 0.3 s" in warning
     with Serving(case.debug) as url:
+        settings["DEBUGINFOD_URLS"] = url * in_environment
         assert case.later("--urls", url, env=settings) == (INLINED, [])
 
 
@@ -208,6 +216,13 @@ def test_a_server_that_is_down_gets_one_warning():
         url = f"http://127.0.0.1:{closed.getsockname()[1]}"
         names, warnings = Case().later("--urls", url, "abcdef", env=download_settings(""))
     assert names == [] and len(warnings) == 1 and "refused" in warnings[0]
+
+
+def test_servers_are_asked_in_turn():
+    case = Case()
+    with Serving(case.debug) as url:
+        urls = f" file://{scratch_dir()}  {url}/ "
+        assert case.later("--urls", urls, env=download_settings("")) == (INLINED, [])
 
 
 def test_a_download_of_another_build_is_refused():

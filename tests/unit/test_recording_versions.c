@@ -65,9 +65,9 @@ static void add_tables(struct bd_profile *p)
 		{0x7e0000001000, 0x7e0000001000, 0, 0, 0, FRAME_JIT},
 	};
 	const struct profile_task tasks[] = {
-		{100, 100, text(p, "app"), text(p, "app"), text(p, "/"), 0, 0, 0, 0},
+		{100, 100, text(p, "app"), text(p, "app"), text(p, "/"), 0, 0, 0, 0, 0},
 		{200, 7, text(p, "worker \xc3\xa9"), text(p, "app"), text(p, "/pods/a"),
-		 text(p, "c0ffee"), text(p, "web"), text(p, "shop-1"), text(p, "prod")},
+		 text(p, "c0ffee"), text(p, "web"), text(p, "shop-1"), text(p, "prod"), 0},
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(modules); i++)

@@ -1,5 +1,6 @@
-/* The table of output formats, and the one entry point that writes any of them. */
+/* The table of output formats, and the entry points that write any of them. */
 #include "base/error.h"
+#include "base/manners.h"
 #include "base/sized.h"
 #include "base/text.h"
 #include "export/export.h"
@@ -8,7 +9,8 @@
 #include "recording/encoder.h"
 
 #define KNOWN_GROUPS                                                                               \
-	(BD_GROUP_CONTAINER | BD_GROUP_PROCESS | BD_GROUP_THREAD | BD_GROUP_THREAD_NAME)
+	(BD_GROUP_CONTAINER | BD_GROUP_PROCESS | BD_GROUP_THREAD | BD_GROUP_THREAD_NAME |          \
+	 BD_GROUP_LABELS)
 
 static const struct format {
 	const char *name;
@@ -63,10 +65,10 @@ static int fail_unknown_format(const char *name, struct bd_error *error)
 		    (int)list.buffer.count, list.buffer.items);
 }
 
-int bd_profile_write(const struct bd_profile *profile, int fd,
-		     const struct bd_write_options *options, struct bd_error *error)
+static int write_to(struct writer *out, const struct bd_profile *profile,
+		    const struct bd_write_options *options, struct bd_error *error)
 {
-	CLEANUP(writer_deinit) struct writer out = writer_to_fd(fd);
+	CLEANUP(manners_end) struct manners manners = manners_begin();
 	struct bd_write_options whole = {0};
 	const struct format *format;
 	char title[STRING_MAX];
@@ -74,8 +76,6 @@ int bd_profile_write(const struct bd_profile *profile, int fd,
 
 	if (failed)
 		return failed;
-	if (fd < 0)
-		return fail(error, -EBADF, "cannot write a profile to descriptor %d", fd);
 	if (whole.group & ~KNOWN_GROUPS)
 		return fail(error, -EINVAL, "unknown grouping %#x: use the bits of enum bd_group",
 			    whole.group);
@@ -89,9 +89,41 @@ int bd_profile_write(const struct bd_profile *profile, int fd,
 	text_clean(title, sizeof(title), whole.title, strlen(whole.title));
 	whole.title = title;
 
-	failed = format->write(profile, &whole, &out, error);
-	if (!failed && writer_flush(&out))
-		return fail(error, out.error, "cannot write %s output: %s", format->name,
-			    errno_text(out.error));
+	failed = format->write(profile, &whole, out, error);
+	if (!failed && writer_flush(out))
+		return fail(error, out->error, "cannot write %s output: %s", format->name,
+			    errno_text(out->error));
 	return failed;
+}
+
+int bd_profile_write(const struct bd_profile *profile, int fd,
+		     const struct bd_write_options *options, struct bd_error *error)
+{
+	CLEANUP(writer_deinit) struct writer out = writer_to_fd(fd);
+
+	if (fd < 0)
+		return fail(error, -EBADF, "cannot write a profile to descriptor %d", fd);
+	return write_to(&out, profile, options, error);
+}
+
+int bd_profile_export(const struct bd_profile *profile, const struct bd_write_options *options,
+		      void **data, size_t *size, struct bd_error *error)
+{
+	CLEANUP(writer_deinit) struct writer out = writer_to_memory();
+	int status = write_to(&out, profile, options, error);
+
+	*data = NULL;
+	*size = 0;
+	if (status)
+		return status;
+	if (vec_push(&out.buffer, '\0'))
+		return fail_no_memory(error);
+	*size = out.buffer.count - 1;
+	*data = TAKE(out.buffer.items);
+	return 0;
+}
+
+void bd_free(void *data)
+{
+	free(data);
 }

@@ -129,7 +129,12 @@ static int add_task(struct labels *labels, const struct profile_task *task, unsi
 	string_id process_name = task->process_name ? task->process_name : task->comm;
 	int failed = 0;
 
-	if (group & BD_GROUP_CONTAINER)
+	if (group & BD_GROUP_LABELS)
+		failed = add_label(labels,
+				   task->labels ? profile_string(labels->profile, task->labels)
+						: "[unlabelled]",
+				   (struct label){.kind = LABEL_CONTAINER});
+	if (!failed && (group & BD_GROUP_CONTAINER))
 		failed = add_container(labels, task);
 	if (!failed && (group & BD_GROUP_PROCESS))
 		failed = add_numbered(labels, process_name, task->pid, LABEL_PROCESS);

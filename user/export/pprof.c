@@ -15,6 +15,7 @@
 #include "export/pprof_mappings.h"
 #include "export/protobuf.h"
 #include "export/totals.h"
+#include "profile/host_labels.h"
 
 struct function {
 	string_id name, system_name, file;
@@ -182,6 +183,8 @@ static void encode_tags(struct pprof *pprof)
 		add_tag(pprof, "pod", TAG_TEXT, copied_id(pprof, task->pod));
 		add_tag(pprof, "namespace", TAG_TEXT, copied_id(pprof, task->pod_namespace));
 		add_tag(pprof, "cgroup", TAG_TEXT, copied_id(pprof, task->cgroup));
+		for_each_host_label(label, profile_string(pprof->profile, task->labels))
+			add_tag(pprof, label.key, TAG_TEXT, text_id(pprof, label.value));
 		add_tag(pprof, "pid", TAG_NUMBER, task->pid);
 		add_tag(pprof, "tid", TAG_NUMBER, task->tid);
 		pprof->failed |= vec_push(&pprof->tag_starts, pprof->tags.buffer.count) != 0;

@@ -125,6 +125,20 @@ struct bd_event_info {
 BD_API int bd_profile_event(const struct bd_profile *profile, unsigned int index,
 			    struct bd_event_info *info);
 
+/* A thread, as it was labelled at a sample's instant. Strings are never NULL. */
+struct bd_task {
+	size_t size;
+	int pid, tid;
+	const char *comm, *process_name;
+	const char *cgroup;
+	const char *container_id, *container_name;
+	const char *pod, *pod_namespace;
+	const char *labels; /* see bd_collector_set_labels() */
+};
+
+/* Strings are valid for as long as the profile. -ENOENT past the last task. */
+BD_API int bd_profile_task(const struct bd_profile *profile, size_t index, struct bd_task *task);
+
 struct bd_read_options {
 	size_t size;
 	const char *name;  /* of the input, for messages */
@@ -145,6 +159,7 @@ struct bd_filter {
 	const char *container;
 	const char *pod; /* both as in enum bd_target_kind */
 	const char *event;
+	const char *labels; /* "key=glob,key=glob" */
 };
 
 /* A copy with only the samples that pass, for the caller to destroy. */
@@ -184,6 +199,7 @@ enum bd_group {
 	BD_GROUP_PROCESS = 1 << 1,     /* the process's name and pid */
 	BD_GROUP_THREAD = 1 << 2,      /* the thread's name and tid */
 	BD_GROUP_THREAD_NAME = 1 << 3, /* the thread's name alone; the default */
+	BD_GROUP_LABELS = 1 << 4,      /* the host's labels, or "[unlabelled]"; outermost */
 };
 
 struct bd_write_options {
@@ -203,14 +219,16 @@ BD_API const char *bd_format_for_path(const char *path);
 BD_API int bd_profile_write(const struct bd_profile *profile, int fd,
 			    const struct bd_write_options *options, struct bd_error *error);
 
+/* The same, into memory for bd_free(). A zero byte follows, which `size` does not count. */
+BD_API int bd_profile_export(const struct bd_profile *profile,
+			     const struct bd_write_options *options, void **data, size_t *size,
+			     struct bd_error *error);
+BD_API void bd_free(void *data);
+
 struct bd_symbol_options {
 	size_t size;
 	const char *const *debug_dirs; /* searched by build id; ends with NULL */
-	/*
-	 * Separated by spaces; NULL asks no server. elfutils' client reads only $DEBUGINFOD_URLS,
-	 * so where this differs the variable is set during the call, and no other thread may use
-	 * the environment meanwhile.
-	 */
+	/* Separated by spaces; NULL asks no server. Cached only if equal to $DEBUGINFOD_URLS. */
 	const char *debuginfod_urls;
 	uint64_t debuginfod_deadline_ns; /* for all downloads together; 30 s by default */
 	/* Called during downloads; `total` is 0 if unknown. Returning false abandons them all. */

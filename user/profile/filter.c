@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/sized.h"
 #include "container/names.h"
+#include "profile/host_labels.h"
 #include "profile/profile.h"
 
 #define LEFT_OUT UINT32_MAX
@@ -26,6 +27,24 @@ static bool glob_matches(const char *glob, const char *name)
 	return strcmp(glob, name) == 0 || fnmatch(glob, name, 0) == 0;
 }
 
+static bool has_label(const char *labels, const char *key, const char *glob)
+{
+	for_each_host_label(label, labels) {
+		if (strcmp(label.key, key) == 0)
+			return glob_matches(glob, label.value);
+	}
+	return false;
+}
+
+static bool has_labels(const char *labels, const char *patterns)
+{
+	for_each_host_label(wanted, patterns) {
+		if (!has_label(labels, wanted.key, wanted.value))
+			return false;
+	}
+	return true;
+}
+
 static bool task_passes(const struct bd_profile *profile, const struct profile_task *task,
 			const struct bd_filter *filter)
 {
@@ -37,6 +56,8 @@ static bool task_passes(const struct bd_profile *profile, const struct profile_t
 		return false;
 	if (filter->comm && !glob_matches(filter->comm, profile_string(profile, task->comm)) &&
 	    !glob_matches(filter->comm, profile_string(profile, task->process_name)))
+		return false;
+	if (filter->labels && !has_labels(profile_string(profile, task->labels), filter->labels))
 		return false;
 	if (filter->container &&
 	    !container_matches(filter->container, profile_string(profile, task->container_id),
@@ -122,6 +143,10 @@ int bd_profile_filter(const struct bd_profile *profile, const struct bd_filter *
 		return fail(error, -EINVAL, "the samples have no times to filter by");
 	if (filter->to && filter->to < filter->from)
 		return fail(error, -EINVAL, "the span to keep ends before it starts");
+	if (filter->labels && !host_labels_are_pairs(filter->labels))
+		return fail(error, -EINVAL,
+			    "'%.100s' is no list of labels: write key=glob,key=glob",
+			    filter->labels);
 
 	sieve.task_passes = calloc(profile->tasks.count + 1, sizeof(*sieve.task_passes));
 	sieve.new_event = calloc(profile->events.count + 1, sizeof(*sieve.new_event));

@@ -1,4 +1,4 @@
-/* What the public API tells of a profile as a whole, and of its events. */
+/* What the public API tells of a profile as a whole, and of its events and tasks. */
 #include "base/sized.h"
 #include "profile/profile.h"
 
@@ -33,4 +33,31 @@ int bd_profile_event(const struct bd_profile *profile, unsigned int index,
 	};
 
 	return sized_write(info, &ours, sizeof(ours));
+}
+
+struct bd_task profile_show_task(const struct bd_profile *profile, const struct profile_task *task)
+{
+	return (struct bd_task){
+		.size = sizeof(struct bd_task),
+		.pid = (int)task->pid,
+		.tid = (int)task->tid,
+		.comm = profile_string(profile, task->comm),
+		.process_name = profile_string(profile, task->process_name),
+		.cgroup = profile_string(profile, task->cgroup),
+		.container_id = profile_string(profile, task->container_id),
+		.container_name = profile_string(profile, task->container_name),
+		.pod = profile_string(profile, task->pod),
+		.pod_namespace = profile_string(profile, task->pod_namespace),
+		.labels = profile_string(profile, task->labels),
+	};
+}
+
+int bd_profile_task(const struct bd_profile *profile, size_t index, struct bd_task *task)
+{
+	if (index >= profile->tasks.count)
+		return -ENOENT;
+
+	const struct bd_task ours = profile_show_task(profile, &profile->tasks.items[index]);
+
+	return sized_write(task, &ours, sizeof(ours));
 }

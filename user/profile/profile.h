@@ -61,6 +61,7 @@ struct profile_task {
 	uint32_t pid, tid;
 	string_id comm, process_name;
 	string_id cgroup, container_id, container_name, pod, pod_namespace;
+	string_id labels; /* see host_labels.h */
 };
 
 enum event_unit {
@@ -136,6 +137,9 @@ static inline const uint32_t *profile_stack_frames(const struct bd_profile *prof
 {
 	return profile->stack_frames.items + stack->first;
 }
+
+/* `task` as the API shows it, with the profile's strings. */
+struct bd_task profile_show_task(const struct bd_profile *profile, const struct profile_task *task);
 
 int profile_intern_module(struct bd_profile *profile, const struct profile_module *module);
 /* A new frame starts unnamed, whatever `frame` says of its lines. */

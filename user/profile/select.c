@@ -88,6 +88,7 @@ uint32_t selection_task(struct selection *selection, uint32_t index)
 		selection_string(selection, &task.container_name);
 		selection_string(selection, &task.pod);
 		selection_string(selection, &task.pod_namespace);
+		selection_string(selection, &task.labels);
 		selection->tasks[index] =
 			checked(selection, profile_intern_task(selection->to, &task)) + 1;
 	}

@@ -243,6 +243,7 @@ static void put_task(struct recording_encoder *encoder, const struct bd_profile 
 	table_put(table, TASKS_CONTAINER_NAME, task->container_name);
 	table_put(table, TASKS_POD, task->pod);
 	table_put(table, TASKS_POD_NAMESPACE, task->pod_namespace);
+	table_put(table, TASKS_LABELS, task->labels);
 }
 
 static void put_sample(struct recording_encoder *encoder, const struct bd_profile *profile,

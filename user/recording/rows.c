@@ -288,6 +288,8 @@ static uint64_t get_task(struct row_decoder *decoder, struct table_reader *table
 	task.container_name = get_label(decoder, table, TASKS_CONTAINER_NAME);
 	task.pod = get_label(decoder, table, TASKS_POD);
 	task.pod_namespace = get_label(decoder, table, TASKS_POD_NAMESPACE);
+	if (table->columns[TASKS_LABELS].size)
+		task.labels = get_label(decoder, table, TASKS_LABELS);
 	return checked(decoder, profile_intern_task(decoder->profile, &task));
 }
 

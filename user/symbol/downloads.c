@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "symbol/loose_files.h"
+#include "symbol/servers.h"
 
 #define CLIENT_LIBRARY "libdebuginfod.so.1"
 #define URLS_VARIABLE "DEBUGINFOD_URLS"
@@ -16,6 +17,7 @@
 struct client;
 
 struct client_calls {
+	void *library;
 	struct client *(*begin)(void);
 	void (*end)(struct client *client);
 	void (*set_user_data)(struct client *client, void *data);
@@ -26,14 +28,12 @@ struct client_calls {
 
 struct downloads {
 	struct client_calls calls;
-	struct client *client;
+	struct client *client; /* NULL for servers other than the environment's */
 	const struct bd_symbol_options *options;
 	const struct logger *log;
 	uint64_t allowed, spent, began; /* only time within the client counts */
 	const char *label;
 	bool stopped, warned;
-	bool set_urls;
-	char *previous_urls;
 };
 
 #define LOAD(library, calls, name)                                                                 \
@@ -44,6 +44,7 @@ static bool load_calls(struct client_calls *calls)
 	/* Never closed: curl and its TLS library do not survive being unloaded. */
 	void *library = dlopen(CLIENT_LIBRARY, RTLD_NOW | RTLD_LOCAL);
 
+	calls->library = library;
 	return library && LOAD(library, calls, begin) && LOAD(library, calls, end) &&
 	       LOAD(library, calls, set_user_data) && LOAD(library, calls, get_user_data) &&
 	       LOAD(library, calls, set_progressfn) && LOAD(library, calls, find_debuginfo);
@@ -54,53 +55,41 @@ static bool check_time(struct downloads *downloads)
 	if (downloads->stopped ||
 	    downloads->spent + (now_ns() - downloads->began) < downloads->allowed)
 		return !downloads->stopped;
-	log_warning(
-		downloads->log,
-		"debuginfod: gave up after %.3g s, at %s; what was fetched is cached for next time",
-		(double)downloads->allowed / NS_PER_S, downloads->label);
+	log_warning(downloads->log, "debuginfod: gave up after %.3g s, at %s%s",
+		    (double)downloads->allowed / NS_PER_S, downloads->label,
+		    downloads->client ? "; what was fetched is cached for next time" : "");
 	downloads->stopped = true;
 	return false;
 }
 
 /* Called at least once a second, also while no server answers. Not 0 ends the download. */
-static int on_progress(struct client *client, long bytes, long total)
+static int on_progress(void *context, long bytes, long total)
 {
-	const struct bd_symbol_options *options;
-	struct client_calls calls;
-	struct downloads *downloads;
+	struct downloads *downloads = context;
+	const struct bd_symbol_options *options = downloads->options;
 
-	/* The client passes nothing of ours, and the library keeps no globals. */
-	if (!load_calls(&calls))
-		return 1;
-	downloads = calls.get_user_data(client);
-	options = downloads->options;
 	if (check_time(downloads) && options->on_progress)
 		downloads->stopped = !options->on_progress(options->context, downloads->label,
 							   MAX(bytes, 0), MAX(total, 0));
 	return downloads->stopped;
 }
 
-/* The client takes its servers from the environment alone. Usually they came from there. */
-static bool set_urls(struct downloads *downloads, const char *urls)
+static int on_client_progress(struct client *client, long bytes, long total)
 {
-	const char *previous = getenv(URLS_VARIABLE);
+	struct client_calls calls;
 
-	if (previous && strcmp(previous, urls) == 0)
-		return true;
-	if (previous && !(downloads->previous_urls = strdup(previous)))
-		return false;
-	downloads->set_urls = !setenv(URLS_VARIABLE, urls, true);
-	return downloads->set_urls;
+	/* The client passes nothing of ours, and the library keeps no globals. */
+	return !load_calls(&calls) || on_progress(calls.get_user_data(client), bytes, total);
 }
 
 struct downloads *downloads_create(const struct bd_symbol_options *options,
 				   const struct logger *log)
 {
 	struct downloads *downloads = calloc(1, sizeof(*downloads));
+	bool for_client = strcmp(getenv(URLS_VARIABLE) ?: "", options->debuginfod_urls) == 0;
 
 	if (!downloads || !load_calls(&downloads->calls) ||
-	    !set_urls(downloads, options->debuginfod_urls) ||
-	    !(downloads->client = downloads->calls.begin())) {
+	    (for_client && !(downloads->client = downloads->calls.begin()))) {
 		log_warning(log, "debuginfod: cannot use " CLIENT_LIBRARY
 				 ": install libdebuginfod1, or elfutils-debuginfod-client");
 		downloads_destroy(downloads);
@@ -110,8 +99,10 @@ struct downloads *downloads_create(const struct bd_symbol_options *options,
 	downloads->log = log;
 	downloads->allowed = options->debuginfod_deadline_ns ? options->debuginfod_deadline_ns
 							     : DEFAULT_DEADLINE;
-	downloads->calls.set_user_data(downloads->client, downloads);
-	downloads->calls.set_progressfn(downloads->client, on_progress);
+	if (downloads->client) {
+		downloads->calls.set_user_data(downloads->client, downloads);
+		downloads->calls.set_progressfn(downloads->client, on_client_progress);
+	}
 	return downloads;
 }
 
@@ -121,11 +112,6 @@ void downloads_destroy(struct downloads *downloads)
 		return;
 	if (downloads->client)
 		downloads->calls.end(downloads->client);
-	if (downloads->set_urls && downloads->previous_urls)
-		setenv(URLS_VARIABLE, downloads->previous_urls, true);
-	else if (downloads->set_urls)
-		unsetenv(URLS_VARIABLE);
-	free(downloads->previous_urls);
 	free(downloads);
 }
 
@@ -152,6 +138,28 @@ static void forget_miss(const char *build_id)
 	remove_if_empty(getenv("HOME"), ".debuginfod_client_cache", build_id);
 }
 
+static int ask_client(struct downloads *downloads, const char *build_id)
+{
+	int fd = downloads->calls.find_debuginfo(downloads->client, build_id, 0, NULL);
+
+	if (fd >= 0)
+		fcntl(fd, F_SETFD, FD_CLOEXEC);
+	else if (downloads->stopped)
+		forget_miss(build_id);
+	return fd;
+}
+
+static int ask_servers(struct downloads *downloads, const char *build_id)
+{
+	return servers_fetch(&(struct server_request){
+		.library = downloads->calls.library,
+		.urls = downloads->options->debuginfod_urls,
+		.build_id = build_id,
+		.on_progress = on_progress,
+		.context = downloads,
+	});
+}
+
 struct elf_file *downloads_fetch(struct downloads *downloads, const char *build_id,
 				 const char *label)
 {
@@ -162,12 +170,8 @@ struct elf_file *downloads_fetch(struct downloads *downloads, const char *build_
 	downloads->began = now_ns();
 	if (!check_time(downloads))
 		return NULL;
-	fd = downloads->calls.find_debuginfo(downloads->client, build_id, 0, NULL);
+	fd = downloads->client ? ask_client(downloads, build_id) : ask_servers(downloads, build_id);
 	downloads->spent += now_ns() - downloads->began;
-	if (fd >= 0)
-		fcntl(fd, F_SETFD, FD_CLOEXEC);
-	else if (downloads->stopped)
-		forget_miss(build_id);
 	file = open_with_build_id(fd, build_id);
 	if (!file && fd != -ENOENT && !downloads->stopped && !downloads->warned) {
 		log_warning(downloads->log, "debuginfod: cannot fetch the debug file of %s: %s",

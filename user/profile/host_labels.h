@@ -1,0 +1,31 @@
+/* The labels that an embedding program gives to tasks, as one text: "key=value,key=value". */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/strings.h"
+
+struct label_reader {
+	const char *rest;
+	const char *key, *value; /* of the current label; valid until the next */
+	char pair[STRING_MAX];
+};
+
+/* `reader` is a name to declare. NOLINTBEGIN(bugprone-macro-parentheses) */
+#define for_each_host_label(reader, text)                                                          \
+	for (struct label_reader reader, *begun_ = label_reader_begin(&reader, text);              \
+	     label_reader_next(begun_);)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+static inline struct label_reader *label_reader_begin(struct label_reader *reader, const char *text)
+{
+	reader->rest = text;
+	return reader;
+}
+
+/* Takes any text, since a recording may hold anything. What is no label is passed over. */
+bool label_reader_next(struct label_reader *reader);
+
+bool host_labels_have(const char *labels, const char *key);
+/* Whether the reader would pass over nothing. */
+bool host_labels_are_pairs(const char *labels);
