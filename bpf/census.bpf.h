@@ -25,7 +25,7 @@ struct {
 
 struct ancestry {
 	const struct task_struct *task;
-	bool wanted;
+	__u32 wanted_pid;
 };
 
 static long check_parent(__u32 step, struct ancestry *ancestry)
@@ -36,24 +36,29 @@ static long check_parent(__u32 step, struct ancestry *ancestry)
 	const __u64 *flags = bpf_map_lookup_elem(&wanted_pids, &pid);
 
 	ancestry->task = parent;
-	ancestry->wanted = flags && *flags == PROCESS_WITH_CHILDREN;
-	return ancestry->wanted || !pid;
+	ancestry->wanted_pid = flags && *flags == PROCESS_WITH_CHILDREN ? pid : 0;
+	return ancestry->wanted_pid || !pid;
 }
 PLAIN_LOOP(check_parent, struct ancestry)
 
 static __always_inline void seed(const struct task_struct *task)
 {
-	struct ancestry ancestry = {BPF_CORE_READ(task, group_leader), false};
+	struct ancestry ancestry = {BPF_CORE_READ(task, group_leader), 0};
 	__u32 pid = visible_pid(task);
 	const __u64 *flags = bpf_map_lookup_elem(&wanted_pids, &pid);
+	const struct process *process = find_process(task);
+	bool known = process, stays = process && process->wanted_pid != shared.leaving_pid;
+	__u32 key = FIELD(task, tgid);
 
-	if (find_process(task))
+	if (process && stays && process->flags == PROCESS_WITH_CHILDREN)
 		return;
 	bpf_loop(ANCESTORS_MAX, check_parent, &ancestry, 0);
-	if (ancestry.wanted)
-		add_process(task, PROCESS_WITH_CHILDREN);
-	else if (flags)
-		add_process(task, *flags);
+	if (ancestry.wanted_pid)
+		add_process(task, PROCESS_WITH_CHILDREN, ancestry.wanted_pid);
+	else if (flags && (!stays || *flags == PROCESS_WITH_CHILDREN))
+		add_process(task, *flags, pid);
+	else if (known && !stays)
+		bpf_map_delete_elem(&processes, &key);
 }
 
 static __always_inline bool locked_for_writing(const struct mm_struct *mm)

@@ -22,7 +22,7 @@ static __always_inline bool is_idle(const struct task_struct *task)
 /* The idle task belongs to no pid namespace but the first. */
 static __always_inline bool idle_is_target(void)
 {
-	return settings.target_machine && settings.idle != IDLE_NONE && !shared.pid_level;
+	return machine_is_target() && settings.idle != IDLE_NONE && !shared.pid_level;
 }
 
 /* Interrupts, and the softirqs that follow them, run on a stack that is not the task's. */

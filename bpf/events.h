@@ -56,10 +56,12 @@ struct shared_state {
 	__u8 tracking;	   /* the hooks follow the targets */
 	__u8 sampling;
 	__u8 sweep_wanted;	 /* some wait is not being timed exactly */
+	__u8 machine_excluded;	 /* `target_machine` is off for now */
 	__u8 seeding;		 /* the census turns wanted pids into targets */
 	__u8 mappings_elsewhere; /* the mapping hook failed its check: perf reports them */
 	__u8 has_interpreters;	 /* until then, no sample looks for one */
 	__u8 label_controller;	 /* 1 + a controller of the labels' hierarchy, once one is known */
+	__u32 leaving_pid; /* the census drops the processes that are targets only for its sake */
 	/* The collector's own, noted by the probe. */
 	__u32 pid_level;
 	__u64 pid_namespace, root_mount, root_dentry;

@@ -59,7 +59,7 @@ int on_fork(const __u64 *arguments)
 		const struct process *process = find_process(parent);
 
 		if (process && process->flags == PROCESS_WITH_CHILDREN)
-			add_process(child, PROCESS_WITH_CHILDREN);
+			add_process(child, PROCESS_WITH_CHILDREN, process->wanted_pid);
 	}
 	target = is_target(child);
 	if (target || settings.watch_cgroups)

@@ -5,7 +5,8 @@
 
 struct process {
 	__u64 start_time; /* tells it from a later process with the same pid */
-	__u64 flags;	  /* enum process_flags */
+	__u32 flags;	  /* enum process_flags */
+	__u32 wanted_pid; /* its own or an ancestor's, which made it a target */
 };
 
 /* By pid in the initial namespace. */
@@ -57,20 +58,26 @@ static __always_inline struct process *find_process(const struct task_struct *ta
 										       : NULL;
 }
 
-static __always_inline void add_process(const struct task_struct *task, __u64 flags)
+static __always_inline void add_process(const struct task_struct *task, __u32 flags,
+					__u32 wanted_pid)
 {
-	struct process process = {FIELD(task, group_leader, start_time), flags};
+	struct process process = {FIELD(task, group_leader, start_time), flags, wanted_pid};
 	__u32 pid = FIELD(task, tgid);
 
 	if (bpf_map_update_elem(&processes, &pid, &process, BPF_ANY))
 		atomic_add(&shared.metadata_dropped, 1);
 }
 
+static __always_inline bool machine_is_target(void)
+{
+	return settings.target_machine && !shared.machine_excluded;
+}
+
 static __noinline bool is_target(const struct task_struct *task)
 {
 	if (!shared.tracking || !visible_pid(task))
 		return false;
-	if (settings.target_machine)
+	if (machine_is_target())
 		return true;
 	if (settings.target_processes) {
 		const struct process *process = find_process(task);

@@ -205,6 +205,24 @@ int capture_set_cgroup_target(struct capture *capture, struct cgroup_identity cg
 					  : -ENOTSUP;
 }
 
+int capture_retarget(struct capture *capture, const struct capture_targets *targets,
+		     uint32_t leaving_pid)
+{
+	return capture->backend->retarget(capture, targets, leaving_pid);
+}
+
+int capture_set_rate(struct capture *capture, size_t event, uint64_t rate)
+{
+	if (!capture->backend->set_rate)
+		return -ENOTSUP;
+	pthread_mutex_lock(&capture->switching);
+
+	int status = capture->backend->set_rate(capture, event, rate);
+
+	pthread_mutex_unlock(&capture->switching);
+	return status;
+}
+
 bool capture_wants_sweep(const struct capture *capture)
 {
 	return capture->backend->wants_sweep && capture->backend->wants_sweep(capture);

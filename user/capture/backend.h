@@ -43,6 +43,9 @@ struct capture_backend {
 	/* NULL in a backend whose set-up refuses targets by name, and off-CPU events. */
 	int (*set_cgroup_target)(struct capture *capture, struct cgroup_identity cgroup,
 				 bool target);
+	int (*retarget)(struct capture *capture, const struct capture_targets *targets,
+			uint32_t leaving_pid);
+	int (*set_rate)(struct capture *capture, size_t event, uint64_t rate);
 	bool (*wants_sweep)(const struct capture *capture);
 	int (*prepare_sweep)(struct capture *capture, struct sweep *sweep);
 	void (*restart_waits)(struct capture *capture);

@@ -107,18 +107,36 @@ static int open_event(struct bpf_capture *capture, size_t event, struct bd_error
 	return status;
 }
 
-static int track(struct bpf_capture *capture, const struct capture_options *options,
-		 struct bd_error *error)
+static int retarget(struct capture *base, const struct capture_targets *targets,
+		    uint32_t leaving_pid)
 {
-	const struct capture_targets *targets = options->targets;
+	struct programs *programs = &((struct bpf_capture *)base)->programs;
 	int status = 0;
 
+	programs->shared->seeding = false;
+	programs_want_no_pids(programs);
+	if (!targets)
+		return 0;
 	vec_for_each(process, &targets->processes) {
 		uint64_t flags = (process->with_children ? PROCESS_WITH_CHILDREN : 0) |
 				 (process->from_exec ? PROCESS_FROM_EXEC : 0);
 
-		status = status ?: programs_want_pid(&capture->programs, process->pid, flags);
+		status = status ?: programs_want_pid(programs, process->pid, flags);
 	}
+	if (status)
+		return status;
+	programs->shared->machine_excluded = !targets->machine;
+	programs->shared->leaving_pid = leaving_pid;
+	programs->shared->seeding = targets->processes.count || leaving_pid;
+	return 0;
+}
+
+static int track(struct bpf_capture *capture, const struct capture_options *options,
+		 struct bd_error *error)
+{
+	const struct capture_targets *targets = options->targets;
+	int status = retarget(&capture->base, targets, 0);
+
 	vec_for_each(cgroup, &targets->cgroups)
 		status = status ?: capture_set_cgroup_target(&capture->base, *cgroup, true);
 	if (status)
@@ -131,7 +149,6 @@ static int track(struct bpf_capture *capture, const struct capture_options *opti
 	capture->dropped = capture->programs.shared->metadata_dropped;
 	capture->skipped = programs_skipped(&capture->programs);
 	capture->dropped_checked = capture->skipped_checked = now_ns();
-	capture->programs.shared->seeding = targets->processes.count > 0;
 	capture->programs.shared->tracking = true;
 	return 0;
 }
@@ -145,6 +162,7 @@ static int set_up(struct capture *base, const struct capture_options *options,
 				      .metadata_bytes = options->metadata_bytes,
 				      .events = options->events,
 				      .event_count = options->event_count,
+				      .raise_memlock = options->raise_memlock,
 				      .compatible = options->compatible_bpf};
 	struct settings settings;
 	bool any_live = false;
@@ -174,7 +192,7 @@ static int set_up(struct capture *base, const struct capture_options *options,
 		.margin = settings.lanes_per_cpu *
 			  (settings.payload_limit + sizeof(struct ring_record) + 64),
 		.wake_at_once = any_live,
-		.exclude_idle = !options->targets->machine || options->cpu_idle == BD_IDLE_NONE,
+		.exclude_idle = !settings.target_machine || options->cpu_idle == BD_IDLE_NONE,
 		.events = options->events,
 		.event_count = options->event_count,
 	};
@@ -389,6 +407,25 @@ static int set_cgroup_target(struct capture *base, struct cgroup_identity cgroup
 					  (struct cgroup_key){cgroup.id, cgroup.hierarchy}, target);
 }
 
+static int set_rate(struct capture *base, size_t event, uint64_t rate)
+{
+	struct bpf_capture *capture = (struct bpf_capture *)base;
+	uint64_t before =
+		capture->config.rates[event] ?: capture->config.events[event].attr.sample_period;
+
+	for (size_t cpu = 0; cpu < base->facts.cpu_count; cpu++) {
+		int status = cpu_rings_set_rate(&capture->cpus[cpu], event, rate);
+
+		if (!status)
+			continue;
+		while (cpu--)
+			cpu_rings_set_rate(&capture->cpus[cpu], event, before);
+		return status;
+	}
+	capture->config.rates[event] = rate;
+	return 0;
+}
+
 static bool wants_sweep(const struct capture *base)
 {
 	const struct bpf_capture *capture = (const struct bpf_capture *)base;
@@ -451,6 +488,8 @@ const struct capture_backend bpf_backend = {
 	.missed_cpu = missed_cpu,
 	.prepare_census = prepare_census,
 	.set_cgroup_target = set_cgroup_target,
+	.retarget = retarget,
+	.set_rate = set_rate,
 	.wants_sweep = wants_sweep,
 	.prepare_sweep = prepare_sweep,
 	.restart_waits = restart_waits,

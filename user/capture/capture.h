@@ -18,7 +18,8 @@ struct process_target {
 
 struct capture_targets {
 	bool machine;
-	bool by_name; /* cgroups may become targets once their names are known */
+	bool by_name;  /* cgroups may become targets once their names are known */
+	bool changing; /* any kind may be added later */
 	VEC(struct process_target) processes;
 	VEC(struct cgroup_identity) cgroups;
 };
@@ -36,6 +37,7 @@ struct capture_options {
 	bool live_processes; /* each metadata record wakes the reader */
 	bool perf_mappings;  /* take mappings from perf, even if the BPF hook works */
 	bool compatible_bpf; /* take the BPF object for old kernels, even on a new one */
+	bool raise_memlock;
 	const struct capture_targets *targets;
 	const struct logger *log;
 };
@@ -67,6 +69,14 @@ int capture_drain_all(struct capture *capture, struct record_list *out);
 /* Readies a zeroed census. */
 int capture_prepare_census(const struct capture *capture, struct census *census);
 int capture_set_cgroup_target(struct capture *capture, struct cgroup_identity cgroup, bool target);
+/*
+ * If the targets are `changing`. Makes the machine a target or not at once, and has each census
+ * apply the processes, until a call with NULL. Those followed for `leaving_pid` alone are dropped.
+ */
+int capture_retarget(struct capture *capture, const struct capture_targets *targets,
+		     uint32_t leaving_pid);
+/* A counter's new period, or its frequency if that is what it has. */
+int capture_set_rate(struct capture *capture, size_t event, uint64_t rate);
 
 /* Whether some wait is not being timed exactly, which a sweep would mend. */
 bool capture_wants_sweep(const struct capture *capture);

@@ -86,6 +86,7 @@ static int open_sampler(struct cpu_rings *rings, size_t event, const struct cpu_
 	int cpu = (int)rings->cpu;
 
 	set_notice_format(&attr);
+	attr.sample_period = config->rates[event] ?: attr.sample_period;
 	if (config->within_rate_limit)
 		hotplug_limit_rate(&attr);
 	/* It only saves calls of the sampler, and some PMUs refuse it. */
@@ -141,6 +142,17 @@ int cpu_rings_enable(struct cpu_rings *rings, bool enabled)
 			return last_errno();
 	}
 	return 0;
+}
+
+int cpu_rings_set_rate(struct cpu_rings *rings, size_t event, uint64_t rate)
+{
+	size_t at = 0;
+
+	for (size_t earlier = 0; earlier < event; earlier++)
+		at += rings->event_ids[earlier] != 0;
+	if (!rings->event_ids[event] || at >= rings->sampler_count)
+		return 0;
+	return ioctl(rings->samplers[at].fd, PERF_EVENT_IOC_PERIOD, &rate) ? last_errno() : 0;
 }
 
 int cpu_rings_drain_twin(struct cpu_rings *rings, unsigned int twin, size_t margin,

@@ -15,6 +15,7 @@ struct cpu_config {
 	bool within_rate_limit; /* a frequency yields to the kernel's limit */
 	const struct event_spec *events;
 	size_t event_count;
+	uint64_t rates[EVENT_MAX]; /* by event; if not 0, in place of the one that it began with */
 };
 
 /* A zeroed one is closed. */
@@ -39,6 +40,9 @@ static inline bool cpu_rings_are_open(const struct cpu_rings *rings)
 
 /* Disabling waits for a sample that is being taken. */
 int cpu_rings_enable(struct cpu_rings *rings, bool enabled);
+
+/* The event's period, or its frequency if that is what it has. */
+int cpu_rings_set_rate(struct cpu_rings *rings, size_t event, uint64_t rate);
 
 /* `copy` is scratch space. */
 int cpu_rings_drain_twin(struct cpu_rings *rings, unsigned int twin, size_t margin,

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 #include "backdraft.skel.h"
 #include "capture/decode.h"
@@ -19,17 +20,21 @@
 
 /*
  * libbpf has one print callback for the whole process, and prints by default. It is replaced for
- * as long as a collector loads, one collector at a time.
+ * as long as a collector loads, one collector at a time. Other threads' messages are passed on.
  */
 static pthread_mutex_t print_lock = PTHREAD_MUTEX_INITIALIZER;
+static _Atomic libbpf_print_fn_t host_print;
 static __thread const struct logger *print_log;
 
 __attribute__((format(printf, 2, 0))) static int print_to_log(enum libbpf_print_level level,
 							      const char *format, va_list arguments)
 {
+	libbpf_print_fn_t host = host_print;
 	AUTO_FREE char *text = NULL;
 
-	if (level == LIBBPF_DEBUG || !print_log || vasprintf(&text, format, arguments) < 0)
+	if (!print_log)
+		return host ? host(level, format, arguments) : 0;
+	if (level == LIBBPF_DEBUG || vasprintf(&text, format, arguments) < 0)
 		return 0;
 	for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
 		if (*line)
@@ -234,6 +239,8 @@ static int load_best(struct programs *programs, const struct settings *settings,
 
 	/* The maple tree is the newest thing that the main object needs. */
 	programs->compatible = sizes->compatible || !has_tracepoint(kernel, "ma_write");
+	if (programs->compatible && sizes->raise_memlock)
+		setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){RLIM_INFINITY, RLIM_INFINITY});
 
 	int status = load(programs, settings, sizes, kernel, error);
 
@@ -255,13 +262,19 @@ int programs_load(struct programs *programs, const struct settings *settings,
 		  const struct program_sizes *sizes, const struct logger *log,
 		  struct bd_error *error)
 {
+	struct rlimit locked;
+
 	pthread_mutex_lock(&print_lock);
 	print_log = log;
+	host_print = libbpf_set_print(print_to_log);
+	getrlimit(RLIMIT_MEMLOCK, &locked);
 
-	libbpf_print_fn_t previous = libbpf_set_print(print_to_log);
 	int status = load_best(programs, settings, sizes, error);
 
-	libbpf_set_print(previous);
+	/* libbpf lifts it where that may help, and version 1.1 exports no way to forbid that. */
+	if (!sizes->raise_memlock)
+		setrlimit(RLIMIT_MEMLOCK, &locked);
+	libbpf_set_print(host_print);
 	print_log = NULL;
 	pthread_mutex_unlock(&print_lock);
 	return status;
@@ -324,6 +337,15 @@ int programs_want_pid(struct programs *programs, uint32_t pid, uint64_t flags)
 {
 	return bpf_map_update_elem(bpf_map__fd(programs->skeleton->maps.wanted_pids), &pid, &flags,
 				   BPF_ANY);
+}
+
+void programs_want_no_pids(struct programs *programs)
+{
+	int map = bpf_map__fd(programs->skeleton->maps.wanted_pids);
+
+	for (uint32_t pid;
+	     !bpf_map_get_next_key(map, NULL, &pid) && !bpf_map_delete_elem(map, &pid);)
+		continue;
 }
 
 int programs_set_cgroup_target(struct programs *programs, struct cgroup_key key, bool target)

@@ -10,6 +10,7 @@
 struct program_sizes {
 	uint32_t cpus; /* possible ones */
 	uint32_t metadata_bytes;
+	bool raise_memlock;
 	unsigned int sources; /* a bit for each enum event_source that is used */
 	const struct event_spec *events;
 	size_t event_count;
@@ -48,6 +49,7 @@ void programs_stop_sampling(struct programs *programs);
 int programs_probe(struct programs *programs, enum probe_command command);
 
 int programs_want_pid(struct programs *programs, uint32_t pid, uint64_t flags);
+void programs_want_no_pids(struct programs *programs);
 int programs_set_cgroup_target(struct programs *programs, struct cgroup_key key, bool target);
 
 /* Readable when there is metadata. */

@@ -47,9 +47,9 @@ int choose_settings(const struct capture_options *options, struct settings *sett
 		.lanes_per_cpu = 1,
 		.label_hierarchy = options->label_hierarchy,
 		.wake_bytes = options->live_processes ? 0 : options->metadata_bytes / 4,
-		.target_machine = targets->machine,
-		.target_processes = targets->processes.count > 0,
-		.watch_cgroups = targets->by_name,
+		.target_machine = targets->machine || targets->changing,
+		.target_processes = targets->processes.count > 0 || targets->changing,
+		.watch_cgroups = targets->by_name || targets->changing,
 		.exec_paths = options->live_processes,
 		.idle = idle_modes[options->cpu_idle],
 	};
@@ -58,7 +58,7 @@ int choose_settings(const struct capture_options *options, struct settings *sett
 	/* Small records in a small ring keep small the margin that a reader gives up. */
 	settings->payload_limit = MIN(
 		PAYLOAD_MAX, MAX(PAYLOAD_MIN, options->ring_bytes / 8 / settings->lanes_per_cpu));
-	if (targets->by_name)
+	if (settings->watch_cgroups)
 		status = add_hierarchy(settings, 0, error)
 				 ?: add_hierarchy(settings, options->label_hierarchy, error);
 	vec_for_each(cgroup, &targets->cgroups)

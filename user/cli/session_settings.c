@@ -107,6 +107,7 @@ int session_settle(struct session_settings *settings, const char *command)
 		settings->collector.frequency =
 			within_kernel_limit(of_programs ? PROGRAM_FREQUENCY : MACHINE_FREQUENCY);
 	settings->collector.size = sizeof(settings->collector);
+	settings->collector.raise_memlock = true;
 	settings->collector.host_root = targets->host_root;
 	settings->collector.on_log = print_log;
 	return STATUS_OK;

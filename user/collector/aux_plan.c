@@ -28,6 +28,9 @@ static int check_trace(const struct plan *plan, const struct event_spec *spec,
 		return fail(error, -EINVAL,
 			    "%s is hardware trace and has no single hits: use it with `record`",
 			    spec->name);
+	if (targets->changing)
+		return fail(error, -EINVAL, "%s is hardware trace, whose targets cannot change",
+			    spec->name);
 	if (!targets->machine && (targets->by_name || targets->cgroups.count))
 		return fail(error, -EINVAL,
 			    "%s follows a command, processes or the whole machine, and no cgroup: "

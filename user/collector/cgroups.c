@@ -10,12 +10,13 @@ struct lookup {
 	struct cgroup *cgroup; /* not to be touched by the job */
 	char *path;
 	struct container_labels labels;
-	bool final;
+	bool final, resolved;
 };
 
 struct lookup_job {
 	struct errand errand;
 	struct container_names *names;
+	struct resolver *resolver;
 	VEC(struct lookup) lookups;
 };
 
@@ -38,27 +39,43 @@ void cgroups_deinit(struct cgroups *cgroups)
 		container_names_destroy(cgroups->names);
 }
 
+void cgroups_release_target(struct cgroups *cgroups, struct cgroup_identity identity)
+{
+	const struct cgroup *cgroup = cgroups_find(cgroups, identity);
+
+	if (!(cgroup && cgroup->is_target) && !target_list_has_cgroup(cgroups->targets, identity))
+		capture_set_cgroup_target(cgroups->shop->capture, identity, false);
+}
+
+static void unmatch(struct cgroups *cgroups, struct cgroup *cgroup)
+{
+	if (cgroup->is_target && !target_list_has_cgroup(cgroups->targets, cgroup->identity))
+		capture_set_cgroup_target(cgroups->shop->capture, cgroup->identity, false);
+	cgroup->is_target = false;
+}
+
 static void match_targets(struct cgroups *cgroups, struct cgroup *cgroup)
 {
-	const struct container_labels *labels = &cgroup->labels;
-
-	for (size_t i = 0; i < cgroups->target_count && !cgroup->is_target; i++) {
-		const struct named_target *target = &cgroups->targets[i];
-
-		if (target->kind == BD_TARGET_POD
-			    ? !pod_matches(target->pattern, labels->pod_namespace, labels->pod)
-			    : !container_matches(target->pattern, labels->id, labels->name))
-			continue;
-
-		int status =
-			capture_set_cgroup_target(cgroups->shop->capture, cgroup->identity, true);
-
-		if (status)
-			log_warning(cgroups->shop->log, "cannot follow the cgroup %s: %s",
-				    cgroup->path, errno_text(status));
-		cgroup->is_target = !status;
-		cgroups->gained_target |= !status;
+	if (!target_list_matches(cgroups->targets, &cgroup->labels)) {
+		unmatch(cgroups, cgroup);
+		return;
 	}
+	if (cgroup->is_target)
+		return;
+
+	int status = capture_set_cgroup_target(cgroups->shop->capture, cgroup->identity, true);
+
+	if (status)
+		log_warning(cgroups->shop->log, "cannot follow the cgroup %s: %s", cgroup->path,
+			    errno_text(status));
+	cgroup->is_target = !status;
+	cgroups->gained_target |= !status;
+}
+
+void cgroups_match_again(struct cgroups *cgroups)
+{
+	map_for_each(entry, &cgroups->by_identity)
+		match_targets(cgroups, entry->value);
 }
 
 void cgroups_note(struct cgroups *cgroups, const struct record *record)
@@ -107,8 +124,14 @@ static void look_up(struct job *job)
 {
 	struct lookup_job *batch = (struct lookup_job *)job;
 
-	vec_for_each(lookup, &batch->lookups)
-		lookup->final = container_names_find(batch->names, lookup->path, &lookup->labels);
+	vec_for_each(lookup, &batch->lookups) {
+		bool final = container_names_find(batch->names, lookup->path, &lookup->labels);
+		enum bd_resolution answer =
+			resolver_ask(batch->resolver, lookup->path, &lookup->labels);
+
+		lookup->resolved = answer == BD_RESOLVED;
+		lookup->final = lookup->resolved || (final && answer != BD_RESOLVE_LATER);
+	}
 }
 
 static size_t label_length(const struct container_labels *labels)
@@ -128,7 +151,8 @@ static void take_labels(struct job *job, void *part)
 		uint64_t age = now - cgroup->first_seen;
 
 		/* A later lookup finds less once the container has been removed. */
-		if (label_length(&lookup->labels) > label_length(&cgroup->labels)) {
+		if (lookup->resolved ||
+		    label_length(&lookup->labels) > label_length(&cgroup->labels)) {
 			cgroup->labels = lookup->labels;
 			cgroups->edition++;
 			match_targets(cgroups, cgroup);
@@ -153,6 +177,7 @@ static void destroy_job(struct job *job)
 	vec_free(&batch->lookups);
 	if (batch->names)
 		container_names_destroy(batch->names);
+	resolver_release(batch->resolver);
 	errand_free(&batch->errand);
 }
 
@@ -183,6 +208,7 @@ void cgroups_poll(struct cgroups *cgroups)
 		}
 	}
 	batch->names = TAKE(cgroups->names);
+	batch->resolver = resolver_share(cgroups->resolver);
 	cgroups->job_since = shop->now;
 	pool_submit(shop->prompt, &batch->errand.job);
 }
@@ -195,8 +221,7 @@ static bool free_if_forgotten(void *value, void *context)
 	if (cgroup->in_job || !cgroup->looked_up ||
 	    cgroup->last_seen + FORGET_NS > cgroups->shop->now)
 		return false;
-	if (cgroup->is_target)
-		capture_set_cgroup_target(cgroups->shop->capture, cgroup->identity, false);
+	unmatch(cgroups, cgroup);
 	free(cgroup);
 	cgroups->edition++;
 	return true;

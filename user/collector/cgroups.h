@@ -5,13 +5,9 @@
 #pragma once
 
 #include "base/map.h"
+#include "collector/resolver.h"
+#include "collector/targets.h"
 #include "collector/workshop.h"
-#include "container/names.h"
-
-struct named_target {
-	enum bd_target_kind kind;
-	char *pattern;
-};
 
 struct cgroup {
 	struct cgroup_identity identity;
@@ -24,8 +20,8 @@ struct cgroup {
 
 struct cgroups {
 	struct workshop *shop;
-	const struct named_target *targets;
-	size_t target_count;
+	const struct target_list *targets;
+	struct resolver *resolver;     /* may be NULL */
 	struct container_names *names; /* NULL while a job has it */
 	uint64_t job_since;
 	struct map by_identity;
@@ -45,6 +41,11 @@ struct cgroup *cgroups_find(const struct cgroups *cgroups, struct cgroup_identit
 int cgroups_await(struct cgroups *cgroups, const struct cgroup *cgroup, struct waiter *waiter);
 /* Whether each has had its first lookup, or that is stuck. */
 bool cgroups_are_settled(const struct cgroups *cgroups);
+
+/* For when the list of targets has changed. */
+void cgroups_match_again(struct cgroups *cgroups);
+/* Stops following a cgroup, unless the list still has it, or a name of its. */
+void cgroups_release_target(struct cgroups *cgroups, struct cgroup_identity identity);
 
 void cgroups_poll(struct cgroups *cgroups);
 /* Forgets those that have not been heard of for minutes. */

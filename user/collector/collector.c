@@ -1,7 +1,9 @@
 /* The collector's public functions. They wire capture, its thread and the pipeline together. */
 #include <fcntl.h>
+#include <sys/eventfd.h>
 
 #include "base/sized.h"
+#include "collector/changes.h"
 #include "collector/drainer.h"
 #include "collector/plan.h"
 #include "collector/requests.h"
@@ -31,6 +33,8 @@ struct bd_collector {
 	struct aux_capture *aux; /* NULL without hardware trace */
 	struct pipeline *pipeline;
 	struct drainer drainer;
+	struct labelling labelling;
+	struct pending_snapshot *pending;
 };
 
 const char *bd_version(void)
@@ -53,9 +57,11 @@ int bd_collector_create(const struct bd_options *options, struct bd_collector **
 		return fail(error, status, "cannot make an eventfd: %s", errno_text(status));
 	}
 	created->recording_fd = -1;
-	occurrence_queue_init(&created->occurrences, created->mailbox.fd);
 	aux_queue_init(&created->chunks, created->mailbox.fd);
+	labelling_init(&created->labelling);
 	status = plan_init(&created->plan, options, error);
+	occurrence_queue_init(&created->occurrences, created->mailbox.fd,
+			      created->plan.occurrence_limit);
 	if (status)
 		bd_collector_destroy(created);
 	else
@@ -78,6 +84,9 @@ void bd_collector_destroy(struct bd_collector *collector)
 	if (collector->capture)
 		capture_stop_sampling(collector->capture);
 	dismantle(collector);
+	if (collector->pending)
+		bd_profile_destroy(pending_snapshot_end(collector->pending, NULL));
+	labelling_deinit(&collector->labelling);
 	occurrence_queue_deinit(&collector->occurrences);
 	aux_queue_deinit(&collector->chunks);
 	plan_deinit(&collector->plan);
@@ -98,11 +107,64 @@ static int expect_started(const struct bd_collector *collector, struct bd_error 
 	return collector->pipeline ? 0 : fail(error, -EINVAL, "the collector has not been started");
 }
 
+static int expect_changing(const struct bd_collector *collector, struct bd_error *error)
+{
+	if (collector->phase == PHASE_RUNNING && collector->plan.targets.changing)
+		return 0;
+	return fail(error, -EBUSY,
+		    "targets are set before the start, or with `changing_targets` while it runs");
+}
+
 int bd_collector_add_target(struct bd_collector *collector, const struct bd_target *target,
 			    struct bd_error *error)
 {
-	return expect_planning(collector, error)
-		       ?: plan_add_target(&collector->plan, target, error);
+	struct plan *plan = &collector->plan;
+	struct bd_target ours;
+	int status = sized_read(&ours, sizeof(ours), target, error);
+
+	if (status || collector->phase == PHASE_PLANNING)
+		return status ?: plan_add_target(plan, &ours, error);
+	return expect_changing(collector, error)
+		       ?: change_add_target(collector->pipeline, &plan->target_list, &ours, error);
+}
+
+int bd_collector_remove_target(struct bd_collector *collector, const struct bd_target *target,
+			       struct bd_error *error)
+{
+	struct target_list *list = &collector->plan.target_list;
+	struct bd_target ours;
+	int status = sized_read(&ours, sizeof(ours), target, error);
+
+	if (status)
+		return status;
+	if (collector->phase == PHASE_PLANNING)
+		return target_list_remove(list, &ours) ? 0 : fail_no_such_target(error);
+	return expect_changing(collector, error)
+		       ?: change_remove_target(collector->pipeline, list, &ours, error);
+}
+
+int bd_collector_set_labels(struct bd_collector *collector, const struct bd_target *subject,
+			    const char *labels, struct bd_error *error)
+{
+	return labelling_set(&collector->labelling, subject, labels, error);
+}
+
+int bd_collector_set_frequency(struct bd_collector *collector, unsigned int event,
+			       uint32_t frequency, struct bd_error *error)
+{
+	const struct plan *plan = &collector->plan;
+
+	if (collector->phase != PHASE_RUNNING)
+		return fail(error, -EINVAL, "only a running collector's rate can be changed");
+	if (collector->is_recording)
+		return fail(error, -ENOTSUP, "a streamed recording has one rate: use snapshots");
+	if (event >= plan->events.count || plan->events.items[event].hidden)
+		return fail(error, -ENOENT, "there is no event %u", event);
+	if (!frequency)
+		return fail(error, -ERANGE, "a frequency must be above 0");
+	return check_rate(frequency, error)
+		       ?: change_frequency(collector->pipeline, &plan->events.items[event], event,
+					   frequency, error);
 }
 
 int bd_collector_add_event(struct bd_collector *collector, const struct bd_event *event,
@@ -145,8 +207,9 @@ static int start_threads(struct bd_collector *collector)
 		.profile = profile,
 		.names = TAKE(plan->names),
 		.recording_fd = take_fd(&collector->recording_fd),
-		.named_targets = plan->named_targets.items,
-		.named_target_count = plan->named_targets.count,
+		.targets = &plan->target_list,
+		.labelling = &collector->labelling,
+		.resolver = plan->resolver,
 		.debug_dirs = (const char *const *)plan->debug_dirs,
 		.label_hierarchy = collector->label_hierarchy,
 		.no_dwarf = plan->no_dwarf,
@@ -157,6 +220,7 @@ static int start_threads(struct bd_collector *collector)
 		.live_processes = plan->live_processes,
 		.window_ns = plan->window_ns,
 		.window_bytes = plan->window_bytes,
+		.waiting_bytes = plan->backlog_bytes / 3 * 2,
 	};
 	int status = pipeline_create(&options, &collector->pipeline);
 
@@ -166,6 +230,7 @@ static int start_threads(struct bd_collector *collector)
 	collector->drainer.aux = collector->aux;
 	collector->drainer.inbox = &collector->pipeline->inbox;
 	collector->drainer.mailbox = &collector->mailbox;
+	collector->drainer.backlog_max = plan->backlog_bytes / 3;
 	collector->drainer.live = plan_is_live(plan);
 	return drainer_start(&collector->drainer);
 }
@@ -190,6 +255,7 @@ static int attach(struct bd_collector *collector, struct bd_error *error)
 		.perf_mappings =
 			plan->aux.capture.spec || (mappings && strcmp(mappings, "perf") == 0),
 		.compatible_bpf = bpf && strcmp(bpf, "compatible") == 0,
+		.raise_memlock = plan->raise_memlock,
 		.targets = &plan->targets,
 		.log = &plan->log,
 	};
@@ -252,6 +318,8 @@ int bd_collector_step(struct bd_collector *collector, struct bd_error *error)
 
 	occurrence_queue_deliver(&collector->occurrences, plan->on_occurrence, plan->log.context);
 	aux_queue_deliver(&collector->chunks, plan->aux.on_chunk, plan->log.context);
+	if (collector->pending && pending_snapshot_is_ready(collector->pending))
+		eventfd_write(collector->mailbox.fd, 1);
 	return status;
 }
 
@@ -301,6 +369,33 @@ int bd_collector_snapshot_from(struct bd_collector *collector, uint64_t from,
 	status = request_snapshot(collector->pipeline, from, time, profile);
 	bd_collector_step(collector, NULL);
 	return status ? fail_no_memory(error) : 0;
+}
+
+int bd_collector_begin_snapshot(struct bd_collector *collector, uint64_t from,
+				struct bd_error *error)
+{
+	uint64_t time = collector->phase == PHASE_RUNNING ? now_ns() : UINT64_MAX;
+	int status = expect_started(collector, error);
+
+	if (status)
+		return status;
+	if (collector->pending)
+		return fail(error, -EBUSY, "a snapshot has been begun already: take it first");
+	drainer_hurry(&collector->drainer, time);
+	collector->pending = request_begin_snapshot(collector->pipeline, from, time);
+	return collector->pending ? 0 : fail_no_memory(error);
+}
+
+int bd_collector_take_snapshot(struct bd_collector *collector, struct bd_profile **profile,
+			       struct bd_error *error)
+{
+	*profile = NULL;
+	if (!collector->pending)
+		return fail(error, -EINVAL, "no snapshot has been begun");
+	if (!pending_snapshot_is_ready(collector->pending))
+		return fail(error, -EAGAIN, "the snapshot is not ready yet");
+	*profile = pending_snapshot_end(TAKE(collector->pending), collector->pipeline);
+	return *profile ? 0 : fail_no_memory(error);
 }
 
 int bd_collector_finish_recording(struct bd_collector *collector, const struct bd_profile *named,

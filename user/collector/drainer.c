@@ -9,9 +9,8 @@
 #define DRAIN_PAUSE_NS NS_PER_MS
 /* How long a record may take from its timestamp to its ring, without being late. */
 #define SLACK_NS (4 * NS_PER_MS)
-/* Past this backlog the samples stay in their rings, where what is overwritten is counted. */
-#define SAMPLE_BACKLOG_MAX (64 * MIB)
-#define METADATA_BACKLOG_MAX (256 * MIB)
+/* Metadata is still read when samples no longer are, up to this many times the backlog. */
+#define METADATA_BACKLOG_FACTOR 4
 
 static uint64_t next_interval(uint64_t elapsed, size_t bytes)
 {
@@ -58,7 +57,7 @@ static void *run(void *argument)
 
 		uint64_t now = now_ns(), elapsed = now - drained;
 		size_t backlog = inbox_backlog(drainer->inbox);
-		bool whole = (filling || now >= due) && backlog < SAMPLE_BACKLOG_MAX;
+		bool whole = (filling || now >= due) && backlog < drainer->backlog_max;
 
 		if (whole || now >= due)
 			drained = now;
@@ -67,7 +66,7 @@ static void *run(void *argument)
 			filling = false;
 		}
 
-		size_t bytes = whole || backlog < METADATA_BACKLOG_MAX
+		size_t bytes = whole || backlog / METADATA_BACKLOG_FACTOR < drainer->backlog_max
 				       ? drain(drainer, whole ? watermark : 0)
 				       : 0;
 

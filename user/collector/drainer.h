@@ -12,6 +12,9 @@ struct drainer {
 	struct aux_capture *aux; /* may be NULL */
 	struct inbox *inbox;
 	struct mailbox *mailbox;
+	/* Past this many bytes the samples stay in their rings, where what is overwritten is
+	 * counted. */
+	size_t backlog_max;
 	bool live; /* someone waits for each record */
 
 	pthread_t thread;
@@ -22,7 +25,7 @@ struct drainer {
 	_Atomic uint64_t cpu_ns;
 };
 
-/* The first five fields must be set. */
+/* The fields before `thread` must be set. */
 int drainer_start(struct drainer *drainer);
 /* Has the watermark pass `time` as soon as it can. */
 void drainer_hurry(struct drainer *drainer, uint64_t time);

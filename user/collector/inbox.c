@@ -59,12 +59,17 @@ void inbox_send_job(struct job *job, void *context)
 
 void inbox_ask(struct inbox *inbox, struct request *request)
 {
+	inbox_await(inbox);
 	pthread_mutex_lock(&inbox->lock);
 	inbox->waiting.request = request;
-	inbox->has_news = true;
-	inbox->has_answer = false;
-	pthread_cond_signal(&inbox->filled);
-	while (!inbox->has_answer)
+	inbox->owes_answer = true;
+	announce_and_unlock(inbox);
+}
+
+void inbox_await(struct inbox *inbox)
+{
+	pthread_mutex_lock(&inbox->lock);
+	while (inbox->owes_answer)
 		pthread_cond_wait(&inbox->answered, &inbox->lock);
 	pthread_mutex_unlock(&inbox->lock);
 }
@@ -94,7 +99,7 @@ struct delivery inbox_take(struct inbox *inbox, uint64_t deadline)
 void inbox_answer(struct inbox *inbox)
 {
 	pthread_mutex_lock(&inbox->lock);
-	inbox->has_answer = true;
+	inbox->owes_answer = false;
 	pthread_cond_signal(&inbox->answered);
 	pthread_mutex_unlock(&inbox->lock);
 }

@@ -18,7 +18,7 @@ struct inbox {
 	pthread_mutex_t lock;
 	pthread_cond_t filled, answered;
 	struct delivery waiting;
-	bool has_news, has_answer;
+	bool has_news, owes_answer;
 };
 
 void inbox_init(struct inbox *inbox);
@@ -29,8 +29,10 @@ void inbox_send_records(struct inbox *inbox, struct record_list *records, uint64
 /* The bytes of the records that have not been taken yet. */
 size_t inbox_backlog(struct inbox *inbox);
 job_done_fn inbox_send_job;
-/* Blocks until inbox_answer(). */
+/* Waits only for the answer to the request before it. */
 void inbox_ask(struct inbox *inbox, struct request *request);
+/* Blocks until inbox_answer(). */
+void inbox_await(struct inbox *inbox);
 void inbox_send_quit(struct inbox *inbox);
 
 /* Waits for news, or until `deadline`. */

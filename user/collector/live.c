@@ -197,8 +197,7 @@ static bool fill_in(struct live *live, const struct live_entry *entry)
 		workshop_check(live->shop,
 			       add_frame(occurrence, profile, &profile->frames.items[frames[i]]));
 	occurrence->shown.cut = stack->cut;
-	occurrence->shown.container = occurrence_text(
-		occurrence, profile_string(profile, task->container_name ?: task->container_id));
+	occurrence_set_task(occurrence, profile_show_task(profile, task));
 	return true;
 }
 

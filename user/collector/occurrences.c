@@ -6,8 +6,6 @@
 #include "base/text.h"
 #include "base/util.h"
 
-#define QUEUED_MAX 50000
-
 struct occurrence *occurrence_create(const void *bytes, size_t size)
 {
 	struct occurrence *occurrence = calloc(1, sizeof(*occurrence) + size);
@@ -43,9 +41,24 @@ const char *occurrence_text(struct occurrence *occurrence, const char *text)
 	return "";
 }
 
-void occurrence_queue_init(struct occurrence_queue *queue, int wake_fd)
+void occurrence_set_task(struct occurrence *occurrence, struct bd_task task)
 {
-	*queue = (struct occurrence_queue){.wake_fd = wake_fd};
+	const char **texts[] = {&task.process_name,   &task.cgroup, &task.container_id,
+				&task.container_name, &task.pod,    &task.pod_namespace,
+				&task.labels};
+
+	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
+		*texts[i] = occurrence_text(occurrence, *texts[i]);
+	task.comm = occurrence->shown.comm;
+	occurrence->task = task;
+	occurrence->shown.task = &occurrence->task;
+	occurrence->shown.container =
+		*task.container_name ? task.container_name : task.container_id;
+}
+
+void occurrence_queue_init(struct occurrence_queue *queue, int wake_fd, size_t limit)
+{
+	*queue = (struct occurrence_queue){.wake_fd = wake_fd, .limit = limit};
 	pthread_mutex_init(&queue->lock, NULL);
 }
 
@@ -59,7 +72,7 @@ void occurrence_queue_push(struct occurrence_queue *queue, struct occurrence *oc
 {
 	pthread_mutex_lock(&queue->lock);
 
-	bool was_empty = !queue->count, has_room = queue->count < QUEUED_MAX;
+	bool was_empty = !queue->count, has_room = queue->count < queue->limit;
 
 	if (has_room) {
 		occurrence->next = NULL;

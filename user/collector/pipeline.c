@@ -50,6 +50,8 @@ static void dispatch(struct pipeline *pipeline, struct record *record, bool late
 	}
 	workshop_check(&pipeline->shop,
 		       spaces_apply(&pipeline->spaces, record, &pipeline->code.binaries));
+	if (record->kind == RECORD_FORK || record->kind == RECORD_EXIT)
+		workshop_check(&pipeline->shop, labelling_note(pipeline->tasks.labelling, record));
 	jit_apply(&pipeline->jit, record);
 	kernel_frames_apply(&pipeline->kernel, record);
 	free(record);
@@ -105,8 +107,10 @@ static void tidy(struct pipeline *pipeline)
 	uint64_t afterlife = AFTERLIFE_NS + aux_chunks_memory_ns(&pipeline->aux);
 
 	pipeline->last_tidied = pipeline->shop.now;
-	if (reached > afterlife && !walker_is_behind(&pipeline->walker, reached - afterlife))
+	if (reached > afterlife && !walker_is_behind(&pipeline->walker, reached - afterlife)) {
 		spaces_forget(&pipeline->spaces, reached - afterlife);
+		labelling_tidy(pipeline->tasks.labelling, reached - afterlife);
+	}
 	aux_chunks_tidy(&pipeline->aux, reached);
 	code_cache_tidy(&pipeline->code);
 	interpreters_tidy(&pipeline->interpreters);
@@ -262,11 +266,12 @@ static void connect_parts(struct pipeline *pipeline, const struct pipeline_optio
 	};
 	pipeline->cgroups = (struct cgroups){
 		.shop = shop,
-		.targets = options->named_targets,
-		.target_count = options->named_target_count,
+		.targets = options->targets,
+		.resolver = options->resolver,
 		.names = options->names,
 		.next_lookup = UINT64_MAX,
 	};
+	pipeline->tasks.labelling = options->labelling;
 	pipeline->tasks.cgroups = &pipeline->cgroups;
 	pipeline->tasks.label_hierarchy = options->label_hierarchy;
 	pipeline->interpreters = (struct interpreters){.shop = shop, .spaces = &pipeline->spaces};
@@ -288,6 +293,7 @@ static void connect_parts(struct pipeline *pipeline, const struct pipeline_optio
 		.waits = &pipeline->waits,
 		.live = &pipeline->live,
 		.keep_interpreter = options->keep_interpreter,
+		.waiting_bytes_max = options->waiting_bytes,
 	};
 }
 
@@ -374,6 +380,7 @@ void pipeline_destroy(struct pipeline *pipeline)
 	cgroups_deinit(&pipeline->cgroups);
 	accounts_deinit(&pipeline->accounts);
 	recorder_deinit(&pipeline->recorder);
+	vec_free(&pipeline->rates.changes);
 	bd_profile_destroy(pipeline->shop.profile);
 	pthread_mutex_destroy(&pipeline->stats_lock);
 	free(pipeline);
@@ -382,6 +389,7 @@ void pipeline_destroy(struct pipeline *pipeline)
 int pipeline_run(struct pipeline *pipeline, struct request *request)
 {
 	inbox_ask(&pipeline->inbox, request);
+	inbox_await(&pipeline->inbox);
 	return request->status;
 }
 

@@ -6,6 +6,7 @@
 #include "collector/aux_chunks.h"
 #include "collector/inbox.h"
 #include "collector/naming.h"
+#include "collector/rates.h"
 #include "collector/recorder.h"
 #include "collector/walker.h"
 #include "collector/window.h"
@@ -22,12 +23,13 @@ struct pipeline_options {
 	/* These must outlive the pipeline. */
 	const struct event_spec *events;      /* as in the profile */
 	struct occurrence_queue *occurrences; /* NULL if nothing is live */
-	const struct named_target *named_targets;
-	size_t named_target_count;
+	const struct target_list *targets;
+	struct labelling *labelling;
+	struct resolver *resolver; /* may be NULL */
 	const char *const *debug_dirs;
 	uint32_t label_hierarchy;
 	bool no_dwarf, jvm_attach, keep_interpreter, live_processes;
-	uint64_t window_ns, window_bytes;
+	uint64_t window_ns, window_bytes, waiting_bytes;
 };
 
 struct pipeline;
@@ -67,6 +69,7 @@ struct pipeline {
 	struct live live;
 	struct window window;
 	struct aux_chunks aux;
+	struct rates rates;
 
 	pthread_mutex_t stats_lock;
 	struct bd_stats stats;

@@ -13,6 +13,8 @@
 
 #define DEFAULT_FREQUENCY 97
 #define DEFAULT_STACK_LIMIT (256 * KIB)
+#define DEFAULT_BACKLOG_BYTES (192 * MIB)
+#define DEFAULT_OCCURRENCE_LIMIT 50000
 #define DEFAULT_WINDOW_BYTES (256 * MIB)
 #define METADATA_BYTES_MIN (4 * MIB) /* by default */
 #define METADATA_BYTES_PER_CPU (128 * KIB)
@@ -38,7 +40,7 @@ static uint64_t power_of_two(uint64_t at_least)
 	return at_least > 1 ? 1ULL << (64 - __builtin_clzll(at_least - 1)) : 1;
 }
 
-static int check_rate(uint32_t frequency, struct bd_error *error)
+int check_rate(uint32_t frequency, struct bd_error *error)
 {
 	AUTO_FREE char *text = NULL;
 	uint64_t limit = read_file_at(AT_FDCWD, MAX_RATE_PATH, KIB, &text, NULL)
@@ -90,6 +92,8 @@ static int check_options(const struct bd_options *options, struct bd_error *erro
 	if (stack_limit < STACK_LIMIT_MIN || stack_limit > STACK_LIMIT_MAX)
 		return fail(error, -ERANGE, "the stack limit must be from %d bytes to 16M",
 			    STACK_LIMIT_MIN);
+	if (options->backlog_bytes && options->backlog_bytes < MIB)
+		return fail(error, -ERANGE, "the backlog must be at least 1M");
 	if (options->cpu_idle > BD_IDLE_ALL)
 		return fail(error, -EINVAL, "unknown idle mode: %d", options->cpu_idle);
 	if (options->backend > BD_BACKEND_PERF)
@@ -215,6 +219,10 @@ int plan_init(struct plan *plan, const struct bd_options *options, struct bd_err
 		.jvm_attach = ours.jvm_attach,
 		.keep_interpreter = ours.keep_interpreter,
 		.aux = {ours.aux_size, ours.aux_limit, ours.on_aux},
+		.targets.changing = ours.changing_targets,
+		.backlog_bytes = ours.backlog_bytes ?: DEFAULT_BACKLOG_BYTES,
+		.occurrence_limit = ours.occurrence_limit ?: DEFAULT_OCCURRENCE_LIMIT,
+		.raise_memlock = ours.raise_memlock,
 	};
 	status = status ?: check_spare_descriptors(error) ?: check_proc(error) ?: check_options(&ours, error);
 	if (status)
@@ -223,7 +231,8 @@ int plan_init(struct plan *plan, const struct bd_options *options, struct bd_err
 		MAX(ours.metadata_size ?: default_metadata_bytes(), (uint64_t)getpagesize()));
 	plan->debug_dirs = text_list_copy(ours.debug_dirs);
 	plan->names = container_names_create(ours.host_root);
-	if (!plan->debug_dirs || !plan->names)
+	plan->resolver = ours.resolve ? resolver_create(ours.resolve, ours.context) : NULL;
+	if (!plan->debug_dirs || !plan->names || (ours.resolve && !plan->resolver))
 		return fail_no_memory(error);
 	return container_names_check_root(plan->names, error);
 }
@@ -236,84 +245,38 @@ void plan_deinit(struct plan *plan)
 	vec_free(&plan->events);
 	if (plan->names)
 		container_names_destroy(plan->names);
-	vec_free(&plan->targets.processes);
-	vec_free(&plan->targets.cgroups);
-	vec_for_each(target, &plan->named_targets)
-		free(target->pattern);
-	vec_free(&plan->named_targets);
+	resolver_close(plan->resolver);
+	target_list_deinit(&plan->target_list);
+	capture_targets_deinit(&plan->targets);
 }
 
-static int add_process(struct plan *plan, const struct bd_target *target, struct bd_error *error)
-{
-	AUTO_FREE char *text = NULL;
-	char path[32];
-
-	snprintf(path, sizeof(path), "/proc/%d/status", target->pid);
-	if (target->pid <= 0 || read_file_at(AT_FDCWD, path, MIB, &text, NULL))
-		return fail(error, -ESRCH,
-			    "no process has the pid %d: find it with `ps` or `pgrep`", target->pid);
-
-	/* A thread's id stands for its process. */
-	const char *field = strstr(text, "\nTgid:");
-	const struct process_target process = {
-		.pid = field ? strtoul(field + strlen("\nTgid:"), NULL, 10) : (uint32_t)target->pid,
-		.with_children = !target->no_children,
-		.from_exec = target->from_exec,
-	};
-
-	return vec_push(&plan->targets.processes, process) ? fail_no_memory(error) : 0;
-}
-
-static int add_cgroup(struct plan *plan, const char *path, struct bd_error *error)
-{
-	struct cgroup_identity identity;
-	int status = cgroup_identify(path, &identity, error);
-
-	if (status)
-		return status;
-	return vec_push(&plan->targets.cgroups, identity) ? fail_no_memory(error) : 0;
-}
-
-static int add_named(struct plan *plan, const struct bd_target *target, struct bd_error *error)
+static int check_name(struct plan *plan, const struct target *target, struct bd_error *error)
 {
 	struct bd_error finding;
+
+	/* The host may know of a container before it runs, or by a name of its own. */
+	if (target->kind < BD_TARGET_CONTAINER || plan->resolver || plan->targets.changing)
+		return 0;
+
 	int status = container_target_check(plan->names, target->kind, target->name, &finding);
 
 	if (status < 0)
 		return fail(error, status, "%s", finding.message);
 	if (status)
 		log_warning(&plan->log, "%s", finding.message);
-
-	char *pattern = strdup(target->name);
-
-	if (!pattern ||
-	    vec_push(&plan->named_targets, (struct named_target){target->kind, pattern})) {
-		free(pattern);
-		return fail_no_memory(error);
-	}
-	plan->targets.by_name = true;
 	return 0;
 }
 
-int plan_add_target(struct plan *plan, const struct bd_target *target, struct bd_error *error)
+int plan_add_target(struct plan *plan, const struct bd_target *given, struct bd_error *error)
 {
-	struct bd_target ours;
-	int status = sized_read(&ours, sizeof(ours), target, error);
+	struct target target;
+	int status = target_find(given, &target, error) ?: check_name(plan, &target, error);
 
+	if (!status && vec_push(&plan->target_list.all, target))
+		status = fail_no_memory(error);
 	if (status)
-		return status;
-	if (ours.kind == BD_TARGET_MACHINE) {
-		plan->targets.machine = true;
-		return 0;
-	}
-	if (ours.kind == BD_TARGET_PROCESS)
-		return add_process(plan, &ours, error);
-	if (ours.kind > BD_TARGET_POD)
-		return fail(error, -EINVAL, "unknown kind of target: %d", ours.kind);
-	if (!ours.name || !*ours.name)
-		return fail(error, -EINVAL, "a cgroup, container or pod target needs a name");
-	return ours.kind == BD_TARGET_CGROUP ? add_cgroup(plan, ours.name, error)
-					     : add_named(plan, &ours, error);
+		free(target.name);
+	return status;
 }
 
 static int check_event(const struct plan *plan, const struct event_spec *spec,
@@ -378,12 +341,13 @@ int plan_add_spec(struct plan *plan, struct event_spec spec, struct bd_error *er
 int plan_settle(struct plan *plan, struct bd_error *error)
 {
 	const struct bd_event clock = {.size = sizeof(clock), .name = "cpu-clock"};
-	const struct capture_targets *targets = &plan->targets;
 	bool has_event = plan->events.count && !plan->events.items[0].hidden;
 
-	if (!targets->machine && !targets->by_name && !targets->processes.count &&
-	    !targets->cgroups.count)
+	if (!plan->target_list.all.count && !plan->targets.changing)
 		return fail(error, -EINVAL, "the collector has no target: add one first");
+	capture_targets_deinit(&plan->targets);
+	if (target_list_for_capture(&plan->target_list, false, &plan->targets))
+		return fail_no_memory(error);
 
 	int status = has_event || plan->live_processes ? 0 : plan_add_event(plan, &clock, error);
 

@@ -19,9 +19,13 @@ struct plan {
 	char **debug_dirs;
 	bool no_dwarf, jvm_attach, keep_interpreter;
 	struct container_names *names; /* until the pipeline takes it */
-	struct capture_targets targets;
-	VEC(struct named_target) named_targets;
 	struct aux_plan aux;
+	struct resolver *resolver; /* may be NULL */
+	struct target_list target_list;
+	struct capture_targets targets; /* as they were when it was settled */
+	uint64_t backlog_bytes;
+	size_t occurrence_limit;
+	bool raise_memlock;
 };
 
 #define fail_no_descriptors(error)                                                                 \
@@ -30,10 +34,14 @@ struct plan {
 /* Without some, any file would seem to be missing, and errors would mislead. */
 int check_spare_descriptors(struct bd_error *error);
 
+/* Whether the kernel allows the frequency. */
+int check_rate(uint32_t frequency, struct bd_error *error);
+
 /* On failure too, the caller deinitializes it. */
 int plan_init(struct plan *plan, const struct bd_options *options, struct bd_error *error);
 void plan_deinit(struct plan *plan);
-int plan_add_target(struct plan *plan, const struct bd_target *target, struct bd_error *error);
+/* `given` is whole. */
+int plan_add_target(struct plan *plan, const struct bd_target *given, struct bd_error *error);
 int plan_add_event(struct plan *plan, const struct bd_event *event, struct bd_error *error);
 /* Takes `spec` over, also on failure. */
 int plan_add_spec(struct plan *plan, struct event_spec spec, struct bd_error *error);

@@ -93,6 +93,8 @@ static void apply_census(struct job *job, void *part)
 	repairs->running_since = 0;
 	repairs->not_before = shop->now + MIN(PAUSE_FACTOR * job->cpu_ns, PAUSE_MAX_NS);
 	wake_all(shop, &repairs->waiters);
+	if (taking->status == -ENOMEM)
+		workshop_check(shop, -ENOMEM);
 	if (taking->status) {
 		log_warning(shop->log, "cannot list the running processes: %s",
 			    errno_text(taking->status));

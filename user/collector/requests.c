@@ -1,5 +1,7 @@
 #include "collector/requests.h"
 
+#include <sys/eventfd.h>
+
 /* A smaller difference between the clocks is left alone, so that spans stay end to end. */
 #define CLOCK_STEP_NS NS_PER_S
 
@@ -19,7 +21,8 @@ static bool step_start(struct pipeline *pipeline, struct request *request)
 	/* A name that matches a target calls for another census. */
 	if (!repairs_are_settled(&pipeline->repairs) || pipeline->cgroups.gained_target ||
 	    !interpreters_are_settled(&pipeline->interpreters) ||
-	    (pipeline->cgroups.target_count && !cgroups_are_settled(&pipeline->cgroups)))
+	    (target_list_has_names(pipeline->cgroups.targets) &&
+	     !cgroups_are_settled(&pipeline->cgroups)))
 		return false;
 	info->start = info->end = now_ns();
 	info->wall_start = clock_ns(CLOCK_REALTIME);
@@ -135,10 +138,12 @@ static bool step_snapshot(struct pipeline *pipeline, struct request *request)
 	snapshot->from =
 		MIN(end, MAX(snapshot->from, window_start(&pipeline->window, info->start, end)));
 	snapshot->profile = profile_select(pipeline->shop.profile, is_within, snapshot);
-	if (snapshot->profile)
-		trim(snapshot->profile, pipeline->shop.events, snapshot->from, end);
-	else
+	if (!snapshot->profile) {
 		request->status = -ENOMEM;
+		return true;
+	}
+	trim(snapshot->profile, pipeline->shop.events, snapshot->from, end);
+	rates_weigh(&pipeline->rates, snapshot->profile);
 	return true;
 }
 
@@ -151,6 +156,48 @@ int request_snapshot(struct pipeline *pipeline, uint64_t from, uint64_t time,
 	if (!status)
 		*profile = snapshot.profile;
 	return status;
+}
+
+struct pending_snapshot {
+	struct timed_request timed;
+	atomic_bool ready;
+};
+
+static bool step_pending(struct pipeline *pipeline, struct request *request)
+{
+	if (!step_snapshot(pipeline, request))
+		return false;
+	((struct pending_snapshot *)request)->ready = true;
+	eventfd_write(pipeline->shop.mailbox->fd, 1);
+	return true;
+}
+
+struct pending_snapshot *request_begin_snapshot(struct pipeline *pipeline, uint64_t from,
+						uint64_t time)
+{
+	struct pending_snapshot *pending = calloc(1, sizeof(*pending));
+
+	if (pending) {
+		pending->timed =
+			(struct timed_request){{.step = step_pending}, .from = from, .time = time};
+		inbox_ask(&pipeline->inbox, &pending->timed.request);
+	}
+	return pending;
+}
+
+bool pending_snapshot_is_ready(const struct pending_snapshot *pending)
+{
+	return pending->ready;
+}
+
+struct bd_profile *pending_snapshot_end(struct pending_snapshot *pending, struct pipeline *pipeline)
+{
+	struct bd_profile *profile = pending->timed.profile;
+
+	if (pipeline)
+		inbox_await(&pipeline->inbox);
+	free(pending);
+	return profile;
 }
 
 struct finish_request {

@@ -10,7 +10,7 @@ static int eloquence(const struct cgroup *cgroup)
 }
 
 static int intern_task(struct bd_profile *profile, const struct record *sample,
-		       const struct cgroup *cgroup)
+		       const struct cgroup *cgroup, const char *host_labels)
 {
 	static const struct container_labels none;
 	const struct container_labels *labels = cgroup ? &cgroup->labels : &none;
@@ -26,6 +26,7 @@ static int intern_task(struct bd_profile *profile, const struct record *sample,
 		{&task.container_name, labels->name},
 		{&task.pod, *labels->pod ? labels->pod : labels->pod_uid},
 		{&task.pod_namespace, labels->pod_namespace},
+		{&task.labels, host_labels},
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
@@ -44,12 +45,15 @@ static int label(struct tasks *tasks, const struct record *sample, struct waiter
 		{0, sample->sample.cgroup},
 		{tasks->label_hierarchy, sample->sample.label_cgroup},
 	};
+	const char *paths[ARRAY_SIZE(identities)];
 	const struct cgroup *best = NULL;
+	char host_labels[STRING_MAX];
 
 	for (size_t i = 0; i < ARRAY_SIZE(identities); i++) {
 		struct cgroup *cgroup = cgroups_find(tasks->cgroups, identities[i]);
 
 		tasks->missed_cgroup |= identities[i].id && !cgroup;
+		paths[i] = cgroup ? cgroup->path : "";
 		if (!cgroup)
 			continue;
 		if (cgroups_await(tasks->cgroups, cgroup, waiter))
@@ -58,20 +62,25 @@ static int label(struct tasks *tasks, const struct record *sample, struct waiter
 		if (eloquence(cgroup) > eloquence(best))
 			best = cgroup;
 	}
-	return intern_task(tasks->cgroups->shop->profile, sample, best);
+	labelling_find(tasks->labelling, sample, paths, ARRAY_SIZE(paths), host_labels);
+	return intern_task(tasks->cgroups->shop->profile, sample, best, host_labels);
 }
 
 int tasks_find(struct tasks *tasks, const struct record *sample, struct waiter *waiter)
 {
 	struct task_slot *slot = &tasks->slots[task_slot_of(sample->tid)];
+	uint64_t relabelled = tasks->labelling->changed;
 	struct task_key key = {
 		.pid = sample->pid,
 		.tid = sample->tid,
 		.cgroup = sample->sample.cgroup,
 		.label_cgroup = sample->sample.label_cgroup,
-		.edition = tasks->cgroups->edition,
+		.edition = tasks->cgroups->edition + relabelled, /* both only rise */
 	};
 
+	/* The cache is for the newest labels alone. */
+	if (sample->time < relabelled)
+		return label(tasks, sample, waiter);
 	memcpy(key.comm, sample->comm, sizeof(key.comm));
 	memcpy(key.process_name, sample->sample.process_name, sizeof(key.process_name));
 	if (slot->task_plus_one && memcmp(&slot->key, &key, sizeof(key)) == 0)

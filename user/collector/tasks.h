@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collector/cgroups.h"
+#include "collector/labelling.h"
 
 #define TASK_SLOTS 2048
 
@@ -14,6 +15,7 @@ struct task_key {
 
 struct tasks {
 	struct cgroups *cgroups;
+	struct labelling *labelling;
 	uint32_t label_hierarchy;
 	bool missed_cgroup; /* one that a census would tell of; the reader clears it */
 	/* A cache with one slot for each hash of a tid, so that it needs no upkeep. */

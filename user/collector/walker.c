@@ -2,9 +2,7 @@
 
 #include "collector/aux_chunks.h"
 
-/* Past this, samples wait no longer for a file, and are cut and counted instead. */
-#define WAITING_BYTES_MAX (128 * MIB)
-/* Which files are to blame then: those whose job is older than this. */
+/* When too many samples wait, the files to blame are those whose job is older than this. */
 #define CROWDED_PATIENCE_NS (200 * NS_PER_MS)
 #define DEPTH_MAX 16384
 
@@ -252,7 +250,7 @@ void walker_add(struct walker *walker, struct record *sample)
 		workshop_check(walker->shop, -ENOMEM);
 		return;
 	}
-	if (walker->waiting_bytes > WAITING_BYTES_MAX) {
+	if (walker->waiting_bytes > walker->waiting_bytes_max) {
 		code_cache_give_up(walker->code, walker->shop->now - CROWDED_PATIENCE_NS);
 		walker_resume(walker);
 	}
@@ -269,7 +267,7 @@ void walker_add(struct walker *walker, struct record *sample)
 	*(walk->older ? &walk->older->newer : &walker->oldest) = walk;
 	walker->newest = walk;
 	walker->waiting_bytes += sample->bytes + sizeof(*walk);
-	run(walker, walk, walker->waiting_bytes <= WAITING_BYTES_MAX);
+	run(walker, walk, walker->waiting_bytes <= walker->waiting_bytes_max);
 }
 
 void walker_resume(struct walker *walker)

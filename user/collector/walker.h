@@ -25,6 +25,8 @@ struct walker {
 	struct waits *waits;
 	struct live *live;
 	bool keep_interpreter;
+	/* Past this, samples wait no longer for a file, and are cut and counted instead. */
+	size_t waiting_bytes_max;
 
 	struct walk *oldest, *newest; /* all that are unfinished, as they left the merge */
 	size_t waiting_bytes;

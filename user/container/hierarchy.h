@@ -19,6 +19,14 @@ uint32_t cgroup_label_hierarchy(void);
 /* `path` is a directory of a cgroup file system, or a path as /proc/PID/cgroup shows it. */
 int cgroup_identify(const char *path, struct cgroup_identity *identity, struct bd_error *error);
 
+/* Samples tell their cgroups in v2 and in the label hierarchy. Any other is refused. */
+int cgroup_check_sampled(uint32_t hierarchy, const char *name, struct bd_error *error);
+/*
+ * The path that samples give for a cgroup, which need not exist, for the caller to free. `name` is
+ * as for cgroup_identify().
+ */
+int cgroup_sampled_path(const char *name, char **path, struct bd_error *error);
+
 struct cgroup_mount {
 	uint32_t hierarchy;
 	char controllers[128]; /* of a v1 hierarchy, separated by commas */

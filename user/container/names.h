@@ -43,6 +43,9 @@ bool container_names_find(struct container_names *names, const char *cgroup_path
 bool container_matches(const char *pattern, const char *id, const char *name);
 bool pod_matches(const char *pattern, const char *pod_namespace, const char *pod);
 
+bool container_target_selects(enum bd_target_kind kind, const char *pattern,
+			      const struct container_labels *labels);
+
 /*
  * Checks a container or pod target against what is running. A glob may match nothing yet, which
  * is worth a warning: then this returns 1. A plain name that matches nothing fails. Both list the

@@ -15,8 +15,8 @@ struct candidates {
 	size_t left_out;
 };
 
-static bool selects(enum bd_target_kind kind, const char *pattern,
-		    const struct container_labels *labels)
+bool container_target_selects(enum bd_target_kind kind, const char *pattern,
+			      const struct container_labels *labels)
 {
 	if (kind == BD_TARGET_POD)
 		return pod_matches(pattern, labels->pod_namespace, labels->pod);
@@ -101,7 +101,7 @@ int container_target_check(struct container_names *names, enum bd_target_kind ki
 	if (err)
 		return err;
 	vec_for_each(container, &running.all) {
-		if (selects(kind, pattern, &container->labels))
+		if (container_target_selects(kind, pattern, &container->labels))
 			return 0;
 	}
 	explain(&running, kind, pattern, is_glob, error);

@@ -33,8 +33,10 @@ static void spin(void)
 static int run_trial(struct trial *trial, struct bd_error *error)
 {
 	long limit = read_sysctl("kernel/perf_event_max_sample_rate", FREQUENCY);
-	const struct bd_options options = {
-		.size = sizeof(options), .frequency = MIN(limit, FREQUENCY), .no_dwarf = true};
+	const struct bd_options options = {.size = sizeof(options),
+					   .frequency = MIN(limit, FREQUENCY),
+					   .no_dwarf = true,
+					   .raise_memlock = true};
 	const struct bd_target self = {.size = sizeof(self),
 				       .kind = BD_TARGET_PROCESS,
 				       .pid = getpid(),

@@ -1,14 +1,22 @@
 /*
- * backdraft: a sampling profiler for Linux, as a library.
+ * backdraft: a sampling profiler for Linux, as a library. See backdraft(3).
  *
- * UNSTABLE: this interface has not been declared stable yet.
+ * This interface is stable. Functions, enumerators and the last fields of a struct that begins with
+ * `size` may be added; nothing else changes. Zero such a struct, and set `size` to its sizeof. A
+ * zero field means the default.
  *
- * Functions that can fail return 0 or a negative errno, and describe the failure in `error`,
- * which may be NULL. A struct that begins with `size` can grow: zero it, and set `size` to its
- * sizeof. A zero field means the default. Times are nanoseconds of CLOCK_MONOTONIC.
+ * Functions that can fail return 0 or a negative errno, and describe the failure in `error`, which
+ * may be NULL. Times are nanoseconds of CLOCK_MONOTONIC.
  *
- * A handle may be used by one thread at a time. The library never prints, exits or installs a
- * signal handler, and its descriptors are close-on-exec.
+ * Ownership: the library copies what it is given, and keeps no pointer but a callback's context.
+ * Handles and exported memory are the caller's to free. A profile outlives its collector.
+ *
+ * Threads: a handle may be used by one thread at a time, and a const profile by many at once.
+ * Handles share nothing. Callbacks run within the caller's own calls, except for the resolver, and
+ * must not use their collector. Neither may the child of a fork.
+ *
+ * The library never prints, exits, installs a signal handler or sets the environment, and changes
+ * no limit unasked. Its descriptors are close-on-exec, and its threads block every signal.
  */
 #ifndef BACKDRAFT_H
 #define BACKDRAFT_H
@@ -347,6 +355,7 @@ struct bd_occurrence {
 	const struct bd_frame *frames; /* innermost first */
 	size_t frame_count;
 	enum bd_cut cut;
+	const struct bd_task *task; /* of a sample; or NULL */
 };
 
 /* Called in order of time, within milliseconds. It must not call the collector's functions. */
@@ -365,6 +374,29 @@ enum bd_backend {
 	BD_BACKEND_BPF,
 	BD_BACKEND_PERF, /* perf events alone, which may need no privileges */
 };
+
+/* Each string is terminated, and empty where it is unknown. */
+struct bd_container {
+	size_t size;
+	char id[129];
+	char name[256];
+	char pod[256];
+	char pod_namespace[64];
+};
+
+enum bd_resolution {
+	BD_RESOLVE_DECLINED, /* the library's own findings stand */
+	BD_RESOLVED,	     /* `container` is the answer */
+	BD_RESOLVE_LATER,    /* they stand for now: ask again, for up to a minute */
+};
+
+/*
+ * Asked about each new cgroup, with the library's own findings in `container`. It runs on one of
+ * the collector's threads, one call at a time, and never after bd_collector_destroy(). It may
+ * block: the cgroup's samples wait for it, 5 s at most.
+ */
+typedef enum bd_resolution bd_resolver_fn(void *context, const char *cgroup,
+					  struct bd_container *container);
 
 struct bd_options {
 	size_t size;
@@ -388,6 +420,11 @@ struct bd_options {
 	uint64_t aux_size;     /* of each CPU's buffer for hardware trace; 4 MiB by default */
 	uint64_t aux_limit;    /* the most of that trace to keep in the profile; 1 GiB by default */
 	bd_aux_fn *on_aux;     /* called only from within the collector's functions */
+	bd_resolver_fn *resolve; /* names containers, in place of the runtimes' files */
+	uint64_t backlog_bytes;	 /* of samples that are not unwound yet; 192 MiB by default */
+	size_t occurrence_limit; /* of those that wait for bd_collector_step(); 50,000 by default */
+	bool changing_targets;	 /* targets may be added and removed while it runs; needs BPF */
+	bool raise_memlock;	 /* RLIMIT_MEMLOCK may be lifted, as BPF needs before Linux 5.11 */
 };
 
 struct bd_event {
@@ -422,9 +459,28 @@ BD_API int bd_collector_create(const struct bd_options *options, struct bd_colle
 /* Stops the collector if it is running. NULL is allowed. */
 BD_API void bd_collector_destroy(struct bd_collector *collector);
 
-/* Before bd_collector_start(). Whatever matches any target is sampled. */
+/*
+ * Whatever matches any target is sampled. Targets are set before bd_collector_start(); with
+ * `changing_targets` also while it runs, and the change holds when the call returns.
+ */
 BD_API int bd_collector_add_target(struct bd_collector *collector, const struct bd_target *target,
 				   struct bd_error *error);
+/* Takes the kind and the pid or name that it was added with, even if that is gone. */
+BD_API int bd_collector_remove_target(struct bd_collector *collector,
+				      const struct bd_target *target, struct bd_error *error);
+/*
+ * At any time. From now on the machine, a cgroup with its descendants, or one process until it
+ * ends has these labels: "key=value,key=value", or NULL for none. Of two with one key, a sample
+ * gets the nearer.
+ */
+BD_API int bd_collector_set_labels(struct bd_collector *collector, const struct bd_target *subject,
+				   const char *labels, struct bd_error *error);
+/*
+ * While it runs with BPF, and streams no recording. In a snapshot that spans a change, the event's
+ * period is the shortest that it had, and the slower samples weigh more.
+ */
+BD_API int bd_collector_set_frequency(struct bd_collector *collector, unsigned int event,
+				      uint32_t frequency, struct bd_error *error);
 /*
  * Before bd_collector_start(). Events are numbered as they are added, hidden ones aside. With none
  * that is not hidden, there is cpu-clock, unless `live_processes` is set.
@@ -467,6 +523,15 @@ BD_API int bd_collector_snapshot(struct bd_collector *collector, struct bd_profi
 /* The same, without the samples from before `from`. */
 BD_API int bd_collector_snapshot_from(struct bd_collector *collector, uint64_t from,
 				      struct bd_profile **profile, struct bd_error *error);
+
+/*
+ * The same in two steps, neither of which waits. Once the snapshot is ready, the descriptor stays
+ * readable until it is taken; before that, taking gives -EAGAIN. One can be under way at a time.
+ */
+BD_API int bd_collector_begin_snapshot(struct bd_collector *collector, uint64_t from,
+				       struct bd_error *error);
+BD_API int bd_collector_take_snapshot(struct bd_collector *collector, struct bd_profile **profile,
+				      struct bd_error *error);
 
 #ifdef __cplusplus
 }

@@ -43,6 +43,9 @@ static int check_request(const struct capture_options *options, struct bd_error 
 			return fail_for_want_of_bpf(options, options->events[i].name,
 						    "sample cpu-clock", error);
 	}
+	if (targets->changing)
+		return fail_for_want_of_bpf(options, "changing the targets", "fix them beforehand",
+					    error);
 	if (targets->machine)
 		return 0;
 	if (targets->by_name)

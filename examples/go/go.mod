@@ -1,0 +1,3 @@
+module backdraft
+
+go 1.19

@@ -1,0 +1,177 @@
+#include "collector/changes.h"
+
+struct target_request {
+	struct request request;
+	struct target_list *list;
+	struct target_list other; /* what `list` is to be, and then what it was; owns no names */
+	struct capture_targets wanted;
+	const struct target *changed;
+	bool adding;
+	uint64_t began;
+};
+
+static void target_request_deinit(struct target_request *change)
+{
+	vec_free(&change->other.all);
+	capture_targets_deinit(&change->wanted);
+}
+
+static int apply(struct pipeline *pipeline, struct target_request *change)
+{
+	struct capture *capture = pipeline->shop.capture;
+	const struct target *target = change->changed;
+	struct target_list before = *change->list;
+	int status = 0;
+
+	if (change->adding && target->kind == BD_TARGET_CGROUP)
+		status = capture_set_cgroup_target(capture, target->cgroup, true);
+	status = status
+			 ?: capture_retarget(capture, &change->wanted,
+					     change->adding ? 0 : target->process.pid);
+	if (!status) {
+		*change->list = change->other;
+		change->other = before;
+	}
+	cgroups_match_again(&pipeline->cgroups);
+	/* Those that were taken out; or after a failure, the one that was to be put in. */
+	vec_for_each(other, &change->other.all) {
+		if (other->kind == BD_TARGET_CGROUP)
+			cgroups_release_target(&pipeline->cgroups, other->cgroup);
+	}
+	return status;
+}
+
+/* A census makes the wanted pids targets, and reads the mappings of all that are new. */
+static bool step_targets(struct pipeline *pipeline, struct request *request)
+{
+	struct target_request *change = (struct target_request *)request;
+	struct repairs *repairs = &pipeline->repairs;
+
+	if (!change->began) {
+		request->status = apply(pipeline, change);
+		change->began = pipeline->shop.now + 1;
+	}
+	if (!request->status && pipeline->shop.now < change->began + PATIENCE_NS &&
+	    (repairs->last_start < change->began ||
+	     !interpreters_are_settled(&pipeline->interpreters))) {
+		if (MAX(repairs->last_start, repairs->running_since) < change->began) {
+			repairs->wanted = true;
+			repairs->not_before = 0;
+		}
+		return false;
+	}
+	capture_retarget(pipeline->shop.capture, NULL, 0);
+	pipeline->waits.last_sweep = 0;
+	return true;
+}
+
+static int run(struct pipeline *pipeline, struct target_request *change, struct bd_error *error)
+{
+	if (target_list_for_capture(&change->other, true, &change->wanted))
+		return fail_no_memory(error);
+	change->request.step = step_targets;
+
+	int status = pipeline_run(pipeline, &change->request);
+
+	return status ? fail(error, status, "cannot follow so many targets: %s", errno_text(status))
+		      : 0;
+}
+
+int change_add_target(struct pipeline *pipeline, struct target_list *list,
+		      const struct bd_target *given, struct bd_error *error)
+{
+	struct target target;
+	CLEANUP(target_request_deinit)
+	struct target_request change = {.list = list, .changed = &target, .adding = true};
+	int status = target_find(given, &target, error);
+
+	if (status)
+		return status;
+	if (target.kind == BD_TARGET_CGROUP)
+		status = cgroup_check_sampled(target.cgroup.hierarchy, target.name, error);
+	if (!status && (vec_append(&change.other.all, list->all.items, list->all.count) ||
+			vec_push(&change.other.all, target)))
+		status = fail_no_memory(error);
+	status = status ?: run(pipeline, &change, error);
+	if (status)
+		free(target.name);
+	return status;
+}
+
+int change_remove_target(struct pipeline *pipeline, struct target_list *list,
+			 const struct bd_target *given, struct bd_error *error)
+{
+	CLEANUP(target_request_deinit) struct target_request change = {.list = list};
+
+	/* A blocked thread would go on being counted, for as long as it stayed so. */
+	if (pipeline->waits.enabled)
+		return fail(error, -ENOTSUP,
+			    "no target can be removed while off-CPU time is measured");
+	vec_for_each(target, &list->all) {
+		if (target_is(target, given))
+			change.changed = target;
+		else if (vec_push(&change.other.all, *target))
+			return fail_no_memory(error);
+	}
+	if (!change.changed)
+		return fail_no_such_target(error);
+
+	int status = run(pipeline, &change, error);
+
+	if (!status)
+		target_list_remove(&change.other, given);
+	return status;
+}
+
+struct rate_request {
+	struct request request;
+	struct rate_change change;
+	uint64_t value; /* for the kernel: a period or a frequency, as the event has */
+};
+
+static bool step_rate(struct pipeline *pipeline, struct request *request)
+{
+	struct rate_request *asked = (struct rate_request *)request;
+	struct rate_change *change = &asked->change;
+	struct rates *rates = &pipeline->rates;
+	const struct profile_info *info = &pipeline->shop.profile->info;
+
+	rates_forget(rates, window_start(&pipeline->window, info->start, info->end));
+	vec_for_each(earlier, &rates->changes) {
+		if (earlier->event == change->event)
+			change->before_ns = earlier->after_ns;
+	}
+	change->time = now_ns();
+	request->status = vec_reserve(&rates->changes, 1)
+				  ?: capture_set_rate(pipeline->shop.capture, change->event, asked->value)
+				  ?: vec_push(&rates->changes, *change);
+	return true;
+}
+
+int change_frequency(struct pipeline *pipeline, const struct event_spec *spec, size_t event,
+		     uint32_t frequency, struct bd_error *error)
+{
+	const struct perf_event_attr *attr = &spec->attr;
+
+	if (spec->source != SOURCE_COUNTER || (!attr->freq && !spec->period_is_time))
+		return fail(error, -ENOTSUP,
+			    "the rate of %s is fixed: only a clock's, or that of a counter with a "
+			    "frequency, can change",
+			    spec->name);
+
+	struct rate_request asked = {
+		.request.step = step_rate,
+		.change = {.before_ns =
+				   attr->freq ? NS_PER_S / attr->sample_freq : attr->sample_period,
+			   .after_ns = NS_PER_S / frequency,
+			   .event = event},
+		.value = attr->freq ? frequency : NS_PER_S / frequency,
+	};
+	int status = pipeline_run(pipeline, &asked.request);
+
+	if (status == -ENOTSUP)
+		return fail(error, status, "the rate can change only with the BPF backend");
+	return status ? fail(error, status, "cannot change the rate of %s: %s", spec->name,
+			     errno_text(status))
+		      : 0;
+}

@@ -1,0 +1,20 @@
+/*
+ * The embedding program's own source of container names. A job that asks it may be left behind by
+ * its collector, so the two share it, and the collector closes it before it is gone.
+ */
+#pragma once
+
+#include "container/names.h"
+
+struct resolver;
+
+/* NULL without memory. The functions below allow NULL, which never has an answer. */
+struct resolver *resolver_create(bd_resolver_fn *resolve, void *context);
+struct resolver *resolver_share(struct resolver *resolver);
+void resolver_release(struct resolver *resolver);
+/* Waits for a call that is under way, allows no more, and releases it. */
+void resolver_close(struct resolver *resolver);
+
+/* May block. `labels` changes only with BD_RESOLVED. */
+enum bd_resolution resolver_ask(struct resolver *resolver, const char *cgroup_path,
+				struct container_labels *labels);

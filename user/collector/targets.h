@@ -1,0 +1,42 @@
+/* A collector's targets, as they were given and as they were found. */
+#pragma once
+
+#include "capture/capture.h"
+#include "container/names.h"
+
+struct target {
+	enum bd_target_kind kind;
+	char *name; /* owned; of a cgroup, container or pod */
+	int given_pid;
+	struct process_target process;
+	uint64_t start_time; /* tells the process from a later one with its pid */
+	struct cgroup_identity cgroup;
+};
+
+struct target_list {
+	VEC(struct target) all;
+};
+
+#define fail_no_such_target(error) fail(error, -ENOENT, "no such target has been added")
+
+void target_list_deinit(struct target_list *list);
+
+/* Finds the process or the cgroup. On success the caller frees `target->name`. */
+int target_find(const struct bd_target *given, struct target *target, struct bd_error *error);
+/* Whether `given` speaks of this target, whose process or cgroup may be gone. */
+bool target_is(const struct target *target, const struct bd_target *given);
+
+/* Removes and frees those that `given` speaks of. False if there was none. */
+bool target_list_remove(struct target_list *list, const struct bd_target *given);
+
+bool target_list_has_names(const struct target_list *list);
+bool target_list_has_cgroup(const struct target_list *list, struct cgroup_identity cgroup);
+bool target_list_matches(const struct target_list *list, const struct container_labels *labels);
+
+/*
+ * Fills in `targets`, whose lists are empty, for capture_targets_deinit(). `only_living` reads
+ * /proc, and leaves out the processes that have ended. Returns 0 or -ENOMEM.
+ */
+int target_list_for_capture(const struct target_list *list, bool only_living,
+			    struct capture_targets *targets);
+void capture_targets_deinit(struct capture_targets *targets);
