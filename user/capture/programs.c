@@ -282,7 +282,7 @@ int programs_load(struct programs *programs, const struct settings *settings,
 
 void programs_detach(struct programs *programs)
 {
-	if (programs->skeleton)
+	if (programs->skeleton && programs->skeleton->skeleton)
 		backdraft_bpf__detach(programs->skeleton);
 	programs->census_fd = programs->sweep_fd = programs->recount_fd = -1;
 }
