@@ -18,6 +18,7 @@ from harness.container_checks import (
     program_samples,
     twin_of_a_host_file,
 )
+from harness.fallbacks import needs_mapping_hook
 
 OWN_PID_NAMESPACE = ("unshare", "--pid", "--fork", "--mount-proc")
 
@@ -120,6 +121,7 @@ def record_brief_containers(node, root):
     return samples
 
 
+@needs_mapping_hook
 @pytest.mark.unsanitized
 def test_processes_that_live_3_ms_in_containers_that_are_gone_at_once(node):
     samples = record_brief_containers(node, "overlay")
@@ -127,6 +129,7 @@ def test_processes_that_live_3_ms_in_containers_that_are_gone_at_once(node):
     samples.assert_true_stack(*MAIN, "inner", samples=500)
 
 
+@needs_mapping_hook
 @pytest.mark.unsanitized
 def test_a_file_that_vanishes_with_its_container_gives_a_true_stack_or_a_marked_one(node):
     """Nothing outside the container leads to the file, so opening it is a race against 3 ms."""

@@ -67,13 +67,6 @@ static int try_ring_buffer(void)
 	return MIN(map, 0);
 }
 
-static int try_loop_helper(void)
-{
-	int found = libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT, BPF_FUNC_loop, NULL);
-
-	return found ? MIN(found, 0) : -EOPNOTSUPP;
-}
-
 void check_bpf(struct examination *exam, struct finding *finding)
 {
 	static const struct {
@@ -84,7 +77,6 @@ void check_bpf(struct examination *exam, struct finding *finding)
 		{"perf_event programs", try_sampler_program, false},
 		{"tp_btf programs", try_tracepoint_program, true},
 		{"ring buffers", try_ring_buffer, false},
-		{"bpf_loop", try_loop_helper, false},
 	};
 
 	if (!exam->may_trace) {
@@ -106,8 +98,8 @@ void check_bpf(struct examination *exam, struct finding *finding)
 		prescribe(finding, "%s",
 			  err == -EPERM || err == -EACCES
 				  ? "allow bpf() in the seccomp, SELinux or AppArmor policy"
-				  : "use Linux 6.1 or later, built with CONFIG_BPF_EVENTS");
+				  : "use Linux 5.10 or later, built with CONFIG_BPF_EVENTS");
 		return;
 	}
-	conclude(finding, VERDICT_OK, "perf_event and tp_btf programs, ring buffers, bpf_loop");
+	conclude(finding, VERDICT_OK, "perf_event and tp_btf programs, ring buffers");
 }

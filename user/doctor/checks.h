@@ -11,6 +11,7 @@ struct examination {
 	uint64_t capabilities;
 	bool may_trace; /* the capabilities are enough for BPF and perf events */
 	bool has_btf;
+	const char *backend, *mapping_source; /* of the self-test's recording, if there was one */
 };
 
 typedef void check_fn(struct examination *exam, struct finding *finding);
@@ -38,3 +39,5 @@ bool may_sample_self(void);
 check_fn check_perf_events, check_sample_rate, check_hardware_counters;
 /* self_test.c */
 check_fn check_self_test;
+/* fallbacks.c */
+check_fn check_fallbacks;

@@ -27,6 +27,7 @@ static const struct {
 	{"tracefs", check_tracefs, false},
 	{"debuginfod", check_debuginfod, false},
 	{"self-test", check_self_test, false},
+	{"fallbacks", check_fallbacks, false},
 };
 
 __attribute__((format(printf, 3, 0))) static void
@@ -75,7 +76,7 @@ bool doctor_examine(finding_fn *on_finding, void *context)
 {
 	struct examination exam = {0};
 	struct finding finding;
-	bool has_fallback = may_sample_self();
+	bool has_fallback = may_sample_self(), works = false;
 
 	for (size_t i = 0; i < ARRAY_SIZE(checks); i++) {
 		finding = (struct finding){.topic = checks[i].topic};
@@ -83,7 +84,9 @@ bool doctor_examine(finding_fn *on_finding, void *context)
 		if (checks[i].for_bpf && has_fallback && finding.verdict == VERDICT_BLOCKING)
 			finding.verdict = VERDICT_LIMITED;
 		on_finding(context, &finding);
+		/* The self-test decides: the other checks only explain it. */
+		if (checks[i].run == check_self_test)
+			works = finding.verdict == VERDICT_OK || finding.verdict == VERDICT_LIMITED;
 	}
-	/* The self-test has the last word: the other checks only explain it. */
-	return finding.verdict == VERDICT_OK || finding.verdict == VERDICT_LIMITED;
+	return works;
 }

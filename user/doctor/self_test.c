@@ -37,10 +37,8 @@ static int run_trial(struct trial *trial, struct bd_error *error)
 					   .frequency = MIN(limit, FREQUENCY),
 					   .no_dwarf = true,
 					   .raise_memlock = true};
-	const struct bd_target self = {.size = sizeof(self),
-				       .kind = BD_TARGET_PROCESS,
-				       .pid = getpid(),
-				       .no_children = true};
+	const struct bd_target self = {
+		.size = sizeof(self), .kind = BD_TARGET_PROCESS, .pid = getpid()};
 
 	if (bd_collector_create(&options, &trial->collector, error) ||
 	    bd_collector_add_target(trial->collector, &self, error) ||
@@ -83,10 +81,13 @@ void check_self_test(struct examination *exam, struct finding *finding)
 			      .quality.size = sizeof(trial.quality)};
 	struct bd_error error = {0};
 
-	if (!run_trial(&trial, &error))
+	if (!run_trial(&trial, &error)) {
 		judge(&trial, finding);
-	else if (!exam->may_trace)
+		exam->backend = trial.stats.backend;
+		exam->mapping_source = trial.stats.mapping_source;
+	} else if (!exam->may_trace) {
 		conclude_unprivileged(finding);
-	else
+	} else {
 		conclude(finding, VERDICT_BLOCKING, "%s", error.message);
+	}
 }

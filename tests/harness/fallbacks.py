@@ -1,0 +1,42 @@
+"""The fallbacks for old kernels: forcing them, and what must hold with them."""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+from .build import BACKDRAFT, compile_workload
+from .stacks import MAIN
+
+# As Linux 5.10 has it. The compatible object always takes its mappings from perf.
+FORCED = ["env", "BACKDRAFT_BPF=compatible", "BACKDRAFT_LOOKUP=thread"]
+
+
+def _has_mapping_hook():
+    types = Path("/sys/kernel/btf/vmlinux")
+    forced = {"BACKDRAFT_BPF", "BACKDRAFT_MAPPINGS"} & set(os.environ)
+    return not forced and types.exists() and b"btf_trace_ma_write" in types.read_bytes()
+
+
+needs_mapping_hook = pytest.mark.skipif(
+    not _has_mapping_hook(), reason="perf's records of mappings come too late for this"
+)
+
+
+def fallbacks_row(run):
+    """The doctor's verdict on the fallbacks, and the cost of each. `run` takes a command line."""
+    output = run(BACKDRAFT, "doctor").stdout
+    assert re.search(r"^ok +self-test", output, re.M), output
+    verdict, text = re.search(r"^(\w+) +fallbacks +(.*)", output, re.M).groups()
+    return verdict, dict(part.partition(": ")[::2] for part in text.split("; "))
+
+
+def check_deep_stack_with_the_largest_limit(record):
+    """The verifier follows a turn of the copy for each record that the limit allows."""
+    flags = "-fno-builtin", "-fno-stack-clash-protection"
+    program = compile_workload("unwind/shapes.c", "unwind/by_hand.S", flags=flags)
+    options = "--no-inline", "-F", 250, "--stack-limit", "16M", "--buffer-size", "32M"
+    run = record(*options, "--", program, "large")
+    assert run.stats["collector"]["backend"] == "bpf-compatible"
+    run.stacks.assert_true_stack(*MAIN, "large", "burn", samples=10)
