@@ -130,6 +130,7 @@ class Container:
     "overlay", "overlay-mixed" (its upper layer is on tmpfs), "overlay-in-memory" (both are, and
     are new at each start) or "directory". With the engine "crun", crun makes the cgroup, and its
     own state is all that names the container. `cpus` is a limit. `pod` is NAMESPACE/NAME.
+    `delay` is the seconds that crun waits between making the cgroup and starting the program.
     """
 
     def __init__(
@@ -145,8 +146,10 @@ class Container:
         root=None,
         namespaces=(),
         cpus=None,
+        delay=0,
     ):
         self.node, self.name, self.path, self.namespaces = node, name, str(path), namespaces
+        self._delay = delay
         self.id = name if engine == "crun" else secrets.token_hex(32)
         self.namespace, self.pod = pod.split("/")
         self.pod_uid = str(uuid.uuid5(uuid.NAMESPACE_URL, pod)) if self.pod else ""
@@ -172,8 +175,10 @@ class Container:
         if "user" in kinds:
             ids = [{"containerID": 0, "hostID": 200_000, "size": 1000}]
             linux |= {"uidMappings": ids, "gidMappings": ids}
+        sleep = {"path": "/bin/sleep", "args": ["sleep", str(self._delay)]}
         return {
             "ociVersion": "1.0.0",
+            "hooks": {"createRuntime": [sleep] if self._delay else []},
             "root": {"path": "rootfs"},
             "process": {"args": [self.path, *map(str, args)], "cwd": "/"},
             "mounts": [

@@ -60,3 +60,10 @@ def check_selection_of_later_containers(node):
     run = record_on(node, "--container", name + "*", *node.options, "--", *command)
     assert "other" not in run.stacks.names()
     run.stacks.assert_true_stack(*MAIN, "chosen")
+
+
+def check_plain_crun(node, **options):
+    container = node.container("batch", engine="crun", **options)
+    path = scratch_dir() / "out.bdr"
+    record_on(node, *node.options, "-o", path, "--", *container.command(500))
+    assert set(labels_within(path, "work")) == {container.labels}

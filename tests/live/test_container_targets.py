@@ -8,7 +8,12 @@ import pytest
 
 from harness import Cgroup, Recorder, Stacks, backdraft, record, scratch_dir
 from harness.container import Node, labels_within, script, tenant
-from harness.container_checks import RATE, check_labels, check_selection_of_later_containers
+from harness.container_checks import (
+    RATE,
+    check_labels,
+    check_plain_crun,
+    check_selection_of_later_containers,
+)
 
 LAYOUTS = pytest.mark.parametrize("versions", ["v1", "v2", "v1 v2"])
 
@@ -31,11 +36,9 @@ def test_a_glob_selects_a_container_that_starts_later(versions):
         check_selection_of_later_containers(node)
 
 
-def test_a_plain_crun_container_is_named_from_its_state(node):
-    container = node.container("batch", engine="crun")
-    path = scratch_dir() / "out.bdr"
-    record(*node.options, "-o", path, "--", *container.command(300))
-    assert set(labels_within(path, "work")) == {container.labels}
+@pytest.mark.parametrize("delay", [0, 3])
+def test_a_plain_crun_container_is_named_from_its_state(node, delay):
+    check_plain_crun(node, delay=delay)
 
 
 @pytest.fixture(scope="module")

@@ -4,6 +4,7 @@
 #define RETRY_MIN_NS (5 * NS_PER_MS)
 /* Runtimes write some names only after the container has started. */
 #define RETRY_FOR_NS (60 * NS_PER_S)
+#define FRESH_STARTS_MAX 8
 #define FORGET_NS (300 * NS_PER_S)
 
 struct lookup {
@@ -96,7 +97,7 @@ void cgroups_note(struct cgroups *cgroups, const struct record *record)
 		return;
 	}
 	cgroup->identity = identity;
-	cgroup->first_seen = cgroup->last_seen = now;
+	cgroup->first_seen = cgroup->last_seen = cgroup->retrying_since = now;
 	memcpy(cgroup->path, record->cgroup.path, size);
 	container_labels_from_path(cgroup->path, &cgroup->labels);
 	match_targets(cgroups, cgroup);
@@ -110,8 +111,30 @@ static bool is_stuck(const struct cgroups *cgroups)
 	return !cgroups->names && cgroups->job_since + PATIENCE_NS <= cgroups->shop->now;
 }
 
-int cgroups_await(struct cgroups *cgroups, const struct cgroup *cgroup, struct waiter *waiter)
+/*
+ * A runtime writes its state at about the time that it starts the program. After a slow set-up the
+ * retries are far apart, and a brief container would come and go between two of them.
+ */
+static void retry_for_new_program(struct cgroups *cgroups, struct cgroup *cgroup, uint64_t space)
 {
+	if (!cgroup->looked_up || cgroup->next_lookup == NEVER || space <= cgroup->newest_space ||
+	    cgroup->fresh_starts == FRESH_STARTS_MAX)
+		return;
+	cgroup->looked_up = false;
+	cgroups->new_count++;
+	/* That lookup may have begun too early, so the sample comes here again after it. */
+	if (cgroup->in_job)
+		return;
+	cgroup->newest_space = space;
+	cgroup->fresh_starts++;
+	cgroup->retrying_since = cgroups->shop->now;
+	cgroup->next_lookup = cgroups->next_lookup = 0;
+}
+
+int cgroups_await(struct cgroups *cgroups, struct cgroup *cgroup, uint64_t space,
+		  struct waiter *waiter)
+{
+	retry_for_new_program(cgroups, cgroup, space);
 	return cgroup->looked_up || is_stuck(cgroups) ? 0 : wait_in(&cgroups->waiters, waiter);
 }
 
@@ -160,9 +183,10 @@ static void take_labels(struct job *job, void *part)
 		cgroups->new_count -= !cgroup->looked_up;
 		cgroup->looked_up = true;
 		cgroup->in_job = false;
-		cgroup->next_lookup = lookup->final || age > RETRY_FOR_NS
-					      ? NEVER
-					      : now + MAX(RETRY_MIN_NS, age / 2);
+		cgroup->next_lookup =
+			lookup->final || age > RETRY_FOR_NS
+				? NEVER
+				: now + MAX(RETRY_MIN_NS, (now - cgroup->retrying_since) / 2);
 		cgroups->next_lookup = MIN(cgroups->next_lookup, cgroup->next_lookup);
 	}
 	wake_all(cgroups->shop, &cgroups->waiters);

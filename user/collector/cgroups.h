@@ -14,6 +14,8 @@ struct cgroup {
 	struct container_labels labels;
 	uint64_t first_seen, last_seen;
 	uint64_t next_lookup; /* UINT64_MAX once there is no more to find */
+	uint64_t retrying_since, newest_space;
+	unsigned int fresh_starts; /* of the retries */
 	bool looked_up, in_job, is_target;
 	char path[];
 };
@@ -37,8 +39,9 @@ void cgroups_deinit(struct cgroups *cgroups);
 /* For a RECORD_CGROUP, as soon as it arrives: the names vanish with the container. */
 void cgroups_note(struct cgroups *cgroups, const struct record *record);
 struct cgroup *cgroups_find(const struct cgroups *cgroups, struct cgroup_identity identity);
-/* MUST_WAIT if the cgroup's first lookup is still to come, or else 0. */
-int cgroups_await(struct cgroups *cgroups, const struct cgroup *cgroup, struct waiter *waiter);
+/* For a sample from that address space: MUST_WAIT if a lookup is to come first, or else 0. */
+int cgroups_await(struct cgroups *cgroups, struct cgroup *cgroup, uint64_t space,
+		  struct waiter *waiter);
 /* Whether each has had its first lookup, or that is stuck. */
 bool cgroups_are_settled(const struct cgroups *cgroups);
 

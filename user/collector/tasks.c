@@ -56,7 +56,7 @@ static int label(struct tasks *tasks, const struct record *sample, struct waiter
 		paths[i] = cgroup ? cgroup->path : "";
 		if (!cgroup)
 			continue;
-		if (cgroups_await(tasks->cgroups, cgroup, waiter))
+		if (cgroups_await(tasks->cgroups, cgroup, sample->space, waiter))
 			return MUST_WAIT;
 		cgroup->last_seen = tasks->cgroups->shop->now;
 		if (eloquence(cgroup) > eloquence(best))
