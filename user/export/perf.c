@@ -88,7 +88,7 @@ static void put_attr(struct writer *out, const struct bd_profile *profile, size_
 		attr.config1 = trace->config[1];
 		attr.config2 = trace->config[2];
 		attr.exclude_user = trace->exclude_user;
-		attr.exclude_kernel = trace->exclude_kernel;
+		attr.exclude_kernel = trace->exclude_kernel || trace->format == AUX_ARM_SPE;
 	}
 	writer_bytes(out, &attr, ATTR_SIZE);
 }
