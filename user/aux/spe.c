@@ -3,8 +3,12 @@
 #include "base/util.h"
 
 #define RECORD_BYTES_MAX 2048
-/* So many records in a row must be sound, before bytes count as the start of one. */
-#define WITNESSES 4
+/*
+ * So many records in a row must be sound, before bytes count as the start of one. The first few
+ * may still have been read out of payloads, and only then have fallen into step.
+ */
+#define WITNESSES 8
+#define DOUBTED 4
 
 #define HEADER_PADDING 0x00
 #define HEADER_END 0x01
@@ -146,15 +150,15 @@ size_t spe_synchronize(const uint8_t *bytes, size_t size)
 
 		struct cursor trial =
 			cursor_over(bytes + at, MIN(size - at, 2 * WITNESSES * RECORD_BYTES_MAX));
-		enum spe_result result = read_record(&trial, &record);
-		/* The first may have begun inside a payload, and only then have fallen into step.
-		 */
-		size_t second = at + trial.at;
+		enum spe_result result = SPE_RECORD;
+		size_t sure = 0;
 
-		for (int i = 1; i < WITNESSES && result == SPE_RECORD; i++)
+		for (int i = 0; i < WITNESSES && result == SPE_RECORD; i++) {
 			result = read_record(&trial, &record);
+			sure = i < DOUBTED ? trial.at : sure;
+		}
 		if (result != SPE_DAMAGED)
-			return second;
+			return at + sure;
 	}
 	return size;
 }

@@ -83,6 +83,19 @@ struct tick_line tick_clock_line_through(const struct tick_clock *clock, struct 
 	return (struct tick_line){first.ticks, first.time, tick_clock_line(clock).scale};
 }
 
+/* Over at least as long a time as lies between a pair and the next, so that noise does not grow. */
+static uint64_t slope_before(const struct tick_clock *clock, size_t index)
+{
+	const struct tick_pair *pairs = clock->pairs.items;
+	uint64_t length = pairs[index + 1].time - pairs[index].time;
+
+	for (size_t back = 1; back <= index; back *= 2) {
+		if (pairs[index].time - pairs[index - back].time >= length)
+			return line_through(pairs[index - back], pairs[index]).scale;
+	}
+	return tick_clock_line(clock).scale;
+}
+
 bool tick_clock_convert(const struct tick_clock *clock, uint64_t ticks, uint64_t *time,
 			uint64_t *margin)
 {
@@ -100,8 +113,8 @@ bool tick_clock_convert(const struct tick_clock *clock, uint64_t ticks, uint64_t
 	}
 
 	const struct tick_line near = line_through(pairs[low], pairs[high]);
-	const struct tick_line steady = {near.ticks, near.time, tick_clock_line(clock).scale};
-	/* NTP bends the clock. How far it has strayed between two pairs bounds the bend. */
+	const struct tick_line steady = {near.ticks, near.time, slope_before(clock, low)};
+	/* NTP bends the clock. How far it has strayed from its earlier course bounds the bend. */
 	uint64_t expected = tick_line_time(&steady, pairs[high].ticks);
 	uint64_t strayed = MAX(expected, pairs[high].time) - MIN(expected, pairs[high].time);
 
