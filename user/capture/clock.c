@@ -25,9 +25,9 @@ int64_t time_namespace_offset(void)
 
 	/* The first line is the monotonic clock's: its name, seconds and nanoseconds. */
 	char *rest = text + strcspn(text, " ");
-	int64_t seconds = strtoll(rest, &rest, 10);
+	uint64_t seconds = strtoll(rest, &rest, 10);
 
-	return seconds * (int64_t)NS_PER_S + strtoll(rest, NULL, 10);
+	return (int64_t)(seconds * NS_PER_S + strtoull(rest, NULL, 10));
 }
 
 void record_clock_apply(const struct record_clock *clock, struct record_list *records)

@@ -48,6 +48,7 @@ def proc_text():
     yield b"i" + _files("4:cpu,cpuacct:/a\n1:name=systemd:/\n0::/a\n", MOUNTS)
     process = ("7 (a) (b) S 1 7 7", STATUS, STATUS, "A=b\0", "java\0-Xmx1g\0", "monotonic 100 5\n")
     yield b"p" + _files(*process)
+    yield b"p" + _files(*process[:-1], f"monotonic {2**63 - 1} {2**63 - 1}\n")
     yield b"u" + _files(
         "50000 100000\nusage_usec 9\nnr_periods 3\nnr_throttled 1\nthrottled_usec 5\ntotal=4\n"
     )
