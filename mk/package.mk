@@ -21,7 +21,11 @@ $(O)/static/backdraft: $(COMMAND_OBJECTS) $(STATIC_OBJECTS) $(O)/libbackdraft.a
 
 -include $(STATIC_OBJECTS:.o=.d)
 
-.PHONY: test-hardened
+.PHONY: test-hardened test-systemd
+test-systemd: all ## run the packaged unit under systemd, in a guest
+	$(Q)BACKDRAFT_SYSTEMD=1 BACKDRAFT_KERNELS='$(KERNELS)' $(PYTEST) --timeout=900 \
+		tests/vm/test_deployment.py -k under_systemd
+
 test-hardened: ## build everything with Debian's hardening flags, in build/hardened
 	+$(Q)eval "$$(DEB_BUILD_MAINT_OPTIONS=hardening=+all dpkg-buildflags --export=sh)" && \
 		$(MAKE) --no-print-directory O=$(O)/hardened all library

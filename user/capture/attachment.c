@@ -14,7 +14,8 @@ int perf_open_failed(const struct event_spec *spec, int code, int cpu, struct bd
 	if (code == -EACCES || code == -EPERM)
 		return fail(error, code,
 			    "not permitted to open perf events: run as root, with sudo, or with "
-			    "CAP_PERFMON");
+			    "CAP_PERFMON; where kernel.perf_event_paranoid is above 2, with "
+			    "CAP_SYS_ADMIN");
 	return fail(error, code, "cannot open a perf event on CPU %d: %s", cpu, errno_text(code));
 }
 

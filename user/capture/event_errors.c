@@ -61,7 +61,8 @@ int event_spec_refused(const struct event_spec *spec, int code, struct bd_error 
 	if (code == -EACCES || code == -EPERM)
 		return fail(error, code,
 			    "not permitted to open the event %s: run as root, with sudo, or with "
-			    "CAP_PERFMON",
+			    "CAP_PERFMON; for a probe, or where kernel.perf_event_paranoid is "
+			    "above 2, with CAP_SYS_ADMIN",
 			    spec->name);
 	if (spec->source == SOURCE_KPROBE && spec->probed)
 		return kprobe_refused(spec, code, error);
