@@ -103,5 +103,5 @@ def spe():
         for body, tid, ticks in ((load, 1, 0x11000), (branch, 1, 0x12000), (load, 2, 0x28000))
     ]
     yield b"\x02" + b"".join(timed) + bytes(5) + extended
-    yield b"\x04" + timed[0][3:] + b"".join(timed) + b"\xff" + 2 * extended
+    yield b"\x04" + timed[0][3:] + 4 * b"".join(timed) + b"\xff" + 2 * extended
     yield b"\x09" + extended
