@@ -6,7 +6,9 @@ import struct
 import subprocess
 
 from harness import BUILD, scratch_dir
-from harness.bdr import STACKS, Burst, _encode, write_recording
+from harness.bdr import SAMPLES, STACKS, START, STRINGS, TASKS, Burst, _encode, write_recording
+
+TRACE, CHUNKS, TRACED_MAPPINGS = 12, 13, 14
 
 
 def _number(stream):
@@ -31,6 +33,29 @@ def _unframed_blocks(recording):
         yield _separated(kind, first, rows, *columns)
 
 
+def _trace_blocks():
+    """One chunk of SPE packets, and one mapping."""
+    packets = b"\xb0" + struct.pack("<QBQ", 0x401000, 0x71, 500) + b"\x01"
+    description = [0, 1, 8, 1, 0, 0, 0, 0, 0, 100, START, 2**32]
+    chunk = ([2 * START + 2000], [900], [1], [0], [0], [len(packets)])
+    mapping = ([2 * START], [100], [0x400000], [0x2000], [0], [1], [2])
+    return [
+        _separated(TRACE, 0, 0, _encode(description), _encode([len(packets)] * 2 + [0] * 9)),
+        _separated(CHUNKS, 0, 1, *map(_encode, chunk), packets),
+        _separated(TRACED_MAPPINGS, 0, 1, *map(_encode, mapping)),
+    ]
+
+
+def _labelled_blocks():
+    """A sample of a task that has the host's labels. Rows are numbered past any others."""
+    sample = ([2 * START], [1], [1], [51], [0], [0])
+    return [
+        _separated(STRINGS, 50, 1, b"tenant=shop,tier=2\0"),
+        _separated(TASKS, 50, 1, *map(_encode, [[2], *[[0]] * 8, [50]])),
+        _separated(SAMPLES, 50, 1, *map(_encode, sample)),
+    ]
+
+
 def _written(format, samples):
     argv = [BUILD / "tests/tools/write_profile", format, "random", "1", str(samples), "3", "3", "1"]
     return subprocess.run(argv, check=True, capture_output=True).stdout
@@ -47,6 +72,8 @@ def recording():
         if not options:
             blocks.insert(-3, sharing)
         yield b"B" + b"\xfe\n".join(blocks)
+    for more in (_trace_blocks(), _labelled_blocks()):
+        yield b"B" + b"\xfe\n".join(blocks[:-1] + more + blocks[-1:])
     yield whole
     yield gzip.compress(whole, mtime=0)
     yield _written("bdr", 4)
