@@ -101,6 +101,10 @@ int selection_explain(const struct selection *selection, const struct bd_filter 
 	};
 	const struct profile_info *whole = &input->whole;
 
+	if (!input->all_samples && input->profile->aux.chunks.count)
+		return fail(error, -ENODATA,
+			    "no trace in %s passes the filters: --aux lists its threads",
+			    input->name);
 	if (!input->all_samples)
 		return fail(error, -ENODATA, "%s holds no samples", input->name);
 	for (enum field field = 0; field < FIELDS; field++) {

@@ -2,8 +2,8 @@
 
 #include "aux/spe.h"
 
-/* Far below what makes the walker stop waiting for files. */
-#define WAITING_BYTES_MAX (16 * MIB)
+/* Decoding pauses far below what makes the walker stop waiting for files. */
+#define WAITING_SHARE 8
 /* A packet's time this far outside its chunk is none. */
 #define STRAY_NS NS_PER_MS
 #define UNATTRIBUTED "[unattributed]"
@@ -60,13 +60,14 @@ static int recall_space(struct aux_chunks *chunks, const struct record *change)
 	return -ENOMEM;
 }
 
-/* A sample of the chunk's thread, with no time yet. */
+/* A sample of the chunk's thread, at its end. */
 static struct record sample_of(const struct aux_chunks *chunks, const struct record *chunk)
 {
 	struct record sample = {
 		.bytes = sizeof(sample),
 		.kind = RECORD_SAMPLE,
 		.cpu = chunk->cpu,
+		.time = chunk->aux.end,
 		.pid = chunk->pid,
 		.tid = chunk->tid,
 		.sample = {.event = chunks->plan->capture.event,
@@ -272,7 +273,8 @@ static int decode(struct aux_chunks *chunks, const struct record *chunk)
 
 void aux_chunks_poll(struct aux_chunks *chunks)
 {
-	while (chunks->undecoded.first && chunks->walker->waiting_bytes < WAITING_BYTES_MAX) {
+	while (chunks->undecoded.first &&
+	       chunks->walker->waiting_bytes <= chunks->walker->waiting_bytes_max / WAITING_SHARE) {
 		AUTO_FREE struct record *chunk = record_list_pop(&chunks->undecoded);
 
 		workshop_check(chunks->walker->shop, decode(chunks, chunk));

@@ -374,6 +374,8 @@ int bd_collector_snapshot_from(struct bd_collector *collector, uint64_t from,
 int bd_collector_begin_snapshot(struct bd_collector *collector, uint64_t from,
 				struct bd_error *error)
 {
+	aux_capture_flush(collector->aux);
+
 	uint64_t time = collector->phase == PHASE_RUNNING ? now_ns() : UINT64_MAX;
 	int status = expect_started(collector, error);
 
