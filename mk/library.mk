@@ -72,3 +72,36 @@ uninstall-library: ## remove what install-library installed
 	$(Q)rm -f $(foreach page,$(API_PAGES),$(foreach name,$(notdir $(page)) \
 		$(call page_links,$(page)),'$(DESTDIR)$(MANDIR)/man3/$(name)'))
 	$(Q)$(LDCONFIG)
+
+# The tests install it, but not under the sanitizers.
+c-tests: $(if $(SANITIZE),,library $(O)/lib/libbackdraft.abi)
+
+RELEASED_ABI := tests/data/libbackdraft.abi
+
+.PHONY: release-abi test-library-long lint-go format-go
+$(O)/lib/libbackdraft.abi: $(O)/lib/$(SONAME)
+	$(call say,ABI,$@)
+	$(Q)abidw --headers-dir user/include --drop-private-types --exported-interfaces-only \
+		--drop-undefined-syms --no-architecture --no-corpus-path --no-comp-dir-path \
+		--no-elf-needed --no-show-locs --type-id-style hash --out-file $@ $<
+
+release-abi: $(O)/lib/libbackdraft.abi ## at a release: make this ABI the one that the tests compare with
+	cp $< $(RELEASED_ABI)
+
+test-library-long: all c-tests ## run 1,000 collectors, and fail every allocation (as root)
+	$(Q)BACKDRAFT_CYCLES=1000 BACKDRAFT_CALLERS=3 $(PYTEST) --timeout=3600 \
+		tests/live/test_collector_cycles.c tests/live/test_collector_memory.c
+
+# The distribution's Go, which has the standard library built already.
+GO_BIN ?= /usr/bin
+
+lint: lint-go
+lint-go:
+	$(Q)changes=$$($(GO_BIN)/gofmt -d examples/go) && [ -z "$$changes" ] || { echo "$$changes"; false; }
+	$(Q)cache=$$(mktemp -d) && trap 'rm -rf "$$cache"' EXIT && cd examples/go && \
+		GOCACHE=$$cache GOPATH=$$cache CGO_ENABLED=1 PKG_CONFIG=true \
+		CPATH='$(CURDIR)/user/include' $(GO_BIN)/go vet ./...
+
+format: format-go
+format-go:
+	$(Q)$(GO_BIN)/gofmt -w examples/go

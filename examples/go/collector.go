@@ -94,10 +94,10 @@ func New(options Options) (*Collector, error) {
 		context:          unsafe.Pointer(context),
 	}
 	if options.Log != nil {
-		chosen.on_log = (*[0]byte)(C.backdraftLog)
+		chosen.on_log = (*C.bd_log_fn)(C.backdraftLog)
 	}
 	if options.Resolve != nil {
-		chosen.resolve = (*[0]byte)(C.backdraftResolve)
+		chosen.resolve = (*C.bd_resolver_fn)(C.backdraftResolve)
 	}
 	var handle *C.struct_bd_collector
 	err := c.result(C.bd_collector_create(&chosen, &handle, c.failure))

@@ -170,6 +170,7 @@ TEST(two_collectors_do_not_disturb_each_other)
 	expect_labels(fast, "who=fast");
 	assert_int_equal(stats_of(fast).samples.taken, stats_of(fast).samples.delivered);
 	bd_collector_destroy(fast);
+	wait_until_alone();
 	assert_int_equal(entries_in("/proc/self/fd"), descriptors);
 }
 

@@ -85,19 +85,17 @@ static void expect_objects_gone(void)
 
 struct footprint {
 	long blocks;
-	size_t descriptors, threads, named_mappings;
+	size_t descriptors, named_mappings;
 	uint64_t anonymous_bytes;
 };
 
 static struct footprint measure(void)
 {
+	wait_until_alone();
+
 	struct footprint footprint = {.descriptors = entries_in("/proc/self/fd")};
 	char *maps = NULL;
 
-	/* A thread that has been joined may be listed a moment longer. */
-	for (int tries = 0; tries < 1000 && entries_in("/proc/self/task") > 3; tries++)
-		usleep(1000);
-	footprint.threads = entries_in("/proc/self/task");
 	assert_int_equal(read_file_at(AT_FDCWD, "/proc/self/maps", GIB, &maps, NULL), 0);
 	for (char *rest = maps, *line; (line = strsep(&rest, "\n")) && *line;) {
 		uint64_t start = strtoull(line, &line, 16), end = strtoull(line + 1, NULL, 16);
@@ -164,7 +162,6 @@ TEST(cycles_leak_no_memory_descriptor_mapping_thread_or_bpf_object)
 	expect_objects_gone();
 	assert_true(objects.count > 10 * cycles);
 	assert_int_equal(after.descriptors, before.descriptors);
-	assert_int_equal(after.threads, before.threads);
 	assert_int_equal(after.named_mappings, before.named_mappings);
 	if (COUNTS_BLOCKS) {
 		/* Each of the stacks that glibc keeps holds a block. */

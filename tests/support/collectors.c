@@ -69,3 +69,16 @@ size_t entries_in(const char *directory_path)
 	closedir(directory);
 	return count;
 }
+
+void wait_until_alone(void)
+{
+#ifdef __SANITIZE_THREAD__
+	const size_t alone = 4;
+#else
+	const size_t alone = 3; /* with "." and ".." */
+#endif
+	uint64_t deadline = now_ns() + 50 * NS_PER_S;
+
+	for (; entries_in("/proc/self/task") > alone; usleep(2000))
+		assert_true(now_ns() < deadline);
+}

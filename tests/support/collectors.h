@@ -23,3 +23,6 @@ uint64_t weight_in(const struct bd_profile *profile, const char *function);
 uint64_t samples_in(struct bd_collector *collector, const char *function);
 
 size_t entries_in(const char *directory_path);
+/* A job that is slow when its collector is destroyed ends later, and only then frees what it has.
+ */
+void wait_until_alone(void);
