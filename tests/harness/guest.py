@@ -131,8 +131,12 @@ class Guest:
             share = f"local,path={str(directory).replace(',', ',,')},mount_tag={tag}"
             share += ",security_model=none,multidevs=remap"
             argv += ["-virtfs", share + (",readonly=on" if access == "ro" else "")]
-        self._qemu = Background("setpriv", "--pdeathsig", "KILL", *argv)
+        self._qemu = Background("setpriv", "--pdeathsig", "KILL", *argv, *self._last_options())
         assert self._reply(timeout=300) == "ready"
+
+    def _last_options(self):
+        """For the emulator. They override the others."""
+        return []
 
     def _reply(self, timeout):
         line = ""
@@ -176,6 +180,16 @@ class Guest:
         files = (path.read_bytes() if path.exists() else None for path in paths)
         recording = Recording.parse(result.returncode, result.stdout, result.stderr, *files)
         return recording.check() if check else recording
+
+
+class SteadyGuest(Guest):
+    """One CPU, whose clock goes by the instructions that it runs: 2 ns for each.
+
+    So a workload gets as many samples as its CPU time says, however slow or busy the host is.
+    """
+
+    def _last_options(self):
+        return ["-smp", 1, "-icount", "shift=1"]
 
 
 def kernels():

@@ -3,17 +3,20 @@
 import pytest
 
 from harness import ROOT
+from harness.guest import SteadyGuest
 from harness.nested import NestedRun, is_quick, kernel_tests
 
 TIMEOUT = 3 * 3600
 
 
 @pytest.fixture(scope="module")
-def nested(request, shared_guest, kernel):
+def nested(request, kernel):
     run = NestedRun(request, timeout=600, kernel=kernel)
-    before = shared_guest.console()
-    result = shared_guest.run(*run.command, cwd=ROOT, check=False, timeout=TIMEOUT)
-    shared_guest.assert_no_warning_since(before)
+    with SteadyGuest(kernel) as guest:
+        guest.run("true")
+        before = guest.console()
+        result = guest.run(*run.command, cwd=ROOT, check=False, timeout=TIMEOUT)
+        guest.assert_no_warning_since(before)
     run.output = result.stdout + result.stderr
     return run
 

@@ -19,7 +19,7 @@ void check_fallbacks(struct examination *exam, struct finding *finding)
 	} fallbacks[] = {
 		{by_perf, "the perf backend: no off-CPU time, Python frames or containers by name"},
 		{strcmp(exam->backend, "bpf-compatible") == 0,
-		 "the compatible BPF object: starting takes longer"},
+		 "the compatible BPF object: each sample takes more CPU time"},
 		{by_mmap2,
 		 "mappings from perf: code that mremap moves, and the files of a container's "
 		 "process that ends within 0.1 s, may stay unnamed"},
