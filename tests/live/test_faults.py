@@ -91,8 +91,9 @@ def test_a_cgroup_with_too_little_memory_is_refused():
 @pytest.mark.unsanitized
 def test_a_cgroup_with_little_memory_gives_smaller_rings_and_a_notice():
     with memory_limit((80 + os.cpu_count()) * MIB) as cgroup:
-        run = record("-F", 3000, *split(), prefix=cgroup.wrap())
-    assert run.stderr.count("cgroup's memory") == 1
+        run = record("-F", 3000, "--last", "1m", *split(), prefix=cgroup.wrap())
+    assert run.stderr.count("cgroup's memory") == 2
+    assert run.stats["window"]["limit_bytes"] < 80 * MIB + os.cpu_count() * MIB
     assert run.stats["collector"]["ring_bytes"] < 16 * MIB * os.cpu_count()
     run.stacks.assert_true_stack(*MAIN, "sixty")
 

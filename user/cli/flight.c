@@ -9,6 +9,7 @@
 #include "cli/flight_files.h"
 #include "cli/message.h"
 #include "cli/units.h"
+#include "container/memory_limit.h"
 
 #define DEFAULT_LIMIT (256 * MIB)
 #define LEAST_LIMIT (64 * KIB)
@@ -52,11 +53,13 @@ int flight_settle(struct flight *flight, struct session_settings *settings)
 		return STATUS_OK;
 	if (flight->last_ns > LONGEST_NS || after > LONGEST_NS)
 		return usage_error("record", "--last and --after can be at most a year");
-	flight->limit_bytes = flight->limit_bytes ?: DEFAULT_LIMIT;
+	settings->collector.window_bytes = flight->limit_bytes;
+	/* What the collector will choose, for the summary. */
+	if (!flight->limit_bytes)
+		flight->limit_bytes = MIN(DEFAULT_LIMIT, own_memory_allowance().share);
 	if (flight->limit_bytes < LEAST_LIMIT)
 		return usage_error("record", "--window-size must be at least 64K");
 	settings->collector.window_ns = flight->last_ns + after + SLACK_NS;
-	settings->collector.window_bytes = flight->limit_bytes;
 	if (trigger_watch_create(&flight->triggers, settings, &flight->watch, &error))
 		return session_status(settings, failure(&error));
 	return STATUS_OK;

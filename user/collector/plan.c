@@ -27,10 +27,6 @@
 #define STACK_LIMIT_MAX (16 * MIB)
 /* All CPUs' sample rings together, by default. */
 #define RINGS_BUDGET (512 * MIB)
-/* What a collector takes before its first sample: BPF's maps, and the kernel's types and symbols.
- */
-#define FIXED_BYTES (28 * MIB)
-#define FIXED_BYTES_PER_CPU (256 * KIB)
 /* For the threads, for /proc and for a few binaries at once. */
 #define SPARE_DESCRIPTORS 24
 #define MAX_RATE_PATH "/proc/sys/kernel/perf_event_max_sample_rate"
@@ -133,39 +129,28 @@ static void choose_sizes(struct plan *plan)
 			   plan->stack_limit / 1024);
 }
 
-/*
- * Past the limit the kernel kills, with no word of why. The rings' contents, the window and a
- * snapshot of it each get a quarter of what is left, unless their sizes were chosen.
- */
+/* Past the limit the kernel kills, with no word of why. Sizes that were chosen are left alone. */
 static int fit_into_memory(struct plan *plan, struct bd_error *error)
 {
-	uint64_t limit = own_memory_limit(),
-		 fixed = FIXED_BYTES + FIXED_BYTES_PER_CPU * online_cpus();
+	const struct memory_allowance memory = own_memory_allowance();
 	size_t ring_bytes = plan->ring_bytes;
 
-	if (limit < fixed)
+	if (memory.limit < memory.fixed)
 		return fail(error, -ENOMEM,
-			    "this cgroup's memory limit is %" PRIu64
-			    "M, and sampling needs over %" PRIu64
-			    "M: raise it, or run in another cgroup",
-			    (uint64_t)(limit / MIB), (uint64_t)(fixed / MIB));
-
-	uint64_t share = (limit - fixed) / 4;
-	bool short_window =
-		plan->window_ns && !plan->wanted_window_bytes && plan->window_bytes > share;
-
+			    "this cgroup's memory limit is %lluM, and sampling needs over %lluM: "
+			    "raise it, or run in another cgroup",
+			    memory.limit / MIB, memory.fixed / MIB);
 	while (!plan->buffer_size && plan->ring_bytes >= 4 * plan->stack_limit &&
-	       plan->ring_bytes > 512 * KIB && 2 * plan->ring_bytes * online_cpus() > share)
+	       plan->ring_bytes > 512 * KIB && 2 * plan->ring_bytes * online_cpus() > memory.share)
 		plan->ring_bytes /= 2;
 	if (plan->ring_bytes < ring_bytes)
 		log_notice(&plan->log, "this cgroup's memory is short, so sample rings have %zuK",
 			   plan->ring_bytes / 1024);
-	if (short_window) {
-		plan->window_bytes = MAX(share, MIB);
+	if (plan->window_ns && !plan->wanted_window_bytes && plan->window_bytes > memory.share) {
+		plan->window_bytes = memory.share;
 		log_notice(&plan->log,
-			   "this cgroup's memory is short, so the window keeps at most %" PRIu64
-			   "M",
-			   (uint64_t)(plan->window_bytes / MIB));
+			   "this cgroup's memory is short, so the window keeps at most %lluM",
+			   memory.share / MIB);
 	}
 	return 0;
 }

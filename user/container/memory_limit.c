@@ -6,6 +6,10 @@
 #include "base/util.h"
 #include "container/hierarchy.h"
 
+/* BPF's maps, and the kernel's types and symbols. */
+#define FIXED_BYTES (28 * MIB)
+#define FIXED_BYTES_PER_CPU (256 * KIB)
+
 /* A line of /proc/self/cgroup is NUMBER:CONTROLLERS:PATH. */
 static char *path_in(char *memberships, uint32_t hierarchy)
 {
@@ -30,7 +34,7 @@ static uint64_t limit_of(const struct cgroup_mount *mount, const char *path)
 	return strtoull(text, NULL, 10) ?: UINT64_MAX;
 }
 
-uint64_t own_memory_limit(void)
+static uint64_t own_limit(void)
 {
 	CLEANUP(cgroup_mounts_deinit) struct cgroup_mounts mounts = {0};
 	AUTO_FREE char *memberships = NULL;
@@ -52,4 +56,12 @@ uint64_t own_memory_limit(void)
 		tightest = MIN(tightest, limit);
 	}
 	return tightest;
+}
+
+struct memory_allowance own_memory_allowance(void)
+{
+	long cpus = sysconf(_SC_NPROCESSORS_ONLN);
+	uint64_t limit = own_limit(), fixed = FIXED_BYTES + FIXED_BYTES_PER_CPU * MAX(cpus, 1);
+
+	return (struct memory_allowance){limit, fixed, MAX((limit - MIN(limit, fixed)) / 4, MIB)};
 }
