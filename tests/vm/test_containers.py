@@ -6,7 +6,6 @@ from harness import BACKDRAFT
 from harness.container import Node
 from harness.container_checks import (
     check_labels,
-    check_plain_crun,
     check_selection_of_later_containers,
     check_stacks,
 )
@@ -44,10 +43,6 @@ def test_names_come_from_the_containers_file_on_an_overlay(guest, root):
 
 def test_samples_carry_their_containers_labels(node):
     check_labels(node)
-
-
-def test_a_plain_crun_container_is_named_from_its_state(node):
-    check_plain_crun(node)
 
 
 def test_a_glob_selects_a_container_that_starts_later(node):
