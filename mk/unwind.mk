@@ -1,9 +1,9 @@
 # The programs that judge and time the unwinder; see docs/unwinding.md.
 
 ORACLES := $(patsubst %.c,$(O)/%,$(wildcard tests/oracles/check_*.c) tests/bench/unwind_step.c)
-ORACLE_OBJECTS := $(O)/tests/oracles/tracee.o
+ORACLE_OBJECTS := $(O)/tests/oracles/tracee.o $(O)/tests/oracles/steps.o
 
-c-tests: $(ORACLES)
+c-tests: $(if $(filter x86_64,$(MACHINE)),$(ORACLES))
 
 $(ORACLES): %: %.o $(ORACLE_OBJECTS) $(O)/libbackdraft.a
 	$(call say,LINK,$@)

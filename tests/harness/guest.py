@@ -52,10 +52,10 @@ def _boot_modules(kernel):
     return dict.fromkeys(Path(line[7:].strip()) for line in lines if line.startswith("insmod "))
 
 
-def _make_initramfs(kernel, shares):
+def _make_initramfs(kernel, busybox, shares):
     tree = scratch_dir()
     tree.chmod(0o755)
-    shutil.copy(shutil.which("busybox"), tree)
+    shutil.copy(busybox, tree)
     shutil.copy(Path(__file__).with_name("guest-init.sh"), tree / "init")
     (tree / "shares").write_text("".join(f"{t} {access} {at}\n" for t, access, _, at in shares))
     (tree / "modules").mkdir()
@@ -67,10 +67,11 @@ def _make_initramfs(kernel, shares):
     return archive
 
 
-def _shares(kernel):
+def _shares(kernel, system):
     """(tag, access, host directory, guest directory), with parents before what lies in them."""
-    read_only = {Path("/usr"), Path("/etc"), ROOT} | ({BUILD} if BUILD.is_dir() else set())
-    shares = [("ro", path, path) for path in sorted(read_only)]
+    read_only = {ROOT} | ({BUILD} if BUILD.is_dir() else set())
+    shares = [("ro", directory, at) for at, directory in system.items()]
+    shares += [("ro", path, path) for path in sorted(read_only)]
     shares += [("ro", kernel, "/kernel"), ("rw", *[scratch_dir().parent] * 2)]
     return [(f"share{index}", *share) for index, share in enumerate(shares)]
 
@@ -90,14 +91,28 @@ class Guest:
     preempt=full.
     """
 
+    BACKDRAFT = BACKDRAFT
+
     def __init__(self, kernel="6.1", arguments=""):
-        if platform.machine() != "x86_64":
-            pytest.skip("the guest runs the host's programs, and is an x86-64 machine")
-        require("apt-get", "qemu-system-x86_64", "busybox", "cpio", "modprobe")
-        self._kernel = fetch_kernel(kernel.removesuffix("-full"))
+        self._kernel = self._prepare(kernel.removesuffix("-full"))
         self._arguments = arguments + (" preempt=full" if kernel.endswith("-full") else "")
         self._console = scratch_dir() / "console"
         self._qemu = None
+
+    def _prepare(self, kernel):
+        """The kernel's directory. Another architecture overrides this and the next two."""
+        if platform.machine() != "x86_64":
+            pytest.skip("the guest runs the host's programs, and is an x86-64 machine")
+        require("apt-get", "qemu-system-x86_64", "busybox", "cpio", "modprobe")
+        return fetch_kernel(kernel)
+
+    def _system(self):
+        """A static busybox, and the host's directory for each of the guest's."""
+        return shutil.which("busybox"), {"/etc": "/etc", "/usr": "/usr"}
+
+    def _machine(self):
+        """The emulator, with two serial ports: for the console, and for jobs."""
+        return ["qemu-system-x86_64", "-serial", f"file:{self._console}", "-serial", "stdio"]
 
     def __enter__(self):
         return self
@@ -119,11 +134,11 @@ class Guest:
         assert not re.search(r"\] (BUG|WARNING|Oops):", messages), messages
 
     def _boot(self):
-        shares = _shares(self._kernel)
-        argv = ["qemu-system-x86_64", "-accel", "tcg", "-smp", 2, "-m", 2048, "-no-reboot"]
+        busybox, system = self._system()
+        shares = _shares(self._kernel, system)
+        argv = [*self._machine(), "-accel", "tcg", "-smp", 2, "-m", 2048, "-no-reboot"]
         argv += ["-nodefaults", "-display", "none", "-kernel", self._kernel / "vmlinuz"]
-        argv += ["-initrd", _make_initramfs(self._kernel, shares)]
-        argv += ["-serial", f"file:{self._console}", "-serial", "stdio"]
+        argv += ["-initrd", _make_initramfs(self._kernel, busybox, shares)]
         # On a busy host, the boot's checks of the timers can fail for no fault of theirs.
         options = "console=ttyS0 loglevel=5 panic=-1 no_timer_check tsc=reliable cryptomgr.notests"
         argv += ["-append", f"{options} {self._arguments}"]
@@ -175,7 +190,9 @@ class Guest:
         """As harness.record(). `before` is a script that runs first, in the same shell."""
         directory = scratch_dir()
         paths = directory / "out.folded", directory / "stats.json"
-        command = quote(*prefix, BACKDRAFT, "record", "-o", paths[0], "--stats", paths[1], *args)
+        command = quote(
+            *prefix, self.BACKDRAFT, "record", "-o", paths[0], "--stats", paths[1], *args
+        )
         result = self.shell(f"{before}\n{command}", check=False, **options)
         files = (path.read_bytes() if path.exists() else None for path in paths)
         recording = Recording.parse(result.returncode, result.stdout, result.stderr, *files)

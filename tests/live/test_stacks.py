@@ -4,48 +4,15 @@ import platform
 
 import pytest
 
-from harness import MAIN, THREAD, Frames, compile_workload, record, require
+from harness import MAIN, compile_workload, record, require
+from harness.shapes import FLAGS, NO_TABLES, ONE_FRAME, SOURCES, TRUE_STACKS, assert_all_lead_to
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="x86-64 assembly")
 
-ONE_FRAME = Frames("[^;]*")
-TRAMPOLINE = Frames(r"__restore_rt|\[(?:libc\.so|ld-musl)[^;]*\]")
-NO_TABLES = ("-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
-DEEP = ("deep", *["recurse"] * 400, "burn")
-
-TRUE_STACKS = {
-    "deep": (*MAIN, *DEEP),
-    "large": (*MAIN, "large", "burn"),
-    "untouched": (*MAIN, "untouched", "burn"),
-    "on_signal": (*MAIN, "on_signal", "interrupted", TRAMPOLINE, "handler", "burn"),
-    "on_alternate_stack": (
-        *(*MAIN, "on_alternate_stack", "interrupted"),
-        *(TRAMPOLINE, "handler", "burn"),
-    ),
-    "coroutine": (Frames(r"__start_context|\[libc[^;]*\]"), "coroutine_body", "burn"),
-    "thread": (*THREAD, "thread_body", "burn"),
-    "prologues": (*MAIN, "prologues", "brief"),
-    "realigned": (*MAIN, "realigned", "realign", "brief"),
-    "assembly": (
-        *(*MAIN, "assembly", "frame_in_rbx", "first_by_hand", "frame_by_expression"),
-        *("second_by_hand", "return_in_register", "burn"),
-    ),
-}
-
 
 def profile(shape, *options, flags=(), extra=(), cc="gcc"):
-    sources = ("unwind/shapes.c", "unwind/by_hand.S", *extra)
-    flags = ("-fno-builtin", "-fno-stack-clash-protection", *flags)
-    program = compile_workload(*sources, flags=flags, cc=cc)
+    program = compile_workload(*SOURCES, *extra, flags=(*FLAGS, *flags), cc=cc)
     return record("--no-inline", *options, "--", program, shape)
-
-
-def assert_all_lead_to(stacks, function):
-    """For samples that fall anywhere under `function`, which main calls."""
-    spinning = stacks.where(lambda stack: "main" in stack.frames or not stack.whole)
-    assert spinning.total >= 100, stacks
-    true = spinning.share_exactly(*MAIN, function, ...)
-    assert true >= 0.99, stacks
 
 
 @pytest.mark.parametrize("shape", TRUE_STACKS)

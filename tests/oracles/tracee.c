@@ -45,6 +45,7 @@ bool tracee_read(const struct tracee *tracee, uint64_t address, void *bytes, siz
 	return process_vm_readv(tracee->tid, &local, 1, &remote, 1, 0) == (ssize_t)size;
 }
 
+#ifndef BD_ARM64
 bool tracee_registers(const struct tracee *tracee, struct user_registers *registers)
 {
 	struct user_regs_struct in;
@@ -56,6 +57,7 @@ bool tracee_registers(const struct tracee *tracee, struct user_registers *regist
 					      in.r13, in.r14, in.r15, in.rip}};
 	return true;
 }
+#endif
 
 static struct traced_file *open_file(struct tracee *tracee, const char *path,
 				     const struct traced_mapping *mapping)
@@ -109,6 +111,10 @@ void tracee_refresh(struct tracee *tracee, pid_t tid)
 		CHECK(sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %*s %n",
 			     &mapping.start, &mapping.end, access, &mapping.offset, &path_at) == 4);
 		mapping.executable = access[2] == 'x';
+#ifdef BD_ARM64
+		/* The emulator only reads the code that it runs. */
+		mapping.executable |= access[1] != 'w' && line[path_at] == '/';
+#endif
 		if (mapping.executable)
 			mapping.file = open_file(tracee, line + path_at, &mapping);
 		CHECK(!vec_push(&tracee->mappings, mapping));

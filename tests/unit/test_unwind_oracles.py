@@ -1,25 +1,16 @@
 """The unwinder against three judges: the true stack at every instruction, libdwfl and libdw."""
 
-import json
 import platform
 import subprocess
 
 import pytest
 
-from harness import BUILD, WORKLOADS, compile_workload, require
+from harness import WORKLOADS, compile_workload, require
+from harness.oracles import judge
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="x86-64 only")
 
 NO_TABLES = "-fno-asynchronous-unwind-tables"
-
-
-def judge(oracle, *args):
-    """The oracle's counts, and what it said of each difference."""
-    command = [BUILD / "tests" / "oracles" / oracle, *map(str, args)]
-    result = subprocess.run(command, capture_output=True, text=True)
-    assert result.returncode == 0, result.stderr
-    *differences, counts = result.stdout.splitlines()
-    return json.loads(counts), "\n".join(differences[:40])
 
 
 @pytest.mark.parametrize(

@@ -29,6 +29,14 @@
 				 : "D"((long)CLOCK_THREAD_CPUTIME_ID), "S"(&(time))                \
 				 : "rcx", "r11");                                                  \
 	} while (0)
+#elif defined(__aarch64__)
+#define READ_THREAD_CLOCK(time)                                                                    \
+	do {                                                                                       \
+		register long number_ __asm__("x8") = SYS_clock_gettime;                           \
+		register long clock_ __asm__("x0") = CLOCK_THREAD_CPUTIME_ID;                      \
+		register void *time_ __asm__("x1") = &(time);                                      \
+		__asm__ volatile("svc #0" : "+r"(clock_), "=m"(time) : "r"(number_), "r"(time_));  \
+	} while (0)
 #else
 #define READ_THREAD_CLOCK(time) clock_gettime(CLOCK_THREAD_CPUTIME_ID, &(time))
 #endif

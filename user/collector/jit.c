@@ -1,5 +1,6 @@
 #include "collector/jit.h"
 
+#include <elf.h>
 #include <sys/resource.h>
 
 #include "collector/jit_frames.h"
@@ -123,6 +124,13 @@ static void advise(struct jit *jit, const struct jit_process *process)
 {
 	enum jit_runtime runtime = process->frames.runtime;
 
+	if (MACHINE_ELF == EM_AARCH64 && runtime == JIT_NODE && process->sampled_at &&
+	    !(jit->advised[runtime] & JIT_LACKS_RULES)) {
+		jit->advised[runtime] |= JIT_LACKS_RULES;
+		log_notice(jit->shop->log,
+			   "Node (pid %u): on arm64, stacks are cut at V8's builtins",
+			   process->pid);
+	}
 	if (!runtime || !process->sampled_at || !(process->lacks & ~jit->advised[runtime]))
 		return;
 	jit->advised[runtime] |= process->lacks;

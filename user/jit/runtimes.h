@@ -16,6 +16,7 @@ enum jit_runtime {
 enum jit_lack {
 	JIT_LACKS_NAMES = 1 << 0,
 	JIT_LACKS_FRAMES = 1 << 1,
+	JIT_LACKS_RULES = 1 << 2, /* no flag helps: its own stubs cannot be unwound here */
 };
 
 /* By the path of a file that a process maps. */

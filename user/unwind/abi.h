@@ -6,6 +6,8 @@
  *		the registers that a function must preserve, apart from the stack pointer
  *	RETURN_COLUMN
  *		the register that tables use for the return address
+ *	FRAME_RECORD_FLOATS
+ *		whether a frame may go on above the saved frame pointer and return address
  *	code_address()
  *		a return address without whatever the processor adds to it
  *	GO_*

@@ -24,10 +24,10 @@ bool code_infer_row(struct elf_file *file, uint64_t address, enum pc_kind kind,
 
 /*
  * Puts right a table's row for an instruction of the function from `start` to `end`, where
- * compilers are known to describe only the state at calls.
+ * compilers or C libraries are known to leave something out.
  */
 void code_correct_row(struct elf_file *file, uint64_t start, uint64_t end, uint64_t address,
-		      struct unwind_row *row);
+		      enum pc_kind kind, struct unwind_row *row);
 
 /* Whether an address lies in glibc's _start, to which old releases gave no tables. */
 bool code_is_program_start(struct elf_file *file, uint64_t address);

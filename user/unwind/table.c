@@ -112,8 +112,8 @@ static struct unwind_rule *find_rule(struct unwind_table *table, uint64_t addres
 		return rule_ending(err == -ENOENT ? BD_CUT_NO_UNWIND_INFO : BD_CUT_BAD_UNWIND_INFO);
 	site->function_start = fde.start;
 	correct_empty_fde(table->file, &fde, address, kind, &row);
-	if (kind == PC_INTERRUPTED && !needs_no_call(&row))
-		code_correct_row(table->file, fde.start, fde.start + fde.size, address, &row);
+	if (!needs_no_call(&row))
+		code_correct_row(table->file, fde.start, fde.start + fde.size, address, kind, &row);
 	return rule_from_row(&row);
 }
 

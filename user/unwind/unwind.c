@@ -8,6 +8,7 @@
 #define FUEL (1 << 17)
 /* The kernel maps nothing here. */
 #define CODE_ADDRESS_MIN 4096
+#define FLOATING_FRAME_BYTES_MAX (1 << 20)
 
 void unwind_begin(struct unwind_walk *walk, const struct user_registers *registers)
 {
@@ -178,12 +179,37 @@ static bool step_general(struct unwind_walk *walk, const struct unwind_rule *rul
 	return true;
 }
 
+/* A function that has saved the frame pointer points it there, which tells where its frame is. */
+static bool settle_sp(struct unwind_walk *walk, const struct unwind_rule *rule,
+		      const struct stack_copy *stack)
+{
+	uint64_t fp, sp;
+
+	if (rule->kind == RULE_END || (rule->kind == RULE_COMMON && rule->from_fp) ||
+	    (rule->kind == RULE_GENERAL && rule->columns[0].recovery == RECOVER_REGISTER &&
+	     rule->columns[0].base == REGISTER_FP))
+		return true;
+	if (rule->kind != RULE_COMMON || rule->saved_at[FP_SLOT] + 8 != rule->return_at ||
+	    !frame_register(walk, stack, REGISTER_FP, &fp))
+		return false;
+	sp = fp - rule->saved_at[FP_SLOT] - rule->cfa_offset;
+	if (sp - walk->sp > FLOATING_FRAME_BYTES_MAX)
+		return false;
+	walk->sp = sp;
+	return true;
+}
+
 bool unwind_step(struct unwind_walk *walk, const struct unwind_rule *rule,
 		 const struct stack_copy *stack)
 {
 	bool inferred = walk->doubtful;
 
 	walk->doubtful = false;
+	if (FRAME_RECORD_FLOATS) {
+		if (walk->sp_is_low && !settle_sp(walk, rule, stack))
+			return walk_end(walk, BD_CUT_NO_UNWIND_INFO);
+		walk->sp_is_low = rule == unwind_rule_frame_pointer();
+	}
 	if (__builtin_expect(rule->kind == RULE_COMMON, 1))
 		return step_common(walk, rule, stack);
 	if (rule->kind == RULE_GENERAL)

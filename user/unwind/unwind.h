@@ -32,6 +32,7 @@ struct unwind_walk {
 	bool doubtful;
 
 	/* The rest is the unwinder's own. */
+	bool sp_is_low;	  /* it came from a frame pointer, and the true one may be higher */
 	uint8_t leaps;	  /* steps so far that did not climb the stack */
 	uint32_t segment; /* of the last read */
 	uint32_t fuel;	  /* operations left for expressions */

@@ -8,7 +8,11 @@ extern void calledBack(int depth);
 __attribute__((noinline)) static void c_burn(void)
 {
 	for (long i = 0; i < 1000000; i++) {
+#ifdef __aarch64__
+		__asm__ volatile("mov x28, #0; mov x20, #0" : : : "x28", "x20");
+#else
 		__asm__ volatile("xor %%r14d, %%r14d; xor %%r12d, %%r12d" : : : "r14", "r12");
+#endif
 		sums[1] += i;
 	}
 }

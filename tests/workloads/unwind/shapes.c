@@ -12,6 +12,14 @@
 #define DEPTH 400
 #define ESCAPE(pointer) __asm__ volatile("" : : "r"(pointer) : "memory")
 
+#ifdef __aarch64__
+#define TRAP_SIGNAL SIGTRAP
+#define PRESERVED "x19", "x20", "x21", "x22", "x29", "x30"
+#else
+#define TRAP_SIGNAL SIGILL
+#define PRESERVED "rbx", "r12", "r13", "r14", "r15"
+#endif
+
 /* Repeats a statement for BUSY_MS of CPU time. */
 #define REPEAT(statement)                                                                          \
 	for (int64_t end_ = THREAD_CPU_NS() + BUSY_MS * 1000000LL; THREAD_CPU_NS() < end_;)        \
@@ -20,7 +28,7 @@
 		}
 
 /* In by_hand.S: each calls its argument from a frame that only an unusual rule describes. */
-void frame_in_rbx(void (*function)(void));
+void frame_in_register(void (*function)(void));
 void frame_by_expression(void (*function)(void));
 void return_in_register(void (*function)(void));
 
@@ -74,13 +82,25 @@ FRAME static void interrupted(int flags)
 {
 	struct sigaction action = {.sa_handler = handler, .sa_flags = flags};
 
-	sigaction(SIGILL, &action, NULL);
+	sigaction(TRAP_SIGNAL, &action, NULL);
 	__builtin_trap();
 }
 
 FRAME static void on_signal(void)
 {
 	interrupted(0);
+}
+
+/* It has no frame: with a link register, its caller is known only from the signal's context. */
+FRAME static void trap(void)
+{
+	__builtin_trap();
+}
+
+FRAME static void on_signal_in_leaf(void)
+{
+	sigaction(TRAP_SIGNAL, &(struct sigaction){.sa_handler = handler}, NULL);
+	trap();
 }
 
 FRAME static void on_alternate_stack(void)
@@ -135,7 +155,7 @@ FRAME static void plt(void){REPEAT(ESCAPE(labs(turn_)))}
 /* Nearly all prologue and epilogue. */
 FRAME static void brief(void)
 {
-	__asm__ volatile("" : : : "rbx", "r12", "r13", "r14", "r15");
+	__asm__ volatile("" : : : PRESERVED);
 }
 
 FRAME static void prologues(void){REPEAT(brief())}
@@ -165,7 +185,7 @@ FRAME static void first_by_hand(void)
 
 FRAME static void assembly(void)
 {
-	frame_in_rbx(first_by_hand);
+	frame_in_register(first_by_hand);
 }
 
 int main(int argc, char **argv)
@@ -178,6 +198,7 @@ int main(int argc, char **argv)
 		{"large", large},
 		{"untouched", untouched},
 		{"on_signal", on_signal},
+		{"on_signal_in_leaf", on_signal_in_leaf},
 		{"thread", thread},
 		{"vdso", vdso},
 		{"plt", plt},

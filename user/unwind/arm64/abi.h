@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 #define RETURN_COLUMN REGISTER_LINK
+#define FRAME_RECORD_FLOATS 1
 
 /* x19 to x29. */
 #define FIRST_PRESERVED 19

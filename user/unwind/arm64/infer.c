@@ -322,19 +322,32 @@ static bool same_frame(const struct unwind_row *left, const struct unwind_row *r
 	return left->cfa.base == right->cfa.base && left->cfa.offset == right->cfa.offset;
 }
 
-/* LLVM before 15 describes a frame only once its prologue is over, and no epilogue at all. */
-void code_correct_row(struct elf_file *file, uint64_t start, uint64_t end, uint64_t address,
-		      struct unwind_row *row)
+/*
+ * LLVM before 15 describes a frame only once its prologue is over, and no epilogue at all. At a
+ * call, tables hold, but for that of glibc's lazy binding. It leaves out what the PLT has pushed,
+ * and so has the return address above the frame.
+ */
+static bool is_in_doubt(const struct unwind_row *row, enum pc_kind kind)
 {
-	AUTO_FREE struct search *search = search_create(file, start, end);
+	const struct column *link = &row->columns[REGISTER_LINK];
+
+	if (row->flags || row->return_column != REGISTER_LINK ||
+	    row->cfa.recovery != RECOVER_REGISTER ||
+	    (row->cfa.base != REGISTER_SP && row->cfa.base != REGISTER_FP))
+		return false;
+	return kind == PC_INTERRUPTED || (link->recovery == RECOVER_AT_OFFSET && link->offset >= 0);
+}
+
+void code_correct_row(struct elf_file *file, uint64_t start, uint64_t end, uint64_t address,
+		      enum pc_kind kind, struct unwind_row *row)
+{
+	AUTO_FREE struct search *search =
+		is_in_doubt(row, kind) ? search_create(file, start, end) : NULL;
 	struct findings findings = {0};
 	struct unwind_row seen;
 
-	if (!search || row->flags || row->return_column != REGISTER_LINK ||
-	    row->cfa.recovery != RECOVER_REGISTER ||
-	    (row->cfa.base != REGISTER_SP && row->cfa.base != REGISTER_FP))
-		return;
-	if ((find_exit(search, address, PC_INTERRUPTED, &seen, &findings) ||
+	if (search &&
+	    (find_exit(search, address, kind, &seen, &findings) ||
 	     (findings.link_saved_at &&
 	      row_in_prologue(search, address, findings.link_saved_at, &seen))) &&
 	    !same_frame(row, &seen))

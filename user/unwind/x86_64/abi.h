@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 #define RETURN_COLUMN REGISTER_PC
+#define FRAME_RECORD_FLOATS 0
 
 enum {
 	RAX,

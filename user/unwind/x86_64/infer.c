@@ -397,7 +397,7 @@ bool code_infer_row(struct elf_file *file, uint64_t address, enum pc_kind kind,
 
 /* Tables for x86-64 hold at every instruction. */
 void code_correct_row(struct elf_file *file, uint64_t start, uint64_t end, uint64_t address,
-		      struct unwind_row *row)
+		      enum pc_kind kind, struct unwind_row *row)
 {
-	(void)file, (void)start, (void)end, (void)address, (void)row;
+	(void)file, (void)start, (void)end, (void)address, (void)kind, (void)row;
 }

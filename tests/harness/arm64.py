@@ -1,0 +1,58 @@
+"""Programs for arm64, and a Debian arm64 guest to run them in. `make arm64` builds what it needs."""
+
+import functools
+import os
+from pathlib import Path
+
+import pytest
+
+from .build import BUILD, compile_workload, require, scratch_dir
+from .guest import Guest, fetch_kernel
+
+GCC = "aarch64-linux-gnu-gcc"
+LIBRARIES = Path("/usr/aarch64-linux-gnu/lib")
+SYSROOT = BUILD / "arm64-sysroot"
+# The emulator's own algorithm for pointer authentication costs a fraction of the standard one.
+CPU = "max,pauth-impdef=on"
+
+
+@functools.cache
+def _musl_specs():
+    specs = (SYSROOT / "usr/lib/aarch64-linux-musl/musl-gcc.specs").read_text()
+    path = scratch_dir() / "musl.specs"
+    path.write_text(specs.replace("/usr/", f"{SYSROOT}/usr/"))
+    return path
+
+
+def cross_compile(*sources, command="gcc", **options):
+    """As compile_workload(). `command` is gcc, musl-gcc or clang, and then any flags."""
+    compiler, *flags = command.split()
+    require(GCC)
+    if compiler == "musl-gcc":
+        flags = [f"-specs={_musl_specs()}", *flags]
+    if compiler == "clang":
+        require("ld.lld")
+        flags = ["--target=aarch64-linux-gnu", "-fuse-ld=lld", *flags]
+    cc = "clang" if compiler == "clang" else GCC
+    return compile_workload(*sources, flags=flags, cc=cc, **options)
+
+
+class Arm64Guest(Guest):
+    """Its /usr is the sysroot, which has bash, coreutils and the libraries."""
+
+    BACKDRAFT = BUILD / "arm64" / "backdraft"
+
+    def _prepare(self, kernel):
+        require("apt-get", "qemu-system-aarch64", "cpio", "modprobe")
+        if not os.access(self.BACKDRAFT, os.X_OK):
+            pytest.skip("needs the cross-build: run `make arm64`")
+        series, _, pages = kernel.partition("-")
+        return fetch_kernel(f"{series}-arm64{pages and '-'}{pages}")
+
+    def _system(self):
+        return SYSROOT / "usr/bin/busybox", {"/usr": SYSROOT.resolve() / "usr"}
+
+    def _machine(self):
+        argv = ["qemu-system-aarch64", "-machine", "virt", "-cpu", CPU]
+        argv += ["-chardev", f"file,id=console,path={self._console}", "-chardev", "stdio,id=jobs"]
+        return argv + ["-device", "pci-serial-2x,chardev1=console,chardev2=jobs"]
