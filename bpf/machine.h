@@ -13,10 +13,11 @@
 
 #if defined(BD_ARM64)
 
-#define MACHINE_NAME "arm64"
 #define MACHINE_ELF 183 /* EM_AARCH64 */
 /* The bytes under the stack pointer that signals leave alone. */
 #define RED_ZONE 0
+/* The most that pthread_self() lies under the thread pointer, in glibc and in musl. */
+#define THREAD_BLOCK_BYTES 4096
 
 /* x0-x30, sp */
 enum {
@@ -31,9 +32,9 @@ enum {
 
 #elif defined(__x86_64__) || defined(__bpf__)
 
-#define MACHINE_NAME "x86-64"
 #define MACHINE_ELF 62 /* EM_X86_64 */
 #define RED_ZONE 128
+#define THREAD_BLOCK_BYTES 0
 
 /* rax rdx rcx rbx rsi rdi rbp rsp r8-r15 */
 enum {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "interpreter_walk.h"
+#include "machine.h"
 
 #define PYTHON_THREADS_MAX 4096
 #define PYTHON_PLACE_DEPTH 4
@@ -44,8 +45,8 @@ static __always_inline bool python_try_thread(struct interpreter_walk *walk, __u
 {
 	const struct python_layout *layout = python_layout(walk);
 
-	/* The id is pthread_self(), which glibc and musl both keep in the thread pointer. */
-	if (read_word(walk, thread + layout->thread_id) != walk->thread_pointer)
+	/* The id is pthread_self(), and no two threads' blocks are that close. */
+	if (walk->thread_pointer - read_word(walk, thread + layout->thread_id) > THREAD_BLOCK_BYTES)
 		return false;
 	if (layout->thread_c_frame) {
 		walk->c_frame = read_word(walk, thread + layout->thread_c_frame);

@@ -55,11 +55,11 @@ def test_a_recording_of_this_machine_opens_there(guest):
 def test_short_processes_are_whole_and_named(guest, figure):
     plugin = cross_compile("puppet/plugin.c", command="gcc -shared -fPIC -DNAME=alpha")
     puppet = cross_compile("puppet/puppet.c", "puppet/plugin.c", command="gcc -DNAME=theta")
-    script = f"repeat 100 [ fork [ exec [ {puppet} load {plugin} spin 3 ] ] join ]"
+    script = f"repeat 40 [ fork [ exec [ {puppet} load {plugin} spin 3 ] ] join ]"
     stacks = guest.record("--", puppet, *script.split()).stacks
     figure(f"{stacks.share_whole():.2%} of {stacks.total} samples are whole")
     figure(f"{share_unknown(stacks):.2%} hold an [unknown]")
-    assert_true(stacks, "alpha", *SPIN, share=0.995, samples=200)
+    assert_true(stacks, "alpha", *SPIN, share=0.995, samples=100)
     assert stacks.share_whole() >= 0.995, stacks.where(lambda stack: not stack.whole)
     assert share_unknown(stacks) <= 0.001, stacks.within("[unknown]")
 

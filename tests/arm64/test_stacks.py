@@ -2,9 +2,8 @@
 
 import pytest
 
-from harness import MAIN, scratch_dir
-from harness.arm64 import cross_compile
-from harness.guest import quote
+from harness import MAIN
+from harness.arm64 import cross_compile, run_each
 from harness.shapes import FLAGS, NO_TABLES, ONE_FRAME, SOURCES, TRUE_STACKS, assert_all_lead_to
 
 BARE = " ".join(NO_TABLES)
@@ -35,16 +34,16 @@ BUSY_ANYWHERE = [
 
 
 def profile(guest, cases, *options, **settings):
-    """The samples of each case, which runs under a name of its own."""
-    directory = scratch_dir()
-    names = {case: f"case{index}" for index, case in enumerate(cases)}
-    lines = []
-    for (command, shape), name in names.items():
-        program = cross_compile(*SOURCES, command=f"{command} {' '.join(FLAGS)}")
-        (directory / name).symlink_to(program)
-        lines.append(quote(directory / name, shape))
-    run = guest.record("--no-inline", *options, "--", "bash", "-ec", "\n".join(lines), **settings)
-    return {case: run.stacks.thread(name) for case, name in names.items()}, run
+    commands = {
+        (command, shape): (cross_compile(*SOURCES, command=f"{command} {' '.join(FLAGS)}"), shape)
+        for command, shape in cases
+    }
+    return run_each(guest, commands, "--no-inline", *options, **settings)
+
+
+def from_entry(command, pattern):
+    """musl's _start jumps to its C code, and so leaves no frame."""
+    return pattern[1:] if command.startswith("musl") and pattern[0] == "_start" else pattern
 
 
 @pytest.fixture(scope="module")
@@ -60,15 +59,16 @@ def test_the_guest_has_what_is_to_be_tested(guest, kernel):
 
 @pytest.mark.parametrize(("command", "shape"), CASES)
 def test_true_stack(stacks, command, shape):
-    stacks[command, shape].assert_true_stack(*TRUE_STACKS[shape])
+    stacks[command, shape].assert_true_stack(*from_entry(command, TRUE_STACKS[shape]))
 
 
 @pytest.mark.parametrize(("command", "shape"), BUSY_ANYWHERE)
 def test_samples_anywhere_lead_to_main(stacks, command, shape):
-    mine = stacks[command, shape]
-    assert_all_lead_to(mine.where(lambda stack: shape in stack.frames or not stack.whole), shape)
+    main = from_entry(command, MAIN)
+    mine = stacks[command, shape].where(lambda stack: "main" in stack.frames or not stack.whole)
+    assert_all_lead_to(mine, shape, main)
     if shape == "vdso":
-        assert mine.share_exactly(*MAIN, "vdso", ONE_FRAME, "__kernel_clock_gettime") > 0.3, mine
+        assert mine.share_exactly(*main, "vdso", ONE_FRAME, "__kernel_clock_gettime") > 0.3, mine
     if shape == "plt":
         assert mine.within("labs@plt").total >= 5, mine
 
@@ -81,13 +81,13 @@ def test_starts_and_exits_are_whole_too(stacks, figure):
     assert count <= 0.005 * total, "\n".join(str(stack)[-300:] for stack in cut)
 
 
-@pytest.mark.parametrize(
-    ("backend", "variables"), [("perf", ()), ("bpf", ("BACKDRAFT_BPF=compatible",))]
-)
-def test_the_fallbacks(guest, backend, variables):
+@pytest.mark.parametrize("backend", ["perf", "bpf-compatible"])
+def test_the_fallbacks(guest, backend):
     cases = [(SIGNED, "prologues"), ("gcc", "on_signal_in_leaf"), ("gcc", "thread")]
     cases.append(("gcc -Wl,-z,separate-code", "deep"))
-    found, run = profile(guest, cases, "--backend", backend, prefix=("env", *variables))
+    found, run = profile(
+        guest, cases, "--backend", backend.split("-")[0], prefix=("env", "BACKDRAFT_BPF=compatible")
+    )
     assert run.stats["collector"]["backend"] == backend
     for (_, shape), stacks in found.items():
         stacks.assert_true_stack(*TRUE_STACKS[shape])

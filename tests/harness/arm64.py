@@ -1,4 +1,4 @@
-"""Programs for arm64, and a Debian arm64 guest to run them in. `make arm64` builds what it needs."""
+"""Programs for arm64, and a Debian arm64 guest to run them in after `make arm64`."""
 
 import functools
 import os
@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from .build import BUILD, compile_workload, require, scratch_dir
-from .guest import Guest, fetch_kernel
+from .guest import Guest, fetch_kernel, quote
 
 GCC = "aarch64-linux-gnu-gcc"
 LIBRARIES = Path("/usr/aarch64-linux-gnu/lib")
@@ -54,5 +54,20 @@ class Arm64Guest(Guest):
 
     def _machine(self):
         argv = ["qemu-system-aarch64", "-machine", "virt", "-cpu", CPU]
+        # Its time goes by instructions, 8 ns each. So a busy host takes no samples from a test, and
+        # an interrupt can fall on any instruction, and not only after a branch.
+        argv += ["-icount", "shift=3"]
         argv += ["-chardev", f"file,id=console,path={self._console}", "-chardev", "stdio,id=jobs"]
         return argv + ["-device", "pci-serial-2x,chardev1=console,chardev2=jobs"]
+
+
+def run_each(guest, commands, *options, **settings):
+    """Records the values of a dict in turn, in one run. The samples by key, and the run."""
+    directory = scratch_dir()
+    names = {key: f"case{index}" for index, key in enumerate(commands)}
+    lines = []
+    for key, (program, *arguments) in commands.items():
+        (directory / names[key]).symlink_to(program)
+        lines.append(quote(directory / names[key], *arguments))
+    run = guest.record(*options, "--", "bash", "-ec", "\n".join(lines), **settings)
+    return {key: run.stacks.thread(name) for key, name in names.items()}, run

@@ -49,13 +49,15 @@ def _go_cache():
 
 
 @functools.cache
-def go_shop(release, mode="exe", linker=None, source=SOURCES / "go"):
+def go_shop(release, mode="exe", linker=None, source=SOURCES / "go", arm64=False):
     """With its DWARF. A `linker` means cgo, and linking by gcc."""
     if not GO[release].exists():
         pytest.skip(f"needs {GO[release]}: run `sudo make test-deps`, with micromamba")
     program = scratch_dir() / "shop"
     settings = {"GOCACHE": _go_cache(), "GOPATH": _go_cache(), "GOTOOLCHAIN": "local", "CC": "gcc"}
     settings["CGO_ENABLED"] = "1" if linker else "0"
+    if arm64:
+        settings.update(GOARCH="arm64", CC="aarch64-linux-gnu-gcc")
     flags = [f"-buildmode={mode}", "-buildvcs=false"]
     if linker:
         require(f"ld.{linker}")

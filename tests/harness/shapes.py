@@ -30,9 +30,9 @@ TRUE_STACKS = {
 }
 
 
-def assert_all_lead_to(stacks, function):
+def assert_all_lead_to(stacks, function, main=MAIN):
     """For samples that fall anywhere under `function`, which main calls."""
     spinning = stacks.where(lambda stack: "main" in stack.frames or not stack.whole)
     assert spinning.total >= 100, stacks
-    true = spinning.share_exactly(*MAIN, function, ...)
+    true = spinning.share_exactly(*main, function, ...)
     assert true >= 0.99, stacks

@@ -5,7 +5,10 @@ import random
 import re
 import subprocess
 
-from harness import BUILD, ROOT, WORKLOADS, scratch_dir
+import pytest
+
+from harness import BUILD, ROOT, WORKLOADS, require, scratch_dir
+from harness.arm64 import GCC
 from harness.pythons import config, every_python, layout, minor, python
 
 
@@ -16,16 +19,26 @@ def decode(rows):
 
 
 @every_python
-def test_offsets_are_those_of_the_headers(build):
+@pytest.mark.parametrize("machine", ["native", "arm64"])
+def test_offsets_are_those_of_the_headers(build, machine):
+    compiler, emulator = (
+        ([GCC, "-static"], ["qemu-aarch64"]) if machine == "arm64" else (["gcc"], [])
+    )
+    if emulator and build == "system":
+        pytest.skip("Debian's headers of Python are for one architecture")
+    require(compiler[0], *emulator)
     program = scratch_dir() / "layout"
     source = WORKLOADS / "python/layout.c.in"
     include = config(build, "INCLUDEPY")
-    subprocess.run(["gcc", "-w", "-I", include, "-x", "c", source, "-o", program], check=True)
-    lines = subprocess.check_output(program, text=True).splitlines()
+    subprocess.run([*compiler, "-w", "-I", include, "-x", "c", source, "-o", program], check=True)
+    lines = subprocess.check_output([*emulator, program], text=True).splitlines()
     true = {name: int(value) for name, value in map(str.split, lines)}
 
     assert layout(build) == {name: true[name] for name in true if name.islower()}
     constants = dict(re.findall(r"#define (\w+) (\d+)\n", (ROOT / "bpf/python.h").read_text()))
+    if emulator:
+        # Only larger mutexes lie at the GIL's end, and its waiters are on a condition before them.
+        assert true.pop("PYTHON_GIL_BYTES") >= int(constants["PYTHON_GIL_BYTES"])
     for name in filter(str.isupper, true):
         assert int(constants[name]) == true[name], name
 

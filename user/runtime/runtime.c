@@ -29,9 +29,6 @@ int runtime_recognise(struct elf_file *file, uint64_t offset, uint64_t size,
 		*interpreter = (struct interpreter){.size = size, .runtime = kind};
 		status = runtime_of(kind)->recognise(file, middle - size / 2, interpreter, error);
 	}
-	/* The walks know x86-64's layouts, and where its C libraries keep a thread's id. */
-	if (!status && MACHINE_ELF != EM_X86_64)
-		return fail(error, -ENOTSUP, "interpreted frames cannot be read on " MACHINE_NAME);
 	return status;
 }
 

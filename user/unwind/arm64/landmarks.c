@@ -139,12 +139,29 @@ static bool is_in_sigreturn(struct elf_file *file, uint64_t address)
 	       (elf_file_section(file, ".text", &text) && address == text.address + text.size);
 }
 
+/* glibc's _start ends with a function that jumps to main, and that its table takes for its own. */
+static bool is_in_main_wrapper(struct elf_file *file, uint64_t address)
+{
+	uint64_t jump = address + INSTRUCTION_BYTES * is_hint(instruction_word(file, address));
+
+	return address - file->header.e_entry < START_INSTRUCTIONS_MAX * INSTRUCTION_BYTES &&
+	       instruction_at(file, jump).flow == FLOW_JUMP &&
+	       is_hint(instruction_word(file, jump - INSTRUCTION_BYTES)) &&
+	       code_follows_call(file, jump - INSTRUCTION_BYTES) &&
+	       code_follows_call(file, jump - 2 * INSTRUCTION_BYTES);
+}
+
 bool code_landmark(struct elf_file *file, uint64_t address, enum pc_kind kind,
 		   struct unwind_row *row, uint64_t *start)
 {
 	if (kind == PC_INTERRUPTED && is_in_sigreturn(file, address)) {
 		*row = signal_row();
 		*start = address - 2 * INSTRUCTION_BYTES;
+		return true;
+	}
+	if (kind == PC_INTERRUPTED && is_in_main_wrapper(file, address)) {
+		*row = code_bare_row(false);
+		*start = address;
 		return true;
 	}
 	for (const struct landmark *landmark = landmarks;

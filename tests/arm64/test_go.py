@@ -1,0 +1,50 @@
+"""The checks of tests/live/test_go_stacks.py, on one recording of each build."""
+
+import functools
+
+import pytest
+
+from harness import WORKLOADS
+from harness.arm64 import run_each
+from harness.binaries import go_shop
+from live import test_go_stacks as checks
+
+PURE, CGO = ("exe", None), ("pie", "bfd")
+SHAPES = "deep clock growth allocation yielding signals fault preemption".split()
+CGO_SHAPES = ["foreign", "callback", "crossings"]
+CHECKS = [name for name in vars(checks) if name.startswith("test_")]
+BUILDS = {"current-pure": ("current", PURE), "current-cgo": ("current", CGO)}
+BUILDS["system-pure"] = "system", PURE
+
+
+@functools.cache
+def recorded(guest, release, build):
+    program = go_shop(release, *build, WORKLOADS / "go", arm64=True)
+    shapes = SHAPES + (CGO_SHAPES if build == CGO else [])
+    return run_each(guest, {shape: (program, shape) for shape in shapes}, "--no-inline")[0]
+
+
+def takes_any_build(check):
+    return "build" in getattr(checks, check).__code__.co_varnames
+
+
+@pytest.mark.parametrize(
+    ("variant", "check"),
+    [
+        (name, check)
+        for name in BUILDS
+        for check in CHECKS
+        if "cgo" in name or takes_any_build(check)
+    ],
+)
+def test_go(guest, monkeypatch, variant, check):
+    release, build = BUILDS[variant]
+
+    def profile(shape, *_, **__):
+        stacks = recorded(guest, release, build)[shape]
+        assert stacks.share_whole() >= 0.99, stacks.where(lambda stack: not stack.whole)
+        return stacks
+
+    monkeypatch.setattr(checks, "profile", profile)
+    function = getattr(checks, check)
+    function(*(release, build)[: function.__code__.co_argcount])
