@@ -1,7 +1,5 @@
 """One guest for each kernel serves all of these tests."""
 
-import re
-
 import pytest
 
 from harness.arm64 import Arm64Guest
@@ -17,4 +15,4 @@ def kernel(request):
 def guest(kernel):
     with Arm64Guest(kernel) as guest:
         yield guest
-        assert not re.search(r"\] (BUG|WARNING|Oops):", guest.console()), guest.console()
+        guest.assert_no_warning_since("")

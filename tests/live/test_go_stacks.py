@@ -1,5 +1,7 @@
 """Stripped Go comes out true, also where its runtime switches stacks."""
 
+import re
+
 import pytest
 
 from harness import WORKLOADS, Frames, record
@@ -8,6 +10,7 @@ from harness.binaries import GO, go_shop, stripped
 pytestmark = [pytest.mark.timeout(600), pytest.mark.parametrize("release", GO)]
 
 MAIN = ("runtime.goexit", "runtime.main", "main.main")
+IN_VDSO = re.compile("vdso|^__kernel_")
 RUNTIME = Frames(r"runtime\.[^;]*")
 INTO_C = (Frames(r"main\._Cfunc_c_work"), Frames(r"runtime\.cgocall"))
 INTO_C += (Frames(r"runtime\.asmcgocall"), Frames(r"_cgo_\w+_Cfunc_c_work|c_work"))
@@ -39,7 +42,7 @@ def test_deep_goroutine(release, build):
 @builds
 def test_the_vdso_continues_into_the_goroutine(release, build):
     stacks = profile("clock", release, build)
-    in_vdso = stacks.where(lambda stack: any("vdso" in frame for frame in stack.user))
+    in_vdso = stacks.where(lambda stack: any(map(IN_VDSO.search, stack.user)))
     in_vdso = in_vdso.where(lambda stack: "runtime.nanotime1" not in stack.frames)
     assert in_vdso.total >= 100, stacks
     assert in_vdso.share_exactly(*MAIN, "main.clock", Frames(r"time\.\w+"), ...) >= 0.99, in_vdso
