@@ -8,6 +8,7 @@ import pytest
 
 from .build import BUILD, compile_workload, require, scratch_dir
 from .guest import Guest, fetch_kernel, quote
+from .oracles import judge
 
 GCC = "aarch64-linux-gnu-gcc"
 LIBRARIES = Path("/usr/aarch64-linux-gnu/lib")
@@ -35,6 +36,18 @@ def cross_compile(*sources, command="gcc", **options):
         flags = ["--target=aarch64-linux-gnu", "-fuse-ld=lld", *flags]
     cc = "clang" if compiler == "clang" else GCC
     return compile_workload(*sources, flags=flags, cc=cc, **options)
+
+
+def assert_every_step_is_true(command):
+    """Steps through a program that `command` compiles, with no guest. Returns how many steps."""
+    require("qemu-aarch64")
+    # The emulator's own signal trampoline lies in no file, unlike the kernel's: raise nothing.
+    program = cross_compile("unwind/tour.c", command=f"{command} -Draise=abs")
+    emulator = ["qemu-aarch64", "-cpu", CPU, "-L", LIBRARIES.parent]
+    counts, differences = judge("arm64/check_steps", *emulator, program)
+    assert counts["status"] == 0 and counts["steps"] > 10000
+    assert counts["wrong"] == counts["cut"] == 0, differences
+    return counts["steps"]
 
 
 class Arm64Guest(Guest):

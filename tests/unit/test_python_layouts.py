@@ -1,5 +1,6 @@
 """What backdraft knows of each CPython version agrees with that version itself."""
 
+import itertools
 import json
 import random
 import re
@@ -9,7 +10,7 @@ import pytest
 
 from harness import BUILD, ROOT, WORKLOADS, require, scratch_dir
 from harness.arm64 import GCC
-from harness.pythons import config, every_python, layout, minor, python
+from harness.pythons import CONDA, config, every_python, layout, minor, python
 
 
 def decode(rows):
@@ -18,14 +19,14 @@ def decode(rows):
     return [[int(word) for word in line.split()] for line in output.splitlines()]
 
 
-@every_python
-@pytest.mark.parametrize("machine", ["native", "arm64"])
+# Debian's headers of Python are for one architecture.
+@pytest.mark.parametrize(
+    ("build", "machine"), [("system", "native"), *itertools.product(CONDA, ["native", "arm64"])]
+)
 def test_offsets_are_those_of_the_headers(build, machine):
     compiler, emulator = (
         ([GCC, "-static"], ["qemu-aarch64"]) if machine == "arm64" else (["gcc"], [])
     )
-    if emulator and build == "system":
-        pytest.skip("Debian's headers of Python are for one architecture")
     require(compiler[0], *emulator)
     program = scratch_dir() / "layout"
     source = WORKLOADS / "python/layout.c.in"

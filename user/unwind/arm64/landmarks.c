@@ -159,8 +159,11 @@ bool code_landmark(struct elf_file *file, uint64_t address, enum pc_kind kind,
 		*start = address - 2 * INSTRUCTION_BYTES;
 		return true;
 	}
-	if (kind == PC_INTERRUPTED && is_in_main_wrapper(file, address)) {
-		*row = code_bare_row(false);
+	/* The table of glibc's _start gives it a caller for the length of one instruction. */
+	bool starts = address == file->header.e_entry && code_is_program_start(file, address);
+
+	if (kind == PC_INTERRUPTED && (starts || is_in_main_wrapper(file, address))) {
+		*row = code_bare_row(starts);
 		*start = address;
 		return true;
 	}
