@@ -87,8 +87,10 @@ def test_bash_completes(line, word):
     assert bash_offers(line, cwd=directory) == {word}
 
 
-def test_zsh_completes():
+def test_zsh_completes(monkeypatch):
     require("zsh")
+    # Otherwise tmux takes the user's own shell, which for nobody refuses to run.
+    monkeypatch.setenv("SHELL", "/bin/sh")
     with Terminal(columns=200, rows=50) as terminal:
         (terminal.directory / "some.bdr").touch()
         (terminal.directory / ".zshrc").write_text(

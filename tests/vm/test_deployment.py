@@ -99,6 +99,8 @@ def test_the_agent_in_a_container_profiles_and_labels_its_siblings(guest):
             unshare -m sh -ec {quote(start)} & agent=$!
             await_agent $agent
             cat /proc/$(cat /run/agent.pid)/status
+            nsenter -t $(cat /run/agent.pid) --all --root \\
+                /usr/bin/backdraft list containers --json --host-root /host > {out}/listed
             echo 1000 >&${{COPROC[1]}}; read -r _ <&${{COPROC[0]}}
             {quote(*after.command(1000))}
             get 'snapshot?format=bdr' > {out}/all.bdr
@@ -109,6 +111,7 @@ def test_the_agent_in_a_container_profiles_and_labels_its_siblings(guest):
         )
     assert capabilities_in(result.stdout, "CapBnd") == len(CAPABILITIES)
     assert "perf backend" not in result.stderr and "namespace" not in result.stderr, result.stderr
+    assert node.ours((out / "listed").read_text())["cart"]["pod"] == "cart-1"
     stacks = Stacks.parse((out / "shop.folded").read_text())
     for sibling, function in (before, "add_up"), (after, "look_up"):
         stacks.within(function).assert_true_stack(*MAIN, function)
