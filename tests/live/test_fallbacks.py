@@ -50,6 +50,7 @@ def bpftool(*args):
     return json.loads(subprocess.check_output(["bpftool", "-j", "map", *args]))
 
 
+@pytest.mark.unsanitized
 def test_address_spaces_end_with_their_processes():
     require("bpftool")
     with Recorder("--", *puppet(f"{storm(40)} say done listen"), prefix=FORCED) as recorder:
@@ -68,6 +69,7 @@ def test_address_spaces_end_with_their_processes():
         recorder.finish()
 
 
+@pytest.mark.unsanitized
 @pytest.mark.parametrize(
     "switches, named",
     [
@@ -90,6 +92,8 @@ def nested(request):
     return run
 
 
+@pytest.mark.unsanitized
+@pytest.mark.flaky(reruns=0)  # it has had its second try
 @pytest.mark.timeout(1800)
 @pytest.mark.parametrize("live_test", kernel_tests(quick=is_quick()))
 def test_live(nested, live_test):
