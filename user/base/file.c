@@ -69,6 +69,15 @@ int read_file_at(int directory, const char *path, size_t limit, char **text, siz
 	return fd < 0 ? last_errno() : read_to_end(fd, limit, text, size);
 }
 
+int read_file_start(int directory, const char *path, char *text, size_t capacity)
+{
+	AUTO_CLOSE int fd = openat(directory, path, O_RDONLY | O_CLOEXEC);
+	ssize_t got = fd < 0 ? -1 : read(fd, text, capacity - 1);
+
+	text[MAX(got, 0)] = '\0';
+	return got < 0 ? last_errno() : 0;
+}
+
 int resolve_in_root(int root, const char *path)
 {
 	struct open_how how = {.flags = O_PATH | O_CLOEXEC,

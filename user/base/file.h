@@ -16,6 +16,8 @@ int read_exactly_at(int fd, void *bytes, size_t size, uint64_t offset);
  */
 int read_to_end(int fd, size_t limit, char **text, size_t *size);
 int read_file_at(int directory, const char *path, size_t limit, char **text, size_t *size);
+/* As much as one read gives and fits, terminated. It needs no memory, and so cannot lack any. */
+int read_file_start(int directory, const char *path, char *text, size_t capacity);
 
 /*
  * An O_PATH descriptor for `path` as a process whose root is the directory `root` sees it: no

@@ -45,11 +45,10 @@ uint32_t cgroup_label_hierarchy(void)
 {
 	/* Runtimes join them all. systemd gives every service a group in the first two. */
 	static const char *const best[] = {"pids", "name=systemd", "memory", "cpu,cpuacct"};
-	AUTO_FREE char *memberships = NULL;
-	char controllers[128];
+	char memberships[32 * KIB], controllers[128];
 	uint32_t number = 0;
 
-	if (read_file_at(AT_FDCWD, MEMBERSHIPS, PROC_FILE_LIMIT, &memberships, NULL))
+	if (read_file_start(AT_FDCWD, MEMBERSHIPS, memberships, sizeof(memberships)))
 		return 0;
 	for (size_t i = 0; !number && i < ARRAY_SIZE(best); i++)
 		number = find_hierarchy(memberships, best[i], controllers);

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "base/error.h"
+#include "base/file.h"
 #include "container/host.h"
 #include "container/path.h"
 
@@ -22,11 +23,7 @@ struct walk {
 
 static bool read_start(int directory, const char *file, char *text, size_t capacity)
 {
-	AUTO_CLOSE int fd = openat(directory, file, O_RDONLY | O_CLOEXEC);
-	ssize_t got = fd < 0 ? 0 : read(fd, text, capacity - 1);
-
-	text[MAX(got, 0)] = '\0';
-	return got > 0;
+	return !read_file_start(directory, file, text, capacity) && *text;
 }
 
 static bool v2_is_empty(int directory)

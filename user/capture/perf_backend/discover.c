@@ -27,7 +27,7 @@ static int list_numbers(const char *path, struct numbers *out)
 	int status = 0;
 
 	if (!directory)
-		return 0;
+		return errno == ENOMEM ? -ENOMEM : 0;
 	for (const struct dirent *entry; !status && (entry = readdir(directory));) {
 		uint32_t number = strtoul(entry->d_name, NULL, 10);
 
@@ -40,11 +40,10 @@ static int list_numbers(const char *path, struct numbers *out)
 /* Returns the thread's state, as `ps` shows it, or 0. */
 static char read_status(uint32_t pid, uint32_t tid, char comm[RECORD_COMM_SIZE], uint32_t *parent)
 {
-	AUTO_FREE char *text = NULL;
-	char path[64];
+	char path[64], text[256];
 
 	snprintf(path, sizeof(path), "/proc/%u/task/%u/stat", pid, tid);
-	if (read_file_at(AT_FDCWD, path, 4 * KIB, &text, NULL))
+	if (read_file_start(AT_FDCWD, path, text, sizeof(text)))
 		return 0;
 
 	const char *open = strchr(text, '('), *close = strrchr(text, ')');
@@ -164,8 +163,11 @@ static int list_members(const FTSENT *directory, void *context)
 	char path[PATH_MAX];
 
 	snprintf(path, sizeof(path), "%s/cgroup.procs", directory->fts_path);
-	if (read_file_at(AT_FDCWD, path, LIST_BYTES_MAX, &text, NULL))
-		return 0;
+
+	int status = read_file_at(AT_FDCWD, path, LIST_BYTES_MAX, &text, NULL);
+
+	if (status)
+		return status == -ENOMEM ? status : 0;
 	for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
 		uint32_t pid = strtoul(line, NULL, 10);
 
