@@ -9,7 +9,16 @@ import subprocess
 
 import pytest
 
-from harness import BACKDRAFT, MAIN, Background, Stacks, compile_workload, scratch_dir, wait_for
+from harness import (
+    BACKDRAFT,
+    MAIN,
+    Background,
+    Stacks,
+    compile_workload,
+    require,
+    scratch_dir,
+    wait_for,
+)
 from harness.sudo import ALLOWED, UID, as_sudoer
 from harness.terminal import Terminal
 
@@ -128,3 +137,29 @@ def test_the_terminal_is_the_commands(rules):
         terminal.expect("^late:second")
         assert terminal.status() == 3 and terminal.text().count("caught\n") == 1
         assert (terminal.directory / "x.folded").exists()
+
+
+def test_sudo_asks_for_its_password_and_the_job_can_be_suspended():
+    require("openssl")
+    directory = scratch_dir()
+    hashed = subprocess.check_output(["openssl", "passwd", "-6", "made-up"], text=True).strip()
+    (directory / "shadow").write_text(f"caller:{hashed}:19000:0:99999:7:::\n")
+    rules = DEBIAN.replace("NOPASSWD:", "") + "Defaults !lecture, timestamp_timeout=0\n"
+    argv = command("-o", "x.folded", "sh", "-c", "read a; echo got:$a", rules=rules)
+    (directory / "launcher").write_text(
+        f"mount --bind {directory}/shadow /etc/shadow && mount -t tmpfs tmpfs /run && "
+        f"exec {shlex.join(argv)}"
+    )
+    with Terminal() as terminal:
+        terminal.press(f"unshare -m sh {directory}/launcher", "Enter")
+        terminal.expect("password for caller")
+        terminal.press("made-up", "Enter")
+        terminal.expect("Ctrl-C stops and saves")
+        terminal.press("C-z")
+        terminal.expect("Stopped")
+        wait_for(lambda: "Ctrl-C stops" not in terminal.text(), "the status line to go")
+        terminal.run("fg")
+        terminal.expect("Ctrl-C stops and saves")
+        terminal.press("typed", "Enter")
+        terminal.expect("^got:typed")
+        assert terminal.status() == 0

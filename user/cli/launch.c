@@ -235,7 +235,7 @@ bool launch_is_running(struct launch *launch)
 
 bool launch_shares_interrupt(const struct launch *launch, const struct signalfd_siginfo *ours)
 {
-	/* sudo relays the terminal's. One that was sent to the keeper comes from hear_keeper(). */
+	/* One that the keeper got from anyone but the terminal comes from hear_keeper(). */
 	if (launch->keeper)
 		return (pid_t)ours->ssi_pid != getpid();
 	return ours->ssi_code == SI_KERNEL && getpgid(launch->pid) == getpgrp();

@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 
 #include "base/error.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "cli/caller.h"
 #include "cli/commands.h"
@@ -28,8 +29,9 @@ enum {
 
 struct keeper {
 	struct launch launch;
-	pid_t sudo;
-	int signals, listener, link;
+	pid_t sudo; /* 0 once it has ended */
+	int signals, listener, link, interrupt[2];
+	int status;
 	bool has_told_end;
 };
 
@@ -41,12 +43,37 @@ const struct cli_option sudo_options[] = {
 	{0},
 };
 
-/* sudo may have put a terminal of its own in place of the one that the command writes to. */
+/*
+ * Goes on in a child, and lets sudo end when the descriptor returned is closed. A sudo that stayed
+ * would take the command's input for a terminal of its own, once the job had been suspended.
+ */
+static int leave_sudo(void)
+{
+	int ends[2];
+	pid_t child;
+	char none;
+
+	if (pipe2(ends, O_CLOEXEC) != 0 || (child = fork()) < 0)
+		return last_errno();
+	close(ends[child ? 1 : 0]);
+	if (child)
+		_exit(TEMP_FAILURE_RETRY(read(ends[0], &none, 1)) != 0);
+	setsid();
+	return ends[1];
+}
+
+static void tell_exit_status(int status, void *link)
+{
+	sudo_link_send((int)(intptr_t)link, (struct sudo_message){SUDO_EXITING, status, 0});
+}
+
 static int join_keeper(struct sudo *sudo, const char *name)
 {
+	AUTO_CLOSE int holds_sudo = leave_sudo();
 	int fds[SUDO_FD_COUNT];
 	pid_t command = 0;
-	int link = sudo_link_connect(name, caller_identify().uid, &command, fds);
+	int link = holds_sudo < 0 ? holds_sudo
+				  : sudo_link_connect(name, caller_identify().uid, &command, fds);
 
 	if (link < 0) {
 		print_error("cannot reach the backdraft that called sudo: %s; run `sudo backdraft "
@@ -54,6 +81,7 @@ static int join_keeper(struct sudo *sudo, const char *name)
 			    errno_text(link));
 		return STATUS_PROFILING_FAILED;
 	}
+	on_exit(tell_exit_status, (void *)(intptr_t)link);
 	dup2(fds[SUDO_FD_OUTPUT], STDOUT_FILENO);
 	dup2(fds[SUDO_FD_ERRORS], STDERR_FILENO);
 	close(fds[SUDO_FD_OUTPUT]);
@@ -129,7 +157,8 @@ static int start_sudo(struct keeper *keeper, char **words)
 	sigaddset(&signals, SIGCHLD);
 	sigprocmask(SIG_BLOCK, &signals, &before);
 	keeper->signals = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
-	if (keeper->signals < 0 || (keeper->sudo = fork()) < 0)
+	if (keeper->signals < 0 || pipe2(keeper->interrupt, O_CLOEXEC | O_NONBLOCK) != 0 ||
+	    (keeper->sudo = fork()) < 0)
 		return last_errno();
 	if (keeper->sudo == 0) {
 		sigprocmask(SIG_SETMASK, &before, NULL);
@@ -143,7 +172,8 @@ static int start_sudo(struct keeper *keeper, char **words)
 /* From here on the collector releases the command, or ends it by closing the channel. */
 static void meet_collector(struct keeper *keeper)
 {
-	const int fds[SUDO_FD_COUNT] = {STDOUT_FILENO, STDERR_FILENO, keeper->launch.channel};
+	const int fds[SUDO_FD_COUNT] = {STDOUT_FILENO, STDERR_FILENO, keeper->launch.channel,
+					keeper->interrupt[0]};
 
 	keeper->link = sudo_link_accept(keeper->listener, keeper->launch.pid, fds);
 	if (keeper->link < 0)
@@ -159,12 +189,13 @@ static void pass_signals_on(struct keeper *keeper)
 	while (read(keeper->signals, &info, sizeof(info)) == sizeof(info)) {
 		int number = (int)info.ssi_signo;
 
-		/* The terminal has sent its interrupt to sudo as well. */
-		if (number == SIGCHLD || (number == SIGINT && info.ssi_code == SI_KERNEL))
+		if (number == SIGCHLD)
 			continue;
-		if (keeper->link >= 0)
+		if (number == SIGINT && info.ssi_code == SI_KERNEL)
+			write_all(keeper->interrupt[1], "", 1);
+		else if (keeper->link >= 0)
 			sudo_link_send(keeper->link, (struct sudo_message){SUDO_RAISE, 0, number});
-		else
+		else if (keeper->sudo)
 			kill(keeper->sudo, number);
 	}
 }
@@ -175,9 +206,12 @@ static void serve_collector(struct keeper *keeper)
 	struct sudo_message message;
 	int err;
 
-	while (!(err = sudo_link_receive(keeper->link, &message)))
+	while (!(err = sudo_link_receive(keeper->link, &message))) {
 		if (message.kind == SUDO_SIGNAL)
 			launch_signal(launch, message.signal);
+		else
+			keeper->status = message.status;
+	}
 	if (err != -EAGAIN) {
 		close_fd(&keeper->link);
 	} else if (!keeper->has_told_end && !launch_is_running(launch)) {
@@ -187,12 +221,23 @@ static void serve_collector(struct keeper *keeper)
 	}
 }
 
-/* Returns the exit status, which the collector has worked out. */
-static int keep(struct keeper *keeper)
+static bool sudo_is_running(struct keeper *keeper)
 {
 	int status = 0;
 
-	while (waitpid(keeper->sudo, &status, WNOHANG) == 0) {
+	if (keeper->sudo && waitpid(keeper->sudo, &status, WNOHANG) != 0) {
+		keeper->sudo = 0;
+		if (WIFSIGNALED(status) && keeper->listener >= 0)
+			keeper->status = STATUS_SIGNAL_BASE + WTERMSIG(status);
+	}
+	return keeper->sudo;
+}
+
+/* Returns the exit status, which the collector has worked out. */
+static int keep(struct keeper *keeper)
+{
+	keeper->status = STATUS_PROFILING_FAILED;
+	while (sudo_is_running(keeper) || keeper->link >= 0) {
 		struct pollfd watched[] = {{keeper->listener, POLLIN, 0},
 					   {keeper->link, POLLIN, 0},
 					   {keeper->signals, POLLIN, 0}};
@@ -204,10 +249,7 @@ static int keep(struct keeper *keeper)
 		if (keeper->link >= 0)
 			serve_collector(keeper);
 	}
-	if (WIFSIGNALED(status))
-		return STATUS_SIGNAL_BASE + WTERMSIG(status);
-	/* Otherwise sudo's refusal would pass for the command's failure. */
-	return keeper->listener >= 0 ? STATUS_PROFILING_FAILED : WEXITSTATUS(status);
+	return keeper->status;
 }
 
 static void keeper_deinit(struct keeper *keeper)
@@ -216,11 +258,14 @@ static void keeper_deinit(struct keeper *keeper)
 	close_fd(&keeper->signals);
 	close_fd(&keeper->listener);
 	close_fd(&keeper->link);
+	close_fd(&keeper->interrupt[0]);
+	close_fd(&keeper->interrupt[1]);
 }
 
 static int run_as_keeper(char **words, const struct session_settings *settings)
 {
-	CLEANUP(keeper_deinit) struct keeper keeper = {.signals = -1, .listener = -1, .link = -1};
+	CLEANUP(keeper_deinit)
+	struct keeper keeper = {.signals = -1, .listener = -1, .link = -1, .interrupt = {-1, -1}};
 	struct bd_error error;
 	int err;
 

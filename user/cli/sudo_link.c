@@ -72,6 +72,13 @@ int sudo_link_accept(int listener, pid_t command, const int fds[SUDO_FD_COUNT])
 	return sendmsg(link, &greeting.header, MSG_NOSIGNAL) < 0 ? last_errno() : take_fd(&link);
 }
 
+/* This is how the keeper, which may not signal root, wakes the collector. */
+static int signal_on_input(int fd, int number)
+{
+	return fcntl(fd, F_SETSIG, number) || fcntl(fd, F_SETOWN, getpid()) ||
+	       fcntl(fd, F_SETFL, O_ASYNC);
+}
+
 int sudo_link_connect(const char *name, uid_t user, pid_t *command, int fds[SUDO_FD_COUNT])
 {
 	AUTO_CLOSE int link = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
@@ -91,11 +98,10 @@ int sudo_link_connect(const char *name, uid_t user, pid_t *command, int fds[SUDO
 	if (greeting.command <= 0 || rights->cmsg_type != SCM_RIGHTS ||
 	    rights->cmsg_len != CMSG_LEN(FDS_SIZE))
 		return -EPROTO;
-	if (fcntl(link, F_SETSIG, SIGCHLD) || fcntl(link, F_SETOWN, getpid()) ||
-	    fcntl(link, F_SETFL, O_ASYNC))
-		return last_errno();
 	*command = greeting.command;
 	memcpy(fds, CMSG_DATA(rights), FDS_SIZE);
+	if (signal_on_input(link, SIGCHLD) || signal_on_input(fds[SUDO_FD_INTERRUPT], SIGINT))
+		return last_errno();
 	return take_fd(&link);
 }
 
@@ -108,6 +114,9 @@ int sudo_link_receive(int link, struct sudo_message *message)
 {
 	ssize_t size = recv(link, message, sizeof(*message), MSG_DONTWAIT);
 
+	/* The other end left something unread. What it sent before comes after this error. */
+	if (size < 0 && errno == ECONNRESET)
+		size = recv(link, message, sizeof(*message), MSG_DONTWAIT);
 	if (size < 0 && errno == EAGAIN)
 		return -EAGAIN;
 	return size == sizeof(*message) ? 0 : -EPIPE;

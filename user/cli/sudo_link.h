@@ -14,15 +14,17 @@
 enum {
 	SUDO_FD_OUTPUT,
 	SUDO_FD_ERRORS,
-	SUDO_FD_CHANNEL, /* of the launch */
+	SUDO_FD_CHANNEL,   /* of the launch */
+	SUDO_FD_INTERRUPT, /* a pipe: the keeper writes to it at each Ctrl-C */
 	SUDO_FD_COUNT,
 };
 
 struct sudo_message {
 	enum {
-		SUDO_RAISE,  /* to the collector: the keeper was sent `signal` */
-		SUDO_ENDED,  /* to the collector: the command's `status` and `signal` */
-		SUDO_SIGNAL, /* to the keeper: send `signal` to the command */
+		SUDO_RAISE,   /* to the collector: the keeper was sent `signal` */
+		SUDO_ENDED,   /* to the collector: the command's `status` and `signal` */
+		SUDO_SIGNAL,  /* to the keeper: send `signal` to the command */
+		SUDO_EXITING, /* to the keeper: the `status` to exit with */
 	} kind;
 	int status, signal;
 };
@@ -31,7 +33,7 @@ struct sudo_message {
 int sudo_link_listen(char name[SUDO_LINK_NAME_MAX]);
 /* Tells the collector of the command. -EPERM if whoever connected is not root. */
 int sudo_link_accept(int listener, pid_t command, const int fds[SUDO_FD_COUNT]);
-/* -EPERM unless `user` listens. From now on, each message also sends us SIGCHLD. */
+/* -EPERM unless `user` listens. From now on, a message sends us SIGCHLD, and Ctrl-C SIGINT. */
 int sudo_link_connect(const char *name, uid_t user, pid_t *command, int fds[SUDO_FD_COUNT]);
 
 void sudo_link_send(int link, struct sudo_message message);
