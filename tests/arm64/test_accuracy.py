@@ -59,8 +59,12 @@ def test_short_processes_are_whole_and_named(guest, figure):
     stacks = guest.record("--", puppet, *script.split()).stacks
     figure(f"{stacks.share_whole():.2%} of {stacks.total} samples are whole")
     figure(f"{share_unknown(stacks):.2%} hold an [unknown]")
-    assert_true(stacks, "alpha", *SPIN, share=0.995, samples=100)
-    assert stacks.share_whole() >= 0.995, stacks.where(lambda stack: not stack.whole)
+    # At an emulator's speed, naming the thread takes a share of 3 ms, and so does copying a page of
+    # the stack after a fork, during which nobody can read it.
+    spinning = stacks.where(lambda stack: "prctl" not in stack.user)
+    assert_true(spinning, "alpha", *SPIN, share=0.995, samples=100)
+    readable = stacks.where(lambda stack: "do_wp_page_[k]" not in stack.kernel)
+    assert readable.share_whole() >= 0.995, readable.where(lambda stack: not stack.whole)
     assert share_unknown(stacks) <= 0.001, stacks.within("[unknown]")
 
 

@@ -4,7 +4,7 @@ import functools
 
 import pytest
 
-from harness import WORKLOADS
+from harness import WORKLOADS, Stacks
 from harness.arm64 import run_each
 from harness.binaries import go_shop
 from live import test_go_stacks as checks
@@ -21,7 +21,13 @@ BUILDS["system-pure"] = "system", PURE
 def recorded(guest, release, build):
     program = go_shop(release, *build, WORKLOADS / "go", arm64=True)
     shapes = SHAPES + (CGO_SHAPES if build == CGO else [])
-    return run_each(guest, {shape: (program, shape) for shape in shapes}, "--no-inline")[0]
+    # Little of its time is in the vDSO, so that shape runs until there are enough samples.
+    commands = dict(enumerate((program, shape) for shape in shapes + ["clock"] * 4))
+    found, _ = run_each(guest, commands, "--no-inline")
+    return {
+        shape: Stacks(stack for key in found if commands[key][1] == shape for stack in found[key])
+        for shape in shapes
+    }
 
 
 def takes_any_build(check):

@@ -67,7 +67,8 @@ def test_samples_anywhere_lead_to_main(stacks, command, shape):
     main = from_entry(command, MAIN)
     mine = stacks[command, shape].where(lambda stack: "main" in stack.frames or not stack.whole)
     assert_all_lead_to(mine, shape, main)
-    if shape == "vdso":
+    # Debian 12's musl does not find the vDSO of Linux 6.12, and makes a system call.
+    if (command, shape) == ("gcc", "vdso"):
         assert mine.share_exactly(*main, "vdso", ONE_FRAME, "__kernel_clock_gettime") > 0.3, mine
     if shape == "plt":
         assert mine.within("labs@plt").total >= 5, mine

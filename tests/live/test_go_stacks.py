@@ -10,7 +10,7 @@ from harness.binaries import GO, go_shop, stripped
 pytestmark = [pytest.mark.timeout(600), pytest.mark.parametrize("release", GO)]
 
 MAIN = ("runtime.goexit", "runtime.main", "main.main")
-IN_VDSO = re.compile("vdso|^__kernel_")
+IN_VDSO = re.compile(r"^(__vdso_|\[vdso|__kernel_)")
 RUNTIME = Frames(r"runtime\.[^;]*")
 INTO_C = (Frames(r"main\._Cfunc_c_work"), Frames(r"runtime\.cgocall"))
 INTO_C += (Frames(r"runtime\.asmcgocall"), Frames(r"_cgo_\w+_Cfunc_c_work|c_work"))

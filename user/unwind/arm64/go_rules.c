@@ -21,6 +21,9 @@
 #define SAVE_GOROUTINE 0xf900239e /* str x30,[x28,#64]: g.sched.pc */
 #define POP_FRAME 0xf84107fe	  /* ldr x30,[sp],#16 */
 #define POP_FRAME_REACH 3
+#define PUSH_LINK 0xf8000ffe /* str x30,[sp,#offset]! */
+#define PUSH_LINK_MASK 0xffe00fff
+#define LEAF_BYTES_MAX (64 * KIB)
 
 static uint32_t word_at(const struct go_site *site, uint64_t offset)
 {
@@ -63,6 +66,35 @@ static struct unwind_row plain_row(uint32_t frame_size)
 	if (frame_size)
 		row.columns[REGISTER_LINK] = (struct column){.recovery = RECOVER_AT_OFFSET,
 							     .offset = -(int64_t)frame_size};
+	return row;
+}
+
+static bool makes_no_call(const struct go_site *site)
+{
+	const struct go_function *function = &site->function;
+
+	if (function->end - function->entry > LEAF_BYTES_MAX)
+		return false;
+	for (uint64_t at = function->entry; at < function->end; at += INSTRUCTION_BYTES) {
+		if (instruction_at(site->file, at).flow == FLOW_CALL)
+			return false;
+	}
+	return true;
+}
+
+/* Assembly may move sp on after its prologue, and a leaf may overwrite the word that it saved. */
+static struct unwind_row own_row(const struct go_site *site)
+{
+	struct unwind_row row = plain_row(site->frame_size);
+	uint64_t push = find_code(site, 0, PUSH_LINK, PUSH_LINK_MASK);
+	int64_t saved_at = signed_field(word_at(site, push), 12, 9);
+
+	if (!site->frame_size || !(site->function.flags & GO_FLAG_ASSEMBLY))
+		return row;
+	if (site->kind == PC_INTERRUPTED && makes_no_call(site))
+		row.columns[REGISTER_LINK] = (struct column){.recovery = RECOVER_DEFAULT};
+	else if (push < site->offset && saved_at < 0 && -saved_at < site->frame_size)
+		row.columns[REGISTER_LINK].offset = saved_at;
 	return row;
 }
 
@@ -158,7 +190,7 @@ static struct unwind_rule *special_rule(const struct go_site *site, enum go_step
 
 struct unwind_rule *go_rule_at(const struct go_site *site)
 {
-	struct unwind_row row = plain_row(site->frame_size);
+	struct unwind_row row = own_row(site);
 	uint64_t address = site->function.entry + site->offset;
 	enum go_step step;
 

@@ -164,6 +164,18 @@ static bool follows_epilogue(const struct search *search, uint64_t address)
 	       !value_is_untouched(block.registers[REGISTER_SP], REGISTER_SP);
 }
 
+static bool saves_link(struct elf_file *file, uint64_t address)
+{
+	struct instruction instruction = instruction_at(file, address);
+	struct path path;
+
+	if (field(instruction.word, 5, 5) != REGISTER_SP)
+		return false;
+	path_begin(&path, address);
+	path_step(&path, &instruction);
+	return path_saved(&path, REGISTER_LINK);
+}
+
 struct findings {
 	bool has_stub_row;
 	struct unwind_row stub_row;
@@ -175,7 +187,6 @@ static bool find_exit(struct search *search, uint64_t address, enum pc_kind kind
 {
 	const struct instruction *next = &search->next;
 	struct path *path = &search->path;
-	uint64_t previous = 0;
 
 	if (!search_begin(search, address))
 		return false;
@@ -185,9 +196,10 @@ static bool find_exit(struct search *search, uint64_t address, enum pc_kind kind
 		bool leaves = next->flow == FLOW_INDIRECT ||
 			      (next->flow == FLOW_JUMP && !within_bounds(search, next->target));
 
-		if (!findings->link_saved_at && path_saved(path, REGISTER_LINK))
-			findings->link_saved_at = previous;
-		previous = path->address;
+		if (!findings->link_saved_at &&
+		    value_is_untouched(path->registers[REGISTER_LINK], REGISTER_LINK) &&
+		    saves_link(search->file, path->address))
+			findings->link_saved_at = path->address;
 		if (next->flow == FLOW_RETURN && row_at_exit(path, next->reg, row))
 			return true;
 		if (leaves && follows_epilogue(search, path->address) &&
@@ -206,11 +218,14 @@ static bool find_exit(struct search *search, uint64_t address, enum pc_kind kind
 static struct column column_from_entry(const struct path *path, unsigned int number)
 {
 	const struct value *place = path_saved(path, number);
+	struct value sp = path->registers[REGISTER_SP];
 
+	/* The stack comes first, since another way to the address may have changed the register. */
+	if (place && place->base == REGISTER_SP && place->offset < 0 &&
+	    (!value_counts_from(sp, REGISTER_SP) || place->offset >= sp.offset))
+		return (struct column){.recovery = RECOVER_AT_OFFSET, .offset = place->offset};
 	if (value_is_untouched(path->registers[number], number))
 		return (struct column){.recovery = RECOVER_DEFAULT};
-	if (place && place->base == REGISTER_SP && place->offset < 0)
-		return (struct column){.recovery = RECOVER_AT_OFFSET, .offset = place->offset};
 	return (struct column){.recovery = RECOVER_UNDEFINED};
 }
 
@@ -232,18 +247,6 @@ static bool row_from_entry(const struct path *path, struct unwind_row *row)
 	for (unsigned int number = FIRST_PRESERVED; number <= REGISTER_LINK; number++)
 		row->columns[number] = column_from_entry(path, number);
 	return true;
-}
-
-static bool saves_link(struct elf_file *file, uint64_t address)
-{
-	struct instruction instruction = instruction_at(file, address);
-	struct path path;
-
-	if (field(instruction.word, 5, 5) != REGISTER_SP)
-		return false;
-	path_begin(&path, address);
-	path_step(&path, &instruction);
-	return path_saved(&path, REGISTER_LINK);
 }
 
 /* A way that runs past a call into the next function would lend that one its frame. */
@@ -345,11 +348,15 @@ void code_correct_row(struct elf_file *file, uint64_t start, uint64_t end, uint6
 		is_in_doubt(row, kind) ? search_create(file, start, end) : NULL;
 	struct findings findings = {0};
 	struct unwind_row seen;
+	bool found;
 
-	if (search &&
-	    (find_exit(search, address, kind, &seen, &findings) ||
-	     (findings.link_saved_at &&
-	      row_in_prologue(search, address, findings.link_saved_at, &seen))) &&
-	    !same_frame(row, &seen))
+	if (!search)
+		return;
+	found = find_exit(search, address, kind, &seen, &findings);
+	/* In a function that never returns, the rest of a prologue shows only from behind. */
+	if (!found &&
+	    (findings.link_saved_at || (row->cfa.base == REGISTER_SP && !row->cfa.offset)))
+		found = row_in_prologue(search, address, findings.link_saved_at ?: address, &seen);
+	if (found && !same_frame(row, &seen))
 		*row = seen;
 }
