@@ -67,11 +67,12 @@ class Arm64Guest(Guest):
 
     def _machine(self):
         argv = ["qemu-system-aarch64", "-machine", "virt", "-cpu", CPU]
-        # Its time goes by instructions, 8 ns each. So a busy host takes no samples from a test, and
-        # an interrupt can fall on any instruction, and not only after a branch.
-        argv += ["-icount", "shift=3"]
         argv += ["-chardev", f"file,id=console,path={self._console}", "-chardev", "stdio,id=jobs"]
         return argv + ["-device", "pci-serial-2x,chardev1=console,chardev2=jobs"]
+
+    def _last_options(self):
+        # As in SteadyGuest, at 8 ns. An interrupt can then fall on any instruction, too.
+        return ["-smp", 1, "-icount", "shift=3"]
 
 
 def run_each(guest, commands, *options, **settings):
