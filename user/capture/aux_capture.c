@@ -229,6 +229,7 @@ static void apply_note(struct aux_capture *capture, const struct note *note)
 		check(capture, turns_end(turns, note->time, note->tid));
 		break;
 	case NOTE_EXIT:
+		map_remove(&capture->events.apart, note->tid);
 		/* A thread's own events end here, and so never see its last switch. */
 		if (capture->events.options.targets->machine)
 			break;
@@ -236,7 +237,7 @@ static void apply_note(struct aux_capture *capture, const struct note *note)
 		check(capture, turns_end(turns, note->time, note->tid));
 		break;
 	case NOTE_FORK:
-		aux_events_set_apart(&capture->events, note->tid);
+		aux_events_set_apart(&capture->events, note->tid, note->parent.tid);
 		break;
 	case NOTE_EXEC:
 		apply_exec(capture, note->pid);
@@ -246,6 +247,7 @@ static void apply_note(struct aux_capture *capture, const struct note *note)
 		break;
 	case NOTE_DEAF:
 		history->may_be_stopped = true;
+		aux_events_miss_threads(&capture->events);
 		check(capture, turns_lose(turns, note->time, note->until));
 		break;
 	default:
@@ -287,7 +289,7 @@ static void split(struct aux_capture *capture, size_t cpu, const struct aux_span
 		.turns = &capture->histories[cpu].turns,
 		.clock = &capture->clock,
 		.threads = &capture->roster.threads,
-		.ends_at_switch = capture->events.ends_at_switch,
+		.ends_at_switch = span->from >= capture->events.ends_at_switch_from,
 		.in_initial_pids = capture->in_initial_pids,
 	};
 

@@ -4,7 +4,6 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 
-#include "base/map.h"
 #include "capture/attachment.h"
 #include "capture/perf_backend/channel.h"
 
@@ -46,8 +45,9 @@ static void choose_witness(struct aux_events *events)
 
 	/* Linux 6.12 takes this on an inherited event, and then never swaps two threads' events. */
 	attr->sample_type |= PERF_SAMPLE_READ;
-	events->ends_at_switch = inherited && is_accepted(*attr, true);
-	if (!events->ends_at_switch)
+	events->may_swap = inherited && !is_accepted(*attr, true);
+	events->ends_at_switch_from = inherited ? 0 : UINT64_MAX;
+	if (events->may_swap || !inherited)
 		attr->sample_type &= ~(uint64_t)PERF_SAMPLE_READ;
 }
 
@@ -180,23 +180,45 @@ static int open_dummy(uint32_t tid)
 }
 
 /* The kernel swaps the events of two threads only while both have just what they inherited. */
-void aux_events_set_apart(const struct aux_events *events, uint32_t tid)
+void aux_events_set_apart(struct aux_events *events, uint32_t tid, uint32_t parent)
 {
-	int fd = events->ends_at_switch || events->options.targets->machine ? -1 : open_dummy(tid);
+	if (!events->may_swap || map_get(&events->apart, parent))
+		return;
 
-	close_fd(&fd);
+	AUTO_CLOSE int fd = open_dummy(tid);
+	uint64_t from = fd >= 0 || fd == -ESRCH ? now_ns() : UINT64_MAX;
+
+	events->ends_at_switch_from = MAX(events->ends_at_switch_from, from);
+}
+
+void aux_events_miss_threads(struct aux_events *events)
+{
+	if (events->may_swap)
+		events->ends_at_switch_from = UINT64_MAX;
+}
+
+/* With an event that they do not inherit, its children are apart from their birth. */
+static int keep_children_apart(struct aux_events *events, uint32_t tid)
+{
+	AUTO_CLOSE int fd = open_dummy(tid);
+
+	if (fd < 0 && fd != -ESRCH)
+		aux_events_miss_threads(events);
+	if (fd < 0)
+		return 0;
+	if (vec_push(&events->others, fd))
+		return -ENOMEM;
+	take_fd(&fd);
+	return map_put(&events->apart, tid, events);
 }
 
 static int attach(struct aux_events *events, const struct found_thread *thread, bool new,
 		  struct bd_error *error)
 {
-	/* With an event that they do not inherit, its children are apart from their birth. */
-	int status = 0, dummy = thread && !events->ends_at_switch ? open_dummy(thread->tid) : -1;
+	int status = 0;
 
-	if (dummy >= 0 && vec_push(&events->others, dummy)) {
-		close(dummy);
+	if (thread && events->may_swap && keep_children_apart(events, thread->tid))
 		return fail_no_memory(error);
-	}
 	for (size_t cpu = 0; !status && cpu < events->cpu_count; cpu++)
 		status = attach_on_cpu(events, thread, new, cpu, error);
 	return status;
@@ -259,6 +281,7 @@ void aux_events_close(struct aux_events *events)
 	vec_for_each(fd, &events->others)
 		close(*fd);
 	vec_free(&events->others);
+	map_deinit(&events->apart);
 	for (size_t number = 0; number < events->cpu_count; number++) {
 		struct aux_cpu *cpu = &events->cpus[number];
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "aux/area.h"
+#include "base/map.h"
 #include "capture/aux_capture.h"
 #include "capture/perf_backend/discover.h"
 #include "capture/perf_ring.h"
@@ -25,7 +26,10 @@ struct aux_events {
 	struct perf_event_attr witness; /* tells of switches, names and cgroups */
 	VEC(int) others;		/* descriptors that only need to stay open */
 	struct found_threads first;	/* those that were there before the witnesses */
-	bool ends_at_switch;		/* the kernel ends a span at every switch */
+	struct map apart; /* the tids whose children never have events just like theirs */
+	/* From this time on, the kernel has ended a span at every switch. It may be UINT64_MAX. */
+	uint64_t ends_at_switch_from;
+	bool may_swap; /* the kernel, two threads' events */
 };
 
 /* The witnesses are then running, and the trace is not. On failure too, the caller closes it. */
@@ -35,4 +39,6 @@ void aux_events_close(struct aux_events *events);
 /* Disabling has the driver end its span before it returns. Returns the first failure. */
 int aux_cpu_enable(const struct aux_cpu *cpu, bool enabled);
 /* Has spans end at a new thread's switches from now on, where they might not. */
-void aux_events_set_apart(const struct aux_events *events, uint32_t tid);
+void aux_events_set_apart(struct aux_events *events, uint32_t tid, uint32_t parent);
+/* Births may have gone unrecorded. */
+void aux_events_miss_threads(struct aux_events *events);
