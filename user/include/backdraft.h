@@ -398,6 +398,7 @@ enum bd_resolution {
 typedef enum bd_resolution bd_resolver_fn(void *context, const char *cgroup,
 					  struct bd_container *container);
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): fields keep their places */
 struct bd_options {
 	size_t size;
 	uint32_t frequency;	       /* samples a second of CPU time; 97 by default */
