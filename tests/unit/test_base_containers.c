@@ -178,7 +178,7 @@ TEST(keys_that_were_chosen_to_collide_are_spread_out)
 
 		struct index_probe probe = index_probe(&index, hash_u64(key));
 		size_t home = probe.at;
-		uint32_t position;
+		uint32_t position = 0;
 
 		do
 			assert_true(index_next(&probe, &position));
