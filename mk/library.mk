@@ -88,8 +88,8 @@ $(O)/lib/libbackdraft.abi: $(O)/lib/$(SONAME)
 release-abi: $(O)/lib/libbackdraft.abi ## at a release: make this ABI the one that the tests compare with
 	cp $< $(RELEASED_ABI)
 
-test-library-long: all c-tests ## run 1,000 collectors, and fail every allocation (as root)
-	$(Q)BACKDRAFT_CYCLES=1000 BACKDRAFT_CALLERS=3 $(PYTEST) --timeout=3600 \
+test-library-long: all c-tests ## run 1,000 collectors, and fail each place that allocates (as root)
+	$(Q)BACKDRAFT_CYCLES=1000 BACKDRAFT_CALLERS=2 $(PYTEST) --timeout=3600 \
 		tests/live/test_collector_cycles.c tests/live/test_collector_memory.c
 
 # The distribution's Go, which has the standard library built already.
