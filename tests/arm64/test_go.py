@@ -33,7 +33,7 @@ def recorded(guest, release, build):
 
 
 def is_rewriting_registers(stack):
-    """For a signal. Such a sample is cut: see "What is missing" in docs/arm64.md."""
+    """For a signal. Such a sample may be cut: see "What is missing" in docs/arm64.md."""
     return stack.kernel[-1:] and re.match(REWRITERS, stack.kernel[-1])
 
 
@@ -58,6 +58,8 @@ def test_go(guest, kernel, monkeypatch, variant, check):
     def profile(shape, *_, **__):
         stacks = recorded(guest, release, build)[shape]
         assert stacks.share_whole() >= 0.99, stacks.where(lambda stack: not stack.whole)
+        torn = stacks.where(lambda stack: not stack.whole and is_rewriting_registers(stack))
+        assert all(len(stack.user) <= 1 for stack in torn), torn
         return stacks.where(lambda stack: stack.whole or not is_rewriting_registers(stack))
 
     monkeypatch.setattr(checks, "profile", profile)

@@ -269,6 +269,22 @@ int kernel_frames_find(struct kernel_frames *frames, const struct record *sample
 	return (int)sample->sample.kernel_depth;
 }
 
+bool kernel_frame_rewrites_registers(const struct bd_profile *profile, uint32_t frame)
+{
+	/* With those that the compiler may inline them into. */
+	static const char *const functions[] = {
+		"setup_return",	      "setup_rt_frame",		  "x64_setup_rt_frame",
+		"do_signal",	      "do_notify_resume",	  "restore_sigframe",
+		"restore_sigcontext", "__arm64_sys_rt_sigreturn",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(functions); i++) {
+		if (text_starts_with(name_of(profile, frame), functions[i]))
+			return true;
+	}
+	return false;
+}
+
 void kernel_frames_poll(struct kernel_frames *frames)
 {
 	if (frames->reload_since && !frames->loading)

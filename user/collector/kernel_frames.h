@@ -25,6 +25,8 @@ void kernel_frames_apply(struct kernel_frames *frames, const struct record *reco
 /* Fills `out` with the sample's kernel frames. Returns their number, MUST_WAIT or -ENOMEM. */
 int kernel_frames_find(struct kernel_frames *frames, const struct record *sample,
 		       struct waiter *waiter, uint32_t *out);
+/* Whether the function changes a thread's user registers one by one, for a signal. */
+bool kernel_frame_rewrites_registers(const struct bd_profile *profile, uint32_t frame);
 void kernel_frames_poll(struct kernel_frames *frames);
 /* For a new profile. */
 void kernel_frames_forget(struct kernel_frames *frames);

@@ -229,6 +229,10 @@ static int advance(struct walker *walker, struct walk *walk, struct waiter *wait
 		walk->stage++;
 	}
 	status = sample->has_user ? unwind_user(walker, walk, waiter) : 0;
+	/* Half of its registers may be the handler's, and then lead to a false caller. */
+	if (!status && walk->cut && walk->kernel_depth &&
+	    kernel_frame_rewrites_registers(walker->shop->profile, walk->frames.items[0]))
+		walk->frames.count = MIN(walk->frames.count, walk->kernel_depth + 1);
 	if (!status && sample->has_user && sample->interpreted)
 		status = add_interpreted(walker, walk);
 	return status ?: store(walker, walk);
