@@ -12,7 +12,7 @@ from harness.replay import replay
 
 RUNS = 3
 THREADS_PER_CPU = 196
-USUAL = {"cpus": 32, "samples_per_cpu": 3125, "processes": 500, "threads": 5000, "rate": 2997}
+USUAL = {"cpus": 32, "samples_per_cpu": 3125, "processes": 500, "threads": 5000}
 LARGER = {
     "usual": {},
     "10× samples": {"samples_per_cpu": 31_250},
@@ -46,8 +46,8 @@ def per_sample(run, ns):
 
 def measure_cpus(directory):
     table("CPUs", "threads", "stacks", "µs a sample", "of that, draining", "lost", "memory")
-    hosts = [(cpus, THREADS_PER_CPU * cpus, 10_000) for cpus in (2, 32, 256)]
-    for cpus, threads, stacks in [*hosts, (32, 32, 100), (256, 256, 100)]:
+    hosts = [(cpus, THREADS_PER_CPU * cpus, 10_000) for cpus in (2, 32, 128, 256)]
+    for cpus, threads, stacks in [*hosts, (256, 256, 100)]:
         size = {"threads": threads, "processes": threads // 10, "stacks": stacks}
         runs = [
             replay(directory / "host.bdr", cpus=cpus, samples_per_cpu=4000, **size)

@@ -231,6 +231,7 @@ static int start_threads(struct bd_collector *collector)
 	collector->drainer.inbox = &collector->pipeline->inbox;
 	collector->drainer.mailbox = &collector->mailbox;
 	collector->drainer.backlog_max = plan->backlog_bytes / 3;
+	collector->drainer.full_rate = plan->full_rate;
 	collector->drainer.live = plan_is_live(plan);
 	return drainer_start(&collector->drainer);
 }

@@ -5,6 +5,7 @@
 #define DRAIN_INTERVAL_NS (100 * NS_PER_MS)
 /* A busy host is drained more often, so that a batch is unwound while it is still cached. */
 #define BATCH_BYTES (4 * MIB)
+#define USUAL_SAMPLE_BYTES (2 * KIB)
 #define BUSY_INTERVAL_NS (8 * NS_PER_MS)
 #define DRAIN_PAUSE_NS NS_PER_MS
 /* How long a record may take from its timestamp to its ring, without being late. */
@@ -12,22 +13,32 @@
 /* Metadata is still read when samples no longer are, up to this many times the backlog. */
 #define METADATA_BACKLOG_FACTOR 4
 
-static uint64_t next_interval(uint64_t elapsed, size_t bytes)
+/* Also short enough for a host that is idle now, and wholly busy a moment later. */
+static uint64_t next_interval(const struct drainer *drainer, uint64_t elapsed, size_t bytes)
 {
-	uint64_t interval = MIN(elapsed, NS_PER_S) * BATCH_BYTES / MAX(bytes, 1);
+	uint64_t by_last = MIN(elapsed, NS_PER_S) * BATCH_BYTES / MAX(bytes, 1);
+	uint64_t by_rate =
+		NS_PER_S * (BATCH_BYTES / USUAL_SAMPLE_BYTES) / MAX(drainer->full_rate, 1);
+	uint64_t interval = MIN(by_last, by_rate);
 
 	return MAX(BUSY_INTERVAL_NS, MIN(interval, DRAIN_INTERVAL_NS));
+}
+
+static int drain_all(struct drainer *drainer, struct record_list *records)
+{
+	/* Trace comes first, so that the mappings that it needs are not behind it. */
+	int status = aux_capture_drain(drainer->aux, records);
+
+	status = status ?: capture_follow_cpus(drainer->capture, &drainer->mailbox->log, records);
+	return status ?: capture_drain_all(drainer->capture, records);
 }
 
 /* Returns the bytes that there were. */
 static size_t drain(struct drainer *drainer, uint64_t watermark)
 {
 	struct record_list records = {0};
-	/* Trace comes first, so that the mappings that it needs are not behind it. */
-	int status =
-		watermark ? aux_capture_drain(drainer->aux, &records) ?: capture_follow_cpus(drainer->capture, &drainer->mailbox->log, &records)
-				    ?: capture_drain_all(drainer->capture, &records)
-			  : capture_drain_metadata(drainer->capture, &records);
+	int status = watermark ? drain_all(drainer, &records)
+			       : capture_drain_metadata(drainer->capture, &records);
 
 	if (status)
 		mailbox_fail(drainer->mailbox, status, "read the rings");
@@ -42,7 +53,8 @@ static size_t drain(struct drainer *drainer, uint64_t watermark)
 static void *run(void *argument)
 {
 	struct drainer *drainer = argument;
-	uint64_t drained = now_ns(), watermark = 0, news = 0, interval = DRAIN_INTERVAL_NS;
+	uint64_t drained = now_ns(), watermark = 0, news = 0;
+	uint64_t interval = next_interval(drainer, NS_PER_S, 0);
 	bool filling = false;
 
 	thread_set_urgency(URGENT);
@@ -71,7 +83,7 @@ static void *run(void *argument)
 				       : 0;
 
 		if (whole)
-			interval = next_interval(elapsed, bytes);
+			interval = next_interval(drainer, elapsed, bytes);
 		drainer->cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 		if (bytes && drainer->live) {
 			news = now_ns();

@@ -15,7 +15,8 @@ struct drainer {
 	/* Past this many bytes the samples stay in their rings, where what is overwritten is
 	 * counted. */
 	size_t backlog_max;
-	bool live; /* someone waits for each record */
+	uint64_t full_rate; /* samples a second, if every CPU is busy */
+	bool live;	    /* someone waits for each record */
 
 	pthread_t thread;
 	bool running;

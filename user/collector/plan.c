@@ -115,6 +115,7 @@ static void choose_sizes(struct plan *plan)
 
 	vec_for_each(spec, &plan->events)
 		rate += expected_rate(spec);
+	plan->full_rate = rate * online_cpus();
 	plan->ring_bytes = power_of_two(
 		plan->buffer_size ? MAX(plan->buffer_size, RING_MIN)
 				  : MAX(default_ring_bytes(rate),

@@ -16,6 +16,7 @@ struct plan {
 	bool live_processes;
 	uint64_t buffer_size, wanted_stack_limit, wanted_window_bytes; /* as they were given */
 	size_t ring_bytes, metadata_bytes, stack_limit;
+	uint64_t full_rate; /* samples a second, if every CPU is busy */
 	char **debug_dirs;
 	bool no_dwarf, jvm_attach, keep_interpreter;
 	struct container_names *names; /* until the pipeline takes it */

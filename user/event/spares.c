@@ -6,8 +6,8 @@
 #define SMALLEST_SHIFT 9
 /* The most that one stock holds. */
 #define STOCK_BYTES_MAX (256 * MIB)
-/* This often all are freed, so that the memory of a burst does not stay. */
-#define COLLECTIONS_PER_CLEARING 256
+/* This often what has not been needed is freed, so that the memory of a burst does not stay. */
+#define COLLECTIONS_PER_TRIMMING 256
 
 static size_t size_at(size_t index)
 {
@@ -63,10 +63,29 @@ void spares_return(struct spares *spares, struct spare_stock *stock)
 	spare_stock_clear(stock);
 }
 
+/* Takes from each size in proportion. */
+static void trim(struct spare_stock *stock, size_t bytes)
+{
+	size_t total = stock->bytes;
+
+	for (size_t i = 0; bytes && i < SPARE_SIZES; i++) {
+		struct record_list *list = &stock->by_size[i];
+		size_t kept = list->bytes * (total - bytes) / total;
+
+		while (list->bytes > kept) {
+			stock->bytes -= list->first->bytes;
+			free(record_list_pop(list));
+		}
+	}
+}
+
 void spares_collect(struct spares *spares)
 {
-	if (++spares->collections % COLLECTIONS_PER_CLEARING == 0)
-		spare_stock_clear(&spares->ready);
+	spares->unneeded = MIN(spares->unneeded, spares->ready.bytes);
+	if (++spares->collections % COLLECTIONS_PER_TRIMMING == 0) {
+		trim(&spares->ready, spares->unneeded);
+		spares->unneeded = SIZE_MAX;
+	}
 	pthread_mutex_lock(&spares->lock);
 	move_stock(&spares->ready, &spares->returned);
 	pthread_mutex_unlock(&spares->lock);

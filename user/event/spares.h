@@ -28,6 +28,7 @@ struct spares {
 	struct spare_stock returned;
 	/* The filling thread's. */
 	struct spare_stock ready;
+	size_t unneeded; /* the least that a batch has left over, since the last trimming */
 	unsigned int collections;
 };
 

@@ -5,13 +5,13 @@
 
 #include "base/error.h"
 
-#define LIBCURL_CALLS(X)                                                                           \
-	X(easy_cleanup)                                                                            \
-	X(easy_getinfo)                                                                            \
-	X(easy_init) X(easy_setopt) X(easy_strerror) X(free) X(global_init) X(multi_add_handle)    \
-		X(multi_cleanup) X(multi_info_read) X(multi_init) X(multi_perform) X(multi_poll)   \
-			X(multi_remove_handle) X(multi_wakeup) X(url) X(url_cleanup) X(url_get)    \
-				X(url_set)
+/* clang-format off */
+#define LIBCURL_CALLS(X) \
+	X(easy_cleanup) X(easy_getinfo) X(easy_init) X(easy_setopt) X(easy_strerror) X(free) \
+	X(global_init) X(multi_add_handle) X(multi_cleanup) X(multi_info_read) X(multi_init) \
+	X(multi_perform) X(multi_poll) X(multi_remove_handle) X(multi_wakeup) X(url) \
+	X(url_cleanup) X(url_get) X(url_set)
+/* clang-format on */
 
 /* NOLINTNEXTLINE(bugprone-macro-parentheses) */
 #define LIBCURL_MEMBER(name) typeof(curl_##name) *name;
