@@ -97,7 +97,7 @@ GO_BIN ?= /usr/bin
 
 lint: lint-go
 lint-go:
-	$(Q)changes=$$($(GO_BIN)/gofmt -d examples/go) && [ -z "$$changes" ] || { echo "$$changes"; false; }
+	$(Q)changes=$$($(GO_BIN)/gofmt -d examples/go tests/otlp) && [ -z "$$changes" ] || { echo "$$changes"; false; }
 	$(Q)cache=$$(mktemp -d) && trap 'rm -rf "$$cache"' EXIT && cd examples/go && \
 		GOCACHE=$$cache GOPATH=$$cache CGO_ENABLED=1 PKG_CONFIG=true \
 		CPATH='$(CURDIR)/user/include' $(GO_BIN)/go vet ./...

@@ -1,7 +1,8 @@
 # The threaded parts under ThreadSanitizer.
 #   TSAN_TESTS='tests/live/test_top.py' TSAN_CHOICE=    other tests
 
-TSAN_TESTS ?= tests/unit/test_push_delivery.py $(addprefix tests/live/test_,collector.c \
+TSAN_TESTS ?= tests/unit/test_push_delivery.py tests/unit/test_large_hosts.py \
+	$(addprefix tests/live/test_,collector.c \
 	$(addsuffix .py,agent_life agent_routes container_targets faults flight flight_triggers jit \
 		off_cpu perf_backend privileges push python record_command top trace))
 # One or two for each way in which threads meet. Tests that must keep up with a rate cannot, here.
@@ -9,11 +10,12 @@ TSAN_CHOICE ?= reload_changes spike_of_two sigterm_flushes stalled_clients recei
 	a_glob_selects each_sigusr2 oom_kill_of_the_command late_names_reach deadlocked \
 	cgroup_with_those forked_workers life_of_each pause_holds streamed_recording new_collector \
 	rate_limited_and_reloaded bad_receivers metrics_agree keys_work_while \
-	both_sampled_and_a_trigger out_of_turn test_push_delivery
+	both_sampled_and_a_trigger out_of_turn test_push_delivery share_the_unwinding
 
 TSAN_O := $(O)/tsan
 TSAN_LOG := $(abspath $(TSAN_O))/reports
-TSAN_PROGRAMS := backdraft tests/live/test_collector tests/drivers/pusher tests/tools/task_labels
+TSAN_PROGRAMS := backdraft tests/live/test_collector tests/drivers/pusher tests/tools/task_labels \
+	tests/bench/replay/replay
 # It cannot see a fence, and GCC warns of that. Ours order reads of what the kernel writes.
 TSAN_CFLAGS := -O1 -g -Wno-unknown-warning-option -Wno-tsan
 

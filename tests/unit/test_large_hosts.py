@@ -31,6 +31,16 @@ def test_every_sample_is_counted_under_its_own_stack(cpus, tmp_path):
         assert path[-len(own) :] == tuple(own) and len(own) == run.depth - 5
 
 
+def test_threads_that_share_the_unwinding_find_what_one_finds_alone(tmp_path):
+    """Both runs draw the same stacks. The rate decides whether there are such threads."""
+    size = {"cpus": 64, "samples_per_cpu": 200, "stacks": 300, "buffer_size": 2 * MIB}
+    alone = replay(tmp_path / "alone.bdr", rate=997, **size)
+    shared = replay(tmp_path / "shared.bdr", rate=7000, **size)
+    assert (alone.helpers, shared.helpers) == (0, 2)
+    assert shared.whole == shared.taken == 300 + 64 * 200
+    assert folded(tmp_path / "shared.bdr") == folded(tmp_path / "alone.bdr")
+
+
 def test_the_ledger_closes_when_the_rings_wrap(tmp_path):
     size = {"cpus": 32, "rate": 20_000, "samples_per_cpu": 1000, "stacks": 100}
     run = replay(tmp_path / "host.bdr", buffer_size=64 << 10, **size)

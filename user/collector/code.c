@@ -233,6 +233,19 @@ static int look_up(struct code_cache *cache, struct code *code, struct site *sit
 	return ask_for_job(cache, code, sample, mapping->start, mapping->end) ?: MUST_WAIT;
 }
 
+bool code_find_known(const struct code_cache *cache, const struct mapping *mapping, uint64_t pc,
+		     enum pc_kind kind, struct code_place *place)
+{
+	const struct code *code = mapping->binary ? mapping->binary->code : NULL;
+	const struct site *site = code ? map_get(&code->sites, site_key(mapping, pc, kind)) : NULL;
+
+	if (!site || !site->found.rule || !site->frame || code->state == CODE_GENERATED)
+		return false;
+	code_note_use(cache, mapping->binary);
+	*place = (struct code_place){site->frame, site->found.rule, BD_CUT_NONE};
+	return true;
+}
+
 int code_find(struct code_cache *cache, const struct record *sample, const struct mapping *mapping,
 	      uint64_t pc, enum pc_kind kind, struct waiter *waiter, struct code_place *place)
 {
@@ -245,7 +258,7 @@ int code_find(struct code_cache *cache, const struct record *sample, const struc
 	if (!code)
 		return -ENOMEM;
 
-	uint64_t key = offset << 1 | back;
+	uint64_t key = site_key(mapping, pc, kind);
 	struct site *site = map_get(&code->sites, key) ?: add_site(code, key);
 
 	if (!site)

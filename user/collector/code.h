@@ -83,12 +83,27 @@ struct code_place {
 	enum bd_cut cut;		/* for this cause */
 };
 
-/* False if code_find() is needed. The rule lasts until that is called. */
+static inline uint64_t site_key(const struct mapping *mapping, uint64_t pc, enum pc_kind kind)
+{
+	return (pc - mapping->start + mapping->offset) << 1 | (kind == PC_RETURN);
+}
+
+/* Several threads may do this at once, and all write the same. */
+static inline void code_note_use(const struct code_cache *cache, struct binary *binary)
+{
+	if (__atomic_load_n(&binary->last_used, __ATOMIC_RELAXED) != cache->shop->now)
+		__atomic_store_n(&binary->last_used, cache->shop->now, __ATOMIC_RELAXED);
+}
+
+/*
+ * These two are false if code_find() is needed, and their rule lasts until that is called. Several
+ * threads may call them at once. The first is quicker, and the second knows more.
+ */
 static inline bool code_find_hot(const struct code_cache *cache, const struct mapping *mapping,
 				 uint64_t pc, enum pc_kind kind, struct code_place *place)
 {
 	const struct code *code = mapping->binary ? mapping->binary->code : NULL;
-	uint64_t key = (pc - mapping->start + mapping->offset) << 1 | (kind == PC_RETURN);
+	uint64_t key = site_key(mapping, pc, kind);
 
 	if (!code || !code->edition || code->state == CODE_GENERATED)
 		return false;
@@ -96,9 +111,12 @@ static inline bool code_find_hot(const struct code_cache *cache, const struct ma
 	const struct hot_site *hot = hot_site_for(cache->hot_sites, code->edition, key);
 
 	*place = (struct code_place){hot->frame, (const void *)hot->rule, BD_CUT_NONE};
-	mapping->binary->last_used = cache->shop->now;
+	code_note_use(cache, mapping->binary);
 	return hot->key == key && hot->edition == code->edition;
 }
+
+bool code_find_known(const struct code_cache *cache, const struct mapping *mapping, uint64_t pc,
+		     enum pc_kind kind, struct code_place *place);
 
 /* Returns 0, MUST_WAIT or -ENOMEM. */
 int code_find(struct code_cache *cache, const struct record *sample, const struct mapping *mapping,

@@ -220,6 +220,7 @@ static int start_threads(struct bd_collector *collector)
 		.live_processes = plan->live_processes,
 		.window_ns = plan->window_ns,
 		.window_bytes = plan->window_bytes,
+		.full_rate = plan->full_rate,
 		.waiting_bytes = plan->backlog_bytes / 3 * 2,
 	};
 	int status = pipeline_create(&options, &collector->pipeline);

@@ -24,5 +24,9 @@ struct lookahead {
 	size_t taken, given;
 };
 
+void lookahead_fetch_for_labelling(const struct spaces *spaces, const struct tasks *tasks,
+				   const struct record *sample);
+void lookahead_fetch_for_unwinding(const struct spaces *spaces, const struct record *sample);
+
 /* As merge_release(). */
 struct record *lookahead_next(struct lookahead *ahead, bool *late);

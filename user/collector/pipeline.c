@@ -69,10 +69,31 @@ static void finish_jobs(struct pipeline *pipeline, struct job *jobs)
 	}
 }
 
+static void release_alone(struct pipeline *pipeline)
+{
+	struct lookahead ahead = {.merge = &pipeline->merge,
+				  .watermark = pipeline->watermark,
+				  .spaces = &pipeline->spaces,
+				  .tasks = &pipeline->tasks};
+	struct record *record;
+	bool late;
+
+	while ((record = lookahead_next(&ahead, &late)))
+		dispatch(pipeline, record, late);
+}
+
+static void release_with_scouts(struct pipeline *pipeline)
+{
+	struct walker *walker = &pipeline->walker;
+
+	while ((walker->scouted =
+			scouts_next(&pipeline->scouts, &pipeline->merge, pipeline->watermark)))
+		dispatch(pipeline, walker->scouted->record, walker->scouted->late);
+}
+
 static void merge_records(struct pipeline *pipeline, struct delivery *delivery)
 {
 	struct record *record;
-	bool late;
 
 	record_list_move(&delivery->records, &pipeline->waits.found);
 	while ((record = record_list_pop(&delivery->records))) {
@@ -91,14 +112,10 @@ static void merge_records(struct pipeline *pipeline, struct delivery *delivery)
 	pipeline->offered_watermark = delivery->watermark;
 	pipeline->watermark =
 		MAX(pipeline->watermark, MIN(delivery->watermark, waits_horizon(&pipeline->waits)));
-
-	struct lookahead ahead = {.merge = &pipeline->merge,
-				  .watermark = pipeline->watermark,
-				  .spaces = &pipeline->spaces,
-				  .tasks = &pipeline->tasks};
-
-	while ((record = lookahead_next(&ahead, &late)))
-		dispatch(pipeline, record, late);
+	if (pipeline->scouts.crew)
+		release_with_scouts(pipeline);
+	else
+		release_alone(pipeline);
 }
 
 static void tidy(struct pipeline *pipeline)
@@ -175,7 +192,8 @@ static void publish(struct pipeline *pipeline)
 		.metadata_resyncs = info->metadata_resyncs,
 		.ring_bytes = facts->ring_bytes,
 		.cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) + pool_cpu_ns(shop->prompt) +
-			  pool_cpu_ns(shop->patient),
+			  pool_cpu_ns(shop->patient) +
+			  (pipeline->scouts.crew ? crew_cpu_ns(pipeline->scouts.crew) : 0),
 		.backend = facts->backend,
 		.overwritten_is_estimate = facts->overwritten_is_estimate,
 		.mapping_source = facts->mapping_source,
@@ -283,6 +301,8 @@ static void connect_parts(struct pipeline *pipeline, const struct pipeline_optio
 		.cgroups = &pipeline->cgroups,
 		.wanted = true,
 	};
+	pipeline->scouts = (struct scouts){
+		.spaces = &pipeline->spaces, .code = &pipeline->code, .tasks = &pipeline->tasks};
 	pipeline->walker = (struct walker){
 		.shop = shop,
 		.spaces = &pipeline->spaces,
@@ -344,6 +364,7 @@ int pipeline_create(const struct pipeline_options *options, struct pipeline **pi
 
 	if (!status && recording_fd >= 0)
 		status = recorder_init(&created->recorder, shop, take_fd(&recording_fd));
+	status = status ?: scouts_init(&created->scouts, options->full_rate);
 	status = status ?: accounts_init(&created->accounts)
 			?: kernel_frames_init(&created->kernel, shop)
 			?: thread_start(&created->thread, "bd-pipeline", run, created);
@@ -363,6 +384,7 @@ void pipeline_destroy(struct pipeline *pipeline)
 		inbox_send_quit(&pipeline->inbox);
 		pthread_join(pipeline->thread, NULL);
 	}
+	scouts_deinit(&pipeline->scouts);
 	pool_destroy(pipeline->shop.prompt);
 	pool_destroy(pipeline->shop.patient);
 	inbox_deinit(&pipeline->inbox);

@@ -29,6 +29,7 @@ struct pipeline_options {
 	const char *const *debug_dirs;
 	uint32_t label_hierarchy;
 	bool no_dwarf, jvm_attach, keep_interpreter, live_processes;
+	uint64_t full_rate; /* samples a second, if every CPU is busy */
 	uint64_t window_ns, window_bytes, waiting_bytes;
 };
 
@@ -62,6 +63,7 @@ struct pipeline {
 	struct cgroups cgroups;
 	struct tasks tasks;
 	struct repairs repairs;
+	struct scouts scouts;
 	struct walker walker;
 	struct accounts accounts;
 	struct recorder recorder;

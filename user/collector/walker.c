@@ -101,12 +101,21 @@ static int note_place(struct walk *walk, uint64_t address)
 	return vec_push(&walk->places, (struct native_place){address, walk->unwind.sp});
 }
 
+static bool was_scouted(const struct scouted *scouted, const struct walk *walk)
+{
+	return scouted && scouted->depth && scouted->record == walk->sample &&
+	       walk->frames.count == walk->kernel_depth && walk->view.complete &&
+	       walk->view.mappings == scouted->mappings && walk->view.oldest == scouted->oldest;
+}
+
 static int unwind_user(struct walker *walker, struct walk *walk, struct waiter *waiter)
 {
 	const struct sample_record *sample = &walk->sample->sample;
 	struct unwind_walk *unwind = &walk->unwind;
 	const struct mapping *mapping = NULL;
 
+	if (was_scouted(walker->scouted, walk))
+		return vec_append(&walk->frames, walker->scouted->frames, walker->scouted->depth);
 	while (walk->frames.count < DEPTH_MAX) {
 		uint64_t address = unwind->pc - (unwind->pc_kind == PC_RETURN);
 		struct code_place place;

@@ -8,6 +8,7 @@
 #include "collector/kernel_frames.h"
 #include "collector/live.h"
 #include "collector/repairs.h"
+#include "collector/scouts.h"
 #include "collector/tasks.h"
 #include "collector/waits.h"
 #include "event/spares.h"
@@ -30,6 +31,7 @@ struct walker {
 
 	struct walk *oldest, *newest; /* all that are unfinished, as they left the merge */
 	size_t waiting_bytes;
+	const struct scouted *scouted; /* the record whose turn it is, or NULL */
 	struct walk *spare;
 	struct spare_stock spent; /* the finished samples' memory */
 	struct functions functions;

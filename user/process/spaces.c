@@ -282,6 +282,18 @@ struct space_view spaces_view(struct spaces *spaces, uint64_t id, uint64_t versi
 	};
 }
 
+bool spaces_peek(const struct spaces *spaces, uint64_t id, uint64_t version,
+		 struct space_view *view)
+{
+	const struct space *space = spaces->versions_by_time ? NULL : spaces_find(spaces, id);
+
+	if (!space || version > space->version || !space->complete || space->suspect ||
+	    space->repair.pending)
+		return false;
+	*view = (struct space_view){space->mappings, space->trusted_from, version, true};
+	return true;
+}
+
 const struct mapping *space_view_find(const struct space_view *view, uint64_t address, bool *lost)
 {
 	const struct mapping *mapping = mappings_find(view->mappings, address);

@@ -64,6 +64,12 @@ struct space_view {
 };
 
 struct space_view spaces_view(struct spaces *spaces, uint64_t id, uint64_t version, uint64_t time);
+/*
+ * Changes nothing. False unless all the mappings up to `version` are known to be there. The view is
+ * not to be released, and lasts only until the address spaces next change.
+ */
+bool spaces_peek(const struct spaces *spaces, uint64_t id, uint64_t version,
+		 struct space_view *view);
 
 static inline void space_view_release(struct space_view *view)
 {

@@ -4,6 +4,7 @@
  *   replay CPUS RATE SAMPLES_PER_CPU STACKS PROCESSES THREADS MAPPINGS BUFFER_SIZE RECORDING
  */
 #include <fcntl.h>
+#include <glob.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -42,6 +43,22 @@ static uint64_t collector_cpu_ns(void)
 {
 	return clock_ns(CLOCK_PROCESS_CPUTIME_ID) - clock_ns(CLOCK_THREAD_CPUTIME_ID) -
 	       host.writing_ns;
+}
+
+static uint64_t threads_named(const char *line)
+{
+	uint64_t count = 0;
+	glob_t found = {0};
+
+	glob("/proc/self/task/*/comm", 0, NULL, &found);
+	for (size_t i = 0; i < found.gl_pathc; i++) {
+		AUTO_FREE char *name = NULL;
+
+		count += !read_file_at(AT_FDCWD, found.gl_pathv[i], KIB, &name, NULL) &&
+			 strcmp(name, line) == 0;
+	}
+	globfree(&found);
+	return count;
 }
 
 static struct bd_stats stats_of(struct bd_collector *collector)
@@ -84,6 +101,7 @@ static void measure(struct bd_collector *collector)
 	print("overwritten", stats.samples.overwritten);
 	print("late", stats.samples.late);
 	print("whole", stats.stacks[BD_CUT_NONE]);
+	print("helpers", threads_named("bd-unwind\n"));
 	print("ring_bytes", host.ring_bytes);
 	print("metadata_bytes", host.metadata_bytes);
 }
