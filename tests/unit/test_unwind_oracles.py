@@ -39,6 +39,12 @@ def test_no_instruction_gets_a_wrong_caller(command):
     assert counts["cut"] <= (counts["steps"] / 500 if cc == "musl-gcc" else 0), differences
 
 
+def test_a_table_without_rules_is_believed_only_of_code_that_leaves_the_stack_alone():
+    counts, differences = judge("check_steps", compile_workload("unwind/no_rules.S"))
+    assert counts["status"] == 0 and counts["steps"] > 10000
+    assert counts["wrong"] == counts["cut"] == 0, differences
+
+
 def test_libdwfl_agrees_at_random_instants_of_a_compiler():
     source = WORKLOADS / "unwind" / "tour.c"
     compiler = ["gcc", "-O2", "-D_GNU_SOURCE", f"-I{WORKLOADS}", "-S", "-o", "-", source]

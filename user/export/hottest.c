@@ -81,7 +81,7 @@ int bd_profile_hottest(const struct bd_profile *profile, unsigned int event,
 	AUTO_FREE uint64_t *stack_weights = NULL;
 	AUTO_FREE struct tally *tallies = NULL;
 	uint64_t sum = 0;
-	size_t filled = 0;
+	size_t count = 0;
 
 	if (weight)
 		*weight = 0;
@@ -111,8 +111,13 @@ int bd_profile_hottest(const struct bd_profile *profile, unsigned int event,
 		if (stack_weights[i])
 			tally_stack(&labels, i, stack_weights[i], by_user, tallies);
 	}
-	qsort_r(tallies, labels.all.count, sizeof(*tallies), compare_tallies, &labels);
-	for (; filled < MIN(capacity, labels.all.count) && tallies[filled].self; filled++)
-		describe(&labels, &tallies[filled], &functions[filled]);
-	return (int)filled;
+	for (size_t i = 0; i < labels.all.count; i++) {
+		if (tallies[i].self)
+			tallies[count++] = tallies[i];
+	}
+	qsort_r(tallies, count, sizeof(*tallies), compare_tallies, &labels);
+	count = MIN(count, capacity);
+	for (size_t i = 0; i < count; i++)
+		describe(&labels, &tallies[i], &functions[i]);
+	return (int)count;
 }

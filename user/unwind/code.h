@@ -15,12 +15,18 @@ bool code_follows_call(struct elf_file *file, uint64_t address);
 bool code_landmark(struct elf_file *file, uint64_t address, enum pc_kind kind,
 		   struct unwind_row *row, uint64_t *start);
 
+/* Whether a function of this size may hold one. Asking spares a read of the code. */
+bool code_may_hold_landmark(uint64_t function_size);
+
 /* The row of a function that has pushed nothing, or, with `ends`, of an entry point. */
 struct unwind_row code_bare_row(bool ends);
 
 /* Works out the row for code that no table covers. False if the code leaves it in doubt. */
 bool code_infer_row(struct elf_file *file, uint64_t address, enum pc_kind kind,
 		    struct unwind_row *row);
+
+/* True only if nothing from `start` to `end` moves the stack pointer. */
+bool code_leaves_stack_alone(struct elf_file *file, uint64_t start, uint64_t end);
 
 /*
  * Puts right a table's row for an instruction of the function from `start` to `end`, where

@@ -38,14 +38,10 @@ void unwind_table_destroy(struct unwind_table *table)
 	free(table);
 }
 
-static int find_fde(struct unwind_table *table, uint64_t address, struct fde *fde)
+/* A return address just past its function may be the start of a landmark. */
+static bool rules_out_landmark(const struct fde *fde, uint64_t address)
 {
-	int err = cfi_section_find(&table->eh_frame, address, fde);
-
-	if (err != -ENOENT)
-		return err;
-	fde_release(fde);
-	return cfi_section_find(&table->debug_frame, address, fde);
+	return address - fde->start < fde->size && !code_may_hold_landmark(fde->size);
 }
 
 /* Whether a row may stand for an address that was pushed by something other than a call. */
@@ -69,7 +65,9 @@ static void correct_empty_fde(struct elf_file *file, const struct fde *fde, uint
 		if (cursor_u8(&program) != DW_CFA_nop)
 			return;
 	}
-	if (!needs_no_call(row) && code_infer_row(file, address, kind, &inferred) &&
+	if (!needs_no_call(row) &&
+	    !code_leaves_stack_alone(file, fde->start, fde->start + fde->size) &&
+	    code_infer_row(file, address, kind, &inferred) &&
 	    (inferred.cfa.base != row->cfa.base || inferred.cfa.offset != row->cfa.offset))
 		*row = inferred;
 }
@@ -80,9 +78,10 @@ static struct unwind_rule *find_rule(struct unwind_table *table, uint64_t addres
 	CLEANUP(fde_release) struct fde fde = {0};
 	struct unwind_row row;
 	uint64_t start;
-	int err;
+	int err = cfi_section_find(&table->eh_frame, site->address, &fde);
 
-	if (code_landmark(table->file, address, kind, &row, &start)) {
+	if ((err || !rules_out_landmark(&fde, address)) &&
+	    code_landmark(table->file, address, kind, &row, &start)) {
 		/* No call pushed the address of a trampoline, so the byte before is not its own. */
 		if (start == address && !code_follows_call(table->file, address))
 			site->address = address;
@@ -91,7 +90,10 @@ static struct unwind_rule *find_rule(struct unwind_table *table, uint64_t addres
 	}
 	if (go_find_rule(&table->go, address, kind, site))
 		return site->rule;
-	err = find_fde(table, site->address, &fde);
+	if (err == -ENOENT) {
+		fde_release(&fde);
+		err = cfi_section_find(&table->debug_frame, site->address, &fde);
+	}
 	if (err == -ENOMEM)
 		return NULL;
 	if (!err && !cfi_program_row(&fde, site->address, &row))

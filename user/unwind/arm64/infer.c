@@ -341,6 +341,13 @@ static bool is_in_doubt(const struct unwind_row *row, enum pc_kind kind)
 	return kind == PC_INTERRUPTED || (link->recovery == RECOVER_AT_OFFSET && link->offset >= 0);
 }
 
+/* A leaf's row is found as quickly by following it to its return. */
+bool code_leaves_stack_alone(struct elf_file *file, uint64_t start, uint64_t end)
+{
+	(void)file, (void)start, (void)end;
+	return false;
+}
+
 void code_correct_row(struct elf_file *file, uint64_t start, uint64_t end, uint64_t address,
 		      enum pc_kind kind, struct unwind_row *row)
 {

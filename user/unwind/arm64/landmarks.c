@@ -189,6 +189,13 @@ bool code_landmark(struct elf_file *file, uint64_t address, enum pc_kind kind,
 	return false;
 }
 
+/* One table may cover the whole PLT, whose header is a landmark. */
+bool code_may_hold_landmark(uint64_t function_size)
+{
+	(void)function_size;
+	return true;
+}
+
 /* glibc's and musl's clear the frame pointer and the link register, and end in a call or jump. */
 bool code_is_program_start(struct elf_file *file, uint64_t address)
 {

@@ -19,6 +19,8 @@
 #define START_REACH_MAX (32 * KIB)
 /* Decoding that begins within an instruction has found its step after so many bytes. */
 #define SETTLING_DISTANCE 64
+/* Reading more of a function takes longer than finding its start. */
+#define LEAF_SIZE_MAX (8 * KIB)
 #define SLOT_PUSH_SIZE 6
 #define DIRECT_CALL_SIZE 5
 /* How far on either side of a function its callers are looked for. */
@@ -393,6 +395,23 @@ bool code_infer_row(struct elf_file *file, uint64_t address, enum pc_kind kind,
 	}
 	row->flags = RULE_INFERRED;
 	return found;
+}
+
+bool code_leaves_stack_alone(struct elf_file *file, uint64_t start, uint64_t end)
+{
+	if (end - start > LEAF_SIZE_MAX)
+		return false;
+	while (start < end) {
+		struct instruction found = decode_instruction(file, start);
+
+		if (found.effect == EFFECT_PUSH || found.effect == EFFECT_POP ||
+		    found.effect == EFFECT_LEAVE || found.effect == EFFECT_TRAP ||
+		    ((found.effect == EFFECT_SET || found.effect == EFFECT_LOAD) &&
+		     found.reg == RSP))
+			return false;
+		start += found.size;
+	}
+	return start == end;
 }
 
 /* Tables for x86-64 hold at every instruction. */

@@ -4,6 +4,8 @@
 
 /* Enough on either side of an address for any landmark that holds it. */
 #define WINDOW_REACH 64
+/* Every landmark is in a short function, written in assembly. */
+#define LANDMARK_FUNCTION_MAX 256
 #define ENDBR64 "\xf3\x0f\x1e\xfa"
 /* In a pattern, any byte. No landmark needs this one itself. */
 #define ANY "\xf1"
@@ -186,6 +188,11 @@ bool code_landmark(struct elf_file *file, uint64_t address, enum pc_kind kind,
 		}
 	}
 	return false;
+}
+
+bool code_may_hold_landmark(uint64_t function_size)
+{
+	return function_size <= LANDMARK_FUNCTION_MAX;
 }
 
 bool code_is_program_start(struct elf_file *file, uint64_t address)
