@@ -1,5 +1,8 @@
 #include "collector/changes.h"
 
+#include "capture/census.h"
+#include "capture/iterator.h"
+
 struct target_request {
 	struct request request;
 	struct target_list *list;
@@ -16,11 +19,18 @@ static void target_request_deinit(struct target_request *change)
 	capture_targets_deinit(&change->wanted);
 }
 
+static void swap_lists(struct target_request *change)
+{
+	struct target_list before = *change->list;
+
+	*change->list = change->other;
+	change->other = before;
+}
+
 static int apply(struct pipeline *pipeline, struct target_request *change)
 {
 	struct capture *capture = pipeline->shop.capture;
 	const struct target *target = change->changed;
-	struct target_list before = *change->list;
 	int status = 0;
 
 	if (change->adding && target->kind == BD_TARGET_CGROUP)
@@ -28,10 +38,8 @@ static int apply(struct pipeline *pipeline, struct target_request *change)
 	status = status
 			 ?: capture_retarget(capture, &change->wanted,
 					     change->adding ? 0 : target->process.pid);
-	if (!status) {
-		*change->list = change->other;
-		change->other = before;
-	}
+	if (!status)
+		swap_lists(change);
 	cgroups_match_again(&pipeline->cgroups);
 	/* Those that were taken out; or after a failure, the one that was to be put in. */
 	vec_for_each(other, &change->other.all) {
@@ -39,6 +47,15 @@ static int apply(struct pipeline *pipeline, struct target_request *change)
 			cgroups_release_target(&pipeline->cgroups, other->cgroup);
 	}
 	return status;
+}
+
+/* The part of a census that applies the wanted pids. It reads no file, and so cannot hang. */
+static int apply_pids(struct capture *capture)
+{
+	CLEANUP(census_deinit) struct census census = {.link = -1};
+	CLEANUP(iterator_output_deinit) struct iterator_output unread = {0};
+
+	return capture_prepare_census(capture, &census) ?: iterator_run(census.link, &unread);
 }
 
 /* A census makes the wanted pids targets, and reads the mappings of all that are new. */
@@ -51,14 +68,22 @@ static bool step_targets(struct pipeline *pipeline, struct request *request)
 		request->status = apply(pipeline, change);
 		change->began = pipeline->shop.now + 1;
 	}
-	if (!request->status && pipeline->shop.now < change->began + PATIENCE_NS &&
-	    (repairs->last_start < change->began ||
-	     !interpreters_are_settled(&pipeline->interpreters))) {
-		if (MAX(repairs->last_start, repairs->running_since) < change->began) {
-			repairs->wanted = true;
-			repairs->not_before = 0;
-		}
+
+	bool has_census = repairs->last_start >= change->began;
+	uint64_t since = MIN(change->began, repairs->running_since ?: UINT64_MAX);
+
+	if (!request->status && !has_census && repairs->running_since < change->began) {
+		repairs->wanted = true;
+		repairs->not_before = 0;
+	}
+	if (!request->status && pipeline->shop.now < since + PATIENCE_NS &&
+	    (!has_census || !interpreters_are_settled(&pipeline->interpreters)))
 		return false;
+	if (!request->status && change->changed->kind == BD_TARGET_PROCESS &&
+	    (!has_census || repairs->last_failed)) {
+		request->status = apply_pids(pipeline->shop.capture);
+		if (request->status)
+			swap_lists(change);
 	}
 	capture_retarget(pipeline->shop.capture, NULL, 0);
 	pipeline->waits.last_sweep = 0;
@@ -73,7 +98,9 @@ static int run(struct pipeline *pipeline, struct target_request *change, struct 
 
 	int status = pipeline_run(pipeline, &change->request);
 
-	return status ? fail(error, status, "cannot follow so many targets: %s", errno_text(status))
+	return status ? fail(error, status, "cannot %s: %s",
+			     status == -E2BIG ? "follow so many targets" : "change the targets",
+			     errno_text(status))
 		      : 0;
 }
 

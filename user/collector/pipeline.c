@@ -236,6 +236,8 @@ static void run_round(struct pipeline *pipeline, struct delivery *delivery)
 		pipeline->request = NULL;
 		publish(pipeline);
 		inbox_answer(&pipeline->inbox);
+		/* The next request may be here before any round without one. */
+		window_poll(pipeline);
 	}
 }
 

@@ -90,6 +90,7 @@ static void apply_census(struct job *job, void *part)
 	struct workshop *shop = repairs->shop;
 
 	repairs->last_start = repairs->running_since;
+	repairs->last_failed = taking->status;
 	repairs->running_since = 0;
 	repairs->not_before = shop->now + MIN(PAUSE_FACTOR * job->cpu_ns, PAUSE_MAX_NS);
 	wake_all(shop, &repairs->waiters);

@@ -15,6 +15,7 @@ struct repairs {
 	struct interpreters *interpreters;
 	struct cgroups *cgroups;
 	bool wanted, closed;
+	bool last_failed;
 	uint64_t running_since; /* 0 without a job */
 	uint64_t last_start, not_before;
 	struct wait_queue waiters;

@@ -45,6 +45,7 @@ int request_start(struct pipeline *pipeline, struct bd_error *error)
 struct timed_request {
 	struct request request;
 	uint64_t from, time;
+	bool has_end;	      /* a snapshot's `time` moves no more */
 	size_t frame_count;   /* once the samples are all there */
 	uint64_t complete_at; /* and when that was */
 	struct bd_profile *profile;
@@ -52,7 +53,8 @@ struct timed_request {
 
 static bool step_stop(struct pipeline *pipeline, struct request *request)
 {
-	uint64_t time = ((struct timed_request *)request)->time;
+	/* The merge may have passed the stop's time before the rings' thread heard of it. */
+	uint64_t time = MAX(((struct timed_request *)request)->time, pipeline->waits.last_sliced);
 
 	pipeline->sampling = false;
 	if (pipeline->watermark != UINT64_MAX || walker_is_behind(&pipeline->walker, UINT64_MAX) ||
@@ -118,31 +120,40 @@ static void follow_wall_clock(struct profile_info *info)
 		info->wall_start = wall_start;
 }
 
+/*
+ * Waits are counted up to where the merge has come, so the snapshot goes as far. After the last
+ * drain the watermark is no time at all.
+ */
+static void settle_end(struct pipeline *pipeline, struct timed_request *snapshot)
+{
+	if (!snapshot->has_end && pipeline->watermark != UINT64_MAX)
+		snapshot->time = pipeline->watermark;
+	snapshot->has_end = true;
+	/* In each round: a wait may only now have got its stack, and may end in the next. */
+	waits_slice(&pipeline->waits, snapshot->time);
+}
+
 static bool step_snapshot(struct pipeline *pipeline, struct request *request)
 {
 	struct timed_request *snapshot = (struct timed_request *)request;
 	const struct profile_info *info = &pipeline->shop.profile->info;
 
+	if (pipeline->sampling && pipeline->waits.enabled && pipeline->watermark >= snapshot->time)
+		settle_end(pipeline, snapshot);
 	if (!has_caught_up(pipeline, snapshot))
 		return false;
 	if (pipeline->window.length_ns)
 		follow_wall_clock(&pipeline->shop.profile->info);
-	/* Open waits are counted up to where the merge has come, so the snapshot goes as far. */
-	if (pipeline->sampling && pipeline->waits.enabled) {
-		snapshot->time = pipeline->watermark;
-		waits_slice(&pipeline->waits, snapshot->time);
-	}
 
 	uint64_t end = MIN(info->end, snapshot->time);
 
-	snapshot->from =
-		MIN(end, MAX(snapshot->from, window_start(&pipeline->window, info->start, end)));
+	snapshot->from = MAX(snapshot->from, window_start(&pipeline->window, info->start, end));
 	snapshot->profile = profile_select(pipeline->shop.profile, is_within, snapshot);
 	if (!snapshot->profile) {
 		request->status = -ENOMEM;
 		return true;
 	}
-	trim(snapshot->profile, pipeline->shop.events, snapshot->from, end);
+	trim(snapshot->profile, pipeline->shop.events, MIN(snapshot->from, end), end);
 	rates_weigh(&pipeline->rates, snapshot->profile);
 	return true;
 }

@@ -177,7 +177,7 @@ void waits_lose(struct waits *waits, uint64_t time)
 
 void waits_slice(struct waits *waits, uint64_t time)
 {
-	waits->last_sliced = time;
+	waits->last_sliced = MAX(waits->last_sliced, time);
 	map_for_each(entry, &waits->open) {
 		struct wait *wait = entry->value;
 
