@@ -31,10 +31,11 @@ static pid_t fork_worker(void (*work)(void))
 	pid_t child = fork();
 
 	assert_true(child >= 0);
-	while (!child) {
+	if (!child) {
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
-		raise(SIGSTOP);
-		work();
+		while (!raise(SIGSTOP))
+			work();
+		_exit(1);
 	}
 	assert_int_equal(waitpid(child, NULL, WUNTRACED), child);
 	return child;
@@ -182,11 +183,11 @@ TEST(a_window_is_trimmed_between_snapshots_that_follow_without_a_pause)
 static atomic_bool proc_hangs;
 
 /* Takes libc's place, to hold a census up as a process with a stuck file system can. */
-int statx(int directory, const char *path, int flags, unsigned int mask, struct statx *status)
+int statx(int dirfd, const char *path, int flags, unsigned int mask, struct statx *buf)
 {
 	while (proc_hangs && strstr(path, "/map_files/"))
 		usleep(1000);
-	return (int)syscall(SYS_statx, directory, path, flags, mask, status);
+	return (int)syscall(SYS_statx, dirfd, path, flags, mask, buf);
 }
 
 static uint64_t taken_while_it_works(struct bd_collector *collector, pid_t worker)
