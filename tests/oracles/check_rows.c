@@ -166,6 +166,7 @@ int main(int argc, char **argv)
 		errx(2, "usage: check_rows STRIDE FILE");
 	run.stride = strtoul(argv[1], NULL, 0);
 	CHECK(run.stride && !elf_file_open(open(argv[2], O_RDONLY), &run.file, NULL));
+	elf_version(EV_CURRENT);
 	elf = elf_begin(run.file->fd, ELF_C_READ, NULL);
 	run.reference = dwarf_getcfi_elf(elf);
 	CHECK(run.reference);

@@ -4,7 +4,7 @@
 
 #include "base/file.h"
 #include "base/util.h"
-#include "binary/elf_file.h"
+#include "binary/elf_headers.h"
 
 #define FILE_BYTES (4 * MIB)
 
@@ -56,11 +56,40 @@ TEST(a_failed_read_leaves_nothing_in_the_cache)
 	elf_file_close(file);
 }
 
+TEST(the_headers_are_those_that_libelf_reads)
+{
+	struct elf_file *file;
+	GElf_Ehdr header;
+	GElf_Shdr section;
+	GElf_Phdr ours, theirs;
+
+	assert_int_equal(elf_file_open(open("/proc/self/exe", O_RDONLY | O_CLOEXEC), &file, NULL),
+			 0);
+	elf_version(EV_CURRENT);
+
+	Elf *elf = elf_begin(file->fd, ELF_C_READ, NULL);
+
+	assert_memory_equal(gelf_getehdr(elf, &header), &file->header, sizeof(header));
+	assert_int_equal(file->sections.count, header.e_shnum);
+	for (size_t i = 0; i < header.e_shnum; i++)
+		assert_memory_equal(gelf_getshdr(elf_getscn(elf, i), &section),
+				    elf_file_section_header(file, i), sizeof(section));
+	for (int i = 0; i < header.e_phnum; i++) {
+		assert_true(elf_read_segment_header(file, i, &ours));
+		assert_memory_equal(gelf_getphdr(elf, i, &theirs), &ours, sizeof(ours));
+	}
+	assert_null(elf_file_section_header(file, header.e_shnum));
+	assert_false(elf_read_segment_header(file, header.e_phnum, &ours));
+	elf_end(elf);
+	elf_file_close(file);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(reads_in_any_order_give_the_files_bytes),
 		cmocka_unit_test(a_failed_read_leaves_nothing_in_the_cache),
+		cmocka_unit_test(the_headers_are_those_that_libelf_reads),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

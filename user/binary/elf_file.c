@@ -10,10 +10,8 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/text.h"
+#include "binary/elf_headers.h"
 
-/* libelf allocates for every header that a file claims. Linked programs have a few dozen. */
-#define SECTIONS_MAX 4096
-#define SEGMENTS_MAX 1024
 #define EXPANSION_MAX 64
 #define NOTES_MAX (4 * KIB)
 #define SECTION_NAME_MAX 64
@@ -191,7 +189,7 @@ bool elf_file_dynamic_table(struct elf_file *file, uint64_t tag, uint64_t size,
 	return true;
 }
 
-/* Not elf_strptr(), which loads the whole string table, however large it claims to be. */
+/* The table of names is not loaded, since it may claim any size. */
 static bool section_is_named(const struct elf_file *file, const GElf_Shdr *names,
 			     const GElf_Shdr *section, const char *name)
 {
@@ -205,27 +203,26 @@ static bool section_is_named(const struct elf_file *file, const GElf_Shdr *names
 	       memcmp(found, name, size) == 0;
 }
 
-bool elf_file_section_of(const struct elf_file *file, Elf_Scn *handle, struct elf_section *section)
+bool elf_file_section_of(const struct elf_file *file, const GElf_Shdr *header,
+			 struct elf_section *section)
 {
-	GElf_Shdr header;
-
-	if (!gelf_getshdr(handle, &header) || header.sh_type == SHT_NOBITS || !header.sh_size ||
-	    !within_file(file, header.sh_offset, header.sh_size))
+	if (!header || header->sh_type == SHT_NOBITS || !header->sh_size ||
+	    !within_file(file, header->sh_offset, header->sh_size))
 		return false;
-	*section = (struct elf_section){handle, header.sh_addr, header.sh_offset, header.sh_size,
-					header.sh_flags & SHF_COMPRESSED};
+	*section = (struct elf_section){header->sh_addr, header->sh_offset, header->sh_size,
+					header->sh_flags & SHF_COMPRESSED};
 	return true;
 }
 
 bool elf_file_section(const struct elf_file *file, const char *name, struct elf_section *section)
 {
-	GElf_Shdr names, header;
+	const GElf_Shdr *names = elf_file_section_header(file, file->header.e_shstrndx);
 
-	if (!gelf_getshdr(elf_getscn(file->elf, file->header.e_shstrndx), &names))
-		return false;
-	for (Elf_Scn *at = NULL; (at = elf_nextscn(file->elf, at));) {
-		if (gelf_getshdr(at, &header) && section_is_named(file, &names, &header, name) &&
-		    elf_file_section_of(file, at, section))
+	for (size_t i = 1; names && i < file->sections.count; i++) {
+		const GElf_Shdr *header = &file->sections.items[i];
+
+		if (section_is_named(file, names, header, name) &&
+		    elf_file_section_of(file, header, section))
 			return true;
 	}
 	return false;
@@ -328,7 +325,7 @@ static int read_segments(struct elf_file *file)
 	/* The section first: a debug file keeps the segment's header, but not its place. */
 	if (elf_file_section(file, ".note.gnu.build-id", &note))
 		find_build_id(file, note.offset, note.size);
-	for (int i = 0; i < file->header.e_phnum && gelf_getphdr(file->elf, i, &header); i++) {
+	for (size_t i = 0; elf_read_segment_header(file, i, &header); i++) {
 		struct elf_segment segment = {header.p_vaddr, header.p_offset, header.p_filesz,
 					      header.p_flags & PF_X, header.p_flags & PF_W};
 
@@ -344,40 +341,13 @@ static int read_segments(struct elf_file *file)
 	return 0;
 }
 
-/* What is wrong with the file's header, or NULL. */
-static const char *check_header(struct elf_file *file)
-{
-	union {
-		Elf32_Ehdr narrow;
-		Elf64_Ehdr wide;
-	} raw;
-	const unsigned char *ident = raw.wide.e_ident;
-	uint64_t sections, segments, sections_at;
-
-	if (elf_file_read(file, 0, &raw, sizeof(raw)) || memcmp(ident, ELFMAG, SELFMAG) != 0)
-		return "not an ELF file";
-	if (ident[EI_DATA] != ELFDATA2LSB)
-		return "not a little-endian ELF file";
-	sections = ident[EI_CLASS] == ELFCLASS64 ? raw.wide.e_shnum : raw.narrow.e_shnum;
-	segments = ident[EI_CLASS] == ELFCLASS64 ? raw.wide.e_phnum : raw.narrow.e_phnum;
-	sections_at = ident[EI_CLASS] == ELFCLASS64 ? raw.wide.e_shoff : raw.narrow.e_shoff;
-	/* A count of 0 beside an offset means that the true count is too large for the field. */
-	if (sections > SECTIONS_MAX || segments > SEGMENTS_MAX || (!sections && sections_at))
-		return "an ELF file with too many headers";
-	return NULL;
-}
-
 static int read_headers(struct elf_file *file, struct bd_error *error)
 {
-	const char *fault = check_header(file);
+	const char *fault = elf_read_header(file);
 
 	if (fault)
 		return fail(error, -ENOEXEC, "%s", fault);
-	elf_version(EV_CURRENT);
-	file->elf = elf_begin(file->fd, ELF_C_READ, NULL);
-	if (!file->elf || !gelf_getehdr(file->elf, &file->header))
-		return fail(error, -ENOEXEC, "a damaged ELF file (%s)", elf_errmsg(-1));
-	return read_segments(file) ? fail_no_memory(error) : 0;
+	return elf_read_section_headers(file) || read_segments(file) ? fail_no_memory(error) : 0;
 }
 
 int elf_file_open(int fd, struct elf_file **file, struct bd_error *error)
@@ -423,7 +393,7 @@ void elf_file_close(struct elf_file *file)
 		free(file->blocks[i].bytes);
 	free(file->blocks);
 	vec_free(&file->segments);
-	elf_end(file->elf);
+	vec_free(&file->sections);
 	close(file->fd);
 	free(file);
 }

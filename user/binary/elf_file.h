@@ -22,17 +22,16 @@ struct elf_segment {
 };
 
 struct elf_section {
-	Elf_Scn *handle;
 	uint64_t address, offset, size; /* as stored: `size` may be that of compressed data */
 	bool compressed;
 };
 
 struct elf_file {
 	int fd;
-	Elf *elf;
 	uint64_t size;
 	struct timespec modified;
 	GElf_Ehdr header;
+	VEC(GElf_Shdr) sections;	     /* none if their headers are cut short */
 	VEC(struct elf_segment) segments;    /* PT_LOAD */
 	struct elf_segment eh_frame_header;  /* PT_GNU_EH_FRAME, or zeros */
 	struct elf_segment dynamic;	     /* PT_DYNAMIC, or zeros */
@@ -82,13 +81,20 @@ bool elf_file_dynamic_table(struct elf_file *file, uint64_t tag, uint64_t size,
 
 static inline bool elf_file_has_sections(const struct elf_file *file)
 {
-	return elf_nextscn(file->elf, NULL);
+	return file->sections.count > 1;
+}
+
+/* NULL if there is none of this index. */
+static inline const GElf_Shdr *elf_file_section_header(const struct elf_file *file, size_t index)
+{
+	return index < file->sections.count ? &file->sections.items[index] : NULL;
 }
 
 /* Finds a section that has contents, all of them within the file. */
 bool elf_file_section(const struct elf_file *file, const char *name, struct elf_section *section);
-/* The same by libelf's handle, which may be NULL. */
-bool elf_file_section_of(const struct elf_file *file, Elf_Scn *handle, struct elf_section *section);
+/* The same by its header, which may be NULL. */
+bool elf_file_section_of(const struct elf_file *file, const GElf_Shdr *header,
+			 struct elf_section *section);
 /* A section's contents, decompressed, for the caller to free. -EFBIG past `limit` bytes. */
 int elf_file_load_section(struct elf_file *file, const struct elf_section *section, size_t limit,
 			  void **contents, size_t *size);

@@ -16,32 +16,28 @@ struct places {
 	struct elf_section entries, names, versions;
 };
 
-static Elf_Scn *find_section(struct elf_file *file, uint32_t type, GElf_Shdr *header)
+static const GElf_Shdr *find_section(struct elf_file *file, uint32_t type)
 {
-	Elf_Scn *at = NULL;
-
-	while ((at = elf_nextscn(file->elf, at))) {
-		if (gelf_getshdr(at, header) && header->sh_type == type && header->sh_size)
-			break;
+	vec_for_each(header, &file->sections) {
+		if (header->sh_type == type && header->sh_size)
+			return header;
 	}
-	return at;
+	return NULL;
 }
 
 static int find_by_sections(struct elf_file *file, uint32_t type, struct places *places)
 {
-	GElf_Shdr header;
-	Elf_Scn *table = find_section(file, type, &header), *names;
+	const GElf_Shdr *table = find_section(file, type), *names;
 
 	if (!table)
 		return -ENOENT;
-	names = elf_getscn(file->elf, header.sh_link);
-	if (!gelf_getshdr(names, &header) || header.sh_type != SHT_STRTAB ||
+	names = elf_file_section_header(file, table->sh_link);
+	if (!names || names->sh_type != SHT_STRTAB ||
 	    !elf_file_section_of(file, table, &places->entries) ||
 	    !elf_file_section_of(file, names, &places->names))
 		return -ENOEXEC;
 	if (type == SHT_DYNSYM)
-		elf_file_section_of(file, find_section(file, SHT_GNU_versym, &header),
-				    &places->versions);
+		elf_file_section_of(file, find_section(file, SHT_GNU_versym), &places->versions);
 	return 0;
 }
 

@@ -14,7 +14,7 @@
 /* Where the section ends, if it holds code at `address`; otherwise 0. */
 static uint64_t code_end(struct elf_file *file, uint16_t section, uint64_t address)
 {
-	GElf_Shdr header;
+	const GElf_Shdr *header = elf_file_section_header(file, section);
 
 	if (section == SHN_UNDEF || section >= SHN_LORESERVE)
 		return 0;
@@ -23,10 +23,10 @@ static uint64_t code_end(struct elf_file *file, uint16_t section, uint64_t addre
 
 		return segment && segment->executable ? segment->address + segment->size : 0;
 	}
-	if (!gelf_getshdr(elf_getscn(file->elf, section), &header) ||
-	    !(header.sh_flags & SHF_EXECINSTR) || address - header.sh_addr >= header.sh_size)
+	if (!header || !(header->sh_flags & SHF_EXECINSTR) ||
+	    address - header->sh_addr >= header->sh_size)
 		return 0;
-	return header.sh_addr + header.sh_size;
+	return header->sh_addr + header->sh_size;
 }
 
 /* Labels that tools make: they mark a place, and name no function. */
