@@ -60,6 +60,13 @@ static __always_inline bool interrupted_kernel(const struct overflow_context *co
 	return context->pstate & PSTATE_LEVEL;
 }
 
+/* The kernel's entry masks every interrupt until it has saved them. */
+static __always_inline bool registers_are_unsaved(const struct overflow_context *context,
+						  struct task_struct *task)
+{
+	return false;
+}
+
 /* ---- Go ---- */
 
 #define GO_REGISTER_G 28

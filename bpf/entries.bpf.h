@@ -35,6 +35,7 @@ static __always_inline bool is_serving_interrupt(struct task_struct *task, __u64
 SAMPLER_BODY int sample_overflow(struct overflow_context *context, __u64 event)
 {
 	struct task_struct *task = current_task();
+	struct ring_record *record;
 	struct claim claim;
 
 	if (!is_idle(task) ? !is_target(task)
@@ -44,7 +45,10 @@ SAMPLER_BODY int sample_overflow(struct overflow_context *context, __u64 event)
 	if (!begin_sample(&claim, context, event,
 			  interrupted_kernel(context) ? SAMPLE_IN_KERNEL : 0))
 		return 0;
-	describe_sample(&claim.sampling.scratch->record, task, !settings_of(event)->no_stack);
+	record = &claim.sampling.scratch->record;
+	describe_sample(record, task, !settings_of(event)->no_stack);
+	if ((record->flags & SAMPLE_USER) && registers_are_unsaved(context, task))
+		record->flags ^= SAMPLE_USER | SAMPLE_UNREADABLE;
 	finish_sample(&claim);
 	return 0;
 }

@@ -118,6 +118,7 @@ enum sample_flags {
 	SAMPLE_WAIT_IO = 1 << 6,
 	SAMPLE_WAIT_RUNNABLE = 1 << 7,
 	SAMPLE_WAIT_FOUND = 1 << 8, /* by a sweep, in the middle of its wait */
+	SAMPLE_UNREADABLE = 1 << 9, /* its kernel stack or its user registers could not be had */
 };
 
 /* What follows a perf record's header. Sections come after it. */
@@ -185,7 +186,7 @@ struct blocked_thread {
 enum metadata_kind {
 	METADATA_FORK,	    /* struct fork_metadata */
 	METADATA_EXEC,	    /* a new, empty address space; the program's path may follow */
-	METADATA_EXIT,	    /* struct exit_metadata, of a process's last thread */
+	METADATA_EXIT,	    /* struct exit_metadata, from one or more of the last threads */
 	METADATA_MAPPING,   /* struct mapping_metadata */
 	METADATA_ADOPT,	    /* a process became a target with mappings that were never sent */
 	METADATA_SPACE_END, /* nothing uses the address space any more */
@@ -225,7 +226,8 @@ struct fork_metadata {
 
 struct exit_metadata {
 	struct metadata header;
-	__u64 status; /* as wait() gives it */
+	__u64 status;	  /* as wait() gives it */
+	__u64 start_time; /* of the process */
 };
 
 /*

@@ -138,6 +138,7 @@ int on_exit(const __u64 *arguments)
 		return 0;
 	describe(&record.header, METADATA_EXIT, task, NULL);
 	record.status = FIELD(task, exit_code);
+	record.start_time = FIELD(task, group_leader, start_time);
 	send_metadata(&record.header, sizeof(record), false);
 	return 0;
 }

@@ -74,6 +74,8 @@ static __always_inline void copy_kernel_stack(const struct sampling *sampling)
 
 	if (size > 0)
 		commit_section(sampling->scratch, section, SECTION_KERNEL_STACK, size, 0);
+	else if (size < 0)
+		sampling->scratch->record.flags |= SAMPLE_UNREADABLE;
 }
 
 /* A tracepoint program's context is the tracepoint's record. */

@@ -317,6 +317,8 @@ int sweep(struct bpf_iter__task *context)
 		return 0;
 	size = bpf_get_task_stack(task, blocked->kernel_stack, sizeof(blocked->kernel_stack), 0);
 	blocked->kernel_stack_size = size > 0 ? size : 0;
+	if (size < 0)
+		blocked->record.flags |= SAMPLE_UNREADABLE;
 	blocked->thread_pointer = thread_pointer(task);
 	bpf_seq_write(context->meta->seq, blocked,
 		      offsetof(struct blocked_thread, kernel_stack) +

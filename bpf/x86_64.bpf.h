@@ -8,6 +8,10 @@
 
 #define UCONTEXT_SP 160
 
+#define ENTRY_AREA_START 0xfffffe0000000000ULL
+#define ENTRY_AREA_BYTES (1ULL << 39)
+#define SAVED_REGISTERS_BYTES (21 * sizeof(__u64))
+
 static __always_inline bool is_32_bit(const struct pt_regs *regs)
 {
 	return (__u16)FIELD(regs, cs) == USER_CS_32_BIT;
@@ -70,6 +74,20 @@ struct overflow_context {
 static __always_inline bool interrupted_kernel(const struct overflow_context *context)
 {
 	return !(context->cs & 3);
+}
+
+/*
+ * A counter's NMI may interrupt the kernel's entry, before that has saved all user registers. The
+ * stack pointer is then still the user's, in the CPU's entry area, or within those registers.
+ */
+static __always_inline bool registers_are_unsaved(const struct overflow_context *context,
+						  struct task_struct *task)
+{
+	__u64 sp = context->sp, saved = (__u64)user_registers(task);
+
+	return interrupted_kernel(context) &&
+	       ((__s64)sp >= 0 || sp - ENTRY_AREA_START < ENTRY_AREA_BYTES ||
+		(sp > saved && sp <= saved + SAVED_REGISTERS_BYTES));
 }
 
 /* ---- Go ---- */

@@ -83,6 +83,14 @@ def test_one_events_loss_is_not_anothers():
     assert found["emulation-faults"]["overwritten"] == found["emulation-faults"]["taken"] == 0
 
 
+def test_a_tick_within_the_sample_of_a_system_call_is_kept():
+    """Newer kernels let these two programs nest."""
+    events = "-e", "cpu-clock/freq=10000/", "-e", GETPPID
+    found = ledgers(record(*events, "--", hits(), 10000))
+    assert found[GETPPID]["taken"] == 20000
+    assert [ledger["dropped"] for ledger in found.values()] == [0, 0]
+
+
 def test_a_period_takes_every_nth_of_each_kind():
     # The count is kept for each CPU.
     argv = "taskset", "-c", min(os.sched_getaffinity(0)), hits(), 1000

@@ -47,6 +47,15 @@ def test_little_locked_memory_gives_smaller_rings_and_a_notice():
     run.stacks.assert_true_stack(*MAIN, "sixty")
 
 
+@BACKENDS
+def test_a_hidden_list_of_cpus_is_refused_in_our_words_alone(backend):
+    hide = 'mount -t tmpfs none /sys/devices/system/cpu && exec "$@"'
+    prefix = ["unshare", "--mount", "sh", "-c", hide, "sh"]
+    run = record("--backend", backend, *split(), prefix=prefix, check=False)
+    assert_refused(run, "mount sysfs")
+    assert "libbpf" not in run.stderr
+
+
 def test_a_chosen_buffer_size_that_cannot_be_locked_is_refused():
     run = record("--buffer-size", "256M", *split(), prefix=may_lock(0), check=False)
     assert_refused(run, "ulimit -l")

@@ -194,12 +194,31 @@ TEST(random_bytes_give_no_sample_that_reaches_outside_them)
 	assert_true(decoded > 0);
 }
 
+TEST(a_marker_before_a_kernel_stack_is_no_frame)
+{
+	const uint64_t leaf = 0xffffffff81000000;
+	struct {
+		struct ring_record record;
+		struct ring_section section;
+		uint64_t stack[2];
+	} raw = {
+		{.raw_size = sizeof(raw) - sizeof(raw.record.raw_size)},
+		{SECTION_KERNEL_STACK, sizeof(raw.stack), 0},
+		{PERF_CONTEXT_KERNEL, leaf},
+	};
+	AUTO_FREE struct record *record = decode_whole_sample(&raw.record);
+
+	assert_int_equal(record->sample.kernel_depth, 1);
+	assert_int_equal(record->sample.kernel_stack[0], leaf);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_reader_that_keeps_up_gets_every_sample_across_wraps_and_pauses),
 		cmocka_unit_test(a_reader_that_falls_behind_gets_the_newest_and_never_a_torn_one),
 		cmocka_unit_test(random_bytes_give_no_sample_that_reaches_outside_them),
+		cmocka_unit_test(a_marker_before_a_kernel_stack_is_no_frame),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

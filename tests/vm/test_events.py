@@ -1,5 +1,6 @@
 """Events that need a kernel of their own: kprobes, throttling, and an idle machine."""
 
+import json
 import re
 
 import pytest
@@ -107,3 +108,11 @@ def test_the_idle_modes_differ_under_softirq_load(guest, figure):
     assert loop_and_softirqs("--cpu-idle", "all")[0] >= 20
     assert loop_and_softirqs()[0] == 0
     assert idle_task("--cpu-idle", "none").total == 0
+
+
+def test_threads_that_end_together_make_one_exit(guest):
+    crowds = compile_workload("live/crowds.c")
+    result = guest.run(BACKDRAFT, "trace", "--json", "--", crowds, 100)
+    events = map(json.loads, result.stdout.splitlines())
+    exits = [event["pid"] for event in events if event["event"] == "exit"]
+    assert len(exits) == len(set(exits)) == 101

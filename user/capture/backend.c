@@ -197,6 +197,18 @@ uint64_t capture_written(const struct capture *capture, size_t event, size_t lan
 	return capture->backend->written(capture, event, lane);
 }
 
+void capture_warn_of_skips(const struct capture *capture, const struct logger *log)
+{
+	const struct capture_backend *backend = capture->backend;
+	unsigned long long hits = backend->skipped_hits ? backend->skipped_hits(capture) : 0;
+
+	if (hits)
+		log_notice(log,
+			   "the kernel skipped %llu hits of tracepoints or probes, in any process, "
+			   "that came while it handled another; they are in no ledger",
+			   hits);
+}
+
 int capture_set_cgroup_target(struct capture *capture, struct cgroup_identity cgroup, bool target)
 {
 	const struct capture_backend *backend = capture->backend;

@@ -49,6 +49,7 @@ struct capture_backend {
 	bool (*wants_sweep)(const struct capture *capture);
 	int (*prepare_sweep)(struct capture *capture, struct sweep *sweep);
 	void (*restart_waits)(struct capture *capture);
+	uint64_t (*skipped_hits)(const struct capture *capture);
 };
 
 extern const struct capture_backend bpf_backend, perf_backend;

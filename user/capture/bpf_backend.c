@@ -1,5 +1,4 @@
 /* Capture by BPF: a sampler that writes to twin rings, and hooks that send the metadata. */
-#include <bpf/libbpf.h>
 #include <fcntl.h>
 
 #include "capture/backend.h"
@@ -10,7 +9,6 @@
 
 #define NOTICE_BYTES (64 * KIB)
 #define NOTICE_BYTES_WITH_MAPPINGS (1 * MIB)
-#define SKIP_CHECK_NS (50 * NS_PER_MS)
 
 struct bpf_capture {
 	struct capture base;
@@ -157,7 +155,7 @@ static int set_up(struct capture *base, const struct capture_options *options,
 		  struct bd_error *error)
 {
 	struct bpf_capture *capture = (struct bpf_capture *)base;
-	int cpus = libbpf_num_possible_cpus();
+	int cpus = count_possible_cpus(error);
 	struct program_sizes sizes = {.cpus = cpus,
 				      .metadata_bytes = options->metadata_bytes,
 				      .events = options->events,
@@ -171,8 +169,8 @@ static int set_up(struct capture *base, const struct capture_options *options,
 		sizes.sources |= 1U << options->events[i].source;
 		any_live |= options->events[i].live;
 	}
-	if (cpus <= 0)
-		return fail(error, -ENOENT, "cannot count the CPUs: mount sysfs on /sys");
+	if (cpus < 0)
+		return cpus;
 	capture->cpus = calloc(cpus, sizeof(*capture->cpus));
 	if (!capture->cpus)
 		return fail_no_memory(error);
@@ -354,10 +352,9 @@ static int drain_all(struct capture *base, struct record_list *out)
 	/* Last, so that no sample is ahead of its metadata. */
 	status = status ?: drain_metadata(base, out);
 	record_list_move(out, &samples);
-	if (!status && now_ns() - capture->skipped_checked >= SKIP_CHECK_NS)
-		status = report_loss(programs_skipped(&capture->programs), &capture->skipped,
-				     &capture->skipped_checked, true, out);
-	return status;
+	return status
+		       ?: report_loss(programs_skipped(&capture->programs), &capture->skipped,
+				      &capture->skipped_checked, true, out);
 }
 
 static int leave_cpu(struct capture *base, size_t cpu, struct record_list *out)
@@ -474,6 +471,11 @@ static uint64_t written(const struct capture *base, size_t event, size_t lane)
 	return capture->programs.lanes[lane].events[event].written;
 }
 
+static uint64_t skipped_hits(const struct capture *base)
+{
+	return programs_skipped_hits(&((const struct bpf_capture *)base)->programs);
+}
+
 const struct capture_backend bpf_backend = {
 	.size = sizeof(struct bpf_capture),
 	.set_up = set_up,
@@ -495,4 +497,5 @@ const struct capture_backend bpf_backend = {
 	.restart_waits = restart_waits,
 	.count = count,
 	.written = written,
+	.skipped_hits = skipped_hits,
 };

@@ -102,3 +102,5 @@ const struct capture_facts *capture_facts(const struct capture *capture);
 /* Sets `taken` and `dropped`. */
 void capture_count(const struct capture *capture, size_t event, struct bd_ledger *ledger);
 uint64_t capture_written(const struct capture *capture, size_t event, size_t lane);
+/* Tells of the hits that the kernel kept from the sampler. They need not be a target's. */
+void capture_warn_of_skips(const struct capture *capture, const struct logger *log);

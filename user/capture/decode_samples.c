@@ -70,6 +70,11 @@ static void add_section(struct sample_record *sample, struct stack_segment *segm
 		sample->kernel_stack = (const uint64_t *)bytes;
 		sample->kernel_depth = section->size / sizeof(uint64_t);
 		sample->kernel_stack_cut = sample->kernel_depth >= KERNEL_DEPTH_MAX;
+		/* A precise event's stack is perf's own, which begins with a marker. */
+		if (sample->kernel_depth && sample->kernel_stack[0] >= PERF_CONTEXT_MAX) {
+			sample->kernel_stack++;
+			sample->kernel_depth--;
+		}
 	} else if (section->kind == SECTION_FIELDS) {
 		sample->fields = bytes;
 		sample->fields_size = section->size;
@@ -112,6 +117,7 @@ static void copy_fields(struct record *record, const struct ring_record *raw)
 	sample->label_cgroup = raw->label_cgroup;
 	sample->has_user = raw->flags & SAMPLE_USER;
 	sample->is_32_bit = raw->flags & SAMPLE_32_BIT;
+	sample->partly_unreadable = raw->flags & SAMPLE_UNREADABLE;
 	sample->stack.limited = raw->flags & SAMPLE_LIMITED;
 	sample->stack.initial_sp = raw->initial_sp;
 	_Static_assert(sizeof(raw->registers) == sizeof(sample->registers), "one numbering");

@@ -31,8 +31,9 @@ struct event_spec {
 	bool period_is_time; /* a counter's `attr.sample_period` is in nanoseconds */
 	size_t fields_size;  /* the bytes of a tracepoint's record that hold its fields */
 	bool live, no_stack, hidden;
-	bool on_core; /* counted by the CPU's own PMU */
-	char *probed; /* a uprobe's path, or a kprobe's symbol */
+	bool is_system_call; /* one of the tracepoints in `syscalls` */
+	bool on_core;	     /* counted by the CPU's own PMU */
+	char *probed;	     /* a uprobe's path, or a kprobe's symbol */
 	struct event_format format;
 	enum aux_format aux_format;
 };

@@ -121,7 +121,8 @@ int tracepoint_parse(const char *system, const char *name, struct event_spec *sp
 	status = status ?: event_format_parse(&spec->format, text);
 	if (status)
 		return unreadable(status, error);
-	if (strcmp(system, "syscalls") == 0)
+	spec->is_system_call = strcmp(system, "syscalls") == 0;
+	if (spec->is_system_call)
 		drop_appended_fields(&spec->format);
 	spec->source = source_of(root, system, name, &spec->format);
 	spec->attr.type = PERF_TYPE_TRACEPOINT;

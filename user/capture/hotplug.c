@@ -9,6 +9,7 @@
 #include "capture/backend.h"
 #include "capture/perf_ring.h"
 
+#define POSSIBLE_CPUS "/sys/devices/system/cpu/possible"
 /* A CPU is listed as online a while before perf accepts it. */
 #define SETTLING_NS NS_PER_S
 #define RETRY_NS NS_PER_S
@@ -23,6 +24,21 @@ struct followed_cpu {
 	bool suspect;
 	bool missed; /* it is online, and could not be joined */
 };
+
+/* Not libbpf's function for this, which prints when it fails. */
+int count_possible_cpus(struct bd_error *error)
+{
+	char list[4096];
+	int status = read_file_start(AT_FDCWD, POSSIBLE_CPUS, list, sizeof(list));
+	const char *last = list;
+
+	if (status)
+		return fail(error, status, "cannot count the CPUs: " POSSIBLE_CPUS ": %s%s",
+			    errno_text(status), status == -ENOENT ? "; mount sysfs on /sys" : "");
+	for (const char *at = list; (at = strpbrk(at, ",-"));)
+		last = ++at;
+	return (int)MIN(strtoul(last, NULL, 10), UINT16_MAX) + 1;
+}
 
 /* A container may have a FUSE file in its place, which could block. */
 static int open_sign(const char *path)

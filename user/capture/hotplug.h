@@ -20,6 +20,9 @@ struct hotplug {
 	uint64_t looked, unsettled_until, retry_at;
 };
 
+/* One more than the highest number that a CPU can have, or a negative errno. */
+int count_possible_cpus(struct bd_error *error);
+
 /* Before the backend opens anything on a whole CPU, so that no change is missed. */
 int hotplug_init(struct hotplug *hotplug, size_t cpu_count, size_t event_count);
 void hotplug_deinit(struct hotplug *hotplug);

@@ -3,6 +3,7 @@
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
@@ -10,8 +11,10 @@
 #include <sys/resource.h>
 
 #include "backdraft.skel.h"
+#include "base/hash.h"
 #include "capture/decode.h"
 #include "capture/kernel_types.h"
+#include "capture/lockup.h"
 #include "compatible.skel.h"
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
@@ -149,10 +152,26 @@ static int refused(struct bd_error *error, int code, const char *action)
 		    action, errno_text(code));
 }
 
+/* Each of the threads that end together may find that none is left. */
+static bool repeats_exit(struct programs *programs, const struct exit_metadata *exit, size_t size)
+{
+	if (size < sizeof(*exit) || exit->header.kind != METADATA_EXIT)
+		return false;
+
+	uint64_t process = hash_pair(exit->header.pid, exit->start_time);
+	uint64_t *known = &programs->exits[process % ARRAY_SIZE(programs->exits)];
+	bool repeated = *known == process;
+
+	*known = process;
+	return repeated;
+}
+
 static int on_metadata(void *context, void *bytes, size_t size)
 {
 	struct programs *programs = context;
-	int error = decode_metadata(bytes, size, programs->metadata_out);
+	int error = repeats_exit(programs, bytes, size)
+			    ? 0
+			    : decode_metadata(bytes, size, programs->metadata_out);
 
 	return !error && programs->metadata_out->bytes > METADATA_BATCH_BYTES ? -EAGAIN : error;
 }
@@ -191,6 +210,14 @@ static int open_object(struct programs *programs, const struct bpf_object_open_o
 	return bpf_object__open_skeleton(skeleton->skeleton, options);
 }
 
+/* libbpf 1.4.0 to 1.4.2 leaves them open across an exec. */
+static void close_maps_on_exec(const struct bpf_object *object)
+{
+	struct bpf_map *map;
+
+	bpf_object__for_each_map(map, object) fcntl(bpf_map__fd(map), F_SETFD, FD_CLOEXEC);
+}
+
 static int load(struct programs *programs, const struct settings *settings,
 		const struct program_sizes *sizes, const struct btf *kernel, struct bd_error *error)
 {
@@ -211,6 +238,7 @@ static int load(struct programs *programs, const struct settings *settings,
 	status = backdraft_bpf__load(skeleton);
 	if (status)
 		return refused(error, status, "load BPF programs");
+	close_maps_on_exec(skeleton->obj);
 	status = backdraft_bpf__attach(skeleton);
 	if (status)
 		return refused(error, status, "attach BPF programs");
@@ -269,7 +297,7 @@ int programs_load(struct programs *programs, const struct settings *settings,
 	host_print = libbpf_set_print(print_to_log);
 	getrlimit(RLIMIT_MEMLOCK, &locked);
 
-	int status = load_best(programs, settings, sizes, error);
+	int status = lockup_check(error) ?: load_best(programs, settings, sizes, error);
 
 	/* libbpf lifts it where that may help, and version 1.1 exports no way to forbid that. */
 	if (!sizes->raise_memlock)
@@ -310,16 +338,25 @@ int programs_attach_sampler(const struct programs *programs, enum event_source s
 	return MIN(*link, 0);
 }
 
+/* On arm64, the compatible object's additions to a lane's holders are no barriers. */
+static void outwait_weak_order(const struct programs *programs)
+{
+	if (programs->compatible)
+		usleep(1000);
+}
+
 void programs_stop_sampling(struct programs *programs)
 {
 	uint64_t deadline = now_ns() + NS_PER_S;
 
 	programs->shared->sampling = false;
 	__atomic_thread_fence(__ATOMIC_SEQ_CST);
+	outwait_weak_order(programs);
 	for (size_t lane = 0; lane < programs->lane_count; lane++) {
 		while (programs->lanes[lane].holders && now_ns() < deadline)
 			usleep(100);
 	}
+	outwait_weak_order(programs);
 }
 
 int programs_probe(struct programs *programs, enum probe_command command)
@@ -372,6 +409,31 @@ int programs_read_metadata(struct programs *programs, struct record_list *out)
 	return status >= 0 || status == -EAGAIN ? 0 : status;
 }
 
+static uint64_t misses_of(const struct bpf_program *program)
+{
+	struct bpf_prog_info info = {0};
+	uint32_t size = sizeof(info);
+
+	if (bpf_program__autoload(program))
+		bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size);
+	return info.recursion_misses;
+}
+
+uint64_t programs_skipped_hits(const struct programs *programs)
+{
+	struct bpf_program *program;
+	uint64_t skipped = 0;
+
+	bpf_object__for_each_program(program, programs->skeleton->obj)
+	{
+		enum bpf_prog_type type = bpf_program__type(program);
+
+		if (type == BPF_PROG_TYPE_TRACEPOINT || type == BPF_PROG_TYPE_KPROBE)
+			skipped += misses_of(program);
+	}
+	return skipped;
+}
+
 uint64_t programs_skipped(const struct programs *programs)
 {
 	const typeof(programs->skeleton->progs) *all = &programs->skeleton->progs;
@@ -379,13 +441,7 @@ uint64_t programs_skipped(const struct programs *programs)
 					     all->on_rename};
 	uint64_t skipped = 0;
 
-	for (size_t i = 0; i < ARRAY_SIZE(hooks); i++) {
-		struct bpf_prog_info info = {0};
-		uint32_t size = sizeof(info);
-
-		if (bpf_program__autoload(hooks[i]) &&
-		    !bpf_obj_get_info_by_fd(bpf_program__fd(hooks[i]), &info, &size))
-			skipped += info.recursion_misses;
-	}
+	for (size_t i = 0; i < ARRAY_SIZE(hooks); i++)
+		skipped += misses_of(hooks[i]);
 	return skipped;
 }

@@ -28,6 +28,7 @@ struct programs {
 	int rings_fd;
 	struct interpreter_tables interpreters;
 	int census_fd, sweep_fd, recount_fd; /* the iterators' links */
+	uint64_t exits[1024];		     /* hashes of the processes that have ended lately */
 };
 
 /* Loads the object and attaches its hooks, which do nothing until `shared->tracking` is set. */
@@ -58,3 +59,5 @@ int programs_read_metadata(struct programs *programs, struct record_list *out);
 
 /* How often the kernel has skipped a hook, because it was running already on that CPU. */
 uint64_t programs_skipped(const struct programs *programs);
+/* The same for the hits of tracepoints and probes, in any process. Linux counts these from 6.7. */
+uint64_t programs_skipped_hits(const struct programs *programs);

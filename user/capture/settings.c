@@ -28,7 +28,7 @@ static void add_event(struct settings *settings, size_t index, const struct even
 	if (event_has_waits(spec))
 		settings->wait_event = index;
 	/* The kernel keeps the other kinds of program from nesting. */
-	if (event_has_waits(spec) || spec->source == SOURCE_UPROBE)
+	if (event_has_waits(spec) || spec->source == SOURCE_UPROBE || spec->is_system_call)
 		settings->lanes_per_cpu = LANES_PER_CPU_MAX;
 }
 

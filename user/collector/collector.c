@@ -330,6 +330,7 @@ int bd_collector_stop(struct bd_collector *collector, struct bd_error *error)
 	if (collector->phase == PHASE_RUNNING) {
 		capture_stop_sampling(collector->capture);
 		aux_capture_stop(collector->aux);
+		capture_warn_of_skips(collector->capture, &collector->mailbox.log);
 
 		uint64_t time = now_ns();
 

@@ -174,14 +174,19 @@ static int add_interpreted(struct walker *walker, struct walk *walk)
 	return vec_append(&walk->frames, functions->woven.items, functions->woven.count);
 }
 
+static enum bd_cut cut_by_sampler(const struct walker *walker, const struct sample_record *sample)
+{
+	if (sample->kernel_stack_cut || sample->kernel_depth >= walker->kernel->depth_max)
+		return BD_CUT_STACK_LIMIT;
+	return sample->partly_unreadable ? BD_CUT_UNREADABLE : BD_CUT_NONE;
+}
+
 static int store(struct walker *walker, struct walk *walk)
 {
 	struct bd_profile *profile = walker->shop->profile;
 	const struct record *record = walk->sample;
 	const struct event_spec *event = &walker->shop->events[record->sample.event];
-	bool too_deep = record->sample.kernel_stack_cut ||
-			record->sample.kernel_depth >= walker->kernel->depth_max;
-	enum bd_cut cut = walk->cut ?: too_deep ? BD_CUT_STACK_LIMIT : BD_CUT_NONE;
+	enum bd_cut cut = walk->cut ?: cut_by_sampler(walker, &record->sample);
 	int stack = profile_intern_stack(profile, walk->frames.items, walk->frames.count, cut);
 
 	if (stack < 0)

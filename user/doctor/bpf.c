@@ -4,6 +4,7 @@
 #include <bpf/libbpf.h>
 
 #include "base/error.h"
+#include "capture/lockup.h"
 #include "doctor/checks.h"
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
@@ -78,9 +79,15 @@ void check_bpf(struct examination *exam, struct finding *finding)
 		{"tp_btf programs", try_tracepoint_program, true},
 		{"ring buffers", try_ring_buffer, false},
 	};
+	struct bd_error error;
 
 	if (!exam->may_trace) {
 		conclude_unprivileged(finding);
+		return;
+	}
+	if (lockup_check(&error)) {
+		conclude(finding, VERDICT_BLOCKING, "sampling with it could hang this kernel");
+		prescribe(finding, "%s", error.message);
 		return;
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(features); i++) {

@@ -85,6 +85,7 @@ struct sample_record {
 	const uint64_t *kernel_stack; /* innermost first */
 	size_t kernel_depth;
 	bool kernel_stack_cut;
+	bool partly_unreadable; /* it lacks its kernel stack or its user registers */
 	struct user_registers registers;
 	struct stack_copy stack;
 	/* NULL, or whole: its frames follow it, and its runtime is a known one. */

@@ -64,7 +64,7 @@ struct bd_ledger {
 enum bd_cut {
 	BD_CUT_NONE,	       /* it does not: the stack is whole */
 	BD_CUT_STACK_LIMIT,    /* the stack is deeper than what was copied */
-	BD_CUT_UNREADABLE,     /* a page of the stack was not in memory */
+	BD_CUT_UNREADABLE,     /* a page of the stack, say, could not be read */
 	BD_CUT_NO_MAPPING,     /* an address lies in no known mapping */
 	BD_CUT_LOST_METADATA,  /* a mapping was lost and not yet repaired */
 	BD_CUT_NO_FILE,	       /* a mapped file could not be opened or understood */

@@ -1,10 +1,10 @@
 #include "capture/aux/events.h"
 
-#include <bpf/libbpf.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 
 #include "capture/attachment.h"
+#include "capture/hotplug.h"
 #include "capture/perf_backend/channel.h"
 
 /* A thread born before its parent was attached to is found by the next pass. */
@@ -254,11 +254,11 @@ static int attach_to_processes(struct aux_events *events, struct bd_error *error
 
 int aux_events_open(struct aux_events *events, struct bd_error *error)
 {
-	int cpus = libbpf_num_possible_cpus();
+	int cpus = count_possible_cpus(error);
 	bool any = false;
 
-	if (cpus <= 0)
-		return fail(error, -ENOENT, "cannot count the CPUs: mount sysfs on /sys");
+	if (cpus < 0)
+		return cpus;
 	events->cpus = calloc(cpus, sizeof(*events->cpus));
 	if (!events->cpus)
 		return fail_no_memory(error);

@@ -1,10 +1,10 @@
 /* Chooses the sizes of the rings and of a sample, and maps the rings. */
-#include <bpf/libbpf.h>
 #include <fcntl.h>
 #include <stdio.h>
 
 #include "base/file.h"
 #include "capture/attachment.h"
+#include "capture/hotplug.h"
 #include "capture/perf_backend/sources.h"
 
 /* A record's size has 16 bits. */
@@ -133,13 +133,12 @@ static bool shrink(struct sources *sources)
 int sources_open_rings(struct sources *sources, const struct capture_options *options,
 		       struct bd_error *error)
 {
-	int cpus = libbpf_num_possible_cpus(), status = find_features(sources, error);
+	int cpus = count_possible_cpus(error),
+	    status = cpus < 0 ? cpus : find_features(sources, error);
 	size_t cpu = 0;
 
 	if (status)
 		return status;
-	if (cpus <= 0)
-		return fail(error, -ENOENT, "cannot count the CPUs: mount sysfs on /sys");
 	sources->channels = calloc(cpus * (options->event_count + 1), sizeof(struct channel));
 	if (!sources->channels)
 		return fail_no_memory(error);
