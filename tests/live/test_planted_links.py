@@ -59,9 +59,17 @@ def test_a_second_name_for_a_link_of_root_is_not_followed(elsewhere):
     assert result.returncode != 0 and "another user" in result.stderr, result.stderr
 
 
-def test_nothing_is_downloaded_through_a_strangers_link(planted):
+@pytest.mark.parametrize("variable", ["DEBUGINFOD_CACHE_PATH", "XDG_CACHE_HOME", "HOME"])
+def test_nothing_is_downloaded_through_a_strangers_link(planted, variable):
     program = compile_workload("split.c", flags=["-s"])
     server = f"file://{scratch_dir()}"
-    env = {**os.environ, "DEBUGINFOD_URLS": server, "DEBUGINFOD_CACHE_PATH": f"{planted}/cache"}
+    home = scratch_dir()
+    # To elfutils, an empty variable is one that is not set.
+    env = {**os.environ, "DEBUGINFOD_CACHE_PATH": "", "XDG_CACHE_HOME": "", "HOME": str(home)}
+    env["DEBUGINFOD_URLS"] = server
+    if variable == "HOME":
+        planted.rename(home / ".cache")
+    else:
+        env[variable] = f"{planted}/cache"
     result = backdraft("record", "-o", "/dev/null", program, 100, env=env)
     assert result.returncode == 0 and "will not download" in result.stderr, result.stderr

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import BACKDRAFT, require, scratch_dir
-from harness.unprivileged import no_perf
+from harness.unprivileged import as_nobody, no_perf
 
 AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 WITHOUT_BTF = ["unshare", "-m", "sh", "-c", 'mount -t tmpfs none /sys/kernel/btf && exec "$@"', "-"]
@@ -90,6 +90,31 @@ def test_an_unknown_user():
 def test_an_unwritable_output(option):
     status, message = refuse(option, "absent/x.folded", *TOUCH)
     assert status == 125 and "absent/x.folded" in message and "create its directory" in message
+
+
+def test_an_output_that_is_a_mount_point():
+    mounts = ["unshare", "-m", "sh", "-c", 'mount --bind run.bdr run.bdr && exec "$@"', "-"]
+    status, message = refuse(*TOUCH, prefix=mounts)
+    assert status == 125 and "run.bdr" in message and "mount its directory" in message
+
+
+@pytest.mark.parametrize("theirs", ["profile.html", "profile.html.old", "profile.bdr"])
+def test_another_users_file_in_a_sticky_directory(theirs):
+    directory = scratch_dir()
+    directory.chmod(0o1777)
+    (directory / "profile.html").touch()
+    os.chown(directory / "profile.html", 65534, 65534)
+    if theirs == "profile.bdr":
+        (directory / theirs).symlink_to("elsewhere")
+    else:
+        (directory / theirs).touch()
+        (directory / theirs).chmod(0o666)
+        os.chown(directory / theirs, 0, 0)
+    before = sorted(os.listdir(directory))
+    argv = [*as_nobody(), BACKDRAFT, "record", *TOUCH]
+    result = subprocess.run(argv, cwd=directory, capture_output=True, text=True)
+    assert result.returncode == 125 and f"cannot replace {theirs}:" in result.stderr, result.stderr
+    assert sorted(os.listdir(directory)) == before
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,13 @@
 """`record --sudo`: only the collector is root, and all else is as in any other run."""
 
+import contextlib
 import functools
 import os
 import shlex
 import shutil
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -99,6 +101,39 @@ def test_sigusr2_saves_the_window():
         wait_for(lambda: list(directory.glob("x*1*.folded")), "the numbered file")
         keeper.signal(signal.SIGTERM)
         assert keeper.wait() == 128 + signal.SIGTERM
+
+
+def test_a_tracepoint_that_only_root_can_see_is_a_trigger():
+    trigger = "--last", "2s", "--trigger", "sched:sched_process_exit"
+    result = run(*trigger, "-o", "x.folded", "sh", "-c", "/bin/true; sleep 0.3")
+    assert result.returncode == 0 and "sched:sched_process_exit" in result.stderr, result.stderr
+
+
+def processes_in(directory):
+    """Of each process that works in `directory`, what it waits for in the kernel."""
+    found = []
+    for process in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            if (process / "cwd").readlink() == directory:
+                found.append((process / "wchan").read_text())
+    return found
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGKILL])
+def test_a_signal_ends_a_run_that_waits_for_a_fifos_reader(number):
+    directory = scratch_dir()
+    fifo = directory / "x.folded"
+    os.mkfifo(fifo)
+    with Background(*command("-o", fifo, "touch", "ran"), cwd=directory) as keeper:
+        try:
+            opening = {"wait_for_partner", "fifo_open"}
+            wait_for(lambda: opening & set(processes_in(directory)), "the FIFO to be opened")
+            keeper.signal(number)
+            wait_for(lambda: not processes_in(directory), "the keeper, command and collector")
+        finally:
+            os.close(os.open(fifo, os.O_RDONLY | os.O_NONBLOCK))
+        assert keeper.wait() == (-number if number == signal.SIGKILL else 128 + number)
+    assert os.listdir(directory) == [fifo.name]
 
 
 @pytest.mark.parametrize(

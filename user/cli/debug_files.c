@@ -55,14 +55,11 @@ static bool on_progress(void *context, const char *file, uint64_t bytes, uint64_
 	return !downloads->abandoned;
 }
 
-static bool is_planted(const char *variable, const char *below)
+static bool is_planted(const char *top, const char *below)
 {
-	const char *top = getenv(variable);
 	char path[PATH_MAX];
 	struct stat status;
 
-	if (!top)
-		return false;
 	snprintf(path, sizeof(path), "%s/%s", top, below);
 
 	AUTO_CLOSE int cache = trusted_path_open(AT_FDCWD, path);
@@ -79,11 +76,15 @@ static bool is_planted(const char *variable, const char *below)
 /* elfutils' client follows every link on the way to its cache, and in it. */
 static bool cache_is_planted(void)
 {
-	if (getenv("DEBUGINFOD_CACHE_PATH"))
-		return is_planted("DEBUGINFOD_CACHE_PATH", "");
-	return is_planted("HOME", ".debuginfod_client_cache") ||
-	       (getenv("XDG_CACHE_HOME") ? is_planted("XDG_CACHE_HOME", "debuginfod_client")
-					 : is_planted("HOME", ".cache/debuginfod_client"));
+	/* To it, an empty variable is one that is not set, and the home is then the root. */
+	const char *given = getenv("DEBUGINFOD_CACHE_PATH") ?: "";
+	const char *caches = getenv("XDG_CACHE_HOME") ?: "", *home = getenv("HOME") ?: "";
+
+	if (*given)
+		return is_planted(given, "");
+	return is_planted(home, ".debuginfod_client_cache") ||
+	       (*caches ? is_planted(caches, "debuginfod_client")
+			: is_planted(home, ".cache/debuginfod_client"));
 }
 
 void debug_files_apply(const struct debug_files *debug, struct bd_profile *profile)

@@ -45,7 +45,6 @@ int flight_settle(struct flight *flight, struct session_settings *settings)
 			     : after		    ? "--after"
 			     : flight->limit_bytes  ? "--window-size"
 						    : NULL;
-	struct bd_error error;
 
 	if (!flight->last_ns && orphan)
 		return usage_error("record", "%s needs a window: add --last DURATION", orphan);
@@ -60,7 +59,15 @@ int flight_settle(struct flight *flight, struct session_settings *settings)
 	if (flight->limit_bytes < LEAST_LIMIT)
 		return usage_error("record", "--window-size must be at least 64K");
 	settings->collector.window_ns = flight->last_ns + after + SLACK_NS;
-	if (trigger_watch_create(&flight->triggers, settings, &flight->watch, &error))
+	return STATUS_OK;
+}
+
+int flight_add_triggers(struct flight *flight, struct session_settings *settings)
+{
+	struct bd_error error;
+
+	if (flight->last_ns &&
+	    trigger_watch_create(&flight->triggers, settings, &flight->watch, &error))
 		return session_status(settings, failure(&error));
 	return STATUS_OK;
 }

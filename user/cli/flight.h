@@ -43,6 +43,8 @@ void flight_deinit(struct flight *flight);
 
 /* These print what went wrong and return an exit status. After session_settle(): */
 int flight_settle(struct flight *flight, struct session_settings *settings);
+/* Then, in the process that collects, since a trigger's event may be root's alone to see: */
+int flight_add_triggers(struct flight *flight, struct session_settings *settings);
 /* And between session_init() and session_start(): */
 int flight_start(struct flight *flight, struct session *session, struct outputs *outputs,
 		 const struct debug_files *debug, bool quiet);

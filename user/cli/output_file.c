@@ -14,6 +14,8 @@
 #include "cli/trusted_path.h"
 #include "cli/units.h"
 
+#define OLD_ENDING ".old"
+
 static const char *cure_for(int code)
 {
 	switch (code) {
@@ -167,6 +169,35 @@ static int create_temporary(struct output_file *file)
 	return 0;
 }
 
+/* Whether a rename may take `name` away, for which it is not enough that it can be written. */
+static int check_replaceable(const struct output_file *file, const char *name,
+			     struct bd_error *error)
+{
+	int parent = (int)(path_base(file->path) - file->path);
+	struct statx status;
+	const char *why;
+	int code;
+
+	if (statx(file->directory, name, AT_SYMLINK_NOFOLLOW, STATX_TYPE, &status) != 0)
+		return 0;
+	if (S_ISDIR(status.stx_mode)) {
+		code = -EISDIR;
+		why = "it is a directory; move it away";
+	} else if (status.stx_attributes & STATX_ATTR_MOUNT_ROOT) {
+		code = -EBUSY;
+		why = "it is a mount point; mount its directory instead";
+	} else if (unlinkat(file->directory, name, AT_REMOVEDIR) != 0 && errno == EPERM) {
+		/* That removes no file, but the kernel checks the right to before the type. */
+		code = -EPERM;
+		why = "it is another user's in a sticky directory, or is protected; have it "
+		      "removed";
+	} else {
+		return 0;
+	}
+	return fail(error, code, "cannot replace %.*s%s: %s, or choose another output", parent,
+		    file->path, name, why);
+}
+
 static int check_path(struct output_file *file)
 {
 	const char *name = path_base(file->path);
@@ -199,7 +230,22 @@ int output_file_init(struct output_file *file, const char *path, struct bd_error
 			    "will not write %s: it leads through a link or FIFO that another user "
 			    "or a container made; choose another path",
 			    path);
-	return err ? output_file_fail(file, err, error) : 0;
+	if (err)
+		return output_file_fail(file, err, error);
+	return file->in_place ? 0 : check_replaceable(file, path_base(path), error);
+}
+
+int output_file_keep_old(struct output_file *file, struct bd_error *error)
+{
+	const char *name = path_base(file->path);
+	char old[NAME_MAX + sizeof(OLD_ENDING)];
+	struct stat status;
+
+	file->keep_old = true;
+	if (file->in_place || fstatat(file->directory, name, &status, AT_SYMLINK_NOFOLLOW) != 0)
+		return 0;
+	snprintf(old, sizeof(old), "%s" OLD_ENDING, name);
+	return check_replaceable(file, old, error);
 }
 
 void output_file_deinit(struct output_file *file)
@@ -228,9 +274,9 @@ static int link_as(const struct output_file *file, int fd, const char *name)
 static int put_in_place(struct output_file *file, int fd)
 {
 	const char *name = path_base(file->path);
-	char old[NAME_MAX + sizeof(".old")];
+	char old[NAME_MAX + sizeof(OLD_ENDING)];
 
-	snprintf(old, sizeof(old), "%s.old", name);
+	snprintf(old, sizeof(old), "%s" OLD_ENDING, name);
 	if (file->keep_old && renameat(file->directory, name, file->directory, old) != 0 &&
 	    errno != ENOENT)
 		return last_errno();

@@ -24,6 +24,8 @@ struct output_file {
 
 /* Finds out, before any work is done, whether `path` can be written. Changes no file. */
 int output_file_init(struct output_file *file, const char *path, struct bd_error *error);
+/* Sets `keep_old`, and checks PATH.old as well. */
+int output_file_keep_old(struct output_file *file, struct bd_error *error);
 /* Removes what was opened and never published. */
 void output_file_deinit(struct output_file *file);
 

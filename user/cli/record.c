@@ -124,7 +124,8 @@ static int check_outputs(struct record *record)
 	if (status)
 		return status;
 	vec_for_each(output, &outputs->list) {
-		output->file.keep_old = by_default;
+		if (by_default && output_file_keep_old(&output->file, &error))
+			return failure(&error);
 		/* A window is not known until it is saved, so it cannot be streamed. */
 		if (!record->stream && !record->flight.last_ns && output_is_recording(output))
 			record->stream = output;
@@ -259,7 +260,14 @@ int record_main(int argc, char **argv)
 	if (status || !parse_arguments(&record, argc, argv, &status) ||
 	    !sudo_settle(&record.sudo, &record.settings, &status))
 		return status;
-	status = check_outputs(&record) ?: start(&record);
+	status = flight_add_triggers(&record.flight, &record.settings);
+	if (status)
+		return status;
+	/* A FIFO waits for its reader, for any length of time. */
+	sudo_begin_waiting(&record.sudo);
+	status = check_outputs(&record);
+	sudo_end_waiting(&record.sudo);
+	status = status ?: start(&record);
 	if (status)
 		return session_status(&record.settings, status);
 	sample(&record);

@@ -298,3 +298,55 @@ bool sudo_settle(struct sudo *sudo, struct session_settings *settings, int *stat
 	}
 	return false;
 }
+
+/* For the signal handlers. */
+static struct launch *held_command;
+
+__attribute__((noreturn)) static void give_up(int number)
+{
+	int status = STATUS_SIGNAL_BASE + number;
+
+	sudo_link_send(held_command->keeper, (struct sudo_message){SUDO_SIGNAL, 0, SIGKILL});
+	sudo_link_send(held_command->keeper, (struct sudo_message){SUDO_EXITING, status, 0});
+	_exit(status);
+}
+
+static void hear_while_waiting(int number)
+{
+	struct sudo_message message;
+	int err, before = errno;
+
+	if (number != SIGCHLD)
+		give_up(number);
+	while ((err = sudo_link_receive(held_command->keeper, &message)) != -EAGAIN) {
+		if (err)
+			give_up(SIGHUP);
+		/* A command that has ended cannot be run, and there is no window to save yet. */
+		if (message.kind == SUDO_ENDED || message.signal != SIGUSR2)
+			give_up(message.signal ?: SIGHUP);
+	}
+	errno = before;
+}
+
+void sudo_begin_waiting(struct sudo *sudo)
+{
+	struct sigaction action = {.sa_handler = hear_while_waiting, .sa_flags = SA_RESTART};
+
+	if (!sudo->launch.keeper)
+		return;
+	held_command = &sudo->launch;
+	sigfillset(&action.sa_mask);
+	sigaction(SIGINT, &action, &sudo->interrupt_action);
+	sigaction(SIGCHLD, &action, NULL);
+	/* For the messages that are there already. */
+	raise(SIGCHLD);
+}
+
+void sudo_end_waiting(struct sudo *sudo)
+{
+	if (!sudo->launch.keeper)
+		return;
+	signal(SIGCHLD, SIG_DFL);
+	sigaction(SIGINT, &sudo->interrupt_action, NULL);
+	held_command = NULL;
+}

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <signal.h>
+
 #include "cli/session.h"
 
 struct sudo {
@@ -11,6 +13,7 @@ struct sudo {
 	bool is_collector;    /* this is the process that sudo started */
 	char **words;	      /* sudo's command line, with the subcommand's before it was parsed */
 	struct launch launch; /* in the collector: the keeper's command, if there is one */
+	struct sigaction interrupt_action; /* from before sudo_begin_waiting() */
 };
 
 /* Parsed into `struct sudo`. */
@@ -25,3 +28,10 @@ void sudo_deinit(struct sudo *sudo);
 
 /* After them. False if the run is over, with `*status`; true if this process is to collect. */
 bool sudo_settle(struct sudo *sudo, struct session_settings *settings, int *status);
+
+/*
+ * Around what may block before the session hears the keeper. Between the two, the collector and the
+ * held command end at once if the keeper is asked to stop, or is killed.
+ */
+void sudo_begin_waiting(struct sudo *sudo);
+void sudo_end_waiting(struct sudo *sudo);
