@@ -5,7 +5,16 @@ import socket
 
 import pytest
 
-from harness import Recorder, backdraft, binaries, compile_workload, record, scratch_dir
+from harness import (
+    Recorder,
+    backdraft,
+    binaries,
+    compile_library,
+    compile_workload,
+    record,
+    scratch_dir,
+    wait_for,
+)
 
 
 @pytest.fixture(scope="module")
@@ -56,6 +65,29 @@ def test_ctrl_c_skips_the_downloads_and_still_saves(stripped, silent_server):
         with server.accept()[0]:
             recorder.signal(signal.SIGINT)
             assert recorder.finish().stacks.total > 0
+
+
+@pytest.fixture
+def mute_client():
+    """A file that appears once the client is asked, and an environment with that client."""
+    library = compile_library("symbols/mute_client.c", name="libdebuginfod.so.1")
+    asked = scratch_dir() / "asked"
+    environment = binaries.download_settings(f"file://{scratch_dir()}")
+    return asked, {**environment, "LD_LIBRARY_PATH": str(library.parent), "ASKED": str(asked)}
+
+
+def test_the_timeout_holds_with_a_client_that_never_calls_back(stripped, mute_client):
+    asked, environment = mute_client
+    run = record("--debuginfod-timeout", "300ms", stripped[0], 50, env=environment)
+    assert asked.exists() and "gave up" in run.stderr and run.stacks.total > 0
+
+
+def test_ctrl_c_holds_with_a_client_that_never_calls_back(stripped, mute_client):
+    asked, environment = mute_client
+    with Recorder("--debuginfod-timeout", "1h", stripped[0], 50, env=environment) as recorder:
+        wait_for(asked.exists, "the download")
+        recorder.signal(signal.SIGINT)
+        assert recorder.finish().stacks.total > 0
 
 
 @pytest.mark.parametrize("flags", [[], ["--no-inline"], ["--no-dwarf"]], ids=str)

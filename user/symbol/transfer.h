@@ -1,0 +1,27 @@
+/*
+ * Fetches one debug file at a time, on a thread that can be left behind. elfutils' client does not
+ * call back while no server answers, and curl waits for a name server even when it is told to stop.
+ */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+#include "base/pool.h"
+
+#define CLIENT_LIBRARY "libdebuginfod.so.1"
+
+/* A job for a pool, which may be submitted again once it has run. */
+struct transfer {
+	struct job job;
+	bool has_cache;
+	char *build_id; /* owned; set before each run */
+	int fd;		/* what a run gives, to be taken: a descriptor, or a negative errno */
+
+	/* These may be used while it runs. */
+	atomic_bool cancelled, has_progress;
+	atomic_long bytes, total;
+};
+
+/* NULL if the client cannot be loaded. The job's `destroy` frees it. */
+struct transfer *transfer_create(const char *urls);
