@@ -8,11 +8,14 @@ PYTEST = env BACKDRAFT_BUILD=$(O) PYTHONDONTWRITEBYTECODE=1 $(PYTHON) -m pytest 
 KERNELS ?= 5.10 5.10-rt 6.1 6.1-full 6.1-rt 6.12 6.12-full 6.12-rt
 SANITIZED := O=$(O)/asan SANITIZE=address,undefined
 
-TEST_STAGES ?= test-deps lint test-unit test-live test-vm-quick test-unit-asan test-live-asan
+TEST_STAGES ?= test-deps test-build idle:test-build-asan idle:lint test-unit test-live \
+	test-vm-quick test-unit-asan test-live-asan
 
-.PHONY: test test-unit test-live test-vm test-vm-quick test-fallbacks test-unit-asan test-live-asan
+.PHONY: test test-build test-unit test-live test-vm test-vm-quick test-fallbacks
 test: ## install what is missing, build, lint and run every test (as root)
 	+$(Q)MAKE='$(MAKE)' scripts/run-tests $(TEST_STAGES)
+
+test-build: all c-tests
 
 test-unit: all c-tests ## run the tests that need no privileges, without any
 	$(Q)scripts/unprivileged $(PYTEST) tests/unit
@@ -30,8 +33,10 @@ test-fallbacks: all c-tests ## run the live tests with the fallbacks for old ker
 	$(Q)BACKDRAFT_BPF=compatible BACKDRAFT_LOOKUP=thread $(PYTEST) tests/live; status=$$?; \
 		BACKDRAFT_MAPPINGS=perf $(PYTEST) tests/live && exit $$status
 
-test-unit-asan test-live-asan: %-asan:
-	$(Q)$(MAKE) --no-print-directory $(SANITIZED) $*
+# With a lock, since `make test` builds this beside other stages.
+.PHONY: test-build-asan test-unit-asan test-live-asan
+test-build-asan test-unit-asan test-live-asan: %-asan:
+	$(Q)flock mk/test.mk $(MAKE) --no-print-directory $(SANITIZED) $*
 
 .PHONY: accuracy
 accuracy: all c-tests ## measure the figures in docs/accuracy.md (as root)

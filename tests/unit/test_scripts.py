@@ -23,6 +23,8 @@ broken:
         ("good", "3 passed, 0 failed, 1 skipped", 0),
         ("bad good", "5 passed, 4 failed, 1 skipped", 1),
         ("broken good", "3 passed, 1 failed, 1 skipped", 1),
+        ("idle:good", "3 passed, 0 failed, 1 skipped", 0),
+        ("idle:broken idle:bad good", "5 passed, 5 failed, 1 skipped", 1),
     ],
 )
 def test_a_failing_stage_hides_no_other_and_the_counts_add_up(tmp_path, stages, last_line, status):
