@@ -1,6 +1,7 @@
 /* The perf backend's reading of records, and its following of threads. */
 #include <elf.h>
 
+#include "base/util.h"
 #include "capture/perf_backend/raw_records.h"
 #include "capture/perf_backend/threads.h"
 #include "support/test.h"
@@ -43,6 +44,59 @@ TEST(a_sample_that_is_cut_anywhere_is_passed_over)
 	record_list_clear(&out);
 }
 
+/* By BPF's decoder and by perf's. `stale` bytes of `fill` follow the trailer. */
+static void decode_symbol(const char *name, size_t stale, int fill, struct record_list *out)
+{
+	const struct notice_trailer trailer = {.pid = 7, .tid = 8, .time = 900, .id = 1};
+	size_t end = 24 + ALIGN_UP(strlen(name) + 1, 8);
+	struct {
+		struct perf_event_header header;
+		uint64_t address;
+		uint32_t size, kind_and_flags;
+		char rest[128];
+	} symbol = {{PERF_RECORD_KSYMBOL, .size = end + sizeof(trailer) + stale}, TEXT, .size = 64};
+
+	memcpy(symbol.rest, name, strlen(name) + 1);
+	memset(mempcpy((char *)&symbol + end, &trailer, sizeof(trailer)), fill, stale);
+	assert_int_equal(decode_notice(&symbol.header, &(struct notice_source){0}, out), 0);
+	assert_int_equal(raw_decode(&symbol.header, &(struct raw_source){0}, out), 0);
+}
+
+TEST(a_symbol_keeps_its_time_when_other_listeners_inflate_its_record)
+{
+	static const char *const names[] = {"", "bpf_pro", "bpf_prog", "bpf_prog_1111_name"};
+
+	for (size_t i = 0; i < 6 * ARRAY_SIZE(names); i++) {
+		struct record_list out = {0};
+
+		decode_symbol(names[i / 6], 24 * (i % 3), i % 2 ? 0xff : 0, &out);
+		for (int decoder = 0; decoder < 2; decoder++) {
+			AUTO_FREE struct record *record = record_list_pop(&out);
+
+			assert_non_null(record);
+			assert_int_equal(record->time, 900);
+			assert_int_equal(record->tid, 8);
+			assert_int_equal(record->code.address, TEXT);
+			assert_string_equal(record->code.name, names[i / 6]);
+		}
+	}
+}
+
+TEST(a_symbol_whose_name_leaves_no_room_for_a_trailer_is_passed_over)
+{
+	struct perf_event_header header = {.type = PERF_RECORD_KSYMBOL};
+	struct record_list out = {0};
+	uint64_t words[8];
+
+	memset(words, 'x', sizeof(words));
+	words[5] = 0;
+	for (header.size = 8; header.size <= sizeof(words); header.size += 8) {
+		memcpy(words, &header, sizeof(header));
+		assert_int_equal(raw_decode((const void *)words, &(struct raw_source){0}, &out), 0);
+		assert_null(out.first);
+	}
+}
+
 TEST(a_thread_with_two_sets_of_events_counts_once_and_so_does_its_child)
 {
 	const struct found_thread leader = {.pid = 10, .tid = 10}, second = {.pid = 10, .tid = 11};
@@ -76,6 +130,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_initial_stack_pointer_needs_all_that_exec_leaves),
 		cmocka_unit_test(a_sample_that_is_cut_anywhere_is_passed_over),
+		cmocka_unit_test(a_symbol_keeps_its_time_when_other_listeners_inflate_its_record),
+		cmocka_unit_test(a_symbol_whose_name_leaves_no_room_for_a_trailer_is_passed_over),
 		cmocka_unit_test(
 			a_thread_with_two_sets_of_events_counts_once_and_so_does_its_child),
 	};

@@ -2,9 +2,12 @@
 
 #include "base/cursor.h"
 #include "base/text.h"
+#include "base/util.h"
 #include "capture/decode.h"
 
 #define DELETED " (deleted)"
+/* A symbol's address, size, kind and flags. */
+#define SYMBOL_FIELDS_BYTES 16
 
 struct record *mapping_from_name(uint64_t time, const struct mapping_record *mapping,
 				 const char *name, size_t length)
@@ -83,14 +86,29 @@ static struct record *loss(enum record_kind kind, uint64_t time, size_t event, u
 	return record;
 }
 
+/*
+ * The kernel adds each listener's trailer to the size of a symbol's record, and does not take it
+ * off for the next listener. So stale bytes may follow the trailer, which is found by the name.
+ */
+static size_t body_size(const struct perf_event_header *header)
+{
+	struct cursor rest = cursor_over(header + 1, header->size - sizeof(*header) -
+							     sizeof(struct notice_trailer));
+
+	if (header->type != PERF_RECORD_KSYMBOL)
+		return rest.size;
+	cursor_take(&rest, SYMBOL_FIELDS_BYTES);
+	cursor_string(&rest);
+	return MIN(ALIGN_UP(rest.at, 8), rest.size);
+}
+
 int decode_notice(const struct perf_event_header *header, const struct notice_source *source,
 		  struct record_list *out)
 {
 	if (header->size < sizeof(*header) + sizeof(struct notice_trailer))
 		return 0;
 
-	struct cursor body = cursor_over(header + 1, header->size - sizeof(*header) -
-							     sizeof(struct notice_trailer));
+	struct cursor body = cursor_over(header + 1, body_size(header));
 	const struct notice_trailer *trailer = (const void *)(body.data + body.size);
 	struct record *record;
 	size_t event = 0;
