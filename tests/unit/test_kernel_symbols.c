@@ -25,6 +25,7 @@
 #define SECOND "ffffffffc0001000 t second_read\t[second]\n"
 #define SECOND_LOADED "second 8192 0 - Loading 0xffffffffc0001000\n"
 #define PROGRAM "ffffffffc0100040 t bpf_prog_1111_old\t[bpf]\n"
+#define SUCCESSOR "ffffffffc0100040 t bpf_prog_2222_new\t[bpf]\n"
 
 static void adopt(struct kernel_symbols *symbols, const char *kallsyms, const char *modules,
 		  uint64_t since)
@@ -149,6 +150,43 @@ TEST(a_size_given_later_replaces_the_guess)
 	assert_string_equal(name_at(*state, 0xffffffffc0100060, 1), "");
 }
 
+TEST(after_a_loss_only_the_image_is_named_until_the_next_listing)
+{
+	kernel_symbols_lose(*state, 10, 20);
+	/* Its removal may be among what was lost. */
+	kernel_symbols_code_added(*state, 15, 0xffffffffc0200000, 0x40, "bpf_prog_3333_brief");
+	adopt(*state, IMAGE SECOND SUCCESSOR, SECOND_LOADED, 30);
+	assert_string_equal(name_at(*state, 0xffffffffc0100050, 9), "bpf_prog_1111_old");
+	assert_string_equal(name_at(*state, 0xffffffffc0001000, 9), "first_read");
+	for (uint64_t time = 10; time < 30; time++) {
+		assert_string_equal(name_at(*state, 0xffffffffc0100050, time), "");
+		assert_string_equal(name_at(*state, 0xffffffffc0200000, time), "");
+		assert_string_equal(name_at(*state, 0xffffffffc0001000, time), "");
+		assert_string_equal(name_at(*state, 0xffffffff81000200, time), "schedule");
+	}
+	assert_string_equal(name_at(*state, 0xffffffffc0100050, 30), "bpf_prog_2222_new");
+	assert_string_equal(name_at(*state, 0xffffffffc0001000, 30), "second_read");
+}
+
+TEST(what_outlasts_a_loss_is_named_again_with_its_size)
+{
+	kernel_symbols_code_sized(*state, 0xffffffffc0100040, 0x20);
+	kernel_symbols_lose(*state, 10, 20);
+	adopt(*state, IMAGE FIRST PROGRAM, FIRST_LOADED, 30);
+	assert_string_equal(name_at(*state, 0xffffffffc0001000, 30), "first_read");
+	assert_string_equal(name_at(*state, 0xffffffffc010005f, 30), "bpf_prog_1111_old");
+	assert_string_equal(name_at(*state, 0xffffffffc0100060, 30), "");
+}
+
+TEST(records_that_overtake_the_listing_after_a_loss_still_count)
+{
+	kernel_symbols_lose(*state, 10, 20);
+	kernel_symbols_code_removed(*state, 35, 0xffffffffc0100040);
+	adopt(*state, IMAGE SUCCESSOR, "", 30);
+	assert_string_equal(name_at(*state, 0xffffffffc0100050, 34), "bpf_prog_2222_new");
+	assert_string_equal(name_at(*state, 0xffffffffc0100050, 35), "");
+}
+
 TEST(hidden_and_odd_listings_name_nothing)
 {
 	static const char *const texts[] = {"0000000000000000 T _stext\n0000000000000000 t f\t[m]",
@@ -185,6 +223,9 @@ int main(void)
 		WITH_KERNEL(programs_are_named_by_time),
 		cmocka_unit_test(records_that_overtake_the_first_listing_still_count),
 		WITH_KERNEL(a_size_given_later_replaces_the_guess),
+		WITH_KERNEL(after_a_loss_only_the_image_is_named_until_the_next_listing),
+		WITH_KERNEL(what_outlasts_a_loss_is_named_again_with_its_size),
+		WITH_KERNEL(records_that_overtake_the_listing_after_a_loss_still_count),
 		cmocka_unit_test(hidden_and_odd_listings_name_nothing),
 	};
 

@@ -25,6 +25,55 @@ def test_bpf_programs(guest, target):
     assert_named_apart(stacks, {"alpha": "_alpha_[k]", "omega": "_omega_[k]"})
 
 
+def named(stacks, part):
+    return stacks.where(lambda stack: any(part in frame for frame in stack.kernel))
+
+
+def record_swap(guest, *options, churn=0):
+    """Of kernel/bpf_swap.c. With `churn`, the collector is stopped while its rings overflow."""
+    before = f"""
+        rm -f /tmp/to /tmp/from; mkfifo /tmp/to /tmp/from
+        {compile_workload("kernel/bpf_swap.c")} {churn} </tmp/to >/tmp/from &
+        exec 3>/tmp/to 4</tmp/from
+        read -r target <&4; export target
+    """
+    stop, resume = ("kill -STOP $PPID", "kill -CONT $PPID") if churn else (":", ":")
+    script = f"{stop}; echo >&3; read _ <&4; {resume}; echo >&3; cat <&4"
+    scope = "" if "-a" in options else "-p $target"
+    prefix = "bash", "-c", f'exec "$0" "$1" {scope} "${{@:2}}"'
+    run = guest.record(*options, "-F", 100, "--", "sh", "-c", script, before=before, prefix=prefix)
+    assert run.stacks.thread("early").total >= 10, run.stacks
+    assert not named(run.stacks, "_alpha_[k]").total, named(run.stacks, "_alpha_[k]")
+    return run
+
+
+def test_perf_does_not_name_a_program_that_a_stranger_may_have_replaced(guest):
+    stacks = record_swap(guest, "--backend", "perf").stacks
+    assert named(stacks, "bpf_test_run").total and not named(stacks, "_omega_[k]").total, stacks
+
+
+@pytest.mark.parametrize(
+    "options", [[], ["--backend", "perf", "-a", "--metadata-size", "16K"]], ids=["bpf", "perf"]
+)
+def test_a_program_replaced_during_a_loss_is_named_anew(guest, options):
+    run = record_swap(guest, *options, churn=600)
+    assert named(run.stacks.thread("late"), "_omega_[k]").total, run.stacks
+
+
+def test_perf_finds_that_a_module_was_replaced(guest):
+    spin = compile_workload("kernel/hash_spin.c")
+    script = f"{spin} md4 300; rmmod md4; modprobe -d /kernel rmd160; {spin} rmd160 3000"
+    options = "--backend", "perf", "-F", 100
+    before = "modprobe -d /kernel -a algif_hash md4"
+    try:
+        stacks = guest.record(*options, "--", "sh", "-ec", script, before=before).stacks
+    finally:
+        guest.shell("rmmod rmd160", check=False)
+    for thread, other in ("md4", "rmd160"), ("rmd160", "md4"):
+        assert named(stacks.thread(thread), f"{thread}_").total, stacks
+        assert not named(stacks.thread(thread), f"{other}_").total, stacks
+
+
 def test_modules(guest):
     spin = compile_workload("kernel/hash_spin.c")
     turns = (

@@ -281,11 +281,11 @@ static int report_loss(uint64_t total, uint64_t *reported, uint64_t *checked, bo
 	return 0;
 }
 
-/* The kernel's note of refused mappings may come long after the samples that they affect. */
+/* The kernel's note of refused records may come long after the samples that they affect. */
 static int doubt_filled_rings(const struct bpf_capture *capture, struct record_list *out)
 {
 	for (size_t cpu = 0; cpu < capture->base.facts.cpu_count; cpu++) {
-		if (!capture->cpus[cpu].notices_filled)
+		if (!cpu_rings_are_open(&capture->cpus[cpu]) || !capture->cpus[cpu].notices_filled)
 			continue;
 
 		struct record *record = record_create(RECORD_METADATA_LOST, now_ns(), 0);
@@ -309,13 +309,12 @@ static int drain_metadata(struct capture *base, struct record_list *out)
 		status = cpu_rings_drain_notices(&capture->cpus[cpu], &capture->copy, &records);
 	status = status ?: programs_read_metadata(&capture->programs, &records);
 	record_clock_apply(&capture->clock, &records);
-	if (!status && by_time)
-		status = doubt_filled_rings(capture, &records);
-	for (struct record *record = records.first; record && by_time; record = record->next) {
+	status = status ?: doubt_filled_rings(capture, &records);
+	for (struct record *record = records.first; record; record = record->next) {
 		/* A notices ring tells of a loss only once it has room again. */
 		if (record->kind == RECORD_METADATA_LOST) {
 			record->time = MIN(record->time, capture->dropped_checked);
-			record->loss.untraceable = true;
+			record->loss.untraceable = by_time;
 		}
 	}
 	record_list_move(out, &records);

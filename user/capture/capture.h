@@ -90,6 +90,8 @@ struct capture_facts {
 	uint64_t ring_bytes;
 	bool versions_by_time;
 	bool user_only; /* no sample has kernel frames */
+	/* No record tells when such kernel code is replaced, so it cannot be named. */
+	bool misses_generated_code, misses_modules;
 	bool overwritten_is_estimate;
 	const char *backend, *mapping_source;
 	const struct interpreter_tables *interpreters; /* NULL if the sampler cannot read any */

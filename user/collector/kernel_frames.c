@@ -13,10 +13,14 @@
 #define TRACER_DEPTH 6
 #define READINGS_MAX 3
 #define LATE_NS (10 * NS_PER_S)
+/* Losses may go on and on, and a listing takes tens of milliseconds. */
+#define MEND_INTERVAL_NS NS_PER_S
 
 struct listing_job {
 	struct errand errand;
-	uint64_t since;
+	bool mends; /* a loss, and so holds only from when it was `finished` */
+	bool without_generated, without_modules;
+	uint64_t finished;
 	struct kernel_listing *listing;
 	struct program_extents extents;
 };
@@ -43,14 +47,21 @@ static void read_listing(struct job *job)
 	struct listing_job *reading = (struct listing_job *)job;
 	struct kernel_files files;
 
+	if (reading->mends && !reading->without_generated)
+		program_extents_read(&reading->extents);
 	for (int readings = 1;; readings++) {
 		kernel_files_read(&files);
 		if (readings == READINGS_MAX || !skips_a_program(files.kallsyms, &reading->extents))
 			break;
 		kernel_files_deinit(&files);
 	}
+	reading->finished = now_ns();
+	if (reading->without_modules)
+		free(TAKE(files.modules));
 	kernel_listing_parse(files.kallsyms ?: "", files.modules ?: "", files.notes ?: "",
 			     files.notes_size, &reading->listing);
+	if (reading->listing && reading->without_generated)
+		kernel_listing_drop_generated(reading->listing);
 	kernel_files_deinit(&files);
 }
 
@@ -65,25 +76,35 @@ static void forget_frames(struct kernel_frames *frames, uint64_t time)
 	frames->known_since = MAX(frames->known_since, time);
 }
 
+static void forget_removed(struct kernel_frames *frames, uint64_t time)
+{
+	kernel_symbols_forget(frames->symbols, time - MIN(time, LATE_NS));
+}
+
 static void adopt_listing(struct job *job, void *part)
 {
 	struct listing_job *reading = (struct listing_job *)job;
 	struct kernel_frames *frames = part;
+	uint64_t since = MAX(frames->listing_since, reading->mends ? reading->finished : 0);
 
-	frames->loading = false;
+	frames->loading = frames->awaited = false;
 	if (reading->listing) {
 		if (kernel_listing_is_hidden(reading->listing) && !frames->loaded)
 			log_warning(frames->shop->log,
 				    "the kernel hides its symbols, so its frames are left unnamed: "
 				    "run as root, with kernel.kptr_restrict below 2");
 		workshop_check(frames->shop,
-			       kernel_symbols_adopt(frames->symbols, TAKE(reading->listing),
-						    reading->since));
+			       kernel_symbols_adopt(frames->symbols, TAKE(reading->listing), since));
 	}
 	vec_for_each(function, &reading->extents.functions)
 		kernel_symbols_code_sized(frames->symbols, function->address, function->size);
 	frames->loaded = true;
-	forget_frames(frames, reading->since);
+	forget_frames(frames, since);
+	/* What was lost while it was being read may have outdated it. */
+	if (frames->lost_since) {
+		forget_removed(frames, frames->lost_since);
+		kernel_symbols_lose(frames->symbols, frames->lost_since, frames->lost_since);
+	}
 	wake_all(frames->shop, &frames->waiters);
 }
 
@@ -101,17 +122,24 @@ static int start_listing(struct kernel_frames *frames)
 {
 	static const struct job_type type = {read_listing, adopt_listing, destroy_listing};
 	struct listing_job *reading = errand_create(frames->shop, sizeof(*reading), &type, frames);
-	const struct program_extents *first = &capture_facts(frames->shop->capture)->other_programs;
+	const struct capture_facts *facts = capture_facts(frames->shop->capture);
+	const struct program_extents *first = &facts->other_programs;
 
 	if (!reading)
 		return -ENOMEM;
-	if (!frames->reload_since && vec_append(&reading->extents.functions, first->functions.items,
+	if (!frames->loaded && vec_append(&reading->extents.functions, first->functions.items,
 						first->functions.count)) {
 		destroy_listing(&reading->errand.job);
 		return -ENOMEM;
 	}
-	reading->since = frames->reload_since;
-	frames->reload_since = 0;
+	reading->mends = frames->lost_since;
+	reading->without_generated = facts->misses_generated_code;
+	reading->without_modules = facts->misses_modules;
+	if (reading->mends)
+		frames->mend_at = frames->shop->now + MEND_INTERVAL_NS;
+	frames->awaited = !reading->mends;
+	frames->listing_since = frames->reload_since;
+	frames->reload_since = frames->lost_since = 0;
 	frames->loading = true;
 	pool_submit(frames->shop->patient, &reading->errand.job);
 	return 0;
@@ -142,6 +170,22 @@ void kernel_frames_deinit(struct kernel_frames *frames)
 	map_deinit(&frames->known);
 }
 
+/* A listing that is not in yet may still have the module, or already another in its place. */
+static int remove_module(struct kernel_frames *frames, const struct record *record)
+{
+	if (frames->loading)
+		frames->listing_since = MAX(frames->listing_since, record->time);
+	if (frames->loading || frames->reload_since)
+		frames->reload_since = MAX(frames->reload_since, record->time);
+	return kernel_symbols_module_removed(frames->symbols, record->time, record->code.name);
+}
+
+static void lose(struct kernel_frames *frames, const struct record *record)
+{
+	frames->lost_since = MIN(frames->lost_since ?: UINT64_MAX, MAX(record->time, 1));
+	kernel_symbols_lose(frames->symbols, record->time, record->loss.end);
+}
+
 void kernel_frames_apply(struct kernel_frames *frames, const struct record *record)
 {
 	struct kernel_symbols *symbols = frames->symbols;
@@ -153,14 +197,16 @@ void kernel_frames_apply(struct kernel_frames *frames, const struct record *reco
 	else if (record->kind == RECORD_CODE_REMOVED)
 		status = kernel_symbols_code_removed(symbols, record->time, record->code.address);
 	else if (record->kind == RECORD_MODULE_FREE)
-		status = kernel_symbols_module_removed(symbols, record->time, record->code.name);
+		status = remove_module(frames, record);
 	else if (record->kind == RECORD_MODULE_LOAD)
 		frames->reload_since = frames->reload_since ?: record->time;
+	else if (record->kind == RECORD_METADATA_LOST)
+		lose(frames, record);
 	else
 		return;
 	workshop_check(frames->shop, status);
 	forget_frames(frames, record->time);
-	kernel_symbols_forget(symbols, record->time - MIN(record->time, LATE_NS));
+	forget_removed(frames, record->time);
 }
 
 static int intern(struct kernel_frames *frames, uint64_t address, uint64_t time)
@@ -242,7 +288,7 @@ int kernel_frames_find(struct kernel_frames *frames, const struct record *sample
 		       struct waiter *waiter, uint32_t *out)
 {
 	struct workshop *shop = frames->shop;
-	bool outdated = frames->loading || frames->reload_since;
+	bool outdated = frames->awaited || frames->reload_since;
 	bool cached = !outdated && sample->time >= frames->known_since;
 
 	/* Reading the symbols may be slow, but unlike a file it cannot hang. */
@@ -287,6 +333,9 @@ bool kernel_frame_rewrites_registers(const struct bd_profile *profile, uint32_t 
 
 void kernel_frames_poll(struct kernel_frames *frames)
 {
-	if (frames->reload_since && !frames->loading)
+	bool due = frames->reload_since || (frames->lost_since && frames->shop->now >= frames->mend_at);
+
+	/* Without a first listing no sample has kernel frames. */
+	if (due && frames->loaded && !frames->loading)
 		start_listing(frames);
 }

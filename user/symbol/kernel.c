@@ -11,7 +11,9 @@ struct kernel_symbols {
 	struct kernel_piece image;
 	VEC(struct kernel_piece) pieces; /* the others, by start; later additions after earlier */
 	uint64_t longest;		 /* bounds the search backwards */
-	bool adopted;
+	uint64_t lost_until;		 /* the end of the last loss */
+	uint64_t listed;		 /* when the programs from the last listing count as added */
+	bool adopted;			 /* a listing, since the start or the last loss */
 };
 
 struct kernel_symbols *kernel_symbols_create(void)
@@ -64,7 +66,8 @@ static bool holds_module(const struct kernel_piece *pieces, size_t count,
 
 /*
  * Records can overtake a listing that is slow to read. Those that tell of a program at the same
- * address know better than it does; one that tells only of its end gives it that end.
+ * address know better than it does; one that tells only of its end gives it that end. The same
+ * program from before a loss gives it its size.
  */
 static bool outlives_records(const struct kernel_symbols *symbols, struct kernel_piece *program)
 {
@@ -72,6 +75,11 @@ static bool outlives_records(const struct kernel_symbols *symbols, struct kernel
 
 	for (size_t at = vec_count_up_to(&symbols->pieces, start, program->start);
 	     at-- && pieces[at].start == program->start;) {
+		if (pieces[at].removed <= symbols->lost_until) {
+			if (pieces[at].identity == program->identity)
+				program->end = pieces[at].end;
+			continue;
+		}
 		if (pieces[at].end > pieces[at].start)
 			return false;
 		program->removed = MIN(program->removed, pieces[at].removed);
@@ -92,6 +100,9 @@ int kernel_symbols_adopt(struct kernel_symbols *symbols, struct kernel_listing *
 {
 	int err = 0;
 
+	since = MAX(since, symbols->lost_until);
+	if (!symbols->adopted)
+		symbols->listed = since;
 	vec_for_each(known, &symbols->pieces) {
 		if (is_loaded_module(known) &&
 		    !holds_module(listing->pieces.items, listing->pieces.count, known))
@@ -119,7 +130,7 @@ int kernel_symbols_code_added(struct kernel_symbols *symbols, uint64_t time, uin
 
 	if (kernel_symbols_code_removed(symbols, time, address))
 		return -ENOMEM;
-	if (!size || address + size < address || !name[0])
+	if (!size || address + size < address || !name[0] || time < symbols->lost_until)
 		return 0;
 	if (kernel_piece_init_generated(&piece, address, size, name))
 		return -ENOMEM;
@@ -136,6 +147,8 @@ int kernel_symbols_code_removed(struct kernel_symbols *symbols, uint64_t time, u
 {
 	struct kernel_piece *pieces = symbols->pieces.items;
 
+	if (time < symbols->lost_until)
+		return 0;
 	for (size_t at = vec_count_up_to(&symbols->pieces, start, address);
 	     at-- && pieces[at].start == address;) {
 		if (pieces[at].kind == PIECE_GENERATED && pieces[at].removed == NEVER)
@@ -144,7 +157,7 @@ int kernel_symbols_code_removed(struct kernel_symbols *symbols, uint64_t time, u
 	if (symbols->adopted)
 		return 0;
 
-	/* It holds no address, and only keeps the time for the first listing. */
+	/* It holds no address, and only keeps the time for the listing that is to come. */
 	struct kernel_piece ending = {
 		.kind = PIECE_GENERATED, .start = address, .end = address, .removed = time};
 
@@ -157,7 +170,7 @@ void kernel_symbols_code_sized(struct kernel_symbols *symbols, uint64_t address,
 
 	for (size_t at = vec_count_up_to(&symbols->pieces, start, address);
 	     at-- && pieces[at].start == address;) {
-		if (pieces[at].kind == PIECE_GENERATED && !pieces[at].added && size) {
+		if (pieces[at].kind == PIECE_GENERATED && pieces[at].added == symbols->listed && size) {
 			pieces[at].end = address + size;
 			symbols->longest = MAX(symbols->longest, size);
 		}
@@ -170,11 +183,18 @@ int kernel_symbols_module_removed(struct kernel_symbols *symbols, uint64_t time,
 
 	snprintf(module, sizeof(module), "[%s]", name);
 	vec_for_each(piece, &symbols->pieces) {
-		if (is_loaded_module(piece) && piece->added <= time &&
-		    strcmp(piece->module, module) == 0)
+		if (is_loaded_module(piece) && strcmp(piece->module, module) == 0)
 			piece->removed = time;
 	}
 	return 0;
+}
+
+void kernel_symbols_lose(struct kernel_symbols *symbols, uint64_t time, uint64_t until)
+{
+	vec_for_each(piece, &symbols->pieces)
+		piece->removed = MIN(piece->removed, time);
+	symbols->lost_until = MAX(symbols->lost_until, MAX(time, until));
+	symbols->adopted = false;
 }
 
 void kernel_symbols_forget(struct kernel_symbols *symbols, uint64_t time)

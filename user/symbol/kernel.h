@@ -17,6 +17,8 @@ int kernel_listing_parse(const char *kallsyms, const char *modules, const void *
 void kernel_listing_destroy(struct kernel_listing *listing);
 /* True if the kernel showed zeros in place of addresses. */
 bool kernel_listing_is_hidden(const struct kernel_listing *listing);
+/* Leaves out BPF programs and trampolines. */
+void kernel_listing_drop_generated(struct kernel_listing *listing);
 
 struct kernel_symbols;
 
@@ -26,7 +28,8 @@ void kernel_symbols_destroy(struct kernel_symbols *symbols);
 
 /*
  * Takes `listing` over, also on failure. The modules in it that were not known yet count as
- * loaded at `since`, which is 0 for the first listing. Only the first one's BPF programs are used.
+ * loaded at `since`, which is 0 for the first listing. So do its BPF programs, if it is the first
+ * of all or the first after a loss; otherwise they are not used.
  */
 int kernel_symbols_adopt(struct kernel_symbols *symbols, struct kernel_listing *listing,
 			 uint64_t since);
@@ -36,8 +39,10 @@ int kernel_symbols_code_added(struct kernel_symbols *symbols, uint64_t time, uin
 			      uint64_t size, const char *name);
 int kernel_symbols_code_removed(struct kernel_symbols *symbols, uint64_t time, uint64_t address);
 int kernel_symbols_module_removed(struct kernel_symbols *symbols, uint64_t time, const char *name);
+/* Such reports from `time` to `until` may be missing. All but the image loses its names. */
+void kernel_symbols_lose(struct kernel_symbols *symbols, uint64_t time, uint64_t until);
 
-/* Gives its true size to a BPF program that a listing named. */
+/* Gives its true size to a BPF program that the last listing brought. */
 void kernel_symbols_code_sized(struct kernel_symbols *symbols, uint64_t address, uint64_t size);
 
 /* Frees what was removed before `time`. */

@@ -271,6 +271,13 @@ void kernel_listing_destroy(struct kernel_listing *listing)
 	free(listing);
 }
 
+void kernel_listing_drop_generated(struct kernel_listing *listing)
+{
+	/* They come last. */
+	while (listing->pieces.items[listing->pieces.count - 1].kind == PIECE_GENERATED)
+		kernel_piece_deinit(&listing->pieces.items[--listing->pieces.count]);
+}
+
 bool kernel_listing_is_hidden(const struct kernel_listing *listing)
 {
 	return listing->hidden;

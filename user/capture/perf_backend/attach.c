@@ -69,7 +69,7 @@ static struct perf_event_attr metadata_attr(const struct sources *sources)
 		.comm = 1,
 		.comm_exec = 1,
 		.task = 1,
-		.ksymbol = !sources->user_only,
+		.ksymbol = sources->with_symbols,
 		.cgroup = sources->with_cgroups,
 	};
 

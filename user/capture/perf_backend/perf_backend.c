@@ -8,6 +8,7 @@
 #include "binary/identify.h"
 #include "capture/backend.h"
 #include "capture/perf_backend/idle.h"
+#include "capture/perf_backend/modules.h"
 #include "capture/perf_backend/sources.h"
 #include "capture/perf_backend/threads.h"
 #include "merge/merge.h"
@@ -24,6 +25,7 @@ struct perf_capture {
 	struct ring_copy copy;
 	struct identifier identifier;
 	struct idle_filter idle;
+	struct module_watch modules;
 	struct merge merge;
 	uint64_t seeded; /* what happened before is known from /proc */
 	uint64_t forgotten, checked;
@@ -150,6 +152,8 @@ static int set_up(struct capture *base, const struct capture_options *options,
 		.ring_bytes = sources->ring_bytes,
 		.versions_by_time = true,
 		.user_only = sources->user_only,
+		.misses_generated_code = !sources->with_symbols,
+		.misses_modules = sources->user_only || !module_watch_open(&capture->modules),
 		.overwritten_is_estimate = true,
 		.backend = "perf",
 		.mapping_source = "perf/mmap2",
@@ -166,6 +170,7 @@ static void detach(struct capture *base)
 	struct perf_capture *capture = (struct perf_capture *)base;
 
 	sources_close(&capture->sources);
+	module_watch_close(&capture->modules);
 	ring_copy_deinit(&capture->copy);
 }
 
@@ -229,7 +234,17 @@ static int read_metadata(struct perf_capture *capture)
 	return status ?: queue(capture, &records);
 }
 
-static int read_samples(struct perf_capture *capture, bool last)
+/* It takes some tens of microseconds, and there may be a drain for each record. */
+static int check_modules(struct perf_capture *capture, const struct record_list *records, struct record_list *out)
+{
+	list_for_each(record, records) {
+		if (record->kind == RECORD_SAMPLE && record->sample.kernel_depth)
+			return module_watch_check(&capture->modules, capture->reached, out);
+	}
+	return 0;
+}
+
+static int read_samples(struct perf_capture *capture, bool last, struct record_list *out)
 {
 	CLEANUP(record_list_clear) struct record_list records = {0};
 	const struct sources *sources = &capture->sources;
@@ -245,7 +260,7 @@ static int read_samples(struct perf_capture *capture, bool last)
 				channel_count_refused(channel);
 		}
 	}
-	return status ?: queue(capture, &records);
+	return status ?: check_modules(capture, &records, out) ?: queue(capture, &records);
 }
 
 /* Returns 1 if the record is to be passed on. */
@@ -312,7 +327,7 @@ static int drain_all(struct capture *base, struct record_list *out)
 	struct perf_capture *capture = (struct perf_capture *)base;
 	bool last = capture->stopped;
 	uint64_t now = now_ns();
-	int status = read_samples(capture, last) ?: read_metadata(capture);
+	int status = read_samples(capture, last, out) ?: read_metadata(capture);
 
 	pthread_mutex_lock(&capture->lock);
 	status = status ?: release(capture, last ? UINT64_MAX : now, out);

@@ -146,6 +146,7 @@ int sources_open_rings(struct sources *sources, const struct capture_options *op
 	sources->events = options->events;
 	sources->event_count = options->event_count;
 	sources->exclude_idle = options->cpu_idle == BD_IDLE_NONE || !options->targets->machine;
+	sources->with_symbols = options->targets->machine && !sources->user_only;
 	choose_sizes(sources, options);
 
 	size_t wanted_stack = stack_bytes_for(sources->sample_bytes, options);

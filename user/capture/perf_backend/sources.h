@@ -17,6 +17,7 @@ struct sources {
 	bool shrunk;	     /* for want of locked memory */
 	bool user_only;	     /* the kernel may not be sampled */
 	bool with_cgroups, counts_losses, exclude_idle;
+	bool with_symbols; /* of generated code: only an event on a whole CPU hears of all of it */
 	size_t forbidden; /* threads of descendants that may not be profiled */
 	VEC(int) waiting; /* the samplers that no exec will enable */
 	VEC(int) cgroups; /* what the events on whole CPUs are limited to; -1 for nothing */
