@@ -130,6 +130,31 @@ def test_every_hit_of_a_tracepoint_and_of_a_probe_across_a_fork():
         assert run.stacks.share_whole() == 1, run.stacks
 
 
+def by_both_backends(*options):
+    """The stacks that BPF and perf take of one and the same run of events/wakes.c."""
+    with Background(compile_workload("events/wakes.c"), 50) as target:
+        target.expect("ready")
+        options = *options, "-p", target.pid
+        with Recorder("--backend", "bpf", *options) as bpf, Recorder(*PERF, *options) as perf:
+            bpf.wait_until_sampling(), perf.wait_until_sampling()
+            target.send()
+            return bpf.finish().stacks, perf.finish().stacks
+
+
+@pytest.mark.parametrize("period", [1, 5])
+def test_a_hit_that_counts_nanoseconds_is_one_hit(period):
+    bpf, perf = by_both_backends("-e", f"sched:sched_stat_runtime/period={period}/")
+    assert bpf.total >= 100 / period
+    # perf leaves a process a little before its end.
+    assert perf.total == pytest.approx(bpf.total, rel=0.2)
+
+
+def test_those_who_wake_a_target_do_not_become_targets():
+    bpf, perf = by_both_backends("-e", "sched:sched_waking", "--no-children")
+    assert {stack.thread for stack in perf} == {stack.thread for stack in bpf} == {"wakes"}
+    assert perf.within("waking").total == bpf.within("waking").total > 0
+
+
 def test_trace_shows_a_life_in_order():
     child = program("omega")
     result = backdraft("trace", *PERF, "--json", "--", *puppet(f"fork [ exec [ {child} ] ] join"))

@@ -125,6 +125,35 @@ TEST(a_thread_with_two_sets_of_events_counts_once_and_so_does_its_child)
 	threads_deinit(&threads);
 }
 
+TEST(a_strangers_hit_on_a_targets_tracepoint_is_discarded)
+{
+	const struct process_target target = {.pid = 10, .with_children = false};
+	const struct found_thread leader = {.pid = 10, .tid = 10, .target = &target};
+	/* The target, its second thread, its child, a stranger, the idle task and a reaped one. */
+	static const uint32_t ids[][2] = {{10, 10}, {10, 11}, {12, 12}, {13, 13}, {0, 0}, {-1, -1}};
+	struct threads threads = {.tracepoints = 1 << 1};
+	struct record_list out = {0};
+
+	assert_int_equal(threads_seed(&threads, &leader, 10), 0);
+	for (size_t i = 1; i <= 2; i++) {
+		struct record fork = {.kind = RECORD_FORK, .pid = ids[i][0], .tid = ids[i][1]};
+
+		fork.fork.parent_pid = 10;
+		fork.fork.parent_tid = ids[i - 1][1];
+		assert_int_equal(threads_apply(&threads, &fork, 10, &out), i == 2);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(ids); i++) {
+		struct record hit = {.kind = RECORD_SAMPLE,
+				     .pid = ids[i][0],
+				     .tid = ids[i][1],
+				     .sample.event = 1};
+
+		assert_int_equal(threads_apply(&threads, &hit, 10, &out), i < 2);
+	}
+	assert_null(out.first);
+	threads_deinit(&threads);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -134,6 +163,7 @@ int main(void)
 		cmocka_unit_test(a_symbol_whose_name_leaves_no_room_for_a_trailer_is_passed_over),
 		cmocka_unit_test(
 			a_thread_with_two_sets_of_events_counts_once_and_so_does_its_child),
+		cmocka_unit_test(a_strangers_hit_on_a_targets_tracepoint_is_discarded),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

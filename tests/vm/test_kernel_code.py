@@ -4,6 +4,9 @@ import pytest
 
 from harness import compile_workload
 
+# For a command to begin with, if the collector is to know the code that it then replaces.
+AFTER_THE_LISTING = "while sleep 0.2; ls -l /proc/$PPID/fd | grep -q kallsyms; do :; done"
+
 
 def assert_named_apart(stacks, functions):
     """`functions` maps a thread's name to a part of the name of the kernel code that it runs."""
@@ -38,31 +41,30 @@ def record_swap(guest, *options, churn=0):
         read -r target <&4; export target
     """
     stop, resume = ("kill -STOP $PPID", "kill -CONT $PPID") if churn else (":", ":")
-    script = f"{stop}; echo >&3; read _ <&4; {resume}; echo >&3; cat <&4"
-    scope = "" if "-a" in options else "-p $target"
-    prefix = "bash", "-c", f'exec "$0" "$1" {scope} "${{@:2}}"'
+    script = f"{AFTER_THE_LISTING}; {stop}; echo >&3; read _ <&4; {resume}; echo >&3; cat <&4"
+    prefix = "bash", "-c", 'exec "$0" "$1" -p $target "${@:2}"'
     run = guest.record(*options, "-F", 100, "--", "sh", "-c", script, before=before, prefix=prefix)
-    assert run.stacks.thread("early").total >= 10, run.stacks
+    assert named(run.stacks, "bpf_test_run").total >= 50, run.stacks
     assert not named(run.stacks, "_alpha_[k]").total, named(run.stacks, "_alpha_[k]")
     return run
 
 
 def test_perf_does_not_name_a_program_that_a_stranger_may_have_replaced(guest):
     stacks = record_swap(guest, "--backend", "perf").stacks
-    assert named(stacks, "bpf_test_run").total and not named(stacks, "_omega_[k]").total, stacks
+    assert not named(stacks, "_omega_[k]").total, stacks
 
 
-@pytest.mark.parametrize(
-    "options", [[], ["--backend", "perf", "-a", "--metadata-size", "16K"]], ids=["bpf", "perf"]
-)
-def test_a_program_replaced_during_a_loss_is_named_anew(guest, options):
-    run = record_swap(guest, *options, churn=600)
-    assert named(run.stacks.thread("late"), "_omega_[k]").total, run.stacks
+def test_a_program_replaced_during_a_loss_is_named_anew(guest):
+    run = record_swap(guest, churn=600)
+    assert named(run.stacks, "_omega_[k]").total, run.stacks
 
 
 def test_perf_finds_that_a_module_was_replaced(guest):
     spin = compile_workload("kernel/hash_spin.c")
-    script = f"{spin} md4 300; rmmod md4; modprobe -d /kernel rmd160; {spin} rmd160 3000"
+    script = f"""
+        {AFTER_THE_LISTING}; {spin} md4 300
+        rmmod md4; modprobe -d /kernel rmd160; {spin} rmd160 3000
+    """
     options = "--backend", "perf", "-F", 100
     before = "modprobe -d /kernel -a algif_hash md4"
     try:

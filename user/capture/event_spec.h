@@ -30,6 +30,7 @@ struct event_spec {
 	uint32_t frequency;
 	bool period_is_time; /* a counter's `attr.sample_period` is in nanoseconds */
 	size_t fields_size;  /* the bytes of a tracepoint's record that hold its fields */
+	bool hits_are_timed; /* perf counts each hit of this tracepoint as so many nanoseconds */
 	bool live, no_stack, hidden;
 	bool is_system_call; /* one of the tracepoints in `syscalls` */
 	bool on_core;	     /* counted by the CPU's own PMU */

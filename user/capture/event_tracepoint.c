@@ -125,6 +125,8 @@ int tracepoint_parse(const char *system, const char *name, struct event_spec *sp
 	if (spec->is_system_call)
 		drop_appended_fields(&spec->format);
 	spec->source = source_of(root, system, name, &spec->format);
+	spec->hits_are_timed =
+		strcmp(system, "sched") == 0 && text_starts_with(name, "sched_stat_");
 	spec->attr.type = PERF_TYPE_TRACEPOINT;
 	spec->attr.config = spec->format.id;
 	if (spec->source == SOURCE_TRACEPOINT)

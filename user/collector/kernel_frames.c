@@ -93,8 +93,8 @@ static void adopt_listing(struct job *job, void *part)
 			log_warning(frames->shop->log,
 				    "the kernel hides its symbols, so its frames are left unnamed: "
 				    "run as root, with kernel.kptr_restrict below 2");
-		workshop_check(frames->shop,
-			       kernel_symbols_adopt(frames->symbols, TAKE(reading->listing), since));
+		workshop_check(frames->shop, kernel_symbols_adopt(frames->symbols,
+								  TAKE(reading->listing), since));
 	}
 	vec_for_each(function, &reading->extents.functions)
 		kernel_symbols_code_sized(frames->symbols, function->address, function->size);
@@ -128,7 +128,7 @@ static int start_listing(struct kernel_frames *frames)
 	if (!reading)
 		return -ENOMEM;
 	if (!frames->loaded && vec_append(&reading->extents.functions, first->functions.items,
-						first->functions.count)) {
+					  first->functions.count)) {
 		destroy_listing(&reading->errand.job);
 		return -ENOMEM;
 	}
@@ -333,7 +333,8 @@ bool kernel_frame_rewrites_registers(const struct bd_profile *profile, uint32_t 
 
 void kernel_frames_poll(struct kernel_frames *frames)
 {
-	bool due = frames->reload_since || (frames->lost_since && frames->shop->now >= frames->mend_at);
+	bool due = frames->reload_since ||
+		   (frames->lost_since && frames->shop->now >= frames->mend_at);
 
 	/* Without a first listing no sample has kernel frames. */
 	if (due && frames->loaded && !frames->loading)

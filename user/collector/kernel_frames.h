@@ -12,9 +12,9 @@ struct kernel_frames {
 	uint64_t known_since;  /* the time of the last change, before which `known` does not hold */
 	uint64_t reload_since; /* when a module came that no listing has been begun for, or 0 */
 	uint64_t listing_since; /* from when the listing that is being read holds */
-	uint64_t lost_since;   /* the start of a loss that no listing has been begun for, or 0 */
-	uint64_t mend_at;      /* no listing is begun for a loss before this time */
-	size_t depth_max;      /* at which the kernel cuts a stack, and does not say so */
+	uint64_t lost_since;	/* the start of a loss that no listing has been begun for, or 0 */
+	uint64_t mend_at;	/* no listing is begun for a loss before this time */
+	size_t depth_max;	/* at which the kernel cuts a stack, and does not say so */
 	bool loading, loaded;
 	bool awaited; /* the listing that is being read may name samples that were taken before */
 	struct wait_queue waiters;

@@ -12,8 +12,8 @@ struct kernel_symbols {
 	VEC(struct kernel_piece) pieces; /* the others, by start; later additions after earlier */
 	uint64_t longest;		 /* bounds the search backwards */
 	uint64_t lost_until;		 /* the end of the last loss */
-	uint64_t listed;		 /* when the programs from the last listing count as added */
-	bool adopted;			 /* a listing, since the start or the last loss */
+	uint64_t listed; /* when the programs from the last listing count as added */
+	bool adopted;	 /* a listing, since the start or the last loss */
 };
 
 struct kernel_symbols *kernel_symbols_create(void)
@@ -170,7 +170,8 @@ void kernel_symbols_code_sized(struct kernel_symbols *symbols, uint64_t address,
 
 	for (size_t at = vec_count_up_to(&symbols->pieces, start, address);
 	     at-- && pieces[at].start == address;) {
-		if (pieces[at].kind == PIECE_GENERATED && pieces[at].added == symbols->listed && size) {
+		if (pieces[at].kind == PIECE_GENERATED && pieces[at].added == symbols->listed &&
+		    size) {
 			pieces[at].end = address + size;
 			symbols->longest = MAX(symbols->longest, size);
 		}

@@ -1,5 +1,6 @@
 /*
- * bpf_swap CHURN: a stranger puts one BPF program in another's place, and a target runs the new one.
+ * bpf_swap CHURN: a stranger puts one BPF program in another's place, and a target runs the new
+ * one.
  *
  * It forks the target, loads `alpha`, and prints the target's pid. At a line of input it loads and
  * unloads CHURN small programs, unloads `alpha`, and loads `omega` at the same address. The target
@@ -7,7 +8,6 @@
  */
 #include <sched.h>
 #include <stdlib.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include "bpf_program.h"
@@ -23,7 +23,8 @@ static struct bpf_prog_info describe(int program, uint64_t *address)
 	return info;
 }
 
-/* A closed program is freed some time later. Those that miss its place stay, and fill other gaps. */
+/* A closed program is freed some time later. Those that miss its place stay, and fill other gaps.
+ */
 static uint32_t load_at(const char *name, uint64_t wanted)
 {
 	for (int i = 0; i < TRIES; i++) {
@@ -46,9 +47,7 @@ static void be_the_target(int from_stranger)
 
 	int program = (int)syscall(SYS_bpf, BPF_PROG_GET_FD_BY_ID, &attr, sizeof(attr));
 
-	prctl(PR_SET_NAME, "early");
 	run_program(program, 300);
-	prctl(PR_SET_NAME, "late");
 	puts("swapped");
 	CHECK(getchar() == '\n');
 	run_program(program, 2500);

@@ -46,6 +46,12 @@ static struct perf_event_attr sampler_attr(const struct sources *sources,
 	attr.exclude_idle |= sources->exclude_idle && attr.type == PERF_TYPE_SOFTWARE;
 	attr.sample_type = (spec->live && spec->fields_size ? PERF_SAMPLE_RAW : 0) |
 			   (sources->with_cgroups ? PERF_SAMPLE_CGROUP : 0);
+	/* With this, a hit is one sample whatever it counts for. The rate is then ours to apply. */
+	if (spec->source == SOURCE_TRACEPOINT && (spec->period == 1 || spec->hits_are_timed)) {
+		attr.sample_type |= PERF_SAMPLE_PERIOD;
+		attr.sample_period = 1;
+		attr.freq = 0;
+	}
 	if (!spec->no_stack) {
 		attr.sample_type |=
 			PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;

@@ -18,6 +18,7 @@ struct channel {
 	uint64_t last_time;	/* of a record that was read */
 	uint64_t lost_by_notes; /* the sum of the kernel's LOST records */
 	uint64_t lost_before;	/* by writers that have been closed */
+	uint64_t next_due; /* where the rate is ours to apply: a time, or the hits passed over */
 	bool throttled;
 	/* For any thread: the records refused, and the samples delivered or overwritten. */
 	_Atomic uint64_t refused, numbered;

@@ -15,7 +15,7 @@ bool module_watch_open(struct module_watch *watch);
 void module_watch_close(struct module_watch *watch);
 
 /*
- * After a change, appends a loss from `since` on: it counts no record and spares the address spaces,
- * but has the kernel's symbols read again. Fails only with -ENOMEM.
+ * After a change, appends a loss from `since` on: it counts no record and spares the address
+ * spaces, but has the kernel's symbols read again. Fails only with -ENOMEM.
  */
 int module_watch_check(struct module_watch *watch, uint64_t since, struct record_list *out);

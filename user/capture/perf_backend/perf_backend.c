@@ -66,6 +66,10 @@ static int seed(struct perf_capture *capture, const struct capture_targets *targ
 
 	capture->seeded = capture->reached = capture->checked = now_ns();
 	capture->threads.whole_cpus = targets->machine || targets->cgroups.count;
+	for (size_t event = 0; event < capture->sources.event_count; event++) {
+		if (capture->sources.events[event].source == SOURCE_TRACEPOINT)
+			capture->threads.tracepoints |= 1U << event;
+	}
 
 	int status = discover_threads(targets, cgroups, &found);
 
@@ -235,7 +239,8 @@ static int read_metadata(struct perf_capture *capture)
 }
 
 /* It takes some tens of microseconds, and there may be a drain for each record. */
-static int check_modules(struct perf_capture *capture, const struct record_list *records, struct record_list *out)
+static int check_modules(struct perf_capture *capture, const struct record_list *records,
+			 struct record_list *out)
 {
 	list_for_each(record, records) {
 		if (record->kind == RECORD_SAMPLE && record->sample.kernel_depth)
@@ -263,6 +268,16 @@ static int read_samples(struct perf_capture *capture, bool last, struct record_l
 	return status ?: check_modules(capture, &records, out) ?: queue(capture, &records);
 }
 
+static bool is_due(struct channel *channel, const struct event_spec *spec, uint64_t time)
+{
+	if (!spec->hits_are_timed)
+		return true;
+	if (spec->frequency ? time < channel->next_due : ++channel->next_due < spec->period)
+		return false;
+	channel->next_due = spec->frequency ? time + NS_PER_S / spec->frequency : 0;
+	return true;
+}
+
 /* Returns 1 if the record is to be passed on. */
 static int complete(struct perf_capture *capture, struct record *record, struct record_list *out)
 {
@@ -279,6 +294,8 @@ static int complete(struct perf_capture *capture, struct record *record, struct 
 			   ? threads_apply(&capture->threads, record, origin, out)
 			   : 0;
 
+	if (kept > 0)
+		kept = is_due(channel, &capture->sources.events[sample->event], record->time);
 	/* The ledger finds what was overwritten as a gap in the numbers. */
 	sample->sequence += channel->numbered;
 	channel->numbered = sample->sequence + (kept > 0);

@@ -52,6 +52,8 @@ static struct sample_parts read_parts(struct cursor *body, uint64_t type,
 {
 	struct sample_parts parts = {0};
 
+	if (type & PERF_SAMPLE_PERIOD)
+		cursor_u64(body);
 	if (type & PERF_SAMPLE_CALLCHAIN)
 		parts.chain = cursor_slice(body, (uint32_t)cursor_u64(body) * sizeof(uint64_t));
 	if (type & PERF_SAMPLE_RAW)

@@ -18,10 +18,10 @@ struct sources {
 	bool user_only;	     /* the kernel may not be sampled */
 	bool with_cgroups, counts_losses, exclude_idle;
 	bool with_symbols; /* of generated code: only an event on a whole CPU hears of all of it */
-	size_t forbidden; /* threads of descendants that may not be profiled */
-	VEC(int) waiting; /* the samplers that no exec will enable */
-	VEC(int) cgroups; /* what the events on whole CPUs are limited to; -1 for nothing */
-	bool per_thread;  /* only probes are on whole CPUs */
+	size_t forbidden;  /* threads of descendants that may not be profiled */
+	VEC(int) waiting;  /* the samplers that no exec will enable */
+	VEC(int) cgroups;  /* what the events on whole CPUs are limited to; -1 for nothing */
+	bool per_thread;   /* only probes are on whole CPUs */
 };
 
 static inline struct channel *sources_channel(const struct sources *sources, size_t cpu,

@@ -26,6 +26,8 @@ struct thread {
 	uint32_t tid, origin;
 	uint64_t known_since, ended;
 	char comm[RECORD_COMM_SIZE];
+	bool alone;    /* its children are no targets */
+	bool stranger; /* such a child, of which only the birth is told */
 };
 
 static void end_thread(struct thread *thread, uint64_t time)
@@ -102,8 +104,13 @@ static struct process *living_process(const struct threads *threads, uint32_t pi
 
 int threads_seed(struct threads *threads, const struct found_thread *found, uint32_t origin)
 {
-	return add_thread(threads, living_process(threads, found->pid), found, origin, 0) ? 0
-											  : -ENOMEM;
+	struct thread *thread =
+		add_thread(threads, living_process(threads, found->pid), found, origin, 0);
+
+	if (!thread)
+		return -ENOMEM;
+	thread->alone = found->target && !found->target->with_children;
+	return 0;
 }
 
 static void describe(struct record *record, const struct thread *thread)
@@ -183,12 +190,14 @@ static int apply_fork(struct threads *threads, struct record *record, uint32_t o
 	memcpy(found.comm, parent->comm, RECORD_COMM_SIZE);
 
 	const struct process before = *parent->process;
-	bool is_thread = record->pid == before.pid;
+	bool is_thread = record->pid == before.pid, alone = parent->alone;
 	struct thread *child = add_thread(threads, is_thread ? parent->process : NULL, &found,
 					  origin, parent->known_since);
 
 	if (!child)
 		return -ENOMEM;
+	child->alone = alone;
+	child->stranger = alone && !is_thread;
 	child->process->initial_sp = before.initial_sp;
 	record->fork.parent_space = before.space;
 	describe(record, child);
@@ -199,6 +208,7 @@ static int apply_exec(struct threads *threads, struct thread *before, const stru
 		      uint32_t origin, struct record_list *out)
 {
 	struct found_thread found = {.pid = record->pid, .tid = record->tid};
+	bool alone = before && before->alone;
 
 	if (before && !announce(RECORD_SPACE_END, before, record, 0, out))
 		return -ENOMEM;
@@ -208,6 +218,7 @@ static int apply_exec(struct threads *threads, struct thread *before, const stru
 
 	if (!thread)
 		return -ENOMEM;
+	thread->alone = alone;
 	thread->process->unannounced = thread->process->entering = true;
 	return 0;
 }
@@ -316,6 +327,19 @@ static bool is_of_a_thread(enum record_kind kind)
 	       kind == RECORD_EXEC || kind == RECORD_EXIT || kind == RAW_RENAME;
 }
 
+/* Some kernels hand a hit also to the events of the thread that it concerns, such as one woken. */
+static bool is_a_strangers_hit(const struct threads *threads, const struct record *record,
+			       uint32_t origin)
+{
+	if (record->kind != RECORD_SAMPLE || !origin ||
+	    !(threads->tracepoints & 1U << record->sample.event))
+		return false;
+
+	const struct thread *thread = find_thread(threads, record->pid, record->tid);
+
+	return !thread || thread->stranger;
+}
+
 int threads_apply(struct threads *threads, struct record *record, uint32_t origin,
 		  struct record_list *out)
 {
@@ -323,6 +347,8 @@ int threads_apply(struct threads *threads, struct record *record, uint32_t origi
 		threads->lost_until = MAX(threads->lost_until, record->loss.end);
 	if (!is_of_a_thread(record->kind))
 		return 1;
+	if (is_a_strangers_hit(threads, record, origin))
+		return 0;
 	if ((int32_t)record->pid <= 0 || (int32_t)record->tid <= 0)
 		return record->kind == RECORD_SAMPLE && (origin || threads->whole_cpus)
 			       ? complete_without_thread(record)

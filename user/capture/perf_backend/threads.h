@@ -17,8 +17,9 @@
 struct threads {
 	struct map by_tid, by_pid;
 	uint64_t last_space;
-	uint64_t lost_until; /* what was learnt of a thread before this time may be stale */
-	bool whole_cpus;     /* a record with no origin is a target's, even from a stranger */
+	uint64_t lost_until;  /* what was learnt of a thread before this time may be stale */
+	uint32_t tracepoints; /* a bit for each event that is one */
+	bool whole_cpus;      /* a record with no origin is a target's, even from a stranger */
 };
 
 void threads_deinit(struct threads *threads);
