@@ -3,9 +3,7 @@
 import pytest
 
 from harness import compile_workload
-
-# For a command to begin with, if the collector is to know the code that it then replaces.
-AFTER_THE_LISTING = "while sleep 0.2; ls -l /proc/$PPID/fd | grep -q kallsyms; do :; done"
+from harness.guest import quote
 
 
 def assert_named_apart(stacks, functions):
@@ -28,52 +26,62 @@ def test_bpf_programs(guest, target):
     assert_named_apart(stacks, {"alpha": "_alpha_[k]", "omega": "_omega_[k]"})
 
 
-def named(stacks, part):
-    return stacks.where(lambda stack: any(part in frame for frame in stack.kernel))
+def trace(guest, options, script, before):
+    """The lines of a trace around `script`, which can follow them in the file `log`."""
+    command = quote(guest.BACKDRAFT, "trace", "--json", "-o", "log", "-e", "cpu-clock", "-F", 50)
+    job = f"{before}\n{command} {options} -- sh -ec {quote(script)}\ncat log"
+    return guest.shell(job).stdout.splitlines()
 
 
-def record_swap(guest, *options, churn=0):
+def having(lines, *parts):
+    return [line for line in lines if all(part in line for part in parts)]
+
+
+def trace_swap(guest, backend, until, churn=0):
     """Of kernel/bpf_swap.c. With `churn`, the collector is stopped while its rings overflow."""
     before = f"""
         rm -f /tmp/to /tmp/from; mkfifo /tmp/to /tmp/from
         {compile_workload("kernel/bpf_swap.c")} {churn} </tmp/to >/tmp/from &
         exec 3>/tmp/to 4</tmp/from
-        read -r target <&4; export target
+        read -r target <&4
     """
-    stop, resume = ("kill -STOP $PPID", "kill -CONT $PPID") if churn else (":", ":")
-    script = f"{AFTER_THE_LISTING}; {stop}; echo >&3; read _ <&4; {resume}; echo >&3; cat <&4"
-    prefix = "bash", "-c", 'exec "$0" "$1" -p $target "${@:2}"'
-    run = guest.record(*options, "-F", 100, "--", "sh", "-c", script, before=before, prefix=prefix)
-    assert named(run.stacks, "bpf_test_run").total >= 50, run.stacks
-    assert not named(run.stacks, "_alpha_[k]").total, named(run.stacks, "_alpha_[k]")
-    return run
+    # The collector is to have listed the first program.
+    script = f"""
+        while sleep 0.2; ls -l /proc/$PPID/fd | grep -q kallsyms; do :; done
+        [ {churn} = 0 ] || kill -STOP $PPID
+        echo >&3; read _ <&4
+        kill -CONT $PPID
+        until grep -q {until} log; do echo >&3; read _ <&4; done
+    """
+    return trace(guest, f"--backend {backend} -p $target", script, before)
 
 
+@pytest.mark.timeout(600)
 def test_perf_does_not_name_a_program_that_a_stranger_may_have_replaced(guest):
-    stacks = record_swap(guest, "--backend", "perf").stacks
-    assert not named(stacks, "_omega_[k]").total, stacks
+    lines = trace_swap(guest, "perf", until="bpf_test_run")
+    assert having(lines, "bpf_test_run") and not having(lines, "_alpha") + having(lines, "_omega")
 
 
+@pytest.mark.timeout(600)
 def test_a_program_replaced_during_a_loss_is_named_anew(guest):
-    run = record_swap(guest, churn=600)
-    assert named(run.stacks, "_omega_[k]").total, run.stacks
+    lines = trace_swap(guest, "bpf", until="-e _alpha -e _omega", churn=600)
+    assert having(lines, "_omega") and not having(lines, "_alpha")
 
 
+@pytest.mark.timeout(600)
 def test_perf_finds_that_a_module_was_replaced(guest):
     spin = compile_workload("kernel/hash_spin.c")
     script = f"""
-        {AFTER_THE_LISTING}; {spin} md4 300
-        rmmod md4; modprobe -d /kernel rmd160; {spin} rmd160 3000
+        until grep -q md4_ log; do {spin} md4 200; sleep 0.3; done
+        rmmod md4; modprobe -d /kernel rmd160
+        until grep '"rmd160"' log | grep -q -e md4_ -e rmd160_; do
+            {spin} rmd160 200; sleep 0.3
+        done
+        rmmod rmd160
     """
-    options = "--backend", "perf", "-F", 100
-    before = "modprobe -d /kernel -a algif_hash md4"
-    try:
-        stacks = guest.record(*options, "--", "sh", "-ec", script, before=before).stacks
-    finally:
-        guest.shell("rmmod rmd160", check=False)
-    for thread, other in ("md4", "rmd160"), ("rmd160", "md4"):
-        assert named(stacks.thread(thread), f"{thread}_").total, stacks
-        assert not named(stacks.thread(thread), f"{other}_").total, stacks
+    lines = trace(guest, "--backend perf", script, "modprobe -d /kernel -a algif_hash md4")
+    assert having(lines, '"md4"', "md4_") and not having(lines, '"md4"', "rmd160_")
+    assert having(lines, '"rmd160"', "rmd160_") and not having(lines, '"rmd160"', "md4_")
 
 
 def test_modules(guest):

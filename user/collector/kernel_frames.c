@@ -141,7 +141,9 @@ static int start_listing(struct kernel_frames *frames)
 	frames->listing_since = frames->reload_since;
 	frames->reload_since = frames->lost_since = 0;
 	frames->loading = true;
-	pool_submit(frames->shop->patient, &reading->errand.job);
+	/* Names are lost for as long as a mending one is queued. */
+	pool_submit(reading->mends ? frames->shop->prompt : frames->shop->patient,
+		    &reading->errand.job);
 	return 0;
 }
 

@@ -4,7 +4,7 @@
  *
  * It forks the target, loads `alpha`, and prints the target's pid. At a line of input it loads and
  * unloads CHURN small programs, unloads `alpha`, and loads `omega` at the same address. The target
- * runs that for a while and says "swapped". At the next line it runs it for longer, and ends.
+ * runs that for a while and says "ran", and does so again at each further line.
  */
 #include <sched.h>
 #include <stdlib.h>
@@ -47,10 +47,10 @@ static void be_the_target(int from_stranger)
 
 	int program = (int)syscall(SYS_bpf, BPF_PROG_GET_FD_BY_ID, &attr, sizeof(attr));
 
-	run_program(program, 300);
-	puts("swapped");
-	CHECK(getchar() == '\n');
-	run_program(program, 2500);
+	do {
+		run_program(program, 300);
+		puts("ran");
+	} while (getchar() == '\n');
 }
 
 int main(int argc, char **argv)
