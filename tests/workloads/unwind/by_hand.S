@@ -1,18 +1,6 @@
 /* Frames of the kinds that hand-written assembly has. Each function calls its argument. */
 
-	.macro function name
-	.text
-	.globl \name
-	.type \name, @function
-	.p2align 4
-\name:
-	.cfi_startproc
-	.endm
-
-	.macro end name
-	.cfi_endproc
-	.size \name, . - \name
-	.endm
+#include "function.inc"
 
 #ifdef __aarch64__
 

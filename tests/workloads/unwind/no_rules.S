@@ -1,18 +1,6 @@
 /* x86-64 functions whose tables hold no rule: falsely for some, and truly for the others. */
 
-	.macro function name
-	.text
-	.globl \name
-	.type \name, @function
-	.p2align 4
-\name:
-	.cfi_startproc
-	.endm
-
-	.macro end name
-	.cfi_endproc
-	.size \name, . - \name
-	.endm
+#include "function.inc"
 
 function leaf
 	lea 1(%rdi), %rax
