@@ -31,7 +31,8 @@ done
 exec 3<>/dev/ttyS1
 stty raw -echo <&3
 echo ready >&3
-while read -r job <&3; do
+# In a subshell, since the SIGCHLD of an orphan would make `read` drop the start of the line.
+while job=$(read -r line <&3 && echo "$line"); do
 	status=0
 	PATH=/usr/sbin:/usr/bin HOME=/root /early/setsid /bin/bash "$job/script" \
 		</dev/null >/run/stdout 2>/run/stderr 3>&- &

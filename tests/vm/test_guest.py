@@ -30,3 +30,11 @@ def test_a_workload_built_after_the_boot_runs(guest):
 
 def test_the_hosts_programs_are_read_only(guest):
     assert guest.run("findmnt", "-no", "OPTIONS", "/usr").stdout.startswith("ro,")
+
+
+def test_orphans_that_end_between_jobs_spoil_none(guest):
+    orphans = "touch /run/begun; until [ -e /run/enough ]; do (true &); done"
+    guest.shell(f"setsid -f sh -c '{orphans}'; until [ -e /run/begun ]; do :; done")
+    for number in range(30):
+        assert guest.run("echo", number).stdout == f"{number}\n"
+    guest.run("touch", "/run/enough")
