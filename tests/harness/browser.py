@@ -33,7 +33,7 @@ SETTLE = """(async () => {
 
 
 class Browser:
-    def __init__(self, loopback=False):
+    def __init__(self, loopback=False, webgl=False):
         """It reaches no host; with `loopback`, just 127.0.0.1, for a server of the test's own."""
         require("chromium")
         rules = "MAP * ~NOTFOUND" + (", EXCLUDE 127.0.0.1" if loopback else "")
@@ -42,6 +42,7 @@ class Browser:
         self._chromium = Background(
             *("sh", "-c", 'exec chromium "$@" 3<&0 4>&1 </dev/null >"$HOME/log" 2>&1', "sh"),
             *(*FLAGS, f"--host-resolver-rules={rules}", f"--user-data-dir={home}"),
+            *["--enable-unsafe-swiftshader"] * webgl,
             env={**os.environ, "HOME": str(home), "TMPDIR": str(home)},
             text=False,
         )
@@ -141,6 +142,12 @@ class Page:
 
     def settle(self):
         self.evaluate(SETTLE)
+
+    def wait_for(self, selector):
+        """For a page that does not mark itself busy. The test's time limit ends the wait."""
+        while not self.each(selector, "true"):
+            self.settle()
+        self.settle()
 
     def load(self, action):
         """Runs `action`, which loads a document, and waits for that."""

@@ -5,7 +5,6 @@ folded output would show. `from_folded` gives the same from folded output, to co
 """
 
 import base64
-import html
 import json
 import os
 import re
@@ -16,6 +15,7 @@ from pathlib import Path
 
 import pytest
 
+from .browser import Browser
 from .build import BUILD, ROOT, require, scratch_dir
 
 FLAME_GRAPH_TOOLS = ("flamegraph.pl", "/usr/share/perl5/Devel/NYTProf/flamegraph.pl")
@@ -182,29 +182,20 @@ def speedscope_table(file):
     # speedscope's own command hands a local file to the page in this way.
     encoded = base64.b64encode(Path(file).read_bytes()).decode()
     (directory / "load.js").write_text(f"speedscope.loadFileFromBase64('p.json', '{encoded}')")
-    document = run_reader(
-        "chromium",
-        "--headless",
-        "--no-sandbox",
-        "--enable-unsafe-swiftshader",
-        "--host-resolver-rules=MAP * ~NOTFOUND",
-        f"--user-data-dir={directory}",
-        "--window-size=1000,6000",
-        "--virtual-time-budget=20000",
-        "--dump-dom",
-        f"{page.as_uri()}#localProfilePath={directory}/load.js&view=sandwich",
-        quiet=False,
-    )
+    with Browser(webgl=True) as browser:
+        view = f"localProfilePath={directory}/load.js&view=sandwich"
+        shown = browser.open(page, view, size=(1000, 6000))
+        shown.wait_for("tr td + td + td")
+        rows = shown.each("tr", "[...e.cells].map((cell) => cell.textContent)")
 
     def milliseconds(cell):
         number, unit = re.match(r"([\d.]+)(\w+) ", cell).groups()
         return round(float(number) * {"ns": 1e-6, "µs": 1e-3, "ms": 1, "s": 1e3}[unit])
 
     table = {}
-    for row in re.findall(r"<tr .*?</tr>", document):
-        cells = [re.sub(r'<(?:"[^"]*"|[^">])*>', "", cell) for cell in row.split("</td>")[:-1]]
+    for cells in rows:
         if len(cells) == 3 and cells[0].endswith("%)"):
-            name = html.unescape(cells[2]).replace(";", ":")
+            name = cells[2].replace(";", ":")
             before = table.get(name, (0, 0))
             table[name] = (before[0] + milliseconds(cells[1]), before[1] + milliseconds(cells[0]))
     return table
