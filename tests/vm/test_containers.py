@@ -11,10 +11,12 @@ from harness.container_checks import (
 )
 from harness.guest import Guest, quote
 
+# Debian's 6.12 has cpuset and memory for v2 alone.
 ONLY_V1 = """
 umount /sys/fs/cgroup
 mount -t tmpfs tmpfs /sys/fs/cgroup
-for controllers in cpu,cpuacct cpuset devices freezer memory pids; do
+optional=$(grep -q 'CONFIG_MEMCG_V1 is not set' /kernel/config || echo cpuset memory)
+for controllers in cpu,cpuacct devices freezer pids $optional; do
     mount --mkdir -t cgroup -o $controllers cgroup /sys/fs/cgroup/$controllers
 done
 """
