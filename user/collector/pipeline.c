@@ -185,6 +185,7 @@ static void publish(struct pipeline *pipeline)
 	if (info->metadata_dropped)
 		info->metadata_resyncs += pipeline->spaces.repairs;
 	pipeline->spaces.repairs = 0;
+	window_count_late(&pipeline->window, shop->profile);
 
 	struct bd_stats stats = {
 		.metadata_delivered = info->metadata_delivered,

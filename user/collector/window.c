@@ -32,6 +32,17 @@ static void evict(struct window *window, const struct bd_profile *profile, uint6
 		window->evicted += sample->time >= start && sample->time < floor;
 }
 
+void window_count_late(struct window *window, const struct bd_profile *profile)
+{
+	uint64_t due = profile->info.end - MIN(profile->info.end, window->length_ns);
+
+	for (; window->floor > due && window->checked < profile->samples.count; window->checked++) {
+		uint64_t time = profile->samples.items[window->checked].time;
+
+		window->evicted += time >= due && time < window->floor;
+	}
+}
+
 static void replace_profile(struct pipeline *pipeline, uint64_t start)
 {
 	struct workshop *shop = &pipeline->shop;
@@ -74,6 +85,7 @@ void window_poll(struct pipeline *pipeline)
 	uint64_t start = window_start(window, profile->info.start, profile->info.end);
 	bool too_large = profile->samples.count && profile_bytes(profile) > window->bytes_max;
 
+	window_count_late(window, profile);
 	if (too_large)
 		evict(window, profile, start);
 	else if (start == profile->info.start ||
@@ -81,4 +93,5 @@ void window_poll(struct pipeline *pipeline)
 		return;
 	window->last_copied = now;
 	replace_profile(pipeline, MAX(start, window->floor));
+	window->checked = pipeline->shop.profile->samples.count;
 }
