@@ -24,7 +24,8 @@ def test_its_callers_are_true_wherever_its_frame_record_lies(recorded, place):
 
 
 def test_a_caller_without_a_frame_pointer_ends_the_stack(recorded):
-    burning = recorded[0]["omitted"].within("burn")
+    # On the kernel's way back to user space, a cut stack keeps only its innermost frame.
+    burning = recorded[0]["omitted"].within("burn").where(lambda it: not it.kernel)
     assert burning.share(lambda it: not it.whole and it.matches("enter", GENERATED, "burn")) == 1
 
 
