@@ -79,9 +79,17 @@ def capabilities_in(status, kind):
     return int(status.split(f"{kind}:")[1].split()[0], 16).bit_count()
 
 
-def test_the_agent_in_a_container_profiles_and_labels_its_siblings(guest):
+@pytest.fixture
+def extra(kernel):
+    """The capabilities that docs/fleet.md adds for this kernel."""
+    return ["SYS_RESOURCE"] * kernel.startswith("5.10")
+
+
+def test_the_agent_in_a_container_profiles_and_labels_its_siblings(guest, extra):
     pytest.importorskip("yaml")
-    bundle, out = bundle_of(daemon_set()["spec"]["template"]["spec"]), scratch_dir()
+    pod = daemon_set()["spec"]["template"]["spec"]
+    pod["containers"][0]["securityContext"]["capabilities"]["add"] += extra
+    bundle, out = bundle_of(pod), scratch_dir()
     with Node(guest=guest) as node:
         before = node.container("cart", hot="add_up", engine="containerd", pod="shop/cart-1")
         after = node.container("db", hot="look_up", engine="containerd", pod="shop/db-0")
@@ -109,7 +117,7 @@ def test_the_agent_in_a_container_profiles_and_labels_its_siblings(guest):
             kill $(cat /run/agent.pid); wait $agent
             """
         )
-    assert capabilities_in(result.stdout, "CapBnd") == len(CAPABILITIES)
+    assert capabilities_in(result.stdout, "CapBnd") == len(CAPABILITIES + extra)
     assert "perf backend" not in result.stderr and "namespace" not in result.stderr, result.stderr
     assert node.ours((out / "listed").read_text())["cart"]["pod"] == "cart-1"
     stacks = Stacks.parse((out / "shop.folded").read_text())
@@ -183,9 +191,10 @@ def test_the_unit_under_systemd(guest, paranoid):
     assert "do_syscall_64_[k]" in stacks.names()
 
 
-def test_debians_default_asks_for_sys_admin(guest):
+def test_debians_default_asks_for_sys_admin(guest, extra):
+    held = CAPABILITIES + extra
     before = "[ $(sysctl -n kernel.perf_event_paranoid) = 3 ]"
     args = "--backend", "bpf", "--", compile_workload("split.c"), 100
-    refused = guest.record(*args, before=before, prefix=holding(CAPABILITIES), check=False)
+    refused = guest.record(*args, before=before, prefix=holding(held), check=False)
     assert refused.status == 125 and "CAP_SYS_ADMIN" in refused.stderr
-    guest.record(*args, prefix=holding([*CAPABILITIES, "SYS_ADMIN"]))
+    guest.record(*args, prefix=holding([*held, "SYS_ADMIN"]))

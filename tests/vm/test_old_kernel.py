@@ -70,6 +70,14 @@ def test_a_kernel_that_only_seems_new_gets_the_compatible_object_at_the_second_t
     assert run.stdout.strip() == "64"
 
 
+def test_too_little_locked_memory_for_bpf_is_explained(guest):
+    args = "--backend", "bpf", "--", "true"
+    prefix = "setpriv", "--bounding-set=-sys_resource"
+    refused = guest.record(*args, prefix=prefix, check=False)
+    assert refused.status == 125 and "CAP_SYS_RESOURCE or `ulimit -l" in refused.stderr
+    guest.record(*args, prefix=prefix, before="ulimit -l unlimited")
+
+
 def test_the_perf_backend_says_that_it_cannot_leave_children_out(guest):
     run = guest.record("--backend", "perf", "--no-children", "--", "true", check=False)
     assert run.status == 125 and "before Linux 5.13" in run.stderr, run.stderr

@@ -255,6 +255,15 @@ static bool is_rejection(int status)
 	return status == -EINVAL || status == -EACCES || status == -E2BIG;
 }
 
+/* Before Linux 5.11 BPF's memory counts as locked, and too much of it is "not permitted". */
+static bool may_lack_locked_memory(const struct btf *kernel)
+{
+	struct rlimit limit;
+
+	return btf__find_by_name_kind(kernel, "bpf_map_memory", BTF_KIND_STRUCT) > 0 &&
+	       getrlimit(RLIMIT_MEMLOCK, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
+}
+
 static int load_best(struct programs *programs, const struct settings *settings,
 		     const struct program_sizes *sizes, struct bd_error *error)
 {
@@ -282,6 +291,11 @@ static int load_best(struct programs *programs, const struct settings *settings,
 				   "this kernel rejects the main BPF programs; using those "
 				   "for old kernels, as `backdraft doctor` explains");
 	}
+	if (status == -EPERM && may_lack_locked_memory(kernel))
+		status = fail(error, status,
+			      "not permitted to load BPF programs: run as root, with sudo, or with "
+			      "CAP_BPF and CAP_PERFMON; this kernel also needs CAP_SYS_RESOURCE or "
+			      "`ulimit -l unlimited`");
 	btf__free(kernel);
 	return status;
 }

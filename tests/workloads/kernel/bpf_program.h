@@ -3,6 +3,7 @@
 
 #include <linux/bpf.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "check.h"
@@ -24,6 +25,8 @@ static inline int load_program(const char *name, int length)
 		code[i] = (struct bpf_insn){.code = BPF_ALU64 | BPF_DIV | BPF_K, .imm = 3};
 	code[length - 1] = (struct bpf_insn){.code = BPF_JMP | BPF_EXIT};
 	snprintf(attr.prog_name, sizeof(attr.prog_name), "%s", name);
+	/* Before Linux 5.11 a program counts as locked memory. */
+	setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){RLIM_INFINITY, RLIM_INFINITY});
 
 	int program = (int)syscall(SYS_bpf, BPF_PROG_LOAD, &attr, sizeof(attr));
 
