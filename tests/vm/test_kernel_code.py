@@ -48,6 +48,7 @@ def trace_swap(guest, backend, until, churn=0):
     # The collector is to have listed the first program.
     script = f"""
         while sleep 0.2; ls -l /proc/$PPID/fd | grep -q kallsyms; do :; done
+        trap 'kill -CONT $PPID' EXIT
         [ {churn} = 0 ] || kill -STOP $PPID
         echo >&3; read _ <&4
         kill -CONT $PPID
@@ -63,7 +64,9 @@ def test_perf_does_not_name_a_program_that_a_stranger_may_have_replaced(guest):
 
 
 @pytest.mark.timeout(600)
-def test_a_program_replaced_during_a_loss_is_named_anew(guest):
+def test_a_program_replaced_during_a_loss_is_named_anew(guest, kernel):
+    if kernel.startswith("5.10"):
+        pytest.skip("after the churn, this kernel gives no program the first one's address")
     lines = trace_swap(guest, "bpf", until="-e _alpha -e _omega", churn=600)
     assert having(lines, "_omega") and not having(lines, "_alpha")
 
