@@ -125,3 +125,19 @@ int open_regular_in_root(int root, const char *path)
 
 	return path_fd < 0 ? path_fd : reopen_regular(path_fd);
 }
+
+bool has_spare_descriptors(size_t wanted)
+{
+	int taken[128];
+	size_t count = 0;
+
+	wanted = MIN(wanted, ARRAY_SIZE(taken));
+	while (count < wanted && (taken[count] = open("/", O_PATH | O_CLOEXEC)) >= 0)
+		count++;
+
+	bool enough = count == wanted || errno != EMFILE;
+
+	while (count)
+		close(taken[--count]);
+	return enough;
+}

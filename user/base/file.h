@@ -1,6 +1,7 @@
 /* Whole reads and writes, and opening paths that someone else controls. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -28,3 +29,6 @@ int resolve_in_root(int root, const char *path);
 int reopen_regular(int path_fd);
 /* Both steps: never blocks on a FIFO, opens a device or leaves the root. */
 int open_regular_in_root(int root, const char *path);
+
+/* Whether the limit on descriptors leaves room for so many more. It tries up to 128. */
+bool has_spare_descriptors(size_t wanted);

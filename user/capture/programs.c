@@ -11,6 +11,7 @@
 #include <sys/resource.h>
 
 #include "backdraft.skel.h"
+#include "base/file.h"
 #include "base/hash.h"
 #include "capture/decode.h"
 #include "capture/kernel_types.h"
@@ -236,6 +237,11 @@ static int load(struct programs *programs, const struct settings *settings,
 	choose_samplers(programs, sizes);
 	size_maps(skeleton, settings, sizes);
 	status = backdraft_bpf__load(skeleton);
+	/* Without descriptors libbpf's probes of the kernel fail, and it takes that for an answer.
+	 */
+	if (status &&
+	    !has_spare_descriptors(skeleton->skeleton->map_cnt + skeleton->skeleton->prog_cnt))
+		status = -EMFILE;
 	if (status)
 		return refused(error, status, "load BPF programs");
 	close_maps_on_exec(skeleton->obj);

@@ -171,17 +171,7 @@ static int check_proc(struct bd_error *error)
 
 int check_spare_descriptors(struct bd_error *error)
 {
-	int taken[SPARE_DESCRIPTORS];
-	size_t count = 0;
-
-	while (count < ARRAY_SIZE(taken) && (taken[count] = open("/", O_PATH | O_CLOEXEC)) >= 0)
-		count++;
-
-	bool enough = count == ARRAY_SIZE(taken) || errno != EMFILE;
-
-	while (count)
-		close(taken[--count]);
-	return enough ? 0 : fail_no_descriptors(error);
+	return has_spare_descriptors(SPARE_DESCRIPTORS) ? 0 : fail_no_descriptors(error);
 }
 
 int plan_init(struct plan *plan, const struct bd_options *options, struct bd_error *error)
