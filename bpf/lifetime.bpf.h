@@ -84,7 +84,8 @@ static __always_inline void send_exec(const struct task_struct *task, const stru
 	draft->used = sizeof(draft->header);
 	if (settings.exec_paths)
 		append_visible_path(draft, BPF_CORE_READ(task, mm, exe_file), &stacked);
-	send_draft(draft, false);
+	/* perf's records of the mappings that follow will wake nobody. */
+	send_draft(draft, shared.mappings_elsewhere);
 }
 
 /*

@@ -19,6 +19,7 @@ from harness import (
     scratch_dir,
 )
 from harness.container import Node, inside, make_image
+from harness.fallbacks import FORCED
 from harness.pythons import config, every_python, layout, minor, python
 from harness.readers import pprof
 
@@ -116,6 +117,11 @@ def test_frequent_waits_at_one_native_place_keep_their_own_functions(build):
 @some_pythons
 def test_forked_workers(build):
     assert_called(scene(build, "forks").stacks, "<module>", "forks", "worker", samples=100)
+
+
+def test_workers_forked_at_once_with_mappings_from_perf():
+    run = record("--", python("system"), "-S", SCENES, "forks", prefix=FORCED)
+    assert_called(run.stacks, "<module>", "forks", "worker", samples=100)
 
 
 @every_python

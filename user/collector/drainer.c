@@ -7,6 +7,8 @@
 #define BATCH_BYTES (4 * MIB)
 #define USUAL_SAMPLE_BYTES (2 * KIB)
 #define BUSY_INTERVAL_NS (8 * NS_PER_MS)
+/* How long a program takes from its exec until it has mapped its libraries. */
+#define LOADING_NS (30 * NS_PER_MS)
 #define DRAIN_PAUSE_NS NS_PER_MS
 /* How long a record may take from its timestamp to its ring, without being late. */
 #define SLACK_NS (4 * NS_PER_MS)
@@ -33,6 +35,23 @@ static int drain_all(struct drainer *drainer, struct record_list *records)
 	return status ?: capture_drain_all(drainer->capture, records);
 }
 
+/*
+ * Mappings from perf wake nobody, and have no owner until the merge has passed them. Until then an
+ * interpreter among them goes unnoticed, so the rings are drained often after an exec.
+ */
+static void note_execs(struct drainer *drainer, const struct record_list *records)
+{
+	const struct capture_facts *facts = capture_facts(drainer->capture);
+
+	if (!facts->versions_by_time || !facts->interpreters)
+		return;
+	list_for_each(record, records) {
+		if (record->kind == RECORD_EXEC)
+			drainer->loading_until =
+				MAX(drainer->loading_until, record->time + LOADING_NS);
+	}
+}
+
 /* Returns the bytes that there were. */
 static size_t drain(struct drainer *drainer, uint64_t watermark)
 {
@@ -45,6 +64,7 @@ static size_t drain(struct drainer *drainer, uint64_t watermark)
 
 	size_t bytes = records.bytes;
 
+	note_execs(drainer, &records);
 	if (watermark || bytes)
 		inbox_send_records(drainer->inbox, &records, watermark);
 	return bytes;
@@ -61,6 +81,8 @@ static void *run(void *argument)
 	while (!drainer->stopping) {
 		uint64_t wanted = MAX(drainer->wanted_watermark, news), due = drained + interval;
 
+		if (drainer->loading_until > drained)
+			due = MIN(due, drained + BUSY_INTERVAL_NS);
 		/* The clock moves the watermark, so a lone record waits for no other. */
 		if (wanted > watermark)
 			due = MIN(due,

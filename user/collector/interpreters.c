@@ -275,12 +275,18 @@ static void detach(struct interpreters *interpreters, struct attached *attached)
 	free(attached);
 }
 
+void interpreters_note_fork(struct interpreters *interpreters, const struct record *fork)
+{
+	if (fork->space != fork->fork.parent_space)
+		inherit(interpreters, fork);
+}
+
 void interpreters_peek(struct interpreters *interpreters, const struct record *record)
 {
 	if (record->kind == RECORD_MAPPING)
 		interpreters_note_mapping(interpreters, record, record->space);
-	else if (record->kind == RECORD_FORK && record->space != record->fork.parent_space)
-		inherit(interpreters, record);
+	else if (record->kind == RECORD_FORK)
+		interpreters_note_fork(interpreters, record);
 	else if (record->kind == RECORD_SPACE_END)
 		detach(interpreters, map_remove(&interpreters->attached, record->space));
 }

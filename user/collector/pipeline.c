@@ -48,6 +48,8 @@ static void dispatch(struct pipeline *pipeline, struct record *record, bool late
 		interpreters_note_mapping(&pipeline->interpreters, record,
 					  spaces_owner(&pipeline->spaces, record));
 	}
+	if (record->kind == RECORD_FORK && pipeline->spaces.versions_by_time)
+		interpreters_note_fork(&pipeline->interpreters, record);
 	workshop_check(&pipeline->shop,
 		       spaces_apply(&pipeline->spaces, record, &pipeline->code.binaries));
 	if (record->kind == RECORD_FORK || record->kind == RECORD_EXIT)
