@@ -13,15 +13,17 @@ from .stacks import MAIN
 FORCED = ["env", "BACKDRAFT_BPF=compatible", "BACKDRAFT_LOOKUP=thread"]
 
 
-def _has_mapping_hook():
+def has_mapping_hook():
     types = Path("/sys/kernel/btf/vmlinux")
     forced = {"BACKDRAFT_BPF", "BACKDRAFT_MAPPINGS"} & set(os.environ)
     return not forced and types.exists() and b"btf_trace_ma_write" in types.read_bytes()
 
 
 needs_mapping_hook = pytest.mark.skipif(
-    not _has_mapping_hook(), reason="perf's records of mappings come too late for this"
+    not has_mapping_hook(), reason="needs BPF's records of mappings, and perf's are in use"
 )
+# What `--stats` calls the BPF backend in this run.
+BPF_BACKEND = "bpf-compatible" if os.environ.get("BACKDRAFT_BPF") == "compatible" else "bpf"
 
 
 def fallbacks_row(run):

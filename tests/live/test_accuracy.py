@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import MAIN, ROOT, Recorder, compile_workload, record, scratch_dir
+from harness.fallbacks import has_mapping_hook, needs_mapping_hook
 from harness.puppet import (
     SPIN,
     assert_true,
@@ -106,6 +107,7 @@ def test_a_frozen_collector_keeps_the_newest_samples_and_their_names(figure):
     assert share_unknown(stacks) <= 0.001, stacks.within("[unknown]")
 
 
+@needs_mapping_hook
 def test_lost_metadata_is_counted_and_repaired_and_misnames_nothing(figure):
     # Each library takes the last one's place, while a flood keeps the news from the collector.
     swaps = " ".join(f"flood 300 load {plugin(name)} spin 3" for name in ("alpha", "gamma"))
@@ -134,6 +136,7 @@ def test_lost_forks_and_execs_misname_nothing(figure):
     script = f"say freeze listen repeat 50 [ {execs} ] say thaw listen repeat 100 [ {execs} ]"
     run = record_with_freeze(script, "--metadata-size", "4K")
     figure(f"{misnamed(run.stacks).total} of {run.stacks.total} samples misnamed")
-    assert run.stats["metadata"]["dropped"] >= 1000
+    # perf's records of the floods have a ring of their own.
+    assert run.stats["metadata"]["dropped"] >= (1000 if has_mapping_hook() else 300)
     assert run.stacks.thread("omega").total >= 350
     assert not misnamed(run.stacks).total, misnamed(run.stacks)

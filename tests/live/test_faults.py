@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 
 from harness import MAIN, Background, Cgroup, Recorder, compile_workload, record, require, wait_for
+from harness.fallbacks import BPF_BACKEND
 from harness.puppet import SPIN, assert_true, misnamed, program, puppet
 from harness.slow_files import slow_file_system
 
@@ -42,7 +43,7 @@ def test_little_locked_memory_gives_smaller_rings_and_a_notice():
     if limit < MIB // 2 * os.cpu_count():
         pytest.skip("the hard limit on locked memory is below 512 KiB for each CPU")
     run = record("-F", 3000, *split(), prefix=may_lock(limit))
-    assert run.stats["collector"]["backend"] == "bpf"
+    assert run.stats["collector"]["backend"] == BPF_BACKEND
     assert run.stderr.count("locked memory is short") == 1 and "ulimit -l" in run.stderr
     run.stacks.assert_true_stack(*MAIN, "sixty")
 

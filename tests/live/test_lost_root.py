@@ -5,8 +5,10 @@ import signal
 import subprocess
 
 from harness import Background, Cgroup, Recorder, compile_workload, require, scratch_dir
+from harness.fallbacks import needs_mapping_hook
 
 
+@needs_mapping_hook
 def test_its_debug_link_is_not_followed_on_the_host():
     require("objcopy", "unshare")
     program = scratch_dir() / "split"

@@ -20,6 +20,7 @@ from harness import (
     scratch_dir,
     wait_for,
 )
+from harness.fallbacks import BPF_BACKEND
 
 FOREVER_MS = 600_000
 
@@ -250,7 +251,7 @@ def test_the_summary_and_the_statistics_agree(split):
     assert stats["stacks"]["whole"] + stats["stacks"]["truncated"] == run.stacks.total
     assert set(stats["frames"]) == {"named", "unnamed", "unmapped"}
     assert set(stats["metadata"]) == {"delivered", "dropped", "resyncs"}
-    assert stats["collector"]["backend"] == "bpf" and all(stats["collector"].values())
+    assert stats["collector"]["backend"] == BPF_BACKEND and all(stats["collector"].values())
 
 
 def test_cut_stacks_are_given_their_cause_and_cure():
