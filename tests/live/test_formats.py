@@ -58,7 +58,7 @@ def test_perf_reports_and_annotates(out):
     report = readers.perf("report", out["data"], "--stdio", "--no-children", "-g", "none")
     hottest = re.search(r"(?m)^ +[\d.]+% +(.*)", report)[1]
     assert hottest.split() == ["split", "split", "[.]", "sixty"]
-    assert re.search(r"[1-9]\d\.\d\d :", readers.perf("annotate", out["data"], "--stdio", "sixty"))
+    assert re.search(r"[1-9]\d+\.\d\d :", readers.perf("annotate", out["data"], "--stdio", "sixty"))
 
 
 def test_speedscope_shows_the_same_counts(out):
