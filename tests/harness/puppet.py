@@ -54,7 +54,9 @@ def misnamed(stacks):
 
 
 def share_true(stacks, name, *callers):
-    return stacks.thread(name).share_exactly(*callers, "spin", name)
+    """The thread also bears the name during a part of the two calls that rename it."""
+    true = (*callers, "spin", name), (*callers, "spin", "prctl")
+    return stacks.thread(name).share(lambda s: s.whole and any(s.matches(*it) for it in true))
 
 
 def share_unknown(stacks):
