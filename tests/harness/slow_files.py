@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 
 from .build import compile_workload, scratch_dir
+from .command import Recorder
 from .process import Background
-from .puppet import plugin
+from .puppet import plugin, program, puppet
 
 
 @contextlib.contextmanager
@@ -25,3 +26,20 @@ def slow_file_system():
         server.expect("mounted")
         as_other = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
         yield server, directory, ["nsenter", "--mount", "--target", server.pid, *as_other]
+
+
+@contextlib.contextmanager
+def stalled_recording(files, options=("--buffer-size", "1M"), milliseconds=300):
+    """A recording that has met slow files, and then more samples than its rings hold."""
+    with slow_file_system() as (server, directory, enter):
+        each = milliseconds / files
+        slow = " ".join(f"load {directory}/{number} spin {each}" for number in range(files))
+        healthy = f"fork [ exec [ {program('omega')} spin 2500 ] ] join"
+        argv = puppet(f"{slow} {healthy} say spun listen")
+        with Recorder(*options, "--", *enter, *argv) as recorder:
+            try:
+                recorder.wait_for_output("spun")
+                server.expect("stalled")
+                yield server, recorder
+            finally:
+                server.kill()

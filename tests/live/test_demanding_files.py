@@ -1,15 +1,14 @@
 """Mapped files that are very many, or very slow."""
 
-import contextlib
 import re
 import shutil
 import subprocess
 
 import pytest
 
-from harness import Recorder, record, scratch_dir
-from harness.puppet import SPIN, assert_true, misnamed, plugin, program, puppet
-from harness.slow_files import slow_file_system
+from harness import record, scratch_dir
+from harness.puppet import SPIN, assert_true, misnamed, plugin, puppet
+from harness.slow_files import stalled_recording
 
 
 @pytest.mark.unsanitized
@@ -40,22 +39,6 @@ def test_ten_thousand_binaries_exhaust_neither_descriptors_nor_memory(figure):
     assert not wrong.total, wrong
     assert true.total >= 0.99 * (spinning.total - in_libc) >= 9000, spinning
     assert peak < 256 << 20
-
-
-@contextlib.contextmanager
-def stalled_recording(files):
-    """A recording that has met slow files, and then more samples than its rings hold."""
-    with slow_file_system() as (server, directory, enter):
-        slow = " ".join(f"load {directory}/{number} spin {300 / files}" for number in range(files))
-        healthy = f"fork [ exec [ {program('omega')} spin 2500 ] ] join"
-        argv = puppet(f"{slow} {healthy} say spun listen")
-        with Recorder("--buffer-size", "1M", "--", *enter, *argv) as recorder:
-            try:
-                recorder.wait_for_output("spun")
-                server.expect("stalled")
-                yield server, recorder
-            finally:
-                server.kill()
 
 
 def assert_kept_draining(run):

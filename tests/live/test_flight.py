@@ -8,8 +8,7 @@ import pytest
 from harness import MAIN, Background, Recorder, Stacks, backdraft, record, scratch_dir, wait_for
 from harness.container import Node, labels_within
 from harness.flight import actor, acts, assert_holds_all_of, perform, phases
-from harness.puppet import program, puppet
-from harness.slow_files import slow_file_system
+from harness.slow_files import stalled_recording
 
 
 def saved(path):
@@ -57,16 +56,9 @@ def test_the_memory_limit_shortens_the_window_and_says_so():
 
 def test_samples_that_wait_for_a_file_until_they_are_too_old_count_as_evicted():
     options = "--last", "600s", "--window-size", "256K", "-F", 5000
-    with slow_file_system() as (server, directory, enter):
-        script = f"load {directory}/0 spin 50 fork [ exec [ {program('omega')} spin 2500 ] ] join"
-        with Recorder(*options, "--", *enter, *puppet(f"{script} say spun listen")) as recorder:
-            try:
-                recorder.wait_for_output("spun")
-                server.expect("stalled")
-                server.send()
-                run = recorder.finish()
-            finally:
-                server.kill()
+    with stalled_recording(1, options, milliseconds=50) as (server, recorder):
+        server.send()
+        run = recorder.finish()
     window = run.stats["window"]
     assert window["evicted"] and not run.stacks.thread("gamma").total
     assert window["samples"] + window["evicted"] == run.stats["samples"]["delivered"]
