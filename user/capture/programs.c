@@ -237,8 +237,7 @@ static int load(struct programs *programs, const struct settings *settings,
 	choose_samplers(programs, sizes);
 	size_maps(skeleton, settings, sizes);
 	status = backdraft_bpf__load(skeleton);
-	/* Without descriptors libbpf's probes of the kernel fail, and it takes that for an answer.
-	 */
+	/* libbpf takes a probe that had no descriptor for a feature that the kernel lacks. */
 	if (status &&
 	    !has_spare_descriptors(skeleton->skeleton->map_cnt + skeleton->skeleton->prog_cnt))
 		status = -EMFILE;

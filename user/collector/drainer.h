@@ -21,8 +21,7 @@ struct drainer {
 	pthread_t thread;
 	bool running;
 	int wake_fd;
-	uint64_t
-		loading_until; /* when the latest program to start will have mapped its libraries */
+	uint64_t loading_until; /* by then the newest program has mapped its libraries */
 	atomic_bool stopping;
 	_Atomic uint64_t wanted_watermark;
 	_Atomic uint64_t cpu_ns;
