@@ -10,6 +10,8 @@ pytest.register_assert_rewrite("harness")
 from harness import BUILD, ROOT, SANITIZED, needs_root  # noqa: E402
 from harness.cmocka import CmockaProgram  # noqa: E402
 
+pytest_plugins = ["retry_plugin", "strict_plugin"]
+
 
 def pytest_configure():
     # Ended by `timeout` or CI, a run must still stop its guests and background processes.
@@ -27,7 +29,6 @@ def pytest_configure():
     programs = (path for path in ROOT.glob(".tools/*/bin") if not path.match("python*/bin"))
     tools = [*programs, ROOT / ".tools/npm/node_modules/.bin"]
     os.environ["PATH"] = ":".join([*map(str, tools), os.environ["PATH"], "/usr/sbin", "/sbin"])
-    os.environ.setdefault("UBSAN_OPTIONS", "print_stacktrace=1")
 
 
 def pytest_collect_file(file_path, parent):
@@ -56,9 +57,6 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if is_live(item):
             item.add_marker(needs_root)
-        # A measurement gets no second try.
-        if "figure" not in getattr(item, "fixturenames", ()):
-            item.add_marker(pytest.mark.flaky(reruns=1))
         if SANITIZED and item.get_closest_marker("unsanitized"):
             item.add_marker(pytest.mark.skip(reason="runs only in the build without sanitizers"))
 
@@ -70,9 +68,6 @@ def figure(request):
 
 
 def pytest_terminal_summary(terminalreporter):
-    for report in terminalreporter.stats.get("rerun", ()):
-        terminalreporter.write_sep("!", f"failed at first: {report.nodeid}", yellow=True)
-        terminalreporter.write_line(report.longreprtext)
     for outcome in "passed", "failed":
         for report in terminalreporter.stats.get(outcome, ()):
             figures = [
@@ -84,7 +79,8 @@ def pytest_terminal_summary(terminalreporter):
 
 def pytest_unconfigure(config):
     reporter = config.pluginmanager.get_plugin("terminalreporter")
-    if reporter and reporter.stats and not config.option.collectonly:
+    is_worker = hasattr(config, "workerinput")
+    if reporter and reporter.stats and not config.option.collectonly and not is_worker:
 
         def count(*outcomes):
             return sum(len(reporter.stats.get(outcome, ())) for outcome in outcomes)

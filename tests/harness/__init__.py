@@ -15,7 +15,7 @@ The build (harness.build)
                                once a run, to a path that any user can execute
     compile_library(...)       the same for a shared library
     scratch_dir()              a new directory that any user can write to, removed after the run
-    require(*programs)         skips the test, with the reason, unless they are installed
+    require(*programs)         skips the test unless they are installed; in CI it fails
 
 Running backdraft (harness.command)
     backdraft(*args)           any subcommand; a subprocess.CompletedProcess with text streams
@@ -43,8 +43,7 @@ Modules to import by name: harness.puppet (scripted forks, execs and libraries),
 Workloads include "spin.h" for SPIN_MS(), which burns thread CPU time in the function that holds
 it. Each case of a cmocka program is collected as a test (harness.cmocka). Every test has a
 time-out (pytest.ini; @pytest.mark.timeout changes it), and runs without DEBUGINFOD_URLS and
-SUDO_*. @pytest.mark.unsanitized skips it under the sanitizers. For tests in a virtual machine,
-see harness.guest.
+SUDO_*. pytest.ini lists the marks. For tests in a virtual machine, see harness.guest.
 """
 
 from .build import (

@@ -14,7 +14,7 @@ from collections import Counter, namedtuple
 from pathlib import Path
 
 from .build import BACKDRAFT, scratch_dir
-from .command import _assert_no_sanitizer_report
+from .faults import require_no_sanitizer_report
 from .process import Background, wait_for
 from .stacks import Stacks
 
@@ -52,7 +52,7 @@ class Agent(Background):
     def stop(self):
         self.signal(signal.SIGTERM)
         status = self.wait()
-        _assert_no_sanitizer_report(self.log())
+        require_no_sanitizer_report(self.log())
         assert status == 0, self.log()
 
     def log(self):

@@ -10,12 +10,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from .build import BACKDRAFT, scratch_dir
+from .faults import note_exit, require_invariant, require_no_sanitizer_report
 from .process import Background, wait_for
 from .stacks import Stacks
-
-
-def _assert_no_sanitizer_report(stderr):
-    assert "Sanitizer" not in stderr and "runtime error:" not in stderr, stderr
 
 
 def backdraft(*args, **options):
@@ -24,8 +21,9 @@ def backdraft(*args, **options):
     if "input" not in options:
         defaults["stdin"] = subprocess.DEVNULL
     result = subprocess.run([BACKDRAFT, *map(str, args)], **{**defaults, **options})
+    note_exit(BACKDRAFT, result.returncode)
     if isinstance(result.stderr, str):
-        _assert_no_sanitizer_report(result.stderr)
+        require_no_sanitizer_report(result.stderr)
     return result
 
 
@@ -41,22 +39,23 @@ class Recording:
 
     @classmethod
     def parse(cls, status, stdout, stderr, folded, stats):
-        _assert_no_sanitizer_report(stderr)
+        require_no_sanitizer_report(stderr)
         stacks = None if folded is None else Stacks.parse(folded.decode())
         return cls(status, stdout, stderr, stacks, json.loads(stats) if stats else None)
 
     def check(self):
         """Fails unless the run succeeded, and its ledger closes."""
-        assert self.status == 0, f"exit status {self.status}\n{self.stderr}"
+        require_invariant(self.status == 0, f"exit status {self.status}\n{self.stderr}")
         # The fallback to perf must not hide a program that the verifier refuses.
-        assert "; `backdraft doctor` tells what this kernel lacks" not in self.stderr, self.stderr
+        fell_back = "; `backdraft doctor` tells what this kernel lacks" in self.stderr
+        require_invariant(not fell_back, self.stderr)
         ledger = self.stats["samples"]
         if ledger["taken"] is None:
             assert self.stats["collector"]["backend"] == "perf"
             assert ledger["overwritten"] is None and ledger["overwritten_estimate"] > 0, ledger
             return self
         accounted = ledger["delivered"] + ledger["overwritten"] + ledger["dropped"]
-        assert ledger["taken"] == accounted, f"the ledger does not close: {ledger}"
+        require_invariant(ledger["taken"] == accounted, f"the ledger does not close: {ledger}")
         return self
 
 

@@ -8,6 +8,8 @@ import time
 
 import pytest
 
+from .faults import note_exit
+
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root: run `sudo make test`")
 
 
@@ -76,3 +78,4 @@ class Background:
                 os.killpg(self.pid, signal.SIGKILL)
         with contextlib.suppress(BrokenPipeError), self.process:
             pass
+        note_exit(self.process.args[0], self.process.returncode)

@@ -93,7 +93,6 @@ def nested(request):
 
 
 @pytest.mark.unsanitized
-@pytest.mark.flaky(reruns=0)  # it has had its second try
 @pytest.mark.timeout(1800)
 @pytest.mark.parametrize("live_test", kernel_tests(quick=is_quick()))
 def test_live(nested, live_test):

@@ -21,7 +21,6 @@ def nested(request, kernel):
     return run
 
 
-@pytest.mark.flaky(reruns=0)  # it has had its second try in the guest
 @pytest.mark.timeout(TIMEOUT)
 @pytest.mark.skipif(is_quick(), reason="takes minutes for each kernel: run `make test-vm`")
 @pytest.mark.parametrize("live_test", kernel_tests())
