@@ -110,6 +110,11 @@ def write_recording(path, *bursts, hz=1000, events=("cpu-clock",), lost=0, finis
         (LOSSES, _table(0, int(lost > 0), [0], [0], _deltas([START]), [10**6], [lost])),
         *[(END, b"")] * finished,
     ]
+    return write_blocks(path, blocks)
+
+
+def write_blocks(path, blocks):
+    """Each block is a kind and a payload."""
     with open(path, "wb") as file:
         file.write(_checksummed(b"\x89BDR\r\n\x1a\n" + struct.pack("<I", 1)))
         for number, (kind, payload) in enumerate(blocks):
