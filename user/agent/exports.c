@@ -68,27 +68,16 @@ static struct media media_of(const char *format)
 static int select_samples(struct wish *wish)
 {
 	const struct selection *selection = &wish->selection;
-	const struct profile_info *info = &wish->order.profile->info;
-	const struct bd_filter filter = {
-		.size = sizeof(filter),
-		.from = moment_in(&selection->from, info),
-		.to = moment_in(&selection->to, info),
-		.pids = selection->pids.pids.items,
-		.comm = selection->comm,
-		.container = selection->container,
-		.pod = selection->pod,
-		.event = selection->event,
-	};
+	const struct bd_filter filter = selection_filter(selection, &wish->order.profile->info);
 
-	if (!filter.from && !filter.to && !filter.pids && !filter.comm && !filter.container &&
-	    !filter.pod && !filter.event)
+	if (!selection_is_given(selection))
 		return 0;
 
 	int err = order_filter(&wish->order, &filter);
 
-	if (!err && !wish->order.profile->events.count)
+	if (!err && filter.events && !wish->order.profile->events.count)
 		return fail(&wish->order.error, -EINVAL, "the agent samples no event called '%s'",
-			    filter.event);
+			    filter.events[0]);
 	return err;
 }
 
@@ -213,9 +202,10 @@ static struct wish *export_create(struct agent *agent, struct client *client,
 	wish->body = -1;
 	wish->window_ns = agent->settings->sampling.collector.window_ns;
 	wish->outputs.write.size = sizeof(wish->outputs.write);
-	wish->outputs.write.format = format;
-	if (!parse_query(wish, query, span_options, &error))
+	if (!parse_query(wish, query, span_options, &error)) {
+		wish->outputs.write.format = wish->outputs.write.format ?: format;
 		return wish;
+	}
 	client_refuse(client, REFUSE_BAD_REQUEST, "%s", error.message);
 	order_destroy(&wish->order);
 	return NULL;

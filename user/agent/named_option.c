@@ -3,21 +3,34 @@
 #include "base/error.h"
 #include "base/spelling.h"
 
+static bool is_any_of(const char *value, const char *const words[4])
+{
+	for (size_t i = 0; i < 4; i++)
+		if (strcasecmp(value, words[i]) == 0)
+			return true;
+	return false;
+}
+
 static int store(const struct cli_option *option, void *settings, const char *value,
 		 struct bd_error *error)
 {
+	static const char *const yes[] = {"true", "yes", "on", "1"};
+	static const char *const no[] = {"false", "no", "off", "0"};
+	void *field = (char *)settings + option->offset;
 	bool given = value && *value;
 	struct bd_error cause;
 
 	if (option->value && !given)
 		return fail(error, -EINVAL, "%s needs a value: %s", option->name, option->value);
-	if (!option->value && given) {
-		if (strcmp(value, "false") == 0 || strcmp(value, "0") == 0)
-			return 0;
-		if (strcmp(value, "true") != 0 && strcmp(value, "1") != 0)
-			return fail(error, -EINVAL, "%s is either true or false", option->name);
+	if (!option->value && given && is_any_of(value, no)) {
+		/* An earlier line may have set it. */
+		if (option->store == option_flag)
+			*(bool *)field = false;
+		return 0;
 	}
-	if (option->store(option->value ? value : NULL, (char *)settings + option->offset, &cause))
+	if (!option->value && given && !is_any_of(value, yes))
+		return fail(error, -EINVAL, "%s is either true or false", option->name);
+	if (option->store(option->value ? value : NULL, field, &cause))
 		return fail(error, -EINVAL, "%s: %s", option->name, cause.message);
 	return 0;
 }

@@ -19,6 +19,16 @@ int option_text(const char *text, void *field, struct bd_error *error)
 	return *text ? 0 : fail(error, -EINVAL, "the value is empty");
 }
 
+int option_single_text(const char *text, void *field, struct bd_error *error)
+{
+	const char *earlier = *(const char **)field;
+
+	if (earlier && strcmp(earlier, text) != 0)
+		return fail(error, -EEXIST, "only one can be given, not both '%s' and '%s'",
+			    earlier, text);
+	return option_text(text, field, error);
+}
+
 int option_text_list(const char *text, void *field, struct bd_error *error)
 {
 	struct text_list *list = field;

@@ -49,6 +49,12 @@ option_fn option_size;	    /* uint64_t bytes, above 0 */
 option_fn option_directory; /* const char *, a directory that exists */
 option_fn option_pids;	    /* struct pid_list, from PID[,PID]..., and may be repeated */
 
+/*
+ * As option_text(), but refuses a second value. A later value otherwise replaces an earlier one,
+ * which suits a setting. This is for an option whose second use would be meant as "that one too".
+ */
+option_fn option_single_text;
+
 struct pid_list {
 	VEC(int) pids; /* `items` is NULL, or ends with a 0 past `count` */
 };

@@ -32,7 +32,7 @@ static int option_format(const char *text, void *field, struct bd_error *error)
 
 	for (size_t i = 0; (name = bd_format_name(i)); i++) {
 		if (strcmp(text, name) == 0)
-			return option_text(name, field, error);
+			return option_single_text(name, field, error);
 		spelling_offer(&spelling, name);
 		writer_printf(&names, "%s%s", i ? ", " : "", name);
 	}

@@ -30,7 +30,7 @@ struct record {
 
 static const struct cli_option record_options[] = {
 	{"stats", 0, "FILE", "write the ledger and the profile's quality as JSON",
-	 OPTION(text, struct record, stats_path)},
+	 OPTION(single_text, struct record, stats_path)},
 	{"quiet", 'q', NULL, "show no progress and no summary", OPTION(flag, struct record, quiet)},
 	{0},
 };

@@ -47,7 +47,7 @@ static int option_order(const char *text, void *field, struct bd_error *error)
 static const struct cli_option view_options[] = {
 	{"tree", 0, NULL, "show the call tree", OPTION(flag, struct view_settings, tree)},
 	{"callers", 0, "FUNCTION", "show who calls FUNCTION: a name, a glob, or part of one name",
-	 OPTION(text, struct view_settings, callers)},
+	 OPTION(single_text, struct view_settings, callers)},
 	{"timeline", 0, NULL, "show the load over time, and what was hottest when",
 	 OPTION(flag, struct view_settings, timeline)},
 	{"missing", 0, NULL, "list the build id of every file with unnamed frames",

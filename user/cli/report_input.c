@@ -6,26 +6,69 @@
 #include "cli/commands.h"
 #include "cli/message.h"
 
+static int option_bound(const char *text, void *field, struct bd_error *error)
+{
+	const char *earlier = ((struct moment *)field)->text;
+
+	return option_single_text(text, &earlier, error) ?: option_moment(text, field, error);
+}
+
 const struct cli_option selection_options[] = {
 	{"from", 0, "T",
 	 "leave out what came before T: an offset from the start (12.5s), from the end (-10s), or "
 	 "an RFC 3339 time",
-	 OPTION(moment, struct selection, from)},
-	{"to", 0, "T", "leave out what came from T on", OPTION(moment, struct selection, to)},
+	 OPTION(bound, struct selection, from)},
+	{"to", 0, "T", "leave out what came from T on", OPTION(bound, struct selection, to)},
 	{"pid", 'p', "PID[,PID]", "only these processes", OPTION(pids, struct selection, pids)},
-	{"comm", 0, "GLOB", "only threads or processes of this name",
-	 OPTION(text, struct selection, comm)},
-	{"container", 0, "ID|NAME", "only this container; a name may be a glob",
-	 OPTION(text, struct selection, container)},
-	{"pod", 0, "[NAMESPACE/]NAME", "only this pod; it may be a glob",
-	 OPTION(text, struct selection, pod)},
-	{"event", 'e', "EVENT", "only this event", OPTION(text, struct selection, event)},
+	{"comm", 0, "GLOB", "only threads or processes of this name; may be repeated",
+	 OPTION(text_list, struct selection, comms)},
+	{"container", 0, "ID|NAME", "only this container; a name may be a glob; may be repeated",
+	 OPTION(text_list, struct selection, containers)},
+	{"pod", 0, "[NAMESPACE/]NAME", "only this pod; it may be a glob; may be repeated",
+	 OPTION(text_list, struct selection, pods)},
+	{"event", 'e', "EVENT", "only this event; may be repeated",
+	 OPTION(text_list, struct selection, events)},
 	{0},
 };
 
 void selection_deinit(struct selection *selection)
 {
 	vec_free(&selection->pids.pids);
+	vec_free(&selection->comms.texts);
+	vec_free(&selection->containers.texts);
+	vec_free(&selection->pods.texts);
+	vec_free(&selection->events.texts);
+}
+
+bool selection_is_given(const struct selection *selection)
+{
+	return selection->from.text || selection->to.text || selection->pids.pids.count ||
+	       selection->comms.texts.count || selection->containers.texts.count ||
+	       selection->pods.texts.count || selection->events.texts.count;
+}
+
+static const char *sole_value(const struct text_list *list)
+{
+	return list->texts.count == 1 ? list->texts.items[0] : NULL;
+}
+
+struct bd_filter selection_filter(const struct selection *selection,
+				  const struct profile_info *info)
+{
+	return (struct bd_filter){
+		.size = sizeof(struct bd_filter),
+		.from = moment_in(&selection->from, info),
+		.to = moment_in(&selection->to, info),
+		.pids = selection->pids.pids.items,
+		.comm = sole_value(&selection->comms),
+		.container = sole_value(&selection->containers),
+		.pod = sole_value(&selection->pods),
+		.event = sole_value(&selection->events),
+		.comms = selection->comms.texts.items,
+		.containers = selection->containers.texts.items,
+		.pods = selection->pods.texts.items,
+		.events = selection->events.texts.items,
+	};
 }
 
 static int read_input(struct input *input, const char *path, struct bd_error *error)
@@ -48,27 +91,17 @@ static int read_input(struct input *input, const char *path, struct bd_error *er
 static int filter_input(struct input *input, const struct selection *selection,
 			struct bd_error *error)
 {
-	struct bd_filter filter = {
-		.size = sizeof(filter),
-		.pids = selection->pids.pids.items,
-		.comm = selection->comm,
-		.container = selection->container,
-		.pod = selection->pod,
-		.event = selection->event,
-	};
+	const struct bd_filter filter = selection_filter(selection, &input->whole);
 	bool by_time = selection->from.text || selection->to.text;
 	struct bd_profile *filtered;
 	int err;
 
-	input->filtered = by_time || filter.pids || filter.comm || filter.container || filter.pod ||
-			  filter.event;
+	input->filtered = selection_is_given(selection);
 	if (!input->filtered)
 		return 0;
 	if (by_time && !input->whole.start)
 		return fail(error, -EINVAL, "%s has no times, so --from and --to cannot apply",
 			    input->name);
-	filter.from = moment_in(&selection->from, &input->whole);
-	filter.to = moment_in(&selection->to, &input->whole);
 	if (filter.to && filter.to < filter.from)
 		return fail(error, -EINVAL, "--to %s comes before --from %s", selection->to.text,
 			    selection->from.text);

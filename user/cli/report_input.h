@@ -9,12 +9,18 @@
 struct selection {
 	struct moment from, to;
 	struct pid_list pids;
-	const char *comm, *container, *pod, *event;
+	struct text_list comms, containers, pods, events;
 };
 
 extern const struct cli_option selection_options[];
 
 void selection_deinit(struct selection *selection);
+
+/* Whether any filter was given. */
+bool selection_is_given(const struct selection *selection);
+/* The result points into `selection`. Its times are worked out for a profile with `info`. */
+struct bd_filter selection_filter(const struct selection *selection,
+				  const struct profile_info *info);
 
 struct input {
 	const char *name;

@@ -46,7 +46,7 @@ static const struct cli_option trace_options[] = {
 	{"processes", 0, NULL, "show fork, exec, mmap and exit beside the events of -e",
 	 OPTION(flag, struct trace, processes)},
 	{"output", 'o', "FILE", "write the log there, and leave the command's output alone",
-	 OPTION(text, struct trace, path)},
+	 OPTION(single_text, struct trace, path)},
 	{"quiet", 'q', NULL, "say nothing at the start and the end",
 	 OPTION(flag, struct trace, quiet)},
 	{0},

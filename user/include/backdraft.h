@@ -168,6 +168,11 @@ struct bd_filter {
 	const char *pod; /* both as in enum bd_target_kind */
 	const char *event;
 	const char *labels; /* "key=glob,key=glob" */
+	/* Further values for the four fields above, of which any will do. Each ends with NULL. */
+	const char *const *comms;
+	const char *const *containers;
+	const char *const *pods;
+	const char *const *events;
 };
 
 /* A copy with only the samples that pass, for the caller to destroy. */

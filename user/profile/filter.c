@@ -45,6 +45,25 @@ static bool has_labels(const char *labels, const char *patterns)
 	return true;
 }
 
+/* Whether `pattern` chooses what has these two names. */
+typedef bool matches_fn(const char *pattern, const char *first, const char *second);
+
+static bool either_matches(const char *glob, const char *first, const char *second)
+{
+	return glob_matches(glob, first) || glob_matches(glob, second);
+}
+
+/* A filter has a field for one value and a list for more. With no value, everything passes. */
+static bool any_matches(matches_fn *matches, const char *value, const char *const *list,
+			const char *first, const char *second)
+{
+	for (const char *const *item = list; item && *item; item++) {
+		if (matches(*item, first, second))
+			return true;
+	}
+	return value ? matches(value, first, second) : !list || !*list;
+}
+
 static bool task_passes(const struct bd_profile *profile, const struct profile_task *task,
 			const struct bd_filter *filter)
 {
@@ -54,17 +73,16 @@ static bool task_passes(const struct bd_profile *profile, const struct profile_t
 		pid++;
 	if (pid && !*pid)
 		return false;
-	if (filter->comm && !glob_matches(filter->comm, profile_string(profile, task->comm)) &&
-	    !glob_matches(filter->comm, profile_string(profile, task->process_name)))
-		return false;
 	if (filter->labels && !has_labels(profile_string(profile, task->labels), filter->labels))
 		return false;
-	if (filter->container &&
-	    !container_matches(filter->container, profile_string(profile, task->container_id),
-			       profile_string(profile, task->container_name)))
-		return false;
-	return !filter->pod ||
-	       pod_matches(filter->pod, profile_string(profile, task->pod_namespace),
+	return any_matches(either_matches, filter->comm, filter->comms,
+			   profile_string(profile, task->comm),
+			   profile_string(profile, task->process_name)) &&
+	       any_matches(container_matches, filter->container, filter->containers,
+			   profile_string(profile, task->container_id),
+			   profile_string(profile, task->container_name)) &&
+	       any_matches(pod_matches, filter->pod, filter->pods,
+			   profile_string(profile, task->pod_namespace),
 			   profile_string(profile, task->pod));
 }
 
@@ -156,9 +174,10 @@ int bd_profile_filter(const struct bd_profile *profile, const struct bd_filter *
 		sieve.task_passes[i] = task_passes(profile, &profile->tasks.items[i], filter);
 	for (size_t i = 0; i < profile->events.count; i++) {
 		const char *name = profile_string(profile, profile->events.items[i].name);
+		bool passes =
+			any_matches(either_matches, filter->event, filter->events, name, name);
 
-		sieve.new_event[i] =
-			!filter->event || glob_matches(filter->event, name) ? events++ : LEFT_OUT;
+		sieve.new_event[i] = passes ? events++ : LEFT_OUT;
 	}
 
 	*filtered = profile_select(profile, sample_passes, &sieve);
