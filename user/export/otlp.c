@@ -8,29 +8,16 @@
 
 #define WIRE_FIXED64 1
 
-static struct profile_task process_of(const struct bd_profile *profile, const struct total *row)
+static int compare_rows(const struct profile_sample *a, const struct profile_sample *b)
 {
-	struct profile_task task = profile->tasks.items[row->task];
-
-	task.process_name = task.process_name ? task.process_name : task.comm;
-	task.tid = task.comm = task.cgroup = 0;
-	return task;
+	return COMPARE(a->task, b->task) ?: COMPARE(a->stack, b->stack);
 }
 
-static int compare_processes(const struct bd_profile *profile, const struct total *a,
-			     const struct total *b)
+static int compare_samples(const void *left, const void *right)
 {
-	struct profile_task first = process_of(profile, a), second = process_of(profile, b);
+	const struct profile_sample *a = left, *b = right;
 
-	return memcmp(&first, &second, sizeof(first));
-}
-
-static int compare_rows(const void *left, const void *right, void *profile)
-{
-	const struct total *a = left, *b = right;
-	int order = compare_processes(profile, a, b);
-
-	return order ? order : COMPARE(a->event, b->event);
+	return compare_rows(a, b) ?: COMPARE(a->time, b->time);
 }
 
 void otlp_type_name(char *out, size_t capacity, const char *event)
@@ -75,67 +62,96 @@ static void write_description(struct otlp_dictionary *dictionary, const struct p
 	proto_number(out, OTLP_PROFILE_PERIOD, event_amount(event, 1));
 }
 
-static void write_sample(struct otlp_dictionary *dictionary, const struct total *row,
-			 struct writer *out)
+/*
+ * Elastic stores a CPU sample for each timestamp, and Pyroscope refuses more than one value.
+ * Timestamps without values suit both: each then counts once.
+ */
+static void write_timestamps(const struct profile_info *info, const struct profile_sample *row,
+			     const struct profile_sample *end, struct writer *sample)
+{
+	CLEANUP(writer_deinit) struct writer list = writer_to_memory();
+
+	for (; row < end; row++) {
+		uint64_t within = MAX(MIN(row->time, info->end - 1), info->start);
+		uint64_t time = info->wall_start + (within - info->start);
+
+		for (uint64_t i = 0; i < row->weight && !list.error; i++)
+			writer_bytes(&list, &time, sizeof(time));
+	}
+	proto_nest(sample, OTLP_SAMPLE_TIMESTAMPS, &list);
+}
+
+static void write_total(const struct profile_event *event, const struct profile_sample *row,
+			const struct profile_sample *end, struct writer *sample)
+{
+	CLEANUP(writer_deinit) struct writer list = writer_to_memory();
+	uint64_t weight = 0;
+
+	for (; row < end; row++)
+		weight += row->weight;
+	writer_uleb(&list, event_amount(event, weight));
+	proto_nest(sample, OTLP_SAMPLE_VALUES, &list);
+}
+
+/* Those from `row` to before `end` have one thread and one stack. */
+static void write_sample(struct otlp_dictionary *dictionary, const struct profile_sample *row,
+			 const struct profile_sample *end, struct writer *out)
 {
 	CLEANUP(writer_deinit) struct writer sample = writer_to_memory();
-	CLEANUP(writer_deinit) struct writer list = writer_to_memory();
 	const struct bd_profile *profile = dictionary->profile;
-	const struct profile_event *event = &profile->events.items[row->event];
-	const struct profile_task *task = &profile->tasks.items[row->task];
 
 	proto_number(&sample, OTLP_SAMPLE_STACK, otlp_stack(dictionary, row->stack));
-	if (task->comm)
-		writer_uleb(&list, otlp_attribute(dictionary, "thread.name",
-						  profile_string(profile, task->comm), 0));
-	writer_uleb(&list, otlp_attribute(dictionary, "thread.id", NULL, task->tid));
-	proto_nest(&sample, OTLP_SAMPLE_ATTRIBUTES, &list);
-	writer_uleb(&list,
-		    counts_cpu_samples(event) ? row->weight : event_amount(event, row->weight));
-	proto_nest(&sample, OTLP_SAMPLE_VALUES, &list);
+	otlp_add_attribute(dictionary, &sample, OTLP_SAMPLE_ATTRIBUTES, "thread.name",
+			   profile_string(profile, profile->tasks.items[row->task].comm));
+	if (counts_cpu_samples(profile->events.items))
+		write_timestamps(&profile->info, row, end, &sample);
+	else
+		write_total(profile->events.items, row, end, &sample);
 	proto_nest(out, OTLP_PROFILE_SAMPLE, &sample);
 }
 
-static void write_pair(struct writer *out, const char *key, const char *text, uint64_t number)
+static void write_pair(struct writer *out, const char *key, const char *text)
 {
 	CLEANUP(writer_deinit) struct writer pair = writer_to_memory();
 
-	if (text && !*text)
+	if (!*text)
 		return;
 	proto_bytes(&pair, OTLP_PAIR_KEY, key, strlen(key));
-	otlp_value(&pair, text, number);
+	otlp_value(&pair, text);
 	proto_nest(out, OTLP_RESOURCE_ATTRIBUTE, &pair);
 }
 
 static void write_resource(const struct bd_profile *profile, const struct otlp_origin *origin,
-			   struct profile_task process, struct writer *out)
+			   struct writer *out)
 {
+	const struct profile_task process = profile->tasks.items[0];
 	CLEANUP(writer_deinit) struct writer resource = writer_to_memory();
 	const char *service = profile_string(profile, otlp_service_name(&process));
 	const struct {
 		const char *key;
 		string_id value;
 	} pairs[] = {
-		{"process.executable.name", process.process_name},
+		{"process.title", process.process_name},
 		{"container.id", process.container_id},
-		{process.pod ? "k8s.container.name" : "container.name", process.container_name},
+		{"container.name", process.container_name},
+		{"k8s.container.name", process.pod ? process.container_name : 0},
 		{"k8s.pod.name", process.pod},
 		{"k8s.namespace.name", process.pod_namespace},
 	};
 
 	service = origin->service ? origin->service : service;
-	write_pair(&resource, "service.name", *service ? service : "unknown_service", 0);
-	write_pair(&resource, "process.pid", NULL, process.pid);
+	write_pair(&resource, "service.name", *service ? service : "unknown_service");
+	write_pair(&resource, "process.executable.name", origin->executable);
 	for (size_t i = 0; i < ARRAY_SIZE(pairs); i++)
-		write_pair(&resource, pairs[i].key, profile_string(profile, pairs[i].value), 0);
+		write_pair(&resource, pairs[i].key, profile_string(profile, pairs[i].value));
 	for (size_t i = 0; i < origin->label_count; i++)
-		write_pair(&resource, origin->labels[i].name, origin->labels[i].value, 0);
+		write_pair(&resource, origin->labels[i].name, origin->labels[i].value);
 	proto_nest(out, OTLP_GROUP_SUBJECT, &resource);
 }
 
-/* The rows are one process's, in order of event. */
-static void write_scope(struct otlp_dictionary *dictionary, const struct total *row,
-			const struct total *end, struct writer *out)
+/* The samples are sorted by thread and stack. */
+static void write_scope(struct otlp_dictionary *dictionary, const struct profile_sample *samples,
+			size_t count, struct writer *out)
 {
 	CLEANUP(writer_deinit) struct writer scope = writer_to_memory();
 	CLEANUP(writer_deinit) struct writer inner = writer_to_memory();
@@ -143,14 +159,13 @@ static void write_scope(struct otlp_dictionary *dictionary, const struct total *
 	proto_bytes(&inner, OTLP_SCOPE_NAME, "backdraft", strlen("backdraft"));
 	proto_bytes(&inner, OTLP_SCOPE_VERSION, bd_version(), strlen(bd_version()));
 	proto_nest(&scope, OTLP_GROUP_SUBJECT, &inner);
-	while (row < end) {
-		uint16_t event = row->event;
-
-		write_description(dictionary, &dictionary->profile->events.items[event], &inner);
-		for (; row < end && row->event == event; row++)
-			write_sample(dictionary, row, &inner);
-		proto_nest(&scope, OTLP_GROUP_CONTENTS, &inner);
+	write_description(dictionary, dictionary->profile->events.items, &inner);
+	for (size_t start = 0, end = 0; start < count; start = end) {
+		while (end < count && !compare_rows(&samples[start], &samples[end]))
+			end++;
+		write_sample(dictionary, &samples[start], &samples[end], &inner);
 	}
+	proto_nest(&scope, OTLP_GROUP_CONTENTS, &inner);
 	proto_nest(out, OTLP_GROUP_CONTENTS, &scope);
 }
 
@@ -159,20 +174,15 @@ int otlp_write(const struct bd_profile *profile, const struct otlp_origin *origi
 {
 	CLEANUP(otlp_dictionary_deinit) struct otlp_dictionary dictionary = {0};
 	CLEANUP(writer_deinit) struct writer group = writer_to_memory();
-	CLEANUP(totals_free) total_list rows = {0};
+	size_t count = profile->samples.count;
+	AUTO_FREE struct profile_sample *samples = calloc(count, sizeof(*samples));
 
-	if (otlp_dictionary_init(&dictionary, profile) || totals_sum(profile, &rows))
+	if (!samples || otlp_dictionary_init(&dictionary, profile))
 		return -ENOMEM;
-	if (rows.count)
-		qsort_r(rows.items, rows.count, sizeof(*rows.items), compare_rows, (void *)profile);
-	for (size_t start = 0, end = 0; start < rows.count; start = end) {
-		const struct total *first = &rows.items[start];
-
-		while (end < rows.count && !compare_processes(profile, first, &rows.items[end]))
-			end++;
-		write_resource(profile, origin, process_of(profile, first), &group);
-		write_scope(&dictionary, first, &rows.items[end], &group);
-		proto_nest(out, OTLP_REQUEST_RESOURCE, &group);
-	}
+	memcpy(samples, profile->samples.items, count * sizeof(*samples));
+	qsort(samples, count, sizeof(*samples), compare_samples);
+	write_resource(profile, origin, &group);
+	write_scope(&dictionary, samples, count, &group);
+	proto_nest(out, OTLP_REQUEST_RESOURCE, &group);
 	return otlp_dictionary_write(&dictionary, out);
 }

@@ -1,5 +1,7 @@
 #include "export/otlp_dictionary.h"
 
+#include "base/text.h"
+
 /* Moves `entry` into a table, unless it is there already. */
 static uint32_t intern(struct otlp_dictionary *dictionary, unsigned int field, struct writer *entry)
 {
@@ -50,12 +52,40 @@ static void add_empty_entry(struct otlp_dictionary *dictionary, unsigned int fie
 	intern(dictionary, field, &entry);
 }
 
+/*
+ * The semantic conventions' word for the runtime whose files are among the profile's modules.
+ * They have none for code of unknown origin, which is machine code all the same.
+ */
+static const char *generated_type(const struct bd_profile *profile)
+{
+	static const struct {
+		const char *file, *type;
+	} runtimes[] = {
+		{"libjvm.", "jvm"},   {"libj9vm", "jvm"},      {"libcoreclr.", "dotnet"},
+		{"beam.", "beam"},    {"node", "v8js"},	       {"deno", "v8js"},
+		{"luajit", "luajit"}, {"php", "php"},	       {"libnode.", "v8js"},
+		{"ruby", "ruby"},     {"libluajit", "luajit"}, {"libphp", "php"},
+		{"libruby", "ruby"},
+	};
+
+	vec_for_each(module, &profile->modules) {
+		const char *file = path_base(profile_string(profile, module->path));
+
+		for (size_t i = 0; i < ARRAY_SIZE(runtimes); i++) {
+			if (text_starts_with(file, runtimes[i].file))
+				return runtimes[i].type;
+		}
+	}
+	return "native";
+}
+
 int otlp_dictionary_init(struct otlp_dictionary *dictionary, const struct bd_profile *profile)
 {
 	*dictionary = (struct otlp_dictionary){
 		.profile = profile,
 		.mappings = calloc(profile->modules.count, sizeof(uint32_t)),
 		.locations = calloc(profile->frames.count, sizeof(uint32_t)),
+		.generated_type = generated_type(profile),
 		.ranges = pprof_mappings(profile, &(total_list){0}),
 	};
 	for (unsigned int field = OTLP_TABLE_MAPPINGS; field <= OTLP_TABLE_STACKS; field++) {
@@ -96,39 +126,26 @@ static uint32_t copied_string(struct otlp_dictionary *dictionary, string_id id)
 	return otlp_string(dictionary, profile_string(dictionary->profile, id));
 }
 
-void otlp_value(struct writer *out, const char *text, uint64_t number)
+void otlp_value(struct writer *out, const char *text)
 {
 	CLEANUP(writer_deinit) struct writer value = writer_to_memory();
 
-	if (text) {
-		proto_bytes(&value, OTLP_VALUE_TEXT, text, strlen(text));
-	} else { /* in a oneof, even zero is written */
-		writer_uleb(&value, OTLP_VALUE_NUMBER << 3 | WIRE_VARINT);
-		writer_uleb(&value, number);
-	}
+	proto_bytes(&value, OTLP_VALUE_TEXT, text, strlen(text));
 	proto_nest(out, OTLP_PAIR_VALUE, &value);
 }
 
-uint32_t otlp_attribute(struct otlp_dictionary *dictionary, const char *key, const char *text,
-			uint64_t number)
+void otlp_add_attribute(struct otlp_dictionary *dictionary, struct writer *out, unsigned int field,
+			const char *key, const char *text)
 {
 	CLEANUP(writer_deinit) struct writer entry = writer_to_memory();
-
-	proto_number(&entry, OTLP_PAIR_KEY, otlp_string(dictionary, key));
-	otlp_value(&entry, text, number);
-	return intern(dictionary, OTLP_TABLE_ATTRIBUTES, &entry);
-}
-
-/* As a packed list of one. */
-static void add_attribute(struct otlp_dictionary *dictionary, struct writer *out,
-			  unsigned int field, const char *key, const char *text)
-{
 	CLEANUP(writer_deinit) struct writer list = writer_to_memory();
 
-	if (*text) {
-		writer_uleb(&list, otlp_attribute(dictionary, key, text, 0));
-		proto_nest(out, field, &list);
-	}
+	if (!*text)
+		return;
+	proto_number(&entry, OTLP_PAIR_KEY, otlp_string(dictionary, key));
+	otlp_value(&entry, text);
+	writer_uleb(&list, intern(dictionary, OTLP_TABLE_ATTRIBUTES, &entry));
+	proto_nest(out, field, &list);
 }
 
 static uint32_t mapping_of(struct otlp_dictionary *dictionary, uint32_t index)
@@ -143,9 +160,9 @@ static uint32_t mapping_of(struct otlp_dictionary *dictionary, uint32_t index)
 	proto_number(&entry, OTLP_MAPPING_LIMIT, range->limit);
 	proto_number(&entry, OTLP_MAPPING_OFFSET, range->file_offset);
 	proto_number(&entry, OTLP_MAPPING_PATH, copied_string(dictionary, module->path));
-	add_attribute(dictionary, &entry, OTLP_MAPPING_ATTRIBUTES,
-		      "process.executable.build_id.gnu",
-		      profile_string(dictionary->profile, module->build_id));
+	otlp_add_attribute(dictionary, &entry, OTLP_MAPPING_ATTRIBUTES,
+			   "process.executable.build_id.gnu",
+			   profile_string(dictionary->profile, module->build_id));
 	return dictionary->mappings[index] = intern(dictionary, OTLP_TABLE_MAPPINGS, &entry);
 }
 
@@ -166,11 +183,25 @@ static void add_line(struct otlp_dictionary *dictionary, struct writer *location
 	proto_nest(location, OTLP_LOCATION_LINE, &line);
 }
 
-static const char *frame_type(const struct profile_frame *frame)
+static const char *frame_type(const struct otlp_dictionary *dictionary,
+			      const struct profile_frame *frame)
 {
+	const struct bd_profile *profile = dictionary->profile;
+	const char *path = profile_string(profile, profile->modules.items[frame->module].path);
+
 	if (frame->kind == FRAME_KERNEL)
 		return "kernel";
-	return frame->kind == FRAME_NATIVE ? "native" : "";
+	if (frame->kind != FRAME_JIT)
+		return "native";
+	return strcmp(path, "[python]") == 0 ? "cpython" : dictionary->generated_type;
+}
+
+/* Elastic refuses a profile in which any location lacks this. */
+static void add_frame_type(struct otlp_dictionary *dictionary, struct writer *location,
+			   const char *type)
+{
+	otlp_add_attribute(dictionary, location, OTLP_LOCATION_ATTRIBUTES, "profile.frame.type",
+			   type);
 }
 
 static uint32_t location_of(struct otlp_dictionary *dictionary, uint32_t index)
@@ -188,8 +219,7 @@ static uint32_t location_of(struct otlp_dictionary *dictionary, uint32_t index)
 		add_line(dictionary, &entry, span.items[span.count - 1 - i],
 			 frame->line_count ? profile->lines.items[frame->first_line + i]
 					   : (struct profile_line){0});
-	add_attribute(dictionary, &entry, OTLP_LOCATION_ATTRIBUTES, "profile.frame.type",
-		      frame_type(frame));
+	add_frame_type(dictionary, &entry, frame_type(dictionary, frame));
 	return dictionary->locations[index] = intern(dictionary, OTLP_TABLE_LOCATIONS, &entry);
 }
 
@@ -205,6 +235,7 @@ uint32_t otlp_stack(struct otlp_dictionary *dictionary, uint32_t stack)
 										whole)[i]));
 	if (whole->cut != BD_CUT_NONE) {
 		add_line(dictionary, &mark, dictionary->labels.truncated, (struct profile_line){0});
+		add_frame_type(dictionary, &mark, "native");
 		writer_uleb(&list, intern(dictionary, OTLP_TABLE_LOCATIONS, &mark));
 	}
 	if (list.buffer.count || list.error)

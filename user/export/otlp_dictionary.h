@@ -26,6 +26,7 @@ struct otlp_dictionary {
 	/* The index of each of the profile's modules and frames, or 0 before its first use. */
 	uint32_t *mappings, *locations;
 	struct pprof_mapping *ranges; /* by module */
+	const char *generated_type;   /* the frame type of code that a JIT has generated */
 	bool failed;		      /* for want of memory */
 };
 
@@ -33,14 +34,15 @@ struct otlp_dictionary {
 int otlp_dictionary_init(struct otlp_dictionary *dictionary, const struct bd_profile *profile);
 void otlp_dictionary_deinit(struct otlp_dictionary *dictionary);
 
-/* These return an index in the dictionary. An attribute's value is `text`, unless that is NULL. */
+/* These return an index in the dictionary. */
 uint32_t otlp_string(struct otlp_dictionary *dictionary, const char *text);
-uint32_t otlp_attribute(struct otlp_dictionary *dictionary, const char *key, const char *text,
-			uint64_t number);
 uint32_t otlp_stack(struct otlp_dictionary *dictionary, uint32_t stack);
 
+/* Writes a list of one attribute's index as `field`, unless `text` is empty. */
+void otlp_add_attribute(struct otlp_dictionary *dictionary, struct writer *out, unsigned int field,
+			const char *key, const char *text);
 /* Writes the value of a key-value pair. */
-void otlp_value(struct writer *out, const char *text, uint64_t number);
+void otlp_value(struct writer *out, const char *text);
 
 /* Writes it as a field of the request. Returns 0, or -ENOMEM if anything above has failed. */
 int otlp_dictionary_write(struct otlp_dictionary *dictionary, struct writer *out);

@@ -37,6 +37,7 @@ struct pprof {
 	VEC(struct column) columns;
 	VEC(struct function) functions;
 	struct hash_index function_index;
+	uint32_t *mapping_ids;	/* by module; Parca wants every table's ids to run 1, 2, 3 */
 	struct writer tags;	/* every task's labels, encoded */
 	VEC(size_t) tag_starts; /* one more than there are tasks */
 	bool failed;		/* for want of memory */
@@ -52,6 +53,7 @@ static void pprof_deinit(struct pprof *pprof)
 	vec_free(&pprof->columns);
 	vec_free(&pprof->functions);
 	index_deinit(&pprof->function_index);
+	free(pprof->mapping_ids);
 	writer_deinit(&pprof->tags);
 	vec_free(&pprof->tag_starts);
 }
@@ -236,7 +238,8 @@ static void write_mappings(struct pprof *pprof, const total_list *totals)
 		const struct profile_module *module =
 			&pprof->profile->modules.items[mapping->module];
 
-		proto_number(message, MAPPING_ID, mapping->module);
+		pprof->mapping_ids[mapping->module] = mapping - mappings + 1;
+		proto_number(message, MAPPING_ID, pprof->mapping_ids[mapping->module]);
 		proto_number(message, MAPPING_START, mapping->start);
 		proto_number(message, MAPPING_LIMIT, mapping->limit);
 		proto_number(message, MAPPING_OFFSET, mapping->file_offset);
@@ -291,7 +294,7 @@ static void write_locations(struct pprof *pprof)
 		size_t outermost = (size_t)frame->first_line + frame->line_count - 1;
 
 		proto_number(&pprof->message, LOCATION_ID, index + 1ULL);
-		proto_number(&pprof->message, LOCATION_MAPPING, frame->module);
+		proto_number(&pprof->message, LOCATION_MAPPING, pprof->mapping_ids[frame->module]);
 		proto_number(&pprof->message, LOCATION_ADDRESS, frame->address);
 		for (size_t i = span.count; i-- > 0;)
 			add_line(pprof, span.items[i],
@@ -327,10 +330,11 @@ int export_pprof(const struct bd_profile *profile, const struct bd_write_options
 		.profile = profile,
 		.message = writer_to_memory(),
 		.inner = writer_to_memory(),
+		.mapping_ids = calloc(profile->modules.count, sizeof(uint32_t)),
 		.tags = writer_to_memory(),
 	};
 
-	if (gzip_init(&pprof.gzip, out) ||
+	if (gzip_init(&pprof.gzip, out) || !pprof.mapping_ids ||
 	    labels_init(&pprof.labels, profile, 0, options->no_inline) ||
 	    totals_sum(profile, &totals))
 		return fail_no_memory(error);

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "base/util.h"
 
-static bool is_program(const struct bd_profile *profile, uint32_t module)
+bool module_is_program(const struct bd_profile *profile, uint32_t module)
 {
 	const char *path = profile_string(profile, profile->modules.items[module].path);
 
@@ -20,7 +20,7 @@ static void count_programs(const struct bd_profile *profile, const total_list *t
 		for (size_t i = stack->depth; i-- > 0;) {
 			uint32_t module = profile->frames.items[frames[i]].module;
 
-			if (is_program(profile, module)) {
+			if (module_is_program(profile, module)) {
 				mappings[module].samples += total->samples;
 				break;
 			}

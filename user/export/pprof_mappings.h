@@ -10,6 +10,9 @@ struct pprof_mapping {
 	bool has_lines;
 };
 
+/* Whether it is a file, and by its name no shared library. */
+bool module_is_program(const struct bd_profile *profile, uint32_t module);
+
 /*
  * The busiest program comes first, since pprof takes that one for the subject of the profile. The
  * list ends with module 0, and the caller frees it. NULL without memory.

@@ -1,4 +1,8 @@
-/* Turns a profile into requests that each fit a receiver's limits. */
+/*
+ * Turns a profile into requests that each fit a receiver's limits. A request holds one series:
+ * one event, with one set of labels. Pyroscope judges each series of a request on its own, and
+ * fails the request after storing the others, so a request with several could not be sent again.
+ */
 #pragma once
 
 #include "agent/push/backend.h"
@@ -6,22 +10,17 @@
 struct push_request {
 	struct push_request *next;
 	uint64_t samples;
-	uint64_t made; /* by CLOCK_BOOTTIME */
+	uint64_t made; /* by CLOCK_BOOTTIME; the same for all requests of one profile */
 	unsigned int tries;
+	unsigned int refusals; /* the tries that the receiver answered */
+	bool is_under_way;
 	size_t plain_size, size;
 	char body[];
 };
 
 /*
  * Returns a list, to be freed request by request. Samples that are in none of them are counted as
- * given up. `job` comes with its `config`, `counters` and `series`.
+ * given up. `job` comes with its `config`, `counters` and `sets`.
  */
 struct push_request *batch_profile(const struct backend *backend, struct push_job *job,
 				   const struct bd_profile *profile, size_t max_bytes);
-
-/*
- * A profile of just these rows and the names that they use; NULL without memory. With
- * `one_event`, the rows all have the same event, and it is the only one kept.
- */
-struct bd_profile *batch_piece(const struct bd_profile *profile, const struct total *rows,
-			       size_t count, bool one_event);

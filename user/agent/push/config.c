@@ -19,7 +19,7 @@ static const struct backend *const backends[] = {&pyroscope_backend, &otlp_backe
 static const char *const reserved_labels[] = {
 	"service.name",	      "process",
 	"container",	      "pod",
-	"namespace",	      "process.pid",
+	"namespace",	      "process.title",
 	"container.id",	      "container.name",
 	"k8s.pod.name",	      "k8s.namespace.name",
 	"k8s.container.name", "process.executable.name",

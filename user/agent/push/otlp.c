@@ -4,24 +4,15 @@
 #include "export/otlp_fields.h"
 #include "export/protobuf.h"
 
-static int compare_rows(const void *left, const void *right, void *job)
+static ssize_t encode(const struct push_job *job, const struct bd_profile *series,
+		      const char *executable, struct writer *body)
 {
-	const struct profile_task *tasks = ((struct push_job *)job)->profile->tasks.items;
-	const struct total *a = left, *b = right;
-
-	return COMPARE(tasks[a->task].pid, tasks[b->task].pid);
-}
-
-static ssize_t encode(const struct push_job *job, const struct total *rows, size_t count,
-		      struct writer *body)
-{
-	struct otlp_origin origin = {job->config->settings.service, job->labels, job->label_count};
-	struct bd_profile *piece = batch_piece(job->profile, rows, count, false);
+	const struct otlp_origin origin = {job->config->settings.service, executable, job->labels,
+					   job->label_count};
 	CLEANUP(gzip_deinit) struct gzip gzip;
-	bool failed = gzip_init(&gzip, body) || !piece || otlp_write(piece, &origin, &gzip.plain) ||
+	bool failed = gzip_init(&gzip, body) || otlp_write(series, &origin, &gzip.plain) ||
 		      gzip_finish(&gzip);
 
-	bd_profile_destroy(piece);
 	return failed ? -ENOMEM : (ssize_t)gzip.stream.total_in;
 }
 
@@ -68,10 +59,10 @@ const struct backend otlp_backend = {
 	.path = "/v1development/profiles",
 	.content_type = "application/x-protobuf",
 	.content_encoding = "gzip",
-	/* Far below the protocol's 64 MiB, since the next hop may be gRPC or Pyroscope. */
+	/* Far below the protocol's 64 MiB, since the next hop may be Pyroscope. */
 	.max_rows = 16000,
-	.max_bytes = 4000000,
-	.compare_rows = compare_rows,
+	.max_bytes = MIB,
+	.describes_processes = true,
 	.encode = encode,
 	.may_retry = may_retry,
 	.read_reply = read_reply,

@@ -123,10 +123,8 @@ static void advance_transfers(struct push *push)
 	while ((message = libcurl.multi_info_read(push->context.multi, &count))) {
 		CURLMsg done = *message;
 
-		for (size_t i = 0; i < push->receiver_count; i++) {
-			if (push->receivers[i]->transfer.handle == done.easy_handle)
-				receiver_finish(push->receivers[i], done.data.result);
-		}
+		for (size_t i = 0; i < push->receiver_count; i++)
+			receiver_finish(push->receivers[i], done.easy_handle, done.data.result);
 	}
 	for (size_t i = 0; i < push->receiver_count; i++)
 		receiver_tend(push->receivers[i]);
@@ -153,10 +151,9 @@ static void wait_for_work(struct push *push)
 	uint64_t now = now_ns(), wait = LONGEST_POLL;
 
 	for (size_t i = 0; i < push->receiver_count; i++) {
-		uint64_t due = receiver_due(push->receivers[i]);
+		uint64_t due = receiver_next_start(push->receivers[i]);
 
-		if (!push->receivers[i]->sending)
-			wait = MIN(wait, due - MIN(due, now));
+		wait = MIN(wait, due - MIN(due, now));
 	}
 	libcurl.multi_poll(push->context.multi, NULL, 0, (int)(wait / NS_PER_MS) + 1, NULL);
 }

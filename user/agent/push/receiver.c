@@ -17,6 +17,7 @@ struct receiver *receiver_create(const struct push_context *context,
 		return NULL;
 	receiver->context = context;
 	receiver->endpoint = *endpoint;
+	receiver->parallel = 1;
 	receiver->max_bytes = endpoint->backend->max_bytes;
 	memcpy(receiver->counters.url, endpoint->url, sizeof(endpoint->url));
 	return receiver;
@@ -34,11 +35,12 @@ void receiver_destroy(struct receiver *receiver)
 {
 	if (!receiver)
 		return;
-	transfer_stop(&receiver->transfer, receiver->context->multi);
+	for (size_t i = 0; i < ARRAY_SIZE(receiver->attempts); i++)
+		transfer_stop(&receiver->attempts[i].transfer, receiver->context->multi);
 	while (receiver->queue)
 		free(take_first(&receiver->queue));
-	free(receiver->sending);
-	map_deinit(&receiver->series);
+	map_deinit(&receiver->sets.of_processes);
+	map_deinit(&receiver->sets.of_threads);
 	free(receiver);
 }
 
@@ -77,13 +79,40 @@ static uint64_t retire(struct receiver *receiver, struct push_request *request)
 	return samples;
 }
 
+/* Gives up the oldest requests that are not under way, for as long as `must_go` says so. */
+static void shed(struct receiver *receiver, enum push_outcome cause,
+		 bool (*must_go)(const struct receiver *, const struct push_request *))
+{
+	struct push_request **link = &receiver->queue;
+	uint64_t samples = 0;
+
+	while (*link && must_go(receiver, *link)) {
+		if ((*link)->is_under_way)
+			link = &(*link)->next;
+		else
+			samples += retire(receiver, take_first(link));
+	}
+	receiver_give_up(receiver, samples, cause);
+}
+
+static bool overflows(const struct receiver *receiver,
+		      const struct push_request *request __attribute__((unused)))
+{
+	return receiver->counters.queued_bytes > receiver->context->config->settings.queue_bytes;
+}
+
+static bool has_expired(const struct receiver *receiver __attribute__((unused)),
+			const struct push_request *request)
+{
+	return clock_ns(CLOCK_BOOTTIME) - request->made > MAX_AGE;
+}
+
 void receiver_add(struct receiver *receiver, const struct bd_profile *profile)
 {
 	struct push_counters *counters = &receiver->counters;
-	struct push_job job = {.config = receiver->context->config,
-			       .counters = counters,
-			       .series = &receiver->series};
-	uint64_t too_large = counters->samples[PUSH_TOO_LARGE], overflow = 0;
+	struct push_job job = {
+		.config = receiver->context->config, .counters = counters, .sets = &receiver->sets};
+	uint64_t too_large = counters->samples[PUSH_TOO_LARGE];
 	struct push_request **end = &receiver->queue;
 
 	while (*end)
@@ -95,16 +124,14 @@ void receiver_add(struct receiver *receiver, const struct bd_profile *profile)
 		counters->queued_bytes += request->size;
 	}
 	/* The recent past is worth more than the distant one. */
-	while (receiver->queue && counters->queued_bytes > job.config->settings.queue_bytes)
-		overflow += retire(receiver, take_first(&receiver->queue));
-	receiver_give_up(receiver, overflow, PUSH_QUEUE_FULL);
+	shed(receiver, PUSH_QUEUE_FULL, overflows);
 }
 
 /* Between half of the doubled wait and all of it, so that many hosts do not return at once. */
-static uint64_t backoff(const struct receiver *receiver, unsigned int tries)
+static uint64_t backoff(const struct receiver *receiver)
 {
 	uint64_t first = MIN(receiver->context->config->settings.backoff_ns, MAX_BACKOFF);
-	uint64_t longest = MIN(first << (tries - 1), MAX_BACKOFF);
+	uint64_t longest = MIN(first << MIN(receiver->failures - 1, MAX_TRIES), MAX_BACKOFF);
 
 	return longest - hash_pair(now_ns(), (uintptr_t)receiver) % (longest / 2 + 1);
 }
@@ -127,63 +154,126 @@ static void report(struct receiver *receiver, const struct transfer_result *resu
 	}
 }
 
-static void conclude(struct receiver *receiver, const struct transfer_result *result)
+static void adapt_pace(struct receiver *receiver, const struct attempt *attempt,
+		       const struct transfer_result *result)
 {
-	struct push_request *request = TAKE(receiver->sending);
-	struct push_counters *counters = &receiver->counters;
-	uint64_t rate = receiver->endpoint.backend->bytes_per_second, now = now_ns();
-	bool transient = result->outcome >= PUSH_UNAVAILABLE;
-	bool again = transient && ++request->tries < MAX_TRIES;
+	uint64_t now = now_ns();
 
+	receiver->held_until = MAX(receiver->held_until, now + result->retry_after_ns);
+	if (result->outcome < PUSH_UNAVAILABLE) {
+		receiver->failures = 0;
+		receiver->parallel = MIN(receiver->parallel + 1, PARALLEL_REQUESTS_MAX);
+		return;
+	}
+	receiver->parallel = 1;
+	if (receiver->failures <= attempt->failures_before) {
+		receiver->failures++;
+		receiver->backoff_until = now + backoff(receiver);
+	}
+}
+
+static void conclude(struct receiver *receiver, struct attempt *attempt,
+		     const struct transfer_result *result)
+{
+	struct push_request *request = TAKE(attempt->request), **link = &receiver->queue;
+	struct push_counters *counters = &receiver->counters;
+	bool again = result->outcome >= PUSH_UNAVAILABLE && !result->may_be_stored &&
+		     ++request->tries < MAX_TRIES;
+
+	receiver->under_way--;
+	request->is_under_way = false;
+	request->refusals += result->outcome == PUSH_UNAVAILABLE;
 	counters->tries[result->outcome]++;
 	counters->rejected_profiles += result->rejected_profiles;
 	report(receiver, result, again);
-	receiver->held_until = now + result->retry_after_ns;
-	receiver->backoff_until = transient ? now + backoff(receiver, request->tries) : 0;
-	if (again) {
-		request->next = receiver->queue;
-		receiver->queue = request;
+	adapt_pace(receiver, attempt, result);
+	if (again)
 		return;
-	}
-	if (result->outcome == PUSH_ACCEPTED) {
+	if (result->outcome == PUSH_ACCEPTED)
 		counters->sent_bytes += request->size;
-		receiver->held_until += rate ? request->plain_size * NS_PER_S / rate : 0;
-	} else if (result->outcome == PUSH_TOO_LARGE) {
+	else if (result->outcome == PUSH_TOO_LARGE)
 		receiver->max_bytes =
 			MAX(MIN(receiver->max_bytes, request->plain_size / 2), MIN_REQUEST_BYTES);
+	while (*link != request)
+		link = &(*link)->next;
+	counters->samples[result->outcome] += retire(receiver, take_first(link));
+}
+
+/*
+ * The oldest of those that were refused least often: a receiver may have a limit on one series,
+ * which must not hold up the others. Only requests of one profile travel together, so that a
+ * series arrives in order of time.
+ */
+static struct push_request *next_request(const struct receiver *receiver)
+{
+	struct push_request *best = NULL;
+
+	if (receiver->under_way >= receiver->parallel)
+		return NULL;
+	for (struct push_request *request = receiver->queue; request && (!best || best->refusals);
+	     request = request->next) {
+		if (!request->is_under_way && (!best || request->refusals < best->refusals))
+			best = request;
 	}
-	counters->samples[result->outcome] += retire(receiver, request);
+	for (size_t i = 0; best && i < ARRAY_SIZE(receiver->attempts); i++) {
+		if (receiver->attempts[i].request &&
+		    receiver->attempts[i].request->made != best->made)
+			return NULL;
+	}
+	return best;
+}
+
+uint64_t receiver_next_start(const struct receiver *receiver)
+{
+	return next_request(receiver) ? MAX(receiver->backoff_until, receiver->held_until)
+				      : UINT64_MAX;
 }
 
 uint64_t receiver_due(const struct receiver *receiver)
 {
-	if (receiver->sending)
-		return 0;
-	return receiver->queue ? MAX(receiver->backoff_until, receiver->held_until) : UINT64_MAX;
+	return receiver->under_way ? 0 : receiver_next_start(receiver);
+}
+
+static void start(struct receiver *receiver, struct push_request *request)
+{
+	const struct push_context *context = receiver->context;
+	uint64_t rate = receiver->endpoint.backend->bytes_per_second;
+	struct attempt *attempt = receiver->attempts;
+	struct transfer_result result;
+
+	while (attempt->request)
+		attempt++;
+	attempt->request = request;
+	attempt->failures_before = receiver->failures;
+	request->is_under_way = true;
+	receiver->under_way++;
+	if (rate)
+		receiver->held_until = now_ns() + request->plain_size * NS_PER_S / rate;
+	if (!transfer_start(&attempt->transfer, context->multi, &context->config->settings,
+			    &receiver->endpoint, request, &result))
+		conclude(receiver, attempt, &result);
 }
 
 void receiver_tend(struct receiver *receiver)
 {
-	const struct push_context *context = receiver->context;
-	struct transfer_result result;
-	uint64_t expired = 0;
+	struct push_request *request;
 
-	while (receiver->queue && clock_ns(CLOCK_BOOTTIME) - receiver->queue->made > MAX_AGE)
-		expired += retire(receiver, take_first(&receiver->queue));
-	receiver_give_up(receiver, expired, PUSH_EXPIRED);
-	if (receiver->sending || !receiver->queue || receiver_due(receiver) > now_ns())
-		return;
-	receiver->sending = take_first(&receiver->queue);
-	if (!transfer_start(&receiver->transfer, context->multi, &context->config->settings,
-			    &receiver->endpoint, receiver->sending, &result))
-		conclude(receiver, &result);
+	shed(receiver, PUSH_EXPIRED, has_expired);
+	while (MAX(receiver->backoff_until, receiver->held_until) <= now_ns() &&
+	       (request = next_request(receiver)))
+		start(receiver, request);
 }
 
-void receiver_finish(struct receiver *receiver, CURLcode code)
+void receiver_finish(struct receiver *receiver, const CURL *handle, CURLcode code)
 {
-	struct transfer_result result;
+	for (size_t i = 0; i < ARRAY_SIZE(receiver->attempts); i++) {
+		struct attempt *attempt = &receiver->attempts[i];
+		struct transfer_result result;
 
-	transfer_judge(&receiver->transfer, code, &result);
-	transfer_stop(&receiver->transfer, receiver->context->multi);
-	conclude(receiver, &result);
+		if (attempt->transfer.handle != handle)
+			continue;
+		transfer_judge(&attempt->transfer, code, &result);
+		transfer_stop(&attempt->transfer, receiver->context->multi);
+		conclude(receiver, attempt, &result);
+	}
 }

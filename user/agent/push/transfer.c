@@ -71,7 +71,9 @@ bool transfer_start(struct transfer *transfer, CURLM *multi, const struct push_s
 		    const struct push_endpoint *endpoint, const struct push_request *request,
 		    struct transfer_result *result)
 {
-	*transfer = (struct transfer){.handle = libcurl.easy_init(), .backend = endpoint->backend};
+	*transfer = (struct transfer){.handle = libcurl.easy_init(),
+				      .backend = endpoint->backend,
+				      .body_size = request->size};
 	*result = (struct transfer_result){.outcome = PUSH_NO_CREDENTIALS};
 	if (!credentials_read(&transfer->credentials, settings, &result->note)) {
 		if (transfer->handle && !add_headers(&transfer->credentials, endpoint->backend) &&
@@ -154,6 +156,7 @@ static void judge_reply(const struct transfer *transfer, long status,
 void transfer_judge(const struct transfer *transfer, CURLcode code, struct transfer_result *result)
 {
 	const char *problem = transfer->problem;
+	curl_off_t sent = 0;
 	long status = 0;
 
 	*result = (struct transfer_result){0};
@@ -166,7 +169,12 @@ void transfer_judge(const struct transfer *transfer, CURLcode code, struct trans
 	if (!*problem || credentials_appear_in(&transfer->credentials, problem, strlen(problem)))
 		problem = libcurl.easy_strerror(code);
 	result->outcome = outcome_of_error(transfer, code);
-	error_format(&result->note, -EIO, "%s", problem);
+	/* A receiver that has the whole request and is merely slow goes on to store it. */
+	libcurl.easy_getinfo(transfer->handle, CURLINFO_SIZE_UPLOAD_T, &sent);
+	result->may_be_stored =
+		result->outcome == PUSH_TIMED_OUT && (size_t)sent >= transfer->body_size;
+	error_format(&result->note, -EIO, "%s%s", problem,
+		     result->may_be_stored ? "; the receiver may have stored the request" : "");
 }
 
 void transfer_stop(struct transfer *transfer, CURLM *multi)

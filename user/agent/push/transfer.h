@@ -9,6 +9,7 @@ struct transfer {
 	CURL *handle; /* NULL while idle */
 	const struct backend *backend;
 	struct credentials credentials;
+	size_t body_size;
 	char problem[CURL_ERROR_SIZE];
 	char reply[1024]; /* its beginning */
 	size_t reply_size;
@@ -16,6 +17,7 @@ struct transfer {
 
 struct transfer_result {
 	enum push_outcome outcome;
+	bool may_be_stored; /* although it failed, so that a second try could count it twice */
 	uint64_t retry_after_ns, rejected_profiles;
 	struct bd_error note; /* for the log, if there is anything to say; it holds no secret */
 };
