@@ -31,6 +31,22 @@ static __always_inline bool is_serving_interrupt(struct task_struct *task, __u64
 	return sp < (__u64)BPF_CORE_READ(task, stack) || sp > (__u64)user_registers(task);
 }
 
+/* The kernel applies no rate to a program on a tracepoint or probe, and a detuned one to others. */
+static __always_inline bool is_due(struct lane_counts *counts, __u64 event)
+{
+	const volatile struct event_settings *chosen = settings_of(event);
+	__u64 seed = bpf_get_prandom_u32(), interval = chosen->interval_ns, now;
+
+	if (!interval)
+		return thinning_keeps(&counts->thinning, chosen->period,
+				      shared.surplus[at_most(event, EVENT_MAX - 1)], seed);
+	now = bpf_ktime_get_ns();
+	if (now < counts->next_due)
+		return false;
+	counts->next_due = now + thinning_pause(interval, seed);
+	return true;
+}
+
 /* Returns 0, so that the kernel writes no sample of its own. */
 SAMPLER_BODY int sample_overflow(struct overflow_context *context, __u64 event)
 {
@@ -45,31 +61,16 @@ SAMPLER_BODY int sample_overflow(struct overflow_context *context, __u64 event)
 	if (!begin_sample(&claim, context, event,
 			  interrupted_kernel(context) ? SAMPLE_IN_KERNEL : 0))
 		return 0;
+	if (!is_due(claim.counts, event)) {
+		let_go(&claim);
+		return 0;
+	}
 	record = &claim.sampling.scratch->record;
 	describe_sample(record, task, !settings_of(event)->no_stack);
 	if ((record->flags & SAMPLE_USER) && registers_are_unsaved(context, task))
 		record->flags ^= SAMPLE_USER | SAMPLE_UNREADABLE;
 	finish_sample(&claim);
 	return 0;
-}
-
-/* The kernel applies no rate to a program on a tracepoint or probe. */
-static __always_inline bool is_due(struct lane_counts *counts,
-				   const volatile struct event_settings *event)
-{
-	__u64 now;
-
-	if (event->interval_ns) {
-		now = bpf_ktime_get_ns();
-		if (now < counts->next_due)
-			return false;
-		counts->next_due = now + event->interval_ns;
-		return true;
-	}
-	if (++counts->next_due < event->period)
-		return false;
-	counts->next_due = 0;
-	return true;
 }
 
 /* Returns 1: a 0 would hide the hit from every other user of perf. */
@@ -82,7 +83,7 @@ SAMPLER_BODY int sample_hit(void *context, __u64 event, __u32 flags)
 	if (!(is_idle(task) ? idle_is_target() : is_target(task)) ||
 	    !begin_sample(&claim, context, event, flags))
 		return 1;
-	if (!is_due(claim.counts, chosen)) {
+	if (!is_due(claim.counts, event)) {
 		let_go(&claim);
 		return 1;
 	}

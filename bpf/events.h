@@ -4,6 +4,7 @@
 #include <linux/types.h>
 
 #include "machine.h"
+#include "thinning.h"
 
 #define EVENT_MAX 16
 #define COMM_SIZE 16
@@ -17,7 +18,7 @@
 
 /* ---- Settings and shared state ---- */
 
-/* For a tracepoint or probe: a sample at most every `interval_ns`, or else every `period` hits. */
+/* Where the sampler sees every hit: a sample about every `interval_ns`, or else one in `period`. */
 struct event_settings {
 	__u64 period, interval_ns;
 	__u32 fields_size;
@@ -70,6 +71,7 @@ struct shared_state {
 	__u64 wait_epoch; /* user space has given up the waits of earlier ones */
 	__u64 metadata_dropped;
 	__u64 no_lane[EVENT_MAX]; /* samples taken and dropped for want of a lane */
+	__u32 surplus[EVENT_MAX]; /* of a counter's overflows: see thinning.h */
 };
 
 /*
@@ -80,7 +82,8 @@ struct lane {
 	struct lane_counts {
 		__u64 taken, dropped;
 		__u64 written;	/* also the next sample's sequence number */
-		__u64 next_due; /* a time, or the hits so far */
+		__u64 next_due; /* a time */
+		struct thinning thinning;
 	} events[EVENT_MAX];
 	__u64 holders;
 	__u64 padding[7]; /* to a whole cache line */

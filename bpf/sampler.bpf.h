@@ -134,8 +134,11 @@ static __always_inline bool begin_sample(struct claim *claim, void *context, __u
 		atomic_add(&shared.no_lane[event], 1);
 		return false;
 	}
-	/* With the lane held: user space clears this, then waits for the lanes to be free. */
-	if (!shared.sampling) {
+	/*
+	 * With the lane held: user space clears this, then waits for the lanes to be free. The ends
+	 * of waits go on for a little longer, and have a gate of their own.
+	 */
+	if (!shared.sampling && !(flags & SAMPLE_WAIT_END)) {
 		let_go(claim);
 		return false;
 	}

@@ -22,7 +22,10 @@ def test_the_compatible_object_loads_and_gives_each_event_its_own_entry():
     assert run.stats["collector"]["backend"] == "bpf-compatible"
     taken = {name: ledger["taken"] for name, ledger in ledgers(run).items()}
     assert taken.pop("wall") > 0 and taken.pop("calls") == 50
-    assert taken == {f"probe{n}": 100 // n for n in range(1, 14)}
+    # The last, unfinished period may have had its sample.
+    for n in range(1, 14):
+        assert taken.pop(f"probe{n}") in {100 // n, -(-100 // n)}
+    assert not taken
 
 
 def test_without_a_switch_the_main_object_is_used():

@@ -3,6 +3,7 @@
 
 #include "capture/backend.h"
 #include "capture/cpu_rings.h"
+#include "capture/detune.h"
 #include "capture/hook_check.h"
 #include "capture/settings.h"
 #include "event/spares.h"
@@ -57,6 +58,24 @@ static int watch_cpu(struct bpf_capture *capture, const struct cpu_rings *rings)
 	return capture_watch(&capture->base, rings->twins[0].fd, WAKE_SAMPLES)
 		       ?: capture_watch(&capture->base, rings->twins[1].fd, WAKE_SAMPLES)
 		       ?: capture_watch(&capture->base, rings->notices.fd, WAKE_OTHER);
+}
+
+static void detune_counters(struct bpf_capture *capture)
+{
+	struct cpu_config *config = &capture->config;
+
+	for (size_t event = 0; event < config->event_count; event++) {
+		const struct event_spec *spec = &config->events[event];
+
+		if (!event_has_counter(spec))
+			continue;
+
+		struct detuned rate =
+			detune(spec, event_is_software_count(spec) ? 1 : spec->attr.sample_period);
+
+		config->rates[event] = rate.period;
+		capture->programs.shared->surplus[event] = rate.surplus;
+	}
 }
 
 static int open_cpus(struct bpf_capture *capture, struct bd_error *error)
@@ -206,6 +225,7 @@ static int set_up(struct capture *base, const struct capture_options *options,
 	};
 	if (hotplug_init(&base->hotplug, cpus, options->event_count))
 		return fail_no_memory(error);
+	detune_counters(capture);
 	status = choose_mapping_source(capture, options, error) ?: open_cpus(capture, error);
 	for (size_t event = 0; !status && event < options->event_count; event++)
 		status = open_event(capture, event, error);
@@ -406,11 +426,11 @@ static int set_cgroup_target(struct capture *base, struct cgroup_identity cgroup
 static int set_rate(struct capture *base, size_t event, uint64_t rate)
 {
 	struct bpf_capture *capture = (struct bpf_capture *)base;
-	uint64_t before =
-		capture->config.rates[event] ?: capture->config.events[event].attr.sample_period;
+	struct detuned detuned = detune(&capture->config.events[event], rate);
+	uint64_t before = capture->config.rates[event];
 
 	for (size_t cpu = 0; cpu < base->facts.cpu_count; cpu++) {
-		int status = cpu_rings_set_rate(&capture->cpus[cpu], event, rate);
+		int status = cpu_rings_set_rate(&capture->cpus[cpu], event, detuned.period);
 
 		if (!status)
 			continue;
@@ -418,7 +438,8 @@ static int set_rate(struct capture *base, size_t event, uint64_t rate)
 			cpu_rings_set_rate(&capture->cpus[cpu], event, before);
 		return status;
 	}
-	capture->config.rates[event] = rate;
+	capture->config.rates[event] = detuned.period;
+	capture->programs.shared->surplus[event] = detuned.surplus;
 	return 0;
 }
 

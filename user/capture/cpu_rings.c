@@ -86,7 +86,7 @@ static int open_sampler(struct cpu_rings *rings, size_t event, const struct cpu_
 	int cpu = (int)rings->cpu;
 
 	set_notice_format(&attr);
-	attr.sample_period = config->rates[event] ?: attr.sample_period;
+	attr.sample_period = config->rates[event];
 	if (config->within_rate_limit)
 		hotplug_limit_rate(&attr);
 	/* It only saves calls of the sampler, and some PMUs refuse it. */

@@ -15,7 +15,7 @@ struct cpu_config {
 	bool within_rate_limit; /* a frequency yields to the kernel's limit */
 	const struct event_spec *events;
 	size_t event_count;
-	uint64_t rates[EVENT_MAX]; /* by event; if not 0, in place of the one that it began with */
+	uint64_t rates[EVENT_MAX]; /* by event: the period or frequency that the kernel is given */
 };
 
 /* A zeroed one is closed. */

@@ -7,8 +7,6 @@
 #include "base/text.h"
 #include "capture/event_kinds.h"
 
-/* The kernel would stretch a clock's shorter period, and not say so. */
-#define CLOCK_PERIOD_MIN 10000
 #define PRECISION_MAX 3
 #define MODIFIERS "ukhpPGHIDe"
 

@@ -6,6 +6,9 @@
 #include "aux/description.h"
 #include "capture/event_format.h"
 
+/* The kernel would stretch a clock's shorter period, and not say so. */
+#define CLOCK_PERIOD_MIN 10000
+
 enum event_source {
 	SOURCE_COUNTER,	   /* a software or hardware event, opened on every CPU */
 	SOURCE_TRACEPOINT, /* these three are opened once, and fire on every CPU */
@@ -55,6 +58,13 @@ static inline bool event_has_waits(const struct event_spec *spec)
 static inline bool event_has_counter(const struct event_spec *spec)
 {
 	return spec->source == SOURCE_COUNTER || spec->source == SOURCE_WALL;
+}
+
+/* The kernel counts these one by one, so it costs little to let the sampler see each. */
+static inline bool event_is_software_count(const struct event_spec *spec)
+{
+	return spec->source == SOURCE_COUNTER && spec->attr.type == PERF_TYPE_SOFTWARE &&
+	       !spec->period_is_time && !spec->attr.freq;
 }
 
 static inline bool event_is_traced(const struct event_spec *spec)

@@ -19,7 +19,7 @@ static int add_hierarchy(struct settings *settings, uint32_t hierarchy, struct b
 static void add_event(struct settings *settings, size_t index, const struct event_spec *spec)
 {
 	settings->events[index] = (struct event_settings){
-		.period = spec->period,
+		.period = event_is_software_count(spec) ? spec->attr.sample_period : spec->period,
 		.interval_ns = spec->frequency ? NS_PER_S / spec->frequency : 0,
 		.fields_size =
 			spec->live ? MIN(ALIGN_UP(spec->fields_size, 8), FIELDS_BYTES_MAX) : 0,

@@ -38,10 +38,9 @@ static struct perf_event_attr sampler_attr(const struct sources *sources,
 {
 	struct perf_event_attr attr = spec->attr;
 
-	if (spec->source != SOURCE_COUNTER) {
+	if (spec->source != SOURCE_COUNTER)
 		attr.freq = spec->frequency != 0;
-		attr.sample_period = spec->frequency ?: spec->period;
-	}
+	attr.sample_period = sources->rates[spec - sources->events].period;
 	attr.exclude_kernel |= sources->user_only && !is_of_the_kernel(spec);
 	attr.exclude_idle |= sources->exclude_idle && attr.type == PERF_TYPE_SOFTWARE;
 	attr.sample_type = (spec->live && spec->fields_size ? PERF_SAMPLE_RAW : 0) |

@@ -143,7 +143,9 @@ static uint64_t estimate_overwritten(struct channel *channel, const struct ring_
 
 	size_t size = channel->sample_size ?: channel->record_max;
 
-	return written ? MAX(1, (written + size / 2) / size) : 0;
+	uint64_t count = (written + size / 2) / size;
+
+	return written ? MAX(1, count - count * channel->surplus / SURPLUS_WHOLE) : 0;
 }
 
 /* Its end may be among what was lost, and it would then seem to last for ever. */

@@ -6,6 +6,7 @@
 
 #include "capture/clock.h"
 #include "capture/perf_backend/raw_records.h"
+#include "thinning.h"
 
 /* A zeroed one is closed. */
 struct channel {
@@ -18,7 +19,9 @@ struct channel {
 	uint64_t last_time;	/* of a record that was read */
 	uint64_t lost_by_notes; /* the sum of the kernel's LOST records */
 	uint64_t lost_before;	/* by writers that have been closed */
-	uint64_t next_due; /* where the rate is ours to apply: a time, or the hits passed over */
+	uint64_t next_due;	/* a time, where a frequency is ours to apply */
+	uint32_t surplus;	/* of the samples in the ring: see thinning.h */
+	struct thinning thinning;
 	bool throttled;
 	/* For any thread: the records refused, and the samples delivered or overwritten. */
 	_Atomic uint64_t refused, numbered;

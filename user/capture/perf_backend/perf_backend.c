@@ -270,11 +270,12 @@ static int read_samples(struct perf_capture *capture, bool last, struct record_l
 
 static bool is_due(struct channel *channel, const struct event_spec *spec, uint64_t time)
 {
-	if (!spec->hits_are_timed)
-		return true;
-	if (spec->frequency ? time < channel->next_due : ++channel->next_due < spec->period)
+	if (!spec->hits_are_timed || !spec->frequency)
+		return thinning_keeps(&channel->thinning, spec->hits_are_timed ? spec->period : 1,
+				      channel->surplus, time);
+	if (time < channel->next_due)
 		return false;
-	channel->next_due = spec->frequency ? time + NS_PER_S / spec->frequency : 0;
+	channel->next_due = time + thinning_pause(NS_PER_S / spec->frequency, time);
 	return true;
 }
 

@@ -77,6 +77,20 @@ static void choose_sizes(struct sources *sources, const struct capture_options *
 		sources->metadata_bytes /= 2;
 }
 
+static void choose_rates(struct sources *sources)
+{
+	for (size_t event = 0; event < sources->event_count; event++) {
+		const struct event_spec *spec = &sources->events[event];
+
+		if (spec->source == SOURCE_COUNTER)
+			sources->rates[event] = detune(spec, spec->attr.sample_period);
+		else if (spec->frequency || spec->hits_are_timed)
+			sources->rates[event].period = spec->frequency;
+		else
+			sources->rates[event] = detune(spec, spec->period);
+	}
+}
+
 static size_t stack_bytes_for(size_t ring_bytes, const struct capture_options *options)
 {
 	size_t share = ring_bytes / (options->stack_limit_given ? 8 : SAMPLES_IN_A_RING);
@@ -110,6 +124,7 @@ static int open_cpu(struct sources *sources, size_t cpu, const struct capture_op
 			.source = {cpu, event,
 				   .kernel_depth_max = depth > 0 ? depth : PERF_MAX_STACK_DEPTH},
 			.counts_losses = sources->counts_losses,
+			.surplus = sources->rates[event].surplus,
 			.record_max = sources->stack_bytes + spec->fields_size + RECORD_OVERHEAD,
 		};
 		status = channel_open(channel, sources->sample_bytes,
@@ -148,6 +163,7 @@ int sources_open_rings(struct sources *sources, const struct capture_options *op
 	sources->exclude_idle = options->cpu_idle == BD_IDLE_NONE || !options->targets->machine;
 	sources->with_symbols = options->targets->machine && !sources->user_only;
 	choose_sizes(sources, options);
+	choose_rates(sources);
 
 	size_t wanted_stack = stack_bytes_for(sources->sample_bytes, options);
 

@@ -2,13 +2,16 @@
 #pragma once
 
 #include "base/map.h"
+#include "capture/detune.h"
 #include "capture/perf_backend/channel.h"
 #include "capture/perf_backend/discover.h"
+#include "events.h"
 
 /* A zeroed one is closed. */
 struct sources {
 	const struct event_spec *events;
 	size_t event_count, cpu_count;
+	struct detuned rates[EVENT_MAX]; /* by event */
 	struct channel *channels; /* for each CPU, those of the events and then the metadata's */
 	struct map origins;	  /* from an event's id to its origin; see threads.h */
 	struct map attached;	  /* the tids that are origins */
