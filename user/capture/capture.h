@@ -89,7 +89,9 @@ struct capture_facts {
 	size_t cpu_count, lane_count; /* one more than the highest number of each */
 	uint64_t ring_bytes;
 	bool versions_by_time;
-	bool user_only; /* no sample has kernel frames */
+	bool user_only;	     /* no sample has kernel frames */
+	bool per_thread;     /* each thread counts towards its next sample by itself */
+	bool misses_threads; /* some of the targets may not be sampled */
 	/* No record tells when such kernel code is replaced, so it cannot be named. */
 	bool misses_generated_code, misses_modules;
 	bool overwritten_is_estimate;

@@ -308,6 +308,33 @@ static int signal_to_pass_on(const struct session *session)
 	return is_ignored(session->signal) ? SIGTERM : session->signal;
 }
 
+static enum bd_ending ending_of(const struct session *session)
+{
+	const struct session_settings *settings = session->settings;
+
+	if (session->end == SESSION_TIME_UP)
+		return BD_ENDING_CLOCK;
+	if (session->end != SESSION_EXITED || !settings->command)
+		return BD_ENDING_STOPPED;
+	if (!targets_are_given(&settings->targets))
+		return BD_ENDING_EXIT;
+	/* Any other command beside a target may either give it work or only pass the time. */
+	return strcmp(path_base(settings->command[0]), "sleep") == 0 ? BD_ENDING_CLOCK
+								     : BD_ENDING_STOPPED;
+}
+
+static int stop_collector(const struct session *session, struct bd_error *error)
+{
+	struct bd_outcome outcome = {.size = sizeof(outcome), .ending = ending_of(session)};
+
+	if (session->end == SESSION_EXITED) {
+		outcome.status = session->launch.status;
+		outcome.signal = session->launch.signal;
+	}
+	return bd_collector_stop(session->collector, error)
+		       ?: bd_collector_set_outcome(session->collector, &outcome, error);
+}
+
 void session_stop(struct session *session)
 {
 	int number = signal_to_pass_on(session);
@@ -315,7 +342,7 @@ void session_stop(struct session *session)
 
 	session->stopped_at = now_ns();
 	status_line_erase();
-	if (bd_collector_stop(session->collector, &error) && session->end != SESSION_BROKEN) {
+	if (stop_collector(session, &error) && session->end != SESSION_BROKEN) {
 		failure(&error);
 		session->end = SESSION_BROKEN;
 	}

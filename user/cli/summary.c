@@ -10,6 +10,7 @@
 #include "cli/help.h"
 #include "cli/terminal.h"
 #include "cli/units.h"
+#include "export/caveats.h"
 
 #define HOTTEST_SHOWN 8
 #define LABEL_WIDTH 11
@@ -128,6 +129,14 @@ static void print_ledger(const struct bd_profile *profile, unsigned int index,
 			  show_duration(ledger->throttled_ns).text, slower);
 }
 
+static void print_unseen(const struct bd_profile *profile, unsigned int event)
+{
+	struct caveat unseen = caveat_unseen(profile, event);
+
+	if (*unseen.text)
+		print_row("Unseen", unseen.is_grave ? colours()->warn : "", "%s", unseen.text);
+}
+
 static void print_stacks(const struct bd_quality *quality)
 {
 	uint64_t whole = quality->stacks[BD_CUT_NONE];
@@ -205,13 +214,23 @@ static void print_scarcity(const struct bd_event_info *event)
 		return;
 	if (!samples && !event->period_is_time)
 		print_row("", colours()->warn, "the target caused too few of these, or none");
-	else if (!samples)
+	else if (!samples && event->unseen_ns < 2 * event->period)
 		print_row("", colours()->warn,
 			  "the target used too little CPU time to be sampled: put it under load, "
 			  "record for longer, or raise -F");
-	else if (samples < FEW_SAMPLES)
+	else if (samples && samples < FEW_SAMPLES)
 		print_row("", "", "too few for exact shares: record for longer, or %s",
 			  counts_occurrences(event) ? "lower -c" : "raise -F");
+}
+
+/* Otherwise what the event could not see would pass for waiting. */
+static bool knows_cpu_time(const struct bd_event_info *event)
+{
+	unsigned int measured =
+		event->unseen_is_measured ? BD_UNSEEN_KERNEL | BD_UNSEEN_SHORT_RUNS : 0;
+
+	return !event->ledger.throttled_ns &&
+	       !(event->unseen & ~(measured | BD_UNSEEN_CHILDREN_AS_ASKED));
 }
 
 /* A machine or a container that is mostly idle is nothing to remark on; a program is. */
@@ -225,10 +244,12 @@ static void print_waiting(const struct session *session, const struct bd_profile
 	    (targets_are_given(targets) && !targets_are_processes(targets)))
 		return;
 	for (unsigned int i = 0; bd_profile_event(profile, i, &event) == 0; i++) {
-		if (event.in_microseconds)
+		/* The ledger counts from the start, and the unseen time only within a window. */
+		if (event.in_microseconds ||
+		    (event.unseen && session->settings->collector.window_ns))
 			return;
-		if (strcmp(event.name, "cpu-clock") == 0 && !event.ledger.throttled_ns)
-			running = event.ledger.taken * event.period;
+		if (strcmp(event.name, "cpu-clock") == 0 && knows_cpu_time(&event))
+			running = event.ledger.taken * event.period + event.unseen_ns;
 	}
 	if (running < elapsed / 2)
 		print_row("Waiting", "",
@@ -283,6 +304,7 @@ void summary_print(const struct session *session, const struct bd_stats *stats,
 			print_row("", "",
 				  "the perf backend can only estimate what was overwritten");
 		print_scarcity(&event);
+		print_unseen(profile, i);
 	}
 	aux_account_print(profile, print_trace_row, NULL);
 	if (window)

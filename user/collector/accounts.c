@@ -4,6 +4,23 @@
 #define JOIN_NS (10 * NS_PER_MS)
 #define JOIN_SEARCH 8
 
+static unsigned int unseen_by(const struct event_spec *spec, const struct capture_facts *facts)
+{
+	bool is_counter = spec->source == SOURCE_COUNTER;
+	bool takes_each = !spec->attr.freq && spec->attr.sample_period == 1;
+	unsigned int unseen = facts->misses_threads ? BD_UNSEEN_THREADS : 0;
+
+	if (spec->attr.exclude_user)
+		unseen |= BD_UNSEEN_USER_AS_ASKED;
+	if (spec->attr.exclude_kernel)
+		unseen |= BD_UNSEEN_KERNEL_AS_ASKED;
+	else if (is_counter && facts->user_only)
+		unseen |= BD_UNSEEN_KERNEL;
+	if (is_counter && facts->per_thread && !takes_each)
+		unseen |= BD_UNSEEN_SHORT_RUNS;
+	return unseen;
+}
+
 int accounts_init(struct accounts *accounts)
 {
 	const struct workshop *shop = accounts->shop;
@@ -16,6 +33,7 @@ int accounts_init(struct accounts *accounts)
 
 		struct account *account = &accounts->events.items[i];
 
+		shop->profile->events.items[i].unseen |= unseen_by(&shop->events[i], facts);
 		account->throttled_since = calloc(facts->cpu_count, sizeof(uint64_t));
 		if (!account->throttled_since || ledger_init(&account->ledger, facts->lane_count))
 			return -ENOMEM;
@@ -92,6 +110,16 @@ static bool count_sample(struct accounts *accounts, const struct record *record,
 	return true;
 }
 
+static void note_unseen(struct accounts *accounts, const struct record *record)
+{
+	struct bd_profile *profile = accounts->shop->profile;
+	const struct unseen_reading reading = {record->time, record->unseen.ns};
+
+	profile->events.items[record->unseen.event].unseen_is_measured = record->unseen.is_exact;
+	if (profile->info.start && reading.time > profile->info.start)
+		workshop_check(accounts->shop, vec_push(&profile->unseen, reading));
+}
+
 bool accounts_apply(struct accounts *accounts, const struct record *record, bool late)
 {
 	struct profile_info *info = &accounts->shop->profile->info;
@@ -114,6 +142,9 @@ bool accounts_apply(struct accounts *accounts, const struct record *record, bool
 	case RECORD_METADATA_LOST:
 		info->metadata_dropped += loss->count;
 		note(accounts, LOSS_METADATA, 0, loss->count, record->time, loss->end);
+		break;
+	case RECORD_UNSEEN:
+		note_unseen(accounts, record);
 		break;
 	default:
 		info->metadata_delivered++;

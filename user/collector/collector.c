@@ -341,6 +341,24 @@ int bd_collector_stop(struct bd_collector *collector, struct bd_error *error)
 	return expect_started(collector, error) ?: bd_collector_step(collector, error);
 }
 
+int bd_collector_set_outcome(struct bd_collector *collector, const struct bd_outcome *outcome,
+			     struct bd_error *error)
+{
+	struct bd_outcome ours;
+	int status = sized_read(&ours, sizeof(ours), outcome, error);
+
+	if (status)
+		return status;
+	if (collector->phase != PHASE_STOPPED)
+		return fail(error, -EINVAL, "only a stopped collector has an outcome");
+	if (ours.ending > BD_ENDING_STOPPED)
+		return fail(error, -EINVAL, "unknown ending: %d", ours.ending);
+	if ((unsigned int)ours.status > UINT8_MAX || (unsigned int)ours.signal > UINT8_MAX)
+		return fail(error, -ERANGE, "a status or a signal must be from 0 to 255");
+	request_set_outcome(collector->pipeline, &ours);
+	return 0;
+}
+
 int bd_collector_stats(struct bd_collector *collector, struct bd_stats *stats)
 {
 	struct bd_stats ours = {.backend = "", .mapping_source = ""};

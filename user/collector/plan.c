@@ -343,11 +343,16 @@ bool plan_is_live(const struct plan *plan)
 	return live && plan->on_occurrence;
 }
 
-static int add_profile_event(struct bd_profile *profile, const struct event_spec *spec)
+static int add_profile_event(struct bd_profile *profile, const struct plan *plan,
+			     const struct event_spec *spec)
 {
 	int name = strings_intern(&profile->strings, spec->name);
 	struct profile_event event = {.name = name};
 
+	vec_for_each(process, &plan->targets.processes) {
+		if (!process->with_children && !plan->targets.machine)
+			event.unseen = BD_UNSEEN_CHILDREN_AS_ASKED;
+	}
 	if (event_has_waits(spec)) {
 		event.unit = UNIT_MICROSECONDS;
 	} else if (spec->source != SOURCE_COUNTER) {
@@ -380,7 +385,7 @@ struct bd_profile *plan_create_profile(const struct plan *plan)
 		.cpu_count = sysconf(_SC_NPROCESSORS_ONLN),
 	};
 	vec_for_each(spec, &plan->events)
-		status = status ?: add_profile_event(profile, spec);
+		status = status ?: add_profile_event(profile, plan, spec);
 	if (!status)
 		return profile;
 	bd_profile_destroy(profile);

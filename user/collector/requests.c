@@ -61,6 +61,7 @@ static bool step_stop(struct pipeline *pipeline, struct request *request)
 	    pipeline->live.first)
 		return false;
 	pipeline->shop.profile->info.end = time;
+	pipeline->shop.profile->info.ending = BD_ENDING_STOPPED;
 	pipeline->repairs.closed = true;
 	accounts_close(&pipeline->accounts, time);
 	waits_slice(&pipeline->waits, time);
@@ -74,6 +75,29 @@ void request_stop(struct pipeline *pipeline, uint64_t time)
 	struct timed_request stop = {{.step = step_stop}, .time = time};
 
 	pipeline_run(pipeline, &stop.request);
+}
+
+struct outcome_request {
+	struct request request;
+	const struct bd_outcome *outcome;
+};
+
+static bool step_outcome(struct pipeline *pipeline, struct request *request)
+{
+	const struct bd_outcome *outcome = ((struct outcome_request *)request)->outcome;
+	struct profile_info *info = &pipeline->shop.profile->info;
+
+	info->ending = outcome->ending;
+	info->command_status = outcome->status;
+	info->command_signal = outcome->signal;
+	return true;
+}
+
+void request_set_outcome(struct pipeline *pipeline, const struct bd_outcome *outcome)
+{
+	struct outcome_request set = {{.step = step_outcome}, outcome};
+
+	pipeline_run(pipeline, &set.request);
 }
 
 static bool is_within(const struct bd_profile *profile, const struct profile_sample *sample,
@@ -154,6 +178,8 @@ static bool step_snapshot(struct pipeline *pipeline, struct request *request)
 		return true;
 	}
 	trim(snapshot->profile, pipeline->shop.events, MIN(snapshot->from, end), end);
+	if (snapshot->time != UINT64_MAX || snapshot->from > info->start)
+		snapshot->profile->info.ending = BD_ENDING_CLOCK;
 	rates_weigh(&pipeline->rates, snapshot->profile);
 	return true;
 }

@@ -7,6 +7,7 @@
 int request_start(struct pipeline *pipeline, struct bd_error *error);
 /* After the last drain. Finishes every sample, closes the ledgers, and lets the kernel go. */
 void request_stop(struct pipeline *pipeline, uint64_t time);
+void request_set_outcome(struct pipeline *pipeline, const struct bd_outcome *outcome);
 /* A named copy of the samples from `from` to `time`. The watermark must be on its way there. */
 int request_snapshot(struct pipeline *pipeline, uint64_t from, uint64_t time,
 		     struct bd_profile **profile);

@@ -25,6 +25,7 @@ enum record_kind {
 	RECORD_UNTHROTTLE,
 	RECORD_HARDWARE_LOST,
 	RECORD_METADATA_LOST,
+	RECORD_UNSEEN,	 /* a reading of the CPU time that has got no sample so far */
 	RECORD_FUNCTION, /* an interpreted one; it needs no place in the merge */
 	RECORD_AUX,	 /* a chunk of hardware trace, dated when the kernel gave it up */
 	RECORD_SAMPLE,
@@ -152,6 +153,11 @@ struct record {
 			uint16_t event;
 			bool untraceable; /* no gap in the versions will show what was lost */
 		} loss;			  /* also for throttling */
+		struct {
+			uint64_t ns;
+			uint16_t event;
+			bool is_exact;
+		} unseen;
 	};
 };
 

@@ -120,6 +120,33 @@ struct bd_profile_info {
 
 BD_API int bd_profile_info(const struct bd_profile *profile, struct bd_profile_info *info);
 
+/* What ended a profile. Recordings store these values. */
+enum bd_ending {
+	BD_ENDING_UNKNOWN,
+	BD_ENDING_EXIT,	   /* it holds the whole run of a command */
+	BD_ENDING_CLOCK,   /* it holds a span of time, as a snapshot does */
+	BD_ENDING_STOPPED, /* something else, such as Ctrl-C: it may stand for either */
+};
+
+struct bd_outcome {
+	size_t size;
+	enum bd_ending ending;
+	int status; /* of a command that ended by itself, as a shell gives it; otherwise 0 */
+	int signal; /* that killed that command, or 0 */
+};
+
+BD_API int bd_profile_outcome(const struct bd_profile *profile, struct bd_outcome *outcome);
+
+/* What an event could not see of its targets. Recordings store these values. */
+enum bd_unseen {
+	BD_UNSEEN_KERNEL = 1 << 0,	    /* sampling the kernel was not permitted */
+	BD_UNSEEN_THREADS = 1 << 1,	    /* sampling some of the threads was not permitted */
+	BD_UNSEEN_SHORT_RUNS = 1 << 2,	    /* what a thread does in less than a period */
+	BD_UNSEEN_KERNEL_AS_ASKED = 1 << 3, /* by the event's modifiers, as in "cycles:u" */
+	BD_UNSEEN_USER_AS_ASKED = 1 << 4,
+	BD_UNSEEN_CHILDREN_AS_ASKED = 1 << 5, /* by a target's `no_children` */
+};
+
 struct bd_event_info {
 	size_t size;
 	const char *name;
@@ -127,6 +154,9 @@ struct bd_event_info {
 	bool period_is_time;  /* `period` is in nanoseconds; otherwise in occurrences */
 	bool in_microseconds; /* samples weigh the time that they lasted; otherwise 1 each */
 	struct bd_ledger ledger;
+	uint64_t unseen_ns;  /* the targets' CPU time that got no sample, if it was measured */
+	unsigned int unseen; /* enum bd_unseen bits */
+	bool unseen_is_measured;
 };
 
 /* -ENOENT past the last event. */
@@ -517,6 +547,9 @@ BD_API int bd_collector_fd(const struct bd_collector *collector);
 BD_API int bd_collector_step(struct bd_collector *collector, struct bd_error *error);
 /* Ends sampling, and delivers what is still in the rings. */
 BD_API int bd_collector_stop(struct bd_collector *collector, struct bd_error *error);
+/* After bd_collector_stop(). Later snapshots and the recording keep it, for comparisons. */
+BD_API int bd_collector_set_outcome(struct bd_collector *collector,
+				    const struct bd_outcome *outcome, struct bd_error *error);
 
 BD_API int bd_collector_stats(struct bd_collector *collector, struct bd_stats *stats);
 /*

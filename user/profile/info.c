@@ -1,5 +1,6 @@
 /* What the public API tells of a profile as a whole, and of its events and tasks. */
 #include "base/sized.h"
+#include "base/util.h"
 #include "profile/profile.h"
 
 int bd_profile_info(const struct bd_profile *profile, struct bd_profile_info *info)
@@ -17,6 +18,44 @@ int bd_profile_info(const struct bd_profile *profile, struct bd_profile_info *in
 	return sized_write(info, &ours, sizeof(ours));
 }
 
+int bd_profile_outcome(const struct bd_profile *profile, struct bd_outcome *outcome)
+{
+	const struct bd_outcome ours = {
+		.ending = profile->info.ending,
+		.status = profile->info.command_status,
+		.signal = profile->info.command_signal,
+	};
+
+	return sized_write(outcome, &ours, sizeof(ours));
+}
+
+/* Between two readings, the time is taken to have grown evenly. */
+static uint64_t unseen_by(const struct bd_profile *profile, uint64_t time)
+{
+	struct unseen_reading last = {profile->info.start, 0};
+
+	vec_for_each(next, &profile->unseen) {
+		if (next->time > time) {
+			__int128 growth = (__int128)next->ns - last.ns;
+
+			return last.ns + growth * (time - last.time) / (next->time - last.time);
+		}
+		last = *next;
+	}
+	return last.ns;
+}
+
+uint64_t profile_unseen_ns(const struct bd_profile *profile, const struct profile_event *event)
+{
+	if (!event->unseen_is_measured || profile->info.end < profile->info.start)
+		return 0;
+
+	uint64_t by_start = unseen_by(profile, profile->info.start);
+	uint64_t by_end = unseen_by(profile, profile->info.end);
+
+	return by_end - MIN(by_start, by_end);
+}
+
 int bd_profile_event(const struct bd_profile *profile, unsigned int index,
 		     struct bd_event_info *info)
 {
@@ -30,6 +69,9 @@ int bd_profile_event(const struct bd_profile *profile, unsigned int index,
 		.period_is_time = event->period_is_time,
 		.in_microseconds = event->unit == UNIT_MICROSECONDS,
 		.ledger = event->ledger,
+		.unseen_ns = profile_unseen_ns(profile, event),
+		.unseen = event->unseen,
+		.unseen_is_measured = event->unseen_is_measured,
 	};
 
 	return sized_write(info, &ours, sizeof(ours));

@@ -29,6 +29,7 @@ void bd_profile_destroy(struct bd_profile *profile)
 	vec_free(&profile->tasks);
 	vec_free(&profile->samples);
 	vec_free(&profile->losses);
+	vec_free(&profile->unseen);
 	profile_aux_deinit(&profile->aux);
 	index_deinit(&profile->module_index);
 	index_deinit(&profile->frame_index);
@@ -150,5 +151,6 @@ size_t profile_bytes(const struct bd_profile *profile)
 	       table_bytes(&profile->frames) + table_bytes(&profile->lines) +
 	       table_bytes(&profile->stacks) + table_bytes(&profile->stack_frames) +
 	       table_bytes(&profile->tasks) + table_bytes(&profile->samples) +
-	       table_bytes(&profile->losses) + profile_aux_bytes(&profile->aux);
+	       table_bytes(&profile->losses) + table_bytes(&profile->unseen) +
+	       profile_aux_bytes(&profile->aux);
 }

@@ -75,6 +75,13 @@ struct profile_event {
 	bool period_is_time; /* `period` is in nanoseconds; otherwise in occurrences */
 	uint64_t period;     /* 0 if unknown */
 	struct bd_ledger ledger;
+	unsigned int unseen;	 /* enum bd_unseen bits */
+	bool unseen_is_measured; /* the profile's `unseen` readings are this event's */
+};
+
+/* By `time`, the targets had used so much more CPU time than their samples stand for. */
+struct unseen_reading {
+	uint64_t time, ns;
 };
 
 struct profile_sample {
@@ -106,6 +113,10 @@ struct profile_info {
 	uint32_t cpu_count;
 	uint64_t metadata_delivered, metadata_dropped, metadata_resyncs;
 	bool incomplete; /* read from a recording that was cut short or damaged */
+	/* A filter left threads out, which the ledgers, losses and readings still include. */
+	bool some_tasks_only;
+	enum bd_ending ending;
+	uint8_t command_status, command_signal; /* as in struct bd_outcome */
 };
 
 struct bd_profile {
@@ -120,6 +131,7 @@ struct bd_profile {
 	VEC(struct profile_task) tasks;
 	VEC(struct profile_sample) samples; /* in order of time, once through profile_select() */
 	VEC(struct profile_loss) losses;
+	VEC(struct unseen_reading) unseen; /* in order of time */
 	struct profile_aux aux;
 	struct hash_index module_index, frame_index, stack_index, task_index;
 };
@@ -166,13 +178,19 @@ typedef bool sample_filter_fn(const struct bd_profile *profile, const struct pro
 
 /*
  * A new profile with the samples that `keep` accepts (NULL: all), sorted by time, and only the
- * table entries that they use. Events, losses and `info` are copied whole. A chunk of trace
- * counts as a sample at its end. NULL without memory.
+ * table entries that they use. Events, losses, readings and `info` are copied whole. A chunk of
+ * trace counts as a sample at its end. NULL without memory.
  */
 struct bd_profile *profile_select(const struct bd_profile *profile, sample_filter_fn *keep,
 				  void *context);
-/* Drops the losses that ended before a time, and those of events that are no longer there. */
+/*
+ * Drops the losses that ended before a time, and those of events that are no longer there. Of the
+ * readings from before that time, only the last stays.
+ */
 void profile_drop_losses(struct bd_profile *profile, uint64_t before);
+
+/* The CPU time in the profile's span that got no sample of the event; 0 if it was not measured. */
+uint64_t profile_unseen_ns(const struct bd_profile *profile, const struct profile_event *event);
 
 /* Roughly the memory that it fills. */
 size_t profile_bytes(const struct bd_profile *profile);

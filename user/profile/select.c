@@ -108,6 +108,7 @@ static void copy_description(struct selection *selection)
 	vec_for_each(event, &to->events)
 		selection_string(selection, &event->name);
 	checked(selection, vec_append(&to->losses, from->losses.items, from->losses.count));
+	checked(selection, vec_append(&to->unseen, from->unseen.items, from->unseen.count));
 }
 
 static int compare_times(const void *left, const void *right)
@@ -188,4 +189,12 @@ void profile_drop_losses(struct bd_profile *profile, uint64_t before)
 			profile->losses.items[kept++] = *loss;
 	}
 	profile->losses.count = kept;
+
+	kept = 0;
+	vec_for_each(reading, &profile->unseen) {
+		if (reading->time <= before)
+			kept = 0;
+		profile->unseen.items[kept++] = *reading;
+	}
+	profile->unseen.count = kept;
 }

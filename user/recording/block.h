@@ -30,9 +30,10 @@ enum block_kind {
 	BLOCK_TASKS,
 	BLOCK_SAMPLES,
 	BLOCK_LOSSES,
-	BLOCK_TRACE, /* these three are optional */
+	BLOCK_TRACE, /* these four are optional */
 	BLOCK_CHUNKS,
 	BLOCK_TRACED_MAPPINGS,
+	BLOCK_UNSEEN,
 	BLOCK_KINDS,
 };
 

@@ -273,6 +273,13 @@ static void put_loss(struct recording_encoder *encoder, const struct bd_profile 
 	table_put(table, LOSSES_COUNT, loss->count);
 }
 
+static void put_unseen(struct recording_encoder *encoder, const struct bd_profile *profile,
+		       size_t row)
+{
+	table_put_delta(&encoder->table, UNSEEN_TIME, profile->unseen.items[row].time);
+	table_put_delta(&encoder->table, UNSEEN_NS, profile->unseen.items[row].ns);
+}
+
 static void put_chunk(struct recording_encoder *encoder, const struct bd_profile *profile,
 		      size_t row)
 {
@@ -315,7 +322,13 @@ static void take_description(struct recording_encoder *encoder, const struct bd_
 		table_put(table, DESCRIPTION_UNIT, event->unit);
 		table_put(table, DESCRIPTION_PERIOD_IS_TIME, event->period_is_time);
 		table_put(table, DESCRIPTION_PERIOD, event->period);
+		table_put(table, DESCRIPTION_UNSEEN, event->unseen);
+		table_put(table, DESCRIPTION_UNSEEN_IS_MEASURED, event->unseen_is_measured);
 	}
+	table_put(table, DESCRIPTION_OUTCOME, info->ending);
+	table_put(table, DESCRIPTION_OUTCOME, info->command_status);
+	table_put(table, DESCRIPTION_OUTCOME, info->command_signal);
+	table_put(table, DESCRIPTION_OUTCOME, info->some_tasks_only);
 	table_finish(table, 0, profile->events.count, &fresh);
 	check(encoder, fresh.error);
 	if (!encoder->error &&
@@ -368,6 +381,7 @@ int recording_encoder_take(struct recording_encoder *encoder, const struct bd_pr
 	take_rows(encoder, profile, BLOCK_TASKS, profile->tasks.count, put_task);
 	take_rows(encoder, profile, BLOCK_SAMPLES, profile->samples.count, put_sample);
 	take_rows(encoder, profile, BLOCK_LOSSES, profile->losses.count, put_loss);
+	take_rows(encoder, profile, BLOCK_UNSEEN, profile->unseen.count, put_unseen);
 	take_trace(encoder, profile);
 	return encoder->error;
 }
@@ -375,7 +389,7 @@ int recording_encoder_take(struct recording_encoder *encoder, const struct bd_pr
 int recording_encoder_flush(struct recording_encoder *encoder)
 {
 	vec_for_each(block, &encoder->taken) {
-		bool optional = block->kind >= BLOCK_TRACE && block->kind <= BLOCK_TRACED_MAPPINGS;
+		bool optional = block->kind >= BLOCK_TRACE && block->kind <= BLOCK_UNSEEN;
 
 		block_write(&encoder->blocks, block->kind, optional ? BLOCK_OPTIONAL : 0,
 			    block->payload.buffer.items, block->payload.buffer.count,

@@ -76,6 +76,16 @@ static struct profile_event *event_at(struct row_decoder *decoder, struct table_
 	return table->failed || decoder->error ? NULL : &profile->events.items[index];
 }
 
+static void get_outcome(struct table_reader *table, struct profile_info *info)
+{
+	uint64_t ending = table_get(table, DESCRIPTION_OUTCOME, UINT64_MAX);
+
+	info->ending = ending <= BD_ENDING_STOPPED ? ending : BD_ENDING_UNKNOWN;
+	info->command_status = table_get(table, DESCRIPTION_OUTCOME, UINT8_MAX);
+	info->command_signal = table_get(table, DESCRIPTION_OUTCOME, UINT8_MAX);
+	info->some_tasks_only = table_get(table, DESCRIPTION_OUTCOME, 1);
+}
+
 static void get_run_description(struct row_decoder *decoder, struct table_reader *table)
 {
 	struct profile_info info = decoder->profile->info;
@@ -86,6 +96,8 @@ static void get_run_description(struct row_decoder *decoder, struct table_reader
 	info.host = intern(decoder, table_get_text(table, DESCRIPTION_RUN));
 	info.kernel_release = intern(decoder, table_get_text(table, DESCRIPTION_RUN));
 	info.architecture = intern(decoder, table_get_text(table, DESCRIPTION_RUN));
+	if (table->columns[DESCRIPTION_OUTCOME].size)
+		get_outcome(table, &info);
 	if (!table->failed)
 		decoder->profile->info = info;
 }
@@ -104,7 +116,14 @@ static uint64_t get_event(struct row_decoder *decoder, struct table_reader *tabl
 	event = event_at(decoder, table, table->row);
 	if (!event)
 		return 0;
-	*event = (struct profile_event){name, UNIT_SAMPLES, period_is_time, period, event->ledger};
+	event->name = name;
+	event->unit = UNIT_SAMPLES;
+	event->period_is_time = period_is_time;
+	event->period = period;
+	if (table->columns[DESCRIPTION_UNSEEN].size) {
+		event->unseen = table_get(table, DESCRIPTION_UNSEEN, UINT32_MAX);
+		event->unseen_is_measured = table_get(table, DESCRIPTION_UNSEEN_IS_MEASURED, 1);
+	}
 	/* Switches on enums have no default, so that a new value does not build until it is read.
 	 */
 	switch ((enum event_unit)MIN(unit, UINT8_MAX)) {
@@ -355,6 +374,20 @@ static uint64_t get_loss(struct row_decoder *decoder, struct table_reader *table
 	return 0;
 }
 
+static uint64_t get_unseen(struct row_decoder *decoder, struct table_reader *table)
+{
+	typeof(decoder->profile->unseen) *readings = &decoder->profile->unseen;
+	struct unseen_reading reading = {
+		.time = table_get_delta(table, UNSEEN_TIME),
+		.ns = table_get_delta(table, UNSEEN_NS),
+	};
+
+	table->failed |= reading.time > INT64_MAX || reading.ns > INT64_MAX;
+	table->failed |=
+		readings->count && reading.time < readings->items[readings->count - 1].time;
+	return table->failed ? 0 : checked(decoder, vec_push(readings, reading));
+}
+
 static void get_trace(struct row_decoder *decoder, struct table_reader *table)
 {
 	struct profile_aux aux = decoder->profile->aux;
@@ -412,6 +445,7 @@ static const struct {
 	[BLOCK_TRACE] = {NULL, false, get_trace},
 	[BLOCK_CHUNKS] = {get_chunk},
 	[BLOCK_TRACED_MAPPINGS] = {get_traced_mapping},
+	[BLOCK_UNSEEN] = {get_unseen},
 };
 
 static void map_row(struct row_decoder *decoder, struct row_map *map, uint64_t row, uint64_t value)

@@ -11,6 +11,7 @@
 #include "capture/perf_backend/modules.h"
 #include "capture/perf_backend/sources.h"
 #include "capture/perf_backend/threads.h"
+#include "capture/perf_backend/unseen.h"
 #include "merge/merge.h"
 
 /* While the samples are left in their rings, so many records of metadata may wait for them. */
@@ -26,6 +27,7 @@ struct perf_capture {
 	struct identifier identifier;
 	struct idle_filter idle;
 	struct module_watch modules;
+	struct unseen_meter unseen;
 	struct merge merge;
 	uint64_t seeded; /* what happened before is known from /proc */
 	uint64_t forgotten, checked;
@@ -156,6 +158,8 @@ static int set_up(struct capture *base, const struct capture_options *options,
 		.ring_bytes = sources->ring_bytes,
 		.versions_by_time = true,
 		.user_only = sources->user_only,
+		.per_thread = sources->per_thread,
+		.misses_threads = sources->forbidden,
 		.misses_generated_code = !sources->with_symbols,
 		.misses_modules = sources->user_only || !module_watch_open(&capture->modules),
 		.overwritten_is_estimate = true,
@@ -211,6 +215,7 @@ static void stop_sampling(struct capture *base)
 		for (size_t event = 0; event < sources->event_count; event++)
 			channel_disable(sources_channel(sources, cpu, event));
 	}
+	unseen_meter_stop(&capture->unseen);
 	capture->stopped = true;
 }
 
@@ -352,7 +357,9 @@ static int drain_all(struct capture *base, struct record_list *out)
 	capture->reached = now;
 	tidy(capture, now);
 	pthread_mutex_unlock(&capture->lock);
-	return status;
+	return status
+		       ?: unseen_meter_read(&capture->unseen, &capture->sources, &capture->threads,
+					    last, out);
 }
 
 static int leave_cpu(struct capture *base, size_t cpu, struct record_list *out)

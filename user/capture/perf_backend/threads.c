@@ -162,12 +162,16 @@ static bool has_ended(const struct thread *thread, uint64_t time)
 	return thread->ended && thread->ended <= time;
 }
 
-static bool is_duplicate(struct thread *thread, uint32_t origin, uint64_t time)
+static bool is_duplicate(struct threads *threads, struct thread *thread, uint32_t origin,
+			 uint64_t time)
 {
 	if (!thread || has_ended(thread, time))
 		return false;
 	thread->origin = thread->origin ?: origin;
-	return origin && origin != thread->origin;
+	if (!origin || origin == thread->origin)
+		return false;
+	threads->has_duplicates = true;
+	return true;
 }
 
 static int apply_fork(struct threads *threads, struct record *record, uint32_t origin,
@@ -181,7 +185,7 @@ static int apply_fork(struct threads *threads, struct record *record, uint32_t o
 	struct found_thread found = {.pid = record->pid, .tid = record->tid};
 
 	/* A child of a process outside our pid namespace is adopted when it shows itself. */
-	if (!cause.pid || is_duplicate(parent, origin, record->time))
+	if (!cause.pid || is_duplicate(threads, parent, origin, record->time))
 		return 0;
 	if (!parent || has_ended(parent, record->time))
 		parent = adopt(threads, &cause, origin, out);
@@ -364,7 +368,7 @@ int threads_apply(struct threads *threads, struct record *record, uint32_t origi
 			set_name(thread, record->comm);
 		return 0;
 	}
-	if (is_duplicate(thread, origin, record->time))
+	if (is_duplicate(threads, thread, origin, record->time))
 		return 0;
 	if (record->kind == RECORD_EXEC)
 		return apply_exec(threads, thread, record, origin, out);

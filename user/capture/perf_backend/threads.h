@@ -20,6 +20,7 @@ struct threads {
 	uint64_t lost_until;  /* what was learnt of a thread before this time may be stale */
 	uint32_t tracepoints; /* a bit for each event that is one */
 	bool whole_cpus;      /* a record with no origin is a target's, even from a stranger */
+	bool has_duplicates;  /* some thread has been seen through two origins */
 };
 
 void threads_deinit(struct threads *threads);
