@@ -4,7 +4,7 @@
  *
  *	configure NAME=VALUE...                  answers with the error, if any
  *	random SEED SAMPLES STACKS EVENTS HOSTILE
- *	add COUNT PID COMM CONTAINER POD STACK   see support/profiles.h
+ *	add COUNT PID COMM CONTAINER POD STACK TID THREAD_NAME   see support/profiles.h
  *	submit FOLDED_FILE                       of what was made since the last one
  *	flush MILLISECONDS                       answers 1 if the queues are empty
  *	metrics
@@ -85,11 +85,13 @@ static void add(struct state *state, char *line)
 	struct built_sample sample = {.count = number(&line)};
 
 	sample.pid = number(&line);
-	sample.comm = word(&line);
+	sample.process_name = word(&line);
 	sample.container = word(&line);
 	sample.pod = word(&line);
 	sample.pod_namespace = sample.pod ? "shop" : NULL;
 	sample.stack = word(&line) ?: "";
+	sample.tid = number(&line);
+	sample.comm = word(&line) ?: sample.process_name;
 	build_add(state->profile, &sample);
 }
 

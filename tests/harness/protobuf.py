@@ -5,6 +5,7 @@ message's name, and begins with * if the field is repeated.
 """
 
 import functools
+import struct
 from types import SimpleNamespace
 
 DEFAULTS = {"int": 0, "fixed64": 0, "text": "", "bytes": b""}
@@ -48,12 +49,14 @@ def decode(schema, message, data):
         elif (kind, key & 7) == ("fixed64", 1):
             values, at = [int.from_bytes(data[at : at + 8], "little")], at + 8
         else:
-            is_sized = kind != "fixed64" and (kind != "int" or repeated)
+            is_sized = kind not in ("int", "fixed64") or repeated
             assert key & 7 == 2 and is_sized, f"{message}.{name} has wire type {key & 7}"
             size, at = varint(data, at)
             body, at = data[at : at + size], at + size
             if kind == "int":
                 values = packed(body)
+            elif kind == "fixed64":
+                values = [value for (value,) in struct.iter_unpack("<Q", body)]
             elif kind in DEFAULTS:
                 values = [body.decode() if kind == "text" else body]
             else:

@@ -1,10 +1,11 @@
-"""What Pyroscope and an OTLP receiver would make of a request, or why they would refuse it.
+"""What Pyroscope, Parca and an OTLP receiver would make of a profile, or why they would refuse it.
 
-Field numbers are those of push.proto, pprof's profile.proto and OTLP 1.11's profiles.proto. Each
-reader returns a list of Row.
+Field numbers are those of push.proto, pprof's profile.proto and OTLP 1.11's profiles.proto. An OTLP
+request must suit both Pyroscope and Elastic. Each reader returns a list of Row.
 """
 
 import gzip
+import itertools
 import re
 import time
 import uuid
@@ -12,8 +13,11 @@ from collections import namedtuple
 
 from .protobuf import decode
 
-# `types` is {(type, unit): value}; `frames` are names, outermost first.
-Row = namedtuple("Row", "labels types period frames time")
+# `types` is {(type, unit): value}; `frames` are names, outermost first, and `frame_types` has one
+# for each location. `series` numbers the profiles of a request, which Pyroscope judges one by one.
+Row = namedtuple(
+    "Row", "labels types period frames time series timestamps frame_types", defaults=(0, (), ())
+)
 
 PYROSCOPE = {
     "Request": "series=1:*Series",
@@ -46,7 +50,7 @@ OTLP = {
     "Profile": """type=1:Type samples=2:*Sample time=3:fixed64 duration=4:int period_type=5:Type
         period=6:int""",
     "Type": "name=1:int unit=2:int",
-    "Sample": "stack=1:int attributes=2:*int values=4:*int",
+    "Sample": "stack=1:int attributes=2:*int values=4:*int timestamps=5:*fixed64",
     "Mapping": "start=1:int limit=2:int offset=3:int path=4:int attributes=5:*int",
     "Stack": "locations=1:*int",
     "Location": "mapping=1:int address=2:int lines=3:*Line attributes=4:*int",
@@ -57,6 +61,8 @@ OTLP = {
 }
 
 NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+# The well-known values of profile.frame.type.
+FRAME_TYPES = set("beam cpython dotnet go jvm kernel luajit native perl php ruby rust v8js".split())
 
 
 def _unique(pairs):
@@ -70,11 +76,28 @@ def _check_span(profile):
     assert profile.duration > 0
 
 
+def _check_ids(profile):
+    """Parca finds an entry by its place in its table."""
+    for name in "mappings", "locations", "functions":
+        ids = [entry.id for entry in getattr(profile, name)]
+        assert ids == list(range(1, len(ids) + 1)), f"the ids of {name} are not sequential: {ids}"
+    for place in profile.locations:
+        if place.mapping:
+            mapping = profile.mappings[place.mapping - 1]
+            assert mapping.start <= place.address < mapping.limit
+
+
+def _check_series(labels, depth):
+    assert len(labels) <= 30 and depth <= 1000
+    assert all(len(str(value).encode()) <= 2048 for value in labels.values())
+
+
 def _pprof_rows(plain, series_labels):
     profile = decode(PYROSCOPE, "Profile", plain)
     text = profile.strings
     assert text[0] == "" and len(plain) <= 4 << 20 and len(profile.samples) <= 16000
     _check_span(profile)
+    _check_ids(profile)
     types = [(text[kind.name], text[kind.unit]) for kind in profile.types]
     assert all(NAME.fullmatch(name) for name, _ in types)
     period = text[profile.period_type.name], text[profile.period_type.unit], profile.period
@@ -87,9 +110,9 @@ def _pprof_rows(plain, series_labels):
     for sample in profile.samples:
         own = [(text[label.key], text[label.text]) for label in sample.labels if label.text]
         labels = _unique([*series_labels, *own])
-        assert len(labels) <= 30 and len(sample.locations) <= 1000
+        _check_series(labels, len(sample.locations))
         assert all(NAME.fullmatch(name) for name in (*labels, labels["__name__"]))
-        assert labels["service_name"] and all(len(v.encode()) <= 2048 for v in labels.values())
+        assert labels["service_name"]
         frames = [name for place in sample.locations for name in locations[place]]
         values = dict(zip(types, sample.values, strict=True))
         yield Row(labels, values, period, (*frames[::-1],), profile.time)
@@ -98,14 +121,21 @@ def _pprof_rows(plain, series_labels):
 def read_pyroscope(headers, body):
     assert headers["Content-Type"] == "application/proto" and "Content-Encoding" not in headers
     rows, size = [], 0
-    for series in decode(PYROSCOPE, "Request", body).series:
+    for number, series in enumerate(decode(PYROSCOPE, "Request", body).series):
         for raw in series.samples:
             assert uuid.UUID(raw.id).version == 4
             plain = gzip.decompress(raw.profile)
             size += len(plain)
-            rows += _pprof_rows(plain, [(pair.name, pair.value) for pair in series.labels])
+            labels = [(pair.name, pair.value) for pair in series.labels]
+            rows += (row._replace(series=number) for row in _pprof_rows(plain, labels))
     assert rows and size <= 2_000_000, "empty, or above the rate limit's burst"
     return rows
+
+
+def read_parca(body, target_labels):
+    """A scrape. Parca drops the samples' own labels, and keeps the target's."""
+    rows = _pprof_rows(gzip.decompress(body), [("__name__", "process_cpu"), ("service_name", "-")])
+    return [row._replace(labels=target_labels) for row in rows]
 
 
 def _check_dictionary(tables):
@@ -122,20 +152,31 @@ def read_otlp(headers, body):
     def plain(value):
         return value.text or value.number
 
-    def otlp_rows(profile, common):
+    def otlp_rows(profile, common, series):
         _check_span(profile)
+        assert len(profile.samples) <= 16000
         kind = text[profile.type.name], text[profile.type.unit]
         period = text[profile.period_type.name], text[profile.period_type.unit], profile.period
+        is_cpu = (*kind, *period[:2]) == ("samples", "count", "cpu", "nanoseconds")
         for sample in profile.samples:
             labels = _unique([*common, *(attributes[index] for index in sample.attributes)])
-            frames = [name for at in tables.stacks[sample.stack].locations for name in names[at]]
-            (value,) = sample.values
-            yield Row(labels, {kind: value}, period, (*frames[::-1],), profile.time)
+            places, times = tables.stacks[sample.stack].locations[::-1], (*sample.timestamps,)
+            _check_series(labels, len(places))
+            assert not labels.keys() & {"thread.id", "process.pid"}, "a Pyroscope series for each"
+            assert len(sample.values) <= 1, "Pyroscope takes one value, or counts the timestamps"
+            assert times or not is_cpu, "Elastic stores nothing without timestamps"
+            assert not times or not sample.values or len(times) == len(sample.values)
+            assert all(0 <= time - profile.time < profile.duration for time in times)
+            values = {kind: sample.values[0] if sample.values else len(times)}
+            assert values[kind]
+            frames = (*(name for at in places for name in names[at][::-1]),)
+            types = (*(frame_types[at] for at in places),)
+            yield Row(labels, values, period, frames, profile.time, series, times, types)
 
     assert headers["Content-Type"] == "application/x-protobuf"
     assert headers["Content-Encoding"] == "gzip"
     body = gzip.decompress(body)
-    assert len(body) <= 4 << 20
+    assert len(body) <= 2_000_000, "above the burst of Pyroscope's rate limit"
     request = decode(OTLP, "Request", body)
     tables, text, rows = request.dictionary, request.dictionary.strings, []
     _check_dictionary(tables)
@@ -144,11 +185,18 @@ def read_otlp(headers, body):
         [text[tables.functions[line.function].name] for line in place.lines]
         for place in tables.locations
     ]
+    frame_types = [
+        dict(attributes[index] for index in place.attributes).get("profile.frame.type")
+        for place in tables.locations
+    ]
+    assert set(frame_types[1:]) <= FRAME_TYPES, "Elastic needs a type for every location"
+    numbers = itertools.count()
     for group in request.resources:
         common = [(pair.key, plain(pair.value)) for pair in group.resource.attributes]
         (scope,) = group.scopes
         assert scope.scope.name == "backdraft" and dict(common)["service.name"]
         for profile in scope.profiles:
-            rows += otlp_rows(profile, common)
+            rows += otlp_rows(profile, common, next(numbers))
+    assert len({(*row.types,) for row in rows}) == 1, "Elastic fails a request with another event"
     assert rows
     return rows

@@ -5,12 +5,13 @@ from .process import Background
 
 
 class Pusher(Background):
-    """A context manager. Keywords are members of struct push_settings."""
+    """A context manager. Keywords but `clock` are members of struct push_settings."""
 
-    def __init__(self, *receivers, **settings):
-        self._directory = scratch_dir()
+    def __init__(self, *receivers, clock=None, **settings):
+        self._directory, self._clock = scratch_dir(), clock
+        prefix = clock.prefix if clock else ()
         with open(self._directory / "log", "w") as log:
-            super().__init__(BUILD / "tests/drivers/pusher", stderr=log, encoding="utf-8")
+            super().__init__(*prefix, BUILD / "tests/drivers/pusher", stderr=log, encoding="utf-8")
         self.configure(*receivers, **settings)
 
     def __exit__(self, failure, *_):
@@ -42,8 +43,14 @@ class Pusher(Background):
         assert self.complaint(urls=[receiver.url for receiver in receivers], **settings) == ""
         self.flush()
 
-    def add(self, stack="main;work", count=1, pid=100, comm="app", container="", pod=""):
-        self.ask("add", count, pid, comm, container, pod, stack)
+    def add(self, stack="main;work", count=1, pid=100, comm="app", container="", pod="", thread=()):
+        """`thread` is the id and the name of another thread than the process's first."""
+        self.ask("add", count, pid, comm, container, pod, stack, *thread)
+
+    def advance(self, seconds):
+        """Moves its clock on, and submits, which wakes the pushing thread."""
+        self._clock.advance(seconds)
+        self.submit()
 
     def submit(self):
         """Returns a file that holds the same profile as folded text, until the next call."""

@@ -8,6 +8,7 @@ import threading
 import time
 from collections import Counter, namedtuple
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import groupby
 
 from .build import require, scratch_dir
 from .push_formats import read_otlp, read_pyroscope
@@ -22,11 +23,14 @@ Request = namedtuple("Request", "path headers body time status")
 
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
 
     def do_POST(self):
         receiver = self.server.receiver
         body = self.rfile.read(int(self.headers["Content-Length"]))
         reply = receiver.replies.pop(0) if receiver.replies else receiver.otherwise
+        if receiver.over_limit and reply.status == 200:
+            reply = receiver.judge_each_series(self.headers, body)
         request = Request(self.path, self.headers, body, time.monotonic(), reply.status)
         receiver.requests.append(request)
         receiver.answering.wait()
@@ -50,20 +54,25 @@ class Receiver:
     """A context manager. It gives `replies` in turn and then `otherwise`, while `answering` is set.
 
     With `listening=False` it holds its port but refuses connections, until listen().
+    `over_limit` is asked about the first row of each series. As in Pyroscope, the request fails with
+    the status that it returns, and the other series are in `stored` all the same.
     """
 
-    def __init__(self, kind, *replies, otherwise=Reply(200), tls=None, listening=True):
+    def __init__(
+        self, kind, *replies, otherwise=Reply(200), tls=None, listening=True, over_limit=None
+    ):
         self.kind, self.replies, self.otherwise, self.requests = kind, list(replies), otherwise, []
+        self.over_limit, self.stored, self._lock = over_limit, [], threading.Lock()
         self.answering = threading.Event()
         self.answering.set()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler, bind_and_activate=False)
-        self._server.receiver = self
+        self._server.receiver, self._server.request_queue_size = self, 64
         self._server.server_bind()
         if tls:
             self._server.socket = tls.wrap_socket(
                 self._server.socket, server_side=True, do_handshake_on_connect=False
             )
-        self._thread = threading.Thread(target=self._server.serve_forever, args=(0.02,))
+        self._thread = threading.Thread(target=self._server.serve_forever, args=(0.005,))
         self.base = f"http{'s' if tls else ''}://127.0.0.1:{self._server.server_port}"
         self.url, self.endpoint = f"{kind}+{self.base}", self.base + PATHS[kind]
         if listening:
@@ -81,6 +90,16 @@ class Receiver:
         if self._thread.is_alive():
             self._server.shutdown()
         self._server.server_close()
+
+    def judge_each_series(self, headers, body):
+        status = 200
+        with self._lock:
+            for _, group in groupby(READERS[self.kind](headers, body), lambda row: row.series):
+                rows = list(group)
+                refusal = self.over_limit(rows[0])
+                self.stored += [] if refusal else rows
+                status = refusal or status
+        return Reply(status)
 
     def rows(self):
         """Of the requests that it accepted. One that a real server would refuse fails the test."""
@@ -106,6 +125,14 @@ def paths(rows, kind=("samples", "count"), root=None, scale=1):
             names = [row.labels.get(root, "[unnamed]")] if root else []
             path = tuple(name.replace(";", ":") for name in (*names, *row.frames))
             found[path] += row.types[kind] // scale
+    return found
+
+
+def by_pool(counts):
+    """Paths that begin with a thread's name, with its numbers as OTLP is sent them."""
+    found = Counter()
+    for (thread, *frames), count in counts.items():
+        found[(re.sub("[0-9]+", "*", thread), *frames)] += count
     return found
 
 

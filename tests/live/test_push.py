@@ -1,6 +1,9 @@
 """From the kernel to a receiver, through `backdraft agent --push`."""
 
 import subprocess
+import sys
+import time
+from pathlib import Path
 
 from harness import Cgroup, compile_workload, wait_for
 from harness.agent import Agent
@@ -66,3 +69,21 @@ def test_sigterm_pushes_the_last_span():
             expected = snapshot(agent)
             assert not receiver.requests
         assert paths(receiver.rows(), root="thread.name") == expected
+
+
+def test_a_script_is_sent_with_its_interpreter_and_its_frames_types(tmp_path):
+    script = tmp_path / "a-script-with-a-long-name"
+    loop = "def spin():\n while time.process_time() < 0.5: sum(range(1000))\n"
+    script.write_text(f"#!{sys.executable}\nimport time\n{loop}spin()\n")
+    script.chmod(0o755)
+    with Receiver("otlp") as receiver, Cgroup() as cgroup:
+        with watching(cgroup, "--push", receiver.url):
+            began = time.time_ns()
+            subprocess.run(cgroup.wrap(script), check=True)
+            ended = time.time_ns()
+    rows = [row for row in receiver.rows() if any("spin" in name for name in row.frames)]
+    assert {
+        (row.labels["process.title"], row.labels["process.executable.name"]) for row in rows
+    } == {(script.name[:15], Path(sys.executable).resolve().name)}
+    assert all({"native", "cpython"} <= set(row.frame_types) for row in rows)
+    assert all(began < moment < ended for row in rows for moment in row.timestamps)

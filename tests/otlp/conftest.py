@@ -37,9 +37,13 @@ def _rows(request):
         own = [pair(tables["attributeTable"][at]) for at in sample.get("attributeIndices", [])]
         stack = tables["stackTable"][sample.get("stackIndex", 0)].get("locationIndices", [])
         frames = [name for at in stack for name in names(tables["locationTable"][at])]
-        values = {kind(profile["sampleType"]): sum(map(int, sample["values"]))}
+        times = (*map(int, sample.get("timestampsUnixNano", [])),)
+        values = {
+            kind(profile["sampleType"]): sum(map(int, sample.get("values", []))) or len(times)
+        }
         period = (*kind(profile.get("periodType", {})), int(profile.get("period", 0)))
-        return Row(dict(common + own), values, period, (*frames[::-1],), profile["timeUnixNano"])
+        start = int(profile["timeUnixNano"])
+        return Row(dict(common + own), values, period, (*frames[::-1],), start, timestamps=times)
 
     for group in request["resourceProfiles"]:
         common = [pair(item) for item in group["resource"]["attributes"]]

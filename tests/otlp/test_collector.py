@@ -7,7 +7,7 @@ from harness import Cgroup, compile_workload, needs_root, wait_for
 from harness.agent import Agent
 from harness.pusher import Pusher
 from harness.readers import from_folded
-from harness.receiver import Authority, Reply, paths
+from harness.receiver import Authority, Reply, by_pool, paths
 
 EVENTS = {
     "cpu-clock": {},
@@ -24,7 +24,8 @@ def test_counts_equal_the_folded_output(collector, seed, hostile):
         assert pusher.fates(collector) == {"sent": 2000}
     for event, options in EVENTS.items():
         expected = from_folded(folded, event, suffixes=False)
-        assert expected and paths(collector.rows(), root="thread.name", **options) == expected
+        found = paths(collector.rows(), root="thread.name", **options)
+        assert expected and by_pool(found) == by_pool(expected)
 
 
 def test_labels_and_period(collector):
@@ -37,10 +38,11 @@ def test_labels_and_period(collector):
     assert len(row.labels.pop("container.id")) == 64
     assert row.labels == {
         **{"service.name": "web", "host.name": "h", "deployment.env": "a,b}=c"},
-        **{"process.executable.name": "nginx", "process.pid": 7},
+        **{"process.executable.name": "app", "process.title": "nginx"},
         **{"k8s.container.name": "web", "k8s.pod.name": "web-0", "k8s.namespace.name": "shop"},
-        **{"thread.name": "nginx", "thread.id": 7},
+        **{"thread.name": "nginx", "container.name": "web"},
     }
+    assert [time - row.time for time in row.timestamps] == [0, 10**6, 2 * 10**6]
     assert "k8s.pod.name: Str(web-0)" in collector.log()
 
 
@@ -64,7 +66,8 @@ def test_a_large_profile_arrives_whole_in_parts(collector, sink):
         folded = pusher.deliver()
         assert pusher.fates(collector) == {"sent": 40_000}
     assert len(sink.requests) > 1
-    assert paths(collector.rows(), root="thread.name") == from_folded(folded, suffixes=False)
+    expected = from_folded(folded, suffixes=False)
+    assert by_pool(paths(collector.rows(), root="thread.name")) == by_pool(expected)
 
 
 def test_mutual_tls(start_collector):

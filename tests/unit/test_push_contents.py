@@ -1,9 +1,15 @@
 """What receivers get: the folded output's counts, with the right labels, within their limits."""
 
+import os
+import shutil
+from collections import Counter
+
 import pytest
+from harness import Background
+from harness.clock import Clock
 from harness.pusher import Pusher
 from harness.readers import from_folded, mapped
-from harness.receiver import PATHS, Receiver, paths
+from harness.receiver import PATHS, Receiver, by_pool, paths
 
 
 @pytest.fixture(params=PATHS)
@@ -15,7 +21,7 @@ def receiver(request):
 def assert_same_as_folded(receiver, rows, folded, event=None, **options):
     expected = from_folded(folded, event, suffixes=False)
     if receiver.kind == "otlp":
-        assert paths(rows, root="thread.name", **options) == expected
+        assert by_pool(paths(rows, root="thread.name", **options)) == by_pool(expected)
     else:
         assert paths(rows, **options) == mapped(expected, lambda path: path[1:])
 
@@ -26,7 +32,9 @@ def test_counts_equal_the_folded_output(receiver, seed, hostile):
         pusher.ask("random", seed, 2000, 150, 3, hostile)
         folded, rows = pusher.deliver(), receiver.rows()
         assert pusher.fates(receiver) == {"sent": 2000}
-        assert pusher.counts(receiver, "sent_bytes_total") == len(receiver.requests[0].body)
+        assert pusher.counts(receiver, "sent_bytes_total") == sum(
+            len(request.body) for request in receiver.requests
+        )
     assert_same_as_folded(receiver, rows, folded, "cpu-clock")
     assert_same_as_folded(receiver, rows, folded, "page-faults", kind=("page_faults", "count"))
     waits = {"kind": ("off_cpu", "nanoseconds"), "scale": 1000}
@@ -49,9 +57,9 @@ def test_labels(receiver):
         assert row.labels == {**own, "deployment_env": "a,b}=c", "host_name": "h"}
     else:
         assert row.types == {("samples", "count"): 3} and len(row.labels.pop("container.id")) == 64
-        own = {"service.name": "web", "process.executable.name": "nginx", "process.pid": 7}
+        own = {"service.name": "web", "process.title": "nginx", "process.executable.name": "app"}
         own |= {"k8s.container.name": "web", "k8s.pod.name": "web-0", "k8s.namespace.name": "shop"}
-        own |= {"thread.name": "nginx", "thread.id": 7}
+        own |= {"thread.name": "nginx", "container.name": "web"}
         assert row.labels == {**own, "deployment.env": "a,b}=c", "host_name": "h"}
 
 
@@ -63,7 +71,7 @@ def test_a_process_name_stays_one_value(receiver, service):
             pusher.add(comm=name, pid=pid)
         pusher.deliver()
     rows = [{k.replace(".", "_"): v for k, v in row.labels.items()} for row in receiver.rows()]
-    process = "process" if receiver.kind == "pyroscope" else "process_executable_name"
+    process = "process" if receiver.kind == "pyroscope" else "process_title"
     found = {(labels[process], labels["service_name"]) for labels in rows}
     assert found == {(name, service or name) for name in names}
     assert all(labels.keys() == rows[0].keys() and labels["host_name"] for labels in rows)
@@ -94,9 +102,13 @@ def test_many_bytes_are_split(receiver):
         assert len({row.time // 10**6 for row in rows}) == len(receiver.requests)
 
 
-def test_what_pyroscope_would_refuse_is_trimmed_and_counted():
+def service_label(receiver):
+    return "service_name" if receiver.kind == "pyroscope" else "service.name"
+
+
+def test_what_pyroscope_would_refuse_is_trimmed_and_counted(receiver):
     deep = [f"f{index}" for index in range(1001)]
-    with Receiver("pyroscope") as receiver, Pusher(receiver) as pusher:
+    with Pusher(receiver) as pusher:
         pusher.add(";".join(deep), count=2)
         pusher.add(";".join(deep[:1000]), count=3)
         pusher.add("long", count=5, container="☃" * 1000)
@@ -104,27 +116,119 @@ def test_what_pyroscope_would_refuse_is_trimmed_and_counted():
         pusher.deliver()
         rows = receiver.rows()
         assert paths(rows) == {("[truncated]", *deep[2:]): 2, (*deep[:1000],): 3, ("long",): 5}
-        assert {row.labels["service_name"] for row in rows} == {"app", "☃" * 682}
+        assert {row.labels[service_label(receiver)] for row in rows} == {"app", "☃" * 682}
         trimmed = pusher.counts(receiver, "trimmed_samples_total", "limit")
         assert trimmed == {"stack_depth": 2, "label_length": 5}
         assert pusher.fates(receiver) == {"sent": 10, "too_large": 7}
 
 
-def test_programs_cannot_use_up_pyroscopes_series():
-    with Receiver("pyroscope") as receiver, Pusher(receiver) as pusher:
+def totals(receiver, label):
+    rows = (row._replace(frames=()) for row in receiver.rows())
+    return {name: count for (name,), count in paths(rows, root=label).items()}
+
+
+def test_programs_cannot_use_up_pyroscopes_series(receiver):
+    with Pusher(receiver, clock=Clock()) as pusher:
         for first in (0, 600):
             for index in range(first, first + 600):
                 pusher.add(comm=f"p{index}", pid=index + 1)
             pusher.add(comm="p0")
             pusher.deliver()
-        services = paths((row._replace(frames=()) for row in receiver.rows()), root="service_name")
-        assert len(services) == 1001 and services[("p0",)] == 3 and services[("[other]",)] == 200
+        services = totals(receiver, service_label(receiver))
+        assert len(services) == 1001 and services["p0"] == 3 and services["[other]"] == 200
         assert pusher.counts(receiver, "trimmed_samples_total", "limit") == {"series": 200}
+        # A series that has been idle for twenty minutes makes room.
+        receiver.requests.clear()
+        for seconds, name in (600, "early"), (602, "late"):
+            pusher.advance(seconds)
+            pusher.add(comm=name)
+            pusher.deliver()
+        assert totals(receiver, service_label(receiver)) == {"[other]": 1, "late": 1}
 
 
-def test_kernel_workers_are_one_pyroscope_service():
-    with Receiver("pyroscope") as receiver, Pusher(receiver) as pusher:
+def test_kernel_workers_are_one_service(receiver):
+    with Pusher(receiver) as pusher:
         pusher.add(comm="kworker/0:1", pid=1)
         pusher.add(comm="kworker/u8:2", pid=2)
         pusher.deliver()
-        assert paths(receiver.rows(), root="service_name") == {("kworker", "main", "work"): 2}
+    (row,) = receiver.rows()
+    assert paths([row], root=service_label(receiver)) == {("kworker", "main", "work"): 2}
+
+
+def test_threads_and_processes_make_no_series_of_their_own(receiver):
+    with Pusher(receiver) as pusher:
+        for index in range(300):
+            pusher.add(comm="python3", pid=1000 + index)
+            pusher.add(comm="python3", thread=(5000 + index, f"pool-{index % 7}-thread-{index}"))
+        pusher.deliver()
+    if receiver.kind == "otlp":
+        assert totals(receiver, "thread.name") == {"python3": 300, "pool-*-thread-*": 300}
+    assert len(receiver.rows()) == (2 if receiver.kind == "otlp" else 1)
+
+
+def test_threads_with_ever_new_names_crowd_out_no_process():
+    with Receiver("otlp") as receiver, Pusher(receiver) as pusher:
+        for index in range(1200):
+            pusher.add(thread=(index + 200, "".join(chr(49 + ord(c)) for c in str(index))))
+        pusher.add(comm="last", pid=7)
+        pusher.deliver()
+        assert pusher.counts(receiver, "trimmed_samples_total", "limit") == {"series": 200}
+    assert totals(receiver, "service.name") == {"app": 1200, "last": 1}
+    assert totals(receiver, "thread.name")["[unnamed]"] == 200
+
+
+def test_each_cpu_sample_has_its_time():
+    with Receiver("otlp") as receiver, Pusher(receiver) as pusher:
+        for stack, count in ("a", 2), ("b", 3), ("a", 1):
+            pusher.add(stack, count)
+        pusher.deliver()
+    times = {
+        row.frames: [(t - row.time) / 10**6 for t in row.timestamps] for row in receiver.rows()
+    }
+    assert times == {("a",): [0, 1, 5], ("b",): [2, 3, 4]}
+
+
+def test_a_stack_with_more_timestamps_than_a_request_holds_is_split():
+    with Receiver("otlp") as receiver, Pusher(receiver) as pusher:
+        pusher.deliver(300_000)
+        assert pusher.fates(receiver) == {"sent": 300_000} and len(receiver.requests) == 3
+    assert paths(receiver.rows()) == {("main", "work"): 300_000}
+
+
+@pytest.mark.parametrize(
+    "stack, expected",
+    [
+        ("[truncated];[unknown];read_[k]", ("native", "native", "kernel")),
+        ("libjvm.so!call_stub;handle_[j]", ("native", "jvm")),
+        ("libnode.so.108!Run;handle_[j]", ("native", "v8js")),
+        ("main;generated_[j]", ("native", "native")),
+    ],
+)
+def test_frame_types(stack, expected):
+    with Receiver("otlp") as receiver, Pusher(receiver) as pusher:
+        pusher.add(stack)
+        pusher.deliver()
+    assert [row.frame_types for row in receiver.rows()] == [expected]
+
+
+def test_the_executable_is_the_true_one_or_none(tmp_path):
+    program, thread = tmp_path / "a-name-of-more-than-15-bytes", "libc.so.6!clone3;work"
+    shutil.copy(shutil.which("cat"), program)
+    gone = 1 << 23  # above the highest pid
+    with Background(program) as running, Receiver("otlp") as receiver, Pusher(receiver) as pusher:
+        running.send("started")
+        running.expect("started")
+        program.unlink()
+        pusher.add(thread, pid=running.pid, comm=program.name[:15])
+        pusher.add(thread, pid=os.getpid(), comm="before-exec")
+        pusher.add(thread, pid=gone, comm="renamed", thread=(gone + 1, "worker"))
+        pusher.add("_start;main", pid=gone, comm="renamed")
+        pusher.add("[truncated];main", pid=gone + 2, comm="cut")
+        pusher.add("schedule_[k]", pid=gone + 3, comm="kswapd0")
+        pusher.deliver()
+    found = Counter(
+        (row.labels["process.title"], row.labels.get("process.executable.name"))
+        for row in receiver.rows()
+    )
+    unknown = {(name, None): 1 for name in ("before-exec", "cut", "kswapd0")}
+    assert found == {(program.name[:15], program.name): 1, ("renamed", "app"): 2, **unknown}

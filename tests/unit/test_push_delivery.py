@@ -1,11 +1,14 @@
 """Receivers that are down, slow or refusing hold nothing up, and every sample is accounted for."""
 
 import email.utils
+import socket
 import subprocess
 import time
+from collections import Counter
 
 import pytest
 from harness import require, wait_for
+from harness.clock import Clock
 from harness.pusher import Pusher
 from harness.receiver import PATHS, Receiver, Reply, paths
 
@@ -42,36 +45,131 @@ def test_it_gives_up_after_ten_tries_and_logs_once(options, cause):
         assert len(pusher.log().splitlines()) == 1
 
 
-def test_a_silent_receiver_times_out():
-    with Receiver("otlp") as receiver, Pusher(receiver, timeout_ns=30_000_000) as pusher:
-        receiver.answering.clear()
-        pusher.deliver(5)
-        assert pusher.fates(receiver) == {"timeout": 5}
-
-
-def test_waits_double():
-    with Receiver("otlp", *[Reply(503)] * 5) as receiver:
-        with Pusher(receiver, backoff_ns=40_000_000) as pusher:
-            pusher.add()
+def test_a_request_that_a_slow_receiver_has_is_not_sent_again():
+    with Receiver("otlp") as receiver:
+        with Pusher(receiver, timeout_ns=10**10, clock=Clock(stopped=True)) as pusher:
+            receiver.answering.clear()
+            pusher.add(count=5)
             pusher.submit()
-            wait_for(lambda: pusher.fates(receiver) == {"sent": 1}, "the sixth try")
-    times = [request.time for request in receiver.requests]
-    assert all(times[i + 1] - times[i] >= 0.02 * 2**i for i in range(5))
+            wait_for(lambda: receiver.requests, "the request")
+            pusher.advance(11)
+            wait_for(lambda: pusher.fates(receiver) == {"timeout": 5}, "the time-out")
+            assert pusher.flush() and len(receiver.requests) == 1
+            assert "may have stored" in pusher.log()
+
+
+def test_a_time_out_before_the_request_was_sent_is_tried_again():
+    with socket.create_server(("127.0.0.1", 0)) as silent, Receiver("otlp") as receiver:
+        receiver.url = "otlp+https://127.0.0.1:%d" % silent.getsockname()[1]
+        receiver.endpoint = receiver.url.removeprefix("otlp+") + PATHS["otlp"]
+        with Pusher(receiver, timeout_ns=5_000_000) as pusher:
+            pusher.deliver(5)
+            assert pusher.fates(receiver) == {"timeout": 5}
+            assert pusher.counts(receiver, "requests_total", "outcome") == {"timeout": 10}
+
+
+def test_waits_double_up_to_five_minutes():
+    def tries_after(seconds):
+        """A try that was due has started by the time that the other receiver has its sample."""
+        sent = pusher.fates(well).get("sent", 0)
+        pusher.add()
+        pusher.advance(seconds)
+        wait_for(lambda: pusher.fates(well) == {"sent": sent + 1}, "the other receiver")
+        return len(busy.requests)
+
+    def concluded():
+        return pusher.counts(busy, "requests_total", "outcome").total()
+
+    with Receiver("otlp", otherwise=Reply(503)) as busy, Receiver("otlp") as well:
+        with Pusher(busy, well, backoff_ns=10**10, clock=Clock(stopped=True)) as pusher:
+            tries_after(0)
+            for tries, longest in enumerate((10, 20, 40, 80, 160, 300, 300), 1):
+                wait_for(lambda: concluded() == tries, "the next try")
+                assert tries_after(longest / 2 - 0.001) == tries
+                tries_after(longest / 2 + 0.001)
+            wait_for(lambda: concluded() == 8, "the last try")
 
 
 @pytest.mark.parametrize("as_date", [False, True])
 def test_retry_after_is_honoured_even_by_a_flush(as_date):
-    with Receiver("otlp") as receiver, Pusher(receiver) as pusher:
+    with Receiver("otlp") as receiver, Pusher(receiver, clock=Clock(stopped=True)) as pusher:
         when = email.utils.formatdate(time.time() + 1000, usegmt=True) if as_date else 1000
-        receiver.replies += [Reply(429, {"Retry-After": 1}), Reply(503, {"Retry-After": when})]
+        receiver.replies += [Reply(429, {"Retry-After": 600}), Reply(503, {"Retry-After": when})]
         pusher.add()
         pusher.submit()
-        assert not pusher.flush(900)  # at once, since nothing more can be done by then
-        assert not pusher.flush(900)
-        first, second = receiver.requests
-        assert second.time - first.time >= 1 and pusher.fates(receiver) == {"queued": 1}
+        assert not pusher.flush(500)  # at once, since nothing more can be done by then
+        pusher.advance(599)
+        assert not pusher.flush(0.5) and len(receiver.requests) == 1
+        pusher.advance(1)
+        assert not pusher.flush(500) and not pusher.flush(500)
+        assert len(receiver.requests) == 2 and pusher.fates(receiver) == {"queued": 1}
         pusher.finish()
         assert "gave up 1 samples that were still queued" in pusher.log()
+
+
+def test_what_has_waited_for_an_hour_is_given_up():
+    with Receiver("otlp", Reply(503, {"Retry-After": 3600})) as receiver:
+        with Pusher(receiver, clock=Clock(stopped=True)) as pusher:
+            pusher.add(count=5)
+            pusher.submit()
+            assert not pusher.flush()
+            pusher.add(count=2)
+            pusher.advance(3599)
+            assert not pusher.flush(0.5) and pusher.fates(receiver) == {"queued": 7}
+            pusher.advance(2)
+            assert pusher.flush() and pusher.fates(receiver) == {"expired": 5, "sent": 2}
+
+
+def add_services(pusher, count):
+    for index in range(count):
+        pusher.add(f"f{index}", count=index + 1, pid=index + 1, comm=f"service-{index}")
+    return {(f"f{index}",): index + 1 for index in range(count)}
+
+
+@pytest.mark.parametrize("kind", PATHS)
+@pytest.mark.parametrize("status", [429, 400])
+def test_a_limit_on_some_series_stores_the_others_once(kind, status):
+    seen = Counter()
+
+    def over_limit(row):
+        seen[row.frames] += 1
+        return row.frames in limited and seen[row.frames] <= 2 and status
+
+    limited = {("f3",), ("f11",)}
+    with Receiver(kind, over_limit=over_limit) as receiver, Pusher(receiver) as pusher:
+        expected = add_services(pusher, 20)
+        pusher.deliver()
+        refused = {"refused": sum(map(expected.pop, limited))} if status == 400 else {}
+        assert paths(receiver.stored) == expected
+        assert pusher.fates(receiver) == {"sent": sum(expected.values()), **refused}
+
+
+def test_a_series_that_is_always_refused_holds_up_no_other():
+    def over_limit(row):
+        return row.frames == ("f0",) and 429
+
+    with Receiver("otlp", over_limit=over_limit) as receiver:
+        with Pusher(receiver, backoff_ns=10**9, clock=Clock(stopped=True)) as pusher:
+            expected = add_services(pusher, 5)
+            pusher.submit()
+            wait_for(lambda: pusher.counts(receiver, "requests_total", "outcome"), "the refusal")
+            pusher.advance(1)
+            wait_for(lambda: pusher.fates(receiver) == {"sent": 14, "queued": 1}, "the others")
+    del expected[("f0",)]
+    assert paths(receiver.stored) == expected
+
+
+def test_the_series_of_a_profile_do_not_wait_for_each_others_replies():
+    with Receiver("pyroscope") as receiver, Pusher(receiver) as pusher:
+        add_services(pusher, 40)
+        pusher.deliver()
+        receiver.answering.clear()
+        add_services(pusher, 40)
+        pusher.submit()
+        wait_for(lambda: len(receiver.requests) == 40 + 32, "32 requests at once")
+        assert not pusher.flush(0.05) and len(receiver.requests) == 40 + 32
+        receiver.answering.set()
+        assert pusher.flush() and pusher.fates(receiver) == {"sent": 40 * 41}
 
 
 def test_the_newest_profiles_outlast_an_outage():
@@ -147,7 +245,8 @@ def test_otlp_replies(reply, fate, logged):
 def test_requests_shrink_after_one_was_too_large():
     with Receiver("otlp", Reply(413)) as receiver, Pusher(receiver) as pusher:
         for _ in range(2):
-            pusher.ask("random", 1, 5000, 1000, 1, 0)
+            for index in range(50):
+                pusher.add(f"f{index}_{'x' * 2000}", count=100)
             pusher.deliver()
         assert pusher.fates(receiver) == {"too_large": 5000, "sent": 5000}
         assert len(receiver.requests) >= 3
