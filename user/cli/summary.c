@@ -11,23 +11,13 @@
 #include "cli/terminal.h"
 #include "cli/units.h"
 #include "export/caveats.h"
+#include "profile/advice.h"
 
 #define HOTTEST_SHOWN 8
 #define LABEL_WIDTH 11
 #define FEW_SAMPLES 100
 /* In a shorter run, starting and stopping look like waiting. */
 #define WAITING_MIN_NS (200 * NS_PER_MS)
-
-static const char *const cut_cures[BD_CUT_SLOTS] = {
-	[BD_CUT_STACK_LIMIT] = "raise --stack-limit",
-	[BD_CUT_NO_MAPPING] = "generated or hand-written code needs frame pointers",
-	[BD_CUT_LOST_METADATA] = "raise --metadata-size",
-	[BD_CUT_NO_FILE] = "run as root, so that every mapped file can be opened",
-	[BD_CUT_SLOW_FILE] = "record again now that it is cached, or move it to a local disk",
-	[BD_CUT_NO_UNWIND_INFO] = "build it with -fasynchronous-unwind-tables",
-	[BD_CUT_BAD_UNWIND_INFO] = "look for assembly with wrong CFI at the top of those stacks",
-	[BD_CUT_FOREIGN_ABI] = "only 64-bit code is unwound",
-};
 
 static const struct palette *colours(void)
 {
@@ -137,24 +127,21 @@ static void print_unseen(const struct bd_profile *profile, unsigned int event)
 		print_row("Unseen", unseen.is_grave ? colours()->warn : "", "%s", unseen.text);
 }
 
-static void print_stacks(const struct bd_quality *quality)
+static void print_stacks(const struct bd_quality *quality, const struct advice *advice)
 {
 	uint64_t whole = quality->stacks[BD_CUT_NONE];
 
 	print_row("Stacks", colour_for(quality->samples - whole, quality->samples), "%s whole",
 		  show_share(whole, quality->samples).text);
 	for (enum bd_cut cut = BD_CUT_NONE + 1; bd_cut_name(cut); cut++) {
-		/* A stray cut is counted, but is not worth anyone's changing their build. */
-		bool advise = cut_cures[cut] && quality->stacks[cut] > quality->samples / 1000;
-
 		if (quality->stacks[cut])
 			print_row("", "", "%s cut: %s%s%s", show_count(quality->stacks[cut]).text,
-				  bd_cut_description(cut), advise ? "; " : "",
-				  advise ? cut_cures[cut] : "");
+				  bd_cut_description(cut), *advice->cuts[cut] ? "; " : "",
+				  advice->cuts[cut]);
 	}
 }
 
-static void print_frames(const struct bd_quality *quality)
+static void print_frames(const struct bd_quality *quality, const struct advice *advice)
 {
 	uint64_t nameless = quality->frames_unnamed + quality->frames_unmapped;
 	uint64_t all = quality->frames_named + nameless;
@@ -162,14 +149,13 @@ static void print_frames(const struct bd_quality *quality)
 
 	print_row("Frames", colour_for(nameless, all), "%s named",
 		  show_share(quality->frames_named, all).text);
-	if (in_files > all / 100)
-		print_row("", "",
-			  "%s in files without symbols: install their debug packages, or use "
-			  "--debug-dir or DEBUGINFOD_URLS",
-			  show_share(in_files, all).text);
-	if (quality->frames_generated > all / 100)
-		print_row("", "", "%s in generated code that no perf map or jitdump file names",
-			  show_share(quality->frames_generated, all).text);
+	if (*advice->unnamed_in_files)
+		print_row("", "", "%s in files without symbols: %s", show_share(in_files, all).text,
+			  advice->unnamed_in_files);
+	if (*advice->unnamed_generated)
+		print_row("", "", "%s in generated code that no perf map or jitdump file names: %s",
+			  show_share(quality->frames_generated, all).text,
+			  advice->unnamed_generated);
 	if (quality->frames_unmapped)
 		print_row("", "", "%s in no known mapping",
 			  show_share(quality->frames_unmapped, all).text);
@@ -294,6 +280,7 @@ void summary_print(const struct session *session, const struct bd_stats *stats,
 	struct bd_event_info event = {.size = sizeof(event)};
 	struct bd_quality quality = {.size = sizeof(quality)};
 	bool several = bd_profile_event(profile, 1, &event) == 0;
+	struct advice advice;
 
 	print_heading(session);
 	for (unsigned int i = 0; bd_profile_event(profile, i, &event) == 0; i++) {
@@ -315,9 +302,10 @@ void summary_print(const struct session *session, const struct bd_stats *stats,
 			  show_count(stats->unpaired_waits).text);
 	print_waiting(session, profile);
 	print_metadata(stats);
-	if (bd_profile_quality(profile, &quality) == 0 && quality.samples) {
-		print_stacks(&quality);
-		print_frames(&quality);
+	if (bd_profile_quality(profile, &quality) == 0 && quality.samples &&
+	    profile_advise(profile, ADVICE_ALL_EVENTS, geteuid() != 0, &advice) == 0) {
+		print_stacks(&quality, &advice);
+		print_frames(&quality, &advice);
 	}
 	for (unsigned int i = 0; bd_profile_event(profile, i, &event) == 0; i++)
 		print_hottest(profile, i, several ? event.name : NULL);

@@ -71,10 +71,13 @@ enum bd_cut {
 	BD_CUT_SLOW_FILE,      /* a mapped file was not read in time */
 	BD_CUT_NO_UNWIND_INFO, /* code with neither unwind tables nor a frame pointer */
 	BD_CUT_BAD_UNWIND_INFO,
-	BD_CUT_FOREIGN_ABI, /* a 32-bit process */
-	BD_CUT_UNSPECIFIED, /* marked as cut by another tool */
-	BD_CUT_INTERPRETER, /* an interpreter's own stack is too deep, or broken */
-	BD_CUT_HARDWARE,    /* decoded from hardware trace, which holds no callers */
+	BD_CUT_FOREIGN_ABI,  /* a 32-bit process */
+	BD_CUT_UNSPECIFIED,  /* marked as cut by another tool */
+	BD_CUT_INTERPRETER,  /* an interpreter's frames are too many, broken, or cannot be placed */
+	BD_CUT_HARDWARE,     /* decoded from hardware trace, which holds no callers */
+	BD_CUT_GENERATED,    /* generated code whose frame pointer may lead past its callers */
+	BD_CUT_CONTINUATION, /* the runtime keeps the outer frames elsewhere, as for a virtual
+				thread */
 };
 #define BD_CUT_SLOTS 16
 

@@ -18,8 +18,13 @@ static const struct {
 	[BD_CUT_BAD_UNWIND_INFO] = {"bad_unwind_info", "unwind tables that led nowhere"},
 	[BD_CUT_FOREIGN_ABI] = {"foreign_abi", "a 32-bit process"},
 	[BD_CUT_UNSPECIFIED] = {"unspecified", "no cause was recorded"},
-	[BD_CUT_INTERPRETER] = {"interpreter", "an interpreter's stack that is too deep or broken"},
+	[BD_CUT_INTERPRETER] =
+		{"interpreter",
+		 "an interpreter's stack that is too deep, broken, or cannot be placed"},
 	[BD_CUT_HARDWARE] = {"hardware", "hardware trace holds no callers"},
+	[BD_CUT_GENERATED] = {"generated_code", "generated code without frame pointers"},
+	[BD_CUT_CONTINUATION] = {"continuation",
+				 "a virtual thread whose outer frames are on the heap"},
 };
 
 const char *bd_cut_name(enum bd_cut cut)
