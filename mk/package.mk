@@ -14,8 +14,8 @@ static: $(O)/static/backdraft ## build a command that needs no library, in build
 $(O)/static/backdraft: $(COMMAND_OBJECTS) $(STATIC_OBJECTS) $(O)/libbackdraft.a
 	$(call say,LINK,$@)
 	@mkdir -p $(@D)
-	$(Q)$(CC) -static-pie $(BD_LDFLAGS) -Wl,--wrap=dlopen,--wrap=dlerror,--strip-debug $^ \
-		$(LIB_LIBS) $(COMMAND_LIBS) -o $@ 2> $@.log; status=$$?; \
+	$(Q)$(CC) -static-pie $(BD_LDFLAGS) -Wl,--wrap=dlopen,--wrap=dlerror,--wrap=iconv_open \
+		-Wl,--strip-debug $^ $(LIB_LIBS) $(COMMAND_LIBS) -o $@ 2> $@.log; status=$$?; \
 		sed '/: [iI]n function .*:$$/d; /in statically linked applications/d' $@.log >&2; \
 		rm $@.log; exit $$status
 

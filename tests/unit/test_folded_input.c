@@ -96,7 +96,7 @@ TEST(editors_change_nothing)
 		assert_reads(forms[i], "a;b 1\na;c d 20\n", "");
 }
 
-TEST(utf16_is_read_in_either_order_with_or_without_a_mark)
+TEST(utf16_is_read_in_either_order_if_it_has_a_mark)
 {
 	const uint16_t text[] = u"\ufeffmain;caf\u00e9;\u65e5\U0001f525 12\r\nmain;other 3\r\n";
 
@@ -108,6 +108,11 @@ TEST(utf16_is_read_in_either_order_with_or_without_a_mark)
 		for (size_t i = form & 1; text[i]; i++) {
 			bytes[size++] = (char)(form & 2 ? text[i] >> 8 : text[i]);
 			bytes[size++] = (char)(form & 2 ? text[i] : text[i] >> 8);
+		}
+		if (form & 1) {
+			assert_non_null(
+				strstr(read_bytes(bytes, size).message, "no byte order mark"));
+			continue;
 		}
 		folded = refolded(bytes, size, "");
 		assert_string_equal(folded, "main;caf\u00e9;\u65e5\U0001f525 12\nmain;other 3\n");
@@ -182,7 +187,7 @@ int main(void)
 		cmocka_unit_test(suffixes_and_brackets_mean_what_we_mean_by_them),
 		cmocka_unit_test(several_events_stay_apart),
 		cmocka_unit_test(editors_change_nothing),
-		cmocka_unit_test(utf16_is_read_in_either_order_with_or_without_a_mark),
+		cmocka_unit_test(utf16_is_read_in_either_order_if_it_has_a_mark),
 		cmocka_unit_test(other_tools_output_is_understood),
 		cmocka_unit_test(fractions_are_scaled_and_not_lost),
 		cmocka_unit_test(what_is_skipped_is_said),

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "recording/folded.h"
+#include "recording/input_kind.h"
 #include "recording/lines.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
@@ -23,7 +24,10 @@ struct parser {
 	VEC(uint32_t) words;
 	const char *name;
 	long double total;
+	const char *encoding; /* that a byte order mark named, or NULL */
+	const char *advice;   /* if it has the signature of another tool's file */
 	uint64_t good, bad, with_two_counts, first_bad;
+	uint64_t with_callers; /* of the good lines */
 };
 
 static void parser_deinit(struct parser *parser)
@@ -98,6 +102,7 @@ static int add_line(struct parser *parser, char *stack, long double count)
 	lines->counts.items[line] += count;
 	parser->total += count;
 	parser->good++;
+	parser->with_callers += parser->words.count > 1;
 	while (lines->scale < 1000000 &&
 	       fabsl(count * lines->scale - roundl(count * lines->scale)) > 1e-9L)
 		lines->scale *= 1000;
@@ -176,6 +181,11 @@ static int parse_lines(struct parser *parser, struct bd_error *error)
 	}
 	if (reader->source->error == -E2BIG)
 		return fail(error, -E2BIG, GZIP_BOMB, parser->name);
+	if (reader->source->error == -EILSEQ)
+		return fail(error, -EILSEQ,
+			    "%s, line %" PRIu64 ": cannot be read as %s, which its byte order mark "
+			    "says it is: save it as UTF-8",
+			    parser->name, reader->number, parser->encoding);
 	if (got == -E2BIG)
 		return fail(error, got,
 			    "%s, line %" PRIu64 ": longer than %llu MiB, so it is no stack",
@@ -183,45 +193,46 @@ static int parse_lines(struct parser *parser, struct bd_error *error)
 	return got < 0 ? fail_no_memory(error) : 0;
 }
 
-/* Says what to do about the files that people are likely to try. */
-static const char *advice_for(struct source *source, const char *name)
-{
-	static const struct {
-		const char *start, *advice;
-	} known[] = {
-		{"PERFILE2", "it is a perf.data file: fold the output of `perf script` first"},
-		{"\x28\xb5\x2f\xfd", "decompress it with zstd first"},
-		{"\3757zXZ", "decompress it with xz first"},
-		{"BZh9", "decompress it with bzip2 first"},
-		{"PK\3\4", "unzip it first"},
-		{"\177ELF", "it is a program: profile it with `backdraft record`"},
-		{"<!DOCTYPE", "it is a page: give the .bdr file that it was made from"},
-		{"<?xml", "it is a picture: give the .bdr file that it was made from"},
-		{"{\"", "it is JSON: give the .bdr file that it was made from"},
-	};
-	size_t size = source_fill(source, 16);
-
-	for (size_t i = 0; i < ARRAY_SIZE(known); i++) {
-		size_t length = strlen(known[i].start);
-
-		if (size >= length &&
-		    strncasecmp((const char *)source_bytes(source), known[i].start, length) == 0)
-			return known[i].advice;
-	}
-	/* Protocol buffers have no signature. */
-	if (text_ends_with(name, ".pb.gz") || text_ends_with(name, ".pprof"))
-		return "it is a pprof profile: read it with `go tool pprof`";
-	return NULL;
-}
-
 #define NEITHER "%s is neither a backdraft recording nor folded stacks"
 
-static int check_lines(const struct parser *parser, const char *advice, struct bd_error *error)
+/* Steps over a byte order mark, and looks at what follows it. */
+static int identify(struct parser *parser, struct bd_error *error)
 {
-	if (advice && parser->bad)
-		return fail(error, -EBADMSG, NEITHER ": %s", parser->name, advice);
-	/* A few lines of a title may outnumber the stacks of a very short file. */
-	if (parser->bad && (!parser->good || parser->bad > parser->good + 5))
+	struct source *source = parser->reader.source;
+	const struct input_kind *kind = input_kind_of(source, parser->name);
+
+	if (kind && kind->encoding) {
+		int err;
+
+		parser->encoding = kind->encoding;
+		source_skip(source, kind->start_size);
+		err = strcmp(kind->encoding, "UTF-8") ? source_decode(source, kind->encoding) : 0;
+		if (err)
+			return fail(error, err, "cannot convert %s from %s (%s): save it as UTF-8",
+				    parser->name, kind->encoding, errno_text(err));
+		kind = input_kind_of(source, parser->name);
+	}
+	parser->advice = kind ? kind->advice : NULL;
+	if (input_is_binary(source))
+		return fail(error, -EBADMSG, NEITHER ": %s", parser->name,
+			    parser->advice
+				    ?: "it holds binary data, or UTF-16 with no byte order mark");
+	return 0;
+}
+
+/* A function's name can hold any signature, so one counts only where the lines are no stacks. */
+static bool is_another_tools(const struct parser *parser)
+{
+	return parser->advice && parser->bad >= parser->with_callers;
+}
+
+static int check_lines(const struct parser *parser, struct bd_error *error)
+{
+	/*
+	 * Lines that end in a number are common in any text, so only those with callers weigh
+	 * against the others. A few lines of a title may outnumber the stacks of a very short file.
+	 */
+	if (parser->bad && (!parser->with_callers || parser->bad > parser->with_callers + 5))
 		return fail(error, -EBADMSG,
 			    NEITHER ": line %" PRIu64 " is not like 'outer;inner 12'", parser->name,
 			    parser->first_bad);
@@ -239,18 +250,19 @@ int folded_read(struct source *source, const char *name, const struct logger *lo
 		struct bd_profile *profile, struct bd_error *error)
 {
 	CLEANUP(parser_deinit) struct parser parser = {.name = name, .lines.scale = 1};
-	const char *advice = advice_for(source, name);
 	int err;
 
-	if (!line_reader_init(&parser.reader, source))
-		return fail(error, -EBADMSG, NEITHER ": %s", name,
-			    advice ? advice : "it holds binary data");
+	line_reader_init(&parser.reader, source);
+	err = identify(&parser, error);
+	if (err)
+		return err;
 	parser.lines.words = profile_create();
 	if (!parser.lines.words)
 		return fail_no_memory(error);
 	err = parse_lines(&parser, error);
-	if (!err)
-		err = check_lines(&parser, advice, error);
+	if (err != -ENOMEM && is_another_tools(&parser))
+		return fail(error, -EBADMSG, NEITHER ": %s", name, parser.advice);
+	err = err ?: check_lines(&parser, error);
 	if (err)
 		return err;
 

@@ -1,4 +1,4 @@
-/* Lines of text, however they were saved: UTF-8 or UTF-16, ended by LF, CRLF or CR. */
+/* Lines of text, ended by LF, CRLF or CR. */
 #pragma once
 
 #include "base/writer.h"
@@ -8,15 +8,13 @@
 
 struct line_reader {
 	struct source *source;
-	size_t unit; /* bytes in a code unit */
-	bool big_endian, after_cr;
+	bool after_cr;
 	bool terminated; /* the line had an ending */
 	uint64_t number;
-	struct writer text; /* in UTF-8 if the file is UTF-16; otherwise as it was */
+	struct writer text;
 };
 
-/* False if the source does not hold text. Call line_reader_deinit() either way. */
-bool line_reader_init(struct line_reader *reader, struct source *source);
+void line_reader_init(struct line_reader *reader, struct source *source);
 void line_reader_deinit(struct line_reader *reader);
 /* Returns 1, 0 at the end, -E2BIG for a line past TEXT_LINE_MAX, or -ENOMEM. */
 int line_read(struct line_reader *reader);

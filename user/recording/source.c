@@ -51,6 +51,38 @@ static size_t read_gzip(struct source *source, uint8_t *out, size_t room)
 	return room - gzip->avail_out;
 }
 
+static size_t read_bytes(struct source *source, uint8_t *out, size_t room)
+{
+	return (source->is_gzip ? read_gzip : read_file)(source, out, room);
+}
+
+static size_t read_decoded(struct source *source, uint8_t *out, size_t room)
+{
+	typeof(source->encoded) *encoded = &source->encoded;
+
+	for (;;) {
+		char *from = (char *)encoded->items, *to = (char *)out;
+		size_t left = room, got;
+		bool is_invalid =
+			iconv(source->decoder, &from, &encoded->count, &to, &left) == (size_t)-1 &&
+			errno == EILSEQ;
+
+		memmove(encoded->items, from, encoded->count);
+		if (left < room)
+			return room - left;
+		source->error = is_invalid ? -EILSEQ : source->error ?: vec_reserve(encoded, CHUNK);
+		if (source->error)
+			return 0;
+		got = read_bytes(source, encoded->items + encoded->count, CHUNK);
+		if (!got) {
+			/* What is left over is the start of a character. */
+			source->error = source->error ?: encoded->count ? -EILSEQ : 0;
+			return 0;
+		}
+		encoded->count += got;
+	}
+}
+
 static void fill_buffer(struct source *source, size_t wanted)
 {
 	while (source->buffer.count < wanted && !source->ended && !source->error) {
@@ -59,7 +91,7 @@ static void fill_buffer(struct source *source, size_t wanted)
 		source->error = vec_reserve(&source->buffer, CHUNK);
 		if (source->error)
 			return;
-		got = (source->is_gzip ? read_gzip : read_file)(
+		got = (source->is_decoded ? read_decoded : read_bytes)(
 			source, source->buffer.items + source->buffer.count, CHUNK);
 		source->buffer.count += got;
 		source->ended = !got;
@@ -98,8 +130,27 @@ size_t source_fill(struct source *source, size_t wanted)
 	return source->buffer.count - source->at;
 }
 
+int source_decode(struct source *source, const char *encoding)
+{
+	size_t ready = source->buffer.count - source->at;
+
+	if (vec_reserve(&source->encoded, CHUNK) ||
+	    vec_append(&source->encoded, source_bytes(source), ready))
+		return -ENOMEM;
+	source->decoder = iconv_open("UTF-8", encoding);
+	if ((intptr_t)source->decoder == -1)
+		return last_errno();
+	source->is_decoded = true;
+	source->buffer.count = source->at = 0;
+	source->ended = false;
+	return 0;
+}
+
 void source_deinit(struct source *source)
 {
+	if (source->is_decoded)
+		iconv_close(source->decoder);
+	vec_free(&source->encoded);
 	if (source->is_gzip)
 		inflateEnd(&source->gzip);
 	vec_free(&source->buffer);

@@ -1,6 +1,10 @@
-/* Buffered input that is read in order, with look-ahead, and through gzip if it begins as gzip. */
+/*
+ * Buffered input that is read in order, with look-ahead: through gzip if it begins as gzip, and
+ * through iconv once it is known to be text in another encoding.
+ */
 #pragma once
 
+#include <iconv.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <zlib.h>
@@ -16,17 +20,19 @@ struct source {
 	int fd;
 	/*
 	 * The input ends at the first failure. -EBADMSG is a gzip stream that is cut or damaged,
-	 * and -E2BIG one that is a bomb.
+	 * and -E2BIG one that is a bomb. -EILSEQ is text that its encoding does not allow.
 	 */
 	int error;
 	uint64_t offset;     /* of the next byte, after gzip */
 	uint64_t file_bytes; /* read from `fd` so far */
 
-	VEC(uint8_t) buffer, packed;
+	VEC(uint8_t) buffer, packed, encoded;
 	size_t at;
 	uint64_t inflated;
 	bool started, ended, is_gzip, between_members;
 	z_stream gzip;
+	bool is_decoded;
+	iconv_t decoder;
 };
 
 /* How many bytes are ready: fewer than `wanted` only at the end. It may move them. */
@@ -43,5 +49,8 @@ static inline void source_skip(struct source *source, size_t size)
 	source->at += size;
 	source->offset += size;
 }
+
+/* Turns all that is not yet consumed from `encoding` into UTF-8. Once only; a negative errno. */
+int source_decode(struct source *source, const char *encoding);
 
 void source_deinit(struct source *source);

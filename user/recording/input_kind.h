@@ -1,0 +1,21 @@
+/*
+ * Telling the kind of an input that is not a recording, by signatures near its start: a byte order
+ * mark, or another tool's format, which is refused by its name.
+ */
+#pragma once
+
+#include "recording/source.h"
+
+struct input_kind {
+	const char *start; /* what the file begins with, in any case */
+	size_t start_size;
+	const char *holds; /* and what its first 16 KiB hold, or NULL */
+	/* One of these is set: iconv's name for what a byte order mark means, or what to say. */
+	const char *encoding, *advice;
+};
+
+/* NULL if no signature fits. Consumes nothing. `name` may have an ending that tells. */
+const struct input_kind *input_kind_of(struct source *source, const char *name);
+
+/* Whether there is a zero byte near the start, which no text in UTF-8 has. */
+bool input_is_binary(struct source *source);
