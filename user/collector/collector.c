@@ -337,6 +337,9 @@ int bd_collector_stop(struct bd_collector *collector, struct bd_error *error)
 		drainer_stop(&collector->drainer);
 		request_stop(collector->pipeline, time);
 		collector->phase = PHASE_STOPPED;
+		/* The last occurrences must not wait for the kernel's grace periods. */
+		bd_collector_step(collector, NULL);
+		request_detach(collector->pipeline);
 	}
 	return expect_started(collector, error) ?: bd_collector_step(collector, error);
 }

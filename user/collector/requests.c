@@ -66,7 +66,6 @@ static bool step_stop(struct pipeline *pipeline, struct request *request)
 	accounts_close(&pipeline->accounts, time);
 	waits_slice(&pipeline->waits, time);
 	live_poll(&pipeline->live);
-	capture_detach(pipeline->shop.capture);
 	return true;
 }
 
@@ -75,6 +74,19 @@ void request_stop(struct pipeline *pipeline, uint64_t time)
 	struct timed_request stop = {{.step = step_stop}, .time = time};
 
 	pipeline_run(pipeline, &stop.request);
+}
+
+static bool step_detach(struct pipeline *pipeline, struct request *request __attribute__((unused)))
+{
+	capture_detach(pipeline->shop.capture);
+	return true;
+}
+
+void request_detach(struct pipeline *pipeline)
+{
+	struct request detach = {.step = step_detach};
+
+	pipeline_run(pipeline, &detach);
 }
 
 struct outcome_request {

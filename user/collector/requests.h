@@ -5,8 +5,10 @@
 
 /* Waits for the processes that are there already to be known, then starts sampling. */
 int request_start(struct pipeline *pipeline, struct bd_error *error);
-/* After the last drain. Finishes every sample, closes the ledgers, and lets the kernel go. */
+/* After the last drain. Finishes every sample, and closes the ledgers. */
 void request_stop(struct pipeline *pipeline, uint64_t time);
+/* After that. Lets the kernel go, which can take some tenths of a second. */
+void request_detach(struct pipeline *pipeline);
 void request_set_outcome(struct pipeline *pipeline, const struct bd_outcome *outcome);
 /* A named copy of the samples from `from` to `time`. The watermark must be on its way there. */
 int request_snapshot(struct pipeline *pipeline, uint64_t from, uint64_t time,
