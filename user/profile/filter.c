@@ -142,6 +142,9 @@ static void narrow_span(struct profile_info *info, const struct bd_filter *filte
 	if (info->wall_start)
 		info->wall_start += start - info->start;
 	info->start = start;
+	/* A part of a command's run is a span of time. */
+	if (filter->to && filter->to < info->end)
+		info->ending = BD_ENDING_CLOCK;
 	if (filter->to)
 		info->end = MAX(start, MIN(info->end, filter->to));
 }
@@ -186,5 +189,7 @@ int bd_profile_filter(const struct bd_profile *profile, const struct bd_filter *
 	narrow_events(*filtered, &sieve);
 	narrow_losses(*filtered, &sieve);
 	narrow_span(&(*filtered)->info, filter);
+	vec_for_each(sample, &profile->samples)
+		(*filtered)->info.some_tasks_only |= !sieve.task_passes[sample->task];
 	return 0;
 }
