@@ -213,8 +213,8 @@ def test_the_default_outputs_keep_the_previous_ones(split):
         assert (directory / name).read_bytes() != content
 
 
-@pytest.mark.parametrize("flags, title", [([], "true x=1"), (["--title", "Nightly"], "Nightly")])
-def test_the_title_is_the_command_line_unless_given(flags, title):
+@pytest.mark.parametrize("flags, title", [([], ">true<"), (["--title", "Nightly"], "Nightly")])
+def test_the_title_is_the_programs_name_unless_given(flags, title):
     assert title in backdraft("record", "--format=svg", "-o-", *flags, "true", "x=1").stdout
 
 
@@ -239,7 +239,7 @@ def test_a_full_disk_costs_one_output_and_gives_125(split, ending):
 def test_the_summary_and_the_statistics_agree(split):
     run = record("--", split, 500)
     stats, text = run.stats, run.stderr
-    assert "Recorded split 500 for " in text and "at 997 Hz" in text
+    assert "Recorded split for " in text and "at 997 Hz" in text
     assert f"Samples  {stats['samples']['delivered']:,}, none lost" in text
     hottest = text.split("Hottest functions\n")[1].splitlines()
     assert [line.split()[2] for line in hottest[:2]] == ["sixty", "thirty"]

@@ -43,7 +43,9 @@ static int open_output(struct output_file *output, const char *path, struct bd_e
 	/* The output meets the same link, and explains. */
 	if (err && err != -EEXIST && err != -EUNTRUSTED)
 		return fail(error, err, "cannot make %s: %s", directory, errno_text(err));
-	return output_file_init(output, path, error);
+	err = output_file_init(output, path, error);
+	output->for_group = true;
+	return err;
 }
 
 int snapshot_dir_check(const char *directory, struct bd_error *error)
@@ -55,6 +57,14 @@ int snapshot_dir_check(const char *directory, struct bd_error *error)
 
 	/* A full disk is no reason not to profile, and may have room by the time it matters. */
 	return err == -ENOSPC || err == -EDQUOT ? 0 : err;
+}
+
+bool snapshot_dir_has_other_group(const char *directory)
+{
+	struct stat status;
+
+	return stat(directory, &status) == 0 && !(status.st_mode & S_ISGID) &&
+	       status.st_gid != getegid() && !group_member(status.st_gid);
 }
 
 static int is_snapshot(const struct dirent *entry)

@@ -18,6 +18,9 @@ int snapshot_file_name(struct snapshot_file *file, const char *directory, uint64
 /* Makes the directory if it is missing, and checks that it can be written. */
 int snapshot_dir_check(const char *directory, struct bd_error *error);
 
+/* Whether it takes CAP_CHOWN to give a file the directory's group. */
+bool snapshot_dir_has_other_group(const char *directory);
+
 /* Writes the whole file or nothing. Only files named as above are counted and removed. */
 int snapshot_file_save(struct snapshot_file *file, const struct bd_profile *profile,
 		       const char *title, uint64_t limit, struct bd_error *error);

@@ -32,6 +32,9 @@ static bool is_taken(const struct outputs *outputs, unsigned int number)
 		number_path(output->path, number, path);
 		if (!fstatat(output->file.directory, path_base(path), &status, AT_SYMLINK_NOFOLLOW))
 			return true;
+		vec_for_each(other, &outputs->list)
+			if (strcmp(path_base(path), path_base(other->path)) == 0)
+				return true;
 	}
 	return false;
 }
@@ -44,7 +47,8 @@ static int write_as(const struct outputs *outputs, const struct output *model, c
 	struct output copy = *model;
 
 	copy.path = copy.file.path = path;
-	copy.file.keep_old &= path == model->path;
+	if (path != model->path)
+		copy.file.old_ending = NULL;
 	copy.file.fd = fcntl(model->file.fd, F_DUPFD_CLOEXEC, 0);
 	copy.file.directory = fcntl(model->file.directory, F_DUPFD_CLOEXEC, 0);
 	if (vec_push(&single.list, copy)) {
@@ -77,7 +81,7 @@ int flight_files_save(struct outputs *outputs, const struct bd_profile *profile,
 		if (written)
 			continue;
 		/* What is there now is ours, and must not push the previous run's out of .old. */
-		output->file.keep_old = false;
+		output->file.old_ending = NULL;
 		writer_printf(names, "%s%s", names->buffer.count ? ", " : "", kept);
 	}
 	return status;

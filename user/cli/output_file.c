@@ -1,5 +1,6 @@
 #include "cli/output_file.h"
 
+#include <elf.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -14,7 +15,9 @@
 #include "cli/trusted_path.h"
 #include "cli/units.h"
 
-#define OLD_ENDING ".old"
+#define OLD_NAME_MAX (NAME_MAX + 16)
+#define PRIVATE_MODE 0600
+#define GROUP_MODE 0640
 
 static const char *cure_for(int code)
 {
@@ -116,17 +119,6 @@ void output_file_discard(struct output_file *file)
 	file->temporary[0] = '\0';
 }
 
-/* A file that its owner had closed to others stays closed when it is replaced. */
-static mode_t mode_for(const struct output_file *file)
-{
-	struct stat status;
-
-	if (fstatat(file->directory, path_base(file->path), &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-	    S_ISREG(status.st_mode))
-		return (status.st_mode & 0666) | 0600;
-	return 0666;
-}
-
 static void choose_temporary_name(struct output_file *file)
 {
 	uint64_t unique;
@@ -139,19 +131,28 @@ static void choose_temporary_name(struct output_file *file)
 /* Some file systems, such as NFS, have no files without names; and it takes /proc to give one. */
 static int open_temporary(struct output_file *file)
 {
-	mode_t mode = mode_for(file);
-
 	if (access("/proc/self/fd", F_OK) == 0)
-		file->fd = openat(file->directory, ".", O_WRONLY | O_TMPFILE | O_CLOEXEC, mode);
+		file->fd = openat(file->directory, ".", O_WRONLY | O_TMPFILE | O_CLOEXEC,
+				  PRIVATE_MODE);
 	if (file->fd >= 0)
 		return 0;
 	choose_temporary_name(file);
 	file->fd = openat(file->directory, file->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-			  mode);
+			  PRIVATE_MODE);
 	if (file->fd >= 0)
 		return 0;
 	file->temporary[0] = '\0';
 	return last_errno();
+}
+
+/* Where the file cannot have that group it stays private, since another group must not read it. */
+static void share_with_group(const struct output_file *file)
+{
+	struct stat directory;
+
+	if (fstat(file->directory, &directory) == 0 &&
+	    fchown(file->fd, (uid_t)-1, directory.st_gid) == 0)
+		fchmod(file->fd, GROUP_MODE);
 }
 
 static int create_temporary(struct output_file *file)
@@ -166,6 +167,8 @@ static int create_temporary(struct output_file *file)
 	/* Some file systems have no owners, or deny root the change. The output matters more. */
 	if (caller.through_sudo && fchown(file->fd, caller.uid, caller.gid) != 0 && errno == EDQUOT)
 		return -EDQUOT;
+	if (file->for_group)
+		share_with_group(file);
 	return 0;
 }
 
@@ -196,6 +199,18 @@ static int check_replaceable(const struct output_file *file, const char *name,
 	}
 	return fail(error, code, "cannot replace %.*s%s: %s, or choose another output", parent,
 		    file->path, name, why);
+}
+
+/* No output begins as a program does, so this one was named by mistake. */
+static bool holds_a_program(const struct output_file *file)
+{
+	AUTO_CLOSE int found =
+		openat(file->directory, path_base(file->path), O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	AUTO_CLOSE int fd = found < 0 ? -1 : reopen_regular(found);
+	char start[SELFMAG + 1] = "";
+
+	return fd >= 0 && read_exactly_at(fd, start, SELFMAG, 0) == 0 &&
+	       (strcmp(start, ELFMAG) == 0 || text_starts_with(start, "#!"));
 }
 
 static int check_path(struct output_file *file)
@@ -232,19 +247,24 @@ int output_file_init(struct output_file *file, const char *path, struct bd_error
 			    path);
 	if (err)
 		return output_file_fail(file, err, error);
-	return file->in_place ? 0 : check_replaceable(file, path_base(path), error);
+	if (file->in_place)
+		return 0;
+	if (holds_a_program(file))
+		return fail(error, -EEXIST,
+			    "will not replace %s, which is a program; choose another output", path);
+	return check_replaceable(file, path_base(path), error);
 }
 
-int output_file_keep_old(struct output_file *file, struct bd_error *error)
+int output_file_keep_old(struct output_file *file, const char *ending, struct bd_error *error)
 {
 	const char *name = path_base(file->path);
-	char old[NAME_MAX + sizeof(OLD_ENDING)];
+	char old[OLD_NAME_MAX];
 	struct stat status;
 
-	file->keep_old = true;
+	file->old_ending = ending;
 	if (file->in_place || fstatat(file->directory, name, &status, AT_SYMLINK_NOFOLLOW) != 0)
 		return 0;
-	snprintf(old, sizeof(old), "%s" OLD_ENDING, name);
+	snprintf(old, sizeof(old), "%s%s", name, ending);
 	return check_replaceable(file, old, error);
 }
 
@@ -274,10 +294,10 @@ static int link_as(const struct output_file *file, int fd, const char *name)
 static int put_in_place(struct output_file *file, int fd)
 {
 	const char *name = path_base(file->path);
-	char old[NAME_MAX + sizeof(OLD_ENDING)];
+	char old[OLD_NAME_MAX];
 
-	snprintf(old, sizeof(old), "%s" OLD_ENDING, name);
-	if (file->keep_old && renameat(file->directory, name, file->directory, old) != 0 &&
+	snprintf(old, sizeof(old), "%s%s", name, file->old_ending ?: "");
+	if (file->old_ending && renameat(file->directory, name, file->directory, old) != 0 &&
 	    errno != ENOENT)
 		return last_errno();
 	if (!file->temporary[0]) {
@@ -331,11 +351,34 @@ uint64_t output_file_size(const struct output_file *file)
 	return (uint64_t)status.st_size;
 }
 
+static bool find_regular_file(const char *path, int fd, struct stat *status)
+{
+	return (fd >= 0 ? fstat(fd, status) : stat(path, status)) == 0 && S_ISREG(status->st_mode);
+}
+
+/* `other_fd` stands for `other` unless it is negative. */
+static bool leads_to_same_file(const char *output, const char *other, int other_fd)
+{
+	struct stat first, second;
+
+	return find_regular_file(output, descriptor_named(output), &first) &&
+	       find_regular_file(other, other_fd, &second) && first.st_dev == second.st_dev &&
+	       first.st_ino == second.st_ino;
+}
+
+bool output_path_is_input(const char *path, const char *input)
+{
+	return leads_to_same_file(path, input, strcmp(input, "-") == 0 ? STDIN_FILENO : -1);
+}
+
 bool output_file_collides(const struct output_file *a, const struct output_file *b)
 {
 	struct stat first, second;
 
-	if (a->in_place || b->in_place)
+	/* What is written in place into a file is lost when that file is replaced. */
+	if (a->in_place != b->in_place)
+		return leads_to_same_file(a->path, b->path, descriptor_named(b->path));
+	if (a->in_place)
 		return false;
 	return strcmp(path_base(a->path), path_base(b->path)) == 0 &&
 	       fstat(a->directory, &first) == 0 && fstat(b->directory, &second) == 0 &&

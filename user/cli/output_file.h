@@ -14,8 +14,9 @@
 
 /* A zeroed one may be passed to output_file_deinit(). */
 struct output_file {
-	const char *path; /* as the user gave it */
-	bool keep_old;	  /* publishing keeps the previous file as PATH.old */
+	const char *path;	/* as the user gave it */
+	const char *old_ending; /* publishing keeps the previous file under it, or NULL */
+	bool for_group; /* its directory's group may read it; otherwise only its owner may */
 	bool in_place;
 	int fd;		    /* from output_file_open() on */
 	int directory;	    /* held from the check on, so that the path cannot be redirected */
@@ -24,8 +25,8 @@ struct output_file {
 
 /* Finds out, before any work is done, whether `path` can be written. Changes no file. */
 int output_file_init(struct output_file *file, const char *path, struct bd_error *error);
-/* Sets `keep_old`, and checks PATH.old as well. */
-int output_file_keep_old(struct output_file *file, struct bd_error *error);
+/* Sets `old_ending`, such as ".old", and checks the path with that ending as well. */
+int output_file_keep_old(struct output_file *file, const char *ending, struct bd_error *error);
 /* Removes what was opened and never published. */
 void output_file_deinit(struct output_file *file);
 
@@ -44,6 +45,9 @@ int output_file_fail(const struct output_file *file, int code, struct bd_error *
 
 /* Of a published file; 0 where it is unknown. */
 uint64_t output_file_size(const struct output_file *file);
+
+/* Whether both lead to one regular file, by any names. The input "-" is standard input. */
+bool output_path_is_input(const char *path, const char *input);
 
 /* Whether writing one would spoil the other. */
 bool output_file_collides(const struct output_file *a, const struct output_file *b);

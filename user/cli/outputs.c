@@ -156,6 +156,35 @@ int outputs_check(struct outputs *outputs, const char *command)
 	return STATUS_OK;
 }
 
+int output_spare_inputs(const char *path, char *const *inputs, const char *command)
+{
+	for (; path && inputs && *inputs; inputs++)
+		if (output_path_is_input(path, *inputs))
+			return usage_error(
+				command,
+				"the output '%s' is the same file as the input '%s', and "
+				"would destroy it: choose another name",
+				path, *inputs);
+	return STATUS_OK;
+}
+
+int outputs_spare_inputs(const struct outputs *outputs, char *const *inputs, const char *command)
+{
+	int status = STATUS_OK;
+
+	vec_for_each(output, &outputs->list)
+		status = status ?: output_spare_inputs(output->path, inputs, command);
+	return status;
+}
+
+int output_spare_program(const char *path, char *const *argv, const char *command)
+{
+	if (!argv)
+		return STATUS_OK;
+	return output_spare_inputs(path, argv, command)
+		       ?: output_spare_inputs(path, (char *[]){"-", NULL}, command);
+}
+
 static int write_one(struct output *output, struct bd_write_options options,
 		     const struct bd_profile *profile, struct bd_error *error)
 {

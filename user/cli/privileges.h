@@ -7,6 +7,7 @@
 enum duty {
 	DUTY_WRITE = 1 << 0,  /* files */
 	DUTY_RELOAD = 1 << 1, /* to attach again, with other settings */
+	DUTY_SHARE = 1 << 2,  /* files, with their directory's group */
 };
 
 /*

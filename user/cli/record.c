@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "cli/commands.h"
 #include "cli/debug_files.h"
+#include "cli/default_outputs.h"
 #include "cli/flight.h"
 #include "cli/message.h"
 #include "cli/run_stats.h"
@@ -53,6 +54,18 @@ static void record_deinit(struct record *record)
 	sudo_deinit(&record->sudo);
 }
 
+/* This comes before --sudo, whose collector is not told the command's arguments. */
+static int spare_program(const struct record *record)
+{
+	int status = output_spare_program(record->stats_path, record->settings.command, "record");
+
+	vec_for_each(output, &record->outputs.list)
+		status = status
+				 ?: output_spare_program(output->path, record->settings.command,
+							 "record");
+	return status;
+}
+
 static bool parse_arguments(struct record *record, int argc, char **argv, int *status)
 {
 	const struct option_group groups[] = {
@@ -93,7 +106,7 @@ static bool parse_arguments(struct record *record, int argc, char **argv, int *s
 				      "--format needs -o FILE, or -o - for standard output");
 	else
 		*status = session_settle(&record->settings, "record")
-				  ?: flight_settle(&record->flight, &record->settings);
+				  ?: flight_settle(&record->flight, &record->settings) ?: spare_program(record);
 	return *status == STATUS_OK;
 }
 
@@ -113,19 +126,12 @@ static int check_stats_file(struct record *record)
 static int check_outputs(struct record *record)
 {
 	struct outputs *outputs = &record->outputs;
-	bool by_default = !outputs->list.count;
-	struct bd_error error;
-	int status;
+	int status = outputs->list.count ? outputs_check(outputs, "record")
+					 : default_outputs_check(outputs, record->quiet);
 
-	if (by_default && (outputs_add(outputs, "profile.html", &error) ||
-			   outputs_add(outputs, "profile.bdr", &error)))
-		return failure(&error);
-	status = outputs_check(outputs, "record");
 	if (status)
 		return status;
 	vec_for_each(output, &outputs->list) {
-		if (by_default && output_file_keep_old(&output->file, &error))
-			return failure(&error);
 		/* A window is not known until it is saved, so it cannot be streamed. */
 		if (!record->stream && !record->flight.last_ns && output_is_recording(output))
 			record->stream = output;

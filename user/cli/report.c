@@ -189,6 +189,7 @@ int report_main(int argc, char **argv)
 	if (!options_parse(&syntax, &argc, argv, &status))
 		return status;
 	status = check_settings(&report, argc)
+?: outputs_spare_inputs(&report.outputs, argv, "report")
 			 ?: input_load(&report.input, argv[0], &report.selection, &report.debug);
 	if (status)
 		return status;

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/inherited.h"
 #include "cli/message.h"
 #include "cli/privileges.h"
 #include "cli/proc_status.h"
@@ -23,17 +24,7 @@ enum {
 	WATCH_PROCESSES,
 };
 
-static void describe_command(char *const *argv, struct writer *out)
-{
-	writer_text(out, path_base(*argv));
-	while (*++argv) {
-		bool needs_quotes = !**argv || strpbrk(*argv, " \t\n");
-		const char *quote = !needs_quotes ? "" : strchr(*argv, '\'') ? "\"" : "'";
-
-		writer_printf(out, " %s%s%s", quote, *argv, quote);
-	}
-}
-
+/* The subject becomes the title of outputs, so it leaves out arguments: they may be secrets. */
 static void describe_subject(struct session *session)
 {
 	const struct session_settings *settings = session->settings;
@@ -43,7 +34,7 @@ static void describe_subject(struct session *session)
 	if (targets_are_given(&settings->targets))
 		targets_describe(&settings->targets, &text);
 	else if (settings->command)
-		describe_command(settings->command, &text);
+		writer_text(&text, path_base(settings->command[0]));
 	length = text_clean(session->subject, sizeof(session->subject) - strlen("..."),
 			    text.buffer.items ?: "", text.buffer.count);
 	if (length < text.buffer.count)
@@ -192,6 +183,8 @@ int session_start(struct session *session)
 
 	if (bd_collector_attach(session->collector, &error))
 		return failure(&error);
+	if (session->launch.pid)
+		inherited_release(session->settings->command_streams);
 	privileges_drop(session->settings, session->writes_no_file ? 0 : DUTY_WRITE);
 	if (bd_collector_start(session->collector, &error))
 		return failure(&error);

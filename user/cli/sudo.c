@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "cli/caller.h"
 #include "cli/commands.h"
+#include "cli/inherited.h"
 #include "cli/message.h"
 #include "cli/sudo_link.h"
 
@@ -180,6 +181,7 @@ static void meet_collector(struct keeper *keeper)
 		return;
 	close_fd(&keeper->listener);
 	close_fd(&keeper->launch.channel);
+	inherited_release((const int[3]){0});
 }
 
 static void pass_signals_on(struct keeper *keeper)
@@ -262,6 +264,17 @@ static void keeper_deinit(struct keeper *keeper)
 	close_fd(&keeper->interrupt[1]);
 }
 
+/* sudo logs its command line, and the collector needs no more than the program's name. */
+static void drop_arguments(char **words, char *const *command)
+{
+	char **end = words + WORD_ARGUMENTS;
+
+	while (*end)
+		end++;
+	while (*++command)
+		*--end = NULL;
+}
+
 static int run_as_keeper(char **words, const struct session_settings *settings)
 {
 	CLEANUP(keeper_deinit)
@@ -274,6 +287,7 @@ static int run_as_keeper(char **words, const struct session_settings *settings)
 		failure(&error);
 		return keeper.launch.status;
 	}
+	drop_arguments(words, settings->command);
 	err = start_sudo(&keeper, words);
 	if (!err)
 		return keep(&keeper);

@@ -1,6 +1,7 @@
 /*
  * `record --sudo`. This process forks the command as it would anyway, and so with all that the
- * user gave it. Then it has sudo run the same command line, which collects. See sudo_link.h.
+ * user gave it. Then it has sudo run the same command line, less the command's arguments, which
+ * collects. See sudo_link.h.
  */
 #pragma once
 

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "cli/commands.h"
 #include "cli/message.h"
-#include "cli/output_file.h"
+#include "cli/outputs.h"
 #include "cli/session.h"
 #include "cli/trace_format.h"
 #include "cli/trace_log.h"
@@ -153,7 +153,8 @@ static int settle(struct trace *trace)
 	settings->collector.window_bytes = WINDOW_BYTES;
 	settings->collector.on_occurrence = on_occurrence;
 	settings->collector.context = trace;
-	return session_settle(settings, "trace");
+	return session_settle(settings, "trace")
+		       ?: output_spare_program(trace->path, settings->command, "trace");
 }
 
 static bool parse_arguments(struct trace *trace, int argc, char **argv, int *status)

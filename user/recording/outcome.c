@@ -1,0 +1,25 @@
+#include "recording/outcome.h"
+
+#include "recording/rows.h"
+
+bool recording_is_of_failed_run(int fd)
+{
+	CLEANUP(source_deinit) struct source source = {.fd = fd};
+	CLEANUP(block_reader_deinit) struct block_reader blocks = {.source = &source};
+	CLEANUP(row_decoder_deinit)
+	struct row_decoder rows = {.profile = profile_create(), .blocks = &blocks};
+	bool has_samples = false, has_failed;
+	struct block block = {0};
+
+	if (!rows.profile)
+		return false;
+	block_read_file_header(&blocks);
+	while (block.kind != BLOCK_END && block_read(&blocks, &block) > 0) {
+		has_samples |= block.kind == BLOCK_SAMPLES || block.kind == BLOCK_CHUNKS;
+		if (block.kind == BLOCK_DESCRIPTION)
+			row_decoder_add(&rows, &block);
+	}
+	has_failed = block.kind != BLOCK_END || !has_samples || rows.profile->info.command_status;
+	bd_profile_destroy(rows.profile);
+	return has_failed;
+}
