@@ -1,5 +1,7 @@
 # The tests; see docs/testing.md.
 #   PYTEST_FLAGS='-k fork -x'      passed to pytest
+#   WORKERS=0                      how many tests run at once; 0 runs them in pytest's own process
+#   SANITIZERS=1                   `make test` adds the sanitizers and the static analyzer
 #   KERNELS='6.1 6.12-rt'          the guests' kernels
 
 # The distribution's Python, since that is where its pytest is installed.
@@ -8,20 +10,37 @@ PYTEST = env BACKDRAFT_BUILD=$(O) PYTHONDONTWRITEBYTECODE=1 $(PYTHON) -m pytest 
 KERNELS ?= 5.10 5.10-rt 6.1 6.1-full 6.1-rt 6.12 6.12-full 6.12-rt
 SANITIZED := O=$(O)/asan SANITIZE=address,undefined
 
-TEST_STAGES ?= test-deps test-build idle:test-build-asan idle:lint test-unit test-live \
-	test-vm-quick test-unit-asan test-live-asan
+# Tests spend much of their time waiting, so there is one more worker than there are CPUs. A file's
+# tests stay together, since they share fixtures.
+WORKERS ?= $(shell echo $$(($$(nproc) + 1)))
+PARALLEL = $(PYTEST) -n $(WORKERS) $(if $(filter 0,$(WORKERS)),,--dist loadfile) -m 'not packaging'
+# One file for each main path from an event to an output.
+SMOKE_TESTS := $(addprefix tests/live/test_,collector.c stacks.py lifetimes.py off_cpu.py)
 
-.PHONY: test test-build test-unit test-live test-vm test-vm-quick test-fallbacks
-test: ## install what is missing, build, lint and run every test (as root)
+TEST_STAGES ?= test-deps test-build idle:lint $(if $(SANITIZERS),idle:test-build-asan idle:analyze) \
+	test-unit test-live test-vm-quick $(if $(SANITIZERS),test-unit-asan test-live-asan)
+
+.PHONY: check test test-build test-unit test-smoke test-live test-packaging test-vm test-vm-quick \
+	test-fallbacks
+check: ## the inner loop: build, lint, the unit tests and the main live ones
+	+$(Q)MAKE='$(MAKE)' scripts/run-tests test-build idle:lint test-unit test-smoke
+
+test: ## install what is missing, build, lint and run the tests (as root)
 	+$(Q)MAKE='$(MAKE)' scripts/run-tests $(TEST_STAGES)
 
 test-build: all c-tests
 
 test-unit: all c-tests ## run the tests that need no privileges, without any
-	$(Q)scripts/unprivileged $(PYTEST) tests/unit
+	$(Q)scripts/unprivileged $(PARALLEL) tests/unit
+
+test-smoke: all c-tests
+	$(Q)$(PARALLEL) $(SMOKE_TESTS)
 
 test-live: all c-tests ## run the tests on this kernel (as root)
-	$(Q)$(PYTEST) tests/live
+	$(Q)$(PARALLEL) tests/live
+
+test-packaging: all c-tests ## build, lint, install and use the packages and a fresh clone (as root)
+	$(Q)$(PYTEST) -m packaging tests/live
 
 test-vm: all c-tests ## run tests/vm and the live tests in QEMU guests, on Debian's KERNELS
 	$(Q)BACKDRAFT_THOROUGH=1 BACKDRAFT_KERNELS='$(KERNELS)' $(PYTEST) --timeout=900 tests/vm
@@ -30,8 +49,8 @@ test-vm-quick: all c-tests ## run tests/vm on Linux 6.1, and a few of them on 5.
 	$(Q)BACKDRAFT_KERNELS=6.1 $(PYTEST) --timeout=900 tests/vm
 
 test-fallbacks: all c-tests ## run the live tests with the fallbacks for old kernels (as root)
-	$(Q)BACKDRAFT_BPF=compatible BACKDRAFT_LOOKUP=thread $(PYTEST) tests/live; status=$$?; \
-		BACKDRAFT_MAPPINGS=perf $(PYTEST) tests/live && exit $$status
+	$(Q)BACKDRAFT_BPF=compatible BACKDRAFT_LOOKUP=thread $(PARALLEL) tests/live; status=$$?; \
+		BACKDRAFT_MAPPINGS=perf $(PARALLEL) tests/live && exit $$status
 
 # With a lock, since `make test` builds this beside other stages.
 .PHONY: test-build-asan test-unit-asan test-live-asan

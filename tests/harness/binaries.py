@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from .build import ROOT, WORKLOADS, compile_workload, require, scratch_dir
+from .build import ROOT, WORKLOADS, cache_dir, compile_workload, require, scratch_dir
 from .process import Background, wait_for
 from .symbols import run
 
@@ -43,9 +43,8 @@ def rust_shop(mangling):
     return program
 
 
-@functools.cache
 def _go_cache():
-    return os.environ.get("GOCACHE") or str(scratch_dir())
+    return os.environ.get("GOCACHE") or str(cache_dir("go"))
 
 
 @functools.cache

@@ -19,6 +19,8 @@ WORKLOADS = ROOT / "tests" / "workloads"
 SANITIZED = BACKDRAFT.exists() and bool(re.search(rb"__[at]san_init", BACKDRAFT.read_bytes()))
 # In a guest, this variable names the serial port that leads to harness.guest.
 HOST_PORT = "BACKDRAFT_TEST_HOST"
+# scripts/run-tests sets this to a directory that lasts through all of its stages.
+CACHE = "BACKDRAFT_TEST_CACHE"
 
 
 def require(*programs):
@@ -41,6 +43,13 @@ def scratch_dir():
     """A new directory that any user can write to. It lasts until the run ends."""
     path = Path(tempfile.mkdtemp(dir=_run_dir()))
     path.chmod(0o777)
+    return path
+
+
+def cache_dir(name):
+    """A directory for a compiler's cache, which this user's workers and stages of a run share."""
+    path = Path(os.environ.get(CACHE) or _run_dir()) / f"{name}-{os.geteuid()}"
+    path.mkdir(exist_ok=True)
     return path
 
 

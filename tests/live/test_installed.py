@@ -10,7 +10,7 @@ import pytest
 from harness import MAIN, ROOT, Stacks, compile_workload, require, scratch_dir
 from harness.shipping import packages, run
 
-pytestmark = [pytest.mark.unsanitized, pytest.mark.timeout(900)]
+pytestmark = [pytest.mark.packaging, pytest.mark.unsanitized, pytest.mark.timeout(900)]
 
 USE = """
     backdraft record -o flames.svg -o flames.html -- ./split 300

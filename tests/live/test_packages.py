@@ -44,6 +44,7 @@ def test_uninstall_removes_all_but_changed_settings():
     assert settings.read_text() == "window = 1m\n"
 
 
+@pytest.mark.packaging
 def test_the_packages_are_clean_under_lintian():
     require("lintian")
     assert sorted(packages()) == ["backdraft", "libbackdraft-dev", "libbackdraft1"]
