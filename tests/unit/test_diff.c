@@ -11,12 +11,13 @@
 #define FUNCTIONS 60
 #define RUNS 200
 
-/* Destroys both profiles. */
+/* As two runs of a command. Destroys both profiles. */
 static struct diff compared(struct bd_profile *before, struct bd_profile *after, bool normalize)
 {
 	struct diff_options options = {.normalize = normalize, .run_variation = 0.03};
 	struct diff diff;
 
+	before->info.ending = after->info.ending = BD_ENDING_EXIT;
 	assert_int_equal(diff_init(&diff, before, after, &options, NULL), 0);
 	bd_profile_destroy(before);
 	bd_profile_destroy(after);
@@ -181,7 +182,7 @@ static struct bd_profile *simulate(uint64_t *seed, struct run run)
 }
 
 struct outcomes {
-	unsigned int with_any_change, with_third_changed, verdicts[VERDICT_INCOMPLETE + 1];
+	unsigned int with_any_change, with_third_changed, verdicts[VERDICTS];
 };
 
 static struct outcomes repeat(struct run first, struct run second, bool normalize, double limit)

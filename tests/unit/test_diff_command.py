@@ -6,6 +6,9 @@ from xml.etree import ElementTree
 import pytest
 from harness import backdraft
 from harness.bdr import Burst, write_recording
+from harness.profiles import EVENTS, USER, Event, Frame, Line, Profile, Sample, Stack
+
+EXIT, CLOCK, STOPPED = range(1, 4)
 
 
 @pytest.fixture
@@ -79,9 +82,93 @@ def test_the_gate(make, counts, options, status, folded):
     paths = make("before", {"a": 600, "b": 400}), make("after", counts)
     for path in paths if folded else ():
         path.write_text(backdraft("report", path, "-o", "-").stdout)
-    result = backdraft("diff", *paths, "--max-regression", 10, *options)
+    per_run = ["--per", "run"] * (folded and not options)
+    result = backdraft("diff", *paths, "--max-regression", 10, *options, *per_run)
     assert result.returncode == status, result.stderr
     assert {0: "passed", 3: "regression", 4: "too few samples"}[status] in result.stderr
+
+
+def steady(path, seconds, cpu_seconds, ending, event=EVENTS["cpu-clock"]):
+    """A run with a sample for each millisecond of CPU time. `ending` None is the first format."""
+    stack = Stack((Frame(USER, "/srv/app", (Line("main"),)),))
+    samples = [Sample(10**6 * tick, 1, stack) for tick in range(round(1000 * cpu_seconds))]
+    profile = Profile([event], samples, round(seconds * 10**9))
+    if ending is not None:
+        profile.more_description_columns = [[0], [0], [ending, 0, 0, 0]]
+    return profile.write(path)
+
+
+# Each side is its length, its CPU time and its ending.
+@pytest.mark.parametrize(
+    "before, after, options, verdict",
+    [
+        ((18, 1.8, CLOCK), (2.5, 0.4, CLOCK), [], "regression"),
+        ((2.5, 0.25, CLOCK), (18, 1.8, CLOCK), [], "pass"),
+        ((18, 1.8, CLOCK), (2.5, 0.4, CLOCK), ["--per", "run"], "pass"),
+        ((1, 1, EXIT), (2, 2, EXIT), [], "regression"),
+        ((4, 1, EXIT), (1, 1, EXIT), [], "pass"),
+        ((4, 1, EXIT), (1, 1, EXIT), ["--per", "second"], "regression"),
+        # The second command was cut off, so its total is only a part.
+        ((2, 2, EXIT), (1, 1, CLOCK), [], "not_comparable"),
+        ((2, 2, EXIT), (2, 2, STOPPED), [], "not_comparable"),
+        # What was stopped from outside may be either kind.
+        ((1, 1, STOPPED), (2, 2, STOPPED), [], "not_comparable"),
+        ((18, 1.8, STOPPED), (2.5, 0.4, STOPPED), [], "not_comparable"),
+        ((2, 2, STOPPED), (1, 1, STOPPED), [], "pass"),
+        ((2, 1, STOPPED), (2, 2, STOPPED), [], "regression"),
+        # The first format does not say, and its command may have crashed.
+        ((18, 1.8, None), (2.5, 0.4, None), [], "not_comparable"),
+        ((18, 1.8, None), (2.5, 0.4, None), ["--per", "second"], "regression"),
+        ((2, 2, None), (1, 1, None), [], "not_comparable"),
+        ((2, 2, None), (1, 1, None), ["--per", "run"], "pass"),
+        ((1, 1, None), (4, 1, None), [], "not_comparable"),
+        ((1, 1, None), (1, 1, None), [], "pass"),
+        # An old baseline still serves new recordings.
+        ((1, 1, None), (2, 2, EXIT), [], "regression"),
+        ((2, 2, None), (1, 1, EXIT), [], "pass"),
+        ((18, 1.8, None), (2.5, 0.4, CLOCK), [], "regression"),
+        ((18, 1.8, None), (2.5, 0.4, EXIT), [], "not_comparable"),
+    ],
+)
+def test_the_gate_goes_by_how_the_two_ended(tmp_path, before, after, options, verdict):
+    paths = steady(tmp_path / "a.bdr", *before), steady(tmp_path / "b.bdr", *after)
+    result = backdraft("diff", *paths, "--max-regression", 10, "--json", *options)
+    assert json.loads(result.stdout)["gate"]["verdict"] == verdict
+    assert result.returncode == {"pass": 0, "regression": 3}.get(verdict, 4)
+
+
+def test_spans_are_shown_per_second_with_both_durations(tmp_path):
+    paths = steady(tmp_path / "a.bdr", 18, 1.8, CLOCK), steady(tmp_path / "b.bdr", 2.5, 0.4, CLOCK)
+    text = backdraft("diff", *paths).stdout
+    assert "in 18.0 s" in text and "in 2.50 s" in text and "(+60.0%)" in text
+    paths = steady(paths[0], 18, 1.8, None), steady(paths[1], 2.5, 0.4, None)
+    assert "per second the change is +60.0%" in backdraft("diff", *paths).stdout
+
+
+def test_folded_stacks_that_shrank_may_only_be_shorter(tmp_path):
+    def status(after, *options):
+        (tmp_path / "a").write_text("app;main 5000\n")
+        (tmp_path / "b").write_text(f"app;main {after}\n")
+        paths = tmp_path / "a", tmp_path / "b"
+        return backdraft("diff", *paths, "--max-regression", 10, *options).returncode
+
+    assert [status(1000), status(4900), status(7000)] == [4, 0, 3]
+    assert [status(1000, "--per", "run"), status(1000, "--per", "second")] == [0, 1]
+
+
+def test_samples_taken_by_frequency_give_no_verdict_on_their_event(tmp_path):
+    path = steady(tmp_path / "a.bdr", 1, 1, EXIT, Event("cache-misses", 0))
+    result = backdraft("diff", path, path, "--max-regression", 10)
+    assert result.returncode == 4 and "-c" in result.stderr
+    assert backdraft("diff", path, path, "--max-regression", 10, "--normalize").returncode == 0
+
+
+def test_growth_that_the_table_calls_noise_is_no_regression(tmp_path):
+    paths = steady(tmp_path / "a.bdr", 2, 2, EXIT), steady(tmp_path / "b.bdr", 2.09, 2.09, EXIT)
+    result = backdraft("diff", *paths, "--max-regression", 3)
+    assert "(+4.5%), within the noise" in result.stdout and result.returncode == 4
+    result = backdraft("diff", *paths, "--max-regression", 3, "--run-variation", 0.5)
+    assert "(+4.5%)\n" in result.stdout and result.returncode == 3
 
 
 def test_an_unfinished_recording_does_not_pass(make):
@@ -127,6 +214,8 @@ def test_bad_input(pair, make, tmp_path):
         ["-", "-"],
         [*pair, "-o", "x.pb.gz"],
         [*pair, "--max-regression", "nan"],
+        [*pair, "--per", "hour"],
+        [*pair, "--per", "run", "--normalize"],
     ]:
         assert outcome(*args)[0] == 2
     status, message = outcome(pair[0], tmp_path / "absent", "--max-regression", 5)

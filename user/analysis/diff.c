@@ -2,15 +2,12 @@
 
 #include <stdio.h>
 
-#include "analysis/diff_side.h"
-#include "analysis/noise.h"
 #include "analysis/path_tree.h"
 #include "analysis/stable_name.h"
 #include "base/error.h"
 #include "base/text.h"
 
-/* The chance that two like runs show any function as changed; likewise any node. */
-#define RISK 0.01
+#define UNSEEN_NAME "[not sampled]"
 /* What has fewer samples can never stand out, so it does not count as a comparison. */
 #define FEWEST_TO_STAND_OUT 7
 
@@ -38,6 +35,7 @@ struct builder {
 	sums_list of_function, of_node;
 	label_path path;
 	uint64_t paths;
+	bool past_kernel; /* as labels_leaf() takes it */
 };
 
 static void builder_deinit(struct builder *builder)
@@ -121,13 +119,27 @@ static int match_labels(struct builder *builder, struct side *side, const struct
 	return rebuilt ? 0 : -ENOMEM;
 }
 
+static int add_to_node(struct builder *builder, int which, const uint32_t *functions, size_t depth,
+		       struct measure measure)
+{
+	int node = path_tree_walk(&builder->tree, functions, depth);
+
+	while (node >= 0 && builder->of_node.count < builder->tree.nodes.count) {
+		if (vec_push(&builder->of_node, (struct sums){0}))
+			return -ENOMEM;
+	}
+	if (node >= 0)
+		measure_add(&builder->of_node.items[node].self[which], measure);
+	return MIN(node, 0);
+}
+
 static int add_path(struct builder *builder, int which, const struct profile_sample *sample,
 		    struct measure measure)
 {
 	const struct side *side = &builder->sides[which];
 	label_path *path = &builder->path;
 	size_t depth = 0;
-	int node;
+	uint32_t leaf;
 
 	if (labels_path(&side->labels, sample->task, sample->stack, path))
 		return -ENOMEM;
@@ -147,16 +159,28 @@ static int add_path(struct builder *builder, int which, const struct profile_sam
 			measure_add(&sums->total[which], measure);
 		sums->last_path = builder->paths;
 	}
-	measure_add(&builder->of_function.items[path->items[depth - 1]].self[which], measure);
+	leaf = path->items[depth - 1];
+	if (side->profile->stacks.items[sample->stack].depth)
+		leaf = side->functions.items[labels_leaf(&side->labels, sample->stack,
+							 builder->past_kernel)] /
+		       2;
+	measure_add(&builder->of_function.items[leaf].self[which], measure);
+	return add_to_node(builder, which, path->items, depth, measure);
+}
 
-	node = path_tree_walk(&builder->tree, path->items, depth);
-	while (node >= 0 && builder->of_node.count < builder->tree.nodes.count) {
-		if (vec_push(&builder->of_node, (struct sums){0}))
-			return -ENOMEM;
-	}
-	if (node >= 0)
-		measure_add(&builder->of_node.items[node].self[which], measure);
-	return MIN(node, 0);
+/* CPU time that got no sample stands beside the functions, so that they add up to the total. */
+static int add_unseen(struct builder *builder, int which)
+{
+	const struct diff *diff = builder->diff;
+	double amount = which ? diff->after.unseen * diff->scale : diff->before.unseen;
+	const struct measure measure = {amount, amount * builder->sides[which].scale};
+	int function = amount ? intern_function(builder, UNSEEN_NAME, LABEL_UNKNOWN) : 0;
+
+	if (function <= 0)
+		return function;
+	measure_add(&builder->of_function.items[function].self[which], measure);
+	measure_add(&builder->of_function.items[function].total[which], measure);
+	return add_to_node(builder, which, &(uint32_t){function}, 1, measure);
 }
 
 /* A stack's samples, for as long as they come from one task. */
@@ -169,14 +193,12 @@ static int add_samples(struct builder *builder, int which)
 {
 	const struct side *side = &builder->sides[which];
 	const struct bd_profile *profile = side->profile;
-	bool counts = profile->events.items[side->event].unit == UNIT_SAMPLES;
 	AUTO_FREE struct pending *by_stack = calloc(profile->stacks.count + 1, sizeof(*by_stack));
 	int err = by_stack ? 0 : -ENOMEM;
 
 	for (size_t i = 0; i < profile->samples.count && !err; i++) {
 		const struct profile_sample *sample = &profile->samples.items[i];
 		struct pending *pending = &by_stack[sample->stack];
-		double value = (double)sample->weight * side->scale;
 
 		if (sample->event != side->event)
 			continue;
@@ -186,8 +208,7 @@ static int add_samples(struct builder *builder, int which)
 			pending->measure = (struct measure){0};
 		}
 		pending->sample = sample;
-		measure_add(&pending->measure,
-			    (struct measure){value, value * (counts ? side->scale : value)});
+		measure_add(&pending->measure, diff_sample_measure(profile, sample, side->scale));
 	}
 	for (size_t i = 0; i < profile->stacks.count && !err; i++) {
 		if (by_stack[i].sample)
@@ -214,7 +235,7 @@ static double z_for(const struct noise_model *model, const sums_list *list)
 					       both[i][1].value / model->quantum[1] >=
 				       FEWEST_TO_STAND_OUT;
 	}
-	return noise_z(RISK, comparisons);
+	return noise_z(DIFF_RISK, comparisons);
 }
 
 static int compare_names(const void *left, const void *right, void *context)
@@ -240,10 +261,24 @@ static void sum_tree(struct builder *builder)
 	}
 }
 
-static int publish(struct builder *builder, double run_variation)
+double diff_total_deviation(const struct diff *diff, double scale)
+{
+	return sqrt(diff->before.variance + diff->after.variance * scale * scale);
+}
+
+struct diff_change diff_total_change(const struct diff *diff, double before, double after,
+				     double scale)
+{
+	double between_runs = diff->run_variation * hypot(before, after * scale);
+	double deviation = hypot(diff_total_deviation(diff, scale), between_runs);
+
+	return (struct diff_change){before, after * scale, noise_z(DIFF_RISK, 1) * deviation};
+}
+
+static int publish(struct builder *builder)
 {
 	struct diff *diff = builder->diff;
-	struct noise_model model = {.run_variation = run_variation};
+	struct noise_model model = {.run_variation = diff->run_variation};
 	const struct measure *all = builder->of_node.items[0].total;
 	double z;
 
@@ -279,9 +314,8 @@ static int publish(struct builder *builder, double run_variation)
 	}
 	/* The whole is one comparison, and better known than its parts. */
 	if (!diff->normalized)
-		diff->nodes.items[0].total.noise =
-			noise_z(RISK, 1) * hypot(sqrt(diff->before.variance + diff->after.variance),
-						 run_variation * hypot(all[0].value, all[1].value));
+		diff->nodes.items[0].total =
+			diff_total_change(diff, diff->before.total, diff->after.total, diff->scale);
 	diff->functions.items[0].total = diff->nodes.items[0].total;
 	return 0;
 }
@@ -326,6 +360,62 @@ static int choose_unit(struct diff *diff, const struct profile_event *before,
 	return 0;
 }
 
+double diff_scale_for(const struct diff *diff, enum diff_basis basis)
+{
+	if (basis != DIFF_PER_SECOND || !diff->before.duration_ns || !diff->after.duration_ns)
+		return 1;
+	return (double)diff->before.duration_ns / (double)diff->after.duration_ns;
+}
+
+static int choose_basis(struct diff *diff, enum diff_basis asked, struct bd_error *error)
+{
+	enum bd_ending first = diff->before.ending, second = diff->after.ending;
+	enum bd_ending ending = first ?: second;
+	bool is_timed = diff->before.duration_ns && diff->after.duration_ns;
+	bool tells = is_timed && !diff->normalized &&
+		     (ending == BD_ENDING_EXIT || ending == BD_ENDING_CLOCK);
+
+	if (asked == DIFF_PER_SECOND && !is_timed)
+		return fail(
+			error, -EINVAL,
+			"only recordings can be compared per second: folded stacks have no times");
+	diff->basis_is_known = asked || (tells && first == second);
+	diff->basis_is_likely = tells && (!first || !second);
+	diff->basis = asked ?: DIFF_PER_RUN;
+	if (!asked && ending == BD_ENDING_CLOCK && (diff->basis_is_known || diff->basis_is_likely))
+		diff->basis = DIFF_PER_SECOND;
+	diff->scale = diff_scale_for(diff, diff->basis);
+	if (diff->normalized && diff->before.total && diff->after.total)
+		diff->scale = diff->before.total / diff->after.total;
+	return 0;
+}
+
+static int measure_sides(struct builder *builder, const struct diff_options *options,
+			 struct bd_error *error)
+{
+	struct diff *diff = builder->diff;
+	struct diff_side *sums[] = {&diff->before, &diff->after};
+	int err;
+
+	builder->past_kernel = true;
+	for (size_t i = 0; i < 2; i++) {
+		const struct side *side = &builder->sides[i];
+		const struct profile_event *event = &side->profile->events.items[side->event];
+
+		if (diff_side_measure(sums[i], side->profile, side->event, diff->unit))
+			return fail_no_memory(error);
+		diff->has_varying_period |=
+			side->profile->info.start && event->unit == UNIT_SAMPLES && !event->period;
+		builder->past_kernel &= !sums[i]->samples || event->unit == UNIT_MICROSECONDS;
+	}
+	diff_side_match(&diff->before, &diff->after);
+	diff_side_match(&diff->after, &diff->before);
+	err = choose_basis(diff, options->basis, error);
+	builder->sides[0].scale = diff->before.weight_scale;
+	builder->sides[1].scale = diff->after.weight_scale * diff->scale;
+	return err;
+}
+
 int diff_init(struct diff *diff, const struct bd_profile *before, const struct bd_profile *after,
 	      const struct diff_options *options, struct bd_error *error)
 {
@@ -339,20 +429,16 @@ int diff_init(struct diff *diff, const struct bd_profile *before, const struct b
 	const struct profile_event *event;
 	int err, name;
 
-	*diff = (struct diff){.normalized = options->normalize};
+	*diff = (struct diff){.normalized = options->normalize,
+			      .run_variation = options->run_variation};
 	if (options->before_event >= before->events.count ||
 	    options->after_event >= after->events.count)
 		return fail(error, -ENOENT, "there is no such event to compare");
 	event = &before->events.items[options->before_event];
-	err = choose_unit(diff, event, &after->events.items[options->after_event], error);
+	err = choose_unit(diff, event, &after->events.items[options->after_event], error)
+		      ?: measure_sides(&builder, options, error);
 	if (err)
 		return err;
-	builder.sides[0].scale =
-		diff_side_measure(&diff->before, before, options->before_event, diff->unit);
-	builder.sides[1].scale =
-		diff_side_measure(&diff->after, after, options->after_event, diff->unit);
-	if (options->normalize && diff->before.total && diff->after.total)
-		builder.sides[1].scale *= diff->before.total / diff->after.total;
 
 	name = strings_intern(&diff->names, profile_string(before, event->name));
 	if (name < 0 || intern_function(&builder, "all", LABEL_EVENT) < 0 ||
@@ -365,10 +451,10 @@ int diff_init(struct diff *diff, const struct bd_profile *before, const struct b
 
 		if (labels_init(&side->labels, side->profile, group, options->no_inline) ||
 		    match_labels(&builder, side, builder.sides[!i].profile) ||
-		    add_samples(&builder, i))
+		    add_samples(&builder, i) || add_unseen(&builder, i))
 			return fail_no_memory(error);
 	}
-	return publish(&builder, options->run_variation) ? fail_no_memory(error) : 0;
+	return publish(&builder) ? fail_no_memory(error) : 0;
 }
 
 void diff_deinit(struct diff *diff)

@@ -6,15 +6,19 @@
 
 #include <math.h>
 
+#include "analysis/diff_side.h"
 #include "export/labels.h"
 
-enum diff_unit {
-	DIFF_NANOSECONDS,
-	DIFF_OCCURRENCES, /* of the event */
-	DIFF_SAMPLES,	  /* what one stands for is not known on both sides */
+/* The chance that two like runs show any function as changed; likewise any node, and the total. */
+#define DIFF_RISK 0.01
+
+enum diff_basis {
+	DIFF_AS_ENDED,	 /* as an option: chosen by what ended the two */
+	DIFF_PER_RUN,	 /* totals, for two runs of the same work */
+	DIFF_PER_SECOND, /* for two spans of time */
 };
 
-/* In the diff's unit. When normalized, `after` is scaled so that the totals are equal. */
+/* In the diff's unit. `after` has been multiplied by the diff's `scale`. */
 struct diff_change {
 	double before, after;
 	double noise; /* the largest difference that chance would explain */
@@ -39,17 +43,16 @@ struct diff_node {
 	struct diff_change self, total;
 };
 
-struct diff_side {
-	uint64_t samples;
-	double total;	 /* in the diff's unit, and never normalized */
-	double variance; /* of `total`, from sampling alone */
-	double lost;	 /* the share of its samples that were lost, and are made up for */
-	bool incomplete;
-};
-
 struct diff {
 	enum diff_unit unit;
 	bool normalized;
+	enum diff_basis basis;
+	bool basis_is_known;  /* it was asked for, or both sides ended in the way that calls for it
+			       */
+	bool basis_is_likely; /* one did, and the other does not say */
+	bool has_varying_period; /* the kernel chose each sample's period, and it was not kept */
+	double scale; /* makes the totals equal when normalized, and per second the durations */
+	double run_variation;
 	string_id event;
 	struct diff_side before, after;
 	struct strings names;
@@ -60,6 +63,7 @@ struct diff {
 struct diff_options {
 	uint16_t before_event, after_event;
 	bool normalize, no_inline;
+	enum diff_basis basis;
 	unsigned int group;   /* enum bd_group bits; 0 leaves threads out where it can */
 	double run_variation; /* the standard deviation between like runs: 0.03 is 3% */
 };
@@ -68,6 +72,14 @@ struct diff_options {
 int diff_init(struct diff *diff, const struct bd_profile *before, const struct bd_profile *after,
 	      const struct diff_options *options, struct bd_error *error);
 void diff_deinit(struct diff *diff);
+
+/* What `scale` would be on a basis. It is 1 if a side has no times. */
+double diff_scale_for(const struct diff *diff, enum diff_basis basis);
+/* The standard deviation that sampling alone gives the change of the total. */
+double diff_total_deviation(const struct diff *diff, double scale);
+/* The change between two totals, with its noise. The views and the gate all take it from here. */
+struct diff_change diff_total_change(const struct diff *diff, double before, double after,
+				     double scale);
 
 static inline const char *diff_name(const struct diff *diff, uint32_t function)
 {

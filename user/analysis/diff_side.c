@@ -1,55 +1,250 @@
 #include "analysis/diff_side.h"
 
+#include <math.h>
+
 #include "export/measure.h"
+
+/*
+ * A wait is measured, so however long it is, it is no less certain than the scheduler's tick.
+ * Shorter ones may have been sampled, and each counts as one draw of its own length.
+ */
+#define WAIT_PRECISION_US 4000.0
+/* A folded line sums timer samples whose period is not known. This is the longest default. */
+#define FOLDED_PERIOD_US (1e6 / 97)
+
+static bool is_wait(const struct bd_profile *profile, const struct profile_sample *sample)
+{
+	const struct profile_stack *stack = &profile->stacks.items[sample->stack];
+	const struct profile_frame *leaf =
+		&profile->frames.items[stack->depth ? profile_stack_frames(profile, stack)[0] : 0];
+
+	if (!leaf->line_count)
+		return false;
+
+	const char *name = profile_string(profile, profile->lines.items[leaf->first_line].name);
+
+	return strcmp(name, "[sleep]") == 0 || strcmp(name, "[I/O]") == 0 ||
+	       strcmp(name, "[waiting for a CPU]") == 0;
+}
+
+struct measure diff_sample_measure(const struct bd_profile *profile,
+				   const struct profile_sample *sample, double scale)
+{
+	double weight = (double)sample->weight, variance = weight;
+
+	if (profile->events.items[sample->event].unit == UNIT_MICROSECONDS) {
+		if (is_wait(profile, sample))
+			variance = pow(MIN(weight, WAIT_PRECISION_US), 2);
+		else
+			variance *= profile->info.start ? weight : MIN(weight, FOLDED_PERIOD_US);
+	}
+	return (struct measure){weight * scale, variance * scale * scale};
+}
+
+/* The period of the timer that took a sample, or 0 if it is not one tick of a timer. */
+static uint64_t tick_of(const struct bd_profile *profile, const struct profile_sample *sample)
+{
+	const struct profile_event *event = &profile->events.items[sample->event];
+
+	if (!profile->info.start)
+		return 0;
+	if (event->unit == UNIT_MICROSECONDS)
+		return is_wait(profile, sample) ? 0 : event_amount(event, sample->weight);
+	return event->period_is_time && sample->weight == 1 ? event->period : 0;
+}
+
+/* An event's samples, in the unit of their weights. */
+struct tally {
+	uint64_t rows;
+	struct measure all;
+	double variance_of_total;
+};
 
 /*
  * A timer counts a stretch of running to within one sample, however long it is. So the total's
  * variance follows the number of stretches, which is the number of samples only at worst.
  */
-static double count_stretches(const struct bd_profile *profile, uint16_t index)
+static int take_tally(const struct bd_profile *profile, uint16_t event, struct tally *tally)
 {
-	const struct profile_event *event = &profile->events.items[index];
 	AUTO_FREE const struct profile_sample **last = calloc(UINT16_MAX + 1, sizeof(*last));
-	double stretches = 0;
 
+	if (!last)
+		return -ENOMEM;
 	vec_for_each(sample, &profile->samples) {
-		const struct profile_sample *before = last ? last[sample->cpu] : NULL;
-
-		if (sample->event != index)
+		if (sample->event != event)
 			continue;
-		if (!before || before->task != sample->task || sample->weight != 1 ||
-		    sample->time - before->time > event->period + event->period / 2)
-			stretches += (double)sample->weight;
-		if (last)
-			last[sample->cpu] = sample;
+
+		const struct profile_sample *before = last[sample->cpu];
+		struct measure measure = diff_sample_measure(profile, sample, 1);
+		uint64_t tick = tick_of(profile, sample);
+
+		tally->rows++;
+		measure_add(&tally->all, measure);
+		if (!tick || !before || before->task != sample->task ||
+		    sample->time - before->time > tick + tick / 2)
+			tally->variance_of_total += measure.variance;
+		last[sample->cpu] = sample;
 	}
-	return stretches;
+	return 0;
 }
 
-double diff_side_measure(struct diff_side *sums, const struct bd_profile *profile, uint16_t index,
-			 enum diff_unit unit)
+static void may_be_up_to(struct diff_side *side, double most, const char *doubt)
+{
+	if (most > side->most) {
+		side->most = most;
+		side->doubt = doubt;
+	}
+}
+
+/* A ledger counts from the start of collecting, which a snapshot or a filter may have left out. */
+static double lost_within_span(const struct bd_profile *profile, uint16_t event,
+			       uint64_t *throttled_ns)
+{
+	double lost = 0;
+
+	vec_for_each(loss, &profile->losses) {
+		uint64_t start = MAX(loss->start, profile->info.start);
+		uint64_t end = MIN(loss->end, profile->info.end);
+
+		if (loss->kind == LOSS_METADATA || loss->event != event || end < start)
+			continue;
+		if (loss->kind == LOSS_THROTTLED)
+			*throttled_ns += MIN(end - start, UINT64_MAX - *throttled_ns);
+		else
+			lost += (double)loss->count;
+	}
+	return lost;
+}
+
+/* Returns how many samples were lost for each one that is there. */
+static double allow_for_lost_samples(struct diff_side *side, const struct bd_profile *profile,
+				     const struct profile_event *event, double rows, double lost)
+{
+	double overall = (double)event_lost(event) / (double)MAX(event->ledger.delivered, 1);
+
+	/* With every sample at hand, the ledger gives the total exactly. */
+	if (rows == (double)event->ledger.delivered) {
+		side->least = side->most = side->total * (1 + overall);
+		return overall;
+	}
+	may_be_up_to(side, side->total * (1 + lost / rows), DIFF_LOST_DOUBT);
+	/* A lost sample has no labels, so only some of them may have been these threads'. */
+	if (profile->info.some_tasks_only || profile->info.ending == BD_ENDING_UNKNOWN)
+		return MIN(overall, lost / rows);
+	return lost / rows;
+}
+
+/* A lost record of a wait may stand for any length of time. */
+static double allow_for_lost_waits(struct diff_side *side, const struct profile_event *event,
+				   double lost)
+{
+	if (!lost)
+		return 0;
+	may_be_up_to(side, INFINITY, DIFF_LOST_DOUBT);
+	return (double)event_lost(event) / (double)MAX(event->ledger.delivered, 1);
+}
+
+static void allow_for_loss(struct diff_side *side, const struct bd_profile *profile, uint16_t index,
+			   const struct tally *tally)
 {
 	const struct profile_event *event = &profile->events.items[index];
-	const struct bd_ledger *ledger = &event->ledger;
-	double lost = (double)event_lost(event);
+	double lost = lost_within_span(profile, index, &side->throttled_ns), ratio = 0;
+
+	if (event->unit == UNIT_MICROSECONDS)
+		ratio = allow_for_lost_waits(side, event, lost);
+	else if (tally->rows)
+		ratio = allow_for_lost_samples(side, profile, event, (double)tally->rows, lost);
+	side->lost = ratio / (1 + ratio);
+	side->total *= 1 + ratio;
+	side->weight_scale *= 1 + ratio;
+}
+
+/* `per_ns` is the amount that a nanosecond of CPU time comes to, or 0 if the event is no clock. */
+static void allow_for_unseen(struct diff_side *side, const struct bd_profile *profile,
+			     const struct profile_event *event, double per_ns)
+{
+	double unseen = (double)profile_unseen_ns(profile, event) * per_ns;
+	double throttled = per_ns ? (double)side->throttled_ns * per_ns : INFINITY;
+
+	if (profile->info.some_tasks_only) {
+		may_be_up_to(side, side->most + unseen,
+			     "has CPU time in no sample, which may be these threads': record as "
+			     "root with BPF, or compare all threads");
+	} else {
+		side->unseen = unseen;
+		side->total += unseen;
+		side->least += unseen;
+		side->most += unseen;
+	}
+	if (side->throttled_ns)
+		may_be_up_to(side, side->most + throttled,
+			     "was held back by the kernel: lower the rate");
+	if (!event->unseen_is_measured && (event->unseen & BD_UNSEEN_KERNEL))
+		may_be_up_to(side, INFINITY,
+			     "could not see the kernel: record as root, or add :u to the event to "
+			     "judge user space alone");
+	else if (!event->unseen_is_measured && (event->unseen & BD_UNSEEN_SHORT_RUNS) && per_ns &&
+		 !(event->unseen & (BD_UNSEEN_KERNEL_AS_ASKED | BD_UNSEEN_USER_AS_ASKED)))
+		may_be_up_to(side, INFINITY, "could not see short threads: record with BPF");
+	if (event->unseen & BD_UNSEEN_THREADS)
+		may_be_up_to(side, INFINITY, "could not see every thread: record as root");
+}
+
+static void describe_run(struct diff_side *side, const struct bd_profile *profile, uint16_t event)
+{
+	const struct profile_info *info = &profile->info;
+
+	side->duration_ns = info->start ? info->end - info->start : 0;
+	side->ending = info->ending;
+	side->command_status = info->command_status;
+	side->failure = caveat_failure(info);
+	side->incomplete = info->incomplete;
+	side->unseen_bits = profile->events.items[event].unseen;
+	side->unseen_caveat = caveat_unseen(profile, event);
+}
+
+int diff_side_measure(struct diff_side *side, const struct bd_profile *profile, uint16_t index,
+		      enum diff_unit unit)
+{
+	const struct profile_event *event = &profile->events.items[index];
 	bool counts = event->unit == UNIT_SAMPLES;
 	double scale = !counts ? NS_PER_US : unit == DIFF_SAMPLES ? 1 : (double)event->period;
+	double per_ns = event_measures_time(event) ? scale / (double)event_amount(event, 1) : 0;
+	struct tally tally = {0};
 
-	if (ledger->delivered) {
-		sums->lost = lost / (lost + (double)ledger->delivered);
-		scale *= 1 + lost / (double)ledger->delivered;
-	}
-	sums->incomplete = profile->info.incomplete;
-	vec_for_each(sample, &profile->samples) {
-		double value = (double)sample->weight * scale;
+	if (take_tally(profile, index, &tally))
+		return -ENOMEM;
+	describe_run(side, profile, index);
+	side->samples = counts ? (uint64_t)tally.all.value : tally.rows;
+	side->weight_scale = scale;
+	side->total = side->least = side->most = tally.all.value * scale;
+	allow_for_loss(side, profile, index, &tally);
+	allow_for_unseen(side, profile, event, per_ns);
+	if (side->incomplete)
+		may_be_up_to(side, INFINITY, "is incomplete: record it again");
 
-		if (sample->event != index)
-			continue;
-		sums->samples += counts ? sample->weight : 1;
-		sums->total += value;
-		sums->variance += value * (counts ? scale : value);
+	side->draws = side->unseen / scale;
+	if (tally.all.variance)
+		side->draws += pow(tally.all.value, 2) / tally.all.variance;
+	/* The kernel's own count leaves nothing to chance, but for the span's ends. */
+	if (side->unseen)
+		side->variance = pow(scale, 2);
+	else
+		side->variance = (side->lost ? tally.all.variance : tally.variance_of_total) *
+				 pow(side->weight_scale, 2);
+	return 0;
+}
+
+void diff_side_match(struct diff_side *side, const struct diff_side *other)
+{
+	if (side->unseen_bits & ~other->unseen_bits & BD_UNSEEN_CHILDREN_AS_ASKED)
+		may_be_up_to(side, INFINITY,
+			     "leaves child processes out, unlike the other: record both alike");
+	/* The other may lack as much, and not know it. */
+	if (side->unseen && other->ending == BD_ENDING_UNKNOWN) {
+		side->least -= side->unseen;
+		side->doubt = side->doubt
+				      ?: "has CPU time in no sample, of which the other says "
+					 "nothing: record both alike";
 	}
-	if (counts && event->period_is_time && profile->info.start && !sums->lost)
-		sums->variance = count_stretches(profile, index) * scale * scale;
-	return scale;
 }

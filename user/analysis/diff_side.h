@@ -1,8 +1,46 @@
-/* One side of a comparison as a whole: its total, and how well that is known. */
+/* One side of a comparison: what its profile holds of an event, and what it knows that it lacks. */
 #pragma once
 
-#include "analysis/diff.h"
+#include "analysis/noise.h"
+#include "export/caveats.h"
 
-/* Fills a zeroed `sums` for the event at `index`. Returns what a weight of 1 is worth in `unit`. */
-double diff_side_measure(struct diff_side *sums, const struct bd_profile *profile, uint16_t index,
-			 enum diff_unit unit);
+#define DIFF_LOST_DOUBT "lost samples: raise --buffer-size, or lower the rate"
+
+enum diff_unit {
+	DIFF_NANOSECONDS,
+	DIFF_OCCURRENCES, /* of the event */
+	DIFF_SAMPLES,	  /* what one stands for is not known on both sides */
+};
+
+/* Amounts are in the diff's unit, and are never scaled to the other side. */
+struct diff_side {
+	uint64_t samples;
+	double total;	 /* with what was lost or unseen, as far as that is known */
+	double variance; /* of `total`, from sampling alone */
+	double draws;	 /* so many like samples would give its shares the same precision */
+	/* What the total could be, given what is missing. `most` may be infinite. */
+	double least, most;
+	const char *doubt; /* the cause and the cure, if those two differ */
+
+	double lost;   /* the share of it that was lost, and is made up for */
+	double unseen; /* the part of `total` that the kernel counted, and no sample shows */
+	uint64_t throttled_ns;
+	unsigned int unseen_bits; /* enum bd_unseen */
+	struct caveat unseen_caveat, failure;
+	bool incomplete;
+
+	uint64_t duration_ns; /* 0 if it has no times */
+	enum bd_ending ending;
+	int command_status;
+	double weight_scale; /* from a sample's weight to an amount */
+};
+
+/* `side` is zeroed. Returns 0 or -ENOMEM. */
+int diff_side_measure(struct diff_side *side, const struct bd_profile *profile, uint16_t event,
+		      enum diff_unit unit);
+/* Widens the bounds of a side by what only the other one could see, or knows of. */
+void diff_side_match(struct diff_side *side, const struct diff_side *other);
+
+/* What a sample stands for, at `scale` for each unit of its weight. */
+struct measure diff_sample_measure(const struct bd_profile *profile,
+				   const struct profile_sample *sample, double scale);

@@ -6,15 +6,24 @@
 enum verdict {
 	VERDICT_PASS,
 	VERDICT_REGRESSION,
+	/* The rest leave it undecided. */
 	VERDICT_TOO_FEW_SAMPLES,
-	VERDICT_INCOMPLETE, /* the missing part of a recording could change the answer */
+	VERDICT_WITHIN_NOISE, /* over the limit, but like runs differ by as much */
+	VERDICT_INCOMPLETE,   /* what a side lacks could change the answer */
+	VERDICT_COMMAND_FAILED,
+	VERDICT_NOT_COMPARABLE,
+	VERDICTS,
 };
 
-/* Shares of the total before: 0.1 is 10%. */
 struct gate {
 	enum verdict verdict;
+	/* The change and the noise that the diff shows, as shares of the total before: 0.1 is 10%.
+	 */
 	double growth, margin;
 	uint32_t function; /* the one that decided it when normalized; otherwise 0, the whole */
+	/* If it is incomplete, or its command failed: the side, which lies in the diff. */
+	const struct diff_side *culprit;
+	const char *reason; /* why they are not comparable, and the cure */
 };
 
 struct gate gate_judge(const struct diff *diff, double limit);

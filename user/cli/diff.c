@@ -45,11 +45,11 @@ static void command_deinit(struct command *command)
 static int option_roots(const char *text, void *field, struct bd_error *error)
 {
 	if (strcmp(text, "container") == 0)
-		*(unsigned int *)field = BD_GROUP_CONTAINER;
+		*(unsigned int *)field |= BD_GROUP_CONTAINER;
 	else if (strcmp(text, "comm") == 0)
-		*(unsigned int *)field = BD_GROUP_THREAD_NAME;
+		*(unsigned int *)field |= BD_GROUP_THREAD_NAME;
 	else if (strcmp(text, "container,comm") == 0)
-		*(unsigned int *)field = BD_GROUP_CONTAINER | BD_GROUP_THREAD_NAME;
+		*(unsigned int *)field |= BD_GROUP_CONTAINER | BD_GROUP_THREAD_NAME;
 	else
 		return fail(
 			error, -EINVAL,
@@ -58,12 +58,27 @@ static int option_roots(const char *text, void *field, struct bd_error *error)
 	return 0;
 }
 
+static int option_basis(const char *text, void *field, struct bd_error *error)
+{
+	if (strcmp(text, "run") == 0)
+		*(enum diff_basis *)field = DIFF_PER_RUN;
+	else if (strcmp(text, "second") == 0)
+		*(enum diff_basis *)field = DIFF_PER_SECOND;
+	else
+		return fail(error, -EINVAL, "cannot compare per '%s': choose run or second", text);
+	return 0;
+}
+
 static const struct cli_option compare_options[] = {
+	{"per", 0, "run|second",
+	 "compare totals, or amounts per second (default: totals of commands, and per second what "
+	 "a clock ended)",
+	 OPTION(basis, struct command, options.basis)},
 	{"normalize", 0, NULL, "compare shares of each profile, and not absolute time",
 	 OPTION(flag, struct command, options.normalize)},
 	{"max-regression", 0, "PERCENT",
 	 "exit with 3 if the total grew by more (with --normalize: any function, by more of the "
-	 "total), and with 4 if there are too few samples to tell",
+	 "total), and with 4 if that cannot be told",
 	 OPTION(percent, struct command, comparison.max_regression)},
 	{"run-variation", 0, "PERCENT",
 	 "how much two like runs differ on this machine, as a standard deviation (default 3)",
@@ -78,7 +93,7 @@ static const struct cli_option show_options[] = {
 	 "also draw a differential flame graph: .html or .svg; may be repeated",
 	 OPTION(text_list, struct command, paths)},
 	{"format", 0, "html|svg", "use this format whatever the ending",
-	 OPTION(text, struct command, format)},
+	 OPTION(single_text, struct command, format)},
 	{"title", 0, "TEXT", "the graph's title", OPTION(text, struct command, title)},
 	{"group-by", 0, "LEVELS", "the graph's roots: container, comm or container,comm",
 	 OPTION(roots, struct command, options.group)},
@@ -111,6 +126,8 @@ static int check_settings(struct command *command, int argc, char **argv)
 				   "give two recordings: the one before, and the one after");
 	if (strcmp(argv[0], "-") == 0 && strcmp(argv[1], "-") == 0)
 		return usage_error("diff", "only one of the two can be standard input");
+	if (command->options.normalize && command->options.basis)
+		return usage_error("diff", "--normalize compares shares, so --per does not apply");
 	if (command->json && takes_stdout(command))
 		return usage_error("diff", "--json and a graph cannot share standard output");
 	vec_for_each(path, &command->paths.texts) {
@@ -229,6 +246,32 @@ static int draw(const struct command *command, struct output_file *file, struct 
 	return err ?: output_file_save(file, out.buffer.items, out.buffer.count, error);
 }
 
+static void explain_doubt(const struct comparison *comparison, const char *finding)
+{
+	const struct diff *diff = &comparison->diff;
+	const struct gate *gate = &comparison->gate;
+	const char *culprit =
+		gate->culprit == &diff->before ? comparison->before.name : comparison->after.name;
+
+	if (gate->verdict == VERDICT_WITHIN_NOISE)
+		print_error("cannot tell: %s, but like runs may differ by as much; raise the "
+			    "limit, or on a steady machine lower --run-variation",
+			    finding);
+	else if (gate->verdict == VERDICT_INCOMPLETE)
+		print_error("cannot tell: %s, but %s %s", finding, culprit,
+			    gate->culprit->doubt ?: DIFF_LOST_DOUBT);
+	else if (gate->verdict == VERDICT_COMMAND_FAILED)
+		print_error("cannot pass: the command in %s %s", culprit,
+			    gate->culprit->failure.text);
+	else if (gate->verdict == VERDICT_NOT_COMPARABLE)
+		print_error("cannot tell: %s", gate->reason);
+	else
+		print_error("too few samples to tell (%s before, %s after): record for longer, or "
+			    "raise -F",
+			    show_count(diff->before.samples).text,
+			    show_count(diff->after.samples).text);
+}
+
 static int announce_verdict(const struct comparison *comparison)
 {
 	const struct diff *diff = &comparison->diff;
@@ -239,26 +282,21 @@ static int announce_verdict(const struct comparison *comparison)
 		 gate->function	    ? diff_name(diff, gate->function)
 		 : diff->normalized ? "no share"
 				    : "the total",
-		 100 * gate->growth, diff->normalized ? " of the total" : "", 100 * gate->margin,
-		 comparison->max_regression);
+		 100 * gate->growth,
+		 diff->normalized		  ? " of the total"
+		 : diff->basis == DIFF_PER_SECOND ? " per second"
+						  : "",
+		 100 * gate->margin, comparison->max_regression);
 	fflush(stdout);
-	switch (gate->verdict) {
-	case VERDICT_PASS:
+	if (gate->verdict == VERDICT_PASS) {
 		print_notice("passed: %s", finding);
 		return STATUS_OK;
-	case VERDICT_REGRESSION:
+	}
+	if (gate->verdict == VERDICT_REGRESSION) {
 		print_error("regression: %s", finding);
 		return STATUS_REGRESSION;
-	case VERDICT_TOO_FEW_SAMPLES:
-		print_error("too few samples to tell (%s before, %s after): record for longer, or "
-			    "raise -F",
-			    show_count(diff->before.samples).text,
-			    show_count(diff->after.samples).text);
-		break;
-	case VERDICT_INCOMPLETE:
-		print_error("cannot tell from an incomplete recording: %s", finding);
-		break;
 	}
+	explain_doubt(comparison, finding);
 	return STATUS_UNDECIDED;
 }
 

@@ -4,6 +4,8 @@
 
 #include "base/text.h"
 #include "cli/diff.h"
+#include "export/diff_text.h"
+#include "export/html_page.h"
 
 static json_t *change_json(const struct diff_change *change)
 {
@@ -14,12 +16,26 @@ static json_t *change_json(const struct diff_change *change)
 
 static json_t *side_json(const struct input *input, const struct diff_side *side)
 {
+	static const char *const endings[] = {
+		[BD_ENDING_UNKNOWN] = "unknown",
+		[BD_ENDING_EXIT] = "exit",
+		[BD_ENDING_CLOCK] = "clock",
+		[BD_ENDING_STOPPED] = "stopped",
+	};
+	json_t *duration =
+		side->duration_ns ? json_integer((json_int_t)side->duration_ns) : json_null();
+	const struct side_caveats caveats = diff_side_caveats(side);
+	json_t *texts = json_array();
 	char name[STRING_MAX];
 
+	for (size_t i = 0; i < caveats.count; i++)
+		page_append(&texts, json_string(caveats.items[i].text));
 	text_clean(name, sizeof(name), input->name, strlen(input->name));
-	return json_pack("{ss sI sf sf sb}", "file", name, "samples", (json_int_t)side->samples,
-			 "total", side->total, "lost_share", side->lost, "incomplete",
-			 side->incomplete);
+	return json_pack("{ss sI sf sf sb so ss si sf so}", "file", name, "samples",
+			 (json_int_t)side->samples, "total", side->total, "lost_share", side->lost,
+			 "incomplete", side->incomplete, "duration_ns", duration, "ending",
+			 endings[side->ending], "command_status", side->command_status, "unseen",
+			 side->unseen, "caveats", texts);
 }
 
 static json_t *gate_json(const struct comparison *comparison)
@@ -29,6 +45,9 @@ static json_t *gate_json(const struct comparison *comparison)
 		[VERDICT_REGRESSION] = "regression",
 		[VERDICT_TOO_FEW_SAMPLES] = "too_few_samples",
 		[VERDICT_INCOMPLETE] = "incomplete",
+		[VERDICT_WITHIN_NOISE] = "within_noise",
+		[VERDICT_COMMAND_FAILED] = "command_failed",
+		[VERDICT_NOT_COMPARABLE] = "not_comparable",
 	};
 	const struct gate *gate = &comparison->gate;
 
@@ -70,13 +89,14 @@ int diff_print_json(const struct comparison *comparison)
 		[DIFF_SAMPLES] = "samples",
 	};
 	const struct diff *diff = &comparison->diff;
-	json_t *all = json_pack("{ss ss sb so so so so so}", "event",
-				strings_get(&diff->names, diff->event), "unit", units[diff->unit],
-				"normalized", diff->normalized, "before",
-				side_json(&comparison->before, &diff->before), "after",
-				side_json(&comparison->after, &diff->after), "total",
-				change_json(&diff->nodes.items[0].total), "gate",
-				gate_json(comparison), "functions", functions_json(comparison));
+	json_t *all = json_pack(
+		"{ss ss sb ss sf so so so so so}", "event", strings_get(&diff->names, diff->event),
+		"unit", units[diff->unit], "normalized", diff->normalized, "per",
+		diff->basis == DIFF_PER_SECOND ? "second" : "run", "scale", diff->scale, "before",
+		side_json(&comparison->before, &diff->before), "after",
+		side_json(&comparison->after, &diff->after), "total",
+		change_json(&diff->nodes.items[0].total), "gate", gate_json(comparison),
+		"functions", functions_json(comparison));
 
 	if (!all)
 		return -ENOMEM;

@@ -3,6 +3,7 @@
 
 #include "cli/diff.h"
 #include "cli/report_page.h"
+#include "export/diff_text.h"
 
 #define NOISE_ROWS 8
 
@@ -62,26 +63,32 @@ static struct shown show_change(const struct diff *diff, const struct diff_chang
 			  change->after < change->before ? "-" : "+");
 }
 
+static void print_caveat(const struct table *table, const struct caveat *caveat)
+{
+	if (*caveat->text)
+		page_row(&table->page, "", caveat->is_grave ? table->page.colours->warn : "", "%s",
+			 caveat->text);
+}
+
 static void print_side(const struct table *table, const char *label, const struct input *input,
 		       const struct diff_side *side)
 {
+	const struct side_caveats caveats = diff_side_caveats(side);
+	const char *ending = diff_side_ending(side);
 	struct diff absolute = {.unit = table->diff->unit};
+	char amount[64] = "", span[128] = "";
 
-	if (absolute.unit == DIFF_SAMPLES)
-		page_row(&table->page, label, "", "%s: %s samples", input->name,
-			 show_count(side->samples).text);
-	else
-		page_row(&table->page, label, "", "%s: %s%s, from %s samples", input->name,
+	if (absolute.unit != DIFF_SAMPLES)
+		snprintf(amount, sizeof(amount), "%s%s, from ",
 			 show_value(&absolute, side->total, "").text,
-			 absolute.unit == DIFF_OCCURRENCES ? " events" : "",
-			 show_count(side->samples).text);
-	if (side->lost)
-		page_row(&table->page, "", table->page.colours->warn,
-			 "scaled up for the %.2g%% of its samples that were lost",
-			 100 * side->lost);
-	if (side->incomplete)
-		page_row(&table->page, "", table->page.colours->bad,
-			 "incomplete: some of it is missing");
+			 absolute.unit == DIFF_OCCURRENCES ? " events" : "");
+	if (side->duration_ns)
+		snprintf(span, sizeof(span), " in %s%s%s", diff_side_duration(side).text,
+			 *ending ? "; " : "", ending);
+	page_row(&table->page, label, "", "%s: %s%s samples%s", input->name, amount,
+		 show_count(side->samples).text, *span ? span : ", with no times");
+	for (size_t i = 0; i < caveats.count; i++)
+		print_caveat(table, &caveats.items[i]);
 }
 
 static void print_header(const struct table *table)
@@ -89,6 +96,7 @@ static void print_header(const struct table *table)
 	const struct diff *diff = table->diff;
 	const struct diff_change *all = &diff->nodes.items[0].total;
 	const struct palette *colours = table->page.colours;
+	const struct caveat basis = diff_basis_caveat(diff);
 
 	page_row(&table->page, "Event", colours->bold, "%s",
 		 strings_get(&diff->names, diff->event));
@@ -105,6 +113,7 @@ static void print_header(const struct table *table)
 		page_row(&table->page, "Change", "", "%s (%s), within the noise of %s",
 			 show_change(diff, all).text, show_ratio(all).text,
 			 show_value(diff, all->noise, "").text);
+	print_caveat(table, &basis);
 }
 
 /* PARTS for a function that is not worth a row. */

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "export/diff_text.h"
 #include "export/html_page.h"
 #include "export/svg_figure.h"
 
@@ -72,19 +73,44 @@ static void look_of(const void *context, const struct call_node *node, struct fr
 
 static void describe_side(struct figure *figure, const char *name, const struct diff_side *side)
 {
-	if (side->incomplete)
-		figure_line(figure, "warning", "The recording %s is incomplete.", name);
-	if (side->lost > 0)
-		figure_line(figure, "warning",
-			    "%s of the samples %s were lost, and are made up for.",
-			    phrase_share(side->lost, 1).text, name);
+	const struct side_caveats caveats = diff_side_caveats(side);
+
+	for (size_t i = 0; i < caveats.count; i++)
+		figure_line(figure, caveats.items[i].is_grave ? "warning" : "note", "%s: %s.", name,
+			    caveats.items[i].text);
+}
+
+/* Normalized totals are equal, so there the heading gives them as they were. */
+static struct diff_change whole_of(const struct diff *diff)
+{
+	return diff->normalized ? (struct diff_change){diff->before.total, diff->after.total, 0}
+				: diff->nodes.items[0].total;
+}
+
+static void describe_comparison(struct figure *figure, const struct diff *diff)
+{
+	const struct diff_change whole = whole_of(diff);
+	const struct caveat basis = diff_basis_caveat(diff);
+
+	figure_line(figure, "note", "A frame's width is its weight in both profiles together.%s",
+		    diff->normalized ? " The second is scaled to the first one's total." : "");
+	figure_line(figure, "heading", "%s · %s → %s%s · %s%s",
+		    strings_get(&diff->names, diff->event), phrase_amount(diff, whole.before).text,
+		    phrase_amount(diff, whole.after).text,
+		    diff->unit == DIFF_SAMPLES ? " samples" : "", phrase_change(&whole).text,
+		    diff->normalized || diff_is_significant(&whole) ? "" : ", within noise");
+	figure_line(figure, "note", "Recorded: %s before, %s after.",
+		    diff_side_duration(&diff->before).text, diff_side_duration(&diff->after).text);
+	if (*basis.text)
+		figure_line(figure, basis.is_grave ? "warning" : "note", "Compared %s.",
+			    basis.text);
+	describe_side(figure, "Before", &diff->before);
+	describe_side(figure, "After", &diff->after);
 }
 
 int diff_graph_svg(const struct diff *diff, const char *title, struct writer *out,
 		   struct bd_error *error)
 {
-	const struct diff_change whole = {diff->before.total, diff->after.total, 0};
-	bool steady = !diff->normalized && !diff_is_significant(&diff->nodes.items[0].total);
 	const struct title clean = clean_title(title);
 	CLEANUP(call_tree_deinit) struct call_tree tree = {0};
 	CLEANUP(figure_deinit) struct figure figure;
@@ -101,15 +127,7 @@ int diff_graph_svg(const struct diff *diff, const char *title, struct writer *ou
 			return fail_no_memory(error);
 	}
 
-	figure_line(&figure, "note", "A frame's width is its weight in both profiles together.%s",
-		    diff->normalized ? " The second is scaled to the first one's total." : "");
-	figure_line(&figure, "heading", "%s · %s → %s%s · %s%s",
-		    strings_get(&diff->names, diff->event), phrase_amount(diff, whole.before).text,
-		    phrase_amount(diff, whole.after).text,
-		    diff->unit == DIFF_SAMPLES ? " samples" : "", phrase_change(&whole).text,
-		    steady ? ", within noise" : "");
-	describe_side(&figure, "before", &diff->before);
-	describe_side(&figure, "after", &diff->after);
+	describe_comparison(&figure, diff);
 	if (figure_graph(&figure, &tree, look_of, diff))
 		return fail_no_memory(error);
 	figure_key(&figure, "grew2", "grew");
@@ -130,10 +148,15 @@ static void write_change(const struct diff *diff, const struct diff_change *chan
 	writer_uleb(out, shade_of(change));
 }
 
-static json_t *pack_side(const struct diff_side *side)
+static json_t *pack_side(const struct diff_side *side, double total)
 {
-	return json_pack("{sf sf sf sb}", "samples", (double)side->samples, "total", side->total,
-			 "lost", side->lost, "incomplete", side->incomplete);
+	const struct side_caveats caveats = diff_side_caveats(side);
+	json_t *texts = json_array();
+
+	for (size_t i = 0; i < caveats.count; i++)
+		page_append(&texts, json_string(caveats.items[i].text));
+	return json_pack("{sf sf ss so}", "samples", (double)side->samples, "total", total,
+			 "duration", diff_side_duration(side).text, "caveats", texts);
 }
 
 /* The header is ComparisonHeader, in user/viewer/comparison.js. */
@@ -145,6 +168,7 @@ int diff_graph_html(const struct diff *diff, const char *title, struct writer *o
 					    [DIFF_SAMPLES] = "samples"};
 	CLEANUP(page_data_deinit) struct page_data data = {.numbers = writer_to_memory()};
 	const struct title clean = clean_title(title);
+	const struct caveat basis = diff_basis_caveat(diff);
 	json_t *labels = json_array();
 
 	/* The page has a name of its own for the root, so function 0 gets no label. */
@@ -166,11 +190,11 @@ int diff_graph_html(const struct diff *diff, const char *title, struct writer *o
 		write_change(diff, &node->total, &data.numbers);
 	}
 
-	data.header = json_pack("{ss ss ss sb}", "title", clean.text, "event",
+	data.header = json_pack("{ss ss ss sb ss}", "title", clean.text, "event",
 				strings_get(&diff->names, diff->event), "unit", units[diff->unit],
-				"normalized", diff->normalized);
+				"normalized", diff->normalized, "basis", basis.text);
 	page_set(&data, "labels", labels);
-	page_set(&data, "before", pack_side(&diff->before));
-	page_set(&data, "after", pack_side(&diff->after));
+	page_set(&data, "before", pack_side(&diff->before, whole_of(diff).before));
+	page_set(&data, "after", pack_side(&diff->after, whole_of(diff).after));
 	return page_write(&data, out) ? fail_no_memory(error) : 0;
 }

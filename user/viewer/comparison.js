@@ -8,13 +8,14 @@ import { arrange, TreeNode } from "./tree.js";
 /** @import { Tree } from "./tree.js" */
 
 /**
- * @typedef {{samples: number, total: number, lost: number, incomplete: boolean}} Side
+ * @typedef {{samples: number, total: number, duration: string, caveats: string[]}} Side
  *
  * @typedef {object} ComparisonHeader
  * @property {string} title
  * @property {string} event
  * @property {"time" | "events" | "samples"} unit
  * @property {boolean} normalized
+ * @property {string} basis how the two are compared, if that needs saying
  * @property {Side} before
  * @property {Side} after
  * @property {string[]} labels

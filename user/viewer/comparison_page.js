@@ -2,7 +2,7 @@
 
 import { ComparisonTree, formatRatio } from "./comparison.js";
 import { byId, figures, make } from "./dom.js";
-import { formatShare, plural } from "./format.js";
+import { plural } from "./format.js";
 import { GROUP } from "./names.js";
 import { Shell, showHeading, showLegend } from "./shell.js";
 import { Stages } from "./state.js";
@@ -25,14 +25,15 @@ const trendClass = ({ trend }) => (trend ? (trend > 0 ? "grew" : "shrank") : "st
 export class ComparisonPage {
   /** @param {Comparison} comparison */
   constructor(comparison) {
-    const { title, event, unit, normalized, before, after } = comparison.header;
+    const { title, event, unit, normalized, basis, before, after } = comparison.header;
     this.comparison = comparison;
     this.stages = new Stages();
     this.shell = new Shell(comparison.names, this);
 
     document.body.classList.add("comparison");
     showHeading(title, [
-      `${plural(before.samples, "sample")} before, ${plural(after.samples, "sample")} after`,
+      `before: ${plural(before.samples, "sample")}, ${before.duration}`,
+      `after: ${plural(after.samples, "sample")}, ${after.duration}`,
       normalized && "scaled to equal totals",
     ]);
     showLegend([
@@ -48,11 +49,11 @@ export class ComparisonPage {
     byId("only-event").textContent = event;
     byId("amount").textContent = `${from} → ${to}${unit === "time" ? "" : ` ${unit}`} (${ratio})`;
 
-    const warnings = Object.entries({ before, after }).flatMap(([name, side]) => [
-      side.incomplete && `The recording ${name} is incomplete.`,
-      side.lost &&
-        `${formatShare(side.lost, 1)} of the samples ${name} were lost, and are made up for.`,
-    ]);
+    const warnings = [
+      basis && `Compared ${basis}.`,
+      ...before.caveats.map((text) => `Before: ${text}.`),
+      ...after.caveats.map((text) => `After: ${text}.`),
+    ];
     byId("incomplete").textContent = warnings.filter(Boolean).join(" ");
     byId("incomplete").hidden = !warnings.some(Boolean);
   }

@@ -1,0 +1,20 @@
+/* What a comparison says of its two sides, in the words that the table and both graphs share. */
+#pragma once
+
+#include "analysis/diff.h"
+#include "export/svg_text.h"
+
+struct side_caveats {
+	struct caveat items[5];
+	size_t count;
+};
+
+/* All that a side lacks. */
+struct side_caveats diff_side_caveats(const struct diff_side *side);
+/* "the whole run of a command", say; empty if it is not known. */
+const char *diff_side_ending(const struct diff_side *side);
+/* "2.50 s", or "no times". */
+struct phrase diff_side_duration(const struct diff_side *side);
+
+/* How the second side is scaled, or what else it could be; empty if there is nothing to say. */
+struct caveat diff_basis_caveat(const struct diff *diff);
