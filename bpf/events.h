@@ -204,7 +204,10 @@ enum metadata_flags {
 	METADATA_OWN_ROOT = 1 << 0, /* the process has the collector's root directory */
 	METADATA_FILE = 1 << 1,
 	METADATA_VDSO = 1 << 2,
-	METADATA_CHANGING = 1 << 3, /* a mapping is in place whose generation is still to come */
+	METADATA_CHANGING = 1 << 3,   /* a mapping is in place whose generation is still to come */
+	METADATA_SHARED = 1 << 4,     /* the file was mapped with MAP_SHARED */
+	METADATA_HUGE = 1 << 5,	      /* the file is on hugetlbfs */
+	METADATA_SUBVOLUMES = 1 << 6, /* inode numbers repeat within the file system */
 };
 
 struct metadata {
@@ -240,7 +243,7 @@ struct exit_metadata {
 struct mapping_metadata {
 	struct metadata header;
 	__u64 start, end, offset;
-	__u64 inode, file_size, modified_ns;
+	__u64 inode, file_size, modified_ns, changed_ns;
 	__u32 device, inode_generation;
 	__u32 path_size;    /* as the process sees it */
 	__u32 fs_path_size; /* from the root of the file system that really holds it */

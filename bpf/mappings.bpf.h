@@ -20,6 +20,9 @@
 /* And again after this long, since the reader closes idle files. */
 #define SIGHTING_LAPSE_NS (5 * NS_PER_S)
 
+/* From 6.13 on, the top bit of the nanoseconds says that someone has read the time. */
+#define CTIME_NSEC_MASK 0x7fffffff
+
 struct sightings {
 	__u64 since, count;
 };
@@ -34,7 +37,7 @@ struct {
 
 static __always_inline bool file_is_new(const struct mapping_metadata *record)
 {
-	__u64 key = record->inode * 0x9e3779b97f4a7c15 + record->modified_ns + record->device;
+	__u64 key = record->inode * 0x9e3779b97f4a7c15 + record->changed_ns + record->device;
 	struct sightings *seen = bpf_map_lookup_elem(&seen_files, &key);
 	struct sightings first = {record->header.time, 1};
 
@@ -63,6 +66,21 @@ static __always_inline __u64 modified_ns(const struct inode *inode)
 	       BPF_CORE_READ(oldest, i_mtime.tv_nsec);
 }
 
+static __always_inline __u64 changed_ns(const struct inode *inode)
+{
+	const struct inode___before_6_6 *oldest = (const void *)inode;
+	const struct inode___before_6_11 *older = (const void *)inode;
+
+	if (bpf_core_field_exists(inode->i_ctime_sec))
+		return BPF_CORE_READ(inode, i_ctime_sec) * NS_PER_S +
+		       (BPF_CORE_READ(inode, i_ctime_nsec) & CTIME_NSEC_MASK);
+	if (bpf_core_field_exists(older->__i_ctime))
+		return BPF_CORE_READ(older, __i_ctime.tv_sec) * NS_PER_S +
+		       BPF_CORE_READ(older, __i_ctime.tv_nsec);
+	return BPF_CORE_READ(oldest, i_ctime.tv_sec) * NS_PER_S +
+	       BPF_CORE_READ(oldest, i_ctime.tv_nsec);
+}
+
 static __always_inline struct dentry *any_dentry(const struct inode *inode)
 {
 	void *alias = BPF_CORE_READ(inode, i_dentry.first);
@@ -80,6 +98,7 @@ static __always_inline void describe_file(struct draft *draft, const struct file
 	const struct inode *inode = BPF_CORE_READ(file, f_inode);
 	struct dentry *real = BPF_CORE_READ(file, f_path.dentry);
 	struct mapping_metadata *record = &draft->mapping;
+	__u32 magic = BPF_CORE_READ(inode, i_sb, s_magic);
 	bool stacked;
 
 	record->header.flags = METADATA_FILE | (has_own_root(task) ? METADATA_OWN_ROOT : 0);
@@ -88,12 +107,18 @@ static __always_inline void describe_file(struct draft *draft, const struct file
 	record->inode_generation = BPF_CORE_READ(inode, i_generation);
 	record->file_size = BPF_CORE_READ(inode, i_size);
 	record->modified_ns = modified_ns(inode);
+	record->changed_ns = changed_ns(inode);
+	if (magic == HUGETLBFS_MAGIC)
+		record->header.flags |= METADATA_HUGE;
+	if (magic == BTRFS_SUPER_MAGIC)
+		record->header.flags |= METADATA_SUBVOLUMES;
 
 	if (BPF_CORE_READ(real, d_inode) != inode)
 		real = any_dentry(inode);
 	record->path_size = append_visible_path(draft, file, &stacked);
 	/* This one still leads to the file when the container and its mounts are gone. */
-	if (real && (stacked || !(record->header.flags & METADATA_OWN_ROOT)))
+	if (real &&
+	    (stacked || magic == BTRFS_SUPER_MAGIC || !(record->header.flags & METADATA_OWN_ROOT)))
 		record->fs_path_size = append_file_path(draft, NULL, real);
 }
 
@@ -130,6 +155,8 @@ __noinline int send_mapping(__u64 address)
 	if (file) {
 		record->offset = BPF_CORE_READ(vma, vm_pgoff) * settings.page_size;
 		describe_file(draft, file);
+		if (BPF_CORE_READ(vma, vm_flags) & VM_MAYSHARE)
+			record->header.flags |= METADATA_SHARED;
 		attach_interpreter(record);
 	} else if (is_vdso(vma)) {
 		record->header.flags = METADATA_VDSO;

@@ -13,11 +13,14 @@
 #define PF_KTHREAD 0x00200000
 #define TASK_DEAD 0x80
 #define VM_EXEC 0x4
+#define VM_MAYSHARE 0x80
 #define PROT_EXEC 0x4
 #define READ_IMPLIES_EXEC 0x0400000
 #define RWSEM_WRITER_LOCKED 1
 #define OVERLAYFS_SUPER_MAGIC 0x794c7630
 #define FUSE_SUPER_MAGIC 0x65735546
+#define BTRFS_SUPER_MAGIC 0x9123683e
+#define HUGETLBFS_MAGIC 0x958458f6
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -63,10 +66,14 @@ struct inode {
 	struct super_block *i_sb;
 	unsigned long i_ino;
 	__s64 i_size;
-	__s64 i_mtime_sec;
-	__u32 i_mtime_nsec;
+	__s64 i_mtime_sec, i_ctime_sec;
+	__u32 i_mtime_nsec, i_ctime_nsec;
 	__u32 i_generation;
 	struct hlist_head i_dentry;
+};
+
+struct inode___before_6_6 {
+	struct timespec64 i_ctime;
 };
 
 struct inode___before_6_7 {
@@ -74,7 +81,7 @@ struct inode___before_6_7 {
 };
 
 struct inode___before_6_11 {
-	struct timespec64 __i_mtime;
+	struct timespec64 __i_mtime, __i_ctime;
 };
 
 struct qstr {

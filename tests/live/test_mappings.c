@@ -161,9 +161,12 @@ static size_t compare_with_proc(pid_t pid, const struct mappings *seen)
 			const struct mapping *mapping = mappings_find(seen, at);
 
 			assert_non_null(mapping);
-			assert_int_equal(mapping->binary ? mapping->binary->identity.inode : 0,
-					 truth->file.inode);
-			if (!mapping->binary)
+
+			bool has_file = mapping->binary && !mapping->binary->moved;
+
+			assert_int_equal(has_file ? mapping->binary->identity.inode : 0,
+					 truth->backing == BACKING_FILE ? truth->file.inode : 0);
+			if (!has_file)
 				continue;
 			assert_int_equal(mapping->offset - mapping->start,
 					 truth->offset - truth->start);

@@ -19,7 +19,7 @@ NUMBERS = {
     )
 }
 ALWAYS = set("bpf perfmon ipc_lock sys_nice sys_ptrace dac_read_search".split())
-ALWAYS |= {"checkpoint_restore", "syslog"}
+ALWAYS |= {"checkpoint_restore", "syslog", "setuid", "setgid"}
 TO_WRITE = {"dac_override", "fowner"}
 STATUS = "grep", "^Cap\\|^NoNewPrivs", "/proc/self/status"
 

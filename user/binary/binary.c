@@ -1,22 +1,34 @@
 #include "binary/binary.h"
 
+#include "base/text.h"
 #include "base/util.h"
+
+bool mapping_is_memory(const struct mapping_record *mapping)
+{
+	const char *path = mapping->path;
+
+	/* A JIT writes to its memfd through another mapping. A loader maps one privately. */
+	return (mapping->shared &&
+		(text_starts_with(path, "/memfd:") || text_starts_with(path, "/SYSV"))) ||
+	       strcmp(path, "/dev/zero") == 0 || strcmp(path, "/anon_hugepage") == 0;
+}
 
 /* The generation is left out, since /proc does not give it. */
 static uint64_t hash_identity(const struct file_identity *file)
 {
-	return hash_pair(hash_pair(file->device, file->inode), file->size ^ file->modified_ns);
+	return hash_pair(hash_pair(file->device + file->volume, file->inode + file->base),
+			 hash_pair(file->size ^ file->modified_ns, file->changed_ns));
 }
 
 static bool same_file(const struct file_identity *a, const struct file_identity *b)
 {
-	return a->device == b->device && a->inode == b->inode && a->size == b->size &&
-	       a->modified_ns == b->modified_ns &&
+	return memcmp(a, b, offsetof(struct file_identity, generation)) == 0 &&
 	       (!a->generation || !b->generation || a->generation == b->generation);
 }
 
 static void free_binary(struct binary *binary)
 {
+	free(binary->moved);
 	free(binary->path);
 	free(binary->fs_path);
 	free(binary);
@@ -36,43 +48,86 @@ static bool update_text(char **text, const char *wanted)
 	return copy;
 }
 
-static bool update_paths(struct binary *binary, const struct record *record)
+static bool update_paths(struct binary *binary, const char *path, const char *fs_path)
 {
-	const struct mapping_record *mapping = &record->mapping;
-
-	if (!update_text(&binary->path, binary->is_vdso ? "[vdso]" : mapping->path))
-		return false;
-	binary->own_root = record->own_root;
-	return (binary->fs_path && !*mapping->fs_path) ||
-	       update_text(&binary->fs_path, mapping->fs_path);
+	return update_text(&binary->path, path) &&
+	       ((binary->fs_path && !*fs_path) || update_text(&binary->fs_path, fs_path));
 }
 
-struct binary *binaries_get(struct binaries *binaries, const struct record *mapping)
+static struct binary *get(struct binaries *binaries, const struct file_identity *identity,
+			  const char *path, const char *fs_path)
 {
-	const struct file_identity *identity = &mapping->mapping.file;
 	uint64_t hash = hash_identity(identity);
-	struct binary *first = map_get(&binaries->by_hash, hash), *binary = first;
+	struct binary *first = map_get(&binaries->by_hash, hash), *binary;
 
-	while (binary && !same_file(&binary->identity, identity))
-		binary = binary->next;
-	if (binary) {
-		binary->identity.generation |= identity->generation;
-		binary->last_used = MAX(binary->last_used, mapping->time);
-		return update_paths(binary, mapping) ? binary : NULL;
+	for (binary = first; binary; binary = binary->next) {
+		if (same_file(&binary->identity, identity)) {
+			binary->identity.generation |= identity->generation;
+			return update_paths(binary, path, fs_path) ? binary : NULL;
+		}
 	}
 	binary = malloc(sizeof(*binary));
 	if (!binary)
 		return NULL;
-	*binary = (struct binary){
-		.next = first,
-		.identity = *identity,
-		.last_used = mapping->time,
-		.is_vdso = mapping->mapping.backing == BACKING_VDSO,
-	};
-	if (update_paths(binary, mapping) && !map_put(&binaries->by_hash, hash, binary))
+	*binary = (struct binary){.next = first, .identity = *identity};
+	if (update_paths(binary, path, fs_path) && !map_put(&binaries->by_hash, hash, binary))
 		return binary;
 	free_binary(binary);
 	return NULL;
+}
+
+struct binary *binaries_get(struct binaries *binaries, const struct record *record)
+{
+	const struct mapping_record *mapping = &record->mapping;
+	bool is_vdso = mapping->backing == BACKING_VDSO;
+	struct binary *binary =
+		get(binaries, &mapping->file, is_vdso ? "[vdso]" : mapping->path, mapping->fs_path);
+
+	if (!binary)
+		return NULL;
+	binary->is_vdso = is_vdso;
+	binary->own_root = record->own_root;
+	binary->shared |= mapping->shared;
+	binary->last_used = MAX(binary->last_used, record->time);
+	return binary;
+}
+
+static struct binary *derive(struct binaries *binaries, const struct binary *from,
+			     const struct file_identity *identity)
+{
+	struct binary *binary = get(binaries, identity, from->path, from->fs_path);
+
+	if (binary) {
+		binary->own_root = from->own_root;
+		binary->last_used = MAX(binary->last_used, from->last_used);
+	}
+	return binary;
+}
+
+struct binary *binaries_get_embedded(struct binaries *binaries, const struct binary *outer,
+				     uint64_t base)
+{
+	struct file_identity identity = outer->identity;
+
+	identity.base = base;
+	return derive(binaries, outer, &identity);
+}
+
+struct binary *binaries_add_moved(struct binaries *binaries, struct moved_text moved)
+{
+	/* No file has the device 0. */
+	const struct file_identity identity = {.inode = ++binaries->moved_count};
+	struct moved_text *copy = malloc(sizeof(*copy));
+	struct binary *binary = copy ? derive(binaries, moved.original, &identity) : NULL;
+
+	if (!binary) {
+		free(copy);
+		return NULL;
+	}
+	*copy = moved;
+	binary->moved = copy;
+	moved.original->users++;
+	return binary;
 }
 
 static bool is_emptied(void *value, void *marker)
@@ -80,15 +135,17 @@ static bool is_emptied(void *value, void *marker)
 	return value == marker;
 }
 
-void binaries_sweep(struct binaries *binaries,
-		    bool (*release)(struct binary *binary, void *context), void *context)
+static void sweep(struct binaries *binaries, bool moved,
+		  bool (*release)(struct binary *binary, void *context), void *context)
 {
 	map_for_each(entry, &binaries->by_hash) {
 		struct binary *kept = NULL;
 
 		for (struct binary *binary = entry->value, *next; binary; binary = next) {
 			next = binary->next;
-			if (release(binary, context)) {
+			if (!binary->moved != moved && release(binary, context)) {
+				if (moved)
+					binary->moved->original->users--;
 				free_binary(binary);
 			} else {
 				binary->next = kept;
@@ -99,6 +156,15 @@ void binaries_sweep(struct binaries *binaries,
 		entry->value = kept ? (void *)kept : (void *)binaries;
 	}
 	map_remove_if(&binaries->by_hash, is_emptied, binaries);
+}
+
+void binaries_sweep(struct binaries *binaries,
+		    bool (*release)(struct binary *binary, void *context), void *context)
+{
+	/* Moved text goes before the originals that it points to. */
+	if (binaries->moved_count)
+		sweep(binaries, true, release, context);
+	sweep(binaries, false, release, context);
 }
 
 void binaries_deinit(struct binaries *binaries)

@@ -4,24 +4,51 @@
 #include "base/map.h"
 #include "event/record.h"
 
+/*
+ * Memory that has taken the place of a file's text, as when a program moves that onto huge pages.
+ * It is as likely to be a JIT's, so nothing is believed until its bytes have been compared.
+ */
+struct moved_text {
+	struct binary *original;
+	uint64_t start, end;	  /* of the memory; once confirmed, of the part that is text */
+	uint64_t address, offset; /* this page of the file was mapped there */
+	enum moved_verdict {
+		MOVED_UNKNOWN,
+		MOVED_COMPARING,
+		MOVED_CONFIRMED, /* `address` and `offset` are then those of the text */
+		MOVED_REFUTED,
+	} verdict;
+};
+
 struct binary {
 	struct binary *next; /* with the same hash */
 	struct file_identity identity;
 	size_t users;	    /* mappings, mostly; the sweep may free it at 0 */
 	uint64_t last_used; /* on the collector's clock */
 	bool is_vdso;
-	char *path, *fs_path; /* from its latest mapping */
-	bool own_root;	      /* whether `path` is under our root */
-	struct code *code;    /* what the collector knows of its contents, or NULL */
+	char *path, *fs_path;	  /* from its latest mapping */
+	bool own_root;		  /* whether `path` is under our root */
+	bool shared;		  /* it has been mapped with MAP_SHARED */
+	struct moved_text *moved; /* set if this is no file, but may be a copy of one's text */
+	struct code *code;	  /* what the collector knows of its contents, or NULL */
 };
 
 /* A zeroed one is empty. */
 struct binaries {
 	struct map by_hash;
+	uint64_t moved_count;
 };
+
+/* Whether the file is only the kernel's means to share memory, or to give it huge pages. */
+bool mapping_is_memory(const struct mapping_record *mapping);
 
 /* The entry for a mapping of a file or of the vDSO. NULL without memory. */
 struct binary *binaries_get(struct binaries *binaries, const struct record *mapping);
+/* The entry for the ELF file that begins at `base` in `outer`. NULL without memory. */
+struct binary *binaries_get_embedded(struct binaries *binaries, const struct binary *outer,
+				     uint64_t base);
+/* A new entry, which counts as a user of the original. NULL without memory. */
+struct binary *binaries_add_moved(struct binaries *binaries, struct moved_text moved);
 /* Frees the entries for which `release` returns true; it must have freed their `code`. */
 void binaries_sweep(struct binaries *binaries,
 		    bool (*release)(struct binary *binary, void *context), void *context);

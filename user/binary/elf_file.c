@@ -1,5 +1,6 @@
 #include "binary/elf_file.h"
 
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <zlib.h>
@@ -10,6 +11,7 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/text.h"
+#include "binary/elf_contents.h"
 #include "binary/elf_headers.h"
 
 #define EXPANSION_MAX 64
@@ -33,14 +35,46 @@ static bool within_file(const struct elf_file *file, uint64_t offset, uint64_t s
 	return offset <= file->size && size <= file->size - offset;
 }
 
+static bool same_time(struct timespec left, struct timespec right)
+{
+	return left.tv_sec == right.tv_sec && left.tv_nsec == right.tv_nsec;
+}
+
 bool elf_file_changed(const struct elf_file *file)
 {
 	struct stat status;
 
-	/* Not the time of the last change of status: deleting the file is harmless. */
-	return fstat(file->fd, &status) || (uint64_t)status.st_size != file->size ||
-	       status.st_mtim.tv_sec != file->modified.tv_sec ||
-	       status.st_mtim.tv_nsec != file->modified.tv_nsec;
+	if (fstat(file->fd, &status) || (uint64_t)status.st_size != file->base + file->size ||
+	    !same_time(status.st_mtim, file->modified))
+		return true;
+	if (same_time(status.st_ctim, file->changed))
+		return false;
+	/* It was renamed, linked or deleted; or it was rewritten, and then dated back. */
+	if (file->fingerprint ? elf_fingerprint(file) != file->fingerprint : status.st_nlink > 0)
+		return true;
+	/* This only spares the next call the same work. */
+	((struct elf_file *)file)->changed = status.st_ctim;
+	return false;
+}
+
+static uint64_t end_within(const struct elf_file *file, uint64_t offset, uint64_t size)
+{
+	return within_file(file, offset, size) ? offset + size : file->size;
+}
+
+uint64_t elf_file_extent(const struct elf_file *file)
+{
+	const GElf_Ehdr *header = &file->header;
+	uint64_t end = MAX(end_within(file, header->e_shoff, header->e_shnum * sizeof(Elf64_Shdr)),
+			   end_within(file, header->e_phoff, header->e_phnum * sizeof(Elf64_Phdr)));
+
+	vec_for_each(segment, &file->segments)
+		end = MAX(end, end_within(file, segment->offset, segment->size));
+	vec_for_each(section, &file->sections) {
+		if (section->sh_type != SHT_NOBITS)
+			end = MAX(end, end_within(file, section->sh_offset, section->sh_size));
+	}
+	return end;
 }
 
 bool elf_file_is_cut_short(const struct elf_file *file)
@@ -62,7 +96,7 @@ uint64_t elf_file_stored_size(const struct elf_file *file)
 
 int elf_file_read_once(const struct elf_file *file, uint64_t offset, void *bytes, size_t size)
 {
-	int err = read_exactly_at(file->fd, bytes, size, offset);
+	int err = read_exactly_at(file->fd, bytes, size, file->base + offset);
 
 	/* A write sets the time before it changes the bytes, so the check comes after the read. */
 	return elf_file_changed(file) ? -ESTALE : err;
@@ -75,8 +109,9 @@ static int fill_block(const struct elf_file *file, struct elf_block *block, uint
 
 	if (!block->bytes && !(block->bytes = malloc(BLOCK_SIZE)))
 		return -ENOMEM;
-	err = file->checked_by_owner ? read_exactly_at(file->fd, block->bytes, size, offset)
-				     : elf_file_read_once(file, offset, block->bytes, size);
+	err = file->checked_by_owner
+		      ? read_exactly_at(file->fd, block->bytes, size, file->base + offset)
+		      : elf_file_read_once(file, offset, block->bytes, size);
 	block->offset = err ? UINT64_MAX : offset;
 	return err;
 }
@@ -352,6 +387,11 @@ static int read_headers(struct elf_file *file, struct bd_error *error)
 
 int elf_file_open(int fd, struct elf_file **file, struct bd_error *error)
 {
+	return elf_file_open_at(fd, 0, file, error);
+}
+
+int elf_file_open_at(int fd, uint64_t base, struct elf_file **file, struct bd_error *error)
+{
 	struct elf_file *opened = calloc(1, sizeof(*opened));
 	struct stat status;
 	int err;
@@ -361,8 +401,10 @@ int elf_file_open(int fd, struct elf_file **file, struct bd_error *error)
 		return fail_no_memory(error);
 	}
 	opened->fd = fd;
-	if (!fstat(fd, &status)) {
-		opened->size = status.st_size;
+	if (!fstat(fd, &status) && base <= (uint64_t)status.st_size) {
+		opened->base = base;
+		opened->size = status.st_size - base;
+		opened->changed = status.st_ctim;
 		opened->modified = status.st_mtim;
 	}
 	opened->blocks = calloc(BLOCK_COUNT, sizeof(*opened->blocks));
@@ -385,6 +427,27 @@ int elf_file_open_memory(const void *image, size_t size, struct elf_file **file,
 	return elf_file_open(take_fd(&fd), file, error);
 }
 
+struct elf_file *elf_file_duplicate(const struct elf_file *file)
+{
+	struct elf_file *copy = malloc(sizeof(*copy));
+
+	if (!copy)
+		return NULL;
+	*copy = *file;
+	memset(&copy->sections, 0, sizeof(copy->sections));
+	memset(&copy->segments, 0, sizeof(copy->segments));
+	copy->checked_by_owner = false;
+	copy_charge_share(copy->copy);
+	copy->blocks = calloc(BLOCK_COUNT, sizeof(*copy->blocks));
+	copy->fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
+	if (copy->blocks && copy->fd >= 0 &&
+	    !vec_append(&copy->sections, file->sections.items, file->sections.count) &&
+	    !vec_append(&copy->segments, file->segments.items, file->segments.count))
+		return copy;
+	elf_file_close(copy);
+	return NULL;
+}
+
 void elf_file_close(struct elf_file *file)
 {
 	if (!file)
@@ -394,6 +457,7 @@ void elf_file_close(struct elf_file *file)
 	free(file->blocks);
 	vec_free(&file->segments);
 	vec_free(&file->sections);
-	close(file->fd);
+	close_fd(&file->fd);
+	copy_charge_release(file->copy);
 	free(file);
 }

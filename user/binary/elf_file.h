@@ -9,6 +9,7 @@
 
 #include "backdraft.h"
 #include "base/vec.h"
+#include "binary/copy_budget.h"
 
 #define BUILD_ID_MAX 64
 
@@ -28,8 +29,10 @@ struct elf_section {
 
 struct elf_file {
 	int fd;
-	uint64_t size;
-	struct timespec modified;
+	uint64_t base, size; /* of its place in the file that `fd` reads */
+	struct timespec modified, changed;
+	uint64_t fingerprint;	  /* 0 if none was taken */
+	struct copy_charge *copy; /* set if `fd` reads a copy in memory */
 	GElf_Ehdr header;
 	VEC(GElf_Shdr) sections;	     /* none if their headers are cut short */
 	VEC(struct elf_segment) segments;    /* PT_LOAD */
@@ -44,9 +47,13 @@ struct elf_file {
 
 /* Takes `fd` over, also on failure. -ENOEXEC if it is no usable little-endian ELF file. */
 int elf_file_open(int fd, struct elf_file **file, struct bd_error *error);
+/* The same for one that begins at `base`, within another file. */
+int elf_file_open_at(int fd, uint64_t base, struct elf_file **file, struct bd_error *error);
 /* The same for an image in memory, which is copied. */
 int elf_file_open_memory(const void *image, size_t size, struct elf_file **file,
 			 struct bd_error *error);
+/* A second handle, for another thread. This never blocks. NULL without memory or descriptors. */
+struct elf_file *elf_file_duplicate(const struct elf_file *file);
 void elf_file_close(struct elf_file *file);
 
 static inline size_t elf_file_word_size(const struct elf_file *file)
@@ -58,6 +65,8 @@ static inline size_t elf_file_word_size(const struct elf_file *file)
 bool elf_file_is_cut_short(const struct elf_file *file);
 /* The size without holes, for limits that a sparse file must not be able to raise. */
 uint64_t elf_file_stored_size(const struct elf_file *file);
+/* Where the last of what its headers describe ends, or the file does. */
+uint64_t elf_file_extent(const struct elf_file *file);
 /* Whether it was written to since it was opened. If so, reads that miss the cache give -ESTALE. */
 bool elf_file_changed(const struct elf_file *file);
 

@@ -23,3 +23,5 @@ void identifier_deinit(struct identifier *identifier);
  * match.
  */
 void identify_mapping(struct identifier *identifier, struct record *record);
+/* The same for a mapping that /proc has just listed. This one may block. */
+void identify_listed_mapping(struct identifier *identifier, struct record *record);

@@ -11,6 +11,14 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "binary/mounts.h"
+#include "binary/process_memory.h"
+
+#define TICK_MAX_NS (10 * NS_PER_MS)
+
+static uint64_t nanoseconds(struct statx_timestamp stamp)
+{
+	return stamp.tv_sec * NS_PER_S + stamp.tv_nsec;
+}
 
 struct file_identity file_identity_of(const struct statx *status)
 {
@@ -18,43 +26,53 @@ struct file_identity file_identity_of(const struct statx *status)
 		.device = makedev(status->stx_dev_major, status->stx_dev_minor),
 		.inode = status->stx_ino,
 		.size = status->stx_size,
-		.modified_ns = status->stx_mtime.tv_sec * NS_PER_S + status->stx_mtime.tv_nsec,
+		.modified_ns = nanoseconds(status->stx_mtime),
+		.changed_ns = nanoseconds(status->stx_ctime),
 	};
 }
 
 bool file_status(int fd, struct statx *status)
 {
 	return !statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC,
-		      STATX_INO | STATX_SIZE | STATX_MTIME | STATX_CTIME | STATX_NLINK, status);
+		      STATX_INO | STATX_SIZE | STATX_MTIME | STATX_CTIME | STATX_NLINK |
+			      STATX_MNT_ID,
+		      status);
+}
+
+static bool is_since(struct statx_timestamp stamp, uint64_t wall_time)
+{
+	/* A time in the future is from a file server's clock, and proves nothing. */
+	return nanoseconds(stamp) > wall_time && nanoseconds(stamp) <= clock_ns(CLOCK_REALTIME);
 }
 
 bool file_changed_since(const struct statx *status, uint64_t wall_time)
 {
-	/* `cp -p` sets the time of modification back, but unlinking moves the time of change on. */
-	struct statx_timestamp stamp = status->stx_nlink ? status->stx_ctime : status->stx_mtime;
-	uint64_t changed = stamp.tv_sec * NS_PER_S + stamp.tv_nsec;
-
-	/* A time in the future is from a file server's clock, and proves nothing. */
-	return changed > wall_time && changed <= clock_ns(CLOCK_REALTIME);
+	return is_since(status->stx_ctime, wall_time);
 }
 
-static bool same_contents(const struct statx *status, const struct file_identity *wanted)
+static bool looks_unwritten(const struct statx *status, const struct file_identity *wanted)
 {
-	struct file_identity found = file_identity_of(status);
+	if (!wanted->size)
+		return !wanted->modified_ns || !is_since(status->stx_mtime, wanted->modified_ns);
+	return status->stx_size == wanted->size &&
+	       nanoseconds(status->stx_mtime) == wanted->modified_ns;
+}
 
+/* `cp -p` sets the time of modification back, but no one can do that to the time of change. */
+bool file_is_untouched(const struct statx *status, const struct file_identity *wanted)
+{
 	if (!wanted->size)
 		return !wanted->modified_ns || !file_changed_since(status, wanted->modified_ns);
-	return found.size == wanted->size && found.modified_ns == wanted->modified_ns;
+	return nanoseconds(status->stx_ctime) == wanted->changed_ns;
 }
 
-bool file_is_unchanged(int fd, const struct file_identity *identity)
+bool file_looks_like(const struct statx *status, const struct file_identity *identity)
 {
-	struct statx found;
-
-	return file_status(fd, &found) && same_contents(&found, identity);
+	return (uint32_t)status->stx_ino == (uint32_t)identity->inode &&
+	       looks_unwritten(status, identity);
 }
 
-static bool is_on_overlay(int fd)
+bool file_is_on_overlay(int fd)
 {
 	struct statfs status;
 
@@ -75,8 +93,8 @@ static int open_if_same(int path_fd, const struct file_identity *wanted)
 		return path;
 	if (!file_status(path, &found))
 		return last_errno();
-	if (!same_contents(&found, wanted) || ((uint32_t)found.stx_ino != (uint32_t)wanted->inode &&
-					       !(wanted->size && is_on_overlay(path))))
+	if (!file_looks_like(&found, wanted) &&
+	    !(wanted->size && looks_unwritten(&found, wanted) && file_is_on_overlay(path)))
 		return -ESTALE;
 	return reopen_regular(path);
 }
@@ -108,6 +126,11 @@ int locate_root(const struct file_clues *clues)
 	return open_in_proc(clues, "root", O_PATH | O_DIRECTORY);
 }
 
+int locate_memory(const struct file_clues *clues)
+{
+	return open_in_proc(clues, "mem", O_RDONLY);
+}
+
 static int by_own_path(const struct file_clues *clues)
 {
 	return clues->own_root ? open_if_same(resolve_in_root(-1, clues->path), &clues->identity)
@@ -125,7 +148,10 @@ static int by_file_system(const struct file_clues *clues)
 			    &clues->identity);
 }
 
-/* Its entries are named by range, and the mapping may have been split or merged since. */
+/*
+ * Its entries are named by range. The mapping may have been split or merged since, or the text may
+ * have been moved, which leaves the file's other segments beside it.
+ */
 static int by_map_files(const struct file_clues *clues)
 {
 	AUTO_CLOSE int directory = open_in_proc(clues, "map_files", O_RDONLY | O_DIRECTORY);
@@ -145,13 +171,14 @@ static int by_map_files(const struct file_clues *clues)
 		char *rest;
 		uint64_t start = strtoull(entry->d_name, &rest, 16);
 
-		if (*rest == '-' && start < clues->end &&
-		    strtoull(rest + 1, NULL, 16) > clues->start)
+		if (*rest == '-' && start <= clues->end + SEGMENT_GAP_MAX &&
+		    strtoull(rest + 1, NULL, 16) >= clues->start)
 			fd = open_if_same(open_path(dirfd(entries), entry->d_name, O_PATH),
 					  &clues->identity);
 	}
 	closedir(entries);
-	return fd;
+	/* A neighbour that is another file says nothing about this one. */
+	return fd == -ESTALE ? -ENOENT : fd;
 }
 
 static int by_process_root(const struct file_clues *clues)
@@ -161,20 +188,82 @@ static int by_process_root(const struct file_clues *clues)
 	return root < 0 ? root : open_if_same(resolve_in_root(root, clues->path), &clues->identity);
 }
 
-int locate_file(const struct file_clues *clues)
+static bool is_program(const struct file_clues *clues, const struct statx *status)
+{
+	AUTO_CLOSE int fd = open_in_proc(clues, "exe", O_PATH);
+	struct statx program;
+
+	return fd >= 0 && file_status(fd, &program) && program.stx_ino == status->stx_ino &&
+	       nanoseconds(program.stx_ctime) == nanoseconds(status->stx_ctime);
+}
+
+/*
+ * For a file whose status alone has changed. It may have been renamed, linked or deleted, or it may
+ * have been rewritten and dated back. The process's memory cannot tell by itself, since a library
+ * that is loaded anew comes to the same address.
+ */
+static bool is_still_mapped(const struct file_clues *clues, int fd, const struct statx *status)
+{
+	uint64_t mapped_at = clock_ns(CLOCK_REALTIME) - now_ns() + clues->mapped_at;
+	/* The clock that stamps files lags by up to a tick. */
+	bool ran_since = clues->mapped_at && !file_changed_since(status, mapped_at - TICK_MAX_NS);
+
+	/* Elsewhere a mapping shows what is written; under overlayfs it may show the original. */
+	if (ran_since && !file_is_on_overlay(fd))
+		return true;
+	return (ran_since || !status->stx_nlink || is_program(clues, status)) &&
+	       !process_maps_contents(clues, fd);
+}
+
+/* Takes `found` over, which may be negative, and gives it back if it has the mapped contents. */
+static int vouch_for(struct file_clues *clues, int found)
+{
+	AUTO_CLOSE int fd = found;
+	struct statx status;
+
+	if (fd < 0)
+		return fd;
+	if (!file_status(fd, &status) || !looks_unwritten(&status, &clues->identity))
+		return -ESTALE;
+	if (!file_is_untouched(&status, &clues->identity)) {
+		if (clues->fingerprint)
+			return take_fd(&fd);
+		if (!is_still_mapped(clues, fd, &status))
+			return -ESTALE;
+	}
+	clues->identity.size = status.stx_size;
+	clues->identity.modified_ns = nanoseconds(status.stx_mtime);
+	clues->identity.changed_ns = nanoseconds(status.stx_ctime);
+	return take_fd(&fd);
+}
+
+int locate_and_identify(struct file_clues *clues)
 {
 	/* Those first that a container cannot redirect, since other processes share the result. */
 	static int (*const routes[])(const struct file_clues *) = {by_own_path, by_file_system,
 								   by_map_files, by_process_root};
+	AUTO_CLOSE int touched = -1;
 	int cause = -ENOENT;
 
 	for (size_t i = 0; i < ARRAY_SIZE(routes); i++) {
-		int fd = routes[i](clues);
+		AUTO_CLOSE int fd = routes[i](clues);
+		struct statx status;
 
-		if (fd >= 0)
-			return fd;
-		if (cause == -ENOENT && fd != -ESRCH)
+		/* Under overlayfs, a later route may lead to the original of a touched copy. */
+		if (fd >= 0 && file_status(fd, &status) &&
+		    file_is_untouched(&status, &clues->identity))
+			return vouch_for(clues, take_fd(&fd));
+		if (fd >= 0 && touched < 0)
+			touched = take_fd(&fd);
+		else if (fd < 0 && cause == -ENOENT && fd != -ESRCH)
 			cause = fd;
 	}
-	return cause;
+	return vouch_for(clues, touched < 0 ? cause : take_fd(&touched));
+}
+
+int locate_file(const struct file_clues *clues)
+{
+	struct file_clues copy = *clues;
+
+	return locate_and_identify(&copy);
 }

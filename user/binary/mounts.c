@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
 
@@ -72,4 +73,26 @@ int mounts_resolve(uint64_t device, const char *fs_path)
 int mounts_resolve_ours(uint64_t device, const char *path)
 {
 	return resolve(device, path, true);
+}
+
+/* 0 if it is not known. */
+static uint64_t mount_id(int directory, const char *path)
+{
+	struct statx status;
+
+	return statx(directory, path, AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_MNT_ID, &status)
+		       ? 0
+		       : status.stx_mnt_id;
+}
+
+bool mounts_pinned_by(int fd, int root)
+{
+	static const char *const lasting[] = {"/", "/usr", "/proc/self/exe"};
+	uint64_t id = mount_id(fd, "");
+
+	for (size_t i = 0; id && i < ARRAY_SIZE(lasting); i++) {
+		if (mount_id(AT_FDCWD, lasting[i]) == id)
+			return false;
+	}
+	return !id || root < 0 || mount_id(root, "") != id;
 }

@@ -1,7 +1,6 @@
 #include "capture/census.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <sys/sysmacros.h>
 
@@ -44,16 +43,61 @@ static uint64_t field(const char **at, const char *end, int base)
 	return value;
 }
 
+static struct record *as_neighbour_of(const struct record *memory, struct mapping_record *next,
+				      const char *name, size_t length)
+{
+	struct record *record = mapping_from_name(memory->time, next, name, length);
+
+	if (!record || record->mapping.backing != BACKING_FILE)
+		return record;
+	record->mapping.neighbour = next->start;
+	record->mapping.neighbour_end = next->end;
+	record->mapping.start = memory->mapping.start;
+	record->mapping.end = memory->mapping.end;
+	record->mapping.backing = BACKING_NONE;
+	return record;
+}
+
+/*
+ * Takes executable `memory` over, and lists it. If `next`, which follows it, maps a later part of a
+ * file, then it may be that file's text.
+ */
+static int add_memory(struct record *memory, struct mapping_record *next, const char *name,
+		      size_t length, struct record_list *out)
+{
+	struct record *better = NULL;
+
+	if (next->file.inode && next->offset && !next->shared &&
+	    next->start - memory->mapping.end <= SEGMENT_GAP_MAX) {
+		better = as_neighbour_of(memory, next, name, length);
+		if (!better) {
+			free(memory);
+			return -ENOMEM;
+		}
+		if (!better->mapping.neighbour)
+			free(TAKE(better));
+	}
+	record_list_push(out, better ?: TAKE(memory));
+	free(memory);
+	return 0;
+}
+
 int parse_maps(const char *text, uint64_t time, struct record_list *out)
 {
+	struct record *memory = NULL;
+
 	for (const char *at = text, *end; *at; at = *end ? end + 1 : end) {
 		struct mapping_record mapping = {0};
 
 		end = strchrnul(at, '\n');
 		mapping.start = field(&at, end, 16);
 		mapping.end = field(&at, end, 16);
-		if (end - at < 5 || at[2] != 'x' || mapping.start >= mapping.end)
+		if (end - at < 5 || (at[2] != 'x' && !memory) || mapping.start >= mapping.end)
 			continue;
+
+		bool executable = at[2] == 'x';
+
+		mapping.shared = at[3] == 's';
 		at += 5;
 		mapping.offset = field(&at, end, 16);
 
@@ -62,31 +106,23 @@ int parse_maps(const char *text, uint64_t time, struct record_list *out)
 		mapping.file.device = makedev(major, minor);
 		mapping.file.inode = field(&at, end, 10);
 		at += strspn(at, " ");
+		if (memory && add_memory(TAKE(memory), &mapping, at, end - at, out))
+			return -ENOMEM;
+		if (!executable)
+			continue;
 
 		struct record *record = mapping_from_name(time, &mapping, at, end - at);
 
 		if (!record)
 			return -ENOMEM;
-		record_list_push(out, record);
+		if (record->mapping.backing == BACKING_NONE)
+			memory = record;
+		else
+			record_list_push(out, record);
 	}
+	if (memory)
+		record_list_push(out, memory);
 	return 0;
-}
-
-/* /proc gives a device and an inode, which other contents may have had before. */
-static void identify(struct identifier *identifier, struct record *record)
-{
-	struct mapping_record *mapping = &record->mapping;
-	struct statx status;
-	char path[80];
-
-	snprintf(path, sizeof(path), "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, record->tid,
-		 mapping->start, mapping->end);
-	if (mapping->backing == BACKING_FILE &&
-	    !statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_INO | STATX_SIZE | STATX_MTIME,
-		   &status))
-		mapping->file = file_identity_of(&status);
-	else
-		identify_mapping(identifier, record);
 }
 
 /* A process that has gone is no failure: it gives no reading. */
@@ -115,7 +151,7 @@ static int read_space(struct census *census, const struct record *alive)
 		record->tid = alive->tid;
 		record->space = alive->space;
 		record->own_root = alive->own_root;
-		identify(&identifier, record);
+		identify_listed_mapping(&identifier, record);
 	}
 	if (!status)
 		status = vec_push(&census->readings, reading);

@@ -1,6 +1,8 @@
 #include <sys/sysmacros.h>
 
+#include "base/hash.h"
 #include "base/util.h"
+#include "binary/binary.h"
 #include "capture/decode.h"
 #include "events.h"
 
@@ -47,8 +49,13 @@ static void decode_mapping(struct record *record, const struct mapping_metadata 
 	};
 	if (raw->header.flags & METADATA_VDSO)
 		mapping->backing = BACKING_VDSO;
+	mapping->shared = raw->header.flags & METADATA_SHARED;
 	if (!(raw->header.flags & METADATA_FILE))
 		return;
+	if ((raw->header.flags & METADATA_HUGE) || mapping_is_memory(mapping)) {
+		mapping->offset = 0;
+		return;
+	}
 	mapping->backing = BACKING_FILE;
 	mapping->file = (struct file_identity){
 		.device = makedev(raw->device >> KERNEL_MINOR_BITS,
@@ -56,8 +63,12 @@ static void decode_mapping(struct record *record, const struct mapping_metadata 
 		.inode = raw->inode,
 		.size = raw->file_size,
 		.modified_ns = raw->modified_ns,
+		.changed_ns = raw->changed_ns,
 		.generation = raw->inode_generation,
 	};
+	/* The path from the root of the file system leads through the subvolume. */
+	if (raw->header.flags & METADATA_SUBVOLUMES)
+		mapping->file.volume = hash_bytes(fs_path, strlen(fs_path));
 }
 
 /* `room` is the number of bytes after the fixed part. */

@@ -1,8 +1,10 @@
+#include <sys/mman.h>
 #include <sys/sysmacros.h>
 
 #include "base/cursor.h"
 #include "base/text.h"
 #include "base/util.h"
+#include "binary/binary.h"
 #include "capture/decode.h"
 
 #define DELETED " (deleted)"
@@ -25,7 +27,7 @@ struct record *mapping_from_name(uint64_t time, const struct mapping_record *map
 	record->mapping = *mapping;
 	record->mapping.path = path;
 	record->mapping.fs_path = "";
-	if (mapping->file.inode) {
+	if (mapping->file.inode && !mapping_is_memory(&record->mapping)) {
 		record->mapping.backing = BACKING_FILE;
 	} else {
 		record->mapping.backing = strcmp(path, "[vdso]") == 0 ? BACKING_VDSO : BACKING_NONE;
@@ -48,7 +50,13 @@ static struct record *decode_mmap(struct cursor *body, uint64_t time)
 	mapping.file.device = makedev(major, minor);
 	mapping.file.inode = cursor_u64(body);
 	mapping.file.generation = cursor_u64(body);
-	cursor_u64(body); /* the protection and flags */
+	cursor_u32(body); /* the protection */
+
+	uint32_t flags = cursor_u32(body);
+
+	mapping.shared = flags & MAP_SHARED;
+	if (flags & MAP_HUGETLB)
+		mapping.file = (struct file_identity){0};
 
 	const char *name = cursor_string(body);
 

@@ -19,6 +19,8 @@
 /* For BPF's maps, for the events and rings of a CPU that comes online, and for a reload. */
 #define TO_SAMPLE (CAP(BPF) | CAP(PERFMON) | CAP(IPC_LOCK) | CAP(SYS_NICE))
 #define TO_NAME (CAP(SYS_PTRACE) | CAP(DAC_READ_SEARCH) | CAP(CHECKPOINT_RESTORE) | CAP(SYSLOG))
+/* A FUSE mount, such as an AppImage's, lets only its own user in. */
+#define TO_ENTER_FUSE (CAP(SETUID) | CAP(SETGID))
 #define TO_WRITE (CAP(DAC_OVERRIDE) | CAP(FOWNER))
 #define TO_ASK_JVMS (CAP(SETUID) | CAP(SETGID) | CAP(KILL))
 /* CAP_SYS_ADMIN serves for each of these, and an old container runtime can grant no other. */
@@ -124,7 +126,7 @@ static bool needs_admin(const struct session_settings *settings, bool reloads)
 static uint64_t needed_for(const struct session_settings *settings, unsigned int duties)
 {
 	bool reloads = duties & DUTY_RELOAD;
-	uint64_t needed = TO_SAMPLE | TO_NAME;
+	uint64_t needed = TO_SAMPLE | TO_NAME | (geteuid() == 0 ? TO_ENTER_FUSE : 0);
 
 	if (duties & DUTY_WRITE)
 		needed |= TO_WRITE | (caller_identify().through_sudo ? CAP(CHOWN) : 0);

@@ -90,7 +90,7 @@ static int store_mapping(struct bd_profile *profile, const struct profile_task *
 	const char *build_id = binary && binary->code ? binary->code->build_id : "";
 
 	/* With no build id to check, a decoder would take the host's file for a container's. */
-	if (!binary || (task->container_id && !*build_id))
+	if (!binary || binary->moved || (task->container_id && !*build_id))
 		return 0;
 
 	int path = strings_intern(&profile->strings, binary->is_vdso ? "[vdso]" : binary->path);

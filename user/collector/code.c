@@ -1,16 +1,22 @@
 #include "collector/code.h"
 
+#include <signal.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 
 #include "collector/code_jobs.h"
+#include "collector/code_moved.h"
+#include "container/memory_limit.h"
 
 #define IDLE_NS (20 * NS_PER_S)
+/* For a file that nothing maps, if holding it keeps a mount busy or a deleted file's space. */
+#define BRIEF_IDLE_NS (500 * NS_PER_MS)
 #define RETRY_NS NS_PER_S
 #define OPEN_MAX 512
 /* Its own, its root's, and the symbolizer's for the file and its debug files. */
 #define DESCRIPTORS_PER_BINARY 5
 #define SYMBOLIZER_BYTES_MAX (256 * MIB)
+#define COPIES_BYTES_MAX (256 * MIB)
 
 void code_cache_init(struct code_cache *cache, struct workshop *shop)
 {
@@ -20,6 +26,7 @@ void code_cache_init(struct code_cache *cache, struct workshop *shop)
 	/* Half of the descriptors are left to the rings, and to whoever embeds the collector. */
 	*cache = (struct code_cache){
 		.shop = shop,
+		.copies = copy_budget_create(MIN(COPIES_BYTES_MAX, own_memory_allowance().share)),
 		.open_max = MAX(4, MIN(OPEN_MAX, limit.rlim_cur / 2 / DESCRIPTORS_PER_BINARY)),
 	};
 }
@@ -44,6 +51,7 @@ static bool free_code(struct binary *binary, void *context)
 	if (code->symbolizer)
 		symbolizer_destroy(code->symbolizer);
 	vec_free(&code->wanted);
+	vec_free(&code->embedded);
 	vec_free(&code->unnamed);
 	vec_free(&code->in_naming);
 	free(code);
@@ -56,6 +64,8 @@ void code_cache_deinit(struct code_cache *cache)
 	binaries_deinit(&cache->binaries);
 	vec_free(&cache->open);
 	vec_free(&cache->due);
+	vec_free(&cache->comparing);
+	copy_budget_release(cache->copies);
 	if (cache->hot_sites)
 		munmap(cache->hot_sites, HOT_SITES * sizeof(struct hot_site));
 }
@@ -69,11 +79,20 @@ static struct code *code_of(struct binary *binary)
 	return binary->code;
 }
 
-static int ask_for_job(struct code_cache *cache, struct code *code, const struct record *record,
-		       uint64_t start, uint64_t end)
+static struct file_clues clues_of(const struct record *record, uint64_t start, uint64_t end,
+				  uint64_t offset)
 {
-	code->clues = (struct file_clues){
-		.pid = record->pid, .tid = record->tid, .start = start, .end = end};
+	return (struct file_clues){.pid = record->pid,
+				   .tid = record->tid,
+				   .start = start,
+				   .end = end,
+				   .offset = offset,
+				   .mapped_at = record->time};
+}
+
+static int ask_for_job(struct code_cache *cache, struct code *code, struct file_clues clues)
+{
+	code->clues = clues;
 	if (!code->due && vec_push(&cache->due, code))
 		return -ENOMEM;
 	code->due_since = code->due ? code->due_since : cache->shop->now;
@@ -81,22 +100,37 @@ static int ask_for_job(struct code_cache *cache, struct code *code, const struct
 	return 0;
 }
 
-void code_prefetch(struct code_cache *cache, const struct record *mapping)
+/* The binary that has code at an offset of `binary`'s file. NULL without memory. */
+static struct binary *binary_at(struct code_cache *cache, struct binary *binary, uint64_t offset)
 {
-	struct binary *binary = binaries_get(&cache->binaries, mapping);
-	struct code *code = binary ? code_of(binary) : NULL;
+	const struct embedded_elf *embedded =
+		binary->code ? code_embedded_at(binary->code, offset) : NULL;
+
+	binary->last_used = cache->shop->now;
+	return embedded ? binaries_get_embedded(&cache->binaries, binary, embedded->base) : binary;
+}
+
+void code_prefetch_binary(struct code_cache *cache, struct binary *binary, struct file_clues clues)
+{
+	struct binary *inner = binary ? binary_at(cache, binary, clues.offset) : NULL;
+	struct code *code = inner ? code_of(inner) : NULL;
 
 	if (!code) {
 		workshop_check(cache->shop, -ENOMEM);
 		return;
 	}
-	binary->last_used = cache->shop->now;
 	if (code->state == CODE_MISSING)
 		code->state = CODE_USABLE;
-	if (code->state == CODE_USABLE && !code_reader_is_open(&code->reader))
-		workshop_check(cache->shop,
-			       ask_for_job(cache, code, mapping, mapping->mapping.start,
-					   mapping->mapping.end));
+	if (code->state == CODE_USABLE && !code_reader_is_open(&code->reader) && !code->on_demand)
+		workshop_check(cache->shop, ask_for_job(cache, code, clues));
+}
+
+void code_prefetch(struct code_cache *cache, const struct record *record)
+{
+	const struct mapping_record *mapping = &record->mapping;
+
+	code_prefetch_binary(cache, binaries_get(&cache->binaries, record),
+			     clues_of(record, mapping->start, mapping->end, mapping->offset));
 }
 
 static int intern_module(struct bd_profile *profile, const char *path, const char *build_id,
@@ -215,13 +249,18 @@ static void make_hot(struct code_cache *cache, struct code *code, uint64_t key,
 	memcpy(hot->rule, site->found.rule, sizeof(hot->rule));
 }
 
+static bool may_retry(const struct code_cache *cache, const struct code *code,
+		      const struct record *sample)
+{
+	return (sample->pid != code->failed_pid || cache->shop->now - code->failed_at > RETRY_NS) &&
+	       sample->time > code->failed_at;
+}
+
 /* The slow path: has the site looked up, if there is still hope for it. */
 static int look_up(struct code_cache *cache, struct code *code, struct site *site,
 		   const struct record *sample, const struct mapping *mapping)
 {
-	if (code->state == CODE_MISSING &&
-	    (sample->pid != code->failed_pid || cache->shop->now - code->failed_at > RETRY_NS) &&
-	    sample->time > code->failed_at)
+	if (code->state == CODE_MISSING && may_retry(cache, code, sample))
 		code->state = CODE_USABLE;
 	if (code->state != CODE_USABLE || site->outside)
 		return 0;
@@ -230,7 +269,9 @@ static int look_up(struct code_cache *cache, struct code *code, struct site *sit
 			return -ENOMEM;
 		site->queued = true;
 	}
-	return ask_for_job(cache, code, sample, mapping->start, mapping->end) ?: MUST_WAIT;
+	return ask_for_job(cache, code,
+			   clues_of(sample, mapping->start, mapping->end, mapping->offset))
+		       ?: MUST_WAIT;
 }
 
 bool code_find_known(const struct code_cache *cache, const struct mapping *mapping, uint64_t pc,
@@ -246,8 +287,9 @@ bool code_find_known(const struct code_cache *cache, const struct mapping *mappi
 	return true;
 }
 
-int code_find(struct code_cache *cache, const struct record *sample, const struct mapping *mapping,
-	      uint64_t pc, enum pc_kind kind, struct waiter *waiter, struct code_place *place)
+static int find_in_file(struct code_cache *cache, const struct record *sample,
+			const struct mapping *mapping, uint64_t pc, enum pc_kind kind,
+			struct waiter *waiter, struct code_place *place)
 {
 	struct bd_profile *profile = cache->shop->profile;
 	struct code *code = mapping->binary ? code_of(mapping->binary) : NULL;
@@ -281,6 +323,47 @@ int code_find(struct code_cache *cache, const struct record *sample, const struc
 		return status;
 	return bare_place(profile, mapping->binary, offset - back,
 			  status ? BD_CUT_SLOW_FILE : BD_CUT_NO_FILE, place);
+}
+
+/* Turns a mapping of what may be moved text into one of its file, or of no file. */
+static int resolve_moved(struct code_cache *cache, const struct record *sample, uint64_t address,
+			 struct waiter *waiter, struct mapping *mapping)
+{
+	const struct moved_text *moved = mapping->binary->moved;
+	struct code *code = code_of(mapping->binary);
+
+	if (!code)
+		return -ENOMEM;
+	if (moved->verdict == MOVED_UNKNOWN && may_retry(cache, code, sample))
+		code_start_comparing(cache, code, sample);
+	if (moved->verdict == MOVED_COMPARING && !code->slow && wait_in(&code->waiters, waiter))
+		return MUST_WAIT;
+	mapping->binary = NULL;
+	if (moved->verdict == MOVED_CONFIRMED && address >= moved->start && address < moved->end)
+		*mapping = (struct mapping){moved->start, moved->end, moved->offset,
+					    mapping->version, moved->original};
+	return 0;
+}
+
+int code_find(struct code_cache *cache, const struct record *sample, const struct mapping *mapping,
+	      uint64_t pc, enum pc_kind kind, struct waiter *waiter, struct code_place *place)
+{
+	struct mapping actual = *mapping;
+	uint64_t address = pc - (kind == PC_RETURN);
+
+	if (actual.binary && actual.binary->moved) {
+		int status = resolve_moved(cache, sample, address, waiter, &actual);
+
+		if (status)
+			return status;
+	}
+	if (actual.binary) {
+		actual.binary =
+			binary_at(cache, actual.binary, address - actual.start + actual.offset);
+		if (!actual.binary)
+			return -ENOMEM;
+	}
+	return find_in_file(cache, sample, &actual, pc, kind, waiter, place);
 }
 
 static bool is_busy(const struct code *code)
@@ -365,6 +448,12 @@ void code_cache_give_up(struct code_cache *cache, uint64_t time)
 			wake_all(cache->shop, &code->waiters);
 		}
 	}
+	vec_for_each(entry, &cache->comparing) {
+		if ((*entry)->loading_since < time) {
+			(*entry)->slow = true;
+			wake_all(cache->shop, &(*entry)->waiters);
+		}
+	}
 	/* These wait for room, which stuck files may be holding. */
 	vec_for_each(entry, &cache->due) {
 		if ((*entry)->due_since < time && !(*entry)->listed && (*entry)->waiters.first) {
@@ -379,8 +468,41 @@ static bool forget_if_unused(struct binary *binary, void *context)
 	const struct code_cache *cache = context;
 	const struct code *code = binary->code;
 
-	return !binary->users && binary->last_used + IDLE_NS < cache->shop->now &&
+	return !binary->users &&
+	       (binary->moved || binary->last_used + IDLE_NS < cache->shop->now) &&
 	       !(code && (code->listed || is_busy(code))) && free_code(binary, NULL);
+}
+
+static bool harms_to_hold(const struct code_reader *reader)
+{
+	struct statx status;
+
+	return reader->pins_mount || (reader->file && !reader->file->copy &&
+				      file_status(reader->file->fd, &status) && !status.stx_nlink);
+}
+
+static bool is_idle(const struct code_cache *cache, const struct code *code)
+{
+	const struct binary *binary = code->binary;
+	uint64_t unused = cache->shop->now - MIN(cache->shop->now, binary->last_used);
+	/* A live event may come once an hour, and should not wait for its names again. */
+	bool kept = code->symbolizer && binary->users && workshop_has_live_stacks(cache->shop);
+
+	if (unused > IDLE_NS)
+		return !kept || (!binary->is_vdso && harms_to_hold(&code->reader));
+	return unused > BRIEF_IDLE_NS && !binary->users && !binary->is_vdso &&
+	       harms_to_hold(&code->reader);
+}
+
+/* A container's root keeps its file systems alive. It is held for one more round after its end. */
+static void tidy_root(struct code_cache *cache, struct code *code)
+{
+	if (code->reader.root.fd < 0 || is_busy(code))
+		return;
+	if (code->root_is_spent)
+		code_start_closing_root(cache, code);
+	else
+		code->root_is_spent = kill((pid_t)code->reader.root_pid, 0) && errno == ESRCH;
 }
 
 void code_cache_tidy(struct code_cache *cache)
@@ -388,12 +510,10 @@ void code_cache_tidy(struct code_cache *cache)
 	size_t bytes = 0;
 
 	for (size_t i = cache->open.count; i--;) {
-		const struct code *code = cache->open.items[i];
-		/* A live event may come once an hour, and should not wait for its names again. */
-		bool kept = code->symbolizer && code->binary->users &&
-			    workshop_has_live_stacks(cache->shop);
-		bool idle = !kept && code->binary->last_used + IDLE_NS < cache->shop->now;
+		struct code *code = cache->open.items[i];
+		bool idle = is_idle(cache, code);
 
+		tidy_root(cache, code);
 		bytes += code->symbolizer_bytes;
 		if (!is_busy(code) && (idle || code->state != CODE_USABLE ||
 				       (code->symbolizer_bytes && bytes > SYMBOLIZER_BYTES_MAX &&

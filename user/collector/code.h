@@ -1,9 +1,11 @@
 /*
  * What the pipeline knows of the code in each binary: a cache of sites, shared by all processes.
  * Files are opened as soon as they are mapped, read when a sample needs them, and closed when idle.
+ * One that would make `umount` fail is read from a copy in memory.
  */
 #pragma once
 
+#include "binary/elf_contents.h"
 #include "collector/code_reader.h"
 #include "collector/hot_sites.h"
 #include "collector/jit.h"
@@ -37,6 +39,8 @@ struct code {
 	struct code_reader reader;
 	uint64_t due_since;
 	uint64_t loading_since; /* 0 without a job */
+	bool on_demand;		/* it is opened for samples only, and not when it is mapped */
+	bool root_is_spent;	/* the process whose root the reader holds has ended */
 	bool slow;		/* samples no longer wait for this job */
 	struct file_clues clues;
 	VEC(struct site *) wanted;
@@ -46,7 +50,9 @@ struct code {
 	char build_id[2 * BUILD_ID_MAX + 1];
 	struct elf_segment text;
 	struct file_identity identity;
-	uint32_t module; /* in the profile; 0 until it is needed */
+	uint64_t fingerprint;
+	VEC(struct embedded_elf) embedded; /* each is a binary of its own */
+	uint32_t module;		   /* in the profile; 0 until it is needed */
 
 	/* Naming. */
 	struct symbolizer *symbolizer; /* NULL while a job has it */
@@ -60,8 +66,10 @@ struct code_cache {
 	struct workshop *shop;
 	struct jit *jit;
 	struct binaries binaries;
-	VEC(struct code *) open; /* those that hold descriptors, or soon will */
-	VEC(struct code *) due;	 /* those that need a job */
+	VEC(struct code *) open;      /* those that hold descriptors, or soon will */
+	VEC(struct code *) due;	      /* those that need a job */
+	VEC(struct code *) comparing; /* moved text that has a job */
+	struct copy_budget *copies;
 	size_t open_max;
 	bool crowded;	/* a file is waiting for room */
 	size_t closing; /* jobs */
@@ -75,6 +83,8 @@ void code_cache_deinit(struct code_cache *cache);
 
 /* For a mapping that has just arrived: opens its file while the process still exists. */
 void code_prefetch(struct code_cache *cache, const struct record *mapping);
+/* The same for a binary that is mapped as `clues` say. NULL stands for a want of memory. */
+void code_prefetch_binary(struct code_cache *cache, struct binary *binary, struct file_clues clues);
 
 /* What a walk needs at one address. */
 struct code_place {

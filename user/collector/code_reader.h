@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "binary/directory.h"
 #include "binary/locate.h"
 #include "symbol/symbolizer.h"
 #include "unwind/table.h"
@@ -26,27 +27,42 @@ struct site_lookup {
 };
 
 struct code_reader {
-	struct file_identity identity; /* whole, once it is open */
-	int fd;			       /* until `file` takes it over */
-	int root;		       /* the process's, unless it is ours */
+	uint64_t base;		    /* where the ELF file begins in the file that is mapped */
+	struct kept_directory root; /* the process's, unless it is ours */
+	uint32_t root_pid;
+	bool pins_mount; /* so it is to be closed as soon as can be */
 	struct elf_file *file;
 	struct unwind_table *table;
 };
 
-#define CODE_READER_CLOSED ((struct code_reader){.fd = -1, .root = -1})
+#define CODE_READER_CLOSED ((struct code_reader){.root = KEPT_DIRECTORY_NONE})
 
 static inline bool code_reader_is_open(const struct code_reader *reader)
 {
-	return reader->fd >= 0 || reader->file;
+	return reader->file;
 }
 
-int code_reader_open(struct code_reader *reader, const struct file_clues *clues);
-/* Reads the headers. -ENOEXEC if it is no ELF file, -ESTALE if it has been rewritten. */
-int code_reader_parse(struct code_reader *reader, bool is_vdso, struct bd_error *error);
+/* A job's own copy of what leads to a binary. */
+struct code_source {
+	struct file_clues clues;
+	char *path, *fs_path;
+	struct copy_budget *copies;
+};
+
+void code_source_deinit(struct code_source *source);
+
+/*
+ * Finds the file and reads its headers. On success the clues have its whole identity, and its
+ * fingerprint. -ENOEXEC if it is no usable ELF file, -ESTALE if it has been rewritten. A file that
+ * only its user may read is copied, and gives -EFBIG if it is larger than `copy_max`.
+ */
+int code_reader_open(struct code_reader *reader, struct code_source *source, size_t copy_max,
+		     struct bd_error *error);
+/* Our own vDSO is every 64-bit process's. */
+int code_reader_open_vdso(struct code_reader *reader, struct bd_error *error);
+/* Replaces a file that would make `umount` fail by a copy, if that is no larger than `copy_max`. */
+void code_reader_leave_mount(struct code_reader *reader, const struct code_source *source,
+			     size_t copy_max);
 /* Sorts them. -ESTALE if the file changed meanwhile; the caller frees the rules in any case. */
 int code_reader_find(struct code_reader *reader, struct site_lookup *lookups, size_t count);
 void code_reader_close(struct code_reader *reader);
-
-/* Takes `fd` over; without one, it opens our own vDSO, which is every 64-bit process's. */
-int open_elf(int fd, const struct file_identity *identity, struct elf_file **file,
-	     struct bd_error *error);

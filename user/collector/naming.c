@@ -1,7 +1,5 @@
 #include "collector/naming.h"
 
-#include <fcntl.h>
-
 #include "base/text.h"
 #include "base/thread.h"
 #include "collector/code_jobs.h"
@@ -17,11 +15,13 @@ struct batch {
 	struct symbolizer *symbolizer;
 	enum urgency urgency;
 	/* To make the symbolizer from. */
-	int fd, root;
-	struct file_identity identity;
+	struct elf_file *file;
+	struct kept_directory root;
+	struct file_clues clues; /* only for a thread that has the file mapped */
+	struct copy_budget *copies;
 	char *path;
 	char **debug_dirs;
-	bool no_dwarf, root_is_gone;
+	bool no_dwarf, own_root;
 	struct bd_error error;
 	/* The results: so many lines for each frame, with their strings. */
 	VEC(uint32_t) counts;
@@ -32,19 +32,27 @@ struct batch {
 
 static void create_symbolizer(struct batch *batch, const struct logger *log)
 {
+	AUTO_CLOSE int root = directory_open(&batch->root);
+
+	if (root < 0 && !batch->own_root)
+		root = MAX(locate_root(&batch->clues), -1);
+
 	const struct symbol_search search = {
 		.path = batch->path,
-		.root = batch->root,
-		.root_is_gone = batch->root_is_gone,
+		.root = root,
+		.root_is_gone = root < 0 && !batch->own_root,
 		.debug_dirs = (const char *const *)batch->debug_dirs,
 		.no_dwarf = batch->no_dwarf,
+		.copies = batch->copies,
 		.log = log,
 	};
-	struct elf_file *file;
 
-	if (!open_elf(take_fd(&batch->fd), &batch->identity, &file, &batch->error))
-		batch->status = symbolizer_create(file, &search, &batch->symbolizer);
-	close_fd(&batch->root);
+	if (elf_file_changed(batch->file))
+		error_format(&batch->error, -ESTALE, "it was rewritten after it was mapped");
+	else
+		batch->status = symbolizer_create(TAKE(batch->file), &search, &batch->symbolizer);
+	elf_file_close(TAKE(batch->file));
+	directory_release(&batch->root);
 }
 
 static int keep_line(struct batch *batch, const struct source_line *line)
@@ -133,8 +141,9 @@ static void destroy_batch(struct job *job)
 
 	if (batch->symbolizer)
 		symbolizer_destroy(batch->symbolizer);
-	close_fd(&batch->fd);
-	close_fd(&batch->root);
+	elf_file_close(batch->file);
+	directory_release(&batch->root);
+	copy_budget_release(batch->copies);
 	free(batch->path);
 	free(batch->debug_dirs);
 	vec_free(&batch->addresses);
@@ -144,25 +153,21 @@ static void destroy_batch(struct job *job)
 	errand_free(&batch->errand);
 }
 
-static int duplicate(int fd)
-{
-	return fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0);
-}
-
 static bool prepare_symbolizer(struct batch *batch, const struct naming *naming)
 {
 	const struct code *code = batch->code;
 	const struct binary *binary = code->binary;
 
-	batch->root_is_gone = !binary->own_root && code->reader.root < 0;
-	batch->fd = binary->is_vdso ? -1 : duplicate(code->reader.file->fd);
-	batch->root = duplicate(code->reader.root);
-	batch->identity = code->identity;
+	batch->own_root = binary->own_root;
+	batch->file = elf_file_duplicate(code->reader.file);
+	batch->root = directory_duplicate(&code->reader.root);
+	batch->clues = (struct file_clues){.pid = code->clues.pid, .tid = code->clues.tid};
+	batch->copies = copy_budget_share(naming->cache->copies);
 	batch->path = strdup(binary->path);
 	batch->debug_dirs = text_list_copy(naming->debug_dirs);
 	batch->no_dwarf = naming->no_dwarf;
-	return (batch->fd >= 0 || binary->is_vdso) && (batch->root >= 0 || code->reader.root < 0) &&
-	       batch->path && batch->debug_dirs;
+	return batch->file && (batch->root.fd >= 0 || code->reader.root.fd < 0) && batch->path &&
+	       batch->debug_dirs;
 }
 
 static bool take_frames(struct batch *batch, struct code *code)
@@ -185,7 +190,7 @@ static void start_batch(struct naming *naming, struct code *code)
 		return;
 	batch->code = code;
 	batch->urgency = workshop_has_live_stacks(shop) ? URGENT : LEISURELY;
-	batch->fd = batch->root = -1;
+	batch->root = KEPT_DIRECTORY_NONE;
 	batch->symbolizer = TAKE(code->symbolizer);
 	if (!take_frames(batch, code) ||
 	    (!batch->symbolizer && !(code->reader.file && prepare_symbolizer(batch, naming)))) {
@@ -198,6 +203,11 @@ static void start_batch(struct naming *naming, struct code *code)
 	pool_submit(shop->patient, &batch->errand.job);
 }
 
+static bool is_stuck(const struct code *code, uint64_t now)
+{
+	return code->naming_since && now - code->naming_since > STUCK_NS;
+}
+
 void naming_poll(struct naming *naming, bool urgent)
 {
 	struct code_cache *cache = naming->cache;
@@ -208,6 +218,8 @@ void naming_poll(struct naming *naming, bool urgent)
 	vec_for_each(entry, &cache->open) {
 		struct code *code = *entry;
 
+		if (urgent && is_stuck(code, cache->shop->now))
+			code_warn(cache, code, "its names take too long to read");
 		/* The first names are read at once, in case the file is about to be rewritten. */
 		if (code->unnamed.count && !code->naming_since &&
 		    (code->symbolizer ? round : !code->loading_since))
@@ -222,7 +234,7 @@ bool naming_is_done(const struct naming *naming, size_t frame_count)
 	vec_for_each(entry, &naming->cache->open) {
 		const struct code *code = *entry;
 
-		if (code->slow || (code->naming_since && now - code->naming_since > STUCK_NS))
+		if (code->slow || is_stuck(code, now))
 			continue;
 		vec_for_each(frame, &code->in_naming) {
 			if (*frame < frame_count)

@@ -33,6 +33,9 @@ enum record_kind {
 
 struct file_identity {
 	uint64_t device, inode, size, modified_ns;
+	uint64_t volume; /* tells apart the subvolumes of one device, whose inode numbers repeat */
+	uint64_t base;	 /* where an ELF file begins that lies within this one */
+	uint64_t changed_ns;
 	uint32_t generation; /* 0 if unknown */
 };
 
@@ -49,6 +52,13 @@ struct mapping_record {
 	struct file_identity file;
 	const char *path;    /* as the process sees it */
 	const char *fs_path; /* from the root of the file's own file system; may be empty */
+	bool shared;	     /* it was mapped with MAP_SHARED */
+	/*
+	 * For memory without a backing that lies among a file's mappings, and so may hold its text:
+	 * the next of these begins at `neighbour`. The offset, the file and the path are that
+	 * one's.
+	 */
+	uint64_t neighbour, neighbour_end;
 };
 
 enum wait_half {

@@ -12,6 +12,19 @@ int mapping_of_record(struct binaries *binaries, const struct record *record, ui
 	bool readable = found->backing == BACKING_FILE ||
 			(found->backing == BACKING_VDSO && found->start > UINT32_MAX);
 
+	if (found->neighbour) {
+		struct binary *original = binaries_get(binaries, record);
+
+		*mapping = (struct mapping){found->start, found->end, 0, version, NULL};
+		if (original)
+			mapping->binary = binaries_add_moved(
+				binaries, (struct moved_text){.original = original,
+							      .start = found->start,
+							      .end = found->end,
+							      .address = found->neighbour,
+							      .offset = found->offset});
+		return mapping->binary ? 0 : -ENOMEM;
+	}
 	*mapping = (struct mapping){found->start, found->end, found->offset, version,
 				    readable ? binaries_get(binaries, record) : NULL};
 	return readable && !mapping->binary ? -ENOMEM : 0;
@@ -76,6 +89,46 @@ static size_t first_ending_after(const struct mappings *table, uint64_t address)
 	for (; left > 1; left -= left / 2)
 		low += table->items[low + left / 2 - 1].end <= address ? left / 2 : 0;
 	return low + (left && table->items[low].end <= address);
+}
+
+/* Whether a mapping is, or may be, of a file's text. */
+static bool may_be_text(const struct mapping *mapping)
+{
+	const struct binary *binary = mapping->binary;
+
+	return binary && !binary->is_vdso &&
+	       !(binary->moved && binary->moved->verdict == MOVED_REFUTED);
+}
+
+int mappings_suspect_move(const struct mappings *table, struct binaries *binaries,
+			  struct mapping *memory)
+{
+	for (size_t at = table ? first_ending_after(table, memory->start) : 0;
+	     table && at < table->count && table->items[at].start < memory->end; at++) {
+		const struct mapping *old = &table->items[at];
+
+		if (!may_be_text(old))
+			continue;
+
+		const struct moved_text *earlier = old->binary->moved;
+		struct moved_text moved = {
+			.original = old->binary, .address = old->start, .offset = old->offset};
+
+		/* A verdict holds for one mapping, since the next may follow a write. */
+		if (earlier && earlier->verdict == MOVED_UNKNOWN &&
+		    earlier->start == memory->start && earlier->end == memory->end) {
+			memory->binary = old->binary;
+			return 0;
+		}
+		if (earlier)
+			moved = *earlier;
+		moved.start = memory->start;
+		moved.end = memory->end;
+		moved.verdict = MOVED_UNKNOWN;
+		memory->binary = binaries_add_moved(binaries, moved);
+		return memory->binary ? 0 : -ENOMEM;
+	}
+	return 0;
 }
 
 int mappings_insert(struct mappings **table, const struct mapping *mapping)

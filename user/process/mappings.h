@@ -10,7 +10,7 @@
 struct mapping {
 	uint64_t start, end, offset;
 	uint64_t version;      /* of the address space, from which on it is true */
-	struct binary *binary; /* NULL where no file backs it */
+	struct binary *binary; /* NULL where no file backs it, unless it may be moved text */
 };
 
 struct mappings {
@@ -25,6 +25,10 @@ int mapping_of_record(struct binaries *binaries, const struct record *record, ui
 
 struct mappings *mappings_share(struct mappings *table);
 void mappings_release(struct mappings *table);
+
+/* For memory that is about to be inserted: if it replaces a file's text, it may be a copy of it. */
+int mappings_suspect_move(const struct mappings *table, struct binaries *binaries,
+			  struct mapping *memory);
 
 /* May replace `*table`. On failure it is unchanged. */
 int mappings_insert(struct mappings **table, const struct mapping *mapping);

@@ -115,6 +115,12 @@ static int add_mapping(struct spaces *spaces, struct space *space, const struct 
 		distrust(space, record->version);
 	space->version = MAX(space->version, record->version);
 
+	if (record->mapping.backing == BACKING_NONE &&
+	    mappings_suspect_move(space->mappings, binaries, &mapping)) {
+		distrust(space, space->version + 1);
+		return -ENOMEM;
+	}
+
 	/* A mapping is often sent again, when a neighbour changes. Its first version still holds.
 	 */
 	const struct mapping *known = mappings_find(space->mappings, mapping.start);

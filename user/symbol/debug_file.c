@@ -9,6 +9,8 @@
 #include "base/cursor.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "binary/elf_contents.h"
+#include "binary/mounts.h"
 #include "symbol/dwarf/reader.h"
 
 #define LINK_MAX_BYTES (PATH_MAX + 2 * BUILD_ID_MAX)
@@ -214,6 +216,16 @@ static void try_debuglink(struct hunt *hunt, struct elf_file *binary,
 	try_within(hunt, search->debug_dirs, name, "");
 }
 
+/* For a file that is going to stay open, since its DWARF is read as it is needed. */
+static void hold(struct elf_file *file, const struct symbol_search *search)
+{
+	if (!file || !search->copies || search->no_dwarf)
+		return;
+	file->fingerprint = elf_fingerprint(file);
+	if (mounts_pinned_by(file->fd, -1))
+		elf_copy_to_memory(file, search->copies);
+}
+
 void debug_file_find(struct elf_file *binary, const struct symbol_search *search,
 		     struct debug_file *found, struct bd_error *problem)
 {
@@ -226,12 +238,14 @@ void debug_file_find(struct elf_file *binary, const struct symbol_search *search
 	try_our_ids(&hunt, search->debug_dirs);
 	if (search->root >= 0)
 		try_id(&hunt, search->root, SYSTEM_DEBUG_DIR);
-	if (!search->path)
-		return;
-	try_debuglink(&hunt, binary, search);
-	try_within(&hunt, search->debug_dirs, path_base(search->path), ".debug");
-	try_within(&hunt, search->debug_dirs, path_base(search->path), "");
-	try_within(&hunt, search->debug_dirs, search->path, ".debug");
+	if (search->path) {
+		try_debuglink(&hunt, binary, search);
+		try_within(&hunt, search->debug_dirs, path_base(search->path), ".debug");
+		try_within(&hunt, search->debug_dirs, path_base(search->path), "");
+		try_within(&hunt, search->debug_dirs, search->path, ".debug");
+	}
+	if (hunt.worth == WORTH_DWARF)
+		hold(found->elf, search);
 }
 
 void debug_file_find_by_id(const char *build_id, const char *const *debug_dirs,
@@ -285,5 +299,6 @@ struct elf_file *debug_file_open_shared(const struct debug_file *owner,
 	if (!found.elf)
 		error_format(problem, -ENOENT, "some inlined frames are missing, for want of %s",
 			     link);
+	hold(found.elf, search);
 	return found.elf;
 }

@@ -17,6 +17,8 @@ struct symbol_search {
 	bool root_is_gone; /* `path` is under some other root, and must not be looked up in ours */
 	const char *const *debug_dirs; /* ours; ends with NULL; may be NULL */
 	bool no_dwarf;
+	/* If set, debug files that would pin a mount are copied to memory. */
+	struct copy_budget *copies;
 	const struct logger *log; /* gets at most one warning for each binary */
 };
 

@@ -1,0 +1,53 @@
+/*
+ * own_fs FILE MOUNTPOINT USER: a FUSE file system in which every name is a copy of FILE. It belongs
+ * to USER, as if that user had mounted it, and so lets no one else in. Prints "mounted".
+ */
+#define FUSE_USE_VERSION 31
+
+#include <errno.h>
+#include <fcntl.h>
+#include <fuse3/fuse.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mount.h>
+#include <unistd.h>
+
+#include "check.h"
+
+static int original;
+
+static int on_getattr(const char *path, struct stat *status,
+		      struct fuse_file_info *file __attribute__((unused)))
+{
+	CHECK(fstat(original, status) == 0);
+	if (strcmp(path, "/") == 0)
+		status->st_mode = S_IFDIR | 0755;
+	return 0;
+}
+
+static int on_read(const char *path __attribute__((unused)), char *bytes, size_t size, off_t offset,
+		   struct fuse_file_info *file __attribute__((unused)))
+{
+	ssize_t got = pread(original, bytes, size, offset);
+
+	return got < 0 ? -errno : (int)got;
+}
+
+int main(int argc, char **argv)
+{
+	static const struct fuse_operations operations = {.getattr = on_getattr, .read = on_read};
+	int device = open("/dev/fuse", O_RDWR);
+	char settings[96], mounted[32];
+
+	CHECK(argc == 4 && device >= 0);
+	original = open(argv[1], O_RDONLY);
+	snprintf(settings, sizeof(settings), "fd=%d,rootmode=40000,user_id=%s,group_id=%s", device,
+		 argv[3], argv[3]);
+	CHECK(original >= 0 && mount("own_fs", argv[2], "fuse", MS_RDONLY, settings) == 0);
+	dprintf(STDOUT_FILENO, "mounted\n");
+	snprintf(mounted, sizeof(mounted), "/dev/fd/%d", device);
+
+	char *options[] = {argv[0], "-f", mounted, NULL};
+
+	return fuse_main(3, options, &operations, NULL);
+}

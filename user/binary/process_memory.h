@@ -1,0 +1,20 @@
+/*
+ * Compares a process's memory with a file, where nothing else proves which contents it runs. Only
+ * code and ELF headers are read, and nothing that is read is kept. Calls may block.
+ */
+#pragma once
+
+#include "binary/elf_file.h"
+#include "binary/locate.h"
+
+/* Comparisons return 0 if the two agree, -ESTALE if not, and -ESRCH if the memory cannot be read.
+ */
+
+/* Compares the start of the mapping, and the page with the ELF header and the build id. */
+int process_maps_contents(const struct file_clues *clues, int fd);
+/* Compares all of the range in `clues` with the file from `offset` on. */
+int process_holds_text(const struct file_clues *clues, const struct elf_file *file,
+		       uint64_t offset);
+
+/* In nanoseconds since 1970, and rather too early. 0 if the process is gone. */
+uint64_t process_start_time(uint32_t pid);
