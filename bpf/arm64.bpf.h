@@ -3,6 +3,7 @@
 
 #define PSTATE_32_BIT 0x10
 #define PSTATE_LEVEL 0xf
+#define SYSCALL_BPF 280
 #define SYSCALL_MPROTECT 226
 #define SYSCALL_PKEY_MPROTECT 288
 #define SYSCALL_MPROTECT_32_BIT 125
@@ -46,6 +47,15 @@ static __always_inline bool read_mprotect(struct task_struct *task, struct mprot
 	call->start = (__u32)call->start;
 	call->size = (__u32)call->size;
 	return number == SYSCALL_MPROTECT_32_BIT;
+}
+
+/* The command of the bpf() call that the task is inside, or -1. */
+static __always_inline __u32 read_bpf_command(struct task_struct *task)
+{
+	const struct pt_regs *regs = user_registers(task);
+
+	return FIELD(regs, syscallno) == SYSCALL_BPF && !is_32_bit(regs) ? FIELD(regs, orig_x0)
+									 : -1;
 }
 
 /* The context of a program on a sampling event. Its layout is part of the kernel's ABI. */

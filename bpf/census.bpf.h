@@ -5,7 +5,6 @@
 #include "machine.bpf.h"
 #include "task.bpf.h"
 
-#define ANCESTORS_MAX 128
 /* On a real-time kernel the count of readers holds this while a writer has the lock. */
 #define RT_WRITER_BIAS (1 << 30)
 #define KERNEL_STACK_MIN (16 * 1024)
@@ -59,6 +58,15 @@ static __always_inline void seed(const struct task_struct *task)
 		add_process(task, *flags, pid);
 	else if (known && !stays)
 		bpf_map_delete_elem(&processes, &key);
+}
+
+/* Takes on a descendant that was missed at its birth, or that lies too deep for seed(). */
+static __always_inline void follow_descendant(const struct task_struct *task)
+{
+	__u32 wanted_pid = find_process(task) ? 0 : find_followed_ancestor(task);
+
+	if (wanted_pid && !(shared.seeding && wanted_pid == shared.leaving_pid))
+		add_process(task, PROCESS_WITH_CHILDREN, wanted_pid);
 }
 
 static __always_inline bool locked_for_writing(const struct mm_struct *mm)
@@ -116,6 +124,8 @@ int census(struct bpf_iter__task *context)
 		return 0;
 	if (shared.seeding)
 		seed(task);
+	if (settings.target_processes && (shared.seeding || shared.births_missed))
+		follow_descendant(task);
 	target = is_target(task);
 	if (target || settings.watch_cgroups) {
 		list_cgroup(out, task_cgroup(task, 0));

@@ -4,7 +4,10 @@
 #include "path.bpf.h"
 
 #define HIERARCHIES_MAX 24
-#define CGROUP_DEPTH_MAX 32
+/* A task's cgroups are searched in so many runs of so many, which is as deep as a path can go. */
+#define CGROUP_RUNS_MAX 64
+#define CGROUP_RUN 32
+#define CGROUP_FOUND 1
 /* User space forgets a cgroup that it has not heard of for several times as long. */
 #define CGROUP_REMINDER_NS (60 * NS_PER_S)
 
@@ -90,18 +93,26 @@ static __always_inline __u64 cgroup_id(const struct cgroup *cgroup)
 	return BPF_CORE_READ(cgroup, kn, id);
 }
 
-__noinline int within_target_cgroup(__u64 address, __u32 hierarchy)
+/* CGROUP_FOUND if one of the run is a target. Otherwise the next cgroup up, or 0 past the root. */
+__noinline __u64 search_cgroups(__u64 address, __u32 hierarchy)
 {
 	const struct cgroup *cgroup = (const struct cgroup *)address;
 
-	for (int i = 0; i < CGROUP_DEPTH_MAX && cgroup; i++) {
+	for (int i = 0; i < CGROUP_RUN && cgroup; i++) {
 		struct cgroup_key key = {cgroup_id(cgroup), hierarchy};
 
 		if (bpf_map_lookup_elem(&target_cgroups, &key))
-			return true;
+			return CGROUP_FOUND;
 		cgroup = cgroup_parent(cgroup);
 	}
-	return false;
+	return (__u64)cgroup;
+}
+
+__noinline int within_target_cgroup(__u64 address, __u32 hierarchy)
+{
+	for (int i = 0; i < CGROUP_RUNS_MAX && address > CGROUP_FOUND; i++)
+		address = search_cgroups(address, hierarchy);
+	return address == CGROUP_FOUND;
 }
 
 static __always_inline bool in_target_cgroup(const struct task_struct *task)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sampler.bpf.h"
+#include "skips.bpf.h"
 
 #if COMPATIBLE
 #define SAMPLER_BODY static __noinline
@@ -61,6 +62,7 @@ SAMPLER_BODY int sample_overflow(struct overflow_context *context, __u64 event)
 	if (!begin_sample(&claim, context, event,
 			  interrupted_kernel(context) ? SAMPLE_IN_KERNEL : 0))
 		return 0;
+	count_skipped_ticks(task, event, interrupted_kernel(context));
 	if (!is_due(claim.counts, event)) {
 		let_go(&claim);
 		return 0;

@@ -62,6 +62,7 @@ struct shared_state {
 	__u8 mappings_elsewhere; /* the mapping hook failed its check: perf reports them */
 	__u8 has_interpreters;	 /* until then, no sample looks for one */
 	__u8 label_controller;	 /* 1 + a controller of the labels' hierarchy, once one is known */
+	__u8 births_missed;	 /* some descendant of a target may not be among the processes */
 	__u32 leaving_pid; /* the census drops the processes that are targets only for its sake */
 	/* The collector's own, noted by the probe. */
 	__u32 pid_level;
@@ -70,8 +71,11 @@ struct shared_state {
 	__u64 last_space;
 	__u64 wait_epoch; /* user space has given up the waits of earlier ones */
 	__u64 metadata_dropped;
+	__u64 untracked;	  /* forks and execs that found no room in a table */
 	__u64 no_lane[EVENT_MAX]; /* samples taken and dropped for want of a lane */
 	__u32 surplus[EVENT_MAX]; /* of a counter's overflows: see thinning.h */
+	__u64 tick_ns[EVENT_MAX]; /* the kernel's period, for a clock that sees all of a thread */
+	__u64 skipped[EVENT_MAX]; /* samples that the kernel kept from the sampler */
 };
 
 /*
@@ -182,6 +186,15 @@ struct blocked_thread {
 	__u64 thread_pointer;
 	__u64 kernel_stack_size;
 	__u64 kernel_stack[KERNEL_DEPTH_MAX];
+};
+
+/* ---- The listing of BPF programs ---- */
+
+/* The verifier allows no more in one program. */
+#define PROGRAM_FUNCTIONS_MAX 256
+
+struct program_extent {
+	__u64 address, size;
 };
 
 /* ---- The metadata ringbuf, and the census ---- */

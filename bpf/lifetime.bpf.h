@@ -57,9 +57,14 @@ int on_fork(const __u64 *arguments)
 		return 0;
 	if (settings.target_processes) {
 		const struct process *process = find_process(parent);
+		__u32 wanted_pid = 0;
 
 		if (process && process->flags == PROCESS_WITH_CHILDREN)
-			add_process(child, PROCESS_WITH_CHILDREN, process->wanted_pid);
+			wanted_pid = process->wanted_pid;
+		else if (!process && shared.births_missed)
+			wanted_pid = find_followed_ancestor(parent);
+		if (wanted_pid && !add_process(child, PROCESS_WITH_CHILDREN, wanted_pid))
+			atomic_add(&shared.untracked, 1);
 	}
 	target = is_target(child);
 	if (target || settings.watch_cgroups)

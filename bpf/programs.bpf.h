@@ -3,6 +3,7 @@
 
 #include "census.bpf.h"
 #include "entries.bpf.h"
+#include "extents.bpf.h"
 #include "lifetime.bpf.h"
 #include "mappings.bpf.h"
 #include "waits.bpf.h"

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "state.bpf.h"
+#include "interpreters.bpf.h"
 
 static __always_inline void end_space(const struct mm_struct *mm)
 {
@@ -17,6 +17,8 @@ static __always_inline void end_space(const struct mm_struct *mm)
 	record.time = bpf_ktime_get_ns();
 	record.space = space->id;
 	forget_space(mm);
+	if (shared.has_interpreters)
+		bpf_map_delete_elem(&interpreters, &record.space);
 	send_metadata(&record, sizeof(record), false);
 }
 

@@ -139,7 +139,7 @@ static __always_inline void forget_space(const struct mm_struct *mm)
 static __noinline struct space *insert_space(const struct task_struct *task, __u64 generation,
 					     __u64 how, bool loading)
 {
-	struct space space = {0};
+	struct space space = {0}, *inserted;
 	__u64 key = (__u64)FIELD(task, mm);
 
 	space.id = next_number(&shared.last_space);
@@ -156,7 +156,10 @@ static __noinline struct space *insert_space(const struct task_struct *task, __u
 #else
 	bpf_map_update_elem(&spaces, &key, &space, how);
 #endif
-	return bpf_map_lookup_elem(&spaces, &key);
+	inserted = bpf_map_lookup_elem(&spaces, &key);
+	if (!inserted && how == BPF_ANY)
+		atomic_add(&shared.untracked, 1);
+	return inserted;
 }
 
 static __always_inline struct space *create_space(const struct task_struct *task, __u64 generation,

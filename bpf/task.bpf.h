@@ -3,6 +3,9 @@
 
 #include "cgroup.bpf.h"
 
+/* How far up a process is searched for a target among its ancestors. */
+#define ANCESTORS_MAX 128
+
 struct process {
 	__u64 start_time; /* tells it from a later process with the same pid */
 	__u32 flags;	  /* enum process_flags */
@@ -58,14 +61,42 @@ static __always_inline struct process *find_process(const struct task_struct *ta
 										       : NULL;
 }
 
-static __always_inline void add_process(const struct task_struct *task, __u32 flags,
+static __always_inline bool add_process(const struct task_struct *task, __u32 flags,
 					__u32 wanted_pid)
 {
 	struct process process = {FIELD(task, group_leader, start_time), flags, wanted_pid};
 	__u32 pid = FIELD(task, tgid);
 
-	if (bpf_map_update_elem(&processes, &pid, &process, BPF_ANY))
-		atomic_add(&shared.metadata_dropped, 1);
+	if (!bpf_map_update_elem(&processes, &pid, &process, BPF_ANY))
+		return true;
+	shared.births_missed = true;
+	return false;
+}
+
+/* The `wanted_pid` of a task's nearest ancestor that is followed with its children, or 0. */
+__noinline __u32 followed_ancestor(__u64 address)
+{
+	const struct task_struct *task = (const struct task_struct *)address;
+
+	for (int i = 0; i < ANCESTORS_MAX; i++) {
+		const struct process *process;
+		__u32 pid;
+
+		task = BPF_CORE_READ(task, real_parent, group_leader);
+		pid = BPF_CORE_READ(task, tgid);
+		if (!pid)
+			break;
+		process = bpf_map_lookup_elem(&processes, &pid);
+		if (process && process->flags == PROCESS_WITH_CHILDREN &&
+		    process->start_time == BPF_CORE_READ(task, start_time))
+			return process->wanted_pid;
+	}
+	return 0;
+}
+
+static __always_inline __u32 find_followed_ancestor(const struct task_struct *task)
+{
+	return followed_ancestor((__u64)BPF_CORE_READ(task, group_leader));
 }
 
 static __always_inline bool machine_is_target(void)
@@ -83,6 +114,9 @@ static __noinline bool is_target(const struct task_struct *task)
 		const struct process *process = find_process(task);
 
 		if (process && !(process->flags & PROCESS_FROM_EXEC))
+			return true;
+		/* One that found no room is known by its ancestors, until a census adds it. */
+		if (!process && shared.births_missed && find_followed_ancestor(task))
 			return true;
 	}
 	return in_target_cgroup(task);

@@ -2,6 +2,7 @@
 #pragma once
 
 #define USER_CS_32_BIT 0x23
+#define SYSCALL_BPF 321
 #define SYSCALL_MPROTECT 10
 #define SYSCALL_PKEY_MPROTECT 329
 #define SYSCALL_MPROTECT_32_BIT 125
@@ -62,6 +63,14 @@ static __always_inline bool read_mprotect(struct task_struct *task, struct mprot
 	}
 	*call = (struct mprotect_call){FIELD(regs, di), FIELD(regs, si), FIELD(regs, dx)};
 	return number == SYSCALL_MPROTECT || number == SYSCALL_PKEY_MPROTECT;
+}
+
+/* The command of the bpf() call that the task is inside, or -1. */
+static __always_inline __u32 read_bpf_command(struct task_struct *task)
+{
+	const struct pt_regs *regs = user_registers(task);
+
+	return FIELD(regs, orig_ax) == SYSCALL_BPF && !is_32_bit(regs) ? FIELD(regs, di) : -1;
 }
 
 /* The context of a program on a sampling event. Its layout is part of the kernel's ABI. */

@@ -291,4 +291,20 @@ struct bpf_iter__task {
 	struct task_struct *task;
 };
 
+struct bpf_prog_aux {
+	__u32 func_cnt;
+	struct bpf_prog **func;
+};
+
+struct bpf_prog {
+	__u32 jited_len;
+	void *bpf_func;
+	struct bpf_prog_aux *aux;
+};
+
+struct bpf_iter__bpf_prog {
+	struct bpf_iter_meta *meta;
+	struct bpf_prog *prog;
+};
+
 #pragma clang attribute pop

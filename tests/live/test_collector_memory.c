@@ -14,6 +14,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include "base/util.h"
@@ -262,11 +263,69 @@ TEST(with_perf_a_failed_allocation_is_survived)
 	fail_each_place(BD_BACKEND_PERF);
 }
 
+static bool is_the_pipeline(void)
+{
+	char name[16] = "";
+
+	return !prctl(PR_GET_NAME, name) && strcmp(name, "bd-pipeline") == 0;
+}
+
+static struct bd_event_info check_ledger(const struct bd_profile *profile)
+{
+	struct bd_quality quality = {.size = sizeof(quality)};
+	struct bd_event_info event = {.size = sizeof(event)};
+	const struct bd_ledger *ledger = &event.ledger;
+
+	assert_int_equal(bd_profile_quality(profile, &quality), 0);
+	assert_int_equal(bd_profile_event(profile, 0, &event), 0);
+	assert_int_equal(ledger->delivered, quality.samples);
+	assert_int_equal(ledger->taken, ledger->delivered + ledger->overwritten + ledger->dropped);
+	assert_in_range(event.unkept, 1, ledger->dropped);
+	return event;
+}
+
+TEST(samples_that_there_was_no_memory_for_count_as_lost)
+{
+	const struct bd_options options = {
+		.size = sizeof(options), .frequency = 1999, .no_dwarf = true};
+	const struct bd_write_options as_recording = {.size = sizeof(as_recording),
+						      .format = "bdr"};
+	AUTO_CLOSE int file = memfd_create("recording", MFD_CLOEXEC);
+	struct bd_stats stats = {.size = sizeof(stats)};
+	struct bd_profile *profile, *read;
+	struct bd_collector *collector;
+
+	assert_int_equal(bd_collector_create(&options, &collector, NULL), 0);
+	assert_int_equal(bd_collector_add_target(collector, ourselves(), NULL), 0);
+	assert_int_equal(bd_collector_start(collector, NULL), 0);
+	work();
+	assert_int_equal(bd_collector_snapshot(collector, &profile, NULL), 0);
+	bd_profile_destroy(profile);
+	allocation_fails = is_the_pipeline;
+	SPIN_MS(500);
+	allocation_fails = NULL;
+	assert_int_equal(bd_collector_stop(collector, NULL), -ENOMEM);
+	assert_int_equal(bd_collector_snapshot(collector, &profile, NULL), 0);
+	assert_int_equal(bd_collector_stats(collector, &stats), 0);
+	bd_collector_destroy(collector);
+
+	struct bd_event_info event = check_ledger(profile);
+
+	assert_memory_equal(&stats.samples, &event.ledger, sizeof(event.ledger));
+	assert_int_equal(bd_profile_write(profile, file, &as_recording, NULL), 0);
+	assert_int_equal(lseek(file, 0, SEEK_SET), 0);
+	assert_int_equal(bd_profile_read(file, NULL, &read, NULL), 0);
+	assert_int_equal(check_ledger(read).unkept, event.unkept);
+	bd_profile_destroy(profile);
+	bd_profile_destroy(read);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(with_bpf_a_failed_allocation_is_survived),
 		cmocka_unit_test(with_perf_a_failed_allocation_is_survived),
+		cmocka_unit_test(samples_that_there_was_no_memory_for_count_as_lost),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -2,11 +2,12 @@
 
 import contextlib
 import re
+import sys
 from collections import Counter
 
 import pytest
 
-from harness import BUILD, MAIN, Background, Cgroup, Stack, scratch_dir, wait_for
+from harness import BUILD, MAIN, Background, Cgroup, Stack, compile_workload, scratch_dir, wait_for
 from harness.container import Node, tenant
 from harness.readers import pprof
 
@@ -152,6 +153,48 @@ def test_labels_hold_from_their_instant_and_the_nearest_wins():
             ("team", "outer"),
             ("zone", "z"),
         }
+
+
+def test_labels_for_a_thread_go_on_its_process_and_need_one_that_is_there():
+    program = """if True:
+        import threading, time
+        thread = threading.Thread(target=threading.Event().wait, daemon=True)
+        thread.start()
+        print(thread.native_id, flush=True)
+        input()
+        end = time.process_time() + 0.1
+        while time.process_time() < end:
+            pass
+    """
+    with Embedder() as embedder, Background(sys.executable, "-c", program) as target:
+        thread = int(target.readline())
+        embedder.do("add", "process", target.pid)
+        embedder.do("label", "process", thread, "team=db")
+        embedder.save("folded")
+        target.send("")
+        target.wait()
+        lines = embedder.save("folded").read_text().splitlines()
+        assert {line.split(";")[0] for line in lines} == {"team=db"}
+        target.kill()
+        assert embedder.ask("label", "process", target.pid, "team=web").startswith("ESRCH ")
+        embedder.do("label", "process", target.pid, "")
+
+
+@pytest.mark.statistical
+def test_a_changed_rate_does_not_keep_step_with_a_loop():
+    loop = "taskset", "-c", 0, compile_workload("lockstep.c"), "time", 1_000_000, 800
+    with Embedder() as embedder, Background("sh", "-c", 'read _; exec "$@"', "-", *loop) as target:
+        embedder.do("add", "process", target.pid)
+        embedder.do("rate", 1000)
+        embedder.save("folded")
+        target.send("")
+        minor, major = map(int, target.readline().split())
+        counts = Counter()
+        for line in embedder.save("folded").read_text().splitlines():
+            for name in {"minor", "major"} & set(line.rsplit(" ", 1)[0].split(";")):
+                counts[name] += int(line.split()[-1])
+    expected = counts.total() * minor / (minor + major)
+    assert counts["minor"] == pytest.approx(expected, abs=4 * expected**0.5)
 
 
 def test_a_resolver_names_a_container_which_makes_it_a_target():

@@ -57,6 +57,11 @@ def test_sampling_follows_a_cpu_that_comes_goes_and_comes_again(guest, way):
     assert_true(run.stacks, "gamma", *SPIN, share=share, samples=10)
     assert_true(run.stacks, "omega", *SPIN, share=share, samples=10)
     assert run.stderr.count(NOTICE) == 2 * notices and "warning" not in run.stderr
+    (clock,) = run.stats["events"]
+    assert clock["throttled_ns"] >= clock["hotplug_ns"] and bool(clock["hotplug_ns"]) == bool(
+        notices
+    )
+    assert ("went unsampled" in " ".join(run.stderr.split())) == bool(notices)
 
 
 def test_a_lowered_rate_and_a_tracepoint_do_not_keep_a_cpu_from_being_joined(guest):

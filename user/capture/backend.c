@@ -1,6 +1,7 @@
 /* Chooses a backend, and passes capture.h's calls on to it. */
 #include "capture/backend.h"
 
+#include <fcntl.h>
 #include <sys/epoll.h>
 #include <sys/resource.h>
 
@@ -14,7 +15,11 @@ static int create_with(const struct capture_backend *backend, const struct captu
 	if (!created)
 		return fail_no_memory(error);
 	*created = (struct capture){
-		.backend = backend, .epoll = epoll_create1(EPOLL_CLOEXEC), .wake_fd = -1};
+		.backend = backend,
+		.epoll = epoll_create1(EPOLL_CLOEXEC),
+		.wake_fd = -1,
+		.extents_link = -1,
+	};
 	pthread_mutex_init(&created->switching, NULL);
 
 	int status = created->epoll < 0 ? fail(error, last_errno(), "cannot make an epoll: %s",
@@ -23,7 +28,7 @@ static int create_with(const struct capture_backend *backend, const struct captu
 
 	*unavailable = created->unavailable;
 	if (!status && !created->facts.user_only)
-		program_extents_read(&created->facts.other_programs);
+		program_extents_read(&created->facts.other_programs, created->extents_link);
 	if (status)
 		capture_destroy(created);
 	else
@@ -103,6 +108,7 @@ void capture_destroy(struct capture *capture)
 	hotplug_deinit(&capture->hotplug);
 	vec_free(&capture->facts.other_programs.functions);
 	pthread_mutex_destroy(&capture->switching);
+	close_fd(&capture->extents_link);
 	close_fd(&capture->epoll);
 	free(capture);
 }
@@ -195,6 +201,18 @@ void capture_count(const struct capture *capture, size_t event, struct bd_ledger
 uint64_t capture_written(const struct capture *capture, size_t event, size_t lane)
 {
 	return capture->backend->written(capture, event, lane);
+}
+
+uint64_t capture_skipped(const struct capture *capture, size_t event)
+{
+	const struct capture_backend *backend = capture->backend;
+
+	return backend->skipped_samples ? backend->skipped_samples(capture, event) : 0;
+}
+
+int capture_extents_link(const struct capture *capture)
+{
+	return capture->extents_link < 0 ? -1 : fcntl(capture->extents_link, F_DUPFD_CLOEXEC, 0);
 }
 
 void capture_warn_of_skips(const struct capture *capture, const struct logger *log)

@@ -11,6 +11,7 @@ struct capture {
 	const struct capture_backend *backend;
 	struct capture_facts facts;
 	int epoll, wake_fd;
+	int extents_link; /* for program_extents_read(), or -1 */
 	bool unavailable; /* its set-up failed for a reason that is peculiar to the backend */
 	struct hotplug hotplug;
 	pthread_mutex_t switching; /* held to start or stop sampling, and to change the CPUs */
@@ -50,6 +51,7 @@ struct capture_backend {
 	int (*prepare_sweep)(struct capture *capture, struct sweep *sweep);
 	void (*restart_waits)(struct capture *capture);
 	uint64_t (*skipped_hits)(const struct capture *capture);
+	uint64_t (*skipped_samples)(const struct capture *capture, size_t event);
 };
 
 extern const struct capture_backend bpf_backend, perf_backend;

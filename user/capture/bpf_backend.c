@@ -8,8 +8,9 @@
 #include "capture/settings.h"
 #include "event/spares.h"
 
-#define NOTICE_BYTES (64 * KIB)
 #define NOTICE_BYTES_WITH_MAPPINGS (1 * MIB)
+/* Without the mappings, a ring of notices is so many times smaller. */
+#define MAPPINGS_FACTOR 16
 
 struct bpf_capture {
 	struct capture base;
@@ -24,7 +25,18 @@ struct bpf_capture {
 	struct spares spares;
 	/* What has been reported as lost, and when that was last looked at. */
 	uint64_t dropped, dropped_checked, skipped, skipped_checked;
+	uint64_t untracked, untracked_checked;
 };
+
+/* What these rings lose counts as lost metadata, so a larger metadata size must enlarge them. */
+static size_t notice_bytes(const struct capture_options *options, size_t cpus, bool with_mappings)
+{
+	size_t bytes = NOTICE_BYTES_WITH_MAPPINGS;
+
+	while (2 * bytes * MAX(cpus, 4) <= options->metadata_bytes)
+		bytes *= 2;
+	return with_mappings ? bytes : bytes / MAPPINGS_FACTOR;
+}
 
 static int choose_mapping_source(struct bpf_capture *capture, const struct capture_options *options,
 				 struct bd_error *error)
@@ -47,7 +59,8 @@ static int choose_mapping_source(struct bpf_capture *capture, const struct captu
 			   "records, which miss code that mremap moves");
 	programs->shared->mappings_elsewhere = !by_hook;
 	capture->config.with_mmap2 = !by_hook;
-	capture->config.notice_bytes = by_hook ? NOTICE_BYTES : NOTICE_BYTES_WITH_MAPPINGS;
+	capture->config.notice_bytes =
+		notice_bytes(options, capture->base.facts.cpu_count, !by_hook);
 	capture->clock.versions_by_time = capture->base.facts.versions_by_time = !by_hook;
 	capture->base.facts.mapping_source = by_hook ? "tp_btf/ma_write" : "perf/mmap2";
 	return 0;
@@ -60,21 +73,25 @@ static int watch_cpu(struct bpf_capture *capture, const struct cpu_rings *rings)
 		       ?: capture_watch(&capture->base, rings->notices.fd, WAKE_OTHER);
 }
 
+static void keep_rate(struct bpf_capture *capture, size_t event, struct detuned rate)
+{
+	const struct event_spec *spec = &capture->config.events[event];
+	volatile struct shared_state *shared = capture->programs.shared;
+	bool sees_all = !spec->attr.exclude_user && !spec->attr.exclude_kernel;
+
+	capture->config.rates[event] = rate.period;
+	shared->surplus[event] = rate.surplus;
+	shared->tick_ns[event] = spec->period_is_time && sees_all ? rate.period : 0;
+}
+
 static void detune_counters(struct bpf_capture *capture)
 {
-	struct cpu_config *config = &capture->config;
+	for (size_t event = 0; event < capture->config.event_count; event++) {
+		const struct event_spec *spec = &capture->config.events[event];
+		uint64_t rate = event_is_software_count(spec) ? 1 : spec->attr.sample_period;
 
-	for (size_t event = 0; event < config->event_count; event++) {
-		const struct event_spec *spec = &config->events[event];
-
-		if (!event_has_counter(spec))
-			continue;
-
-		struct detuned rate =
-			detune(spec, event_is_software_count(spec) ? 1 : spec->attr.sample_period);
-
-		config->rates[event] = rate.period;
-		capture->programs.shared->surplus[event] = rate.surplus;
+		if (event_has_counter(spec))
+			keep_rate(capture, event, detune(spec, rate));
 	}
 }
 
@@ -165,7 +182,7 @@ static int track(struct bpf_capture *capture, const struct capture_options *opti
 			    "run with `--pid=host` in Docker, or `hostPID: true` in a pod");
 	capture->dropped = capture->programs.shared->metadata_dropped;
 	capture->skipped = programs_skipped(&capture->programs);
-	capture->dropped_checked = capture->skipped_checked = now_ns();
+	capture->dropped_checked = capture->skipped_checked = capture->untracked_checked = now_ns();
 	capture->programs.shared->tracking = true;
 	return 0;
 }
@@ -222,7 +239,9 @@ static int set_up(struct capture *base, const struct capture_options *options,
 		.ring_bytes = options->metadata_bytes,
 		.backend = capture->programs.compatible ? "bpf-compatible" : "bpf",
 		.interpreters = &capture->programs.interpreters,
+		.hits_reach_every_cpu = true,
 	};
+	base->extents_link = fcntl(capture->programs.extents_fd, F_DUPFD_CLOEXEC, 0);
 	if (hotplug_init(&base->hotplug, cpus, options->event_count))
 		return fail_no_memory(error);
 	detune_counters(capture);
@@ -340,7 +359,9 @@ static int drain_metadata(struct capture *base, struct record_list *out)
 	record_list_move(out, &records);
 	return status
 		       ?: report_loss(capture->programs.shared->metadata_dropped, &capture->dropped,
-				      &capture->dropped_checked, by_time, out);
+				      &capture->dropped_checked, by_time, out)
+		       ?: report_loss(capture->programs.shared->untracked, &capture->untracked,
+				      &capture->untracked_checked, false, out);
 }
 
 static int drain_twins(struct bpf_capture *capture, unsigned int twin, struct record_list *out)
@@ -371,9 +392,15 @@ static int drain_all(struct capture *base, struct record_list *out)
 	/* Last, so that no sample is ahead of its metadata. */
 	status = status ?: drain_metadata(base, out);
 	record_list_move(out, &samples);
+
+	uint64_t skipped = programs_skipped(&capture->programs);
+
+	/* The hook on forks may be among those. */
+	if (skipped > capture->skipped)
+		shared->births_missed = true;
 	return status
-		       ?: report_loss(programs_skipped(&capture->programs), &capture->skipped,
-				      &capture->skipped_checked, true, out);
+		       ?: report_loss(skipped, &capture->skipped, &capture->skipped_checked, true,
+				      out);
 }
 
 static int leave_cpu(struct capture *base, size_t cpu, struct record_list *out)
@@ -438,8 +465,7 @@ static int set_rate(struct capture *base, size_t event, uint64_t rate)
 			cpu_rings_set_rate(&capture->cpus[cpu], event, before);
 		return status;
 	}
-	capture->config.rates[event] = detuned.period;
-	capture->programs.shared->surplus[event] = detuned.surplus;
+	keep_rate(capture, event, detuned);
 	return 0;
 }
 
@@ -491,6 +517,11 @@ static uint64_t written(const struct capture *base, size_t event, size_t lane)
 	return capture->programs.lanes[lane].events[event].written;
 }
 
+static uint64_t skipped_samples(const struct capture *base, size_t event)
+{
+	return ((const struct bpf_capture *)base)->programs.shared->skipped[event];
+}
+
 static uint64_t skipped_hits(const struct capture *base)
 {
 	return programs_skipped_hits(&((const struct bpf_capture *)base)->programs);
@@ -518,4 +549,5 @@ const struct capture_backend bpf_backend = {
 	.count = count,
 	.written = written,
 	.skipped_hits = skipped_hits,
+	.skipped_samples = skipped_samples,
 };

@@ -95,6 +95,7 @@ struct capture_facts {
 	/* No record tells when such kernel code is replaced, so it cannot be named. */
 	bool misses_generated_code, misses_modules;
 	bool overwritten_is_estimate;
+	bool hits_reach_every_cpu; /* of tracepoints and probes, also on one that has just come */
 	const char *backend, *mapping_source;
 	const struct interpreter_tables *interpreters; /* NULL if the sampler cannot read any */
 	/* Read while attaching, since it takes a privilege that nothing later needs. */
@@ -106,5 +107,9 @@ const struct capture_facts *capture_facts(const struct capture *capture);
 /* Sets `taken` and `dropped`. */
 void capture_count(const struct capture *capture, size_t event, struct bd_ledger *ledger);
 uint64_t capture_written(const struct capture *capture, size_t event, size_t lane);
+/* The samples of a clock that the kernel is known to have skipped. They are not in `taken`. */
+uint64_t capture_skipped(const struct capture *capture, size_t event);
+/* A descriptor for program_extents_read(), which the caller closes; or -1. */
+int capture_extents_link(const struct capture *capture);
 /* Tells of the hits that the kernel kept from the sampler. They need not be a target's. */
 void capture_warn_of_skips(const struct capture *capture, const struct logger *log);

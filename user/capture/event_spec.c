@@ -278,6 +278,8 @@ void event_spec_deinit(struct event_spec *spec)
 {
 	free(spec->name);
 	free(spec->probed);
+	if (spec->probed_mount)
+		close(spec->probed_mount);
 	event_format_deinit(&spec->format);
 }
 

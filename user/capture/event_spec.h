@@ -38,6 +38,7 @@ struct event_spec {
 	bool is_system_call; /* one of the tracepoints in `syscalls` */
 	bool on_core;	     /* counted by the CPU's own PMU */
 	char *probed;	     /* a uprobe's path, or a kprobe's symbol */
+	int probed_mount;    /* a private clone of the mount that a uprobe's file is on, or 0 */
 	struct event_format format;
 	enum aux_format aux_format;
 };

@@ -23,6 +23,7 @@ struct followed_cpu {
 	uint64_t time;
 	bool suspect;
 	bool missed; /* it is online, and could not be joined */
+	bool just_joined;
 };
 
 /* Not libbpf's function for this, which prints when it fails. */
@@ -195,7 +196,35 @@ static int join(struct capture *capture, size_t cpu, struct record_list *out,
 	if (status)
 		capture->backend->leave_cpu(capture, cpu, out);
 	else
-		capture->hotplug.cpus[cpu] = (struct followed_cpu){.sentinel = take_fd(&sentinel)};
+		capture->hotplug.cpus[cpu] =
+			(struct followed_cpu){.sentinel = take_fd(&sentinel), .just_joined = true};
+	return status;
+}
+
+/* Nothing tells when a CPU came, so all the time since the last look counts. */
+static int report_missed(size_t cpu, uint64_t since, struct record_list *out)
+{
+	struct record *record = record_create(RECORD_CPU_MISSED, since, 0);
+
+	if (!record)
+		return -ENOMEM;
+	record->cpu = cpu;
+	record->loss.end = now_ns();
+	record_list_push(out, record);
+	return 0;
+}
+
+static int report_missed_cpus(struct hotplug *hotplug, uint64_t since, struct record_list *out)
+{
+	int status = 0;
+
+	for (size_t i = 0; !status && i < hotplug->cpu_count; i++) {
+		struct followed_cpu *cpu = &hotplug->cpus[i];
+
+		if (cpu->missed || cpu->just_joined)
+			status = report_missed(i, since, out);
+		cpu->just_joined = false;
+	}
 	return status;
 }
 
@@ -256,7 +285,8 @@ int hotplug_follow(struct capture *capture, const struct logger *log, struct rec
 		arrived = join_arrived(capture, log, out);
 	/* One that has departed may have been back, unseen, in between. */
 	if (!status && (departed || arrived || hotplug->retry_at))
-		status = capture->backend->missed_cpu(capture, since, out);
+		status = capture->backend->missed_cpu(capture, since, out)
+				 ?: report_missed_cpus(hotplug, since, out);
 	return status;
 }
 

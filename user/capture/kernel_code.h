@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 #include "base/vec.h"
+#include "events.h"
 
 /* Each is NULL if it cannot be read. */
 struct kernel_files {
@@ -15,10 +16,6 @@ struct kernel_files {
 void kernel_files_read(struct kernel_files *files);
 void kernel_files_deinit(struct kernel_files *files);
 
-struct program_extent {
-	uint64_t address, size;
-};
-
 /* A zeroed one is empty. */
 struct program_extents {
 	VEC(struct program_extent) functions;
@@ -26,6 +23,7 @@ struct program_extents {
 
 /*
  * Where each loaded BPF function ends, which kallsyms does not say. Code with no symbol, such as
- * a seccomp filter, may follow it. Without CAP_SYS_ADMIN there are none.
+ * a seccomp filter, may follow it. `link` is to the iterator over programs. If it is -1 the
+ * kernel is asked about each, which takes CAP_SYS_ADMIN.
  */
-void program_extents_read(struct program_extents *extents);
+void program_extents_read(struct program_extents *extents, int link);

@@ -22,6 +22,12 @@
 /* A storm must not keep the reader from the sample rings for ever. */
 #define METADATA_BATCH_BYTES (32 * MIB)
 
+/* The tables of processes have an entry for each so many bytes of the metadata ringbuf. */
+#define BYTES_PER_GROWING_ENTRY 32
+#define BYTES_PER_FIXED_ENTRY 256
+#define PROCESSES_MIN 256
+#define PROCESSES_MAX (1U << 22) /* the kernel has no more pids */
+
 /*
  * libbpf has one print callback for the whole process, and prints by default. It is replaced for
  * as long as a collector loads, one collector at a time. Other threads' messages are passed on.
@@ -119,24 +125,45 @@ static void choose_hooks(const struct programs *programs, const struct settings 
 	bpf_program__set_autoload(skeleton->progs.on_free, settings->target_processes);
 }
 
+/*
+ * They follow the ringbuf's size, so that one setting cures any loss of metadata. In the main
+ * object they take their entries as needed. Older kernels do not let a hook allocate.
+ */
+static void size_process_tables(const struct programs *programs, const struct settings *settings,
+				const struct program_sizes *sizes)
+{
+	const typeof(programs->skeleton->maps) *maps = &programs->skeleton->maps;
+	uint32_t room = sizes->metadata_bytes /
+			(programs->compatible ? BYTES_PER_FIXED_ENTRY : BYTES_PER_GROWING_ENTRY);
+	uint32_t processes = MIN(MAX(room, PROCESSES_MIN), PROCESSES_MAX);
+
+	bpf_map__set_max_entries(maps->spaces, processes);
+	bpf_map__set_max_entries(maps->processes, settings->target_processes ? processes : 1);
+	bpf_map__set_max_entries(maps->interpreters, processes);
+	if (programs->compatible) {
+		bpf_map__set_max_entries(
+			bpf_object__find_map_by_name(programs->skeleton->obj, "owned_spaces"),
+			processes);
+		return;
+	}
+	bpf_map__set_map_flags(maps->spaces, BPF_F_NO_PREALLOC);
+	bpf_map__set_map_flags(maps->processes, BPF_F_NO_PREALLOC);
+	bpf_map__set_type(maps->interpreters, BPF_MAP_TYPE_HASH);
+	bpf_map__set_map_flags(maps->interpreters, BPF_F_NO_PREALLOC);
+}
+
 static void size_maps(struct backdraft_bpf *skeleton, const struct settings *settings,
 		      const struct program_sizes *sizes)
 {
 	uint32_t lanes = sizes->cpus * settings->lanes_per_cpu;
 	/* The hooks run where they cannot allocate, so the tables are made whole at once. */
 	uint32_t processes = MAX(1U << 14, sizes->cpus * 512);
-	struct bpf_map *owned = bpf_object__find_map_by_name(skeleton->obj, "owned_spaces");
 
 	bpf_map__set_max_entries(skeleton->maps.metadata, sizes->metadata_bytes);
 	bpf_map__set_max_entries(skeleton->maps.rings, 2 * sizes->cpus);
 	bpf_map__set_max_entries(skeleton->maps.lanes, lanes);
 	bpf_map__set_max_entries(skeleton->maps.scratches, lanes);
 	bpf_map__set_max_entries(skeleton->maps.interpreter_walks, lanes);
-	bpf_map__set_max_entries(skeleton->maps.spaces, processes);
-	if (owned)
-		bpf_map__set_max_entries(owned, processes);
-	bpf_map__set_max_entries(skeleton->maps.processes,
-				 settings->target_processes ? processes : 1);
 	bpf_map__set_max_entries(skeleton->maps.thread_waits, has_waits(sizes) ? 2 * processes : 1);
 	if (!settings->target_hierarchy_count)
 		bpf_map__set_max_entries(skeleton->maps.target_cgroups, 1);
@@ -236,6 +263,7 @@ static int load(struct programs *programs, const struct settings *settings,
 	choose_hooks(programs, settings, kernel);
 	choose_samplers(programs, sizes);
 	size_maps(skeleton, settings, sizes);
+	size_process_tables(programs, settings, sizes);
 	status = backdraft_bpf__load(skeleton);
 	/* libbpf takes a probe that had no descriptor for a feature that the kernel lacks. */
 	if (status &&
@@ -251,6 +279,7 @@ static int load(struct programs *programs, const struct settings *settings,
 	programs->recount_fd = has_waits(sizes) ? bpf_link__fd(skeleton->links.recount) : -1;
 	programs->rings_fd = bpf_map__fd(skeleton->maps.rings);
 	programs->census_fd = bpf_link__fd(skeleton->links.census);
+	programs->extents_fd = bpf_link__fd(skeleton->links.extents);
 	return map_memory(programs, error);
 }
 
@@ -331,6 +360,7 @@ void programs_detach(struct programs *programs)
 {
 	if (programs->skeleton && programs->skeleton->skeleton)
 		backdraft_bpf__detach(programs->skeleton);
+	programs->extents_fd = -1;
 	programs->census_fd = programs->sweep_fd = programs->recount_fd = -1;
 }
 

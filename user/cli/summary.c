@@ -111,12 +111,20 @@ static void print_ledger(const struct bd_profile *profile, unsigned int index,
 			  show_count(ledger->delivered).text, name, share, loss);
 	print_loss(ledger->overwritten,
 		   "overwritten before they were read: raise --buffer-size, or ", slower);
-	print_loss(ledger->dropped, "dropped because no ring could take them: raise --buffer-size",
-		   "");
+	print_loss(ledger->dropped - event->unkept - event->skipped,
+		   "dropped because no ring could take them: raise --buffer-size, or ", slower);
+	print_loss(event->unkept,
+		   "read but not kept, for want of memory: allow more, use --last, or ", slower);
+	print_loss(event->skipped,
+		   "or more skipped by the kernel within the target's bpf() calls: ",
+		   "cpu-clock with --backend perf sees those");
 	print_loss(ledger->hardware_lost, "discarded by the processor: ", slower);
-	if (ledger->throttled_ns)
+	if (event->hotplug_ns)
+		print_row("", colours()->warn, "CPUs that came online went unsampled for up to %s",
+			  show_duration(event->hotplug_ns).text);
+	if (ledger->throttled_ns > event->hotplug_ns)
 		print_row("", colours()->warn, "the kernel held sampling back for %s: %s",
-			  show_duration(ledger->throttled_ns).text, slower);
+			  show_duration(ledger->throttled_ns - event->hotplug_ns).text, slower);
 }
 
 static void print_unseen(const struct bd_profile *profile, unsigned int event)

@@ -50,8 +50,8 @@ void accounts_deinit(struct accounts *accounts)
 	vec_free(&accounts->events);
 }
 
-static void note(struct accounts *accounts, enum loss_kind kind, size_t event, uint64_t count,
-		 uint64_t start, uint64_t end)
+static void note_span(struct accounts *accounts, enum loss_kind kind, size_t event, uint64_t count,
+		      uint64_t start, uint64_t end)
 {
 	struct bd_profile *profile = accounts->shop->profile;
 	size_t total = profile->losses.count;
@@ -60,9 +60,6 @@ static void note(struct accounts *accounts, enum loss_kind kind, size_t event, u
 		return;
 	start = MIN(MAX(start, profile->info.start), end);
 	live_add_loss(accounts->live, &(struct profile_loss){start, end, count, event, kind});
-	if ((kind == LOSS_OVERWRITTEN || kind == LOSS_DROPPED) &&
-	    event_has_waits(&accounts->shop->events[event]))
-		waits_lose(accounts->waits, start);
 	/* Those that a recording has taken must stay as they are. */
 	for (size_t i = total; i > accounts->sealed_losses && total - i < JOIN_SEARCH; i--) {
 		struct profile_loss *last = &profile->losses.items[i - 1];
@@ -77,6 +74,17 @@ static void note(struct accounts *accounts, enum loss_kind kind, size_t event, u
 	workshop_check(
 		accounts->shop,
 		vec_push(&profile->losses, (struct profile_loss){start, end, count, event, kind}));
+}
+
+/* For a loss that may include the halves of waits. */
+static void note(struct accounts *accounts, enum loss_kind kind, size_t event, uint64_t count,
+		 uint64_t start, uint64_t end)
+{
+	note_span(accounts, kind, event, count, start, end);
+	if (count && (kind == LOSS_OVERWRITTEN || kind == LOSS_DROPPED) &&
+	    event_has_waits(&accounts->shop->events[event]))
+		waits_lose(accounts->waits,
+			   MIN(MAX(start, accounts->shop->profile->info.start), end));
 }
 
 static void end_throttling(struct accounts *accounts, size_t event, uint32_t cpu, uint64_t time)
@@ -120,6 +128,28 @@ static void note_unseen(struct accounts *accounts, const struct record *record)
 		workshop_check(accounts->shop, vec_push(&profile->unseen, reading));
 }
 
+static bool is_opened_on_cpus(const struct event_spec *spec, const struct capture_facts *facts)
+{
+	if (facts->per_thread)
+		return spec->source == SOURCE_KPROBE || spec->source == SOURCE_UPROBE;
+	return event_has_counter(spec) || (!facts->hits_reach_every_cpu && !event_is_traced(spec));
+}
+
+static void note_missed_cpu(struct accounts *accounts, const struct record *record)
+{
+	struct workshop *shop = accounts->shop;
+	uint64_t end = record->loss.end;
+	uint64_t start = MIN(MAX(record->time, shop->profile->info.start), end);
+
+	for (size_t event = 0; event < accounts->events.count; event++) {
+		if (!is_opened_on_cpus(&shop->events[event], capture_facts(shop->capture)))
+			continue;
+		accounts->events.items[event].ledger.totals.throttled_ns += end - start;
+		accounts->events.items[event].noted.hotplug_ns += end - start;
+		note_span(accounts, LOSS_THROTTLED, event, 0, start, end);
+	}
+}
+
 bool accounts_apply(struct accounts *accounts, const struct record *record, bool late)
 {
 	struct profile_info *info = &accounts->shop->profile->info;
@@ -134,6 +164,9 @@ bool accounts_apply(struct accounts *accounts, const struct record *record, bool
 		break;
 	case RECORD_UNTHROTTLE:
 		end_throttling(accounts, loss->event, record->cpu, record->time);
+		break;
+	case RECORD_CPU_MISSED:
+		note_missed_cpu(accounts, record);
 		break;
 	case RECORD_HARDWARE_LOST:
 		accounts->events.items[loss->event].ledger.totals.hardware_lost += loss->count;
@@ -153,6 +186,24 @@ bool accounts_apply(struct accounts *accounts, const struct record *record, bool
 	return true;
 }
 
+/* The samples that were lost before the sampler, or after the merge, count as dropped. */
+static void add_other_causes(struct accounts *accounts, size_t index)
+{
+	struct workshop *shop = accounts->shop;
+	struct profile_event *event = &shop->profile->events.items[index];
+	struct loss_causes *causes = &event->causes, *noted = &accounts->events.items[index].noted;
+
+	causes->skipped = capture_skipped(shop->capture, index);
+	causes->hotplug_ns = noted->hotplug_ns;
+	event->ledger.taken += causes->skipped;
+	event->ledger.delivered -= causes->unkept;
+	event->ledger.dropped += causes->unkept + causes->skipped;
+	note_span(accounts, LOSS_DROPPED, index,
+		  causes->unkept - noted->unkept + causes->skipped - noted->skipped,
+		  accounts->updated, shop->now);
+	*noted = *causes;
+}
+
 void accounts_update(struct accounts *accounts)
 {
 	struct workshop *shop = accounts->shop;
@@ -168,6 +219,7 @@ void accounts_update(struct accounts *accounts)
 		note(accounts, LOSS_DROPPED, event, totals->dropped - dropped, accounts->updated,
 		     shop->now);
 		shop->profile->events.items[event].ledger = *totals;
+		add_other_causes(accounts, event);
 	}
 	accounts->updated = shop->now;
 }

@@ -7,6 +7,7 @@
 
 struct account {
 	struct ledger ledger;
+	struct loss_causes noted;  /* as of the last update */
 	uint64_t *throttled_since; /* for each CPU; 0 while it is not */
 };
 

@@ -146,7 +146,16 @@ int bd_collector_remove_target(struct bd_collector *collector, const struct bd_t
 int bd_collector_set_labels(struct bd_collector *collector, const struct bd_target *subject,
 			    const char *labels, struct bd_error *error)
 {
-	return labelling_set(&collector->labelling, subject, labels, error);
+	struct bd_target ours;
+	int status = sized_read(&ours, sizeof(ours), subject, error);
+
+	if (!status && ours.kind == BD_TARGET_PROCESS && ours.pid > 0)
+		status = target_find_pid(ours.pid, &ours.pid, error);
+	/* Labels may still be taken off a process that has ended. */
+	if (status && (status != -ESRCH || (labels && *labels)))
+		return status;
+	ours.size = sizeof(ours);
+	return labelling_set(&collector->labelling, &ours, labels, error);
 }
 
 int bd_collector_set_frequency(struct bd_collector *collector, unsigned int event,

@@ -23,6 +23,7 @@ struct listing_job {
 	uint64_t finished;
 	struct kernel_listing *listing;
 	struct program_extents extents;
+	int extents_link;
 };
 
 /* kallsyms walks BPF programs by position, so one unloaded meanwhile makes it skip another. */
@@ -35,7 +36,8 @@ static bool skips_a_program(const char *kallsyms, const struct program_extents *
 	if (!programs)
 		return false;
 	vec_for_each(function, &extents->functions) {
-		snprintf(address, sizeof(address), "\n%016" PRIx64 " ", function->address);
+		snprintf(address, sizeof(address), "\n%016" PRIx64 " ",
+			 (uint64_t)function->address);
 		if (!strstr(programs, address))
 			return true;
 	}
@@ -48,7 +50,7 @@ static void read_listing(struct job *job)
 	struct kernel_files files;
 
 	if (reading->mends && !reading->without_generated)
-		program_extents_read(&reading->extents);
+		program_extents_read(&reading->extents, reading->extents_link);
 	for (int readings = 1;; readings++) {
 		kernel_files_read(&files);
 		if (readings == READINGS_MAX || !skips_a_program(files.kallsyms, &reading->extents))
@@ -115,6 +117,7 @@ static void destroy_listing(struct job *job)
 	if (reading->listing)
 		kernel_listing_destroy(reading->listing);
 	vec_free(&reading->extents.functions);
+	close_fd(&reading->extents_link);
 	errand_free(&reading->errand);
 }
 
@@ -127,6 +130,8 @@ static int start_listing(struct kernel_frames *frames)
 
 	if (!reading)
 		return -ENOMEM;
+	reading->extents_link =
+		frames->lost_since ? capture_extents_link(frames->shop->capture) : -1;
 	if (!frames->loaded && vec_append(&reading->extents.functions, first->functions.items,
 					  first->functions.count)) {
 		destroy_listing(&reading->errand.job);

@@ -35,27 +35,42 @@ static int read_start_time(uint32_t pid, uint64_t *time)
 	return status;
 }
 
+static int fail_to_find(int pid, int status, struct bd_error *error)
+{
+	if (status == -ENOMEM)
+		return fail_no_memory(error);
+	return fail(error, -ESRCH, "no process has the pid %d: find it with `ps` or `pgrep`", pid);
+}
+
+int target_find_pid(int id, int *pid, struct bd_error *error)
+{
+	AUTO_FREE char *text = NULL;
+	int status = id > 0 ? read_about(id, "status", &text) : -ESRCH;
+
+	if (status)
+		return fail_to_find(id, status, error);
+
+	const char *field = strstr(text, "\nTgid:");
+
+	*pid = field ? (int)strtol(field + strlen("\nTgid:"), NULL, 10) : id;
+	return 0;
+}
+
 static int find_process(const struct bd_target *given, struct target *target,
 			struct bd_error *error)
 {
-	AUTO_FREE char *text = NULL;
-	int status = given->pid > 0 ? read_about(given->pid, "status", &text) : -ESRCH;
-	/* A thread's id stands for its process. */
-	const char *field = status ? NULL : strstr(text, "\nTgid:");
+	int pid = 0, status = target_find_pid(given->pid, &pid, error);
 
+	if (status)
+		return status;
 	target->given_pid = given->pid;
 	target->process = (struct process_target){
-		.pid = field ? strtoul(field + strlen("\nTgid:"), NULL, 10) : (uint32_t)given->pid,
+		.pid = pid,
 		.with_children = !given->no_children,
 		.from_exec = given->from_exec,
 	};
-	status = status ?: read_start_time(target->process.pid, &target->start_time);
-	if (status == -ENOMEM)
-		return fail_no_memory(error);
-	if (status)
-		return fail(error, -ESRCH,
-			    "no process has the pid %d: find it with `ps` or `pgrep`", given->pid);
-	return 0;
+	status = read_start_time(pid, &target->start_time);
+	return status ? fail_to_find(given->pid, status, error) : 0;
 }
 
 int target_find(const struct bd_target *given, struct target *target, struct bd_error *error)

@@ -21,6 +21,8 @@ struct target_list {
 
 void target_list_deinit(struct target_list *list);
 
+/* Sets `pid` to the process that has this id, or whose thread has. */
+int target_find_pid(int id, int *pid, struct bd_error *error);
 /* Finds the process or the cgroup. On success the caller frees `target->name`. */
 int target_find(const struct bd_target *given, struct target *target, struct bd_error *error);
 /* Whether `given` speaks of this target, whose process or cgroup may be gone. */

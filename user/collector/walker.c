@@ -252,11 +252,21 @@ static int advance(struct walker *walker, struct walk *walk, struct waiter *wait
 	return status ?: store(walker, walk);
 }
 
+/* The ledger has counted it as delivered, unless a sweep found it. */
+static void count_unkept(struct walker *walker, const struct sample_record *sample)
+{
+	walker->shop->profile->events.items[sample->event].causes.unkept += !sample->wait_was_found;
+}
+
 static void run(struct walker *walker, struct walk *walk, bool may_wait)
 {
-	if (workshop_check(walker->shop, advance(walker, walk, may_wait ? &walk->waiter : NULL)) !=
-	    MUST_WAIT)
-		retire(walker, walk);
+	int status = advance(walker, walk, may_wait ? &walk->waiter : NULL);
+
+	if (workshop_check(walker->shop, status) == MUST_WAIT)
+		return;
+	if (status < 0)
+		count_unkept(walker, &walk->sample->sample);
+	retire(walker, walk);
 }
 
 void walker_add(struct walker *walker, struct record *sample)
@@ -264,6 +274,7 @@ void walker_add(struct walker *walker, struct record *sample)
 	struct walk *walk = TAKE(walker->spare) ?: calloc(1, sizeof(*walk));
 
 	if (!walk) {
+		count_unkept(walker, &sample->sample);
 		free(sample);
 		workshop_check(walker->shop, -ENOMEM);
 		return;

@@ -23,6 +23,7 @@ enum record_kind {
 	RECORD_CODE_REMOVED,
 	RECORD_THROTTLE,
 	RECORD_UNTHROTTLE,
+	RECORD_CPU_MISSED, /* it may have run with no event open, until `loss.end` */
 	RECORD_HARDWARE_LOST,
 	RECORD_METADATA_LOST,
 	RECORD_UNSEEN,	 /* a reading of the CPU time that has got no sample so far */

@@ -54,7 +54,7 @@ struct bd_ledger {
 	uint64_t taken;		/* seen by the sampler, on a target */
 	uint64_t delivered;	/* read from the rings */
 	uint64_t overwritten;	/* replaced by newer samples before they were read */
-	uint64_t dropped;	/* refused by both rings */
+	uint64_t dropped;	/* refused by both rings; or see struct bd_event_info */
 	uint64_t late;		/* delivered, but after younger samples */
 	uint64_t hardware_lost; /* discarded before the sampler ran; not part of `taken` */
 	uint64_t throttled_ns;	/* time for which the kernel held the event back, over all CPUs */
@@ -160,6 +160,10 @@ struct bd_event_info {
 	uint64_t unseen_ns;  /* the targets' CPU time that got no sample, if it was measured */
 	unsigned int unseen; /* enum bd_unseen bits */
 	bool unseen_is_measured;
+	/* These are parts of the ledger's `dropped`, and the last of its `throttled_ns`. */
+	uint64_t unkept;     /* read from a ring, and then given up for want of memory */
+	uint64_t skipped;    /* at least so many ticks fell within the targets' bpf() calls */
+	uint64_t hotplug_ns; /* for at most so long, CPUs that came online were not sampled */
 };
 
 /* -ENOENT past the last event. */

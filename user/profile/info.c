@@ -72,6 +72,9 @@ int bd_profile_event(const struct bd_profile *profile, unsigned int index,
 		.unseen_ns = profile_unseen_ns(profile, event),
 		.unseen = event->unseen,
 		.unseen_is_measured = event->unseen_is_measured,
+		.unkept = event->causes.unkept,
+		.skipped = event->causes.skipped,
+		.hotplug_ns = event->causes.hotplug_ns,
 	};
 
 	return sized_write(info, &ours, sizeof(ours));

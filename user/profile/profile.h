@@ -69,6 +69,11 @@ enum event_unit {
 	UNIT_MICROSECONDS, /* each weighs the time that it lasted */
 };
 
+/* Parts of a ledger's `dropped` and `throttled_ns`, as in struct bd_event_info. */
+struct loss_causes {
+	uint64_t unkept, skipped, hotplug_ns;
+};
+
 struct profile_event {
 	string_id name;
 	enum event_unit unit;
@@ -77,6 +82,7 @@ struct profile_event {
 	struct bd_ledger ledger;
 	unsigned int unseen;	 /* enum bd_unseen bits */
 	bool unseen_is_measured; /* the profile's `unseen` readings are this event's */
+	struct loss_causes causes;
 };
 
 /* By `time`, the targets had used so much more CPU time than their samples stand for. */

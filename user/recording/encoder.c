@@ -363,6 +363,9 @@ static void take_status(struct recording_encoder *encoder, const struct bd_profi
 		table_put(table, STATUS_LEDGER, event->ledger.late);
 		table_put(table, STATUS_LEDGER, event->ledger.hardware_lost);
 		table_put(table, STATUS_LEDGER, event->ledger.throttled_ns);
+		table_put(table, STATUS_CAUSES, event->causes.unkept);
+		table_put(table, STATUS_CAUSES, event->causes.skipped);
+		table_put(table, STATUS_CAUSES, event->causes.hotplug_ns);
 	}
 	take_block(encoder, BLOCK_STATUS, 0, profile->events.count);
 }

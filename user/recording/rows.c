@@ -153,6 +153,7 @@ static uint64_t get_ledger(struct row_decoder *decoder, struct table_reader *tab
 {
 	struct profile_event *event;
 	struct bd_ledger ledger;
+	struct loss_causes causes = {0};
 
 	ledger.taken = table_get(table, STATUS_LEDGER, UINT64_MAX);
 	ledger.delivered = table_get(table, STATUS_LEDGER, UINT64_MAX);
@@ -161,9 +162,19 @@ static uint64_t get_ledger(struct row_decoder *decoder, struct table_reader *tab
 	ledger.late = table_get(table, STATUS_LEDGER, UINT64_MAX);
 	ledger.hardware_lost = table_get(table, STATUS_LEDGER, UINT64_MAX);
 	ledger.throttled_ns = table_get(table, STATUS_LEDGER, UINT64_MAX);
+	if (table->columns[STATUS_CAUSES].size) {
+		causes.unkept = table_get(table, STATUS_CAUSES, UINT64_MAX);
+		causes.skipped = table_get(table, STATUS_CAUSES, UINT64_MAX);
+		causes.hotplug_ns = table_get(table, STATUS_CAUSES, UINT64_MAX);
+	}
+	causes.unkept = MIN(causes.unkept, ledger.dropped);
+	causes.skipped = MIN(causes.skipped, ledger.dropped - causes.unkept);
+	causes.hotplug_ns = MIN(causes.hotplug_ns, ledger.throttled_ns);
 	event = event_at(decoder, table, table->row);
-	if (event)
+	if (event) {
 		event->ledger = ledger;
+		event->causes = causes;
+	}
 	return 0;
 }
 

@@ -26,6 +26,7 @@ enum {
 enum {
 	STATUS_RUN,
 	STATUS_LEDGER,
+	STATUS_CAUSES,
 };
 
 enum {
