@@ -36,6 +36,13 @@ spec:
             - --host-root=/host
             - --listen=0.0.0.0:7071
             - --token-file=/etc/backdraft-token/token
+            - --push-label=host.name=$(NODE_NAME)
+          env:
+            # A pod has a host name of its own.
+            - name: NODE_NAME
+              valueFrom:
+                fieldRef:
+                  fieldPath: spec.nodeName
           ports:
             - name: http
               containerPort: 7071
@@ -73,10 +80,11 @@ spec:
                 - SYSLOG
                 - IPC_LOCK
                 - SYS_NICE
-            # Current runtimes allow bpf() and perf_event_open() along with their capabilities.
+            # CRI-O's default profile refuses perf_event_open() without SYS_ADMIN before 1.35.1.
+            # With containerd or a later CRI-O, RuntimeDefault will do.
             seccompProfile:
-              type: RuntimeDefault
-            # Their other policies keep a container out of the rest of /proc.
+              type: Unconfined
+            # The runtimes' other policies keep a container out of the rest of /proc.
             appArmorProfile:
               type: Unconfined
             seLinuxOptions:

@@ -116,7 +116,7 @@ static void metrics(const struct state *state)
 {
 	CLEANUP(writer_deinit) struct writer out = writer_to_fd(STDOUT_FILENO);
 
-	push_write_metrics(state->push, &out);
+	push_write_metrics(state->push, false, &out);
 	writer_flush(&out);
 }
 

@@ -6,7 +6,9 @@
 """
 
 import contextlib
+import ctypes
 import http.client
+import os
 import re
 import signal
 import socket
@@ -35,6 +37,7 @@ class Agent(Background):
             super().__init__(
                 *prefix, BACKDRAFT, "agent", *address, *args, stderr=log, cwd=self.directory
             )
+        self._log = open(self.directory / "log", "rb")
         try:
             self.wait_for_log("serving http://")
         except BaseException:
@@ -56,7 +59,9 @@ class Agent(Background):
         assert status == 0, self.log()
 
     def log(self):
-        return (self.directory / "log").read_text()
+        """Through a descriptor that is open already, so that it works within sockets_of()."""
+        fd = self._log.fileno()
+        return os.pread(fd, os.fstat(fd).st_size, 0).decode(errors="replace")
 
     def wait_for_log(self, text, count=1):
         wait_for(lambda: self.log().count(text) >= count or not self.running(), repr(text), 60)
@@ -80,14 +85,18 @@ class Agent(Background):
     def url(self):
         return f"http://{self.address}"
 
+    @property
+    def port(self):
+        return int(self.address.rsplit(":", 1)[1])
+
     def connect(self, request="", receive_buffer=None):
         """A socket on which `request` has been sent as it is."""
-        host, port = self.address.rsplit(":", 1)
-        connection = socket.socket()
+        host = self.address.rsplit(":", 1)[0].strip("[]")
+        connection = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
         connection.settimeout(60)
         if receive_buffer:
             connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, receive_buffer)
-        connection.connect((host, int(port)))
+        connection.connect((host, self.port))
         connection.sendall(request.encode())
         return connection
 
@@ -153,6 +162,17 @@ class Agent(Background):
             name = (task / "comm").read_text().strip()
             spent[name] += int((task / "schedstat").read_text().split()[0])
         return spent
+
+
+@contextlib.contextmanager
+def sockets_of(user):
+    """The sockets that this thread makes meanwhile belong to that user id."""
+    setfsuid = ctypes.CDLL(None).setfsuid
+    before = setfsuid(user)
+    try:
+        yield
+    finally:
+        setfsuid(before)
 
 
 def read_answer(connection):

@@ -54,8 +54,8 @@ class Receiver:
     """A context manager. It gives `replies` in turn and then `otherwise`, while `answering` is set.
 
     With `listening=False` it holds its port but refuses connections, until listen().
-    `over_limit` is asked about the first row of each series. As in Pyroscope, the request fails with
-    the status that it returns, and the other series are in `stored` all the same.
+    `over_limit` is asked about the first row of each series. As in Pyroscope, the request fails
+    with the status that it returns, and the other series are in `stored` all the same.
     """
 
     def __init__(

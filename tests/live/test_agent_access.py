@@ -2,13 +2,19 @@
 
 import base64
 import contextlib
+import signal
+import socket
+import struct
 import subprocess
 
 import pytest
-from harness import BACKDRAFT, Background, require, scratch_dir
+from harness import BACKDRAFT, Background, require, scratch_dir, wait_for
 from harness.agent import Agent, read_answer
+from harness.clock import EVENT_LOOP, Clock
+from harness.container import Running, tenant
 
 TOKEN = "a-token:of-some-length"
+HELD = "backdraft_http_profile_requests"
 
 
 @pytest.fixture(scope="module")
@@ -65,7 +71,15 @@ def test_nothing_else_does(guarded, offer):
 
 
 def test_only_health_needs_no_token(guarded):
-    for path in ("/", "/snapshot", "/debug/pprof/profile", "/metrics", "/healthz/", "/other"):
+    for path in (
+        "/",
+        "/snapshot",
+        "/debug/pprof/profile",
+        "/targets",
+        "/metrics",
+        "/healthz/",
+        "/other",
+    ):
         assert guarded.ask(path).status == 401
     assert guarded.ask("/healthz").status == 200
 
@@ -102,24 +116,86 @@ def test_one_request_is_served_on_a_connection(agent):
         assert connection.makefile().read().count("200 OK") == 1
 
 
-def test_silent_clients_lock_no_one_out_and_are_sent_away(agent):
-    silent = [agent.connect("GET /hea") for _ in range(70)]
-    assert agent.metrics()["backdraft_http_connections"] <= 64
-    assert agent.get("/snapshot") == b""
-    assert read_answer(silent[0]).status == 429
-    assert read_answer(silent[-1]).status == 408
-    for connection in silent:
-        connection.close()
+def test_silent_clients_lock_no_one_out_and_are_sent_away(idle):
+    clock = Clock(EVENT_LOOP)
+    with Agent(*idle, prefix=clock.prefix) as agent, contextlib.ExitStack() as stack:
+        silent = [stack.enter_context(agent.connect("GET /hea")) for _ in range(70)]
+        assert agent.metrics()["backdraft_http_connections"] <= 64
+        assert agent.get("/snapshot") == b""
+        assert read_answer(silent[0]).status == 429
+        clock.advance(10)
+        assert agent.get("/healthz")
+        assert read_answer(silent[-1]).status == 408
+
+
+def wait_for_held(agent, count):
+    wait_for(lambda: agent.metrics()[HELD] == count, f"{count} requests under way")
+
+
+def begin_many(agent, stack, count, path="/debug/pprof/profile?seconds=300", **options):
+    """In batches, since those whose requests are not read yet count as silent."""
+    connections, before = [], agent.metrics()[HELD]
+    for begun in range(1, count + 1):
+        connections.append(stack.enter_context(agent.begin(path, **options)))
+        if begun % 32 == 0 or begun == count:
+            wait_for_held(agent, before + begun)
+    return connections
 
 
 def test_requests_for_profiles_are_limited_and_answered_at_the_end(idle):
     with Agent(*idle) as agent, contextlib.ExitStack() as stack:
-        path = "/debug/pprof/profile?seconds=300"
-        waiting = [stack.enter_context(agent.begin(path)) for _ in range(16)]
-        agent.wait_for_metric("backdraft_http_profile_requests", 16)
+        waiting = begin_many(agent, stack, 511)
+        assert agent.ask("/snapshot").status == 200
+        wait_for_held(agent, 511)
+        waiting += begin_many(agent, stack, 1)
         refusal = agent.ask("/snapshot")
         assert refusal.status == 429 and refusal.headers["Retry-After"]
         assert agent.get("/healthz")
-        waiting.pop().close()
+        # One that has ended its sending keeps its place until another needs it.
+        waiting[7].shutdown(socket.SHUT_WR)
+        wait_for(lambda: agent.ask("/snapshot").status == 200, "it to give way")
+        assert read_answer(waiting.pop(7)).status == 408
+        for connection in waiting[16:]:
+            connection.close()
+        wait_for_held(agent, 16)
         agent.stop()
-        assert {read_answer(connection).status for connection in waiting} == {200}
+        assert {read_answer(connection).status for connection in waiting[:16]} == {200}
+
+
+def test_few_profiles_of_the_past_are_made_at_once(idle):
+    with Agent(*idle) as agent:
+        agent.signal(signal.SIGSTOP)
+        connections = [agent.begin("/snapshot") for _ in range(60)]
+        agent.signal(signal.SIGCONT)
+        statuses = [read_answer(connection).status for connection in connections]
+    assert set(statuses) == {200, 429} and statuses.count(200) >= 16
+
+
+@pytest.mark.parametrize("way", ["close", "reset", "more bytes"])
+def test_clients_that_hang_up_keep_no_place(idle, way):
+    with Agent(*idle) as agent, contextlib.ExitStack() as stack:
+        for connection in begin_many(agent, stack, 16):
+            linger = struct.pack("ii", way == "reset", 0)
+            connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, linger)
+            connection.sendall(b"x" * 50_000 * (way == "more bytes"))
+            connection.close()
+        wait_for_held(agent, 0)
+        assert agent.ask("/snapshot").status == 200
+
+
+def test_clients_that_stall_give_way():
+    large = "/snapshot?format=perf"
+    with Running(tenant("work")) as worker, contextlib.ExitStack() as stack:
+        worker.expect("ready")
+        agent = stack.enter_context(Agent("-p", worker.pid, "-F", 9999))
+        wait_for(lambda: worker.spin(200) or len(agent.get(large)) > 800_000, "a large answer", 90)
+        wait_for_held(agent, 0)
+        with contextlib.ExitStack() as clients:
+            for stalled in range(1, 21):
+                clients.enter_context(agent.begin(large, receive_buffer=1024)).recv(1)
+                wait_for_held(agent, stalled)
+            assert agent.ask(large).status == 200
+            wait_for_held(agent, 20)
+            begin_many(agent, clients, 512 - 20)
+            wait_for(lambda: agent.ask(large).status == 200, "one to give way")
+            assert agent.metrics()['backdraft_http_refused_total{cause="slow_client"}'] == 1

@@ -3,7 +3,6 @@
 import datetime
 import json
 import re
-import socket
 import subprocess
 import time
 import urllib.request
@@ -13,7 +12,9 @@ import pytest
 from harness import MAIN, Background, Stacks, backdraft, require, scratch_dir, wait_for
 from harness.agent import Agent
 from harness.browser import Browser, Page
+from harness.clock import Clock
 from harness.container import Node, labels_within
+from harness.push_formats import read_parca
 from harness.readers import pprof
 from harness.viewer import WATCH_CANVASES, rows
 
@@ -83,6 +84,11 @@ def test_every_format_with_and_without_samples(shop, name):
     assert int(full.headers["Backdraft-Samples"]) > 100
     assert empty.headers["Backdraft-Samples"] == "0"
     assert len(full.body) > len(empty.body)
+
+
+def test_parca_takes_a_profile_of_several_programs(shop):
+    rows = read_parca(shop.agent.get("/snapshot?format=pprof"), {})
+    assert sum(row.types["samples", "count"] for row in rows) == shop.agent.stacks().total
 
 
 def test_a_recording_holds_what_the_folded_snapshot_does(shop, tmp_path):
@@ -159,21 +165,22 @@ def test_promtool_has_no_complaint(shop):
     assert (checked.returncode, checked.stdout + checked.stderr) == (0, b"")
 
 
-def test_prometheus_scrapes_with_a_token(tmp_path):
+def test_prometheus_scrapes_with_a_token_and_discovers_containers(shop, tmp_path):
+    """Parca's discovery of targets is Prometheus's."""
     require("prometheus")
     (tmp_path / "token").write_text("0123456789abcdef\n")
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        address = "127.0.0.1:%d" % spare.getsockname()[1]
 
-    def stored():
+    def ask(path, key):
+        time.sleep(0.1)
         try:
-            query = f"http://{address}/api/v1/query?query=backdraft_window_seconds"
-            with direct.open(query) as answer:
-                return json.load(answer)["data"]["result"]
+            with direct.open(f"http://{address}/api/v1/{path}") as answer:
+                return json.load(answer)["data"][key]
         except OSError:
-            return None
-        finally:
-            time.sleep(0.2)
+            return []
+
+    def discovered():
+        found = ask("targets?scrapePool=containers", "activeTargets")
+        return {t["labels"].get("container"): t for t in found if t["labels"]["job"] != "backdraft"}
 
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     with Background("cat") as idle, Agent("-p", idle.pid, "--token-file", tmp_path / "token") as it:
@@ -183,24 +190,48 @@ def test_prometheus_scrapes_with_a_token(tmp_path):
             "authorization": {"credentials_file": str(tmp_path / "token")},
             "static_configs": [{"targets": [it.address]}],
         }
-        (tmp_path / "prometheus.yml").write_text(json.dumps({"scrape_configs": [job]}))
-        with Background(
+        containers = {
+            "job_name": "containers",
+            "metrics_path": "/snapshot",
+            "http_sd_configs": [{"url": f"{shop.agent.url}/targets"}],
+        }
+        (tmp_path / "prometheus.yml").write_text(json.dumps({"scrape_configs": [job, containers]}))
+        log = tmp_path / "log"
+        with open(log, "w") as errors, Background(
             *("prometheus", f"--config.file={tmp_path}/prometheus.yml"),
-            *(f"--web.listen-address={address}", f"--storage.tsdb.path={tmp_path}/data"),
+            *("--web.listen-address=127.0.0.1:0", f"--storage.tsdb.path={tmp_path}/data"),
+            stderr=errors,
         ):
-            assert wait_for(stored, "a scrape", 90)[0]["value"][1] == "300"
+            listening = r"address=(127\.0\.0\.1:[1-9]\d*)\s"
+            address = wait_for(lambda: re.search(listening, log.read_text()), "its port", 90)[1]
+            query = "query?query=backdraft_window_seconds"
+            assert wait_for(lambda: ask(query, "result"), "a scrape", 90)[0]["value"][1] == "300"
+            pay = wait_for(discovered, "the containers", 90)["pay"]
+    assert (pay["labels"]["namespace"], pay["labels"]["pod"]) == ("shop", "back")
+    assert hot(shop.agent.stacks(pay["scrapeUrl"].split("?")[1])) == {"charge"}
 
 
-@pytest.mark.unsanitized
-def test_a_container_that_left_a_minute_ago_keeps_its_names():
-    # In this time the window is copied once, and files and cgroups that are gone are let go.
-    with Node() as node, Agent(*node.target, "--window", "75s") as agent:
+def test_a_container_that_left_minutes_ago_keeps_its_names():
+    def let_pass(seconds):
+        """The collector's figures are up to a second old, so its second news are from after."""
+        clock.advance(seconds)
+        for _ in range(2):
+            before = agent.metrics()[spent]
+            wait_for(lambda: agent.metrics()[spent] > before, "the collector to run")
+
+    # The clock starts a minute slow, and is right while the container runs. After that the window
+    # is copied once, and files and cgroups that are gone are let go.
+    clock, spent = Clock(), "backdraft_collector_cpu_seconds_total"
+    clock.advance(-60)
+    with Node() as node, Agent(*node.target, "--window", "6m", prefix=clock.prefix) as agent:
         gone = node.container("gone", hot="old_work", engine="containerd", pod="shop/batch")
-        time.sleep(15)
+        clock.advance(60)
         subprocess.run(gone.command(500), check=True)
         subprocess.run(["rm", "-r", gone.image], check=True)
-        time.sleep(61)
-        recording = scratch_dir() / "x.bdr"
-        recording.write_bytes(agent.get("/snapshot?format=bdr"))
+        let_pass(0)
+        let_pass(305)
+        recording, answer = scratch_dir() / "x.bdr", agent.ask("/snapshot?format=bdr")
+        recording.write_bytes(answer.body)
+        assert float(answer.headers["Backdraft-Seconds"]) == pytest.approx(360, abs=1)
         agent.stacks().within("old_work").assert_true_stack(*MAIN, "old_work")
     assert set(labels_within(recording, "old_work")) == {gone.labels}

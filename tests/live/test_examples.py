@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import signal
+import socket
 import subprocess
 import urllib.error
 import urllib.request
@@ -11,6 +12,7 @@ import urllib.request
 import pytest
 
 from harness import MAIN, ROOT, Background, Stacks, compile_workload, scratch_dir
+from harness.agent import read_answer, sockets_of
 from harness.container import Node
 from harness.library import build, environment, flags, needed_by, output_of
 from harness.readers import from_pprof
@@ -94,3 +96,8 @@ def test_the_go_example_serves_pprof_by_container(go):
                 assert {pair for pair in hot if "_work" in pair[0]} == {(f"{name}_work", "main")}
             with pytest.raises(urllib.error.HTTPError, match="400"):
                 get("/debug/pprof/profile?seconds=-1")
+            for path in "/containers", "/debug/pprof/profile":
+                with sockets_of(65534):
+                    connection = socket.create_connection(("127.0.0.1", url.rsplit(":", 1)[1]))
+                connection.sendall(f"GET {path} HTTP/1.1\r\nHost: localhost:1\r\n\r\n".encode())
+                assert read_answer(connection).status == 403

@@ -1,18 +1,23 @@
 """From the kernel to a receiver, through `backdraft agent --push`."""
 
+import os
 import subprocess
 import sys
 import time
 from pathlib import Path
 
-from harness import Cgroup, compile_workload, wait_for
+import pytest
+from harness import Background, Cgroup, compile_workload, wait_for
 from harness.agent import Agent
+from harness.clock import Clock
 from harness.readers import from_folded, mapped
 from harness.receiver import Authority, Receiver, Reply, paths
 
 
-def run_split(cgroup):
-    subprocess.run(cgroup.wrap(compile_workload("split.c"), "500"), check=True, capture_output=True)
+def run_split(cgroup, milliseconds=500):
+    subprocess.run(
+        cgroup.wrap(compile_workload("split.c"), str(milliseconds)), check=True, capture_output=True
+    )
 
 
 def snapshot(agent):
@@ -48,6 +53,7 @@ def test_receivers_get_the_snapshots_counts_whatever_another_does(tmp_path):
         run_split(cgroup)
         expected = snapshot(agent)
         wait_for(settled, "every sample to be sent, or queued behind the stalled request")
+        assert "left the window" not in agent.log()
         assert "a-token" not in agent.log() + agent.get("/metrics").decode()
         stalled.answering.set()
 
@@ -71,6 +77,26 @@ def test_sigterm_pushes_the_last_span():
         assert paths(receiver.rows(), root="thread.name") == expected
 
 
+def test_samples_that_left_the_window_before_their_push_are_told_of():
+    clock = Clock()
+    with Receiver("otlp") as receiver, Background("cat") as idle:
+        options = ("--window=10s", "--push-interval=100ms", "--push", receiver.url)
+        with Agent("-p", idle.pid, *options, prefix=clock.prefix) as agent:
+            # The first span begins with the window, so the clock jumps until a later one is hit.
+            wait_for(lambda: clock.advance(11) or "left the window" in agent.log(), "the warning")
+            assert agent.metrics()["backdraft_spans_failed_total"] >= 1
+
+
+@pytest.mark.parametrize("text, name", [("# ours\n node7\r\n", "node7"), ("localhost\n", None)])
+def test_an_agent_in_a_container_sends_the_machines_name(tmp_path, text, name):
+    (tmp_path / "etc").mkdir()
+    (tmp_path / "etc/hostname").write_text(text)
+    with Receiver("otlp") as receiver, Cgroup() as cgroup:
+        with watching(cgroup, "--push", receiver.url, "--host-root", tmp_path):
+            run_split(cgroup, 50)
+    assert {row.labels["host.name"] for row in receiver.rows()} == {name or os.uname().nodename}
+
+
 def test_a_script_is_sent_with_its_interpreter_and_its_frames_types(tmp_path):
     script = tmp_path / "a-script-with-a-long-name"
     loop = "def spin():\n while time.process_time() < 0.5: sum(range(1000))\n"
@@ -81,9 +107,10 @@ def test_a_script_is_sent_with_its_interpreter_and_its_frames_types(tmp_path):
             began = time.time_ns()
             subprocess.run(cgroup.wrap(script), check=True)
             ended = time.time_ns()
-    rows = [row for row in receiver.rows() if any("spin" in name for name in row.frames)]
+    rows = [row for row in receiver.rows() if any(name.startswith("spin (") for name in row.frames)]
     assert {
         (row.labels["process.title"], row.labels["process.executable.name"]) for row in rows
     } == {(script.name[:15], Path(sys.executable).resolve().name)}
-    assert all({"native", "cpython"} <= set(row.frame_types) for row in rows)
-    assert all(began < moment < ended for row in rows for moment in row.timestamps)
+    for row in rows:
+        assert {"native", "cpython"} <= set(row.frame_types), row
+        assert began < min(row.timestamps) and max(row.timestamps) < ended, row

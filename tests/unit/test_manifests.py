@@ -46,6 +46,21 @@ def test_the_daemon_set_has_the_documented_capabilities_and_no_more():
     assert len(CAPABILITIES) == 8 and "privileged" not in context
 
 
+def test_the_daemon_set_pushes_the_nodes_name_and_can_open_events_under_cri_o():
+    container = agent_container()
+    (variable,) = container["env"]
+    assert variable["valueFrom"] == {"fieldRef": {"fieldPath": "spec.nodeName"}}
+    assert f"--push-label=host.name=$({variable['name']})" in container["args"]
+    context = container["securityContext"]
+    has_admin = "SYS_ADMIN" in context["capabilities"]["add"]
+    assert has_admin or context["seccompProfile"]["type"] == "Unconfined"
+
+
+def test_the_unit_lets_the_agent_ask_who_its_clients_are():
+    unit = (PACKAGING / "systemd/backdraft.service.in").read_text()
+    assert "AF_NETLINK" in re.search("^RestrictAddressFamilies=.*", unit, re.M)[0].split()
+
+
 def test_the_agent_takes_the_arguments_of_the_image_and_the_daemon_set():
     directory = scratch_dir()
     (directory / "host").mkdir()
@@ -77,3 +92,38 @@ def test_parcas_job_is_valid_and_selects_the_agents():
     found = {"__meta_kubernetes_pod_label_" + re.sub(r"\W", "_", k): v for k, v in labels}
     keep = job["relabel_configs"][0]
     assert found[keep["source_labels"][0]] == keep["regex"]
+
+
+def relabel(labels, rules):
+    """The actions `replace` and `keep`, as Prometheus documents them. None if it is dropped."""
+    for rule in rules:
+        values = (labels.get(name, "") for name in rule.get("source_labels", ()))
+        found = re.fullmatch(rule.get("regex", "(.*)"), rule.get("separator", ";").join(values))
+        if rule.get("action") == "keep" and not found:
+            return None
+        if found and "target_label" in rule:
+            value = found.expand(rule.get("replacement", "$1").replace("$1", r"\g<1>"))
+            labels = {**labels, rule["target_label"]: value}
+    return {name: value for name, value in labels.items() if not name.startswith("__meta_")}
+
+
+@pytest.mark.parametrize("ip, address", [("10.0.0.7", "10.0.0.7:7071"), ("fd::7", "[fd::7]:7071")])
+def test_parca_can_scrape_each_container_from_its_nodes_agent(ip, address):
+    require("promtool")
+    text = (PACKAGING / "kubernetes/parca-containers.yaml").read_text()
+    containers, host = jobs = yaml.safe_load(text)["scrape_configs"]
+    for job in jobs:
+        del job["profiling_config"], job["scrape_timeout"], job["kubernetes_sd_configs"]
+    config = scratch_dir() / "prometheus.yaml"
+    config.write_text(yaml.safe_dump({"scrape_configs": jobs}))
+    run("promtool", "check", "config", "--syntax-only", config)
+
+    pod = {"phase": "Running", "host_ip": ip, "name": "cart", "container_name": "app"}
+    pod |= {"node_name": "n7", "label_app_kubernetes_io_name": "backdraft"}
+    found = {f"__meta_kubernetes_pod_{name}": value for name, value in pod.items()}
+    found["__meta_kubernetes_namespace"] = "shop"
+    assert relabel(found, containers["relabel_configs"]) == {
+        **{"__address__": address, "__param_pod": "shop/cart", "__param_container": "app"},
+        **{"container": "app", "pod": "cart", "namespace": "shop", "node": "n7"},
+    }
+    assert relabel(found, host["relabel_configs"]) == {"node": "n7", "__param_container": "[host]"}

@@ -3,11 +3,14 @@
 #include <arpa/inet.h>
 #include <ctype.h>
 #include <fcntl.h>
+#include <grp.h>
 #include <limits.h>
 #include <stdio.h>
 
+#include "agent/peer.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "cli/caller.h"
 #include "cli/units.h"
 
 #define DEFAULT_ADDRESS "127.0.0.1:7071"
@@ -50,12 +53,26 @@ static int option_address(const char *text, void *field, struct bd_error *error)
 	return 0;
 }
 
+static int option_allowed_group(const char *text, void *field, struct bd_error *error)
+{
+	const struct group *entry = getgrnam(text);
+	uint64_t id = entry ? entry->gr_gid : 0;
+
+	if (!entry && parse_number(text, 0, UINT32_MAX - 1, &id, NULL))
+		return fail(error, -EINVAL, "there is no group called '%s'", text);
+	*(struct allowed_group *)field = (struct allowed_group){true, (gid_t)id};
+	return 0;
+}
+
 const struct cli_option access_options[] = {
 	{"listen", 0, "HOST:PORT",
 	 "where to serve (default " DEFAULT_ADDRESS "); any but a loopback address needs a token",
 	 OPTION(address, struct access, listen)},
 	{"token-file", 0, "FILE", "ask clients for the token that FILE holds",
 	 OPTION(text, struct access, token_file)},
+	{"allow-group", 0, "GROUP",
+	 "without a token, serve its members too, and not only root and you",
+	 OPTION(allowed_group, struct access, group)},
 	{"allow-host", 0, "NAME", "a further name by which clients know the agent; may be repeated",
 	 OPTION(text_list, struct access, hosts)},
 	{0},
@@ -182,8 +199,6 @@ bool access_allows_credentials(const struct access *access, const char *authoriz
 	const char *basic = after_scheme(authorization, "Basic");
 	char pair[2 * TOKEN_BYTES] = {0};
 
-	if (!access->token_file)
-		return true;
 	if (!basic)
 		return bearer && is_token(access, bearer);
 	/* Browsers and `go tool pprof` can only send a password. */
@@ -192,6 +207,27 @@ bool access_allows_credentials(const struct access *access, const char *authoriz
 	const char *colon = strchr(pair, ':');
 
 	return colon && is_token(access, colon + 1);
+}
+
+int access_check_owner(const struct access *access, int connection, struct bd_error *error)
+{
+	uid_t owner = 0;
+	int err = peer_owner(connection, &owner);
+
+	if (err == -ENOENT)
+		return fail(error, -EACCES, "no process of this machine owns the connection");
+	if (err)
+		return fail(error, -EACCES,
+			    "the agent cannot ask who owns the connection (%s): it needs netlink "
+			    "sockets and the kernel's tcp_diag, or else --token-file",
+			    errno_text(err));
+	if (owner == 0 || owner == geteuid() || owner == caller_identify().uid ||
+	    (access->group.is_given && user_is_in_group(owner, access->group.id)))
+		return 0;
+	return fail(error, -EACCES,
+		    "user %u may not read profiles: ask as root, or give the agent --allow-group "
+		    "with a group of yours, or --token-file",
+		    owner);
 }
 
 struct address_text address_show(const struct address *address)

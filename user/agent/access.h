@@ -1,4 +1,7 @@
-/* Who may talk to the agent: the address that it listens on, the token, and the Host header. */
+/*
+ * Who may talk to the agent: the address that it listens on, the Host header, and either the token
+ * or the user who owns the connection.
+ */
 #pragma once
 
 #include <netdb.h>
@@ -18,6 +21,10 @@ struct access {
 	struct address listen;
 	const char *token_file;
 	struct text_list hosts;
+	struct allowed_group {
+		bool is_given;
+		gid_t id;
+	} group;
 	char token[TOKEN_BYTES]; /* padded with zeros; empty for none */
 };
 
@@ -27,9 +34,11 @@ extern const struct cli_option access_options[];
 int access_settle(struct access *access, struct bd_error *error);
 void access_deinit(struct access *access);
 
-/* Both take a header's value, which may be NULL. */
+/* Both take a header's value, which may be NULL. The second is for an agent with a token. */
 bool access_allows_host(const struct access *access, const char *host);
 bool access_allows_credentials(const struct access *access, const char *authorization);
+/* For an agent without one. Returns 0 if the connection's owner may read profiles. */
+int access_check_owner(const struct access *access, int connection, struct bd_error *error);
 
 struct address_text {
 	char text[80];

@@ -23,16 +23,19 @@ static void serve_health(struct client *client, void *context)
 
 	if (state.failure.code || now_ns() > state.time + UNRESPONSIVE_NS)
 		client_refuse(client, REFUSE_UNAVAILABLE, "the collector does not respond");
+	else if (state.targets.is_over)
+		client_refuse(client, REFUSE_UNAVAILABLE, "every target has ended");
 	else
 		client_answer(client, "text/plain; charset=utf-8", "ok\n", strlen("ok\n"));
 }
 
 static const struct route routes[] = {
-	{"/", serve_viewer, false},
-	{"/snapshot", serve_snapshot, false},
-	{"/debug/pprof/profile", serve_pprof, false},
-	{"/metrics", serve_metrics, false},
-	{"/healthz", serve_health, true},
+	{"/", serve_viewer, AUDIENCE_ADMITTED},
+	{"/snapshot", serve_snapshot, AUDIENCE_ADMITTED},
+	{"/debug/pprof/profile", serve_pprof, AUDIENCE_ADMITTED},
+	{"/targets", serve_targets, AUDIENCE_ADMITTED},
+	{"/metrics", serve_metrics, AUDIENCE_LOCAL},
+	{"/healthz", serve_health, AUDIENCE_ANYONE},
 	{0},
 };
 

@@ -29,6 +29,7 @@ struct agent {
 void serve_viewer(struct client *client, void *context);
 void serve_snapshot(struct client *client, void *context);
 void serve_pprof(struct client *client, void *context);
+void serve_targets(struct client *client, void *context);
 void serve_metrics(struct client *client, void *context);
 
 /* Ends the spans that requests are waiting for, so that they get what there is. */

@@ -107,7 +107,7 @@ static int write_viewer(struct wish *wish)
 static int export_work(struct order *order)
 {
 	struct wish *wish = (struct wish *)order;
-	int err = select_samples(wish);
+	int err = order_expect_target(order) ?: select_samples(wish);
 
 	if (err)
 		return err;
@@ -130,6 +130,10 @@ static void export_finish(struct order *order, void *context __attribute__((unus
 
 	if (!client)
 		return;
+	if (order->status == -ESRCH) {
+		client_refuse(client, REFUSE_NO_TARGET, "%s", order->error.message);
+		return;
+	}
 	if (order->status) {
 		client_refuse(client, order->status == -EINVAL ? REFUSE_BAD_REQUEST : REFUSE_FAILED,
 			      "%s", order->error.message);
@@ -155,6 +159,15 @@ static void export_deinit(struct order *order)
 }
 
 static const struct order_type export_type = {export_work, export_finish, export_deinit};
+
+static void abandon(struct client **holder)
+{
+	struct wish *wish = container_of(holder, struct wish, client);
+
+	wish->order.abandoned = true;
+	if (wish->timer)
+		event_active(wish->timer, EV_TIMEOUT, 0);
+}
 
 static int parse_query(struct wish *wish, const char *query, const struct cli_option *span_options,
 		       struct bd_error *error)
@@ -217,7 +230,7 @@ static void serve_past(struct wish *wish, struct client *client, uint64_t defaul
 
 	wish->span_ns = MIN(wish->span_ns ?: default_span_ns, wish->window_ns);
 	wish->order.from = now - MIN(now, wish->span_ns);
-	if (client_hold(client, &wish->client, 0))
+	if (client_hold(client, &wish->client, 0, abandon))
 		keeper_order(wish->agent->keeper, &wish->order);
 	else
 		order_destroy(&wish->order);
@@ -263,7 +276,7 @@ static bool wait_for_span(struct wish *wish, struct client *client)
 			      longest / NS_PER_S);
 		return false;
 	}
-	if (!client_hold(client, &wish->client, wish->span_ns))
+	if (!client_hold(client, &wish->client, wish->span_ns, abandon))
 		return false;
 	wish->timer = evtimer_new(agent->base, end_span, wish);
 	if (!wish->timer) {

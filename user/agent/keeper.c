@@ -2,6 +2,8 @@
 
 #include <sys/eventfd.h>
 
+#include "profile/profile.h"
+
 #define STATS_AGE_MS 1000
 #define EXPORT_THREADS 2
 /* Orders wait for a profile until the pool is nearly free, so waiting takes no memory. */
@@ -50,11 +52,23 @@ int order_filter(struct order *order, const struct bd_filter *filter)
 	return 0;
 }
 
+int order_expect_target(struct order *order)
+{
+	if (!order->has_no_target || order->profile->samples.count)
+		return 0;
+	return fail(
+		&order->error, -ESRCH,
+		"there are no samples in this span, and none of the agent's targets is running: "
+		"its log tells when they ended");
+}
+
 static void run_job(struct job *job)
 {
 	struct order *order = (struct order *)job;
 	const struct bd_filter span = {.size = sizeof(span), .to = order->to};
 
+	if (order->abandoned)
+		order->status = -ECANCELED;
 	if (!order->status && order->to)
 		order->status = order_filter(order, &span);
 	order->status = order->status ?: order->type->work(order);
@@ -91,12 +105,14 @@ static struct order *pop(struct order_queue *queue)
 }
 
 /* Runs the collector's callbacks, and publishes what the loop may ask for. */
-static void look(struct keeper *keeper)
+static struct keeper_state look(struct keeper *keeper, bool doubts_targets)
 {
 	struct keeper_state state = {.stats.size = sizeof(state.stats), .time = now_ns()};
 
 	bd_collector_step(keeper->source->collector, &state.failure);
 	bd_collector_stats(keeper->source->collector, &state.stats);
+	state.targets =
+		presence_look(&keeper->source->presence, keeper->source->collector, doubts_targets);
 	pthread_mutex_lock(&keeper->lock);
 	if (keeper->state.failure.code)
 		state.failure = keeper->state.failure;
@@ -104,6 +120,23 @@ static void look(struct keeper *keeper)
 	pthread_mutex_unlock(&keeper->lock);
 	if (state.failure.code)
 		eventfd_write(keeper->news_fd, 1);
+	return state;
+}
+
+static void take_profile(struct keeper *keeper, struct order *order)
+{
+	order->status = bd_collector_snapshot_from(keeper->source->collector, order->from,
+						   &order->profile, &order->error);
+	if (!order->status && *keeper->source->host_name) {
+		int name = strings_intern(&order->profile->strings, keeper->source->host_name);
+
+		order->profile->info.host = MAX(name, 0);
+	}
+
+	bool is_empty = !order->status && !order->profile->samples.count;
+	const struct presence_state targets = look(keeper, is_empty).targets;
+
+	order->has_no_target = targets.ended && !targets.present;
 }
 
 /* Returns whether there was anything to do. */
@@ -126,9 +159,8 @@ static bool take_turn(struct keeper *keeper)
 		source_destroy(keeper->source);
 		keeper->source = next;
 	} else if (order) {
-		order->status = bd_collector_snapshot_from(keeper->source->collector, order->from,
-							   &order->profile, &order->error);
-		look(keeper);
+		if (!order->abandoned)
+			take_profile(keeper, order);
 		pool_submit(keeper->pool, &order->job);
 	}
 	return next || order;
@@ -163,7 +195,7 @@ static void *run(void *argument)
 	while (!should_quit(keeper)) {
 		if (take_turn(keeper))
 			continue;
-		look(keeper);
+		look(keeper, false);
 		pool_tend(keeper->pool);
 		sleep_until_needed(keeper);
 	}
@@ -250,7 +282,7 @@ void keeper_destroy(struct keeper *keeper)
 int keeper_start(struct keeper *keeper, struct source *source, struct bd_error *error)
 {
 	keeper->source = source;
-	look(keeper);
+	look(keeper, false);
 
 	int err = thread_start(&keeper->thread, "bd-keeper", run, keeper);
 

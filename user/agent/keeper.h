@@ -27,7 +27,9 @@ struct order {
 	struct job job;
 	STAILQ_ENTRY(order) link;
 	const struct order_type *type;
-	uint64_t from, to; /* `to` is excluded; 0 for no bound */
+	uint64_t from, to;	/* `to` is excluded; 0 for no bound */
+	_Atomic bool abandoned; /* then it may finish with -ECANCELED, and no work done */
+	bool has_no_target;	/* none was left when its profile was taken */
 	struct bd_profile *profile;
 	int status;
 	struct bd_error error;
@@ -36,8 +38,11 @@ struct order {
 void order_destroy(struct order *order);
 /* Keeps only what passes `filter` in the order's profile. */
 int order_filter(struct order *order, const struct bd_filter *filter);
+/* Fails with -ESRCH if the profile is empty and every target has ended. */
+int order_expect_target(struct order *order);
 
 struct keeper_state {
+	struct presence_state targets;
 	struct bd_stats stats;
 	uint64_t time;		 /* at which the thread last looked */
 	struct bd_error failure; /* its code is 0 while collecting works */

@@ -70,7 +70,7 @@ static void write_quality(struct writer *out, const struct bd_stats *stats,
 	member(out, "frames_total", "state", "unnamed", rounds->quality.frames_unnamed);
 	member(out, "frames_total", "state", "unmapped", rounds->quality.frames_unmapped);
 	count(out, "spans_failed_total", rounds->failed,
-	      "Push intervals whose profile could not be made.");
+	      "Push intervals whose profile could not be made, or not in full.");
 }
 
 static uint64_t count_descriptors(void)
@@ -144,11 +144,14 @@ void serve_metrics(struct client *client, void *context)
 	const struct keeper_state state = keeper_state(agent->keeper);
 
 	write_ledger(&out, &state.stats);
+	count(&out, "targets_present", state.targets.present, "Targets that exist.");
+	count(&out, "targets_ended", state.targets.ended,
+	      "Targets that have ended, or that nothing matches.");
 	write_quality(&out, &state.stats, &agent->rounds);
 	write_cost(&out, agent, &state.stats);
 	write_snapshots(&out, &agent->saver);
 	write_service(&out, agent);
-	push_write_metrics(agent->rounds.push, &out);
+	push_write_metrics(agent->rounds.push, client->is_stranger, &out);
 	if (writer_flush(&out))
 		client_refuse(client, REFUSE_FAILED, "out of memory");
 	else

@@ -4,6 +4,8 @@
 
 #include "agent/agent.h"
 #include "cli/message.h"
+#include "cli/units.h"
+#include "profile/profile.h"
 
 struct round {
 	struct order order;
@@ -37,6 +39,12 @@ static void round_finish(struct order *order, void *agent)
 	rounds->quality.frames_named += round->quality.frames_named;
 	rounds->quality.frames_unnamed += round->quality.frames_unnamed;
 	rounds->quality.frames_unmapped += round->quality.frames_unmapped;
+	if (rounds->pushes && order->from && round->profile->info.start > order->from) {
+		rounds->failed++;
+		print_warning("%s of samples left the window before they could be pushed: raise "
+			      "--window-size or --window, or lower --push-interval",
+			      show_duration(round->profile->info.start - order->from).text);
+	}
 	if (rounds->pushes)
 		push_submit(rounds->push, TAKE(round->profile));
 }

@@ -2,18 +2,25 @@
 
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
+#include <netinet/tcp.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "agent/peer.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/message.h"
 
 #define HEADER_BYTES_MAX (16 * KIB)
-/* Held clients are a part of all, so there is always room for the routes that answer at once. */
+/* Held clients are counted apart, so there is always room for the routes that answer at once. */
 #define CLIENTS_MAX 64
-#define HELD_MAX 16
+/* A scraper keeps one request waiting for each container. */
+#define HELD_MAX 512
+/* Of the held, those whose profiles of the past are being made. */
+#define EXPORTS_MAX 16
+/* A client that has taken none of its answer for this long gives way where room is needed. */
+#define STALLED_MS 1000
 #define UNREAD_BYTES_MAX (256 * MIB)
 /* Left to itself, the kernel would hold megabytes for each client, past these limits. */
 #define SEND_BUFFER_BYTES (256 * KIB)
@@ -29,9 +36,11 @@ static const struct {
 	[REFUSE_BAD_REQUEST] = {400, "Bad Request", "bad_request"},
 	[REFUSE_NO_TOKEN] = {401, "Unauthorized", "token"},
 	[REFUSE_HOST] = {403, "Forbidden", "host"},
+	[REFUSE_USER] = {403, "Forbidden", "user"},
 	[REFUSE_NO_ROUTE] = {404, "Not Found", "no_route"},
 	[REFUSE_METHOD] = {405, "Method Not Allowed", "method"},
 	[REFUSE_SLOW_CLIENT] = {408, "Request Timeout", "slow_client"},
+	[REFUSE_NO_TARGET] = {410, "Gone", "no_target"},
 	[REFUSE_BUSY] = {429, "Too Many Requests", "busy"},
 	[REFUSE_FAILED] = {500, "Internal Server Error", "failed"},
 	[REFUSE_UNAVAILABLE] = {503, "Service Unavailable", "unavailable"},
@@ -43,10 +52,21 @@ const char *refusal_name(enum refusal refusal)
 	return refusals[refusal].name;
 }
 
+static int socket_of(const struct client *client)
+{
+	return bufferevent_getfd(evhttp_connection_get_bufferevent(client->connection));
+}
+
 static void let_go(struct client *client)
 {
-	if (client->holder)
-		*TAKE(client->holder) = NULL;
+	struct client **holder = TAKE(client->holder);
+
+	if (client->input)
+		event_free(TAKE(client->input));
+	if (holder) {
+		*holder = NULL;
+		client->on_gone(holder);
+	}
 }
 
 static void client_destroy(struct client *client)
@@ -99,6 +119,7 @@ static void reply(struct client *client, int code, const char *phrase, const cha
 	evhttp_clear_headers(evhttp_request_get_input_headers(client->request));
 	let_go(client);
 	client->answered = true;
+	client->answered_at = now_ns();
 	timer_set(client->deadline, WRITE_SECONDS * NS_PER_S);
 	evhttp_send_reply(TAKE(client->request), code, phrase, NULL);
 }
@@ -131,6 +152,49 @@ void client_answer(struct client *client, const char *type, const void *body, si
 	reply(client, HTTP_OK, "OK", type);
 }
 
+/* Without a request libevent cannot reply, so the refusal goes straight to the socket. */
+static void hang_up(struct client *client, enum refusal refusal, const char *why)
+{
+	int fd = socket_of(client);
+
+	if (!client->answered)
+		dprintf(fd, "HTTP/1.1 %d %s\r\nContent-Type: %s\r\nConnection: close\r\n\r\n%s\n",
+			refusals[refusal].code, refusals[refusal].phrase, PLAIN_TEXT, why);
+	client->server->refused[refusal]++;
+	evhttp_connection_free(client->connection);
+}
+
+static bool has_stalled(const struct client *client)
+{
+	struct tcp_info info = {0};
+	socklen_t size = sizeof(info);
+
+	/* The time since the last data also runs while a client waits for its answer. */
+	return client->body_bytes && now_ns() > client->answered_at + STALLED_MS * NS_PER_MS &&
+	       !getsockopt(socket_of(client), IPPROTO_TCP, TCP_INFO, &info, &size) &&
+	       info.tcpi_last_data_sent >= STALLED_MS;
+}
+
+static bool may_be_gone(const struct client *client)
+{
+	return (client->has_shut_down && !client->answered) || has_stalled(client);
+}
+
+/* Sends away the oldest client that `must_go` accepts. False if there is none. */
+static bool make_room(struct server *server, bool (*must_go)(const struct client *))
+{
+	struct client *client;
+
+	TAILQ_FOREACH(client, &server->clients, link)
+	{
+		if (must_go(client)) {
+			hang_up(client, REFUSE_SLOW_CLIENT, "another client needed the room");
+			return true;
+		}
+	}
+	return false;
+}
+
 void client_answer_file(struct client *client, const char *type, int fd)
 {
 	struct evbuffer *body = evhttp_request_get_output_buffer(client->request);
@@ -139,7 +203,9 @@ void client_answer_file(struct client *client, const char *type, int fd)
 	struct stat status = {0};
 
 	fstat(file, &status);
-	if (server->body_bytes && server->body_bytes + status.st_size > UNREAD_BYTES_MAX) {
+	while (server->body_bytes && server->body_bytes + status.st_size > UNREAD_BYTES_MAX) {
+		if (make_room(server, has_stalled))
+			continue;
 		client_refuse(client, REFUSE_BUSY, "other clients have yet to read their profiles");
 		return;
 	}
@@ -152,32 +218,62 @@ void client_answer_file(struct client *client, const char *type, int fd)
 	client_answer(client, type, NULL, 0);
 }
 
-bool client_hold(struct client *client, struct client **holder, uint64_t wait_ns)
+/* libevent does not read while a request is being served, and so would not see the client go. */
+static void on_input(int fd, short what __attribute__((unused)), void *argument)
 {
-	if (client->server->held_count >= HELD_MAX) {
+	struct client *client = argument;
+	char unwanted[4 * KIB];
+	ssize_t size = recv(fd, unwanted, sizeof(unwanted), MSG_DONTWAIT);
+	uid_t owner;
+
+	if (size > 0 || (size < 0 && errno == EAGAIN))
+		return;
+	/* A client such as `nc -N` ends its sending and reads on. Only a local one can be told. */
+	if (size == 0 && !peer_owner(fd, &owner)) {
+		client->has_shut_down = true;
+		event_del(client->input);
+	} else {
+		evhttp_connection_free(client->connection);
+	}
+}
+
+static unsigned int count_exports(const struct server *server)
+{
+	const struct client *client;
+	unsigned int count = 0;
+
+	TAILQ_FOREACH(client, &server->clients, link)
+	count += client->holder && !client->waits_for_span;
+	return count;
+}
+
+bool client_hold(struct client *client, struct client **holder, uint64_t wait_ns,
+		 client_gone_fn *on_gone)
+{
+	struct server *server = client->server;
+	bool too_many_exports = !wait_ns && count_exports(server) >= EXPORTS_MAX;
+
+	if (too_many_exports ||
+	    (server->held_count >= HELD_MAX && !make_room(server, may_be_gone))) {
 		client_refuse(client, REFUSE_BUSY,
 			      "%d requests for profiles are under way, which is the limit",
-			      HELD_MAX);
+			      too_many_exports ? EXPORTS_MAX : HELD_MAX);
 		return false;
 	}
-	client->server->held_count++;
+	client->input =
+		event_new(server->base, socket_of(client), EV_READ | EV_PERSIST, on_input, client);
+	if (!client->input || event_add(client->input, NULL)) {
+		client_refuse(client, REFUSE_FAILED, "out of memory");
+		return false;
+	}
+	server->held_count++;
 	client->was_held = true;
+	client->waits_for_span = wait_ns;
 	client->holder = holder;
+	client->on_gone = on_gone;
 	*holder = client;
 	timer_set(client->deadline, wait_ns + EXPORT_SECONDS * NS_PER_S);
 	return true;
-}
-
-/* Without a request libevent cannot reply, so the refusal goes straight to the socket. */
-static void hang_up(struct client *client, enum refusal refusal, const char *why)
-{
-	int fd = bufferevent_getfd(evhttp_connection_get_bufferevent(client->connection));
-
-	if (!client->answered)
-		dprintf(fd, "HTTP/1.1 %d %s\r\nContent-Type: %s\r\nConnection: close\r\n\r\n%s\n",
-			refusals[refusal].code, refusals[refusal].phrase, PLAIN_TEXT, why);
-	client->server->refused[refusal]++;
-	evhttp_connection_free(client->connection);
 }
 
 static struct client *oldest_silent_client(struct server *server)
@@ -206,7 +302,7 @@ static void admit(struct client *client)
 	evhttp_connection_set_closecb(connection, on_close, client);
 	timer_set(client->deadline, READ_SECONDS * NS_PER_S);
 	/* Whoever has been silent for longest makes room, so idle connections lock no one out. */
-	if (server->client_count > CLIENTS_MAX)
+	if (server->client_count - server->held_count > CLIENTS_MAX)
 		hang_up(oldest_silent_client(server), REFUSE_BUSY, "too many connections");
 }
 
@@ -257,15 +353,21 @@ static void dispatch(struct server *server, struct client *client)
 	const struct evkeyvalq *headers = evhttp_request_get_input_headers(request);
 	const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request)) ?: "";
 	const struct route *route = server->routes;
+	const struct access *access = server->access;
+	struct bd_error why;
 
 	while (route->path && strcmp(route->path, path) != 0)
 		route++;
-	if (!access_allows_host(server->access, evhttp_find_header(headers, "Host"))) {
+	client->is_stranger = route->audience != AUDIENCE_ANYONE && !access->token_file &&
+			      access_check_owner(access, socket_of(client), &why);
+	if (!access_allows_host(access, evhttp_find_header(headers, "Host"))) {
 		client_refuse(client, REFUSE_HOST,
 			      "the Host header does not name this agent: use its address, or give "
 			      "the agent --allow-host NAME");
-	} else if (!route->needs_no_token &&
-		   !access_allows_credentials(server->access,
+	} else if (client->is_stranger && route->audience == AUDIENCE_ADMITTED) {
+		client_refuse(client, REFUSE_USER, "%s", why.message);
+	} else if (access->token_file && route->audience != AUDIENCE_ANYONE &&
+		   !access_allows_credentials(access,
 					      evhttp_find_header(headers, "Authorization"))) {
 		client_add_header(client, "WWW-Authenticate", "Basic realm=\"backdraft\"");
 		client_refuse(client, REFUSE_NO_TOKEN,
@@ -275,9 +377,9 @@ static void dispatch(struct server *server, struct client *client)
 		client_add_header(client, "Allow", "GET, HEAD");
 		client_refuse(client, REFUSE_METHOD, "only GET and HEAD are served");
 	} else if (!route->path) {
-		client_refuse(
-			client, REFUSE_NO_ROUTE,
-			"there are /, /snapshot, /debug/pprof/profile, /metrics and /healthz");
+		client_refuse(client, REFUSE_NO_ROUTE,
+			      "there are /, /snapshot, /debug/pprof/profile, /targets, /metrics "
+			      "and /healthz");
 	} else {
 		route->serve(client, server->context);
 	}
@@ -337,7 +439,7 @@ int server_prepare(const struct server *server, const struct access *access, int
 	if (made < 0 || setsockopt(made, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof(yes)) ||
 	    setsockopt(made, SOL_SOCKET, SO_SNDBUF, &buffer, sizeof(buffer)) ||
 	    bind(made, (const struct sockaddr *)&address->socket, address->length) ||
-	    listen(made, CLIENTS_MAX)) {
+	    listen(made, HELD_MAX)) {
 		int code = last_errno();
 
 		return fail(error, code, "cannot listen on %s: %s; --listen chooses the address",

@@ -15,9 +15,11 @@ enum refusal {
 	REFUSE_BAD_REQUEST,
 	REFUSE_NO_TOKEN,
 	REFUSE_HOST,
+	REFUSE_USER,
 	REFUSE_NO_ROUTE,
 	REFUSE_METHOD,
 	REFUSE_SLOW_CLIENT,
+	REFUSE_NO_TARGET,
 	REFUSE_BUSY,
 	REFUSE_FAILED,
 	REFUSE_UNAVAILABLE,
@@ -28,6 +30,11 @@ enum refusal {
 /* A word for metrics. */
 const char *refusal_name(enum refusal refusal);
 
+struct client;
+
+/* Called once `*holder` has become NULL. */
+typedef void client_gone_fn(struct client **holder);
+
 struct client {
 	TAILQ_ENTRY(client) link;
 	struct server *server;
@@ -36,15 +43,25 @@ struct client {
 	struct evhttp_request *request; /* from its arrival until it is answered */
 	struct event *deadline;
 	struct client **holder; /* see client_hold() */
-	bool was_held, answered;
-	uint64_t body_bytes;
+	client_gone_fn *on_gone;
+	struct event *input; /* while it is held */
+	bool was_held, waits_for_span, answered;
+	bool has_shut_down; /* its side of the connection, and may or may not read on */
+	bool is_stranger;   /* it is on an open route, and may be shown no names */
+	uint64_t body_bytes, answered_at;
+};
+
+enum audience {
+	AUDIENCE_ADMITTED,
+	AUDIENCE_LOCAL, /* any user, unless there is a token */
+	AUDIENCE_ANYONE,
 };
 
 struct route {
 	const char *path; /* NULL ends a table */
 	/* Answers, refuses or holds the client. */
 	void (*serve)(struct client *client, void *context);
-	bool needs_no_token;
+	enum audience audience;
 };
 
 /* Fill in the first three members of a zeroed one. */
@@ -86,7 +103,8 @@ void client_refuse(struct client *client, enum refusal refusal, const char *form
  * For an answer that will be begun after `wait_ns`. `*holder` is the client, until it is answered
  * or gone, and then NULL. False if there are too many, and the client has been refused.
  */
-bool client_hold(struct client *client, struct client **holder, uint64_t wait_ns);
+bool client_hold(struct client *client, struct client **holder, uint64_t wait_ns,
+		 client_gone_fn *on_gone);
 
 static inline struct timeval timeval_of(uint64_t ns)
 {

@@ -140,9 +140,11 @@ static bool parse_flags(struct agent_settings *settings, int argc, char **argv, 
 	const struct syntax syntax = {
 		.command = "agent",
 		.usage = "[TARGET] [OPTION]...",
-		.about = "Keeps the recent past of TARGET, or of the whole machine, and serves it: "
-			 "/ is the viewer, and there are /snapshot, /debug/pprof/profile, /metrics "
-			 "and /healthz. SIGHUP reloads the settings. SIGTERM flushes and stops.",
+		.about =
+			"Keeps the recent past of TARGET, or of the whole machine, and serves it: "
+			"/ is the viewer, and there are /snapshot, /debug/pprof/profile, /targets, "
+			"/metrics and /healthz. SIGHUP reloads the settings. SIGTERM flushes and "
+			"stops.",
 		.examples =
 			"  sudo backdraft agent --window 10m --trigger 'cpu>80%' --after 5s\n"
 			"  curl 'localhost:7071/snapshot?last=30s&format=svg&container=web'\n"

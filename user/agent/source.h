@@ -1,6 +1,7 @@
 /* A collector that is sampling, with the watch on its triggers and the settings that both need. */
 #pragma once
 
+#include "agent/presence.h"
 #include "agent/settings.h"
 
 struct source {
@@ -8,6 +9,8 @@ struct source {
 	struct session session; /* only tells the watch of the targets */
 	struct trigger_watch *watch;
 	struct bd_collector *collector;
+	struct presence presence;
+	char host_name[256]; /* from under --host-root; empty where our own stands */
 };
 
 /* The first source gives up privileges, before there is any other thread. */

@@ -76,7 +76,7 @@ static bool is_among_targets(const struct subjects *subjects, const char *path,
 	bool found = subjects->targets->machine;
 
 	vec_for_each(pattern, &subjects->targets->containers.texts)
-		found |= container_matches(*pattern, labels->id, labels->name);
+		found |= container_target_selects(BD_TARGET_CONTAINER, *pattern, labels);
 	vec_for_each(pattern, &subjects->targets->pods.texts)
 		found |= pod_matches(*pattern, labels->pod_namespace, labels->pod);
 	vec_for_each(subject, &subjects->all)

@@ -39,6 +39,9 @@ int container_names_check_root(const struct container_names *names, struct bd_er
 bool container_names_find(struct container_names *names, const char *cgroup_path,
 			  struct container_labels *labels);
 
+/* As a filter's pattern, it matches what runs in no container. */
+#define NO_CONTAINER "[host]"
+
 /* The patterns are those of enum bd_target_kind. */
 bool container_matches(const char *pattern, const char *id, const char *name);
 bool pod_matches(const char *pattern, const char *pod_namespace, const char *pod);

@@ -201,7 +201,9 @@ bool container_matches(const char *pattern, const char *id, const char *name)
 	 */
 	bool may_be_prefix = strlen(pattern) >= SHORTEST_ID_PREFIX && strcmp(id, name) != 0;
 
-	if (may_be_prefix && text_starts_with(id, pattern))
+	if (strcmp(pattern, NO_CONTAINER) == 0)
+		return !*id && !*name;
+	if (may_be_prefix ? text_starts_with(id, pattern) : *id && strcmp(id, pattern) == 0)
 		return true;
 	return name_matches(pattern, *name ? name : id);
 }

@@ -20,7 +20,8 @@ bool container_target_selects(enum bd_target_kind kind, const char *pattern,
 {
 	if (kind == BD_TARGET_POD)
 		return pod_matches(pattern, labels->pod_namespace, labels->pod);
-	return container_matches(pattern, labels->id, labels->name);
+	return (*labels->id || *labels->name) &&
+	       container_matches(pattern, labels->id, labels->name);
 }
 
 /* What a user would type to select it; "" if it is in no pod and a pod is wanted. */

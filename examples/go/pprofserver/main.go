@@ -3,7 +3,7 @@
 //	GET /containers                                    the names, as JSON
 //	GET /debug/pprof/profile?container=NAME&seconds=N  the last N seconds, for `go tool pprof`
 //
-// It asks for no password, so it listens on loopback unless it is told otherwise.
+// It asks for no password, so it serves only root, its own user and whoever called sudo.
 package main
 
 import (
@@ -79,7 +79,9 @@ func (s server) profile(w http.ResponseWriter, r *http.Request) error {
 
 func route(path string, serve func(http.ResponseWriter, *http.Request) error) {
 	http.HandleFunc(path, func(w http.ResponseWriter, r *http.Request) {
-		if err := serve(w, r); err != nil {
+		if !admitted(r) {
+			http.Error(w, "only root and whoever started this server may read", http.StatusForbidden)
+		} else if err := serve(w, r); err != nil {
 			http.Error(w, err.Error(), http.StatusInternalServerError)
 		}
 	})

@@ -2,6 +2,7 @@
 #include "agent/push/push.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "agent/push/libcurl.h"
 #include "agent/push/receiver.h"
@@ -342,9 +343,12 @@ bool push_flush(struct push *push, uint64_t deadline)
 	return empty;
 }
 
-void push_write_metrics(struct push *push, struct writer *out)
+void push_write_metrics(struct push *push, bool hide_urls, struct writer *out)
 {
 	struct push_counters counters[PUSH_MAX_RECEIVERS];
+	size_t count = read_counters(push, counters);
 
-	push_counters_write(counters, read_counters(push, counters), out);
+	for (size_t i = 0; hide_urls && i < count; i++)
+		snprintf(counters[i].url, sizeof(counters[i].url), "%zu", i + 1);
+	push_counters_write(counters, count, out);
 }

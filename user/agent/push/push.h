@@ -51,5 +51,8 @@ void push_submit(struct push *push, struct bd_profile *profile);
  */
 bool push_flush(struct push *push, uint64_t deadline);
 
-/* Appends the backdraft_push_* families in Prometheus's text format, with HELP and TYPE. */
-void push_write_metrics(struct push *push, struct writer *out);
+/*
+ * Appends the backdraft_push_* families in Prometheus's text format, with HELP and TYPE. With
+ * `hide_urls`, receivers are numbered from 1.
+ */
+void push_write_metrics(struct push *push, bool hide_urls, struct writer *out);
