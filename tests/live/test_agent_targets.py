@@ -5,10 +5,11 @@ import subprocess
 from collections import Counter
 
 import pytest
-from harness import Background, Cgroup, wait_for
+from harness import Background, Cgroup, require, wait_for
 from harness.agent import Agent, read_answer
 from harness.container import Node, Running, tenant
 from harness.push_formats import read_parca
+from harness.unprivileged import require_unprivileged_perf
 
 EMPTY_SPANS = ("/snapshot?last=1ms", "/?last=1ms", "/debug/pprof/profile?seconds=1ms")
 
@@ -54,8 +55,15 @@ def test_a_cgroup_that_is_made_anew_is_followed(event):
         assert {"before", "after"} <= set(agent.stacks().names()) and counted(agent) == (1, 0)
 
 
-def test_the_perf_backend_says_that_it_cannot_follow_a_cgroup():
-    with Cgroup() as cgroup, Agent("--cgroup", cgroup.path, "--backend", "perf") as agent:
+@pytest.mark.parametrize("backend", ["perf", "auto"])
+def test_the_perf_backend_says_that_it_cannot_follow_a_cgroup(backend):
+    require("setpriv")
+    require_unprivileged_perf()
+    without_bpf = ("setpriv", "--bounding-set=-bpf,-sys_admin")
+    with (
+        Cgroup() as cgroup,
+        Agent("--cgroup", cgroup.path, "--backend", backend, prefix=without_bpf) as agent,
+    ):
         cgroup.path.rmdir()
         cgroup.path.mkdir()
         agent.wait_for_log("is not sampled: restart the agent")

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 
+#include "agent/snapshot_dir.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/privileges.h"
@@ -53,7 +54,11 @@ static int start(struct source *source, struct privileges *privileges, struct bd
 	/* Without a file, a reload finds the same flags. */
 	if (!privileges->dropped)
 		privileges->given_up = privileges_drop(
-			&settings->sampling, DUTY_WRITE | (settings->path ? DUTY_RELOAD : 0));
+			&settings->sampling,
+			DUTY_WRITE | (settings->path ? DUTY_RELOAD : 0) |
+				(snapshot_dir_has_other_group(settings->saving.directory)
+					 ? DUTY_SHARE
+					 : 0));
 	privileges->dropped = true;
 	return bd_collector_start(source->collector, error);
 }
