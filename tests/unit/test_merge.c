@@ -75,6 +75,21 @@ TEST(a_straggler_is_delivered_and_marked_late)
 	free(record);
 }
 
+/* A snapshot has been taken up to the watermark, though no sample lay between. */
+TEST(a_straggler_behind_the_watermark_is_late_though_nothing_younger_has_left)
+{
+	CLEANUP(merge_deinit) struct merge merge = {0};
+	bool late;
+
+	assert_null(merge_release(&merge, 200, &late));
+	add(&merge, RECORD_SAMPLE, 199, 1);
+	add(&merge, RECORD_SAMPLE, 200, 2);
+	free(merge_release(&merge, 300, &late));
+	assert_true(late);
+	free(merge_release(&merge, 300, &late));
+	assert_false(late);
+}
+
 static void deliver(struct merge *merge, struct ledger *ledger, uint64_t watermark)
 {
 	struct record *record;
@@ -131,6 +146,8 @@ int main(void)
 		cmocka_unit_test(
 			records_within_the_slack_leave_by_time_then_metadata_first_then_arrival),
 		cmocka_unit_test(a_straggler_is_delivered_and_marked_late),
+		cmocka_unit_test(
+			a_straggler_behind_the_watermark_is_late_though_nothing_younger_has_left),
 		cmocka_unit_test(
 			the_ledger_counts_exactly_what_never_came_however_late_the_rest_is),
 	};

@@ -1,6 +1,7 @@
 #include "merge/merge.h"
 
 #include "base/prefetch.h"
+#include "base/util.h"
 
 #define SAMPLE_RANK (1ULL << 63)
 
@@ -35,8 +36,10 @@ struct record *merge_release(struct merge *merge, uint64_t watermark, bool *late
 {
 	struct merge_entry *heap = merge->heap.items;
 
-	if (!merge->heap.count || heap[0].time >= watermark)
+	if (!merge->heap.count || heap[0].time >= watermark) {
+		merge->released = MAX(merge->released, watermark);
 		return NULL;
+	}
 
 	struct record *oldest = heap[0].record;
 	uint64_t time = heap[0].time;
