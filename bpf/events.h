@@ -56,7 +56,7 @@ struct shared_state {
 	__u32 active_ring; /* which twin the sampler tries first */
 	__u8 tracking;	   /* the hooks follow the targets */
 	__u8 sampling;
-	__u8 sweep_wanted;	 /* some wait is not being timed exactly */
+	__u8 sweep_wanted;	 /* some open wait may lack a stack */
 	__u8 machine_excluded;	 /* `target_machine` is off for now */
 	__u8 seeding;		 /* the census turns wanted pids into targets */
 	__u8 mappings_elsewhere; /* the mapping hook failed its check: perf reports them */
@@ -69,7 +69,15 @@ struct shared_state {
 	__u64 pid_namespace, root_mount, root_dentry;
 	__u64 registers_offset; /* in a kernel stack; only the compatible object needs it */
 	__u64 last_space;
-	__u64 wait_epoch; /* user space has given up the waits of earlier ones */
+	/* Waits count between these times. They can still end after sampling has stopped. */
+	__u64 waits_start, waits_end;
+	__u8 timing_waits, before_first_sweep;
+	__u8 has_resume_hook; /* a wait's stack can be copied when it ends */
+	__u64 wait_epoch;     /* user space doubts that the waits of earlier ones are still open */
+	/* A sweep numbers the waits that it lists, and adopts those whose stacks were read. */
+	__u64 last_ticket, first_ticket_read, last_ticket_read;
+	__u64 untracked_waits; /* that the latest sweep found, and had no room for */
+	__u64 open_wait_ns;    /* added up at the very end */
 	__u64 metadata_dropped;
 	__u64 untracked;	  /* forks and execs that found no room in a table */
 	__u64 no_lane[EVENT_MAX]; /* samples taken and dropped for want of a lane */
@@ -90,7 +98,9 @@ struct lane {
 		struct thinning thinning;
 	} events[EVENT_MAX];
 	__u64 holders;
-	__u64 padding[7]; /* to a whole cache line */
+	__u64 wait_records; /* those of the event's `taken` that belong to waits */
+	__u64 waited_ns;    /* in a CPU's first lane: the weights of all waits that ended there */
+	__u64 padding[5];   /* to a whole cache line */
 };
 
 enum process_flags {
@@ -121,7 +131,7 @@ enum sample_flags {
 	SAMPLE_32_BIT = 1 << 2,
 	SAMPLE_IN_KERNEL = 1 << 3,
 	SAMPLE_WAIT_BEGIN = 1 << 4,
-	SAMPLE_WAIT_END = 1 << 5, /* only a tid and its times */
+	SAMPLE_WAIT_END = 1 << 5, /* only a tid and its times, unless the wait begins too */
 	SAMPLE_WAIT_IO = 1 << 6,
 	SAMPLE_WAIT_RUNNABLE = 1 << 7,
 	SAMPLE_WAIT_FOUND = 1 << 8, /* by a sweep, in the middle of its wait */
@@ -138,7 +148,7 @@ struct ring_record {
 	__u32 flags;
 	__u64 sequence;
 	__u64 time;
-	__u64 blocked_ns, queued_ns; /* of a wait: see struct sample_record */
+	__u64 wait_id, blocked_ns, queued_ns, weight_ns; /* of a wait: see struct sample_record */
 	__u32 pid, tid;
 	__u64 space; /* 0 if the address space is not tracked */
 	__u64 generation;
@@ -173,16 +183,16 @@ struct ring_section {
 
 /* ---- The sweep for blocked threads ---- */
 
-struct thread_progress {
-	__u32 tid;
-	__u16 running, timed;
-	__u64 switches;
+/* A listed wait that is still open. */
+struct adopted_wait {
+	__u64 ticket, time;
+	__u64 wait_id, blocked_ns, queued_ns;
 };
 
 /* It ends after `kernel_stack_size` bytes of the stack. */
 struct blocked_thread {
 	struct ring_record record;
-	struct thread_progress progress;
+	__u64 ticket;
 	__u64 thread_pointer;
 	__u64 kernel_stack_size;
 	__u64 kernel_stack[KERNEL_DEPTH_MAX];

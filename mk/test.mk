@@ -57,6 +57,12 @@ test-fallbacks: all c-tests ## run the live tests with the fallbacks for old ker
 test-build-asan test-unit-asan test-live-asan: %-asan:
 	$(Q)flock mk/test.mk $(MAKE) --no-print-directory $(SANITIZED) $*
 
+SEEDS ?= 1-300
+
+.PHONY: test-generated
+test-generated: all ## hold cpu-clock, off-cpu and wall to workloads generated from SEEDS (as root)
+	$(Q)BACKDRAFT_SEEDS=$(SEEDS) $(PYTEST) tests/live/test_generated.py
+
 .PHONY: accuracy
 accuracy: all c-tests ## measure the figures in docs/accuracy.md (as root)
 	$(Q)$(PYTEST) --timeout=900 tests/live/test_accuracy.py tests/live/test_demanding_files.py \

@@ -252,19 +252,3 @@ int capture_set_rate(struct capture *capture, size_t event, uint64_t rate)
 	pthread_mutex_unlock(&capture->switching);
 	return status;
 }
-
-bool capture_wants_sweep(const struct capture *capture)
-{
-	return capture->backend->wants_sweep && capture->backend->wants_sweep(capture);
-}
-
-int capture_prepare_sweep(struct capture *capture, struct sweep *sweep)
-{
-	return capture->backend->prepare_sweep(capture, sweep);
-}
-
-void capture_restart_waits(struct capture *capture)
-{
-	if (capture->backend->restart_waits)
-		capture->backend->restart_waits(capture);
-}

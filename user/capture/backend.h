@@ -47,9 +47,6 @@ struct capture_backend {
 	int (*retarget)(struct capture *capture, const struct capture_targets *targets,
 			uint32_t leaving_pid);
 	int (*set_rate)(struct capture *capture, size_t event, uint64_t rate);
-	bool (*wants_sweep)(const struct capture *capture);
-	int (*prepare_sweep)(struct capture *capture, struct sweep *sweep);
-	void (*restart_waits)(struct capture *capture);
 	uint64_t (*skipped_hits)(const struct capture *capture);
 	uint64_t (*skipped_samples)(const struct capture *capture, size_t event);
 };

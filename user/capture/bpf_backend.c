@@ -18,7 +18,7 @@ struct bpf_capture {
 	struct cpu_config config;
 	struct attachment probes[EVENT_MAX]; /* the events that are opened once */
 	size_t probe_count;
-	size_t stack_limit;
+	struct wait_hooks waits;
 	struct cpu_rings *cpus;
 	struct record_clock clock;
 	struct ring_copy copy;
@@ -197,6 +197,7 @@ static int set_up(struct capture *base, const struct capture_options *options,
 				      .events = options->events,
 				      .event_count = options->event_count,
 				      .raise_memlock = options->raise_memlock,
+				      .no_resume_hook = options->no_resume_hook,
 				      .compatible = options->compatible_bpf};
 	struct settings settings;
 	bool any_live = false;
@@ -219,7 +220,6 @@ static int set_up(struct capture *base, const struct capture_options *options,
 	base->unavailable = status && status != -EMFILE;
 	if (status)
 		return status;
-	capture->stack_limit = options->stack_limit;
 	capture->config = (struct cpu_config){
 		.programs = &capture->programs,
 		.sample_bytes = options->ring_bytes,
@@ -242,6 +242,11 @@ static int set_up(struct capture *base, const struct capture_options *options,
 		.hits_reach_every_cpu = true,
 	};
 	base->extents_link = fcntl(capture->programs.extents_fd, F_DUPFD_CLOEXEC, 0);
+	capture->waits =
+		(struct wait_hooks){capture->programs.shared, &capture->programs, capture->clock,
+				    settings.wait_event, options->stack_limit};
+	if (capture->programs.sweep_fd >= 0)
+		capture->base.facts.waits = &capture->waits;
 	if (hotplug_init(&base->hotplug, cpus, options->event_count))
 		return fail_no_memory(error);
 	detune_counters(capture);
@@ -280,6 +285,8 @@ static int start_sampling(struct capture *base, struct bd_error *error)
 	/* From here on, a wanted pid could be some later process's. */
 	capture->programs.shared->seeding = false;
 	capture->programs.shared->sampling = true;
+	if (base->facts.waits)
+		wait_hooks_start(&capture->waits);
 	for (size_t cpu = 0; cpu < capture->base.facts.cpu_count; cpu++) {
 		int status = cpu_rings_enable(&capture->cpus[cpu], true);
 
@@ -294,6 +301,8 @@ static void stop_sampling(struct capture *base)
 {
 	struct bpf_capture *capture = (struct bpf_capture *)base;
 
+	if (base->facts.waits)
+		wait_hooks_set_end(&capture->waits);
 	programs_stop_sampling(&capture->programs);
 	for (size_t cpu = 0; cpu < capture->base.facts.cpu_count; cpu++)
 		cpu_rings_enable(&capture->cpus[cpu], false);
@@ -469,35 +478,6 @@ static int set_rate(struct capture *base, size_t event, uint64_t rate)
 	return 0;
 }
 
-static bool wants_sweep(const struct capture *base)
-{
-	const struct bpf_capture *capture = (const struct bpf_capture *)base;
-
-	return capture->programs.shared->sweep_wanted;
-}
-
-static int prepare_sweep(struct capture *base, struct sweep *sweep)
-{
-	struct bpf_capture *capture = (struct bpf_capture *)base;
-
-	capture->programs.shared->sweep_wanted = false;
-	sweep->clock = capture->clock;
-	sweep->stack_limit = capture->stack_limit;
-	sweep->interpreted.spaces_fd =
-		fcntl(capture->programs.interpreters.spaces_fd, F_DUPFD_CLOEXEC, 0);
-	sweep->sweep_link = fcntl(capture->programs.sweep_fd, F_DUPFD_CLOEXEC, 0);
-	sweep->recount_link = fcntl(capture->programs.recount_fd, F_DUPFD_CLOEXEC, 0);
-	return sweep->sweep_link < 0 || sweep->recount_link < 0 ? last_errno() : 0;
-}
-
-static void restart_waits(struct capture *base)
-{
-	struct bpf_capture *capture = (struct bpf_capture *)base;
-
-	capture->programs.shared->wait_epoch++;
-	capture->programs.shared->sweep_wanted = true;
-}
-
 static void count(const struct capture *base, size_t event, struct bd_ledger *ledger)
 {
 	const struct bpf_capture *capture = (const struct bpf_capture *)base;
@@ -543,9 +523,6 @@ const struct capture_backend bpf_backend = {
 	.set_cgroup_target = set_cgroup_target,
 	.retarget = retarget,
 	.set_rate = set_rate,
-	.wants_sweep = wants_sweep,
-	.prepare_sweep = prepare_sweep,
-	.restart_waits = restart_waits,
 	.count = count,
 	.written = written,
 	.skipped_hits = skipped_hits,

@@ -8,7 +8,7 @@
 #include "capture/census.h"
 #include "capture/event_spec.h"
 #include "capture/kernel_code.h"
-#include "capture/sweep.h"
+#include "capture/wait_hooks.h"
 #include "container/hierarchy.h"
 
 struct process_target {
@@ -37,6 +37,7 @@ struct capture_options {
 	bool live_processes; /* each metadata record wakes the reader */
 	bool perf_mappings;  /* take mappings from perf, even if the BPF hook works */
 	bool compatible_bpf; /* take the BPF object for old kernels, even on a new one */
+	bool no_resume_hook; /* choose waits at their beginning, as the oldest kernels must */
 	bool raise_memlock;
 	const struct capture_targets *targets;
 	const struct logger *log;
@@ -78,13 +79,6 @@ int capture_retarget(struct capture *capture, const struct capture_targets *targ
 /* A counter's new period, or its frequency if that is what it has. */
 int capture_set_rate(struct capture *capture, size_t event, uint64_t rate);
 
-/* Whether some wait is not being timed exactly, which a sweep would mend. */
-bool capture_wants_sweep(const struct capture *capture);
-/* Readies a zeroed sweep. */
-int capture_prepare_sweep(struct capture *capture, struct sweep *sweep);
-/* The open waits have been given up: the next sweep is to find them all again. */
-void capture_restart_waits(struct capture *capture);
-
 struct capture_facts {
 	size_t cpu_count, lane_count; /* one more than the highest number of each */
 	uint64_t ring_bytes;
@@ -98,6 +92,7 @@ struct capture_facts {
 	bool hits_reach_every_cpu; /* of tracepoints and probes, also on one that has just come */
 	const char *backend, *mapping_source;
 	const struct interpreter_tables *interpreters; /* NULL if the sampler cannot read any */
+	const struct wait_hooks *waits;		       /* NULL unless an event has waits */
 	/* Read while attaching, since it takes a privilege that nothing later needs. */
 	struct program_extents other_programs;
 	struct spares *spares; /* where samples that are done with may go, or NULL */

@@ -108,8 +108,12 @@ static void copy_fields(struct record *record, const struct ring_record *raw)
 	sample->sequence = raw->sequence;
 	sample->blocked_ns = raw->blocked_ns;
 	sample->queued_ns = raw->queued_ns;
-	if (raw->flags & (SAMPLE_WAIT_BEGIN | SAMPLE_WAIT_END))
-		sample->wait_half = raw->flags & SAMPLE_WAIT_END ? WAIT_ENDS : WAIT_BEGINS;
+	sample->wait_id = raw->wait_id;
+	sample->weight_ns = raw->weight_ns;
+	if (raw->flags & SAMPLE_WAIT_BEGIN)
+		sample->wait_half = raw->flags & SAMPLE_WAIT_END ? WAIT_WHOLE : WAIT_BEGINS;
+	else if (raw->flags & SAMPLE_WAIT_END)
+		sample->wait_half = WAIT_ENDS;
 	if (raw->flags & (SAMPLE_WAIT_IO | SAMPLE_WAIT_RUNNABLE))
 		sample->wait_state = raw->flags & SAMPLE_WAIT_IO ? WAIT_IO : WAIT_RUNNABLE;
 	sample->wait_was_found = raw->flags & SAMPLE_WAIT_FOUND;

@@ -27,6 +27,7 @@ void interpreter_tables_detach(const struct interpreter_tables *tables, uint64_t
 struct outside_reader {
 	int spaces_fd; /* owned */
 	struct outside_walk *walk;
+	struct map thread_indexes;    /* by address space */
 	struct map described;	      /* by key */
 	struct record_list functions; /* which the frames refer to */
 };

@@ -19,6 +19,10 @@
 #include "compatible.skel.h"
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
+#define KPROBE_PMU "/sys/bus/event_source/devices/kprobe/type"
+/* The main object makes entries as it needs them. The other makes them all at once. */
+#define WAITING_THREADS_MAX (1U << 18)
+#define WAITING_THREADS_MAX_COMPATIBLE (1U << 15)
 /* A storm must not keep the reader from the sample rings for ever. */
 #define METADATA_BATCH_BYTES (32 * MIB)
 
@@ -111,6 +115,31 @@ static void choose_samplers(const struct programs *programs, const struct progra
 	bpf_program__set_autoload(skeleton->progs.recount, has_waits(sizes));
 }
 
+/* A kprobe stands in for the tracepoint that Linux 6.15 added, if the kernel has kprobes. */
+static void choose_resume_hook(const struct programs *programs, const struct program_sizes *sizes,
+			       const struct btf *kernel)
+{
+	const typeof(programs->skeleton->progs) *all = &programs->skeleton->progs;
+	bool wanted = has_waits(sizes) && !sizes->no_resume_hook;
+	bool by_tracepoint = has_tracepoint(kernel, "sched_exit_tp");
+
+	bpf_program__set_autoload(all->on_resume, wanted && by_tracepoint);
+	bpf_program__set_autoload(all->on_resume_probe,
+				  wanted && !by_tracepoint && access(KPROBE_PMU, F_OK) == 0);
+}
+
+static bool attach_resume_hook(struct backdraft_bpf *skeleton)
+{
+	/* The compiler may have given the function a suffix. */
+	static const char *const names[] = {"finish_task_switch.isra.0", "finish_task_switch"};
+	const struct bpf_program *probe = skeleton->progs.on_resume_probe;
+	struct bpf_link **link = &skeleton->links.on_resume_probe;
+
+	for (size_t i = 0; i < ARRAY_SIZE(names) && bpf_program__autoload(probe) && !*link; i++)
+		*link = bpf_program__attach_kprobe(probe, false, names[i]);
+	return *link || skeleton->links.on_resume;
+}
+
 static void choose_hooks(const struct programs *programs, const struct settings *settings,
 			 const struct btf *kernel)
 {
@@ -156,15 +185,16 @@ static void size_maps(struct backdraft_bpf *skeleton, const struct settings *set
 		      const struct program_sizes *sizes)
 {
 	uint32_t lanes = sizes->cpus * settings->lanes_per_cpu;
-	/* The hooks run where they cannot allocate, so the tables are made whole at once. */
-	uint32_t processes = MAX(1U << 14, sizes->cpus * 512);
+	bool grows = bpf_map__map_flags(skeleton->maps.thread_waits) & BPF_F_NO_PREALLOC;
+	uint32_t threads = grows ? WAITING_THREADS_MAX : WAITING_THREADS_MAX_COMPATIBLE;
 
 	bpf_map__set_max_entries(skeleton->maps.metadata, sizes->metadata_bytes);
 	bpf_map__set_max_entries(skeleton->maps.rings, 2 * sizes->cpus);
 	bpf_map__set_max_entries(skeleton->maps.lanes, lanes);
 	bpf_map__set_max_entries(skeleton->maps.scratches, lanes);
 	bpf_map__set_max_entries(skeleton->maps.interpreter_walks, lanes);
-	bpf_map__set_max_entries(skeleton->maps.thread_waits, has_waits(sizes) ? 2 * processes : 1);
+	bpf_map__set_max_entries(skeleton->maps.thread_waits,
+				 has_waits(sizes) ? MAX(threads, sizes->cpus * 1024) : 1);
 	if (!settings->target_hierarchy_count)
 		bpf_map__set_max_entries(skeleton->maps.target_cgroups, 1);
 }
@@ -262,6 +292,7 @@ static int load(struct programs *programs, const struct settings *settings,
 	skeleton->rodata->settings = *settings;
 	choose_hooks(programs, settings, kernel);
 	choose_samplers(programs, sizes);
+	choose_resume_hook(programs, sizes, kernel);
 	size_maps(skeleton, settings, sizes);
 	size_process_tables(programs, settings, sizes);
 	status = backdraft_bpf__load(skeleton);
@@ -275,6 +306,7 @@ static int load(struct programs *programs, const struct settings *settings,
 	status = backdraft_bpf__attach(skeleton);
 	if (status)
 		return refused(error, status, "attach BPF programs");
+	skeleton->bss->shared.has_resume_hook = attach_resume_hook(skeleton);
 	programs->sweep_fd = has_waits(sizes) ? bpf_link__fd(skeleton->links.sweep) : -1;
 	programs->recount_fd = has_waits(sizes) ? bpf_link__fd(skeleton->links.recount) : -1;
 	programs->rings_fd = bpf_map__fd(skeleton->maps.rings);

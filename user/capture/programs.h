@@ -14,6 +14,7 @@ struct program_sizes {
 	unsigned int sources; /* a bit for each enum event_source that is used */
 	const struct event_spec *events;
 	size_t event_count;
+	bool no_resume_hook;
 	bool compatible; /* take the object for old kernels, even on a new one */
 };
 

@@ -2,7 +2,6 @@
 
 #include <sys/uio.h>
 
-#include "base/map.h"
 #include "base/util.h"
 #include "capture/decode.h"
 #include "capture/iterator.h"
@@ -11,6 +10,8 @@
 /* As in the sampler: for a stack whose top is not known. */
 #define FOREIGN_STACK_BYTES (64 * KIB)
 #define STACK_BYTES_MAX GIB
+/* The threads that do not fit are left to the next sweep. */
+#define SWEEP_BYTES_MAX (64 * MIB)
 
 struct range {
 	uint64_t start, size;
@@ -38,6 +39,15 @@ static size_t read_memory(uint32_t tid, struct range range, void *bytes)
 	return size > 0 ? size & ~7L : 0;
 }
 
+static bool is_shunned(const struct sweep *sweep, uint32_t pid)
+{
+	for (size_t i = 0; i < sweep->shunned_count; i++) {
+		if (sweep->shunned[i] == pid)
+			return true;
+	}
+	return sweep->shunned_count == SWEEP_SHUNNED_MAX;
+}
+
 /* `buffer` has room for a record with all its stacks. */
 static struct record *read_thread(struct sweep *sweep, const struct blocked_thread *blocked,
 				  void *buffer)
@@ -48,9 +58,11 @@ static struct record *read_thread(struct sweep *sweep, const struct blocked_thre
 
 	*record = blocked->record;
 	*section = (struct ring_section){SECTION_KERNEL_STACK, blocked->kernel_stack_size, 0};
-	if ((record->flags & (SAMPLE_USER | SAMPLE_32_BIT)) == SAMPLE_USER) {
+	if ((record->flags & (SAMPLE_USER | SAMPLE_32_BIT)) == SAMPLE_USER &&
+	    !is_shunned(sweep, record->pid)) {
 		struct range range = live_stack(blocked, sweep->stack_limit);
 
+		sweep->reading_pid = record->pid;
 		section = (void *)end;
 		*section = (struct ring_section){SECTION_USER_STACK,
 						 read_memory(record->tid, range, section + 1),
@@ -58,6 +70,7 @@ static struct record *read_thread(struct sweep *sweep, const struct blocked_thre
 		end = (uint8_t *)(section + 1) + section->size;
 		record->flags |= range.limited ? SAMPLE_LIMITED : 0;
 		end = outside_reader_add(&sweep->interpreted, record, blocked->thread_pointer, end);
+		sweep->reading_pid = 0;
 	}
 	record->raw_size = end - (uint8_t *)record - sizeof(record->raw_size);
 	return decode_whole_sample(record);
@@ -79,66 +92,40 @@ static int read_threads(struct sweep *sweep, struct cursor listing)
 	AUTO_FREE void *buffer =
 		malloc(sizeof(struct blocked_thread) + 2 * sizeof(struct ring_section) +
 		       sweep->stack_limit + INTERPRETED_SECTION_MAX);
+	size_t bytes = 0;
 
 	for (const struct blocked_thread *blocked; (blocked = next_thread(&listing));) {
+		if (bytes > SWEEP_BYTES_MAX) {
+			sweep->is_partial = true;
+			break;
+		}
+
 		struct record *record = buffer ? read_thread(sweep, blocked, buffer) : NULL;
 
-		if (!record)
+		if (!record || map_put(&sweep->samples, blocked->ticket, record)) {
+			free(record);
 			return -ENOMEM;
-		record_list_push(&sweep->samples, record);
+		}
+		bytes += record->bytes;
+		sweep->first_ticket = sweep->first_ticket ?: blocked->ticket;
+		sweep->last_ticket = blocked->ticket;
+		sweep->threads_read++;
 	}
 	return 0;
 }
 
-/* The samples are in the listing's order. */
-static int check_threads(struct sweep *sweep, struct cursor listing)
+int sweep_read(struct sweep *sweep)
 {
 	CLEANUP(iterator_output_deinit) struct iterator_output output = {0};
-	CLEANUP(record_list_clear) struct record_list found = {0};
-	CLEANUP(map_deinit) struct map by_tid = {0};
-	int status = iterator_run(sweep->recount_link, &output);
-	struct cursor recount = iterator_cursor(&output);
-	const struct thread_progress *now;
 
-	while (!status && (now = cursor_take(&recount, sizeof(*now))))
-		status = map_put(&by_tid, now->tid, (void *)now);
-	record_list_move(&found, &sweep->samples);
-	for (const struct blocked_thread *blocked; !status && (blocked = next_thread(&listing));) {
-		struct record *record = record_list_pop(&found);
-
-		now = map_get(&by_tid, blocked->progress.tid);
-		if (!now || now->running || now->switches != blocked->progress.switches) {
-			record->sample.stack.count = 0;
-			record->sample.stack.limited = false;
-			record->sample.interpreted = NULL;
-		}
-		/* It came back just before it was marked, so no record will end this wait. */
-		if (now && now->running && now->timed &&
-		    now->switches == blocked->progress.switches)
-			free(record);
-		else
-			record_list_push(&sweep->samples, record);
-	}
-	return status;
-}
-
-int sweep_take(struct sweep *sweep)
-{
-	CLEANUP(iterator_output_deinit) struct iterator_output output = {0};
-	int status = iterator_run(sweep->sweep_link, &output)
-			     ?: read_threads(sweep, iterator_cursor(&output));
-
-	if (!status && sweep->samples.first)
-		status = check_threads(sweep, iterator_cursor(&output));
-	record_clock_apply(&sweep->clock, &sweep->samples);
-	record_list_move(&sweep->samples, &sweep->interpreted.functions);
-	return status;
+	return iterator_run(sweep->link, &output) ?: read_threads(sweep, iterator_cursor(&output));
 }
 
 void sweep_deinit(struct sweep *sweep)
 {
-	close_fd(&sweep->sweep_link);
-	close_fd(&sweep->recount_link);
+	close_fd(&sweep->link);
 	outside_reader_deinit(&sweep->interpreted);
-	record_list_clear(&sweep->samples);
+	map_for_each(entry, &sweep->samples)
+		free(entry->value);
+	map_deinit(&sweep->samples);
 }

@@ -85,6 +85,25 @@ static bool counts_occurrences(const struct bd_event_info *event)
 	return event->period && !event->period_is_time && !event->in_microseconds;
 }
 
+/* Records of waits differ widely in weight, so what counts is the time that is missing. */
+static void print_time(const struct bd_profile *profile, unsigned int index,
+		       const struct bd_event_info *event, const char *name)
+{
+	uint64_t kept_ns = total_weight(profile, index) * NS_PER_US, all = kept_ns + event->lost_ns;
+	const struct bd_ledger *ledger = &event->ledger;
+	char loss[128];
+
+	if (event->lost_ns)
+		snprintf(loss, sizeof(loss), "and %s lost (%s)", show_duration(event->lost_ns).text,
+			 show_share(event->lost_ns, all).text);
+	else
+		snprintf(loss, sizeof(loss), "%s lost",
+			 ledger->overwritten || ledger->dropped ? "no time" : "none");
+	print_row("Time", colour_for(event->lost_ns, all),
+		  "%s%s, summed over threads; %s samples, %s", show_duration(kept_ns).text, name,
+		  show_count(ledger->delivered).text, loss);
+}
+
 static void print_ledger(const struct bd_profile *profile, unsigned int index,
 			 const struct bd_event_info *event, bool is_one_of_several)
 {
@@ -102,10 +121,7 @@ static void print_ledger(const struct bd_profile *profile, unsigned int index,
 		snprintf(loss, sizeof(loss), "and %s lost (%s)", show_count(lost).text,
 			 show_share(lost, all).text);
 	if (event->in_microseconds)
-		print_row("Time", colour_for(lost, all),
-			  "%s%s, summed over threads; %s samples, %s",
-			  show_duration(total_weight(profile, index) * NS_PER_US).text, name,
-			  show_count(ledger->delivered).text, loss);
+		print_time(profile, index, event, name);
 	else
 		print_row("Samples", colour_for(lost, all), "%s%s%s, %s",
 			  show_count(ledger->delivered).text, name, share, loss);
@@ -306,7 +322,7 @@ void summary_print(const struct session *session, const struct bd_stats *stats,
 		print_window(window);
 	if (stats->unpaired_waits)
 		print_row("Waits", colour_for(stats->unpaired_waits, stats->samples.taken),
-			  "%s left out, for want of a start or an end",
+			  "%s left out or cut short, for want of a start or an end",
 			  show_count(stats->unpaired_waits).text);
 	print_waiting(session, profile);
 	print_metadata(stats);

@@ -11,6 +11,7 @@
 /* Set to "perf", it forces the fallback for mappings, so that tests can run it anywhere. */
 #define MAPPINGS_SWITCH "BACKDRAFT_MAPPINGS"
 #define BPF_SWITCH "BACKDRAFT_BPF"
+#define WAITS_SWITCH "BACKDRAFT_WAITS"
 
 enum phase {
 	PHASE_PLANNING,
@@ -250,6 +251,7 @@ static int attach(struct bd_collector *collector, struct bd_error *error)
 {
 	const struct plan *plan = &collector->plan;
 	const char *mappings = secure_getenv(MAPPINGS_SWITCH), *bpf = secure_getenv(BPF_SWITCH);
+	const char *waits = secure_getenv(WAITS_SWITCH);
 	const struct capture_options options = {
 		.backend = plan->backend,
 		.events = plan->events.items,
@@ -266,6 +268,7 @@ static int attach(struct bd_collector *collector, struct bd_error *error)
 		.perf_mappings =
 			plan->aux.capture.spec || (mappings && strcmp(mappings, "perf") == 0),
 		.compatible_bpf = bpf && strcmp(bpf, "compatible") == 0,
+		.no_resume_hook = waits && strcmp(waits, "blind") == 0,
 		.raise_memlock = plan->raise_memlock,
 		.targets = &plan->targets,
 		.log = &plan->log,
@@ -343,6 +346,8 @@ int bd_collector_stop(struct bd_collector *collector, struct bd_error *error)
 
 		uint64_t time = now_ns();
 
+		drainer_hurry(&collector->drainer, time);
+		request_close_waits(collector->pipeline);
 		drainer_stop(&collector->drainer);
 		request_stop(collector->pipeline, time);
 		collector->phase = PHASE_STOPPED;

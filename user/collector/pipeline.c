@@ -18,7 +18,7 @@ static void peek(struct pipeline *pipeline, const struct record *record)
 	if (record->kind == RECORD_CGROUP)
 		cgroups_note(&pipeline->cgroups, record);
 	else if (record->kind == RECORD_ADOPT)
-		pipeline->repairs.wanted = true;
+		pipeline->repairs.wanted = pipeline->waits.sweeper.wanted = true;
 	else if (record->kind == RECORD_MAPPING && record->mapping.backing == BACKING_FILE &&
 		 record->space)
 		code_prefetch(&pipeline->code, record);
@@ -97,7 +97,7 @@ static void merge_records(struct pipeline *pipeline, struct delivery *delivery)
 {
 	struct record *record;
 
-	record_list_move(&delivery->records, &pipeline->waits.found);
+	record_list_move(&delivery->records, &pipeline->waits.sweeper.found);
 	while ((record = record_list_pop(&delivery->records))) {
 		if (record->kind == RECORD_FUNCTION) {
 			workshop_check(&pipeline->shop, functions_add(&pipeline->walker.functions,
@@ -111,9 +111,7 @@ static void merge_records(struct pipeline *pipeline, struct delivery *delivery)
 	}
 	code_cache_dispatch(&pipeline->code);
 	cgroups_poll(&pipeline->cgroups);
-	pipeline->offered_watermark = delivery->watermark;
-	pipeline->watermark =
-		MAX(pipeline->watermark, MIN(delivery->watermark, waits_horizon(&pipeline->waits)));
+	pipeline->watermark = delivery->watermark;
 	if (pipeline->scouts.crew)
 		release_with_scouts(pipeline);
 	else
@@ -144,6 +142,7 @@ static void poll_parts(struct pipeline *pipeline)
 	pipeline->repairs.wanted |= pipeline->cgroups.gained_target ||
 				    (pipeline->tasks.missed_cgroup &&
 				     pipeline->repairs.last_start + TIDY_NS < shop->now);
+	pipeline->waits.sweeper.wanted |= pipeline->cgroups.gained_target;
 	pipeline->cgroups.gained_target = false;
 	pipeline->tasks.missed_cgroup &= !pipeline->repairs.wanted;
 	repairs_poll(&pipeline->repairs, !pipeline->sampling);
@@ -215,7 +214,7 @@ static void publish(struct pipeline *pipeline)
 
 static void run_round(struct pipeline *pipeline, struct delivery *delivery)
 {
-	bool advanced = delivery->watermark > pipeline->offered_watermark;
+	bool advanced = delivery->watermark > pipeline->watermark;
 
 	pipeline->shop.now = now_ns();
 	pipeline->request = pipeline->request ?: delivery->request;
@@ -326,13 +325,7 @@ static void connect_outputs(struct pipeline *pipeline, const struct pipeline_opt
 {
 	struct workshop *shop = &pipeline->shop;
 
-	pipeline->waits.shop = shop;
-	for (size_t i = 0; i < shop->profile->events.count; i++) {
-		if (event_has_waits(&shop->events[i])) {
-			pipeline->waits.enabled = true;
-			pipeline->waits.event = i;
-		}
-	}
+	waits_init(&pipeline->waits, shop);
 	pipeline->live = (struct live){
 		.shop = shop,
 		.naming = &pipeline->naming,

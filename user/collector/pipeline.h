@@ -49,7 +49,7 @@ struct pipeline {
 	/* From here on, for its own thread alone. */
 	struct workshop shop;
 	struct merge merge;
-	uint64_t offered_watermark, watermark; /* a sweep may hold the second back */
+	uint64_t watermark;
 	struct request *request;
 	bool sampling;
 	uint64_t last_tidied;

@@ -51,10 +51,23 @@ struct timed_request {
 	struct bd_profile *profile;
 };
 
+static bool step_close_waits(struct pipeline *pipeline, struct request *request)
+{
+	(void)request;
+	return waits_close(&pipeline->waits, pipeline->watermark);
+}
+
+void request_close_waits(struct pipeline *pipeline)
+{
+	struct request request = {.step = step_close_waits};
+
+	if (pipeline->waits.enabled)
+		pipeline_run(pipeline, &request);
+}
+
 static bool step_stop(struct pipeline *pipeline, struct request *request)
 {
-	/* The merge may have passed the stop's time before the rings' thread heard of it. */
-	uint64_t time = MAX(((struct timed_request *)request)->time, pipeline->waits.last_sliced);
+	uint64_t time = ((struct timed_request *)request)->time;
 
 	pipeline->sampling = false;
 	if (pipeline->watermark != UINT64_MAX || walker_is_behind(&pipeline->walker, UINT64_MAX) ||
@@ -64,7 +77,7 @@ static bool step_stop(struct pipeline *pipeline, struct request *request)
 	pipeline->shop.profile->info.ending = BD_ENDING_STOPPED;
 	pipeline->repairs.closed = true;
 	accounts_close(&pipeline->accounts, time);
-	waits_slice(&pipeline->waits, time);
+	waits_finish(&pipeline->waits);
 	live_poll(&pipeline->live);
 	return true;
 }
@@ -163,7 +176,7 @@ static void follow_wall_clock(struct profile_info *info)
 static void settle_end(struct pipeline *pipeline, struct timed_request *snapshot)
 {
 	if (!snapshot->has_end && pipeline->watermark != UINT64_MAX)
-		snapshot->time = pipeline->watermark;
+		snapshot->time = pipeline->watermark - 1;
 	snapshot->has_end = true;
 	/* In each round: a wait may only now have got its stack, and may end in the next. */
 	waits_slice(&pipeline->waits, snapshot->time);

@@ -5,6 +5,8 @@
 
 /* Waits for the processes that are there already to be known, then starts sampling. */
 int request_start(struct pipeline *pipeline, struct bd_error *error);
+/* After sampling has stopped, while the rings are still being drained. */
+void request_close_waits(struct pipeline *pipeline);
 /* After the last drain. Finishes every sample, and closes the ledgers. */
 void request_stop(struct pipeline *pipeline, uint64_t time);
 /* After that. Lets the kernel go, which can take some tenths of a second. */

@@ -1,18 +1,30 @@
 /*
  * Pairs the two halves of each wait, and turns it into samples that weigh microseconds. A long
  * wait is cut into slices, so that it shows while it lasts. A sample's time is its slice's end.
+ *
+ * The kernel adds up the time that it has measured. What of that never gets into the profile is
+ * the event's lost time, whichever way it went missing.
  */
 #pragma once
 
 #include "base/map.h"
-#include "collector/workshop.h"
+#include "collector/sweeper.h"
 #include "profile/selection.h"
 
 struct wait;
 
+/* The kernel's totals at some time, to be compared with ours once the merge has come that far. */
+struct wait_audit {
+	uint64_t time;
+	struct wait_totals kernel;
+	struct wait_totals later; /* the part of ours that is from after `time` */
+	uint64_t losses;	  /* the ledger's, at the last comparison */
+};
+
 /* A zeroed one times nothing. */
 struct waits {
 	struct workshop *shop;
+	const struct wait_hooks *hooks;
 	bool enabled;
 	uint16_t event;
 	struct map open;   /* by tid */
@@ -20,16 +32,24 @@ struct waits {
 	uint64_t unpaired;
 	uint64_t last_sliced;
 	VEC(uint32_t) scratch;
+	struct sweeper sweeper;
+	uint64_t last_sweep; /* when one was last asked for; set it to 0 if there are new targets */
 
-	uint64_t sweeping_since; /* 0 without a job */
-	uint64_t next_sweep, last_sweep;
-	uint64_t sweeps;
-	struct record_list found; /* by a sweep, on their way into the merge */
+	uint64_t last_doubted; /* when a loss was last noticed */
+	uint64_t last_settled; /* the beginning of the last sweep that has settled doubts */
+	struct wait_totals received;
+	struct wait_audit audit;
+	uint64_t open_at_end_ns; /* by the kernel's count */
 };
 
+/* Enables it if one of the events has waits. */
+void waits_init(struct waits *waits, struct workshop *shop);
 void waits_deinit(struct waits *waits);
 
-/* For a wait's first half. Its walk must end in waits_resolve(). NULL without memory. */
+/*
+ * For any sample with a stack. If this returns a wait, the sample's walk must end in
+ * waits_resolve().
+ */
 struct wait *waits_begin(struct waits *waits, const struct record *sample);
 /* A negative `stack` means that the walk failed. */
 void waits_resolve(struct waits *waits, struct wait *wait, int stack, uint32_t task);
@@ -39,9 +59,11 @@ void waits_lose(struct waits *waits, uint64_t time);
 
 /* Puts the open waits into the profile, as far as `time`, which the merge has reached. */
 void waits_slice(struct waits *waits, uint64_t time);
-/* Slices and sweeps, when they are due. */
+/* Slices, sweeps and counts the lost time, when each is due. */
 void waits_poll(struct waits *waits, uint64_t watermark);
-/* The merge must not pass this time, since a sweep's samples are still to come. */
-uint64_t waits_horizon(const struct waits *waits);
+/* After sampling has stopped: finds the waits that were open. True once the hooks are off. */
+bool waits_close(struct waits *waits, uint64_t watermark);
+/* Once all records have been through: completes the samples and the lost time. */
+void waits_finish(struct waits *waits);
 
 void waits_carry(struct waits *waits, struct selection *selection);

@@ -291,7 +291,7 @@ void walker_add(struct walker *walker, struct record *sample)
 	walk->frames.count = 0;
 	walk->cut = BD_CUT_NONE;
 	walk->stack = -1;
-	walk->wait = sample->sample.wait_half ? waits_begin(walker->waits, sample) : NULL;
+	walk->wait = waits_begin(walker->waits, sample);
 	walk->live = live_add_sample(walker->live, sample);
 	*(walk->older ? &walk->older->newer : &walker->oldest) = walk;
 	walker->newest = walk;

@@ -65,7 +65,8 @@ struct mapping_record {
 enum wait_half {
 	WAIT_NONE,
 	WAIT_BEGINS,
-	WAIT_ENDS, /* only a tid and its times */
+	WAIT_ENDS,  /* only a tid and its times */
+	WAIT_WHOLE, /* both in one, with the stack that the thread came back to */
 };
 
 enum wait_state {
@@ -79,11 +80,9 @@ struct sample_record {
 	bool has_user, is_32_bit;
 	uint32_t lane; /* samples are numbered for each lane and event */
 	uint64_t sequence;
-	/*
-	 * At a wait's beginning: earlier waiting at the same place, which had no sample of its own.
-	 * At its end, `queued_ns` is the time since its wake-up.
-	 */
-	uint64_t blocked_ns, queued_ns;
+	uint64_t wait_id;		/* the same in all records of one wait */
+	uint64_t blocked_ns, queued_ns; /* its length so far, before and after its wake-up */
+	uint64_t weight_ns; /* at its end: that length, with the waits that it stands for */
 	enum wait_half wait_half;
 	enum wait_state wait_state;
 	bool wait_was_found; /* by a sweep: it came through no ring, and has no number */

@@ -164,6 +164,7 @@ struct bd_event_info {
 	uint64_t unkept;     /* read from a ring, and then given up for want of memory */
 	uint64_t skipped;    /* at least so many ticks fell within the targets' bpf() calls */
 	uint64_t hotplug_ns; /* for at most so long, CPUs that came online were not sampled */
+	uint64_t lost_ns;    /* if `in_microseconds`: the threads' time that its samples lack */
 };
 
 /* -ENOENT past the last event. */

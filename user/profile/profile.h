@@ -83,6 +83,7 @@ struct profile_event {
 	unsigned int unseen;	 /* enum bd_unseen bits */
 	bool unseen_is_measured; /* the profile's `unseen` readings are this event's */
 	struct loss_causes causes;
+	uint64_t lost_ns; /* of an event in microseconds: the time that its samples lack */
 };
 
 /* By `time`, the targets had used so much more CPU time than their samples stand for. */

@@ -366,6 +366,7 @@ static void take_status(struct recording_encoder *encoder, const struct bd_profi
 		table_put(table, STATUS_CAUSES, event->causes.unkept);
 		table_put(table, STATUS_CAUSES, event->causes.skipped);
 		table_put(table, STATUS_CAUSES, event->causes.hotplug_ns);
+		table_put(table, STATUS_LOST_TIME, event->lost_ns);
 	}
 	take_block(encoder, BLOCK_STATUS, 0, profile->events.count);
 }

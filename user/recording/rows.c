@@ -154,6 +154,7 @@ static uint64_t get_ledger(struct row_decoder *decoder, struct table_reader *tab
 	struct profile_event *event;
 	struct bd_ledger ledger;
 	struct loss_causes causes = {0};
+	uint64_t lost_ns = 0;
 
 	ledger.taken = table_get(table, STATUS_LEDGER, UINT64_MAX);
 	ledger.delivered = table_get(table, STATUS_LEDGER, UINT64_MAX);
@@ -170,10 +171,13 @@ static uint64_t get_ledger(struct row_decoder *decoder, struct table_reader *tab
 	causes.unkept = MIN(causes.unkept, ledger.dropped);
 	causes.skipped = MIN(causes.skipped, ledger.dropped - causes.unkept);
 	causes.hotplug_ns = MIN(causes.hotplug_ns, ledger.throttled_ns);
+	if (table->columns[STATUS_LOST_TIME].size)
+		lost_ns = table_get(table, STATUS_LOST_TIME, INT64_MAX);
 	event = event_at(decoder, table, table->row);
 	if (event) {
 		event->ledger = ledger;
 		event->causes = causes;
+		event->lost_ns = lost_ns;
 	}
 	return 0;
 }

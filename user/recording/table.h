@@ -27,6 +27,7 @@ enum {
 	STATUS_RUN,
 	STATUS_LEDGER,
 	STATUS_CAUSES,
+	STATUS_LOST_TIME,
 };
 
 enum {
