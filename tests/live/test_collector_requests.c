@@ -7,6 +7,7 @@
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 
 #include "backdraft.h"
@@ -226,6 +227,49 @@ TEST(targets_change_while_a_census_is_stuck)
 	end_worker(second.pid);
 }
 
+static atomic_int hanging_pid;
+
+/* Takes libc's place, to hold a sweep up as memory on a stuck file system can. */
+ssize_t process_vm_readv(pid_t pid, const struct iovec *lvec, unsigned long liovcnt,
+			 const struct iovec *rvec, unsigned long riovcnt, unsigned long flags)
+{
+	while (pid == hanging_pid)
+		usleep(1000);
+	return syscall(SYS_process_vm_readv, pid, lvec, liovcnt, rvec, riovcnt, flags);
+}
+
+TEST(a_process_whose_memory_hangs_hides_no_wait)
+{
+	const struct bd_options options = {.size = sizeof(options), .no_dwarf = true};
+	const struct bd_event off = {.size = sizeof(off), .name = "off-cpu"};
+	const struct bd_target stuck = process(fork_worker(spin));
+	const struct bd_target sound = process(fork_worker(spin));
+	struct bd_event_info event = {.size = sizeof(event)};
+	struct bd_quality quality = {.size = sizeof(quality)};
+	struct bd_collector *collector = NULL;
+	struct bd_profile *profile = NULL;
+
+	hanging_pid = stuck.pid;
+	check(bd_collector_create(&options, &collector, &error));
+	check(bd_collector_add_target(collector, &stuck, &error));
+	check(bd_collector_add_target(collector, &sound, &error));
+	check(bd_collector_add_event(collector, &off, &error));
+	check(bd_collector_start(collector, &error));
+	check(bd_collector_stop(collector, &error));
+	check(bd_collector_snapshot(collector, &profile, &error));
+	hanging_pid = 0;
+	assert_int_equal(bd_profile_event(profile, 0, &event), 0);
+	assert_int_equal(event.lost_ns, 0);
+	assert_int_equal(bd_profile_quality(profile, &quality), 0);
+	assert_int_equal(quality.samples, 2);
+	assert_int_equal(quality.stacks[BD_CUT_NONE], 1);
+	bd_profile_destroy(profile);
+	bd_collector_destroy(collector);
+	wait_until_alone();
+	end_worker(stuck.pid);
+	end_worker(sound.pid);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -233,6 +277,7 @@ int main(void)
 		cmocka_unit_test(snapshots_end_to_end_hold_each_sample_once_while_waits_are_timed),
 		cmocka_unit_test(a_window_is_trimmed_between_snapshots_that_follow_without_a_pause),
 		cmocka_unit_test(targets_change_while_a_census_is_stuck),
+		cmocka_unit_test(a_process_whose_memory_hangs_hides_no_wait),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

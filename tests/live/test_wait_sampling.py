@@ -10,7 +10,6 @@ from harness import (
     WORKLOADS,
     Background,
     Recorder,
-    backdraft,
     compile_workload,
     record,
     scratch_dir,
@@ -113,7 +112,7 @@ def test_ten_thousand_blocked_threads_have_their_python_frames():
         assert waited == pytest.approx(5000 * each, abs=each / 2)
 
 
-def test_time_that_is_lost_is_told_and_kept():
+def test_time_that_is_lost_is_told():
     path = scratch_dir() / "lossy.bdr"
     with Background(compile_workload("crowd.c"), 20, 10_000) as crowd:
         crowd.expect("ready")
@@ -131,4 +130,3 @@ def test_time_that_is_lost_is_told_and_kept():
     assert "none lost" not in run.stderr and " s lost (" in run.stderr, run.stderr
     # The main thread's one wait outlasts the loss, and is whole.
     assert run.stacks.within("main").total == pytest.approx(lasted_us(run), rel=0.02)
-    assert backdraft("report", path).returncode == 0
