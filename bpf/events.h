@@ -134,8 +134,9 @@ enum sample_flags {
 	SAMPLE_WAIT_END = 1 << 5, /* only a tid and its times, unless the wait begins too */
 	SAMPLE_WAIT_IO = 1 << 6,
 	SAMPLE_WAIT_RUNNABLE = 1 << 7,
-	SAMPLE_WAIT_FOUND = 1 << 8, /* by a sweep, in the middle of its wait */
-	SAMPLE_UNREADABLE = 1 << 9, /* its kernel stack or its user registers could not be had */
+	SAMPLE_WAIT_FOUND = 1 << 8,   /* by a sweep, in the middle of its wait */
+	SAMPLE_UNREADABLE = 1 << 9,   /* its kernel stack or its user registers could not be had */
+	SAMPLE_OTHER_STACK = 1 << 15, /* not the stack that the thread began on: a fiber's, say */
 };
 
 /* What follows a perf record's header. Sections come after it. */
@@ -164,6 +165,7 @@ enum section_kind {
 	SECTION_FIELDS,	      /* a tracepoint's record */
 	SECTION_GO_STACKS,
 	SECTION_INTERPRETED, /* see interpreter.h */
+	SECTION_CODE,	     /* the instructions that the thread was about to run */
 };
 
 /* Of a thread of Go's runtime. All but `system_sp` are 0 if it has no goroutine. */

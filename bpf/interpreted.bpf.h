@@ -16,7 +16,7 @@
 #include "interpreter_walk.h"
 
 #define KNOWN_FUNCTIONS (1 << 16)
-#define THREAD_HINTS (1 << 12)
+#define THREAD_HINTS (1 << 15)
 
 /* One for each lane. */
 struct {

@@ -28,9 +28,10 @@ struct python_layout {
 	__u16 ascii_characters, compact_characters;
 };
 
-/* An interpreter's code as it is mapped. All other addresses count from `base`. */
+/* An interpreter as it is mapped. All other addresses count from `base`, one mapping's start. */
 struct interpreter {
-	__u64 base, size;
+	__u64 base;
+	__u64 code, code_size; /* all its executable segments, and whatever lies between them */
 	__u64 loop, loop_size; /* the function that runs interpreted code */
 	__u32 runtime, version;
 	union {

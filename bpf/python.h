@@ -4,7 +4,7 @@
 #include "interpreter_walk.h"
 #include "machine.h"
 
-#define PYTHON_THREADS_MAX 4096
+#define PYTHON_THREADS_MAX 16384
 #define PYTHON_PLACE_DEPTH 4
 
 /* The same in all versions. */
@@ -214,6 +214,9 @@ static __always_inline void python_walk(struct interpreter_walk *walk)
 		walk->instance = read_word(walk, state + layout->runtime_interpreters);
 		walk->thread = 0;
 		bpf_loop(PYTHON_THREADS_MAX, python_next_thread, &context, 0);
+		/* The search gave up, so this thread may have frames that were not found. */
+		if (!walk->frame && walk->instance)
+			walk->stack.flags |= INTERPRETED_CUT;
 	}
 	bpf_loop(2 * INTERPRETED_DEPTH_MAX + 1, python_next_frame, &context, 0);
 	if (walk->frame)

@@ -34,8 +34,8 @@ static __always_inline __u64 walk_interpreter(struct interpreter_walk *walk,
 	walk->futex = awaited_futex(record);
 	walk->frame = walk->last_code = walk->last_key = 0;
 	walk->stack = (struct interpreted_stack){
-		.code_start = interpreter->base,
-		.code_end = interpreter->base + interpreter->size,
+		.code_start = interpreter->base + interpreter->code,
+		.code_end = interpreter->base + interpreter->code + interpreter->code_size,
 		.loop_start = interpreter->base + interpreter->loop,
 		.loop_end = interpreter->base + interpreter->loop + interpreter->loop_size,
 		.runtime = interpreter->runtime,

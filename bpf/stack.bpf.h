@@ -13,6 +13,8 @@
 /* The saved vector registers lie between the alternate stack's top and the signal frame. */
 #define SIGNAL_FRAME_SEARCH (16 * 1024)
 #define RB_DEPTH_MAX 32
+/* Enough to reach the end of a prologue or an epilogue. */
+#define CODE_BYTES 128
 
 /* As much of the stack as the payload has room for, up to the end of a page or of the stack. */
 static __always_inline __u64 run_size(const struct scratch *scratch)
@@ -161,11 +163,15 @@ static __always_inline __u64 stack_top(struct scratch *scratch, __u64 sp)
 	__u64 own = thread_pointer(current_task());
 	__u64 top = initial - sp < own - sp ? initial : own, end;
 
+	/* The main thread's block may share a mapping with the stacks of its fibers. */
+	if (top != initial && scratch->record.pid == scratch->record.tid)
+		scratch->record.flags |= SAMPLE_OTHER_STACK;
 	if (top - sp <= FOREIGN_STACK_BYTES)
 		return top;
 	end = stack_mapping_end(sp);
 	if (top - sp <= STACK_BYTES_MAX && (!end || top <= end))
 		return top;
+	scratch->record.flags |= SAMPLE_OTHER_STACK;
 	/* A mapping that could be copied whole is likely to be one stack. */
 	if (end && end - sp <= settings.stack_limit)
 		return end;
@@ -212,6 +218,23 @@ static __always_inline void copy_go_stacks(struct sampling *sampling, __u64 sp)
 		copy_stack(sampling, sp, go->high);
 }
 
+/* Generated code is in no file, and only its instructions tell whether it has made its frame. */
+static __always_inline void copy_code(const struct sampling *sampling)
+{
+	struct ring_section *section = make_room(sampling, CODE_BYTES);
+	__u64 pc = sampling->scratch->record.registers[REGISTER_PC], from = pc & ~7ULL;
+
+	if (!section)
+		return;
+	/* The next page may be absent. */
+	if (bpf_probe_read_user(section + 1, CODE_BYTES, (const void *)from)) {
+		from = (pc | (PAGE_BYTES - 1)) + 1 - CODE_BYTES;
+		if (bpf_probe_read_user(section + 1, CODE_BYTES, (const void *)from))
+			return;
+	}
+	commit_section(sampling->scratch, section, SECTION_CODE, CODE_BYTES, from);
+}
+
 static __always_inline void copy_user_stacks(struct sampling *sampling)
 {
 	const struct task_struct *task = current_task();
@@ -219,6 +242,7 @@ static __always_inline void copy_user_stacks(struct sampling *sampling)
 	__u64 sp = scratch->record.registers[REGISTER_SP];
 	__u64 alternate_top = FIELD(task, sas_ss_sp) + FIELD(task, sas_ss_size);
 
+	copy_code(sampling);
 	scratch->stack_budget = settings.stack_limit;
 	if (sp > FIELD(task, sas_ss_sp) && sp <= alternate_top) {
 		copy_stack(sampling, sp, alternate_top);

@@ -13,9 +13,9 @@
 /*
  * Both are innermost first. In `native`, '*' is the loop, '-' other code of the interpreter's, and
  * a letter any other code. In `interpreted`, a digit after a frame is the native one that anchors
- * it.
+ * it. Returns whether the result is in doubt.
  */
-static void check_weave(const char *native, const char *interpreted, int flags, bool whole,
+static bool check_weave(const char *native, const char *interpreted, int flags, bool whole,
 			const char *expected)
 {
 	struct interpreted_stack stack = {CODE, CODE + 0x1000, LOOP, LOOP + 0x100, 0, flags, 0};
@@ -38,13 +38,14 @@ static void check_weave(const char *native, const char *interpreted, int flags, 
 	}
 
 	int lock_wait = flags & INTERPRETED_WAITS_FOR_LOCK ? '!' : -1;
-	size_t count = weave_frames(&(struct weave){&stack, raw, names, lock_wait, frames, places,
-						    strlen(native), whole, false},
-				    out);
+	struct weave weave = {&stack,	      raw,   names, lock_wait, frames, places,
+			      strlen(native), whole, false, false};
+	size_t count = weave_frames(&weave, out);
 
 	for (size_t i = 0; i < count; i++)
 		woven[i] = (char)out[i];
 	assert_string_equal(woven, expected);
+	return weave.is_doubtful;
 }
 
 TEST(anchors_place_each_run_of_frames)
@@ -69,6 +70,20 @@ TEST(a_cut_in_one_kind_of_frames_never_invents_a_caller)
 	check_weave("a*-b", "ABC", INTERPRETED_NO_ANCHORS, false, "aAbBC");
 	check_weave("a*b*d*c-", "A1B", INTERPRETED_CUT, true, "aAbB");
 	check_weave("a*b*d*c-", "AB", INTERPRETED_CUT | INTERPRETED_NO_ANCHORS, true, "aAbB");
+}
+
+TEST(frames_that_cannot_be_placed_leave_the_stack_in_doubt)
+{
+	assert_false(check_weave("a-*-b-*-c-", "AB2CD6", 0, true, "aABbCDc-"));
+	assert_false(check_weave("*-b*-*-c-", "BC", INTERPRETED_NO_ANCHORS, true, "bBCc-"));
+	/* No native frame is known to be the interpreter's. */
+	assert_true(check_weave("abc", "A1", 0, true, "abcA"));
+	/* The anchor is on another stack. */
+	assert_true(check_weave("a-bc", "A9", 0, true, "aAbc"));
+	/* An outer call of the loop runs frames that were not found. */
+	assert_true(check_weave("*b*c-", "A0", 0, true, "Abc-"));
+	/* A call of the loop is missing, and may be on either side of some C code. */
+	assert_true(check_weave("--b*-*-c-", "ABC", INTERPRETED_NO_ANCHORS, true, "AbBCc-"));
 }
 
 TEST(the_wait_for_the_lock_lies_under_whoever_asked_for_it)
@@ -180,6 +195,7 @@ int main(void)
 		cmocka_unit_test(anchors_place_each_run_of_frames),
 		cmocka_unit_test(frames_without_anchors_are_matched_from_the_root),
 		cmocka_unit_test(a_cut_in_one_kind_of_frames_never_invents_a_caller),
+		cmocka_unit_test(frames_that_cannot_be_placed_leave_the_stack_in_doubt),
 		cmocka_unit_test(the_wait_for_the_lock_lies_under_whoever_asked_for_it),
 		cmocka_unit_test(a_function_is_named_only_while_it_is_described),
 		cmocka_unit_test(a_damaged_description_does_no_harm),

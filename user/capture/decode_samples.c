@@ -78,6 +78,8 @@ static void add_section(struct sample_record *sample, struct stack_segment *segm
 	} else if (section->kind == SECTION_FIELDS) {
 		sample->fields = bytes;
 		sample->fields_size = section->size;
+	} else if (section->kind == SECTION_CODE) {
+		sample->stack.code = (struct stack_segment){section->address, section->size, bytes};
 	} else if (section->kind == SECTION_GO_STACKS) {
 		_Static_assert(sizeof(struct go_stacks) == sizeof(struct goroutine), "one layout");
 		memcpy(&sample->stack.goroutine, bytes,
@@ -123,6 +125,7 @@ static void copy_fields(struct record *record, const struct ring_record *raw)
 	sample->is_32_bit = raw->flags & SAMPLE_32_BIT;
 	sample->partly_unreadable = raw->flags & SAMPLE_UNREADABLE;
 	sample->stack.limited = raw->flags & SAMPLE_LIMITED;
+	sample->stack.is_fibers = raw->flags & SAMPLE_OTHER_STACK;
 	sample->stack.initial_sp = raw->initial_sp;
 	_Static_assert(sizeof(raw->registers) == sizeof(sample->registers), "one numbering");
 	memcpy(&sample->registers, raw->registers, sizeof(raw->registers));

@@ -10,7 +10,7 @@
 #define SETTLING_NS (10 * NS_PER_S)
 /* Sampling starts without the verdicts that take longer. */
 #define START_PATIENCE_NS NS_PER_S
-#define WAITING_MAX 4096
+#define WAITING_MAX (1 << 17)
 #define NOTICES_MAX 8
 
 /* An address space that maps a candidate. */

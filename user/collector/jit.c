@@ -33,13 +33,21 @@ struct jit_process {
 	uint64_t reading_since; /* 0 without a job */
 	uint64_t read_at;	/* when the last job began that read to the end */
 	uint64_t attached_at, attach_pause;
+
+	/* A JVM's samples wait until its flags and its code have been looked at. */
+	uint64_t runtime_sought_at; /* in the address space of this version */
+	uint64_t examined_since;    /* when samples began to wait; 0 before that */
+	bool examined, has_made_calls;
+	enum jit_flag frames_flag;
+	struct jvm_barriers barriers;
+	struct wait_queue waiters;
 };
 
 struct reading {
 	struct errand errand;
 	struct jit_process *process; /* not to be touched by the job */
 	struct jit_reader *reader;
-	bool attach, is_last;
+	bool attach, examines, is_last;
 	struct jit_batch batches[JIT_FORMATS];
 	int status;
 };
@@ -86,7 +94,7 @@ static struct jit_process *process_of(struct jit *jit, uint64_t space, const str
 	}
 	process->space = process->frames.identity = space;
 	process->pid = record->pid;
-	process->version = UINT64_MAX;
+	process->version = process->runtime_sought_at = UINT64_MAX;
 	if (has_room(jit))
 		process->reader = jit_reader_create(record->pid, record->tid, record->time);
 	else if (jit->warnings++ < WARNINGS_MAX)
@@ -117,6 +125,54 @@ int jit_frame(struct jit *jit, const struct record *sample, uint64_t address)
 		return -ENOMEM;
 	process->sampled_at = MAX(process->sampled_at, sample->time);
 	return jit_frames_find(&process->frames, jit->shop->profile, address, sample->time);
+}
+
+static enum jit_runtime runtime_in(const struct mappings *mappings)
+{
+	enum jit_runtime runtime = JIT_OTHER;
+
+	for (size_t i = 0; mappings && i < mappings->count && !runtime; i++) {
+		if (mappings->items[i].binary)
+			runtime = jit_runtime_of(mappings->items[i].binary->path);
+	}
+	return runtime;
+}
+
+static void end_examination(struct jit *jit, struct jit_process *process)
+{
+	process->examined = true;
+	wake_all(jit->shop, &process->waiters);
+}
+
+int jit_traits(struct jit *jit, const struct record *sample, const struct space_view *view,
+	       enum pc_kind kind, struct waiter *waiter, struct jit_traits *traits)
+{
+	struct jit_process *process = process_of(jit, sample->space, sample);
+
+	if (!process)
+		return -ENOMEM;
+	if (!process->frames.runtime && process->runtime_sought_at != sample->version) {
+		process->frames.runtime = runtime_in(view->mappings);
+		process->runtime_sought_at = sample->version;
+	}
+	*traits = (struct jit_traits){
+		.runtime = process->frames.runtime,
+		.keeps_frame_pointers =
+			process->frames.runtime == JIT_NODE || process->frames_flag == JIT_FLAG_SET,
+		.barriers = &process->barriers,
+	};
+	if (traits->runtime != JIT_JVM)
+		return 0;
+	/* A JVM calls a few stubs before it has generated the rest, but those call nothing. */
+	if (kind == PC_RETURN && !process->has_made_calls && !process->waiters.first) {
+		process->has_made_calls = true;
+		process->examined = process->barriers.count;
+		process->examined_since = 0;
+	}
+	if (process->examined)
+		return 0;
+	process->examined_since = process->examined_since ?: jit->shop->now;
+	return wait_in(&process->waiters, waiter);
 }
 
 /* Says once for each runtime what its processes were started without. */
@@ -212,7 +268,11 @@ static void finish_reading(struct job *job, void *part)
 	if (!process->behind)
 		process->read_at = process->reading_since;
 	process->reading_since = 0;
-	process->lacks = reader->lacks_frames ? JIT_LACKS_FRAMES : 0;
+	process->frames_flag = reader->frames_flag;
+	process->barriers = reader->barriers;
+	if (reading->examines)
+		end_examination(jit, process);
+	process->lacks = reader->frames_flag == JIT_FLAG_MISSING ? JIT_LACKS_FRAMES : 0;
 	if (!process->frames.has_file && !process->warned && reader->owner.user_count)
 		process->lacks |= JIT_LACKS_NAMES;
 	if (has_ended)
@@ -239,14 +299,28 @@ static void list_files(struct jit_process *process, const struct space *space)
 	for (size_t i = 0; space->mappings && i < space->mappings->count; i++) {
 		const struct binary *binary = space->mappings->items[i].binary;
 
-		if (!binary)
-			continue;
-		reader->runtime = reader->runtime ?: jit_runtime_of(binary->path);
-		if (!reader->dump_path && jit_is_dump_path(binary->path))
+		if (binary && !reader->dump_path && jit_is_dump_path(binary->path))
 			reader->dump_path = strdup(binary->path);
 	}
-	process->frames.runtime = reader->runtime;
+	process->frames.runtime = process->frames.runtime ?: runtime_in(space->mappings);
 	process->version = space->version;
+}
+
+static void list_code(struct jit_reader *reader, const struct space *space)
+{
+	reader->code.count = 0;
+	for (size_t i = 0; space && space->mappings && i < space->mappings->count; i++) {
+		const struct mapping *mapping = &space->mappings->items[i];
+
+		if (!mapping->binary && reader->code.count < JVM_CODE_RANGES_MAX)
+			reader->code.ranges[reader->code.count++] =
+				(struct jvm_code_range){mapping->start, mapping->end};
+	}
+}
+
+static bool is_open(const struct jit_process *process)
+{
+	return process->reader || process->reading_since;
 }
 
 static bool is_asked_for(const struct jit *jit, const struct jit_process *process)
@@ -272,6 +346,10 @@ static void start_reading(struct jit *jit, struct jit_process *process, bool is_
 		return;
 	reading->process = process;
 	reading->reader = TAKE(process->reader);
+	reading->reader->runtime = process->frames.runtime;
+	reading->examines = process->examined_since && !process->examined;
+	if (reading->examines)
+		list_code(reading->reader, spaces_find(jit->spaces, process->space));
 	reading->is_last = is_last;
 	reading->attach = !is_last && attach_is_due(jit, process);
 	if (reading->attach) {
@@ -292,6 +370,9 @@ static bool tend(void *value, void *context)
 	bool has_ended = !space || space->ended,
 	     changed = space && space->version != process->version;
 
+	if (process->examined_since &&
+	    (!is_open(process) || jit->shop->now - process->examined_since > PATIENCE_NS))
+		end_examination(jit, process);
 	if (process->reading_since)
 		return false;
 	if (!process->reader) {
@@ -309,7 +390,7 @@ static bool tend(void *value, void *context)
 		list_files(process, space);
 	if (has_ended || process->behind || !process->read_at || is_asked_for(jit, process) ||
 	    (process->reader->dump_path && !had_dump) || attach_is_due(jit, process) ||
-	    (rested && process->sampled_at > process->read_at))
+	    process->waiters.first || (rested && process->sampled_at > process->read_at))
 		start_reading(jit, process, has_ended);
 	return false;
 }
@@ -326,11 +407,6 @@ void jit_poll(struct jit *jit)
 
 	if (count <= FEW_PROCESSES || jit->shop->now - jit->tended_at >= count * TEND_PAUSE_NS)
 		tend_all(jit);
-}
-
-static bool is_open(const struct jit_process *process)
-{
-	return process->reader || process->reading_since;
 }
 
 bool jit_has_looked(const struct jit *jit, uint64_t space, uint64_t time)

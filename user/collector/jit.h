@@ -5,9 +5,11 @@
 #pragma once
 
 #include "collector/workshop.h"
+#include "jit/jvm_barriers.h"
 #include "jit/runtimes.h"
 #include "process/spaces.h"
 #include "profile/selection.h"
+#include "unwind/unwind.h"
 
 /* Zeroed, but for the first three. */
 struct jit {
@@ -29,6 +31,21 @@ void jit_deinit(struct jit *jit);
 void jit_apply(struct jit *jit, const struct record *record);
 /* The frame for an address in a sample's generated code, or -ENOMEM. */
 int jit_frame(struct jit *jit, const struct record *sample, uint64_t address);
+
+/* What the frame pointers of a process's generated code are worth. */
+struct jit_traits {
+	enum jit_runtime runtime;
+	bool keeps_frame_pointers; /* in every function, as its runtime promises */
+	const struct jvm_barriers *barriers;
+};
+
+/*
+ * For a sample that has passed through generated code; valid until the next poll.
+ * Returns 0, MUST_WAIT or -ENOMEM.
+ */
+int jit_traits(struct jit *jit, const struct record *sample, const struct space_view *view,
+	       enum pc_kind kind, struct waiter *waiter, struct jit_traits *traits);
+
 /* Starts the jobs that are due. */
 void jit_poll(struct jit *jit);
 

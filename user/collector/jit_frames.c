@@ -28,7 +28,8 @@ void jit_frames_deinit(struct jit_frames *frames)
 
 /*
  * A dump has exact times, but its writer may be holding records back. So where both files name
- * the code, and differ, neither is believed.
+ * the code, and differ, neither is believed, unless they list the same code: then neither is
+ * behind, and the runtime merely spells its names in two ways.
  */
 static const char *name_during(const struct jit_frames *frames, uint64_t address, uint64_t first,
 			       uint64_t last)
@@ -36,7 +37,10 @@ static const char *name_during(const struct jit_frames *frames, uint64_t address
 	const char *dumped = jit_table_find(&frames->tables[JIT_DUMP], address, first, last);
 	const char *mapped = jit_table_find(&frames->tables[JIT_MAP], address, first, last);
 
-	return dumped && mapped && strcmp(dumped, mapped) != 0 ? NULL : dumped ?: mapped;
+	if (dumped && mapped && strcmp(dumped, mapped) != 0 &&
+	    !jit_tables_agree(&frames->tables[JIT_DUMP], &frames->tables[JIT_MAP], address))
+		return NULL;
+	return dumped ?: mapped;
 }
 
 static bool same_name(const char *left, const char *right)

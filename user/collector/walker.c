@@ -1,6 +1,7 @@
 #include "collector/walker.h"
 
 #include "collector/aux_chunks.h"
+#include "collector/generated_steps.h"
 
 /* When too many samples wait, the files to blame are those whose job is older than this. */
 #define CROWDED_PATIENCE_NS (200 * NS_PER_MS)
@@ -134,6 +135,12 @@ static int unwind_user(struct walker *walker, struct walk *walk, struct waiter *
 				: code_find(walker->code, walk->sample, mapping, unwind->pc,
 					    unwind->pc_kind, waiter, &place);
 
+		struct generated_step generated = {walker->code, walk->sample, &walk->view,
+						   waiter,	 unwind,       false};
+		bool is_generated = !status && place.rule == unwind_rule_frame_pointer() &&
+				    !sample->is_decoded && !sample->is_32_bit;
+
+		status = is_generated ? generated_step_take(&generated) : status;
 		status = status ?: vec_push(&walk->frames, place.frame);
 		if (status)
 			return status;
@@ -143,7 +150,8 @@ static int unwind_user(struct walker *walker, struct walk *walk, struct waiter *
 			walk->cut = BD_CUT_FOREIGN_ABI;
 		else if (!place.rule)
 			walk->cut = place.cut;
-		else if (unwind_step(unwind, place.rule, &sample->stack))
+		else if (is_generated ? generated.moved
+				      : unwind_step(unwind, place.rule, &sample->stack))
 			continue;
 		else
 			walk->cut = unwind->cut;
@@ -168,7 +176,9 @@ static int add_interpreted(struct walker *walker, struct walk *walk)
 
 	if (functions_weave(functions, walker->shop->profile, sample, &weave))
 		return -ENOMEM;
-	if (sample->interpreted->flags & INTERPRETED_CUT)
+	if (weave.native_is_whole)
+		walk->cut = BD_CUT_NONE;
+	if ((sample->interpreted->flags & INTERPRETED_CUT) || (!walk->cut && weave.is_doubtful))
 		walk->cut = BD_CUT_INTERPRETER;
 	walk->frames.count = walk->kernel_depth;
 	return vec_append(&walk->frames, functions->woven.items, functions->woven.count);

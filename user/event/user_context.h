@@ -36,5 +36,7 @@ struct stack_copy {
 	uint64_t initial_sp; /* the process's stack pointer at exec, where argc lies */
 	bool limited;	     /* the copy stopped at a size limit, not at the stack's top */
 	bool lacks_red_zone; /* it begins at the stack pointer */
+	bool is_fibers;	     /* it is not the stack that the thread began on */
 	struct goroutine goroutine;
+	struct stack_segment code; /* from the interrupted instruction on; empty if not copied */
 };

@@ -66,9 +66,12 @@ int jit_reader_read(struct jit_reader *reader, bool attach, struct jit_batch bat
 	if (owner->proc < 0)
 		return 0;
 	if (reader->runtime && !reader->flags_read) {
-		reader->lacks_frames = jit_runtime_lacks_frames(reader->runtime, owner->proc);
+		reader->frames_flag = jit_runtime_frames_flag(reader->runtime, owner->proc);
 		reader->flags_read = true;
 	}
+	if (reader->code.count && !reader->gone)
+		jvm_find_barriers(owner->proc, &reader->code, &reader->barriers);
+	reader->code.count = 0;
 	if (attach && !reader->gone && !reader->attach_failed)
 		ask_jvm(reader, log);
 	reader->feeds[JIT_MAP].snapshots = reader->runtime == JIT_JVM;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "jit/feed.h"
+#include "jit/jvm_barriers.h"
 #include "jit/owner.h"
 #include "jit/runtimes.h"
 
@@ -12,7 +13,8 @@ struct jit_reader {
 	uint32_t pid, tid;
 	uint64_t time;
 	enum jit_runtime runtime;
-	char *dump_path; /* as the process sees it, or NULL; the reader frees it */
+	char *dump_path;      /* as the process sees it, or NULL; the reader frees it */
+	struct jvm_code code; /* where a JVM's return barriers are to be sought, once */
 
 	struct jit_owner owner;
 	bool opened, gone;
@@ -20,7 +22,9 @@ struct jit_reader {
 	struct jit_feed feeds[JIT_FORMATS];
 	bool found[JIT_FORMATS];
 	const char *refusals[JIT_FORMATS]; /* why a file that is there is not read */
-	bool flags_read, lacks_frames;
+	bool flags_read;
+	enum jit_flag frames_flag;
+	struct jvm_barriers barriers;
 	bool attach_failed;
 };
 

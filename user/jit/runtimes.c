@@ -10,13 +10,15 @@
 static const struct runtime {
 	const char *name;
 	const char *names_flags, *names_otherwise;
-	const char *frames_flag, *frames_loss;
+	const char *frames_flag, *frames_loss, *frames_flag_undone;
 } runtimes[JIT_RUNTIMES] = {
 	[JIT_NODE] = {"Node", "--perf-basic-prof", "", "--interpreted-frames-native-stack",
 		      "functions that are not compiled yet have no names"},
 	[JIT_JVM] = {"Java", "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit",
 		     " (a JVM that outlives the recording gives its names to --jvm-attach)",
-		     "-XX:+PreserveFramePointer", "its stacks are cut or lack callers"},
+		     "-XX:+PreserveFramePointer", "its stacks are cut in compiled code",
+		     "-XX:-PreserveFramePointer"},
+	[JIT_ERLANG] = {"Erlang", "+JPperf true", ""},
 };
 
 enum jit_runtime jit_runtime_of(const char *path)
@@ -28,7 +30,7 @@ enum jit_runtime jit_runtime_of(const char *path)
 	if (text_starts_with(file, "libnode.so") || strcmp(file, "node") == 0 ||
 	    strcmp(file, "nodejs") == 0)
 		return JIT_NODE;
-	return JIT_OTHER;
+	return strcmp(file, "beam.smp") == 0 ? JIT_ERLANG : JIT_OTHER;
 }
 
 bool jit_is_dump_path(const char *path)
@@ -36,25 +38,46 @@ bool jit_is_dump_path(const char *path)
 	return text_starts_with(path_base(path), "jit-") && text_ends_with(path, ".dump");
 }
 
-/* Also true if the file cannot be read, or is empty, as it is while a process ends. */
-static bool may_hold(int proc, const char *file, const char *flag)
+static const char *last_mention(const char *text, size_t size, const char *flag)
+{
+	const char *last = NULL;
+
+	for (const char *at = text;
+	     flag && (at = memmem(at, text + size - at, flag, strlen(flag)));)
+		last = at++;
+	return last;
+}
+
+/* A later word overrides an earlier one. False if the file cannot be read, or is empty. */
+static bool read_flag(int proc, const char *file, const struct runtime *runtime, bool *is_set)
 {
 	AUTO_FREE char *text = NULL;
 	size_t size = 0;
 
 	if (read_file_at(proc, file, ARGUMENTS_MAX, &text, &size))
-		return true;
+		return false;
 	/* V8 takes either between words. */
 	for (char *at = text; (at = memchr(at, '_', text + size - at));)
 		*at = '-';
-	return (!size && strcmp(file, "cmdline") == 0) || memmem(text, size, flag, strlen(flag));
+
+	const char *set = last_mention(text, size, runtime->frames_flag);
+	const char *undone = last_mention(text, size, runtime->frames_flag_undone);
+
+	if (set || undone)
+		*is_set = set && (!undone || set > undone);
+	return size;
 }
 
-bool jit_runtime_lacks_frames(enum jit_runtime runtime, int proc)
+enum jit_flag jit_runtime_frames_flag(enum jit_runtime runtime, int proc)
 {
-	const char *flag = runtimes[runtime].frames_flag;
+	bool is_set = false;
 
-	return flag && !may_hold(proc, "environ", flag) && !may_hold(proc, "cmdline", flag);
+	read_flag(proc, "environ", &runtimes[runtime], &is_set);
+	/* The command line is empty while a process ends. */
+	if (!runtimes[runtime].frames_flag ||
+	    !read_flag(proc, "cmdline", &runtimes[runtime], &is_set))
+		return JIT_FLAG_UNKNOWN;
+	return is_set ? JIT_FLAG_SET : JIT_FLAG_MISSING;
 }
 
 void jit_runtime_advise(enum jit_runtime runtime, unsigned int lacks, uint32_t pid,
@@ -133,6 +156,9 @@ static void parse_java(struct jit_name *name, const char *raw)
 void jit_name_parse(struct jit_name *name, enum jit_runtime runtime, const char *raw)
 {
 	name->line = (struct source_line){.name = raw, .system_name = raw};
-	if (!parse_v8(name, raw) && runtime == JIT_JVM)
+	/* Its perf map has this mark before each name, and its jitdump file has not. */
+	if (runtime == JIT_ERLANG && raw[0] == '$' && raw[1])
+		name->line.name++;
+	else if (!parse_v8(name, raw) && runtime == JIT_JVM)
 		parse_java(name, raw);
 }

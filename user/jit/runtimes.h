@@ -9,6 +9,7 @@ enum jit_runtime {
 	JIT_OTHER,
 	JIT_NODE,
 	JIT_JVM,
+	JIT_ERLANG,
 	JIT_RUNTIMES,
 };
 
@@ -23,9 +24,14 @@ enum jit_lack {
 enum jit_runtime jit_runtime_of(const char *path);
 bool jit_is_dump_path(const char *path);
 
-/* Whether the flag for JIT_LACKS_FRAMES is nowhere to be seen. `proc` is the process's directory.
- */
-bool jit_runtime_lacks_frames(enum jit_runtime runtime, int proc);
+enum jit_flag {
+	JIT_FLAG_UNKNOWN,
+	JIT_FLAG_MISSING,
+	JIT_FLAG_SET,
+};
+
+/* Looks for the flag for JIT_LACKS_FRAMES. `proc` is the process's directory in /proc. */
+enum jit_flag jit_runtime_frames_flag(enum jit_runtime runtime, int proc);
 /* Says which flags to add. `lacks` holds enum jit_lack bits, at least one. */
 void jit_runtime_advise(enum jit_runtime runtime, unsigned int lacks, uint32_t pid,
 			const struct logger *log);

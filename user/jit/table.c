@@ -130,6 +130,24 @@ const char *jit_table_find(const struct jit_table *table, uint64_t address, uint
 	return name && *name && search.visits < VISITS_MAX ? name : NULL;
 }
 
+/* A hash of where each entry at the address lies. 0 if there are too many to tell. */
+static uint64_t history_at(const struct jit_table *table, uint64_t address)
+{
+	struct search search = search_at(table, address);
+	uint64_t hash = 1;
+
+	for (const struct jit_entry *entry; (entry = search_next(&search));)
+		hash = hash_pair(hash, hash_pair(entry->start, entry->size));
+	return search.visits < VISITS_MAX ? hash : 0;
+}
+
+bool jit_tables_agree(const struct jit_table *left, const struct jit_table *right, uint64_t address)
+{
+	uint64_t history = history_at(left, address);
+
+	return history && history == history_at(right, address);
+}
+
 void jit_table_go_blind(struct jit_table *table, uint64_t time)
 {
 	table->blind_from = table->blind ? MIN(table->blind_from, time) : time;

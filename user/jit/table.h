@@ -46,4 +46,9 @@ void jit_table_go_blind(struct jit_table *table, uint64_t time);
 /* The one name that held from `first` to `last`, valid as long as the table; otherwise NULL. */
 const char *jit_table_find(const struct jit_table *table, uint64_t address, uint64_t first,
 			   uint64_t last);
+/*
+ * Whether both tables tell of the same pieces of code at an address, whatever they call them.
+ */
+bool jit_tables_agree(const struct jit_table *left, const struct jit_table *right,
+		      uint64_t address);
 void jit_table_deinit(struct jit_table *table);

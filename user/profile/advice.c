@@ -148,6 +148,12 @@ static void count(struct survey *survey, size_t stack, unsigned int topic, uint3
 	survey->by_language[topic][language ? language - languages : 0] += tally->weight;
 }
 
+static bool is_interpreted(const struct bd_profile *profile, const struct profile_frame *frame)
+{
+	return strcmp(profile_string(profile, profile->modules.items[frame->module].path),
+		      "[python]") == 0;
+}
+
 static void count_stack(struct survey *survey, size_t index)
 {
 	const struct profile_stack *stack = &survey->profile->stacks.items[index];
@@ -156,9 +162,13 @@ static void count_stack(struct survey *survey, size_t index)
 	for (size_t i = 0; i < stack->depth; i++) {
 		const struct profile_frame *frame = frame_of(survey->profile, index, i);
 
+		/* An interpreter's frames may follow the native one at which the stack was cut. */
 		if (frame->kind == FRAME_NATIVE)
 			outermost = frame->module;
-		if (!frame->line_count && frame->kind != FRAME_UNKNOWN)
+		else if (frame->kind == FRAME_JIT && !is_interpreted(survey->profile, frame))
+			outermost = 0;
+		if (!frame->line_count && frame->kind != FRAME_UNKNOWN &&
+		    !(frame->kind == FRAME_JIT && is_interpreted(survey->profile, frame)))
 			count(survey, index,
 			      frame->kind == FRAME_JIT ? TOPIC_UNNAMED_GENERATED
 						       : TOPIC_UNNAMED_IN_FILES,
@@ -197,7 +207,7 @@ static int take_survey(struct survey *survey, int event)
 /* Where most of a topic's weight lies. */
 struct culprit {
 	char file[NAME_SHOWN_MAX + 1];
-	bool is_kernel;
+	bool has_file, is_kernel;
 	const struct language *of_file, *of_process;
 };
 
@@ -223,6 +233,7 @@ static struct culprit culprit_for(const struct survey *survey, unsigned int topi
 		       : "the file";
 
 	text_clean(culprit.file, sizeof(culprit.file), file, strlen(file));
+	culprit.has_file = module;
 	culprit.of_file = &languages[survey->modules[module].language];
 	culprit.of_process = &languages[language];
 	return culprit;
@@ -250,6 +261,8 @@ static void advise_on_cut(enum bd_cut cut, const struct culprit *culprit, bool u
 			      "record again now that %s is cached, or move it to a local disk",
 			      file);
 	case BD_CUT_NO_UNWIND_INFO:
+		if (!culprit->has_file)
+			return;
 		if (language)
 			return ADVISE(text,
 				      "most are in %s, the runtime's own code, which no change to "
@@ -258,6 +271,8 @@ static void advise_on_cut(enum bd_cut cut, const struct culprit *culprit, bool u
 		return ADVISE(text, "build %s with -fasynchronous-unwind-tables", file);
 	case BD_CUT_NO_MAPPING:
 	case BD_CUT_BAD_UNWIND_INFO:
+		if (!culprit->has_file)
+			return;
 		if (culprit->of_process->name)
 			return ADVISE(text, "most end in %s, in a process that runs %s", file,
 				      culprit->of_process->name);

@@ -220,6 +220,24 @@ static int frame_of(struct functions *functions, struct bd_profile *profile,
 	return frame;
 }
 
+/*
+ * A greenlet has interpreted frames of its own, and a native stack that begins in its library. What
+ * lies above that belongs to another greenlet, or is left over from one.
+ */
+static void end_at_coroutine(const struct bd_profile *profile, const struct runtime *runtime,
+			     struct weave *weave)
+{
+	for (size_t i = weave_first_outside(weave); i < weave->native_count; i++) {
+		uint32_t module = profile->frames.items[weave->native[i]].module;
+
+		if (runtime->shares_stacks(
+			    profile_string(profile, profile->modules.items[module].path))) {
+			weave->native_count = i + 1;
+			weave->native_is_whole = true;
+		}
+	}
+}
+
 int functions_weave(struct functions *functions, struct bd_profile *profile,
 		    const struct sample_record *sample, struct weave *weave)
 {
@@ -244,6 +262,7 @@ int functions_weave(struct functions *functions, struct bd_profile *profile,
 				   : LEFT_OUT;
 	if (weave->lock_wait == -ENOMEM)
 		return -ENOMEM;
+	end_at_coroutine(profile, runtime, weave);
 	functions->woven.count = weave_frames(weave, functions->woven.items);
 	return 0;
 }

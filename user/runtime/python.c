@@ -300,6 +300,11 @@ static bool is_hidden(const struct interpreted_function *function)
 	return strcmp(function->name, "__init__") == 0 && strcmp(function->file, "__init__") == 0;
 }
 
+static bool shares_stacks(const char *path)
+{
+	return text_starts_with(path_base(path), "_greenlet.");
+}
+
 const struct runtime python_runtime = {
 	.module = "[python]",
 	.lock_wait = "[waiting for the GIL]",
@@ -307,4 +312,5 @@ const struct runtime python_runtime = {
 	.line_at = line_at,
 	.short_file = short_file,
 	.is_hidden = is_hidden,
+	.shares_stacks = shares_stacks,
 };

@@ -15,6 +15,21 @@ const struct runtime *runtime_of(uint32_t kind)
 	return kind < RUNTIME_KINDS ? runtimes[kind] : NULL;
 }
 
+/* A post-link optimizer such as BOLT moves the hot functions to a segment of their own. */
+static void span_code(const struct elf_file *file, uint64_t origin, struct interpreter *interpreter)
+{
+	uint64_t start = UINT64_MAX, end = 0;
+
+	vec_for_each(segment, &file->segments) {
+		if (!segment->executable)
+			continue;
+		start = MIN(start, segment->address);
+		end = MAX(end, segment->address + segment->size);
+	}
+	interpreter->code = start - origin;
+	interpreter->code_size = end - start;
+}
+
 int runtime_recognise(struct elf_file *file, uint64_t offset, uint64_t size,
 		      struct interpreter *interpreter, struct bd_error *error)
 {
@@ -26,7 +41,8 @@ int runtime_recognise(struct elf_file *file, uint64_t offset, uint64_t size,
 	    !elf_file_address_of(file, offset + size / 2, &middle))
 		return -ENOENT;
 	for (uint32_t kind = 0; kind < RUNTIME_KINDS && status == -ENOENT; kind++) {
-		*interpreter = (struct interpreter){.size = size, .runtime = kind};
+		*interpreter = (struct interpreter){.runtime = kind};
+		span_code(file, middle - size / 2, interpreter);
 		status = runtime_of(kind)->recognise(file, middle - size / 2, interpreter, error);
 	}
 	return status;

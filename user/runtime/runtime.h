@@ -20,7 +20,7 @@ struct runtime {
 	const char *module;    /* what its frames are filed under */
 	const char *lock_wait; /* the name of a wait for its global lock */
 	/*
-	 * Fills in all but `base`, `size` and `runtime`. `origin` is the link-time address that
+	 * Fills in `version`, the loop and its own part. `origin` is the link-time address that
 	 * the others count from. -ENOENT if the file is not this runtime; -ENOTSUP, with an error
 	 * that says what it is, for a version that cannot be read.
 	 */
@@ -32,6 +32,9 @@ struct runtime {
 	const char *(*short_file)(const char *path);
 	/* Whether it is a device of the interpreter's own, which tracebacks leave out too. */
 	bool (*is_hidden)(const struct interpreted_function *function);
+	/* Whether a file is a library whose coroutines take turns on their thread's native stack.
+	 */
+	bool (*shares_stacks)(const char *path);
 };
 
 extern const struct runtime python_runtime;

@@ -26,7 +26,11 @@ struct weave {
 	size_t native_count;
 	bool native_is_whole;
 	bool keep_interpreter; /* its native frames stay too */
+	bool is_doubtful; /* the result: interpreted frames are missing, or may be out of place */
 };
 
+/* The index of the first native frame beyond all interpreted ones; `native_count` if unknown. */
+size_t weave_first_outside(const struct weave *weave);
+
 /* `out` has room for both kinds and one more. Returns how many it holds. */
-size_t weave_frames(const struct weave *weave, uint32_t *out);
+size_t weave_frames(struct weave *weave, uint32_t *out);

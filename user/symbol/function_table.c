@@ -142,7 +142,7 @@ static uint32_t enclosing(const struct function_table *table, uint32_t from, uin
 	return 0;
 }
 
-void function_table_finish(struct function_table *table)
+int function_table_finish(struct function_table *table)
 {
 	struct function_symbol *kept = table->functions.items;
 	uint32_t count = 0;
@@ -154,6 +154,9 @@ void function_table_finish(struct function_table *table)
 		if (last && last->start == function->start &&
 		    (last->size == function->size || !function->sized)) {
 			last->complete |= function->complete;
+			if (strncmp(last->name, function->name, COMPARED_MAX) != 0 &&
+			    vec_push(&table->aliases, *function))
+				return -ENOMEM;
 			continue;
 		}
 		function->parent = enclosing(table, count, function->start);
@@ -162,6 +165,19 @@ void function_table_finish(struct function_table *table)
 			kept[count++] = *function;
 	}
 	table->functions.count = count;
+	return 0;
+}
+
+size_t function_table_aliases(const struct function_table *table,
+			      const struct function_symbol *function,
+			      const struct function_symbol **aliases)
+{
+	size_t first =
+		function->start ? vec_count_up_to(&table->aliases, start, function->start - 1) : 0;
+	size_t count = vec_count_up_to(&table->aliases, start, function->start) - first;
+
+	*aliases = count ? &table->aliases.items[first] : NULL;
+	return count;
 }
 
 void function_table_deinit(struct function_table *table)
@@ -170,6 +186,7 @@ void function_table_deinit(struct function_table *table)
 		free(*strings);
 	vec_free(&table->string_tables);
 	vec_free(&table->functions);
+	vec_free(&table->aliases);
 }
 
 /* Whether a symbol without a size, the last before `address`, can be trusted to reach it. */

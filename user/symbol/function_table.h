@@ -17,15 +17,21 @@ struct function_symbol {
 /* A zeroed table is empty. */
 struct function_table {
 	VEC(struct function_symbol) functions;
+	VEC(struct function_symbol) aliases; /* the names that lost to another, by address */
 	VEC(char *) string_tables;
 	size_t string_bytes;
 };
 
 /* `type` is SHT_SYMTAB or SHT_DYNSYM. -ENOENT if the file has no such table. */
 int function_table_add(struct function_table *table, struct elf_file *file, uint32_t type);
-/* After the last addition: sorts, and keeps the best name among aliases. */
-void function_table_finish(struct function_table *table);
+/* After the last addition: sorts, and picks the best name among aliases. 0 or -ENOMEM. */
+int function_table_finish(struct function_table *table);
 void function_table_deinit(struct function_table *table);
+
+/* The other names of a function that was found in the table. Returns their count. */
+size_t function_table_aliases(const struct function_table *table,
+			      const struct function_symbol *function,
+			      const struct function_symbol **aliases);
 
 /* NULL unless `address` certainly lies in the function. `binary` holds the code. */
 const struct function_symbol *function_table_find(const struct function_table *table,

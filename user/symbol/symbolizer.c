@@ -77,8 +77,7 @@ static int load_functions(struct symbolizer *symbolizer, struct bd_error *proble
 	if (note_table(err, problem) ||
 	    note_table(function_table_add(table, symbolizer->binary, SHT_DYNSYM), problem))
 		return -ENOMEM;
-	function_table_finish(table);
-	return 0;
+	return function_table_finish(table);
 }
 
 static int load(struct symbolizer *symbolizer, const struct symbol_search *search,
@@ -227,12 +226,16 @@ static void find_native(struct symbolizer *symbolizer, uint64_t address)
 {
 	const struct function_symbol *function =
 		function_table_find(&symbolizer->functions, symbolizer->binary, address);
+	struct linker_names names = {0};
 
-	if (!function)
+	if (function)
+		names.alias_count =
+			function_table_aliases(&symbolizer->functions, function, &names.aliases);
+	else
 		function = vdso_find_entry(&symbolizer->functions, symbolizer->binary, address);
+	names.best = function ? function->name : NULL;
 	if (symbolizer->dwarf && symbolizer->patience >= 0 &&
-	    dwarf_reader_find(symbolizer->dwarf, address, function ? function->name : NULL,
-			      &symbolizer->answer))
+	    dwarf_reader_find(symbolizer->dwarf, address, &names, &symbolizer->answer))
 		return;
 	if (function)
 		answer_add(&symbolizer->answer, function->name, SPELLING_LINKER, NULL, 0);
@@ -270,6 +273,6 @@ size_t symbolizer_memory(const struct symbolizer *symbolizer)
 	size_t files = 1 + (symbolizer->debug != NULL) + (symbolizer->shared != NULL);
 
 	return files * FILE_BYTES + table->string_bytes + plt_memory(&symbolizer->plt) +
-	       table->functions.count * sizeof(*table->functions.items) +
+	       (table->functions.count + table->aliases.count) * sizeof(*table->functions.items) +
 	       (symbolizer->dwarf ? dwarf_reader_memory(symbolizer->dwarf) : 0);
 }

@@ -7,10 +7,13 @@
 
 /* Whether a call ends at `address`, as it must at a return address. */
 bool code_follows_call(struct elf_file *file, uint64_t address);
+/* Whether that call takes its target from a register or from memory. */
+bool code_follows_pointer_call(struct elf_file *file, uint64_t address);
 
 /*
- * Recognizes the C libraries' hand-written entry points and signal trampolines, whose tables are
- * missing or misleading. `start` is where the function begins, if that is known, else `address`.
+ * Recognizes the hand-written entry points and signal trampolines of C and fiber libraries, whose
+ * tables are missing or misleading. `start` is where the function begins, if that is known, else
+ * `address`.
  */
 bool code_landmark(struct elf_file *file, uint64_t address, enum pc_kind kind,
 		   struct unwind_row *row, uint64_t *start);

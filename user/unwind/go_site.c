@@ -82,7 +82,7 @@ bool go_find_rule(const struct go_table *table, uint64_t address, enum pc_kind k
 	if ((function->flags & GO_FLAG_TOP_FRAME) && !go_site_is(&site, "runtime.sigtramp"))
 		found->rule = rule_ending(BD_CUT_NONE);
 	else if (kind == PC_RETURN && !code_follows_call(table->file, address))
-		found->rule = rule_for_false_caller();
+		found->rule = rule_for_false_caller(false);
 	else
 		found->rule = go_rule_at(&site);
 	return true;

@@ -11,12 +11,12 @@ struct unwind_rule *rule_ending(enum bd_cut cut)
 	return rule;
 }
 
-struct unwind_rule *rule_for_false_caller(void)
+struct unwind_rule *rule_for_false_caller(bool planted)
 {
 	struct unwind_rule *rule = rule_ending(BD_CUT_BAD_UNWIND_INFO);
 
 	if (rule)
-		rule->flags = RULE_NO_CALLER;
+		rule->flags = RULE_NO_CALLER | (planted ? RULE_PLANTED : 0);
 	return rule;
 }
 

@@ -27,10 +27,13 @@ struct column {
 };
 
 enum rule_flag {
-	RULE_SIGNAL = 1,    /* the caller was interrupted, and made no call */
-	RULE_INFERRED = 2,  /* not from a table, so the caller is doubtful until confirmed */
-	RULE_FORKS = 4,	    /* just after clone: the thread's entry point if the call gave 0 */
-	RULE_NO_CALLER = 8, /* taken for a return address, but it follows no call */
+	RULE_SIGNAL = 1,     /* the caller was interrupted, and made no call */
+	RULE_INFERRED = 2,   /* not from a table, so the caller is doubtful until confirmed */
+	RULE_FORKS = 4,	     /* just after clone: the thread's entry point if the call gave 0 */
+	RULE_NO_CALLER = 8,  /* taken for a return address, but it follows no call */
+	RULE_PLANTED = 16,   /* the same, and of the kind that a fiber's first function is given */
+	RULE_GENERATED = 32, /* for code that a JIT compiler made */
+	RULE_CALLS_POINTER = 64, /* the call that returns here could lead to generated code */
 };
 
 struct unwind_row {
@@ -70,4 +73,4 @@ struct unwind_rule {
 /* These return one allocation, or NULL for want of memory. */
 struct unwind_rule *rule_from_row(const struct unwind_row *row);
 struct unwind_rule *rule_ending(enum bd_cut cut);
-struct unwind_rule *rule_for_false_caller(void);
+struct unwind_rule *rule_for_false_caller(bool planted);

@@ -72,6 +72,13 @@ static void correct_empty_fde(struct elf_file *file, const struct fde *fde, uint
 		*row = inferred;
 }
 
+static bool starts_function(struct unwind_table *table, uint64_t address)
+{
+	CLEANUP(fde_release) struct fde fde = {0};
+
+	return !cfi_section_find(&table->eh_frame, address, &fde) && fde.start == address;
+}
+
 static struct unwind_rule *find_rule(struct unwind_table *table, uint64_t address,
 				     enum pc_kind kind, struct unwind_site *site)
 {
@@ -100,7 +107,7 @@ static struct unwind_rule *find_rule(struct unwind_table *table, uint64_t addres
 		err = -ENOEXEC;
 	if (kind == PC_RETURN && (err || !needs_no_call(&row)) &&
 	    !code_follows_call(table->file, address))
-		return rule_for_false_caller();
+		return rule_for_false_caller(starts_function(table, address));
 	if (err == -ENOENT && code_is_program_start(table->file, site->address)) {
 		site->function_start = table->file->header.e_entry;
 		row = code_bare_row(true);
@@ -129,5 +136,10 @@ int unwind_table_find(struct unwind_table *table, uint64_t address, enum pc_kind
 		site->rule = rule_ending(BD_CUT_FOREIGN_ABI);
 	else
 		site->rule = find_rule(table, address, kind, site);
-	return site->rule ? 0 : -ENOMEM;
+	if (!site->rule)
+		return -ENOMEM;
+	if (kind == PC_RETURN && site->rule->kind != RULE_END &&
+	    code_follows_pointer_call(table->file, address))
+		site->rule->flags |= RULE_CALLS_POINTER;
+	return 0;
 }

@@ -8,6 +8,9 @@
 #define FUEL (1 << 17)
 /* The kernel maps nothing here. */
 #define CODE_ADDRESS_MIN 4096
+/* What minicoro gives a fiber's first function for a return address. Most libraries give zero. */
+#define POISON 0xdeaddeaddeaddead
+#define CALL_ALIGNMENT 16
 #define FLOATING_FRAME_BYTES_MAX (1 << 20)
 
 void unwind_begin(struct unwind_walk *walk, const struct user_registers *registers)
@@ -34,14 +37,33 @@ static bool give_up(struct unwind_walk *walk, const struct unwind_rule *rule, en
 static bool returns_to_argc(const struct unwind_rule *rule, const struct stack_copy *stack,
 			    uint64_t return_address_at)
 {
-	return return_address_at == stack->initial_sp && rule != unwind_rule_frame_pointer();
+	return return_address_at == stack->initial_sp && !(rule->flags & RULE_GENERATED);
+}
+
+/*
+ * Nothing calls a fiber's first function, so its library makes up a return address. The same value
+ * on a thread's own stack, or where no table placed it, is more likely a walk that has gone astray.
+ */
+static bool may_start_fiber(const struct stack_copy *stack, uint64_t cfa, bool inferred)
+{
+	return stack->is_fibers && !inferred && cfa % CALL_ALIGNMENT == 0;
+}
+
+static bool is_no_code(uint64_t pc)
+{
+	return pc < CODE_ADDRESS_MIN || pc == code_address(POISON);
 }
 
 /* An entry point that jumps to its C code can leave zero in a link register. */
 static bool end_at_no_code(struct unwind_walk *walk, const struct unwind_rule *rule,
-			   const struct stack_copy *stack, uint64_t cfa)
+			   const struct stack_copy *stack, uint64_t cfa, uint64_t pc)
 {
-	return give_up(walk, rule, cfa == stack->initial_sp ? BD_CUT_NONE : BD_CUT_BAD_UNWIND_INFO);
+	bool is_made_up = !pc || pc >= CODE_ADDRESS_MIN;
+
+	if (cfa == stack->initial_sp ||
+	    (is_made_up && may_start_fiber(stack, cfa, rule->flags & RULE_INFERRED)))
+		return walk_end(walk, BD_CUT_NONE);
+	return give_up(walk, rule, BD_CUT_BAD_UNWIND_INFO);
 }
 
 static bool step_common(struct unwind_walk *walk, const struct unwind_rule *rule,
@@ -59,8 +81,8 @@ static bool step_common(struct unwind_walk *walk, const struct unwind_rule *rule
 	if (!frame_word(walk, stack, cfa + rule->return_at, &pc))
 		return give_up(walk, rule, walk->cut);
 	pc = code_address(pc);
-	if (pc < CODE_ADDRESS_MIN)
-		return end_at_no_code(walk, rule, stack, cfa);
+	if (is_no_code(pc))
+		return end_at_no_code(walk, rule, stack, cfa, pc);
 #pragma GCC unroll 16
 	for (int slot = 0; slot < PRESERVED_COUNT; slot++) {
 		/* A mask, since no predictor learns which registers each function saves. */
@@ -168,8 +190,8 @@ static bool step_general(struct unwind_walk *walk, const struct unwind_rule *rul
 	    walk->fuel < rule->column_count || (!climbs && ++caller.leaps > LEAPS_MAX))
 		return give_up(walk, rule, BD_CUT_BAD_UNWIND_INFO);
 	caller.pc = code_address(caller.registers.value[rule->return_column]);
-	if (caller.pc < CODE_ADDRESS_MIN)
-		return end_at_no_code(walk, rule, stack, cfa);
+	if (is_no_code(caller.pc))
+		return end_at_no_code(walk, rule, stack, cfa, caller.pc);
 	/* The call overwrote what the caller had in a link register. */
 	caller.known &= ~REGISTER_BIT(rule->return_column);
 	caller.pc_kind = rule->flags & RULE_SIGNAL ? PC_INTERRUPTED : PC_RETURN;
@@ -208,7 +230,7 @@ bool unwind_step(struct unwind_walk *walk, const struct unwind_rule *rule,
 	if (FRAME_RECORD_FLOATS) {
 		if (walk->sp_is_low && !settle_sp(walk, rule, stack))
 			return walk_end(walk, BD_CUT_NO_UNWIND_INFO);
-		walk->sp_is_low = rule == unwind_rule_frame_pointer();
+		walk->sp_is_low = rule->flags & RULE_GENERATED;
 	}
 	if (__builtin_expect(rule->kind == RULE_COMMON, 1))
 		return step_common(walk, rule, stack);
@@ -218,6 +240,8 @@ bool unwind_step(struct unwind_walk *walk, const struct unwind_rule *rule,
 		return go_step(walk, rule, stack);
 	if (rule->flags & RULE_NO_CALLER) {
 		walk->doubtful = true;
+		if ((rule->flags & RULE_PLANTED) && may_start_fiber(stack, walk->sp, inferred))
+			return walk_end(walk, BD_CUT_NONE);
 		return walk_end(walk, inferred ? BD_CUT_NO_UNWIND_INFO : BD_CUT_BAD_UNWIND_INFO);
 	}
 	/* Nothing lies above the frame in which the program began. */
@@ -228,7 +252,7 @@ const struct unwind_rule *unwind_rule_frame_pointer(void)
 {
 	static const struct unwind_rule rule = {
 		.kind = RULE_COMMON,
-		.flags = RULE_INFERRED,
+		.flags = RULE_INFERRED | RULE_GENERATED,
 		.from_fp = true,
 		.cfa_offset = 16,
 		.return_at = -8,

@@ -3,6 +3,9 @@
 	.globl	_start
 	.type	_start, @function
 _start:
+#ifdef LANDING
+	endbr64
+#endif
 	xor	%ebp, %ebp
 	mov	%rdx, %r9
 	pop	%rsi

@@ -98,3 +98,10 @@ bool entry_name(struct unit *unit, uint64_t offset, struct writer *out, enum spe
 		return false;
 	return true;
 }
+
+const char *entry_own_name(struct unit *unit, uint64_t offset)
+{
+	struct naming naming;
+
+	return follow(unit, offset, &naming) ? naming.mangled ?: naming.name : NULL;
+}

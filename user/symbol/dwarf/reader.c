@@ -174,8 +174,17 @@ static bool add_function(struct dwarf_reader *reader, struct unit *unit, const c
 	return true;
 }
 
-bool dwarf_reader_find(struct dwarf_reader *reader, uint64_t address, const char *symbol,
-		       struct answer *answer)
+static const char *symbol_for(struct unit *unit, const struct scope *function,
+			      const struct linker_names *names)
+{
+	const char *described =
+		names->alias_count && function ? entry_own_name(unit, function->entry) : NULL;
+
+	return described ? alias_for(names, described) : names->best;
+}
+
+bool dwarf_reader_find(struct dwarf_reader *reader, uint64_t address,
+		       const struct linker_names *names, struct answer *answer)
 {
 	const struct scope *chain[INLINE_DEPTH_MAX] = {0};
 	struct position position = {.file = UINT32_MAX};
@@ -194,7 +203,8 @@ bool dwarf_reader_find(struct dwarf_reader *reader, uint64_t address, const char
 			answer_clear(answer);
 		position = chain[count - 1]->call;
 	}
-	if (add_function(reader, unit, symbol, chain[0], position, answer))
+	if (add_function(reader, unit, symbol_for(unit, chain[0], names), chain[0], position,
+			 answer))
 		return true;
 	answer_clear(answer);
 	return false;

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "binary/elf_file.h"
+#include "symbol/aliases.h"
 #include "symbol/answer.h"
 
 struct dwarf_reader;
@@ -19,10 +20,10 @@ void dwarf_reader_destroy(struct dwarf_reader *reader);
 
 /*
  * Adds the functions at `address` to `answer`, or returns false having added none. The real one
- * is called `symbol`, unless that is NULL.
+ * gets one of `names`, where there is one that fits.
  */
-bool dwarf_reader_find(struct dwarf_reader *reader, uint64_t address, const char *symbol,
-		       struct answer *answer);
+bool dwarf_reader_find(struct dwarf_reader *reader, uint64_t address,
+		       const struct linker_names *names, struct answer *answer);
 
 /* Whether anything read so far was damaged, or beyond the budget. */
 bool dwarf_reader_met_damage(const struct dwarf_reader *reader);

@@ -30,7 +30,11 @@ static struct instruction by_register(uint32_t word)
 
 struct instruction instruction_at(struct elf_file *file, uint64_t address)
 {
-	uint32_t word = instruction_word(file, address);
+	return instruction_of(instruction_word(file, address), address);
+}
+
+struct instruction instruction_of(uint32_t word, uint64_t address)
+{
 	/* udf, brk, hlt and the like */
 	bool traps = word >> 16 == 0 || (word >> 24 == 0xd4 && word != SVC);
 

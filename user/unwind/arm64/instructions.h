@@ -29,6 +29,8 @@ struct instruction {
 /* 0, which is no instruction, outside the file's code. */
 uint32_t instruction_word(struct elf_file *file, uint64_t address);
 struct instruction instruction_at(struct elf_file *file, uint64_t address);
+/* The same for a word that has been read from `address`. */
+struct instruction instruction_of(uint32_t word, uint64_t address);
 
 static inline uint32_t field(uint32_t word, unsigned int lowest, unsigned int bits)
 {

@@ -4,9 +4,10 @@
 #include "unwind/code.h"
 
 #define PATTERN_MAX 5
-/* In a pattern: any instruction; any that branches on a condition. */
+/* In a pattern: any instruction; any that branches on a condition; any call. */
 #define ANY 1
 #define BRANCH 2
+#define CALL 3
 
 #define MOV_X8(number) (0xd2800008 | (number) << 5)
 #define SIGRETURN MOV_X8(139), SVC
@@ -17,6 +18,8 @@
 #define MUSL_THREAD 0xa8c103e1, 0xd63f0020, MOV_X8(93), SVC
 /* mov x0,x19; cbnz x0,setcontext */
 #define START_CONTEXT 0xaa1303e0, BRANCH
+/* Where a Boost.Context fiber's function returns to, after make_fcontext's ret: mov x0,#0; bl */
+#define FCONTEXT_FINISH RET, 0xd2800000, CALL
 /* mov x29,#0; mov x30,#0 */
 #define CLEAR_FRAME 0xd280001d, 0xd280001e
 /* stp x16,x30,[sp,#-16]! */
@@ -50,12 +53,20 @@ static const struct landmark landmarks[] = {
 	{{MUSL_CLONE_RETURNS}, 1, 1, NEVER, ROLE_FORK},
 	{{MUSL_THREAD}, 0, 4, 2, 2, ROLE_ENTRY},
 	{{ANY, START_CONTEXT}, 0, 3, 0, 0, ROLE_COROUTINE},
+	{{FCONTEXT_FINISH}, NEVER, 1, 1, ROLE_ENTRY},
 	{{PLT_HEADER}, 1, 5, NEVER, ROLE_LAZY_BINDING},
 };
 
 bool code_follows_call(struct elf_file *file, uint64_t address)
 {
 	return instruction_at(file, address - INSTRUCTION_BYTES).flow == FLOW_CALL;
+}
+
+bool code_follows_pointer_call(struct elf_file *file, uint64_t address)
+{
+	struct instruction call = instruction_at(file, address - INSTRUCTION_BYTES);
+
+	return call.flow == FLOW_CALL && !call.target;
 }
 
 struct unwind_row code_bare_row(bool ends)
@@ -111,6 +122,7 @@ static bool matches(struct elf_file *file, const struct landmark *landmark, uint
 		uint32_t wanted = landmark->words[i];
 
 		if (wanted == BRANCH ? found.flow != FLOW_BRANCH
+		    : wanted == CALL ? found.flow != FLOW_CALL
 				     : wanted != ANY && wanted != found.word)
 			return false;
 	}

@@ -251,7 +251,8 @@ static struct instruction classify_indirect(const struct encoding *in, uint64_t 
 		return flow(EFFECT_CALL, 0);
 	case JUMP:
 		return in->pc_relative ? flow(EFFECT_JUMP_SLOT, next + in->displacement)
-				       : flow(EFFECT_JUMP_COMPUTED, 0);
+				       : effect(EFFECT_JUMP_COMPUTED, in->direct, in->base,
+						in->displacement);
 	case FAR_JUMP:
 		return flow(EFFECT_TRAP, 0);
 	case PUSH:
@@ -291,8 +292,9 @@ static struct instruction classify(const struct encoding *in, uint64_t next)
 		return classify_indirect(in, next);
 	case 0xc3:
 		return flow(EFFECT_RETURN, 0);
-	case 0xc2: /* Unusual ways to return and to enter, int3, hlt, ud2, ud1. */
-	case 0xc8:
+	case 0xc2:
+		return flow(EFFECT_RETURN_POPPING, 0);
+	case 0xc8: /* Unusual ways to enter and to return, int3, hlt, ud2, ud1. */
 	case 0xca ... 0xcc:
 	case 0xcf:
 	case 0xf4:
@@ -309,27 +311,44 @@ static struct instruction classify(const struct encoding *in, uint64_t next)
 	}
 }
 
-struct instruction decode_instruction(struct elf_file *file, uint64_t address)
-{
-	const struct elf_segment *segment = elf_file_segment_at(file, address);
-	struct encoding encoding = {.direct = NO_REGISTER, .base = NO_REGISTER};
-	struct instruction instruction = {.size = 1, .effect = EFFECT_TRAP};
-	uint8_t bytes[INSTRUCTION_SIZE_MAX];
-	struct cursor in;
-	char form;
+static const struct instruction no_instruction = {.size = 1, .effect = EFFECT_TRAP};
 
-	if (!segment || !segment->executable)
-		return instruction;
-	in = cursor_over(bytes, MIN(sizeof(bytes), segment->size - (address - segment->address)));
-	if (elf_file_read_address(file, address, bytes, in.size))
-		return instruction;
-	form = read_opcode(&in, &encoding);
+static struct instruction decode(struct cursor in, uint64_t address)
+{
+	struct encoding encoding = {.direct = NO_REGISTER, .base = NO_REGISTER};
+	char form = read_opcode(&in, &encoding);
+	struct instruction instruction;
+
 	if (strchr("mBZtT", form))
 		read_operands(&in, &encoding);
 	encoding.immediate = read_signed(&in, immediate_size(form, &encoding));
 	if (in.failed || form == 'x')
-		return instruction;
+		return no_instruction;
 	instruction = classify(&encoding, address + in.at);
 	instruction.size = in.at;
 	return instruction;
+}
+
+struct instruction decode_instruction(struct elf_file *file, uint64_t address)
+{
+	const struct elf_segment *segment = elf_file_segment_at(file, address);
+	uint8_t bytes[INSTRUCTION_SIZE_MAX];
+	size_t size;
+
+	if (!segment || !segment->executable)
+		return no_instruction;
+	size = MIN(sizeof(bytes), segment->size - (address - segment->address));
+	if (elf_file_read_address(file, address, bytes, size))
+		return no_instruction;
+	return decode(cursor_over(bytes, size), address);
+}
+
+struct instruction decode_copied(const struct stack_segment *code, uint64_t address)
+{
+	uint64_t at = address - code->address;
+
+	if (at >= code->size)
+		return no_instruction;
+	return decode(cursor_over(code->bytes + at, MIN(INSTRUCTION_SIZE_MAX, code->size - at)),
+		      address);
 }

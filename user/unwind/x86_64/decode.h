@@ -20,11 +20,14 @@ enum effect {
 	EFFECT_BRANCH, /* perhaps to `value` */
 
 	/* The next instruction does not follow these. */
-	EFFECT_JUMP,	      /* to `value` */
-	EFFECT_JUMP_SLOT,     /* to the address that is stored at `value` */
-	EFFECT_JUMP_COMPUTED, /* a switch, or a tail call through a pointer */
+	EFFECT_JUMP,	  /* to `value` */
+	EFFECT_JUMP_SLOT, /* to the address that is stored at `value` */
+	/* A switch, or a tail call through a pointer: to `reg`, or by the word at `base` + `value`.
+	 */
+	EFFECT_JUMP_COMPUTED,
 	EFFECT_RETURN,
-	EFFECT_TRAP, /* also for bytes that are no instruction */
+	EFFECT_RETURN_POPPING, /* it drops its arguments too, as no C function does */
+	EFFECT_TRAP,	       /* also for bytes that are no instruction */
 };
 
 struct instruction {
@@ -35,3 +38,5 @@ struct instruction {
 };
 
 struct instruction decode_instruction(struct elf_file *file, uint64_t address);
+/* The same from a copy of some code. Outside that, it is a trap. */
+struct instruction decode_copied(const struct stack_segment *code, uint64_t address);

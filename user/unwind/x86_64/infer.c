@@ -405,7 +405,7 @@ bool code_leaves_stack_alone(struct elf_file *file, uint64_t start, uint64_t end
 		struct instruction found = decode_instruction(file, start);
 
 		if (found.effect == EFFECT_PUSH || found.effect == EFFECT_POP ||
-		    found.effect == EFFECT_LEAVE || found.effect == EFFECT_TRAP ||
+		    found.effect == EFFECT_LEAVE || found.effect > EFFECT_RETURN ||
 		    ((found.effect == EFFECT_SET || found.effect == EFFECT_LOAD) &&
 		     found.reg == RSP))
 			return false;

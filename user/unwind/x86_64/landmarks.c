@@ -45,6 +45,11 @@ struct landmark {
 /* xor %ebp,%ebp; mov %rdx,%r9; pop %rsi. It ends with a call and a hlt. */
 #define GLIBC_START "\x31\xed\x49\x89\xd1\x5e"
 #define HLT 0xf4
+/* Where the function of a Boost.Context fiber, or a bthread, returns to: xor %rdi,%rdi; call; hlt
+ */
+#define FCONTEXT_FINISH "\x48\x31\xff\xe8" ANY ANY ANY ANY "\xf4"
+/* The same for libaco: and $-16,%rsp; call; call; ret */
+#define ACO_PROTECTOR "\x48\x83\xe4\xf0\xe8" ANY ANY ANY ANY "\xe8" ANY ANY ANY ANY "\xc3"
 /* xor %rbp,%rbp; mov %rsp,%rdi; lea _DYNAMIC,%rsi; and $-16,%rsp; call */
 #define MUSL_START "\x48\x31\xed\x48\x89\xe7\x48\x8d\x35" ANY ANY ANY ANY "\x48\x83\xe4\xf0\xe8"
 
@@ -61,7 +66,12 @@ static const struct landmark landmarks[] = {
 	{BYTES(SIGRETURN "\xcd\x03"), 9, 9, NEVER, ROLE_SIGNAL, true}, /* Go's */
 	{BYTES(START_CONTEXT), 0, 25, 0, 25, ROLE_ENTRY, true},
 	{BYTES(ENDBR64 START_CONTEXT), 0, 0, 0, 0, ROLE_ENTRY, true},
+	{BYTES(FCONTEXT_FINISH), 0, 3, 0, 0, ROLE_ENTRY, false},
+	{BYTES(ENDBR64 FCONTEXT_FINISH), 0, 0, 0, 0, ROLE_ENTRY, false},
+	{BYTES(ACO_PROTECTOR), 0, 4, 0, 0, ROLE_ENTRY, true},
 	{BYTES(GLIBC_LOADER), 0, 58, 8, 58, ROLE_PROGRAM, true},
+	{BYTES(ENDBR64 GLIBC_LOADER), 0, 0, NEVER, ROLE_PROGRAM, true},
+	{BYTES(ENDBR64 MUSL_START), 0, 0, NEVER, ROLE_PROGRAM, true},
 	{BYTES(MUSL_START), 0, 17, 22, 22, ROLE_PROGRAM, true},
 };
 
@@ -98,19 +108,32 @@ static size_t indirect_call_size(const uint8_t *operand)
 	return 2 + indexed + (mode == 1 ? 1 : mode == 2 || (mode == 0 && base == 5) ? 4 : 0);
 }
 
-bool code_follows_call(struct elf_file *file, uint64_t address)
+/* The ModRM byte of the `call *operand` that ends at `end`, or NULL. */
+static const uint8_t *indirect_call_before(const uint8_t *end)
 {
-	struct window window = read_window(file, address);
-	const uint8_t *end = window.bytes + WINDOW_REACH;
-
 	for (size_t size = 2; size <= 7; size++) {
 		const uint8_t *call = end - size;
 
 		if (call[0] == 0xff && (call[1] & 0x38) == 0x10 &&
 		    indirect_call_size(call + 1) == size)
-			return true;
+			return call + 1;
 	}
-	return end[-5] == 0xe8;
+	return NULL;
+}
+
+bool code_follows_call(struct elf_file *file, uint64_t address)
+{
+	struct window window = read_window(file, address);
+	const uint8_t *end = window.bytes + WINDOW_REACH;
+
+	return end[-5] == 0xe8 || indirect_call_before(end);
+}
+
+bool code_follows_pointer_call(struct elf_file *file, uint64_t address)
+{
+	struct window window = read_window(file, address);
+
+	return indirect_call_before(window.bytes + WINDOW_REACH);
 }
 
 struct unwind_row code_bare_row(bool ends)
@@ -204,8 +227,9 @@ bool code_is_program_start(struct elf_file *file, uint64_t address)
 
 	struct window window = read_window(file, entry);
 	const uint8_t *code = window.bytes + WINDOW_REACH;
+	size_t landing = memcmp(code, BYTES(ENDBR64)) == 0 ? sizeof(ENDBR64) - 1 : 0;
 
-	if (memcmp(code, GLIBC_START, sizeof(GLIBC_START) - 1) != 0)
+	if (memcmp(code + landing, BYTES(GLIBC_START)) != 0)
 		return false;
 	for (size_t end = 0; end < WINDOW_REACH; end++) {
 		if (code[end] == HLT && code_follows_call(file, entry + end))

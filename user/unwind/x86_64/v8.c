@@ -1,8 +1,10 @@
+/* Finds the frame of code that a JIT compiler made: V8's builtins in a file, or a sample's copy. */
 #include "unwind/v8.h"
 
 #include "base/hash.h"
 #include "base/util.h"
 #include "unwind/code.h"
+#include "unwind/generated.h"
 #include "unwind/x86_64/decode.h"
 
 /* Ways tried through a builtin; instructions in each; words followed on either side of sp. */
@@ -12,8 +14,11 @@
 
 /* One way through the code. It notes where each value was at the start, as a column would say. */
 struct trail {
+	struct elf_file *file; /* NULL if the code is in `copy` */
+	const struct stack_segment *copy;
 	uint64_t address;
-	int64_t sp; /* from where it was */
+	bool has_branched; /* so another attempt may go another way */
+	int64_t sp;	   /* from where it was */
 	struct column registers[REGISTER_PC], words[2 * WORDS_REACH];
 	struct column lost; /* stands for what is not followed */
 };
@@ -23,6 +28,7 @@ enum finding {
 	FOUND_FRAME,
 	FOUND_RETURN_ADDRESS, /* there is no frame, and it now lies at the stack pointer */
 	FOUND_JUMP,	      /* the same, unless this is a switch and no tail call */
+	FOUND_DISPATCH,	      /* such a jump through a field of an object, which no switch makes */
 };
 
 static struct column *lost(struct trail *trail)
@@ -47,7 +53,7 @@ static struct column *in_register(struct trail *trail, uint8_t number)
 
 static void begin_trail(struct trail *trail, uint64_t address)
 {
-	*trail = (struct trail){.address = address};
+	*trail = (struct trail){.file = trail->file, .copy = trail->copy, .address = address};
 	for (int number = 0; number < REGISTER_PC; number++)
 		trail->registers[number] =
 			(struct column){.recovery = RECOVER_REGISTER, .base = number};
@@ -74,6 +80,11 @@ static void move_values(struct trail *trail, const struct instruction *next)
 		trail->sp += 8;
 	} else if (next->effect == EFFECT_STORE) {
 		move(word_at(trail, next->base, next->value), reg);
+	} else if (next->reg == RSP && (next->effect == EFFECT_LOAD ||
+					(next->effect == EFFECT_SET && next->base != RSP))) {
+		/* A return drops a varying number of arguments, with its address in a register. */
+		for (size_t i = 0; i < ARRAY_SIZE(trail->words); i++)
+			move(&trail->words[i], lost(trail));
 	} else if (next->effect == EFFECT_LOAD) {
 		move(reg, word_at(trail, next->base, next->value));
 	} else if (next->effect == EFFECT_SET && next->reg == RSP) {
@@ -93,10 +104,12 @@ static bool ends_frame(const struct instruction *next)
 }
 
 /* The first attempt takes no branch. Others take some, to get out of loops and past calls. */
-static enum finding follow(struct elf_file *file, struct trail *trail, unsigned int attempt)
+static enum finding follow(struct trail *trail, unsigned int attempt)
 {
 	for (unsigned int step = 0; step < STEPS_MAX; step++) {
-		struct instruction next = decode_instruction(file, trail->address);
+		struct instruction next = trail->file
+						  ? decode_instruction(trail->file, trail->address)
+						  : decode_copied(trail->copy, trail->address);
 		bool sets = next.effect == EFFECT_SET;
 
 		if (ends_frame(&next))
@@ -105,15 +118,15 @@ static enum finding follow(struct elf_file *file, struct trail *trail, unsigned 
 			trail->sp += 8;
 			return FOUND_RETURN_ADDRESS;
 		}
-		if (next.effect == EFFECT_RETURN)
+		if (next.effect == EFFECT_RETURN || next.effect == EFFECT_RETURN_POPPING)
 			return FOUND_RETURN_ADDRESS;
 		if (next.effect == EFFECT_JUMP_COMPUTED)
-			return FOUND_JUMP;
-		if (next.effect == EFFECT_CALL || next.effect > EFFECT_JUMP ||
-		    (sets && next.reg == RSP && next.base != RSP))
+			return next.base == NO_REGISTER ? FOUND_JUMP : FOUND_DISPATCH;
+		if (next.effect == EFFECT_CALL || next.effect > EFFECT_JUMP)
 			break;
 		move_values(trail, &next);
 		trail->address += next.size;
+		trail->has_branched |= next.effect == EFFECT_BRANCH;
 		if (next.effect == EFFECT_JUMP ||
 		    (next.effect == EFFECT_BRANCH && attempt && hash_pair(attempt, step) % 2))
 			trail->address = next.value;
@@ -121,21 +134,48 @@ static enum finding follow(struct elf_file *file, struct trail *trail, unsigned 
 	return FOUND_NOTHING;
 }
 
-/* The frame pointer is still the caller's, which is all that its own rule needs. */
-static struct unwind_rule *frameless_rule(struct column return_address)
+/*
+ * Much code makes a frame only on its slow paths, and before a tail call it slips arguments under
+ * its return address. What it goes on to do tells where that is now.
+ */
+static enum finding explore(struct trail *trail, uint64_t address, struct column *return_address)
 {
-	struct unwind_row row = code_bare_row(false);
+	enum finding best = FOUND_NOTHING;
 
-	row.flags = RULE_INFERRED;
-	if (return_address.recovery == RECOVER_AT_OFFSET) {
-		row.cfa.offset += return_address.offset;
-	} else if (return_address.recovery == RECOVER_REGISTER) {
-		row.cfa.offset = 0;
-		row.columns[REGISTER_PC] = return_address;
-	} else {
-		return rule_ending(BD_CUT_NO_UNWIND_INFO);
+	for (unsigned int attempt = 0; attempt < ATTEMPTS; attempt++) {
+		begin_trail(trail, address);
+
+		enum finding finding = follow(trail, attempt);
+		const struct column *top = word_at(trail, RSP, 0);
+
+		if (finding == FOUND_FRAME)
+			return finding;
+		if (finding == FOUND_RETURN_ADDRESS && top->recovery != RECOVER_UNDEFINED) {
+			*return_address = *top;
+			return finding;
+		}
+		if (finding != FOUND_NOTHING && best == FOUND_NOTHING) {
+			*return_address = *top;
+			best = finding;
+		}
+		if (!trail->has_branched)
+			break;
 	}
-	return rule_from_row(&row);
+	return best;
+}
+
+/* The frame pointer is still the caller's, which is all that its own rule needs. */
+static bool frameless_row(struct column return_address, struct unwind_row *row)
+{
+	*row = code_bare_row(false);
+	row->flags = RULE_INFERRED | RULE_GENERATED;
+	if (return_address.recovery == RECOVER_AT_OFFSET) {
+		row->cfa.offset += return_address.offset;
+		return true;
+	}
+	row->cfa.offset = 0;
+	row->columns[REGISTER_PC] = return_address;
+	return return_address.recovery == RECOVER_REGISTER;
 }
 
 static struct unwind_rule *framed_rule(void)
@@ -147,28 +187,30 @@ static struct unwind_rule *framed_rule(void)
 	return rule;
 }
 
-/*
- * Many builtins make a frame only on their slow paths, and before a tail call they slip arguments
- * under their return address. What the code goes on to do tells where that is now.
- */
 struct unwind_rule *v8_builtin_rule(struct elf_file *file, uint64_t address, enum pc_kind kind)
 {
-	struct column at_jump = {0};
-	bool jumps = false;
-	struct trail trail;
+	struct trail trail = {.file = file};
+	struct column return_address;
+	struct unwind_row row;
 
-	for (unsigned int attempt = 0; kind == PC_INTERRUPTED && attempt < ATTEMPTS; attempt++) {
-		begin_trail(&trail, address);
+	if (kind == PC_RETURN || explore(&trail, address, &return_address) <= FOUND_FRAME)
+		return framed_rule();
+	return frameless_row(return_address, &row) ? rule_from_row(&row)
+						   : rule_ending(BD_CUT_NO_UNWIND_INFO);
+}
 
-		enum finding finding = follow(file, &trail, attempt);
+enum frame_state generated_frame_state(const struct stack_segment *code, uint64_t pc,
+				       struct unwind_row *row)
+{
+	struct trail trail = {.copy = code};
+	struct column return_address;
+	enum finding finding = explore(&trail, pc, &return_address);
 
-		if (finding == FOUND_FRAME)
-			return framed_rule();
-		if (finding == FOUND_RETURN_ADDRESS)
-			return frameless_rule(*word_at(&trail, RSP, 0));
-		if (finding == FOUND_JUMP && !jumps)
-			at_jump = *word_at(&trail, RSP, 0);
-		jumps |= finding == FOUND_JUMP;
-	}
-	return jumps ? frameless_rule(at_jump) : framed_rule();
+	if (finding <= FOUND_FRAME)
+		return finding == FOUND_FRAME ? FRAME_MADE : FRAME_NOT_SEEN;
+	if (!frameless_row(return_address, row))
+		return finding == FOUND_RETURN_ADDRESS ? FRAME_LOST : FRAME_NOT_SEEN;
+	if (finding == FOUND_RETURN_ADDRESS)
+		return FRAME_ABSENT;
+	return finding == FOUND_DISPATCH ? FRAME_LIKELY_ABSENT : FRAME_PERHAPS_ABSENT;
 }
