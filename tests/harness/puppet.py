@@ -10,6 +10,7 @@ function that spins, so a test can pick out those samples without trusting any f
 import shlex
 
 from .build import compile_library, compile_workload
+from .faults import require_invariant
 from .stacks import MAIN, THREAD
 
 # All are equally long, so that their builds have the same layout.
@@ -53,6 +54,10 @@ def misnamed(stacks):
     return stacks.where(lambda stack: any(f in NAMES and f != stack.thread for f in stack.frames))
 
 
+def assert_none_misnamed(stacks):
+    require_invariant(not misnamed(stacks).total, f"misnamed: {misnamed(stacks)}")
+
+
 def share_true(stacks, name, *callers):
     """The thread also bears the name during a part of the two calls that rename it."""
     true = (*callers, "spin", name), (*callers, "spin", "prctl")
@@ -65,7 +70,7 @@ def share_unknown(stacks):
 
 def assert_true(stacks, name, *callers, share=0.99, samples=50):
     """`share` of the samples taken in plugin `name` have just these callers; none is misnamed."""
-    assert not misnamed(stacks).total, misnamed(stacks)
+    assert_none_misnamed(stacks)
     assert stacks.thread(name).total >= samples, stacks
     assert share_true(stacks, name, *callers) >= share, stacks.thread(name)
 

@@ -155,13 +155,14 @@ def test_the_memory_that_a_burst_took_is_given_back():
     def kibibytes():
         return int(re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{trace.pid}/status").read_text())[1])
 
-    with attached("--json", "-o", "/dev/null") as (target, trace):
+    with attached("--json") as (target, trace):
         hit(target, 1)
-        time.sleep(1)
+        trace.readline()
         before = kibibytes()
-        for _ in range(100):
-            hit(target, 1000)
-            time.sleep(0.005)
+        left = flood(target, trace)
+        wait_for(lambda: kibibytes() > before + 16 * 1024, "the unread events to take memory")
+        while left > 0:
+            left -= json.loads(trace.readline())["fields"].get("count", 1)
         wait_for(lambda: kibibytes() < before + 8 * 1024, "the memory to be given back")
 
 

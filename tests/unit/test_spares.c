@@ -28,7 +28,7 @@ TEST(a_sample_has_its_room_and_no_trace_of_the_last_whatever_came_back)
 		spare_stock_add(&spent, sample);
 		if (time % 10 == 9) {
 			spares_return(&spares, &spent);
-			spares_collect(&spares);
+			spares_collect(&spares, time * NS_PER_MS);
 		}
 	}
 	assert_int_equal(spent.bytes, 0);
@@ -42,13 +42,16 @@ TEST(memory_is_used_again_and_at_last_freed)
 
 	spare_stock_add(&spent, first);
 	spares_return(&spares, &spent);
-	spares_collect(&spares);
+	spares_collect(&spares, 0);
 	second = spares_create_sample(&spares, 2, 3000);
 	assert_ptr_equal(second, first);
 	spare_stock_add(&spent, second);
 	spares_return(&spares, &spent);
-	for (int i = 0; i < 1000; i++)
-		spares_collect(&spares);
+	spares_collect(&spares, NS_PER_S);
+	assert_true(spares.ready.bytes >= 3000);
+	/* However seldom the rings are drained, two intervals without need are enough. */
+	spares_collect(&spares, 2 * NS_PER_S);
+	spares_collect(&spares, 4 * NS_PER_S);
 	assert_int_equal(spares.ready.bytes + spares.returned.bytes, 0);
 }
 

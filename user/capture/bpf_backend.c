@@ -390,7 +390,7 @@ static int drain_all(struct capture *base, struct record_list *out)
 	unsigned int active = shared->active_ring;
 	struct record_list samples = {0};
 
-	spares_collect(&capture->spares);
+	spares_collect(&capture->spares, now_ns());
 
 	/* The resting twin holds what was still being written when it was last drained. */
 	int status = drain_twins(capture, !active, &samples);

@@ -7,7 +7,7 @@
 /* The most that one stock holds. */
 #define STOCK_BYTES_MAX (256 * MIB)
 /* This often what has not been needed is freed, so that the memory of a burst does not stay. */
-#define COLLECTIONS_PER_TRIMMING 256
+#define TRIM_INTERVAL_NS (2 * NS_PER_S)
 
 static size_t size_at(size_t index)
 {
@@ -79,10 +79,11 @@ static void trim(struct spare_stock *stock, size_t bytes)
 	}
 }
 
-void spares_collect(struct spares *spares)
+void spares_collect(struct spares *spares, uint64_t now)
 {
 	spares->unneeded = MIN(spares->unneeded, spares->ready.bytes);
-	if (++spares->collections % COLLECTIONS_PER_TRIMMING == 0) {
+	if (now >= spares->next_trim) {
+		spares->next_trim = now + TRIM_INTERVAL_NS;
 		trim(&spares->ready, spares->unneeded);
 		spares->unneeded = SIZE_MAX;
 	}

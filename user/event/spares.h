@@ -29,13 +29,13 @@ struct spares {
 	/* The filling thread's. */
 	struct spare_stock ready;
 	size_t unneeded; /* the least that a batch has left over, since the last trimming */
-	unsigned int collections;
+	uint64_t next_trim;
 };
 
 /* Any thread. Empties `stock`. Without `spares` it frees them. */
 void spares_return(struct spares *spares, struct spare_stock *stock);
 /* The filling thread, before each batch: takes in what has been returned. */
-void spares_collect(struct spares *spares);
+void spares_collect(struct spares *spares, uint64_t now);
 /* The filling thread: as record_create(), which it is without `spares`. */
 struct record *spares_create_sample(struct spares *spares, uint64_t time, size_t extra);
 void spares_deinit(struct spares *spares);

@@ -212,7 +212,7 @@ static int drain_all(struct capture *base, struct record_list *out)
 	uint64_t written_at = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 
 	host.writing_ns += written_at - before;
-	spares_collect(&capture->spares);
+	spares_collect(&capture->spares, now_ns());
 	for (unsigned int cpu = 0; !status && cpu < host.cpus; cpu++) {
 		struct perf_ring *ring = &capture->cpus[cpu].ring;
 		size_t unfinished;
