@@ -79,11 +79,27 @@ TEST(matching_nothing_is_no_error_but_a_backward_span_is)
 	bd_profile_destroy(profile);
 }
 
+TEST(a_threads_id_stands_for_its_process)
+{
+	struct bd_profile *profile = build_profile(), *kept;
+
+	build_samples(profile, "a", .pid = 10, .tid = 10, .count = 1);
+	build_samples(profile, "b", .pid = 10, .tid = 11, .count = 2);
+	build_samples(profile, "c", .pid = 20, .tid = 21, .count = 4);
+	build_samples(profile, "d", .pid = 21, .tid = 22, .count = 8);
+	kept = filtered(profile, (struct bd_filter){.pids = (int[]){11, 21, 0}});
+	assert_int_equal(kept->samples.count, 1 + 2 + 8);
+	assert_true(kept->info.some_tasks_only);
+	bd_profile_destroy(kept);
+	bd_profile_destroy(profile);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(spans_that_meet_share_out_every_sample),
 		cmocka_unit_test(an_event_takes_its_ledger_and_its_losses_along),
+		cmocka_unit_test(a_threads_id_stands_for_its_process),
 		cmocka_unit_test(matching_nothing_is_no_error_but_a_backward_span_is),
 	};
 

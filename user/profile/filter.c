@@ -11,12 +11,14 @@
 
 struct sieve {
 	struct bd_filter filter;
+	VEC(int) pids; /* of the filter, with each thread's id replaced by its process's */
 	bool *task_passes;
 	uint32_t *new_event; /* its index among those that pass, or LEFT_OUT */
 };
 
 static void sieve_deinit(struct sieve *sieve)
 {
+	vec_free(&sieve->pids);
 	free(sieve->task_passes);
 	free(sieve->new_event);
 }
@@ -84,6 +86,35 @@ static bool task_passes(const struct bd_profile *profile, const struct profile_t
 	       any_matches(pod_matches, filter->pod, filter->pods,
 			   profile_string(profile, task->pod_namespace),
 			   profile_string(profile, task->pod));
+}
+
+/* As for a target, a thread's id stands for its process, unless a process had that id too. */
+static int process_of(const struct bd_profile *profile, int id)
+{
+	int process = id;
+
+	vec_for_each(task, &profile->tasks) {
+		if (task->pid == (uint32_t)id)
+			return id;
+		if (task->tid == (uint32_t)id && task->pid)
+			process = (int)task->pid;
+	}
+	return process;
+}
+
+static int resolve_threads(struct sieve *sieve, const struct bd_profile *profile)
+{
+	const int *id = sieve->filter.pids;
+
+	if (!id)
+		return 0;
+	for (; *id; id++)
+		if (vec_push(&sieve->pids, process_of(profile, *id)))
+			return -ENOMEM;
+	if (vec_push(&sieve->pids, 0))
+		return -ENOMEM;
+	sieve->filter.pids = sieve->pids.items;
+	return 0;
 }
 
 static bool sample_passes(const struct bd_profile *profile, const struct profile_sample *sample,
@@ -171,7 +202,7 @@ int bd_profile_filter(const struct bd_profile *profile, const struct bd_filter *
 
 	sieve.task_passes = calloc(profile->tasks.count + 1, sizeof(*sieve.task_passes));
 	sieve.new_event = calloc(profile->events.count + 1, sizeof(*sieve.new_event));
-	if (!sieve.task_passes || !sieve.new_event)
+	if (!sieve.task_passes || !sieve.new_event || resolve_threads(&sieve, profile))
 		return fail_no_memory(error);
 	for (size_t i = 0; i < profile->tasks.count; i++)
 		sieve.task_passes[i] = task_passes(profile, &profile->tasks.items[i], filter);
