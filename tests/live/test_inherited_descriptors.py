@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from harness import BACKDRAFT, scratch_dir
+from harness import BACKDRAFT, Background, scratch_dir
 from harness.sudo import ALLOWED, as_sudoer
 
 STARTS = {
@@ -59,3 +59,11 @@ def test_an_output_keeps_the_descriptor_that_it_was_given():
     with subprocess.Popen(argv, pass_fds=[writer]) as process, open(reader) as stacks:
         os.close(writer)
         assert stacks.read().startswith("sh;") and process.wait() == 0
+
+
+def test_a_process_that_outlives_a_trace_keeps_its_output():
+    argv = [BACKDRAFT, "trace", "-q", "bash", "-c", "(read line; echo $line) <&0 &"]
+    with Background(*argv) as trace:
+        assert trace.wait() == 0
+        trace.send("still here")
+        assert trace.process.stdout.read().endswith("\nstill here\n")

@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <pty.h>
 #include <signal.h>
+#include <spawn.h>
 #include <sys/eventfd.h>
 #include <sys/stat.h>
 
@@ -223,6 +224,33 @@ static void wait_for_work(struct trace_log *log)
 		eventfd_read(log->wake_fd, &ignored);
 }
 
+/*
+ * A process that outlives the command still writes to the relay, and would die of SIGPIPE if that
+ * closed. So `cat` takes our place, and ends with the last writer.
+ */
+static void hand_relay_over(const struct trace_log *log)
+{
+	posix_spawn_file_actions_t actions;
+	posix_spawnattr_t attributes;
+	sigset_t none;
+
+	sigemptyset(&none);
+	posix_spawnattr_init(&attributes);
+	posix_spawnattr_setsigmask(&attributes, &none);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+	posix_spawn_file_actions_init(&actions);
+	/* The end of a pseudo-terminal is an error to `cat`, which it must not report. */
+	if (!fcntl(log->relay[0], F_SETFL, 0) &&
+	    !posix_spawn_file_actions_adddup2(&actions, log->relay[0], STDIN_FILENO) &&
+	    !posix_spawn_file_actions_adddup2(&actions, log->fd, STDOUT_FILENO) &&
+	    !posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0) &&
+	    !posix_spawn_file_actions_addchdir_np(&actions, "/"))
+		posix_spawn(NULL, "/bin/cat", &actions, &attributes, (char *[]){"cat", NULL},
+			    (char *[]){NULL});
+	posix_spawn_file_actions_destroy(&actions);
+	posix_spawnattr_destroy(&attributes);
+}
+
 static void *run(void *argument)
 {
 	struct trace_log *log = argument;
@@ -240,7 +268,9 @@ static void *run(void *argument)
 	for (size_t left = LAST_RELAYED_MAX, size; left && !log->error && (size = relay(log));)
 		left -= MIN(left, size);
 	pass_on(log, log->relayed.count);
-	/* The command then meets a closed pipe, as it would have without us. */
+	if (log->relay[0] >= 0 && !log->error && !log->abandoned)
+		hand_relay_over(log);
+	/* If our reader has gone, the command meets a closed pipe, as it would have without us. */
 	close_fd(&log->relay[0]);
 	log->ended = true;
 	return NULL;
