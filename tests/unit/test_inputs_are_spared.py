@@ -44,7 +44,6 @@ def refusal(directory, arguments, **options):
         "report r.bdr --format svg -o r.bdr",
         "record -o train.data -- ./program train.data",
         "record --sudo -o train.data -- ./program train.data",
-        "record --stats program -- ./program",
         "trace -o train.data -- ./program train.data",
     ],
 )
@@ -70,7 +69,11 @@ def test_standard_output_that_another_output_would_replace(directory):
 
 @pytest.mark.parametrize(
     "arguments",
-    ["record --stats program true", "trace -o script true", "report r.bdr --format svg -o program"],
+    [
+        "record --stats program ./program",
+        "trace -o script true",
+        "report r.bdr --format svg -o program",
+    ],
 )
 def test_an_output_that_is_a_program(directory, arguments):
     assert "which is a program" in refusal(directory, arguments)

@@ -18,6 +18,7 @@ def test_the_static_command_needs_nothing_beside_it(guest):
         ! /busybox find / -xdev -name '*.so*' | /busybox grep . || exit 1
         /backdraft record --backend bpf --user someone -o x.bdr -o x.html -- /split 1000
         /backdraft report x.bdr -o x.folded
+        /backdraft report wide.folded -o - | /busybox grep -x 'main;work 3'
         /backdraft agent --listen localhost:7071 & agent=$!
         until /busybox wget -qO metrics 127.0.0.1:7071/metrics; do
             kill -0 $agent; /busybox sleep 0.5
@@ -26,6 +27,7 @@ def test_the_static_command_needs_nothing_beside_it(guest):
         ! /backdraft agent --push otlp+http://127.0.0.1:4318 --check 2>refusal
     """
     (top / "etc/hosts").write_text("127.0.0.1 localhost\n")
+    (top / "wide.folded").write_text("main;work 3\n", encoding="utf-16")
     (top / "script").write_text(script)
     guest.shell(
         f"""

@@ -181,7 +181,7 @@ int output_spare_program(const char *path, char *const *argv, const char *comman
 {
 	if (!argv)
 		return STATUS_OK;
-	return output_spare_inputs(path, argv, command)
+	return output_spare_inputs(path, argv + 1, command)
 		       ?: output_spare_inputs(path, (char *[]){"-", NULL}, command);
 }
 

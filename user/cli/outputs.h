@@ -40,7 +40,7 @@ int outputs_check(struct outputs *outputs, const char *command);
  */
 int output_spare_inputs(const char *path, char *const *inputs, const char *command);
 int outputs_spare_inputs(const struct outputs *outputs, char *const *inputs, const char *command);
-/* The same for what a profiled program may read: its standard input, and each word of `argv`. */
+/* The same for what a profiled program may read: its standard input, and its arguments. */
 int output_spare_program(const char *path, char *const *argv, const char *command);
 
 /* After outputs_check(): whether it is in backdraft's own format. */
