@@ -2,50 +2,80 @@
 
 #include "base/util.h"
 
+/* Multiplied by the depth of the deepest stack, this still fits in 64 bits. */
+#define QUALITY_WEIGHT_MAX (1ULL << 42)
+
 static void path_free(label_path *path)
 {
 	vec_free(path);
 }
 
-int breakdown_init(struct breakdown *breakdown, const struct labels *labels, uint16_t event)
+static void weigh_quality(struct breakdown *breakdown)
+{
+	const struct bd_profile *profile = breakdown->labels->profile;
+	uint64_t divisor = breakdown->weight / QUALITY_WEIGHT_MAX + 1;
+
+	vec_for_each(total, &breakdown->totals)
+		profile_count_stack(profile, &profile->stacks.items[total->stack],
+				    MAX(total->weight / divisor, 1), &breakdown->quality);
+}
+
+int breakdown_init_tasks(struct breakdown *breakdown, const struct labels *labels, uint16_t event,
+			 const bool *kept, bool past_kernel)
 {
 	/* By label: one more than the last total that held it, so that recursion counts once. */
 	AUTO_FREE size_t *seen = calloc(labels->all.count, sizeof(*seen));
 	CLEANUP(path_free) label_path path = {0};
-	bool in_time = event < labels->profile->events.count &&
-		       labels->profile->events.items[event].unit == UNIT_MICROSECONDS;
-	size_t kept = 0;
+	size_t count = 0;
 
-	*breakdown = (struct breakdown){.labels = labels};
+	*breakdown = (struct breakdown){.labels = labels, .past_kernel = past_kernel};
 	breakdown->of_label = calloc(labels->all.count, sizeof(*breakdown->of_label));
 	if (!seen || !breakdown->of_label || totals_sum(labels->profile, &breakdown->totals))
 		return -ENOMEM;
 	vec_for_each(total, &breakdown->totals) {
-		if (total->event != event || !total->weight)
+		if (total->event != event || !total->weight || (kept && !kept[total->task]))
 			continue;
 		if (labels_path(labels, total->task, total->stack, &path))
 			return -ENOMEM;
-		breakdown->totals.items[kept++] = *total;
+		breakdown->totals.items[count++] = *total;
 		breakdown->weight += total->weight;
+		breakdown->samples += total->samples;
 		vec_for_each(label, &path) {
 			breakdown->of_label[*label].total +=
-				seen[*label] == kept ? 0 : total->weight;
-			seen[*label] = kept;
+				seen[*label] == count ? 0 : total->weight;
+			seen[*label] = count;
 		}
-		if (in_time && labels->profile->stacks.items[total->stack].depth)
-			breakdown->of_label[labels_leaf(labels, total->stack, true)].self +=
+		if (labels->profile->stacks.items[total->stack].depth)
+			breakdown->of_label[labels_leaf(labels, total->stack, past_kernel)].self +=
 				total->weight;
 		else if (path.count)
 			breakdown->of_label[path.items[path.count - 1]].self += total->weight;
 	}
-	breakdown->totals.count = kept;
+	breakdown->totals.count = count;
+	weigh_quality(breakdown);
 	return 0;
+}
+
+int breakdown_init(struct breakdown *breakdown, const struct labels *labels, uint16_t event)
+{
+	const struct bd_profile *profile = labels->profile;
+
+	return breakdown_init_tasks(breakdown, labels, event, NULL,
+				    event < profile->events.count &&
+					    labels_pass_kernel(profile, event));
 }
 
 void breakdown_deinit(struct breakdown *breakdown)
 {
 	totals_free(&breakdown->totals);
 	free(breakdown->of_label);
+}
+
+int share_compare(const struct share *a, const struct share *b, bool by_total)
+{
+	int self = COMPARE(b->self, a->self), total = COMPARE(b->total, a->total);
+
+	return by_total ? total ?: self : self ?: total;
 }
 
 static int add_path(struct weighted_tree *tree, const label_id *path, size_t depth, uint64_t weight)

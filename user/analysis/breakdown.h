@@ -1,4 +1,7 @@
-/* Where one event's weight went: by function, by root, and by path from either end. */
+/*
+ * Where one event's weight went: by function, by root, and by path from either end. The summary,
+ * `report` and `top` take their figures from here, and user/viewer/functions.js follows its rules.
+ */
 #pragma once
 
 #include "analysis/path_tree.h"
@@ -12,8 +15,11 @@ struct share {
 struct breakdown {
 	const struct labels *labels;
 	total_list totals; /* of this event alone */
-	uint64_t weight;
+	uint64_t weight, samples;
 	struct share *of_label;
+	bool past_kernel; /* self weight went to the innermost user function */
+	/* By weight, so only its ratios mean something: one long wait may be most of a profile. */
+	struct bd_quality quality;
 };
 
 /* Its keys are labels, and each node's children are heaviest first. */
@@ -24,7 +30,13 @@ struct weighted_tree {
 
 /* These return 0 or -ENOMEM, and need their _deinit() either way. */
 int breakdown_init(struct breakdown *breakdown, const struct labels *labels, uint16_t event);
+/* Of the tasks that `kept` marks; NULL keeps all. */
+int breakdown_init_tasks(struct breakdown *breakdown, const struct labels *labels, uint16_t event,
+			 const bool *kept, bool past_kernel);
 void breakdown_deinit(struct breakdown *breakdown);
+
+/* Orders two shares for a table: the greater self weight first, or the greater total. */
+int share_compare(const struct share *a, const struct share *b, bool by_total);
 
 /* From the roots down, to `depth` levels at most. */
 int breakdown_calls(const struct breakdown *breakdown, size_t depth, struct weighted_tree *tree);

@@ -1,6 +1,7 @@
 #include "analysis/intervals.h"
 
 #include "base/util.h"
+#include "profile/clip.h"
 
 uint64_t intervals_round_length(uint64_t span, size_t most)
 {
@@ -49,42 +50,92 @@ static label_id root_of(const struct labels *labels, const struct profile_sample
 	return labels_of_task(labels, sample->task).items[0];
 }
 
-static label_id leaf_of(const struct labels *labels, const struct profile_sample *sample)
+static uint64_t weight_within(const struct bd_profile *profile, const struct profile_sample *sample,
+			      uint64_t from, uint64_t to)
 {
-	return labels_leaf(labels, sample->stack,
-			   labels->profile->events.items[sample->event].unit == UNIT_MICROSECONDS);
+	return sample_weight_before(profile, sample, to) -
+	       (from ? sample_weight_before(profile, sample, from) : 0);
+}
+
+/* Where the samples of one event stand as the intervals are gone through, from the last. */
+struct sweep {
+	const struct labels *labels;
+	uint16_t event;
+	bool past_kernel;
+	size_t unseen;		 /* how many samples end before the interval at hand */
+	VEC(size_t) overlapping; /* the samples that have weight in it */
+	struct running *by_label;
+};
+
+static void sweep_deinit(struct sweep *sweep)
+{
+	vec_free(&sweep->overlapping);
+	free(sweep->by_label);
+}
+
+static int fill_interval(struct sweep *sweep, struct interval *interval, uint64_t from, uint64_t to)
+{
+	const struct labels *labels = sweep->labels;
+	const struct bd_profile *profile = labels->profile;
+	const struct profile_sample *samples = profile->samples.items;
+	size_t kept = 0;
+
+	while (sweep->unseen && samples[sweep->unseen - 1].time >= from) {
+		if (samples[--sweep->unseen].event == sweep->event &&
+		    vec_push(&sweep->overlapping, sweep->unseen))
+			return -ENOMEM;
+	}
+	vec_for_each(index, &sweep->overlapping) {
+		uint64_t weight = weight_within(profile, &samples[*index], from, to);
+
+		interval->weight += weight;
+		count(sweep->by_label, interval, &interval->root, root_of(labels, &samples[*index]),
+		      weight);
+	}
+	vec_for_each(index, &sweep->overlapping) {
+		const struct profile_sample *sample = &samples[*index];
+
+		if (root_of(labels, sample) == interval->root.label)
+			count(sweep->by_label, interval, &interval->function,
+			      labels_leaf(labels, sample->stack, sweep->past_kernel),
+			      weight_within(profile, sample, from, to));
+		if (sample_weight_before(profile, sample, from))
+			sweep->overlapping.items[kept++] = *index;
+	}
+	sweep->overlapping.count = kept;
+	return 0;
 }
 
 int intervals_fill(interval_list *intervals, const struct labels *labels, uint16_t event,
 		   uint64_t origin, uint64_t length)
 {
 	const struct bd_profile *profile = labels->profile;
-	AUTO_FREE struct running *by_label = calloc(labels->all.count, sizeof(*by_label));
+	CLEANUP(sweep_deinit)
+	struct sweep sweep = {
+		.labels = labels,
+		.event = event,
+		.past_kernel = labels_pass_kernel(profile, event),
+		.unseen = profile->samples.count,
+		.by_label = calloc(labels->all.count, sizeof(*sweep.by_label)),
+	};
 	uint64_t start = profile->info.start - (profile->info.start - origin) % length;
 	uint64_t last = (MAX(profile->info.end, start + 1) - 1 - start) / length;
 
 	if (last >= INTERVALS_MAX)
 		return -E2BIG;
-	if (!by_label || vec_reserve(intervals, last + 1))
+	if (!sweep.by_label || vec_reserve(intervals, last + 1))
 		return -ENOMEM;
 	for (uint64_t i = 0; i <= last; i++)
 		intervals->items[intervals->count++] =
 			(struct interval){.start = start + i * length};
 
-	vec_for_each(sample, &profile->samples) {
-		struct interval *interval = interval_at(intervals, length, sample->time);
+	/* The first and the last interval also take what lies beyond them, so all add up. */
+	for (size_t i = last + 1; i-- > 0;) {
+		struct interval *interval = &intervals->items[i];
 
-		if (sample->event != event)
-			continue;
-		interval->weight += sample->weight;
-		count(by_label, interval, &interval->root, root_of(labels, sample), sample->weight);
-	}
-	vec_for_each(sample, &profile->samples) {
-		struct interval *interval = interval_at(intervals, length, sample->time);
-
-		if (sample->event == event && root_of(labels, sample) == interval->root.label)
-			count(by_label, interval, &interval->function, leaf_of(labels, sample),
-			      sample->weight);
+		if (fill_interval(&sweep, interval, i ? interval->start : 0,
+				  i < last ? interval->start + length : UINT64_MAX))
+			return -ENOMEM;
 	}
 	vec_for_each(loss, &profile->losses) {
 		if (loss->kind != LOSS_METADATA && loss->event == event && loss->end >= start)

@@ -1,4 +1,7 @@
-/* One event's weight over time, in equal intervals, with what weighed most in each. */
+/*
+ * One event's weight over time, in equal intervals, with what weighed most in each. A wait is
+ * spread over the intervals that it lasted through.
+ */
 #pragma once
 
 #include "export/labels.h"

@@ -10,6 +10,7 @@
 #include "cli/message.h"
 #include "cli/units.h"
 #include "container/memory_limit.h"
+#include "profile/clip.h"
 
 #define DEFAULT_LIMIT (256 * MIB)
 #define LEAST_LIMIT (64 * KIB)
@@ -136,6 +137,8 @@ static int take(struct flight *flight, uint64_t moment, struct bd_profile **prof
 	if (err)
 		return err;
 	bd_profile_info(*profile, &info);
+	if (info.start > flight->session->started_at)
+		profile_clip_waits(*profile, info.start, 0);
 	bd_profile_quality(*profile, &quality);
 	flight->report = (struct window_report){
 		.asked_ns = flight->last_ns + (info.end - MIN(info.end, moment)),

@@ -16,21 +16,10 @@ static int compare_labels(const void *left, const void *right, void *context)
 {
 	const struct view *view = context;
 	label_id first = *(const label_id *)left, second = *(const label_id *)right;
-	const struct share *a = &view->breakdown.of_label[first],
-			   *b = &view->breakdown.of_label[second];
-	int by_self = COMPARE(b->self, a->self), by_total = COMPARE(b->total, a->total);
+	const struct share *shares = view->breakdown.of_label;
 
-	return (view->settings->by_total ? by_total ?: by_self : by_self ?: by_total)
+	return share_compare(&shares[first], &shares[second], view->settings->by_total)
 		       ?: strcmp(label_name(view->labels, first), label_name(view->labels, second));
-}
-
-static const char *file_of(const struct view *view, label_id id)
-{
-	const struct bd_profile *profile = view->input->profile;
-	uint32_t module = view->labels->all.items[id].module;
-	const char *file = path_base(profile_string(profile, profile->modules.items[module].path));
-
-	return text_starts_with(file, "[kernel") ? "[kernel]" : file;
 }
 
 static int weight_width(const struct view *view)
@@ -49,7 +38,7 @@ static void print_table(const struct view *view, const label_id *ids, size_t cou
 	int counts = weight_width(view), files = 0, used;
 
 	for (size_t i = 0; i < count && view->input->whole.start && page->width >= 70; i++) {
-		int width = page_measure(page, file_of(view, ids[i]));
+		int width = page_measure(page, label_file(view->labels, ids[i]));
 
 		files = MAX(files, MAX(width, 4));
 	}
@@ -66,7 +55,7 @@ static void print_table(const struct view *view, const label_id *ids, size_t cou
 		       show_share(share->total, view->breakdown.weight).text, counts,
 		       show_weight(view_event(view), weight).text);
 		if (files) {
-			const char *file = file_of(view, ids[i]);
+			const char *file = label_file(view->labels, ids[i]);
 			int width;
 
 			fputs(page->colours->dim, stdout);

@@ -46,11 +46,9 @@ static void print_amount(const struct view *view)
 {
 	const struct profile_info *info = &view->input->profile->info;
 	const struct profile_event *event = view_event(view);
-	uint64_t weight = view->breakdown.weight, samples = 0;
+	uint64_t weight = view->breakdown.weight, samples = view->breakdown.samples;
 	uint64_t worth = event_amount(event, weight);
 
-	vec_for_each(total, &view->breakdown.totals)
-		samples += total->samples;
 	if (event->unit == UNIT_MICROSECONDS && info->start)
 		page_row(view->page, "Time", "", "%s, in %s samples",
 			 show_weight(event, weight).text, show_count(samples).text);
@@ -87,36 +85,25 @@ static void print_ledger(const struct view *view)
 			 show_duration(ledger->throttled_ns).text);
 }
 
-/* By weight, unlike bd_profile_quality(): one line of a folded file may be most of it. */
 static void print_quality(const struct view *view)
 {
-	const struct bd_profile *profile = view->input->profile;
-	uint64_t cuts[BD_CUT_SLOTS] = {0}, weight = view->breakdown.weight;
-	unsigned __int128 frames = 0, named = 0;
+	const struct bd_quality *quality = &view->breakdown.quality;
+	uint64_t frames =
+		quality->frames_named + quality->frames_unnamed + quality->frames_unmapped;
 
-	vec_for_each(total, &view->breakdown.totals) {
-		const struct profile_stack *stack = &profile->stacks.items[total->stack];
-		const uint32_t *frame = profile_stack_frames(profile, stack);
-
-		cuts[stack->cut] += total->weight;
-		for (size_t i = 0; i < stack->depth; i++) {
-			frames += total->weight;
-			named += profile->frames.items[frame[i]].line_count ? total->weight : 0;
-		}
-	}
-	for (; frames > UINT64_MAX; frames /= 2)
-		named /= 2;
 	/* Another tool's stacks may be cut with no mark. */
-	if (profile->info.start || cuts[BD_CUT_NONE] < weight)
+	if (view->input->profile->info.start || quality->stacks[BD_CUT_NONE] < quality->samples)
 		page_row(view->page, "Stacks", "", "%s whole",
-			 show_share(cuts[BD_CUT_NONE], weight).text);
+			 show_share(quality->stacks[BD_CUT_NONE], quality->samples).text);
 	for (enum bd_cut cut = BD_CUT_NONE + 1; bd_cut_name(cut); cut++) {
-		if (cuts[cut])
+		if (quality->stacks[cut])
 			page_row(view->page, "", "", "%s cut: %s",
-				 show_share(cuts[cut], weight).text, bd_cut_description(cut));
+				 show_share(quality->stacks[cut], quality->samples).text,
+				 bd_cut_description(cut));
 	}
 	if (frames)
-		page_row(view->page, "Frames", "", "%s named", show_share(named, frames).text);
+		page_row(view->page, "Frames", "", "%s named",
+			 show_share(quality->frames_named, frames).text);
 }
 
 void report_print_event(const struct view *view)

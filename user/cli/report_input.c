@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "cli/commands.h"
 #include "cli/message.h"
+#include "profile/clip.h"
 
 static int option_bound(const char *text, void *field, struct bd_error *error)
 {
@@ -105,6 +106,7 @@ static int filter_input(struct input *input, const struct selection *selection,
 	if (filter.to && filter.to < filter.from)
 		return fail(error, -EINVAL, "--to %s comes before --from %s", selection->to.text,
 			    selection->from.text);
+	profile_clip_waits(input->profile, filter.from, filter.to);
 	err = bd_profile_filter(input->profile, &filter, &filtered, error);
 	if (err)
 		return err;

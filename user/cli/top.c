@@ -64,7 +64,7 @@ static const struct cli_option top_options[] = {
 	 OPTION(order, struct top, view.query.order)},
 	{"kernel", 0, "MODE",
 	 "show: kernel functions have rows; fold: their time counts for the program's function "
-	 "that called (the default for off-cpu and wall)",
+	 "that called (the default for off-cpu, wall and tracepoints)",
 	 OPTION(kernel, struct top, view.query.kernel)},
 	{"plain", 0, NULL, "print refreshes one after another, as when piped",
 	 OPTION(flag, struct top, plain)},

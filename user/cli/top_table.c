@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "base/util.h"
+#include "profile/clip.h"
 
 /* Callers with less of the function's weight than one part in this many are left out. */
 #define CALLER_PARTS 200
@@ -14,21 +15,12 @@ struct builder {
 	const struct top_query *query;
 	const struct labels *labels;
 	const struct bd_profile *profile;
-	total_list totals; /* that pass the filters */
-	label_path path;
-	struct share *of_label;
-	size_t *seen; /* by label: the last total that held it, so that recursion counts once */
+	struct breakdown breakdown; /* of the tasks that pass the filters */
 };
 
 int top_snapshot_init(struct top_snapshot *snapshot, struct bd_profile *profile)
 {
-	/* A wait is dated at its end, and only its part within the window is now. */
-	vec_for_each(sample, &profile->samples) {
-		uint64_t room = sample->time - MIN(sample->time, profile->info.start);
-
-		if (profile->events.items[sample->event].unit == UNIT_MICROSECONDS)
-			sample->weight = MIN(sample->weight, room / NS_PER_US);
-	}
+	profile_clip_waits(profile, profile->info.start, 0);
 	snapshot->profile = profile;
 	return labels_init(&snapshot->labels, profile, BD_GROUP_CONTAINER, false);
 }
@@ -42,10 +34,7 @@ void top_snapshot_deinit(struct top_snapshot *snapshot)
 
 static void builder_deinit(struct builder *builder)
 {
-	totals_free(&builder->totals);
-	label_path_free(&builder->path);
-	free(builder->of_label);
-	free(builder->seen);
+	breakdown_deinit(&builder->breakdown);
 }
 
 static label_id container_of_task(const struct builder *builder, uint32_t task)
@@ -75,83 +64,47 @@ static bool task_passes(const struct builder *builder, uint32_t index)
 	return !strcmp(query->process.name, profile_string(builder->profile, process_name(task)));
 }
 
-static bool is_kernel(const struct labels *labels, label_id id)
+static bool holds_unmapped_frame(const struct bd_profile *profile, uint32_t index)
 {
-	return labels->all.items[id].kind == LABEL_KERNEL;
-}
+	const struct profile_stack *stack = &profile->stacks.items[index];
+	const uint32_t *frames = profile_stack_frames(profile, stack);
 
-/* A kernel thread has no other frames, and keeps them. */
-static void fold_kernel(const struct labels *labels, label_path *path)
-{
-	size_t count = path->count;
-
-	while (count && is_kernel(labels, path->items[count - 1]))
-		count--;
-	if (count && label_is_function(labels, path->items[count - 1]))
-		path->count = count;
-}
-
-static int add_total(struct builder *builder, const struct total *total, size_t serial)
-{
-	struct top_table *table = builder->table;
-	label_path *path = &builder->path;
-	label_id container = container_of_task(builder, total->task);
-	bool unknown = false;
-
-	path->count = 0;
-	if (labels_append_stack(builder->labels, total->stack, path))
-		return -ENOMEM;
-	if (table->kernel_is_folded)
-		fold_kernel(builder->labels, path);
-	vec_for_each(label, path) {
-		if (builder->seen[*label] != serial)
-			builder->of_label[*label].total += total->weight;
-		builder->seen[*label] = serial;
-		unknown |= builder->labels->all.items[*label].kind == LABEL_UNKNOWN;
+	for (size_t i = 0; i < stack->depth; i++) {
+		if (profile->frames.items[frames[i]].kind == FRAME_UNKNOWN)
+			return true;
 	}
-	if (path->count)
-		builder->of_label[path->items[path->count - 1]].self += total->weight;
-	builder->of_label[container].self += total->weight;
-	builder->of_label[container].total += total->weight;
-	table->weight += total->weight;
-	table->samples += total->samples;
-	table->unknown += unknown ? total->samples : 0;
-	table->truncated += builder->profile->stacks.items[total->stack].cut ? total->samples : 0;
-	return 0;
+	return false;
 }
 
 static int add_totals(struct builder *builder)
 {
-	size_t kept = 0, count = builder->labels->all.count;
+	const struct bd_profile *profile = builder->profile;
+	AUTO_FREE bool *kept = calloc(profile->tasks.count + 1, sizeof(*kept));
+	struct top_table *table = builder->table;
 
-	builder->of_label = calloc(count, sizeof(*builder->of_label));
-	builder->seen = calloc(count, sizeof(*builder->seen));
-	if (!builder->of_label || !builder->seen || totals_sum(builder->profile, &builder->totals))
+	if (!kept)
 		return -ENOMEM;
-	vec_for_each(total, &builder->totals) {
-		if (total->event != builder->query->event || !total->weight ||
-		    !task_passes(builder, total->task))
-			continue;
-		builder->totals.items[kept++] = *total;
-		if (add_total(builder, total, kept))
-			return -ENOMEM;
-	}
-	builder->totals.count = kept;
+	for (size_t task = 0; task < profile->tasks.count; task++)
+		kept[task] = task_passes(builder, task);
+	if (breakdown_init_tasks(&builder->breakdown, builder->labels, builder->query->event, kept,
+				 table->kernel_is_folded))
+		return -ENOMEM;
+	table->weight = builder->breakdown.weight;
+	table->quality = builder->breakdown.quality;
+	vec_for_each(total, &builder->breakdown.totals)
+		table->unknown += holds_unmapped_frame(profile, total->stack) ? total->samples : 0;
 	return 0;
 }
 
 static struct top_row row_of_label(const struct builder *builder, label_id id, struct share share)
 {
 	const struct label *label = &builder->labels->all.items[id];
-	string_id path = builder->profile->modules.items[label->module].path;
-	const char *file = path_base(profile_string(builder->profile, path));
+	const char *file = label_file(builder->labels, id);
 
 	return (struct top_row){
 		.name = label_name(builder->labels, id),
 		.suffix = label_suffix(builder->labels, id),
-		.file = text_starts_with(file, "[kernel") ? "[kernel]"
-			: *file				  ? file
-							  : "-",
+		.file = *file ? file : "-",
 		.id = label->kind,
 		.share = share,
 		.is_kernel = label->kind == LABEL_KERNEL,
@@ -172,19 +125,29 @@ static int add_if_sought(struct builder *builder, struct top_row row)
 	return 0;
 }
 
+/* A kernel thread has no caller to fold its time into, so it keeps its innermost function. */
+static bool belongs_in_list(const struct builder *builder, label_id id)
+{
+	uint8_t kind = builder->labels->all.items[id].kind;
+
+	if (builder->query->list == TOP_CONTAINERS)
+		return kind == LABEL_CONTAINER;
+	if (kind == LABEL_KERNEL && builder->table->kernel_is_folded)
+		return builder->breakdown.of_label[id].self;
+	return label_is_function(builder->labels, id);
+}
+
 static int list_labels(struct builder *builder)
 {
-	const struct labels *labels = builder->labels;
 	int err = 0;
 
-	for (label_id id = 0; id < labels->all.count && !err; id++) {
-		bool belongs = builder->query->list == TOP_CONTAINERS
-				       ? labels->all.items[id].kind == LABEL_CONTAINER
-				       : label_is_function(labels, id);
+	for (label_id id = 0; id < builder->labels->all.count && !err; id++) {
+		struct share share = builder->breakdown.of_label[id];
 
-		if (belongs && builder->of_label[id].total)
-			err = add_if_sought(builder,
-					    row_of_label(builder, id, builder->of_label[id]));
+		if (builder->query->list == TOP_CONTAINERS)
+			share.self = share.total;
+		if (share.total && belongs_in_list(builder, id))
+			err = add_if_sought(builder, row_of_label(builder, id, share));
 	}
 	return err;
 }
@@ -201,13 +164,13 @@ static int compare_processes(const void *left, const void *right, void *context)
 static int list_processes(struct builder *builder)
 {
 	const struct bd_profile *profile = builder->profile;
-	const struct total *totals = builder->totals.items;
+	const struct total *totals = builder->breakdown.totals.items;
 	struct top_row one = {.suffix = "", .processes = 1}, all = {.suffix = "", .file = ""};
-	size_t count = builder->totals.count;
+	size_t count = builder->breakdown.totals.count;
 	int err = 0;
 
 	if (count)
-		qsort_r(builder->totals.items, count, sizeof(*totals), compare_processes,
+		qsort_r(builder->breakdown.totals.items, count, sizeof(*totals), compare_processes,
 			profile->tasks.items);
 	for (size_t i = 0; i < count && !err; i++) {
 		const struct profile_task *task = &profile->tasks.items[totals[i].task];
@@ -282,7 +245,6 @@ static int add_callers(struct builder *builder, const struct weighted_tree *tree
 static int list_callers(struct builder *builder)
 {
 	const struct labels *labels = builder->labels;
-	const struct breakdown breakdown = {.labels = labels, .totals = builder->totals};
 	const struct top_key *callee = &builder->query->callee;
 	CLEANUP(weighted_tree_deinit) struct weighted_tree tree = {0};
 	AUTO_FREE bool *chosen = calloc(labels->all.count, sizeof(*chosen));
@@ -292,7 +254,7 @@ static int list_callers(struct builder *builder)
 	for (label_id id = 0; id < labels->all.count; id++)
 		chosen[id] = labels->all.items[id].kind == callee->id &&
 			     strcmp(label_name(labels, id), callee->name) == 0;
-	if (breakdown_callers(&breakdown, chosen, &tree))
+	if (breakdown_callers(&builder->breakdown, chosen, &tree))
 		return -ENOMEM;
 
 	uint32_t root = tree.paths.nodes.items[0].first_child;
@@ -304,13 +266,11 @@ static int compare_rows(const void *left, const void *right, void *context)
 {
 	const struct top_row *a = left, *b = right;
 	enum top_order order = *(const enum top_order *)context;
-	int by_self = COMPARE(b->share.self, a->share.self);
-	int by_total = COMPARE(b->share.total, a->share.total);
 	int by_name = strcmp(a->name, b->name) ?: COMPARE(a->id, b->id);
 
 	if (order == TOP_BY_NAME)
 		return by_name;
-	return (order == TOP_BY_SELF ? by_self ?: by_total : by_total ?: by_self) ?: by_name;
+	return share_compare(&a->share, &b->share, order == TOP_BY_TOTAL) ?: by_name;
 }
 
 int top_table_fill(struct top_table *table, const struct top_snapshot *snapshot,
@@ -329,7 +289,7 @@ int top_table_fill(struct top_table *table, const struct top_snapshot *snapshot,
 	table->event = &profile->events.items[query->event];
 	table->span_ns = profile->info.end - profile->info.start;
 	table->kernel_is_folded = query->kernel ? query->kernel == TOP_KERNEL_FOLDED
-						: table->event->unit == UNIT_MICROSECONDS;
+						: labels_pass_kernel(profile, query->event);
 	err = add_totals(&builder);
 	if (err || query->list == TOP_CALLERS)
 		return err ?: list_callers(&builder);

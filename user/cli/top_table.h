@@ -29,7 +29,7 @@ enum top_order {
 
 /* Folded, time in the kernel counts for the program's function that went there. */
 enum top_kernel {
-	TOP_KERNEL_BY_EVENT, /* folded for waits, which all end in the scheduler */
+	TOP_KERNEL_BY_EVENT, /* as labels_pass_kernel() says */
 	TOP_KERNEL_SHOWN,
 	TOP_KERNEL_FOLDED,
 };
@@ -67,7 +67,8 @@ struct top_table {
 	uint64_t span_ns;
 	bool kernel_is_folded;
 	/* Of the samples that pass the filters. */
-	uint64_t weight, samples, truncated, unknown;
+	uint64_t weight, unknown;
+	struct bd_quality quality; /* as in struct breakdown */
 };
 
 /* Replaces the table's contents. Returns 0 or -ENOMEM. */

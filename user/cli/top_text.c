@@ -63,10 +63,10 @@ static void write_ledger(struct writer *out, const struct top_table *table, enum
 		write_term(out, lost, "lost", true);
 	if (ledger->throttled_ns)
 		writer_printf(out, ", throttled %s", show_duration(ledger->throttled_ns).text);
-	if (!table->samples || detail == DETAIL_LEAST)
+	if (!table->weight || detail == DETAIL_LEAST)
 		return;
 	writer_printf(out, "; %s%s whole", detail == DETAIL_SUM ? "" : "stacks ",
-		      show_share(table->samples - table->truncated, table->samples).text);
+		      show_share(table->quality.stacks[BD_CUT_NONE], table->quality.samples).text);
 	write_term(out, table->unknown, "unmapped", false);
 }
 

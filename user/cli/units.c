@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <strings.h>
 
@@ -129,8 +130,8 @@ struct shown show_duration(uint64_t ns)
 
 	if (ns < NS_PER_MS)
 		return SHOW("%" PRIu64 " us", (uint64_t)(ns / NS_PER_US));
-	if (ns < NS_PER_S)
-		return SHOW("%" PRIu64 " ms", (uint64_t)(ns / NS_PER_MS));
+	if (ns < NS_PER_S - NS_PER_MS / 2)
+		return SHOW("%" PRIu64 " ms", (uint64_t)((ns + NS_PER_MS / 2) / NS_PER_MS));
 	if (seconds < 60)
 		return SHOW("%.*f s", seconds < 10 ? 2 : 1, (double)ns / NS_PER_S);
 	if (seconds < 3600)
@@ -162,5 +163,7 @@ struct shown show_share(uint64_t part, uint64_t whole)
 	percent = 100.0 * (double)part / (double)whole;
 	if (percent < 0.05)
 		return SHOW("<0.1%%");
+	/* Halves round up, as in the viewer and the figure; printf() would round them to even. */
+	percent = round(1000.0 * (double)part / (double)whole) / 10;
 	return SHOW("%.1f%%", part < whole ? MIN(percent, 99.9) : percent);
 }

@@ -1,85 +1,31 @@
 /* The functions in which most samples were taken. */
+#include "analysis/breakdown.h"
 #include "base/util.h"
-#include "export/labels.h"
 
-struct tally {
-	uint64_t self, total;
-	label_id label;
-	uint32_t last_stack_plus_one; /* so that recursion counts once */
-};
-
-static int compare_tallies(const void *left, const void *right, void *labels)
+static int compare_labels(const void *left, const void *right, void *context)
 {
-	const struct tally *a = left, *b = right;
+	const struct breakdown *breakdown = context;
+	label_id a = *(const label_id *)left, b = *(const label_id *)right;
 
-	if (a->self != b->self)
-		return COMPARE(b->self, a->self);
-	if (a->total != b->total)
-		return COMPARE(b->total, a->total);
-	return strcmp(label_name(labels, a->label), label_name(labels, b->label));
+	return share_compare(&breakdown->of_label[a], &breakdown->of_label[b], false)
+		       ?: strcmp(label_name(breakdown->labels, a),
+				 label_name(breakdown->labels, b));
 }
 
-/* Every wait ends in the scheduler, and every hit of a tracepoint in the same function. */
-static bool kernel_tells_nothing(const struct labels *labels, const struct profile_event *event,
-				 const uint64_t *stack_weights)
+static void describe(const struct breakdown *breakdown, label_id id, struct bd_function *function)
 {
-	const struct bd_profile *profile = labels->profile;
-	label_id only = labels->truncated;
-
-	if (event->unit == UNIT_MICROSECONDS || event->period_is_time)
-		return event->unit == UNIT_MICROSECONDS;
-	for (size_t i = 0; i < profile->stacks.count; i++) {
-		const struct profile_stack *stack = &profile->stacks.items[i];
-
-		if (!stack_weights[i] || !stack->depth)
-			continue;
-
-		label_id label = labels_leaf(labels, i, false);
-
-		if (only != labels->truncated && label != only)
-			return false;
-		only = label;
-	}
-	return event->period;
-}
-
-static void tally_stack(const struct labels *labels, uint32_t index, uint64_t weight, bool by_user,
-			struct tally *tallies)
-{
-	const struct profile_stack *stack = &labels->profile->stacks.items[index];
-	const uint32_t *frames = profile_stack_frames(labels->profile, stack);
-
-	if (stack->depth)
-		tallies[labels_leaf(labels, index, by_user)].self += weight;
-	for (size_t i = 0; i < stack->depth; i++) {
-		struct label_span span = labels_of_frame(labels, frames[i]);
-
-		for (size_t j = 0; j < span.count; j++) {
-			struct tally *tally = &tallies[span.items[j]];
-
-			if (tally->last_stack_plus_one != index + 1)
-				tally->total += weight;
-			tally->last_stack_plus_one = index + 1;
-			tally->label = span.items[j];
-		}
-	}
-}
-
-static void describe(const struct labels *labels, const struct tally *tally,
-		     struct bd_function *function)
-{
-	label_shorten(function->name, sizeof(function->name), label_name(labels, tally->label),
-		      label_suffix(labels, tally->label));
-	function->self = tally->self;
-	function->total = tally->total;
+	label_shorten(function->name, sizeof(function->name), label_name(breakdown->labels, id),
+		      label_suffix(breakdown->labels, id));
+	function->self = breakdown->of_label[id].self;
+	function->total = breakdown->of_label[id].total;
 }
 
 int bd_profile_hottest(const struct bd_profile *profile, unsigned int event,
 		       struct bd_function *functions, size_t capacity, uint64_t *weight)
 {
 	CLEANUP(labels_deinit) struct labels labels = {0};
-	AUTO_FREE uint64_t *stack_weights = NULL;
-	AUTO_FREE struct tally *tallies = NULL;
+	CLEANUP(breakdown_deinit) struct breakdown breakdown = {0};
+	AUTO_FREE label_id *ids = NULL;
 	uint64_t sum = 0;
 	size_t count = 0;
 
@@ -93,31 +39,19 @@ int bd_profile_hottest(const struct bd_profile *profile, unsigned int event,
 		*weight = sum;
 	if (!capacity)
 		return 0;
-	if (labels_init(&labels, profile, 0, false))
+	if (labels_init(&labels, profile, 0, false) || breakdown_init(&breakdown, &labels, event))
 		return -ENOMEM;
-	stack_weights = calloc(profile->stacks.count + 1, sizeof(*stack_weights));
-	tallies = calloc(labels.all.count, sizeof(*tallies));
-	if (!stack_weights || !tallies)
+	ids = calloc(labels.all.count, sizeof(*ids));
+	if (!ids)
 		return -ENOMEM;
 
-	vec_for_each(sample, &profile->samples) {
-		if (sample->event == event)
-			stack_weights[sample->stack] += sample->weight;
+	for (label_id id = 0; id < labels.all.count; id++) {
+		if (breakdown.of_label[id].self && label_is_function(&labels, id))
+			ids[count++] = id;
 	}
-
-	bool by_user = kernel_tells_nothing(&labels, &profile->events.items[event], stack_weights);
-
-	for (uint32_t i = 0; i < profile->stacks.count; i++) {
-		if (stack_weights[i])
-			tally_stack(&labels, i, stack_weights[i], by_user, tallies);
-	}
-	for (size_t i = 0; i < labels.all.count; i++) {
-		if (tallies[i].self)
-			tallies[count++] = tallies[i];
-	}
-	qsort_r(tallies, count, sizeof(*tallies), compare_tallies, &labels);
+	qsort_r(ids, count, sizeof(*ids), compare_labels, &breakdown);
 	count = MIN(count, capacity);
 	for (size_t i = 0; i < count; i++)
-		describe(&labels, &tallies[i], &functions[i]);
+		describe(&breakdown, ids[i], &functions[i]);
 	return (int)count;
 }

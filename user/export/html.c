@@ -22,14 +22,16 @@ static json_t *describe_event(const struct bd_profile *profile, const struct pro
 	vec_for_each(sample, &profile->samples)
 		samples += sample->event == event - profile->events.items;
 	/* JavaScript's numbers are doubles, and no count can overflow one. */
-	return json_pack("{ss sI sb sf sb sf sf sf sf sf sf sf}", "name",
+	return json_pack("{ss sI sb sb sf sb sf sf sf sf sf sf sf}", "name",
 			 profile_string(profile, event->name), "samples", samples, "microseconds",
-			 event->unit == UNIT_MICROSECONDS, "period", (double)event->period,
-			 "periodIsTime", event->period_is_time, "taken", (double)ledger->taken,
-			 "delivered", (double)ledger->delivered, "overwritten",
-			 (double)ledger->overwritten, "dropped", (double)ledger->dropped, "late",
-			 (double)ledger->late, "hardwareLost", (double)ledger->hardware_lost,
-			 "throttled", (double)ledger->throttled_ns / NS_PER_US);
+			 event->unit == UNIT_MICROSECONDS, "pastKernel",
+			 labels_pass_kernel(profile, event - profile->events.items), "period",
+			 (double)event->period, "periodIsTime", event->period_is_time, "taken",
+			 (double)ledger->taken, "delivered", (double)ledger->delivered,
+			 "overwritten", (double)ledger->overwritten, "dropped",
+			 (double)ledger->dropped, "late", (double)ledger->late, "hardwareLost",
+			 (double)ledger->hardware_lost, "throttled",
+			 (double)ledger->throttled_ns / NS_PER_US);
 }
 
 static json_t *list_events(const struct bd_profile *profile)
@@ -145,13 +147,14 @@ static json_t *describe_origin(const struct bd_profile *profile)
 	/* Spans exclude their end, so the duration must pass the last sample. */
 	uint64_t duration = info->end > info->start ? html_offset(profile, info->end) + 1 : 0;
 
-	return json_pack("{ss ss ss sf sf sf sb s{sf sf sf}}", "host",
+	return json_pack("{ss ss ss sf sf sf sb sb s{sf sf sf}}", "host",
 			 profile_string(profile, info->host), "kernel",
 			 profile_string(profile, info->kernel_release), "architecture",
 			 profile_string(profile, info->architecture), "cpus",
 			 (double)info->cpu_count, "wallStart", (double)info->wall_start / NS_PER_MS,
-			 "duration", (double)duration, "incomplete", info->incomplete, "metadata",
-			 "delivered", (double)info->metadata_delivered, "dropped",
+			 "duration", (double)duration, "recorded", info->start != 0, "incomplete",
+			 info->incomplete, "metadata", "delivered",
+			 (double)info->metadata_delivered, "dropped",
 			 (double)info->metadata_dropped, "resyncs", (double)info->metadata_resyncs);
 }
 

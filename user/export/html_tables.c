@@ -3,6 +3,7 @@
 /* One line of one function. Many frames share a site, since they differ only by address. */
 struct site {
 	uint32_t label, module, file, line;
+	uint32_t inlined; /* a label does not tell this of the kernel's functions */
 };
 
 struct tables {
@@ -36,11 +37,11 @@ uint64_t html_offset(const struct bd_profile *profile, uint64_t time)
 }
 
 static int intern_site(struct tables *tables, label_id label, const char *module, const char *file,
-		       uint32_t line)
+		       uint32_t line, bool inlined)
 {
 	int module_id = strings_intern(tables->paths, module);
 	int file_id = strings_intern(tables->paths, file);
-	struct site site = {label, module_id, file_id, line};
+	struct site site = {label, module_id, file_id, line, inlined};
 	uint64_t hash = hash_bytes(&site, sizeof(site));
 	struct index_probe probe = index_probe(&tables->site_index, hash);
 	uint32_t at;
@@ -71,7 +72,7 @@ static int add_frame_sites(struct tables *tables, uint32_t index)
 		if (frame->line_count)
 			line = profile->lines.items[frame->first_line + frame->line_count - 1 - i];
 		site = intern_site(tables, span.items[i], module,
-				   profile_string(profile, line.file), line.line);
+				   profile_string(profile, line.file), line.line, i > 0);
 		if (site < 0 || vec_push(&tables->frame_sites, site))
 			return -ENOMEM;
 	}
@@ -86,7 +87,7 @@ static int trace_stack(struct tables *tables, const struct profile_stack *stack)
 	tables->path.count = 0;
 	if (stack->cut != BD_CUT_NONE) {
 		int site = intern_site(tables, tables->labels->truncated, NULL,
-				       bd_cut_description(stack->cut), 0);
+				       bd_cut_description(stack->cut), 0, false);
 
 		if (site < 0 || vec_push(&tables->path, site))
 			return -ENOMEM;
@@ -172,6 +173,8 @@ static void write_sites(const struct tables *tables, struct writer *out)
 		writer_uleb(out, site->file);
 	vec_for_each(site, &tables->sites)
 		writer_uleb(out, site->line);
+	vec_for_each(site, &tables->sites)
+		writer_uleb(out, site->inlined);
 }
 
 static void write_samples(const struct tables *tables, uint16_t event, struct writer *out)

@@ -197,6 +197,15 @@ const char *label_suffix(const struct labels *labels, label_id id)
 	}
 }
 
+const char *label_file(const struct labels *labels, label_id id)
+{
+	const struct bd_profile *profile = labels->profile;
+	string_id path = profile->modules.items[labels->all.items[id].module].path;
+	const char *file = path_base(profile_string(profile, path));
+
+	return text_starts_with(file, "[kernel") ? "[kernel]" : file;
+}
+
 void label_shorten(char *out, size_t capacity, const char *name, const char *suffix)
 {
 	size_t length = text_clean(out, capacity - strlen(suffix), name, strlen(name));
@@ -276,4 +285,40 @@ label_id labels_leaf(const struct labels *labels, uint32_t stack, bool past_kern
 		labels_of_frame(labels, entry->depth ? frames[at % entry->depth] : 0);
 
 	return span.items[span.count - 1];
+}
+
+static bool in_same_function(const struct bd_profile *profile, const struct profile_frame *a,
+			     const struct profile_frame *b)
+{
+	const struct profile_line *lines = profile->lines.items;
+
+	if (!a->line_count || !b->line_count)
+		return a->function_start == b->function_start;
+	return lines[a->first_line + a->line_count - 1].name ==
+	       lines[b->first_line + b->line_count - 1].name;
+}
+
+bool labels_pass_kernel(const struct bd_profile *profile, uint16_t event)
+{
+	const struct profile_event *sampled = &profile->events.items[event];
+	const struct profile_frame *first = NULL;
+
+	if (sampled->unit == UNIT_MICROSECONDS)
+		return true;
+	/* Ticks and faults strike anywhere, even if a filter has left only those in one place. */
+	if (!sampled->period || sampled->period_is_time ||
+	    strstr(profile_string(profile, sampled->name), "faults"))
+		return false;
+	vec_for_each(sample, &profile->samples) {
+		const struct profile_stack *stack = &profile->stacks.items[sample->stack];
+		const struct profile_frame *leaf;
+
+		if (sample->event != event || !stack->depth)
+			continue;
+		leaf = &profile->frames.items[profile_stack_frames(profile, stack)[0]];
+		first = first ?: leaf;
+		if (leaf->kind != FRAME_KERNEL || !in_same_function(profile, first, leaf))
+			return false;
+	}
+	return first;
 }

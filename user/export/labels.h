@@ -73,6 +73,8 @@ static inline bool label_is_function(const struct labels *labels, label_id id)
 
 /* "_[k]", "_[j]", "_[i]" or "". */
 const char *label_suffix(const struct labels *labels, label_id id);
+/* The name of the binary that holds a function, without its directory; "" if it is not known. */
+const char *label_file(const struct labels *labels, label_id id);
 /* Joins a name and a suffix in a buffer of at least 8 bytes, cutting the name if need be. */
 void label_shorten(char *out, size_t capacity, const char *name, const char *suffix);
 
@@ -102,3 +104,8 @@ static inline void label_path_free(label_path *path)
  * frames are all alike, such as waits: it gives the innermost user function, if there is one.
  */
 label_id labels_leaf(const struct labels *labels, uint32_t stack, bool past_kernel);
+/*
+ * The `past_kernel` that every view uses for an event. It is true for waits, and for an event such
+ * as a tracepoint whose samples all end in one function of the kernel.
+ */
+bool labels_pass_kernel(const struct bd_profile *profile, uint16_t event);

@@ -107,5 +107,7 @@ struct phrase phrase_share(double part, double whole)
 		return (struct phrase){"<0.01%"};
 	if (percent > 99.9)
 		return (struct phrase){">99.9%"};
-	return phrase_decimal(percent, percent < 1 ? 2 : 1, "%");
+	if (percent < 1)
+		return phrase_decimal(percent, 2, "%");
+	return phrase_decimal(round(1000 * part / whole) / 10, 1, "%");
 }

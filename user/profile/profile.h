@@ -157,6 +157,10 @@ static inline const uint32_t *profile_stack_frames(const struct bd_profile *prof
 	return profile->stack_frames.items + stack->first;
 }
 
+/* Adds a stack to `quality`, as often as `samples` says. */
+void profile_count_stack(const struct bd_profile *profile, const struct profile_stack *stack,
+			 uint64_t samples, struct bd_quality *quality);
+
 /* `task` as the API shows it, with the profile's strings. */
 struct bd_task profile_show_task(const struct bd_profile *profile, const struct profile_task *task);
 

@@ -37,8 +37,8 @@ const char *bd_cut_description(enum bd_cut cut)
 	return (size_t)cut < ARRAY_SIZE(cuts) ? cuts[cut].description : NULL;
 }
 
-static void count_stack(const struct bd_profile *profile, const struct profile_stack *stack,
-			uint64_t samples, struct bd_quality *quality)
+void profile_count_stack(const struct bd_profile *profile, const struct profile_stack *stack,
+			 uint64_t samples, struct bd_quality *quality)
 {
 	const uint32_t *frames = profile_stack_frames(profile, stack);
 
@@ -68,7 +68,7 @@ int bd_profile_quality(const struct bd_profile *profile, struct bd_quality *qual
 	vec_for_each(sample, &profile->samples)
 		uses[sample->stack]++;
 	for (size_t i = 0; i < profile->stacks.count; i++)
-		count_stack(profile, &profile->stacks.items[i], uses[i], &counted);
+		profile_count_stack(profile, &profile->stacks.items[i], uses[i], &counted);
 	free(uses);
 	return sized_write(quality, &counted, sizeof(counted));
 }

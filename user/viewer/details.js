@@ -1,13 +1,14 @@
 // What is said of one frame, in the tooltip, and of one function, beside the table.
 
 import { figures, make } from "./dom.js";
-import { baseName, formatShare, plural } from "./format.js";
+import { baseName, byText, formatShare, plural } from "./format.js";
 import { neighboursOf, weighPlaces } from "./functions.js";
 import { CUT, GROUP, KIND_TITLES } from "./names.js";
 import { describeWeight, formatWeight } from "./profile.js";
 import { meter, nameWithSwatch } from "./table.js";
 
-/** @import { EventInfo, Profile, Stacks } from "./profile.js" */
+/** @import { InView } from "./functions.js" */
+/** @import { EventInfo, Profile } from "./profile.js" */
 /** @import { CallTree, TreeNode } from "./tree.js" */
 
 const PLACES_IN_TOOLTIP = 4;
@@ -56,40 +57,44 @@ export function describeFrame(profile, event, tree, node, everywhere) {
 /**
  * The lists of a function's callers, callees and lines, with their shares of its total.
  * @param {Profile} profile
- * @param {{event: EventInfo, stacks: Stacks, weights: Float64Array}} view
+ * @param {InView} view
  * @param {{name: number, total: number, choose: (name: number) => void}} subject
  */
-export function describeFunction(profile, { event, stacks, weights }, { name, total, choose }) {
-  const { callers, callees, lines } = neighboursOf(profile, stacks, weights, name);
+export function describeFunction(profile, view, { name, total, choose }) {
+  const { names } = profile;
+  const { callers, callees, lines, selfOfLines } = neighboursOf(profile, view, name);
   /** @param {number} weight */
   const share = (weight) =>
-    meter(weight / total, formatShare(weight, total), formatWeight(event, weight));
+    meter(weight / total, formatShare(weight, total), formatWeight(view.event, weight));
 
   /** @param {Map<number, number>} neighbours */
   const links = (neighbours) =>
     [...neighbours]
-      .sort((a, b) => b[1] - a[1])
+      .sort((a, b) => b[1] - a[1] || byText(names.texts[a[0]], names.texts[b[0]]))
       .slice(0, NEIGHBOURS_LISTED)
       .map(([other, weight]) => {
-        const link = make("button", "entry", share(weight), nameWithSwatch(profile.names, other));
+        const link = make("button", "entry", share(weight), nameWithSwatch(names, other));
         link.addEventListener("click", () => choose(other));
         return link;
       });
 
-  const isCut = profile.names.kinds[name] === CUT;
+  const isCut = names.kinds[name] === CUT;
+  const selves = new Map(isCut ? [] : weighPlaces(profile, selfOfLines));
   const places = weighPlaces(profile, lines)
-    .slice(0, NEIGHBOURS_LISTED)
-    .map(([place, weight]) => {
-      const entry = make("div", "entry", share(weight), make("span", "name", baseName(place)));
-      entry.title = place;
-      return entry;
-    });
+    .map(([place, weight]) => ({ place, weight, self: selves.get(place) ?? 0 }))
+    .sort((a, b) => b.self - a.self);
+  const placeEntries = places.slice(0, NEIGHBOURS_LISTED).map(({ place, weight, self }) => {
+    const label = make("span", "name", isCut ? place : baseName(place));
+    const entry = make("div", "entry", !isCut && share(self), share(weight), label);
+    entry.title = place;
+    return entry;
+  });
 
   /** @type {(title: string, entries: HTMLElement[], count: number) => HTMLElement} */
   const list = (title, entries, count) =>
     make(
       "section",
-      title.toLowerCase(),
+      title.split(":")[0].toLowerCase(),
       make("h4", "", title),
       ...entries,
       !count && make("p", "muted", "None"),
@@ -100,6 +105,6 @@ export function describeFunction(profile, { event, stacks, weights }, { name, to
     "neighbours",
     list("Callers", links(callers), callers.size),
     list("Callees", links(callees), callees.size),
-    places.length > 0 && list(isCut ? "Causes" : "Lines", places, places.length),
+    places.length > 0 && list(isCut ? "Causes" : "Lines: self, total", placeEntries, places.length),
   );
 }

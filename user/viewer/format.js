@@ -44,8 +44,16 @@ export function formatShare(part, whole) {
   if (Math.abs(percent - 100) < 1e-9) return "100%";
   if (percent < 0.01) return "<0.01%";
   if (percent > 99.9 && percent < 100) return ">99.9%";
-  return `${percent.toFixed(percent < 1 ? 2 : 1)}%`;
+  if (percent < 1) return `${percent.toFixed(2)}%`;
+  return `${(Math.round((1000 * part) / whole) / 10).toFixed(1)}%`;
 }
+
+/**
+ * Orders names by their characters, as the command does, whatever the reader's language.
+ * @param {string} a
+ * @param {string} b
+ */
+export const byText = (a, b) => (a < b ? -1 : Number(a > b));
 
 /** @param {string} path */
 export const baseName = (path) => path.slice(path.lastIndexOf("/") + 1);

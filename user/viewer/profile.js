@@ -1,7 +1,7 @@
 // A profile's tables, as user/export/html.c writes them.
 
 import { formatCount, formatTime, plural } from "./format.js";
-import { GROUP, INLINED, Names } from "./names.js";
+import { GROUP, Names } from "./names.js";
 
 /** @import { Numbers } from "./payload.js" */
 
@@ -10,6 +10,7 @@ import { GROUP, INLINED, Names } from "./names.js";
  * @property {string} name
  * @property {number} samples
  * @property {boolean} microseconds samples weigh the time that they lasted
+ * @property {boolean} pastKernel self weight goes to the innermost function outside the kernel
  * @property {number} period
  * @property {boolean} periodIsTime `period` is in nanoseconds
  * @property {number} taken
@@ -43,6 +44,7 @@ import { GROUP, INLINED, Names } from "./names.js";
  * @property {number} cpus
  * @property {number} wallStart milliseconds since 1970, or 0
  * @property {number} duration microseconds; 0 if the samples have no times
+ * @property {boolean} recorded by backdraft, which keeps a ledger; folded stacks have none
  * @property {boolean} incomplete
  * @property {{delivered: number, dropped: number, resyncs: number}} metadata
  * @property {Level[]} group
@@ -110,21 +112,31 @@ export class Profile {
     this.siteModules = numbers.fill(new Int32Array(count));
     this.siteFiles = numbers.fill(new Int32Array(count));
     this.siteLines = numbers.fill(new Int32Array(count));
+    this.siteInlined = numbers.fill(new Int32Array(count));
 
     this.stacks = readStacks(numbers);
     this.events = header.events.map((event) => readSamples(event, numbers));
-    /** For each level, every task's name. */
-    this.taskNames = new Map(LEVELS.map((level) => [level, this.nameTasks(level)]));
+    this.taskNames = this.nameTasks();
     this.modules = this.findModules();
   }
 
-  /** @param {Level} level */
-  nameTasks(level) {
+  /** For each level, every task's name. Groups that are called alike share a name. */
+  nameTasks() {
+    const { names } = this;
     const known = new Map();
-    return Int32Array.from(this.header.tasks, ({ [level]: label }) => {
-      if (!known.has(label)) known.set(label, this.names.add(label, GROUP));
-      return known.get(label);
+    names.texts.forEach((text, name) => {
+      if (name !== names.root && names.kinds[name] === GROUP && !known.has(text))
+        known.set(text, name);
     });
+    /** @param {string} label */
+    const nameOf = (label) => {
+      if (!known.has(label)) known.set(label, names.add(label, GROUP));
+      return known.get(label);
+    };
+    const { tasks } = this.header;
+    return new Map(
+      LEVELS.map((level) => [level, Int32Array.from(tasks, (task) => nameOf(task[level]))]),
+    );
   }
 
   /** By name: the path of the file that holds the function. */
@@ -151,14 +163,14 @@ export class Profile {
    * @returns {Stacks}
    */
   stacksWithout(inlined, recursion) {
-    const { stacks: all, siteNames, names } = this;
+    const { stacks: all, siteNames, siteInlined } = this;
     if (!inlined && !recursion) return all;
     const starts = new Int32Array(all.starts.length);
     const sites = new Int32Array(all.sites.length);
     for (let stack = 0, at = 0; stack + 1 < starts.length; stack++) {
       for (let i = all.starts[stack]; i < all.starts[stack + 1]; i++) {
         const name = siteNames[all.sites[i]];
-        if (inlined && names.kinds[name] === INLINED) continue;
+        if (inlined && siteInlined[all.sites[i]]) continue;
         if (recursion && at > starts[stack] && siteNames[sites[at - 1]] === name) at--;
         sites[at++] = all.sites[i];
       }

@@ -4,20 +4,13 @@
 import { describeFrame, describeFunction } from "./details.js";
 import { button, byId, fill, make } from "./dom.js";
 import { filterOptions, groupingOptions, groupingText, parseGrouping } from "./filters.js";
-import { baseName, formatOffset, formatShare, formatTime, plural } from "./format.js";
+import { baseName, byText, formatOffset, formatShare, formatTime, plural } from "./format.js";
 import { weighFunctions } from "./functions.js";
 import { ledgerInBrief, ledgerInFull, lossesOf } from "./ledger.js";
 import { offerReload } from "./live.js";
-import { GROUP, INLINED, KIND_TITLES, KINDS, Names } from "./names.js";
+import { GROUP, KIND_TITLES, KINDS, Names } from "./names.js";
 import { describeWeight, formatWeight } from "./profile.js";
-import {
-  FACET_NAMES,
-  markStacks,
-  selectSamples,
-  tasksPassing,
-  weighStacks,
-  weighTasks,
-} from "./selection.js";
+import { FACET_NAMES, markStacks, selectSamples, tasksPassing, weighTasks } from "./selection.js";
 import { chip, openDialog, Shell, showHeading, showLegend } from "./shell.js";
 import { parseSpan, Stages } from "./state.js";
 import { meter, nameWithSwatch, textColumn } from "./table.js";
@@ -58,7 +51,7 @@ export class ProfilePage {
     ]);
     byId("timeline").hidden = !this.timeline;
     byId("incomplete").hidden = !header.incomplete;
-    byId("inlined").hidden = !names.kinds.includes(INLINED);
+    byId("inlined").hidden = !profile.siteInlined.includes(1);
     if (header.live) offerReload(header.live, this.store);
     this.listen();
   }
@@ -138,11 +131,10 @@ export class ProfilePage {
   }
 
   /** @param {View} view */
-  sums({ stacks, selection }) {
-    return this.stages.run("sums", [selection, stacks], () => {
-      const weights = weighStacks(this.profile, selection);
-      return { weights, ...weighFunctions(this.profile, stacks, weights) };
-    });
+  sums(view) {
+    return this.stages.run("sums", [view.selection, view.stacks], () =>
+      weighFunctions(this.profile, view),
+    );
   }
 
   /** @param {TreeNode} node */
@@ -271,7 +263,7 @@ export class ProfilePage {
 
   /** @param {View} view */
   showFunctions(view) {
-    const { event, stacks, selection } = view;
+    const { event, selection } = view;
     const { profile, shell, stages } = this;
     const { names, modules } = profile;
     const { state } = this.store;
@@ -282,7 +274,8 @@ export class ProfilePage {
     const weightColumn = (id, title, own, other) => ({
       id,
       title,
-      compare: (a, b) => own[b] - own[a] || other[b] - other[a],
+      compare: (a, b) =>
+        own[b] - own[a] || other[b] - other[a] || byText(names.texts[a], names.texts[b]),
       cell: (name) =>
         meter(
           own[name] / selection.total,
@@ -292,14 +285,17 @@ export class ProfilePage {
     });
     stages.run("table", [sums, marks, state.sort], () => {
       const columns = [
-        weightColumn("self", "Self", sums.self, sums.total),
+        weightColumn(
+          "self",
+          event.pastKernel ? "Self, with kernel" : "Self",
+          sums.self,
+          sums.total,
+        ),
         weightColumn("total", "Total", sums.total, sums.self),
         textColumn("function", "Function", names.texts, (name) => nameWithSwatch(names, name)),
         textColumn("module", "Binary", modules, (name) => baseName(modules[name])),
       ];
-      const rows = [...sums.total.keys()].filter(
-        (name) => sums.total[name] && (marks?.[name] ?? 1),
-      );
+      const rows = sums.listed.filter((name) => marks?.[name] ?? 1);
       shell.table.show(columns, rows, state.sort);
     });
 
@@ -313,17 +309,19 @@ export class ProfilePage {
         total: sums.total[name],
         choose: shell.table.choose.bind(shell.table),
       };
-      const lists = describeFunction(profile, { event, stacks, weights: sums.weights }, subject);
+      const lists = describeFunction(profile, view, subject);
       fill(byId("details"), this.actionsFor(name), lists);
     });
   }
 
   /** @param {number} name */
   actionsFor(name) {
+    const heading = make("h3", "", nameWithSwatch(this.profile.names, name));
+    if (!this.isFunction(name)) return make("header", "", heading);
     return make(
       "header",
       "",
-      make("h3", "", nameWithSwatch(this.profile.names, name)),
+      heading,
       button("Graph callers", "Graph every path that leads here", () => this.focusOn(name, "1")),
       button("Graph callees", "Graph all its calls, merged (m)", () => this.focusOn(name, "")),
       button("Hide", "Leave out the samples that pass through it (h)", () => this.hide(name)),

@@ -1,6 +1,7 @@
 // A sortable table of functions. Rows are made as they scroll into view.
 
 import { byId, fill, make } from "./dom.js";
+import { byText } from "./format.js";
 import { KIND_TITLES, KINDS } from "./names.js";
 
 /** @import { Child } from "./dom.js" */
@@ -52,7 +53,7 @@ export const textColumn = (id, title, texts, cell) => ({
   id,
   title,
   cell,
-  compare: (a, b) => (texts[a] < texts[b] ? -1 : Number(texts[a] > texts[b])),
+  compare: (a, b) => byText(texts[a], texts[b]),
 });
 
 export class FunctionTable {

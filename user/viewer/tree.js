@@ -2,6 +2,7 @@
 // selection's entries, and finds its children by partitioning that range. A frame too narrow to
 // draw is never opened, so the cost follows the screen rather than the profile.
 
+import { byText } from "./format.js";
 import { Names } from "./names.js";
 
 /** @import { Profile, Stacks } from "./profile.js" */
@@ -45,11 +46,7 @@ export class TreeNode {
  * @param {boolean} byName
  */
 export function arrange(parent, children, { texts }, byName) {
-  children.sort(
-    (a, b) =>
-      (byName ? 0 : b.total - a.total) ||
-      (texts[a.name] < texts[b.name] ? -1 : Number(texts[a.name] > texts[b.name])),
-  );
+  children.sort((a, b) => (byName ? 0 : b.total - a.total) || byText(texts[a.name], texts[b.name]));
   let start = parent.start;
   for (const child of children) {
     child.start = start;
