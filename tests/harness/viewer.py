@@ -29,6 +29,15 @@ def written_by(tool, ending, *args):
     return path
 
 
+def shown_by(path, *view):
+    """What tests/tools/show_view.c prints of a recording."""
+    with open(path, "rb") as recording:
+        command = [BUILD / "tests" / "tools" / "show_view", *map(str, view)]
+        result = subprocess.run(command, stdin=recording, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    return result.stdout + result.stderr
+
+
 def from_folded(command, ending, *texts):
     """The path of what `backdraft report` or `diff` draws from folded stacks."""
     directory = scratch_dir()

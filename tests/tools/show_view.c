@@ -17,8 +17,7 @@ static int show_summary(struct bd_profile *profile)
 					.subject = "a recording",
 					.started_at = profile->info.start,
 					.stopped_at = profile->info.end};
-	const struct bd_stats stats = {.size = sizeof(stats),
-				       .metadata_dropped = profile->info.metadata_dropped};
+	const struct bd_stats stats = {.size = sizeof(stats)};
 
 	summary_print(&session, &stats, profile, NULL);
 	bd_profile_destroy(profile);

@@ -106,8 +106,9 @@ int main(int argc, char **argv)
 	profile->info.incomplete = strcmp(variant, "incomplete") == 0;
 
 	if (strcmp(variant, "live") == 0)
-		failed = export_live_html(profile, &options, &(struct html_live){30, spans}, &out,
-					  NULL) ||
+		failed = export_live_html(profile, &options,
+					  &(struct html_live){.seconds = 30, .choices = spans},
+					  &out, NULL) ||
 			 writer_flush(&out);
 	else
 		failed = bd_profile_write(profile, STDOUT_FILENO, &options, NULL);

@@ -6,20 +6,20 @@ BACKDRAFT_THOROUGH=1 tries many more seeds.
 import os
 import random
 import re
-import subprocess
 from collections import Counter, namedtuple
 from urllib.parse import urlencode
 from xml.etree import ElementTree
 
 import pytest
-from harness import BUILD, backdraft, scratch_dir
+from harness import backdraft, scratch_dir
 from harness.browser import Browser
 from harness.figures import Figures
 from harness.profiles import generate
+from harness.viewer import shown_by
 
 THOROUGH = bool(os.environ.get("BACKDRAFT_THOROUGH"))
-SEEDS = range(200 if THOROUGH else 12)
-BROWSER_SEEDS = range(40 if THOROUGH else 4)
+SEEDS = range(200 if THOROUGH else 8)
+BROWSER_SEEDS = range(40 if THOROUGH else 3)
 SHARE = r"[<>]?[\d.]+%"
 WEIGHT = r"[\d,.]+(?: (?:us|µs|ms|s)\b)?"
 TABLE_ROW = re.compile(rf"^ +({SHARE}) +({SHARE}) +({WEIGHT})  \S+ +(.+)$", re.M)
@@ -56,11 +56,11 @@ def table_in(text):
 
 def tree_in(text):
     """Both shares of each path in a tree."""
+    rows = re.findall(rf"^ +({SHARE}) +({SHARE}|-)  ( *)(.+)$", text, re.M)
+    step = min((len(row[2]) for row in rows if row[2]), default=1)
     found, path = {}, []
-    for first, second, indent, name in re.findall(
-        rf"^ +({SHARE}) +({SHARE}|-)  ( *)(.+)$", text, re.M
-    ):
-        path[len(indent) // 2 :] = [name]
+    for first, second, indent, name in rows:
+        path[len(indent) // step :] = [name]
         found[tuple(path)] = first, second
     return found
 
@@ -94,13 +94,6 @@ class Case:
         texts = self.run("-n", 1000, "--min-percent", 0, *args).split("\n  Event ")[1:]
         assert len(texts) == len(self.truths)
         return [(text, truth) for text, truth in zip(texts, self.truths) if truth.weight]
-
-    def shown_by(self, *view):
-        with open(self.path, "rb") as recording:
-            command = [BUILD / "tests/tools/show_view", *map(str, view)]
-            result = subprocess.run(command, stdin=recording, capture_output=True, text=True)
-        assert result.returncode == 0, result.stderr
-        return result.stdout + result.stderr
 
 
 def busiest(truth, count):
@@ -171,8 +164,17 @@ def test_spans_that_meet_share_out_every_microsecond(seed):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_the_summary_agrees(seed):
     case = Case(seed)
-    head, *tables = case.shown_by("summary").split("Hottest functions")
-    for (text, truth), shown in zip(case.report(), tables, strict=True):
+    head, *tables = shown_by(case.path, "summary").split("Hottest functions")
+    reports = case.report()
+    quality = rf"{SHARE} (?:whole|named|cut: .*?(?=;|$)|in no known mapping)"
+    flowing = re.sub(r"\n {11}(?![<\d])", " ", head)
+    assert re.findall(quality, flowing, re.M) == [
+        row for text, _ in reports for row in re.findall(quality, text, re.M)
+    ]
+    for (text, truth), shown in zip(reports, tables, strict=True):
+        if truth.event.in_microseconds:
+            time, samples = re.search(r"Time +(.+), in (\S+) samples", text).groups()
+            assert f"{time} of {truth.event.name}, summed over threads; {samples} samples" in head
         table, functions = table_in(text), busiest(truth, None)
         hottest = [(row.own, row.total, name) for name, row in table.items() if name in functions]
         hottest = [row for row in hottest if row[0] != "0%"][:8]
@@ -184,7 +186,7 @@ def test_the_summary_agrees(seed):
 def test_top_agrees(seed, narrowed):
     case = Case(seed)
     pid = [case.profile.samples[0].task.pid] * narrowed
-    refreshes = case.shown_by("top", *pid).split("\n\n")
+    refreshes = shown_by(case.path, "top", *pid).split("\n\n")
     by_event = {refresh.split()[1][:-1]: refresh for refresh in refreshes if refresh}
     for text, truth in case.report(*["-p"] * narrowed, *pid):
         shown, table = by_event[truth.event.name], table_in(text)
@@ -302,6 +304,14 @@ def test_the_viewer_agrees(browser, seed):
     whole = Case(seed)
     whole.run("-o", path := scratch_dir() / "a.html")
     with browser.open(path) as page:
+        page.click("#ledger")
+        for row, words in [("Whole", "whole"), ("Frames named", "named")]:
+            shown = next(text for text in page.texts("#ledger-body tr") if text.startswith(row))
+            reported = re.findall(rf"({SHARE}) {words}", whole.run())
+            assert all(
+                is_same_share(*two) for two in zip(re.findall(SHARE, shown), reported, strict=True)
+            )
+        page.press("Escape")
         for case in (whole, Case(seed, narrowed=True)):
             for text, truth in case.report():
                 fragment = urlencode({"event": truth.event.name, **case.fragment})

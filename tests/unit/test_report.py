@@ -215,9 +215,10 @@ def test_each_event_is_shown_apart_in_its_own_unit(tmp_path):
     assert report(path, "--event", "off-cpu", "-o", "-") == "app;main;sleep 900000\n"
 
 
-def test_a_recording_converts_in_place_and_through_pipes(run):
+def test_a_recording_converts_to_a_copy_and_through_pipes(run):
     folded = report(run, "-o", "-")
-    result = backdraft("report", run, "-o", run)
+    original, run = run, run.with_name("copy.bdr")
+    result = backdraft("report", original, "-o", run)
     assert f"build id {'ab' * 20} (/srv/app)" in result.stderr
     for data in (
         run.read_bytes(),

@@ -50,9 +50,9 @@ def test_frames_are_as_wide_as_their_weight_and_stand_on_their_callers(scene):
 def test_each_event_has_a_graph_and_its_own_loss(scene):
     assert scene.lines[2:7] == [
         "cpu-clock · 1,100 samples ≈ 1.10 s",
-        "50 overwritten · 1.8% in cut stacks",
+        "50 samples overwritten · 1.8% in cut stacks",
         "page-faults · 10 samples",
-        "3 dropped · 7 discarded by hardware · throttled for 40.0 ms",
+        "3 samples dropped · 7 samples discarded by hardware · throttled for 40.0 ms",
         "off-cpu · 800 ms",
     ]
     assert scene.frame("nap").title == "nap (800 ms, 100%)"

@@ -124,7 +124,7 @@ def test_table_counts_recursion_once_and_leads_to_callers_and_callees(page):
     assert page.text("#details h3") == "parse"
     assert page.texts(".callers .entry") == ["80.0% serve", "20.0% walk"]
     page.click(".callers .entry:last-of-type")
-    assert page.texts(".callees .entry") == ["100% walk", "50.0% parse"]
+    assert page.texts(".callees .entry") == ["50.0% parse"]
 
 
 def test_a_function_can_be_merged_or_hidden(page):
@@ -225,7 +225,9 @@ def test_a_mangled_address_still_shows_the_profile(browser, scene):
 def test_empty_incomplete_and_damaged_pages_say_so(browser, scene):
     with open_viewer(browser, written_by("write_scene", "html", "empty")) as page:
         page.press("ArrowUp", "Enter", "n", "i", "h", "m", "Escape")
-        assert page.text("#empty") == "This profile has no samples of cpu-clock."
+        assert page.text("#empty").startswith(
+            "This profile has no samples of cpu-clock. The target"
+        )
         assert page.text("#incomplete") == ""
     with open_viewer(browser, written_by("write_scene", "html", "incomplete")) as page:
         assert "incomplete" in page.text("#incomplete") and amount(page) == 1100
@@ -281,7 +283,7 @@ def test_names_stay_text(browser):
 def test_live_page_reloads_with_another_span_and_keeps_the_view(browser):
     path = written_by("write_scene", "html", "live")
     with open_viewer(browser, path, "container=postgres&range=0.4-0.41") as page:
-        assert page.each("#live-span option", "e.text") == ["10 s", "30 s", "5 min"]
+        assert page.each("#live-span option", "e.text") == ["Last 10 s", "Last 30 s", "Last 5 min"]
         page.each("#live-span", "e.value = '300s'")
         page.load(lambda: page.click("#live-reload", settle=False))
         assert (page.evaluate("location.search"), amount(page)) == ("?last=300s", 100)

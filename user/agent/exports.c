@@ -8,10 +8,13 @@
 #include "cli/outputs.h"
 #include "cli/report_input.h"
 #include "export/html.h"
+#include "profile/clip.h"
 
 #define VIEWER_SPAN_NS (60 * NS_PER_S)
 #define PPROF_SPAN_NS (30 * NS_PER_S)
 #define PPROF_SPAN_MAX_NS (600 * NS_PER_S)
+
+static const uint32_t usual_spans[] = {10, 30, 60, 300, 900, 3600};
 
 /* What one request asks for, and then what it gets. */
 struct wish {
@@ -26,6 +29,7 @@ struct wish {
 	struct selection selection;
 	struct outputs outputs;
 	bool is_viewer;
+	bool begins_late; /* `from` lies before the window */
 
 	int body;
 	struct profile_info info;
@@ -68,8 +72,13 @@ static struct media media_of(const char *format)
 static int select_samples(struct wish *wish)
 {
 	const struct selection *selection = &wish->selection;
-	const struct bd_filter filter = selection_filter(selection, &wish->order.profile->info);
+	struct bd_profile *profile = wish->order.profile;
+	const struct bd_filter filter = selection_filter(selection, &profile->info);
 
+	wish->begins_late = filter.from && filter.from < profile->info.start;
+	/* Scrapes follow each other, so each has whole the waits that ended in its span. */
+	profile_clip_waits(profile, MAX(filter.from, wish->order.to ? 0 : profile->info.start),
+			   filter.to);
 	if (!selection_is_given(selection))
 		return 0;
 
@@ -81,23 +90,62 @@ static int select_samples(struct wish *wish)
 	return err;
 }
 
-static int write_viewer(struct wish *wish)
+static bool has_bounds(const struct wish *wish)
 {
-	static const uint32_t usual[] = {10, 30, 60, 300, 900, 3600};
-	CLEANUP(writer_deinit) struct writer out = writer_to_fd(wish->body);
-	struct bd_write_options options = wish->outputs.write;
-	uint32_t choices[ARRAY_SIZE(usual) + 2] = {0};
-	const struct html_live live = {MAX(1, wish->span_ns / NS_PER_S), choices};
-	const char *subject = options.title ?: "backdraft agent";
-	char title[256];
+	return wish->selection.from.text || wish->selection.to.text;
+}
+
+/* "container=web, pid=12", as the query gave them. */
+static void describe_filters(const struct wish *wish, char *text, size_t size)
+{
+	CLEANUP(writer_deinit) struct writer list = writer_to_memory();
+	const struct evkeyval *pair;
+
+	TAILQ_FOREACH(pair, &wish->query, next)
+	{
+		if (strcmp(pair->key, "from") == 0 || strcmp(pair->key, "to") == 0)
+			continue;
+		for (const struct cli_option *option = selection_options; option->name; option++) {
+			if (strcmp(pair->key, option->name) == 0)
+				writer_printf(&list, "%s%s=%s", list.buffer.count ? ", " : "",
+					      pair->key, pair->value);
+		}
+	}
+	text_clean(text, size, list.buffer.items ?: "", list.buffer.count);
+}
+
+/* `choices` is zeroed, and has room for the usual spans, the window and the end. */
+static void offer_spans(const struct wish *wish, uint32_t *choices)
+{
 	size_t count = 0;
 
-	for (; count < ARRAY_SIZE(usual) && usual[count] < wish->window_ns / NS_PER_S; count++)
-		choices[count] = usual[count];
+	for (; count < ARRAY_SIZE(usual_spans) && usual_spans[count] < wish->window_ns / NS_PER_S;
+	     count++)
+		choices[count] = usual_spans[count];
 	choices[count] = wish->window_ns / NS_PER_S;
+}
+
+static int write_page(struct wish *wish)
+{
+	CLEANUP(writer_deinit) struct writer out = writer_to_fd(wish->body);
+	struct bd_write_options options = wish->outputs.write;
+	uint32_t choices[ARRAY_SIZE(usual_spans) + 2] = {0};
+	const char *subject = options.title ?: "backdraft agent";
+	char title[256], filters[256];
+	const struct html_live live = {
+		.seconds = has_bounds(wish) ? 0 : (double)wish->span_ns / NS_PER_S,
+		.choices = choices,
+		.filters = filters,
+		.begins_late = wish->begins_late,
+	};
+
+	if (wish->is_viewer)
+		offer_spans(wish, choices);
+	describe_filters(wish, filters, sizeof(filters));
 	text_clean(title, sizeof(title), subject, strlen(subject));
 	options.title = title;
-	options.group = options.group ?: BD_GROUP_CONTAINER | BD_GROUP_THREAD_NAME;
+	options.group =
+		options.group ?: BD_GROUP_THREAD_NAME | (wish->is_viewer ? BD_GROUP_CONTAINER : 0);
 
 	int err = export_live_html(wish->order.profile, &options, &live, &out, &wish->order.error);
 
@@ -117,8 +165,8 @@ static int export_work(struct order *order)
 	if (wish->body < 0)
 		return fail(&order->error, last_errno(), "cannot hold the answer: %s",
 			    errno_text(-errno));
-	if (wish->is_viewer)
-		return write_viewer(wish);
+	if (strcmp(wish->outputs.write.format, "html") == 0)
+		return write_page(wish);
 	return bd_profile_write(order->profile, wish->body, &wish->outputs.write, &order->error);
 }
 
@@ -243,7 +291,7 @@ void serve_viewer(struct client *client, void *context)
 	if (!wish)
 		return;
 	wish->is_viewer = strcmp(wish->outputs.write.format, "html") == 0;
-	serve_past(wish, client, VIEWER_SPAN_NS);
+	serve_past(wish, client, has_bounds(wish) ? UINT64_MAX : VIEWER_SPAN_NS);
 }
 
 void serve_snapshot(struct client *client, void *context)

@@ -10,14 +10,28 @@ static void path_free(label_path *path)
 	vec_free(path);
 }
 
-static void weigh_quality(struct breakdown *breakdown)
+int breakdown_quality(const struct bd_profile *profile, uint16_t event, const bool *kept,
+		      struct bd_quality *quality)
 {
-	const struct bd_profile *profile = breakdown->labels->profile;
-	uint64_t divisor = breakdown->weight / QUALITY_WEIGHT_MAX + 1;
+	AUTO_FREE uint64_t *weights = calloc(profile->stacks.count + 1, sizeof(*weights));
+	uint64_t sum = 0, divisor;
 
-	vec_for_each(total, &breakdown->totals)
-		profile_count_stack(profile, &profile->stacks.items[total->stack],
-				    MAX(total->weight / divisor, 1), &breakdown->quality);
+	*quality = (struct bd_quality){0};
+	if (!weights)
+		return -ENOMEM;
+	vec_for_each(sample, &profile->samples) {
+		if (sample->event != event || (kept && !kept[sample->task]))
+			continue;
+		weights[sample->stack] += sample->weight;
+		sum += sample->weight;
+	}
+	divisor = sum / QUALITY_WEIGHT_MAX + 1;
+	for (size_t i = 0; i < profile->stacks.count; i++) {
+		if (weights[i])
+			profile_count_stack(profile, &profile->stacks.items[i],
+					    MAX(weights[i] / divisor, 1), quality);
+	}
+	return 0;
 }
 
 int breakdown_init_tasks(struct breakdown *breakdown, const struct labels *labels, uint16_t event,
@@ -28,7 +42,7 @@ int breakdown_init_tasks(struct breakdown *breakdown, const struct labels *label
 	CLEANUP(path_free) label_path path = {0};
 	size_t count = 0;
 
-	*breakdown = (struct breakdown){.labels = labels, .past_kernel = past_kernel};
+	*breakdown = (struct breakdown){.labels = labels};
 	breakdown->of_label = calloc(labels->all.count, sizeof(*breakdown->of_label));
 	if (!seen || !breakdown->of_label || totals_sum(labels->profile, &breakdown->totals))
 		return -ENOMEM;
@@ -52,7 +66,6 @@ int breakdown_init_tasks(struct breakdown *breakdown, const struct labels *label
 			breakdown->of_label[path.items[path.count - 1]].self += total->weight;
 	}
 	breakdown->totals.count = count;
-	weigh_quality(breakdown);
 	return 0;
 }
 

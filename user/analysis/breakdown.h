@@ -17,9 +17,6 @@ struct breakdown {
 	total_list totals; /* of this event alone */
 	uint64_t weight, samples;
 	struct share *of_label;
-	bool past_kernel; /* self weight went to the innermost user function */
-	/* By weight, so only its ratios mean something: one long wait may be most of a profile. */
-	struct bd_quality quality;
 };
 
 /* Its keys are labels, and each node's children are heaviest first. */
@@ -30,10 +27,17 @@ struct weighted_tree {
 
 /* These return 0 or -ENOMEM, and need their _deinit() either way. */
 int breakdown_init(struct breakdown *breakdown, const struct labels *labels, uint16_t event);
-/* Of the tasks that `kept` marks; NULL keeps all. */
+/* Of the tasks that `kept` marks; NULL keeps all. See labels_leaf() for `past_kernel`. */
 int breakdown_init_tasks(struct breakdown *breakdown, const struct labels *labels, uint16_t event,
 			 const bool *kept, bool past_kernel);
 void breakdown_deinit(struct breakdown *breakdown);
+
+/*
+ * Like bd_profile_quality(), but of one event and by weight, since one long wait may be most of a
+ * profile. Only the ratios of its fields mean something. Returns 0 or -ENOMEM.
+ */
+int breakdown_quality(const struct bd_profile *profile, uint16_t event, const bool *kept,
+		      struct bd_quality *quality);
 
 /* Orders two shares for a table: the greater self weight first, or the greater total. */
 int share_compare(const struct share *a, const struct share *b, bool by_total);

@@ -68,9 +68,8 @@ static int print_view(struct view *view, const bool *chosen, struct bd_error *er
 	const struct view_settings *settings = view->settings;
 	int err;
 
-	if (breakdown_init(&view->breakdown, view->labels, view->event))
+	if (breakdown_init(&view->breakdown, view->labels, view->event) || report_print_event(view))
 		return fail_no_memory(error);
-	report_print_event(view);
 	if (!view->breakdown.weight || settings->missing)
 		return 0;
 	if (settings->timeline)

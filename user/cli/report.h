@@ -31,7 +31,6 @@ static inline const struct profile_event *view_event(const struct view *view)
 struct shown show_weight(const struct profile_event *event, uint64_t weight);
 
 void report_print_header(const struct page *page, const struct input *input);
-void report_print_event(const struct view *view);
 /*
  * The main files with unnamed frames, or all: on `page`, or as notices if it is NULL. Returns how
  * many there are, or -ENOMEM.
@@ -39,6 +38,7 @@ void report_print_event(const struct view *view);
 int report_print_missing(const struct page *page, const struct bd_profile *profile, bool all);
 
 /* These return 0 or -ENOMEM. */
+int report_print_event(const struct view *view);
 int report_print_functions(const struct view *view);
 int report_print_tree(const struct view *view);
 int report_print_callers(const struct view *view, const bool *chosen);

@@ -68,7 +68,7 @@ static void list_values(const struct bd_profile *profile, enum field field, stru
 	}
 	if (left)
 		writer_printf(list, " and %zu more", left);
-	if (!list->buffer.count)
+	if (strings_count(&values) == 1)
 		writer_text(list, "none");
 }
 
@@ -87,17 +87,18 @@ int selection_explain(const struct selection *selection, const struct bd_filter 
 		      const struct input *input, struct bd_error *error)
 {
 	const struct {
-		const char *option, *value, *plural;
+		const char *option, *plural;
+		const char *const *values;
 		struct bd_filter alone;
 	} parts[FIELDS] = {
-		[FIELD_PID] = {"--pid", NULL, "processes", {.pids = filter->pids}},
-		[FIELD_COMM] = {"--comm ", filter->comm, "threads", {.comm = filter->comm}},
-		[FIELD_CONTAINER] = {"--container ",
-				     filter->container,
+		[FIELD_PID] = {"--pid", "processes", NULL, {.pids = filter->pids}},
+		[FIELD_COMM] = {"--comm", "threads", filter->comms, {.comms = filter->comms}},
+		[FIELD_CONTAINER] = {"--container",
 				     "containers",
-				     {.container = filter->container}},
-		[FIELD_POD] = {"--pod ", filter->pod, "pods", {.pod = filter->pod}},
-		[FIELD_EVENT] = {"--event ", filter->event, "events", {.event = filter->event}},
+				     filter->containers,
+				     {.containers = filter->containers}},
+		[FIELD_POD] = {"--pod", "pods", filter->pods, {.pods = filter->pods}},
+		[FIELD_EVENT] = {"--event", "events", filter->events, {.events = filter->events}},
 	};
 	const struct profile_info *whole = &input->whole;
 
@@ -112,10 +113,12 @@ int selection_explain(const struct selection *selection, const struct bd_filter 
 
 		if (!matches_nothing(input->profile, parts[field].alone))
 			continue;
+		for (size_t i = 0; parts[field].values && parts[field].values[i]; i++)
+			writer_printf(&list, "%s%s", i ? " or " : " ", parts[field].values[i]);
+		writer_printf(&list, "; its %s: ", parts[field].plural);
 		list_values(input->profile, field, &list);
-		return fail(error, -ENODATA, "no sample in %s matches %s%s; its %s: %.*s",
-			    input->name, parts[field].option, parts[field].value ?: "",
-			    parts[field].plural, (int)list.buffer.count, list.buffer.items);
+		return fail(error, -ENODATA, "no sample in %s matches %s%.*s", input->name,
+			    parts[field].option, (int)list.buffer.count, list.buffer.items);
 	}
 	if (matches_nothing(input->profile,
 			    (struct bd_filter){.from = filter->from, .to = filter->to}))

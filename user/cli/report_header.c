@@ -1,6 +1,8 @@
 /* What a recording is, and how far it can be trusted. */
 #include <stdio.h>
 
+#include "analysis/remarks.h"
+#include "cli/quality_rows.h"
 #include "cli/report.h"
 #include "export/measure.h"
 
@@ -11,10 +13,24 @@ struct shown show_weight(const struct profile_event *event, uint64_t weight)
 	return show_count(weight);
 }
 
+static void print_remarks(const struct page *page, const struct remarks *remarks)
+{
+	for (size_t i = 0; i < remarks->count; i++) {
+		const struct remark *remark = &remarks->items[i];
+
+		page_row(page, remark->label,
+			 remark->kind == REMARK_GRAVE  ? page->colours->bad
+			 : remark->kind == REMARK_NOTE ? ""
+						       : page->colours->warn,
+			 "%s", remark->text);
+	}
+}
+
 void report_print_header(const struct page *page, const struct input *input)
 {
 	const struct bd_profile *profile = input->profile;
 	const struct profile_info *info = &profile->info, *whole = &input->whole;
+	struct remarks remarks;
 
 	page_note(page, page->colours->bold, "%s", input->name);
 	if (whole->start)
@@ -26,19 +42,14 @@ void report_print_header(const struct page *page, const struct input *input)
 			 profile_string(profile, info->kernel_release),
 			 profile_string(profile, info->architecture), info->cpu_count,
 			 info->cpu_count == 1 ? "" : "s");
-	if (info->incomplete)
-		page_row(page, "State", page->colours->bad, "incomplete: some of it is missing");
 	if (input->filtered && whole->start)
 		page_row(page, "Filter", "", "keeps %s of %s samples, from %.3fs to %.3fs",
 			 show_count(profile->samples.count).text,
 			 show_count(input->all_samples).text,
 			 (double)(info->start - whole->start) / NS_PER_S,
 			 (double)(info->end - whole->start) / NS_PER_S);
-	if (info->metadata_dropped)
-		page_row(page, "Metadata", page->colours->warn,
-			 "%s records dropped, %s repairs from /proc",
-			 show_count(info->metadata_dropped).text,
-			 show_count(info->metadata_resyncs).text);
+	remarks_on_run(&remarks, profile);
+	print_remarks(page, &remarks);
 	report_print_aux_ledger(page, profile);
 }
 
@@ -77,38 +88,22 @@ static void print_ledger(const struct view *view)
 		 show_count(ledger->taken).text, show_count(ledger->delivered).text,
 		 show_count(ledger->overwritten).text, show_count(ledger->dropped).text,
 		 view->input->filtered ? ", before filtering" : "");
-	if (ledger->hardware_lost)
-		page_row(page, "", page->colours->warn, "%s more discarded by the processor",
-			 show_count(ledger->hardware_lost).text);
-	if (ledger->throttled_ns)
-		page_row(page, "", page->colours->warn, "the kernel held sampling back for %s",
-			 show_duration(ledger->throttled_ns).text);
 }
 
-static void print_quality(const struct view *view)
+static void print_quality_row(const void *page, const char *label, uint64_t missing, uint64_t all,
+			      const char *text)
 {
-	const struct bd_quality *quality = &view->breakdown.quality;
-	uint64_t frames =
-		quality->frames_named + quality->frames_unnamed + quality->frames_unmapped;
-
-	/* Another tool's stacks may be cut with no mark. */
-	if (view->input->profile->info.start || quality->stacks[BD_CUT_NONE] < quality->samples)
-		page_row(view->page, "Stacks", "", "%s whole",
-			 show_share(quality->stacks[BD_CUT_NONE], quality->samples).text);
-	for (enum bd_cut cut = BD_CUT_NONE + 1; bd_cut_name(cut); cut++) {
-		if (quality->stacks[cut])
-			page_row(view->page, "", "", "%s cut: %s",
-				 show_share(quality->stacks[cut], quality->samples).text,
-				 bd_cut_description(cut));
-	}
-	if (frames)
-		page_row(view->page, "Frames", "", "%s named",
-			 show_share(quality->frames_named, frames).text);
+	(void)missing;
+	(void)all;
+	page_row(page, label, "", "%s", text);
 }
 
-void report_print_event(const struct view *view)
+int report_print_event(const struct view *view)
 {
 	const struct bd_profile *profile = view->input->profile;
+	const struct quality_rows quality = {print_quality_row, view->page,
+					     .unprivileged = event_lacked_root(view_event(view))};
+	struct remarks remarks;
 
 	if (profile->events.count > 1)
 		putchar('\n');
@@ -117,6 +112,7 @@ void report_print_event(const struct view *view)
 			 profile_string(profile, view_event(view)->name));
 	print_amount(view);
 	print_ledger(view);
-	if (view->breakdown.weight)
-		print_quality(view);
+	remarks_on_event(&remarks, profile, view->event);
+	print_remarks(view->page, &remarks);
+	return quality_rows_print(&quality, profile, view->event);
 }

@@ -48,11 +48,6 @@ bool selection_is_given(const struct selection *selection)
 	       selection->pods.texts.count || selection->events.texts.count;
 }
 
-static const char *sole_value(const struct text_list *list)
-{
-	return list->texts.count == 1 ? list->texts.items[0] : NULL;
-}
-
 struct bd_filter selection_filter(const struct selection *selection,
 				  const struct profile_info *info)
 {
@@ -61,10 +56,6 @@ struct bd_filter selection_filter(const struct selection *selection,
 		.from = moment_in(&selection->from, info),
 		.to = moment_in(&selection->to, info),
 		.pids = selection->pids.pids.items,
-		.comm = sole_value(&selection->comms),
-		.container = sole_value(&selection->containers),
-		.pod = sole_value(&selection->pods),
-		.event = sole_value(&selection->events),
 		.comms = selection->comms.texts.items,
 		.containers = selection->containers.texts.items,
 		.pods = selection->pods.texts.items,

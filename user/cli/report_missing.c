@@ -3,6 +3,7 @@
 
 #include "cli/message.h"
 #include "cli/report.h"
+#include "profile/advice.h"
 
 /* Unless all are wanted: this many, of those in at least one sample in a hundred. */
 #define MAIN_FILES 5
@@ -53,15 +54,21 @@ static void print_lack(const struct page *page, const struct bd_profile *profile
 	const char *build_id = profile_string(profile, module->build_id);
 	const char *path = profile_string(profile, module->path);
 	struct shown share = show_share(lack->samples, profile->samples.count);
+	const char *limit =
+		advice_is_interpreter(path)
+			? "; its symbols name the runtime's own functions, and not the program's"
+			: "";
 
 	if (page) {
 		int used = printf("%8s  %s  ", share.text, build_id);
 
 		page_name(page, path, "", MAX(page->width - used, 20));
 		putchar('\n');
+		if (*limit)
+			page_row(page, "", page->colours->dim, "%s", limit + strlen("; "));
 	} else {
-		print_notice("symbols are missing for build id %s (%s), in %s of the samples",
-			     build_id, path, share.text);
+		print_notice("symbols are missing for build id %s (%s), in %s of the samples%s",
+			     build_id, path, share.text, limit);
 	}
 }
 

@@ -5,17 +5,17 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "analysis/remarks.h"
 #include "base/text.h"
 #include "cli/aux_account.h"
 #include "cli/help.h"
+#include "cli/quality_rows.h"
 #include "cli/terminal.h"
 #include "cli/units.h"
-#include "export/caveats.h"
-#include "profile/advice.h"
+#include "export/measure.h"
 
 #define HOTTEST_SHOWN 8
 #define LABEL_WIDTH 11
-#define FEW_SAMPLES 100
 /* In a shorter run, starting and stopping look like waiting. */
 #define WAITING_MIN_NS (200 * NS_PER_MS)
 
@@ -66,132 +66,67 @@ static void print_heading(const struct session *session)
 		print_row("Command", colours()->bad, "exited with status %d", launch->status);
 }
 
-static void print_loss(uint64_t lost, const char *cause_and_cure, const char *slower)
+/* The heading has told of the command, and the row of an event's time of what it lacks. */
+static void print_remarks(const struct remarks *remarks)
 {
-	if (lost)
-		print_row("", "", "%s %s%s", show_count(lost).text, cause_and_cure, slower);
-}
+	for (size_t i = 0; i < remarks->count; i++) {
+		const struct remark *remark = &remarks->items[i];
 
-static uint64_t total_weight(const struct bd_profile *profile, unsigned int event)
-{
-	uint64_t weight = 0;
-
-	bd_profile_hottest(profile, event, NULL, 0, &weight);
-	return weight;
-}
-
-static bool counts_occurrences(const struct bd_event_info *event)
-{
-	return event->period && !event->period_is_time && !event->in_microseconds;
+		if (strcmp(remark->label, "Command") != 0 && strcmp(remark->label, "Lost") != 0)
+			print_row(remark->label, remark->kind == REMARK_NOTE ? "" : colours()->warn,
+				  "%s", remark->text);
+	}
 }
 
 /* Records of waits differ widely in weight, so what counts is the time that is missing. */
-static void print_time(const struct bd_profile *profile, unsigned int index,
-		       const struct bd_event_info *event, const char *name)
+static void print_time(const struct bd_profile *profile, unsigned int index, const char *name)
 {
-	uint64_t kept_ns = total_weight(profile, index) * NS_PER_US, all = kept_ns + event->lost_ns;
-	const struct bd_ledger *ledger = &event->ledger;
+	const struct profile_event *event = &profile->events.items[index];
+	uint64_t kept_ns = 0, samples = 0, all;
 	char loss[128];
 
+	vec_for_each(sample, &profile->samples) {
+		kept_ns += sample->event == index ? sample->weight * NS_PER_US : 0;
+		samples += sample->event == index && sample->weight;
+	}
+	all = kept_ns + event->lost_ns;
 	if (event->lost_ns)
 		snprintf(loss, sizeof(loss), "and %s lost (%s)", show_duration(event->lost_ns).text,
 			 show_share(event->lost_ns, all).text);
 	else
-		snprintf(loss, sizeof(loss), "%s lost",
-			 ledger->overwritten || ledger->dropped ? "no time" : "none");
+		snprintf(loss, sizeof(loss), "%s lost", event_lost(event) ? "no time" : "none");
 	print_row("Time", colour_for(event->lost_ns, all),
 		  "%s%s, summed over threads; %s samples, %s", show_duration(kept_ns).text, name,
-		  show_count(ledger->delivered).text, loss);
+		  show_count(samples).text, loss);
 }
 
 static void print_ledger(const struct bd_profile *profile, unsigned int index,
-			 const struct bd_event_info *event, bool is_one_of_several)
+			 bool is_one_of_several)
 {
-	const struct bd_ledger *ledger = &event->ledger;
-	uint64_t lost = ledger->overwritten + ledger->dropped + ledger->hardware_lost;
-	uint64_t all = ledger->delivered + lost;
-	const char *slower = counts_occurrences(event) ? "raise -c" : "lower -F";
+	const struct profile_event *event = &profile->events.items[index];
+	const char *event_name = profile_string(profile, event->name);
+	uint64_t lost = event_lost(event), all = event->ledger.delivered + lost;
 	char name[256] = "", share[64] = "", loss[128] = "none lost";
 
-	if (is_one_of_several || strcmp(event->name, "cpu-clock") != 0)
-		snprintf(name, sizeof(name), " of %s", event->name);
-	if (counts_occurrences(event) && event->period > 1)
+	if (is_one_of_several || strcmp(event_name, "cpu-clock") != 0)
+		snprintf(name, sizeof(name), " of %s", event_name);
+	if (!event->period_is_time && event->period > 1)
 		snprintf(share, sizeof(share), " (1 in %s)", show_count(event->period).text);
 	if (lost)
 		snprintf(loss, sizeof(loss), "and %s lost (%s)", show_count(lost).text,
 			 show_share(lost, all).text);
-	if (event->in_microseconds)
-		print_time(profile, index, event, name);
+	if (event->unit == UNIT_MICROSECONDS)
+		print_time(profile, index, name);
 	else
 		print_row("Samples", colour_for(lost, all), "%s%s%s, %s",
-			  show_count(ledger->delivered).text, name, share, loss);
-	print_loss(ledger->overwritten,
-		   "overwritten before they were read: raise --buffer-size, or ", slower);
-	print_loss(ledger->dropped - event->unkept - event->skipped,
-		   "dropped because no ring could take them: raise --buffer-size, or ", slower);
-	print_loss(event->unkept,
-		   "read but not kept, for want of memory: allow more, use --last, or ", slower);
-	print_loss(event->skipped,
-		   "or more skipped by the kernel within the target's bpf() calls: ",
-		   "cpu-clock with --backend perf sees those");
-	print_loss(ledger->hardware_lost, "discarded by the processor: ", slower);
-	if (event->hotplug_ns)
-		print_row("", colours()->warn, "CPUs that came online went unsampled for up to %s",
-			  show_duration(event->hotplug_ns).text);
-	if (ledger->throttled_ns > event->hotplug_ns)
-		print_row("", colours()->warn, "the kernel held sampling back for %s: %s",
-			  show_duration(ledger->throttled_ns - event->hotplug_ns).text, slower);
+			  show_count(event->ledger.delivered).text, name, share, loss);
 }
 
-static void print_unseen(const struct bd_profile *profile, unsigned int event)
+static void print_quality_row(const void *context, const char *label, uint64_t missing,
+			      uint64_t all, const char *text)
 {
-	struct caveat unseen = caveat_unseen(profile, event);
-
-	if (*unseen.text)
-		print_row("Unseen", unseen.is_grave ? colours()->warn : "", "%s", unseen.text);
-}
-
-static void print_stacks(const struct bd_quality *quality, const struct advice *advice)
-{
-	uint64_t whole = quality->stacks[BD_CUT_NONE];
-
-	print_row("Stacks", colour_for(quality->samples - whole, quality->samples), "%s whole",
-		  show_share(whole, quality->samples).text);
-	for (enum bd_cut cut = BD_CUT_NONE + 1; bd_cut_name(cut); cut++) {
-		if (quality->stacks[cut])
-			print_row("", "", "%s cut: %s%s%s", show_count(quality->stacks[cut]).text,
-				  bd_cut_description(cut), *advice->cuts[cut] ? "; " : "",
-				  advice->cuts[cut]);
-	}
-}
-
-static void print_frames(const struct bd_quality *quality, const struct advice *advice)
-{
-	uint64_t nameless = quality->frames_unnamed + quality->frames_unmapped;
-	uint64_t all = quality->frames_named + nameless;
-	uint64_t in_files = quality->frames_unnamed - quality->frames_generated;
-
-	print_row("Frames", colour_for(nameless, all), "%s named",
-		  show_share(quality->frames_named, all).text);
-	if (*advice->unnamed_in_files)
-		print_row("", "", "%s in files without symbols: %s", show_share(in_files, all).text,
-			  advice->unnamed_in_files);
-	if (*advice->unnamed_generated)
-		print_row("", "", "%s in generated code that no perf map or jitdump file names: %s",
-			  show_share(quality->frames_generated, all).text,
-			  advice->unnamed_generated);
-	if (quality->frames_unmapped)
-		print_row("", "", "%s in no known mapping",
-			  show_share(quality->frames_unmapped, all).text);
-}
-
-static void print_metadata(const struct bd_stats *stats)
-{
-	if (stats->metadata_dropped)
-		print_row("Metadata", colours()->warn,
-			  "%s records dropped, %s repairs from /proc: raise --metadata-size",
-			  show_count(stats->metadata_dropped).text,
-			  show_count(stats->metadata_resyncs).text);
+	(void)context;
+	print_row(label, all ? colour_for(missing, all) : "", "%s", text);
 }
 
 static void print_hottest(const struct bd_profile *profile, unsigned int event, const char *name)
@@ -214,23 +149,6 @@ static void print_hottest(const struct bd_profile *profile, unsigned int event, 
 		fprintf(stderr, "  %7s %7s  %s%s\n", show_share(function->self, weight).text,
 			show_share(function->total, weight).text, fitted, cut ? "..." : "");
 	}
-}
-
-static void print_scarcity(const struct bd_event_info *event)
-{
-	uint64_t samples = event->ledger.taken;
-
-	if (event->in_microseconds || (samples && event->period == 1))
-		return;
-	if (!samples && !event->period_is_time)
-		print_row("", colours()->warn, "the target caused too few of these, or none");
-	else if (!samples && event->unseen_ns < 2 * event->period)
-		print_row("", colours()->warn,
-			  "the target used too little CPU time to be sampled: put it under load, "
-			  "record for longer, or raise -F");
-	else if (samples && samples < FEW_SAMPLES)
-		print_row("", "", "too few for exact shares: record for longer, or %s",
-			  counts_occurrences(event) ? "lower -c" : "raise -F");
 }
 
 /* Otherwise what the event could not see would pass for waiting. */
@@ -302,20 +220,20 @@ void summary_print(const struct session *session, const struct bd_stats *stats,
 		   const struct bd_profile *profile, const struct window_report *window)
 {
 	struct bd_event_info event = {.size = sizeof(event)};
-	struct bd_quality quality = {.size = sizeof(quality)};
 	bool several = bd_profile_event(profile, 1, &event) == 0;
-	struct advice advice;
+	const struct quality_rows quality = {print_quality_row, NULL, several, geteuid() != 0};
+	struct remarks remarks;
 
 	print_heading(session);
 	for (unsigned int i = 0; bd_profile_event(profile, i, &event) == 0; i++) {
 		if (aux_account_covers(profile, event.name))
 			continue;
-		print_ledger(profile, i, &event, several);
+		print_ledger(profile, i, several);
+		remarks_on_event(&remarks, profile, i);
+		print_remarks(&remarks);
 		if (stats->overwritten_is_estimate && event.ledger.overwritten)
 			print_row("", "",
 				  "the perf backend can only estimate what was overwritten");
-		print_scarcity(&event);
-		print_unseen(profile, i);
 	}
 	aux_account_print(profile, print_trace_row, NULL);
 	if (window)
@@ -325,12 +243,10 @@ void summary_print(const struct session *session, const struct bd_stats *stats,
 			  "%s left out or cut short, for want of a start or an end",
 			  show_count(stats->unpaired_waits).text);
 	print_waiting(session, profile);
-	print_metadata(stats);
-	if (bd_profile_quality(profile, &quality) == 0 && quality.samples &&
-	    profile_advise(profile, ADVICE_ALL_EVENTS, geteuid() != 0, &advice) == 0) {
-		print_stacks(&quality, &advice);
-		print_frames(&quality, &advice);
-	}
+	remarks_on_run(&remarks, profile);
+	print_remarks(&remarks);
+	for (size_t i = 0; i < profile->events.count; i++)
+		quality_rows_print(&quality, profile, i);
 	for (unsigned int i = 0; bd_profile_event(profile, i, &event) == 0; i++)
 		print_hottest(profile, i, several ? event.name : NULL);
 	fputc('\n', stderr);

@@ -17,6 +17,7 @@
 #define ROOM_FOR_FILES 70
 #define ROOM_FOR_WEIGHTS 50
 #define ROOM_FOR_TOTALS 28
+#define ROOM_FOR_REMARKS 7 /* in lines */
 
 enum ink {
 	INK_KERNEL = 1,
@@ -337,6 +338,23 @@ static void draw_ledger(const struct top_view *view, int y)
 		    "%s", top_ledger(&view->table, COLS).text);
 }
 
+/* Each takes a line above the ledger, while that leaves room for rows. Returns the new bottom. */
+static int draw_remarks(const struct top_view *view, int bottom)
+{
+	const struct remarks *remarks = &view->table.remarks;
+
+	for (size_t i = 0; i < remarks->count && bottom >= ROOM_FOR_REMARKS; i++) {
+		const struct remark *remark = &remarks->items[i];
+
+		/* An empty table gives its own advice. */
+		if (remark->kind != REMARK_SCARCE)
+			put(&(struct pen){.y = --bottom},
+			    remark->kind == REMARK_NOTE ? A_DIM : COLOR_PAIR(INK_LOSS), "%s",
+			    remark_line(remark).text);
+	}
+	return bottom;
+}
+
 static void draw_keys(const struct top_view *view, int y)
 {
 	const struct top_query *query = &view->query;
@@ -399,6 +417,7 @@ void top_draw(struct top_view *view)
 		draw_prompt(view, --bottom);
 	if (LINES >= 3)
 		draw_ledger(view, --bottom);
+	bottom = draw_remarks(view, bottom);
 	if (LINES >= 9 && *view->message)
 		put(&(struct pen){.y = --bottom}, COLOR_PAIR(INK_WARNING), "%s", view->message);
 	if (LINES >= 5 && !view->helping)

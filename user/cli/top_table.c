@@ -87,10 +87,10 @@ static int add_totals(struct builder *builder)
 	for (size_t task = 0; task < profile->tasks.count; task++)
 		kept[task] = task_passes(builder, task);
 	if (breakdown_init_tasks(&builder->breakdown, builder->labels, builder->query->event, kept,
-				 table->kernel_is_folded))
+				 table->kernel_is_folded) ||
+	    breakdown_quality(profile, builder->query->event, kept, &table->quality))
 		return -ENOMEM;
 	table->weight = builder->breakdown.weight;
-	table->quality = builder->breakdown.quality;
 	vec_for_each(total, &builder->breakdown.totals)
 		table->unknown += holds_unmapped_frame(profile, total->stack) ? total->samples : 0;
 	return 0;
@@ -273,6 +273,14 @@ static int compare_rows(const void *left, const void *right, void *context)
 	return share_compare(&a->share, &b->share, order == TOP_BY_TOTAL) ?: by_name;
 }
 
+static void keep_remarks(struct remarks *kept, const struct remarks *all)
+{
+	for (size_t i = 0; i < all->count && kept->count < REMARKS_MAX; i++) {
+		if (*all->items[i].label || all->items[i].kind == REMARK_SCARCE)
+			kept->items[kept->count++] = all->items[i];
+	}
+}
+
 int top_table_fill(struct top_table *table, const struct top_snapshot *snapshot,
 		   const struct top_query *query)
 {
@@ -281,6 +289,7 @@ int top_table_fill(struct top_table *table, const struct top_snapshot *snapshot,
 	struct builder builder = {
 		.table = table, .query = query, .labels = &snapshot->labels, .profile = profile};
 	enum top_order order = query->order;
+	struct remarks remarks;
 	int err;
 
 	top_table_deinit(table);
@@ -290,6 +299,10 @@ int top_table_fill(struct top_table *table, const struct top_snapshot *snapshot,
 	table->span_ns = profile->info.end - profile->info.start;
 	table->kernel_is_folded = query->kernel ? query->kernel == TOP_KERNEL_FOLDED
 						: labels_pass_kernel(profile, query->event);
+	remarks_on_event(&remarks, profile, query->event);
+	keep_remarks(&table->remarks, &remarks);
+	remarks_on_run(&remarks, profile);
+	keep_remarks(&table->remarks, &remarks);
 	err = add_totals(&builder);
 	if (err || query->list == TOP_CALLERS)
 		return err ?: list_callers(&builder);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/breakdown.h"
+#include "analysis/remarks.h"
 
 /* A zeroed one has no profile yet. */
 struct top_snapshot {
@@ -66,9 +67,10 @@ struct top_table {
 	const struct profile_event *event;
 	uint64_t span_ns;
 	bool kernel_is_folded;
+	struct remarks remarks; /* those that the line of the ledger does not cover */
 	/* Of the samples that pass the filters. */
 	uint64_t weight, unknown;
-	struct bd_quality quality; /* as in struct breakdown */
+	struct bd_quality quality; /* by weight */
 };
 
 /* Replaces the table's contents. Returns 0 or -ENOMEM. */

@@ -132,6 +132,8 @@ int top_write_refresh(struct writer *out, const struct top_snapshot *snapshot,
 		writer_printf(out, "%s  %s: %s\n", time_of_day,
 			      profile_string(profile, table.event->name), top_summary(&table).text);
 		write_rows(out, &table, plain.order, limit);
+		for (size_t i = 0; i < table.remarks.count; i++)
+			writer_printf(out, "%s\n", remark_line(&table.remarks.items[i]).text);
 		writer_printf(out, "%s\n\n", top_ledger(&table, SIZE_MAX).text);
 	}
 	return out->error;

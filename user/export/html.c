@@ -1,9 +1,13 @@
 /* The page for one profile. Its header is ProfileHeader, in user/viewer/profile.js. */
 #include "export/html.h"
 
+#include "analysis/breakdown.h"
+#include "analysis/remarks.h"
 #include "base/error.h"
+#include "base/text.h"
 #include "export/html_page.h"
 #include "export/html_tables.h"
+#include "profile/advice.h"
 
 /* Every level is named, since the reader can group by any. This is their order in a task's span. */
 enum {
@@ -14,24 +18,71 @@ enum {
 };
 #define EVERY_GROUP (BD_GROUP_CONTAINER | BD_GROUP_PROCESS | BD_GROUP_THREAD | BD_GROUP_THREAD_NAME)
 
+static json_t *list_remarks(const struct remarks *remarks)
+{
+	json_t *list = json_array();
+
+	for (size_t i = 0; i < remarks->count; i++) {
+		const struct remark *remark = &remarks->items[i];
+
+		page_append(&list,
+			    json_pack("{si ss ss ss}", "kind", remark->kind, "label", remark->label,
+				      "brief", remark->brief, "text", remark->text));
+	}
+	return list;
+}
+
+/* Advice may end within a character of a file's name. */
+static json_t *clean_string(const char *text)
+{
+	char clean[2 * ADVICE_MAX];
+
+	text_clean(clean, sizeof(clean), text, strlen(text));
+	return json_string(clean);
+}
+
+/* The cures for cut stacks, by cause, and the share of named frames with the cures for the rest. */
+static json_t *describe_quality(const struct bd_profile *profile, uint16_t event)
+{
+	bool unprivileged = event_lacked_root(&profile->events.items[event]);
+	struct advice advice = {0};
+	struct bd_quality quality;
+	json_t *cures;
+
+	if (breakdown_quality(profile, event, NULL, &quality) ||
+	    (profile->info.start && profile_advise(profile, event, unprivileged, &advice)))
+		return NULL;
+	cures = json_array();
+	for (enum bd_cut cut = BD_CUT_NONE; bd_cut_name(cut); cut++)
+		page_append(&cures, clean_string(advice.cuts[cut]));
+	return json_pack("{so so so sf sf}", "cutCures", cures, "filesCure",
+			 clean_string(advice.unnamed_in_files), "generatedCure",
+			 clean_string(advice.unnamed_generated), "named",
+			 (double)quality.frames_named, "nameless",
+			 (double)(quality.frames_unnamed + quality.frames_unmapped));
+}
+
 static json_t *describe_event(const struct bd_profile *profile, const struct profile_event *event)
 {
 	const struct bd_ledger *ledger = &event->ledger;
+	uint16_t index = event - profile->events.items;
+	struct remarks remarks;
 	json_int_t samples = 0;
 
 	vec_for_each(sample, &profile->samples)
-		samples += sample->event == event - profile->events.items;
+		samples += sample->event == index;
+	remarks_on_event(&remarks, profile, index);
 	/* JavaScript's numbers are doubles, and no count can overflow one. */
-	return json_pack("{ss sI sb sb sf sb sf sf sf sf sf sf sf}", "name",
-			 profile_string(profile, event->name), "samples", samples, "microseconds",
-			 event->unit == UNIT_MICROSECONDS, "pastKernel",
-			 labels_pass_kernel(profile, event - profile->events.items), "period",
-			 (double)event->period, "periodIsTime", event->period_is_time, "taken",
-			 (double)ledger->taken, "delivered", (double)ledger->delivered,
-			 "overwritten", (double)ledger->overwritten, "dropped",
-			 (double)ledger->dropped, "late", (double)ledger->late, "hardwareLost",
-			 (double)ledger->hardware_lost, "throttled",
-			 (double)ledger->throttled_ns / NS_PER_US);
+	return json_pack("{so so ss sI sb sb sf sb sf sf sf sf sf sf sf}", "quality",
+			 describe_quality(profile, index), "remarks", list_remarks(&remarks),
+			 "name", profile_string(profile, event->name), "samples", samples,
+			 "microseconds", event->unit == UNIT_MICROSECONDS, "pastKernel",
+			 labels_pass_kernel(profile, index), "period", (double)event->period,
+			 "periodIsTime", event->period_is_time, "taken", (double)ledger->taken,
+			 "delivered", (double)ledger->delivered, "overwritten",
+			 (double)ledger->overwritten, "dropped", (double)ledger->dropped, "late",
+			 (double)ledger->late, "hardwareLost", (double)ledger->hardware_lost,
+			 "throttled", (double)ledger->throttled_ns / NS_PER_US);
 }
 
 static json_t *list_events(const struct bd_profile *profile)
@@ -129,7 +180,7 @@ static json_t *list_levels(unsigned int group)
 	return list;
 }
 
-static json_t *describe_live(const struct html_live *live)
+static json_t *describe_live(const struct bd_profile *profile, const struct html_live *live)
 {
 	json_t *choices;
 
@@ -138,7 +189,9 @@ static json_t *describe_live(const struct html_live *live)
 	choices = json_array();
 	for (const uint32_t *choice = live->choices; *choice; choice++)
 		page_append(&choices, json_integer(*choice));
-	return json_pack("{sI so}", "seconds", (json_int_t)live->seconds, "choices", choices);
+	return json_pack("{so sf ss sb sI}", "choices", choices, "seconds", live->seconds,
+			 "filters", live->filters ?: "", "beginsLate", live->begins_late, "origin",
+			 (json_int_t)(profile->info.wall_start / NS_PER_US));
 }
 
 static json_t *describe_origin(const struct bd_profile *profile)
@@ -147,14 +200,13 @@ static json_t *describe_origin(const struct bd_profile *profile)
 	/* Spans exclude their end, so the duration must pass the last sample. */
 	uint64_t duration = info->end > info->start ? html_offset(profile, info->end) + 1 : 0;
 
-	return json_pack("{ss ss ss sf sf sf sb sb s{sf sf sf}}", "host",
+	return json_pack("{ss ss ss sf sf sf sb s{sf sf sf}}", "host",
 			 profile_string(profile, info->host), "kernel",
 			 profile_string(profile, info->kernel_release), "architecture",
 			 profile_string(profile, info->architecture), "cpus",
 			 (double)info->cpu_count, "wallStart", (double)info->wall_start / NS_PER_MS,
-			 "duration", (double)duration, "recorded", info->start != 0, "incomplete",
-			 info->incomplete, "metadata", "delivered",
-			 (double)info->metadata_delivered, "dropped",
+			 "duration", (double)duration, "recorded", info->start != 0, "metadata",
+			 "delivered", (double)info->metadata_delivered, "dropped",
 			 (double)info->metadata_dropped, "resyncs", (double)info->metadata_resyncs);
 }
 
@@ -164,6 +216,7 @@ int export_live_html(const struct bd_profile *profile, const struct bd_write_opt
 	CLEANUP(page_data_deinit) struct page_data data = {.numbers = writer_to_memory()};
 	CLEANUP(labels_deinit) struct labels labels = {0};
 	CLEANUP(strings_deinit) struct strings paths = {0};
+	struct remarks remarks;
 
 	if (labels_init(&labels, profile, EVERY_GROUP, options->no_inline) ||
 	    html_write_tables(&labels, &paths, &data.numbers))
@@ -178,7 +231,9 @@ int export_live_html(const struct bd_profile *profile, const struct bd_write_opt
 	page_set(&data, "labels", list_labels(&labels));
 	page_set(&data, "strings", list_strings(&paths));
 	page_set(&data, "cuts", list_cuts());
-	page_set(&data, "live", describe_live(live));
+	page_set(&data, "live", describe_live(profile, live));
+	remarks_on_run(&remarks, profile);
+	page_set(&data, "remarks", list_remarks(&remarks));
 	return page_write(&data, out) ? fail_no_memory(error) : 0;
 }
 

@@ -7,11 +7,14 @@ export_fn export_html;
 
 /*
  * For a server that draws the page afresh at each request. The page gains a choice of spans and a
- * Reload button. Both load its own address again with `?last=SECONDSs`, and keep the view.
+ * Reload button. Both load its own address again with `?last=SECONDSs`, and keep the view. While a
+ * span is selected, the address names the page's own window with `from` and `to` instead.
  */
 struct html_live {
-	uint32_t seconds;	 /* the span that this page shows */
-	const uint32_t *choices; /* the spans to offer; ends with 0 */
+	double seconds;		 /* the span that this page shows; 0 if `from` or `to` chose it */
+	const uint32_t *choices; /* the spans to offer; ends with 0. With none there is no Reload */
+	const char *filters;	 /* clean text that names those the server applied; or NULL */
+	bool begins_late;	 /* the server holds nothing from as early as `from` */
 };
 
 /* Like export_html(). `live` may be NULL. */

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "analysis/remarks.h"
 #include "base/error.h"
 #include "export/labels.h"
 #include "export/svg_figure.h"
@@ -99,12 +100,29 @@ static void write_facts(struct figure *figure, const char *style, struct writer 
 		figure_line(figure, style, "%.*s", (int)line->buffer.count, line->buffer.items);
 }
 
+/* A figure is for readers who cannot record again, so what the ledger counts is only summed up. */
+static void write_remarks(struct figure *figure, const struct remarks *remarks,
+			  struct writer *losses)
+{
+	for (size_t i = 0; i < remarks->count; i++) {
+		const struct remark *remark = &remarks->items[i];
+
+		if (remark->kind == REMARK_LOSS)
+			add_fact(losses, "", remark->brief, "");
+		else
+			figure_line(figure, remark->kind == REMARK_NOTE ? "note" : "warning", "%s",
+				    remark_line(remark).text);
+	}
+}
+
 static void describe_origin(struct figure *figure, const struct bd_profile *profile)
 {
 	CLEANUP(writer_deinit) struct writer line = writer_to_memory();
+	CLEANUP(writer_deinit) struct writer losses = writer_to_memory();
 	const struct profile_info *info = &profile->info;
 	time_t seconds = (time_t)(info->wall_start / NS_PER_S);
 	char date[40] = "";
+	struct remarks remarks;
 	struct tm parts;
 
 	/* A figure gets published, so the host's name is left out. */
@@ -116,27 +134,20 @@ static void describe_origin(struct figure *figure, const struct bd_profile *prof
 	add_fact(&line, "", date, "");
 	add_fact(&line, "", profile_string(profile, info->architecture), "");
 	write_facts(figure, "note", &line);
-	if (info->incomplete)
-		figure_line(figure, "warning",
-			    "The recording is incomplete: it was cut short or damaged.");
-	if (info->metadata_dropped)
-		figure_line(figure, "warning", "%s metadata records dropped",
-			    phrase_count((double)info->metadata_dropped).text);
-}
-
-static void add_loss(struct writer *line, uint64_t count, const char *fate)
-{
-	if (count)
-		add_fact(line, "", phrase_count((double)count).text, fate);
+	remarks_on_run(&remarks, profile);
+	write_remarks(figure, &remarks, &losses);
+	write_facts(figure, "warning", &losses);
 }
 
 static void describe_event(struct figure *figure, const struct event_graph *graph)
 {
 	CLEANUP(writer_deinit) struct writer heading = writer_to_memory();
 	CLEANUP(writer_deinit) struct writer loss = writer_to_memory();
+	const struct bd_profile *profile = graph->labels->profile;
 	const struct profile_event *event = graph->event;
+	struct remarks remarks;
 
-	add_fact(&heading, "", profile_string(graph->labels->profile, event->name), "");
+	add_fact(&heading, "", profile_string(profile, event->name), "");
 	add_fact(&heading, "",
 		 graph->total > 0 ? phrase_weight(event, graph->total).text : "no samples", "");
 	if (graph->total > 0 && event->unit == UNIT_SAMPLES && event->period_is_time &&
@@ -145,12 +156,8 @@ static void describe_event(struct figure *figure, const struct event_graph *grap
 			      phrase_time(graph->total * (double)event->period).text);
 	write_facts(figure, "heading", &heading);
 
-	add_loss(&loss, event->ledger.overwritten, " overwritten");
-	add_loss(&loss, event->ledger.dropped, " dropped");
-	add_loss(&loss, event->ledger.hardware_lost, " discarded by hardware");
-	if (event->ledger.throttled_ns)
-		add_fact(&loss, "throttled for ",
-			 phrase_time((double)event->ledger.throttled_ns).text, "");
+	remarks_on_event(&remarks, profile, event - profile->events.items);
+	write_remarks(figure, &remarks, &loss);
 	if (graph->cut > 0)
 		add_fact(&loss, "", phrase_share(graph->cut, graph->total).text, " in cut stacks");
 	write_facts(figure, "warning", &loss);

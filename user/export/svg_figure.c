@@ -19,6 +19,7 @@
 #define NAMED_WIDTH 30
 #define SPIRE_ROWS 14
 #define HOVER_COLUMNS 200
+#define LINE_COLUMNS 150
 
 static const unsigned char style_sheet[] = {
 #include "figure.css.bytes"
@@ -82,7 +83,12 @@ void figure_line(struct figure *figure, const char *style, const char *format, .
 	}
 	if (strcmp(style, "heading") == 0)
 		figure->height += 10;
-	write_line(figure, style, text, 160);
+	for (char *line = text, *rest; line; line = rest) {
+		rest = strlen(line) > LINE_COLUMNS ? memrchr(line, ' ', LINE_COLUMNS) : NULL;
+		if (rest)
+			*rest++ = '\0';
+		write_line(figure, style, line, LINE_COLUMNS);
+	}
 }
 
 /* A parent weighs at least as much as its child, so it sorts first. */

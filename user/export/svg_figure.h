@@ -26,7 +26,7 @@ typedef void look_fn(const void *context, const struct call_node *node, struct f
 void figure_init(struct figure *figure, const char *title);
 void figure_deinit(struct figure *figure);
 
-/* A line of text in one of the styles "note", "warning" and "heading". */
+/* A line of text in one of the styles "note", "warning" and "heading". A long one wraps. */
 void figure_line(struct figure *figure, const char *style, const char *format, ...) PRINTF_LIKE(3);
 /* Returns 0 or -ENOMEM. */
 int figure_graph(struct figure *figure, const struct call_tree *tree, look_fn *look,

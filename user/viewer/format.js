@@ -23,14 +23,29 @@ export function formatTime(microseconds) {
   return `${formatCount(Math.floor(minutes / 60))} h ${minutes % 60} min`;
 }
 
+/** @param {number} step in microseconds */
+const digitsFor = (step) => Math.min(6, Math.max(0, Math.ceil(6 - Math.log10(step) - 1e-9)));
+
 /**
  * An offset into the recording, with enough digits to tell it from one `step` away.
  * @param {number} microseconds
  * @param {number} step
  */
 export function formatOffset(microseconds, step) {
-  const digits = Math.min(6, Math.max(0, Math.ceil(6 - Math.log10(step) - 1e-9)));
-  return `${(microseconds / 1e6).toFixed(digits)} s`;
+  return `${(microseconds / 1e6).toFixed(digitsFor(step))} s`;
+}
+
+/**
+ * The local time of day, with enough digits to tell it from one `step` away.
+ * @param {number} microseconds since 1970
+ * @param {number} step
+ */
+export function formatClock(microseconds, step) {
+  const fraction = String(microseconds % 1e6)
+    .padStart(6, "0")
+    .slice(0, digitsFor(step));
+  const clock = new Date(Math.floor(microseconds / 1000)).toTimeString().slice(0, 8);
+  return fraction ? `${clock}.${fraction}` : clock;
 }
 
 /**

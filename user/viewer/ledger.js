@@ -3,10 +3,36 @@
 import { figures, make } from "./dom.js";
 import { formatCount, formatShare, formatTime, plural } from "./format.js";
 
-/** @import { EventInfo, Loss, Profile, ProfileEvent } from "./profile.js" */
+/** @import { EventInfo, Loss, Profile, ProfileEvent, Remark } from "./profile.js" */
 
 /** By enum loss_kind, in user/profile/profile.h. */
 const [OVERWRITTEN, DROPPED, HARDWARE, THROTTLED, METADATA] = [0, 1, 2, 3, 4];
+
+/** By enum remark_kind, in user/analysis/remarks.h. */
+const [SCARCE, LOSS, GRAVE] = [1, 2, 3];
+
+/** @param {Remark} remark */
+function sentence({ label, text }) {
+  const phrase = label ? `${label}: ${text}` : text;
+  return `${phrase[0].toUpperCase()}${phrase.slice(1)}.`;
+}
+
+/** @param {EventInfo} event */
+export const hasLoss = (event) => event.remarks.some(({ kind }) => kind >= LOSS);
+
+/**
+ * What is too grave to wait for a click on the ledger.
+ * @param {Profile} profile
+ * @param {EventInfo} event
+ */
+export const warningsOf = ({ header }, event) =>
+  [...header.remarks, ...event.remarks].filter(({ kind }) => kind === GRAVE).map(sentence);
+
+/** @param {EventInfo} event one without samples */
+export function whyEmpty({ name, remarks }) {
+  const reasons = remarks.filter(({ kind }) => kind === SCARCE || kind === LOSS).map(sentence);
+  return [`This profile has no samples of ${name}.`, ...reasons].join(" ");
+}
 
 /**
  * @param {Profile} profile
@@ -60,20 +86,20 @@ function weighCuts({ stacks, header }, event) {
  * @returns {(HTMLElement | false)[]}
  */
 export function ledgerInBrief(profile, event) {
-  const { overwritten, dropped, hardwareLost, throttled } = event;
-  const amounts = [overwritten, dropped, hardwareLost, throttled, profile.header.metadata.dropped];
-  const lost = lossLines((kind) => amounts[kind]);
+  const { recorded } = profile.header;
+  const remarks = [...profile.header.remarks, ...event.remarks].filter(({ brief }) => brief);
+  const isClean = remarks.every(({ kind }) => kind < LOSS);
   const { weights, total } = weighCuts(profile, event);
   const cut = total - weights[0];
-  // Another tool's stacks come with no ledger, and nothing can be promised of them.
-  const kept = event.taken > 0;
   return [
-    ...lost.map((line) => make("span", "bad", line)),
-    kept && !lost.length && make("span", "good", "nothing lost"),
+    ...remarks.map(({ kind, brief }) => make("span", kind >= LOSS ? "bad" : "", brief)),
+    // Another tool's stacks come with no ledger, and nothing can be promised of them.
+    !recorded && make("span", "", "no ledger"),
+    recorded && isClean && total > 0 && make("span", "good", "nothing lost"),
+    recorded && !total && make("span", "", "no samples"),
     cut > 0 &&
       make("span", cut > total / 100 ? "bad" : "", `${formatShare(cut, total)} cut stacks`),
-    kept && total > 0 && !cut && make("span", "good", "all stacks whole"),
-    !kept && !lost.length && make("span", "", "no ledger"),
+    recorded && total > 0 && !cut && make("span", isClean ? "good" : "", "all stacks whole"),
   ];
 }
 
@@ -83,11 +109,24 @@ const LEDGER_ROWS = [
   ["Delivered", (event) => formatCount(event.delivered)],
   ["… of them late", (event) => formatCount(event.late)],
   ["Overwritten before being read", (event) => formatCount(event.overwritten)],
-  ["Dropped by both rings", (event) => formatCount(event.dropped)],
+  ["Dropped", (event) => formatCount(event.dropped)],
   ["Discarded by hardware", (event) => formatCount(event.hardwareLost)],
-  ["Throttled by the kernel", (event) => formatTime(event.throttled)],
+  ["Time without sampling", (event) => formatTime(event.throttled)],
   ["In this page", (event) => formatCount(event.samples)],
 ];
+
+/**
+ * What to do about cut stacks and unnamed frames. Events often share a cure.
+ * @param {Profile} profile
+ */
+function curesFor({ header, events }) {
+  const cures = events.flatMap(({ quality: { cutCures, filesCure, generatedCure } }) => [
+    ...cutCures.map((cure, cut) => cure && `Cut: ${header.cuts[cut]}; ${cure}.`),
+    filesCure && `Files without symbols: ${filesCure}.`,
+    generatedCure && `Generated code without names: ${generatedCure}.`,
+  ]);
+  return [...new Set(cures)].filter(Boolean);
+}
 
 /** @param {Profile} profile */
 export function ledgerInFull(profile) {
@@ -95,11 +134,21 @@ export function ledgerInFull(profile) {
   const { delivered, dropped, resyncs } = header.metadata;
   const cuts = events.map((event) => weighCuts(profile, event));
   const heading = ["", ...events.map(({ name }) => name)];
+  /** @type {(event: string, remark: Remark) => HTMLElement} */
+  const paragraph = (event, remark) =>
+    make(
+      "p",
+      remark.kind >= LOSS ? "bad" : "",
+      events.length > 1 && event && make("b", "", `${event} `),
+      sentence(remark),
+    );
   return [
+    ...header.remarks.map((remark) => paragraph("", remark)),
     make("h2", "", "Samples"),
-    events.some(({ taken }) => taken)
+    header.recorded
       ? figures([heading, ...LEDGER_ROWS.map(([title, cell]) => [title, ...events.map(cell)])])
       : make("p", "", "This profile has no ledger, so it cannot say whether samples were lost."),
+    ...events.flatMap(({ name, remarks }) => remarks.map((remark) => paragraph(name, remark))),
     make("h2", "", "Stacks"),
     figures([
       heading,
@@ -110,7 +159,12 @@ export function ledgerInFull(profile) {
             ...cuts.map(({ weights, total }) => formatShare(weights[cut], total)),
           ],
       ),
+      [
+        "Frames named",
+        ...events.map(({ quality: q }) => formatShare(q.named, q.named + q.nameless)),
+      ],
     ]),
+    ...curesFor(profile).map((cure) => make("p", "", cure)),
     delivered + dropped > 0 && make("h2", "", "Processes and mappings"),
     delivered + dropped > 0 &&
       figures([

@@ -20,6 +20,8 @@ import { GROUP, Names } from "./names.js";
  * @property {number} late
  * @property {number} hardwareLost
  * @property {number} throttled in microseconds
+ * @property {Remark[]} remarks
+ * @property {Quality} quality
  *
  * @typedef {object} Samples
  * @property {Float64Array} times microseconds from the start
@@ -36,6 +38,22 @@ import { GROUP, Names } from "./names.js";
  * @property {Int32Array} starts
  * @property {Int32Array} sites
  *
+ * @typedef {{kind: number, label: string, brief: string, text: string}} Remark As struct remark.
+ *
+ * @typedef {object} Quality A cure is empty where there is none.
+ * @property {string[]} cutCures by enum bd_cut
+ * @property {string} filesCure
+ * @property {string} generatedCure
+ * @property {number} named frames, by weight
+ * @property {number} nameless
+ *
+ * @typedef {object} LiveInfo As struct html_live.
+ * @property {number} seconds
+ * @property {number[]} choices
+ * @property {string} filters
+ * @property {boolean} beginsLate
+ * @property {number} origin the start, in microseconds since 1970
+ *
  * @typedef {object} ProfileHeader
  * @property {string} title
  * @property {string} host
@@ -45,7 +63,7 @@ import { GROUP, Names } from "./names.js";
  * @property {number} wallStart milliseconds since 1970, or 0
  * @property {number} duration microseconds; 0 if the samples have no times
  * @property {boolean} recorded by backdraft, which keeps a ledger; folded stacks have none
- * @property {boolean} incomplete
+ * @property {Remark[]} remarks
  * @property {{delivered: number, dropped: number, resyncs: number}} metadata
  * @property {Level[]} group
  * @property {string[]} cuts why a stack was cut, by enum bd_cut
@@ -54,7 +72,7 @@ import { GROUP, Names } from "./names.js";
  * @property {Task[]} tasks
  * @property {string[]} labels
  * @property {string[]} strings the paths of binaries and source files
- * @property {{seconds: number, choices: number[]} | null} live
+ * @property {LiveInfo | null} live
  */
 
 /** @type {Level[]} */
@@ -104,6 +122,8 @@ export class Profile {
    */
   constructor(header, numbers) {
     this.header = header;
+    /** A live window moves on, so the address dates its spans by the clock. */
+    this.origin = header.live?.origin ?? 0;
     this.names = Names.read(header.labels, numbers);
 
     // A site is one line of one function.

@@ -4,15 +4,23 @@
 import { describeFrame, describeFunction } from "./details.js";
 import { button, byId, fill, make } from "./dom.js";
 import { filterOptions, groupingOptions, groupingText, parseGrouping } from "./filters.js";
-import { baseName, byText, formatOffset, formatShare, formatTime, plural } from "./format.js";
+import {
+  baseName,
+  byText,
+  formatClock,
+  formatOffset,
+  formatShare,
+  formatTime,
+  plural,
+} from "./format.js";
 import { weighFunctions } from "./functions.js";
-import { ledgerInBrief, ledgerInFull, lossesOf } from "./ledger.js";
-import { offerReload } from "./live.js";
+import { hasLoss, ledgerInBrief, ledgerInFull, lossesOf, warningsOf, whyEmpty } from "./ledger.js";
+import { Live } from "./live.js";
 import { GROUP, KIND_TITLES, KINDS, Names } from "./names.js";
 import { describeWeight, formatWeight } from "./profile.js";
 import { FACET_NAMES, markStacks, selectSamples, tasksPassing, weighTasks } from "./selection.js";
 import { chip, openDialog, Shell, showHeading, showLegend } from "./shell.js";
-import { parseSpan, Stages } from "./state.js";
+import { parseSpan, spanWithin, Stages } from "./state.js";
 import { meter, nameWithSwatch, textColumn } from "./table.js";
 import { Timeline } from "./timeline.js";
 import { CallTree } from "./tree.js";
@@ -50,9 +58,8 @@ export class ProfilePage {
       header.duration > 0 && formatTime(header.duration),
     ]);
     byId("timeline").hidden = !this.timeline;
-    byId("incomplete").hidden = !header.incomplete;
     byId("inlined").hidden = !profile.siteInlined.includes(1);
-    if (header.live) offerReload(header.live, this.store);
+    this.live = header.live && new Live(header.live, header.duration, this.store);
     this.listen();
   }
 
@@ -92,6 +99,18 @@ export class ProfilePage {
     this.store.set({ hide: hide + key, function: "", focus: focus === key ? "" : focus });
   }
 
+  /** @param {string} text from the address */
+  spanIn(text) {
+    return this.profile.header.recorded ? parseSpan(text, this.profile.origin) : null;
+  }
+
+  /** @param {Span} span */
+  describeSpan({ from, to }) {
+    const { origin } = this.profile;
+    const format = origin ? formatClock : formatOffset;
+    return [from, to].map((time) => format(origin + time, (to - from) / 20)).join(" to ");
+  }
+
   /** @returns {View} */
   view() {
     const { profile, stages } = this;
@@ -110,7 +129,10 @@ export class ProfilePage {
       const hidden = state.hide ? markStacks(profile, profile.stacks, marks) : null;
       return { passing: tasksPassing(header.tasks, state), hidden };
     });
-    const range = stages.run("range", [state.range], () => parseSpan(state.range, header.duration));
+    const range = stages.run("range", [state.range], () => {
+      const asked = this.spanIn(state.range);
+      return asked && spanWithin(asked, header.duration);
+    });
     const selection = stages.run("selection", [event, filter, range, state.group], () =>
       selectSamples(profile, event, filter, range, parseGrouping(state.group, header.group)),
     );
@@ -155,6 +177,7 @@ export class ProfilePage {
     byId("recursion").ariaPressed = String(!state.recursion);
     byId("amount").textContent = describeWeight(event, selection.total);
     stages.run("event", [event], () => this.showEvent(event));
+    stages.run("warnings", [event, view.range], () => this.showWarnings(view));
     // Only the graph follows a drag. The rest catches up at its end.
     if (!this.timeline?.drag) {
       stages.run("menus", [selection], () => this.showMenus(view));
@@ -167,19 +190,35 @@ export class ProfilePage {
       noteOf: (/** @type {TreeNode} */ node) => formatShare(node.total, selection.total),
       keepColours: false,
     };
-    const whenEmpty = event.samples
-      ? "No samples pass these filters."
-      : `This profile has no samples of ${event.name}.`;
+    const whenEmpty = event.samples ? "No samples pass these filters." : whyEmpty(event);
     shell.showTree(this.tree(view), look, this.chips(view), whenEmpty);
+  }
+
+  /** @param {View} view */
+  showWarnings({ event, range }) {
+    const { header, origin } = this.profile;
+    const asked = this.spanIn(this.store.state.range);
+    const warnings = warningsOf(this.profile, event);
+    if (header.live?.beginsLate) {
+      warnings.push(`The agent holds nothing from before ${formatClock(origin, 1e6)}.`);
+    }
+    // A span that was dragged to the end may pass it by a rounding error.
+    if (asked && range && asked.to - asked.from > range.to - range.from + 2) {
+      const part = range.to > range.from ? "only a part" : "nothing";
+      warnings.push(`This profile holds ${part} of the span from ${this.describeSpan(asked)}.`);
+    }
+    byId("incomplete").textContent = warnings.join(" ");
+    byId("incomplete").hidden = !warnings.length;
   }
 
   /** @param {ProfileEvent} event */
   showEvent(event) {
     const { profile } = this;
-    const options = profile.events.map(({ name, taken, delivered, hardwareLost, throttled }) => {
-      const lossy = taken > delivered || hardwareLost || throttled;
-      return /** @type {[string, string]} */ ([name, lossy ? `${name} (with loss)` : name]);
-    });
+    /** @type {[string, string][]} */
+    const options = profile.events.map((each) => [
+      each.name,
+      hasLoss(each) ? `${each.name} (with loss)` : each.name,
+    ]);
     this.shell.showMenu("event", options, event.name);
     byId("only-event").textContent = options.length < 2 ? event.name : "";
     fill(byId("ledger"), ...ledgerInBrief(profile, event));
@@ -218,14 +257,13 @@ export class ProfilePage {
       (hash) => names.texts[names.hashes.indexOf(hash)],
     );
     /** @type {(HTMLElement | false)[]} */
-    const chips = [];
+    const chips = [this.live?.filterChip() ?? false];
     if (state.magnify) chips.push(chip("Timeline magnified", () => store.set({ magnify: "" })));
     if (range) {
-      const [from, to] = [range.from, range.to].map((time) =>
-        formatOffset(time, (range.to - range.from) / 20),
-      );
+      const label =
+        range.to > range.from ? this.describeSpan(range) : "A span outside this profile";
       chips.push(
-        chip(`${from} to ${to}`, () => store.set({ range: "" })),
+        chip(label, () => store.set({ range: "" })),
         state.magnify !== state.range &&
           button("Magnify", "Fill the timeline with this span (z)", this.shell.keys.z),
       );
@@ -257,7 +295,9 @@ export class ProfilePage {
       return { event, filter, isMarked };
     });
     const { duration } = profile.header;
-    const shown = parseSpan(state.magnify, duration) ?? { from: 0, to: duration };
+    const whole = { from: 0, to: duration };
+    const magnified = spanWithin(this.spanIn(state.magnify) ?? whole, duration);
+    const shown = magnified.to > magnified.from ? magnified : whole;
     this.timeline.show({ series, shown, range, palette: shell.palette });
   }
 

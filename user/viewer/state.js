@@ -1,9 +1,11 @@
 // The view's state, kept in the URL's fragment. It names things rather than numbering them, so a
 // link also works on a later profile of the same program.
 
+import { clamp } from "./dom.js";
+
 const BLANK = {
   event: "",
-  range: "", // FROM-TO, in seconds
+  range: "", // FROM-TO, in seconds: from the start, or on a live page since 1970
   magnify: "", // the same, for the part of the recording that the timeline shows
   container: "",
   pod: "",
@@ -49,7 +51,15 @@ export class Store {
     this.state = stateFromAddress();
     /** @type {(() => void)[]} */
     this.listeners = [];
-    addEventListener("hashchange", () => this.preview(stateFromAddress()));
+    /**
+     * What precedes the fragment in a state's address. Empty leaves it as it is.
+     * @type {(state: State) => string}
+     */
+    this.addressOf = () => "";
+    // Only the second comes if Back changes the query too.
+    for (const change of ["hashchange", "popstate"]) {
+      addEventListener(change, () => this.preview(stateFromAddress()));
+    }
   }
 
   /**
@@ -70,7 +80,7 @@ export class Store {
     const fragment = fragmentOf(this.state);
     if (fragment === (location.hash || "#")) return;
     try {
-      history[step ? "pushState" : "replaceState"](null, "", fragment);
+      history[step ? "pushState" : "replaceState"](null, "", this.addressOf(this.state) + fragment);
     } catch {
       // Sandboxed previews have no address to write to. The view works without one.
     }
@@ -108,14 +118,28 @@ export class Stages {
 
 /**
  * @param {string} text
- * @param {number} duration
+ * @param {number} origin the profile's start in the address's terms, in microseconds
  * @returns {Span | null}
  */
-export function parseSpan(text, duration) {
-  const [from, end] = text.split("-").map((seconds) => Math.round(Number(seconds) * 1e6));
-  const to = Math.min(end, duration);
-  return from >= 0 && to > from ? { from, to } : null;
+export function parseSpan(text, origin) {
+  const [from, to] = text.split("-").map((seconds) => Math.round(Number(seconds) * 1e6) - origin);
+  return to > from && Number.isFinite(to - from) ? { from, to } : null;
 }
 
-/** @param {Span} span */
-export const spanText = (span) => `${Math.round(span.from) / 1e6}-${Math.round(span.to) / 1e6}`;
+/**
+ * The part of a span that a profile covers, which may be empty.
+ * @param {Span} span
+ * @param {number} duration
+ * @returns {Span}
+ */
+export const spanWithin = ({ from, to }, duration) => ({
+  from: clamp(from, 0, duration),
+  to: clamp(to, 0, duration),
+});
+
+/**
+ * @param {Span} span
+ * @param {number} origin
+ */
+export const spanText = ({ from, to }, origin) =>
+  [from, to].map((time) => (origin + Math.round(time)) / 1e6).join("-");

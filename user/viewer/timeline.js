@@ -238,7 +238,7 @@ export class Timeline {
       this.canvas.style.cursor = this.gripAt(x).cursor;
       showTooltip(clientX, clientY, this.describe(x));
     } else if ((drag.moved ||= Math.abs(x - drag.x) >= GRIP)) {
-      this.store.preview({ range: spanText(drag.spanTo(this.timeAt(x))) });
+      this.store.preview({ range: spanText(drag.spanTo(this.timeAt(x)), this.profile.origin) });
     }
   }
 
@@ -246,7 +246,8 @@ export class Timeline {
   onRelease({ offsetX: x }) {
     const { drag } = this;
     this.drag = null;
-    if (drag?.moved) this.store.set({ range: spanText(drag.spanTo(this.timeAt(x))) });
+    if (drag?.moved)
+      this.store.set({ range: spanText(drag.spanTo(this.timeAt(x)), this.profile.origin) });
     else if (drag && this.gripAt(x).cursor === "crosshair") this.store.set({ range: "" });
   }
 
@@ -263,7 +264,7 @@ export class Timeline {
     } else if (range) {
       span = this.shifted(range, direction * step);
     }
-    this.store.set({ range: spanText(span) }, false);
+    this.store.set({ range: spanText(span, this.profile.origin) }, false);
   }
 
   /** @param {number} x */

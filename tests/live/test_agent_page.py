@@ -1,0 +1,110 @@
+"""The agent's page shows what its address says, however it is loaded."""
+
+import contextlib
+import time
+from datetime import datetime, timezone
+
+import pytest
+from harness import Background, compile_workload, scratch_dir, wait_for
+from harness.agent import Agent
+from harness.browser import Browser, Page
+from harness.clock import Clock
+from harness.viewer import instant
+
+TOKEN = "a-token-for-the-page"
+
+
+@contextlib.contextmanager
+def watching(**options):
+    token = scratch_dir() / "token"
+    token.write_text(TOKEN)
+    token.chmod(0o600)
+    with Background(compile_workload("split.c"), 600_000) as target:
+        with Agent("-p", target.pid, "-F", 997, "--token-file", token, **options) as agent:
+            agent.headers["Authorization"] = f"Bearer {TOKEN}"
+            wait_for(
+                lambda: float(agent.ask("/snapshot").headers["Backdraft-Seconds"]) > 2, "a window"
+            )
+            yield agent
+
+
+@pytest.fixture(scope="module")
+def agent():
+    with watching() as agent:
+        yield agent
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with Browser(loopback=True) as browser:
+        yield browser
+
+
+@contextlib.contextmanager
+def visit(browser, agent, path):
+    with Page(browser) as page:
+        url = f"http://me:{TOKEN}@{agent.address}{path}"
+        page.load(lambda: page.call("Page.navigate", url=url))
+        yield page
+
+
+def shown(page):
+    return page.texts("#amount, #chips, #incomplete, #function-rows tr")
+
+
+def test_a_span_holds_the_same_samples_after_f5_and_in_a_link(browser, agent):
+    with visit(browser, agent, "/?last=1s") as page:
+        page.drag(instant(page, 0.1), instant(page, 0.8))
+        chosen, link = shown(page), page.evaluate("location.search + location.hash")
+        assert not chosen[1].startswith("0 samples") and " to " in page.text("#chips")
+        # By then `last=1s` holds none of the span.
+        time.sleep(1)
+        page.load(lambda: page.call("Page.reload"))
+        assert shown(page) == chosen
+    with visit(browser, agent, f"/{link}") as page:
+        assert shown(page) == chosen
+        page.each("#live-span", "e.value = '10s'")
+        page.load(lambda: page.click("#live-reload", settle=False))
+        assert (page.evaluate("location.search"), page.text("#chips")) == ("?last=10s", "")
+
+
+def test_lifting_a_span_frees_the_address_and_back_restores_it(browser, agent):
+    with visit(browser, agent, "/?last=1s") as page:
+        page.drag(instant(page, 0.1), instant(page, 0.8))
+        chosen = shown(page)
+        page.click(".chip button")
+        assert page.evaluate("location.search") == "?last=1s"
+        page.evaluate("new Promise((done) => { onpopstate = () => done(); history.back(); })")
+        page.settle()
+        assert shown(page) == chosen
+
+
+def test_a_span_that_has_left_the_window_shows_no_other_samples(browser, agent):
+    then = int(time.time()) - 3600
+    start, end = (
+        datetime.fromtimestamp(t, timezone.utc).strftime("%FT%TZ") for t in (then, then + 9)
+    )
+    for query in ("", f"?from={start}&to={end}"):
+        with visit(browser, agent, f"/{query}#range={then + 1}-{then + 2}") as page:
+            assert page.text("#amount") == "0 samples"
+            assert "holds nothing of the span" in page.text("#incomplete")
+            assert ("holds nothing from before" in page.text("#incomplete")) == bool(query)
+
+
+def test_from_and_to_reach_past_the_last_minute(browser):
+    clock = Clock()
+    with watching(prefix=clock.prefix) as agent:
+        samples = int(agent.ask("/snapshot?from=0.5s&to=1.5s").headers["Backdraft-Samples"])
+        clock.advance(90)
+        with visit(browser, agent, "/?from=0.5s&to=1.5s") as page:
+            assert samples and page.text("#amount").startswith(f"{samples:,} sample")
+            assert " to " in page.each("#live-span", "e.selectedOptions[0].text")[0]
+
+
+@pytest.mark.parametrize("route", ["/?", "/snapshot?format=html&"])
+def test_filters_in_the_address_are_shown_and_can_be_lifted(browser, agent, route):
+    with visit(browser, agent, f"{route}comm=<b>&comm=x*&last=2s") as page:
+        assert page.texts("#amount, #chips") == ["0 samples", "Only comm=<b>, comm=x* ×"]
+        page.load(lambda: page.click(".chip button", settle=False))
+        assert page.text("#amount") != "0 samples" and page.text("#chips") == ""
+        assert page.evaluate("location.search").endswith("last=2s")

@@ -1,0 +1,175 @@
+#include "analysis/remarks.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "base/text.h"
+#include "export/caveats.h"
+#include "export/measure.h"
+#include "export/svg_text.h"
+
+#define FEW_SAMPLES 100
+
+PRINTF_LIKE(5)
+static void add(struct remarks *remarks, enum remark_kind kind, const char *label,
+		const char *brief, const char *format, ...)
+{
+	struct remark *remark = &remarks->items[remarks->count];
+	va_list arguments;
+
+	if (remarks->count == REMARKS_MAX)
+		return;
+	remarks->count++;
+	*remark = (struct remark){.kind = kind, .label = label};
+	snprintf(remark->brief, sizeof(remark->brief), "%s", brief);
+	va_start(arguments, format);
+	vsnprintf(remark->text, sizeof(remark->text), format, arguments);
+	va_end(arguments);
+}
+
+struct remark_line remark_line(const struct remark *remark)
+{
+	struct remark_line line;
+
+	snprintf(line.text, sizeof(line.text), "%s%s%s", remark->label, *remark->label ? ": " : "",
+		 remark->text);
+	return line;
+}
+
+/* "3 samples dropped". */
+static struct phrase counted(uint64_t count, const char *noun, const char *fate)
+{
+	struct phrase phrase;
+
+	snprintf(phrase.text, sizeof(phrase.text), "%s %s%s %s", phrase_count((double)count).text,
+		 noun, count == 1 ? "" : "s", fate);
+	return phrase;
+}
+
+void remarks_on_run(struct remarks *remarks, const struct bd_profile *profile)
+{
+	const struct profile_info *info = &profile->info;
+	struct caveat failure = caveat_failure(info);
+
+	remarks->count = 0;
+	if (info->incomplete)
+		add(remarks, REMARK_GRAVE, "State", "incomplete",
+		    "incomplete; it was cut short or damaged, and nothing counts what is missing");
+	if (failure.is_grave)
+		add(remarks, REMARK_GRAVE, "Command", "the command failed", "%s", failure.text);
+	if (info->metadata_dropped)
+		add(remarks, REMARK_LOSS, "Metadata",
+		    counted(info->metadata_dropped, "metadata record", "dropped").text,
+		    "%s records dropped, %s repairs from /proc: raise --metadata-size",
+		    phrase_count((double)info->metadata_dropped).text,
+		    phrase_count((double)info->metadata_resyncs).text);
+	if (info->some_tasks_only)
+		add(remarks, REMARK_NOTE, "Threads", "some threads only",
+		    "a filter left some out, which the ledger still counts");
+}
+
+static bool counts_occurrences(const struct profile_event *event)
+{
+	return event->period && !event->period_is_time && event->unit == UNIT_SAMPLES;
+}
+
+static void add_lost(struct remarks *remarks, const struct profile_event *event, uint64_t count,
+		     const char *fate, const char *cause_and_cure, const char *slower)
+{
+	/* A wait takes two records, and may be stored as many samples. */
+	const char *noun = event->unit == UNIT_MICROSECONDS ? "record" : "sample";
+
+	if (count)
+		add(remarks, REMARK_LOSS, "", counted(count, noun, fate).text, "%s %s%s",
+		    phrase_count((double)count).text, cause_and_cure, slower);
+}
+
+static void add_lost_time(struct remarks *remarks, const struct bd_profile *profile, size_t index)
+{
+	double lost = (double)profile->events.items[index].lost_ns, kept = 0;
+	char brief[sizeof(remarks->items->brief)];
+
+	if (!profile->events.items[index].lost_ns)
+		return;
+	vec_for_each(sample, &profile->samples)
+		kept += sample->event == index ? (double)sample->weight * NS_PER_US : 0;
+	snprintf(brief, sizeof(brief), "%s lost", phrase_time(lost).text);
+	add(remarks, REMARK_LOSS, "Lost", brief,
+	    "%s of the threads' time since collecting began, beside the %s shown",
+	    phrase_time(lost).text, phrase_time(kept).text);
+}
+
+static void add_losses(struct remarks *remarks, const struct profile_event *event)
+{
+	const struct bd_ledger *ledger = &event->ledger;
+	const struct loss_causes *causes = &event->causes;
+	const char *slower = counts_occurrences(event) ? "raise -c" : "lower -F";
+	uint64_t refused = ledger->dropped - MIN(ledger->dropped, causes->unkept + causes->skipped);
+	uint64_t throttled_ns =
+		ledger->throttled_ns - MIN(ledger->throttled_ns, causes->hotplug_ns);
+	struct phrase throttled = phrase_time((double)throttled_ns);
+	struct phrase offline = phrase_time((double)causes->hotplug_ns);
+	char brief[sizeof(remarks->items->brief)];
+
+	add_lost(remarks, event, ledger->overwritten, "overwritten",
+		 "overwritten before they were read: raise --buffer-size, or ", slower);
+	add_lost(remarks, event, refused, "dropped",
+		 "dropped because no ring could take them: raise --buffer-size, or ", slower);
+	add_lost(remarks, event, causes->unkept, "not kept",
+		 "read but not kept, for want of memory: allow more, use --last, or ", slower);
+	add_lost(remarks, event, causes->skipped, "skipped",
+		 "or more skipped by the kernel within the target's bpf() calls: ",
+		 "cpu-clock with --backend perf sees those");
+	add_lost(remarks, event, ledger->hardware_lost, "discarded by hardware",
+		 "discarded by the processor: ", slower);
+	snprintf(brief, sizeof(brief), "new CPUs unsampled for %s", offline.text);
+	if (causes->hotplug_ns)
+		add(remarks, REMARK_LOSS, "", brief,
+		    "CPUs that came online went unsampled for up to %s", offline.text);
+	snprintf(brief, sizeof(brief), "throttled for %s", throttled.text);
+	if (throttled_ns)
+		add(remarks, REMARK_LOSS, "", brief, "the kernel held sampling back for %s: %s",
+		    throttled.text, slower);
+}
+
+/* Hardware trace has a ledger of its own, which also covers the events decoded from it. */
+static bool is_from_trace(const struct bd_profile *profile, const struct profile_event *event)
+{
+	return profile->aux.present &&
+	       (event == &profile->events.items[profile->aux.event] ||
+		text_starts_with(profile_string(profile, event->name), "spe-"));
+}
+
+static void add_scarcity(struct remarks *remarks, const struct bd_profile *profile,
+			 const struct profile_event *event)
+{
+	uint64_t samples = event->ledger.taken;
+
+	/* Without a sound ledger, nothing says how many samples there were. */
+	if (!profile->info.start || profile->info.incomplete || event->unit == UNIT_MICROSECONDS ||
+	    (samples && event->period == 1) || is_from_trace(profile, event))
+		return;
+	if (!samples && !event->period_is_time)
+		add(remarks, REMARK_SCARCE, "", "", "the target caused too few of these, or none");
+	else if (!samples && profile_unseen_ns(profile, event) < 2 * event->period)
+		add(remarks, REMARK_SCARCE, "", "",
+		    "the target used too little CPU time to be sampled: put it under load, record "
+		    "for longer, or raise -F");
+	else if (samples && samples < FEW_SAMPLES)
+		add(remarks, REMARK_NOTE, "", "few samples",
+		    "too few for exact shares: record for longer, or %s",
+		    counts_occurrences(event) ? "lower -c" : "raise -F");
+}
+
+void remarks_on_event(struct remarks *remarks, const struct bd_profile *profile, size_t event)
+{
+	struct caveat unseen = caveat_unseen(profile, event);
+
+	remarks->count = 0;
+	add_losses(remarks, &profile->events.items[event]);
+	add_lost_time(remarks, profile, event);
+	add_scarcity(remarks, profile, &profile->events.items[event]);
+	if (*unseen.text)
+		add(remarks, unseen.is_grave ? REMARK_GRAVE : REMARK_NOTE, "Unseen",
+		    "some of it unseen", "%s", unseen.text);
+}
