@@ -36,6 +36,15 @@ def test_failed_runs_leave_the_last_good_one(failure):
     assert kept(directory, ".old") == good and kept(directory, ".failed") == failed
 
 
+def test_a_command_that_was_told_to_stop_has_not_failed():
+    directory = scratch_dir()
+    run(directory, then="kill $$")
+    good = kept(directory)
+    for _ in range(2):
+        run(directory, then="exit 1")
+    assert kept(directory, ".old") == good
+
+
 def test_a_recording_that_was_never_finished_counts_as_failed():
     directory = scratch_dir()
     run(directory)

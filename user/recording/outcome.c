@@ -1,6 +1,15 @@
 #include "recording/outcome.h"
 
+#include <signal.h>
+
 #include "recording/rows.h"
+
+/* These signals come from a user or a reader who has had enough, and are no fault of the run. */
+static bool command_failed(const struct profile_info *info)
+{
+	return info->command_status && info->command_signal != SIGINT &&
+	       info->command_signal != SIGTERM && info->command_signal != SIGPIPE;
+}
 
 bool recording_is_of_failed_run(int fd)
 {
@@ -19,7 +28,7 @@ bool recording_is_of_failed_run(int fd)
 		if (block.kind == BLOCK_DESCRIPTION)
 			row_decoder_add(&rows, &block);
 	}
-	has_failed = block.kind != BLOCK_END || !has_samples || rows.profile->info.command_status;
+	has_failed = block.kind != BLOCK_END || !has_samples || command_failed(&rows.profile->info);
 	bd_profile_destroy(rows.profile);
 	return has_failed;
 }
