@@ -6,7 +6,7 @@
 #include "agent/snapshot_dir.h"
 #include "cli/message.h"
 #include "cli/units.h"
-#include "profile/profile.h"
+#include "profile/clip.h"
 
 struct saving {
 	struct order order;
@@ -19,6 +19,7 @@ static int saving_work(struct order *order)
 {
 	struct saving *saving = (struct saving *)order;
 
+	profile_clip_waits(order->profile, order->profile->info.start, 0);
 	saving->held_ns = order->profile->info.end - order->profile->info.start;
 	return snapshot_file_save(&saving->file, order->profile, saving->cause, saving->limit,
 				  &order->error);
