@@ -130,6 +130,8 @@ static uint64_t needed_for(const struct session_settings *settings, unsigned int
 
 	if (duties & DUTY_WRITE)
 		needed |= TO_WRITE | (caller_identify().through_sudo ? CAP(CHOWN) : 0);
+	if (duties & DUTY_SHARE)
+		needed |= CAP(CHOWN);
 	if (settings->command)
 		needed |= CAP(KILL);
 	if (settings->collector.jvm_attach)
