@@ -63,6 +63,11 @@ def test_other_code_in_the_place_of_text_does_not_get_its_names():
     assert stacks.within("call_generated").total >= 0.9 * stacks.total, stacks
 
 
+def test_text_that_was_first_seen_half_copied():
+    stacks = record("--", odd_code(), "mended", plugin("gamma")).stacks
+    assert_true(stacks, "gamma", *MAIN, ..., share=0.9)
+
+
 @each_source
 @pytest.mark.parametrize("outer", ["archive", "program"])
 def test_libraries_within_another_file(outer, source):

@@ -18,6 +18,9 @@ struct moved_text {
 		MOVED_CONFIRMED, /* `address` and `offset` are then those of the text */
 		MOVED_REFUTED,
 	} verdict;
+	/* A copy may be compared while it is still being made, so one mismatch refutes nothing. */
+	unsigned int mismatches;
+	bool was_compared;
 };
 
 struct binary {

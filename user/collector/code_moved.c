@@ -9,6 +9,7 @@
 #include "collector/code_jobs.h"
 
 #define MAPS_BYTES_MAX (256 * MIB)
+#define MISMATCHES_MAX 4
 
 struct comparison {
 	struct errand errand;
@@ -106,13 +107,13 @@ static void finish_comparing(struct job *job, void *part)
 	code->loading_since = 0;
 	code->slow = false;
 	*moved = comparison->moved;
-	moved->verdict = comparison->status ? MOVED_REFUTED : MOVED_CONFIRMED;
-	/* Processes that were forked after the move share this entry, and another may do better. */
-	if (comparison->status == -ESRCH || comparison->status == -ENOENT) {
-		moved->verdict = MOVED_UNKNOWN;
-		code->failed_at = cache->shop->now;
-		code->failed_pid = comparison->source.clues.pid;
-	}
+	moved->verdict = comparison->status ? MOVED_UNKNOWN : MOVED_CONFIRMED;
+	/* If the process is gone, one that was forked after the move may do better. */
+	if (comparison->status && comparison->status != -ESRCH &&
+	    ++moved->mismatches >= MISMATCHES_MAX)
+		moved->verdict = MOVED_REFUTED;
+	code->failed_at = cache->shop->now;
+	code->failed_pid = comparison->source.clues.pid;
 	wake_all(cache->shop, &code->waiters);
 }
 
@@ -148,6 +149,7 @@ void code_start_comparing(struct code_cache *cache, struct code *code, const str
 		return;
 	}
 	comparison->code = code;
+	moved->was_compared = true;
 	comparison->moved = *moved;
 	moved->verdict = MOVED_COMPARING;
 	code->loading_since = cache->shop->now;

@@ -115,8 +115,8 @@ int mappings_suspect_move(const struct mappings *table, struct binaries *binarie
 			.original = old->binary, .address = old->start, .offset = old->offset};
 
 		/* A verdict holds for one mapping, since the next may follow a write. */
-		if (earlier && earlier->verdict == MOVED_UNKNOWN &&
-		    earlier->start == memory->start && earlier->end == memory->end) {
+		if (earlier && !earlier->was_compared && earlier->start == memory->start &&
+		    earlier->end == memory->end) {
 			memory->binary = old->binary;
 			return 0;
 		}
@@ -125,6 +125,7 @@ int mappings_suspect_move(const struct mappings *table, struct binaries *binarie
 		moved.start = memory->start;
 		moved.end = memory->end;
 		moved.verdict = MOVED_UNKNOWN;
+		moved.was_compared = false;
 		memory->binary = binaries_add_moved(binaries, moved);
 		return memory->binary ? 0 : -ENOMEM;
 	}

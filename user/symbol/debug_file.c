@@ -23,6 +23,7 @@ struct hunt {
 	uint32_t checksum;
 	int worth; /* to be beaten; an enum debug_worth, or -1 */
 	bool any_will_do;
+	bool is_copy; /* the binary is, perhaps since its directory is closed to us */
 	struct debug_file *found;
 	struct bd_error *problem;
 };
@@ -84,6 +85,12 @@ static void note_unopened(struct hunt *hunt, int root, const char *path, int err
 {
 	const char *why = err == -EINVAL ? "not a regular file" : errno_text(err);
 
+	if (err == -EACCES && hunt->is_copy) {
+		AUTO_CLOSE int found = resolve_in_root(root, path);
+
+		if (found < 0)
+			return;
+	}
 	if (err == -ENOENT || err == -ENOTDIR || err == -ENAMETOOLONG || err == -EXDEV ||
 	    err == -ELOOP) {
 		if (!ends_at_link(root, path))
@@ -231,6 +238,7 @@ void debug_file_find(struct elf_file *binary, const struct symbol_search *search
 {
 	struct hunt hunt = {.build_id = binary->build_id,
 			    .worth = debug_worth(binary),
+			    .is_copy = binary->copy,
 			    .found = found,
 			    .problem = problem};
 

@@ -5,12 +5,14 @@
  *   moved anonymous|memfd [wait]
  *                         moves its own text, and spins there, perhaps after waiting for a line
  *   impostor LIBRARY      generates code where the library's text lay, and spins in that
+ *   mended LIBRARY        the same, and then puts the text back there and spins in that
  *   embedded FILE OFFSET...
  *                         loads the library at each offset, and calls its entry point
  */
 #include <dlfcn.h>
 #include <elf.h>
 #include <fcntl.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -107,7 +109,7 @@ static FRAME void move_text(const char *backing)
 	CHECK(mprotect(start, size, PROT_READ | PROT_EXEC) == 0);
 }
 
-static void impostor(const char *library)
+static void impostor(const char *library, bool mends)
 {
 	char *function = dlsym(dlopen(library, RTLD_NOW), "spin");
 
@@ -124,6 +126,11 @@ static void impostor(const char *library)
 	memcpy(start, copy, getpagesize());
 	memcpy(function, count_down, sizeof(count_down));
 	call_generated(function, 400);
+	if (mends) {
+		memcpy(start, copy, getpagesize());
+		CHECK(mprotect(start, getpagesize(), PROT_READ | PROT_EXEC) == 0);
+		((void (*)(long))function)(400000);
+	}
 	_exit(0);
 }
 
@@ -158,8 +165,8 @@ int main(int argc, char **argv)
 			getchar();
 		}
 		after_the_move();
-	} else if (strcmp(argv[1], "impostor") == 0) {
-		impostor(argv[2]);
+	} else if (strcmp(argv[1], "impostor") == 0 || strcmp(argv[1], "mended") == 0) {
+		impostor(argv[2], strcmp(argv[1], "mended") == 0);
 	} else {
 		for (int i = 3; i < argc; i++)
 			call_embedded(open(argv[2], O_RDONLY), strtol(argv[i], NULL, 10));
