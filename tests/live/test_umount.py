@@ -73,3 +73,11 @@ def test_a_deleted_program_is_let_go_when_it_has_ended():
         # An idle file that does no harm is kept for twice as long.
         wait_for(lambda: not is_held(recorder.pid), "the file to be closed", 10)
         recorder.finish().stacks.assert_true_stack(*MAIN, "later", samples=100)
+
+
+def test_a_program_with_a_uprobe():
+    top, original = scratch_dir(), program("gamma")
+    path = top / original.name
+    options = "-e", f"uprobe:{path}:gamma"
+    run = run_and_unmount(top, [original], path, "spin", 1, "spin", 400, options=options)
+    assert_true(run.stacks, "gamma", *SPIN, samples=2)

@@ -1,11 +1,15 @@
 /* uprobe:PATH:SYMBOL and kprobe:SYMBOL, through the PMUs that make a probe for one descriptor. */
+#include <fcntl.h>
 #include <glob.h>
 #include <limits.h>
+#include <linux/mount.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include "base/error.h"
 #include "base/text.h"
+#include "binary/mounts.h"
 #include "capture/event_kinds.h"
 
 #if defined(__x86_64__)
@@ -72,6 +76,28 @@ static char *find_file(const char *name)
 		       ?: find_library(LIBRARY_PATH, name);
 }
 
+/*
+ * The kernel holds a uprobe's path for as long as the probe exists, which would make `umount` fail.
+ * A clone of the mount leads to the same file. Making one takes CAP_SYS_ADMIN, as a uprobe may.
+ */
+static void probe_through_clone(struct event_spec *spec)
+{
+	AUTO_CLOSE int file = open(spec->probed, O_PATH | O_CLOEXEC);
+	char *path;
+
+	if (file < 0 || !mounts_pinned_by(file, -1))
+		return;
+
+	AUTO_CLOSE int clone = (int)syscall(SYS_open_tree, file, "",
+					    OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH);
+
+	if (clone <= 0 || asprintf(&path, "/proc/self/fd/%d", clone) < 0)
+		return;
+	free(spec->probed);
+	spec->probed = path;
+	spec->probed_mount = take_fd(&clone);
+}
+
 int uprobe_parse(char *place, struct event_spec *spec, struct bd_error *error)
 {
 	const char *file = strsep(&place, ":");
@@ -93,6 +119,7 @@ int uprobe_parse(char *place, struct event_spec *spec, struct bd_error *error)
 		return fail(error, -EOPNOTSUPP,
 			    "this kernel has no uprobes (CONFIG_UPROBE_EVENTS), or /sys is not "
 			    "mounted");
+	probe_through_clone(spec);
 	spec->source = SOURCE_UPROBE;
 	spec->attr.uprobe_path = (uintptr_t)spec->probed;
 	spec->attr.probe_offset = offset;
