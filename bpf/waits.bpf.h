@@ -12,8 +12,10 @@
 
 struct cpu_waits {
 	__u64 busy_until;
-	/* The wait that this CPU's latest switch has ended, if its stack is still to be copied. */
-	__u64 task, since, weight_ns;
+	__u64 task; /* that this CPU was last seen to switch to */
+	/* The wait that this has ended. It has a weight only while its stack is still to be copied.
+	 */
+	__u64 since, weight_ns;
 	struct wait_length length;
 	__u32 flags;
 };
@@ -101,6 +103,21 @@ static __always_inline bool choose_at_beginning(struct thread_wait *wait, __u64 
 	return wait->odds;
 }
 
+/*
+ * For a thread that leaves its CPU, and was not seen to get it. The drop has user space doubt the
+ * open waits, so that this one does not go on for ever.
+ */
+static __always_inline void drop_unended_wait(const struct thread_wait *wait, __u64 now)
+{
+	struct wait_length length;
+
+	if (!wait || !wait->since)
+		return;
+	length = length_of(wait, wait->since, now);
+	count_weight((length.blocked_ns + length.queued_ns) * wait->odds);
+	count_dropped_wait();
+}
+
 static __always_inline void begin_wait(void *context, struct cpu_waits *cpu,
 				       struct task_struct *task, bool preempted, __u64 now)
 {
@@ -113,6 +130,7 @@ static __always_inline void begin_wait(void *context, struct cpu_waits *cpu,
 		count_dropped_wait();
 		return;
 	}
+	drop_unended_wait(wait, now);
 	wait->since = now;
 	wait->woken = flags & SAMPLE_WAIT_RUNNABLE ? now : 0;
 	wait->epoch = shared.wait_epoch;
@@ -157,8 +175,10 @@ static __always_inline void end_wait(void *context, struct cpu_waits *cpu,
 		if (!weight)
 			return;
 		count_weight(weight);
-		*cpu = (struct cpu_waits){cpu->busy_until, (__u64)task, since,
-					  weight,	   length,	wait->flags};
+		cpu->since = since;
+		cpu->weight_ns = weight;
+		cpu->length = length;
+		cpu->flags = wait->flags;
 		return;
 	}
 	note_length(&wait->history, weight);
@@ -202,22 +222,25 @@ int on_switch(__u64 *arguments)
 	if (!shared.timing_waits || !cpu)
 		return 0;
 	/* The kernel has skipped the hook that was to copy this stack. */
-	if (cpu->task) {
-		cpu->task = 0;
+	if (cpu->weight_ns) {
+		cpu->weight_ns = 0;
 		count_dropped_wait();
 	}
+	cpu->task = (__u64)next;
 	ending = find_or_enrol(next, false);
 	if (ending) {
 		now = bpf_ktime_get_ns();
 		end_wait(arguments, cpu, next, ending, now);
 	}
-	if (task_state(task) & TASK_DEAD)
+	if (task_state(task) & TASK_DEAD) {
+		drop_unended_wait(find_wait(task), bpf_ktime_get_ns());
 		bpf_map_delete_elem(&thread_waits, &key);
-	else if (shared.sampling && is_target(task))
+	} else if (shared.sampling && is_target(task)) {
 		begin_wait(arguments, cpu, task, arguments[0], now ?: bpf_ktime_get_ns());
-	/* Without an entry it would pass for a thread that has been waiting since the start. */
-	else if (!shared.sampling && shared.before_first_sweep && is_target(task))
+	} else if (!shared.sampling && shared.before_first_sweep && is_target(task)) {
+		/* Without an entry it would pass for a thread that has waited since the start. */
 		add_wait(task, 0, 0);
+	}
 	return 0;
 }
 
@@ -225,22 +248,32 @@ int on_switch(__u64 *arguments)
 static __always_inline int copy_resumed_stack(void *context)
 {
 	struct cpu_waits *cpu = waits_here();
-	struct task_struct *task;
+	struct task_struct *task = current_task();
 	struct ring_record *record;
 	struct claim claim;
+	__u64 weight;
 
-	if (!cpu || !cpu->task)
+	if (!shared.timing_waits || !cpu)
 		return 0;
-	task = current_task();
-	if (cpu->task != (__u64)task)
+	/* Some kernels make a few switches that the other hook does not see. */
+	if (cpu->task != (__u64)task) {
+		struct thread_wait *wait = find_wait(task);
+
+		cpu->task = (__u64)task;
+		cpu->weight_ns = 0;
+		if (wait)
+			end_wait(context, cpu, task, wait, bpf_ktime_get_ns());
+	}
+	weight = cpu->weight_ns;
+	if (!weight)
 		return 0;
-	cpu->task = 0;
+	cpu->weight_ns = 0;
 	record = begin_wait_record(&claim, context,
 				   SAMPLE_IN_KERNEL | SAMPLE_WAIT_BEGIN | SAMPLE_WAIT_END |
 					   (cpu->flags & (SAMPLE_WAIT_IO | SAMPLE_WAIT_RUNNABLE)));
 	if (!record)
 		return 0;
-	describe_wait(record, cpu->since, cpu->length, cpu->weight_ns);
+	describe_wait(record, cpu->since, cpu->length, weight);
 	describe_sample(record, task, true);
 	finish_wait_stack(&claim, cpu);
 	return 0;

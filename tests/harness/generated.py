@@ -106,12 +106,16 @@ class Truth:
         variance = sum(time * weight for time, weight in draws)
         reach = max(weight for _, weight in draws) * LOG_RISK / 3
         margin = reach + math.sqrt(reach**2 + 2 * variance * LOG_RISK)
-        margin += self.switches * SWITCH_NS + min(stolen, self.lasted)
-        return true - margin, true + margin + self.between
+        margin += self.switches * SWITCH_NS
+        # A thread's own clock stands still while its CPU is stolen. A timer counts that as running,
+        # but for the ticks that it misses in a long theft.
+        stolen = min(stolen, max(self.lasted - self.ran, 0))
+        less, more = (0, stolen) if event == "cpu-clock" else (stolen, 0)
+        return true - margin - less, true + margin + more + self.between
 
 
 def _stolen_ns():
-    """What the hypervisor has kept from this machine, which no event and no thread counts."""
+    """What the hypervisor has kept from this machine's CPUs."""
     ticks = int(Path("/proc/stat").read_text().split()[8])
     return ticks * 10**9 // os.sysconf("SC_CLK_TCK")
 

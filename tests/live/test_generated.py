@@ -27,5 +27,6 @@ def test_a_profile_agrees_with_what_the_program_measured(event, seeds, figure):
     due = {"cpu-clock": ran, "off-cpu": lasted - ran, "wall": lasted}[event]
     figure(f"{len(truth)} stacks, with {shown / due:.2%} of their true time")
     require_invariant(performance.run.stats["events"][0]["lost_ns"] == 0, performance.run.stderr)
+    require_invariant(not performance.run.stats["unpaired_waits"], performance.run.stderr)
     assert performance.run.stacks.within("act").share_whole() == 1
     assert not performance.disagreements()

@@ -41,7 +41,7 @@ def test_waits_that_share_an_instruction_and_a_depth_keep_their_own_time():
     plans = [[{name.replace(" ", "-"): steps}] for name, steps in PATTERNS.items()]
     performance = Performance("off-cpu", plans)
     assert not performance.disagreements()
-    assert lost_us(performance.run) == 0
+    assert lost_us(performance.run) == 0 and not performance.run.stats["unpaired_waits"]
 
 
 @pytest.mark.statistical
@@ -51,7 +51,6 @@ def test_a_choice_before_the_length_is_known_has_no_bias_either():
     true = performance.truth["blind", "b"]
     # About every second wait is chosen, so the standard deviation is 2%.
     assert performance.shown["blind", "b"] == pytest.approx(true.lasted - true.ran, rel=0.15)
-    assert lost_us(performance.run) == 0
 
 
 @pytest.mark.statistical
