@@ -105,27 +105,6 @@ static __always_inline struct thread_hint *hint_slot(__u64 space, __u64 *owner)
 	return bpf_map_lookup_elem(&thread_hints, &index);
 }
 
-/*
- * An interpreter waits at the same native place whichever function it is running. This tells the
- * current thread's places apart, once it has had a sample; it is 0 for all other threads.
- */
-__noinline __u64 interpreted_place(void)
-{
-	const struct space *space =
-		shared.has_interpreters ? find_space(FIELD(current_task(), mm)) : NULL;
-	const struct interpreter *interpreter;
-	const struct thread_hint *hint;
-	__u64 owner;
-
-	if (!space)
-		return 0;
-	hint = hint_slot(space->id, &owner);
-	if (!hint || hint->owner != owner || !hint->thread)
-		return 0;
-	interpreter = find_interpreter(space->id);
-	return interpreter ? interpreter_place(NULL, interpreter, hint->thread) : 0;
-}
-
 /* Returns the size of what it has left in the lane's walk. */
 __noinline __u64 read_interpreter(__u32 lane)
 {

@@ -5,7 +5,6 @@
 #include "machine.h"
 
 #define PYTHON_THREADS_MAX 16384
-#define PYTHON_PLACE_DEPTH 4
 
 /* The same in all versions. */
 #define PYTHON_OBJECT_TYPE 8
@@ -225,26 +224,4 @@ static __always_inline void python_walk(struct interpreter_walk *walk)
 		walk->stack.flags |= INTERPRETED_NO_ANCHORS;
 	if (python_waits_for_gil(walk, state))
 		walk->stack.flags |= INTERPRETED_WAITS_FOR_LOCK;
-}
-
-/* A number that tells apart the places where a thread may be waiting. */
-static __always_inline __u64 python_place(struct interpreter_walk *walk,
-					  const struct python_layout *layout, __u64 thread)
-{
-	__u64 frame = read_word(walk, thread + (layout->thread_c_frame ?: layout->thread_frame));
-	__u64 place = 0;
-
-	if (layout->thread_c_frame)
-		frame = read_word(walk, frame + layout->c_frame_frame);
-	for (int i = 0; i < PYTHON_PLACE_DEPTH && frame; i++) {
-		__u32 position =
-			read_word(walk, frame + (layout->frame_index ?: layout->frame_instruction));
-
-		/* Before 3.11 a position says nothing of its function. */
-		if (layout->frame_index)
-			place = mix(place, read_word(walk, frame + layout->frame_code));
-		place = mix(place, position);
-		frame = read_word(walk, frame + layout->frame_previous);
-	}
-	return place;
 }

@@ -1,5 +1,4 @@
-/* Chooses the walk for a sample's runtime. Each runtime has one file, and a line in each function
- * here. */
+/* Chooses the walk for a sample's runtime. Each runtime has one file, and a line here. */
 #pragma once
 
 #include "python.h"
@@ -45,13 +44,4 @@ static __always_inline __u64 walk_interpreter(struct interpreter_walk *walk,
 	if (!walk->stack.depth && !(walk->stack.flags & ~INTERPRETED_NO_ANCHORS))
 		return 0;
 	return sizeof(walk->stack) + walk->stack.depth * sizeof(walk->frames[0]);
-}
-
-/* Differs between the places where the interpreted code of a thread may be. */
-static __always_inline __u64 interpreter_place(struct interpreter_walk *walk,
-					       const struct interpreter *interpreter, __u64 thread)
-{
-	if (interpreter->runtime == RUNTIME_PYTHON)
-		return python_place(walk, &interpreter->python.layout, thread);
-	return 0;
 }

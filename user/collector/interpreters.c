@@ -215,6 +215,8 @@ static int consider(struct interpreters *interpreters, const struct record *reco
 		.tid = mapper.tid,
 		.start = mapping->start,
 		.end = mapping->end,
+		.offset = mapping->offset,
+		.mapped_at = record->time,
 	};
 
 	if (!candidate)

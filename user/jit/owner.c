@@ -114,6 +114,46 @@ void jit_owner_close(struct jit_owner *owner)
 	close_fd(&owner->proc);
 	close_fd(&owner->root);
 	close_fd(&owner->tmp);
+	directory_release(&owner->kept_root);
+	directory_release(&owner->kept_tmp);
+}
+
+static bool has_our_mounts(int proc)
+{
+	struct stat ours, its;
+
+	return !stat("/proc/self/ns/mnt", &ours) && !fstatat(proc, "ns/mnt", &its, 0) &&
+	       ours.st_ino == its.st_ino;
+}
+
+static bool is_kept(const struct kept_directory *directory)
+{
+	return directory->fd >= 0 || directory->path;
+}
+
+void jit_owner_rest(struct jit_owner *owner)
+{
+	if (!is_kept(&owner->kept_root)) {
+		owner->kept_root = directory_keep(take_fd(&owner->root));
+		/* A container's own /tmp goes with the container, and nothing else leads to it. */
+		owner->kept_tmp = owner->kept_root.fd >= 0 && !has_our_mounts(owner->proc)
+					  ? (struct kept_directory){.fd = take_fd(&owner->tmp)}
+					  : directory_keep(take_fd(&owner->tmp));
+	}
+	close_fd(&owner->root);
+	close_fd(&owner->tmp);
+}
+
+void jit_owner_resume(struct jit_owner *owner)
+{
+	if (owner->root >= 0)
+		return;
+	owner->root = directory_open(&owner->kept_root);
+	if (owner->root < 0)
+		owner->root = openat(owner->proc, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
+	owner->tmp = directory_open(&owner->kept_tmp);
+	if (owner->tmp < 0 && owner->root >= 0)
+		owner->tmp = resolve_in_root(owner->root, "/tmp");
 }
 
 static const char *fault_of(const struct jit_owner *owner, const struct stat *status)

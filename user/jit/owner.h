@@ -8,10 +8,13 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "binary/directory.h"
+
 #define JIT_OWNER_USERS 4
 
 struct jit_owner {
-	int proc, root, tmp; /* directories, or -1 */
+	int proc, root, tmp;			   /* directories, or -1 */
+	struct kept_directory kept_root, kept_tmp; /* the last two, while it rests */
 	uint32_t pid, inner_pid;
 	uint64_t born;	    /* on the samples' clock */
 	bool foreign_clock; /* it is in another time namespace */
@@ -24,11 +27,19 @@ struct jit_owner {
 	size_t user_count;
 };
 
-#define JIT_OWNER_CLOSED ((struct jit_owner){.proc = -1, .root = -1, .tmp = -1})
+#define JIT_OWNER_CLOSED                                                                           \
+	((struct jit_owner){.proc = -1,                                                            \
+			    .root = -1,                                                            \
+			    .tmp = -1,                                                             \
+			    .kept_root = KEPT_DIRECTORY_NONE,                                      \
+			    .kept_tmp = KEPT_DIRECTORY_NONE})
 
 /* `tid` was a thread of the process at `time`. -ESRCH if the process is gone. */
 int jit_owner_open(struct jit_owner *owner, uint32_t pid, uint32_t tid, uint64_t time);
 void jit_owner_close(struct jit_owner *owner);
+/* Between these two it holds nothing that would make an `umount` fail, and opens no file. */
+void jit_owner_rest(struct jit_owner *owner);
+void jit_owner_resume(struct jit_owner *owner);
 /* False once it is gone. */
 bool jit_owner_refresh(struct jit_owner *owner);
 

@@ -1,5 +1,6 @@
 #include "jit/reader.h"
 
+#include "binary/mounts.h"
 #include "jit/jvm_attach.h"
 
 struct jit_reader *jit_reader_create(uint32_t pid, uint32_t tid, uint64_t time)
@@ -54,17 +55,11 @@ static void ask_jvm(struct jit_reader *reader, const struct logger *log)
 			    error.message);
 }
 
-int jit_reader_read(struct jit_reader *reader, bool attach, struct jit_batch batches[JIT_FORMATS],
-		    const struct logger *log)
+static int read_files(struct jit_reader *reader, bool attach, struct jit_batch batches[JIT_FORMATS],
+		      const struct logger *log)
 {
 	struct jit_owner *owner = &reader->owner;
 
-	if (!reader->opened)
-		open_owner(reader);
-	else if (!reader->gone)
-		reader->gone = !jit_owner_refresh(owner);
-	if (owner->proc < 0)
-		return 0;
 	if (reader->runtime && !reader->flags_read) {
 		reader->frames_flag = jit_runtime_frames_flag(reader->runtime, owner->proc);
 		reader->flags_read = true;
@@ -91,4 +86,26 @@ int jit_reader_read(struct jit_reader *reader, bool attach, struct jit_batch bat
 			return -ENOMEM;
 	}
 	return 0;
+}
+
+int jit_reader_read(struct jit_reader *reader, bool attach, struct jit_batch batches[JIT_FORMATS],
+		    const struct logger *log)
+{
+	struct jit_owner *owner = &reader->owner;
+
+	if (!reader->opened)
+		open_owner(reader);
+	else if (!reader->gone)
+		reader->gone = !jit_owner_refresh(owner);
+	if (owner->proc < 0)
+		return 0;
+	jit_owner_resume(owner);
+
+	int status = read_files(reader, attach, batches, log);
+
+	jit_owner_rest(owner);
+	if (reader->dump >= 0 && mounts_pinned_by(reader->dump, owner->kept_root.fd) &&
+	    mounts_pinned_by(reader->dump, owner->kept_tmp.fd))
+		close_fd(&reader->dump);
+	return status;
 }
