@@ -252,7 +252,7 @@ def test_the_page_gives_the_figures_of_json_and_report(browser, seed):
     with open_viewer(browser, case.draw("html")) as page:
         amount = rf"({AMOUNT}) → ({AMOUNT}).* \(([^,]+)(, within noise)?\)"
         case.check_whole(*re.fullmatch(amount, page.text("#amount")).groups())
-        case.check_remarks(page.each("#incomplete", "e.textContent")[0])
+        case.check_remarks(" ".join(page.each("#facts, #incomplete", "e.textContent")))
         facts = re.findall(rf"([\d,]+) samples, ({AMOUNT})", page.text("#facts"))
         for side, (samples, duration) in zip(("before", "after"), facts, strict=True):
             assert reads_as(samples, case.data[side]["samples"])

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/message.h"
-#include "cli/output_file.h"
+#include "cli/outputs.h"
 #include "cli/report.h"
 #include "export/diff_graph.h"
 
@@ -117,10 +117,32 @@ static bool takes_stdout(const struct command *command)
 	return false;
 }
 
-static int check_settings(struct command *command, int argc, char **argv)
+static int add_output(struct command *command, const char *path, char **inputs)
 {
+	struct output_file *file;
 	struct bd_error error;
 
+	if (!is_format(command, path, "html") && !is_format(command, path, "svg"))
+		return usage_error(
+			"diff",
+			"cannot draw a comparison as '%s': choose .html or .svg, or print --json",
+			command->format ?: path);
+	if (output_spare_inputs(path, inputs, "diff"))
+		return STATUS_USAGE;
+	if (vec_push(&command->files, (struct output_file){0}))
+		return fail_no_memory(&error), failure(&error);
+	file = &command->files.items[command->files.count - 1];
+	if (output_file_init(file, path, &error))
+		return failure(&error);
+	for (struct output_file *earlier = command->files.items; earlier < file; earlier++) {
+		if (output_file_collides(earlier, file))
+			return usage_error("diff", "'%s' is given twice as an output", path);
+	}
+	return STATUS_OK;
+}
+
+static int check_settings(struct command *command, int argc, char **argv)
+{
 	if (argc != 2)
 		return usage_error("diff",
 				   "give two recordings: the one before, and the one after");
@@ -131,16 +153,10 @@ static int check_settings(struct command *command, int argc, char **argv)
 	if (command->json && takes_stdout(command))
 		return usage_error("diff", "--json and a graph cannot share standard output");
 	vec_for_each(path, &command->paths.texts) {
-		if (!is_format(command, *path, "html") && !is_format(command, *path, "svg"))
-			return usage_error("diff",
-					   "cannot draw a comparison as '%s': choose .html or "
-					   ".svg, or print --json",
-					   command->format ?: *path);
-		if (vec_push(&command->files, (struct output_file){0}))
-			return fail_no_memory(&error), failure(&error);
-		if (output_file_init(&command->files.items[command->files.count - 1], *path,
-				     &error))
-			return failure(&error);
+		int status = add_output(command, *path, argv);
+
+		if (status)
+			return status;
 	}
 	return STATUS_OK;
 }

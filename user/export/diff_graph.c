@@ -190,9 +190,11 @@ int diff_graph_html(const struct diff *diff, const char *title, struct writer *o
 		write_change(diff, &node->total, &data.numbers);
 	}
 
-	data.header = json_pack("{ss ss ss sb ss}", "title", clean.text, "event",
+	data.header = json_pack("{ss ss ss sb sb ss}", "title", clean.text, "event",
 				strings_get(&diff->names, diff->event), "unit", units[diff->unit],
-				"normalized", diff->normalized, "basis", basis.text);
+				"normalized", diff->normalized, "perSecond",
+				diff->basis == DIFF_PER_SECOND, "doubt",
+				basis.is_grave ? basis.text : "");
 	page_set(&data, "labels", labels);
 	page_set(&data, "before", pack_side(&diff->before, whole_of(diff).before));
 	page_set(&data, "after", pack_side(&diff->after, whole_of(diff).after));

@@ -15,7 +15,8 @@ import { arrange, TreeNode } from "./tree.js";
  * @property {string} event
  * @property {"time" | "events" | "samples"} unit
  * @property {boolean} normalized
- * @property {string} basis how the two are compared, if that needs saying
+ * @property {boolean} perSecond
+ * @property {string} doubt what is open about how the two compare, if anything
  * @property {Side} before
  * @property {Side} after
  * @property {string[]} labels

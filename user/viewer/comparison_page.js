@@ -25,7 +25,7 @@ const trendClass = ({ trend }) => (trend ? (trend > 0 ? "grew" : "shrank") : "st
 export class ComparisonPage {
   /** @param {Comparison} comparison */
   constructor(comparison) {
-    const { title, event, unit, normalized, basis, before, after } = comparison.header;
+    const { title, event, unit, normalized, perSecond, doubt, before, after } = comparison.header;
     this.comparison = comparison;
     this.stages = new Stages();
     this.shell = new Shell(comparison.names, this);
@@ -35,6 +35,7 @@ export class ComparisonPage {
       `before: ${plural(before.samples, "sample")}, ${before.duration}`,
       `after: ${plural(after.samples, "sample")}, ${after.duration}`,
       normalized && "scaled to equal totals",
+      perSecond && `compared per second: after is scaled to ${before.duration}`,
     ]);
     showLegend([
       ["grew", "Grew"],
@@ -50,7 +51,7 @@ export class ComparisonPage {
     byId("amount").textContent = `${from} → ${to}${unit === "time" ? "" : ` ${unit}`} (${ratio})`;
 
     const warnings = [
-      basis && `Compared ${basis}.`,
+      doubt && `Compared ${doubt}.`,
       ...before.caveats.map((text) => `Before: ${text}.`),
       ...after.caveats.map((text) => `After: ${text}.`),
     ];

@@ -1,7 +1,9 @@
 #include "capture/perf_backend/unseen.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/util.h"
 
 #define READING_PAUSE_NS (100 * NS_PER_MS)
@@ -33,7 +35,48 @@ static bool add_counts(const struct channel *channel, uint64_t *ns)
 	return true;
 }
 
-static void measure(const struct sources *sources, size_t event, struct record *record)
+/* From the first line of /proc/stat. Busy time includes steal time. */
+static bool read_machine_ticks(uint64_t *busy, uint64_t *steal)
+{
+	enum {
+		IDLE = 3,
+		IOWAIT = 4,
+		STEAL = 7
+	};
+	char text[256], *at = text + strlen("cpu");
+
+	if (read_file_start(AT_FDCWD, "/proc/stat", text, sizeof(text)) < 0 ||
+	    strncmp(text, "cpu ", strlen("cpu ")) != 0)
+		return false;
+	*busy = 0;
+	for (int field = 0; field <= STEAL; field++) {
+		*steal = strtoull(at, &at, 10);
+		*busy += field == IDLE || field == IOWAIT ? 0 : *steal;
+	}
+	return true;
+}
+
+/* Since the last reading, the targets are taken to have lost the same share as all that ran. */
+static void count_stolen(struct unseen_meter *meter, uint64_t counted_ns)
+{
+	uint64_t busy, steal;
+
+	if (!read_machine_ticks(&busy, &steal) || busy <= meter->busy_ticks)
+		return;
+	if (meter->busy_ticks && steal > meter->steal_ticks && counted_ns > meter->counted_ns) {
+		double share =
+			(double)(steal - meter->steal_ticks) / (double)(busy - meter->busy_ticks);
+
+		meter->stolen_ns +=
+			(uint64_t)(MIN(share, 1) * (double)(counted_ns - meter->counted_ns));
+	}
+	meter->counted_ns = counted_ns;
+	meter->busy_ticks = busy;
+	meter->steal_ticks = steal;
+}
+
+static void measure(struct unseen_meter *meter, const struct sources *sources, size_t event,
+		    struct record *record)
 {
 	uint64_t counted = 0, sampled = 0;
 
@@ -46,7 +89,8 @@ static void measure(const struct sources *sources, size_t event, struct record *
 		sampled += (channel->numbered + channel->gap + channel->refused) *
 			   sources->events[event].attr.sample_period;
 	}
-	record->unseen.ns = counted - MIN(counted, sampled);
+	count_stolen(meter, counted);
+	record->unseen.ns = counted - MIN(counted, sampled + meter->stolen_ns);
 }
 
 int unseen_meter_read(struct unseen_meter *meter, const struct sources *sources,
@@ -67,7 +111,7 @@ int unseen_meter_read(struct unseen_meter *meter, const struct sources *sources,
 
 	if (!record)
 		return -ENOMEM;
-	measure(sources, event, record);
+	measure(meter, sources, event, record);
 	/* A thread that has two events is counted twice. */
 	record->unseen.is_exact &= !threads->has_duplicates;
 	record_list_push(out, record);
