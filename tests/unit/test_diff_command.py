@@ -222,3 +222,10 @@ def test_bad_input(pair, make, tmp_path):
     assert status == 1 and "absent" in message
     status, message = outcome(pair[0], make("waits", {"a": 5}, events=["off-cpu"]))
     assert status == 1 and "counts cpu-clock" in message and "counts off-cpu" in message
+
+
+def test_an_output_is_neither_an_input_nor_given_twice(pair, tmp_path):
+    contents, svg = pair[1].read_bytes(), tmp_path / "a.svg"
+    assert backdraft("diff", *pair, "--format", "svg", "-o", pair[1]).returncode == 2
+    assert pair[1].read_bytes() == contents
+    assert backdraft("diff", *pair, "-o", svg, "-o", svg).returncode == 2

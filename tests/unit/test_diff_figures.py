@@ -13,7 +13,7 @@ from xml.etree import ElementTree
 import pytest
 from harness import backdraft, scratch_dir
 from harness.browser import Browser
-from harness.profiles import generate
+from harness.profiles import DROPPED, HARDWARE, OVERWRITTEN, generate
 from harness.viewer import frame, open_viewer, rows, tooltip
 
 THOROUGH = bool(os.environ.get("BACKDRAFT_THOROUGH"))
@@ -48,6 +48,12 @@ def is_ratio(shown, before, after):
 def plain(name):
     """A comparison does not tell an inlined function from a called one."""
     return name.removesuffix("_[i]")
+
+
+def lost_time(profile, index):
+    """Each lost record of a wait stands for 20 ms."""
+    records = sum(profile.lost(kind, index) for kind in (OVERWRITTEN, DROPPED, HARDWARE))
+    return 20 * 10**6 * records * profile.events[index].in_microseconds
 
 
 class Report:
@@ -87,6 +93,8 @@ class Case:
         for profile, path in zip(self.profiles, self.paths):
             zeros = [0] * len(profile.events)
             profile.more_description_columns = [zeros, zeros, [self.ending, 0, 0, 0]]
+            lost = [lost_time(profile, index) for index in range(len(profile.events))]
+            profile.more_status_columns = [3 * zeros, lost]
             profile.write(path)
         self.options = ["-e", self.event.name, "--group-by", "comm"]
         self.options += ["--no-inline"] * (chance.random() < 0.3)
@@ -161,6 +169,8 @@ def test_json_gives_the_figures_of_report(seed):
     for (side, report, factor), profile in zip(case.reports(), case.profiles):
         _, delivered, overwritten, dropped, _, hardware, throttled = profile.ledger(case.index)
         lost = overwritten + dropped + hardware
+        if case.event.in_microseconds:
+            lost, delivered = lost_time(profile, case.index), 1000 * report.weight
         if not case.narrowed:
             assert data[side]["lost_share"] == pytest.approx(lost / (lost + delivered))
             assert len(data[side]["caveats"]) == bool(lost) + bool(throttled)

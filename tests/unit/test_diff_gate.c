@@ -35,7 +35,7 @@ struct run {
 
 	struct bd_profile *profile;
 	uint64_t period, now, next_tick, unseen_ns;
-	uint64_t gap_start, gap_end, lost;
+	uint64_t gap_start, gap_end, lost, lost_weight;
 };
 
 enum {
@@ -64,10 +64,12 @@ static void add_sample(struct run *run, uint32_t stack, uint64_t time, uint64_t 
 {
 	const struct profile_sample sample = {.time = time, .weight = weight, .stack = stack};
 
-	if (time >= run->gap_start && time < run->gap_end)
+	if (time >= run->gap_start && time < run->gap_end) {
 		run->lost++;
-	else
+		run->lost_weight += weight;
+	} else {
 		assert_int_equal(vec_push(&run->profile->samples, sample), 0);
+	}
 }
 
 static void pass_time(struct run *run, double ns, bool is_sampled)
@@ -139,6 +141,7 @@ static void write_down_the_run(const struct run *run)
 	profile->info.command_status = second_has(run, CRASH);
 	profile->info.some_tasks_only = run->traits & FILTERED;
 	event->unseen = second_has(run, NO_CHILDREN) ? BD_UNSEEN_CHILDREN_AS_ASKED : 0;
+	event->lost_ns = run->traits & WALL ? run->lost_weight * NS_PER_US : 0;
 	if (!(run->traits & UNPRIVILEGED))
 		return;
 	event->unseen |= BD_UNSEEN_KERNEL;
@@ -245,6 +248,8 @@ TEST(what_is_known_in_part_is_never_decided_wrongly)
 		LOSSY | SNAPSHOTS,
 		LOSSY | FILTERED,
 		LOSSY | WALL,
+		LOSSY | WALL | FILTERED,
+		LOSSY | WALL | UNMARKED,
 		THROTTLED,
 		THROTTLED | SNAPSHOTS,
 		CRASH,

@@ -406,7 +406,8 @@ static int measure_sides(struct builder *builder, const struct diff_options *opt
 			return fail_no_memory(error);
 		diff->has_varying_period |=
 			side->profile->info.start && event->unit == UNIT_SAMPLES && !event->period;
-		builder->past_kernel &= !sums[i]->samples || event->unit == UNIT_MICROSECONDS;
+		builder->past_kernel &=
+			!sums[i]->samples || labels_pass_kernel(side->profile, side->event);
 	}
 	diff_side_match(&diff->before, &diff->after);
 	diff_side_match(&diff->after, &diff->before);

@@ -134,14 +134,24 @@ static double allow_for_lost_samples(struct diff_side *side, const struct bd_pro
 	return lost / rows;
 }
 
-/* A lost record of a wait may stand for any length of time. */
-static double allow_for_lost_waits(struct diff_side *side, const struct profile_event *event,
-				   double lost)
+/* Returns how much time was lost for each unit that is there. */
+static double allow_for_lost_waits(struct diff_side *side, const struct bd_profile *profile,
+				   const struct profile_event *event, double lost)
 {
-	if (!lost)
+	double all_lost = (double)event_lost(event);
+
+	/* An older recording counts only records, and one of them may stand for any time. */
+	if (lost && !event->lost_ns && profile->info.ending == BD_ENDING_UNKNOWN) {
+		may_be_up_to(side, INFINITY, DIFF_LOST_DOUBT);
+		return all_lost / (double)MAX(event->ledger.delivered, 1);
+	}
+	if (all_lost && !lost && !side->throttled_ns)
 		return 0;
-	may_be_up_to(side, INFINITY, DIFF_LOST_DOUBT);
-	return (double)event_lost(event) / (double)MAX(event->ledger.delivered, 1);
+	may_be_up_to(side, side->total + (double)event->lost_ns, DIFF_LOST_DOUBT);
+	if (side->total && lost >= all_lost && !profile->info.some_tasks_only)
+		return (double)event->lost_ns / side->total;
+	side->unplaced_lost_ns = event->lost_ns;
+	return 0;
 }
 
 static void allow_for_loss(struct diff_side *side, const struct bd_profile *profile, uint16_t index,
@@ -151,7 +161,7 @@ static void allow_for_loss(struct diff_side *side, const struct bd_profile *prof
 	double lost = lost_within_span(profile, index, &side->throttled_ns), ratio = 0;
 
 	if (event->unit == UNIT_MICROSECONDS)
-		ratio = allow_for_lost_waits(side, event, lost);
+		ratio = allow_for_lost_waits(side, profile, event, lost);
 	else if (tally->rows)
 		ratio = allow_for_lost_samples(side, profile, event, (double)tally->rows, lost);
 	side->lost = ratio / (1 + ratio);

@@ -24,6 +24,7 @@ struct diff_side {
 
 	double lost;   /* the share of it that was lost, and is made up for */
 	double unseen; /* the part of `total` that the kernel counted, and no sample shows */
+	uint64_t unplaced_lost_ns; /* of waits that may be other threads', or from another time */
 	uint64_t throttled_ns;
 	unsigned int unseen_bits; /* enum bd_unseen */
 	struct caveat unseen_caveat, failure;

@@ -21,6 +21,10 @@ struct side_caveats diff_side_caveats(const struct diff_side *side)
 		snprintf(grave.text, sizeof(grave.text), "scaled up for the %s of it that was lost",
 			 phrase_share(side->lost, 1).text);
 		list.items[list.count++] = grave;
+	} else if (side->unplaced_lost_ns) {
+		snprintf(grave.text, sizeof(grave.text), "up to %s more may have been lost",
+			 phrase_time((double)side->unplaced_lost_ns).text);
+		list.items[list.count++] = grave;
 	}
 	if (side->throttled_ns) {
 		snprintf(grave.text, sizeof(grave.text), "the kernel held sampling back for %s",
