@@ -1,9 +1,9 @@
 #include "agent/settings.h"
 
-#include <ctype.h>
 #include <fcntl.h>
 
 #include "agent/named_option.h"
+#include "agent/settings_line.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/commands.h"
@@ -165,51 +165,14 @@ static bool parse_flags(struct agent_settings *settings, int argc, char **argv, 
 	return false;
 }
 
-static char *trim(char *text)
-{
-	size_t length;
-
-	while (isspace((unsigned char)*text))
-		text++;
-	for (length = strlen(text); length && isspace((unsigned char)text[length - 1]); length--)
-		text[length - 1] = '\0';
-	return text;
-}
-
-/* A `#` within a word belongs to it, as in a URL or a path. */
-static void cut_comment(char *line)
-{
-	for (char *mark = line; (mark = strchr(mark, '#')); mark++) {
-		if (mark == line || isspace((unsigned char)mark[-1])) {
-			*mark = '\0';
-			return;
-		}
-	}
-}
-
-static char *unquote(char *value)
-{
-	size_t length = strlen(value);
-
-	if (length < 2 || !strchr("\"'", value[0]) || value[length - 1] != value[0])
-		return value;
-	value[length - 1] = '\0';
-	return value + 1;
-}
-
 static int parse_line(struct agent_settings *settings, char *line, struct bd_error *error)
 {
 	struct groups groups = groups_of(settings);
-	char *name, *value = line;
-	int group;
+	char *name, *value;
+	int group, err = settings_line_split(line, &name, &value, error);
 
-	cut_comment(line);
-	name = trim(strsep(&value, "="));
-	if (!*name && !value)
-		return 0;
-	if (strpbrk(name, " \t:"))
-		return fail(error, -EINVAL, "a line must be NAME = VALUE");
-	value = value ? unquote(trim(value)) : NULL;
+	if (err || !name)
+		return err;
 	groups.items[FLAGS_ONLY_GROUP].options = NULL;
 	group = named_option_set(groups.items, name, value, error);
 	if (group >= 0 && group < COLLECTING_GROUPS)
@@ -231,10 +194,11 @@ static int parse_file(struct agent_settings *settings, const char *path)
 	if (text_starts_with(rest, BYTE_ORDER_MARK))
 		rest += strlen(BYTE_ORDER_MARK);
 	for (unsigned int number = 1; rest; number++) {
-		char *line = strsep(&rest, "\n");
+		char *line = settings_line_next(&rest);
 
 		if (!rest && line + strlen(line) != settings->text + size)
-			err = fail(&error, -EINVAL, "this is not text");
+			err = fail(&error, -EINVAL,
+				   "this is not text in UTF-8: if it is UTF-16, save it as UTF-8");
 		if (err || parse_line(settings, line, &error)) {
 			print_error("%s:%u: %s", path, number, error.message);
 			return STATUS_USAGE;
