@@ -263,11 +263,24 @@ TEST(with_perf_a_failed_allocation_is_survived)
 	fail_each_place(BD_BACKEND_PERF);
 }
 
-static bool is_the_pipeline(void)
+static bool is_named(const char *wanted)
 {
 	char name[16] = "";
 
-	return !prctl(PR_GET_NAME, name) && strcmp(name, "bd-pipeline") == 0;
+	return !prctl(PR_GET_NAME, name) && strcmp(name, wanted) == 0;
+}
+
+static bool is_the_pipeline(void)
+{
+	return is_named("bd-pipeline");
+}
+
+/* The reader must still be able to copy the ring, or its samples would only wait there. */
+static bool is_some_of_the_reader_s(void)
+{
+	static __thread unsigned int count;
+
+	return is_named("bd-capture") && ++count % 16 == 0;
 }
 
 static struct bd_event_info check_ledger(const struct bd_profile *profile)
@@ -320,12 +333,37 @@ TEST(samples_that_there_was_no_memory_for_count_as_lost)
 	bd_profile_destroy(read);
 }
 
+TEST(samples_that_perf_s_reader_had_no_memory_for_count_as_lost)
+{
+	const struct bd_options options = {.size = sizeof(options),
+					   .frequency = 499,
+					   .backend = BD_BACKEND_PERF,
+					   .no_dwarf = true};
+	struct bd_stats stats = {.size = sizeof(stats)};
+	const struct bd_ledger *ledger = &stats.samples;
+	struct bd_collector *collector;
+
+	assert_int_equal(bd_collector_create(&options, &collector, NULL), 0);
+	assert_int_equal(bd_collector_add_target(collector, ourselves(), NULL), 0);
+	assert_int_equal(bd_collector_start(collector, NULL), 0);
+	allocation_fails = is_some_of_the_reader_s;
+	SPIN_MS(500);
+	allocation_fails = NULL;
+	assert_int_equal(bd_collector_stop(collector, NULL), -ENOMEM);
+	assert_int_equal(bd_collector_stats(collector, &stats), 0);
+	bd_collector_destroy(collector);
+	assert_true(ledger->dropped > 0);
+	assert_int_equal(ledger->taken, ledger->delivered + ledger->overwritten + ledger->dropped);
+	assert_true(ledger->taken >= 499 / 2 * 8 / 10);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(with_bpf_a_failed_allocation_is_survived),
 		cmocka_unit_test(with_perf_a_failed_allocation_is_survived),
 		cmocka_unit_test(samples_that_there_was_no_memory_for_count_as_lost),
+		cmocka_unit_test(samples_that_perf_s_reader_had_no_memory_for_count_as_lost),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

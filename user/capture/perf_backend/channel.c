@@ -165,6 +165,24 @@ static int end_throttling(struct channel *channel, struct record_list *out)
 	return 0;
 }
 
+static size_t count_samples(const struct ring_copy *copy)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < copy->offsets.count; i++)
+		count += ring_copy_record(copy, i)->type == PERF_RECORD_SAMPLE;
+	return count;
+}
+
+static size_t count_decoded(const struct record_list *records)
+{
+	size_t count = 0;
+
+	list_for_each(record, records)
+		count += record->kind == RECORD_SAMPLE;
+	return count;
+}
+
 int channel_read_samples(struct channel *channel, const struct record_clock *clock,
 			 struct ring_copy *copy, struct record_list *out)
 {
@@ -174,18 +192,24 @@ int channel_read_samples(struct channel *channel, const struct record_clock *clo
 	if (!channel_is_open(channel) || !backward_ring_has_news(&channel->ring))
 		return 0;
 
-	int status = copy_samples(channel, copy) ?: decode_all(channel, clock, copy, &records);
+	int status = copy_samples(channel, copy);
 
-	if (status)
+	if (status) {
+		channel->ring.seen = channel->ring.consumed;
 		return status;
+	}
 	channel->gap += estimate_overwritten(channel, copy, from - channel->ring.consumed);
-	status = channel->gap ? end_throttling(channel, out) : 0;
-	for (struct record *record; !status && (record = record_list_pop(&records));) {
+	status = decode_all(channel, clock, copy, &records);
+	if (status)
+		channel->given_up += count_samples(copy) - count_decoded(&records);
+	if (channel->gap)
+		status = end_throttling(channel, out) ?: status;
+	for (struct record *record; (record = record_list_pop(&records));) {
 		if (record->kind == RECORD_METADATA_LOST) {
 			channel->lost_by_notes += record->loss.count;
 			channel->refused = MAX(channel->refused, channel->lost_by_notes);
 			free(record);
-			status = end_throttling(channel, out);
+			status = end_throttling(channel, out) ?: status;
 			continue;
 		}
 		if (record->kind == RECORD_SAMPLE) {

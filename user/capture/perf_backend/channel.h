@@ -25,7 +25,8 @@ struct channel {
 	bool throttled;
 	/* For any thread: the records refused, and the samples delivered or overwritten. */
 	_Atomic uint64_t refused, numbered;
-	_Atomic uint64_t gap; /* samples overwritten since the last one that was read */
+	_Atomic uint64_t gap;	   /* samples overwritten since the last one that was read */
+	_Atomic uint64_t given_up; /* samples that were copied, and then had no memory */
 };
 
 /* Sets the clock and the record's trailer, on which all events of a ring must agree. */

@@ -219,17 +219,32 @@ static void stop_sampling(struct capture *base)
 	capture->stopped = true;
 }
 
+/* Frees a raw record for want of memory. A sample's `sequence` is the gap before it. */
+static void give_up(struct perf_capture *capture, struct record *record)
+{
+	if (record->kind == RECORD_SAMPLE) {
+		struct channel *channel =
+			sources_channel(&capture->sources, record->cpu, record->sample.event);
+
+		channel->given_up++;
+		channel->gap += record->sample.sequence;
+	}
+	free(record);
+}
+
 static int queue(struct perf_capture *capture, struct record_list *records)
 {
+	int status = 0;
+
 	for (struct record *record; (record = record_list_pop(records));) {
 		if (record->kind == RECORD_MAPPING)
 			identify_mapping(&capture->identifier, record);
 		if (merge_add(&capture->merge, record)) {
-			free(record);
-			return -ENOMEM;
+			give_up(capture, record);
+			status = -ENOMEM;
 		}
 	}
-	return 0;
+	return status;
 }
 
 static int read_metadata(struct perf_capture *capture)
@@ -270,7 +285,8 @@ static int read_samples(struct perf_capture *capture, bool last, struct record_l
 				channel_count_refused(channel);
 		}
 	}
-	return status ?: check_modules(capture, &records, out) ?: queue(capture, &records);
+	status = status ?: check_modules(capture, &records, out);
+	return queue(capture, &records) ?: status;
 }
 
 static bool is_due(struct channel *channel, const struct event_spec *spec, uint64_t time)
@@ -302,6 +318,7 @@ static int complete(struct perf_capture *capture, struct record *record, struct 
 
 	if (kept > 0)
 		kept = is_due(channel, &capture->sources.events[sample->event], record->time);
+	channel->given_up += kept < 0;
 	/* The ledger finds what was overwritten as a gap in the numbers. */
 	sample->sequence += channel->numbered;
 	channel->numbered = sample->sequence + (kept > 0);
@@ -418,7 +435,8 @@ static void count(const struct capture *base, size_t event, struct bd_ledger *le
 
 	ledger->taken = ledger->dropped = 0;
 	for (size_t cpu = 0; cpu < sources->cpu_count; cpu++) {
-		uint64_t refused = sources_channel(sources, cpu, event)->refused;
+		const struct channel *channel = sources_channel(sources, cpu, event);
+		uint64_t refused = channel->refused + channel->given_up;
 
 		ledger->taken += written(base, event, cpu) + refused;
 		ledger->dropped += refused;
