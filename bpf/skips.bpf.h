@@ -2,21 +2,22 @@
  * Counts the ticks of a clock that the kernel kept from the sampler. It skips every tracing program
  * while a CPU is inside a bpf() call on a map, and keeps no count. But the timer goes on, so such
  * ticks show as a gap between two others. A gap counts only if one thread ran all through it, and
- * if that thread has lately been seen in such a call: a timer can also be held up for other
+ * if that thread has lately been seen in such calls: a timer can also be held up for other
  * reasons.
  */
 #pragma once
 
 #include "machine.bpf.h"
 
-/* For so many ticks after it was seen in a call on a map, a thread is taken to be making more. */
+/* A thread that was seen in so many calls on maps, at most so many ticks apart, is making more. */
+#define MAP_CALLER_SIGHTINGS 4
 #define MAP_CALLER_TICKS 64
 
 struct last_tick {
 	__u64 time, switches;
 	__u64 owed; /* a part of a sample, of SURPLUS_WHOLE */
 	__u32 tid;
-	__u32 map_caller, ticks_left;
+	__u32 map_caller, sightings, ticks_left;
 };
 
 /* By event. */
@@ -47,6 +48,9 @@ static __noinline void count_skipped_ticks(struct task_struct *task, __u32 event
 	if (!tick || !last)
 		return;
 	if (in_kernel && is_in_map_call(task)) {
+		if (!last->ticks_left || tid != last->map_caller)
+			last->sightings = 0;
+		last->sightings += last->sightings < MAP_CALLER_SIGHTINGS;
 		last->map_caller = tid;
 		last->ticks_left = MAP_CALLER_TICKS;
 	}
@@ -55,7 +59,8 @@ static __noinline void count_skipped_ticks(struct task_struct *task, __u32 event
 	now = bpf_ktime_get_ns();
 	switches = FIELD(task, nvcsw) + FIELD(task, nivcsw);
 	ticks = (now - last->time + tick / 4) / tick;
-	if (ticks > 1 && tid == last->tid && switches == last->switches) {
+	if (ticks > 1 && last->sightings == MAP_CALLER_SIGHTINGS && tid == last->tid &&
+	    switches == last->switches) {
 		last->owed += (ticks - 1) * (SURPLUS_WHOLE - shared.surplus[index]);
 		atomic_add(&shared.skipped[index], last->owed / SURPLUS_WHOLE);
 		last->owed %= SURPLUS_WHOLE;
