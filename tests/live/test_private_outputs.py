@@ -101,10 +101,11 @@ def test_under_sudo_outputs_and_their_predecessors_are_the_callers_alone(own_sud
 @pytest.mark.parametrize(
     "mode, prefix, group, expected",
     [
+        (0o750, [], GID, 0o640),
         (0o2750, [], GID, 0o640),
         (0o750, ["setpriv", "--bounding-set=-chown"], os.getegid(), 0o600),
     ],
-    ids=["setgid", "not permitted"],
+    ids=["plain", "setgid", "not permitted"],
 )
 def test_the_agents_snapshots_are_for_their_directorys_group(mode, prefix, group, expected):
     directory = scratch_dir()
