@@ -68,6 +68,13 @@ def test_a_span_holds_the_same_samples_after_f5_and_in_a_link(browser, agent):
         assert (page.evaluate("location.search"), page.text("#chips")) == ("?last=10s", "")
 
 
+def test_a_link_to_the_whole_window_lacks_nothing(browser, agent):
+    with visit(browser, agent, "/?last=5m") as page:
+        page.drag(instant(page, 0.1), instant(page, 0.8))
+        page.load(lambda: page.call("Page.reload"))
+        assert "from=" in page.evaluate("location.search") and page.text("#incomplete") == ""
+
+
 def test_lifting_a_span_frees_the_address_and_back_restores_it(browser, agent):
     with visit(browser, agent, "/?last=1s") as page:
         page.drag(instant(page, 0.1), instant(page, 0.8))

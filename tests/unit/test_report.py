@@ -206,6 +206,12 @@ def test_files_that_lack_few_names_are_listed_only_on_request(tmp_path):
     assert "No file" in report(write_recording(path, Burst("main", 1)), "--missing")
 
 
+def test_a_long_wait_counts_for_its_time_among_missing_symbols(tmp_path):
+    bursts = Burst("main", 99, weight=1000), Burst("main;0x10", 1, at=1, weight=901_000)
+    path = write_recording(tmp_path / "a.bdr", *bursts, events=("off-cpu",))
+    assert ["90.1%", "ab" * 20, "/srv/app"] in rows(report(path))
+
+
 def test_each_event_is_shown_apart_in_its_own_unit(tmp_path):
     bursts = Burst("main;spin", 100), Burst("main;sleep", 2, event=1, weight=450_000)
     path = write_recording(tmp_path / "two.bdr", *bursts, events=("cpu-clock", "off-cpu"))

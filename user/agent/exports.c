@@ -75,7 +75,8 @@ static int select_samples(struct wish *wish)
 	struct bd_profile *profile = wish->order.profile;
 	const struct bd_filter filter = selection_filter(selection, &profile->info);
 
-	wish->begins_late = filter.from && filter.from < profile->info.start;
+	/* A page names its own start only to the microsecond. */
+	wish->begins_late = filter.from && filter.from + NS_PER_US < profile->info.start;
 	/* Scrapes follow each other, so each has whole the waits that ended in its span. */
 	profile_clip_waits(profile, MAX(filter.from, wish->order.to ? 0 : profile->info.start),
 			   filter.to);

@@ -54,7 +54,8 @@ void remarks_on_run(struct remarks *remarks, const struct bd_profile *profile)
 	remarks->count = 0;
 	if (info->incomplete)
 		add(remarks, REMARK_GRAVE, "State", "incomplete",
-		    "incomplete; it was cut short or damaged, and nothing counts what is missing");
+		    "the recording is incomplete; it was cut short or damaged, and nothing counts "
+		    "what is missing");
 	if (failure.is_grave)
 		add(remarks, REMARK_GRAVE, "Command", "the command failed", "%s", failure.text);
 	if (info->metadata_dropped)
