@@ -20,12 +20,14 @@ static string_id text(struct bd_profile *profile, const char *string)
 static void describe(struct bd_profile *p)
 {
 	const struct profile_event events[] = {
-		{text(p, "cpu-clock"),
-		 UNIT_SAMPLES,
-		 true,
-		 1003009,
-		 {310, 300, 7, 3, 2, 5, 4000000}},
-		{text(p, "off-cpu"), UNIT_MICROSECONDS, false, 0, {100, 100, 0, 0, 0, 0, 0}},
+		{.name = text(p, "cpu-clock"),
+		 .unit = UNIT_SAMPLES,
+		 .period_is_time = true,
+		 .period = 1003009,
+		 .ledger = {310, 300, 7, 3, 2, 5, 4000000}},
+		{.name = text(p, "off-cpu"),
+		 .unit = UNIT_MICROSECONDS,
+		 .ledger = {100, 100, 0, 0, 0, 0, 0}},
 	};
 	const struct profile_loss losses[] = {
 		{START + 1000, START + 9000, 7, 0, LOSS_OVERWRITTEN},
