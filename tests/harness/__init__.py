@@ -26,10 +26,11 @@ Running backdraft (harness.command)
 
 Stacks (harness.stacks)
     Stacks.parse(text), .total, .within(function), .thread(name), .where(predicate), .names(),
-    .share_exactly(*pattern), .share_ending(*pattern), .share_whole(), .share(predicate) and
-    .assert_true_stack(*pattern). Patterns see user frames only, since an interrupt may put
-    kernel frames on any sample. In a pattern, `...` is any number of frames, and MAIN and THREAD
-    are the frames down to main() and to a thread's function, however much of libc is named.
+    .share_exactly(*pattern), .share_ending(*pattern), .share_whole(), .share(predicate),
+    .assert_true_stack(*pattern) and .assert_never_named(*functions). Patterns see user frames
+    only, since an interrupt may put kernel frames on any sample. In a pattern, `...` is any number
+    of frames, and MAIN and THREAD are the frames down to main() and to a thread's function,
+    however much of libc is named.
 
 Processes (harness.process) and cgroups (harness.cgroup)
     Background(*argv)          a context manager: .pid, .expect(line), .send(line), .wait()

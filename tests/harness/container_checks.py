@@ -2,6 +2,7 @@
 
 from . import MAIN, scratch_dir
 from .container import labels_within, make_image, script, tenant
+from .faults import require_invariant
 
 RATE = ("-F", 997)
 
@@ -30,7 +31,7 @@ def is_whole_and_named(stack):
 def check_stacks(node, **options):
     container = twin_of_a_host_file(node, **options)
     stacks = record_on(node, *node.target, "--", *container.command(500)).stacks
-    assert "decoy" not in stacks.names()
+    stacks.assert_never_named("decoy")
     stacks.assert_true_stack(*MAIN, "inner")
     # Samples that lost their names would not be within the function at all.
     samples = program_samples(stacks)
@@ -50,7 +51,9 @@ def check_labels(node):
     commands = [container.command(150) for container in containers.values()]
     record_on(node, *node.target, "-o", path, "--", *script(*commands))
     for function, container in containers.items():
-        assert set(labels_within(path, function)) == {container.labels}
+        labels = set(labels_within(path, function))
+        require_invariant(labels <= {container.labels}, labels)
+        assert labels
 
 
 def check_selection_of_later_containers(node):
@@ -58,7 +61,7 @@ def check_selection_of_later_containers(node):
     chosen, other = node.container(name, hot="chosen"), node.container(hot="other")
     command = script(other.command(150), chosen.command(500))
     run = record_on(node, "--container", name + "*", *node.options, "--", *command)
-    assert "other" not in run.stacks.names()
+    require_invariant("other" not in run.stacks.names(), run.stacks)
     run.stacks.assert_true_stack(*MAIN, "chosen")
 
 

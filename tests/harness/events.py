@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from .build import compile_workload
+from .faults import require_invariant
 from .stacks import Stack, Stacks
 
 GETPPID = "syscalls:sys_enter_getppid"
@@ -25,5 +26,6 @@ def ledgers(run):
     """Each event's ledger by its name. All of them must close."""
     found = {event["name"]: event["samples"] for event in run.stats["events"]}
     for ledger in found.values():
-        assert ledger["taken"] == ledger["delivered"] + ledger["overwritten"] + ledger["dropped"]
+        accounted = ledger["delivered"] + ledger["overwritten"] + ledger["dropped"]
+        require_invariant(ledger["taken"] == accounted, f"the ledger does not close: {ledger}")
     return found

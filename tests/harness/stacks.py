@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from .faults import require_invariant
+
 
 class Frames:
     """In a pattern: one or more frames, each of which matches a regular expression."""
@@ -114,6 +116,11 @@ class Stacks:
 
     def share_ending(self, *pattern):
         return self.share(lambda stack: stack.matches(..., *pattern))
+
+    def assert_never_named(self, *functions):
+        """No luck explains a wrong name, so it costs the test its second try."""
+        wrong = self.where(lambda stack: set(functions) & set(stack.frames))
+        require_invariant(not wrong.total, f"misnamed: {wrong}")
 
     def assert_true_stack(self, *pattern, share=0.99, samples=20):
         """Of at least `samples` within the pattern's last function, `share` must be just these."""

@@ -11,6 +11,7 @@ from harness import MAIN, ROOT, Recorder, compile_workload, record, scratch_dir
 from harness.fallbacks import has_mapping_hook, needs_mapping_hook
 from harness.puppet import (
     SPIN,
+    assert_none_misnamed,
     assert_true,
     misnamed,
     plugin,
@@ -139,4 +140,4 @@ def test_lost_forks_and_execs_misname_nothing(figure):
     # perf's records of the floods have a ring of their own.
     assert run.stats["metadata"]["dropped"] >= (1000 if has_mapping_hook() else 300)
     assert run.stacks.thread("omega").total >= 350
-    assert not misnamed(run.stacks).total, misnamed(run.stacks)
+    assert_none_misnamed(run.stacks)

@@ -162,6 +162,7 @@ def test_requests_for_profiles_are_limited_and_answered_at_the_end(idle):
         assert {read_answer(connection).status for connection in waiting[:16]} == {200}
 
 
+@pytest.mark.statistical
 def test_few_profiles_of_the_past_are_made_at_once(idle):
     with Agent(*idle) as agent:
         agent.signal(signal.SIGSTOP)

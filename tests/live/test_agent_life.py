@@ -10,6 +10,7 @@ import pytest
 from harness import MAIN, Background, Stacks, backdraft, scratch_dir, wait_for
 from harness.agent import Agent
 from harness.container import Node, Running, labels_within, tenant
+from harness.faults import require_invariant
 
 SENT, GIVEN_UP = "push_sent_samples_total", "push_dropped_samples_total"
 SAVED = "backdraft_snapshots_saved_total"
@@ -44,8 +45,8 @@ def assert_nothing_lost(agent, worker, frequency=997):
     worker.spin(1000)
     assert agent.stacks().total - before >= 0.8 * frequency
     metrics = agent.metrics()
-    assert metrics["backdraft_samples_overwritten_total"] == 0
-    assert metrics["backdraft_samples_dropped_total"] == 0
+    for fate in "overwritten", "dropped":
+        require_invariant(metrics[f"backdraft_samples_{fate}_total"] == 0, metrics)
 
 
 def test_a_bad_file_leaves_the_old_settings_running(worker, tmp_path):
@@ -76,6 +77,7 @@ def test_a_bad_file_leaves_the_old_settings_running(worker, tmp_path):
     assert all(line.startswith("backdraft: ") for line in agent.log().splitlines())
 
 
+@pytest.mark.statistical
 def test_a_reload_changes_the_address_and_the_target(worker, tmp_path):
     settings = tmp_path / "agent.conf"
     with Background("cat") as idle:
@@ -88,6 +90,7 @@ def test_a_reload_changes_the_address_and_the_target(worker, tmp_path):
             assert agent.metrics()["backdraft_window_seconds"] == 60
 
 
+@pytest.mark.statistical
 def test_a_spike_of_two_seconds_leaves_a_snapshot(directory):
     # The threshold is of the container's limit, which it reaches on a busy machine too.
     saving = ("--trigger", "cpu>50%", "--after", "1s", "--snapshot-dir", directory)
@@ -131,6 +134,7 @@ def test_the_directory_stays_within_its_limit(worker, directory):
     assert len(list(directory.iterdir())) == 4
 
 
+@pytest.mark.statistical
 def test_a_full_disk_costs_only_the_snapshot(worker, directory):
     directory.mkdir()
     fill = 'mount -t tmpfs -o size=64k full "$0" && head -c 64k /dev/zero >"$0/fill" && exec "$@"'
@@ -144,6 +148,7 @@ def test_a_full_disk_costs_only_the_snapshot(worker, directory):
         ask_for_snapshot(agent)
 
 
+@pytest.mark.statistical
 def test_stalled_clients_hold_up_nothing(worker):
     with Agent("-p", worker.pid, "-F", 2999) as agent, contextlib.ExitStack() as stack:
         large = "/snapshot?format=perf"
@@ -187,6 +192,7 @@ def pushed(agent, outcome):
     return sum(value for name, value in agent.metrics().items() if outcome in name)
 
 
+@pytest.mark.statistical
 def test_bad_receivers_hold_up_nothing(worker):
     with receiver(None) as (slow, _), receiver(400) as (refusing, _), receiver(200) as (good, _):
         with socket.socket() as closed:
@@ -201,6 +207,7 @@ def test_bad_receivers_hold_up_nothing(worker):
                 wait_for(lambda: pushed(agent, GIVEN_UP) >= total, "the refused to be counted")
 
 
+@pytest.mark.statistical
 def test_sigterm_flushes(worker, directory):
     with receiver(200) as (url, bodies):
         saving = ("--snapshot-dir", directory, "--after", "4m")

@@ -98,6 +98,7 @@ def test_a_span_that_has_left_the_window_shows_no_other_samples(browser, agent):
             assert ("holds nothing from before" in page.text("#incomplete")) == bool(query)
 
 
+@pytest.mark.statistical
 def test_from_and_to_reach_past_the_last_minute(browser):
     clock = Clock()
     with watching(prefix=clock.prefix) as agent:

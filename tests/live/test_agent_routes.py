@@ -133,6 +133,7 @@ def test_the_viewer_picks_containers_and_pods(shop):
         assert drawn() == {"charge"}
 
 
+@pytest.mark.statistical
 def test_go_tool_pprof_gets_the_seconds_that_follow(shop, monkeypatch, tmp_path):
     require("go")
     monkeypatch.setenv("PPROF_TMPDIR", str(tmp_path))
@@ -211,6 +212,7 @@ def test_prometheus_scrapes_with_a_token_and_discovers_containers(shop, tmp_path
     assert hot(shop.agent.stacks(pay["scrapeUrl"].split("?")[1])) == {"charge"}
 
 
+@pytest.mark.statistical
 def test_a_container_that_left_minutes_ago_keeps_its_names():
     def let_pass(seconds):
         """The collector's figures are up to a second old, so its second news are from after."""

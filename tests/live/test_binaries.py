@@ -223,6 +223,7 @@ def test_cxx(cc):
     assert check(cxx_shop("-gdwarf-5", cc=cc), "shop::Cart::total", lambda_, *inner) == []
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("mangling", ["default", "v0"])
 def test_rust(mangling):
     stacks = record("--", rust_shop(mangling), 1_000_000_000).stacks
@@ -231,6 +232,7 @@ def test_rust(mangling):
     assert not any(re.search(r"^_[RZ]|::h[0-9a-f]{16}|\$", name) for name in stacks.names())
 
 
+@pytest.mark.statistical
 @pytest.mark.timeout(600)
 @pytest.mark.parametrize("mode, linker", [("exe", None), ("pie", None), ("pie", "bfd")])
 @pytest.mark.parametrize("release", GO)

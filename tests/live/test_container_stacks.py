@@ -19,6 +19,7 @@ from harness.container_checks import (
     twin_of_a_host_file,
 )
 from harness.fallbacks import needs_mapping_hook
+from harness.faults import require_invariant
 
 OWN_PID_NAMESPACE = ("unshare", "--pid", "--fork", "--mount-proc")
 
@@ -38,6 +39,7 @@ def test_user_and_cgroup_namespaces_change_nothing(node):
     check_stacks(node, namespaces=("user", "cgroup"))
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("root", ["overlay", "overlay-mixed"])
 def test_a_container_that_was_running_first_and_is_gone_before_the_end(node, root):
     container = twin_of_a_host_file(node, root=root)
@@ -48,10 +50,10 @@ def test_a_container_that_was_running_first_and_is_gone_before_the_end(node, roo
         running.stop()
         shutil.rmtree(container.image)
         stacks = recorder.stop().stacks
-    stacks.assert_true_stack(*MAIN, "inner", samples=200)
     reported = Stacks.parse(backdraft("report", path, "-o", "-").stdout)
-    reported.assert_true_stack(*MAIN, "inner", samples=200)
-    assert "decoy" not in stacks.names() | reported.names()
+    for each in stacks, reported:
+        each.assert_never_named("decoy")
+        each.assert_true_stack(*MAIN, "inner", samples=200)
     assert set(labels_within(path, "inner")) == {container.labels}
 
 
@@ -64,13 +66,15 @@ def test_two_containers_with_different_programs_at_one_path(node):
         assert {stack.thread for stack in stacks.within(name)} == {name}
 
 
+@pytest.mark.statistical
 def test_a_container_inside_another_pid_and_mount_namespace(node):
     command = [*OWN_PID_NAMESPACE, *twin_of_a_host_file(node).command(300)]
     stacks = record(*node.target, *RATE, "--", *command).stacks
+    stacks.assert_never_named("decoy")
     stacks.assert_true_stack(*MAIN, "inner", samples=200)
-    assert "decoy" not in stacks.names()
 
 
+@pytest.mark.statistical
 def test_backdraft_in_a_pid_namespace_follows_a_command_into_a_container(node):
     command = twin_of_a_host_file(node, name="web").command(300)
     grouping = ("--group-by", "container,process")
@@ -83,6 +87,7 @@ def test_backdraft_in_a_pid_namespace_follows_a_command_into_a_container(node):
     assert 2 < int(re.fullmatch(r"tenant \((\d+)\)", process)[1]) < 200
 
 
+@pytest.mark.statistical
 def test_backdraft_in_a_pid_namespace_takes_pids_as_it_sees_them():
     program = tenant("neighbour")
     # The shell is 1 and its first child is 2.
@@ -116,11 +121,13 @@ def record_brief_containers(node, root):
     named = samples.share(is_whole_and_named)
     labelled = sum(labels[container.labels] for container in containers) / labels.total()
     print(f"{samples.total} samples: {named:.2%} whole and named, {labelled:.2%} labelled")
-    assert samples.total > 500 and "decoy" not in stacks.names()
+    stacks.assert_never_named("decoy")
+    assert samples.total > 500
     assert labelled >= 0.99
     return samples
 
 
+@pytest.mark.statistical
 @needs_mapping_hook
 @pytest.mark.unsanitized
 def test_processes_that_live_3_ms_in_containers_that_are_gone_at_once(node):
@@ -129,12 +136,13 @@ def test_processes_that_live_3_ms_in_containers_that_are_gone_at_once(node):
     samples.assert_true_stack(*MAIN, "inner", samples=500)
 
 
+@pytest.mark.statistical
 @needs_mapping_hook
 @pytest.mark.unsanitized
 def test_a_file_that_vanishes_with_its_container_gives_a_true_stack_or_a_marked_one(node):
     """Nothing outside the container leads to the file, so opening it is a race against 3 ms."""
     samples = record_brief_containers(node, "overlay-in-memory")
-    assert all(is_whole_and_named(stack) or not stack.whole for stack in samples), samples
+    require_invariant(all(is_whole_and_named(it) or not it.whole for it in samples), samples)
     samples.where(is_whole_and_named).assert_true_stack(*MAIN, "inner", share=1, samples=100)
 
 

@@ -14,6 +14,7 @@ from harness.container_checks import (
     check_plain_crun,
     check_selection_of_later_containers,
 )
+from harness.faults import require_invariant
 
 LAYOUTS = pytest.mark.parametrize("versions", ["v1", "v2", "v1 v2"])
 
@@ -64,6 +65,7 @@ def cluster():
         yield node
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize(
     "option, pattern, selected",
     [
@@ -83,7 +85,7 @@ def test_a_pattern_selects_all_that_it_matches_and_no_more(cluster, option, patt
         for running in cluster.running:
             running.spin(100)
         stacks = recorder.stop().stacks
-    assert stacks.names() & set(cluster.containers) == set(selected.split())
+    require_invariant(stacks.names() & set(cluster.containers) <= set(selected.split()), stacks)
     assert all(stacks.within(function).total > 70 for function in selected.split()), stacks
 
 
@@ -103,6 +105,7 @@ def test_a_glob_that_matches_nothing_yet_is_a_warning(cluster):
     assert run.stacks.total == 0
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("option", ["--container", "--pod"])
 def test_a_name_follows_a_restart(node, option):
     name = node.unique("web")
@@ -121,6 +124,7 @@ def test_a_name_follows_a_restart(node, option):
     assert stacks.within("new").total > 150 and stacks.within("old").total > 300, stacks
 
 
+@pytest.mark.statistical
 def test_a_name_that_appears_late_is_picked_up(node):
     container = node.container("api", engine="kubelet", pod="shop/cart")
     path = scratch_dir() / "out.bdr"

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from harness import record, scratch_dir
-from harness.puppet import SPIN, assert_true, misnamed, plugin, puppet
+from harness.puppet import SPIN, assert_none_misnamed, assert_true, plugin, puppet
 from harness.slow_files import stalled_recording
 
 
@@ -45,7 +45,7 @@ def assert_kept_draining(run):
     ledger = run.stats["samples"]
     assert ledger["taken"] == ledger["delivered"] == run.stacks.total
     assert run.stacks.thread("gamma").total >= 200
-    assert not misnamed(run.stacks).total, misnamed(run.stacks)
+    assert_none_misnamed(run.stacks)
 
 
 @pytest.mark.unsanitized

@@ -91,6 +91,7 @@ def test_a_tick_within_the_sample_of_a_system_call_is_kept():
     assert [ledger["dropped"] for ledger in found.values()] == [0, 0]
 
 
+@pytest.mark.statistical
 def test_a_period_takes_every_nth_of_each_kind():
     # The count is kept for each CPU.
     argv = "taskset", "-c", min(os.sched_getaffinity(0)), hits(), 1000
@@ -101,16 +102,19 @@ def test_a_period_takes_every_nth_of_each_kind():
     assert f"200 of {GETPPID} (1 in 10)" in summary(run) and "Hz" not in run.stderr
 
 
+@pytest.mark.statistical
 def test_a_period_alone_is_the_clocks():
     run = record("-c", 2_000_000, "--", hits(), 1, 400)
     assert 170 <= run.stacks.within("spinning").total <= 230
 
 
+@pytest.mark.statistical
 def test_a_frequency_bounds_a_tracepoint():
     run = record("-F", 100, "-e", "raw_syscalls:sys_enter", "--", hits(), 1, 300)
     assert 15 <= run.stacks.total <= (100 * run.stats["duration_seconds"] + 1) * os.cpu_count()
 
 
+@pytest.mark.statistical
 def test_modifiers_keep_one_side_of_the_kernel():
     script = f"{hits()} 1 100; head -c 1G /dev/zero >/dev/null"
     run = record("-e", "cpu-clock:u", "-e", "cpu-clock:k", "--", "sh", "-c", script)
@@ -255,6 +259,7 @@ def test_whatever_is_listed_can_be_recorded_and_nothing_else_is():
     assert backdraft("list", "events", "nothing-like-it").returncode == 1
 
 
+@pytest.mark.statistical
 def test_a_program_that_mostly_waits_is_pointed_to_wall_which_shows_time():
     assert "-e wall" in summary(record("--", "sleep", 0.4))
     trace = scratch_dir() / "sleep.trace.json"

@@ -23,6 +23,7 @@ pytestmark = pytest.mark.unsanitized
 GO = shutil.which("go", path="/usr/bin") or "go"
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("package", ["backdraft", "backdraft-bundled"])
 def test_embed_prints_each_sample_once_under_its_container(package):
     program = build(ROOT / "examples/embed.c", *flags(package))

@@ -15,7 +15,7 @@ import pytest
 
 from harness import MAIN, Background, Cgroup, Recorder, compile_workload, record, require, wait_for
 from harness.fallbacks import BPF_BACKEND
-from harness.puppet import SPIN, assert_true, misnamed, program, puppet
+from harness.puppet import SPIN, assert_none_misnamed, assert_true, program, puppet
 from harness.slow_files import slow_file_system
 
 BACKENDS = pytest.mark.parametrize("backend", ["bpf", "perf"])
@@ -62,6 +62,7 @@ def test_a_chosen_buffer_size_that_cannot_be_locked_is_refused():
     assert_refused(run, "ulimit -l")
 
 
+@pytest.mark.statistical
 @pytest.mark.unsanitized
 @BACKENDS
 def test_any_limit_on_descriptors_gives_a_refusal_or_true_stacks(backend):
@@ -75,7 +76,8 @@ def test_any_limit_on_descriptors_gives_a_refusal_or_true_stacks(backend):
             continue
         started += 1
         spinning = run.check().stacks.thread("alpha")
-        assert spinning.total and not misnamed(run.stacks).total
+        assert_none_misnamed(run.stacks)
+        assert spinning.total
         if spinning.share_exactly(*SPIN, "spin", "alpha") < 0.8:
             assert "open files" in run.stderr, (limit, spinning, run.stderr)
     assert_true(run.stacks, "alpha", *SPIN, share=0.8)
@@ -122,6 +124,7 @@ def test_a_time_namespace_shifts_nothing(backend, fork, shift):
     assert run.stacks.total == run.stats["samples"]["delivered"]
 
 
+@pytest.mark.statistical
 def test_perf_and_other_backdrafts_sample_the_same_process(tmp_path):
     require("perf")
     with contextlib.ExitStack() as stack:
@@ -162,7 +165,8 @@ def test_a_file_system_that_never_answers_does_not_keep_the_outputs_back(backend
                 # The kernel lets no process end while one of its threads waits for FUSE.
                 server.signal(signal.SIGKILL)
             run = recorder.finish()
-    assert run.stacks.thread("gamma").total >= 100 and not misnamed(run.stacks).total
+    assert_none_misnamed(run.stacks)
+    assert run.stacks.thread("gamma").total >= 100
     assert run.stacks.thread("gamma").share_whole() == 0
     assert run.stats["stacks"]["cut_by"]["slow_file"] >= 100
     assert_true(run.stacks, "omega", *SPIN)

@@ -9,7 +9,7 @@ import pytest
 
 from harness import MAIN, Background, Recorder, compile_workload, record, require, scratch_dir
 from harness.mounts import SOURCES, mount_namespace, shell
-from harness.puppet import SPIN, assert_true, misnamed, plugin, program, puppet
+from harness.puppet import SPIN, assert_none_misnamed, assert_true, plugin, program, puppet
 
 each_source = pytest.mark.parametrize("source", SOURCES)
 
@@ -41,11 +41,13 @@ def in_turn(place):
     ]
 
 
+@pytest.mark.statistical
 @each_source
 def test_a_program_that_is_rewritten_and_dated_back(source):
     assert_both_named(record("--", *shell(*in_turn(scratch_dir() / "app")), prefix=SOURCES[source]))
 
 
+@pytest.mark.statistical
 @each_source
 def test_the_same_under_overlayfs(source):
     top = scratch_dir()
@@ -77,7 +79,8 @@ def test_a_library_that_is_rewritten_unseen_gives_its_names_to_no_earlier_sample
         finally:
             recorder.signal(signal.SIGCONT)
         stacks = recorder.finish().stacks
-    assert stacks.thread("gamma").total and not misnamed(stacks).total, stacks
+    assert_none_misnamed(stacks)
+    assert stacks.thread("gamma").total, stacks
     assert_true(stacks, "omega", *SPIN, share=0.9)
 
 
@@ -98,7 +101,8 @@ def test_a_lower_library_that_was_overwritten_before_attaching_is_not_misnamed()
                 recorder.wait_until_sampling()
                 target.send()
                 stacks = recorder.finish().stacks
-    assert stacks.thread("gamma").total and not misnamed(stacks).total, stacks
+    assert_none_misnamed(stacks)
+    assert stacks.thread("gamma").total, stacks
 
 
 @each_source
@@ -121,6 +125,7 @@ def test_twins_in_two_subvolumes(source):
         assert_both_named(record("--", *script, prefix=[*namespace.enter, *SOURCES[source]]))
 
 
+@pytest.mark.statistical
 @each_source
 @pytest.mark.parametrize("when", [[], ["late"]], ids=["at once", "late"])
 @pytest.mark.parametrize("action", ["unlink", "link", "rename", "chmod"])

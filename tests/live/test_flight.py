@@ -7,8 +7,14 @@ import pytest
 
 from harness import MAIN, Background, Recorder, Stacks, backdraft, record, scratch_dir, wait_for
 from harness.container import Node, labels_within
+from harness.faults import require_invariant
 from harness.flight import actor, acts, assert_holds_all_of, perform, phases
 from harness.slow_files import stalled_recording
+
+
+def assert_accounted_for(run):
+    window, ledger = run.stats["window"], run.stats["samples"]
+    require_invariant(window["samples"] + window["evicted"] == ledger["delivered"], run.stats)
 
 
 def saved(path):
@@ -16,6 +22,7 @@ def saved(path):
     return Stacks.parse(path.read_text())
 
 
+@pytest.mark.statistical
 def test_the_window_holds_the_last_phase_and_nothing_of_the_one_before():
     # Long enough for the collector to have replaced its tables meanwhile.
     run = record("--last", "1.5s", "--", acts(), "a4000", "c1000", "b1000")
@@ -35,6 +42,7 @@ def test_a_run_shorter_than_the_window_is_kept_whole():
     assert "since the start, of the 30" in run.stderr
 
 
+@pytest.mark.statistical
 def test_a_recording_holds_only_the_window():
     path = scratch_dir() / "window.bdr"
     run = record("--last", "500ms", "-o", path, "--", acts(), "a300", "b800")
@@ -42,6 +50,7 @@ def test_a_recording_holds_only_the_window():
     assert phases(replayed) == {"phase_b"} and replayed.total == run.stacks.total
 
 
+@pytest.mark.statistical
 def test_the_memory_limit_shortens_the_window_and_says_so():
     event = ("-e", "page-faults", "-c", "4")
     run = record("--last", "60s", "--window-size", "256K", *event, "--", acts(), "g", "s1500")
@@ -49,7 +58,7 @@ def test_the_memory_limit_shortens_the_window_and_says_so():
     assert window["short_of"] == "memory"
     assert 0 < window["held_seconds"] < window["asked_seconds"]
     assert window["bytes"] <= window["limit_bytes"] == 256 << 10
-    assert window["samples"] + window["evicted"] == run.stats["samples"]["delivered"]
+    assert_accounted_for(run)
     assert run.stacks.within("glutton").total > 1000
     assert "raise --window-size" in " ".join(run.stderr.split())
 
@@ -61,9 +70,10 @@ def test_samples_that_wait_for_a_file_until_they_are_too_old_count_as_evicted():
         run = recorder.finish()
     window = run.stats["window"]
     assert window["evicted"] and not run.stacks.thread("gamma").total
-    assert window["samples"] + window["evicted"] == run.stats["samples"]["delivered"]
+    assert_accounted_for(run)
 
 
+@pytest.mark.statistical
 def test_each_sigusr2_keeps_a_save_of_its_own_and_recording_goes_on():
     with Background(acts()) as program:
         program.expect("ready")
@@ -102,6 +112,7 @@ def test_the_command_does_not_inherit_a_blocked_sigusr2():
     assert int(run.stdout.split()[1], 16) == 0
 
 
+@pytest.mark.statistical
 def test_containers_that_are_gone_by_the_save_are_still_named():
     path = scratch_dir() / "window.bdr"
     with Node() as node:

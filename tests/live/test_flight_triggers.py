@@ -43,6 +43,7 @@ def small_quota():
     return limited("cpu", {"cpu.cfs_quota_us": "2000"}, {"cpu.max": "2000"})
 
 
+@pytest.mark.statistical
 def test_after_adds_what_follows_without_shortening_what_came_before():
     when = f"uprobe:{acts()}:marker"
     orders = ("a500", "s1000", "b1000", "m", "c500", "s3500", "a300")
@@ -86,12 +87,14 @@ def test_a_command_that_outlives_its_trigger_still_gets_our_signals():
         assert recorder.wait() == 128 + signal.SIGTERM
 
 
+@pytest.mark.statistical
 def test_cpu_counts_the_descendants_of_a_command():
     script = f"sleep 1.2; for i in 1 2 3 4 5 6 7 8 9 10; do {acts()} b250; done"
     run = record("--last", "2s", "--trigger", "cpu>3%", "--", "sh", "-c", script)
     assert "the command used" in trigger_of(run) and phases(run.stacks) == {"phase_b"}
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("versions", ["v1", "v2", "v1 v2"])
 def test_a_two_second_spike_is_caught_in_a_container_that_starts_later(versions):
     with Node(versions) as node:
@@ -106,6 +109,7 @@ def test_a_two_second_spike_is_caught_in_a_container_that_starts_later(versions)
     assert phases(run.stacks) == {"phase_b"}
 
 
+@pytest.mark.statistical
 def test_a_containers_limit_is_its_hundred_percent():
     if "v1" not in mounted_versions():
         pytest.skip("would enable a controller for the whole machine; see tests/vm")
@@ -137,6 +141,7 @@ def test_throttling_of_a_command_that_moves_into_a_cgroup():
     assert "the command ran into" in trigger_of(run)
 
 
+@pytest.mark.statistical
 def test_pressure_of_a_cgroup():
     if not os.path.exists("/proc/pressure/cpu"):
         pytest.skip("needs a kernel that keeps pressure figures")
@@ -151,6 +156,7 @@ def test_pressure_of_a_cgroup():
     assert "waited for a CPU" in trigger_of(run) and phases(run.stacks) == {"phase_b"}
 
 
+@pytest.mark.statistical
 def test_an_oom_kill_is_caught_when_the_container_is_gone_at_once():
     with Node() as node, small_memory() as memory:
         hog = actor(node, node.unique("hog"))

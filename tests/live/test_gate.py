@@ -29,6 +29,7 @@ def side_of(path, *options):
     return gate(path, path, *options)[1]["after"]
 
 
+@pytest.mark.statistical
 def test_without_root_time_in_the_kernel_is_counted_and_fails_the_gate():
     before, _ = recorded("user 200", prefix=as_nobody())
     after, summary = recorded("user 200 kernel 600", prefix=as_nobody())
@@ -44,6 +45,7 @@ def test_without_root_time_in_the_kernel_is_counted_and_fails_the_gate():
     assert gate(again, after)[0] == gate(after, again)[0] == 0
 
 
+@pytest.mark.statistical
 def test_time_in_the_kernel_is_not_called_waiting():
     _, summary = recorded("kernel 300", prefix=as_nobody())
     assert "too little CPU time" not in summary
@@ -53,6 +55,7 @@ def test_time_in_the_kernel_is_not_called_waiting():
         assert float(share[1]) / 100 * float(number) * {"ms": 1, "s": 1000}[unit] > 250
 
 
+@pytest.mark.statistical
 def test_children_that_end_within_a_period_fail_the_gate_with_the_perf_backend():
     options = "--backend", "perf", "-F", 250
     before, _ = recorded("user 200", *options)
@@ -79,6 +82,7 @@ def test_leaving_children_out_on_one_side_cannot_pass():
     assert gate(after, after)[0] == 0
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("event", ["wall", "off-cpu"])
 def test_an_added_sleep_fails_the_gate(event):
     before, _ = recorded("user 20 sleep 200", "-e", event)

@@ -7,7 +7,11 @@ import pytest
 from harness import WORKLOADS, Frames, record
 from harness.binaries import GO, go_shop, stripped
 
-pytestmark = [pytest.mark.timeout(600), pytest.mark.parametrize("release", GO)]
+pytestmark = [
+    pytest.mark.statistical,
+    pytest.mark.timeout(600),
+    pytest.mark.parametrize("release", GO),
+]
 
 MAIN = ("runtime.goexit", "runtime.main", "main.main")
 IN_VDSO = re.compile(r"^(__vdso_|\[vdso|__kernel_)")

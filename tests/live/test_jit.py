@@ -90,6 +90,7 @@ def test_a_dump_gives_the_name_of_the_time(held):
     assert names_under(stacks, "caller_b") == {"moved_[j]"}
 
 
+@pytest.mark.statistical
 def test_late_names_reach_frames_that_a_window_has_carried():
     orders = (*["pause"] * 10, "run:0:A", *["pause"] * 6, "map:0:late")
     stacks = profile(*orders, options=("--last", "4s"))

@@ -57,6 +57,7 @@ def assert_split(stacks, prefix, *outer):
         assert inside[name].share_exactly(*true) >= 0.99, inside[name]
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("names", ["--perf-basic-prof", "--perf-prof"])
 def test_node(names):
     run = profile(*node(names, NODE_FLAGS[1]))
@@ -65,18 +66,21 @@ def test_node(names):
     assert "start it with" not in run.stderr
 
 
+@pytest.mark.statistical
 def test_node_in_its_interpreter():
     run = profile(*node(*NODE_FLAGS, "--no-opt", "--no-sparkplug"))
     assert_split(run.stacks, "", "_start", ..., "main_[j]")
     assert run.stacks.share_whole() >= 0.99, run.stacks.where(lambda stack: not stack.whole)
 
 
+@pytest.mark.statistical
 def test_node_without_flags_has_whole_stacks_and_is_told_what_to_add():
     run = profile(*node(milliseconds=500))
     assert run.stacks.share_whole() >= 0.99, run.stacks.where(lambda stack: not stack.whole)
     assert " ".join(NODE_FLAGS) in " ".join(run.stderr.split())
 
 
+@pytest.mark.statistical
 def test_java_with_a_map_at_exit():
     run = profile(*java(*JAVA_FLAGS, FRAME_POINTER), 1500)
     assert_split(run.stacks, "Split.", ..., "JavaMain", ...)
@@ -88,6 +92,7 @@ def test_java_without_flags_is_told_what_to_add():
     assert " ".join((*JAVA_FLAGS, FRAME_POINTER)) in " ".join(run.stderr.split())
 
 
+@pytest.mark.statistical
 def test_only_a_targeted_jvm_is_asked_and_only_with_the_flag():
     command = java(FRAME_POINTER)
     options = {"cwd": scratch_dir(), **NOBODY}

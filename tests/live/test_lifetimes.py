@@ -9,9 +9,9 @@ from harness import MAIN, Background, Recorder, record, scratch_dir
 from harness.puppet import (
     SPIN,
     WORKER,
+    assert_none_misnamed,
     assert_reused_ids_are_told_apart,
     assert_true,
-    misnamed,
     plugin,
     program,
     puppet,
@@ -51,6 +51,7 @@ def private_copy(path):
     return shutil.copy(path, scratch_dir() / "copy")
 
 
+@pytest.mark.statistical
 def test_libraries_that_take_turns_at_one_address():
     turns = " ".join(f"load {plugin(name)} where spin 2" for name in ("gamma", "omega"))
     run = record("--", *puppet(f"repeat 200 [ {turns} ]"))
@@ -101,6 +102,7 @@ def test_a_leader_that_exits_before_its_worker(follow):
         assert_true(stacks, name, *WORKER, *steps("spin"))
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("inside", [False, True], ids=["from outside", "from inside"])
 def test_ids_reused_in_a_pid_namespace(inside):
     def run(argv):
@@ -132,6 +134,7 @@ def test_a_program_and_a_library_that_are_gone_from_their_paths(follow, change):
     assert_true(stacks, "gamma", *MAIN, *steps("fork", "spin"))
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("install", ["cp", "cp --remove-destination"], ids=["in place", "anew"])
 def test_a_program_that_is_rebuilt_between_its_runs(install):
     path, names = scratch_dir() / "program", ("alpha", "gamma", "omega")
@@ -141,12 +144,13 @@ def test_a_program_that_is_rebuilt_between_its_runs(install):
         assert_true(stacks, name, *SPIN)
 
 
+@pytest.mark.statistical
 def test_a_program_that_is_rebuilt_faster_than_it_can_be_read_is_never_misnamed():
     path = scratch_dir() / "program"
     turns = "; ".join(f"cp {program(name)} {path}; {path} spin 1" for name in ("gamma", "omega"))
     stacks = record("-F", 4000, "--", "sh", "-ec", f"for _ in $(seq 200); do {turns}; done").stacks
+    assert_none_misnamed(stacks)
     assert stacks.thread("omega").total >= 400
-    assert not misnamed(stacks).total, misnamed(stacks)
 
 
 def test_a_program_and_a_library_that_are_only_in_memory(follow):
@@ -156,6 +160,7 @@ def test_a_program_and_a_library_that_are_only_in_memory(follow):
     assert_true(stacks, "gamma", *MAIN, *steps("fork", "spin"))
 
 
+@pytest.mark.statistical
 def test_samples_late_in_an_exit_still_belong_to_their_process():
     stacks = record("-F", 4000, "--", *puppet("repeat 3 [ fork [ hoard 256 ] join ]")).stacks
     exiting = stacks.within("do_exit_[k]")

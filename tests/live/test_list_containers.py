@@ -49,6 +49,7 @@ def test_each_engines_container_is_named(node, engine):
     assert (row["id"], row["cgroup"]) == (container.id, container.cgroup)
 
 
+@pytest.mark.statistical
 def test_a_throttled_container_shows_its_limit_and_comes_before_an_idle_one(node):
     with node.container("a-idle").start():
         with Background(*node.container("busy", cpus=0.05).command()) as busy:

@@ -29,6 +29,7 @@ def assert_most(stacks, *pattern, share=0.9):
     assert stacks.share_exactly(*pattern) >= share, stacks
 
 
+@pytest.mark.statistical
 @each_source
 @pytest.mark.parametrize("backing", ["memfd", "file"])
 def test_code_that_is_written_through_a_second_mapping(backing, source):
@@ -40,6 +41,7 @@ def test_code_that_is_written_through_a_second_mapping(backing, source):
     assert "warning" not in run.stderr
 
 
+@pytest.mark.statistical
 @each_source
 @pytest.mark.parametrize("backing", ["anonymous", "memfd"])
 def test_moved_text(backing, source):
@@ -47,6 +49,7 @@ def test_moved_text(backing, source):
     assert_most(run.stacks, *MAIN, "after_the_move")
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("flag", ["-pie", "-no-pie", "-fuse-ld=lld"])
 def test_text_that_was_moved_before_attaching(flag):
     with Background(odd_code(flag), "moved", "anonymous", "wait") as target:
@@ -63,11 +66,13 @@ def test_other_code_in_the_place_of_text_does_not_get_its_names():
     assert stacks.within("call_generated").total >= 0.9 * stacks.total, stacks
 
 
+@pytest.mark.statistical
 def test_text_that_was_first_seen_half_copied():
     stacks = record("--", odd_code(), "mended", plugin("gamma")).stacks
     assert_true(stacks, "gamma", *MAIN, ..., share=0.9)
 
 
+@pytest.mark.statistical
 @each_source
 @pytest.mark.parametrize("outer", ["archive", "program"])
 def test_libraries_within_another_file(outer, source):

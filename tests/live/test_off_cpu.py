@@ -31,6 +31,7 @@ def in_state(stacks, state):
     return stacks.where(lambda stack: stack.frames[-1] == state)
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("event", ["off-cpu", "wall"])
 def test_sleep_is_charged_to_the_function_that_slept(waits, event):
     run = record("-e", event, "--", waits, "sleep")
@@ -42,6 +43,7 @@ def test_sleep_is_charged_to_the_function_that_slept(waits, event):
     assert run.stats["samples"]["taken"] == run.stats["samples"]["delivered"]
 
 
+@pytest.mark.statistical
 def test_wall_adds_running_time_and_off_cpu_does_not(waits):
     def running(event):
         work = record("-e", event, "--", waits, "sleep").stacks.within("work")
@@ -73,18 +75,21 @@ def assert_deadlock_shown(run):
         assert in_state(stacks, SLEEP).total == pytest.approx(lasted, rel=0.05), run.stacks
 
 
+@pytest.mark.statistical
 def test_a_deadlocked_program_shows_where_each_thread_hangs(waits):
     with Background(waits, "deadlock") as program:
         deadlocked(program)
         assert_deadlock_shown(record("-e", "wall", "-p", program.pid, "-d", "1500ms"))
 
 
+@pytest.mark.statistical
 def test_blocked_threads_of_a_cgroup_are_found_too(waits):
     with Cgroup(2) as cgroup, Background(*cgroup.wrap(waits, "deadlock")) as program:
         deadlocked(program)
         assert_deadlock_shown(record("-e", "off-cpu", "--cgroup", cgroup.path, "-d", "500ms"))
 
 
+@pytest.mark.statistical
 def test_waiting_for_a_cpu_agrees_with_the_scheduler(waits):
     run = record("-e", "off-cpu", "--", waits, "rivals")
     if not int(run.stdout):
@@ -94,6 +99,7 @@ def test_waiting_for_a_cpu_agrees_with_the_scheduler(waits):
     assert in_state(work, SLEEP).total < 0.01 * work.total
 
 
+@pytest.mark.statistical
 def test_waiting_for_a_disk_is_told_from_sleep(waits):
     path = BUILD / "waits.tmp"
     kind = subprocess.check_output(["stat", "-f", "-c", "%T", BUILD], text=True).strip()
@@ -120,6 +126,7 @@ def test_a_storm_of_switches_is_thinned_without_bias(waits, figure):
     assert run.stacks.within("nap").total >= 1_000_000
 
 
+@pytest.mark.statistical
 def test_a_storm_keeps_long_and_short_waits_apart(waits):
     run = record("-e", "off-cpu", "--", waits, "mixed")
     brief, lasting = map(int, run.stdout.split())
@@ -128,6 +135,7 @@ def test_a_storm_keeps_long_and_short_waits_apart(waits):
     assert run.stacks.within("lasting").total == pytest.approx(lasting, rel=0.15)
 
 
+@pytest.mark.statistical
 def test_lost_halves_never_leave_a_wait_open(waits):
     with Background(waits, "pingpong", 10**9) as program:
         with Recorder("-e", "off-cpu", "-p", program.pid, "--buffer-size", "64K") as recorder:
@@ -151,6 +159,7 @@ def test_a_report_names_the_function_that_waited(waits):
     assert "nanosleep" in backdraft("report", path, "--timeline").stdout
 
 
+@pytest.mark.statistical
 def test_short_processes_leave_no_wait_open():
     run = record("-e", "wall", "--", "sh", "-c", "for i in $(seq 1500); do /bin/true; done")
     # The shell and one child at a time, which briefly overlap in an exit.

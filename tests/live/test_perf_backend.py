@@ -21,8 +21,8 @@ from harness import (
 from harness.puppet import (
     SPIN,
     WORKER,
+    assert_none_misnamed,
     assert_true,
-    misnamed,
     plugin,
     program,
     puppet,
@@ -54,6 +54,7 @@ def frozen(command, *options, prefix=()):
         return recorder.finish()
 
 
+@pytest.mark.statistical
 def test_time_is_split_as_it_was_spent(prefix):
     run = record(*PERF, "--", compile_workload("split.c"), 1500, prefix=prefix)
     assert run.stats["collector"]["backend"] == "perf"
@@ -64,6 +65,7 @@ def test_time_is_split_as_it_was_spent(prefix):
     assert taken == pytest.approx(int(run.stdout) * 997 / 1e9, rel=0.1)
 
 
+@pytest.mark.statistical
 def test_short_processes_are_whole_and_named(prefix):
     stacks = record(*PERF, "--", *puppet(storm(200)), prefix=prefix).stacks
     print(f"{stacks.share_whole():.2%} of {stacks.total} whole")
@@ -141,6 +143,7 @@ def by_both_backends(*options):
             return bpf.finish().stacks, perf.finish().stacks
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("period", [1, 5])
 def test_a_hit_that_counts_nanoseconds_is_one_hit(period):
     bpf, perf = by_both_backends("-e", f"sched:sched_stat_runtime/period={period}/")
@@ -166,6 +169,7 @@ def test_trace_shows_a_life_in_order():
     assert life[1]["fields"]["path"] == life[2]["fields"]["path"] == str(child)
 
 
+@pytest.mark.statistical
 def test_a_frozen_collector_keeps_the_newest_and_estimates_the_rest():
     script = f"say freeze listen spin 500 {storm(20, 'omega')} say thaw listen"
     run = frozen(puppet(script), *PERF, "--buffer-size", "1M")
@@ -175,6 +179,7 @@ def test_a_frozen_collector_keeps_the_newest_and_estimates_the_rest():
     assert_true(run.stacks, "omega", *SPIN, share=0.9, samples=10)
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize(
     "options, prefix", [((*PERF, "--metadata-size", "16K"), []), ((), BY_MMAP2)]
 )
@@ -189,12 +194,14 @@ def test_lost_metadata_is_counted_and_misnames_nothing(options, prefix):
     assert_true(run.stacks, "omega", *SPIN, share=0.3)
 
 
+@pytest.mark.statistical
 def test_bpf_with_perfs_mappings():
     run = record("--", *puppet(storm(100)), prefix=BY_MMAP2)
     assert run.stats["collector"]["mapping_source"] == "perf/mmap2"
     assert_true(run.stacks, "alpha", *SPIN, samples=200)
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("freeze", [False, True])
 @pytest.mark.parametrize("options, prefix", [(PERF, []), ((), BY_MMAP2)])
 def test_a_program_rewritten_in_place_is_not_misnamed(options, prefix, freeze):
@@ -208,7 +215,8 @@ def test_a_program_rewritten_in_place_is_not_misnamed(options, prefix, freeze):
         stacks = frozen(command, *options, prefix=prefix).stacks
     else:
         stacks = record(*options, "--", "sh", "-c", runs, prefix=prefix).stacks
-    assert stacks.thread("gamma").total >= 10 and not misnamed(stacks).total, stacks
+    assert_none_misnamed(stacks)
+    assert stacks.thread("gamma").total >= 10, stacks
     assert_true(stacks, "omega", *SPIN)
 
 

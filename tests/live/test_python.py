@@ -57,6 +57,7 @@ def assert_called(stacks, *functions, samples=30):
     assert right >= 0.98, within
 
 
+@pytest.mark.statistical
 @every_python
 def test_time_is_split_60_30_10(build):
     stacks = scene(build, "split").stacks.within(py("split"))
@@ -65,6 +66,7 @@ def test_time_is_split_60_30_10(build):
         assert stacks.share_exactly(*true) == pytest.approx(share, abs=0.03), stacks
 
 
+@pytest.mark.statistical
 @every_python
 def test_python_calling_c_calling_python_keeps_its_order(build):
     stacks = scene(build, "through_c", native()).stacks
@@ -77,6 +79,7 @@ def test_python_calling_c_calling_python_keeps_its_order(build):
     assert stacks.within("native_spin").share_exactly(*outer, *inner, "native_spin", ...) > 0.98
 
 
+@pytest.mark.statistical
 @every_python
 def test_generators_coroutines_constructors_and_any_alphabet(build):
     stacks = scene(build, "kinds").stacks
@@ -87,6 +90,7 @@ def test_generators_coroutines_constructors_and_any_alphabet(build):
     assert stacks.where(lambda s: s.matches(..., py("kinds"), built, py("spin"), ...)).total > 30
 
 
+@pytest.mark.statistical
 @every_python
 def test_each_thread_has_its_own_frames_with_or_without_the_gil(build):
     stacks = scene(build, "threads", native()).stacks
@@ -95,6 +99,7 @@ def test_each_thread_has_its_own_frames_with_or_without_the_gil(build):
     assert stacks.within("native_spin").share(lambda s: scripted(s) == ["without_gil"]) > 0.98
 
 
+@pytest.mark.statistical
 @every_python
 def test_waiting_for_the_gil_is_told_from_other_waits(build):
     stacks = scene(build, "contend", options=("-e", "off-cpu")).stacks
@@ -107,6 +112,7 @@ def test_waiting_for_the_gil_is_told_from_other_waits(build):
     assert asleep.within(py("contend")).where(lambda s: GIL not in s.frames).total > 200_000
 
 
+@pytest.mark.statistical
 @some_pythons
 def test_frequent_waits_at_one_native_place_keep_their_own_functions(build):
     run = scene(build, "naps", options=("-e", "off-cpu"))
@@ -114,16 +120,19 @@ def test_frequent_waits_at_one_native_place_keep_their_own_functions(build):
     assert stacks.share(lambda stack: py("long_nap") in stack.frames) > 0.85, stacks
 
 
+@pytest.mark.statistical
 @some_pythons
 def test_forked_workers(build):
     assert_called(scene(build, "forks").stacks, "<module>", "forks", "worker", samples=100)
 
 
+@pytest.mark.statistical
 def test_workers_forked_at_once_with_mappings_from_perf():
     run = record("--", python("system"), "-S", SCENES, "forks", prefix=FORCED)
     assert_called(run.stacks, "<module>", "forks", "worker", samples=100)
 
 
+@pytest.mark.statistical
 @every_python
 def test_a_running_process_needs_no_restart_even_where_it_is_blocked(build):
     with Background(python(build), "-S", SCENES, "serve") as process:
@@ -138,6 +147,7 @@ def test_a_running_process_needs_no_restart_even_where_it_is_blocked(build):
     assert_called(stacks, "<module>", "serve", "worker", samples=50_000)
 
 
+@pytest.mark.statistical
 @some_pythons
 def test_the_first_script_ever_seen_is_named_though_it_is_brief(build):
     stacks = scene(build, "brief").stacks
@@ -145,6 +155,7 @@ def test_the_first_script_ever_seen_is_named_though_it_is_brief(build):
     assert UNNAMED not in stacks.within(py("spin")).names()
 
 
+@pytest.mark.statistical
 @every_python
 def test_a_recording_has_files_and_lines(build):
     path = scratch_dir() / "lines.bdr"
@@ -159,6 +170,7 @@ def test_a_recording_has_files_and_lines(build):
     assert counts["three quarters"] / counts["one quarter"] == pytest.approx(3, rel=0.25), text
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("build", ["system", "3.10", "3.13"])
 def test_a_program_that_embeds_libpython(build):
     directory = config(build, "LIBDIR")
@@ -172,6 +184,7 @@ def test_a_program_that_embeds_libpython(build):
     assert stacks.within(py("spin")).share_exactly(*true) > 0.98, stacks
 
 
+@pytest.mark.statistical
 def test_in_a_container_under_another_name():
     image = make_image(python("system").resolve(), "/app/server")
     library = Path(config("system", "LIBDEST"))
@@ -186,6 +199,7 @@ def test_in_a_container_under_another_name():
     assert_called(run.stacks, "<module>", "forks", "worker", samples=100)
 
 
+@pytest.mark.statistical
 def test_frames_outlive_the_copies_of_a_window():
     script = f"for i in 1 2 3 4; do {python('system')} -S {SCENES} split; done"
     stacks = record("--last", "1s", "--", "sh", "-c", script).stacks
@@ -194,6 +208,7 @@ def test_frames_outlive_the_copies_of_a_window():
     assert UNNAMED not in stacks.within(py("split")).names()
 
 
+@pytest.mark.statistical
 @some_pythons
 def test_the_interpreter_s_own_frames_can_be_kept(build):
     stacks = scene(build, "brief", options=["--keep-interpreter"]).stacks.within(py("spin"))
@@ -226,6 +241,7 @@ def test_a_stack_is_whole_up_to_the_limit_and_then_marked_as_cut(build):
     assert run.stats["stacks"]["cut_by"]["interpreter"] >= deepest.total
 
 
+@pytest.mark.statistical
 @some_pythons
 @pytest.mark.parametrize(
     "damage, field, whole, frames",

@@ -7,6 +7,8 @@ import signal
 import struct
 import subprocess
 
+import pytest
+
 from harness import (
     BACKDRAFT,
     MAIN,
@@ -19,6 +21,7 @@ from harness import (
     wait_for,
 )
 from harness.binaries import debuginfod, download_settings
+from harness.faults import require_invariant
 
 
 def folded(path, *options):
@@ -36,12 +39,13 @@ def payloads(path):
         yield subprocess.check_output(["zstd", "-dc"], input=payload) if flags & 1 else payload
 
 
+@pytest.mark.statistical
 def test_a_recording_holds_what_the_run_showed_and_needs_no_binaries(tmp_path):
     program, path = shutil.copy(compile_workload("split.c"), tmp_path), tmp_path / "run.bdr"
     run = record("-o", path, "--", program, 2000)
     (tmp_path / "split").unlink()
     stacks, warnings = folded(path)
-    assert sorted(map(str, stacks)) == sorted(map(str, run.stacks))
+    require_invariant(sorted(map(str, stacks)) == sorted(map(str, run.stacks)), stacks)
     assert "incomplete" not in warnings
     ledger = run.stats["samples"]
     assert (
@@ -126,6 +130,7 @@ def test_a_stripped_program_is_named_later_by_its_build_id(tmp_path):
     assert named.total == stacks.total
 
 
+@pytest.mark.statistical
 def test_the_gate_fails_a_slower_program_and_passes_a_second_run(tmp_path):
     runs = {
         "first": (500, 997),

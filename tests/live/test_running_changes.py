@@ -219,6 +219,7 @@ def cpu_milliseconds(path, function):
     return float(re.search(rf"(?m)([\d.]+)ms +\S+ +{function}$", top)[1])
 
 
+@pytest.mark.statistical
 def test_time_is_weighed_rightly_across_a_change_of_rate():
     with Embedder() as embedder, Tenant("a") as a, Tenant("b") as b:
         embedder.do("add", "process", a.pid)

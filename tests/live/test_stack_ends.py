@@ -53,6 +53,7 @@ def test_other_false_return_addresses_are_no_start(kind):
     assert fiber(kind).within("burn").share_whole() == 0
 
 
+@pytest.mark.statistical
 def test_a_greenlet_begins_in_its_library():
     stacks = record("-F", 999, "--", python("system"), WORKLOADS / "python/greenlets.py").stacks
     task, burn = (f"{name} (greenlets.py)_[j]" for name in ("task", "burn"))
@@ -73,6 +74,7 @@ def test_generated_code_without_a_frame_keeps_its_caller():
     assert generated("frameless")[0].share_exactly(*MAIN, "outer", "enter", GENERATED) == 1
 
 
+@pytest.mark.statistical
 def test_generated_prologues_and_epilogues_keep_their_caller():
     inside, _ = generated("prologues")
     outer = inside.share_exactly(*MAIN, "outer", "enter", GENERATED)
@@ -120,11 +122,13 @@ def test_a_jvm_without_frame_pointers_is_cut_and_told_so(flags):
     assert "-fasynchronous-unwind-tables" not in said(recording)
 
 
+@pytest.mark.statistical
 def test_a_jvm_with_frame_pointers_is_whole():
     spinning, _ = java(OMIT, KEEP)
     assert spinning.share(lambda it: it.whole and java_depth(it) == 9) >= 0.99, spinning
 
 
+@pytest.mark.statistical
 def test_a_virtual_thread_with_frames_on_the_heap_is_cut():
     installed = Path("/usr/lib/jvm").glob("*-2[1-9]-*/bin/java")
     program = next(installed, ROOT / ".tools/jdk/bin/java")
@@ -135,6 +139,7 @@ def test_a_virtual_thread_with_frames_on_the_heap_is_cut():
     assert "virtual thread" in said(recording)
 
 
+@pytest.mark.statistical
 def test_erlang_spells_its_names_in_two_ways():
     require("erl", "erlc")
     directory = scratch_dir()
@@ -160,6 +165,7 @@ while time.process_time() < 0.5: query()
 """
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("place", ["0x200000", "0x4000000"], ids=["below", "above"])
 def test_a_python_with_its_loop_in_a_second_segment(place):
     """As BOLT leaves it: some of the interpreter lies in an executable segment of its own."""

@@ -51,6 +51,7 @@ def test_three_million_rows():
     stacks.assert_true_stack(*TRUE_STACKS["deep"])
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("cc", ["gcc", "musl-gcc"])
 def test_vdso(cc):
     stacks = profile("vdso", cc=cc).stacks
@@ -58,6 +59,7 @@ def test_vdso(cc):
     assert stacks.share_exactly(*MAIN, "vdso", ONE_FRAME, ONE_FRAME) > 0.3, stacks
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("linker", ["bfd", "gold", "lld", "mold"])
 def test_plt(linker):
     require(f"ld.{linker}")

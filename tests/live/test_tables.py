@@ -20,6 +20,7 @@ def summary(run):
     return " ".join(run.stderr.split())
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("bpf", OBJECTS)
 def test_a_process_that_finds_no_room_is_sampled_counted_and_taken_on_later(bpf):
     run = record(*SMALL, "--", crowd(), CROWD, prefix=(*OBJECTS[bpf], "CROWD_AWAITS=1"))
@@ -31,6 +32,7 @@ def test_a_process_that_finds_no_room_is_sampled_counted_and_taken_on_later(bpf)
     run.stacks.thread("later").assert_true_stack(*MAIN, ..., "alone", samples=0.8 * SPIN_MS)
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("bpf", OBJECTS)
 def test_a_larger_metadata_size_makes_room(bpf):
     run = record(*LARGER, "--", crowd(), CROWD, prefix=OBJECTS[bpf])
@@ -47,12 +49,14 @@ def spin_under(target, *options):
     stacks.thread("late").assert_true_stack(*MAIN, ..., "alone", samples=0.8 * SPIN_MS)
 
 
+@pytest.mark.statistical
 def test_a_remote_descendant_is_found_when_attaching():
     with Background(crowd(), 140, "chain") as target:
         target.expect("ready")
         spin_under(target, "-p", target.pid)
 
 
+@pytest.mark.statistical
 def test_a_cgroup_far_below_the_target_is_sampled():
     with Cgroup() as top, contextlib.ExitStack() as stack:
         inner = top

@@ -77,6 +77,7 @@ def last_refresh(*arguments):
     return result.stdout.split("\n\n")[-2]
 
 
+@pytest.mark.statistical
 def test_a_pipe_gets_the_true_shares():
     table = last_refresh("--kernel", "fold", "--window", "10m", compile_workload("split.c"), 1000)
     for name, share in ("sixty", 60), ("thirty", 30), ("ten", 10):
@@ -85,6 +86,7 @@ def test_a_pipe_gets_the_true_shares():
     assert re.search(r"^([\d,]+) taken, \1 delivered, 0 overwritten, 0 dropped", table, re.M)
 
 
+@pytest.mark.statistical
 def test_only_the_window_is_shown_and_waits_are_time():
     script = f"{compile_workload('split.c')} 100; exec sleep 600"
     table = last_refresh("-e", "wall", "--window", 1, "-d", 5, "sh", "-c", script)

@@ -97,11 +97,13 @@ def record_parked(*command):
     return run
 
 
+@pytest.mark.statistical
 def test_ten_thousand_blocked_threads_count_from_start_to_end():
     run = record_parked(compile_workload("crowd.c"), 10_000, 0)
     assert run.stacks.within("member").total == pytest.approx(10_000 * lasted_us(run), rel=0.05)
 
 
+@pytest.mark.statistical
 def test_ten_thousand_blocked_threads_have_their_python_frames():
     run = record_parked(python("system"), "-S", WORKLOADS / "python/crowd.py", 10_000)
     each = run.stacks.total / 10_001
@@ -111,6 +113,7 @@ def test_ten_thousand_blocked_threads_have_their_python_frames():
         assert waited == pytest.approx(5000 * each, abs=each / 2)
 
 
+@pytest.mark.statistical
 def test_time_that_is_lost_is_told():
     path = scratch_dir() / "lossy.bdr"
     with Background(compile_workload("crowd.c"), 20, 10_000) as crowd:

@@ -37,20 +37,24 @@ def node(host):
         yield node
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("root", ["overlay-in-memory", "overlay-mixed"])
 def test_names_come_from_the_containers_file_on_an_overlay(guest, root):
     with Node(guest=guest) as node:
         check_stacks(node, root=root)
 
 
+@pytest.mark.statistical
 def test_samples_carry_their_containers_labels(node):
     check_labels(node)
 
 
+@pytest.mark.statistical
 def test_a_glob_selects_a_container_that_starts_later(node):
     check_selection_of_later_containers(node)
 
 
+@pytest.mark.statistical
 def test_a_throttled_container_is_listed_with_its_limit(node):
     busy = node.container("busy", cpus=0.2)
     listing = node.guest.shell(

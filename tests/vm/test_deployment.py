@@ -85,6 +85,7 @@ def extra(kernel):
     return ["SYS_RESOURCE"] * kernel.startswith("5.10")
 
 
+@pytest.mark.statistical
 def test_the_agent_in_a_container_profiles_and_labels_its_siblings(guest, extra):
     pytest.importorskip("yaml")
     pod = daemon_set()["spec"]["template"]["spec"]

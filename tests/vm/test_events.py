@@ -47,6 +47,7 @@ def test_probes_defined_in_a_mounted_tracefs_are_events_too(guest):
     assert run.stacks.within("asking").total == run.stacks.total == 10
 
 
+@pytest.mark.statistical
 @pytest.mark.timeout(300)
 def test_throttled_time_is_told_of_the_event_that_was_held_back(guest):
     limit = "kernel.perf_event_max_sample_rate"

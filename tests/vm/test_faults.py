@@ -6,7 +6,7 @@ import pytest
 
 from harness import MAIN, compile_workload, scratch_dir
 from harness.guest import Guest, quote
-from harness.puppet import SPIN, assert_true, misnamed, plugin, puppet
+from harness.puppet import SPIN, assert_none_misnamed, assert_true, plugin, puppet
 
 CHEAPLY = "-F", 250, "--no-dwarf"
 RATE_LIMIT = "kernel.perf_event_max_sample_rate"
@@ -23,6 +23,7 @@ def test_a_rate_that_was_lowered_before_is_refused(guest):
     assert "limit of 250" in run.stderr and RATE_LIMIT in run.stderr
 
 
+@pytest.mark.statistical
 def test_a_rate_that_is_lowered_meanwhile_is_told_as_throttled_time(guest):
     script = f"sysctl -qw {RATE_LIMIT}=250; {quote(*puppet('spin 1000'))}"
     run = guest.record(
@@ -33,6 +34,7 @@ def test_a_rate_that_is_lowered_meanwhile_is_told_as_throttled_time(guest):
     assert_true(run.stacks, "alpha", *SPIN, share=0.9, samples=10)
 
 
+@pytest.mark.statistical
 def test_skipped_hooks_are_counted_and_repaired(guest, kernel):
     if "-rt" in kernel or kernel.startswith("5."):
         pytest.skip("this kernel does not count skipped programs, or cannot be made to skip them")
@@ -43,10 +45,11 @@ def test_skipped_hooks_are_counted_and_repaired(guest, kernel):
     """
     run = guest.record(*CHEAPLY, "--", *puppet(steps))
     assert run.stats["metadata"]["dropped"] > 0 and run.stats["metadata"]["resyncs"] > 0
-    assert not misnamed(run.stacks).total
+    assert_none_misnamed(run.stacks)
     assert_true(run.stacks, "omega", *SPIN, share=0.2, samples=10)
 
 
+@pytest.mark.statistical
 def test_steps_of_the_wall_clock_cost_no_sample_and_no_name(guest):
     # With perf's mappings, the wall clock tells whether a file has changed since it was mapped.
     script = f"""
@@ -70,6 +73,7 @@ def test_steps_of_the_wall_clock_cost_no_sample_and_no_name(guest):
     assert 0 < int(run.stdout.split()[-1]) - int(start) < (run.stats["duration_seconds"] + 1) * 1e9
 
 
+@pytest.mark.statistical
 def test_kernel_stacks_that_a_lowered_depth_cuts_are_marked(guest):
     depth = "kernel.perf_event_max_stack"
     before = f"{restoring(depth)}; sysctl -qw {depth}=3"
@@ -80,6 +84,7 @@ def test_kernel_stacks_that_a_lowered_depth_cuts_are_marked(guest):
     assert deep.total >= 10 and deep.share_whole() == 0, run.stacks
 
 
+@pytest.mark.statistical
 def test_lockdown_leaves_the_perf_backend(kernel):
     # A guest of its own, since lockdown cannot be undone.
     with Guest(kernel, "lockdown=confidentiality") as guest:

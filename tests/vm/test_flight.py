@@ -1,5 +1,7 @@
 """Triggers on the whole machine, and on cgroup v2's own controllers."""
 
+import pytest
+
 from harness.container import Node
 from harness.flight import actor, acts
 
@@ -10,11 +12,13 @@ def trigger_of(run):
     return run.stats["window"]["trigger"]
 
 
+@pytest.mark.statistical
 def test_the_machines_cpu_use(guest):
     run = guest.record("-a", *LAST, "--trigger", "cpu>5%", "--", acts(), "b2500")
     assert "the machine used" in trigger_of(run)
 
 
+@pytest.mark.statistical
 def test_throttling_on_cgroup_v2(guest):
     with Node(guest=guest) as node:
         web = actor(node, "web", cpus=0.5)

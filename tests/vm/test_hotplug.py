@@ -24,6 +24,7 @@ def await_notices(count):
     return f"until [ $(grep -c '{NOTICE}' /proc/$PPID/fd/2) -ge {count} ]; do sleep 0.2; done"
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("way", WAYS)
 def test_sampling_follows_a_cpu_that_comes_goes_and_comes_again(guest, way):
     paranoia, prefix, options = WAYS[way]

@@ -14,9 +14,10 @@ def assert_named_apart(stacks, functions):
         # The rest of the time goes to the system calls around it.
         assert own.share(lambda s: any(function in frame for frame in s.kernel)) >= 0.8, own
         for other in set(functions.values()) - {function}:
-            assert not [frame for frame in own.names() if other in frame], own
+            own.assert_never_named(*(frame for frame in own.names() if other in frame))
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("target", [[], ["-a"]], ids=["command", "machine"])
 def test_bpf_programs(guest, target):
     spin = compile_workload("kernel/bpf_spin.c")
@@ -87,6 +88,7 @@ def test_perf_finds_that_a_module_was_replaced(guest):
     assert having(lines, '"rmd160"', "rmd160_") and not having(lines, '"rmd160"', "md4_")
 
 
+@pytest.mark.statistical
 def test_modules(guest):
     spin = compile_workload("kernel/hash_spin.c")
     turns = (

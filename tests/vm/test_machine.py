@@ -1,6 +1,9 @@
 """What takes or changes a whole machine: -a, kernel threads, and a kernel that hides things."""
 
+import pytest
+
 from harness import BACKDRAFT, MAIN, compile_workload
+from harness.faults import require_invariant
 from harness.guest import quote
 from harness.puppet import (
     SPIN,
@@ -28,6 +31,7 @@ def started(script, name):
     """
 
 
+@pytest.mark.statistical
 def test_the_whole_machine_has_processes_old_and_new(guest):
     before = started(f"load {plugin('gamma')} say ready listen spin 1000 say done", "alpha")
     newcomer = quote(*puppet("spin 1000", "omega"))
@@ -38,6 +42,7 @@ def test_the_whole_machine_has_processes_old_and_new(guest):
     assert stacks.share_whole() >= 0.98, stacks.where(lambda stack: not stack.whole)
 
 
+@pytest.mark.statistical
 def test_no_target_means_the_whole_machine_and_leaves_idle_time_out(guest):
     before = started("say ready spin 100000", "alpha")
     stacks = guest.record("-d", 2, before=before).stacks
@@ -46,6 +51,7 @@ def test_no_target_means_the_whole_machine_and_leaves_idle_time_out(guest):
     assert stacks.share(lambda stack: stack.thread.startswith("swapper")) < 0.1, stacks
 
 
+@pytest.mark.statistical
 def test_a_kernel_thread_has_kernel_frames_only_and_is_whole(guest):
     scanner = "/sys/kernel/mm/ksm"
     before = started("hoard 64 say ready listen", "alpha")
@@ -69,11 +75,13 @@ def test_short_processes_are_whole_and_named(guest, figure):
     assert share_unknown(stacks) <= 0.001, stacks.within("[unknown]")
 
 
+@pytest.mark.statistical
 def test_ids_reused_across_the_machine(guest):
     # On a busy host, much of what the guest counts as CPU time passes without a timer tick.
     assert_reused_ids_are_told_apart(lambda argv: guest.record(*RATE, "--", *argv), 2500)
 
 
+@pytest.mark.statistical
 def test_a_stranger_that_gets_a_targets_id_is_not_sampled(guest):
     # The first spin lets the profiler start its threads, which could otherwise take the id.
     stranger = quote(*puppet("spin 300 next-id 6000 fork [ id spin 500 ] join", "omega"))
@@ -85,6 +93,7 @@ def test_a_stranger_that_gets_a_targets_id_is_not_sampled(guest):
     script = f"{target}; echo >/tmp/gone; read -r _ </tmp/done; rm /tmp/gone /tmp/done"
     run = guest.record(*RATE, "--", "sh", "-c", script, before=before)
     assert run.stdout.split() == ["6000", "6000"]
+    require_invariant("omega" not in spinners(run.stacks), run.stacks)
     assert spinners(run.stacks) == {"alpha"}
 
 
@@ -100,6 +109,7 @@ def test_without_btf_one_line_says_so_and_nothing_starts(guest):
     assert "perf backend" in doctor.stdout and "CONFIG_DEBUG_INFO_BTF" in doctor.stdout
 
 
+@pytest.mark.statistical
 def test_hidden_kernel_symbols_cost_only_the_kernels_names(guest):
     before = """
         sysctl -qw kernel.kptr_restrict=2

@@ -26,6 +26,7 @@ def test_the_doctor_names_the_fallbacks(guest):
     assert list(costs) == ["the compatible BPF object", "mappings from perf"]
 
 
+@pytest.mark.statistical
 def test_every_kind_of_event_at_once(guest):
     uprobe, kprobe = f"uprobe:{hits()}:probed", "kprobe:__x64_sys_getppid"
     events = ",".join([uprobe, kprobe, GETPPID, "cpu-clock/freq=250,name=clock/", "off-cpu"])
@@ -39,6 +40,7 @@ def test_every_kind_of_event_at_once(guest):
     assert naps.total >= 450_000 and naps.share_whole() >= 0.99, naps
 
 
+@pytest.mark.statistical
 def test_short_processes_and_python_on_the_whole_machine(guest):
     script = f"{python('system')} -S {WORKLOADS / 'python/scenes.py'} forks; exec \"$@\""
     stacks = guest.record("-a", "-F", 499, "--", "sh", "-c", script, "-", *puppet(storm(30))).stacks

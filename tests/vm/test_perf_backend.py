@@ -7,6 +7,7 @@ from harness.puppet import SPIN, assert_true, puppet
 WITHOUT_BTF = ["unshare", "-m", "sh", "-c", 'mount -t tmpfs none /sys/kernel/btf && exec "$@"', "-"]
 
 
+@pytest.mark.statistical
 @pytest.mark.timeout(600)
 def test_without_btf_the_whole_machine_is_sampled_by_perf(guest):
     options = "-a", "-F", 97, "--cpu-idle", "all"
@@ -17,6 +18,7 @@ def test_without_btf_the_whole_machine_is_sampled_by_perf(guest):
     assert any(name.endswith("_[k]") for name in run.stacks.names())
 
 
+@pytest.mark.statistical
 @pytest.mark.timeout(600)
 def test_the_idle_loop_is_kept_only_when_asked_for(guest):
     def idle(*mode):
