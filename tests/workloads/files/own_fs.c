@@ -2,40 +2,18 @@
  * own_fs FILE MOUNTPOINT USER: a FUSE file system in which every name is a copy of FILE. It belongs
  * to USER, as if that user had mounted it, and so lets no one else in. Prints "mounted".
  */
-#define FUSE_USE_VERSION 31
-
-#include <errno.h>
 #include <fcntl.h>
-#include <fuse3/fuse.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/mount.h>
 #include <unistd.h>
 
 #include "check.h"
-
-static int original;
-
-static int on_getattr(const char *path, struct stat *status,
-		      struct fuse_file_info *file __attribute__((unused)))
-{
-	CHECK(fstat(original, status) == 0);
-	if (strcmp(path, "/") == 0)
-		status->st_mode = S_IFDIR | 0755;
-	return 0;
-}
-
-static int on_read(const char *path __attribute__((unused)), char *bytes, size_t size, off_t offset,
-		   struct fuse_file_info *file __attribute__((unused)))
-{
-	ssize_t got = pread(original, bytes, size, offset);
-
-	return got < 0 ? -errno : (int)got;
-}
+#include "copy_fs.h"
 
 int main(int argc, char **argv)
 {
-	static const struct fuse_operations operations = {.getattr = on_getattr, .read = on_read};
+	static const struct fuse_operations operations = {.getattr = copy_getattr,
+							  .read = copy_read};
 	int device = open("/dev/fuse", O_RDWR);
 	char settings[96], mounted[32];
 

@@ -3,20 +3,14 @@
  * are served at once. Root, which is to say the profiler, waits until a line arrives on standard
  * input. Prints "mounted", and "stalled" when root first has to wait.
  */
-#define FUSE_USE_VERSION 31
-
-#include <errno.h>
 #include <fcntl.h>
-#include <fuse3/fuse.h>
 #include <poll.h>
 #include <stdatomic.h>
 #include <stdio.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "check.h"
-
-static int original;
+#include "copy_fs.h"
 
 static void stall_root(void)
 {
@@ -39,14 +33,10 @@ static void *on_init(struct fuse_conn_info *connection __attribute__((unused)),
 	return NULL;
 }
 
-static int on_getattr(const char *path, struct stat *status,
-		      struct fuse_file_info *file __attribute__((unused)))
+static int on_getattr(const char *path, struct stat *status, struct fuse_file_info *file)
 {
 	stall_root();
-	CHECK(fstat(original, status) == 0);
-	if (strcmp(path, "/") == 0)
-		status->st_mode = S_IFDIR | 0755;
-	return 0;
+	return copy_getattr(path, status, file);
 }
 
 static int on_open(const char *path __attribute__((unused)), struct fuse_file_info *file)
@@ -56,18 +46,10 @@ static int on_open(const char *path __attribute__((unused)), struct fuse_file_in
 	return 0;
 }
 
-static int on_read(const char *path __attribute__((unused)), char *bytes, size_t size, off_t offset,
-		   struct fuse_file_info *file __attribute__((unused)))
-{
-	ssize_t got = pread(original, bytes, size, offset);
-
-	return got < 0 ? -errno : (int)got;
-}
-
 int main(int argc, char **argv)
 {
 	static const struct fuse_operations operations = {
-		.init = on_init, .getattr = on_getattr, .open = on_open, .read = on_read};
+		.init = on_init, .getattr = on_getattr, .open = on_open, .read = copy_read};
 
 	CHECK(argc == 3);
 	original = open(argv[1], O_RDONLY);
