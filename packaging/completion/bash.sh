@@ -16,6 +16,7 @@ _backdraft_value() {
 	directory) _filedir -d ;;
 	pid) _backdraft_offer "$(command ps -e -o pid=)" ;;
 	user) _backdraft_offer "$(compgen -u)" ;;
+	group) _backdraft_offer "$(compgen -g)" ;;
 	event) _backdraft_offer "$(_backdraft_events "${words[0]}")" ;;
 	*\|*) _backdraft_offer "${1//|/ }" ;;
 	esac

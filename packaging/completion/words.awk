@@ -1,7 +1,7 @@
 # Turns the rows of help-table into the shell function `_backdraft_words COMMAND`, which both
 # completions use. It prints a line of WORD, KIND and HELP, separated by tabs, for each word that
 # may follow COMMAND. The word * stands for the operands. KIND is "command", "flag", or what the
-# value is: file, directory, pid, user, event, program, text, or choices joined by |.
+# value is: file, directory, pid, user, group, event, program, text, or choices joined by |.
 
 BEGIN {
 	FS = OFS = "\t"
@@ -9,6 +9,7 @@ BEGIN {
 	kinds["DIR"] = kinds["PATH"] = "directory"
 	kinds["PID[,PID]"] = "pid"
 	kinds["USER"] = "user"
+	kinds["GROUP"] = "group"
 	kinds["EVENT"] = "event"
 	kinds["backend NAME"] = "auto|bpf|perf"
 	kinds["container ID|NAME"] = "text"

@@ -74,6 +74,8 @@ CASES = [
     ("backdraft record -e minor-f", "minor-faults"),
     ("backdraft record -o some", "some.bdr"),
     ("backdraft report --sort to", "total"),
+    ("backdraft diff --per se", "second"),
+    ("backdraft agent --allow-group roo", "root"),
     ("backdraft diff some.bdr som", "some.bdr"),
     ("backdraft record --title=a -- sha256s", "sha256sum"),
     ("backdraft record -d 1 backdraft do", "doctor"),
@@ -112,7 +114,7 @@ def test_the_choices_that_are_offered_are_those_that_are_taken():
             option, kind, _ = row.split("\t")
             if "|" in kind:
                 tried[option] = kind.split("|")
-                choices = (word for choice in tried[option] for word in (option, choice))
-                assert backdraft(command, *choices, "--help").returncode == 0, option
+                for choice in tried[option]:
+                    assert backdraft(command, option, choice, "--help").returncode == 0, choice
     listed = re.search(r"choose from (.*) \(", backdraft("report", "--format", "zzzz").stderr)
     assert tried["--format"] == listed[1].split(", ") and len(tried) >= 6
