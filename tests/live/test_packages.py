@@ -30,6 +30,7 @@ def test_uninstall_removes_all_but_changed_settings():
         "share/bash-completion/completions/backdraft",
         "share/zsh/site-functions/_backdraft",
         "share/man/man1/backdraft-list-events.1",
+        "share/doc/backdraft/CHANGELOG.md",
         "share/doc/backdraft/docs/licences.md",
     }
     make("uninstall", *places)
