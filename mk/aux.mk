@@ -22,6 +22,6 @@ $(O)/lint/tests/vm/pmu/test_pmu.c.ok: tests/vm/pmu/test_pmu.c .clang-tidy
 	$(Q)scripts/fetch-kernel 6.1 $(PMU_KERNEL) && scripts/fetch-headers $(PMU_KERNEL); \
 	case $$? in \
 	0) $(CLANG_TIDY) --quiet $< -- $(PMU_TIDY_FLAGS) -fno-caret-diagnostics && touch $@ ;; \
-	3) echo "$< is not checked, for want of Debian's kernel headers" ;; \
+	3) echo "$< is not checked, for want of Debian's kernel headers"; [ -z "$$CI" ] ;; \
 	*) false ;; \
 	esac

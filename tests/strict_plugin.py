@@ -8,7 +8,7 @@ import pytest
 
 from harness import SANITIZED, faults, scratch_dir
 
-# The reasons that harness.require() and its like, and pytest.importorskip(), give for a skip.
+# The reasons that harness.lacks() and its like, and pytest.importorskip(), give for a skip.
 MISSING_TOOL = re.compile(r"make test-deps|could not import")
 
 

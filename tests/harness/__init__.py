@@ -16,6 +16,7 @@ The build (harness.build)
     compile_library(...)       the same for a shared library
     scratch_dir()              a new directory that any user can write to, removed after the run
     require(*programs)         skips the test unless they are installed; in CI it fails
+    lacks(tool)                the same for anything else that could be installed
 
 Running backdraft (harness.command)
     backdraft(*args)           any subcommand; a subprocess.CompletedProcess with text streams
@@ -55,6 +56,7 @@ from .build import (
     WORKLOADS,
     compile_library,
     compile_workload,
+    lacks,
     require,
     scratch_dir,
 )
@@ -81,6 +83,7 @@ __all__ = [
     "backdraft",
     "compile_library",
     "compile_workload",
+    "lacks",
     "needs_root",
     "record",
     "require",

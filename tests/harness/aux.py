@@ -7,13 +7,13 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-import pytest
-
 from .build import ROOT, require, scratch_dir
 from .command import Recording, backdraft
-from .guest import fetch_kernel
+from .faults import require_invariant
+from .guest import fetch, fetch_kernel
 
 WRITTEN = "/sys/module/test_pmu/parameters/written"
+FULL = "/sys/module/test_pmu/parameters/full"
 
 # The module's packets, spelled out here so that no test relies on backdraft's decoder.
 SPE = re.compile(
@@ -29,11 +29,7 @@ def build_module(kernel):
     """The path of test_pmu.ko for a guest's kernel. It is never loaded anywhere else."""
     require("make", "gcc-12")
     directory = fetch_kernel(kernel)
-    fetch = [ROOT / "scripts/as-owner", ROOT / "scripts/fetch-headers", directory]
-    result = subprocess.run(fetch, capture_output=True, text=True)
-    if result.returncode == 3:
-        pytest.skip(result.stderr.splitlines()[-1])
-    assert result.returncode == 0, result.stderr
+    fetch("fetch-headers", directory)
 
     headers = Path(f"{directory.resolve()}.headers")
     source = shutil.copytree(ROOT / "tests/vm/pmu", scratch_dir() / "pmu")
@@ -79,7 +75,9 @@ class Trace:
         run = guest.record(*options, *args, before=f"echo 0 >{WRITTEN}", prefix=prefix)
         trace = cls(run, path, sum(map(int, guest.shell(f"cat {WRITTEN}").stdout.split())))
         parts = ("attributed", "unattributed", "padding", "overwritten")
-        assert trace.ledger["written"] == sum(trace.ledger[part] for part in parts), trace.ledger
+        print(f"{args}\n{trace.made} bytes made, {trace.ledger}\n{run.stderr}")
+        accounted = sum(trace.ledger[part] for part in parts)
+        require_invariant(trace.ledger["written"] == accounted, trace.ledger)
         return trace
 
     @property
@@ -108,18 +106,18 @@ class Trace:
         return self.report("--aux-extract", "unattributed" if tid is None else tid, text=False)
 
     def judge(self):
-        """How many packets went to their thread, to another, and (at most) to none."""
-        right = wrong = unattributed = 0
+        """How many packets went to their thread, and (at most) to none. None went to another."""
+        right = unattributed = 0
         for tid, thread in self.threads().items():
             stream = self.stream(tid)
-            assert len(stream) == thread.size
+            require_invariant(len(stream) == thread.size, thread)
             if tid is None:
                 unattributed = -(-len(stream) // SMALLEST_PACKET)
                 continue
             tids = makers(stream)
-            right += tids.count(tid)
-            wrong += len(tids) - tids.count(tid)
-        return right, wrong, unattributed
+            require_invariant(set(tids) <= {tid}, f"{tid} has the packets of {set(tids)}")
+            right += len(tids)
+        return right, unattributed
 
 
 def _number(text):

@@ -23,16 +23,21 @@ HOST_PORT = "BACKDRAFT_TEST_HOST"
 CACHE = "BACKDRAFT_TEST_CACHE"
 
 
+def lacks(tool):
+    """Skips the running test for something that could be installed. In CI that fails it."""
+    pytest.skip(f"needs {tool}: see `make test-deps` in docs/testing.md")
+
+
 def require(*programs):
     """Skips the running test unless every program is on PATH."""
     missing = [program for program in programs if not shutil.which(program)]
     if missing:
-        pytest.skip(f"needs {', '.join(missing)}: run `sudo make test-deps`")
+        lacks(", ".join(missing))
 
 
 @functools.cache
-def _run_dir():
-    # pytest's own temporary directories are closed to other users.
+def run_dir():
+    """It holds every scratch_dir(). pytest's own directories are closed to other users."""
     path = Path(tempfile.mkdtemp(prefix="backdraft-test-"))
     path.chmod(0o755)
     atexit.register(shutil.rmtree, path, ignore_errors=True)
@@ -41,14 +46,14 @@ def _run_dir():
 
 def scratch_dir():
     """A new directory that any user can write to. It lasts until the run ends."""
-    path = Path(tempfile.mkdtemp(dir=_run_dir()))
+    path = Path(tempfile.mkdtemp(dir=run_dir()))
     path.chmod(0o777)
     return path
 
 
 def cache_dir(name):
     """A directory for a compiler's cache, which this user's workers and stages of a run share."""
-    path = Path(os.environ.get(CACHE) or _run_dir()) / f"{name}-{os.geteuid()}"
+    path = Path(os.environ.get(CACHE) or run_dir()) / f"{name}-{os.geteuid()}"
     path.mkdir(exist_ok=True)
     return path
 
@@ -56,7 +61,7 @@ def cache_dir(name):
 def _compile_on_host(**request):
     """An emulated compiler is very slow. None outside a guest, and for the guest's own files."""
     line = json.dumps(request, default=str)
-    if HOST_PORT not in os.environ or str(_run_dir()) in line:
+    if HOST_PORT not in os.environ or str(run_dir()) in line:
         return None
     with open(os.open(os.environ[HOST_PORT], os.O_RDWR | os.O_NOCTTY), "r+b", 0) as port:
         port.write(f"{line}\n".encode())

@@ -22,8 +22,19 @@ from pathlib import Path
 
 import pytest
 
-from .build import BACKDRAFT, BUILD, HOST_PORT, ROOT, compile_workload, require, scratch_dir
+from .build import (
+    BACKDRAFT,
+    BUILD,
+    HOST_PORT,
+    ROOT,
+    compile_workload,
+    lacks,
+    require,
+    run_dir,
+    scratch_dir,
+)
 from .command import Recording
+from .faults import require_invariant
 from .process import Background
 
 BOOT_MODULES = ("virtio_pci", "9pnet_virtio", "9p")
@@ -33,14 +44,19 @@ def quote(*argv):
     return shlex.join(map(str, argv))
 
 
+def fetch(script, *args):
+    """Runs a script that unpacks a package of Debian's. If there is none, only CI fails."""
+    command = [ROOT / "scripts/as-owner", ROOT / "scripts" / script, *args]
+    result = subprocess.run(command, capture_output=True, text=True)
+    if result.returncode == 3:
+        lacks(f"a package from Debian's archive ({result.stderr.splitlines()[-1]})")
+    assert result.returncode == 0, result.stderr
+
+
 def fetch_kernel(name):
     """The directory of a kernel such as "6.1" or "6.12-rt", downloaded on first use."""
     directory = ROOT / "build" / "kernels" / name
-    command = [ROOT / "scripts/as-owner", ROOT / "scripts/fetch-kernel", name, directory]
-    result = subprocess.run(command, capture_output=True, text=True)
-    if result.returncode == 3:
-        pytest.skip(result.stderr.splitlines()[-1])
-    assert result.returncode == 0, result.stderr
+    fetch("fetch-kernel", name, directory)
     return directory
 
 
@@ -72,7 +88,7 @@ def _shares(kernel, system):
     read_only = {ROOT} | ({BUILD} if BUILD.is_dir() else set())
     shares = [("ro", directory, at) for at, directory in system.items()]
     shares += [("ro", path, path) for path in sorted(read_only)]
-    shares += [("ro", kernel, "/kernel"), ("rw", *[scratch_dir().parent] * 2)]
+    shares += [("ro", kernel, "/kernel"), ("rw", run_dir(), run_dir())]
     return [(f"share{index}", *share) for index, share in enumerate(shares)]
 
 
@@ -129,6 +145,9 @@ class Guest:
         """The kernel's messages so far."""
         return self._console.read_text(errors="replace") if self._console.exists() else ""
 
+    def last_words(self):
+        return self.console()[-6000:]
+
     def assert_no_warning_since(self, console):
         messages = self.console().removeprefix(console)
         assert not re.search(r"\] (BUG|WARNING|Oops):", messages), messages
@@ -161,7 +180,9 @@ class Guest:
         finally:
             if not line:
                 self.power_off()
-        assert line, f"the guest died or was silent for {timeout} s\n{self.console()[-4000:]}"
+        require_invariant(
+            line, f"the guest died or was silent for {timeout} s\n{self.last_words()}"
+        )
         return line
 
     def shell(self, script, check=True, timeout=600, cwd=None):

@@ -6,12 +6,14 @@ from collections import Counter
 
 import pytest
 from harness import BUILD, compile_workload
-from harness.aux import WRITTEN, Trace, build_module, is_all_packets, makers
+from harness.aux import FULL, WRITTEN, Trace, build_module, is_all_packets, makers
+from harness.faults import require_invariant
 from harness.guest import quote
 from harness.readers import perf, run_reader
 
 RUNNERS = ("north", "east", "south", "west")
 CONTAINER = "c0ffee00" * 8
+KIB = 1024
 
 slow = pytest.mark.skipif(
     not os.environ.get("BACKDRAFT_THOROUGH"), reason="runs in `make test-aux`"
@@ -22,14 +24,19 @@ def slow_case(*values):
     return pytest.param(*values, marks=slow)
 
 
-@pytest.fixture(scope="module", autouse=True)
-def test_pmu(kernel, shared_guest):
+@pytest.fixture(scope="module")
+def module(kernel, shared_guest):
     if kernel not in ("6.1", "6.12"):
         pytest.skip("the test PMU is built for the kernels 6.1 and 6.12")
-    shared_guest.run("insmod", build_module(kernel))
-    yield
+    yield build_module(kernel)
     # Events are freed a little after their last descriptor is closed.
-    shared_guest.shell("for _ in {1..100}; do rmmod test_pmu && exit; sleep 0.1; done; exit 1")
+    shared_guest.shell(f"while [ -e {FULL} ]; do rmmod test_pmu || sleep 0.1; done", timeout=60)
+
+
+@pytest.fixture(autouse=True)
+def loaded(module, guest):
+    """For each test, since a guest that has died is replaced by a new one."""
+    guest.shell(f"[ -e {FULL} ] || insmod {module}")
 
 
 def relay():
@@ -46,11 +53,11 @@ def runners(output):
 def assert_every_byte_is_with_its_maker(trace):
     threads = trace.threads()
     assert trace.ledger["unattributed"] == 0
-    assert sum(thread.size for thread in threads.values()) == trace.made
+    require_invariant(sum(thread.size for thread in threads.values()) == trace.made, threads)
     for tid, thread in threads.items():
         stream = trace.stream(tid)
-        assert len(stream) == thread.size and is_all_packets(stream)
-        assert set(makers(stream)) <= {tid}
+        require_invariant(len(stream) == thread.size and is_all_packets(stream), thread)
+        require_invariant(set(makers(stream)) <= {tid}, thread)
     return threads
 
 
@@ -65,7 +72,7 @@ def assert_every_byte_is_with_its_maker(trace):
 )
 def test_threads_that_share_a_cpu_get_their_own_bytes(guest, event, shape, backend):
     options = ("-e", event, "--aux-size", "32K")
-    trace = Trace.record(guest, *options, "--", relay(), 400, *shape, backend=backend)
+    trace = Trace.record(guest, *options, "--", relay(), 400, 128 * KIB, *shape, backend=backend)
     threads = assert_every_byte_is_with_its_maker(trace)
     assert trace.made > 3 * 32 * 1024, "the area has not wrapped"
     assert (trace.ledger["padding"] > 0) == ("pad" in event)
@@ -75,10 +82,12 @@ def test_threads_that_share_a_cpu_get_their_own_bytes(guest, event, shape, backe
 
 @slow
 def test_opaque_trace_of_threads_whose_events_are_swapped_is_never_guessed(guest, kernel, figure):
-    trace = Trace.record(guest, "-e", "test_trace//", "--", relay(), 400, "nested", backend="bpf")
-    right, wrong, _ = trace.judge()
+    trace = Trace.record(
+        guest, "-e", "test_trace//", "--", relay(), 400, 0, "nested", backend="bpf"
+    )
+    right, _ = trace.judge()
     share = trace.ledger["attributed"] / trace.made
-    assert wrong == 0 and right > 0
+    assert right > 0
     assert share == 1 or not kernel.startswith("6.12")
     figure(f"opaque trace of nested threads on {kernel}: {share:.1%} attributed")
 
@@ -91,11 +100,11 @@ def test_a_stalled_reader_is_told_of_truncation_and_tracing_resumes(guest, targe
     script = f"""
         spin() {{
             for ((i = 0; i < 500; i++)); do :; done
-            last=$now
             read -ra written <{WRITTEN} && now=${{written[{cpu}]}}
         }}
         kill -STOP $PPID
-        while spin && ((now < 8192 || now != last)); do :; done
+        until spin && read -r full <{FULL} && ((${{full:{cpu}:1}})); do :; done
+        spin
         printf resumed >/proc/self/comm
         kill -CONT $PPID
         enough=$((now + 4 * 16384))
@@ -117,18 +126,20 @@ def test_lost_records_cost_attribution_and_no_bytes(guest):
     script = f"kill -STOP $PPID; {relay()} 600; kill -CONT $PPID; {relay()} 200"
     options = ("-e", "test_trace/period=400000/", "--aux-size", "1M")
     trace = Trace.record(guest, *options, "--", "taskset", "1", "sh", "-c", script)
-    right, wrong, unattributed = trace.judge()
-    assert right > 0 and wrong == 0 and unattributed > 0
+    right, unattributed = trace.judge()
+    assert right > 0 and unattributed > 0
     assert trace.ledger["lost_records"] > 0 and trace.ledger["written"] == trace.made
 
 
 @slow
 def test_partial_chunks_and_collisions_are_counted_and_spoil_no_sample(guest):
-    trace = Trace.record(guest, "-e", "arm_spe_test/faulty,period=100000/", "--", relay(), 150)
+    trace = Trace.record(
+        guest, "-e", "arm_spe_test/faulty,period=100000/", "--", relay(), 150, 32 * KIB
+    )
     assert trace.ledger["partials"] > 0 and trace.ledger["collisions"] > 0
     assert trace.ledger["attributed"] == trace.made
-    packets, wrong, _ = trace.judge()
-    assert wrong == 0 and trace.run.stats["events"][0]["total"] == packets
+    packets, _ = trace.judge()
+    assert trace.run.stats["events"][0]["total"] == packets
     assert len(perfs_records(trace.export(), "i1i")["instructions"]) == packets
 
 
@@ -145,10 +156,12 @@ def test_partial_chunks_and_collisions_are_counted_and_spoil_no_sample(guest):
 )
 def test_packets_find_their_thread_where_chunks_do_not(guest, kernel, figure, options, terms):
     event = f"arm_spe_test/{terms}burst=2,period=200000/"
-    trace = Trace.record(guest, *options, "-e", event, "--aux-size", "64K", "--", relay(), 250)
-    right, wrong, unattributed = trace.judge()
+    trace = Trace.record(
+        guest, *options, "-e", event, "--aux-size", "64K", "--", relay(), 250, 128 * KIB
+    )
+    right, unattributed = trace.judge()
     share = right / (right + unattributed)
-    assert right > 1000 and wrong == 0 and share >= 0.95
+    assert right > 1000 and share >= 0.95
     if "--last" in options:
         assert trace.ledger["overwritten"] > 0 and trace.ledger["written"] <= trace.made
     else:
@@ -162,9 +175,9 @@ def test_packets_find_their_thread_where_chunks_do_not(guest, kernel, figure, op
 @slow
 def test_packets_with_no_time_and_no_context_stay_unattributed(guest):
     event = "arm_spe_test/ts_enable=0,period=200000/"
-    trace = Trace.record(guest, "-a", "-e", event, "--", relay(), 50)
-    _, wrong, unattributed = trace.judge()
-    assert wrong == 0 and unattributed > 100
+    trace = Trace.record(guest, "-a", "-e", event, "--", relay(), 50, 8 * KIB)
+    _, unattributed = trace.judge()
+    assert unattributed > 100
     assert not trace.run.stacks.names() & set(RUNNERS)
 
 
@@ -192,7 +205,9 @@ def our_records(trace):
 )
 def test_perf_decodes_the_export_as_we_do(guest, terms, backend):
     event = f"arm_spe_test/{terms}period=200000,name=spe/"
-    trace = Trace.record(guest, "-e", event, "-e", "cpu-clock", "--", relay(), 100, backend=backend)
+    trace = Trace.record(
+        guest, "-e", event, "-e", "cpu-clock", "--", relay(), 100, 32 * KIB, backend=backend
+    )
     export = trace.export()
     dump = perf("report", export, "-D")
     ours = our_records(trace)
@@ -229,7 +244,7 @@ def weight_of(trace, event, runner):
 
 
 def test_perf_follows_intel_pt_thread_by_thread(guest):
-    trace = Trace.record(guest, "-e", "intel_pt/period=200000/u", "--", relay(), 50)
+    trace = Trace.record(guest, "-e", "intel_pt/period=200000/u", "--", relay(), 50, 32 * KIB)
     export = trace.export()
     dump = perf("report", export, "-D")
     assert "PERF_RECORD_AUXTRACE_INFO type: 1" in dump and "Bad packet" not in dump
@@ -287,7 +302,7 @@ def test_the_library_gives_running_threads_chunks_once_across_snapshots(guest, e
 @slow
 def test_the_limit_bounds_what_is_kept_and_not_the_samples(guest):
     options = ("-e", "arm_spe_test/period=100000/", "--aux-limit", "16K")
-    trace = Trace.record(guest, *options, "--", relay(), 100)
+    trace = Trace.record(guest, *options, "--", relay(), 100, 32 * KIB)
     kept = sum(thread.size for thread in trace.threads().values())
     assert 0 < kept <= 16 * 1024 and kept + trace.ledger["unkept"] == trace.made
     assert trace.run.stats["events"][0]["total"] >= trace.made // 48

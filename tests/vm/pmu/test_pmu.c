@@ -48,6 +48,7 @@ struct tracer {
 	struct perf_event *event;
 	size_t used, written;
 	u32 number, ticks;
+	bool full; /* it has stopped for want of room */
 	s64 left; /* of the period, while it is stopped */
 };
 
@@ -114,6 +115,7 @@ static bool begin_chunk(struct tracer *tracer)
 	const struct area *area = perf_aux_output_begin(&tracer->handle, tracer->event);
 
 	tracer->used = 0;
+	WRITE_ONCE(tracer->full, !area);
 	if (area && !area->overwrite && (tracer->event->attr.config & TERM_PAD)) {
 		size_t size = min_t(size_t, -tracer->handle.head % PADDING, tracer->handle.size);
 
@@ -151,6 +153,7 @@ static bool write_packet(struct tracer *tracer, struct pt_regs *regs, bool cut)
 	packet.size = cut ? packet.size / 2 : packet.size;
 	if (!area->overwrite && tracer->used + packet.size > tracer->handle.size) {
 		end_chunk(tracer, PERF_AUX_FLAG_TRUNCATED);
+		WRITE_ONCE(tracer->full, true);
 		return false;
 	}
 	store(tracer, packet.bytes, packet.size);
@@ -317,6 +320,19 @@ static int clear_written(const char *text, const struct kernel_param *parameter)
 
 static const struct kernel_param_ops written = {.get = get_written, .set = clear_written};
 module_param_cb(written, &written, NULL, 0644);
+
+/* For tests to read: a digit for each CPU, which is 1 while its area has no room. */
+static int get_full(char *page, const struct kernel_param *parameter)
+{
+	(void)parameter;
+	for (unsigned int cpu = 0; cpu < nr_cpu_ids; cpu++)
+		page[cpu] = READ_ONCE(per_cpu(tracers, cpu).full) ? '1' : '0';
+	page[nr_cpu_ids] = '\n';
+	return (int)nr_cpu_ids + 1;
+}
+
+static const struct kernel_param_ops full = {.get = get_full};
+module_param_cb(full, &full, NULL, 0444);
 
 static void remove_pmus(size_t count)
 {
