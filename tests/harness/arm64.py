@@ -4,9 +4,7 @@ import functools
 import os
 from pathlib import Path
 
-import pytest
-
-from .build import BUILD, compile_workload, require, scratch_dir
+from .build import BUILD, compile_workload, lacks, require, scratch_dir
 from .guest import Guest, fetch_kernel, quote
 from .oracles import judge
 
@@ -58,7 +56,7 @@ class Arm64Guest(Guest):
     def _prepare(self, kernel):
         require("apt-get", "qemu-system-aarch64", "cpio", "modprobe")
         if not os.access(self.BACKDRAFT, os.X_OK):
-            pytest.skip("needs the cross-build: run `make arm64`")
+            lacks("the cross-build, from `make arm64`")
         series, _, pages = kernel.partition("-")
         return fetch_kernel(f"{series}-arm64{pages and '-'}{pages}")
 

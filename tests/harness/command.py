@@ -1,13 +1,10 @@
 """Runs the backdraft command, and reads what it wrote."""
 
-import contextlib
 import json
-import os
 import signal
 import subprocess
 import time
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from .build import BACKDRAFT, scratch_dir
 from .faults import note_exit, require_invariant, require_no_sanitizer_report
@@ -85,15 +82,9 @@ class Recorder(Background):
         assert text in self.output(stream), self.output("stderr")
 
     def wait_until_sampling(self):
-        wait_for(lambda: self._has_perf_events() or not self.running(), "sampling to begin")
-        assert self.running(), self.output("stderr")
-        time.sleep(0.3)
-
-    def _has_perf_events(self):
-        with contextlib.suppress(OSError):
-            links = [os.readlink(fd) for fd in Path(f"/proc/{self.pid}/fd").iterdir()]
-            return "anon_inode:[perf_event]" in links
-        return False
+        """Of a recording with no command. It opens the files of running processes just after."""
+        self.wait_for_output("Recording ", "stderr", timeout=60)
+        time.sleep(0.2)
 
     def finish(self, check=True):
         """Closes the command's standard input, and waits for the end."""

@@ -27,6 +27,7 @@ from .command import backdraft, record
 from .process import Background
 
 SCRIPT = ("bash", Path(__file__).with_name("container.sh"))
+SECRET = "hunter2"
 PROGRAM = "/app/tenant"
 
 Labels = namedtuple("Labels", "cgroup id name pod namespace")
@@ -73,7 +74,7 @@ def mounted_versions():
 
 
 def _docker(it):
-    config = {"Name": f"/{it.name}", "Config": {"Env": ["TOKEN=hunter2"], "Labels": {}}}
+    config = {"Name": f"/{it.name}", "Config": {"Env": [f"TOKEN={SECRET}"], "Labels": {}}}
     files = {f"var/lib/docker/containers/{it.id}/config.v2.json": config}
     return f"system.slice/docker-{it.id}.scope", files
 
@@ -168,6 +169,10 @@ class Container:
             "image": self.image,
             "host_root": node.root,
         }
+
+    def engine_files(self):
+        """What its engine's files say, while it runs."""
+        return "".join((self.node.root / path).read_text() for path in self._files)
 
     def _config(self, args):
         kinds = ("pid", "mount", *self.namespaces)

@@ -6,10 +6,17 @@ from pathlib import Path
 
 import pytest
 
-from .build import compile_workload, scratch_dir
+from .build import compile_workload, lacks, scratch_dir
 from .command import Recorder
 from .process import Background
 from .puppet import plugin, program, puppet
+
+
+def require_fuse():
+    if not os.access("/dev/fuse", os.W_OK):
+        pytest.skip("this machine offers no /dev/fuse")
+    if not Path("/usr/include/fuse3").exists():
+        lacks("libfuse 3")
 
 
 @contextlib.contextmanager
@@ -18,8 +25,7 @@ def slow_file_system():
 
     It is mounted in a namespace that ends with it, and ending it releases whoever waits on it.
     """
-    if not (os.access("/dev/fuse", os.W_OK) and Path("/usr/include/fuse3").exists()):
-        pytest.skip("needs /dev/fuse and libfuse 3: run `sudo make test-deps`")
+    require_fuse()
     server_program = compile_workload("puppet/slow_fs.c", libs=["-lfuse3"])
     directory = scratch_dir()
     with Background("unshare", "--mount", server_program, plugin("gamma"), directory) as server:

@@ -194,7 +194,7 @@ def pushed(agent, outcome):
 
 @pytest.mark.statistical
 def test_bad_receivers_hold_up_nothing(worker):
-    with receiver(None) as (slow, _), receiver(400) as (refusing, _), receiver(200) as (good, _):
+    with receiver(None) as (slow, held), receiver(400) as (refusing, _), receiver(200) as (good, _):
         with socket.socket() as closed:
             closed.bind(("127.0.0.1", 0))
             down = "otlp+http://127.0.0.1:%d" % closed.getsockname()[1]
@@ -202,6 +202,7 @@ def test_bad_receivers_hold_up_nothing(worker):
             timing = ("--push-interval=200ms", "--push-timeout=1s", "--push-backoff=1ms")
             with Agent("-p", worker.pid, "-F", 997, *urls, *timing) as agent:
                 assert_nothing_lost(agent, worker)
+                assert held, "nothing was sent to the receiver that never answers"
                 total = agent.stacks().total
                 wait_for(lambda: pushed(agent, SENT) == total, "each sample to be sent once")
                 wait_for(lambda: pushed(agent, GIVEN_UP) >= total, "the refused to be counted")

@@ -58,6 +58,7 @@ TEST(a_directory_and_a_line_of_proc_name_the_same_cgroup)
 			expect_identity(path, number, kernel_id(directory));
 		checked++;
 	}
+	assert_true(checked > 0);
 	assert_int_equal(checked, mounts.all.count);
 }
 

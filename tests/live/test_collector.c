@@ -271,11 +271,12 @@ TEST(a_small_backlog_loses_no_count)
 	uint64_t unwound = 0;
 
 	earlier_phase(300);
-	while (!unwound && stage < 2) {
+	do {
+		usleep(1000);
 		for (size_t cut = 0; cut < BD_CUT_SLOTS; cut++)
 			unwound += stats_of(collector).stacks[cut];
-		usleep(1000);
-	}
+	} while (!unwound && stage < 2);
+	assert_true(stage > 0);
 	assert_true(unwound > 0);
 	check(bd_collector_stop(collector, &error));
 

@@ -181,13 +181,15 @@ TEST(a_window_is_trimmed_between_snapshots_that_follow_without_a_pause)
 	end_worker(spinner);
 }
 
-static atomic_bool proc_hangs;
+static atomic_bool proc_hangs, census_is_stuck;
 
 /* Takes libc's place, to hold a census up as a process with a stuck file system can. */
 int statx(int dirfd, const char *path, int flags, unsigned int mask, struct statx *buf)
 {
-	while (proc_hangs && strstr(path, "/map_files/"))
+	while (proc_hangs && strstr(path, "/map_files/")) {
+		census_is_stuck = true;
 		usleep(1000);
+	}
 	return (int)syscall(SYS_statx, dirfd, path, flags, mask, buf);
 }
 
@@ -215,6 +217,8 @@ TEST(targets_change_while_a_census_is_stuck)
 	check(bd_collector_start(collector, &error));
 	proc_hangs = true;
 	check(bd_collector_add_target(collector, &first, &error));
+	while (!census_is_stuck)
+		usleep(1000);
 	check(bd_collector_add_target(collector, &second, &error));
 	assert_true(taken_while_it_works(collector, second.pid) > 0);
 	check(bd_collector_remove_target(collector, &second, &error));

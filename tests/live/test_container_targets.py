@@ -7,7 +7,7 @@ import re
 import pytest
 
 from harness import Cgroup, Recorder, Stacks, backdraft, record, scratch_dir
-from harness.container import Node, labels_within, script, tenant
+from harness.container import SECRET, Node, labels_within, script, tenant
 from harness.container_checks import (
     RATE,
     check_labels,
@@ -176,12 +176,16 @@ def test_stacks_are_grouped_and_filtered_by_container(node):
 
 def test_no_secret_of_a_runtimes_file_reaches_an_output(node):
     outputs = scratch_dir()
-    command = node.container("a;b\n\x1b[2J").command(100)
+    container = node.container("a;b\n\x1b[2J")
     args = ("--group-by", "container", "-o", outputs / "out.speedscope.json")
-    run = record(
-        *node.target, *RATE, *args, "--", *command, env={**os.environ, "BACKDRAFT_DEBUG": "1"}
-    )
+    debugging = {**os.environ, "BACKDRAFT_DEBUG": "1"}
+    with Recorder(*node.target, *RATE, *args, env=debugging) as recorder:
+        recorder.wait_until_sampling()
+        with container.start() as running:
+            assert SECRET in container.engine_files()
+            running.spin(100)
+        run = recorder.stop()
     (root,) = {stack.thread for stack in run.stacks.within("work")}
     assert root.endswith("b\\x0a\\x1b[2J") and root.startswith("a")
     assert "\x1b" not in run.stderr
-    assert "hunter2" not in run.stderr + (outputs / "out.speedscope.json").read_text()
+    assert SECRET not in run.stderr + (outputs / "out.speedscope.json").read_text()

@@ -87,7 +87,7 @@ def test_a_tick_within_the_sample_of_a_system_call_is_kept():
     """Newer kernels let these two programs nest."""
     events = "-e", "cpu-clock/freq=10000/", "-e", GETPPID
     found = ledgers(record(*events, "--", hits(), 10000))
-    assert found[GETPPID]["taken"] == 20000
+    assert found[GETPPID]["taken"] == 20000 and found["cpu-clock/freq=10000/"]["taken"] > 100
     assert [ledger["dropped"] for ledger in found.values()] == [0, 0]
 
 

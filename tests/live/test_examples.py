@@ -13,6 +13,7 @@ import pytest
 
 from harness import MAIN, ROOT, Background, Stacks, compile_workload, scratch_dir
 from harness.agent import read_answer, sockets_of
+from harness.build import cache_dir
 from harness.container import Node
 from harness.library import build, environment, flags, needed_by, output_of
 from harness.readers import from_pprof
@@ -57,7 +58,7 @@ def test_the_manual_s_program_works():
 
 @pytest.fixture(scope="module")
 def go():
-    cache = str(scratch_dir())
+    cache = str(cache_dir("go"))
     settings = {"GOCACHE": cache, "GOPATH": cache, "GOFLAGS": "-buildvcs=false", "CC": "gcc"}
     options = {
         "cwd": ROOT / "examples/go",

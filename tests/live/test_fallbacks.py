@@ -56,18 +56,22 @@ def bpftool(*args):
 @pytest.mark.unsanitized
 def test_address_spaces_end_with_their_processes():
     require("bpftool")
-    with Recorder("--", *puppet(f"{storm(40)} say done listen"), prefix=FORCED) as recorder:
+    script = f"fork [ spin 20 say alive listen ] join {storm(40)} say done listen"
+
+    def holds(count):
+        try:
+            spaces, owners = (entries(recorder.pid, m) for m in ("spaces", "owned_spaces"))
+        except FileNotFoundError:
+            return False
+        # backdraft noted itself as an owner when it started.
+        return (spaces, owners) == (count, count + 1)
+
+    with Recorder("--", *puppet(script), prefix=FORCED) as recorder:
+        recorder.wait_for_output("alive")
+        wait_for(lambda: holds(2), "a living child to have an address space")
+        recorder.send()
         recorder.wait_for_output("done")
-
-        def only_the_puppets_is_left():
-            try:
-                spaces, owners = (entries(recorder.pid, m) for m in ("spaces", "owned_spaces"))
-            except FileNotFoundError:
-                return False
-            # backdraft noted itself as an owner when it started.
-            return (spaces, owners) == (1, 2)
-
-        wait_for(only_the_puppets_is_left, "the children's address spaces to end")
+        wait_for(lambda: holds(1), "the children's address spaces to end")
         recorder.send()
         recorder.finish()
 

@@ -92,8 +92,12 @@ def test_a_dump_gives_the_name_of_the_time(held):
 
 @pytest.mark.statistical
 def test_late_names_reach_frames_that_a_window_has_carried():
-    orders = (*["pause"] * 10, "run:0:A", *["pause"] * 6, "map:0:late")
-    stacks = profile(*orders, options=("--last", "4s"))
+    """Once a window is full it is copied every two seconds, and more than that follows A."""
+    orders = ("run:0:B", *["pause"] * 5, "run:0:A", *["pause"] * 6, "map:0:late")
+    with running() as (process, _):
+        run = follow(process, *orders, options=("--last", "4s"))
+    stacks = run.stacks
+    assert "caller_b" not in stacks.names() and run.stats["samples"]["delivered"] > stacks.total
     assert names_under(stacks, "caller_a") == {"late_[j]"}
 
 

@@ -9,7 +9,7 @@ import unicodedata
 import pytest
 
 from harness import BACKDRAFT, Background, backdraft, wait_for
-from harness.container import SCRIPT, Node, mounted_versions
+from harness.container import SCRIPT, SECRET, Node, mounted_versions
 
 QUICK = ("--interval", "10ms")
 
@@ -81,10 +81,12 @@ def test_hostile_names_stay_text_and_keep_the_table_aligned(node):
         return sum(2 if unicodedata.east_asian_width(letter) == "W" else 1 for letter in text)
 
     hostile = '\x1b[2J\n"%s%n\\ \u202e'
-    with node.container(hostile).start(), node.container("計算機").start():
+    container = node.container(hostile)
+    with container.start(), node.container("計算機").start():
+        assert SECRET in container.engine_files()
         output = table(node, env={"LC_ALL": "C"})
         assert set(node.list(*QUICK)) == {'\\x1b[2J\\x0a"%s%n\\ \\xe2\\x80\\xae', "計算機"}
-    assert output.replace("\n", "").isprintable() and "hunter2" not in output
+    assert output.replace("\n", "").isprintable() and SECRET not in output
     titles, *lines = output.splitlines()
     starts = [width(line[: line.index(node.cgroup)]) for line in lines if node.cgroup in line]
     assert starts == [titles.index("CGROUP")] * 2

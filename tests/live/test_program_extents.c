@@ -35,9 +35,10 @@ TEST(without_cap_sys_admin_the_iterator_gives_what_the_system_call_would)
 	int status = capture_create(&options, &capture, &error);
 
 	set_admin(true);
-	/* Debian's kernels can reserve perf events for that capability. */
-	if (status == -EACCES)
+	if (status == -EACCES) {
+		print_message("this kernel reserves perf events for CAP_SYS_ADMIN\n");
 		skip();
+	}
 	if (status)
 		fail_msg("%s", error.message);
 	program_extents_read(&asked, -1);

@@ -100,6 +100,8 @@ def test_no_stack_memory_reaches_the_file(tmp_path):
     require("zstd")
     secret, path = "hunter2-Zq7vKx", tmp_path / "run.bdr"
     run = record("-o", path, "--", compile_workload("recording/secret.c"), secret)
+    # The secret lay below the return address, so a whole stack was read from a copy that held it.
+    assert run.stdout.count(secret) > 500
     run.stacks.assert_true_stack(*MAIN, "hold_secret")
     contents = b"".join(payloads(path))
     assert b"hold_secret" in contents

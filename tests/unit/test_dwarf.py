@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import BUILD, compile_workload, scratch_dir
+from harness import BUILD, compile_workload, lacks, scratch_dir
 from harness.binaries import (
     GO,
     LINKERS,
@@ -73,7 +73,7 @@ def test_the_c_library_agrees_with_llvm():
     libc = Path(run("gcc", "-print-file-name=libc.so.6").strip())
     debug = build_id_path(Path("/usr/lib/debug"), libc)
     if not debug.exists():
-        pytest.skip("needs the C library's debug package")
+        lacks("the C library's debug package")
     assert_agrees_with_llvm(libc, debug)
 
 

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from harness import WORKLOADS, compile_workload, require
+from harness import WORKLOADS, compile_workload, lacks, require
 from harness.oracles import judge
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="x86-64 only")
@@ -58,7 +58,7 @@ def test_libdwfl_agrees_at_random_instants_of_a_compiler():
 def test_every_row_of_a_real_library_is_read_as_libdw_reads_it(library):
     found = subprocess.run(["gcc", f"-print-file-name={library}"], capture_output=True, text=True)
     if "/" not in found.stdout:
-        pytest.skip(f"needs {library}")
+        lacks(library)
     counts, differences = judge("check_rows", 200, found.stdout.strip())
     assert counts["instructions"] > 20000
     assert counts["rejected"] == counts["different"] == 0, differences

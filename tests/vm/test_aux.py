@@ -304,7 +304,7 @@ def test_the_limit_bounds_what_is_kept_and_not_the_samples(guest):
     options = ("-e", "arm_spe_test/period=100000/", "--aux-limit", "16K")
     trace = Trace.record(guest, *options, "--", relay(), 100, 32 * KIB)
     kept = sum(thread.size for thread in trace.threads().values())
-    assert 0 < kept <= 16 * 1024 and kept + trace.ledger["unkept"] == trace.made
+    assert 0 < kept <= 16 * KIB < trace.made and kept + trace.ledger["unkept"] == trace.made
     assert trace.run.stats["events"][0]["total"] >= trace.made // 48
     assert "--aux-limit" in trace.run.stderr
 

@@ -84,5 +84,5 @@ def folded():
     yield text.encode()
     yield b'\xef\xbb\xbf# title\r\n"cpu-clock;a\\x20b;f_[j];[unknown] 1.5e2"\r\nwall;\\x23;g .25\r'
     yield (text + "\U0001f600;x 1").encode("utf-16")
-    yield text.encode("utf-16-be")
+    yield f"\ufeff{text}".encode("utf-16-be")
     yield gzip.compress(text.encode(), mtime=0)

@@ -49,7 +49,7 @@ struct tracer {
 	size_t used, written;
 	u32 number, ticks;
 	bool full; /* it has stopped for want of room */
-	s64 left; /* of the period, while it is stopped */
+	s64 left;  /* of the period, while it is stopped */
 };
 
 static DEFINE_PER_CPU(struct tracer, tracers);

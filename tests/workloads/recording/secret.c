@@ -1,4 +1,5 @@
-/* secret TEXT: spins for half a second with its stack full of TEXT. */
+/* secret TEXT: spins for half a second with its stack full of TEXT, and then prints that. */
+#include <stdio.h>
 #include <string.h>
 
 #include "spin.h"
@@ -11,6 +12,8 @@ static FRAME void hold_secret(const char *text)
 	for (size_t i = 0; i < sizeof(stack); i++)
 		stack[i] = text[i % length];
 	SPIN_MS(500);
+	for (size_t i = 0; i < sizeof(stack); i++)
+		putchar(stack[i]);
 }
 
 int main(int argc, char **argv)
