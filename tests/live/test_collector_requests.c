@@ -184,13 +184,13 @@ TEST(a_window_is_trimmed_between_snapshots_that_follow_without_a_pause)
 static atomic_bool proc_hangs, census_is_stuck;
 
 /* Takes libc's place, to hold a census up as a process with a stuck file system can. */
-int statx(int dirfd, const char *path, int flags, unsigned int mask, struct statx *buf)
+int open(const char *file, int oflag, ...)
 {
-	while (proc_hangs && strstr(path, "/map_files/")) {
+	while (proc_hangs && strstr(file, "/map_files/")) {
 		census_is_stuck = true;
 		usleep(1000);
 	}
-	return (int)syscall(SYS_statx, dirfd, path, flags, mask, buf);
+	return openat(AT_FDCWD, file, oflag, S_IRUSR | S_IWUSR);
 }
 
 static uint64_t taken_while_it_works(struct bd_collector *collector, pid_t worker)
