@@ -1,6 +1,7 @@
 # The tests; see docs/testing.md.
 #   PYTEST_FLAGS='-k fork -x'      passed to pytest
 #   WORKERS=0                      how many tests run at once; 0 runs them in pytest's own process
+#   GUESTS=1                       how many of `make test`'s guest tests run at once
 #   SANITIZERS=1                   `make test` adds the sanitizers and the static analyzer
 #   KERNELS='6.1 6.12-rt'          the guests' kernels
 
@@ -13,7 +14,10 @@ SANITIZED := O=$(O)/asan SANITIZE=address,undefined
 # Tests spend much of their time waiting, so there is one more worker than there are CPUs. A file's
 # tests stay together, since they share fixtures.
 WORKERS ?= $(shell echo $$(($$(nproc) + 1)))
-PARALLEL = $(PYTEST) -n $(WORKERS) $(if $(filter 0,$(WORKERS)),,--dist loadfile) -m 'not packaging'
+in_parallel = $(PYTEST) -n $(1) $(if $(filter 0,$(1)),,--dist loadfile)
+PARALLEL = $(call in_parallel,$(WORKERS)) -m 'not packaging'
+# A guest has two CPUs, but seldom keeps both busy.
+GUESTS ?= $(if $(filter 0,$(WORKERS)),0,2)
 # One file for each main path from an event to an output.
 SMOKE_TESTS := $(addprefix tests/live/test_,collector.c stacks.py lifetimes.py off_cpu.py)
 
@@ -46,7 +50,7 @@ test-vm: all c-tests ## run tests/vm and the live tests in QEMU guests, on Debia
 	$(Q)BACKDRAFT_THOROUGH=1 BACKDRAFT_KERNELS='$(KERNELS)' $(PYTEST) --timeout=900 tests/vm
 
 test-vm-quick: all c-tests ## run tests/vm on Linux 6.1, and a few of them on 5.10
-	$(Q)BACKDRAFT_KERNELS=6.1 $(PYTEST) --timeout=900 tests/vm
+	$(Q)BACKDRAFT_KERNELS=6.1 $(call in_parallel,$(GUESTS)) --timeout=900 tests/vm
 
 test-fallbacks: all c-tests ## run the live tests with the fallbacks for old kernels (as root)
 	$(Q)BACKDRAFT_BPF=compatible BACKDRAFT_LOOKUP=thread $(PARALLEL) tests/live; status=$$?; \
