@@ -46,6 +46,8 @@ def test_the_example_is_right_with_and_without_its_comment_marks(check, token):
         "\twindow =  '1m'  # a remark\r\n\r\n",
         "\ufeffwindow = 1m\n",
         "no-dwarf\nall = false\n",
+        "no-dwarf = FALSE\nno-dwarf = Yes\nno-dwarf = off\n",
+        "window\u00a0=\u00a01m\u00a0\n",
     ],
 )
 def test_spellings(check, text):
@@ -68,6 +70,11 @@ def test_spellings(check, text):
         ("push-label = nothing", "push-label: "),
         ("config = other.conf", "unknown name"),
         ("window = 1m\0", "not text"),
+        ("comm = \u201cweb\u201d", "curly quotes"),
+        ('comm = ["web", "db"]', "cannot be a list"),
+        ("comm = web ; the front", "a comment begins with #"),
+        ("; a remark", "a comment begins with #"),
+        ('comm = "web', "does not end with one"),
     ],
 )
 def test_a_bad_line_is_named(check, line, complaint):
@@ -83,6 +90,28 @@ def test_a_bad_line_is_named(check, line, complaint):
 def test_a_misplaced_secret_is_not_repeated(check, text):
     result = check(text)
     assert result.returncode == 2 and SECRET[:8] not in result.stderr
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+def test_every_line_counts_whatever_ends_it(check, ending):
+    text = ending.join(["# spans", "window = 10s", "last = 20s"])
+    assert "must fit in --window" in check(text).stderr
+
+
+def test_quotes_keep_a_comment_mark(check):
+    assert "'1m # or so'" in check('window = "1m # or so" # a remark').stderr
+
+
+def test_utf16_is_named(check, token):
+    assert "UTF-16" in check("window = 1m\n".encode("utf-16")).stderr
+    token.write_text(SECRET, "utf-16")
+    assert "UTF-16" in check("", "--token-file", token).stderr
+
+
+@pytest.mark.parametrize("content", [f"\ufeff{SECRET}\r\n", f"\n  {SECRET} \n\n"])
+def test_a_token_may_have_what_an_editor_puts_around_it(check, token, content):
+    token.write_bytes(content.encode())
+    assert check("", "--token-file", token).returncode == 0
 
 
 def test_flags_win_over_the_file(check):

@@ -83,7 +83,8 @@ def test_bad_settings_are_explained(tmp_path):
         ("token_file", f"{SECRET}\nX-Other: 1", "on one line"),
         ("basic_auth_file", SECRET, "USER:PASSWORD"),
         ("headers_file", f"A: 1\n{SECRET}", "line 2"),
-        ("headers_file", f"A: {SECRET}\rB: 1", "line 1"),
+        ("token_file", f"{SECRET}\u00a0", "not ASCII"),
+        ("headers_file", f"A: {SECRET}\fB: 1", "line 1"),
         ("headers_file", f"content-length: {SECRET}", "already set"),
     ],
 )
@@ -112,6 +113,23 @@ def test_a_secret_goes_to_its_receiver_and_nowhere_else(secret_file, setting):
         headers = receiver.requests[0].headers
     assert headers.get_all(header) == [value] and headers["X-Scope-OrgID"] == "team-a"
     assert "Expect" not in headers
+
+
+@pytest.mark.parametrize("ending", ["\r\n", "\r"])
+@pytest.mark.parametrize("setting", CREDENTIALS)
+def test_a_secret_is_the_same_however_it_was_saved(secret_file, setting, ending):
+    text, header, value = CREDENTIALS[setting]
+    secret_file.write_bytes(ending.join(text.splitlines() + [""]).encode("utf-8-sig"))
+    with Receiver("otlp") as receiver, Pusher(receiver, **{setting: secret_file}) as pusher:
+        pusher.deliver(1)
+    assert receiver.requests[0].headers.get_all(header) == [value]
+
+
+@pytest.mark.parametrize("setting", CREDENTIALS)
+def test_a_secret_in_utf16_is_refused_by_name(secret_file, setting):
+    secret_file.write_text(CREDENTIALS[setting][0], "utf-16")
+    with Pusher() as pusher:
+        assert "UTF-16" in pusher.complaint(**{setting: secret_file})
 
 
 def test_a_token_may_be_replaced_or_vanish(secret_file):

@@ -10,11 +10,13 @@
 #include "agent/peer.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "base/typed_text.h"
 #include "cli/caller.h"
 #include "cli/units.h"
 
 #define DEFAULT_ADDRESS "127.0.0.1:7071"
 #define TOKEN_LENGTH_MIN 16
+#define SPACES " \t\r\n"
 
 /* Copies the host of HOST[:PORT] or [HOST][:PORT]. Returns what follows it, or NULL. */
 static const char *split_host(const char *text, char host[NI_MAXHOST])
@@ -97,17 +99,24 @@ static int read_token(struct access *access, struct bd_error *error)
 	if (err)
 		return fail(error, err, "cannot read the token in %s: %s", access->token_file,
 			    errno_text(err));
-	while (isgraph((unsigned char)text[length]))
+
+	const char *word = typed_text_start(text);
+
+	word += strspn(word, SPACES);
+	while (isgraph((unsigned char)word[length]))
 		length++;
 
-	bool is_one_word = length + strspn(text + length, " \t\r\n") == size;
+	bool is_text = strlen(text) == size;
+	bool is_one_word = !word[length + strspn(word + length, SPACES)];
 
-	memcpy(access->token, text, length);
+	memcpy(access->token, word, length);
 	explicit_bzero(text, size);
+	if (!is_text)
+		return fail(error, -EINVAL, "%s " TYPED_TEXT_REFUSAL, access->token_file);
 	if (!is_one_word || length < TOKEN_LENGTH_MIN)
 		return fail(error, -EINVAL,
-			    "%s must hold one word of at least %d characters: `openssl rand -hex "
-			    "32` makes one",
+			    "%s must hold one word of at least %d ASCII characters, and nothing "
+			    "else: `openssl rand -hex 32` makes one",
 			    access->token_file, TOKEN_LENGTH_MIN);
 	return 0;
 }

@@ -5,13 +5,12 @@
 #include "agent/named_option.h"
 #include "agent/settings_line.h"
 #include "base/file.h"
-#include "base/text.h"
+#include "base/typed_text.h"
 #include "cli/commands.h"
 #include "cli/debug_files.h"
 #include "cli/message.h"
 #include "cli/units.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define FILE_BYTES_MAX MIB
 #define FREQUENCY 97
 #define WINDOW_NS (300 * NS_PER_S)
@@ -185,20 +184,18 @@ static int parse_file(struct agent_settings *settings, const char *path)
 	struct bd_error error;
 	size_t size;
 	int err = read_file_at(AT_FDCWD, path, FILE_BYTES_MAX, &settings->text, &size);
-	char *rest = settings->text;
+	char *rest;
 
 	if (err) {
 		print_error("cannot read %s: %s", path, errno_text(err));
 		return STATUS_USAGE;
 	}
-	if (text_starts_with(rest, BYTE_ORDER_MARK))
-		rest += strlen(BYTE_ORDER_MARK);
+	rest = typed_text_start(settings->text);
 	for (unsigned int number = 1; rest; number++) {
-		char *line = settings_line_next(&rest);
+		char *line = typed_text_next_line(&rest);
 
 		if (!rest && line + strlen(line) != settings->text + size)
-			err = fail(&error, -EINVAL,
-				   "this is not text in UTF-8: if it is UTF-16, save it as UTF-8");
+			err = fail(&error, -EINVAL, "this " TYPED_TEXT_REFUSAL);
 		if (err || parse_line(settings, line, &error)) {
 			print_error("%s:%u: %s", path, number, error.message);
 			return STATUS_USAGE;

@@ -9,16 +9,6 @@
 /* Text that was copied from a web page has these for spaces. */
 #define NO_BREAK_SPACE "\u00a0"
 
-char *settings_line_next(char **rest)
-{
-	char *line = *rest, *end = strpbrk(line, "\r\n");
-
-	*rest = end ? end + 1 + text_starts_with(end, "\r\n") : NULL;
-	if (end)
-		*end = '\0';
-	return line;
-}
-
 /* In bytes; 0 if `text` does not begin with a space. */
 static size_t space_at(const char *text)
 {

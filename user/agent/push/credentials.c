@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "base/file.h"
+#include "base/typed_text.h"
 
 #define FILE_MAX (64 * KIB)
 #define TELLING_BYTES 8
@@ -85,6 +86,13 @@ static int parse_token(struct credentials *credentials, char *text, const char *
 	text = trim(text);
 	if (!is_one_line(text))
 		return fail(error, -EINVAL, "%s must hold a token, on one line", path);
+	/* No token has one, but a no-break space or a curly quote comes along with a paste. */
+	for (const char *at = text; *at; at++) {
+		if (!isascii(*at))
+			return fail(error, -EINVAL,
+				    "%s holds a character that is not ASCII, so it is no token",
+				    path);
+	}
 	return add_secret(credentials, "Authorization", "Bearer ", text, error);
 }
 
@@ -126,7 +134,7 @@ static int parse_headers(struct credentials *credentials, char *text, const char
 	int failed = 0;
 
 	for (int number = 1; text && !failed; number++) {
-		char *name = trim(strsep(&text, "\n"));
+		char *name = trim(typed_text_next_line(&text));
 		size_t length = strspn(name, LETTERS DIGITS "-_.");
 		char *value = length && name[length] == ':' ? trim(name + length + 1) : NULL;
 
@@ -155,14 +163,18 @@ static int read_file(struct credentials *credentials, const char *path, parse_fn
 {
 	AUTO_CLOSE int fd = -1;
 	AUTO_FREE char *text = NULL;
+	size_t size = 0;
 	int failed;
 
 	if (!path)
 		return 0;
 	fd = open_regular_in_root(-1, path);
-	failed = fd < 0 ? fd : read_to_end(fd, FILE_MAX, &text, NULL);
-	return failed ? credentials_fail_to_read(path, failed, error)
-		      : parse(credentials, text, path, error);
+	failed = fd < 0 ? fd : read_to_end(fd, FILE_MAX, &text, &size);
+	if (failed)
+		return credentials_fail_to_read(path, failed, error);
+	if (strlen(text) != size)
+		return fail(error, -EINVAL, "%s " TYPED_TEXT_REFUSAL, path);
+	return parse(credentials, typed_text_start(text), path, error);
 }
 
 int credentials_read(struct credentials *credentials, const struct push_settings *settings,
