@@ -117,5 +117,16 @@ def test_damaged_utf16_is_refused_with_its_line(ending):
     assert_refused(report(STACKS.encode("utf-16") + ending), "line 3: cannot be read as UTF-16")
 
 
+def test_a_spreadsheets_quotes_are_no_part_of_a_name():
+    saved = '"job;main;operator""""_km"\t12\r\nalone\t3\r\n'
+    assert report(saved.encode()) == report(b'job;main;operator""_km 12\nalone 3\n')
+    assert report(b'"job";"main" 1\n') == (0, '"job";"main" 1\n', "")
+
+
+@pytest.mark.parametrize("count", ["1,234", "1'234", "1.234.567", "1\u00a0234", "1\u202f234", "-3"])
+def test_a_count_with_separators_is_refused_and_not_skipped(count):
+    assert_refused(report(f"{STACKS}job;main;large\t{count}\n".encode()), "line 3: cannot take")
+
+
 def test_utf16_is_not_guessed():
     assert_refused(report(STACKS.encode("utf-16-le")), "no byte order mark")

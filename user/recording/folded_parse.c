@@ -11,6 +11,8 @@
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define BLANKS " \t\x1a" /* the last one ends files from DOS */
 #define DIGITS "0123456789"
+/* Between thousands, in one locale or another. The last two are spaces that do not break. */
+#define SEPARATORS ".,'\u00a0\u202f"
 #define TOTAL_MAX 0x1p62L
 /* So many lines that are no stacks, before any that is, are not a title. */
 #define PREAMBLE_MAX 1000
@@ -125,15 +127,38 @@ static char *unwrap(char *text)
 	return text;
 }
 
+/* A spreadsheet puts quotes around a cell that holds a semicolon, and doubles those within. */
+static void unquote_cell(char *cell)
+{
+	size_t length = strlen(cell), kept = 0;
+
+	if (length <= 2 || cell[0] != '"' || cell[length - 1] != '"')
+		return;
+	for (size_t at = 1; at < length - 1; at++) {
+		cell[kept++] = cell[at];
+		at += cell[at] == '"' && cell[at + 1] == '"';
+	}
+	cell[kept] = '\0';
+}
+
+static bool is_ambiguous_count(const char *word)
+{
+	const char *digits = word + (*word == '-');
+	long double count;
+
+	return strpbrk(digits, DIGITS) && !digits[strspn(digits, DIGITS SEPARATORS)] &&
+	       !parse_count(word, &count);
+}
+
 static int parse_line(struct parser *parser, char *text, struct bd_error *error)
 {
 	char *stack = text + strspn(text, BLANKS), *number = last_word(text);
+	bool is_in_cells = number && number[-1] == '\t';
 	long double count, other;
 
 	if (!*stack || *stack == '#')
 		return 0;
-	if (number && strpbrk(number, DIGITS) && !number[strspn(number, DIGITS ".,'-")] &&
-	    (*number == '-' || strpbrk(number, ",'")) && strchr(stack, ';'))
+	if (number && is_ambiguous_count(number) && strchr(stack, ';'))
 		return fail(error, -EBADMSG,
 			    "%s, line %" PRIu64 ": cannot take '%.40s' as a count: write it like "
 			    "1234 or 12.5, with no sign and no separators",
@@ -145,6 +170,8 @@ static int parse_line(struct parser *parser, char *text, struct bd_error *error)
 	}
 	*number = '\0';
 	trim_end(stack);
+	if (is_in_cells)
+		unquote_cell(stack);
 	number = last_word(stack);
 	parser->with_two_counts += number && parse_count(number, &other);
 	if (add_line(parser, stack, count))
