@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 import pytest
 from harness import backdraft
 from harness.bdr import Burst, write_recording
-from harness.profiles import EVENTS, USER, Event, Frame, Line, Profile, Sample, Stack
+from harness.profiles import EVENTS, KERNEL, USER, Event, Frame, Line, Profile, Sample, Stack
 
 EXIT, CLOCK, STOPPED = range(1, 4)
 
@@ -108,6 +108,16 @@ def steady(path, seconds, cpu_seconds, ending, event=EVENTS["cpu-clock"]):
         ((1, 1, EXIT), (2, 2, EXIT), [], "regression"),
         ((4, 1, EXIT), (1, 1, EXIT), [], "pass"),
         ((4, 1, EXIT), (1, 1, EXIT), ["--per", "second"], "regression"),
+        # Without its start and its end, a command's run still does the same work.
+        ((2, 1.8, EXIT), (4, 3.6, EXIT), ["--from", "0.1s", "--to", "-0.1s"], "regression"),
+        ((4, 1, EXIT), (1.2, 1, EXIT), ["--to", "-0.1s"], "pass"),
+        # A thread that never rests has as much time in each second, however little it gets done.
+        ((2, 2, CLOCK), (2, 2, CLOCK), [], "not_comparable"),
+        ((2, 2, CLOCK), (2, 2, CLOCK), ["--per", "second"], "pass"),
+        ((2, 1, CLOCK), (2, 2, CLOCK), [], "regression"),
+        ((2, 2, CLOCK), (2, 1, CLOCK), [], "pass"),
+        ((2, 2, EXIT), (4, 4, EXIT), ["--to", "1s"], "not_comparable"),
+        ((2, 2, EXIT), (4, 4, EXIT), ["--from", "-1s"], "not_comparable"),
         # The second command was cut off, so its total is only a part.
         ((2, 2, EXIT), (1, 1, CLOCK), [], "not_comparable"),
         ((2, 2, EXIT), (2, 2, STOPPED), [], "not_comparable"),
@@ -135,6 +145,43 @@ def test_the_gate_goes_by_how_the_two_ended(tmp_path, before, after, options, ve
     result = backdraft("diff", *paths, "--max-regression", 10, "--json", *options)
     assert json.loads(result.stdout)["gate"]["verdict"] == verdict
     assert result.returncode == {"pass": 0, "regression": 3}.get(verdict, 4)
+
+
+def test_wall_time_per_second_only_counts_threads_and_cannot_pass(tmp_path):
+    def span(name, work_ms):
+        work = Stack((Frame(USER, "/srv/app", (Line("work"),)),))
+        rest = Stack((Frame(USER, "/srv/app", (Line("rest"),)),))
+        samples = [Sample(10**6 * ms, 1000, work if ms < work_ms else rest) for ms in range(2000)]
+        profile = Profile([EVENTS["wall"]], samples, 2 * 10**9)
+        profile.more_description_columns = [[0], [0], [CLOCK, 0, 0, 0]]
+        return profile.write(tmp_path / name)
+
+    arguments = "diff", span("a.bdr", 400), span("b.bdr", 1200), "--max-regression", 10
+    result = backdraft(*arguments)
+    assert result.returncode == 4 and "--normalize" in result.stderr
+    assert backdraft(*arguments, "--normalize").returncode == 3
+
+
+@pytest.mark.parametrize("length_us, significant", [(33554, False), (33000, True)])
+def test_sampled_waits_are_noisier_than_measured_ones(tmp_path, length_us, significant):
+    """20 and 30 strata of 2**25 ns differ by chance. So many measured waits do not."""
+
+    def run(name, waits):
+        def stack(state):
+            frames = Frame(USER, "/a", (Line("nap"),)), Frame(KERNEL, "[waits]", (Line(state),))
+            return Stack(frames)
+
+        parts = {"[sleep]": length_us - 900, "[waiting for a CPU]": 900}
+        samples = [
+            Sample(10**8 * (wait + 1), weight, stack(state))
+            for wait in range(waits)
+            for state, weight in parts.items()
+        ]
+        return Profile([EVENTS["off-cpu"]], samples, 4 * 10**9).write(tmp_path / name)
+
+    data = json.loads(backdraft("diff", run("a.bdr", 20), run("b.bdr", 30), "--json").stdout)
+    (nap,) = (each for each in data["functions"] if each["name"] == "nap")
+    assert nap["total"]["significant"] == significant
 
 
 def test_spans_are_shown_per_second_with_both_durations(tmp_path):

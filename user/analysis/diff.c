@@ -379,6 +379,7 @@ static int choose_basis(struct diff *diff, enum diff_basis asked, struct bd_erro
 		return fail(
 			error, -EINVAL,
 			"only recordings can be compared per second: folded stacks have no times");
+	diff->basis_was_asked = asked;
 	diff->basis_is_known = asked || (tells && first == second);
 	diff->basis_is_likely = tells && (!first || !second);
 	diff->basis = asked ?: DIFF_PER_RUN;

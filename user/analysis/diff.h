@@ -47,9 +47,9 @@ struct diff {
 	enum diff_unit unit;
 	bool normalized;
 	enum diff_basis basis;
-	bool basis_is_known;  /* it was asked for, or both sides ended in the way that calls for it
-			       */
-	bool basis_is_likely; /* one did, and the other does not say */
+	bool basis_was_asked;
+	bool basis_is_known;	 /* it was asked for, or both sides ended as it calls for */
+	bool basis_is_likely;	 /* one did, and the other does not say */
 	bool has_varying_period; /* the kernel chose each sample's period, and it was not kept */
 	double scale; /* makes the totals equal when normalized, and per second the durations */
 	double run_variation;

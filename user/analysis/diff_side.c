@@ -6,11 +6,16 @@
 
 /*
  * A wait is measured, so however long it is, it is no less certain than the scheduler's tick.
- * Shorter ones may have been sampled, and each counts as one draw of its own length.
+ * Shorter ones may have been sampled, and each counts as one draw of its own length. So does a
+ * longer one that is known to have been.
  */
 #define WAIT_PRECISION_US 4000.0
+/* The least threshold of bpf/wait_choice.bpf.h. Under load it is doubled, again and again. */
+#define STRATUM_US ((1 << 20) / 1000.0)
 /* A folded line sums timer samples whose period is not known. This is the longest default. */
 #define FOLDED_PERIOD_US (1e6 / 97)
+/* A thread or a CPU that fills this much of a span has no room to show a regression in. */
+#define SATURATED_SHARE 0.9
 
 static bool is_wait(const struct bd_profile *profile, const struct profile_sample *sample)
 {
@@ -27,6 +32,31 @@ static bool is_wait(const struct bd_profile *profile, const struct profile_sampl
 	       strcmp(name, "[waiting for a CPU]") == 0;
 }
 
+static bool is_same_wait(const struct profile_sample *a, const struct profile_sample *b)
+{
+	return a->time == b->time && a->task == b->task && a->event == b->event;
+}
+
+/*
+ * The length of the strata that a sampled wait stands for, or 0 for a wait that was measured. It
+ * weighs one or two thresholds to the microsecond, as a measured one all but never does. Its sleep
+ * and its wait for a CPU are two samples, side by side.
+ */
+static double stratum_of(const struct bd_profile *profile, const struct profile_sample *sample)
+{
+	size_t at = sample - profile->samples.items;
+	double whole = (double)sample->weight, strata;
+
+	if (at && is_same_wait(sample, sample - 1))
+		whole += (double)sample[-1].weight;
+	else if (at + 1 < profile->samples.count && is_same_wait(sample, sample + 1))
+		whole += (double)sample[1].weight;
+	strata = round(whole / STRATUM_US);
+	if (fabs(whole - strata * STRATUM_US) >= 1 || __builtin_popcountll((uint64_t)strata) > 2)
+		return 0;
+	return whole;
+}
+
 struct measure diff_sample_measure(const struct bd_profile *profile,
 				   const struct profile_sample *sample, double scale)
 {
@@ -34,7 +64,8 @@ struct measure diff_sample_measure(const struct bd_profile *profile,
 
 	if (profile->events.items[sample->event].unit == UNIT_MICROSECONDS) {
 		if (is_wait(profile, sample))
-			variance = pow(MIN(weight, WAIT_PRECISION_US), 2);
+			variance = fmax(pow(MIN(weight, WAIT_PRECISION_US), 2),
+					weight * stratum_of(profile, sample));
 		else
 			variance *= profile->info.start ? weight : MIN(weight, FOLDED_PERIOD_US);
 	}
@@ -200,6 +231,30 @@ static void allow_for_unseen(struct diff_side *side, const struct bd_profile *pr
 		may_be_up_to(side, INFINITY, "could not see every thread: record as root");
 }
 
+/* `ns_per_weight` spreads what was lost or unseen evenly over the samples. */
+static int find_saturation(struct diff_side *side, const struct bd_profile *profile, uint16_t event,
+			   double ns_per_weight)
+{
+	AUTO_FREE double *by_task = calloc(profile->tasks.count + 1, sizeof(*by_task));
+	double full = SATURATED_SHARE * (double)side->duration_ns, all = 0, in_full_tasks = 0;
+	bool counts_cpu_time = profile->events.items[event].unit != UNIT_MICROSECONDS;
+
+	if (!by_task)
+		return -ENOMEM;
+	vec_for_each(sample, &profile->samples) {
+		if (sample->event == event)
+			by_task[sample->task] += (double)sample->weight * ns_per_weight;
+	}
+	for (size_t i = 0; i <= profile->tasks.count; i++) {
+		all += by_task[i];
+		in_full_tasks += by_task[i] >= full ? by_task[i] : 0;
+	}
+	side->is_saturated =
+		in_full_tasks > all / 2 || (counts_cpu_time && profile->info.cpu_count &&
+					    all >= full * profile->info.cpu_count);
+	return 0;
+}
+
 static void describe_run(struct diff_side *side, const struct bd_profile *profile, uint16_t event)
 {
 	const struct profile_info *info = &profile->info;
@@ -242,7 +297,9 @@ int diff_side_measure(struct diff_side *side, const struct bd_profile *profile, 
 	else
 		side->variance = (side->lost ? tally.all.variance : tally.variance_of_total) *
 				 pow(side->weight_scale, 2);
-	return 0;
+	if (!per_ns || !side->duration_ns || !tally.all.value)
+		return 0;
+	return find_saturation(side, profile, index, side->total / per_ns / tally.all.value);
 }
 
 void diff_side_match(struct diff_side *side, const struct diff_side *other)

@@ -29,6 +29,7 @@ struct diff_side {
 	unsigned int unseen_bits; /* enum bd_unseen */
 	struct caveat unseen_caveat, failure;
 	bool incomplete;
+	bool is_saturated; /* most of its time is in threads or CPUs that have none to spare */
 
 	uint64_t duration_ns; /* 0 if it has no times */
 	enum bd_ending ending;
@@ -37,11 +38,11 @@ struct diff_side {
 };
 
 /* `side` is zeroed. Returns 0 or -ENOMEM. */
-int diff_side_measure(struct diff_side *side, const struct bd_profile *profile, uint16_t event,
+int diff_side_measure(struct diff_side *side, const struct bd_profile *profile, uint16_t index,
 		      enum diff_unit unit);
 /* Widens the bounds of a side by what only the other one could see, or knows of. */
 void diff_side_match(struct diff_side *side, const struct diff_side *other);
 
-/* What a sample stands for, at `scale` for each unit of its weight. */
+/* What one of the profile's own samples stands for, at `scale` for each unit of its weight. */
 struct measure diff_sample_measure(const struct bd_profile *profile,
 				   const struct profile_sample *sample, double scale);

@@ -201,6 +201,12 @@ static struct gate judge_samples(const struct diff *diff, double limit)
 				      "samples that are taken by frequency do not count their "
 				      "event: record with -c, or compare shares with "
 				      "--normalize");
+	if (gate.verdict == VERDICT_PASS && diff->basis == DIFF_PER_SECOND &&
+	    !diff->basis_was_asked && diff->after.is_saturated)
+		return not_comparable(
+			gate, "the threads or the CPUs fill the whole span, so their time per "
+			      "second cannot grow: record the same work to its end on both "
+			      "sides, or compare shares with --normalize");
 	return diff->basis_is_known ? gate : judge_either_way(diff, gate, limit);
 }
 

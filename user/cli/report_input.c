@@ -80,6 +80,16 @@ static int read_input(struct input *input, const char *path, struct bd_error *er
 	return bd_profile_read(is_stdin ? STDIN_FILENO : fd, &options, &input->profile, error);
 }
 
+/* A span is as long as a clock says only if both of its ends count from the same end of the run. */
+static enum bd_ending ending_of_span(const struct selection *selection,
+				     const struct profile_info *whole,
+				     const struct profile_info *span)
+{
+	if (selection->from.kind == BEFORE_END && span->start > whole->start)
+		return BD_ENDING_CLOCK;
+	return selection->to.kind == BEFORE_END ? whole->ending : span->ending;
+}
+
 static int filter_input(struct input *input, const struct selection *selection,
 			struct bd_error *error)
 {
@@ -105,6 +115,7 @@ static int filter_input(struct input *input, const struct selection *selection,
 		bd_profile_destroy(filtered);
 		return selection_explain(selection, &filter, input, error);
 	}
+	filtered->info.ending = ending_of_span(selection, &input->whole, &filtered->info);
 	bd_profile_destroy(input->profile);
 	input->profile = filtered;
 	return 0;
