@@ -8,6 +8,7 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
+#include <time.h>
 
 #include "base/error.h"
 #include "base/file.h"
@@ -24,6 +25,19 @@ struct copy_request {
 	uint8_t *chunk;
 };
 
+/* The user can stop the child, and no other signal ends a process that is stopped. */
+static int set_deadline(void)
+{
+	struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL};
+	const struct itimerspec deadline = {.it_value.tv_sec = PATIENCE_S};
+	int timer;
+
+	return syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer) ||
+			       syscall(SYS_timer_settime, timer, 0, &deadline, NULL)
+		       ? -EACCES
+		       : 0;
+}
+
 /*
  * The child is a copy of a process with threads, so it makes only system calls. libc's wrappers
  * for changing ids would wait for those threads.
@@ -34,7 +48,6 @@ static int become_owner(const struct copy_request *request)
 	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
 	unsigned int low = MIN(request->root, request->copy),
 		     high = MAX(request->root, request->copy);
-	sigset_t alarm_only;
 
 	/* A range that is empty is refused, which does no harm. */
 	if (low)
@@ -48,11 +61,6 @@ static int become_owner(const struct copy_request *request)
 	    syscall(SYS_setresuid, request->user, request->user, request->user) ||
 	    prctl(PR_SET_DUMPABLE, 0) || syscall(SYS_capset, &header, none))
 		return -EACCES;
-	signal(SIGALRM, SIG_DFL);
-	sigemptyset(&alarm_only);
-	sigaddset(&alarm_only, SIGALRM);
-	sigprocmask(SIG_UNBLOCK, &alarm_only, NULL);
-	alarm(PATIENCE_S);
 	return 0;
 }
 
@@ -97,7 +105,7 @@ static int run_child(const struct copy_request *request)
 	if (child < 0)
 		return last_errno();
 	if (!child)
-		syscall(SYS_exit_group, -(become_owner(request) ?: copy_file(request)));
+		syscall(SYS_exit_group, -(set_deadline() ?: become_owner(request) ?: copy_file(request)));
 	while (waitpid((pid_t)child, &status, __WCLONE) < 0) {
 		if (errno != EINTR)
 			return last_errno();
