@@ -62,6 +62,7 @@ enum interpreted_flags {
 	INTERPRETED_CUT = 1 << 0,
 	INTERPRETED_WAITS_FOR_LOCK = 1 << 1, /* the runtime's global one */
 	INTERPRETED_NO_ANCHORS = 1 << 2,     /* each frame has a call of the loop to itself */
+	INTERPRETED_NO_THREAD = 1 << 3, /* a main thread that the runtime was not seen to know */
 };
 
 /* A sample's SECTION_INTERPRETED, all pieces joined. The frames follow, innermost first. */

@@ -47,6 +47,7 @@ static __always_inline bool python_try_thread(struct interpreter_walk *walk, __u
 	/* The id is pthread_self(), and no two threads' blocks are that close. */
 	if (walk->thread_pointer - read_word(walk, thread + layout->thread_id) > THREAD_BLOCK_BYTES)
 		return false;
+	walk->stack.flags &= ~INTERPRETED_NO_THREAD;
 	if (layout->thread_c_frame) {
 		walk->c_frame = read_word(walk, thread + layout->thread_c_frame);
 		walk->frame = read_word(walk, walk->c_frame + layout->c_frame_frame);

@@ -38,6 +38,7 @@ static __always_inline __u64 walk_interpreter(struct interpreter_walk *walk,
 		.loop_start = interpreter->base + interpreter->loop,
 		.loop_end = interpreter->base + interpreter->loop + interpreter->loop_size,
 		.runtime = interpreter->runtime,
+		.flags = record->pid == record->tid ? INTERPRETED_NO_THREAD : 0,
 	};
 	if (interpreter->runtime == RUNTIME_PYTHON)
 		python_walk(walk);

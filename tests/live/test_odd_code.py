@@ -17,6 +17,7 @@ from harness import (
 )
 from harness.mounts import SOURCES
 from harness.puppet import SPIN, assert_true, plugin, program
+from harness.pythons import python
 
 each_source = pytest.mark.parametrize("source", SOURCES)
 
@@ -91,16 +92,29 @@ def test_libraries_within_another_file(outer, source):
     assert "warning" not in run.stderr
 
 
-@each_source
-def test_a_program_on_a_users_own_fuse_mount(source):
+def record_from_fuse(original, *arguments, source="default", launcher=()):
     if not (os.access("/dev/fuse", os.W_OK) and Path("/usr/include/fuse3").exists()):
         pytest.skip("needs /dev/fuse and libfuse 3: run `sudo make test-deps`")
     server_program = compile_workload("files/own_fs.c", libs=["-lfuse3"])
     top = scratch_dir()
-    with Background("unshare", "--mount", server_program, program("gamma"), top, 65534) as server:
+    with Background("unshare", "--mount", server_program, original, top, 65534) as server:
         server.expect("mounted")
         enter = ["nsenter", "--mount", "--target", str(server.pid)]
         assert subprocess.run([*enter, "cat", top / "app"], capture_output=True).returncode
         as_user = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
-        run = record("--", *as_user, top / "app", "spin", 500, prefix=[*enter, *SOURCES[source]])
+        command = [*as_user, *launcher, top / "app", *arguments]
+        return record("--", *command, prefix=[*enter, *SOURCES[source]])
+
+
+@each_source
+def test_a_program_on_a_users_own_fuse_mount(source):
+    run = record_from_fuse(program("gamma"), "spin", 500, source=source)
     assert_true(run.stacks, "gamma", *SPIN)
+
+
+def test_a_python_on_a_users_own_fuse_mount():
+    script = "import time\ndef burn():\n    while time.process_time() < 0.8: pass\nburn()"
+    # Python looks for its library beside the name that it was started by.
+    launcher = ["bash", "-c", 'exec -a "$0" "$@"', python("system")]
+    run = record_from_fuse(python("system"), "-IS", "-c", script, launcher=launcher)
+    assert_most(run.stacks, "_start", ..., "burn (<string>)_[j]", ..., share=0.5)

@@ -261,6 +261,13 @@ def test_damaged_memory_gives_unnamed_frames_or_a_cut(build, damage, field, whol
     assert damaged.share(lambda s: s.whole == whole and s.matches(*true)) > 0.98, damaged
 
 
+@some_pythons
+def test_a_main_thread_whose_state_is_not_found_is_cut(build):
+    stacks = scene(build, "spoil", native(), "no_thread", layout(build)["thread_id"]).stacks
+    damaged = stacks.within("native_spoiler")
+    assert damaged.total >= 30 and damaged.share_whole() < 0.02, damaged
+
+
 def test_an_unknown_version_has_native_frames_and_one_notice():
     command = f"{python('3.8')} -S {SCENES} brief"
     run = record("--", "sh", "-c", f"{command}; {command}")

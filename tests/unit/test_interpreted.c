@@ -82,6 +82,9 @@ TEST(frames_that_cannot_be_placed_leave_the_stack_in_doubt)
 	assert_true(check_weave("a-bc", "A9", 0, true, "aAbc"));
 	/* An outer call of the loop runs frames that were not found. */
 	assert_true(check_weave("*b*c-", "A0", 0, true, "Abc-"));
+	/* The loop runs on a thread whose state was not found; or it does not run yet. */
+	assert_true(check_weave("a*-b", "", INTERPRETED_NO_THREAD, true, "a*-b"));
+	assert_false(check_weave("a--b", "", INTERPRETED_NO_THREAD, true, "a--b"));
 	/* A call of the loop is missing, and may be on either side of some C code. */
 	assert_true(check_weave("--b*-*-c-", "ABC", INTERPRETED_NO_ANCHORS, true, "AbBCc-"));
 }

@@ -1,6 +1,8 @@
 #include "collector/interpreters.h"
 
+#include "binary/owner_copy.h"
 #include "collector/code_reader.h"
+#include "container/memory_limit.h"
 #include "runtime/runtime.h"
 
 /* How long a verdict is kept: one known only by its inode may soon be another file's. */
@@ -12,6 +14,8 @@
 #define START_PATIENCE_NS NS_PER_S
 #define WAITING_MAX (1 << 17)
 #define NOTICES_MAX 8
+/* Of a file that only its user may read, for as long as it is looked at. */
+#define COPY_BYTES_MAX (128 * MIB)
 
 /* An address space that maps a candidate. */
 struct mapper {
@@ -73,7 +77,9 @@ static void recognise(struct job *job)
 	struct elf_file *file;
 	int fd = locate_file(&task->clues);
 
-	task->opened = fd >= 0;
+	if (fd == -EACCES)
+		fd = copy_as_owner(&task->clues, MIN(COPY_BYTES_MAX, own_memory_allowance().share));
+	task->opened = fd >= 0 || fd == -EFBIG;
 	task->status = -ENOENT;
 	if (fd < 0 || elf_file_open(fd, &file, &task->error))
 		return;

@@ -167,8 +167,8 @@ size_t weave_frames(struct weave *weave, uint32_t *out)
 		entered = true;
 		due += runs_loop(&weaver, i);
 		/* This call of the loop runs frames of which nothing is known. */
-		weave->is_doubtful |=
-			is_loop(weave, i) && stack->depth && weaver.next == stack->depth;
+		weave->is_doubtful |= is_loop(weave, i) && weaver.next == stack->depth &&
+				      (stack->depth || (stack->flags & INTERPRETED_NO_THREAD));
 		if (!counted)
 			place_anchored(&weaver, i);
 		else if (due > 0)

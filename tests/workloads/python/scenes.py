@@ -213,7 +213,9 @@ def victim(native, damage, offset):
     code, frame = id(victim.__code__), id(sys._getframe())
     if sys.version_info >= (3, 11):
         frame = word(frame + 24)
+    ctypes.pythonapi.PyThreadState_Get.restype = ctypes.c_void_p
     address, value = {
+        "no_thread": lambda: (ctypes.pythonapi.PyThreadState_Get() + offset, 8),
         "cycle": lambda: (frame + offset, frame),
         "wild_caller": lambda: (frame + offset, 8),
         "no_code": lambda: (frame + offset, id(damage)),
