@@ -152,6 +152,9 @@ def test_erlang_spells_its_names_in_two_ways():
     assert recording.stacks.within("spin:count/2_[j]").total >= 30, recording.stacks
     counting = recording.stacks.within("spin:count/2_[j]")
     assert counting.share_exactly(..., "spin:main/0_[j]", "spin:count/2_[j]", ...) >= 0.95, counting
+    # Loading modules is native work on the scheduler's stack, which no flag helps.
+    causes = recording.stats["stacks"]["cut_by"]
+    assert causes["continuation"] > 4 * causes.get("generated_code", 0), causes
 
 
 CALLBACK = """

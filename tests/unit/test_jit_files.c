@@ -1,6 +1,7 @@
 /* Perf maps and jitdump files, the table that they fill, and the names in them. */
 #include "support/test.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <sys/mman.h>
 
@@ -228,6 +229,55 @@ TEST(all_compiled_forms_of_a_function_have_one_name)
 	}
 }
 
+/* A bar in `words` stands for the zero byte that ends each. */
+static void write_words(int directory, const char *name, const char *words)
+{
+	AUTO_CLOSE int fd = openat(directory, name, O_WRONLY | O_CREAT | O_TRUNC, 0600);
+
+	for (const char *at = words; *at; at++)
+		assert_int_equal(write_all(fd, *at == '|' ? "" : at, 1), 0);
+}
+
+#define KEEP "-XX:+PreserveFramePointer"
+#define OMIT "-XX:-PreserveFramePointer"
+
+TEST(a_flag_counts_only_where_its_runtime_reads_it)
+{
+	static const struct {
+		const char *command, *environment;
+		enum jit_runtime runtime;
+		enum jit_flag flag;
+	} cases[] = {
+		{"java|" KEEP "|Main|", "", JIT_JVM, JIT_FLAG_SET},
+		{"/bin/java|-cp|lib|--add-opens|a/b=c|" KEEP "|Main|", "", JIT_JVM, JIT_FLAG_SET},
+		{"javac|Main.java|-J" KEEP "|", "", JIT_JVM, JIT_FLAG_SET},
+		{"java|Main|", "A=b|JAVA_TOOL_OPTIONS=-Xmx1g " KEEP "|", JIT_JVM, JIT_FLAG_SET},
+		{"java|Main|", "JDK_JAVA_OPTIONS=\"" KEEP "\"|", JIT_JVM, JIT_FLAG_SET},
+		{"java|Main|", "JAVA_OPTS=" KEEP "|", JIT_JVM, JIT_FLAG_MISSING},
+		{"java|-DargLine=" KEEP "|Main|", "", JIT_JVM, JIT_FLAG_MISSING},
+		{"java|-jar|launcher.jar|" KEEP "|", "", JIT_JVM, JIT_FLAG_MISSING},
+		{"java|" OMIT "|Main|", "JAVA_TOOL_OPTIONS=" KEEP "|", JIT_JVM, JIT_FLAG_MISSING},
+		{"java|" KEEP "|Main|", "_JAVA_OPTIONS=" OMIT "|", JIT_JVM, JIT_FLAG_MISSING},
+		{"", "", JIT_JVM, JIT_FLAG_UNKNOWN},
+		{"node|--interpreted_frames_native_stack|a.js|", "", JIT_NODE, JIT_FLAG_SET},
+		{"node|", "NODE_OPTIONS=--interpreted-frames-native-stack", JIT_NODE, JIT_FLAG_SET},
+	};
+	char path[] = "/tmp/backdraft-test-XXXXXX";
+
+	assert_non_null(mkdtemp(path));
+
+	AUTO_CLOSE int proc = open(path, O_RDONLY | O_DIRECTORY);
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		write_words(proc, "cmdline", cases[i].command);
+		write_words(proc, "environ", cases[i].environment);
+		assert_int_equal(jit_runtime_frames_flag(cases[i].runtime, proc), cases[i].flag);
+	}
+	unlinkat(proc, "cmdline", 0);
+	unlinkat(proc, "environ", 0);
+	rmdir(path);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -239,6 +289,7 @@ int main(void)
 		cmocka_unit_test(a_dump_may_arrive_byte_by_byte),
 		cmocka_unit_test(a_damaged_dump_is_read_to_an_end),
 		cmocka_unit_test(all_compiled_forms_of_a_function_have_one_name),
+		cmocka_unit_test(a_flag_counts_only_where_its_runtime_reads_it),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

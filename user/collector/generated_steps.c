@@ -187,6 +187,22 @@ static int leave_interrupted(struct generated_step *step, const struct jit_trait
 	return 0;
 }
 
+/*
+ * Erlang calls native code on the scheduler's stack. The process's frames then stay on the heap,
+ * whatever the flags.
+ */
+static int leave_erlang_call(struct generated_step *step, const struct jit_traits *traits)
+{
+	bool calls_native = !step->walk->doubtful;
+
+	if (starts_erlang_process(step))
+		return end_before(step, BD_CUT_NONE);
+
+	int status = follow_frame_pointer(step, traits);
+
+	return !status && !step->moved && calls_native ? cut(step, BD_CUT_CONTINUATION) : status;
+}
+
 int generated_step_take(struct generated_step *step)
 {
 	struct jit_traits traits;
@@ -202,7 +218,7 @@ int generated_step_take(struct generated_step *step)
 		return cut(step, BD_CUT_UNREADABLE);
 	if (jvm_is_barrier(traits.barriers, step->walk->pc))
 		return end_before(step, BD_CUT_CONTINUATION);
-	if (traits.runtime == JIT_ERLANG && starts_erlang_process(step))
-		return end_before(step, BD_CUT_NONE);
+	if (traits.runtime == JIT_ERLANG)
+		return leave_erlang_call(step, &traits);
 	return follow_frame_pointer(step, &traits);
 }

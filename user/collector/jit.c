@@ -312,7 +312,8 @@ static void list_code(struct jit_reader *reader, const struct space *space)
 	for (size_t i = 0; space && space->mappings && i < space->mappings->count; i++) {
 		const struct mapping *mapping = &space->mappings->items[i];
 
-		if (!mapping->binary && reader->code.count < JVM_CODE_RANGES_MAX)
+		if ((!mapping->binary || mapping->binary->moved) &&
+		    reader->code.count < JVM_CODE_RANGES_MAX)
 			reader->code.ranges[reader->code.count++] =
 				(struct jvm_code_range){mapping->start, mapping->end};
 	}

@@ -7,17 +7,33 @@
 
 #define ARGUMENTS_MAX (4 * MIB)
 
+/* Between the flags in an environment variable. */
+#define SEPARATORS " \t\n\"'"
+
+/* Words that each end in a zero byte, as /proc lists arguments and the environment. */
+struct word_list {
+	const char *text;
+	size_t size;
+};
+
 static const struct runtime {
 	const char *name;
 	const char *names_flags, *names_otherwise;
 	const char *frames_flag, *frames_loss, *frames_flag_undone;
+	/* The variables that the runtime takes flags from, before its command line and after it. */
+	const char *variables_before[2], *variable_after;
 } runtimes[JIT_RUNTIMES] = {
 	[JIT_NODE] = {"Node", "--perf-basic-prof", "", "--interpreted-frames-native-stack",
-		      "functions that are not compiled yet have no names"},
-	[JIT_JVM] = {"Java", "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit",
+		      "functions that are not compiled yet have no names",
+		      .variables_before = {"NODE_OPTIONS="}},
+	[JIT_JVM] = {"Java",
+		     "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit",
 		     " (a JVM that outlives the recording gives its names to --jvm-attach)",
-		     "-XX:+PreserveFramePointer", "its stacks are cut in compiled code",
-		     "-XX:-PreserveFramePointer"},
+		     "-XX:+PreserveFramePointer",
+		     "its stacks are cut in compiled code",
+		     "-XX:-PreserveFramePointer",
+		     {"JAVA_TOOL_OPTIONS=", "JDK_JAVA_OPTIONS="},
+		     "_JAVA_OPTIONS="},
 	[JIT_ERLANG] = {"Erlang", "+JPperf true", ""},
 };
 
@@ -38,45 +54,95 @@ bool jit_is_dump_path(const char *path)
 	return text_starts_with(path_base(path), "jit-") && text_ends_with(path, ".dump");
 }
 
-static const char *last_mention(const char *text, size_t size, const char *flag)
+/* V8 takes either a dash or an underscore between words. */
+static bool is_flag(const char *word, size_t length, const char *flag)
 {
-	const char *last = NULL;
-
-	for (const char *at = text;
-	     flag && (at = memmem(at, text + size - at, flag, strlen(flag)));)
-		last = at++;
-	return last;
+	if (!flag || length != strlen(flag))
+		return false;
+	for (size_t i = 0; i < length; i++) {
+		if ((word[i] == '_' ? '-' : word[i]) != flag[i])
+			return false;
+	}
+	return true;
 }
 
-/* A later word overrides an earlier one. False if the file cannot be read, or is empty. */
-static bool read_flag(int proc, const char *file, const struct runtime *runtime, bool *is_set)
+/* A later word overrides an earlier one. */
+static void note_word(const struct runtime *runtime, const char *word, size_t length, bool *is_set)
 {
-	AUTO_FREE char *text = NULL;
-	size_t size = 0;
+	if (is_flag(word, length, runtime->frames_flag))
+		*is_set = true;
+	else if (is_flag(word, length, runtime->frames_flag_undone))
+		*is_set = false;
+}
 
-	if (read_file_at(proc, file, ARGUMENTS_MAX, &text, &size))
-		return false;
-	/* V8 takes either between words. */
-	for (char *at = text; (at = memchr(at, '_', text + size - at));)
-		*at = '-';
+static void note_variable(const struct runtime *runtime, struct word_list environment,
+			  const char *prefix, bool *is_set)
+{
+	for (size_t offset = 0; prefix && offset < environment.size;) {
+		const char *entry = environment.text + offset;
 
-	const char *set = last_mention(text, size, runtime->frames_flag);
-	const char *undone = last_mention(text, size, runtime->frames_flag_undone);
+		offset += strlen(entry) + 1;
+		if (!text_starts_with(entry, prefix))
+			continue;
+		for (const char *at = entry + strlen(prefix); *at; at += strspn(at, SEPARATORS)) {
+			size_t length = strcspn(at, SEPARATORS);
 
-	if (set || undone)
-		*is_set = set && (!undone || set > undone);
-	return size;
+			note_word(runtime, at, length, is_set);
+			at += length;
+		}
+		return;
+	}
+}
+
+/* Whether `word` is the class, jar or module that `java` runs. What follows is not the JVM's. */
+static bool is_java_program(const char *previous, const char *word)
+{
+	bool is_value =
+		strcmp(previous, "-cp") == 0 || strcmp(previous, "-classpath") == 0 ||
+		strcmp(previous, "-p") == 0 ||
+		(text_starts_with(previous, "--") && !strchr(previous, '=') &&
+		 strcmp(previous, "--module") != 0 && strcmp(previous, "--enable-preview") != 0);
+
+	return text_starts_with(word, "--module=") || (*word != '-' && *word != '@' && !is_value);
+}
+
+static void note_arguments(const struct runtime *runtime, struct word_list arguments, bool *is_set)
+{
+	const char *previous = arguments.text;
+	bool is_java = strcmp(path_base(previous), "java") == 0;
+
+	for (const char *word = previous + strlen(previous) + 1;
+	     word < arguments.text + arguments.size &&
+	     !(is_java && is_java_program(previous, word));
+	     previous = word, word += strlen(word) + 1) {
+		/* The JDK's other tools pass such words on to their JVM. */
+		const char *flag = text_starts_with(word, "-J") ? word + 2 : word;
+
+		note_word(runtime, flag, strlen(flag), is_set);
+	}
 }
 
 enum jit_flag jit_runtime_frames_flag(enum jit_runtime runtime, int proc)
 {
+	const struct runtime *it = &runtimes[runtime];
+	AUTO_FREE char *command = NULL;
+	AUTO_FREE char *variables = NULL;
+	size_t command_size = 0, variables_size = 0;
 	bool is_set = false;
 
-	read_flag(proc, "environ", &runtimes[runtime], &is_set);
 	/* The command line is empty while a process ends. */
-	if (!runtimes[runtime].frames_flag ||
-	    !read_flag(proc, "cmdline", &runtimes[runtime], &is_set))
+	if (!it->frames_flag ||
+	    read_file_at(proc, "cmdline", ARGUMENTS_MAX, &command, &command_size) || !command_size)
 		return JIT_FLAG_UNKNOWN;
+	if (read_file_at(proc, "environ", ARGUMENTS_MAX, &variables, &variables_size))
+		variables_size = 0;
+
+	const struct word_list environment = {variables, variables_size};
+
+	for (size_t i = 0; i < ARRAY_SIZE(it->variables_before); i++)
+		note_variable(it, environment, it->variables_before[i], &is_set);
+	note_arguments(it, (struct word_list){command, command_size}, &is_set);
+	note_variable(it, environment, it->variable_after, &is_set);
 	return is_set ? JIT_FLAG_SET : JIT_FLAG_MISSING;
 }
 

@@ -12,8 +12,6 @@
 #define UNNAMED_SHARE_DIVISOR 100
 #define NAME_SHOWN_MAX 64
 
-#define VERSIONED(name) name, name "[0-9]*"
-
 static const struct language {
 	const char *name;
 	const char *files[8]; /* patterns for the names of its programs and libraries */
@@ -34,21 +32,24 @@ static const struct language {
 	 {"beam.smp"},
 	 "start Erlang with +JPperf true",
 	 "start Erlang with +JPperf true"},
-	{".NET", {"dotnet", "libcoreclr.so"}, "", "set DOTNET_PerfMapEnabled=1"},
+	{".NET",
+	 {"dotnet", "libcoreclr.so"},
+	 "",
+	 "set DOTNET_PerfMapEnabled=1, and DOTNET_ReadyToRun=0 for precompiled code"},
 	{"PHP",
-	 {VERSIONED("php"), "php-fpm*", "php-cgi*", "libphp*.so"},
+	 {"php", "php[0-9]*", "php-fpm*", "php-cgi*", "libphp*.so"},
 	 "PHP's JIT keeps none, so whole stacks need opcache.jit=off",
 	 "set opcache.jit_debug=0x10, which makes PHP write a perf map"},
 	{"Ruby",
-	 {VERSIONED("ruby"), "libruby.so*", "libruby-[0-9]*"},
+	 {"ruby", "ruby[0-9]*", "libruby.so*", "libruby-[0-9]*"},
 	 "start Ruby 3.3 or later with --yjit-perf",
 	 "start Ruby 3.3 or later with --yjit-perf"},
 	{"Lua",
-	 {VERSIONED("lua"), "luajit*", "libluajit*", "liblua[0-9.]*"},
+	 {"lua", "lua[0-9]*", "luajit*", "libluajit*", "liblua[0-9.]*"},
 	 "LuaJIT keeps none, so whole stacks need its JIT turned off",
 	 "build LuaJIT with LUAJIT_USE_PERFTOOLS"},
-	{"Perl", {VERSIONED("perl"), "libperl.so*"}, NULL, NULL},
-	{"Python", {VERSIONED("python"), "libpython[0-9]*"}, NULL, NULL},
+	{"Perl", {"perl", "perl[0-9]*", "libperl.so*"}, NULL, NULL},
+	{"Python", {"python", "python[0-9]*", "libpython[0-9]*"}, NULL, NULL},
 };
 
 /* An index in `languages`; 0 for any other file. */

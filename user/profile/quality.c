@@ -23,8 +23,9 @@ static const struct {
 		 "an interpreter's stack that is too deep, broken, or cannot be placed"},
 	[BD_CUT_HARDWARE] = {"hardware", "hardware trace holds no callers"},
 	[BD_CUT_GENERATED] = {"generated_code", "generated code without frame pointers"},
-	[BD_CUT_CONTINUATION] = {"continuation",
-				 "a virtual thread whose outer frames are on the heap"},
+	[BD_CUT_CONTINUATION] =
+		{"continuation",
+		 "a virtual thread or an Erlang process whose outer frames are on the heap"},
 };
 
 const char *bd_cut_name(enum bd_cut cut)
