@@ -61,6 +61,7 @@ OTLP = {
 }
 
 NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+ADDED_TO_OTLP = "__name__", "__delta__", "__otel__", "service_name"
 # The well-known values of profile.frame.type.
 FRAME_TYPES = set("beam cpython dotnet go jvm kernel luajit native perl php ruby rust v8js".split())
 
@@ -87,8 +88,12 @@ def _check_ids(profile):
             assert mapping.start <= place.address < mapping.limit
 
 
-def _check_series(labels, depth):
-    assert len(labels) <= 30 and depth <= 1000
+def _check_series(labels, depth, added=()):
+    """`added` names the labels that Pyroscope gives the series by itself."""
+    assert len(labels) + len(added) <= 30 and depth <= 1000
+    names = [name.replace(".", "_") for name in labels]
+    assert len(set(names)) == len(names), "Pyroscope may turn dots into underscores"
+    assert all(0 < len(name) <= 1024 for name in names)
     assert all(len(str(value).encode()) <= 2048 for value in labels.values())
 
 
@@ -99,7 +104,8 @@ def _pprof_rows(plain, series_labels):
     _check_span(profile)
     _check_ids(profile)
     types = [(text[kind.name], text[kind.unit]) for kind in profile.types]
-    assert all(NAME.fullmatch(name) for name, _ in types)
+    assert types and all(NAME.fullmatch(name) for name, _ in types)
+    assert profile.period_type.name, "Parca reads the period's type without looking for it"
     period = text[profile.period_type.name], text[profile.period_type.unit], profile.period
     functions = _unique((function.id, text[function.name]) for function in profile.functions)
     locations = _unique(
@@ -108,6 +114,7 @@ def _pprof_rows(plain, series_labels):
     )
     assert 0 not in functions and 0 not in locations
     for sample in profile.samples:
+        assert all(label.key for label in sample.labels), "Parca refuses a label without a key"
         own = [(text[label.key], text[label.text]) for label in sample.labels if label.text]
         labels = _unique([*series_labels, *own])
         _check_series(labels, len(sample.locations))
@@ -161,7 +168,7 @@ def read_otlp(headers, body):
         for sample in profile.samples:
             labels = _unique([*common, *(attributes[index] for index in sample.attributes)])
             places, times = tables.stacks[sample.stack].locations[::-1], (*sample.timestamps,)
-            _check_series(labels, len(places))
+            _check_series(labels, len(places), ADDED_TO_OTLP)
             assert not labels.keys() & {"thread.id", "process.pid"}, "a Pyroscope series for each"
             assert len(sample.values) <= 1, "Pyroscope takes one value, or counts the timestamps"
             assert times or not is_cpu, "Elastic stores nothing without timestamps"

@@ -116,3 +116,14 @@ def test_filters_in_the_address_are_shown_and_can_be_lifted(browser, agent, rout
         page.load(lambda: page.click(".chip button", settle=False))
         assert page.text("#amount") != "0 samples" and page.text("#chips") == ""
         assert page.evaluate("location.search").endswith("last=2s")
+
+
+def test_the_page_says_that_every_target_has_ended(browser):
+    with Background(compile_workload("split.c"), 600_000) as target:
+        with Agent("-p", target.pid, "-F", 997) as agent:
+            wait_for(lambda: agent.stacks().total, "a sample")
+            target.kill()
+            agent.wait_for_log("every target has ended")
+            with visit(browser, agent, "/") as page:
+                assert page.text("#amount") != "0 samples"
+                assert page.text("#incomplete") == "None of the agent's targets is running."

@@ -11,7 +11,13 @@ from harness.container import Node, Running, tenant
 from harness.push_formats import read_parca
 from harness.unprivileged import require_unprivileged_perf
 
-EMPTY_SPANS = ("/snapshot?last=1ms", "/?last=1ms", "/debug/pprof/profile?seconds=1ms")
+EMPTY_SPANS = (
+    "/snapshot?last=1ms",
+    "/snapshot?from=-1ms",
+    "/?last=1ms",
+    "/?from=-2ms&to=-1ms",
+    "/debug/pprof/profile?seconds=1ms",
+)
 
 
 def counted(agent):
@@ -97,6 +103,8 @@ def test_parca_scrapes_each_container_and_the_rest_as_targets():
             listing = agent.ask("/targets")
             assert listing.headers["Content-Type"] == "application/json"
             groups, path = json.loads(listing.body), "/debug/pprof/profile?seconds=300"
+            # Where a job has `params`, Parca repeats this one for each of its targets.
+            path += "&seconds=300" * (len(groups) - 1)
             assert all(group["targets"] == [agent.address] for group in groups)
             filters = [f"&container={group['labels'].pop('__param_container')}" for group in groups]
             before = agent.stacks().total

@@ -63,6 +63,15 @@ def test_labels(receiver):
         assert row.labels == {**own, "deployment.env": "a,b}=c", "host_name": "h"}
 
 
+def test_the_most_labels_that_are_promised_fit_a_series(receiver):
+    most = {"pyroscope": 20, "otlp": 16}[receiver.kind]
+    with Pusher(receiver, labels=[f"own{number}=x" for number in range(most)]) as pusher:
+        pusher.add(container="web", pod="web-0")
+        pusher.deliver()
+    (row,) = receiver.rows()
+    assert sum(name.startswith("own") for name in row.labels) == most
+
+
 @pytest.mark.parametrize("service", ["", "shop"])
 def test_a_process_name_stays_one_value(receiver, service):
     names = ["a,evil=1}", 'q"{x=y}', "é ☃", "\\n"]

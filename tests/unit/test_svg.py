@@ -101,3 +101,19 @@ def test_comparison_colours_changes_and_keeps_what_vanished():
     assert figure.frame("same").title == "same (3,000 → 3,010, +0.33%, within noise)"
     tints = [red - blue for red, _, blue in figure.colours("slower", "same", "old")]
     assert tints[0] > 50 and abs(tints[1]) < 5 and tints[2] < -50
+
+
+@pytest.mark.parametrize(
+    "name, label",
+    [
+        ("app::storage::Table::insert_row", "app::sto…insert_row"),
+        ("org.example.storage.Table.insert", "org.ex…Table.insert"),
+        ("app::insert_row_and_update_index", "…insert_row_and_up…"),
+        ("insert_row_and_update_index", "insert_row_and_upd…"),
+        ("app::insert_row", "app::insert_row"),
+    ],
+)
+def test_a_name_that_does_not_fit_loses_its_scope_first(name, label):
+    figure = Figure(from_folded("report", "svg", f"main;{name} 14\nmain;other 86\n"))
+    (group,) = (g for g in figure.root.findall("{*}g") if g[0].text.startswith(name))
+    assert group[2].text == label

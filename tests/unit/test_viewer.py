@@ -330,3 +330,19 @@ def test_comparison_colours_changes_and_keeps_what_vanished(browser):
         page.click("#search")
         page.type("er$")
         assert page.text("#matched") == "57.6% matched"
+
+
+def test_names_that_do_not_fit_the_lists_show_what_tells_them_apart(browser):
+    scope = "a_rather_long_namespace::AndALongerClassWithinIt::"
+    stacks = f"main;{scope}first;work 2\nmain;{scope}second;work 1\n"
+    # Whether the first and the last character of an element's text lie within it.
+    ends_shown = """[0, e.textContent.length - 1].map((at) => {
+      const range = new Range(), text = e.firstChild.firstChild;
+      range.setStart(text, at), range.setEnd(text, at + 1);
+      const [letter, box] = [range, e].map((each) => each.getBoundingClientRect());
+      return letter.left >= box.left - 1 && letter.right <= box.right + 1;
+    })"""
+    with open_viewer(browser, from_folded("report", "html", stacks), "function=work") as page:
+        assert page.texts(".callers .name") == [f"{scope}first", f"{scope}second"]
+        for names in ".callers .keep-end", "#function-rows .keep-end":
+            assert page.each(names, ends_shown) == [[False, True]] * 2

@@ -80,11 +80,12 @@ static int select_samples(struct wish *wish)
 	/* Scrapes follow each other, so each has whole the waits that ended in its span. */
 	profile_clip_waits(profile, MAX(filter.from, wish->order.to ? 0 : profile->info.start),
 			   filter.to);
-	if (!selection_is_given(selection))
-		return 0;
 
-	int err = order_filter(&wish->order, &filter);
+	int err = order_expect_target(&wish->order, &filter);
 
+	if (err || !selection_is_given(selection))
+		return err;
+	err = order_filter(&wish->order, &filter);
 	if (!err && filter.events && !wish->order.profile->events.count)
 		return fail(&wish->order.error, -EINVAL, "the agent samples no event called '%s'",
 			    filter.events[0]);
@@ -138,6 +139,7 @@ static int write_page(struct wish *wish)
 		.choices = choices,
 		.filters = filters,
 		.begins_late = wish->begins_late,
+		.has_no_target = wish->order.has_no_target,
 	};
 
 	if (wish->is_viewer)
@@ -156,7 +158,7 @@ static int write_page(struct wish *wish)
 static int export_work(struct order *order)
 {
 	struct wish *wish = (struct wish *)order;
-	int err = order_expect_target(order) ?: select_samples(wish);
+	int err = select_samples(wish);
 
 	if (err)
 		return err;

@@ -52,10 +52,14 @@ int order_filter(struct order *order, const struct bd_filter *filter)
 	return 0;
 }
 
-int order_expect_target(struct order *order)
+int order_expect_target(struct order *order, const struct bd_filter *filter)
 {
-	if (!order->has_no_target || order->profile->samples.count)
+	if (!order->has_no_target)
 		return 0;
+	vec_for_each(sample, &order->profile->samples) {
+		if (sample->time >= filter->from && (!filter->to || sample->time < filter->to))
+			return 0;
+	}
 	return fail(
 		&order->error, -ESRCH,
 		"there are no samples in this span, and none of the agent's targets is running: "

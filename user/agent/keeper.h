@@ -38,8 +38,8 @@ struct order {
 void order_destroy(struct order *order);
 /* Keeps only what passes `filter` in the order's profile. */
 int order_filter(struct order *order, const struct bd_filter *filter);
-/* Fails with -ESRCH if the profile is empty and every target has ended. */
-int order_expect_target(struct order *order);
+/* Fails with -ESRCH if every target has ended, and the filter's span of time has no samples. */
+int order_expect_target(struct order *order, const struct bd_filter *filter);
 
 struct keeper_state {
 	struct presence_state targets;

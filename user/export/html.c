@@ -189,8 +189,9 @@ static json_t *describe_live(const struct bd_profile *profile, const struct html
 	choices = json_array();
 	for (const uint32_t *choice = live->choices; *choice; choice++)
 		page_append(&choices, json_integer(*choice));
-	return json_pack("{so sf ss sb sI}", "choices", choices, "seconds", live->seconds,
-			 "filters", live->filters ?: "", "beginsLate", live->begins_late, "origin",
+	return json_pack("{so sf ss sb sb sI}", "choices", choices, "seconds", live->seconds,
+			 "filters", live->filters ?: "", "beginsLate", live->begins_late,
+			 "hasNoTarget", live->has_no_target, "origin",
 			 (json_int_t)(profile->info.wall_start / NS_PER_US));
 }
 

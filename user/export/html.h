@@ -15,6 +15,7 @@ struct html_live {
 	const uint32_t *choices; /* the spans to offer; ends with 0. With none there is no Reload */
 	const char *filters;	 /* clean text that names those the server applied; or NULL */
 	bool begins_late;	 /* the server holds nothing from as early as `from` */
+	bool has_no_target;	 /* all of the server's targets have ended */
 };
 
 /* Like export_html(). `live` may be NULL. */

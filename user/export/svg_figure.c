@@ -155,7 +155,7 @@ static void write_label(struct writer *out, const struct frame_look *look, long 
 	if (columns < MIN(4, svg_columns(look->name)))
 		return;
 	writer_printf(out, "<text x=\"%ld\" y=\"%d\">", x + 4, y + 12);
-	svg_write_text(out, look->name, columns);
+	svg_write_name(out, look->name, columns);
 	writer_text(out, "</text>");
 	if (*look->note.text && columns >= svg_columns(look->name) + strlen(look->note.text) + 3) {
 		writer_printf(out, "<text class=\"share end\" x=\"%ld\" y=\"%d\">", x + width - 4,

@@ -1,9 +1,11 @@
 #include "export/svg_text.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <stdio.h>
 
 #include "base/text.h"
+#include "base/util.h"
 
 static size_t character_size(const char *text)
 {
@@ -55,6 +57,36 @@ void svg_write_text(struct writer *out, const char *text, size_t columns)
 	}
 	if (cut)
 		writer_text(out, "…");
+}
+
+/* The length of "std::sort::" or "java.util." at the start of a name. It needs no escaping. */
+static size_t scope_length(const char *name)
+{
+	size_t length = 0;
+
+	for (const char *at = name; *at && isascii(*at) && (isalnum(*at) || strchr("_:./", *at));
+	     at++) {
+		if (text_starts_with(at, "::") && at[2])
+			length = at - name + 2;
+		else if (*at == '.' && ((at[1] >= 'A' && at[1] <= 'Z') || at[1] == '('))
+			length = at - name + 1;
+	}
+	return length;
+}
+
+void svg_write_name(struct writer *out, const char *name, size_t columns)
+{
+	size_t scope = scope_length(name);
+
+	if (scope && columns > 1 && svg_columns(name) > columns) {
+		size_t kept = columns - 1 - MIN(columns - 1, svg_columns(name + scope));
+
+		writer_bytes(out, name, kept);
+		writer_text(out, "…");
+		name += scope;
+		columns -= kept + 1;
+	}
+	svg_write_text(out, name, columns);
 }
 
 struct phrase phrase_count(double count)

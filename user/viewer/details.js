@@ -5,7 +5,7 @@ import { baseName, byText, formatShare, plural } from "./format.js";
 import { neighboursOf, weighPlaces } from "./functions.js";
 import { CUT, GROUP, KIND_TITLES } from "./names.js";
 import { describeWeight, formatWeight } from "./profile.js";
-import { meter, nameWithSwatch } from "./table.js";
+import { keepingEnd, meter, nameWithSwatch } from "./table.js";
 
 /** @import { InView } from "./functions.js" */
 /** @import { EventInfo, Profile } from "./profile.js" */
@@ -84,7 +84,7 @@ export function describeFunction(profile, view, { name, total, choose }) {
     .map(([place, weight]) => ({ place, weight, self: selves.get(place) ?? 0 }))
     .sort((a, b) => b.self - a.self);
   const placeEntries = places.slice(0, NEIGHBOURS_LISTED).map(({ place, weight, self }) => {
-    const label = make("span", "name", isCut ? place : baseName(place));
+    const label = make("span", "name", isCut ? place : keepingEnd(baseName(place)));
     const entry = make("div", "entry", !isCut && share(self), share(weight), label);
     entry.title = place;
     return entry;

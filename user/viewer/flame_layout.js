@@ -1,5 +1,6 @@
 // Where the frames of a flame graph go, and drawing them.
 
+import { scopeOf } from "./format.js";
 import { CUT } from "./names.js";
 
 /** @import { Palette } from "./palette.js" */
@@ -89,12 +90,11 @@ export class Labeller {
    */
   fit(context, text, room) {
     if (this.prefix(context, text, room) === text) return text;
-    // Siblings share their namespace or binary. It is the last part of a name that tells them apart.
-    const tail = /^(?:[\w:./]+(?:::|\.(?=[A-Z(]))|\[.*(?=\+0x))(?!$)/.exec(text);
-    if (tail) {
-      const last = `…${text.slice(tail[0].length)}`;
+    const scope = scopeOf(text);
+    if (scope) {
+      const last = `…${text.slice(scope.length)}`;
       const spare = room - context.measureText(last).width;
-      if (spare >= 0) return this.prefix(context, tail[0], spare) + last;
+      if (spare >= 0) return this.prefix(context, scope, spare) + last;
       if (text[0] !== "[") text = last;
     }
     return this.prefix(context, text, room) === text

@@ -70,6 +70,14 @@ export function formatShare(part, whole) {
  */
 export const byText = (a, b) => (a < b ? -1 : Number(a > b));
 
+/**
+ * The namespace, class or binary with which a name begins, if any. Neighbours often share it, so it
+ * is what a name loses first where there is too little room.
+ * @param {string} name
+ */
+export const scopeOf = (name) =>
+  /^(?:[\w:./]+(?:::|\.(?=[A-Z(]))|\[.*(?=\+0x))(?!$)/.exec(name)?.[0] ?? "";
+
 /** @param {string} path */
 export const baseName = (path) => path.slice(path.lastIndexOf("/") + 1);
 

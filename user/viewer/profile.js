@@ -52,6 +52,7 @@ import { GROUP, Names } from "./names.js";
  * @property {number[]} choices
  * @property {string} filters
  * @property {boolean} beginsLate
+ * @property {boolean} hasNoTarget
  * @property {number} origin the start, in microseconds since 1970
  *
  * @typedef {object} ProfileHeader

@@ -202,6 +202,7 @@ export class ProfilePage {
     if (header.live?.beginsLate) {
       warnings.push(`The agent holds nothing from before ${formatClock(origin, 1e6)}.`);
     }
+    if (header.live?.hasNoTarget) warnings.push("None of the agent's targets is running.");
     // A span that was dragged to the end may pass it by a rounding error.
     if (asked && range && asked.to - asked.from > range.to - range.from + 2) {
       const part = range.to > range.from ? "only a part" : "nothing";

@@ -1,7 +1,7 @@
 // A sortable table of functions. Rows are made as they scroll into view.
 
 import { byId, fill, make } from "./dom.js";
-import { byText } from "./format.js";
+import { byText, scopeOf } from "./format.js";
 import { KIND_TITLES, KINDS } from "./names.js";
 
 /** @import { Child } from "./dom.js" */
@@ -19,14 +19,25 @@ const ROWS_AT_ONCE = 60;
  */
 
 /**
+ * Text that loses its start, and not its end, where it does not fit.
+ * @param {string} text
+ */
+export function keepingEnd(text) {
+  const inner = make("span", "", text);
+  inner.dir = "ltr";
+  return make("span", "keep-end", inner);
+}
+
+/**
  * @param {Names} names
  * @param {number} name
  */
 export function nameWithSwatch(names, name) {
   const swatch = make("i", `swatch ${KINDS[names.kinds[name]]}`);
   swatch.title = KIND_TITLES[names.kinds[name]];
-  const label = make("span", "name", swatch, names.texts[name]);
-  label.title = names.texts[name];
+  const text = names.texts[name];
+  const label = make("span", "name", swatch, scopeOf(text) ? keepingEnd(text) : text);
+  label.title = text;
   return label;
 }
 
