@@ -52,6 +52,9 @@ thinning_keeps(struct thinning *thinning, __u64 period, __u32 surplus, __u64 see
 {
 	if (period > 1)
 		return thinning_passes_mark(thinning, 1, period, seed);
+	/* The rarer outcome gets the marks: two in one step would favour the steps that follow. */
+	if (surplus > SURPLUS_WHOLE / 2)
+		return thinning_passes_mark(thinning, SURPLUS_WHOLE - surplus, SURPLUS_WHOLE, seed);
 	return !surplus || !thinning_passes_mark(thinning, surplus, SURPLUS_WHOLE, seed);
 }
 

@@ -65,6 +65,36 @@ TEST(a_count_covers_loops_of_its_own_period)
 	assert_in_range(detune_count(INT64_MAX).period, INT64_MAX / 10 * 9, INT64_MAX);
 }
 
+TEST(a_short_period_favours_no_place_in_its_loop)
+{
+	for (uint64_t period = 2; period < 8; period++) {
+		struct detuned rate = detune_count(period);
+		struct thinning thinning = {0};
+		uint64_t hits[8] = {0};
+
+		for (uint64_t at = 0; at < SAMPLES * period * period; at += rate.period)
+			hits[at % period] += thinning_keeps(&thinning, 1, rate.surplus, at);
+		for (size_t i = 0; i < period; i++)
+			assert_in_range(hits[i], SAMPLES * 9 / 10, SAMPLES * 11 / 10);
+	}
+}
+
+TEST(a_counter_s_frequency_covers_a_loop_of_its_own_period)
+{
+	static const uint64_t rates[] = {50, 60, 97, 100, 250, 997, 1000, 4000};
+	const struct event_spec cycles = {.attr = {.type = PERF_TYPE_HARDWARE, .freq = 1}};
+
+	for (size_t i = 0; i < ARRAY_SIZE(rates); i++) {
+		struct detuned rate = detune_frequency(rates[i], 100000);
+
+		rate.period = NS_PER_S / rate.period;
+		assert_even(rate, NS_PER_S / rates[i], NS_PER_S / rates[i], i);
+	}
+	assert_int_equal(detune(&cycles, 100).period, 107);
+	assert_int_equal(detune_frequency(1000, 1000).period, 1000);
+	assert_int_equal(detune_frequency(1000, 1000).surplus, 0);
+}
+
 TEST(one_hit_of_each_period_is_kept_at_any_place)
 {
 	struct thinning thinning = {0};
@@ -91,6 +121,8 @@ int main(void)
 		cmocka_unit_test(a_clock_covers_loops_of_its_own_period_and_of_round_ones),
 		cmocka_unit_test(a_clock_stays_within_the_kernel_s_limit),
 		cmocka_unit_test(a_count_covers_loops_of_its_own_period),
+		cmocka_unit_test(a_short_period_favours_no_place_in_its_loop),
+		cmocka_unit_test(a_counter_s_frequency_covers_a_loop_of_its_own_period),
 		cmocka_unit_test(one_hit_of_each_period_is_kept_at_any_place),
 	};
 

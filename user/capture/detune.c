@@ -79,14 +79,29 @@ struct detuned detune_count(uint64_t period)
 	return shortened(period, prime < PRIME_MIN ? 1 : prime);
 }
 
+/* The kernel steers a counter towards its frequency, which in a busy loop is as good as a clock. */
+struct detuned detune_frequency(uint64_t frequency, uint64_t highest)
+{
+	uint64_t prime = (uint64_t)((double)frequency * (1 + SHORTENING_MIN)) + 1;
+
+	while (prime < PRIME_MIN || has_factor(prime))
+		prime++;
+	if (prime > highest)
+		return (struct detuned){frequency, 0};
+	return (struct detuned){prime, shortened(prime, frequency).surplus};
+}
+
 struct detuned detune(const struct event_spec *spec, uint64_t rate)
 {
 	struct perf_event_attr fastest = {.freq = 1, .sample_freq = NS_PER_S / CLOCK_PERIOD_MIN};
 
-	if (spec->attr.freq || !rate)
+	/* Software events may be rarer than their frequency, and then each one is to be kept. */
+	if (!rate || (spec->attr.freq && spec->attr.type == PERF_TYPE_SOFTWARE))
 		return (struct detuned){rate, 0};
-	if (!spec->period_is_time)
+	if (!spec->attr.freq && !spec->period_is_time)
 		return detune_count(rate);
 	hotplug_limit_rate(&fastest);
+	if (spec->attr.freq)
+		return detune_frequency(rate, fastest.sample_freq);
 	return detune_clock(rate, NS_PER_S / fastest.sample_freq, now_ns());
 }

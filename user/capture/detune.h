@@ -13,9 +13,10 @@ struct detuned {
 	uint32_t surplus; /* of SURPLUS_WHOLE */
 };
 
-/* For an event whose `attr.sample_period` would be `rate`. A frequency is left as it is. */
+/* For an event whose `attr.sample_period` or `attr.sample_freq` would be `rate`. */
 struct detuned detune(const struct event_spec *spec, uint64_t rate);
 
 /* In nanoseconds, and no less than `shortest`. Each seed gives another period. */
 struct detuned detune_clock(uint64_t period, uint64_t shortest, uint64_t seed);
 struct detuned detune_count(uint64_t period);
+struct detuned detune_frequency(uint64_t frequency, uint64_t highest);
