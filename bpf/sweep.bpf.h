@@ -13,13 +13,16 @@
 #define SWEEP_AGE_WITH_HOOK_NS (50 * NS_PER_S / 1000)
 
 /* The entry of a thread that is off its CPU, with that wait open. */
-static __always_inline struct thread_wait *open_wait_of(const struct task_struct *task, __u64 now)
+static __always_inline struct thread_wait *open_wait_of(const struct task_struct *task,
+							bool has_run, __u64 now)
 {
 	struct thread_wait *wait = find_wait(task);
 	__u32 flags = wait_flags(task, false);
 
 	if (wait && wait->since)
 		return wait;
+	if (!has_run)
+		return wait ? NULL : add_first_wait(task);
 	if ((task->flags & PF_EXITING) || !is_target(task))
 		return NULL;
 	/* Unless it has been blocked all along, it left its CPU after the end. */
@@ -72,23 +75,25 @@ int sweep(struct bpf_iter__task *context)
 	struct blocked_thread *blocked;
 	struct thread_wait *wait;
 	__u64 switches, now;
-	long size;
+	long size = 0;
 
 	if (!task || !draft)
 		return 0;
 	/* This is read first, so that all that follows holds for as long as it stays the same. */
 	switches = switches_of(task);
-	if (!switches || read_afresh(task->on_cpu))
+	if (read_afresh(task->on_cpu))
 		return 0;
 	now = bpf_ktime_get_ns();
-	wait = open_wait_of(task, now);
+	wait = open_wait_of(task, switches, now);
 	if (!wait || !needs_listing(wait, now))
 		return 0;
 	blocked = &draft->blocked;
 	blocked->record.flags = wait->flags | SAMPLE_WAIT_BEGIN | SAMPLE_WAIT_FOUND;
 	blocked->record.event = settings.wait_event;
-	describe_sample(&blocked->record, task, true);
-	size = bpf_get_task_stack(task, blocked->kernel_stack, sizeof(blocked->kernel_stack), 0);
+	describe_sample(&blocked->record, task, switches);
+	if (switches)
+		size = bpf_get_task_stack(task, blocked->kernel_stack,
+					  sizeof(blocked->kernel_stack), 0);
 	blocked->kernel_stack_size = size > 0 ? size : 0;
 	if (size < 0)
 		blocked->record.flags |= SAMPLE_UNREADABLE;

@@ -82,6 +82,16 @@ static __noinline struct thread_wait *add_wait(const struct task_struct *task, _
 	return find_wait(task);
 }
 
+/* For a thread that has yet to run. It has been waiting for a CPU since it was created. */
+static __always_inline struct thread_wait *add_first_wait(const struct task_struct *task)
+{
+	__u64 created = FIELD(task, start_time), start = shared.waits_start;
+
+	if (created >= shared.waits_end || !is_target(task))
+		return NULL;
+	return add_wait(task, created > start ? created : start, SAMPLE_WAIT_RUNNABLE);
+}
+
 /* Whether user space has been sent a stack for the wait that began at `since`. */
 static __always_inline bool is_open_in_user_space(const struct thread_wait *wait, __u64 since)
 {

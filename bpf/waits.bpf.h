@@ -152,6 +152,23 @@ static __always_inline void begin_wait(void *context, struct cpu_waits *cpu,
 		want_sweep();
 }
 
+/* A thread that has yet to run has no stack to copy, so this one record is always affordable. */
+static __always_inline void send_first_wait(void *context, const struct task_struct *task,
+					    __u64 since, struct wait_length length)
+{
+	struct ring_record *record;
+	struct claim claim;
+
+	count_weight(length.queued_ns);
+	record = begin_wait_record(&claim, context,
+				   SAMPLE_WAIT_BEGIN | SAMPLE_WAIT_END | SAMPLE_WAIT_RUNNABLE);
+	if (!record)
+		return;
+	describe_wait(record, since, length, length.queued_ns);
+	describe_sample(record, (struct task_struct *)task, false);
+	finish_sample(&claim);
+}
+
 static __always_inline void end_wait(void *context, struct cpu_waits *cpu,
 				     const struct task_struct *task, struct thread_wait *wait,
 				     __u64 now)
@@ -169,6 +186,10 @@ static __always_inline void end_wait(void *context, struct cpu_waits *cpu,
 	/* Either the sweep sees that the wait is over, or this sees that it was adopted. */
 	if (wait->ticket)
 		set_at_once(&wait->fence);
+	if (!FIELD(task, nvcsw) && !FIELD(task, nivcsw) && !is_open_in_user_space(wait, since)) {
+		send_first_wait(context, task, since, length);
+		return;
+	}
 	weight = length.blocked_ns + length.queued_ns;
 	if (shared.has_resume_hook && !is_open_in_user_space(wait, since)) {
 		weight = weigh_ended_wait(&wait->history, weight, load_level(cpu->busy_until, now));
@@ -197,15 +218,21 @@ static __always_inline void end_wait(void *context, struct cpu_waits *cpu,
 	finish_sample(&claim);
 }
 
-/* Until the first sweep is over, a wait that began before sampling did may be unknown. */
+/*
+ * No switch begins a thread's first wait. Until the first sweep is over, a wait that began before
+ * sampling did may be unknown too.
+ */
 static __always_inline struct thread_wait *find_or_enrol(const struct task_struct *task,
 							 bool is_woken)
 {
 	struct thread_wait *wait = find_wait(task);
 
-	if (wait || !shared.before_first_sweep || task->on_cpu || !switches_of(task) ||
-	    !is_target(task))
+	if (wait || task->on_cpu)
 		return wait;
+	if (!switches_of(task))
+		return add_first_wait(task);
+	if (!shared.before_first_sweep || !is_target(task))
+		return NULL;
 	return add_wait(task, shared.waits_start,
 			is_woken ? blocked_flags(task) : SAMPLE_WAIT_RUNNABLE);
 }

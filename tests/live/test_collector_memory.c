@@ -333,6 +333,33 @@ TEST(samples_that_there_was_no_memory_for_count_as_lost)
 	bd_profile_destroy(read);
 }
 
+TEST(time_that_there_was_no_memory_for_counts_as_lost)
+{
+	const struct bd_options options = {.size = sizeof(options), .no_dwarf = true};
+	const struct bd_event wall = {.size = sizeof(wall), .name = "wall"};
+	struct bd_event_info event = {.size = sizeof(event)};
+	struct bd_collector *collector;
+	struct bd_profile *profile;
+
+	assert_int_equal(bd_collector_create(&options, &collector, NULL), 0);
+	assert_int_equal(bd_collector_add_target(collector, ourselves(), NULL), 0);
+	assert_int_equal(bd_collector_add_event(collector, &wall, NULL), 0);
+	assert_int_equal(bd_collector_start(collector, NULL), 0);
+	work();
+	assert_int_equal(bd_collector_snapshot(collector, &profile, NULL), 0);
+	bd_profile_destroy(profile);
+	allocation_fails = is_the_pipeline;
+	SPIN_MS(500);
+	allocation_fails = NULL;
+	assert_int_equal(bd_collector_stop(collector, NULL), -ENOMEM);
+	assert_int_equal(bd_collector_snapshot(collector, &profile, NULL), 0);
+	bd_collector_destroy(collector);
+	assert_int_equal(bd_profile_event(profile, 0, &event), 0);
+	bd_profile_destroy(profile);
+	assert_true(event.unkept > 0);
+	assert_true(event.lost_ns >= 250 * NS_PER_MS);
+}
+
 TEST(samples_that_perf_s_reader_had_no_memory_for_count_as_lost)
 {
 	const struct bd_options options = {.size = sizeof(options),
@@ -363,6 +390,7 @@ int main(void)
 		cmocka_unit_test(with_bpf_a_failed_allocation_is_survived),
 		cmocka_unit_test(with_perf_a_failed_allocation_is_survived),
 		cmocka_unit_test(samples_that_there_was_no_memory_for_count_as_lost),
+		cmocka_unit_test(time_that_there_was_no_memory_for_counts_as_lost),
 		cmocka_unit_test(samples_that_perf_s_reader_had_no_memory_for_count_as_lost),
 	};
 

@@ -1,5 +1,6 @@
 """Off-CPU and wall-clock time. Counts are microseconds."""
 
+import re
 import signal
 import subprocess
 import time
@@ -155,7 +156,8 @@ def test_a_report_names_the_function_that_waited(waits):
     path = scratch_dir() / "waits.bdr"
     record("-e", "off-cpu", "-o", path, "--", waits, "sleep")
     table = backdraft("report", path).stdout
-    assert "nanosleep" in table.split("Function\n")[1].splitlines()[0], table
+    # On a busy machine the time that work() waits for a CPU may come first.
+    assert re.search(r" (9\d\d ms|1\.\d\d s) +libc\S* +\w*nanosleep\n", table), table
     assert "nanosleep" in backdraft("report", path, "--timeline").stdout
 
 

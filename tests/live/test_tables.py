@@ -78,3 +78,11 @@ def test_ticks_that_the_kernel_skips_within_bpf_calls_are_counted():
     assert "--backend perf sees those" in summary(run)
     advised = record("--backend", "perf", "--stack-limit", "8K", *command)
     assert advised.stacks.within("updating").total == pytest.approx(earned, rel=0.1)
+
+
+@pytest.mark.statistical
+def test_skipped_ticks_are_lost_time_in_a_wall_profile():
+    run = record("-e", "wall", "-F", 5000, "--", compile_workload("limits/map_calls.c"), 400)
+    (wall,) = run.stats["events"]
+    assert wall["lost_ns"] == wall["skipped"] * 200_000 > 40_000_000
+    assert "no time lost" not in summary(run)

@@ -20,6 +20,7 @@ from harness.pythons import python
 
 # As on a kernel that has no hook for the moment when a thread is resumed.
 BLIND = ["env", "BACKDRAFT_WAITS=blind"]
+QUEUED = "[waiting for a CPU]_[k]"
 BRIEF = "a", "sleep", 20 * US
 PATTERNS = {
     "alternating": [BRIEF, ("b", "sleep", 1 * MS)] * 500,
@@ -77,6 +78,30 @@ def test_thousands_of_threads_that_wake_often_lose_no_time(figure):
     assert lost_us(run) == 0 and "none lost" in run.stderr, run.stderr
     assert share == pytest.approx(1, abs=0.03)
     assert members.share_exactly(*THREAD, "member", ...) > 0.999
+
+
+@pytest.mark.statistical
+@pytest.mark.parametrize(
+    "prefix", [["env"], BLIND, ["env", "BACKDRAFT_BPF=compatible"]], ids=["main", "blind", "old"]
+)
+def test_a_new_thread_waits_from_its_creation(prefix):
+    run = record("-e", "off-cpu", "--", compile_workload("newborns.c"), 50, 100, prefix=prefix)
+    least, most = map(int, run.stdout.split())
+    unstarted = run.stacks.where(lambda stack: list(stack.frames) == [QUEUED])
+    # The rest is a thread's first instructions, and any preemption among them.
+    assert 0 < 0.9 * least <= unstarted.total <= most
+    assert lost_us(run) == 0 and not run.stats["unpaired_waits"]
+
+
+@pytest.mark.statistical
+def test_threads_that_never_get_to_run_count_from_start_to_end():
+    with Background(compile_workload("newborns.c"), 1000, 30_000) as program:
+        wait_for(lambda: len(os.listdir(f"/proc/{program.pid}/task")) > 1000, "the threads")
+        run = record("-e", "wall", "-p", program.pid, "-d", "300ms")
+    unstarted = run.stacks.where(lambda stack: list(stack.frames) == [QUEUED])
+    assert unstarted.total > 10 * lasted_us(run)
+    assert run.stacks.total == pytest.approx(1001 * lasted_us(run), rel=0.05)
+    assert lost_us(run) == 0 and not run.stats["unpaired_waits"]
 
 
 def all_asleep(pid):

@@ -243,7 +243,7 @@ static int set_up(struct capture *base, const struct capture_options *options,
 	};
 	base->extents_link = fcntl(capture->programs.extents_fd, F_DUPFD_CLOEXEC, 0);
 	capture->waits =
-		(struct wait_hooks){capture->programs.shared, &capture->programs, capture->clock,
+		(struct wait_hooks){capture->programs.shared, &capture->programs, &capture->clock,
 				    settings.wait_event, options->stack_limit};
 	if (capture->programs.sweep_fd >= 0)
 		capture->base.facts.waits = &capture->waits;

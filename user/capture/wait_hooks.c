@@ -8,7 +8,7 @@
 void wait_hooks_start(const struct wait_hooks *hooks)
 {
 	hooks->shared->waits_end = UINT64_MAX;
-	hooks->shared->waits_start = now_ns() - hooks->clock.offset;
+	hooks->shared->waits_start = now_ns() - hooks->clock->offset;
 	hooks->shared->timing_waits = true;
 	hooks->shared->before_first_sweep = true;
 	hooks->shared->sweep_wanted = true;
@@ -16,15 +16,18 @@ void wait_hooks_start(const struct wait_hooks *hooks)
 
 void wait_hooks_set_end(const struct wait_hooks *hooks)
 {
-	if (hooks->shared->waits_end == UINT64_MAX)
-		hooks->shared->waits_end = now_ns() - hooks->clock.offset;
+	if (hooks->shared->waits_end != UINT64_MAX)
+		return;
+	hooks->shared->waits_end = now_ns() - hooks->clock->offset;
+	/* Nothing else finds a thread that has yet to run. */
+	hooks->shared->sweep_wanted = true;
 }
 
 uint64_t wait_hooks_end(const struct wait_hooks *hooks)
 {
 	uint64_t end = hooks->shared->waits_end;
 
-	return end && end != UINT64_MAX ? end + hooks->clock.offset : UINT64_MAX;
+	return end && end != UINT64_MAX ? end + hooks->clock->offset : UINT64_MAX;
 }
 
 uint64_t wait_hooks_stop(const struct wait_hooks *hooks)
@@ -39,7 +42,7 @@ uint64_t wait_hooks_stop(const struct wait_hooks *hooks)
 
 uint64_t wait_hooks_beginning(const struct wait_hooks *hooks, uint64_t wait_id)
 {
-	return wait_id + hooks->clock.offset;
+	return wait_id + hooks->clock->offset;
 }
 
 struct wait_totals wait_hooks_totals(const struct wait_hooks *hooks)
@@ -102,7 +105,7 @@ static int adopt_waits(const struct wait_hooks *hooks, struct sweep *sweep,
 		record->sample.queued_ns = adopted->queued_ns;
 		record_list_push(&samples, record);
 	}
-	record_clock_apply(&hooks->clock, &samples);
+	record_clock_apply(hooks->clock, &samples);
 	record_list_move(found, &samples);
 	record_list_move(found, &sweep->interpreted.functions);
 	return status;

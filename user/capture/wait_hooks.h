@@ -8,7 +8,7 @@
 struct wait_hooks {
 	volatile struct shared_state *shared;
 	struct programs *programs;
-	struct record_clock clock;
+	const struct record_clock *clock;
 	size_t event, stack_limit;
 };
 

@@ -276,7 +276,8 @@ static bool next_is_exact(const struct bd_profile *profile, uint32_t frame)
 }
 
 /* A stack taken in a tracepoint begins with the tracer's own frames. Returns those that remain. */
-static int drop_tracer(const struct bd_profile *profile, uint32_t *frames, size_t count)
+static int drop_tracer(const struct bd_profile *profile, uint32_t *frames, size_t count,
+		       bool is_wait)
 {
 	static const char *const prefixes[] = {"bpf_trace_run", "__bpf_trace_", "__traceiter_",
 					       "perf_trace_"};
@@ -287,6 +288,10 @@ static int drop_tracer(const struct bd_profile *profile, uint32_t *frames, size_
 			own = text_starts_with(name_of(profile, frames[i]), prefixes[j]) ? i + 1
 											 : own;
 	}
+	/* Where a kprobe sees a thread resume, that wait must have the same stack as the others. */
+	if (is_wait && own < count &&
+	    text_starts_with(name_of(profile, frames[own]), "finish_task_switch"))
+		own++;
 	memmove(frames, frames + own, (count - own) * sizeof(*frames));
 	return (int)(count - own);
 }
@@ -318,7 +323,8 @@ int kernel_frames_find(struct kernel_frames *frames, const struct record *sample
 	}
 	if (sample->sample.wait_half ||
 	    shop->events[sample->sample.event].source == SOURCE_TRACEPOINT)
-		return drop_tracer(shop->profile, out, sample->sample.kernel_depth);
+		return drop_tracer(shop->profile, out, sample->sample.kernel_depth,
+				   sample->sample.wait_half);
 	return (int)sample->sample.kernel_depth;
 }
 

@@ -63,8 +63,10 @@ static int stack_in_state(struct waits *waits, uint32_t index, enum wait_state s
 static void charge(struct waits *waits, const struct wait *wait, uint64_t length,
 		   enum wait_state state)
 {
-	if (!length || wait->failed)
+	if (wait->failed) {
+		waits->unkept_ns += length;
 		return;
+	}
 	waits->carry_ns += length;
 
 	struct profile_sample sample = {
@@ -78,10 +80,10 @@ static void charge(struct waits *waits, const struct wait *wait, uint64_t length
 
 	waits->carry_ns %= NS_PER_US;
 	sample.stack = stack;
-	if (sample.weight)
-		workshop_check(waits->shop,
-			       stack < 0 ? stack
-					 : vec_push(&waits->shop->profile->samples, sample));
+	if (sample.weight &&
+	    workshop_check(waits->shop,
+			   stack < 0 ? stack : vec_push(&waits->shop->profile->samples, sample)))
+		waits->unkept_ns += sample.weight * NS_PER_US;
 }
 
 static void account(struct waits *waits, struct wait *wait, uint64_t until, enum wait_state state)
@@ -219,6 +221,18 @@ void waits_resolve(struct waits *waits, struct wait *wait, int stack, uint32_t t
 	finish_if_complete(waits, wait);
 }
 
+static uint64_t running_period(const struct waits *waits)
+{
+	return waits->shop->events[waits->event].attr.sample_period;
+}
+
+/* A wait's time is counted as it is charged. */
+void waits_count_unkept(struct waits *waits, const struct sample_record *sample)
+{
+	if (waits->enabled && sample->event == waits->event && !sample->wait_half)
+		waits->unkept_ns += running_period(waits);
+}
+
 void waits_end(struct waits *waits, const struct record *record)
 {
 	const struct sample_record *sample = &record->sample;
@@ -322,11 +336,11 @@ static uint64_t lost_time(const struct waits *waits, struct wait_totals kernel,
 			  struct wait_totals ours)
 {
 	const struct profile_event *event = &waits->shop->profile->events.items[waits->event];
-	uint64_t period = waits->shop->events[waits->event].attr.sample_period;
+	uint64_t ticks =
+		shortfall(kernel.running_samples, ours.running_samples) + event->causes.skipped;
 
 	return shortfall(kernel.waited_ns, ours.waited_ns) + waits->sweeper.untracked_ns +
-	       shortfall(kernel.running_samples, ours.running_samples) * period +
-	       event->ledger.throttled_ns;
+	       waits->unkept_ns + ticks * running_period(waits) + event->ledger.throttled_ns;
 }
 
 /*
@@ -338,7 +352,7 @@ static void audit(struct waits *waits)
 	struct profile_event *event = &waits->shop->profile->events.items[waits->event];
 	const struct bd_ledger *ledger = &event->ledger;
 	uint64_t losses = ledger->overwritten + ledger->dropped + ledger->throttled_ns +
-			  waits->unpaired + waits->sweeper.untracked_ns;
+			  waits->unpaired + waits->sweeper.untracked_ns + waits->unkept_ns;
 	struct wait_totals ours = {
 		waits->received.waited_ns - waits->audit.later.waited_ns,
 		waits->received.running_samples - waits->audit.later.running_samples,

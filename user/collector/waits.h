@@ -30,6 +30,7 @@ struct waits {
 	struct map open;   /* by tid */
 	uint64_t carry_ns; /* what rounding has left over */
 	uint64_t unpaired;
+	uint64_t unkept_ns; /* received, but there was no memory to put it into the profile */
 	uint64_t last_sliced;
 	VEC(uint32_t) scratch;
 	struct sweeper sweeper;
@@ -50,10 +51,12 @@ void waits_deinit(struct waits *waits);
  * For any sample with a stack. If this returns a wait, the sample's walk must end in
  * waits_resolve().
  */
-struct wait *waits_begin(struct waits *waits, const struct record *sample);
+struct wait *waits_begin(struct waits *waits, const struct record *record);
 /* A negative `stack` means that the walk failed. */
 void waits_resolve(struct waits *waits, struct wait *wait, int stack, uint32_t task);
-void waits_end(struct waits *waits, const struct record *sample);
+/* For a sample that has been through waits_begin(), and could not be stored. */
+void waits_count_unkept(struct waits *waits, const struct sample_record *sample);
+void waits_end(struct waits *waits, const struct record *record);
 /* Halves went missing from `time` on, so no open wait can be trusted to be still open. */
 void waits_lose(struct waits *waits, uint64_t time);
 

@@ -274,8 +274,10 @@ static void run(struct walker *walker, struct walk *walk, bool may_wait)
 
 	if (workshop_check(walker->shop, status) == MUST_WAIT)
 		return;
-	if (status < 0)
+	if (status < 0) {
 		count_unkept(walker, &walk->sample->sample);
+		waits_count_unkept(walker->waits, &walk->sample->sample);
+	}
 	retire(walker, walk);
 }
 
