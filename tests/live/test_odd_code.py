@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-from pathlib import Path
 
 import pytest
 
@@ -17,6 +16,7 @@ from harness import (
 )
 from harness.mounts import SOURCES
 from harness.puppet import SPIN, assert_true, plugin, program
+from harness.slow_files import require_fuse
 from harness.pythons import python
 
 each_source = pytest.mark.parametrize("source", SOURCES)
@@ -93,8 +93,7 @@ def test_libraries_within_another_file(outer, source):
 
 
 def record_from_fuse(original, *arguments, source="default", launcher=()):
-    if not (os.access("/dev/fuse", os.W_OK) and Path("/usr/include/fuse3").exists()):
-        pytest.skip("needs /dev/fuse and libfuse 3: run `sudo make test-deps`")
+    require_fuse()
     server_program = compile_workload("files/own_fs.c", libs=["-lfuse3"])
     top = scratch_dir()
     with Background("unshare", "--mount", server_program, original, top, 65534) as server:

@@ -15,6 +15,7 @@ from harness import (
     backdraft,
     compile_library,
     compile_workload,
+    lacks,
     record,
     scratch_dir,
 )
@@ -176,7 +177,7 @@ def test_a_program_that_embeds_libpython(build):
     directory = config(build, "LIBDIR")
     libs = (f"-L{directory}", f"-Wl,-rpath,{directory}", f"-lpython3.{minor(build)}")
     if not Path(directory, f"libpython3.{minor(build)}.so").exists():
-        pytest.skip("this build has no shared library")
+        lacks(f"the shared library of Python {build}")
     program = compile_workload("python/embedder.c", flags=("-fno-pic", "-no-pie"), libs=libs)
     home = f"PYTHONHOME={config(build, 'prefix')}"
     stacks = record("--", "env", home, program, "-S", SCENES, "lines").stacks
@@ -202,7 +203,10 @@ def test_in_a_container_under_another_name():
 @pytest.mark.statistical
 def test_frames_outlive_the_copies_of_a_window():
     script = f"for i in 1 2 3 4; do {python('system')} -S {SCENES} split; done"
-    stacks = record("--last", "1s", "--", "sh", "-c", script).stacks
+    run = record("-F", 2999, "--last", "10m", "--window-size", "256K", "--", "sh", "-c", script)
+    stacks = run.stacks
+    # Each copy leaves out a quarter, so most of what is left has been through several.
+    assert run.stats["window"]["evicted"] > stacks.total / 2, run.stats["window"]
     for name in ("sixty", "thirty"):
         assert_called(stacks, "<module>", "split", name, samples=5)
     assert UNNAMED not in stacks.within(py("split")).names()

@@ -46,7 +46,7 @@ struct binaries {
 bool mapping_is_memory(const struct mapping_record *mapping);
 
 /* The entry for a mapping of a file or of the vDSO. NULL without memory. */
-struct binary *binaries_get(struct binaries *binaries, const struct record *mapping);
+struct binary *binaries_get(struct binaries *binaries, const struct record *record);
 /* The entry for the ELF file that begins at `base` in `outer`. NULL without memory. */
 struct binary *binaries_get_embedded(struct binaries *binaries, const struct binary *outer,
 				     uint64_t base);

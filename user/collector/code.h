@@ -82,7 +82,7 @@ void code_cache_init(struct code_cache *cache, struct workshop *shop);
 void code_cache_deinit(struct code_cache *cache);
 
 /* For a mapping that has just arrived: opens its file while the process still exists. */
-void code_prefetch(struct code_cache *cache, const struct record *mapping);
+void code_prefetch(struct code_cache *cache, const struct record *record);
 /* The same for a binary that is mapped as `clues` say. NULL stands for a want of memory. */
 void code_prefetch_binary(struct code_cache *cache, struct binary *binary, struct file_clues clues);
 
