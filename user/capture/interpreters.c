@@ -12,7 +12,10 @@
 #define SPLIT_LOOP(step, kind)
 #define at_most(value, limit) MIN((uint64_t)(value), (uint64_t)(limit))
 #define bpf_loop(count, body, context, flags)                                                      \
-	for (uint32_t step = 0; step < (count) && !body(step, context); step++)
+	for (uint32_t step = 0; step < (count); step++) {                                          \
+		if (body(step, context))                                                           \
+			break;                                                                     \
+	}
 
 #include "runtimes.h"
 
