@@ -81,3 +81,14 @@ def test_a_program_with_a_uprobe():
     options = "-e", f"uprobe:{path}:gamma"
     run = run_and_unmount(top, [original], path, "spin", 1, "spin", 400, options=options)
     assert_true(run.stacks, "gamma", *SPIN, samples=2)
+
+
+def test_a_root_directory_with_samples_in_the_vdso():
+    top, source = scratch_dir(), scratch_dir() / "clocked.c"
+    source.write_text(
+        "#include <time.h>\n"
+        "int main(void) { while (clock() < CLOCKS_PER_SEC / 2) time(0); return 0; }\n"
+    )
+    clocked = compile_workload(source, flags=["-static"])
+    run = run_and_unmount(top, [clocked], "chroot", top, f"/{clocked.name}")
+    assert any("vdso" in name for name in run.stacks.names()), run.stacks

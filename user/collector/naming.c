@@ -35,11 +35,11 @@ static void create_symbolizer(struct batch *batch, const struct logger *log)
 	AUTO_CLOSE int root = directory_open(&batch->root);
 
 	if (root < 0 && !batch->own_root)
-		root = MAX(locate_root(&batch->clues), -1);
+		root = locate_root(&batch->clues);
 
 	const struct symbol_search search = {
 		.path = batch->path,
-		.root = root,
+		.root = MAX(root, -1),
 		.root_is_gone = root < 0 && !batch->own_root,
 		.debug_dirs = (const char *const *)batch->debug_dirs,
 		.no_dwarf = batch->no_dwarf,
