@@ -32,13 +32,14 @@ def test_a_container_is_listed_once_with_its_names_and_cpu_time(versions):
         api = node.container("api", engine="containerd", pod="shop/cart")
         with api.start() as running:
             running.spin(200)
-            row = node.list(*QUICK)["api"]
+            # It has yet to block after its answer.
+            row = wait_for(lambda: (it := node.list(*QUICK)["api"])["cpus"] == 0 and it, "its rest")
             assert table(node).count(api.cgroup) == 1
         assert node.list(*QUICK) == {}
     assert (row["id"], row["cgroup"]) == (api.id, api.cgroup)
     assert (row["namespace"], row["pod"], row["pod_uid"]) == ("shop", "cart", api.pod_uid)
     assert 0.2 <= row["cpu_seconds"] < 0.5
-    assert (row["cpus"], row["cpu_limit"], row["throttled"]) == (0, None, None)
+    assert (row["cpu_limit"], row["throttled"]) == (None, None)
 
 
 @pytest.mark.parametrize("engine", ["docker", "podman", "kubelet", "crun"])

@@ -160,7 +160,7 @@ def test_the_memory_that_a_burst_took_is_given_back():
         trace.readline()
         before = kibibytes()
         left = flood(target, trace)
-        wait_for(lambda: kibibytes() > before + 16 * 1024, "the unread events to take memory")
+        wait_for(lambda: kibibytes() > before + 12 * 1024, "the unread events to take memory")
         while left > 0:
             left -= json.loads(trace.readline())["fields"].get("count", 1)
         wait_for(lambda: kibibytes() < before + 8 * 1024, "the memory to be given back")

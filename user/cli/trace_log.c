@@ -21,6 +21,8 @@
 #define RELAY_READ_BYTES (64 * KIB)
 /* More than a pipe holds, so a process that outlives the command cannot keep us reading. */
 #define LAST_RELAYED_MAX (2 * MIB)
+/* A buffer that a burst has made larger is given back once it is written. */
+#define KEPT_BUFFER_BYTES (64 * KIB)
 #define STALL_NS NS_PER_S
 
 int trace_log_init(struct trace_log *log, int fd, struct bd_error *error)
@@ -164,6 +166,8 @@ static void write_queued(struct trace_log *log)
 	if (lines.count && log->line_is_open)
 		write_out(log, "\n", 1, false);
 	write_out(log, lines.items, lines.count, true);
+	if (lines.count > KEPT_BUFFER_BYTES)
+		vec_free(&log->writing);
 }
 
 static void pass_on(struct trace_log *log, size_t size)
