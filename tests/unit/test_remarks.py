@@ -109,7 +109,9 @@ def test_each_cause_of_a_loss_is_told_apart(browser):
 
 
 def test_lost_time_shows_though_no_record_was_lost(browser):
-    views = views_of(browser, changed(sound("wall"), more_status_columns=[[0] * 3, [125 * 10**7]]))
+    views = views_of(
+        browser, changed(sound("wall"), more_status_columns=[[0] * 3, [125 * 10**7]])
+    )
     assert saying("1.25 s", views) == EVERY_VIEW - {"page"} | {"badge"}
     assert not saying("nothing lost", views) and not saying("none lost", views)
 
