@@ -5,12 +5,13 @@ BPF_CFLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -fdebug-prefix-map=$(CURDIR
 	$(if $(filter arm64,$(MACHINE)),-DBD_ARM64) \
 	-idirafter $(SYSROOT)/usr/include/$(shell $(CC) -print-multiarch 2>/dev/null)
 BPF_OBJECTS := backdraft compatible
+BPF_HEADERS := $(wildcard bpf/*.h bpf/*/*.h vmlinux/*.h)
 BPF_SKELETON := $(BPF_OBJECTS:%=$(O)/generated/%.skel.h)
 
 # Verifiers before Linux 6.7 reject a loop whose end falls through into its beginning.
 $(O)/bpf/compatible.full.o: BPF_CFLAGS += -mllvm -disable-block-placement
 
-$(BPF_OBJECTS:%=$(O)/bpf/%.full.o): $(O)/bpf/%.full.o: bpf/%.bpf.c $(wildcard bpf/*.h vmlinux/*.h)
+$(BPF_OBJECTS:%=$(O)/bpf/%.full.o): $(O)/bpf/%.full.o: bpf/%.bpf.c $(BPF_HEADERS)
 	$(call say,BPF,$<)
 	@mkdir -p $(@D)
 	$(Q)$(CLANG) $(BPF_CFLAGS) -c $< -o $@

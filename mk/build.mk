@@ -24,9 +24,9 @@ BD_LDFLAGS := -pthread -Wl,--as-needed,-z,relro,-z,now $(SANITIZE_FLAGS) $(LDFLA
 LIB_LIBS := -lbpf -ldw -lelf -liberty -ljansson -lzstd -llzma -lz -lxxhash -lm
 COMMAND_LIBS := -levent -lncursesw -ltinfo
 
-COMMAND_SOURCES := $(wildcard user/cli/*.c user/agent/*.c user/agent/*/*.c)
-LIB_SOURCES := $(filter-out $(COMMAND_SOURCES) $(wildcard user/*/$(OTHER_MACHINE)/*.c), \
-	$(wildcard user/*/*.c user/*/*/*.c))
+USER_SOURCES := $(sort $(shell find user -name '*.c' -not -path '*/$(OTHER_MACHINE)/*'))
+COMMAND_SOURCES := $(filter user/command/%,$(USER_SOURCES))
+LIB_SOURCES := $(filter-out $(COMMAND_SOURCES),$(USER_SOURCES))
 LIB_OBJECTS := $(LIB_SOURCES:%.c=$(O)/%.o)
 COMMAND_OBJECTS := $(COMMAND_SOURCES:%.c=$(O)/%.o)
 
@@ -47,6 +47,7 @@ $(O)/%.o: %.c
 
 $(O)/tests/%.o: BD_CPPFLAGS += -Itests
 
+# Objects of different folders share names, so an archive is made anew, and by appending.
 $(O)/libbackdraft.a: $(LIB_OBJECTS)
 $(O)/tests/libsupport.a: $(SUPPORT_OBJECTS)
 $(O)/libbackdraft.a $(O)/tests/libsupport.a:

@@ -17,7 +17,7 @@ FUZZ_WRAPPED := read_file_at open_regular_in_root tracepoints_visit open stat ge
 $(FUZZER) $(FUZZ_REPLAY): BD_LDFLAGS += $(FUZZ_WRAPPED:%=-Wl,--wrap=%)
 $(FUZZER): BD_LDFLAGS += -fsanitize=fuzzer
 $(FUZZER) $(FUZZ_REPLAY): %: %.o $(filter-out $(FUZZER).o $(FUZZ_REPLAY).o,$(FUZZ_OBJECTS)) \
-		$(filter-out %/cli/main.o,$(COMMAND_OBJECTS)) $(O)/tests/libsupport.a \
+		$(filter-out %/command/main.o,$(COMMAND_OBJECTS)) $(O)/tests/libsupport.a \
 		$(O)/libbackdraft.a
 	$(call say,LINK,$@)
 	$(Q)$(CC) $(BD_LDFLAGS) $^ $(LIB_LIBS) $(COMMAND_LIBS) -lcmocka -o $@

@@ -4,7 +4,7 @@ PUSHER := $(O)/tests/drivers/pusher
 
 c-tests: $(PUSHER)
 
-$(PUSHER): $(PUSHER).o $(filter $(O)/user/agent/push/%,$(COMMAND_OBJECTS)) \
+$(PUSHER): $(PUSHER).o $(filter $(O)/user/command/agent/push/%,$(COMMAND_OBJECTS)) \
 		$(O)/tests/libsupport.a $(O)/libbackdraft.a
 	$(call say,LINK,$@)
 	$(Q)$(CC) $(BD_LDFLAGS) $^ $(LIB_LIBS) $(COMMAND_LIBS) -lcmocka -o $@

@@ -1,4 +1,4 @@
-# Turns one command's --help, as user/cli/help.c lays it out, into the rows of help-table.
+# Turns one command's --help, as user/command/common/help.c lays it out, into the rows of help-table.
 
 function begin_row(text) {
 	if (row != "")

@@ -12,7 +12,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 
-#include "agent/push/push.h"
+#include "command/agent/push/push.h"
 #include "support/profiles.h"
 
 #define LIST_MAX 64

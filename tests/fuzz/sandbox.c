@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
-#include "capture/event_kinds.h"
+#include "capture/events/kinds.h"
 #include "fuzz/fuzz.h"
 
 /* Declares both the stand-in and the function that it stands in for. */

@@ -35,7 +35,7 @@ def minor(build):
 
 
 def layout(build):
-    """The build's row in the table of user/runtime/python.c."""
-    source = (ROOT / "user/runtime/python.c").read_text()
+    """The build's row in the table of user/runtime/python/python.c."""
+    source = (ROOT / "user/runtime/python/python.c").read_text()
     row = re.search(rf"VERSION\(3, {minor(build)}\),[^{{]*{{([^}}]*)}}", source)[1]
     return {name: int(value) for name, value in re.findall(r"\.(\w+) = (\d+)", row)}

@@ -10,7 +10,7 @@
 
 #include "base/file.h"
 #include "capture/capture.h"
-#include "capture/decode.h"
+#include "capture/ring/decode.h"
 #include "support/spaces.h"
 
 #define PAGE 4096ULL

@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "base/util.h"
-#include "capture/event_spec.h"
+#include "capture/events/spec.h"
 
 #define SHOW(field) printf("\"" #field "\": %llu, ", (unsigned long long)spec.attr.field)
 

@@ -7,8 +7,8 @@
  */
 #include <stdio.h>
 
-#include "cli/summary.h"
-#include "cli/top_text.h"
+#include "command/record/summary.h"
+#include "command/top/text.h"
 
 static int show_summary(struct bd_profile *profile)
 {

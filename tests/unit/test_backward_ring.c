@@ -2,8 +2,8 @@
 #include "support/test.h"
 
 #include "base/util.h"
-#include "capture/decode.h"
-#include "events.h"
+#include "capture/ring/decode.h"
+#include "shared/events.h"
 
 #define RING_SIZE (64 * KIB)
 #define SECTION_MAX (4 * KIB)

@@ -1,6 +1,6 @@
 #include "support/test.h"
 
-#include "symbol/demangle.h"
+#include "symbol/demangle/demangle.h"
 
 static void assert_short_name(const char *mangled, const char *expected)
 {

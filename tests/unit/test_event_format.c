@@ -1,7 +1,7 @@
 /* Tracepoints' fields, from sound and damaged formats and records. */
 #include "base/text.h"
 #include "base/util.h"
-#include "capture/event_format.h"
+#include "capture/events/format.h"
 #include "support/test.h"
 
 static const char layout[] = "name: made_up\nID: 77\nformat:\n"

@@ -7,8 +7,8 @@
 
 #include "base/file.h"
 #include "base/writer.h"
-#include "jit/feed.h"
-#include "jit/runtimes.h"
+#include "runtime/perf_map/runtimes.h"
+#include "runtime/perf_map/stream.h"
 
 struct source {
 	int fd;

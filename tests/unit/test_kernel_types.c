@@ -2,7 +2,7 @@
 
 #include <bpf/btf.h>
 
-#include "capture/kernel_types.h"
+#include "capture/bpf/kernel_types.h"
 
 static const char *name_of(const struct btf *btf, uint32_t offset)
 {

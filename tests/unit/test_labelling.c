@@ -1,8 +1,8 @@
 /* Which labels a sample gets, and what it weighs, after an embedding program's changes. */
 #include "support/test.h"
 
-#include "collector/labelling.h"
-#include "collector/rates.h"
+#include "collector/pipeline/rates.h"
+#include "collector/tasks/labelling.h"
 #include "support/profiles.h"
 
 static int set(struct labelling *labelling, int pid, const char *cgroup, const char *labels)

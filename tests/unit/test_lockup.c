@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "capture/lockup.h"
+#include "capture/bpf/lockup.h"
 
 TEST(only_kernels_between_the_fault_and_its_fix_are_affected)
 {

@@ -1,6 +1,6 @@
 /* Losses that only the kernel knows of, replayed from its records through to the ledgers. */
-#include "capture/decode.h"
-#include "collector/accounts.h"
+#include "capture/ring/decode.h"
+#include "collector/pipeline/ledgers.h"
 #include "support/test.h"
 
 #define EVENTS 2

@@ -2,8 +2,8 @@
 #include <elf.h>
 
 #include "base/util.h"
-#include "capture/perf_backend/raw_records.h"
-#include "capture/perf_backend/threads.h"
+#include "capture/perf/raw_records.h"
+#include "capture/perf/threads.h"
 #include "support/test.h"
 
 #define STACK 0x7ffc00000000ULL

@@ -36,7 +36,9 @@ def test_offsets_are_those_of_the_headers(build, machine):
     true = {name: int(value) for name, value in map(str.split, lines)}
 
     assert layout(build) == {name: true[name] for name in true if name.islower()}
-    constants = dict(re.findall(r"#define (\w+) (\d+)\n", (ROOT / "bpf/python.h").read_text()))
+    constants = dict(
+        re.findall(r"#define (\w+) (\d+)\n", (ROOT / "bpf/runtimes/python.h").read_text())
+    )
     if emulator:
         # Only larger mutexes lie at the GIL's end, and its waiters are on a condition before them.
         assert true.pop("PYTHON_GIL_BYTES") >= int(constants["PYTHON_GIL_BYTES"])

@@ -1,7 +1,7 @@
 /* When a threshold fires, and when it is armed again. */
 #include <math.h>
 
-#include "agent/trigger_latch.h"
+#include "command/trigger/latch.h"
 #include "support/test.h"
 
 /* `firings` has a character for each level: '!' where it fires. */

@@ -12,7 +12,7 @@ static uint32_t bpf_get_prandom_u32(void)
 	return random_below(&random_seed, 1ULL << 32);
 }
 
-#include "wait_choice.bpf.h"
+#include "waits/choice.bpf.h"
 
 #define KINDS 4
 #define THREADS 2000

@@ -4,9 +4,9 @@
  */
 #pragma once
 
+#include "analysis/frame_names.h"
 #include "analysis/path_tree.h"
-#include "export/labels.h"
-#include "export/totals.h"
+#include "analysis/totals.h"
 
 struct share {
 	uint64_t self, total;

@@ -7,7 +7,7 @@
 #include <math.h>
 
 #include "analysis/diff_side.h"
-#include "export/labels.h"
+#include "analysis/frame_names.h"
 
 /* The chance that two like runs show any function as changed; likewise any node, and the total. */
 #define DIFF_RISK 0.01

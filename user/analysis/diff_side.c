@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "export/measure.h"
+#include "analysis/measure.h"
 
 /*
  * A wait is measured, so however long it is, it is no less certain than the scheduler's tick.
@@ -10,7 +10,7 @@
  * longer one that is known to have been.
  */
 #define WAIT_PRECISION_US 4000.0
-/* The least threshold of bpf/wait_choice.bpf.h. Under load it is doubled, again and again. */
+/* The least threshold of bpf/waits/choice.bpf.h. Under load it is doubled, again and again. */
 #define STRATUM_US ((1 << 20) / 1000.0)
 /* A folded line sums timer samples whose period is not known. This is the longest default. */
 #define FOLDED_PERIOD_US (1e6 / 97)

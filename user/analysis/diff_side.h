@@ -1,8 +1,8 @@
 /* One side of a comparison: what its profile holds of an event, and what it knows that it lacks. */
 #pragma once
 
+#include "analysis/caveats.h"
 #include "analysis/noise.h"
-#include "export/caveats.h"
 
 #define DIFF_LOST_DOUBT "lost samples: raise --buffer-size, or lower the rate"
 

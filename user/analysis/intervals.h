@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "export/labels.h"
+#include "analysis/frame_names.h"
 
 #define INTERVALS_MAX 100000
 

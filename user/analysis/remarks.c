@@ -3,9 +3,9 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "analysis/caveats.h"
+#include "analysis/measure.h"
 #include "base/text.h"
-#include "export/caveats.h"
-#include "export/measure.h"
 #include "export/svg_text.h"
 
 #define FEW_SAMPLES 100

@@ -3,7 +3,7 @@
 
 #include <linux/perf_event.h>
 
-#include "aux/turns.h"
+#include "aux/run_intervals.h"
 #include "backdraft.h"
 
 /* Bytes that were written between two times. */

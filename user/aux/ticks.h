@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "aux/description.h"
 #include "base/vec.h"
+#include "event/aux_description.h"
 
 struct tick_pair {
 	uint64_t ticks, time;

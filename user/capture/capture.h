@@ -5,10 +5,10 @@
 #pragma once
 
 #include "base/error.h"
-#include "capture/census.h"
-#include "capture/event_spec.h"
+#include "capture/bpf/wait_hooks.h"
+#include "capture/events/spec.h"
 #include "capture/kernel_code.h"
-#include "capture/wait_hooks.h"
+#include "capture/process_scan.h"
 #include "container/hierarchy.h"
 
 struct process_target {

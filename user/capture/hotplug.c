@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "capture/backend.h"
-#include "capture/perf_ring.h"
+#include "capture/ring/perf_ring.h"
 
 #define POSSIBLE_CPUS "/sys/devices/system/cpu/possible"
 /* A CPU is listed as online a while before perf accepts it. */

@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 #include "base/vec.h"
-#include "events.h"
+#include "shared/events.h"
 
 /* Each is NULL if it cannot be read. */
 struct kernel_files {

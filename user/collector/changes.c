@@ -1,7 +1,7 @@
 #include "collector/changes.h"
 
-#include "capture/census.h"
 #include "capture/iterator.h"
+#include "capture/process_scan.h"
 
 struct target_request {
 	struct request request;

@@ -1,7 +1,7 @@
 /* Changing what a running collector samples, and how often. Each call blocks until it is so. */
 #pragma once
 
-#include "collector/pipeline.h"
+#include "collector/pipeline/pipeline.h"
 
 /* The pipeline reads `list` meanwhile, and so these change it on the pipeline's thread. */
 int change_add_target(struct pipeline *pipeline, struct target_list *list,

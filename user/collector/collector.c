@@ -4,7 +4,7 @@
 
 #include "base/sized.h"
 #include "collector/changes.h"
-#include "collector/drainer.h"
+#include "collector/pipeline/capture_thread.h"
 #include "collector/plan.h"
 #include "collector/requests.h"
 

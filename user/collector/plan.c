@@ -9,7 +9,7 @@
 #include "base/sized.h"
 #include "base/text.h"
 #include "container/memory_limit.h"
-#include "events.h"
+#include "shared/events.h"
 
 #define DEFAULT_FREQUENCY 97
 #define DEFAULT_STACK_LIMIT (256 * KIB)

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "capture/capture.h"
-#include "collector/aux_plan.h"
-#include "collector/cgroups.h"
+#include "collector/pipeline/aux_plan.h"
+#include "collector/tasks/cgroups.h"
 
 struct plan {
 	struct logger log;

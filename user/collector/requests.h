@@ -1,7 +1,7 @@
 /* What the public API asks of the pipeline's thread. Each call but one blocks until it is done. */
 #pragma once
 
-#include "collector/pipeline.h"
+#include "collector/pipeline/pipeline.h"
 
 /* Waits for the processes that are there already to be known, then starts sampling. */
 int request_start(struct pipeline *pipeline, struct bd_error *error);

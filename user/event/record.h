@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "aux/description.h"
+#include "event/aux_description.h"
 #include "event/user_context.h"
 
 #define RECORD_COMM_SIZE 16

@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "machine.h"
+#include "shared/machine.h"
 
 struct user_registers {
 	uint64_t value[REGISTER_COUNT];
@@ -17,7 +17,7 @@ struct stack_segment {
 	const uint8_t *bytes;
 };
 
-/* Of a thread of Go's runtime; otherwise zeros. See struct go_stacks in bpf/events.h. */
+/* Of a thread of Go's runtime; otherwise zeros. See struct go_stacks in bpf/shared/events.h. */
 struct goroutine {
 	uint64_t low, high;
 	uint64_t saved_sp, saved_pc;

@@ -2,9 +2,9 @@
 
 #include <stdio.h>
 
+#include "analysis/diff_text.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "export/diff_text.h"
 #include "export/html_page.h"
 #include "export/svg_figure.h"
 

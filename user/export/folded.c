@@ -1,10 +1,10 @@
 /* Folded stacks: a line for each distinct path, "root;outermost;...;innermost COUNT", sorted. */
 #include <inttypes.h>
 
+#include "analysis/frame_names.h"
+#include "analysis/totals.h"
 #include "base/error.h"
 #include "export/export.h"
-#include "export/labels.h"
-#include "export/totals.h"
 
 /* A label as it is written. Two labels may be spelled alike, and then share a rank. */
 struct word {

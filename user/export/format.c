@@ -1,6 +1,6 @@
 /* The table of output formats, and the entry points that write any of them. */
+#include "base/caller_state.h"
 #include "base/error.h"
-#include "base/manners.h"
 #include "base/sized.h"
 #include "base/text.h"
 #include "export/export.h"

@@ -1,8 +1,8 @@
 /* A profile's large tables, as numbers for user/viewer/profile.js. */
 #pragma once
 
+#include "analysis/frame_names.h"
 #include "base/writer.h"
-#include "export/labels.h"
 
 /* Microseconds from the profile's start. A time outside the profile moves to its nearest end. */
 uint64_t html_offset(const struct bd_profile *profile, uint64_t time);

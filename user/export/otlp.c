@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <stdio.h>
 
-#include "export/measure.h"
+#include "analysis/measure.h"
 #include "export/otlp_dictionary.h"
 
 #define WIRE_FIXED64 1

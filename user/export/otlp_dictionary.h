@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "export/labels.h"
+#include "analysis/frame_names.h"
 #include "export/otlp_fields.h"
 #include "export/pprof_mappings.h"
 #include "export/protobuf.h"

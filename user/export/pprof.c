@@ -6,15 +6,15 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "analysis/frame_names.h"
+#include "analysis/measure.h"
+#include "analysis/totals.h"
 #include "base/error.h"
 #include "export/export.h"
 #include "export/gzip.h"
-#include "export/labels.h"
-#include "export/measure.h"
 #include "export/pprof_fields.h"
 #include "export/pprof_mappings.h"
 #include "export/protobuf.h"
-#include "export/totals.h"
 #include "profile/host_labels.h"
 
 struct function {

@@ -1,7 +1,7 @@
 /* The address range of each module, as pprof wants it: around every frame, at link time. */
 #pragma once
 
-#include "export/totals.h"
+#include "analysis/totals.h"
 
 struct pprof_mapping {
 	uint64_t start, limit, file_offset;

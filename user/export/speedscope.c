@@ -4,13 +4,13 @@
  */
 #include <inttypes.h>
 
+#include "analysis/frame_names.h"
+#include "analysis/measure.h"
+#include "analysis/timeline.h"
+#include "analysis/totals.h"
 #include "base/error.h"
 #include "export/export.h"
 #include "export/json.h"
-#include "export/labels.h"
-#include "export/measure.h"
-#include "export/timeline.h"
-#include "export/totals.h"
 
 /* The format spells out each sample's stack. Past this many frames, equal stacks are merged. */
 #define MAX_FRAMES_IN_TIME_ORDER 4000000

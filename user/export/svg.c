@@ -3,11 +3,11 @@
 
 #include <stdio.h>
 
+#include "analysis/frame_names.h"
 #include "analysis/remarks.h"
+#include "analysis/totals.h"
 #include "base/error.h"
-#include "export/labels.h"
 #include "export/svg_figure.h"
-#include "export/totals.h"
 
 /* Neighbours of one kind differ in shade, and a function keeps its shade everywhere. */
 static const struct {

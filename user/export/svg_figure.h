@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "export/call_tree.h"
+#include "analysis/call_tree.h"
 #include "export/svg_text.h"
 
 struct figure {

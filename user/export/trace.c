@@ -6,12 +6,12 @@
 #include <ctype.h>
 #include <inttypes.h>
 
+#include "analysis/frame_names.h"
+#include "analysis/measure.h"
+#include "analysis/timeline.h"
 #include "base/error.h"
 #include "export/export.h"
 #include "export/json.h"
-#include "export/labels.h"
-#include "export/measure.h"
-#include "export/timeline.h"
 
 /* About 100 MB, which browsers still load. Past it, the briefest calls are left out. */
 #define MAX_SLICES 1000000

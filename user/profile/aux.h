@@ -1,9 +1,9 @@
 /* A profile's hardware trace: chunks of bytes, and what another tool needs to decode them. */
 #pragma once
 
-#include "aux/description.h"
 #include "backdraft.h"
 #include "base/strings.h"
+#include "event/aux_description.h"
 
 /* No chunk is longer. */
 #define AUX_CHUNK_MAX (1 << 20)

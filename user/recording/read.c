@@ -2,9 +2,9 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "analysis/totals.h"
 #include "base/error.h"
 #include "base/sized.h"
-#include "export/totals.h"
 #include "recording/folded.h"
 #include "recording/rows.h"
 

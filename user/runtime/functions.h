@@ -7,7 +7,7 @@
 #include "base/map.h"
 #include "event/record.h"
 #include "profile/profile.h"
-#include "runtime/weave.h"
+#include "runtime/interleave.h"
 
 /* A zeroed one is empty. */
 struct functions {

@@ -1,7 +1,7 @@
 #include "runtime/runtime.h"
 
 #include "base/util.h"
-#include "machine.h"
+#include "shared/machine.h"
 
 #define CHAIN_MAX 256
 #define SYMBOL_NAME_MAX 64

@@ -1,13 +1,14 @@
 /*
  * What user space must know of one interpreted language. A runtime is one file here and one in
- * bpf/, with a line each in runtime.c and bpf/runtimes.h. All that it is given may be crafted.
+ * bpf/, with a line each in runtime.c and bpf/runtimes/runtimes.h. All that it is given may be
+ * crafted.
  */
 #pragma once
 
 #include "base/cursor.h"
 #include "base/error.h"
 #include "binary/elf_file.h"
-#include "interpreter.h"
+#include "shared/interpreter.h"
 
 struct interpreted_function {
 	uint32_t version;

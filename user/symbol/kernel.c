@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "base/util.h"
 #include "symbol/kernel_listing.h"
-#include "symbol/search.h"
+#include "symbol/tables/search.h"
 
 struct kernel_symbols {
 	struct kernel_piece image;

@@ -6,9 +6,9 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
+#include "base/caller_state.h"
 #include "base/error.h"
 #include "base/file.h"
-#include "base/manners.h"
 
 #define HTTP_NOT_FOUND 404
 #define REDIRECTS_MAX 10L

@@ -1,13 +1,13 @@
 #include "symbol/symbolizer.h"
 
 #include "binary/go_table.h"
-#include "symbol/answer.h"
 #include "symbol/debug_file.h"
-#include "symbol/demangle.h"
+#include "symbol/demangle/demangle.h"
 #include "symbol/dwarf/reader.h"
-#include "symbol/function_table.h"
-#include "symbol/plt.h"
-#include "symbol/vdso.h"
+#include "symbol/tables/answer.h"
+#include "symbol/tables/function_table.h"
+#include "symbol/tables/plt.h"
+#include "symbol/tables/vdso.h"
 
 /* An open file's headers, and a typical share of its cache. */
 #define FILE_BYTES (64 * KIB)

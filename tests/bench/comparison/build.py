@@ -10,7 +10,8 @@ RATE = 4999
 
 def compilation(*parts):
     """A command that compiles these directories of user/, with as many jobs as there are CPUs."""
-    sources = [path for part in parts for path in sorted((ROOT / "user" / part).glob("*.c"))]
+    found = (path for part in parts for path in sorted((ROOT / "user" / part).rglob("*.c")))
+    sources = [path for path in found if path.parent.name not in ("arm64", "x86_64")]
     directories = (ROOT / "user", ROOT / "user/include", ROOT / "bpf", BUILD / "generated")
     includes = (f"-I{directory}" for directory in directories)
     gcc = (

@@ -8,9 +8,9 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "capture/backend.h"
-#include "capture/decode.h"
-#include "event/spares.h"
-#include "events.h"
+#include "capture/ring/decode.h"
+#include "event/free_list.h"
+#include "shared/events.h"
 
 #define FIRST_PID 5000000 /* above any real one */
 #define PROCESSES_PER_CGROUP 10

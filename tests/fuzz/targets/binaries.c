@@ -1,7 +1,7 @@
 /* From an ELF file to names and to unwound stacks. The seeds tell these targets apart. */
 #include "fuzz/fuzz.h"
 #include "runtime/runtime.h"
-#include "symbol/demangle.h"
+#include "symbol/demangle/demangle.h"
 #include "symbol/symbolizer.h"
 #include "unwind/cfi_program.h"
 #include "unwind/expression.h"

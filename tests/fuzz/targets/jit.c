@@ -1,7 +1,7 @@
 /* Perf maps and jitdump files, read as they grow, and the names that are made of them. */
 #include "fuzz/fuzz.h"
-#include "jit/feed.h"
-#include "jit/runtimes.h"
+#include "runtime/perf_map/runtimes.h"
+#include "runtime/perf_map/stream.h"
 
 #define LOOKED_UP_MAX 16
 

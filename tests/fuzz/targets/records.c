@@ -1,6 +1,6 @@
 /* What the kernel and our BPF programs write. Profiled programs choose much of what is in it. */
-#include "capture/perf_backend/raw_records.h"
-#include "capture/perf_backend/threads.h"
+#include "capture/perf/raw_records.h"
+#include "capture/perf/threads.h"
 #include "fuzz/fuzz.h"
 #include "fuzz/sandbox.h"
 #include "runtime/functions.h"

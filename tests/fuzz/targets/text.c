@@ -1,18 +1,18 @@
 /* What is read from /proc and /sys, cgroups' paths, and the agent's settings. */
 #include <sys/stat.h>
 
-#include "agent/settings.h"
 #include "binary/mounts.h"
-#include "capture/census.h"
-#include "capture/event_format.h"
-#include "capture/perf_backend/discover.h"
-#include "cli/proc_status.h"
+#include "capture/events/format.h"
+#include "capture/perf/discover.h"
+#include "capture/process_scan.h"
+#include "command/agent/settings.h"
+#include "command/common/proc_status.h"
 #include "container/path.h"
 #include "container/usage.h"
 #include "fuzz/fuzz.h"
 #include "fuzz/sandbox.h"
-#include "jit/owner.h"
-#include "jit/runtimes.h"
+#include "runtime/perf_map/owner.h"
+#include "runtime/perf_map/runtimes.h"
 #include "symbol/kernel.h"
 
 #define KERNEL_TEXT 0xffffffff81000000

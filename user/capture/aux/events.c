@@ -3,9 +3,9 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 
-#include "capture/attachment.h"
+#include "capture/bpf/attachment.h"
 #include "capture/hotplug.h"
-#include "capture/perf_backend/channel.h"
+#include "capture/perf/channel.h"
 
 /* A thread born before its parent was attached to is found by the next pass. */
 #define PASSES_MAX 4

@@ -3,9 +3,9 @@
 
 #include "aux/area.h"
 #include "base/map.h"
-#include "capture/aux_capture.h"
-#include "capture/perf_backend/discover.h"
-#include "capture/perf_ring.h"
+#include "capture/aux/capture.h"
+#include "capture/perf/discover.h"
+#include "capture/ring/perf_ring.h"
 
 struct aux_writer {
 	int fd;

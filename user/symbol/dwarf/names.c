@@ -3,7 +3,7 @@
 #include <dwarf.h>
 
 #include "base/text.h"
-#include "symbol/demangle.h"
+#include "symbol/demangle/demangle.h"
 #include "symbol/dwarf/scopes.h"
 
 #define REFERENCES_MAX 8

@@ -6,8 +6,8 @@
 #pragma once
 
 #include "binary/elf_file.h"
-#include "symbol/aliases.h"
-#include "symbol/answer.h"
+#include "symbol/tables/aliases.h"
+#include "symbol/tables/answer.h"
 
 struct dwarf_reader;
 

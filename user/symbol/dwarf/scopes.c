@@ -3,7 +3,7 @@
 #include <dwarf.h>
 
 #include "symbol/dwarf/span.h"
-#include "symbol/search.h"
+#include "symbol/tables/search.h"
 
 struct scope_tree {
 	VEC(struct scope) scopes; /* in the order of their entries */

@@ -1,7 +1,7 @@
 #include "symbol/dwarf/span.h"
 
 #include "base/util.h"
-#include "symbol/search.h"
+#include "symbol/tables/search.h"
 
 static int compare_spans(const void *left, const void *right)
 {

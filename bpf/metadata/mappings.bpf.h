@@ -1,0 +1,270 @@
+/*
+ * Executable mappings. Stores into the tree of VMAs only mark a range as changed: they come
+ * twice, and in the middle of an operation. What the range finally holds is sent when the write
+ * lock is let go. mprotect changes a VMA in place, so its range is taken from its arguments.
+ *
+ * The compatible object holds these programs too, so that one skeleton fits both, but never loads
+ * them.
+ */
+#pragma once
+
+#include "arch/machine.bpf.h"
+#include "common/maple.bpf.h"
+#include "common/task.bpf.h"
+#include "metadata/space_end.bpf.h"
+#include "runtimes/interpreters.bpf.h"
+
+#define WALK_STEPS_MAX 4096
+/* A file wakes the reader this many times, in case it is gone before it can be opened. */
+#define URGENT_SIGHTINGS 3
+/* And again after this long, since the reader closes idle files. */
+#define SIGHTING_LAPSE_NS (5 * NS_PER_S)
+
+/* From 6.13 on, the top bit of the nanoseconds says that someone has read the time. */
+#define CTIME_NSEC_MASK 0x7fffffff
+
+struct sightings {
+	__u64 since, count;
+};
+
+/* By a hash of the file's identity; a collision costs only a prompt wake-up. */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 1 << 12);
+	__type(key, __u64);
+	__type(value, struct sightings);
+} seen_files SEC(".maps");
+
+static __always_inline bool file_is_new(const struct mapping_metadata *record)
+{
+	__u64 key = record->inode * 0x9e3779b97f4a7c15 + record->changed_ns + record->device;
+	struct sightings *seen = bpf_map_lookup_elem(&seen_files, &key);
+	struct sightings first = {record->header.time, 1};
+
+	if (!seen) {
+		bpf_map_update_elem(&seen_files, &key, &first, BPF_ANY);
+		return true;
+	}
+	if (first.since - seen->since < SIGHTING_LAPSE_NS)
+		return ++seen->count <= URGENT_SIGHTINGS;
+	seen->since = first.since;
+	return true;
+}
+
+static __always_inline __u64 modified_ns(const struct inode *inode)
+{
+	const struct inode___before_6_7 *oldest = (const void *)inode;
+	const struct inode___before_6_11 *older = (const void *)inode;
+
+	if (bpf_core_field_exists(inode->i_mtime_sec))
+		return BPF_CORE_READ(inode, i_mtime_sec) * NS_PER_S +
+		       BPF_CORE_READ(inode, i_mtime_nsec);
+	if (bpf_core_field_exists(older->__i_mtime))
+		return BPF_CORE_READ(older, __i_mtime.tv_sec) * NS_PER_S +
+		       BPF_CORE_READ(older, __i_mtime.tv_nsec);
+	return BPF_CORE_READ(oldest, i_mtime.tv_sec) * NS_PER_S +
+	       BPF_CORE_READ(oldest, i_mtime.tv_nsec);
+}
+
+static __always_inline __u64 changed_ns(const struct inode *inode)
+{
+	const struct inode___before_6_6 *oldest = (const void *)inode;
+	const struct inode___before_6_11 *older = (const void *)inode;
+
+	if (bpf_core_field_exists(inode->i_ctime_sec))
+		return BPF_CORE_READ(inode, i_ctime_sec) * NS_PER_S +
+		       (BPF_CORE_READ(inode, i_ctime_nsec) & CTIME_NSEC_MASK);
+	if (bpf_core_field_exists(older->__i_ctime))
+		return BPF_CORE_READ(older, __i_ctime.tv_sec) * NS_PER_S +
+		       BPF_CORE_READ(older, __i_ctime.tv_nsec);
+	return BPF_CORE_READ(oldest, i_ctime.tv_sec) * NS_PER_S +
+	       BPF_CORE_READ(oldest, i_ctime.tv_nsec);
+}
+
+static __always_inline struct dentry *any_dentry(const struct inode *inode)
+{
+	void *alias = BPF_CORE_READ(inode, i_dentry.first);
+
+	if (!alias)
+		return NULL;
+	if (bpf_core_field_exists(struct dentry___named_union, d_u.d_alias))
+		return alias - bpf_core_field_offset(struct dentry___named_union, d_u.d_alias);
+	return alias - bpf_core_field_offset(struct dentry, d_alias);
+}
+
+static __always_inline void describe_file(struct draft *draft, const struct file *file)
+{
+	const struct task_struct *task = current_task();
+	const struct inode *inode = BPF_CORE_READ(file, f_inode);
+	struct dentry *real = BPF_CORE_READ(file, f_path.dentry);
+	struct mapping_metadata *record = &draft->mapping;
+	__u32 magic = BPF_CORE_READ(inode, i_sb, s_magic);
+	bool stacked;
+
+	record->header.flags = METADATA_FILE | (has_own_root(task) ? METADATA_OWN_ROOT : 0);
+	record->device = BPF_CORE_READ(inode, i_sb, s_dev);
+	record->inode = BPF_CORE_READ(inode, i_ino);
+	record->inode_generation = BPF_CORE_READ(inode, i_generation);
+	record->file_size = BPF_CORE_READ(inode, i_size);
+	record->modified_ns = modified_ns(inode);
+	record->changed_ns = changed_ns(inode);
+	if (magic == HUGETLBFS_MAGIC)
+		record->header.flags |= METADATA_HUGE;
+	if (magic == BTRFS_SUPER_MAGIC)
+		record->header.flags |= METADATA_SUBVOLUMES;
+
+	if (BPF_CORE_READ(real, d_inode) != inode)
+		real = any_dentry(inode);
+	record->path_size = append_visible_path(draft, file, &stacked);
+	/* This one still leads to the file when the container and its mounts are gone. */
+	if (real &&
+	    (stacked || magic == BTRFS_SUPER_MAGIC || !(record->header.flags & METADATA_OWN_ROOT)))
+		record->fs_path_size = append_file_path(draft, NULL, real);
+}
+
+static __always_inline bool is_vdso(const struct vm_area_struct *vma)
+{
+	const struct vm_special_mapping *special = BPF_CORE_READ(vma, vm_private_data);
+	char name[8] = "";
+
+	if (!special)
+		return false;
+	bpf_probe_read_kernel_str(name, sizeof(name), BPF_CORE_READ(special, name));
+	return name[0] == '[' && name[1] == 'v' && name[2] == 'd' && name[3] == 's';
+}
+
+__noinline int send_mapping(__u64 address)
+{
+	const struct vm_area_struct *vma = (const struct vm_area_struct *)address;
+	const struct task_struct *task = current_task();
+	const struct file *file = BPF_CORE_READ(vma, vm_file);
+	struct draft *draft = draft_of(DRAFT_MAPPING);
+	struct space *space = find_space(task->mm);
+	struct mapping_metadata *record;
+
+	if (!draft || !space)
+		return 0;
+	record = &draft->mapping;
+	__builtin_memset(record, 0, sizeof(*record));
+	/* The time comes first, so that a sample with the new generation is never the older one. */
+	describe(&record->header, METADATA_MAPPING, task, space);
+	record->header.generation = ++space->generation;
+	record->start = BPF_CORE_READ(vma, vm_start);
+	record->end = BPF_CORE_READ(vma, vm_end);
+	draft->used = sizeof(*record);
+	if (file) {
+		record->offset = BPF_CORE_READ(vma, vm_pgoff) * settings.page_size;
+		describe_file(draft, file);
+		if (BPF_CORE_READ(vma, vm_flags) & VM_MAYSHARE)
+			record->header.flags |= METADATA_SHARED;
+		attach_interpreter(record);
+	} else if (is_vdso(vma)) {
+		record->header.flags = METADATA_VDSO;
+		record->offset = BPF_CORE_READ(vma, vm_pgoff) * settings.page_size;
+	}
+	send_draft(draft, file && file_is_new(record));
+	return 0;
+}
+
+static long send_next_mapping(__u32 step, struct draft **context)
+{
+	const struct task_struct *task = current_task();
+	const struct vm_area_struct *vma;
+	struct draft *draft = *context;
+	struct maple_entry entry;
+
+	if (!maple_find(task->mm, draft->cursor, &entry))
+		return 1;
+	vma = (const struct vm_area_struct *)entry.value;
+	if (vma && (BPF_CORE_READ(vma, vm_flags) & VM_EXEC))
+		send_mapping(entry.value);
+	draft->cursor = entry.last < draft->cursor_end ? entry.last + 1 : draft->cursor_end;
+	return draft->cursor >= draft->cursor_end;
+}
+SPLIT_LOOP(send_next_mapping, draft)
+
+static __always_inline void mark_dirty(struct space *space, __u64 start, __u64 end)
+{
+	if (!space->dirty_end || start < space->dirty_start)
+		space->dirty_start = start;
+	if (end > space->dirty_end)
+		space->dirty_end = end;
+}
+
+static __always_inline void send_changes(struct task_struct *task, struct space *space)
+{
+	struct mprotect_call call;
+	struct draft *draft;
+
+	if (read_mprotect(task, &call) &&
+	    ((call.protection & PROT_EXEC) || (task->personality & READ_IMPLIES_EXEC)))
+		mark_dirty(space, call.start, call.start + call.size);
+	if (!space->dirty_end)
+		return;
+	draft = draft_of(DRAFT_MAPPING);
+	if (!draft)
+		return;
+	draft->cursor = space->dirty_start;
+	draft->cursor_end = space->dirty_end;
+	bpf_loop(WALK_STEPS_MAX, send_next_mapping, &draft, 0);
+	if (draft->cursor < draft->cursor_end) {
+		space->generation++;
+		atomic_add(&shared.metadata_dropped, 1);
+	}
+	space->dirty_end = 0;
+}
+
+SEC("tp_btf/ma_write")
+int on_tree_store(const __u64 *arguments)
+{
+	const struct ma_state *state = (const struct ma_state *)arguments[1];
+	const struct vm_area_struct *vma = (const struct vm_area_struct *)arguments[3];
+	const struct mm_struct *mm = FIELD(current_task(), mm);
+	struct space *space;
+
+	if (!vma || state->tree != &mm->mm_mt || !(BPF_CORE_READ(vma, vm_flags) & VM_EXEC))
+		return 0;
+	space = find_space(mm);
+	if (space)
+		mark_dirty(space, state->index, state->last + 1);
+	return 0;
+}
+
+static __always_inline bool released_for_writing(const __u64 *arguments)
+{
+	__u64 write;
+
+	if (bpf_core_field_exists(struct trace_event_raw_mmap_lock, __data_loc_memcg_path)) {
+		write = arguments[2];
+		opaque(write);
+		return write;
+	}
+	return arguments[1];
+}
+
+SEC("tp_btf/mmap_lock_released")
+int on_mmap_unlock(const __u64 *arguments)
+{
+	const struct mm_struct *mm = (const struct mm_struct *)arguments[0];
+	struct task_struct *task;
+	struct space *space;
+
+	if (!released_for_writing(arguments))
+		return 0;
+	if (!mm->mm_users.counter) {
+		end_space(mm);
+		return 0;
+	}
+	task = current_task();
+	space = find_space(task->mm);
+	if (!space)
+		return 0;
+	if (mm != task->mm) {
+		/* A fork lets go of the child's lock while it still holds the parent's. */
+		space->copy = (__u64)mm;
+		space->copy_generation = space->generation;
+	} else if (!shared.mappings_elsewhere) {
+		send_changes(task, space);
+	}
+	return 0;
+}

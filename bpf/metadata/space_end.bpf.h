@@ -1,0 +1,40 @@
+/*
+ * The end of an address space. The mapping hook sees it directly. In the compatible object, which
+ * has no such hook, an address space ends when the process that it was noted for exits or execs.
+ * Should another process still use it, a census takes it on again.
+ */
+#pragma once
+
+#include "runtimes/interpreters.bpf.h"
+
+static __always_inline void end_space(const struct mm_struct *mm)
+{
+	const struct space *space = find_space(mm);
+	struct metadata record = {.kind = METADATA_SPACE_END};
+
+	if (!space)
+		return;
+	record.time = bpf_ktime_get_ns();
+	record.space = space->id;
+	forget_space(mm);
+	if (shared.has_interpreters)
+		bpf_map_delete_elem(&interpreters, &record.space);
+	send_metadata(&record, sizeof(record), false);
+}
+
+static __always_inline void end_owned_space(const struct task_struct *task)
+{
+#if COMPATIBLE
+	__u32 pid = FIELD(task, tgid);
+	const struct owned_space *owned = bpf_map_lookup_elem(&owned_spaces, &pid);
+	const struct space *space;
+
+	if (!owned)
+		return;
+	/* The mm_struct may be another process's by now. */
+	space = find_space(owned->mm);
+	if (space && space->id == owned->id)
+		end_space(owned->mm);
+	bpf_map_delete_elem(&owned_spaces, &pid);
+#endif
+}

@@ -1,0 +1,147 @@
+/*
+ * What the walks of all runtimes share. A walk runs in the sampler, and in user space for a thread
+ * that was blocked already. Each of the two supplies the functions that are declared here, and
+ * `at_most`, `bpf_loop`, SPLIT_LOOP and VERIFIED_ALONE.
+ *
+ * The memory that is read may hold anything. Every loop has a fixed bound.
+ */
+#pragma once
+
+#include "shared/interpreter.h"
+
+#define WORD_BYTES sizeof(__u64)
+
+/* A run of bytes in the process. */
+struct remote_bytes {
+	__u64 address, size, width;
+};
+
+/* Loops keep their state here, where the verifier does not try to follow it. */
+struct interpreter_walk {
+	/* Given by the caller. */
+	struct interpreter interpreter;
+	__u64 lane, space, thread_pointer;
+	__u64 futex; /* the one that the thread waits on, or 0 */
+	/* Where the thread's state was found, last time and then this time. May be stale. */
+	struct thread_hint {
+		__u64 owner, instance, thread;
+	} hint;
+
+	__u64 instance, thread, frame, c_frame, landmark, last_code, last_key;
+	__u64 hash;
+	struct remote_bytes name, file, lines;
+	__u64 words[INTERPRETED_TEXT_MAX / WORD_BYTES + 1];
+
+	struct interpreted_stack stack;
+	struct interpreted_frame frames[INTERPRETED_DEPTH_MAX];
+	struct function_metadata function;
+	__u8 function_bytes[2 * INTERPRETED_TEXT_MAX + LINE_TABLE_MAX];
+};
+
+/* Zeroes `to` if it fails. */
+static bool read_target(struct interpreter_walk *walk, void *to, __u64 size, __u64 address);
+/* Whether user space has lately been sent the function with `walk->function.key`. */
+static bool function_is_known(struct interpreter_walk *walk);
+static void send_function(struct interpreter_walk *walk, __u64 size);
+
+static __always_inline __u64 read_word(struct interpreter_walk *walk, __u64 address)
+{
+	__u64 word = 0;
+
+	read_target(walk, &word, sizeof(word), address);
+	return word;
+}
+
+static __always_inline __u64 mix(__u64 hash, __u64 word)
+{
+	hash = (hash ^ word) * 0x9e3779b97f4a7c15;
+	return hash ^ hash >> 29;
+}
+
+/* Adds the first INTERPRETED_TEXT_MAX bytes to `walk->hash`. False if they cannot be read. */
+VERIFIED_ALONE int hash_remote(struct interpreter_walk *walk, __u64 address, __u64 whole_size)
+{
+	__u64 size = at_most(whole_size, INTERPRETED_TEXT_MAX), hash;
+
+	if (!walk)
+		return false;
+	walk->words[size / WORD_BYTES] = 0;
+	if (!read_target(walk, walk->words, size, address))
+		return false;
+	hash = mix(walk->hash, whole_size);
+	for (__u64 i = 0; i < INTERPRETED_TEXT_MAX / WORD_BYTES && i * WORD_BYTES < size; i++)
+		hash = mix(hash, walk->words[i]);
+	walk->hash = hash;
+	return true;
+}
+
+VERIFIED_ALONE int describe_function(struct interpreter_walk *walk)
+{
+	if (!walk)
+		return 0;
+
+	struct function_metadata *function = &walk->function;
+	__u64 name = at_most(walk->name.size, INTERPRETED_TEXT_MAX);
+	__u64 file = at_most(walk->file.size, INTERPRETED_TEXT_MAX);
+	__u64 lines = at_most(walk->lines.size, LINE_TABLE_MAX);
+	__u8 *bytes = walk->function_bytes;
+
+	if (!read_target(walk, bytes, name, walk->name.address) ||
+	    !read_target(walk, bytes + name, file, walk->file.address))
+		return 0;
+	function->lines_size =
+		read_target(walk, bytes + name + file, lines, walk->lines.address) ? lines : 0;
+	function->header.kind = METADATA_FUNCTION;
+	function->runtime = walk->interpreter.runtime;
+	function->version = walk->interpreter.version;
+	function->name_size = name;
+	function->file_size = file;
+	function->name_width = walk->name.width;
+	function->file_width = walk->file.width;
+	send_function(walk, sizeof(*function) + name + file + lines);
+	return 0;
+}
+
+/*
+ * The key of the function that has `walk->name`, `file` and `lines`, or 0. It is made from what
+ * they hold, since an address may be another function's a moment later. So the processes of one
+ * cgroup share their keys.
+ */
+static __always_inline __u64 introduce_function(struct interpreter_walk *walk, __u64 address,
+						__s32 first_line)
+{
+	__u64 cgroup = mix(mix(0, walk->function.cgroup), walk->function.label_cgroup);
+
+	walk->hash =
+		mix(mix(mix(cgroup, walk->interpreter.version), first_line),
+		    walk->interpreter.runtime << 16 | walk->name.width << 8 | walk->file.width);
+	if (!hash_remote(walk, walk->name.address, walk->name.size) ||
+	    !hash_remote(walk, walk->file.address, walk->file.size))
+		return 0;
+	if (!hash_remote(walk, walk->lines.address, walk->lines.size))
+		walk->lines.size = 0;
+	/* The rest of a long table has not been compared. */
+	if (walk->lines.size > INTERPRETED_TEXT_MAX)
+		walk->hash = mix(mix(walk->hash, walk->space), address);
+	walk->function.key = walk->hash | 1;
+	walk->function.first_line = first_line;
+	if (!function_is_known(walk))
+		describe_function(walk);
+	return walk->function.key;
+}
+
+static __always_inline struct interpreted_frame *frame_at(struct interpreter_walk *walk,
+							  __u64 index)
+{
+	return &walk->frames[at_most(index, INTERPRETED_DEPTH_MAX - 1)];
+}
+
+/* Brent's method: true once a list has come round to an address that was noted on the way. */
+static __always_inline bool has_come_round(struct interpreter_walk *walk, __u32 step, __u64 address)
+{
+	if (step && address == walk->landmark)
+		return true;
+	if (!(step & (step - 1)))
+		walk->landmark = address;
+	return false;
+}

@@ -1,0 +1,85 @@
+/* The part of the contract between BPF and user space that concerns interpreters. */
+#pragma once
+
+#include "shared/events.h"
+
+#define INTERPRETED_DEPTH_MAX 1024
+#define INTERPRETED_TEXT_MAX 512
+#define LINE_TABLE_MAX (16 * 1024)
+/* Smaller mappings are not looked at. */
+#define INTERPRETER_BYTES_MIN (1 << 20)
+/* A function that is still being met is described again after 2^33 ns, about 9 s. */
+#define FUNCTION_EPOCH_SHIFT 33
+
+enum runtime_kind {
+	RUNTIME_PYTHON,
+	RUNTIME_KINDS,
+};
+
+/* Where one version of CPython keeps things. 0 stands for a field that it lacks. */
+struct python_layout {
+	__u16 runtime_interpreters, runtime_gil;
+	__u16 interpreter_next, interpreter_threads, interpreter_gil;
+	__u16 thread_next, thread_id, thread_frame, thread_c_frame;
+	__u16 c_frame_frame, c_frame_previous;
+	__u16 frame_previous, frame_code, frame_index, frame_instruction;
+	__u16 frame_is_entry, frame_owner;
+	__u16 code_name, code_file, code_first_line, code_lines, code_instructions;
+	__u16 ascii_characters, compact_characters;
+};
+
+/* An interpreter as it is mapped. All other addresses count from `base`, one mapping's start. */
+struct interpreter {
+	__u64 base;
+	__u64 code, code_size; /* all its executable segments, and whatever lies between them */
+	__u64 loop, loop_size; /* the function that runs interpreted code */
+	__u32 runtime, version;
+	union {
+		struct {
+			__u64 state, code_type;
+			struct python_layout layout;
+		} python;
+	};
+};
+
+/* One executable mapping of a file. */
+struct interpreter_file {
+	__u64 inode, file_size, modified_ns, offset;
+	__u64 device; /* as the kernel encodes it */
+};
+
+struct interpreted_frame {
+	__u64 function; /* a key; 0 if it could not be read */
+	/*
+	 * For the outermost of the frames that one call of the loop runs: an address in that
+	 * call's native frame. Otherwise 0.
+	 */
+	__u64 anchor;
+	__s64 position; /* in the function's instructions */
+};
+
+enum interpreted_flags {
+	INTERPRETED_CUT = 1 << 0,
+	INTERPRETED_WAITS_FOR_LOCK = 1 << 1, /* the runtime's global one */
+	INTERPRETED_NO_ANCHORS = 1 << 2,     /* each frame has a call of the loop to itself */
+	INTERPRETED_NO_THREAD = 1 << 3, /* a main thread that the runtime was not seen to know */
+};
+
+/* A sample's SECTION_INTERPRETED, all pieces joined. The frames follow, innermost first. */
+struct interpreted_stack {
+	__u64 code_start, code_end, loop_start, loop_end;
+	__u16 runtime, flags;
+	__u32 depth;
+};
+
+/* The name, the file and the line table follow. */
+struct function_metadata {
+	struct metadata header;
+	__u64 key;
+	__u64 cgroup, label_cgroup; /* whose samples alone it may name */
+	__u32 runtime, version;
+	__s32 first_line;
+	__u16 name_size, file_size, lines_size;
+	__u8 name_width, file_width; /* the bytes of each code point; 0 for UTF-8 */
+	__u32 padding;
+};

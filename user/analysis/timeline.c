@@ -1,0 +1,57 @@
+#include "analysis/timeline.h"
+
+#include "base/util.h"
+
+/* Above the highest id that the kernel gives a thread. */
+#define FIRST_IDLE_THREAD 5000000
+
+uint32_t timeline_thread(const struct bd_profile *profile, const struct profile_sample *sample)
+{
+	uint32_t tid = profile->tasks.items[sample->task].tid;
+
+	return tid ? tid : FIRST_IDLE_THREAD + (uint32_t)sample->cpu;
+}
+
+static int compare_tracks(const struct bd_profile *profile, const struct profile_sample *a,
+			  const struct profile_sample *b)
+{
+	uint32_t pid_a = profile->tasks.items[a->task].pid,
+		 pid_b = profile->tasks.items[b->task].pid;
+
+	if (a->event != b->event)
+		return COMPARE(a->event, b->event);
+	if (pid_a != pid_b)
+		return COMPARE(pid_a, pid_b);
+	return COMPARE(timeline_thread(profile, a), timeline_thread(profile, b));
+}
+
+bool timeline_same_track(const struct bd_profile *profile, const struct profile_sample *a,
+			 const struct profile_sample *b)
+{
+	return compare_tracks(profile, a, b) == 0;
+}
+
+static int compare_samples(const void *left, const void *right, void *context)
+{
+	const struct bd_profile *profile = context;
+	const struct profile_sample *a = &profile->samples.items[*(const uint32_t *)left];
+	const struct profile_sample *b = &profile->samples.items[*(const uint32_t *)right];
+	int order = compare_tracks(profile, a, b);
+
+	if (order)
+		return order;
+	return a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(a, b);
+}
+
+uint32_t *timeline_order(const struct bd_profile *profile)
+{
+	size_t count = profile->samples.count;
+	uint32_t *order = count < UINT32_MAX ? calloc(count + 1, sizeof(*order)) : NULL;
+
+	if (!order)
+		return NULL;
+	for (size_t i = 0; i < count; i++)
+		order[i] = i;
+	qsort_r(order, count, sizeof(*order), compare_samples, (void *)profile);
+	return order;
+}

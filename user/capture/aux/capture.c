@@ -1,0 +1,486 @@
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/stat.h>
+
+#include "aux/split.h"
+#include "base/file.h"
+#include "capture/aux/events.h"
+#include "capture/aux/thread_table.h"
+#include "capture/backend.h"
+#include "capture/ring/clock.h"
+
+#define FORGET_NS (10 * NS_PER_S)
+/* The inode of the initial pid namespace is the same on every kernel. */
+#define INITIAL_PID_NAMESPACE 0xeffffffcU
+#define CPU_MODEL_PATH "/sys/devices/system/cpu/cpu0/regs/identification/midr_el1"
+
+/* What one CPU's notes have told. */
+struct history {
+	struct turns turns;
+	uint64_t last_note;
+	uint64_t span_start;	/* the span that is being written began no earlier */
+	uint64_t stopped_since; /* the kernel has stopped the trace; or 0 */
+	bool may_be_stopped;
+	unsigned int flags; /* in overwrite mode, for the next harvest */
+};
+
+struct aux_capture {
+	pthread_mutex_t lock;
+	struct aux_events events;
+	struct history *histories; /* by CPU */
+	size_t cpu_count;
+	struct roster roster;
+	struct tick_clock clock;
+	int64_t clock_offset;
+	bool in_initial_pids, running;
+	VEC(struct note) notes; /* read, and not yet applied */
+	uint64_t arrivals, forgotten;
+	struct ring_copy ring_copy;
+	aux_copy span_copy;
+	struct record_list ready;
+	struct bd_aux_info ledger;
+	int failure; /* the first, for the next drain to return */
+
+	pthread_mutex_t shown_lock; /* so that asking never waits for a drain */
+	struct aux_description shown;
+	struct bd_aux_info shown_ledger;
+};
+
+static void check(struct aux_capture *capture, int status)
+{
+	capture->failure = capture->failure ?: MIN(status, 0);
+}
+
+static struct aux_description describe_event(const struct event_spec *spec)
+{
+	AUTO_FREE char *model = NULL;
+
+	read_file_at(AT_FDCWD, CPU_MODEL_PATH, KIB, &model, NULL);
+	return (struct aux_description){
+		.format = spec->aux_format,
+		.pmu_type = spec->attr.type,
+		.config = {spec->attr.config, spec->attr.config1, spec->attr.config2},
+		.exclude_user = spec->attr.exclude_user,
+		.exclude_kernel = spec->attr.exclude_kernel,
+		.cpu_model = model ? strtoull(model, NULL, 16) : 0,
+	};
+}
+
+static int set_up(struct aux_capture *capture, struct capture *waker, struct bd_error *error)
+{
+	struct aux_events *events = &capture->events;
+	struct stat pids;
+	int status = tick_clock_add(&capture->clock, tick_pair_now());
+
+	if (status)
+		return fail_no_memory(error);
+	status = aux_events_open(events, error);
+	if (status)
+		return status;
+	capture->shown = describe_event(events->options.spec);
+	capture->clock_offset = time_namespace_offset();
+	capture->in_initial_pids =
+		!stat("/proc/self/ns/pid", &pids) && pids.st_ino == INITIAL_PID_NAMESPACE;
+	capture->histories = calloc(events->cpu_count, sizeof(*capture->histories));
+	if (!capture->histories || roster_init(&capture->roster, &events->first,
+					       !events->options.targets->machine, &capture->ready))
+		return fail_no_memory(error);
+	capture->cpu_count = events->cpu_count;
+	for (size_t cpu = 0; !status && cpu < events->cpu_count; cpu++) {
+		if (events->cpus[cpu].ring.control)
+			status = capture_watch(waker, events->cpus[cpu].ring.fd, WAKE_SAMPLES);
+	}
+	return status ? fail(error, status, "cannot watch the AUX areas: %s", errno_text(status))
+		      : 0;
+}
+
+int aux_capture_create(const struct aux_options *options, struct capture *waker,
+		       struct aux_capture **capture, struct bd_error *error)
+{
+	struct aux_capture *created = calloc(1, sizeof(*created));
+
+	if (!created)
+		return fail_no_memory(error);
+	pthread_mutex_init(&created->lock, NULL);
+	pthread_mutex_init(&created->shown_lock, NULL);
+	created->events.options = *options;
+
+	int status = set_up(created, waker, error);
+
+	if (status)
+		aux_capture_destroy(created);
+	else
+		*capture = created;
+	return status;
+}
+
+void aux_capture_destroy(struct aux_capture *capture)
+{
+	if (!capture)
+		return;
+	aux_events_close(&capture->events);
+	for (size_t cpu = 0; cpu < capture->cpu_count; cpu++)
+		turns_deinit(&capture->histories[cpu].turns);
+	free(capture->histories);
+	roster_deinit(&capture->roster);
+	tick_clock_deinit(&capture->clock);
+	vec_free(&capture->notes);
+	ring_copy_deinit(&capture->ring_copy);
+	vec_free(&capture->span_copy);
+	record_list_clear(&capture->ready);
+	pthread_mutex_destroy(&capture->lock);
+	pthread_mutex_destroy(&capture->shown_lock);
+	free(capture);
+}
+
+static void queue_note(struct aux_capture *capture, struct note note, size_t cpu)
+{
+	note.cpu = cpu;
+	note.arrival = capture->arrivals++;
+	capture->histories[cpu].last_note = note.time;
+	check(capture, vec_push(&capture->notes, note));
+}
+
+static void read_notes(struct aux_capture *capture, size_t cpu)
+{
+	struct perf_ring *ring = &capture->events.cpus[cpu].ring;
+	struct ring_copy *copy = &capture->ring_copy;
+	uint64_t tail = ring->control->data_tail;
+	struct note note;
+
+	check(capture, forward_ring_read(ring, copy));
+
+	/* The kernel's own note of a loss comes only with its next record. */
+	uint64_t deaf_until = forward_ring_has_filled(ring, tail) ? now_ns() : 0;
+
+	for (size_t i = 0; i < copy->offsets.count; i++) {
+		if (!note_decode(ring_copy_record(copy, i), &note))
+			continue;
+		note.time += capture->clock_offset;
+		queue_note(capture, note, cpu);
+	}
+	if (deaf_until)
+		queue_note(capture,
+			   (struct note){.time = capture->histories[cpu].last_note,
+					 .kind = NOTE_DEAF,
+					 .until = deaf_until},
+			   cpu);
+}
+
+static void note_truncation(struct aux_capture *capture, struct history *history, uint64_t time)
+{
+	capture->ledger.truncations += !history->stopped_since;
+	history->stopped_since = history->stopped_since ?: time;
+}
+
+static void apply_span(struct aux_capture *capture, const struct note *note)
+{
+	struct history *history = &capture->histories[note->cpu];
+	const struct aux_span span = {
+		.offset = note->span.offset,
+		.size = note->span.size,
+		.from = MIN(history->span_start, note->time),
+		.to = note->time,
+		.flags = note->span.flags,
+		.tid = note->tid,
+	};
+
+	capture->ledger.partials += !!(span.flags & BD_AUX_PARTIAL);
+	capture->ledger.collisions += !!(span.flags & BD_AUX_COLLISION);
+	if (span.flags & BD_AUX_TRUNCATED)
+		note_truncation(capture, history, note->time);
+	history->span_start = note->time;
+	/* What drivers say of offsets and sizes in overwrite mode differs, if they say anything. */
+	if (capture->events.options.overwrite)
+		history->flags |= span.flags & BD_AUX_COLLISION;
+	else
+		check(capture, vec_push(&capture->events.cpus[note->cpu].area.announced, span));
+}
+
+static void apply_exec(struct aux_capture *capture, uint32_t pid)
+{
+	for (size_t cpu = 0; !capture->events.options.targets->machine && cpu < capture->cpu_count;
+	     cpu++) {
+		vec_for_each(writer, &capture->events.cpus[cpu].writers)
+			writer->waits_for = writer->waits_for == pid ? 0 : writer->waits_for;
+	}
+}
+
+static void apply_note(struct aux_capture *capture, const struct note *note)
+{
+	struct history *history = &capture->histories[note->cpu];
+	struct turns *turns = &history->turns;
+	const struct turn *last = turns->all.count ? &turns->all.items[turns->all.count - 1] : NULL;
+
+	check(capture, roster_apply(&capture->roster, note,
+				    last && last->tid == note->tid ? last->start : note->time));
+	switch (note->kind) {
+	case NOTE_SPAN:
+		apply_span(capture, note);
+		break;
+	case NOTE_TRACE_START:
+		history->span_start = note->time;
+		check(capture, turns_begin(turns, note->time, note->tid));
+		break;
+	case NOTE_SWITCH_IN:
+		check(capture, turns_begin(turns, note->time, note->tid));
+		break;
+	case NOTE_SWITCH_OUT:
+		check(capture, turns_end(turns, note->time, note->tid));
+		break;
+	case NOTE_EXIT:
+		map_remove(&capture->events.apart, note->tid);
+		/* A thread's own events end here, and so never see its last switch. */
+		if (capture->events.options.targets->machine)
+			break;
+		history->span_start = note->time;
+		check(capture, turns_end(turns, note->time, note->tid));
+		break;
+	case NOTE_FORK:
+		aux_events_set_apart(&capture->events, note->tid, note->parent.tid);
+		break;
+	case NOTE_EXEC:
+		apply_exec(capture, note->pid);
+		break;
+	case NOTE_LOST:
+		capture->ledger.lost_records += note->lost;
+		break;
+	case NOTE_DEAF:
+		history->may_be_stopped = true;
+		aux_events_miss_threads(&capture->events);
+		check(capture, turns_lose(turns, note->time, note->until));
+		break;
+	default:
+		break;
+	}
+}
+
+static int compare_notes(const void *left, const void *right)
+{
+	const struct note *a = left, *b = right;
+
+	return COMPARE(a->time, b->time) ?: COMPARE(a->arrival, b->arrival);
+}
+
+/* Whatever a note from before `now` depends on was in its ring by then, on any CPU. */
+static void catch_up(struct aux_capture *capture, uint64_t now)
+{
+	size_t done = 0;
+
+	check(capture, tick_clock_add(&capture->clock, tick_pair_now()));
+	for (size_t cpu = 0; cpu < capture->cpu_count; cpu++) {
+		if (capture->events.cpus[cpu].ring.control)
+			read_notes(capture, cpu);
+	}
+	vec_sort(&capture->notes, compare_notes);
+	for (; done < capture->notes.count && capture->notes.items[done].time <= now; done++)
+		apply_note(capture, &capture->notes.items[done]);
+	capture->notes.count -= done;
+	if (done)
+		memmove(capture->notes.items, capture->notes.items + done,
+			capture->notes.count * sizeof(struct note));
+}
+
+static void split(struct aux_capture *capture, size_t cpu, const struct aux_span *span)
+{
+	const struct splitter splitter = {
+		.format = capture->events.options.spec->aux_format,
+		.cpu = cpu,
+		.turns = &capture->histories[cpu].turns,
+		.clock = &capture->clock,
+		.threads = &capture->roster.threads,
+		.ends_at_switch = span->from >= capture->events.ends_at_switch_from,
+		.in_initial_pids = capture->in_initial_pids,
+	};
+
+	check(capture, aux_split(&splitter, span, capture->span_copy.items, &capture->ready));
+}
+
+static void take_spans(struct aux_capture *capture, size_t cpu, uint64_t now, bool paused)
+{
+	struct aux_area *area = &capture->events.cpus[cpu].area;
+	struct history *history = &capture->histories[cpu];
+	struct aux_span span;
+	int status;
+
+	if (paused)
+		aux_area_give_up(area);
+	while ((status = aux_area_next(area, now, &span, &capture->span_copy)) > 0)
+		split(capture, cpu, &span);
+	check(capture, status);
+	if (aux_area_release(area))
+		note_truncation(capture, history, area->settled);
+	aux_area_give_up(area);
+}
+
+static void harvest(struct aux_capture *capture, size_t cpu, uint64_t now)
+{
+	struct aux_span span;
+	int status =
+		aux_area_harvest(&capture->events.cpus[cpu].area, now, &span, &capture->span_copy);
+
+	check(capture, status);
+	if (status)
+		return;
+	span.flags |= capture->histories[cpu].flags;
+	capture->histories[cpu].flags = 0;
+	split(capture, cpu, &span);
+}
+
+static void push_throttling(struct aux_capture *capture, enum record_kind kind, size_t cpu,
+			    uint64_t time)
+{
+	struct record *record = record_create(kind, time, 0);
+
+	if (!record) {
+		check(capture, -ENOMEM);
+		return;
+	}
+	record->cpu = cpu;
+	record->loss.event = capture->events.options.event;
+	record_list_push(&capture->ready, record);
+}
+
+static void resume(struct aux_capture *capture, size_t cpu, bool paused)
+{
+	const struct aux_cpu *events = &capture->events.cpus[cpu];
+	struct history *history = &capture->histories[cpu];
+
+	/* On CPU 0 some kernels stop only the hardware, and enabling the event would do nothing. */
+	if (capture->running && (paused || history->stopped_since || history->may_be_stopped))
+		check(capture,
+		      (paused ? 0 : aux_cpu_enable(events, false)) ?: aux_cpu_enable(events, true));
+	if (history->stopped_since) {
+		push_throttling(capture, RECORD_THROTTLE, cpu, history->stopped_since);
+		push_throttling(capture, RECORD_UNTHROTTLE, cpu, now_ns());
+	}
+	history->stopped_since = 0;
+	history->may_be_stopped = false;
+}
+
+static void forget(struct aux_capture *capture, uint64_t now)
+{
+	uint64_t horizon = now - MIN(now, capture->events.options.memory_ns);
+
+	for (size_t cpu = 0; cpu < capture->cpu_count; cpu++)
+		turns_forget(&capture->histories[cpu].turns,
+			     MAX(horizon, capture->events.cpus[cpu].area.settled));
+	if (now - capture->forgotten < FORGET_NS)
+		return;
+	capture->forgotten = now;
+	tick_clock_forget(&capture->clock, horizon);
+	roster_forget(&capture->roster, horizon);
+}
+
+static void show(struct aux_capture *capture)
+{
+	struct bd_aux_info ledger = capture->ledger;
+
+	for (size_t cpu = 0; cpu < capture->cpu_count; cpu++) {
+		const struct aux_area *area = &capture->events.cpus[cpu].area;
+
+		ledger.written += area->written;
+		ledger.padding += area->padding;
+		ledger.overwritten += area->overwritten;
+	}
+	pthread_mutex_lock(&capture->shown_lock);
+	capture->shown_ledger = ledger;
+	capture->shown.clock = tick_clock_line(&capture->clock);
+	pthread_mutex_unlock(&capture->shown_lock);
+}
+
+/* With `pause`, also what the hardware has written and its driver has not yet given up. */
+static void collect(struct aux_capture *capture, bool pause)
+{
+	for (size_t cpu = 0; pause && cpu < capture->cpu_count; cpu++)
+		check(capture, aux_cpu_enable(&capture->events.cpus[cpu], false));
+
+	uint64_t now = now_ns();
+
+	catch_up(capture, now);
+	for (size_t cpu = 0; cpu < capture->cpu_count; cpu++) {
+		if (!capture->events.cpus[cpu].ring.control)
+			continue;
+		if (!capture->events.options.overwrite)
+			take_spans(capture, cpu, now, pause);
+		else if (pause)
+			harvest(capture, cpu, now);
+		resume(capture, cpu, pause);
+	}
+	forget(capture, now);
+	show(capture);
+}
+
+int aux_capture_start(struct aux_capture *capture, struct bd_error *error)
+{
+	int status = 0;
+
+	if (!capture)
+		return 0;
+	pthread_mutex_lock(&capture->lock);
+	capture->running = true;
+	for (size_t cpu = 0; !status && cpu < capture->cpu_count; cpu++) {
+		capture->histories[cpu].span_start = capture->events.cpus[cpu].area.settled =
+			now_ns();
+		status = aux_cpu_enable(&capture->events.cpus[cpu], true);
+	}
+	pthread_mutex_unlock(&capture->lock);
+	return status ? fail(error, status, "cannot start tracing: %s", errno_text(status)) : 0;
+}
+
+static void interrupt(struct aux_capture *capture, bool for_good)
+{
+	if (!capture)
+		return;
+	pthread_mutex_lock(&capture->lock);
+	if (capture->running) {
+		capture->running = !for_good;
+		collect(capture, true);
+	}
+	if (for_good)
+		aux_events_close(&capture->events);
+	pthread_mutex_unlock(&capture->lock);
+}
+
+void aux_capture_flush(struct aux_capture *capture)
+{
+	interrupt(capture, false);
+}
+
+void aux_capture_stop(struct aux_capture *capture)
+{
+	interrupt(capture, true);
+}
+
+int aux_capture_drain(struct aux_capture *capture, struct record_list *out)
+{
+	if (!capture)
+		return 0;
+	pthread_mutex_lock(&capture->lock);
+	if (capture->events.cpus)
+		collect(capture, false);
+	record_list_move(out, &capture->ready);
+
+	int status = capture->failure;
+
+	pthread_mutex_unlock(&capture->lock);
+	return status;
+}
+
+void aux_capture_describe(struct aux_capture *capture, struct aux_description *description,
+			  struct bd_aux_info *ledger)
+{
+	if (!capture)
+		return;
+	pthread_mutex_lock(&capture->shown_lock);
+
+	struct bd_aux_info counted = capture->shown_ledger;
+
+	*description = capture->shown;
+	pthread_mutex_unlock(&capture->shown_lock);
+	counted.attributed = ledger->attributed;
+	counted.unattributed = ledger->unattributed;
+	counted.unkept = ledger->unkept;
+	counted.unread = ledger->unread;
+	*ledger = counted;
+}

@@ -1,0 +1,530 @@
+/* Capture by BPF: a sampler that writes to twin rings, and hooks that send the metadata. */
+#include <fcntl.h>
+
+#include "capture/backend.h"
+#include "capture/bpf/cpu_rings.h"
+#include "capture/bpf/hook_check.h"
+#include "capture/bpf/settings.h"
+#include "capture/jitter.h"
+#include "event/free_list.h"
+
+#define NOTICE_BYTES_WITH_MAPPINGS (1 * MIB)
+/* Without the mappings, a ring of notices is so many times smaller. */
+#define MAPPINGS_FACTOR 16
+
+struct bpf_capture {
+	struct capture base;
+	struct programs programs;
+	struct cpu_config config;
+	struct attachment probes[EVENT_MAX]; /* the events that are opened once */
+	size_t probe_count;
+	struct wait_hooks waits;
+	struct cpu_rings *cpus;
+	struct record_clock clock;
+	struct ring_copy copy;
+	struct spares spares;
+	/* What has been reported as lost, and when that was last looked at. */
+	uint64_t dropped, dropped_checked, skipped, skipped_checked;
+	uint64_t untracked, untracked_checked;
+};
+
+/* What these rings lose counts as lost metadata, so a larger metadata size must enlarge them. */
+static size_t notice_bytes(const struct capture_options *options, size_t cpus, bool with_mappings)
+{
+	size_t bytes = NOTICE_BYTES_WITH_MAPPINGS;
+
+	while (2 * bytes * MAX(cpus, 4) <= options->metadata_bytes)
+		bytes *= 2;
+	return with_mappings ? bytes : bytes / MAPPINGS_FACTOR;
+}
+
+static int choose_mapping_source(struct bpf_capture *capture, const struct capture_options *options,
+				 struct bd_error *error)
+{
+	CLEANUP(record_list_clear) struct record_list leftovers = {0};
+	struct programs *programs = &capture->programs;
+	int status = programs_probe(programs, PROBE_TRACK_SELF);
+
+	if (status)
+		return fail(error, status, "cannot run a BPF program: %s", errno_text(status));
+
+	bool wants_hook = !options->perf_mappings && !programs->compatible;
+	bool by_hook = wants_hook && mapping_hook_works(programs);
+
+	programs_probe(programs, PROBE_FORGET_SELF);
+	programs_read_metadata(programs, &leftovers);
+	if (wants_hook && !by_hook)
+		log_notice(options->log,
+			   "the BPF mapping hook does not work on this kernel; using perf's "
+			   "records, which miss code that mremap moves");
+	programs->shared->mappings_elsewhere = !by_hook;
+	capture->config.with_mmap2 = !by_hook;
+	capture->config.notice_bytes =
+		notice_bytes(options, capture->base.facts.cpu_count, !by_hook);
+	capture->clock.versions_by_time = capture->base.facts.versions_by_time = !by_hook;
+	capture->base.facts.mapping_source = by_hook ? "tp_btf/ma_write" : "perf/mmap2";
+	return 0;
+}
+
+static int watch_cpu(struct bpf_capture *capture, const struct cpu_rings *rings)
+{
+	return capture_watch(&capture->base, rings->twins[0].fd, WAKE_SAMPLES)
+		       ?: capture_watch(&capture->base, rings->twins[1].fd, WAKE_SAMPLES)
+		       ?: capture_watch(&capture->base, rings->notices.fd, WAKE_OTHER);
+}
+
+static void keep_rate(struct bpf_capture *capture, size_t event, struct detuned rate)
+{
+	const struct event_spec *spec = &capture->config.events[event];
+	volatile struct shared_state *shared = capture->programs.shared;
+	bool sees_all = !spec->attr.exclude_user && !spec->attr.exclude_kernel;
+
+	capture->config.rates[event] = rate.period;
+	shared->surplus[event] = rate.surplus;
+	shared->tick_ns[event] = spec->period_is_time && sees_all ? rate.period : 0;
+}
+
+static void detune_counters(struct bpf_capture *capture)
+{
+	for (size_t event = 0; event < capture->config.event_count; event++) {
+		const struct event_spec *spec = &capture->config.events[event];
+		uint64_t rate = event_is_software_count(spec) ? 1 : spec->attr.sample_period;
+
+		if (event_has_counter(spec))
+			keep_rate(capture, event, detune(spec, rate));
+	}
+}
+
+static int open_cpus(struct bpf_capture *capture, struct bd_error *error)
+{
+	const struct cpu_config *config = &capture->config;
+	int status =
+		capture_watch(&capture->base, programs_metadata_fd(&capture->programs), WAKE_OTHER);
+
+	for (uint32_t cpu = 0; !status && cpu < capture->base.facts.cpu_count; cpu++) {
+		struct cpu_rings *rings = &capture->cpus[cpu];
+
+		status = cpu_rings_open(rings, cpu, config, error);
+		if (status == -ENODEV) {
+			status = 0;
+			continue;
+		}
+		if (status)
+			return status;
+		capture->base.facts.ring_bytes += 2 * config->sample_bytes + config->notice_bytes;
+		status = watch_cpu(capture, rings);
+	}
+	return status ? fail(error, status, "cannot watch the rings: %s", errno_text(status)) : 0;
+}
+
+/* Counters are open by now, on each CPU that has them. */
+static int open_event(struct bpf_capture *capture, size_t event, struct bd_error *error)
+{
+	const struct event_spec *spec = &capture->config.events[event];
+	bool counted = false;
+	int online = -1;
+
+	for (size_t cpu = capture->base.facts.cpu_count; cpu--;) {
+		counted |= capture->cpus[cpu].event_ids[event];
+		online = cpu_rings_are_open(&capture->cpus[cpu]) ? (int)cpu : online;
+	}
+	if (event_has_counter(spec))
+		return counted ? 0 : event_spec_refused(spec, -ENOENT, error);
+	if (spec->source == SOURCE_OFF_CPU || event_is_traced(spec))
+		return 0;
+
+	/* The event stays disabled: its program runs all the same, and on every CPU. */
+	int status = attachment_open(&capture->probes[capture->probe_count], spec, spec->attr,
+				     online, &capture->programs, event, error);
+
+	capture->probe_count += !status;
+	return status;
+}
+
+static int retarget(struct capture *base, const struct capture_targets *targets,
+		    uint32_t leaving_pid)
+{
+	struct programs *programs = &((struct bpf_capture *)base)->programs;
+	int status = 0;
+
+	programs->shared->seeding = false;
+	programs_want_no_pids(programs);
+	if (!targets)
+		return 0;
+	vec_for_each(process, &targets->processes) {
+		uint64_t flags = (process->with_children ? PROCESS_WITH_CHILDREN : 0) |
+				 (process->from_exec ? PROCESS_FROM_EXEC : 0);
+
+		status = status ?: programs_want_pid(programs, process->pid, flags);
+	}
+	if (status)
+		return status;
+	programs->shared->machine_excluded = !targets->machine;
+	programs->shared->leaving_pid = leaving_pid;
+	programs->shared->seeding = targets->processes.count || leaving_pid;
+	return 0;
+}
+
+static int track(struct bpf_capture *capture, const struct capture_options *options,
+		 struct bd_error *error)
+{
+	const struct capture_targets *targets = options->targets;
+	int status = retarget(&capture->base, targets, 0);
+
+	vec_for_each(cgroup, &targets->cgroups)
+		status = status ?: capture_set_cgroup_target(&capture->base, *cgroup, true);
+	if (status)
+		return fail(error, status, "cannot add so many targets: %s", errno_text(status));
+	if (capture->programs.shared->pid_level &&
+	    (targets->machine || targets->by_name || targets->cgroups.count))
+		log_warning(options->log,
+			    "only processes in this pid namespace can be profiled: for the host's, "
+			    "run with `--pid=host` in Docker, or `hostPID: true` in a pod");
+	capture->dropped = capture->programs.shared->metadata_dropped;
+	capture->skipped = programs_skipped(&capture->programs);
+	capture->dropped_checked = capture->skipped_checked = capture->untracked_checked = now_ns();
+	capture->programs.shared->tracking = true;
+	return 0;
+}
+
+static int set_up(struct capture *base, const struct capture_options *options,
+		  struct bd_error *error)
+{
+	struct bpf_capture *capture = (struct bpf_capture *)base;
+	int cpus = count_possible_cpus(error);
+	struct program_sizes sizes = {.cpus = cpus,
+				      .metadata_bytes = options->metadata_bytes,
+				      .events = options->events,
+				      .event_count = options->event_count,
+				      .raise_memlock = options->raise_memlock,
+				      .no_resume_hook = options->no_resume_hook,
+				      .compatible = options->compatible_bpf};
+	struct settings settings;
+	bool any_live = false;
+
+	for (size_t i = 0; i < options->event_count; i++) {
+		sizes.sources |= 1U << options->events[i].source;
+		any_live |= options->events[i].live;
+	}
+	if (cpus < 0)
+		return cpus;
+	capture->cpus = calloc(cpus, sizeof(*capture->cpus));
+	if (!capture->cpus)
+		return fail_no_memory(error);
+
+	int status = choose_settings(options, &settings, error);
+
+	if (status)
+		return status;
+	status = programs_load(&capture->programs, &settings, &sizes, options->log, error);
+	base->unavailable = status && status != -EMFILE;
+	if (status)
+		return status;
+	capture->config = (struct cpu_config){
+		.programs = &capture->programs,
+		.sample_bytes = options->ring_bytes,
+		.margin = settings.lanes_per_cpu *
+			  (settings.payload_limit + sizeof(struct ring_record) + 64),
+		.wake_at_once = any_live,
+		.exclude_idle = !settings.target_machine || options->cpu_idle == BD_IDLE_NONE,
+		.events = options->events,
+		.event_count = options->event_count,
+	};
+	capture->clock.offset = time_namespace_offset();
+	capture->copy.spares = &capture->spares;
+	capture->base.facts = (struct capture_facts){
+		.spares = &capture->spares,
+		.cpu_count = cpus,
+		.lane_count = capture->programs.lane_count,
+		.ring_bytes = options->metadata_bytes,
+		.backend = capture->programs.compatible ? "bpf-compatible" : "bpf",
+		.interpreters = &capture->programs.interpreters,
+		.hits_reach_every_cpu = true,
+	};
+	base->extents_link = fcntl(capture->programs.extents_fd, F_DUPFD_CLOEXEC, 0);
+	capture->waits =
+		(struct wait_hooks){capture->programs.shared, &capture->programs, &capture->clock,
+				    settings.wait_event, options->stack_limit};
+	if (capture->programs.sweep_fd >= 0)
+		capture->base.facts.waits = &capture->waits;
+	if (hotplug_init(&base->hotplug, cpus, options->event_count))
+		return fail_no_memory(error);
+	detune_counters(capture);
+	status = choose_mapping_source(capture, options, error) ?: open_cpus(capture, error);
+	for (size_t event = 0; !status && event < options->event_count; event++)
+		status = open_event(capture, event, error);
+	return status ?: track(capture, options, error);
+}
+
+static void detach(struct capture *base)
+{
+	struct bpf_capture *capture = (struct bpf_capture *)base;
+
+	for (size_t cpu = 0; cpu < capture->base.facts.cpu_count; cpu++)
+		cpu_rings_close(&capture->cpus[cpu]);
+	while (capture->probe_count)
+		attachment_close(&capture->probes[--capture->probe_count]);
+	programs_detach(&capture->programs);
+	ring_copy_deinit(&capture->copy);
+	spares_deinit(&capture->spares);
+}
+
+static void tear_down(struct capture *base)
+{
+	struct bpf_capture *capture = (struct bpf_capture *)base;
+
+	detach(base);
+	programs_unload(&capture->programs);
+	free(capture->cpus);
+}
+
+static int start_sampling(struct capture *base, struct bd_error *error)
+{
+	struct bpf_capture *capture = (struct bpf_capture *)base;
+
+	/* From here on, a wanted pid could be some later process's. */
+	capture->programs.shared->seeding = false;
+	capture->programs.shared->sampling = true;
+	if (base->facts.waits)
+		wait_hooks_start(&capture->waits);
+	for (size_t cpu = 0; cpu < capture->base.facts.cpu_count; cpu++) {
+		int status = cpu_rings_enable(&capture->cpus[cpu], true);
+
+		if (status)
+			return fail(error, status, "cannot start sampling on CPU %zu: %s", cpu,
+				    errno_text(status));
+	}
+	return 0;
+}
+
+static void stop_sampling(struct capture *base)
+{
+	struct bpf_capture *capture = (struct bpf_capture *)base;
+
+	if (base->facts.waits)
+		wait_hooks_set_end(&capture->waits);
+	programs_stop_sampling(&capture->programs);
+	for (size_t cpu = 0; cpu < capture->base.facts.cpu_count; cpu++)
+		cpu_rings_enable(&capture->cpus[cpu], false);
+}
+
+/* The record is dated at the last check, so that it leaves the merge before what it affects. */
+static int report_loss(uint64_t total, uint64_t *reported, uint64_t *checked, bool untraceable,
+		       struct record_list *out)
+{
+	uint64_t now = now_ns();
+
+	if (total > *reported) {
+		struct record *record = record_create(RECORD_METADATA_LOST, *checked, 0);
+
+		if (!record)
+			return -ENOMEM;
+		record->loss.count = total - *reported;
+		record->loss.end = now;
+		record->loss.untraceable = untraceable;
+		record_list_push(out, record);
+		*reported = total;
+	}
+	*checked = now;
+	return 0;
+}
+
+/* The kernel's note of refused records may come long after the samples that they affect. */
+static int doubt_filled_rings(const struct bpf_capture *capture, struct record_list *out)
+{
+	for (size_t cpu = 0; cpu < capture->base.facts.cpu_count; cpu++) {
+		if (!cpu_rings_are_open(&capture->cpus[cpu]) || !capture->cpus[cpu].notices_filled)
+			continue;
+
+		struct record *record = record_create(RECORD_METADATA_LOST, now_ns(), 0);
+
+		if (!record)
+			return -ENOMEM;
+		record->loss.end = record->time;
+		record_list_push(out, record);
+	}
+	return 0;
+}
+
+static int drain_metadata(struct capture *base, struct record_list *out)
+{
+	struct bpf_capture *capture = (struct bpf_capture *)base;
+	struct record_list records = {0};
+	bool by_time = capture->clock.versions_by_time;
+	int status = 0;
+
+	for (size_t cpu = 0; !status && cpu < capture->base.facts.cpu_count; cpu++)
+		status = cpu_rings_drain_notices(&capture->cpus[cpu], &capture->copy, &records);
+	status = status ?: programs_read_metadata(&capture->programs, &records);
+	record_clock_apply(&capture->clock, &records);
+	status = status ?: doubt_filled_rings(capture, &records);
+	for (struct record *record = records.first; record; record = record->next) {
+		/* A notices ring tells of a loss only once it has room again. */
+		if (record->kind == RECORD_METADATA_LOST) {
+			record->time = MIN(record->time, capture->dropped_checked);
+			record->loss.untraceable = by_time;
+		}
+	}
+	record_list_move(out, &records);
+	return status
+		       ?: report_loss(capture->programs.shared->metadata_dropped, &capture->dropped,
+				      &capture->dropped_checked, by_time, out)
+		       ?: report_loss(capture->programs.shared->untracked, &capture->untracked,
+				      &capture->untracked_checked, false, out);
+}
+
+static int drain_twins(struct bpf_capture *capture, unsigned int twin, struct record_list *out)
+{
+	int status = 0;
+
+	for (size_t cpu = 0; !status && cpu < capture->base.facts.cpu_count; cpu++)
+		status = cpu_rings_drain_twin(&capture->cpus[cpu], twin, capture->config.margin,
+					      &capture->copy, out);
+	return status;
+}
+
+static int drain_all(struct capture *base, struct record_list *out)
+{
+	struct bpf_capture *capture = (struct bpf_capture *)base;
+	volatile struct shared_state *shared = capture->programs.shared;
+	unsigned int active = shared->active_ring;
+	struct record_list samples = {0};
+
+	spares_collect(&capture->spares, now_ns());
+
+	/* The resting twin holds what was still being written when it was last drained. */
+	int status = drain_twins(capture, !active, &samples);
+
+	shared->active_ring = !active;
+	status = status ?: drain_twins(capture, active, &samples);
+	record_clock_apply(&capture->clock, &samples);
+	/* Last, so that no sample is ahead of its metadata. */
+	status = status ?: drain_metadata(base, out);
+	record_list_move(out, &samples);
+
+	uint64_t skipped = programs_skipped(&capture->programs);
+
+	/* The hook on forks may be among those. */
+	if (skipped > capture->skipped)
+		shared->births_missed = true;
+	return status
+		       ?: report_loss(skipped, &capture->skipped, &capture->skipped_checked, true,
+				      out);
+}
+
+static int leave_cpu(struct capture *base, size_t cpu, struct record_list *out)
+{
+	struct cpu_rings *rings = &((struct bpf_capture *)base)->cpus[cpu];
+	int status = cpu_rings_are_open(rings) ? drain_all(base, out) : 0;
+
+	cpu_rings_close(rings);
+	return status;
+}
+
+static int join_cpu(struct capture *base, size_t cpu, struct bd_error *error)
+{
+	struct bpf_capture *capture = (struct bpf_capture *)base;
+	struct cpu_rings *rings = &capture->cpus[cpu];
+
+	capture->config.within_rate_limit = true;
+
+	int status = cpu_rings_open(rings, cpu, &capture->config, error);
+
+	if (status)
+		return status;
+	status = watch_cpu(capture, rings) ?: cpu_rings_enable(rings, true);
+	return status ? fail(error, status, "%s", errno_text(status)) : 0;
+}
+
+/* The hooks run on every CPU, whatever is open there; perf's mappings do not. */
+static int missed_cpu(struct capture *base, uint64_t since, struct record_list *out)
+{
+	return base->facts.versions_by_time ? hotplug_report_gap(since, out) : 0;
+}
+
+static int prepare_census(const struct capture *base, struct census *census)
+{
+	const struct bpf_capture *capture = (const struct bpf_capture *)base;
+
+	census->clock = capture->clock;
+	census->link = fcntl(capture->programs.census_fd, F_DUPFD_CLOEXEC, 0);
+	return census->link < 0 ? last_errno() : 0;
+}
+
+static int set_cgroup_target(struct capture *base, struct cgroup_identity cgroup, bool target)
+{
+	struct bpf_capture *capture = (struct bpf_capture *)base;
+
+	return programs_set_cgroup_target(&capture->programs,
+					  (struct cgroup_key){cgroup.id, cgroup.hierarchy}, target);
+}
+
+static int set_rate(struct capture *base, size_t event, uint64_t rate)
+{
+	struct bpf_capture *capture = (struct bpf_capture *)base;
+	struct detuned detuned = detune(&capture->config.events[event], rate);
+	uint64_t before = capture->config.rates[event];
+
+	for (size_t cpu = 0; cpu < base->facts.cpu_count; cpu++) {
+		int status = cpu_rings_set_rate(&capture->cpus[cpu], event, detuned.period);
+
+		if (!status)
+			continue;
+		while (cpu--)
+			cpu_rings_set_rate(&capture->cpus[cpu], event, before);
+		return status;
+	}
+	keep_rate(capture, event, detuned);
+	return 0;
+}
+
+static void count(const struct capture *base, size_t event, struct bd_ledger *ledger)
+{
+	const struct bpf_capture *capture = (const struct bpf_capture *)base;
+	const struct programs *programs = &capture->programs;
+
+	ledger->taken = ledger->dropped = programs->shared->no_lane[event];
+	for (size_t lane = 0; lane < programs->lane_count; lane++) {
+		ledger->taken += programs->lanes[lane].events[event].taken;
+		ledger->dropped += programs->lanes[lane].events[event].dropped;
+	}
+}
+
+static uint64_t written(const struct capture *base, size_t event, size_t lane)
+{
+	const struct bpf_capture *capture = (const struct bpf_capture *)base;
+
+	return capture->programs.lanes[lane].events[event].written;
+}
+
+static uint64_t skipped_samples(const struct capture *base, size_t event)
+{
+	return ((const struct bpf_capture *)base)->programs.shared->skipped[event];
+}
+
+static uint64_t skipped_hits(const struct capture *base)
+{
+	return programs_skipped_hits(&((const struct bpf_capture *)base)->programs);
+}
+
+const struct capture_backend bpf_backend = {
+	.size = sizeof(struct bpf_capture),
+	.set_up = set_up,
+	.detach = detach,
+	.tear_down = tear_down,
+	.start_sampling = start_sampling,
+	.stop_sampling = stop_sampling,
+	.drain_metadata = drain_metadata,
+	.drain_all = drain_all,
+	.leave_cpu = leave_cpu,
+	.join_cpu = join_cpu,
+	.missed_cpu = missed_cpu,
+	.prepare_census = prepare_census,
+	.set_cgroup_target = set_cgroup_target,
+	.retarget = retarget,
+	.set_rate = set_rate,
+	.count = count,
+	.written = written,
+	.skipped_hits = skipped_hits,
+	.skipped_samples = skipped_samples,
+};

@@ -1,0 +1,528 @@
+#include "capture/bpf/programs.h"
+
+#include <bpf/bpf.h>
+#include <bpf/btf.h>
+#include <bpf/libbpf.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+#include "backdraft.skel.h"
+#include "base/file.h"
+#include "base/hash.h"
+#include "capture/bpf/kernel_types.h"
+#include "capture/bpf/lockup.h"
+#include "capture/ring/decode.h"
+#include "compatible.skel.h"
+
+#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
+#define KPROBE_PMU "/sys/bus/event_source/devices/kprobe/type"
+/* The main object makes entries as it needs them. The other makes them all at once. */
+#define WAITING_THREADS_MAX (1U << 18)
+#define WAITING_THREADS_MAX_COMPATIBLE (1U << 15)
+/* A storm must not keep the reader from the sample rings for ever. */
+#define METADATA_BATCH_BYTES (32 * MIB)
+
+/* The tables of processes have an entry for each so many bytes of the metadata ringbuf. */
+#define BYTES_PER_GROWING_ENTRY 32
+#define BYTES_PER_FIXED_ENTRY 256
+#define PROCESSES_MIN 256
+#define PROCESSES_MAX (1U << 22) /* the kernel has no more pids */
+
+/*
+ * libbpf has one print callback for the whole process, and prints by default. It is replaced for
+ * as long as a collector loads, one collector at a time. Other threads' messages are passed on.
+ */
+static pthread_mutex_t print_lock = PTHREAD_MUTEX_INITIALIZER;
+static _Atomic libbpf_print_fn_t host_print;
+static __thread const struct logger *print_log;
+
+__attribute__((format(printf, 2, 0))) static int print_to_log(enum libbpf_print_level level,
+							      const char *format, va_list arguments)
+{
+	libbpf_print_fn_t host = host_print;
+	AUTO_FREE char *text = NULL;
+
+	if (!print_log)
+		return host ? host(level, format, arguments) : 0;
+	if (level == LIBBPF_DEBUG || vasprintf(&text, format, arguments) < 0)
+		return 0;
+	for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
+		if (*line)
+			log_debug(print_log, "%s", line);
+	}
+	return 0;
+}
+
+static bool has_tracepoint(const struct btf *kernel, const char *name)
+{
+	char type[80];
+
+	snprintf(type, sizeof(type), "btf_trace_%s", name);
+	return btf__find_by_name_kind(kernel, type, BTF_KIND_TYPEDEF) > 0;
+}
+
+static struct bpf_program *entry_for(const struct backdraft_bpf *skeleton, enum event_source source)
+{
+	switch (source) {
+	case SOURCE_TRACEPOINT:
+		return skeleton->progs.on_tracepoint;
+	case SOURCE_KPROBE:
+		return skeleton->progs.on_kprobe;
+	case SOURCE_UPROBE:
+		return skeleton->progs.on_uprobe;
+	default:
+		return skeleton->progs.on_overflow;
+	}
+}
+
+/* Old kernels have no cookie to tell an event's number, so each event has an entry of its own. */
+static struct bpf_program *sampler_for(const struct programs *programs, enum event_source source,
+				       size_t event)
+{
+	struct bpf_program *entry = entry_for(programs->skeleton, source);
+	char name[64];
+
+	if (!programs->compatible || !event)
+		return entry;
+	snprintf(name, sizeof(name), "%s_%zu", bpf_program__name(entry), event);
+	return bpf_object__find_program_by_name(programs->skeleton->obj, name);
+}
+
+static bool has_waits(const struct program_sizes *sizes)
+{
+	return sizes->sources & (1U << SOURCE_OFF_CPU | 1U << SOURCE_WALL);
+}
+
+static void choose_samplers(const struct programs *programs, const struct program_sizes *sizes)
+{
+	struct backdraft_bpf *skeleton = programs->skeleton;
+
+	for (enum event_source source = SOURCE_COUNTER; source <= SOURCE_UPROBE; source++)
+		bpf_program__set_autoload(entry_for(skeleton, source), false);
+	for (size_t event = 0; event < sizes->event_count; event++) {
+		enum event_source source = sizes->events[event].source;
+
+		if (source != SOURCE_OFF_CPU)
+			bpf_program__set_autoload(sampler_for(programs, source, event), true);
+	}
+	bpf_program__set_autoload(skeleton->progs.on_switch, has_waits(sizes));
+	bpf_program__set_autoload(skeleton->progs.on_wakeup, has_waits(sizes));
+	bpf_program__set_autoload(skeleton->progs.sweep, has_waits(sizes));
+	bpf_program__set_autoload(skeleton->progs.recount, has_waits(sizes));
+}
+
+/* A kprobe stands in for the tracepoint that Linux 6.15 added, if the kernel has kprobes. */
+static void choose_resume_hook(const struct programs *programs, const struct program_sizes *sizes,
+			       const struct btf *kernel)
+{
+	const typeof(programs->skeleton->progs) *all = &programs->skeleton->progs;
+	bool wanted = has_waits(sizes) && !sizes->no_resume_hook;
+	bool by_tracepoint = has_tracepoint(kernel, "sched_exit_tp");
+
+	bpf_program__set_autoload(all->on_resume, wanted && by_tracepoint);
+	bpf_program__set_autoload(all->on_resume_probe,
+				  wanted && !by_tracepoint && access(KPROBE_PMU, F_OK) == 0);
+}
+
+static bool attach_resume_hook(struct backdraft_bpf *skeleton)
+{
+	/* The compiler may have given the function a suffix. */
+	static const char *const names[] = {"finish_task_switch.isra.0", "finish_task_switch"};
+	const struct bpf_program *probe = skeleton->progs.on_resume_probe;
+	struct bpf_link **link = &skeleton->links.on_resume_probe;
+
+	for (size_t i = 0; i < ARRAY_SIZE(names) && bpf_program__autoload(probe) && !*link; i++)
+		*link = bpf_program__attach_kprobe(probe, false, names[i]);
+	return *link || skeleton->links.on_resume;
+}
+
+static void choose_hooks(const struct programs *programs, const struct settings *settings,
+			 const struct btf *kernel)
+{
+	struct backdraft_bpf *skeleton = programs->skeleton;
+	bool modules = has_tracepoint(kernel, "module_load");
+
+	bpf_program__set_autoload(skeleton->progs.on_module_load, modules);
+	bpf_program__set_autoload(skeleton->progs.on_module_free, modules);
+	bpf_program__set_autoload(skeleton->progs.on_tree_store, !programs->compatible);
+	bpf_program__set_autoload(skeleton->progs.on_mmap_unlock, !programs->compatible);
+	bpf_program__set_autoload(skeleton->progs.on_new_cgroup, settings->watch_cgroups);
+	bpf_program__set_autoload(skeleton->progs.on_free, settings->target_processes);
+}
+
+/*
+ * They follow the ringbuf's size, so that one setting cures any loss of metadata. In the main
+ * object they take their entries as needed. Older kernels do not let a hook allocate.
+ */
+static void size_process_tables(const struct programs *programs, const struct settings *settings,
+				const struct program_sizes *sizes)
+{
+	const typeof(programs->skeleton->maps) *maps = &programs->skeleton->maps;
+	uint32_t room = sizes->metadata_bytes /
+			(programs->compatible ? BYTES_PER_FIXED_ENTRY : BYTES_PER_GROWING_ENTRY);
+	uint32_t processes = MIN(MAX(room, PROCESSES_MIN), PROCESSES_MAX);
+
+	bpf_map__set_max_entries(maps->spaces, processes);
+	bpf_map__set_max_entries(maps->processes, settings->target_processes ? processes : 1);
+	bpf_map__set_max_entries(maps->interpreters, processes);
+	if (programs->compatible) {
+		bpf_map__set_max_entries(
+			bpf_object__find_map_by_name(programs->skeleton->obj, "owned_spaces"),
+			processes);
+		return;
+	}
+	bpf_map__set_map_flags(maps->spaces, BPF_F_NO_PREALLOC);
+	bpf_map__set_map_flags(maps->processes, BPF_F_NO_PREALLOC);
+	bpf_map__set_type(maps->interpreters, BPF_MAP_TYPE_HASH);
+	bpf_map__set_map_flags(maps->interpreters, BPF_F_NO_PREALLOC);
+}
+
+static void size_maps(struct backdraft_bpf *skeleton, const struct settings *settings,
+		      const struct program_sizes *sizes)
+{
+	uint32_t lanes = sizes->cpus * settings->lanes_per_cpu;
+	bool grows = bpf_map__map_flags(skeleton->maps.thread_waits) & BPF_F_NO_PREALLOC;
+	uint32_t threads = grows ? WAITING_THREADS_MAX : WAITING_THREADS_MAX_COMPATIBLE;
+
+	bpf_map__set_max_entries(skeleton->maps.metadata, sizes->metadata_bytes);
+	bpf_map__set_max_entries(skeleton->maps.rings, 2 * sizes->cpus);
+	bpf_map__set_max_entries(skeleton->maps.lanes, lanes);
+	bpf_map__set_max_entries(skeleton->maps.scratches, lanes);
+	bpf_map__set_max_entries(skeleton->maps.interpreter_walks, lanes);
+	bpf_map__set_max_entries(skeleton->maps.thread_waits,
+				 has_waits(sizes) ? MAX(threads, sizes->cpus * 1024) : 1);
+	if (!settings->target_hierarchy_count)
+		bpf_map__set_max_entries(skeleton->maps.target_cgroups, 1);
+}
+
+static int refused(struct bd_error *error, int code, const char *action)
+{
+	if (code == -EPERM)
+		return fail(error, code,
+			    "not permitted to %s: run as root, with sudo, or with CAP_BPF and "
+			    "CAP_PERFMON",
+			    action);
+	return fail(error, code, "cannot %s: %s; `backdraft doctor` tells what this kernel lacks",
+		    action, errno_text(code));
+}
+
+/* Each of the threads that end together may find that none is left. */
+static bool repeats_exit(struct programs *programs, const struct exit_metadata *exit, size_t size)
+{
+	if (size < sizeof(*exit) || exit->header.kind != METADATA_EXIT)
+		return false;
+
+	uint64_t process = hash_pair(exit->header.pid, exit->start_time);
+	uint64_t *known = &programs->exits[process % ARRAY_SIZE(programs->exits)];
+	bool repeated = *known == process;
+
+	*known = process;
+	return repeated;
+}
+
+static int on_metadata(void *context, void *bytes, size_t size)
+{
+	struct programs *programs = context;
+	int error = repeats_exit(programs, bytes, size)
+			    ? 0
+			    : decode_metadata(bytes, size, programs->metadata_out);
+
+	return !error && programs->metadata_out->bytes > METADATA_BATCH_BYTES ? -EAGAIN : error;
+}
+
+static int map_memory(struct programs *programs, struct bd_error *error)
+{
+	struct backdraft_bpf *skeleton = programs->skeleton;
+	size_t count = bpf_map__max_entries(skeleton->maps.lanes);
+	void *lanes = mmap(NULL, count * sizeof(struct lane), PROT_READ, MAP_SHARED,
+			   bpf_map__fd(skeleton->maps.lanes), 0);
+
+	if (lanes == MAP_FAILED)
+		return refused(error, last_errno(), "map the sampler's counters");
+	programs->lanes = lanes;
+	programs->lane_count = count;
+	programs->shared = &skeleton->bss->shared;
+	programs->interpreters = (struct interpreter_tables){
+		.files_fd = bpf_map__fd(skeleton->maps.interpreter_files),
+		.spaces_fd = bpf_map__fd(skeleton->maps.interpreters),
+		.in_use = &programs->shared->has_interpreters,
+	};
+	programs->metadata =
+		ring_buffer__new(bpf_map__fd(skeleton->maps.metadata), on_metadata, programs, NULL);
+	return programs->metadata ? 0 : refused(error, last_errno(), "map the metadata ringbuf");
+}
+
+/* The compatible object has all the names of the other, so one skeleton fits both. */
+static int open_object(struct programs *programs, const struct bpf_object_open_opts *options)
+{
+	struct backdraft_bpf *skeleton = programs->skeleton = calloc(1, sizeof(*skeleton));
+
+	if (!skeleton || backdraft_bpf__create_skeleton(skeleton))
+		return -ENOMEM;
+	if (programs->compatible)
+		skeleton->skeleton->data = compatible_bpf__elf_bytes(&skeleton->skeleton->data_sz);
+	return bpf_object__open_skeleton(skeleton->skeleton, options);
+}
+
+/* libbpf 1.4.0 to 1.4.2 leaves them open across an exec. */
+static void close_maps_on_exec(const struct bpf_object *object)
+{
+	struct bpf_map *map;
+
+	bpf_object__for_each_map(map, object) fcntl(bpf_map__fd(map), F_SETFD, FD_CLOEXEC);
+}
+
+static int load(struct programs *programs, const struct settings *settings,
+		const struct program_sizes *sizes, const struct btf *kernel, struct bd_error *error)
+{
+	CLEANUP(kernel_types_file_deinit) struct kernel_types_file types = {.fd = -1};
+	const struct bpf_object_open_opts options = {
+		.sz = sizeof(options), .btf_custom_path = kernel_types_file_init(&types)};
+	int status = open_object(programs, &options);
+	struct backdraft_bpf *skeleton = programs->skeleton;
+
+	if (status)
+		return refused(error, status, "open the BPF object");
+	if (kernel_types_file_fill(&types, kernel, bpf_object__btf(skeleton->obj)))
+		return fail_no_memory(error);
+	skeleton->rodata->settings = *settings;
+	choose_hooks(programs, settings, kernel);
+	choose_samplers(programs, sizes);
+	choose_resume_hook(programs, sizes, kernel);
+	size_maps(skeleton, settings, sizes);
+	size_process_tables(programs, settings, sizes);
+	status = backdraft_bpf__load(skeleton);
+	/* libbpf takes a probe that had no descriptor for a feature that the kernel lacks. */
+	if (status &&
+	    !has_spare_descriptors(skeleton->skeleton->map_cnt + skeleton->skeleton->prog_cnt))
+		status = -EMFILE;
+	if (status)
+		return refused(error, status, "load BPF programs");
+	close_maps_on_exec(skeleton->obj);
+	status = backdraft_bpf__attach(skeleton);
+	if (status)
+		return refused(error, status, "attach BPF programs");
+	skeleton->bss->shared.has_resume_hook = attach_resume_hook(skeleton);
+	programs->sweep_fd = has_waits(sizes) ? bpf_link__fd(skeleton->links.sweep) : -1;
+	programs->recount_fd = has_waits(sizes) ? bpf_link__fd(skeleton->links.recount) : -1;
+	programs->rings_fd = bpf_map__fd(skeleton->maps.rings);
+	programs->census_fd = bpf_link__fd(skeleton->links.census);
+	programs->extents_fd = bpf_link__fd(skeleton->links.extents);
+	return map_memory(programs, error);
+}
+
+/* Whether the verifier has rejected a program. */
+static bool is_rejection(int status)
+{
+	return status == -EINVAL || status == -EACCES || status == -E2BIG;
+}
+
+/* Before Linux 5.11 BPF's memory counts as locked, and too much of it is "not permitted". */
+static bool may_lack_locked_memory(const struct btf *kernel)
+{
+	struct rlimit limit;
+
+	return btf__find_by_name_kind(kernel, "bpf_map_memory", BTF_KIND_STRUCT) > 0 &&
+	       getrlimit(RLIMIT_MEMLOCK, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
+}
+
+static int load_best(struct programs *programs, const struct settings *settings,
+		     const struct program_sizes *sizes, struct bd_error *error)
+{
+	struct btf *kernel = btf__parse_raw(KERNEL_BTF);
+
+	if (!kernel)
+		return fail(error, -ENOTSUP,
+			    "cannot read the kernel's BTF from " KERNEL_BTF
+			    ": mount sysfs, or use a kernel built with CONFIG_DEBUG_INFO_BTF=y");
+
+	/* The maple tree is the newest thing that the main object needs. */
+	programs->compatible = sizes->compatible || !has_tracepoint(kernel, "ma_write");
+	if (programs->compatible && sizes->raise_memlock)
+		setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){RLIM_INFINITY, RLIM_INFINITY});
+
+	int status = load(programs, settings, sizes, kernel, error);
+
+	/* A vendor's kernel may have that and lack something older. */
+	if (!programs->compatible && is_rejection(status)) {
+		programs_unload(programs);
+		programs->compatible = true;
+		status = load(programs, settings, sizes, kernel, error);
+		if (!status)
+			log_notice(print_log,
+				   "this kernel rejects the main BPF programs; using those "
+				   "for old kernels, as `backdraft doctor` explains");
+	}
+	if (status == -EPERM && may_lack_locked_memory(kernel))
+		status = fail(error, status,
+			      "not permitted to load BPF programs: run as root, with sudo, or with "
+			      "CAP_BPF and CAP_PERFMON; this kernel also needs CAP_SYS_RESOURCE or "
+			      "`ulimit -l unlimited`");
+	btf__free(kernel);
+	return status;
+}
+
+int programs_load(struct programs *programs, const struct settings *settings,
+		  const struct program_sizes *sizes, const struct logger *log,
+		  struct bd_error *error)
+{
+	struct rlimit locked;
+
+	pthread_mutex_lock(&print_lock);
+	print_log = log;
+	host_print = libbpf_set_print(print_to_log);
+	getrlimit(RLIMIT_MEMLOCK, &locked);
+
+	int status = lockup_check(error) ?: load_best(programs, settings, sizes, error);
+
+	/* libbpf lifts it where that may help, and version 1.1 exports no way to forbid that. */
+	if (!sizes->raise_memlock)
+		setrlimit(RLIMIT_MEMLOCK, &locked);
+	libbpf_set_print(host_print);
+	print_log = NULL;
+	pthread_mutex_unlock(&print_lock);
+	return status;
+}
+
+void programs_detach(struct programs *programs)
+{
+	if (programs->skeleton && programs->skeleton->skeleton)
+		backdraft_bpf__detach(programs->skeleton);
+	programs->extents_fd = -1;
+	programs->census_fd = programs->sweep_fd = programs->recount_fd = -1;
+}
+
+void programs_unload(struct programs *programs)
+{
+	ring_buffer__free(programs->metadata);
+	if (programs->lanes)
+		munmap((void *)programs->lanes, programs->lane_count * sizeof(struct lane));
+	backdraft_bpf__destroy(programs->skeleton);
+	*programs = (struct programs){0};
+}
+
+int programs_attach_sampler(const struct programs *programs, enum event_source source, size_t event,
+			    int fd, int *link)
+{
+	struct bpf_link_create_opts options = {.sz = sizeof(options)};
+	int program = bpf_program__fd(sampler_for(programs, source, event));
+
+	*link = -1;
+	if (programs->compatible)
+		return ioctl(fd, PERF_EVENT_IOC_SET_BPF, program) ? last_errno() : 0;
+	options.perf_event.bpf_cookie = event;
+	*link = bpf_link_create(program, fd, BPF_PERF_EVENT, &options);
+	return MIN(*link, 0);
+}
+
+/* On arm64, the compatible object's additions to a lane's holders are no barriers. */
+static void outwait_weak_order(const struct programs *programs)
+{
+	if (programs->compatible)
+		usleep(1000);
+}
+
+void programs_stop_sampling(struct programs *programs)
+{
+	uint64_t deadline = now_ns() + NS_PER_S;
+
+	programs->shared->sampling = false;
+	__atomic_thread_fence(__ATOMIC_SEQ_CST);
+	outwait_weak_order(programs);
+	for (size_t lane = 0; lane < programs->lane_count; lane++) {
+		while (programs->lanes[lane].holders && now_ns() < deadline)
+			usleep(100);
+	}
+	outwait_weak_order(programs);
+}
+
+int programs_probe(struct programs *programs, enum probe_command command)
+{
+	uint64_t arguments[] = {command, (uintptr_t)__builtin_frame_address(0)};
+	struct bpf_test_run_opts run = {
+		.sz = sizeof(run), .ctx_in = arguments, .ctx_size_in = sizeof(arguments)};
+	int status = bpf_prog_test_run_opts(bpf_program__fd(programs->skeleton->progs.probe), &run);
+
+	return !status && programs->compatible && !programs->shared->registers_offset ? -ENOTSUP
+										      : status;
+}
+
+int programs_want_pid(struct programs *programs, uint32_t pid, uint64_t flags)
+{
+	return bpf_map_update_elem(bpf_map__fd(programs->skeleton->maps.wanted_pids), &pid, &flags,
+				   BPF_ANY);
+}
+
+void programs_want_no_pids(struct programs *programs)
+{
+	int map = bpf_map__fd(programs->skeleton->maps.wanted_pids);
+
+	for (uint32_t pid;
+	     !bpf_map_get_next_key(map, NULL, &pid) && !bpf_map_delete_elem(map, &pid);)
+		continue;
+}
+
+int programs_set_cgroup_target(struct programs *programs, struct cgroup_key key, bool target)
+{
+	int map = bpf_map__fd(programs->skeleton->maps.target_cgroups);
+	uint8_t present = 1;
+
+	return target ? bpf_map_update_elem(map, &key, &present, BPF_ANY)
+		      : bpf_map_delete_elem(map, &key);
+}
+
+int programs_metadata_fd(const struct programs *programs)
+{
+	return bpf_map__fd(programs->skeleton->maps.metadata);
+}
+
+int programs_read_metadata(struct programs *programs, struct record_list *out)
+{
+	programs->metadata_out = out;
+
+	int status = ring_buffer__consume(programs->metadata);
+
+	programs->metadata_out = NULL;
+	return status >= 0 || status == -EAGAIN ? 0 : status;
+}
+
+static uint64_t misses_of(const struct bpf_program *program)
+{
+	struct bpf_prog_info info = {0};
+	uint32_t size = sizeof(info);
+
+	if (bpf_program__autoload(program))
+		bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size);
+	return info.recursion_misses;
+}
+
+uint64_t programs_skipped_hits(const struct programs *programs)
+{
+	struct bpf_program *program;
+	uint64_t skipped = 0;
+
+	bpf_object__for_each_program(program, programs->skeleton->obj)
+	{
+		enum bpf_prog_type type = bpf_program__type(program);
+
+		if (type == BPF_PROG_TYPE_TRACEPOINT || type == BPF_PROG_TYPE_KPROBE)
+			skipped += misses_of(program);
+	}
+	return skipped;
+}
+
+uint64_t programs_skipped(const struct programs *programs)
+{
+	const typeof(programs->skeleton->progs) *all = &programs->skeleton->progs;
+	const struct bpf_program *hooks[] = {all->on_tree_store, all->on_mmap_unlock, all->on_fork,
+					     all->on_rename};
+	uint64_t skipped = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(hooks); i++)
+		skipped += misses_of(hooks[i]);
+	return skipped;
+}

@@ -1,0 +1,65 @@
+/* The loaded BPF object: its hooks, its maps and the metadata ringbuf. */
+#pragma once
+
+#include "base/error.h"
+#include "capture/bpf/interpreters.h"
+#include "capture/events/spec.h"
+#include "event/record.h"
+#include "shared/events.h"
+
+struct program_sizes {
+	uint32_t cpus; /* possible ones */
+	uint32_t metadata_bytes;
+	bool raise_memlock;
+	unsigned int sources; /* a bit for each enum event_source that is used */
+	const struct event_spec *events;
+	size_t event_count;
+	bool no_resume_hook;
+	bool compatible; /* take the object for old kernels, even on a new one */
+};
+
+struct programs {
+	struct backdraft_bpf *skeleton;
+	bool compatible; /* it is the object for old kernels, which has no mapping hook */
+	volatile struct shared_state *shared;
+	const volatile struct lane *lanes;
+	size_t lane_count;
+	struct ring_buffer *metadata;
+	struct record_list *metadata_out;
+	int rings_fd;
+	struct interpreter_tables interpreters;
+	int extents_fd;			     /* a link to the iterator over BPF programs */
+	int census_fd, sweep_fd, recount_fd; /* the iterators' links */
+	uint64_t exits[1024];		     /* hashes of the processes that have ended lately */
+};
+
+/* Loads the object and attaches its hooks, which do nothing until `shared->tracking` is set. */
+int programs_load(struct programs *programs, const struct settings *settings,
+		  const struct program_sizes *sizes, const struct logger *log,
+		  struct bd_error *error);
+/* A zeroed struct, and one that failed to load, are allowed. */
+void programs_unload(struct programs *programs);
+/* Stops the hooks for good. The maps stay. */
+void programs_detach(struct programs *programs);
+
+/* Has the perf event `fd` run the sampler. Sets `link` to a descriptor that holds it, or to -1. */
+int programs_attach_sampler(const struct programs *programs, enum event_source source, size_t event,
+			    int fd, int *link);
+/* Turns the sampler off, and waits for the samples that are being taken. */
+void programs_stop_sampling(struct programs *programs);
+
+/* Runs the probe in the calling thread. */
+int programs_probe(struct programs *programs, enum probe_command command);
+
+int programs_want_pid(struct programs *programs, uint32_t pid, uint64_t flags);
+void programs_want_no_pids(struct programs *programs);
+int programs_set_cgroup_target(struct programs *programs, struct cgroup_key key, bool target);
+
+/* Readable when there is metadata. */
+int programs_metadata_fd(const struct programs *programs);
+int programs_read_metadata(struct programs *programs, struct record_list *out);
+
+/* How often the kernel has skipped a hook, because it was running already on that CPU. */
+uint64_t programs_skipped(const struct programs *programs);
+/* The same for the hits of tracepoints and probes, in any process. Linux counts these from 6.7. */
+uint64_t programs_skipped_hits(const struct programs *programs);

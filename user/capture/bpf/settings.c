@@ -1,0 +1,67 @@
+#include "capture/bpf/settings.h"
+
+/* A page of stack, and the kernel's stack before it. */
+#define PAYLOAD_MIN (8 * KIB)
+
+static int add_hierarchy(struct settings *settings, uint32_t hierarchy, struct bd_error *error)
+{
+	for (size_t i = 0; i < settings->target_hierarchy_count; i++) {
+		if (settings->target_hierarchies[i] == hierarchy)
+			return 0;
+	}
+	if (settings->target_hierarchy_count == TARGET_HIERARCHIES_MAX)
+		return fail(error, -E2BIG, "the targets lie in more than %d cgroup hierarchies",
+			    TARGET_HIERARCHIES_MAX);
+	settings->target_hierarchies[settings->target_hierarchy_count++] = hierarchy;
+	return 0;
+}
+
+static void add_event(struct settings *settings, size_t index, const struct event_spec *spec)
+{
+	settings->events[index] = (struct event_settings){
+		.period = event_is_software_count(spec) ? spec->attr.sample_period : spec->period,
+		.interval_ns = spec->frequency ? NS_PER_S / spec->frequency : 0,
+		.fields_size =
+			spec->live ? MIN(ALIGN_UP(spec->fields_size, 8), FIELDS_BYTES_MAX) : 0,
+		.no_stack = spec->no_stack,
+	};
+	if (event_has_waits(spec))
+		settings->wait_event = index;
+	/* The kernel keeps the other kinds of program from nesting. */
+	if (event_has_waits(spec) || spec->source == SOURCE_UPROBE || spec->is_system_call)
+		settings->lanes_per_cpu = LANES_PER_CPU_MAX;
+}
+
+int choose_settings(const struct capture_options *options, struct settings *settings,
+		    struct bd_error *error)
+{
+	static const uint8_t idle_modes[] = {[BD_IDLE_INTERRUPTS] = IDLE_INTERRUPTS,
+					     [BD_IDLE_NONE] = IDLE_NONE,
+					     [BD_IDLE_ALL] = IDLE_ALL};
+	const struct capture_targets *targets = options->targets;
+	int status = 0;
+
+	*settings = (struct settings){
+		.stack_limit = options->stack_limit,
+		.page_size = getpagesize(),
+		.lanes_per_cpu = 1,
+		.label_hierarchy = options->label_hierarchy,
+		.wake_bytes = options->live_processes ? 0 : options->metadata_bytes / 4,
+		.target_machine = targets->machine || targets->changing,
+		.target_processes = targets->processes.count > 0 || targets->changing,
+		.watch_cgroups = targets->by_name || targets->changing,
+		.exec_paths = options->live_processes,
+		.idle = idle_modes[options->cpu_idle],
+	};
+	for (size_t i = 0; i < options->event_count; i++)
+		add_event(settings, i, &options->events[i]);
+	/* Small records in a small ring keep small the margin that a reader gives up. */
+	settings->payload_limit = MIN(
+		PAYLOAD_MAX, MAX(PAYLOAD_MIN, options->ring_bytes / 8 / settings->lanes_per_cpu));
+	if (settings->watch_cgroups)
+		status = add_hierarchy(settings, 0, error)
+				 ?: add_hierarchy(settings, options->label_hierarchy, error);
+	vec_for_each(cgroup, &targets->cgroups)
+		status = status ?: add_hierarchy(settings, cgroup->hierarchy, error);
+	return status;
+}

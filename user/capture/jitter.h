@@ -1,0 +1,22 @@
+/*
+ * The kernel overflows a counter at fixed steps, so a loop with the same period is always seen at
+ * the same place. Each counter is therefore given a slightly shorter period, which drifts through
+ * such a loop. The surplus of overflows is left out at random, as thinning.h describes, so that a
+ * sample still stands for the period that was asked for.
+ */
+#pragma once
+
+#include "capture/events/spec.h"
+
+struct detuned {
+	uint64_t period;  /* for the kernel; a frequency if the event has one */
+	uint32_t surplus; /* of SURPLUS_WHOLE */
+};
+
+/* For an event whose `attr.sample_period` or `attr.sample_freq` would be `rate`. */
+struct detuned detune(const struct event_spec *spec, uint64_t rate);
+
+/* In nanoseconds, and no less than `shortest`. Each seed gives another period. */
+struct detuned detune_clock(uint64_t period, uint64_t shortest, uint64_t seed);
+struct detuned detune_count(uint64_t period);
+struct detuned detune_frequency(uint64_t frequency, uint64_t highest);

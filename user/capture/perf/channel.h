@@ -1,0 +1,61 @@
+/*
+ * One ring on one CPU, and the events that write to it: a backward ring for one event's samples,
+ * or a forward one for metadata. It gives raw records, and finds what was lost.
+ */
+#pragma once
+
+#include "capture/perf/raw_records.h"
+#include "capture/ring/clock.h"
+#include "shared/thinning.h"
+
+/* A zeroed one is closed. */
+struct channel {
+	struct perf_ring ring;
+	struct raw_source source;
+	VEC(int) writers;
+	bool counts_losses;	/* the writers have PERF_FORMAT_LOST */
+	size_t record_max;	/* the size of the largest sample */
+	size_t sample_size;	/* the mean of those last read */
+	uint64_t last_time;	/* of a record that was read */
+	uint64_t lost_by_notes; /* the sum of the kernel's LOST records */
+	uint64_t lost_before;	/* by writers that have been closed */
+	uint64_t next_due;	/* a time, where a frequency is ours to apply */
+	uint32_t surplus;	/* of the samples in the ring: see thinning.h */
+	struct thinning thinning;
+	bool throttled;
+	/* For any thread: the records refused, and the samples delivered or overwritten. */
+	_Atomic uint64_t refused, numbered;
+	_Atomic uint64_t gap;	   /* samples overwritten since the last one that was read */
+	_Atomic uint64_t given_up; /* samples that were copied, and then had no memory */
+};
+
+/* Sets the clock and the record's trailer, on which all events of a ring must agree. */
+void channel_set_format(struct perf_event_attr *attr, bool backward);
+
+/* The reader is woken each `wake_bytes`. -ENOBUFS if so much memory cannot be locked. */
+int channel_open(struct channel *channel, size_t size, size_t wake_bytes, bool backward);
+/* The counts remain. */
+void channel_close(struct channel *channel);
+
+static inline bool channel_is_open(const struct channel *channel)
+{
+	return channel->ring.control;
+}
+
+/* Takes `fd` over, also on failure. */
+int channel_add_writer(struct channel *channel, int fd);
+void channel_close_writers(struct channel *channel);
+/* Waits for a sample that is being taken. */
+void channel_disable(const struct channel *channel);
+
+/*
+ * `copy` is scratch space. The `sequence` of a raw sample is the number of those that were
+ * overwritten just before it.
+ */
+int channel_read_samples(struct channel *channel, const struct record_clock *clock,
+			 struct ring_copy *copy, struct record_list *out);
+/* Brings `refused` up to date. The kernel's notes of a loss come late, or are overwritten. */
+void channel_count_refused(struct channel *channel);
+
+int channel_read_metadata(struct channel *channel, const struct record_clock *clock,
+			  struct ring_copy *copy, struct record_list *out);

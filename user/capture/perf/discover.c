@@ -1,0 +1,323 @@
+#include "capture/perf/discover.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <fts.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/map.h"
+
+#define LIST_BYTES_MAX (64 * MIB)
+
+struct numbers {
+	VEC(uint32_t) all;
+};
+
+static void numbers_deinit(struct numbers *numbers)
+{
+	vec_free(&numbers->all);
+}
+
+static int list_numbers(const char *path, struct numbers *out)
+{
+	DIR *directory = opendir(path);
+	int status = 0;
+
+	if (!directory)
+		return errno == ENOMEM ? -ENOMEM : 0;
+	for (const struct dirent *entry; !status && (entry = readdir(directory));) {
+		uint32_t number = strtoul(entry->d_name, NULL, 10);
+
+		status = number ? vec_push(&out->all, number) : 0;
+	}
+	closedir(directory);
+	return status;
+}
+
+/* Returns the thread's state, as `ps` shows it, or 0. */
+static char read_status(uint32_t pid, uint32_t tid, char comm[RECORD_COMM_SIZE], uint32_t *parent)
+{
+	char path[64], text[256];
+
+	snprintf(path, sizeof(path), "/proc/%u/task/%u/stat", pid, tid);
+	if (read_file_start(AT_FDCWD, path, text, sizeof(text)))
+		return 0;
+
+	const char *open = strchr(text, '('), *close = strrchr(text, ')');
+
+	if (!open || !close || close < open || strlen(close) < sizeof(") S "))
+		return 0;
+	memset(comm, 0, RECORD_COMM_SIZE);
+	memcpy(comm, open + 1, MIN(close - open - 1, RECORD_COMM_SIZE - 1));
+	*parent = strtoul(close + strlen(") S "), NULL, 10);
+	return close[2];
+}
+
+bool thread_read_name(uint32_t pid, uint32_t tid, char comm[RECORD_COMM_SIZE])
+{
+	uint32_t parent;
+	char state = read_status(pid, tid, comm, &parent);
+
+	return state && state != 'Z' && state != 'X';
+}
+
+void found_threads_deinit(struct found_threads *threads)
+{
+	vec_free(&threads->all);
+}
+
+static int add_process(uint32_t pid, const struct process_target *target, struct found_threads *out)
+{
+	CLEANUP(numbers_deinit) struct numbers tids = {0};
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%u/task", pid);
+
+	int status = list_numbers(path, &tids);
+
+	vec_for_each(tid, &tids.all) {
+		struct found_thread thread = {.pid = pid, .tid = *tid, .target = target};
+
+		if (!status && thread_read_name(pid, *tid, thread.comm))
+			status = vec_push(&out->all, thread);
+	}
+	return status;
+}
+
+/* `parents` has an entry for each of `pids`, which is cleared once it has been used. */
+static int add_descendants(const struct process_target *target, const struct numbers *pids,
+			   uint32_t *parents, struct found_threads *out)
+{
+	CLEANUP(numbers_deinit) struct numbers family = {0};
+	int status = vec_push(&family.all, target->pid);
+
+	for (size_t next = 0; !status && next < family.all.count; next++) {
+		for (size_t i = 0; !status && i < pids->all.count; i++) {
+			if (parents[i] != family.all.items[next])
+				continue;
+			parents[i] = 0;
+			status = vec_push(&family.all, pids->all.items[i])
+					 ?: add_process(pids->all.items[i], target, out);
+		}
+	}
+	return status;
+}
+
+static bool has_descendants(const struct process_target *target)
+{
+	return target->with_children && !target->from_exec;
+}
+
+static int add_families(const struct capture_targets *targets, struct found_threads *out)
+{
+	CLEANUP(numbers_deinit) struct numbers pids = {0};
+	bool any_descendants = false;
+	int status = 0;
+
+	vec_for_each(target, &targets->processes) {
+		any_descendants |= has_descendants(target);
+		status = status ?: add_process(target->pid, target, out);
+	}
+	if (status || !any_descendants)
+		return status;
+	status = list_numbers("/proc", &pids);
+
+	AUTO_FREE uint32_t *parents = calloc(pids.all.count + 1, sizeof(*parents));
+	char comm[RECORD_COMM_SIZE];
+
+	if (!parents)
+		return -ENOMEM;
+	for (size_t i = 0; i < pids.all.count; i++)
+		read_status(pids.all.items[i], pids.all.items[i], comm, &parents[i]);
+	vec_for_each(target, &targets->processes) {
+		if (!status && has_descendants(target))
+			status = add_descendants(target, &pids, parents, out);
+	}
+	return status;
+}
+
+/* Calls `visit` for `top` and each directory below it. It returns 1 to skip what lies lower. */
+static int walk_cgroups(char *top, int (*visit)(const FTSENT *directory, void *context),
+			void *context)
+{
+	FTS *tree = fts_open((char *[]){top, NULL}, FTS_PHYSICAL | FTS_NOCHDIR | FTS_XDEV, NULL);
+	int status = tree ? 0 : -ENOMEM;
+
+	for (FTSENT *entry; status >= 0 && (entry = fts_read(tree));) {
+		status = entry->fts_info == FTS_D ? visit(entry, context) : 0;
+		if (status > 0)
+			fts_set(tree, entry, FTS_SKIP);
+	}
+	if (tree)
+		fts_close(tree);
+	return MIN(status, 0);
+}
+
+static int list_members(const FTSENT *directory, void *context)
+{
+	struct numbers *pids = context;
+	AUTO_FREE char *text = NULL;
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/cgroup.procs", directory->fts_path);
+
+	int status = read_file_at(AT_FDCWD, path, LIST_BYTES_MAX, &text, NULL);
+
+	if (status)
+		return status == -ENOMEM ? status : 0;
+	for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
+		uint32_t pid = strtoul(line, NULL, 10);
+
+		if (pid && vec_push(&pids->all, pid))
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+int discover_threads(const struct capture_targets *targets,
+		     const struct cgroup_directories *directories, struct found_threads *out)
+{
+	CLEANUP(numbers_deinit) struct numbers pids = {0};
+	int status = targets->machine ? list_numbers("/proc", &pids) : add_families(targets, out);
+
+	vec_for_each(path, &directories->paths)
+		status = status ?: walk_cgroups(*path, list_members, &pids);
+	vec_for_each(pid, &pids.all)
+		status = status ?: add_process(*pid, NULL, out);
+	return status;
+}
+
+const struct cgroup_mount *perf_cgroup_mount(const struct cgroup_mounts *mounts)
+{
+	return cgroup_mount_with(mounts, "perf_event") ?: cgroup_mount_numbered(mounts, 0);
+}
+
+struct cgroup_search {
+	const struct capture_targets *targets;
+	struct cgroup_directories *found;
+};
+
+static int keep_if_target(const FTSENT *directory, void *context)
+{
+	struct cgroup_search *search = context;
+
+	vec_for_each(cgroup, &search->targets->cgroups) {
+		if (cgroup->id != directory->fts_statp->st_ino)
+			continue;
+
+		char *path = strdup(directory->fts_path);
+
+		if (path && !vec_push(&search->found->paths, path))
+			return 1;
+		free(path);
+		return -ENOMEM;
+	}
+	return 0;
+}
+
+int cgroup_directories_find(struct cgroup_directories *directories,
+			    const struct capture_targets *targets, struct bd_error *error)
+{
+	CLEANUP(cgroup_mounts_deinit) struct cgroup_mounts mounts;
+	int status = cgroup_mounts_init(&mounts, error);
+	const struct cgroup_mount *mount = status ? NULL : perf_cgroup_mount(&mounts);
+
+	if (!mount)
+		return status
+			       ?: fail(error, -ENODEV,
+				       "perf events need cgroup v2, or v1's perf_event "
+				       "controller: mount one of them");
+	vec_for_each(cgroup, &targets->cgroups) {
+		if (cgroup->hierarchy != mount->hierarchy)
+			return fail(error, -EXDEV,
+				    "the perf backend follows only the cgroups under %s: name a "
+				    "directory there",
+				    mount->point);
+	}
+	if (walk_cgroups(mount->point, keep_if_target,
+			 &(struct cgroup_search){targets, directories}))
+		return fail_no_memory(error);
+	return directories->paths.count
+		       ? 0
+		       : fail(error, -ENOENT, "the cgroup is no longer to be found under %s",
+			      mount->point);
+}
+
+void cgroup_directories_deinit(struct cgroup_directories *directories)
+{
+	vec_for_each(path, &directories->paths)
+		free(*path);
+	vec_free(&directories->paths);
+}
+
+/* The path of one hierarchy in the text of /proc/PID/cgroup, which is cut up. */
+static const char *membership(char *text, uint32_t hierarchy)
+{
+	for (char *line; (line = strsep(&text, "\n"));) {
+		const char *number = strsep(&line, ":");
+
+		if (strsep(&line, ":") && strtoul(number, NULL, 10) == hierarchy)
+			return line;
+	}
+	return NULL;
+}
+
+int discover_cgroup(const struct cgroup_mount *mount, uint32_t tid, uint64_t time,
+		    struct record **record)
+{
+	AUTO_FREE char *text = NULL;
+	struct stat status;
+	char file[32];
+
+	*record = NULL;
+	snprintf(file, sizeof(file), "/proc/%u/cgroup", tid);
+	if (read_file_at(AT_FDCWD, file, MIB, &text, NULL))
+		return 0;
+
+	const char *path = membership(text, mount->hierarchy);
+	AUTO_CLOSE int directory = path ? cgroup_open(mount, path) : -1;
+
+	if (directory < 0 || fstat(directory, &status))
+		return 0;
+	*record = record_create(RECORD_CGROUP, time, strlen(path) + 1);
+	if (!*record)
+		return -ENOMEM;
+	/* Samples name this one hierarchy alone, so whichever it is, it takes v2's place. */
+	(*record)->cgroup.id = status.st_ino;
+	(*record)->cgroup.path = memcpy(record_extra(*record), path, strlen(path) + 1);
+	return 0;
+}
+
+static int add_cgroup(const struct cgroup_mount *mount, const struct record *alive,
+		      struct map *seen, struct record_list *out)
+{
+	struct record *record;
+	int status = discover_cgroup(mount, alive->tid, alive->time, &record);
+
+	if (!record || map_get(seen, record->cgroup.id)) {
+		free(record);
+		return status;
+	}
+	record_list_push(out, record);
+	return map_put(seen, record->cgroup.id, record);
+}
+
+int discover_cgroups(struct record_list *listing)
+{
+	CLEANUP(cgroup_mounts_deinit) struct cgroup_mounts mounts;
+	CLEANUP(map_deinit) struct map seen = {0};
+	const struct cgroup_mount *mount =
+		cgroup_mounts_init(&mounts, NULL) ? NULL : perf_cgroup_mount(&mounts);
+	struct record_list cgroups = {0};
+	int status = 0;
+
+	list_for_each(alive, listing) {
+		if (mount && !status)
+			status = add_cgroup(mount, alive, &seen, &cgroups);
+	}
+	record_list_move(listing, &cgroups);
+	return status;
+}

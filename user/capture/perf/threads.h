@@ -1,0 +1,44 @@
+/*
+ * The targets' threads and processes, as the raw records tell of them. It gives records what BPF
+ * would have: an address space, and the names of the thread and the process.
+ */
+#pragma once
+
+#include "base/map.h"
+#include "capture/perf/discover.h"
+
+/*
+ * A thread that is born while its parent is being attached to may both inherit events and get its
+ * own. The *origin* of an event is the tid that it was opened on, and a thread's records count
+ * only from one origin. Events that cover whole CPUs have none: 0.
+ */
+
+/* A zeroed one is empty. */
+struct threads {
+	struct map by_tid, by_pid;
+	uint64_t last_space;
+	uint64_t lost_until;  /* what was learnt of a thread before this time may be stale */
+	uint32_t tracepoints; /* a bit for each event that is one */
+	bool whole_cpus;      /* a record with no origin is a target's, even from a stranger */
+	bool has_duplicates;  /* some thread has been seen through two origins */
+};
+
+void threads_deinit(struct threads *threads);
+
+/* One that was there first. `origin` is 0 if it is not known. */
+int threads_seed(struct threads *threads, const struct found_thread *found, uint32_t origin);
+
+/*
+ * Takes raw records in order of time. Returns 1 if `record` is now complete and belongs after
+ * whatever was appended to `out`, 0 if it is to be discarded, or -ENOMEM.
+ */
+int threads_apply(struct threads *threads, struct record *record, uint32_t origin,
+		  struct record_list *out);
+
+/* Appends a RECORD_ALIVE for each process. */
+int threads_list(const struct threads *threads, uint64_t time, struct record_list *out);
+
+/* Forgets those that ended well before `time`. */
+void threads_forget(struct threads *threads, uint64_t time);
+/* Asks the kernel which have ended with no record of it. */
+void threads_check(struct threads *threads);

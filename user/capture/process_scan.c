@@ -1,0 +1,238 @@
+#include "capture/process_scan.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/sysmacros.h>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/map.h"
+#include "binary/identify.h"
+#include "binary/locate.h"
+#include "capture/iterator.h"
+#include "capture/ring/decode.h"
+#include "shared/events.h"
+
+#define MAPS_BYTES_MAX (256 * MIB)
+
+static int list_targets(const struct census *census, struct record_list *out)
+{
+	CLEANUP(iterator_output_deinit) struct iterator_output output = {0};
+	int status = iterator_run(census->link, &output);
+	struct cursor listing = iterator_cursor(&output);
+	const struct metadata *record;
+
+	while (!status && (record = cursor_take(&listing, sizeof(*record))) &&
+	       cursor_take(&listing, ALIGN_UP((size_t)record->size, 8) - sizeof(*record)))
+		status = decode_metadata(record, record->size, out);
+	record_clock_apply(&census->clock, out);
+	return status;
+}
+
+/* Steps over a number and the one character that follows it. */
+static uint64_t field(const char **at, const char *end, int base)
+{
+	char *rest;
+
+	if (*at >= end)
+		return 0;
+
+	uint64_t value = strtoull(*at, &rest, base);
+
+	*at = rest < end ? rest + 1 : end;
+	return value;
+}
+
+static struct record *as_neighbour_of(const struct record *memory, struct mapping_record *next,
+				      const char *name, size_t length)
+{
+	struct record *record = mapping_from_name(memory->time, next, name, length);
+
+	if (!record || record->mapping.backing != BACKING_FILE)
+		return record;
+	record->mapping.neighbour = next->start;
+	record->mapping.neighbour_end = next->end;
+	record->mapping.start = memory->mapping.start;
+	record->mapping.end = memory->mapping.end;
+	record->mapping.backing = BACKING_NONE;
+	return record;
+}
+
+/*
+ * Takes executable `memory` over, and lists it. If `next`, which follows it, maps a later part of a
+ * file, then it may be that file's text.
+ */
+static int add_memory(struct record *memory, struct mapping_record *next, const char *name,
+		      size_t length, struct record_list *out)
+{
+	struct record *better = NULL;
+
+	if (next->file.inode && next->offset && !next->shared &&
+	    next->start - memory->mapping.end <= SEGMENT_GAP_MAX) {
+		better = as_neighbour_of(memory, next, name, length);
+		if (!better) {
+			free(memory);
+			return -ENOMEM;
+		}
+		if (!better->mapping.neighbour)
+			free(TAKE(better));
+	}
+	record_list_push(out, better ?: TAKE(memory));
+	free(memory);
+	return 0;
+}
+
+int parse_maps(const char *text, uint64_t time, struct record_list *out)
+{
+	struct record *memory = NULL;
+
+	for (const char *at = text, *end; *at; at = *end ? end + 1 : end) {
+		struct mapping_record mapping = {0};
+
+		end = strchrnul(at, '\n');
+		mapping.start = field(&at, end, 16);
+		mapping.end = field(&at, end, 16);
+		if (end - at < 5 || (at[2] != 'x' && !memory) || mapping.start >= mapping.end)
+			continue;
+
+		bool executable = at[2] == 'x';
+
+		mapping.shared = at[3] == 's';
+		at += 5;
+		mapping.offset = field(&at, end, 16);
+
+		uint64_t major = field(&at, end, 16), minor = field(&at, end, 16);
+
+		mapping.file.device = makedev(major, minor);
+		mapping.file.inode = field(&at, end, 10);
+		at += strspn(at, " ");
+		if (memory && add_memory(TAKE(memory), &mapping, at, end - at, out))
+			return -ENOMEM;
+		if (!executable)
+			continue;
+
+		struct record *record = mapping_from_name(time, &mapping, at, end - at);
+
+		if (!record)
+			return -ENOMEM;
+		if (record->mapping.backing == BACKING_NONE)
+			memory = record;
+		else
+			record_list_push(out, record);
+	}
+	if (memory)
+		record_list_push(out, memory);
+	return 0;
+}
+
+/* A process that has gone is no failure: it gives no reading. */
+static int read_space(struct census *census, const struct record *alive)
+{
+	struct space_reading reading = {
+		.space = alive->space, .from = alive->version, .tid = alive->tid};
+	CLEANUP(identifier_deinit) struct identifier identifier = {0};
+	AUTO_FREE char *text = NULL;
+	char path[48];
+
+	if (census->link < 0)
+		reading.from = now_ns();
+	snprintf(path, sizeof(path), "/proc/%u/maps", alive->tid);
+	if (read_file_at(AT_FDCWD, path, MAPS_BYTES_MAX, &text, NULL))
+		return 0;
+
+	/* An exec meanwhile does no harm: no sample of the old address space is this late. */
+	if (census->link < 0)
+		reading.to = now_ns();
+
+	int status = parse_maps(text, reading.to ?: alive->time, &reading.mappings);
+
+	for (struct record *record = reading.mappings.first; record; record = record->next) {
+		record->pid = alive->pid;
+		record->tid = alive->tid;
+		record->space = alive->space;
+		record->own_root = alive->own_root;
+		identify_listed_mapping(&identifier, record);
+	}
+	if (!status)
+		status = vec_push(&census->readings, reading);
+	if (status)
+		record_list_clear(&reading.mappings);
+	return status;
+}
+
+static int read_unknown_spaces(struct census *census)
+{
+	CLEANUP(map_deinit) struct map done = {0};
+
+	vec_for_each(space, &census->sound) {
+		if (map_put(&done, *space, space))
+			return -ENOMEM;
+	}
+	list_for_each(record, &census->listing) {
+		if (record->kind != RECORD_ALIVE || map_get(&done, record->space))
+			continue;
+		if (map_put(&done, record->space, census) || read_space(census, record))
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+/* Keeps the readings whose thread is still in the same address space: no exec came between. */
+static int confirm_readings(struct census *census)
+{
+	CLEANUP(record_list_clear) struct record_list listing = {0};
+	CLEANUP(map_deinit) struct map by_tid = {0};
+	int status = list_targets(census, &listing);
+	size_t kept = 0;
+
+	for (struct record *record = listing.first; record && !status; record = record->next) {
+		if (record->kind == RECORD_ALIVE)
+			status = map_put(&by_tid, record->tid, record);
+	}
+	vec_for_each(reading, &census->readings) {
+		const struct record *after = map_get(&by_tid, reading->tid);
+
+		if (after && after->space == reading->space) {
+			reading->to = after->version + after->alive.changing;
+			census->readings.items[kept++] = *reading;
+		} else {
+			record_list_clear(&reading->mappings);
+		}
+	}
+	census->readings.count = kept;
+	return status;
+}
+
+static int read_listed(struct census *census)
+{
+	int status = read_unknown_spaces(census);
+
+	if (!status && census->add_to_listing)
+		status = census->add_to_listing(&census->listing);
+	census->end = now_ns();
+	return status;
+}
+
+int census_take(struct census *census)
+{
+	if (census->link < 0)
+		return read_listed(census);
+	census->start = now_ns();
+
+	int status = list_targets(census, &census->listing) ?: read_unknown_spaces(census);
+
+	if (!status && census->readings.count)
+		status = confirm_readings(census);
+	census->end = now_ns();
+	return status;
+}
+
+void census_deinit(struct census *census)
+{
+	close_fd(&census->link);
+	vec_free(&census->sound);
+	record_list_clear(&census->listing);
+	vec_for_each(reading, &census->readings)
+		record_list_clear(&reading->mappings);
+	vec_free(&census->readings);
+}

@@ -1,0 +1,38 @@
+/*
+ * Lists the targets, and reads from /proc the mappings of those that are not known. Each reading
+ * lies between two listings, which tell what versions of the address space it can stand for.
+ */
+#pragma once
+
+#include "base/vec.h"
+#include "capture/ring/clock.h"
+
+struct space_reading {
+	uint64_t space;
+	/*
+	 * It holds every change up to version `from`, and perhaps some of those up to `to`. With
+	 * the later records applied on top, it is true from `to` on.
+	 */
+	uint64_t from, to;
+	uint32_t tid;
+	struct record_list mappings;
+};
+
+struct census {
+	/* Owned. Without one, the backend has set `start` and listed the processes beforehand. */
+	int link;
+	int (*add_to_listing)(struct record_list *listing); /* or NULL */
+	struct record_clock clock;
+	VEC(uint64_t) sound; /* the address spaces that need no reading */
+
+	uint64_t start, end;
+	struct record_list listing; /* RECORD_ALIVE and RECORD_CGROUP */
+	VEC(struct space_reading) readings;
+};
+
+/* May block. */
+int census_take(struct census *census);
+void census_deinit(struct census *census);
+
+/* Appends the executable mappings in the text of /proc/PID/maps. */
+int parse_maps(const char *text, uint64_t time, struct record_list *out);

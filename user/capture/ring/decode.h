@@ -1,0 +1,47 @@
+/* Turns the bytes that the kernel side writes into records. It needs no privileges. */
+#pragma once
+
+#include "capture/ring/perf_ring.h"
+#include "event/record.h"
+
+/* Of a device number, inside the kernel. */
+#define KERNEL_MINOR_BITS 20
+
+/* Each appends to `out`, passes over what is malformed, and fails only with -ENOMEM. */
+
+/*
+ * Joins the samples in a copy of a sample ring with their chunks. One that lacks a chunk is left
+ * out, and so counts as overwritten. `unfinished` gets the index from which only chunks follow.
+ */
+int decode_samples(const struct ring_copy *copy, uint32_t cpu, struct record_list *out,
+		   size_t *unfinished);
+
+struct ring_record;
+
+/* One that is not in a ring, with all its sections after it. NULL without memory. */
+struct record *decode_whole_sample(const struct ring_record *record);
+
+/* One record of the metadata ringbuf or of the census. */
+int decode_metadata(const void *bytes, size_t size, struct record_list *out);
+
+/* The sample type of every event that writes to a notices ring. */
+#define NOTICE_SAMPLE_TYPE (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_IDENTIFIER)
+
+/* What that type puts at the end of each record. */
+struct notice_trailer {
+	uint32_t pid, tid;
+	uint64_t time, id;
+};
+
+struct notice_source {
+	uint32_t cpu;
+	const uint64_t *event_ids; /* the kernel's id of each of our events on this CPU */
+	size_t event_count;
+};
+
+int decode_notice(const struct perf_event_header *header, const struct notice_source *source,
+		  struct record_list *out);
+
+/* A record for a mapping that /proc or perf describes by name. NULL without memory. */
+struct record *mapping_from_name(uint64_t time, const struct mapping_record *mapping,
+				 const char *name, size_t length);

@@ -1,0 +1,155 @@
+#include <sys/mman.h>
+#include <sys/sysmacros.h>
+
+#include "base/cursor.h"
+#include "base/text.h"
+#include "base/util.h"
+#include "binary/binary.h"
+#include "capture/ring/decode.h"
+
+#define DELETED " (deleted)"
+/* A symbol's address, size, kind and flags. */
+#define SYMBOL_FIELDS_BYTES 16
+
+struct record *mapping_from_name(uint64_t time, const struct mapping_record *mapping,
+				 const char *name, size_t length)
+{
+	struct record *record = record_create(RECORD_MAPPING, time, length + 1);
+
+	if (!record)
+		return NULL;
+
+	char *path = record_extra(record);
+
+	*(char *)mempcpy(path, name, length) = 0;
+	if (text_ends_with(path, DELETED))
+		path[strlen(path) - strlen(DELETED)] = 0;
+	record->mapping = *mapping;
+	record->mapping.path = path;
+	record->mapping.fs_path = "";
+	if (mapping->file.inode && !mapping_is_memory(&record->mapping)) {
+		record->mapping.backing = BACKING_FILE;
+	} else {
+		record->mapping.backing = strcmp(path, "[vdso]") == 0 ? BACKING_VDSO : BACKING_NONE;
+		record->mapping.offset = 0;
+	}
+	return record;
+}
+
+static struct record *decode_mmap(struct cursor *body, uint64_t time)
+{
+	struct mapping_record mapping = {0};
+
+	cursor_u64(body); /* the pid and tid, as in the trailer */
+	mapping.start = cursor_u64(body);
+	mapping.end = mapping.start + cursor_u64(body);
+	mapping.offset = cursor_u64(body);
+
+	uint32_t major = cursor_u32(body), minor = cursor_u32(body);
+
+	mapping.file.device = makedev(major, minor);
+	mapping.file.inode = cursor_u64(body);
+	mapping.file.generation = cursor_u64(body);
+	cursor_u32(body); /* the protection */
+
+	uint32_t flags = cursor_u32(body);
+
+	mapping.shared = flags & MAP_SHARED;
+	if (flags & MAP_HUGETLB)
+		mapping.file = (struct file_identity){0};
+
+	const char *name = cursor_string(body);
+
+	return mapping_from_name(time, &mapping, name, strlen(name));
+}
+
+static struct record *decode_symbol(struct cursor *body, uint64_t time)
+{
+	uint64_t address = cursor_u64(body), size = cursor_u32(body);
+
+	cursor_u16(body); /* the kind of code */
+
+	bool removed = cursor_u16(body) & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER;
+	const char *name = cursor_string(body);
+	struct record *record = record_create(removed ? RECORD_CODE_REMOVED : RECORD_CODE_ADDED,
+					      time, strlen(name) + 1);
+
+	if (record) {
+		record->code.address = address;
+		record->code.size = size;
+		record->code.name = memcpy(record_extra(record), name, strlen(name) + 1);
+	}
+	return record;
+}
+
+static struct record *loss(enum record_kind kind, uint64_t time, size_t event, uint64_t count)
+{
+	struct record *record = record_create(kind, time, 0);
+
+	if (record) {
+		record->loss.event = event;
+		record->loss.count = count;
+		record->loss.end = time;
+	}
+	return record;
+}
+
+/*
+ * The kernel adds each listener's trailer to the size of a symbol's record, and does not take it
+ * off for the next listener. So stale bytes may follow the trailer, which is found by the name.
+ */
+static size_t body_size(const struct perf_event_header *header)
+{
+	struct cursor rest = cursor_over(header + 1, header->size - sizeof(*header) -
+							     sizeof(struct notice_trailer));
+
+	if (header->type != PERF_RECORD_KSYMBOL)
+		return rest.size;
+	cursor_take(&rest, SYMBOL_FIELDS_BYTES);
+	cursor_string(&rest);
+	return MIN(ALIGN_UP(rest.at, 8), rest.size);
+}
+
+int decode_notice(const struct perf_event_header *header, const struct notice_source *source,
+		  struct record_list *out)
+{
+	if (header->size < sizeof(*header) + sizeof(struct notice_trailer))
+		return 0;
+
+	struct cursor body = cursor_over(header + 1, body_size(header));
+	const struct notice_trailer *trailer = (const void *)(body.data + body.size);
+	struct record *record;
+	size_t event = 0;
+
+	while (event < source->event_count && source->event_ids[event] != trailer->id)
+		event++;
+
+	bool ours = event < source->event_count;
+
+	if (header->type == PERF_RECORD_MMAP2) {
+		record = decode_mmap(&body, trailer->time);
+	} else if (header->type == PERF_RECORD_KSYMBOL) {
+		record = decode_symbol(&body, trailer->time);
+	} else if (header->type == PERF_RECORD_LOST) {
+		cursor_u64(&body); /* the id of the next writer, not of the loser */
+		record = loss(RECORD_METADATA_LOST, trailer->time, 0, cursor_u64(&body));
+	} else if (header->type == PERF_RECORD_LOST_SAMPLES && ours) {
+		record = loss(RECORD_HARDWARE_LOST, trailer->time, event, cursor_u64(&body));
+	} else if (header->type == PERF_RECORD_THROTTLE && ours) {
+		record = loss(RECORD_THROTTLE, trailer->time, event, 0);
+	} else if (header->type == PERF_RECORD_UNTHROTTLE && ours) {
+		record = loss(RECORD_UNTHROTTLE, trailer->time, event, 0);
+	} else {
+		return 0;
+	}
+	if (!record)
+		return -ENOMEM;
+	record->cpu = source->cpu;
+	record->pid = trailer->pid;
+	record->tid = trailer->tid;
+	if (body.failed)
+		free(record);
+	else
+		record_list_push(out, record);
+	return 0;
+}

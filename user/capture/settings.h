@@ -1,8 +1,0 @@
-/* From what is to be captured to the settings of the BPF programs. */
-#pragma once
-
-#include "capture/capture.h"
-#include "events.h"
-
-int choose_settings(const struct capture_options *options, struct settings *settings,
-		    struct bd_error *error);

@@ -1,0 +1,105 @@
+#include "collector/context/inbox.h"
+
+#include "base/util.h"
+
+void inbox_init(struct inbox *inbox)
+{
+	*inbox = (struct inbox){0};
+	pthread_mutex_init(&inbox->lock, NULL);
+	condition_init(&inbox->filled);
+	condition_init(&inbox->answered);
+}
+
+void inbox_deinit(struct inbox *inbox)
+{
+	record_list_clear(&inbox->waiting.records);
+	for (struct job *job = inbox->waiting.jobs, *next; job; job = next) {
+		next = job->next;
+		job->type->destroy(job);
+	}
+	pthread_cond_destroy(&inbox->filled);
+	pthread_cond_destroy(&inbox->answered);
+	pthread_mutex_destroy(&inbox->lock);
+}
+
+static void announce_and_unlock(struct inbox *inbox)
+{
+	inbox->has_news = true;
+	pthread_mutex_unlock(&inbox->lock);
+	pthread_cond_signal(&inbox->filled);
+}
+
+void inbox_send_records(struct inbox *inbox, struct record_list *records, uint64_t watermark)
+{
+	pthread_mutex_lock(&inbox->lock);
+	record_list_move(&inbox->waiting.records, records);
+	inbox->waiting.watermark = MAX(inbox->waiting.watermark, watermark);
+	announce_and_unlock(inbox);
+}
+
+size_t inbox_backlog(struct inbox *inbox)
+{
+	pthread_mutex_lock(&inbox->lock);
+
+	size_t bytes = inbox->waiting.records.bytes;
+
+	pthread_mutex_unlock(&inbox->lock);
+	return bytes;
+}
+
+void inbox_send_job(struct job *job, void *context)
+{
+	struct inbox *inbox = context;
+
+	pthread_mutex_lock(&inbox->lock);
+	job->next = inbox->waiting.jobs;
+	inbox->waiting.jobs = job;
+	announce_and_unlock(inbox);
+}
+
+void inbox_ask(struct inbox *inbox, struct request *request)
+{
+	inbox_await(inbox);
+	pthread_mutex_lock(&inbox->lock);
+	inbox->waiting.request = request;
+	inbox->owes_answer = true;
+	announce_and_unlock(inbox);
+}
+
+void inbox_await(struct inbox *inbox)
+{
+	pthread_mutex_lock(&inbox->lock);
+	while (inbox->owes_answer)
+		pthread_cond_wait(&inbox->answered, &inbox->lock);
+	pthread_mutex_unlock(&inbox->lock);
+}
+
+void inbox_send_quit(struct inbox *inbox)
+{
+	pthread_mutex_lock(&inbox->lock);
+	inbox->waiting.quit = true;
+	announce_and_unlock(inbox);
+}
+
+struct delivery inbox_take(struct inbox *inbox, uint64_t deadline)
+{
+	pthread_mutex_lock(&inbox->lock);
+	while (!inbox->has_news &&
+	       condition_wait_until(&inbox->filled, &inbox->lock, deadline) == 0)
+		continue;
+
+	struct delivery taken = inbox->waiting;
+
+	inbox->waiting = (struct delivery){.watermark = taken.watermark};
+	inbox->has_news = false;
+	pthread_mutex_unlock(&inbox->lock);
+	return taken;
+}
+
+void inbox_answer(struct inbox *inbox)
+{
+	pthread_mutex_lock(&inbox->lock);
+	inbox->owes_answer = false;
+	pthread_cond_signal(&inbox->answered);
+	pthread_mutex_unlock(&inbox->lock);
+}

@@ -1,0 +1,219 @@
+#include "collector/delivery/live.h"
+
+#include <sys/wait.h>
+
+struct live_entry {
+	struct live_entry *next;
+	struct occurrence *occurrence;
+	bool walking, walked;
+	uint32_t stack, task;
+	uint64_t space, time; /* of a sample */
+};
+
+static struct occurrence *pop(struct live *live)
+{
+	struct live_entry *entry = live->first;
+	struct occurrence *occurrence = entry->occurrence;
+
+	live->first = entry->next;
+	free(entry);
+	return occurrence;
+}
+
+void live_deinit(struct live *live)
+{
+	while (live->first)
+		occurrence_destroy(pop(live));
+}
+
+static struct live_entry *add(struct live *live, enum bd_occurrence_kind kind, const char *event,
+			      const struct record *record)
+{
+	bool is_sample = kind == BD_OCCURRENCE_SAMPLE;
+	struct live_entry *entry = calloc(1, sizeof(*entry));
+	struct occurrence *occurrence =
+		entry ? occurrence_create(is_sample ? record->sample.fields : NULL,
+					  is_sample ? record->sample.fields_size : 0)
+		      : NULL;
+
+	if (!occurrence) {
+		free(entry);
+		workshop_check(live->shop, -ENOMEM);
+		return NULL;
+	}
+
+	struct bd_occurrence *shown = &occurrence->shown;
+
+	shown->kind = kind;
+	shown->event = event;
+	shown->time = record->time;
+	shown->cpu = record->cpu;
+	shown->pid = (int)record->pid;
+	shown->tid = (int)record->tid;
+	shown->comm = occurrence_text(occurrence, record->comm);
+	entry->occurrence = occurrence;
+	*(live->first ? &live->last->next : &live->first) = entry;
+	live->last = entry;
+	return entry;
+}
+
+struct live_entry *live_add_sample(struct live *live, const struct record *sample)
+{
+	const struct event_spec *spec =
+		live->queue ? &live->shop->events[sample->sample.event] : NULL;
+	struct live_entry *entry =
+		spec && spec->live ? add(live, BD_OCCURRENCE_SAMPLE, spec->name, sample) : NULL;
+
+	if (entry) {
+		entry->walking = true;
+		entry->space = sample->space;
+		entry->time = sample->time;
+		entry->occurrence->spec = spec;
+	}
+	return entry;
+}
+
+void live_resolve(struct live_entry *entry, int stack, uint32_t task)
+{
+	entry->walking = false;
+	entry->walked = stack >= 0;
+	entry->stack = stack;
+	entry->task = task;
+}
+
+static void add_number(struct live *live, const char *name, enum bd_field_kind kind,
+		       uint64_t number)
+{
+	workshop_check(live->shop, vec_push(&live->last->occurrence->fields,
+					    (struct bd_field){name, kind, number, NULL}));
+}
+
+static void add_text(struct live *live, const char *name, const char *text)
+{
+	struct occurrence *occurrence = live->last->occurrence;
+
+	workshop_check(live->shop, vec_push(&occurrence->fields,
+					    (struct bd_field){name, BD_FIELD_TEXT, 0,
+							      occurrence_text(occurrence, text)}));
+}
+
+void live_add_record(struct live *live, const struct record *record)
+{
+	const struct mapping_record *mapping = &record->mapping;
+
+	if (!live->with_processes)
+		return;
+	if (record->kind == RECORD_FORK && add(live, BD_OCCURRENCE_FORK, "fork", record)) {
+		add_number(live, "parent_pid", BD_FIELD_UNSIGNED, record->fork.parent_pid);
+		add_number(live, "parent_tid", BD_FIELD_UNSIGNED, record->fork.parent_tid);
+	} else if (record->kind == RECORD_EXEC && add(live, BD_OCCURRENCE_EXEC, "exec", record)) {
+		add_text(live, "path", record->exec.path ?: "");
+	} else if (record->kind == RECORD_EXIT && add(live, BD_OCCURRENCE_EXIT, "exit", record)) {
+		int status = record->exit.status;
+
+		if (status >= 0)
+			add_number(live, WIFSIGNALED(status) ? "signal" : "status",
+				   BD_FIELD_UNSIGNED,
+				   WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status));
+	} else if (record->kind == RECORD_MAPPING &&
+		   add(live, BD_OCCURRENCE_MMAP, "mmap", record)) {
+		add_number(live, "start", BD_FIELD_ADDRESS, mapping->start);
+		add_number(live, "end", BD_FIELD_ADDRESS, mapping->end);
+		add_number(live, "offset", BD_FIELD_ADDRESS, mapping->offset);
+		add_text(live, "path", mapping->backing == BACKING_VDSO ? "[vdso]" : mapping->path);
+	}
+}
+
+void live_add_loss(struct live *live, const struct profile_loss *loss)
+{
+	static const char *const causes[] = {
+		[LOSS_OVERWRITTEN] = "overwritten", [LOSS_DROPPED] = "dropped",
+		[LOSS_HARDWARE] = "hardware",	    [LOSS_THROTTLED] = "throttled",
+		[LOSS_METADATA] = "metadata",
+	};
+	/* Dated at the merge's position, so that times never go back. */
+	const struct record at = {.time = live->reached};
+
+	if (!live->queue || !add(live, BD_OCCURRENCE_LOSS, "lost", &at))
+		return;
+	add_text(live, "cause", causes[loss->kind]);
+	if (loss->kind == LOSS_THROTTLED)
+		add_number(live, "duration_ns", BD_FIELD_UNSIGNED, loss->end - loss->start);
+	else
+		add_number(live, "count", BD_FIELD_UNSIGNED, loss->count);
+	if (loss->kind != LOSS_METADATA)
+		add_text(live, "event", live->shop->events[loss->event].name);
+}
+
+static int add_frame(struct occurrence *occurrence, const struct bd_profile *profile,
+		     const struct profile_frame *frame)
+{
+	static const enum bd_frame_kind kinds[] = {[FRAME_UNKNOWN] = BD_FRAME_UNKNOWN,
+						   [FRAME_NATIVE] = BD_FRAME_NATIVE,
+						   [FRAME_KERNEL] = BD_FRAME_KERNEL,
+						   [FRAME_JIT] = BD_FRAME_JIT};
+	const char *module = profile_string(profile, profile->modules.items[frame->module].path);
+	struct bd_frame shown = {
+		.kind = frame->kind < ARRAY_SIZE(kinds) ? kinds[frame->kind] : BD_FRAME_JIT,
+		.name = "",
+		.file = "",
+		.module = occurrence_text(occurrence, module),
+		.address = frame->address,
+		.function_start = frame->function_start,
+	};
+	int status = frame->line_count ? 0 : vec_push(&occurrence->frames, shown);
+
+	for (size_t i = 0; i < frame->line_count && !status; i++) {
+		const struct profile_line *line = &profile->lines.items[frame->first_line + i];
+
+		shown.name = occurrence_text(occurrence, profile_string(profile, line->name));
+		shown.file = occurrence_text(occurrence, profile_string(profile, line->file));
+		shown.line = line->line;
+		shown.inlined = i + 1 < frame->line_count;
+		status = vec_push(&occurrence->frames, shown);
+	}
+	return status;
+}
+
+/* False if a frame is still waiting for its name. */
+static bool fill_in(struct live *live, const struct live_entry *entry)
+{
+	const struct bd_profile *profile = live->shop->profile;
+	const struct profile_stack *stack = &profile->stacks.items[entry->stack];
+	const struct profile_task *task = &profile->tasks.items[entry->task];
+	const uint32_t *frames = profile_stack_frames(profile, stack);
+	struct occurrence *occurrence = entry->occurrence;
+	size_t unnamed_below = 0;
+
+	for (size_t i = 0; i < stack->depth; i++) {
+		if (frames[i] && !profile->frames.items[frames[i]].line_count)
+			unnamed_below = MAX(unnamed_below, frames[i] + 1);
+	}
+	if (unnamed_below && !naming_is_done(live->naming, unnamed_below))
+		return false;
+	if (!jit_has_looked(live->jit, entry->space, entry->time))
+		return false;
+	for (size_t i = 0; i < stack->depth; i++)
+		workshop_check(live->shop,
+			       add_frame(occurrence, profile, &profile->frames.items[frames[i]]));
+	occurrence->shown.cut = stack->cut;
+	occurrence_set_task(occurrence, profile_show_task(profile, task));
+	return true;
+}
+
+void live_poll(struct live *live)
+{
+	while (live->first && !live->first->walking &&
+	       (!live->first->walked || fill_in(live, live->first)))
+		occurrence_queue_push(live->queue, pop(live));
+}
+
+void live_carry(struct live *live, struct selection *selection)
+{
+	for (struct live_entry *entry = live->first; entry; entry = entry->next) {
+		if (entry->walked) {
+			entry->stack = selection_stack(selection, entry->stack);
+			entry->task = selection_task(selection, entry->task);
+		}
+	}
+}

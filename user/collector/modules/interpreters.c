@@ -1,0 +1,352 @@
+#include "collector/modules/interpreters.h"
+
+#include "binary/owner_copy.h"
+#include "collector/modules/reader.h"
+#include "container/memory_limit.h"
+#include "runtime/runtime.h"
+
+/* How long a verdict is kept: one known only by its inode may soon be another file's. */
+#define VERDICT_NS (600 * NS_PER_S)
+#define WEAK_VERDICT_NS (5 * NS_PER_S)
+/* By then the merge has passed the record that made an address space. */
+#define SETTLING_NS (10 * NS_PER_S)
+/* Sampling starts without the verdicts that take longer. */
+#define START_PATIENCE_NS NS_PER_S
+#define WAITING_MAX (1 << 17)
+#define NOTICES_MAX 8
+/* Of a file that only its user may read, for as long as it is looked at. */
+#define COPY_BYTES_MAX (128 * MIB)
+
+/* An address space that maps a candidate. */
+struct mapper {
+	uint64_t space, start;
+	uint32_t pid, tid;
+};
+
+struct candidate {
+	uint64_t expires;
+	bool settled, is_interpreter;
+	struct interpreter interpreter;
+	VEC(struct mapper) waiting;
+};
+
+struct attached {
+	uint64_t space, since;
+	struct interpreter interpreter;
+};
+
+struct recognition {
+	struct errand errand;
+	struct candidate *candidate; /* not to be touched by the job */
+	struct file_clues clues;
+	char *path, *fs_path;
+	uint64_t offset;
+	bool opened;
+	int status;
+	struct interpreter interpreter;
+	struct bd_error error;
+};
+
+static const struct interpreter_tables *tables_of(const struct interpreters *interpreters)
+{
+	return capture_facts(interpreters->shop->capture)->interpreters;
+}
+
+static void attach(struct interpreters *interpreters, uint64_t space,
+		   const struct interpreter *interpreter, uint64_t base)
+{
+	struct attached *attached = map_get(&interpreters->attached, space);
+
+	/* A program lies below the libraries, and its own interpreter is the one that runs. */
+	if (attached && attached->interpreter.base <= base)
+		return;
+	if (!attached && (!(attached = malloc(sizeof(*attached))) ||
+			  map_put(&interpreters->attached, space, attached))) {
+		free(attached);
+		workshop_check(interpreters->shop, -ENOMEM);
+		return;
+	}
+	*attached = (struct attached){space, interpreters->shop->now, *interpreter};
+	attached->interpreter.base = base;
+	interpreter_tables_attach(tables_of(interpreters), space, &attached->interpreter);
+}
+
+static void recognise(struct job *job)
+{
+	struct recognition *task = (struct recognition *)job;
+	struct elf_file *file;
+	int fd = locate_file(&task->clues);
+
+	if (fd == -EACCES)
+		fd = copy_as_owner(&task->clues, MIN(COPY_BYTES_MAX, own_memory_allowance().share));
+	task->opened = fd >= 0 || fd == -EFBIG;
+	task->status = -ENOENT;
+	if (fd < 0 || elf_file_open(fd, &file, &task->error))
+		return;
+	task->status = runtime_recognise(file, task->offset, task->clues.end - task->clues.start,
+					 &task->interpreter, &task->error);
+	elf_file_close(file);
+}
+
+static void notice_once(struct interpreters *interpreters, const struct recognition *task)
+{
+	uint64_t hash = hash_bytes(task->error.message, strlen(task->error.message));
+
+	vec_for_each(noticed, &interpreters->noticed) {
+		if (*noticed == hash)
+			return;
+	}
+	if (interpreters->noticed.count < NOTICES_MAX && !vec_push(&interpreters->noticed, hash))
+		log_notice(interpreters->shop->log, "%s: %s; its native frames are shown instead",
+			   task->path, task->error.message);
+}
+
+static bool start_recognition(struct interpreters *interpreters, struct candidate *candidate,
+			      struct file_clues clues, uint64_t offset);
+
+/* The first process may have been gone too soon, where a later one is still there. */
+static bool try_again(struct interpreters *interpreters, const struct recognition *task)
+{
+	struct candidate *candidate = task->candidate;
+	const struct mapper *last = &candidate->waiting.items[candidate->waiting.count - 1];
+	struct file_clues clues = task->clues;
+
+	if (last->pid == clues.pid)
+		return false;
+	clues.pid = last->pid;
+	clues.tid = last->tid;
+	clues.end += last->start - clues.start;
+	clues.start = last->start;
+	return start_recognition(interpreters, candidate, clues, task->offset);
+}
+
+static void finish_recognition(struct job *job, void *part)
+{
+	const struct recognition *task = (struct recognition *)job;
+	struct interpreters *interpreters = part;
+	struct candidate *candidate = task->candidate;
+	uint64_t now = interpreters->shop->now;
+
+	if (!task->opened && try_again(interpreters, task))
+		return;
+	vec_for_each(entry, &interpreters->unsettled) {
+		if (*entry == candidate)
+			*entry = interpreters->unsettled.items[--interpreters->unsettled.count];
+	}
+	interpreters->last_settled = now;
+	candidate->settled = true;
+	candidate->is_interpreter = !task->status;
+	candidate->interpreter = task->interpreter;
+	if (task->opened)
+		candidate->expires =
+			now + (task->clues.identity.size ? VERDICT_NS : WEAK_VERDICT_NS);
+	if (task->status == -ENOTSUP)
+		notice_once(interpreters, task);
+	if (candidate->is_interpreter && task->clues.identity.size)
+		interpreter_tables_add_file(tables_of(interpreters), &task->clues.identity,
+					    task->offset, &task->interpreter);
+	vec_for_each(mapper, &candidate->waiting) {
+		if (candidate->is_interpreter)
+			attach(interpreters, mapper->space, &task->interpreter, mapper->start);
+	}
+	vec_free(&candidate->waiting);
+}
+
+static void destroy_recognition(struct job *job)
+{
+	struct recognition *task = (struct recognition *)job;
+
+	free(task->path);
+	free(task->fs_path);
+	errand_free(&task->errand);
+}
+
+static bool start_recognition(struct interpreters *interpreters, struct candidate *candidate,
+			      struct file_clues clues, uint64_t offset)
+{
+	static const struct job_type type = {recognise, finish_recognition, destroy_recognition};
+	struct recognition *task =
+		errand_create(interpreters->shop, sizeof(*task), &type, interpreters);
+
+	if (!task)
+		return false;
+	task->candidate = candidate;
+	task->offset = offset;
+	task->clues = clues;
+	task->clues.path = task->path = strdup(clues.path);
+	task->clues.fs_path = task->fs_path = strdup(clues.fs_path ?: "");
+	if (!task->path || !task->fs_path) {
+		destroy_recognition(&task->errand.job);
+		return false;
+	}
+	pool_submit(interpreters->shop->prompt, &task->errand.job);
+	return true;
+}
+
+static struct candidate *candidate_for(struct interpreters *interpreters,
+				       const struct mapping_record *mapping)
+{
+	uint64_t key =
+		hash_pair(hash_bytes(&mapping->file, offsetof(struct file_identity, generation)),
+			  hash_pair(mapping->offset, mapping->end - mapping->start));
+	struct candidate *candidate = map_get(&interpreters->files, key);
+
+	if (candidate)
+		return candidate;
+	candidate = calloc(1, sizeof(*candidate));
+	if (!candidate || map_put(&interpreters->files, key, candidate)) {
+		free(candidate);
+		return NULL;
+	}
+	candidate->settled = true;
+	return candidate;
+}
+
+static int await_verdict(struct candidate *candidate, struct mapper mapper)
+{
+	return candidate->waiting.count < WAITING_MAX ? vec_push(&candidate->waiting, mapper) : 0;
+}
+
+static int consider(struct interpreters *interpreters, const struct record *record,
+		    struct mapper mapper)
+{
+	const struct mapping_record *mapping = &record->mapping;
+	struct candidate *candidate = candidate_for(interpreters, mapping);
+	const struct file_clues clues = {
+		.identity = mapping->file,
+		.path = mapping->path,
+		.fs_path = mapping->fs_path,
+		.own_root = record->own_root,
+		.pid = mapper.pid,
+		.tid = mapper.tid,
+		.start = mapping->start,
+		.end = mapping->end,
+		.offset = mapping->offset,
+		.mapped_at = record->time,
+	};
+
+	if (!candidate)
+		return -ENOMEM;
+	if (!candidate->settled)
+		return await_verdict(candidate, mapper);
+	if (interpreters->shop->now < candidate->expires) {
+		if (candidate->is_interpreter)
+			attach(interpreters, mapper.space, &candidate->interpreter, mapper.start);
+		return 0;
+	}
+	if (await_verdict(candidate, mapper) || vec_reserve(&interpreters->unsettled, 1) ||
+	    !start_recognition(interpreters, candidate, clues, mapping->offset))
+		return -ENOMEM;
+	if (!interpreters->unsettled.count)
+		interpreters->last_settled = interpreters->shop->now;
+	candidate->settled = false;
+	candidate->expires = 0;
+	return vec_push(&interpreters->unsettled, candidate);
+}
+
+void interpreters_note_mapping(struct interpreters *interpreters, const struct record *mapping,
+			       uint64_t space)
+{
+	if (mapping->mapping.backing == BACKING_FILE && space &&
+	    mapping->mapping.end - mapping->mapping.start >= INTERPRETER_BYTES_MIN &&
+	    tables_of(interpreters))
+		workshop_check(interpreters->shop,
+			       consider(interpreters, mapping,
+					(struct mapper){space, mapping->mapping.start, mapping->pid,
+							mapping->tid}));
+}
+
+/* The fork hook has done the same, unless the parent was attached only afterwards. */
+static void inherit(struct interpreters *interpreters, const struct record *fork)
+{
+	const struct attached *parent = map_get(&interpreters->attached, fork->fork.parent_space);
+
+	if (parent)
+		attach(interpreters, fork->space, &parent->interpreter, parent->interpreter.base);
+	vec_for_each(entry, &interpreters->unsettled) {
+		vec_for_each(mapper, &(*entry)->waiting) {
+			if (mapper->space != fork->fork.parent_space)
+				continue;
+			workshop_check(
+				interpreters->shop,
+				await_verdict(*entry, (struct mapper){fork->space, mapper->start,
+								      fork->pid, fork->tid}));
+			break;
+		}
+	}
+}
+
+static void detach(struct interpreters *interpreters, struct attached *attached)
+{
+	if (attached)
+		interpreter_tables_detach(tables_of(interpreters), attached->space);
+	free(attached);
+}
+
+void interpreters_note_fork(struct interpreters *interpreters, const struct record *fork)
+{
+	if (fork->space != fork->fork.parent_space)
+		inherit(interpreters, fork);
+}
+
+void interpreters_peek(struct interpreters *interpreters, const struct record *record)
+{
+	if (record->kind == RECORD_MAPPING)
+		interpreters_note_mapping(interpreters, record, record->space);
+	else if (record->kind == RECORD_FORK)
+		interpreters_note_fork(interpreters, record);
+	else if (record->kind == RECORD_SPACE_END)
+		detach(interpreters, map_remove(&interpreters->attached, record->space));
+}
+
+bool interpreters_are_settled(const struct interpreters *interpreters)
+{
+	return !interpreters->unsettled.count ||
+	       interpreters->shop->now - interpreters->last_settled > START_PATIENCE_NS;
+}
+
+static bool drop_if_gone(void *value, void *context)
+{
+	struct interpreters *interpreters = context;
+	struct attached *attached = value;
+
+	if (interpreters->shop->now - attached->since < SETTLING_NS ||
+	    spaces_find(interpreters->spaces, attached->space))
+		return false;
+	detach(interpreters, attached);
+	return true;
+}
+
+static void free_candidate(struct candidate *candidate)
+{
+	vec_free(&candidate->waiting);
+	free(candidate);
+}
+
+static bool drop_if_expired(void *value, void *now)
+{
+	struct candidate *candidate = value;
+
+	if (!candidate->settled || *(const uint64_t *)now < candidate->expires)
+		return false;
+	free_candidate(candidate);
+	return true;
+}
+
+void interpreters_tidy(struct interpreters *interpreters)
+{
+	map_remove_if(&interpreters->attached, drop_if_gone, interpreters);
+	map_remove_if(&interpreters->files, drop_if_expired, &interpreters->shop->now);
+}
+
+void interpreters_deinit(struct interpreters *interpreters)
+{
+	map_for_each(entry, &interpreters->files)
+		free_candidate(entry->value);
+	map_for_each(entry, &interpreters->attached)
+		free(entry->value);
+	map_deinit(&interpreters->files);
+	map_deinit(&interpreters->attached);
+	vec_free(&interpreters->unsettled);
+	vec_free(&interpreters->noticed);
+}

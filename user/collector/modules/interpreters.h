@@ -1,0 +1,33 @@
+/*
+ * Finds the address spaces that hold an interpreter, and tells the sampler. Each large executable
+ * mapping of a file is looked at once, as soon as it is seen.
+ */
+#pragma once
+
+#include "capture/bpf/interpreters.h"
+#include "collector/context/context.h"
+#include "process/spaces.h"
+
+/* A zeroed one is empty, once it has `shop` and `spaces`. */
+struct interpreters {
+	struct workshop *shop;
+	const struct spaces *spaces;
+	struct map files;		   /* to a struct candidate, by a hash of what is mapped */
+	struct map attached;		   /* to a struct attached, by address space */
+	VEC(struct candidate *) unsettled; /* those that have a job */
+	uint64_t last_settled;
+	VEC(uint64_t) noticed; /* hashes of what has been said of unknown versions */
+};
+
+void interpreters_deinit(struct interpreters *interpreters);
+
+/* For a mapping that comes some other way, or whose record does not give its address space. */
+void interpreters_note_mapping(struct interpreters *interpreters, const struct record *mapping,
+			       uint64_t space);
+/* For a fork whose parent's mappings were noted only after the fork was peeked at. */
+void interpreters_note_fork(struct interpreters *interpreters, const struct record *fork);
+/* Takes any record as it arrives, before the merge. */
+void interpreters_peek(struct interpreters *interpreters, const struct record *record);
+/* Whether all files have had their turn, leaving stuck ones aside. */
+bool interpreters_are_settled(const struct interpreters *interpreters);
+void interpreters_tidy(struct interpreters *interpreters);

@@ -1,0 +1,37 @@
+/*
+ * The frames of one process's generated code. No sample waits for a name, which may come only at
+ * exit: a frame is named, and named again, as the files tell more.
+ *
+ * One address can be several functions in turn, so time is divided into epochs, each with a module
+ * and frames of its own. A frame has a name only if that held for all its samples.
+ */
+#pragma once
+
+#include "profile/selection.h"
+#include "runtime/perf_map/runtimes.h"
+#include "runtime/perf_map/stream.h"
+
+/* A zeroed one is empty, but for its `identity`. */
+struct jit_frames {
+	uint64_t identity;
+	enum jit_runtime runtime;
+	struct jit_table tables[JIT_FORMATS];
+	bool has_file; /* until then, times tell nothing */
+
+	uint64_t epoch, epoch_start, first_seen;
+	uint32_t module;	     /* of the epoch; 0 until it is needed */
+	struct map current;	     /* the epoch's sightings, by address */
+	VEC(struct sighting *) open; /* those whose name may yet change */
+};
+
+void jit_frames_deinit(struct jit_frames *frames);
+
+/* The frame for a sample, or -ENOMEM. */
+int jit_frames_find(struct jit_frames *frames, struct bd_profile *profile, uint64_t address,
+		    uint64_t time);
+/* After the tables have changed. Returns 0 or -ENOMEM. */
+int jit_frames_rename(struct jit_frames *frames, struct bd_profile *profile);
+/* No entry that is still to come concerns the samples before `time`. */
+void jit_frames_settle(struct jit_frames *frames, uint64_t time);
+/* Call it last: it forgets the frames that nothing else has carried. */
+void jit_frames_carry(struct jit_frames *frames, const struct selection *selection);

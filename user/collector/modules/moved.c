@@ -1,0 +1,157 @@
+#include "collector/modules/moved.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+
+#include "base/file.h"
+#include "binary/process_memory.h"
+#include "capture/process_scan.h"
+#include "collector/modules/jobs.h"
+
+#define MAPS_BYTES_MAX (256 * MIB)
+#define MISMATCHES_MAX 4
+
+struct comparison {
+	struct errand errand;
+	struct code *code; /* not to be touched by the job */
+	struct code_source source;
+	struct moved_text moved; /* nor is its original */
+	int status;
+};
+
+/* If the file itself has been mapped there again, the bytes say nothing about the sample's time. */
+static int check_still_memory(const struct file_clues *range)
+{
+	CLEANUP(record_list_clear) struct record_list listed = {0};
+	AUTO_FREE char *text = NULL;
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%u/maps", range->tid);
+	if (read_file_at(AT_FDCWD, path, MAPS_BYTES_MAX, &text, NULL) ||
+	    parse_maps(text, 0, &listed) || !listed.first)
+		return -ESRCH;
+	list_for_each(record, &listed) {
+		const struct mapping_record *mapping = &record->mapping;
+
+		if (mapping->start < range->end && mapping->end > range->start &&
+		    mapping->backing == BACKING_FILE &&
+		    (uint32_t)mapping->file.inode == (uint32_t)range->identity.inode)
+			return -ESTALE;
+	}
+	return 0;
+}
+
+/* `bias` is what the loader is taken to have added to the file's addresses. */
+static int compare_text(struct comparison *comparison, const struct elf_file *file, uint64_t bias)
+{
+	struct moved_text *moved = &comparison->moved;
+	struct file_clues range = comparison->source.clues;
+	int status = -ESTALE;
+
+	vec_for_each(segment, &file->segments) {
+		uint64_t start = bias + segment->address;
+
+		range.start = MAX(moved->start, start);
+		range.end = MIN(moved->end, start + segment->size);
+		if (!segment->executable || range.start >= range.end)
+			continue;
+
+		uint64_t offset = segment->offset + (range.start - start);
+
+		status = process_holds_text(&range, file, offset) ?: check_still_memory(&range);
+		if (!status) {
+			moved->start = moved->address = range.start;
+			moved->end = range.end;
+			moved->offset = offset;
+		}
+		break;
+	}
+	return status;
+}
+
+static void compare(struct job *job)
+{
+	struct comparison *comparison = (struct comparison *)job;
+	const struct moved_text *moved = &comparison->moved;
+	struct code_reader reader = CODE_READER_CLOSED;
+	uint64_t page = getpagesize();
+
+	comparison->status = code_reader_open(&reader, &comparison->source, SIZE_MAX, NULL);
+	if (comparison->status)
+		return;
+	comparison->status = -ESTALE;
+	/* Two segments may share the page that is known to have been mapped. */
+	vec_for_each(segment, &reader.file->segments) {
+		if (comparison->status == -ESTALE &&
+		    moved->offset >= segment->offset / page * page &&
+		    moved->offset < segment->offset + segment->size)
+			comparison->status =
+				compare_text(comparison, reader.file,
+					     moved->address - (segment->address + moved->offset -
+							       segment->offset));
+	}
+	code_reader_close(&reader);
+}
+
+static void finish_comparing(struct job *job, void *part)
+{
+	const struct comparison *comparison = (struct comparison *)job;
+	struct code_cache *cache = part;
+	struct code *code = comparison->code;
+	struct moved_text *moved = code->binary->moved;
+
+	vec_for_each(entry, &cache->comparing) {
+		if (*entry == code)
+			*entry = cache->comparing.items[--cache->comparing.count];
+	}
+	code->loading_since = 0;
+	code->slow = false;
+	*moved = comparison->moved;
+	moved->verdict = comparison->status ? MOVED_UNKNOWN : MOVED_CONFIRMED;
+	/* If the process is gone, one that was forked after the move may do better. */
+	if (comparison->status && comparison->status != -ESRCH &&
+	    ++moved->mismatches >= MISMATCHES_MAX)
+		moved->verdict = MOVED_REFUTED;
+	code->failed_at = cache->shop->now;
+	code->failed_pid = comparison->source.clues.pid;
+	wake_all(cache->shop, &code->waiters);
+}
+
+static void destroy_comparison(struct job *job)
+{
+	struct comparison *comparison = (struct comparison *)job;
+
+	code_source_deinit(&comparison->source);
+	errand_free(&comparison->errand);
+}
+
+void code_start_comparing(struct code_cache *cache, struct code *code, const struct record *sample)
+{
+	static const struct job_type type = {compare, finish_comparing, destroy_comparison};
+	struct comparison *comparison =
+		errand_create(cache->shop, sizeof(*comparison), &type, cache);
+	struct moved_text *moved = code->binary->moved;
+	const struct file_clues clues = {
+		.pid = sample->pid,
+		.tid = sample->tid,
+		.start = moved->start,
+		.end = moved->end,
+		.offset = moved->offset + (moved->start - moved->address),
+		.mapped_at = sample->time,
+	};
+
+	if (!comparison)
+		return;
+	if (!code_source_init(&comparison->source, cache, moved->original, clues) ||
+	    vec_push(&cache->comparing, code)) {
+		destroy_comparison(&comparison->errand.job);
+		workshop_check(cache->shop, -ENOMEM);
+		return;
+	}
+	comparison->code = code;
+	moved->was_compared = true;
+	comparison->moved = *moved;
+	moved->verdict = MOVED_COMPARING;
+	code->loading_since = cache->shop->now;
+	pool_submit(cache->shop->prompt, &comparison->errand.job);
+}

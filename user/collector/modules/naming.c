@@ -1,0 +1,249 @@
+#include "collector/modules/naming.h"
+
+#include "base/text.h"
+#include "base/thread.h"
+#include "collector/modules/jobs.h"
+
+#define ROUND_NS (500 * NS_PER_MS)
+/* The debug information of a large program takes seconds to index. */
+#define STUCK_NS (4 * PATIENCE_NS)
+
+struct batch {
+	struct errand errand;
+	struct code *code; /* not to be touched by the job */
+	VEC(uint64_t) addresses;
+	struct symbolizer *symbolizer;
+	enum urgency urgency;
+	/* To make the symbolizer from. */
+	struct elf_file *file;
+	struct kept_directory root;
+	struct file_clues clues; /* only for a thread that has the file mapped */
+	struct copy_budget *copies;
+	char *path;
+	char **debug_dirs;
+	bool no_dwarf, own_root;
+	struct bd_error error;
+	/* The results: so many lines for each frame, with their strings. */
+	VEC(uint32_t) counts;
+	VEC(struct profile_line) lines;
+	struct strings strings;
+	int status;
+};
+
+static void create_symbolizer(struct batch *batch, const struct logger *log)
+{
+	AUTO_CLOSE int root = directory_open(&batch->root);
+
+	if (root < 0 && !batch->own_root)
+		root = locate_root(&batch->clues);
+
+	const struct symbol_search search = {
+		.path = batch->path,
+		.root = MAX(root, -1),
+		.root_is_gone = root < 0 && !batch->own_root,
+		.debug_dirs = (const char *const *)batch->debug_dirs,
+		.no_dwarf = batch->no_dwarf,
+		.copies = batch->copies,
+		.log = log,
+	};
+
+	if (elf_file_changed(batch->file))
+		error_format(&batch->error, -ESTALE, "it was rewritten after it was mapped");
+	else
+		batch->status = symbolizer_create(TAKE(batch->file), &search, &batch->symbolizer);
+	elf_file_close(TAKE(batch->file));
+	directory_release(&batch->root);
+}
+
+static int keep_line(struct batch *batch, const struct source_line *line)
+{
+	int name = strings_intern(&batch->strings, line->name);
+	int system_name = strings_intern(&batch->strings, line->system_name);
+	int file = strings_intern(&batch->strings, line->file);
+
+	if (name < 0 || system_name < 0 || file < 0)
+		return -ENOMEM;
+	return vec_push(&batch->lines, (struct profile_line){name, system_name, file, line->line});
+}
+
+static void name_frames(struct job *job)
+{
+	struct batch *batch = (struct batch *)job;
+	const struct logger log = message_list_logger(&batch->errand.messages);
+
+	thread_set_urgency(batch->urgency);
+	if (!batch->symbolizer)
+		create_symbolizer(batch, &log);
+	for (size_t i = 0; batch->symbolizer && !batch->status && i < batch->addresses.count; i++) {
+		const struct source_line *lines;
+		int count = symbolizer_find(batch->symbolizer, batch->addresses.items[i], &lines);
+
+		batch->status = MIN(count, 0);
+		for (int line = 0; line < count && !batch->status; line++)
+			batch->status = keep_line(batch, &lines[line]);
+		if (!batch->status)
+			batch->status = vec_push(&batch->counts, (uint32_t)count);
+	}
+	if (batch->symbolizer)
+		symbolizer_warn(batch->symbolizer, &log);
+}
+
+static int give_names(struct bd_profile *profile, const struct batch *batch)
+{
+	VEC(struct source_line) lines = {0};
+	int status = 0;
+
+	vec_for_each(line, &batch->lines)
+		status =
+			status
+				?: vec_push(&lines,
+					    (struct source_line){
+						    strings_get(&batch->strings, line->name),
+						    strings_get(&batch->strings, line->system_name),
+						    strings_get(&batch->strings, line->file),
+						    line->line,
+					    });
+	for (size_t i = 0, first = 0; !status && i < batch->counts.count; i++) {
+		uint32_t count = batch->counts.items[i];
+
+		if (count)
+			status = profile_name_frame(profile, batch->code->in_naming.items[i],
+						    lines.items + first, count);
+		first += count;
+	}
+	vec_free(&lines);
+	return status;
+}
+
+static void finish_batch(struct job *job, void *part)
+{
+	struct batch *batch = (struct batch *)job;
+	struct code_cache *cache = part;
+	struct code *code = batch->code;
+
+	code->naming_since = 0;
+	code->symbolizer = TAKE(batch->symbolizer);
+	code->symbolizer_bytes = code->symbolizer ? symbolizer_memory(code->symbolizer) : 0;
+	if (batch->error.code)
+		code_warn(cache, code, batch->error.message);
+	/* One warning for each binary, however often it is opened. */
+	if (code->warned)
+		message_list_flush(&batch->errand.messages, NULL);
+	vec_for_each(line, &batch->errand.messages.lines)
+		code->warned |= line->level == BD_LOG_WARNING;
+	workshop_check(cache->shop, batch->status ?: give_names(cache->shop->profile, batch));
+	code->in_naming.count = 0;
+}
+
+static void destroy_batch(struct job *job)
+{
+	struct batch *batch = (struct batch *)job;
+
+	if (batch->symbolizer)
+		symbolizer_destroy(batch->symbolizer);
+	elf_file_close(batch->file);
+	directory_release(&batch->root);
+	copy_budget_release(batch->copies);
+	free(batch->path);
+	free(batch->debug_dirs);
+	vec_free(&batch->addresses);
+	vec_free(&batch->counts);
+	vec_free(&batch->lines);
+	strings_deinit(&batch->strings);
+	errand_free(&batch->errand);
+}
+
+static bool prepare_symbolizer(struct batch *batch, const struct naming *naming)
+{
+	const struct code *code = batch->code;
+	const struct binary *binary = code->binary;
+
+	batch->own_root = binary->own_root;
+	batch->file = elf_file_duplicate(code->reader.file);
+	batch->root = directory_duplicate(&code->reader.root);
+	batch->clues = (struct file_clues){.pid = code->clues.pid, .tid = code->clues.tid};
+	batch->copies = copy_budget_share(naming->cache->copies);
+	batch->path = strdup(binary->path);
+	batch->debug_dirs = text_list_copy(naming->debug_dirs);
+	batch->no_dwarf = naming->no_dwarf;
+	return batch->file && (batch->root.fd >= 0 || code->reader.root.fd < 0) && batch->path &&
+	       batch->debug_dirs;
+}
+
+static bool take_frames(struct batch *batch, struct code *code)
+{
+	int status = 0;
+
+	vec_for_each(unnamed, &code->unnamed)
+		status = status ?: vec_push(&batch->addresses, unnamed->address) ?: vec_push(&code->in_naming, unnamed->frame);
+	vec_free(&code->unnamed);
+	return !status;
+}
+
+static void start_batch(struct naming *naming, struct code *code)
+{
+	static const struct job_type type = {name_frames, finish_batch, destroy_batch};
+	struct workshop *shop = naming->cache->shop;
+	struct batch *batch = errand_create(shop, sizeof(*batch), &type, naming->cache);
+
+	if (!batch)
+		return;
+	batch->code = code;
+	batch->urgency = workshop_has_live_stacks(shop) ? URGENT : LEISURELY;
+	batch->root = KEPT_DIRECTORY_NONE;
+	batch->symbolizer = TAKE(code->symbolizer);
+	if (!take_frames(batch, code) ||
+	    (!batch->symbolizer && !(code->reader.file && prepare_symbolizer(batch, naming)))) {
+		code->in_naming.count = 0;
+		code_warn(naming->cache, code, "it cannot be opened once more, for its names");
+		destroy_batch(&batch->errand.job);
+		return;
+	}
+	code->naming_since = shop->now;
+	pool_submit(shop->patient, &batch->errand.job);
+}
+
+static bool is_stuck(const struct code *code, uint64_t now)
+{
+	return code->naming_since && now - code->naming_since > STUCK_NS;
+}
+
+void naming_poll(struct naming *naming, bool urgent)
+{
+	struct code_cache *cache = naming->cache;
+	bool round = urgent || cache->crowded || cache->shop->now - naming->last_round >= ROUND_NS;
+
+	if (round)
+		naming->last_round = cache->shop->now;
+	vec_for_each(entry, &cache->open) {
+		struct code *code = *entry;
+
+		if (urgent && is_stuck(code, cache->shop->now))
+			code_warn(cache, code, "its names take too long to read");
+		/* The first names are read at once, in case the file is about to be rewritten. */
+		if (code->unnamed.count && !code->naming_since &&
+		    (code->symbolizer ? round : !code->loading_since))
+			start_batch(naming, code);
+	}
+}
+
+bool naming_is_done(const struct naming *naming, size_t frame_count)
+{
+	uint64_t now = naming->cache->shop->now;
+
+	vec_for_each(entry, &naming->cache->open) {
+		const struct code *code = *entry;
+
+		if (code->slow || is_stuck(code, now))
+			continue;
+		vec_for_each(frame, &code->in_naming) {
+			if (*frame < frame_count)
+				return false;
+		}
+		vec_for_each(unnamed, &code->unnamed) {
+			if (unnamed->frame < frame_count)
+				return false;
+		}
+	}
+	return true;
+}

@@ -1,0 +1,139 @@
+#include "collector/modules/reader.h"
+
+#include <fcntl.h>
+#include <sys/auxv.h>
+
+#include "base/text.h"
+#include "binary/elf_contents.h"
+#include "binary/mounts.h"
+#include "binary/owner_copy.h"
+
+/* A program may rename or delete itself just while it is being opened. */
+#define OPEN_TRIES 3
+
+void code_source_deinit(struct code_source *source)
+{
+	free(source->path);
+	free(source->fs_path);
+	copy_budget_release(source->copies);
+}
+
+static int open_owners_copy(const struct code_source *source, size_t copy_max,
+			    struct elf_file **file, struct bd_error *error)
+{
+	int fd = copy_as_owner(&source->clues, MIN(copy_max, copy_budget_room(source->copies)));
+	int status = fd < 0 ? fd : elf_file_open_at(fd, source->clues.identity.base, file, error);
+
+	if (status)
+		return status;
+	(*file)->copy = copy_charge_create(source->copies, (*file)->base + (*file)->size);
+	if ((*file)->copy)
+		return 0;
+	elf_file_close(TAKE(*file));
+	return -EFBIG;
+}
+
+/* -EAGAIN if the file's status changed in the middle. */
+static int open_file(struct file_clues *clues, struct elf_file **file, struct bd_error *error)
+{
+	struct file_clues found = *clues;
+	int fd = locate_and_identify(&found);
+	int status = fd < 0 ? fd : elf_file_open_at(fd, clues->identity.base, file, error);
+	struct statx after;
+
+	if (status)
+		return status;
+	(*file)->fingerprint = elf_fingerprint(*file);
+	if (clues->fingerprint)
+		status = (*file)->fingerprint == clues->fingerprint ? 0 : -ESTALE;
+	else if (!file_status(fd, &after) || !file_is_untouched(&after, &found.identity))
+		status = -EAGAIN;
+	if (status) {
+		elf_file_close(TAKE(*file));
+		return status;
+	}
+	clues->identity = found.identity;
+	clues->fingerprint = (*file)->fingerprint;
+	return 0;
+}
+
+int code_reader_open(struct code_reader *reader, struct code_source *source, size_t copy_max,
+		     struct bd_error *error)
+{
+	struct file_clues *clues = &source->clues;
+	int status = -EAGAIN;
+
+	/* The root goes first, since it is gone as soon as the process is. */
+	if (!clues->own_root)
+		reader->root = directory_keep(locate_root(clues));
+	reader->root_pid = clues->pid;
+	reader->base = clues->identity.base;
+	for (int tries = 0; status == -EAGAIN && tries < OPEN_TRIES; tries++)
+		status = open_file(clues, &reader->file, error);
+	if (status == -EACCES)
+		status = open_owners_copy(source, copy_max, &reader->file, error);
+	if (status)
+		code_reader_close(reader);
+	return status == -EAGAIN ? -ESTALE : status;
+}
+
+int code_reader_open_vdso(struct code_reader *reader, struct bd_error *error)
+{
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+	const Elf64_Ehdr *header = (const void *)getauxval(AT_SYSINFO_EHDR);
+
+	if (!header)
+		return fail(error, -ENOEXEC, "the collector has no vDSO of its own");
+	/* The section headers come last. */
+	return elf_file_open_memory(header,
+				    header->e_shoff + (size_t)header->e_shnum * header->e_shentsize,
+				    &reader->file, error);
+}
+
+void code_reader_leave_mount(struct code_reader *reader, const struct code_source *source,
+			     size_t copy_max)
+{
+	struct elf_file *file = reader->file;
+
+	reader->pins_mount =
+		!file->copy && !text_starts_with(source->path, "/memfd:") &&
+		mounts_pinned_by(file->fd, reader->root.fd) &&
+		(elf_file_extent(file) > copy_max || elf_copy_to_memory(file, source->copies));
+}
+
+static int compare_lookups(const void *left, const void *right)
+{
+	const struct site_lookup *a = left, *b = right;
+
+	return COMPARE(a->offset, b->offset);
+}
+
+int code_reader_find(struct code_reader *reader, struct site_lookup *lookups, size_t count)
+{
+	if (!reader->table && unwind_table_create(reader->file, &reader->table))
+		return -ENOMEM;
+	/* Neighbours share the blocks of their code and of their rules. */
+	qsort(lookups, count, sizeof(*lookups), compare_lookups);
+	reader->file->checked_by_owner = true;
+	for (struct site_lookup *lookup = lookups; lookup < lookups + count; lookup++) {
+		/* A return address may lie just past the end of its segment. */
+		uint64_t back = lookup->kind == PC_RETURN, address;
+
+		if (!elf_file_address_of(reader->file, lookup->offset - back - reader->base,
+					 &address))
+			continue;
+		if (unwind_table_find(reader->table, address + back, lookup->kind, &lookup->found))
+			return -ENOMEM;
+	}
+	return elf_file_changed(reader->file) ? -ESTALE : 0;
+}
+
+void code_reader_close(struct code_reader *reader)
+{
+	if (reader->table)
+		unwind_table_destroy(reader->table);
+	if (reader->file)
+		elf_file_close(reader->file);
+	directory_release(&reader->root);
+	*reader = CODE_READER_CLOSED;
+}

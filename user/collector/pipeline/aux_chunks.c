@@ -1,0 +1,321 @@
+#include "collector/pipeline/aux_chunks.h"
+
+#include "aux/spe.h"
+
+/* Decoding pauses far below what makes the walker stop waiting for files. */
+#define WAITING_SHARE 8
+/* A packet's time this far outside its chunk is none. */
+#define STRAY_NS NS_PER_MS
+#define UNATTRIBUTED "[unattributed]"
+
+/* The address space that a pid had until some time; 0 for none. */
+struct former_space {
+	struct former_space *older;
+	uint64_t until, id;
+};
+
+static void free_former(struct former_space *former)
+{
+	for (struct former_space *older; former; former = older) {
+		older = former->older;
+		free(former);
+	}
+}
+
+void aux_chunks_forget(struct aux_chunks *chunks)
+{
+	mappings_release(TAKE(chunks->stored));
+}
+
+void aux_chunks_deinit(struct aux_chunks *chunks)
+{
+	map_for_each(entry, &chunks->former_spaces)
+		free_former(entry->value);
+	map_deinit(&chunks->former_spaces);
+	record_list_clear(&chunks->undecoded);
+	aux_chunks_forget(chunks);
+}
+
+static uint64_t space_at(const struct aux_chunks *chunks, uint32_t pid, uint64_t time)
+{
+	uint64_t id = spaces_owner(chunks->walker->spaces, &(struct record){.pid = pid});
+
+	for (const struct former_space *former = map_get(&chunks->former_spaces, pid);
+	     former && former->until > time; former = former->older)
+		id = former->id;
+	return id;
+}
+
+static int recall_space(struct aux_chunks *chunks, const struct record *change)
+{
+	struct former_space *former = malloc(sizeof(*former));
+
+	if (!former)
+		return -ENOMEM;
+	*former = (struct former_space){map_get(&chunks->former_spaces, change->pid), change->time,
+					space_at(chunks, change->pid, UINT64_MAX)};
+	if (!map_put(&chunks->former_spaces, change->pid, former))
+		return 0;
+	free(former);
+	return -ENOMEM;
+}
+
+/* A sample of the chunk's thread, at its end. */
+static struct record sample_of(const struct aux_chunks *chunks, const struct record *chunk)
+{
+	struct record sample = {
+		.bytes = sizeof(sample),
+		.kind = RECORD_SAMPLE,
+		.cpu = chunk->cpu,
+		.time = chunk->aux.end,
+		.pid = chunk->pid,
+		.tid = chunk->tid,
+		.sample = {.event = chunks->plan->capture.event,
+			   .is_decoded = true,
+			   .cgroup = chunk->aux.cgroup},
+	};
+	bool known = !(chunk->aux.flags & BD_AUX_UNATTRIBUTED);
+	const char none[RECORD_COMM_SIZE] = UNATTRIBUTED;
+
+	memcpy(sample.comm, known ? chunk->comm : none, RECORD_COMM_SIZE);
+	memcpy(sample.sample.process_name, known ? chunk->aux.process_name : none,
+	       RECORD_COMM_SIZE);
+	return sample;
+}
+
+static int store_mapping(struct bd_profile *profile, const struct profile_task *task,
+			 const struct mapping *mapping)
+{
+	const struct binary *binary = mapping->binary;
+	const char *build_id = binary && binary->code ? binary->code->build_id : "";
+
+	/* With no build id to check, a decoder would take the host's file for a container's. */
+	if (!binary || binary->moved || (task->container_id && !*build_id))
+		return 0;
+
+	int path = strings_intern(&profile->strings, binary->is_vdso ? "[vdso]" : binary->path);
+	int id = strings_intern(&profile->strings, build_id);
+
+	if (path < 0 || id < 0)
+		return -ENOMEM;
+	return profile_aux_add_mapping(&profile->aux, &(struct traced_mapping){
+							      .time = mapping->version,
+							      .start = mapping->start,
+							      .size = mapping->end - mapping->start,
+							      .file_offset = mapping->offset,
+							      .pid = task->pid,
+							      .path = path,
+							      .build_id = id,
+						      });
+}
+
+static int store_mappings(struct aux_chunks *chunks, const struct profile_task *task, uint64_t time)
+{
+	const struct space *space =
+		spaces_find(chunks->walker->spaces, space_at(chunks, task->pid, time));
+	int status = 0;
+
+	if (!space || !space->mappings ||
+	    (space->mappings == chunks->stored && task->pid == chunks->stored_pid))
+		return 0;
+	aux_chunks_forget(chunks);
+	chunks->stored = mappings_share(space->mappings);
+	chunks->stored_pid = task->pid;
+	for (size_t i = 0; !status && i < chunks->stored->count; i++) {
+		if (chunks->stored->items[i].version >= space->trusted_from)
+			status = store_mapping(chunks->walker->shop->profile, task,
+					       &chunks->stored->items[i]);
+	}
+	return status;
+}
+
+static int store_chunk(struct aux_chunks *chunks, const struct record *record)
+{
+	const struct workshop *shop = chunks->walker->shop;
+	struct profile_aux *aux = &shop->profile->aux;
+	const struct aux_record *given = &record->aux;
+	const struct record sample = sample_of(chunks, record);
+	int task = tasks_find(chunks->walker->tasks, &sample, NULL);
+
+	if (task < 0)
+		return task;
+
+	const struct profile_chunk chunk = {given->start,	   given->end,
+					    .length = given->size, .task = task,
+					    .cpu = record->cpu,	   .flags = given->flags};
+	const struct bd_aux_chunk shown = profile_show_chunk(shop->profile, &chunk, given->bytes);
+
+	*(given->flags & BD_AUX_UNATTRIBUTED ? &aux->ledger.unattributed
+					     : &aux->ledger.attributed) += given->size;
+	if (chunks->queue && !aux_queue_push(chunks->queue, &shown))
+		aux->ledger.unread += given->size;
+	if (profile_aux_bytes(aux) + given->size <= chunks->plan->limit)
+		return profile_aux_add_chunk(aux, chunk, given->bytes)
+			       ?: store_mappings(chunks, &shop->profile->tasks.items[task], given->start)
+			       ?: store_mappings(chunks, &shop->profile->tasks.items[task], given->end);
+	if (!aux->ledger.unkept && !chunks->queue)
+		log_warning(shop->log, "the hardware trace has reached --aux-limit, so no more of "
+				       "its bytes are kept");
+	aux->ledger.unkept += given->size;
+	return 0;
+}
+
+bool aux_chunks_take(struct aux_chunks *chunks, struct record *record)
+{
+	if (!chunks->capture)
+		return false;
+	if (record->kind == RECORD_FORK || record->kind == RECORD_EXEC ||
+	    record->kind == RECORD_EXIT)
+		workshop_check(chunks->walker->shop, recall_space(chunks, record));
+	if (record->kind != RECORD_AUX)
+		return false;
+	workshop_check(chunks->walker->shop, store_chunk(chunks, record));
+	if (chunks->plan->capture.spec->aux_format == AUX_ARM_SPE &&
+	    !(record->aux.flags & BD_AUX_TORN))
+		record_list_push(&chunks->undecoded, record);
+	else
+		free(record);
+	return true;
+}
+
+/* With no time of its own, it is named only from what was mapped all through its chunk. */
+static void place_in_time(const struct aux_chunks *chunks, const struct aux_record *chunk,
+			  const struct spe_record *decoded, struct record *sample)
+{
+	uint64_t time = tick_line_time(&chunk->clock, decoded->ticks);
+	bool timed = decoded->has_ticks && time && time + STRAY_NS >= chunk->start &&
+		     time <= chunk->end + STRAY_NS;
+
+	sample->time = timed ? MIN(MAX(time, chunk->start), chunk->end) : chunk->end;
+	sample->version = timed ? sample->time : chunk->start;
+	sample->space = space_at(chunks, sample->pid, sample->time);
+	if (!timed && sample->space != space_at(chunks, sample->pid, chunk->start))
+		sample->space = 0;
+}
+
+static size_t first_decoded_event(const struct workshop *shop, size_t trace)
+{
+	while (shop->events[trace].source != SOURCE_DECODED)
+		trace++;
+	return trace;
+}
+
+static uint64_t weight_for(const struct decoded_event *event, const struct sample_record *sample)
+{
+	return event->bit ? !!(sample->decoded_events & event->bit) : sample->latency;
+}
+
+static void count(struct aux_chunks *chunks, const struct sample_record *sample)
+{
+	struct account *accounts = chunks->accounts->events.items;
+	size_t first = first_decoded_event(chunks->walker->shop, sample->event);
+
+	accounts[sample->event].ledger.totals.delivered++;
+	for (size_t i = 0; i < DECODED_EVENTS; i++)
+		accounts[first + i].ledger.totals.delivered +=
+			weight_for(&decoded_events[i], sample) > 0;
+}
+
+int aux_store_sample(const struct workshop *shop, const struct sample_record *decoded,
+		     struct profile_sample sample)
+{
+	size_t first = first_decoded_event(shop, decoded->event);
+	int status = vec_push(&shop->profile->samples, sample);
+
+	for (size_t i = 0; !status && i < DECODED_EVENTS; i++) {
+		sample.event = first + i;
+		sample.weight = weight_for(&decoded_events[i], decoded);
+		status = sample.weight ? vec_push(&shop->profile->samples, sample) : 0;
+	}
+	return status;
+}
+
+static int walk(struct aux_chunks *chunks, const struct record *chunk,
+		const struct spe_record *decoded)
+{
+	struct record *record = record_create(RECORD_SAMPLE, 0, sizeof(decoded->pc));
+
+	if (!record)
+		return -ENOMEM;
+
+	const struct record model = sample_of(chunks, chunk);
+	struct sample_record *sample = &record->sample;
+
+	record->cpu = model.cpu;
+	record->pid = model.pid;
+	record->tid = model.tid;
+	memcpy(record->comm, model.comm, RECORD_COMM_SIZE);
+	*sample = model.sample;
+	place_in_time(chunks, &chunk->aux, decoded, record);
+	sample->latency = decoded->latency;
+	sample->decoded_events = decoded->events;
+	sample->has_user = !decoded->in_kernel;
+	sample->registers.value[REGISTER_PC] = decoded->pc;
+	sample->kernel_stack = memcpy(record_extra(record), &decoded->pc, sizeof(decoded->pc));
+	sample->kernel_depth = decoded->in_kernel;
+	count(chunks, sample);
+	walker_add(chunks->walker, record);
+	return 0;
+}
+
+static int decode(struct aux_chunks *chunks, const struct record *chunk)
+{
+	struct cursor stream = cursor_over(chunk->aux.bytes, chunk->aux.size);
+	struct spe_record decoded;
+	int status = 0;
+
+	while (!status && cursor_left(&stream)) {
+		if (spe_next(&stream, &decoded) == SPE_RECORD)
+			status = walk(chunks, chunk, &decoded);
+	}
+	return status;
+}
+
+void aux_chunks_poll(struct aux_chunks *chunks)
+{
+	while (chunks->undecoded.first &&
+	       chunks->walker->waiting_bytes <= chunks->walker->waiting_bytes_max / WAITING_SHARE) {
+		AUTO_FREE struct record *chunk = record_list_pop(&chunks->undecoded);
+
+		workshop_check(chunks->walker->shop, decode(chunks, chunk));
+	}
+}
+
+void aux_chunks_publish(struct aux_chunks *chunks)
+{
+	if (!chunks->capture)
+		return;
+
+	struct profile_aux *aux = &chunks->walker->shop->profile->aux;
+
+	aux->present = true;
+	aux->event = chunks->plan->capture.event;
+	aux_capture_describe(chunks->capture, &aux->description, &aux->ledger);
+}
+
+uint64_t aux_chunks_memory_ns(const struct aux_chunks *chunks)
+{
+	return chunks->capture ? chunks->plan->capture.memory_ns : 0;
+}
+
+static bool forget_former(void *value, void *context)
+{
+	uint64_t before = *(const uint64_t *)context;
+	struct former_space *former = value;
+
+	if (former->until < before) {
+		free_former(former);
+		return true;
+	}
+	while (former->older && former->older->until >= before)
+		former = former->older;
+	free_former(TAKE(former->older));
+	return false;
+}
+
+void aux_chunks_tidy(struct aux_chunks *chunks, uint64_t now)
+{
+	uint64_t before = now - MIN(now, aux_chunks_memory_ns(chunks));
+
+	map_remove_if(&chunks->former_spaces, forget_former, &before);
+}

@@ -1,0 +1,91 @@
+#include "collector/pipeline/rates.h"
+
+#include "base/util.h"
+
+/* The event's first change at or after index `from`, or the end. */
+static size_t next_change(const struct rates *rates, size_t from, size_t event)
+{
+	while (from < rates->changes.count && rates->changes.items[from].event != event)
+		from++;
+	return from;
+}
+
+void rates_forget(struct rates *rates, uint64_t time)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < rates->changes.count; i++) {
+		const struct rate_change *change = &rates->changes.items[i];
+
+		if (change->time >= time ||
+		    next_change(rates, i + 1, change->event) == rates->changes.count)
+			rates->changes.items[kept++] = *change;
+	}
+	rates->changes.count = kept;
+}
+
+/* Follows one event's interval as time goes on. */
+struct rate_cursor {
+	const struct rates *rates;
+	size_t next;
+	uint64_t interval_ns;
+};
+
+static bool step_until(struct rate_cursor *cursor, uint64_t time)
+{
+	const struct rates *rates = cursor->rates;
+
+	if (cursor->next == rates->changes.count || rates->changes.items[cursor->next].time > time)
+		return false;
+
+	const struct rate_change *change = &rates->changes.items[cursor->next];
+
+	cursor->interval_ns = change->after_ns;
+	cursor->next = next_change(rates, cursor->next + 1, change->event);
+	return true;
+}
+
+static uint64_t interval_at(struct rate_cursor *cursor, uint64_t time)
+{
+	while (step_until(cursor, time))
+		continue;
+	return cursor->interval_ns;
+}
+
+static uint64_t shortest_interval(struct rate_cursor cursor, const struct profile_info *span)
+{
+	uint64_t shortest = interval_at(&cursor, span->start);
+
+	while (step_until(&cursor, span->end))
+		shortest = MIN(shortest, cursor.interval_ns);
+	return shortest;
+}
+
+static void weigh_event(struct rate_cursor cursor, struct bd_profile *snapshot, size_t event)
+{
+	uint64_t period = shortest_interval(cursor, &snapshot->info);
+	/* What rounding leaves goes to the next sample, so that sums are right. */
+	uint64_t owed = period / 2;
+
+	if (snapshot->events.items[event].period_is_time)
+		snapshot->events.items[event].period = period;
+	vec_for_each(sample, &snapshot->samples) {
+		if (sample->event != event)
+			continue;
+		owed += interval_at(&cursor, sample->time);
+		sample->weight = MAX(owed / period, 1);
+		owed %= period;
+	}
+}
+
+void rates_weigh(const struct rates *rates, struct bd_profile *snapshot)
+{
+	for (size_t event = 0; event < snapshot->events.count; event++) {
+		size_t first = next_change(rates, 0, event);
+
+		if (first < rates->changes.count)
+			weigh_event((struct rate_cursor){rates, first,
+							 rates->changes.items[first].before_ns},
+				    snapshot, event);
+	}
+}

@@ -1,0 +1,355 @@
+#include "collector/stacks/kernel_frames.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "capture/kernel_code.h"
+
+/* The kernel's entries for interrupts and exceptions. The next address is no return address. */
+#define ENTRY_PREFIX "asm_"
+#define TRACER_DEPTH 6
+#define READINGS_MAX 3
+#define LATE_NS (10 * NS_PER_S)
+/* Losses may go on and on, and a listing takes tens of milliseconds. */
+#define MEND_INTERVAL_NS NS_PER_S
+
+struct listing_job {
+	struct errand errand;
+	bool mends; /* a loss, and so holds only from when it was `finished` */
+	bool without_generated, without_modules;
+	uint64_t finished;
+	struct kernel_listing *listing;
+	struct program_extents extents;
+	int extents_link;
+};
+
+/* kallsyms walks BPF programs by position, so one unloaded meanwhile makes it skip another. */
+static bool skips_a_program(const char *kallsyms, const struct program_extents *extents)
+{
+	const char *first = kallsyms ? strstr(kallsyms, "\t[bpf]") : NULL;
+	const char *programs = first ? memrchr(kallsyms, '\n', first - kallsyms) : NULL;
+	char address[24];
+
+	if (!programs)
+		return false;
+	vec_for_each(function, &extents->functions) {
+		snprintf(address, sizeof(address), "\n%016" PRIx64 " ",
+			 (uint64_t)function->address);
+		if (!strstr(programs, address))
+			return true;
+	}
+	return false;
+}
+
+static void read_listing(struct job *job)
+{
+	struct listing_job *reading = (struct listing_job *)job;
+	struct kernel_files files;
+
+	if (reading->mends && !reading->without_generated)
+		program_extents_read(&reading->extents, reading->extents_link);
+	for (int readings = 1;; readings++) {
+		kernel_files_read(&files);
+		if (readings == READINGS_MAX || !skips_a_program(files.kallsyms, &reading->extents))
+			break;
+		kernel_files_deinit(&files);
+	}
+	reading->finished = now_ns();
+	if (reading->without_modules)
+		free(TAKE(files.modules));
+	kernel_listing_parse(files.kallsyms ?: "", files.modules ?: "", files.notes ?: "",
+			     files.notes_size, &reading->listing);
+	if (reading->listing && reading->without_generated)
+		kernel_listing_drop_generated(reading->listing);
+	kernel_files_deinit(&files);
+}
+
+void kernel_frames_forget(struct kernel_frames *frames)
+{
+	map_deinit(&frames->known);
+}
+
+static void forget_frames(struct kernel_frames *frames, uint64_t time)
+{
+	kernel_frames_forget(frames);
+	frames->known_since = MAX(frames->known_since, time);
+}
+
+static void forget_removed(struct kernel_frames *frames, uint64_t time)
+{
+	kernel_symbols_forget(frames->symbols, time - MIN(time, LATE_NS));
+}
+
+static void adopt_listing(struct job *job, void *part)
+{
+	struct listing_job *reading = (struct listing_job *)job;
+	struct kernel_frames *frames = part;
+	uint64_t since = MAX(frames->listing_since, reading->mends ? reading->finished : 0);
+
+	frames->loading = frames->awaited = false;
+	if (reading->listing) {
+		if (kernel_listing_is_hidden(reading->listing) && !frames->loaded)
+			log_warning(frames->shop->log,
+				    "the kernel hides its symbols, so its frames are left unnamed: "
+				    "run as root, with kernel.kptr_restrict below 2");
+		workshop_check(frames->shop, kernel_symbols_adopt(frames->symbols,
+								  TAKE(reading->listing), since));
+	}
+	vec_for_each(function, &reading->extents.functions)
+		kernel_symbols_code_sized(frames->symbols, function->address, function->size);
+	frames->loaded = true;
+	forget_frames(frames, since);
+	/* What was lost while it was being read may have outdated it. */
+	if (frames->lost_since) {
+		forget_removed(frames, frames->lost_since);
+		kernel_symbols_lose(frames->symbols, frames->lost_since, frames->lost_since);
+	}
+	wake_all(frames->shop, &frames->waiters);
+}
+
+static void destroy_listing(struct job *job)
+{
+	struct listing_job *reading = (struct listing_job *)job;
+
+	if (reading->listing)
+		kernel_listing_destroy(reading->listing);
+	vec_free(&reading->extents.functions);
+	close_fd(&reading->extents_link);
+	errand_free(&reading->errand);
+}
+
+static int start_listing(struct kernel_frames *frames)
+{
+	static const struct job_type type = {read_listing, adopt_listing, destroy_listing};
+	struct listing_job *reading = errand_create(frames->shop, sizeof(*reading), &type, frames);
+	const struct capture_facts *facts = capture_facts(frames->shop->capture);
+	const struct program_extents *first = &facts->other_programs;
+
+	if (!reading)
+		return -ENOMEM;
+	reading->extents_link =
+		frames->lost_since ? capture_extents_link(frames->shop->capture) : -1;
+	if (!frames->loaded && vec_append(&reading->extents.functions, first->functions.items,
+					  first->functions.count)) {
+		destroy_listing(&reading->errand.job);
+		return -ENOMEM;
+	}
+	reading->mends = frames->lost_since;
+	reading->without_generated = facts->misses_generated_code;
+	reading->without_modules = facts->misses_modules;
+	if (reading->mends)
+		frames->mend_at = frames->shop->now + MEND_INTERVAL_NS;
+	frames->awaited = !reading->mends;
+	frames->listing_since = frames->reload_since;
+	frames->reload_since = frames->lost_since = 0;
+	frames->loading = true;
+	/* Names are lost for as long as a mending one is queued. */
+	pool_submit(reading->mends ? frames->shop->prompt : frames->shop->patient,
+		    &reading->errand.job);
+	return 0;
+}
+
+static size_t read_depth_max(void)
+{
+	AUTO_FREE char *text = NULL;
+
+	if (read_file_at(AT_FDCWD, "/proc/sys/kernel/perf_event_max_stack", KIB, &text, NULL))
+		return SIZE_MAX;
+	return strtoul(text, NULL, 10) ?: SIZE_MAX;
+}
+
+int kernel_frames_init(struct kernel_frames *frames, struct workshop *shop)
+{
+	*frames = (struct kernel_frames){.shop = shop, .symbols = kernel_symbols_create()};
+	if (!frames->symbols)
+		return -ENOMEM;
+	frames->depth_max = read_depth_max();
+	return capture_facts(shop->capture)->user_only ? 0 : start_listing(frames);
+}
+
+void kernel_frames_deinit(struct kernel_frames *frames)
+{
+	if (frames->symbols)
+		kernel_symbols_destroy(frames->symbols);
+	map_deinit(&frames->known);
+}
+
+/* A listing that is not in yet may still have the module, or already another in its place. */
+static int remove_module(struct kernel_frames *frames, const struct record *record)
+{
+	if (frames->loading)
+		frames->listing_since = MAX(frames->listing_since, record->time);
+	if (frames->loading || frames->reload_since)
+		frames->reload_since = MAX(frames->reload_since, record->time);
+	return kernel_symbols_module_removed(frames->symbols, record->time, record->code.name);
+}
+
+static void lose(struct kernel_frames *frames, const struct record *record)
+{
+	frames->lost_since = MIN(frames->lost_since ?: UINT64_MAX, MAX(record->time, 1));
+	kernel_symbols_lose(frames->symbols, record->time, record->loss.end);
+}
+
+void kernel_frames_apply(struct kernel_frames *frames, const struct record *record)
+{
+	struct kernel_symbols *symbols = frames->symbols;
+	int status = 0;
+
+	if (record->kind == RECORD_CODE_ADDED)
+		status = kernel_symbols_code_added(symbols, record->time, record->code.address,
+						   record->code.size, record->code.name);
+	else if (record->kind == RECORD_CODE_REMOVED)
+		status = kernel_symbols_code_removed(symbols, record->time, record->code.address);
+	else if (record->kind == RECORD_MODULE_FREE)
+		status = remove_module(frames, record);
+	else if (record->kind == RECORD_MODULE_LOAD)
+		frames->reload_since = frames->reload_since ?: record->time;
+	else if (record->kind == RECORD_METADATA_LOST)
+		lose(frames, record);
+	else
+		return;
+	workshop_check(frames->shop, status);
+	forget_frames(frames, record->time);
+	forget_removed(frames, record->time);
+}
+
+static int intern(struct kernel_frames *frames, uint64_t address, uint64_t time)
+{
+	struct bd_profile *profile = frames->shop->profile;
+	/* Its address would give the kernel's random base away. */
+	struct kernel_symbol symbol = {.module = "", .build_id = ""}, found;
+
+	if (kernel_symbols_find(frames->symbols, address, time, &found))
+		symbol = found;
+
+	int path = strings_intern(&profile->strings, symbol.module);
+	int build_id = strings_intern(&profile->strings, symbol.build_id);
+
+	if (path < 0 || build_id < 0)
+		return -ENOMEM;
+
+	int module = profile_intern_module(
+		profile, &(struct profile_module){
+				 .identity = symbol.identity, .path = path, .build_id = build_id});
+	int frame = module < 0 ? module
+			       : profile_intern_frame(
+					 profile, &(struct profile_frame){
+							  .address = symbol.address,
+							  .function_start = symbol.function_start,
+							  .module = module,
+							  .kind = FRAME_KERNEL,
+						  });
+
+	if (frame < 0 || !symbol.name || profile->frames.items[frame].line_count)
+		return frame;
+	return profile_name_frame(profile, frame,
+				  &(struct source_line){symbol.name, symbol.name, NULL, 0}, 1)
+		       ?: frame;
+}
+
+static const char *name_of(const struct bd_profile *profile, uint32_t index)
+{
+	const struct profile_frame *frame = &profile->frames.items[index];
+
+	return frame->line_count
+		       ? profile_string(profile, profile->lines.items[frame->first_line].name)
+		       : "";
+}
+
+/* The same entries on arm64, such as el1h_64_irq. Each calls a function named after it. */
+static bool is_arm64_entry(const char *name)
+{
+	return text_starts_with(name, "el1h_64_") && !text_ends_with(name, "_handler");
+}
+
+static bool next_is_exact(const struct bd_profile *profile, uint32_t frame)
+{
+	const char *name = name_of(profile, frame);
+
+	/* A retpoline jumps by returning, so the stack may hold the very start of its target. */
+	return text_starts_with(name, ENTRY_PREFIX) || text_starts_with(name, "__x86_indirect_") ||
+	       text_starts_with(name, "srso_") || text_ends_with(name, "_return_thunk") ||
+	       is_arm64_entry(name);
+}
+
+/* A stack taken in a tracepoint begins with the tracer's own frames. Returns those that remain. */
+static int drop_tracer(const struct bd_profile *profile, uint32_t *frames, size_t count,
+		       bool is_wait)
+{
+	static const char *const prefixes[] = {"bpf_trace_run", "__bpf_trace_", "__traceiter_",
+					       "perf_trace_"};
+	size_t own = 0;
+
+	for (size_t i = 0; i < MIN(count, TRACER_DEPTH); i++) {
+		for (size_t j = 0; j < ARRAY_SIZE(prefixes); j++)
+			own = text_starts_with(name_of(profile, frames[i]), prefixes[j]) ? i + 1
+											 : own;
+	}
+	/* Where a kprobe sees a thread resume, that wait must have the same stack as the others. */
+	if (is_wait && own < count &&
+	    text_starts_with(name_of(profile, frames[own]), "finish_task_switch"))
+		own++;
+	memmove(frames, frames + own, (count - own) * sizeof(*frames));
+	return (int)(count - own);
+}
+
+int kernel_frames_find(struct kernel_frames *frames, const struct record *sample,
+		       struct waiter *waiter, uint32_t *out)
+{
+	struct workshop *shop = frames->shop;
+	bool outdated = frames->awaited || frames->reload_since;
+	bool cached = !outdated && sample->time >= frames->known_since;
+
+	/* Reading the symbols may be slow, but unlike a file it cannot hang. */
+	if (outdated && sample->sample.kernel_depth && wait_in(&frames->waiters, waiter))
+		return MUST_WAIT;
+	for (size_t i = 0; i < sample->sample.kernel_depth; i++) {
+		uint64_t address = sample->sample.kernel_stack[i] -
+				   (i && !next_is_exact(shop->profile, out[i - 1]));
+		int frame = (int)(cached ? (uintptr_t)map_get(&frames->known, address) : 0) - 1;
+
+		if (frame < 0) {
+			frame = intern(frames, address, sample->time);
+			/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+			void *value = (void *)((uintptr_t)frame + 1);
+
+			if (frame < 0 || (cached && map_put(&frames->known, address, value)))
+				return -ENOMEM;
+		}
+		out[i] = frame;
+	}
+	if (sample->sample.wait_half ||
+	    shop->events[sample->sample.event].source == SOURCE_TRACEPOINT)
+		return drop_tracer(shop->profile, out, sample->sample.kernel_depth,
+				   sample->sample.wait_half);
+	return (int)sample->sample.kernel_depth;
+}
+
+bool kernel_frame_rewrites_registers(const struct bd_profile *profile, uint32_t frame)
+{
+	/* With those that the compiler may inline them into. */
+	static const char *const functions[] = {
+		"setup_return",	      "setup_rt_frame",		  "x64_setup_rt_frame",
+		"do_signal",	      "do_notify_resume",	  "restore_sigframe",
+		"restore_sigcontext", "__arm64_sys_rt_sigreturn",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(functions); i++) {
+		if (text_starts_with(name_of(profile, frame), functions[i]))
+			return true;
+	}
+	return false;
+}
+
+void kernel_frames_poll(struct kernel_frames *frames)
+{
+	bool due = frames->reload_since ||
+		   (frames->lost_since && frames->shop->now >= frames->mend_at);
+
+	/* Without a first listing no sample has kernel frames. */
+	if (due && frames->loaded && !frames->loading)
+		start_listing(frames);
+}

@@ -1,0 +1,438 @@
+#include "collector/stacks/waits.h"
+
+/* With more open waits than this, slices grow longer, to keep their number in bounds. */
+#define SLICES_PER_SECOND 2000
+/* A wake-up is learnt of only later, so slicing a short wait could pass queueing off as sleep. */
+#define SLICE_MIN_NS (NS_PER_S / 2)
+/* For threads that were woken long ago, and have not run yet. */
+#define SWEEP_PERIOD_NS NS_PER_S
+#define STATE_MODULE "[waits]"
+
+struct wait {
+	uint64_t id;
+	uint64_t began, noted; /* no sample is dated before its record, at `noted` */
+	uint64_t accounted;    /* up to this time it is in the profile */
+	uint64_t woken, end;   /* UINT64_MAX while they are not known */
+	/* After a loss: how long it is sure to have lasted, and since when that is in doubt. */
+	uint64_t certain_until, doubted;
+	uint64_t blocked_ns, queued_ns; /* of the other waits that it stands for */
+	enum wait_state state;
+	uint32_t stack, task;
+	uint16_t cpu;
+	bool resolved, failed;
+};
+
+/* The innermost frame of a wait says what kind it is. */
+static int state_frame(struct bd_profile *profile, enum wait_state state)
+{
+	static const char *const names[] = {[WAIT_SLEEP] = "[sleep]",
+					    [WAIT_IO] = "[I/O]",
+					    [WAIT_RUNNABLE] = "[waiting for a CPU]"};
+	int path = strings_intern(&profile->strings, STATE_MODULE);
+	int module =
+		path < 0 ? path
+			 : profile_intern_module(profile, &(struct profile_module){.path = path});
+	int frame = module < 0 ? module
+			       : profile_intern_frame(profile, &(struct profile_frame){
+								       .address = state,
+								       .function_start = state,
+								       .module = module,
+								       .kind = FRAME_KERNEL,
+							       });
+
+	if (frame < 0 || profile->frames.items[frame].line_count)
+		return frame;
+	return profile_name_frame(profile, frame, &(struct source_line){.name = names[state]}, 1)
+		       ?: frame;
+}
+
+static int stack_in_state(struct waits *waits, uint32_t index, enum wait_state state)
+{
+	struct bd_profile *profile = waits->shop->profile;
+	const struct profile_stack *stack = &profile->stacks.items[index];
+	int frame = state_frame(profile, state);
+
+	waits->scratch.count = 0;
+	if (frame < 0 || vec_push(&waits->scratch, (uint32_t)frame) ||
+	    vec_append(&waits->scratch, profile_stack_frames(profile, stack), stack->depth))
+		return -ENOMEM;
+	return profile_intern_stack(profile, waits->scratch.items, waits->scratch.count,
+				    stack->cut);
+}
+
+static void charge(struct waits *waits, const struct wait *wait, uint64_t length,
+		   enum wait_state state)
+{
+	if (wait->failed) {
+		waits->unkept_ns += length;
+		return;
+	}
+	waits->carry_ns += length;
+
+	struct profile_sample sample = {
+		.time = MAX(wait->accounted, wait->noted),
+		.weight = waits->carry_ns / NS_PER_US,
+		.task = wait->task,
+		.event = waits->event,
+		.cpu = wait->cpu,
+	};
+	int stack = sample.weight ? stack_in_state(waits, wait->stack, state) : 0;
+
+	waits->carry_ns %= NS_PER_US;
+	sample.stack = stack;
+	if (sample.weight &&
+	    workshop_check(waits->shop,
+			   stack < 0 ? stack : vec_push(&waits->shop->profile->samples, sample)))
+		waits->unkept_ns += sample.weight * NS_PER_US;
+}
+
+static void account(struct waits *waits, struct wait *wait, uint64_t until, enum wait_state state)
+{
+	uint64_t length = until - MIN(until, wait->accounted);
+
+	wait->accounted += length;
+	charge(waits, wait, length, state);
+}
+
+static void account_until(struct waits *waits, struct wait *wait, uint64_t time)
+{
+	account(waits, wait, MIN(time, wait->woken), wait->state);
+	account(waits, wait, time, WAIT_RUNNABLE);
+}
+
+static void finish_if_complete(struct waits *waits, struct wait *wait)
+{
+	if (!wait->resolved || wait->end == UINT64_MAX)
+		return;
+	account_until(waits, wait, wait->end);
+	charge(waits, wait, wait->blocked_ns, wait->state);
+	charge(waits, wait, wait->queued_ns, WAIT_RUNNABLE);
+	free(wait);
+}
+
+/* How much of it goes into the profile, if it ends at `end`. */
+static uint64_t weight_until(const struct wait *wait, uint64_t end)
+{
+	return MAX(end, wait->accounted) - wait->began + wait->blocked_ns + wait->queued_ns;
+}
+
+/* `noted` is the time of the record that ends it, or 0 without one. */
+static void close_wait(struct waits *waits, struct wait *wait, uint64_t end, uint64_t noted)
+{
+	uint64_t weight = weight_until(wait, end);
+
+	waits->received.waited_ns += weight;
+	if (noted > waits->audit.time)
+		waits->audit.later.waited_ns += weight;
+	wait->end = end;
+	finish_if_complete(waits, wait);
+}
+
+/* Its end was lost, at an unknown time. */
+static void give_up(struct waits *waits, struct wait *wait)
+{
+	waits->unpaired++;
+	close_wait(waits, wait, wait->doubted ? wait->certain_until : 0, 0);
+}
+
+/* Divides `weight` between sleep and queueing as the sample's own time is divided. */
+static void add_weight(struct wait *wait, const struct sample_record *sample, uint64_t weight)
+{
+	uint64_t length = sample->blocked_ns + sample->queued_ns;
+
+	wait->queued_ns = length ? (unsigned __int128)weight * sample->queued_ns / length : 0;
+	wait->blocked_ns = weight - wait->queued_ns;
+}
+
+static uint64_t no_later_than_the_end(const struct waits *waits, uint64_t time)
+{
+	uint64_t end = wait_hooks_end(waits->hooks);
+
+	return MIN(time, end);
+}
+
+/* The record shows that the wait was open at its time. Its end may have been lost since. */
+static void note_open(struct waits *waits, struct wait *wait, const struct record *sample)
+{
+	wait->noted = wait->certain_until = no_later_than_the_end(waits, sample->time);
+	wait->doubted = sample->time <= waits->last_doubted ? waits->last_doubted : 0;
+	if (sample->sample.queued_ns)
+		wait->woken = wait->began + sample->sample.blocked_ns;
+}
+
+static void count_running(struct waits *waits, const struct record *sample)
+{
+	waits->received.running_samples++;
+	waits->audit.later.running_samples += sample->time > waits->audit.time;
+}
+
+struct wait *waits_begin(struct waits *waits, const struct record *record)
+{
+	const struct sample_record *sample = &record->sample;
+
+	if (!waits->enabled || sample->event != waits->event)
+		return NULL;
+	if (!sample->wait_half) {
+		count_running(waits, record);
+		return NULL;
+	}
+
+	struct wait *wait = map_get(&waits->open, record->tid);
+
+	if (wait && wait->id == sample->wait_id && sample->wait_half == WAIT_BEGINS) {
+		note_open(waits, wait, record);
+		return NULL;
+	}
+	if (wait)
+		give_up(waits, map_remove(&waits->open, record->tid));
+	wait = malloc(sizeof(*wait));
+	if (!wait ||
+	    (sample->wait_half == WAIT_BEGINS && map_put(&waits->open, record->tid, wait))) {
+		free(wait);
+		workshop_check(waits->shop, -ENOMEM);
+		return NULL;
+	}
+
+	uint64_t began = wait_hooks_beginning(waits->hooks, sample->wait_id);
+
+	*wait = (struct wait){
+		.id = sample->wait_id,
+		.began = began,
+		.accounted = began,
+		.woken = UINT64_MAX,
+		.end = UINT64_MAX,
+		.state = sample->wait_state,
+		.cpu = record->cpu,
+	};
+	note_open(waits, wait, record);
+	if (sample->wait_half == WAIT_WHOLE) {
+		add_weight(wait, sample, sample->weight_ns);
+		close_wait(waits, wait, began, record->time);
+	}
+	return wait;
+}
+
+void waits_resolve(struct waits *waits, struct wait *wait, int stack, uint32_t task)
+{
+	wait->resolved = true;
+	wait->stack = MAX(stack, 0);
+	wait->task = task;
+	wait->failed = stack < 0;
+	finish_if_complete(waits, wait);
+}
+
+static uint64_t running_period(const struct waits *waits)
+{
+	return waits->shop->events[waits->event].attr.sample_period;
+}
+
+/* A wait's time is counted as it is charged. */
+void waits_count_unkept(struct waits *waits, const struct sample_record *sample)
+{
+	if (waits->enabled && sample->event == waits->event && !sample->wait_half)
+		waits->unkept_ns += running_period(waits);
+}
+
+void waits_end(struct waits *waits, const struct record *record)
+{
+	const struct sample_record *sample = &record->sample;
+	struct wait *wait = map_remove(&waits->open, record->tid);
+	uint64_t length = sample->blocked_ns + sample->queued_ns;
+
+	if (!wait || wait->id != sample->wait_id) {
+		waits->unpaired++;
+		if (wait)
+			give_up(waits, wait);
+		return;
+	}
+	/* A snapshot may have been taken while it was in doubt, and went without. */
+	if (wait->doubted)
+		wait->noted = no_later_than_the_end(waits, record->time);
+	wait->woken = wait->began + sample->blocked_ns;
+	add_weight(wait, sample, sample->weight_ns - MIN(sample->weight_ns, length));
+	close_wait(waits, wait, wait->began + length, record->time);
+}
+
+void waits_init(struct waits *waits, struct workshop *shop)
+{
+	const struct wait_hooks *hooks = capture_facts(shop->capture)->waits;
+
+	*waits = (struct waits){
+		.shop = shop,
+		.hooks = hooks,
+		.enabled = hooks,
+		.event = hooks ? hooks->event : 0,
+		.sweeper = {.shop = shop, .hooks = hooks},
+	};
+}
+
+void waits_deinit(struct waits *waits)
+{
+	map_for_each(entry, &waits->open)
+		free(entry->value);
+	map_deinit(&waits->open);
+	vec_free(&waits->scratch);
+	sweeper_deinit(&waits->sweeper);
+}
+
+void waits_lose(struct waits *waits, uint64_t time)
+{
+	waits->last_doubted = now_ns();
+	wait_hooks_doubt(waits->hooks);
+	map_for_each(entry, &waits->open) {
+		struct wait *wait = entry->value;
+
+		if (wait->doubted)
+			continue;
+		wait->doubted = waits->last_doubted;
+		wait->certain_until = no_later_than_the_end(waits, MAX(time, wait->certain_until));
+	}
+}
+
+static bool give_up_if_not_found(void *value, void *context)
+{
+	struct wait *wait = value;
+	struct waits *waits = context;
+
+	if (!wait->doubted || wait->doubted >= waits->last_settled)
+		return false;
+	give_up(waits, wait);
+	return true;
+}
+
+/* A wait is over if it was in doubt before `time`, and a sweep from then on did not find it. */
+static void settle_doubts(struct waits *waits, uint64_t time)
+{
+	waits->last_settled = time;
+	if (waits->last_doubted)
+		map_remove_if(&waits->open, give_up_if_not_found, waits);
+}
+
+static void slice_longer_than(struct waits *waits, uint64_t time, uint64_t least)
+{
+	time = no_later_than_the_end(waits, time);
+	waits->last_sliced = MAX(waits->last_sliced, time);
+	map_for_each(entry, &waits->open) {
+		struct wait *wait = entry->value;
+
+		if (wait->resolved && wait->began + least <= time)
+			account_until(waits, wait,
+				      wait->doubted ? MIN(time, wait->certain_until) : time);
+	}
+}
+
+void waits_slice(struct waits *waits, uint64_t time)
+{
+	if (waits->enabled)
+		slice_longer_than(waits, time, 0);
+}
+
+static uint64_t shortfall(uint64_t due, uint64_t received)
+{
+	return due - MIN(due, received);
+}
+
+static uint64_t lost_time(const struct waits *waits, struct wait_totals kernel,
+			  struct wait_totals ours)
+{
+	const struct profile_event *event = &waits->shop->profile->events.items[waits->event];
+	uint64_t ticks =
+		shortfall(kernel.running_samples, ours.running_samples) + event->causes.skipped;
+
+	return shortfall(kernel.waited_ns, ours.waited_ns) + waits->sweeper.untracked_ns +
+	       waits->unkept_ns + ticks * running_period(waits) + event->ledger.throttled_ns;
+}
+
+/*
+ * A record that is being written may be in the kernel's totals and not in ours. So they are
+ * compared only after a loss, and for as long as it leaves waits in doubt.
+ */
+static void audit(struct waits *waits)
+{
+	struct profile_event *event = &waits->shop->profile->events.items[waits->event];
+	const struct bd_ledger *ledger = &event->ledger;
+	uint64_t losses = ledger->overwritten + ledger->dropped + ledger->throttled_ns +
+			  waits->unpaired + waits->sweeper.untracked_ns + waits->unkept_ns;
+	struct wait_totals ours = {
+		waits->received.waited_ns - waits->audit.later.waited_ns,
+		waits->received.running_samples - waits->audit.later.running_samples,
+	};
+
+	if (losses != waits->audit.losses) {
+		/* The kernel has counted those of them whose ends were lost. */
+		map_for_each(entry, &waits->open) {
+			const struct wait *wait = entry->value;
+
+			if (wait->doubted)
+				ours.waited_ns += weight_until(wait, wait->certain_until);
+		}
+
+		uint64_t lost_ns = lost_time(waits, waits->audit.kernel, ours);
+
+		event->lost_ns = MAX(event->lost_ns, lost_ns);
+	}
+	if (waits->audit.time > waits->sweeper.whole_until &&
+	    waits->last_settled > waits->last_doubted)
+		waits->audit.losses = losses;
+	waits->audit.kernel = wait_hooks_totals(waits->hooks);
+	waits->audit.time = now_ns();
+	waits->audit.later = (struct wait_totals){0};
+}
+
+void waits_poll(struct waits *waits, uint64_t watermark)
+{
+	struct sweeper *sweeper = &waits->sweeper;
+
+	if (!waits->enabled || wait_hooks_end(waits->hooks) != UINT64_MAX)
+		return;
+	if (watermark > sweeper->whole_until && waits->last_settled != sweeper->whole_from)
+		settle_doubts(waits, sweeper->whole_from);
+	if (watermark >=
+	    waits->last_sliced + NS_PER_S * (1 + waits->open.count / SLICES_PER_SECOND))
+		slice_longer_than(waits, watermark, SLICE_MIN_NS);
+	if (watermark > waits->audit.time)
+		audit(waits);
+	if (waits->shop->now >= waits->last_sweep + SWEEP_PERIOD_NS) {
+		waits->last_sweep = waits->shop->now;
+		sweeper->wanted = true;
+	}
+	sweeper_poll(sweeper);
+}
+
+bool waits_close(struct waits *waits, uint64_t watermark)
+{
+	/* Every loss up to the end must be known, so that the last sweep makes up for it. */
+	if (watermark < wait_hooks_end(waits->hooks) || !sweeper_finish(&waits->sweeper))
+		return false;
+	waits_slice(waits, UINT64_MAX);
+	waits->open_at_end_ns = wait_hooks_stop(waits->hooks);
+	return true;
+}
+
+void waits_finish(struct waits *waits)
+{
+	if (!waits->enabled)
+		return;
+
+	struct wait_totals kernel = wait_hooks_totals(waits->hooks), ours;
+
+	settle_doubts(waits, UINT64_MAX);
+	waits_slice(waits, UINT64_MAX);
+	kernel.waited_ns += waits->open_at_end_ns;
+	ours = waits->received;
+	map_for_each(entry, &waits->open)
+		ours.waited_ns += weight_until(entry->value, 0);
+	waits->shop->profile->events.items[waits->event].lost_ns = lost_time(waits, kernel, ours);
+}
+
+void waits_carry(struct waits *waits, struct selection *selection)
+{
+	map_for_each(entry, &waits->open) {
+		struct wait *wait = entry->value;
+
+		if (wait->resolved && !wait->failed) {
+			wait->stack = selection_stack(selection, wait->stack);
+			wait->task = selection_task(selection, wait->task);
+		}
+	}
+}

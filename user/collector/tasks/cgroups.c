@@ -1,0 +1,257 @@
+#include "collector/tasks/cgroups.h"
+
+#define NEVER UINT64_MAX
+#define RETRY_MIN_NS (5 * NS_PER_MS)
+/* Runtimes write some names only after the container has started. */
+#define RETRY_FOR_NS (60 * NS_PER_S)
+#define FRESH_STARTS_MAX 8
+#define FORGET_NS (300 * NS_PER_S)
+
+struct lookup {
+	struct cgroup *cgroup; /* not to be touched by the job */
+	char *path;
+	struct container_labels labels;
+	bool final, resolved;
+};
+
+struct lookup_job {
+	struct errand errand;
+	struct container_names *names;
+	struct resolver *resolver;
+	VEC(struct lookup) lookups;
+};
+
+static uint64_t key_of(struct cgroup_identity identity)
+{
+	return identity.id << 8 ^ identity.hierarchy;
+}
+
+struct cgroup *cgroups_find(const struct cgroups *cgroups, struct cgroup_identity identity)
+{
+	return map_get(&cgroups->by_identity, key_of(identity));
+}
+
+void cgroups_deinit(struct cgroups *cgroups)
+{
+	map_for_each(entry, &cgroups->by_identity)
+		free(entry->value);
+	map_deinit(&cgroups->by_identity);
+	if (cgroups->names)
+		container_names_destroy(cgroups->names);
+}
+
+void cgroups_release_target(struct cgroups *cgroups, struct cgroup_identity identity)
+{
+	const struct cgroup *cgroup = cgroups_find(cgroups, identity);
+
+	if (!(cgroup && cgroup->is_target) && !target_list_has_cgroup(cgroups->targets, identity))
+		capture_set_cgroup_target(cgroups->shop->capture, identity, false);
+}
+
+static void unmatch(struct cgroups *cgroups, struct cgroup *cgroup)
+{
+	if (cgroup->is_target && !target_list_has_cgroup(cgroups->targets, cgroup->identity))
+		capture_set_cgroup_target(cgroups->shop->capture, cgroup->identity, false);
+	cgroup->is_target = false;
+}
+
+static void match_targets(struct cgroups *cgroups, struct cgroup *cgroup)
+{
+	if (!target_list_matches(cgroups->targets, &cgroup->labels)) {
+		unmatch(cgroups, cgroup);
+		return;
+	}
+	if (cgroup->is_target)
+		return;
+
+	int status = capture_set_cgroup_target(cgroups->shop->capture, cgroup->identity, true);
+
+	if (status)
+		log_warning(cgroups->shop->log, "cannot follow the cgroup %s: %s", cgroup->path,
+			    errno_text(status));
+	cgroup->is_target = !status;
+	cgroups->gained_target |= !status;
+}
+
+void cgroups_match_again(struct cgroups *cgroups)
+{
+	map_for_each(entry, &cgroups->by_identity)
+		match_targets(cgroups, entry->value);
+}
+
+void cgroups_note(struct cgroups *cgroups, const struct record *record)
+{
+	const struct cgroup_identity identity = {record->cgroup.hierarchy, record->cgroup.id};
+	struct cgroup *cgroup = cgroups_find(cgroups, identity);
+	size_t size = strlen(record->cgroup.path) + 1;
+	uint64_t now = cgroups->shop->now;
+
+	if (cgroup) {
+		cgroup->last_seen = now;
+		return;
+	}
+	cgroup = calloc(1, sizeof(*cgroup) + size);
+	if (!cgroup || map_put(&cgroups->by_identity, key_of(identity), cgroup)) {
+		free(cgroup);
+		workshop_check(cgroups->shop, -ENOMEM);
+		return;
+	}
+	cgroup->identity = identity;
+	cgroup->first_seen = cgroup->last_seen = cgroup->retrying_since = now;
+	memcpy(cgroup->path, record->cgroup.path, size);
+	container_labels_from_path(cgroup->path, &cgroup->labels);
+	match_targets(cgroups, cgroup);
+	cgroups->next_lookup = 0;
+	cgroups->new_count++;
+	cgroups->edition++;
+}
+
+static bool is_stuck(const struct cgroups *cgroups)
+{
+	return !cgroups->names && cgroups->job_since + PATIENCE_NS <= cgroups->shop->now;
+}
+
+/*
+ * A runtime writes its state at about the time that it starts the program. After a slow set-up the
+ * retries are far apart, and a brief container would come and go between two of them.
+ */
+static void retry_for_new_program(struct cgroups *cgroups, struct cgroup *cgroup, uint64_t space)
+{
+	if (!cgroup->looked_up || cgroup->next_lookup == NEVER || space <= cgroup->newest_space ||
+	    cgroup->fresh_starts == FRESH_STARTS_MAX)
+		return;
+	cgroup->looked_up = false;
+	cgroups->new_count++;
+	/* That lookup may have begun too early, so the sample comes here again after it. */
+	if (cgroup->in_job)
+		return;
+	cgroup->newest_space = space;
+	cgroup->fresh_starts++;
+	cgroup->retrying_since = cgroups->shop->now;
+	cgroup->next_lookup = cgroups->next_lookup = 0;
+}
+
+int cgroups_await(struct cgroups *cgroups, struct cgroup *cgroup, uint64_t space,
+		  struct waiter *waiter)
+{
+	retry_for_new_program(cgroups, cgroup, space);
+	return cgroup->looked_up || is_stuck(cgroups) ? 0 : wait_in(&cgroups->waiters, waiter);
+}
+
+bool cgroups_are_settled(const struct cgroups *cgroups)
+{
+	return !cgroups->new_count || is_stuck(cgroups);
+}
+
+static void look_up(struct job *job)
+{
+	struct lookup_job *batch = (struct lookup_job *)job;
+
+	vec_for_each(lookup, &batch->lookups) {
+		bool final = container_names_find(batch->names, lookup->path, &lookup->labels);
+		enum bd_resolution answer =
+			resolver_ask(batch->resolver, lookup->path, &lookup->labels);
+
+		lookup->resolved = answer == BD_RESOLVED;
+		lookup->final = lookup->resolved || (final && answer != BD_RESOLVE_LATER);
+	}
+}
+
+static size_t label_length(const struct container_labels *labels)
+{
+	return strlen(labels->id) + strlen(labels->name) + strlen(labels->pod);
+}
+
+static void take_labels(struct job *job, void *part)
+{
+	struct lookup_job *batch = (struct lookup_job *)job;
+	struct cgroups *cgroups = part;
+	uint64_t now = cgroups->shop->now;
+
+	cgroups->names = TAKE(batch->names);
+	vec_for_each(lookup, &batch->lookups) {
+		struct cgroup *cgroup = lookup->cgroup;
+		uint64_t age = now - cgroup->first_seen;
+
+		/* A later lookup finds less once the container has been removed. */
+		if (lookup->resolved ||
+		    label_length(&lookup->labels) > label_length(&cgroup->labels)) {
+			cgroup->labels = lookup->labels;
+			cgroups->edition++;
+			match_targets(cgroups, cgroup);
+		}
+		cgroups->new_count -= !cgroup->looked_up;
+		cgroup->looked_up = true;
+		cgroup->in_job = false;
+		cgroup->next_lookup =
+			lookup->final || age > RETRY_FOR_NS
+				? NEVER
+				: now + MAX(RETRY_MIN_NS, (now - cgroup->retrying_since) / 2);
+		cgroups->next_lookup = MIN(cgroups->next_lookup, cgroup->next_lookup);
+	}
+	wake_all(cgroups->shop, &cgroups->waiters);
+}
+
+static void destroy_job(struct job *job)
+{
+	struct lookup_job *batch = (struct lookup_job *)job;
+
+	vec_for_each(lookup, &batch->lookups)
+		free(lookup->path);
+	vec_free(&batch->lookups);
+	if (batch->names)
+		container_names_destroy(batch->names);
+	resolver_release(batch->resolver);
+	errand_free(&batch->errand);
+}
+
+void cgroups_poll(struct cgroups *cgroups)
+{
+	static const struct job_type type = {look_up, take_labels, destroy_job};
+	struct workshop *shop = cgroups->shop;
+
+	if (is_stuck(cgroups))
+		wake_all(shop, &cgroups->waiters);
+	if (!cgroups->names || cgroups->next_lookup > shop->now)
+		return;
+
+	struct lookup_job *batch = errand_create(shop, sizeof(*batch), &type, cgroups);
+
+	if (!batch)
+		return;
+	cgroups->next_lookup = NEVER;
+	map_for_each(entry, &cgroups->by_identity) {
+		struct cgroup *cgroup = entry->value;
+		char *path = cgroup->next_lookup <= shop->now ? strdup(cgroup->path) : NULL;
+
+		cgroup->in_job = path && !vec_push(&batch->lookups,
+						   (struct lookup){.cgroup = cgroup, .path = path});
+		if (!cgroup->in_job) {
+			free(path);
+			cgroups->next_lookup = MIN(cgroups->next_lookup, cgroup->next_lookup);
+		}
+	}
+	batch->names = TAKE(cgroups->names);
+	batch->resolver = resolver_share(cgroups->resolver);
+	cgroups->job_since = shop->now;
+	pool_submit(shop->prompt, &batch->errand.job);
+}
+
+static bool free_if_forgotten(void *value, void *context)
+{
+	struct cgroups *cgroups = context;
+	struct cgroup *cgroup = value;
+
+	if (cgroup->in_job || !cgroup->looked_up ||
+	    cgroup->last_seen + FORGET_NS > cgroups->shop->now)
+		return false;
+	unmatch(cgroups, cgroup);
+	free(cgroup);
+	cgroups->edition++;
+	return true;
+}
+
+void cgroups_tidy(struct cgroups *cgroups)
+{
+	map_remove_if(&cgroups->by_identity, free_if_forgotten, cgroups);
+}

@@ -1,0 +1,36 @@
+/* Turns what a sample says of its thread into a labelled task of the profile. */
+#pragma once
+
+#include "collector/tasks/cgroups.h"
+#include "collector/tasks/labelling.h"
+
+#define TASK_SLOTS 2048
+
+struct task_key {
+	uint32_t pid, tid;
+	uint64_t cgroup, label_cgroup;
+	uint64_t edition; /* of the labels */
+	char comm[RECORD_COMM_SIZE], process_name[RECORD_COMM_SIZE];
+};
+
+struct tasks {
+	struct cgroups *cgroups;
+	struct labelling *labelling;
+	uint32_t label_hierarchy;
+	bool missed_cgroup; /* one that a census would tell of; the reader clears it */
+	/* A cache with one slot for each hash of a tid, so that it needs no upkeep. */
+	struct task_slot {
+		struct task_key key;
+		uint32_t task_plus_one;
+	} slots[TASK_SLOTS];
+};
+
+static inline size_t task_slot_of(uint32_t tid)
+{
+	return hash_u64(tid) % TASK_SLOTS;
+}
+
+/* Returns the task's index, MUST_WAIT or -ENOMEM. */
+int tasks_find(struct tasks *tasks, const struct record *sample, struct waiter *waiter);
+/* For a new profile. */
+void tasks_forget(struct tasks *tasks);

@@ -1,0 +1,36 @@
+/* The parts of a running agent, as its routes see them. All is for the event loop's thread. */
+#pragma once
+
+#include "command/agent/collector_thread.h"
+#include "command/agent/periods.h"
+#include "command/agent/saver.h"
+#include "command/agent/server.h"
+
+struct agent {
+	int argc;
+	char **argv;
+	struct agent_settings *settings;
+	struct event_base *base;
+	struct event *signals, *firings, *last_chance;
+	struct server server;
+	struct privileges privileges;
+	struct keeper *keeper;
+	struct trigger_watch *watch; /* of the source that the keeper was given last */
+	struct saver saver;
+	struct rounds rounds;
+	LIST_HEAD(, wish) waiting; /* for the end of their span */
+	uint64_t started_wall;
+	uint64_t reloads, failed_reloads;
+	bool last_reload_failed, stopping;
+	int status;
+};
+
+/* The routes, whose context is the agent. */
+void serve_viewer(struct client *client, void *context);
+void serve_snapshot(struct client *client, void *context);
+void serve_pprof(struct client *client, void *context);
+void serve_targets(struct client *client, void *context);
+void serve_metrics(struct client *client, void *context);
+
+/* Ends the spans that requests are waiting for, so that they get what there is. */
+void exports_cut_short(struct agent *agent);

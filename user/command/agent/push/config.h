@@ -1,0 +1,31 @@
+/* Push settings once they are checked: copied, with their defaults, and with each URL resolved. */
+#pragma once
+
+#include "command/agent/push/push.h"
+#include "export/otlp.h"
+
+/* With those that we add, and the server's own, a series stays within Pyroscope's 30. */
+#define PUSH_MAX_LABELS 20
+#define PUSH_MAX_LABEL_NAME 128
+#define PUSH_MAX_LABEL_VALUE 2048
+#define PUSH_MAX_URL 1024
+
+struct push_endpoint {
+	const struct backend *backend;
+	char url[PUSH_MAX_URL]; /* what is posted to; it holds no secret, and needs no escaping */
+	bool is_loopback;
+};
+
+struct push_config {
+	struct push_settings settings; /* without its lists */
+	struct push_endpoint endpoints[PUSH_MAX_RECEIVERS];
+	struct otlp_label labels[PUSH_MAX_LABELS];
+	size_t endpoint_count, label_count;
+	bool has_host_label;
+	VEC(char *) texts; /* that the rest points to */
+};
+
+int push_config_create(const struct push_settings *settings, struct push_config **config,
+		       struct bd_error *error);
+/* NULL is allowed. */
+void push_config_destroy(struct push_config *config);

@@ -1,0 +1,28 @@
+/* Turns triggers into saved snapshots: one at a time, and not too often. */
+#pragma once
+
+#include "command/agent/collector_thread.h"
+
+#define CAUSE_BYTES 640
+
+/* Fill in the first two members of a zeroed one. */
+struct saver {
+	struct keeper *keeper;
+	const struct saving_settings *settings;
+
+	struct event *timer; /* pending during --after */
+	bool writing;
+	const char *word; /* for the file's name */
+	char cause[CAUSE_BYTES];
+	uint64_t fired_at, last_triggered;
+	uint64_t triggers, held_back, saved, failed, removed;
+};
+
+int saver_init(struct saver *saver, struct event_base *base, struct bd_error *error);
+void saver_deinit(struct saver *saver);
+
+void saver_trigger(struct saver *saver, const struct trigger_firing *firing);
+/* For a signal, which --snapshot-gap does not hold back. */
+void saver_ask(struct saver *saver);
+/* Cuts --after short. */
+void saver_flush(struct saver *saver);

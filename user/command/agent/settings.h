@@ -1,0 +1,42 @@
+/* The agent's settings: its file, and then its flags. A reload makes a whole new set. */
+#pragma once
+
+#include "command/agent/access.h"
+#include "command/agent/push/push.h"
+#include "command/trigger/trigger.h"
+
+struct saving_settings {
+	const char *directory;
+	const char *ending; /* of the files' names, which chooses the format */
+	uint64_t limit;
+	uint64_t before_ns, after_ns; /* what a snapshot holds around its trigger */
+	uint64_t gap_ns;
+};
+
+struct agent_settings {
+	_Atomic unsigned int owners; /* a collector may outlast the settings that made it */
+	const char *path;	     /* of the file, or NULL */
+	bool check_only;
+	struct session_settings sampling;
+	struct text_list debug_dirs;
+	struct triggers triggers;
+	struct access access;
+	struct saving_settings saving;
+	struct push_settings push;
+	struct text_list push_urls, push_labels;
+	uint64_t push_interval_ns;
+
+	char *text;			/* of the file; values point into it */
+	struct writer collecting_lines; /* those of the file that a collector is made from */
+};
+
+/*
+ * Leaves `argv` as it is. Prints what is wrong, or the help, and then returns NULL with the exit
+ * status in `*status`.
+ */
+struct agent_settings *agent_settings_load(int argc, char **argv, int *status);
+/* NULL is allowed. */
+void agent_settings_release(struct agent_settings *settings);
+
+/* Whether one collector would do for both. */
+bool agent_settings_collect_alike(const struct agent_settings *a, const struct agent_settings *b);

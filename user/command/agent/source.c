@@ -1,0 +1,115 @@
+#include "command/agent/source.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "command/agent/snapshot_dir.h"
+#include "command/session/privileges.h"
+
+static int attach(struct source *source, uint64_t given_up, struct bd_error *error)
+{
+	struct session_settings *sampling = &source->settings->sampling;
+	struct bd_options options;
+	int err =
+		trigger_watch_create(&source->settings->triggers, sampling, &source->watch, error);
+
+	options = sampling->collector;
+	options.changing_targets = source->presence.follows_cgroups;
+	err = err ?: bd_collector_create(&options, &source->collector, error);
+	source->session.settings = sampling;
+	return err ?: privileges_check(sampling, given_up, error) ?: targets_add_to(&sampling->targets, source->collector, error)
+		   ?: chosen_events_add_to(&sampling->events, source->collector, error)
+		   ?: trigger_watch_start(source->watch, &source->session, error)
+		   ?: bd_collector_attach(source->collector, error);
+}
+
+/* Following a cgroup that is made anew needs BPF, which the collector may have to do without. */
+static int attach_to_follow(struct source *source, uint64_t given_up, struct bd_error *error)
+{
+	const struct session_settings *sampling = &source->settings->sampling;
+
+	source->presence.follows_cgroups = sampling->targets.cgroups.texts.count &&
+					   sampling->collector.backend != BD_BACKEND_PERF;
+
+	int err = attach(source, given_up, error);
+
+	if (!err || !source->presence.follows_cgroups)
+		return err;
+	bd_collector_destroy(TAKE(source->collector));
+	trigger_watch_destroy(TAKE(source->watch));
+	source->presence.follows_cgroups = false;
+	return attach(source, given_up, error);
+}
+
+static int start(struct source *source, struct privileges *privileges, struct bd_error *error)
+{
+	const struct agent_settings *settings = source->settings;
+	int err = presence_init(&source->presence, &settings->sampling.targets, error)
+			  ?: attach_to_follow(source, privileges->given_up, error);
+
+	if (err)
+		return err;
+	/* Without a file, a reload finds the same flags. */
+	if (!privileges->dropped)
+		privileges->given_up = privileges_drop(
+			&settings->sampling,
+			DUTY_WRITE | (settings->path ? DUTY_RELOAD : 0) |
+				(snapshot_dir_has_other_group(settings->saving.directory)
+					 ? DUTY_SHARE
+					 : 0));
+	privileges->dropped = true;
+	return bd_collector_start(source->collector, error);
+}
+
+/* A container has a host name of its own, and cannot ask the kernel for the machine's. */
+static void read_host_name(struct source *source, const char *host_root)
+{
+	AUTO_CLOSE int root = open(host_root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	AUTO_CLOSE int file = root < 0 ? -1 : open_regular_in_root(root, "/etc/hostname");
+	AUTO_FREE char *text = NULL;
+
+	if (file < 0 || read_to_end(file, 64 * KIB, &text, NULL))
+		return;
+	for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
+		if (sscanf(line, " %255[^# \t\r]", source->host_name) == 1)
+			break;
+	}
+	/* It stands in the file where the name comes from DHCP. */
+	if (strcmp(source->host_name, "localhost") == 0 ||
+	    text_starts_with(source->host_name, "localhost."))
+		*source->host_name = '\0';
+}
+
+int source_create(struct agent_settings *settings, struct privileges *privileges,
+		  struct source **source, struct bd_error *error)
+{
+	struct source *made = calloc(1, sizeof(*made));
+
+	if (!made)
+		return fail_no_memory(error);
+	made->settings = settings;
+	settings->owners++;
+	if (settings->sampling.targets.host_root)
+		read_host_name(made, settings->sampling.targets.host_root);
+
+	int err = start(made, privileges, error);
+
+	if (err)
+		source_destroy(made);
+	else
+		*source = made;
+	return err;
+}
+
+void source_destroy(struct source *source)
+{
+	if (!source)
+		return;
+	bd_collector_destroy(source->collector);
+	trigger_watch_destroy(source->watch);
+	presence_deinit(&source->presence);
+	agent_settings_release(source->settings);
+	free(source);
+}

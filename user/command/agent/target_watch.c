@@ -1,0 +1,172 @@
+#include "command/agent/target_watch.h"
+
+#include <poll.h>
+#include <sys/syscall.h>
+
+#include "base/error.h"
+#include "command/common/message.h"
+#include "command/common/proc_status.h"
+#include "container/running.h"
+
+#define LOOK_INTERVAL_NS (NS_PER_S / 2)
+/* Listing the containers takes a walk over all cgroups. */
+#define LIST_INTERVAL_NS (10 * NS_PER_S)
+
+static int watch(struct presence *presence, enum bd_target_kind kind, int pid, const char *name)
+{
+	struct watched_target watched = {
+		.target = {.size = sizeof(watched.target), .kind = kind, .pid = pid, .name = name},
+		.pidfd = -1};
+
+	if (vec_reserve(&presence->all, 1))
+		return -ENOMEM;
+	if (kind == BD_TARGET_CGROUP)
+		cgroup_identify(name, &watched.cgroup, NULL);
+	/* A thread's id stands for its process. */
+	if (kind == BD_TARGET_PROCESS)
+		watched.pidfd = (int)syscall(SYS_pidfd_open,
+					     (pid_t)proc_status_number(pid, "Tgid") ?: pid, 0);
+	return vec_push(&presence->all, watched);
+}
+
+int presence_init(struct presence *presence, const struct targets *targets, struct bd_error *error)
+{
+	int err = 0;
+
+	presence->has_machine = targets->machine;
+	vec_for_each(pid, &targets->processes.pids)
+		err = err ?: watch(presence, BD_TARGET_PROCESS, *pid, NULL);
+	vec_for_each(name, &targets->cgroups.texts)
+		err = err ?: watch(presence, BD_TARGET_CGROUP, 0, *name);
+	vec_for_each(name, &targets->containers.texts)
+		err = err ?: watch(presence, BD_TARGET_CONTAINER, 0, *name);
+	vec_for_each(name, &targets->pods.texts)
+		err = err ?: watch(presence, BD_TARGET_POD, 0, *name);
+	if (!err && (targets->containers.texts.count || targets->pods.texts.count)) {
+		presence->names = container_names_create(targets->host_root);
+		err = presence->names ? 0 : -ENOMEM;
+	}
+	return err ? fail_no_memory(error) : 0;
+}
+
+void presence_deinit(struct presence *presence)
+{
+	vec_for_each(watched, &presence->all)
+		close_fd(&watched->pidfd);
+	vec_free(&presence->all);
+	container_names_destroy(TAKE(presence->names));
+}
+
+static void look_at_process(struct watched_target *watched)
+{
+	struct pollfd ending = {.fd = watched->pidfd, .events = POLLIN};
+
+	if (watched->has_ended ||
+	    (watched->pidfd < 0 ? proc_status_number(watched->target.pid, "Tgid")
+				: poll(&ending, 1, 0) <= 0))
+		return;
+	watched->has_ended = true;
+	print_warning("process %d has ended", watched->target.pid);
+}
+
+static void look_at_cgroup(struct watched_target *watched, struct bd_collector *collector)
+{
+	const char *name = watched->target.name;
+	struct cgroup_identity found;
+	struct bd_error error;
+	int err = cgroup_identify(name, &found, NULL);
+
+	if (err == -ENOENT && !watched->has_ended) {
+		watched->has_ended = true;
+		print_warning("cgroup %s has been removed", name);
+	}
+	if (err || (found.id == watched->cgroup.id && found.hierarchy == watched->cgroup.hierarchy))
+		return;
+	watched->cgroup = found;
+	/* Where the old one cannot be taken out, it matches nothing. */
+	bd_collector_remove_target(collector, &watched->target, NULL);
+	watched->has_ended = bd_collector_add_target(collector, &watched->target, &error);
+	if (watched->has_ended)
+		print_warning("cgroup %s has been made anew, and is not sampled: restart the agent",
+			      name);
+	else
+		print_notice("cgroup %s has been made anew, and is sampled again", name);
+}
+
+static bool is_by_name(const struct watched_target *watched)
+{
+	return watched->target.kind == BD_TARGET_CONTAINER || watched->target.kind == BD_TARGET_POD;
+}
+
+/* The collector has told of those that matched nothing from the start. */
+static void look_at_containers(struct presence *presence, bool is_first)
+{
+	CLEANUP(cgroup_mounts_deinit) struct cgroup_mounts mounts = {0};
+	CLEANUP(running_containers_deinit) struct running_containers running = {0};
+
+	if (cgroup_mounts_init(&mounts, NULL) ||
+	    running_containers_init(&running, &mounts, presence->names, NULL))
+		return;
+	vec_for_each(watched, &presence->all) {
+		const struct bd_target *target = &watched->target;
+		const char *noun = target->kind == BD_TARGET_POD ? "pod" : "container";
+		bool is_running = false;
+
+		if (!is_by_name(watched))
+			continue;
+		vec_for_each(container, &running.all)
+			is_running |= container_target_selects(target->kind, target->name,
+							       &container->labels);
+		if (!is_first && is_running && watched->has_ended)
+			print_notice("%s %s is running", noun, target->name);
+		else if (!is_first && !is_running && !watched->has_ended)
+			print_warning("%s %s has ended; another of that name would be sampled",
+				      noun, target->name);
+		watched->has_ended = !is_running;
+	}
+}
+
+static struct presence_state sum_up(const struct presence *presence)
+{
+	struct presence_state state = {.present = presence->has_machine};
+	bool may_come_back = false;
+
+	vec_for_each(watched, &presence->all) {
+		state.ended += watched->has_ended;
+		state.present += !watched->has_ended;
+		may_come_back |= is_by_name(watched) || (watched->target.kind == BD_TARGET_CGROUP &&
+							 presence->follows_cgroups);
+	}
+	state.is_over = state.ended && !state.present && !may_come_back;
+	return state;
+}
+
+struct presence_state presence_look(struct presence *presence, struct bd_collector *collector,
+				    bool urgent)
+{
+	const struct presence_state before = sum_up(presence);
+	uint64_t now = now_ns();
+
+	if (!urgent && now < presence->looked_at + LOOK_INTERVAL_NS)
+		return before;
+	presence->looked_at = now;
+	vec_for_each(watched, &presence->all) {
+		if (watched->target.kind == BD_TARGET_PROCESS)
+			look_at_process(watched);
+		else if (watched->target.kind == BD_TARGET_CGROUP)
+			look_at_cgroup(watched, collector);
+	}
+	if (presence->names &&
+	    (!presence->listed_at ||
+	     now >= presence->listed_at + (urgent ? LOOK_INTERVAL_NS : LIST_INTERVAL_NS))) {
+		look_at_containers(presence, !presence->listed_at);
+		presence->listed_at = now;
+	}
+
+	const struct presence_state state = sum_up(presence);
+
+	if (state.is_over && !before.is_over)
+		print_warning("every target has ended: the window is served until it runs out, and "
+			      "/healthz fails");
+	return state;
+}

@@ -1,0 +1,36 @@
+/*
+ * Whether the agent's targets still exist. It logs each that ends or comes back, and has the
+ * collector follow a cgroup that is made anew, as when a service restarts.
+ */
+#pragma once
+
+#include "command/session/targets.h"
+#include "container/hierarchy.h"
+
+struct presence_state {
+	unsigned int present, ended; /* targets */
+	bool is_over;		     /* all have ended, and none can come back */
+};
+
+struct watched_target {
+	struct bd_target target;
+	int pidfd; /* -1 for other kinds, and where the kernel gives none */
+	struct cgroup_identity cgroup;
+	bool has_ended;
+};
+
+/* A zeroed one watches nothing. */
+struct presence {
+	VEC(struct watched_target) all;
+	struct container_names *names; /* only with containers or pods among the targets */
+	bool has_machine, follows_cgroups;
+	uint64_t looked_at, listed_at;
+};
+
+/* Before the targets are added to the collector. `targets` must outlive it. */
+int presence_init(struct presence *presence, const struct targets *targets, struct bd_error *error);
+void presence_deinit(struct presence *presence);
+
+/* May block. Unless it is `urgent`, it rests for a while after each look. */
+struct presence_state presence_look(struct presence *presence, struct bd_collector *collector,
+				    bool urgent);

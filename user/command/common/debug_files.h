@@ -1,0 +1,24 @@
+/*
+ * Naming a profile from debug files: --debug-dir, DEBUGINFOD_URLS, --no-debuginfod and
+ * --debuginfod-timeout. Parse `debug_file_options` into a zeroed `struct debug_files`.
+ */
+#pragma once
+
+#include "command/common/options.h"
+
+struct debug_files {
+	struct text_list directories;
+	bool no_debuginfod;
+	uint64_t timeout_ns;
+};
+
+extern const struct cli_option debug_file_options[];
+option_fn option_debug_dir; /* struct text_list, of directories that exist */
+
+void debug_files_deinit(struct debug_files *debug);
+
+/*
+ * Adds what the directories and the servers know, if there are any. Downloads show their
+ * progress, and Ctrl-C abandons them. A failure is a warning: the profile keeps the names it had.
+ */
+void debug_files_apply(const struct debug_files *debug, struct bd_profile *profile);

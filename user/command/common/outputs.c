@@ -1,0 +1,233 @@
+#include "command/common/outputs.h"
+
+#include <signal.h>
+#include <stdio.h>
+
+#include "base/error.h"
+#include "base/spelling.h"
+#include "base/text.h"
+#include "base/writer.h"
+#include "command/common/commands.h"
+#include "command/common/message.h"
+
+#define ENDINGS ".html, .svg, .folded, .pb.gz, .data, .trace.json, .speedscope.json or .bdr"
+
+int outputs_add(struct outputs *outputs, const char *path, struct bd_error *error)
+{
+	if (!*path)
+		return fail(error, -EINVAL, "the file's name is empty");
+	return vec_push(&outputs->list, (struct output){.path = path}) ? fail_no_memory(error) : 0;
+}
+
+static int option_output(const char *text, void *field, struct bd_error *error)
+{
+	return outputs_add(container_of(field, struct outputs, list), text, error);
+}
+
+static int option_format(const char *text, void *field, struct bd_error *error)
+{
+	CLEANUP(writer_deinit) struct writer names = writer_to_memory();
+	struct spelling spelling = spelling_of(text);
+	const char *name;
+
+	for (size_t i = 0; (name = bd_format_name(i)); i++) {
+		if (strcmp(text, name) == 0)
+			return option_single_text(name, field, error);
+		spelling_offer(&spelling, name);
+		writer_printf(&names, "%s%s", i ? ", " : "", name);
+	}
+	if (spelling.nearest)
+		return fail(error, -EINVAL, "unknown format '%s': did you mean '%s'?", text,
+			    spelling.nearest);
+	return fail(error, -EINVAL, "unknown format '%s': choose from %.*s", text,
+		    (int)names.buffer.count, names.buffer.items);
+}
+
+static unsigned int group_named(const char *name, size_t length)
+{
+	static const struct {
+		const char *name;
+		enum bd_group bit;
+	} levels[] = {
+		{"container", BD_GROUP_CONTAINER},
+		{"process", BD_GROUP_PROCESS},
+		{"thread", BD_GROUP_THREAD},
+		{"comm", BD_GROUP_THREAD_NAME},
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(levels); i++)
+		if (strlen(levels[i].name) == length && strncmp(name, levels[i].name, length) == 0)
+			return levels[i].bit;
+	return 0;
+}
+
+static int option_groups(const char *text, void *field, struct bd_error *error)
+{
+	do {
+		size_t length = strcspn(text, ",");
+		unsigned int bit = group_named(text, length);
+
+		if (!bit)
+			return fail(
+				error, -EINVAL,
+				"cannot group by '%.*s': choose from container, process, thread "
+				"and comm",
+				(int)length, text);
+		*(unsigned int *)field |= bit;
+		text += length;
+	} while (*text++);
+	return 0;
+}
+
+const struct cli_option output_options[] = {
+	{"output", 'o', "FILE",
+	 "write FILE, in the format of its ending: " ENDINGS
+	 "; - is standard output; may be repeated",
+	 OPTION(output, struct outputs, list)},
+	{"format", 0, "NAME", "use this format whatever the ending; for -o - the default is folded",
+	 OPTION(format, struct outputs, write.format)},
+	{"title", 0, "TEXT", "the flame graph's title", OPTION(text, struct outputs, write.title)},
+	{"group-by", 0, "LEVELS",
+	 "what stands at the root of each stack: any of container, process, thread and comm (the "
+	 "thread's name, the default), joined by commas",
+	 OPTION(groups, struct outputs, write.group)},
+	{"no-inline", 0, NULL, "leave inlined functions out",
+	 OPTION(flag, struct outputs, write.no_inline)},
+	{0},
+};
+
+void outputs_deinit(struct outputs *outputs)
+{
+	vec_for_each(output, &outputs->list)
+		output_file_deinit(&output->file);
+	vec_free(&outputs->list);
+}
+
+static const char *format_for(const struct outputs *outputs, const char *path)
+{
+	const char *format = outputs->write.format ?: bd_format_for_path(path);
+
+	if (!format && (strcmp(path, "-") == 0 || text_starts_with(path, "/dev/")))
+		return "folded";
+	return format;
+}
+
+static bool has_format_of(const struct output *output, const char *ending)
+{
+	return strcmp(output->format, bd_format_for_path(ending) ?: "") == 0;
+}
+
+bool output_is_recording(const struct output *output)
+{
+	return has_format_of(output, ".bdr");
+}
+
+static bool is_binary(const struct output *output)
+{
+	return output_is_recording(output) || has_format_of(output, ".pprof") ||
+	       has_format_of(output, ".data");
+}
+
+int outputs_check(struct outputs *outputs, const char *command)
+{
+	struct bd_error error;
+
+	vec_for_each(output, &outputs->list) {
+		output->format = format_for(outputs, output->path);
+		if (!output->format)
+			return usage_error(
+				command,
+				"cannot tell the format of '%s': end its name in " ENDINGS
+				", or give --format",
+				output->path);
+	}
+	vec_for_each(output, &outputs->list) {
+		if (output_file_init(&output->file, output->path, &error))
+			return failure(&error);
+		if (output->file.in_place && isatty(output->file.fd) && is_binary(output))
+			return usage_error(command,
+					   "the %s format is not text: send it to a file or a pipe",
+					   output->format);
+		for (const struct output *other = outputs->list.items; other < output; other++)
+			if (output_file_collides(&other->file, &output->file))
+				return usage_error(command, "'%s' is given twice as an output",
+						   output->path);
+	}
+	return STATUS_OK;
+}
+
+int output_spare_inputs(const char *path, char *const *inputs, const char *command)
+{
+	for (; path && inputs && *inputs; inputs++)
+		if (output_path_is_input(path, *inputs))
+			return usage_error(
+				command,
+				"the output '%s' is the same file as the input '%s', and "
+				"would destroy it: choose another name",
+				path, *inputs);
+	return STATUS_OK;
+}
+
+int outputs_spare_inputs(const struct outputs *outputs, char *const *inputs, const char *command)
+{
+	int status = STATUS_OK;
+
+	vec_for_each(output, &outputs->list)
+		status = status ?: output_spare_inputs(output->path, inputs, command);
+	return status;
+}
+
+int output_spare_program(const char *path, char *const *argv, const char *command)
+{
+	if (!argv)
+		return STATUS_OK;
+	return output_spare_inputs(path, argv + 1, command)
+		       ?: output_spare_inputs(path, (char *[]){"-", NULL}, command);
+}
+
+static int write_one(struct output *output, struct bd_write_options options,
+		     const struct bd_profile *profile, struct bd_error *error)
+{
+	struct bd_error cause;
+	int err = output_file_open(&output->file, error);
+
+	if (err)
+		return err;
+	if (output->file.in_place)
+		status_line_erase();
+	options.size = sizeof(options);
+	options.format = output->format;
+	err = bd_profile_write(profile, output->file.fd, &options, &cause);
+	if (err == -ENOSPC || err == -EDQUOT || err == -EFBIG)
+		return output_file_fail(&output->file, err, error);
+	if (err)
+		return fail(error, err, "%s: %s", output->path, cause.message);
+	return output_file_publish(&output->file, error);
+}
+
+int outputs_write(struct outputs *outputs, const struct bd_profile *profile)
+{
+	/* Either would end the process, and with it the outputs that follow. */
+	sighandler_t on_closed_pipe = signal(SIGPIPE, SIG_IGN);
+	sighandler_t on_size_limit = signal(SIGXFSZ, SIG_IGN);
+	int status = STATUS_OK;
+
+	vec_for_each(output, &outputs->list) {
+		struct bd_error error;
+		int err;
+
+		if (output->streamed)
+			continue;
+		err = write_one(output, outputs->write, profile, &error);
+		output->written = !err;
+		/* Half a file may hold the space that the next one needs. */
+		if (err)
+			output_file_discard(&output->file);
+		/* A reader such as `head` has had all that it wants. */
+		if (err && err != -EPIPE)
+			status = failure(&error);
+	}
+	signal(SIGPIPE, on_closed_pipe);
+	signal(SIGXFSZ, on_size_limit);
+	return status;
+}

@@ -1,0 +1,82 @@
+#include "command/common/quality_rows.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "analysis/breakdown.h"
+#include "base/util.h"
+#include "command/common/units.h"
+#include "profile/advice.h"
+
+static void print_share(const struct quality_rows *rows, const char *label, uint64_t part,
+			uint64_t all, const char *what, const char *event)
+{
+	char text[256];
+
+	snprintf(text, sizeof(text), "%s %s%s%s", show_share(part, all).text, what,
+		 rows->names_event ? " in " : "", rows->names_event ? event : "");
+	rows->print(rows->context, label, all - part, all, text);
+}
+
+PRINTF_LIKE(2) static void print_detail(const struct quality_rows *rows, const char *format, ...)
+{
+	char text[2 * ADVICE_MAX];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(text, sizeof(text), format, arguments);
+	va_end(arguments);
+	rows->print(rows->context, "", 0, 0, text);
+}
+
+static void print_stacks(const struct quality_rows *rows, const struct bd_quality *quality,
+			 const struct advice *advice, const char *event)
+{
+	print_share(rows, "Stacks", quality->stacks[BD_CUT_NONE], quality->samples, "whole", event);
+	for (enum bd_cut cut = BD_CUT_NONE + 1; bd_cut_name(cut); cut++) {
+		if (quality->stacks[cut])
+			print_detail(rows, "%s cut: %s%s%s",
+				     show_share(quality->stacks[cut], quality->samples).text,
+				     bd_cut_description(cut), *advice->cuts[cut] ? "; " : "",
+				     advice->cuts[cut]);
+	}
+}
+
+static void print_frames(const struct quality_rows *rows, const struct bd_quality *quality,
+			 const struct advice *advice, const char *event)
+{
+	uint64_t all = quality->frames_named + quality->frames_unnamed + quality->frames_unmapped;
+	uint64_t in_files = quality->frames_unnamed - quality->frames_generated;
+
+	if (!all)
+		return;
+	print_share(rows, "Frames", quality->frames_named, all, "named", event);
+	if (*advice->unnamed_in_files)
+		print_detail(rows, "%s in files without symbols: %s",
+			     show_share(in_files, all).text, advice->unnamed_in_files);
+	if (*advice->unnamed_generated)
+		print_detail(
+			rows, "%s in generated code that no perf map or jitdump file names: %s",
+			show_share(quality->frames_generated, all).text, advice->unnamed_generated);
+	if (quality->frames_unmapped)
+		print_detail(rows, "%s in no known mapping",
+			     show_share(quality->frames_unmapped, all).text);
+}
+
+int quality_rows_print(const struct quality_rows *rows, const struct bd_profile *profile,
+		       uint16_t event)
+{
+	const char *name = profile_string(profile, profile->events.items[event].name);
+	struct advice advice = {0};
+	struct bd_quality quality;
+
+	if (breakdown_quality(profile, event, NULL, &quality) ||
+	    (profile->info.start && profile_advise(profile, event, rows->unprivileged, &advice)))
+		return -ENOMEM;
+	/* Another tool's stacks may be cut with no mark. */
+	if (quality.stacks[BD_CUT_NONE] < quality.samples ||
+	    (quality.samples && profile->info.start))
+		print_stacks(rows, &quality, &advice, name);
+	print_frames(rows, &quality, &advice, name);
+	return 0;
+}

@@ -1,0 +1,128 @@
+#include "command/common/trusted_path.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/magic.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "command/common/caller.h"
+
+#define MOST_LINKS 40 /* as in the kernel */
+
+bool owner_is_trusted(uid_t owner)
+{
+	return geteuid() != 0 || owner == 0 || owner == caller_identify().uid;
+}
+
+static int open_path(int directory, const char *name, int flags)
+{
+	int fd = openat(directory, name, O_PATH | O_CLOEXEC | flags);
+
+	return fd < 0 ? last_errno() : fd;
+}
+
+/* 0 if the kernel does not tell. */
+static unsigned long long mount_id(int directory, const char *path)
+{
+	struct statx status;
+
+	if (statx(directory, path, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW, STATX_MNT_ID, &status) != 0)
+		return 0;
+	return status.stx_mask & STATX_MNT_ID ? status.stx_mnt_id : 0;
+}
+
+/* Under /proc/PID/root, a link of root's is a container's, and its text means another place. */
+static bool is_on_our_mounts(int fd)
+{
+	unsigned long long id = mount_id(fd, "");
+	AUTO_FREE char *mounts = NULL;
+	char line[32];
+
+	/* A chroot's list lacks the mount that holds its root. */
+	if (id == mount_id(AT_FDCWD, "/") ||
+	    read_file_at(AT_FDCWD, "/proc/self/mountinfo", 64 * MIB, &mounts, NULL) == -ENOENT)
+		return true;
+	snprintf(line, sizeof(line), "\n%llu ", id);
+	return mounts && (strtoull(mounts, NULL, 10) == id || strstr(mounts, line));
+}
+
+/* A second name for one of root's links may be anyone's work. */
+static bool link_is_trusted(int fd, const struct stat *status)
+{
+	return geteuid() != 0 ||
+	       (owner_is_trusted(status->st_uid) && status->st_nlink <= 1 && is_on_our_mounts(fd));
+}
+
+static int walk(int directory, const char *path, int *links_left);
+
+static int step(int directory, const char *name, int *links_left)
+{
+	AUTO_CLOSE int found = open_path(directory, name, O_NOFOLLOW);
+	char target[PATH_MAX] = {0};
+	struct statfs file_system;
+	struct stat status;
+
+	if (found < 0)
+		return found;
+	if (fstat(found, &status) != 0 || fstatfs(found, &file_system) != 0)
+		return last_errno();
+	if (!S_ISLNK(status.st_mode))
+		return take_fd(&found);
+	/* The kernel makes these, and /proc/PID/root does not lead where its text says. */
+	if (file_system.f_type == PROC_SUPER_MAGIC)
+		return open_path(directory, name, 0);
+	if (!link_is_trusted(found, &status))
+		return -EUNTRUSTED;
+	if (--*links_left < 0)
+		return -ELOOP;
+	if (readlinkat(found, "", target, sizeof(target) - 1) < 0)
+		return last_errno();
+	return walk(directory, target, links_left);
+}
+
+static int walk(int directory, const char *path, int *links_left)
+{
+	AUTO_FREE char *copy = strdup(path);
+	char *rest = NULL;
+	int at;
+
+	if (!copy)
+		return -ENOMEM;
+	at = open_path(directory, *path == '/' ? "/" : ".", 0);
+	for (char *name = strtok_r(copy, "/", &rest); name && at >= 0;
+	     name = strtok_r(NULL, "/", &rest)) {
+		int next = step(at, name, links_left);
+
+		close(at);
+		at = next;
+	}
+	return at;
+}
+
+int trusted_path_open(int directory, const char *path)
+{
+	int links_left = MOST_LINKS;
+
+	return walk(directory, path, &links_left);
+}
+
+int trusted_path_mkdir(const char *path, mode_t mode)
+{
+	size_t length = strlen(path);
+
+	while (length && path[length - 1] == '/')
+		length--;
+	while (length && path[length - 1] != '/')
+		length--;
+
+	AUTO_FREE char *above = strndup(path, length);
+	AUTO_CLOSE int parent = above ? trusted_path_open(AT_FDCWD, above) : -ENOMEM;
+
+	if (parent < 0)
+		return parent;
+	return mkdirat(parent, path + length, mode) != 0 ? last_errno() : 0;
+}

@@ -1,0 +1,371 @@
+/* `backdraft diff`: compares two profiles, and can fail a build on a regression. */
+#include "command/diff/diff.h"
+
+#include <stdio.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "command/common/commands.h"
+#include "command/common/message.h"
+#include "command/common/outputs.h"
+#include "command/report/report.h"
+#include "export/diff_graph.h"
+
+enum {
+	STATUS_REGRESSION = 3,
+	STATUS_UNDECIDED = 4,
+};
+
+struct command {
+	struct comparison comparison;
+	struct diff_options options;
+	struct selection selection;
+	struct debug_files debug;
+	struct text_list paths;
+	VEC(struct output_file) files;
+	const char *title, *format;
+	double run_variation; /* in percent */
+	bool json;
+};
+
+static void command_deinit(struct command *command)
+{
+	input_deinit(&command->comparison.before);
+	input_deinit(&command->comparison.after);
+	diff_deinit(&command->comparison.diff);
+	vec_free(&command->comparison.functions);
+	selection_deinit(&command->selection);
+	debug_files_deinit(&command->debug);
+	vec_free(&command->paths.texts);
+	vec_for_each(file, &command->files)
+		output_file_deinit(file);
+	vec_free(&command->files);
+}
+
+static int option_roots(const char *text, void *field, struct bd_error *error)
+{
+	if (strcmp(text, "container") == 0)
+		*(unsigned int *)field |= BD_GROUP_CONTAINER;
+	else if (strcmp(text, "comm") == 0)
+		*(unsigned int *)field |= BD_GROUP_THREAD_NAME;
+	else if (strcmp(text, "container,comm") == 0)
+		*(unsigned int *)field |= BD_GROUP_CONTAINER | BD_GROUP_THREAD_NAME;
+	else
+		return fail(
+			error, -EINVAL,
+			"cannot match two runs by '%s': choose container, comm or container,comm",
+			text);
+	return 0;
+}
+
+static int option_basis(const char *text, void *field, struct bd_error *error)
+{
+	if (strcmp(text, "run") == 0)
+		*(enum diff_basis *)field = DIFF_PER_RUN;
+	else if (strcmp(text, "second") == 0)
+		*(enum diff_basis *)field = DIFF_PER_SECOND;
+	else
+		return fail(error, -EINVAL, "cannot compare per '%s': choose run or second", text);
+	return 0;
+}
+
+static const struct cli_option compare_options[] = {
+	{"per", 0, "run|second",
+	 "compare totals, or amounts per second (default: totals of commands, and per second what "
+	 "a clock ended)",
+	 OPTION(basis, struct command, options.basis)},
+	{"normalize", 0, NULL, "compare shares of each profile, and not absolute time",
+	 OPTION(flag, struct command, options.normalize)},
+	{"max-regression", 0, "PERCENT",
+	 "exit with 3 if the total grew by more (with --normalize: any function, by more of the "
+	 "total), and with 4 if that cannot be told",
+	 OPTION(percent, struct command, comparison.max_regression)},
+	{"run-variation", 0, "PERCENT",
+	 "how much two like runs differ on this machine, as a standard deviation (default 3)",
+	 OPTION(percent, struct command, run_variation)},
+	{"no-inline", 0, NULL, "leave inlined functions out",
+	 OPTION(flag, struct command, options.no_inline)},
+	{0},
+};
+
+static const struct cli_option show_options[] = {
+	{"output", 'o', "FILE",
+	 "also draw a differential flame graph: .html or .svg; may be repeated",
+	 OPTION(text_list, struct command, paths)},
+	{"format", 0, "html|svg", "use this format whatever the ending",
+	 OPTION(single_text, struct command, format)},
+	{"title", 0, "TEXT", "the graph's title", OPTION(text, struct command, title)},
+	{"group-by", 0, "LEVELS", "the graph's roots: container, comm or container,comm",
+	 OPTION(roots, struct command, options.group)},
+	{"json", 0, NULL, "print JSON in place of the table", OPTION(flag, struct command, json)},
+	{"limit", 'n', "COUNT", "how many functions to list in each part (default 15)",
+	 OPTION(count, struct command, comparison.limit)},
+	{0},
+};
+
+static bool is_format(const struct command *command, const char *path, const char *format)
+{
+	return strcmp(command->format ?: bd_format_for_path(path) ?: "", format) == 0;
+}
+
+static bool takes_stdout(const struct command *command)
+{
+	vec_for_each(path, &command->paths.texts) {
+		if (strcmp(*path, "-") == 0 || strcmp(*path, "/dev/stdout") == 0)
+			return true;
+	}
+	return false;
+}
+
+static int add_output(struct command *command, const char *path, char **inputs)
+{
+	struct output_file *file;
+	struct bd_error error;
+
+	if (!is_format(command, path, "html") && !is_format(command, path, "svg"))
+		return usage_error(
+			"diff",
+			"cannot draw a comparison as '%s': choose .html or .svg, or print --json",
+			command->format ?: path);
+	if (output_spare_inputs(path, inputs, "diff"))
+		return STATUS_USAGE;
+	if (vec_push(&command->files, (struct output_file){0}))
+		return fail_no_memory(&error), failure(&error);
+	file = &command->files.items[command->files.count - 1];
+	if (output_file_init(file, path, &error))
+		return failure(&error);
+	for (struct output_file *earlier = command->files.items; earlier < file; earlier++) {
+		if (output_file_collides(earlier, file))
+			return usage_error("diff", "'%s' is given twice as an output", path);
+	}
+	return STATUS_OK;
+}
+
+static int check_settings(struct command *command, int argc, char **argv)
+{
+	if (argc != 2)
+		return usage_error("diff",
+				   "give two recordings: the one before, and the one after");
+	if (strcmp(argv[0], "-") == 0 && strcmp(argv[1], "-") == 0)
+		return usage_error("diff", "only one of the two can be standard input");
+	if (command->options.normalize && command->options.basis)
+		return usage_error("diff", "--normalize compares shares, so --per does not apply");
+	if (command->json && takes_stdout(command))
+		return usage_error("diff", "--json and a graph cannot share standard output");
+	vec_for_each(path, &command->paths.texts) {
+		int status = add_output(command, *path, argv);
+
+		if (status)
+			return status;
+	}
+	return STATUS_OK;
+}
+
+static const char *event_name(const struct input *input, size_t event)
+{
+	return profile_string(input->profile, input->profile->events.items[event].name);
+}
+
+/* Folded stacks do not say what they count. */
+static bool is_anonymous(const struct input *input)
+{
+	return !input->whole.start && strcmp(event_name(input, 0), "samples") == 0;
+}
+
+/* The first event that both have. */
+static int choose_events(struct command *command, struct bd_error *error)
+{
+	const struct input *before = &command->comparison.before,
+			   *after = &command->comparison.after;
+	size_t counts[] = {before->profile->events.count, after->profile->events.count};
+
+	if (!counts[0] || !counts[1])
+		return fail(error, -ENODATA, "%s holds no events",
+			    counts[0] ? after->name : before->name);
+	for (size_t i = 0; i < counts[0]; i++) {
+		for (size_t j = 0; j < counts[1]; j++) {
+			if (strcmp(event_name(before, i), event_name(after, j)) != 0)
+				continue;
+			command->options.before_event = i;
+			command->options.after_event = j;
+			if (counts[0] > 1 || counts[1] > 1)
+				print_notice("comparing %s; --event chooses another",
+					     event_name(before, i));
+			return 0;
+		}
+	}
+	if (counts[0] == 1 && counts[1] == 1 && command->options.normalize)
+		return 0;
+	if ((is_anonymous(before) && after->whole.start) ||
+	    (is_anonymous(after) && before->whole.start)) {
+		if (!command->options.normalize)
+			print_notice("folded stacks have no rate: taking both to be sampled alike");
+		return 0;
+	}
+	return fail(error, -EINVAL,
+		    "%s counts %s, but %s counts %s: only their shares compare, with --normalize",
+		    before->name, event_name(before, 0), after->name, event_name(after, 0));
+}
+
+int diff_compare_self(const void *left, const void *right)
+{
+	const struct diff_function *a = *(void *const *)left, *b = *(void *const *)right;
+
+	return COMPARE(fabs(b->self.after - b->self.before), fabs(a->self.after - a->self.before))
+		       ?: COMPARE(b->self.after, a->self.after) ?: COMPARE(a, b);
+}
+
+static int compare(struct command *command, struct bd_error *error)
+{
+	struct comparison *comparison = &command->comparison;
+	int err;
+
+	command->options.run_variation = command->run_variation / 100;
+	err = choose_events(command, error)
+		      ?: diff_init(&comparison->diff, comparison->before.profile,
+				   comparison->after.profile, &command->options, error);
+	if (err)
+		return err;
+	vec_for_each(function, &comparison->diff.functions) {
+		bool has_self = function->self.before || function->self.after;
+		bool is_sampled = function->total.before || function->total.after;
+
+		if ((has_self || (is_sampled && function->kind < LABEL_TRUNCATED)) &&
+		    vec_push(&comparison->functions, function))
+			return fail_no_memory(error);
+	}
+	vec_sort(&comparison->functions, diff_compare_self);
+	if (comparison->max_regression >= 0)
+		comparison->gate = gate_judge(&comparison->diff, comparison->max_regression / 100);
+	return 0;
+}
+
+static int draw(const struct command *command, struct output_file *file, struct bd_error *error)
+{
+	const struct comparison *comparison = &command->comparison;
+	CLEANUP(writer_deinit) struct writer out = writer_to_memory();
+	char text[STRING_MAX], title[STRING_MAX];
+	int err;
+
+	if (command->title)
+		snprintf(text, sizeof(text), "%s", command->title);
+	else
+		snprintf(text, sizeof(text), "%s to %s", path_base(comparison->before.name),
+			 path_base(comparison->after.name));
+	text_clean(title, sizeof(title), text, strlen(text));
+	if (is_format(command, file->path, "svg"))
+		err = diff_graph_svg(&comparison->diff, title, &out, error);
+	else
+		err = diff_graph_html(&comparison->diff, title, &out, error);
+	if (!err && writer_flush(&out))
+		return fail_no_memory(error);
+	return err ?: output_file_save(file, out.buffer.items, out.buffer.count, error);
+}
+
+static void explain_doubt(const struct comparison *comparison, const char *finding)
+{
+	const struct diff *diff = &comparison->diff;
+	const struct gate *gate = &comparison->gate;
+	const char *culprit =
+		gate->culprit == &diff->before ? comparison->before.name : comparison->after.name;
+
+	if (gate->verdict == VERDICT_WITHIN_NOISE)
+		print_error("cannot tell: %s, but like runs may differ by as much; raise the "
+			    "limit, or on a steady machine lower --run-variation",
+			    finding);
+	else if (gate->verdict == VERDICT_INCOMPLETE)
+		print_error("cannot tell: %s, but %s %s", finding, culprit,
+			    gate->culprit->doubt ?: DIFF_LOST_DOUBT);
+	else if (gate->verdict == VERDICT_COMMAND_FAILED)
+		print_error("cannot pass: the command in %s %s", culprit,
+			    gate->culprit->failure.text);
+	else if (gate->verdict == VERDICT_NOT_COMPARABLE)
+		print_error("cannot tell: %s", gate->reason);
+	else
+		print_error("too few samples to tell (%s before, %s after): record for longer, or "
+			    "raise -F",
+			    show_count(diff->before.samples).text,
+			    show_count(diff->after.samples).text);
+}
+
+static int announce_verdict(const struct comparison *comparison)
+{
+	const struct diff *diff = &comparison->diff;
+	const struct gate *gate = &comparison->gate;
+	char finding[512];
+
+	snprintf(finding, sizeof(finding), "%.200s changed by %+.1f%%%s (noise %.1f%%, limit %g%%)",
+		 gate->function	    ? diff_name(diff, gate->function)
+		 : diff->normalized ? "no share"
+				    : "the total",
+		 100 * gate->growth,
+		 diff->normalized		  ? " of the total"
+		 : diff->basis == DIFF_PER_SECOND ? " per second"
+						  : "",
+		 100 * gate->margin, comparison->max_regression);
+	fflush(stdout);
+	if (gate->verdict == VERDICT_PASS) {
+		print_notice("passed: %s", finding);
+		return STATUS_OK;
+	}
+	if (gate->verdict == VERDICT_REGRESSION) {
+		print_error("regression: %s", finding);
+		return STATUS_REGRESSION;
+	}
+	explain_doubt(comparison, finding);
+	return STATUS_UNDECIDED;
+}
+
+static int show(struct command *command)
+{
+	struct comparison *comparison = &command->comparison;
+	struct bd_error error;
+	int status = STATUS_OK;
+
+	vec_for_each(file, &command->files) {
+		if (draw(command, file, &error))
+			status = failure(&error);
+	}
+	if (command->json && diff_print_json(comparison) && fail_no_memory(&error))
+		status = failure(&error);
+	if (!command->json && !takes_stdout(command))
+		diff_print_table(comparison);
+	return (comparison->max_regression >= 0 ? announce_verdict(comparison) : STATUS_OK)
+		       ?: status;
+}
+
+int diff_main(int argc, char **argv)
+{
+	CLEANUP(command_deinit)
+	struct command command = {.comparison = {.limit = 15, .max_regression = -1},
+				  .run_variation = 3};
+	const struct option_group groups[] = {
+		{"Comparing", compare_options, &command},
+		{"Outputs", show_options, &command},
+		{"Filters, for both", selection_options, &command.selection},
+		{"Symbols", debug_file_options, &command.debug},
+		{0},
+	};
+	const struct syntax syntax = {
+		.command = "diff",
+		.usage = "BEFORE AFTER [OPTION]...",
+		.about = "Compares two recordings, or folded stacks, and lists the functions that "
+			 "grew "
+			 "and shrank. Changes that chance would explain are listed apart.",
+		.examples = "backdraft diff old.bdr new.bdr -o diff.html\n"
+			    "backdraft diff main.bdr branch.bdr --max-regression 10\n",
+		.groups = groups,
+	};
+	struct comparison *comparison = &command.comparison;
+	struct bd_error error;
+	int status;
+
+	if (!options_parse(&syntax, &argc, argv, &status))
+		return status;
+	status = check_settings(&command, argc, argv)
+			 ?: input_load(&comparison->before, argv[0], &command.selection, &command.debug)
+			 ?: input_load(&comparison->after, argv[1], &command.selection, &command.debug);
+	if (status)
+		return status;
+	return compare(&command, &error) ? failure(&error) : show(&command);
+}

@@ -1,0 +1,43 @@
+/* The doctor's checks, and what they share. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/util.h"
+#include "command/doctor/findings.h"
+
+/* What earlier checks found out for later ones. */
+struct examination {
+	uint64_t capabilities;
+	bool may_trace; /* the capabilities are enough for BPF and perf events */
+	bool has_btf;
+	const char *backend, *mapping_source; /* of the self-test's recording, if there was one */
+};
+
+typedef void check_fn(struct examination *exam, struct finding *finding);
+
+void conclude(struct finding *finding, enum verdict verdict, const char *format, ...)
+	PRINTF_LIKE(3);
+void prescribe(struct finding *finding, const char *format, ...) PRINTF_LIKE(2);
+/* The conclusion of a check that only a privileged process can make. */
+void conclude_unprivileged(struct finding *finding);
+
+bool has_capability(const struct examination *exam, unsigned int capability);
+/* A number under /proc/sys, or `otherwise`. */
+long read_sysctl(const char *name, long otherwise);
+
+/* process.c: what we were started with */
+check_fn check_privileges, check_limits, check_pid_namespace, check_debuginfod;
+/* capabilities.c */
+check_fn check_capabilities;
+/* system.c: how the kernel is set up */
+check_fn check_kernel, check_kallsyms, check_lockdown, check_tracefs, check_cgroups;
+/* bpf.c */
+check_fn check_btf, check_bpf;
+/* perf.c */
+bool may_sample_self(void);
+check_fn check_perf_events, check_sample_rate, check_hardware_counters;
+/* self_test.c */
+check_fn check_self_test;
+/* fallbacks.c */
+check_fn check_fallbacks;

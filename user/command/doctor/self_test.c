@@ -1,0 +1,93 @@
+/* The doctor's last check: a short, real recording of this process. */
+#include <inttypes.h>
+
+#include "backdraft.h"
+#include "base/error.h"
+#include "command/doctor/checks.h"
+
+#define FREQUENCY 997
+#define SPIN_NS (200 * NS_PER_MS)
+
+struct trial {
+	struct bd_collector *collector;
+	struct bd_profile *profile;
+	struct bd_stats stats;
+	struct bd_quality quality;
+};
+
+static void trial_deinit(struct trial *trial)
+{
+	bd_profile_destroy(trial->profile);
+	bd_collector_destroy(trial->collector);
+}
+
+static void spin(void)
+{
+	uint64_t until = clock_ns(CLOCK_THREAD_CPUTIME_ID) + SPIN_NS;
+
+	while (clock_ns(CLOCK_THREAD_CPUTIME_ID) < until)
+		for (int turn = 0; turn < 10000; turn++)
+			__asm__ volatile("");
+}
+
+static int run_trial(struct trial *trial, struct bd_error *error)
+{
+	long limit = read_sysctl("kernel/perf_event_max_sample_rate", FREQUENCY);
+	const struct bd_options options = {.size = sizeof(options),
+					   .frequency = MIN(limit, FREQUENCY),
+					   .no_dwarf = true,
+					   .raise_memlock = true};
+	const struct bd_target self = {
+		.size = sizeof(self), .kind = BD_TARGET_PROCESS, .pid = getpid()};
+
+	if (bd_collector_create(&options, &trial->collector, error) ||
+	    bd_collector_add_target(trial->collector, &self, error) ||
+	    bd_collector_start(trial->collector, error))
+		return error->code;
+	spin();
+	if (bd_collector_step(trial->collector, error) ||
+	    bd_collector_stop(trial->collector, error) ||
+	    bd_collector_snapshot(trial->collector, &trial->profile, error))
+		return error->code;
+	if (bd_collector_stats(trial->collector, &trial->stats) ||
+	    bd_profile_quality(trial->profile, &trial->quality))
+		return fail_no_memory(error);
+	return 0;
+}
+
+static void judge(const struct trial *trial, struct finding *finding)
+{
+	const struct bd_ledger *ledger = &trial->stats.samples;
+	uint64_t samples = trial->quality.samples, whole = trial->quality.stacks[BD_CUT_NONE];
+	uint64_t lost = ledger->overwritten + ledger->dropped;
+	bool is_sound =
+		ledger->taken == ledger->delivered + lost && whole >= samples - samples / 20;
+
+	conclude(finding,
+		 !samples   ? VERDICT_BLOCKING
+		 : is_sound ? VERDICT_OK
+			    : VERDICT_LIMITED,
+		 "%" PRIu64 " samples, %" PRIu64 " lost, %" PRIu64
+		 " with whole stacks; %s backend, mappings by %s",
+		 samples, lost, whole, trial->stats.backend, trial->stats.mapping_source);
+	if (finding->verdict != VERDICT_OK)
+		prescribe(finding, "if nothing above explains it, report this output as a bug");
+}
+
+void check_self_test(struct examination *exam, struct finding *finding)
+{
+	CLEANUP(trial_deinit)
+	struct trial trial = {.stats.size = sizeof(trial.stats),
+			      .quality.size = sizeof(trial.quality)};
+	struct bd_error error = {0};
+
+	if (!run_trial(&trial, &error)) {
+		judge(&trial, finding);
+		exam->backend = trial.stats.backend;
+		exam->mapping_source = trial.stats.mapping_source;
+	} else if (!exam->may_trace) {
+		conclude_unprivileged(finding);
+	} else {
+		conclude(finding, VERDICT_BLOCKING, "%s", error.message);
+	}
+}

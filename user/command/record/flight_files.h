@@ -1,0 +1,12 @@
+/* The files of the saves that a recording makes before its end. */
+#pragma once
+
+#include "base/writer.h"
+#include "command/common/outputs.h"
+
+/*
+ * Writes each output, ready to be written again, and a copy of each file with the next `number`
+ * that is free: profile.1.html. Lists the copies in `names`. Prints failures; returns a status.
+ */
+int flight_files_save(struct outputs *outputs, const struct bd_profile *profile,
+		      unsigned int *number, struct writer *names);

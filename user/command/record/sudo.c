@@ -1,0 +1,366 @@
+#include "command/record/sudo.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "command/common/caller.h"
+#include "command/common/commands.h"
+#include "command/common/message.h"
+#include "command/session/inherited.h"
+#include "command/session/sudo_link.h"
+
+/* Marks the collector. The link's name follows, unless there is no command. */
+#define LINK_OPTION "--sudo-link="
+
+enum {
+	WORD_SUDO,
+	WORD_DASHES,
+	WORD_PROGRAM,
+	WORD_SUBCOMMAND,
+	WORD_LINK,
+	WORD_ARGUMENTS,
+};
+
+struct keeper {
+	struct launch launch;
+	pid_t sudo; /* 0 once it has ended */
+	int signals, listener, link, interrupt[2];
+	int status;
+	bool has_told_end;
+};
+
+const struct cli_option sudo_options[] = {
+	{"sudo", 0, NULL,
+	 "run the collector alone through sudo, so that the command keeps your PATH and the rest "
+	 "of your environment",
+	 OPTION(flag, struct sudo, wanted)},
+	{0},
+};
+
+/*
+ * Goes on in a child, and lets sudo end when the descriptor returned is closed. A sudo that stayed
+ * would take the command's input for a terminal of its own, once the job had been suspended.
+ */
+static int leave_sudo(void)
+{
+	int ends[2];
+	pid_t child;
+	char none;
+
+	if (pipe2(ends, O_CLOEXEC) != 0 || (child = fork()) < 0)
+		return last_errno();
+	close(ends[child ? 1 : 0]);
+	if (child)
+		_exit(TEMP_FAILURE_RETRY(read(ends[0], &none, 1)) != 0);
+	setsid();
+	return ends[1];
+}
+
+static void tell_exit_status(int status, void *link)
+{
+	sudo_link_send((int)(intptr_t)link, (struct sudo_message){SUDO_EXITING, status, 0});
+}
+
+static int join_keeper(struct sudo *sudo, const char *name)
+{
+	AUTO_CLOSE int holds_sudo = leave_sudo();
+	int fds[SUDO_FD_COUNT];
+	pid_t command = 0;
+	int link = holds_sudo < 0 ? holds_sudo
+				  : sudo_link_connect(name, caller_identify().uid, &command, fds);
+
+	if (link < 0) {
+		print_error("cannot reach the backdraft that called sudo: %s; run `sudo backdraft "
+			    "record` without --sudo",
+			    errno_text(link));
+		return STATUS_PROFILING_FAILED;
+	}
+	on_exit(tell_exit_status, (void *)(intptr_t)link);
+	dup2(fds[SUDO_FD_OUTPUT], STDOUT_FILENO);
+	dup2(fds[SUDO_FD_ERRORS], STDERR_FILENO);
+	close(fds[SUDO_FD_OUTPUT]);
+	close(fds[SUDO_FD_ERRORS]);
+	sudo->launch = (struct launch){.pid = command,
+				       .channel = fds[SUDO_FD_CHANNEL],
+				       .keeper = link,
+				       .status = STATUS_PROFILING_FAILED};
+	return STATUS_OK;
+}
+
+int sudo_init(struct sudo *sudo, int *argc, char **argv)
+{
+	if (*argc > 1 && text_starts_with(argv[1], LINK_OPTION)) {
+		const char *name = argv[1] + strlen(LINK_OPTION);
+
+		sudo->is_collector = true;
+		memmove(argv + 1, argv + 2, --*argc * sizeof(*argv));
+		return *name ? join_keeper(sudo, name) : STATUS_OK;
+	}
+	sudo->words = calloc(WORD_ARGUMENTS + *argc, sizeof(*argv));
+	if (!sudo->words) {
+		print_error("out of memory");
+		return STATUS_FAILED;
+	}
+	sudo->words[WORD_SUDO] = "sudo";
+	sudo->words[WORD_DASHES] = "--";
+	sudo->words[WORD_SUBCOMMAND] = argv[0];
+	memcpy(sudo->words + WORD_ARGUMENTS, argv + 1, *argc * sizeof(*argv));
+	return STATUS_OK;
+}
+
+void sudo_deinit(struct sudo *sudo)
+{
+	free(sudo->words);
+}
+
+/* Returns only if it fails, which it has then said. */
+static void become_sudo(char **words, const char *link_name)
+{
+	char program[PATH_MAX] = "", link[sizeof(LINK_OPTION) + SUDO_LINK_NAME_MAX];
+
+	snprintf(link, sizeof(link), LINK_OPTION "%s", link_name);
+	words[WORD_PROGRAM] = program;
+	words[WORD_LINK] = link;
+	if (readlink("/proc/self/exe", program, sizeof(program) - 1) > 0)
+		execvp(words[WORD_SUDO], words);
+	print_error("cannot run sudo: %s; run backdraft as root, without --sudo",
+		    errno_text(last_errno()));
+	words[WORD_PROGRAM] = words[WORD_LINK] = NULL;
+}
+
+/* Input is the command's. sudo takes a pipe as the sign to leave the terminal's input alone. */
+static void give_up_input(void)
+{
+	int ends[2];
+
+	if (pipe2(ends, O_CLOEXEC) == 0)
+		dup2(ends[0], STDIN_FILENO);
+}
+
+static int start_sudo(struct keeper *keeper, char **words)
+{
+	char name[SUDO_LINK_NAME_MAX];
+	sigset_t signals, before;
+
+	keeper->listener = sudo_link_listen(name);
+	if (keeper->listener < 0)
+		return keeper->listener;
+	sigemptyset(&signals);
+	session_add_stop_signals(&signals);
+	sigaddset(&signals, SIGUSR2);
+	sigaddset(&signals, SIGCHLD);
+	sigprocmask(SIG_BLOCK, &signals, &before);
+	keeper->signals = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
+	if (keeper->signals < 0 || pipe2(keeper->interrupt, O_CLOEXEC | O_NONBLOCK) != 0 ||
+	    (keeper->sudo = fork()) < 0)
+		return last_errno();
+	if (keeper->sudo == 0) {
+		sigprocmask(SIG_SETMASK, &before, NULL);
+		give_up_input();
+		become_sudo(words, name);
+		_exit(STATUS_PROFILING_FAILED);
+	}
+	return 0;
+}
+
+/* From here on the collector releases the command, or ends it by closing the channel. */
+static void meet_collector(struct keeper *keeper)
+{
+	const int fds[SUDO_FD_COUNT] = {STDOUT_FILENO, STDERR_FILENO, keeper->launch.channel,
+					keeper->interrupt[0]};
+
+	keeper->link = sudo_link_accept(keeper->listener, keeper->launch.pid, fds);
+	if (keeper->link < 0)
+		return;
+	close_fd(&keeper->listener);
+	close_fd(&keeper->launch.channel);
+	inherited_release((const int[3]){0});
+}
+
+static void pass_signals_on(struct keeper *keeper)
+{
+	struct signalfd_siginfo info;
+
+	while (read(keeper->signals, &info, sizeof(info)) == sizeof(info)) {
+		int number = (int)info.ssi_signo;
+
+		if (number == SIGCHLD)
+			continue;
+		if (number == SIGINT && info.ssi_code == SI_KERNEL)
+			write_all(keeper->interrupt[1], "", 1);
+		else if (keeper->link >= 0)
+			sudo_link_send(keeper->link, (struct sudo_message){SUDO_RAISE, 0, number});
+		else if (keeper->sudo)
+			kill(keeper->sudo, number);
+	}
+}
+
+static void serve_collector(struct keeper *keeper)
+{
+	struct launch *launch = &keeper->launch;
+	struct sudo_message message;
+	int err;
+
+	while (!(err = sudo_link_receive(keeper->link, &message))) {
+		if (message.kind == SUDO_SIGNAL)
+			launch_signal(launch, message.signal);
+		else
+			keeper->status = message.status;
+	}
+	if (err != -EAGAIN) {
+		close_fd(&keeper->link);
+	} else if (!keeper->has_told_end && !launch_is_running(launch)) {
+		sudo_link_send(keeper->link,
+			       (struct sudo_message){SUDO_ENDED, launch->status, launch->signal});
+		keeper->has_told_end = true;
+	}
+}
+
+static bool sudo_is_running(struct keeper *keeper)
+{
+	int status = 0;
+
+	if (keeper->sudo && waitpid(keeper->sudo, &status, WNOHANG) != 0) {
+		keeper->sudo = 0;
+		if (WIFSIGNALED(status) && keeper->listener >= 0)
+			keeper->status = STATUS_SIGNAL_BASE + WTERMSIG(status);
+	}
+	return keeper->sudo;
+}
+
+/* Returns the exit status, which the collector has worked out. */
+static int keep(struct keeper *keeper)
+{
+	keeper->status = STATUS_PROFILING_FAILED;
+	while (sudo_is_running(keeper) || keeper->link >= 0) {
+		struct pollfd watched[] = {{keeper->listener, POLLIN, 0},
+					   {keeper->link, POLLIN, 0},
+					   {keeper->signals, POLLIN, 0}};
+
+		poll(watched, ARRAY_SIZE(watched), -1);
+		if (watched[0].revents)
+			meet_collector(keeper);
+		pass_signals_on(keeper);
+		if (keeper->link >= 0)
+			serve_collector(keeper);
+	}
+	return keeper->status;
+}
+
+static void keeper_deinit(struct keeper *keeper)
+{
+	launch_deinit(&keeper->launch);
+	close_fd(&keeper->signals);
+	close_fd(&keeper->listener);
+	close_fd(&keeper->link);
+	close_fd(&keeper->interrupt[0]);
+	close_fd(&keeper->interrupt[1]);
+}
+
+/* sudo logs its command line, and the collector needs no more than the program's name. */
+static void drop_arguments(char **words, char *const *command)
+{
+	char **end = words + WORD_ARGUMENTS;
+
+	while (*end)
+		end++;
+	while (*++command)
+		*--end = NULL;
+}
+
+static int run_as_keeper(char **words, const struct session_settings *settings)
+{
+	CLEANUP(keeper_deinit)
+	struct keeper keeper = {.signals = -1, .listener = -1, .link = -1, .interrupt = {-1, -1}};
+	struct bd_error error;
+	int err;
+
+	if (launch_init(&keeper.launch, settings->command, NULL, settings->command_streams,
+			&error)) {
+		failure(&error);
+		return keeper.launch.status;
+	}
+	drop_arguments(words, settings->command);
+	err = start_sudo(&keeper, words);
+	if (!err)
+		return keep(&keeper);
+	print_error("cannot start sudo: %s; check `ulimit -n` and `ulimit -u`", errno_text(err));
+	return STATUS_PROFILING_FAILED;
+}
+
+bool sudo_settle(struct sudo *sudo, struct session_settings *settings, int *status)
+{
+	settings->launched = sudo->launch.pid ? &sudo->launch : NULL;
+	if (sudo->wanted && settings->user) {
+		*status = usage_error("record", "--sudo runs the command as you: leave out --user");
+		return false;
+	}
+	if (!sudo->wanted || sudo->is_collector || geteuid() == 0)
+		return true;
+	if (settings->command) {
+		*status = run_as_keeper(sudo->words, settings);
+	} else {
+		become_sudo(sudo->words, "");
+		*status = STATUS_FAILED;
+	}
+	return false;
+}
+
+/* For the signal handlers. */
+static struct launch *held_command;
+
+__attribute__((noreturn)) static void give_up(int number)
+{
+	int status = STATUS_SIGNAL_BASE + number;
+
+	sudo_link_send(held_command->keeper, (struct sudo_message){SUDO_SIGNAL, 0, SIGKILL});
+	sudo_link_send(held_command->keeper, (struct sudo_message){SUDO_EXITING, status, 0});
+	_exit(status);
+}
+
+static void hear_while_waiting(int number)
+{
+	struct sudo_message message;
+	int err, before = errno;
+
+	if (number != SIGCHLD)
+		give_up(number);
+	while ((err = sudo_link_receive(held_command->keeper, &message)) != -EAGAIN) {
+		if (err)
+			give_up(SIGHUP);
+		/* A command that has ended cannot be run, and there is no window to save yet. */
+		if (message.kind == SUDO_ENDED || message.signal != SIGUSR2)
+			give_up(message.signal ?: SIGHUP);
+	}
+	errno = before;
+}
+
+void sudo_begin_waiting(struct sudo *sudo)
+{
+	struct sigaction action = {.sa_handler = hear_while_waiting, .sa_flags = SA_RESTART};
+
+	if (!sudo->launch.keeper)
+		return;
+	held_command = &sudo->launch;
+	sigfillset(&action.sa_mask);
+	sigaction(SIGINT, &action, &sudo->interrupt_action);
+	sigaction(SIGCHLD, &action, NULL);
+	/* For the messages that are there already. */
+	raise(SIGCHLD);
+}
+
+void sudo_end_waiting(struct sudo *sudo)
+{
+	if (!sudo->launch.keeper)
+		return;
+	signal(SIGCHLD, SIG_DFL);
+	sigaction(SIGINT, &sudo->interrupt_action, NULL);
+	held_command = NULL;
+}

@@ -1,0 +1,212 @@
+#include "command/report/aux.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "aux/spe.h"
+#include "base/error.h"
+#include "base/map.h"
+#include "base/writer.h"
+#include "command/common/aux_summary.h"
+#include "command/report/report.h"
+
+#define NO_THREAD UINT64_MAX
+
+static int option_stream(const char *text, void *field, struct bd_error *error)
+{
+	uint64_t *stream = field;
+
+	if (strcmp(text, "unattributed") == 0)
+		*stream = NO_THREAD;
+	else if (parse_number(text, 0, INT32_MAX, stream, NULL) == 0)
+		++*stream;
+	else
+		return fail(error, -EINVAL, "'%s' is neither a thread's id nor 'unattributed'",
+			    text);
+	return 0;
+}
+
+const struct cli_option aux_view_options[] = {
+	{"aux", 0, NULL, "list the bytes of hardware trace for each thread",
+	 OPTION(flag, struct aux_view, threads)},
+	{"aux-extract", 0, "TID",
+	 "write one thread's trace, or what is 'unattributed', to standard output",
+	 OPTION(stream, struct aux_view, stream)},
+	{"aux-records", 0, NULL, "list Arm SPE's records, with their addresses and latencies",
+	 OPTION(flag, struct aux_view, records)},
+	{0},
+};
+
+static void print_row(const void *context, const char *label, bool is_loss, const char *text)
+{
+	const struct page *page = context;
+
+	page_row(page, label, is_loss ? page->colours->warn : "", "%s", text);
+}
+
+void report_print_aux_ledger(const struct page *page, const struct bd_profile *profile)
+{
+	aux_account_print(profile, print_row, page);
+}
+
+static uint64_t stream_of(const struct bd_aux_chunk *chunk)
+{
+	return chunk->flags & BD_AUX_UNATTRIBUTED ? NO_THREAD : (uint32_t)chunk->tid + 1ULL;
+}
+
+struct thread_total {
+	struct bd_aux_chunk last; /* for its labels */
+	uint64_t bytes, chunks;
+};
+
+struct thread_totals {
+	VEC(struct thread_total) all;
+	struct map indexes; /* plus one */
+};
+
+static void totals_deinit(struct thread_totals *totals)
+{
+	vec_free(&totals->all);
+	map_deinit(&totals->indexes);
+}
+
+static int add_chunk(struct thread_totals *totals, const struct bd_aux_chunk *chunk)
+{
+	uint64_t key = stream_of(chunk) ^ (uint64_t)chunk->pid << 32;
+
+	if (!map_get(&totals->indexes, key) &&
+	    (vec_push(&totals->all, (struct thread_total){0}) ||
+	     map_put(&totals->indexes, key, (void *)(uintptr_t)totals->all.count)))
+		return -ENOMEM;
+
+	struct thread_total *total =
+		&totals->all.items[(uintptr_t)map_get(&totals->indexes, key) - 1];
+
+	*total = (struct thread_total){*chunk, total->bytes + chunk->length, total->chunks + 1};
+	return 0;
+}
+
+static int compare_totals(const void *left, const void *right)
+{
+	const struct thread_total *a = left, *b = right;
+
+	return COMPARE(b->bytes, a->bytes) ?: COMPARE(a->last.tid, b->last.tid);
+}
+
+static int print_threads(const struct input *input, struct bd_error *error)
+{
+	CLEANUP(totals_deinit) struct thread_totals totals = {0};
+	CLEANUP(page_deinit) struct page page;
+	struct bd_aux_chunk chunk = {.size = sizeof(chunk)};
+
+	page_init(&page);
+	for (size_t i = 0; bd_profile_aux_chunk(input->profile, i, &chunk) == 0; i++) {
+		if (add_chunk(&totals, &chunk))
+			return fail_no_memory(error);
+	}
+	vec_sort(&totals.all, compare_totals);
+	report_print_header(&page, input);
+	printf("\n%s%14s %7s %8s %8s %8s  Thread%s\n", page.colours->dim, "Bytes", "Share",
+	       "Chunks", "Pid", "Tid", page.colours->reset);
+	vec_for_each(total, &totals.all) {
+		const struct bd_aux_chunk *last = &total->last;
+
+		printf("%14s %7s %8s ", show_count(total->bytes).text,
+		       show_share(total->bytes, input->profile->aux.bytes.count).text,
+		       show_count(total->chunks).text);
+		if (stream_of(last) == NO_THREAD)
+			printf("%8s %8s", "-", "-");
+		else
+			printf("%8d %8d", last->pid, last->tid);
+		printf("  %s%s%s\n", last->comm, *last->container ? " in " : "", last->container);
+	}
+	return 0;
+}
+
+static int extract(const struct input *input, uint64_t stream, struct bd_error *error)
+{
+	CLEANUP(writer_deinit) struct writer out = writer_to_fd(STDOUT_FILENO);
+	struct bd_aux_chunk chunk = {.size = sizeof(chunk)};
+	bool found = stream == NO_THREAD;
+
+	if (isatty(STDOUT_FILENO))
+		return fail(error, -ENOTTY,
+			    "trace is not text: redirect standard output to a file");
+	for (size_t i = 0; bd_profile_aux_chunk(input->profile, i, &chunk) == 0; i++) {
+		if (stream_of(&chunk) != stream)
+			continue;
+		writer_bytes(&out, chunk.bytes, chunk.length);
+		found = true;
+	}
+	if (!found)
+		return fail(error, -ENOENT,
+			    "%s has no trace of thread %" PRIu64 ": --aux lists those that it has",
+			    input->name, stream - 1);
+	if (writer_flush(&out) && out.error != -EPIPE)
+		return fail(error, out.error, "cannot write the trace: %s", errno_text(out.error));
+	return 0;
+}
+
+static void print_record(const struct bd_aux_chunk *chunk, const struct tick_line *clock,
+			 const struct spe_record *record)
+{
+	static const char *const operations[] = {"other", "load", "store", "branch"};
+	static const struct {
+		enum spe_event bit;
+		const char *name;
+	} events[] = {
+		{SPE_L1D_ACCESS, "l1d-access"},	      {SPE_L1D_MISS, "l1d-miss"},
+		{SPE_LLC_ACCESS, "llc-access"},	      {SPE_LLC_MISS, "llc-miss"},
+		{SPE_TLB_ACCESS, "tlb-access"},	      {SPE_TLB_MISS, "tlb-miss"},
+		{SPE_BRANCH_MISS, "branch-miss"},     {SPE_NOT_TAKEN, "not-taken"},
+		{SPE_REMOTE_ACCESS, "remote-access"},
+	};
+	const char *separator = "";
+
+	printf("%" PRIu64 "\t%u\t%d\t%s\t%#" PRIx64 "\t%#" PRIx64 "\t%#" PRIx64 "\t%u\t",
+	       record->has_ticks ? tick_line_time(clock, record->ticks) : 0, chunk->cpu,
+	       stream_of(chunk) == NO_THREAD ? -1 : chunk->tid, operations[record->operation],
+	       record->pc, record->data_address, record->branch_target, record->latency);
+	for (size_t i = 0; i < ARRAY_SIZE(events); i++) {
+		if (record->events & events[i].bit) {
+			printf("%s%s", separator, events[i].name);
+			separator = ",";
+		}
+	}
+	putchar('\n');
+}
+
+static int print_records(const struct input *input, struct bd_error *error)
+{
+	const struct aux_description *trace = &input->profile->aux.description;
+	struct bd_aux_chunk chunk = {.size = sizeof(chunk)};
+	struct spe_record record;
+
+	if (trace->format != AUX_ARM_SPE)
+		return fail(error, -EINVAL,
+			    "the trace in %s is not Arm SPE's: use -o FILE.data and perf, or "
+			    "--aux-extract",
+			    input->name);
+	puts("time_ns\tcpu\ttid\toperation\tpc\tdata\ttarget\tlatency\tevents");
+	for (size_t i = 0; !ferror(stdout) && bd_profile_aux_chunk(input->profile, i, &chunk) == 0;
+	     i++) {
+		struct cursor stream =
+			cursor_over(chunk.bytes, chunk.flags & BD_AUX_TORN ? 0 : chunk.length);
+
+		while (cursor_left(&stream)) {
+			if (spe_next(&stream, &record) == SPE_RECORD)
+				print_record(&chunk, &trace->clock, &record);
+		}
+	}
+	return 0;
+}
+
+int report_print_aux(const struct aux_view *view, const struct input *input, struct bd_error *error)
+{
+	if (!input->profile->aux.present)
+		return fail(error, -ENODATA, "%s has no hardware trace%s", input->name,
+			    input->filtered ? " that passes the filters" : "");
+	if (view->stream)
+		return extract(input, view->stream, error);
+	return view->records ? print_records(input, error) : print_threads(input, error);
+}

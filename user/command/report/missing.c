@@ -1,0 +1,133 @@
+/* The files whose frames have no names, by the build ids that would find their debug files. */
+#include <math.h>
+#include <stdio.h>
+
+#include "command/common/message.h"
+#include "command/report/report.h"
+#include "profile/advice.h"
+
+/* Unless all are wanted: this many, of those in at least one sample in a hundred. */
+#define MAIN_FILES 5
+/* A sample of its event's mean weight counts as this many parts. */
+#define SAMPLE_PARTS 65536
+
+struct lack {
+	uint32_t module;
+	uint64_t parts;
+	size_t last_stack_plus_one;
+};
+
+struct event_sum {
+	double samples, weight;
+};
+
+static int compare_lacks(const void *left, const void *right)
+{
+	const struct lack *a = left, *b = right;
+
+	return COMPARE(b->parts, a->parts) ?: COMPARE(a->module, b->module);
+}
+
+/*
+ * Adds up the samples of each stack, and returns their sum. Within an event they count by weight,
+ * since one long wait may be most of it.
+ */
+static uint64_t weigh_stacks(const struct bd_profile *profile, uint64_t *uses,
+			     struct event_sum *events)
+{
+	uint64_t all = 0;
+
+	vec_for_each(sample, &profile->samples) {
+		events[sample->event].samples++;
+		events[sample->event].weight += (double)sample->weight;
+	}
+	vec_for_each(sample, &profile->samples) {
+		const struct event_sum *event = &events[sample->event];
+		uint64_t parts = sample->weight
+					 ? (uint64_t)ceil(SAMPLE_PARTS * event->samples /
+							  event->weight * (double)sample->weight)
+					 : 0;
+
+		uses[sample->stack] += parts;
+		all += parts;
+	}
+	return all;
+}
+
+/* By build id, since one file may be several modules. */
+static int count_lacks(const struct bd_profile *profile, struct lack *lacks, uint64_t *all_parts)
+{
+	AUTO_FREE uint64_t *uses = calloc(profile->stacks.count + 1, sizeof(*uses));
+	AUTO_FREE struct event_sum *events = calloc(profile->events.count + 1, sizeof(*events));
+
+	if (!uses || !events)
+		return -ENOMEM;
+	*all_parts = weigh_stacks(profile, uses, events);
+	for (size_t i = 0; i < profile->stacks.count; i++) {
+		const struct profile_stack *stack = &profile->stacks.items[i];
+
+		for (size_t j = 0; j < stack->depth; j++) {
+			const struct profile_frame *frame =
+				&profile->frames.items[profile_stack_frames(profile, stack)[j]];
+			string_id build_id = profile->modules.items[frame->module].build_id;
+			struct lack *lack = &lacks[build_id];
+
+			if (build_id && !frame->line_count && lack->last_stack_plus_one != i + 1)
+				*lack = (struct lack){frame->module, lack->parts + uses[i], i + 1};
+		}
+	}
+	return 0;
+}
+
+static void print_lack(const struct page *page, const struct bd_profile *profile,
+		       const struct lack *lack, uint64_t all_parts)
+{
+	const struct profile_module *module = &profile->modules.items[lack->module];
+	const char *build_id = profile_string(profile, module->build_id);
+	const char *path = profile_string(profile, module->path);
+	struct shown share = show_share(lack->parts, all_parts);
+	const char *limit =
+		advice_is_interpreter(path)
+			? "; its symbols name the runtime's own functions, and not the program's"
+			: "";
+
+	if (page) {
+		int used = printf("%8s  %s  ", share.text, build_id);
+
+		page_name(page, path, "", MAX(page->width - used, 20));
+		putchar('\n');
+		if (*limit)
+			page_row(page, "", page->colours->dim, "%s", limit + strlen("; "));
+	} else {
+		print_notice("symbols are missing for build id %s (%s), in %s of the samples%s",
+			     build_id, path, share.text, limit);
+	}
+}
+
+int report_print_missing(const struct page *page, const struct bd_profile *profile, bool all)
+{
+	size_t room = strings_count(&profile->strings), count = 0, shown = 0;
+	AUTO_FREE struct lack *lacks = calloc(room, sizeof(*lacks));
+	uint64_t all_parts;
+
+	if (!lacks || count_lacks(profile, lacks, &all_parts))
+		return -ENOMEM;
+	qsort(lacks, room, sizeof(*lacks), compare_lacks);
+	for (; count < room && lacks[count].parts; count++)
+		shown += all || (count < MAIN_FILES && lacks[count].parts * 100 >= all_parts);
+	if (page && shown) {
+		putchar('\n');
+		page_note(page, "",
+			  "Missing symbols, which --debug-dir or DEBUGINFOD_URLS can supply:");
+		printf("%s Samples  Build id and file%s\n", page->colours->dim,
+		       page->colours->reset);
+	}
+	for (size_t i = 0; i < shown; i++)
+		print_lack(page, profile, &lacks[i], all_parts);
+	if (shown && shown < count && page)
+		printf("%10s%sand %zu more (--missing)%s\n", "", page->colours->dim, count - shown,
+		       page->colours->reset);
+	else if (shown && shown < count)
+		print_notice("and for %zu more, which --missing lists", count - shown);
+	return (int)count;
+}

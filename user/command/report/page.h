@@ -1,0 +1,36 @@
+/*
+ * Text on standard output. A terminal gets colour and lines that fit it. A pipe gets plain lines
+ * with whole names, for grep.
+ */
+#pragma once
+
+#include <locale.h>
+
+#include "base/util.h"
+#include "command/common/terminal.h"
+
+#define PAGE_UNLIMITED (1 << 20)
+
+struct page {
+	int width;    /* or PAGE_UNLIMITED */
+	bool unicode; /* may draw with more than ASCII */
+	const struct palette *colours;
+	locale_t utf8;
+};
+
+void page_init(struct page *page);
+void page_deinit(struct page *page);
+
+/* A label and a text, which is cleaned and wrapped. An empty label continues the row before. */
+void page_row(const struct page *page, const char *label, const char *colour, const char *format,
+	      ...) PRINTF_LIKE(4);
+/* A line that is cleaned and wrapped. */
+void page_note(const struct page *page, const char *colour, const char *format, ...) PRINTF_LIKE(3);
+
+/* In columns. Here and below, text must be clean already. */
+int page_measure(const struct page *page, const char *text);
+/* Prints `name` and `suffix`, less their middle if they need over `room`. Returns the columns used.
+ */
+int page_name(const struct page *page, const char *name, const char *suffix, int room);
+/* Always takes `room` columns. Any share above 0 shows. */
+void page_bar(const struct page *page, double share, int room);

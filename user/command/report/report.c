@@ -1,0 +1,203 @@
+/* `backdraft report`: turns a recording or folded stacks into another format, or into text. */
+#include "command/report/report.h"
+
+#include <stdio.h>
+
+#include "base/error.h"
+#include "command/common/commands.h"
+#include "command/common/message.h"
+#include "command/common/outputs.h"
+
+struct report {
+	struct view_settings view;
+	struct selection selection;
+	struct outputs outputs;
+	struct debug_files debug;
+	struct input input;
+};
+
+static void report_deinit(struct report *report)
+{
+	selection_deinit(&report->selection);
+	outputs_deinit(&report->outputs);
+	debug_files_deinit(&report->debug);
+	input_deinit(&report->input);
+}
+
+int option_percent(const char *text, void *field, struct bd_error *error)
+{
+	char *end;
+	double percent = strtod(text, &end);
+
+	if (end == text || end != text + strspn(text, "0123456789.") || end[*end == '%'] ||
+	    percent > 1e6)
+		return fail(error, -EINVAL, "'%s' is not a percentage: write 5 or 0.5", text);
+	*(double *)field = percent;
+	return 0;
+}
+
+static int option_order(const char *text, void *field, struct bd_error *error)
+{
+	*(bool *)field = strcmp(text, "total") == 0;
+	if (!*(bool *)field && strcmp(text, "self") != 0)
+		return fail(error, -EINVAL, "cannot sort by '%s': choose self or total", text);
+	return 0;
+}
+
+static const struct cli_option view_options[] = {
+	{"tree", 0, NULL, "show the call tree", OPTION(flag, struct view_settings, tree)},
+	{"callers", 0, "FUNCTION", "show who calls FUNCTION: a name, a glob, or part of one name",
+	 OPTION(single_text, struct view_settings, callers)},
+	{"timeline", 0, NULL, "show the load over time, and what was hottest when",
+	 OPTION(flag, struct view_settings, timeline)},
+	{"missing", 0, NULL, "list the build id of every file with unnamed frames",
+	 OPTION(flag, struct view_settings, missing)},
+	{"sort", 0, "self|total", "the order of the hottest functions (default self)",
+	 OPTION(order, struct view_settings, by_total)},
+	{"limit", 'n', "COUNT", "how many of them to list (default 25)",
+	 OPTION(count, struct view_settings, limit)},
+	{"min-percent", 0, "PERCENT", "leave smaller branches out of a tree (default 0.5)",
+	 OPTION(percent, struct view_settings, least_percent)},
+	{"interval", 0, "DURATION", "the length of each row of the timeline",
+	 OPTION(duration, struct view_settings, interval)},
+	{0},
+};
+
+static int print_view(struct view *view, const bool *chosen, struct bd_error *error)
+{
+	const struct view_settings *settings = view->settings;
+	int err;
+
+	if (breakdown_init(&view->breakdown, view->labels, view->event) || report_print_event(view))
+		return fail_no_memory(error);
+	if (!view->breakdown.weight || settings->missing)
+		return 0;
+	if (settings->timeline)
+		return report_print_timeline(view, error);
+	if (settings->callers)
+		err = report_print_callers(view, chosen);
+	else
+		err = settings->tree ? report_print_tree(view) : report_print_functions(view);
+	return err ? fail_no_memory(error) : 0;
+}
+
+static int count_views(const struct view_settings *view)
+{
+	return view->tree + view->timeline + view->missing + !!view->callers +
+	       aux_view_count(&view->aux);
+}
+
+/* Whoever gave debug files wants to know all that they lacked. The other views stay short. */
+static int print_missing(const struct report *report, const struct page *page,
+			 struct bd_error *error)
+{
+	bool all = report->view.missing || report->debug.directories.texts.count;
+	int count = 0;
+
+	if (all || !count_views(&report->view))
+		count = report_print_missing(page, report->input.profile, all);
+	if (!count && report->view.missing)
+		puts("\nNo file with a build id has unnamed frames.");
+	return count < 0 ? fail_no_memory(error) : 0;
+}
+
+static int print_text(const struct report *report, struct bd_error *error)
+{
+	const struct bd_profile *profile = report->input.profile;
+	const struct bd_write_options *write = &report->outputs.write;
+	CLEANUP(labels_deinit) struct labels labels = {0};
+	CLEANUP(page_deinit) struct page page;
+	AUTO_FREE bool *chosen = NULL;
+	int err = 0;
+
+	page_init(&page);
+	if (report->view.timeline && !profile->info.start)
+		return fail(error, -EINVAL, "%s has no times, so it has no timeline",
+			    report->input.name);
+	if (labels_init(&labels, profile, write->group ?: BD_GROUP_THREAD_NAME, write->no_inline) ||
+	    !(chosen = calloc(labels.all.count, sizeof(*chosen))))
+		return fail_no_memory(error);
+	if (report->view.callers)
+		err = report_choose_functions(&labels, report->view.callers, chosen, error);
+	if (err)
+		return err;
+
+	report_print_header(&page, &report->input);
+	for (size_t event = 0; event < profile->events.count && !err; event++) {
+		struct view view = {&page, &report->view, &report->input, &labels, .event = event};
+
+		err = print_view(&view, chosen, error);
+		breakdown_deinit(&view.breakdown);
+	}
+	return err ?: print_missing(report, &page, error);
+}
+
+static int check_settings(struct report *report, int operands)
+{
+	struct outputs *outputs = &report->outputs;
+	int views = count_views(&report->view);
+	struct bd_error error;
+
+	if (operands != 1)
+		return usage_error(
+			"report", operands
+					  ? "give one recording; `backdraft diff` compares two"
+					  : "give the recording to report on, such as profile.bdr");
+	if (views > 1)
+		return usage_error("report", "give only one of --tree, --callers, --timeline and "
+					     "--missing, or one view of hardware trace");
+	if (report->view.interval && !report->view.timeline)
+		return usage_error("report", "--interval needs --timeline");
+	if (outputs->write.format && !outputs->list.count && outputs_add(outputs, "-", &error))
+		return failure(&error);
+	vec_for_each(output, &outputs->list) {
+		if (views && strcmp(output->path, "-") == 0)
+			return usage_error("report",
+					   "a text view and a format cannot share standard output");
+	}
+	return outputs_check(outputs, "report");
+}
+
+int report_main(int argc, char **argv)
+{
+	CLEANUP(report_deinit) struct report report = {.view = {.limit = 25, .least_percent = 0.5}};
+	const struct option_group groups[] = {
+		{"Text views", view_options, &report.view},
+		{"Hardware trace", aux_view_options, &report.view.aux},
+		{"Filters", selection_options, &report.selection},
+		{"Outputs", output_options, &report.outputs},
+		{"Symbols", debug_file_options, &report.debug},
+		{0},
+	};
+	const struct syntax syntax = {
+		.command = "report",
+		.usage = "RECORDING [OPTION]...",
+		.about = "Reads a recording (.bdr) or folded stacks; - is standard input. With no "
+			 "-o it "
+			 "shows the hottest functions. It needs no privileges, and none of the "
+			 "profiled programs.",
+		.examples = "backdraft report profile.bdr --timeline\n"
+			    "backdraft report profile.bdr --from 12s --to 14s --tree\n"
+			    "backdraft report profile.bdr --container web -o web.html\n"
+			    "backdraft report profile.bdr --debug-dir ./symbols -o named.bdr\n",
+		.groups = groups,
+	};
+	struct bd_error error;
+	int status;
+
+	if (!options_parse(&syntax, &argc, argv, &status))
+		return status;
+	status = check_settings(&report, argc)
+?: outputs_spare_inputs(&report.outputs, argv, "report")
+			 ?: input_load(&report.input, argv[0], &report.selection, &report.debug);
+	if (status)
+		return status;
+
+	status = outputs_write(&report.outputs, report.input.profile);
+	if (report.outputs.list.count && !count_views(&report.view))
+		return print_missing(&report, NULL, &error) ? failure(&error) : status;
+	if (aux_view_count(&report.view.aux))
+		return report_print_aux(&report.view.aux, &report.input, &error) ? failure(&error)
+										 : status;
+	return print_text(&report, &error) ? failure(&error) : status;
+}

@@ -1,0 +1,53 @@
+/* The parts of `backdraft report`'s text: a header, and then one view of each event. */
+#pragma once
+
+#include "analysis/breakdown.h"
+#include "command/report/aux.h"
+
+struct view_settings {
+	bool tree, timeline, missing, by_total;
+	const char *callers;
+	uint32_t limit;
+	double least_percent;
+	uint64_t interval;
+	struct aux_view aux;
+};
+
+struct view {
+	const struct page *page;
+	const struct view_settings *settings;
+	const struct input *input;
+	const struct labels *labels;
+	struct breakdown breakdown;
+	uint16_t event;
+};
+
+static inline const struct profile_event *view_event(const struct view *view)
+{
+	return &view->input->profile->events.items[view->event];
+}
+
+/* A count of samples, or a time. */
+struct shown show_weight(const struct profile_event *event, uint64_t weight);
+
+void report_print_header(const struct page *page, const struct input *input);
+/*
+ * The main files with unnamed frames, or all: on `page`, or as notices if it is NULL. Returns how
+ * many there are, or -ENOMEM.
+ */
+int report_print_missing(const struct page *page, const struct bd_profile *profile, bool all);
+
+/* These return 0 or -ENOMEM. */
+int report_print_event(const struct view *view);
+int report_print_functions(const struct view *view);
+int report_print_tree(const struct view *view);
+int report_print_callers(const struct view *view, const bool *chosen);
+/* Also fails if the intervals are too many. */
+int report_print_timeline(const struct view *view, struct bd_error *error);
+
+/* Marks the labels that `wanted` means. Fails, with suggestions, if there are none. */
+int report_choose_functions(const struct labels *labels, const char *wanted, bool *chosen,
+			    struct bd_error *error);
+
+/* A double, from "5", "0.5" or "5%". */
+option_fn option_percent;

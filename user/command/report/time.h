@@ -1,0 +1,25 @@
+/* Points in a recording, as people type and read them. */
+#pragma once
+
+#include "command/common/options.h"
+#include "command/common/units.h"
+#include "profile/profile.h"
+
+struct moment {
+	const char *text; /* NULL if it was not given */
+	enum {
+		AFTER_START,
+		BEFORE_END,
+		SINCE_1970
+	} kind;
+	uint64_t ns;
+};
+
+option_fn option_moment;
+
+/* On the samples' clock. Only a moment that was not given is 0. */
+uint64_t moment_in(const struct moment *moment, const struct profile_info *info);
+
+/* Both in the local time zone. The first is RFC 3339. */
+struct shown show_date(uint64_t wall);
+struct shown show_clock(uint64_t wall, int decimals);

@@ -1,0 +1,126 @@
+/* The call tree, from the roots down or from a function up. */
+#include <stdio.h>
+
+#include "command/report/report.h"
+
+/* Past this, indentation starts again from the left, and rows say how deep they are. */
+#define INDENT_MAX 200
+
+struct layout {
+	const struct view *view;
+	const struct weighted_tree *tree;
+	double least; /* weight of a node that is shown */
+	bool upward;
+	uint32_t step, levels; /* columns for each level, and levels before starting again */
+};
+
+static bool is_shown(const struct layout *layout, uint32_t node)
+{
+	return node && (double)layout->tree->of_node.items[node].total >= layout->least;
+}
+
+/* The next node to show in pre-order, or 0. Counts the branches that it passes over. */
+static uint32_t next_shown(const struct layout *layout, uint32_t node, size_t *hidden)
+{
+	node = path_tree_next(&layout->tree->paths, node, true);
+	for (; node && !is_shown(layout, node); ++*hidden)
+		node = path_tree_next(&layout->tree->paths, node, false);
+	return node;
+}
+
+/* A line runs down from each node to its next sibling, so that the eye can find it. */
+static int print_indent(const struct layout *layout, uint32_t node)
+{
+	const struct path_node *nodes = layout->tree->paths.nodes.items;
+	const struct page *page = layout->view->page;
+	uint32_t depth = nodes[node].depth - 1, levels = depth % layout->levels;
+	bool continues[INDENT_MAX] = {false};
+	int used = 0;
+
+	for (uint32_t level = levels; level-- > 0;) {
+		node = nodes[node].parent;
+		continues[level] = page->unicode && is_shown(layout, nodes[node].next_sibling);
+	}
+	fputs(page->colours->dim, stdout);
+	for (uint32_t level = 0; level < levels; level++)
+		printf("%s%*s", continues[level] ? "│" : " ", (int)layout->step - 1, "");
+	if (depth >= layout->levels)
+		used = printf("(%u) ", depth);
+	fputs(page->colours->reset, stdout);
+	return used + (int)(levels * layout->step);
+}
+
+static void print_node(const struct layout *layout, uint32_t node)
+{
+	const struct view *view = layout->view;
+	const struct share *share = &layout->tree->of_node.items[node];
+	label_id label = layout->tree->paths.nodes.items[node].key;
+	uint64_t all = view->breakdown.weight;
+	int used = printf("%8s", show_share(share->total, all).text);
+
+	if (layout->upward)
+		used += printf("%8s  ",
+			       show_share(share->total, layout->tree->of_node.items[0].total).text);
+	else
+		used += printf("%8s  ", share->self ? show_share(share->self, all).text : "-");
+	used += print_indent(layout, node);
+	page_name(view->page, label_name(view->labels, label), label_suffix(view->labels, label),
+		  view->page->width - used);
+	putchar('\n');
+}
+
+static void print_tree(const struct view *view, const struct weighted_tree *tree, bool upward)
+{
+	const struct page *page = view->page;
+	struct layout layout = {
+		.view = view,
+		.tree = tree,
+		.least = (double)tree->of_node.items[0].total * view->settings->least_percent / 100,
+		.upward = upward,
+	};
+	uint32_t room = MIN((page->width - 18) / 2, INDENT_MAX), deepest = 0;
+	size_t hidden = 0;
+
+	for (uint32_t node = 0; (node = next_shown(&layout, node, &hidden));)
+		deepest = MAX(deepest, tree->paths.nodes.items[node].depth);
+	layout.step = 2 * deepest <= room ? 2 : 1;
+	layout.levels = room / layout.step;
+
+	printf("\n%s%s%s\n", page->colours->dim,
+	       upward ? "   Total   Share  Function, then callers" : "   Total    Self  Call tree",
+	       page->colours->reset);
+	hidden = 0;
+	for (uint32_t node = 0; (node = next_shown(&layout, node, &hidden));)
+		print_node(&layout, node);
+	if (hidden)
+		page_note(page, page->colours->dim,
+			  "Left out: %s branch%s under %g%% (--min-percent).",
+			  show_count(hidden).text, hidden == 1 ? "" : "es",
+			  view->settings->least_percent);
+}
+
+int report_print_tree(const struct view *view)
+{
+	CLEANUP(weighted_tree_deinit) struct weighted_tree tree = {0};
+
+	if (breakdown_calls(&view->breakdown, SIZE_MAX, &tree))
+		return -ENOMEM;
+	print_tree(view, &tree, false);
+	return 0;
+}
+
+int report_print_callers(const struct view *view, const bool *chosen)
+{
+	CLEANUP(weighted_tree_deinit) struct weighted_tree tree = {0};
+
+	if (breakdown_callers(&view->breakdown, chosen, &tree))
+		return -ENOMEM;
+	if (tree.of_node.items[0].total) {
+		print_tree(view, &tree, true);
+	} else {
+		putchar('\n');
+		page_note(view->page, "", "No sample of this event holds %s.",
+			  view->settings->callers);
+	}
+	return 0;
+}

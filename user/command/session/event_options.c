@@ -1,0 +1,135 @@
+#include "command/session/event_options.h"
+
+#include <stdio.h>
+
+#include "base/error.h"
+#include "base/text.h"
+
+static int add(struct chosen_events *events, const char *name, size_t length,
+	       struct chosen_event event, struct bd_error *error)
+{
+	if (!length)
+		return fail(error, -EINVAL, "an event's name is empty");
+	if (length >= sizeof(event.name))
+		return fail(error, -ENAMETOOLONG, "an event's name is too long");
+	if (events->count == CHOSEN_EVENTS_MAX)
+		return fail(error, -E2BIG, "there are too many events");
+	memcpy(event.name, name, length);
+	for (size_t i = 0; i < events->count && !event.hidden; i++)
+		if (!events->items[i].hidden && strcmp(events->items[i].name, event.name) == 0)
+			return fail(error, -EEXIST, "%s is given twice", event.name);
+	events->items[events->count++] = event;
+	return 0;
+}
+
+/* A comma belongs to the name between a PMU's slashes, and within a C++ symbol's brackets. */
+static size_t first_name_length(const char *list)
+{
+	bool has_path = text_starts_with(list, "uprobe:"), in_terms = false;
+	size_t at = 0;
+
+	for (int depth = 0; list[at] && (list[at] != ',' || depth > 0 || in_terms); at++) {
+		in_terms ^= list[at] == '/' && !has_path;
+		depth +=
+			(list[at] == '(' || list[at] == '<') - (list[at] == ')' || list[at] == '>');
+	}
+	return at;
+}
+
+int option_events(const char *text, void *field, struct bd_error *error)
+{
+	for (;;) {
+		size_t length = first_name_length(text);
+		int err = add(field, text, length, (struct chosen_event){0}, error);
+
+		if (err || !text[length])
+			return err;
+		text += length + 1;
+	}
+}
+
+int option_period(const char *text, void *field, struct bd_error *error)
+{
+	return parse_number(text, 1, INT64_MAX, field, error);
+}
+
+int option_cpu_idle(const char *text, void *field, struct bd_error *error)
+{
+	static const char *const names[] = {[BD_IDLE_INTERRUPTS] = "interrupts",
+					    [BD_IDLE_NONE] = "none",
+					    [BD_IDLE_ALL] = "all"};
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		if (strcmp(text, names[i]) == 0) {
+			*(enum bd_cpu_idle *)field = (enum bd_cpu_idle)i;
+			return 0;
+		}
+	}
+	return fail(error, -EINVAL, "'%s' is not none, interrupts or all", text);
+}
+
+int chosen_events_add_hidden(struct chosen_events *events, const char *name, bool no_stack,
+			     struct bd_error *error)
+{
+	const struct chosen_event event = {.live = true, .no_stack = no_stack, .hidden = true};
+
+	return add(events, name, strlen(name), event, error);
+}
+
+size_t chosen_events_visible(const struct chosen_events *events)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < events->count; i++)
+		count += !events->items[i].hidden;
+	return count;
+}
+
+struct shown chosen_events_rate(const struct chosen_events *events, uint32_t frequency)
+{
+	struct shown shown = {""};
+
+	for (size_t i = 0; i < events->count; i++) {
+		const struct chosen_event *event = &events->items[i];
+		bool follows = events->frequency ? !strchr(event->name, '=')
+						 : strcmp(event->name, "cpu-clock") == 0;
+
+		if (!event->hidden && (!follows || strcmp(event->name, "off-cpu") == 0))
+			return shown;
+	}
+	if (!events->period)
+		snprintf(shown.text, sizeof(shown.text), " at %.16s Hz",
+			 show_count(frequency).text);
+	return shown;
+}
+
+static int add_one(const struct chosen_events *events, const struct chosen_event *chosen,
+		   struct bd_collector *collector, struct bd_error *error)
+{
+	bool visible = !chosen->hidden;
+	const struct bd_event event = {
+		.size = sizeof(event),
+		.name = chosen->name,
+		.frequency = visible ? events->frequency : 0,
+		.period = visible ? events->period : 0,
+		.live = chosen->live || (visible && events->live),
+		.no_stack = chosen->no_stack || (visible && events->no_stack),
+		.hidden = chosen->hidden,
+	};
+
+	return bd_collector_add_event(collector, &event, error);
+}
+
+int chosen_events_add_to(const struct chosen_events *events, struct bd_collector *collector,
+			 struct bd_error *error)
+{
+	static const struct chosen_event by_default = {.name = "cpu-clock"};
+	int err = 0;
+
+	/* The collector would choose the same event, but knows nothing of -c. */
+	if (events->period && !chosen_events_visible(events))
+		err = add_one(events, &by_default, collector, error);
+	for (size_t i = 0; !err && i < events->count; i++)
+		err = add_one(events, &events->items[i], collector, error);
+	return err;
+}

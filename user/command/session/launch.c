@@ -1,0 +1,255 @@
+#include "command/session/launch.h"
+
+#include <limits.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "base/error.h"
+#include "command/common/caller.h"
+#include "command/session/account.h"
+#include "command/session/descendants.h"
+#include "command/session/sudo_link.h"
+
+#define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
+
+/* From the child: once when it is ready, and again only if the exec fails. */
+struct verdict {
+	int status;
+	struct bd_error error;
+};
+
+static int check_program(const char *path)
+{
+	struct stat status;
+
+	if (stat(path, &status) != 0)
+		return last_errno();
+	if (S_ISDIR(status.st_mode))
+		return -EISDIR;
+	return access(path, X_OK) != 0 ? last_errno() : 0;
+}
+
+/* Searches as execvp() will, so that a missing program is known before the collector starts. */
+static int find_program(const char *name)
+{
+	const char *directory = getenv("PATH") ?: DEFAULT_PATH;
+	int err = -ENOENT;
+
+	if (strchr(name, '/'))
+		return check_program(name);
+	do {
+		int length = (int)strcspn(directory, ":"), found;
+		char path[PATH_MAX];
+
+		snprintf(path, sizeof(path), "%.*s%s%s", length, directory, length ? "/" : "",
+			 name);
+		found = check_program(path);
+		if (!found)
+			return 0;
+		if (found == -EACCES && access(path, F_OK) == 0)
+			err = found;
+		directory += length;
+	} while (*directory++);
+	return err;
+}
+
+static const char *cure_for_missing(const char *name, bool through_sudo)
+{
+	if (strchr(name, ' '))
+		return "give the program and its arguments as separate words, or use `sh -c`";
+	if (strchr(name, '/'))
+		return "check its path";
+	if (check_program(name) == 0)
+		return "for the one in this directory, put ./ before its name";
+	return through_sudo ? "check its spelling, or give its full path, since sudo changes PATH "
+			      "(`record --sudo` does not)"
+			    : "check its spelling, or give its full path";
+}
+
+static struct verdict refuse(const char *name, int err, const struct account *account,
+			     bool through_sudo)
+{
+	struct verdict verdict = {.status = err == -ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN};
+	struct bd_error *error = &verdict.error;
+
+	if (err == -ENOENT && find_program(name) == 0)
+		error_format(error, err,
+			     "cannot run '%s': its interpreter was not found; check its #! line, "
+			     "or the loader that `file` names",
+			     name);
+	else if (err == -ENOENT)
+		error_format(error, err, "cannot run '%s': command not found; %s", name,
+			     cure_for_missing(name, through_sudo));
+	else if (err == -EACCES && account->differs)
+		error_format(error, err,
+			     "cannot run '%s' as user %s: %s; make it executable with chmod +x, or "
+			     "choose another --user",
+			     name, account->name, errno_text(err));
+	else
+		error_format(error, err, "cannot run '%s': %s; %s", name, errno_text(err),
+			     err == -EACCES ? "make it executable with chmod +x"
+					    : "name a program that this machine can run");
+	return verdict;
+}
+
+static void tell(int channel, const struct verdict *verdict)
+{
+	send(channel, verdict, sizeof(*verdict), MSG_NOSIGNAL);
+	if (verdict->status)
+		_exit(verdict->status);
+}
+
+__attribute__((noreturn)) static void become_command(int channel, char *const *argv,
+						     const struct account *account)
+{
+	bool through_sudo = caller_identify().through_sudo;
+	struct verdict verdict = {0};
+	char go;
+	int err;
+
+	if (account_enter(account, &verdict.error))
+		verdict.status = STATUS_PROFILING_FAILED;
+	else if ((err = find_program(argv[0])) != 0)
+		verdict = refuse(argv[0], err, account, through_sudo);
+	tell(channel, &verdict);
+	if (TEMP_FAILURE_RETRY(read(channel, &go, 1)) == 1) {
+		execvp(argv[0], argv);
+		verdict = refuse(argv[0], last_errno(), account, through_sudo);
+		tell(channel, &verdict);
+	}
+	_exit(STATUS_PROFILING_FAILED);
+}
+
+/* The channel closes at a successful exec, which is as good as a verdict of no error. */
+static int hear(struct launch *launch, struct bd_error *error)
+{
+	struct verdict verdict = {0};
+
+	if (TEMP_FAILURE_RETRY(read(launch->channel, &verdict, sizeof(verdict))) <= 0 ||
+	    !verdict.status)
+		return 0;
+	launch->status = verdict.status;
+	return fail(error, verdict.error.code, "%.*s", (int)sizeof(verdict.error.message),
+		    verdict.error.message);
+}
+
+int launch_init(struct launch *launch, char *const *argv, const char *user, const int streams[3],
+		struct bd_error *error)
+{
+	struct account account;
+	int err, ends[2];
+	pid_t pid;
+
+	*launch = (struct launch){.channel = -1, .status = STATUS_PROFILING_FAILED};
+	err = account_find(user, &account, error);
+	if (err)
+		return err;
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+		return fail(error, last_errno(), "cannot start '%s': %s; check `ulimit -n`",
+			    argv[0], errno_text(-errno));
+	pid = fork();
+	err = pid < 0 ? last_errno() : 0;
+	close(ends[pid > 0 ? 1 : 0]);
+	for (int fd = STDIN_FILENO; pid == 0 && fd <= STDERR_FILENO; fd++)
+		if (streams[fd])
+			dup2(streams[fd], fd);
+	if (pid == 0)
+		become_command(ends[1], argv, &account);
+	if (err) {
+		close(ends[1]);
+		return fail(error, err, "cannot start '%s': %s; check `ulimit -u`", argv[0],
+			    errno_text(err));
+	}
+	/* Were it ignored, as our parent may have left it, the command's status would be lost. */
+	signal(SIGCHLD, SIG_DFL);
+	launch->pid = pid;
+	launch->channel = ends[0];
+	return hear(launch, error);
+}
+
+void launch_deinit(struct launch *launch)
+{
+	if (!launch->pid || launch->channel < 0)
+		return;
+	close_fd(&launch->channel);
+	/* It would leave by itself, unless it has been stopped. */
+	if (launch->keeper) {
+		launch_signal(launch, SIGKILL);
+	} else if (launch_is_running(launch)) {
+		kill(launch->pid, SIGKILL);
+		waitpid(launch->pid, NULL, 0);
+	}
+}
+
+int launch_release(struct launch *launch, struct bd_error *error)
+{
+	int err;
+
+	send(launch->channel, "", 1, MSG_NOSIGNAL);
+	err = hear(launch, error);
+	if (!err)
+		close_fd(&launch->channel);
+	return err;
+}
+
+/* A keeper that is gone can tell no more of the command, which counts as a failure of ours. */
+static void hear_keeper(struct launch *launch)
+{
+	struct sudo_message message;
+	int err;
+
+	while (!launch->ended && (err = sudo_link_receive(launch->keeper, &message)) != -EAGAIN) {
+		launch->ended = err || message.kind == SUDO_ENDED;
+		if (!launch->ended) {
+			kill(getpid(), message.signal);
+		} else if (!err) {
+			launch->status = message.status;
+			launch->signal = message.signal;
+		}
+	}
+}
+
+bool launch_is_running(struct launch *launch)
+{
+	pid_t reaped;
+	int status;
+
+	if (!launch->pid || launch->ended)
+		return false;
+	if (launch->keeper) {
+		hear_keeper(launch);
+		return !launch->ended;
+	}
+	reaped = waitpid(launch->pid, &status, WNOHANG);
+	if (reaped > 0) {
+		launch->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+		launch->status =
+			launch->signal ? STATUS_SIGNAL_BASE + launch->signal : WEXITSTATUS(status);
+	}
+	launch->ended = reaped != 0;
+	return !launch->ended;
+}
+
+bool launch_shares_interrupt(const struct launch *launch, const struct signalfd_siginfo *ours)
+{
+	/* One that the keeper got from anyone but the terminal comes from hear_keeper(). */
+	if (launch->keeper)
+		return (pid_t)ours->ssi_pid != getpid();
+	return ours->ssi_code == SI_KERNEL && getpgid(launch->pid) == getpgrp();
+}
+
+bool launch_is_in_background(const struct launch *launch)
+{
+	return launch->keeper && process_is_in_background(launch->pid);
+}
+
+void launch_signal(struct launch *launch, int number)
+{
+	if (launch->keeper)
+		sudo_link_send(launch->keeper, (struct sudo_message){SUDO_SIGNAL, 0, number});
+	else if (launch_is_running(launch))
+		signal_family(launch->pid, number);
+}

@@ -1,0 +1,21 @@
+/* Gives up the capabilities that an attached collector does not need. See docs/security.md. */
+#pragma once
+
+#include "command/session/session.h"
+
+/* What is still to be done, beside sampling. */
+enum duty {
+	DUTY_WRITE = 1 << 0,  /* files */
+	DUTY_RELOAD = 1 << 1, /* to attach again, with other settings */
+	DUTY_SHARE = 1 << 2,  /* files, with their directory's group */
+};
+
+/*
+ * Sets no_new_privs, and returns the capabilities that it gave up, a bit for each. They are each
+ * thread's own, so the process must have only one. A failure is a warning.
+ */
+uint64_t privileges_drop(const struct session_settings *settings, unsigned int duties);
+
+/* Fails if `settings` need any of `given_up`. */
+int privileges_check(const struct session_settings *settings, uint64_t given_up,
+		     struct bd_error *error);

@@ -1,0 +1,88 @@
+/*
+ * One run of the collector on behalf of a subcommand: its targets, the command if there is one,
+ * and everything that can end it.
+ *
+ *	session_init(), session_start(), session_wait() while it is true, session_stop(),
+ *	then whatever uses the results, and session_finish() for the exit status.
+ *
+ * From session_init() on, SIGINT, SIGTERM and SIGHUP are blocked, so none can cut saving short.
+ */
+#pragma once
+
+#include <poll.h>
+#include <signal.h>
+
+#include "command/session/event_options.h"
+#include "command/session/launch.h"
+#include "command/session/targets.h"
+
+struct session_settings {
+	struct targets targets;
+	struct bd_options collector;
+	struct chosen_events events;
+	uint64_t duration_ns;
+	const char *user;
+	char **command;		       /* NULL for none */
+	int command_streams[3];	       /* as launch_init() takes them */
+	const struct launch *launched; /* the command, if --sudo has forked it already */
+};
+
+/* Events, rates and buffers, and -d and --user: both are parsed into `struct session_settings`. */
+extern const struct cli_option sampling_options[];
+extern const struct cli_option run_options[];
+
+/* Fills in the defaults. Prints a contradiction as an error of `command`; returns a status. */
+int session_settle(struct session_settings *settings, const char *command);
+
+enum session_end {
+	SESSION_RUNNING,
+	SESSION_EXITED, /* the command, or all the processes of -p */
+	SESSION_TIME_UP,
+	SESSION_SIGNALLED,
+	SESSION_BROKEN,
+};
+
+struct session {
+	const struct session_settings *settings;
+	struct bd_collector *collector;
+	struct launch launch;
+	char subject[160];	    /* what is sampled, as clean text */
+	VEC(struct pollfd) watched; /* the signals, the collector, then each live process of -p */
+	uint64_t started_at, stopped_at;
+	enum session_end end;
+	int signal;	     /* that ended the session */
+	bool command_has_it; /* the terminal has sent that signal to the command too */
+	uint64_t kill_at;    /* when the command's time to end runs out, or 0 */
+
+	/* The subcommand may set these. */
+	bool writes_no_file;	/* once it has started */
+	int wake_fd;		/* session_wait() returns early while it is readable; 0 for none */
+	bool collector_is_lent; /* to another thread, so session_wait() leaves it alone */
+	void (*on_suspend)(struct session *session, bool suspending); /* around Ctrl-Z */
+};
+
+/* session_init() does this; so must a subcommand that makes its own collector. */
+void session_raise_descriptor_limit(void);
+
+/* Adds those that ask a session to stop and save. */
+void session_add_stop_signals(sigset_t *signals);
+
+/*
+ * `session` is zeroed. These print what went wrong and return an exit status. Starting gives up
+ * privileges, so there must be no other thread yet.
+ */
+int session_init(struct session *session, const struct session_settings *settings);
+int session_start(struct session *session);
+void session_deinit(struct session *session);
+
+/* Runs the collector's callbacks until the time `until`. False once the session should stop. */
+bool session_wait(struct session *session, uint64_t until);
+/* Ends sampling, and asks a command that is still running to end. */
+void session_stop(struct session *session);
+/* Gives an ending command a moment, so that its last words come before ours. */
+void session_linger(struct session *session);
+/* Waits for the command. Returns our exit status, given that of what was done with the results. */
+int session_finish(struct session *session, int status);
+
+/* STATUS_FAILED stands for the command's own failure where there is one, so ours becomes 125. */
+int session_status(const struct session_settings *settings, int status);

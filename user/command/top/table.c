@@ -1,0 +1,328 @@
+#include "command/top/table.h"
+
+#include <stdio.h>
+
+#include "base/text.h"
+#include "base/util.h"
+#include "profile/clip.h"
+
+/* Callers with less of the function's weight than one part in this many are left out. */
+#define CALLER_PARTS 200
+#define FORKS_MAX 63
+
+struct builder {
+	struct top_table *table;
+	const struct top_query *query;
+	const struct labels *labels;
+	const struct bd_profile *profile;
+	struct breakdown breakdown; /* of the tasks that pass the filters */
+};
+
+int top_snapshot_init(struct top_snapshot *snapshot, struct bd_profile *profile)
+{
+	profile_clip_waits(profile, profile->info.start, 0);
+	snapshot->profile = profile;
+	return labels_init(&snapshot->labels, profile, BD_GROUP_CONTAINER, false);
+}
+
+void top_snapshot_deinit(struct top_snapshot *snapshot)
+{
+	if (snapshot->profile)
+		labels_deinit(&snapshot->labels);
+	bd_profile_destroy(TAKE(snapshot->profile));
+}
+
+static void builder_deinit(struct builder *builder)
+{
+	breakdown_deinit(&builder->breakdown);
+}
+
+static label_id container_of_task(const struct builder *builder, uint32_t task)
+{
+	return labels_of_task(builder->labels, task).items[0];
+}
+
+static string_id process_name(const struct profile_task *task)
+{
+	return task->process_name ?: task->comm;
+}
+
+/* A list from which a filter is chosen is not narrowed by that filter. */
+static bool task_passes(const struct builder *builder, uint32_t index)
+{
+	const struct profile_task *task = &builder->profile->tasks.items[index];
+	const struct top_query *query = builder->query;
+	const char *container = label_name(builder->labels, container_of_task(builder, index));
+
+	if (*query->container.name && query->list != TOP_CONTAINERS &&
+	    strcmp(query->container.name, container) != 0)
+		return false;
+	if (!*query->process.name || query->list == TOP_PROCESSES)
+		return true;
+	if (query->process.id)
+		return task->pid == query->process.id;
+	return !strcmp(query->process.name, profile_string(builder->profile, process_name(task)));
+}
+
+static bool holds_unmapped_frame(const struct bd_profile *profile, uint32_t index)
+{
+	const struct profile_stack *stack = &profile->stacks.items[index];
+	const uint32_t *frames = profile_stack_frames(profile, stack);
+
+	for (size_t i = 0; i < stack->depth; i++) {
+		if (profile->frames.items[frames[i]].kind == FRAME_UNKNOWN)
+			return true;
+	}
+	return false;
+}
+
+static int add_totals(struct builder *builder)
+{
+	const struct bd_profile *profile = builder->profile;
+	AUTO_FREE bool *kept = calloc(profile->tasks.count + 1, sizeof(*kept));
+	struct top_table *table = builder->table;
+
+	if (!kept)
+		return -ENOMEM;
+	for (size_t task = 0; task < profile->tasks.count; task++)
+		kept[task] = task_passes(builder, task);
+	if (breakdown_init_tasks(&builder->breakdown, builder->labels, builder->query->event, kept,
+				 table->kernel_is_folded) ||
+	    breakdown_quality(profile, builder->query->event, kept, &table->quality))
+		return -ENOMEM;
+	table->weight = builder->breakdown.weight;
+	vec_for_each(total, &builder->breakdown.totals)
+		table->unknown += holds_unmapped_frame(profile, total->stack) ? total->samples : 0;
+	return 0;
+}
+
+static struct top_row row_of_label(const struct builder *builder, label_id id, struct share share)
+{
+	const struct label *label = &builder->labels->all.items[id];
+	const char *file = label_file(builder->labels, id);
+
+	return (struct top_row){
+		.name = label_name(builder->labels, id),
+		.suffix = label_suffix(builder->labels, id),
+		.file = *file ? file : "-",
+		.id = label->kind,
+		.share = share,
+		.is_kernel = label->kind == LABEL_KERNEL,
+		.is_function = label_is_function(builder->labels, id),
+	};
+}
+
+static int add_if_sought(struct builder *builder, struct top_row row)
+{
+	const char *sought = builder->query->search;
+	char pid[16] = "";
+
+	if (builder->query->list == TOP_PROCESSES && row.id)
+		snprintf(pid, sizeof(pid), "%u", row.id);
+	if (strcasestr(row.name, sought) || strcasestr(row.file, sought) ||
+	    text_starts_with(pid, sought))
+		return vec_push(&builder->table->rows, row);
+	return 0;
+}
+
+/* A kernel thread has no caller to fold its time into, so it keeps its innermost function. */
+static bool belongs_in_list(const struct builder *builder, label_id id)
+{
+	uint8_t kind = builder->labels->all.items[id].kind;
+
+	if (builder->query->list == TOP_CONTAINERS)
+		return kind == LABEL_CONTAINER;
+	if (kind == LABEL_KERNEL && builder->table->kernel_is_folded)
+		return builder->breakdown.of_label[id].self;
+	return label_is_function(builder->labels, id);
+}
+
+static int list_labels(struct builder *builder)
+{
+	int err = 0;
+
+	for (label_id id = 0; id < builder->labels->all.count && !err; id++) {
+		struct share share = builder->breakdown.of_label[id];
+
+		if (builder->query->list == TOP_CONTAINERS)
+			share.self = share.total;
+		if (share.total && belongs_in_list(builder, id))
+			err = add_if_sought(builder, row_of_label(builder, id, share));
+	}
+	return err;
+}
+
+static int compare_processes(const void *left, const void *right, void *context)
+{
+	const struct profile_task *tasks = context, *a = &tasks[((const struct total *)left)->task],
+				  *b = &tasks[((const struct total *)right)->task];
+
+	return COMPARE(process_name(a), process_name(b)) ?: COMPARE(a->pid, b->pid);
+}
+
+/* A row for each process, and one more for each name that several have. */
+static int list_processes(struct builder *builder)
+{
+	const struct bd_profile *profile = builder->profile;
+	const struct total *totals = builder->breakdown.totals.items;
+	struct top_row one = {.suffix = "", .processes = 1}, all = {.suffix = "", .file = ""};
+	size_t count = builder->breakdown.totals.count;
+	int err = 0;
+
+	if (count)
+		qsort_r(builder->breakdown.totals.items, count, sizeof(*totals), compare_processes,
+			profile->tasks.items);
+	for (size_t i = 0; i < count && !err; i++) {
+		const struct profile_task *task = &profile->tasks.items[totals[i].task];
+		const struct profile_task *next =
+			i + 1 < count ? &profile->tasks.items[totals[i + 1].task] : NULL;
+		bool name_goes_on = next && process_name(next) == process_name(task);
+
+		one.share.self = one.share.total += totals[i].weight;
+		all.share.self = all.share.total += totals[i].weight;
+		if (name_goes_on && next->pid == task->pid)
+			continue;
+		one.name = all.name = profile_string(profile, process_name(task));
+		one.file = label_name(builder->labels, container_of_task(builder, totals[i].task));
+		one.id = task->pid;
+		err = add_if_sought(builder, one);
+		one.share.total = 0;
+		all.processes++;
+		if (name_goes_on)
+			continue;
+		if (!err && all.processes > 1)
+			err = add_if_sought(builder, all);
+		all.share.total = all.processes = 0;
+	}
+	return err;
+}
+
+/* The node itself or its first later sibling that deserves a row; 0 if there is none. */
+static uint32_t next_caller(const struct builder *builder, const struct weighted_tree *tree,
+			    uint32_t node)
+{
+	const struct path_node *nodes = tree->paths.nodes.items;
+
+	while (node && builder->labels->all.items[nodes[node].key].kind == LABEL_CONTAINER)
+		node = nodes[node].next_sibling;
+	return tree->of_node.items[node].total >= tree->of_node.items[0].total / CALLER_PARTS ? node
+											      : 0;
+}
+
+/* Only a fork indents, so a long line of single callers stays readable. */
+static int add_callers(struct builder *builder, const struct weighted_tree *tree, uint32_t node,
+		       struct top_row place)
+{
+	const struct path_node *nodes = tree->paths.nodes.items;
+	uint32_t caller, next;
+	int err;
+
+	for (;; node = caller, place.starts_branch = false) {
+		struct top_row row =
+			row_of_label(builder, nodes[node].key, tree->of_node.items[node]);
+
+		row.depth = place.depth;
+		row.open_forks = place.open_forks;
+		row.starts_branch = place.starts_branch;
+		err = vec_push(&builder->table->rows, row);
+		caller = next_caller(builder, tree, nodes[node].first_child);
+		if (err || !caller || next_caller(builder, tree, nodes[caller].next_sibling))
+			break;
+	}
+	for (; !err && caller && place.depth < FORKS_MAX; caller = next) {
+		next = next_caller(builder, tree, nodes[caller].next_sibling);
+		err = add_callers(builder, tree, caller,
+				  (struct top_row){
+					  .depth = place.depth + 1,
+					  .open_forks = place.open_forks | (uint64_t)(next != 0)
+										   << place.depth,
+					  .starts_branch = true,
+				  });
+	}
+	return err;
+}
+
+static int list_callers(struct builder *builder)
+{
+	const struct labels *labels = builder->labels;
+	const struct top_key *callee = &builder->query->callee;
+	CLEANUP(weighted_tree_deinit) struct weighted_tree tree = {0};
+	AUTO_FREE bool *chosen = calloc(labels->all.count, sizeof(*chosen));
+
+	if (!chosen)
+		return -ENOMEM;
+	for (label_id id = 0; id < labels->all.count; id++)
+		chosen[id] = labels->all.items[id].kind == callee->id &&
+			     strcmp(label_name(labels, id), callee->name) == 0;
+	if (breakdown_callers(&builder->breakdown, chosen, &tree))
+		return -ENOMEM;
+
+	uint32_t root = tree.paths.nodes.items[0].first_child;
+
+	return root ? add_callers(builder, &tree, root, (struct top_row){0}) : 0;
+}
+
+static int compare_rows(const void *left, const void *right, void *context)
+{
+	const struct top_row *a = left, *b = right;
+	enum top_order order = *(const enum top_order *)context;
+	int by_name = strcmp(a->name, b->name) ?: COMPARE(a->id, b->id);
+
+	if (order == TOP_BY_NAME)
+		return by_name;
+	return share_compare(&a->share, &b->share, order == TOP_BY_TOTAL) ?: by_name;
+}
+
+static void keep_remarks(struct remarks *kept, const struct remarks *all)
+{
+	for (size_t i = 0; i < all->count && kept->count < REMARKS_MAX; i++) {
+		if (*all->items[i].label || all->items[i].kind == REMARK_SCARCE)
+			kept->items[kept->count++] = all->items[i];
+	}
+}
+
+int top_table_fill(struct top_table *table, const struct top_snapshot *snapshot,
+		   const struct top_query *query)
+{
+	const struct bd_profile *profile = snapshot->profile;
+	CLEANUP(builder_deinit)
+	struct builder builder = {
+		.table = table, .query = query, .labels = &snapshot->labels, .profile = profile};
+	enum top_order order = query->order;
+	struct remarks remarks;
+	int err;
+
+	top_table_deinit(table);
+	if (!profile)
+		return 0;
+	table->event = &profile->events.items[query->event];
+	table->span_ns = profile->info.end - profile->info.start;
+	table->kernel_is_folded = query->kernel ? query->kernel == TOP_KERNEL_FOLDED
+						: labels_pass_kernel(profile, query->event);
+	remarks_on_event(&remarks, profile, query->event);
+	keep_remarks(&table->remarks, &remarks);
+	remarks_on_run(&remarks, profile);
+	keep_remarks(&table->remarks, &remarks);
+	err = add_totals(&builder);
+	if (err || query->list == TOP_CALLERS)
+		return err ?: list_callers(&builder);
+	err = query->list == TOP_PROCESSES ? list_processes(&builder) : list_labels(&builder);
+	if (table->rows.count)
+		qsort_r(table->rows.items, table->rows.count, sizeof(*table->rows.items),
+			compare_rows, &order);
+	return err;
+}
+
+void top_table_deinit(struct top_table *table)
+{
+	vec_free(&table->rows);
+	*table = (struct top_table){0};
+}
+
+struct top_key top_row_key(const struct top_row *row)
+{
+	struct top_key key = {.id = row->id};
+
+	snprintf(key.name, sizeof(key.name), "%s", row->name);
+	return key;
+}

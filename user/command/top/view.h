@@ -1,0 +1,33 @@
+/* Where the user is in `backdraft top`, and what each key does to that. */
+#pragma once
+
+#include <wchar.h>
+
+#include "command/top/table.h"
+
+#define TOP_TRAIL_MAX 16
+
+struct top_view {
+	const char *subject;
+	struct top_snapshot snapshot;
+	struct top_query query;
+	struct top_table table;
+
+	size_t cursor, first_row;
+	size_t page_rows; /* as last drawn */
+	/* What the cursor follows as rows change places. With none, it stays on the first row. */
+	struct top_key selected;
+	struct top_key trail[TOP_TRAIL_MAX]; /* the functions whose callers were shown before */
+	size_t trail_length;
+
+	bool paused, helping, searching, quitting;
+	bool waiting;	   /* for a snapshot that is overdue */
+	char message[512]; /* the last warning, until a key is pressed */
+};
+
+void top_view_deinit(struct top_view *view);
+
+/* These return 0 or -ENOMEM. The snapshot is moved. */
+int top_view_show(struct top_view *view, struct top_snapshot *snapshot);
+/* As from wget_wch(): a character, or else one of curses' KEY_ codes. */
+int top_view_press(struct top_view *view, wint_t key, bool is_character);

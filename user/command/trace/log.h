@@ -1,0 +1,53 @@
+/*
+ * Lines on their way to a reader that may be slow, or gone. A thread of its own writes them, so
+ * whoever adds one never waits. It also relays what the command would have written to the same
+ * place, by whole lines, so that neither cuts into the other's.
+ */
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "command/session/session.h"
+
+typedef VEC(char) byte_list;
+
+/* A zeroed one may be given to trace_log_deinit(). */
+struct trace_log {
+	bool ready, running;
+	int fd;
+	bool is_file, is_terminal;
+	int wake_fd;
+	int relay[2]; /* our end and the command's, or -1 */
+	pthread_t thread;
+
+	pthread_mutex_t lock;
+	byte_list queued;
+	_Atomic size_t backlog; /* bytes that were added and are not yet written */
+	_Atomic uint64_t written;
+	_Atomic int error; /* the first failure to write; -EPIPE once the reader has gone */
+	_Atomic bool ending, abandoned, ended;
+
+	/* The thread's own. */
+	byte_list writing;
+	byte_list relayed; /* a line of the command's that has no end yet */
+	bool line_is_open; /* such a line has been shown as far as it goes */
+};
+
+/* Writes to a duplicate of `fd`. */
+int trace_log_init(struct trace_log *log, int fd, struct bd_error *error);
+void trace_log_deinit(struct trace_log *log);
+
+/* Before the command is forked: sets those of its `streams` that lead where the log does. */
+int trace_log_relay(struct trace_log *log, int streams[3], struct bd_error *error);
+/* After it has been. */
+int trace_log_start(struct trace_log *log, struct bd_error *error);
+
+/* Takes whole lines. The caller keeps `backlog` within bounds. */
+void trace_log_add(struct trace_log *log, const char *lines, size_t size);
+
+/*
+ * Does session_finish(), and waits until all is written; after a signal, only while the reader
+ * takes something each second. Prints what went wrong, a closed pipe aside. Returns our status.
+ */
+int trace_log_finish_session(struct trace_log *log, struct session *session);

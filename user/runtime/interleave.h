@@ -1,0 +1,36 @@
+/*
+ * Puts interpreted frames among the native ones of the same sample, in call order. They take the
+ * place of the interpreter's own native frames; those of extensions and libraries stay.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/vec.h"
+#include "shared/interpreter.h"
+
+/* Where the unwinder was at one native frame. */
+struct native_place {
+	uint64_t address, sp;
+};
+
+/* Frames are indexes in a profile, innermost first. */
+struct weave {
+	const struct interpreted_stack *stack;
+	const struct interpreted_frame *raw;
+	const int *interpreted; /* one for each of `raw`; negative if it is to be left out */
+	int lock_wait;		/* likewise */
+	const uint32_t *native;
+	const struct native_place *places; /* one for each of `native` */
+	size_t native_count;
+	bool native_is_whole;
+	bool keep_interpreter; /* its native frames stay too */
+	bool is_doubtful; /* the result: interpreted frames are missing, or may be out of place */
+};
+
+/* The index of the first native frame beyond all interpreted ones; `native_count` if unknown. */
+size_t weave_first_outside(const struct weave *weave);
+
+/* `out` has room for both kinds and one more. Returns how many it holds. */
+size_t weave_frames(struct weave *weave, uint32_t *out);

@@ -1,0 +1,55 @@
+/*
+ * Reads a perf map or a jitdump file piece by piece, as it grows. The profiled process writes it,
+ * so it may hold anything. Calls may block.
+ */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "base/cursor.h"
+#include "runtime/perf_map/table.h"
+
+#define JIT_TAIL_BYTES 64
+
+enum jit_format {
+	JIT_DUMP,
+	JIT_MAP,
+	JIT_FORMATS,
+};
+
+/* Zeroed before the first reading, but for its format. Times are on the samples' clock. */
+struct jit_feed {
+	enum jit_format format;
+	bool snapshots;	    /* the writer lists all its code anew when asked, as a JVM does */
+	bool foreign_clock; /* the times in the file are of no use */
+	uint64_t born;	    /* when the process began */
+
+	uint64_t offset;
+	uint64_t settled;   /* whatever is still to be read came to be after this time */
+	bool behind;	    /* there is more to read just now */
+	const char *damage; /* once set, nothing more is read */
+
+	/* To tell a file that has grown from one that was written anew. */
+	struct stat status;
+	uint8_t tail[JIT_TAIL_BYTES];
+	size_t tail_size;
+};
+
+/* Adds what is new in the file to `batch`. Returns 0 or -ENOMEM. */
+int jit_feed_read(struct jit_feed *feed, int fd, struct jit_batch *batch);
+
+/* For the formats: a piece of the file, from `feed->offset` on. */
+struct jit_piece {
+	struct cursor bytes;
+	uint64_t file_size;
+	uint64_t earliest, latest; /* when it was written */
+};
+
+/* These advance `feed->offset` past what is whole. */
+int perf_map_parse(struct jit_feed *feed, struct jit_piece *piece, struct jit_batch *batch);
+int jitdump_parse(struct jit_feed *feed, struct jit_piece *piece, struct jit_batch *batch);
+
+/* How long ago a file's time was, by the wall clock; 0 if it lies ahead. */
+uint64_t jit_file_age(const struct stat *status);
+/* A file's times lag by up to a tick of the kernel's. */
+#define JIT_FILE_TIME_SLACK_NS 10000000ULL

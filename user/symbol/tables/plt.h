@@ -1,0 +1,33 @@
+/* Which function a PLT stub leads to, found by decoding the stub: linkers agree on little else. */
+#pragma once
+
+#include "symbol/tables/elf_symbols.h"
+
+/* An entry of the global offset table that a stub may jump through. */
+struct plt_slot {
+	uint64_t address;
+	uint64_t resolver; /* of an indirect function in this file, or 0 */
+	uint32_t symbol;
+};
+
+struct plt {
+	struct elf_file *file;
+	struct elf_section sections[5];
+	size_t section_count;
+	bool loaded; /* the rest is read when the first stub is asked for */
+	VEC(struct plt_slot) slots;
+	struct elf_symbols symbols;
+};
+
+struct plt_target {
+	const char *name;  /* NULL for an indirect function */
+	uint64_t resolver; /* which has the name of its resolver */
+};
+
+void plt_init(struct plt *plt, struct elf_file *file);
+void plt_deinit(struct plt *plt);
+size_t plt_memory(const struct plt *plt);
+
+bool plt_contains(const struct plt *plt, uint64_t address);
+/* -ENOENT if the code at `address` belongs to no one function. */
+int plt_find(struct plt *plt, uint64_t address, struct plt_target *target);
