@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "analysis/measure.h"
-#include "export/svg_text.h"
+#include "analysis/phrase.h"
 
 /* Each thread leaves a part of a period unsampled, which matters only if there are many. */
 #define GRAVE_SHARE 0.05

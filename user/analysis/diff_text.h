@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/diff.h"
-#include "export/svg_text.h"
+#include "analysis/phrase.h"
 
 struct side_caveats {
 	struct caveat items[5];

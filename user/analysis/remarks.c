@@ -5,8 +5,8 @@
 
 #include "analysis/caveats.h"
 #include "analysis/measure.h"
+#include "analysis/phrase.h"
 #include "base/text.h"
-#include "export/svg_text.h"
 
 #define FEW_SAMPLES 100
 

@@ -5,7 +5,6 @@
 #pragma once
 
 #include "base/error.h"
-#include "capture/bpf/wait_hooks.h"
 #include "capture/events/spec.h"
 #include "capture/kernel_code.h"
 #include "capture/process_scan.h"
@@ -78,6 +77,9 @@ int capture_retarget(struct capture *capture, const struct capture_targets *targ
 		     uint32_t leaving_pid);
 /* A counter's new period, or its frequency if that is what it has. */
 int capture_set_rate(struct capture *capture, size_t event, uint64_t rate);
+
+struct interpreter_tables;
+struct wait_hooks;
 
 struct capture_facts {
 	size_t cpu_count, lane_count; /* one more than the highest number of each */

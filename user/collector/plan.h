@@ -49,6 +49,8 @@ int plan_add_spec(struct plan *plan, struct event_spec spec, struct bd_error *er
 /* Once all has been added: fills in the default event, and the sizes that follow from the events.
  */
 int plan_settle(struct plan *plan, struct bd_error *error);
+/* Once all events have been added: checks the trace against the rest, and adds its events. */
+int aux_plan_settle(struct plan *plan, struct bd_error *error);
 bool plan_is_live(const struct plan *plan);
 
 /* An empty profile with the plan's events, on this machine. NULL without memory. */

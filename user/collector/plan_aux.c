@@ -1,5 +1,5 @@
-#include "aux/spe.h"
 #include "collector/plan.h"
+#include "collector/stacks/decoded_events.h"
 
 #define DEFAULT_AREA_BYTES (4 * MIB)
 #define AREA_BYTES_MAX GIB
@@ -7,14 +7,6 @@
 #define DEFAULT_LIMIT GIB
 /* A driver holds trace back until a quarter of the area is full, which may take long. */
 #define MEMORY_NS (60 * NS_PER_S)
-
-const struct decoded_event decoded_events[DECODED_EVENTS] = {
-	{"spe-latency", 0},
-	{"spe-l1d-miss", SPE_L1D_MISS},
-	{"spe-llc-miss", SPE_LLC_MISS},
-	{"spe-tlb-miss", SPE_TLB_MISS},
-	{"spe-branch-miss", SPE_BRANCH_MISS},
-};
 
 static int check_trace(const struct plan *plan, const struct event_spec *spec,
 		       const struct event_spec *other, struct bd_error *error)

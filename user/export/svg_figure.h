@@ -5,6 +5,7 @@
 #pragma once
 
 #include "analysis/call_tree.h"
+#include "analysis/phrase.h"
 #include "export/svg_text.h"
 
 struct figure {

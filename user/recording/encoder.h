@@ -4,7 +4,8 @@
  */
 #pragma once
 
-#include "export/export.h"
+#include "base/writer.h"
+#include "profile/profile.h"
 
 struct recording_encoder;
 
@@ -23,4 +24,5 @@ int recording_encoder_flush(struct recording_encoder *encoder);
 int recording_encoder_finish(struct recording_encoder *encoder);
 
 /* The "bdr" format: a whole profile at once. */
-export_fn export_recording;
+int export_recording(const struct bd_profile *profile, const struct bd_write_options *options,
+		     struct writer *out, struct bd_error *error);

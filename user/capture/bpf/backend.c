@@ -5,6 +5,7 @@
 #include "capture/bpf/cpu_rings.h"
 #include "capture/bpf/hook_check.h"
 #include "capture/bpf/settings.h"
+#include "capture/bpf/wait_hooks.h"
 #include "capture/jitter.h"
 #include "event/free_list.h"
 

@@ -1,6 +1,7 @@
 #include "collector/pipeline/aux_chunks.h"
 
 #include "aux/spe.h"
+#include "collector/stacks/decoded_events.h"
 
 /* Decoding pauses far below what makes the walker stop waiting for files. */
 #define WAITING_SHARE 8
@@ -193,18 +194,6 @@ static void place_in_time(const struct aux_chunks *chunks, const struct aux_reco
 		sample->space = 0;
 }
 
-static size_t first_decoded_event(const struct workshop *shop, size_t trace)
-{
-	while (shop->events[trace].source != SOURCE_DECODED)
-		trace++;
-	return trace;
-}
-
-static uint64_t weight_for(const struct decoded_event *event, const struct sample_record *sample)
-{
-	return event->bit ? !!(sample->decoded_events & event->bit) : sample->latency;
-}
-
 static void count(struct aux_chunks *chunks, const struct sample_record *sample)
 {
 	struct account *accounts = chunks->accounts->events.items;
@@ -213,21 +202,7 @@ static void count(struct aux_chunks *chunks, const struct sample_record *sample)
 	accounts[sample->event].ledger.totals.delivered++;
 	for (size_t i = 0; i < DECODED_EVENTS; i++)
 		accounts[first + i].ledger.totals.delivered +=
-			weight_for(&decoded_events[i], sample) > 0;
-}
-
-int aux_store_sample(const struct workshop *shop, const struct sample_record *decoded,
-		     struct profile_sample sample)
-{
-	size_t first = first_decoded_event(shop, decoded->event);
-	int status = vec_push(&shop->profile->samples, sample);
-
-	for (size_t i = 0; !status && i < DECODED_EVENTS; i++) {
-		sample.event = first + i;
-		sample.weight = weight_for(&decoded_events[i], decoded);
-		status = sample.weight ? vec_push(&shop->profile->samples, sample) : 0;
-	}
-	return status;
+			decoded_event_weight(&decoded_events[i], sample) > 0;
 }
 
 static int walk(struct aux_chunks *chunks, const struct record *chunk,

@@ -37,7 +37,3 @@ uint64_t aux_chunks_memory_ns(const struct aux_chunks *chunks);
 void aux_chunks_tidy(struct aux_chunks *chunks, uint64_t now);
 /* For a new profile. */
 void aux_chunks_forget(struct aux_chunks *chunks);
-
-/* For the walker: adds a decoded sample to each event that it counts for. */
-int aux_store_sample(const struct workshop *shop, const struct sample_record *decoded,
-		     struct profile_sample sample);

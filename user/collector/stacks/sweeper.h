@@ -1,6 +1,7 @@
 /* Runs the sweeps for waits without a stack: when they are due, and past processes that hang. */
 #pragma once
 
+#include "capture/bpf/wait_hooks.h"
 #include "collector/context/context.h"
 
 struct sweep_job;

@@ -1,6 +1,6 @@
 #include "collector/stacks/walker.h"
 
-#include "collector/pipeline/aux_chunks.h"
+#include "collector/stacks/decoded_events.h"
 #include "collector/stacks/generated_steps.h"
 
 /* When too many samples wait, the files to blame are those whose job is older than this. */

@@ -1,0 +1,21 @@
+/* The events that are decoded from a hardware trace, and their samples. */
+#pragma once
+
+#include "collector/context/context.h"
+
+/* An event that is decoded from SPE's records. They follow the profile's other events, in order. */
+struct decoded_event {
+	const char *name;
+	unsigned int bit; /* of enum spe_event; 0 for the latency, which every record has */
+};
+
+#define DECODED_EVENTS 5
+extern const struct decoded_event decoded_events[DECODED_EVENTS];
+
+size_t first_decoded_event(const struct workshop *shop, size_t trace);
+uint64_t decoded_event_weight(const struct decoded_event *event,
+			      const struct sample_record *sample);
+
+/* Adds a decoded sample to each event that it counts for. */
+int aux_store_sample(const struct workshop *shop, const struct sample_record *decoded,
+		     struct profile_sample sample);
