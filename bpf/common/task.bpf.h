@@ -115,7 +115,8 @@ static __noinline bool is_target(const struct task_struct *task)
 
 		if (process && !(process->flags & PROCESS_FROM_EXEC))
 			return true;
-		/* One that found no room is known by its ancestors, until a census adds it. */
+		/* One that found no room is known by its ancestors, until a process scan adds it.
+		 */
 		if (!process && shared.births_missed && find_followed_ancestor(task))
 			return true;
 	}

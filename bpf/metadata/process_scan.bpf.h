@@ -1,4 +1,5 @@
-/* The programs that user space runs itself: a census of the targets, and a probe of its own task.
+/* The programs that user space runs itself: a process scan of the targets, and a probe of its own
+ * task.
  */
 #pragma once
 
@@ -81,7 +82,7 @@ static __always_inline bool locked_for_writing(const struct mm_struct *mm)
 
 static __always_inline void list_cgroup(struct seq_file *out, struct cgroup *cgroup)
 {
-	struct draft *draft = draft_of(DRAFT_CENSUS);
+	struct draft *draft = draft_of(DRAFT_PROCESS_SCAN);
 
 	if (!draft || !cgroup)
 		return;
@@ -109,7 +110,7 @@ static __always_inline void list_space(struct seq_file *out, const struct task_s
 }
 
 SEC("iter/task")
-int census(struct bpf_iter__task *context)
+int scan(struct bpf_iter__task *context)
 {
 	struct seq_file *out = context->meta->seq;
 	const struct task_struct *task = context->task, *leader;

@@ -27,7 +27,7 @@ struct interpreter_walk {
 		__u64 owner, instance, thread;
 	} hint;
 
-	__u64 instance, thread, frame, c_frame, landmark, last_code, last_key;
+	__u64 instance, thread, frame, c_frame, pattern, last_code, last_key;
 	__u64 hash;
 	struct remote_bytes name, file, lines;
 	__u64 words[INTERPRETED_TEXT_MAX / WORD_BYTES + 1];
@@ -139,9 +139,9 @@ static __always_inline struct interpreted_frame *frame_at(struct interpreter_wal
 /* Brent's method: true once a list has come round to an address that was noted on the way. */
 static __always_inline bool has_come_round(struct interpreter_walk *walk, __u32 step, __u64 address)
 {
-	if (step && address == walk->landmark)
+	if (step && address == walk->pattern)
 		return true;
 	if (!(step & (step - 1)))
-		walk->landmark = address;
+		walk->pattern = address;
 	return false;
 }

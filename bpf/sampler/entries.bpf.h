@@ -32,7 +32,8 @@ static __always_inline bool is_serving_interrupt(struct task_struct *task, __u64
 	return sp < (__u64)BPF_CORE_READ(task, stack) || sp > (__u64)user_registers(task);
 }
 
-/* The kernel applies no rate to a program on a tracepoint or probe, and a detuned one to others. */
+/* The kernel applies no rate to a program on a tracepoint or probe, and a jittered one to others.
+ */
 static __always_inline bool is_due(struct lane_counts *counts, __u64 event)
 {
 	const volatile struct event_settings *chosen = settings_of(event);

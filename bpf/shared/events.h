@@ -58,12 +58,13 @@ struct shared_state {
 	__u8 sampling;
 	__u8 sweep_wanted;	 /* some open wait may lack a stack */
 	__u8 machine_excluded;	 /* `target_machine` is off for now */
-	__u8 seeding;		 /* the census turns wanted pids into targets */
+	__u8 seeding;		 /* the process scan turns wanted pids into targets */
 	__u8 mappings_elsewhere; /* the mapping hook failed its check: perf reports them */
 	__u8 has_interpreters;	 /* until then, no sample looks for one */
 	__u8 label_controller;	 /* 1 + a controller of the labels' hierarchy, once one is known */
 	__u8 births_missed;	 /* some descendant of a target may not be among the processes */
-	__u32 leaving_pid; /* the census drops the processes that are targets only for its sake */
+	__u32 leaving_pid; /* the process scan drops the processes that are targets only for its
+			      sake */
 	/* The collector's own, noted by the probe. */
 	__u32 pid_level;
 	__u64 pid_namespace, root_mount, root_dentry;
@@ -209,7 +210,7 @@ struct program_extent {
 	__u64 address, size;
 };
 
-/* ---- The metadata ringbuf, and the census ---- */
+/* ---- The metadata ringbuf, and the process scan ---- */
 
 enum metadata_kind {
 	METADATA_FORK,	    /* struct fork_metadata */
@@ -221,7 +222,7 @@ enum metadata_kind {
 	METADATA_CGROUP,    /* struct cgroup_metadata */
 	METADATA_MODULE_LOAD,
 	METADATA_MODULE_FREE, /* struct module_metadata, both */
-	METADATA_ALIVE,	      /* from the census: a target, as it is now */
+	METADATA_ALIVE,	      /* from the process scan: a target, as it is now */
 	METADATA_FUNCTION,    /* struct function_metadata, in interpreter.h */
 };
 

@@ -181,13 +181,13 @@ TEST(a_window_is_trimmed_between_snapshots_that_follow_without_a_pause)
 	end_worker(spinner);
 }
 
-static atomic_bool proc_hangs, census_is_stuck;
+static atomic_bool proc_hangs, scan_is_stuck;
 
-/* Takes libc's place, to hold a census up as a process with a stuck file system can. */
+/* Takes libc's place, to hold a process scan up as a process with a stuck file system can. */
 int open(const char *file, int oflag, ...)
 {
 	while (proc_hangs && strstr(file, "/map_files/")) {
-		census_is_stuck = true;
+		scan_is_stuck = true;
 		usleep(1000);
 	}
 	return openat(AT_FDCWD, file, oflag, S_IRUSR | S_IWUSR);
@@ -205,7 +205,7 @@ static uint64_t taken_while_it_works(struct bd_collector *collector, pid_t worke
 	return stats_of(collector).samples.taken - before;
 }
 
-TEST(targets_change_while_a_census_is_stuck)
+TEST(targets_change_while_a_scan_is_stuck)
 {
 	const struct bd_options options = {
 		.size = sizeof(options), .frequency = 997, .changing_targets = true};
@@ -217,7 +217,7 @@ TEST(targets_change_while_a_census_is_stuck)
 	check(bd_collector_start(collector, &error));
 	proc_hangs = true;
 	check(bd_collector_add_target(collector, &first, &error));
-	while (!census_is_stuck)
+	while (!scan_is_stuck)
 		usleep(1000);
 	check(bd_collector_add_target(collector, &second, &error));
 	assert_true(taken_while_it_works(collector, second.pid) > 0);
@@ -280,7 +280,7 @@ int main(void)
 		cmocka_unit_test(a_snapshot_that_a_stop_overtakes_counts_no_wait_past_the_stop),
 		cmocka_unit_test(snapshots_end_to_end_hold_each_sample_once_while_waits_are_timed),
 		cmocka_unit_test(a_window_is_trimmed_between_snapshots_that_follow_without_a_pause),
-		cmocka_unit_test(targets_change_while_a_census_is_stuck),
+		cmocka_unit_test(targets_change_while_a_scan_is_stuck),
 		cmocka_unit_test(a_process_whose_memory_hangs_hides_no_wait),
 	};
 

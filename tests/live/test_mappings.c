@@ -48,7 +48,7 @@ static bool run_step(const struct subject *subject)
 static struct subject start_subject(void (*work)(int socket))
 {
 	struct capture_targets targets = {0};
-	struct census census = {0};
+	struct process_scan scan = {0};
 	struct bd_error error;
 	int sockets[2];
 	char byte;
@@ -72,9 +72,9 @@ static struct subject start_subject(void (*work)(int socket))
 	if (capture_create(&options, &subject.capture, &error))
 		fail_msg("%s", error.message);
 	assert_string_equal(capture_facts(subject.capture)->mapping_source, "tp_btf/ma_write");
-	assert_int_equal(capture_prepare_census(subject.capture, &census), 0);
-	assert_int_equal(census_take(&census), 0);
-	census_deinit(&census);
+	assert_int_equal(capture_prepare_process_scan(subject.capture, &scan), 0);
+	assert_int_equal(process_scan_run(&scan), 0);
+	process_scan_deinit(&scan);
 	vec_free(&targets.processes);
 	return subject;
 }

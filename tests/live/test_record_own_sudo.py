@@ -85,22 +85,26 @@ def test_a_target_needs_no_command():
 def test_a_signal_to_the_users_process_saves_the_profile(number):
     directory = scratch_dir()
     waits = "sh", "-c", "echo ready; read line"
-    with Background(*command("-o", "x.folded", *waits), cwd=directory) as keeper:
-        keeper.expect("ready")
-        keeper.signal(number)
-        assert keeper.process.wait(60) == (-number if number == signal.SIGKILL else 128 + number)
+    with Background(*command("-o", "x.folded", *waits), cwd=directory) as supervisor:
+        supervisor.expect("ready")
+        supervisor.signal(number)
+        assert supervisor.process.wait(60) == (
+            -number if number == signal.SIGKILL else 128 + number
+        )
         wait_for((directory / "x.folded").exists, "the profile")
-        keeper.process.stdin.close()
+        supervisor.process.stdin.close()
 
 
 def test_sigusr2_saves_the_window():
     directory = scratch_dir()
-    with Background(*command("--last", "5s", "-o", "x.folded", *WAITS), cwd=directory) as keeper:
-        keeper.expect("ready")
-        keeper.signal(signal.SIGUSR2)
+    with Background(
+        *command("--last", "5s", "-o", "x.folded", *WAITS), cwd=directory
+    ) as supervisor:
+        supervisor.expect("ready")
+        supervisor.signal(signal.SIGUSR2)
         wait_for(lambda: list(directory.glob("x*1*.folded")), "the numbered file")
-        keeper.signal(signal.SIGTERM)
-        assert keeper.wait() == 128 + signal.SIGTERM
+        supervisor.signal(signal.SIGTERM)
+        assert supervisor.wait() == 128 + signal.SIGTERM
 
 
 def test_a_tracepoint_that_only_root_can_see_is_a_trigger():
@@ -124,15 +128,15 @@ def test_a_signal_ends_a_run_that_waits_for_a_fifos_reader(number):
     directory = scratch_dir()
     fifo = directory / "x.folded"
     os.mkfifo(fifo)
-    with Background(*command("-o", fifo, "touch", "ran"), cwd=directory) as keeper:
+    with Background(*command("-o", fifo, "touch", "ran"), cwd=directory) as supervisor:
         try:
             opening = {"wait_for_partner", "fifo_open"}
             wait_for(lambda: opening & set(processes_in(directory)), "the FIFO to be opened")
-            keeper.signal(number)
-            wait_for(lambda: not processes_in(directory), "the keeper, command and collector")
+            supervisor.signal(number)
+            wait_for(lambda: not processes_in(directory), "the supervisor, command and collector")
         finally:
             os.close(os.open(fifo, os.O_RDONLY | os.O_NONBLOCK))
-        assert keeper.wait() == (-number if number == signal.SIGKILL else 128 + number)
+        assert supervisor.wait() == (-number if number == signal.SIGKILL else 128 + number)
     assert os.listdir(directory) == [fifo.name]
 
 

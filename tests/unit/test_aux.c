@@ -259,7 +259,7 @@ TEST(a_harvest_gives_what_is_new_and_notices_laps)
 /* ---- Attribution ---- */
 
 struct world {
-	struct turns turns;
+	struct run_intervals intervals;
 	struct tick_clock clock;
 	struct aux_threads threads;
 	struct writer trace;
@@ -269,7 +269,7 @@ struct world {
 
 static void world_deinit(struct world *world)
 {
-	turns_deinit(&world->turns);
+	run_intervals_deinit(&world->intervals);
 	tick_clock_deinit(&world->clock);
 	aux_threads_deinit(&world->threads);
 	writer_deinit(&world->trace);
@@ -300,22 +300,25 @@ static void play(struct world *world, uint64_t seed, bool timed, bool contexts, 
 	for (uint32_t tid = FIRST_TID; tid < FIRST_TID + THREADS; tid++)
 		assert_non_null(aux_threads_add(
 			&world->threads, &(struct aux_thread){.pid = FIRST_TID, .tid = tid}));
-	for (int turn = 0; turn < 1000; turn++) {
+	for (int interval = 0; interval < 1000; interval++) {
 		uint32_t tid = FIRST_TID + random_below(&seed, THREADS);
-		bool heard = turn < deaf_from || turn >= deaf_to;
+		bool heard = interval < deaf_from || interval >= deaf_to;
 
-		if (turn % 100 == 0)
+		if (interval % 100 == 0)
 			read_clock(world);
-		if (turn == deaf_to)
-			assert_int_equal(turns_lose(&world->turns, last_heard, world->now), 0);
-		assert_int_equal(heard ? turns_begin(&world->turns, world->now, tid) : 0, 0);
+		if (interval == deaf_to)
+			assert_int_equal(
+				run_intervals_lose(&world->intervals, last_heard, world->now), 0);
+		assert_int_equal(
+			heard ? run_intervals_begin(&world->intervals, world->now, tid) : 0, 0);
 		for (uint64_t left = random_below(&seed, 20); left; left--, world->made++) {
 			world->now += 1 + random_below(&seed, 200 * NS_PER_US);
 			put_record(&world->trace, 0x1000, tid, timed ? ticks_at(world->now) : 0,
 				   contexts ? tid : 0);
 		}
 		world->now += 1 + random_below(&seed, 200 * NS_PER_US);
-		assert_int_equal(heard ? turns_end(&world->turns, world->now, tid) : 0, 0);
+		assert_int_equal(heard ? run_intervals_end(&world->intervals, world->now, tid) : 0,
+				 0);
 		last_heard = heard ? world->now : last_heard;
 	}
 	read_clock(world);
@@ -329,7 +332,7 @@ static void judge(struct world *world, struct splitter splitter, uint32_t tid)
 	struct spe_record record;
 	uint64_t reached = 0;
 
-	splitter.turns = &world->turns;
+	splitter.intervals = &world->intervals;
 	splitter.clock = &world->clock;
 	splitter.threads = &world->threads;
 	world->right = world->wrong = 0;
@@ -390,12 +393,12 @@ TEST(a_records_thread_does_not_get_what_others_ran_through)
 	assert_int_equal(world.right, 0);
 }
 
-TEST(forgotten_turns_are_nobodys)
+TEST(forgotten_run_intervals_are_nobodys)
 {
 	CLEANUP(world_deinit) struct world world;
 
 	play(&world, 6, true, false, -1, -1);
-	turns_forget(&world.turns, (NS_PER_S + world.now) / 2);
+	run_intervals_forget(&world.intervals, (NS_PER_S + world.now) / 2);
 	judge(&world, spe, TID_UNKNOWN);
 	assert_in_range(world.right, world.made * 40 / 100, world.made * 55 / 100);
 }
@@ -509,7 +512,7 @@ int main(void)
 		cmocka_unit_test(packets_from_while_switches_were_lost_have_no_thread),
 		cmocka_unit_test(context_ids_count_only_in_the_initial_pid_namespace),
 		cmocka_unit_test(a_records_thread_does_not_get_what_others_ran_through),
-		cmocka_unit_test(forgotten_turns_are_nobodys),
+		cmocka_unit_test(forgotten_run_intervals_are_nobodys),
 		cmocka_unit_test(a_recording_keeps_the_trace),
 		cmocka_unit_test(filters_apply_to_chunks),
 	};

@@ -8,15 +8,15 @@
 
 TEST(a_sample_has_its_room_and_no_trace_of_the_last_whatever_came_back)
 {
-	CLEANUP(spares_deinit) struct spares spares = {0};
-	struct spare_stock spent = {0};
+	CLEANUP(free_list_deinit) struct free_list free_list = {0};
+	struct free_cache spent = {0};
 	uint64_t seed = 1;
 
 	for (uint64_t time = 0; time < 5000; time++) {
 		size_t extra = random_below(&seed, 2ULL << random_below(&seed, 20));
 		/* Other sources' samples have sizes of their own. */
 		struct record *sample =
-			spares_create_sample(time % 3 ? &spares : NULL, time, extra);
+			free_list_create_sample(time % 3 ? &free_list : NULL, time, extra);
 
 		assert_non_null(sample);
 		assert_in_range(sample->bytes, sizeof(*sample) + extra, malloc_usable_size(sample));
@@ -25,10 +25,10 @@ TEST(a_sample_has_its_room_and_no_trace_of_the_last_whatever_came_back)
 		assert_true(!sample->pid && !sample->sample.interpreted);
 		sample->pid = 7;
 		memset(&sample->sample, 0xff, sizeof(sample->sample));
-		spare_stock_add(&spent, sample);
+		free_cache_add(&spent, sample);
 		if (time % 10 == 9) {
-			spares_return(&spares, &spent);
-			spares_collect(&spares, time * NS_PER_MS);
+			free_list_return(&free_list, &spent);
+			free_list_collect(&free_list, time * NS_PER_MS);
 		}
 	}
 	assert_int_equal(spent.bytes, 0);
@@ -36,23 +36,23 @@ TEST(a_sample_has_its_room_and_no_trace_of_the_last_whatever_came_back)
 
 TEST(memory_is_used_again_and_at_last_freed)
 {
-	CLEANUP(spares_deinit) struct spares spares = {0};
-	struct spare_stock spent = {0};
-	struct record *first = spares_create_sample(&spares, 1, 3000), *second;
+	CLEANUP(free_list_deinit) struct free_list free_list = {0};
+	struct free_cache spent = {0};
+	struct record *first = free_list_create_sample(&free_list, 1, 3000), *second;
 
-	spare_stock_add(&spent, first);
-	spares_return(&spares, &spent);
-	spares_collect(&spares, 0);
-	second = spares_create_sample(&spares, 2, 3000);
+	free_cache_add(&spent, first);
+	free_list_return(&free_list, &spent);
+	free_list_collect(&free_list, 0);
+	second = free_list_create_sample(&free_list, 2, 3000);
 	assert_ptr_equal(second, first);
-	spare_stock_add(&spent, second);
-	spares_return(&spares, &spent);
-	spares_collect(&spares, NS_PER_S);
-	assert_true(spares.ready.bytes >= 3000);
+	free_cache_add(&spent, second);
+	free_list_return(&free_list, &spent);
+	free_list_collect(&free_list, NS_PER_S);
+	assert_true(free_list.ready.bytes >= 3000);
 	/* However seldom the rings are drained, two intervals without need are enough. */
-	spares_collect(&spares, 2 * NS_PER_S);
-	spares_collect(&spares, 4 * NS_PER_S);
-	assert_int_equal(spares.ready.bytes + spares.returned.bytes, 0);
+	free_list_collect(&free_list, 2 * NS_PER_S);
+	free_list_collect(&free_list, 4 * NS_PER_S);
+	assert_int_equal(free_list.ready.bytes + free_list.returned.bytes, 0);
 }
 
 int main(void)

@@ -15,15 +15,15 @@
  * a letter any other code. In `interpreted`, a digit after a frame is the native one that anchors
  * it. Returns whether the result is in doubt.
  */
-static bool check_weave(const char *native, const char *interpreted, int flags, bool whole,
-			const char *expected)
+static bool check_interleave(const char *native, const char *interpreted, int flags, bool whole,
+			     const char *expected)
 {
 	struct interpreted_stack stack = {CODE, CODE + 0x1000, LOOP, LOOP + 0x100, 0, flags, 0};
 	struct interpreted_frame raw[DEPTH] = {0};
 	struct native_place places[DEPTH];
 	uint32_t frames[DEPTH], out[2 * DEPTH + 1];
 	int names[DEPTH];
-	char woven[2 * DEPTH + 2] = "";
+	char interleaved[2 * DEPTH + 2] = "";
 
 	for (size_t i = 0; native[i]; i++) {
 		frames[i] = (uint8_t)native[i];
@@ -38,61 +38,61 @@ static bool check_weave(const char *native, const char *interpreted, int flags, 
 	}
 
 	int lock_wait = flags & INTERPRETED_WAITS_FOR_LOCK ? '!' : -1;
-	struct weave weave = {&stack,	      raw,   names, lock_wait, frames, places,
-			      strlen(native), whole, false, false};
-	size_t count = weave_frames(&weave, out);
+	struct interleaving interleaving = {&stack,	    raw,   names, lock_wait, frames, places,
+					    strlen(native), whole, false, false};
+	size_t count = interleave_frames(&interleaving, out);
 
 	for (size_t i = 0; i < count; i++)
-		woven[i] = (char)out[i];
-	assert_string_equal(woven, expected);
-	return weave.is_doubtful;
+		interleaved[i] = (char)out[i];
+	assert_string_equal(interleaved, expected);
+	return interleaving.is_doubtful;
 }
 
 TEST(anchors_place_each_run_of_frames)
 {
-	check_weave("a-*-b-*-c-", "AB2CD6", 0, true, "aABbCDc-");
+	check_interleave("a-*-b-*-c-", "AB2CD6", 0, true, "aABbCDc-");
 	/* The compiler has split a part off the loop. */
-	check_weave("a---b-*-c-", "AB2CD6", 0, true, "aABbCDc-");
+	check_interleave("a---b-*-c-", "AB2CD6", 0, true, "aABbCDc-");
 	/* The innermost call of the loop has no frame yet. */
-	check_weave("*-b-*-c-", "CD4", 0, true, "bCDc-");
+	check_interleave("*-b-*-c-", "CD4", 0, true, "bCDc-");
 }
 
 TEST(frames_without_anchors_are_matched_from_the_root)
 {
-	check_weave("a*-b*-*-c-", "ABC", INTERPRETED_NO_ANCHORS, true, "aAbBCc-");
-	check_weave("*-b*-*-c-", "BC", INTERPRETED_NO_ANCHORS, true, "bBCc-");
-	check_weave("--b*-*-c-", "ABC", INTERPRETED_NO_ANCHORS, true, "AbBCc-");
+	check_interleave("a*-b*-*-c-", "ABC", INTERPRETED_NO_ANCHORS, true, "aAbBCc-");
+	check_interleave("*-b*-*-c-", "BC", INTERPRETED_NO_ANCHORS, true, "bBCc-");
+	check_interleave("--b*-*-c-", "ABC", INTERPRETED_NO_ANCHORS, true, "AbBCc-");
 }
 
 TEST(a_cut_in_one_kind_of_frames_never_invents_a_caller)
 {
-	check_weave("a*-b", "A1BC9", 0, false, "aAbBC");
-	check_weave("a*-b", "ABC", INTERPRETED_NO_ANCHORS, false, "aAbBC");
-	check_weave("a*b*d*c-", "A1B", INTERPRETED_CUT, true, "aAbB");
-	check_weave("a*b*d*c-", "AB", INTERPRETED_CUT | INTERPRETED_NO_ANCHORS, true, "aAbB");
+	check_interleave("a*-b", "A1BC9", 0, false, "aAbBC");
+	check_interleave("a*-b", "ABC", INTERPRETED_NO_ANCHORS, false, "aAbBC");
+	check_interleave("a*b*d*c-", "A1B", INTERPRETED_CUT, true, "aAbB");
+	check_interleave("a*b*d*c-", "AB", INTERPRETED_CUT | INTERPRETED_NO_ANCHORS, true, "aAbB");
 }
 
 TEST(frames_that_cannot_be_placed_leave_the_stack_in_doubt)
 {
-	assert_false(check_weave("a-*-b-*-c-", "AB2CD6", 0, true, "aABbCDc-"));
-	assert_false(check_weave("*-b*-*-c-", "BC", INTERPRETED_NO_ANCHORS, true, "bBCc-"));
+	assert_false(check_interleave("a-*-b-*-c-", "AB2CD6", 0, true, "aABbCDc-"));
+	assert_false(check_interleave("*-b*-*-c-", "BC", INTERPRETED_NO_ANCHORS, true, "bBCc-"));
 	/* No native frame is known to be the interpreter's. */
-	assert_true(check_weave("abc", "A1", 0, true, "abcA"));
+	assert_true(check_interleave("abc", "A1", 0, true, "abcA"));
 	/* The anchor is on another stack. */
-	assert_true(check_weave("a-bc", "A9", 0, true, "aAbc"));
+	assert_true(check_interleave("a-bc", "A9", 0, true, "aAbc"));
 	/* An outer call of the loop runs frames that were not found. */
-	assert_true(check_weave("*b*c-", "A0", 0, true, "Abc-"));
+	assert_true(check_interleave("*b*c-", "A0", 0, true, "Abc-"));
 	/* The loop runs on a thread whose state was not found; or it does not run yet. */
-	assert_true(check_weave("a*-b", "", INTERPRETED_NO_THREAD, true, "a*-b"));
-	assert_false(check_weave("a--b", "", INTERPRETED_NO_THREAD, true, "a--b"));
+	assert_true(check_interleave("a*-b", "", INTERPRETED_NO_THREAD, true, "a*-b"));
+	assert_false(check_interleave("a--b", "", INTERPRETED_NO_THREAD, true, "a--b"));
 	/* A call of the loop is missing, and may be on either side of some C code. */
-	assert_true(check_weave("--b*-*-c-", "ABC", INTERPRETED_NO_ANCHORS, true, "AbBCc-"));
+	assert_true(check_interleave("--b*-*-c-", "ABC", INTERPRETED_NO_ANCHORS, true, "AbBCc-"));
 }
 
 TEST(the_wait_for_the_lock_lies_under_whoever_asked_for_it)
 {
-	check_weave("a--b-*c-", "A5", INTERPRETED_WAITS_FOR_LOCK, true, "a!bAc-");
-	check_weave("a--b", "", INTERPRETED_WAITS_FOR_LOCK, true, "a!--b");
+	check_interleave("a--b-*c-", "A5", INTERPRETED_WAITS_FOR_LOCK, true, "a!bAc-");
+	check_interleave("a--b", "", INTERPRETED_WAITS_FOR_LOCK, true, "a!--b");
 }
 
 struct description {
@@ -128,14 +128,15 @@ static const char *name_in(struct functions *functions, struct bd_profile *profi
 		struct interpreted_frame frame;
 	} section = {{.depth = 1}, {.function = 7}};
 
-	assert_int_equal(functions_weave(functions, profile,
-					 &(struct sample_record){.interpreted = &section.stack},
-					 &(struct weave){0}),
-			 0);
-	assert_int_equal(functions->woven.count, 1);
-	assert_in_range(functions->woven.items[0], 1, profile->frames.count - 1);
+	assert_int_equal(
+		functions_interleave(functions, profile,
+				     &(struct sample_record){.interpreted = &section.stack},
+				     &(struct interleaving){0}),
+		0);
+	assert_int_equal(functions->interleaved.count, 1);
+	assert_in_range(functions->interleaved.items[0], 1, profile->frames.count - 1);
 
-	const struct profile_frame *frame = &profile->frames.items[functions->woven.items[0]];
+	const struct profile_frame *frame = &profile->frames.items[functions->interleaved.items[0]];
 
 	return frame->line_count
 		       ? profile_string(profile, profile->lines.items[frame->first_line].name)

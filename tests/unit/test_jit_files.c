@@ -12,13 +12,13 @@
 
 struct source {
 	int fd;
-	struct jit_feed feed;
+	struct jit_stream stream;
 	struct jit_table table;
 };
 
 static struct source open_source(enum jit_format format)
 {
-	return (struct source){.fd = memfd_create("jit", 0), .feed.format = format};
+	return (struct source){.fd = memfd_create("jit", 0), .stream.format = format};
 }
 
 static void close_source(struct source *source)
@@ -33,9 +33,9 @@ static void append(struct source *source, const void *bytes, size_t size)
 
 	assert_int_equal(write_all(source->fd, bytes, size), 0);
 	do {
-		assert_int_equal(jit_feed_read(&source->feed, source->fd, &batch), 0);
+		assert_int_equal(jit_stream_read(&source->stream, source->fd, &batch), 0);
 		assert_int_equal(jit_table_add(&source->table, &batch, GIB), 0);
-	} while (source->feed.behind);
+	} while (source->stream.behind);
 }
 
 static void append_text(struct source *source, const char *text)
@@ -143,7 +143,7 @@ TEST(between_two_snapshots_only_what_both_agree_on_is_named)
 {
 	CLEANUP(close_source) struct source map = open_source(JIT_MAP);
 
-	map.feed.snapshots = true;
+	map.stream.snapshots = true;
 	append_text(&map, "1000 10 stays\n2000 10 old\n");
 
 	uint64_t between = now_ns();
@@ -172,7 +172,7 @@ TEST(a_dump_may_arrive_byte_by_byte)
 
 	for (size_t i = 0; i < sizeof(dump); i++)
 		append(&source, (const char *)dump + i, 1);
-	assert_null(source.feed.damage);
+	assert_null(source.stream.damage);
 	assert_string_equal(name_at(&source, 0x1000, 9), "");
 	assert_string_equal(name_at(&source, 0x1000, 19), "f");
 	assert_string_equal(name_at(&source, 0x1005, 20), "g");
@@ -196,8 +196,8 @@ TEST(a_damaged_dump_is_read_to_an_end)
 			bytes[at] = random_below(&seed, 2) ? random_below(&seed, 256) : 0;
 		}
 		append(&source, bytes, sizeof(bytes));
-		assert_true(source.feed.offset <= sizeof(bytes) && source.table.count <= 3);
-		refused += source.feed.damage != NULL;
+		assert_true(source.stream.offset <= sizeof(bytes) && source.table.count <= 3);
+		refused += source.stream.damage != NULL;
 	}
 	assert_true(refused > 0);
 }

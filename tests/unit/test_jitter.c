@@ -1,4 +1,4 @@
-/* Detuned periods and thinning, against loops that are played in arithmetic. */
+/* Jittered periods and thinning, against loops that are played in arithmetic. */
 #include "support/test.h"
 
 #include "base/hash.h"
@@ -34,7 +34,7 @@ TEST(a_clock_covers_loops_of_its_own_period_and_of_round_ones)
 		uint64_t period = NS_PER_S / rates[seed % ARRAY_SIZE(rates)];
 		const uint64_t loops[] = {period,    period / 2,     2 * period,   10 * period,
 					  NS_PER_MS, 10 * NS_PER_MS, NS_PER_S / 60};
-		struct detuned rate = detune_clock(period, CLOCK_PERIOD_MIN, seed);
+		struct detuned rate = jitter_clock(period, CLOCK_PERIOD_MIN, seed);
 
 		assert_in_range(rate.period, period * 91 / 100, period * 98 / 100);
 		for (size_t i = 0; i < ARRAY_SIZE(loops); i++)
@@ -44,12 +44,12 @@ TEST(a_clock_covers_loops_of_its_own_period_and_of_round_ones)
 
 TEST(a_clock_stays_within_the_kernel_s_limit)
 {
-	struct detuned at_limit = detune_clock(10000, 10000, 1);
+	struct detuned at_limit = jitter_clock(10000, 10000, 1);
 
 	assert_int_equal(at_limit.period, 10000);
 	assert_int_equal(at_limit.surplus, 0);
-	assert_int_equal(detune_clock(10000, 20000, 1).period, 10000);
-	assert_in_range(detune_clock(1003009, 1000000, 1).period, 1000000, 1003009);
+	assert_int_equal(jitter_clock(10000, 20000, 1).period, 10000);
+	assert_in_range(jitter_clock(1003009, 1000000, 1).period, 1000000, 1003009);
 }
 
 TEST(a_count_covers_loops_of_its_own_period)
@@ -57,18 +57,18 @@ TEST(a_count_covers_loops_of_its_own_period)
 	static const uint64_t periods[] = {10, 20, 50, 100, 1000, 10000, 1000000, 1ULL << 40};
 
 	for (size_t i = 0; i < ARRAY_SIZE(periods); i++)
-		assert_even(detune_count(periods[i]), periods[i], periods[i], i);
+		assert_even(jitter_count(periods[i]), periods[i], periods[i], i);
 	for (uint64_t period = 2; period < 8; period++)
-		assert_even(detune_count(period), period, 10 * period, period);
-	assert_int_equal(detune_count(1).period, 1);
-	assert_int_equal(detune_count(1).surplus, 0);
-	assert_in_range(detune_count(INT64_MAX).period, INT64_MAX / 10 * 9, INT64_MAX);
+		assert_even(jitter_count(period), period, 10 * period, period);
+	assert_int_equal(jitter_count(1).period, 1);
+	assert_int_equal(jitter_count(1).surplus, 0);
+	assert_in_range(jitter_count(INT64_MAX).period, INT64_MAX / 10 * 9, INT64_MAX);
 }
 
 TEST(a_short_period_favours_no_place_in_its_loop)
 {
 	for (uint64_t period = 2; period < 8; period++) {
-		struct detuned rate = detune_count(period);
+		struct detuned rate = jitter_count(period);
 		struct thinning thinning = {0};
 		uint64_t hits[8] = {0};
 
@@ -85,14 +85,14 @@ TEST(a_counter_s_frequency_covers_a_loop_of_its_own_period)
 	const struct event_spec cycles = {.attr = {.type = PERF_TYPE_HARDWARE, .freq = 1}};
 
 	for (size_t i = 0; i < ARRAY_SIZE(rates); i++) {
-		struct detuned rate = detune_frequency(rates[i], 100000);
+		struct detuned rate = jitter_frequency(rates[i], 100000);
 
 		rate.period = NS_PER_S / rate.period;
 		assert_even(rate, NS_PER_S / rates[i], NS_PER_S / rates[i], i);
 	}
-	assert_int_equal(detune(&cycles, 100).period, 107);
-	assert_int_equal(detune_frequency(1000, 1000).period, 1000);
-	assert_int_equal(detune_frequency(1000, 1000).surplus, 0);
+	assert_int_equal(jitter(&cycles, 100).period, 107);
+	assert_int_equal(jitter_frequency(1000, 1000).period, 1000);
+	assert_int_equal(jitter_frequency(1000, 1000).surplus, 0);
 }
 
 TEST(one_hit_of_each_period_is_kept_at_any_place)

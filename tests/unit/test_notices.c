@@ -12,9 +12,9 @@ static const uint64_t ids[CPUS][EVENTS] = {{11, 12}, {22, 21}};
 
 struct bench {
 	struct event_spec specs[EVENTS];
-	struct workshop shop;
+	struct context context;
 	struct live live;
-	struct accounts accounts;
+	struct ledgers ledgers;
 };
 
 static int set_up(void **state)
@@ -22,12 +22,12 @@ static int set_up(void **state)
 	struct bench *bench = calloc(1, sizeof(*bench));
 
 	assert_non_null(bench);
-	bench->shop = (struct workshop){.events = bench->specs, .profile = profile_create()};
-	bench->accounts = (struct accounts){.shop = &bench->shop, .live = &bench->live};
+	bench->context = (struct context){.events = bench->specs, .profile = profile_create()};
+	bench->ledgers = (struct ledgers){.context = &bench->context, .live = &bench->live};
 	for (int i = 0; i < EVENTS; i++) {
 		const struct account account = {.throttled_since = calloc(CPUS, sizeof(uint64_t))};
 
-		assert_int_equal(vec_push(&bench->accounts.events, account), 0);
+		assert_int_equal(vec_push(&bench->ledgers.events, account), 0);
 	}
 	*state = bench;
 	return 0;
@@ -37,8 +37,8 @@ static int tear_down(void **state)
 {
 	struct bench *bench = *state;
 
-	accounts_deinit(&bench->accounts);
-	bd_profile_destroy(bench->shop.profile);
+	ledgers_deinit(&bench->ledgers);
+	bd_profile_destroy(bench->context.profile);
 	free(bench);
 	return 0;
 }
@@ -61,7 +61,7 @@ static void replay(struct bench *bench, uint32_t cpu, uint32_t type, uint64_t id
 	while (records.first) {
 		AUTO_FREE struct record *record = record_list_pop(&records);
 
-		accounts_apply(&bench->accounts, record, false);
+		ledgers_apply(&bench->ledgers, record, false);
 	}
 }
 
@@ -77,7 +77,7 @@ static void throttle(struct bench *bench, uint32_t cpu, uint32_t type, uint64_t 
 
 static const struct bd_ledger *ledger_of(const struct bench *bench, size_t event)
 {
-	return &bench->accounts.events.items[event].ledger.totals;
+	return &bench->ledgers.events.items[event].ledger.totals;
 }
 
 static void discards_land_on_the_event_that_had_them(void **state)
@@ -88,8 +88,8 @@ static void discards_land_on_the_event_that_had_them(void **state)
 	lose(bench, 1, ids[1][1], 900, 7);
 	assert_int_equal(ledger_of(bench, 0)->hardware_lost, 0);
 	assert_int_equal(ledger_of(bench, 1)->hardware_lost, 12);
-	assert_int_equal(bench->shop.profile->losses.count, 2);
-	vec_for_each(loss, &bench->shop.profile->losses) {
+	assert_int_equal(bench->context.profile->losses.count, 2);
+	vec_for_each(loss, &bench->context.profile->losses) {
 		assert_true(loss->event == 1 && loss->kind == LOSS_HARDWARE);
 		assert_int_equal(loss->start, (loss->count == 5 ? 100 : 900) * NS_PER_MS);
 	}
@@ -121,7 +121,7 @@ static void what_is_unpaired_foreign_or_short_is_charged_to_no_event(void **stat
 	for (int i = 0; i < EVENTS; i++)
 		assert_true(!ledger_of(bench, i)->throttled_ns &&
 			    !ledger_of(bench, i)->hardware_lost);
-	assert_int_equal(bench->shop.profile->losses.count, 0);
+	assert_int_equal(bench->context.profile->losses.count, 0);
 }
 
 /* Its id is that of whichever event wrote next. */
@@ -131,7 +131,7 @@ static void a_full_ring_is_not_blamed_on_the_next_writer(void **state)
 
 	replay(bench, 0, PERF_RECORD_LOST, ids[0][1], 1, (uint64_t[]){ids[0][1], 9}, 2);
 	assert_int_equal(ledger_of(bench, 1)->hardware_lost, 0);
-	assert_int_equal(bench->shop.profile->info.metadata_dropped, 9);
+	assert_int_equal(bench->context.profile->info.metadata_dropped, 9);
 }
 
 #define ON_BENCH(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)

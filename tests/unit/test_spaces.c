@@ -111,7 +111,7 @@ static uint64_t near(struct world *world, uint64_t id, uint64_t behind, uint64_t
 /* Each page is read at some version from `from` to `to`. */
 static void offer_reading(struct world *world, uint64_t id, uint64_t from, uint64_t to)
 {
-	struct repair repair = {.from = from, .to = to};
+	struct space_resync resync = {.from = from, .to = to};
 
 	for (uint64_t i = 0; i < PAGES; i++) {
 		struct page page =
@@ -124,9 +124,9 @@ static void offer_reading(struct world *world, uint64_t id, uint64_t from, uint6
 			continue;
 		assert_int_equal(mapping_of_record(&world->test.binaries, &record, to, &mapping),
 				 0);
-		assert_int_equal(mappings_insert(&repair.mappings, &mapping), 0);
+		assert_int_equal(mappings_insert(&resync.mappings, &mapping), 0);
 	}
-	assert_int_equal(spaces_offer_repair(&world->test.spaces, id, repair, 1), 0);
+	assert_int_equal(spaces_offer_resync(&world->test.spaces, id, resync, 1), 0);
 }
 
 static void check_view(struct world *world, uint64_t id, const struct space_view *view,
@@ -212,7 +212,7 @@ TEST(with_every_record_each_page_is_known_at_each_version)
 	}
 }
 
-TEST(lost_records_never_give_a_wrong_file_and_a_reading_repairs_them)
+TEST(lost_records_never_give_a_wrong_file_and_a_reading_resync_them)
 {
 	for (uint64_t seed = 1; seed <= 300; seed++) {
 		struct world *world = run(seed, 1 + seed % 30);
@@ -258,7 +258,7 @@ TEST(a_space_is_freed_only_some_time_after_it_has_ended)
 	assert_non_null(spaces_find(spaces, 1));
 	spaces_forget(spaces, 1001);
 	assert_null(spaces_find(spaces, 1));
-	/* The others' ends were lost, and a census finds only one of them. */
+	/* The others' ends were lost, and a process scan finds only one of them. */
 	assert_int_equal(spaces_apply(spaces, &alive, NULL), 0);
 	spaces_end_unseen(spaces, 1400, 1600);
 	spaces_forget(spaces, 2000);
@@ -271,7 +271,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(with_every_record_each_page_is_known_at_each_version),
-		cmocka_unit_test(lost_records_never_give_a_wrong_file_and_a_reading_repairs_them),
+		cmocka_unit_test(lost_records_never_give_a_wrong_file_and_a_reading_resync_them),
 		cmocka_unit_test(a_loss_that_leaves_no_gap_makes_every_space_untrusted),
 		cmocka_unit_test(a_space_is_freed_only_some_time_after_it_has_ended),
 	};

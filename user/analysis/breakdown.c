@@ -5,7 +5,7 @@
 /* Multiplied by the depth of the deepest stack, this still fits in 64 bits. */
 #define QUALITY_WEIGHT_MAX (1ULL << 42)
 
-static void path_free(label_path *path)
+static void path_free(frame_name_path *path)
 {
 	vec_free(path);
 }
@@ -34,54 +34,56 @@ int breakdown_quality(const struct bd_profile *profile, uint16_t event, const bo
 	return 0;
 }
 
-int breakdown_init_tasks(struct breakdown *breakdown, const struct labels *labels, uint16_t event,
-			 const bool *kept, bool past_kernel)
+int breakdown_init_tasks(struct breakdown *breakdown, const struct frame_names *frame_names,
+			 uint16_t event, const bool *kept, bool past_kernel)
 {
-	/* By label: one more than the last total that held it, so that recursion counts once. */
-	AUTO_FREE size_t *seen = calloc(labels->all.count, sizeof(*seen));
-	CLEANUP(path_free) label_path path = {0};
+	/* By frame name: one more than the last total that held it, so that recursion counts once.
+	 */
+	AUTO_FREE size_t *seen = calloc(frame_names->all.count, sizeof(*seen));
+	CLEANUP(path_free) frame_name_path path = {0};
 	size_t count = 0;
 
-	*breakdown = (struct breakdown){.labels = labels};
-	breakdown->of_label = calloc(labels->all.count, sizeof(*breakdown->of_label));
-	if (!seen || !breakdown->of_label || totals_sum(labels->profile, &breakdown->totals))
+	*breakdown = (struct breakdown){.frame_names = frame_names};
+	breakdown->of_name = calloc(frame_names->all.count, sizeof(*breakdown->of_name));
+	if (!seen || !breakdown->of_name || totals_sum(frame_names->profile, &breakdown->totals))
 		return -ENOMEM;
 	vec_for_each(total, &breakdown->totals) {
 		if (total->event != event || !total->weight || (kept && !kept[total->task]))
 			continue;
-		if (labels_path(labels, total->task, total->stack, &path))
+		if (frame_names_path(frame_names, total->task, total->stack, &path))
 			return -ENOMEM;
 		breakdown->totals.items[count++] = *total;
 		breakdown->weight += total->weight;
 		breakdown->samples += total->samples;
-		vec_for_each(label, &path) {
-			breakdown->of_label[*label].total +=
-				seen[*label] == count ? 0 : total->weight;
-			seen[*label] = count;
+		vec_for_each(frame_name, &path) {
+			breakdown->of_name[*frame_name].total +=
+				seen[*frame_name] == count ? 0 : total->weight;
+			seen[*frame_name] = count;
 		}
-		if (labels->profile->stacks.items[total->stack].depth)
-			breakdown->of_label[labels_leaf(labels, total->stack, past_kernel)].self +=
-				total->weight;
+		if (frame_names->profile->stacks.items[total->stack].depth)
+			breakdown->of_name[frame_names_leaf(frame_names, total->stack, past_kernel)]
+				.self += total->weight;
 		else if (path.count)
-			breakdown->of_label[path.items[path.count - 1]].self += total->weight;
+			breakdown->of_name[path.items[path.count - 1]].self += total->weight;
 	}
 	breakdown->totals.count = count;
 	return 0;
 }
 
-int breakdown_init(struct breakdown *breakdown, const struct labels *labels, uint16_t event)
+int breakdown_init(struct breakdown *breakdown, const struct frame_names *frame_names,
+		   uint16_t event)
 {
-	const struct bd_profile *profile = labels->profile;
+	const struct bd_profile *profile = frame_names->profile;
 
-	return breakdown_init_tasks(breakdown, labels, event, NULL,
+	return breakdown_init_tasks(breakdown, frame_names, event, NULL,
 				    event < profile->events.count &&
-					    labels_pass_kernel(profile, event));
+					    frame_names_pass_kernel(profile, event));
 }
 
 void breakdown_deinit(struct breakdown *breakdown)
 {
 	totals_free(&breakdown->totals);
-	free(breakdown->of_label);
+	free(breakdown->of_name);
 }
 
 int share_compare(const struct share *a, const struct share *b, bool by_total)
@@ -91,7 +93,8 @@ int share_compare(const struct share *a, const struct share *b, bool by_total)
 	return by_total ? total ?: self : self ?: total;
 }
 
-static int add_path(struct weighted_tree *tree, const label_id *path, size_t depth, uint64_t weight)
+static int add_path(struct weighted_tree *tree, const frame_name_id *path, size_t depth,
+		    uint64_t weight)
 {
 	int node = path_tree_walk(&tree->paths, path, depth);
 
@@ -106,7 +109,7 @@ static int add_path(struct weighted_tree *tree, const label_id *path, size_t dep
 
 struct ordering {
 	const struct weighted_tree *tree;
-	const struct labels *labels;
+	const struct frame_names *frame_names;
 };
 
 static int compare_nodes(const void *left, const void *right, void *context)
@@ -116,11 +119,11 @@ static int compare_nodes(const void *left, const void *right, void *context)
 	const struct path_node *nodes = by->tree->paths.nodes.items;
 
 	return COMPARE(by->tree->of_node.items[b].total, by->tree->of_node.items[a].total)
-		       ?: strcmp(label_name(by->labels, nodes[a].key),
-				 label_name(by->labels, nodes[b].key));
+		       ?: strcmp(frame_name_text(by->frame_names, nodes[a].key),
+				 frame_name_text(by->frame_names, nodes[b].key));
 }
 
-static int finish_tree(struct weighted_tree *tree, const struct labels *labels)
+static int finish_tree(struct weighted_tree *tree, const struct frame_names *frame_names)
 {
 	if (add_path(tree, NULL, 0, 0))
 		return -ENOMEM;
@@ -132,30 +135,30 @@ static int finish_tree(struct weighted_tree *tree, const struct labels *labels)
 			tree->of_node.items[tree->paths.nodes.items[i].parent].total +=
 				share->total;
 	}
-	return path_tree_link(&tree->paths, compare_nodes, &(struct ordering){tree, labels});
+	return path_tree_link(&tree->paths, compare_nodes, &(struct ordering){tree, frame_names});
 }
 
 int breakdown_calls(const struct breakdown *breakdown, size_t depth, struct weighted_tree *tree)
 {
-	CLEANUP(path_free) label_path path = {0};
+	CLEANUP(path_free) frame_name_path path = {0};
 
 	vec_for_each(total, &breakdown->totals) {
-		if (labels_path(breakdown->labels, total->task, total->stack, &path) ||
+		if (frame_names_path(breakdown->frame_names, total->task, total->stack, &path) ||
 		    add_path(tree, path.items, MIN(path.count, depth), total->weight))
 			return -ENOMEM;
 	}
-	return finish_tree(tree, breakdown->labels);
+	return finish_tree(tree, breakdown->frame_names);
 }
 
 int breakdown_callers(const struct breakdown *breakdown, const bool *chosen,
 		      struct weighted_tree *tree)
 {
-	CLEANUP(path_free) label_path path = {0};
-	CLEANUP(path_free) label_path upward = {0};
+	CLEANUP(path_free) frame_name_path path = {0};
+	CLEANUP(path_free) frame_name_path upward = {0};
 
 	vec_for_each(total, &breakdown->totals) {
 		upward.count = 0;
-		if (labels_path(breakdown->labels, total->task, total->stack, &path) ||
+		if (frame_names_path(breakdown->frame_names, total->task, total->stack, &path) ||
 		    vec_reserve(&upward, path.count))
 			return -ENOMEM;
 		for (size_t i = path.count; i-- > 0;) {
@@ -166,7 +169,7 @@ int breakdown_callers(const struct breakdown *breakdown, const bool *chosen,
 		if (upward.count && add_path(tree, upward.items, upward.count, total->weight))
 			return -ENOMEM;
 	}
-	return finish_tree(tree, breakdown->labels);
+	return finish_tree(tree, breakdown->frame_names);
 }
 
 void weighted_tree_deinit(struct weighted_tree *tree)

@@ -13,23 +13,24 @@ struct share {
 };
 
 struct breakdown {
-	const struct labels *labels;
+	const struct frame_names *frame_names;
 	total_list totals; /* of this event alone */
 	uint64_t weight, samples;
-	struct share *of_label;
+	struct share *of_name;
 };
 
-/* Its keys are labels, and each node's children are heaviest first. */
+/* Its keys are frame names, and each node's children are heaviest first. */
 struct weighted_tree {
 	struct path_tree paths;
 	VEC(struct share) of_node;
 };
 
 /* These return 0 or -ENOMEM, and need their _deinit() either way. */
-int breakdown_init(struct breakdown *breakdown, const struct labels *labels, uint16_t event);
-/* Of the tasks that `kept` marks; NULL keeps all. See labels_leaf() for `past_kernel`. */
-int breakdown_init_tasks(struct breakdown *breakdown, const struct labels *labels, uint16_t event,
-			 const bool *kept, bool past_kernel);
+int breakdown_init(struct breakdown *breakdown, const struct frame_names *frame_names,
+		   uint16_t event);
+/* Of the tasks that `kept` marks; NULL keeps all. See frame_names_leaf() for `past_kernel`. */
+int breakdown_init_tasks(struct breakdown *breakdown, const struct frame_names *frame_names,
+			 uint16_t event, const bool *kept, bool past_kernel);
 void breakdown_deinit(struct breakdown *breakdown);
 
 /*
@@ -45,8 +46,8 @@ int share_compare(const struct share *a, const struct share *b, bool by_total);
 /* From the roots down, to `depth` levels at most. */
 int breakdown_calls(const struct breakdown *breakdown, size_t depth, struct weighted_tree *tree);
 /*
- * From the labels that `chosen` marks, up through their callers. A path counts once, from the
- * innermost such label, and a function that calls itself is not listed as its own caller.
+ * From the frame names that `chosen` marks, up through their callers. A path counts once, from the
+ * innermost such frame name, and a function that calls itself is not listed as its own caller.
  */
 int breakdown_callers(const struct breakdown *breakdown, const bool *chosen,
 		      struct weighted_tree *tree);

@@ -21,10 +21,10 @@ typedef VEC(struct sums) sums_list;
 struct side {
 	const struct bd_profile *profile;
 	uint16_t event;
-	struct labels labels;
+	struct frame_names frame_names;
 	double scale; /* from a weight to the diff's unit */
-	/* By label: its function, doubled, plus one if it is a piece of that function. */
-	label_path functions;
+	/* By frame name: its function, doubled, plus one if it is a piece of that function. */
+	frame_name_path functions;
 };
 
 struct builder {
@@ -33,15 +33,15 @@ struct builder {
 	struct hash_index function_index;
 	struct path_tree tree;
 	sums_list of_function, of_node;
-	label_path path;
+	frame_name_path path;
 	uint64_t paths;
-	bool past_kernel; /* as labels_leaf() takes it */
+	bool past_kernel; /* as frame_names_leaf() takes it */
 };
 
 static void builder_deinit(struct builder *builder)
 {
 	for (size_t i = 0; i < 2; i++) {
-		labels_deinit(&builder->sides[i].labels);
+		frame_names_deinit(&builder->sides[i].frame_names);
 		vec_free(&builder->sides[i].functions);
 	}
 	index_deinit(&builder->function_index);
@@ -51,7 +51,7 @@ static void builder_deinit(struct builder *builder)
 	vec_free(&builder->path);
 }
 
-static int intern_function(struct builder *builder, const char *text, enum label_kind kind)
+static int intern_function(struct builder *builder, const char *text, enum frame_name_kind kind)
 {
 	struct diff *diff = builder->diff;
 	int name = strings_intern(&diff->names, text);
@@ -89,30 +89,35 @@ static bool was_rebuilt(const struct bd_profile *ours, const struct profile_modu
 	return found && module->build_id;
 }
 
-static int match_labels(struct builder *builder, struct side *side, const struct bd_profile *other)
+static int match_frame_names(struct builder *builder, struct side *side,
+			     const struct bd_profile *other)
 {
-	const struct labels *labels = &side->labels;
+	const struct frame_names *frame_names = &side->frame_names;
 	/* By module: 0 until it is asked about, then 1 or -1. */
 	AUTO_FREE int8_t *rebuilt = calloc(side->profile->modules.count, 1);
 
-	for (label_id id = 0; rebuilt && id < labels->all.count; id++) {
-		const struct label *label = &labels->all.items[id];
-		const struct profile_module *module = &side->profile->modules.items[label->module];
+	for (frame_name_id id = 0; rebuilt && id < frame_names->all.count; id++) {
+		const struct frame_name *frame_name = &frame_names->all.items[id];
+		const struct profile_module *module =
+			&side->profile->modules.items[frame_name->module];
 		char name[STRING_MAX], *offset;
 		bool is_piece;
 		int function;
 
-		snprintf(name, sizeof(name), "%s", label_name(labels, id));
-		is_piece = label_is_function(labels, id) && !label->unnamed && stable_name(name);
-		offset = label->unnamed ? strrchr(name, '+') : NULL;
-		if (offset && !rebuilt[label->module])
-			rebuilt[label->module] = was_rebuilt(side->profile, module, other) ? 1 : -1;
-		if (offset && rebuilt[label->module] > 0) {
+		snprintf(name, sizeof(name), "%s", frame_name_text(frame_names, id));
+		is_piece = frame_name_is_function(frame_names, id) && !frame_name->unnamed &&
+			   stable_name(name);
+		offset = frame_name->unnamed ? strrchr(name, '+') : NULL;
+		if (offset && !rebuilt[frame_name->module])
+			rebuilt[frame_name->module] =
+				was_rebuilt(side->profile, module, other) ? 1 : -1;
+		if (offset && rebuilt[frame_name->module] > 0) {
 			memcpy(offset, "]", 2);
 			is_piece = true;
 		}
 		function = intern_function(builder, name,
-					   label->kind == LABEL_INLINED ? LABEL_USER : label->kind);
+					   frame_name->kind == NAME_INLINED ? NAME_USER
+									    : frame_name->kind);
 		if (function < 0 || vec_push(&side->functions, 2U * function + is_piece))
 			return -ENOMEM;
 	}
@@ -137,21 +142,21 @@ static int add_path(struct builder *builder, int which, const struct profile_sam
 		    struct measure measure)
 {
 	const struct side *side = &builder->sides[which];
-	label_path *path = &builder->path;
+	frame_name_path *path = &builder->path;
 	size_t depth = 0;
 	uint32_t leaf;
 
-	if (labels_path(&side->labels, sample->task, sample->stack, path))
+	if (frame_names_path(&side->frame_names, sample->task, sample->stack, path))
 		return -ENOMEM;
-	if (!path->count && vec_push(path, labels_of_frame(&side->labels, 0).items[0]))
+	if (!path->count && vec_push(path, frame_names_of_frame(&side->frame_names, 0).items[0]))
 		return -ENOMEM;
 	builder->paths++;
-	vec_for_each(label, path) {
-		uint32_t function = side->functions.items[*label] / 2;
+	vec_for_each(frame_name, path) {
+		uint32_t function = side->functions.items[*frame_name] / 2;
 		struct sums *sums = &builder->of_function.items[function];
 
 		/* "f" calling "f.part.0" is what another build shows as just "f". */
-		if (side->functions.items[*label] % 2 && depth &&
+		if (side->functions.items[*frame_name] % 2 && depth &&
 		    path->items[depth - 1] == function)
 			continue;
 		path->items[depth++] = function;
@@ -161,8 +166,8 @@ static int add_path(struct builder *builder, int which, const struct profile_sam
 	}
 	leaf = path->items[depth - 1];
 	if (side->profile->stacks.items[sample->stack].depth)
-		leaf = side->functions.items[labels_leaf(&side->labels, sample->stack,
-							 builder->past_kernel)] /
+		leaf = side->functions.items[frame_names_leaf(&side->frame_names, sample->stack,
+							      builder->past_kernel)] /
 		       2;
 	measure_add(&builder->of_function.items[leaf].self[which], measure);
 	return add_to_node(builder, which, path->items, depth, measure);
@@ -174,7 +179,7 @@ static int add_unseen(struct builder *builder, int which)
 	const struct diff *diff = builder->diff;
 	double amount = which ? diff->after.unseen * diff->scale : diff->before.unseen;
 	const struct measure measure = {amount, amount * builder->sides[which].scale};
-	int function = amount ? intern_function(builder, UNSEEN_NAME, LABEL_UNKNOWN) : 0;
+	int function = amount ? intern_function(builder, UNSEEN_NAME, NAME_UNKNOWN) : 0;
 
 	if (function <= 0)
 		return function;
@@ -203,7 +208,7 @@ static int add_samples(struct builder *builder, int which)
 		if (sample->event != side->event)
 			continue;
 		if (pending->sample && pending->sample->task != sample->task &&
-		    labels_of_task(&side->labels, sample->task).count) {
+		    frame_names_of_task(&side->frame_names, sample->task).count) {
 			err = add_path(builder, which, pending->sample, pending->measure);
 			pending->measure = (struct measure){0};
 		}
@@ -408,7 +413,7 @@ static int measure_sides(struct builder *builder, const struct diff_options *opt
 		diff->has_varying_period |=
 			side->profile->info.start && event->unit == UNIT_SAMPLES && !event->period;
 		builder->past_kernel &=
-			!sums[i]->samples || labels_pass_kernel(side->profile, side->event);
+			!sums[i]->samples || frame_names_pass_kernel(side->profile, side->event);
 	}
 	diff_side_match(&diff->before, &diff->after);
 	diff_side_match(&diff->after, &diff->before);
@@ -443,7 +448,7 @@ int diff_init(struct diff *diff, const struct bd_profile *before, const struct b
 		return err;
 
 	name = strings_intern(&diff->names, profile_string(before, event->name));
-	if (name < 0 || intern_function(&builder, "all", LABEL_EVENT) < 0 ||
+	if (name < 0 || intern_function(&builder, "all", NAME_EVENT) < 0 ||
 	    path_tree_walk(&builder.tree, NULL, 0) < 0 ||
 	    vec_push(&builder.of_node, (struct sums){0}))
 		return fail_no_memory(error);
@@ -451,8 +456,9 @@ int diff_init(struct diff *diff, const struct bd_profile *before, const struct b
 	for (int i = 0; i < 2; i++) {
 		struct side *side = &builder.sides[i];
 
-		if (labels_init(&side->labels, side->profile, group, options->no_inline) ||
-		    match_labels(&builder, side, builder.sides[!i].profile) ||
+		if (frame_names_init(&side->frame_names, side->profile, group,
+				     options->no_inline) ||
+		    match_frame_names(&builder, side, builder.sides[!i].profile) ||
 		    add_samples(&builder, i) || add_unseen(&builder, i))
 			return fail_no_memory(error);
 	}

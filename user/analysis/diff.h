@@ -31,7 +31,7 @@ static inline bool diff_is_significant(const struct diff_change *change)
 
 struct diff_function {
 	string_id name; /* in `diff.names`; with no hash, clone suffix or "_[k]" */
-	uint8_t kind;	/* enum label_kind; never LABEL_INLINED, which differs between builds */
+	uint8_t kind;	/* enum frame_name_kind; never NAME_INLINED, which differs between builds */
 	struct diff_change self, total;
 };
 

@@ -159,7 +159,7 @@ static double allow_for_lost_samples(struct diff_side *side, const struct bd_pro
 		return overall;
 	}
 	may_be_up_to(side, side->total * (1 + lost / rows), DIFF_LOST_DOUBT);
-	/* A lost sample has no labels, so only some of them may have been these threads'. */
+	/* A lost sample has no frame names, so only some of them may have been these threads'. */
 	if (profile->info.some_tasks_only || profile->info.ending == BD_ENDING_UNKNOWN)
 		return MIN(overall, lost / rows);
 	return lost / rows;

@@ -6,101 +6,105 @@
 #include "base/text.h"
 #include "base/util.h"
 
-static int intern(struct labels *labels, const char *name, struct label label)
+static int intern(struct frame_names *frame_names, const char *name, struct frame_name frame_name)
 {
-	int name_id = strings_intern(&labels->names, *name ? name : "[unnamed]");
-	uint64_t hash = hash_pair(name_id, label.kind);
-	struct index_probe probe = index_probe(&labels->index, hash);
+	int name_id = strings_intern(&frame_names->names, *name ? name : "[unnamed]");
+	uint64_t hash = hash_pair(name_id, frame_name.kind);
+	struct index_probe probe = index_probe(&frame_names->index, hash);
 	uint32_t at;
 
 	if (name_id < 0)
 		return name_id;
-	label.name = name_id;
+	frame_name.name = name_id;
 	while (index_next(&probe, &at)) {
-		struct label *known = &labels->all.items[at];
+		struct frame_name *known = &frame_names->all.items[at];
 
-		if (known->name != label.name || known->kind != label.kind)
+		if (known->name != frame_name.name || known->kind != frame_name.kind)
 			continue;
-		if (known->module != label.module)
+		if (known->module != frame_name.module)
 			known->module = 0;
-		if (known->file != label.file)
+		if (known->file != frame_name.file)
 			known->file = 0;
 		return (int)at;
 	}
-	if (index_add(&labels->index, hash, labels->all.count) || vec_push(&labels->all, label))
+	if (index_add(&frame_names->index, hash, frame_names->all.count) ||
+	    vec_push(&frame_names->all, frame_name))
 		return -ENOMEM;
-	return (int)labels->all.count - 1;
+	return (int)frame_names->all.count - 1;
 }
 
-static int add_label(struct labels *labels, const char *name, struct label label)
+static int add_name(struct frame_names *frame_names, const char *name, struct frame_name frame_name)
 {
-	int id = intern(labels, name, label);
+	int id = intern(frame_names, name, frame_name);
 
-	return id < 0 ? id : vec_push(&labels->runs, id);
+	return id < 0 ? id : vec_push(&frame_names->runs, id);
 }
 
-static int end_run(struct labels *labels)
+static int end_run(struct frame_names *frame_names)
 {
-	if (labels->runs.count > UINT32_MAX)
+	if (frame_names->runs.count > UINT32_MAX)
 		return -ENOMEM;
-	return vec_push(&labels->run_starts, labels->runs.count);
+	return vec_push(&frame_names->run_starts, frame_names->runs.count);
 }
 
-static enum label_kind kind_of(const struct profile_frame *frame, bool inlined)
+static enum frame_name_kind kind_of(const struct profile_frame *frame, bool inlined)
 {
 	if (frame->kind == FRAME_KERNEL)
-		return LABEL_KERNEL;
+		return NAME_KERNEL;
 	if (inlined)
-		return LABEL_INLINED;
+		return NAME_INLINED;
 	if (frame->kind == FRAME_JIT)
-		return LABEL_JIT;
-	return frame->kind == FRAME_UNKNOWN ? LABEL_UNKNOWN : LABEL_USER;
+		return NAME_JIT;
+	return frame->kind == FRAME_UNKNOWN ? NAME_UNKNOWN : NAME_USER;
 }
 
-static int add_unnamed(struct labels *labels, const struct profile_frame *frame, bool inlined)
+static int add_unnamed(struct frame_names *frame_names, const struct profile_frame *frame,
+		       bool inlined)
 {
-	const struct bd_profile *profile = labels->profile;
+	const struct bd_profile *profile = frame_names->profile;
 	const char *file =
 		path_base(profile_string(profile, profile->modules.items[frame->module].path));
-	struct label label = {
+	struct frame_name frame_name = {
 		.kind = kind_of(frame, inlined), .unnamed = true, .module = frame->module};
 	int length = (int)strlen(file);
 	char name[STRING_MAX];
 
 	/* Generated code has no table of function starts: an address each would shred the graph. */
 	if (frame->kind == FRAME_JIT)
-		return add_label(labels, *file == '[' ? file : "[jit]", label);
+		return add_name(frame_names, *file == '[' ? file : "[jit]", frame_name);
 	if (!length)
-		return add_label(labels, "[unknown]", label);
+		return add_name(frame_names, "[unknown]", frame_name);
 	if (length > 2 && file[0] == '[' && file[length - 1] == ']') {
 		file++;
 		length -= 2;
 	}
 	snprintf(name, sizeof(name), "[%.*s+0x%" PRIx64 "]", length, file, frame->function_start);
-	return add_label(labels, name, label);
+	return add_name(frame_names, name, frame_name);
 }
 
-static int add_frame(struct labels *labels, const struct profile_frame *frame, bool no_inline)
+static int add_frame(struct frame_names *frame_names, const struct profile_frame *frame,
+		     bool no_inline)
 {
-	const struct bd_profile *profile = labels->profile;
+	const struct bd_profile *profile = frame_names->profile;
 	size_t count = no_inline ? MIN(frame->line_count, 1) : frame->line_count;
-	int failed = count ? 0 : add_unnamed(labels, frame, false);
+	int failed = count ? 0 : add_unnamed(frame_names, frame, false);
 
 	for (size_t i = 0; i < count && !failed; i++) {
 		const struct profile_line *line =
 			&profile->lines.items[frame->first_line + frame->line_count - 1 - i];
-		struct label label = {
+		struct frame_name frame_name = {
 			.kind = kind_of(frame, i > 0), .module = frame->module, .file = line->file};
 
-		failed = line->name ? add_label(labels, profile_string(profile, line->name), label)
-				    : add_unnamed(labels, frame, i > 0);
+		failed = line->name ? add_name(frame_names, profile_string(profile, line->name),
+					       frame_name)
+				    : add_unnamed(frame_names, frame, i > 0);
 	}
-	return failed ? failed : end_run(labels);
+	return failed ? failed : end_run(frame_names);
 }
 
-static int add_container(struct labels *labels, const struct profile_task *task)
+static int add_container(struct frame_names *frame_names, const struct profile_task *task)
 {
-	const struct bd_profile *profile = labels->profile;
+	const struct bd_profile *profile = frame_names->profile;
 	char name[STRING_MAX] = "[host]";
 
 	if (task->container_name && task->pod)
@@ -112,140 +116,143 @@ static int add_container(struct labels *labels, const struct profile_task *task)
 		snprintf(name, sizeof(name), "%s", profile_string(profile, task->container_name));
 	else if (task->container_id)
 		snprintf(name, sizeof(name), "%.12s", profile_string(profile, task->container_id));
-	return add_label(labels, name, (struct label){.kind = LABEL_CONTAINER});
+	return add_name(frame_names, name, (struct frame_name){.kind = NAME_CONTAINER});
 }
 
-static int add_numbered(struct labels *labels, string_id text, uint32_t id, enum label_kind kind)
+static int add_numbered(struct frame_names *frame_names, string_id text, uint32_t id,
+			enum frame_name_kind kind)
 {
 	char name[STRING_MAX];
 
 	snprintf(name, sizeof(name), "%s (%" PRIu32 ")",
-		 text ? profile_string(labels->profile, text) : "[unnamed]", id);
-	return add_label(labels, name, (struct label){.kind = kind});
+		 text ? profile_string(frame_names->profile, text) : "[unnamed]", id);
+	return add_name(frame_names, name, (struct frame_name){.kind = kind});
 }
 
-static int add_task(struct labels *labels, const struct profile_task *task, unsigned int group)
+static int add_task(struct frame_names *frame_names, const struct profile_task *task,
+		    unsigned int group)
 {
 	string_id process_name = task->process_name ? task->process_name : task->comm;
 	int failed = 0;
 
 	if (group & BD_GROUP_LABELS)
-		failed = add_label(labels,
-				   task->labels ? profile_string(labels->profile, task->labels)
-						: "[unlabelled]",
-				   (struct label){.kind = LABEL_CONTAINER});
+		failed = add_name(frame_names,
+				  task->labels ? profile_string(frame_names->profile, task->labels)
+					       : "[unlabelled]",
+				  (struct frame_name){.kind = NAME_CONTAINER});
 	if (!failed && (group & BD_GROUP_CONTAINER))
-		failed = add_container(labels, task);
+		failed = add_container(frame_names, task);
 	if (!failed && (group & BD_GROUP_PROCESS))
-		failed = add_numbered(labels, process_name, task->pid, LABEL_PROCESS);
+		failed = add_numbered(frame_names, process_name, task->pid, NAME_PROCESS);
 	if (!failed && (group & BD_GROUP_THREAD))
-		failed = add_numbered(labels, task->comm, task->tid, LABEL_THREAD);
+		failed = add_numbered(frame_names, task->comm, task->tid, NAME_THREAD);
 	if (!failed && (group & BD_GROUP_THREAD_NAME))
-		failed = add_label(labels, profile_string(labels->profile, task->comm),
-				   (struct label){.kind = LABEL_THREAD});
-	return failed ? failed : end_run(labels);
+		failed = add_name(frame_names, profile_string(frame_names->profile, task->comm),
+				  (struct frame_name){.kind = NAME_THREAD});
+	return failed ? failed : end_run(frame_names);
 }
 
-int labels_init(struct labels *labels, const struct bd_profile *profile, unsigned int group,
-		bool no_inline)
+int frame_names_init(struct frame_names *frame_names, const struct bd_profile *profile,
+		     unsigned int group, bool no_inline)
 {
 	int truncated;
 
-	*labels = (struct labels){.profile = profile};
-	truncated = intern(labels, "[truncated]", (struct label){.kind = LABEL_TRUNCATED});
-	if (truncated < 0 || end_run(labels))
+	*frame_names = (struct frame_names){.profile = profile};
+	truncated = intern(frame_names, "[truncated]", (struct frame_name){.kind = NAME_TRUNCATED});
+	if (truncated < 0 || end_run(frame_names))
 		return -ENOMEM;
-	labels->truncated = truncated;
+	frame_names->truncated = truncated;
 
 	vec_for_each(frame, &profile->frames) {
-		if (add_frame(labels, frame, no_inline))
+		if (add_frame(frame_names, frame, no_inline))
 			return -ENOMEM;
 	}
 	vec_for_each(task, &profile->tasks) {
-		if (add_task(labels, task, group))
+		if (add_task(frame_names, task, group))
 			return -ENOMEM;
 	}
 	vec_for_each(event, &profile->events) {
-		if (add_label(labels, profile_string(profile, event->name),
-			      (struct label){.kind = LABEL_EVENT}) ||
-		    end_run(labels))
+		if (add_name(frame_names, profile_string(profile, event->name),
+			     (struct frame_name){.kind = NAME_EVENT}) ||
+		    end_run(frame_names))
 			return -ENOMEM;
 	}
 	return 0;
 }
 
-void labels_deinit(struct labels *labels)
+void frame_names_deinit(struct frame_names *frame_names)
 {
-	strings_deinit(&labels->names);
-	vec_free(&labels->all);
-	index_deinit(&labels->index);
-	vec_free(&labels->runs);
-	vec_free(&labels->run_starts);
+	strings_deinit(&frame_names->names);
+	vec_free(&frame_names->all);
+	index_deinit(&frame_names->index);
+	vec_free(&frame_names->runs);
+	vec_free(&frame_names->run_starts);
 }
 
-const char *label_suffix(const struct labels *labels, label_id id)
+const char *frame_name_suffix(const struct frame_names *frame_names, frame_name_id id)
 {
-	switch (labels->all.items[id].kind) {
-	case LABEL_KERNEL:
+	switch (frame_names->all.items[id].kind) {
+	case NAME_KERNEL:
 		return "_[k]";
-	case LABEL_JIT:
+	case NAME_JIT:
 		return "_[j]";
-	case LABEL_INLINED:
+	case NAME_INLINED:
 		return "_[i]";
 	default:
 		return "";
 	}
 }
 
-const char *label_file(const struct labels *labels, label_id id)
+const char *frame_name_file(const struct frame_names *frame_names, frame_name_id id)
 {
-	const struct bd_profile *profile = labels->profile;
-	string_id path = profile->modules.items[labels->all.items[id].module].path;
+	const struct bd_profile *profile = frame_names->profile;
+	string_id path = profile->modules.items[frame_names->all.items[id].module].path;
 	const char *file = path_base(profile_string(profile, path));
 
 	return text_starts_with(file, "[kernel") ? "[kernel]" : file;
 }
 
-void label_shorten(char *out, size_t capacity, const char *name, const char *suffix)
+void frame_name_shorten(char *out, size_t capacity, const char *name, const char *suffix)
 {
 	size_t length = text_clean(out, capacity - strlen(suffix), name, strlen(name));
 
 	memcpy(out + length, suffix, strlen(suffix) + 1);
 }
 
-static struct label_span run_at(const struct labels *labels, size_t run)
+static struct frame_name_span run_at(const struct frame_names *frame_names, size_t run)
 {
-	const uint32_t *start = &labels->run_starts.items[run];
+	const uint32_t *start = &frame_names->run_starts.items[run];
 
-	return (struct label_span){labels->runs.items + start[0], start[1] - start[0]};
+	return (struct frame_name_span){frame_names->runs.items + start[0], start[1] - start[0]};
 }
 
-struct label_span labels_of_frame(const struct labels *labels, uint32_t frame)
+struct frame_name_span frame_names_of_frame(const struct frame_names *frame_names, uint32_t frame)
 {
-	return run_at(labels, frame);
+	return run_at(frame_names, frame);
 }
 
-struct label_span labels_of_task(const struct labels *labels, uint32_t task)
+struct frame_name_span frame_names_of_task(const struct frame_names *frame_names, uint32_t task)
 {
-	return run_at(labels, labels->profile->frames.count + task);
+	return run_at(frame_names, frame_names->profile->frames.count + task);
 }
 
-label_id label_of_event(const struct labels *labels, uint32_t event)
+frame_name_id frame_name_of_event(const struct frame_names *frame_names, uint32_t event)
 {
-	const struct bd_profile *profile = labels->profile;
+	const struct bd_profile *profile = frame_names->profile;
 
-	return run_at(labels, profile->frames.count + profile->tasks.count + event).items[0];
+	return run_at(frame_names, profile->frames.count + profile->tasks.count + event).items[0];
 }
 
-int labels_append_stack(const struct labels *labels, uint32_t stack, label_path *path)
+int frame_names_append_stack(const struct frame_names *frame_names, uint32_t stack,
+			     frame_name_path *path)
 {
-	const struct profile_stack *entry = &labels->profile->stacks.items[stack];
-	const uint32_t *frames = profile_stack_frames(labels->profile, entry);
+	const struct profile_stack *entry = &frame_names->profile->stacks.items[stack];
+	const uint32_t *frames = profile_stack_frames(frame_names->profile, entry);
 
-	if (entry->cut != BD_CUT_NONE && vec_push(path, labels->truncated))
+	if (entry->cut != BD_CUT_NONE && vec_push(path, frame_names->truncated))
 		return -ENOMEM;
 	for (size_t i = entry->depth; i-- > 0;) {
-		struct label_span span = labels_of_frame(labels, frames[i]);
+		struct frame_name_span span = frame_names_of_frame(frame_names, frames[i]);
 
 		if (vec_reserve(path, span.count))
 			return -ENOMEM;
@@ -255,24 +262,27 @@ int labels_append_stack(const struct labels *labels, uint32_t stack, label_path 
 	return 0;
 }
 
-int labels_append_task(const struct labels *labels, uint32_t task, label_path *path)
+int frame_names_append_task(const struct frame_names *frame_names, uint32_t task,
+			    frame_name_path *path)
 {
-	struct label_span span = labels_of_task(labels, task);
+	struct frame_name_span span = frame_names_of_task(frame_names, task);
 
 	return vec_append(path, span.items, span.count);
 }
 
-int labels_path(const struct labels *labels, uint32_t task, uint32_t stack, label_path *path)
+int frame_names_path(const struct frame_names *frame_names, uint32_t task, uint32_t stack,
+		     frame_name_path *path)
 {
 	path->count = 0;
-	if (labels_append_task(labels, task, path))
+	if (frame_names_append_task(frame_names, task, path))
 		return -ENOMEM;
-	return labels_append_stack(labels, stack, path);
+	return frame_names_append_stack(frame_names, stack, path);
 }
 
-label_id labels_leaf(const struct labels *labels, uint32_t stack, bool past_kernel)
+frame_name_id frame_names_leaf(const struct frame_names *frame_names, uint32_t stack,
+			       bool past_kernel)
 {
-	const struct bd_profile *profile = labels->profile;
+	const struct bd_profile *profile = frame_names->profile;
 	const struct profile_stack *entry = &profile->stacks.items[stack];
 	const uint32_t *frames = profile_stack_frames(profile, entry);
 	size_t at = 0;
@@ -281,8 +291,8 @@ label_id labels_leaf(const struct labels *labels, uint32_t stack, bool past_kern
 	       profile->frames.items[frames[at]].kind == FRAME_KERNEL)
 		at++;
 
-	struct label_span span =
-		labels_of_frame(labels, entry->depth ? frames[at % entry->depth] : 0);
+	struct frame_name_span span =
+		frame_names_of_frame(frame_names, entry->depth ? frames[at % entry->depth] : 0);
 
 	return span.items[span.count - 1];
 }
@@ -298,7 +308,7 @@ static bool in_same_function(const struct bd_profile *profile, const struct prof
 	       lines[b->first_line + b->line_count - 1].name;
 }
 
-bool labels_pass_kernel(const struct bd_profile *profile, uint16_t event)
+bool frame_names_pass_kernel(const struct bd_profile *profile, uint16_t event)
 {
 	const struct profile_event *sampled = &profile->events.items[event];
 	const struct profile_frame *first = NULL;

@@ -2,30 +2,32 @@
 #include "analysis/breakdown.h"
 #include "base/util.h"
 
-static int compare_labels(const void *left, const void *right, void *context)
+static int compare_frame_names(const void *left, const void *right, void *context)
 {
 	const struct breakdown *breakdown = context;
-	label_id a = *(const label_id *)left, b = *(const label_id *)right;
+	frame_name_id a = *(const frame_name_id *)left, b = *(const frame_name_id *)right;
 
-	return share_compare(&breakdown->of_label[a], &breakdown->of_label[b], false)
-		       ?: strcmp(label_name(breakdown->labels, a),
-				 label_name(breakdown->labels, b));
+	return share_compare(&breakdown->of_name[a], &breakdown->of_name[b], false)
+		       ?: strcmp(frame_name_text(breakdown->frame_names, a),
+				 frame_name_text(breakdown->frame_names, b));
 }
 
-static void describe(const struct breakdown *breakdown, label_id id, struct bd_function *function)
+static void describe(const struct breakdown *breakdown, frame_name_id id,
+		     struct bd_function *function)
 {
-	label_shorten(function->name, sizeof(function->name), label_name(breakdown->labels, id),
-		      label_suffix(breakdown->labels, id));
-	function->self = breakdown->of_label[id].self;
-	function->total = breakdown->of_label[id].total;
+	frame_name_shorten(function->name, sizeof(function->name),
+			   frame_name_text(breakdown->frame_names, id),
+			   frame_name_suffix(breakdown->frame_names, id));
+	function->self = breakdown->of_name[id].self;
+	function->total = breakdown->of_name[id].total;
 }
 
 int bd_profile_hottest(const struct bd_profile *profile, unsigned int event,
 		       struct bd_function *functions, size_t capacity, uint64_t *weight)
 {
-	CLEANUP(labels_deinit) struct labels labels = {0};
+	CLEANUP(frame_names_deinit) struct frame_names frame_names = {0};
 	CLEANUP(breakdown_deinit) struct breakdown breakdown = {0};
-	AUTO_FREE label_id *ids = NULL;
+	AUTO_FREE frame_name_id *ids = NULL;
 	uint64_t sum = 0;
 	size_t count = 0;
 
@@ -39,17 +41,18 @@ int bd_profile_hottest(const struct bd_profile *profile, unsigned int event,
 		*weight = sum;
 	if (!capacity)
 		return 0;
-	if (labels_init(&labels, profile, 0, false) || breakdown_init(&breakdown, &labels, event))
+	if (frame_names_init(&frame_names, profile, 0, false) ||
+	    breakdown_init(&breakdown, &frame_names, event))
 		return -ENOMEM;
-	ids = calloc(labels.all.count, sizeof(*ids));
+	ids = calloc(frame_names.all.count, sizeof(*ids));
 	if (!ids)
 		return -ENOMEM;
 
-	for (label_id id = 0; id < labels.all.count; id++) {
-		if (breakdown.of_label[id].self && label_is_function(&labels, id))
+	for (frame_name_id id = 0; id < frame_names.all.count; id++) {
+		if (breakdown.of_name[id].self && frame_name_is_function(&frame_names, id))
 			ids[count++] = id;
 	}
-	qsort_r(ids, count, sizeof(*ids), compare_labels, &breakdown);
+	qsort_r(ids, count, sizeof(*ids), compare_frame_names, &breakdown);
 	count = MIN(count, capacity);
 	for (size_t i = 0; i < count; i++)
 		describe(&breakdown, ids[i], &functions[i]);

@@ -26,16 +26,16 @@ struct running {
 	uint64_t weight;
 };
 
-static void count(struct running *by_label, const struct interval *interval, struct leader *leader,
-		  label_id label, uint64_t weight)
+static void count(struct running *by_name, const struct interval *interval, struct leader *leader,
+		  frame_name_id frame_name, uint64_t weight)
 {
-	struct running *running = &by_label[label];
+	struct running *running = &by_name[frame_name];
 
 	if (running->interval != interval)
 		*running = (struct running){interval, 0};
 	running->weight += weight;
 	if (running->weight > leader->weight)
-		*leader = (struct leader){label, running->weight};
+		*leader = (struct leader){frame_name, running->weight};
 }
 
 static struct interval *interval_at(const interval_list *intervals, uint64_t length, uint64_t time)
@@ -45,9 +45,10 @@ static struct interval *interval_at(const interval_list *intervals, uint64_t len
 	return &intervals->items[MIN(index, intervals->count - 1)];
 }
 
-static label_id root_of(const struct labels *labels, const struct profile_sample *sample)
+static frame_name_id root_of(const struct frame_names *frame_names,
+			     const struct profile_sample *sample)
 {
-	return labels_of_task(labels, sample->task).items[0];
+	return frame_names_of_task(frame_names, sample->task).items[0];
 }
 
 static uint64_t weight_within(const struct bd_profile *profile, const struct profile_sample *sample,
@@ -59,24 +60,24 @@ static uint64_t weight_within(const struct bd_profile *profile, const struct pro
 
 /* Where the samples of one event stand as the intervals are gone through, from the last. */
 struct sweep {
-	const struct labels *labels;
+	const struct frame_names *frame_names;
 	uint16_t event;
 	bool past_kernel;
 	size_t unseen;		 /* how many samples end before the interval at hand */
 	VEC(size_t) overlapping; /* the samples that have weight in it */
-	struct running *by_label;
+	struct running *by_name;
 };
 
 static void sweep_deinit(struct sweep *sweep)
 {
 	vec_free(&sweep->overlapping);
-	free(sweep->by_label);
+	free(sweep->by_name);
 }
 
 static int fill_interval(struct sweep *sweep, struct interval *interval, uint64_t from, uint64_t to)
 {
-	const struct labels *labels = sweep->labels;
-	const struct bd_profile *profile = labels->profile;
+	const struct frame_names *frame_names = sweep->frame_names;
+	const struct bd_profile *profile = frame_names->profile;
 	const struct profile_sample *samples = profile->samples.items;
 	size_t kept = 0;
 
@@ -89,15 +90,15 @@ static int fill_interval(struct sweep *sweep, struct interval *interval, uint64_
 		uint64_t weight = weight_within(profile, &samples[*index], from, to);
 
 		interval->weight += weight;
-		count(sweep->by_label, interval, &interval->root, root_of(labels, &samples[*index]),
-		      weight);
+		count(sweep->by_name, interval, &interval->root,
+		      root_of(frame_names, &samples[*index]), weight);
 	}
 	vec_for_each(index, &sweep->overlapping) {
 		const struct profile_sample *sample = &samples[*index];
 
-		if (root_of(labels, sample) == interval->root.label)
-			count(sweep->by_label, interval, &interval->function,
-			      labels_leaf(labels, sample->stack, sweep->past_kernel),
+		if (root_of(frame_names, sample) == interval->root.frame_name)
+			count(sweep->by_name, interval, &interval->function,
+			      frame_names_leaf(frame_names, sample->stack, sweep->past_kernel),
 			      weight_within(profile, sample, from, to));
 		if (sample_weight_before(profile, sample, from))
 			sweep->overlapping.items[kept++] = *index;
@@ -106,24 +107,24 @@ static int fill_interval(struct sweep *sweep, struct interval *interval, uint64_
 	return 0;
 }
 
-int intervals_fill(interval_list *intervals, const struct labels *labels, uint16_t event,
+int intervals_fill(interval_list *intervals, const struct frame_names *frame_names, uint16_t event,
 		   uint64_t origin, uint64_t length)
 {
-	const struct bd_profile *profile = labels->profile;
+	const struct bd_profile *profile = frame_names->profile;
 	CLEANUP(sweep_deinit)
 	struct sweep sweep = {
-		.labels = labels,
+		.frame_names = frame_names,
 		.event = event,
-		.past_kernel = labels_pass_kernel(profile, event),
+		.past_kernel = frame_names_pass_kernel(profile, event),
 		.unseen = profile->samples.count,
-		.by_label = calloc(labels->all.count, sizeof(*sweep.by_label)),
+		.by_name = calloc(frame_names->all.count, sizeof(*sweep.by_name)),
 	};
 	uint64_t start = profile->info.start - (profile->info.start - origin) % length;
 	uint64_t last = (MAX(profile->info.end, start + 1) - 1 - start) / length;
 
 	if (last >= INTERVALS_MAX)
 		return -E2BIG;
-	if (!sweep.by_label || vec_reserve(intervals, last + 1))
+	if (!sweep.by_name || vec_reserve(intervals, last + 1))
 		return -ENOMEM;
 	for (uint64_t i = 0; i <= last; i++)
 		intervals->items[intervals->count++] =

@@ -9,7 +9,7 @@
 #define INTERVALS_MAX 100000
 
 struct leader {
-	label_id label;
+	frame_name_id frame_name;
 	uint64_t weight; /* 0: there is none */
 };
 
@@ -25,11 +25,11 @@ typedef VEC(struct interval) interval_list;
 uint64_t intervals_round_length(uint64_t span, size_t most);
 
 /*
- * Fills an empty list. `labels` has a root level. Intervals start a multiple of `length` after
+ * Fills an empty list. `frame_names` has a root level. Intervals start a multiple of `length` after
  * `origin`, which is no later than the profile's start. Returns 0, -E2BIG past INTERVALS_MAX, or
  * -ENOMEM.
  */
-int intervals_fill(interval_list *intervals, const struct labels *labels, uint16_t event,
+int intervals_fill(interval_list *intervals, const struct frame_names *frame_names, uint16_t event,
 		   uint64_t origin, uint64_t length);
 
 static inline void intervals_free(interval_list *intervals)

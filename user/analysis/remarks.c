@@ -11,7 +11,7 @@
 #define FEW_SAMPLES 100
 
 PRINTF_LIKE(5)
-static void add(struct remarks *remarks, enum remark_kind kind, const char *label,
+static void add(struct remarks *remarks, enum remark_kind kind, const char *caption,
 		const char *brief, const char *format, ...)
 {
 	struct remark *remark = &remarks->items[remarks->count];
@@ -20,7 +20,7 @@ static void add(struct remarks *remarks, enum remark_kind kind, const char *labe
 	if (remarks->count == REMARKS_MAX)
 		return;
 	remarks->count++;
-	*remark = (struct remark){.kind = kind, .label = label};
+	*remark = (struct remark){.kind = kind, .caption = caption};
 	snprintf(remark->brief, sizeof(remark->brief), "%s", brief);
 	va_start(arguments, format);
 	vsnprintf(remark->text, sizeof(remark->text), format, arguments);
@@ -31,8 +31,8 @@ struct remark_line remark_line(const struct remark *remark)
 {
 	struct remark_line line;
 
-	snprintf(line.text, sizeof(line.text), "%s%s%s", remark->label, *remark->label ? ": " : "",
-		 remark->text);
+	snprintf(line.text, sizeof(line.text), "%s%s%s", remark->caption,
+		 *remark->caption ? ": " : "", remark->text);
 	return line;
 }
 

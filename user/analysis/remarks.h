@@ -20,9 +20,9 @@ enum remark_kind {
 struct remark {
 	enum remark_kind kind;
 	const char
-		*label; /* one word for a row of text; empty if it continues the event's ledger */
-	char brief[80]; /* a few words for a status line; empty if it deserves none */
-	char text[448]; /* a phrase without a full stop, with the cure where there is one */
+		*caption; /* one word for a row of text; empty if it continues the event's ledger */
+	char brief[80];	  /* a few words for a status line; empty if it deserves none */
+	char text[448];	  /* a phrase without a full stop, with the cure where there is one */
 };
 
 struct remarks {
@@ -36,7 +36,7 @@ static inline bool event_lacked_root(const struct profile_event *event)
 	return event->unseen & (BD_UNSEEN_KERNEL | BD_UNSEEN_THREADS);
 }
 
-/* "Label: text", for a view that has no column of labels. */
+/* "Caption: text", for a view that has no column of captions. */
 struct remark_line {
 	char text[480];
 };

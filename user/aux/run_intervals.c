@@ -3,41 +3,42 @@
 #include "base/util.h"
 
 #define LASTING UINT64_MAX
-#define TURNS_MAX (1 << 18)
+#define RUN_INTERVALS_MAX (1 << 18)
 
-void turns_deinit(struct turns *turns)
+void run_intervals_deinit(struct run_intervals *intervals)
 {
-	vec_free(&turns->all);
+	vec_free(&intervals->all);
 }
 
-static struct turn *latest(const struct turns *turns)
+static struct run_interval *latest(const struct run_intervals *intervals)
 {
-	return turns->all.count ? &turns->all.items[turns->all.count - 1] : NULL;
+	return intervals->all.count ? &intervals->all.items[intervals->all.count - 1] : NULL;
 }
 
-int turns_begin(struct turns *turns, uint64_t time, uint32_t tid)
+int run_intervals_begin(struct run_intervals *intervals, uint64_t time, uint32_t tid)
 {
-	struct turn *last = latest(turns);
+	struct run_interval *last = latest(intervals);
 
-	if (time < turns->deaf_until || (last && last->end == LASTING && last->tid == tid))
+	if (time < intervals->deaf_until || (last && last->end == LASTING && last->tid == tid))
 		return 0;
 	if (last) {
 		time = MAX(time, last->start);
 		last->end = MIN(last->end, time);
 	}
-	return vec_push(&turns->all, (struct turn){time, LASTING, tid});
+	return vec_push(&intervals->all, (struct run_interval){time, LASTING, tid});
 }
 
-int turns_end(struct turns *turns, uint64_t time, uint32_t tid)
+int run_intervals_end(struct run_intervals *intervals, uint64_t time, uint32_t tid)
 {
-	struct turn *last = latest(turns);
+	struct run_interval *last = latest(intervals);
 
-	if (time < turns->deaf_until)
+	if (time < intervals->deaf_until)
 		return 0;
 	/* It was running already when the records began. */
 	if (!last || last->end != LASTING)
-		return vec_push(&turns->all, (struct turn){last ? last->end : 0,
-							   MAX(time, last ? last->end : 0), tid});
+		return vec_push(&intervals->all,
+				(struct run_interval){last ? last->end : 0,
+						      MAX(time, last ? last->end : 0), tid});
 	last->end = MAX(time, last->start);
 	if (last->tid == TID_UNKNOWN)
 		last->tid = tid;
@@ -46,29 +47,30 @@ int turns_end(struct turns *turns, uint64_t time, uint32_t tid)
 	return 0;
 }
 
-int turns_lose(struct turns *turns, uint64_t from, uint64_t to)
+int run_intervals_lose(struct run_intervals *intervals, uint64_t from, uint64_t to)
 {
-	struct turn *last = latest(turns);
+	struct run_interval *last = latest(intervals);
 
 	if (last) {
 		from = MAX(from, last->end == LASTING ? last->start : last->end);
 		last->end = MIN(last->end, from);
 	}
-	turns->deaf_until = to = MAX(from, to);
+	intervals->deaf_until = to = MAX(from, to);
 	/* The next switch will tell whose the second is. */
-	return vec_push(&turns->all, (struct turn){from, to, TID_UNKNOWN})
-		       ?: vec_push(&turns->all, (struct turn){to, LASTING, TID_UNKNOWN});
+	return vec_push(&intervals->all, (struct run_interval){from, to, TID_UNKNOWN})
+		       ?: vec_push(&intervals->all,
+				   (struct run_interval){to, LASTING, TID_UNKNOWN});
 }
 
-/* The index of the first turn that ends after `time`. */
-static size_t first_after(const struct turns *turns, uint64_t time)
+/* The index of the first run interval that ends after `time`. */
+static size_t first_after(const struct run_intervals *intervals, uint64_t time)
 {
-	size_t low = 0, high = turns->all.count;
+	size_t low = 0, high = intervals->all.count;
 
 	while (low < high) {
 		size_t middle = (low + high) / 2;
 
-		if (turns->all.items[middle].end > time)
+		if (intervals->all.items[middle].end > time)
 			high = middle;
 		else
 			low = middle + 1;
@@ -76,35 +78,36 @@ static size_t first_after(const struct turns *turns, uint64_t time)
 	return low;
 }
 
-void turns_forget(struct turns *turns, uint64_t before)
+void run_intervals_forget(struct run_intervals *intervals, uint64_t before)
 {
-	struct turn *all = turns->all.items;
-	size_t count = turns->all.count;
-	size_t old = MAX(first_after(turns, before), count > TURNS_MAX ? count - TURNS_MAX / 2 : 0);
+	struct run_interval *all = intervals->all.items;
+	size_t count = intervals->all.count;
+	size_t old = MAX(first_after(intervals, before),
+			 count > RUN_INTERVALS_MAX ? count - RUN_INTERVALS_MAX / 2 : 0);
 
-	/* Moving the rest must be worth it. One turn then stands for all the old ones. */
+	/* Moving the rest must be worth it. One run interval then stands for all the old ones. */
 	if (old < 2 || old < count / 4)
 		return;
-	all[0] = (struct turn){0, all[old - 1].end, TID_UNKNOWN};
+	all[0] = (struct run_interval){0, all[old - 1].end, TID_UNKNOWN};
 	memmove(all + 1, all + old, (count - old) * sizeof(*all));
-	turns->all.count -= old - 1;
+	intervals->all.count -= old - 1;
 }
 
-uint32_t turns_covering(const struct turns *turns, uint64_t from, uint64_t to)
+uint32_t run_intervals_covering(const struct run_intervals *intervals, uint64_t from, uint64_t to)
 {
-	size_t at = first_after(turns, to);
+	size_t at = first_after(intervals, to);
 
-	return at < turns->all.count && turns->all.items[at].start <= from
-		       ? turns->all.items[at].tid
+	return at < intervals->all.count && intervals->all.items[at].start <= from
+		       ? intervals->all.items[at].tid
 		       : TID_UNKNOWN;
 }
 
-uint32_t turns_only(const struct turns *turns, uint64_t from, uint64_t to)
+uint32_t run_intervals_only(const struct run_intervals *intervals, uint64_t from, uint64_t to)
 {
-	const struct turn *all = turns->all.items;
-	size_t first = first_after(turns, from), at = first;
+	const struct run_interval *all = intervals->all.items;
+	size_t first = first_after(intervals, from), at = first;
 
-	for (; at < turns->all.count && all[at].start < to; at++) {
+	for (; at < intervals->all.count && all[at].start < to; at++) {
 		if (all[at].tid != all[first].tid)
 			return TID_UNKNOWN;
 	}

@@ -129,8 +129,8 @@ static uint32_t owner_of(const struct cutting *cutting, const struct spe_record 
 	if (cutting->sole != TID_UNKNOWN)
 		return cutting->sole;
 	if (when.time)
-		by_time = turns_covering(splitter->turns, when.time - when.error,
-					 when.time + when.error);
+		by_time = run_intervals_covering(splitter->intervals, when.time - when.error,
+						 when.time + when.error);
 	if (!record->has_context || !splitter->in_initial_pids)
 		return by_time;
 	/* Two witnesses that differ prove nothing. */
@@ -170,7 +170,7 @@ static void cut_spe(struct cutting *cutting, const struct aux_thread *sole)
  */
 static uint32_t sole_thread(const struct splitter *splitter, const struct aux_span *span)
 {
-	uint32_t only = turns_only(splitter->turns, span->from, span->to);
+	uint32_t only = run_intervals_only(splitter->intervals, span->from, span->to);
 
 	if (span->tid == TID_UNKNOWN)
 		return only;

@@ -9,7 +9,7 @@
 struct splitter {
 	enum aux_format format;
 	uint32_t cpu;
-	const struct turns *turns;
+	const struct run_intervals *intervals;
 	const struct tick_clock *clock;
 	const struct aux_threads *threads;
 	bool ends_at_switch;  /* the kernel is sure to end a span at every context switch */

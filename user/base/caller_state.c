@@ -11,25 +11,25 @@ static sigset_t pipe_signal(void)
 	return set;
 }
 
-struct manners manners_begin(void)
+struct caller_state caller_state_save(void)
 {
-	struct manners manners = {.ours = newlocale(LC_ALL_MASK, "C", (locale_t)0)};
+	struct caller_state saved = {.ours = newlocale(LC_ALL_MASK, "C", (locale_t)0)};
 	sigset_t set = pipe_signal();
 
-	manners.theirs = uselocale(manners.ours);
-	pthread_sigmask(SIG_BLOCK, &set, &manners.mask);
-	manners.pipe_was_pending = !sigpending(&set) && sigismember(&set, SIGPIPE);
-	return manners;
+	saved.theirs = uselocale(saved.ours);
+	pthread_sigmask(SIG_BLOCK, &set, &saved.mask);
+	saved.pipe_was_pending = !sigpending(&set) && sigismember(&set, SIGPIPE);
+	return saved;
 }
 
-void manners_end(struct manners *manners)
+void caller_state_restore(struct caller_state *saved)
 {
 	sigset_t set = pipe_signal();
 
-	if (!manners->pipe_was_pending)
+	if (!saved->pipe_was_pending)
 		sigtimedwait(&set, NULL, &(struct timespec){0});
-	pthread_sigmask(SIG_SETMASK, &manners->mask, NULL);
-	uselocale(manners->theirs);
-	if (manners->ours)
-		freelocale(manners->ours);
+	pthread_sigmask(SIG_SETMASK, &saved->mask, NULL);
+	uselocale(saved->theirs);
+	if (saved->ours)
+		freelocale(saved->ours);
 }

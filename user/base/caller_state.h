@@ -5,15 +5,15 @@
 #include <signal.h>
 #include <stdbool.h>
 
-struct manners {
+struct caller_state {
 	locale_t theirs, ours;
 	sigset_t mask;
 	bool pipe_was_pending;
 };
 
 /*
- * Until manners_end(), and for this thread alone: numbers are written with a decimal point, and a
- * closed pipe or socket gives EPIPE and no signal.
+ * Until caller_state_restore(), and for this thread alone: numbers are written with a decimal
+ * point, and a closed pipe or socket gives EPIPE and no signal.
  */
-struct manners manners_begin(void);
-void manners_end(struct manners *manners);
+struct caller_state caller_state_save(void);
+void caller_state_restore(struct caller_state *saved);

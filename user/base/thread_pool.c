@@ -7,7 +7,7 @@
 #include "base/thread.h"
 #include "base/util.h"
 
-struct crew {
+struct thread_pool {
 	pthread_mutex_t lock;
 	pthread_cond_t opened, finished;
 	bool quitting;
@@ -15,7 +15,7 @@ struct crew {
 	uint64_t cpu_ns;
 	/* Constant while anyone is working. */
 	size_t count, step;
-	crew_work_fn *work;
+	thread_pool_work_fn *work;
 	void *context;
 	atomic_size_t next;
 
@@ -23,43 +23,44 @@ struct crew {
 	pthread_t threads[];
 };
 
-static void take_steps(struct crew *crew)
+static void take_steps(struct thread_pool *pool)
 {
-	for (size_t first; (first = atomic_fetch_add(&crew->next, crew->step)) < crew->count;)
-		crew->work(crew->context, first, MIN(first + crew->step, crew->count));
+	for (size_t first; (first = atomic_fetch_add(&pool->next, pool->step)) < pool->count;)
+		pool->work(pool->context, first, MIN(first + pool->step, pool->count));
 }
 
 static void *help(void *argument)
 {
-	struct crew *crew = argument;
+	struct thread_pool *pool = argument;
 	uint64_t counted = 0;
 
 	thread_set_urgency(URGENT);
-	pthread_mutex_lock(&crew->lock);
-	while (!crew->quitting) {
-		if (crew->next >= crew->count) {
-			pthread_cond_wait(&crew->opened, &crew->lock);
+	pthread_mutex_lock(&pool->lock);
+	while (!pool->quitting) {
+		if (pool->next >= pool->count) {
+			pthread_cond_wait(&pool->opened, &pool->lock);
 			continue;
 		}
-		crew->working++;
-		pthread_mutex_unlock(&crew->lock);
-		take_steps(crew);
+		pool->working++;
+		pthread_mutex_unlock(&pool->lock);
+		take_steps(pool);
 
 		uint64_t used = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 
-		pthread_mutex_lock(&crew->lock);
-		crew->cpu_ns += used - counted;
+		pthread_mutex_lock(&pool->lock);
+		pool->cpu_ns += used - counted;
 		counted = used;
-		if (!--crew->working)
-			pthread_cond_signal(&crew->finished);
+		if (!--pool->working)
+			pthread_cond_signal(&pool->finished);
 	}
-	pthread_mutex_unlock(&crew->lock);
+	pthread_mutex_unlock(&pool->lock);
 	return NULL;
 }
 
-int crew_create(const char *name, unsigned int threads, struct crew **crew)
+int thread_pool_create(const char *name, unsigned int threads, struct thread_pool **pool)
 {
-	struct crew *created = calloc(1, sizeof(*created) + threads * sizeof(*created->threads));
+	struct thread_pool *created =
+		calloc(1, sizeof(*created) + threads * sizeof(*created->threads));
 
 	if (!created)
 		return -ENOMEM;
@@ -71,54 +72,55 @@ int crew_create(const char *name, unsigned int threads, struct crew **crew)
 			thread_start(&created->threads[created->thread_count], name, help, created);
 
 		if (status) {
-			crew_destroy(created);
+			thread_pool_destroy(created);
 			return status;
 		}
 	}
-	*crew = created;
+	*pool = created;
 	return 0;
 }
 
-void crew_destroy(struct crew *crew)
+void thread_pool_destroy(struct thread_pool *pool)
 {
-	if (!crew)
+	if (!pool)
 		return;
-	pthread_mutex_lock(&crew->lock);
-	crew->quitting = true;
-	pthread_cond_broadcast(&crew->opened);
-	pthread_mutex_unlock(&crew->lock);
-	for (unsigned int i = 0; i < crew->thread_count; i++)
-		pthread_join(crew->threads[i], NULL);
-	pthread_cond_destroy(&crew->opened);
-	pthread_cond_destroy(&crew->finished);
-	pthread_mutex_destroy(&crew->lock);
-	free(crew);
+	pthread_mutex_lock(&pool->lock);
+	pool->quitting = true;
+	pthread_cond_broadcast(&pool->opened);
+	pthread_mutex_unlock(&pool->lock);
+	for (unsigned int i = 0; i < pool->thread_count; i++)
+		pthread_join(pool->threads[i], NULL);
+	pthread_cond_destroy(&pool->opened);
+	pthread_cond_destroy(&pool->finished);
+	pthread_mutex_destroy(&pool->lock);
+	free(pool);
 }
 
-void crew_run(struct crew *crew, size_t count, size_t step, crew_work_fn *work, void *context)
+void thread_pool_run(struct thread_pool *pool, size_t count, size_t step, thread_pool_work_fn *work,
+		     void *context)
 {
-	pthread_mutex_lock(&crew->lock);
-	crew->count = count;
-	crew->step = step;
-	crew->work = work;
-	crew->context = context;
-	crew->next = 0;
-	pthread_mutex_unlock(&crew->lock);
+	pthread_mutex_lock(&pool->lock);
+	pool->count = count;
+	pool->step = step;
+	pool->work = work;
+	pool->context = context;
+	pool->next = 0;
+	pthread_mutex_unlock(&pool->lock);
 	if (count > step)
-		pthread_cond_broadcast(&crew->opened);
-	take_steps(crew);
-	pthread_mutex_lock(&crew->lock);
-	while (crew->working)
-		pthread_cond_wait(&crew->finished, &crew->lock);
-	pthread_mutex_unlock(&crew->lock);
+		pthread_cond_broadcast(&pool->opened);
+	take_steps(pool);
+	pthread_mutex_lock(&pool->lock);
+	while (pool->working)
+		pthread_cond_wait(&pool->finished, &pool->lock);
+	pthread_mutex_unlock(&pool->lock);
 }
 
-uint64_t crew_cpu_ns(struct crew *crew)
+uint64_t thread_pool_cpu_ns(struct thread_pool *pool)
 {
-	pthread_mutex_lock(&crew->lock);
+	pthread_mutex_lock(&pool->lock);
 
-	uint64_t used = crew->cpu_ns;
+	uint64_t used = pool->cpu_ns;
 
-	pthread_mutex_unlock(&crew->lock);
+	pthread_mutex_unlock(&pool->lock);
 	return used;
 }

@@ -4,19 +4,20 @@
 #include <stddef.h>
 #include <stdint.h>
 
-struct crew;
+struct thread_pool;
 
-typedef void crew_work_fn(void *context, size_t first, size_t end);
+typedef void thread_pool_work_fn(void *context, size_t first, size_t end);
 
 /* Returns 0 or a negative errno. */
-int crew_create(const char *name, unsigned int threads, struct crew **crew);
+int thread_pool_create(const char *name, unsigned int threads, struct thread_pool **pool);
 /* NULL is allowed. */
-void crew_destroy(struct crew *crew);
+void thread_pool_destroy(struct thread_pool *pool);
 
 /*
  * Calls `work` for the items below `count`, `step` at a time, and returns when all are done. The
  * caller works too, and so never waits for a thread that has not begun.
  */
-void crew_run(struct crew *crew, size_t count, size_t step, crew_work_fn *work, void *context);
+void thread_pool_run(struct thread_pool *pool, size_t count, size_t step, thread_pool_work_fn *work,
+		     void *context);
 /* That its own threads have taken. */
-uint64_t crew_cpu_ns(struct crew *crew);
+uint64_t thread_pool_cpu_ns(struct thread_pool *pool);

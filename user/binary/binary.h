@@ -33,7 +33,7 @@ struct binary {
 	bool own_root;		  /* whether `path` is under our root */
 	bool shared;		  /* it has been mapped with MAP_SHARED */
 	struct moved_text *moved; /* set if this is no file, but may be a copy of one's text */
-	struct code *code;	  /* what the collector knows of its contents, or NULL */
+	struct module *module;	  /* what the collector knows of its contents, or NULL */
 };
 
 /* A zeroed one is empty. */
@@ -52,7 +52,7 @@ struct binary *binaries_get_embedded(struct binaries *binaries, const struct bin
 				     uint64_t base);
 /* A new entry, which counts as a user of the original. NULL without memory. */
 struct binary *binaries_add_moved(struct binaries *binaries, struct moved_text moved);
-/* Frees the entries for which `release` returns true; it must have freed their `code`. */
+/* Frees the entries for which `release` returns true; it must have freed their `module`. */
 void binaries_sweep(struct binaries *binaries,
 		    bool (*release)(struct binary *binary, void *context), void *context);
 /* After a sweep that released them all. */

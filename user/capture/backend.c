@@ -188,9 +188,9 @@ int capture_drain_all(struct capture *capture, struct record_list *out)
 	return capture->backend->drain_all(capture, out);
 }
 
-int capture_prepare_census(const struct capture *capture, struct census *census)
+int capture_prepare_process_scan(const struct capture *capture, struct process_scan *scan)
 {
-	return capture->backend->prepare_census(capture, census);
+	return capture->backend->prepare_process_scan(capture, scan);
 }
 
 void capture_count(const struct capture *capture, size_t event, struct bd_ledger *ledger)

@@ -28,7 +28,7 @@ struct capture_backend {
 	void (*detach)(struct capture *capture);
 	int (*drain_metadata)(struct capture *capture, struct record_list *out);
 	int (*drain_all)(struct capture *capture, struct record_list *out);
-	int (*prepare_census)(const struct capture *capture, struct census *census);
+	int (*prepare_process_scan)(const struct capture *capture, struct process_scan *scan);
 	void (*count)(const struct capture *capture, size_t event, struct bd_ledger *ledger);
 	uint64_t (*written)(const struct capture *capture, size_t event, size_t lane);
 

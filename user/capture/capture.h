@@ -49,7 +49,7 @@ int capture_create(const struct capture_options *options, struct capture **captu
 		   struct bd_error *error);
 void capture_destroy(struct capture *capture);
 
-/* Any thread. After a first census, which has made the wanted pids targets. */
+/* Any thread. After a first process scan, which has made the wanted pids targets. */
 int capture_start_sampling(struct capture *capture, struct bd_error *error);
 /* Any thread. No sample is taken after it returns. */
 void capture_stop_sampling(struct capture *capture);
@@ -66,12 +66,13 @@ int capture_drain_all(struct capture *capture, struct record_list *out);
 
 /* Any thread, from here on. */
 
-/* Readies a zeroed census. */
-int capture_prepare_census(const struct capture *capture, struct census *census);
+/* Readies a zeroed process scan. */
+int capture_prepare_process_scan(const struct capture *capture, struct process_scan *scan);
 int capture_set_cgroup_target(struct capture *capture, struct cgroup_identity cgroup, bool target);
 /*
- * If the targets are `changing`. Makes the machine a target or not at once, and has each census
- * apply the processes, until a call with NULL. Those followed for `leaving_pid` alone are dropped.
+ * If the targets are `changing`. Makes the machine a target or not at once, and has each process
+ * scan apply the processes, until a call with NULL. Those followed for `leaving_pid` alone are
+ * dropped.
  */
 int capture_retarget(struct capture *capture, const struct capture_targets *targets,
 		     uint32_t leaving_pid);
@@ -97,7 +98,7 @@ struct capture_facts {
 	const struct wait_hooks *waits;		       /* NULL unless an event has waits */
 	/* Read while attaching, since it takes a privilege that nothing later needs. */
 	struct program_extents other_programs;
-	struct spares *spares; /* where samples that are done with may go, or NULL */
+	struct free_list *free_list; /* where samples that are done with may go, or NULL */
 };
 
 const struct capture_facts *capture_facts(const struct capture *capture);

@@ -33,7 +33,7 @@ static double resonance(double tick, double loop)
 	return sum;
 }
 
-struct detuned detune_clock(uint64_t period, uint64_t shortest, uint64_t seed)
+struct detuned jitter_clock(uint64_t period, uint64_t shortest, uint64_t seed)
 {
 	/* The period itself, and those of common timers and displays. */
 	const double loops[] = {(double)period, 1e5, 1e6, 1e7, 1e9 / 60};
@@ -70,7 +70,7 @@ static bool has_factor(uint64_t number)
 }
 
 /* A prime number of occurrences reaches every place in a loop whose period it does not divide. */
-struct detuned detune_count(uint64_t period)
+struct detuned jitter_count(uint64_t period)
 {
 	uint64_t prime = (uint64_t)((double)period * COUNT_RATIO);
 
@@ -80,7 +80,7 @@ struct detuned detune_count(uint64_t period)
 }
 
 /* The kernel steers a counter towards its frequency, which in a busy loop is as good as a clock. */
-struct detuned detune_frequency(uint64_t frequency, uint64_t highest)
+struct detuned jitter_frequency(uint64_t frequency, uint64_t highest)
 {
 	uint64_t prime = (uint64_t)((double)frequency * (1 + SHORTENING_MIN)) + 1;
 
@@ -91,7 +91,7 @@ struct detuned detune_frequency(uint64_t frequency, uint64_t highest)
 	return (struct detuned){prime, shortened(prime, frequency).surplus};
 }
 
-struct detuned detune(const struct event_spec *spec, uint64_t rate)
+struct detuned jitter(const struct event_spec *spec, uint64_t rate)
 {
 	struct perf_event_attr fastest = {.freq = 1, .sample_freq = NS_PER_S / CLOCK_PERIOD_MIN};
 
@@ -99,9 +99,9 @@ struct detuned detune(const struct event_spec *spec, uint64_t rate)
 	if (!rate || (spec->attr.freq && spec->attr.type == PERF_TYPE_SOFTWARE))
 		return (struct detuned){rate, 0};
 	if (!spec->attr.freq && !spec->period_is_time)
-		return detune_count(rate);
+		return jitter_count(rate);
 	hotplug_limit_rate(&fastest);
 	if (spec->attr.freq)
-		return detune_frequency(rate, fastest.sample_freq);
-	return detune_clock(rate, NS_PER_S / fastest.sample_freq, now_ns());
+		return jitter_frequency(rate, fastest.sample_freq);
+	return jitter_clock(rate, NS_PER_S / fastest.sample_freq, now_ns());
 }

@@ -14,9 +14,9 @@ struct detuned {
 };
 
 /* For an event whose `attr.sample_period` or `attr.sample_freq` would be `rate`. */
-struct detuned detune(const struct event_spec *spec, uint64_t rate);
+struct detuned jitter(const struct event_spec *spec, uint64_t rate);
 
 /* In nanoseconds, and no less than `shortest`. Each seed gives another period. */
-struct detuned detune_clock(uint64_t period, uint64_t shortest, uint64_t seed);
-struct detuned detune_count(uint64_t period);
-struct detuned detune_frequency(uint64_t frequency, uint64_t highest);
+struct detuned jitter_clock(uint64_t period, uint64_t shortest, uint64_t seed);
+struct detuned jitter_count(uint64_t period);
+struct detuned jitter_frequency(uint64_t frequency, uint64_t highest);

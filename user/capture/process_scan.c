@@ -15,17 +15,17 @@
 
 #define MAPS_BYTES_MAX (256 * MIB)
 
-static int list_targets(const struct census *census, struct record_list *out)
+static int list_targets(const struct process_scan *scan, struct record_list *out)
 {
 	CLEANUP(iterator_output_deinit) struct iterator_output output = {0};
-	int status = iterator_run(census->link, &output);
+	int status = iterator_run(scan->link, &output);
 	struct cursor listing = iterator_cursor(&output);
 	const struct metadata *record;
 
 	while (!status && (record = cursor_take(&listing, sizeof(*record))) &&
 	       cursor_take(&listing, ALIGN_UP((size_t)record->size, 8) - sizeof(*record)))
 		status = decode_metadata(record, record->size, out);
-	record_clock_apply(&census->clock, out);
+	record_clock_apply(&scan->clock, out);
 	return status;
 }
 
@@ -126,7 +126,7 @@ int parse_maps(const char *text, uint64_t time, struct record_list *out)
 }
 
 /* A process that has gone is no failure: it gives no reading. */
-static int read_space(struct census *census, const struct record *alive)
+static int read_space(struct process_scan *scan, const struct record *alive)
 {
 	struct space_reading reading = {
 		.space = alive->space, .from = alive->version, .tid = alive->tid};
@@ -134,14 +134,14 @@ static int read_space(struct census *census, const struct record *alive)
 	AUTO_FREE char *text = NULL;
 	char path[48];
 
-	if (census->link < 0)
+	if (scan->link < 0)
 		reading.from = now_ns();
 	snprintf(path, sizeof(path), "/proc/%u/maps", alive->tid);
 	if (read_file_at(AT_FDCWD, path, MAPS_BYTES_MAX, &text, NULL))
 		return 0;
 
 	/* An exec meanwhile does no harm: no sample of the old address space is this late. */
-	if (census->link < 0)
+	if (scan->link < 0)
 		reading.to = now_ns();
 
 	int status = parse_maps(text, reading.to ?: alive->time, &reading.mappings);
@@ -154,85 +154,85 @@ static int read_space(struct census *census, const struct record *alive)
 		identify_listed_mapping(&identifier, record);
 	}
 	if (!status)
-		status = vec_push(&census->readings, reading);
+		status = vec_push(&scan->readings, reading);
 	if (status)
 		record_list_clear(&reading.mappings);
 	return status;
 }
 
-static int read_unknown_spaces(struct census *census)
+static int read_unknown_spaces(struct process_scan *scan)
 {
 	CLEANUP(map_deinit) struct map done = {0};
 
-	vec_for_each(space, &census->sound) {
+	vec_for_each(space, &scan->sound) {
 		if (map_put(&done, *space, space))
 			return -ENOMEM;
 	}
-	list_for_each(record, &census->listing) {
+	list_for_each(record, &scan->listing) {
 		if (record->kind != RECORD_ALIVE || map_get(&done, record->space))
 			continue;
-		if (map_put(&done, record->space, census) || read_space(census, record))
+		if (map_put(&done, record->space, scan) || read_space(scan, record))
 			return -ENOMEM;
 	}
 	return 0;
 }
 
 /* Keeps the readings whose thread is still in the same address space: no exec came between. */
-static int confirm_readings(struct census *census)
+static int confirm_readings(struct process_scan *scan)
 {
 	CLEANUP(record_list_clear) struct record_list listing = {0};
 	CLEANUP(map_deinit) struct map by_tid = {0};
-	int status = list_targets(census, &listing);
+	int status = list_targets(scan, &listing);
 	size_t kept = 0;
 
 	for (struct record *record = listing.first; record && !status; record = record->next) {
 		if (record->kind == RECORD_ALIVE)
 			status = map_put(&by_tid, record->tid, record);
 	}
-	vec_for_each(reading, &census->readings) {
+	vec_for_each(reading, &scan->readings) {
 		const struct record *after = map_get(&by_tid, reading->tid);
 
 		if (after && after->space == reading->space) {
 			reading->to = after->version + after->alive.changing;
-			census->readings.items[kept++] = *reading;
+			scan->readings.items[kept++] = *reading;
 		} else {
 			record_list_clear(&reading->mappings);
 		}
 	}
-	census->readings.count = kept;
+	scan->readings.count = kept;
 	return status;
 }
 
-static int read_listed(struct census *census)
+static int read_listed(struct process_scan *scan)
 {
-	int status = read_unknown_spaces(census);
+	int status = read_unknown_spaces(scan);
 
-	if (!status && census->add_to_listing)
-		status = census->add_to_listing(&census->listing);
-	census->end = now_ns();
+	if (!status && scan->add_to_listing)
+		status = scan->add_to_listing(&scan->listing);
+	scan->end = now_ns();
 	return status;
 }
 
-int census_take(struct census *census)
+int process_scan_run(struct process_scan *scan)
 {
-	if (census->link < 0)
-		return read_listed(census);
-	census->start = now_ns();
+	if (scan->link < 0)
+		return read_listed(scan);
+	scan->start = now_ns();
 
-	int status = list_targets(census, &census->listing) ?: read_unknown_spaces(census);
+	int status = list_targets(scan, &scan->listing) ?: read_unknown_spaces(scan);
 
-	if (!status && census->readings.count)
-		status = confirm_readings(census);
-	census->end = now_ns();
+	if (!status && scan->readings.count)
+		status = confirm_readings(scan);
+	scan->end = now_ns();
 	return status;
 }
 
-void census_deinit(struct census *census)
+void process_scan_deinit(struct process_scan *scan)
 {
-	close_fd(&census->link);
-	vec_free(&census->sound);
-	record_list_clear(&census->listing);
-	vec_for_each(reading, &census->readings)
+	close_fd(&scan->link);
+	vec_free(&scan->sound);
+	record_list_clear(&scan->listing);
+	vec_for_each(reading, &scan->readings)
 		record_list_clear(&reading->mappings);
-	vec_free(&census->readings);
+	vec_free(&scan->readings);
 }

@@ -18,7 +18,7 @@ struct space_reading {
 	struct record_list mappings;
 };
 
-struct census {
+struct process_scan {
 	/* Owned. Without one, the backend has set `start` and listed the processes beforehand. */
 	int link;
 	int (*add_to_listing)(struct record_list *listing); /* or NULL */
@@ -31,8 +31,8 @@ struct census {
 };
 
 /* May block. */
-int census_take(struct census *census);
-void census_deinit(struct census *census);
+int process_scan_run(struct process_scan *scan);
+void process_scan_deinit(struct process_scan *scan);
 
 /* Appends the executable mappings in the text of /proc/PID/maps. */
 int parse_maps(const char *text, uint64_t time, struct record_list *out);

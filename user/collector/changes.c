@@ -29,7 +29,7 @@ static void swap_lists(struct target_request *change)
 
 static int apply(struct pipeline *pipeline, struct target_request *change)
 {
-	struct capture *capture = pipeline->shop.capture;
+	struct capture *capture = pipeline->context.capture;
 	const struct target *target = change->changed;
 	int status = 0;
 
@@ -49,43 +49,43 @@ static int apply(struct pipeline *pipeline, struct target_request *change)
 	return status;
 }
 
-/* The part of a census that applies the wanted pids. It reads no file, and so cannot hang. */
+/* The part of a process scan that applies the wanted pids. It reads no file, and so cannot hang. */
 static int apply_pids(struct capture *capture)
 {
-	CLEANUP(census_deinit) struct census census = {.link = -1};
+	CLEANUP(process_scan_deinit) struct process_scan scan = {.link = -1};
 	CLEANUP(iterator_output_deinit) struct iterator_output unread = {0};
 
-	return capture_prepare_census(capture, &census) ?: iterator_run(census.link, &unread);
+	return capture_prepare_process_scan(capture, &scan) ?: iterator_run(scan.link, &unread);
 }
 
-/* A census makes the wanted pids targets, and reads the mappings of all that are new. */
+/* A process scan makes the wanted pids targets, and reads the mappings of all that are new. */
 static bool step_targets(struct pipeline *pipeline, struct request *request)
 {
 	struct target_request *change = (struct target_request *)request;
-	struct repairs *repairs = &pipeline->repairs;
+	struct resync *resync = &pipeline->resync;
 
 	if (!change->began) {
 		request->status = apply(pipeline, change);
-		change->began = pipeline->shop.now + 1;
+		change->began = pipeline->context.now + 1;
 	}
 
-	bool has_census = repairs->last_start >= change->began;
-	uint64_t since = MIN(change->began, repairs->running_since ?: UINT64_MAX);
+	bool has_scan = resync->last_start >= change->began;
+	uint64_t since = MIN(change->began, resync->running_since ?: UINT64_MAX);
 
-	if (!request->status && !has_census && repairs->running_since < change->began) {
-		repairs->wanted = true;
-		repairs->not_before = 0;
+	if (!request->status && !has_scan && resync->running_since < change->began) {
+		resync->wanted = true;
+		resync->not_before = 0;
 	}
-	if (!request->status && pipeline->shop.now < since + PATIENCE_NS &&
-	    (!has_census || !interpreters_are_settled(&pipeline->interpreters)))
+	if (!request->status && pipeline->context.now < since + PATIENCE_NS &&
+	    (!has_scan || !interpreters_are_settled(&pipeline->interpreters)))
 		return false;
 	if (!request->status && change->changed->kind == BD_TARGET_PROCESS &&
-	    (!has_census || repairs->last_failed)) {
-		request->status = apply_pids(pipeline->shop.capture);
+	    (!has_scan || resync->last_failed)) {
+		request->status = apply_pids(pipeline->context.capture);
 		if (request->status)
 			swap_lists(change);
 	}
-	capture_retarget(pipeline->shop.capture, NULL, 0);
+	capture_retarget(pipeline->context.capture, NULL, 0);
 	pipeline->waits.last_sweep = 0;
 	return true;
 }
@@ -161,7 +161,7 @@ static bool step_rate(struct pipeline *pipeline, struct request *request)
 	struct rate_request *asked = (struct rate_request *)request;
 	struct rate_change *change = &asked->change;
 	struct rates *rates = &pipeline->rates;
-	const struct profile_info *info = &pipeline->shop.profile->info;
+	const struct profile_info *info = &pipeline->context.profile->info;
 
 	rates_forget(rates, window_start(&pipeline->window, info->start, info->end));
 	vec_for_each(earlier, &rates->changes) {
@@ -170,7 +170,7 @@ static bool step_rate(struct pipeline *pipeline, struct request *request)
 	}
 	change->time = now_ns();
 	request->status = vec_reserve(&rates->changes, 1)
-				  ?: capture_set_rate(pipeline->shop.capture, change->event, asked->value)
+				  ?: capture_set_rate(pipeline->context.capture, change->event, asked->value)
 				  ?: vec_push(&rates->changes, *change);
 	return true;
 }

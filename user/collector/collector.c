@@ -33,7 +33,7 @@ struct bd_collector {
 	struct capture *capture;
 	struct aux_capture *aux; /* NULL without hardware trace */
 	struct pipeline *pipeline;
-	struct drainer drainer;
+	struct capture_thread capture_thread;
 	struct labelling labelling;
 	struct pending_snapshot *pending;
 };
@@ -72,7 +72,7 @@ int bd_collector_create(const struct bd_options *options, struct bd_collector **
 
 static void dismantle(struct bd_collector *collector)
 {
-	drainer_stop(&collector->drainer);
+	capture_thread_stop(&collector->capture_thread);
 	pipeline_destroy(TAKE(collector->pipeline));
 	aux_capture_destroy(TAKE(collector->aux));
 	capture_destroy(TAKE(collector->capture));
@@ -237,14 +237,14 @@ static int start_threads(struct bd_collector *collector)
 
 	if (status)
 		return status;
-	collector->drainer.capture = collector->capture;
-	collector->drainer.aux = collector->aux;
-	collector->drainer.inbox = &collector->pipeline->inbox;
-	collector->drainer.mailbox = &collector->mailbox;
-	collector->drainer.backlog_max = plan->backlog_bytes / 3;
-	collector->drainer.full_rate = plan->full_rate;
-	collector->drainer.live = plan_is_live(plan);
-	return drainer_start(&collector->drainer);
+	collector->capture_thread.capture = collector->capture;
+	collector->capture_thread.aux = collector->aux;
+	collector->capture_thread.inbox = &collector->pipeline->inbox;
+	collector->capture_thread.mailbox = &collector->mailbox;
+	collector->capture_thread.backlog_max = plan->backlog_bytes / 3;
+	collector->capture_thread.full_rate = plan->full_rate;
+	collector->capture_thread.live = plan_is_live(plan);
+	return capture_thread_start(&collector->capture_thread);
 }
 
 static int attach(struct bd_collector *collector, struct bd_error *error)
@@ -346,9 +346,9 @@ int bd_collector_stop(struct bd_collector *collector, struct bd_error *error)
 
 		uint64_t time = now_ns();
 
-		drainer_hurry(&collector->drainer, time);
+		capture_thread_hurry(&collector->capture_thread, time);
 		request_close_waits(collector->pipeline);
-		drainer_stop(&collector->drainer);
+		capture_thread_stop(&collector->capture_thread);
 		request_stop(collector->pipeline, time);
 		collector->phase = PHASE_STOPPED;
 		/* The last occurrences must not wait for the kernel's grace periods. */
@@ -382,7 +382,7 @@ int bd_collector_stats(struct bd_collector *collector, struct bd_stats *stats)
 
 	if (collector->pipeline) {
 		ours = pipeline_stats(collector->pipeline);
-		ours.cpu_ns += collector->drainer.cpu_ns;
+		ours.cpu_ns += collector->capture_thread.cpu_ns;
 	}
 	return sized_write(stats, &ours, sizeof(ours));
 }
@@ -403,7 +403,7 @@ int bd_collector_snapshot_from(struct bd_collector *collector, uint64_t from,
 
 	if (status)
 		return status;
-	drainer_hurry(&collector->drainer, time);
+	capture_thread_hurry(&collector->capture_thread, time);
 	status = request_snapshot(collector->pipeline, from, time, profile);
 	bd_collector_step(collector, NULL);
 	return status ? fail_no_memory(error) : 0;
@@ -421,7 +421,7 @@ int bd_collector_begin_snapshot(struct bd_collector *collector, uint64_t from,
 		return status;
 	if (collector->pending)
 		return fail(error, -EBUSY, "a snapshot has been begun already: take it first");
-	drainer_hurry(&collector->drainer, time);
+	capture_thread_hurry(&collector->capture_thread, time);
 	collector->pending = request_begin_snapshot(collector->pipeline, from, time);
 	return collector->pending ? 0 : fail_no_memory(error);
 }

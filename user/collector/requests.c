@@ -12,21 +12,21 @@ struct start_request {
 
 static bool step_start(struct pipeline *pipeline, struct request *request)
 {
-	struct profile_info *info = &pipeline->shop.profile->info;
+	struct profile_info *info = &pipeline->context.profile->info;
 
 	/* A recording opens from its first block on. */
 	if (pipeline->sampling)
 		return !pipeline->recorder.writing ||
-		       pipeline->shop.now > info->start + PATIENCE_NS;
-	/* A name that matches a target calls for another census. */
-	if (!repairs_are_settled(&pipeline->repairs) || pipeline->cgroups.gained_target ||
+		       pipeline->context.now > info->start + PATIENCE_NS;
+	/* A name that matches a target calls for another process scan. */
+	if (!resync_is_settled(&pipeline->resync) || pipeline->cgroups.gained_target ||
 	    !interpreters_are_settled(&pipeline->interpreters) ||
 	    (target_list_has_names(pipeline->cgroups.targets) &&
 	     !cgroups_are_settled(&pipeline->cgroups)))
 		return false;
 	info->start = info->end = now_ns();
 	info->wall_start = clock_ns(CLOCK_REALTIME);
-	request->status = capture_start_sampling(pipeline->shop.capture,
+	request->status = capture_start_sampling(pipeline->context.capture,
 						 ((struct start_request *)request)->error);
 	pipeline->sampling = !request->status;
 	if (!pipeline->sampling)
@@ -73,10 +73,10 @@ static bool step_stop(struct pipeline *pipeline, struct request *request)
 	if (pipeline->watermark != UINT64_MAX || walker_is_behind(&pipeline->walker, UINT64_MAX) ||
 	    pipeline->live.first)
 		return false;
-	pipeline->shop.profile->info.end = time;
-	pipeline->shop.profile->info.ending = BD_ENDING_STOPPED;
-	pipeline->repairs.closed = true;
-	accounts_close(&pipeline->accounts, time);
+	pipeline->context.profile->info.end = time;
+	pipeline->context.profile->info.ending = BD_ENDING_STOPPED;
+	pipeline->resync.closed = true;
+	ledgers_close(&pipeline->ledgers, time);
 	waits_finish(&pipeline->waits);
 	live_poll(&pipeline->live);
 	return true;
@@ -91,7 +91,7 @@ void request_stop(struct pipeline *pipeline, uint64_t time)
 
 static bool step_detach(struct pipeline *pipeline, struct request *request __attribute__((unused)))
 {
-	capture_detach(pipeline->shop.capture);
+	capture_detach(pipeline->context.capture);
 	return true;
 }
 
@@ -110,7 +110,7 @@ struct outcome_request {
 static bool step_outcome(struct pipeline *pipeline, struct request *request)
 {
 	const struct bd_outcome *outcome = ((struct outcome_request *)request)->outcome;
-	struct profile_info *info = &pipeline->shop.profile->info;
+	struct profile_info *info = &pipeline->context.profile->info;
 
 	info->ending = outcome->ending;
 	info->command_status = outcome->status;
@@ -126,9 +126,9 @@ void request_set_outcome(struct pipeline *pipeline, const struct bd_outcome *out
 }
 
 static bool is_within(const struct bd_profile *profile, const struct profile_sample *sample,
-		      void *context)
+		      void *arg)
 {
-	const struct timed_request *span = context;
+	const struct timed_request *span = arg;
 
 	(void)profile;
 	return sample->time >= span->from && sample->time <= span->time;
@@ -139,8 +139,8 @@ static bool has_caught_up(struct pipeline *pipeline, struct timed_request *timed
 {
 	if (pipeline->watermark < timed->time || walker_is_behind(&pipeline->walker, timed->time))
 		return false;
-	timed->frame_count = timed->frame_count ?: pipeline->shop.profile->frames.count;
-	timed->complete_at = timed->complete_at ?: pipeline->shop.now;
+	timed->frame_count = timed->frame_count ?: pipeline->context.profile->frames.count;
+	timed->complete_at = timed->complete_at ?: pipeline->context.now;
 	return jit_catch_up(&pipeline->jit, timed->complete_at) &&
 	       naming_is_done(&pipeline->naming, timed->frame_count);
 }
@@ -185,24 +185,24 @@ static void settle_end(struct pipeline *pipeline, struct timed_request *snapshot
 static bool step_snapshot(struct pipeline *pipeline, struct request *request)
 {
 	struct timed_request *snapshot = (struct timed_request *)request;
-	const struct profile_info *info = &pipeline->shop.profile->info;
+	const struct profile_info *info = &pipeline->context.profile->info;
 
 	if (pipeline->sampling && pipeline->waits.enabled && pipeline->watermark >= snapshot->time)
 		settle_end(pipeline, snapshot);
 	if (!has_caught_up(pipeline, snapshot))
 		return false;
 	if (pipeline->window.length_ns)
-		follow_wall_clock(&pipeline->shop.profile->info);
+		follow_wall_clock(&pipeline->context.profile->info);
 
 	uint64_t end = MIN(info->end, snapshot->time);
 
 	snapshot->from = MAX(snapshot->from, window_start(&pipeline->window, info->start, end));
-	snapshot->profile = profile_select(pipeline->shop.profile, is_within, snapshot);
+	snapshot->profile = profile_select(pipeline->context.profile, is_within, snapshot);
 	if (!snapshot->profile) {
 		request->status = -ENOMEM;
 		return true;
 	}
-	trim(snapshot->profile, pipeline->shop.events, MIN(snapshot->from, end), end);
+	trim(snapshot->profile, pipeline->context.events, MIN(snapshot->from, end), end);
 	if (snapshot->time != UINT64_MAX || snapshot->from > info->start)
 		snapshot->profile->info.ending = BD_ENDING_CLOCK;
 	rates_weigh(&pipeline->rates, snapshot->profile);
@@ -230,7 +230,7 @@ static bool step_pending(struct pipeline *pipeline, struct request *request)
 	if (!step_snapshot(pipeline, request))
 		return false;
 	((struct pending_snapshot *)request)->ready = true;
-	eventfd_write(pipeline->shop.mailbox->fd, 1);
+	eventfd_write(pipeline->context.mailbox->fd, 1);
 	return true;
 }
 

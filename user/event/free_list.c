@@ -22,9 +22,9 @@ static size_t index_within(size_t bytes)
 	return (shift - SMALLEST_SHIFT) * 4 + (bytes >> (shift - 2) & 3);
 }
 
-void spare_stock_add(struct spare_stock *stock, struct record *record)
+void free_cache_add(struct free_cache *stock, struct record *record)
 {
-	if (record->bytes < size_at(0) || record->bytes > size_at(SPARE_SIZES - 1) ||
+	if (record->bytes < size_at(0) || record->bytes > size_at(FREE_LIST_SIZES - 1) ||
 	    stock->bytes > STOCK_BYTES_MAX) {
 		free(record);
 		return;
@@ -33,19 +33,19 @@ void spare_stock_add(struct spare_stock *stock, struct record *record)
 	record_list_push(&stock->by_size[index_within(record->bytes)], record);
 }
 
-void spare_stock_clear(struct spare_stock *stock)
+void free_cache_clear(struct free_cache *stock)
 {
-	for (size_t i = 0; stock->bytes && i < SPARE_SIZES; i++)
+	for (size_t i = 0; stock->bytes && i < FREE_LIST_SIZES; i++)
 		record_list_clear(&stock->by_size[i]);
 	stock->bytes = 0;
 }
 
 /* Leaves `from` as it is if `to` is full. The newer come first, being likelier still cached. */
-static void move_stock(struct spare_stock *to, struct spare_stock *from)
+static void move_stock(struct free_cache *to, struct free_cache *from)
 {
 	if (to->bytes > STOCK_BYTES_MAX)
 		return;
-	for (size_t i = 0; i < SPARE_SIZES; i++) {
+	for (size_t i = 0; i < FREE_LIST_SIZES; i++) {
 		record_list_move(&from->by_size[i], &to->by_size[i]);
 		record_list_move(&to->by_size[i], &from->by_size[i]);
 	}
@@ -53,22 +53,22 @@ static void move_stock(struct spare_stock *to, struct spare_stock *from)
 	from->bytes = 0;
 }
 
-void spares_return(struct spares *spares, struct spare_stock *stock)
+void free_list_return(struct free_list *free_list, struct free_cache *stock)
 {
-	if (spares && stock->bytes) {
-		pthread_mutex_lock(&spares->lock);
-		move_stock(&spares->returned, stock);
-		pthread_mutex_unlock(&spares->lock);
+	if (free_list && stock->bytes) {
+		pthread_mutex_lock(&free_list->lock);
+		move_stock(&free_list->returned, stock);
+		pthread_mutex_unlock(&free_list->lock);
 	}
-	spare_stock_clear(stock);
+	free_cache_clear(stock);
 }
 
 /* Takes from each size in proportion. */
-static void trim(struct spare_stock *stock, size_t bytes)
+static void trim(struct free_cache *stock, size_t bytes)
 {
 	size_t total = stock->bytes;
 
-	for (size_t i = 0; bytes && i < SPARE_SIZES; i++) {
+	for (size_t i = 0; bytes && i < FREE_LIST_SIZES; i++) {
 		struct record_list *list = &stock->by_size[i];
 		size_t kept = list->bytes * (total - bytes) / total;
 
@@ -79,42 +79,42 @@ static void trim(struct spare_stock *stock, size_t bytes)
 	}
 }
 
-void spares_collect(struct spares *spares, uint64_t now)
+void free_list_collect(struct free_list *free_list, uint64_t now)
 {
-	spares->unneeded = MIN(spares->unneeded, spares->ready.bytes);
-	if (now >= spares->next_trim) {
-		spares->next_trim = now + TRIM_INTERVAL_NS;
-		trim(&spares->ready, spares->unneeded);
-		spares->unneeded = SIZE_MAX;
+	free_list->unneeded = MIN(free_list->unneeded, free_list->ready.bytes);
+	if (now >= free_list->next_trim) {
+		free_list->next_trim = now + TRIM_INTERVAL_NS;
+		trim(&free_list->ready, free_list->unneeded);
+		free_list->unneeded = SIZE_MAX;
 	}
-	pthread_mutex_lock(&spares->lock);
-	move_stock(&spares->ready, &spares->returned);
-	pthread_mutex_unlock(&spares->lock);
+	pthread_mutex_lock(&free_list->lock);
+	move_stock(&free_list->ready, &free_list->returned);
+	pthread_mutex_unlock(&free_list->lock);
 }
 
-struct record *spares_create_sample(struct spares *spares, uint64_t time, size_t extra)
+struct record *free_list_create_sample(struct free_list *free_list, uint64_t time, size_t extra)
 {
 	size_t wanted = sizeof(struct record) + extra;
 
-	if (!spares || wanted > size_at(SPARE_SIZES - 1))
+	if (!free_list || wanted > size_at(FREE_LIST_SIZES - 1))
 		return record_create(RECORD_SAMPLE, time, extra);
 
 	size_t index = wanted <= size_at(0) ? 0 : index_within(wanted - 1) + 1;
-	struct record_list *list = &spares->ready.by_size[index];
+	struct record_list *list = &free_list->ready.by_size[index];
 	struct record *record = record_list_pop(list);
 
 	if (!record)
 		return record_create(RECORD_SAMPLE, time, size_at(index) - sizeof(*record));
 	if (list->first)
 		prefetch_bytes(list->first, sizeof(*record));
-	spares->ready.bytes -= record->bytes;
+	free_list->ready.bytes -= record->bytes;
 	*record = (struct record){
 		.bytes = record->bytes, .kind = RECORD_SAMPLE, .time = time, .sample = {0}};
 	return record;
 }
 
-void spares_deinit(struct spares *spares)
+void free_list_deinit(struct free_list *free_list)
 {
-	spare_stock_clear(&spares->returned);
-	spare_stock_clear(&spares->ready);
+	free_cache_clear(&free_list->returned);
+	free_cache_clear(&free_list->ready);
 }

@@ -10,32 +10,32 @@
 #include "event/record.h"
 
 /* Four sizes for each doubling, from 512 bytes to 512 KiB. */
-#define SPARE_SIZES 41
+#define FREE_LIST_SIZES 41
 
 /* One thread's. A zeroed one is empty. */
-struct spare_stock {
-	struct record_list by_size[SPARE_SIZES];
+struct free_cache {
+	struct record_list by_size[FREE_LIST_SIZES];
 	size_t bytes;
 };
 
 /* Takes `record` over. */
-void spare_stock_add(struct spare_stock *stock, struct record *record);
-void spare_stock_clear(struct spare_stock *stock);
+void free_cache_add(struct free_cache *stock, struct record *record);
+void free_cache_clear(struct free_cache *stock);
 
 /* A zeroed one is empty. */
-struct spares {
+struct free_list {
 	pthread_mutex_t lock;
-	struct spare_stock returned;
+	struct free_cache returned;
 	/* The filling thread's. */
-	struct spare_stock ready;
+	struct free_cache ready;
 	size_t unneeded; /* the least that a batch has left over, since the last trimming */
 	uint64_t next_trim;
 };
 
-/* Any thread. Empties `stock`. Without `spares` it frees them. */
-void spares_return(struct spares *spares, struct spare_stock *stock);
+/* Any thread. Empties `stock`. Without `free_list` it frees them. */
+void free_list_return(struct free_list *free_list, struct free_cache *stock);
 /* The filling thread, before each batch: takes in what has been returned. */
-void spares_collect(struct spares *spares, uint64_t now);
-/* The filling thread: as record_create(), which it is without `spares`. */
-struct record *spares_create_sample(struct spares *spares, uint64_t time, size_t extra);
-void spares_deinit(struct spares *spares);
+void free_list_collect(struct free_list *free_list, uint64_t now);
+/* The filling thread: as record_create(), which it is without `free_list`. */
+struct record *free_list_create_sample(struct free_list *free_list, uint64_t time, size_t extra);
+void free_list_deinit(struct free_list *free_list);

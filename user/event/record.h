@@ -15,7 +15,7 @@ enum record_kind {
 	RECORD_MAPPING,
 	RECORD_ADOPT, /* a process became a target with mappings that were never sent */
 	RECORD_SPACE_END,
-	RECORD_ALIVE, /* a census found this target */
+	RECORD_ALIVE, /* a process scan found this target */
 	RECORD_CGROUP,
 	RECORD_MODULE_LOAD,
 	RECORD_MODULE_FREE,

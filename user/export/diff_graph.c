@@ -169,11 +169,11 @@ int diff_graph_html(const struct diff *diff, const char *title, struct writer *o
 	CLEANUP(page_data_deinit) struct page_data data = {.numbers = writer_to_memory()};
 	const struct title clean = clean_title(title);
 	const struct caveat basis = diff_basis_caveat(diff);
-	json_t *labels = json_array();
+	json_t *frame_names = json_array();
 
 	/* The page has a name of its own for the root, so function 0 gets no label. */
 	for (size_t i = 1; i < diff->functions.count; i++) {
-		page_append(&labels, json_string(diff_name(diff, i)));
+		page_append(&frame_names, json_string(diff_name(diff, i)));
 		writer_uleb(&data.numbers, diff->functions.items[i].kind);
 	}
 	vec_for_each(function, &diff->functions) {
@@ -195,7 +195,7 @@ int diff_graph_html(const struct diff *diff, const char *title, struct writer *o
 				"normalized", diff->normalized, "perSecond",
 				diff->basis == DIFF_PER_SECOND, "doubt",
 				basis.is_grave ? basis.text : "");
-	page_set(&data, "labels", labels);
+	page_set(&data, "labels", frame_names);
 	page_set(&data, "before", pack_side(&diff->before, whole_of(diff).before));
 	page_set(&data, "after", pack_side(&diff->after, whole_of(diff).after));
 	return page_write(&data, out) ? fail_no_memory(error) : 0;

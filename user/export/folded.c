@@ -9,7 +9,7 @@
 /* A label as it is written. Two labels may be spelled alike, and then share a rank. */
 struct word {
 	char *text;
-	label_id label;
+	frame_name_id frame_name;
 };
 
 struct line {
@@ -18,20 +18,20 @@ struct line {
 };
 
 struct folded {
-	struct labels labels;
+	struct frame_names frame_names;
 	VEC(struct word) words; /* sorted; a rank is a position here */
-	uint32_t *rank_of_label;
-	label_path ranks;
+	uint32_t *rank_of_name;
+	frame_name_path ranks;
 	VEC(struct line) lines;
 };
 
 static void folded_deinit(struct folded *folded)
 {
-	labels_deinit(&folded->labels);
+	frame_names_deinit(&folded->frame_names);
 	vec_for_each(word, &folded->words)
 		free(word->text);
 	vec_free(&folded->words);
-	free(folded->rank_of_label);
+	free(folded->rank_of_name);
 	vec_free(&folded->ranks);
 	vec_free(&folded->lines);
 }
@@ -63,11 +63,12 @@ static void write_escaping(struct writer *out, const char *text, const char *esc
 	writer_printf(out, "\\x%02x%s", *escaped, escaped + 1);
 }
 
-static char *spell(const struct labels *labels, label_id id)
+static char *spell(const struct frame_names *frame_names, frame_name_id id)
 {
 	struct writer text = writer_to_memory();
-	const char *name = label_name(labels, id), *suffix = label_suffix(labels, id);
-	bool is_function = label_is_function(labels, id);
+	const char *name = frame_name_text(frame_names, id),
+		   *suffix = frame_name_suffix(frame_names, id);
+	bool is_function = frame_name_is_function(frame_names, id);
 	const char *escaped = NULL;
 
 	/* Readers trim a line's start, and some take '#' there for a comment. */
@@ -94,15 +95,15 @@ static int compare_words(const void *left, const void *right)
 }
 
 /* Ranks let lines be sorted and merged as short runs of integers, and never held as text. */
-static int rank_labels(struct folded *folded)
+static int rank_frame_names(struct folded *folded)
 {
-	size_t count = folded->labels.all.count, rank = 0;
+	size_t count = folded->frame_names.all.count, rank = 0;
 
-	folded->rank_of_label = calloc(count, sizeof(*folded->rank_of_label));
-	if (!folded->rank_of_label || vec_reserve(&folded->words, count))
+	folded->rank_of_name = calloc(count, sizeof(*folded->rank_of_name));
+	if (!folded->rank_of_name || vec_reserve(&folded->words, count))
 		return -ENOMEM;
-	for (label_id id = 0; id < count; id++) {
-		char *text = spell(&folded->labels, id);
+	for (frame_name_id id = 0; id < count; id++) {
+		char *text = spell(&folded->frame_names, id);
 
 		if (!text)
 			return -ENOMEM;
@@ -112,25 +113,25 @@ static int rank_labels(struct folded *folded)
 	for (size_t i = 0; i < count; i++) {
 		if (compare_words(&folded->words.items[rank], &folded->words.items[i]) != 0)
 			rank = i;
-		folded->rank_of_label[folded->words.items[i].label] = rank;
+		folded->rank_of_name[folded->words.items[i].frame_name] = rank;
 	}
 	return 0;
 }
 
 static int add_line(struct folded *folded, const struct total *total)
 {
-	const struct labels *labels = &folded->labels;
-	label_path *ranks = &folded->ranks;
+	const struct frame_names *frame_names = &folded->frame_names;
+	frame_name_path *ranks = &folded->ranks;
 	size_t first = ranks->count;
 
-	if (labels->profile->events.count > 1 &&
-	    vec_push(ranks, label_of_event(labels, total->event)))
+	if (frame_names->profile->events.count > 1 &&
+	    vec_push(ranks, frame_name_of_event(frame_names, total->event)))
 		return -ENOMEM;
-	if (labels_append_task(labels, total->task, ranks) ||
-	    labels_append_stack(labels, total->stack, ranks))
+	if (frame_names_append_task(frame_names, total->task, ranks) ||
+	    frame_names_append_stack(frame_names, total->stack, ranks))
 		return -ENOMEM;
 	for (size_t i = first; i < ranks->count; i++)
-		ranks->items[i] = folded->rank_of_label[ranks->items[i]];
+		ranks->items[i] = folded->rank_of_name[ranks->items[i]];
 	return vec_push(&folded->lines, (struct line){first, ranks->count - first, total->weight});
 }
 
@@ -167,8 +168,8 @@ int export_folded(const struct bd_profile *profile, const struct bd_write_option
 	CLEANUP(totals_free) total_list totals = {0};
 	uint64_t weight = 0;
 
-	if (labels_init(&folded.labels, profile, options->group, options->no_inline) ||
-	    rank_labels(&folded) || totals_sum(profile, &totals))
+	if (frame_names_init(&folded.frame_names, profile, options->group, options->no_inline) ||
+	    rank_frame_names(&folded) || totals_sum(profile, &totals))
 		return fail_no_memory(error);
 	vec_for_each(total, &totals) {
 		if (total->weight && add_line(&folded, total))

@@ -68,7 +68,7 @@ static int fail_unknown_format(const char *name, struct bd_error *error)
 static int write_to(struct writer *out, const struct bd_profile *profile,
 		    const struct bd_write_options *options, struct bd_error *error)
 {
-	CLEANUP(manners_end) struct manners manners = manners_begin();
+	CLEANUP(caller_state_restore) struct caller_state saved = caller_state_save();
 	struct bd_write_options whole = {0};
 	const struct format *format;
 	char title[STRING_MAX];

@@ -25,9 +25,9 @@ static json_t *list_remarks(const struct remarks *remarks)
 	for (size_t i = 0; i < remarks->count; i++) {
 		const struct remark *remark = &remarks->items[i];
 
-		page_append(&list,
-			    json_pack("{si ss ss ss}", "kind", remark->kind, "label", remark->label,
-				      "brief", remark->brief, "text", remark->text));
+		page_append(&list, json_pack("{si ss ss ss}", "kind", remark->kind, "label",
+					     remark->caption, "brief", remark->brief, "text",
+					     remark->text));
 	}
 	return list;
 }
@@ -77,7 +77,7 @@ static json_t *describe_event(const struct bd_profile *profile, const struct pro
 			 describe_quality(profile, index), "remarks", list_remarks(&remarks),
 			 "name", profile_string(profile, event->name), "samples", samples,
 			 "microseconds", event->unit == UNIT_MICROSECONDS, "pastKernel",
-			 labels_pass_kernel(profile, index), "period", (double)event->period,
+			 frame_names_pass_kernel(profile, index), "period", (double)event->period,
 			 "periodIsTime", event->period_is_time, "taken", (double)ledger->taken,
 			 "delivered", (double)ledger->delivered, "overwritten",
 			 (double)ledger->overwritten, "dropped", (double)ledger->dropped, "late",
@@ -111,12 +111,12 @@ static json_t *list_losses(const struct bd_profile *profile)
 	return list;
 }
 
-static json_t *describe_task(const struct labels *labels, uint32_t index)
+static json_t *describe_task(const struct frame_names *frame_names, uint32_t index)
 {
-	const struct bd_profile *profile = labels->profile;
+	const struct bd_profile *profile = frame_names->profile;
 	const struct profile_task *task = &profile->tasks.items[index];
-	const label_id *levels = labels_of_task(labels, index).items;
-	const char *thread_name = label_name(labels, levels[AT_THREAD_NAME]);
+	const frame_name_id *levels = frame_names_of_task(frame_names, index).items;
+	const char *thread_name = frame_name_text(frame_names, levels[AT_THREAD_NAME]);
 	const char *process_name =
 		task->process_name ? profile_string(profile, task->process_name) : thread_name;
 
@@ -125,28 +125,29 @@ static json_t *describe_task(const struct labels *labels, uint32_t index)
 			 task->pod ? profile_string(profile, task->pod_namespace) : "",
 			 task->pod && task->pod_namespace ? "/" : "",
 			 task->pod ? profile_string(profile, task->pod) : "[no pod]", "container",
-			 label_name(labels, levels[AT_CONTAINER]), "process",
-			 task->pid ? label_name(labels, levels[AT_PROCESS]) : process_name,
+			 frame_name_text(frame_names, levels[AT_CONTAINER]), "process",
+			 task->pid ? frame_name_text(frame_names, levels[AT_PROCESS])
+				   : process_name,
 			 "processName", process_name, "thread",
-			 task->tid ? label_name(labels, levels[AT_THREAD]) : thread_name,
+			 task->tid ? frame_name_text(frame_names, levels[AT_THREAD]) : thread_name,
 			 "threadName", thread_name);
 }
 
-static json_t *list_tasks(const struct labels *labels)
+static json_t *list_tasks(const struct frame_names *frame_names)
 {
 	json_t *list = json_array();
 
-	for (size_t i = 0; i < labels->profile->tasks.count; i++)
-		page_append(&list, describe_task(labels, i));
+	for (size_t i = 0; i < frame_names->profile->tasks.count; i++)
+		page_append(&list, describe_task(frame_names, i));
 	return list;
 }
 
-static json_t *list_labels(const struct labels *labels)
+static json_t *list_frame_names(const struct frame_names *frame_names)
 {
 	json_t *list = json_array();
 
-	for (size_t i = 0; i < labels->all.count; i++)
-		page_append(&list, json_string(label_name(labels, i)));
+	for (size_t i = 0; i < frame_names->all.count; i++)
+		page_append(&list, json_string(frame_name_text(frame_names, i)));
 	return list;
 }
 
@@ -215,12 +216,12 @@ int export_live_html(const struct bd_profile *profile, const struct bd_write_opt
 		     const struct html_live *live, struct writer *out, struct bd_error *error)
 {
 	CLEANUP(page_data_deinit) struct page_data data = {.numbers = writer_to_memory()};
-	CLEANUP(labels_deinit) struct labels labels = {0};
+	CLEANUP(frame_names_deinit) struct frame_names frame_names = {0};
 	CLEANUP(strings_deinit) struct strings paths = {0};
 	struct remarks remarks;
 
-	if (labels_init(&labels, profile, EVERY_GROUP, options->no_inline) ||
-	    html_write_tables(&labels, &paths, &data.numbers))
+	if (frame_names_init(&frame_names, profile, EVERY_GROUP, options->no_inline) ||
+	    html_write_tables(&frame_names, &paths, &data.numbers))
 		return fail_no_memory(error);
 
 	data.header = describe_origin(profile);
@@ -228,8 +229,8 @@ int export_live_html(const struct bd_profile *profile, const struct bd_write_opt
 	page_set(&data, "group", list_levels(options->group));
 	page_set(&data, "events", list_events(profile));
 	page_set(&data, "losses", list_losses(profile));
-	page_set(&data, "tasks", list_tasks(&labels));
-	page_set(&data, "labels", list_labels(&labels));
+	page_set(&data, "tasks", list_tasks(&frame_names));
+	page_set(&data, "labels", list_frame_names(&frame_names));
 	page_set(&data, "strings", list_strings(&paths));
 	page_set(&data, "cuts", list_cuts());
 	page_set(&data, "live", describe_live(profile, live));

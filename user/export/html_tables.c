@@ -2,13 +2,13 @@
 
 /* One line of one function. Many frames share a site, since they differ only by address. */
 struct site {
-	uint32_t label, module, file, line;
+	uint32_t frame_name, module, file, line;
 	uint32_t inlined; /* a label does not tell this of the kernel's functions */
 };
 
 struct tables {
 	const struct bd_profile *profile;
-	const struct labels *labels;
+	const struct frame_names *frame_names;
 	struct strings *paths;
 	VEC(struct site) sites;
 	struct hash_index site_index;
@@ -36,12 +36,12 @@ uint64_t html_offset(const struct bd_profile *profile, uint64_t time)
 	return time > profile->info.start ? (time - profile->info.start) / NS_PER_US : 0;
 }
 
-static int intern_site(struct tables *tables, label_id label, const char *module, const char *file,
-		       uint32_t line, bool inlined)
+static int intern_site(struct tables *tables, frame_name_id frame_name, const char *module,
+		       const char *file, uint32_t line, bool inlined)
 {
 	int module_id = strings_intern(tables->paths, module);
 	int file_id = strings_intern(tables->paths, file);
-	struct site site = {label, module_id, file_id, line, inlined};
+	struct site site = {frame_name, module_id, file_id, line, inlined};
 	uint64_t hash = hash_bytes(&site, sizeof(site));
 	struct index_probe probe = index_probe(&tables->site_index, hash);
 	uint32_t at;
@@ -63,7 +63,7 @@ static int add_frame_sites(struct tables *tables, uint32_t index)
 	const struct bd_profile *profile = tables->profile;
 	const struct profile_frame *frame = &profile->frames.items[index];
 	const char *module = profile_string(profile, profile->modules.items[frame->module].path);
-	struct label_span span = labels_of_frame(tables->labels, index);
+	struct frame_name_span span = frame_names_of_frame(tables->frame_names, index);
 
 	for (size_t i = 0; i < span.count; i++) {
 		struct profile_line line = {0};
@@ -86,7 +86,7 @@ static int trace_stack(struct tables *tables, const struct profile_stack *stack)
 
 	tables->path.count = 0;
 	if (stack->cut != BD_CUT_NONE) {
-		int site = intern_site(tables, tables->labels->truncated, NULL,
+		int site = intern_site(tables, tables->frame_names->truncated, NULL,
 				       bd_cut_description(stack->cut), 0, false);
 
 		if (site < 0 || vec_push(&tables->path, site))
@@ -166,7 +166,7 @@ static void write_sites(const struct tables *tables, struct writer *out)
 {
 	writer_uleb(out, tables->sites.count);
 	vec_for_each(site, &tables->sites)
-		writer_uleb(out, site->label);
+		writer_uleb(out, site->frame_name);
 	vec_for_each(site, &tables->sites)
 		writer_uleb(out, site->module);
 	vec_for_each(site, &tables->sites)
@@ -205,11 +205,12 @@ static void write_samples(const struct tables *tables, uint16_t event, struct wr
 	}
 }
 
-int html_write_tables(const struct labels *labels, struct strings *paths, struct writer *out)
+int html_write_tables(const struct frame_names *frame_names, struct strings *paths,
+		      struct writer *out)
 {
-	const struct bd_profile *profile = labels->profile;
+	const struct bd_profile *profile = frame_names->profile;
 	CLEANUP(tables_deinit)
-	struct tables tables = {.profile = profile, .labels = labels, .paths = paths};
+	struct tables tables = {.profile = profile, .frame_names = frame_names, .paths = paths};
 	CLEANUP(writer_deinit) struct writer stacks = writer_to_memory();
 	uint64_t site_count = 0;
 
@@ -222,8 +223,8 @@ int html_write_tables(const struct labels *labels, struct strings *paths, struct
 	if (order_stacks(&tables) || write_stacks(&tables, &stacks, &site_count))
 		return -ENOMEM;
 
-	vec_for_each(label, &labels->all)
-		writer_uleb(out, label->kind);
+	vec_for_each(frame_name, &frame_names->all)
+		writer_uleb(out, frame_name->kind);
 	write_sites(&tables, out);
 	writer_uleb(out, profile->stacks.count);
 	writer_uleb(out, site_count);

@@ -8,4 +8,5 @@
 uint64_t html_offset(const struct bd_profile *profile, uint64_t time);
 
 /* Writes labels, sites, stacks and samples, which refer to `paths`. Returns 0 or -ENOMEM. */
-int html_write_tables(const struct labels *labels, struct strings *paths, struct writer *out);
+int html_write_tables(const struct frame_names *frame_names, struct strings *paths,
+		      struct writer *out);

@@ -97,7 +97,7 @@ int otlp_dictionary_init(struct otlp_dictionary *dictionary, const struct bd_pro
 		return -ENOMEM;
 	qsort(dictionary->ranges, profile->modules.count, sizeof(*dictionary->ranges),
 	      compare_modules);
-	return labels_init(&dictionary->labels, profile, 0, false);
+	return frame_names_init(&dictionary->frame_names, profile, 0, false);
 }
 
 void otlp_dictionary_deinit(struct otlp_dictionary *dictionary)
@@ -107,7 +107,7 @@ void otlp_dictionary_deinit(struct otlp_dictionary *dictionary)
 		vec_free(&dictionary->tables[i].entries);
 		index_deinit(&dictionary->tables[i].index);
 	}
-	labels_deinit(&dictionary->labels);
+	frame_names_deinit(&dictionary->frame_names);
 	free(dictionary->mappings);
 	free(dictionary->locations);
 	free(dictionary->ranges);
@@ -166,14 +166,15 @@ static uint32_t mapping_of(struct otlp_dictionary *dictionary, uint32_t index)
 	return dictionary->mappings[index] = intern(dictionary, OTLP_TABLE_MAPPINGS, &entry);
 }
 
-static void add_line(struct otlp_dictionary *dictionary, struct writer *location, label_id label,
-		     struct profile_line source)
+static void add_line(struct otlp_dictionary *dictionary, struct writer *location,
+		     frame_name_id frame_name, struct profile_line source)
 {
 	CLEANUP(writer_deinit) struct writer function = writer_to_memory();
 	CLEANUP(writer_deinit) struct writer line = writer_to_memory();
 
-	proto_number(&function, OTLP_FUNCTION_NAME,
-		     otlp_string(dictionary, label_name(&dictionary->labels, label)));
+	proto_number(
+		&function, OTLP_FUNCTION_NAME,
+		otlp_string(dictionary, frame_name_text(&dictionary->frame_names, frame_name)));
 	proto_number(&function, OTLP_FUNCTION_SYSTEM_NAME,
 		     copied_string(dictionary, source.system_name));
 	proto_number(&function, OTLP_FUNCTION_FILE, copied_string(dictionary, source.file));
@@ -209,7 +210,7 @@ static uint32_t location_of(struct otlp_dictionary *dictionary, uint32_t index)
 	CLEANUP(writer_deinit) struct writer entry = writer_to_memory();
 	const struct bd_profile *profile = dictionary->profile;
 	const struct profile_frame *frame = &profile->frames.items[index];
-	struct label_span span = labels_of_frame(&dictionary->labels, index);
+	struct frame_name_span span = frame_names_of_frame(&dictionary->frame_names, index);
 
 	if (dictionary->locations[index])
 		return dictionary->locations[index];
@@ -234,7 +235,8 @@ uint32_t otlp_stack(struct otlp_dictionary *dictionary, uint32_t stack)
 		writer_uleb(&list, location_of(dictionary, profile_stack_frames(dictionary->profile,
 										whole)[i]));
 	if (whole->cut != BD_CUT_NONE) {
-		add_line(dictionary, &mark, dictionary->labels.truncated, (struct profile_line){0});
+		add_line(dictionary, &mark, dictionary->frame_names.truncated,
+			 (struct profile_line){0});
 		add_frame_type(dictionary, &mark, "native");
 		writer_uleb(&list, intern(dictionary, OTLP_TABLE_LOCATIONS, &mark));
 	}

@@ -21,7 +21,7 @@ struct otlp_table {
 
 struct otlp_dictionary {
 	const struct bd_profile *profile;
-	struct labels labels;
+	struct frame_names frame_names;
 	struct otlp_table tables[OTLP_TABLE_STACKS + 1]; /* by field number */
 	/* The index of each of the profile's modules and frames, or 0 before its first use. */
 	uint32_t *mappings, *locations;

@@ -30,7 +30,7 @@ struct column {
 
 struct pprof {
 	const struct bd_profile *profile;
-	struct labels labels;
+	struct frame_names frame_names;
 	struct gzip gzip;
 	struct writer message, inner;
 	struct strings strings;
@@ -45,7 +45,7 @@ struct pprof {
 
 static void pprof_deinit(struct pprof *pprof)
 {
-	labels_deinit(&pprof->labels);
+	frame_names_deinit(&pprof->frame_names);
 	gzip_deinit(&pprof->gzip);
 	writer_deinit(&pprof->message);
 	writer_deinit(&pprof->inner);
@@ -270,10 +270,11 @@ static uint64_t function_id(struct pprof *pprof, struct function function)
 	return pprof->functions.count;
 }
 
-static void add_line(struct pprof *pprof, label_id label, struct profile_line line)
+static void add_line(struct pprof *pprof, frame_name_id frame_name, struct profile_line line)
 {
-	struct function function = {.name = text_id(pprof, label_name(&pprof->labels, label)),
-				    .file = copied_id(pprof, line.file)};
+	struct function function = {
+		.name = text_id(pprof, frame_name_text(&pprof->frame_names, frame_name)),
+		.file = copied_id(pprof, line.file)};
 
 	/* Where the two names are equal, pprof cuts whatever is in brackets out of them. */
 	if (line.system_name != line.name)
@@ -290,7 +291,7 @@ static void write_locations(struct pprof *pprof)
 
 	for (uint32_t index = 0; index < profile->frames.count; index++) {
 		const struct profile_frame *frame = &profile->frames.items[index];
-		struct label_span span = labels_of_frame(&pprof->labels, index);
+		struct frame_name_span span = frame_names_of_frame(&pprof->frame_names, index);
 		size_t outermost = (size_t)frame->first_line + frame->line_count - 1;
 
 		proto_number(&pprof->message, LOCATION_ID, index + 1ULL);
@@ -302,7 +303,7 @@ static void write_locations(struct pprof *pprof)
 		end_message(pprof, PROFILE_LOCATION);
 	}
 	proto_number(&pprof->message, LOCATION_ID, truncated_location(pprof));
-	add_line(pprof, pprof->labels.truncated, no_line);
+	add_line(pprof, pprof->frame_names.truncated, no_line);
 	end_message(pprof, PROFILE_LOCATION);
 }
 
@@ -335,7 +336,7 @@ int export_pprof(const struct bd_profile *profile, const struct bd_write_options
 	};
 
 	if (gzip_init(&pprof.gzip, out) || !pprof.mapping_ids ||
-	    labels_init(&pprof.labels, profile, 0, options->no_inline) ||
+	    frame_names_init(&pprof.frame_names, profile, 0, options->no_inline) ||
 	    totals_sum(profile, &totals))
 		return fail_no_memory(error);
 	write_types(&pprof);

@@ -44,32 +44,32 @@ static int sum_in_time_order(const struct bd_profile *profile, total_list *runs)
 	return 0;
 }
 
-static void write_frames(const struct labels *labels, struct writer *out)
+static void write_frames(const struct frame_names *frame_names, struct writer *out)
 {
-	for (label_id id = 0; id < labels->all.count; id++) {
-		string_id file = labels->all.items[id].file;
+	for (frame_name_id id = 0; id < frame_names->all.count; id++) {
+		string_id file = frame_names->all.items[id].file;
 
 		writer_text(out, id ? ",\n{\"name\":\"" : "\n{\"name\":\"");
-		json_escape(out, label_name(labels, id));
-		writer_printf(out, "%s\"", label_suffix(labels, id));
+		json_escape(out, frame_name_text(frame_names, id));
+		writer_printf(out, "%s\"", frame_name_suffix(frame_names, id));
 		if (file) {
 			writer_text(out, ",\"file\":");
-			json_quote(out, profile_string(labels->profile, file));
+			json_quote(out, profile_string(frame_names->profile, file));
 		}
 		writer_char(out, '}');
 	}
 }
 
-static int write_stacks(const struct labels *labels, const total_list *runs, size_t event,
+static int write_stacks(const struct frame_names *frame_names, const total_list *runs, size_t event,
 			struct writer *out)
 {
-	CLEANUP(label_path_free) label_path path = {0};
+	CLEANUP(frame_name_path_free) frame_name_path path = {0};
 	const char *separator = "\n[";
 
 	vec_for_each(run, runs) {
 		if (run->event != event)
 			continue;
-		if (labels_path(labels, run->task, run->stack, &path))
+		if (frame_names_path(frame_names, run->task, run->stack, &path))
 			return -ENOMEM;
 		writer_text(out, separator);
 		for (size_t i = 0; i < path.count; i++) {
@@ -101,23 +101,23 @@ static uint64_t write_weights(const struct bd_profile *profile, const total_list
 	return event_amount(&profile->events.items[event], weight);
 }
 
-static int write_event(const struct labels *labels, const total_list *runs, size_t index,
+static int write_event(const struct frame_names *frame_names, const total_list *runs, size_t index,
 		       bool merged, struct writer *out)
 {
-	const struct profile_event *event = &labels->profile->events.items[index];
+	const struct profile_event *event = &frame_names->profile->events.items[index];
 	uint64_t sum;
 
 	writer_printf(out, "%s\n{\"type\":\"sampled\",\"name\":\"", index ? "," : "");
-	json_escape(out, label_name(labels, label_of_event(labels, index)));
+	json_escape(out, frame_name_text(frame_names, frame_name_of_event(frame_names, index)));
 	if (event_lost(event))
 		writer_printf(out, ", %" PRIu64 " lost", event_lost(event));
 	writer_printf(out, "%s\",\"unit\":\"%s\",\"samples\":[",
 		      merged ? " (merged: too large for time order)" : "",
 		      event_measures_time(event) ? "nanoseconds" : "none");
-	if (write_stacks(labels, runs, index, out))
+	if (write_stacks(frame_names, runs, index, out))
 		return -ENOMEM;
 	writer_text(out, "],\n\"weights\":[");
-	sum = write_weights(labels->profile, runs, index, out);
+	sum = write_weights(frame_names->profile, runs, index, out);
 	writer_printf(out, "],\n\"startValue\":0,\"endValue\":%" PRIu64 "}", sum);
 	return 0;
 }
@@ -125,7 +125,7 @@ static int write_event(const struct labels *labels, const total_list *runs, size
 int export_speedscope(const struct bd_profile *profile, const struct bd_write_options *options,
 		      struct writer *out, struct bd_error *error)
 {
-	CLEANUP(labels_deinit) struct labels labels = {0};
+	CLEANUP(frame_names_deinit) struct frame_names frame_names = {0};
 	CLEANUP(totals_free) total_list runs = {0};
 	int failed = sum_in_time_order(profile, &runs);
 	bool merged = failed == -E2BIG;
@@ -134,7 +134,7 @@ int export_speedscope(const struct bd_profile *profile, const struct bd_write_op
 		runs.count = 0;
 		failed = totals_sum(profile, &runs);
 	}
-	if (failed || labels_init(&labels, profile, options->group, options->no_inline))
+	if (failed || frame_names_init(&frame_names, profile, options->group, options->no_inline))
 		return fail_no_memory(error);
 
 	writer_text(out,
@@ -142,10 +142,10 @@ int export_speedscope(const struct bd_profile *profile, const struct bd_write_op
 		    "\"exporter\":\"backdraft@" BD_VERSION "\",\"activeProfileIndex\":0,\"name\":");
 	json_quote(out, options->title);
 	writer_text(out, ",\n\"shared\":{\"frames\":[");
-	write_frames(&labels, out);
+	write_frames(&frame_names, out);
 	writer_text(out, "]},\n\"profiles\":[");
 	for (size_t event = 0; event < profile->events.count; event++) {
-		if (write_event(&labels, &runs, event, merged, out))
+		if (write_event(&frame_names, &runs, event, merged, out))
 			return fail_no_memory(error);
 	}
 	writer_text(out, "]}\n");

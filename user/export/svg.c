@@ -14,16 +14,16 @@ static const struct {
 	const char *meaning;
 	const char *styles[3];
 } kinds[] = {
-	[LABEL_USER] = {"user", {"user0", "user1", "user2"}},
-	[LABEL_KERNEL] = {"kernel", {"kernel0", "kernel1", "kernel2"}},
-	[LABEL_JIT] = {"JIT", {"jit0", "jit1", "jit2"}},
-	[LABEL_INLINED] = {"inlined", {"inlined0", "inlined1", "inlined2"}},
-	[LABEL_UNKNOWN] = {"unknown", {"unknown", "unknown", "unknown"}},
-	[LABEL_TRUNCATED] = {"cut stack", {"cut", "cut", "cut"}},
+	[NAME_USER] = {"user", {"user0", "user1", "user2"}},
+	[NAME_KERNEL] = {"kernel", {"kernel0", "kernel1", "kernel2"}},
+	[NAME_JIT] = {"JIT", {"jit0", "jit1", "jit2"}},
+	[NAME_INLINED] = {"inlined", {"inlined0", "inlined1", "inlined2"}},
+	[NAME_UNKNOWN] = {"unknown", {"unknown", "unknown", "unknown"}},
+	[NAME_TRUNCATED] = {"cut stack", {"cut", "cut", "cut"}},
 };
 
 struct event_graph {
-	const struct labels *labels;
+	const struct frame_names *frame_names;
 	const struct profile_event *event;
 	struct call_tree tree;
 	double total, cut;
@@ -51,9 +51,9 @@ static void look_of(const void *context, const struct call_node *node, struct fr
 
 	*look = (struct frame_look){.name = "all", .style = "group"};
 	if (node->depth) {
-		uint8_t kind = graph->labels->all.items[node->key].kind;
+		uint8_t kind = graph->frame_names->all.items[node->key].kind;
 
-		look->name = label_name(graph->labels, node->key);
+		look->name = frame_name_text(graph->frame_names, node->key);
 		look->note = phrase_share(node->weight, graph->total);
 		if (kind < ARRAY_SIZE(kinds))
 			look->style =
@@ -67,14 +67,14 @@ static void look_of(const void *context, const struct call_node *node, struct fr
 
 static int build_tree(struct event_graph *graph, const total_list *totals)
 {
-	const struct bd_profile *profile = graph->labels->profile;
-	label_path path = {0};
+	const struct bd_profile *profile = graph->frame_names->profile;
+	frame_name_path path = {0};
 	int failed = 0;
 
 	vec_for_each(total, totals) {
 		if (failed || &profile->events.items[total->event] != graph->event)
 			continue;
-		failed = labels_path(graph->labels, total->task, total->stack, &path) ||
+		failed = frame_names_path(graph->frame_names, total->task, total->stack, &path) ||
 			 call_tree_add(&graph->tree, path.items, path.count, (double)total->weight);
 		graph->total += (double)total->weight;
 		if (profile->stacks.items[total->stack].cut != BD_CUT_NONE)
@@ -143,7 +143,7 @@ static void describe_event(struct figure *figure, const struct event_graph *grap
 {
 	CLEANUP(writer_deinit) struct writer heading = writer_to_memory();
 	CLEANUP(writer_deinit) struct writer loss = writer_to_memory();
-	const struct bd_profile *profile = graph->labels->profile;
+	const struct bd_profile *profile = graph->frame_names->profile;
 	const struct profile_event *event = graph->event;
 	struct remarks remarks;
 
@@ -164,15 +164,17 @@ static void describe_event(struct figure *figure, const struct event_graph *grap
 }
 
 /* Adds a bit to `used` for each kind of frame in the event. */
-static int draw_event(struct figure *figure, const struct labels *labels, const total_list *totals,
-		      const struct profile_event *event, unsigned int *used)
+static int draw_event(struct figure *figure, const struct frame_names *frame_names,
+		      const total_list *totals, const struct profile_event *event,
+		      unsigned int *used)
 {
-	CLEANUP(event_graph_deinit) struct event_graph graph = {.labels = labels, .event = event};
+	CLEANUP(event_graph_deinit)
+	struct event_graph graph = {.frame_names = frame_names, .event = event};
 
 	if (build_tree(&graph, totals))
 		return -ENOMEM;
 	for (size_t i = 1; i < graph.tree.nodes.count; i++)
-		*used |= 1U << labels->all.items[graph.tree.nodes.items[i].key].kind;
+		*used |= 1U << frame_names->all.items[graph.tree.nodes.items[i].key].kind;
 	describe_event(figure, &graph);
 	return figure_graph(figure, &graph.tree, look_of, &graph);
 }
@@ -180,19 +182,19 @@ static int draw_event(struct figure *figure, const struct labels *labels, const 
 int export_svg(const struct bd_profile *profile, const struct bd_write_options *options,
 	       struct writer *out, struct bd_error *error)
 {
-	CLEANUP(labels_deinit) struct labels labels = {0};
+	CLEANUP(frame_names_deinit) struct frame_names frame_names = {0};
 	CLEANUP(totals_free) total_list totals = {0};
 	CLEANUP(figure_deinit) struct figure figure;
 	unsigned int used = 0;
 
 	figure_init(&figure, options->title);
-	if (labels_init(&labels, profile, options->group, options->no_inline) ||
+	if (frame_names_init(&frame_names, profile, options->group, options->no_inline) ||
 	    totals_sum(profile, &totals))
 		return fail_no_memory(error);
 
 	describe_origin(&figure, profile);
 	vec_for_each(event, &profile->events) {
-		if (draw_event(&figure, &labels, &totals, event, &used))
+		if (draw_event(&figure, &frame_names, &totals, event, &used))
 			return fail_no_memory(error);
 	}
 	for (size_t kind = 0; kind < ARRAY_SIZE(kinds); kind++) {

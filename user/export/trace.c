@@ -28,18 +28,18 @@ struct step {
 
 struct trace {
 	const struct bd_profile *profile;
-	struct labels labels;
+	struct frame_names frame_names;
 	struct writer *out;
 	uint32_t *order;
 	struct step *steps; /* one for each of `order`, and one that ends every slice */
 	size_t roots;	    /* labels above the stack, which are never left out */
 	size_t min_samples; /* of a slice that is written */
-	label_path path, previous;
+	frame_name_path path, previous;
 };
 
 static void trace_deinit(struct trace *trace)
 {
-	labels_deinit(&trace->labels);
+	frame_names_deinit(&trace->frame_names);
 	free(trace->order);
 	free(trace->steps);
 	vec_free(&trace->path);
@@ -61,7 +61,7 @@ static int load_path(struct trace *trace, size_t at)
 {
 	const struct profile_sample *sample = sample_at(trace, at);
 
-	return labels_path(&trace->labels, sample->task, sample->stack, &trace->path);
+	return frame_names_path(&trace->frame_names, sample->task, sample->stack, &trace->path);
 }
 
 static uint64_t since_start_us(const struct bd_profile *profile, uint64_t time)
@@ -87,7 +87,7 @@ static uint64_t slack_us(const struct profile_event *event)
 	return event->period_is_time ? event->period / NS_PER_US / 2 : 0;
 }
 
-static uint32_t shared_prefix(const label_path *a, const label_path *b)
+static uint32_t shared_prefix(const frame_name_path *a, const frame_name_path *b)
 {
 	size_t count = 0;
 
@@ -104,7 +104,7 @@ static int place_steps(struct trace *trace)
 	for (size_t at = 0; at < profile->samples.count; at++) {
 		const struct profile_sample *sample = sample_at(trace, at);
 		struct step *step = &trace->steps[at];
-		label_path spare = trace->previous;
+		frame_name_path spare = trace->previous;
 
 		trace->previous = trace->path;
 		trace->path = spare;
@@ -211,8 +211,9 @@ static void write_track_names(const struct trace *trace, const struct profile_sa
 	json_escape(out, thread);
 	if (profile->events.count > 1) {
 		writer_text(out, ": ");
-		json_escape(out, label_name(&trace->labels,
-					    label_of_event(&trace->labels, sample->event)));
+		json_escape(out, frame_name_text(
+					 &trace->frame_names,
+					 frame_name_of_event(&trace->frame_names, sample->event)));
 	}
 	if (trace->min_samples > 1)
 		writer_printf(out, " (calls of %zu samples or more)", trace->min_samples);
@@ -223,9 +224,10 @@ static void write_track_names(const struct trace *trace, const struct profile_sa
  * Chrome takes a slice called "Paint" or "ParseHTML" for one of its own, and fails to load the
  * trace for want of its arguments. So a capitalised word gets a space after it.
  */
-static const char *slice_suffix(const struct labels *labels, label_id label)
+static const char *slice_suffix(const struct frame_names *frame_names, frame_name_id frame_name)
 {
-	const char *name = label_name(labels, label), *suffix = label_suffix(labels, label);
+	const char *name = frame_name_text(frame_names, frame_name),
+		   *suffix = frame_name_suffix(frame_names, frame_name);
 	const char *rest = name;
 
 	if (*suffix || *name < 'A' || *name > 'Z')
@@ -235,16 +237,17 @@ static const char *slice_suffix(const struct labels *labels, label_id label)
 	return *rest ? "" : " ";
 }
 
-static void write_slice(const struct trace *trace, label_id label, size_t first, size_t limit)
+static void write_slice(const struct trace *trace, frame_name_id frame_name, size_t first,
+			size_t limit)
 {
 	static const char *const categories[] = {
-		[LABEL_USER] = "user",	     [LABEL_KERNEL] = "kernel",
-		[LABEL_JIT] = "jit",	     [LABEL_INLINED] = "inlined",
-		[LABEL_UNKNOWN] = "unknown", [LABEL_TRUNCATED] = "unknown",
+		[NAME_USER] = "user",	    [NAME_KERNEL] = "kernel",
+		[NAME_JIT] = "jit",	    [NAME_INLINED] = "inlined",
+		[NAME_UNKNOWN] = "unknown", [NAME_TRUNCATED] = "unknown",
 	};
 	const struct profile_sample *sample = sample_at(trace, first);
 	bool in_samples = trace->profile->events.items[sample->event].unit == UNIT_SAMPLES;
-	uint8_t kind = trace->labels.all.items[label].kind;
+	uint8_t kind = trace->frame_names.all.items[frame_name].kind;
 	struct writer *out = trace->out;
 	uint64_t weight = 0;
 
@@ -258,8 +261,8 @@ static void write_slice(const struct trace *trace, label_id label, size_t first,
 	writer_text(out, ",\"cat\":\"");
 	writer_text(out, kind < ARRAY_SIZE(categories) ? categories[kind] : "task");
 	writer_text(out, "\",\"name\":\"");
-	json_escape(out, label_name(&trace->labels, label));
-	writer_text(out, slice_suffix(&trace->labels, label));
+	json_escape(out, frame_name_text(&trace->frame_names, frame_name));
+	writer_text(out, slice_suffix(&trace->frame_names, frame_name));
 	writer_text(out, in_samples ? "\",\"args\":{\"samples\":" : "\",\"args\":{\"us\":");
 	json_digits(out, weight);
 	writer_text(out, "}}");
@@ -326,7 +329,7 @@ int export_trace(const struct bd_profile *profile, const struct bd_write_options
 	};
 
 	if (!trace.order || !trace.steps ||
-	    labels_init(&trace.labels, profile, options->group, options->no_inline) ||
+	    frame_names_init(&trace.frame_names, profile, options->group, options->no_inline) ||
 	    place_steps(&trace) || choose_min_samples(&trace))
 		return fail_no_memory(error);
 

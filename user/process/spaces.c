@@ -2,15 +2,15 @@
 
 #include "base/util.h"
 
-static void drop_repair(struct space *space)
+static void drop_resync(struct space *space)
 {
-	mappings_release(space->repair.mappings);
-	space->repair = (struct repair){0};
+	mappings_release(space->resync.mappings);
+	space->resync = (struct space_resync){0};
 }
 
 static void free_space(struct space *space)
 {
-	drop_repair(space);
+	drop_resync(space);
 	mappings_release(space->mappings);
 	free(space);
 }
@@ -51,49 +51,50 @@ static void distrust(struct space *space, uint64_t before_version)
 }
 
 /* Puts a pending reading in place, once the stream has come as far as `version`. */
-static void repair_by(struct spaces *spaces, struct space *space, uint64_t version)
+static void resync_by(struct spaces *spaces, struct space *space, uint64_t version)
 {
-	struct repair *repair = &space->repair;
+	struct space_resync *resync = &space->resync;
 
-	if (!repair->pending || MAX(version, space->version) < repair->from)
+	if (!resync->pending || MAX(version, space->version) < resync->from)
 		return;
 
-	bool behind = space->version < repair->from && !spaces->versions_by_time;
+	bool behind = space->version < resync->from && !spaces->versions_by_time;
 	bool needed = !space->complete || space->suspect || behind;
 	/* What has come since the reading began must all be there, to go on top of it. */
-	bool usable = space->version <= repair->from || space->trusted_from <= repair->from + 1;
+	bool usable = space->version <= resync->from || space->trusted_from <= resync->from + 1;
 
 	if (needed && usable &&
-	    !mappings_insert_versions(&repair->mappings, space->mappings, repair->from + 1,
+	    !mappings_insert_versions(&resync->mappings, space->mappings, resync->from + 1,
 				      space->version)) {
-		spaces->repairs += !space->complete || behind;
+		spaces->resync += !space->complete || behind;
 		mappings_release(space->mappings);
-		space->mappings = TAKE(repair->mappings);
-		space->version = MAX(space->version, repair->from);
-		space->trusted_from = MIN(repair->to, repair->from + 1);
-		space->read_at = repair->to;
+		space->mappings = TAKE(resync->mappings);
+		space->version = MAX(space->version, resync->from);
+		space->trusted_from = MIN(resync->to, resync->from + 1);
+		space->read_at = resync->to;
 		space->complete = true;
 		space->suspect = false;
 	}
-	drop_repair(space);
+	drop_resync(space);
 }
 
-int spaces_offer_repair(struct spaces *spaces, uint64_t id, struct repair repair, uint64_t time)
+int spaces_offer_resync(struct spaces *spaces, uint64_t id, struct space_resync resync,
+			uint64_t time)
 {
 	struct space *space = get_space(spaces, id, time);
 
 	if (!space || time < spaces->distrusted_until) {
-		mappings_release(repair.mappings);
+		mappings_release(resync.mappings);
 		return space ? 0 : -ENOMEM;
 	}
 	/* The stream reaches an earlier reading first; replacing it might put that off for ever. */
-	if (space->repair.pending) {
-		mappings_release(repair.mappings);
+	if (space->resync.pending) {
+		mappings_release(resync.mappings);
 		return 0;
 	}
-	space->repair = repair;
-	space->repair.pending = true;
-	repair_by(spaces, space, 0);
+	space->resync = resync;
+	space->resync.pending = true;
+	resync_by(spaces, space, 0);
 	return 0;
 }
 
@@ -106,7 +107,7 @@ static int add_mapping(struct spaces *spaces, struct space *space, const struct 
 		distrust(space, record->version + 1);
 		return -ENOMEM;
 	}
-	repair_by(spaces, space, record->version - 1);
+	resync_by(spaces, space, record->version - 1);
 	if (record->version <= space->version && !spaces->versions_by_time)
 		return 0; /* a reading has overtaken it */
 	if (record->version < space->version)
@@ -127,7 +128,7 @@ static int add_mapping(struct spaces *spaces, struct space *space, const struct 
 
 	if (known && known->end >= mapping.end && known->binary == mapping.binary &&
 	    known->version >= space->trusted_from && known->version <= mapping.version &&
-	    !space->repair.pending && space->complete && !space->suspect &&
+	    !space->resync.pending && space->complete && !space->suspect &&
 	    (!mapping.binary || known->offset + (mapping.start - known->start) == mapping.offset))
 		return 0;
 	if (!mappings_insert(&space->mappings, &mapping))
@@ -150,7 +151,7 @@ static int inherit(struct spaces *spaces, struct space *child, const struct reco
 		return 0;
 	child->version = fork->version;
 	if (parent)
-		repair_by(spaces, parent, fork->version);
+		resync_by(spaces, parent, fork->version);
 	if (!parent || (parent->version < fork->version && !spaces->versions_by_time)) {
 		distrust(child, fork->version + 1);
 		return 0;
@@ -176,7 +177,7 @@ static void distrust_all(struct spaces *spaces, const struct record *loss)
 	map_for_each(entry, &spaces->by_id) {
 		struct space *space = entry->value;
 
-		drop_repair(space);
+		drop_resync(space);
 		distrust(space, spaces->versions_by_time ? loss->loss.end : space->version + 1);
 	}
 }
@@ -205,7 +206,8 @@ static int apply_to(struct spaces *spaces, struct space *space, const struct rec
 	default:
 		break;
 	}
-	/* A census is ahead of the stream: it must not take a pid from an older address space. */
+	/* A process scan is ahead of the stream: it must not take a pid from an older address
+	 * space. */
 	if (!spaces->versions_by_time ||
 	    (record->kind == RECORD_ALIVE && map_get(&spaces->by_pid, record->pid)))
 		return 0;
@@ -276,7 +278,7 @@ struct space_view spaces_view(struct spaces *spaces, uint64_t id, uint64_t versi
 
 	if (!space)
 		return (struct space_view){0};
-	repair_by(spaces, space, version);
+	resync_by(spaces, space, version);
 	/* A mapping that has not arrived may have replaced any of those that have. */
 	if (version > space->version && !spaces->versions_by_time)
 		return (struct space_view){0};
@@ -294,7 +296,7 @@ bool spaces_peek(const struct spaces *spaces, uint64_t id, uint64_t version,
 	const struct space *space = spaces->versions_by_time ? NULL : spaces_find(spaces, id);
 
 	if (!space || version > space->version || !space->complete || space->suspect ||
-	    space->repair.pending)
+	    space->resync.pending)
 		return false;
 	*view = (struct space_view){space->mappings, space->trusted_from, version, true};
 	return true;

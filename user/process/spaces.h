@@ -18,13 +18,13 @@ struct space {
 	bool suspect;	       /* a sample did not fit, so a reading is wanted */
 	uint64_t last_seen;    /* times, from here on */
 	uint64_t ended;	       /* 0 while it lives */
-	uint64_t no_repair_before, no_doubt_before;
+	uint64_t no_resync_before, no_doubt_before;
 	/* Waits for the stream to reach its version. */
-	struct repair {
+	struct space_resync {
 		struct mappings *mappings;
 		uint64_t from, to;
 		bool pending;
-	} repair;
+	} resync;
 };
 
 /* A zeroed one is empty, and expects numbered mappings. */
@@ -33,7 +33,7 @@ struct spaces {
 	struct map by_id;
 	struct map by_pid;	   /* to an id; kept only where mappings come with just a pid */
 	uint64_t distrusted_until; /* readings begun before this time are of no use */
-	uint64_t repairs;
+	uint64_t resync;
 };
 
 void spaces_deinit(struct spaces *spaces);
@@ -49,9 +49,10 @@ uint64_t spaces_owner(const struct spaces *spaces, const struct record *mapping)
 /* Takes any record, in order of time. Fails only with -ENOMEM. */
 int spaces_apply(struct spaces *spaces, const struct record *record, struct binaries *binaries);
 /* Takes a reading's table over, also on failure; see struct space_reading. */
-int spaces_offer_repair(struct spaces *spaces, uint64_t id, struct repair repair, uint64_t time);
+int spaces_offer_resync(struct spaces *spaces, uint64_t id, struct space_resync resync,
+			uint64_t time);
 
-/* A census began at `start`: the spaces that it did not report as alive have ended. */
+/* A process scan began at `start`: the spaces that it did not report as alive have ended. */
 void spaces_end_unseen(struct spaces *spaces, uint64_t start, uint64_t end);
 /* Frees those that ended before `time`. */
 void spaces_forget(struct spaces *spaces, uint64_t time);

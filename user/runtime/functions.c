@@ -131,7 +131,7 @@ void functions_deinit(struct functions *functions)
 	functions_tidy(functions, UINT64_MAX);
 	map_deinit(&functions->by_key);
 	vec_free(&functions->frames);
-	vec_free(&functions->woven);
+	vec_free(&functions->interleaved);
 }
 
 void functions_forget_frames(struct functions *functions)
@@ -225,44 +225,47 @@ static int frame_of(struct functions *functions, struct bd_profile *profile,
  * lies above that belongs to another greenlet, or is left over from one.
  */
 static void end_at_coroutine(const struct bd_profile *profile, const struct runtime *runtime,
-			     struct weave *weave)
+			     struct interleaving *interleaving)
 {
-	for (size_t i = weave_first_outside(weave); i < weave->native_count; i++) {
-		uint32_t module = profile->frames.items[weave->native[i]].module;
+	for (size_t i = interleave_first_outside(interleaving); i < interleaving->native_count;
+	     i++) {
+		uint32_t module = profile->frames.items[interleaving->native[i]].module;
 
 		if (runtime->shares_stacks(
 			    profile_string(profile, profile->modules.items[module].path))) {
-			weave->native_count = i + 1;
-			weave->native_is_whole = true;
+			interleaving->native_count = i + 1;
+			interleaving->native_is_whole = true;
 		}
 	}
 }
 
-int functions_weave(struct functions *functions, struct bd_profile *profile,
-		    const struct sample_record *sample, struct weave *weave)
+int functions_interleave(struct functions *functions, struct bd_profile *profile,
+			 const struct sample_record *sample, struct interleaving *interleaving)
 {
 	const struct interpreted_stack *stack = sample->interpreted;
 	const struct runtime *runtime = runtime_of(stack->runtime);
 	const struct source_line lock_wait = {runtime->lock_wait, runtime->lock_wait, "", 0};
 
-	functions->woven.count = 0;
+	functions->interleaved.count = 0;
 	if (vec_reserve(&functions->frames, stack->depth) ||
-	    vec_reserve(&functions->woven, stack->depth + weave->native_count + 1))
+	    vec_reserve(&functions->interleaved, stack->depth + interleaving->native_count + 1))
 		return -ENOMEM;
-	weave->stack = stack;
-	weave->raw = (const struct interpreted_frame *)(stack + 1);
-	weave->interpreted = functions->frames.items;
+	interleaving->stack = stack;
+	interleaving->raw = (const struct interpreted_frame *)(stack + 1);
+	interleaving->interpreted = functions->frames.items;
 	for (size_t i = 0; i < stack->depth; i++) {
-		functions->frames.items[i] = frame_of(functions, profile, sample, &weave->raw[i]);
+		functions->frames.items[i] =
+			frame_of(functions, profile, sample, &interleaving->raw[i]);
 		if (functions->frames.items[i] == -ENOMEM)
 			return -ENOMEM;
 	}
-	weave->lock_wait = stack->flags & INTERPRETED_WAITS_FOR_LOCK
-				   ? intern_named(profile, runtime, &lock_wait)
-				   : LEFT_OUT;
-	if (weave->lock_wait == -ENOMEM)
+	interleaving->lock_wait = stack->flags & INTERPRETED_WAITS_FOR_LOCK
+					  ? intern_named(profile, runtime, &lock_wait)
+					  : LEFT_OUT;
+	if (interleaving->lock_wait == -ENOMEM)
 		return -ENOMEM;
-	end_at_coroutine(profile, runtime, weave);
-	functions->woven.count = weave_frames(weave, functions->woven.items);
+	end_at_coroutine(profile, runtime, interleaving);
+	functions->interleaved.count =
+		interleave_frames(interleaving, functions->interleaved.items);
 	return 0;
 }

@@ -14,7 +14,7 @@ struct functions {
 	struct map by_key;
 	size_t bytes;
 	VEC(int) frames; /* of the sample that is being woven */
-	VEC(uint32_t) woven;
+	VEC(uint32_t) interleaved;
 };
 
 void functions_deinit(struct functions *functions);
@@ -27,8 +27,8 @@ void functions_tidy(struct functions *functions, uint64_t now);
 void functions_forget_frames(struct functions *functions);
 
 /*
- * Leaves the sample's user frames in `functions->woven`. `weave` holds the native ones, and gets
- * the rest. Returns 0 or -ENOMEM.
+ * Leaves the sample's user frames in `functions->woven`. `interleaving` holds the native ones, and
+ * gets the rest. Returns 0 or -ENOMEM.
  */
-int functions_weave(struct functions *functions, struct bd_profile *profile,
-		    const struct sample_record *sample, struct weave *weave);
+int functions_interleave(struct functions *functions, struct bd_profile *profile,
+			 const struct sample_record *sample, struct interleaving *interleaving);

@@ -1,71 +1,78 @@
 #include "runtime/interleave.h"
 
 struct weaver {
-	const struct weave *weave;
+	const struct interleaving *interleaving;
 	uint32_t *out;
 	size_t count;
 	size_t next;		   /* the first interpreted frame that has no place yet */
 	uint64_t split_loop_bytes; /* see find_split_loop(); 0 if there is none */
 };
 
-static bool is_interpreter(const struct weave *weave, size_t index)
+static bool is_interpreter(const struct interleaving *interleaving, size_t index)
 {
-	uint64_t address = weave->places[index].address;
+	uint64_t address = interleaving->places[index].address;
 
-	return address >= weave->stack->code_start && address < weave->stack->code_end;
+	return address >= interleaving->stack->code_start &&
+	       address < interleaving->stack->code_end;
 }
 
-static bool is_loop(const struct weave *weave, size_t index)
+static bool is_loop(const struct interleaving *interleaving, size_t index)
 {
-	uint64_t address = weave->places[index].address;
+	uint64_t address = interleaving->places[index].address;
 
-	return address >= weave->stack->loop_start && address < weave->stack->loop_end;
+	return address >= interleaving->stack->loop_start &&
+	       address < interleaving->stack->loop_end;
 }
 
 static void place_up_to(struct weaver *weaver, size_t end)
 {
-	for (; weaver->next < end && weaver->next < weaver->weave->stack->depth; weaver->next++) {
-		if (weaver->weave->interpreted[weaver->next] >= 0)
-			weaver->out[weaver->count++] = weaver->weave->interpreted[weaver->next];
+	for (; weaver->next < end && weaver->next < weaver->interleaving->stack->depth;
+	     weaver->next++) {
+		if (weaver->interleaving->interpreted[weaver->next] >= 0)
+			weaver->out[weaver->count++] =
+				weaver->interleaving->interpreted[weaver->next];
 	}
 }
 
 /* Places the runs of frames whose anchors lie in this native frame, or have been passed. */
 static void place_anchored(struct weaver *weaver, size_t index)
 {
-	const struct weave *weave = weaver->weave;
-	uint64_t low = weave->places[index].sp;
-	uint64_t high = index + 1 < weave->native_count ? weave->places[index + 1].sp : low;
+	const struct interleaving *interleaving = weaver->interleaving;
+	uint64_t low = interleaving->places[index].sp;
+	uint64_t high =
+		index + 1 < interleaving->native_count ? interleaving->places[index + 1].sp : low;
 
-	for (size_t i = weaver->next; i < weave->stack->depth; i++) {
-		uint64_t anchor = weave->raw[i].anchor;
+	for (size_t i = weaver->next; i < interleaving->stack->depth; i++) {
+		uint64_t anchor = interleaving->raw[i].anchor;
 
 		if (!anchor)
 			continue;
-		if (anchor >= high || (anchor < low && !is_loop(weave, index)))
+		if (anchor >= high || (anchor < low && !is_loop(interleaving, index)))
 			return;
 		place_up_to(weaver, i + 1);
 	}
 	/* The last run of a cut stack has lost its anchor. */
-	if (weaver->next == 0 ? is_loop(weave, index)
-			      : is_loop(weave, index) && weave->raw[weaver->next - 1].anchor < low)
-		place_up_to(weaver, weave->stack->depth);
+	if (weaver->next == 0 ? is_loop(interleaving, index)
+			      : is_loop(interleaving, index) &&
+					interleaving->raw[weaver->next - 1].anchor < low)
+		place_up_to(weaver, interleaving->stack->depth);
 }
 
 /* 0 for the last one, whose end is not known. */
-static uint64_t frame_bytes(const struct weave *weave, size_t index)
+static uint64_t frame_bytes(const struct interleaving *interleaving, size_t index)
 {
-	return index + 1 < weave->native_count
-		       ? weave->places[index + 1].sp - weave->places[index].sp
+	return index + 1 < interleaving->native_count
+		       ? interleaving->places[index + 1].sp - interleaving->places[index].sp
 		       : 0;
 }
 
 static bool runs_loop(const struct weaver *weaver, size_t index)
 {
-	const struct weave *weave = weaver->weave;
+	const struct interleaving *interleaving = weaver->interleaving;
 
-	return is_loop(weave, index) || (weaver->split_loop_bytes && is_interpreter(weave, index) &&
-					 frame_bytes(weave, index) == weaver->split_loop_bytes);
+	return is_loop(interleaving, index) ||
+	       (weaver->split_loop_bytes && is_interpreter(interleaving, index) &&
+		frame_bytes(interleaving, index) == weaver->split_loop_bytes);
 }
 
 /*
@@ -74,12 +81,12 @@ static bool runs_loop(const struct weaver *weaver, size_t index)
  */
 static int64_t surplus_frames(const struct weaver *weaver)
 {
-	const struct weave *weave = weaver->weave;
-	int64_t surplus = weave->stack->depth;
+	const struct interleaving *interleaving = weaver->interleaving;
+	int64_t surplus = interleaving->stack->depth;
 
-	if (!weave->native_is_whole || (weave->stack->flags & INTERPRETED_CUT))
+	if (!interleaving->native_is_whole || (interleaving->stack->flags & INTERPRETED_CUT))
 		return 0;
-	for (size_t i = 0; i < weave->native_count; i++)
+	for (size_t i = 0; i < interleaving->native_count; i++)
 		surplus -= runs_loop(weaver, i);
 	return surplus;
 }
@@ -90,65 +97,67 @@ static int64_t surplus_frames(const struct weaver *weaver)
  */
 static void find_split_loop(struct weaver *weaver)
 {
-	const struct weave *weave = weaver->weave;
+	const struct interleaving *interleaving = weaver->interleaving;
 
 	if (surplus_frames(weaver) <= 0)
 		return;
-	for (size_t i = 0; i < weave->native_count; i++) {
-		if (is_loop(weave, i))
-			weaver->split_loop_bytes = frame_bytes(weave, i);
+	for (size_t i = 0; i < interleaving->native_count; i++) {
+		if (is_loop(interleaving, i))
+			weaver->split_loop_bytes = frame_bytes(interleaving, i);
 	}
 	if (surplus_frames(weaver) != 0)
 		weaver->split_loop_bytes = 0;
 }
 
 /* The interpreter's outermost native frame; `native_count` if that is not known. */
-static size_t find_outermost(const struct weave *weave)
+static size_t find_outermost(const struct interleaving *interleaving)
 {
-	size_t outermost = weave->native_count;
+	size_t outermost = interleaving->native_count;
 
 	/* The last is the entry point, which may lie in the interpreter's file as well. */
-	for (size_t i = 0; weave->native_is_whole && i + 1 < weave->native_count; i++) {
-		if (is_interpreter(weave, i))
+	for (size_t i = 0; interleaving->native_is_whole && i + 1 < interleaving->native_count;
+	     i++) {
+		if (is_interpreter(interleaving, i))
 			outermost = i;
 	}
 	return outermost;
 }
 
 /* Whether other code lies among the interpreter's, so that it matters where its frames are put. */
-static bool is_interleaved(const struct weave *weave, size_t outermost)
+static bool is_interleaved(const struct interleaving *interleaving, size_t outermost)
 {
 	for (size_t i = 1; i < outermost; i++) {
-		if (is_interpreter(weave, i - 1) && !is_interpreter(weave, i))
+		if (is_interpreter(interleaving, i - 1) && !is_interpreter(interleaving, i))
 			return true;
 	}
 	return false;
 }
 
-size_t weave_first_outside(const struct weave *weave)
+size_t interleave_first_outside(const struct interleaving *interleaving)
 {
-	const struct interpreted_stack *stack = weave->stack;
+	const struct interpreted_stack *stack = interleaving->stack;
 	uint32_t loops = 0;
 
 	if (!stack->depth || (stack->flags & INTERPRETED_CUT))
-		return weave->native_count;
-	for (size_t i = 0; i < weave->native_count; i++) {
-		uint64_t anchor = weave->raw[stack->depth - 1].anchor;
+		return interleaving->native_count;
+	for (size_t i = 0; i < interleaving->native_count; i++) {
+		uint64_t anchor = interleaving->raw[stack->depth - 1].anchor;
 
-		if (stack->flags & INTERPRETED_NO_ANCHORS ? loops == stack->depth
-							  : anchor && anchor < weave->places[i].sp)
+		if (stack->flags & INTERPRETED_NO_ANCHORS
+			    ? loops == stack->depth
+			    : anchor && anchor < interleaving->places[i].sp)
 			return i;
-		loops += is_loop(weave, i);
+		loops += is_loop(interleaving, i);
 	}
-	return weave->native_count;
+	return interleaving->native_count;
 }
 
-size_t weave_frames(struct weave *weave, uint32_t *out)
+size_t interleave_frames(struct interleaving *interleaving, uint32_t *out)
 {
-	const struct interpreted_stack *stack = weave->stack;
-	struct weaver weaver = {.weave = weave, .out = out};
+	const struct interpreted_stack *stack = interleaving->stack;
+	struct weaver weaver = {.interleaving = interleaving, .out = out};
 	bool counted = stack->flags & INTERPRETED_NO_ANCHORS, entered = false;
-	size_t outermost = find_outermost(weave);
+	size_t outermost = find_outermost(interleaving);
 	int64_t due = 0;
 
 	if (counted) {
@@ -156,36 +165,38 @@ size_t weave_frames(struct weave *weave, uint32_t *out)
 		due = surplus_frames(&weaver);
 	}
 	/* Only the innermost call of the loop can be without a frame. */
-	weave->is_doubtful = due < -1 || (due > 0 && is_interleaved(weave, outermost));
-	for (size_t i = 0; i < weave->native_count; i++) {
-		if (!is_interpreter(weave, i)) {
-			out[weaver.count++] = weave->native[i];
+	interleaving->is_doubtful =
+		due < -1 || (due > 0 && is_interleaved(interleaving, outermost));
+	for (size_t i = 0; i < interleaving->native_count; i++) {
+		if (!is_interpreter(interleaving, i)) {
+			out[weaver.count++] = interleaving->native[i];
 			continue;
 		}
-		if (!entered && weave->lock_wait >= 0)
-			out[weaver.count++] = weave->lock_wait;
+		if (!entered && interleaving->lock_wait >= 0)
+			out[weaver.count++] = interleaving->lock_wait;
 		entered = true;
 		due += runs_loop(&weaver, i);
 		/* This call of the loop runs frames of which nothing is known. */
-		weave->is_doubtful |= is_loop(weave, i) && weaver.next == stack->depth &&
-				      (stack->depth || (stack->flags & INTERPRETED_NO_THREAD));
+		interleaving->is_doubtful |=
+			is_loop(interleaving, i) && weaver.next == stack->depth &&
+			(stack->depth || (stack->flags & INTERPRETED_NO_THREAD));
 		if (!counted)
 			place_anchored(&weaver, i);
 		else if (due > 0)
 			place_up_to(&weaver, due);
 		if (i == outermost) {
-			weave->is_doubtful |= weaver.next < stack->depth;
+			interleaving->is_doubtful |= weaver.next < stack->depth;
 			place_up_to(&weaver, stack->depth);
 		}
 		/* What lies further out would seem to be the caller of the last frame. */
 		if ((stack->flags & INTERPRETED_CUT) && stack->depth && weaver.next == stack->depth)
 			break;
-		if (weave->keep_interpreter || !stack->depth || i > outermost)
-			out[weaver.count++] = weave->native[i];
+		if (interleaving->keep_interpreter || !stack->depth || i > outermost)
+			out[weaver.count++] = interleaving->native[i];
 	}
-	if (!entered && weave->lock_wait >= 0)
-		out[weaver.count++] = weave->lock_wait;
-	weave->is_doubtful |= weaver.next < stack->depth;
+	if (!entered && interleaving->lock_wait >= 0)
+		out[weaver.count++] = interleaving->lock_wait;
+	interleaving->is_doubtful |= weaver.next < stack->depth;
 	place_up_to(&weaver, stack->depth);
 	return weaver.count;
 }

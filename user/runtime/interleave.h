@@ -16,7 +16,7 @@ struct native_place {
 };
 
 /* Frames are indexes in a profile, innermost first. */
-struct weave {
+struct interleaving {
 	const struct interpreted_stack *stack;
 	const struct interpreted_frame *raw;
 	const int *interpreted; /* one for each of `raw`; negative if it is to be left out */
@@ -30,7 +30,7 @@ struct weave {
 };
 
 /* The index of the first native frame beyond all interpreted ones; `native_count` if unknown. */
-size_t weave_first_outside(const struct weave *weave);
+size_t interleave_first_outside(const struct interleaving *interleaving);
 
 /* `out` has room for both kinds and one more. Returns how many it holds. */
-size_t weave_frames(struct weave *weave, uint32_t *out);
+size_t interleave_frames(struct interleaving *interleaving, uint32_t *out);

@@ -136,7 +136,7 @@ static int fetch_from(struct download *download, const char *server, int length)
 
 int servers_fetch(const struct server_request *request)
 {
-	CLEANUP(manners_end) struct manners manners = manners_begin();
+	CLEANUP(caller_state_restore) struct caller_state saved = caller_state_save();
 	struct download download = {.request = request};
 	int failure = -ENOENT;
 

@@ -18,7 +18,7 @@
 #define BUDGET_PER_SEARCH (64 * KIB)
 
 /* What every record begins with. Offsets count from the start of the section. */
-struct record {
+struct cfi_entry {
 	bool is_cie;
 	uint64_t cie_offset;
 	uint64_t body, end;
@@ -70,7 +70,7 @@ static int read_bytes(struct cfi_section *section, uint64_t offset, void *bytes,
 }
 
 /* -ENOENT for the terminator. */
-static int read_record(struct cfi_section *section, uint64_t offset, struct record *record)
+static int read_record(struct cfi_section *section, uint64_t offset, struct cfi_entry *record)
 {
 	uint8_t bytes[20];
 	struct cursor in = cursor_over(bytes, MIN(sizeof(bytes), section->size - offset));
@@ -106,7 +106,7 @@ static bool spend(struct cfi_section *section, uint64_t bytes)
 	return true;
 }
 
-static int load_body(struct cfi_section *section, const struct record *record, size_t limit,
+static int load_body(struct cfi_section *section, const struct cfi_entry *record, size_t limit,
 		     uint8_t **bytes, struct cursor *in)
 {
 	uint64_t size = record->end - record->body;
@@ -177,7 +177,7 @@ static bool parse_cie(struct cursor in, struct cie *cie)
 
 static int load_cie(struct cfi_section *section, uint64_t offset, struct fde *fde)
 {
-	struct record record;
+	struct cfi_entry record;
 	struct cursor in;
 	int err = read_record(section, offset, &record);
 
@@ -189,7 +189,7 @@ static int load_cie(struct cfi_section *section, uint64_t offset, struct fde *fd
 }
 
 /* Reads which addresses an FDE covers, and gives the size of that part. Its CIE must be loaded. */
-static int load_range(struct cfi_section *section, const struct record *record, struct fde *fde,
+static int load_range(struct cfi_section *section, const struct cfi_entry *record, struct fde *fde,
 		      size_t *size)
 {
 	uint8_t bytes[FDE_HEAD_SIZE];
@@ -207,7 +207,7 @@ static int load_range(struct cfi_section *section, const struct record *record, 
 
 static int load_fde(struct cfi_section *section, uint64_t offset, uint64_t address, struct fde *fde)
 {
-	struct record record;
+	struct cfi_entry record;
 	size_t head_size;
 	int err = read_record(section, offset, &record);
 
@@ -255,7 +255,7 @@ static int build_index(struct cfi_section *section)
 {
 	CLEANUP(fde_release) struct fde fde = {0};
 	uint64_t offset = 0, loaded_cie = UINT64_MAX;
-	struct record record;
+	struct cfi_entry record;
 	int err, cie_error = -ENOEXEC;
 	size_t head_size;
 

@@ -15,11 +15,11 @@ bool code_follows_pointer_call(struct elf_file *file, uint64_t address);
  * tables are missing or misleading. `start` is where the function begins, if that is known, else
  * `address`.
  */
-bool code_landmark(struct elf_file *file, uint64_t address, enum pc_kind kind,
-		   struct unwind_row *row, uint64_t *start);
+bool code_match_pattern(struct elf_file *file, uint64_t address, enum pc_kind kind,
+			struct unwind_row *row, uint64_t *start);
 
 /* Whether a function of this size may hold one. Asking spares a read of the code. */
-bool code_may_hold_landmark(uint64_t function_size);
+bool code_may_match_pattern(uint64_t function_size);
 
 /* The row of a function that has pushed nothing, or, with `ends`, of an entry point. */
 struct unwind_row code_bare_row(bool ends);

@@ -38,10 +38,10 @@ void unwind_table_destroy(struct unwind_table *table)
 	free(table);
 }
 
-/* A return address just past its function may be the start of a landmark. */
-static bool rules_out_landmark(const struct fde *fde, uint64_t address)
+/* A return address just past its function may be the start of a code pattern. */
+static bool rules_out_pattern(const struct fde *fde, uint64_t address)
 {
-	return address - fde->start < fde->size && !code_may_hold_landmark(fde->size);
+	return address - fde->start < fde->size && !code_may_match_pattern(fde->size);
 }
 
 /* Whether a row may stand for an address that was pushed by something other than a call. */
@@ -87,8 +87,8 @@ static struct unwind_rule *find_rule(struct unwind_table *table, uint64_t addres
 	uint64_t start;
 	int err = cfi_section_find(&table->eh_frame, site->address, &fde);
 
-	if ((err || !rules_out_landmark(&fde, address)) &&
-	    code_landmark(table->file, address, kind, &row, &start)) {
+	if ((err || !rules_out_pattern(&fde, address)) &&
+	    code_match_pattern(table->file, address, kind, &row, &start)) {
 		/* No call pushed the address of a trampoline, so the byte before is not its own. */
 		if (start == address && !code_follows_call(table->file, address))
 			site->address = address;

@@ -4,7 +4,7 @@ import { hashText } from "./format.js";
 
 /** @import { Numbers } from "./payload.js" */
 
-/** In the order of enum label_kind, in user/analysis/frame_names.h, whose later kinds are all groups. */
+/** By enum frame_name_kind, in user/analysis/frame_names.h. Its later kinds are all groups. */
 export const KINDS = ["user", "kernel", "jit", "inlined", "unknown", "cut", "group"];
 export const [USER, KERNEL, JIT, INLINED, UNKNOWN, CUT, GROUP] = KINDS.keys();
 export const KIND_TITLES = ["User", "Kernel", "JIT", "Inlined", "Unknown", "Cut stack", "Group"];

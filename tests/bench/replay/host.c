@@ -30,7 +30,7 @@ struct made_up_capture {
 	struct capture base;
 	struct made_up_cpu *cpus;
 	struct ring_copy copy;
-	struct spares spares;
+	struct free_list free_list;
 	unsigned int announced;
 	size_t warmed;
 	uint64_t warming_since;
@@ -212,7 +212,7 @@ static int drain_all(struct capture *base, struct record_list *out)
 	uint64_t written_at = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 
 	host.writing_ns += written_at - before;
-	spares_collect(&capture->spares, now_ns());
+	free_list_collect(&capture->free_list, now_ns());
 	for (unsigned int cpu = 0; !status && cpu < host.cpus; cpu++) {
 		struct perf_ring *ring = &capture->cpus[cpu].ring;
 		size_t unfinished;
@@ -245,10 +245,10 @@ static void stop_sampling(struct capture *capture)
 }
 
 /* It begins at time 0, so that it takes no process for gone. */
-static int prepare_census(const struct capture *capture, struct census *census)
+static int prepare_process_scan(const struct capture *capture, struct process_scan *scan)
 {
 	(void)capture;
-	census->link = -1;
+	scan->link = -1;
 	return 0;
 }
 
@@ -271,7 +271,7 @@ static void tear_down(struct capture *base)
 		munmap((void *)capture->cpus[cpu].ring.data, host.ring_bytes);
 	free(capture->cpus);
 	ring_copy_deinit(&capture->copy);
-	spares_deinit(&capture->spares);
+	free_list_deinit(&capture->free_list);
 }
 
 /* The linker puts these two in place of the real ones. */
@@ -291,7 +291,7 @@ int __wrap_capture_create(const struct capture_options *options, struct capture 
 		.detach = stop_sampling,
 		.drain_metadata = drain_metadata,
 		.drain_all = drain_all,
-		.prepare_census = prepare_census,
+		.prepare_process_scan = prepare_process_scan,
 		.count = count,
 		.written = written,
 	};
@@ -308,7 +308,7 @@ int __wrap_capture_create(const struct capture_options *options, struct capture 
 		.epoll = epoll_create1(EPOLL_CLOEXEC),
 		.wake_fd = -1,
 	};
-	made->base.facts.spares = made->copy.spares = &made->spares;
+	made->base.facts.free_list = made->copy.free_list = &made->free_list;
 	/* Shared, so that they are counted apart from the collector's own memory. */
 	for (struct made_up_cpu *cpu = made->cpus; cpu < made->cpus + host.cpus; cpu++) {
 		cpu->ring = (struct perf_ring){.control = &cpu->control, .size = host.ring_bytes};

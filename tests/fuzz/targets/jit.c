@@ -27,7 +27,7 @@ static size_t read_growing(enum jit_format format, const uint8_t *data, size_t s
 	struct cursor in = cursor_over(data, size);
 	uint8_t choice = cursor_u8(&in);
 	enum jit_runtime runtime = choice % JIT_RUNTIMES;
-	struct jit_feed feed = {format, .snapshots = format == JIT_MAP && runtime == JIT_JVM};
+	struct jit_stream stream = {format, .snapshots = format == JIT_MAP && runtime == JIT_JVM};
 	const size_t sizes[] = {cursor_left(&in) * choice / UINT8_MAX, cursor_left(&in)};
 	uint64_t addresses[LOOKED_UP_MAX];
 	struct jit_table table = {0};
@@ -37,8 +37,8 @@ static size_t read_growing(enum jit_format format, const uint8_t *data, size_t s
 		AUTO_CLOSE int fd = fuzz_file(data + in.at, sizes[i]);
 		struct jit_batch batch = {0};
 
-		MUST(jit_feed_read(&feed, fd, &batch) == 0);
-		MUST(feed.damage || feed.offset <= sizes[i]);
+		MUST(jit_stream_read(&stream, fd, &batch) == 0);
+		MUST(stream.damage || stream.offset <= sizes[i]);
 		for (struct jit_entry *at = batch.first; at && count < LOOKED_UP_MAX; at = at->next)
 			addresses[count++] = at->start + at->size / 2;
 		MUST(jit_table_add(&table, &batch, 8 * KIB) == 0);

@@ -10,19 +10,19 @@
 #define NATIVE_FRAMES 3
 
 /* Weaves a sample's interpreted frames in among some native ones. */
-static void weave_sample(struct functions *functions, const struct sample_record *sample)
+static void interleave_sample(struct functions *functions, const struct sample_record *sample)
 {
 	static const struct native_place places[NATIVE_FRAMES] = {{8, 8}, {24, 16}, {40, 32}};
 	static const uint32_t native[NATIVE_FRAMES] = {0};
-	struct weave weave = {.native = native,
-			      .places = places,
-			      .native_count = NATIVE_FRAMES,
-			      .native_is_whole = sample->lane & 1,
-			      .keep_interpreter = sample->lane & 2};
+	struct interleaving interleaving = {.native = native,
+					    .places = places,
+					    .native_count = NATIVE_FRAMES,
+					    .native_is_whole = sample->lane & 1,
+					    .keep_interpreter = sample->lane & 2};
 	struct bd_profile *profile = profile_create();
 
-	MUST(profile && functions_weave(functions, profile, sample, &weave) == 0);
-	vec_for_each(frame, &functions->woven)
+	MUST(profile && functions_interleave(functions, profile, sample, &interleaving) == 0);
+	vec_for_each(frame, &functions->interleaved)
 		MUST(*frame < profile->frames.count);
 	functions_forget_frames(functions);
 	bd_profile_destroy(profile);
@@ -35,7 +35,7 @@ static void check_sample(struct functions *functions, const struct sample_record
 	for (size_t i = 0; i < sample->stack.count; i++)
 		fuzz_touch(sample->stack.segments[i].bytes, sample->stack.segments[i].size);
 	if (sample->interpreted)
-		weave_sample(functions, sample);
+		interleave_sample(functions, sample);
 }
 
 /* Follows every pointer, and empties the list. Returns how many records it had. */

@@ -28,10 +28,10 @@ static void split(struct cursor stream, uint8_t choice)
 {
 	CLEANUP(aux_threads_deinit) struct aux_threads threads = {0};
 	CLEANUP(tick_clock_deinit) struct tick_clock clock = {0};
-	CLEANUP(turns_deinit) struct turns turns = {0};
+	CLEANUP(run_intervals_deinit) struct run_intervals intervals = {0};
 	CLEANUP(record_list_clear) struct record_list chunks = {0};
 	const struct splitter splitter = {.format = AUX_ARM_SPE,
-					  .turns = &turns,
+					  .intervals = &intervals,
 					  .clock = &clock,
 					  .threads = &threads,
 					  .ends_at_switch = choice & 1,
@@ -46,7 +46,8 @@ static void split(struct cursor stream, uint8_t choice)
 		uint64_t from = tid == 1 ? START : MIDDLE, to = tid == 1 ? MIDDLE : END;
 
 		MUST(aux_threads_add(&threads, &(struct aux_thread){.pid = 1, .tid = tid}));
-		MUST(!turns_begin(&turns, from, tid) && !turns_end(&turns, to, tid));
+		MUST(!run_intervals_begin(&intervals, from, tid) &&
+		     !run_intervals_end(&intervals, to, tid));
 		MUST(!tick_clock_add(&clock, (struct tick_pair){.ticks = to, .time = to}));
 	}
 	MUST(aux_split(&splitter, &span, stream.data, &chunks) == 0);

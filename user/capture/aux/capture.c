@@ -16,8 +16,8 @@
 
 /* What one CPU's notes have told. */
 struct history {
-	struct turns turns;
-	uint64_t last_note;
+	struct run_intervals intervals;
+	uint64_t last_sideband;
 	uint64_t span_start;	/* the span that is being written began no earlier */
 	uint64_t stopped_since; /* the kernel has stopped the trace; or 0 */
 	bool may_be_stopped;
@@ -29,11 +29,11 @@ struct aux_capture {
 	struct aux_events events;
 	struct history *histories; /* by CPU */
 	size_t cpu_count;
-	struct roster roster;
+	struct thread_table thread_table;
 	struct tick_clock clock;
 	int64_t clock_offset;
 	bool in_initial_pids, running;
-	VEC(struct note) notes; /* read, and not yet applied */
+	VEC(struct sideband_record) sideband; /* read, and not yet applied */
 	uint64_t arrivals, forgotten;
 	struct ring_copy ring_copy;
 	aux_copy span_copy;
@@ -82,8 +82,9 @@ static int set_up(struct aux_capture *capture, struct capture *waker, struct bd_
 	capture->in_initial_pids =
 		!stat("/proc/self/ns/pid", &pids) && pids.st_ino == INITIAL_PID_NAMESPACE;
 	capture->histories = calloc(events->cpu_count, sizeof(*capture->histories));
-	if (!capture->histories || roster_init(&capture->roster, &events->first,
-					       !events->options.targets->machine, &capture->ready))
+	if (!capture->histories ||
+	    thread_table_init(&capture->thread_table, &events->first,
+			      !events->options.targets->machine, &capture->ready))
 		return fail_no_memory(error);
 	capture->cpu_count = events->cpu_count;
 	for (size_t cpu = 0; !status && cpu < events->cpu_count; cpu++) {
@@ -120,11 +121,11 @@ void aux_capture_destroy(struct aux_capture *capture)
 		return;
 	aux_events_close(&capture->events);
 	for (size_t cpu = 0; cpu < capture->cpu_count; cpu++)
-		turns_deinit(&capture->histories[cpu].turns);
+		run_intervals_deinit(&capture->histories[cpu].intervals);
 	free(capture->histories);
-	roster_deinit(&capture->roster);
+	thread_table_deinit(&capture->thread_table);
 	tick_clock_deinit(&capture->clock);
-	vec_free(&capture->notes);
+	vec_free(&capture->sideband);
 	ring_copy_deinit(&capture->ring_copy);
 	vec_free(&capture->span_copy);
 	record_list_clear(&capture->ready);
@@ -133,38 +134,39 @@ void aux_capture_destroy(struct aux_capture *capture)
 	free(capture);
 }
 
-static void queue_note(struct aux_capture *capture, struct note note, size_t cpu)
+static void queue_sideband(struct aux_capture *capture, struct sideband_record side, size_t cpu)
 {
-	note.cpu = cpu;
-	note.arrival = capture->arrivals++;
-	capture->histories[cpu].last_note = note.time;
-	check(capture, vec_push(&capture->notes, note));
+	side.cpu = cpu;
+	side.arrival = capture->arrivals++;
+	capture->histories[cpu].last_sideband = side.time;
+	check(capture, vec_push(&capture->sideband, side));
 }
 
-static void read_notes(struct aux_capture *capture, size_t cpu)
+static void read_sideband(struct aux_capture *capture, size_t cpu)
 {
 	struct perf_ring *ring = &capture->events.cpus[cpu].ring;
 	struct ring_copy *copy = &capture->ring_copy;
 	uint64_t tail = ring->control->data_tail;
-	struct note note;
+	struct sideband_record side;
 
 	check(capture, forward_ring_read(ring, copy));
 
-	/* The kernel's own note of a loss comes only with its next record. */
+	/* The kernel's own sideband record of a loss comes only with its next record. */
 	uint64_t deaf_until = forward_ring_has_filled(ring, tail) ? now_ns() : 0;
 
 	for (size_t i = 0; i < copy->offsets.count; i++) {
-		if (!note_decode(ring_copy_record(copy, i), &note))
+		if (!sideband_decode(ring_copy_record(copy, i), &side))
 			continue;
-		note.time += capture->clock_offset;
-		queue_note(capture, note, cpu);
+		side.time += capture->clock_offset;
+		queue_sideband(capture, side, cpu);
 	}
 	if (deaf_until)
-		queue_note(capture,
-			   (struct note){.time = capture->histories[cpu].last_note,
-					 .kind = NOTE_DEAF,
-					 .until = deaf_until},
-			   cpu);
+		queue_sideband(
+			capture,
+			(struct sideband_record){.time = capture->histories[cpu].last_sideband,
+						 .kind = SIDEBAND_DEAF,
+						 .until = deaf_until},
+			cpu);
 }
 
 static void note_truncation(struct aux_capture *capture, struct history *history, uint64_t time)
@@ -173,28 +175,28 @@ static void note_truncation(struct aux_capture *capture, struct history *history
 	history->stopped_since = history->stopped_since ?: time;
 }
 
-static void apply_span(struct aux_capture *capture, const struct note *note)
+static void apply_span(struct aux_capture *capture, const struct sideband_record *side)
 {
-	struct history *history = &capture->histories[note->cpu];
+	struct history *history = &capture->histories[side->cpu];
 	const struct aux_span span = {
-		.offset = note->span.offset,
-		.size = note->span.size,
-		.from = MIN(history->span_start, note->time),
-		.to = note->time,
-		.flags = note->span.flags,
-		.tid = note->tid,
+		.offset = side->span.offset,
+		.size = side->span.size,
+		.from = MIN(history->span_start, side->time),
+		.to = side->time,
+		.flags = side->span.flags,
+		.tid = side->tid,
 	};
 
 	capture->ledger.partials += !!(span.flags & BD_AUX_PARTIAL);
 	capture->ledger.collisions += !!(span.flags & BD_AUX_COLLISION);
 	if (span.flags & BD_AUX_TRUNCATED)
-		note_truncation(capture, history, note->time);
-	history->span_start = note->time;
+		note_truncation(capture, history, side->time);
+	history->span_start = side->time;
 	/* What drivers say of offsets and sizes in overwrite mode differs, if they say anything. */
 	if (capture->events.options.overwrite)
 		history->flags |= span.flags & BD_AUX_COLLISION;
 	else
-		check(capture, vec_push(&capture->events.cpus[note->cpu].area.announced, span));
+		check(capture, vec_push(&capture->events.cpus[side->cpu].area.announced, span));
 }
 
 static void apply_exec(struct aux_capture *capture, uint32_t pid)
@@ -206,63 +208,65 @@ static void apply_exec(struct aux_capture *capture, uint32_t pid)
 	}
 }
 
-static void apply_note(struct aux_capture *capture, const struct note *note)
+static void apply_sideband(struct aux_capture *capture, const struct sideband_record *side)
 {
-	struct history *history = &capture->histories[note->cpu];
-	struct turns *turns = &history->turns;
-	const struct turn *last = turns->all.count ? &turns->all.items[turns->all.count - 1] : NULL;
+	struct history *history = &capture->histories[side->cpu];
+	struct run_intervals *intervals = &history->intervals;
+	const struct run_interval *last =
+		intervals->all.count ? &intervals->all.items[intervals->all.count - 1] : NULL;
 
-	check(capture, roster_apply(&capture->roster, note,
-				    last && last->tid == note->tid ? last->start : note->time));
-	switch (note->kind) {
-	case NOTE_SPAN:
-		apply_span(capture, note);
+	check(capture,
+	      thread_table_apply(&capture->thread_table, side,
+				 last && last->tid == side->tid ? last->start : side->time));
+	switch (side->kind) {
+	case SIDEBAND_SPAN:
+		apply_span(capture, side);
 		break;
-	case NOTE_TRACE_START:
-		history->span_start = note->time;
-		check(capture, turns_begin(turns, note->time, note->tid));
+	case SIDEBAND_TRACE_START:
+		history->span_start = side->time;
+		check(capture, run_intervals_begin(intervals, side->time, side->tid));
 		break;
-	case NOTE_SWITCH_IN:
-		check(capture, turns_begin(turns, note->time, note->tid));
+	case SIDEBAND_SWITCH_IN:
+		check(capture, run_intervals_begin(intervals, side->time, side->tid));
 		break;
-	case NOTE_SWITCH_OUT:
-		check(capture, turns_end(turns, note->time, note->tid));
+	case SIDEBAND_SWITCH_OUT:
+		check(capture, run_intervals_end(intervals, side->time, side->tid));
 		break;
-	case NOTE_EXIT:
-		map_remove(&capture->events.apart, note->tid);
+	case SIDEBAND_EXIT:
+		map_remove(&capture->events.apart, side->tid);
 		/* A thread's own events end here, and so never see its last switch. */
 		if (capture->events.options.targets->machine)
 			break;
-		history->span_start = note->time;
-		check(capture, turns_end(turns, note->time, note->tid));
+		history->span_start = side->time;
+		check(capture, run_intervals_end(intervals, side->time, side->tid));
 		break;
-	case NOTE_FORK:
-		aux_events_set_apart(&capture->events, note->tid, note->parent.tid);
+	case SIDEBAND_FORK:
+		aux_events_set_apart(&capture->events, side->tid, side->parent.tid);
 		break;
-	case NOTE_EXEC:
-		apply_exec(capture, note->pid);
+	case SIDEBAND_EXEC:
+		apply_exec(capture, side->pid);
 		break;
-	case NOTE_LOST:
-		capture->ledger.lost_records += note->lost;
+	case SIDEBAND_LOST:
+		capture->ledger.lost_records += side->lost;
 		break;
-	case NOTE_DEAF:
+	case SIDEBAND_DEAF:
 		history->may_be_stopped = true;
 		aux_events_miss_threads(&capture->events);
-		check(capture, turns_lose(turns, note->time, note->until));
+		check(capture, run_intervals_lose(intervals, side->time, side->until));
 		break;
 	default:
 		break;
 	}
 }
 
-static int compare_notes(const void *left, const void *right)
+static int compare_sideband(const void *left, const void *right)
 {
-	const struct note *a = left, *b = right;
+	const struct sideband_record *a = left, *b = right;
 
 	return COMPARE(a->time, b->time) ?: COMPARE(a->arrival, b->arrival);
 }
 
-/* Whatever a note from before `now` depends on was in its ring by then, on any CPU. */
+/* Whatever a sideband record from before `now` depends on was in its ring by then, on any CPU. */
 static void catch_up(struct aux_capture *capture, uint64_t now)
 {
 	size_t done = 0;
@@ -270,15 +274,15 @@ static void catch_up(struct aux_capture *capture, uint64_t now)
 	check(capture, tick_clock_add(&capture->clock, tick_pair_now()));
 	for (size_t cpu = 0; cpu < capture->cpu_count; cpu++) {
 		if (capture->events.cpus[cpu].ring.control)
-			read_notes(capture, cpu);
+			read_sideband(capture, cpu);
 	}
-	vec_sort(&capture->notes, compare_notes);
-	for (; done < capture->notes.count && capture->notes.items[done].time <= now; done++)
-		apply_note(capture, &capture->notes.items[done]);
-	capture->notes.count -= done;
+	vec_sort(&capture->sideband, compare_sideband);
+	for (; done < capture->sideband.count && capture->sideband.items[done].time <= now; done++)
+		apply_sideband(capture, &capture->sideband.items[done]);
+	capture->sideband.count -= done;
 	if (done)
-		memmove(capture->notes.items, capture->notes.items + done,
-			capture->notes.count * sizeof(struct note));
+		memmove(capture->sideband.items, capture->sideband.items + done,
+			capture->sideband.count * sizeof(struct sideband_record));
 }
 
 static void split(struct aux_capture *capture, size_t cpu, const struct aux_span *span)
@@ -286,9 +290,9 @@ static void split(struct aux_capture *capture, size_t cpu, const struct aux_span
 	const struct splitter splitter = {
 		.format = capture->events.options.spec->aux_format,
 		.cpu = cpu,
-		.turns = &capture->histories[cpu].turns,
+		.intervals = &capture->histories[cpu].intervals,
 		.clock = &capture->clock,
-		.threads = &capture->roster.threads,
+		.threads = &capture->thread_table.threads,
 		.ends_at_switch = span->from >= capture->events.ends_at_switch_from,
 		.in_initial_pids = capture->in_initial_pids,
 	};
@@ -363,13 +367,13 @@ static void forget(struct aux_capture *capture, uint64_t now)
 	uint64_t horizon = now - MIN(now, capture->events.options.memory_ns);
 
 	for (size_t cpu = 0; cpu < capture->cpu_count; cpu++)
-		turns_forget(&capture->histories[cpu].turns,
-			     MAX(horizon, capture->events.cpus[cpu].area.settled));
+		run_intervals_forget(&capture->histories[cpu].intervals,
+				     MAX(horizon, capture->events.cpus[cpu].area.settled));
 	if (now - capture->forgotten < FORGET_NS)
 		return;
 	capture->forgotten = now;
 	tick_clock_forget(&capture->clock, horizon);
-	roster_forget(&capture->roster, horizon);
+	thread_table_forget(&capture->thread_table, horizon);
 }
 
 static void show(struct aux_capture *capture)

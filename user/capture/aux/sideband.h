@@ -5,23 +5,23 @@
 
 #include "event/record.h"
 
-enum note_kind {
-	NOTE_SPAN, /* the driver has ended one */
-	NOTE_TRACE_START,
-	NOTE_SWITCH_IN,
-	NOTE_SWITCH_OUT,
-	NOTE_CGROUP,
-	NOTE_FORK,
-	NOTE_RENAME,
-	NOTE_EXEC,
-	NOTE_EXIT,
-	NOTE_LOST,
-	NOTE_DEAF, /* not the kernel's: its ring may have been full, from `time` to `until` */
+enum sideband_kind {
+	SIDEBAND_SPAN, /* the driver has ended one */
+	SIDEBAND_TRACE_START,
+	SIDEBAND_SWITCH_IN,
+	SIDEBAND_SWITCH_OUT,
+	SIDEBAND_CGROUP,
+	SIDEBAND_FORK,
+	SIDEBAND_RENAME,
+	SIDEBAND_EXEC,
+	SIDEBAND_EXIT,
+	SIDEBAND_LOST,
+	SIDEBAND_DEAF, /* not the kernel's: its ring may have been full, from `time` to `until` */
 };
 
-struct note {
+struct sideband_record {
 	uint64_t time, arrival;
-	enum note_kind kind;
+	enum sideband_kind kind;
 	uint32_t cpu, pid, tid;
 	union {
 		struct {
@@ -37,4 +37,4 @@ struct note {
 };
 
 /* Sets all but `cpu` and `arrival`. False for a record that is malformed, or of no use. */
-bool note_decode(const struct perf_event_header *header, struct note *note);
+bool sideband_decode(const struct perf_event_header *header, struct sideband_record *side);

@@ -4,76 +4,79 @@
 #define V1_MARK (1ULL << 55)
 #define NO_NAME "[unnamed]"
 
-static uint64_t marked(const struct roster *roster, uint64_t id)
+static uint64_t marked(const struct thread_table *thread_table, uint64_t id)
 {
-	return roster->mount->hierarchy ? id | V1_MARK : id;
+	return thread_table->mount->hierarchy ? id | V1_MARK : id;
 }
 
 /* Makes the path of the cgroup that a thread is in now known. Returns its id, or 0. */
-static uint64_t announce(struct roster *roster, const struct aux_thread *thread, uint64_t time)
+static uint64_t announce(struct thread_table *thread_table, const struct aux_thread *thread,
+			 uint64_t time)
 {
 	struct record *record = NULL;
 
-	if (roster->mount)
-		discover_cgroup(roster->mount, thread->tid, time, &record);
+	if (thread_table->mount)
+		discover_cgroup(thread_table->mount, thread->tid, time, &record);
 	if (!record)
 		return 0;
 
-	uint64_t id = record->cgroup.id = marked(roster, record->cgroup.id);
+	uint64_t id = record->cgroup.id = marked(thread_table, record->cgroup.id);
 
-	if (map_get(&roster->announced, id) || map_put(&roster->announced, id, roster))
+	if (map_get(&thread_table->announced, id) ||
+	    map_put(&thread_table->announced, id, thread_table))
 		free(record);
 	else
-		record_list_push(roster->out, record);
+		record_list_push(thread_table->out, record);
 	return id;
 }
 
-static void locate_once(struct roster *roster, struct aux_thread *thread, uint64_t time)
+static void locate_once(struct thread_table *thread_table, struct aux_thread *thread, uint64_t time)
 {
 	if (!thread->located)
-		thread->cgroup = announce(roster, thread, time);
+		thread->cgroup = announce(thread_table, thread, time);
 	thread->located = true;
 }
 
-int roster_init(struct roster *roster, const struct found_threads *first, bool locate,
-		struct record_list *out)
+int thread_table_init(struct thread_table *thread_table, const struct found_threads *first,
+		      bool locate, struct record_list *out)
 {
-	*roster = (struct roster){.out = out};
-	if (!cgroup_mounts_init(&roster->mounts, NULL))
-		roster->mount = perf_cgroup_mount(&roster->mounts);
+	*thread_table = (struct thread_table){.out = out};
+	if (!cgroup_mounts_init(&thread_table->mounts, NULL))
+		thread_table->mount = perf_cgroup_mount(&thread_table->mounts);
 	vec_for_each(found, &first->all) {
 		struct aux_thread seed = {.pid = found->pid, .tid = found->tid};
 
 		memcpy(seed.comm, found->comm, RECORD_COMM_SIZE);
 		if (locate)
-			locate_once(roster, &seed, now_ns());
-		if (!aux_threads_add(&roster->threads, &seed))
+			locate_once(thread_table, &seed, now_ns());
+		if (!aux_threads_add(&thread_table->threads, &seed))
 			return -ENOMEM;
 	}
 	return 0;
 }
 
-void roster_deinit(struct roster *roster)
+void thread_table_deinit(struct thread_table *thread_table)
 {
-	aux_threads_deinit(&roster->threads);
-	cgroup_mounts_deinit(&roster->mounts);
-	map_deinit(&roster->announced);
+	aux_threads_deinit(&thread_table->threads);
+	cgroup_mounts_deinit(&thread_table->mounts);
+	map_deinit(&thread_table->announced);
 }
 
 /* Its newest state. A stranger is one whose birth went unrecorded. NULL without memory. */
-static struct aux_thread *know(struct roster *roster, uint32_t pid, uint32_t tid, uint64_t since)
+static struct aux_thread *know(struct thread_table *thread_table, uint32_t pid, uint32_t tid,
+			       uint64_t since)
 {
-	struct aux_thread *thread = aux_threads_at(&roster->threads, tid, UINT64_MAX);
+	struct aux_thread *thread = aux_threads_at(&thread_table->threads, tid, UINT64_MAX);
 
 	if (!thread || thread->pid != pid) {
 		struct aux_thread stranger = {
 			.since = since, .pid = pid, .tid = tid, .comm = NO_NAME};
 
 		thread_read_name(pid, tid, stranger.comm);
-		thread = aux_threads_add(&roster->threads, &stranger);
+		thread = aux_threads_add(&thread_table->threads, &stranger);
 	}
 	if (thread)
-		locate_once(roster, thread, since);
+		locate_once(thread_table, thread, since);
 	return thread;
 }
 
@@ -82,77 +85,78 @@ static bool is_visible(uint32_t pid, uint32_t tid)
 	return (int32_t)pid > 0 && (int32_t)tid > 0;
 }
 
-static int change(struct roster *roster, struct aux_thread thread, uint64_t since)
+static int change(struct thread_table *thread_table, struct aux_thread thread, uint64_t since)
 {
 	thread.since = since;
-	return aux_threads_add(&roster->threads, &thread) ? 0 : -ENOMEM;
+	return aux_threads_add(&thread_table->threads, &thread) ? 0 : -ENOMEM;
 }
 
-static int apply_fork(struct roster *roster, const struct note *note)
+static int apply_fork(struct thread_table *thread_table, const struct sideband_record *side)
 {
-	if (!is_visible(note->parent.pid, note->parent.tid))
+	if (!is_visible(side->parent.pid, side->parent.tid))
 		return 0;
 
 	const struct aux_thread *parent =
-		know(roster, note->parent.pid, note->parent.tid, note->time);
+		know(thread_table, side->parent.pid, side->parent.tid, side->time);
 
 	if (!parent)
 		return -ENOMEM;
 
 	struct aux_thread child = *parent;
 
-	child.pid = note->pid;
-	child.tid = note->tid;
+	child.pid = side->pid;
+	child.tid = side->tid;
 	child.ended = 0;
-	return change(roster, child, note->time);
+	return change(thread_table, child, side->time);
 }
 
-static int apply_cgroup(struct roster *roster, struct aux_thread thread, const struct note *note,
-			uint64_t since)
+static int apply_cgroup(struct thread_table *thread_table, struct aux_thread thread,
+			const struct sideband_record *side, uint64_t since)
 {
-	uint64_t id = marked(roster, note->cgroup);
+	uint64_t id = marked(thread_table, side->cgroup);
 
-	if (!map_get(&roster->announced, id)) {
-		announce(roster, &thread, note->time);
+	if (!map_get(&thread_table->announced, id)) {
+		announce(thread_table, &thread, side->time);
 		/* If it has moved on or ended, the backend may know the path all the same. */
-		if (map_put(&roster->announced, id, roster))
+		if (map_put(&thread_table->announced, id, thread_table))
 			return -ENOMEM;
 	}
 	if (id == thread.cgroup)
 		return 0;
 	thread.cgroup = id;
-	return change(roster, thread, since);
+	return change(thread_table, thread, since);
 }
 
-int roster_apply(struct roster *roster, const struct note *note, uint64_t since)
+int thread_table_apply(struct thread_table *thread_table, const struct sideband_record *side,
+		       uint64_t since)
 {
-	if (!is_visible(note->pid, note->tid) || note->kind == NOTE_LOST)
+	if (!is_visible(side->pid, side->tid) || side->kind == SIDEBAND_LOST)
 		return 0;
-	if (note->kind == NOTE_FORK)
-		return apply_fork(roster, note);
+	if (side->kind == SIDEBAND_FORK)
+		return apply_fork(thread_table, side);
 
-	struct aux_thread *thread = know(roster, note->pid, note->tid, since);
+	struct aux_thread *thread = know(thread_table, side->pid, side->tid, since);
 
 	if (!thread)
 		return -ENOMEM;
-	if (note->kind == NOTE_EXIT)
-		thread->ended = note->time;
-	if (note->kind == NOTE_CGROUP && roster->mount)
-		return apply_cgroup(roster, *thread, note, since);
-	if (note->kind != NOTE_RENAME && note->kind != NOTE_EXEC)
+	if (side->kind == SIDEBAND_EXIT)
+		thread->ended = side->time;
+	if (side->kind == SIDEBAND_CGROUP && thread_table->mount)
+		return apply_cgroup(thread_table, *thread, side, since);
+	if (side->kind != SIDEBAND_RENAME && side->kind != SIDEBAND_EXEC)
 		return 0;
 
 	/* An exec may give a thread the id of its leader, which has ended. */
 	struct aux_thread renamed = *thread;
 
 	renamed.ended = 0;
-	memcpy(renamed.comm, note->comm, RECORD_COMM_SIZE);
-	return change(roster, renamed, note->time);
+	memcpy(renamed.comm, side->comm, RECORD_COMM_SIZE);
+	return change(thread_table, renamed, side->time);
 }
 
 /* The pipeline forgets idle cgroups, so each is announced anew. */
-void roster_forget(struct roster *roster, uint64_t before)
+void thread_table_forget(struct thread_table *thread_table, uint64_t before)
 {
-	aux_threads_forget(&roster->threads, before);
-	map_deinit(&roster->announced);
+	aux_threads_forget(&thread_table->threads, before);
+	map_deinit(&thread_table->announced);
 }

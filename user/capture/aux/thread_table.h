@@ -1,11 +1,11 @@
-/* Keeps the traced threads' names and cgroups, from their notes and from /proc. */
+/* Keeps the traced threads' names and cgroups, from their sideband records and from /proc. */
 #pragma once
 
 #include "aux/threads.h"
 #include "capture/aux/sideband.h"
 #include "capture/perf/discover.h"
 
-struct roster {
+struct thread_table {
 	struct aux_threads threads;
 	struct cgroup_mounts mounts;
 	const struct cgroup_mount *mount; /* of the hierarchy that perf knows; may be NULL */
@@ -13,11 +13,14 @@ struct roster {
 	struct record_list *out;	  /* for their RECORD_CGROUP records */
 };
 
-/* With `locate`, it reads the threads' cgroups at once. On failure too, call roster_deinit(). */
-int roster_init(struct roster *roster, const struct found_threads *first, bool locate,
-		struct record_list *out);
-void roster_deinit(struct roster *roster);
+/* With `locate`, it reads the threads' cgroups at once. On failure too, call thread_table_deinit().
+ */
+int thread_table_init(struct thread_table *thread_table, const struct found_threads *first,
+		      bool locate, struct record_list *out);
+void thread_table_deinit(struct thread_table *thread_table);
 
-/* Takes any note, in order of time. Its thread has been running since `since`. 0 or -ENOMEM. */
-int roster_apply(struct roster *roster, const struct note *note, uint64_t since);
-void roster_forget(struct roster *roster, uint64_t before);
+/* Takes any sideband record, in order of time. Its thread has been running since `since`. 0 or
+ * -ENOMEM. */
+int thread_table_apply(struct thread_table *thread_table, const struct sideband_record *side,
+		       uint64_t since);
+void thread_table_forget(struct thread_table *thread_table, uint64_t before);

@@ -23,7 +23,7 @@ struct bpf_capture {
 	struct cpu_rings *cpus;
 	struct record_clock clock;
 	struct ring_copy copy;
-	struct spares spares;
+	struct free_list free_list;
 	/* What has been reported as lost, and when that was last looked at. */
 	uint64_t dropped, dropped_checked, skipped, skipped_checked;
 	uint64_t untracked, untracked_checked;
@@ -85,14 +85,14 @@ static void keep_rate(struct bpf_capture *capture, size_t event, struct detuned 
 	shared->tick_ns[event] = spec->period_is_time && sees_all ? rate.period : 0;
 }
 
-static void detune_counters(struct bpf_capture *capture)
+static void jitter_counters(struct bpf_capture *capture)
 {
 	for (size_t event = 0; event < capture->config.event_count; event++) {
 		const struct event_spec *spec = &capture->config.events[event];
 		uint64_t rate = event_is_software_count(spec) ? 1 : spec->attr.sample_period;
 
 		if (event_has_counter(spec))
-			keep_rate(capture, event, detune(spec, rate));
+			keep_rate(capture, event, jitter(spec, rate));
 	}
 }
 
@@ -232,9 +232,9 @@ static int set_up(struct capture *base, const struct capture_options *options,
 		.event_count = options->event_count,
 	};
 	capture->clock.offset = time_namespace_offset();
-	capture->copy.spares = &capture->spares;
+	capture->copy.free_list = &capture->free_list;
 	capture->base.facts = (struct capture_facts){
-		.spares = &capture->spares,
+		.free_list = &capture->free_list,
 		.cpu_count = cpus,
 		.lane_count = capture->programs.lane_count,
 		.ring_bytes = options->metadata_bytes,
@@ -250,7 +250,7 @@ static int set_up(struct capture *base, const struct capture_options *options,
 		capture->base.facts.waits = &capture->waits;
 	if (hotplug_init(&base->hotplug, cpus, options->event_count))
 		return fail_no_memory(error);
-	detune_counters(capture);
+	jitter_counters(capture);
 	status = choose_mapping_source(capture, options, error) ?: open_cpus(capture, error);
 	for (size_t event = 0; !status && event < options->event_count; event++)
 		status = open_event(capture, event, error);
@@ -267,7 +267,7 @@ static void detach(struct capture *base)
 		attachment_close(&capture->probes[--capture->probe_count]);
 	programs_detach(&capture->programs);
 	ring_copy_deinit(&capture->copy);
-	spares_deinit(&capture->spares);
+	free_list_deinit(&capture->free_list);
 }
 
 static void tear_down(struct capture *base)
@@ -391,7 +391,7 @@ static int drain_all(struct capture *base, struct record_list *out)
 	unsigned int active = shared->active_ring;
 	struct record_list samples = {0};
 
-	spares_collect(&capture->spares, now_ns());
+	free_list_collect(&capture->free_list, now_ns());
 
 	/* The resting twin holds what was still being written when it was last drained. */
 	int status = drain_twins(capture, !active, &samples);
@@ -443,13 +443,13 @@ static int missed_cpu(struct capture *base, uint64_t since, struct record_list *
 	return base->facts.versions_by_time ? hotplug_report_gap(since, out) : 0;
 }
 
-static int prepare_census(const struct capture *base, struct census *census)
+static int prepare_process_scan(const struct capture *base, struct process_scan *scan)
 {
 	const struct bpf_capture *capture = (const struct bpf_capture *)base;
 
-	census->clock = capture->clock;
-	census->link = fcntl(capture->programs.census_fd, F_DUPFD_CLOEXEC, 0);
-	return census->link < 0 ? last_errno() : 0;
+	scan->clock = capture->clock;
+	scan->link = fcntl(capture->programs.process_scan_fd, F_DUPFD_CLOEXEC, 0);
+	return scan->link < 0 ? last_errno() : 0;
 }
 
 static int set_cgroup_target(struct capture *base, struct cgroup_identity cgroup, bool target)
@@ -463,7 +463,7 @@ static int set_cgroup_target(struct capture *base, struct cgroup_identity cgroup
 static int set_rate(struct capture *base, size_t event, uint64_t rate)
 {
 	struct bpf_capture *capture = (struct bpf_capture *)base;
-	struct detuned detuned = detune(&capture->config.events[event], rate);
+	struct detuned detuned = jitter(&capture->config.events[event], rate);
 	uint64_t before = capture->config.rates[event];
 
 	for (size_t cpu = 0; cpu < base->facts.cpu_count; cpu++) {
@@ -520,7 +520,7 @@ const struct capture_backend bpf_backend = {
 	.leave_cpu = leave_cpu,
 	.join_cpu = join_cpu,
 	.missed_cpu = missed_cpu,
-	.prepare_census = prepare_census,
+	.prepare_process_scan = prepare_process_scan,
 	.set_cgroup_target = set_cgroup_target,
 	.retarget = retarget,
 	.set_rate = set_rate,

@@ -310,7 +310,7 @@ static int load(struct programs *programs, const struct settings *settings,
 	programs->sweep_fd = has_waits(sizes) ? bpf_link__fd(skeleton->links.sweep) : -1;
 	programs->recount_fd = has_waits(sizes) ? bpf_link__fd(skeleton->links.recount) : -1;
 	programs->rings_fd = bpf_map__fd(skeleton->maps.rings);
-	programs->census_fd = bpf_link__fd(skeleton->links.census);
+	programs->process_scan_fd = bpf_link__fd(skeleton->links.scan);
 	programs->extents_fd = bpf_link__fd(skeleton->links.extents);
 	return map_memory(programs, error);
 }
@@ -393,7 +393,7 @@ void programs_detach(struct programs *programs)
 	if (programs->skeleton && programs->skeleton->skeleton)
 		backdraft_bpf__detach(programs->skeleton);
 	programs->extents_fd = -1;
-	programs->census_fd = programs->sweep_fd = programs->recount_fd = -1;
+	programs->process_scan_fd = programs->sweep_fd = programs->recount_fd = -1;
 }
 
 void programs_unload(struct programs *programs)

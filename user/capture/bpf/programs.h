@@ -28,9 +28,9 @@ struct programs {
 	struct record_list *metadata_out;
 	int rings_fd;
 	struct interpreter_tables interpreters;
-	int extents_fd;			     /* a link to the iterator over BPF programs */
-	int census_fd, sweep_fd, recount_fd; /* the iterators' links */
-	uint64_t exits[1024];		     /* hashes of the processes that have ended lately */
+	int extents_fd;				   /* a link to the iterator over BPF programs */
+	int process_scan_fd, sweep_fd, recount_fd; /* the iterators' links */
+	uint64_t exits[1024]; /* hashes of the processes that have ended lately */
 };
 
 /* Loads the object and attaches its hooks, which do nothing until `shared->tracking` is set. */

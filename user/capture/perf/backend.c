@@ -33,7 +33,7 @@ struct perf_capture {
 	uint64_t forgotten, checked;
 	_Atomic bool stopped;
 
-	pthread_mutex_t lock; /* for these two, which a census reads */
+	pthread_mutex_t lock; /* for these two, which a process scan reads */
 	struct threads threads;
 	uint64_t reached;
 };
@@ -406,16 +406,16 @@ static int missed_cpu(struct capture *base, uint64_t since, struct record_list *
 	return hotplug_report_gap(since, &gap) ?: queue(capture, &gap);
 }
 
-static int prepare_census(const struct capture *base, struct census *census)
+static int prepare_process_scan(const struct capture *base, struct process_scan *scan)
 {
 	struct perf_capture *capture = (struct perf_capture *)base;
 
-	census->link = -1;
-	census->add_to_listing = capture->sources.with_cgroups ? discover_cgroups : NULL;
+	scan->link = -1;
+	scan->add_to_listing = capture->sources.with_cgroups ? discover_cgroups : NULL;
 	pthread_mutex_lock(&capture->lock);
-	census->start = capture->reached;
+	scan->start = capture->reached;
 
-	int status = threads_list(&capture->threads, census->start, &census->listing);
+	int status = threads_list(&capture->threads, scan->start, &scan->listing);
 
 	pthread_mutex_unlock(&capture->lock);
 	return status;
@@ -455,7 +455,7 @@ const struct capture_backend perf_backend = {
 	.leave_cpu = leave_cpu,
 	.join_cpu = join_cpu,
 	.missed_cpu = missed_cpu,
-	.prepare_census = prepare_census,
+	.prepare_process_scan = prepare_process_scan,
 	.count = count,
 	.written = written,
 };

@@ -83,11 +83,11 @@ static void choose_rates(struct sources *sources)
 		const struct event_spec *spec = &sources->events[event];
 
 		if (spec->source == SOURCE_COUNTER)
-			sources->rates[event] = detune(spec, spec->attr.sample_period);
+			sources->rates[event] = jitter(spec, spec->attr.sample_period);
 		else if (spec->frequency || spec->hits_are_timed)
 			sources->rates[event].period = spec->frequency;
 		else
-			sources->rates[event] = detune(spec, spec->period);
+			sources->rates[event] = jitter(spec, spec->period);
 	}
 }
 

@@ -21,7 +21,7 @@ struct ring_record;
 /* One that is not in a ring, with all its sections after it. NULL without memory. */
 struct record *decode_whole_sample(const struct ring_record *record);
 
-/* One record of the metadata ringbuf or of the census. */
+/* One record of the metadata ringbuf or of the process scan. */
 int decode_metadata(const void *bytes, size_t size, struct record_list *out);
 
 /* The sample type of every event that writes to a notices ring. */

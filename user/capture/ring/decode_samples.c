@@ -142,7 +142,7 @@ static const struct interpreted_stack *whole_interpreted(const uint8_t *end, siz
 	return stack;
 }
 
-static struct record *join(const struct pieces *pieces, struct spares *spares)
+static struct record *join(const struct pieces *pieces, struct free_list *free_list)
 {
 	const struct ring_record *last = pieces->records.items[pieces->records.count - 1];
 	const struct ring_section *section;
@@ -156,8 +156,8 @@ static struct record *join(const struct pieces *pieces, struct spares *spares)
 		}
 	}
 
-	struct record *record = spares_create_sample(
-		spares, last->time, sections * sizeof(struct stack_segment) + size);
+	struct record *record = free_list_create_sample(
+		free_list, last->time, sections * sizeof(struct stack_segment) + size);
 
 	if (!record)
 		return NULL;
@@ -210,7 +210,7 @@ int decode_samples(const struct ring_copy *copy, uint32_t cpu, struct record_lis
 		if (!whole)
 			continue;
 
-		struct record *record = whole > 0 ? join(&pieces, copy->spares) : NULL;
+		struct record *record = whole > 0 ? join(&pieces, copy->free_list) : NULL;
 
 		if (!record)
 			return -ENOMEM;

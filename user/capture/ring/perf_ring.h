@@ -25,13 +25,13 @@ int perf_ring_map(struct perf_ring *ring, int fd, size_t size, bool backward);
 /* A ring that was never mapped is allowed. */
 void perf_ring_unmap(struct perf_ring *ring);
 
-struct spares;
+struct free_list;
 
 /* Records in plain memory, where none wraps. A zeroed one is empty, and can be reused. */
 struct ring_copy {
 	VEC(uint8_t) bytes;
-	VEC(uint32_t) offsets; /* of the whole records, oldest first */
-	struct spares *spares; /* for the samples that are decoded from it, or NULL */
+	VEC(uint32_t) offsets;	     /* of the whole records, oldest first */
+	struct free_list *free_list; /* for the samples that are decoded from it, or NULL */
 };
 
 void ring_copy_deinit(struct ring_copy *copy);

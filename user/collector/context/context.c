@@ -1,35 +1,36 @@
 #include "collector/context/context.h"
 
-void *errand_create(struct workshop *shop, size_t size, const struct job_type *type, void *part)
+void *pipeline_job_create(struct context *context, size_t size, const struct job_type *type,
+			  void *part)
 {
-	struct errand *errand = calloc(1, size);
+	struct pipeline_job *ours = calloc(1, size);
 
-	if (!errand) {
-		workshop_check(shop, -ENOMEM);
+	if (!ours) {
+		context_check(context, -ENOMEM);
 		return NULL;
 	}
-	errand->job.type = type;
-	errand->part = part;
-	return errand;
+	ours->job.type = type;
+	ours->part = part;
+	return ours;
 }
 
-void errand_free(struct errand *errand)
+void pipeline_job_free(struct pipeline_job *ours)
 {
-	message_list_flush(&errand->messages, NULL);
-	free(errand);
+	message_list_flush(&ours->messages, NULL);
+	free(ours);
 }
 
-int workshop_check(struct workshop *shop, int status)
+int context_check(struct context *context, int status)
 {
 	if (status < 0 && status != MUST_WAIT)
-		mailbox_fail(shop->mailbox, status, "keep the profile");
+		mailbox_fail(context->mailbox, status, "keep the profile");
 	return status;
 }
 
-bool workshop_has_live_stacks(const struct workshop *shop)
+bool context_has_live_stacks(const struct context *context)
 {
-	for (size_t i = 0; i < shop->profile->events.count; i++)
-		if (shop->events[i].live && !shop->events[i].no_stack)
+	for (size_t i = 0; i < context->profile->events.count; i++)
+		if (context->events[i].live && !context->events[i].no_stack)
 			return true;
 	return false;
 }

@@ -35,7 +35,7 @@ static inline void wait_queue_move(struct wait_queue *to, struct wait_queue *fro
 	*from = (struct wait_queue){0};
 }
 
-struct workshop {
+struct context {
 	struct capture *capture;
 	const struct event_spec *events; /* as in the profile, the hidden ones last */
 	struct bd_profile *profile;	 /* a window replaces it now and then */
@@ -59,25 +59,26 @@ static inline int wait_in(struct wait_queue *queue, struct waiter *waiter)
 	return MUST_WAIT;
 }
 
-static inline void wake_all(struct workshop *shop, struct wait_queue *queue)
+static inline void wake_all(struct context *context, struct wait_queue *queue)
 {
-	wait_queue_move(&shop->ready, queue);
+	wait_queue_move(&context->ready, queue);
 }
 
 /* The first member of each job of the pipeline's. `part` is what its `finish` gets. */
-struct errand {
+struct pipeline_job {
 	struct job job;
 	void *part;
 	struct message_list messages; /* for the log, once it has run */
 };
 
-/* A zeroed errand of `size` bytes. Without memory it reports that, and returns NULL. */
-void *errand_create(struct workshop *shop, size_t size, const struct job_type *type, void *part);
-/* For the end of an errand's `destroy`. */
-void errand_free(struct errand *errand);
+/* A zeroed job of `size` bytes. Without memory it reports that, and returns NULL. */
+void *pipeline_job_create(struct context *context, size_t size, const struct job_type *type,
+			  void *part);
+/* For the end of a job's `destroy`. */
+void pipeline_job_free(struct pipeline_job *ours);
 
 /* Passes `status` on. A failure, which can only be for want of memory, ends collecting. */
-int workshop_check(struct workshop *shop, int status);
+int context_check(struct context *context, int status);
 
 /* Whether someone is waiting to be shown stacks as they are taken. */
-bool workshop_has_live_stacks(const struct workshop *shop);
+bool context_has_live_stacks(const struct context *context);

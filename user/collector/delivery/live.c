@@ -38,7 +38,7 @@ static struct live_entry *add(struct live *live, enum bd_occurrence_kind kind, c
 
 	if (!occurrence) {
 		free(entry);
-		workshop_check(live->shop, -ENOMEM);
+		context_check(live->context, -ENOMEM);
 		return NULL;
 	}
 
@@ -60,7 +60,7 @@ static struct live_entry *add(struct live *live, enum bd_occurrence_kind kind, c
 struct live_entry *live_add_sample(struct live *live, const struct record *sample)
 {
 	const struct event_spec *spec =
-		live->queue ? &live->shop->events[sample->sample.event] : NULL;
+		live->queue ? &live->context->events[sample->sample.event] : NULL;
 	struct live_entry *entry =
 		spec && spec->live ? add(live, BD_OCCURRENCE_SAMPLE, spec->name, sample) : NULL;
 
@@ -84,17 +84,18 @@ void live_resolve(struct live_entry *entry, int stack, uint32_t task)
 static void add_number(struct live *live, const char *name, enum bd_field_kind kind,
 		       uint64_t number)
 {
-	workshop_check(live->shop, vec_push(&live->last->occurrence->fields,
-					    (struct bd_field){name, kind, number, NULL}));
+	context_check(live->context, vec_push(&live->last->occurrence->fields,
+					      (struct bd_field){name, kind, number, NULL}));
 }
 
 static void add_text(struct live *live, const char *name, const char *text)
 {
 	struct occurrence *occurrence = live->last->occurrence;
 
-	workshop_check(live->shop, vec_push(&occurrence->fields,
-					    (struct bd_field){name, BD_FIELD_TEXT, 0,
-							      occurrence_text(occurrence, text)}));
+	context_check(live->context,
+		      vec_push(&occurrence->fields,
+			       (struct bd_field){name, BD_FIELD_TEXT, 0,
+						 occurrence_text(occurrence, text)}));
 }
 
 void live_add_record(struct live *live, const struct record *record)
@@ -142,7 +143,7 @@ void live_add_loss(struct live *live, const struct profile_loss *loss)
 	else
 		add_number(live, "count", BD_FIELD_UNSIGNED, loss->count);
 	if (loss->kind != LOSS_METADATA)
-		add_text(live, "event", live->shop->events[loss->event].name);
+		add_text(live, "event", live->context->events[loss->event].name);
 }
 
 static int add_frame(struct occurrence *occurrence, const struct bd_profile *profile,
@@ -178,7 +179,7 @@ static int add_frame(struct occurrence *occurrence, const struct bd_profile *pro
 /* False if a frame is still waiting for its name. */
 static bool fill_in(struct live *live, const struct live_entry *entry)
 {
-	const struct bd_profile *profile = live->shop->profile;
+	const struct bd_profile *profile = live->context->profile;
 	const struct profile_stack *stack = &profile->stacks.items[entry->stack];
 	const struct profile_task *task = &profile->tasks.items[entry->task];
 	const uint32_t *frames = profile_stack_frames(profile, stack);
@@ -194,8 +195,8 @@ static bool fill_in(struct live *live, const struct live_entry *entry)
 	if (!jit_has_looked(live->jit, entry->space, entry->time))
 		return false;
 	for (size_t i = 0; i < stack->depth; i++)
-		workshop_check(live->shop,
-			       add_frame(occurrence, profile, &profile->frames.items[frames[i]]));
+		context_check(live->context,
+			      add_frame(occurrence, profile, &profile->frames.items[frames[i]]));
 	occurrence->shown.cut = stack->cut;
 	occurrence_set_task(occurrence, profile_show_task(profile, task));
 	return true;
@@ -208,7 +209,7 @@ void live_poll(struct live *live)
 		occurrence_queue_push(live->queue, pop(live));
 }
 
-void live_carry(struct live *live, struct selection *selection)
+void live_remap(struct live *live, struct selection *selection)
 {
 	for (struct live_entry *entry = live->first; entry; entry = entry->next) {
 		if (entry->walked) {

@@ -12,7 +12,7 @@ struct live_entry;
 
 /* A zeroed one shows nothing. */
 struct live {
-	struct workshop *shop;
+	struct context *context;
 	const struct naming *naming;
 	const struct jit *jit;
 	struct occurrence_queue *queue;
@@ -33,4 +33,4 @@ void live_add_loss(struct live *live, const struct profile_loss *loss);
 
 /* Sends on what is ready. */
 void live_poll(struct live *live);
-void live_carry(struct live *live, struct selection *selection);
+void live_remap(struct live *live, struct selection *selection);

@@ -18,14 +18,14 @@
 #define SYMBOLIZER_BYTES_MAX (256 * MIB)
 #define COPIES_BYTES_MAX (256 * MIB)
 
-void code_cache_init(struct code_cache *cache, struct workshop *shop)
+void module_cache_init(struct module_cache *cache, struct context *context)
 {
 	struct rlimit limit = {0};
 
 	getrlimit(RLIMIT_NOFILE, &limit);
 	/* Half of the descriptors are left to the rings, and to whoever embeds the collector. */
-	*cache = (struct code_cache){
-		.shop = shop,
+	*cache = (struct module_cache){
+		.context = context,
 		.copies = copy_budget_create(MIN(COPIES_BYTES_MAX, own_memory_allowance().share)),
 		.open_max = MAX(4, MIN(OPEN_MAX, limit.rlim_cur / 2 / DESCRIPTORS_PER_BINARY)),
 	};
@@ -37,30 +37,30 @@ static void free_site(struct site *site)
 	free(site);
 }
 
-static bool free_code(struct binary *binary, void *context)
+static bool free_module(struct binary *binary, void *arg)
 {
-	struct code *code = binary->code;
+	struct module *module = binary->module;
 
-	(void)context;
-	if (!code)
+	(void)arg;
+	if (!module)
 		return true;
-	map_for_each(entry, &code->sites)
+	map_for_each(entry, &module->sites)
 		free_site(entry->value);
-	map_deinit(&code->sites);
-	code_reader_close(&code->reader);
-	if (code->symbolizer)
-		symbolizer_destroy(code->symbolizer);
-	vec_free(&code->wanted);
-	vec_free(&code->embedded);
-	vec_free(&code->unnamed);
-	vec_free(&code->in_naming);
-	free(code);
+	map_deinit(&module->sites);
+	module_reader_close(&module->reader);
+	if (module->symbolizer)
+		symbolizer_destroy(module->symbolizer);
+	vec_free(&module->wanted);
+	vec_free(&module->embedded);
+	vec_free(&module->unnamed);
+	vec_free(&module->in_naming);
+	free(module);
 	return true;
 }
 
-void code_cache_deinit(struct code_cache *cache)
+void module_cache_deinit(struct module_cache *cache)
 {
-	binaries_sweep(&cache->binaries, free_code, NULL);
+	binaries_sweep(&cache->binaries, free_module, NULL);
 	binaries_deinit(&cache->binaries);
 	vec_free(&cache->open);
 	vec_free(&cache->due);
@@ -70,13 +70,13 @@ void code_cache_deinit(struct code_cache *cache)
 		munmap(cache->hot_sites, HOT_SITES * sizeof(struct hot_site));
 }
 
-static struct code *code_of(struct binary *binary)
+static struct module *module_of(struct binary *binary)
 {
-	if (!binary->code && (binary->code = calloc(1, sizeof(*binary->code)))) {
-		binary->code->binary = binary;
-		binary->code->reader = CODE_READER_CLOSED;
+	if (!binary->module && (binary->module = calloc(1, sizeof(*binary->module)))) {
+		binary->module->binary = binary;
+		binary->module->reader = MODULE_READER_CLOSED;
 	}
-	return binary->code;
+	return binary->module;
 }
 
 static struct file_clues clues_of(const struct record *record, uint64_t start, uint64_t end,
@@ -90,47 +90,49 @@ static struct file_clues clues_of(const struct record *record, uint64_t start, u
 				   .mapped_at = record->time};
 }
 
-static int ask_for_job(struct code_cache *cache, struct code *code, struct file_clues clues)
+static int ask_for_job(struct module_cache *cache, struct module *module, struct file_clues clues)
 {
-	code->clues = clues;
-	if (!code->due && vec_push(&cache->due, code))
+	module->clues = clues;
+	if (!module->due && vec_push(&cache->due, module))
 		return -ENOMEM;
-	code->due_since = code->due ? code->due_since : cache->shop->now;
-	code->due = true;
+	module->due_since = module->due ? module->due_since : cache->context->now;
+	module->due = true;
 	return 0;
 }
 
 /* The binary that has code at an offset of `binary`'s file. NULL without memory. */
-static struct binary *binary_at(struct code_cache *cache, struct binary *binary, uint64_t offset)
+static struct binary *binary_at(struct module_cache *cache, struct binary *binary, uint64_t offset)
 {
 	const struct embedded_elf *embedded =
-		binary->code ? code_embedded_at(binary->code, offset) : NULL;
+		binary->module ? module_embedded_at(binary->module, offset) : NULL;
 
-	binary->last_used = cache->shop->now;
+	binary->last_used = cache->context->now;
 	return embedded ? binaries_get_embedded(&cache->binaries, binary, embedded->base) : binary;
 }
 
-void code_prefetch_binary(struct code_cache *cache, struct binary *binary, struct file_clues clues)
+void module_prefetch_binary(struct module_cache *cache, struct binary *binary,
+			    struct file_clues clues)
 {
 	struct binary *inner = binary ? binary_at(cache, binary, clues.offset) : NULL;
-	struct code *code = inner ? code_of(inner) : NULL;
+	struct module *module = inner ? module_of(inner) : NULL;
 
-	if (!code) {
-		workshop_check(cache->shop, -ENOMEM);
+	if (!module) {
+		context_check(cache->context, -ENOMEM);
 		return;
 	}
-	if (code->state == CODE_MISSING)
-		code->state = CODE_USABLE;
-	if (code->state == CODE_USABLE && !code_reader_is_open(&code->reader) && !code->on_demand)
-		workshop_check(cache->shop, ask_for_job(cache, code, clues));
+	if (module->state == MODULE_MISSING)
+		module->state = MODULE_USABLE;
+	if (module->state == MODULE_USABLE && !module_reader_is_open(&module->reader) &&
+	    !module->on_demand)
+		context_check(cache->context, ask_for_job(cache, module, clues));
 }
 
-void code_prefetch(struct code_cache *cache, const struct record *record)
+void module_prefetch(struct module_cache *cache, const struct record *record)
 {
 	const struct mapping_record *mapping = &record->mapping;
 
-	code_prefetch_binary(cache, binaries_get(&cache->binaries, record),
-			     clues_of(record, mapping->start, mapping->end, mapping->offset));
+	module_prefetch_binary(cache, binaries_get(&cache->binaries, record),
+			       clues_of(record, mapping->start, mapping->end, mapping->offset));
 }
 
 static int intern_module(struct bd_profile *profile, const char *path, const char *build_id,
@@ -153,48 +155,50 @@ static uint64_t module_identity(const struct binary *binary)
 
 /* For an address with no site, which is known only by its offset. */
 static int bare_place(struct bd_profile *profile, const struct binary *binary, uint64_t address,
-		      enum bd_cut cut, struct code_place *place)
+		      enum bd_cut cut, struct module_place *place)
 {
-	int module = intern_module(profile, binary->path, "",
-				   (struct profile_module){.identity = module_identity(binary)});
+	int module_index =
+		intern_module(profile, binary->path, "",
+			      (struct profile_module){.identity = module_identity(binary)});
 
-	if (module < 0)
-		return module;
+	if (module_index < 0)
+		return module_index;
 
 	int frame = profile_intern_frame(profile, &(struct profile_frame){
 							  .address = address,
 							  .function_start = address,
-							  .module = module,
+							  .module = module_index,
 							  .kind = FRAME_NATIVE,
 						  });
 
-	*place = (struct code_place){frame, NULL, cut};
+	*place = (struct module_place){frame, NULL, cut};
 	return MIN(frame, 0);
 }
 
 static int generated_place(struct jit *jit, const struct record *sample, uint64_t address,
-			   struct code_place *place)
+			   struct module_place *place)
 {
 	int frame = jit_frame(jit, sample, address);
 
-	*place = (struct code_place){frame, unwind_rule_frame_pointer(), BD_CUT_NONE};
+	*place = (struct module_place){frame, unwind_rule_frame_pointer(), BD_CUT_NONE};
 	return MIN(frame, 0);
 }
 
-static int intern_site(struct bd_profile *profile, struct code *code, struct site *site)
+static int intern_site(struct bd_profile *profile, struct module *module, struct site *site)
 {
-	if (!code->module) {
-		int module = intern_module(profile, code->binary->path, code->build_id,
-					   (struct profile_module){
-						   .identity = module_identity(code->binary),
-						   .text_address = code->text.address,
-						   .text_offset = code->text.offset,
-						   .text_size = code->text.size,
-					   });
+	if (!module->module_index) {
+		int module_index =
+			intern_module(profile, module->binary->path, module->build_id,
+				      (struct profile_module){
+					      .identity = module_identity(module->binary),
+					      .text_address = module->text.address,
+					      .text_offset = module->text.offset,
+					      .text_size = module->text.size,
+				      });
 
-		if (module < 0)
-			return module;
-		code->module = module;
+		if (module_index < 0)
+			return module_index;
+		module->module_index = module_index;
 	}
 
 	size_t known = profile->frames.count;
@@ -202,7 +206,7 @@ static int intern_site(struct bd_profile *profile, struct code *code, struct sit
 		profile_intern_frame(profile, &(struct profile_frame){
 						      .address = site->found.address,
 						      .function_start = site->found.function_start,
-						      .module = code->module,
+						      .module = module->module_index,
 						      .kind = FRAME_NATIVE,
 					      });
 
@@ -211,14 +215,14 @@ static int intern_site(struct bd_profile *profile, struct code *code, struct sit
 	site->frame = frame;
 	if ((size_t)frame < known)
 		return 0;
-	return vec_push(&code->unnamed, (struct unnamed_frame){site->found.address, frame});
+	return vec_push(&module->unnamed, (struct unnamed_frame){site->found.address, frame});
 }
 
-static struct site *add_site(struct code *code, uint64_t key)
+static struct site *add_site(struct module *module, uint64_t key)
 {
 	struct site *site = calloc(1, sizeof(*site));
 
-	if (!site || map_put(&code->sites, key, site)) {
+	if (!site || map_put(&module->sites, key, site)) {
 		free(site);
 		return NULL;
 	}
@@ -227,7 +231,7 @@ static struct site *add_site(struct code *code, uint64_t key)
 	return site;
 }
 
-static void make_hot(struct code_cache *cache, struct code *code, uint64_t key,
+static void make_hot(struct module_cache *cache, struct module *module, uint64_t key,
 		     const struct site *site)
 {
 	/* The other kinds are rare, and may be followed by more than fits. */
@@ -241,102 +245,105 @@ static void make_hot(struct code_cache *cache, struct code *code, uint64_t key,
 			return;
 		cache->hot_sites = memory;
 	}
-	code->edition = code->edition ?: ++cache->editions;
+	module->generation = module->generation ?: ++cache->generations;
 
-	struct hot_site *hot = hot_site_for(cache->hot_sites, code->edition, key);
+	struct hot_site *hot = hot_site_for(cache->hot_sites, module->generation, key);
 
-	*hot = (struct hot_site){.key = key, .edition = code->edition, .frame = site->frame};
+	*hot = (struct hot_site){
+		.key = key, .generation = module->generation, .frame = site->frame};
 	memcpy(hot->rule, site->found.rule, sizeof(hot->rule));
 }
 
-static bool may_retry(const struct code_cache *cache, const struct code *code,
+static bool may_retry(const struct module_cache *cache, const struct module *module,
 		      const struct record *sample)
 {
-	return (sample->pid != code->failed_pid || cache->shop->now - code->failed_at > RETRY_NS) &&
-	       sample->time > code->failed_at;
+	return (sample->pid != module->failed_pid ||
+		cache->context->now - module->failed_at > RETRY_NS) &&
+	       sample->time > module->failed_at;
 }
 
 /* The slow path: has the site looked up, if there is still hope for it. */
-static int look_up(struct code_cache *cache, struct code *code, struct site *site,
+static int look_up(struct module_cache *cache, struct module *module, struct site *site,
 		   const struct record *sample, const struct mapping *mapping)
 {
-	if (code->state == CODE_MISSING && may_retry(cache, code, sample))
-		code->state = CODE_USABLE;
-	if (code->state != CODE_USABLE || site->outside)
+	if (module->state == MODULE_MISSING && may_retry(cache, module, sample))
+		module->state = MODULE_USABLE;
+	if (module->state != MODULE_USABLE || site->outside)
 		return 0;
 	if (!site->queued) {
-		if (vec_push(&code->wanted, site))
+		if (vec_push(&module->wanted, site))
 			return -ENOMEM;
 		site->queued = true;
 	}
-	return ask_for_job(cache, code,
+	return ask_for_job(cache, module,
 			   clues_of(sample, mapping->start, mapping->end, mapping->offset))
 		       ?: MUST_WAIT;
 }
 
-bool code_find_known(const struct code_cache *cache, const struct mapping *mapping, uint64_t pc,
-		     enum pc_kind kind, struct code_place *place)
+bool module_find_known(const struct module_cache *cache, const struct mapping *mapping, uint64_t pc,
+		       enum pc_kind kind, struct module_place *place)
 {
-	const struct code *code = mapping->binary ? mapping->binary->code : NULL;
-	const struct site *site = code ? map_get(&code->sites, site_key(mapping, pc, kind)) : NULL;
+	const struct module *module = mapping->binary ? mapping->binary->module : NULL;
+	const struct site *site =
+		module ? map_get(&module->sites, site_key(mapping, pc, kind)) : NULL;
 
-	if (!site || !site->found.rule || !site->frame || code->state == CODE_GENERATED)
+	if (!site || !site->found.rule || !site->frame || module->state == MODULE_GENERATED)
 		return false;
-	code_note_use(cache, mapping->binary);
-	*place = (struct code_place){site->frame, site->found.rule, BD_CUT_NONE};
+	module_note_use(cache, mapping->binary);
+	*place = (struct module_place){site->frame, site->found.rule, BD_CUT_NONE};
 	return true;
 }
 
-static int find_in_file(struct code_cache *cache, const struct record *sample,
+static int find_in_file(struct module_cache *cache, const struct record *sample,
 			const struct mapping *mapping, uint64_t pc, enum pc_kind kind,
-			struct waiter *waiter, struct code_place *place)
+			struct waiter *waiter, struct module_place *place)
 {
-	struct bd_profile *profile = cache->shop->profile;
-	struct code *code = mapping->binary ? code_of(mapping->binary) : NULL;
+	struct bd_profile *profile = cache->context->profile;
+	struct module *module = mapping->binary ? module_of(mapping->binary) : NULL;
 	uint64_t offset = pc - mapping->start + mapping->offset, back = kind == PC_RETURN;
 
-	if (!mapping->binary || (code && code->state == CODE_GENERATED))
+	if (!mapping->binary || (module && module->state == MODULE_GENERATED))
 		return generated_place(cache->jit, sample, pc - back, place);
-	if (!code)
+	if (!module)
 		return -ENOMEM;
 
 	uint64_t key = site_key(mapping, pc, kind);
-	struct site *site = map_get(&code->sites, key) ?: add_site(code, key);
+	struct site *site = map_get(&module->sites, key) ?: add_site(module, key);
 
 	if (!site)
 		return -ENOMEM;
-	mapping->binary->last_used = cache->shop->now;
+	mapping->binary->last_used = cache->context->now;
 	/* A frame that has left the window needs its name again, and for that the file. */
 	if (site->found.rule &&
-	    (site->frame || code->reader.file || code->symbolizer || code->naming_since)) {
-		int status = site->frame ? 0 : intern_site(profile, code, site);
+	    (site->frame || module->reader.file || module->symbolizer || module->naming_since)) {
+		int status = site->frame ? 0 : intern_site(profile, module, site);
 
-		*place = (struct code_place){site->frame, site->found.rule, BD_CUT_NONE};
+		*place = (struct module_place){site->frame, site->found.rule, BD_CUT_NONE};
 		if (!status)
-			make_hot(cache, code, key, site);
+			make_hot(cache, module, key, site);
 		return status;
 	}
 
-	int status = look_up(cache, code, site, sample, mapping);
+	int status = look_up(cache, module, site, sample, mapping);
 
-	if (status == -ENOMEM || (status && !code->slow && wait_in(&code->waiters, waiter)))
+	if (status == -ENOMEM || (status && !module->slow && wait_in(&module->waiters, waiter)))
 		return status;
 	return bare_place(profile, mapping->binary, offset - back,
 			  status ? BD_CUT_SLOW_FILE : BD_CUT_NO_FILE, place);
 }
 
 /* Turns a mapping of what may be moved text into one of its file, or of no file. */
-static int resolve_moved(struct code_cache *cache, const struct record *sample, uint64_t address,
+static int resolve_moved(struct module_cache *cache, const struct record *sample, uint64_t address,
 			 struct waiter *waiter, struct mapping *mapping)
 {
 	const struct moved_text *moved = mapping->binary->moved;
-	struct code *code = code_of(mapping->binary);
+	struct module *module = module_of(mapping->binary);
 
-	if (!code)
+	if (!module)
 		return -ENOMEM;
-	if (moved->verdict == MOVED_UNKNOWN && may_retry(cache, code, sample))
-		code_start_comparing(cache, code, sample);
-	if (moved->verdict == MOVED_COMPARING && !code->slow && wait_in(&code->waiters, waiter))
+	if (moved->verdict == MOVED_UNKNOWN && may_retry(cache, module, sample))
+		module_start_comparing(cache, module, sample);
+	if (moved->verdict == MOVED_COMPARING && !module->slow && wait_in(&module->waiters, waiter))
 		return MUST_WAIT;
 	mapping->binary = NULL;
 	if (moved->verdict == MOVED_CONFIRMED && address >= moved->start && address < moved->end)
@@ -345,8 +352,9 @@ static int resolve_moved(struct code_cache *cache, const struct record *sample, 
 	return 0;
 }
 
-int code_find(struct code_cache *cache, const struct record *sample, const struct mapping *mapping,
-	      uint64_t pc, enum pc_kind kind, struct waiter *waiter, struct code_place *place)
+int module_find(struct module_cache *cache, const struct record *sample,
+		const struct mapping *mapping, uint64_t pc, enum pc_kind kind,
+		struct waiter *waiter, struct module_place *place)
 {
 	struct mapping actual = *mapping;
 	uint64_t address = pc - (kind == PC_RETURN);
@@ -366,29 +374,29 @@ int code_find(struct code_cache *cache, const struct record *sample, const struc
 	return find_in_file(cache, sample, &actual, pc, kind, waiter, place);
 }
 
-static bool is_busy(const struct code *code)
+static bool is_busy(const struct module *module)
 {
-	return code->loading_since || code->naming_since || code->due || code->unnamed.count ||
-	       code->waiters.first;
+	return module->loading_since || module->naming_since || module->due ||
+	       module->unnamed.count || module->waiters.first;
 }
 
-static void close_listed(struct code_cache *cache, size_t index)
+static void close_listed(struct module_cache *cache, size_t index)
 {
-	struct code *code = cache->open.items[index];
+	struct module *module = cache->open.items[index];
 
-	code_start_closing(cache, code);
-	code->listed = false;
+	module_start_closing(cache, module);
+	module->listed = false;
 	cache->open.items[index] = cache->open.items[--cache->open.count];
 }
 
-static bool close_least_used(struct code_cache *cache)
+static bool close_least_used(struct module_cache *cache)
 {
-	struct code **open = cache->open.items, **oldest = NULL;
+	struct module **open = cache->open.items, **oldest = NULL;
 
-	for (struct code **code = open; code < open + cache->open.count; code++) {
-		if (!is_busy(*code) &&
-		    (!oldest || (*code)->binary->last_used < (*oldest)->binary->last_used))
-			oldest = code;
+	for (struct module **module = open; module < open + cache->open.count; module++) {
+		if (!is_busy(*module) &&
+		    (!oldest || (*module)->binary->last_used < (*oldest)->binary->last_used))
+			oldest = module;
 	}
 	if (oldest)
 		close_listed(cache, oldest - open);
@@ -396,84 +404,85 @@ static bool close_least_used(struct code_cache *cache)
 }
 
 /* False if there is no room for another open file just now. */
-static bool make_room(struct code_cache *cache, struct code *code)
+static bool make_room(struct module_cache *cache, struct module *module)
 {
-	if (code->listed)
+	if (module->listed)
 		return true;
 	if (cache->open.count >= cache->open_max && !close_least_used(cache))
 		return false;
-	if (cache->closing > cache->open_max / 2 || vec_push(&cache->open, code))
+	if (cache->closing > cache->open_max / 2 || vec_push(&cache->open, module))
 		return false;
-	code->listed = true;
+	module->listed = true;
 	return true;
 }
 
-void code_cache_dispatch(struct code_cache *cache)
+void module_cache_dispatch(struct module_cache *cache)
 {
 	size_t kept = 0;
 	bool full = false;
 
 	/* A file that is still being loaded stays due, for the sites that came meanwhile. */
 	vec_for_each(entry, &cache->due) {
-		struct code *code = *entry;
-		bool has_work = code->state == CODE_USABLE &&
-				(code->wanted.count || !code_reader_is_open(&code->reader));
+		struct module *module = *entry;
+		bool has_work = module->state == MODULE_USABLE &&
+				(module->wanted.count || !module_reader_is_open(&module->reader));
 
-		if (!code->loading_since && !has_work) {
-			code->due = false;
-			wake_all(cache->shop, &code->waiters);
+		if (!module->loading_since && !has_work) {
+			module->due = false;
+			wake_all(cache->context, &module->waiters);
 			continue;
 		}
-		if (!code->loading_since && (code->listed || !full)) {
-			if (make_room(cache, code) && code_start_loading(cache, code)) {
-				code->due = false;
+		if (!module->loading_since && (module->listed || !full)) {
+			if (make_room(cache, module) && module_start_loading(cache, module)) {
+				module->due = false;
 				continue;
 			}
 			full = true;
 		}
-		cache->due.items[kept++] = code;
+		cache->due.items[kept++] = module;
 	}
 	cache->due.count = kept;
 	cache->crowded = full;
 }
 
-void code_cache_give_up(struct code_cache *cache, uint64_t time)
+void module_cache_give_up(struct module_cache *cache, uint64_t time)
 {
 	vec_for_each(entry, &cache->open) {
-		struct code *code = *entry;
+		struct module *module = *entry;
 
-		if (code->loading_since && code->loading_since < time && code->waiters.first) {
-			code->slow = true;
-			code_warn(cache, code, "it is too slow to read");
-			wake_all(cache->shop, &code->waiters);
+		if (module->loading_since && module->loading_since < time &&
+		    module->waiters.first) {
+			module->slow = true;
+			module_warn(cache, module, "it is too slow to read");
+			wake_all(cache->context, &module->waiters);
 		}
 	}
 	vec_for_each(entry, &cache->comparing) {
 		if ((*entry)->loading_since < time) {
 			(*entry)->slow = true;
-			wake_all(cache->shop, &(*entry)->waiters);
+			wake_all(cache->context, &(*entry)->waiters);
 		}
 	}
 	/* These wait for room, which stuck files may be holding. */
 	vec_for_each(entry, &cache->due) {
 		if ((*entry)->due_since < time && !(*entry)->listed && (*entry)->waiters.first) {
 			(*entry)->slow = true;
-			wake_all(cache->shop, &(*entry)->waiters);
+			wake_all(cache->context, &(*entry)->waiters);
 		}
 	}
 }
 
-static bool forget_if_unused(struct binary *binary, void *context)
+static bool forget_if_unused(struct binary *binary, void *arg)
 {
-	const struct code_cache *cache = context;
-	const struct code *code = binary->code;
+	const struct module_cache *cache = arg;
+	const struct module *module = binary->module;
 
 	return !binary->users &&
-	       (binary->moved || binary->last_used + IDLE_NS < cache->shop->now) &&
-	       !(code && (code->listed || is_busy(code))) && free_code(binary, NULL);
+	       (binary->moved || binary->last_used + IDLE_NS < cache->context->now) &&
+	       !(module && (module->listed || is_busy(module))) && free_module(binary, NULL);
 }
 
-static bool harms_to_hold(const struct code_reader *reader)
+static bool harms_to_hold(const struct module_reader *reader)
 {
 	struct statx status;
 
@@ -481,80 +490,81 @@ static bool harms_to_hold(const struct code_reader *reader)
 				      file_status(reader->file->fd, &status) && !status.stx_nlink);
 }
 
-static bool is_idle(const struct code_cache *cache, const struct code *code)
+static bool is_idle(const struct module_cache *cache, const struct module *module)
 {
-	const struct binary *binary = code->binary;
-	uint64_t unused = cache->shop->now - MIN(cache->shop->now, binary->last_used);
+	const struct binary *binary = module->binary;
+	uint64_t unused = cache->context->now - MIN(cache->context->now, binary->last_used);
 	/* A live event may come once an hour, and should not wait for its names again. */
-	bool kept = code->symbolizer && binary->users && workshop_has_live_stacks(cache->shop);
+	bool kept = module->symbolizer && binary->users && context_has_live_stacks(cache->context);
 
 	if (unused > IDLE_NS)
-		return !kept || (!binary->is_vdso && harms_to_hold(&code->reader));
+		return !kept || (!binary->is_vdso && harms_to_hold(&module->reader));
 	return unused > BRIEF_IDLE_NS && !binary->users && !binary->is_vdso &&
-	       harms_to_hold(&code->reader);
+	       harms_to_hold(&module->reader);
 }
 
 /* A container's root keeps its file systems alive. It is held for one more round after its end. */
-static void tidy_root(struct code_cache *cache, struct code *code)
+static void tidy_root(struct module_cache *cache, struct module *module)
 {
-	if (code->reader.root.fd < 0 || is_busy(code))
+	if (module->reader.root.fd < 0 || is_busy(module))
 		return;
-	if (code->root_is_spent)
-		code_start_closing_root(cache, code);
+	if (module->root_is_spent)
+		module_start_closing_root(cache, module);
 	else
-		code->root_is_spent = kill((pid_t)code->reader.root_pid, 0) && errno == ESRCH;
+		module->root_is_spent = kill((pid_t)module->reader.root_pid, 0) && errno == ESRCH;
 }
 
-void code_cache_tidy(struct code_cache *cache)
+void module_cache_tidy(struct module_cache *cache)
 {
 	size_t bytes = 0;
 
 	for (size_t i = cache->open.count; i--;) {
-		struct code *code = cache->open.items[i];
-		bool idle = is_idle(cache, code);
+		struct module *module = cache->open.items[i];
+		bool idle = is_idle(cache, module);
 
-		tidy_root(cache, code);
-		bytes += code->symbolizer_bytes;
-		if (!is_busy(code) && (idle || code->state != CODE_USABLE ||
-				       (code->symbolizer_bytes && bytes > SYMBOLIZER_BYTES_MAX &&
-					bytes > code->symbolizer_bytes))) {
-			bytes -= code->symbolizer_bytes;
+		tidy_root(cache, module);
+		bytes += module->symbolizer_bytes;
+		if (!is_busy(module) &&
+		    (idle || module->state != MODULE_USABLE ||
+		     (module->symbolizer_bytes && bytes > SYMBOLIZER_BYTES_MAX &&
+		      bytes > module->symbolizer_bytes))) {
+			bytes -= module->symbolizer_bytes;
 			close_listed(cache, i);
 		}
 	}
 	binaries_sweep(&cache->binaries, forget_if_unused, cache);
 }
 
-static bool free_if_unused(void *value, void *context)
+static bool free_if_unused(void *value, void *arg)
 {
 	struct site *site = value;
 
-	(void)context;
+	(void)arg;
 	if (site->frame || site->queued)
 		return false;
 	free_site(site);
 	return true;
 }
 
-static bool carry_code(struct binary *binary, void *selection)
+static bool remap_module(struct binary *binary, void *selection)
 {
-	struct code *code = binary->code;
+	struct module *module = binary->module;
 
-	if (!code)
+	if (!module)
 		return false;
-	map_remove_if(&code->sites, free_if_unused, NULL);
-	map_for_each(entry, &code->sites)
+	map_remove_if(&module->sites, free_if_unused, NULL);
+	map_for_each(entry, &module->sites)
 		((struct site *)entry->value)->frame = 0;
-	code->module = 0;
-	code->edition = 0;
-	vec_for_each(unnamed, &code->unnamed)
+	module->module_index = 0;
+	module->generation = 0;
+	vec_for_each(unnamed, &module->unnamed)
 		unnamed->frame = selection_frame(selection, unnamed->frame);
-	vec_for_each(frame, &code->in_naming)
+	vec_for_each(frame, &module->in_naming)
 		*frame = selection_frame(selection, *frame);
 	return false;
 }
 
-void code_cache_carry(struct code_cache *cache, struct selection *selection)
+void module_cache_remap(struct module_cache *cache, struct selection *selection)
 {
-	binaries_sweep(&cache->binaries, carry_code, selection);
+	binaries_sweep(&cache->binaries, remap_module, selection);
 }

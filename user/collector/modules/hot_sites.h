@@ -10,14 +10,15 @@
 #define HOT_SITES 8192
 
 struct hot_site {
-	uint64_t key;	  /* the site's, in its binary */
-	uint64_t edition; /* of that binary's frames; never 0, and never used twice */
+	uint64_t key;	     /* the site's, in its binary */
+	uint64_t generation; /* of that binary's frames; never 0, and never used twice */
 	uint32_t frame;
 	_Alignas(struct unwind_rule) uint8_t rule[sizeof(struct unwind_rule)];
 } __attribute__((aligned(64)));
 
 /* Where the site would be, in an array of HOT_SITES. */
-static inline struct hot_site *hot_site_for(struct hot_site *sites, uint64_t edition, uint64_t key)
+static inline struct hot_site *hot_site_for(struct hot_site *sites, uint64_t generation,
+					    uint64_t key)
 {
-	return &sites[hash_u64(key + (edition << 40)) % HOT_SITES];
+	return &sites[hash_u64(key + (generation << 40)) % HOT_SITES];
 }

@@ -36,7 +36,7 @@ struct attached {
 };
 
 struct recognition {
-	struct errand errand;
+	struct pipeline_job base;
 	struct candidate *candidate; /* not to be touched by the job */
 	struct file_clues clues;
 	char *path, *fs_path;
@@ -49,7 +49,7 @@ struct recognition {
 
 static const struct interpreter_tables *tables_of(const struct interpreters *interpreters)
 {
-	return capture_facts(interpreters->shop->capture)->interpreters;
+	return capture_facts(interpreters->context->capture)->interpreters;
 }
 
 static void attach(struct interpreters *interpreters, uint64_t space,
@@ -63,10 +63,10 @@ static void attach(struct interpreters *interpreters, uint64_t space,
 	if (!attached && (!(attached = malloc(sizeof(*attached))) ||
 			  map_put(&interpreters->attached, space, attached))) {
 		free(attached);
-		workshop_check(interpreters->shop, -ENOMEM);
+		context_check(interpreters->context, -ENOMEM);
 		return;
 	}
-	*attached = (struct attached){space, interpreters->shop->now, *interpreter};
+	*attached = (struct attached){space, interpreters->context->now, *interpreter};
 	attached->interpreter.base = base;
 	interpreter_tables_attach(tables_of(interpreters), space, &attached->interpreter);
 }
@@ -97,8 +97,9 @@ static void notice_once(struct interpreters *interpreters, const struct recognit
 			return;
 	}
 	if (interpreters->noticed.count < NOTICES_MAX && !vec_push(&interpreters->noticed, hash))
-		log_notice(interpreters->shop->log, "%s: %s; its native frames are shown instead",
-			   task->path, task->error.message);
+		log_notice(interpreters->context->log,
+			   "%s: %s; its native frames are shown instead", task->path,
+			   task->error.message);
 }
 
 static bool start_recognition(struct interpreters *interpreters, struct candidate *candidate,
@@ -125,7 +126,7 @@ static void finish_recognition(struct job *job, void *part)
 	const struct recognition *task = (struct recognition *)job;
 	struct interpreters *interpreters = part;
 	struct candidate *candidate = task->candidate;
-	uint64_t now = interpreters->shop->now;
+	uint64_t now = interpreters->context->now;
 
 	if (!task->opened && try_again(interpreters, task))
 		return;
@@ -158,7 +159,7 @@ static void destroy_recognition(struct job *job)
 
 	free(task->path);
 	free(task->fs_path);
-	errand_free(&task->errand);
+	pipeline_job_free(&task->base);
 }
 
 static bool start_recognition(struct interpreters *interpreters, struct candidate *candidate,
@@ -166,7 +167,7 @@ static bool start_recognition(struct interpreters *interpreters, struct candidat
 {
 	static const struct job_type type = {recognise, finish_recognition, destroy_recognition};
 	struct recognition *task =
-		errand_create(interpreters->shop, sizeof(*task), &type, interpreters);
+		pipeline_job_create(interpreters->context, sizeof(*task), &type, interpreters);
 
 	if (!task)
 		return false;
@@ -176,10 +177,10 @@ static bool start_recognition(struct interpreters *interpreters, struct candidat
 	task->clues.path = task->path = strdup(clues.path);
 	task->clues.fs_path = task->fs_path = strdup(clues.fs_path ?: "");
 	if (!task->path || !task->fs_path) {
-		destroy_recognition(&task->errand.job);
+		destroy_recognition(&task->base.job);
 		return false;
 	}
-	pool_submit(interpreters->shop->prompt, &task->errand.job);
+	pool_submit(interpreters->context->prompt, &task->base.job);
 	return true;
 }
 
@@ -229,7 +230,7 @@ static int consider(struct interpreters *interpreters, const struct record *reco
 		return -ENOMEM;
 	if (!candidate->settled)
 		return await_verdict(candidate, mapper);
-	if (interpreters->shop->now < candidate->expires) {
+	if (interpreters->context->now < candidate->expires) {
 		if (candidate->is_interpreter)
 			attach(interpreters, mapper.space, &candidate->interpreter, mapper.start);
 		return 0;
@@ -238,7 +239,7 @@ static int consider(struct interpreters *interpreters, const struct record *reco
 	    !start_recognition(interpreters, candidate, clues, mapping->offset))
 		return -ENOMEM;
 	if (!interpreters->unsettled.count)
-		interpreters->last_settled = interpreters->shop->now;
+		interpreters->last_settled = interpreters->context->now;
 	candidate->settled = false;
 	candidate->expires = 0;
 	return vec_push(&interpreters->unsettled, candidate);
@@ -250,10 +251,10 @@ void interpreters_note_mapping(struct interpreters *interpreters, const struct r
 	if (mapping->mapping.backing == BACKING_FILE && space &&
 	    mapping->mapping.end - mapping->mapping.start >= INTERPRETER_BYTES_MIN &&
 	    tables_of(interpreters))
-		workshop_check(interpreters->shop,
-			       consider(interpreters, mapping,
-					(struct mapper){space, mapping->mapping.start, mapping->pid,
-							mapping->tid}));
+		context_check(interpreters->context,
+			      consider(interpreters, mapping,
+				       (struct mapper){space, mapping->mapping.start, mapping->pid,
+						       mapping->tid}));
 }
 
 /* The fork hook has done the same, unless the parent was attached only afterwards. */
@@ -267,8 +268,8 @@ static void inherit(struct interpreters *interpreters, const struct record *fork
 		vec_for_each(mapper, &(*entry)->waiting) {
 			if (mapper->space != fork->fork.parent_space)
 				continue;
-			workshop_check(
-				interpreters->shop,
+			context_check(
+				interpreters->context,
 				await_verdict(*entry, (struct mapper){fork->space, mapper->start,
 								      fork->pid, fork->tid}));
 			break;
@@ -302,15 +303,15 @@ void interpreters_peek(struct interpreters *interpreters, const struct record *r
 bool interpreters_are_settled(const struct interpreters *interpreters)
 {
 	return !interpreters->unsettled.count ||
-	       interpreters->shop->now - interpreters->last_settled > START_PATIENCE_NS;
+	       interpreters->context->now - interpreters->last_settled > START_PATIENCE_NS;
 }
 
-static bool drop_if_gone(void *value, void *context)
+static bool drop_if_gone(void *value, void *arg)
 {
-	struct interpreters *interpreters = context;
+	struct interpreters *interpreters = arg;
 	struct attached *attached = value;
 
-	if (interpreters->shop->now - attached->since < SETTLING_NS ||
+	if (interpreters->context->now - attached->since < SETTLING_NS ||
 	    spaces_find(interpreters->spaces, attached->space))
 		return false;
 	detach(interpreters, attached);
@@ -336,7 +337,7 @@ static bool drop_if_expired(void *value, void *now)
 void interpreters_tidy(struct interpreters *interpreters)
 {
 	map_remove_if(&interpreters->attached, drop_if_gone, interpreters);
-	map_remove_if(&interpreters->files, drop_if_expired, &interpreters->shop->now);
+	map_remove_if(&interpreters->files, drop_if_expired, &interpreters->context->now);
 }
 
 void interpreters_deinit(struct interpreters *interpreters)

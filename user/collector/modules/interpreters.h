@@ -8,9 +8,9 @@
 #include "collector/context/context.h"
 #include "process/spaces.h"
 
-/* A zeroed one is empty, once it has `shop` and `spaces`. */
+/* A zeroed one is empty, once it has `context` and `spaces`. */
 struct interpreters {
-	struct workshop *shop;
+	struct context *context;
 	const struct spaces *spaces;
 	struct map files;		   /* to a struct candidate, by a hash of what is mapped */
 	struct map attached;		   /* to a struct attached, by address space */

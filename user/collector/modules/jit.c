@@ -44,7 +44,7 @@ struct jit_process {
 };
 
 struct reading {
-	struct errand errand;
+	struct pipeline_job base;
 	struct jit_process *process; /* not to be touched by the job */
 	struct jit_reader *reader;
 	bool attach, examines, is_last;
@@ -98,7 +98,7 @@ static struct jit_process *process_of(struct jit *jit, uint64_t space, const str
 	if (has_room(jit))
 		process->reader = jit_reader_create(record->pid, record->tid, record->time);
 	else if (jit->warnings++ < WARNINGS_MAX)
-		log_warning(jit->shop->log,
+		log_warning(jit->context->log,
 			    "too many processes generate code; that of pid %u is left unnamed",
 			    record->pid);
 	jit->readers += process->reader != NULL;
@@ -114,7 +114,7 @@ void jit_apply(struct jit *jit, const struct record *record)
 	    (mapping->backing == BACKING_NONE ||
 	     (mapping->backing == BACKING_FILE && jit_is_dump_path(mapping->path))) &&
 	    !process_of(jit, space, record))
-		workshop_check(jit->shop, -ENOMEM);
+		context_check(jit->context, -ENOMEM);
 }
 
 int jit_frame(struct jit *jit, const struct record *sample, uint64_t address)
@@ -124,7 +124,7 @@ int jit_frame(struct jit *jit, const struct record *sample, uint64_t address)
 	if (!process)
 		return -ENOMEM;
 	process->sampled_at = MAX(process->sampled_at, sample->time);
-	return jit_frames_find(&process->frames, jit->shop->profile, address, sample->time);
+	return jit_frames_find(&process->frames, jit->context->profile, address, sample->time);
 }
 
 static enum jit_runtime runtime_in(const struct mappings *mappings)
@@ -141,7 +141,7 @@ static enum jit_runtime runtime_in(const struct mappings *mappings)
 static void end_examination(struct jit *jit, struct jit_process *process)
 {
 	process->examined = true;
-	wake_all(jit->shop, &process->waiters);
+	wake_all(jit->context, &process->waiters);
 }
 
 int jit_traits(struct jit *jit, const struct record *sample, const struct space_view *view,
@@ -171,7 +171,7 @@ int jit_traits(struct jit *jit, const struct record *sample, const struct space_
 	}
 	if (process->examined)
 		return 0;
-	process->examined_since = process->examined_since ?: jit->shop->now;
+	process->examined_since = process->examined_since ?: jit->context->now;
 	return wait_in(&process->waiters, waiter);
 }
 
@@ -183,14 +183,14 @@ static void advise(struct jit *jit, const struct jit_process *process)
 	if (MACHINE_ELF == EM_AARCH64 && runtime == JIT_NODE && process->sampled_at &&
 	    !(jit->advised[runtime] & JIT_LACKS_RULES)) {
 		jit->advised[runtime] |= JIT_LACKS_RULES;
-		log_notice(jit->shop->log,
+		log_notice(jit->context->log,
 			   "Node (pid %u): on arm64, stacks are cut at V8's builtins",
 			   process->pid);
 	}
 	if (!runtime || !process->sampled_at || !(process->lacks & ~jit->advised[runtime]))
 		return;
 	jit->advised[runtime] |= process->lacks;
-	jit_runtime_advise(runtime, process->lacks, process->pid, jit->shop->log);
+	jit_runtime_advise(runtime, process->lacks, process->pid, jit->context->log);
 }
 
 static void warn(struct jit *jit, struct jit_process *process, enum jit_format format,
@@ -200,7 +200,7 @@ static void warn(struct jit *jit, struct jit_process *process, enum jit_format f
 		return;
 	process->warned = true;
 	if (jit->warnings++ < WARNINGS_MAX)
-		log_warning(jit->shop->log, "the %s of pid %u is not used: %s",
+		log_warning(jit->context->log, "the %s of pid %u is not used: %s",
 			    format == JIT_MAP ? "perf map" : "jitdump file", process->pid, reason);
 }
 
@@ -208,18 +208,18 @@ static void warn(struct jit *jit, struct jit_process *process, enum jit_format f
 static int take_batch(struct jit *jit, struct reading *reading, enum jit_format format)
 {
 	struct jit_table *table = &reading->process->frames.tables[format];
-	struct jit_feed *feed = &reading->reader->feeds[format];
+	struct jit_stream *stream = &reading->reader->streams[format];
 	const struct jit_table before = *table;
 	size_t room = ALL_TABLES_BYTES_MAX - MIN(ALL_TABLES_BYTES_MAX, jit->bytes);
 	int status = jit_table_add(table, &reading->batches[format],
 				   MIN(TABLE_BYTES_MAX, table->bytes + room));
 
 	jit->bytes += table->bytes - before.bytes;
-	if (feed->damage)
-		jit_table_go_blind(table, feed->settled);
+	if (stream->damage)
+		jit_table_go_blind(table, stream->settled);
 	else if (table->blind)
-		feed->damage = "it lists too much code";
-	warn(jit, reading->process, format, feed->damage ?: reading->reader->refusals[format]);
+		stream->damage = "it lists too much code";
+	warn(jit, reading->process, format, stream->damage ?: reading->reader->refusals[format]);
 	return status ?: table->count != before.count || table->blind != before.blind;
 }
 
@@ -231,13 +231,13 @@ static void take_results(struct jit *jit, struct reading *reading)
 	bool changed = false;
 
 	for (enum jit_format format = 0; format < JIT_FORMATS; format++) {
-		changed |= workshop_check(jit->shop, take_batch(jit, reading, format)) > 0;
+		changed |= context_check(jit->context, take_batch(jit, reading, format)) > 0;
 		frames->has_file |= reader->found[format];
-		if (reader->found[format] && !reader->feeds[format].damage)
-			settled = MIN(settled, reader->feeds[format].settled);
+		if (reader->found[format] && !reader->streams[format].damage)
+			settled = MIN(settled, reader->streams[format].settled);
 	}
 	if (changed)
-		workshop_check(jit->shop, jit_frames_rename(frames, jit->shop->profile));
+		context_check(jit->context, jit_frames_rename(frames, jit->context->profile));
 	if (frames->has_file)
 		jit_frames_settle(frames, settled);
 }
@@ -246,7 +246,7 @@ static void read_files(struct job *job)
 {
 	struct reading *reading = (struct reading *)job;
 	struct jit_reader *reader = reading->reader;
-	const struct logger log = message_list_logger(&reading->errand.messages);
+	const struct logger log = message_list_logger(&reading->base.messages);
 
 	reading->status = jit_reader_read(reader, reading->attach, reading->batches, &log);
 	/* Here, since letting go of a container's last mount can block. */
@@ -262,7 +262,7 @@ static void finish_reading(struct job *job, void *part)
 	struct jit *jit = part;
 	bool has_ended = reading->is_last && !jit_reader_is_behind(reader);
 
-	workshop_check(jit->shop, reading->status);
+	context_check(jit->context, reading->status);
 	take_results(jit, reading);
 	process->behind = jit_reader_is_behind(reader);
 	if (!process->behind)
@@ -288,7 +288,7 @@ static void destroy_reading(struct job *job)
 	jit_reader_destroy(reading->reader);
 	for (size_t i = 0; i < JIT_FORMATS; i++)
 		jit_batch_clear(&reading->batches[i]);
-	errand_free(&reading->errand);
+	pipeline_job_free(&reading->base);
 }
 
 /* A runtime shows in the files that are mapped, and announces its dump by mapping that too. */
@@ -334,14 +334,14 @@ static bool attach_is_due(const struct jit *jit, const struct jit_process *proce
 	return jit->jvm_attach && process->frames.runtime == JIT_JVM && !process->behind &&
 	       process->sampled_at > process->attached_at &&
 	       (is_asked_for(jit, process) ||
-		jit->shop->now - process->attached_at >= process->attach_pause);
+		jit->context->now - process->attached_at >= process->attach_pause);
 }
 
 static void start_reading(struct jit *jit, struct jit_process *process, bool is_last)
 {
 	static const struct job_type type = {read_files, finish_reading, destroy_reading};
-	struct workshop *shop = jit->shop;
-	struct reading *reading = errand_create(shop, sizeof(*reading), &type, jit);
+	struct context *context = jit->context;
+	struct reading *reading = pipeline_job_create(context, sizeof(*reading), &type, jit);
 
 	if (!reading)
 		return;
@@ -354,25 +354,25 @@ static void start_reading(struct jit *jit, struct jit_process *process, bool is_
 	reading->is_last = is_last;
 	reading->attach = !is_last && attach_is_due(jit, process);
 	if (reading->attach) {
-		process->attached_at = shop->now;
+		process->attached_at = context->now;
 		process->attach_pause = MIN(MAX(2 * process->attach_pause, ATTACH_PAUSE_MIN_NS),
 					    ATTACH_PAUSE_MAX_NS);
 	}
-	process->reading_since = shop->now;
-	pool_submit(shop->prompt, &reading->errand.job);
+	process->reading_since = context->now;
+	pool_submit(context->prompt, &reading->base.job);
 }
 
 /* Returns whether the process can be forgotten. */
-static bool tend(void *value, void *context)
+static bool tend(void *value, void *arg)
 {
 	struct jit_process *process = value;
-	struct jit *jit = context;
+	struct jit *jit = arg;
 	const struct space *space = spaces_find(jit->spaces, process->space);
 	bool has_ended = !space || space->ended,
 	     changed = space && space->version != process->version;
 
 	if (process->examined_since &&
-	    (!is_open(process) || jit->shop->now - process->examined_since > PATIENCE_NS))
+	    (!is_open(process) || jit->context->now - process->examined_since > PATIENCE_NS))
 		end_examination(jit, process);
 	if (process->reading_since)
 		return false;
@@ -384,7 +384,7 @@ static bool tend(void *value, void *context)
 		return !space;
 	}
 
-	bool rested = jit->shop->now - process->read_at >= READ_PAUSE_NS;
+	bool rested = jit->context->now - process->read_at >= READ_PAUSE_NS;
 	bool had_dump = process->reader->dump_path;
 
 	if (changed && (rested || has_ended))
@@ -398,7 +398,7 @@ static bool tend(void *value, void *context)
 
 static void tend_all(struct jit *jit)
 {
-	jit->tended_at = jit->shop->now;
+	jit->tended_at = jit->context->now;
 	map_remove_if(&jit->processes, tend, jit);
 }
 
@@ -406,7 +406,7 @@ void jit_poll(struct jit *jit)
 {
 	size_t count = jit->processes.count;
 
-	if (count <= FEW_PROCESSES || jit->shop->now - jit->tended_at >= count * TEND_PAUSE_NS)
+	if (count <= FEW_PROCESSES || jit->context->now - jit->tended_at >= count * TEND_PAUSE_NS)
 		tend_all(jit);
 }
 
@@ -415,7 +415,7 @@ bool jit_has_looked(const struct jit *jit, uint64_t space, uint64_t time)
 	const struct jit_process *process = map_get(&jit->processes, space);
 
 	return !process || !is_open(process) || process->sampled_at < time ||
-	       process->read_at >= time || jit->shop->now > time + LOOK_PATIENCE_NS;
+	       process->read_at >= time || jit->context->now > time + LOOK_PATIENCE_NS;
 }
 
 bool jit_catch_up(struct jit *jit, uint64_t time)
@@ -424,7 +424,7 @@ bool jit_catch_up(struct jit *jit, uint64_t time)
 	tend_all(jit);
 	map_for_each(entry, &jit->processes) {
 		if (is_open(entry->value) && is_asked_for(jit, entry->value) &&
-		    jit->shop->now - time < CATCH_UP_NS)
+		    jit->context->now - time < CATCH_UP_NS)
 			return false;
 	}
 	map_for_each(entry, &jit->processes)
@@ -432,8 +432,8 @@ bool jit_catch_up(struct jit *jit, uint64_t time)
 	return true;
 }
 
-void jit_carry(struct jit *jit, const struct selection *selection)
+void jit_remap(struct jit *jit, const struct selection *selection)
 {
 	map_for_each(entry, &jit->processes)
-		jit_frames_carry(&((struct jit_process *)entry->value)->frames, selection);
+		jit_frames_remap(&((struct jit_process *)entry->value)->frames, selection);
 }

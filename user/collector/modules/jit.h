@@ -13,7 +13,7 @@
 
 /* Zeroed, but for the first three. */
 struct jit {
-	struct workshop *shop;
+	struct context *context;
 	const struct spaces *spaces;
 	bool jvm_attach;
 
@@ -54,4 +54,4 @@ bool jit_has_looked(const struct jit *jit, uint64_t space, uint64_t time);
 /* For a request that began to wait at `time`: whether all files have been read since. */
 bool jit_catch_up(struct jit *jit, uint64_t time);
 /* After all else has been carried. */
-void jit_carry(struct jit *jit, const struct selection *selection);
+void jit_remap(struct jit *jit, const struct selection *selection);

@@ -168,7 +168,7 @@ void jit_frames_settle(struct jit_frames *frames, uint64_t time)
 	frames->open.count = kept;
 }
 
-void jit_frames_carry(struct jit_frames *frames, const struct selection *selection)
+void jit_frames_remap(struct jit_frames *frames, const struct selection *selection)
 {
 	size_t kept = 0;
 

@@ -34,4 +34,4 @@ int jit_frames_rename(struct jit_frames *frames, struct bd_profile *profile);
 /* No entry that is still to come concerns the samples before `time`. */
 void jit_frames_settle(struct jit_frames *frames, uint64_t time);
 /* Call it last: it forgets the frames that nothing else has carried. */
-void jit_frames_carry(struct jit_frames *frames, const struct selection *selection);
+void jit_frames_remap(struct jit_frames *frames, const struct selection *selection);

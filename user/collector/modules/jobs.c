@@ -10,37 +10,37 @@
 #define EMBEDDED_MAX 1024
 
 struct loading {
-	struct errand errand;
-	struct code *code; /* not to be touched by the job */
-	struct code_reader reader;
-	struct code_source source;
+	struct pipeline_job base;
+	struct module *module; /* not to be touched by the job */
+	struct module_reader reader;
+	struct module_source source;
 	bool is_vdso, is_shared, has_embedded, on_demand;
 	VEC(struct site_lookup) lookups;
 	VEC(struct embedded_elf) embedded;
-	enum code_state outcome;
+	enum module_state outcome;
 	struct bd_error error;
 };
 
-void code_warn(struct code_cache *cache, struct code *code, const char *reason)
+void module_warn(struct module_cache *cache, struct module *module, const char *reason)
 {
-	if (code->warned)
+	if (module->warned)
 		return;
-	code->warned = true;
+	module->warned = true;
 	if (++cache->warnings <= WARNINGS_MAX)
-		log_warning(cache->shop->log, "%s: %s; its frames are left unnamed",
-			    code->binary->path, reason);
+		log_warning(cache->context->log, "%s: %s; its frames are left unnamed",
+			    module->binary->path, reason);
 	if (cache->warnings == WARNINGS_MAX + 1)
-		log_warning(cache->shop->log, "more files cannot be read; they are not listed");
+		log_warning(cache->context->log, "more files cannot be read; they are not listed");
 }
 
-bool code_source_init(struct code_source *source, const struct code_cache *cache,
-		      const struct binary *binary, struct file_clues clues)
+bool module_source_init(struct module_source *source, const struct module_cache *cache,
+			const struct binary *binary, struct file_clues clues)
 {
-	const struct code *code = binary->code;
+	const struct module *module = binary->module;
 
 	/* Once a file has been read, it must be the same when it is opened again. */
-	clues.identity = code && code->identity.size ? code->identity : binary->identity;
-	clues.fingerprint = code ? code->fingerprint : 0;
+	clues.identity = module && module->identity.size ? module->identity : binary->identity;
+	clues.fingerprint = module ? module->fingerprint : 0;
 	clues.own_root = binary->own_root;
 	clues.path = source->path = strdup(binary->path);
 	clues.fs_path = source->fs_path = strdup(binary->fs_path);
@@ -68,9 +68,9 @@ static bool covers(const struct embedded_elf *embedded, uint64_t offset)
 	return offset >= embedded->text_start && offset < embedded->text_end;
 }
 
-const struct embedded_elf *code_embedded_at(const struct code *code, uint64_t offset)
+const struct embedded_elf *module_embedded_at(const struct module *module, uint64_t offset)
 {
-	vec_for_each(embedded, &code->embedded) {
+	vec_for_each(embedded, &module->embedded) {
 		if (covers(embedded, offset))
 			return embedded;
 	}
@@ -103,21 +103,21 @@ static void seek_embedded(struct loading *loading, int fd)
 	}
 }
 
-static enum code_state judge_other_format(struct loading *loading)
+static enum module_state judge_other_format(struct loading *loading)
 {
 	AUTO_CLOSE int fd = locate_file(&loading->source.clues);
 
 	seek_embedded(loading, fd);
 	if (loading->embedded.count || loading->has_embedded)
-		return CODE_USABLE;
+		return MODULE_USABLE;
 	if (loading->is_shared || is_shared_memory(loading->source.path) ||
 	    is_portable_executable(fd))
-		return CODE_GENERATED;
+		return MODULE_GENERATED;
 	loading->on_demand = true;
-	return loading->lookups.count ? CODE_BROKEN : CODE_USABLE;
+	return loading->lookups.count ? MODULE_BROKEN : MODULE_USABLE;
 }
 
-static enum code_state judge_unopened(struct loading *loading, int status)
+static enum module_state judge_unopened(struct loading *loading, int status)
 {
 	const char *path = loading->source.path;
 
@@ -127,7 +127,7 @@ static enum code_state judge_unopened(struct loading *loading, int status)
 	if ((loading->is_shared && (status == -ESTALE || status == -ENOENT)) ||
 	    (status == -ESTALE && text_starts_with(path, "/memfd:")) ||
 	    (status == -EINVAL && text_starts_with(path, "/dev/")))
-		return CODE_GENERATED;
+		return MODULE_GENERATED;
 	error_format(&loading->error, status, "%s",
 		     status == -ENOENT	 ? "it was gone before it could be opened"
 		     : status == -ESTALE ? "it was replaced before it could be opened"
@@ -136,47 +136,47 @@ static enum code_state judge_unopened(struct loading *loading, int status)
 			     : errno_text(status));
 	loading->on_demand = status == -EFBIG;
 	/* A sample may yet show that the process has run the file since its status changed. */
-	return !loading->lookups.count && (status == -ESTALE || status == -EFBIG) ? CODE_USABLE
-										  : CODE_MISSING;
+	return !loading->lookups.count && (status == -ESTALE || status == -EFBIG) ? MODULE_USABLE
+										  : MODULE_MISSING;
 }
 
 static void open_reader(struct loading *loading)
 {
-	struct code_reader *reader = &loading->reader;
+	struct module_reader *reader = &loading->reader;
 	size_t copy_max = loading->lookups.count ? SIZE_MAX : PROMPT_COPY_MAX;
 
 	if (loading->is_vdso) {
-		if (code_reader_open_vdso(reader, &loading->error))
-			loading->outcome = CODE_BROKEN;
+		if (module_reader_open_vdso(reader, &loading->error))
+			loading->outcome = MODULE_BROKEN;
 		return;
 	}
 
-	int status = code_reader_open(reader, &loading->source, copy_max, &loading->error);
+	int status = module_reader_open(reader, &loading->source, copy_max, &loading->error);
 
 	if (status) {
 		loading->outcome = judge_unopened(loading, status);
 		return;
 	}
-	code_reader_leave_mount(reader, &loading->source, copy_max);
+	module_reader_leave_mount(reader, &loading->source, copy_max);
 	loading->on_demand = reader->pins_mount && !loading->lookups.count;
 	if (loading->on_demand)
-		code_reader_close(reader);
+		module_reader_close(reader);
 }
 
 static void load(struct job *job)
 {
 	struct loading *loading = (struct loading *)job;
-	struct code_reader *reader = &loading->reader;
+	struct module_reader *reader = &loading->reader;
 
-	if (!code_reader_is_open(reader))
+	if (!module_reader_is_open(reader))
 		open_reader(loading);
-	if (!code_reader_is_open(reader) || !loading->lookups.count)
+	if (!module_reader_is_open(reader) || !loading->lookups.count)
 		return;
 
-	int status = code_reader_find(reader, loading->lookups.items, loading->lookups.count);
+	int status = module_reader_find(reader, loading->lookups.items, loading->lookups.count);
 
 	if (status) {
-		loading->outcome = CODE_BROKEN;
+		loading->outcome = MODULE_BROKEN;
 		error_format(&loading->error, status, "%s",
 			     status == -ESTALE ? "it was rewritten after it was mapped"
 					       : errno_text(status));
@@ -192,77 +192,79 @@ static void load(struct job *job)
 	}
 }
 
-static void note_headers(struct code *code)
+static void note_headers(struct module *module)
 {
-	const struct elf_file *file = code->reader.file;
+	const struct elf_file *file = module->reader.file;
 
-	memcpy(code->build_id, file->build_id, sizeof(code->build_id));
+	memcpy(module->build_id, file->build_id, sizeof(module->build_id));
 	vec_for_each(segment, &file->segments) {
-		if (segment->executable && segment->size > code->text.size) {
-			code->text = *segment;
-			code->text.offset += code->reader.base;
+		if (segment->executable && segment->size > module->text.size) {
+			module->text = *segment;
+			module->text.offset += module->reader.base;
 		}
 	}
 }
 
-static void note_embedded(struct code_cache *cache, const struct loading *loading)
+static void note_embedded(struct module_cache *cache, const struct loading *loading)
 {
-	struct code *code = loading->code;
+	struct module *module = loading->module;
 
 	vec_for_each(embedded, &loading->embedded) {
-		if (code_embedded_at(code, embedded->text_start) ||
-		    code->embedded.count == EMBEDDED_MAX)
+		if (module_embedded_at(module, embedded->text_start) ||
+		    module->embedded.count == EMBEDDED_MAX)
 			continue;
-		workshop_check(cache->shop, vec_push(&code->embedded, *embedded));
+		context_check(cache->context, vec_push(&module->embedded, *embedded));
 		if (covers(embedded, loading->source.clues.offset))
-			code_prefetch_binary(cache,
-					     binaries_get_embedded(&cache->binaries, code->binary,
-								   embedded->base),
-					     loading->source.clues);
+			module_prefetch_binary(cache,
+					       binaries_get_embedded(&cache->binaries,
+								     module->binary,
+								     embedded->base),
+					       loading->source.clues);
 	}
 }
 
 static void finish_loading(struct job *job, void *part)
 {
 	struct loading *loading = (struct loading *)job;
-	struct code_cache *cache = part;
-	struct code *code = loading->code;
+	struct module_cache *cache = part;
+	struct module *module = loading->module;
 	const struct file_clues *clues = &loading->source.clues;
 
-	code->loading_since = 0;
-	code->slow = false;
-	code->reader = loading->reader;
-	loading->reader = CODE_READER_CLOSED;
+	module->loading_since = 0;
+	module->slow = false;
+	module->reader = loading->reader;
+	loading->reader = MODULE_READER_CLOSED;
 	/* A mapping that came meanwhile may have brought better clues. */
-	if (loading->outcome != CODE_MISSING || !code->due || code->clues.pid == clues->pid ||
+	if (loading->outcome != MODULE_MISSING || !module->due || module->clues.pid == clues->pid ||
 	    loading->lookups.count)
-		code->state = loading->outcome;
-	code->failed_at = cache->shop->now;
-	code->failed_pid = clues->pid;
-	if (code->reader.file)
-		note_headers(code);
+		module->state = loading->outcome;
+	module->failed_at = cache->context->now;
+	module->failed_pid = clues->pid;
+	if (module->reader.file)
+		note_headers(module);
 	if (clues->identity.size) {
-		code->identity = clues->identity;
-		code->fingerprint = clues->fingerprint;
+		module->identity = clues->identity;
+		module->fingerprint = clues->fingerprint;
 	}
-	code->on_demand |= loading->on_demand;
+	module->on_demand |= loading->on_demand;
 	note_embedded(cache, loading);
 	vec_for_each(lookup, &loading->lookups) {
 		lookup->site->queued = false;
-		if (loading->outcome != CODE_USABLE ||
-		    code_embedded_at(code, lookup->offset - (lookup->kind == PC_RETURN)))
+		if (loading->outcome != MODULE_USABLE ||
+		    module_embedded_at(module, lookup->offset - (lookup->kind == PC_RETURN)))
 			continue;
 		free(lookup->site->found.rule);
 		lookup->site->found = lookup->found;
 		lookup->site->outside = !lookup->found.rule;
 		lookup->found.rule = NULL;
 		if (lookup->site->outside)
-			code_warn(cache, code, "it has code outside its segments");
+			module_warn(cache, module, "it has code outside its segments");
 	}
 	/* A file that no sample has needed is not worth a warning. */
-	if (loading->lookups.count && (code->state == CODE_MISSING || code->state == CODE_BROKEN))
-		code_warn(cache, code, loading->error.message);
-	wake_all(cache->shop, &code->waiters);
+	if (loading->lookups.count &&
+	    (module->state == MODULE_MISSING || module->state == MODULE_BROKEN))
+		module_warn(cache, module, loading->error.message);
+	wake_all(cache->context, &module->waiters);
 }
 
 static void destroy_loading(struct job *job)
@@ -272,51 +274,52 @@ static void destroy_loading(struct job *job)
 	vec_for_each(lookup, &loading->lookups)
 		free(lookup->found.rule);
 	vec_free(&loading->lookups);
-	code_reader_close(&loading->reader);
+	module_reader_close(&loading->reader);
 	vec_free(&loading->embedded);
-	code_source_deinit(&loading->source);
-	errand_free(&loading->errand);
+	module_source_deinit(&loading->source);
+	pipeline_job_free(&loading->base);
 }
 
-bool code_start_loading(struct code_cache *cache, struct code *code)
+bool module_start_loading(struct module_cache *cache, struct module *module)
 {
 	static const struct job_type type = {load, finish_loading, destroy_loading};
-	struct loading *loading = errand_create(cache->shop, sizeof(*loading), &type, cache);
-	const struct binary *binary = code->binary;
+	struct loading *loading =
+		pipeline_job_create(cache->context, sizeof(*loading), &type, cache);
+	const struct binary *binary = module->binary;
 
 	if (!loading)
 		return false;
-	loading->reader = CODE_READER_CLOSED;
-	if (!code_source_init(&loading->source, cache, binary, code->clues) ||
-	    vec_reserve(&loading->lookups, code->wanted.count)) {
-		destroy_loading(&loading->errand.job);
-		workshop_check(cache->shop, -ENOMEM);
+	loading->reader = MODULE_READER_CLOSED;
+	if (!module_source_init(&loading->source, cache, binary, module->clues) ||
+	    vec_reserve(&loading->lookups, module->wanted.count)) {
+		destroy_loading(&loading->base.job);
+		context_check(cache->context, -ENOMEM);
 		return false;
 	}
-	vec_for_each(site, &code->wanted)
+	vec_for_each(site, &module->wanted)
 		loading->lookups.items[loading->lookups.count++] = (struct site_lookup){
 			.site = *site, .offset = (*site)->offset, .kind = (*site)->kind};
-	code->wanted.count = 0;
-	loading->code = code;
+	module->wanted.count = 0;
+	loading->module = module;
 	loading->is_vdso = binary->is_vdso;
 	loading->is_shared = binary->shared;
-	loading->has_embedded = code->embedded.count;
-	loading->reader = code->reader;
-	code->reader = CODE_READER_CLOSED;
-	code->loading_since = cache->shop->now;
-	pool_submit(cache->shop->prompt, &loading->errand.job);
+	loading->has_embedded = module->embedded.count;
+	loading->reader = module->reader;
+	module->reader = MODULE_READER_CLOSED;
+	module->loading_since = cache->context->now;
+	pool_submit(cache->context->prompt, &loading->base.job);
 	return true;
 }
 
 struct closing {
-	struct errand errand;
-	struct code_reader reader;
+	struct pipeline_job base;
+	struct module_reader reader;
 	struct symbolizer *symbolizer;
 };
 
-static void close_now(struct code_reader *reader, struct symbolizer **symbolizer)
+static void close_now(struct module_reader *reader, struct symbolizer **symbolizer)
 {
-	code_reader_close(reader);
+	module_reader_close(reader);
 	if (*symbolizer)
 		symbolizer_destroy(TAKE(*symbolizer));
 }
@@ -330,7 +333,7 @@ static void close_files(struct job *job)
 
 static void finish_closing(struct job *job, void *part)
 {
-	struct code_cache *cache = part;
+	struct module_cache *cache = part;
 
 	(void)job;
 	cache->closing--;
@@ -339,14 +342,15 @@ static void finish_closing(struct job *job, void *part)
 static void destroy_closing(struct job *job)
 {
 	close_files(job);
-	errand_free((struct errand *)job);
+	pipeline_job_free((struct pipeline_job *)job);
 }
 
-static void start_closing(struct code_cache *cache, struct code_reader reader,
+static void start_closing(struct module_cache *cache, struct module_reader reader,
 			  struct symbolizer *symbolizer)
 {
 	static const struct job_type type = {close_files, finish_closing, destroy_closing};
-	struct closing *closing = errand_create(cache->shop, sizeof(*closing), &type, cache);
+	struct closing *closing =
+		pipeline_job_create(cache->context, sizeof(*closing), &type, cache);
 
 	if (!closing) {
 		close_now(&reader, &symbolizer);
@@ -355,20 +359,20 @@ static void start_closing(struct code_cache *cache, struct code_reader reader,
 	closing->reader = reader;
 	closing->symbolizer = symbolizer;
 	cache->closing++;
-	pool_submit(cache->shop->prompt, &closing->errand.job);
+	pool_submit(cache->context->prompt, &closing->base.job);
 }
 
-void code_start_closing(struct code_cache *cache, struct code *code)
+void module_start_closing(struct module_cache *cache, struct module *module)
 {
-	code->symbolizer_bytes = 0;
-	code->root_is_spent = false;
-	if (code_reader_is_open(&code->reader) || code->symbolizer)
-		start_closing(cache, code->reader, TAKE(code->symbolizer));
-	code->reader = CODE_READER_CLOSED;
+	module->symbolizer_bytes = 0;
+	module->root_is_spent = false;
+	if (module_reader_is_open(&module->reader) || module->symbolizer)
+		start_closing(cache, module->reader, TAKE(module->symbolizer));
+	module->reader = MODULE_READER_CLOSED;
 }
 
-void code_start_closing_root(struct code_cache *cache, struct code *code)
+void module_start_closing_root(struct module_cache *cache, struct module *module)
 {
-	start_closing(cache, (struct code_reader){.root = code->reader.root}, NULL);
-	code->reader.root = KEPT_DIRECTORY_NONE;
+	start_closing(cache, (struct module_reader){.root = module->reader.root}, NULL);
+	module->reader.root = KEPT_DIRECTORY_NONE;
 }

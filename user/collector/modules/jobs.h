@@ -4,15 +4,15 @@
 #include "collector/modules/cache.h"
 
 /* For a thread that had the binary mapped as `clues` say. False without memory. */
-bool code_source_init(struct code_source *source, const struct code_cache *cache,
-		      const struct binary *binary, struct file_clues clues);
+bool module_source_init(struct module_source *source, const struct module_cache *cache,
+			const struct binary *binary, struct file_clues clues);
 /* Opens the file if need be, and looks up the wanted sites. False without memory. */
-bool code_start_loading(struct code_cache *cache, struct code *code);
+bool module_start_loading(struct module_cache *cache, struct module *module);
 /* Even closing a file can block. */
-void code_start_closing(struct code_cache *cache, struct code *code);
+void module_start_closing(struct module_cache *cache, struct module *module);
 /* Closes only the root directory that the reader holds. */
-void code_start_closing_root(struct code_cache *cache, struct code *code);
+void module_start_closing_root(struct module_cache *cache, struct module *module);
 /* Once for each binary. */
-void code_warn(struct code_cache *cache, struct code *code, const char *reason);
+void module_warn(struct module_cache *cache, struct module *module, const char *reason);
 /* The ELF file within this one that has code at an offset, or NULL if none has been found. */
-const struct embedded_elf *code_embedded_at(const struct code *code, uint64_t offset);
+const struct embedded_elf *module_embedded_at(const struct module *module, uint64_t offset);

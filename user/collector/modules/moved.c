@@ -12,9 +12,9 @@
 #define MISMATCHES_MAX 4
 
 struct comparison {
-	struct errand errand;
-	struct code *code; /* not to be touched by the job */
-	struct code_source source;
+	struct pipeline_job base;
+	struct module *module; /* not to be touched by the job */
+	struct module_source source;
 	struct moved_text moved; /* nor is its original */
 	int status;
 };
@@ -73,10 +73,10 @@ static void compare(struct job *job)
 {
 	struct comparison *comparison = (struct comparison *)job;
 	const struct moved_text *moved = &comparison->moved;
-	struct code_reader reader = CODE_READER_CLOSED;
+	struct module_reader reader = MODULE_READER_CLOSED;
 	uint64_t page = getpagesize();
 
-	comparison->status = code_reader_open(&reader, &comparison->source, SIZE_MAX, NULL);
+	comparison->status = module_reader_open(&reader, &comparison->source, SIZE_MAX, NULL);
 	if (comparison->status)
 		return;
 	comparison->status = -ESTALE;
@@ -90,47 +90,48 @@ static void compare(struct job *job)
 					     moved->address - (segment->address + moved->offset -
 							       segment->offset));
 	}
-	code_reader_close(&reader);
+	module_reader_close(&reader);
 }
 
 static void finish_comparing(struct job *job, void *part)
 {
 	const struct comparison *comparison = (struct comparison *)job;
-	struct code_cache *cache = part;
-	struct code *code = comparison->code;
-	struct moved_text *moved = code->binary->moved;
+	struct module_cache *cache = part;
+	struct module *module = comparison->module;
+	struct moved_text *moved = module->binary->moved;
 
 	vec_for_each(entry, &cache->comparing) {
-		if (*entry == code)
+		if (*entry == module)
 			*entry = cache->comparing.items[--cache->comparing.count];
 	}
-	code->loading_since = 0;
-	code->slow = false;
+	module->loading_since = 0;
+	module->slow = false;
 	*moved = comparison->moved;
 	moved->verdict = comparison->status ? MOVED_UNKNOWN : MOVED_CONFIRMED;
 	/* If the process is gone, one that was forked after the move may do better. */
 	if (comparison->status && comparison->status != -ESRCH &&
 	    ++moved->mismatches >= MISMATCHES_MAX)
 		moved->verdict = MOVED_REFUTED;
-	code->failed_at = cache->shop->now;
-	code->failed_pid = comparison->source.clues.pid;
-	wake_all(cache->shop, &code->waiters);
+	module->failed_at = cache->context->now;
+	module->failed_pid = comparison->source.clues.pid;
+	wake_all(cache->context, &module->waiters);
 }
 
 static void destroy_comparison(struct job *job)
 {
 	struct comparison *comparison = (struct comparison *)job;
 
-	code_source_deinit(&comparison->source);
-	errand_free(&comparison->errand);
+	module_source_deinit(&comparison->source);
+	pipeline_job_free(&comparison->base);
 }
 
-void code_start_comparing(struct code_cache *cache, struct code *code, const struct record *sample)
+void module_start_comparing(struct module_cache *cache, struct module *module,
+			    const struct record *sample)
 {
 	static const struct job_type type = {compare, finish_comparing, destroy_comparison};
 	struct comparison *comparison =
-		errand_create(cache->shop, sizeof(*comparison), &type, cache);
-	struct moved_text *moved = code->binary->moved;
+		pipeline_job_create(cache->context, sizeof(*comparison), &type, cache);
+	struct moved_text *moved = module->binary->moved;
 	const struct file_clues clues = {
 		.pid = sample->pid,
 		.tid = sample->tid,
@@ -142,16 +143,16 @@ void code_start_comparing(struct code_cache *cache, struct code *code, const str
 
 	if (!comparison)
 		return;
-	if (!code_source_init(&comparison->source, cache, moved->original, clues) ||
-	    vec_push(&cache->comparing, code)) {
-		destroy_comparison(&comparison->errand.job);
-		workshop_check(cache->shop, -ENOMEM);
+	if (!module_source_init(&comparison->source, cache, moved->original, clues) ||
+	    vec_push(&cache->comparing, module)) {
+		destroy_comparison(&comparison->base.job);
+		context_check(cache->context, -ENOMEM);
 		return;
 	}
-	comparison->code = code;
+	comparison->module = module;
 	moved->was_compared = true;
 	comparison->moved = *moved;
 	moved->verdict = MOVED_COMPARING;
-	code->loading_since = cache->shop->now;
-	pool_submit(cache->shop->prompt, &comparison->errand.job);
+	module->loading_since = cache->context->now;
+	pool_submit(cache->context->prompt, &comparison->base.job);
 }

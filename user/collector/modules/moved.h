@@ -3,5 +3,6 @@
 
 #include "collector/modules/cache.h"
 
-/* `code` is that of a binary with moved text. The verdict wakes its waiters. */
-void code_start_comparing(struct code_cache *cache, struct code *code, const struct record *sample);
+/* `module` is that of a binary with moved text. The verdict wakes its waiters. */
+void module_start_comparing(struct module_cache *cache, struct module *module,
+			    const struct record *sample);

@@ -9,8 +9,8 @@
 #define STUCK_NS (4 * PATIENCE_NS)
 
 struct batch {
-	struct errand errand;
-	struct code *code; /* not to be touched by the job */
+	struct pipeline_job base;
+	struct module *module; /* not to be touched by the job */
 	VEC(uint64_t) addresses;
 	struct symbolizer *symbolizer;
 	enum urgency urgency;
@@ -69,7 +69,7 @@ static int keep_line(struct batch *batch, const struct source_line *line)
 static void name_frames(struct job *job)
 {
 	struct batch *batch = (struct batch *)job;
-	const struct logger log = message_list_logger(&batch->errand.messages);
+	const struct logger log = message_list_logger(&batch->base.messages);
 
 	thread_set_urgency(batch->urgency);
 	if (!batch->symbolizer)
@@ -107,7 +107,7 @@ static int give_names(struct bd_profile *profile, const struct batch *batch)
 		uint32_t count = batch->counts.items[i];
 
 		if (count)
-			status = profile_name_frame(profile, batch->code->in_naming.items[i],
+			status = profile_name_frame(profile, batch->module->in_naming.items[i],
 						    lines.items + first, count);
 		first += count;
 	}
@@ -118,21 +118,21 @@ static int give_names(struct bd_profile *profile, const struct batch *batch)
 static void finish_batch(struct job *job, void *part)
 {
 	struct batch *batch = (struct batch *)job;
-	struct code_cache *cache = part;
-	struct code *code = batch->code;
+	struct module_cache *cache = part;
+	struct module *module = batch->module;
 
-	code->naming_since = 0;
-	code->symbolizer = TAKE(batch->symbolizer);
-	code->symbolizer_bytes = code->symbolizer ? symbolizer_memory(code->symbolizer) : 0;
+	module->naming_since = 0;
+	module->symbolizer = TAKE(batch->symbolizer);
+	module->symbolizer_bytes = module->symbolizer ? symbolizer_memory(module->symbolizer) : 0;
 	if (batch->error.code)
-		code_warn(cache, code, batch->error.message);
+		module_warn(cache, module, batch->error.message);
 	/* One warning for each binary, however often it is opened. */
-	if (code->warned)
-		message_list_flush(&batch->errand.messages, NULL);
-	vec_for_each(line, &batch->errand.messages.lines)
-		code->warned |= line->level == BD_LOG_WARNING;
-	workshop_check(cache->shop, batch->status ?: give_names(cache->shop->profile, batch));
-	code->in_naming.count = 0;
+	if (module->warned)
+		message_list_flush(&batch->base.messages, NULL);
+	vec_for_each(line, &batch->base.messages.lines)
+		module->warned |= line->level == BD_LOG_WARNING;
+	context_check(cache->context, batch->status ?: give_names(cache->context->profile, batch));
+	module->in_naming.count = 0;
 }
 
 static void destroy_batch(struct job *job)
@@ -150,97 +150,98 @@ static void destroy_batch(struct job *job)
 	vec_free(&batch->counts);
 	vec_free(&batch->lines);
 	strings_deinit(&batch->strings);
-	errand_free(&batch->errand);
+	pipeline_job_free(&batch->base);
 }
 
 static bool prepare_symbolizer(struct batch *batch, const struct naming *naming)
 {
-	const struct code *code = batch->code;
-	const struct binary *binary = code->binary;
+	const struct module *module = batch->module;
+	const struct binary *binary = module->binary;
 
 	batch->own_root = binary->own_root;
-	batch->file = elf_file_duplicate(code->reader.file);
-	batch->root = directory_duplicate(&code->reader.root);
-	batch->clues = (struct file_clues){.pid = code->clues.pid, .tid = code->clues.tid};
+	batch->file = elf_file_duplicate(module->reader.file);
+	batch->root = directory_duplicate(&module->reader.root);
+	batch->clues = (struct file_clues){.pid = module->clues.pid, .tid = module->clues.tid};
 	batch->copies = copy_budget_share(naming->cache->copies);
 	batch->path = strdup(binary->path);
 	batch->debug_dirs = text_list_copy(naming->debug_dirs);
 	batch->no_dwarf = naming->no_dwarf;
-	return batch->file && (batch->root.fd >= 0 || code->reader.root.fd < 0) && batch->path &&
+	return batch->file && (batch->root.fd >= 0 || module->reader.root.fd < 0) && batch->path &&
 	       batch->debug_dirs;
 }
 
-static bool take_frames(struct batch *batch, struct code *code)
+static bool take_frames(struct batch *batch, struct module *module)
 {
 	int status = 0;
 
-	vec_for_each(unnamed, &code->unnamed)
-		status = status ?: vec_push(&batch->addresses, unnamed->address) ?: vec_push(&code->in_naming, unnamed->frame);
-	vec_free(&code->unnamed);
+	vec_for_each(unnamed, &module->unnamed)
+		status = status ?: vec_push(&batch->addresses, unnamed->address) ?: vec_push(&module->in_naming, unnamed->frame);
+	vec_free(&module->unnamed);
 	return !status;
 }
 
-static void start_batch(struct naming *naming, struct code *code)
+static void start_batch(struct naming *naming, struct module *module)
 {
 	static const struct job_type type = {name_frames, finish_batch, destroy_batch};
-	struct workshop *shop = naming->cache->shop;
-	struct batch *batch = errand_create(shop, sizeof(*batch), &type, naming->cache);
+	struct context *context = naming->cache->context;
+	struct batch *batch = pipeline_job_create(context, sizeof(*batch), &type, naming->cache);
 
 	if (!batch)
 		return;
-	batch->code = code;
-	batch->urgency = workshop_has_live_stacks(shop) ? URGENT : LEISURELY;
+	batch->module = module;
+	batch->urgency = context_has_live_stacks(context) ? URGENT : LEISURELY;
 	batch->root = KEPT_DIRECTORY_NONE;
-	batch->symbolizer = TAKE(code->symbolizer);
-	if (!take_frames(batch, code) ||
-	    (!batch->symbolizer && !(code->reader.file && prepare_symbolizer(batch, naming)))) {
-		code->in_naming.count = 0;
-		code_warn(naming->cache, code, "it cannot be opened once more, for its names");
-		destroy_batch(&batch->errand.job);
+	batch->symbolizer = TAKE(module->symbolizer);
+	if (!take_frames(batch, module) ||
+	    (!batch->symbolizer && !(module->reader.file && prepare_symbolizer(batch, naming)))) {
+		module->in_naming.count = 0;
+		module_warn(naming->cache, module, "it cannot be opened once more, for its names");
+		destroy_batch(&batch->base.job);
 		return;
 	}
-	code->naming_since = shop->now;
-	pool_submit(shop->patient, &batch->errand.job);
+	module->naming_since = context->now;
+	pool_submit(context->patient, &batch->base.job);
 }
 
-static bool is_stuck(const struct code *code, uint64_t now)
+static bool is_stuck(const struct module *module, uint64_t now)
 {
-	return code->naming_since && now - code->naming_since > STUCK_NS;
+	return module->naming_since && now - module->naming_since > STUCK_NS;
 }
 
 void naming_poll(struct naming *naming, bool urgent)
 {
-	struct code_cache *cache = naming->cache;
-	bool round = urgent || cache->crowded || cache->shop->now - naming->last_round >= ROUND_NS;
+	struct module_cache *cache = naming->cache;
+	bool round =
+		urgent || cache->crowded || cache->context->now - naming->last_round >= ROUND_NS;
 
 	if (round)
-		naming->last_round = cache->shop->now;
+		naming->last_round = cache->context->now;
 	vec_for_each(entry, &cache->open) {
-		struct code *code = *entry;
+		struct module *module = *entry;
 
-		if (urgent && is_stuck(code, cache->shop->now))
-			code_warn(cache, code, "its names take too long to read");
+		if (urgent && is_stuck(module, cache->context->now))
+			module_warn(cache, module, "its names take too long to read");
 		/* The first names are read at once, in case the file is about to be rewritten. */
-		if (code->unnamed.count && !code->naming_since &&
-		    (code->symbolizer ? round : !code->loading_since))
-			start_batch(naming, code);
+		if (module->unnamed.count && !module->naming_since &&
+		    (module->symbolizer ? round : !module->loading_since))
+			start_batch(naming, module);
 	}
 }
 
 bool naming_is_done(const struct naming *naming, size_t frame_count)
 {
-	uint64_t now = naming->cache->shop->now;
+	uint64_t now = naming->cache->context->now;
 
 	vec_for_each(entry, &naming->cache->open) {
-		const struct code *code = *entry;
+		const struct module *module = *entry;
 
-		if (code->slow || is_stuck(code, now))
+		if (module->slow || is_stuck(module, now))
 			continue;
-		vec_for_each(frame, &code->in_naming) {
+		vec_for_each(frame, &module->in_naming) {
 			if (*frame < frame_count)
 				return false;
 		}
-		vec_for_each(unnamed, &code->unnamed) {
+		vec_for_each(unnamed, &module->unnamed) {
 			if (unnamed->frame < frame_count)
 				return false;
 		}

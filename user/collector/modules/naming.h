@@ -7,7 +7,7 @@
 #include "collector/modules/cache.h"
 
 struct naming {
-	struct code_cache *cache;
+	struct module_cache *cache;
 	const char *const *debug_dirs; /* ends with NULL; may be NULL */
 	bool no_dwarf;
 	uint64_t last_round;

@@ -11,14 +11,14 @@
 /* A program may rename or delete itself just while it is being opened. */
 #define OPEN_TRIES 3
 
-void code_source_deinit(struct code_source *source)
+void module_source_deinit(struct module_source *source)
 {
 	free(source->path);
 	free(source->fs_path);
 	copy_budget_release(source->copies);
 }
 
-static int open_owners_copy(const struct code_source *source, size_t copy_max,
+static int open_owners_copy(const struct module_source *source, size_t copy_max,
 			    struct elf_file **file, struct bd_error *error)
 {
 	int fd = copy_as_owner(&source->clues, MIN(copy_max, copy_budget_room(source->copies)));
@@ -57,8 +57,8 @@ static int open_file(struct file_clues *clues, struct elf_file **file, struct bd
 	return 0;
 }
 
-int code_reader_open(struct code_reader *reader, struct code_source *source, size_t copy_max,
-		     struct bd_error *error)
+int module_reader_open(struct module_reader *reader, struct module_source *source, size_t copy_max,
+		       struct bd_error *error)
 {
 	struct file_clues *clues = &source->clues;
 	int status = -EAGAIN;
@@ -73,11 +73,11 @@ int code_reader_open(struct code_reader *reader, struct code_source *source, siz
 	if (status == -EACCES)
 		status = open_owners_copy(source, copy_max, &reader->file, error);
 	if (status)
-		code_reader_close(reader);
+		module_reader_close(reader);
 	return status == -EAGAIN ? -ESTALE : status;
 }
 
-int code_reader_open_vdso(struct code_reader *reader, struct bd_error *error)
+int module_reader_open_vdso(struct module_reader *reader, struct bd_error *error)
 {
 	/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
 	const Elf64_Ehdr *header = (const void *)getauxval(AT_SYSINFO_EHDR);
@@ -90,8 +90,8 @@ int code_reader_open_vdso(struct code_reader *reader, struct bd_error *error)
 				    &reader->file, error);
 }
 
-void code_reader_leave_mount(struct code_reader *reader, const struct code_source *source,
-			     size_t copy_max)
+void module_reader_leave_mount(struct module_reader *reader, const struct module_source *source,
+			       size_t copy_max)
 {
 	struct elf_file *file = reader->file;
 
@@ -108,7 +108,7 @@ static int compare_lookups(const void *left, const void *right)
 	return COMPARE(a->offset, b->offset);
 }
 
-int code_reader_find(struct code_reader *reader, struct site_lookup *lookups, size_t count)
+int module_reader_find(struct module_reader *reader, struct site_lookup *lookups, size_t count)
 {
 	if (!reader->table && unwind_table_create(reader->file, &reader->table))
 		return -ENOMEM;
@@ -128,12 +128,12 @@ int code_reader_find(struct code_reader *reader, struct site_lookup *lookups, si
 	return elf_file_changed(reader->file) ? -ESTALE : 0;
 }
 
-void code_reader_close(struct code_reader *reader)
+void module_reader_close(struct module_reader *reader)
 {
 	if (reader->table)
 		unwind_table_destroy(reader->table);
 	if (reader->file)
 		elf_file_close(reader->file);
 	directory_release(&reader->root);
-	*reader = CODE_READER_CLOSED;
+	*reader = MODULE_READER_CLOSED;
 }

@@ -26,7 +26,7 @@ struct site_lookup {
 	struct unwind_site found;
 };
 
-struct code_reader {
+struct module_reader {
 	uint64_t base;		    /* where the ELF file begins in the file that is mapped */
 	struct kept_directory root; /* the process's, unless it is ours */
 	uint32_t root_pid;
@@ -35,34 +35,34 @@ struct code_reader {
 	struct unwind_table *table;
 };
 
-#define CODE_READER_CLOSED ((struct code_reader){.root = KEPT_DIRECTORY_NONE})
+#define MODULE_READER_CLOSED ((struct module_reader){.root = KEPT_DIRECTORY_NONE})
 
-static inline bool code_reader_is_open(const struct code_reader *reader)
+static inline bool module_reader_is_open(const struct module_reader *reader)
 {
 	return reader->file;
 }
 
 /* A job's own copy of what leads to a binary. */
-struct code_source {
+struct module_source {
 	struct file_clues clues;
 	char *path, *fs_path;
 	struct copy_budget *copies;
 };
 
-void code_source_deinit(struct code_source *source);
+void module_source_deinit(struct module_source *source);
 
 /*
  * Finds the file and reads its headers. On success the clues have its whole identity, and its
  * fingerprint. -ENOEXEC if it is no usable ELF file, -ESTALE if it has been rewritten. A file that
  * only its user may read is copied, and gives -EFBIG if it is larger than `copy_max`.
  */
-int code_reader_open(struct code_reader *reader, struct code_source *source, size_t copy_max,
-		     struct bd_error *error);
+int module_reader_open(struct module_reader *reader, struct module_source *source, size_t copy_max,
+		       struct bd_error *error);
 /* Our own vDSO is every 64-bit process's. */
-int code_reader_open_vdso(struct code_reader *reader, struct bd_error *error);
+int module_reader_open_vdso(struct module_reader *reader, struct bd_error *error);
 /* Replaces a file that would make `umount` fail by a copy, if that is no larger than `copy_max`. */
-void code_reader_leave_mount(struct code_reader *reader, const struct code_source *source,
-			     size_t copy_max);
+void module_reader_leave_mount(struct module_reader *reader, const struct module_source *source,
+			       size_t copy_max);
 /* Sorts them. -ESTALE if the file changed meanwhile; the caller frees the rules in any case. */
-int code_reader_find(struct code_reader *reader, struct site_lookup *lookups, size_t count);
-void code_reader_close(struct code_reader *reader);
+int module_reader_find(struct module_reader *reader, struct site_lookup *lookups, size_t count);
+void module_reader_close(struct module_reader *reader);

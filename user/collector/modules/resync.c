@@ -1,156 +1,157 @@
 #include "collector/modules/resync.h"
 
 #define PERIOD_NS (60 * NS_PER_S)
-/* A census takes at most about a twentieth of one CPU. */
+/* A process scan takes at most about a twentieth of one CPU. */
 #define PAUSE_FACTOR 20
 #define PAUSE_MAX_NS (2 * NS_PER_S)
 #define RETRY_NS NS_PER_S
 
-struct census_job {
-	struct errand errand;
-	struct census census;
+struct scan_job {
+	struct pipeline_job base;
+	struct process_scan scan;
 	int status;
 };
 
-static bool is_stuck(const struct repairs *repairs)
+static bool is_stuck(const struct resync *resync)
 {
-	return repairs->running_since && repairs->running_since + PATIENCE_NS <= repairs->shop->now;
+	return resync->running_since && resync->running_since + PATIENCE_NS <= resync->context->now;
 }
 
-int repairs_await(struct repairs *repairs, const struct record *sample, uint64_t waiting_since,
-		  struct waiter *waiter)
+int resync_await(struct resync *resync, const struct record *sample, uint64_t waiting_since,
+		 struct waiter *waiter)
 {
-	struct space *space = spaces_find(repairs->spaces, sample->space);
-	uint64_t now = repairs->shop->now;
+	struct space *space = spaces_find(resync->spaces, sample->space);
+	uint64_t now = resync->context->now;
 
-	/* BPF had no room to track it, or missed its start. A census takes it on from then. */
+	/* BPF had no room to track it, or missed its start. A process scan takes it on from then.
+	 */
 	if (!space) {
-		repairs->wanted |= repairs->last_start + RETRY_NS < now;
+		resync->wanted |= resync->last_start + RETRY_NS < now;
 		return 0;
 	}
-	if (space->ended || repairs->closed || now < space->no_repair_before ||
-	    space->repair.pending)
+	if (space->ended || resync->closed || now < space->no_resync_before ||
+	    space->resync.pending)
 		return 0;
-	if (waiting_since && repairs->last_start >= waiting_since) {
+	if (waiting_since && resync->last_start >= waiting_since) {
 		/* It may just have been read at a later version, which serves later samples. */
 		if (!space->complete)
-			space->no_repair_before = now + RETRY_NS / 10;
+			space->no_resync_before = now + RETRY_NS / 10;
 		return 0;
 	}
 	space->suspect = true;
-	repairs->wanted = true;
-	return is_stuck(repairs) ? 0 : wait_in(&repairs->waiters, waiter);
+	resync->wanted = true;
+	return is_stuck(resync) ? 0 : wait_in(&resync->waiters, waiter);
 }
 
-void repairs_doubt(struct repairs *repairs, const struct record *sample)
+void resync_doubt(struct resync *resync, const struct record *sample)
 {
-	struct space *space = spaces_find(repairs->spaces, sample->space);
+	struct space *space = spaces_find(resync->spaces, sample->space);
 
-	if (!space || space->ended || repairs->shop->now < space->no_doubt_before)
+	if (!space || space->ended || resync->context->now < space->no_doubt_before)
 		return;
-	space->no_doubt_before = repairs->shop->now + PERIOD_NS / 10;
+	space->no_doubt_before = resync->context->now + PERIOD_NS / 10;
 	space->suspect = true;
-	repairs->wanted = true;
+	resync->wanted = true;
 }
 
-bool repairs_are_settled(const struct repairs *repairs)
+bool resync_is_settled(const struct resync *resync)
 {
-	return (!repairs->wanted && !repairs->running_since) || is_stuck(repairs);
+	return (!resync->wanted && !resync->running_since) || is_stuck(resync);
 }
 
-static void take_census(struct job *job)
+static void run_scan(struct job *job)
 {
-	struct census_job *taking = (struct census_job *)job;
+	struct scan_job *taking = (struct scan_job *)job;
 
-	taking->status = taking->status ?: census_take(&taking->census);
+	taking->status = taking->status ?: process_scan_run(&taking->scan);
 }
 
-static int offer(struct repairs *repairs, const struct space_reading *reading, uint64_t time)
+static int offer(struct resync *resync, const struct space_reading *reading, uint64_t time)
 {
-	struct repair repair = {.from = reading->from, .to = reading->to};
+	struct space_resync offer = {.from = reading->from, .to = reading->to};
 
 	list_for_each(record, &reading->mappings) {
 		struct mapping mapping;
 
-		interpreters_note_mapping(repairs->interpreters, record, reading->space);
-		if (mapping_of_record(repairs->binaries, record, reading->to, &mapping) ||
-		    mappings_insert(&repair.mappings, &mapping)) {
-			mappings_release(repair.mappings);
+		interpreters_note_mapping(resync->interpreters, record, reading->space);
+		if (mapping_of_record(resync->binaries, record, reading->to, &mapping) ||
+		    mappings_insert(&offer.mappings, &mapping)) {
+			mappings_release(offer.mappings);
 			return -ENOMEM;
 		}
 	}
-	return spaces_offer_repair(repairs->spaces, reading->space, repair, time);
+	return spaces_offer_resync(resync->spaces, reading->space, offer, time);
 }
 
-static void apply_census(struct job *job, void *part)
+static void apply_scan(struct job *job, void *part)
 {
-	const struct census_job *taking = (struct census_job *)job;
-	const struct census *census = &taking->census;
-	struct repairs *repairs = part;
-	struct workshop *shop = repairs->shop;
+	const struct scan_job *taking = (struct scan_job *)job;
+	const struct process_scan *scan = &taking->scan;
+	struct resync *resync = part;
+	struct context *context = resync->context;
 
-	repairs->last_start = repairs->running_since;
-	repairs->last_failed = taking->status;
-	repairs->running_since = 0;
-	repairs->not_before = shop->now + MIN(PAUSE_FACTOR * job->cpu_ns, PAUSE_MAX_NS);
-	wake_all(shop, &repairs->waiters);
+	resync->last_start = resync->running_since;
+	resync->last_failed = taking->status;
+	resync->running_since = 0;
+	resync->not_before = context->now + MIN(PAUSE_FACTOR * job->cpu_ns, PAUSE_MAX_NS);
+	wake_all(context, &resync->waiters);
 	if (taking->status == -ENOMEM)
-		workshop_check(shop, -ENOMEM);
+		context_check(context, -ENOMEM);
 	if (taking->status) {
-		log_warning(shop->log, "cannot list the running processes: %s",
+		log_warning(context->log, "cannot list the running processes: %s",
 			    errno_text(taking->status));
-		repairs->not_before = shop->now + PAUSE_MAX_NS;
+		resync->not_before = context->now + PAUSE_MAX_NS;
 		return;
 	}
-	list_for_each(record, &census->listing) {
+	list_for_each(record, &scan->listing) {
 		if (record->kind == RECORD_CGROUP)
-			cgroups_note(repairs->cgroups, record);
+			cgroups_note(resync->cgroups, record);
 		else
-			workshop_check(shop, spaces_apply(repairs->spaces, record, NULL));
+			context_check(context, spaces_apply(resync->spaces, record, NULL));
 	}
-	vec_for_each(reading, &census->readings)
-		workshop_check(shop, offer(repairs, reading, census->start));
-	spaces_end_unseen(repairs->spaces, census->start, census->end);
+	vec_for_each(reading, &scan->readings)
+		context_check(context, offer(resync, reading, scan->start));
+	spaces_end_unseen(resync->spaces, scan->start, scan->end);
 }
 
 static void destroy_job(struct job *job)
 {
-	struct census_job *taking = (struct census_job *)job;
+	struct scan_job *taking = (struct scan_job *)job;
 
-	census_deinit(&taking->census);
-	errand_free(&taking->errand);
+	process_scan_deinit(&taking->scan);
+	pipeline_job_free(&taking->base);
 }
 
-static void start_census(struct repairs *repairs)
+static void start_scan(struct resync *resync)
 {
-	static const struct job_type type = {take_census, apply_census, destroy_job};
-	struct workshop *shop = repairs->shop;
-	struct census_job *taking = errand_create(shop, sizeof(*taking), &type, repairs);
+	static const struct job_type type = {run_scan, apply_scan, destroy_job};
+	struct context *context = resync->context;
+	struct scan_job *taking = pipeline_job_create(context, sizeof(*taking), &type, resync);
 
 	if (!taking)
 		return;
-	taking->status = capture_prepare_census(shop->capture, &taking->census);
-	map_for_each(entry, &repairs->spaces->by_id) {
+	taking->status = capture_prepare_process_scan(context->capture, &taking->scan);
+	map_for_each(entry, &resync->spaces->by_id) {
 		const struct space *space = entry->value;
 
 		if (!space->ended &&
-		    ((space->complete && !space->suspect) || space->repair.pending))
-			workshop_check(shop, vec_push(&taking->census.sound, space->id));
+		    ((space->complete && !space->suspect) || space->resync.pending))
+			context_check(context, vec_push(&taking->scan.sound, space->id));
 	}
-	repairs->wanted = false;
-	repairs->running_since = shop->now;
-	pool_submit(shop->prompt, &taking->errand.job);
+	resync->wanted = false;
+	resync->running_since = context->now;
+	pool_submit(context->prompt, &taking->base.job);
 }
 
-void repairs_poll(struct repairs *repairs, bool urgent)
+void resync_poll(struct resync *resync, bool urgent)
 {
-	uint64_t now = repairs->shop->now;
+	uint64_t now = resync->context->now;
 
-	if (is_stuck(repairs))
-		wake_all(repairs->shop, &repairs->waiters);
-	if (repairs->closed || repairs->running_since)
+	if (is_stuck(resync))
+		wake_all(resync->context, &resync->waiters);
+	if (resync->closed || resync->running_since)
 		return;
-	if (repairs->wanted ? urgent || now >= repairs->not_before
-			    : now - repairs->last_start >= PERIOD_NS)
-		start_census(repairs);
+	if (resync->wanted ? urgent || now >= resync->not_before
+			   : now - resync->last_start >= PERIOD_NS)
+		start_scan(resync);
 }

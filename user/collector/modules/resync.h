@@ -1,6 +1,6 @@
 /*
- * Takes a census at the start, whenever an address space needs reading from /proc, and now and
- * then to find what has ended unseen.
+ * Takes a process scan at the start, whenever an address space needs reading from /proc, and now
+ * and then to find what has ended unseen.
  */
 #pragma once
 
@@ -8,8 +8,8 @@
 #include "collector/tasks/cgroups.h"
 #include "process/spaces.h"
 
-struct repairs {
-	struct workshop *shop;
+struct resync {
+	struct context *context;
 	struct spaces *spaces;
 	struct binaries *binaries;
 	struct interpreters *interpreters;
@@ -21,13 +21,13 @@ struct repairs {
 	struct wait_queue waiters;
 };
 
-/* MUST_WAIT if a census may yet mend the view of a sample's address space, or else 0. */
-int repairs_await(struct repairs *repairs, const struct record *sample, uint64_t waiting_since,
-		  struct waiter *waiter);
+/* MUST_WAIT if a process scan may yet mend the view of a sample's address space, or else 0. */
+int resync_await(struct resync *resync, const struct record *sample, uint64_t waiting_since,
+		 struct waiter *waiter);
 /* A sample was taken outside every known mapping of a space that seemed complete. */
-void repairs_doubt(struct repairs *repairs, const struct record *sample);
+void resync_doubt(struct resync *resync, const struct record *sample);
 
-/* Whether no census is wanted or running, or one is stuck. */
-bool repairs_are_settled(const struct repairs *repairs);
-/* Starts a census if one is due. `urgent` does not wait for the pause between two. */
-void repairs_poll(struct repairs *repairs, bool urgent);
+/* Whether no process scan is wanted or running, or one is stuck. */
+bool resync_is_settled(const struct resync *resync);
+/* Starts a process scan if one is due. `urgent` does not wait for the pause between two. */
+void resync_poll(struct resync *resync, bool urgent);

@@ -88,7 +88,7 @@ static int store_mapping(struct bd_profile *profile, const struct profile_task *
 			 const struct mapping *mapping)
 {
 	const struct binary *binary = mapping->binary;
-	const char *build_id = binary && binary->code ? binary->code->build_id : "";
+	const char *build_id = binary && binary->module ? binary->module->build_id : "";
 
 	/* With no build id to check, a decoder would take the host's file for a container's. */
 	if (!binary || binary->moved || (task->container_id && !*build_id))
@@ -124,7 +124,7 @@ static int store_mappings(struct aux_chunks *chunks, const struct profile_task *
 	chunks->stored_pid = task->pid;
 	for (size_t i = 0; !status && i < chunks->stored->count; i++) {
 		if (chunks->stored->items[i].version >= space->trusted_from)
-			status = store_mapping(chunks->walker->shop->profile, task,
+			status = store_mapping(chunks->walker->context->profile, task,
 					       &chunks->stored->items[i]);
 	}
 	return status;
@@ -132,8 +132,8 @@ static int store_mappings(struct aux_chunks *chunks, const struct profile_task *
 
 static int store_chunk(struct aux_chunks *chunks, const struct record *record)
 {
-	const struct workshop *shop = chunks->walker->shop;
-	struct profile_aux *aux = &shop->profile->aux;
+	const struct context *context = chunks->walker->context;
+	struct profile_aux *aux = &context->profile->aux;
 	const struct aux_record *given = &record->aux;
 	const struct record sample = sample_of(chunks, record);
 	int task = tasks_find(chunks->walker->tasks, &sample, NULL);
@@ -144,7 +144,8 @@ static int store_chunk(struct aux_chunks *chunks, const struct record *record)
 	const struct profile_chunk chunk = {given->start,	   given->end,
 					    .length = given->size, .task = task,
 					    .cpu = record->cpu,	   .flags = given->flags};
-	const struct bd_aux_chunk shown = profile_show_chunk(shop->profile, &chunk, given->bytes);
+	const struct bd_aux_chunk shown =
+		profile_show_chunk(context->profile, &chunk, given->bytes);
 
 	*(given->flags & BD_AUX_UNATTRIBUTED ? &aux->ledger.unattributed
 					     : &aux->ledger.attributed) += given->size;
@@ -152,11 +153,12 @@ static int store_chunk(struct aux_chunks *chunks, const struct record *record)
 		aux->ledger.unread += given->size;
 	if (profile_aux_bytes(aux) + given->size <= chunks->plan->limit)
 		return profile_aux_add_chunk(aux, chunk, given->bytes)
-			       ?: store_mappings(chunks, &shop->profile->tasks.items[task], given->start)
-			       ?: store_mappings(chunks, &shop->profile->tasks.items[task], given->end);
+			       ?: store_mappings(chunks, &context->profile->tasks.items[task], given->start)
+			       ?: store_mappings(chunks, &context->profile->tasks.items[task], given->end);
 	if (!aux->ledger.unkept && !chunks->queue)
-		log_warning(shop->log, "the hardware trace has reached --aux-limit, so no more of "
-				       "its bytes are kept");
+		log_warning(context->log,
+			    "the hardware trace has reached --aux-limit, so no more of "
+			    "its bytes are kept");
 	aux->ledger.unkept += given->size;
 	return 0;
 }
@@ -167,10 +169,10 @@ bool aux_chunks_take(struct aux_chunks *chunks, struct record *record)
 		return false;
 	if (record->kind == RECORD_FORK || record->kind == RECORD_EXEC ||
 	    record->kind == RECORD_EXIT)
-		workshop_check(chunks->walker->shop, recall_space(chunks, record));
+		context_check(chunks->walker->context, recall_space(chunks, record));
 	if (record->kind != RECORD_AUX)
 		return false;
-	workshop_check(chunks->walker->shop, store_chunk(chunks, record));
+	context_check(chunks->walker->context, store_chunk(chunks, record));
 	if (chunks->plan->capture.spec->aux_format == AUX_ARM_SPE &&
 	    !(record->aux.flags & BD_AUX_TORN))
 		record_list_push(&chunks->undecoded, record);
@@ -196,12 +198,12 @@ static void place_in_time(const struct aux_chunks *chunks, const struct aux_reco
 
 static void count(struct aux_chunks *chunks, const struct sample_record *sample)
 {
-	struct account *accounts = chunks->accounts->events.items;
-	size_t first = first_decoded_event(chunks->walker->shop, sample->event);
+	struct account *ledgers = chunks->ledgers->events.items;
+	size_t first = first_decoded_event(chunks->walker->context, sample->event);
 
-	accounts[sample->event].ledger.totals.delivered++;
+	ledgers[sample->event].ledger.totals.delivered++;
 	for (size_t i = 0; i < DECODED_EVENTS; i++)
-		accounts[first + i].ledger.totals.delivered +=
+		ledgers[first + i].ledger.totals.delivered +=
 			decoded_event_weight(&decoded_events[i], sample) > 0;
 }
 
@@ -252,7 +254,7 @@ void aux_chunks_poll(struct aux_chunks *chunks)
 	       chunks->walker->waiting_bytes <= chunks->walker->waiting_bytes_max / WAITING_SHARE) {
 		AUTO_FREE struct record *chunk = record_list_pop(&chunks->undecoded);
 
-		workshop_check(chunks->walker->shop, decode(chunks, chunk));
+		context_check(chunks->walker->context, decode(chunks, chunk));
 	}
 }
 
@@ -261,7 +263,7 @@ void aux_chunks_publish(struct aux_chunks *chunks)
 	if (!chunks->capture)
 		return;
 
-	struct profile_aux *aux = &chunks->walker->shop->profile->aux;
+	struct profile_aux *aux = &chunks->walker->context->profile->aux;
 
 	aux->present = true;
 	aux->event = chunks->plan->capture.event;
@@ -273,9 +275,9 @@ uint64_t aux_chunks_memory_ns(const struct aux_chunks *chunks)
 	return chunks->capture ? chunks->plan->capture.memory_ns : 0;
 }
 
-static bool forget_former(void *value, void *context)
+static bool forget_former(void *value, void *arg)
 {
-	uint64_t before = *(const uint64_t *)context;
+	uint64_t before = *(const uint64_t *)arg;
 	struct former_space *former = value;
 
 	if (former->until < before) {

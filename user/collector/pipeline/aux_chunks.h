@@ -15,7 +15,7 @@ struct aux_chunks {
 	const struct aux_plan *plan;
 	struct aux_queue *queue; /* NULL without a callback */
 	struct walker *walker;
-	struct accounts *accounts;
+	struct ledgers *ledgers;
 
 	struct map former_spaces;     /* by pid */
 	struct record_list undecoded; /* chunks that wait for the walker to have room */

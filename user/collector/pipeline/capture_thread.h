@@ -7,7 +7,7 @@
 #include "collector/context/inbox.h"
 #include "collector/context/messages.h"
 
-struct drainer {
+struct capture_thread {
 	struct capture *capture;
 	struct aux_capture *aux; /* may be NULL */
 	struct inbox *inbox;
@@ -28,8 +28,8 @@ struct drainer {
 };
 
 /* The fields before `thread` must be set. */
-int drainer_start(struct drainer *drainer);
+int capture_thread_start(struct capture_thread *capture_thread);
 /* Has the watermark pass `time` as soon as it can. */
-void drainer_hurry(struct drainer *drainer, uint64_t time);
+void capture_thread_hurry(struct capture_thread *capture_thread, uint64_t time);
 /* Drains once more, and lets everything through the merge. It need not be running. */
-void drainer_stop(struct drainer *drainer);
+void capture_thread_stop(struct capture_thread *capture_thread);

@@ -21,19 +21,19 @@ static unsigned int unseen_by(const struct event_spec *spec, const struct captur
 	return unseen;
 }
 
-int accounts_init(struct accounts *accounts)
+int ledgers_init(struct ledgers *ledgers)
 {
-	const struct workshop *shop = accounts->shop;
-	const struct capture_facts *facts = capture_facts(shop->capture);
+	const struct context *context = ledgers->context;
+	const struct capture_facts *facts = capture_facts(context->capture);
 
-	accounts->updated = now_ns();
-	for (size_t i = 0; i < shop->profile->events.count; i++) {
-		if (vec_push(&accounts->events, (struct account){0}))
+	ledgers->updated = now_ns();
+	for (size_t i = 0; i < context->profile->events.count; i++) {
+		if (vec_push(&ledgers->events, (struct account){0}))
 			return -ENOMEM;
 
-		struct account *account = &accounts->events.items[i];
+		struct account *account = &ledgers->events.items[i];
 
-		shop->profile->events.items[i].unseen |= unseen_by(&shop->events[i], facts);
+		context->profile->events.items[i].unseen |= unseen_by(&context->events[i], facts);
 		account->throttled_since = calloc(facts->cpu_count, sizeof(uint64_t));
 		if (!account->throttled_since || ledger_init(&account->ledger, facts->lane_count))
 			return -ENOMEM;
@@ -41,27 +41,27 @@ int accounts_init(struct accounts *accounts)
 	return 0;
 }
 
-void accounts_deinit(struct accounts *accounts)
+void ledgers_deinit(struct ledgers *ledgers)
 {
-	vec_for_each(account, &accounts->events) {
+	vec_for_each(account, &ledgers->events) {
 		ledger_deinit(&account->ledger);
 		free(account->throttled_since);
 	}
-	vec_free(&accounts->events);
+	vec_free(&ledgers->events);
 }
 
-static void note_span(struct accounts *accounts, enum loss_kind kind, size_t event, uint64_t count,
+static void note_span(struct ledgers *ledgers, enum loss_kind kind, size_t event, uint64_t count,
 		      uint64_t start, uint64_t end)
 {
-	struct bd_profile *profile = accounts->shop->profile;
+	struct bd_profile *profile = ledgers->context->profile;
 	size_t total = profile->losses.count;
 
 	if (!count && kind != LOSS_THROTTLED)
 		return;
 	start = MIN(MAX(start, profile->info.start), end);
-	live_add_loss(accounts->live, &(struct profile_loss){start, end, count, event, kind});
+	live_add_loss(ledgers->live, &(struct profile_loss){start, end, count, event, kind});
 	/* Those that a recording has taken must stay as they are. */
-	for (size_t i = total; i > accounts->sealed_losses && total - i < JOIN_SEARCH; i--) {
+	for (size_t i = total; i > ledgers->sealed_losses && total - i < JOIN_SEARCH; i--) {
 		struct profile_loss *last = &profile->losses.items[i - 1];
 
 		if (last->kind == kind && last->event == event && start <= last->end + JOIN_NS) {
@@ -71,39 +71,39 @@ static void note_span(struct accounts *accounts, enum loss_kind kind, size_t eve
 			return;
 		}
 	}
-	workshop_check(
-		accounts->shop,
+	context_check(
+		ledgers->context,
 		vec_push(&profile->losses, (struct profile_loss){start, end, count, event, kind}));
 }
 
 /* For a loss that may include the halves of waits. */
-static void note(struct accounts *accounts, enum loss_kind kind, size_t event, uint64_t count,
+static void note(struct ledgers *ledgers, enum loss_kind kind, size_t event, uint64_t count,
 		 uint64_t start, uint64_t end)
 {
-	note_span(accounts, kind, event, count, start, end);
+	note_span(ledgers, kind, event, count, start, end);
 	if (count && (kind == LOSS_OVERWRITTEN || kind == LOSS_DROPPED) &&
-	    event_has_waits(&accounts->shop->events[event]))
-		waits_lose(accounts->waits,
-			   MIN(MAX(start, accounts->shop->profile->info.start), end));
+	    event_has_waits(&ledgers->context->events[event]))
+		waits_lose(ledgers->waits,
+			   MIN(MAX(start, ledgers->context->profile->info.start), end));
 }
 
-static void end_throttling(struct accounts *accounts, size_t event, uint32_t cpu, uint64_t time)
+static void end_throttling(struct ledgers *ledgers, size_t event, uint32_t cpu, uint64_t time)
 {
-	struct account *account = &accounts->events.items[event];
+	struct account *account = &ledgers->events.items[event];
 	uint64_t since = account->throttled_since[cpu];
 
 	account->throttled_since[cpu] = 0;
 	if (!since || since > time)
 		return;
 	account->ledger.totals.throttled_ns += time - since;
-	note(accounts, LOSS_THROTTLED, event, 0, since, time);
+	note(ledgers, LOSS_THROTTLED, event, 0, since, time);
 }
 
-static bool count_sample(struct accounts *accounts, const struct record *record, bool late)
+static bool count_sample(struct ledgers *ledgers, const struct record *record, bool late)
 {
 	const struct sample_record *sample = &record->sample;
-	struct account *account = sample->event < accounts->events.count
-					  ? &accounts->events.items[sample->event]
+	struct account *account = sample->event < ledgers->events.count
+					  ? &ledgers->events.items[sample->event]
 					  : NULL;
 
 	if (sample->wait_was_found)
@@ -114,18 +114,18 @@ static bool count_sample(struct accounts *accounts, const struct record *record,
 	struct ledger_gap gap = ledger_deliver(&account->ledger, sample->lane, sample->sequence,
 					       record->time, late);
 
-	note(accounts, LOSS_OVERWRITTEN, sample->event, gap.count, gap.start, record->time);
+	note(ledgers, LOSS_OVERWRITTEN, sample->event, gap.count, gap.start, record->time);
 	return true;
 }
 
-static void note_unseen(struct accounts *accounts, const struct record *record)
+static void note_unseen(struct ledgers *ledgers, const struct record *record)
 {
-	struct bd_profile *profile = accounts->shop->profile;
+	struct bd_profile *profile = ledgers->context->profile;
 	const struct unseen_reading reading = {record->time, record->unseen.ns};
 
 	profile->events.items[record->unseen.event].unseen_is_measured = record->unseen.is_exact;
 	if (profile->info.start && reading.time > profile->info.start)
-		workshop_check(accounts->shop, vec_push(&profile->unseen, reading));
+		context_check(ledgers->context, vec_push(&profile->unseen, reading));
 }
 
 static bool is_opened_on_cpus(const struct event_spec *spec, const struct capture_facts *facts)
@@ -135,49 +135,49 @@ static bool is_opened_on_cpus(const struct event_spec *spec, const struct captur
 	return event_has_counter(spec) || (!facts->hits_reach_every_cpu && !event_is_traced(spec));
 }
 
-static void note_missed_cpu(struct accounts *accounts, const struct record *record)
+static void note_missed_cpu(struct ledgers *ledgers, const struct record *record)
 {
-	struct workshop *shop = accounts->shop;
+	struct context *context = ledgers->context;
 	uint64_t end = record->loss.end;
-	uint64_t start = MIN(MAX(record->time, shop->profile->info.start), end);
+	uint64_t start = MIN(MAX(record->time, context->profile->info.start), end);
 
-	for (size_t event = 0; event < accounts->events.count; event++) {
-		if (!is_opened_on_cpus(&shop->events[event], capture_facts(shop->capture)))
+	for (size_t event = 0; event < ledgers->events.count; event++) {
+		if (!is_opened_on_cpus(&context->events[event], capture_facts(context->capture)))
 			continue;
-		accounts->events.items[event].ledger.totals.throttled_ns += end - start;
-		accounts->events.items[event].noted.hotplug_ns += end - start;
-		note_span(accounts, LOSS_THROTTLED, event, 0, start, end);
+		ledgers->events.items[event].ledger.totals.throttled_ns += end - start;
+		ledgers->events.items[event].noted.hotplug_ns += end - start;
+		note_span(ledgers, LOSS_THROTTLED, event, 0, start, end);
 	}
 }
 
-bool accounts_apply(struct accounts *accounts, const struct record *record, bool late)
+bool ledgers_apply(struct ledgers *ledgers, const struct record *record, bool late)
 {
-	struct profile_info *info = &accounts->shop->profile->info;
+	struct profile_info *info = &ledgers->context->profile->info;
 	const typeof(record->loss) *loss = &record->loss;
 
 	switch (record->kind) {
 	case RECORD_SAMPLE:
-		return count_sample(accounts, record, late);
+		return count_sample(ledgers, record, late);
 	case RECORD_THROTTLE:
-		end_throttling(accounts, loss->event, record->cpu, record->time);
-		accounts->events.items[loss->event].throttled_since[record->cpu] = record->time;
+		end_throttling(ledgers, loss->event, record->cpu, record->time);
+		ledgers->events.items[loss->event].throttled_since[record->cpu] = record->time;
 		break;
 	case RECORD_UNTHROTTLE:
-		end_throttling(accounts, loss->event, record->cpu, record->time);
+		end_throttling(ledgers, loss->event, record->cpu, record->time);
 		break;
 	case RECORD_CPU_MISSED:
-		note_missed_cpu(accounts, record);
+		note_missed_cpu(ledgers, record);
 		break;
 	case RECORD_HARDWARE_LOST:
-		accounts->events.items[loss->event].ledger.totals.hardware_lost += loss->count;
-		note(accounts, LOSS_HARDWARE, loss->event, loss->count, record->time, loss->end);
+		ledgers->events.items[loss->event].ledger.totals.hardware_lost += loss->count;
+		note(ledgers, LOSS_HARDWARE, loss->event, loss->count, record->time, loss->end);
 		break;
 	case RECORD_METADATA_LOST:
 		info->metadata_dropped += loss->count;
-		note(accounts, LOSS_METADATA, 0, loss->count, record->time, loss->end);
+		note(ledgers, LOSS_METADATA, 0, loss->count, record->time, loss->end);
 		break;
 	case RECORD_UNSEEN:
-		note_unseen(accounts, record);
+		note_unseen(ledgers, record);
 		break;
 	default:
 		info->metadata_delivered++;
@@ -187,58 +187,58 @@ bool accounts_apply(struct accounts *accounts, const struct record *record, bool
 }
 
 /* The samples that were lost before the sampler, or after the merge, count as dropped. */
-static void add_other_causes(struct accounts *accounts, size_t index)
+static void add_other_causes(struct ledgers *ledgers, size_t index)
 {
-	struct workshop *shop = accounts->shop;
-	struct profile_event *event = &shop->profile->events.items[index];
-	struct loss_causes *causes = &event->causes, *noted = &accounts->events.items[index].noted;
+	struct context *context = ledgers->context;
+	struct profile_event *event = &context->profile->events.items[index];
+	struct loss_causes *causes = &event->causes, *noted = &ledgers->events.items[index].noted;
 
-	causes->skipped = capture_skipped(shop->capture, index);
+	causes->skipped = capture_skipped(context->capture, index);
 	causes->hotplug_ns = noted->hotplug_ns;
 	event->ledger.taken += causes->skipped;
 	event->ledger.delivered -= causes->unkept;
 	event->ledger.dropped += causes->unkept + causes->skipped;
-	note_span(accounts, LOSS_DROPPED, index,
+	note_span(ledgers, LOSS_DROPPED, index,
 		  causes->unkept - noted->unkept + causes->skipped - noted->skipped,
-		  accounts->updated, shop->now);
+		  ledgers->updated, context->now);
 	*noted = *causes;
 }
 
-void accounts_update(struct accounts *accounts)
+void ledgers_update(struct ledgers *ledgers)
 {
-	struct workshop *shop = accounts->shop;
+	struct context *context = ledgers->context;
 
-	for (size_t event = 0; event < accounts->events.count; event++) {
-		struct bd_ledger *totals = &accounts->events.items[event].ledger.totals;
+	for (size_t event = 0; event < ledgers->events.count; event++) {
+		struct bd_ledger *totals = &ledgers->events.items[event].ledger.totals;
 		uint64_t dropped = totals->dropped;
 
-		if (event_is_traced(&shop->events[event]))
+		if (event_is_traced(&context->events[event]))
 			totals->taken = totals->delivered;
 		else
-			capture_count(shop->capture, event, totals);
-		note(accounts, LOSS_DROPPED, event, totals->dropped - dropped, accounts->updated,
-		     shop->now);
-		shop->profile->events.items[event].ledger = *totals;
-		add_other_causes(accounts, event);
+			capture_count(context->capture, event, totals);
+		note(ledgers, LOSS_DROPPED, event, totals->dropped - dropped, ledgers->updated,
+		     context->now);
+		context->profile->events.items[event].ledger = *totals;
+		add_other_causes(ledgers, event);
 	}
-	accounts->updated = shop->now;
+	ledgers->updated = context->now;
 }
 
-void accounts_close(struct accounts *accounts, uint64_t time)
+void ledgers_close(struct ledgers *ledgers, uint64_t time)
 {
-	const struct capture *capture = accounts->shop->capture;
+	const struct capture *capture = ledgers->context->capture;
 
-	for (size_t event = 0; event < accounts->events.count; event++) {
-		struct ledger *ledger = &accounts->events.items[event].ledger;
+	for (size_t event = 0; event < ledgers->events.count; event++) {
+		struct ledger *ledger = &ledgers->events.items[event].ledger;
 
 		for (size_t lane = 0; lane < ledger->lane_count; lane++) {
 			struct ledger_gap gap = ledger_close_lane(
 				ledger, lane, capture_written(capture, event, lane));
 
-			note(accounts, LOSS_OVERWRITTEN, event, gap.count, gap.start, time);
+			note(ledgers, LOSS_OVERWRITTEN, event, gap.count, gap.start, time);
 		}
 		for (size_t cpu = 0; cpu < capture_facts(capture)->cpu_count; cpu++)
-			end_throttling(accounts, event, cpu, time);
+			end_throttling(ledgers, event, cpu, time);
 	}
-	accounts_update(accounts);
+	ledgers_update(ledgers);
 }

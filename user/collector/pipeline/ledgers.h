@@ -11,8 +11,8 @@ struct account {
 	uint64_t *throttled_since; /* for each CPU; 0 while it is not */
 };
 
-struct accounts {
-	struct workshop *shop;
+struct ledgers {
+	struct context *context;
 	/* These two are told of losses. */
 	struct live *live;
 	struct waits *waits;
@@ -22,12 +22,12 @@ struct accounts {
 };
 
 /* The first three fields must be set. */
-int accounts_init(struct accounts *accounts);
-void accounts_deinit(struct accounts *accounts);
+int ledgers_init(struct ledgers *ledgers);
+void ledgers_deinit(struct ledgers *ledgers);
 
 /* Takes any record, as it leaves the merge. False for a sample that is no event's of ours. */
-bool accounts_apply(struct accounts *accounts, const struct record *record, bool late);
+bool ledgers_apply(struct ledgers *ledgers, const struct record *record, bool late);
 /* Brings the profile's ledgers up to date. */
-void accounts_update(struct accounts *accounts);
+void ledgers_update(struct ledgers *ledgers);
 /* Once sampling has ended at `time`, and the merge is empty. */
-void accounts_close(struct accounts *accounts, uint64_t time);
+void ledgers_close(struct ledgers *ledgers, uint64_t time);

@@ -18,10 +18,10 @@ static void peek(struct pipeline *pipeline, const struct record *record)
 	if (record->kind == RECORD_CGROUP)
 		cgroups_note(&pipeline->cgroups, record);
 	else if (record->kind == RECORD_ADOPT)
-		pipeline->repairs.wanted = pipeline->waits.sweeper.wanted = true;
+		pipeline->resync.wanted = pipeline->waits.sweeper.wanted = true;
 	else if (record->kind == RECORD_MAPPING && record->mapping.backing == BACKING_FILE &&
 		 record->space)
-		code_prefetch(&pipeline->code, record);
+		module_prefetch(&pipeline->modules, record);
 }
 
 static void dispatch(struct pipeline *pipeline, struct record *record, bool late)
@@ -29,7 +29,7 @@ static void dispatch(struct pipeline *pipeline, struct record *record, bool late
 	pipeline->live.reached = MAX(pipeline->live.reached, record->time);
 	if (aux_chunks_take(&pipeline->aux, record))
 		return;
-	if (accounts_apply(&pipeline->accounts, record, late) && record->kind == RECORD_SAMPLE) {
+	if (ledgers_apply(&pipeline->ledgers, record, late) && record->kind == RECORD_SAMPLE) {
 		if (record->sample.wait_half != WAIT_ENDS) {
 			walker_add(&pipeline->walker, record);
 			return;
@@ -44,16 +44,17 @@ static void dispatch(struct pipeline *pipeline, struct record *record, bool late
 	/* perf reports every process's mappings, and only now is it known whose they are. */
 	if (record->kind == RECORD_MAPPING && record->mapping.backing == BACKING_FILE &&
 	    !record->space && spaces_owner(&pipeline->spaces, record)) {
-		code_prefetch(&pipeline->code, record);
+		module_prefetch(&pipeline->modules, record);
 		interpreters_note_mapping(&pipeline->interpreters, record,
 					  spaces_owner(&pipeline->spaces, record));
 	}
 	if (record->kind == RECORD_FORK && pipeline->spaces.versions_by_time)
 		interpreters_note_fork(&pipeline->interpreters, record);
-	workshop_check(&pipeline->shop,
-		       spaces_apply(&pipeline->spaces, record, &pipeline->code.binaries));
+	context_check(&pipeline->context,
+		      spaces_apply(&pipeline->spaces, record, &pipeline->modules.binaries));
 	if (record->kind == RECORD_FORK || record->kind == RECORD_EXIT)
-		workshop_check(&pipeline->shop, labelling_note(pipeline->tasks.labelling, record));
+		context_check(&pipeline->context,
+			      labelling_note(pipeline->tasks.labelling, record));
 	jit_apply(&pipeline->jit, record);
 	kernel_frames_apply(&pipeline->kernel, record);
 	free(record);
@@ -62,11 +63,11 @@ static void dispatch(struct pipeline *pipeline, struct record *record, bool late
 static void finish_jobs(struct pipeline *pipeline, struct job *jobs)
 {
 	for (struct job *job = jobs, *next; job; job = next) {
-		struct errand *errand = (struct errand *)job;
+		struct pipeline_job *ours = (struct pipeline_job *)job;
 
 		next = job->next;
-		job->type->finish(job, errand->part);
-		message_list_flush(&errand->messages, pipeline->shop.log);
+		job->type->finish(job, ours->part);
+		message_list_flush(&ours->messages, pipeline->context.log);
 		job->type->destroy(job);
 	}
 }
@@ -84,13 +85,13 @@ static void release_alone(struct pipeline *pipeline)
 		dispatch(pipeline, record, late);
 }
 
-static void release_with_scouts(struct pipeline *pipeline)
+static void release_with_workers(struct pipeline *pipeline)
 {
 	struct walker *walker = &pipeline->walker;
 
-	while ((walker->scouted =
-			scouts_next(&pipeline->scouts, &pipeline->merge, pipeline->watermark)))
-		dispatch(pipeline, walker->scouted->record, walker->scouted->late);
+	while ((walker->unwound = unwind_workers_next(&pipeline->workers, &pipeline->merge,
+						      pipeline->watermark)))
+		dispatch(pipeline, walker->unwound->record, walker->unwound->late);
 }
 
 static void merge_records(struct pipeline *pipeline, struct delivery *delivery)
@@ -100,36 +101,37 @@ static void merge_records(struct pipeline *pipeline, struct delivery *delivery)
 	record_list_move(&delivery->records, &pipeline->waits.sweeper.found);
 	while ((record = record_list_pop(&delivery->records))) {
 		if (record->kind == RECORD_FUNCTION) {
-			workshop_check(&pipeline->shop, functions_add(&pipeline->walker.functions,
-								      record, pipeline->shop.now));
+			context_check(&pipeline->context,
+				      functions_add(&pipeline->walker.functions, record,
+						    pipeline->context.now));
 			free(record);
 			continue;
 		}
 		peek(pipeline, record);
-		if (workshop_check(&pipeline->shop, merge_add(&pipeline->merge, record)))
+		if (context_check(&pipeline->context, merge_add(&pipeline->merge, record)))
 			free(record);
 	}
-	code_cache_dispatch(&pipeline->code);
+	module_cache_dispatch(&pipeline->modules);
 	cgroups_poll(&pipeline->cgroups);
 	pipeline->watermark = delivery->watermark;
-	if (pipeline->scouts.crew)
-		release_with_scouts(pipeline);
+	if (pipeline->workers.pool)
+		release_with_workers(pipeline);
 	else
 		release_alone(pipeline);
 }
 
 static void tidy(struct pipeline *pipeline)
 {
-	uint64_t reached = MIN(pipeline->watermark, pipeline->shop.now);
+	uint64_t reached = MIN(pipeline->watermark, pipeline->context.now);
 	uint64_t afterlife = AFTERLIFE_NS + aux_chunks_memory_ns(&pipeline->aux);
 
-	pipeline->last_tidied = pipeline->shop.now;
+	pipeline->last_tidied = pipeline->context.now;
 	if (reached > afterlife && !walker_is_behind(&pipeline->walker, reached - afterlife)) {
 		spaces_forget(&pipeline->spaces, reached - afterlife);
 		labelling_tidy(pipeline->tasks.labelling, reached - afterlife);
 	}
 	aux_chunks_tidy(&pipeline->aux, reached);
-	code_cache_tidy(&pipeline->code);
+	module_cache_tidy(&pipeline->modules);
 	interpreters_tidy(&pipeline->interpreters);
 	functions_tidy(&pipeline->walker.functions, reached);
 	cgroups_tidy(&pipeline->cgroups);
@@ -137,27 +139,27 @@ static void tidy(struct pipeline *pipeline)
 
 static void poll_parts(struct pipeline *pipeline)
 {
-	struct workshop *shop = &pipeline->shop;
+	struct context *context = &pipeline->context;
 
-	pipeline->repairs.wanted |= pipeline->cgroups.gained_target ||
-				    (pipeline->tasks.missed_cgroup &&
-				     pipeline->repairs.last_start + TIDY_NS < shop->now);
+	pipeline->resync.wanted |= pipeline->cgroups.gained_target ||
+				   (pipeline->tasks.missed_cgroup &&
+				    pipeline->resync.last_start + TIDY_NS < context->now);
 	pipeline->waits.sweeper.wanted |= pipeline->cgroups.gained_target;
 	pipeline->cgroups.gained_target = false;
-	pipeline->tasks.missed_cgroup &= !pipeline->repairs.wanted;
-	repairs_poll(&pipeline->repairs, !pipeline->sampling);
+	pipeline->tasks.missed_cgroup &= !pipeline->resync.wanted;
+	resync_poll(&pipeline->resync, !pipeline->sampling);
 	/* Before the readers go to their next jobs, since a symbolizer is made from one. */
 	naming_poll(&pipeline->naming, pipeline->request || pipeline->live.first);
-	code_cache_dispatch(&pipeline->code);
-	code_cache_give_up(&pipeline->code, shop->now - MIN(shop->now, PATIENCE_NS));
+	module_cache_dispatch(&pipeline->modules);
+	module_cache_give_up(&pipeline->modules, context->now - MIN(context->now, PATIENCE_NS));
 	jit_poll(&pipeline->jit);
 	kernel_frames_poll(&pipeline->kernel);
 	cgroups_poll(&pipeline->cgroups);
 	if (pipeline->sampling)
 		waits_poll(&pipeline->waits, pipeline->watermark);
-	pool_tend(shop->prompt);
-	pool_tend(shop->patient);
-	if (shop->now - pipeline->last_tidied >= TIDY_NS)
+	pool_tend(context->prompt);
+	pool_tend(context->patient);
+	if (context->now - pipeline->last_tidied >= TIDY_NS)
 		tidy(pipeline);
 }
 
@@ -174,39 +176,39 @@ static void add_ledger(struct bd_ledger *sum, const struct bd_ledger *ledger)
 
 static void publish(struct pipeline *pipeline)
 {
-	struct workshop *shop = &pipeline->shop;
-	struct profile_info *info = &shop->profile->info;
-	const struct capture_facts *facts = capture_facts(shop->capture);
+	struct context *context = &pipeline->context;
+	struct profile_info *info = &context->profile->info;
+	const struct capture_facts *facts = capture_facts(context->capture);
 
-	accounts_update(&pipeline->accounts);
+	ledgers_update(&pipeline->ledgers);
 	aux_chunks_publish(&pipeline->aux);
 	if (pipeline->sampling)
-		info->end = MAX(info->start, MIN(pipeline->watermark, shop->now));
+		info->end = MAX(info->start, MIN(pipeline->watermark, context->now));
 	/* Reading the processes that were there first mends no loss. */
 	if (info->metadata_dropped)
-		info->metadata_resyncs += pipeline->spaces.repairs;
-	pipeline->spaces.repairs = 0;
-	window_count_late(&pipeline->window, shop->profile);
+		info->metadata_resyncs += pipeline->spaces.resync;
+	pipeline->spaces.resync = 0;
+	window_count_late(&pipeline->window, context->profile);
 
 	struct bd_stats stats = {
 		.metadata_delivered = info->metadata_delivered,
 		.metadata_dropped = info->metadata_dropped,
 		.metadata_resyncs = info->metadata_resyncs,
 		.ring_bytes = facts->ring_bytes,
-		.cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) + pool_cpu_ns(shop->prompt) +
-			  pool_cpu_ns(shop->patient) +
-			  (pipeline->scouts.crew ? crew_cpu_ns(pipeline->scouts.crew) : 0),
+		.cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) + pool_cpu_ns(context->prompt) +
+			  pool_cpu_ns(context->patient) +
+			  (pipeline->workers.pool ? thread_pool_cpu_ns(pipeline->workers.pool) : 0),
 		.backend = facts->backend,
 		.overwritten_is_estimate = facts->overwritten_is_estimate,
 		.mapping_source = facts->mapping_source,
 		.unpaired_waits = pipeline->waits.unpaired,
-		.profile_bytes = profile_bytes(shop->profile),
+		.profile_bytes = profile_bytes(context->profile),
 		.window_evicted = pipeline->window.evicted,
 	};
 
 	memcpy(stats.stacks, pipeline->walker.stacks, sizeof(stats.stacks));
-	for (size_t i = 0; i < shop->profile->events.count && !shop->events[i].hidden; i++)
-		add_ledger(&stats.samples, &shop->profile->events.items[i].ledger);
+	for (size_t i = 0; i < context->profile->events.count && !context->events[i].hidden; i++)
+		add_ledger(&stats.samples, &context->profile->events.items[i].ledger);
 	pthread_mutex_lock(&pipeline->stats_lock);
 	pipeline->stats = stats;
 	pthread_mutex_unlock(&pipeline->stats_lock);
@@ -216,7 +218,7 @@ static void run_round(struct pipeline *pipeline, struct delivery *delivery)
 {
 	bool advanced = delivery->watermark > pipeline->watermark;
 
-	pipeline->shop.now = now_ns();
+	pipeline->context.now = now_ns();
 	pipeline->request = pipeline->request ?: delivery->request;
 	finish_jobs(pipeline, delivery->jobs);
 	walker_resume(&pipeline->walker);
@@ -225,15 +227,16 @@ static void run_round(struct pipeline *pipeline, struct delivery *delivery)
 		walker_resume(&pipeline->walker);
 		aux_chunks_poll(&pipeline->aux);
 		poll_parts(pipeline);
-	} while (pipeline->shop.ready.first);
-	spares_return(capture_facts(pipeline->shop.capture)->spares, &pipeline->walker.spent);
+	} while (pipeline->context.ready.first);
+	free_list_return(capture_facts(pipeline->context.capture)->free_list,
+			 &pipeline->walker.spent);
 	if (advanced || pipeline->request)
 		publish(pipeline);
 	live_poll(&pipeline->live);
 	if (advanced)
 		window_poll(pipeline);
 	if (pipeline->sampling && advanced && recorder_poll(&pipeline->recorder))
-		pipeline->accounts.sealed_losses = pipeline->shop.profile->losses.count;
+		pipeline->ledgers.sealed_losses = pipeline->context.profile->losses.count;
 	if (pipeline->request && pipeline->request->step(pipeline, pipeline->request)) {
 		pipeline->request = NULL;
 		publish(pipeline);
@@ -249,9 +252,10 @@ static void *run(void *argument)
 
 	thread_set_urgency(URGENT);
 	for (struct delivery delivery = {0}; !delivery.quit;) {
-		bool busy = pipeline->request || pipeline->walker.oldest ||
-			    (pipeline->repairs.wanted && !pipeline->repairs.closed) ||
-			    pipeline->cgroups.next_lookup < pipeline->shop.now + 10 * BUSY_SLEEP_NS;
+		bool busy =
+			pipeline->request || pipeline->walker.oldest ||
+			(pipeline->resync.wanted && !pipeline->resync.closed) ||
+			pipeline->cgroups.next_lookup < pipeline->context.now + 10 * BUSY_SLEEP_NS;
 
 		delivery = inbox_take(&pipeline->inbox,
 				      now_ns() + (busy ? BUSY_SLEEP_NS : IDLE_SLEEP_NS));
@@ -262,9 +266,9 @@ static void *run(void *argument)
 
 static void connect_parts(struct pipeline *pipeline, const struct pipeline_options *options)
 {
-	struct workshop *shop = &pipeline->shop;
+	struct context *context = &pipeline->context;
 
-	*shop = (struct workshop){
+	*context = (struct context){
 		.capture = options->capture,
 		.events = options->events,
 		.profile = options->profile,
@@ -277,17 +281,17 @@ static void connect_parts(struct pipeline *pipeline, const struct pipeline_optio
 		.now = now_ns(),
 	};
 	pipeline->spaces.versions_by_time = capture_facts(options->capture)->versions_by_time;
-	code_cache_init(&pipeline->code, shop);
+	module_cache_init(&pipeline->modules, context);
 	pipeline->jit = (struct jit){
-		.shop = shop, .spaces = &pipeline->spaces, .jvm_attach = options->jvm_attach};
-	pipeline->code.jit = &pipeline->jit;
+		.context = context, .spaces = &pipeline->spaces, .jvm_attach = options->jvm_attach};
+	pipeline->modules.jit = &pipeline->jit;
 	pipeline->naming = (struct naming){
-		.cache = &pipeline->code,
+		.cache = &pipeline->modules,
 		.debug_dirs = options->debug_dirs,
 		.no_dwarf = options->no_dwarf,
 	};
 	pipeline->cgroups = (struct cgroups){
-		.shop = shop,
+		.context = context,
 		.targets = options->targets,
 		.resolver = options->resolver,
 		.names = options->names,
@@ -296,22 +300,24 @@ static void connect_parts(struct pipeline *pipeline, const struct pipeline_optio
 	pipeline->tasks.labelling = options->labelling;
 	pipeline->tasks.cgroups = &pipeline->cgroups;
 	pipeline->tasks.label_hierarchy = options->label_hierarchy;
-	pipeline->interpreters = (struct interpreters){.shop = shop, .spaces = &pipeline->spaces};
-	pipeline->repairs = (struct repairs){
-		.shop = shop,
+	pipeline->interpreters =
+		(struct interpreters){.context = context, .spaces = &pipeline->spaces};
+	pipeline->resync = (struct resync){
+		.context = context,
 		.spaces = &pipeline->spaces,
-		.binaries = &pipeline->code.binaries,
+		.binaries = &pipeline->modules.binaries,
 		.interpreters = &pipeline->interpreters,
 		.cgroups = &pipeline->cgroups,
 		.wanted = true,
 	};
-	pipeline->scouts = (struct scouts){
-		.spaces = &pipeline->spaces, .code = &pipeline->code, .tasks = &pipeline->tasks};
+	pipeline->workers = (struct unwind_workers){.spaces = &pipeline->spaces,
+						    .modules = &pipeline->modules,
+						    .tasks = &pipeline->tasks};
 	pipeline->walker = (struct walker){
-		.shop = shop,
+		.context = context,
 		.spaces = &pipeline->spaces,
-		.repairs = &pipeline->repairs,
-		.code = &pipeline->code,
+		.resync = &pipeline->resync,
+		.modules = &pipeline->modules,
 		.kernel = &pipeline->kernel,
 		.tasks = &pipeline->tasks,
 		.waits = &pipeline->waits,
@@ -323,21 +329,21 @@ static void connect_parts(struct pipeline *pipeline, const struct pipeline_optio
 
 static void connect_outputs(struct pipeline *pipeline, const struct pipeline_options *options)
 {
-	struct workshop *shop = &pipeline->shop;
+	struct context *context = &pipeline->context;
 
-	waits_init(&pipeline->waits, shop);
+	waits_init(&pipeline->waits, context);
 	pipeline->live = (struct live){
-		.shop = shop,
+		.context = context,
 		.naming = &pipeline->naming,
 		.jit = &pipeline->jit,
 		.queue = options->occurrences,
 		.with_processes = options->occurrences && options->live_processes,
 	};
-	pipeline->accounts =
-		(struct accounts){.shop = shop, .live = &pipeline->live, .waits = &pipeline->waits};
+	pipeline->ledgers = (struct ledgers){
+		.context = context, .live = &pipeline->live, .waits = &pipeline->waits};
 	pipeline->aux = options->aux;
 	pipeline->aux.walker = &pipeline->walker;
-	pipeline->aux.accounts = &pipeline->accounts;
+	pipeline->aux.ledgers = &pipeline->ledgers;
 	pipeline->window = (struct window){.length_ns = options->window_ns,
 					   .bytes_max = options->window_bytes};
 }
@@ -357,14 +363,14 @@ int pipeline_create(const struct pipeline_options *options, struct pipeline **pi
 	connect_parts(created, options);
 	connect_outputs(created, options);
 
-	struct workshop *shop = &created->shop;
-	int status = shop->prompt && shop->patient ? 0 : -ENOMEM;
+	struct context *context = &created->context;
+	int status = context->prompt && context->patient ? 0 : -ENOMEM;
 
 	if (!status && recording_fd >= 0)
-		status = recorder_init(&created->recorder, shop, take_fd(&recording_fd));
-	status = status ?: scouts_init(&created->scouts, options->full_rate);
-	status = status ?: accounts_init(&created->accounts)
-			?: kernel_frames_init(&created->kernel, shop)
+		status = recorder_init(&created->recorder, context, take_fd(&recording_fd));
+	status = status ?: unwind_workers_init(&created->workers, options->full_rate);
+	status = status ?: ledgers_init(&created->ledgers)
+			?: kernel_frames_init(&created->kernel, context)
 			?: thread_start(&created->thread, "bd-pipeline", run, created);
 	created->running = !status;
 	if (status)
@@ -382,9 +388,9 @@ void pipeline_destroy(struct pipeline *pipeline)
 		inbox_send_quit(&pipeline->inbox);
 		pthread_join(pipeline->thread, NULL);
 	}
-	scouts_deinit(&pipeline->scouts);
-	pool_destroy(pipeline->shop.prompt);
-	pool_destroy(pipeline->shop.patient);
+	unwind_workers_deinit(&pipeline->workers);
+	pool_destroy(pipeline->context.prompt);
+	pool_destroy(pipeline->context.patient);
 	inbox_deinit(&pipeline->inbox);
 	merge_deinit(&pipeline->merge);
 	walker_deinit(&pipeline->walker);
@@ -394,14 +400,14 @@ void pipeline_destroy(struct pipeline *pipeline)
 	jit_deinit(&pipeline->jit);
 	identifier_deinit(&pipeline->identifier);
 	spaces_deinit(&pipeline->spaces);
-	code_cache_deinit(&pipeline->code);
+	module_cache_deinit(&pipeline->modules);
 	interpreters_deinit(&pipeline->interpreters);
 	kernel_frames_deinit(&pipeline->kernel);
 	cgroups_deinit(&pipeline->cgroups);
-	accounts_deinit(&pipeline->accounts);
+	ledgers_deinit(&pipeline->ledgers);
 	recorder_deinit(&pipeline->recorder);
 	vec_free(&pipeline->rates.changes);
-	bd_profile_destroy(pipeline->shop.profile);
+	bd_profile_destroy(pipeline->context.profile);
 	pthread_mutex_destroy(&pipeline->stats_lock);
 	free(pipeline);
 }

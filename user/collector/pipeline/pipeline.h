@@ -47,7 +47,7 @@ struct pipeline {
 	bool running;
 
 	/* From here on, for its own thread alone. */
-	struct workshop shop;
+	struct context context;
 	struct merge merge;
 	uint64_t watermark;
 	struct request *request;
@@ -55,17 +55,17 @@ struct pipeline {
 	uint64_t last_tidied;
 	struct spaces spaces;
 	struct identifier identifier;
-	struct code_cache code;
+	struct module_cache modules;
 	struct naming naming;
 	struct jit jit;
 	struct interpreters interpreters;
 	struct kernel_frames kernel;
 	struct cgroups cgroups;
 	struct tasks tasks;
-	struct repairs repairs;
-	struct scouts scouts;
+	struct resync resync;
+	struct unwind_workers workers;
 	struct walker walker;
-	struct accounts accounts;
+	struct ledgers ledgers;
 	struct recorder recorder;
 	struct waits waits;
 	struct live live;

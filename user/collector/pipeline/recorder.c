@@ -20,11 +20,11 @@ static void free_recording(struct recording *recording)
 	free(recording);
 }
 
-int recorder_init(struct recorder *recorder, struct workshop *shop, int fd)
+int recorder_init(struct recorder *recorder, struct context *context, int fd)
 {
 	struct recording *recording = calloc(1, sizeof(*recording));
 
-	*recorder = (struct recorder){.shop = shop, .recording = recording};
+	*recorder = (struct recorder){.context = context, .recording = recording};
 	if (!recording) {
 		close(fd);
 		return -ENOMEM;
@@ -40,7 +40,7 @@ void recorder_deinit(struct recorder *recorder)
 }
 
 struct block_job {
-	struct errand errand;
+	struct pipeline_job base;
 	struct recording *recording;
 	int status;
 };
@@ -61,7 +61,7 @@ static void finish_block(struct job *job, void *part)
 	recorder->writing = false;
 	recorder->failure = block->status;
 	if (block->status)
-		log_warning(recorder->shop->log,
+		log_warning(recorder->context->log,
 			    "the recording ends here, though sampling goes on: %s",
 			    errno_text(block->status));
 }
@@ -71,33 +71,33 @@ static void destroy_block(struct job *job)
 	struct block_job *block = (struct block_job *)job;
 
 	free_recording(block->recording);
-	errand_free(&block->errand);
+	pipeline_job_free(&block->base);
 }
 
 bool recorder_poll(struct recorder *recorder)
 {
 	static const struct job_type type = {write_block, finish_block, destroy_block};
-	struct workshop *shop = recorder->shop;
+	struct context *context = recorder->context;
 
 	if (!recorder->recording || recorder->failure || recorder->ended ||
-	    shop->now - recorder->last_block < BLOCK_NS)
+	    context->now - recorder->last_block < BLOCK_NS)
 		return false;
 
-	struct block_job *block = errand_create(shop, sizeof(*block), &type, recorder);
+	struct block_job *block = pipeline_job_create(context, sizeof(*block), &type, recorder);
 
 	if (!block)
 		return false;
 	block->recording = TAKE(recorder->recording);
-	block->status = recording_encoder_take(block->recording->encoder, shop->profile);
+	block->status = recording_encoder_take(block->recording->encoder, context->profile);
 	recorder->writing = true;
-	recorder->last_block = shop->now;
-	pool_submit(shop->prompt, &block->errand.job);
+	recorder->last_block = context->now;
+	pool_submit(context->prompt, &block->base.job);
 	return true;
 }
 
 int recorder_finish(struct recorder *recorder, const struct bd_profile *named)
 {
-	struct bd_profile *profile = recorder->shop->profile;
+	struct bd_profile *profile = recorder->context->profile;
 
 	if (recorder->failure || recorder->ended)
 		return recorder->failure;

@@ -7,7 +7,7 @@ struct recording;
 
 /* A zeroed one records nothing. */
 struct recorder {
-	struct workshop *shop;
+	struct context *context;
 	struct recording *recording; /* NULL while a job has it */
 	uint64_t last_block;
 	bool writing, ended;
@@ -15,7 +15,7 @@ struct recorder {
 };
 
 /* Takes `fd` over, also on failure. */
-int recorder_init(struct recorder *recorder, struct workshop *shop, int fd);
+int recorder_init(struct recorder *recorder, struct context *context, int fd);
 void recorder_deinit(struct recorder *recorder);
 
 /* Returns true if it has taken what the profile holds now. */

@@ -45,38 +45,38 @@ void window_count_late(struct window *window, const struct bd_profile *profile)
 
 static void replace_profile(struct pipeline *pipeline, uint64_t start)
 {
-	struct workshop *shop = &pipeline->shop;
+	struct context *context = &pipeline->context;
 	struct selection selection;
-	bool carried = selection_begin(&selection, shop->profile, is_recent, &start);
+	bool remapped = selection_begin(&selection, context->profile, is_recent, &start);
 
-	if (carried) {
-		walker_carry(&pipeline->walker, &selection);
-		waits_carry(&pipeline->waits, &selection);
-		live_carry(&pipeline->live, &selection);
-		code_cache_carry(&pipeline->code, &selection);
-		jit_carry(&pipeline->jit, &selection);
+	if (remapped) {
+		walker_remap(&pipeline->walker, &selection);
+		waits_remap(&pipeline->waits, &selection);
+		live_remap(&pipeline->live, &selection);
+		module_cache_remap(&pipeline->modules, &selection);
+		jit_remap(&pipeline->jit, &selection);
 		kernel_frames_forget(&pipeline->kernel);
 		tasks_forget(&pipeline->tasks);
 		aux_chunks_forget(&pipeline->aux);
 	}
 	/* Even a copy that lacks something must be used now, since the indexes are its own. */
-	struct bd_profile *copy = carried ? TAKE(selection.to) : NULL;
+	struct bd_profile *copy = remapped ? TAKE(selection.to) : NULL;
 
 	if (selection.failed)
-		workshop_check(shop, -ENOMEM);
+		context_check(context, -ENOMEM);
 	selection_end(&selection);
 	if (!copy)
 		return;
 	profile_drop_losses(copy, start);
-	bd_profile_destroy(shop->profile);
-	shop->profile = copy;
+	bd_profile_destroy(context->profile);
+	context->profile = copy;
 }
 
 void window_poll(struct pipeline *pipeline)
 {
 	struct window *window = &pipeline->window;
-	const struct bd_profile *profile = pipeline->shop.profile;
-	uint64_t now = pipeline->shop.now;
+	const struct bd_profile *profile = pipeline->context.profile;
+	uint64_t now = pipeline->context.now;
 
 	/* A request may be counting on the indexes as they are. */
 	if (!window->length_ns || !pipeline->sampling || pipeline->request)
@@ -93,5 +93,5 @@ void window_poll(struct pipeline *pipeline)
 		return;
 	window->last_copied = now;
 	replace_profile(pipeline, MAX(start, window->floor));
-	window->checked = pipeline->shop.profile->samples.count;
+	window->checked = pipeline->context.profile->samples.count;
 }

@@ -10,9 +10,9 @@ const struct decoded_event decoded_events[DECODED_EVENTS] = {
 	{"spe-branch-miss", SPE_BRANCH_MISS},
 };
 
-size_t first_decoded_event(const struct workshop *shop, size_t trace)
+size_t first_decoded_event(const struct context *context, size_t trace)
 {
-	while (shop->events[trace].source != SOURCE_DECODED)
+	while (context->events[trace].source != SOURCE_DECODED)
 		trace++;
 	return trace;
 }
@@ -22,16 +22,16 @@ uint64_t decoded_event_weight(const struct decoded_event *event, const struct sa
 	return event->bit ? !!(sample->decoded_events & event->bit) : sample->latency;
 }
 
-int aux_store_sample(const struct workshop *shop, const struct sample_record *decoded,
+int aux_store_sample(const struct context *context, const struct sample_record *decoded,
 		     struct profile_sample sample)
 {
-	size_t first = first_decoded_event(shop, decoded->event);
-	int status = vec_push(&shop->profile->samples, sample);
+	size_t first = first_decoded_event(context, decoded->event);
+	int status = vec_push(&context->profile->samples, sample);
 
 	for (size_t i = 0; !status && i < DECODED_EVENTS; i++) {
 		sample.event = first + i;
 		sample.weight = decoded_event_weight(&decoded_events[i], decoded);
-		status = sample.weight ? vec_push(&shop->profile->samples, sample) : 0;
+		status = sample.weight ? vec_push(&context->profile->samples, sample) : 0;
 	}
 	return status;
 }

@@ -12,10 +12,10 @@ struct decoded_event {
 #define DECODED_EVENTS 5
 extern const struct decoded_event decoded_events[DECODED_EVENTS];
 
-size_t first_decoded_event(const struct workshop *shop, size_t trace);
+size_t first_decoded_event(const struct context *context, size_t trace);
 uint64_t decoded_event_weight(const struct decoded_event *event,
 			      const struct sample_record *sample);
 
 /* Adds a decoded sample to each event that it counts for. */
-int aux_store_sample(const struct workshop *shop, const struct sample_record *decoded,
+int aux_store_sample(const struct context *context, const struct sample_record *decoded,
 		     struct profile_sample sample);

@@ -61,10 +61,10 @@ static int native_rule_at(const struct generated_step *step, uint64_t address,
 			  const struct unwind_rule **rule)
 {
 	const struct mapping *mapping = code_at(step, address);
-	struct code_place place = {0};
+	struct module_place place = {0};
 	int status = mapping && mapping->binary
-			     ? code_find(step->code, step->sample, mapping, code_address(address),
-					 PC_RETURN, step->waiter, &place)
+			     ? module_find(step->modules, step->sample, mapping,
+					   code_address(address), PC_RETURN, step->waiter, &place)
 			     : 0;
 
 	*rule = place.rule == unwind_rule_frame_pointer() ? NULL : place.rule;
@@ -206,7 +206,7 @@ static int leave_erlang_call(struct generated_step *step, const struct jit_trait
 int generated_step_take(struct generated_step *step)
 {
 	struct jit_traits traits;
-	int status = jit_traits(step->code->jit, step->sample, step->view, step->walk->pc_kind,
+	int status = jit_traits(step->modules->jit, step->sample, step->view, step->walk->pc_kind,
 				step->waiter, &traits);
 
 	if (status)

@@ -9,7 +9,7 @@
 #include "process/spaces.h"
 
 struct generated_step {
-	struct code_cache *code;
+	struct module_cache *modules;
 	const struct record *sample;
 	const struct space_view *view;
 	struct waiter *waiter;

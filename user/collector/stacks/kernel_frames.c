@@ -17,7 +17,7 @@
 #define MEND_INTERVAL_NS NS_PER_S
 
 struct listing_job {
-	struct errand errand;
+	struct pipeline_job base;
 	bool mends; /* a loss, and so holds only from when it was `finished` */
 	bool without_generated, without_modules;
 	uint64_t finished;
@@ -92,11 +92,11 @@ static void adopt_listing(struct job *job, void *part)
 	frames->loading = frames->awaited = false;
 	if (reading->listing) {
 		if (kernel_listing_is_hidden(reading->listing) && !frames->loaded)
-			log_warning(frames->shop->log,
+			log_warning(frames->context->log,
 				    "the kernel hides its symbols, so its frames are left unnamed: "
 				    "run as root, with kernel.kptr_restrict below 2");
-		workshop_check(frames->shop, kernel_symbols_adopt(frames->symbols,
-								  TAKE(reading->listing), since));
+		context_check(frames->context,
+			      kernel_symbols_adopt(frames->symbols, TAKE(reading->listing), since));
 	}
 	vec_for_each(function, &reading->extents.functions)
 		kernel_symbols_code_sized(frames->symbols, function->address, function->size);
@@ -107,7 +107,7 @@ static void adopt_listing(struct job *job, void *part)
 		forget_removed(frames, frames->lost_since);
 		kernel_symbols_lose(frames->symbols, frames->lost_since, frames->lost_since);
 	}
-	wake_all(frames->shop, &frames->waiters);
+	wake_all(frames->context, &frames->waiters);
 }
 
 static void destroy_listing(struct job *job)
@@ -118,37 +118,38 @@ static void destroy_listing(struct job *job)
 		kernel_listing_destroy(reading->listing);
 	vec_free(&reading->extents.functions);
 	close_fd(&reading->extents_link);
-	errand_free(&reading->errand);
+	pipeline_job_free(&reading->base);
 }
 
 static int start_listing(struct kernel_frames *frames)
 {
 	static const struct job_type type = {read_listing, adopt_listing, destroy_listing};
-	struct listing_job *reading = errand_create(frames->shop, sizeof(*reading), &type, frames);
-	const struct capture_facts *facts = capture_facts(frames->shop->capture);
+	struct listing_job *reading =
+		pipeline_job_create(frames->context, sizeof(*reading), &type, frames);
+	const struct capture_facts *facts = capture_facts(frames->context->capture);
 	const struct program_extents *first = &facts->other_programs;
 
 	if (!reading)
 		return -ENOMEM;
 	reading->extents_link =
-		frames->lost_since ? capture_extents_link(frames->shop->capture) : -1;
+		frames->lost_since ? capture_extents_link(frames->context->capture) : -1;
 	if (!frames->loaded && vec_append(&reading->extents.functions, first->functions.items,
 					  first->functions.count)) {
-		destroy_listing(&reading->errand.job);
+		destroy_listing(&reading->base.job);
 		return -ENOMEM;
 	}
 	reading->mends = frames->lost_since;
 	reading->without_generated = facts->misses_generated_code;
 	reading->without_modules = facts->misses_modules;
 	if (reading->mends)
-		frames->mend_at = frames->shop->now + MEND_INTERVAL_NS;
+		frames->mend_at = frames->context->now + MEND_INTERVAL_NS;
 	frames->awaited = !reading->mends;
 	frames->listing_since = frames->reload_since;
 	frames->reload_since = frames->lost_since = 0;
 	frames->loading = true;
 	/* Names are lost for as long as a mending one is queued. */
-	pool_submit(reading->mends ? frames->shop->prompt : frames->shop->patient,
-		    &reading->errand.job);
+	pool_submit(reading->mends ? frames->context->prompt : frames->context->patient,
+		    &reading->base.job);
 	return 0;
 }
 
@@ -161,13 +162,13 @@ static size_t read_depth_max(void)
 	return strtoul(text, NULL, 10) ?: SIZE_MAX;
 }
 
-int kernel_frames_init(struct kernel_frames *frames, struct workshop *shop)
+int kernel_frames_init(struct kernel_frames *frames, struct context *context)
 {
-	*frames = (struct kernel_frames){.shop = shop, .symbols = kernel_symbols_create()};
+	*frames = (struct kernel_frames){.context = context, .symbols = kernel_symbols_create()};
 	if (!frames->symbols)
 		return -ENOMEM;
 	frames->depth_max = read_depth_max();
-	return capture_facts(shop->capture)->user_only ? 0 : start_listing(frames);
+	return capture_facts(context->capture)->user_only ? 0 : start_listing(frames);
 }
 
 void kernel_frames_deinit(struct kernel_frames *frames)
@@ -211,14 +212,14 @@ void kernel_frames_apply(struct kernel_frames *frames, const struct record *reco
 		lose(frames, record);
 	else
 		return;
-	workshop_check(frames->shop, status);
+	context_check(frames->context, status);
 	forget_frames(frames, record->time);
 	forget_removed(frames, record->time);
 }
 
 static int intern(struct kernel_frames *frames, uint64_t address, uint64_t time)
 {
-	struct bd_profile *profile = frames->shop->profile;
+	struct bd_profile *profile = frames->context->profile;
 	/* Its address would give the kernel's random base away. */
 	struct kernel_symbol symbol = {.module = "", .build_id = ""}, found;
 
@@ -299,7 +300,7 @@ static int drop_tracer(const struct bd_profile *profile, uint32_t *frames, size_
 int kernel_frames_find(struct kernel_frames *frames, const struct record *sample,
 		       struct waiter *waiter, uint32_t *out)
 {
-	struct workshop *shop = frames->shop;
+	struct context *context = frames->context;
 	bool outdated = frames->awaited || frames->reload_since;
 	bool cached = !outdated && sample->time >= frames->known_since;
 
@@ -308,7 +309,7 @@ int kernel_frames_find(struct kernel_frames *frames, const struct record *sample
 		return MUST_WAIT;
 	for (size_t i = 0; i < sample->sample.kernel_depth; i++) {
 		uint64_t address = sample->sample.kernel_stack[i] -
-				   (i && !next_is_exact(shop->profile, out[i - 1]));
+				   (i && !next_is_exact(context->profile, out[i - 1]));
 		int frame = (int)(cached ? (uintptr_t)map_get(&frames->known, address) : 0) - 1;
 
 		if (frame < 0) {
@@ -322,8 +323,8 @@ int kernel_frames_find(struct kernel_frames *frames, const struct record *sample
 		out[i] = frame;
 	}
 	if (sample->sample.wait_half ||
-	    shop->events[sample->sample.event].source == SOURCE_TRACEPOINT)
-		return drop_tracer(shop->profile, out, sample->sample.kernel_depth,
+	    context->events[sample->sample.event].source == SOURCE_TRACEPOINT)
+		return drop_tracer(context->profile, out, sample->sample.kernel_depth,
 				   sample->sample.wait_half);
 	return (int)sample->sample.kernel_depth;
 }
@@ -347,7 +348,7 @@ bool kernel_frame_rewrites_registers(const struct bd_profile *profile, uint32_t 
 void kernel_frames_poll(struct kernel_frames *frames)
 {
 	bool due = frames->reload_since ||
-		   (frames->lost_since && frames->shop->now >= frames->mend_at);
+		   (frames->lost_since && frames->context->now >= frames->mend_at);
 
 	/* Without a first listing no sample has kernel frames. */
 	if (due && frames->loaded && !frames->loading)

@@ -6,7 +6,7 @@
 #include "symbol/kernel.h"
 
 struct kernel_frames {
-	struct workshop *shop;
+	struct context *context;
 	struct kernel_symbols *symbols;
 	struct map known;      /* from an address to its frame plus one */
 	uint64_t known_since;  /* the time of the last change, before which `known` does not hold */
@@ -21,7 +21,7 @@ struct kernel_frames {
 };
 
 /* Begins to read the kernel's symbols. */
-int kernel_frames_init(struct kernel_frames *frames, struct workshop *shop);
+int kernel_frames_init(struct kernel_frames *frames, struct context *context);
 void kernel_frames_deinit(struct kernel_frames *frames);
 
 /* Takes any record, in order of time. */

@@ -10,7 +10,7 @@
 #define POLL_GAP_MAX_NS (200 * NS_PER_MS)
 
 struct sweep_job {
-	struct errand errand;
+	struct pipeline_job base;
 	struct sweep sweep;
 	uint32_t stuck_on;
 	int status;
@@ -33,7 +33,7 @@ static void forget_stuck(struct sweeper *sweeper, const struct sweep_job *job)
 
 static void count_untracked(struct sweeper *sweeper, uint64_t threads)
 {
-	uint64_t from = sweeper->counted_until ?: sweeper->shop->profile->info.start;
+	uint64_t from = sweeper->counted_until ?: sweeper->context->profile->info.start;
 
 	sweeper->counted_until = MAX(from, MIN(sweeper->started, wait_hooks_end(sweeper->hooks)));
 	sweeper->untracked_ns += threads * (sweeper->counted_until - from);
@@ -57,9 +57,9 @@ static void finish_sweep(struct job *job, void *part)
 	uint64_t pause = MAX(PAUSE_FACTOR_MIN * cpu_ns, MIN(PAUSE_FACTOR * cpu_ns, NS_PER_S));
 
 	sweeper->job = NULL;
-	sweeper->next_start = sweeper->shop->now + MAX(PAUSE_NS, pause);
+	sweeper->next_start = sweeper->context->now + MAX(PAUSE_NS, pause);
 	if (status) {
-		log_warning(sweeper->shop->log, "cannot look for blocked threads: %s",
+		log_warning(sweeper->context->log, "cannot look for blocked threads: %s",
 			    errno_text(status));
 		sweeper->next_start += PATIENCE_NS;
 		return;
@@ -67,7 +67,7 @@ static void finish_sweep(struct job *job, void *part)
 	count_untracked(sweeper, sweeping->sweep.untracked);
 	if (sweeping->sweep.is_partial) {
 		sweeper->wanted = true;
-		sweeper->next_start = sweeper->shop->now + PAUSE_NS;
+		sweeper->next_start = sweeper->context->now + PAUSE_NS;
 	} else {
 		sweeper->whole_from = sweeper->started;
 		sweeper->whole_until = now_ns();
@@ -79,13 +79,13 @@ static void destroy_sweep(struct job *job)
 	struct sweep_job *sweeping = (struct sweep_job *)job;
 
 	sweep_deinit(&sweeping->sweep);
-	errand_free(&sweeping->errand);
+	pipeline_job_free(&sweeping->base);
 }
 
 static void start_sweep(struct sweeper *sweeper)
 {
 	static const struct job_type type = {read_sweep, finish_sweep, destroy_sweep};
-	struct sweep_job *job = errand_create(sweeper->shop, sizeof(*job), &type, sweeper);
+	struct sweep_job *job = pipeline_job_create(sweeper->context, sizeof(*job), &type, sweeper);
 
 	if (!job)
 		return;
@@ -97,7 +97,7 @@ static void start_sweep(struct sweeper *sweeper)
 	sweeper->wanted = false;
 	sweeper->started = sweeper->polled = now_ns();
 	sweeper->stalled_ns = sweeper->threads_read = 0;
-	pool_submit(sweeper->shop->prompt, &job->errand.job);
+	pool_submit(sweeper->context->prompt, &job->base.job);
 }
 
 /* One process whose memory cannot be read must not hide the waits of all others. */
@@ -113,9 +113,9 @@ static void watch_progress(struct sweeper *sweeper)
 	sweeper->threads_read = job->sweep.threads_read;
 	job->stuck_on = job->sweep.reading_pid;
 	if (sweeper->stalled_ns < STALL_NS || !job->stuck_on ||
-	    workshop_check(sweeper->shop, vec_push(&sweeper->stuck, job)))
+	    context_check(sweeper->context, vec_push(&sweeper->stuck, job)))
 		return;
-	log_warning(sweeper->shop->log,
+	log_warning(sweeper->context->log,
 		    "reading the memory of process %u hangs, so its blocked threads get cut stacks",
 		    job->stuck_on);
 	start_sweep(sweeper);
@@ -130,7 +130,7 @@ void sweeper_poll(struct sweeper *sweeper)
 {
 	if (sweeper->job)
 		watch_progress(sweeper);
-	else if (sweeper->shop->now >= sweeper->next_start && is_wanted(sweeper))
+	else if (sweeper->context->now >= sweeper->next_start && is_wanted(sweeper))
 		start_sweep(sweeper);
 }
 

@@ -6,9 +6,9 @@
 
 struct sweep_job;
 
-/* Needs `shop` and `hooks`, and is otherwise zeroed. */
+/* Needs `context` and `hooks`, and is otherwise zeroed. */
 struct sweeper {
-	struct workshop *shop;
+	struct context *context;
 	const struct wait_hooks *hooks;
 	bool wanted; /* for a reason that the hooks do not know of */
 

@@ -10,20 +10,20 @@
 #define STEP_RECORDS 32
 #define PREFETCH_TURNS 4
 
-int scouts_init(struct scouts *scouts, uint64_t full_rate)
+int unwind_workers_init(struct unwind_workers *workers, uint64_t full_rate)
 {
 	unsigned int threads = MIN(full_rate / RATE_PER_THREAD, THREADS_MAX);
 
 	if (!threads)
 		return 0;
-	scouts->batch = malloc(BATCH_RECORDS * sizeof(*scouts->batch));
-	return scouts->batch ? crew_create("bd-unwind", threads, &scouts->crew) : -ENOMEM;
+	workers->batch = malloc(BATCH_RECORDS * sizeof(*workers->batch));
+	return workers->batch ? thread_pool_create("bd-unwind", threads, &workers->pool) : -ENOMEM;
 }
 
-void scouts_deinit(struct scouts *scouts)
+void unwind_workers_deinit(struct unwind_workers *workers)
 {
-	crew_destroy(scouts->crew);
-	free(scouts->batch);
+	thread_pool_destroy(workers->pool);
+	free(workers->batch);
 }
 
 static bool is_plain(const struct record *record)
@@ -35,73 +35,76 @@ static bool is_plain(const struct record *record)
 }
 
 /* Returns the depth of a whole stack, or 0. */
-static uint32_t unwind(const struct scouts *scouts, const struct space_view *view,
-		       struct scouted *scouted)
+static uint32_t unwind(const struct unwind_workers *workers, const struct space_view *view,
+		       struct unwound_sample *unwound)
 {
-	const struct sample_record *sample = &scouted->record->sample;
+	const struct sample_record *sample = &unwound->record->sample;
 	const struct mapping *mapping = NULL;
 	struct unwind_walk walk;
 
 	unwind_begin(&walk, &sample->registers);
-	for (uint32_t depth = 0; depth < SCOUTED_DEPTH_MAX;) {
+	for (uint32_t depth = 0; depth < UNWOUND_DEPTH_MAX;) {
 		uint64_t address = walk.pc - (walk.pc_kind == PC_RETURN);
-		struct code_place place;
+		struct module_place place;
 		bool lost;
 
 		if (!mapping || address < mapping->start || address >= mapping->end)
 			mapping = space_view_find(view, address, &lost);
 		if (!mapping ||
-		    !(code_find_hot(scouts->code, mapping, walk.pc, walk.pc_kind, &place) ||
-		      code_find_known(scouts->code, mapping, walk.pc, walk.pc_kind, &place)))
+		    !(module_find_hot(workers->modules, mapping, walk.pc, walk.pc_kind, &place) ||
+		      module_find_known(workers->modules, mapping, walk.pc, walk.pc_kind, &place)))
 			return 0;
-		scouted->frames[depth++] = place.frame;
+		unwound->frames[depth++] = place.frame;
 		if (!unwind_step(&walk, place.rule, &sample->stack))
 			return walk.cut || walk.doubtful ? 0 : depth;
 	}
 	return 0;
 }
 
-static void scout(void *context, size_t first, size_t end)
+static void unwind_samples(void *context, size_t first, size_t end)
 {
-	const struct scouts *scouts = context;
+	const struct unwind_workers *workers = context;
 
-	for (struct scouted *at = scouts->batch + first; at < scouts->batch + end; at++) {
+	for (struct unwound_sample *at = workers->batch + first; at < workers->batch + end; at++) {
 		const struct record *record = at->record;
 		struct space_view view;
 
-		if (at + 1 < scouts->batch + end && at[1].record->kind == RECORD_SAMPLE)
-			lookahead_fetch_for_unwinding(scouts->spaces, at[1].record);
+		if (at + 1 < workers->batch + end && at[1].record->kind == RECORD_SAMPLE)
+			lookahead_fetch_for_unwinding(workers->spaces, at[1].record);
 		if (!is_plain(record) ||
-		    !spaces_peek(scouts->spaces, record->space, record->version, &view))
+		    !spaces_peek(workers->spaces, record->space, record->version, &view))
 			continue;
 		at->mappings = view.mappings;
 		at->oldest = view.oldest;
-		at->depth = unwind(scouts, &view, at);
+		at->depth = unwind(workers, &view, at);
 	}
 }
 
-static void fill_batch(struct scouts *scouts, struct merge *merge, uint64_t watermark)
+static void fill_batch(struct unwind_workers *workers, struct merge *merge, uint64_t watermark)
 {
-	for (scouts->count = scouts->given = 0; scouts->count < BATCH_RECORDS; scouts->count++) {
-		struct scouted *scouted = &scouts->batch[scouts->count];
+	for (workers->count = workers->given = 0; workers->count < BATCH_RECORDS;
+	     workers->count++) {
+		struct unwound_sample *unwound = &workers->batch[workers->count];
 
-		scouted->record = merge_release(merge, watermark, &scouted->late);
-		if (!scouted->record)
+		unwound->record = merge_release(merge, watermark, &unwound->late);
+		if (!unwound->record)
 			break;
-		scouted->depth = 0;
+		unwound->depth = 0;
 	}
-	crew_run(scouts->crew, scouts->count, STEP_RECORDS, scout, scouts);
+	thread_pool_run(workers->pool, workers->count, STEP_RECORDS, unwind_samples, workers);
 }
 
-const struct scouted *scouts_next(struct scouts *scouts, struct merge *merge, uint64_t watermark)
+const struct unwound_sample *unwind_workers_next(struct unwind_workers *workers,
+						 struct merge *merge, uint64_t watermark)
 {
-	if (scouts->given == scouts->count)
-		fill_batch(scouts, merge, watermark);
-	if (scouts->given + PREFETCH_TURNS < scouts->count) {
-		const struct scouted *later = &scouts->batch[scouts->given + PREFETCH_TURNS];
+	if (workers->given == workers->count)
+		fill_batch(workers, merge, watermark);
+	if (workers->given + PREFETCH_TURNS < workers->count) {
+		const struct unwound_sample *later =
+			&workers->batch[workers->given + PREFETCH_TURNS];
 
 		prefetch_bytes(later, sizeof(*later) / 2);
-		lookahead_fetch_for_labelling(scouts->spaces, scouts->tasks, later->record);
+		lookahead_fetch_for_labelling(workers->spaces, workers->tasks, later->record);
 	}
-	return scouts->given < scouts->count ? &scouts->batch[scouts->given++] : NULL;
+	return workers->given < workers->count ? &workers->batch[workers->given++] : NULL;
 }

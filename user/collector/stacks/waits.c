@@ -48,7 +48,7 @@ static int state_frame(struct bd_profile *profile, enum wait_state state)
 
 static int stack_in_state(struct waits *waits, uint32_t index, enum wait_state state)
 {
-	struct bd_profile *profile = waits->shop->profile;
+	struct bd_profile *profile = waits->context->profile;
 	const struct profile_stack *stack = &profile->stacks.items[index];
 	int frame = state_frame(profile, state);
 
@@ -81,8 +81,8 @@ static void charge(struct waits *waits, const struct wait *wait, uint64_t length
 	waits->carry_ns %= NS_PER_US;
 	sample.stack = stack;
 	if (sample.weight &&
-	    workshop_check(waits->shop,
-			   stack < 0 ? stack : vec_push(&waits->shop->profile->samples, sample)))
+	    context_check(waits->context,
+			  stack < 0 ? stack : vec_push(&waits->context->profile->samples, sample)))
 		waits->unkept_ns += sample.weight * NS_PER_US;
 }
 
@@ -189,7 +189,7 @@ struct wait *waits_begin(struct waits *waits, const struct record *record)
 	if (!wait ||
 	    (sample->wait_half == WAIT_BEGINS && map_put(&waits->open, record->tid, wait))) {
 		free(wait);
-		workshop_check(waits->shop, -ENOMEM);
+		context_check(waits->context, -ENOMEM);
 		return NULL;
 	}
 
@@ -223,7 +223,7 @@ void waits_resolve(struct waits *waits, struct wait *wait, int stack, uint32_t t
 
 static uint64_t running_period(const struct waits *waits)
 {
-	return waits->shop->events[waits->event].attr.sample_period;
+	return waits->context->events[waits->event].attr.sample_period;
 }
 
 /* A wait's time is counted as it is charged. */
@@ -253,16 +253,16 @@ void waits_end(struct waits *waits, const struct record *record)
 	close_wait(waits, wait, wait->began + length, record->time);
 }
 
-void waits_init(struct waits *waits, struct workshop *shop)
+void waits_init(struct waits *waits, struct context *context)
 {
-	const struct wait_hooks *hooks = capture_facts(shop->capture)->waits;
+	const struct wait_hooks *hooks = capture_facts(context->capture)->waits;
 
 	*waits = (struct waits){
-		.shop = shop,
+		.context = context,
 		.hooks = hooks,
 		.enabled = hooks,
 		.event = hooks ? hooks->event : 0,
-		.sweeper = {.shop = shop, .hooks = hooks},
+		.sweeper = {.context = context, .hooks = hooks},
 	};
 }
 
@@ -289,10 +289,10 @@ void waits_lose(struct waits *waits, uint64_t time)
 	}
 }
 
-static bool give_up_if_not_found(void *value, void *context)
+static bool give_up_if_not_found(void *value, void *arg)
 {
 	struct wait *wait = value;
-	struct waits *waits = context;
+	struct waits *waits = arg;
 
 	if (!wait->doubted || wait->doubted >= waits->last_settled)
 		return false;
@@ -335,7 +335,7 @@ static uint64_t shortfall(uint64_t due, uint64_t received)
 static uint64_t lost_time(const struct waits *waits, struct wait_totals kernel,
 			  struct wait_totals ours)
 {
-	const struct profile_event *event = &waits->shop->profile->events.items[waits->event];
+	const struct profile_event *event = &waits->context->profile->events.items[waits->event];
 	uint64_t ticks =
 		shortfall(kernel.running_samples, ours.running_samples) + event->causes.skipped;
 
@@ -349,7 +349,7 @@ static uint64_t lost_time(const struct waits *waits, struct wait_totals kernel,
  */
 static void audit(struct waits *waits)
 {
-	struct profile_event *event = &waits->shop->profile->events.items[waits->event];
+	struct profile_event *event = &waits->context->profile->events.items[waits->event];
 	const struct bd_ledger *ledger = &event->ledger;
 	uint64_t losses = ledger->overwritten + ledger->dropped + ledger->throttled_ns +
 			  waits->unpaired + waits->sweeper.untracked_ns + waits->unkept_ns;
@@ -392,8 +392,8 @@ void waits_poll(struct waits *waits, uint64_t watermark)
 		slice_longer_than(waits, watermark, SLICE_MIN_NS);
 	if (watermark > waits->audit.time)
 		audit(waits);
-	if (waits->shop->now >= waits->last_sweep + SWEEP_PERIOD_NS) {
-		waits->last_sweep = waits->shop->now;
+	if (waits->context->now >= waits->last_sweep + SWEEP_PERIOD_NS) {
+		waits->last_sweep = waits->context->now;
 		sweeper->wanted = true;
 	}
 	sweeper_poll(sweeper);
@@ -422,10 +422,11 @@ void waits_finish(struct waits *waits)
 	ours = waits->received;
 	map_for_each(entry, &waits->open)
 		ours.waited_ns += weight_until(entry->value, 0);
-	waits->shop->profile->events.items[waits->event].lost_ns = lost_time(waits, kernel, ours);
+	waits->context->profile->events.items[waits->event].lost_ns =
+		lost_time(waits, kernel, ours);
 }
 
-void waits_carry(struct waits *waits, struct selection *selection)
+void waits_remap(struct waits *waits, struct selection *selection)
 {
 	map_for_each(entry, &waits->open) {
 		struct wait *wait = entry->value;

@@ -23,7 +23,7 @@ struct wait_audit {
 
 /* A zeroed one times nothing. */
 struct waits {
-	struct workshop *shop;
+	struct context *context;
 	const struct wait_hooks *hooks;
 	bool enabled;
 	uint16_t event;
@@ -44,7 +44,7 @@ struct waits {
 };
 
 /* Enables it if one of the events has waits. */
-void waits_init(struct waits *waits, struct workshop *shop);
+void waits_init(struct waits *waits, struct context *context);
 void waits_deinit(struct waits *waits);
 
 /*
@@ -69,4 +69,4 @@ bool waits_close(struct waits *waits, uint64_t watermark);
 /* Once all records have been through: completes the samples and the lost time. */
 void waits_finish(struct waits *waits);
 
-void waits_carry(struct waits *waits, struct selection *selection);
+void waits_remap(struct waits *waits, struct selection *selection);

@@ -52,7 +52,7 @@ static void retire(struct walker *walker, struct walk *walk)
 	if (walk->live)
 		live_resolve(walk->live, walk->stack, walk->task);
 	space_view_release(&walk->view);
-	spare_stock_add(&walker->spent, walk->sample);
+	free_cache_add(&walker->spent, walk->sample);
 	free_walk(walker->spare);
 	walker->spare = walk;
 }
@@ -62,7 +62,7 @@ void walker_deinit(struct walker *walker)
 	while (walker->oldest)
 		retire(walker, walker->oldest);
 	free_walk(TAKE(walker->spare));
-	spare_stock_clear(&walker->spent);
+	free_cache_clear(&walker->spent);
 	functions_deinit(&walker->functions);
 }
 
@@ -75,10 +75,10 @@ static int take_view(struct walker *walker, struct walk *walk, struct waiter *wa
 		return 0;
 	walk->view = spaces_view(walker->spaces, sample->space, sample->version, sample->time);
 	if (walk->view.complete ||
-	    !repairs_await(walker->repairs, sample, walk->waiting_since, waiter))
+	    !resync_await(walker->resync, sample, walk->waiting_since, waiter))
 		return 0;
 	space_view_release(&walk->view);
-	walk->waiting_since = walk->waiting_since ?: walker->shop->now;
+	walk->waiting_since = walk->waiting_since ?: walker->context->now;
 	return MUST_WAIT;
 }
 
@@ -87,7 +87,7 @@ static int end_unmapped(struct walker *walker, struct walk *walk, bool lost)
 	bool is_leaf = walk->frames.count == walk->kernel_depth;
 
 	if (is_leaf && !lost)
-		repairs_doubt(walker->repairs, walk->sample);
+		resync_doubt(walker->resync, walk->sample);
 	if (lost)
 		walk->cut = BD_CUT_LOST_METADATA;
 	else
@@ -102,11 +102,11 @@ static int note_place(struct walk *walk, uint64_t address)
 	return vec_push(&walk->places, (struct native_place){address, walk->unwind.sp});
 }
 
-static bool was_scouted(const struct scouted *scouted, const struct walk *walk)
+static bool was_unwound(const struct unwound_sample *unwound, const struct walk *walk)
 {
-	return scouted && scouted->depth && scouted->record == walk->sample &&
+	return unwound && unwound->depth && unwound->record == walk->sample &&
 	       walk->frames.count == walk->kernel_depth && walk->view.complete &&
-	       walk->view.mappings == scouted->mappings && walk->view.oldest == scouted->oldest;
+	       walk->view.mappings == unwound->mappings && walk->view.oldest == unwound->oldest;
 }
 
 static int unwind_user(struct walker *walker, struct walk *walk, struct waiter *waiter)
@@ -115,11 +115,11 @@ static int unwind_user(struct walker *walker, struct walk *walk, struct waiter *
 	struct unwind_walk *unwind = &walk->unwind;
 	const struct mapping *mapping = NULL;
 
-	if (was_scouted(walker->scouted, walk))
-		return vec_append(&walk->frames, walker->scouted->frames, walker->scouted->depth);
+	if (was_unwound(walker->unwound, walk))
+		return vec_append(&walk->frames, walker->unwound->frames, walker->unwound->depth);
 	while (walk->frames.count < DEPTH_MAX) {
 		uint64_t address = unwind->pc - (unwind->pc_kind == PC_RETURN);
-		struct code_place place;
+		struct module_place place;
 		bool lost = false;
 
 		if (sample->interpreted && note_place(walk, address))
@@ -129,14 +129,14 @@ static int unwind_user(struct walker *walker, struct walk *walk, struct waiter *
 		if (!mapping)
 			return end_unmapped(walker, walk, lost);
 
-		int status =
-			code_find_hot(walker->code, mapping, unwind->pc, unwind->pc_kind, &place)
-				? 0
-				: code_find(walker->code, walk->sample, mapping, unwind->pc,
-					    unwind->pc_kind, waiter, &place);
+		int status = module_find_hot(walker->modules, mapping, unwind->pc, unwind->pc_kind,
+					     &place)
+				     ? 0
+				     : module_find(walker->modules, walk->sample, mapping,
+						   unwind->pc, unwind->pc_kind, waiter, &place);
 
-		struct generated_step generated = {walker->code, walk->sample, &walk->view,
-						   waiter,	 unwind,       false};
+		struct generated_step generated = {walker->modules, walk->sample, &walk->view,
+						   waiter,	    unwind,	  false};
 		bool is_generated = !status && place.rule == unwind_rule_frame_pointer() &&
 				    !sample->is_decoded && !sample->is_32_bit;
 
@@ -166,7 +166,7 @@ static int add_interpreted(struct walker *walker, struct walk *walk)
 {
 	const struct sample_record *sample = &walk->sample->sample;
 	struct functions *functions = &walker->functions;
-	struct weave weave = {
+	struct interleaving interleaving = {
 		.native = walk->frames.items + walk->kernel_depth,
 		.places = walk->places.items,
 		.native_count = walk->frames.count - walk->kernel_depth,
@@ -174,14 +174,16 @@ static int add_interpreted(struct walker *walker, struct walk *walk)
 		.keep_interpreter = walker->keep_interpreter,
 	};
 
-	if (functions_weave(functions, walker->shop->profile, sample, &weave))
+	if (functions_interleave(functions, walker->context->profile, sample, &interleaving))
 		return -ENOMEM;
-	if (weave.native_is_whole)
+	if (interleaving.native_is_whole)
 		walk->cut = BD_CUT_NONE;
-	if ((sample->interpreted->flags & INTERPRETED_CUT) || (!walk->cut && weave.is_doubtful))
+	if ((sample->interpreted->flags & INTERPRETED_CUT) ||
+	    (!walk->cut && interleaving.is_doubtful))
 		walk->cut = BD_CUT_INTERPRETER;
 	walk->frames.count = walk->kernel_depth;
-	return vec_append(&walk->frames, functions->woven.items, functions->woven.count);
+	return vec_append(&walk->frames, functions->interleaved.items,
+			  functions->interleaved.count);
 }
 
 static enum bd_cut cut_by_sampler(const struct walker *walker, const struct sample_record *sample)
@@ -193,9 +195,9 @@ static enum bd_cut cut_by_sampler(const struct walker *walker, const struct samp
 
 static int store(struct walker *walker, struct walk *walk)
 {
-	struct bd_profile *profile = walker->shop->profile;
+	struct bd_profile *profile = walker->context->profile;
 	const struct record *record = walk->sample;
-	const struct event_spec *event = &walker->shop->events[record->sample.event];
+	const struct event_spec *event = &walker->context->events[record->sample.event];
 	enum bd_cut cut = walk->cut ?: cut_by_sampler(walker, &record->sample);
 	int stack = profile_intern_stack(profile, walk->frames.items, walk->frames.count, cut);
 
@@ -219,8 +221,9 @@ static int store(struct walker *walker, struct walk *walk)
 		.cpu = record->cpu,
 	};
 
-	return record->sample.is_decoded ? aux_store_sample(walker->shop, &record->sample, sample)
-					 : vec_push(&profile->samples, sample);
+	return record->sample.is_decoded
+		       ? aux_store_sample(walker->context, &record->sample, sample)
+		       : vec_push(&profile->samples, sample);
 }
 
 static int advance(struct walker *walker, struct walk *walk, struct waiter *waiter)
@@ -255,7 +258,7 @@ static int advance(struct walker *walker, struct walk *walk, struct waiter *wait
 	status = sample->has_user ? unwind_user(walker, walk, waiter) : 0;
 	/* Half of its registers may be the handler's, and then lead to a false caller. */
 	if (!status && walk->cut && walk->kernel_depth &&
-	    kernel_frame_rewrites_registers(walker->shop->profile, walk->frames.items[0]))
+	    kernel_frame_rewrites_registers(walker->context->profile, walk->frames.items[0]))
 		walk->frames.count = MIN(walk->frames.count, walk->kernel_depth + 1);
 	if (!status && sample->has_user && sample->interpreted)
 		status = add_interpreted(walker, walk);
@@ -265,14 +268,15 @@ static int advance(struct walker *walker, struct walk *walk, struct waiter *wait
 /* The ledger has counted it as delivered, unless a sweep found it. */
 static void count_unkept(struct walker *walker, const struct sample_record *sample)
 {
-	walker->shop->profile->events.items[sample->event].causes.unkept += !sample->wait_was_found;
+	walker->context->profile->events.items[sample->event].causes.unkept +=
+		!sample->wait_was_found;
 }
 
 static void run(struct walker *walker, struct walk *walk, bool may_wait)
 {
 	int status = advance(walker, walk, may_wait ? &walk->waiter : NULL);
 
-	if (workshop_check(walker->shop, status) == MUST_WAIT)
+	if (context_check(walker->context, status) == MUST_WAIT)
 		return;
 	if (status < 0) {
 		count_unkept(walker, &walk->sample->sample);
@@ -288,11 +292,11 @@ void walker_add(struct walker *walker, struct record *sample)
 	if (!walk) {
 		count_unkept(walker, &sample->sample);
 		free(sample);
-		workshop_check(walker->shop, -ENOMEM);
+		context_check(walker->context, -ENOMEM);
 		return;
 	}
 	if (walker->waiting_bytes > walker->waiting_bytes_max) {
-		code_cache_give_up(walker->code, walker->shop->now - CROWDED_PATIENCE_NS);
+		module_cache_give_up(walker->modules, walker->context->now - CROWDED_PATIENCE_NS);
 		walker_resume(walker);
 	}
 	walk->older = walker->newest;
@@ -315,7 +319,7 @@ void walker_resume(struct walker *walker)
 {
 	struct wait_queue ready = {0};
 
-	wait_queue_move(&ready, &walker->shop->ready);
+	wait_queue_move(&ready, &walker->context->ready);
 	for (struct waiter *waiter = ready.first, *next; waiter; waiter = next) {
 		next = waiter->next;
 		run(walker, container_of(waiter, struct walk, waiter), true);
@@ -327,7 +331,7 @@ bool walker_is_behind(const struct walker *walker, uint64_t time)
 	return walker->oldest && walker->oldest->sample->time < time;
 }
 
-void walker_carry(struct walker *walker, struct selection *selection)
+void walker_remap(struct walker *walker, struct selection *selection)
 {
 	functions_forget_frames(&walker->functions);
 	for (struct walk *walk = walker->oldest; walk; walk = walk->newer) {

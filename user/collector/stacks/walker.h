@@ -17,10 +17,10 @@
 struct walk;
 
 struct walker {
-	struct workshop *shop;
+	struct context *context;
 	struct spaces *spaces;
-	struct repairs *repairs;
-	struct code_cache *code;
+	struct resync *resync;
+	struct module_cache *modules;
 	struct kernel_frames *kernel;
 	struct tasks *tasks;
 	struct waits *waits;
@@ -31,9 +31,9 @@ struct walker {
 
 	struct walk *oldest, *newest; /* all that are unfinished, as they left the merge */
 	size_t waiting_bytes;
-	const struct scouted *scouted; /* the record whose turn it is, or NULL */
+	const struct unwound_sample *unwound; /* the record whose turn it is, or NULL */
 	struct walk *spare;
-	struct spare_stock spent; /* the finished samples' memory */
+	struct free_cache spent; /* the finished samples' memory */
 	struct functions functions;
 	uint64_t stacks[BD_CUT_SLOTS]; /* how many have been finished, by enum bd_cut */
 };
@@ -46,4 +46,4 @@ void walker_add(struct walker *walker, struct record *sample);
 void walker_resume(struct walker *walker);
 /* Whether a sample from before `time` is unfinished. */
 bool walker_is_behind(const struct walker *walker, uint64_t time);
-void walker_carry(struct walker *walker, struct selection *selection);
+void walker_remap(struct walker *walker, struct selection *selection);

@@ -15,7 +15,7 @@ struct lookup {
 };
 
 struct lookup_job {
-	struct errand errand;
+	struct pipeline_job base;
 	struct container_names *names;
 	struct resolver *resolver;
 	VEC(struct lookup) lookups;
@@ -45,13 +45,13 @@ void cgroups_release_target(struct cgroups *cgroups, struct cgroup_identity iden
 	const struct cgroup *cgroup = cgroups_find(cgroups, identity);
 
 	if (!(cgroup && cgroup->is_target) && !target_list_has_cgroup(cgroups->targets, identity))
-		capture_set_cgroup_target(cgroups->shop->capture, identity, false);
+		capture_set_cgroup_target(cgroups->context->capture, identity, false);
 }
 
 static void unmatch(struct cgroups *cgroups, struct cgroup *cgroup)
 {
 	if (cgroup->is_target && !target_list_has_cgroup(cgroups->targets, cgroup->identity))
-		capture_set_cgroup_target(cgroups->shop->capture, cgroup->identity, false);
+		capture_set_cgroup_target(cgroups->context->capture, cgroup->identity, false);
 	cgroup->is_target = false;
 }
 
@@ -64,10 +64,10 @@ static void match_targets(struct cgroups *cgroups, struct cgroup *cgroup)
 	if (cgroup->is_target)
 		return;
 
-	int status = capture_set_cgroup_target(cgroups->shop->capture, cgroup->identity, true);
+	int status = capture_set_cgroup_target(cgroups->context->capture, cgroup->identity, true);
 
 	if (status)
-		log_warning(cgroups->shop->log, "cannot follow the cgroup %s: %s", cgroup->path,
+		log_warning(cgroups->context->log, "cannot follow the cgroup %s: %s", cgroup->path,
 			    errno_text(status));
 	cgroup->is_target = !status;
 	cgroups->gained_target |= !status;
@@ -84,7 +84,7 @@ void cgroups_note(struct cgroups *cgroups, const struct record *record)
 	const struct cgroup_identity identity = {record->cgroup.hierarchy, record->cgroup.id};
 	struct cgroup *cgroup = cgroups_find(cgroups, identity);
 	size_t size = strlen(record->cgroup.path) + 1;
-	uint64_t now = cgroups->shop->now;
+	uint64_t now = cgroups->context->now;
 
 	if (cgroup) {
 		cgroup->last_seen = now;
@@ -93,7 +93,7 @@ void cgroups_note(struct cgroups *cgroups, const struct record *record)
 	cgroup = calloc(1, sizeof(*cgroup) + size);
 	if (!cgroup || map_put(&cgroups->by_identity, key_of(identity), cgroup)) {
 		free(cgroup);
-		workshop_check(cgroups->shop, -ENOMEM);
+		context_check(cgroups->context, -ENOMEM);
 		return;
 	}
 	cgroup->identity = identity;
@@ -103,12 +103,12 @@ void cgroups_note(struct cgroups *cgroups, const struct record *record)
 	match_targets(cgroups, cgroup);
 	cgroups->next_lookup = 0;
 	cgroups->new_count++;
-	cgroups->edition++;
+	cgroups->generation++;
 }
 
 static bool is_stuck(const struct cgroups *cgroups)
 {
-	return !cgroups->names && cgroups->job_since + PATIENCE_NS <= cgroups->shop->now;
+	return !cgroups->names && cgroups->job_since + PATIENCE_NS <= cgroups->context->now;
 }
 
 /*
@@ -127,7 +127,7 @@ static void retry_for_new_program(struct cgroups *cgroups, struct cgroup *cgroup
 		return;
 	cgroup->newest_space = space;
 	cgroup->fresh_starts++;
-	cgroup->retrying_since = cgroups->shop->now;
+	cgroup->retrying_since = cgroups->context->now;
 	cgroup->next_lookup = cgroups->next_lookup = 0;
 }
 
@@ -166,7 +166,7 @@ static void take_labels(struct job *job, void *part)
 {
 	struct lookup_job *batch = (struct lookup_job *)job;
 	struct cgroups *cgroups = part;
-	uint64_t now = cgroups->shop->now;
+	uint64_t now = cgroups->context->now;
 
 	cgroups->names = TAKE(batch->names);
 	vec_for_each(lookup, &batch->lookups) {
@@ -177,7 +177,7 @@ static void take_labels(struct job *job, void *part)
 		if (lookup->resolved ||
 		    label_length(&lookup->labels) > label_length(&cgroup->labels)) {
 			cgroup->labels = lookup->labels;
-			cgroups->edition++;
+			cgroups->generation++;
 			match_targets(cgroups, cgroup);
 		}
 		cgroups->new_count -= !cgroup->looked_up;
@@ -189,7 +189,7 @@ static void take_labels(struct job *job, void *part)
 				: now + MAX(RETRY_MIN_NS, (now - cgroup->retrying_since) / 2);
 		cgroups->next_lookup = MIN(cgroups->next_lookup, cgroup->next_lookup);
 	}
-	wake_all(cgroups->shop, &cgroups->waiters);
+	wake_all(cgroups->context, &cgroups->waiters);
 }
 
 static void destroy_job(struct job *job)
@@ -202,27 +202,27 @@ static void destroy_job(struct job *job)
 	if (batch->names)
 		container_names_destroy(batch->names);
 	resolver_release(batch->resolver);
-	errand_free(&batch->errand);
+	pipeline_job_free(&batch->base);
 }
 
 void cgroups_poll(struct cgroups *cgroups)
 {
 	static const struct job_type type = {look_up, take_labels, destroy_job};
-	struct workshop *shop = cgroups->shop;
+	struct context *context = cgroups->context;
 
 	if (is_stuck(cgroups))
-		wake_all(shop, &cgroups->waiters);
-	if (!cgroups->names || cgroups->next_lookup > shop->now)
+		wake_all(context, &cgroups->waiters);
+	if (!cgroups->names || cgroups->next_lookup > context->now)
 		return;
 
-	struct lookup_job *batch = errand_create(shop, sizeof(*batch), &type, cgroups);
+	struct lookup_job *batch = pipeline_job_create(context, sizeof(*batch), &type, cgroups);
 
 	if (!batch)
 		return;
 	cgroups->next_lookup = NEVER;
 	map_for_each(entry, &cgroups->by_identity) {
 		struct cgroup *cgroup = entry->value;
-		char *path = cgroup->next_lookup <= shop->now ? strdup(cgroup->path) : NULL;
+		char *path = cgroup->next_lookup <= context->now ? strdup(cgroup->path) : NULL;
 
 		cgroup->in_job = path && !vec_push(&batch->lookups,
 						   (struct lookup){.cgroup = cgroup, .path = path});
@@ -233,21 +233,21 @@ void cgroups_poll(struct cgroups *cgroups)
 	}
 	batch->names = TAKE(cgroups->names);
 	batch->resolver = resolver_share(cgroups->resolver);
-	cgroups->job_since = shop->now;
-	pool_submit(shop->prompt, &batch->errand.job);
+	cgroups->job_since = context->now;
+	pool_submit(context->prompt, &batch->base.job);
 }
 
-static bool free_if_forgotten(void *value, void *context)
+static bool free_if_forgotten(void *value, void *arg)
 {
-	struct cgroups *cgroups = context;
+	struct cgroups *cgroups = arg;
 	struct cgroup *cgroup = value;
 
 	if (cgroup->in_job || !cgroup->looked_up ||
-	    cgroup->last_seen + FORGET_NS > cgroups->shop->now)
+	    cgroup->last_seen + FORGET_NS > cgroups->context->now)
 		return false;
 	unmatch(cgroups, cgroup);
 	free(cgroup);
-	cgroups->edition++;
+	cgroups->generation++;
 	return true;
 }
 

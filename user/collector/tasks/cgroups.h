@@ -21,7 +21,7 @@ struct cgroup {
 };
 
 struct cgroups {
-	struct workshop *shop;
+	struct context *context;
 	const struct target_list *targets;
 	struct resolver *resolver;     /* may be NULL */
 	struct container_names *names; /* NULL while a job has it */
@@ -29,8 +29,8 @@ struct cgroups {
 	struct map by_identity;
 	uint64_t next_lookup; /* the earliest of all */
 	size_t new_count;     /* of those not looked up yet */
-	uint64_t edition;     /* rises whenever a label changes */
-	bool gained_target;   /* whose processes a census must find; the reader clears it */
+	uint64_t generation;  /* rises whenever a label changes */
+	bool gained_target;   /* whose processes a process scan must find; the reader clears it */
 	struct wait_queue waiters;
 };
 

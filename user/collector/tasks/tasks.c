@@ -58,12 +58,12 @@ static int label(struct tasks *tasks, const struct record *sample, struct waiter
 			continue;
 		if (cgroups_await(tasks->cgroups, cgroup, sample->space, waiter))
 			return MUST_WAIT;
-		cgroup->last_seen = tasks->cgroups->shop->now;
+		cgroup->last_seen = tasks->cgroups->context->now;
 		if (eloquence(cgroup) > eloquence(best))
 			best = cgroup;
 	}
 	labelling_find(tasks->labelling, sample, paths, ARRAY_SIZE(paths), host_labels);
-	return intern_task(tasks->cgroups->shop->profile, sample, best, host_labels);
+	return intern_task(tasks->cgroups->context->profile, sample, best, host_labels);
 }
 
 int tasks_find(struct tasks *tasks, const struct record *sample, struct waiter *waiter)
@@ -75,7 +75,7 @@ int tasks_find(struct tasks *tasks, const struct record *sample, struct waiter *
 		.tid = sample->tid,
 		.cgroup = sample->sample.cgroup,
 		.label_cgroup = sample->sample.label_cgroup,
-		.edition = tasks->cgroups->edition + relabelled, /* both only rise */
+		.generation = tasks->cgroups->generation + relabelled, /* both only rise */
 	};
 
 	/* The cache is for the newest labels alone. */

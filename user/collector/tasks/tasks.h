@@ -9,7 +9,7 @@
 struct task_key {
 	uint32_t pid, tid;
 	uint64_t cgroup, label_cgroup;
-	uint64_t edition; /* of the labels */
+	uint64_t generation; /* of the labels */
 	char comm[RECORD_COMM_SIZE], process_name[RECORD_COMM_SIZE];
 };
 
@@ -17,7 +17,7 @@ struct tasks {
 	struct cgroups *cgroups;
 	struct labelling *labelling;
 	uint32_t label_hierarchy;
-	bool missed_cgroup; /* one that a census would tell of; the reader clears it */
+	bool missed_cgroup; /* one that a process scan would tell of; the reader clears it */
 	/* A cache with one slot for each hash of a tid, so that it needs no upkeep. */
 	struct task_slot {
 		struct task_key key;

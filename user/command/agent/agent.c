@@ -19,7 +19,7 @@
 static void serve_health(struct client *client, void *context)
 {
 	const struct agent *agent = context;
-	const struct keeper_state state = keeper_state(agent->keeper);
+	const struct collector_thread_state state = collector_thread_state(agent->collector_thread);
 
 	if (state.failure.code || now_ns() > state.time + UNRESPONSIVE_NS)
 		client_refuse(client, REFUSE_UNAVAILABLE, "the collector does not respond");
@@ -42,7 +42,7 @@ static const struct route routes[] = {
 static void flush(struct agent *agent)
 {
 	saver_flush(&agent->saver);
-	rounds_flush(&agent->rounds);
+	periods_flush(&agent->periods);
 }
 
 static void stop(struct agent *agent)
@@ -51,7 +51,7 @@ static void stop(struct agent *agent)
 		return;
 	agent->stopping = true;
 	server_stop_listening(&agent->server);
-	event_del(agent->rounds.timer);
+	event_del(agent->periods.timer);
 	exports_cut_short(agent);
 	flush(agent);
 	timer_set(agent->last_chance, FINISH_NS);
@@ -100,10 +100,10 @@ static int adopt_source(struct agent *agent, struct source *source, struct bd_er
 	event_add(agent->firings, NULL);
 	announce(source->settings);
 	if (!agent->settings)
-		return keeper_start(agent->keeper, source, error);
+		return collector_thread_start(agent->collector_thread, source, error);
 	print_notice("what is collected has changed, so the window starts afresh");
 	flush(agent);
-	keeper_switch(agent->keeper, source);
+	collector_thread_switch(agent->collector_thread, source);
 	return 0;
 }
 
@@ -119,7 +119,7 @@ static int apply(struct agent *agent, struct agent_settings *settings, struct bd
 	err = err ?: prepare_source(agent, settings, &source, error);
 	if (err)
 		return err;
-	err = rounds_configure(&agent->rounds, settings, error);
+	err = periods_configure(&agent->periods, settings, error);
 	if (err) {
 		if (agent->settings)
 			trigger_watch_change(agent->watch, &agent->settings->triggers, NULL);
@@ -186,7 +186,8 @@ static void on_last_chance(int fd __attribute__((unused)), short what __attribut
 	const struct agent *agent = argument;
 
 	print_warning("gave up on %s after %s",
-		      keeper_is_idle(agent->keeper) ? "slow clients" : "unfinished snapshots",
+		      collector_thread_is_idle(agent->collector_thread) ? "slow clients"
+									: "unfinished snapshots",
 		      show_duration(FINISH_NS).text);
 	event_base_loopbreak(agent->base);
 }
@@ -222,7 +223,7 @@ static void log_libevent(int severity, const char *message)
 
 static int agent_init(struct agent *agent, struct bd_error *error)
 {
-	const struct keeper_calls calls = {on_failure, agent};
+	const struct collector_thread_calls calls = {on_failure, agent};
 
 	session_raise_descriptor_limit();
 	/* By default this threshold grows, and the heap then keeps the peak of every export. */
@@ -239,12 +240,13 @@ static int agent_init(struct agent *agent, struct bd_error *error)
 	agent->server = (struct server){.base = agent->base, .routes = routes, .context = agent};
 
 	int err = watch_signals(agent, error)
-			  ?: keeper_create(agent->base, &calls, &agent->keeper, error);
+			  ?: collector_thread_create(agent->base, &calls, &agent->collector_thread,
+						     error);
 
-	agent->saver.keeper = agent->rounds.keeper = agent->keeper;
+	agent->saver.collector_thread = agent->periods.collector_thread = agent->collector_thread;
 	return err ?: server_init(&agent->server, error)
 		   ?: saver_init(&agent->saver, agent->base, error)
-		   ?: rounds_init(&agent->rounds, agent->base, error);
+		   ?: periods_init(&agent->periods, agent->base, error);
 }
 
 static void agent_deinit(struct agent *agent)
@@ -252,8 +254,8 @@ static void agent_deinit(struct agent *agent)
 	server_deinit(&agent->server);
 	if (agent->firings)
 		event_free(agent->firings);
-	keeper_destroy(agent->keeper);
-	rounds_deinit(&agent->rounds);
+	collector_thread_destroy(agent->collector_thread);
+	periods_deinit(&agent->periods);
 	saver_deinit(&agent->saver);
 	if (agent->signals) {
 		int fd = event_get_fd(agent->signals);
@@ -270,12 +272,14 @@ static void agent_deinit(struct agent *agent)
 
 static void run(struct agent *agent)
 {
-	while (!agent->stopping || !keeper_is_idle(agent->keeper) || agent->server.held_count)
+	while (!agent->stopping || !collector_thread_is_idle(agent->collector_thread) ||
+	       agent->server.held_count)
 		if (event_base_loop(agent->base, EVLOOP_ONCE) || event_base_got_break(agent->base))
 			break;
-	push_flush(agent->rounds.push, now_ns() + PUSH_FLUSH_NS);
+	push_flush(agent->periods.push, now_ns() + PUSH_FLUSH_NS);
 
-	const struct bd_ledger ledger = keeper_state(agent->keeper).stats.samples;
+	const struct bd_ledger ledger =
+		collector_thread_state(agent->collector_thread).stats.samples;
 
 	print_notice("stopped after %s samples, of which %s were lost",
 		     show_count(ledger.taken).text,

@@ -14,11 +14,11 @@ struct agent {
 	struct event *signals, *firings, *last_chance;
 	struct server server;
 	struct privileges privileges;
-	struct keeper *keeper;
-	struct trigger_watch *watch; /* of the source that the keeper was given last */
+	struct collector_thread *collector_thread;
+	struct trigger_watch *watch; /* of the source that the collector thread was given last */
 	struct saver saver;
-	struct rounds rounds;
-	LIST_HEAD(, wish) waiting; /* for the end of their span */
+	struct periods periods;
+	LIST_HEAD(, profile_request) waiting; /* for the end of their span */
 	uint64_t started_wall;
 	uint64_t reloads, failed_reloads;
 	bool last_reload_failed, stopping;

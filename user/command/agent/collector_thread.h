@@ -1,6 +1,6 @@
 /*
  * The thread that has the collector. Taking a snapshot can wait for names, and writing one for a
- * disk, so neither happens on the event loop: an order goes from the loop to this thread for its
+ * disk, so neither happens on the event loop: a job goes from the loop to this thread for its
  * profile, on to a pool for its work, and back to the loop.
  */
 #pragma once
@@ -11,22 +11,22 @@
 #include "base/pool.h"
 #include "command/agent/source.h"
 
-struct order;
+struct snapshot_job;
 
-struct order_type {
+struct snapshot_job_type {
 	/* On a thread of the pool, once there is a profile. Returns 0 or a negative errno. */
-	int (*work)(struct order *order);
+	int (*work)(struct snapshot_job *snapshot);
 	/* On the event loop, also after a failure. */
-	void (*finish)(struct order *order, void *context);
-	/* Frees what the order points to, on any thread. May be NULL. */
-	void (*deinit)(struct order *order);
+	void (*finish)(struct snapshot_job *snapshot, void *context);
+	/* Frees what the job points to, on any thread. May be NULL. */
+	void (*deinit)(struct snapshot_job *snapshot);
 };
 
 /* The first member of something from calloc(). */
-struct order {
+struct snapshot_job {
 	struct job job;
-	STAILQ_ENTRY(order) link;
-	const struct order_type *type;
+	STAILQ_ENTRY(snapshot_job) link;
+	const struct snapshot_job_type *type;
 	uint64_t from, to;	/* `to` is excluded; 0 for no bound */
 	_Atomic bool abandoned; /* then it may finish with -ECANCELED, and no work done */
 	bool has_no_target;	/* none was left when its profile was taken */
@@ -35,37 +35,39 @@ struct order {
 	struct bd_error error;
 };
 
-void order_destroy(struct order *order);
-/* Keeps only what passes `filter` in the order's profile. */
-int order_filter(struct order *order, const struct bd_filter *filter);
+void snapshot_job_destroy(struct snapshot_job *snapshot);
+/* Keeps only what passes `filter` in the job's profile. */
+int snapshot_job_filter(struct snapshot_job *snapshot, const struct bd_filter *filter);
 /* Fails with -ESRCH if every target has ended, and the filter's span of time has no samples. */
-int order_expect_target(struct order *order, const struct bd_filter *filter);
+int snapshot_job_expect_target(struct snapshot_job *snapshot, const struct bd_filter *filter);
 
-struct keeper_state {
-	struct presence_state targets;
+struct collector_thread_state {
+	struct target_watch_state targets;
 	struct bd_stats stats;
 	uint64_t time;		 /* at which the thread last looked */
 	struct bd_error failure; /* its code is 0 while collecting works */
 };
 
-struct keeper_calls {
+struct collector_thread_calls {
 	void (*on_failure)(void *context, const struct bd_error *failure);
 	void *context; /* for this, and for `finish`; both are called on the event loop */
 };
 
-struct keeper;
+struct collector_thread;
 
-int keeper_create(struct event_base *base, const struct keeper_calls *calls, struct keeper **keeper,
-		  struct bd_error *error);
-/* Orders that have not finished never will. NULL is allowed. */
-void keeper_destroy(struct keeper *keeper);
+int collector_thread_create(struct event_base *base, const struct collector_thread_calls *calls,
+			    struct collector_thread **collector_thread, struct bd_error *error);
+/* Jobs that have not finished never will. NULL is allowed. */
+void collector_thread_destroy(struct collector_thread *collector_thread);
 
 /* Takes the first source over, also on failure. */
-int keeper_start(struct keeper *keeper, struct source *source, struct bd_error *error);
-/* Takes a later one over. The orders so far get their profiles from the one before. */
-void keeper_switch(struct keeper *keeper, struct source *source);
+int collector_thread_start(struct collector_thread *collector_thread, struct source *source,
+			   struct bd_error *error);
+/* Takes a later one over. The jobs so far get their profiles from the one before. */
+void collector_thread_switch(struct collector_thread *collector_thread, struct source *source);
 
-/* Takes the order over. */
-void keeper_order(struct keeper *keeper, struct order *order);
-bool keeper_is_idle(const struct keeper *keeper);
-struct keeper_state keeper_state(struct keeper *keeper);
+/* Takes the job over. */
+void collector_thread_submit(struct collector_thread *collector_thread,
+			     struct snapshot_job *snapshot);
+bool collector_thread_is_idle(const struct collector_thread *collector_thread);
+struct collector_thread_state collector_thread_state(struct collector_thread *collector_thread);

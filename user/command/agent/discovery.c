@@ -11,7 +11,7 @@
 #include "profile/profile.h"
 
 struct listing {
-	struct order order;
+	struct snapshot_job snapshot;
 	struct client *client;	       /* NULL once it has gone */
 	char address[NI_MAXHOST + 16]; /* by which the client knows the agent */
 	struct writer body;
@@ -36,7 +36,7 @@ static void begin_target(struct listing *listing, const char *container)
 
 static void write_container(struct listing *listing, const struct profile_task *task)
 {
-	const struct bd_profile *profile = listing->order.profile;
+	const struct bd_profile *profile = listing->snapshot.profile;
 	struct writer *out = &listing->body;
 
 	begin_target(listing, profile_string(profile, task->container_id));
@@ -47,47 +47,47 @@ static void write_container(struct listing *listing, const struct profile_task *
 	writer_text(out, "}},\n");
 }
 
-static int list_targets(struct order *order)
+static int list_targets(struct snapshot_job *snapshot)
 {
-	struct listing *listing = (struct listing *)order;
+	struct listing *listing = (struct listing *)snapshot;
 	CLEANUP(map_deinit) struct map newest = {0};
 
 	/* A container's name may be found only after its first samples. */
-	vec_for_each(task, &order->profile->tasks) {
+	vec_for_each(task, &snapshot->profile->tasks) {
 		if (task->container_id && map_put(&newest, task->container_id, task))
-			return fail_no_memory(&order->error);
+			return fail_no_memory(&snapshot->error);
 	}
 	writer_text(&listing->body, "[\n");
-	vec_for_each(task, &order->profile->tasks) {
+	vec_for_each(task, &snapshot->profile->tasks) {
 		if (map_get(&newest, task->container_id) == task)
 			write_container(listing, task);
 	}
 	begin_target(listing, NO_CONTAINER);
 	writer_text(&listing->body, "}}\n]\n");
-	return writer_flush(&listing->body) ? fail_no_memory(&order->error) : 0;
+	return writer_flush(&listing->body) ? fail_no_memory(&snapshot->error) : 0;
 }
 
-static void listing_finish(struct order *order, void *context __attribute__((unused)))
+static void listing_finish(struct snapshot_job *snapshot, void *context __attribute__((unused)))
 {
-	struct listing *listing = (struct listing *)order;
+	struct listing *listing = (struct listing *)snapshot;
 
-	if (listing->client && order->status)
-		client_refuse(listing->client, REFUSE_FAILED, "%s", order->error.message);
+	if (listing->client && snapshot->status)
+		client_refuse(listing->client, REFUSE_FAILED, "%s", snapshot->error.message);
 	else if (listing->client)
 		client_answer(listing->client, "application/json", listing->body.buffer.items,
 			      listing->body.buffer.count);
 }
 
-static void listing_deinit(struct order *order)
+static void listing_deinit(struct snapshot_job *snapshot)
 {
-	writer_deinit(&((struct listing *)order)->body);
+	writer_deinit(&((struct listing *)snapshot)->body);
 }
 
-static const struct order_type listing_type = {list_targets, listing_finish, listing_deinit};
+static const struct snapshot_job_type listing_type = {list_targets, listing_finish, listing_deinit};
 
 static void abandon(struct client **holder)
 {
-	container_of(holder, struct listing, client)->order.abandoned = true;
+	container_of(holder, struct listing, client)->snapshot.abandoned = true;
 }
 
 void serve_targets(struct client *client, void *context)
@@ -100,12 +100,12 @@ void serve_targets(struct client *client, void *context)
 		client_refuse(client, REFUSE_FAILED, "out of memory");
 		return;
 	}
-	listing->order.type = &listing_type;
+	listing->snapshot.type = &listing_type;
 	listing->body = writer_to_memory();
 	snprintf(listing->address, sizeof(listing->address), "%s",
 		 evhttp_find_header(headers, "Host"));
 	if (client_hold(client, &listing->client, 0, abandon))
-		keeper_order(agent->keeper, &listing->order);
+		collector_thread_submit(agent->collector_thread, &listing->snapshot);
 	else
-		order_destroy(&listing->order);
+		snapshot_job_destroy(&listing->snapshot);
 }

@@ -17,11 +17,11 @@
 static const uint32_t usual_spans[] = {10, 30, 60, 300, 900, 3600};
 
 /* What one request asks for, and then what it gets. */
-struct wish {
-	struct order order;
+struct profile_request {
+	struct snapshot_job snapshot;
 	struct agent *agent;
 	struct client *client; /* NULL once it has gone */
-	LIST_ENTRY(wish) link;
+	LIST_ENTRY(profile_request) link;
 	struct event *timer; /* while it waits */
 
 	struct evkeyvalq query; /* the values below point into it */
@@ -37,12 +37,12 @@ struct wish {
 };
 
 static const struct cli_option past_options[] = {
-	{"last", 0, "DURATION", NULL, OPTION(duration, struct wish, span_ns)},
+	{"last", 0, "DURATION", NULL, OPTION(duration, struct profile_request, span_ns)},
 	{0},
 };
 
 static const struct cli_option future_options[] = {
-	{"seconds", 0, "N", NULL, OPTION(duration, struct wish, span_ns)},
+	{"seconds", 0, "N", NULL, OPTION(duration, struct profile_request, span_ns)},
 	{0},
 };
 
@@ -69,41 +69,41 @@ static struct media media_of(const char *format)
 	return (struct media){.download = ""};
 }
 
-static int select_samples(struct wish *wish)
+static int select_samples(struct profile_request *asked)
 {
-	const struct selection *selection = &wish->selection;
-	struct bd_profile *profile = wish->order.profile;
+	const struct selection *selection = &asked->selection;
+	struct bd_profile *profile = asked->snapshot.profile;
 	const struct bd_filter filter = selection_filter(selection, &profile->info);
 
 	/* A page names its own start only to the microsecond. */
-	wish->begins_late = filter.from && filter.from + NS_PER_US < profile->info.start;
+	asked->begins_late = filter.from && filter.from + NS_PER_US < profile->info.start;
 	/* Scrapes follow each other, so each has whole the waits that ended in its span. */
-	profile_clip_waits(profile, MAX(filter.from, wish->order.to ? 0 : profile->info.start),
+	profile_clip_waits(profile, MAX(filter.from, asked->snapshot.to ? 0 : profile->info.start),
 			   filter.to);
 
-	int err = order_expect_target(&wish->order, &filter);
+	int err = snapshot_job_expect_target(&asked->snapshot, &filter);
 
 	if (err || !selection_is_given(selection))
 		return err;
-	err = order_filter(&wish->order, &filter);
-	if (!err && filter.events && !wish->order.profile->events.count)
-		return fail(&wish->order.error, -EINVAL, "the agent samples no event called '%s'",
-			    filter.events[0]);
+	err = snapshot_job_filter(&asked->snapshot, &filter);
+	if (!err && filter.events && !asked->snapshot.profile->events.count)
+		return fail(&asked->snapshot.error, -EINVAL,
+			    "the agent samples no event called '%s'", filter.events[0]);
 	return err;
 }
 
-static bool has_bounds(const struct wish *wish)
+static bool has_bounds(const struct profile_request *asked)
 {
-	return wish->selection.from.text || wish->selection.to.text;
+	return asked->selection.from.text || asked->selection.to.text;
 }
 
 /* "container=web, pid=12", as the query gave them. */
-static void describe_filters(const struct wish *wish, char *text, size_t size)
+static void describe_filters(const struct profile_request *asked, char *text, size_t size)
 {
 	CLEANUP(writer_deinit) struct writer list = writer_to_memory();
 	const struct evkeyval *pair;
 
-	TAILQ_FOREACH(pair, &wish->query, next)
+	TAILQ_FOREACH(pair, &asked->query, next)
 	{
 		if (strcmp(pair->key, "from") == 0 || strcmp(pair->key, "to") == 0)
 			continue;
@@ -117,127 +117,130 @@ static void describe_filters(const struct wish *wish, char *text, size_t size)
 }
 
 /* `choices` is zeroed, and has room for the usual spans, the window and the end. */
-static void offer_spans(const struct wish *wish, uint32_t *choices)
+static void offer_spans(const struct profile_request *asked, uint32_t *choices)
 {
 	size_t count = 0;
 
-	for (; count < ARRAY_SIZE(usual_spans) && usual_spans[count] < wish->window_ns / NS_PER_S;
+	for (; count < ARRAY_SIZE(usual_spans) && usual_spans[count] < asked->window_ns / NS_PER_S;
 	     count++)
 		choices[count] = usual_spans[count];
-	choices[count] = wish->window_ns / NS_PER_S;
+	choices[count] = asked->window_ns / NS_PER_S;
 }
 
-static int write_page(struct wish *wish)
+static int write_page(struct profile_request *asked)
 {
-	CLEANUP(writer_deinit) struct writer out = writer_to_fd(wish->body);
-	struct bd_write_options options = wish->outputs.write;
+	CLEANUP(writer_deinit) struct writer out = writer_to_fd(asked->body);
+	struct bd_write_options options = asked->outputs.write;
 	uint32_t choices[ARRAY_SIZE(usual_spans) + 2] = {0};
 	const char *subject = options.title ?: "backdraft agent";
 	char title[256], filters[256];
 	const struct html_live live = {
-		.seconds = has_bounds(wish) ? 0 : (double)wish->span_ns / NS_PER_S,
+		.seconds = has_bounds(asked) ? 0 : (double)asked->span_ns / NS_PER_S,
 		.choices = choices,
 		.filters = filters,
-		.begins_late = wish->begins_late,
-		.has_no_target = wish->order.has_no_target,
+		.begins_late = asked->begins_late,
+		.has_no_target = asked->snapshot.has_no_target,
 	};
 
-	if (wish->is_viewer)
-		offer_spans(wish, choices);
-	describe_filters(wish, filters, sizeof(filters));
+	if (asked->is_viewer)
+		offer_spans(asked, choices);
+	describe_filters(asked, filters, sizeof(filters));
 	text_clean(title, sizeof(title), subject, strlen(subject));
 	options.title = title;
 	options.group =
-		options.group ?: BD_GROUP_THREAD_NAME | (wish->is_viewer ? BD_GROUP_CONTAINER : 0);
+		options.group ?: BD_GROUP_THREAD_NAME | (asked->is_viewer ? BD_GROUP_CONTAINER : 0);
 
-	int err = export_live_html(wish->order.profile, &options, &live, &out, &wish->order.error);
+	int err = export_live_html(asked->snapshot.profile, &options, &live, &out,
+				   &asked->snapshot.error);
 
-	return err || !writer_flush(&out) ? err : fail_no_memory(&wish->order.error);
+	return err || !writer_flush(&out) ? err : fail_no_memory(&asked->snapshot.error);
 }
 
-static int export_work(struct order *order)
+static int export_work(struct snapshot_job *snapshot)
 {
-	struct wish *wish = (struct wish *)order;
-	int err = select_samples(wish);
+	struct profile_request *asked = (struct profile_request *)snapshot;
+	int err = select_samples(asked);
 
 	if (err)
 		return err;
-	wish->info = order->profile->info;
-	wish->samples = order->profile->samples.count;
-	wish->body = memfd_create("export", MFD_CLOEXEC);
-	if (wish->body < 0)
-		return fail(&order->error, last_errno(), "cannot hold the answer: %s",
+	asked->info = snapshot->profile->info;
+	asked->samples = snapshot->profile->samples.count;
+	asked->body = memfd_create("export", MFD_CLOEXEC);
+	if (asked->body < 0)
+		return fail(&snapshot->error, last_errno(), "cannot hold the answer: %s",
 			    errno_text(-errno));
-	if (strcmp(wish->outputs.write.format, "html") == 0)
-		return write_page(wish);
-	return bd_profile_write(order->profile, wish->body, &wish->outputs.write, &order->error);
+	if (strcmp(asked->outputs.write.format, "html") == 0)
+		return write_page(asked);
+	return bd_profile_write(snapshot->profile, asked->body, &asked->outputs.write,
+				&snapshot->error);
 }
 
-static void export_finish(struct order *order, void *context __attribute__((unused)))
+static void export_finish(struct snapshot_job *snapshot, void *context __attribute__((unused)))
 {
-	struct wish *wish = (struct wish *)order;
-	struct media kind = media_of(wish->outputs.write.format);
-	struct client *client = wish->client;
+	struct profile_request *asked = (struct profile_request *)snapshot;
+	struct media kind = media_of(asked->outputs.write.format);
+	struct client *client = asked->client;
 
 	if (!client)
 		return;
-	if (order->status == -ESRCH) {
-		client_refuse(client, REFUSE_NO_TARGET, "%s", order->error.message);
+	if (snapshot->status == -ESRCH) {
+		client_refuse(client, REFUSE_NO_TARGET, "%s", snapshot->error.message);
 		return;
 	}
-	if (order->status) {
-		client_refuse(client, order->status == -EINVAL ? REFUSE_BAD_REQUEST : REFUSE_FAILED,
-			      "%s", order->error.message);
+	if (snapshot->status) {
+		client_refuse(client,
+			      snapshot->status == -EINVAL ? REFUSE_BAD_REQUEST : REFUSE_FAILED,
+			      "%s", snapshot->error.message);
 		return;
 	}
 	client_add_header(client, "Backdraft-Seconds", "%.3f",
-			  (double)(wish->info.end - wish->info.start) / NS_PER_S);
-	client_add_header(client, "Backdraft-Samples", "%zu", wish->samples);
+			  (double)(asked->info.end - asked->info.start) / NS_PER_S);
+	client_add_header(client, "Backdraft-Samples", "%zu", asked->samples);
 	if (kind.download)
 		client_add_header(client, "Content-Disposition",
 				  "attachment; filename=\"profile%s\"", kind.download);
-	client_answer_file(client, kind.type ?: "application/octet-stream", take_fd(&wish->body));
+	client_answer_file(client, kind.type ?: "application/octet-stream", take_fd(&asked->body));
 }
 
-static void export_deinit(struct order *order)
+static void export_deinit(struct snapshot_job *snapshot)
 {
-	struct wish *wish = (struct wish *)order;
+	struct profile_request *asked = (struct profile_request *)snapshot;
 
-	close_fd(&wish->body);
-	selection_deinit(&wish->selection);
-	outputs_deinit(&wish->outputs);
-	evhttp_clear_headers(&wish->query);
+	close_fd(&asked->body);
+	selection_deinit(&asked->selection);
+	outputs_deinit(&asked->outputs);
+	evhttp_clear_headers(&asked->query);
 }
 
-static const struct order_type export_type = {export_work, export_finish, export_deinit};
+static const struct snapshot_job_type export_type = {export_work, export_finish, export_deinit};
 
 static void abandon(struct client **holder)
 {
-	struct wish *wish = container_of(holder, struct wish, client);
+	struct profile_request *asked = container_of(holder, struct profile_request, client);
 
-	wish->order.abandoned = true;
-	if (wish->timer)
-		event_active(wish->timer, EV_TIMEOUT, 0);
+	asked->snapshot.abandoned = true;
+	if (asked->timer)
+		event_active(asked->timer, EV_TIMEOUT, 0);
 }
 
-static int parse_query(struct wish *wish, const char *query, const struct cli_option *span_options,
-		       struct bd_error *error)
+static int parse_query(struct profile_request *asked, const char *query,
+		       const struct cli_option *span_options, struct bd_error *error)
 {
 	const struct option_group groups[] = {
-		{NULL, span_options, wish},
-		{NULL, selection_options, &wish->selection},
-		{NULL, output_options, &wish->outputs},
+		{NULL, span_options, asked},
+		{NULL, selection_options, &asked->selection},
+		{NULL, output_options, &asked->outputs},
 		{0},
 	};
 	const struct evkeyval *pair;
 
-	if (evhttp_parse_query_str(query ?: "", &wish->query))
+	if (evhttp_parse_query_str(query ?: "", &asked->query))
 		return fail(error, -EINVAL, "the query is not NAME=VALUE&NAME=VALUE...");
-	TAILQ_FOREACH(pair, &wish->query, next)
+	TAILQ_FOREACH(pair, &asked->query, next)
 	{
 		int group = named_option_set(groups, pair->key, pair->value, error);
 
-		if (group == -ENOENT || wish->outputs.list.count)
+		if (group == -ENOENT || asked->outputs.list.count)
 			return fail(
 				error, -EINVAL,
 				"unknown parameter '%.64s': there are %s, format, from, to, pid, "
@@ -250,103 +253,105 @@ static int parse_query(struct wish *wish, const char *query, const struct cli_op
 }
 
 /* NULL if the client has been refused. */
-static struct wish *export_create(struct agent *agent, struct client *client,
-				  const struct cli_option *span_options, const char *format)
+static struct profile_request *export_create(struct agent *agent, struct client *client,
+					     const struct cli_option *span_options,
+					     const char *format)
 {
 	const char *query = evhttp_uri_get_query(evhttp_request_get_evhttp_uri(client->request));
-	struct wish *wish = calloc(1, sizeof(*wish));
+	struct profile_request *asked = calloc(1, sizeof(*asked));
 	struct bd_error error;
 
-	if (!wish) {
+	if (!asked) {
 		client_refuse(client, REFUSE_FAILED, "out of memory");
 		return NULL;
 	}
-	wish->order.type = &export_type;
-	wish->agent = agent;
-	wish->body = -1;
-	wish->window_ns = agent->settings->sampling.collector.window_ns;
-	wish->outputs.write.size = sizeof(wish->outputs.write);
-	if (!parse_query(wish, query, span_options, &error)) {
-		wish->outputs.write.format = wish->outputs.write.format ?: format;
-		return wish;
+	asked->snapshot.type = &export_type;
+	asked->agent = agent;
+	asked->body = -1;
+	asked->window_ns = agent->settings->sampling.collector.window_ns;
+	asked->outputs.write.size = sizeof(asked->outputs.write);
+	if (!parse_query(asked, query, span_options, &error)) {
+		asked->outputs.write.format = asked->outputs.write.format ?: format;
+		return asked;
 	}
 	client_refuse(client, REFUSE_BAD_REQUEST, "%s", error.message);
-	order_destroy(&wish->order);
+	snapshot_job_destroy(&asked->snapshot);
 	return NULL;
 }
 
-static void serve_past(struct wish *wish, struct client *client, uint64_t default_span_ns)
+static void serve_past(struct profile_request *asked, struct client *client,
+		       uint64_t default_span_ns)
 {
 	uint64_t now = now_ns();
 
-	wish->span_ns = MIN(wish->span_ns ?: default_span_ns, wish->window_ns);
-	wish->order.from = now - MIN(now, wish->span_ns);
-	if (client_hold(client, &wish->client, 0, abandon))
-		keeper_order(wish->agent->keeper, &wish->order);
+	asked->span_ns = MIN(asked->span_ns ?: default_span_ns, asked->window_ns);
+	asked->snapshot.from = now - MIN(now, asked->span_ns);
+	if (client_hold(client, &asked->client, 0, abandon))
+		collector_thread_submit(asked->agent->collector_thread, &asked->snapshot);
 	else
-		order_destroy(&wish->order);
+		snapshot_job_destroy(&asked->snapshot);
 }
 
 void serve_viewer(struct client *client, void *context)
 {
-	struct wish *wish = export_create(context, client, past_options, "html");
+	struct profile_request *asked = export_create(context, client, past_options, "html");
 
-	if (!wish)
+	if (!asked)
 		return;
-	wish->is_viewer = strcmp(wish->outputs.write.format, "html") == 0;
-	serve_past(wish, client, has_bounds(wish) ? UINT64_MAX : VIEWER_SPAN_NS);
+	asked->is_viewer = strcmp(asked->outputs.write.format, "html") == 0;
+	serve_past(asked, client, has_bounds(asked) ? UINT64_MAX : VIEWER_SPAN_NS);
 }
 
 void serve_snapshot(struct client *client, void *context)
 {
-	struct wish *wish = export_create(context, client, past_options, "folded");
+	struct profile_request *asked = export_create(context, client, past_options, "folded");
 
-	if (wish)
-		serve_past(wish, client, UINT64_MAX);
+	if (asked)
+		serve_past(asked, client, UINT64_MAX);
 }
 
 static void end_span(int fd __attribute__((unused)), short what __attribute__((unused)),
 		     void *argument)
 {
-	struct wish *wish = argument;
+	struct profile_request *asked = argument;
 
-	LIST_REMOVE(wish, link);
-	event_free(TAKE(wish->timer));
-	wish->order.to = MIN(now_ns(), wish->order.from + wish->span_ns);
-	keeper_order(wish->agent->keeper, &wish->order);
+	LIST_REMOVE(asked, link);
+	event_free(TAKE(asked->timer));
+	asked->snapshot.to = MIN(now_ns(), asked->snapshot.from + asked->span_ns);
+	collector_thread_submit(asked->agent->collector_thread, &asked->snapshot);
 }
 
-static bool wait_for_span(struct wish *wish, struct client *client)
+static bool wait_for_span(struct profile_request *asked, struct client *client)
 {
-	uint64_t longest = MIN(wish->window_ns, PPROF_SPAN_MAX_NS);
-	struct agent *agent = wish->agent;
+	uint64_t longest = MIN(asked->window_ns, PPROF_SPAN_MAX_NS);
+	struct agent *agent = asked->agent;
 
-	wish->span_ns = wish->span_ns ?: MIN(PPROF_SPAN_NS, longest);
-	if (wish->span_ns > longest) {
+	asked->span_ns = asked->span_ns ?: MIN(PPROF_SPAN_NS, longest);
+	if (asked->span_ns > longest) {
 		client_refuse(client, REFUSE_BAD_REQUEST, "seconds may be at most %llu here",
 			      longest / NS_PER_S);
 		return false;
 	}
-	if (!client_hold(client, &wish->client, wish->span_ns, abandon))
+	if (!client_hold(client, &asked->client, asked->span_ns, abandon))
 		return false;
-	wish->timer = evtimer_new(agent->base, end_span, wish);
-	if (!wish->timer) {
+	asked->timer = evtimer_new(agent->base, end_span, asked);
+	if (!asked->timer) {
 		client_refuse(client, REFUSE_FAILED, "out of memory");
 		return false;
 	}
-	wish->order.from = now_ns();
-	LIST_INSERT_HEAD(&agent->waiting, wish, link);
-	timer_set(wish->timer, wish->span_ns);
+	asked->snapshot.from = now_ns();
+	LIST_INSERT_HEAD(&agent->waiting, asked, link);
+	timer_set(asked->timer, asked->span_ns);
 	return true;
 }
 
 /* As in Go, the span lies ahead: a scraper's requests then follow each other without a gap. */
 void serve_pprof(struct client *client, void *context)
 {
-	struct wish *wish = export_create(context, client, future_options, "pprof");
+	struct profile_request *asked = export_create(context, client, future_options, "pprof");
 
-	if (wish && !wait_for_span(wish, client))
-		order_destroy(&wish->order);
+	if (asked && !wait_for_span(asked, client))
+		snapshot_job_destroy(&asked->snapshot);
 }
 
 void exports_cut_short(struct agent *agent)

@@ -57,7 +57,7 @@ static void write_ledger(struct writer *out, const struct bd_stats *stats)
 }
 
 static void write_quality(struct writer *out, const struct bd_stats *stats,
-			  const struct rounds *rounds)
+			  const struct periods *periods)
 {
 	count(out, "stacks_whole_total", stats->stacks[BD_CUT_NONE],
 	      "Stacks that reach their entry point.");
@@ -66,10 +66,10 @@ static void write_quality(struct writer *out, const struct bd_stats *stats,
 		member(out, "stacks_truncated_total", "cause", bd_cut_name(cut),
 		       stats->stacks[cut]);
 	family(out, "frames_total", "Frames of all samples, counted at each push interval.");
-	member(out, "frames_total", "state", "named", rounds->quality.frames_named);
-	member(out, "frames_total", "state", "unnamed", rounds->quality.frames_unnamed);
-	member(out, "frames_total", "state", "unmapped", rounds->quality.frames_unmapped);
-	count(out, "spans_failed_total", rounds->failed,
+	member(out, "frames_total", "state", "named", periods->quality.frames_named);
+	member(out, "frames_total", "state", "unnamed", periods->quality.frames_unnamed);
+	member(out, "frames_total", "state", "unmapped", periods->quality.frames_unmapped);
+	count(out, "spans_failed_total", periods->failed,
 	      "Push intervals whose profile could not be made, or not in full.");
 }
 
@@ -141,17 +141,17 @@ void serve_metrics(struct client *client, void *context)
 {
 	CLEANUP(writer_deinit) struct writer out = writer_to_memory();
 	struct agent *agent = context;
-	const struct keeper_state state = keeper_state(agent->keeper);
+	const struct collector_thread_state state = collector_thread_state(agent->collector_thread);
 
 	write_ledger(&out, &state.stats);
 	count(&out, "targets_present", state.targets.present, "Targets that exist.");
 	count(&out, "targets_ended", state.targets.ended,
 	      "Targets that have ended, or that nothing matches.");
-	write_quality(&out, &state.stats, &agent->rounds);
+	write_quality(&out, &state.stats, &agent->periods);
 	write_cost(&out, agent, &state.stats);
 	write_snapshots(&out, &agent->saver);
 	write_service(&out, agent);
-	push_write_metrics(agent->rounds.push, client->is_stranger, &out);
+	push_write_metrics(agent->periods.push, client->is_stranger, &out);
 	if (writer_flush(&out))
 		client_refuse(client, REFUSE_FAILED, "out of memory");
 	else

@@ -7,104 +7,106 @@
 #include "command/common/units.h"
 #include "profile/profile.h"
 
-struct round {
-	struct order order;
+struct period {
+	struct snapshot_job snapshot;
 	struct bd_quality quality;
 	struct bd_profile *profile; /* to push */
 };
 
-static int round_work(struct order *order)
+static int period_work(struct snapshot_job *snapshot)
 {
-	struct round *round = (struct round *)order;
+	struct period *period = (struct period *)snapshot;
 
 	/* Over months, what a burst of work has freed should go back to the machine. */
 	malloc_trim(0);
-	round->profile = TAKE(order->profile);
-	round->quality.size = sizeof(round->quality);
-	return bd_profile_quality(round->profile, &round->quality) ? fail_no_memory(&order->error)
-								   : 0;
+	period->profile = TAKE(snapshot->profile);
+	period->quality.size = sizeof(period->quality);
+	return bd_profile_quality(period->profile, &period->quality)
+		       ? fail_no_memory(&snapshot->error)
+		       : 0;
 }
 
-static void round_finish(struct order *order, void *agent)
+static void period_finish(struct snapshot_job *snapshot, void *agent)
 {
-	struct rounds *rounds = &((struct agent *)agent)->rounds;
-	struct round *round = (struct round *)order;
+	struct periods *periods = &((struct agent *)agent)->periods;
+	struct period *period = (struct period *)snapshot;
 
-	rounds->under_way--;
-	if (order->status) {
-		rounds->failed++;
-		print_warning("a span was neither measured nor pushed: %s", order->error.message);
+	periods->under_way--;
+	if (snapshot->status) {
+		periods->failed++;
+		print_warning("a span was neither measured nor pushed: %s",
+			      snapshot->error.message);
 		return;
 	}
-	rounds->quality.frames_named += round->quality.frames_named;
-	rounds->quality.frames_unnamed += round->quality.frames_unnamed;
-	rounds->quality.frames_unmapped += round->quality.frames_unmapped;
-	if (rounds->pushes && order->from && round->profile->info.start > order->from) {
-		rounds->failed++;
+	periods->quality.frames_named += period->quality.frames_named;
+	periods->quality.frames_unnamed += period->quality.frames_unnamed;
+	periods->quality.frames_unmapped += period->quality.frames_unmapped;
+	if (periods->pushes && snapshot->from && period->profile->info.start > snapshot->from) {
+		periods->failed++;
 		print_warning("%s of samples left the window before they could be pushed: raise "
 			      "--window-size or --window, or lower --push-interval",
-			      show_duration(round->profile->info.start - order->from).text);
+			      show_duration(period->profile->info.start - snapshot->from).text);
 	}
-	if (rounds->pushes)
-		push_submit(rounds->push, TAKE(round->profile));
+	if (periods->pushes)
+		push_submit(periods->push, TAKE(period->profile));
 }
 
-static void round_deinit(struct order *order)
+static void period_deinit(struct snapshot_job *snapshot)
 {
-	bd_profile_destroy(((struct round *)order)->profile);
+	bd_profile_destroy(((struct period *)snapshot)->profile);
 }
 
-static const struct order_type round_type = {round_work, round_finish, round_deinit};
+static const struct snapshot_job_type period_type = {period_work, period_finish, period_deinit};
 
-void rounds_flush(struct rounds *rounds)
+void periods_flush(struct periods *periods)
 {
-	struct round *round = calloc(1, sizeof(*round));
+	struct period *period = calloc(1, sizeof(*period));
 
 	/* The next span takes this one in. */
-	if (!round)
+	if (!period)
 		return;
-	round->order.type = &round_type;
-	round->order.from = rounds->next_from;
-	round->order.to = rounds->next_from = now_ns();
-	rounds->under_way++;
-	keeper_order(rounds->keeper, &round->order);
+	period->snapshot.type = &period_type;
+	period->snapshot.from = periods->next_from;
+	period->snapshot.to = periods->next_from = now_ns();
+	periods->under_way++;
+	collector_thread_submit(periods->collector_thread, &period->snapshot);
 }
 
 static void on_timer(int fd __attribute__((unused)), short what __attribute__((unused)),
 		     void *argument)
 {
-	struct rounds *rounds = argument;
+	struct periods *periods = argument;
 
-	if (!rounds->under_way)
-		rounds_flush(rounds);
+	if (!periods->under_way)
+		periods_flush(periods);
 }
 
-int rounds_init(struct rounds *rounds, struct event_base *base, struct bd_error *error)
+int periods_init(struct periods *periods, struct event_base *base, struct bd_error *error)
 {
-	rounds->timer = event_new(base, -1, EV_PERSIST, on_timer, rounds);
-	if (!rounds->timer)
+	periods->timer = event_new(base, -1, EV_PERSIST, on_timer, periods);
+	if (!periods->timer)
 		return fail_no_memory(error);
 	return push_create(&(struct push_settings){0}, &(struct logger){.write = print_log},
-			   &rounds->push, error);
+			   &periods->push, error);
 }
 
-void rounds_deinit(struct rounds *rounds)
+void periods_deinit(struct periods *periods)
 {
-	if (rounds->timer)
-		event_free(rounds->timer);
-	push_destroy(rounds->push);
+	if (periods->timer)
+		event_free(periods->timer);
+	push_destroy(periods->push);
 }
 
-int rounds_configure(struct rounds *rounds, const struct agent_settings *settings,
-		     struct bd_error *error)
+int periods_configure(struct periods *periods, const struct agent_settings *settings,
+		      struct bd_error *error)
 {
-	int err = push_configure(rounds->push, &settings->push, error);
+	int err = push_configure(periods->push, &settings->push, error);
 
 	if (err)
 		return err;
-	rounds->pushes = settings->push_urls.texts.count;
-	if (rounds->interval_ns != settings->push_interval_ns)
-		timer_set(rounds->timer, settings->push_interval_ns);
-	rounds->interval_ns = settings->push_interval_ns;
+	periods->pushes = settings->push_urls.texts.count;
+	if (periods->interval_ns != settings->push_interval_ns)
+		timer_set(periods->timer, settings->push_interval_ns);
+	periods->interval_ns = settings->push_interval_ns;
 	return 0;
 }

@@ -7,8 +7,8 @@
 #include "command/agent/collector_thread.h"
 
 /* Fill in the first member of a zeroed one. */
-struct rounds {
-	struct keeper *keeper;
+struct periods {
+	struct collector_thread *collector_thread;
 
 	struct push *push;
 	struct event *timer;
@@ -19,11 +19,11 @@ struct rounds {
 	uint64_t failed;
 };
 
-int rounds_init(struct rounds *rounds, struct event_base *base, struct bd_error *error);
-void rounds_deinit(struct rounds *rounds);
+int periods_init(struct periods *periods, struct event_base *base, struct bd_error *error);
+void periods_deinit(struct periods *periods);
 
 /* A failure changes nothing. */
-int rounds_configure(struct rounds *rounds, const struct agent_settings *settings,
-		     struct bd_error *error);
+int periods_configure(struct periods *periods, const struct agent_settings *settings,
+		      struct bd_error *error);
 /* Ends the current span now. */
-void rounds_flush(struct rounds *rounds);
+void periods_flush(struct periods *periods);

@@ -9,20 +9,20 @@
 #include "profile/clip.h"
 
 struct saving {
-	struct order order;
+	struct snapshot_job snapshot;
 	struct snapshot_file file;
 	char cause[CAUSE_BYTES];
 	uint64_t limit, held_ns;
 };
 
-static int saving_work(struct order *order)
+static int saving_work(struct snapshot_job *snapshot)
 {
-	struct saving *saving = (struct saving *)order;
+	struct saving *saving = (struct saving *)snapshot;
 
-	profile_clip_waits(order->profile, order->profile->info.start, 0);
-	saving->held_ns = order->profile->info.end - order->profile->info.start;
-	return snapshot_file_save(&saving->file, order->profile, saving->cause, saving->limit,
-				  &order->error);
+	profile_clip_waits(snapshot->profile, snapshot->profile->info.start, 0);
+	saving->held_ns = snapshot->profile->info.end - snapshot->profile->info.start;
+	return snapshot_file_save(&saving->file, snapshot->profile, saving->cause, saving->limit,
+				  &snapshot->error);
 }
 
 static void give_up(struct saver *saver, const char *cause, const char *why)
@@ -31,15 +31,15 @@ static void give_up(struct saver *saver, const char *cause, const char *why)
 	print_warning("gave up the snapshot for %s: %s", cause, why);
 }
 
-static void saving_finish(struct order *order, void *agent)
+static void saving_finish(struct snapshot_job *snapshot, void *agent)
 {
-	const struct saving *saving = (struct saving *)order;
+	const struct saving *saving = (struct saving *)snapshot;
 	struct saver *saver = &((struct agent *)agent)->saver;
 
 	saver->writing = false;
 	saver->removed += saving->file.removed;
-	if (order->status) {
-		give_up(saver, saving->cause, order->error.message);
+	if (snapshot->status) {
+		give_up(saver, saving->cause, snapshot->error.message);
 		return;
 	}
 	saver->saved++;
@@ -48,7 +48,7 @@ static void saving_finish(struct order *order, void *agent)
 		     saving->cause);
 }
 
-static const struct order_type saving_type = {.work = saving_work, .finish = saving_finish};
+static const struct snapshot_job_type saving_type = {.work = saving_work, .finish = saving_finish};
 
 static void save(int fd __attribute__((unused)), short what __attribute__((unused)), void *argument)
 {
@@ -63,12 +63,12 @@ static void save(int fd __attribute__((unused)), short what __attribute__((unuse
 		give_up(saver, saver->cause, error.message);
 		return;
 	}
-	saving->order.type = &saving_type;
-	saving->order.from = saver->fired_at - MIN(saver->fired_at, settings->before_ns);
+	saving->snapshot.type = &saving_type;
+	saving->snapshot.from = saver->fired_at - MIN(saver->fired_at, settings->before_ns);
 	saving->limit = settings->limit;
 	memcpy(saving->cause, saver->cause, sizeof(saving->cause));
 	saver->writing = true;
-	keeper_order(saver->keeper, &TAKE(saving)->order);
+	collector_thread_submit(saver->collector_thread, &TAKE(saving)->snapshot);
 }
 
 int saver_init(struct saver *saver, struct event_base *base, struct bd_error *error)

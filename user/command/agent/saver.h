@@ -7,7 +7,7 @@
 
 /* Fill in the first two members of a zeroed one. */
 struct saver {
-	struct keeper *keeper;
+	struct collector_thread *collector_thread;
 	const struct saving_settings *settings;
 
 	struct event *timer; /* pending during --after */

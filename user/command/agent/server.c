@@ -115,7 +115,7 @@ static void reply(struct client *client, int code, const char *phrase, const cha
 	client_add_header(client, "X-Content-Type-Options", "nosniff");
 	client_add_header(client, "X-Frame-Options", "DENY");
 	client_add_header(client, "Cross-Origin-Resource-Policy", "same-origin");
-	/* libevent would grant an HTTP/1.0 client's wish to keep the connection. */
+	/* libevent would grant an HTTP/1.0 client's request to keep the connection. */
 	evhttp_clear_headers(evhttp_request_get_input_headers(client->request));
 	let_go(client);
 	client->answered = true;

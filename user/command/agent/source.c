@@ -16,7 +16,7 @@ static int attach(struct source *source, uint64_t given_up, struct bd_error *err
 		trigger_watch_create(&source->settings->triggers, sampling, &source->watch, error);
 
 	options = sampling->collector;
-	options.changing_targets = source->presence.follows_cgroups;
+	options.changing_targets = source->target_watch.follows_cgroups;
 	err = err ?: bd_collector_create(&options, &source->collector, error);
 	source->session.settings = sampling;
 	return err ?: privileges_check(sampling, given_up, error) ?: targets_add_to(&sampling->targets, source->collector, error)
@@ -30,23 +30,23 @@ static int attach_to_follow(struct source *source, uint64_t given_up, struct bd_
 {
 	const struct session_settings *sampling = &source->settings->sampling;
 
-	source->presence.follows_cgroups = sampling->targets.cgroups.texts.count &&
-					   sampling->collector.backend != BD_BACKEND_PERF;
+	source->target_watch.follows_cgroups = sampling->targets.cgroups.texts.count &&
+					       sampling->collector.backend != BD_BACKEND_PERF;
 
 	int err = attach(source, given_up, error);
 
-	if (!err || !source->presence.follows_cgroups)
+	if (!err || !source->target_watch.follows_cgroups)
 		return err;
 	bd_collector_destroy(TAKE(source->collector));
 	trigger_watch_destroy(TAKE(source->watch));
-	source->presence.follows_cgroups = false;
+	source->target_watch.follows_cgroups = false;
 	return attach(source, given_up, error);
 }
 
 static int start(struct source *source, struct privileges *privileges, struct bd_error *error)
 {
 	const struct agent_settings *settings = source->settings;
-	int err = presence_init(&source->presence, &settings->sampling.targets, error)
+	int err = target_watch_init(&source->target_watch, &settings->sampling.targets, error)
 			  ?: attach_to_follow(source, privileges->given_up, error);
 
 	if (err)
@@ -109,7 +109,7 @@ void source_destroy(struct source *source)
 		return;
 	bd_collector_destroy(source->collector);
 	trigger_watch_destroy(source->watch);
-	presence_deinit(&source->presence);
+	target_watch_deinit(&source->target_watch);
 	agent_settings_release(source->settings);
 	free(source);
 }

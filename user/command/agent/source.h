@@ -9,7 +9,7 @@ struct source {
 	struct session session; /* only tells the watch of the targets */
 	struct trigger_watch *watch;
 	struct bd_collector *collector;
-	struct presence presence;
+	struct target_watch target_watch;
 	char host_name[256]; /* from under --host-root; empty where our own stands */
 };
 

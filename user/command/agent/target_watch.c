@@ -12,13 +12,14 @@
 /* Listing the containers takes a walk over all cgroups. */
 #define LIST_INTERVAL_NS (10 * NS_PER_S)
 
-static int watch(struct presence *presence, enum bd_target_kind kind, int pid, const char *name)
+static int watch(struct target_watch *target_watch, enum bd_target_kind kind, int pid,
+		 const char *name)
 {
 	struct watched_target watched = {
 		.target = {.size = sizeof(watched.target), .kind = kind, .pid = pid, .name = name},
 		.pidfd = -1};
 
-	if (vec_reserve(&presence->all, 1))
+	if (vec_reserve(&target_watch->all, 1))
 		return -ENOMEM;
 	if (kind == BD_TARGET_CGROUP)
 		cgroup_identify(name, &watched.cgroup, NULL);
@@ -26,35 +27,36 @@ static int watch(struct presence *presence, enum bd_target_kind kind, int pid, c
 	if (kind == BD_TARGET_PROCESS)
 		watched.pidfd = (int)syscall(SYS_pidfd_open,
 					     (pid_t)proc_status_number(pid, "Tgid") ?: pid, 0);
-	return vec_push(&presence->all, watched);
+	return vec_push(&target_watch->all, watched);
 }
 
-int presence_init(struct presence *presence, const struct targets *targets, struct bd_error *error)
+int target_watch_init(struct target_watch *target_watch, const struct targets *targets,
+		      struct bd_error *error)
 {
 	int err = 0;
 
-	presence->has_machine = targets->machine;
+	target_watch->has_machine = targets->machine;
 	vec_for_each(pid, &targets->processes.pids)
-		err = err ?: watch(presence, BD_TARGET_PROCESS, *pid, NULL);
+		err = err ?: watch(target_watch, BD_TARGET_PROCESS, *pid, NULL);
 	vec_for_each(name, &targets->cgroups.texts)
-		err = err ?: watch(presence, BD_TARGET_CGROUP, 0, *name);
+		err = err ?: watch(target_watch, BD_TARGET_CGROUP, 0, *name);
 	vec_for_each(name, &targets->containers.texts)
-		err = err ?: watch(presence, BD_TARGET_CONTAINER, 0, *name);
+		err = err ?: watch(target_watch, BD_TARGET_CONTAINER, 0, *name);
 	vec_for_each(name, &targets->pods.texts)
-		err = err ?: watch(presence, BD_TARGET_POD, 0, *name);
+		err = err ?: watch(target_watch, BD_TARGET_POD, 0, *name);
 	if (!err && (targets->containers.texts.count || targets->pods.texts.count)) {
-		presence->names = container_names_create(targets->host_root);
-		err = presence->names ? 0 : -ENOMEM;
+		target_watch->names = container_names_create(targets->host_root);
+		err = target_watch->names ? 0 : -ENOMEM;
 	}
 	return err ? fail_no_memory(error) : 0;
 }
 
-void presence_deinit(struct presence *presence)
+void target_watch_deinit(struct target_watch *target_watch)
 {
-	vec_for_each(watched, &presence->all)
+	vec_for_each(watched, &target_watch->all)
 		close_fd(&watched->pidfd);
-	vec_free(&presence->all);
-	container_names_destroy(TAKE(presence->names));
+	vec_free(&target_watch->all);
+	container_names_destroy(TAKE(target_watch->names));
 }
 
 static void look_at_process(struct watched_target *watched)
@@ -99,15 +101,15 @@ static bool is_by_name(const struct watched_target *watched)
 }
 
 /* The collector has told of those that matched nothing from the start. */
-static void look_at_containers(struct presence *presence, bool is_first)
+static void look_at_containers(struct target_watch *target_watch, bool is_first)
 {
 	CLEANUP(cgroup_mounts_deinit) struct cgroup_mounts mounts = {0};
 	CLEANUP(running_containers_deinit) struct running_containers running = {0};
 
 	if (cgroup_mounts_init(&mounts, NULL) ||
-	    running_containers_init(&running, &mounts, presence->names, NULL))
+	    running_containers_init(&running, &mounts, target_watch->names, NULL))
 		return;
-	vec_for_each(watched, &presence->all) {
+	vec_for_each(watched, &target_watch->all) {
 		const struct bd_target *target = &watched->target;
 		const char *noun = target->kind == BD_TARGET_POD ? "pod" : "container";
 		bool is_running = false;
@@ -126,44 +128,44 @@ static void look_at_containers(struct presence *presence, bool is_first)
 	}
 }
 
-static struct presence_state sum_up(const struct presence *presence)
+static struct target_watch_state sum_up(const struct target_watch *target_watch)
 {
-	struct presence_state state = {.present = presence->has_machine};
+	struct target_watch_state state = {.present = target_watch->has_machine};
 	bool may_come_back = false;
 
-	vec_for_each(watched, &presence->all) {
+	vec_for_each(watched, &target_watch->all) {
 		state.ended += watched->has_ended;
 		state.present += !watched->has_ended;
 		may_come_back |= is_by_name(watched) || (watched->target.kind == BD_TARGET_CGROUP &&
-							 presence->follows_cgroups);
+							 target_watch->follows_cgroups);
 	}
 	state.is_over = state.ended && !state.present && !may_come_back;
 	return state;
 }
 
-struct presence_state presence_look(struct presence *presence, struct bd_collector *collector,
-				    bool urgent)
+struct target_watch_state target_watch_poll(struct target_watch *target_watch,
+					    struct bd_collector *collector, bool urgent)
 {
-	const struct presence_state before = sum_up(presence);
+	const struct target_watch_state before = sum_up(target_watch);
 	uint64_t now = now_ns();
 
-	if (!urgent && now < presence->looked_at + LOOK_INTERVAL_NS)
+	if (!urgent && now < target_watch->looked_at + LOOK_INTERVAL_NS)
 		return before;
-	presence->looked_at = now;
-	vec_for_each(watched, &presence->all) {
+	target_watch->looked_at = now;
+	vec_for_each(watched, &target_watch->all) {
 		if (watched->target.kind == BD_TARGET_PROCESS)
 			look_at_process(watched);
 		else if (watched->target.kind == BD_TARGET_CGROUP)
 			look_at_cgroup(watched, collector);
 	}
-	if (presence->names &&
-	    (!presence->listed_at ||
-	     now >= presence->listed_at + (urgent ? LOOK_INTERVAL_NS : LIST_INTERVAL_NS))) {
-		look_at_containers(presence, !presence->listed_at);
-		presence->listed_at = now;
+	if (target_watch->names &&
+	    (!target_watch->listed_at ||
+	     now >= target_watch->listed_at + (urgent ? LOOK_INTERVAL_NS : LIST_INTERVAL_NS))) {
+		look_at_containers(target_watch, !target_watch->listed_at);
+		target_watch->listed_at = now;
 	}
 
-	const struct presence_state state = sum_up(presence);
+	const struct target_watch_state state = sum_up(target_watch);
 
 	if (state.is_over && !before.is_over)
 		print_warning("every target has ended: the window is served until it runs out, and "

@@ -7,7 +7,7 @@
 #include "command/session/targets.h"
 #include "container/hierarchy.h"
 
-struct presence_state {
+struct target_watch_state {
 	unsigned int present, ended; /* targets */
 	bool is_over;		     /* all have ended, and none can come back */
 };
@@ -20,7 +20,7 @@ struct watched_target {
 };
 
 /* A zeroed one watches nothing. */
-struct presence {
+struct target_watch {
 	VEC(struct watched_target) all;
 	struct container_names *names; /* only with containers or pods among the targets */
 	bool has_machine, follows_cgroups;
@@ -28,9 +28,10 @@ struct presence {
 };
 
 /* Before the targets are added to the collector. `targets` must outlive it. */
-int presence_init(struct presence *presence, const struct targets *targets, struct bd_error *error);
-void presence_deinit(struct presence *presence);
+int target_watch_init(struct target_watch *target_watch, const struct targets *targets,
+		      struct bd_error *error);
+void target_watch_deinit(struct target_watch *target_watch);
 
 /* May block. Unless it is `urgent`, it rests for a while after each look. */
-struct presence_state presence_look(struct presence *presence, struct bd_collector *collector,
-				    bool urgent);
+struct target_watch_state target_watch_poll(struct target_watch *target_watch,
+					    struct bd_collector *collector, bool urgent);

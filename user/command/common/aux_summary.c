@@ -36,7 +36,7 @@ static struct bd_ledger ledger_of(const struct bd_profile *profile, const char *
 	return (struct bd_ledger){0};
 }
 
-void aux_account_print(const struct bd_profile *profile, aux_row_fn *print, const void *context)
+void aux_summary_print(const struct bd_profile *profile, aux_row_fn *print, const void *context)
 {
 	const struct rows rows = {print, context};
 	struct bd_aux_info aux = {.size = sizeof(aux)};
@@ -71,7 +71,7 @@ void aux_account_print(const struct bd_profile *profile, aux_row_fn *print, cons
 	print_loss(&rows, aux.unkept, "%s not kept: raise --aux-limit", show_size(aux.unkept).text);
 }
 
-bool aux_account_covers(const struct bd_profile *profile, const char *event)
+bool aux_summary_covers(const struct bd_profile *profile, const char *event)
 {
 	struct bd_aux_info aux = {.size = sizeof(aux)};
 
@@ -79,7 +79,7 @@ bool aux_account_covers(const struct bd_profile *profile, const char *event)
 	       (strcmp(event, aux.event) == 0 || text_starts_with(event, "spe-"));
 }
 
-int aux_account_add_json(const struct bd_profile *profile, json_t *object)
+int aux_summary_add_json(const struct bd_profile *profile, json_t *object)
 {
 	struct bd_aux_info aux = {.size = sizeof(aux)};
 

@@ -5,12 +5,12 @@
 
 #include "backdraft.h"
 
-/* `label` is empty for a row that continues the one before. */
-typedef void aux_row_fn(const void *context, const char *label, bool is_loss, const char *text);
+/* `caption` is empty for a row that continues the one before. */
+typedef void aux_row_fn(const void *context, const char *caption, bool is_loss, const char *text);
 
 /* Prints nothing for a profile without hardware trace. */
-void aux_account_print(const struct bd_profile *profile, aux_row_fn *print, const void *context);
+void aux_summary_print(const struct bd_profile *profile, aux_row_fn *print, const void *context);
 /* Whether the event is the trace, or is decoded from it. */
-bool aux_account_covers(const struct bd_profile *profile, const char *event);
+bool aux_summary_covers(const struct bd_profile *profile, const char *event);
 /* Adds the member "aux" if there is a trace. Not 0 without memory. */
-int aux_account_add_json(const struct bd_profile *profile, json_t *object);
+int aux_summary_add_json(const struct bd_profile *profile, json_t *object);

@@ -8,14 +8,14 @@
 #include "command/common/units.h"
 #include "profile/advice.h"
 
-static void print_share(const struct quality_rows *rows, const char *label, uint64_t part,
+static void print_share(const struct quality_rows *rows, const char *caption, uint64_t part,
 			uint64_t all, const char *what, const char *event)
 {
 	char text[256];
 
 	snprintf(text, sizeof(text), "%s %s%s%s", show_share(part, all).text, what,
 		 rows->names_event ? " in " : "", rows->names_event ? event : "");
-	rows->print(rows->context, label, all - part, all, text);
+	rows->print(rows->context, caption, all - part, all, text);
 }
 
 PRINTF_LIKE(2) static void print_detail(const struct quality_rows *rows, const char *format, ...)

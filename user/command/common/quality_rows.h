@@ -3,9 +3,10 @@
 
 #include "profile/profile.h"
 
-/* `label` is empty for a row that continues the one before, and then `missing` and `all` are 0. */
-typedef void quality_row_fn(const void *context, const char *label, uint64_t missing, uint64_t all,
-			    const char *text);
+/* `caption` is empty for a row that continues the one before, and then `missing` and `all` are 0.
+ */
+typedef void quality_row_fn(const void *context, const char *caption, uint64_t missing,
+			    uint64_t all, const char *text);
 
 struct quality_rows {
 	quality_row_fn *print;

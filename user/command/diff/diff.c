@@ -230,7 +230,7 @@ static int compare(struct command *command, struct bd_error *error)
 		bool has_self = function->self.before || function->self.after;
 		bool is_sampled = function->total.before || function->total.after;
 
-		if ((has_self || (is_sampled && function->kind < LABEL_TRUNCATED)) &&
+		if ((has_self || (is_sampled && function->kind < NAME_TRUNCATED)) &&
 		    vec_push(&comparison->functions, function))
 			return fail_no_memory(error);
 	}

@@ -65,9 +65,9 @@ static json_t *functions_json(const struct comparison *comparison)
 
 	vec_for_each(entry, &comparison->functions) {
 		const struct diff_function *function = *entry;
-		const char *kind = function->kind == LABEL_KERNEL ? "kernel"
-				   : function->kind == LABEL_JIT  ? "jit"
-								  : "user";
+		const char *kind = function->kind == NAME_KERNEL ? "kernel"
+				   : function->kind == NAME_JIT	 ? "jit"
+								 : "user";
 
 		if (json_array_append_new(
 			    list, json_pack("{ss ss so so}", "name",

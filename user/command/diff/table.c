@@ -70,7 +70,7 @@ static void print_caveat(const struct table *table, const struct caveat *caveat)
 			 caveat->text);
 }
 
-static void print_side(const struct table *table, const char *label, const struct input *input,
+static void print_side(const struct table *table, const char *caption, const struct input *input,
 		       const struct diff_side *side)
 {
 	const struct side_caveats caveats = diff_side_caveats(side);
@@ -85,7 +85,7 @@ static void print_side(const struct table *table, const char *label, const struc
 	if (side->duration_ns)
 		snprintf(span, sizeof(span), " in %s%s%s", diff_side_duration(side).text,
 			 *ending ? "; " : "", ending);
-	page_row(&table->page, label, "", "%s: %s%s samples%s", input->name, amount,
+	page_row(&table->page, caption, "", "%s: %s%s samples%s", input->name, amount,
 		 show_count(side->samples).text, *span ? span : ", with no times");
 	for (size_t i = 0; i < caveats.count; i++)
 		print_caveat(table, &caveats.items[i]);
@@ -145,9 +145,9 @@ static void print_function(const struct table *table, const struct diff_function
 	fputs(colours->reset, stdout);
 	used += printf("%9s  ", show_value(diff, change->noise, "").text);
 	page_name(&table->page, strings_get(&diff->names, function->name),
-		  function->kind == LABEL_KERNEL ? "_[k]"
-		  : function->kind == LABEL_JIT	 ? "_[j]"
-						 : "",
+		  function->kind == NAME_KERNEL ? "_[k]"
+		  : function->kind == NAME_JIT	? "_[j]"
+						: "",
 		  table->page.width - used);
 	putchar('\n');
 }

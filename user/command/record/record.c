@@ -14,7 +14,7 @@
 
 #define REDRAW_NS (250 * NS_PER_MS)
 
-struct record {
+struct record_command {
 	struct session_settings settings;
 	struct outputs outputs;
 	struct debug_files debug;
@@ -31,8 +31,9 @@ struct record {
 
 static const struct cli_option record_options[] = {
 	{"stats", 0, "FILE", "write the ledger and the profile's quality as JSON",
-	 OPTION(single_text, struct record, stats_path)},
-	{"quiet", 'q', NULL, "show no progress and no summary", OPTION(flag, struct record, quiet)},
+	 OPTION(single_text, struct record_command, stats_path)},
+	{"quiet", 'q', NULL, "show no progress and no summary",
+	 OPTION(flag, struct record_command, quiet)},
 	{0},
 };
 
@@ -42,7 +43,7 @@ static const struct cli_option naming_options[] = {
 	{0},
 };
 
-static void record_deinit(struct record *record)
+static void record_deinit(struct record_command *record)
 {
 	bd_profile_destroy(record->profile);
 	session_deinit(&record->session);
@@ -55,7 +56,7 @@ static void record_deinit(struct record *record)
 }
 
 /* This comes before --sudo, whose collector is not told the command's arguments. */
-static int spare_program(const struct record *record)
+static int spare_program(const struct record_command *record)
 {
 	int status = output_spare_program(record->stats_path, record->settings.command, "record");
 
@@ -66,7 +67,7 @@ static int spare_program(const struct record *record)
 	return status;
 }
 
-static bool parse_arguments(struct record *record, int argc, char **argv, int *status)
+static bool parse_arguments(struct record_command *record, int argc, char **argv, int *status)
 {
 	const struct option_group groups[] = {
 		{"Targets, which may be repeated and combined", target_options,
@@ -110,7 +111,7 @@ static bool parse_arguments(struct record *record, int argc, char **argv, int *s
 	return *status == STATUS_OK;
 }
 
-static int check_stats_file(struct record *record)
+static int check_stats_file(struct record_command *record)
 {
 	struct bd_error error;
 
@@ -123,7 +124,7 @@ static int check_stats_file(struct record *record)
 	return STATUS_OK;
 }
 
-static int check_outputs(struct record *record)
+static int check_outputs(struct record_command *record)
 {
 	struct outputs *outputs = &record->outputs;
 	int status = outputs->list.count ? outputs_check(outputs, "record")
@@ -139,7 +140,7 @@ static int check_outputs(struct record *record)
 	return record->stats_path ? check_stats_file(record) : STATUS_OK;
 }
 
-static int start(struct record *record)
+static int start(struct record_command *record)
 {
 	struct output *stream = record->stream;
 	struct bd_error error;
@@ -186,7 +187,7 @@ static void show_progress(const struct session *session)
 			 lost ? show_count(lost).text : "none");
 }
 
-static void sample(struct record *record)
+static void sample(struct record_command *record)
 {
 	struct session *session = &record->session;
 	bool shows_progress = !record->quiet && isatty(STDERR_FILENO);
@@ -209,7 +210,7 @@ static void sample(struct record *record)
 	session_stop(session);
 }
 
-static int finish_stream(struct record *record)
+static int finish_stream(struct record_command *record)
 {
 	struct output *stream = record->stream;
 	struct bd_error error;
@@ -226,7 +227,7 @@ static int finish_stream(struct record *record)
 	return STATUS_FAILED;
 }
 
-static int save(struct record *record)
+static int save(struct record_command *record)
 {
 	const struct window_report *window = flight_report(&record->flight);
 	struct session *session = &record->session;
@@ -260,7 +261,7 @@ static int save(struct record *record)
 
 int record_main(int argc, char **argv)
 {
-	CLEANUP(record_deinit) struct record record = {0};
+	CLEANUP(record_deinit) struct record_command record = {0};
 	int status = sudo_init(&record.sudo, &argc, argv);
 
 	if (status || !parse_arguments(&record, argc, argv, &status) ||

@@ -121,7 +121,7 @@ int run_stats_save(struct output_file *file, const struct bd_stats *stats,
 	AUTO_FREE char *text = NULL;
 	size_t length;
 
-	if (root && aux_account_add_json(profile, root) == 0 &&
+	if (root && aux_summary_add_json(profile, root) == 0 &&
 	    (!window || json_object_set_new(root, "window", window_json(window, stats)) == 0))
 		text = json_dumps(root, JSON_INDENT(2) | JSON_REAL_PRECISION(9));
 	if (!text)

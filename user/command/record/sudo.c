@@ -28,7 +28,7 @@ enum {
 	WORD_ARGUMENTS,
 };
 
-struct keeper {
+struct supervisor {
 	struct launch launch;
 	pid_t sudo; /* 0 once it has ended */
 	int signals, listener, link, interrupt[2];
@@ -68,7 +68,7 @@ static void tell_exit_status(int status, void *link)
 	sudo_link_send((int)(intptr_t)link, (struct sudo_message){SUDO_EXITING, status, 0});
 }
 
-static int join_keeper(struct sudo *sudo, const char *name)
+static int join_supervisor(struct sudo *sudo, const char *name)
 {
 	AUTO_CLOSE int holds_sudo = leave_sudo();
 	int fds[SUDO_FD_COUNT];
@@ -89,7 +89,7 @@ static int join_keeper(struct sudo *sudo, const char *name)
 	close(fds[SUDO_FD_ERRORS]);
 	sudo->launch = (struct launch){.pid = command,
 				       .channel = fds[SUDO_FD_CHANNEL],
-				       .keeper = link,
+				       .supervisor = link,
 				       .status = STATUS_PROFILING_FAILED};
 	return STATUS_OK;
 }
@@ -101,7 +101,7 @@ int sudo_init(struct sudo *sudo, int *argc, char **argv)
 
 		sudo->is_collector = true;
 		memmove(argv + 1, argv + 2, --*argc * sizeof(*argv));
-		return *name ? join_keeper(sudo, name) : STATUS_OK;
+		return *name ? join_supervisor(sudo, name) : STATUS_OK;
 	}
 	sudo->words = calloc(WORD_ARGUMENTS + *argc, sizeof(*argv));
 	if (!sudo->words) {
@@ -144,24 +144,24 @@ static void give_up_input(void)
 		dup2(ends[0], STDIN_FILENO);
 }
 
-static int start_sudo(struct keeper *keeper, char **words)
+static int start_sudo(struct supervisor *supervisor, char **words)
 {
 	char name[SUDO_LINK_NAME_MAX];
 	sigset_t signals, before;
 
-	keeper->listener = sudo_link_listen(name);
-	if (keeper->listener < 0)
-		return keeper->listener;
+	supervisor->listener = sudo_link_listen(name);
+	if (supervisor->listener < 0)
+		return supervisor->listener;
 	sigemptyset(&signals);
 	session_add_stop_signals(&signals);
 	sigaddset(&signals, SIGUSR2);
 	sigaddset(&signals, SIGCHLD);
 	sigprocmask(SIG_BLOCK, &signals, &before);
-	keeper->signals = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
-	if (keeper->signals < 0 || pipe2(keeper->interrupt, O_CLOEXEC | O_NONBLOCK) != 0 ||
-	    (keeper->sudo = fork()) < 0)
+	supervisor->signals = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
+	if (supervisor->signals < 0 || pipe2(supervisor->interrupt, O_CLOEXEC | O_NONBLOCK) != 0 ||
+	    (supervisor->sudo = fork()) < 0)
 		return last_errno();
-	if (keeper->sudo == 0) {
+	if (supervisor->sudo == 0) {
 		sigprocmask(SIG_SETMASK, &before, NULL);
 		give_up_input();
 		become_sudo(words, name);
@@ -171,97 +171,98 @@ static int start_sudo(struct keeper *keeper, char **words)
 }
 
 /* From here on the collector releases the command, or ends it by closing the channel. */
-static void meet_collector(struct keeper *keeper)
+static void meet_collector(struct supervisor *supervisor)
 {
-	const int fds[SUDO_FD_COUNT] = {STDOUT_FILENO, STDERR_FILENO, keeper->launch.channel,
-					keeper->interrupt[0]};
+	const int fds[SUDO_FD_COUNT] = {STDOUT_FILENO, STDERR_FILENO, supervisor->launch.channel,
+					supervisor->interrupt[0]};
 
-	keeper->link = sudo_link_accept(keeper->listener, keeper->launch.pid, fds);
-	if (keeper->link < 0)
+	supervisor->link = sudo_link_accept(supervisor->listener, supervisor->launch.pid, fds);
+	if (supervisor->link < 0)
 		return;
-	close_fd(&keeper->listener);
-	close_fd(&keeper->launch.channel);
+	close_fd(&supervisor->listener);
+	close_fd(&supervisor->launch.channel);
 	inherited_release((const int[3]){0});
 }
 
-static void pass_signals_on(struct keeper *keeper)
+static void pass_signals_on(struct supervisor *supervisor)
 {
 	struct signalfd_siginfo info;
 
-	while (read(keeper->signals, &info, sizeof(info)) == sizeof(info)) {
+	while (read(supervisor->signals, &info, sizeof(info)) == sizeof(info)) {
 		int number = (int)info.ssi_signo;
 
 		if (number == SIGCHLD)
 			continue;
 		if (number == SIGINT && info.ssi_code == SI_KERNEL)
-			write_all(keeper->interrupt[1], "", 1);
-		else if (keeper->link >= 0)
-			sudo_link_send(keeper->link, (struct sudo_message){SUDO_RAISE, 0, number});
-		else if (keeper->sudo)
-			kill(keeper->sudo, number);
+			write_all(supervisor->interrupt[1], "", 1);
+		else if (supervisor->link >= 0)
+			sudo_link_send(supervisor->link,
+				       (struct sudo_message){SUDO_RAISE, 0, number});
+		else if (supervisor->sudo)
+			kill(supervisor->sudo, number);
 	}
 }
 
-static void serve_collector(struct keeper *keeper)
+static void serve_collector(struct supervisor *supervisor)
 {
-	struct launch *launch = &keeper->launch;
+	struct launch *launch = &supervisor->launch;
 	struct sudo_message message;
 	int err;
 
-	while (!(err = sudo_link_receive(keeper->link, &message))) {
+	while (!(err = sudo_link_receive(supervisor->link, &message))) {
 		if (message.kind == SUDO_SIGNAL)
 			launch_signal(launch, message.signal);
 		else
-			keeper->status = message.status;
+			supervisor->status = message.status;
 	}
 	if (err != -EAGAIN) {
-		close_fd(&keeper->link);
-	} else if (!keeper->has_told_end && !launch_is_running(launch)) {
-		sudo_link_send(keeper->link,
+		close_fd(&supervisor->link);
+	} else if (!supervisor->has_told_end && !launch_is_running(launch)) {
+		sudo_link_send(supervisor->link,
 			       (struct sudo_message){SUDO_ENDED, launch->status, launch->signal});
-		keeper->has_told_end = true;
+		supervisor->has_told_end = true;
 	}
 }
 
-static bool sudo_is_running(struct keeper *keeper)
+static bool sudo_is_running(struct supervisor *supervisor)
 {
 	int status = 0;
 
-	if (keeper->sudo && waitpid(keeper->sudo, &status, WNOHANG) != 0) {
-		keeper->sudo = 0;
-		if (WIFSIGNALED(status) && keeper->listener >= 0)
-			keeper->status = STATUS_SIGNAL_BASE + WTERMSIG(status);
+	if (supervisor->sudo && waitpid(supervisor->sudo, &status, WNOHANG) != 0) {
+		supervisor->sudo = 0;
+		if (WIFSIGNALED(status) && supervisor->listener >= 0)
+			supervisor->status = STATUS_SIGNAL_BASE + WTERMSIG(status);
 	}
-	return keeper->sudo;
+	return supervisor->sudo;
 }
 
 /* Returns the exit status, which the collector has worked out. */
-static int keep(struct keeper *keeper)
+static int keep(struct supervisor *supervisor)
 {
-	keeper->status = STATUS_PROFILING_FAILED;
-	while (sudo_is_running(keeper) || keeper->link >= 0) {
-		struct pollfd watched[] = {{keeper->listener, POLLIN, 0},
-					   {keeper->link, POLLIN, 0},
-					   {keeper->signals, POLLIN, 0}};
+	supervisor->status = STATUS_PROFILING_FAILED;
+	while (sudo_is_running(supervisor) || supervisor->link >= 0) {
+		struct pollfd watched[] = {{supervisor->listener, POLLIN, 0},
+					   {supervisor->link, POLLIN, 0},
+					   {supervisor->signals, POLLIN, 0}};
 
 		poll(watched, ARRAY_SIZE(watched), -1);
 		if (watched[0].revents)
-			meet_collector(keeper);
-		pass_signals_on(keeper);
-		if (keeper->link >= 0)
-			serve_collector(keeper);
+			meet_collector(supervisor);
+		pass_signals_on(supervisor);
+		if (supervisor->link >= 0)
+			serve_collector(supervisor);
 	}
-	return keeper->status;
+	return supervisor->status;
 }
 
-static void keeper_deinit(struct keeper *keeper)
+static void supervisor_deinit(struct supervisor *supervisor)
 {
-	launch_deinit(&keeper->launch);
-	close_fd(&keeper->signals);
-	close_fd(&keeper->listener);
-	close_fd(&keeper->link);
-	close_fd(&keeper->interrupt[0]);
-	close_fd(&keeper->interrupt[1]);
+	launch_deinit(&supervisor->launch);
+	close_fd(&supervisor->signals);
+	close_fd(&supervisor->listener);
+	close_fd(&supervisor->link);
+	close_fd(&supervisor->interrupt[0]);
+	close_fd(&supervisor->interrupt[1]);
 }
 
 /* sudo logs its command line, and the collector needs no more than the program's name. */
@@ -275,22 +276,23 @@ static void drop_arguments(char **words, char *const *command)
 		*--end = NULL;
 }
 
-static int run_as_keeper(char **words, const struct session_settings *settings)
+static int run_as_supervisor(char **words, const struct session_settings *settings)
 {
-	CLEANUP(keeper_deinit)
-	struct keeper keeper = {.signals = -1, .listener = -1, .link = -1, .interrupt = {-1, -1}};
+	CLEANUP(supervisor_deinit)
+	struct supervisor supervisor = {
+		.signals = -1, .listener = -1, .link = -1, .interrupt = {-1, -1}};
 	struct bd_error error;
 	int err;
 
-	if (launch_init(&keeper.launch, settings->command, NULL, settings->command_streams,
+	if (launch_init(&supervisor.launch, settings->command, NULL, settings->command_streams,
 			&error)) {
 		failure(&error);
-		return keeper.launch.status;
+		return supervisor.launch.status;
 	}
 	drop_arguments(words, settings->command);
-	err = start_sudo(&keeper, words);
+	err = start_sudo(&supervisor, words);
 	if (!err)
-		return keep(&keeper);
+		return keep(&supervisor);
 	print_error("cannot start sudo: %s; check `ulimit -n` and `ulimit -u`", errno_text(err));
 	return STATUS_PROFILING_FAILED;
 }
@@ -305,7 +307,7 @@ bool sudo_settle(struct sudo *sudo, struct session_settings *settings, int *stat
 	if (!sudo->wanted || sudo->is_collector || geteuid() == 0)
 		return true;
 	if (settings->command) {
-		*status = run_as_keeper(sudo->words, settings);
+		*status = run_as_supervisor(sudo->words, settings);
 	} else {
 		become_sudo(sudo->words, "");
 		*status = STATUS_FAILED;
@@ -320,8 +322,8 @@ __attribute__((noreturn)) static void give_up(int number)
 {
 	int status = STATUS_SIGNAL_BASE + number;
 
-	sudo_link_send(held_command->keeper, (struct sudo_message){SUDO_SIGNAL, 0, SIGKILL});
-	sudo_link_send(held_command->keeper, (struct sudo_message){SUDO_EXITING, status, 0});
+	sudo_link_send(held_command->supervisor, (struct sudo_message){SUDO_SIGNAL, 0, SIGKILL});
+	sudo_link_send(held_command->supervisor, (struct sudo_message){SUDO_EXITING, status, 0});
 	_exit(status);
 }
 
@@ -332,7 +334,7 @@ static void hear_while_waiting(int number)
 
 	if (number != SIGCHLD)
 		give_up(number);
-	while ((err = sudo_link_receive(held_command->keeper, &message)) != -EAGAIN) {
+	while ((err = sudo_link_receive(held_command->supervisor, &message)) != -EAGAIN) {
 		if (err)
 			give_up(SIGHUP);
 		/* A command that has ended cannot be run, and there is no window to save yet. */
@@ -346,7 +348,7 @@ void sudo_begin_waiting(struct sudo *sudo)
 {
 	struct sigaction action = {.sa_handler = hear_while_waiting, .sa_flags = SA_RESTART};
 
-	if (!sudo->launch.keeper)
+	if (!sudo->launch.supervisor)
 		return;
 	held_command = &sudo->launch;
 	sigfillset(&action.sa_mask);
@@ -358,7 +360,7 @@ void sudo_begin_waiting(struct sudo *sudo)
 
 void sudo_end_waiting(struct sudo *sudo)
 {
-	if (!sudo->launch.keeper)
+	if (!sudo->launch.supervisor)
 		return;
 	signal(SIGCHLD, SIG_DFL);
 	sigaction(SIGINT, &sudo->interrupt_action, NULL);

@@ -13,7 +13,7 @@ struct sudo {
 	bool wanted;
 	bool is_collector;    /* this is the process that sudo started */
 	char **words;	      /* sudo's command line, with the subcommand's before it was parsed */
-	struct launch launch; /* in the collector: the keeper's command, if there is one */
+	struct launch launch; /* in the collector: the supervisor's command, if there is one */
 	struct sigaction interrupt_action; /* from before sudo_begin_waiting() */
 };
 
@@ -21,8 +21,8 @@ struct sudo {
 extern const struct cli_option sudo_options[];
 
 /*
- * Before the options are parsed. In the collector, it takes the keeper's word off the command line
- * and its standard output and error over. Returns an exit status.
+ * Before the options are parsed. In the collector, it takes the supervisor's word off the command
+ * line and its standard output and error over. Returns an exit status.
  */
 int sudo_init(struct sudo *sudo, int *argc, char **argv);
 void sudo_deinit(struct sudo *sudo);
@@ -31,8 +31,8 @@ void sudo_deinit(struct sudo *sudo);
 bool sudo_settle(struct sudo *sudo, struct session_settings *settings, int *status);
 
 /*
- * Around what may block before the session hears the keeper. Between the two, the collector and the
- * held command end at once if the keeper is asked to stop, or is killed.
+ * Around what may block before the session hears the supervisor. Between the two, the collector and
+ * the held command end at once if the supervisor is asked to stop, or is killed.
  */
 void sudo_begin_waiting(struct sudo *sudo);
 void sudo_end_waiting(struct sudo *sudo);

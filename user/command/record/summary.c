@@ -15,7 +15,7 @@
 #include "command/common/units.h"
 
 #define HOTTEST_SHOWN 8
-#define LABEL_WIDTH 11
+#define CAPTION_WIDTH 11
 /* In a shorter run, starting and stopping look like waiting. */
 #define WAITING_MIN_NS (200 * NS_PER_MS)
 
@@ -24,8 +24,9 @@ static const struct palette *colours(void)
 	return terminal_palette(STDERR_FILENO);
 }
 
-/* An empty label continues the row before. */
-PRINTF_LIKE(3) static void print_row(const char *label, const char *colour, const char *format, ...)
+/* An empty caption continues the row before. */
+PRINTF_LIKE(3)
+static void print_row(const char *caption, const char *colour, const char *format, ...)
 {
 	char text[PATH_MAX + 256], clean[sizeof(text)];
 	va_list arguments;
@@ -34,8 +35,8 @@ PRINTF_LIKE(3) static void print_row(const char *label, const char *colour, cons
 	vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
 	text_clean(clean, sizeof(clean), text, strlen(text));
-	fprintf(stderr, "  %-*s%s", LABEL_WIDTH - 2, label, colour);
-	print_wrapped(stderr, clean, LABEL_WIDTH, terminal_text_width(STDERR_FILENO));
+	fprintf(stderr, "  %-*s%s", CAPTION_WIDTH - 2, caption, colour);
+	print_wrapped(stderr, clean, CAPTION_WIDTH, terminal_text_width(STDERR_FILENO));
 	if (*colour)
 		fputs(colours()->reset, stderr);
 }
@@ -72,9 +73,10 @@ static void print_remarks(const struct remarks *remarks)
 	for (size_t i = 0; i < remarks->count; i++) {
 		const struct remark *remark = &remarks->items[i];
 
-		if (strcmp(remark->label, "Command") != 0 && strcmp(remark->label, "Lost") != 0)
-			print_row(remark->label, remark->kind == REMARK_NOTE ? "" : colours()->warn,
-				  "%s", remark->text);
+		if (strcmp(remark->caption, "Command") != 0 && strcmp(remark->caption, "Lost") != 0)
+			print_row(remark->caption,
+				  remark->kind == REMARK_NOTE ? "" : colours()->warn, "%s",
+				  remark->text);
 	}
 }
 
@@ -122,11 +124,11 @@ static void print_ledger(const struct bd_profile *profile, unsigned int index,
 			  show_count(event->ledger.delivered).text, name, share, loss);
 }
 
-static void print_quality_row(const void *context, const char *label, uint64_t missing,
+static void print_quality_row(const void *context, const char *caption, uint64_t missing,
 			      uint64_t all, const char *text)
 {
 	(void)context;
-	print_row(label, all ? colour_for(missing, all) : "", "%s", text);
+	print_row(caption, all ? colour_for(missing, all) : "", "%s", text);
 }
 
 static void print_hottest(const struct bd_profile *profile, unsigned int event, const char *name)
@@ -210,10 +212,11 @@ static void print_window(const struct window_report *window)
 			  held.text, asked.text, samples.text);
 }
 
-static void print_trace_row(const void *context, const char *label, bool is_loss, const char *text)
+static void print_trace_row(const void *context, const char *caption, bool is_loss,
+			    const char *text)
 {
 	(void)context;
-	print_row(label, is_loss ? colours()->warn : "", "%s", text);
+	print_row(caption, is_loss ? colours()->warn : "", "%s", text);
 }
 
 void summary_print(const struct session *session, const struct bd_stats *stats,
@@ -226,7 +229,7 @@ void summary_print(const struct session *session, const struct bd_stats *stats,
 
 	print_heading(session);
 	for (unsigned int i = 0; bd_profile_event(profile, i, &event) == 0; i++) {
-		if (aux_account_covers(profile, event.name))
+		if (aux_summary_covers(profile, event.name))
 			continue;
 		print_ledger(profile, i, several);
 		remarks_on_event(&remarks, profile, i);
@@ -235,7 +238,7 @@ void summary_print(const struct session *session, const struct bd_stats *stats,
 			print_row("", "",
 				  "the perf backend can only estimate what was overwritten");
 	}
-	aux_account_print(profile, print_trace_row, NULL);
+	aux_summary_print(profile, print_trace_row, NULL);
 	if (window)
 		print_window(window);
 	if (stats->unpaired_waits)
@@ -252,29 +255,29 @@ void summary_print(const struct session *session, const struct bd_stats *stats,
 	fputc('\n', stderr);
 }
 
-static void print_output(const char *label, const struct output *output)
+static void print_output(const char *caption, const struct output *output)
 {
 	const char *path = strcmp(output->path, "-") == 0 ? "standard output" : output->path;
 	struct shown size = show_size(output_file_size(&output->file));
 
 	if (output->file.in_place)
-		print_row(label, "", "%s", path);
+		print_row(caption, "", "%s", path);
 	else if (output_is_recording(output))
-		print_row(label, "", "%s (%s), for `backdraft report`", path, size.text);
+		print_row(caption, "", "%s (%s), for `backdraft report`", path, size.text);
 	else if (strcmp(output->format, "html") == 0)
-		print_row(label, "", "%s (%s), to open in a browser", path, size.text);
+		print_row(caption, "", "%s (%s), to open in a browser", path, size.text);
 	else
-		print_row(label, "", "%s (%s)", path, size.text);
+		print_row(caption, "", "%s (%s)", path, size.text);
 }
 
 void summary_print_outputs(const struct outputs *outputs)
 {
-	const char *label = "Wrote";
+	const char *caption = "Wrote";
 
 	vec_for_each(output, &outputs->list) {
 		if (output->written) {
-			print_output(label, output);
-			label = "";
+			print_output(caption, output);
+			caption = "";
 		}
 	}
 }

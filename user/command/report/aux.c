@@ -37,16 +37,16 @@ const struct cli_option aux_view_options[] = {
 	{0},
 };
 
-static void print_row(const void *context, const char *label, bool is_loss, const char *text)
+static void print_row(const void *context, const char *caption, bool is_loss, const char *text)
 {
 	const struct page *page = context;
 
-	page_row(page, label, is_loss ? page->colours->warn : "", "%s", text);
+	page_row(page, caption, is_loss ? page->colours->warn : "", "%s", text);
 }
 
 void report_print_aux_ledger(const struct page *page, const struct bd_profile *profile)
 {
-	aux_account_print(profile, print_row, page);
+	aux_summary_print(profile, print_row, page);
 }
 
 static uint64_t stream_of(const struct bd_aux_chunk *chunk)

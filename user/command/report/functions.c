@@ -12,14 +12,15 @@
 #define FILE_WIDTH_MAX 24
 #define CANDIDATES_SHOWN 5
 
-static int compare_labels(const void *left, const void *right, void *context)
+static int compare_frame_names(const void *left, const void *right, void *context)
 {
 	const struct view *view = context;
-	label_id first = *(const label_id *)left, second = *(const label_id *)right;
-	const struct share *shares = view->breakdown.of_label;
+	frame_name_id first = *(const frame_name_id *)left, second = *(const frame_name_id *)right;
+	const struct share *shares = view->breakdown.of_name;
 
 	return share_compare(&shares[first], &shares[second], view->settings->by_total)
-		       ?: strcmp(label_name(view->labels, first), label_name(view->labels, second));
+		       ?: strcmp(frame_name_text(view->frame_names, first),
+				 frame_name_text(view->frame_names, second));
 }
 
 static int weight_width(const struct view *view)
@@ -32,13 +33,13 @@ static const char *weight_title(const struct view *view)
 	return view_event(view)->unit == UNIT_MICROSECONDS ? "Time" : "Samples";
 }
 
-static void print_table(const struct view *view, const label_id *ids, size_t count)
+static void print_table(const struct view *view, const frame_name_id *ids, size_t count)
 {
 	const struct page *page = view->page;
 	int counts = weight_width(view), files = 0, used;
 
 	for (size_t i = 0; i < count && view->input->whole.start && page->width >= 70; i++) {
-		int width = page_measure(page, label_file(view->labels, ids[i]));
+		int width = page_measure(page, frame_name_file(view->frame_names, ids[i]));
 
 		files = MAX(files, MAX(width, 4));
 	}
@@ -48,29 +49,29 @@ static void print_table(const struct view *view, const label_id *ids, size_t cou
 		      files ? files + 2 : 0, files ? "File" : "");
 	printf("Function%s\n", page->colours->reset);
 	for (size_t i = 0; i < count; i++) {
-		const struct share *share = &view->breakdown.of_label[ids[i]];
+		const struct share *share = &view->breakdown.of_name[ids[i]];
 		uint64_t weight = view->settings->by_total ? share->total : share->self;
 
 		printf("%8s%8s  %*s  ", show_share(share->self, view->breakdown.weight).text,
 		       show_share(share->total, view->breakdown.weight).text, counts,
 		       show_weight(view_event(view), weight).text);
 		if (files) {
-			const char *file = label_file(view->labels, ids[i]);
+			const char *file = frame_name_file(view->frame_names, ids[i]);
 			int width;
 
 			fputs(page->colours->dim, stdout);
 			width = page_name(page, *file ? file : "-", "", files);
 			printf("%s%*s", page->colours->reset, files + 2 - width, "");
 		}
-		page_name(page, label_name(view->labels, ids[i]),
-			  label_suffix(view->labels, ids[i]), page->width - used);
+		page_name(page, frame_name_text(view->frame_names, ids[i]),
+			  frame_name_suffix(view->frame_names, ids[i]), page->width - used);
 		putchar('\n');
 	}
 }
 
-static const char *root_title(enum label_kind kind)
+static const char *root_title(enum frame_name_kind kind)
 {
-	return kind == LABEL_CONTAINER ? "Container" : kind == LABEL_PROCESS ? "Process" : "Thread";
+	return kind == NAME_CONTAINER ? "Container" : kind == NAME_PROCESS ? "Process" : "Thread";
 }
 
 static int print_roots(const struct view *view)
@@ -88,14 +89,15 @@ static int print_roots(const struct view *view)
 		return 0;
 	nodes = tree.paths.nodes.items;
 	printf("\n%s   Total  %*s  %s%s\n", page->colours->dim, counts, weight_title(view),
-	       root_title(view->labels->all.items[nodes[1].key].kind), page->colours->reset);
+	       root_title(view->frame_names->all.items[nodes[1].key].kind), page->colours->reset);
 	for (node = nodes[0].first_child; node && seen < MIN(ROOTS_SHOWN, view->settings->limit);
 	     node = nodes[node].next_sibling, seen++) {
 		uint64_t weight = tree.of_node.items[node].total;
 		int used = printf("%8s  %*s  ", show_share(weight, view->breakdown.weight).text,
 				  counts, show_weight(view_event(view), weight).text);
 
-		page_name(page, label_name(view->labels, nodes[node].key), "", page->width - used);
+		page_name(page, frame_name_text(view->frame_names, nodes[node].key), "",
+			  page->width - used);
 		putchar('\n');
 	}
 	if (node)
@@ -105,27 +107,28 @@ static int print_roots(const struct view *view)
 }
 
 /* What stands first in another tool's folded stacks may be a function. */
-static bool may_be_function(const struct labels *labels, label_id id)
+static bool may_be_function(const struct frame_names *frame_names, frame_name_id id)
 {
-	return label_is_function(labels, id) ||
-	       (!labels->profile->info.start && labels->all.items[id].kind == LABEL_THREAD);
+	return frame_name_is_function(frame_names, id) ||
+	       (!frame_names->profile->info.start &&
+		frame_names->all.items[id].kind == NAME_THREAD);
 }
 
 int report_print_functions(const struct view *view)
 {
-	const struct labels *labels = view->labels;
-	AUTO_FREE label_id *ids = calloc(labels->all.count, sizeof(*ids));
+	const struct frame_names *frame_names = view->frame_names;
+	AUTO_FREE frame_name_id *ids = calloc(frame_names->all.count, sizeof(*ids));
 	size_t count = 0, shown;
 
 	if (!ids || (view->input->whole.start && print_roots(view)))
 		return -ENOMEM;
-	for (label_id id = 0; id < labels->all.count; id++) {
-		const struct share *share = &view->breakdown.of_label[id];
+	for (frame_name_id id = 0; id < frame_names->all.count; id++) {
+		const struct share *share = &view->breakdown.of_name[id];
 
-		if (share->self || (share->total && may_be_function(labels, id)))
+		if (share->self || (share->total && may_be_function(frame_names, id)))
 			ids[count++] = id;
 	}
-	qsort_r(ids, count, sizeof(*ids), compare_labels, (void *)view);
+	qsort_r(ids, count, sizeof(*ids), compare_frame_names, (void *)view);
 	shown = MIN(count, view->settings->limit);
 	print_table(view, ids, shown);
 	if (shown < count)
@@ -142,9 +145,10 @@ enum match {
 	MATCHES,
 };
 
-static bool matches(const struct labels *labels, label_id id, const char *wanted, enum match how)
+static bool matches(const struct frame_names *frame_names, frame_name_id id, const char *wanted,
+		    enum match how)
 {
-	const char *name = label_name(labels, id);
+	const char *name = frame_name_text(frame_names, id);
 
 	if (how == MATCH_GLOB)
 		return fnmatch(wanted, name, 0) == 0;
@@ -152,18 +156,18 @@ static bool matches(const struct labels *labels, label_id id, const char *wanted
 		return strstr(name, wanted);
 	return text_starts_with(wanted, name) &&
 	       (!wanted[strlen(name)] ||
-		strcmp(wanted + strlen(name), label_suffix(labels, id)) == 0);
+		strcmp(wanted + strlen(name), frame_name_suffix(frame_names, id)) == 0);
 }
 
-static int fail_ambiguous(const struct labels *labels, const char *wanted, const bool *chosen,
-			  struct bd_error *error)
+static int fail_ambiguous(const struct frame_names *frame_names, const char *wanted,
+			  const bool *chosen, struct bd_error *error)
 {
 	CLEANUP(writer_deinit) struct writer list = writer_to_memory();
 	size_t count = 0;
 
-	for (label_id id = 0; id < labels->all.count; id++) {
+	for (frame_name_id id = 0; id < frame_names->all.count; id++) {
 		if (chosen[id] && count++ < CANDIDATES_SHOWN)
-			writer_printf(&list, "%.60s, ", label_name(labels, id));
+			writer_printf(&list, "%.60s, ", frame_name_text(frame_names, id));
 	}
 	return fail(
 		error, -EINVAL,
@@ -172,7 +176,7 @@ static int fail_ambiguous(const struct labels *labels, const char *wanted, const
 		count > CANDIDATES_SHOWN ? "and more; " : "so ", wanted);
 }
 
-int report_choose_functions(const struct labels *labels, const char *wanted, bool *chosen,
+int report_choose_functions(const struct frame_names *frame_names, const char *wanted, bool *chosen,
 			    struct bd_error *error)
 {
 	struct spelling spelling = spelling_of(wanted);
@@ -181,19 +185,19 @@ int report_choose_functions(const struct labels *labels, const char *wanted, boo
 		string_id name = 0;
 		bool several = false;
 
-		for (label_id id = 0; id < labels->all.count; id++) {
-			chosen[id] =
-				may_be_function(labels, id) && matches(labels, id, wanted, how);
-			several |= chosen[id] && name && name != labels->all.items[id].name;
-			name = chosen[id] ? labels->all.items[id].name : name;
+		for (frame_name_id id = 0; id < frame_names->all.count; id++) {
+			chosen[id] = may_be_function(frame_names, id) &&
+				     matches(frame_names, id, wanted, how);
+			several |= chosen[id] && name && name != frame_names->all.items[id].name;
+			name = chosen[id] ? frame_names->all.items[id].name : name;
 		}
 		if (how == MATCH_PART && several)
-			return fail_ambiguous(labels, wanted, chosen, error);
+			return fail_ambiguous(frame_names, wanted, chosen, error);
 		if (name)
 			return 0;
 	}
-	for (label_id id = 0; id < labels->all.count; id++)
-		spelling_offer(&spelling, label_name(labels, id));
+	for (frame_name_id id = 0; id < frame_names->all.count; id++)
+		spelling_offer(&spelling, frame_name_text(frame_names, id));
 	if (spelling.nearest)
 		return fail(error, -ENOENT,
 			    "no sample holds a function called '%s': did you mean '%s'?", wanted,

@@ -18,7 +18,7 @@ static void print_remarks(const struct page *page, const struct remarks *remarks
 	for (size_t i = 0; i < remarks->count; i++) {
 		const struct remark *remark = &remarks->items[i];
 
-		page_row(page, remark->label,
+		page_row(page, remark->caption,
 			 remark->kind == REMARK_GRAVE  ? page->colours->bad
 			 : remark->kind == REMARK_NOTE ? ""
 						       : page->colours->warn,
@@ -90,12 +90,12 @@ static void print_ledger(const struct view *view)
 		 view->input->filtered ? ", before filtering" : "");
 }
 
-static void print_quality_row(const void *page, const char *label, uint64_t missing, uint64_t all,
+static void print_quality_row(const void *page, const char *caption, uint64_t missing, uint64_t all,
 			      const char *text)
 {
 	(void)missing;
 	(void)all;
-	page_row(page, label, "", "%s", text);
+	page_row(page, caption, "", "%s", text);
 }
 
 int report_print_event(const struct view *view)

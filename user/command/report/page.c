@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "command/common/help.h"
 
-#define LABEL_WIDTH 11
+#define CAPTION_WIDTH 11
 #define NARROWEST 40
 
 void page_init(struct page *page)
@@ -49,14 +49,14 @@ __attribute__((format(printf, 4, 0))) static void finish_line(const struct page 
 	fputs(*colour ? page->colours->reset : "", stdout);
 }
 
-void page_row(const struct page *page, const char *label, const char *colour, const char *format,
+void page_row(const struct page *page, const char *caption, const char *colour, const char *format,
 	      ...)
 {
 	va_list arguments;
 
-	printf("  %-*s", LABEL_WIDTH - 2, label);
+	printf("  %-*s", CAPTION_WIDTH - 2, caption);
 	va_start(arguments, format);
-	finish_line(page, LABEL_WIDTH, colour, format, arguments);
+	finish_line(page, CAPTION_WIDTH, colour, format, arguments);
 	va_end(arguments);
 }
 

@@ -22,7 +22,7 @@ void page_init(struct page *page);
 void page_deinit(struct page *page);
 
 /* A label and a text, which is cleaned and wrapped. An empty label continues the row before. */
-void page_row(const struct page *page, const char *label, const char *colour, const char *format,
+void page_row(const struct page *page, const char *caption, const char *colour, const char *format,
 	      ...) PRINTF_LIKE(4);
 /* A line that is cleaned and wrapped. */
 void page_note(const struct page *page, const char *colour, const char *format, ...) PRINTF_LIKE(3);

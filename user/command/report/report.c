@@ -68,7 +68,8 @@ static int print_view(struct view *view, const bool *chosen, struct bd_error *er
 	const struct view_settings *settings = view->settings;
 	int err;
 
-	if (breakdown_init(&view->breakdown, view->labels, view->event) || report_print_event(view))
+	if (breakdown_init(&view->breakdown, view->frame_names, view->event) ||
+	    report_print_event(view))
 		return fail_no_memory(error);
 	if (!view->breakdown.weight || settings->missing)
 		return 0;
@@ -105,7 +106,7 @@ static int print_text(const struct report *report, struct bd_error *error)
 {
 	const struct bd_profile *profile = report->input.profile;
 	const struct bd_write_options *write = &report->outputs.write;
-	CLEANUP(labels_deinit) struct labels labels = {0};
+	CLEANUP(frame_names_deinit) struct frame_names frame_names = {0};
 	CLEANUP(page_deinit) struct page page;
 	AUTO_FREE bool *chosen = NULL;
 	int err = 0;
@@ -114,17 +115,19 @@ static int print_text(const struct report *report, struct bd_error *error)
 	if (report->view.timeline && !profile->info.start)
 		return fail(error, -EINVAL, "%s has no times, so it has no timeline",
 			    report->input.name);
-	if (labels_init(&labels, profile, write->group ?: BD_GROUP_THREAD_NAME, write->no_inline) ||
-	    !(chosen = calloc(labels.all.count, sizeof(*chosen))))
+	if (frame_names_init(&frame_names, profile, write->group ?: BD_GROUP_THREAD_NAME,
+			     write->no_inline) ||
+	    !(chosen = calloc(frame_names.all.count, sizeof(*chosen))))
 		return fail_no_memory(error);
 	if (report->view.callers)
-		err = report_choose_functions(&labels, report->view.callers, chosen, error);
+		err = report_choose_functions(&frame_names, report->view.callers, chosen, error);
 	if (err)
 		return err;
 
 	report_print_header(&page, &report->input);
 	for (size_t event = 0; event < profile->events.count && !err; event++) {
-		struct view view = {&page, &report->view, &report->input, &labels, .event = event};
+		struct view view = {&page, &report->view, &report->input, &frame_names,
+				    .event = event};
 
 		err = print_view(&view, chosen, error);
 		breakdown_deinit(&view.breakdown);

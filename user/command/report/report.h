@@ -17,7 +17,7 @@ struct view {
 	const struct page *page;
 	const struct view_settings *settings;
 	const struct input *input;
-	const struct labels *labels;
+	const struct frame_names *frame_names;
 	struct breakdown breakdown;
 	uint16_t event;
 };
@@ -45,8 +45,8 @@ int report_print_callers(const struct view *view, const bool *chosen);
 /* Also fails if the intervals are too many. */
 int report_print_timeline(const struct view *view, struct bd_error *error);
 
-/* Marks the labels that `wanted` means. Fails, with suggestions, if there are none. */
-int report_choose_functions(const struct labels *labels, const char *wanted, bool *chosen,
+/* Marks the frame names that `wanted` means. Fails, with suggestions, if there are none. */
+int report_choose_functions(const struct frame_names *frame_names, const char *wanted, bool *chosen,
 			    struct bd_error *error);
 
 /* A double, from "5", "0.5" or "5%". */

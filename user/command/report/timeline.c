@@ -69,10 +69,12 @@ static void print_interval(const struct layout *layout, const struct interval *i
 		printf("%s ", page->colours->reset);
 		used += layout->bar + 3;
 		if (layout->with_root)
-			used += page_name(page, label_name(view->labels, interval->root.label),
-					  ": ", (page->width - used) / 2);
-		page_name(page, label_name(view->labels, interval->function.label),
-			  label_suffix(view->labels, interval->function.label), page->width - used);
+			used += page_name(
+				page, frame_name_text(view->frame_names, interval->root.frame_name),
+				": ", (page->width - used) / 2);
+		page_name(page, frame_name_text(view->frame_names, interval->function.frame_name),
+			  frame_name_suffix(view->frame_names, interval->function.frame_name),
+			  page->width - used);
 	}
 	putchar('\n');
 }
@@ -110,8 +112,8 @@ int report_print_timeline(const struct view *view, struct bd_error *error)
 		.in_cpus = event->unit == UNIT_SAMPLES && event->period_is_time && event->period,
 		.with_clock = view->input->whole.wall_start && view->page->width >= 70,
 	};
-	int err = intervals_fill(&intervals, view->labels, view->event, view->input->whole.start,
-				 layout.length);
+	int err = intervals_fill(&intervals, view->frame_names, view->event,
+				 view->input->whole.start, layout.length);
 
 	if (err == -E2BIG)
 		return fail(error, err, "that would be over %d rows: give a longer --interval",
@@ -124,7 +126,7 @@ int report_print_timeline(const struct view *view, struct bd_error *error)
 		layout.peak = MAX(layout.peak, interval->weight);
 		layout.with_lost |= interval->lost > 0;
 		layout.with_root |= view->page->width >= 70 && interval->weight &&
-				    view->breakdown.of_label[interval->root.label].total <
+				    view->breakdown.of_name[interval->root.frame_name].total <
 					    view->breakdown.weight;
 	}
 	print_titles(&layout);

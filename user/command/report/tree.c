@@ -54,7 +54,7 @@ static void print_node(const struct layout *layout, uint32_t node)
 {
 	const struct view *view = layout->view;
 	const struct share *share = &layout->tree->of_node.items[node];
-	label_id label = layout->tree->paths.nodes.items[node].key;
+	frame_name_id frame_name = layout->tree->paths.nodes.items[node].key;
 	uint64_t all = view->breakdown.weight;
 	int used = printf("%8s", show_share(share->total, all).text);
 
@@ -64,8 +64,8 @@ static void print_node(const struct layout *layout, uint32_t node)
 	else
 		used += printf("%8s  ", share->self ? show_share(share->self, all).text : "-");
 	used += print_indent(layout, node);
-	page_name(view->page, label_name(view->labels, label), label_suffix(view->labels, label),
-		  view->page->width - used);
+	page_name(view->page, frame_name_text(view->frame_names, frame_name),
+		  frame_name_suffix(view->frame_names, frame_name), view->page->width - used);
 	putchar('\n');
 }
 

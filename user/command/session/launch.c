@@ -176,7 +176,7 @@ void launch_deinit(struct launch *launch)
 		return;
 	close_fd(&launch->channel);
 	/* It would leave by itself, unless it has been stopped. */
-	if (launch->keeper) {
+	if (launch->supervisor) {
 		launch_signal(launch, SIGKILL);
 	} else if (launch_is_running(launch)) {
 		kill(launch->pid, SIGKILL);
@@ -195,13 +195,14 @@ int launch_release(struct launch *launch, struct bd_error *error)
 	return err;
 }
 
-/* A keeper that is gone can tell no more of the command, which counts as a failure of ours. */
-static void hear_keeper(struct launch *launch)
+/* A supervisor that is gone can tell no more of the command, which counts as a failure of ours. */
+static void hear_supervisor(struct launch *launch)
 {
 	struct sudo_message message;
 	int err;
 
-	while (!launch->ended && (err = sudo_link_receive(launch->keeper, &message)) != -EAGAIN) {
+	while (!launch->ended &&
+	       (err = sudo_link_receive(launch->supervisor, &message)) != -EAGAIN) {
 		launch->ended = err || message.kind == SUDO_ENDED;
 		if (!launch->ended) {
 			kill(getpid(), message.signal);
@@ -219,8 +220,8 @@ bool launch_is_running(struct launch *launch)
 
 	if (!launch->pid || launch->ended)
 		return false;
-	if (launch->keeper) {
-		hear_keeper(launch);
+	if (launch->supervisor) {
+		hear_supervisor(launch);
 		return !launch->ended;
 	}
 	reaped = waitpid(launch->pid, &status, WNOHANG);
@@ -235,21 +236,21 @@ bool launch_is_running(struct launch *launch)
 
 bool launch_shares_interrupt(const struct launch *launch, const struct signalfd_siginfo *ours)
 {
-	/* One that the keeper got from anyone but the terminal comes from hear_keeper(). */
-	if (launch->keeper)
+	/* One that the supervisor got from anyone but the terminal comes from hear_supervisor(). */
+	if (launch->supervisor)
 		return (pid_t)ours->ssi_pid != getpid();
 	return ours->ssi_code == SI_KERNEL && getpgid(launch->pid) == getpgrp();
 }
 
 bool launch_is_in_background(const struct launch *launch)
 {
-	return launch->keeper && process_is_in_background(launch->pid);
+	return launch->supervisor && process_is_in_background(launch->pid);
 }
 
 void launch_signal(struct launch *launch, int number)
 {
-	if (launch->keeper)
-		sudo_link_send(launch->keeper, (struct sudo_message){SUDO_SIGNAL, 0, number});
+	if (launch->supervisor)
+		sudo_link_send(launch->supervisor, (struct sudo_message){SUDO_SIGNAL, 0, number});
 	else if (launch_is_running(launch))
 		signal_family(launch->pid, number);
 }

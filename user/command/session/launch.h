@@ -22,8 +22,8 @@ enum {
 /* A zeroed one stands for no command. */
 struct launch {
 	pid_t pid;
-	int channel; /* to the process, until it has been released */
-	int keeper;  /* under --sudo, the link to its parent; 0 if that is us */
+	int channel;	/* to the process, until it has been released */
+	int supervisor; /* under --sudo, the link to its parent; 0 if that is us */
 	bool ended;
 	int status; /* as a shell gives it, once the command has ended or failed to start */
 	int signal; /* that ended it, or 0 */

@@ -72,7 +72,7 @@ int sudo_link_accept(int listener, pid_t command, const int fds[SUDO_FD_COUNT])
 	return sendmsg(link, &greeting.header, MSG_NOSIGNAL) < 0 ? last_errno() : take_fd(&link);
 }
 
-/* This is how the keeper, which may not signal root, wakes the collector. */
+/* This is how the supervisor, which may not signal root, wakes the collector. */
 static int signal_on_input(int fd, int number)
 {
 	return fcntl(fd, F_SETSIG, number) || fcntl(fd, F_SETOWN, getpid()) ||

@@ -1,7 +1,7 @@
 /*
- * The connection between the two halves of `record --sudo`: the keeper, which stays unprivileged
- * and is the command's parent, and the collector, which it starts through sudo. sudo passes on no
- * descriptor, so they meet at an abstract socket, and each checks who the other is.
+ * The connection between the two halves of `record --sudo`: the supervisor, which stays
+ * unprivileged and is the command's parent, and the collector, which it starts through sudo. sudo
+ * passes on no descriptor, so they meet at an abstract socket, and each checks who the other is.
  */
 #pragma once
 
@@ -15,16 +15,16 @@ enum {
 	SUDO_FD_OUTPUT,
 	SUDO_FD_ERRORS,
 	SUDO_FD_CHANNEL,   /* of the launch */
-	SUDO_FD_INTERRUPT, /* a pipe: the keeper writes to it at each Ctrl-C */
+	SUDO_FD_INTERRUPT, /* a pipe: the supervisor writes to it at each Ctrl-C */
 	SUDO_FD_COUNT,
 };
 
 struct sudo_message {
 	enum {
-		SUDO_RAISE,   /* to the collector: the keeper was sent `signal` */
+		SUDO_RAISE,   /* to the collector: the supervisor was sent `signal` */
 		SUDO_ENDED,   /* to the collector: the command's `status` and `signal` */
-		SUDO_SIGNAL,  /* to the keeper: send `signal` to the command */
-		SUDO_EXITING, /* to the keeper: the `status` to exit with */
+		SUDO_SIGNAL,  /* to the supervisor: send `signal` to the command */
+		SUDO_EXITING, /* to the supervisor: the `status` to exit with */
 	} kind;
 	int status, signal;
 };

@@ -13,7 +13,7 @@
 struct builder {
 	struct top_table *table;
 	const struct top_query *query;
-	const struct labels *labels;
+	const struct frame_names *frame_names;
 	const struct bd_profile *profile;
 	struct breakdown breakdown; /* of the tasks that pass the filters */
 };
@@ -22,13 +22,13 @@ int top_snapshot_init(struct top_snapshot *snapshot, struct bd_profile *profile)
 {
 	profile_clip_waits(profile, profile->info.start, 0);
 	snapshot->profile = profile;
-	return labels_init(&snapshot->labels, profile, BD_GROUP_CONTAINER, false);
+	return frame_names_init(&snapshot->frame_names, profile, BD_GROUP_CONTAINER, false);
 }
 
 void top_snapshot_deinit(struct top_snapshot *snapshot)
 {
 	if (snapshot->profile)
-		labels_deinit(&snapshot->labels);
+		frame_names_deinit(&snapshot->frame_names);
 	bd_profile_destroy(TAKE(snapshot->profile));
 }
 
@@ -37,9 +37,9 @@ static void builder_deinit(struct builder *builder)
 	breakdown_deinit(&builder->breakdown);
 }
 
-static label_id container_of_task(const struct builder *builder, uint32_t task)
+static frame_name_id container_of_task(const struct builder *builder, uint32_t task)
 {
-	return labels_of_task(builder->labels, task).items[0];
+	return frame_names_of_task(builder->frame_names, task).items[0];
 }
 
 static string_id process_name(const struct profile_task *task)
@@ -52,7 +52,8 @@ static bool task_passes(const struct builder *builder, uint32_t index)
 {
 	const struct profile_task *task = &builder->profile->tasks.items[index];
 	const struct top_query *query = builder->query;
-	const char *container = label_name(builder->labels, container_of_task(builder, index));
+	const char *container =
+		frame_name_text(builder->frame_names, container_of_task(builder, index));
 
 	if (*query->container.name && query->list != TOP_CONTAINERS &&
 	    strcmp(query->container.name, container) != 0)
@@ -86,8 +87,8 @@ static int add_totals(struct builder *builder)
 		return -ENOMEM;
 	for (size_t task = 0; task < profile->tasks.count; task++)
 		kept[task] = task_passes(builder, task);
-	if (breakdown_init_tasks(&builder->breakdown, builder->labels, builder->query->event, kept,
-				 table->kernel_is_folded) ||
+	if (breakdown_init_tasks(&builder->breakdown, builder->frame_names, builder->query->event,
+				 kept, table->kernel_is_folded) ||
 	    breakdown_quality(profile, builder->query->event, kept, &table->quality))
 		return -ENOMEM;
 	table->weight = builder->breakdown.weight;
@@ -96,19 +97,20 @@ static int add_totals(struct builder *builder)
 	return 0;
 }
 
-static struct top_row row_of_label(const struct builder *builder, label_id id, struct share share)
+static struct top_row row_of_name(const struct builder *builder, frame_name_id id,
+				  struct share share)
 {
-	const struct label *label = &builder->labels->all.items[id];
-	const char *file = label_file(builder->labels, id);
+	const struct frame_name *frame_name = &builder->frame_names->all.items[id];
+	const char *file = frame_name_file(builder->frame_names, id);
 
 	return (struct top_row){
-		.name = label_name(builder->labels, id),
-		.suffix = label_suffix(builder->labels, id),
+		.name = frame_name_text(builder->frame_names, id),
+		.suffix = frame_name_suffix(builder->frame_names, id),
 		.file = *file ? file : "-",
-		.id = label->kind,
+		.id = frame_name->kind,
 		.share = share,
-		.is_kernel = label->kind == LABEL_KERNEL,
-		.is_function = label_is_function(builder->labels, id),
+		.is_kernel = frame_name->kind == NAME_KERNEL,
+		.is_function = frame_name_is_function(builder->frame_names, id),
 	};
 }
 
@@ -126,28 +128,28 @@ static int add_if_sought(struct builder *builder, struct top_row row)
 }
 
 /* A kernel thread has no caller to fold its time into, so it keeps its innermost function. */
-static bool belongs_in_list(const struct builder *builder, label_id id)
+static bool belongs_in_list(const struct builder *builder, frame_name_id id)
 {
-	uint8_t kind = builder->labels->all.items[id].kind;
+	uint8_t kind = builder->frame_names->all.items[id].kind;
 
 	if (builder->query->list == TOP_CONTAINERS)
-		return kind == LABEL_CONTAINER;
-	if (kind == LABEL_KERNEL && builder->table->kernel_is_folded)
-		return builder->breakdown.of_label[id].self;
-	return label_is_function(builder->labels, id);
+		return kind == NAME_CONTAINER;
+	if (kind == NAME_KERNEL && builder->table->kernel_is_folded)
+		return builder->breakdown.of_name[id].self;
+	return frame_name_is_function(builder->frame_names, id);
 }
 
-static int list_labels(struct builder *builder)
+static int list_frame_names(struct builder *builder)
 {
 	int err = 0;
 
-	for (label_id id = 0; id < builder->labels->all.count && !err; id++) {
-		struct share share = builder->breakdown.of_label[id];
+	for (frame_name_id id = 0; id < builder->frame_names->all.count && !err; id++) {
+		struct share share = builder->breakdown.of_name[id];
 
 		if (builder->query->list == TOP_CONTAINERS)
 			share.self = share.total;
 		if (share.total && belongs_in_list(builder, id))
-			err = add_if_sought(builder, row_of_label(builder, id, share));
+			err = add_if_sought(builder, row_of_name(builder, id, share));
 	}
 	return err;
 }
@@ -183,7 +185,8 @@ static int list_processes(struct builder *builder)
 		if (name_goes_on && next->pid == task->pid)
 			continue;
 		one.name = all.name = profile_string(profile, process_name(task));
-		one.file = label_name(builder->labels, container_of_task(builder, totals[i].task));
+		one.file = frame_name_text(builder->frame_names,
+					   container_of_task(builder, totals[i].task));
 		one.id = task->pid;
 		err = add_if_sought(builder, one);
 		one.share.total = 0;
@@ -203,7 +206,7 @@ static uint32_t next_caller(const struct builder *builder, const struct weighted
 {
 	const struct path_node *nodes = tree->paths.nodes.items;
 
-	while (node && builder->labels->all.items[nodes[node].key].kind == LABEL_CONTAINER)
+	while (node && builder->frame_names->all.items[nodes[node].key].kind == NAME_CONTAINER)
 		node = nodes[node].next_sibling;
 	return tree->of_node.items[node].total >= tree->of_node.items[0].total / CALLER_PARTS ? node
 											      : 0;
@@ -219,7 +222,7 @@ static int add_callers(struct builder *builder, const struct weighted_tree *tree
 
 	for (;; node = caller, place.starts_branch = false) {
 		struct top_row row =
-			row_of_label(builder, nodes[node].key, tree->of_node.items[node]);
+			row_of_name(builder, nodes[node].key, tree->of_node.items[node]);
 
 		row.depth = place.depth;
 		row.open_forks = place.open_forks;
@@ -244,16 +247,16 @@ static int add_callers(struct builder *builder, const struct weighted_tree *tree
 
 static int list_callers(struct builder *builder)
 {
-	const struct labels *labels = builder->labels;
+	const struct frame_names *frame_names = builder->frame_names;
 	const struct top_key *callee = &builder->query->callee;
 	CLEANUP(weighted_tree_deinit) struct weighted_tree tree = {0};
-	AUTO_FREE bool *chosen = calloc(labels->all.count, sizeof(*chosen));
+	AUTO_FREE bool *chosen = calloc(frame_names->all.count, sizeof(*chosen));
 
 	if (!chosen)
 		return -ENOMEM;
-	for (label_id id = 0; id < labels->all.count; id++)
-		chosen[id] = labels->all.items[id].kind == callee->id &&
-			     strcmp(label_name(labels, id), callee->name) == 0;
+	for (frame_name_id id = 0; id < frame_names->all.count; id++)
+		chosen[id] = frame_names->all.items[id].kind == callee->id &&
+			     strcmp(frame_name_text(frame_names, id), callee->name) == 0;
 	if (breakdown_callers(&builder->breakdown, chosen, &tree))
 		return -ENOMEM;
 
@@ -276,7 +279,7 @@ static int compare_rows(const void *left, const void *right, void *context)
 static void keep_remarks(struct remarks *kept, const struct remarks *all)
 {
 	for (size_t i = 0; i < all->count && kept->count < REMARKS_MAX; i++) {
-		if (*all->items[i].label || all->items[i].kind == REMARK_SCARCE)
+		if (*all->items[i].caption || all->items[i].kind == REMARK_SCARCE)
 			kept->items[kept->count++] = all->items[i];
 	}
 }
@@ -286,8 +289,10 @@ int top_table_fill(struct top_table *table, const struct top_snapshot *snapshot,
 {
 	const struct bd_profile *profile = snapshot->profile;
 	CLEANUP(builder_deinit)
-	struct builder builder = {
-		.table = table, .query = query, .labels = &snapshot->labels, .profile = profile};
+	struct builder builder = {.table = table,
+				  .query = query,
+				  .frame_names = &snapshot->frame_names,
+				  .profile = profile};
 	enum top_order order = query->order;
 	struct remarks remarks;
 	int err;
@@ -298,7 +303,7 @@ int top_table_fill(struct top_table *table, const struct top_snapshot *snapshot,
 	table->event = &profile->events.items[query->event];
 	table->span_ns = profile->info.end - profile->info.start;
 	table->kernel_is_folded = query->kernel ? query->kernel == TOP_KERNEL_FOLDED
-						: labels_pass_kernel(profile, query->event);
+						: frame_names_pass_kernel(profile, query->event);
 	remarks_on_event(&remarks, profile, query->event);
 	keep_remarks(&table->remarks, &remarks);
 	remarks_on_run(&remarks, profile);
@@ -306,7 +311,7 @@ int top_table_fill(struct top_table *table, const struct top_snapshot *snapshot,
 	err = add_totals(&builder);
 	if (err || query->list == TOP_CALLERS)
 		return err ?: list_callers(&builder);
-	err = query->list == TOP_PROCESSES ? list_processes(&builder) : list_labels(&builder);
+	err = query->list == TOP_PROCESSES ? list_processes(&builder) : list_frame_names(&builder);
 	if (table->rows.count)
 		qsort_r(table->rows.items, table->rows.count, sizeof(*table->rows.items),
 			compare_rows, &order);

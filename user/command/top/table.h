@@ -7,7 +7,7 @@
 /* A zeroed one has no profile yet. */
 struct top_snapshot {
 	struct bd_profile *profile;
-	struct labels labels;
+	struct frame_names frame_names;
 };
 
 /* Takes the profile, even if it fails. Returns 0 or -ENOMEM. */
@@ -30,7 +30,7 @@ enum top_order {
 
 /* Folded, time in the kernel counts for the program's function that went there. */
 enum top_kernel {
-	TOP_KERNEL_BY_EVENT, /* as labels_pass_kernel() says */
+	TOP_KERNEL_BY_EVENT, /* as frame_names_pass_kernel() says */
 	TOP_KERNEL_SHOWN,
 	TOP_KERNEL_FOLDED,
 };

@@ -212,7 +212,7 @@ static const char *part_in_oom(struct subject *subject, bool is_last_look)
 	double before = subject->oom_kills, now = meter_oom_kills(&subject->meter);
 
 	/* A process shares its cgroup, and so its counter, with others. */
-	bool is_spared = subject->kind == SUBJECT_PROCESS && !subject->family.shrank;
+	bool is_spared = subject->kind == SUBJECT_PROCESS && !subject->process_tree.shrank;
 
 	if (!is_spared || is_last_look)
 		subject->oom_kills = now;

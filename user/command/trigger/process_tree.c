@@ -24,9 +24,9 @@ struct relative {
 	uint64_t ticks;
 };
 
-static void read_stat(struct family *family, int pid, struct relative *process)
+static void read_stat(struct process_tree *process_tree, int pid, struct relative *process)
 {
-	int last_field = (family->no_children ? STAT_OWN_TIMES : STAT_REAPED_TIMES) + 1;
+	int last_field = (process_tree->no_children ? STAT_OWN_TIMES : STAT_REAPED_TIMES) + 1;
 	AUTO_FREE char *text = NULL;
 	char path[32], *at;
 
@@ -37,7 +37,7 @@ static void read_stat(struct family *family, int pid, struct relative *process)
 	if (!at || strlen(at) < sizeof(") S "))
 		return;
 	at += strlen(") S");
-	process->last_seen = family->readings;
+	process->last_seen = process_tree->readings;
 	process->ticks = 0;
 	for (int field = STAT_PARENT; field <= last_field; field++) {
 		long long value = strtoll(at, &at, 10);
@@ -48,53 +48,53 @@ static void read_stat(struct family *family, int pid, struct relative *process)
 			process->ticks += value;
 		if (field == STAT_FLAGS && (value & PF_EXITING) && !process->has_ended) {
 			process->has_ended = true;
-			family->shrank |= process->is_member;
+			process_tree->shrank |= process->is_member;
 		}
 	}
 }
 
-static void visit(struct family *family, int pid)
+static void visit(struct process_tree *process_tree, int pid)
 {
-	struct relative *process = map_get(&family->processes, pid);
+	struct relative *process = map_get(&process_tree->processes, pid);
 
 	if (process && !process->is_member) {
-		process->last_seen = family->readings;
+		process->last_seen = process_tree->readings;
 		return;
 	}
 	if (!process) {
 		process = calloc(1, sizeof(*process));
-		if (!process || map_put(&family->processes, pid, process)) {
+		if (!process || map_put(&process_tree->processes, pid, process)) {
 			free(process);
 			return;
 		}
-		process->first_seen = family->readings;
-		process->is_member = pid == family->root && family->readings == 1;
+		process->first_seen = process_tree->readings;
+		process->is_member = pid == process_tree->root && process_tree->readings == 1;
 	}
-	read_stat(family, pid, process);
+	read_stat(process_tree, pid, process);
 }
 
-static void visit_all(struct family *family)
+static void visit_all(struct process_tree *process_tree)
 {
 	CLEANUP(close_directory) DIR *proc = opendir("/proc");
 	const struct dirent *entry;
 
 	while (proc && (entry = readdir(proc)))
 		if (entry->d_name[0] >= '1' && entry->d_name[0] <= '9')
-			visit(family, (int)strtol(entry->d_name, NULL, 10));
+			visit(process_tree, (int)strtol(entry->d_name, NULL, 10));
 }
 
 /* A member stays one when its parent ends. True if any joined. */
-static bool adopt_newcomers(struct family *family)
+static bool adopt_newcomers(struct process_tree *process_tree)
 {
 	bool grew = false;
 
-	map_for_each(entry, &family->processes) {
+	map_for_each(entry, &process_tree->processes) {
 		struct relative *process = entry->value;
 		const struct relative *parent;
 
-		if (process->is_member || process->first_seen != family->readings)
+		if (process->is_member || process->first_seen != process_tree->readings)
 			continue;
-		parent = map_get(&family->processes, process->parent);
+		parent = map_get(&process_tree->processes, process->parent);
 		process->is_member = parent && parent->is_member;
 		grew |= process->is_member;
 	}
@@ -103,30 +103,30 @@ static bool adopt_newcomers(struct family *family)
 
 static bool forget_if_gone(void *value, void *context)
 {
-	struct family *family = context;
+	struct process_tree *process_tree = context;
 	struct relative *process = value;
 
-	if (process->last_seen == family->readings)
+	if (process->last_seen == process_tree->readings)
 		return false;
-	family->shrank |= process->is_member && !process->has_ended;
+	process_tree->shrank |= process->is_member && !process->has_ended;
 	free(process);
 	return true;
 }
 
-double family_cpu_seconds(struct family *family)
+double process_tree_cpu_seconds(struct process_tree *process_tree)
 {
 	uint64_t ticks = 0;
 
-	family->readings++;
-	family->shrank = false;
-	if (family->no_children)
-		visit(family, family->root);
+	process_tree->readings++;
+	process_tree->shrank = false;
+	if (process_tree->no_children)
+		visit(process_tree, process_tree->root);
 	else
-		visit_all(family);
-	while (adopt_newcomers(family))
+		visit_all(process_tree);
+	while (adopt_newcomers(process_tree))
 		;
-	map_remove_if(&family->processes, forget_if_gone, family);
-	map_for_each(entry, &family->processes) {
+	map_remove_if(&process_tree->processes, forget_if_gone, process_tree);
+	map_for_each(entry, &process_tree->processes) {
 		const struct relative *process = entry->value;
 
 		ticks += process->is_member ? process->ticks : 0;
@@ -134,9 +134,9 @@ double family_cpu_seconds(struct family *family)
 	return (double)ticks / (double)sysconf(_SC_CLK_TCK);
 }
 
-void family_deinit(struct family *family)
+void process_tree_deinit(struct process_tree *process_tree)
 {
-	map_for_each(entry, &family->processes)
+	map_for_each(entry, &process_tree->processes)
 		free(entry->value);
-	map_deinit(&family->processes);
+	map_deinit(&process_tree->processes);
 }

@@ -4,7 +4,7 @@
 #include "base/map.h"
 
 /* Zero it, and set the first two. */
-struct family {
+struct process_tree {
 	int root;
 	bool no_children;
 	struct map processes; /* all of the machine's, so that a stranger is read only once */
@@ -13,5 +13,5 @@ struct family {
 };
 
 /* It falls when a member is reaped by a process outside the family. */
-double family_cpu_seconds(struct family *family);
-void family_deinit(struct family *family);
+double process_tree_cpu_seconds(struct process_tree *process_tree);
+void process_tree_deinit(struct process_tree *process_tree);

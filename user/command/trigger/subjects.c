@@ -14,27 +14,27 @@ struct cgroup_usage subject_read(struct subject *subject)
 	struct cgroup_usage usage = meter_read(&subject->meter);
 
 	if (subject->kind == SUBJECT_PROCESS)
-		usage.cpu_seconds = family_cpu_seconds(&subject->family);
+		usage.cpu_seconds = process_tree_cpu_seconds(&subject->process_tree);
 	return usage;
 }
 
 void subject_refresh(struct subject *subject)
 {
-	double family_seconds = subject->last.cpu_seconds;
+	double process_tree_seconds = subject->last.cpu_seconds;
 	bool is_process = subject->kind == SUBJECT_PROCESS;
 
-	if (is_process && meter_follow(&subject->meter, subject->family.root))
+	if (is_process && meter_follow(&subject->meter, subject->process_tree.root))
 		subject->oom_kills = meter_oom_kills(&subject->meter);
 	meter_refresh(&subject->meter);
 	subject->last = meter_read(&subject->meter);
 	if (is_process)
-		subject->last.cpu_seconds = family_seconds;
+		subject->last.cpu_seconds = process_tree_seconds;
 }
 
 static void subject_deinit(struct subject *subject)
 {
 	meter_deinit(&subject->meter);
-	family_deinit(&subject->family);
+	process_tree_deinit(&subject->process_tree);
 }
 
 static struct subject *add(struct subjects *subjects, enum subject_kind kind, const char *path)
@@ -188,8 +188,8 @@ static int add_process(struct subjects *subjects, int pid, bool is_command)
 
 	if (!subject)
 		return -ENOMEM;
-	subject->family.root = (int)proc_status_number(pid, "Tgid") ?: pid;
-	subject->family.no_children = subjects->targets->no_children;
+	subject->process_tree.root = (int)proc_status_number(pid, "Tgid") ?: pid;
+	subject->process_tree.no_children = subjects->targets->no_children;
 	snprintf(subject->name, sizeof(subject->name), is_command ? "the command" : "process %d",
 		 pid);
 	return 0;

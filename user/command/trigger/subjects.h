@@ -20,7 +20,7 @@ struct subject {
 	char name[300]; /* "container web"; not yet clean text */
 	char container[256];
 	struct meter meter;
-	struct family family; /* of a process */
+	struct process_tree process_tree; /* of a process */
 	uint64_t polls;
 	bool is_gone;
 

@@ -96,7 +96,8 @@ static int mark_containers_files(struct perf_layout *layout, const struct bd_pro
 static bool place_in_mapping(struct perf_layout *layout, const struct profile_frame *frame,
 			     struct perf_frame *placed)
 {
-	const struct profile_module *module = &layout->labels.profile->modules.items[frame->module];
+	const struct profile_module *module =
+		&layout->frame_names.profile->modules.items[frame->module];
 	uint64_t offset = frame->address - module->text_address;
 	uint64_t room = module->text_size ? MIN(module->text_size, SLOT_SIZE) : SLOT_SIZE;
 	uint32_t index = mapping_of(frame);
@@ -104,7 +105,7 @@ static bool place_in_mapping(struct perf_layout *layout, const struct profile_fr
 
 	if (frame->kind == FRAME_JIT) {
 		/* Its one mapping would hide the real ones, which a trace needs. */
-		if (layout->labels.profile->aux.mappings.count)
+		if (layout->frame_names.profile->aux.mappings.count)
 			return false;
 		offset = frame->address - JIT_START;
 		room = FILES_START - JIT_START;
@@ -112,7 +113,7 @@ static bool place_in_mapping(struct perf_layout *layout, const struct profile_fr
 		return false;
 	}
 	/* Samples without times come from folded text, whose addresses mean nothing. */
-	if (offset >= room || !layout->labels.profile->info.end)
+	if (offset >= room || !layout->frame_names.profile->info.end)
 		return false;
 	mapping = &layout->mappings.items[index];
 	/* With no build id to check, perf would take names from the host's file or process. */
@@ -124,10 +125,10 @@ static bool place_in_mapping(struct perf_layout *layout, const struct profile_fr
 }
 
 /* In brackets, or perf would run addr2line on a file of that name. */
-static int intern_object(struct perf_layout *layout, const struct label *label)
+static int intern_object(struct perf_layout *layout, const struct frame_name *frame_name)
 {
-	const struct bd_profile *profile = layout->labels.profile;
-	string_id path = profile->modules.items[label->module].path;
+	const struct bd_profile *profile = layout->frame_names.profile;
+	string_id path = profile->modules.items[frame_name->module].path;
 	const char *file = path ? path_base(profile_string(profile, path)) : "other";
 	char name[256];
 
@@ -138,17 +139,17 @@ static int intern_object(struct perf_layout *layout, const struct label *label)
 /* Places the symbols that have been given any size. */
 static int place_symbols(struct perf_layout *layout)
 {
-	const struct labels *labels = &layout->labels;
+	const struct frame_names *frame_names = &layout->frame_names;
 	AUTO_FREE uint32_t *count_in =
-		calloc(labels->profile->modules.count + 1, sizeof(*count_in));
+		calloc(frame_names->profile->modules.count + 1, sizeof(*count_in));
 	uint64_t start = SYMBOLS_START;
 
-	for (label_id id = 0; id < labels->all.count; id++) {
+	for (frame_name_id id = 0; id < frame_names->all.count; id++) {
 		int object;
 
 		if (!layout->symbols[id].size)
 			continue;
-		object = intern_object(layout, &labels->all.items[id]);
+		object = intern_object(layout, &frame_names->all.items[id]);
 		if (!count_in || object < 0)
 			return -ENOMEM;
 		layout->symbols[id] = (struct perf_symbol){start, ++count_in[object], object};
@@ -161,18 +162,18 @@ int perf_layout_init(struct perf_layout *layout, const struct bd_profile *profil
 		     bool all_by_symbol, bool no_inline)
 {
 	*layout = (struct perf_layout){.all_by_symbol = all_by_symbol};
-	if (labels_init(&layout->labels, profile, 0, no_inline) || add_mappings(layout, profile) ||
-	    mark_containers_files(layout, profile))
+	if (frame_names_init(&layout->frame_names, profile, 0, no_inline) ||
+	    add_mappings(layout, profile) || mark_containers_files(layout, profile))
 		return -ENOMEM;
 	layout->frames = calloc(profile->frames.count, sizeof(*layout->frames));
-	layout->symbols = calloc(layout->labels.all.count, sizeof(*layout->symbols));
+	layout->symbols = calloc(layout->frame_names.all.count, sizeof(*layout->symbols));
 	if (!layout->frames || !layout->symbols)
 		return -ENOMEM;
 
-	layout->symbols[layout->labels.truncated].size = 1;
+	layout->symbols[layout->frame_names.truncated].size = 1;
 	for (uint32_t index = 0; index < profile->frames.count; index++) {
 		const struct profile_frame *frame = &profile->frames.items[index];
-		struct label_span span = labels_of_frame(&layout->labels, index);
+		struct frame_name_span span = frame_names_of_frame(&layout->frame_names, index);
 
 		if (!all_by_symbol && (frame->kind == FRAME_UNKNOWN ||
 				       place_in_mapping(layout, frame, &layout->frames[index])))
@@ -186,7 +187,7 @@ int perf_layout_init(struct perf_layout *layout, const struct bd_profile *profil
 
 void perf_layout_deinit(struct perf_layout *layout)
 {
-	labels_deinit(&layout->labels);
+	frame_names_deinit(&layout->frame_names);
 	vec_for_each(mapping, &layout->mappings)
 		free(mapping->path);
 	vec_free(&layout->mappings);

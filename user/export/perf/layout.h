@@ -45,7 +45,7 @@ struct perf_symbol {
 };
 
 struct perf_layout {
-	struct labels labels;
+	struct frame_names frame_names;
 	VEC(struct perf_mapping) mappings; /* by module */
 	struct perf_frame *frames;
 	struct perf_symbol *symbols; /* by label */

@@ -117,35 +117,35 @@ static void put_build_ids(const struct perf_layout *layout, struct writer *out)
 static void put_known_string(const struct perf_layout *layout, struct writer *out, string_id id)
 {
 	if (id)
-		put_string(out, profile_string(layout->labels.profile, id));
+		put_string(out, profile_string(layout->frame_names.profile, id));
 }
 
 static void put_host(const struct perf_layout *layout, struct writer *out)
 {
-	put_known_string(layout, out, layout->labels.profile->info.host);
+	put_known_string(layout, out, layout->frame_names.profile->info.host);
 }
 
 static void put_kernel_release(const struct perf_layout *layout, struct writer *out)
 {
-	put_known_string(layout, out, layout->labels.profile->info.kernel_release);
+	put_known_string(layout, out, layout->frame_names.profile->info.kernel_release);
 }
 
 static void put_architecture(const struct perf_layout *layout, struct writer *out)
 {
-	put_known_string(layout, out, layout->labels.profile->info.architecture);
+	put_known_string(layout, out, layout->frame_names.profile->info.architecture);
 }
 
 /* Those that exist, and those that are online. */
 static void put_cpu_counts(const struct perf_layout *layout, struct writer *out)
 {
-	put_u32(out, MAX(layout->labels.profile->info.cpu_count, 1));
-	put_u32(out, MAX(layout->labels.profile->info.cpu_count, 1));
+	put_u32(out, MAX(layout->frame_names.profile->info.cpu_count, 1));
+	put_u32(out, MAX(layout->frame_names.profile->info.cpu_count, 1));
 }
 
 /* perf's decoder of Arm SPE does not start without it. */
 static void put_cpu_model(const struct perf_layout *layout, struct writer *out)
 {
-	const struct aux_description *trace = &layout->labels.profile->aux.description;
+	const struct aux_description *trace = &layout->frame_names.profile->aux.description;
 	char text[24];
 
 	snprintf(text, sizeof(text), "0x%016" PRIx64, trace->cpu_model);
@@ -155,14 +155,15 @@ static void put_cpu_model(const struct perf_layout *layout, struct writer *out)
 
 static void put_event_names(const struct perf_layout *layout, struct writer *out)
 {
-	const struct bd_profile *profile = layout->labels.profile;
+	const struct bd_profile *profile = layout->frame_names.profile;
 
 	put_u32(out, profile->events.count);
 	put_u32(out, ATTR_SIZE);
 	for (size_t i = 0; i < profile->events.count; i++) {
 		put_attr(out, profile, i);
 		put_u32(out, 1);
-		put_string(out, label_name(&layout->labels, label_of_event(&layout->labels, i)));
+		put_string(out, frame_name_text(&layout->frame_names,
+						frame_name_of_event(&layout->frame_names, i)));
 		put_u64(out, perf_event_id(i));
 	}
 }
@@ -170,7 +171,7 @@ static void put_event_names(const struct perf_layout *layout, struct writer *out
 /* One instant on both clocks, which lets `perf script -F +tod` show the time of day. */
 static void put_clocks(const struct perf_layout *layout, struct writer *out)
 {
-	const struct profile_info *info = &layout->labels.profile->info;
+	const struct profile_info *info = &layout->frame_names.profile->info;
 
 	if (!info->wall_start)
 		return;
@@ -219,7 +220,7 @@ static int encode_features(const struct perf_layout *layout, struct encoded_feat
 
 static int write_file(const struct perf_layout *layout, struct writer *out)
 {
-	const struct bd_profile *profile = layout->labels.profile;
+	const struct bd_profile *profile = layout->frame_names.profile;
 	CLEANUP(features_deinit) struct encoded_features encoded = {.bytes = writer_to_memory()};
 	struct file_header header = {.magic = {'P', 'E', 'R', 'F', 'I', 'L', 'E', '2'},
 				     .size = sizeof(header),

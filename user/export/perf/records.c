@@ -103,17 +103,17 @@ static void put_symbol(struct records *records, const struct perf_symbol *symbol
 static void put_symbols(struct records *records)
 {
 	const struct perf_layout *layout = records->layout;
-	const struct labels *labels = &layout->labels;
+	const struct frame_names *frame_names = &layout->frame_names;
 
-	for (label_id id = 0; id < labels->all.count; id++) {
+	for (frame_name_id id = 0; id < frame_names->all.count; id++) {
 		const struct perf_symbol *symbol = &layout->symbols[id];
 		char name[MAX_SYMBOL];
 
 		if (!symbol->size)
 			continue;
 		/* Where everything looks like kernel code, only the suffix tells what is. */
-		label_shorten(name, sizeof(name), label_name(labels, id),
-			      layout->all_by_symbol ? label_suffix(labels, id) : "");
+		frame_name_shorten(name, sizeof(name), frame_name_text(frame_names, id),
+				   layout->all_by_symbol ? frame_name_suffix(frame_names, id) : "");
 		put_symbol(records, symbol, strings_get(&layout->objects, symbol->object));
 		put_symbol(records, symbol, name);
 		put_symbol(records, symbol, name);
@@ -209,9 +209,9 @@ static void add_address(struct records *records, uint64_t context, uint64_t addr
 	records->context = context;
 }
 
-static void add_symbol(struct records *records, label_id label)
+static void add_symbol(struct records *records, frame_name_id frame_name)
 {
-	const struct perf_symbol *symbol = &records->layout->symbols[label];
+	const struct perf_symbol *symbol = &records->layout->symbols[frame_name];
 
 	add_address(records, PERF_CONTEXT_KERNEL, symbol->start + symbol->size - 1);
 }
@@ -227,7 +227,8 @@ static void build_chain(struct records *records, const struct profile_stack *sta
 		const struct perf_frame *frame = &layout->frames[frames[i]];
 
 		if (frame->place == PERF_BY_SYMBOL) {
-			struct label_span span = labels_of_frame(&layout->labels, frames[i]);
+			struct frame_name_span span =
+				frame_names_of_frame(&layout->frame_names, frames[i]);
 
 			while (span.count && records->chain.count < MAX_CHAIN)
 				add_symbol(records, span.items[--span.count]);
@@ -240,7 +241,7 @@ static void build_chain(struct records *records, const struct profile_stack *sta
 		add_address(records, PERF_CONTEXT_USER, frame->address);
 	}
 	if (stack->cut != BD_CUT_NONE || records->chain.count >= MAX_CHAIN)
-		add_symbol(records, layout->labels.truncated);
+		add_symbol(records, layout->frame_names.truncated);
 }
 
 static void put_sample(struct records *records, const struct profile_sample *sample)
@@ -299,7 +300,7 @@ static void put_losses(struct records *records)
 
 int perf_write_records(const struct perf_layout *layout, struct writer *out, uint64_t *size)
 {
-	const struct bd_profile *profile = layout->labels.profile;
+	const struct bd_profile *profile = layout->frame_names.profile;
 	CLEANUP(records_deinit)
 	struct records records = {
 		.layout = layout, .profile = profile, .out = out, .now.id = perf_event_id(0)};

@@ -17,19 +17,19 @@ enum {
 	CODE_MOVE,
 };
 
-static void parse_header(struct jit_feed *feed, struct jit_piece *piece)
+static void parse_header(struct jit_stream *stream, struct jit_piece *piece)
 {
 	struct cursor *in = &piece->bytes;
 	uint32_t magic = cursor_u32(in), version = cursor_u32(in), size = cursor_u32(in);
 
 	cursor_take(in, 20); /* the machine, padding, the pid and a time */
-	feed->foreign_clock |= cursor_u64(in) & FLAG_PROCESSOR_CLOCK;
+	stream->foreign_clock |= cursor_u64(in) & FLAG_PROCESSOR_CLOCK;
 	if (in->failed)
 		return;
 	if (magic != MAGIC || !version || size < HEADER_BYTES)
-		feed->damage = "it is no jitdump file";
+		stream->damage = "it is no jitdump file";
 	else if (size <= piece->file_size)
-		feed->offset = size;
+		stream->offset = size;
 }
 
 static int parse_record(uint32_t kind, struct cursor *in, struct jit_entry entry,
@@ -51,15 +51,15 @@ static int parse_record(uint32_t kind, struct cursor *in, struct jit_entry entry
 	return jit_batch_add(batch, entry, name, strlen(name));
 }
 
-int jitdump_parse(struct jit_feed *feed, struct jit_piece *piece, struct jit_batch *batch)
+int jitdump_parse(struct jit_stream *stream, struct jit_piece *piece, struct jit_batch *batch)
 {
 	struct cursor *in = &piece->bytes;
-	uint64_t base = feed->offset, now = now_ns();
+	uint64_t base = stream->offset, now = now_ns();
 
 	if (!base)
-		parse_header(feed, piece);
-	while (feed->offset) {
-		cursor_seek(in, feed->offset - base);
+		parse_header(stream, piece);
+	while (stream->offset) {
+		cursor_seek(in, stream->offset - base);
 
 		uint32_t kind = cursor_u32(in), size = cursor_u32(in);
 		uint64_t time = cursor_u64(in);
@@ -67,7 +67,7 @@ int jitdump_parse(struct jit_feed *feed, struct jit_piece *piece, struct jit_bat
 		if (in->failed)
 			break;
 		if (size < RECORD_HEADER_BYTES) {
-			feed->damage = "it has a damaged record";
+			stream->damage = "it has a damaged record";
 			break;
 		}
 
@@ -75,15 +75,15 @@ int jitdump_parse(struct jit_feed *feed, struct jit_piece *piece, struct jit_bat
 			cursor_slice(in, MIN(size, RECORD_READ_MAX) - RECORD_HEADER_BYTES);
 		struct jit_entry entry = {.earliest = piece->earliest, .latest = piece->latest};
 
-		if (in->failed || size > piece->file_size - feed->offset)
+		if (in->failed || size > piece->file_size - stream->offset)
 			break;
-		feed->offset += size;
+		stream->offset += size;
 		if (kind != CODE_LOAD && kind != CODE_MOVE)
 			continue;
 		/* A time outside the process's life is of some other clock. */
-		if (!feed->foreign_clock && time >= feed->born && time <= now) {
+		if (!stream->foreign_clock && time >= stream->born && time <= now) {
 			entry.earliest = entry.latest = time;
-			feed->settled = MAX(feed->settled, time);
+			stream->settled = MAX(stream->settled, time);
 		}
 		if (parse_record(kind, &body, entry, batch))
 			return -ENOMEM;

@@ -19,11 +19,11 @@ static bool take_hex(const char **text, uint64_t *value)
 	return true;
 }
 
-int perf_map_parse(struct jit_feed *feed, struct jit_piece *piece, struct jit_batch *batch)
+int perf_map_parse(struct jit_stream *stream, struct jit_piece *piece, struct jit_batch *batch)
 {
 	size_t size = cursor_left(&piece->bytes);
 	const char *first = cursor_take(&piece->bytes, size), *line = first, *end;
-	bool is_last = feed->offset + size == piece->file_size;
+	bool is_last = stream->offset + size == piece->file_size;
 
 	for (; (end = memchr(line, '\n', first + size - line)); line = end + 1) {
 		struct jit_entry entry = {.earliest = piece->earliest, .latest = piece->latest};
@@ -33,7 +33,7 @@ int perf_map_parse(struct jit_feed *feed, struct jit_piece *piece, struct jit_ba
 			return -ENOMEM;
 	}
 	if (line == first && !is_last)
-		feed->damage = "it has a line of over a megabyte";
-	feed->offset += line - first;
+		stream->damage = "it has a line of over a megabyte";
+	stream->offset += line - first;
 	return 0;
 }

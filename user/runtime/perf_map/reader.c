@@ -36,7 +36,7 @@ static void open_owner(struct jit_reader *reader)
 	reader->opened = true;
 	reader->gone = jit_owner_open(&reader->owner, reader->pid, reader->tid, reader->time);
 	for (enum jit_format format = 0; format < JIT_FORMATS; format++)
-		reader->feeds[format] = (struct jit_feed){
+		reader->streams[format] = (struct jit_stream){
 			.format = format,
 			.foreign_clock = reader->owner.foreign_clock,
 			.born = reader->owner.born,
@@ -69,7 +69,7 @@ static int read_files(struct jit_reader *reader, bool attach, struct jit_batch b
 	reader->code.count = 0;
 	if (attach && !reader->gone && !reader->attach_failed)
 		ask_jvm(reader, log);
-	reader->feeds[JIT_MAP].snapshots = reader->runtime == JIT_JVM;
+	reader->streams[JIT_MAP].snapshots = reader->runtime == JIT_JVM;
 	if (reader->dump < 0 && reader->dump_path)
 		reader->dump =
 			jit_owner_open_dump(owner, reader->dump_path, &reader->refusals[JIT_DUMP]);
@@ -80,9 +80,9 @@ static int read_files(struct jit_reader *reader, bool attach, struct jit_batch b
 
 	for (enum jit_format format = 0; format < JIT_FORMATS; format++) {
 		reader->found[format] |= fds[format] >= 0;
-		reader->feeds[format].behind = false;
+		reader->streams[format].behind = false;
 		if (fds[format] >= 0 &&
-		    jit_feed_read(&reader->feeds[format], fds[format], &batches[format]))
+		    jit_stream_read(&reader->streams[format], fds[format], &batches[format]))
 			return -ENOMEM;
 	}
 	return 0;

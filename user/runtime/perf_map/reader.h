@@ -19,7 +19,7 @@ struct jit_reader {
 	struct jit_owner owner;
 	bool opened, gone;
 	int dump;
-	struct jit_feed feeds[JIT_FORMATS];
+	struct jit_stream streams[JIT_FORMATS];
 	bool found[JIT_FORMATS];
 	const char *refusals[JIT_FORMATS]; /* why a file that is there is not read */
 	bool flags_read;
@@ -40,5 +40,5 @@ int jit_reader_read(struct jit_reader *reader, bool attach, struct jit_batch bat
 
 static inline bool jit_reader_is_behind(const struct jit_reader *reader)
 {
-	return reader->feeds[JIT_DUMP].behind || reader->feeds[JIT_MAP].behind;
+	return reader->streams[JIT_DUMP].behind || reader->streams[JIT_MAP].behind;
 }

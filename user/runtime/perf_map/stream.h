@@ -18,7 +18,7 @@ enum jit_format {
 };
 
 /* Zeroed before the first reading, but for its format. Times are on the samples' clock. */
-struct jit_feed {
+struct jit_stream {
 	enum jit_format format;
 	bool snapshots;	    /* the writer lists all its code anew when asked, as a JVM does */
 	bool foreign_clock; /* the times in the file are of no use */
@@ -36,18 +36,18 @@ struct jit_feed {
 };
 
 /* Adds what is new in the file to `batch`. Returns 0 or -ENOMEM. */
-int jit_feed_read(struct jit_feed *feed, int fd, struct jit_batch *batch);
+int jit_stream_read(struct jit_stream *stream, int fd, struct jit_batch *batch);
 
-/* For the formats: a piece of the file, from `feed->offset` on. */
+/* For the formats: a piece of the file, from `stream->offset` on. */
 struct jit_piece {
 	struct cursor bytes;
 	uint64_t file_size;
 	uint64_t earliest, latest; /* when it was written */
 };
 
-/* These advance `feed->offset` past what is whole. */
-int perf_map_parse(struct jit_feed *feed, struct jit_piece *piece, struct jit_batch *batch);
-int jitdump_parse(struct jit_feed *feed, struct jit_piece *piece, struct jit_batch *batch);
+/* These advance `stream->offset` past what is whole. */
+int perf_map_parse(struct jit_stream *stream, struct jit_piece *piece, struct jit_batch *batch);
+int jitdump_parse(struct jit_stream *stream, struct jit_piece *piece, struct jit_batch *batch);
 
 /* How long ago a file's time was, by the wall clock; 0 if it lies ahead. */
 uint64_t jit_file_age(const struct stat *status);

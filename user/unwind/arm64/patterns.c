@@ -37,7 +37,7 @@ enum role {
 	ROLE_LAZY_BINDING, /* the PLT's header has pushed two words */
 };
 
-struct landmark {
+struct pattern {
 	uint32_t words[PATTERN_MAX];
 	/* The instructions at which it is recognized: as interrupted, and as a return address. */
 	uint8_t first, last, first_return, last_return;
@@ -46,7 +46,7 @@ struct landmark {
 
 #define NEVER 1, 0
 
-static const struct landmark landmarks[] = {
+static const struct pattern patterns[] = {
 	{{SIGRETURN}, 0, 1, 0, 0, ROLE_SIGNAL},
 	{{MOV_X8(220), SVC, CMP_X0_ZERO, BRANCH}, 2, 3, NEVER, ROLE_FORK},
 	{{MOV_X8(435), SVC, CMP_X0_ZERO, BRANCH}, 2, 3, NEVER, ROLE_FORK},
@@ -115,18 +115,18 @@ static bool starts_coroutine(struct elf_file *file, uint64_t start)
 	       instruction_at(file, start + 3 * INSTRUCTION_BYTES).flow == FLOW_JUMP;
 }
 
-static bool matches(struct elf_file *file, const struct landmark *landmark, uint64_t start)
+static bool matches(struct elf_file *file, const struct pattern *pattern, uint64_t start)
 {
-	for (size_t i = 0; i < PATTERN_MAX && landmark->words[i]; i++) {
+	for (size_t i = 0; i < PATTERN_MAX && pattern->words[i]; i++) {
 		struct instruction found = instruction_at(file, start + i * INSTRUCTION_BYTES);
-		uint32_t wanted = landmark->words[i];
+		uint32_t wanted = pattern->words[i];
 
 		if (wanted == BRANCH ? found.flow != FLOW_BRANCH
 		    : wanted == CALL ? found.flow != FLOW_CALL
 				     : wanted != ANY && wanted != found.word)
 			return false;
 	}
-	return landmark->role != ROLE_COROUTINE || starts_coroutine(file, start);
+	return pattern->role != ROLE_COROUTINE || starts_coroutine(file, start);
 }
 
 /* The PLT's header is shorter with some linkers, and a stub may follow it at once. */
@@ -145,7 +145,7 @@ static bool is_in_sigreturn(struct elf_file *file, uint64_t address)
 	uint32_t word = instruction_word(file, address);
 	struct elf_section text;
 
-	if (!matches(file, &landmarks[0], address - 2 * INSTRUCTION_BYTES))
+	if (!matches(file, &patterns[0], address - 2 * INSTRUCTION_BYTES))
 		return false;
 	return !word || word == NOP ||
 	       (elf_file_section(file, ".text", &text) && address == text.address + text.size);
@@ -163,8 +163,8 @@ static bool is_in_main_wrapper(struct elf_file *file, uint64_t address)
 	       code_follows_call(file, jump - 2 * INSTRUCTION_BYTES);
 }
 
-bool code_landmark(struct elf_file *file, uint64_t address, enum pc_kind kind,
-		   struct unwind_row *row, uint64_t *start)
+bool code_match_pattern(struct elf_file *file, uint64_t address, enum pc_kind kind,
+			struct unwind_row *row, uint64_t *start)
 {
 	if (kind == PC_INTERRUPTED && is_in_sigreturn(file, address)) {
 		*row = signal_row();
@@ -179,21 +179,20 @@ bool code_landmark(struct elf_file *file, uint64_t address, enum pc_kind kind,
 		*start = address;
 		return true;
 	}
-	for (const struct landmark *landmark = landmarks;
-	     landmark < landmarks + ARRAY_SIZE(landmarks); landmark++) {
-		size_t first = kind == PC_RETURN ? landmark->first_return : landmark->first;
-		size_t last = kind == PC_RETURN ? landmark->last_return : landmark->last;
-		bool is_function =
-			landmark->role == ROLE_SIGNAL || landmark->role == ROLE_COROUTINE;
+	for (const struct pattern *pattern = patterns; pattern < patterns + ARRAY_SIZE(patterns);
+	     pattern++) {
+		size_t first = kind == PC_RETURN ? pattern->first_return : pattern->first;
+		size_t last = kind == PC_RETURN ? pattern->last_return : pattern->last;
+		bool is_function = pattern->role == ROLE_SIGNAL || pattern->role == ROLE_COROUTINE;
 
 		for (size_t index = first; index <= last; index++) {
 			uint64_t from = address - index * INSTRUCTION_BYTES;
 
-			if (!matches(file, landmark, from) ||
-			    (landmark->role == ROLE_LAZY_BINDING &&
+			if (!matches(file, pattern, from) ||
+			    (pattern->role == ROLE_LAZY_BINDING &&
 			     !leads_straight_to(file, from, address)))
 				continue;
-			*row = row_for(landmark->role);
+			*row = row_for(pattern->role);
 			*start = is_function ? from : address;
 			return true;
 		}
@@ -201,8 +200,8 @@ bool code_landmark(struct elf_file *file, uint64_t address, enum pc_kind kind,
 	return false;
 }
 
-/* One table may cover the whole PLT, whose header is a landmark. */
-bool code_may_hold_landmark(uint64_t function_size)
+/* One table may cover the whole PLT, whose header is a code pattern. */
+bool code_may_match_pattern(uint64_t function_size)
 {
 	(void)function_size;
 	return true;
@@ -211,7 +210,7 @@ bool code_may_hold_landmark(uint64_t function_size)
 /* glibc's and musl's clear the frame pointer and the link register, and end in a call or jump. */
 bool code_is_program_start(struct elf_file *file, uint64_t address)
 {
-	static const struct landmark start = {.words = {CLEAR_FRAME}};
+	static const struct pattern start = {.words = {CLEAR_FRAME}};
 	uint64_t entry = file->header.e_entry;
 
 	if (address - entry >= START_INSTRUCTIONS_MAX * INSTRUCTION_BYTES)

@@ -2,12 +2,12 @@
 #include "base/util.h"
 #include "unwind/code.h"
 
-/* Enough on either side of an address for any landmark that holds it. */
+/* Enough on either side of an address for any code pattern that holds it. */
 #define WINDOW_REACH 64
-/* Every landmark is in a short function, written in assembly. */
-#define LANDMARK_FUNCTION_MAX 256
+/* Every code pattern is in a short function, written in assembly. */
+#define PATTERN_FUNCTION_MAX 256
 #define ENDBR64 "\xf3\x0f\x1e\xfa"
-/* In a pattern, any byte. No landmark needs this one itself. */
+/* In a pattern, any byte. No code pattern needs this one itself. */
 #define ANY "\xf1"
 
 enum role {
@@ -18,7 +18,7 @@ enum role {
 	ROLE_SIGNAL,
 };
 
-struct landmark {
+struct pattern {
 	const char *bytes;
 	uint8_t size;
 	/* The offsets at which it is recognized: as interrupted, and as a return address. */
@@ -53,7 +53,7 @@ struct landmark {
 /* xor %rbp,%rbp; mov %rsp,%rdi; lea _DYNAMIC,%rsi; and $-16,%rsp; call */
 #define MUSL_START "\x48\x31\xed\x48\x89\xe7\x48\x8d\x35" ANY ANY ANY ANY "\x48\x83\xe4\xf0\xe8"
 
-static const struct landmark landmarks[] = {
+static const struct pattern patterns[] = {
 	{BYTES(GLIBC_CLONE_RETURNS), 2, 7, NEVER, ROLE_FORK, false},
 	{BYTES(MUSL_CLONE_RETURNS), 5, 7, NEVER, ROLE_FORK, false},
 	{BYTES(MUSL_CLONE_RETURNS), 9, 23, 15, 15, ROLE_ENTRY, false},
@@ -175,10 +175,10 @@ static struct unwind_row row_for(enum role role)
 	return role == ROLE_SIGNAL ? signal_row() : row;
 }
 
-static bool matches(const struct landmark *landmark, const uint8_t *bytes)
+static bool matches(const struct pattern *pattern, const uint8_t *bytes)
 {
-	for (size_t i = 0; i < landmark->size; i++) {
-		if (landmark->bytes[i] != (char)bytes[i] && landmark->bytes[i] != ANY[0])
+	for (size_t i = 0; i < pattern->size; i++) {
+		if (pattern->bytes[i] != (char)bytes[i] && pattern->bytes[i] != ANY[0])
 			return false;
 	}
 	return true;
@@ -190,32 +190,32 @@ static bool is_entry_point(const struct elf_file *file, uint64_t address)
 	return address == file->header.e_entry || address == file->header.e_entry + 4;
 }
 
-bool code_landmark(struct elf_file *file, uint64_t address, enum pc_kind kind,
-		   struct unwind_row *row, uint64_t *start)
+bool code_match_pattern(struct elf_file *file, uint64_t address, enum pc_kind kind,
+			struct unwind_row *row, uint64_t *start)
 {
 	struct window window = read_window(file, address);
 
-	for (const struct landmark *landmark = landmarks;
-	     landmark < landmarks + ARRAY_SIZE(landmarks); landmark++) {
-		size_t first = kind == PC_RETURN ? landmark->first_return : landmark->first;
-		size_t last = kind == PC_RETURN ? landmark->last_return : landmark->last;
+	for (const struct pattern *pattern = patterns; pattern < patterns + ARRAY_SIZE(patterns);
+	     pattern++) {
+		size_t first = kind == PC_RETURN ? pattern->first_return : pattern->first;
+		size_t last = kind == PC_RETURN ? pattern->last_return : pattern->last;
 
 		for (size_t offset = first; offset <= last; offset++) {
-			if (!matches(landmark, window.bytes + WINDOW_REACH - offset) ||
-			    (landmark->role == ROLE_PROGRAM &&
+			if (!matches(pattern, window.bytes + WINDOW_REACH - offset) ||
+			    (pattern->role == ROLE_PROGRAM &&
 			     !is_entry_point(file, address - offset)))
 				continue;
-			*row = row_for(landmark->role);
-			*start = landmark->is_function ? address - offset : address;
+			*row = row_for(pattern->role);
+			*start = pattern->is_function ? address - offset : address;
 			return true;
 		}
 	}
 	return false;
 }
 
-bool code_may_hold_landmark(uint64_t function_size)
+bool code_may_match_pattern(uint64_t function_size)
 {
-	return function_size <= LANDMARK_FUNCTION_MAX;
+	return function_size <= PATTERN_FUNCTION_MAX;
 }
 
 bool code_is_program_start(struct elf_file *file, uint64_t address)
