@@ -17,11 +17,14 @@ ANALYZER_STAMPS := $(filter-out $(O)/lint/tests/vm/pmu/%,$(TIDY_STAMPS:.ok=.anal
 TIDY_FLAGS = $(BD_CPPFLAGS) -Itests -Itests/workloads -std=gnu11
 $(O)/lint/bpf/%: TIDY_FLAGS = $(BPF_CFLAGS)
 
-.PHONY: analyze lint lint-format lint-c lint-python lint-shell lint-js format format-js
-lint: lint-format lint-c lint-python lint-shell lint-js ## run the linters
+.PHONY: analyze lint lint-format lint-layers lint-c lint-python lint-shell lint-js format format-js
+lint: lint-format lint-layers lint-c lint-python lint-shell lint-js ## run the linters
 
 lint-format:
 	$(Q)$(CLANG_FORMAT) --dry-run -Werror $(C_FILES)
+
+lint-layers:
+	$(Q)$(PYTHON) scripts/check_layers.py
 
 lint-c: $(TIDY_STAMPS)
 analyze: $(ANALYZER_STAMPS) ## run clang-tidy with its static analyzer
