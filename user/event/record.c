@@ -14,38 +14,29 @@ struct record *record_create(enum record_kind kind, uint64_t time, size_t extra)
 
 void record_list_push(struct record_list *list, struct record *record)
 {
-	struct record_list one = {record, record, record->bytes};
-
-	record->next = NULL;
-	record_list_move(list, &one);
+	queue_push(list, record);
+	list->bytes += record->bytes;
 }
 
 struct record *record_list_pop(struct record_list *list)
 {
-	struct record *record = list->first;
+	struct record *record = queue_pop(list);
 
-	if (record) {
-		list->first = record->next;
+	if (record)
 		list->bytes -= record->bytes;
-	}
 	return record;
 }
 
 void record_list_move(struct record_list *to, struct record_list *from)
 {
-	if (!from->first)
-		return;
-	if (to->first)
-		to->last->next = from->first;
-	else
-		to->first = from->first;
-	to->last = from->last;
+	queue_move(to, from);
 	to->bytes += from->bytes;
-	*from = (struct record_list){0};
+	from->bytes = 0;
 }
 
 void record_list_clear(struct record_list *list)
 {
-	while (list->first)
-		free(record_list_pop(list));
+	queue_drain(record, list)
+		free(record);
+	list->bytes = 0;
 }

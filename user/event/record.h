@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "base/queue.h"
 #include "event/aux_description.h"
 #include "event/user_context.h"
 
@@ -181,7 +182,7 @@ static inline void *record_extra(struct record *record)
 
 /* A queue that owns its records. A zeroed one is empty. */
 struct record_list {
-	struct record *first, *last;
+	QUEUE(struct record);
 	size_t bytes;
 };
 
