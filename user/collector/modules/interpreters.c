@@ -340,6 +340,12 @@ void interpreters_tidy(struct interpreters *interpreters)
 	map_remove_if(&interpreters->files, drop_if_expired, &interpreters->context->now);
 }
 
+void interpreters_init(struct interpreters *interpreters, struct context *context,
+		       const struct spaces *spaces)
+{
+	*interpreters = (struct interpreters){.context = context, .spaces = spaces};
+}
+
 void interpreters_deinit(struct interpreters *interpreters)
 {
 	map_for_each(entry, &interpreters->files)

@@ -8,7 +8,6 @@
 #include "collector/context/context.h"
 #include "process/spaces.h"
 
-/* A zeroed one is empty, once it has `context` and `spaces`. */
 struct interpreters {
 	struct context *context;
 	const struct spaces *spaces;
@@ -19,6 +18,8 @@ struct interpreters {
 	VEC(uint64_t) noticed; /* hashes of what has been said of unknown versions */
 };
 
+void interpreters_init(struct interpreters *interpreters, struct context *context,
+		       const struct spaces *spaces);
 void interpreters_deinit(struct interpreters *interpreters);
 
 /* For a mapping that comes some other way, or whose record does not give its address space. */

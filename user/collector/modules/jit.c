@@ -65,6 +65,12 @@ static void free_process(struct jit *jit, struct jit_process *process)
 	free(process);
 }
 
+void jit_init(struct jit *jit, struct context *context, const struct spaces *spaces,
+	      bool jvm_attach)
+{
+	*jit = (struct jit){.context = context, .spaces = spaces, .jvm_attach = jvm_attach};
+}
+
 void jit_deinit(struct jit *jit)
 {
 	map_for_each(entry, &jit->processes)

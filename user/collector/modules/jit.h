@@ -11,7 +11,6 @@
 #include "runtime/perf_map/runtimes.h"
 #include "unwind/unwind.h"
 
-/* Zeroed, but for the first three. */
 struct jit {
 	struct context *context;
 	const struct spaces *spaces;
@@ -25,6 +24,8 @@ struct jit {
 	uint8_t advised[JIT_RUNTIMES]; /* enum jit_lack bits */
 };
 
+void jit_init(struct jit *jit, struct context *context, const struct spaces *spaces,
+	      bool jvm_attach);
 void jit_deinit(struct jit *jit);
 
 /* Takes any record, once the address spaces have. */

@@ -30,6 +30,12 @@ struct batch {
 	int status;
 };
 
+void naming_init(struct naming *naming, struct module_cache *cache, const char *const *debug_dirs,
+		 bool no_dwarf)
+{
+	*naming = (struct naming){.cache = cache, .debug_dirs = debug_dirs, .no_dwarf = no_dwarf};
+}
+
 static void create_symbolizer(struct batch *batch, const struct logger *log)
 {
 	AUTO_CLOSE int root = directory_open(&batch->root);

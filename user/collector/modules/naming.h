@@ -13,6 +13,8 @@ struct naming {
 	uint64_t last_round;
 };
 
+void naming_init(struct naming *naming, struct module_cache *cache, const char *const *debug_dirs,
+		 bool no_dwarf);
 /* Starts the jobs that are due: all that can be, if `urgent`. */
 void naming_poll(struct naming *naming, bool urgent);
 /* Whether the frames below `frame_count` have had their turn, leaving stuck files aside. */

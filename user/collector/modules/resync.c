@@ -12,6 +12,20 @@ struct scan_job {
 	int status;
 };
 
+void resync_init(struct resync *resync, struct context *context, struct spaces *spaces,
+		 struct binaries *binaries, struct interpreters *interpreters,
+		 struct cgroups *cgroups)
+{
+	*resync = (struct resync){
+		.context = context,
+		.spaces = spaces,
+		.binaries = binaries,
+		.interpreters = interpreters,
+		.cgroups = cgroups,
+		.wanted = true,
+	};
+}
+
 static bool is_stuck(const struct resync *resync)
 {
 	return resync->running_since && resync->running_since + PATIENCE_NS <= resync->context->now;

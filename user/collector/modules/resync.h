@@ -21,6 +21,17 @@ struct resync {
 	struct wait_queue waiters;
 };
 
+/* The first process scan is due at once. */
+void resync_init(struct resync *resync, struct context *context, struct spaces *spaces,
+		 struct binaries *binaries, struct interpreters *interpreters,
+		 struct cgroups *cgroups);
+
+/* Asks for a process scan as soon as the pause after the last one is over. */
+static inline void resync_request(struct resync *resync)
+{
+	resync->wanted = true;
+}
+
 /* MUST_WAIT if a process scan may yet mend the view of a sample's address space, or else 0. */
 int resync_await(struct resync *resync, const struct record *sample, uint64_t waiting_since,
 		 struct waiter *waiter);
