@@ -21,7 +21,7 @@ BD_CPPFLAGS := -D_GNU_SOURCE -DBD_VERSION='"$(VERSION)"' -Iuser -Iuser/include -
 BD_CFLAGS := -std=gnu11 -pthread -fPIC -fvisibility=hidden -fstack-protector-strong \
 	$(if $(filter arm64,$(MACHINE)),-fsigned-char) $(WARNINGS) $(SANITIZE_FLAGS) $(CFLAGS)
 BD_LDFLAGS := -pthread -Wl,--as-needed,-z,relro,-z,now $(SANITIZE_FLAGS) $(LDFLAGS)
-LIB_LIBS := -lbpf -ldw -lelf -liberty -ljansson -lzstd -llzma -lz -lxxhash -lm
+LIB_LIBS := -lbpf -lelf -liberty -ljansson -lzstd -llzma -lz -lxxhash -lm
 COMMAND_LIBS := -levent -lncursesw -ltinfo
 
 USER_SOURCES := $(sort $(shell find user -name '*.c' -not -path '*/$(OTHER_MACHINE)/*'))

@@ -5,8 +5,9 @@ ORACLE_OBJECTS := $(O)/tests/oracles/tracee.o $(O)/tests/oracles/steps.o
 
 c-tests: $(if $(filter x86_64,$(MACHINE)),$(ORACLES))
 
+# libdw is what they compare the unwinder with. The product does not link it.
 $(ORACLES): %: %.o $(ORACLE_OBJECTS) $(O)/libbackdraft.a
 	$(call say,LINK,$@)
-	$(Q)$(CC) $(BD_LDFLAGS) $^ $(LIB_LIBS) -o $@
+	$(Q)$(CC) $(BD_LDFLAGS) $^ -ldw $(LIB_LIBS) -o $@
 
 -include $(ORACLES:=.d) $(ORACLE_OBJECTS:.o=.d)
