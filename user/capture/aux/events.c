@@ -3,7 +3,6 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 
-#include "capture/bpf/attachment.h"
 #include "capture/hotplug.h"
 #include "capture/perf/channel.h"
 
@@ -118,7 +117,7 @@ static int refused(const struct aux_events *events, int code, size_t cpu, struct
 			    "the kernel refuses %s: this CPU lacks one of its terms, values or "
 			    "modifiers",
 			    spec->name);
-	return perf_open_failed(spec, code, (int)cpu, error);
+	return event_open_failed(spec, code, (int)cpu, error);
 }
 
 static int open_trace(const struct aux_events *events, const struct found_thread *thread,

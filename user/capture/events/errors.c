@@ -71,3 +71,19 @@ int event_spec_refused(const struct event_spec *spec, int code, struct bd_error 
 		return fail(error, code, "cannot sample %s: %s", spec->name, remedy(spec));
 	return fail(error, code, "cannot open the event %s: %s", spec->name, errno_text(code));
 }
+
+int event_open_failed(const struct event_spec *spec, int code, int cpu, struct bd_error *error)
+{
+	if (code == -EMFILE)
+		return fail(error, code,
+			    "out of file descriptors at CPU %d: raise the limit with `ulimit -n`",
+			    cpu);
+	if (spec)
+		return event_spec_refused(spec, code, error);
+	if (code == -EACCES || code == -EPERM)
+		return fail(error, code,
+			    "not permitted to open perf events: run as root, with sudo, or with "
+			    "CAP_PERFMON; where kernel.perf_event_paranoid is above 2, with "
+			    "CAP_SYS_ADMIN");
+	return fail(error, code, "cannot open a perf event on CPU %d: %s", cpu, errno_text(code));
+}

@@ -75,6 +75,8 @@ static inline bool event_is_traced(const struct event_spec *spec)
 
 /* Says why perf_event_open() refused the event with `code`, and what to do. Returns `code`. */
 int event_spec_refused(const struct event_spec *spec, int code, struct bd_error *error);
+/* The same for a failure on one CPU. `spec` is NULL for an event of the collector's own. */
+int event_open_failed(const struct event_spec *spec, int code, int cpu, struct bd_error *error);
 
 /* Opens and closes a counter, to learn whether the kernel takes it. */
 int event_try(struct perf_event_attr attr);

@@ -3,7 +3,6 @@
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 
-#include "capture/bpf/attachment.h"
 #include "capture/hotplug.h"
 #include "capture/perf/sources.h"
 
@@ -161,10 +160,10 @@ static int open_on_cpus(struct sources *sources, size_t event, const struct scop
 				    "the perf backend cannot leave children out before Linux 5.13: "
 				    "include them, or use BPF");
 		if (status && status != -ENOENT && status != -ENODEV)
-			return perf_open_failed(spec, status, (int)cpu, error);
+			return event_open_failed(spec, status, (int)cpu, error);
 		any |= !status;
 	}
-	return any ? 0 : perf_open_failed(spec, -ENOENT, 0, error);
+	return any ? 0 : event_open_failed(spec, -ENOENT, 0, error);
 }
 
 static bool is_refusal(int status)
@@ -315,7 +314,7 @@ static int join_event(struct sources *sources, size_t cpu, size_t event, struct 
 
 		/* The PMU does not cover this CPU, or the cgroup has been removed. */
 		if (status && status != -ENOENT && status != -ENODEV)
-			return perf_open_failed(spec, status, (int)cpu, error);
+			return event_open_failed(spec, status, (int)cpu, error);
 	}
 	return 0;
 }

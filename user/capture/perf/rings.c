@@ -3,7 +3,6 @@
 #include <stdio.h>
 
 #include "base/file.h"
-#include "capture/bpf/attachment.h"
 #include "capture/hotplug.h"
 #include "capture/perf/sources.h"
 
@@ -49,7 +48,7 @@ static int find_features(struct sources *sources, struct bd_error *error)
 			    "not permitted to open perf events: run as root, with sudo, or set "
 			    "kernel.perf_event_paranoid to 2; in a container, add CAP_PERFMON");
 	if (status)
-		return perf_open_failed(NULL, status, 0, error);
+		return event_open_failed(NULL, status, 0, error);
 	kernel.exclude_kernel = 0;
 	losses.read_format = PERF_FORMAT_LOST;
 	cgroups.sample_type = PERF_SAMPLE_CGROUP;
@@ -180,7 +179,7 @@ int sources_open_rings(struct sources *sources, const struct capture_options *op
 		return fail(error, status,
 			    "cannot lock memory for even the smallest rings: raise `ulimit -l`, or "
 			    "end this user's other profilers");
-	return status ? perf_open_failed(NULL, status, (int)cpu - 1, error) : 0;
+	return status ? event_open_failed(NULL, status, (int)cpu - 1, error) : 0;
 }
 
 void sources_close(struct sources *sources)
