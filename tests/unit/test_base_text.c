@@ -70,6 +70,20 @@ TEST(any_bytes_become_text_that_libc_decodes_and_that_stays_the_same)
 	}
 }
 
+TEST(text_is_measured_in_columns_whatever_the_locale)
+{
+	struct text_character wide = text_character_at("語x");
+
+	assert_non_null(setlocale(LC_CTYPE, "C"));
+	assert_int_equal(text_width(""), 0);
+	assert_int_equal(text_width("größe…"), 6);
+	assert_int_equal(text_width("a語🔥"), 5);
+	assert_int_equal(text_width("e\u0301"), 1);
+	assert_int_equal(text_width("\xe8\xaa"), 2);
+	assert_true(wide.code == L'語' && wide.size == 3 && wide.width == 2);
+	assert_int_equal(MB_CUR_MAX, 1);
+}
+
 TEST(prefixes_suffixes_and_base_names)
 {
 	assert_true(text_starts_with("libc.so", "lib") && !text_starts_with("li", "lib"));
@@ -115,6 +129,7 @@ int main(void)
 		cmocka_unit_test(what_is_not_utf8_is_escaped),
 		cmocka_unit_test(a_cut_splits_no_character_and_no_escape),
 		cmocka_unit_test(any_bytes_become_text_that_libc_decodes_and_that_stays_the_same),
+		cmocka_unit_test(text_is_measured_in_columns_whatever_the_locale),
 		cmocka_unit_test(prefixes_suffixes_and_base_names),
 		cmocka_unit_test(an_error_is_one_line_that_fits),
 		cmocka_unit_test(a_log_line_is_clean_and_needs_no_listener),

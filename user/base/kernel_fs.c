@@ -3,12 +3,12 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/magic.h>
-#include <mntent.h>
 #include <stdio.h>
 #include <sys/vfs.h>
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/mount_table.h"
 #include "base/text.h"
 #include "base/util.h"
 
@@ -38,15 +38,14 @@ static int open_genuine(const struct file_system *system, const char *mount_poin
 static int open_anywhere(const struct file_system *system, const char *below, int flags)
 {
 	int fd = open_genuine(system, system->usual, below, flags);
-	FILE *mounts = fd < 0 ? setmntent("/proc/self/mounts", "re") : NULL;
-	struct mntent mount;
-	char line[PATH_MAX];
+	CLEANUP(mount_table_deinit) struct mount_table table = {0};
+	struct mount_entry mount;
 
-	while (mounts && fd < 0 && getmntent_r(mounts, &mount, line, sizeof(line)))
-		if (strcmp(mount.mnt_type, system->type) == 0)
-			fd = open_genuine(system, mount.mnt_dir, below, flags);
-	if (mounts)
-		endmntent(mounts);
+	if (fd < 0)
+		mount_table_init(&table);
+	while (fd < 0 && mount_table_next(&table, &mount))
+		if (strcmp(mount.type, system->type) == 0)
+			fd = open_genuine(system, mount.point, below, flags);
 	return fd;
 }
 

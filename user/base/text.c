@@ -1,5 +1,7 @@
 #include "base/text.h"
 
+#include <locale.h>
+#include <pthread.h>
 #include <stdint.h>
 #include <stdlib.h>
 
@@ -15,13 +17,14 @@ static bool is_printable(uint32_t code)
 	return code <= 0x10ffff;
 }
 
-/* The length of the printable character at `bytes`, or 0 if there is none. */
-static size_t printable_length(const uint8_t *bytes, size_t available)
+/* Returns the length of the printable character at `bytes`, or 0 if there is none. */
+static size_t decode_printable(const uint8_t *bytes, size_t available, wchar_t *decoded)
 {
 	static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
 	size_t length;
 	uint32_t code;
 
+	*decoded = bytes[0];
 	if (bytes[0] < 0x80)
 		return is_printable(bytes[0]);
 	if (bytes[0] < 0xc0 || bytes[0] >= 0xf8)
@@ -35,6 +38,7 @@ static size_t printable_length(const uint8_t *bytes, size_t available)
 			return 0;
 		code = code << 6 | (bytes[i] & 0x3f);
 	}
+	*decoded = (wchar_t)code;
 	return code >= smallest[length] && is_printable(code) ? length : 0;
 }
 
@@ -48,7 +52,8 @@ size_t text_clean(char *out, size_t capacity, const char *text, size_t length)
 	if (used)
 		memcpy(out, text, used);
 	for (size_t at = used; at < length;) {
-		size_t size = printable_length((const uint8_t *)text + at, length - at);
+		wchar_t code;
+		size_t size = decode_printable((const uint8_t *)text + at, length - at, &code);
 
 		if (used + (size ? size : 4) >= capacity)
 			break;
@@ -65,6 +70,53 @@ size_t text_clean(char *out, size_t capacity, const char *text, size_t length)
 	}
 	out[used] = '\0';
 	return used;
+}
+
+/* Loaded once and then constant. NULL on a system that lacks it. */
+static locale_t utf8_locale;
+
+static void load_utf8_locale(void)
+{
+	utf8_locale = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+}
+
+static int character_width(wchar_t code)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	if (code < 0x80)
+		return 1;
+	pthread_once(&once, load_utf8_locale);
+
+	locale_t previous = uselocale(utf8_locale);
+	int width = wcwidth(code);
+
+	uselocale(previous);
+	/* An unknown character gets all the room that it could need. None below U+1100 is wide. */
+	return width >= 0 ? width : code < 0x1100 ? 1 : 2;
+}
+
+struct text_character text_character_at(const char *text)
+{
+	wchar_t code;
+	/* The terminator continues no sequence, so nothing past it is read. */
+	int size = (int)decode_printable((const uint8_t *)text, 4, &code);
+
+	return size ? (struct text_character){code, size, character_width(code)}
+		    : (struct text_character){0xfffd, 1, 1};
+}
+
+int text_width(const char *text)
+{
+	int width = 0;
+
+	while (*text) {
+		struct text_character character = text_character_at(text);
+
+		width += character.width;
+		text += character.size;
+	}
+	return width;
 }
 
 void text_hex(char *out, const void *bytes, size_t size)
@@ -99,20 +151,4 @@ char **text_list_copy(const char *const *texts)
 	}
 	copy[count] = NULL;
 	return copy;
-}
-
-char *text_unescape_octal(char *text)
-{
-	char *out = text;
-
-	for (const char *in = text; *in; in++) {
-		if (in[0] == '\\' && strspn(in + 1, "01234567") >= 3) {
-			*out++ = (char)((in[1] - '0') << 6 | (in[2] - '0') << 3 | (in[3] - '0'));
-			in += 3;
-		} else {
-			*out++ = *in;
-		}
-	}
-	*out = '\0';
-	return text;
 }

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <string.h>
+#include <wchar.h>
 
 /*
  * Copies `length` bytes as one line of valid UTF-8, with a terminator. Each byte of an invalid
@@ -11,6 +12,17 @@
  * does not fit is cut at a character's boundary. Clean text is unchanged. Returns the length.
  */
 size_t text_clean(char *out, size_t capacity, const char *text, size_t length);
+
+struct text_character {
+	wchar_t code; /* U+FFFD for a byte that text_clean() would escape */
+	int size;     /* in bytes, at least 1 */
+	int width;    /* in columns of a terminal or of a monospaced font: 0, 1 or 2 */
+};
+
+/* The first character of UTF-8 text that is not empty. The caller's locale plays no part. */
+struct text_character text_character_at(const char *text);
+/* The columns that UTF-8 text takes. */
+int text_width(const char *text);
 
 static inline bool text_starts_with(const char *text, const char *prefix)
 {
@@ -36,6 +48,3 @@ void text_hex(char *out, const void *bytes, size_t size);
 
 /* Copies a list that ends with NULL, as one allocation. NULL counts as the empty list. */
 char **text_list_copy(const char *const *texts);
-
-/* In place. The mount table writes a space, a tab, a newline and a backslash as \NNN. */
-char *text_unescape_octal(char *text);

@@ -2,16 +2,11 @@
 
 #include <fcntl.h>
 #include <linux/openat2.h>
-#include <stdio.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/sysmacros.h>
 
 #include "base/error.h"
-#include "base/file.h"
+#include "base/mount_table.h"
 #include "base/text.h"
-
-#define MOUNTINFO_BYTES_MAX (64 * MIB)
 
 /* The mount shows the file system from `root` down. */
 static int resolve_under(const char *mount_point, const char *root, const char *fs_path)
@@ -37,32 +32,20 @@ static int resolve_under(const char *mount_point, const char *root, const char *
 
 static int resolve(uint64_t device, const char *path, bool from_our_root)
 {
-	AUTO_FREE char *text = NULL;
-	int status =
-		read_file_at(AT_FDCWD, "/proc/self/mountinfo", MOUNTINFO_BYTES_MAX, &text, NULL);
-	char wanted[32];
+	CLEANUP(mount_table_deinit) struct mount_table table;
+	struct mount_entry mount;
+	int status = mount_table_init(&table);
 
-	if (status)
-		return status;
-	snprintf(wanted, sizeof(wanted), "%u:%u", major(device), minor(device));
-	for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
-		/* The mount's id, its parent's, the device, the root and the mount point. */
-		char *fields[5];
-
-		for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
-			fields[i] = strsep(&line, " ");
-		if (!fields[4] || strcmp(fields[2], wanted) != 0)
+	while (mount_table_next(&table, &mount)) {
+		if (mount.device != device)
 			continue;
 
-		const char *mount_point = text_unescape_octal(fields[4]);
-		int fd = resolve_under(mount_point,
-				       from_our_root ? mount_point : text_unescape_octal(fields[3]),
-				       path);
+		int fd = resolve_under(mount.point, from_our_root ? mount.point : mount.root, path);
 
 		if (fd >= 0)
 			return fd;
 	}
-	return -ENOENT;
+	return status ?: -ENOENT;
 }
 
 int mounts_resolve(uint64_t device, const char *fs_path)
@@ -75,24 +58,14 @@ int mounts_resolve_ours(uint64_t device, const char *path)
 	return resolve(device, path, true);
 }
 
-/* 0 if it is not known. */
-static uint64_t mount_id(int directory, const char *path)
-{
-	struct statx status;
-
-	return statx(directory, path, AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_MNT_ID, &status)
-		       ? 0
-		       : status.stx_mnt_id;
-}
-
 bool mounts_pinned_by(int fd, int root)
 {
 	static const char *const lasting[] = {"/", "/usr", "/proc/self/exe"};
-	uint64_t id = mount_id(fd, "");
+	uint64_t id = mount_id_of(fd, "");
 
 	for (size_t i = 0; id && i < ARRAY_SIZE(lasting); i++) {
-		if (mount_id(AT_FDCWD, lasting[i]) == id)
+		if (mount_id_of(AT_FDCWD, lasting[i]) == id)
 			return false;
 	}
-	return !id || root < 0 || mount_id(root, "") != id;
+	return !id || root < 0 || mount_id_of(root, "") != id;
 }

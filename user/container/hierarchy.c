@@ -3,14 +3,13 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
-#include <sys/sysmacros.h>
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/mount_table.h"
 #include "base/text.h"
 
 #define MEMBERSHIPS "/proc/self/cgroup"
-#define MOUNT_TABLE "/proc/self/mountinfo"
 #define PROC_FILE_LIMIT (64 * MIB)
 
 /* Whether a list separated by commas holds the first `length` bytes of `word`. */
@@ -64,30 +63,18 @@ static int height_of(const char *root)
 	return height;
 }
 
-/* False for another kind of file system, or a covered mount. `mount` points into `line`. */
-static bool parse_mount(char *line, const char *memberships, struct cgroup_mount *mount)
+/* False for another kind of file system, or a covered mount. `mount` borrows the entry's paths. */
+static bool describe_mount(const struct mount_entry *entry, const char *memberships,
+			   struct cgroup_mount *mount)
 {
-	char *type = strstr(line, " - cgroup"), *fields[5], *minor;
-	unsigned long major;
 	struct stat status;
 
-	if (!type)
+	*mount = (struct cgroup_mount){
+		.device = entry->device, .point = entry->point, .root = entry->root};
+	if (strcmp(entry->type, "cgroup") == 0)
+		mount->hierarchy = find_hierarchy(memberships, entry->options, mount->controllers);
+	if (!mount->hierarchy && strcmp(entry->type, "cgroup2") != 0)
 		return false;
-	if (!text_starts_with(type, " - cgroup2 ")) {
-		mount->hierarchy =
-			find_hierarchy(memberships, strrchr(type, ' ') + 1, mount->controllers);
-		if (!mount->hierarchy)
-			return false;
-	}
-	for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
-		fields[i] = strsep(&line, " ");
-		if (!fields[i])
-			return false;
-	}
-	major = strtoul(fields[2], &minor, 10);
-	mount->device = makedev(major, *minor ? strtoul(minor + 1, NULL, 10) : 0);
-	mount->root = text_unescape_octal(fields[3]);
-	mount->point = text_unescape_octal(fields[4]);
 	mount->height = height_of(mount->root);
 	if (!mount->root[1] || text_starts_with(mount->root, "/.."))
 		mount->root[0] = '\0';
@@ -127,21 +114,22 @@ static int compare_mounts(const void *left, const void *right)
 
 int cgroup_mounts_init(struct cgroup_mounts *mounts, struct bd_error *error)
 {
-	AUTO_FREE char *memberships = NULL, *table = NULL;
+	CLEANUP(mount_table_deinit) struct mount_table table = {0};
+	AUTO_FREE char *memberships = NULL;
 	int err = read_file_at(AT_FDCWD, MEMBERSHIPS, PROC_FILE_LIMIT, &memberships, NULL);
 
 	*mounts = (struct cgroup_mounts){0};
 	if (!err)
-		err = read_file_at(AT_FDCWD, MOUNT_TABLE, PROC_FILE_LIMIT, &table, NULL);
+		err = mount_table_init(&table);
 	if (err)
 		return fail(error, err,
-			    "cannot read " MEMBERSHIPS " and " MOUNT_TABLE
+			    "cannot read " MEMBERSHIPS " and " MOUNT_TABLE_PATH
 			    ": %s; check that /proc is mounted",
 			    errno_text(err));
-	for (char *rest = table, *line; (line = strsep(&rest, "\n"));) {
-		struct cgroup_mount mount = {0};
+	for (struct mount_entry entry; mount_table_next(&table, &entry);) {
+		struct cgroup_mount mount;
 
-		if (parse_mount(line, memberships, &mount) && keep_mount(mounts, mount)) {
+		if (describe_mount(&entry, memberships, &mount) && keep_mount(mounts, mount)) {
 			cgroup_mounts_deinit(mounts);
 			return fail_no_memory(error);
 		}
