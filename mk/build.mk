@@ -17,7 +17,7 @@ WARNINGS := -Wall -Wextra -Werror -Wshadow -Wundef -Wvla -Wstrict-prototypes \
 	-Wmissing-prototypes -Wformat=2 -Wno-format-truncation
 SANITIZE_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
 BD_CPPFLAGS := -D_GNU_SOURCE -DBD_VERSION='"$(VERSION)"' -Iuser -Iuser/include -Ibpf \
-	-isystem $(O)/generated $(CPPFLAGS)
+	-isystem $(O)/generated $(if $(SANITIZE),-DBD_SANITIZED) $(CPPFLAGS)
 BD_CFLAGS := -std=gnu11 -pthread -fPIC -fvisibility=hidden -fstack-protector-strong \
 	$(if $(filter arm64,$(MACHINE)),-fsigned-char) $(WARNINGS) $(SANITIZE_FLAGS) $(CFLAGS)
 BD_LDFLAGS := -pthread -Wl,--as-needed,-z,relro,-z,now $(SANITIZE_FLAGS) $(LDFLAGS)
