@@ -8,7 +8,7 @@
 #include <sys/vfs.h>
 
 #include "base/error.h"
-#include "base/file.h"
+#include "base/mount_table.h"
 #include "command/common/caller.h"
 
 #define MOST_LINKS 40 /* as in the kernel */
@@ -25,29 +25,20 @@ static int open_path(int directory, const char *name, int flags)
 	return fd < 0 ? last_errno() : fd;
 }
 
-/* 0 if the kernel does not tell. */
-static unsigned long long mount_id(int directory, const char *path)
-{
-	struct statx status;
-
-	if (statx(directory, path, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW, STATX_MNT_ID, &status) != 0)
-		return 0;
-	return status.stx_mask & STATX_MNT_ID ? status.stx_mnt_id : 0;
-}
-
 /* Under /proc/PID/root, a link of root's is a container's, and its text means another place. */
 static bool is_on_our_mounts(int fd)
 {
-	unsigned long long id = mount_id(fd, "");
-	AUTO_FREE char *mounts = NULL;
-	char line[32];
+	CLEANUP(mount_table_deinit) struct mount_table table = {0};
+	uint64_t id = mount_id_of(fd, "");
 
 	/* A chroot's list lacks the mount that holds its root. */
-	if (id == mount_id(AT_FDCWD, "/") ||
-	    read_file_at(AT_FDCWD, "/proc/self/mountinfo", 64 * MIB, &mounts, NULL) == -ENOENT)
+	if (id == mount_id_of(AT_FDCWD, "/") || mount_table_init(&table) == -ENOENT)
 		return true;
-	snprintf(line, sizeof(line), "\n%llu ", id);
-	return mounts && (strtoull(mounts, NULL, 10) == id || strstr(mounts, line));
+	for (struct mount_entry mount; mount_table_next(&table, &mount);) {
+		if (mount.id == id)
+			return true;
+	}
+	return false;
 }
 
 /* A second name for one of root's links may be anyone's work. */

@@ -209,5 +209,4 @@ void diff_print_table(struct comparison *comparison)
 		printf("\nNo single function changed beyond noise.\n");
 	vec_sort(&comparison->functions, diff_compare_self);
 	print_part(&table, PART_NOISE);
-	page_deinit(&table.page);
 }

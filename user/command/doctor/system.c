@@ -1,11 +1,11 @@
 /* Checks of how the kernel is set up. */
 #include <fcntl.h>
-#include <mntent.h>
 #include <stdio.h>
 #include <sys/utsname.h>
 
 #include "base/error.h"
 #include "base/kernel_fs.h"
+#include "base/mount_table.h"
 #include "capture/events/kinds.h"
 #include "command/doctor/checks.h"
 
@@ -103,17 +103,14 @@ void check_tracefs(struct examination *exam __attribute__((unused)), struct find
 
 void check_cgroups(struct examination *exam __attribute__((unused)), struct finding *finding)
 {
-	FILE *mounts = setmntent("/proc/self/mounts", "re");
+	CLEANUP(mount_table_deinit) struct mount_table table;
 	bool v1 = false, v2 = false;
-	struct mntent mount;
-	char text[4096];
 
-	while (mounts && getmntent_r(mounts, &mount, text, sizeof(text))) {
-		v1 |= strcmp(mount.mnt_type, "cgroup") == 0;
-		v2 |= strcmp(mount.mnt_type, "cgroup2") == 0;
+	mount_table_init(&table);
+	for (struct mount_entry mount; mount_table_next(&table, &mount);) {
+		v1 |= strcmp(mount.type, "cgroup") == 0;
+		v2 |= strcmp(mount.type, "cgroup2") == 0;
 	}
-	if (mounts)
-		endmntent(mounts);
 	if (v1 || v2) {
 		conclude(finding, VERDICT_OK, "%s",
 			 !v1  ? "v2"

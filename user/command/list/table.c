@@ -1,10 +1,9 @@
 #include "command/list/table.h"
 
-#include <locale.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <wchar.h>
 
+#include "base/text.h"
 #include "command/common/terminal.h"
 
 #define GAP 2
@@ -29,16 +28,6 @@ void list_table_add(struct list_table *table, const char *format, ...)
 		table->error = -ENOMEM;
 }
 
-/* In a terminal's columns, given a UTF-8 locale. Without one, in bytes. */
-static int width_of(const char *text)
-{
-	wchar_t wide[STRING_MAX];
-	size_t length = mbstowcs(wide, text, ARRAY_SIZE(wide));
-	int width = length == (size_t)-1 ? -1 : wcswidth(wide, length);
-
-	return width < 0 ? (int)strlen(text) : width;
-}
-
 /* 0 for a column that is left out. `room` is what the columns before it leave. */
 static int column_width(const struct list_table *table, size_t index, int room)
 {
@@ -46,7 +35,7 @@ static int column_width(const struct list_table *table, size_t index, int room)
 	int width = 0;
 
 	for (size_t at = index; at < table->cells.count; at += table->column_count) {
-		int cell = width_of(strings_get(&table->texts, table->cells.items[at]));
+		int cell = text_width(strings_get(&table->texts, table->cells.items[at]));
 
 		width = MAX(width, cell);
 	}
@@ -70,18 +59,20 @@ static void print_row(const struct list_table *table, const int *widths, const s
 			continue;
 		if (cells)
 			text = cells[i] ? strings_get(&table->texts, cells[i]) : "-";
-		spare = widths[i] - width_of(text);
+		spare = widths[i] - text_width(text);
 		printf("%*s%s", owed + (column->to_right ? spare : 0), "", text);
 		owed = GAP + (column->to_right ? 0 : spare);
 	}
 	putchar('\n');
 }
 
-static void print_rows(const struct list_table *table)
+int list_table_print(const struct list_table *table)
 {
 	int room = isatty(STDOUT_FILENO) ? (int)terminal_width(STDOUT_FILENO) : INT32_MAX;
 	int widths[LIST_COLUMNS_MAX] = {0};
 
+	if (table->error)
+		return table->error;
 	for (size_t i = 0; i < table->column_count; i++) {
 		widths[i] = column_width(table, i, room);
 		room -= widths[i] ? widths[i] + GAP : 0;
@@ -89,20 +80,5 @@ static void print_rows(const struct list_table *table)
 	print_row(table, widths, NULL);
 	for (size_t at = 0; at < table->cells.count; at += table->column_count)
 		print_row(table, widths, &table->cells.items[at]);
-}
-
-int list_table_print(const struct list_table *table)
-{
-	locale_t utf8, previous;
-
-	if (table->error)
-		return table->error;
-	/* The cells are UTF-8 whatever the user's locale, which sudo may have reset. */
-	utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
-	previous = uselocale(utf8);
-	print_rows(table);
-	uselocale(previous);
-	if (utf8)
-		freelocale(utf8);
 	return 0;
 }

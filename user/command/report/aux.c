@@ -96,7 +96,7 @@ static int compare_totals(const void *left, const void *right)
 static int print_threads(const struct input *input, struct bd_error *error)
 {
 	CLEANUP(totals_deinit) struct thread_totals totals = {0};
-	CLEANUP(page_deinit) struct page page;
+	struct page page;
 	struct bd_aux_chunk chunk = {.size = sizeof(chunk)};
 
 	page_init(&page);

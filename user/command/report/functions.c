@@ -39,7 +39,7 @@ static void print_table(const struct view *view, const frame_name_id *ids, size_
 	int counts = weight_width(view), files = 0, used;
 
 	for (size_t i = 0; i < count && view->input->whole.start && page->width >= 70; i++) {
-		int width = page_measure(page, frame_name_file(view->frame_names, ids[i]));
+		int width = text_width(frame_name_file(view->frame_names, ids[i]));
 
 		files = MAX(files, MAX(width, 4));
 	}

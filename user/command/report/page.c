@@ -1,10 +1,10 @@
 #include "command/report/page.h"
 
 #include <langinfo.h>
+#include <locale.h>
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <wchar.h>
 
 #include "base/strings.h"
 #include "base/text.h"
@@ -24,16 +24,9 @@ void page_init(struct page *page)
 		.unicode =
 			is_terminal && users && strcmp(nl_langinfo_l(CODESET, users), "UTF-8") == 0,
 		.colours = terminal_palette(STDOUT_FILENO),
-		.utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL),
 	};
 	if (users)
 		freelocale(users);
-}
-
-void page_deinit(struct page *page)
-{
-	if (page->utf8)
-		freelocale(page->utf8);
 }
 
 __attribute__((format(printf, 4, 0))) static void finish_line(const struct page *page, int indent,
@@ -69,51 +62,31 @@ void page_note(const struct page *page, const char *colour, const char *format, 
 	va_end(arguments);
 }
 
-/* Steps over a character, and returns its columns: 2, to be safe, if they cannot be known. */
-static int step(const struct page *page, const char **text)
+/* Steps over a character, and returns its columns. */
+static int step(const char **text)
 {
-	const char *start = (*text)++;
-	mbstate_t state = {0};
-	locale_t previous;
-	wchar_t wide;
-	int width = -1;
+	struct text_character character = text_character_at(*text);
 
-	if (!(*start & 0x80))
-		return 1;
-	while ((**text & 0xc0) == 0x80)
-		++*text;
-	previous = uselocale(page->utf8);
-	if (mbrtowc(&wide, start, *text - start, &state) == (size_t)(*text - start))
-		width = wcwidth(wide);
-	uselocale(previous);
-	return width < 0 ? 2 : width;
-}
-
-int page_measure(const struct page *page, const char *text)
-{
-	int width = 0;
-
-	while (*text)
-		width += step(page, &text);
-	return width;
+	*text += character.size;
+	return character.width;
 }
 
 /* Both ends stay: C++ and Rust put the function's own name last, and its module first. */
 int page_name(const struct page *page, const char *name, const char *suffix, int room)
 {
 	const char *dots = page->unicode ? "…" : "...", *head_end = name, *tail = name;
-	int whole = page_measure(page, name), extra = page_measure(page, suffix), head = 0;
+	int whole = text_width(name), extra = text_width(suffix), head = 0;
 
 	if (whole + extra <= room) {
 		printf("%s%s", name, suffix);
 		return whole + extra;
 	}
-	extra += page_measure(page, dots);
+	extra += text_width(dots);
 	room = MAX(room - extra, 0);
 	while (head + 2 <= room / 2)
-		head += step(page, &head_end);
+		head += step(&head_end);
 	while (whole > room - head)
-		whole -= step(page, &tail);
+		whole -= step(&tail);
 	printf("%.*s%s%s%s", (int)(head_end - name), name, dots, tail, suffix);
 	return head + whole + extra;
 }

@@ -4,8 +4,6 @@
  */
 #pragma once
 
-#include <locale.h>
-
 #include "base/util.h"
 #include "command/common/terminal.h"
 
@@ -15,11 +13,9 @@ struct page {
 	int width;    /* or PAGE_UNLIMITED */
 	bool unicode; /* may draw with more than ASCII */
 	const struct palette *colours;
-	locale_t utf8;
 };
 
 void page_init(struct page *page);
-void page_deinit(struct page *page);
 
 /* A label and a text, which is cleaned and wrapped. An empty label continues the row before. */
 void page_row(const struct page *page, const char *caption, const char *colour, const char *format,
@@ -27,9 +23,9 @@ void page_row(const struct page *page, const char *caption, const char *colour, 
 /* A line that is cleaned and wrapped. */
 void page_note(const struct page *page, const char *colour, const char *format, ...) PRINTF_LIKE(3);
 
-/* In columns. Here and below, text must be clean already. */
-int page_measure(const struct page *page, const char *text);
-/* Prints `name` and `suffix`, less their middle if they need over `room`. Returns the columns used.
+/*
+ * Prints `name` and `suffix`, which must be clean, without their middle if they need more than
+ * `room`. Returns the columns used.
  */
 int page_name(const struct page *page, const char *name, const char *suffix, int room);
 /* Always takes `room` columns. Any share above 0 shows. */

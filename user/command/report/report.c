@@ -107,7 +107,7 @@ static int print_text(const struct report *report, struct bd_error *error)
 	const struct bd_profile *profile = report->input.profile;
 	const struct bd_write_options *write = &report->outputs.write;
 	CLEANUP(frame_names_deinit) struct frame_names frame_names = {0};
-	CLEANUP(page_deinit) struct page page;
+	struct page page;
 	AUTO_FREE bool *chosen = NULL;
 	int err = 0;
 

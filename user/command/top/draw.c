@@ -5,6 +5,7 @@
 #include <stdarg.h>
 
 #include "analysis/measure.h"
+#include "base/text.h"
 #include "command/common/units.h"
 #include "command/report/report.h"
 #include "command/top/text.h"
@@ -32,7 +33,7 @@ struct pen {
 };
 
 struct wide_text {
-	wchar_t characters[STRING_MAX + 8];
+	struct text_character characters[STRING_MAX + 8];
 	int count, width;
 };
 
@@ -57,27 +58,24 @@ static const char *glyph(const char *unicode, const char *ascii)
 static void widen(struct wide_text *wide, const char *text)
 {
 	while (*text && wide->count < (int)ARRAY_SIZE(wide->characters)) {
-		wchar_t character = 0;
-		size_t size = 1;
+		struct text_character character = text_character_at(text);
 
-		while ((text[size] & 0xc0) == 0x80)
-			size++;
-		if (mbrtowc(&character, text, size, &(mbstate_t){0}) != size ||
-		    wcwidth(character) < 0)
-			character = L'?';
+		if (wcwidth(character.code) < 0)
+			character = (struct text_character){L'?', character.size, 1};
 		wide->characters[wide->count++] = character;
-		wide->width += wcwidth(character);
-		text += size;
+		wide->width += character.width;
+		text += character.size;
 	}
 }
 
-static void put_wide(struct pen *pen, attr_t style, const wchar_t *characters, int count)
+static void put_wide(struct pen *pen, attr_t style, const struct text_character *characters,
+		     int count)
 {
 	attrset(pen->base & A_REVERSE ? pen->base : style);
 	move(pen->y, pen->x);
-	for (int i = 0; i < count && pen->x + wcwidth(characters[i]) <= COLS; i++) {
-		addnwstr(&characters[i], 1);
-		pen->x += wcwidth(characters[i]);
+	for (int i = 0; i < count && pen->x + characters[i].width <= COLS; i++) {
+		addnwstr(&characters[i].code, 1);
+		pen->x += characters[i].width;
 	}
 }
 
@@ -111,10 +109,10 @@ static void put_name(struct pen *pen, attr_t style, const char *name, const char
 		put_wide(pen, style, wide.characters, wide.count);
 		return;
 	}
-	while (used + wcwidth(wide.characters[head]) <= (room + 1) / 2)
-		used += wcwidth(wide.characters[head++]);
-	for (tail = wide.count; used + wcwidth(wide.characters[tail - 1]) <= room;)
-		used += wcwidth(wide.characters[--tail]);
+	while (used + wide.characters[head].width <= (room + 1) / 2)
+		used += wide.characters[head++].width;
+	for (tail = wide.count; used + wide.characters[tail - 1].width <= room;)
+		used += wide.characters[--tail].width;
 	put_wide(pen, style, wide.characters, head);
 	put(pen, style, "%s", glyph("…", "~"));
 	put_wide(pen, style, wide.characters + tail, wide.count - tail);
