@@ -223,6 +223,20 @@ static void abandon(struct client **holder)
 		event_active(asked->timer, EV_TIMEOUT, 0);
 }
 
+/*
+ * The values of these parameters add up. Any other has one value, which may be repeated: Parca can
+ * send `seconds` twice.
+ */
+static bool takes_several_values(const char *name)
+{
+	static const char *const names[] = {"pid", "comm", "container", "pod", "event", "group-by"};
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (strcmp(name, names[i]) == 0)
+			return true;
+	return false;
+}
+
 static int parse_query(struct profile_request *asked, const char *query,
 		       const struct cli_option *span_options, struct bd_error *error)
 {
@@ -238,6 +252,7 @@ static int parse_query(struct profile_request *asked, const char *query,
 		return fail(error, -EINVAL, "the query is not NAME=VALUE&NAME=VALUE...");
 	TAILQ_FOREACH(pair, &asked->query, next)
 	{
+		const char *first = evhttp_find_header(&asked->query, pair->key);
 		int group = named_option_set(groups, pair->key, pair->value, error);
 
 		if (group == -ENOENT || asked->outputs.list.count)
@@ -248,6 +263,10 @@ static int parse_query(struct profile_request *asked, const char *query,
 				pair->key, span_options->name);
 		if (group < 0)
 			return group;
+		if (strcmp(first, pair->value) != 0 && !takes_several_values(pair->key))
+			return fail(error, -EINVAL,
+				    "%s: only one can be given, not both '%s' and '%s'", pair->key,
+				    first, pair->value);
 	}
 	return 0;
 }
