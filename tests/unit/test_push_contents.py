@@ -72,6 +72,23 @@ def test_the_most_labels_that_are_promised_fit_a_series(receiver):
     assert sum(name.startswith("own") for name in row.labels) == most
 
 
+def test_more_labels_than_fit_a_series_through_otlp_are_refused():
+    labels = [f"own{number}=x" for number in range(17)]
+    pyroscope, otlp = "pyroscope+http://127.0.0.1:1", "otlp+http://127.0.0.1:1"
+    with Pusher() as pusher:
+        assert "more than 16 labels" in pusher.complaint(urls=[pyroscope, otlp], labels=labels)
+        assert not pusher.complaint(urls=pyroscope, labels=labels)
+
+
+def test_the_name_of_the_host_takes_none_of_the_room_for_labels(receiver):
+    labels = [f"own{number}=x" for number in range(16)] + ["host.name=h"]
+    with Pusher(receiver, labels=labels) as pusher:
+        pusher.add(container="web", pod="web-0")
+        pusher.deliver()
+    (row,) = receiver.rows()
+    assert sum(name.startswith("own") for name in row.labels) == 16
+
+
 @pytest.mark.parametrize("service", ["", "shop"])
 def test_a_process_name_stays_one_value(receiver, service):
     names = ["a,evil=1}", 'q"{x=y}', "é ☃", "\\n"]

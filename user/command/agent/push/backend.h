@@ -37,8 +37,10 @@ struct backend {
 	const char *name, *port, *path;
 	const char *content_type, *content_encoding;
 	size_t max_rows, max_bytes; /* of one request, uncompressed */
-	uint64_t bytes_per_second;  /* uncompressed; 0 for no limit */
-	bool describes_processes;   /* with executables, threads' names and containers' ids */
+	/* The user's labels that fit in Pyroscope's 30 for a series, beside ours and its own. */
+	size_t max_labels;
+	uint64_t bytes_per_second; /* uncompressed; 0 for no limit */
+	bool describes_processes;  /* with executables, threads' names and containers' ids */
 	/* Writes the body for one series. Returns its uncompressed size, or -ENOMEM. */
 	ssize_t (*encode)(const struct push_job *job, const struct bd_profile *series,
 			  const char *executable, struct writer *body);

@@ -208,6 +208,25 @@ static int add_label(struct push_config *config, const char *text, struct bd_err
 	return 0;
 }
 
+/*
+ * A Collector accepts any number of labels, and we never learn that Pyroscope behind it has refused
+ * the series. The user's host.name takes no room, since it replaces ours.
+ */
+static int check_label_count(const struct push_config *config, struct bd_error *error)
+{
+	for (size_t i = 0; i < config->endpoint_count; i++) {
+		const struct push_endpoint *endpoint = &config->endpoints[i];
+
+		if (config->label_count - config->has_host_label > endpoint->backend->max_labels)
+			return fail(
+				error, -EINVAL,
+				"cannot push more than %zu labels to %.200s, since Pyroscope would "
+				"refuse the series: leave some out, or have a Collector add them",
+				endpoint->backend->max_labels, endpoint->url);
+	}
+	return 0;
+}
+
 static int check_files(const struct push_settings *settings, struct bd_error *error)
 {
 	const char *paths[] = {settings->ca_file, settings->certificate_file, settings->key_file};
@@ -263,6 +282,7 @@ int push_config_create(const struct push_settings *settings, struct push_config 
 		failed = add_endpoint(made, settings->urls[i], error);
 	for (size_t i = 0; !failed && settings->labels && settings->labels[i]; i++)
 		failed = add_label(made, settings->labels[i], error);
+	failed = failed ?: check_label_count(made, error);
 	if (failed)
 		push_config_destroy(TAKE(made));
 	*config = made;

@@ -4,7 +4,7 @@
 #include "command/agent/push/push.h"
 #include "export/otlp.h"
 
-/* With those that we add, and the server's own, a series stays within Pyroscope's 30. */
+/* The most labels that any receiver is sent for the user. See also `max_labels` of a backend. */
 #define PUSH_MAX_LABELS 20
 #define PUSH_MAX_LABEL_NAME 128
 #define PUSH_MAX_LABEL_VALUE 2048

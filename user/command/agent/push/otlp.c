@@ -62,6 +62,7 @@ const struct backend otlp_backend = {
 	/* Far below the protocol's 64 MiB, since the next hop may be Pyroscope. */
 	.max_rows = 16000,
 	.max_bytes = MIB,
+	.max_labels = 16,
 	.describes_processes = true,
 	.encode = encode,
 	.may_retry = may_retry,

@@ -110,6 +110,7 @@ const struct backend pyroscope_backend = {
 	.max_rows = 16000,
 	/* A profile may have 4 MiB, but one above the rate limit's 2 MB burst never passes. */
 	.max_bytes = MIB,
+	.max_labels = PUSH_MAX_LABELS,
 	.bytes_per_second = 4000000,
 	.encode = encode,
 	.may_retry = may_retry,
