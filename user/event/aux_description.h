@@ -1,4 +1,4 @@
-/* What a reader must know of a hardware trace, beside its bytes. */
+/* What a decoder must know about a hardware trace, besides its bytes. */
 #pragma once
 
 #include <stdbool.h>
@@ -11,13 +11,13 @@ enum aux_format {
 	AUX_INTEL_PT,
 };
 
-/* The hardware's counter against the collector's clock: one instant on both, and the slope. */
+/* Converts the hardware's counter to the collector's clock, by one instant on both and a slope. */
 struct tick_line {
 	uint64_t ticks, time;
 	uint64_t scale; /* nanoseconds for 2^32 ticks */
 };
 
-/* It saturates at 0 and at INT64_MAX. */
+/* The result saturates at 0 and at INT64_MAX. */
 static inline uint64_t tick_line_time(const struct tick_line *line, uint64_t ticks)
 {
 	double after = (double)(int64_t)(ticks - line->ticks) * (double)line->scale / 0x1p32;

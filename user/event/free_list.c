@@ -4,9 +4,8 @@
 #include "base/util.h"
 
 #define SMALLEST_SHIFT 9
-/* The most that one stock holds. */
-#define STOCK_BYTES_MAX (256 * MIB)
-/* This often what has not been needed is freed, so that the memory of a burst does not stay. */
+#define CACHE_BYTES_MAX (256 * MIB)
+/* Memory that was not needed for this long is freed, so that a burst leaves none behind. */
 #define TRIM_INTERVAL_NS (2 * NS_PER_S)
 
 static size_t size_at(size_t index)
@@ -14,7 +13,7 @@ static size_t size_at(size_t index)
 	return (4 + index % 4) << (SMALLEST_SHIFT - 2 + index / 4);
 }
 
-/* Of the largest size that `bytes` reaches, which must be at least the smallest. */
+/* The index of the largest size that fits in `bytes`, which is at least size_at(0). */
 static size_t index_within(size_t bytes)
 {
 	size_t shift = 63 - __builtin_clzll(bytes);
@@ -22,28 +21,28 @@ static size_t index_within(size_t bytes)
 	return (shift - SMALLEST_SHIFT) * 4 + (bytes >> (shift - 2) & 3);
 }
 
-void free_cache_add(struct free_cache *stock, struct record *record)
+void free_cache_add(struct free_cache *cache, struct record *record)
 {
 	if (record->bytes < size_at(0) || record->bytes > size_at(FREE_LIST_SIZES - 1) ||
-	    stock->bytes > STOCK_BYTES_MAX) {
+	    cache->bytes > CACHE_BYTES_MAX) {
 		free(record);
 		return;
 	}
-	stock->bytes += record->bytes;
-	record_list_push(&stock->by_size[index_within(record->bytes)], record);
+	cache->bytes += record->bytes;
+	record_list_push(&cache->by_size[index_within(record->bytes)], record);
 }
 
-void free_cache_clear(struct free_cache *stock)
+void free_cache_clear(struct free_cache *cache)
 {
-	for (size_t i = 0; stock->bytes && i < FREE_LIST_SIZES; i++)
-		record_list_clear(&stock->by_size[i]);
-	stock->bytes = 0;
+	for (size_t i = 0; cache->bytes && i < FREE_LIST_SIZES; i++)
+		record_list_clear(&cache->by_size[i]);
+	cache->bytes = 0;
 }
 
-/* Leaves `from` as it is if `to` is full. The newer come first, being likelier still cached. */
-static void move_stock(struct free_cache *to, struct free_cache *from)
+/* Does nothing if `to` is full. The newer records go first, as the CPU may still cache them. */
+static void move_cache(struct free_cache *to, struct free_cache *from)
 {
-	if (to->bytes > STOCK_BYTES_MAX)
+	if (to->bytes > CACHE_BYTES_MAX)
 		return;
 	for (size_t i = 0; i < FREE_LIST_SIZES; i++) {
 		record_list_move(&from->by_size[i], &to->by_size[i]);
@@ -53,27 +52,27 @@ static void move_stock(struct free_cache *to, struct free_cache *from)
 	from->bytes = 0;
 }
 
-void free_list_return(struct free_list *free_list, struct free_cache *stock)
+void free_list_return(struct free_list *free_list, struct free_cache *cache)
 {
-	if (free_list && stock->bytes) {
+	if (free_list && cache->bytes) {
 		pthread_mutex_lock(&free_list->lock);
-		move_stock(&free_list->returned, stock);
+		move_cache(&free_list->returned, cache);
 		pthread_mutex_unlock(&free_list->lock);
 	}
-	free_cache_clear(stock);
+	free_cache_clear(cache);
 }
 
-/* Takes from each size in proportion. */
-static void trim(struct free_cache *stock, size_t bytes)
+/* Frees about `bytes`, taking the same share from each size. */
+static void trim(struct free_cache *cache, size_t bytes)
 {
-	size_t total = stock->bytes;
+	size_t total = cache->bytes;
 
 	for (size_t i = 0; bytes && i < FREE_LIST_SIZES; i++) {
-		struct record_list *list = &stock->by_size[i];
+		struct record_list *list = &cache->by_size[i];
 		size_t kept = list->bytes * (total - bytes) / total;
 
 		while (list->bytes > kept) {
-			stock->bytes -= list->first->bytes;
+			cache->bytes -= list->first->bytes;
 			free(record_list_pop(list));
 		}
 	}
@@ -88,7 +87,7 @@ void free_list_collect(struct free_list *free_list, uint64_t now)
 		free_list->unneeded = SIZE_MAX;
 	}
 	pthread_mutex_lock(&free_list->lock);
-	move_stock(&free_list->ready, &free_list->returned);
+	move_cache(&free_list->ready, &free_list->returned);
 	pthread_mutex_unlock(&free_list->lock);
 }
 

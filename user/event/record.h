@@ -20,16 +20,16 @@ enum record_kind {
 	RECORD_CGROUP,
 	RECORD_MODULE_LOAD,
 	RECORD_MODULE_FREE,
-	RECORD_CODE_ADDED, /* to the kernel: a BPF program, say */
+	RECORD_CODE_ADDED, /* code was added to the kernel, such as a BPF program */
 	RECORD_CODE_REMOVED,
 	RECORD_THROTTLE,
 	RECORD_UNTHROTTLE,
-	RECORD_CPU_MISSED, /* it may have run with no event open, until `loss.end` */
+	RECORD_CPU_MISSED, /* a CPU may have run with no event open, until `loss.end` */
 	RECORD_HARDWARE_LOST,
 	RECORD_METADATA_LOST,
-	RECORD_UNSEEN,	 /* a reading of the CPU time that has got no sample so far */
-	RECORD_FUNCTION, /* an interpreted one; it needs no place in the merge */
-	RECORD_AUX,	 /* a chunk of hardware trace, dated when the kernel gave it up */
+	RECORD_UNSEEN,	 /* how much CPU time has gone without a sample so far */
+	RECORD_FUNCTION, /* describes an interpreted function, and bypasses the merge */
+	RECORD_AUX,	 /* a chunk of hardware trace, dated when the kernel handed it over */
 	RECORD_SAMPLE,
 };
 
@@ -50,15 +50,14 @@ enum mapping_backing {
 struct mapping_record {
 	uint64_t start, end, offset;
 	enum mapping_backing backing;
-	/* With a size of 0 the contents are unknown, but no newer than `modified_ns`, if set. */
+	/* If its size is 0 the contents are unknown, but no newer than any `modified_ns`. */
 	struct file_identity file;
 	const char *path;    /* as the process sees it */
 	const char *fs_path; /* from the root of the file's own file system; may be empty */
 	bool shared;	     /* it was mapped with MAP_SHARED */
 	/*
-	 * For memory without a backing that lies among a file's mappings, and so may hold its text:
-	 * the next of these begins at `neighbour`. The offset, the file and the path are that
-	 * one's.
+	 * Anonymous memory that lies among a file's mappings may hold that file's text. Then these
+	 * are the bounds of the file's next mapping, which `offset`, `file` and `path` describe.
 	 */
 	uint64_t neighbour, neighbour_end;
 };
@@ -66,8 +65,8 @@ struct mapping_record {
 enum wait_half {
 	WAIT_NONE,
 	WAIT_BEGINS,
-	WAIT_ENDS,  /* only a tid and its times */
-	WAIT_WHOLE, /* both in one, with the stack that the thread came back to */
+	WAIT_ENDS,  /* it has a tid and times, but no stack */
+	WAIT_WHOLE, /* both halves in one, with the stack on which the thread resumed */
 };
 
 enum wait_state {
@@ -82,12 +81,12 @@ struct sample_record {
 	uint32_t lane; /* samples are numbered for each lane and event */
 	uint64_t sequence;
 	uint64_t wait_id;		/* the same in all records of one wait */
-	uint64_t blocked_ns, queued_ns; /* its length so far, before and after its wake-up */
-	uint64_t weight_ns; /* at its end: that length, with the waits that it stands for */
+	uint64_t blocked_ns, queued_ns; /* the wait so far, before and after the wake-up */
+	uint64_t weight_ns; /* of an ended wait: its length plus the waits that it stands for */
 	enum wait_half wait_half;
 	enum wait_state wait_state;
-	bool wait_was_found; /* by a sweep: it came through no ring, and has no number */
-	/* Of a sample decoded from hardware trace, which has a pc and no stack. */
+	bool wait_was_found; /* a sweep found it, so it used no ring and has no `sequence` */
+	/* A sample that was decoded from a hardware trace has a pc and no stack. */
 	bool is_decoded;
 	uint16_t latency, decoded_events; /* the second has bits of enum spe_event */
 	const void *fields;		  /* a tracepoint's record */
@@ -100,7 +99,7 @@ struct sample_record {
 	bool partly_unreadable; /* it lacks its kernel stack or its user registers */
 	struct user_registers registers;
 	struct stack_copy stack;
-	/* NULL, or whole: its frames follow it, and its runtime is a known one. */
+	/* May be NULL. It has been checked: all its frames follow it, and its runtime is known. */
 	const struct interpreted_stack *interpreted;
 };
 
@@ -172,7 +171,7 @@ struct record {
 	};
 };
 
-/* Zeroed, with `extra` bytes after it that are not. The caller frees it. NULL without memory. */
+/* Returns a zeroed record followed by `extra` uninitialized bytes, to be freed, or NULL. */
 struct record *record_create(enum record_kind kind, uint64_t time, size_t extra);
 
 static inline void *record_extra(struct record *record)
@@ -187,7 +186,7 @@ struct record_list {
 };
 
 void record_list_push(struct record_list *list, struct record *record);
-/* NULL if it is empty. */
+/* Returns NULL if the list is empty. */
 struct record *record_list_pop(struct record_list *list);
 /* Moves all of `from` to the end of `to`. */
 void record_list_move(struct record_list *to, struct record_list *from);

@@ -17,7 +17,7 @@ struct stack_segment {
 	const uint8_t *bytes;
 };
 
-/* Of a thread of Go's runtime; otherwise zeros. See struct go_stacks in bpf/shared/events.h. */
+/* All zeros unless the thread is one of Go's. See struct go_stacks in bpf/shared/events.h. */
 struct goroutine {
 	uint64_t low, high;
 	uint64_t saved_sp, saved_pc;
@@ -35,8 +35,8 @@ struct stack_copy {
 	size_t count;
 	uint64_t initial_sp; /* the process's stack pointer at exec, where argc lies */
 	bool limited;	     /* the copy stopped at a size limit, not at the stack's top */
-	bool lacks_red_zone; /* it begins at the stack pointer */
-	bool is_fibers;	     /* it is not the stack that the thread began on */
+	bool lacks_red_zone; /* the copy begins at the stack pointer */
+	bool is_fibers;	     /* this is a fiber's stack, and not the one the thread began on */
 	struct goroutine goroutine;
 	struct stack_segment code; /* from the interrupted instruction on; empty if not copied */
 };

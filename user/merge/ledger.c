@@ -40,7 +40,7 @@ struct ledger_gap ledger_deliver(struct ledger *ledger, size_t lane, uint64_t se
 	ledger->totals.delivered++;
 	ledger->totals.late += late;
 	if (sequence < state->next_sequence) {
-		/* A straggler, which had been given up for lost. */
+		/* It came out of order, and had been counted as overwritten. */
 		ledger->totals.overwritten--;
 	} else {
 		state->next_sequence = sequence + 1;

@@ -28,5 +28,5 @@ void ledger_deinit(struct ledger *ledger);
 /* Counts a sample that has left the merge, and returns the gap before it. */
 struct ledger_gap ledger_deliver(struct ledger *ledger, size_t lane, uint64_t sequence,
 				 uint64_t time, bool late);
-/* Once the rings are empty for good: returns the gap at the end of a lane that wrote so many. */
+/* Returns the gap at the end of a lane that wrote `written` samples. Sampling must have ended. */
 struct ledger_gap ledger_close_lane(struct ledger *ledger, size_t lane, uint64_t written);

@@ -5,7 +5,7 @@
 
 #define SAMPLE_RANK (1ULL << 63)
 
-/* As one number, so that it takes no branch. */
+/* Compares time and rank as one number, so that it takes no branch. */
 static bool comes_before(const struct merge_entry *a, const struct merge_entry *b)
 {
 	return ((unsigned __int128)a->time << 64 | a->rank) <

@@ -16,15 +16,15 @@ struct merge_entry {
 struct merge {
 	VEC(struct merge_entry) heap;
 	uint64_t arrivals;
-	uint64_t released; /* all records from before this time were thought to have left */
+	uint64_t released; /* a record from before this time is late */
 };
 
 /* Takes `record` over, unless it fails. */
 int merge_add(struct merge *merge, struct record *record);
 /*
- * The oldest record from before `watermark`, for the caller to free, or NULL. It is `late` if a
- * younger one has left already, or if NULL was returned for a watermark past its time: a snapshot
- * may have been taken without it.
+ * Returns the oldest record from before `watermark`, for the caller to free, or NULL. It is `late`
+ * if a younger one has left already, or if NULL was returned for a watermark past its time, so
+ * that a snapshot may have been taken without it.
  */
 struct record *merge_release(struct merge *merge, uint64_t watermark, bool *late);
 void merge_deinit(struct merge *merge);

@@ -58,7 +58,7 @@ void mappings_release(struct mappings *table)
 	free(table);
 }
 
-/* Leaves a table that no one else sees, with room for a mapping and the split that it causes. */
+/* Returns an unshared table that has room for one more mapping and the split that it causes. */
 static struct mappings *make_writable(struct mappings **table)
 {
 	struct mappings *old = *table;
@@ -85,7 +85,7 @@ static size_t first_ending_after(const struct mappings *table, uint64_t address)
 {
 	size_t low = 0, left = table->count;
 
-	/* The comparison chooses a value and not a branch, which would be a coin's toss. */
+	/* The comparison selects a value, because the CPU could not predict a branch. */
 	for (; left > 1; left -= left / 2)
 		low += table->items[low + left / 2 - 1].end <= address ? left / 2 : 0;
 	return low + (left && table->items[low].end <= address);
@@ -114,7 +114,7 @@ int mappings_suspect_move(const struct mappings *table, struct binaries *binarie
 		struct moved_text moved = {
 			.original = old->binary, .address = old->start, .offset = old->offset};
 
-		/* A verdict holds for one mapping, since the next may follow a write. */
+		/* A comparison holds for one mapping only, since a write may precede the next. */
 		if (earlier && !earlier->was_compared && earlier->start == memory->start &&
 		    earlier->end == memory->end) {
 			memory->binary = old->binary;

@@ -9,14 +9,14 @@
 
 struct mapping {
 	uint64_t start, end, offset;
-	uint64_t version;      /* of the address space, from which on it is true */
+	uint64_t version;      /* the first version of the address space that has it */
 	struct binary *binary; /* NULL where no file backs it, unless it may be moved text */
 };
 
 struct mappings {
 	size_t users;
 	size_t count, capacity;
-	struct mapping items[]; /* in order, and apart */
+	struct mapping items[]; /* sorted by address, and never overlapping */
 };
 
 /* Fails only with -ENOMEM. */
@@ -26,11 +26,11 @@ int mapping_of_record(struct binaries *binaries, const struct record *record, ui
 struct mappings *mappings_share(struct mappings *table);
 void mappings_release(struct mappings *table);
 
-/* For memory that is about to be inserted: if it replaces a file's text, it may be a copy of it. */
+/* If the anonymous `memory` is about to replace a file's text, marks it as perhaps a copy. */
 int mappings_suspect_move(const struct mappings *table, struct binaries *binaries,
 			  struct mapping *memory);
 
-/* May replace `*table`. On failure it is unchanged. */
+/* May replace `*table`, which is unchanged on failure. */
 int mappings_insert(struct mappings **table, const struct mapping *mapping);
 /* Inserts those of `source` whose version lies from `first` to `last`. */
 int mappings_insert_versions(struct mappings **table, const struct mappings *source, uint64_t first,

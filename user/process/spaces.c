@@ -23,7 +23,7 @@ void spaces_deinit(struct spaces *spaces)
 	map_deinit(&spaces->by_pid);
 }
 
-/* A new one is incomplete, until the record of its start or a reading says otherwise. */
+/* Finds or adds a space. A new one is incomplete until its fork, its exec or a resync arrives. */
 static struct space *get_space(struct spaces *spaces, uint64_t id, uint64_t time)
 {
 	struct space *space = spaces_find(spaces, id);
@@ -44,14 +44,14 @@ static struct space *get_space(struct spaces *spaces, uint64_t id, uint64_t time
 
 static void distrust(struct space *space, uint64_t before_version)
 {
-	/* A reading is true from its version on only with all the records up to there. */
+	/* The mappings of a resync can be trusted only if no record up to its end was lost. */
 	before_version = MAX(before_version, space->read_at + 1);
 	space->trusted_from = MAX(space->trusted_from, before_version);
 	space->complete = false;
 }
 
-/* Puts a pending reading in place, once the stream has come as far as `version`. */
-static void resync_by(struct spaces *spaces, struct space *space, uint64_t version)
+/* Applies a pending resync if it is due, now that the records have come as far as `version`. */
+static void resync_if_due(struct spaces *spaces, struct space *space, uint64_t version)
 {
 	struct space_resync *resync = &space->resync;
 
@@ -60,7 +60,7 @@ static void resync_by(struct spaces *spaces, struct space *space, uint64_t versi
 
 	bool behind = space->version < resync->from && !spaces->versions_by_time;
 	bool needed = !space->complete || space->suspect || behind;
-	/* What has come since the reading began must all be there, to go on top of it. */
+	/* The mappings made since /proc was read go on top of it, so none may be missing. */
 	bool usable = space->version <= resync->from || space->trusted_from <= resync->from + 1;
 
 	if (needed && usable &&
@@ -87,14 +87,14 @@ int spaces_offer_resync(struct spaces *spaces, uint64_t id, struct space_resync 
 		mappings_release(resync.mappings);
 		return space ? 0 : -ENOMEM;
 	}
-	/* The stream reaches an earlier reading first; replacing it might put that off for ever. */
+	/* The earlier resync is due first. Replacing it each time could put them all off. */
 	if (space->resync.pending) {
 		mappings_release(resync.mappings);
 		return 0;
 	}
 	space->resync = resync;
 	space->resync.pending = true;
-	resync_by(spaces, space, 0);
+	resync_if_due(spaces, space, 0);
 	return 0;
 }
 
@@ -107,9 +107,9 @@ static int add_mapping(struct spaces *spaces, struct space *space, const struct 
 		distrust(space, record->version + 1);
 		return -ENOMEM;
 	}
-	resync_by(spaces, space, record->version - 1);
+	resync_if_due(spaces, space, record->version - 1);
 	if (record->version <= space->version && !spaces->versions_by_time)
-		return 0; /* a reading has overtaken it */
+		return 0; /* a resync has brought it already */
 	if (record->version < space->version)
 		distrust(space, space->version + 1); /* it is too late to be put in its place */
 	else if (record->version > space->version + 1 && !spaces->versions_by_time)
@@ -122,8 +122,7 @@ static int add_mapping(struct spaces *spaces, struct space *space, const struct 
 		return -ENOMEM;
 	}
 
-	/* A mapping is often sent again, when a neighbour changes. Its first version still holds.
-	 */
+	/* A mapping is often sent again when a neighbour changes. It keeps its first version. */
 	const struct mapping *known = mappings_find(space->mappings, mapping.start);
 
 	if (known && known->end >= mapping.end && known->binary == mapping.binary &&
@@ -137,7 +136,7 @@ static int add_mapping(struct spaces *spaces, struct space *space, const struct 
 	return -ENOMEM;
 }
 
-/* A record of a start that comes after other news of the space is too late to be of use. */
+/* A fork or an exec is of use only if it is the first record of its address space. */
 static bool is_fresh(const struct space *space)
 {
 	return !space->mappings && !space->complete && !space->trusted_from;
@@ -151,7 +150,7 @@ static int inherit(struct spaces *spaces, struct space *child, const struct reco
 		return 0;
 	child->version = fork->version;
 	if (parent)
-		resync_by(spaces, parent, fork->version);
+		resync_if_due(spaces, parent, fork->version);
 	if (!parent || (parent->version < fork->version && !spaces->versions_by_time)) {
 		distrust(child, fork->version + 1);
 		return 0;
@@ -162,7 +161,7 @@ static int inherit(struct spaces *spaces, struct space *child, const struct reco
 
 	for (size_t i = 0; parent->mappings && i < parent->mappings->count; i++)
 		all_older &= parent->mappings->items[i].version <= fork->version;
-	/* What the parent has mapped since the copy has hidden what the child has there. */
+	/* What the parent has mapped since the fork hides what the child has at that address. */
 	if (!all_older || parent->version > fork->version)
 		return mappings_insert_versions(&child->mappings, parent->mappings, 0,
 						fork->version);
@@ -206,8 +205,7 @@ static int apply_to(struct spaces *spaces, struct space *space, const struct rec
 	default:
 		break;
 	}
-	/* A process scan is ahead of the stream: it must not take a pid from an older address
-	 * space. */
+	/* A process scan runs ahead of the records, so it must not take an older space's pid. */
 	if (!spaces->versions_by_time ||
 	    (record->kind == RECORD_ALIVE && map_get(&spaces->by_pid, record->pid)))
 		return 0;
@@ -234,7 +232,7 @@ int spaces_apply(struct spaces *spaces, const struct record *record, struct bina
 
 	int status = apply_to(spaces, space, record, binaries);
 
-	/* It began while records were going missing unnoticed. */
+	/* The record is from a time when others were being lost without leaving a gap. */
 	if (record->time < spaces->distrusted_until && record->kind != RECORD_ALIVE)
 		distrust(space,
 			 spaces->versions_by_time ? spaces->distrusted_until : space->version + 1);
@@ -278,7 +276,7 @@ struct space_view spaces_view(struct spaces *spaces, uint64_t id, uint64_t versi
 
 	if (!space)
 		return (struct space_view){0};
-	resync_by(spaces, space, version);
+	resync_if_due(spaces, space, version);
 	/* A mapping that has not arrived may have replaced any of those that have. */
 	if (version > space->version && !spaces->versions_by_time)
 		return (struct space_view){0};
