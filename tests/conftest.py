@@ -25,6 +25,7 @@ def pytest_configure():
         if name.startswith("SUDO_") or name == "DEBUGINFOD_URLS":
             del os.environ[name]
     os.environ["BACKDRAFT_BUILD"] = str(BUILD)
+    os.environ["BACKDRAFT_ASSERTIONS"] = "1"
     # The Pythons that tests profile must not take the place of the system's.
     programs = (path for path in ROOT.glob(".tools/*/bin") if not path.match("python*/bin"))
     tools = [*programs, ROOT / ".tools/npm/node_modules/.bin"]

@@ -21,7 +21,7 @@ static void set_admin(bool effective)
 TEST(without_cap_sys_admin_the_iterator_gives_what_the_system_call_would)
 {
 	struct capture_targets targets = {0};
-	const struct capture_options options = {.backend = BD_BACKEND_BPF,
+	const struct capture_options options = {.given.backend = BD_BACKEND_BPF,
 						.ring_bytes = 64 * KIB,
 						.metadata_bytes = 64 * KIB,
 						.targets = &targets};

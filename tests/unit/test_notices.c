@@ -15,6 +15,7 @@ struct bench {
 	struct context context;
 	struct live live;
 	struct ledgers ledgers;
+	struct part part;
 };
 
 static int set_up(void **state)
@@ -23,11 +24,13 @@ static int set_up(void **state)
 
 	assert_non_null(bench);
 	bench->context = (struct context){.events = bench->specs, .profile = profile_create()};
-	bench->ledgers = (struct ledgers){.context = &bench->context, .live = &bench->live};
+	bench->live.context = &bench->context;
+	bench->part = ledgers_init(&bench->ledgers, &bench->context, &bench->live, NULL);
 	for (int i = 0; i < EVENTS; i++) {
-		const struct account account = {.throttled_since = calloc(CPUS, sizeof(uint64_t))};
+		const struct event_ledger entry = {.throttled_since =
+							   calloc(CPUS, sizeof(uint64_t))};
 
-		assert_int_equal(vec_push(&bench->ledgers.events, account), 0);
+		assert_int_equal(vec_push(&bench->ledgers.events, entry), 0);
 	}
 	*state = bench;
 	return 0;
@@ -37,7 +40,7 @@ static int tear_down(void **state)
 {
 	struct bench *bench = *state;
 
-	ledgers_deinit(&bench->ledgers);
+	bench->part.deinit(bench->part.self);
 	bd_profile_destroy(bench->context.profile);
 	free(bench);
 	return 0;

@@ -59,7 +59,7 @@ static int create_with_bpf(const struct capture_options *options, struct capture
 
 	while ((status = create_with(&bpf_backend, &fitted, capture, unavailable, error)) ==
 		       -ENOBUFS &&
-	       !options->ring_bytes_given && fitted.ring_bytes > RING_BYTES_MIN) {
+	       !options->given.buffer_size && fitted.ring_bytes > RING_BYTES_MIN) {
 		fitted.ring_bytes = smaller_ring(fitted.ring_bytes);
 		fitted.stack_limit = MIN(fitted.stack_limit, fitted.ring_bytes / 2);
 	}
@@ -78,14 +78,14 @@ int capture_create(const struct capture_options *options, struct capture **captu
 	struct bd_error failure;
 	bool unavailable = false;
 
-	if (options->backend == BD_BACKEND_PERF)
+	if (options->given.backend == BD_BACKEND_PERF)
 		return create_with(&perf_backend, options, capture, &unavailable, error);
 
 	int status = create_with_bpf(options, capture, &unavailable, &failure);
 
 	if (!status)
 		return 0;
-	if (!unavailable || options->backend == BD_BACKEND_BPF)
+	if (!unavailable || options->given.backend == BD_BACKEND_BPF)
 		return fail(error, status, "%s", failure.message);
 	fallback.bpf_failure = failure.message;
 	return create_with(&perf_backend, &fallback, capture, &unavailable, error);

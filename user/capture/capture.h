@@ -25,19 +25,15 @@ struct capture_targets {
 
 /* The sizes of rings are powers of two, and at least a page. */
 struct capture_options {
-	enum bd_backend backend;
+	struct bd_options given;	 /* as the user gave them, without defaults */
 	const char *bpf_failure;	 /* for capture_create() to set, when it falls back */
 	const struct event_spec *events; /* must outlive the capture */
 	size_t event_count;
 	size_t ring_bytes, metadata_bytes, stack_limit;
-	bool ring_bytes_given, stack_limit_given; /* by the user */
 	uint32_t label_hierarchy;
-	enum bd_cpu_idle cpu_idle;
-	bool live_processes; /* each metadata record wakes the reader */
 	bool perf_mappings;  /* take mappings from perf, even if the BPF hook works */
 	bool compatible_bpf; /* take the BPF object for old kernels, even on a new one */
 	bool no_resume_hook; /* choose waits at their beginning, as the oldest kernels must */
-	bool raise_memlock;
 	const struct capture_targets *targets;
 	const struct logger *log;
 };

@@ -72,10 +72,8 @@ static bool step_targets(struct pipeline *pipeline, struct request *request)
 	bool has_scan = resync->last_start >= change->began;
 	uint64_t since = MIN(change->began, resync->running_since ?: UINT64_MAX);
 
-	if (!request->status && !has_scan && resync->running_since < change->began) {
-		resync->wanted = true;
-		resync->not_before = 0;
-	}
+	if (!request->status)
+		resync_hurry(resync, change->began);
 	if (!request->status && pipeline->context.now < since + PATIENCE_NS &&
 	    (!has_scan || !interpreters_are_settled(&pipeline->interpreters)))
 		return false;

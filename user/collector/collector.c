@@ -5,13 +5,7 @@
 #include "base/sized.h"
 #include "collector/changes.h"
 #include "collector/pipeline/capture_thread.h"
-#include "collector/plan.h"
 #include "collector/requests.h"
-
-/* Set to "perf", it forces the fallback for mappings, so that tests can run it anywhere. */
-#define MAPPINGS_SWITCH "BACKDRAFT_MAPPINGS"
-#define BPF_SWITCH "BACKDRAFT_BPF"
-#define WAITS_SWITCH "BACKDRAFT_WAITS"
 
 enum phase {
 	PHASE_PLANNING,
@@ -29,7 +23,6 @@ struct bd_collector {
 	struct aux_queue chunks;
 	int recording_fd; /* until the pipeline takes it */
 	bool is_recording;
-	uint32_t label_hierarchy;
 	struct capture *capture;
 	struct aux_capture *aux; /* NULL without hardware trace */
 	struct pipeline *pipeline;
@@ -62,7 +55,7 @@ int bd_collector_create(const struct bd_options *options, struct bd_collector **
 	labelling_init(&created->labelling);
 	status = plan_init(&created->plan, options, error);
 	occurrence_queue_init(&created->occurrences, created->mailbox.fd,
-			      created->plan.occurrence_limit);
+			      created->plan.options.occurrence_limit);
 	if (status)
 		bd_collector_destroy(created);
 	else
@@ -189,7 +182,7 @@ int bd_collector_record(struct bd_collector *collector, int fd, struct bd_error 
 
 	if (status)
 		return status;
-	if (collector->plan.window_ns)
+	if (collector->plan.options.window_ns)
 		return fail(error, -EINVAL,
 			    "a window cannot be streamed: write a snapshot of it instead");
 	if (collector->is_recording)
@@ -205,79 +198,29 @@ int bd_collector_record(struct bd_collector *collector, int fd, struct bd_error 
 static int start_threads(struct bd_collector *collector)
 {
 	struct plan *plan = &collector->plan;
-	struct bd_profile *profile = plan_create_profile(plan);
-
-	if (!profile)
-		return -ENOMEM;
-
 	const struct pipeline_options options = {
+		.plan = plan,
 		.capture = collector->capture,
-		.aux = {collector->aux, &plan->aux, plan->aux.on_chunk ? &collector->chunks : NULL},
+		.aux = collector->aux,
 		.mailbox = &collector->mailbox,
-		.profile = profile,
-		.names = TAKE(plan->names),
-		.recording_fd = take_fd(&collector->recording_fd),
-		.targets = &plan->target_list,
-		.labelling = &collector->labelling,
-		.resolver = plan->resolver,
-		.debug_dirs = (const char *const *)plan->debug_dirs,
-		.label_hierarchy = collector->label_hierarchy,
-		.no_dwarf = plan->no_dwarf,
-		.jvm_attach = plan->jvm_attach,
-		.keep_interpreter = plan->keep_interpreter,
-		.events = plan->events.items,
 		.occurrences = plan_is_live(plan) ? &collector->occurrences : NULL,
-		.live_processes = plan->live_processes,
-		.window_ns = plan->window_ns,
-		.window_bytes = plan->window_bytes,
-		.full_rate = plan->full_rate,
-		.waiting_bytes = plan->backlog_bytes / 3 * 2,
+		.chunks = plan->options.on_aux ? &collector->chunks : NULL,
+		.labelling = &collector->labelling,
+		.recording_fd = &collector->recording_fd,
 	};
-	int status = pipeline_create(&options, &collector->pipeline);
 
-	if (status)
-		return status;
-	collector->capture_thread.capture = collector->capture;
-	collector->capture_thread.aux = collector->aux;
-	collector->capture_thread.inbox = &collector->pipeline->inbox;
-	collector->capture_thread.mailbox = &collector->mailbox;
-	collector->capture_thread.backlog_max = plan->backlog_bytes / 3;
-	collector->capture_thread.full_rate = plan->full_rate;
-	collector->capture_thread.live = plan_is_live(plan);
-	return capture_thread_start(&collector->capture_thread);
+	return pipeline_create(&options, &collector->pipeline)
+		       ?: capture_thread_start(&collector->capture_thread, &options,
+					       &collector->pipeline->inbox);
 }
 
 static int attach(struct bd_collector *collector, struct bd_error *error)
 {
 	const struct plan *plan = &collector->plan;
-	const char *mappings = secure_getenv(MAPPINGS_SWITCH), *bpf = secure_getenv(BPF_SWITCH);
-	const char *waits = secure_getenv(WAITS_SWITCH);
-	const struct capture_options options = {
-		.backend = plan->backend,
-		.events = plan->events.items,
-		.event_count = plan->events.count,
-		.cpu_idle = plan->cpu_idle,
-		.live_processes = plan->live_processes,
-		.ring_bytes = plan->ring_bytes,
-		.metadata_bytes = plan->metadata_bytes,
-		.stack_limit = plan->stack_limit,
-		.ring_bytes_given = plan->buffer_size,
-		.stack_limit_given = plan->wanted_stack_limit,
-		.label_hierarchy = collector->label_hierarchy,
-		/* Hardware trace has times, and none of the numbers that BPF gives mappings. */
-		.perf_mappings =
-			plan->aux.capture.spec || (mappings && strcmp(mappings, "perf") == 0),
-		.compatible_bpf = bpf && strcmp(bpf, "compatible") == 0,
-		.no_resume_hook = waits && strcmp(waits, "blind") == 0,
-		.raise_memlock = plan->raise_memlock,
-		.targets = &plan->targets,
-		.log = &plan->log,
-	};
-	int status = capture_create(&options, &collector->capture, error);
+	int status = capture_create(&plan->capture, &collector->capture, error);
 
-	if (!status && plan->aux.capture.spec)
-		status = aux_capture_create(&plan->aux.capture, collector->capture, &collector->aux,
-					    error);
+	if (!status && plan->aux.spec)
+		status = aux_capture_create(&plan->aux, collector->capture, &collector->aux, error);
 	if (status == -EMFILE)
 		return fail_no_descriptors(error);
 	return status ?: check_spare_descriptors(error);
@@ -289,7 +232,6 @@ int bd_collector_attach(struct bd_collector *collector, struct bd_error *error)
 
 	if (status)
 		return status;
-	collector->label_hierarchy = cgroup_label_hierarchy();
 	status = attach(collector, error);
 	if (status)
 		dismantle(collector);
@@ -330,8 +272,9 @@ int bd_collector_step(struct bd_collector *collector, struct bd_error *error)
 	const struct plan *plan = &collector->plan;
 	int status = mailbox_deliver(&collector->mailbox, &plan->log, error);
 
-	occurrence_queue_deliver(&collector->occurrences, plan->on_occurrence, plan->log.context);
-	aux_queue_deliver(&collector->chunks, plan->aux.on_chunk, plan->log.context);
+	occurrence_queue_deliver(&collector->occurrences, plan->options.on_occurrence,
+				 plan->log.context);
+	aux_queue_deliver(&collector->chunks, plan->options.on_aux, plan->log.context);
 	if (collector->pending && pending_snapshot_is_ready(collector->pending))
 		eventfd_write(collector->mailbox.fd, 1);
 	return status;

@@ -15,11 +15,11 @@ static bool step_start(struct pipeline *pipeline, struct request *request)
 	struct profile_info *info = &pipeline->context.profile->info;
 
 	/* A recording opens from its first block on. */
-	if (pipeline->sampling)
+	if (pipeline->context.sampling)
 		return !pipeline->recorder.writing ||
 		       pipeline->context.now > info->start + PATIENCE_NS;
 	/* A name that matches a target calls for another process scan. */
-	if (!resync_is_settled(&pipeline->resync) || pipeline->cgroups.gained_target ||
+	if (!resync_is_settled(&pipeline->resync) ||
 	    !interpreters_are_settled(&pipeline->interpreters) ||
 	    (target_list_has_names(pipeline->cgroups.targets) &&
 	     !cgroups_are_settled(&pipeline->cgroups)))
@@ -28,8 +28,8 @@ static bool step_start(struct pipeline *pipeline, struct request *request)
 	info->wall_start = clock_ns(CLOCK_REALTIME);
 	request->status = capture_start_sampling(pipeline->context.capture,
 						 ((struct start_request *)request)->error);
-	pipeline->sampling = !request->status;
-	if (!pipeline->sampling)
+	pipeline->context.sampling = !request->status;
+	if (!pipeline->context.sampling)
 		return true;
 	waits_poll(&pipeline->waits, 0);
 	return !recorder_poll(&pipeline->recorder);
@@ -54,7 +54,7 @@ struct timed_request {
 static bool step_close_waits(struct pipeline *pipeline, struct request *request)
 {
 	(void)request;
-	return waits_close(&pipeline->waits, pipeline->watermark);
+	return waits_close(&pipeline->waits, pipeline->context.watermark);
 }
 
 void request_close_waits(struct pipeline *pipeline)
@@ -69,13 +69,13 @@ static bool step_stop(struct pipeline *pipeline, struct request *request)
 {
 	uint64_t time = ((struct timed_request *)request)->time;
 
-	pipeline->sampling = false;
-	if (pipeline->watermark != UINT64_MAX || walker_is_behind(&pipeline->walker, UINT64_MAX) ||
-	    pipeline->live.first)
+	pipeline->context.sampling = false;
+	if (pipeline->context.watermark != UINT64_MAX ||
+	    walker_is_behind(&pipeline->walker, UINT64_MAX) || pipeline->live.first)
 		return false;
 	pipeline->context.profile->info.end = time;
 	pipeline->context.profile->info.ending = BD_ENDING_STOPPED;
-	pipeline->resync.closed = true;
+	resync_close(&pipeline->resync);
 	ledgers_close(&pipeline->ledgers, time);
 	waits_finish(&pipeline->waits);
 	live_poll(&pipeline->live);
@@ -137,7 +137,8 @@ static bool is_within(const struct bd_profile *profile, const struct profile_sam
 /* True once the samples from before the request's time are all in the profile, and named. */
 static bool has_caught_up(struct pipeline *pipeline, struct timed_request *timed)
 {
-	if (pipeline->watermark < timed->time || walker_is_behind(&pipeline->walker, timed->time))
+	if (pipeline->context.watermark < timed->time ||
+	    walker_is_behind(&pipeline->walker, timed->time))
 		return false;
 	timed->frame_count = timed->frame_count ?: pipeline->context.profile->frames.count;
 	timed->complete_at = timed->complete_at ?: pipeline->context.now;
@@ -175,8 +176,8 @@ static void follow_wall_clock(struct profile_info *info)
  */
 static void settle_end(struct pipeline *pipeline, struct timed_request *snapshot)
 {
-	if (!snapshot->has_end && pipeline->watermark != UINT64_MAX)
-		snapshot->time = pipeline->watermark - 1;
+	if (!snapshot->has_end && pipeline->context.watermark != UINT64_MAX)
+		snapshot->time = pipeline->context.watermark - 1;
 	snapshot->has_end = true;
 	/* In each round: a wait may only now have got its stack, and may end in the next. */
 	waits_slice(&pipeline->waits, snapshot->time);
@@ -187,11 +188,12 @@ static bool step_snapshot(struct pipeline *pipeline, struct request *request)
 	struct timed_request *snapshot = (struct timed_request *)request;
 	const struct profile_info *info = &pipeline->context.profile->info;
 
-	if (pipeline->sampling && pipeline->waits.enabled && pipeline->watermark >= snapshot->time)
+	if (pipeline->context.sampling && pipeline->waits.enabled &&
+	    pipeline->context.watermark >= snapshot->time)
 		settle_end(pipeline, snapshot);
 	if (!has_caught_up(pipeline, snapshot))
 		return false;
-	if (pipeline->window.length_ns)
+	if (pipeline->context.options->window_ns)
 		follow_wall_clock(&pipeline->context.profile->info);
 
 	uint64_t end = MIN(info->end, snapshot->time);

@@ -197,7 +197,7 @@ static int set_up(struct capture *base, const struct capture_options *options,
 				      .metadata_bytes = options->metadata_bytes,
 				      .events = options->events,
 				      .event_count = options->event_count,
-				      .raise_memlock = options->raise_memlock,
+				      .raise_memlock = options->given.raise_memlock,
 				      .no_resume_hook = options->no_resume_hook,
 				      .compatible = options->compatible_bpf};
 	struct settings settings;
@@ -227,7 +227,7 @@ static int set_up(struct capture *base, const struct capture_options *options,
 		.margin = settings.lanes_per_cpu *
 			  (settings.payload_limit + sizeof(struct ring_record) + 64),
 		.wake_at_once = any_live,
-		.exclude_idle = !settings.target_machine || options->cpu_idle == BD_IDLE_NONE,
+		.exclude_idle = !settings.target_machine || options->given.cpu_idle == BD_IDLE_NONE,
 		.events = options->events,
 		.event_count = options->event_count,
 	};

@@ -46,12 +46,12 @@ int choose_settings(const struct capture_options *options, struct settings *sett
 		.page_size = getpagesize(),
 		.lanes_per_cpu = 1,
 		.label_hierarchy = options->label_hierarchy,
-		.wake_bytes = options->live_processes ? 0 : options->metadata_bytes / 4,
+		.wake_bytes = options->given.live_processes ? 0 : options->metadata_bytes / 4,
 		.target_machine = targets->machine || targets->changing,
 		.target_processes = targets->processes.count > 0 || targets->changing,
 		.watch_cgroups = targets->by_name || targets->changing,
-		.exec_paths = options->live_processes,
-		.idle = idle_modes[options->cpu_idle],
+		.exec_paths = options->given.live_processes,
+		.idle = idle_modes[options->given.cpu_idle],
 	};
 	for (size_t i = 0; i < options->event_count; i++)
 		add_event(settings, i, &options->events[i]);

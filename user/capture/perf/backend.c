@@ -117,7 +117,7 @@ static void tell_limits(const struct sources *sources, const struct capture_opti
 			   "locked memory is short, so sample rings have %zuK and stacks at most "
 			   "%zuK: raise `ulimit -l`",
 			   sources->sample_bytes / 1024, sources->stack_bytes / 1024);
-	else if (options->stack_limit_given && sources->stack_bytes < options->stack_limit)
+	else if (options->given.stack_limit && sources->stack_bytes < options->stack_limit)
 		log_notice(options->log, "the perf backend lowers the stack limit to %zuK",
 			   sources->stack_bytes / 1024);
 	if (sources->forbidden)
@@ -167,7 +167,8 @@ static int set_up(struct capture *base, const struct capture_options *options,
 		.mapping_source = "perf/mmap2",
 	};
 	tell_limits(sources, options);
-	if (!idle_filter_init(&capture->idle, targets->machine ? options->cpu_idle : BD_IDLE_NONE))
+	if (!idle_filter_init(&capture->idle,
+			      targets->machine ? options->given.cpu_idle : BD_IDLE_NONE))
 		log_notice(options->log, "the kernel hides its symbols, so interrupts on idle CPUs "
 					 "are left out: use --cpu-idle all");
 	return 0;

@@ -66,7 +66,7 @@ static void choose_sizes(struct sources *sources, const struct capture_options *
 
 	/* Every sample takes the room of the largest, so these rings fill far faster than BPF's. */
 	sources->sample_bytes = options->ring_bytes;
-	while (!options->ring_bytes_given &&
+	while (!options->given.buffer_size &&
 	       sources->sample_bytes < MAX(4 * options->ring_bytes, 4 * MIB) &&
 	       2 * sources->sample_bytes * rings <= RINGS_BUDGET)
 		sources->sample_bytes *= 2;
@@ -92,7 +92,7 @@ static void choose_rates(struct sources *sources)
 
 static size_t stack_bytes_for(size_t ring_bytes, const struct capture_options *options)
 {
-	size_t share = ring_bytes / (options->stack_limit_given ? 8 : SAMPLES_IN_A_RING);
+	size_t share = ring_bytes / (options->given.stack_limit ? 8 : SAMPLES_IN_A_RING);
 
 	return MIN(MIN(options->stack_limit, STACK_BYTES_MAX), MAX(share, STACK_BYTES_MIN));
 }
@@ -100,7 +100,7 @@ static size_t stack_bytes_for(size_t ring_bytes, const struct capture_options *o
 static int open_cpu(struct sources *sources, size_t cpu, const struct capture_options *options)
 {
 	/* A mapped file may soon be gone; but a whole machine would never let the reader rest. */
-	bool at_once = options->live_processes || !options->targets->machine;
+	bool at_once = options->given.live_processes || !options->targets->machine;
 	struct channel *channel = sources_metadata(sources, cpu);
 	long depth = read_number("/proc/sys/kernel/perf_event_max_stack");
 
@@ -159,7 +159,8 @@ int sources_open_rings(struct sources *sources, const struct capture_options *op
 	sources->cpu_count = cpus;
 	sources->events = options->events;
 	sources->event_count = options->event_count;
-	sources->exclude_idle = options->cpu_idle == BD_IDLE_NONE || !options->targets->machine;
+	sources->exclude_idle =
+		options->given.cpu_idle == BD_IDLE_NONE || !options->targets->machine;
 	sources->with_symbols = options->targets->machine && !sources->user_only;
 	choose_sizes(sources, options);
 	choose_rates(sources);

@@ -1,84 +1,97 @@
 /*
  * What the parts of the pipeline share. Only the pipeline's thread uses it. No part blocks: it
- * hands such work to a pool, and a sample that needs the result waits in one of the part's queues.
+ * hands such work to a pool as a job, and a sample that needs the result waits in one of the part's
+ * queues.
  */
 #pragma once
 
+#include "base/assert.h"
 #include "base/pool.h"
+#include "base/queue.h"
 #include "capture/capture.h"
 #include "collector/context/messages.h"
+#include "collector/context/part.h"
 #include "profile/profile.h"
 
 /* How long samples wait for one job, before they go on without its result. */
 #define PATIENCE_NS (5 * NS_PER_S)
 /* What a step returns when its sample must wait. */
 #define MUST_WAIT (-EAGAIN)
+#define PARTS_MAX 24
 
+/* A member of each unfinished sample, which links it into the queue that it waits in. */
 struct waiter {
 	struct waiter *next;
 };
 
-/* A zeroed one is empty. */
 struct wait_queue {
-	struct waiter *first, *last;
+	QUEUE(struct waiter);
 };
-
-static inline void wait_queue_move(struct wait_queue *to, struct wait_queue *from)
-{
-	if (!from->first)
-		return;
-	if (to->first)
-		to->last->next = from->first;
-	else
-		to->first = from->first;
-	to->last = from->last;
-	*from = (struct wait_queue){0};
-}
 
 struct context {
+	const struct bd_options *options; /* with the defaults filled in */
+	const struct event_spec *events;  /* in the profile's order, with the hidden ones last */
 	struct capture *capture;
-	const struct event_spec *events; /* as in the profile, the hidden ones last */
-	struct bd_profile *profile;	 /* a window replaces it now and then */
+	struct bd_profile *profile; /* the window replaces it now and then */
 	struct mailbox *mailbox;
 	const struct logger *log;
-	/* For what samples wait on, or what may vanish; and for work that can take its time. */
-	struct pool *prompt, *patient;
-	struct wait_queue ready; /* samples that can go on */
-	uint64_t now;
+	struct pool *prompt;  /* for jobs that samples wait for, or whose subject may vanish */
+	struct pool *patient; /* for jobs that can take their time */
+	struct part parts[PARTS_MAX];
+
+	/* Parts add to these two, and the pipeline empties them. */
+	struct wait_queue ready;  /* samples that can go on */
+	struct record_list found; /* records that a part has made, on their way into the merge */
+
+	/* The pipeline sets the rest, and parts only read it. */
+	pthread_t thread;   /* 0 unless the pipeline's thread is running */
+	uint64_t now;	    /* when this round began */
+	uint64_t watermark; /* the merge releases the records from before this time */
+	uint64_t reached;   /* the latest time of a record that it has released */
+	uint64_t horizon;   /* in `tidy`: no sample from before this time is still to be walked */
+	bool sampling;
+	bool has_request; /* a call of the API is waiting for the pipeline */
 };
 
-/* Queues `waiter` and returns MUST_WAIT; or returns 0 for NULL, a sample that may not wait. */
+/* `entry` is a name to declare. NOLINTBEGIN(bugprone-macro-parentheses) */
+#define for_each_part(entry, context)                                                              \
+	for (const struct part *entry = (context)->parts; entry->self; entry++)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+/* Calls one hook of every part that has it. */
+#define call_parts(context, hook, ...)                                                             \
+	for_each_part(part_, context)                                                              \
+	(part_->hook ? part_->hook(part_->self, ##__VA_ARGS__) : (void)0)
+
+/* Queues `waiter` and returns MUST_WAIT. A sample that may not wait passes NULL, and gets 0. */
 static inline int wait_in(struct wait_queue *queue, struct waiter *waiter)
 {
-	struct wait_queue one = {waiter, waiter};
-
 	if (!waiter)
 		return 0;
-	waiter->next = NULL;
-	wait_queue_move(queue, &one);
+	queue_push(queue, waiter);
 	return MUST_WAIT;
 }
 
 static inline void wake_all(struct context *context, struct wait_queue *queue)
 {
-	wait_queue_move(&context->ready, queue);
+	queue_move(&context->ready, queue);
 }
 
-/* The first member of each job of the pipeline's. `part` is what its `finish` gets. */
+/* The first member of each of the pipeline's jobs. */
 struct pipeline_job {
 	struct job job;
-	void *part;
-	struct message_list messages; /* for the log, once it has run */
+	void *part;		      /* is passed to the job's `finish` */
+	struct message_list messages; /* are logged after that */
 };
 
-/* A zeroed job of `size` bytes. Without memory it reports that, and returns NULL. */
+/* Returns a zeroed job of `size` bytes. Without memory it reports that, and returns NULL. */
 void *pipeline_job_create(struct context *context, size_t size, const struct job_type *type,
 			  void *part);
-/* For the end of a job's `destroy`. */
-void pipeline_job_free(struct pipeline_job *ours);
+/* A job's `destroy` calls this last. */
+void pipeline_job_free(struct pipeline_job *job);
 
-/* Passes `status` on. A failure, which can only be for want of memory, ends collecting. */
+/* Returns `status`. A failure, which can only be a lack of memory, also ends collecting. */
 int context_check(struct context *context, int status);
 
-/* Whether someone is waiting to be shown stacks as they are taken. */
+/* Whether the embedder wants to be shown stacks as they are taken. */
 bool context_has_live_stacks(const struct context *context);

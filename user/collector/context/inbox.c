@@ -1,5 +1,6 @@
 #include "collector/context/inbox.h"
 
+#include "base/assert.h"
 #include "base/util.h"
 
 void inbox_init(struct inbox *inbox)
@@ -13,10 +14,8 @@ void inbox_init(struct inbox *inbox)
 void inbox_deinit(struct inbox *inbox)
 {
 	record_list_clear(&inbox->waiting.records);
-	for (struct job *job = inbox->waiting.jobs, *next; job; job = next) {
-		next = job->next;
+	queue_drain(job, &inbox->waiting.jobs)
 		job->type->destroy(job);
-	}
 	pthread_cond_destroy(&inbox->filled);
 	pthread_cond_destroy(&inbox->answered);
 	pthread_mutex_destroy(&inbox->lock);
@@ -52,8 +51,7 @@ void inbox_send_job(struct job *job, void *context)
 	struct inbox *inbox = context;
 
 	pthread_mutex_lock(&inbox->lock);
-	job->next = inbox->waiting.jobs;
-	inbox->waiting.jobs = job;
+	queue_push(&inbox->waiting.jobs, job);
 	announce_and_unlock(inbox);
 }
 
@@ -81,16 +79,16 @@ void inbox_send_quit(struct inbox *inbox)
 	announce_and_unlock(inbox);
 }
 
-struct delivery inbox_take(struct inbox *inbox, uint64_t deadline)
+struct inbox_batch inbox_take(struct inbox *inbox, uint64_t deadline)
 {
 	pthread_mutex_lock(&inbox->lock);
 	while (!inbox->has_news &&
 	       condition_wait_until(&inbox->filled, &inbox->lock, deadline) == 0)
 		continue;
 
-	struct delivery taken = inbox->waiting;
+	struct inbox_batch taken = inbox->waiting;
 
-	inbox->waiting = (struct delivery){.watermark = taken.watermark};
+	inbox->waiting = (struct inbox_batch){.watermark = taken.watermark};
 	inbox->has_news = false;
 	pthread_mutex_unlock(&inbox->lock);
 	return taken;
@@ -99,6 +97,7 @@ struct delivery inbox_take(struct inbox *inbox, uint64_t deadline)
 void inbox_answer(struct inbox *inbox)
 {
 	pthread_mutex_lock(&inbox->lock);
+	ASSERT(inbox->owes_answer);
 	inbox->owes_answer = false;
 	pthread_cond_signal(&inbox->answered);
 	pthread_mutex_unlock(&inbox->lock);

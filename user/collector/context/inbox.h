@@ -1,4 +1,4 @@
-/* All that other threads send to the pipeline's thread. */
+/* The one way in which other threads reach the pipeline's: with records, jobs and requests. */
 #pragma once
 
 #include "base/pool.h"
@@ -6,10 +6,11 @@
 
 struct request;
 
-struct delivery {
+/* What has arrived since the pipeline last looked. */
+struct inbox_batch {
 	struct record_list records;
-	uint64_t watermark; /* every record from before it should have come by now */
-	struct job *jobs;   /* that have run */
+	uint64_t watermark;	/* every record from before it should have come by now */
+	QUEUE(struct job) jobs; /* these have run, and wait to be finished */
 	struct request *request;
 	bool quit;
 };
@@ -17,7 +18,7 @@ struct delivery {
 struct inbox {
 	pthread_mutex_t lock;
 	pthread_cond_t filled, answered;
-	struct delivery waiting;
+	struct inbox_batch waiting;
 	bool has_news, owes_answer;
 };
 
@@ -29,12 +30,12 @@ void inbox_send_records(struct inbox *inbox, struct record_list *records, uint64
 /* The bytes of the records that have not been taken yet. */
 size_t inbox_backlog(struct inbox *inbox);
 job_done_fn inbox_send_job;
-/* Waits only for the answer to the request before it. */
+/* Sends a request, once the one before it has been answered. */
 void inbox_ask(struct inbox *inbox, struct request *request);
 /* Blocks until inbox_answer(). */
 void inbox_await(struct inbox *inbox);
 void inbox_send_quit(struct inbox *inbox);
 
-/* Waits for news, or until `deadline`. */
-struct delivery inbox_take(struct inbox *inbox, uint64_t deadline);
+/* The pipeline's side. This one waits until something has arrived, or until `deadline`. */
+struct inbox_batch inbox_take(struct inbox *inbox, uint64_t deadline);
 void inbox_answer(struct inbox *inbox);

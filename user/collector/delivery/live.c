@@ -133,7 +133,7 @@ void live_add_loss(struct live *live, const struct profile_loss *loss)
 		[LOSS_METADATA] = "metadata",
 	};
 	/* Dated at the merge's position, so that times never go back. */
-	const struct record at = {.time = live->reached};
+	const struct record at = {.time = live->context->reached};
 
 	if (!live->queue || !add(live, BD_OCCURRENCE_LOSS, "lost", &at))
 		return;

@@ -17,7 +17,6 @@ struct live {
 	const struct jit *jit;
 	struct occurrence_queue *queue;
 	bool with_processes;
-	uint64_t reached; /* the time that the merge has come to */
 	struct live_entry *first, *last;
 };
 

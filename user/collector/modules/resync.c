@@ -12,20 +12,6 @@ struct scan_job {
 	int status;
 };
 
-void resync_init(struct resync *resync, struct context *context, struct spaces *spaces,
-		 struct binaries *binaries, struct interpreters *interpreters,
-		 struct cgroups *cgroups)
-{
-	*resync = (struct resync){
-		.context = context,
-		.spaces = spaces,
-		.binaries = binaries,
-		.interpreters = interpreters,
-		.cgroups = cgroups,
-		.wanted = true,
-	};
-}
-
 static bool is_stuck(const struct resync *resync)
 {
 	return resync->running_since && resync->running_since + PATIENCE_NS <= resync->context->now;
@@ -157,15 +143,63 @@ static void start_scan(struct resync *resync)
 	pool_submit(context->prompt, &taking->base.job);
 }
 
-void resync_poll(struct resync *resync, bool urgent)
+static void poll_scans(void *self)
 {
+	struct resync *resync = self;
 	uint64_t now = resync->context->now;
 
+	if ((resync->wanted || resync->last_start + RETRY_NS < now) &&
+	    cgroups_take_miss(resync->cgroups))
+		resync->wanted = true;
 	if (is_stuck(resync))
 		wake_all(resync->context, &resync->waiters);
 	if (resync->closed || resync->running_since)
 		return;
-	if (resync->wanted ? urgent || now >= resync->not_before
+	/* The start and the end of sampling do not wait for the pause between two scans. */
+	if (resync->wanted ? !resync->context->sampling || now >= resync->not_before
 			   : now - resync->last_start >= PERIOD_NS)
 		start_scan(resync);
+}
+
+void resync_hurry(struct resync *resync, uint64_t time)
+{
+	if (resync->last_start >= time || resync->running_since >= time)
+		return;
+	resync->wanted = true;
+	resync->not_before = 0;
+}
+
+void resync_close(struct resync *resync)
+{
+	resync->closed = true;
+}
+
+static void want_scan(void *self)
+{
+	struct resync *resync = self;
+
+	resync->wanted = true;
+}
+
+static bool is_busy(const void *self)
+{
+	const struct resync *resync = self;
+
+	return resync->wanted && !resync->closed;
+}
+
+PART resync_init(struct resync *resync, struct context *context, struct spaces *spaces,
+		 struct binaries *binaries, struct interpreters *interpreters,
+		 struct cgroups *cgroups)
+{
+	*resync = (struct resync){
+		.context = context,
+		.spaces = spaces,
+		.binaries = binaries,
+		.interpreters = interpreters,
+		.cgroups = cgroups,
+		.wanted = true,
+	};
+	return (struct part){resync, .target_added = want_scan, .poll = poll_scans,
+			     .is_busy = is_busy, .remap = part_has_no_indexes};
 }

@@ -22,15 +22,9 @@ struct resync {
 };
 
 /* The first process scan is due at once. */
-void resync_init(struct resync *resync, struct context *context, struct spaces *spaces,
+PART resync_init(struct resync *resync, struct context *context, struct spaces *spaces,
 		 struct binaries *binaries, struct interpreters *interpreters,
 		 struct cgroups *cgroups);
-
-/* Asks for a process scan as soon as the pause after the last one is over. */
-static inline void resync_request(struct resync *resync)
-{
-	resync->wanted = true;
-}
 
 /* MUST_WAIT if a process scan may yet mend the view of a sample's address space, or else 0. */
 int resync_await(struct resync *resync, const struct record *sample, uint64_t waiting_since,
@@ -40,5 +34,7 @@ void resync_doubt(struct resync *resync, const struct record *sample);
 
 /* Whether no process scan is wanted or running, or one is stuck. */
 bool resync_is_settled(const struct resync *resync);
-/* Starts a process scan if one is due. `urgent` does not wait for the pause between two. */
-void resync_poll(struct resync *resync, bool urgent);
+/* Has a process scan begin without a pause, unless one has begun since `time`. */
+void resync_hurry(struct resync *resync, uint64_t time);
+/* Sampling is over, so no further process scan begins. */
+void resync_close(struct resync *resync);

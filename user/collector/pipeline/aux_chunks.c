@@ -1,11 +1,10 @@
 #include "collector/pipeline/aux_chunks.h"
 
 #include "aux/spe.h"
-#include "collector/stacks/decoded_events.h"
 
-/* Decoding pauses far below what makes the walker stop waiting for files. */
+/* Decoding pauses once waiting samples fill this fraction of the walker's room for them. */
 #define WAITING_SHARE 8
-/* A packet's time this far outside its chunk is none. */
+/* A packet's time is ignored if it lies this far outside its chunk. */
 #define STRAY_NS NS_PER_MS
 #define UNATTRIBUTED "[unattributed]"
 
@@ -21,20 +20,6 @@ static void free_former(struct former_space *former)
 		older = former->older;
 		free(former);
 	}
-}
-
-void aux_chunks_forget(struct aux_chunks *chunks)
-{
-	mappings_release(TAKE(chunks->stored));
-}
-
-void aux_chunks_deinit(struct aux_chunks *chunks)
-{
-	map_for_each(entry, &chunks->former_spaces)
-		free_former(entry->value);
-	map_deinit(&chunks->former_spaces);
-	record_list_clear(&chunks->undecoded);
-	aux_chunks_forget(chunks);
 }
 
 static uint64_t space_at(const struct aux_chunks *chunks, uint32_t pid, uint64_t time)
@@ -71,7 +56,7 @@ static struct record sample_of(const struct aux_chunks *chunks, const struct rec
 		.time = chunk->aux.end,
 		.pid = chunk->pid,
 		.tid = chunk->tid,
-		.sample = {.event = chunks->plan->capture.event,
+		.sample = {.event = chunks->options->event,
 			   .is_decoded = true,
 			   .cgroup = chunk->aux.cgroup},
 	};
@@ -119,12 +104,12 @@ static int store_mappings(struct aux_chunks *chunks, const struct profile_task *
 	if (!space || !space->mappings ||
 	    (space->mappings == chunks->stored && task->pid == chunks->stored_pid))
 		return 0;
-	aux_chunks_forget(chunks);
+	mappings_release(chunks->stored);
 	chunks->stored = mappings_share(space->mappings);
 	chunks->stored_pid = task->pid;
 	for (size_t i = 0; !status && i < chunks->stored->count; i++) {
 		if (chunks->stored->items[i].version >= space->trusted_from)
-			status = store_mapping(chunks->walker->context->profile, task,
+			status = store_mapping(chunks->context->profile, task,
 					       &chunks->stored->items[i]);
 	}
 	return status;
@@ -132,7 +117,7 @@ static int store_mappings(struct aux_chunks *chunks, const struct profile_task *
 
 static int store_chunk(struct aux_chunks *chunks, const struct record *record)
 {
-	const struct context *context = chunks->walker->context;
+	const struct context *context = chunks->context;
 	struct profile_aux *aux = &context->profile->aux;
 	const struct aux_record *given = &record->aux;
 	const struct record sample = sample_of(chunks, record);
@@ -151,7 +136,7 @@ static int store_chunk(struct aux_chunks *chunks, const struct record *record)
 					     : &aux->ledger.attributed) += given->size;
 	if (chunks->queue && !aux_queue_push(chunks->queue, &shown))
 		aux->ledger.unread += given->size;
-	if (profile_aux_bytes(aux) + given->size <= chunks->plan->limit)
+	if (profile_aux_bytes(aux) + given->size <= context->options->aux_limit)
 		return profile_aux_add_chunk(aux, chunk, given->bytes)
 			       ?: store_mappings(chunks, &context->profile->tasks.items[task], given->start)
 			       ?: store_mappings(chunks, &context->profile->tasks.items[task], given->end);
@@ -169,19 +154,18 @@ bool aux_chunks_take(struct aux_chunks *chunks, struct record *record)
 		return false;
 	if (record->kind == RECORD_FORK || record->kind == RECORD_EXEC ||
 	    record->kind == RECORD_EXIT)
-		context_check(chunks->walker->context, recall_space(chunks, record));
+		context_check(chunks->context, recall_space(chunks, record));
 	if (record->kind != RECORD_AUX)
 		return false;
-	context_check(chunks->walker->context, store_chunk(chunks, record));
-	if (chunks->plan->capture.spec->aux_format == AUX_ARM_SPE &&
-	    !(record->aux.flags & BD_AUX_TORN))
+	context_check(chunks->context, store_chunk(chunks, record));
+	if (chunks->options->spec->aux_format == AUX_ARM_SPE && !(record->aux.flags & BD_AUX_TORN))
 		record_list_push(&chunks->undecoded, record);
 	else
 		free(record);
 	return true;
 }
 
-/* With no time of its own, it is named only from what was mapped all through its chunk. */
+/* A record without a time is named only from what was mapped all through its chunk. */
 static void place_in_time(const struct aux_chunks *chunks, const struct aux_record *chunk,
 			  const struct spe_record *decoded, struct record *sample)
 {
@@ -194,17 +178,6 @@ static void place_in_time(const struct aux_chunks *chunks, const struct aux_reco
 	sample->space = space_at(chunks, sample->pid, sample->time);
 	if (!timed && sample->space != space_at(chunks, sample->pid, chunk->start))
 		sample->space = 0;
-}
-
-static void count(struct aux_chunks *chunks, const struct sample_record *sample)
-{
-	struct account *ledgers = chunks->ledgers->events.items;
-	size_t first = first_decoded_event(chunks->walker->context, sample->event);
-
-	ledgers[sample->event].ledger.totals.delivered++;
-	for (size_t i = 0; i < DECODED_EVENTS; i++)
-		ledgers[first + i].ledger.totals.delivered +=
-			decoded_event_weight(&decoded_events[i], sample) > 0;
 }
 
 static int walk(struct aux_chunks *chunks, const struct record *chunk,
@@ -230,7 +203,7 @@ static int walk(struct aux_chunks *chunks, const struct record *chunk,
 	sample->registers.value[REGISTER_PC] = decoded->pc;
 	sample->kernel_stack = memcpy(record_extra(record), &decoded->pc, sizeof(decoded->pc));
 	sample->kernel_depth = decoded->in_kernel;
-	count(chunks, sample);
+	ledgers_count_decoded(chunks->ledgers, sample);
 	walker_add(chunks->walker, record);
 	return 0;
 }
@@ -248,31 +221,35 @@ static int decode(struct aux_chunks *chunks, const struct record *chunk)
 	return status;
 }
 
-void aux_chunks_poll(struct aux_chunks *chunks)
+static void decode_waiting(void *self)
 {
+	struct aux_chunks *chunks = self;
+
 	while (chunks->undecoded.first &&
 	       chunks->walker->waiting_bytes <= chunks->walker->waiting_bytes_max / WAITING_SHARE) {
 		AUTO_FREE struct record *chunk = record_list_pop(&chunks->undecoded);
 
-		context_check(chunks->walker->context, decode(chunks, chunk));
+		context_check(chunks->context, decode(chunks, chunk));
 	}
+	/* So a request that waits for the walker also waits for these chunks. */
+	ASSERT(!chunks->undecoded.first || walker_is_behind(chunks->walker, UINT64_MAX));
 }
 
-void aux_chunks_publish(struct aux_chunks *chunks)
+static void publish(void *self, struct bd_stats *stats __attribute__((unused)))
 {
+	struct aux_chunks *chunks = self;
+	struct profile_aux *aux = &chunks->context->profile->aux;
+
 	if (!chunks->capture)
 		return;
-
-	struct profile_aux *aux = &chunks->walker->context->profile->aux;
-
 	aux->present = true;
-	aux->event = chunks->plan->capture.event;
+	aux->event = chunks->options->event;
 	aux_capture_describe(chunks->capture, &aux->description, &aux->ledger);
 }
 
 uint64_t aux_chunks_memory_ns(const struct aux_chunks *chunks)
 {
-	return chunks->capture ? chunks->plan->capture.memory_ns : 0;
+	return chunks->options->memory_ns;
 }
 
 static bool forget_former(void *value, void *arg)
@@ -290,9 +267,43 @@ static bool forget_former(void *value, void *arg)
 	return false;
 }
 
-void aux_chunks_tidy(struct aux_chunks *chunks, uint64_t now)
+static void tidy(void *self, uint64_t time)
 {
-	uint64_t before = now - MIN(now, aux_chunks_memory_ns(chunks));
+	struct aux_chunks *chunks = self;
+	uint64_t before = time - MIN(time, aux_chunks_memory_ns(chunks));
 
 	map_remove_if(&chunks->former_spaces, forget_former, &before);
+}
+
+/* The new profile may lack the mappings that were stored last. */
+static void remap(void *self, struct selection *selection __attribute__((unused)))
+{
+	struct aux_chunks *chunks = self;
+
+	mappings_release(TAKE(chunks->stored));
+}
+
+static void deinit(void *self)
+{
+	struct aux_chunks *chunks = self;
+
+	map_for_each(entry, &chunks->former_spaces)
+		free_former(entry->value);
+	map_deinit(&chunks->former_spaces);
+	record_list_clear(&chunks->undecoded);
+	mappings_release(chunks->stored);
+}
+
+PART aux_chunks_init(struct aux_chunks *chunks, struct context *context,
+		     struct aux_capture *capture, const struct aux_options *options,
+		     struct aux_queue *queue, struct walker *walker, struct ledgers *ledgers)
+{
+	*chunks = (struct aux_chunks){.context = context,
+				      .capture = capture,
+				      .options = options,
+				      .queue = queue,
+				      .walker = walker,
+				      .ledgers = ledgers};
+	return (struct part){chunks,	   .poll = decode_waiting, .publish = publish,
+			     .tidy = tidy, .remap = remap,	   .deinit = deinit};
 }

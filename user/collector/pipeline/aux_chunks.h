@@ -1,39 +1,35 @@
 /*
- * Takes hardware trace from the merge to the profile and the callback, and SPE's records on to the
- * walker. Trace is older than its place in the merge, so this recalls the processes' past.
+ * Takes hardware trace from the merge to the profile and the callback, and passes the records that
+ * it decodes from Arm SPE on to the walker. A chunk is older than its place in the merge, so this
+ * part remembers which address space each pid had before.
  */
 #pragma once
 
+#include "capture/aux/capture.h"
 #include "collector/delivery/aux_queue.h"
-#include "collector/pipeline/aux_plan.h"
 #include "collector/pipeline/ledgers.h"
 #include "collector/stacks/walker.h"
 
-/* With no `capture`, it does nothing. */
 struct aux_chunks {
-	struct aux_capture *capture;
-	const struct aux_plan *plan;
+	struct context *context;
+	struct aux_capture *capture; /* NULL without hardware trace */
+	const struct aux_options *options;
 	struct aux_queue *queue; /* NULL without a callback */
 	struct walker *walker;
 	struct ledgers *ledgers;
 
 	struct map former_spaces;     /* by pid */
 	struct record_list undecoded; /* chunks that wait for the walker to have room */
-	/* The table of mappings that was stored last. */
+	/* The table of mappings that was last stored in the profile, and whose it was. */
 	struct mappings *stored;
 	uint32_t stored_pid;
 };
 
-void aux_chunks_deinit(struct aux_chunks *chunks);
+PART aux_chunks_init(struct aux_chunks *chunks, struct context *context,
+		     struct aux_capture *capture, const struct aux_options *options,
+		     struct aux_queue *queue, struct walker *walker, struct ledgers *ledgers);
 
-/* Takes any record as it leaves the merge, before the address spaces do. True: it has kept it. */
+/* Sees any record as it leaves the merge, before the address spaces do. True if it took it over. */
 bool aux_chunks_take(struct aux_chunks *chunks, struct record *record);
-/* Decodes what waits. Whatever still does afterwards, waits behind a sample in the walker. */
-void aux_chunks_poll(struct aux_chunks *chunks);
-/* Brings the profile's ledger of bytes up to date. */
-void aux_chunks_publish(struct aux_chunks *chunks);
-/* For how long an address space that has ended may still be needed. */
+/* For how long an address space that has ended may still be needed. It is 0 without trace. */
 uint64_t aux_chunks_memory_ns(const struct aux_chunks *chunks);
-void aux_chunks_tidy(struct aux_chunks *chunks, uint64_t now);
-/* For a new profile. */
-void aux_chunks_forget(struct aux_chunks *chunks);

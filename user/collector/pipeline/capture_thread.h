@@ -3,20 +3,17 @@
 
 #include <stdatomic.h>
 
-#include "capture/aux/capture.h"
-#include "collector/context/inbox.h"
-#include "collector/context/messages.h"
+#include "collector/pipeline/pipeline.h"
 
 struct capture_thread {
 	struct capture *capture;
 	struct aux_capture *aux; /* may be NULL */
 	struct inbox *inbox;
 	struct mailbox *mailbox;
-	/* Past this many bytes the samples stay in their rings, where what is overwritten is
-	 * counted. */
+	/* With this many bytes in the inbox, samples stay in their rings, where loss is counted. */
 	size_t backlog_max;
 	uint64_t full_rate; /* samples a second, if every CPU is busy */
-	bool live;	    /* someone waits for each record */
+	bool live;	    /* the embedder waits for each record */
 
 	pthread_t thread;
 	bool running;
@@ -27,9 +24,10 @@ struct capture_thread {
 	_Atomic uint64_t cpu_ns;
 };
 
-/* The fields before `thread` must be set. */
-int capture_thread_start(struct capture_thread *capture_thread);
-/* Has the watermark pass `time` as soon as it can. */
-void capture_thread_hurry(struct capture_thread *capture_thread, uint64_t time);
-/* Drains once more, and lets everything through the merge. It need not be running. */
-void capture_thread_stop(struct capture_thread *capture_thread);
+/* Initializes it and starts it. The other functions do nothing to one that is only zeroed. */
+int capture_thread_start(struct capture_thread *self, const struct pipeline_options *options,
+			 struct inbox *inbox);
+/* Makes the watermark pass `time` as soon as it can. */
+void capture_thread_hurry(struct capture_thread *self, uint64_t time);
+/* Drains once more, and lets everything through the merge. */
+void capture_thread_stop(struct capture_thread *self);

@@ -1,7 +1,10 @@
 #include "collector/pipeline/ledgers.h"
 
+#include "collector/stacks/decoded_events.h"
+
 /* Losses that lie closer together than this are noted as one. */
 #define JOIN_NS (10 * NS_PER_MS)
+/* How many of the latest losses are tried for that. */
 #define JOIN_SEARCH 8
 
 static unsigned int unseen_by(const struct event_spec *spec, const struct capture_facts *facts)
@@ -21,33 +24,41 @@ static unsigned int unseen_by(const struct event_spec *spec, const struct captur
 	return unseen;
 }
 
-int ledgers_init(struct ledgers *ledgers)
+static int start_ledgers(void *self)
 {
+	struct ledgers *ledgers = self;
 	const struct context *context = ledgers->context;
 	const struct capture_facts *facts = capture_facts(context->capture);
 
 	ledgers->updated = now_ns();
 	for (size_t i = 0; i < context->profile->events.count; i++) {
-		if (vec_push(&ledgers->events, (struct account){0}))
+		if (vec_push(&ledgers->events, (struct event_ledger){0}))
 			return -ENOMEM;
 
-		struct account *account = &ledgers->events.items[i];
+		struct event_ledger *entry = &ledgers->events.items[i];
 
 		context->profile->events.items[i].unseen |= unseen_by(&context->events[i], facts);
-		account->throttled_since = calloc(facts->cpu_count, sizeof(uint64_t));
-		if (!account->throttled_since || ledger_init(&account->ledger, facts->lane_count))
+		entry->throttled_since = calloc(facts->cpu_count, sizeof(uint64_t));
+		if (!entry->throttled_since || ledger_init(&entry->ledger, facts->lane_count))
 			return -ENOMEM;
 	}
 	return 0;
 }
 
-void ledgers_deinit(struct ledgers *ledgers)
+static void deinit(void *self)
 {
-	vec_for_each(account, &ledgers->events) {
-		ledger_deinit(&account->ledger);
-		free(account->throttled_since);
+	struct ledgers *ledgers = self;
+
+	vec_for_each(entry, &ledgers->events) {
+		ledger_deinit(&entry->ledger);
+		free(entry->throttled_since);
 	}
 	vec_free(&ledgers->events);
+}
+
+void ledgers_seal_losses(struct ledgers *ledgers)
+{
+	ledgers->sealed_losses = ledgers->context->profile->losses.count;
 }
 
 static void note_span(struct ledgers *ledgers, enum loss_kind kind, size_t event, uint64_t count,
@@ -60,7 +71,7 @@ static void note_span(struct ledgers *ledgers, enum loss_kind kind, size_t event
 		return;
 	start = MIN(MAX(start, profile->info.start), end);
 	live_add_loss(ledgers->live, &(struct profile_loss){start, end, count, event, kind});
-	/* Those that a recording has taken must stay as they are. */
+	ASSERT(ledgers->sealed_losses <= total);
 	for (size_t i = total; i > ledgers->sealed_losses && total - i < JOIN_SEARCH; i--) {
 		struct profile_loss *last = &profile->losses.items[i - 1];
 
@@ -76,7 +87,7 @@ static void note_span(struct ledgers *ledgers, enum loss_kind kind, size_t event
 		vec_push(&profile->losses, (struct profile_loss){start, end, count, event, kind}));
 }
 
-/* For a loss that may include the halves of waits. */
+/* Notes a loss of samples, which may have been the beginnings or ends of waits. */
 static void note(struct ledgers *ledgers, enum loss_kind kind, size_t event, uint64_t count,
 		 uint64_t start, uint64_t end)
 {
@@ -89,33 +100,44 @@ static void note(struct ledgers *ledgers, enum loss_kind kind, size_t event, uin
 
 static void end_throttling(struct ledgers *ledgers, size_t event, uint32_t cpu, uint64_t time)
 {
-	struct account *account = &ledgers->events.items[event];
-	uint64_t since = account->throttled_since[cpu];
+	struct event_ledger *entry = &ledgers->events.items[event];
+	uint64_t since = entry->throttled_since[cpu];
 
-	account->throttled_since[cpu] = 0;
+	entry->throttled_since[cpu] = 0;
 	if (!since || since > time)
 		return;
-	account->ledger.totals.throttled_ns += time - since;
+	entry->ledger.totals.throttled_ns += time - since;
 	note(ledgers, LOSS_THROTTLED, event, 0, since, time);
 }
 
 static bool count_sample(struct ledgers *ledgers, const struct record *record, bool late)
 {
 	const struct sample_record *sample = &record->sample;
-	struct account *account = sample->event < ledgers->events.count
-					  ? &ledgers->events.items[sample->event]
-					  : NULL;
+	struct event_ledger *entry = sample->event < ledgers->events.count
+					     ? &ledgers->events.items[sample->event]
+					     : NULL;
 
 	if (sample->wait_was_found)
-		return account;
-	if (!account || sample->lane >= account->ledger.lane_count)
+		return entry;
+	if (!entry || sample->lane >= entry->ledger.lane_count)
 		return false;
 
-	struct ledger_gap gap = ledger_deliver(&account->ledger, sample->lane, sample->sequence,
-					       record->time, late);
+	struct ledger_gap gap =
+		ledger_deliver(&entry->ledger, sample->lane, sample->sequence, record->time, late);
 
 	note(ledgers, LOSS_OVERWRITTEN, sample->event, gap.count, gap.start, record->time);
 	return true;
+}
+
+void ledgers_count_decoded(struct ledgers *ledgers, const struct sample_record *sample)
+{
+	struct event_ledger *entries = ledgers->events.items;
+	size_t first = first_decoded_event(ledgers->context, sample->event);
+
+	entries[sample->event].ledger.totals.delivered++;
+	for (size_t i = 0; i < DECODED_EVENTS; i++)
+		entries[first + i].ledger.totals.delivered +=
+			decoded_event_weight(&decoded_events[i], sample) > 0;
 }
 
 static void note_unseen(struct ledgers *ledgers, const struct record *record)
@@ -204,7 +226,8 @@ static void add_other_causes(struct ledgers *ledgers, size_t index)
 	*noted = *causes;
 }
 
-void ledgers_update(struct ledgers *ledgers)
+/* Brings the profile's ledgers up to date. */
+static void update(struct ledgers *ledgers)
 {
 	struct context *context = ledgers->context;
 
@@ -240,5 +263,36 @@ void ledgers_close(struct ledgers *ledgers, uint64_t time)
 		for (size_t cpu = 0; cpu < capture_facts(capture)->cpu_count; cpu++)
 			end_throttling(ledgers, event, cpu, time);
 	}
-	ledgers_update(ledgers);
+	update(ledgers);
+}
+
+static void add_ledger(struct bd_ledger *sum, const struct bd_ledger *ledger)
+{
+	sum->taken += ledger->taken;
+	sum->delivered += ledger->delivered;
+	sum->overwritten += ledger->overwritten;
+	sum->dropped += ledger->dropped;
+	sum->late += ledger->late;
+	sum->hardware_lost += ledger->hardware_lost;
+	sum->throttled_ns += ledger->throttled_ns;
+}
+
+static void publish(void *self, struct bd_stats *stats)
+{
+	struct ledgers *ledgers = self;
+	const struct bd_profile *profile = ledgers->context->profile;
+
+	update(ledgers);
+	for (size_t i = 0; i < profile->events.count && !ledgers->context->events[i].hidden; i++)
+		add_ledger(&stats->samples, &profile->events.items[i].ledger);
+	stats->metadata_delivered = profile->info.metadata_delivered;
+	stats->metadata_dropped = profile->info.metadata_dropped;
+}
+
+PART ledgers_init(struct ledgers *ledgers, struct context *context, struct live *live,
+		  struct waits *waits)
+{
+	*ledgers = (struct ledgers){.context = context, .live = live, .waits = waits};
+	return (struct part){ledgers, .start = start_ledgers, .publish = publish,
+			     .remap = part_has_no_indexes, .deinit = deinit};
 }

@@ -5,9 +5,9 @@
 #include "collector/stacks/waits.h"
 #include "merge/ledger.h"
 
-struct account {
+struct event_ledger {
 	struct ledger ledger;
-	struct loss_causes noted;  /* as of the last update */
+	struct loss_causes noted;  /* as far as they have been noted as losses */
 	uint64_t *throttled_since; /* for each CPU; 0 while it is not */
 };
 
@@ -16,18 +16,19 @@ struct ledgers {
 	/* These two are told of losses. */
 	struct live *live;
 	struct waits *waits;
-	VEC(struct account) events; /* as in the profile */
+	VEC(struct event_ledger) events; /* in the profile's order */
 	uint64_t updated;
-	size_t sealed_losses; /* so many of the profile's may no longer grow */
+	size_t sealed_losses; /* this many of the profile's losses may no longer change */
 };
 
-/* The first three fields must be set. */
-int ledgers_init(struct ledgers *ledgers);
-void ledgers_deinit(struct ledgers *ledgers);
+PART ledgers_init(struct ledgers *ledgers, struct context *context, struct live *live,
+		  struct waits *waits);
 
-/* Takes any record, as it leaves the merge. False for a sample that is no event's of ours. */
+/* Counts any record as it leaves the merge. False for a sample of an unknown event or lane. */
 bool ledgers_apply(struct ledgers *ledgers, const struct record *record, bool late);
-/* Brings the profile's ledgers up to date. */
-void ledgers_update(struct ledgers *ledgers);
-/* Once sampling has ended at `time`, and the merge is empty. */
+/* Counts a sample that was decoded from hardware trace, for each event that it belongs to. */
+void ledgers_count_decoded(struct ledgers *ledgers, const struct sample_record *sample);
+/* A recording has taken the losses noted so far, so later ones must not be joined to them. */
+void ledgers_seal_losses(struct ledgers *ledgers);
+/* Counts the last losses. Call it once sampling has ended at `time`, and the merge is empty. */
 void ledgers_close(struct ledgers *ledgers, uint64_t time);

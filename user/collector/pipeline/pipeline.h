@@ -1,4 +1,8 @@
-/* The pipeline's thread: it merges the records by time, and keeps the profile. */
+/*
+ * The pipeline's thread merges the records by time, and keeps the profile. It works in rounds: it
+ * takes what has arrived in its inbox, passes each record that the merge releases to the parts that
+ * need it, and then polls all parts. The table of parts is in parts.c.
+ */
 #pragma once
 
 #include "binary/identify.h"
@@ -9,28 +13,20 @@
 #include "collector/pipeline/rates.h"
 #include "collector/pipeline/recorder.h"
 #include "collector/pipeline/window.h"
+#include "collector/plan/plan.h"
 #include "collector/stacks/walker.h"
 #include "merge/merge.h"
 
+/* What the pipeline is connected to. All of it must outlive the pipeline. */
 struct pipeline_options {
+	struct plan *plan;
 	struct capture *capture;
-	struct aux_chunks aux; /* its first three fields */
+	struct aux_capture *aux; /* NULL without hardware trace */
 	struct mailbox *mailbox;
-	/* These three are taken over, also on failure. */
-	struct bd_profile *profile;
-	struct container_names *names;
-	int recording_fd; /* or -1 */
-	/* These must outlive the pipeline. */
-	const struct event_spec *events;      /* as in the profile */
 	struct occurrence_queue *occurrences; /* NULL if nothing is live */
-	const struct target_list *targets;
+	struct aux_queue *chunks;	      /* NULL without a callback for trace */
 	struct labelling *labelling;
-	struct resolver *resolver; /* may be NULL */
-	const char *const *debug_dirs;
-	uint32_t label_hierarchy;
-	bool no_dwarf, jvm_attach, keep_interpreter, live_processes;
-	uint64_t full_rate; /* samples a second, if every CPU is busy */
-	uint64_t window_ns, window_bytes, waiting_bytes;
+	int *recording_fd; /* the recorder takes the descriptor, unless it is -1 */
 };
 
 struct pipeline;
@@ -46,13 +42,16 @@ struct pipeline {
 	pthread_t thread;
 	bool running;
 
-	/* From here on, for its own thread alone. */
+	pthread_mutex_t stats_lock;
+	struct bd_stats stats;
+
+	/* Only the pipeline's thread uses the rest. */
 	struct context context;
 	struct merge merge;
-	uint64_t watermark;
 	struct request *request;
-	bool sampling;
 	uint64_t last_tidied;
+
+	/* The parts. */
 	struct spaces spaces;
 	struct identifier identifier;
 	struct module_cache modules;
@@ -64,6 +63,7 @@ struct pipeline {
 	struct tasks tasks;
 	struct resync resync;
 	struct unwind_workers workers;
+	uint64_t full_rate;
 	struct walker walker;
 	struct ledgers ledgers;
 	struct recorder recorder;
@@ -72,16 +72,15 @@ struct pipeline {
 	struct window window;
 	struct aux_chunks aux;
 	struct rates rates;
-
-	pthread_mutex_t stats_lock;
-	struct bd_stats stats;
 };
 
 int pipeline_create(const struct pipeline_options *options, struct pipeline **pipeline);
+/* The step of that which fills in the table of parts. */
+void pipeline_init_parts(struct pipeline *pipeline, const struct pipeline_options *options);
 /* NULL is allowed. */
 void pipeline_destroy(struct pipeline *pipeline);
 
 /* Blocks until the request is done, and returns its status. */
 int pipeline_run(struct pipeline *pipeline, struct request *request);
-/* As of the last round. */
+/* Any thread. The figures are those of the last round that published any. */
 struct bd_stats pipeline_stats(struct pipeline *pipeline);

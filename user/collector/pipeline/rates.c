@@ -2,7 +2,20 @@
 
 #include "base/util.h"
 
-/* The event's first change at or after index `from`, or the end. */
+static void deinit(void *self)
+{
+	struct rates *rates = self;
+
+	vec_free(&rates->changes);
+}
+
+PART rates_init(struct rates *rates)
+{
+	*rates = (struct rates){0};
+	return (struct part){rates, .remap = part_has_no_indexes, .deinit = deinit};
+}
+
+/* The index of the event's first change from index `from` on, or else the number of changes. */
 static size_t next_change(const struct rates *rates, size_t from, size_t event)
 {
 	while (from < rates->changes.count && rates->changes.items[from].event != event)

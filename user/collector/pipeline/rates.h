@@ -4,18 +4,21 @@
  */
 #pragma once
 
+#include "collector/context/part.h"
 #include "profile/profile.h"
 
 struct rate_change {
 	uint64_t time;
-	uint64_t before_ns, after_ns; /* between two samples */
+	uint64_t before_ns, after_ns; /* the time between two samples, before and after it */
 	uint16_t event;
 };
 
-/* An event that has no change has kept its first rate. A zeroed one is empty. */
+/* An event that has no change has kept its first rate. */
 struct rates {
 	VEC(struct rate_change) changes; /* in order of time */
 };
+
+PART rates_init(struct rates *rates);
 
 /* Forgets the changes that no sample from `time` on depends on. */
 void rates_forget(struct rates *rates, uint64_t time);

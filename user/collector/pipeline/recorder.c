@@ -20,23 +20,36 @@ static void free_recording(struct recording *recording)
 	free(recording);
 }
 
-int recorder_init(struct recorder *recorder, struct context *context, int fd)
+static int start(void *self)
 {
-	struct recording *recording = calloc(1, sizeof(*recording));
+	struct recorder *recorder = self;
 
-	*recorder = (struct recorder){.context = context, .recording = recording};
-	if (!recording) {
-		close(fd);
+	if (recorder->fd < 0)
+		return 0;
+	recorder->recording = calloc(1, sizeof(*recorder->recording));
+	if (!recorder->recording)
 		return -ENOMEM;
-	}
-	recording->fd = fd;
-	recording->encoder = recording_encoder_create(fd);
-	return recording->encoder ? 0 : -ENOMEM;
+	recorder->recording->encoder = recording_encoder_create(recorder->fd);
+	recorder->recording->fd = take_fd(&recorder->fd);
+	return recorder->recording->encoder ? 0 : -ENOMEM;
 }
 
-void recorder_deinit(struct recorder *recorder)
+static void deinit(void *self)
 {
-	free_recording(TAKE(recorder->recording));
+	struct recorder *recorder = self;
+
+	free_recording(recorder->recording);
+	close_fd(&recorder->fd);
+}
+
+/* The encoder does hold indexes, but a collector that streams a recording has no window. */
+PART recorder_init(struct recorder *recorder, struct context *context, struct ledgers *ledgers,
+		   int *fd)
+{
+	*recorder = (struct recorder){.context = context, .ledgers = ledgers, .fd = take_fd(fd)};
+	ASSERT(recorder->fd < 0 || !context->options->window_ns);
+	return (struct part){recorder, .start = start, .remap = part_has_no_indexes,
+			     .deinit = deinit};
 }
 
 struct block_job {
@@ -79,7 +92,7 @@ bool recorder_poll(struct recorder *recorder)
 	static const struct job_type type = {write_block, finish_block, destroy_block};
 	struct context *context = recorder->context;
 
-	if (!recorder->recording || recorder->failure || recorder->ended ||
+	if (!recorder->recording || recorder->failure || !context->sampling ||
 	    context->now - recorder->last_block < BLOCK_NS)
 		return false;
 
@@ -89,6 +102,7 @@ bool recorder_poll(struct recorder *recorder)
 		return false;
 	block->recording = TAKE(recorder->recording);
 	block->status = recording_encoder_take(block->recording->encoder, context->profile);
+	ledgers_seal_losses(recorder->ledgers);
 	recorder->writing = true;
 	recorder->last_block = context->now;
 	pool_submit(context->prompt, &block->base.job);
@@ -99,6 +113,7 @@ int recorder_finish(struct recorder *recorder, const struct bd_profile *named)
 {
 	struct bd_profile *profile = recorder->context->profile;
 
+	ASSERT(!recorder->writing && !recorder->context->sampling);
 	if (recorder->failure || recorder->ended)
 		return recorder->failure;
 	recorder->ended = true;

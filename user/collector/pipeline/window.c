@@ -1,6 +1,6 @@
 #include "collector/pipeline/window.h"
 
-#include "collector/pipeline/pipeline.h"
+#include "profile/selection.h"
 
 /* The profile holds up to this fraction more than the window, between two copies. */
 #define SPARE_FRACTION 4
@@ -8,9 +8,11 @@
 
 uint64_t window_start(const struct window *window, uint64_t start, uint64_t time)
 {
-	if (!window->length_ns)
+	uint64_t length = window->context->options->window_ns;
+
+	if (!length)
 		return start;
-	return MAX(MAX(start, window->floor), time - MIN(time, window->length_ns));
+	return MAX(MAX(start, window->floor), time - MIN(time, length));
 }
 
 static bool is_recent(const struct bd_profile *profile, const struct profile_sample *sample,
@@ -32,9 +34,12 @@ static void evict(struct window *window, const struct bd_profile *profile, uint6
 		window->evicted += sample->time >= start && sample->time < floor;
 }
 
-void window_count_late(struct window *window, const struct bd_profile *profile)
+/* Counts as evicted the samples that were finished after the floor had passed them. */
+static void count_late(struct window *window)
 {
-	uint64_t due = profile->info.end - MIN(profile->info.end, window->length_ns);
+	const struct bd_profile *profile = window->context->profile;
+	uint64_t due =
+		profile->info.end - MIN(profile->info.end, window->context->options->window_ns);
 
 	for (; window->floor > due && window->checked < profile->samples.count; window->checked++) {
 		uint64_t time = profile->samples.items[window->checked].time;
@@ -43,23 +48,28 @@ void window_count_late(struct window *window, const struct bd_profile *profile)
 	}
 }
 
-static void replace_profile(struct pipeline *pipeline, uint64_t start)
+static void publish(void *self, struct bd_stats *stats)
 {
-	struct context *context = &pipeline->context;
+	struct window *window = self;
+
+	count_late(window);
+	stats->window_evicted = window->evicted;
+}
+
+PART window_init(struct window *window, struct context *context)
+{
+	*window = (struct window){.context = context};
+	return (struct part){window, .publish = publish, .remap = part_has_no_indexes};
+}
+
+static void replace_profile(struct context *context, uint64_t start)
+{
 	struct selection selection;
 	bool remapped = selection_begin(&selection, context->profile, is_recent, &start);
 
-	if (remapped) {
-		walker_remap(&pipeline->walker, &selection);
-		waits_remap(&pipeline->waits, &selection);
-		live_remap(&pipeline->live, &selection);
-		module_cache_remap(&pipeline->modules, &selection);
-		jit_remap(&pipeline->jit, &selection);
-		kernel_frames_forget(&pipeline->kernel);
-		tasks_forget(&pipeline->tasks);
-		aux_chunks_forget(&pipeline->aux);
-	}
-	/* Even a copy that lacks something must be used now, since the indexes are its own. */
+	if (remapped)
+		call_parts(context, remap, &selection);
+	/* Even a copy that lacks something must be used now, since the parts refer to it. */
 	struct bd_profile *copy = remapped ? TAKE(selection.to) : NULL;
 
 	if (selection.failed)
@@ -72,26 +82,25 @@ static void replace_profile(struct pipeline *pipeline, uint64_t start)
 	context->profile = copy;
 }
 
-void window_poll(struct pipeline *pipeline)
+void window_poll(struct window *window)
 {
-	struct window *window = &pipeline->window;
-	const struct bd_profile *profile = pipeline->context.profile;
-	uint64_t now = pipeline->context.now;
+	struct context *context = window->context;
+	const struct bd_options *options = context->options;
+	const struct bd_profile *profile = context->profile;
 
 	/* A request may be counting on the indexes as they are. */
-	if (!window->length_ns || !pipeline->sampling || pipeline->request)
+	if (!options->window_ns || !context->sampling || context->has_request)
 		return;
 
 	uint64_t start = window_start(window, profile->info.start, profile->info.end);
-	bool too_large = profile->samples.count && profile_bytes(profile) > window->bytes_max;
+	uint64_t pause = MAX(COPY_PAUSE_NS, options->window_ns / SPARE_FRACTION);
 
-	window_count_late(window, profile);
-	if (too_large)
+	count_late(window);
+	if (profile->samples.count && profile_bytes(profile) > options->window_bytes)
 		evict(window, profile, start);
-	else if (start == profile->info.start ||
-		 now < window->last_copied + MAX(COPY_PAUSE_NS, window->length_ns / SPARE_FRACTION))
+	else if (start == profile->info.start || context->now < window->last_copied + pause)
 		return;
-	window->last_copied = now;
-	replace_profile(pipeline, MAX(start, window->floor));
-	window->checked = pipeline->context.profile->samples.count;
+	window->last_copied = context->now;
+	replace_profile(context, MAX(start, window->floor));
+	window->checked = context->profile->samples.count;
 }

@@ -1,28 +1,23 @@
 /*
- * Keeps only the recent past. Tables only grow, so now and then the profile is replaced by a copy
- * of what is still wanted, and each part carries its indexes over.
+ * Keeps only the recent past. A profile's tables only grow, so now and then the profile is replaced
+ * by a copy of what is still wanted, and every part remaps the indexes that it holds.
  */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "collector/context/context.h"
 
-struct bd_profile;
-struct pipeline;
-
-/* A zeroed one keeps everything. */
+/* Without the option `window_ns` it keeps everything. */
 struct window {
-	uint64_t length_ns, bytes_max;
-	uint64_t floor;	  /* the memory limit has cost the samples from before this time */
-	uint64_t evicted; /* by the memory limit, before their time */
+	struct context *context;
+	uint64_t floor;	  /* samples from before this time were given up to save memory */
+	uint64_t evicted; /* how many of those would otherwise still be in the window */
 	uint64_t last_copied;
 	size_t checked; /* how many of the profile's samples have been compared with the floor */
 };
 
+PART window_init(struct window *window, struct context *context);
+
 /* The oldest time that a snapshot at `time` holds, if sampling began at `start`. */
 uint64_t window_start(const struct window *window, uint64_t start, uint64_t time);
-/* Counts as evicted the samples that were finished after the floor had passed them. */
-void window_count_late(struct window *window, const struct bd_profile *profile);
 /* Replaces the profile, if that is due. */
-void window_poll(struct pipeline *pipeline);
+void window_poll(struct window *window);

@@ -52,7 +52,7 @@ static void finish_sweep(struct job *job, void *part)
 	uint64_t before = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	int status = sweeping->status
 			     ?: wait_hooks_finish_sweep(sweeper->hooks, &sweeping->sweep,
-							&sweeper->found);
+							&sweeper->context->found);
 	uint64_t cpu_ns = job->cpu_ns + clock_ns(CLOCK_THREAD_CPUTIME_ID) - before;
 	uint64_t pause = MAX(PAUSE_FACTOR_MIN * cpu_ns, MIN(PAUSE_FACTOR * cpu_ns, NS_PER_S));
 
@@ -156,5 +156,4 @@ bool sweeper_finish(struct sweeper *sweeper)
 void sweeper_deinit(struct sweeper *sweeper)
 {
 	vec_free(&sweeper->stuck);
-	record_list_clear(&sweeper->found);
 }

@@ -22,7 +22,6 @@ struct sweeper {
 	uint64_t whole_from, whole_until;
 	/* An estimate of the waiting by threads that the kernel's table had no room for. */
 	uint64_t untracked_ns, counted_until;
-	struct record_list found; /* on their way into the merge */
 };
 
 /* The pools must be gone by now. */

@@ -319,7 +319,7 @@ void walker_resume(struct walker *walker)
 {
 	struct wait_queue ready = {0};
 
-	wait_queue_move(&ready, &walker->context->ready);
+	queue_move(&ready, &walker->context->ready);
 	for (struct waiter *waiter = ready.first, *next; waiter; waiter = next) {
 		next = waiter->next;
 		run(walker, container_of(waiter, struct walk, waiter), true);

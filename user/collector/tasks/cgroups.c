@@ -5,6 +5,9 @@
 /* Runtimes write some names only after the container has started. */
 #define RETRY_FOR_NS (60 * NS_PER_S)
 #define FRESH_STARTS_MAX 8
+/* The pipeline stays busy if a lookup is due within this time. */
+#define SOON_NS (50 * NS_PER_MS)
+/* A cgroup is forgotten once nothing has been heard of it for this long. */
 #define FORGET_NS (300 * NS_PER_S)
 
 struct lookup {
@@ -26,23 +29,33 @@ static uint64_t key_of(struct cgroup_identity identity)
 	return identity.id << 8 ^ identity.hierarchy;
 }
 
-struct cgroup *cgroups_find(const struct cgroups *cgroups, struct cgroup_identity identity)
+static struct cgroup *find(const struct cgroups *cgroups, struct cgroup_identity identity)
 {
 	return map_get(&cgroups->by_identity, key_of(identity));
 }
 
-void cgroups_deinit(struct cgroups *cgroups)
+struct cgroup *cgroups_find_sampled(struct cgroups *cgroups, struct cgroup_identity identity)
 {
-	map_for_each(entry, &cgroups->by_identity)
-		free(entry->value);
-	map_deinit(&cgroups->by_identity);
-	if (cgroups->names)
-		container_names_destroy(cgroups->names);
+	struct cgroup *cgroup = find(cgroups, identity);
+
+	if (cgroup)
+		cgroup->last_seen = cgroups->context->now;
+	else if (identity.id)
+		cgroups->missed = true;
+	return cgroup;
+}
+
+bool cgroups_take_miss(struct cgroups *cgroups)
+{
+	bool missed = cgroups->missed;
+
+	cgroups->missed = false;
+	return missed;
 }
 
 void cgroups_release_target(struct cgroups *cgroups, struct cgroup_identity identity)
 {
-	const struct cgroup *cgroup = cgroups_find(cgroups, identity);
+	const struct cgroup *cgroup = find(cgroups, identity);
 
 	if (!(cgroup && cgroup->is_target) && !target_list_has_cgroup(cgroups->targets, identity))
 		capture_set_cgroup_target(cgroups->context->capture, identity, false);
@@ -70,7 +83,8 @@ static void match_targets(struct cgroups *cgroups, struct cgroup *cgroup)
 		log_warning(cgroups->context->log, "cannot follow the cgroup %s: %s", cgroup->path,
 			    errno_text(status));
 	cgroup->is_target = !status;
-	cgroups->gained_target |= !status;
+	if (!status)
+		call_parts(cgroups->context, target_added);
 }
 
 void cgroups_match_again(struct cgroups *cgroups)
@@ -82,7 +96,7 @@ void cgroups_match_again(struct cgroups *cgroups)
 void cgroups_note(struct cgroups *cgroups, const struct record *record)
 {
 	const struct cgroup_identity identity = {record->cgroup.hierarchy, record->cgroup.id};
-	struct cgroup *cgroup = cgroups_find(cgroups, identity);
+	struct cgroup *cgroup = find(cgroups, identity);
 	size_t size = strlen(record->cgroup.path) + 1;
 	uint64_t now = cgroups->context->now;
 
@@ -180,6 +194,7 @@ static void take_labels(struct job *job, void *part)
 			cgroups->generation++;
 			match_targets(cgroups, cgroup);
 		}
+		ASSERT(cgroup->in_job && (cgroup->looked_up || cgroups->new_count));
 		cgroups->new_count -= !cgroup->looked_up;
 		cgroup->looked_up = true;
 		cgroup->in_job = false;
@@ -251,7 +266,56 @@ static bool free_if_forgotten(void *value, void *arg)
 	return true;
 }
 
-void cgroups_tidy(struct cgroups *cgroups)
+static void tidy(void *self, uint64_t time __attribute__((unused)))
 {
+	struct cgroups *cgroups = self;
+
 	map_remove_if(&cgroups->by_identity, free_if_forgotten, cgroups);
+}
+
+static void peek(void *self, const struct record *record)
+{
+	if (record->kind == RECORD_CGROUP)
+		cgroups_note(self, record);
+}
+
+static void poll_lookups(void *self)
+{
+	cgroups_poll(self);
+}
+
+static bool is_busy(const void *self)
+{
+	const struct cgroups *cgroups = self;
+
+	return cgroups->next_lookup < cgroups->context->now + SOON_NS;
+}
+
+static void deinit(void *self)
+{
+	struct cgroups *cgroups = self;
+
+	map_for_each(entry, &cgroups->by_identity)
+		free(entry->value);
+	map_deinit(&cgroups->by_identity);
+	if (cgroups->names)
+		container_names_destroy(cgroups->names);
+}
+
+PART cgroups_init(struct cgroups *cgroups, struct context *context,
+		  const struct target_list *targets, struct container_names *names,
+		  struct resolver *resolver)
+{
+	*cgroups = (struct cgroups){.context = context,
+				    .targets = targets,
+				    .names = names,
+				    .resolver = resolver,
+				    .next_lookup = NEVER};
+	return (struct part){cgroups,
+			     .peek = peek,
+			     .poll = poll_lookups,
+			     .is_busy = is_busy,
+			     .tidy = tidy,
+			     .remap = part_has_no_indexes,
+			     .deinit = deinit};
 }

@@ -15,7 +15,7 @@ struct cgroup {
 	uint64_t first_seen, last_seen;
 	uint64_t next_lookup; /* UINT64_MAX once there is no more to find */
 	uint64_t retrying_since, newest_space;
-	unsigned int fresh_starts; /* of the retries */
+	unsigned int fresh_starts; /* how often a new program has made the retries begin anew */
 	bool looked_up, in_job, is_target;
 	char path[];
 };
@@ -28,28 +28,33 @@ struct cgroups {
 	uint64_t job_since;
 	struct map by_identity;
 	uint64_t next_lookup; /* the earliest of all */
-	size_t new_count;     /* of those not looked up yet */
+	size_t new_count;     /* how many wait for their first lookup */
 	uint64_t generation;  /* rises whenever a label changes */
-	bool gained_target;   /* whose processes a process scan must find; the reader clears it */
+	bool missed;	      /* a sample came from a cgroup that is not known */
 	struct wait_queue waiters;
 };
 
-void cgroups_deinit(struct cgroups *cgroups);
+/* Takes `names` over. */
+PART cgroups_init(struct cgroups *cgroups, struct context *context,
+		  const struct target_list *targets, struct container_names *names,
+		  struct resolver *resolver);
 
-/* For a RECORD_CGROUP, as soon as it arrives: the names vanish with the container. */
+/* Adds the cgroup of a RECORD_CGROUP. Call it at once, since names vanish with the container. */
 void cgroups_note(struct cgroups *cgroups, const struct record *record);
-struct cgroup *cgroups_find(const struct cgroups *cgroups, struct cgroup_identity identity);
-/* For a sample from that address space: MUST_WAIT if a lookup is to come first, or else 0. */
+/* Returns the cgroup that a sample names, which counts as seen, or NULL if it is not known. */
+struct cgroup *cgroups_find_sampled(struct cgroups *cgroups, struct cgroup_identity identity);
+/* Whether that has missed a cgroup since the last call. A process scan would find it. */
+bool cgroups_take_miss(struct cgroups *cgroups);
+/* Returns MUST_WAIT if a sample from that address space must wait for a lookup, or else 0. */
 int cgroups_await(struct cgroups *cgroups, struct cgroup *cgroup, uint64_t space,
 		  struct waiter *waiter);
-/* Whether each has had its first lookup, or that is stuck. */
+/* Whether each cgroup has had its first lookup, or the lookup is stuck. */
 bool cgroups_are_settled(const struct cgroups *cgroups);
 
-/* For when the list of targets has changed. */
+/* Compares all names with the list of targets again, after the list has changed. */
 void cgroups_match_again(struct cgroups *cgroups);
-/* Stops following a cgroup, unless the list still has it, or a name of its. */
+/* Stops following a cgroup, unless the list still has it or one of its names. */
 void cgroups_release_target(struct cgroups *cgroups, struct cgroup_identity identity);
 
+/* Starts a job for the lookups that are due. */
 void cgroups_poll(struct cgroups *cgroups);
-/* Forgets those that have not been heard of for minutes. */
-void cgroups_tidy(struct cgroups *cgroups);

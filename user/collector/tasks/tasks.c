@@ -1,7 +1,7 @@
 #include "collector/tasks/tasks.h"
 
-/* On a hybrid host either hierarchy may say nothing. */
-static int eloquence(const struct cgroup *cgroup)
+/* How much a cgroup tells of its container. On a hybrid host either hierarchy may tell more. */
+static int detail_of(const struct cgroup *cgroup)
 {
 	if (!cgroup)
 		return 0;
@@ -50,20 +50,18 @@ static int label(struct tasks *tasks, const struct record *sample, struct waiter
 	char host_labels[STRING_MAX];
 
 	for (size_t i = 0; i < ARRAY_SIZE(identities); i++) {
-		struct cgroup *cgroup = cgroups_find(tasks->cgroups, identities[i]);
+		struct cgroup *cgroup = cgroups_find_sampled(tasks->cgroups, identities[i]);
 
-		tasks->missed_cgroup |= identities[i].id && !cgroup;
 		paths[i] = cgroup ? cgroup->path : "";
 		if (!cgroup)
 			continue;
 		if (cgroups_await(tasks->cgroups, cgroup, sample->space, waiter))
 			return MUST_WAIT;
-		cgroup->last_seen = tasks->cgroups->context->now;
-		if (eloquence(cgroup) > eloquence(best))
+		if (detail_of(cgroup) > detail_of(best))
 			best = cgroup;
 	}
 	labelling_find(tasks->labelling, sample, paths, ARRAY_SIZE(paths), host_labels);
-	return intern_task(tasks->cgroups->context->profile, sample, best, host_labels);
+	return intern_task(tasks->context->profile, sample, best, host_labels);
 }
 
 int tasks_find(struct tasks *tasks, const struct record *sample, struct waiter *waiter)
@@ -83,6 +81,7 @@ int tasks_find(struct tasks *tasks, const struct record *sample, struct waiter *
 		return label(tasks, sample, waiter);
 	memcpy(key.comm, sample->comm, sizeof(key.comm));
 	memcpy(key.process_name, sample->sample.process_name, sizeof(key.process_name));
+	ASSERT(slot->task_plus_one <= tasks->context->profile->tasks.count);
 	if (slot->task_plus_one && memcmp(&slot->key, &key, sizeof(key)) == 0)
 		return (int)slot->task_plus_one - 1;
 
@@ -93,7 +92,34 @@ int tasks_find(struct tasks *tasks, const struct record *sample, struct waiter *
 	return task;
 }
 
-void tasks_forget(struct tasks *tasks)
+static void apply(void *self, const struct record *record)
 {
+	struct tasks *tasks = self;
+
+	if (record->kind == RECORD_FORK || record->kind == RECORD_EXIT)
+		context_check(tasks->context, labelling_note(tasks->labelling, record));
+}
+
+static void tidy(void *self, uint64_t time __attribute__((unused)))
+{
+	struct tasks *tasks = self;
+
+	labelling_tidy(tasks->labelling, tasks->context->horizon);
+}
+
+static void remap(void *self, struct selection *selection __attribute__((unused)))
+{
+	struct tasks *tasks = self;
+
 	memset(tasks->slots, 0, sizeof(tasks->slots));
+}
+
+PART tasks_init(struct tasks *tasks, struct context *context, struct cgroups *cgroups,
+		struct labelling *labelling, uint32_t label_hierarchy)
+{
+	*tasks = (struct tasks){.context = context,
+				.cgroups = cgroups,
+				.labelling = labelling,
+				.label_hierarchy = label_hierarchy};
+	return (struct part){tasks, .apply = apply, .tidy = tidy, .remap = remap};
 }

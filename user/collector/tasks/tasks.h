@@ -14,10 +14,10 @@ struct task_key {
 };
 
 struct tasks {
+	struct context *context;
 	struct cgroups *cgroups;
 	struct labelling *labelling;
 	uint32_t label_hierarchy;
-	bool missed_cgroup; /* one that a process scan would tell of; the reader clears it */
 	/* A cache with one slot for each hash of a tid, so that it needs no upkeep. */
 	struct task_slot {
 		struct task_key key;
@@ -30,7 +30,8 @@ static inline size_t task_slot_of(uint32_t tid)
 	return hash_u64(tid) % TASK_SLOTS;
 }
 
+PART tasks_init(struct tasks *tasks, struct context *context, struct cgroups *cgroups,
+		struct labelling *labelling, uint32_t label_hierarchy);
+
 /* Returns the task's index, MUST_WAIT or -ENOMEM. */
 int tasks_find(struct tasks *tasks, const struct record *sample, struct waiter *waiter);
-/* For a new profile. */
-void tasks_forget(struct tasks *tasks);

@@ -1,4 +1,4 @@
-#include "collector/plan.h"
+#include "collector/plan/plan.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -9,6 +9,7 @@
 #include "base/sized.h"
 #include "base/text.h"
 #include "container/memory_limit.h"
+#include "profile/profile.h"
 #include "shared/events.h"
 
 #define DEFAULT_FREQUENCY 97
@@ -16,10 +17,12 @@
 #define DEFAULT_BACKLOG_BYTES (192 * MIB)
 #define DEFAULT_OCCURRENCE_LIMIT 50000
 #define DEFAULT_WINDOW_BYTES (256 * MIB)
+#define DEFAULT_AUX_LIMIT GIB
 #define METADATA_BYTES_MIN (4 * MIB) /* by default */
 #define METADATA_BYTES_PER_CPU (128 * KIB)
 /* The kernel's timer goes no faster. */
 #define FREQUENCY_MAX 100000
+/* A guess at the samples a second of an event that has no rate. */
 #define UNKNOWN_RATE 5000
 #define RING_MIN (64 * KIB)
 #define RING_MAX GIB
@@ -29,6 +32,10 @@
 #define RINGS_BUDGET (512 * MIB)
 /* For the threads, for /proc and for a few binaries at once. */
 #define SPARE_DESCRIPTORS 24
+/* Environment variables with which tests force the fallbacks for old kernels on any kernel. */
+#define MAPPINGS_SWITCH "BACKDRAFT_MAPPINGS"
+#define BPF_SWITCH "BACKDRAFT_BPF"
+#define WAITS_SWITCH "BACKDRAFT_WAITS"
 #define MAX_RATE_PATH "/proc/sys/kernel/perf_event_max_sample_rate"
 
 static uint64_t power_of_two(uint64_t at_least)
@@ -111,44 +118,55 @@ static uint64_t expected_rate(const struct event_spec *spec)
 
 static void choose_sizes(struct plan *plan)
 {
-	uint64_t stack_limit = plan->wanted_stack_limit ?: DEFAULT_STACK_LIMIT, rate = 0;
+	struct capture_options *capture = &plan->capture;
+	const struct bd_options *given = &capture->given;
+	uint64_t stack_limit = given->stack_limit ?: DEFAULT_STACK_LIMIT, rate = 0;
 
 	vec_for_each(spec, &plan->events)
 		rate += expected_rate(spec);
 	plan->full_rate = rate * online_cpus();
-	plan->ring_bytes = power_of_two(
-		plan->buffer_size ? MAX(plan->buffer_size, RING_MIN)
-				  : MAX(default_ring_bytes(rate),
-					(plan->wanted_stack_limit ? 8 : 2) * stack_limit));
-	if (plan->buffer_size && plan->buffer_size < RING_MIN)
+	capture->metadata_bytes = power_of_two(
+		MAX(given->metadata_size ?: default_metadata_bytes(), (uint64_t)getpagesize()));
+	capture->ring_bytes =
+		power_of_two(given->buffer_size ? MAX(given->buffer_size, RING_MIN)
+						: MAX(default_ring_bytes(rate),
+						      (given->stack_limit ? 8 : 2) * stack_limit));
+	if (given->buffer_size && given->buffer_size < RING_MIN)
 		log_notice(&plan->log,
 			   "sample rings cannot be smaller than 64K, and have that size");
 	/* A sample must fit its ring, with room to spare for the next. */
-	plan->stack_limit = MIN(stack_limit, plan->ring_bytes / 2) & ~7ULL;
-	if (plan->wanted_stack_limit > plan->ring_bytes / 2)
+	capture->stack_limit = MIN(stack_limit, capture->ring_bytes / 2) & ~7ULL;
+	if (given->stack_limit > capture->ring_bytes / 2)
 		log_notice(&plan->log, "the stack limit is lowered to %zuK, half the buffer size",
-			   plan->stack_limit / 1024);
+			   capture->stack_limit / 1024);
 }
 
-/* Past the limit the kernel kills, with no word of why. Sizes that were chosen are left alone. */
+/*
+ * Shrinks the default sizes to fit our cgroup's memory limit, past which the kernel would kill the
+ * process without a message. Sizes that the user has given stay.
+ */
 static int fit_into_memory(struct plan *plan, struct bd_error *error)
 {
 	const struct memory_allowance memory = own_memory_allowance();
-	size_t ring_bytes = plan->ring_bytes;
+	struct capture_options *capture = &plan->capture;
+	struct bd_options *options = &plan->options;
+	size_t ring_bytes = capture->ring_bytes;
 
 	if (memory.limit < memory.fixed)
 		return fail(error, -ENOMEM,
 			    "this cgroup's memory limit is %lluM, and sampling needs over %lluM: "
 			    "raise it, or run in another cgroup",
 			    memory.limit / MIB, memory.fixed / MIB);
-	while (!plan->buffer_size && plan->ring_bytes >= 4 * plan->stack_limit &&
-	       plan->ring_bytes > 512 * KIB && 2 * plan->ring_bytes * online_cpus() > memory.share)
-		plan->ring_bytes /= 2;
-	if (plan->ring_bytes < ring_bytes)
+	while (!options->buffer_size && capture->ring_bytes >= 4 * capture->stack_limit &&
+	       capture->ring_bytes > 512 * KIB &&
+	       2 * capture->ring_bytes * online_cpus() > memory.share)
+		capture->ring_bytes /= 2;
+	if (capture->ring_bytes < ring_bytes)
 		log_notice(&plan->log, "this cgroup's memory is short, so sample rings have %zuK",
-			   plan->ring_bytes / 1024);
-	if (plan->window_ns && !plan->wanted_window_bytes && plan->window_bytes > memory.share) {
-		plan->window_bytes = memory.share;
+			   capture->ring_bytes / 1024);
+	if (options->window_ns && !capture->given.window_bytes &&
+	    options->window_bytes > memory.share) {
+		options->window_bytes = memory.share;
 		log_notice(&plan->log,
 			   "this cgroup's memory is short, so the window keeps at most %lluM",
 			   memory.share / MIB);
@@ -156,7 +174,7 @@ static int fit_into_memory(struct plan *plan, struct bd_error *error)
 	return 0;
 }
 
-/* BPF and perf number processes as we do; /proc numbers them as whoever mounted it. */
+/* BPF and perf give pids in our pid namespace, but /proc in that of whoever mounted it. */
 static int check_proc(struct bd_error *error)
 {
 	char link[16] = "";
@@ -174,48 +192,39 @@ int check_spare_descriptors(struct bd_error *error)
 	return has_spare_descriptors(SPARE_DESCRIPTORS) ? 0 : fail_no_descriptors(error);
 }
 
+static void fill_in_defaults(struct bd_options *options)
+{
+	options->frequency = options->frequency ?: DEFAULT_FREQUENCY;
+	options->window_bytes = options->window_bytes ?: DEFAULT_WINDOW_BYTES;
+	options->backlog_bytes = options->backlog_bytes ?: DEFAULT_BACKLOG_BYTES;
+	options->occurrence_limit = options->occurrence_limit ?: DEFAULT_OCCURRENCE_LIMIT;
+	options->aux_limit = options->aux_limit ?: DEFAULT_AUX_LIMIT;
+}
+
 int plan_init(struct plan *plan, const struct bd_options *options, struct bd_error *error)
 {
-	struct bd_options ours = {0};
-	int status = options ? sized_read(&ours, sizeof(ours), options, error) : 0;
+	struct bd_options given = {0};
+	int status = options ? sized_read(&given, sizeof(given), options, error) : 0;
 
-	*plan = (struct plan){
-		.log = {ours.on_log, ours.context},
-		.frequency = ours.frequency ?: DEFAULT_FREQUENCY,
-		.cpu_idle = ours.cpu_idle,
-		.backend = ours.backend,
-		.window_ns = ours.window_ns,
-		.window_bytes = ours.window_bytes ?: DEFAULT_WINDOW_BYTES,
-		.on_occurrence = ours.on_occurrence,
-		.live_processes = ours.live_processes,
-		.wanted_window_bytes = ours.window_bytes,
-		.buffer_size = ours.buffer_size,
-		.wanted_stack_limit = ours.stack_limit,
-		.no_dwarf = ours.no_dwarf,
-		.jvm_attach = ours.jvm_attach,
-		.keep_interpreter = ours.keep_interpreter,
-		.aux = {ours.aux_size, ours.aux_limit, ours.on_aux},
-		.targets.changing = ours.changing_targets,
-		.backlog_bytes = ours.backlog_bytes ?: DEFAULT_BACKLOG_BYTES,
-		.occurrence_limit = ours.occurrence_limit ?: DEFAULT_OCCURRENCE_LIMIT,
-		.raise_memlock = ours.raise_memlock,
-	};
-	status = status ?: check_spare_descriptors(error) ?: check_proc(error) ?: check_options(&ours, error);
+	*plan = (struct plan){.log = {given.on_log, given.context},
+			      .targets.changing = given.changing_targets};
+	status = status ?: check_spare_descriptors(error) ?: check_proc(error) ?: check_options(&given, error);
 	if (status)
 		return status;
-	plan->metadata_bytes = power_of_two(
-		MAX(ours.metadata_size ?: default_metadata_bytes(), (uint64_t)getpagesize()));
-	plan->debug_dirs = text_list_copy(ours.debug_dirs);
-	plan->names = container_names_create(ours.host_root);
-	plan->resolver = ours.resolve ? resolver_create(ours.resolve, ours.context) : NULL;
-	if (!plan->debug_dirs || !plan->names || (ours.resolve && !plan->resolver))
+	/* The caller's strings need not outlive this call. */
+	given.debug_dirs = (const char *const *)text_list_copy(given.debug_dirs);
+	plan->names = container_names_create(TAKE(given.host_root));
+	plan->resolver = given.resolve ? resolver_create(given.resolve, given.context) : NULL;
+	plan->options = plan->capture.given = given;
+	fill_in_defaults(&plan->options);
+	if (!given.debug_dirs || !plan->names || (given.resolve && !plan->resolver))
 		return fail_no_memory(error);
 	return container_names_check_root(plan->names, error);
 }
 
 void plan_deinit(struct plan *plan)
 {
-	free(plan->debug_dirs);
+	free((void *)plan->options.debug_dirs);
 	vec_for_each(spec, &plan->events)
 		event_spec_deinit(spec);
 	vec_free(&plan->events);
@@ -287,7 +296,7 @@ int plan_add_event(struct plan *plan, const struct bd_event *event, struct bd_er
 	if (!ours.name || (ours.frequency && ours.period))
 		return fail(error, -EINVAL,
 			    "an event needs a name, and at most one of a frequency and a period");
-	status = event_spec_parse(&ours, plan->frequency, &spec, error);
+	status = event_spec_parse(&ours, plan->options.frequency, &spec, error);
 	if (!status)
 		return plan_add_spec(plan, spec, error);
 	event_spec_deinit(&spec);
@@ -314,6 +323,26 @@ int plan_add_spec(struct plan *plan, struct event_spec spec, struct bd_error *er
 	return 0;
 }
 
+static bool is_switched(const char *variable, const char *value)
+{
+	return strcmp(secure_getenv(variable) ?: "", value) == 0;
+}
+
+static void describe_capture(struct plan *plan)
+{
+	struct capture_options *capture = &plan->capture;
+
+	capture->events = plan->events.items;
+	capture->event_count = plan->events.count;
+	capture->targets = &plan->targets;
+	capture->log = &plan->log;
+	capture->label_hierarchy = cgroup_label_hierarchy();
+	/* Hardware trace has times, but not the generations by which BPF orders mappings. */
+	capture->perf_mappings = plan->aux.spec || is_switched(MAPPINGS_SWITCH, "perf");
+	capture->compatible_bpf = is_switched(BPF_SWITCH, "compatible");
+	capture->no_resume_hook = is_switched(WAITS_SWITCH, "blind");
+}
+
 int plan_settle(struct plan *plan, struct bd_error *error)
 {
 	const struct bd_event clock = {.size = sizeof(clock), .name = "cpu-clock"};
@@ -325,22 +354,24 @@ int plan_settle(struct plan *plan, struct bd_error *error)
 	if (target_list_for_capture(&plan->target_list, false, &plan->targets))
 		return fail_no_memory(error);
 
-	int status = has_event || plan->live_processes ? 0 : plan_add_event(plan, &clock, error);
+	int status =
+		has_event || plan->options.live_processes ? 0 : plan_add_event(plan, &clock, error);
 
-	status = status ?: aux_plan_settle(plan, error);
+	status = status ?: plan_settle_aux(plan, error);
 	if (status)
 		return status;
+	describe_capture(plan);
 	choose_sizes(plan);
 	return fit_into_memory(plan, error);
 }
 
 bool plan_is_live(const struct plan *plan)
 {
-	bool live = plan->live_processes;
+	bool live = plan->options.live_processes;
 
 	vec_for_each(spec, &plan->events)
 		live |= spec->live;
-	return live && plan->on_occurrence;
+	return live && plan->options.on_occurrence;
 }
 
 static int add_profile_event(struct bd_profile *profile, const struct plan *plan,

@@ -1,10 +1,10 @@
-#include "collector/plan.h"
+/* The part of a plan that concerns hardware trace. */
+#include "collector/plan/plan.h"
 #include "collector/stacks/decoded_events.h"
 
 #define DEFAULT_AREA_BYTES (4 * MIB)
 #define AREA_BYTES_MAX GIB
 #define AREA_PAGES_MIN 4
-#define DEFAULT_LIMIT GIB
 /* A driver holds trace back until a quarter of the area is full, which may take long. */
 #define MEMORY_NS (60 * NS_PER_S)
 
@@ -28,7 +28,7 @@ static int check_trace(const struct plan *plan, const struct event_spec *spec,
 			    "%s follows a command, processes or the whole machine, and no cgroup: "
 			    "record with -a, and filter the report",
 			    spec->name);
-	if (plan->aux.wanted_bytes > AREA_BYTES_MAX)
+	if (plan->options.aux_size > AREA_BYTES_MAX)
 		return fail(error, -ERANGE, "an AUX area may be at most 1G");
 	return 0;
 }
@@ -49,9 +49,9 @@ static int add_decoded_events(struct plan *plan, uint64_t period, struct bd_erro
 	return status;
 }
 
-int aux_plan_settle(struct plan *plan, struct bd_error *error)
+int plan_settle_aux(struct plan *plan, struct bd_error *error)
 {
-	struct aux_plan *aux = &plan->aux;
+	const struct bd_options *options = &plan->options;
 	const struct event_spec *trace = NULL;
 	int status = 0;
 
@@ -61,7 +61,7 @@ int aux_plan_settle(struct plan *plan, struct bd_error *error)
 		status = status ?: check_trace(plan, spec, trace, error);
 		trace = spec;
 	}
-	if (!trace && aux->wanted_bytes)
+	if (!trace && options->aux_size)
 		return fail(error, -EINVAL,
 			    "%s has no AUX area: --aux-size is for hardware trace, such as "
 			    "arm_spe_0// or intel_pt//",
@@ -73,15 +73,14 @@ int aux_plan_settle(struct plan *plan, struct bd_error *error)
 
 	if (trace->aux_format == AUX_ARM_SPE)
 		status = add_decoded_events(plan, trace->period, error);
-	while (bytes < (aux->wanted_bytes ?: DEFAULT_AREA_BYTES))
+	while (bytes < (options->aux_size ?: DEFAULT_AREA_BYTES))
 		bytes *= 2;
-	aux->limit = aux->limit ?: DEFAULT_LIMIT;
-	aux->capture = (struct aux_options){
+	plan->aux = (struct aux_options){
 		.spec = &plan->events.items[event],
 		.event = event,
 		.area_bytes = bytes,
-		.overwrite = plan->window_ns,
-		.memory_ns = MAX(plan->window_ns, MEMORY_NS),
+		.overwrite = options->window_ns,
+		.memory_ns = MAX(options->window_ns, MEMORY_NS),
 		.targets = &plan->targets,
 	};
 	return status;
