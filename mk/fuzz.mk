@@ -13,7 +13,8 @@ FUZZ_BUILD := O=$(O)/fuzz CC=$(CLANG) SANITIZE=address,undefined,fuzzer-no-link 
 c-tests: $(FUZZ_REPLAY)
 
 # See tests/fuzz/sandbox.h.
-FUZZ_WRAPPED := read_file_at open_regular_in_root tracepoints_visit open stat getaddrinfo
+FUZZ_WRAPPED := read_file_at read_file_start open_regular_in_root tracepoints_visit open stat \
+	getaddrinfo
 $(FUZZER) $(FUZZ_REPLAY): BD_LDFLAGS += $(FUZZ_WRAPPED:%=-Wl,--wrap=%)
 $(FUZZER): BD_LDFLAGS += -fsanitize=fuzzer
 $(FUZZER) $(FUZZ_REPLAY): %: %.o $(filter-out $(FUZZER).o $(FUZZ_REPLAY).o,$(FUZZ_OBJECTS)) \

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <netdb.h>
 #include <stdarg.h>
+#include <stdio.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
@@ -13,6 +14,7 @@
 #define WRAPPED(name) typeof(name) __real_##name, __wrap_##name
 
 WRAPPED(read_file_at);
+WRAPPED(read_file_start);
 WRAPPED(open_regular_in_root);
 WRAPPED(tracepoints_visit);
 WRAPPED(open);
@@ -54,6 +56,17 @@ int __wrap_read_file_at(int directory, const char *path, size_t limit, char **te
 	if (size)
 		*size = file.size;
 	return 0;
+}
+
+int __wrap_read_file_start(int directory, const char *path, char *text, size_t capacity)
+{
+	if (!is_open)
+		return __real_read_file_start(directory, path, text, capacity);
+
+	struct cursor file = next_file();
+
+	snprintf(text, capacity, "%.*s", (int)file.size, file.size ? (const char *)file.data : "");
+	return file.size ? 0 : -ENOENT;
 }
 
 int __wrap_open_regular_in_root(int root, const char *path)

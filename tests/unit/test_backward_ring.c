@@ -108,7 +108,7 @@ static uint64_t read_and_check(struct model *model, struct ring_copy *copy, uint
 	backward_ring_put_back(&model->ring, copy, unfinished);
 	finish_write(model);
 
-	list_for_each(record, &samples) {
+	queue_for_each(record, &samples) {
 		assert_true(record->sample.sequence >= *next);
 		assert_intact(model, &record->sample);
 		/* Only the oldest may be missing, and only if the ring could not hold them safely.
@@ -180,7 +180,7 @@ TEST(random_bytes_give_no_sample_that_reaches_outside_them)
 		assert_int_equal(backward_ring_copy(&model.ring, &copy), 0);
 		assert_int_equal(backward_ring_settle(&model.ring, 0, &copy), 0);
 		assert_int_equal(decode_samples(&copy, 0, &samples, &unfinished), 0);
-		list_for_each(record, &samples) {
+		queue_for_each(record, &samples) {
 			for (size_t i = 0; i < record->sample.stack.count; i++) {
 				const struct stack_segment *segment =
 					&record->sample.stack.segments[i];

@@ -2,10 +2,12 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <stdio.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/proc.h"
 #include "support/test.h"
 
 /* `path`/root is the confined root. It and `path` each hold a "file" that says where it is. */
@@ -105,6 +107,41 @@ TEST(a_read_past_the_end_fails)
 	assert_int_equal(read_exactly_at(fd, bytes, 4, UINT64_MAX - 1), -EINVAL);
 }
 
+TEST(a_number_is_decimal_or_hexadecimal_or_missing)
+{
+	static const struct {
+		const char *text;
+		int64_t number;
+	} cases[] = {{"-1\n", -1},
+		     {"max\n", 7},
+		     {"0x00000000410fd0c1\n", 0x410fd0c1},
+		     {"9223372036854771712\n", 9223372036854771712}};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		AUTO_CLOSE int fd = openat(tree.root, "number", O_WRONLY | O_CREAT | O_TRUNC, 0600);
+
+		assert_int_equal(write_all(fd, cases[i].text, strlen(cases[i].text)), 0);
+		assert_int_equal(read_number_at(tree.root, "number", 7), cases[i].number);
+	}
+	assert_int_equal(read_number_at(tree.root, "absent", 7), 7);
+}
+
+TEST(a_name_that_looks_like_fields_does_not_move_the_real_ones)
+{
+	CLEANUP(close_directory) DIR *threads = opendir("/proc/self/task");
+	uint64_t now = clock_ns(CLOCK_BOOTTIME) / (NS_PER_S / sysconf(_SC_CLK_TCK));
+	struct proc_stat stat;
+
+	assert_int_equal(prctl(PR_SET_NAME, "a) Z 1 (b) 2 3)"), 0);
+	assert_true(proc_stat_of(getpid(), &stat));
+	assert_string_equal(stat.comm, "a) Z 1 (b) 2 3)");
+	assert_int_equal(stat.state, 'R');
+	assert_true(stat.pid == getpid() && stat.parent == getppid() && stat.group == getpgrp());
+	assert_in_range(stat.start_ticks, 1, now);
+	assert_false(proc_stat_at(tree.root, "file", &stat));
+	assert_int_equal(proc_next_id(threads), getpid());
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -112,6 +149,8 @@ int main(void)
 		cmocka_unit_test(only_regular_files_are_opened),
 		cmocka_unit_test(a_file_is_read_up_to_its_limit_and_no_further),
 		cmocka_unit_test(a_read_past_the_end_fails),
+		cmocka_unit_test(a_number_is_decimal_or_hexadecimal_or_missing),
+		cmocka_unit_test(a_name_that_looks_like_fields_does_not_move_the_real_ones),
 	};
 
 	return cmocka_run_group_tests(tests, plant_tree, fell_tree);

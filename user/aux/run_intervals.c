@@ -65,17 +65,7 @@ int run_intervals_lose(struct run_intervals *intervals, uint64_t from, uint64_t 
 /* The index of the first run interval that ends after `time`. */
 static size_t first_after(const struct run_intervals *intervals, uint64_t time)
 {
-	size_t low = 0, high = intervals->all.count;
-
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (intervals->all.items[middle].end > time)
-			high = middle;
-		else
-			low = middle + 1;
-	}
-	return low;
+	return vec_count_up_to(&intervals->all, end, time);
 }
 
 void run_intervals_forget(struct run_intervals *intervals, uint64_t before)

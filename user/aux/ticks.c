@@ -104,14 +104,9 @@ bool tick_clock_convert(const struct tick_clock *clock, uint64_t ticks, uint64_t
 	if (clock->pairs.count < 2)
 		return false;
 
-	size_t low = 0, high = clock->pairs.count - 1;
-
-	while (high - low > 1) {
-		size_t middle = (low + high) / 2;
-
-		*(pairs[middle].ticks <= ticks ? &low : &high) = middle;
-	}
-
+	/* The two pairs around `ticks`, or the nearest two. */
+	size_t after = vec_count_up_to(&clock->pairs, ticks, ticks);
+	size_t high = MIN(MAX(after, 1), clock->pairs.count - 1), low = high - 1;
 	const struct tick_line near = line_through(pairs[low], pairs[high]);
 	const struct tick_line steady = {near.ticks, near.time, slope_before(clock, low)};
 	/* NTP bends the clock. How far it has strayed from its earlier course bounds the bend. */

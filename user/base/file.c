@@ -78,6 +78,17 @@ int read_file_start(int directory, const char *path, char *text, size_t capacity
 	return got < 0 ? last_errno() : 0;
 }
 
+int64_t read_number_at(int directory, const char *path, int64_t otherwise)
+{
+	char text[32], *end;
+
+	read_file_start(directory, path, text, sizeof(text));
+
+	int64_t number = strtoll(text, &end, 0);
+
+	return end == text ? otherwise : number;
+}
+
 int resolve_in_root(int root, const char *path)
 {
 	struct open_how how = {.flags = O_PATH | O_CLOEXEC,

@@ -1,6 +1,7 @@
 /* Whole reads and writes, and opening paths that someone else controls. */
 #pragma once
 
+#include <dirent.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -19,6 +20,8 @@ int read_to_end(int fd, size_t limit, char **text, size_t *size);
 int read_file_at(int directory, const char *path, size_t limit, char **text, size_t *size);
 /* As much as one read gives and fits, terminated. It needs no memory, and so cannot lack any. */
 int read_file_start(int directory, const char *path, char *text, size_t capacity);
+/* The number that a file of /proc or /sys starts with, in decimal or after 0x; or `otherwise`. */
+int64_t read_number_at(int directory, const char *path, int64_t otherwise);
 
 /*
  * An O_PATH descriptor for `path` as a process whose root is the directory `root` sees it: no
@@ -29,6 +32,13 @@ int resolve_in_root(int root, const char *path);
 int reopen_regular(int path_fd);
 /* Both steps: never blocks on a FIFO, opens a device or leaves the root. */
 int open_regular_in_root(int root, const char *path);
+
+/* A scope guard, for CLEANUP(). */
+static inline void close_directory(DIR **directory)
+{
+	if (*directory)
+		closedir(*directory);
+}
 
 /* Whether the limit on descriptors leaves room for so many more. It tries up to 128. */
 bool has_spare_descriptors(size_t wanted);

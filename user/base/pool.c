@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdbool.h>
 
+#include "base/queue.h"
 #include "base/util.h"
 
 #define THREADS_MAX 64
@@ -25,7 +26,7 @@ struct pool {
 	enum urgency urgency;
 	job_done_fn *done;
 	void *context;
-	struct job *first, *last;
+	QUEUE(struct job) jobs;
 	size_t queued;
 	struct worker workers[THREADS_MAX];
 	unsigned int started, running;
@@ -53,10 +54,8 @@ struct pool *pool_create(const char *name, unsigned int width, enum urgency urge
 
 static void free_pool(struct pool *pool)
 {
-	for (struct job *job = pool->first, *next; job; job = next) {
-		next = job->next;
+	queue_drain(job, &pool->jobs)
 		job->type->destroy(job);
-	}
 	pthread_cond_destroy(&pool->work);
 	pthread_cond_destroy(&pool->exits);
 	pthread_mutex_destroy(&pool->lock);
@@ -67,9 +66,8 @@ static void free_pool(struct pool *pool)
 static void run_next(struct worker *worker, uint64_t *cpu_counted)
 {
 	struct pool *pool = worker->pool;
-	struct job *job = pool->first;
+	struct job *job = queue_pop(&pool->jobs);
 
-	pool->first = job->next;
 	pool->queued--;
 	worker->busy_since = now_ns();
 	pthread_mutex_unlock(&pool->lock);
@@ -100,7 +98,7 @@ static void *work(void *argument)
 	thread_set_urgency(pool->urgency);
 	pthread_mutex_lock(&pool->lock);
 	while (!pool->closing) {
-		if (pool->first)
+		if (pool->jobs.first)
 			run_next(worker, &cpu_counted);
 		else
 			pthread_cond_wait(&pool->work, &pool->lock);
@@ -142,13 +140,8 @@ static void start_worker_if_needed(struct pool *pool)
 
 void pool_submit(struct pool *pool, struct job *job)
 {
-	job->next = NULL;
 	pthread_mutex_lock(&pool->lock);
-	if (pool->first)
-		pool->last->next = job;
-	else
-		pool->first = job;
-	pool->last = job;
+	queue_push(&pool->jobs, job);
 	pool->queued++;
 	start_worker_if_needed(pool);
 	pthread_mutex_unlock(&pool->lock);

@@ -60,7 +60,22 @@ void *vec_grow(void *items, size_t *capacity, size_t count, size_t extra, size_t
 
 #define vec_free(vec) (free((vec)->items), (void)memset(vec, 0, sizeof(*(vec))))
 
-/* `item` is a name to declare. NOLINTBEGIN(bugprone-macro-parentheses) */
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+/* A binary search: how many items of a vector sorted by `field` have one of at most `key`. */
+#define vec_count_up_to(vec, field, key)                                                           \
+	({                                                                                         \
+		size_t low_ = 0, high_ = (vec)->count;                                             \
+		while (low_ < high_) {                                                             \
+			size_t middle_ = (low_ + high_) / 2;                                       \
+			if ((vec)->items[middle_].field <= (key))                                  \
+				low_ = middle_ + 1;                                                \
+			else                                                                       \
+				high_ = middle_;                                                   \
+		}                                                                                  \
+		low_;                                                                              \
+	})
+
+/* `item` is a name to declare. */
 #define vec_for_each(item, vec)                                                                    \
 	for (typeof(*(vec)->items) *item = (vec)->items;                                           \
 	     item && item < (vec)->items + (vec)->count; item++)

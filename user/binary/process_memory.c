@@ -1,15 +1,11 @@
 #include "binary/process_memory.h"
 
-#include <fcntl.h>
-#include <stdio.h>
-
 #include "base/error.h"
 #include "base/file.h"
+#include "base/proc.h"
 
 #define CHUNK_BYTES (64 * KIB)
 #define HEADER_BYTES (4 * KIB)
-/* Counted from the end of the name. */
-#define STAT_FIELD_START 20
 
 static int compare(int memory, uint64_t address, int fd, uint64_t offset, uint64_t size)
 {
@@ -68,19 +64,12 @@ int process_holds_text(const struct file_clues *clues, const struct elf_file *fi
 
 uint64_t process_start_time(uint32_t pid)
 {
-	char path[32], text[KIB];
+	struct proc_stat stat;
 
-	snprintf(path, sizeof(path), "/proc/%u/stat", pid);
-	read_file_start(AT_FDCWD, path, text, sizeof(text));
-
-	const char *at = strrchr(text, ')');
-
-	for (int field = 0; at && field < STAT_FIELD_START; field++)
-		at = strchr(at + 1, ' ');
-	if (!at)
+	if (!proc_stat_of(pid, &stat))
 		return 0;
 
-	uint64_t tick = NS_PER_S / sysconf(_SC_CLK_TCK), start = strtoull(at, NULL, 10) * tick;
+	uint64_t tick = NS_PER_S / sysconf(_SC_CLK_TCK), start = stat.start_ticks * tick;
 
 	/* Files are stamped by a clock that lags by up to a tick. */
 	return clock_ns(CLOCK_REALTIME) - (clock_ns(CLOCK_BOOTTIME) - start) - tick;

@@ -305,13 +305,8 @@ int hotplug_report_gap(uint64_t since, struct record_list *out)
 
 void hotplug_limit_rate(struct perf_event_attr *attr)
 {
-	AUTO_FREE char *text = NULL;
-
-	if (!attr->freq ||
-	    read_file_at(AT_FDCWD, "/proc/sys/kernel/perf_event_max_sample_rate", KIB, &text, NULL))
-		return;
-
-	uint64_t limit = strtoull(text, NULL, 10);
+	const char *path = "/proc/sys/kernel/perf_event_max_sample_rate";
+	uint64_t limit = attr->freq ? read_number_at(AT_FDCWD, path, 0) : 0;
 
 	if (limit)
 		attr->sample_freq = MIN(attr->sample_freq, limit);

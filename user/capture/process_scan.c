@@ -1,12 +1,10 @@
 #include "capture/process_scan.h"
 
-#include <fcntl.h>
-#include <stdio.h>
 #include <sys/sysmacros.h>
 
 #include "base/error.h"
-#include "base/file.h"
 #include "base/map.h"
+#include "base/proc.h"
 #include "binary/identify.h"
 #include "binary/locate.h"
 #include "capture/iterator.h"
@@ -132,12 +130,10 @@ static int read_space(struct process_scan *scan, const struct record *alive)
 		.space = alive->space, .from = alive->version, .tid = alive->tid};
 	CLEANUP(identifier_deinit) struct identifier identifier = {0};
 	AUTO_FREE char *text = NULL;
-	char path[48];
 
 	if (scan->link < 0)
 		reading.from = now_ns();
-	snprintf(path, sizeof(path), "/proc/%u/maps", alive->tid);
-	if (read_file_at(AT_FDCWD, path, MAPS_BYTES_MAX, &text, NULL))
+	if (proc_read(alive->tid, "maps", MAPS_BYTES_MAX, &text))
 		return 0;
 
 	/* An exec meanwhile does no harm: no sample of the old address space is this late. */
@@ -146,7 +142,7 @@ static int read_space(struct process_scan *scan, const struct record *alive)
 
 	int status = parse_maps(text, reading.to ?: alive->time, &reading.mappings);
 
-	for (struct record *record = reading.mappings.first; record; record = record->next) {
+	queue_for_each(record, &reading.mappings) {
 		record->pid = alive->pid;
 		record->tid = alive->tid;
 		record->space = alive->space;
@@ -168,7 +164,7 @@ static int read_unknown_spaces(struct process_scan *scan)
 		if (map_put(&done, *space, space))
 			return -ENOMEM;
 	}
-	list_for_each(record, &scan->listing) {
+	queue_for_each(record, &scan->listing) {
 		if (record->kind != RECORD_ALIVE || map_get(&done, record->space))
 			continue;
 		if (map_put(&done, record->space, scan) || read_space(scan, record))
@@ -185,8 +181,8 @@ static int confirm_readings(struct process_scan *scan)
 	int status = list_targets(scan, &listing);
 	size_t kept = 0;
 
-	for (struct record *record = listing.first; record && !status; record = record->next) {
-		if (record->kind == RECORD_ALIVE)
+	queue_for_each(record, &listing) {
+		if (!status && record->kind == RECORD_ALIVE)
 			status = map_put(&by_tid, record->tid, record);
 	}
 	vec_for_each(reading, &scan->readings) {

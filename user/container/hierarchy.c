@@ -40,6 +40,18 @@ static uint32_t find_hierarchy(const char *memberships, const char *wanted, char
 	return 0;
 }
 
+/* A line is NUMBER:CONTROLLERS:PATH. */
+char *cgroup_membership(char *text, uint32_t hierarchy)
+{
+	for (char *line; (line = strsep(&text, "\n"));) {
+		const char *number = strsep(&line, ":");
+
+		if (strsep(&line, ":") && line && strtoul(number, NULL, 10) == hierarchy)
+			return line;
+	}
+	return NULL;
+}
+
 uint32_t cgroup_label_hierarchy(void)
 {
 	/* Runtimes join them all. systemd gives every service a group in the first two. */

@@ -16,6 +16,9 @@ struct cgroup_identity {
 /* The v1 hierarchy that best tells containers apart, or 0 where there is none. */
 uint32_t cgroup_label_hierarchy(void);
 
+/* Finds one hierarchy's path in the text of /proc/PID/cgroup, which it cuts up; or gives NULL. */
+char *cgroup_membership(char *text, uint32_t hierarchy);
+
 /* `path` is a directory of a cgroup file system, or a path as /proc/PID/cgroup shows it. */
 int cgroup_identify(const char *path, struct cgroup_identity *identity, struct bd_error *error);
 

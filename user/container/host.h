@@ -4,10 +4,10 @@
  */
 #pragma once
 
-#include <dirent.h>
 #include <jansson.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
 #include "base/map.h"
 #include "base/util.h"
 
@@ -17,12 +17,6 @@ struct host {
 };
 
 void host_deinit(struct host *host);
-
-static inline void close_directory(DIR **directory)
-{
-	if (*directory)
-		closedir(*directory);
-}
 
 /* These give NULL or false for whatever reason. An `owner` other than 0 must own the file. */
 DIR *host_open_directory(const struct host *host, const char *path);

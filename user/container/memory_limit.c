@@ -10,28 +10,13 @@
 #define FIXED_BYTES (28 * MIB)
 #define FIXED_BYTES_PER_CPU (256 * KIB)
 
-/* A line of /proc/self/cgroup is NUMBER:CONTROLLERS:PATH. */
-static char *path_in(char *memberships, uint32_t hierarchy)
-{
-	for (char *line; (line = strsep(&memberships, "\n"));) {
-		const char *number = strsep(&line, ":");
-
-		if (strsep(&line, ":") && line && strtoul(number, NULL, 10) == hierarchy)
-			return line;
-	}
-	return NULL;
-}
-
 static uint64_t limit_of(const struct cgroup_mount *mount, const char *path)
 {
 	const char *file = mount->hierarchy ? "memory.limit_in_bytes" : "memory.max";
 	AUTO_CLOSE int directory = cgroup_open(mount, path);
-	AUTO_FREE char *text = NULL;
 
-	if (directory < 0 || read_file_at(directory, file, KIB, &text, NULL))
-		return UINT64_MAX;
 	/* No limit is "max" on v2. */
-	return strtoull(text, NULL, 10) ?: UINT64_MAX;
+	return (uint64_t)read_number_at(directory, file, 0) ?: UINT64_MAX;
 }
 
 static uint64_t own_limit(void)
@@ -46,7 +31,7 @@ static uint64_t own_limit(void)
 
 	const struct cgroup_mount *mount =
 		cgroup_mount_with(&mounts, "memory") ?: cgroup_mount_numbered(&mounts, 0);
-	char *path = mount ? path_in(memberships, mount->hierarchy) : NULL;
+	char *path = mount ? cgroup_membership(memberships, mount->hierarchy) : NULL;
 
 	for (char *end = path ? path + strlen(path) : NULL; end; end = strrchr(path, '/')) {
 		*end = '\0';

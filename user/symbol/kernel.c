@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "base/util.h"
 #include "symbol/kernel_listing.h"
-#include "symbol/tables/search.h"
 
 struct kernel_symbols {
 	struct kernel_piece image;

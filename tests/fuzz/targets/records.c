@@ -44,7 +44,7 @@ static size_t check_records(struct record_list *records)
 	CLEANUP(functions_deinit) struct functions functions = {0};
 	size_t count = 0;
 
-	list_for_each(record, records) {
+	queue_for_each(record, records) {
 		MUST(!record->comm[RECORD_COMM_SIZE - 1]);
 		if (record->kind == RECORD_SAMPLE) {
 			check_sample(&functions, &record->sample);

@@ -31,7 +31,7 @@ static size_t read_maps(struct cursor in)
 	size_t count = 0;
 
 	MUST(parse_maps(text, 1, &mappings) == 0);
-	list_for_each(record, &mappings) {
+	queue_for_each(record, &mappings) {
 		MUST(record->mapping.start < record->mapping.end);
 		MUST(!strchr(record->mapping.path, '\n'));
 		count++;

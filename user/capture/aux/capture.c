@@ -53,16 +53,13 @@ static void check(struct aux_capture *capture, int status)
 
 static struct aux_description describe_event(const struct event_spec *spec)
 {
-	AUTO_FREE char *model = NULL;
-
-	read_file_at(AT_FDCWD, CPU_MODEL_PATH, KIB, &model, NULL);
 	return (struct aux_description){
 		.format = spec->aux_format,
 		.pmu_type = spec->attr.type,
 		.config = {spec->attr.config, spec->attr.config1, spec->attr.config2},
 		.exclude_user = spec->attr.exclude_user,
 		.exclude_kernel = spec->attr.exclude_kernel,
-		.cpu_model = model ? strtoull(model, NULL, 16) : 0,
+		.cpu_model = read_number_at(AT_FDCWD, CPU_MODEL_PATH, 0),
 	};
 }
 

@@ -263,7 +263,7 @@ static int read_metadata(struct perf_capture *capture)
 static int check_modules(struct perf_capture *capture, const struct record_list *records,
 			 struct record_list *out)
 {
-	list_for_each(record, records) {
+	queue_for_each(record, records) {
 		if (record->kind == RECORD_SAMPLE && record->sample.kernel_depth)
 			return module_watch_check(&capture->modules, capture->reached, out);
 	}

@@ -178,7 +178,7 @@ static size_t count_decoded(const struct record_list *records)
 {
 	size_t count = 0;
 
-	list_for_each(record, records)
+	queue_for_each(record, records)
 		count += record->kind == RECORD_SAMPLE;
 	return count;
 }

@@ -1,6 +1,5 @@
 #include "capture/perf/discover.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <fts.h>
 #include <limits.h>
@@ -9,6 +8,7 @@
 
 #include "base/file.h"
 #include "base/map.h"
+#include "base/proc.h"
 
 #define LIST_BYTES_MAX (64 * MIB)
 
@@ -23,45 +23,31 @@ static void numbers_deinit(struct numbers *numbers)
 
 static int list_numbers(const char *path, struct numbers *out)
 {
-	DIR *directory = opendir(path);
-	int status = 0;
+	CLEANUP(close_directory) DIR *directory = opendir(path);
+	int status = !directory && errno == ENOMEM ? -ENOMEM : 0;
 
-	if (!directory)
-		return errno == ENOMEM ? -ENOMEM : 0;
-	for (const struct dirent *entry; !status && (entry = readdir(directory));) {
-		uint32_t number = strtoul(entry->d_name, NULL, 10);
-
-		status = number ? vec_push(&out->all, number) : 0;
-	}
-	closedir(directory);
+	for (uint32_t id; !status && (id = proc_next_id(directory));)
+		status = vec_push(&out->all, id);
 	return status;
 }
 
-/* Returns the thread's state, as `ps` shows it, or 0. */
-static char read_status(uint32_t pid, uint32_t tid, char comm[RECORD_COMM_SIZE], uint32_t *parent)
+/* Unlike /proc/PID/stat, a thread's own file does not make the kernel visit every thread. */
+static bool read_stat(uint32_t pid, uint32_t tid, struct proc_stat *stat)
 {
-	char path[64], text[256];
+	char path[64];
 
 	snprintf(path, sizeof(path), "/proc/%u/task/%u/stat", pid, tid);
-	if (read_file_start(AT_FDCWD, path, text, sizeof(text)))
-		return 0;
-
-	const char *open = strchr(text, '('), *close = strrchr(text, ')');
-
-	if (!open || !close || close < open || strlen(close) < sizeof(") S "))
-		return 0;
-	memset(comm, 0, RECORD_COMM_SIZE);
-	memcpy(comm, open + 1, MIN(close - open - 1, RECORD_COMM_SIZE - 1));
-	*parent = strtoul(close + strlen(") S "), NULL, 10);
-	return close[2];
+	return proc_stat_at(AT_FDCWD, path, stat);
 }
 
 bool thread_read_name(uint32_t pid, uint32_t tid, char comm[RECORD_COMM_SIZE])
 {
-	uint32_t parent;
-	char state = read_status(pid, tid, comm, &parent);
+	struct proc_stat stat;
 
-	return state && state != 'Z' && state != 'X';
+	if (!read_stat(pid, tid, &stat))
+		return false;
+	memcpy(comm, stat.comm, RECORD_COMM_SIZE);
+	return stat.state != 'Z' && stat.state != 'X';
 }
 
 void found_threads_deinit(struct found_threads *threads)
@@ -126,12 +112,13 @@ static int add_families(const struct capture_targets *targets, struct found_thre
 	status = list_numbers("/proc", &pids);
 
 	AUTO_FREE uint32_t *parents = calloc(pids.all.count + 1, sizeof(*parents));
-	char comm[RECORD_COMM_SIZE];
+	struct proc_stat stat;
 
 	if (!parents)
 		return -ENOMEM;
 	for (size_t i = 0; i < pids.all.count; i++)
-		read_status(pids.all.items[i], pids.all.items[i], comm, &parents[i]);
+		parents[i] =
+			read_stat(pids.all.items[i], pids.all.items[i], &stat) ? stat.parent : 0;
 	vec_for_each(target, &targets->processes) {
 		if (!status && has_descendants(target))
 			status = add_descendants(target, &pids, parents, out);
@@ -253,31 +240,17 @@ void cgroup_directories_deinit(struct cgroup_directories *directories)
 	vec_free(&directories->paths);
 }
 
-/* The path of one hierarchy in the text of /proc/PID/cgroup, which is cut up. */
-static const char *membership(char *text, uint32_t hierarchy)
-{
-	for (char *line; (line = strsep(&text, "\n"));) {
-		const char *number = strsep(&line, ":");
-
-		if (strsep(&line, ":") && strtoul(number, NULL, 10) == hierarchy)
-			return line;
-	}
-	return NULL;
-}
-
 int discover_cgroup(const struct cgroup_mount *mount, uint32_t tid, uint64_t time,
 		    struct record **record)
 {
 	AUTO_FREE char *text = NULL;
 	struct stat status;
-	char file[32];
 
 	*record = NULL;
-	snprintf(file, sizeof(file), "/proc/%u/cgroup", tid);
-	if (read_file_at(AT_FDCWD, file, MIB, &text, NULL))
+	if (proc_read(tid, "cgroup", MIB, &text))
 		return 0;
 
-	const char *path = membership(text, mount->hierarchy);
+	const char *path = cgroup_membership(text, mount->hierarchy);
 	AUTO_CLOSE int directory = path ? cgroup_open(mount, path) : -1;
 
 	if (directory < 0 || fstat(directory, &status))
@@ -314,7 +287,7 @@ int discover_cgroups(struct record_list *listing)
 	struct record_list cgroups = {0};
 	int status = 0;
 
-	list_for_each(alive, listing) {
+	queue_for_each(alive, listing) {
 		if (mount && !status)
 			status = add_cgroup(mount, alive, &seen, &cgroups);
 	}

@@ -18,14 +18,6 @@
 /* All of a sample but its stack and a tracepoint's fields. */
 #define RECORD_OVERHEAD (2 * KIB)
 
-/* -1 if it cannot be read. */
-static long read_number(const char *path)
-{
-	AUTO_FREE char *text = NULL;
-
-	return read_file_at(AT_FDCWD, path, KIB, &text, NULL) ? -1 : strtol(text, NULL, 10);
-}
-
 /* An offline CPU gets rings too: the events that threads inherit cannot be added to later. */
 static bool is_present(size_t cpu)
 {
@@ -102,7 +94,7 @@ static int open_cpu(struct sources *sources, size_t cpu, const struct capture_op
 	/* A mapped file may soon be gone; but a whole machine would never let the reader rest. */
 	bool at_once = options->given.live_processes || !options->targets->machine;
 	struct channel *channel = sources_metadata(sources, cpu);
-	long depth = read_number("/proc/sys/kernel/perf_event_max_stack");
+	long depth = read_number_at(AT_FDCWD, "/proc/sys/kernel/perf_event_max_stack", 0);
 
 	*channel = (struct channel){
 		.source.cpu = cpu,

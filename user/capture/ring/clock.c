@@ -34,7 +34,7 @@ void record_clock_apply(const struct record_clock *clock, struct record_list *re
 {
 	if (!clock->offset && !clock->versions_by_time)
 		return;
-	for (struct record *record = records->first; record; record = record->next) {
+	queue_for_each(record, records) {
 		record->time += clock->offset;
 		if (record->kind == RECORD_HARDWARE_LOST || record->kind == RECORD_METADATA_LOST)
 			record->loss.end += clock->offset;

@@ -4,7 +4,6 @@
 
 #include "base/strings.h"
 #include "symbol/dwarf/span.h"
-#include "symbol/tables/search.h"
 
 /* A directory or a file. */
 struct path {

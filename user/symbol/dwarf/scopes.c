@@ -3,7 +3,6 @@
 #include <dwarf.h>
 
 #include "symbol/dwarf/span.h"
-#include "symbol/tables/search.h"
 
 struct scope_tree {
 	VEC(struct scope) scopes; /* in the order of their entries */

@@ -1,7 +1,6 @@
 #include "symbol/dwarf/span.h"
 
 #include "base/util.h"
-#include "symbol/tables/search.h"
 
 static int compare_spans(const void *left, const void *right)
 {

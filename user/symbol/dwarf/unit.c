@@ -5,7 +5,6 @@
 #include "base/util.h"
 #include "symbol/dwarf/lines.h"
 #include "symbol/dwarf/scopes.h"
-#include "symbol/tables/search.h"
 
 #define LENGTH_BYTES 12
 #define HEADER_BYTES 48

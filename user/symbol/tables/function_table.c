@@ -4,7 +4,6 @@
 #include "base/util.h"
 #include "symbol/tables/elf_symbols.h"
 #include "symbol/tables/extent.h"
-#include "symbol/tables/search.h"
 
 #define VERSION_HIDDEN 0x8000
 #define NESTING_MAX 64

@@ -2,7 +2,6 @@
 
 #include "base/cursor.h"
 #include "base/util.h"
-#include "symbol/tables/search.h"
 
 #define RELOCATIONS_MAX (256 * MIB)
 #define RELOCATIONS_AT_ONCE 512
