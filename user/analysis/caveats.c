@@ -3,8 +3,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "analysis/measure.h"
 #include "analysis/phrase.h"
+#include "base/util.h"
 
 /* Each thread leaves a part of a period unsampled, which matters only if there are many. */
 #define GRAVE_SHARE 0.05

@@ -22,7 +22,7 @@ struct side {
 	const struct bd_profile *profile;
 	uint16_t event;
 	struct frame_names frame_names;
-	double scale; /* from a weight to the diff's unit */
+	double scale; /* from a weight to an amount of the diff's quantity */
 	/* By frame name: its function, doubled, plus one if it is a piece of that function. */
 	frame_name_path functions;
 };
@@ -350,18 +350,15 @@ static unsigned int default_group(const struct bd_profile *before, const struct 
 	return BD_GROUP_THREAD_NAME;
 }
 
-static int choose_unit(struct diff *diff, const struct profile_event *before,
-		       const struct profile_event *after, struct bd_error *error)
+static int choose_quantity(struct diff *diff, const struct profile_event *before,
+			   const struct profile_event *after, struct bd_error *error)
 {
-	bool known = before->period && after->period;
+	enum quantity first = event_quantity(before), second = event_quantity(after);
+	bool known = first != QUANTITY_SAMPLES && second != QUANTITY_SAMPLES;
 
-	if (before->unit != after->unit ||
-	    (known && before->period_is_time != after->period_is_time))
+	if (before->unit != after->unit || (known && first != second))
 		return fail(error, -EINVAL, "the two events are not measured in the same unit");
-	if (before->unit == UNIT_MICROSECONDS || (known && before->period_is_time))
-		diff->unit = DIFF_NANOSECONDS;
-	else
-		diff->unit = known ? DIFF_OCCURRENCES : DIFF_SAMPLES;
+	diff->quantity = known ? first : QUANTITY_SAMPLES;
 	return 0;
 }
 
@@ -408,10 +405,10 @@ static int measure_sides(struct builder *builder, const struct diff_options *opt
 		const struct side *side = &builder->sides[i];
 		const struct profile_event *event = &side->profile->events.items[side->event];
 
-		if (diff_side_measure(sums[i], side->profile, side->event, diff->unit))
+		if (diff_side_measure(sums[i], side->profile, side->event, diff->quantity))
 			return fail_no_memory(error);
 		diff->has_varying_period |=
-			side->profile->info.start && event->unit == UNIT_SAMPLES && !event->period;
+			side->profile->info.start && event_quantity(event) == QUANTITY_SAMPLES;
 		builder->past_kernel &=
 			!sums[i]->samples || frame_names_pass_kernel(side->profile, side->event);
 	}
@@ -442,7 +439,7 @@ int diff_init(struct diff *diff, const struct bd_profile *before, const struct b
 	    options->after_event >= after->events.count)
 		return fail(error, -ENOENT, "there is no such event to compare");
 	event = &before->events.items[options->before_event];
-	err = choose_unit(diff, event, &after->events.items[options->after_event], error)
+	err = choose_quantity(diff, event, &after->events.items[options->after_event], error)
 		      ?: measure_sides(&builder, options, error);
 	if (err)
 		return err;

@@ -18,7 +18,7 @@ enum diff_basis {
 	DIFF_PER_SECOND, /* for two spans of time */
 };
 
-/* In the diff's unit. `after` has been multiplied by the diff's `scale`. */
+/* Amounts of the diff's quantity. `after` has been multiplied by the diff's `scale`. */
 struct diff_change {
 	double before, after;
 	double noise; /* the largest difference that chance would explain */
@@ -44,7 +44,7 @@ struct diff_node {
 };
 
 struct diff {
-	enum diff_unit unit;
+	enum quantity quantity; /* of every amount; samples, unless both sides know a period */
 	bool normalized;
 	enum diff_basis basis;
 	bool basis_was_asked;

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "analysis/measure.h"
+#include "base/util.h"
 
 /*
  * A wait is measured, so however long it is, it is no less certain than the scheduler's tick.
@@ -62,7 +62,7 @@ struct measure diff_sample_measure(const struct bd_profile *profile,
 {
 	double weight = (double)sample->weight, variance = weight;
 
-	if (profile->events.items[sample->event].unit == UNIT_MICROSECONDS) {
+	if (!event_counts_samples(&profile->events.items[sample->event])) {
 		if (is_wait(profile, sample))
 			variance = fmax(pow(MIN(weight, WAIT_PRECISION_US), 2),
 					weight * stratum_of(profile, sample));
@@ -79,7 +79,7 @@ static uint64_t tick_of(const struct bd_profile *profile, const struct profile_s
 
 	if (!profile->info.start)
 		return 0;
-	if (event->unit == UNIT_MICROSECONDS)
+	if (event_weighs_time(event))
 		return is_wait(profile, sample) ? 0 : event_amount(event, sample->weight);
 	return event->period_is_time && sample->weight == 1 ? event->period : 0;
 }
@@ -191,7 +191,7 @@ static void allow_for_loss(struct diff_side *side, const struct bd_profile *prof
 	const struct profile_event *event = &profile->events.items[index];
 	double lost = lost_within_span(profile, index, &side->throttled_ns), ratio = 0;
 
-	if (event->unit == UNIT_MICROSECONDS)
+	if (event_weighs_time(event))
 		ratio = allow_for_lost_waits(side, profile, event, lost);
 	else if (tally->rows)
 		ratio = allow_for_lost_samples(side, profile, event, (double)tally->rows, lost);
@@ -237,7 +237,7 @@ static int find_saturation(struct diff_side *side, const struct bd_profile *prof
 {
 	AUTO_FREE double *by_task = calloc(profile->tasks.count + 1, sizeof(*by_task));
 	double full = SATURATED_SHARE * (double)side->duration_ns, all = 0, in_full_tasks = 0;
-	bool counts_cpu_time = profile->events.items[event].unit != UNIT_MICROSECONDS;
+	bool counts_cpu_time = event_is_timer(&profile->events.items[event]);
 
 	if (!by_task)
 		return -ENOMEM;
@@ -269,18 +269,17 @@ static void describe_run(struct diff_side *side, const struct bd_profile *profil
 }
 
 int diff_side_measure(struct diff_side *side, const struct bd_profile *profile, uint16_t index,
-		      enum diff_unit unit)
+		      enum quantity quantity)
 {
 	const struct profile_event *event = &profile->events.items[index];
-	bool counts = event->unit == UNIT_SAMPLES;
-	double scale = !counts ? NS_PER_US : unit == DIFF_SAMPLES ? 1 : (double)event->period;
+	double scale = quantity == QUANTITY_SAMPLES ? 1 : (double)event_scale(event);
 	double per_ns = event_measures_time(event) ? scale / (double)event_amount(event, 1) : 0;
 	struct tally tally = {0};
 
 	if (take_tally(profile, index, &tally))
 		return -ENOMEM;
 	describe_run(side, profile, index);
-	side->samples = counts ? (uint64_t)tally.all.value : tally.rows;
+	side->samples = event_counts_samples(event) ? (uint64_t)tally.all.value : tally.rows;
 	side->weight_scale = scale;
 	side->total = side->least = side->most = tally.all.value * scale;
 	allow_for_loss(side, profile, index, &tally);

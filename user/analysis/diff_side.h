@@ -6,13 +6,7 @@
 
 #define DIFF_LOST_DOUBT "lost samples: raise --buffer-size, or lower the rate"
 
-enum diff_unit {
-	DIFF_NANOSECONDS,
-	DIFF_OCCURRENCES, /* of the event */
-	DIFF_SAMPLES,	  /* what one stands for is not known on both sides */
-};
-
-/* Amounts are in the diff's unit, and are never scaled to the other side. */
+/* Amounts are of the diff's quantity, and are never scaled to the other side. */
 struct diff_side {
 	uint64_t samples;
 	double total;	 /* with what was lost or unseen, as far as that is known */
@@ -39,7 +33,7 @@ struct diff_side {
 
 /* `side` is zeroed. Returns 0 or -ENOMEM. */
 int diff_side_measure(struct diff_side *side, const struct bd_profile *profile, uint16_t index,
-		      enum diff_unit unit);
+		      enum quantity quantity);
 /* Widens the bounds of a side by what only the other one could see, or knows of. */
 void diff_side_match(struct diff_side *side, const struct diff_side *other);
 

@@ -313,7 +313,7 @@ bool frame_names_pass_kernel(const struct bd_profile *profile, uint16_t event)
 	const struct profile_event *sampled = &profile->events.items[event];
 	const struct profile_frame *first = NULL;
 
-	if (sampled->unit == UNIT_MICROSECONDS)
+	if (event_weighs_time(sampled))
 		return true;
 	/* Ticks and faults strike anywhere, even if a filter has left only those in one place. */
 	if (!sampled->period || sampled->period_is_time ||

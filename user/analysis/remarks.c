@@ -4,9 +4,9 @@
 #include <stdio.h>
 
 #include "analysis/caveats.h"
-#include "analysis/measure.h"
 #include "analysis/phrase.h"
 #include "base/text.h"
+#include "base/util.h"
 
 #define FEW_SAMPLES 100
 
@@ -71,14 +71,14 @@ void remarks_on_run(struct remarks *remarks, const struct bd_profile *profile)
 
 static bool counts_occurrences(const struct profile_event *event)
 {
-	return event->period && !event->period_is_time && event->unit == UNIT_SAMPLES;
+	return event_quantity(event) == QUANTITY_EVENTS;
 }
 
 static void add_lost(struct remarks *remarks, const struct profile_event *event, uint64_t count,
 		     const char *fate, const char *cause_and_cure, const char *slower)
 {
 	/* A wait takes two records, and may be stored as many samples. */
-	const char *noun = event->unit == UNIT_MICROSECONDS ? "record" : "sample";
+	const char *noun = event_weighs_time(event) ? "record" : "sample";
 
 	if (count)
 		add(remarks, REMARK_LOSS, "", counted(count, noun, fate).text, "%s %s%s",
@@ -147,7 +147,7 @@ static void add_scarcity(struct remarks *remarks, const struct bd_profile *profi
 	uint64_t samples = event->ledger.taken;
 
 	/* Without a sound ledger, nothing says how many samples there were. */
-	if (!profile->info.start || profile->info.incomplete || event->unit == UNIT_MICROSECONDS ||
+	if (!profile->info.start || profile->info.incomplete || event_weighs_time(event) ||
 	    (samples && event->period == 1) || is_from_trace(profile, event))
 		return;
 	if (!samples && !event->period_is_time)

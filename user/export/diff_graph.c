@@ -36,7 +36,7 @@ static struct title clean_title(const char *text)
 
 static struct phrase phrase_amount(const struct diff *diff, double amount)
 {
-	return diff->unit == DIFF_NANOSECONDS ? phrase_time(amount) : phrase_count(amount);
+	return diff->quantity == QUANTITY_NANOSECONDS ? phrase_time(amount) : phrase_count(amount);
 }
 
 static struct phrase phrase_change(const struct diff_change *change)
@@ -94,11 +94,11 @@ static void describe_comparison(struct figure *figure, const struct diff *diff)
 
 	figure_line(figure, "note", "A frame's width is its weight in both profiles together.%s",
 		    diff->normalized ? " The second is scaled to the first one's total." : "");
-	figure_line(figure, "heading", "%s · %s → %s%s · %s%s",
-		    strings_get(&diff->names, diff->event), phrase_amount(diff, whole.before).text,
-		    phrase_amount(diff, whole.after).text,
-		    diff->unit == DIFF_SAMPLES ? " samples" : "", phrase_change(&whole).text,
-		    diff->normalized || diff_is_significant(&whole) ? "" : ", within noise");
+	figure_line(
+		figure, "heading", "%s · %s → %s%s · %s%s", strings_get(&diff->names, diff->event),
+		phrase_amount(diff, whole.before).text, phrase_amount(diff, whole.after).text,
+		diff->quantity == QUANTITY_SAMPLES ? " samples" : "", phrase_change(&whole).text,
+		diff->normalized || diff_is_significant(&whole) ? "" : ", within noise");
 	figure_line(figure, "note", "Recorded: %s before, %s after.",
 		    diff_side_duration(&diff->before).text, diff_side_duration(&diff->after).text);
 	if (*basis.text)
@@ -141,7 +141,7 @@ static void write_change(const struct diff *diff, const struct diff_change *chan
 			 struct writer *out)
 {
 	const double amounts[] = {change->before, change->after, change->noise};
-	double scale = diff->unit == DIFF_NANOSECONDS ? 1 : 1000;
+	double scale = diff->quantity == QUANTITY_NANOSECONDS ? 1 : 1000;
 
 	for (size_t i = 0; i < ARRAY_SIZE(amounts); i++)
 		writer_uleb(out, (uint64_t)fmin(fmax(round(amounts[i] * scale), 0), 0x1p63));
@@ -163,9 +163,6 @@ static json_t *pack_side(const struct diff_side *side, double total)
 int diff_graph_html(const struct diff *diff, const char *title, struct writer *out,
 		    struct bd_error *error)
 {
-	static const char *const units[] = {[DIFF_NANOSECONDS] = "time",
-					    [DIFF_OCCURRENCES] = "events",
-					    [DIFF_SAMPLES] = "samples"};
 	CLEANUP(page_data_deinit) struct page_data data = {.numbers = writer_to_memory()};
 	const struct title clean = clean_title(title);
 	const struct caveat basis = diff_basis_caveat(diff);
@@ -190,10 +187,10 @@ int diff_graph_html(const struct diff *diff, const char *title, struct writer *o
 		write_change(diff, &node->total, &data.numbers);
 	}
 
-	data.header = json_pack("{ss ss ss sb sb ss}", "title", clean.text, "event",
-				strings_get(&diff->names, diff->event), "unit", units[diff->unit],
-				"normalized", diff->normalized, "perSecond",
-				diff->basis == DIFF_PER_SECOND, "doubt",
+	data.header = json_pack("{ss ss so sb sb ss}", "title", clean.text, "event",
+				strings_get(&diff->names, diff->event), "quantity",
+				page_quantity(diff->quantity), "normalized", diff->normalized,
+				"perSecond", diff->basis == DIFF_PER_SECOND, "doubt",
 				basis.is_grave ? basis.text : "");
 	page_set(&data, "labels", frame_names);
 	page_set(&data, "before", pack_side(&diff->before, whole_of(diff).before));

@@ -62,6 +62,14 @@ static json_t *describe_quality(const struct bd_profile *profile, uint16_t event
 			 (double)(quality.frames_unnamed + quality.frames_unmapped));
 }
 
+static json_t *describe_unit(const struct profile_event *event)
+{
+	return json_pack("{ss ss sb sb sf so}", "singular", event_unit(event)->singular, "plural",
+			 event_unit(event)->plural, "weighsTime", event_weighs_time(event),
+			 "isTimer", event_is_timer(event), "scale", (double)event_scale(event),
+			 "quantity", page_quantity(event_quantity(event)));
+}
+
 static json_t *describe_event(const struct bd_profile *profile, const struct profile_event *event)
 {
 	const struct bd_ledger *ledger = &event->ledger;
@@ -73,12 +81,11 @@ static json_t *describe_event(const struct bd_profile *profile, const struct pro
 		samples += sample->event == index;
 	remarks_on_event(&remarks, profile, index);
 	/* JavaScript's numbers are doubles, and no count can overflow one. */
-	return json_pack("{so so ss sI sb sb sf sb sf sf sf sf sf sf sf}", "quality",
+	return json_pack("{so so ss sI so sb sf sf sf sf sf sf sf}", "quality",
 			 describe_quality(profile, index), "remarks", list_remarks(&remarks),
-			 "name", profile_string(profile, event->name), "samples", samples,
-			 "microseconds", event->unit == UNIT_MICROSECONDS, "pastKernel",
-			 frame_names_pass_kernel(profile, index), "period", (double)event->period,
-			 "periodIsTime", event->period_is_time, "taken", (double)ledger->taken,
+			 "name", profile_string(profile, event->name), "samples", samples, "unit",
+			 describe_unit(event), "pastKernel",
+			 frame_names_pass_kernel(profile, index), "taken", (double)ledger->taken,
 			 "delivered", (double)ledger->delivered, "overwritten",
 			 (double)ledger->overwritten, "dropped", (double)ledger->dropped, "late",
 			 (double)ledger->late, "hardwareLost", (double)ledger->hardware_lost,

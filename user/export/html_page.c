@@ -34,6 +34,12 @@ static int collect_json(const char *text, size_t size, void *out)
 	return 0;
 }
 
+json_t *page_quantity(enum quantity quantity)
+{
+	return json_pack("{ss sb}", "name", quantity_name(quantity), "isTime",
+			 quantity == QUANTITY_NANOSECONDS);
+}
+
 int page_write(struct page_data *data, struct writer *out)
 {
 	CLEANUP(writer_deinit) struct writer plain = writer_to_memory();

@@ -4,6 +4,7 @@
 #include <jansson.h>
 
 #include "base/writer.h"
+#include "profile/weight.h"
 
 struct page_data {
 	json_t *header;	       /* NULL if it could not be built */
@@ -17,6 +18,9 @@ void page_append(json_t **array, json_t *item);
 
 /* The same for a member of the header. */
 void page_set(struct page_data *data, const char *key, json_t *value);
+
+/* Describes a quantity as user/viewer/format.js needs it. NULL without memory. */
+json_t *page_quantity(enum quantity quantity);
 
 /* Returns 0 or -ENOMEM. */
 int page_write(struct page_data *data, struct writer *out);

@@ -3,7 +3,6 @@
 #include <ctype.h>
 #include <stdio.h>
 
-#include "analysis/measure.h"
 #include "export/otlp_dictionary.h"
 
 #define WIRE_FIXED64 1
@@ -39,17 +38,12 @@ static void write_type(struct otlp_dictionary *dictionary, struct writer *out, u
 }
 
 /* Receivers know a CPU profile by its counting samples, with a period in CPU nanoseconds. */
-static bool counts_cpu_samples(const struct profile_event *event)
-{
-	return event->unit == UNIT_SAMPLES && event_measures_time(event);
-}
-
 static void write_description(struct otlp_dictionary *dictionary, const struct profile_event *event,
 			      struct writer *out)
 {
 	const struct profile_info *info = &dictionary->profile->info;
-	const char *unit = event_measures_time(event) ? "nanoseconds" : "count";
-	bool is_cpu = counts_cpu_samples(event);
+	const char *unit = quantity_name_or(event_quantity(event), "count");
+	bool is_cpu = event_is_timer(event);
 	char name[256];
 
 	otlp_type_name(name, sizeof(name), profile_string(dictionary->profile, event->name));
@@ -103,7 +97,7 @@ static void write_sample(struct otlp_dictionary *dictionary, const struct profil
 	proto_number(&sample, OTLP_SAMPLE_STACK, otlp_stack(dictionary, row->stack));
 	otlp_add_attribute(dictionary, &sample, OTLP_SAMPLE_ATTRIBUTES, "thread.name",
 			   profile_string(profile, profile->tasks.items[row->task].comm));
-	if (counts_cpu_samples(profile->events.items))
+	if (event_is_timer(profile->events.items))
 		write_timestamps(&profile->info, row, end, &sample);
 	else
 		write_total(profile->events.items, row, end, &sample);

@@ -7,7 +7,6 @@
 #include <stdio.h>
 
 #include "analysis/frame_names.h"
-#include "analysis/measure.h"
 #include "analysis/totals.h"
 #include "base/error.h"
 #include "export/export.h"
@@ -107,14 +106,14 @@ static void add_columns(struct pprof *pprof)
 	for (size_t i = 0; i < profile->events.count; i++) {
 		const struct profile_event *event = &profile->events.items[i];
 		const char *name = profile_string(profile, event->name);
-		const char *unit = event_measures_time(event) ? "nanoseconds" : "count";
+		const char *unit = quantity_name_or(event_quantity(event), "count");
 		struct column plain = {.event = i}, amount = {.event = i, .is_amount = true};
 
-		if (event->unit == UNIT_SAMPLES && event_measures_time(event) && !has_cpu) {
+		if (event_is_timer(event) && !has_cpu) {
 			add_column(pprof, "samples", "", "count", plain);
 			name = "cpu";
 			has_cpu = true;
-		} else if (event->unit == UNIT_SAMPLES && event->period > 1) {
+		} else if (event_counts_samples(event) && event->period > 1) {
 			add_column(pprof, name, "_samples", "count", plain);
 		}
 		add_column(pprof, name, "", unit, amount);

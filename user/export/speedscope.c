@@ -5,7 +5,6 @@
 #include <inttypes.h>
 
 #include "analysis/frame_names.h"
-#include "analysis/measure.h"
 #include "analysis/timeline.h"
 #include "analysis/totals.h"
 #include "base/error.h"
@@ -113,7 +112,7 @@ static int write_event(const struct frame_names *frame_names, const total_list *
 		writer_printf(out, ", %" PRIu64 " lost", event_lost(event));
 	writer_printf(out, "%s\",\"unit\":\"%s\",\"samples\":[",
 		      merged ? " (merged: too large for time order)" : "",
-		      event_measures_time(event) ? "nanoseconds" : "none");
+		      quantity_name_or(event_quantity(event), "none"));
 	if (write_stacks(frame_names, runs, index, out))
 		return -ENOMEM;
 	writer_text(out, "],\n\"weights\":[");

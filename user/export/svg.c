@@ -38,10 +38,10 @@ static struct phrase phrase_weight(const struct profile_event *event, double wei
 {
 	struct phrase phrase;
 
-	if (event->unit == UNIT_MICROSECONDS)
+	if (event_weighs_time(event))
 		return phrase_time(weight * NS_PER_US);
-	snprintf(phrase.text, sizeof(phrase.text), "%s sample%s", phrase_count(weight).text,
-		 weight == 1 ? "" : "s");
+	snprintf(phrase.text, sizeof(phrase.text), "%s %s", phrase_count(weight).text,
+		 weight == 1 ? event_unit(event)->singular : event_unit(event)->plural);
 	return phrase;
 }
 
@@ -150,8 +150,7 @@ static void describe_event(struct figure *figure, const struct event_graph *grap
 	add_fact(&heading, "", profile_string(profile, event->name), "");
 	add_fact(&heading, "",
 		 graph->total > 0 ? phrase_weight(event, graph->total).text : "no samples", "");
-	if (graph->total > 0 && event->unit == UNIT_SAMPLES && event->period_is_time &&
-	    event->period)
+	if (graph->total > 0 && event_is_timer(event))
 		writer_printf(&heading, " ≈ %s",
 			      phrase_time(graph->total * (double)event->period).text);
 	write_facts(figure, "heading", &heading);

@@ -7,7 +7,6 @@
 #include <inttypes.h>
 
 #include "analysis/frame_names.h"
-#include "analysis/measure.h"
 #include "analysis/timeline.h"
 #include "base/error.h"
 #include "export/export.h"
@@ -115,8 +114,7 @@ static int place_steps(struct trace *trace)
 		uint64_t length = length_us(profile, sample);
 		/* A sample that weighs its own length is dated at its end. */
 		bool dated_at_end =
-			profile->events.items[sample->event].unit == UNIT_MICROSECONDS &&
-			sample->time;
+			event_weighs_time(&profile->events.items[sample->event]) && sample->time;
 
 		step->start = dated_at_end ? time - MIN(time, length) : time;
 		if (!starts_track(trace, at)) {
@@ -246,7 +244,7 @@ static void write_slice(const struct trace *trace, frame_name_id frame_name, siz
 		[NAME_UNKNOWN] = "unknown", [NAME_TRUNCATED] = "unknown",
 	};
 	const struct profile_sample *sample = sample_at(trace, first);
-	bool in_samples = trace->profile->events.items[sample->event].unit == UNIT_SAMPLES;
+	const struct profile_event *event = &trace->profile->events.items[sample->event];
 	uint8_t kind = trace->frame_names.all.items[frame_name].kind;
 	struct writer *out = trace->out;
 	uint64_t weight = 0;
@@ -263,7 +261,9 @@ static void write_slice(const struct trace *trace, frame_name_id frame_name, siz
 	writer_text(out, "\",\"name\":\"");
 	json_escape(out, frame_name_text(&trace->frame_names, frame_name));
 	writer_text(out, slice_suffix(&trace->frame_names, frame_name));
-	writer_text(out, in_samples ? "\",\"args\":{\"samples\":" : "\",\"args\":{\"us\":");
+	writer_text(out, "\",\"args\":{\"");
+	writer_text(out, event_weighs_time(event) ? "us" : event_unit(event)->plural);
+	writer_text(out, "\":");
 	json_digits(out, weight);
 	writer_text(out, "}}");
 }

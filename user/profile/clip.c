@@ -7,7 +7,7 @@ uint64_t sample_weight_before(const struct bd_profile *profile, const struct pro
 {
 	if (sample->time < time)
 		return sample->weight;
-	if (profile->events.items[sample->event].unit != UNIT_MICROSECONDS)
+	if (!event_weighs_time(&profile->events.items[sample->event]))
 		return 0;
 	return sample->weight - MIN(sample->weight, (sample->time - time) / NS_PER_US);
 }

@@ -9,6 +9,7 @@
 #include "backdraft.h"
 #include "base/strings.h"
 #include "profile/aux.h"
+#include "profile/weight.h"
 
 /* Recordings store the values of the enums in this file. */
 enum frame_kind {
@@ -64,11 +65,6 @@ struct profile_task {
 	string_id labels; /* see host_labels.h */
 };
 
-enum event_unit {
-	UNIT_SAMPLES,	   /* each weighs 1, and stands for `period` */
-	UNIT_MICROSECONDS, /* each weighs the time that it lasted */
-};
-
 /* Parts of a ledger's `dropped` and `throttled_ns`, as in struct bd_event_info. */
 struct loss_causes {
 	uint64_t unkept, skipped, hotplug_ns;
@@ -86,6 +82,12 @@ struct profile_event {
 	uint64_t lost_ns; /* of an event in microseconds: the time that its samples lack */
 };
 
+/* The samples that were taken, or should have been, and are not in the profile. */
+static inline uint64_t event_lost(const struct profile_event *event)
+{
+	return event->ledger.overwritten + event->ledger.dropped + event->ledger.hardware_lost;
+}
+
 /* By `time`, the targets had used so much more CPU time than their samples stand for. */
 struct unseen_reading {
 	uint64_t time, ns;
@@ -93,7 +95,7 @@ struct unseen_reading {
 
 struct profile_sample {
 	uint64_t time;
-	uint64_t weight; /* in its event's unit */
+	uint64_t weight; /* in its event's unit: see weight.h */
 	uint32_t stack, task;
 	uint16_t event, cpu;
 };

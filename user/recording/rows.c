@@ -124,15 +124,10 @@ static uint64_t get_event(struct row_decoder *decoder, struct table_reader *tabl
 		event->unseen = table_get(table, DESCRIPTION_UNSEEN, UINT32_MAX);
 		event->unseen_is_measured = table_get(table, DESCRIPTION_UNSEEN_IS_MEASURED, 1);
 	}
-	/* Switches on enums have no default, so that a new value does not build until it is read.
-	 */
-	switch ((enum event_unit)MIN(unit, UINT8_MAX)) {
-	case UNIT_SAMPLES:
-	case UNIT_MICROSECONDS:
+	if (unit < UNIT_COUNT)
 		event->unit = unit;
-		return 0;
-	}
-	note(decoder, FLAW_NEWER);
+	else
+		note(decoder, FLAW_NEWER);
 	return 0;
 }
 

@@ -4,6 +4,7 @@ import { formatCount, formatShare, formatTime } from "./format.js";
 import { Names } from "./names.js";
 import { arrange, TreeNode } from "./tree.js";
 
+/** @import { Quantity } from "./format.js" */
 /** @import { Numbers } from "./payload.js" */
 /** @import { Tree } from "./tree.js" */
 
@@ -13,7 +14,7 @@ import { arrange, TreeNode } from "./tree.js";
  * @typedef {object} ComparisonHeader
  * @property {string} title
  * @property {string} event
- * @property {"time" | "events" | "samples"} unit
+ * @property {Quantity} quantity
  * @property {boolean} normalized
  * @property {boolean} perSecond
  * @property {string} doubt what is open about how the two compare, if anything
@@ -21,7 +22,7 @@ import { arrange, TreeNode } from "./tree.js";
  * @property {Side} after
  * @property {string[]} labels
  *
- * @typedef {object} Change In thousandths of a microsecond, an event or a sample.
+ * @typedef {object} Change In nanoseconds, or in thousandths of any other quantity.
  * @property {number} before
  * @property {number} after
  * @property {number} noise
@@ -79,7 +80,7 @@ export class Comparison {
 
   /** @param {number} amount */
   format(amount) {
-    return this.header.unit === "time" ? formatTime(amount / 1000) : formatCount(amount / 1000);
+    return this.header.quantity.isTime ? formatTime(amount / 1000) : formatCount(amount / 1000);
   }
 
   /** @param {{before: number, after: number}} change */

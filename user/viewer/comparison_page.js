@@ -2,7 +2,7 @@
 
 import { ComparisonTree, formatRatio } from "./comparison.js";
 import { byId, figures, make } from "./dom.js";
-import { plural } from "./format.js";
+import { describeAmount, plural } from "./format.js";
 import { GROUP } from "./names.js";
 import { Shell, showHeading, showLegend } from "./shell.js";
 import { Stages } from "./state.js";
@@ -25,7 +25,8 @@ const trendClass = ({ trend }) => (trend ? (trend > 0 ? "grew" : "shrank") : "st
 export class ComparisonPage {
   /** @param {Comparison} comparison */
   constructor(comparison) {
-    const { title, event, unit, normalized, perSecond, doubt, before, after } = comparison.header;
+    const { title, event, quantity, normalized, perSecond, doubt, before, after } =
+      comparison.header;
     this.comparison = comparison;
     this.stages = new Stages();
     this.shell = new Shell(comparison.names, this);
@@ -43,12 +44,13 @@ export class ComparisonPage {
       ["steady", "Within noise"],
     ]);
 
-    const scale = unit === "time" ? 1 : 1000;
-    const [from, to] = [before, after].map(({ total }) => comparison.format(total * scale));
+    const scale = quantity.isTime ? 1 : 1000;
+    const from = comparison.format(before.total * scale);
+    const to = describeAmount(quantity, after.total);
     const verdict = normalized || comparison.nodes.of(0, "total").trend ? "" : ", within noise";
     const ratio = formatRatio({ before: before.total, after: after.total }) + verdict;
     byId("only-event").textContent = event;
-    byId("amount").textContent = `${from} → ${to}${unit === "time" ? "" : ` ${unit}`} (${ratio})`;
+    byId("amount").textContent = `${from} → ${to} (${ratio})`;
 
     const warnings = [
       doubt && `Compared ${doubt}.`,

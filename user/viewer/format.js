@@ -23,6 +23,16 @@ export function formatTime(microseconds) {
   return `${formatCount(Math.floor(minutes / 60))} h ${minutes % 60} min`;
 }
 
+/** @typedef {{name: string, isTime: boolean}} Quantity What amounts are of. Time is nanoseconds. */
+
+/**
+ * An amount with its unit.
+ * @param {Quantity} quantity
+ * @param {number} amount
+ */
+export const describeAmount = ({ name, isTime }, amount) =>
+  isTime ? formatTime(amount / 1000) : `${formatCount(amount)} ${name}`;
+
 /** @param {number} step in microseconds */
 const digitsFor = (step) => Math.min(6, Math.max(0, Math.ceil(6 - Math.log10(step) - 1e-9)));
 

@@ -36,7 +36,7 @@ export function layersOfStacks({ names, siteNames, stacks }) {
  */
 function binWidth(event, span, mostBins) {
   const width = (span.to - span.from) / mostBins;
-  const period = event.periodIsTime && !event.microseconds ? event.period / 1000 : 0;
+  const period = event.unit.isTimer ? event.unit.scale / 1000 : 0;
   return period ? Math.ceil(width / period) * period : width;
 }
 
@@ -76,7 +76,7 @@ export class Histogram {
   add(bins, sample) {
     const weight = this.event.weights[sample];
     const end = (this.event.times[sample] - this.from) / this.width;
-    if (!this.event.microseconds) {
+    if (!this.event.unit.weighsTime) {
       if (end >= 0 && end < this.count) bins[Math.floor(end)] += weight;
       return;
     }
@@ -87,19 +87,19 @@ export class Histogram {
   }
 
   /**
-   * A bin's weight as a rate: busy CPUs, threads, or samples a second.
+   * A bin's weight as a rate: busy CPUs, threads, or weight a second.
    * @param {number} weight
    */
   rate(weight) {
-    const { microseconds, periodIsTime, period } = this.event;
+    const { weighsTime, isTimer, scale, singular, plural } = this.event.unit;
     const perMicrosecond = weight / this.width;
     /** @type {(value: number, one: string, many: string) => string} */
     const say = (value, one, many) => {
       const rounded = value.toLocaleString("en-US", { maximumSignificantDigits: 2 });
       return `${rounded} ${rounded === "1" ? one : many}`;
     };
-    if (microseconds) return say(perMicrosecond, "thread", "threads");
-    if (periodIsTime && period) return say((perMicrosecond * period) / 1000, "CPU", "CPUs");
-    return say(perMicrosecond * 1e6, "sample/s", "samples/s");
+    if (weighsTime) return say(perMicrosecond, "thread", "threads");
+    if (isTimer) return say((perMicrosecond * scale) / 1000, "CPU", "CPUs");
+    return say(perMicrosecond * 1e6, `${singular}/s`, `${plural}/s`);
   }
 }

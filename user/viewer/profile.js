@@ -1,18 +1,25 @@
 // A profile's tables, as user/export/html.c writes them.
 
-import { formatCount, formatTime, plural } from "./format.js";
+import { describeAmount, formatCount, formatTime, plural } from "./format.js";
 import { GROUP, Names } from "./names.js";
 
+/** @import { Quantity } from "./format.js" */
 /** @import { Numbers } from "./payload.js" */
 
 /**
+ * @typedef {object} Unit What an event's weights mean, as user/profile/weight.h has it.
+ * @property {string} singular
+ * @property {string} plural
+ * @property {boolean} weighsTime a sample weighs the microseconds that it lasted
+ * @property {boolean} isTimer a sample is a tick of a clock
+ * @property {Quantity} quantity
+ * @property {number} scale the amount of `quantity` that a weight of 1 stands for
+ *
  * @typedef {object} EventInfo
  * @property {string} name
  * @property {number} samples
- * @property {boolean} microseconds samples weigh the time that they lasted
+ * @property {Unit} unit
  * @property {boolean} pastKernel self weight goes to the innermost function outside the kernel
- * @property {number} period
- * @property {boolean} periodIsTime `period` is in nanoseconds
  * @property {number} taken
  * @property {number} delivered
  * @property {number} overwritten
@@ -211,23 +218,21 @@ export class Profile {
 }
 
 /**
- * A weight without its unit where that is samples, for a column.
- * @param {{microseconds: boolean}} event
- * @param {number} weight
- */
-export const formatWeight = (event, weight) =>
-  event.microseconds ? formatTime(weight) : formatCount(weight);
-
-/**
- * A weight with its unit, and what the samples stand for where that is known.
+ * A weight for a column, whose title names the unit. A time still needs its own.
  * @param {EventInfo} event
  * @param {number} weight
  */
-export function describeWeight(event, weight) {
-  if (event.microseconds) return formatTime(weight);
-  const samples = plural(weight, "sample");
-  if (!weight || event.period <= 1) return samples;
-  const amount = weight * event.period;
-  if (event.periodIsTime) return `${samples} ≈ ${formatTime(amount / 1000)}`;
-  return `${samples} ≈ ${formatCount(amount)} events`;
+export const formatWeight = ({ unit }, weight) =>
+  unit.weighsTime ? formatTime(weight) : formatCount(weight);
+
+/**
+ * A weight with its unit, and what it stands for where that is something else.
+ * @param {EventInfo} event
+ * @param {number} weight
+ */
+export function describeWeight({ unit }, weight) {
+  if (unit.weighsTime) return formatTime(weight);
+  const counted = plural(weight, unit.singular, unit.plural);
+  if (!weight || unit.scale <= 1) return counted;
+  return `${counted} ≈ ${describeAmount(unit.quantity, weight * unit.scale)}`;
 }

@@ -83,15 +83,10 @@ static json_t *functions_json(const struct comparison *comparison)
 
 int diff_print_json(const struct comparison *comparison)
 {
-	static const char *const units[] = {
-		[DIFF_NANOSECONDS] = "nanoseconds",
-		[DIFF_OCCURRENCES] = "events",
-		[DIFF_SAMPLES] = "samples",
-	};
 	const struct diff *diff = &comparison->diff;
 	json_t *all = json_pack(
 		"{ss ss sb ss sf so so so so so}", "event", strings_get(&diff->names, diff->event),
-		"unit", units[diff->unit], "normalized", diff->normalized, "per",
+		"unit", quantity_name(diff->quantity), "normalized", diff->normalized, "per",
 		diff->basis == DIFF_PER_SECOND ? "second" : "run", "scale", diff->scale, "before",
 		side_json(&comparison->before, &diff->before), "after",
 		side_json(&comparison->after, &diff->after), "total",

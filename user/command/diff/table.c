@@ -29,10 +29,10 @@ static struct shown show_value(const struct diff *diff, double value, const char
 	if (diff->normalized)
 		snprintf(shown.text, sizeof(shown.text), "%s%.1f%%", sign,
 			 100 * fabs(value) / fmax(diff->before.total, 1));
-	else if (diff->unit == DIFF_NANOSECONDS && whole >= 60 * NS_PER_S)
+	else if (diff->quantity == QUANTITY_NANOSECONDS && whole >= 60 * NS_PER_S)
 		snprintf(shown.text, sizeof(shown.text), "%s%s s", sign,
 			 show_count(whole / NS_PER_S).text);
-	else if (diff->unit == DIFF_NANOSECONDS && whole)
+	else if (diff->quantity == QUANTITY_NANOSECONDS && whole)
 		snprintf(shown.text, sizeof(shown.text), "%s%s", sign, show_duration(whole).text);
 	else
 		snprintf(shown.text, sizeof(shown.text), "%s%s", whole ? sign : "",
@@ -75,13 +75,16 @@ static void print_side(const struct table *table, const char *caption, const str
 {
 	const struct side_caveats caveats = diff_side_caveats(side);
 	const char *ending = diff_side_ending(side);
-	struct diff absolute = {.unit = table->diff->unit};
+	struct diff absolute = {.quantity = table->diff->quantity};
 	char amount[64] = "", span[128] = "";
 
-	if (absolute.unit != DIFF_SAMPLES)
-		snprintf(amount, sizeof(amount), "%s%s, from ",
+	if (absolute.quantity == QUANTITY_NANOSECONDS)
+		snprintf(amount, sizeof(amount), "%s, from ",
+			 show_value(&absolute, side->total, "").text);
+	else if (absolute.quantity != QUANTITY_SAMPLES)
+		snprintf(amount, sizeof(amount), "%s %s, from ",
 			 show_value(&absolute, side->total, "").text,
-			 absolute.unit == DIFF_OCCURRENCES ? " events" : "");
+			 quantity_name(absolute.quantity));
 	if (side->duration_ns)
 		snprintf(span, sizeof(span), " in %s%s%s", diff_side_duration(side).text,
 			 *ending ? "; " : "", ending);

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "command/common/aux_summary.h"
 #include "command/common/proc_status.h"
+#include "profile/profile.h"
 
 /* Jansson's constructors pass a NULL on, so a lack of memory is noticed once, at the end. */
 static json_t *count(uint64_t value)
@@ -45,7 +46,7 @@ static json_t *events_json(const struct bd_profile *profile, const struct bd_sta
 		if (json_array_append_new(
 			    events,
 			    json_pack("{ss ss so so so so so so so so}", "name", event.name, "unit",
-				      event.in_microseconds ? "microseconds" : "samples", "total",
+				      event_unit(&profile->events.items[i])->plural, "total",
 				      total_json(profile, i), "period",
 				      event.period ? count(event.period) : json_null(), "samples",
 				      ledger_json(&event.ledger, stats), "throttled_ns",

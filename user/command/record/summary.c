@@ -5,7 +5,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "analysis/measure.h"
 #include "analysis/remarks.h"
 #include "base/text.h"
 #include "command/common/aux_summary.h"
@@ -117,7 +116,7 @@ static void print_ledger(const struct bd_profile *profile, unsigned int index,
 	if (lost)
 		snprintf(loss, sizeof(loss), "and %s lost (%s)", show_count(lost).text,
 			 show_share(lost, all).text);
-	if (event->unit == UNIT_MICROSECONDS)
+	if (event_weighs_time(event))
 		print_time(profile, index, name);
 	else
 		print_row("Samples", colour_for(lost, all), "%s%s%s, %s",

@@ -30,7 +30,7 @@ static int weight_width(const struct view *view)
 
 static const char *weight_title(const struct view *view)
 {
-	return view_event(view)->unit == UNIT_MICROSECONDS ? "Time" : "Samples";
+	return event_unit(view_event(view))->title;
 }
 
 static void print_table(const struct view *view, const frame_name_id *ids, size_t count)

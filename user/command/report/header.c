@@ -1,14 +1,13 @@
 /* What a recording is, and how far it can be trusted. */
 #include <stdio.h>
 
-#include "analysis/measure.h"
 #include "analysis/remarks.h"
 #include "command/common/quality_rows.h"
 #include "command/report/report.h"
 
 struct shown show_weight(const struct profile_event *event, uint64_t weight)
 {
-	if (event->unit == UNIT_MICROSECONDS)
+	if (event_weighs_time(event))
 		return show_duration(event_amount(event, weight));
 	return show_count(weight);
 }
@@ -60,10 +59,10 @@ static void print_amount(const struct view *view)
 	uint64_t weight = view->breakdown.weight, samples = view->breakdown.samples;
 	uint64_t worth = event_amount(event, weight);
 
-	if (event->unit == UNIT_MICROSECONDS && info->start)
+	if (event_weighs_time(event) && info->start)
 		page_row(view->page, "Time", "", "%s, in %s samples",
 			 show_weight(event, weight).text, show_count(samples).text);
-	else if (event->unit == UNIT_MICROSECONDS || !event->period)
+	else if (!event_counts_samples(event) || !event->period)
 		page_row(view->page, "Total", "", "%s", show_weight(event, weight).text);
 	else if (event->period_is_time)
 		page_row(view->page, "Samples", "", "%s at %.0f Hz: %s of CPU time, or %.2f CPUs",

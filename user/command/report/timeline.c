@@ -35,15 +35,12 @@ static struct shown show_load(const struct layout *layout, uint64_t weight)
 static void print_titles(const struct layout *layout)
 {
 	const struct page *page = layout->view->page;
-	bool is_time = view_event(layout->view)->unit == UNIT_MICROSECONDS;
 
 	printf("\n%s%9s  ", page->colours->dim, "Offset");
 	if (layout->with_clock)
 		printf("%-*s  ", (int)strlen(show_clock(0, layout->decimals).text), "Clock");
 	printf("%7s  %s%*s %s%s\n",
-	       layout->in_cpus ? "CPUs"
-	       : is_time       ? "Time"
-			       : "Samples",
+	       layout->in_cpus ? "CPUs" : event_unit(view_event(layout->view))->title,
 	       layout->with_lost ? "   Lost  " : "", layout->bar, "", "Hottest",
 	       page->colours->reset);
 }
@@ -109,7 +106,7 @@ int report_print_timeline(const struct view *view, struct bd_error *error)
 		.length = view->settings->interval
 				  ?: intervals_round_length(info->end - info->start, ROWS),
 		.bar = MIN(view->page->width / 5, BAR_WIDTH_MAX),
-		.in_cpus = event->unit == UNIT_SAMPLES && event->period_is_time && event->period,
+		.in_cpus = event_is_timer(event),
 		.with_clock = view->input->whole.wall_start && view->page->width >= 70,
 	};
 	int err = intervals_fill(&intervals, view->frame_names, view->event,

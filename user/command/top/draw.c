@@ -4,7 +4,6 @@
 #include <langinfo.h>
 #include <stdarg.h>
 
-#include "analysis/measure.h"
 #include "base/text.h"
 #include "command/common/units.h"
 #include "command/report/report.h"
@@ -277,7 +276,7 @@ static void draw_emptiness(const struct top_view *view, int y)
 		put(&pen, A_DIM, "No sample holds %s now. Esc goes back.", query->callee.name);
 	else if (*query->search || *query->process.name || *query->container.name)
 		put(&pen, A_DIM, "Nothing matches now. Esc clears a filter.");
-	else if (event_measures_time(view->table.event) && view->table.event->unit == UNIT_SAMPLES)
+	else if (event_is_timer(view->table.event))
 		put(&pen, A_DIM, "Nothing is running. With -e wall, top shows where it waits.");
 	else
 		put(&pen, A_DIM, "No samples now.");

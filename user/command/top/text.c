@@ -2,15 +2,16 @@
 
 #include <stdio.h>
 
-#include "analysis/measure.h"
 #include "command/common/units.h"
 #include "command/report/report.h"
 
 struct top_line top_summary(const struct top_table *table)
 {
 	const struct profile_event *event = table->event;
-	bool is_time = event->unit == UNIT_MICROSECONDS;
+	bool is_time = event_weighs_time(event);
 	double rate = (double)event_amount(event, table->weight) / (double)MAX(table->span_ns, 1);
+	const char *noun =
+		table->weight == 1 ? event_unit(event)->singular : event_unit(event)->plural;
 	struct top_line line;
 	char mean[48];
 
@@ -21,11 +22,8 @@ struct top_line top_summary(const struct top_table *table)
 			 show_count((uint64_t)((double)table->weight * NS_PER_S /
 					       (double)MAX(table->span_ns, 1)))
 				 .text);
-	snprintf(line.text, sizeof(line.text), "%s%s in the last %s (%s)",
-		 show_weight(event, table->weight).text,
-		 is_time	      ? ""
-		 : table->weight == 1 ? " sample"
-				      : " samples",
+	snprintf(line.text, sizeof(line.text), "%s%s%s in the last %s (%s)",
+		 show_weight(event, table->weight).text, is_time ? "" : " ", is_time ? "" : noun,
 		 show_duration(table->span_ns).text, mean);
 	return line;
 }
@@ -87,7 +85,7 @@ struct top_line top_ledger(const struct top_table *table, size_t width)
 
 const char *top_weight_title(const struct top_table *table)
 {
-	return table->event && table->event->unit == UNIT_MICROSECONDS ? "Time" : "Samples";
+	return table->event ? event_unit(table->event)->title : "Samples";
 }
 
 static void write_rows(struct writer *out, const struct top_table *table, enum top_order order,

@@ -6,7 +6,6 @@
 #include <limits.h>
 #include <stdio.h>
 
-#include "analysis/measure.h"
 #include "base/error.h"
 #include "export/export.h"
 #include "export/perf/aux.h"
@@ -64,7 +63,7 @@ static void put_attr(struct writer *out, const struct bd_profile *profile, size_
 {
 	const struct profile_event *event = &profile->events.items[index];
 	const struct aux_description *trace = &profile->aux.description;
-	bool is_timer = event->unit == UNIT_SAMPLES && event_measures_time(event);
+	bool is_timer = event_is_timer(event);
 	struct perf_event_attr attr = {
 		.type = is_timer ? PERF_TYPE_SOFTWARE : PERF_TYPE_RAW,
 		.config = is_timer ? PERF_COUNT_SW_CPU_CLOCK : 0,

@@ -2,7 +2,6 @@
 
 #include <sys/mman.h>
 
-#include "analysis/measure.h"
 #include "base/map.h"
 #include "base/text.h"
 #include "export/perf/aux.h"

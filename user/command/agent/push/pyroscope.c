@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <sys/random.h>
 
-#include "analysis/measure.h"
 #include "base/text.h"
 #include "command/agent/push/batch.h"
 #include "export/export.h"
@@ -44,7 +43,7 @@ static void write_labels(const struct push_job *job, const struct bd_profile *pr
 	const char *service = job->config->settings.service;
 	char type[256] = "process_cpu";
 
-	if (event->unit != UNIT_SAMPLES || !event_measures_time(event))
+	if (!event_is_timer(event))
 		otlp_type_name(type, sizeof(type), profile_string(profile, event->name));
 	if (!service)
 		service = profile_string(profile, otlp_service_name(profile->tasks.items));
