@@ -99,13 +99,13 @@ TEST(two_builds_make_one_tree_and_what_vanished_stays_in_it)
 	build_samples(after, "main;work.cold", .count = 6, .comm = "app-new");
 	build_samples(after, "main;new", .count = 5, .comm = "app-new");
 	diff = compared(before, after, false);
-	assert_int_equal(diff.nodes.count, ARRAY_SIZE(expected));
+	assert_int_equal(diff.tree.nodes.count, ARRAY_SIZE(expected));
 	for (size_t i = 0; i < ARRAY_SIZE(expected); i++) {
-		const struct diff_node *node = &diff.nodes.items[at];
+		const struct call_node *node = &diff.tree.nodes.items[at];
 
-		assert_string_equal(diff_name(&diff, node->function), expected[i].name);
+		assert_string_equal(diff_name(&diff, node->key), expected[i].name);
 		assert_int_equal(node->depth, expected[i].depth);
-		assert_ms(&node->total, expected[i].before, expected[i].after);
+		assert_ms(&diff.of_node.items[at].total, expected[i].before, expected[i].after);
 		at = node->first_child ?: node->next_sibling;
 	}
 	assert_ms(&function_named(&diff, "work")->self, 10, 6);

@@ -177,7 +177,7 @@ static struct bd_profile *record(struct run run)
 /* Whatever the verdict, it is about the change and the noise that the table shows. */
 static void assert_one_model(const struct diff *diff, const struct gate *gate)
 {
-	const struct diff_change *shown = &diff->nodes.items[0].total;
+	const struct diff_change *shown = diff_total(diff);
 
 	assert_float_equal(gate->growth, shown->after / shown->before - 1, 1e-5);
 	assert_float_equal(gate->margin, shown->noise / shown->before, 1e-5);

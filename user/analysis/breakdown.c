@@ -5,11 +5,6 @@
 /* Multiplied by the depth of the deepest stack, this still fits in 64 bits. */
 #define QUALITY_WEIGHT_MAX (1ULL << 42)
 
-static void path_free(frame_name_path *path)
-{
-	vec_free(path);
-}
-
 int breakdown_quality(const struct bd_profile *profile, uint16_t event, const bool *kept,
 		      struct bd_quality *quality)
 {
@@ -37,13 +32,12 @@ int breakdown_quality(const struct bd_profile *profile, uint16_t event, const bo
 int breakdown_init_tasks(struct breakdown *breakdown, const struct frame_names *frame_names,
 			 uint16_t event, const bool *kept, bool past_kernel)
 {
-	/* By frame name: one more than the last total that held it, so that recursion counts once.
-	 */
+	/* For each name, the last total that held it, from 1 on. Recursion then counts once. */
 	AUTO_FREE size_t *seen = calloc(frame_names->all.count, sizeof(*seen));
-	CLEANUP(path_free) frame_name_path path = {0};
+	CLEANUP(frame_name_path_free) frame_name_path path = {0};
 	size_t count = 0;
 
-	*breakdown = (struct breakdown){.frame_names = frame_names};
+	*breakdown = (struct breakdown){.frame_names = frame_names, .event = event};
 	breakdown->of_name = calloc(frame_names->all.count, sizeof(*breakdown->of_name));
 	if (!seen || !breakdown->of_name || totals_sum(frame_names->profile, &breakdown->totals))
 		return -ENOMEM;
@@ -93,69 +87,30 @@ int share_compare(const struct share *a, const struct share *b, bool by_total)
 	return by_total ? total ?: self : self ?: total;
 }
 
-static int add_path(struct weighted_tree *tree, const frame_name_id *path, size_t depth,
-		    uint64_t weight)
+static int compare_nodes(const struct call_node *a, const struct call_node *b,
+			 const void *frame_names)
 {
-	int node = path_tree_walk(&tree->paths, path, depth);
-
-	while (node >= 0 && tree->of_node.count < tree->paths.nodes.count) {
-		if (vec_push(&tree->of_node, (struct share){0}))
-			return -ENOMEM;
-	}
-	if (node >= 0)
-		tree->of_node.items[node].self += weight;
-	return MIN(node, 0);
+	return COMPARE(b->weight.total, a->weight.total)
+		       ?: strcmp(frame_name_text(frame_names, a->key),
+				 frame_name_text(frame_names, b->key));
 }
 
-struct ordering {
-	const struct weighted_tree *tree;
-	const struct frame_names *frame_names;
-};
-
-static int compare_nodes(const void *left, const void *right, void *context)
+int breakdown_calls(const struct breakdown *breakdown, size_t depth, struct call_tree *tree)
 {
-	const struct ordering *by = context;
-	uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-	const struct path_node *nodes = by->tree->paths.nodes.items;
-
-	return COMPARE(by->tree->of_node.items[b].total, by->tree->of_node.items[a].total)
-		       ?: strcmp(frame_name_text(by->frame_names, nodes[a].key),
-				 frame_name_text(by->frame_names, nodes[b].key));
-}
-
-static int finish_tree(struct weighted_tree *tree, const struct frame_names *frame_names)
-{
-	if (add_path(tree, NULL, 0, 0))
+	if (call_tree_init(tree) ||
+	    call_tree_add_totals(tree, breakdown->frame_names, &breakdown->totals, breakdown->event,
+				 depth))
 		return -ENOMEM;
-	for (size_t i = tree->of_node.count; i-- > 0;) {
-		struct share *share = &tree->of_node.items[i];
-
-		share->total += share->self;
-		if (i)
-			tree->of_node.items[tree->paths.nodes.items[i].parent].total +=
-				share->total;
-	}
-	return path_tree_link(&tree->paths, compare_nodes, &(struct ordering){tree, frame_names});
+	return call_tree_sort(tree, compare_nodes, breakdown->frame_names);
 }
 
-int breakdown_calls(const struct breakdown *breakdown, size_t depth, struct weighted_tree *tree)
+int breakdown_callers(const struct breakdown *breakdown, const bool *chosen, struct call_tree *tree)
 {
-	CLEANUP(path_free) frame_name_path path = {0};
+	CLEANUP(frame_name_path_free) frame_name_path path = {0};
+	CLEANUP(frame_name_path_free) frame_name_path upward = {0};
 
-	vec_for_each(total, &breakdown->totals) {
-		if (frame_names_path(breakdown->frame_names, total->task, total->stack, &path) ||
-		    add_path(tree, path.items, MIN(path.count, depth), total->weight))
-			return -ENOMEM;
-	}
-	return finish_tree(tree, breakdown->frame_names);
-}
-
-int breakdown_callers(const struct breakdown *breakdown, const bool *chosen,
-		      struct weighted_tree *tree)
-{
-	CLEANUP(path_free) frame_name_path path = {0};
-	CLEANUP(path_free) frame_name_path upward = {0};
-
+	if (call_tree_init(tree))
+		return -ENOMEM;
 	vec_for_each(total, &breakdown->totals) {
 		upward.count = 0;
 		if (frame_names_path(breakdown->frame_names, total->task, total->stack, &path) ||
@@ -166,14 +121,9 @@ int breakdown_callers(const struct breakdown *breakdown, const bool *chosen,
 					 : chosen[path.items[i]])
 				upward.items[upward.count++] = path.items[i];
 		}
-		if (upward.count && add_path(tree, upward.items, upward.count, total->weight))
+		if (upward.count &&
+		    call_tree_add(tree, upward.items, upward.count, total->weight) < 0)
 			return -ENOMEM;
 	}
-	return finish_tree(tree, breakdown->frame_names);
-}
-
-void weighted_tree_deinit(struct weighted_tree *tree)
-{
-	path_tree_deinit(&tree->paths);
-	vec_free(&tree->of_node);
+	return call_tree_sort(tree, compare_nodes, breakdown->frame_names);
 }

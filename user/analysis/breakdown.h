@@ -4,25 +4,14 @@
  */
 #pragma once
 
-#include "analysis/frame_names.h"
-#include "analysis/path_tree.h"
-#include "analysis/totals.h"
-
-struct share {
-	uint64_t self, total;
-};
+#include "analysis/call_tree.h"
 
 struct breakdown {
 	const struct frame_names *frame_names;
+	uint16_t event;
 	total_list totals; /* of this event alone */
 	uint64_t weight, samples;
 	struct share *of_name;
-};
-
-/* Its keys are frame names, and each node's children are heaviest first. */
-struct weighted_tree {
-	struct path_tree paths;
-	VEC(struct share) of_node;
 };
 
 /* These return 0 or -ENOMEM, and need their _deinit() either way. */
@@ -43,12 +32,14 @@ int breakdown_quality(const struct bd_profile *profile, uint16_t event, const bo
 /* Orders two shares for a table: the greater self weight first, or the greater total. */
 int share_compare(const struct share *a, const struct share *b, bool by_total);
 
-/* From the roots down, to `depth` levels at most. */
-int breakdown_calls(const struct breakdown *breakdown, size_t depth, struct weighted_tree *tree);
 /*
- * From the frame names that `chosen` marks, up through their callers. A path counts once, from the
- * innermost such frame name, and a function that calls itself is not listed as its own caller.
+ * These two make a tree of frame names, with each node's children heaviest first. They return 0 or
+ * -ENOMEM. The first goes from the roots down, to `depth` levels at most.
+ */
+int breakdown_calls(const struct breakdown *breakdown, size_t depth, struct call_tree *tree);
+/*
+ * The second goes from the names that `chosen` marks up through their callers. A path counts once,
+ * from its innermost such name, and a function that calls itself is not listed as its own caller.
  */
 int breakdown_callers(const struct breakdown *breakdown, const bool *chosen,
-		      struct weighted_tree *tree);
-void weighted_tree_deinit(struct weighted_tree *tree);
+		      struct call_tree *tree);

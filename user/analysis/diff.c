@@ -2,7 +2,6 @@
 
 #include <stdio.h>
 
-#include "analysis/path_tree.h"
 #include "analysis/stable_name.h"
 #include "base/error.h"
 #include "base/text.h"
@@ -31,7 +30,6 @@ struct builder {
 	struct diff *diff;
 	struct side sides[2];
 	struct hash_index function_index;
-	struct path_tree tree;
 	sums_list of_function, of_node;
 	frame_name_path path;
 	uint64_t paths;
@@ -45,7 +43,6 @@ static void builder_deinit(struct builder *builder)
 		vec_free(&builder->sides[i].functions);
 	}
 	index_deinit(&builder->function_index);
-	path_tree_deinit(&builder->tree);
 	vec_free(&builder->of_function);
 	vec_free(&builder->of_node);
 	vec_free(&builder->path);
@@ -127,9 +124,9 @@ static int match_frame_names(struct builder *builder, struct side *side,
 static int add_to_node(struct builder *builder, int which, const uint32_t *functions, size_t depth,
 		       struct measure measure)
 {
-	int node = path_tree_walk(&builder->tree, functions, depth);
+	int node = call_tree_add(&builder->diff->tree, functions, depth, 0);
 
-	while (node >= 0 && builder->of_node.count < builder->tree.nodes.count) {
+	while (node >= 0 && builder->of_node.count < builder->diff->tree.nodes.count) {
 		if (vec_push(&builder->of_node, (struct sums){0}))
 			return -ENOMEM;
 	}
@@ -243,20 +240,19 @@ static double z_for(const struct noise_model *model, const sums_list *list)
 	return noise_z(DIFF_RISK, comparisons);
 }
 
-static int compare_names(const void *left, const void *right, void *context)
+static int compare_names(const struct call_node *a, const struct call_node *b, const void *diff)
 {
-	const struct builder *builder = context;
-	uint32_t a = builder->tree.nodes.items[*(const uint32_t *)left].key;
-	uint32_t b = builder->tree.nodes.items[*(const uint32_t *)right].key;
-
-	return a == b ? 0 : strcmp(diff_name(builder->diff, a), diff_name(builder->diff, b)) ?: COMPARE(a, b);
+	if (a->key == b->key)
+		return 0;
+	return strcmp(diff_name(diff, a->key), diff_name(diff, b->key)) ?: COMPARE(a->key, b->key);
 }
 
 static void sum_tree(struct builder *builder)
 {
-	for (size_t i = builder->tree.nodes.count; i-- > 0;) {
+	for (size_t i = builder->diff->tree.nodes.count; i-- > 0;) {
 		struct sums *sums = &builder->of_node.items[i];
-		struct sums *parent = &builder->of_node.items[builder->tree.nodes.items[i].parent];
+		struct sums *parent =
+			&builder->of_node.items[builder->diff->tree.nodes.items[i].parent];
 
 		for (size_t side = 0; side < 2; side++) {
 			measure_add(&sums->total[side], sums->self[side]);
@@ -287,8 +283,8 @@ static int publish(struct builder *builder)
 	const struct measure *all = builder->of_node.items[0].total;
 	double z;
 
-	if (path_tree_link(&builder->tree, compare_names, builder) ||
-	    vec_reserve(&diff->nodes, builder->tree.nodes.count))
+	if (call_tree_sort(&diff->tree, compare_names, diff) ||
+	    vec_reserve(&diff->of_node, builder->of_node.count))
 		return -ENOMEM;
 	sum_tree(builder);
 	for (size_t i = 0; i < 2; i++)
@@ -304,24 +300,14 @@ static int publish(struct builder *builder)
 		function->total = change_of(&model, sums->total, z);
 	}
 	z = z_for(&model, &builder->of_node);
-	vec_for_each(node, &builder->tree.nodes) {
-		const struct sums *sums = &builder->of_node.items[diff->nodes.count];
-
-		diff->nodes.items[diff->nodes.count++] = (struct diff_node){
-			node->key,
-			node->parent,
-			node->first_child,
-			node->next_sibling,
-			node->depth,
-			change_of(&model, sums->self, z),
-			change_of(&model, sums->total, z),
-		};
-	}
+	vec_for_each(sums, &builder->of_node)
+		diff->of_node.items[diff->of_node.count++] = (struct diff_share){
+			change_of(&model, sums->self, z), change_of(&model, sums->total, z)};
 	/* The whole is one comparison, and better known than its parts. */
 	if (!diff->normalized)
-		diff->nodes.items[0].total =
+		diff->of_node.items[0].total =
 			diff_total_change(diff, diff->before.total, diff->after.total, diff->scale);
-	diff->functions.items[0].total = diff->nodes.items[0].total;
+	diff->functions.items[0].total = *diff_total(diff);
 	return 0;
 }
 
@@ -446,8 +432,7 @@ int diff_init(struct diff *diff, const struct bd_profile *before, const struct b
 
 	name = strings_intern(&diff->names, profile_string(before, event->name));
 	if (name < 0 || intern_function(&builder, "all", NAME_EVENT) < 0 ||
-	    path_tree_walk(&builder.tree, NULL, 0) < 0 ||
-	    vec_push(&builder.of_node, (struct sums){0}))
+	    call_tree_init(&diff->tree) || vec_push(&builder.of_node, (struct sums){0}))
 		return fail_no_memory(error);
 	diff->event = name;
 	for (int i = 0; i < 2; i++) {
@@ -466,5 +451,6 @@ void diff_deinit(struct diff *diff)
 {
 	strings_deinit(&diff->names);
 	vec_free(&diff->functions);
-	vec_free(&diff->nodes);
+	call_tree_deinit(&diff->tree);
+	vec_free(&diff->of_node);
 }

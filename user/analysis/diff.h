@@ -6,8 +6,8 @@
 
 #include <math.h>
 
+#include "analysis/call_tree.h"
 #include "analysis/diff_side.h"
-#include "analysis/frame_names.h"
 
 /* The chance that two like runs show any function as changed; likewise any node, and the total. */
 #define DIFF_RISK 0.01
@@ -29,17 +29,13 @@ static inline bool diff_is_significant(const struct diff_change *change)
 	return fabs(change->after - change->before) > change->noise;
 }
 
-struct diff_function {
-	string_id name; /* in `diff.names`; with no hash, clone suffix or "_[k]" */
-	uint8_t kind;	/* enum frame_name_kind; never NAME_INLINED, which differs between builds */
+struct diff_share {
 	struct diff_change self, total;
 };
 
-/* Node 0 is the root, "all". A parent comes before its children, which are linked by name. */
-struct diff_node {
-	uint32_t function;
-	uint32_t parent, first_child, next_sibling; /* 0: none */
-	uint32_t depth;
+struct diff_function {
+	string_id name; /* in `diff.names`; with no hash, clone suffix or "_[k]" */
+	uint8_t kind;	/* enum frame_name_kind; never NAME_INLINED, which differs between builds */
 	struct diff_change self, total;
 };
 
@@ -57,7 +53,9 @@ struct diff {
 	struct diff_side before, after;
 	struct strings names;
 	VEC(struct diff_function) functions; /* 0 is the root's; root levels are here too */
-	VEC(struct diff_node) nodes;
+	/* Its keys are functions, and children are in order of name. `of_node` has its weights. */
+	struct call_tree tree;
+	VEC(struct diff_share) of_node;
 };
 
 struct diff_options {
@@ -80,6 +78,12 @@ double diff_total_deviation(const struct diff *diff, double scale);
 /* The change between two totals, with its noise. The views and the gate all take it from here. */
 struct diff_change diff_total_change(const struct diff *diff, double before, double after,
 				     double scale);
+
+/* The change of the whole. */
+static inline const struct diff_change *diff_total(const struct diff *diff)
+{
+	return &diff->of_node.items[0].total;
+}
 
 static inline const char *diff_name(const struct diff *diff, uint32_t function)
 {

@@ -55,16 +55,16 @@ static struct phrase phrase_change(const struct diff_change *change)
 	return phrase;
 }
 
-static void look_of(const void *context, const struct call_node *node, struct frame_look *look)
+static void look_of(const void *context, uint32_t node, struct frame_look *look)
 {
 	static const char *const styles[] = {"shrank3", "shrank2", "shrank1", "shrank0", "steady",
 					     "grew0",	"grew1",   "grew2",   "grew3"};
 	const struct diff *diff = context;
-	const struct diff_node *source = &diff->nodes.items[node->key];
-	const struct diff_change *change = &source->total;
+	const struct diff_change *change = &diff->of_node.items[node].total;
 	bool significant = diff_is_significant(change);
 
-	*look = (struct frame_look){diff_name(diff, source->function), styles[shade_of(change)],
+	*look = (struct frame_look){diff_name(diff, diff->tree.nodes.items[node].key),
+				    styles[shade_of(change)],
 				    significant ? phrase_change(change) : (struct phrase){""}, ""};
 	snprintf(look->detail, sizeof(look->detail), " (%s → %s, %s%s)",
 		 phrase_amount(diff, change->before).text, phrase_amount(diff, change->after).text,
@@ -84,7 +84,7 @@ static void describe_side(struct figure *figure, const char *name, const struct 
 static struct diff_change whole_of(const struct diff *diff)
 {
 	return diff->normalized ? (struct diff_change){diff->before.total, diff->after.total, 0}
-				: diff->nodes.items[0].total;
+				: *diff_total(diff);
 }
 
 static void describe_comparison(struct figure *figure, const struct diff *diff)
@@ -112,23 +112,22 @@ int diff_graph_svg(const struct diff *diff, const char *title, struct writer *ou
 		   struct bd_error *error)
 {
 	const struct title clean = clean_title(title);
-	CLEANUP(call_tree_deinit) struct call_tree tree = {0};
+	AUTO_FREE double *widths = calloc(diff->tree.nodes.count, sizeof(*widths));
 	CLEANUP(figure_deinit) struct figure figure;
 
 	figure_init(&figure, clean.text);
-	vec_for_each(node, &diff->nodes) {
-		struct call_node copy = {node->parent, node->depth, node - diff->nodes.items,
-					 node->total.before + node->total.after};
+	if (!widths)
+		return fail_no_memory(error);
+	for (size_t i = 0; i < diff->tree.nodes.count; i++) {
+		const struct diff_change *change = &diff->of_node.items[i].total;
 
+		widths[i] = change->before + change->after;
 		/* Rounding must not make a frame wider than the one that it stands on. */
-		if (node->parent < tree.nodes.count)
-			copy.weight = MIN(copy.weight, tree.nodes.items[node->parent].weight);
-		if (vec_push(&tree.nodes, copy))
-			return fail_no_memory(error);
+		widths[i] = MIN(widths[i], widths[diff->tree.nodes.items[i].parent]);
 	}
 
 	describe_comparison(&figure, diff);
-	if (figure_graph(&figure, &tree, look_of, diff))
+	if (figure_graph(&figure, &diff->tree, widths, look_of, diff))
 		return fail_no_memory(error);
 	figure_key(&figure, "grew2", "grew");
 	figure_key(&figure, "shrank2", "shrank");
@@ -177,14 +176,14 @@ int diff_graph_html(const struct diff *diff, const char *title, struct writer *o
 		write_change(diff, &function->self, &data.numbers);
 		write_change(diff, &function->total, &data.numbers);
 	}
-	writer_uleb(&data.numbers, diff->nodes.count);
-	vec_for_each(node, &diff->nodes) {
-		writer_uleb(&data.numbers, node->function);
-		writer_uleb(&data.numbers, node - diff->nodes.items - node->parent);
+	writer_uleb(&data.numbers, diff->tree.nodes.count);
+	vec_for_each(node, &diff->tree.nodes) {
+		writer_uleb(&data.numbers, node->key);
+		writer_uleb(&data.numbers, node - diff->tree.nodes.items - node->parent);
 	}
-	vec_for_each(node, &diff->nodes) {
-		write_change(diff, &node->self, &data.numbers);
-		write_change(diff, &node->total, &data.numbers);
+	vec_for_each(share, &diff->of_node) {
+		write_change(diff, &share->self, &data.numbers);
+		write_change(diff, &share->total, &data.numbers);
 	}
 
 	data.header = json_pack("{ss ss so sb sb ss}", "title", clean.text, "event",

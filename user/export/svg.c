@@ -3,9 +3,7 @@
 
 #include <stdio.h>
 
-#include "analysis/frame_names.h"
 #include "analysis/remarks.h"
-#include "analysis/totals.h"
 #include "base/error.h"
 #include "export/svg_figure.h"
 
@@ -26,12 +24,14 @@ struct event_graph {
 	const struct frame_names *frame_names;
 	const struct profile_event *event;
 	struct call_tree tree;
+	double *widths; /* by node */
 	double total, cut;
 };
 
 static void event_graph_deinit(struct event_graph *graph)
 {
 	call_tree_deinit(&graph->tree);
+	free(graph->widths);
 }
 
 static struct phrase phrase_weight(const struct profile_event *event, double weight)
@@ -45,43 +45,25 @@ static struct phrase phrase_weight(const struct profile_event *event, double wei
 	return phrase;
 }
 
-static void look_of(const void *context, const struct call_node *node, struct frame_look *look)
+static void look_of(const void *context, uint32_t index, struct frame_look *look)
 {
 	const struct event_graph *graph = context;
+	const struct call_node *node = &graph->tree.nodes.items[index];
+	double weight = graph->widths[index];
 
 	*look = (struct frame_look){.name = "all", .style = "group"};
 	if (node->depth) {
 		uint8_t kind = graph->frame_names->all.items[node->key].kind;
 
 		look->name = frame_name_text(graph->frame_names, node->key);
-		look->note = phrase_share(node->weight, graph->total);
+		look->note = phrase_share(weight, graph->total);
 		if (kind < ARRAY_SIZE(kinds))
 			look->style =
 				kinds[kind].styles[hash_bytes(look->name, strlen(look->name)) %
 						   ARRAY_SIZE(kinds->styles)];
 	}
 	snprintf(look->detail, sizeof(look->detail), " (%s, %s)",
-		 phrase_weight(graph->event, node->weight).text,
-		 phrase_share(node->weight, graph->total).text);
-}
-
-static int build_tree(struct event_graph *graph, const total_list *totals)
-{
-	const struct bd_profile *profile = graph->frame_names->profile;
-	frame_name_path path = {0};
-	int failed = 0;
-
-	vec_for_each(total, totals) {
-		if (failed || &profile->events.items[total->event] != graph->event)
-			continue;
-		failed = frame_names_path(graph->frame_names, total->task, total->stack, &path) ||
-			 call_tree_add(&graph->tree, path.items, path.count, (double)total->weight);
-		graph->total += (double)total->weight;
-		if (profile->stacks.items[total->stack].cut != BD_CUT_NONE)
-			graph->cut += (double)total->weight;
-	}
-	vec_free(&path);
-	return failed ? -ENOMEM : 0;
+		 phrase_weight(graph->event, weight).text, phrase_share(weight, graph->total).text);
 }
 
 /* Adds "BEFORE TEXT AFTER" to a line of facts, unless `text` is empty. */
@@ -164,18 +146,30 @@ static void describe_event(struct figure *figure, const struct event_graph *grap
 
 /* Adds a bit to `used` for each kind of frame in the event. */
 static int draw_event(struct figure *figure, const struct frame_names *frame_names,
-		      const total_list *totals, const struct profile_event *event,
-		      unsigned int *used)
+		      const total_list *totals, uint16_t event, unsigned int *used)
 {
+	const struct bd_profile *profile = frame_names->profile;
 	CLEANUP(event_graph_deinit)
-	struct event_graph graph = {.frame_names = frame_names, .event = event};
+	struct event_graph graph = {.frame_names = frame_names,
+				    .event = &profile->events.items[event]};
 
-	if (build_tree(&graph, totals))
+	if (call_tree_init(&graph.tree) ||
+	    call_tree_add_totals(&graph.tree, frame_names, totals, event, SIZE_MAX))
 		return -ENOMEM;
-	for (size_t i = 1; i < graph.tree.nodes.count; i++)
-		*used |= 1U << frame_names->all.items[graph.tree.nodes.items[i].key].kind;
+	graph.widths = calloc(graph.tree.nodes.count, sizeof(*graph.widths));
+	if (!graph.widths)
+		return -ENOMEM;
+	vec_for_each(node, &graph.tree.nodes) {
+		graph.widths[node - graph.tree.nodes.items] = (double)node->weight.total;
+		*used |= node->depth ? 1U << frame_names->all.items[node->key].kind : 0;
+	}
+	graph.total = graph.widths[0];
+	vec_for_each(total, totals) {
+		if (total->event == event && profile->stacks.items[total->stack].cut != BD_CUT_NONE)
+			graph.cut += (double)total->weight;
+	}
 	describe_event(figure, &graph);
-	return figure_graph(figure, &graph.tree, look_of, &graph);
+	return figure_graph(figure, &graph.tree, graph.widths, look_of, &graph);
 }
 
 int export_svg(const struct bd_profile *profile, const struct bd_write_options *options,
@@ -192,7 +186,7 @@ int export_svg(const struct bd_profile *profile, const struct bd_write_options *
 		return fail_no_memory(error);
 
 	describe_origin(&figure, profile);
-	vec_for_each(event, &profile->events) {
+	for (size_t event = 0; event < profile->events.count; event++) {
 		if (draw_event(&figure, &frame_names, &totals, event, &used))
 			return fail_no_memory(error);
 	}

@@ -29,12 +29,14 @@ static const unsigned char style_sheet[] = {
 struct box {
 	const struct call_node *node;
 	const char *name;
+	double weight;
 	double start, filled; /* in weight: its left edge, and how much its drawn children take */
 	double hidden;	      /* the weight of its children that are not drawn */
 };
 
 struct graph {
 	VEC(struct box) boxes; /* row by row, from the root */
+	const double *widths;  /* by node */
 	uint32_t *box_of;      /* by node; 0 for the root, and for nodes that are not drawn */
 	double scale;	       /* pixels to a unit of weight */
 	uint32_t row_limit;
@@ -94,10 +96,9 @@ void figure_line(struct figure *figure, const char *style, const char *format, .
 /* A parent weighs at least as much as its child, so it sorts first. */
 static int compare_by_weight(const void *left, const void *right)
 {
-	const struct call_node *a = ((const struct box *)left)->node;
-	const struct call_node *b = ((const struct box *)right)->node;
+	const struct box *a = left, *b = right;
 
-	return a->weight != b->weight ? COMPARE(b->weight, a->weight) : COMPARE(a, b);
+	return COMPARE(b->weight, a->weight) ?: COMPARE(a->node, b->node);
 }
 
 static int compare_by_place(const void *left, const void *right)
@@ -106,21 +107,23 @@ static int compare_by_place(const void *left, const void *right)
 
 	if (a->node->depth != b->node->depth)
 		return COMPARE(a->node->depth, b->node->depth);
-	if (a->node->weight != b->node->weight)
-		return COMPARE(b->node->weight, a->node->weight);
+	if (a->weight != b->weight)
+		return COMPARE(b->weight, a->weight);
 	return strcmp(a->name, b->name) ?: COMPARE(a->node, b->node);
 }
 
 static int choose_boxes(struct graph *graph, const struct call_tree *tree)
 {
 	vec_for_each(node, &tree->nodes) {
-		if (node->weight * graph->scale >= NAMED_WIDTH)
+		if (graph->widths[node - tree->nodes.items] * graph->scale >= NAMED_WIDTH)
 			graph->row_limit = MAX(graph->row_limit, node->depth + SPIRE_ROWS);
 	}
 	graph->row_limit = MIN(graph->row_limit, MOST_ROWS);
 	vec_for_each(node, &tree->nodes) {
-		if (node->depth < graph->row_limit && node->weight * graph->scale >= NARROWEST &&
-		    vec_push(&graph->boxes, (struct box){.node = node}))
+		struct box box = {.node = node, .weight = graph->widths[node - tree->nodes.items]};
+
+		if (node->depth < graph->row_limit && box.weight * graph->scale >= NARROWEST &&
+		    vec_push(&graph->boxes, box))
 			return -ENOMEM;
 	}
 	vec_sort(&graph->boxes, compare_by_weight);
@@ -137,18 +140,17 @@ static void place_boxes(struct graph *graph, const struct call_tree *tree)
 
 		graph->box_of[box->node - tree->nodes.items] = i;
 		box->start = parent->start + parent->filled;
-		parent->filled += box->node->weight;
+		parent->filled += box->weight;
 	}
 	for (size_t i = 1; i < tree->nodes.count; i++) {
 		const struct call_node *node = &tree->nodes.items[i];
 
 		if (!graph->box_of[i] && (!node->parent || graph->box_of[node->parent]))
-			graph->boxes.items[graph->box_of[node->parent]].hidden += node->weight;
+			graph->boxes.items[graph->box_of[node->parent]].hidden += graph->widths[i];
 	}
 }
 
-static void write_label(struct writer *out, const struct frame_look *look, long x, long width,
-			int y)
+static void write_name(struct writer *out, const struct frame_look *look, long x, long width, int y)
 {
 	size_t columns = width > 7 ? (size_t)((double)(width - 7) / COLUMN_WIDTH) : 0;
 
@@ -180,7 +182,7 @@ static void write_frame(struct writer *out, const struct graph *graph,
 		      "</title><rect class=\"%s\" x=\"%ld\" y=\"%d\" width=\"%ld\" height=\"%d\" "
 		      "rx=\"2\"/>",
 		      look->style, x, y, MAX(width, 1), ROW_HEIGHT - 1);
-	write_label(out, look, x, width, y);
+	write_name(out, look, x, width, y);
 	writer_text(out, "</g>\n");
 }
 
@@ -199,23 +201,23 @@ static void write_hidden(struct writer *out, const struct graph *graph, const st
 	write_frame(out, graph, &look, box->start + box->filled, box->hidden, box->node->depth + 1);
 }
 
-int figure_graph(struct figure *figure, const struct call_tree *tree, look_fn *look_of,
-		 const void *context)
+int figure_graph(struct figure *figure, const struct call_tree *tree, const double *widths,
+		 look_fn *look_of, const void *context)
 {
-	CLEANUP(graph_deinit) struct graph graph = {0};
+	CLEANUP(graph_deinit) struct graph graph = {.widths = widths};
 	struct frame_look look;
 	uint32_t rows = 0;
 
-	if (!tree->nodes.count || !(tree->nodes.items[0].weight > 0))
+	if (!(widths[0] > 0))
 		return 0;
-	graph.scale = GRAPH_WIDTH / tree->nodes.items[0].weight;
+	graph.scale = GRAPH_WIDTH / widths[0];
 	graph.box_of = calloc(tree->nodes.count, sizeof(*graph.box_of));
 	if (!graph.box_of || choose_boxes(&graph, tree))
 		return -ENOMEM;
 	if (!graph.boxes.items)
 		return 0;
 	vec_for_each(box, &graph.boxes) {
-		look_of(context, box->node, &look);
+		look_of(context, box->node - tree->nodes.items, &look);
 		box->name = look.name;
 	}
 	place_boxes(&graph, tree);
@@ -224,8 +226,8 @@ int figure_graph(struct figure *figure, const struct call_tree *tree, look_fn *l
 		rows = MAX(rows, box->node->depth + 1 + shows_hidden(&graph, box));
 	graph.bottom = figure->height += 10 + (int)rows * ROW_HEIGHT;
 	vec_for_each(box, &graph.boxes) {
-		look_of(context, box->node, &look);
-		write_frame(&figure->body, &graph, &look, box->start, box->node->weight,
+		look_of(context, box->node - tree->nodes.items, &look);
+		write_frame(&figure->body, &graph, &look, box->start, box->weight,
 			    box->node->depth);
 		if (shows_hidden(&graph, box))
 			write_hidden(&figure->body, &graph, box);

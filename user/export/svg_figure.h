@@ -21,17 +21,17 @@ struct frame_look {
 	char detail[160];   /* after the name, on hover */
 };
 
-/* Says how the node with `key` looks. For the root, `node->depth` is 0. */
-typedef void look_fn(const void *context, const struct call_node *node, struct frame_look *look);
+/* Says how the node with that number looks. */
+typedef void look_fn(const void *context, uint32_t node, struct frame_look *look);
 
 void figure_init(struct figure *figure, const char *title);
 void figure_deinit(struct figure *figure);
 
 /* A line of text in one of the styles "note", "warning" and "heading". A long one wraps. */
 void figure_line(struct figure *figure, const char *style, const char *format, ...) PRINTF_LIKE(3);
-/* Returns 0 or -ENOMEM. */
-int figure_graph(struct figure *figure, const struct call_tree *tree, look_fn *look,
-		 const void *context);
+/* `widths` is by node, and none is greater than its parent's. Returns 0 or -ENOMEM. */
+int figure_graph(struct figure *figure, const struct call_tree *tree, const double *widths,
+		 look_fn *look, const void *context);
 /* Adds an entry to the legend, which follows the last graph. */
 void figure_key(struct figure *figure, const char *style, const char *meaning);
 

@@ -89,9 +89,8 @@ int diff_print_json(const struct comparison *comparison)
 		"unit", quantity_name(diff->quantity), "normalized", diff->normalized, "per",
 		diff->basis == DIFF_PER_SECOND ? "second" : "run", "scale", diff->scale, "before",
 		side_json(&comparison->before, &diff->before), "after",
-		side_json(&comparison->after, &diff->after), "total",
-		change_json(&diff->nodes.items[0].total), "gate", gate_json(comparison),
-		"functions", functions_json(comparison));
+		side_json(&comparison->after, &diff->after), "total", change_json(diff_total(diff)),
+		"gate", gate_json(comparison), "functions", functions_json(comparison));
 
 	if (!all)
 		return -ENOMEM;

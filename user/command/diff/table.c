@@ -97,7 +97,7 @@ static void print_side(const struct table *table, const char *caption, const str
 static void print_header(const struct table *table)
 {
 	const struct diff *diff = table->diff;
-	const struct diff_change *all = &diff->nodes.items[0].total;
+	const struct diff_change *all = diff_total(diff);
 	const struct palette *colours = table->page.colours;
 	const struct caveat basis = diff_basis_caveat(diff);
 

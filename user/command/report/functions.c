@@ -76,23 +76,23 @@ static const char *root_title(enum frame_name_kind kind)
 
 static int print_roots(const struct view *view)
 {
-	CLEANUP(weighted_tree_deinit) struct weighted_tree tree = {0};
+	CLEANUP(call_tree_deinit) struct call_tree tree = {0};
 	const struct page *page = view->page;
-	const struct path_node *nodes;
+	const struct call_node *nodes;
 	int counts = weight_width(view);
 	uint32_t node;
 	size_t seen = 0;
 
 	if (breakdown_calls(&view->breakdown, 1, &tree))
 		return -ENOMEM;
-	if (tree.paths.nodes.count <= 2)
+	if (tree.nodes.count <= 2)
 		return 0;
-	nodes = tree.paths.nodes.items;
+	nodes = tree.nodes.items;
 	printf("\n%s   Total  %*s  %s%s\n", page->colours->dim, counts, weight_title(view),
 	       root_title(view->frame_names->all.items[nodes[1].key].kind), page->colours->reset);
 	for (node = nodes[0].first_child; node && seen < MIN(ROOTS_SHOWN, view->settings->limit);
 	     node = nodes[node].next_sibling, seen++) {
-		uint64_t weight = tree.of_node.items[node].total;
+		uint64_t weight = nodes[node].weight.total;
 		int used = printf("%8s  %*s  ", show_share(weight, view->breakdown.weight).text,
 				  counts, show_weight(view_event(view), weight).text);
 
@@ -102,7 +102,7 @@ static int print_roots(const struct view *view)
 	}
 	if (node)
 		printf("%*s%sand %s more%s\n", counts + 12, "", page->colours->dim,
-		       show_count(tree.paths.nodes.count - 1 - seen).text, page->colours->reset);
+		       show_count(tree.nodes.count - 1 - seen).text, page->colours->reset);
 	return 0;
 }
 

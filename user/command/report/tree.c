@@ -8,7 +8,7 @@
 
 struct layout {
 	const struct view *view;
-	const struct weighted_tree *tree;
+	const struct call_tree *tree;
 	double least; /* weight of a node that is shown */
 	bool upward;
 	uint32_t step, levels; /* columns for each level, and levels before starting again */
@@ -16,22 +16,22 @@ struct layout {
 
 static bool is_shown(const struct layout *layout, uint32_t node)
 {
-	return node && (double)layout->tree->of_node.items[node].total >= layout->least;
+	return node && (double)layout->tree->nodes.items[node].weight.total >= layout->least;
 }
 
 /* The next node to show in pre-order, or 0. Counts the branches that it passes over. */
 static uint32_t next_shown(const struct layout *layout, uint32_t node, size_t *hidden)
 {
-	node = path_tree_next(&layout->tree->paths, node, true);
+	node = call_tree_next(layout->tree, node, true);
 	for (; node && !is_shown(layout, node); ++*hidden)
-		node = path_tree_next(&layout->tree->paths, node, false);
+		node = call_tree_next(layout->tree, node, false);
 	return node;
 }
 
 /* A line runs down from each node to its next sibling, so that the eye can find it. */
 static int print_indent(const struct layout *layout, uint32_t node)
 {
-	const struct path_node *nodes = layout->tree->paths.nodes.items;
+	const struct call_node *nodes = layout->tree->nodes.items;
 	const struct page *page = layout->view->page;
 	uint32_t depth = nodes[node].depth - 1, levels = depth % layout->levels;
 	bool continues[INDENT_MAX] = {false};
@@ -53,14 +53,15 @@ static int print_indent(const struct layout *layout, uint32_t node)
 static void print_node(const struct layout *layout, uint32_t node)
 {
 	const struct view *view = layout->view;
-	const struct share *share = &layout->tree->of_node.items[node];
-	frame_name_id frame_name = layout->tree->paths.nodes.items[node].key;
+	const struct share *share = &layout->tree->nodes.items[node].weight;
+	frame_name_id frame_name = layout->tree->nodes.items[node].key;
 	uint64_t all = view->breakdown.weight;
 	int used = printf("%8s", show_share(share->total, all).text);
 
 	if (layout->upward)
-		used += printf("%8s  ",
-			       show_share(share->total, layout->tree->of_node.items[0].total).text);
+		used += printf(
+			"%8s  ",
+			show_share(share->total, layout->tree->nodes.items[0].weight.total).text);
 	else
 		used += printf("%8s  ", share->self ? show_share(share->self, all).text : "-");
 	used += print_indent(layout, node);
@@ -69,20 +70,21 @@ static void print_node(const struct layout *layout, uint32_t node)
 	putchar('\n');
 }
 
-static void print_tree(const struct view *view, const struct weighted_tree *tree, bool upward)
+static void print_tree(const struct view *view, const struct call_tree *tree, bool upward)
 {
 	const struct page *page = view->page;
 	struct layout layout = {
 		.view = view,
 		.tree = tree,
-		.least = (double)tree->of_node.items[0].total * view->settings->least_percent / 100,
+		.least = (double)tree->nodes.items[0].weight.total * view->settings->least_percent /
+			 100,
 		.upward = upward,
 	};
 	uint32_t room = MIN((page->width - 18) / 2, INDENT_MAX), deepest = 0;
 	size_t hidden = 0;
 
 	for (uint32_t node = 0; (node = next_shown(&layout, node, &hidden));)
-		deepest = MAX(deepest, tree->paths.nodes.items[node].depth);
+		deepest = MAX(deepest, tree->nodes.items[node].depth);
 	layout.step = 2 * deepest <= room ? 2 : 1;
 	layout.levels = room / layout.step;
 
@@ -101,7 +103,7 @@ static void print_tree(const struct view *view, const struct weighted_tree *tree
 
 int report_print_tree(const struct view *view)
 {
-	CLEANUP(weighted_tree_deinit) struct weighted_tree tree = {0};
+	CLEANUP(call_tree_deinit) struct call_tree tree = {0};
 
 	if (breakdown_calls(&view->breakdown, SIZE_MAX, &tree))
 		return -ENOMEM;
@@ -111,11 +113,11 @@ int report_print_tree(const struct view *view)
 
 int report_print_callers(const struct view *view, const bool *chosen)
 {
-	CLEANUP(weighted_tree_deinit) struct weighted_tree tree = {0};
+	CLEANUP(call_tree_deinit) struct call_tree tree = {0};
 
 	if (breakdown_callers(&view->breakdown, chosen, &tree))
 		return -ENOMEM;
-	if (tree.of_node.items[0].total) {
+	if (tree.nodes.items[0].weight.total) {
 		print_tree(view, &tree, true);
 	} else {
 		putchar('\n');

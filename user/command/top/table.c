@@ -201,28 +201,26 @@ static int list_processes(struct builder *builder)
 }
 
 /* The node itself or its first later sibling that deserves a row; 0 if there is none. */
-static uint32_t next_caller(const struct builder *builder, const struct weighted_tree *tree,
+static uint32_t next_caller(const struct builder *builder, const struct call_tree *tree,
 			    uint32_t node)
 {
-	const struct path_node *nodes = tree->paths.nodes.items;
+	const struct call_node *nodes = tree->nodes.items;
 
 	while (node && builder->frame_names->all.items[nodes[node].key].kind == NAME_CONTAINER)
 		node = nodes[node].next_sibling;
-	return tree->of_node.items[node].total >= tree->of_node.items[0].total / CALLER_PARTS ? node
-											      : 0;
+	return nodes[node].weight.total >= nodes[0].weight.total / CALLER_PARTS ? node : 0;
 }
 
 /* Only a fork indents, so a long line of single callers stays readable. */
-static int add_callers(struct builder *builder, const struct weighted_tree *tree, uint32_t node,
+static int add_callers(struct builder *builder, const struct call_tree *tree, uint32_t node,
 		       struct top_row place)
 {
-	const struct path_node *nodes = tree->paths.nodes.items;
+	const struct call_node *nodes = tree->nodes.items;
 	uint32_t caller, next;
 	int err;
 
 	for (;; node = caller, place.starts_branch = false) {
-		struct top_row row =
-			row_of_name(builder, nodes[node].key, tree->of_node.items[node]);
+		struct top_row row = row_of_name(builder, nodes[node].key, nodes[node].weight);
 
 		row.depth = place.depth;
 		row.open_forks = place.open_forks;
@@ -249,7 +247,7 @@ static int list_callers(struct builder *builder)
 {
 	const struct frame_names *frame_names = builder->frame_names;
 	const struct top_key *callee = &builder->query->callee;
-	CLEANUP(weighted_tree_deinit) struct weighted_tree tree = {0};
+	CLEANUP(call_tree_deinit) struct call_tree tree = {0};
 	AUTO_FREE bool *chosen = calloc(frame_names->all.count, sizeof(*chosen));
 
 	if (!chosen)
@@ -260,7 +258,7 @@ static int list_callers(struct builder *builder)
 	if (breakdown_callers(&builder->breakdown, chosen, &tree))
 		return -ENOMEM;
 
-	uint32_t root = tree.paths.nodes.items[0].first_child;
+	uint32_t root = tree.nodes.items[0].first_child;
 
 	return root ? add_callers(builder, &tree, root, (struct top_row){0}) : 0;
 }
