@@ -4,6 +4,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "base/text.h"
+
 #define FIGURE_WIDTH 1000
 #define MARGIN 16
 #define GRAPH_WIDTH (FIGURE_WIDTH - 2 * MARGIN)
@@ -153,13 +155,14 @@ static void place_boxes(struct graph *graph, const struct call_tree *tree)
 static void write_name(struct writer *out, const struct frame_look *look, long x, long width, int y)
 {
 	size_t columns = width > 7 ? (size_t)((double)(width - 7) / COLUMN_WIDTH) : 0;
+	size_t name_width = text_width(look->name);
 
-	if (columns < MIN(4, svg_columns(look->name)))
+	if (columns < MIN(4, name_width))
 		return;
 	writer_printf(out, "<text x=\"%ld\" y=\"%d\">", x + 4, y + 12);
 	svg_write_name(out, look->name, columns);
 	writer_text(out, "</text>");
-	if (*look->note.text && columns >= svg_columns(look->name) + strlen(look->note.text) + 3) {
+	if (*look->note.text && columns >= name_width + strlen(look->note.text) + 3) {
 		writer_printf(out, "<text class=\"share end\" x=\"%ld\" y=\"%d\">", x + width - 4,
 			      y + 12);
 		svg_write_text(out, look->note.text, columns);

@@ -1,34 +1,11 @@
 #include "export/svg_text.h"
 
-#include "base/text.h"
-#include "base/util.h"
 #include <ctype.h>
 
-static size_t character_size(const char *text)
-{
-	size_t size = 1;
+#include "base/text.h"
+#include "base/util.h"
 
-	while ((text[size] & 0xc0) == 0x80)
-		size++;
-	return size;
-}
-
-/* Characters from U+3000 on are mostly wide. To guess so costs only room. */
-static size_t character_columns(const char *text)
-{
-	return (unsigned char)*text >= 0xe3 ? 2 : 1;
-}
-
-size_t svg_columns(const char *text)
-{
-	size_t columns = 0;
-
-	for (; *text; text += character_size(text))
-		columns += character_columns(text);
-	return columns;
-}
-
-static void write_character(struct writer *out, const char *text)
+static void write_character(struct writer *out, const char *text, struct text_character character)
 {
 	if (*text == '<')
 		writer_text(out, "&lt;");
@@ -36,21 +13,24 @@ static void write_character(struct writer *out, const char *text)
 		writer_text(out, "&gt;");
 	else if (*text == '&')
 		writer_text(out, "&amp;");
-	else if (text_starts_with(text, "\xef\xbf\xbe") || text_starts_with(text, "\xef\xbf\xbf"))
-		writer_text(out, "\uFFFD"); /* valid UTF-8, but not allowed in XML */
+	else if (character.code == 0xfffd) /* also what XML does not allow */
+		writer_text(out, "\uFFFD");
 	else
-		writer_bytes(out, text, character_size(text));
+		writer_bytes(out, text, character.size);
 }
 
 void svg_write_text(struct writer *out, const char *text, size_t columns)
 {
-	bool cut = svg_columns(text) > columns;
+	bool cut = (size_t)text_width(text) > columns;
 
-	for (size_t used = cut; *text; text += character_size(text)) {
-		used += character_columns(text);
+	for (size_t used = cut; *text;) {
+		struct text_character character = text_character_at(text);
+
+		used += character.width;
 		if (used > columns)
 			break;
-		write_character(out, text);
+		write_character(out, text, character);
+		text += character.size;
 	}
 	if (cut)
 		writer_text(out, "…");
@@ -75,8 +55,8 @@ void svg_write_name(struct writer *out, const char *name, size_t columns)
 {
 	size_t scope = scope_length(name);
 
-	if (scope && columns > 1 && svg_columns(name) > columns) {
-		size_t kept = columns - 1 - MIN(columns - 1, svg_columns(name + scope));
+	if (scope && columns > 1 && (size_t)text_width(name) > columns) {
+		size_t kept = columns - 1 - MIN(columns - 1, (size_t)text_width(name + scope));
 
 		writer_bytes(out, name, kept);
 		writer_text(out, "…");

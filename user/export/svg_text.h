@@ -5,8 +5,6 @@
 
 #include "base/writer.h"
 
-/* How many cells of a monospaced font clean UTF-8 takes. */
-size_t svg_columns(const char *text);
 /* Writes clean UTF-8 as character data. If it is wider than `columns`, it ends in an ellipsis. */
 void svg_write_text(struct writer *out, const char *text, size_t columns);
 /* The same for a function's name, which gives up its namespace or class first, as in the viewer. */
