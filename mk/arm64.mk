@@ -1,4 +1,4 @@
-# Cross-building for arm64, and its tests; see docs/arm64.md.
+# Cross-building for arm64, and its tests; see docs/platforms.md.
 #   ARM64_KERNELS='6.1 6.12-16k'   the guests' kernels
 
 ARM64_BUILD := $(O)/arm64

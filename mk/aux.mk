@@ -1,4 +1,4 @@
-# Hardware trace; see docs/aux.md.
+# Hardware trace; see docs/hardware-trace.md.
 
 .PHONY: test-aux
 test-aux: KERNELS = 6.1 6.12

@@ -1,4 +1,4 @@
-# backdraft beside its peers; see docs/performance.md.
+# backdraft beside its peers; see docs/measurements.md.
 #   ROWS='start tax'               only these; `tests/bench/compare.py --help` lists them
 #   BENCH_FLAGS=--quick            passed to that program
 

@@ -1,4 +1,4 @@
-# Fuzzing of the parsers; see docs/fuzzing.md.
+# Fuzzing of the parsers; see docs/testing.md.
 #   FUZZ_SECONDS=600               for each target
 #   FUZZ_TARGETS='folded elf'      all of them by default
 

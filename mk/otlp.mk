@@ -1,4 +1,4 @@
-# Tests against a real OpenTelemetry Collector; see docs/push.md.
+# Tests against a real OpenTelemetry Collector; see docs/agent.md.
 
 OTLP_GO := $(CURDIR)/.tools/go/bin/go
 

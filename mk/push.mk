@@ -1,4 +1,4 @@
-# The program through which tests push made-up profiles; see docs/push.md.
+# The program through which tests push made-up profiles; see docs/agent.md.
 
 PUSHER := $(O)/tests/drivers/pusher
 

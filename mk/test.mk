@@ -68,7 +68,7 @@ test-generated: all ## hold cpu-clock, off-cpu and wall to workloads generated f
 	$(Q)BACKDRAFT_SEEDS=$(SEEDS) $(PYTEST) tests/live/test_generated.py
 
 .PHONY: accuracy
-accuracy: all c-tests ## measure the figures in docs/accuracy.md (as root)
+accuracy: all c-tests ## measure the figures in docs/measurements.md (as root)
 	$(Q)$(PYTEST) --timeout=900 tests/live/test_accuracy.py tests/live/test_demanding_files.py \
 		tests/live/test_mappings.c tests/vm/test_mappings.py \
 		tests/vm/test_machine.py::test_short_processes_are_whole_and_named

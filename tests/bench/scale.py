@@ -1,4 +1,4 @@
-"""Measures the tables of docs/scale.md: `make bench-scale [ROWS='cpus sizes']`."""
+"""Measures the tables of docs/measurements.md: `make bench-scale [ROWS='cpus sizes']`."""
 
 import os
 import statistics

@@ -1,1 +1,1 @@
-"""Seeds for the fuzz targets, and the runner behind `make fuzz`. See docs/fuzzing.md."""
+"""Seeds for the fuzz targets, and the runner behind `make fuzz`. See docs/testing.md."""

@@ -1,4 +1,4 @@
-"""Writes recordings from docs/recording-format.md alone, for tests that run without privileges."""
+"""Writes recordings from docs/formats.md alone, for tests that run without privileges."""
 
 import struct
 import zlib

@@ -1,4 +1,4 @@
-"""The figures in docs/accuracy.md. `make accuracy` prints them."""
+"""The figures in docs/measurements.md. `make accuracy` prints them."""
 
 import signal
 import struct

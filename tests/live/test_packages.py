@@ -31,7 +31,7 @@ def test_uninstall_removes_all_but_changed_settings():
         "share/zsh/site-functions/_backdraft",
         "share/man/man1/backdraft-list-events.1",
         "share/doc/backdraft/CHANGELOG.md",
-        "share/doc/backdraft/docs/licences.md",
+        "share/doc/backdraft/docs/install.md",
     }
     make("uninstall", *places)
     assert files_under(top) == set()

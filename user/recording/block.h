@@ -1,6 +1,6 @@
 /*
  * The outer layer of a recording: a file header, then numbered, checksummed, compressed blocks.
- * This layer is the same in every version. See docs/recording-format.md.
+ * This layer is the same in every version. See docs/formats.md.
  */
 #pragma once
 

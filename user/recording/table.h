@@ -11,7 +11,7 @@
 #define RECORDING_EVENTS_MAX 4096
 #define RECORDING_DEPTH_MAX (1 << 20)
 
-/* Each kind of block's columns. Add to the end of a list, and to docs/recording-format.md. */
+/* Each kind of block's columns. Add to the end of a list, and to docs/formats.md. */
 enum {
 	DESCRIPTION_RUN,
 	DESCRIPTION_NAME,

@@ -1,6 +1,6 @@
 /*
  * Files, lines and inlined calls from DWARF 2 to 5. Only the units that addresses fall in are read,
- * within a budget of time and memory, and no path is ever opened. docs/symbols.md says why this is
+ * within a budget of time and memory, and no path is ever opened. docs/stacks.md says why this is
  * not libdw.
  */
 #pragma once

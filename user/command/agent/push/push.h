@@ -1,7 +1,7 @@
 /*
  * Sends profiles to Pyroscope and to OTLP receivers, from a thread of its own. Nothing that a
  * receiver does holds up the caller, or another receiver. Each sample that is handed over ends up
- * counted, for each receiver, as sent or as given up for a cause. See docs/push.md.
+ * counted, for each receiver, as sent or as given up for a cause. See docs/agent.md.
  */
 #pragma once
 
