@@ -21,7 +21,7 @@ int __wrap__cmocka_run_group_tests(const char *group_name, const struct CMUnitTe
 	const char *only = getenv("BACKDRAFT_TEST_CASE");
 	int failed = 0;
 
-	assertions_enabled = true;
+	assertions_enable();
 	if (getenv("BACKDRAFT_TEST_LIST")) {
 		for (size_t i = 0; i < num_tests; i++)
 			printf("case %s\n", tests[i].name);

@@ -1,16 +1,7 @@
 #include "base/assert.h"
 
-#include <stdio.h>
-#include <stdlib.h>
-
 #ifdef BD_SANITIZED
-bool assertions_enabled = true;
+assertion_handler_fn assertion_handler = assertion_abort;
 #else
-bool assertions_enabled;
+assertion_handler_fn assertion_handler;
 #endif
-
-void assertion_failed(const char *file, int line, const char *condition)
-{
-	fprintf(stderr, "backdraft: %s:%d: assertion failed: %s\n", file, line, condition);
-	abort();
-}
