@@ -1,8 +1,5 @@
 #include "base/pool.h"
 
-#include <errno.h>
-#include <stdbool.h>
-
 #include "base/queue.h"
 #include "base/util.h"
 
@@ -20,13 +17,15 @@ struct worker {
 
 struct pool {
 	pthread_mutex_t lock;
-	pthread_cond_t work, exits;
+	pthread_cond_t work;
+	pthread_cond_t finished; /* a thread has exited, or the awaited job has run */
 	const char *name;
 	unsigned int width;
 	enum urgency urgency;
 	job_done_fn *done;
 	void *context;
 	QUEUE(struct job) jobs;
+	const struct job *awaited; /* by pool_wait(); NULL once it has run or has been given up */
 	size_t queued;
 	struct worker workers[THREADS_MAX];
 	unsigned int started, running;
@@ -43,7 +42,7 @@ struct pool *pool_create(const char *name, unsigned int width, enum urgency urge
 		return NULL;
 	pthread_mutex_init(&pool->lock, NULL);
 	condition_init(&pool->work);
-	condition_init(&pool->exits);
+	condition_init(&pool->finished);
 	pool->name = name;
 	pool->width = width;
 	pool->urgency = urgency;
@@ -57,7 +56,7 @@ static void free_pool(struct pool *pool)
 	queue_drain(job, &pool->jobs)
 		job->type->destroy(job);
 	pthread_cond_destroy(&pool->work);
-	pthread_cond_destroy(&pool->exits);
+	pthread_cond_destroy(&pool->finished);
 	pthread_mutex_destroy(&pool->lock);
 	free(pool);
 }
@@ -79,12 +78,15 @@ static void run_next(struct worker *worker, uint64_t *cpu_counted)
 	job->cpu_ns = cpu - *cpu_counted;
 	pool->cpu_ns += job->cpu_ns;
 	*cpu_counted = cpu;
-	if (pool->closing) {
+	if (pool->closing || (!pool->done && job != pool->awaited)) {
 		pthread_mutex_unlock(&pool->lock);
 		job->type->destroy(job);
 		pthread_mutex_lock(&pool->lock);
-	} else {
+	} else if (pool->done) {
 		pool->done(job, pool->context);
+	} else {
+		pool->awaited = NULL;
+		pthread_cond_signal(&pool->finished);
 	}
 	worker->busy_since = 0;
 }
@@ -107,7 +109,7 @@ static void *work(void *argument)
 
 	bool last_of_abandoned = --pool->running == 0 && pool->abandoned;
 
-	pthread_cond_signal(&pool->exits);
+	pthread_cond_signal(&pool->finished);
 	pthread_mutex_unlock(&pool->lock);
 	if (last_of_abandoned)
 		free_pool(pool);
@@ -143,6 +145,7 @@ void pool_submit(struct pool *pool, struct job *job)
 	pthread_mutex_lock(&pool->lock);
 	queue_push(&pool->jobs, job);
 	pool->queued++;
+	pool->awaited = job;
 	start_worker_if_needed(pool);
 	pthread_mutex_unlock(&pool->lock);
 	pthread_cond_signal(&pool->work);
@@ -165,6 +168,40 @@ uint64_t pool_cpu_ns(struct pool *pool)
 	return cpu_ns;
 }
 
+size_t pool_backlog(struct pool *pool)
+{
+	pthread_mutex_lock(&pool->lock);
+
+	size_t count = pool->queued;
+
+	for (unsigned int i = 0; i < pool->started; i++)
+		count += pool->workers[i].busy_since != 0;
+	pthread_mutex_unlock(&pool->lock);
+	return count;
+}
+
+bool pool_wait(struct pool *pool, uint64_t deadline)
+{
+	pthread_mutex_lock(&pool->lock);
+	while (pool->awaited && !condition_wait_until(&pool->finished, &pool->lock, deadline))
+		continue;
+
+	bool has_run = !pool->awaited;
+
+	pthread_mutex_unlock(&pool->lock);
+	return has_run;
+}
+
+bool pool_give_up(struct pool *pool)
+{
+	pthread_mutex_lock(&pool->lock);
+
+	bool has_run = !TAKE(pool->awaited);
+
+	pthread_mutex_unlock(&pool->lock);
+	return has_run;
+}
+
 void pool_destroy(struct pool *pool)
 {
 	if (!pool)
@@ -175,7 +212,7 @@ void pool_destroy(struct pool *pool)
 	pthread_mutex_lock(&pool->lock);
 	pool->closing = true;
 	pthread_cond_broadcast(&pool->work);
-	while (pool->running && condition_wait_until(&pool->exits, &pool->lock, deadline) == 0)
+	while (pool->running && condition_wait_until(&pool->finished, &pool->lock, deadline) == 0)
 		continue;
 	for (unsigned int i = 0; i < pool->started; i++) {
 		if (pool->workers[i].exited)

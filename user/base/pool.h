@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <stdbool.h>
+
 #include "base/thread.h"
 
 struct job;
@@ -38,3 +40,13 @@ void pool_submit(struct pool *pool, struct job *job);
 /* Call now and then: starts threads for jobs that are queued behind stuck ones. */
 void pool_tend(struct pool *pool);
 uint64_t pool_cpu_ns(struct pool *pool);
+/* The number of jobs that are queued or running. */
+size_t pool_backlog(struct pool *pool);
+
+/*
+ * The owner of a pool that has no `done` submits one job at a time, and waits for it with these.
+ * They return true if the job has run, and then it is the owner's again.
+ */
+bool pool_wait(struct pool *pool, uint64_t deadline);
+/* Waits no longer. If the job has not run yet, the pool destroys it when it has. */
+bool pool_give_up(struct pool *pool);

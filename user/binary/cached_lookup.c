@@ -22,14 +22,6 @@ struct lookup_job {
 	char path[];
 };
 
-struct lookup_threads {
-	struct pool *pool;
-	pthread_mutex_t lock;
-	pthread_cond_t answered;
-	const struct job *awaited; /* NULL once it has run, or has been given up */
-	unsigned int hanging;
-};
-
 static int open_path(int root, const char *path, uint64_t resolve)
 {
 	struct open_how how = {
@@ -75,80 +67,13 @@ static void destroy_job(struct job *job)
 	free(lookup);
 }
 
-static void on_job_done(struct job *job, void *context)
-{
-	struct lookup_threads *threads = context;
-
-	pthread_mutex_lock(&threads->lock);
-	if (job == threads->awaited) {
-		threads->awaited = NULL;
-		pthread_cond_signal(&threads->answered);
-	} else {
-		threads->hanging--;
-		destroy_job(job);
-	}
-	pthread_mutex_unlock(&threads->lock);
-}
-
-static struct lookup_threads *create_threads(void)
-{
-	struct lookup_threads *threads = calloc(1, sizeof(*threads));
-
-	if (threads)
-		threads->pool = pool_create("bd-lookup", 1, URGENT, on_job_done, threads);
-	if (!threads || !threads->pool) {
-		free(threads);
-		return NULL;
-	}
-	pthread_mutex_init(&threads->lock, NULL);
-	condition_init(&threads->answered);
-	return threads;
-}
-
 void cached_lookup_deinit(struct cached_lookup *lookup)
 {
-	struct lookup_threads *threads = lookup->threads;
-
+	pool_destroy(lookup->pool);
 	*lookup = (struct cached_lookup){0};
-	if (!threads)
-		return;
-	pool_destroy(threads->pool);
-	pthread_cond_destroy(&threads->answered);
-	pthread_mutex_destroy(&threads->lock);
-	free(threads);
 }
 
-static bool begin_wait(struct lookup_threads *threads, const struct job *job)
-{
-	pthread_mutex_lock(&threads->lock);
-
-	bool has_room = threads->hanging < HANGING_MAX;
-
-	threads->awaited = has_room ? job : NULL;
-	pthread_mutex_unlock(&threads->lock);
-	return has_room;
-}
-
-/* True if the job has run, and is the caller's again. */
-static bool end_wait(struct lookup_threads *threads)
-{
-	uint64_t deadline = now_ns() + WAIT_NS;
-
-	pthread_mutex_lock(&threads->lock);
-	while (threads->awaited &&
-	       !condition_wait_until(&threads->answered, &threads->lock, deadline))
-		continue;
-
-	bool has_run = !threads->awaited;
-
-	threads->hanging += !has_run;
-	threads->awaited = NULL;
-	pthread_mutex_unlock(&threads->lock);
-	return has_run;
-}
-
-static bool ask_thread(struct lookup_threads *threads, int root, const char *path,
-		       struct statx *status)
+static bool ask_thread(struct pool *pool, int root, const char *path, struct statx *status)
 {
 	static const struct job_type type = {run_job, NULL, destroy_job};
 	size_t size = strlen(path) + 1;
@@ -160,9 +85,9 @@ static bool ask_thread(struct lookup_threads *threads, int root, const char *pat
 	lookup->job.type = &type;
 	lookup->root = root == AT_FDCWD ? root : fcntl(root, F_DUPFD_CLOEXEC, 0);
 	memcpy(lookup->path, path, size);
-	if (lookup->root != -1 && begin_wait(threads, &lookup->job)) {
-		pool_submit(threads->pool, &lookup->job);
-		if (!end_wait(threads))
+	if (lookup->root != -1 && pool_backlog(pool) < HANGING_MAX) {
+		pool_submit(pool, &lookup->job);
+		if (!pool_wait(pool, now_ns() + WAIT_NS) && !pool_give_up(pool))
 			return false;
 		found = lookup->found;
 		*status = lookup->status;
@@ -175,8 +100,8 @@ bool cached_lookup_status(struct cached_lookup *lookup, int root, const char *pa
 			  struct statx *status)
 {
 	if (!lookup->has_chosen && cached_lookup_needs_thread())
-		lookup->threads = create_threads();
+		lookup->pool = pool_create("bd-lookup", 1, URGENT, NULL, NULL);
 	lookup->has_chosen = true;
-	return lookup->threads ? ask_thread(lookup->threads, root, path, status)
-			       : read_status(root, path, RESOLVE_CACHED, status);
+	return lookup->pool ? ask_thread(lookup->pool, root, path, status)
+			    : read_status(root, path, RESOLVE_CACHED, status);
 }

@@ -11,7 +11,7 @@
 /* A zeroed one is ready. It serves one thread at a time. */
 struct cached_lookup {
 	bool has_chosen;
-	struct lookup_threads *threads; /* NULL where the kernel's caches can be asked */
+	struct pool *pool; /* NULL where the kernel's caches can be asked */
 };
 
 void cached_lookup_deinit(struct cached_lookup *lookup);

@@ -8,10 +8,7 @@
 
 struct downloads {
 	struct pool *pool;
-	struct transfer *transfer;
-	pthread_mutex_t lock;
-	pthread_cond_t returned;
-	bool is_away; /* the pool has the transfer */
+	struct transfer *transfer; /* NULL once it has been left to the pool */
 
 	const struct bd_symbol_options *options;
 	const struct logger *log;
@@ -20,26 +17,13 @@ struct downloads {
 	bool stopped, warned;
 };
 
-static void take_back(struct job *job, void *context)
-{
-	struct downloads *downloads = context;
-
-	(void)job;
-	pthread_mutex_lock(&downloads->lock);
-	downloads->is_away = false;
-	pthread_cond_signal(&downloads->returned);
-	pthread_mutex_unlock(&downloads->lock);
-}
-
 struct downloads *downloads_create(const struct bd_symbol_options *options,
 				   const struct logger *log)
 {
 	struct downloads *downloads = calloc(1, sizeof(*downloads));
 
 	if (downloads) {
-		pthread_mutex_init(&downloads->lock, NULL);
-		condition_init(&downloads->returned);
-		downloads->pool = pool_create("bd-download", 1, LEISURELY, take_back, downloads);
+		downloads->pool = pool_create("bd-download", 1, LEISURELY, NULL, NULL);
 		downloads->transfer = transfer_create(options->debuginfod_urls);
 	}
 	if (!downloads || !downloads->pool || !downloads->transfer) {
@@ -59,10 +43,8 @@ void downloads_destroy(struct downloads *downloads)
 	if (!downloads)
 		return;
 	pool_destroy(downloads->pool);
-	if (downloads->transfer && !downloads->is_away)
+	if (downloads->transfer)
 		downloads->transfer->job.type->destroy(&downloads->transfer->job);
-	pthread_cond_destroy(&downloads->returned);
-	pthread_mutex_destroy(&downloads->lock);
 	free(downloads);
 }
 
@@ -89,21 +71,6 @@ static void show_progress(struct downloads *downloads)
 							   transfer->bytes, transfer->total);
 }
 
-static bool returns_soon(struct downloads *downloads)
-{
-	uint64_t until = now_ns() + PROGRESS_NS;
-
-	pthread_mutex_lock(&downloads->lock);
-	while (downloads->is_away &&
-	       condition_wait_until(&downloads->returned, &downloads->lock, until) == 0)
-		continue;
-
-	bool returned = !downloads->is_away;
-
-	pthread_mutex_unlock(&downloads->lock);
-	return returned;
-}
-
 /* A descriptor, or a negative errno. A transfer that is given up on is the last. */
 static int run_transfer(struct downloads *downloads, const char *build_id)
 {
@@ -115,13 +82,14 @@ static int run_transfer(struct downloads *downloads, const char *build_id)
 		return -ENOMEM;
 	transfer->bytes = transfer->total = 0;
 	transfer->has_progress = false;
-	downloads->is_away = true;
 	pool_submit(downloads->pool, &transfer->job);
-	while (!returns_soon(downloads)) {
+	while (!pool_wait(downloads->pool, now_ns() + PROGRESS_NS)) {
 		if (check_time(downloads))
 			show_progress(downloads);
 		if (downloads->stopped) {
 			transfer->cancelled = true;
+			if (!pool_give_up(downloads->pool))
+				downloads->transfer = NULL;
 			return -ECANCELED;
 		}
 		pool_tend(downloads->pool);
