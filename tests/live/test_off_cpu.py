@@ -19,6 +19,7 @@ from harness import (
     scratch_dir,
     wait_for,
 )
+from harness.faults import require_invariant
 
 SLEEP, IO, QUEUED = "[sleep]_[k]", "[I/O]_[k]", "[waiting for a CPU]_[k]"
 
@@ -72,7 +73,7 @@ def assert_deadlock_shown(run):
         (*MAIN, "run_pair", ...),
     ]:
         stacks = run.stacks.where(lambda stack, pattern=pattern: stack.matches(*pattern))
-        assert stacks.share_whole() == 1
+        require_invariant(stacks.total and stacks.share_whole() == 1, (run.stacks, run.stderr))
         assert in_state(stacks, SLEEP).total == pytest.approx(lasted, rel=0.05), run.stacks
 
 

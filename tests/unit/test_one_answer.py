@@ -242,14 +242,16 @@ READ_PAGE = """(async (chosen) => {
   const suffixes = { Kernel: "_[k]", JIT: "_[j]", Inlined: "_[i]" };
   const all = (selector, within = document) => [...within.querySelectorAll(selector)];
   const read = (e) => [
-    e.title || e.querySelector(".name").textContent + (suffixes[e.querySelector(".swatch").title] ?? ""),
+    e.title || e.querySelector(".name").textContent
+      + (suffixes[e.querySelector(".swatch").title] ?? ""),
     ...all(".meter > *", e).map((cell) => cell.textContent),
   ];
   const rows = all("#function-rows tr"), lists = {};
   for (const row of rows.filter((row) => chosen.includes(read(row)[0]))) {
     row.click();
     do await new Promise(requestAnimationFrame); while (document.body.ariaBusy === "true");
-    lists[read(row)[0]] = ["callers", "callees", "lines"].map((list) => all(`.${list} .entry`).map(read));
+    lists[read(row)[0]] = ["callers", "callees", "lines"]
+      .map((list) => all(`.${list} .entry`).map(read));
   }
   return [rows.map(read), lists];
 })"""
