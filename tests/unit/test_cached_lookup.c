@@ -44,7 +44,7 @@ static void a_thread_finds_a_path_within_its_root_and_follows_no_link(void **sta
 
 	(void)state;
 	expect_true_answers(&lookup);
-	assert_non_null(lookup.threads);
+	assert_non_null(lookup.pool);
 }
 
 static void a_lookup_that_hangs_is_left_behind(void **state)
