@@ -6,7 +6,8 @@
 struct target_request {
 	struct request request;
 	struct target_list *list;
-	struct target_list other; /* what `list` is to be, and then what it was; owns no names */
+	/* The new list, which is then swapped with the old one. It owns no names. */
+	struct target_list other;
 	struct capture_targets wanted;
 	const struct target *changed;
 	bool adding;
@@ -41,7 +42,7 @@ static int apply(struct pipeline *pipeline, struct target_request *change)
 	if (!status)
 		swap_lists(change);
 	cgroups_match_again(&pipeline->cgroups);
-	/* Those that were taken out; or after a failure, the one that was to be put in. */
+	/* This releases the cgroup that was removed, or after a failure the one that was added. */
 	vec_for_each(other, &change->other.all) {
 		if (other->kind == BD_TARGET_CGROUP)
 			cgroups_release_target(&pipeline->cgroups, other->cgroup);
@@ -49,7 +50,8 @@ static int apply(struct pipeline *pipeline, struct target_request *change)
 	return status;
 }
 
-/* The part of a process scan that applies the wanted pids. It reads no file, and so cannot hang. */
+/* Runs only the step of a process scan that makes pids targets. It reads no file, so it cannot
+ * hang. */
 static int apply_pids(struct capture *capture)
 {
 	CLEANUP(process_scan_deinit) struct process_scan scan = {.link = -1};

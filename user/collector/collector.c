@@ -28,7 +28,7 @@ struct bd_collector {
 	struct pipeline *pipeline;
 	struct capture_thread capture_thread;
 	struct labelling labelling;
-	struct pending_snapshot *pending;
+	struct snapshot *pending; /* begun, and not taken yet */
 };
 
 const char *bd_version(void)
@@ -63,7 +63,7 @@ int bd_collector_create(const struct bd_options *options, struct bd_collector **
 	return status;
 }
 
-static void dismantle(struct bd_collector *collector)
+static void tear_down(struct bd_collector *collector)
 {
 	capture_thread_stop(&collector->capture_thread);
 	pipeline_destroy(TAKE(collector->pipeline));
@@ -77,9 +77,9 @@ void bd_collector_destroy(struct bd_collector *collector)
 		return;
 	if (collector->capture)
 		capture_stop_sampling(collector->capture);
-	dismantle(collector);
+	tear_down(collector);
 	if (collector->pending)
-		bd_profile_destroy(pending_snapshot_end(collector->pending, NULL));
+		bd_profile_destroy(snapshot_end(collector->pending, NULL));
 	labelling_deinit(&collector->labelling);
 	occurrence_queue_deinit(&collector->occurrences);
 	aux_queue_deinit(&collector->chunks);
@@ -148,7 +148,6 @@ int bd_collector_set_labels(struct bd_collector *collector, const struct bd_targ
 	/* Labels may still be taken off a process that has ended. */
 	if (status && (status != -ESRCH || (labels && *labels)))
 		return status;
-	ours.size = sizeof(ours);
 	return labelling_set(&collector->labelling, &ours, labels, error);
 }
 
@@ -234,7 +233,7 @@ int bd_collector_attach(struct bd_collector *collector, struct bd_error *error)
 		return status;
 	status = attach(collector, error);
 	if (status)
-		dismantle(collector);
+		tear_down(collector);
 	collector->phase = status ? PHASE_FAILED : PHASE_ATTACHED;
 	return status;
 }
@@ -257,7 +256,7 @@ int bd_collector_start(struct bd_collector *collector, struct bd_error *error)
 		return status;
 	status = start(collector, error);
 	if (status)
-		dismantle(collector);
+		tear_down(collector);
 	collector->phase = status ? PHASE_FAILED : PHASE_RUNNING;
 	return status;
 }
@@ -275,7 +274,7 @@ int bd_collector_step(struct bd_collector *collector, struct bd_error *error)
 	occurrence_queue_deliver(&collector->occurrences, plan->options.on_occurrence,
 				 plan->log.context);
 	aux_queue_deliver(&collector->chunks, plan->options.on_aux, plan->log.context);
-	if (collector->pending && pending_snapshot_is_ready(collector->pending))
+	if (collector->pending && snapshot_is_ready(collector->pending))
 		eventfd_write(collector->mailbox.fd, 1);
 	return status;
 }
@@ -336,36 +335,43 @@ int bd_collector_snapshot(struct bd_collector *collector, struct bd_profile **pr
 	return bd_collector_snapshot_from(collector, 0, profile, error);
 }
 
-int bd_collector_snapshot_from(struct bd_collector *collector, uint64_t from,
-			       struct bd_profile **profile, struct bd_error *error)
+static struct snapshot *begin_snapshot(struct bd_collector *collector, uint64_t from)
 {
 	aux_capture_flush(collector->aux);
 
 	uint64_t time = collector->phase == PHASE_RUNNING ? now_ns() : UINT64_MAX;
+
+	capture_thread_hurry(&collector->capture_thread, time);
+	return request_snapshot(collector->pipeline, from, time);
+}
+
+int bd_collector_snapshot_from(struct bd_collector *collector, uint64_t from,
+			       struct bd_profile **profile, struct bd_error *error)
+{
 	int status = expect_started(collector, error);
 
 	if (status)
 		return status;
-	capture_thread_hurry(&collector->capture_thread, time);
-	status = request_snapshot(collector->pipeline, from, time, profile);
+
+	struct snapshot *snapshot = begin_snapshot(collector, from);
+	struct bd_profile *taken = snapshot ? snapshot_end(snapshot, collector->pipeline) : NULL;
+
+	if (taken)
+		*profile = taken;
 	bd_collector_step(collector, NULL);
-	return status ? fail_no_memory(error) : 0;
+	return taken ? 0 : fail_no_memory(error);
 }
 
 int bd_collector_begin_snapshot(struct bd_collector *collector, uint64_t from,
 				struct bd_error *error)
 {
-	aux_capture_flush(collector->aux);
-
-	uint64_t time = collector->phase == PHASE_RUNNING ? now_ns() : UINT64_MAX;
 	int status = expect_started(collector, error);
 
 	if (status)
 		return status;
 	if (collector->pending)
 		return fail(error, -EBUSY, "a snapshot has been begun already: take it first");
-	capture_thread_hurry(&collector->capture_thread, time);
-	collector->pending = request_begin_snapshot(collector->pipeline, from, time);
+	collector->pending = begin_snapshot(collector, from);
 	return collector->pending ? 0 : fail_no_memory(error);
 }
 
@@ -375,9 +381,9 @@ int bd_collector_take_snapshot(struct bd_collector *collector, struct bd_profile
 	*profile = NULL;
 	if (!collector->pending)
 		return fail(error, -EINVAL, "no snapshot has been begun");
-	if (!pending_snapshot_is_ready(collector->pending))
+	if (!snapshot_is_ready(collector->pending))
 		return fail(error, -EAGAIN, "the snapshot is not ready yet");
-	*profile = pending_snapshot_end(TAKE(collector->pending), collector->pipeline);
+	*profile = snapshot_end(TAKE(collector->pending), collector->pipeline);
 	return *profile ? 0 : fail_no_memory(error);
 }
 

@@ -14,11 +14,11 @@ static bool step_start(struct pipeline *pipeline, struct request *request)
 {
 	struct profile_info *info = &pipeline->context.profile->info;
 
-	/* A recording opens from its first block on. */
+	/* A recording can be opened only once it has its first block, so wait for that. */
 	if (pipeline->context.sampling)
 		return !pipeline->recorder.writing ||
 		       pipeline->context.now > info->start + PATIENCE_NS;
-	/* A name that matches a target calls for another process scan. */
+	/* A cgroup's name may turn out to match a target, and then needs another process scan. */
 	if (!resync_is_settled(&pipeline->resync) ||
 	    !interpreters_are_settled(&pipeline->interpreters) ||
 	    (target_list_has_names(pipeline->cgroups.targets) &&
@@ -42,15 +42,6 @@ int request_start(struct pipeline *pipeline, struct bd_error *error)
 	return pipeline_run(pipeline, &start.request);
 }
 
-struct timed_request {
-	struct request request;
-	uint64_t from, time;
-	bool has_end;	      /* a snapshot's `time` moves no more */
-	size_t frame_count;   /* once the samples are all there */
-	uint64_t complete_at; /* and when that was */
-	struct bd_profile *profile;
-};
-
 static bool step_close_waits(struct pipeline *pipeline, struct request *request)
 {
 	(void)request;
@@ -65,9 +56,14 @@ void request_close_waits(struct pipeline *pipeline)
 		pipeline_run(pipeline, &request);
 }
 
+struct stop_request {
+	struct request request;
+	uint64_t time;
+};
+
 static bool step_stop(struct pipeline *pipeline, struct request *request)
 {
-	uint64_t time = ((struct timed_request *)request)->time;
+	uint64_t time = ((struct stop_request *)request)->time;
 
 	pipeline->context.sampling = false;
 	if (pipeline->context.watermark != UINT64_MAX ||
@@ -84,7 +80,7 @@ static bool step_stop(struct pipeline *pipeline, struct request *request)
 
 void request_stop(struct pipeline *pipeline, uint64_t time)
 {
-	struct timed_request stop = {{.step = step_stop}, .time = time};
+	struct stop_request stop = {{.step = step_stop}, .time = time};
 
 	pipeline_run(pipeline, &stop.request);
 }
@@ -125,25 +121,41 @@ void request_set_outcome(struct pipeline *pipeline, const struct bd_outcome *out
 	pipeline_run(pipeline, &set.request);
 }
 
+/* How far a request has come that needs all samples up to `time` to be in the profile, and named.
+ */
+struct catch_up {
+	uint64_t time;
+	uint64_t complete_at; /* when the samples were all there, or 0 */
+	size_t frame_count;   /* the profile's, at that moment */
+};
+
+static bool has_caught_up(struct pipeline *pipeline, struct catch_up *until)
+{
+	if (pipeline->context.watermark < until->time ||
+	    walker_is_behind(&pipeline->walker, until->time))
+		return false;
+	until->frame_count = until->frame_count ?: pipeline->context.profile->frames.count;
+	until->complete_at = until->complete_at ?: pipeline->context.now;
+	return jit_catch_up(&pipeline->jit, until->complete_at) &&
+	       naming_is_done(&pipeline->naming, until->frame_count);
+}
+
+struct snapshot {
+	struct request request;
+	uint64_t from;
+	struct catch_up until;
+	bool has_end; /* `until.time` no longer moves */
+	struct bd_profile *profile;
+	atomic_bool ready;
+};
+
 static bool is_within(const struct bd_profile *profile, const struct profile_sample *sample,
 		      void *arg)
 {
-	const struct timed_request *span = arg;
+	const struct snapshot *snapshot = arg;
 
 	(void)profile;
-	return sample->time >= span->from && sample->time <= span->time;
-}
-
-/* True once the samples from before the request's time are all in the profile, and named. */
-static bool has_caught_up(struct pipeline *pipeline, struct timed_request *timed)
-{
-	if (pipeline->context.watermark < timed->time ||
-	    walker_is_behind(&pipeline->walker, timed->time))
-		return false;
-	timed->frame_count = timed->frame_count ?: pipeline->context.profile->frames.count;
-	timed->complete_at = timed->complete_at ?: pipeline->context.now;
-	return jit_catch_up(&pipeline->jit, timed->complete_at) &&
-	       naming_is_done(&pipeline->naming, timed->frame_count);
+	return sample->time >= snapshot->from && sample->time <= snapshot->until.time;
 }
 
 static void trim(struct bd_profile *profile, const struct event_spec *events, uint64_t start,
@@ -159,7 +171,7 @@ static void trim(struct bd_profile *profile, const struct event_spec *events, ui
 	info->end = end;
 }
 
-/* A window lasts for months, through a step of the wall clock or a suspend. */
+/* A window may run for months, in which the wall clock may be stepped or the machine suspended. */
 static void follow_wall_clock(struct profile_info *info)
 {
 	uint64_t before = now_ns(), wall = clock_ns(CLOCK_REALTIME), now = now_ns();
@@ -174,98 +186,82 @@ static void follow_wall_clock(struct profile_info *info)
  * Waits are counted up to where the merge has come, so the snapshot goes as far. After the last
  * drain the watermark is no time at all.
  */
-static void settle_end(struct pipeline *pipeline, struct timed_request *snapshot)
+static void settle_end(struct pipeline *pipeline, struct snapshot *snapshot)
 {
 	if (!snapshot->has_end && pipeline->context.watermark != UINT64_MAX)
-		snapshot->time = pipeline->context.watermark - 1;
+		snapshot->until.time = pipeline->context.watermark - 1;
 	snapshot->has_end = true;
-	/* In each round: a wait may only now have got its stack, and may end in the next. */
-	waits_slice(&pipeline->waits, snapshot->time);
+	/* Each round slices again, since a wait may just have got its stack, and may end soon. */
+	waits_slice(&pipeline->waits, snapshot->until.time);
+}
+
+static struct bd_profile *copy_samples(struct pipeline *pipeline, struct snapshot *snapshot)
+{
+	struct context *context = &pipeline->context;
+	struct profile_info *info = &context->profile->info;
+	uint64_t end = MIN(info->end, snapshot->until.time);
+
+	if (context->options->window_ns)
+		follow_wall_clock(info);
+	snapshot->from = MAX(snapshot->from, window_start(&pipeline->window, info->start, end));
+
+	struct bd_profile *copy = profile_select(context->profile, is_within, snapshot);
+
+	if (!copy)
+		return NULL;
+	trim(copy, context->events, MIN(snapshot->from, end), end);
+	if (snapshot->until.time != UINT64_MAX || snapshot->from > info->start)
+		copy->info.ending = BD_ENDING_CLOCK;
+	rates_weigh(&pipeline->rates, copy);
+	return copy;
 }
 
 static bool step_snapshot(struct pipeline *pipeline, struct request *request)
 {
-	struct timed_request *snapshot = (struct timed_request *)request;
-	const struct profile_info *info = &pipeline->context.profile->info;
+	struct snapshot *snapshot = (struct snapshot *)request;
+	const struct context *context = &pipeline->context;
 
-	if (pipeline->context.sampling && pipeline->waits.enabled &&
-	    pipeline->context.watermark >= snapshot->time)
+	if (context->sampling && pipeline->waits.enabled &&
+	    context->watermark >= snapshot->until.time)
 		settle_end(pipeline, snapshot);
-	if (!has_caught_up(pipeline, snapshot))
+	if (!has_caught_up(pipeline, &snapshot->until))
 		return false;
-	if (pipeline->context.options->window_ns)
-		follow_wall_clock(&pipeline->context.profile->info);
-
-	uint64_t end = MIN(info->end, snapshot->time);
-
-	snapshot->from = MAX(snapshot->from, window_start(&pipeline->window, info->start, end));
-	snapshot->profile = profile_select(pipeline->context.profile, is_within, snapshot);
-	if (!snapshot->profile) {
-		request->status = -ENOMEM;
-		return true;
-	}
-	trim(snapshot->profile, pipeline->context.events, MIN(snapshot->from, end), end);
-	if (snapshot->time != UINT64_MAX || snapshot->from > info->start)
-		snapshot->profile->info.ending = BD_ENDING_CLOCK;
-	rates_weigh(&pipeline->rates, snapshot->profile);
+	snapshot->profile = copy_samples(pipeline, snapshot);
+	snapshot->ready = true;
+	eventfd_write(context->mailbox->fd, 1);
 	return true;
 }
 
-int request_snapshot(struct pipeline *pipeline, uint64_t from, uint64_t time,
-		     struct bd_profile **profile)
+struct snapshot *request_snapshot(struct pipeline *pipeline, uint64_t from, uint64_t time)
 {
-	struct timed_request snapshot = {{.step = step_snapshot}, .from = from, .time = time};
-	int status = pipeline_run(pipeline, &snapshot.request);
+	struct snapshot *snapshot = malloc(sizeof(*snapshot));
 
-	if (!status)
-		*profile = snapshot.profile;
-	return status;
-}
-
-struct pending_snapshot {
-	struct timed_request timed;
-	atomic_bool ready;
-};
-
-static bool step_pending(struct pipeline *pipeline, struct request *request)
-{
-	if (!step_snapshot(pipeline, request))
-		return false;
-	((struct pending_snapshot *)request)->ready = true;
-	eventfd_write(pipeline->context.mailbox->fd, 1);
-	return true;
-}
-
-struct pending_snapshot *request_begin_snapshot(struct pipeline *pipeline, uint64_t from,
-						uint64_t time)
-{
-	struct pending_snapshot *pending = calloc(1, sizeof(*pending));
-
-	if (pending) {
-		pending->timed =
-			(struct timed_request){{.step = step_pending}, .from = from, .time = time};
-		inbox_ask(&pipeline->inbox, &pending->timed.request);
+	if (snapshot) {
+		*snapshot = (struct snapshot){{.step = step_snapshot}, from, .until.time = time};
+		inbox_ask(&pipeline->inbox, &snapshot->request);
 	}
-	return pending;
+	return snapshot;
 }
 
-bool pending_snapshot_is_ready(const struct pending_snapshot *pending)
+bool snapshot_is_ready(const struct snapshot *snapshot)
 {
-	return pending->ready;
+	return snapshot->ready;
 }
 
-struct bd_profile *pending_snapshot_end(struct pending_snapshot *pending, struct pipeline *pipeline)
+struct bd_profile *snapshot_end(struct snapshot *snapshot, struct pipeline *pipeline)
 {
-	struct bd_profile *profile = pending->timed.profile;
-
 	if (pipeline)
 		inbox_await(&pipeline->inbox);
-	free(pending);
+
+	struct bd_profile *profile = snapshot->profile;
+
+	free(snapshot);
 	return profile;
 }
 
 struct finish_request {
-	struct timed_request timed;
+	struct request request;
+	struct catch_up until;
 	const struct bd_profile *named;
 };
 
@@ -273,7 +269,7 @@ static bool step_finish(struct pipeline *pipeline, struct request *request)
 {
 	struct finish_request *finish = (struct finish_request *)request;
 
-	if (!has_caught_up(pipeline, &finish->timed) || pipeline->recorder.writing)
+	if (!has_caught_up(pipeline, &finish->until) || pipeline->recorder.writing)
 		return false;
 	request->status = recorder_finish(&pipeline->recorder, finish->named);
 	return true;
@@ -281,7 +277,7 @@ static bool step_finish(struct pipeline *pipeline, struct request *request)
 
 int request_finish_recording(struct pipeline *pipeline, const struct bd_profile *named)
 {
-	struct finish_request finish = {{{.step = step_finish}, .time = UINT64_MAX}, named};
+	struct finish_request finish = {{.step = step_finish}, {.time = UINT64_MAX}, named};
 
-	return pipeline_run(pipeline, &finish.timed.request);
+	return pipeline_run(pipeline, &finish.request);
 }

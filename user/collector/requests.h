@@ -1,31 +1,35 @@
-/* What the public API asks of the pipeline's thread. Each call but one blocks until it is done. */
+/*
+ * What the public API asks of the pipeline's thread. Each call blocks until its request is done,
+ * except request_snapshot().
+ */
 #pragma once
 
 #include "collector/pipeline/pipeline.h"
 
-/* Waits for the processes that are there already to be known, then starts sampling. */
+/* Waits until the processes that exist already are known, and then starts sampling. */
 int request_start(struct pipeline *pipeline, struct bd_error *error);
-/* After sampling has stopped, while the rings are still being drained. */
-void request_close_waits(struct pipeline *pipeline);
-/* After the last drain. Finishes every sample, and closes the ledgers. */
-void request_stop(struct pipeline *pipeline, uint64_t time);
-/* After that. Lets the kernel go, which can take some tenths of a second. */
-void request_detach(struct pipeline *pipeline);
-void request_set_outcome(struct pipeline *pipeline, const struct bd_outcome *outcome);
-/* A named copy of the samples from `from` to `time`. The watermark must be on its way there. */
-int request_snapshot(struct pipeline *pipeline, uint64_t from, uint64_t time,
-		     struct bd_profile **profile);
 
-struct pending_snapshot;
-
-/* The same without waiting. The mailbox's descriptor tells when it is ready. NULL without memory.
+/* The three steps of stopping. The first comes after sampling, while the rings are still drained.
  */
-struct pending_snapshot *request_begin_snapshot(struct pipeline *pipeline, uint64_t from,
-						uint64_t time);
-bool pending_snapshot_is_ready(const struct pending_snapshot *pending);
-/* Frees it, once it is ready or its pipeline has been destroyed (NULL). NULL if there is no
- * profile. */
-struct bd_profile *pending_snapshot_end(struct pending_snapshot *pending,
-					struct pipeline *pipeline);
+void request_close_waits(struct pipeline *pipeline);
+/* Comes after the last drain. It finishes every sample, and closes the ledgers. */
+void request_stop(struct pipeline *pipeline, uint64_t time);
+/* Detaches from the kernel, which can take some tenths of a second. */
+void request_detach(struct pipeline *pipeline);
 
+void request_set_outcome(struct pipeline *pipeline, const struct bd_outcome *outcome);
 int request_finish_recording(struct pipeline *pipeline, const struct bd_profile *named);
+
+struct snapshot;
+
+/*
+ * Asks for a named copy of the samples from `from` to `time`, which the watermark must be about to
+ * pass. The mailbox's descriptor becomes readable when it is ready. Returns NULL without memory.
+ */
+struct snapshot *request_snapshot(struct pipeline *pipeline, uint64_t from, uint64_t time);
+bool snapshot_is_ready(const struct snapshot *snapshot);
+/*
+ * Waits for the snapshot, frees it and returns its profile, or NULL without memory. `pipeline` is
+ * NULL if it has been destroyed.
+ */
+struct bd_profile *snapshot_end(struct snapshot *snapshot, struct pipeline *pipeline);

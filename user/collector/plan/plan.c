@@ -45,10 +45,7 @@ static uint64_t power_of_two(uint64_t at_least)
 
 int check_rate(uint32_t frequency, struct bd_error *error)
 {
-	AUTO_FREE char *text = NULL;
-	uint64_t limit = read_file_at(AT_FDCWD, MAX_RATE_PATH, KIB, &text, NULL)
-				 ? FREQUENCY_MAX
-				 : strtoull(text, NULL, 10);
+	uint64_t limit = read_number_at(AT_FDCWD, MAX_RATE_PATH, FREQUENCY_MAX);
 
 	if (frequency > limit && frequency <= FREQUENCY_MAX)
 		return fail(error, -ERANGE,

@@ -1,6 +1,7 @@
 /*
- * The cgroups that samples come from, with their containers' and pods' names. A cgroup whose name
- * matches a target becomes one here.
+ * The cgroups that samples come from, with their containers' and pods' names. Jobs look the names
+ * up through user/container and the embedder's resolver, and try again while some are missing. A
+ * cgroup whose name matches a target becomes a target here.
  */
 #pragma once
 
@@ -14,8 +15,9 @@ struct cgroup {
 	struct container_labels labels;
 	uint64_t first_seen, last_seen;
 	uint64_t next_lookup; /* UINT64_MAX once there is no more to find */
-	uint64_t retrying_since, newest_space;
-	unsigned int fresh_starts; /* how often a new program has made the retries begin anew */
+	uint64_t retrying_since;
+	uint64_t newest_space;	   /* the address space that last made the retries begin anew */
+	unsigned int fresh_starts; /* how often that has happened */
 	bool looked_up, in_job, is_target;
 	char path[];
 };
@@ -27,9 +29,9 @@ struct cgroups {
 	struct container_names *names; /* NULL while a job has it */
 	uint64_t job_since;
 	struct map by_identity;
-	uint64_t next_lookup; /* the earliest of all */
+	uint64_t next_lookup; /* the earliest of the cgroups' */
 	size_t new_count;     /* how many wait for their first lookup */
-	uint64_t generation;  /* rises whenever a label changes */
+	uint64_t generation;  /* rises whenever a name changes */
 	bool missed;	      /* a sample came from a cgroup that is not known */
 	struct wait_queue waiters;
 };

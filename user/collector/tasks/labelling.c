@@ -2,7 +2,6 @@
 
 #include <stdio.h>
 
-#include "base/sized.h"
 #include "base/text.h"
 #include "container/hierarchy.h"
 #include "profile/host_labels.h"
@@ -12,6 +11,7 @@
 /* A process is still sampled while its memory and files are torn down. */
 #define TEARDOWN_NS NS_PER_S
 
+/* One subject's labels from some time on. The map holds each subject's newest version. */
 struct version {
 	struct version *older;
 	uint64_t since;
@@ -124,14 +124,12 @@ int labelling_set(struct labelling *labelling, const struct bd_target *subject, 
 		  struct bd_error *error)
 {
 	char clean[STRING_MAX];
-	struct bd_target ours;
 	uint64_t key = 0;
 
 	labels = labels ?: "";
 	text_clean(clean, sizeof(clean), labels, strlen(labels));
 
-	int status = sized_read(&ours, sizeof(ours), subject, error)
-			     ?: check_labels(clean, error) ?: find_key(&ours, &key, error);
+	int status = check_labels(clean, error) ?: find_key(subject, &key, error);
 
 	if (status)
 		return status;
@@ -209,7 +207,7 @@ void labelling_tidy(struct labelling *labelling, uint64_t time)
 	pthread_mutex_unlock(&labelling->lock);
 }
 
-/* A key that is there already has come from a nearer subject, and stays. */
+/* Appends a subject's labels. A key that a more specific subject has set already is skipped. */
 static void gather(const struct labelling *labelling, uint64_t key, uint64_t time,
 		   char labels[STRING_MAX])
 {

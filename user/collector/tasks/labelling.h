@@ -18,21 +18,21 @@
 struct labelling {
 	pthread_mutex_t lock;
 	struct map by_subject;
-	/* 0 if there never were labels. It rises with each change, and is not before any. */
+	/* A time no earlier than the last change, which rises with each. 0 until labels are set. */
 	_Atomic uint64_t changed;
 };
 
 void labelling_init(struct labelling *labelling);
 void labelling_deinit(struct labelling *labelling);
 
-/* As bd_collector_set_labels(). */
+/* Does the work of bd_collector_set_labels(). `subject` has been through sized_read(). */
 int labelling_set(struct labelling *labelling, const struct bd_target *subject, const char *labels,
 		  struct bd_error *error);
-/* For a RECORD_FORK or a RECORD_EXIT: a pid's labels end with its process. */
+/* Takes a RECORD_FORK or a RECORD_EXIT, since a pid's labels end with its process. */
 int labelling_note(struct labelling *labelling, const struct record *record);
 /* Forgets what no sample from `time` on can need. */
 void labelling_tidy(struct labelling *labelling, uint64_t time);
 
-/* The labels of a sample whose cgroups have these paths. */
+/* Finds the labels of a sample whose cgroups have these paths. */
 void labelling_find(struct labelling *labelling, const struct record *sample,
 		    const char *const *paths, size_t path_count, char labels[STRING_MAX]);

@@ -1,6 +1,6 @@
 /*
- * The embedding program's own source of container names. A job that asks it may be left behind by
- * its collector, so the two share it, and the collector closes it before it is gone.
+ * The embedding program's callback for container names. A job that calls it may outlive its
+ * collector, so it is reference-counted, and the collector closes it to prevent any later call.
  */
 #pragma once
 

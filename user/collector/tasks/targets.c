@@ -1,38 +1,12 @@
 #include "collector/tasks/targets.h"
 
-#include <fcntl.h>
-#include <stdio.h>
-
-#include "base/file.h"
-
-/* In /proc/PID/stat, counted from the one after the name. */
-#define START_TIME_FIELD 20
+#include "base/proc.h"
 
 void target_list_deinit(struct target_list *list)
 {
 	vec_for_each(target, &list->all)
 		free(target->name);
 	vec_free(&list->all);
-}
-
-static int read_about(uint32_t pid, const char *file, char **text)
-{
-	char path[32];
-
-	snprintf(path, sizeof(path), "/proc/%u/%s", pid, file);
-	return read_file_at(AT_FDCWD, path, MIB, text, NULL);
-}
-
-static int read_start_time(uint32_t pid, uint64_t *time)
-{
-	AUTO_FREE char *text = NULL;
-	int status = read_about(pid, "stat", &text);
-	const char *at = status ? NULL : strrchr(text, ')');
-
-	for (int field = 0; at && field < START_TIME_FIELD; field++)
-		at = strchr(at + 1, ' ');
-	*time = at ? strtoull(at, NULL, 10) : 0;
-	return status;
 }
 
 static int fail_to_find(int pid, int status, struct bd_error *error)
@@ -45,7 +19,7 @@ static int fail_to_find(int pid, int status, struct bd_error *error)
 int target_find_pid(int id, int *pid, struct bd_error *error)
 {
 	AUTO_FREE char *text = NULL;
-	int status = id > 0 ? read_about(id, "status", &text) : -ESRCH;
+	int status = id > 0 ? proc_read(id, "status", MIB, &text) : -ESRCH;
 
 	if (status)
 		return fail_to_find(id, status, error);
@@ -59,18 +33,21 @@ int target_find_pid(int id, int *pid, struct bd_error *error)
 static int find_process(const struct bd_target *given, struct target *target,
 			struct bd_error *error)
 {
+	struct proc_stat stat;
 	int pid = 0, status = target_find_pid(given->pid, &pid, error);
 
 	if (status)
 		return status;
+	if (!proc_stat_of(pid, &stat))
+		return fail_to_find(given->pid, -ESRCH, error);
+	target->start_time = stat.start_ticks;
 	target->given_pid = given->pid;
 	target->process = (struct process_target){
 		.pid = pid,
 		.with_children = !given->no_children,
 		.from_exec = given->from_exec,
 	};
-	status = read_start_time(pid, &target->start_time);
-	return status ? fail_to_find(given->pid, status, error) : 0;
+	return 0;
 }
 
 int target_find(const struct bd_target *given, struct target *target, struct bd_error *error)
@@ -152,15 +129,11 @@ bool target_list_matches(const struct target_list *list, const struct container_
 	return false;
 }
 
-static int add_process(const struct target *target, bool only_living,
-		       struct capture_targets *targets)
+static bool is_alive(const struct target *target)
 {
-	uint64_t start_time = target->start_time;
-	int status = only_living ? read_start_time(target->process.pid, &start_time) : 0;
+	struct proc_stat stat;
 
-	if (status || start_time != target->start_time)
-		return status == -ENOMEM ? status : 0;
-	return vec_push(&targets->processes, target->process);
+	return proc_stat_of(target->process.pid, &stat) && stat.start_ticks == target->start_time;
 }
 
 int target_list_for_capture(const struct target_list *list, bool only_living,
@@ -172,8 +145,8 @@ int target_list_for_capture(const struct target_list *list, bool only_living,
 	vec_for_each(target, &list->all) {
 		targets->machine |= target->kind == BD_TARGET_MACHINE;
 		targets->by_name |= is_by_name(target);
-		if (target->kind == BD_TARGET_PROCESS)
-			status = status ?: add_process(target, only_living, targets);
+		if (target->kind == BD_TARGET_PROCESS && (!only_living || is_alive(target)))
+			status = status ?: vec_push(&targets->processes, target->process);
 		if (target->kind == BD_TARGET_CGROUP)
 			status = status ?: vec_push(&targets->cgroups, target->cgroup);
 	}

@@ -39,7 +39,7 @@ static int intern_task(struct bd_profile *profile, const struct record *sample,
 	return profile_intern_task(profile, &task);
 }
 
-static int label(struct tasks *tasks, const struct record *sample, struct waiter *waiter)
+static int describe(struct tasks *tasks, const struct record *sample, struct waiter *waiter)
 {
 	const struct cgroup_identity identities[] = {
 		{0, sample->sample.cgroup},
@@ -76,16 +76,16 @@ int tasks_find(struct tasks *tasks, const struct record *sample, struct waiter *
 		.generation = tasks->cgroups->generation + relabelled, /* both only rise */
 	};
 
-	/* The cache is for the newest labels alone. */
+	/* The cache holds only for the newest labels. */
 	if (sample->time < relabelled)
-		return label(tasks, sample, waiter);
+		return describe(tasks, sample, waiter);
 	memcpy(key.comm, sample->comm, sizeof(key.comm));
 	memcpy(key.process_name, sample->sample.process_name, sizeof(key.process_name));
 	ASSERT(slot->task_plus_one <= tasks->context->profile->tasks.count);
 	if (slot->task_plus_one && memcmp(&slot->key, &key, sizeof(key)) == 0)
 		return (int)slot->task_plus_one - 1;
 
-	int task = label(tasks, sample, waiter);
+	int task = describe(tasks, sample, waiter);
 
 	if (task >= 0)
 		*slot = (struct task_slot){key, task + 1};

@@ -9,7 +9,7 @@
 struct task_key {
 	uint32_t pid, tid;
 	uint64_t cgroup, label_cgroup;
-	uint64_t generation; /* of the labels */
+	uint64_t generation; /* changes with any cgroup's names, and with the embedder's labels */
 	char comm[RECORD_COMM_SIZE], process_name[RECORD_COMM_SIZE];
 };
 
@@ -18,7 +18,7 @@ struct tasks {
 	struct cgroups *cgroups;
 	struct labelling *labelling;
 	uint32_t label_hierarchy;
-	/* A cache with one slot for each hash of a tid, so that it needs no upkeep. */
+	/* A direct-mapped cache, by the hash of the tid. Nothing has to be evicted from it. */
 	struct task_slot {
 		struct task_key key;
 		uint32_t task_plus_one;
