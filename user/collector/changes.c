@@ -86,7 +86,7 @@ static bool step_targets(struct pipeline *pipeline, struct request *request)
 			swap_lists(change);
 	}
 	capture_retarget(pipeline->context.capture, NULL, 0);
-	pipeline->waits.last_sweep = 0;
+	waits_request_sweep(&pipeline->waits);
 	return true;
 }
 

@@ -19,8 +19,6 @@ struct bd_collector {
 	enum phase phase;
 	struct plan plan;
 	struct mailbox mailbox;
-	struct occurrence_queue occurrences;
-	struct aux_queue chunks;
 	int recording_fd; /* until the pipeline takes it */
 	bool is_recording;
 	struct capture *capture;
@@ -51,11 +49,8 @@ int bd_collector_create(const struct bd_options *options, struct bd_collector **
 		return fail(error, status, "cannot make an eventfd: %s", errno_text(status));
 	}
 	created->recording_fd = -1;
-	aux_queue_init(&created->chunks, created->mailbox.fd);
 	labelling_init(&created->labelling);
 	status = plan_init(&created->plan, options, error);
-	occurrence_queue_init(&created->occurrences, created->mailbox.fd,
-			      created->plan.options.occurrence_limit);
 	if (status)
 		bd_collector_destroy(created);
 	else
@@ -81,8 +76,6 @@ void bd_collector_destroy(struct bd_collector *collector)
 	if (collector->pending)
 		bd_profile_destroy(snapshot_end(collector->pending, NULL));
 	labelling_deinit(&collector->labelling);
-	occurrence_queue_deinit(&collector->occurrences);
-	aux_queue_deinit(&collector->chunks);
 	plan_deinit(&collector->plan);
 	mailbox_deinit(&collector->mailbox);
 	close_fd(&collector->recording_fd);
@@ -202,8 +195,6 @@ static int start_threads(struct bd_collector *collector)
 		.capture = collector->capture,
 		.aux = collector->aux,
 		.mailbox = &collector->mailbox,
-		.occurrences = plan_is_live(plan) ? &collector->occurrences : NULL,
-		.chunks = plan->options.on_aux ? &collector->chunks : NULL,
 		.labelling = &collector->labelling,
 		.recording_fd = &collector->recording_fd,
 	};
@@ -271,9 +262,8 @@ int bd_collector_step(struct bd_collector *collector, struct bd_error *error)
 	const struct plan *plan = &collector->plan;
 	int status = mailbox_deliver(&collector->mailbox, &plan->log, error);
 
-	occurrence_queue_deliver(&collector->occurrences, plan->options.on_occurrence,
-				 plan->log.context);
-	aux_queue_deliver(&collector->chunks, plan->options.on_aux, plan->log.context);
+	occurrences_deliver(&collector->mailbox, plan->options.on_occurrence, plan->log.context);
+	chunks_deliver(&collector->mailbox, plan->options.on_aux, plan->log.context);
 	if (collector->pending && snapshot_is_ready(collector->pending))
 		eventfd_write(collector->mailbox.fd, 1);
 	return status;

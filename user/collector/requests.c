@@ -31,7 +31,7 @@ static bool step_start(struct pipeline *pipeline, struct request *request)
 	pipeline->context.sampling = !request->status;
 	if (!pipeline->context.sampling)
 		return true;
-	waits_poll(&pipeline->waits, 0);
+	waits_start(&pipeline->waits);
 	return !recorder_poll(&pipeline->recorder);
 }
 
@@ -67,14 +67,14 @@ static bool step_stop(struct pipeline *pipeline, struct request *request)
 
 	pipeline->context.sampling = false;
 	if (pipeline->context.watermark != UINT64_MAX ||
-	    walker_is_behind(&pipeline->walker, UINT64_MAX) || pipeline->live.first)
+	    walker_is_behind(&pipeline->walker, UINT64_MAX) || live_is_behind(&pipeline->live))
 		return false;
 	pipeline->context.profile->info.end = time;
 	pipeline->context.profile->info.ending = BD_ENDING_STOPPED;
 	resync_close(&pipeline->resync);
 	ledgers_close(&pipeline->ledgers, time);
 	waits_finish(&pipeline->waits);
-	live_poll(&pipeline->live);
+	live_flush(&pipeline->live);
 	return true;
 }
 

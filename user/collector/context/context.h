@@ -9,7 +9,7 @@
 #include "base/pool.h"
 #include "base/queue.h"
 #include "capture/capture.h"
-#include "collector/context/messages.h"
+#include "collector/context/mailbox.h"
 #include "collector/context/part.h"
 #include "profile/profile.h"
 
@@ -80,8 +80,8 @@ static inline void wake_all(struct context *context, struct wait_queue *queue)
 /* The first member of each of the pipeline's jobs. */
 struct pipeline_job {
 	struct job job;
-	void *part;		      /* is passed to the job's `finish` */
-	struct message_list messages; /* are logged after that */
+	void *part;		 /* is passed to the job's `finish` */
+	struct channel messages; /* are logged after that */
 };
 
 /* Returns a zeroed job of `size` bytes. Without memory it reports that, and returns NULL. */

@@ -5,26 +5,11 @@
 struct live_entry {
 	struct live_entry *next;
 	struct occurrence *occurrence;
-	bool walking, walked;
+	bool walking; /* it is a sample whose walk has not ended */
+	bool walked;  /* the walk has given `stack` and `task` */
 	uint32_t stack, task;
 	uint64_t space, time; /* of a sample */
 };
-
-static struct occurrence *pop(struct live *live)
-{
-	struct live_entry *entry = live->first;
-	struct occurrence *occurrence = entry->occurrence;
-
-	live->first = entry->next;
-	free(entry);
-	return occurrence;
-}
-
-void live_deinit(struct live *live)
-{
-	while (live->first)
-		occurrence_destroy(pop(live));
-}
 
 static struct live_entry *add(struct live *live, enum bd_occurrence_kind kind, const char *event,
 			      const struct record *record)
@@ -52,17 +37,16 @@ static struct live_entry *add(struct live *live, enum bd_occurrence_kind kind, c
 	shown->tid = (int)record->tid;
 	shown->comm = occurrence_text(occurrence, record->comm);
 	entry->occurrence = occurrence;
-	*(live->first ? &live->last->next : &live->first) = entry;
-	live->last = entry;
+	queue_push(&live->entries, entry);
 	return entry;
 }
 
 struct live_entry *live_add_sample(struct live *live, const struct record *sample)
 {
-	const struct event_spec *spec =
-		live->queue ? &live->context->events[sample->sample.event] : NULL;
-	struct live_entry *entry =
-		spec && spec->live ? add(live, BD_OCCURRENCE_SAMPLE, spec->name, sample) : NULL;
+	const struct event_spec *spec = &live->context->events[sample->sample.event];
+	struct live_entry *entry = live->enabled && spec->live
+					   ? add(live, BD_OCCURRENCE_SAMPLE, spec->name, sample)
+					   : NULL;
 
 	if (entry) {
 		entry->walking = true;
@@ -81,16 +65,17 @@ void live_resolve(struct live_entry *entry, int stack, uint32_t task)
 	entry->task = task;
 }
 
+/* These two add a field to the newest entry. */
 static void add_number(struct live *live, const char *name, enum bd_field_kind kind,
 		       uint64_t number)
 {
-	context_check(live->context, vec_push(&live->last->occurrence->fields,
+	context_check(live->context, vec_push(&live->entries.last->occurrence->fields,
 					      (struct bd_field){name, kind, number, NULL}));
 }
 
 static void add_text(struct live *live, const char *name, const char *text)
 {
-	struct occurrence *occurrence = live->last->occurrence;
+	struct occurrence *occurrence = live->entries.last->occurrence;
 
 	context_check(live->context,
 		      vec_push(&occurrence->fields,
@@ -102,7 +87,7 @@ void live_add_record(struct live *live, const struct record *record)
 {
 	const struct mapping_record *mapping = &record->mapping;
 
-	if (!live->with_processes)
+	if (!live->enabled || !live->context->options->live_processes)
 		return;
 	if (record->kind == RECORD_FORK && add(live, BD_OCCURRENCE_FORK, "fork", record)) {
 		add_number(live, "parent_pid", BD_FIELD_UNSIGNED, record->fork.parent_pid);
@@ -135,7 +120,7 @@ void live_add_loss(struct live *live, const struct profile_loss *loss)
 	/* Dated at the merge's position, so that times never go back. */
 	const struct record at = {.time = live->context->reached};
 
-	if (!live->queue || !add(live, BD_OCCURRENCE_LOSS, "lost", &at))
+	if (!live->enabled || !add(live, BD_OCCURRENCE_LOSS, "lost", &at))
 		return;
 	add_text(live, "cause", causes[loss->kind]);
 	if (loss->kind == LOSS_THROTTLED)
@@ -176,9 +161,12 @@ static int add_frame(struct occurrence *occurrence, const struct bd_profile *pro
 	return status;
 }
 
-/* False if a frame is still waiting for its name. */
+/* Gives a sample its frames and task. Returns false while it still waits for its walk or names. */
 static bool fill_in(struct live *live, const struct live_entry *entry)
 {
+	if (!entry->walked)
+		return !entry->walking;
+
 	const struct bd_profile *profile = live->context->profile;
 	const struct profile_stack *stack = &profile->stacks.items[entry->stack];
 	const struct profile_task *task = &profile->tasks.items[entry->task];
@@ -202,19 +190,51 @@ static bool fill_in(struct live *live, const struct live_entry *entry)
 	return true;
 }
 
-void live_poll(struct live *live)
+void live_flush(struct live *live)
 {
-	while (live->first && !live->first->walking &&
-	       (!live->first->walked || fill_in(live, live->first)))
-		occurrence_queue_push(live->queue, pop(live));
+	struct context *context = live->context;
+
+	while (live->entries.first && fill_in(live, live->entries.first)) {
+		AUTO_FREE struct live_entry *entry = queue_pop(&live->entries);
+
+		mailbox_post(context->mailbox, CHANNEL_OCCURRENCES, &entry->occurrence->mail,
+			     context->options->occurrence_limit);
+	}
 }
 
-void live_remap(struct live *live, struct selection *selection)
+static void hurry_names(void *self)
 {
-	for (struct live_entry *entry = live->first; entry; entry = entry->next) {
+	struct live *live = self;
+
+	if (live_is_behind(live))
+		naming_poll(live->naming, true);
+}
+
+static void remap(void *self, struct selection *selection)
+{
+	struct live *live = self;
+
+	queue_for_each(entry, &live->entries) {
 		if (entry->walked) {
 			entry->stack = selection_stack(selection, entry->stack);
 			entry->task = selection_task(selection, entry->task);
 		}
 	}
+}
+
+static void deinit(void *self)
+{
+	struct live *live = self;
+
+	queue_drain(entry, &live->entries) {
+		occurrence_destroy(entry->occurrence);
+		free(entry);
+	}
+}
+
+PART live_init(struct live *live, struct context *context, struct naming *naming,
+	       const struct jit *jit, bool enabled)
+{
+	*live = (struct live){context, naming, jit, .enabled = enabled};
+	return (struct part){live, .poll = hurry_names, .remap = remap, .deinit = deinit};
 }

@@ -10,19 +10,18 @@
 
 struct live_entry;
 
-/* A zeroed one shows nothing. */
 struct live {
 	struct context *context;
-	const struct naming *naming;
+	struct naming *naming;
 	const struct jit *jit;
-	struct occurrence_queue *queue;
-	bool with_processes;
-	struct live_entry *first, *last;
+	bool enabled; /* the embedder wants occurrences */
+	QUEUE(struct live_entry) entries;
 };
 
-void live_deinit(struct live *live);
+PART live_init(struct live *live, struct context *context, struct naming *naming,
+	       const struct jit *jit, bool enabled);
 
-/* NULL unless the sample's event is live. Otherwise its walk must end in live_resolve(). */
+/* Returns NULL unless the event is live. Otherwise the sample's walk must end in live_resolve(). */
 struct live_entry *live_add_sample(struct live *live, const struct record *sample);
 /* A negative `stack` means that the walk failed. */
 void live_resolve(struct live_entry *entry, int stack, uint32_t task);
@@ -30,6 +29,11 @@ void live_resolve(struct live_entry *entry, int stack, uint32_t task);
 void live_add_record(struct live *live, const struct record *record);
 void live_add_loss(struct live *live, const struct profile_loss *loss);
 
-/* Sends on what is ready. */
-void live_poll(struct live *live);
-void live_remap(struct live *live, struct selection *selection);
+/* Posts the occurrences that are ready to the mailbox. */
+void live_flush(struct live *live);
+
+/* Whether any occurrence has not been posted yet. */
+static inline bool live_is_behind(const struct live *live)
+{
+	return live->entries.first;
+}

@@ -1,7 +1,5 @@
 #include "collector/delivery/occurrences.h"
 
-#include <sys/eventfd.h>
-
 #include "base/strings.h"
 #include "base/text.h"
 #include "base/util.h"
@@ -12,6 +10,7 @@ struct occurrence *occurrence_create(const void *bytes, size_t size)
 
 	if (!occurrence)
 		return NULL;
+	occurrence->mail = (struct mail){.destroy = occurrence_destroy, .size = 1};
 	occurrence->shown = (struct bd_occurrence){
 		.size = sizeof(occurrence->shown), .event = "", .comm = "", .container = ""};
 	occurrence->size = size;
@@ -20,8 +19,10 @@ struct occurrence *occurrence_create(const void *bytes, size_t size)
 	return occurrence;
 }
 
-void occurrence_destroy(struct occurrence *occurrence)
+void occurrence_destroy(void *self)
 {
+	struct occurrence *occurrence = self;
+
 	vec_for_each(text, &occurrence->texts)
 		free(*text);
 	vec_free(&occurrence->texts);
@@ -56,39 +57,6 @@ void occurrence_set_task(struct occurrence *occurrence, struct bd_task task)
 		*task.container_name ? task.container_name : task.container_id;
 }
 
-void occurrence_queue_init(struct occurrence_queue *queue, int wake_fd, size_t limit)
-{
-	*queue = (struct occurrence_queue){.wake_fd = wake_fd, .limit = limit};
-	pthread_mutex_init(&queue->lock, NULL);
-}
-
-void occurrence_queue_deinit(struct occurrence_queue *queue)
-{
-	occurrence_queue_deliver(queue, NULL, NULL);
-	pthread_mutex_destroy(&queue->lock);
-}
-
-void occurrence_queue_push(struct occurrence_queue *queue, struct occurrence *occurrence)
-{
-	pthread_mutex_lock(&queue->lock);
-
-	bool was_empty = !queue->count, has_room = queue->count < queue->limit;
-
-	if (has_room) {
-		occurrence->next = NULL;
-		*(was_empty ? &queue->first : &queue->last->next) = occurrence;
-		queue->last = occurrence;
-		queue->count++;
-	} else {
-		queue->unread++;
-	}
-	pthread_mutex_unlock(&queue->lock);
-	if (!has_room)
-		occurrence_destroy(occurrence);
-	if (was_empty)
-		eventfd_write(queue->wake_fd, 1);
-}
-
 static void show(struct occurrence *occurrence, bd_occurrence_fn *callback, void *context)
 {
 	struct bd_occurrence *shown = &occurrence->shown;
@@ -97,7 +65,8 @@ static void show(struct occurrence *occurrence, bd_occurrence_fn *callback, void
 	shown->fields = occurrence->fields.items;
 	shown->field_count = occurrence->fields.count;
 	if (occurrence->spec) {
-		event_spec_decode(occurrence->spec, occurrence->bytes, occurrence->size, &decoded);
+		event_format_decode(&occurrence->spec->format, occurrence->bytes, occurrence->size,
+				    &decoded);
 		shown->fields = decoded.items;
 		shown->field_count = decoded.count;
 	}
@@ -107,19 +76,16 @@ static void show(struct occurrence *occurrence, bd_occurrence_fn *callback, void
 	shown->fields = NULL;
 }
 
-void occurrence_queue_deliver(struct occurrence_queue *queue, bd_occurrence_fn *callback,
-			      void *context)
+static void show_unread(uint64_t count, uint64_t time, bd_occurrence_fn *callback, void *context)
 {
-	pthread_mutex_lock(&queue->lock);
-
-	struct occurrence *first = TAKE(queue->first);
 	const struct bd_field fields[] = {
 		{.name = "cause", .kind = BD_FIELD_TEXT, .text = "unread"},
-		{.name = "count", .kind = BD_FIELD_UNSIGNED, .number = queue->unread},
+		{.name = "count", .kind = BD_FIELD_UNSIGNED, .number = count},
 	};
-	struct bd_occurrence loss = {
+	const struct bd_occurrence loss = {
 		.size = sizeof(loss),
 		.kind = BD_OCCURRENCE_LOSS,
+		.time = time,
 		.event = "lost",
 		.comm = "",
 		.container = "",
@@ -127,16 +93,22 @@ void occurrence_queue_deliver(struct occurrence_queue *queue, bd_occurrence_fn *
 		.field_count = ARRAY_SIZE(fields),
 	};
 
-	queue->count = 0;
-	queue->unread = 0;
-	pthread_mutex_unlock(&queue->lock);
-	for (struct occurrence *occurrence = first, *next; occurrence; occurrence = next) {
-		next = occurrence->next;
-		loss.time = occurrence->shown.time;
+	callback(context, &loss);
+}
+
+void occurrences_deliver(struct mailbox *mailbox, bd_occurrence_fn *callback, void *context)
+{
+	struct channel taken = mailbox_take(mailbox, CHANNEL_OCCURRENCES);
+	uint64_t time = 0;
+
+	queue_drain(mail, &taken) {
+		struct occurrence *occurrence = (struct occurrence *)mail;
+
+		time = occurrence->shown.time;
 		if (callback)
 			show(occurrence, callback, context);
 		occurrence_destroy(occurrence);
 	}
-	if (callback && fields[1].number)
-		callback(context, &loss);
+	if (callback && taken.lost)
+		show_unread(taken.lost, time, callback, context);
 }

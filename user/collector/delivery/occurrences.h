@@ -1,14 +1,16 @@
-/* Occurrences on their way from the pipeline's thread to the thread that may run the callback. */
+/*
+ * An occurrence is a live sample, process event or loss, as the embedder's callback sees it. The
+ * pipeline's thread builds it and posts it to the mailbox.
+ */
 #pragma once
-
-#include <pthread.h>
 
 #include "base/vec.h"
 #include "capture/events/spec.h"
+#include "collector/context/mailbox.h"
 
 /* It owns all that `shown` points to. */
 struct occurrence {
-	struct occurrence *next;
+	struct mail mail;
 	struct bd_occurrence shown;
 	struct bd_task task;
 	const struct event_spec *spec; /* decodes `bytes`; may be NULL */
@@ -19,26 +21,13 @@ struct occurrence {
 	uint8_t bytes[];
 };
 
-/* NULL without memory. */
+/* Copies `bytes`, which are a tracepoint's record. Returns NULL without memory. */
 struct occurrence *occurrence_create(const void *bytes, size_t size);
-void occurrence_destroy(struct occurrence *occurrence);
-/* A clean copy that lives as long as the occurrence; "" without memory. */
+void occurrence_destroy(void *self);
+/* Returns a cleaned copy of `text` that lives as long as the occurrence, or "" without memory. */
 const char *occurrence_text(struct occurrence *occurrence, const char *text);
-
-/* Shows a copy of `task`. */
+/* Gives it a copy of `task` and its strings. */
 void occurrence_set_task(struct occurrence *occurrence, struct bd_task task);
 
-struct occurrence_queue {
-	pthread_mutex_t lock;
-	int wake_fd; /* an eventfd; not owned */
-	struct occurrence *first, *last;
-	size_t count, limit;
-	uint64_t unread; /* given up since the last one that was queued */
-};
-
-void occurrence_queue_init(struct occurrence_queue *queue, int wake_fd, size_t limit);
-void occurrence_queue_deinit(struct occurrence_queue *queue);
-/* Takes it over. If the reader is too far behind, it is given up and counted. */
-void occurrence_queue_push(struct occurrence_queue *queue, struct occurrence *occurrence);
-void occurrence_queue_deliver(struct occurrence_queue *queue, bd_occurrence_fn *callback,
-			      void *context);
+/* Shows the posted occurrences, and then one loss for any that found the channel full. */
+void occurrences_deliver(struct mailbox *mailbox, bd_occurrence_fn *callback, void *context);

@@ -135,8 +135,7 @@ static void finish_batch(struct job *job, void *part)
 	/* One warning for each binary, however often it is opened. */
 	if (module->warned)
 		message_list_flush(&batch->base.messages, NULL);
-	vec_for_each(line, &batch->base.messages.lines)
-		module->warned |= line->level == BD_LOG_WARNING;
+	module->warned |= message_list_has_warning(&batch->base.messages);
 	context_check(cache->context, batch->status ?: give_names(cache->context->profile, batch));
 	module->in_naming.count = 0;
 }

@@ -134,13 +134,13 @@ static int store_chunk(struct aux_chunks *chunks, const struct record *record)
 
 	*(given->flags & BD_AUX_UNATTRIBUTED ? &aux->ledger.unattributed
 					     : &aux->ledger.attributed) += given->size;
-	if (chunks->queue && !aux_queue_push(chunks->queue, &shown))
+	if (context->options->on_aux && !chunk_post(context->mailbox, &shown))
 		aux->ledger.unread += given->size;
 	if (profile_aux_bytes(aux) + given->size <= context->options->aux_limit)
 		return profile_aux_add_chunk(aux, chunk, given->bytes)
 			       ?: store_mappings(chunks, &context->profile->tasks.items[task], given->start)
 			       ?: store_mappings(chunks, &context->profile->tasks.items[task], given->end);
-	if (!aux->ledger.unkept && !chunks->queue)
+	if (!aux->ledger.unkept && !context->options->on_aux)
 		log_warning(context->log,
 			    "the hardware trace has reached --aux-limit, so no more of "
 			    "its bytes are kept");
@@ -296,12 +296,11 @@ static void deinit(void *self)
 
 PART aux_chunks_init(struct aux_chunks *chunks, struct context *context,
 		     struct aux_capture *capture, const struct aux_options *options,
-		     struct aux_queue *queue, struct walker *walker, struct ledgers *ledgers)
+		     struct walker *walker, struct ledgers *ledgers)
 {
 	*chunks = (struct aux_chunks){.context = context,
 				      .capture = capture,
 				      .options = options,
-				      .queue = queue,
 				      .walker = walker,
 				      .ledgers = ledgers};
 	return (struct part){chunks,	   .poll = decode_waiting, .publish = publish,

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "capture/aux/capture.h"
-#include "collector/delivery/aux_queue.h"
+#include "collector/delivery/chunks.h"
 #include "collector/pipeline/ledgers.h"
 #include "collector/stacks/walker.h"
 
@@ -14,7 +14,6 @@ struct aux_chunks {
 	struct context *context;
 	struct aux_capture *capture; /* NULL without hardware trace */
 	const struct aux_options *options;
-	struct aux_queue *queue; /* NULL without a callback */
 	struct walker *walker;
 	struct ledgers *ledgers;
 
@@ -27,7 +26,7 @@ struct aux_chunks {
 
 PART aux_chunks_init(struct aux_chunks *chunks, struct context *context,
 		     struct aux_capture *capture, const struct aux_options *options,
-		     struct aux_queue *queue, struct walker *walker, struct ledgers *ledgers);
+		     struct walker *walker, struct ledgers *ledgers);
 
 /* Sees any record as it leaves the merge, before the address spaces do. True if it took it over. */
 bool aux_chunks_take(struct aux_chunks *chunks, struct record *record);

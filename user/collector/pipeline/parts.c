@@ -40,191 +40,13 @@ static PART address_spaces_init(struct pipeline *pipeline)
 			     .remap = part_has_no_indexes, .deinit = deinit_spaces};
 }
 
-/* Adapters for the parts of stacks/ and delivery/ that do not return their own entries yet. */
-
-static void poll_walker(void *self)
-{
-	struct walker *walker = self;
-
-	free_list_return(capture_facts(walker->context->capture)->free_list, &walker->spent);
-}
-
-static bool walker_busy(const void *self)
-{
-	return walker_is_behind(self, UINT64_MAX);
-}
-
-static void publish_walker(void *self, struct bd_stats *stats)
-{
-	memcpy(stats->stacks, ((struct walker *)self)->stacks, sizeof(stats->stacks));
-}
-
-static void tidy_walker(void *self, uint64_t time)
-{
-	functions_tidy(&((struct walker *)self)->functions, time);
-}
-
-static void remap_walker(void *self, struct selection *selection)
-{
-	walker_remap(self, selection);
-}
-
-static void deinit_walker(void *self)
-{
-	walker_deinit(self);
-}
-
-static PART walker_part(struct pipeline *p)
-{
-	p->walker = (struct walker){
-		.context = &p->context,
-		.spaces = &p->spaces,
-		.resync = &p->resync,
-		.modules = &p->modules,
-		.kernel = &p->kernel,
-		.tasks = &p->tasks,
-		.waits = &p->waits,
-		.live = &p->live,
-		.keep_interpreter = p->context.options->keep_interpreter,
-		.waiting_bytes_max = p->context.options->backlog_bytes / 3 * 2,
-	};
-	return (struct part){&p->walker,
-			     .poll = poll_walker,
-			     .is_busy = walker_busy,
-			     .publish = publish_walker,
-			     .tidy = tidy_walker,
-			     .remap = remap_walker,
-			     .deinit = deinit_walker};
-}
-
-static int start_workers(void *self)
-{
-	struct pipeline *p = self;
-
-	return unwind_workers_init(&p->workers, p->full_rate);
-}
-
-static void publish_workers(void *self, struct bd_stats *stats)
-{
-	struct pipeline *p = self;
-
-	stats->cpu_ns += p->workers.pool ? thread_pool_cpu_ns(p->workers.pool) : 0;
-}
-
-static void deinit_workers(void *self)
-{
-	unwind_workers_deinit(&((struct pipeline *)self)->workers);
-}
-
-static PART workers_part(struct pipeline *p, uint64_t full_rate)
-{
-	p->full_rate = full_rate;
-	p->workers = (struct unwind_workers){
-		.spaces = &p->spaces, .modules = &p->modules, .tasks = &p->tasks};
-	return (struct part){p, .start = start_workers, .publish = publish_workers,
-			     .remap = part_has_no_indexes, .deinit = deinit_workers};
-}
-
-static void want_sweep(void *self)
-{
-	((struct waits *)self)->sweeper.wanted = true;
-}
-
-static void poll_waits(void *self)
-{
-	struct waits *waits = self;
-
-	if (waits->context->sampling)
-		waits_poll(waits, waits->context->watermark);
-}
-
-static void publish_waits(void *self, struct bd_stats *stats)
-{
-	stats->unpaired_waits = ((struct waits *)self)->unpaired;
-}
-
-static void remap_waits(void *self, struct selection *selection)
-{
-	waits_remap(self, selection);
-}
-
-static void deinit_waits(void *self)
-{
-	waits_deinit(self);
-}
-
-static PART waits_part(struct pipeline *p)
-{
-	waits_init(&p->waits, &p->context);
-	return (struct part){&p->waits,
-			     .target_added = want_sweep,
-			     .poll = poll_waits,
-			     .publish = publish_waits,
-			     .remap = remap_waits,
-			     .deinit = deinit_waits};
-}
-
-static void remap_live(void *self, struct selection *selection)
-{
-	live_remap(self, selection);
-}
-
-static void deinit_live(void *self)
-{
-	live_deinit(self);
-}
-
-static PART live_part(struct pipeline *p, struct occurrence_queue *queue)
-{
-	p->live = (struct live){
-		.context = &p->context,
-		.naming = &p->naming,
-		.jit = &p->jit,
-		.queue = queue,
-		.with_processes = queue && p->context.options->live_processes,
-	};
-	return (struct part){&p->live, .remap = remap_live, .deinit = deinit_live};
-}
-
-static int start_kernel(void *self)
-{
-	return kernel_frames_init(self, ((struct kernel_frames *)self)->context);
-}
-
-static void apply_kernel(void *self, const struct record *record)
-{
-	kernel_frames_apply(self, record);
-}
-
-static void poll_kernel(void *self)
-{
-	kernel_frames_poll(self);
-}
-
-static void remap_kernel(void *self, struct selection *selection __attribute__((unused)))
-{
-	kernel_frames_forget(self);
-}
-
-static void deinit_kernel(void *self)
-{
-	kernel_frames_deinit(self);
-}
-
-static PART kernel_part(struct pipeline *p)
-{
-	p->kernel.context = &p->context;
-	return (struct part){&p->kernel,	  .start = start_kernel, .apply = apply_kernel,
-			     .poll = poll_kernel, .remap = remap_kernel, .deinit = deinit_kernel};
-}
-
 /* Adapters for the parts of modules/ that do not return their own entries yet. */
 
 static void poll_naming(void *self)
 {
 	struct pipeline *p = self;
 
-	naming_poll(&p->naming, p->context.has_request || p->live.first);
+	naming_poll(&p->naming, p->context.has_request);
 }
 
 static PART naming_part(struct pipeline *p)
@@ -330,15 +152,17 @@ void pipeline_init_parts(struct pipeline *p, const struct pipeline_options *opti
 		recorder_init(&p->recorder, context, &p->ledgers, options->recording_fd),
 		window_init(&p->window, context),
 		rates_init(&p->rates),
-		aux_chunks_init(&p->aux, context, options->aux, &plan->aux, options->chunks,
-				&p->walker, &p->ledgers),
+		aux_chunks_init(&p->aux, context, options->aux, &plan->aux, &p->walker,
+				&p->ledgers),
 		ledgers_init(&p->ledgers, context, &p->live, &p->waits),
 
-		walker_part(p),
-		workers_part(p, plan->full_rate),
-		waits_part(p),
-		live_part(p, options->occurrences),
-		kernel_part(p),
+		walker_init(&p->walker, context, &p->ahead, &p->spaces, &p->resync, &p->modules,
+			    &p->kernel, &p->tasks, &p->waits, &p->live),
+		lookahead_init(&p->ahead, context, &p->merge, &p->spaces, &p->modules, &p->tasks,
+			       plan->full_rate),
+		waits_init(&p->waits, context),
+		live_init(&p->live, context, &p->naming, &p->jit, plan_is_live(plan)),
+		kernel_frames_init(&p->kernel, context),
 
 		resync_init(&p->resync, context, &p->spaces, &p->modules.binaries, &p->interpreters,
 			    &p->cgroups),

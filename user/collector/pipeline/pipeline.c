@@ -1,7 +1,5 @@
 #include "collector/pipeline/pipeline.h"
 
-#include "collector/stacks/lookahead.h"
-
 #define PROMPT_THREADS 3
 #define PATIENT_THREADS 2
 #define TIDY_NS NS_PER_S
@@ -66,28 +64,6 @@ static void finish_jobs(struct context *context, struct inbox_batch *batch)
 	}
 }
 
-static void release_alone(struct pipeline *pipeline)
-{
-	struct lookahead ahead = {.merge = &pipeline->merge,
-				  .watermark = pipeline->context.watermark,
-				  .spaces = &pipeline->spaces,
-				  .tasks = &pipeline->tasks};
-	struct record *record;
-	bool late;
-
-	while ((record = lookahead_next(&ahead, &late)))
-		dispatch(pipeline, record, late);
-}
-
-static void release_with_workers(struct pipeline *pipeline)
-{
-	struct walker *walker = &pipeline->walker;
-
-	while ((walker->unwound = unwind_workers_next(&pipeline->workers, &pipeline->merge,
-						      pipeline->context.watermark)))
-		dispatch(pipeline, walker->unwound->record, walker->unwound->late);
-}
-
 static void merge_records(struct pipeline *pipeline, struct inbox_batch *batch)
 {
 	struct context *context = &pipeline->context;
@@ -114,10 +90,8 @@ static void merge_records(struct pipeline *pipeline, struct inbox_batch *batch)
 	cgroups_poll(&pipeline->cgroups);
 	ASSERT(batch->watermark >= context->watermark);
 	context->watermark = batch->watermark;
-	if (pipeline->workers.pool)
-		release_with_workers(pipeline);
-	else
-		release_alone(pipeline);
+	for (bool late; (record = lookahead_next(&pipeline->ahead, &late));)
+		dispatch(pipeline, record, late);
 }
 
 static void tidy(struct pipeline *pipeline)
@@ -197,7 +171,7 @@ static void run_round(struct pipeline *pipeline, struct inbox_batch *batch)
 	if (advanced || pipeline->request)
 		publish(pipeline);
 	/* What leaves the pipeline comes last, so that it includes the losses just published. */
-	live_poll(&pipeline->live);
+	live_flush(&pipeline->live);
 	if (advanced) {
 		window_poll(&pipeline->window);
 		recorder_poll(&pipeline->recorder);

@@ -23,8 +23,6 @@ struct pipeline_options {
 	struct capture *capture;
 	struct aux_capture *aux; /* NULL without hardware trace */
 	struct mailbox *mailbox;
-	struct occurrence_queue *occurrences; /* NULL if nothing is live */
-	struct aux_queue *chunks;	      /* NULL without a callback for trace */
 	struct labelling *labelling;
 	int *recording_fd; /* the recorder takes the descriptor, unless it is -1 */
 };
@@ -62,8 +60,7 @@ struct pipeline {
 	struct cgroups cgroups;
 	struct tasks tasks;
 	struct resync resync;
-	struct unwind_workers workers;
-	uint64_t full_rate;
+	struct lookahead ahead;
 	struct walker walker;
 	struct ledgers ledgers;
 	struct recorder recorder;

@@ -8,17 +8,19 @@
 #include "base/text.h"
 #include "capture/kernel_code.h"
 
-/* The kernel's entries for interrupts and exceptions. The next address is no return address. */
+/* The kernel's entry points for interrupts and exceptions. Their caller's address is exact. */
 #define ENTRY_PREFIX "asm_"
+/* A tracepoint's own frames lie among the innermost so many. */
 #define TRACER_DEPTH 6
 #define READINGS_MAX 3
+/* Code that was removed is remembered for this long, for samples that come late. */
 #define LATE_NS (10 * NS_PER_S)
-/* Losses may go on and on, and a listing takes tens of milliseconds. */
-#define MEND_INTERVAL_NS NS_PER_S
+/* The least time between resyncs: losses may go on and on, and each takes tens of milliseconds. */
+#define RESYNC_INTERVAL_NS NS_PER_S
 
 struct listing_job {
 	struct pipeline_job base;
-	bool mends; /* a loss, and so holds only from when it was `finished` */
+	bool is_resync; /* it follows a loss, and so holds only from when it was `finished` */
 	bool without_generated, without_modules;
 	uint64_t finished;
 	struct kernel_listing *listing;
@@ -49,7 +51,7 @@ static void read_listing(struct job *job)
 	struct listing_job *reading = (struct listing_job *)job;
 	struct kernel_files files;
 
-	if (reading->mends && !reading->without_generated)
+	if (reading->is_resync && !reading->without_generated)
 		program_extents_read(&reading->extents, reading->extents_link);
 	for (int readings = 1;; readings++) {
 		kernel_files_read(&files);
@@ -67,14 +69,9 @@ static void read_listing(struct job *job)
 	kernel_files_deinit(&files);
 }
 
-void kernel_frames_forget(struct kernel_frames *frames)
-{
-	map_deinit(&frames->known);
-}
-
 static void forget_frames(struct kernel_frames *frames, uint64_t time)
 {
-	kernel_frames_forget(frames);
+	map_deinit(&frames->known);
 	frames->known_since = MAX(frames->known_since, time);
 }
 
@@ -87,7 +84,7 @@ static void adopt_listing(struct job *job, void *part)
 {
 	struct listing_job *reading = (struct listing_job *)job;
 	struct kernel_frames *frames = part;
-	uint64_t since = MAX(frames->listing_since, reading->mends ? reading->finished : 0);
+	uint64_t since = MAX(frames->listing_since, reading->is_resync ? reading->finished : 0);
 
 	frames->loading = frames->awaited = false;
 	if (reading->listing) {
@@ -102,7 +99,7 @@ static void adopt_listing(struct job *job, void *part)
 		kernel_symbols_code_sized(frames->symbols, function->address, function->size);
 	frames->loaded = true;
 	forget_frames(frames, since);
-	/* What was lost while it was being read may have outdated it. */
+	/* Records that were lost while the listing was being read may have outdated it. */
 	if (frames->lost_since) {
 		forget_removed(frames, frames->lost_since);
 		kernel_symbols_lose(frames->symbols, frames->lost_since, frames->lost_since);
@@ -138,47 +135,22 @@ static int start_listing(struct kernel_frames *frames)
 		destroy_listing(&reading->base.job);
 		return -ENOMEM;
 	}
-	reading->mends = frames->lost_since;
+	reading->is_resync = frames->lost_since;
 	reading->without_generated = facts->misses_generated_code;
 	reading->without_modules = facts->misses_modules;
-	if (reading->mends)
-		frames->mend_at = frames->context->now + MEND_INTERVAL_NS;
-	frames->awaited = !reading->mends;
+	if (reading->is_resync)
+		frames->next_resync = frames->context->now + RESYNC_INTERVAL_NS;
+	frames->awaited = !reading->is_resync;
 	frames->listing_since = frames->reload_since;
 	frames->reload_since = frames->lost_since = 0;
 	frames->loading = true;
-	/* Names are lost for as long as a mending one is queued. */
-	pool_submit(reading->mends ? frames->context->prompt : frames->context->patient,
+	/* A resync is urgent, since frames go unnamed until it is done. */
+	pool_submit(reading->is_resync ? frames->context->prompt : frames->context->patient,
 		    &reading->base.job);
 	return 0;
 }
 
-static size_t read_depth_max(void)
-{
-	AUTO_FREE char *text = NULL;
-
-	if (read_file_at(AT_FDCWD, "/proc/sys/kernel/perf_event_max_stack", KIB, &text, NULL))
-		return SIZE_MAX;
-	return strtoul(text, NULL, 10) ?: SIZE_MAX;
-}
-
-int kernel_frames_init(struct kernel_frames *frames, struct context *context)
-{
-	*frames = (struct kernel_frames){.context = context, .symbols = kernel_symbols_create()};
-	if (!frames->symbols)
-		return -ENOMEM;
-	frames->depth_max = read_depth_max();
-	return capture_facts(context->capture)->user_only ? 0 : start_listing(frames);
-}
-
-void kernel_frames_deinit(struct kernel_frames *frames)
-{
-	if (frames->symbols)
-		kernel_symbols_destroy(frames->symbols);
-	map_deinit(&frames->known);
-}
-
-/* A listing that is not in yet may still have the module, or already another in its place. */
+/* A listing that is being read may still show the module, or already another in its place. */
 static int remove_module(struct kernel_frames *frames, const struct record *record)
 {
 	if (frames->loading)
@@ -194,8 +166,9 @@ static void lose(struct kernel_frames *frames, const struct record *record)
 	kernel_symbols_lose(frames->symbols, record->time, record->loss.end);
 }
 
-void kernel_frames_apply(struct kernel_frames *frames, const struct record *record)
+static void apply(void *self, const struct record *record)
 {
+	struct kernel_frames *frames = self;
 	struct kernel_symbols *symbols = frames->symbols;
 	int status = 0;
 
@@ -217,38 +190,43 @@ void kernel_frames_apply(struct kernel_frames *frames, const struct record *reco
 	forget_removed(frames, record->time);
 }
 
-static int intern(struct kernel_frames *frames, uint64_t address, uint64_t time)
+int kernel_frame_intern(struct bd_profile *profile, const struct kernel_symbol *symbol,
+			const struct source_line *line)
 {
-	struct bd_profile *profile = frames->context->profile;
-	/* Its address would give the kernel's random base away. */
-	struct kernel_symbol symbol = {.module = "", .build_id = ""}, found;
-
-	if (kernel_symbols_find(frames->symbols, address, time, &found))
-		symbol = found;
-
-	int path = strings_intern(&profile->strings, symbol.module);
-	int build_id = strings_intern(&profile->strings, symbol.build_id);
+	int path = strings_intern(&profile->strings, symbol->module);
+	int build_id = strings_intern(&profile->strings, symbol->build_id);
 
 	if (path < 0 || build_id < 0)
 		return -ENOMEM;
 
 	int module = profile_intern_module(
 		profile, &(struct profile_module){
-				 .identity = symbol.identity, .path = path, .build_id = build_id});
-	int frame = module < 0 ? module
-			       : profile_intern_frame(
-					 profile, &(struct profile_frame){
-							  .address = symbol.address,
-							  .function_start = symbol.function_start,
+				 .identity = symbol->identity, .path = path, .build_id = build_id});
+
+	if (module < 0)
+		return module;
+
+	int frame = profile_intern_frame(profile, &(struct profile_frame){
+							  .address = symbol->address,
+							  .function_start = symbol->function_start,
 							  .module = module,
 							  .kind = FRAME_KERNEL,
 						  });
 
-	if (frame < 0 || !symbol.name || profile->frames.items[frame].line_count)
+	if (frame < 0 || !line->name || profile->frames.items[frame].line_count)
 		return frame;
-	return profile_name_frame(profile, frame,
-				  &(struct source_line){symbol.name, symbol.name, NULL, 0}, 1)
-		       ?: frame;
+	return profile_name_frame(profile, frame, line, 1) ?: frame;
+}
+
+static int intern(struct kernel_frames *frames, uint64_t address, uint64_t time)
+{
+	struct kernel_symbol symbol;
+
+	/* An unknown frame keeps no address, which would give the kernel's random base away. */
+	if (!kernel_symbols_find(frames->symbols, address, time, &symbol))
+		symbol = (struct kernel_symbol){.module = "", .build_id = ""};
+	return kernel_frame_intern(frames->context->profile, &symbol,
+				   &(struct source_line){symbol.name, symbol.name, NULL, 0});
 }
 
 static const char *name_of(const struct bd_profile *profile, uint32_t index)
@@ -260,12 +238,13 @@ static const char *name_of(const struct bd_profile *profile, uint32_t index)
 		       : "";
 }
 
-/* The same entries on arm64, such as el1h_64_irq. Each calls a function named after it. */
+/* arm64's entry points for exceptions, such as el1h_64_irq, which calls el1h_64_irq_handler. */
 static bool is_arm64_entry(const char *name)
 {
 	return text_starts_with(name, "el1h_64_") && !text_ends_with(name, "_handler");
 }
 
+/* Whether the address above this frame is an exact pc, and not a return address. */
 static bool next_is_exact(const struct bd_profile *profile, uint32_t frame)
 {
 	const char *name = name_of(profile, frame);
@@ -276,7 +255,7 @@ static bool next_is_exact(const struct bd_profile *profile, uint32_t frame)
 	       is_arm64_entry(name);
 }
 
-/* A stack taken in a tracepoint begins with the tracer's own frames. Returns those that remain. */
+/* Removes the tracer's own frames from a tracepoint's stack. Returns how many frames remain. */
 static int drop_tracer(const struct bd_profile *profile, uint32_t *frames, size_t count,
 		       bool is_wait)
 {
@@ -289,7 +268,7 @@ static int drop_tracer(const struct bd_profile *profile, uint32_t *frames, size_
 			own = text_starts_with(name_of(profile, frames[i]), prefixes[j]) ? i + 1
 											 : own;
 	}
-	/* Where a kprobe sees a thread resume, that wait must have the same stack as the others. */
+	/* A wait that a kprobe saw as the thread resumed must get the same stack as any other. */
 	if (is_wait && own < count &&
 	    text_starts_with(name_of(profile, frames[own]), "finish_task_switch"))
 		own++;
@@ -331,7 +310,7 @@ int kernel_frames_find(struct kernel_frames *frames, const struct record *sample
 
 bool kernel_frame_rewrites_registers(const struct bd_profile *profile, uint32_t frame)
 {
-	/* With those that the compiler may inline them into. */
+	/* The list includes the callers into which the compiler may inline them. */
 	static const char *const functions[] = {
 		"setup_return",	      "setup_rt_frame",		  "x64_setup_rt_frame",
 		"do_signal",	      "do_notify_resume",	  "restore_sigframe",
@@ -345,12 +324,47 @@ bool kernel_frame_rewrites_registers(const struct bd_profile *profile, uint32_t 
 	return false;
 }
 
-void kernel_frames_poll(struct kernel_frames *frames)
+static void reload_if_due(void *self)
 {
+	struct kernel_frames *frames = self;
 	bool due = frames->reload_since ||
-		   (frames->lost_since && frames->context->now >= frames->mend_at);
+		   (frames->lost_since && frames->context->now >= frames->next_resync);
 
-	/* Without a first listing no sample has kernel frames. */
+	/* If no first listing was asked for, samples have no kernel frames and need none. */
 	if (due && frames->loaded && !frames->loading)
 		start_listing(frames);
+}
+
+static int start(void *self)
+{
+	struct kernel_frames *frames = self;
+
+	frames->symbols = kernel_symbols_create();
+	if (!frames->symbols)
+		return -ENOMEM;
+	frames->depth_max =
+		(size_t)read_number_at(AT_FDCWD, "/proc/sys/kernel/perf_event_max_stack", 0)
+			?: SIZE_MAX;
+	return capture_facts(frames->context->capture)->user_only ? 0 : start_listing(frames);
+}
+
+static void remap(void *self, struct selection *selection __attribute__((unused)))
+{
+	map_deinit(&((struct kernel_frames *)self)->known);
+}
+
+static void deinit(void *self)
+{
+	struct kernel_frames *frames = self;
+
+	if (frames->symbols)
+		kernel_symbols_destroy(frames->symbols);
+	map_deinit(&frames->known);
+}
+
+PART kernel_frames_init(struct kernel_frames *frames, struct context *context)
+{
+	*frames = (struct kernel_frames){.context = context};
+	return (struct part){frames,	     .start = start,  .apply = apply, .poll = reload_if_due,
+			     .remap = remap, .deinit = deinit};
 }

@@ -1,32 +1,43 @@
 /*
- * Takes records from the merge a few turns early, and has the CPU fetch what each sample will need.
- * With thousands of processes, a sample would otherwise spend most of its time waiting for memory.
+ * Takes records from the merge some turns before the pipeline needs them, to prepare the samples.
+ *
+ * It always has the CPU prefetch what the next samples will need. With thousands of processes, a
+ * sample would otherwise spend most of its time waiting for memory.
+ *
+ * On a host that is too large for one thread, it also has unwind workers begin the walks of a whole
+ * batch. They only read, while the pipeline's thread works among them and changes nothing. Each
+ * record then takes its turn as usual, and its walk goes on from where the worker stopped.
  */
 #pragma once
 
+#include "collector/stacks/user_walk.h"
 #include "collector/tasks/tasks.h"
 #include "merge/merge.h"
-#include "process/spaces.h"
 
-#define LOOKAHEAD_TURNS 4
+struct turn;
 
-/* Zeroed, but for the first four. It must be run to its end. */
 struct lookahead {
+	struct context *context;
 	struct merge *merge;
-	uint64_t watermark;
 	const struct spaces *spaces;
+	struct module_cache *modules;
 	const struct tasks *tasks;
+	uint64_t full_rate;
 
-	struct turn {
-		struct record *record;
-		bool late;
-	} turns[LOOKAHEAD_TURNS];
-	size_t taken, given;
+	struct thread_pool *workers; /* NULL if one thread is enough */
+	struct turn *turns;	     /* a ring */
+	size_t size;		     /* of the ring, a power of two */
+	size_t taken, given;	     /* how many records have entered the ring, and left it */
+	const struct turn *current;  /* NULL between rounds */
 };
 
-void lookahead_fetch_for_labelling(const struct spaces *spaces, const struct tasks *tasks,
-				   const struct record *sample);
-void lookahead_fetch_for_unwinding(const struct spaces *spaces, const struct record *sample);
+/* `full_rate` is the host's samples a second if every CPU is busy, and decides on the workers. */
+PART lookahead_init(struct lookahead *ahead, struct context *context, struct merge *merge,
+		    const struct spaces *spaces, struct module_cache *modules,
+		    const struct tasks *tasks, uint64_t full_rate);
 
-/* As merge_release(). */
+/* Like merge_release(). It must be called until it returns NULL. */
 struct record *lookahead_next(struct lookahead *ahead, bool *late);
+/* Returns the walk that a worker began for the current record, if it holds for `view`, or NULL. */
+const struct user_walk *lookahead_walk(const struct lookahead *ahead, const struct record *sample,
+				       const struct space_view *view);

@@ -1,5 +1,7 @@
 #include "collector/stacks/sweeper.h"
 
+/* Regular sweeps find the threads that were woken long ago, and have not run yet. */
+#define PERIOD_NS NS_PER_S
 #define PAUSE_NS (100 * NS_PER_MS)
 /* Sweeps take a fiftieth of a CPU, or up to a tenth where that keeps them a second apart. */
 #define PAUSE_FACTOR 50
@@ -128,6 +130,10 @@ static bool is_wanted(const struct sweeper *sweeper)
 
 void sweeper_poll(struct sweeper *sweeper)
 {
+	if (sweeper->context->now >= sweeper->next_regular) {
+		sweeper->next_regular = sweeper->context->now + PERIOD_NS;
+		sweeper->wanted = true;
+	}
 	if (sweeper->job)
 		watch_progress(sweeper);
 	else if (sweeper->context->now >= sweeper->next_start && is_wanted(sweeper))
@@ -138,19 +144,28 @@ bool sweeper_finish(struct sweeper *sweeper)
 {
 	if (sweeper->job) {
 		watch_progress(sweeper);
-		/* It has not even got a thread. The time that it would have found counts as lost.
-		 */
+		/* The job has got no thread. The time that it would have found is lost. */
 		if (sweeper->stalled_ns >= PATIENCE_NS)
 			sweeper->job = NULL;
 		return !sweeper->job;
 	}
 	if (!is_wanted(sweeper) && sweeper->whole_from == sweeper->started)
 		return true;
-	/* One that failed is not tried again and again. */
+	/* A last sweep that has failed is not repeated. */
 	if (sweeper->started >= wait_hooks_end(sweeper->hooks) && !is_wanted(sweeper))
 		return true;
 	start_sweep(sweeper);
 	return !sweeper->job;
+}
+
+void sweeper_request(struct sweeper *sweeper)
+{
+	sweeper->wanted = true;
+}
+
+void sweeper_init(struct sweeper *sweeper, struct context *context, const struct wait_hooks *hooks)
+{
+	*sweeper = (struct sweeper){.context = context, .hooks = hooks};
 }
 
 void sweeper_deinit(struct sweeper *sweeper)

@@ -1,4 +1,7 @@
-/* Runs the sweeps for waits without a stack: when they are due, and past processes that hang. */
+/*
+ * Schedules the sweeps. A sweep is a job that visits the blocked threads, to get a stack for each
+ * wait that has none. If one hangs on a process's memory, the next leaves that process out.
+ */
 #pragma once
 
 #include "capture/bpf/wait_hooks.h"
@@ -6,7 +9,6 @@
 
 struct sweep_job;
 
-/* Needs `context` and `hooks`, and is otherwise zeroed. */
 struct sweeper {
 	struct context *context;
 	const struct wait_hooks *hooks;
@@ -14,7 +16,7 @@ struct sweeper {
 
 	struct sweep_job *job;	       /* the current one, or NULL */
 	VEC(struct sweep_job *) stuck; /* earlier ones that are still reading */
-	uint64_t started, next_start;
+	uint64_t started, next_start, next_regular;
 	uint64_t polled, stalled_ns;
 	unsigned int threads_read;
 
@@ -24,8 +26,11 @@ struct sweeper {
 	uint64_t untracked_ns, counted_until;
 };
 
+void sweeper_init(struct sweeper *sweeper, struct context *context, const struct wait_hooks *hooks);
 /* The pools must be gone by now. */
 void sweeper_deinit(struct sweeper *sweeper);
+/* Asks for a sweep, which starts once the pause after the last one is over. */
+void sweeper_request(struct sweeper *sweeper);
 void sweeper_poll(struct sweeper *sweeper);
-/* In its place, after sampling has stopped. True once no further sweep is needed, or possible. */
+/* Replaces sweeper_poll() after sampling has stopped. True once no sweep is needed or possible. */
 bool sweeper_finish(struct sweeper *sweeper);

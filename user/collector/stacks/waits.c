@@ -1,26 +1,31 @@
 #include "collector/stacks/waits.h"
 
+#include "collector/stacks/kernel_frames.h"
+
 /* With more open waits than this, slices grow longer, to keep their number in bounds. */
 #define SLICES_PER_SECOND 2000
-/* A wake-up is learnt of only later, so slicing a short wait could pass queueing off as sleep. */
+/* A wake-up is reported late, so slicing a short wait could count its queueing as sleep. */
 #define SLICE_MIN_NS (NS_PER_S / 2)
-/* For threads that were woken long ago, and have not run yet. */
-#define SWEEP_PERIOD_NS NS_PER_S
-#define STATE_MODULE "[waits]"
 
 struct wait {
 	uint64_t id;
-	uint64_t began, noted; /* no sample is dated before its record, at `noted` */
-	uint64_t accounted;    /* up to this time it is in the profile */
-	uint64_t woken, end;   /* UINT64_MAX while they are not known */
-	/* After a loss: how long it is sure to have lasted, and since when that is in doubt. */
+	uint64_t began;
+	uint64_t noted;	     /* the time of its latest record; no slice is dated earlier */
+	uint64_t accounted;  /* up to this time it is in the profile */
+	uint64_t woken, end; /* UINT64_MAX while they are not known */
+	/* After a loss: until when it surely lasted, and when the loss was noticed, or 0. */
 	uint64_t certain_until, doubted;
 	uint64_t blocked_ns, queued_ns; /* of the other waits that it stands for */
 	enum wait_state state;
 	uint32_t stack, task;
 	uint16_t cpu;
-	bool resolved, failed;
+	bool resolved, failed; /* its walk has ended; and did so without a stack */
 };
+
+static struct profile_event *event_of(const struct waits *waits)
+{
+	return &waits->context->profile->events.items[waits->event];
+}
 
 /* The innermost frame of a wait says what kind it is. */
 static int state_frame(struct bd_profile *profile, enum wait_state state)
@@ -28,22 +33,10 @@ static int state_frame(struct bd_profile *profile, enum wait_state state)
 	static const char *const names[] = {[WAIT_SLEEP] = "[sleep]",
 					    [WAIT_IO] = "[I/O]",
 					    [WAIT_RUNNABLE] = "[waiting for a CPU]"};
-	int path = strings_intern(&profile->strings, STATE_MODULE);
-	int module =
-		path < 0 ? path
-			 : profile_intern_module(profile, &(struct profile_module){.path = path});
-	int frame = module < 0 ? module
-			       : profile_intern_frame(profile, &(struct profile_frame){
-								       .address = state,
-								       .function_start = state,
-								       .module = module,
-								       .kind = FRAME_KERNEL,
-							       });
+	const struct kernel_symbol symbol = {
+		.module = "[waits]", .build_id = "", .address = state, .function_start = state};
 
-	if (frame < 0 || profile->frames.items[frame].line_count)
-		return frame;
-	return profile_name_frame(profile, frame, &(struct source_line){.name = names[state]}, 1)
-		       ?: frame;
+	return kernel_frame_intern(profile, &symbol, &(struct source_line){.name = names[state]});
 }
 
 static int stack_in_state(struct waits *waits, uint32_t index, enum wait_state state)
@@ -60,6 +53,7 @@ static int stack_in_state(struct waits *waits, uint32_t index, enum wait_state s
 				    stack->cut);
 }
 
+/* Adds a sample for `length` nanoseconds of the wait. */
 static void charge(struct waits *waits, const struct wait *wait, uint64_t length,
 		   enum wait_state state)
 {
@@ -67,23 +61,24 @@ static void charge(struct waits *waits, const struct wait *wait, uint64_t length
 		waits->unkept_ns += length;
 		return;
 	}
-	waits->carry_ns += length;
+	waits->remainder_ns += length;
 
+	uint64_t unit_ns = event_scale(event_of(waits));
 	struct profile_sample sample = {
 		.time = MAX(wait->accounted, wait->noted),
-		.weight = waits->carry_ns / NS_PER_US,
+		.weight = waits->remainder_ns / unit_ns,
 		.task = wait->task,
 		.event = waits->event,
 		.cpu = wait->cpu,
 	};
 	int stack = sample.weight ? stack_in_state(waits, wait->stack, state) : 0;
 
-	waits->carry_ns %= NS_PER_US;
+	waits->remainder_ns %= unit_ns;
 	sample.stack = stack;
 	if (sample.weight &&
 	    context_check(waits->context,
 			  stack < 0 ? stack : vec_push(&waits->context->profile->samples, sample)))
-		waits->unkept_ns += sample.weight * NS_PER_US;
+		waits->unkept_ns += sample.weight * unit_ns;
 }
 
 static void account(struct waits *waits, struct wait *wait, uint64_t until, enum wait_state state)
@@ -110,7 +105,7 @@ static void finish_if_complete(struct waits *waits, struct wait *wait)
 	free(wait);
 }
 
-/* How much of it goes into the profile, if it ends at `end`. */
+/* The time that the wait adds to the profile in all, if it ends at `end`. */
 static uint64_t weight_until(const struct wait *wait, uint64_t end)
 {
 	return MAX(end, wait->accounted) - wait->began + wait->blocked_ns + wait->queued_ns;
@@ -128,7 +123,7 @@ static void close_wait(struct waits *waits, struct wait *wait, uint64_t end, uin
 	finish_if_complete(waits, wait);
 }
 
-/* Its end was lost, at an unknown time. */
+/* Closes a wait whose end was lost, at the last time at which it was surely open. */
 static void give_up(struct waits *waits, struct wait *wait)
 {
 	waits->unpaired++;
@@ -226,7 +221,7 @@ static uint64_t running_period(const struct waits *waits)
 	return waits->context->events[waits->event].attr.sample_period;
 }
 
-/* A wait's time is counted as it is charged. */
+/* Only a running sample counts here. A wait's lost time is counted in charge(). */
 void waits_count_unkept(struct waits *waits, const struct sample_record *sample)
 {
 	if (waits->enabled && sample->event == waits->event && !sample->wait_half)
@@ -245,34 +240,12 @@ void waits_end(struct waits *waits, const struct record *record)
 			give_up(waits, wait);
 		return;
 	}
-	/* A snapshot may have been taken while it was in doubt, and went without. */
+	/* A snapshot that was taken while the wait was in doubt lacks this time. */
 	if (wait->doubted)
 		wait->noted = no_later_than_the_end(waits, record->time);
 	wait->woken = wait->began + sample->blocked_ns;
 	add_weight(wait, sample, sample->weight_ns - MIN(sample->weight_ns, length));
 	close_wait(waits, wait, wait->began + length, record->time);
-}
-
-void waits_init(struct waits *waits, struct context *context)
-{
-	const struct wait_hooks *hooks = capture_facts(context->capture)->waits;
-
-	*waits = (struct waits){
-		.context = context,
-		.hooks = hooks,
-		.enabled = hooks,
-		.event = hooks ? hooks->event : 0,
-		.sweeper = {.context = context, .hooks = hooks},
-	};
-}
-
-void waits_deinit(struct waits *waits)
-{
-	map_for_each(entry, &waits->open)
-		free(entry->value);
-	map_deinit(&waits->open);
-	vec_free(&waits->scratch);
-	sweeper_deinit(&waits->sweeper);
 }
 
 void waits_lose(struct waits *waits, uint64_t time)
@@ -335,7 +308,7 @@ static uint64_t shortfall(uint64_t due, uint64_t received)
 static uint64_t lost_time(const struct waits *waits, struct wait_totals kernel,
 			  struct wait_totals ours)
 {
-	const struct profile_event *event = &waits->context->profile->events.items[waits->event];
+	const struct profile_event *event = event_of(waits);
 	uint64_t ticks =
 		shortfall(kernel.running_samples, ours.running_samples) + event->causes.skipped;
 
@@ -344,12 +317,12 @@ static uint64_t lost_time(const struct waits *waits, struct wait_totals kernel,
 }
 
 /*
- * A record that is being written may be in the kernel's totals and not in ours. So they are
- * compared only after a loss, and for as long as it leaves waits in doubt.
+ * Updates the lost time. A record that is being written may be in the kernel's totals and not yet
+ * in ours, so they are compared only after a loss, and for as long as that leaves waits in doubt.
  */
 static void audit(struct waits *waits)
 {
-	struct profile_event *event = &waits->context->profile->events.items[waits->event];
+	struct profile_event *event = event_of(waits);
 	const struct bd_ledger *ledger = &event->ledger;
 	uint64_t losses = ledger->overwritten + ledger->dropped + ledger->throttled_ns +
 			  waits->unpaired + waits->sweeper.untracked_ns + waits->unkept_ns;
@@ -359,7 +332,7 @@ static void audit(struct waits *waits)
 	};
 
 	if (losses != waits->audit.losses) {
-		/* The kernel has counted those of them whose ends were lost. */
+		/* The kernel's total includes the doubted waits whose ends were lost. */
 		map_for_each(entry, &waits->open) {
 			const struct wait *wait = entry->value;
 
@@ -379,11 +352,15 @@ static void audit(struct waits *waits)
 	waits->audit.later = (struct wait_totals){0};
 }
 
-void waits_poll(struct waits *waits, uint64_t watermark)
+/* Settles doubts, slices, counts the lost time and sweeps, each when it is due. */
+static void poll_waits(void *self)
 {
+	struct waits *waits = self;
 	struct sweeper *sweeper = &waits->sweeper;
+	uint64_t watermark = waits->context->watermark;
 
-	if (!waits->enabled || wait_hooks_end(waits->hooks) != UINT64_MAX)
+	if (!waits->enabled || !waits->context->sampling ||
+	    wait_hooks_end(waits->hooks) != UINT64_MAX)
 		return;
 	if (watermark > sweeper->whole_until && waits->last_settled != sweeper->whole_from)
 		settle_doubts(waits, sweeper->whole_from);
@@ -392,11 +369,13 @@ void waits_poll(struct waits *waits, uint64_t watermark)
 		slice_longer_than(waits, watermark, SLICE_MIN_NS);
 	if (watermark > waits->audit.time)
 		audit(waits);
-	if (waits->context->now >= waits->last_sweep + SWEEP_PERIOD_NS) {
-		waits->last_sweep = waits->context->now;
-		sweeper->wanted = true;
-	}
 	sweeper_poll(sweeper);
+}
+
+void waits_start(struct waits *waits)
+{
+	if (waits->enabled)
+		sweeper_poll(&waits->sweeper);
 }
 
 bool waits_close(struct waits *waits, uint64_t watermark)
@@ -422,12 +401,23 @@ void waits_finish(struct waits *waits)
 	ours = waits->received;
 	map_for_each(entry, &waits->open)
 		ours.waited_ns += weight_until(entry->value, 0);
-	waits->context->profile->events.items[waits->event].lost_ns =
-		lost_time(waits, kernel, ours);
+	event_of(waits)->lost_ns = lost_time(waits, kernel, ours);
 }
 
-void waits_remap(struct waits *waits, struct selection *selection)
+void waits_request_sweep(void *self)
 {
+	sweeper_request(&((struct waits *)self)->sweeper);
+}
+
+static void publish(void *self, struct bd_stats *stats)
+{
+	stats->unpaired_waits = ((struct waits *)self)->unpaired;
+}
+
+static void remap(void *self, struct selection *selection)
+{
+	struct waits *waits = self;
+
 	map_for_each(entry, &waits->open) {
 		struct wait *wait = entry->value;
 
@@ -436,4 +426,30 @@ void waits_remap(struct waits *waits, struct selection *selection)
 			wait->task = selection_task(selection, wait->task);
 		}
 	}
+}
+
+static void deinit(void *self)
+{
+	struct waits *waits = self;
+
+	map_for_each(entry, &waits->open)
+		free(entry->value);
+	map_deinit(&waits->open);
+	vec_free(&waits->scratch);
+	sweeper_deinit(&waits->sweeper);
+}
+
+PART waits_init(struct waits *waits, struct context *context)
+{
+	const struct wait_hooks *hooks = capture_facts(context->capture)->waits;
+
+	*waits =
+		(struct waits){context, hooks, .enabled = hooks, .event = hooks ? hooks->event : 0};
+	sweeper_init(&waits->sweeper, context, hooks);
+	return (struct part){waits,
+			     .target_added = waits_request_sweep,
+			     .poll = poll_waits,
+			     .publish = publish,
+			     .remap = remap,
+			     .deinit = deinit};
 }

@@ -1,9 +1,8 @@
 #include "collector/stacks/walker.h"
 
 #include "collector/stacks/decoded_events.h"
-#include "collector/stacks/generated_steps.h"
 
-/* When too many samples wait, the files to blame are those whose job is older than this. */
+/* When too many samples wait, they stop waiting for files whose job is older than this. */
 #define CROWDED_PATIENCE_NS (200 * NS_PER_MS)
 #define DEPTH_MAX 16384
 
@@ -16,19 +15,16 @@ enum stage {
 
 struct walk {
 	struct waiter waiter;
-	struct walk *older, *newer;
+	TAILQ_ENTRY(walk) link;
 	struct record *sample;
 	enum stage stage;
 	uint64_t waiting_since;
 	struct space_view view;
 	uint32_t task;
-	VEC(uint32_t) frames; /* innermost first */
-	struct unwind_walk unwind;
-	VEC(struct native_place) places; /* of the user frames, if there are interpreted ones */
-	enum bd_cut cut;
-	size_t kernel_depth;
+	VEC(uint32_t) frames; /* innermost first; only the kernel's until `user` has finished */
+	struct user_walk user;
 	int stack; /* negative until it is finished */
-	/* Who else is waiting for it, or NULL. */
+	/* These also need the stack. Either may be NULL. */
 	struct wait *wait;
 	struct live_entry *live;
 };
@@ -37,15 +33,14 @@ static void free_walk(struct walk *walk)
 {
 	if (walk) {
 		vec_free(&walk->frames);
-		vec_free(&walk->places);
+		user_walk_deinit(&walk->user);
 	}
 	free(walk);
 }
 
 static void retire(struct walker *walker, struct walk *walk)
 {
-	*(walk->older ? &walk->older->newer : &walker->oldest) = walk->newer;
-	*(walk->newer ? &walk->newer->older : &walker->newest) = walk->older;
+	TAILQ_REMOVE(&walker->unfinished, walk, link);
 	walker->waiting_bytes -= walk->sample->bytes + sizeof(*walk);
 	if (walk->wait)
 		waits_resolve(walker->waits, walk->wait, walk->stack, walk->task);
@@ -57,15 +52,6 @@ static void retire(struct walker *walker, struct walk *walk)
 	walker->spare = walk;
 }
 
-void walker_deinit(struct walker *walker)
-{
-	while (walker->oldest)
-		retire(walker, walker->oldest);
-	free_walk(TAKE(walker->spare));
-	free_cache_clear(&walker->spent);
-	functions_deinit(&walker->functions);
-}
-
 /* The view is taken first, before later records can change the address space. */
 static int take_view(struct walker *walker, struct walk *walk, struct waiter *waiter)
 {
@@ -74,116 +60,61 @@ static int take_view(struct walker *walker, struct walk *walk, struct waiter *wa
 	if (!sample->sample.has_user)
 		return 0;
 	walk->view = spaces_view(walker->spaces, sample->space, sample->version, sample->time);
-	if (walk->view.complete ||
-	    !resync_await(walker->resync, sample, walk->waiting_since, waiter))
-		return 0;
-	space_view_release(&walk->view);
-	walk->waiting_since = walk->waiting_since ?: walker->context->now;
-	return MUST_WAIT;
-}
-
-static int end_unmapped(struct walker *walker, struct walk *walk, bool lost)
-{
-	bool is_leaf = walk->frames.count == walk->kernel_depth;
-
-	if (is_leaf && !lost)
-		resync_doubt(walker->resync, walk->sample);
-	if (lost)
-		walk->cut = BD_CUT_LOST_METADATA;
-	else
-		walk->cut = walk->unwind.doubtful ? BD_CUT_NO_UNWIND_INFO : BD_CUT_NO_MAPPING;
-	return walk->unwind.doubtful ? 0 : vec_push(&walk->frames, 0);
-}
-
-/* For the frame that comes next. A walk that has waited comes to the same one again. */
-static int note_place(struct walk *walk, uint64_t address)
-{
-	walk->places.count = walk->frames.count - walk->kernel_depth;
-	return vec_push(&walk->places, (struct native_place){address, walk->unwind.sp});
-}
-
-static bool was_unwound(const struct unwound_sample *unwound, const struct walk *walk)
-{
-	return unwound && unwound->depth && unwound->record == walk->sample &&
-	       walk->frames.count == walk->kernel_depth && walk->view.complete &&
-	       walk->view.mappings == unwound->mappings && walk->view.oldest == unwound->oldest;
-}
-
-static int unwind_user(struct walker *walker, struct walk *walk, struct waiter *waiter)
-{
-	const struct sample_record *sample = &walk->sample->sample;
-	struct unwind_walk *unwind = &walk->unwind;
-	const struct mapping *mapping = NULL;
-
-	if (was_unwound(walker->unwound, walk))
-		return vec_append(&walk->frames, walker->unwound->frames, walker->unwound->depth);
-	while (walk->frames.count < DEPTH_MAX) {
-		uint64_t address = unwind->pc - (unwind->pc_kind == PC_RETURN);
-		struct module_place place;
-		bool lost = false;
-
-		if (sample->interpreted && note_place(walk, address))
-			return -ENOMEM;
-		if (!mapping || address < mapping->start || address >= mapping->end)
-			mapping = space_view_find(&walk->view, address, &lost);
-		if (!mapping)
-			return end_unmapped(walker, walk, lost);
-
-		int status = module_find_hot(walker->modules, mapping, unwind->pc, unwind->pc_kind,
-					     &place)
-				     ? 0
-				     : module_find(walker->modules, walk->sample, mapping,
-						   unwind->pc, unwind->pc_kind, waiter, &place);
-
-		struct generated_step generated = {walker->modules, walk->sample, &walk->view,
-						   waiter,	    unwind,	  false};
-		bool is_generated = !status && place.rule == unwind_rule_frame_pointer() &&
-				    !sample->is_decoded && !sample->is_32_bit;
-
-		status = is_generated ? generated_step_take(&generated) : status;
-		status = status ?: vec_push(&walk->frames, place.frame);
-		if (status)
-			return status;
-		if (sample->is_decoded)
-			walk->cut = BD_CUT_HARDWARE;
-		else if (sample->is_32_bit)
-			walk->cut = BD_CUT_FOREIGN_ABI;
-		else if (!place.rule)
-			walk->cut = place.cut;
-		else if (is_generated ? generated.moved
-				      : unwind_step(unwind, place.rule, &sample->stack))
-			continue;
-		else
-			walk->cut = unwind->cut;
-		walk->frames.count -= unwind->doubtful;
-		return 0;
+	if (!walk->view.complete &&
+	    resync_await(walker->resync, sample, walk->waiting_since, waiter)) {
+		space_view_release(&walk->view);
+		walk->waiting_since = walk->waiting_since ?: walker->context->now;
+		return MUST_WAIT;
 	}
-	walk->cut = BD_CUT_STACK_LIMIT;
-	return 0;
+
+	const struct user_walk *begun = lookahead_walk(walker->ahead, sample, &walk->view);
+
+	return begun ? user_walk_catch_up(&walk->user, begun) : 0;
 }
 
-static int add_interpreted(struct walker *walker, struct walk *walk)
+/* Appends the user frames, with the interpreted ones among them. */
+static int add_interleaved(struct walker *walker, struct walk *walk)
 {
 	const struct sample_record *sample = &walk->sample->sample;
 	struct functions *functions = &walker->functions;
+	struct user_walk *user = &walk->user;
 	struct interleaving interleaving = {
-		.native = walk->frames.items + walk->kernel_depth,
-		.places = walk->places.items,
-		.native_count = walk->frames.count - walk->kernel_depth,
-		.native_is_whole = !walk->cut,
-		.keep_interpreter = walker->keep_interpreter,
+		.native = user->frames.items,
+		.places = user->places.items,
+		.native_count = user->frames.count,
+		.native_is_whole = !user->cut,
+		.keep_interpreter = walker->context->options->keep_interpreter,
 	};
 
 	if (functions_interleave(functions, walker->context->profile, sample, &interleaving))
 		return -ENOMEM;
 	if (interleaving.native_is_whole)
-		walk->cut = BD_CUT_NONE;
+		user->cut = BD_CUT_NONE;
 	if ((sample->interpreted->flags & INTERPRETED_CUT) ||
-	    (!walk->cut && interleaving.is_doubtful))
-		walk->cut = BD_CUT_INTERPRETER;
-	walk->frames.count = walk->kernel_depth;
+	    (!user->cut && interleaving.is_doubtful))
+		user->cut = BD_CUT_INTERPRETER;
 	return vec_append(&walk->frames, functions->interleaved.items,
 			  functions->interleaved.count);
+}
+
+static int add_user_frames(struct walker *walker, struct walk *walk, struct waiter *waiter)
+{
+	struct user_walk *user = &walk->user;
+	size_t kernel_depth = walk->frames.count;
+	int status = user_walk_finish(user, &walk->view, walker->modules,
+				      DEPTH_MAX - MIN(kernel_depth, DEPTH_MAX), waiter);
+
+	if (status)
+		return status;
+	if (user->pc_is_unmapped)
+		resync_doubt(walker->resync, walk->sample);
+	/* Half of the registers may be a signal handler's, and would lead to a false caller. */
+	if (user->cut && kernel_depth &&
+	    kernel_frame_rewrites_registers(walker->context->profile, walk->frames.items[0]))
+		user->frames.count = MIN(user->frames.count, 1);
+	if (walk->sample->sample.interpreted)
+		return add_interleaved(walker, walk);
+	return vec_append(&walk->frames, user->frames.items, user->frames.count);
 }
 
 static enum bd_cut cut_by_sampler(const struct walker *walker, const struct sample_record *sample)
@@ -193,18 +124,28 @@ static enum bd_cut cut_by_sampler(const struct walker *walker, const struct samp
 	return sample->partly_unreadable ? BD_CUT_UNREADABLE : BD_CUT_NONE;
 }
 
+/* Beside the waits of a wall-clock event, a running sample weighs the time of one period. */
+static uint64_t weight_of(const struct context *context, uint16_t event)
+{
+	if (context->events[event].source != SOURCE_WALL)
+		return 1;
+
+	uint64_t unit_ns = event_scale(&context->profile->events.items[event]);
+
+	return (context->events[event].attr.sample_period + unit_ns / 2) / unit_ns;
+}
+
 static int store(struct walker *walker, struct walk *walk)
 {
 	struct bd_profile *profile = walker->context->profile;
 	const struct record *record = walk->sample;
-	const struct event_spec *event = &walker->context->events[record->sample.event];
-	enum bd_cut cut = walk->cut ?: cut_by_sampler(walker, &record->sample);
+	enum bd_cut cut = walk->user.cut ?: cut_by_sampler(walker, &record->sample);
 	int stack = profile_intern_stack(profile, walk->frames.items, walk->frames.count, cut);
 
 	if (stack < 0)
 		return stack;
 	walk->stack = stack;
-	if (event->hidden)
+	if (walker->context->events[record->sample.event].hidden)
 		return 0;
 	walker->stacks[cut]++;
 	if (record->sample.wait_half)
@@ -212,9 +153,7 @@ static int store(struct walker *walker, struct walk *walk)
 
 	const struct profile_sample sample = {
 		.time = record->time,
-		.weight = event->source == SOURCE_WALL
-				  ? (event->attr.sample_period + NS_PER_US / 2) / NS_PER_US
-				  : 1,
+		.weight = weight_of(walker->context, record->sample.event),
 		.stack = stack,
 		.task = walk->task,
 		.event = record->sample.event,
@@ -243,8 +182,7 @@ static int advance(struct walker *walker, struct walk *walk, struct waiter *wait
 						       walk->frames.items);
 		if (status < 0)
 			return status;
-		walk->frames.count = walk->kernel_depth = status;
-		walk->cut = sample->is_decoded ? BD_CUT_HARDWARE : BD_CUT_NONE;
+		walk->frames.count = status;
 		walk->stage++;
 	}
 	if (walk->stage == STAGE_TASK) {
@@ -252,20 +190,13 @@ static int advance(struct walker *walker, struct walk *walk, struct waiter *wait
 		if (status < 0)
 			return status;
 		walk->task = status;
-		unwind_begin(&walk->unwind, &sample->registers);
 		walk->stage++;
 	}
-	status = sample->has_user ? unwind_user(walker, walk, waiter) : 0;
-	/* Half of its registers may be the handler's, and then lead to a false caller. */
-	if (!status && walk->cut && walk->kernel_depth &&
-	    kernel_frame_rewrites_registers(walker->context->profile, walk->frames.items[0]))
-		walk->frames.count = MIN(walk->frames.count, walk->kernel_depth + 1);
-	if (!status && sample->has_user && sample->interpreted)
-		status = add_interpreted(walker, walk);
+	status = sample->has_user ? add_user_frames(walker, walk, waiter) : 0;
 	return status ?: store(walker, walk);
 }
 
-/* The ledger has counted it as delivered, unless a sweep found it. */
+/* Counts a sample that there was no memory for. One that a sweep found is in no ledger. */
 static void count_unkept(struct walker *walker, const struct sample_record *sample)
 {
 	walker->context->profile->events.items[sample->event].causes.unkept +=
@@ -299,18 +230,15 @@ void walker_add(struct walker *walker, struct record *sample)
 		module_cache_give_up(walker->modules, walker->context->now - CROWDED_PATIENCE_NS);
 		walker_resume(walker);
 	}
-	walk->older = walker->newest;
-	walk->newer = NULL;
 	walk->sample = sample;
 	walk->stage = STAGE_VIEW;
 	walk->waiting_since = 0;
 	walk->frames.count = 0;
-	walk->cut = BD_CUT_NONE;
+	user_walk_begin(&walk->user, sample);
 	walk->stack = -1;
 	walk->wait = waits_begin(walker->waits, sample);
 	walk->live = live_add_sample(walker->live, sample);
-	*(walk->older ? &walk->older->newer : &walker->oldest) = walk;
-	walker->newest = walk;
+	TAILQ_INSERT_TAIL(&walker->unfinished, walk, link);
 	walker->waiting_bytes += sample->bytes + sizeof(*walk);
 	run(walker, walk, walker->waiting_bytes <= walker->waiting_bytes_max);
 }
@@ -320,24 +248,84 @@ void walker_resume(struct walker *walker)
 	struct wait_queue ready = {0};
 
 	queue_move(&ready, &walker->context->ready);
-	for (struct waiter *waiter = ready.first, *next; waiter; waiter = next) {
-		next = waiter->next;
+	queue_drain(waiter, &ready)
 		run(walker, container_of(waiter, struct walk, waiter), true);
-	}
 }
 
 bool walker_is_behind(const struct walker *walker, uint64_t time)
 {
-	return walker->oldest && walker->oldest->sample->time < time;
+	const struct walk *oldest = TAILQ_FIRST(&walker->unfinished);
+
+	return oldest && oldest->sample->time < time;
 }
 
-void walker_remap(struct walker *walker, struct selection *selection)
+static void return_memory(void *self)
 {
+	struct walker *walker = self;
+
+	free_list_return(capture_facts(walker->context->capture)->free_list, &walker->spent);
+}
+
+static bool is_busy(const void *self)
+{
+	return walker_is_behind(self, UINT64_MAX);
+}
+
+static void publish(void *self, struct bd_stats *stats)
+{
+	const struct walker *walker = self;
+
+	memcpy(stats->stacks, walker->stacks, sizeof(stats->stacks));
+}
+
+static void tidy(void *self, uint64_t time)
+{
+	functions_tidy(&((struct walker *)self)->functions, time);
+}
+
+static void remap(void *self, struct selection *selection)
+{
+	struct walker *walker = self;
+
 	functions_forget_frames(&walker->functions);
-	for (struct walk *walk = walker->oldest; walk; walk = walk->newer) {
+	for (struct walk *walk = TAILQ_FIRST(&walker->unfinished); walk;
+	     walk = TAILQ_NEXT(walk, link)) {
 		vec_for_each(frame, &walk->frames)
+			*frame = selection_frame(selection, *frame);
+		vec_for_each(frame, &walk->user.frames)
 			*frame = selection_frame(selection, *frame);
 		if (walk->stage > STAGE_TASK)
 			walk->task = selection_task(selection, walk->task);
 	}
+}
+
+static void deinit(void *self)
+{
+	struct walker *walker = self;
+
+	for (struct walk *walk = TAILQ_FIRST(&walker->unfinished), *next; walk; walk = next) {
+		next = TAILQ_NEXT(walk, link);
+		retire(walker, walk);
+	}
+	ASSERT(!walker->waiting_bytes);
+	free_walk(walker->spare);
+	free_cache_clear(&walker->spent);
+	functions_deinit(&walker->functions);
+}
+
+PART walker_init(struct walker *walker, struct context *context, const struct lookahead *ahead,
+		 struct spaces *spaces, struct resync *resync, struct module_cache *modules,
+		 struct kernel_frames *kernel, struct tasks *tasks, struct waits *waits,
+		 struct live *live)
+{
+	*walker = (struct walker){
+		context, ahead,
+		spaces,	 resync,
+		modules, kernel,
+		tasks,	 waits,
+		live,	 .waiting_bytes_max = context->options->backlog_bytes / 3 * 2};
+	TAILQ_INIT(&walker->unfinished);
+	return (struct part){
+		walker,	      .poll = return_memory, .is_busy = is_busy, .publish = publish,
+		.tidy = tidy, .remap = remap,	     .deinit = deinit};
 }

@@ -1,14 +1,16 @@
 /*
- * Takes each sample from the merge to the profile: labels it, unwinds it, and drops its copy of
- * the stack. A sample that needs a job's result waits, and goes on from where it stopped.
+ * Takes each sample from the merge to the profile. It finds the sample's mappings, its kernel
+ * frames, its task and its user frames, stores the stack, and drops the copy of the stack's memory.
+ * A sample that needs a job's result waits, and later goes on from where it stopped.
  */
 #pragma once
 
+#include <sys/queue.h>
+
 #include "collector/delivery/live.h"
-#include "collector/modules/cache.h"
 #include "collector/modules/resync.h"
 #include "collector/stacks/kernel_frames.h"
-#include "collector/stacks/unwind_workers.h"
+#include "collector/stacks/lookahead.h"
 #include "collector/stacks/waits.h"
 #include "collector/tasks/tasks.h"
 #include "event/free_list.h"
@@ -18,6 +20,7 @@ struct walk;
 
 struct walker {
 	struct context *context;
+	const struct lookahead *ahead;
 	struct spaces *spaces;
 	struct resync *resync;
 	struct module_cache *modules;
@@ -25,20 +28,22 @@ struct walker {
 	struct tasks *tasks;
 	struct waits *waits;
 	struct live *live;
-	bool keep_interpreter;
-	/* Past this, samples wait no longer for a file, and are cut and counted instead. */
+	/* Past this, samples no longer wait for a file. Their stacks are cut and counted instead.
+	 */
 	size_t waiting_bytes_max;
 
-	struct walk *oldest, *newest; /* all that are unfinished, as they left the merge */
+	TAILQ_HEAD(, walk) unfinished; /* in the order in which they left the merge */
 	size_t waiting_bytes;
-	const struct unwound_sample *unwound; /* the record whose turn it is, or NULL */
-	struct walk *spare;
+	struct walk *spare;	 /* a finished walk, whose memory the next one reuses */
 	struct free_cache spent; /* the finished samples' memory */
 	struct functions functions;
 	uint64_t stacks[BD_CUT_SLOTS]; /* how many have been finished, by enum bd_cut */
 };
 
-void walker_deinit(struct walker *walker);
+PART walker_init(struct walker *walker, struct context *context, const struct lookahead *ahead,
+		 struct spaces *spaces, struct resync *resync, struct module_cache *modules,
+		 struct kernel_frames *kernel, struct tasks *tasks, struct waits *waits,
+		 struct live *live);
 
 /* Takes `sample` over. */
 void walker_add(struct walker *walker, struct record *sample);
@@ -46,4 +51,3 @@ void walker_add(struct walker *walker, struct record *sample);
 void walker_resume(struct walker *walker);
 /* Whether a sample from before `time` is unfinished. */
 bool walker_is_behind(const struct walker *walker, uint64_t time);
-void walker_remap(struct walker *walker, struct selection *selection);

@@ -1,0 +1,152 @@
+#include "collector/context/mailbox.h"
+
+#include <sys/eventfd.h>
+
+#include "base/util.h"
+
+#define MESSAGES_MAX 64
+
+struct message {
+	struct mail mail;
+	enum bd_log_level level;
+	char text[];
+};
+
+static bool channel_push(struct channel *channel, struct mail *mail, size_t limit)
+{
+	if (mail && channel->size < limit) {
+		channel->size += mail->size;
+		queue_push(channel, mail);
+		return true;
+	}
+	channel->lost += !mail || !mail->is_optional;
+	if (mail)
+		mail->destroy(mail);
+	return false;
+}
+
+static struct mail *message_create(enum bd_log_level level, const char *text)
+{
+	size_t size = strlen(text) + 1;
+	struct message *message = malloc(sizeof(*message) + size);
+
+	if (!message)
+		return NULL;
+	message->mail =
+		(struct mail){.destroy = free, .size = 1, .is_optional = level == BD_LOG_DEBUG};
+	message->level = level;
+	memcpy(message->text, text, size);
+	return &message->mail;
+}
+
+static void keep_message(void *channel, enum bd_log_level level, const char *text)
+{
+	channel_push(channel, message_create(level, text), MESSAGES_MAX);
+}
+
+struct logger message_list_logger(struct channel *messages)
+{
+	return (struct logger){keep_message, messages};
+}
+
+bool message_list_has_warning(const struct channel *messages)
+{
+	queue_for_each(mail, messages) {
+		if (((struct message *)mail)->level == BD_LOG_WARNING)
+			return true;
+	}
+	return false;
+}
+
+void message_list_flush(struct channel *messages, const struct logger *log)
+{
+	queue_drain(mail, messages) {
+		AUTO_FREE struct message *message = (struct message *)mail;
+
+		log_line(log, message->level, "%s", message->text);
+	}
+	if (messages->lost)
+		log_warning(log, "%zu more messages were left out", messages->lost);
+	*messages = (struct channel){0};
+}
+
+static void post_message(void *mailbox, enum bd_log_level level, const char *text)
+{
+	mailbox_post(mailbox, CHANNEL_MESSAGES, message_create(level, text), MESSAGES_MAX);
+}
+
+int mailbox_init(struct mailbox *mailbox)
+{
+	*mailbox = (struct mailbox){
+		.fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+		.log = {post_message, mailbox},
+	};
+	if (mailbox->fd < 0)
+		return last_errno();
+	pthread_mutex_init(&mailbox->lock, NULL);
+	return 0;
+}
+
+void mailbox_deinit(struct mailbox *mailbox)
+{
+	for (size_t kind = 0; kind < CHANNEL_KINDS; kind++) {
+		queue_drain(mail, &mailbox->channels[kind])
+			mail->destroy(mail);
+	}
+	close_fd(&mailbox->fd);
+	pthread_mutex_destroy(&mailbox->lock);
+}
+
+bool mailbox_post(struct mailbox *mailbox, enum channel_kind kind, struct mail *mail, size_t limit)
+{
+	struct channel *channel = &mailbox->channels[kind];
+
+	pthread_mutex_lock(&mailbox->lock);
+
+	bool was_empty = !channel->first, is_kept = channel_push(channel, mail, limit);
+
+	pthread_mutex_unlock(&mailbox->lock);
+	if (was_empty)
+		eventfd_write(mailbox->fd, 1);
+	return is_kept;
+}
+
+void mailbox_fail(struct mailbox *mailbox, int code, const char *action)
+{
+	pthread_mutex_lock(&mailbox->lock);
+	if (!mailbox->failure.code)
+		error_format(&mailbox->failure, code, "cannot %s: %s", action, errno_text(code));
+	pthread_mutex_unlock(&mailbox->lock);
+	eventfd_write(mailbox->fd, 1);
+}
+
+struct channel mailbox_take(struct mailbox *mailbox, enum channel_kind kind)
+{
+	pthread_mutex_lock(&mailbox->lock);
+
+	struct channel taken = mailbox->channels[kind];
+
+	mailbox->channels[kind] = (struct channel){0};
+	pthread_mutex_unlock(&mailbox->lock);
+	return taken;
+}
+
+int mailbox_deliver(struct mailbox *mailbox, const struct logger *log, struct bd_error *error)
+{
+	eventfd_t count;
+
+	eventfd_read(mailbox->fd, &count);
+	pthread_mutex_lock(&mailbox->lock);
+
+	struct bd_error failure = mailbox->failure;
+
+	pthread_mutex_unlock(&mailbox->lock);
+
+	/* Taken after the failure, so that the messages that led up to it are all here. */
+	struct channel messages = mailbox_take(mailbox, CHANNEL_MESSAGES);
+
+	message_list_flush(&messages, log);
+	if (failure.code && error)
+		*error = failure;
+	return failure.code;
+}

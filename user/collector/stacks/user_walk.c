@@ -1,0 +1,148 @@
+#include "collector/stacks/user_walk.h"
+
+#include "collector/stacks/generated_steps.h"
+
+/* What one run of the loop may use. */
+struct run {
+	const struct space_view *view;
+	struct module_cache *modules;
+	struct waiter *waiter;
+	bool is_read_only;
+};
+
+void user_walk_begin(struct user_walk *walk, const struct record *sample)
+{
+	walk->sample = sample;
+	walk->frames.count = walk->places.count = 0;
+	walk->cut = sample->sample.is_decoded ? BD_CUT_HARDWARE : BD_CUT_NONE;
+	walk->is_finished = !sample->sample.has_user;
+	walk->pc_is_unmapped = false;
+	unwind_begin(&walk->unwind, &sample->sample.registers);
+}
+
+void user_walk_deinit(struct user_walk *walk)
+{
+	vec_free(&walk->frames);
+	vec_free(&walk->places);
+}
+
+/* Leaves the last frame out if nothing has confirmed that it is a caller. */
+static int end(struct user_walk *walk, enum bd_cut cut)
+{
+	walk->frames.count -= walk->unwind.doubtful;
+	walk->cut = cut;
+	walk->is_finished = true;
+	return 0;
+}
+
+static int end_unmapped(struct user_walk *walk, bool lost)
+{
+	enum bd_cut cut = walk->unwind.doubtful ? BD_CUT_NO_UNWIND_INFO : BD_CUT_NO_MAPPING;
+
+	walk->pc_is_unmapped = !walk->frames.count && !lost;
+	/* Frame 0 is the unknown frame. */
+	return vec_push(&walk->frames, 0) ?: end(walk, lost ? BD_CUT_LOST_METADATA : cut);
+}
+
+static int find_place(const struct user_walk *walk, const struct run *run,
+		      const struct mapping *mapping, struct module_place *place)
+{
+	uint64_t pc = walk->unwind.pc;
+	enum pc_kind kind = walk->unwind.pc_kind;
+
+	if (module_find_hot(run->modules, mapping, pc, kind, place))
+		return 0;
+	if (run->is_read_only)
+		return module_find_known(run->modules, mapping, pc, kind, place) ? 0 : MUST_WAIT;
+	return module_find(run->modules, walk->sample, mapping, pc, kind, run->waiter, place);
+}
+
+static int step_generated(struct user_walk *walk, const struct run *run, uint32_t frame)
+{
+	struct generated_step step = {run->modules, walk->sample,  run->view,
+				      run->waiter,  &walk->unwind, false};
+
+	if (run->is_read_only)
+		return MUST_WAIT;
+
+	int status = generated_step_take(&step) ?: vec_push(&walk->frames, frame);
+
+	return status || step.moved ? status : end(walk, walk->unwind.cut);
+}
+
+/* Adds the current frame, and moves to its caller or ends the walk. */
+static int step(struct user_walk *walk, const struct run *run, const struct module_place *place)
+{
+	const struct sample_record *sample = &walk->sample->sample;
+	bool has_no_callers = sample->is_decoded || sample->is_32_bit;
+
+	if (place->rule == unwind_rule_frame_pointer() && !has_no_callers)
+		return step_generated(walk, run, place->frame);
+	if (vec_push(&walk->frames, place->frame))
+		return -ENOMEM;
+	if (has_no_callers)
+		return end(walk, sample->is_decoded ? BD_CUT_HARDWARE : BD_CUT_FOREIGN_ABI);
+	if (!place->rule)
+		return end(walk, place->cut);
+	return unwind_step(&walk->unwind, place->rule, &sample->stack)
+		       ? 0
+		       : end(walk, walk->unwind.cut);
+}
+
+/* A walk that has stopped comes to the same frame again, and then replaces this entry. */
+static int note_place(struct user_walk *walk, uint64_t address)
+{
+	walk->places.count = walk->frames.count;
+	return vec_push(&walk->places, (struct native_place){address, walk->unwind.sp});
+}
+
+static int take_steps(struct user_walk *walk, const struct run *run, size_t depth)
+{
+	const struct mapping *mapping = NULL;
+	int status = 0;
+
+	while (!status && !walk->is_finished && walk->frames.count < depth) {
+		uint64_t address = walk->unwind.pc - (walk->unwind.pc_kind == PC_RETURN);
+		struct module_place place;
+		bool lost = false;
+
+		if (walk->sample->sample.interpreted && note_place(walk, address))
+			return -ENOMEM;
+		if (!mapping || address < mapping->start || address >= mapping->end)
+			mapping = space_view_find(run->view, address, &lost);
+		if (!mapping)
+			return end_unmapped(walk, lost);
+		status = find_place(walk, run, mapping, &place) ?: step(walk, run, &place);
+	}
+	return status;
+}
+
+void user_walk_cached(struct user_walk *walk, const struct space_view *view,
+		      struct module_cache *modules, size_t depth)
+{
+	/* Whatever stops it, user_walk_finish() tries that frame again. */
+	take_steps(walk, &(struct run){view, modules, .is_read_only = true}, depth);
+}
+
+int user_walk_catch_up(struct user_walk *walk, const struct user_walk *other)
+{
+	if (vec_append(&walk->frames, other->frames.items, other->frames.count) ||
+	    vec_append(&walk->places, other->places.items, other->places.count))
+		return -ENOMEM;
+	walk->cut = other->cut;
+	walk->is_finished = other->is_finished;
+	walk->pc_is_unmapped = other->pc_is_unmapped;
+	if (!other->is_finished)
+		walk->unwind = other->unwind;
+	return 0;
+}
+
+int user_walk_finish(struct user_walk *walk, const struct space_view *view,
+		     struct module_cache *modules, size_t depth, struct waiter *waiter)
+{
+	int status = take_steps(walk, &(struct run){view, modules, .waiter = waiter}, depth);
+
+	if (!status && !walk->is_finished)
+		walk->cut = BD_CUT_STACK_LIMIT;
+	return status;
+}
