@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 
 #include "base/file.h"
+#include "runtime/table.h"
 
 #define STACKS_MAX 4
 #define STACK_SIZE_MAX (8 * MIB)
@@ -60,7 +61,7 @@ bool tracee_registers(const struct tracee *tracee, struct user_registers *regist
 #endif
 
 static struct traced_file *open_file(struct tracee *tracee, const char *path,
-				     const struct traced_mapping *mapping)
+				     const struct tracee_mapping *mapping)
 {
 	struct traced_file *file;
 
@@ -80,7 +81,7 @@ static struct traced_file *open_file(struct tracee *tracee, const char *path,
 	} else if (path[0] == '/') {
 		elf_file_open(open(path, O_RDONLY | O_CLOEXEC), &file->elf, NULL);
 	}
-	CHECK(!file->elf || !unwind_table_create(file->elf, &file->table));
+	CHECK(!file->elf || !unwind_table_create(file->elf, runtime_embedded_code, &file->table));
 	return file;
 }
 
@@ -104,7 +105,7 @@ void tracee_refresh(struct tracee *tracee, pid_t tid)
 		field = strchr(field + 1, ' ');
 	tracee->initial_sp = field ? strtoull(field, NULL, 10) : 0;
 	for (char *rest = maps, *line; (line = strsep(&rest, "\n")) && *line;) {
-		struct traced_mapping mapping = {0};
+		struct tracee_mapping mapping = {0};
 		char access[5];
 		int path_at = 0;
 
@@ -136,7 +137,7 @@ void tracee_deinit(struct tracee *tracee)
 	vec_free(&tracee->mappings);
 }
 
-static const struct traced_mapping *mapping_at(const struct tracee *tracee, uint64_t address)
+static const struct tracee_mapping *mapping_at(const struct tracee *tracee, uint64_t address)
 {
 	vec_for_each(mapping, &tracee->mappings) {
 		if (address >= mapping->start && address < mapping->end)
@@ -145,7 +146,7 @@ static const struct traced_mapping *mapping_at(const struct tracee *tracee, uint
 	return NULL;
 }
 
-static bool link_address(const struct traced_mapping *mapping, uint64_t pc, uint64_t *address)
+static bool link_address(const struct tracee_mapping *mapping, uint64_t pc, uint64_t *address)
 {
 	return mapping->file->elf &&
 	       elf_file_address_of(mapping->file->elf, pc - mapping->start + mapping->offset,
@@ -154,7 +155,7 @@ static bool link_address(const struct traced_mapping *mapping, uint64_t pc, uint
 
 static const struct unwind_rule *rule_for(struct tracee *tracee, const struct unwind_walk *walk)
 {
-	const struct traced_mapping *mapping = mapping_at(tracee, walk->pc);
+	const struct tracee_mapping *mapping = mapping_at(tracee, walk->pc);
 	bool returns = walk->pc_kind == PC_RETURN;
 	struct unwind_site site;
 	uint64_t address, key;
@@ -178,7 +179,7 @@ static const struct unwind_rule *rule_for(struct tracee *tracee, const struct un
 static void copy_stack(const struct tracee *tracee, uint64_t sp, struct stack_segment *segments,
 		       size_t *count)
 {
-	const struct traced_mapping *mapping;
+	const struct tracee_mapping *mapping;
 	uint64_t start, size;
 	uint8_t *bytes;
 
@@ -228,7 +229,7 @@ void trace_print(const struct tracee *tracee, const char *label, const struct tr
 {
 	printf("%s:", label);
 	for (size_t i = first; i < MIN(trace->depth, first + 3); i++) {
-		const struct traced_mapping *mapping = mapping_at(tracee, trace->pc[i]);
+		const struct tracee_mapping *mapping = mapping_at(tracee, trace->pc[i]);
 		uint64_t address;
 
 		if (mapping && mapping->file && link_address(mapping, trace->pc[i], &address))

@@ -19,7 +19,7 @@ struct traced_file {
 	struct map sites;
 };
 
-struct traced_mapping {
+struct tracee_mapping {
 	uint64_t start, end, offset;
 	bool executable;
 	struct traced_file *file;
@@ -29,7 +29,7 @@ struct traced_mapping {
 struct tracee {
 	pid_t tid;
 	uint64_t initial_sp;
-	VEC(struct traced_mapping) mappings;
+	VEC(struct tracee_mapping) mappings;
 	VEC(struct traced_file *) files;
 };
 

@@ -5,7 +5,8 @@
 #include <stdio.h>
 
 #include "base/util.h"
-#include "runtime/runtime.h"
+#include "runtime/interpreter.h"
+#include "runtime/table.h"
 
 static void decode(char *text)
 {
@@ -20,7 +21,8 @@ static void decode(char *text)
 	}
 	function.lines = cursor_over(table, size);
 	while (*text == ' ')
-		printf("%u ", python_runtime.line_at(&function, strtoll(text, &text, 10)));
+		printf("%u ",
+		       python_runtime.interpreter->line_at(&function, strtoll(text, &text, 10)));
 	printf("\n");
 }
 

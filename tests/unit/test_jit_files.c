@@ -7,8 +7,9 @@
 
 #include "base/file.h"
 #include "base/writer.h"
-#include "runtime/perf_map/runtimes.h"
+#include "runtime/perf_map/dialect.h"
 #include "runtime/perf_map/stream.h"
+#include "runtime/table.h"
 
 struct source {
 	int fd;
@@ -205,18 +206,18 @@ TEST(a_damaged_dump_is_read_to_an_end)
 TEST(all_compiled_forms_of_a_function_have_one_name)
 {
 	static const struct {
-		enum jit_runtime runtime;
+		const struct runtime *runtime;
 		uint32_t line;
 		const char *raw, *name, *file;
 	} cases[] = {
-		{JIT_NODE, 3, "JS:*fib /my app/a.js:3:15", "fib", "/my app/a.js"},
-		{JIT_NODE, 3, "LazyCompile:~get size node:fs:3", "get size", "node:fs"},
-		{JIT_NODE, 7, "JS:^ /app/a.js:7:1", "(anonymous a.js:7)", "/app/a.js"},
-		{JIT_NODE, 0, "RegExp:a b", "RegExp:a b", ""},
-		{JIT_NODE, 0, "JS:", "JS:", ""},
-		{JIT_JVM, 0, "long shop.Cart.total(int, long)", "shop.Cart.total", ""},
-		{JIT_JVM, 0, "StubRoutines (1)", "StubRoutines (1)", ""},
-		{JIT_OTHER, 0, "long a.b(int)", "long a.b(int)", ""},
+		{&v8_runtime, 3, "JS:*fib /my app/a.js:3:15", "fib", "/my app/a.js"},
+		{&v8_runtime, 3, "LazyCompile:~get size node:fs:3", "get size", "node:fs"},
+		{&v8_runtime, 7, "JS:^ /app/a.js:7:1", "(anonymous a.js:7)", "/app/a.js"},
+		{&v8_runtime, 0, "RegExp:a b", "RegExp:a b", ""},
+		{&v8_runtime, 0, "JS:", "JS:", ""},
+		{&jvm_runtime, 0, "long shop.Cart.total(int, long)", "shop.Cart.total", ""},
+		{&jvm_runtime, 0, "StubRoutines (1)", "StubRoutines (1)", ""},
+		{NULL, 0, "long a.b(int)", "long a.b(int)", ""},
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
@@ -245,22 +246,26 @@ TEST(a_flag_counts_only_where_its_runtime_reads_it)
 {
 	static const struct {
 		const char *command, *environment;
-		enum jit_runtime runtime;
+		const struct runtime *runtime;
 		enum jit_flag flag;
 	} cases[] = {
-		{"java|" KEEP "|Main|", "", JIT_JVM, JIT_FLAG_SET},
-		{"/bin/java|-cp|lib|--add-opens|a/b=c|" KEEP "|Main|", "", JIT_JVM, JIT_FLAG_SET},
-		{"javac|Main.java|-J" KEEP "|", "", JIT_JVM, JIT_FLAG_SET},
-		{"java|Main|", "A=b|JAVA_TOOL_OPTIONS=-Xmx1g " KEEP "|", JIT_JVM, JIT_FLAG_SET},
-		{"java|Main|", "JDK_JAVA_OPTIONS=\"" KEEP "\"|", JIT_JVM, JIT_FLAG_SET},
-		{"java|Main|", "JAVA_OPTS=" KEEP "|", JIT_JVM, JIT_FLAG_MISSING},
-		{"java|-DargLine=" KEEP "|Main|", "", JIT_JVM, JIT_FLAG_MISSING},
-		{"java|-jar|launcher.jar|" KEEP "|", "", JIT_JVM, JIT_FLAG_MISSING},
-		{"java|" OMIT "|Main|", "JAVA_TOOL_OPTIONS=" KEEP "|", JIT_JVM, JIT_FLAG_MISSING},
-		{"java|" KEEP "|Main|", "_JAVA_OPTIONS=" OMIT "|", JIT_JVM, JIT_FLAG_MISSING},
-		{"", "", JIT_JVM, JIT_FLAG_UNKNOWN},
-		{"node|--interpreted_frames_native_stack|a.js|", "", JIT_NODE, JIT_FLAG_SET},
-		{"node|", "NODE_OPTIONS=--interpreted-frames-native-stack", JIT_NODE, JIT_FLAG_SET},
+		{"java|" KEEP "|Main|", "", &jvm_runtime, JIT_FLAG_SET},
+		{"/bin/java|-cp|lib|--add-opens|a/b=c|" KEEP "|Main|", "", &jvm_runtime,
+		 JIT_FLAG_SET},
+		{"javac|Main.java|-J" KEEP "|", "", &jvm_runtime, JIT_FLAG_SET},
+		{"java|Main|", "A=b|JAVA_TOOL_OPTIONS=-Xmx1g " KEEP "|", &jvm_runtime,
+		 JIT_FLAG_SET},
+		{"java|Main|", "JDK_JAVA_OPTIONS=\"" KEEP "\"|", &jvm_runtime, JIT_FLAG_SET},
+		{"java|Main|", "JAVA_OPTS=" KEEP "|", &jvm_runtime, JIT_FLAG_MISSING},
+		{"java|-DargLine=" KEEP "|Main|", "", &jvm_runtime, JIT_FLAG_MISSING},
+		{"java|-jar|launcher.jar|" KEEP "|", "", &jvm_runtime, JIT_FLAG_MISSING},
+		{"java|" OMIT "|Main|", "JAVA_TOOL_OPTIONS=" KEEP "|", &jvm_runtime,
+		 JIT_FLAG_MISSING},
+		{"java|" KEEP "|Main|", "_JAVA_OPTIONS=" OMIT "|", &jvm_runtime, JIT_FLAG_MISSING},
+		{"", "", &jvm_runtime, JIT_FLAG_UNKNOWN},
+		{"node|--interpreted_frames_native_stack|a.js|", "", &v8_runtime, JIT_FLAG_SET},
+		{"node|", "NODE_OPTIONS=--interpreted-frames-native-stack", &v8_runtime,
+		 JIT_FLAG_SET},
 	};
 	char path[] = "/tmp/backdraft-test-XXXXXX";
 

@@ -163,7 +163,7 @@ struct image {
 static void image_open(struct image *image)
 {
 	assert_int_equal(elf_file_open_memory(image->bytes, image->size, &image->file, NULL), 0);
-	assert_int_equal(unwind_table_create(image->file, &image->table), 0);
+	assert_int_equal(unwind_table_create(image->file, NULL, &image->table), 0);
 }
 
 static void image_close(struct image *image)

@@ -136,7 +136,7 @@ static bool has_caught_up(struct pipeline *pipeline, struct catch_up *until)
 		return false;
 	until->frame_count = until->frame_count ?: pipeline->context.profile->frames.count;
 	until->complete_at = until->complete_at ?: pipeline->context.now;
-	return jit_catch_up(&pipeline->jit, until->complete_at) &&
+	return runtimes_catch_up(&pipeline->runtimes, until->complete_at) &&
 	       naming_is_done(&pipeline->naming, until->frame_count);
 }
 

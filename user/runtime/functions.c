@@ -3,7 +3,8 @@
 #include <stdio.h>
 
 #include "base/util.h"
-#include "runtime/runtime.h"
+#include "runtime/frames.h"
+#include "runtime/interpreter.h"
 
 #define FUNCTIONS_BYTES_MAX (64 * MIB)
 /* An epoch of the sampler's, and time for the samples that wait. */
@@ -11,12 +12,10 @@
 /* Each byte may be a code point that takes two in UTF-8. */
 #define UTF8_MAX (2 * INTERPRETED_TEXT_MAX + 1)
 #define CACHED_FRAMES 4
-/* Frames have no address. Their numbers lie where neither user code nor the kernel's can. */
-#define FIRST_ADDRESS (1ULL << 62)
 #define LEFT_OUT (-1)
 
 struct function {
-	const struct runtime *runtime;
+	const struct interpreter_type *type;
 	struct interpreted_function described;
 	uint64_t cgroup, label_cgroup;
 	uint64_t expires;
@@ -78,7 +77,7 @@ int functions_add(struct functions *functions, const struct record *record, uint
 	const void *lines = cursor_take(&cursor, raw.lines_size);
 	size_t bytes = sizeof(*function) + name_size + file_size + raw.lines_size;
 
-	if (!name_size || !file_size || !lines || !runtime_of(raw.runtime) ||
+	if (!name_size || !file_size || !lines || !interpreter_type_of(raw.runtime) ||
 	    functions->bytes + bytes > FUNCTIONS_BYTES_MAX)
 		return 0;
 	function = calloc(1, bytes);
@@ -86,7 +85,7 @@ int functions_add(struct functions *functions, const struct record *record, uint
 		free(function);
 		return -ENOMEM;
 	}
-	function->runtime = runtime_of(raw.runtime);
+	function->type = interpreter_type_of(raw.runtime);
 	function->expires = now + LIFETIME_NS;
 	function->cgroup = raw.cgroup;
 	function->label_cgroup = raw.label_cgroup;
@@ -143,78 +142,35 @@ void functions_forget_frames(struct functions *functions)
 	}
 }
 
-static int intern_at(struct bd_profile *profile, const struct runtime *runtime, uint64_t number)
-{
-	int path = strings_intern(&profile->strings, runtime->module);
-	int module =
-		path < 0 ? path
-			 : profile_intern_module(profile, &(struct profile_module){.path = path});
-	const struct profile_frame frame = {
-		.address = FIRST_ADDRESS + number,
-		.function_start = FIRST_ADDRESS + number,
-		.module = module,
-		.kind = FRAME_JIT,
-	};
-
-	return module < 0 ? module : profile_intern_frame(profile, &frame);
-}
-
-/* A frame's number is a hash of its names, so it is the same in all processes and windows. */
-static int intern_named(struct bd_profile *profile, const struct runtime *runtime,
-			const struct source_line *line)
-{
-	int name = strings_intern(&profile->strings, line->name);
-	int file = strings_intern(&profile->strings, line->file);
-	uint64_t hash = hash_pair(hash_pair(hash_bytes(line->name, strlen(line->name)), line->line),
-				  hash_bytes(line->file, strlen(line->file)));
-
-	for (uint64_t number = (hash >> 3) + 1; name >= 0 && file >= 0; number++) {
-		int frame = intern_at(profile, runtime, number);
-
-		if (frame < 0)
-			return frame;
-		if (!profile->frames.items[frame].line_count)
-			return profile_name_frame(profile, frame, line, 1) ?: frame;
-
-		const struct profile_line *known =
-			&profile->lines.items[profile->frames.items[frame].first_line];
-
-		if (known->name == (string_id)name && known->file == (string_id)file &&
-		    known->line == line->line)
-			return frame;
-	}
-	return -ENOMEM;
-}
-
 /* An index, LEFT_OUT or -ENOMEM. */
 static int frame_of(struct functions *functions, struct bd_profile *profile,
 		    const struct sample_record *sample, const struct interpreted_frame *raw)
 {
-	const struct runtime *runtime = runtime_of(sample->interpreted->runtime);
+	const struct interpreter_type *type = interpreter_type_of(sample->interpreted->runtime);
 	struct function *function = map_get(&functions->by_key, raw->function);
 
 	/* A key can be forged, but no container may supply another's names. */
 	if (!function || function->cgroup != sample->cgroup ||
 	    function->label_cgroup != sample->label_cgroup || !*function->described.name)
-		return intern_at(profile, runtime, 0);
+		return runtime_frame(profile, type->module, NULL, 0);
 
 	const struct interpreted_function *described = &function->described;
 	struct cached_frame *cached = &function->cache[hash_u64(raw->position) % CACHED_FRAMES];
 
 	if (cached->frame && cached->position == raw->position)
 		return cached->frame;
-	if (function->runtime->is_hidden(described))
+	if (function->type->is_hidden(described))
 		return LEFT_OUT;
 
-	char label[2 * UTF8_MAX + 4];
+	char shown[2 * UTF8_MAX + 4];
 
 	/* Every file has its `main` or its `run`, and outputs tell functions apart by name. */
-	snprintf(label, sizeof(label), "%s (%s)", described->name,
-		 function->runtime->short_file(described->file));
+	snprintf(shown, sizeof(shown), "%s (%s)", described->name,
+		 function->type->short_file(described->file));
 
-	const struct source_line line = {label, described->name, described->file,
-					 function->runtime->line_at(described, raw->position)};
-	int frame = intern_named(profile, runtime, &line);
+	const struct source_line line = {shown, described->name, described->file,
+					 function->type->line_at(described, raw->position)};
+	int frame = runtime_frame(profile, type->module, &line, 1);
 
 	*cached = (struct cached_frame){raw->position, MAX(frame, 0)};
 	return frame;
@@ -224,14 +180,14 @@ static int frame_of(struct functions *functions, struct bd_profile *profile,
  * A greenlet has interpreted frames of its own, and a native stack that begins in its library. What
  * lies above that belongs to another greenlet, or is left over from one.
  */
-static void end_at_coroutine(const struct bd_profile *profile, const struct runtime *runtime,
+static void end_at_coroutine(const struct bd_profile *profile, const struct interpreter_type *type,
 			     struct interleaving *interleaving)
 {
 	for (size_t i = interleave_first_outside(interleaving); i < interleaving->native_count;
 	     i++) {
 		uint32_t module = profile->frames.items[interleaving->native[i]].module;
 
-		if (runtime->shares_stacks(
+		if (type->shares_stacks(
 			    profile_string(profile, profile->modules.items[module].path))) {
 			interleaving->native_count = i + 1;
 			interleaving->native_is_whole = true;
@@ -243,8 +199,8 @@ int functions_interleave(struct functions *functions, struct bd_profile *profile
 			 const struct sample_record *sample, struct interleaving *interleaving)
 {
 	const struct interpreted_stack *stack = sample->interpreted;
-	const struct runtime *runtime = runtime_of(stack->runtime);
-	const struct source_line lock_wait = {runtime->lock_wait, runtime->lock_wait, "", 0};
+	const struct interpreter_type *type = interpreter_type_of(stack->runtime);
+	const struct source_line lock_wait = {type->lock_wait, type->lock_wait, "", 0};
 
 	functions->interleaved.count = 0;
 	if (vec_reserve(&functions->frames, stack->depth) ||
@@ -260,11 +216,11 @@ int functions_interleave(struct functions *functions, struct bd_profile *profile
 			return -ENOMEM;
 	}
 	interleaving->lock_wait = stack->flags & INTERPRETED_WAITS_FOR_LOCK
-					  ? intern_named(profile, runtime, &lock_wait)
+					  ? runtime_frame(profile, type->module, &lock_wait, 1)
 					  : LEFT_OUT;
 	if (interleaving->lock_wait == -ENOMEM)
 		return -ENOMEM;
-	end_at_coroutine(profile, runtime, interleaving);
+	end_at_coroutine(profile, type, interleaving);
 	functions->interleaved.count =
 		interleave_frames(interleaving, functions->interleaved.items);
 	return 0;

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "unwind/rule.h"
+#include "unwind/table.h"
 
 enum frame_state {
 	FRAME_NOT_SEEN, /* the code does nothing nearby that tells */
@@ -16,6 +17,13 @@ enum frame_state {
 	FRAME_PERHAPS_ABSENT, /* it leaves by a jump that may as well be a switch */
 };
 
-/* Reads on from the interrupted instruction, in `code`. Each architecture implements this. */
+/* Each architecture implements these two. */
+
+/* Reads on from the interrupted instruction, in `code`. */
 enum frame_state generated_frame_state(const struct stack_segment *code, uint64_t pc,
 				       struct unwind_row *row);
+/*
+ * The rule for generated code that is embedded in a file. It keeps frame pointers, but not the C
+ * calling convention, on which code_infer_row() relies.
+ */
+unwind_rule_fn generated_rule_in_file;

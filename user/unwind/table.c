@@ -6,22 +6,27 @@
 #include "unwind/cfi_program.h"
 #include "unwind/code.h"
 #include "unwind/go.h"
-#include "unwind/v8.h"
+
+/* A runtime's embedded code is over a megabyte. Hand-written assembly is far smaller. */
+#define EMBEDDED_BYTES_MIN (256 * KIB)
 
 struct unwind_table {
 	struct elf_file *file;
 	struct cfi_section eh_frame, debug_frame;
-	struct go_table go; /* empty unless it is a Go program */
-	struct v8_builtins v8;
+	struct go_table go;		 /* empty unless it is a Go program */
+	embedded_code_fn *embedded_code; /* NULL once it has been asked */
+	unwind_rule_fn *embedded_rule;
 };
 
-int unwind_table_create(struct elf_file *file, struct unwind_table **table)
+int unwind_table_create(struct elf_file *file, embedded_code_fn *embedded_code,
+			struct unwind_table **table)
 {
 	struct unwind_table *created = calloc(1, sizeof(*created));
 
 	if (!created)
 		return -ENOMEM;
 	created->file = file;
+	created->embedded_code = embedded_code;
 	cfi_section_init(&created->eh_frame, file, false);
 	cfi_section_init(&created->debug_frame, file, true);
 	go_table_init(&created->go, file);
@@ -79,6 +84,18 @@ static bool starts_function(struct unwind_table *table, uint64_t address)
 	return !cfi_section_find(&table->eh_frame, address, &fde) && fde.start == address;
 }
 
+static bool is_embedded_code(struct unwind_table *table, uint64_t address)
+{
+	CLEANUP(fde_release) struct fde before = {0};
+
+	if (cfi_section_find(&table->eh_frame, address, &before) != -ENOENT ||
+	    before.next - (before.start + before.size) < EMBEDDED_BYTES_MIN)
+		return false;
+	if (table->embedded_code)
+		table->embedded_rule = TAKE(table->embedded_code)(table->file);
+	return table->embedded_rule;
+}
+
 static struct unwind_rule *find_rule(struct unwind_table *table, uint64_t address,
 				     enum pc_kind kind, struct unwind_site *site)
 {
@@ -113,8 +130,8 @@ static struct unwind_rule *find_rule(struct unwind_table *table, uint64_t addres
 		row = code_bare_row(true);
 		return rule_from_row(&row);
 	}
-	if (err == -ENOENT && v8_is_builtin(&table->v8, &table->eh_frame, site->address))
-		return v8_builtin_rule(table->file, address, kind);
+	if (err == -ENOENT && is_embedded_code(table, site->address))
+		return table->embedded_rule(table->file, address, kind);
 	if (err && code_infer_row(table->file, address, kind, &row))
 		return rule_from_row(&row);
 	if (err)

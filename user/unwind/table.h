@@ -16,8 +16,18 @@ struct unwind_site {
 	struct unwind_rule *rule; /* one allocation that outlives the table; the caller frees it */
 };
 
-/* `file` must outlive the table. A file without tables is no error. */
-int unwind_table_create(struct elf_file *file, struct unwind_table **table);
+/* Returns a rule that the caller frees, or NULL without memory. */
+typedef struct unwind_rule *unwind_rule_fn(struct elf_file *file, uint64_t address,
+					   enum pc_kind kind);
+/*
+ * A runtime's compiler may have made a large block of a file's code, which then has no tables. This
+ * is asked once about a file with such a block, and returns how to find its rules, or NULL.
+ */
+typedef unwind_rule_fn *embedded_code_fn(struct elf_file *file);
+
+/* `file` must outlive the table, and need not have any tables. `embedded_code` may be NULL. */
+int unwind_table_create(struct elf_file *file, embedded_code_fn *embedded_code,
+			struct unwind_table **table);
 void unwind_table_destroy(struct unwind_table *table);
 
 /*

@@ -1,6 +1,7 @@
 /* From an ELF file to names and to unwound stacks. The seeds tell these targets apart. */
 #include "fuzz/fuzz.h"
-#include "runtime/runtime.h"
+#include "runtime/interpreter.h"
+#include "runtime/table.h"
 #include "symbol/demangle/demangle.h"
 #include "symbol/symbolizer.h"
 #include "unwind/cfi_program.h"
@@ -216,7 +217,7 @@ FUZZ_TARGET(machine_code, .keeps_layout = true)
 	uint64_t pc = file->header.e_entry;
 
 	scene_init(&scene, &addresses);
-	MUST(unwind_table_create(file, &table) == 0);
+	MUST(unwind_table_create(file, runtime_embedded_code, &table) == 0);
 	MUST(unwind_table_find(table, pc, kind, &site) == 0);
 	unwind_table_destroy(table);
 	elf_file_close(file);

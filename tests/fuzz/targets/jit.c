@@ -1,11 +1,13 @@
 /* Perf maps and jitdump files, read as they grow, and the names that are made of them. */
 #include "fuzz/fuzz.h"
-#include "runtime/perf_map/runtimes.h"
+#include "runtime/perf_map/dialect.h"
 #include "runtime/perf_map/stream.h"
+#include "runtime/table.h"
 
 #define LOOKED_UP_MAX 16
 
-static size_t look_up(const struct jit_table *table, uint64_t address, enum jit_runtime runtime)
+static size_t look_up(const struct jit_table *table, uint64_t address,
+		      const struct runtime *runtime)
 {
 	const char *raw = jit_table_find(table, address, now_ns(), UINT64_MAX);
 	struct jit_name name;
@@ -24,10 +26,13 @@ static size_t look_up(const struct jit_table *table, uint64_t address, enum jit_
 /* The first byte chooses the runtime, and how much of the file the first reading finds. */
 static size_t read_growing(enum jit_format format, const uint8_t *data, size_t size)
 {
+	static const struct runtime *const writers[] = {NULL, &v8_runtime, &jvm_runtime,
+							&erlang_runtime};
 	struct cursor in = cursor_over(data, size);
 	uint8_t choice = cursor_u8(&in);
-	enum jit_runtime runtime = choice % JIT_RUNTIMES;
-	struct jit_stream stream = {format, .snapshots = format == JIT_MAP && runtime == JIT_JVM};
+	const struct runtime *runtime = writers[choice % ARRAY_SIZE(writers)];
+	struct jit_stream stream = {format,
+				    .snapshots = format == JIT_MAP && runtime == &jvm_runtime};
 	const size_t sizes[] = {cursor_left(&in) * choice / UINT8_MAX, cursor_left(&in)};
 	uint64_t addresses[LOOKED_UP_MAX];
 	struct jit_table table = {0};

@@ -11,8 +11,9 @@
 #include "container/usage.h"
 #include "fuzz/fuzz.h"
 #include "fuzz/sandbox.h"
+#include "runtime/perf_map/dialect.h"
 #include "runtime/perf_map/owner.h"
-#include "runtime/perf_map/runtimes.h"
+#include "runtime/table.h"
 #include "symbol/kernel.h"
 
 #define KERNEL_TEXT 0xffffffff81000000
@@ -106,7 +107,7 @@ static size_t read_process(void)
 	MUST(!comm[RECORD_COMM_SIZE - 1]);
 	count += jit_owner_refresh(&owner);
 	count += proc_status_number(1, "VmSize") != 0;
-	count += jit_runtime_frames_flag(JIT_JVM, -1) == JIT_FLAG_MISSING;
+	count += jit_runtime_frames_flag(&jvm_runtime, -1) == JIT_FLAG_MISSING;
 	return count + (time_namespace_offset() != 0);
 }
 

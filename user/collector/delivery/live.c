@@ -180,7 +180,7 @@ static bool fill_in(struct live *live, const struct live_entry *entry)
 	}
 	if (unnamed_below && !naming_is_done(live->naming, unnamed_below))
 		return false;
-	if (!jit_has_looked(live->jit, entry->space, entry->time))
+	if (!runtimes_have_named(live->runtimes, entry->space, entry->time))
 		return false;
 	for (size_t i = 0; i < stack->depth; i++)
 		context_check(live->context,
@@ -207,7 +207,7 @@ static void hurry_names(void *self)
 	struct live *live = self;
 
 	if (live_is_behind(live))
-		naming_poll(live->naming, true);
+		naming_hurry(live->naming);
 }
 
 static void remap(void *self, struct selection *selection)
@@ -233,8 +233,8 @@ static void deinit(void *self)
 }
 
 PART live_init(struct live *live, struct context *context, struct naming *naming,
-	       const struct jit *jit, bool enabled)
+	       const struct runtimes *runtimes, bool enabled)
 {
-	*live = (struct live){context, naming, jit, .enabled = enabled};
+	*live = (struct live){context, naming, runtimes, .enabled = enabled};
 	return (struct part){live, .poll = hurry_names, .remap = remap, .deinit = deinit};
 }

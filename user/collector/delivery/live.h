@@ -6,6 +6,7 @@
 
 #include "collector/delivery/occurrences.h"
 #include "collector/modules/naming.h"
+#include "collector/runtimes/runtimes.h"
 #include "profile/selection.h"
 
 struct live_entry;
@@ -13,13 +14,13 @@ struct live_entry;
 struct live {
 	struct context *context;
 	struct naming *naming;
-	const struct jit *jit;
+	const struct runtimes *runtimes;
 	bool enabled; /* the embedder wants occurrences */
 	QUEUE(struct live_entry) entries;
 };
 
 PART live_init(struct live *live, struct context *context, struct naming *naming,
-	       const struct jit *jit, bool enabled);
+	       const struct runtimes *runtimes, bool enabled);
 
 /* Returns NULL unless the event is live. Otherwise the sample's walk must end in live_resolve(). */
 struct live_entry *live_add_sample(struct live *live, const struct record *sample);

@@ -18,19 +18,6 @@
 #define SYMBOLIZER_BYTES_MAX (256 * MIB)
 #define COPIES_BYTES_MAX (256 * MIB)
 
-void module_cache_init(struct module_cache *cache, struct context *context)
-{
-	struct rlimit limit = {0};
-
-	getrlimit(RLIMIT_NOFILE, &limit);
-	/* Half of the descriptors are left to the rings, and to whoever embeds the collector. */
-	*cache = (struct module_cache){
-		.context = context,
-		.copies = copy_budget_create(MIN(COPIES_BYTES_MAX, own_memory_allowance().share)),
-		.open_max = MAX(4, MIN(OPEN_MAX, limit.rlim_cur / 2 / DESCRIPTORS_PER_BINARY)),
-	};
-}
-
 static void free_site(struct site *site)
 {
 	free(site->found.rule);
@@ -58,8 +45,10 @@ static bool free_module(struct binary *binary, void *arg)
 	return true;
 }
 
-void module_cache_deinit(struct module_cache *cache)
+static void deinit(void *self)
 {
+	struct module_cache *cache = self;
+
 	binaries_sweep(&cache->binaries, free_module, NULL);
 	binaries_deinit(&cache->binaries);
 	vec_free(&cache->open);
@@ -135,6 +124,13 @@ void module_prefetch(struct module_cache *cache, const struct record *record)
 			       clues_of(record, mapping->start, mapping->end, mapping->offset));
 }
 
+static void peek(void *self, const struct record *record)
+{
+	if (record->kind == RECORD_MAPPING && record->mapping.backing == BACKING_FILE &&
+	    record->space)
+		module_prefetch(self, record);
+}
+
 static int intern_module(struct bd_profile *profile, const char *path, const char *build_id,
 			 struct profile_module module)
 {
@@ -171,16 +167,7 @@ static int bare_place(struct bd_profile *profile, const struct binary *binary, u
 							  .kind = FRAME_NATIVE,
 						  });
 
-	*place = (struct module_place){frame, NULL, cut};
-	return MIN(frame, 0);
-}
-
-static int generated_place(struct jit *jit, const struct record *sample, uint64_t address,
-			   struct module_place *place)
-{
-	int frame = jit_frame(jit, sample, address);
-
-	*place = (struct module_place){frame, unwind_rule_frame_pointer(), BD_CUT_NONE};
+	*place = (struct module_place){.frame = frame, .cut = cut};
 	return MIN(frame, 0);
 }
 
@@ -290,7 +277,7 @@ bool module_find_known(const struct module_cache *cache, const struct mapping *m
 	if (!site || !site->found.rule || !site->frame || module->state == MODULE_GENERATED)
 		return false;
 	module_note_use(cache, mapping->binary);
-	*place = (struct module_place){site->frame, site->found.rule, BD_CUT_NONE};
+	*place = (struct module_place){.frame = site->frame, .rule = site->found.rule};
 	return true;
 }
 
@@ -302,8 +289,10 @@ static int find_in_file(struct module_cache *cache, const struct record *sample,
 	struct module *module = mapping->binary ? module_of(mapping->binary) : NULL;
 	uint64_t offset = pc - mapping->start + mapping->offset, back = kind == PC_RETURN;
 
-	if (!mapping->binary || (module && module->state == MODULE_GENERATED))
-		return generated_place(cache->jit, sample, pc - back, place);
+	if (!mapping->binary || (module && module->state == MODULE_GENERATED)) {
+		*place = (struct module_place){.is_generated = true};
+		return 0;
+	}
 	if (!module)
 		return -ENOMEM;
 
@@ -318,7 +307,7 @@ static int find_in_file(struct module_cache *cache, const struct record *sample,
 	    (site->frame || module->reader.file || module->symbolizer || module->naming_since)) {
 		int status = site->frame ? 0 : intern_site(profile, module, site);
 
-		*place = (struct module_place){site->frame, site->found.rule, BD_CUT_NONE};
+		*place = (struct module_place){.frame = site->frame, .rule = site->found.rule};
 		if (!status)
 			make_hot(cache, module, key, site);
 		return status;
@@ -472,6 +461,14 @@ void module_cache_give_up(struct module_cache *cache, uint64_t time)
 	}
 }
 
+static void poll_cache(void *self)
+{
+	struct module_cache *cache = self;
+
+	module_cache_dispatch(cache);
+	module_cache_give_up(cache, cache->context->now - MIN(cache->context->now, PATIENCE_NS));
+}
+
 static bool forget_if_unused(struct binary *binary, void *arg)
 {
 	const struct module_cache *cache = arg;
@@ -514,8 +511,10 @@ static void tidy_root(struct module_cache *cache, struct module *module)
 		module->root_is_spent = kill((pid_t)module->reader.root_pid, 0) && errno == ESRCH;
 }
 
-void module_cache_tidy(struct module_cache *cache)
+/* Closes idle files, and forgets those that nothing maps. */
+static void tidy(void *self, uint64_t time __attribute__((unused)))
 {
+	struct module_cache *cache = self;
 	size_t bytes = 0;
 
 	for (size_t i = cache->open.count; i--;) {
@@ -564,7 +563,25 @@ static bool remap_module(struct binary *binary, void *selection)
 	return false;
 }
 
-void module_cache_remap(struct module_cache *cache, struct selection *selection)
+/* It also forgets the sites that have not been used since the last time. */
+static void remap(void *self, struct selection *selection)
 {
+	struct module_cache *cache = self;
+
 	binaries_sweep(&cache->binaries, remap_module, selection);
+}
+
+PART module_cache_init(struct module_cache *cache, struct context *context)
+{
+	struct rlimit limit = {0};
+
+	getrlimit(RLIMIT_NOFILE, &limit);
+	/* Half of the descriptors are left to the rings, and to whoever embeds the collector. */
+	*cache = (struct module_cache){
+		.context = context,
+		.copies = copy_budget_create(MIN(COPIES_BYTES_MAX, own_memory_allowance().share)),
+		.open_max = MAX(4, MIN(OPEN_MAX, limit.rlim_cur / 2 / DESCRIPTORS_PER_BINARY)),
+	};
+	return (struct part){cache,	   .peek = peek,   .poll = poll_cache,
+			     .tidy = tidy, .remap = remap, .deinit = deinit};
 }

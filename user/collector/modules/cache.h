@@ -8,7 +8,6 @@
 #include "binary/elf_contents.h"
 #include "collector/context/context.h"
 #include "collector/modules/hot_sites.h"
-#include "collector/modules/jit.h"
 #include "collector/modules/reader.h"
 #include "process/mappings.h"
 #include "profile/selection.h"
@@ -64,7 +63,6 @@ struct module {
 
 struct module_cache {
 	struct context *context;
-	struct jit *jit;
 	struct binaries binaries;
 	VEC(struct module *) open;	/* those that hold descriptors, or soon will */
 	VEC(struct module *) due;	/* those that need a job */
@@ -78,8 +76,7 @@ struct module_cache {
 	uint64_t generations;
 };
 
-void module_cache_init(struct module_cache *cache, struct context *context);
-void module_cache_deinit(struct module_cache *cache);
+PART module_cache_init(struct module_cache *cache, struct context *context);
 
 /* For a mapping that has just arrived: opens its file while the process still exists. */
 void module_prefetch(struct module_cache *cache, const struct record *record);
@@ -92,6 +89,7 @@ struct module_place {
 	uint32_t frame;
 	const struct unwind_rule *rule; /* NULL if the walk must end here, */
 	enum bd_cut cut;		/* for this cause */
+	bool is_generated; /* no file has this code, so only a runtime knows its frame and rule */
 };
 
 static inline uint64_t site_key(const struct mapping *mapping, uint64_t pc, enum pc_kind kind)
@@ -121,7 +119,7 @@ static inline bool module_find_hot(const struct module_cache *cache, const struc
 
 	const struct hot_site *hot = hot_site_for(cache->hot_sites, module->generation, key);
 
-	*place = (struct module_place){hot->frame, (const void *)hot->rule, BD_CUT_NONE};
+	*place = (struct module_place){.frame = hot->frame, .rule = (const void *)hot->rule};
 	module_note_use(cache, mapping->binary);
 	return hot->key == key && hot->generation == module->generation;
 }
@@ -138,7 +136,3 @@ int module_find(struct module_cache *cache, const struct record *sample,
 void module_cache_dispatch(struct module_cache *cache);
 /* Sends on the samples that wait for a job begun before `time`. */
 void module_cache_give_up(struct module_cache *cache, uint64_t time);
-/* Closes idle files, and forgets those that nothing maps. */
-void module_cache_tidy(struct module_cache *cache);
-/* Also forgets the sites that have not been used since the last time. */
-void module_cache_remap(struct module_cache *cache, struct selection *selection);

@@ -30,7 +30,7 @@ static int check_still_memory(const struct file_clues *range)
 	if (read_file_at(AT_FDCWD, path, MAPS_BYTES_MAX, &text, NULL) ||
 	    parse_maps(text, 0, &listed) || !listed.first)
 		return -ESRCH;
-	list_for_each(record, &listed) {
+	queue_for_each(record, &listed) {
 		const struct mapping_record *mapping = &record->mapping;
 
 		if (mapping->start < range->end && mapping->end > range->start &&

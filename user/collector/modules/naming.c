@@ -30,12 +30,6 @@ struct batch {
 	int status;
 };
 
-void naming_init(struct naming *naming, struct module_cache *cache, const char *const *debug_dirs,
-		 bool no_dwarf)
-{
-	*naming = (struct naming){.cache = cache, .debug_dirs = debug_dirs, .no_dwarf = no_dwarf};
-}
-
 static void create_symbolizer(struct batch *batch, const struct logger *log)
 {
 	AUTO_CLOSE int root = directory_open(&batch->root);
@@ -160,6 +154,7 @@ static void destroy_batch(struct job *job)
 
 static bool prepare_symbolizer(struct batch *batch, const struct naming *naming)
 {
+	const struct bd_options *options = naming->cache->context->options;
 	const struct module *module = batch->module;
 	const struct binary *binary = module->binary;
 
@@ -169,8 +164,8 @@ static bool prepare_symbolizer(struct batch *batch, const struct naming *naming)
 	batch->clues = (struct file_clues){.pid = module->clues.pid, .tid = module->clues.tid};
 	batch->copies = copy_budget_share(naming->cache->copies);
 	batch->path = strdup(binary->path);
-	batch->debug_dirs = text_list_copy(naming->debug_dirs);
-	batch->no_dwarf = naming->no_dwarf;
+	batch->debug_dirs = text_list_copy(options->debug_dirs);
+	batch->no_dwarf = options->no_dwarf;
 	return batch->file && (batch->root.fd >= 0 || module->reader.root.fd < 0) && batch->path &&
 	       batch->debug_dirs;
 }
@@ -213,12 +208,15 @@ static bool is_stuck(const struct module *module, uint64_t now)
 	return module->naming_since && now - module->naming_since > STUCK_NS;
 }
 
-void naming_poll(struct naming *naming, bool urgent)
+static void poll_naming(void *self)
 {
+	struct naming *naming = self;
 	struct module_cache *cache = naming->cache;
+	bool urgent = naming->is_hurried || cache->context->has_request;
 	bool round =
 		urgent || cache->crowded || cache->context->now - naming->last_round >= ROUND_NS;
 
+	naming->is_hurried = false;
 	if (round)
 		naming->last_round = cache->context->now;
 	vec_for_each(entry, &cache->open) {
@@ -231,6 +229,13 @@ void naming_poll(struct naming *naming, bool urgent)
 		    (module->symbolizer ? round : !module->loading_since))
 			start_batch(naming, module);
 	}
+}
+
+PART naming_init(struct naming *naming, struct module_cache *cache)
+{
+	*naming = (struct naming){.cache = cache};
+	/* The frames that wait for names are listed in the modules, and remapped with those. */
+	return (struct part){naming, .poll = poll_naming, .remap = part_has_no_indexes};
 }
 
 bool naming_is_done(const struct naming *naming, size_t frame_count)

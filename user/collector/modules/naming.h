@@ -8,14 +8,17 @@
 
 struct naming {
 	struct module_cache *cache;
-	const char *const *debug_dirs; /* ends with NULL; may be NULL */
-	bool no_dwarf;
 	uint64_t last_round;
+	bool is_hurried;
 };
 
-void naming_init(struct naming *naming, struct module_cache *cache, const char *const *debug_dirs,
-		 bool no_dwarf);
-/* Starts the jobs that are due: all that can be, if `urgent`. */
-void naming_poll(struct naming *naming, bool urgent);
+PART naming_init(struct naming *naming, struct module_cache *cache);
+
+/* Someone is waiting for names, so the next poll starts every job that it can. */
+static inline void naming_hurry(struct naming *naming)
+{
+	naming->is_hurried = true;
+}
+
 /* Whether the frames below `frame_count` have had their turn, leaving stuck files aside. */
 bool naming_is_done(const struct naming *naming, size_t frame_count);

@@ -7,6 +7,7 @@
 #include "binary/elf_contents.h"
 #include "binary/mounts.h"
 #include "binary/owner_copy.h"
+#include "runtime/table.h"
 
 /* A program may rename or delete itself just while it is being opened. */
 #define OPEN_TRIES 3
@@ -110,7 +111,8 @@ static int compare_lookups(const void *left, const void *right)
 
 int module_reader_find(struct module_reader *reader, struct site_lookup *lookups, size_t count)
 {
-	if (!reader->table && unwind_table_create(reader->file, &reader->table))
+	if (!reader->table &&
+	    unwind_table_create(reader->file, runtime_embedded_code, &reader->table))
 		return -ENOMEM;
 	/* Neighbours share the blocks of their code and of their rules. */
 	qsort(lookups, count, sizeof(*lookups), compare_lookups);

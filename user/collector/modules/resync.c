@@ -70,7 +70,7 @@ static int offer(struct resync *resync, const struct space_reading *reading, uin
 {
 	struct space_resync offer = {.from = reading->from, .to = reading->to};
 
-	list_for_each(record, &reading->mappings) {
+	queue_for_each(record, &reading->mappings) {
 		struct mapping mapping;
 
 		interpreters_note_mapping(resync->interpreters, record, reading->space);
@@ -103,7 +103,7 @@ static void apply_scan(struct job *job, void *part)
 		resync->not_before = context->now + PAUSE_MAX_NS;
 		return;
 	}
-	list_for_each(record, &scan->listing) {
+	queue_for_each(record, &scan->listing) {
 		if (record->kind == RECORD_CGROUP)
 			cgroups_note(resync->cgroups, record);
 		else

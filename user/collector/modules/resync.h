@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "collector/modules/interpreters.h"
+#include "collector/runtimes/interpreters.h"
 #include "collector/tasks/cgroups.h"
 #include "process/spaces.h"
 

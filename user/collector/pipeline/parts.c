@@ -4,6 +4,8 @@
  */
 #include "collector/pipeline/pipeline.h"
 
+#include "runtime/table.h"
+
 /* The address spaces are a plain data structure from user/process, so their hooks are here. */
 static void publish_spaces(void *self, struct bd_stats *stats)
 {
@@ -40,110 +42,6 @@ static PART address_spaces_init(struct pipeline *pipeline)
 			     .remap = part_has_no_indexes, .deinit = deinit_spaces};
 }
 
-/* Adapters for the parts of modules/ that do not return their own entries yet. */
-
-static void poll_naming(void *self)
-{
-	struct pipeline *p = self;
-
-	naming_poll(&p->naming, p->context.has_request);
-}
-
-static PART naming_part(struct pipeline *p)
-{
-	naming_init(&p->naming, &p->modules, p->context.options->debug_dirs,
-		    p->context.options->no_dwarf);
-	return (struct part){p, .poll = poll_naming, .remap = part_has_no_indexes};
-}
-
-static void peek_interpreters(void *self, const struct record *record)
-{
-	interpreters_peek(self, record);
-}
-
-static void tidy_interpreters(void *self, uint64_t time __attribute__((unused)))
-{
-	interpreters_tidy(self);
-}
-
-static void deinit_interpreters(void *self)
-{
-	interpreters_deinit(self);
-}
-
-static PART interpreters_part(struct pipeline *p)
-{
-	interpreters_init(&p->interpreters, &p->context, &p->spaces);
-	return (struct part){&p->interpreters, .peek = peek_interpreters, .tidy = tidy_interpreters,
-			     .remap = part_has_no_indexes, .deinit = deinit_interpreters};
-}
-
-static void peek_modules(void *self, const struct record *record)
-{
-	if (record->kind == RECORD_MAPPING && record->mapping.backing == BACKING_FILE &&
-	    record->space)
-		module_prefetch(self, record);
-}
-
-static void poll_modules(void *self)
-{
-	struct module_cache *cache = self;
-
-	module_cache_dispatch(cache);
-	module_cache_give_up(cache, cache->context->now - MIN(cache->context->now, PATIENCE_NS));
-}
-
-static void tidy_modules(void *self, uint64_t time __attribute__((unused)))
-{
-	module_cache_tidy(self);
-}
-
-static void remap_modules(void *self, struct selection *selection)
-{
-	module_cache_remap(self, selection);
-}
-
-static void deinit_modules(void *self)
-{
-	module_cache_deinit(self);
-}
-
-static PART modules_part(struct pipeline *p)
-{
-	module_cache_init(&p->modules, &p->context);
-	p->modules.jit = &p->jit;
-	return (struct part){
-		&p->modules,	      .peek = peek_modules,   .poll = poll_modules,
-		.tidy = tidy_modules, .remap = remap_modules, .deinit = deinit_modules};
-}
-
-static void apply_jit(void *self, const struct record *record)
-{
-	jit_apply(self, record);
-}
-
-static void poll_jit(void *self)
-{
-	jit_poll(self);
-}
-
-static void remap_jit(void *self, struct selection *selection)
-{
-	jit_remap(self, selection);
-}
-
-static void deinit_jit(void *self)
-{
-	jit_deinit(self);
-}
-
-static PART jit_part(struct pipeline *p)
-{
-	jit_init(&p->jit, &p->context, &p->spaces, p->context.options->jvm_attach);
-	return (struct part){&p->jit, .apply = apply_jit, .poll = poll_jit, .remap = remap_jit,
-			     .deinit = deinit_jit};
-}
-
 void pipeline_init_parts(struct pipeline *p, const struct pipeline_options *options)
 {
 	struct context *context = &p->context;
@@ -157,22 +55,22 @@ void pipeline_init_parts(struct pipeline *p, const struct pipeline_options *opti
 		ledgers_init(&p->ledgers, context, &p->live, &p->waits),
 
 		walker_init(&p->walker, context, &p->ahead, &p->spaces, &p->resync, &p->modules,
-			    &p->kernel, &p->tasks, &p->waits, &p->live),
+			    &p->runtimes, &p->kernel, &p->tasks, &p->waits, &p->live),
 		lookahead_init(&p->ahead, context, &p->merge, &p->spaces, &p->modules, &p->tasks,
 			       plan->full_rate),
 		waits_init(&p->waits, context),
-		live_init(&p->live, context, &p->naming, &p->jit, plan_is_live(plan)),
+		live_init(&p->live, context, &p->naming, &p->runtimes, plan_is_live(plan)),
 		kernel_frames_init(&p->kernel, context),
 
 		resync_init(&p->resync, context, &p->spaces, &p->modules.binaries, &p->interpreters,
 			    &p->cgroups),
-		interpreters_part(p),
+		interpreters_init(&p->interpreters, context, &p->spaces),
 		address_spaces_init(p),
 		/* It takes its symbolizers from the readers, before these go to their next jobs. */
-		naming_part(p),
-		modules_part(p),
+		naming_init(&p->naming, &p->modules),
+		module_cache_init(&p->modules, context),
 		/* Its remap drops the frames that no part above has kept. */
-		jit_part(p),
+		runtimes_init(&p->runtimes, context, &p->spaces, runtime_table),
 
 		tasks_init(&p->tasks, context, &p->cgroups, options->labelling,
 			   plan->capture.label_hierarchy),

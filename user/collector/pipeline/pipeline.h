@@ -54,7 +54,7 @@ struct pipeline {
 	struct identifier identifier;
 	struct module_cache modules;
 	struct naming naming;
-	struct jit jit;
+	struct runtimes runtimes;
 	struct interpreters interpreters;
 	struct kernel_frames kernel;
 	struct cgroups cgroups;

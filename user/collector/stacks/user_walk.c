@@ -1,13 +1,19 @@
 #include "collector/stacks/user_walk.h"
 
-#include "collector/stacks/generated_steps.h"
+#include "runtime/frame_pointer.h"
 
 /* What one run of the loop may use. */
 struct run {
 	const struct space_view *view;
 	struct module_cache *modules;
+	struct runtimes *runtimes;
 	struct waiter *waiter;
 	bool is_read_only;
+};
+
+struct generated_step {
+	struct runtime_step base;
+	const struct run *run;
 };
 
 void user_walk_begin(struct user_walk *walk, const struct record *sample)
@@ -57,33 +63,56 @@ static int find_place(const struct user_walk *walk, const struct run *run,
 	return module_find(run->modules, walk->sample, mapping, pc, kind, run->waiter, place);
 }
 
-static int step_generated(struct user_walk *walk, const struct run *run, uint32_t frame)
+static int native_rule(const struct runtime_step *step, uint64_t address,
+		       const struct unwind_rule **rule)
 {
-	struct generated_step step = {run->modules, walk->sample,  run->view,
-				      run->waiter,  &walk->unwind, false};
+	const struct run *run = ((const struct generated_step *)step)->run;
+	const struct mapping *mapping = step_mapping_at(step, address);
+	struct module_place place = {0};
+	int status = mapping ? module_find(run->modules, step->sample, mapping,
+					   code_address(address), PC_RETURN, run->waiter, &place)
+			     : 0;
+
+	*rule = place.rule;
+	return status;
+}
+
+/* BD_CUT_NONE if the sample has a stack that can be unwound. */
+static enum bd_cut cut_at_first_frame(const struct sample_record *sample)
+{
+	if (sample->is_decoded)
+		return BD_CUT_HARDWARE;
+	return sample->is_32_bit ? BD_CUT_FOREIGN_ABI : BD_CUT_NONE;
+}
+
+/* Has the runtimes of the process name the current frame, and move to its caller. */
+static int step_generated(struct user_walk *walk, const struct run *run)
+{
+	enum bd_cut cut = cut_at_first_frame(&walk->sample->sample);
+	struct generated_step step = {
+		{walk->sample, run->view, &walk->unwind, .native_rule = native_rule}, run};
 
 	if (run->is_read_only)
 		return MUST_WAIT;
 
-	int status = generated_step_take(&step) ?: vec_push(&walk->frames, frame);
+	int status = runtimes_step(run->runtimes, &step.base, !cut, run->waiter)
+			     ?: vec_push(&walk->frames, step.base.frame);
 
-	return status || step.moved ? status : end(walk, walk->unwind.cut);
+	return status || step.base.moved ? status : end(walk, cut ?: walk->unwind.cut);
 }
 
 /* Adds the current frame, and moves to its caller or ends the walk. */
 static int step(struct user_walk *walk, const struct run *run, const struct module_place *place)
 {
 	const struct sample_record *sample = &walk->sample->sample;
-	bool has_no_callers = sample->is_decoded || sample->is_32_bit;
+	enum bd_cut cut = cut_at_first_frame(sample);
 
-	if (place->rule == unwind_rule_frame_pointer() && !has_no_callers)
-		return step_generated(walk, run, place->frame);
+	if (place->is_generated)
+		return step_generated(walk, run);
 	if (vec_push(&walk->frames, place->frame))
 		return -ENOMEM;
-	if (has_no_callers)
-		return end(walk, sample->is_decoded ? BD_CUT_HARDWARE : BD_CUT_FOREIGN_ABI);
-	if (!place->rule)
-		return end(walk, place->cut);
+	if (cut || !place->rule)
+		return end(walk, cut ?: place->cut);
 	return unwind_step(&walk->unwind, place->rule, &sample->stack)
 		       ? 0
 		       : end(walk, walk->unwind.cut);
@@ -138,9 +167,11 @@ int user_walk_catch_up(struct user_walk *walk, const struct user_walk *other)
 }
 
 int user_walk_finish(struct user_walk *walk, const struct space_view *view,
-		     struct module_cache *modules, size_t depth, struct waiter *waiter)
+		     struct module_cache *modules, struct runtimes *runtimes, size_t depth,
+		     struct waiter *waiter)
 {
-	int status = take_steps(walk, &(struct run){view, modules, .waiter = waiter}, depth);
+	int status =
+		take_steps(walk, &(struct run){view, modules, runtimes, .waiter = waiter}, depth);
 
 	if (!status && !walk->is_finished)
 		walk->cut = BD_CUT_STACK_LIMIT;

@@ -9,7 +9,7 @@
 #pragma once
 
 #include "collector/modules/cache.h"
-#include "process/spaces.h"
+#include "collector/runtimes/runtimes.h"
 #include "runtime/interleave.h"
 
 /* Its memory is reused from one sample to the next. A zeroed one is ready for user_walk_begin(). */
@@ -36,4 +36,5 @@ void user_walk_cached(struct user_walk *walk, const struct space_view *view,
 int user_walk_catch_up(struct user_walk *walk, const struct user_walk *other);
 /* Goes on to the end, or cuts the stack at `depth` frames. Returns 0, MUST_WAIT or -ENOMEM. */
 int user_walk_finish(struct user_walk *walk, const struct space_view *view,
-		     struct module_cache *modules, size_t depth, struct waiter *waiter);
+		     struct module_cache *modules, struct runtimes *runtimes, size_t depth,
+		     struct waiter *waiter);

@@ -101,7 +101,7 @@ static int add_user_frames(struct walker *walker, struct walk *walk, struct wait
 {
 	struct user_walk *user = &walk->user;
 	size_t kernel_depth = walk->frames.count;
-	int status = user_walk_finish(user, &walk->view, walker->modules,
+	int status = user_walk_finish(user, &walk->view, walker->modules, walker->runtimes,
 				      DEPTH_MAX - MIN(kernel_depth, DEPTH_MAX), waiter);
 
 	if (status)
@@ -315,15 +315,20 @@ static void deinit(void *self)
 
 PART walker_init(struct walker *walker, struct context *context, const struct lookahead *ahead,
 		 struct spaces *spaces, struct resync *resync, struct module_cache *modules,
-		 struct kernel_frames *kernel, struct tasks *tasks, struct waits *waits,
-		 struct live *live)
+		 struct runtimes *runtimes, struct kernel_frames *kernel, struct tasks *tasks,
+		 struct waits *waits, struct live *live)
 {
-	*walker = (struct walker){
-		context, ahead,
-		spaces,	 resync,
-		modules, kernel,
-		tasks,	 waits,
-		live,	 .waiting_bytes_max = context->options->backlog_bytes / 3 * 2};
+	*walker = (struct walker){context,
+				  ahead,
+				  spaces,
+				  resync,
+				  modules,
+				  runtimes,
+				  kernel,
+				  tasks,
+				  waits,
+				  live,
+				  .waiting_bytes_max = context->options->backlog_bytes / 3 * 2};
 	TAILQ_INIT(&walker->unfinished);
 	return (struct part){
 		walker,	      .poll = return_memory, .is_busy = is_busy, .publish = publish,

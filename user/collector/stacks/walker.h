@@ -24,6 +24,7 @@ struct walker {
 	struct spaces *spaces;
 	struct resync *resync;
 	struct module_cache *modules;
+	struct runtimes *runtimes;
 	struct kernel_frames *kernel;
 	struct tasks *tasks;
 	struct waits *waits;
@@ -42,8 +43,8 @@ struct walker {
 
 PART walker_init(struct walker *walker, struct context *context, const struct lookahead *ahead,
 		 struct spaces *spaces, struct resync *resync, struct module_cache *modules,
-		 struct kernel_frames *kernel, struct tasks *tasks, struct waits *waits,
-		 struct live *live);
+		 struct runtimes *runtimes, struct kernel_frames *kernel, struct tasks *tasks,
+		 struct waits *waits, struct live *live);
 
 /* Takes `sample` over. */
 void walker_add(struct walker *walker, struct record *sample);

@@ -12,7 +12,6 @@
 #include <sys/syscall.h>
 #include <sys/un.h>
 
-#include "base/error.h"
 #include "base/thread.h"
 
 #define PATIENCE_S 4
@@ -123,14 +122,21 @@ static void *ask_as_owner(void *argument)
 	return NULL;
 }
 
-int jvm_ask_for_map(const struct jit_owner *jvm, struct bd_error *error)
+bool jvm_ask_for_map(const struct jit_owner *jvm, const struct logger *log)
 {
-	struct call call = {jvm, error, 0};
+	struct bd_error error = {0};
+	struct call call = {jvm, &error, 0};
 	pthread_t thread;
 	int status = thread_start(&thread, "bd-attach", ask_as_owner, &call);
 
 	if (status)
-		return fail(error, status, "%s", errno_text(status));
-	pthread_join(thread, NULL);
-	return call.status;
+		call.status = fail(&error, status, "%s", errno_text(status));
+	else
+		pthread_join(thread, NULL);
+	/* -EAGAIN means that it is not ready to be asked, and -ESRCH that it has gone. */
+	if (call.status && call.status != -EAGAIN && call.status != -ESRCH)
+		log_warning(log, "cannot ask the JVM with pid %u for its names: %s", jvm->pid,
+			    error.message);
+	/* After a failure, each further try might print its threads on its output. */
+	return !call.status || call.status == -EAGAIN;
 }

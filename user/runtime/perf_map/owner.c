@@ -7,11 +7,10 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "runtime/perf_map/stream.h"
+#include "runtime/reader.h"
 
 /* A long list of groups makes the status large. */
 #define PROC_FILE_MAX MIB
-/* Counted from the end of the name. */
-#define STAT_FIELD_START 20
 
 /* The number at `index` on a line of the status, or its last. */
 static uint64_t status_number(const char *status, const char *key, unsigned int index, int base)
@@ -55,32 +54,14 @@ bool jit_owner_refresh(struct jit_owner *owner)
 	return true;
 }
 
-static bool read_birth(struct jit_owner *owner)
-{
-	AUTO_FREE char *text = NULL;
-	const char *at;
-
-	if (read_file_at(owner->proc, "stat", PROC_FILE_MAX, &text, NULL))
-		return false;
-	at = strrchr(text, ')');
-	for (int field = 0; at && field < STAT_FIELD_START; field++)
-		at = strchr(at + 1, ' ');
-	if (!at)
-		return false;
-
-	uint64_t start = strtoull(at, NULL, 10) * (NS_PER_S / sysconf(_SC_CLK_TCK));
-	uint64_t now = now_ns(), age = clock_ns(CLOCK_BOOTTIME) - start;
-
-	owner->born = now - MIN(now, age);
-	return true;
-}
-
-static bool has_foreign_clock(int proc)
+/* Returns whether the process is in our namespace of some kind, or -ENOENT if that is unknown. */
+static int shares_namespace(int proc, const char *ours_path, const char *its_path)
 {
 	struct stat ours, its;
 
-	return !stat("/proc/self/ns/time", &ours) && !fstatat(proc, "ns/time", &its, 0) &&
-	       ours.st_ino != its.st_ino;
+	if (stat(ours_path, &ours) || fstatat(proc, its_path, &its, 0))
+		return -ENOENT;
+	return ours.st_ino == its.st_ino;
 }
 
 int jit_owner_open(struct jit_owner *owner, uint32_t pid, uint32_t tid, uint64_t time)
@@ -89,23 +70,20 @@ int jit_owner_open(struct jit_owner *owner, uint32_t pid, uint32_t tid, uint64_t
 
 	*owner = JIT_OWNER_CLOSED;
 	owner->pid = pid;
-	snprintf(path, sizeof(path), "/proc/%u", pid);
-	owner->proc = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	owner->proc = runtime_open_process(pid, time, &owner->born);
 	owner->root = openat(owner->proc, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
 	/* The first thread may have ended before the others. */
 	snprintf(path, sizeof(path), "task/%u/root", tid);
 	if (owner->root < 0)
 		owner->root = openat(owner->proc, path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	/* A process that began later has merely got the same pid. */
-	if (owner->root < 0 || !jit_owner_refresh(owner) || !read_birth(owner) ||
-	    owner->born > time) {
+	if (owner->root < 0 || !jit_owner_refresh(owner)) {
 		jit_owner_close(owner);
 		return -ESRCH;
 	}
 	/* It may be a mount of its own, which the root no longer leads to once the container ends.
 	 */
 	owner->tmp = resolve_in_root(owner->root, "/tmp");
-	owner->foreign_clock = has_foreign_clock(owner->proc);
+	owner->foreign_clock = !shares_namespace(owner->proc, "/proc/self/ns/time", "ns/time");
 	return 0;
 }
 
@@ -118,14 +96,6 @@ void jit_owner_close(struct jit_owner *owner)
 	directory_release(&owner->kept_tmp);
 }
 
-static bool has_our_mounts(int proc)
-{
-	struct stat ours, its;
-
-	return !stat("/proc/self/ns/mnt", &ours) && !fstatat(proc, "ns/mnt", &its, 0) &&
-	       ours.st_ino == its.st_ino;
-}
-
 static bool is_kept(const struct kept_directory *directory)
 {
 	return directory->fd >= 0 || directory->path;
@@ -134,9 +104,12 @@ static bool is_kept(const struct kept_directory *directory)
 void jit_owner_rest(struct jit_owner *owner)
 {
 	if (!is_kept(&owner->kept_root)) {
+		bool has_our_mounts =
+			shares_namespace(owner->proc, "/proc/self/ns/mnt", "ns/mnt") > 0;
+
 		owner->kept_root = directory_keep(take_fd(&owner->root));
 		/* A container's own /tmp goes with the container, and nothing else leads to it. */
-		owner->kept_tmp = owner->kept_root.fd >= 0 && !has_our_mounts(owner->proc)
+		owner->kept_tmp = owner->kept_root.fd >= 0 && !has_our_mounts
 					  ? (struct kept_directory){.fd = take_fd(&owner->tmp)}
 					  : directory_keep(take_fd(&owner->tmp));
 	}

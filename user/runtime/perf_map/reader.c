@@ -1,75 +1,56 @@
 #include "runtime/perf_map/reader.h"
 
 #include "binary/mounts.h"
-#include "runtime/perf_map/jvm_attach.h"
 
-struct jit_reader *jit_reader_create(uint32_t pid, uint32_t tid, uint64_t time)
+struct jit_reader *jit_reader_create(uint32_t tid)
 {
 	struct jit_reader *reader = malloc(sizeof(*reader));
 
 	if (reader)
-		*reader = (struct jit_reader){.pid = pid,
-					      .tid = tid,
-					      .time = time,
-					      .owner = JIT_OWNER_CLOSED,
-					      .dump = -1};
+		*reader = (struct jit_reader){.tid = tid, .owner = JIT_OWNER_CLOSED, .dump = -1};
 	return reader;
 }
 
-void jit_reader_close(struct jit_reader *reader)
+static void close_files(struct jit_reader *reader)
 {
 	jit_owner_close(&reader->owner);
 	close_fd(&reader->dump);
 }
 
-void jit_reader_destroy(struct jit_reader *reader)
+void jit_reader_destroy(void *reading)
 {
+	struct jit_reader *reader = reading;
+
 	if (!reader)
 		return;
-	jit_reader_close(reader);
+	close_files(reader);
+	for (size_t i = 0; i < JIT_FORMATS; i++)
+		jit_batch_clear(&reader->batches[i]);
 	free(reader->dump_path);
 	free(reader);
 }
 
-static void open_owner(struct jit_reader *reader)
-{
-	reader->opened = true;
-	reader->gone = jit_owner_open(&reader->owner, reader->pid, reader->tid, reader->time);
-	for (enum jit_format format = 0; format < JIT_FORMATS; format++)
-		reader->streams[format] = (struct jit_stream){
-			.format = format,
-			.foreign_clock = reader->owner.foreign_clock,
-			.born = reader->owner.born,
-		};
-}
-
-static void ask_jvm(struct jit_reader *reader, const struct logger *log)
-{
-	struct bd_error error = {0};
-	int status = jvm_ask_for_map(&reader->owner, &error);
-
-	/* Each further try might print its threads on its output. */
-	reader->attach_failed = status && status != -EAGAIN;
-	if (reader->attach_failed && status != -ESRCH)
-		log_warning(log, "cannot ask the JVM with pid %u for its names: %s", reader->pid,
-			    error.message);
-}
-
-static int read_files(struct jit_reader *reader, bool attach, struct jit_batch batches[JIT_FORMATS],
-		      const struct logger *log)
+static void open_owner(struct jit_reader *reader, const struct runtime_reader *process)
 {
 	struct jit_owner *owner = &reader->owner;
 
-	if (reader->runtime && !reader->flags_read) {
-		reader->frames_flag = jit_runtime_frames_flag(reader->runtime, owner->proc);
-		reader->flags_read = true;
-	}
-	if (reader->code.count && !reader->gone)
-		jvm_find_barriers(owner->proc, &reader->code, &reader->barriers);
-	reader->code.count = 0;
-	if (attach && !reader->gone && !reader->attach_failed)
-		ask_jvm(reader, log);
-	reader->streams[JIT_MAP].snapshots = reader->runtime == JIT_JVM;
+	reader->opened = true;
+	reader->gone = jit_owner_open(owner, process->pid, reader->tid, process->seen_at);
+	for (enum jit_format format = 0; format < JIT_FORMATS; format++)
+		jit_stream_init(&reader->streams[format], format, owner->born,
+				owner->foreign_clock);
+}
+
+static int read_files(struct jit_reader *reader, const struct logger *log)
+{
+	const struct runtime *writer = reader->writer;
+	struct jit_owner *owner = &reader->owner;
+
+	if (writer && reader->frames_flag == JIT_FLAG_UNKNOWN)
+		reader->frames_flag = jit_runtime_frames_flag(writer, owner->proc);
+	if (writer && reader->attach && !reader->gone && !reader->attach_failed)
+		reader->attach_failed = !writer->perf_map->ask_for_map(owner, log);
+	reader->streams[JIT_MAP].snapshots = writer && writer->perf_map->writes_snapshots;
 	if (reader->dump < 0 && reader->dump_path)
 		reader->dump =
 			jit_owner_open_dump(owner, reader->dump_path, &reader->refusals[JIT_DUMP]);
@@ -81,31 +62,31 @@ static int read_files(struct jit_reader *reader, bool attach, struct jit_batch b
 	for (enum jit_format format = 0; format < JIT_FORMATS; format++) {
 		reader->found[format] |= fds[format] >= 0;
 		reader->streams[format].behind = false;
-		if (fds[format] >= 0 &&
-		    jit_stream_read(&reader->streams[format], fds[format], &batches[format]))
+		if (fds[format] >= 0 && jit_stream_read(&reader->streams[format], fds[format],
+							&reader->batches[format]))
 			return -ENOMEM;
 	}
 	return 0;
 }
 
-int jit_reader_read(struct jit_reader *reader, bool attach, struct jit_batch batches[JIT_FORMATS],
-		    const struct logger *log)
+void jit_reader_read(void *reading, struct runtime_reader *process)
 {
+	struct jit_reader *reader = reading;
 	struct jit_owner *owner = &reader->owner;
 
 	if (!reader->opened)
-		open_owner(reader);
+		open_owner(reader, process);
 	else if (!reader->gone)
 		reader->gone = !jit_owner_refresh(owner);
 	if (owner->proc < 0)
-		return 0;
+		return;
 	jit_owner_resume(owner);
-
-	int status = read_files(reader, attach, batches, log);
-
+	reader->status = read_files(reader, process->log);
 	jit_owner_rest(owner);
 	if (reader->dump >= 0 && mounts_pinned_by(reader->dump, owner->kept_root.fd) &&
 	    mounts_pinned_by(reader->dump, owner->kept_tmp.fd))
 		close_fd(&reader->dump);
-	return status;
+	/* It is done on this thread, since letting go of a container's last mount can block. */
+	if (reader->is_last && !jit_reader_is_behind(reader))
+		close_files(reader);
 }

@@ -1,42 +1,41 @@
-/* All that is read from one process that generates code. One thread has it at a time. */
+/*
+ * Reads the perf map and the jitdump file of one process. It is the perf map runtime's reading, so
+ * it belongs to the pipeline's thread and to a pool's thread by turns.
+ */
 #pragma once
 
-#include "runtime/perf_map/jvm_barriers.h"
-#include "runtime/perf_map/owner.h"
-#include "runtime/perf_map/runtimes.h"
+#include "runtime/perf_map/dialect.h"
 #include "runtime/perf_map/stream.h"
 
 #define JIT_READER_DESCRIPTORS 4
 
 struct jit_reader {
-	/* Set by its user. `tid` was a thread of the process at `time`. */
-	uint32_t pid, tid;
-	uint64_t time;
-	enum jit_runtime runtime;
-	char *dump_path;      /* as the process sees it, or NULL; the reader frees it */
-	struct jvm_code code; /* where a JVM's return barriers are to be sought, once */
+	/* What the next reading is to do. */
+	const struct runtime *writer; /* a runtime with a dialect, or NULL if it is not known */
+	char *dump_path;	      /* as the process sees it, or NULL; the reader frees it */
+	bool attach;		      /* ask the writer for its map first */
+	bool is_last; /* close everything, once the files have been read to the end */
 
-	struct jit_owner owner;
-	bool opened, gone;
-	int dump;
+	/* What the readings have found. */
+	int status; /* 0 or -ENOMEM */
+	struct jit_batch batches[JIT_FORMATS];
 	struct jit_stream streams[JIT_FORMATS];
 	bool found[JIT_FORMATS];
 	const char *refusals[JIT_FORMATS]; /* why a file that is there is not read */
-	bool flags_read;
 	enum jit_flag frames_flag;
-	struct jvm_barriers barriers;
-	bool attach_failed;
+
+	uint32_t tid;
+	struct jit_owner owner;
+	bool opened, gone, attach_failed;
+	int dump;
 };
 
-/* NULL without memory. It opens nothing yet. */
-struct jit_reader *jit_reader_create(uint32_t pid, uint32_t tid, uint64_t time);
-/* NULL is allowed. This and the next two may block. */
-void jit_reader_destroy(struct jit_reader *reader);
-/* Lets go of the process and its files. What was found stays. */
-void jit_reader_close(struct jit_reader *reader);
-/* Reads a piece of each file, after asking a JVM for its map if `attach`. 0 or -ENOMEM. */
-int jit_reader_read(struct jit_reader *reader, bool attach, struct jit_batch batches[JIT_FORMATS],
-		    const struct logger *log);
+/* `tid` is a thread of the process. NULL without memory. It opens nothing yet. */
+struct jit_reader *jit_reader_create(uint32_t tid);
+/* NULL is allowed. It may block, unless the last reading has been done. */
+void jit_reader_destroy(void *reading);
+/* Reads a piece of each file. It may block. */
+void jit_reader_read(void *reading, struct runtime_reader *process);
 
 static inline bool jit_reader_is_behind(const struct jit_reader *reader)
 {

@@ -17,7 +17,7 @@ enum jit_format {
 	JIT_FORMATS,
 };
 
-/* Zeroed before the first reading, but for its format. Times are on the samples' clock. */
+/* Times are on the samples' clock. */
 struct jit_stream {
 	enum jit_format format;
 	bool snapshots;	    /* the writer lists all its code anew when asked, as a JVM does */
@@ -34,6 +34,13 @@ struct jit_stream {
 	uint8_t tail[JIT_TAIL_BYTES];
 	size_t tail_size;
 };
+
+static inline void jit_stream_init(struct jit_stream *stream, enum jit_format format, uint64_t born,
+				   bool foreign_clock)
+{
+	*stream =
+		(struct jit_stream){.format = format, .foreign_clock = foreign_clock, .born = born};
+}
 
 /* Adds what is new in the file to `batch`. Returns 0 or -ENOMEM. */
 int jit_stream_read(struct jit_stream *stream, int fd, struct jit_batch *batch);

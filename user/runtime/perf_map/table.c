@@ -32,11 +32,9 @@ int jit_batch_add(struct jit_batch *batch, struct jit_entry entry, const char *n
 	if (!added)
 		return -ENOMEM;
 	*added = entry;
-	added->next = NULL;
 	added->name = (const char *)(added + 1);
 	*(char *)mempcpy(added + 1, name, length) = '\0';
-	*(batch->first ? &batch->last->next : &batch->first) = added;
-	batch->last = added;
+	queue_push(batch, added);
 	return 0;
 }
 

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/map.h"
+#include "base/queue.h"
 
 /* An entry that claims more is left out. */
 #define JIT_CODE_BYTES_MAX (64ULL << 20)
@@ -22,7 +23,7 @@ struct jit_entry {
 
 /* Entries on their way to a table, in the order of their file. A zeroed one is empty. */
 struct jit_batch {
-	struct jit_entry *first, *last;
+	QUEUE(struct jit_entry);
 };
 
 /* `name` need not be terminated. Returns 0 or -ENOMEM. */

@@ -1,8 +1,11 @@
-/* CPython: its versions, how to tell them apart, and their line tables. bpf/runtimes/python.h walks
- * it. */
+/*
+ * CPython: its versions, how to tell them apart, and their line tables. Its frames are walked in
+ * BPF, by bpf/runtimes/python/.
+ */
 #include "base/text.h"
 #include "base/util.h"
-#include "runtime/runtime.h"
+#include "runtime/interpreter.h"
+#include "runtime/table.h"
 
 #define VERSION(major, minor) ((major) << 8 | (minor))
 /* In Py_Version. Until the first release candidate, the structures may still change. */
@@ -306,7 +309,8 @@ static bool shares_stacks(const char *path)
 	return text_starts_with(path_base(path), "_greenlet.");
 }
 
-const struct runtime python_runtime = {
+static const struct interpreter_type interpreter_type = {
+	.walk = RUNTIME_PYTHON,
 	.module = "[python]",
 	.lock_wait = "[waiting for the GIL]",
 	.recognise = recognise,
@@ -315,3 +319,5 @@ const struct runtime python_runtime = {
 	.is_hidden = is_hidden,
 	.shares_stacks = shares_stacks,
 };
+
+const struct runtime python_runtime = {.name = "Python", .interpreter = &interpreter_type};

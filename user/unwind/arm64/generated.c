@@ -41,3 +41,11 @@ enum frame_state generated_frame_state(const struct stack_segment *code, uint64_
 	}
 	return FRAME_NOT_SEEN;
 }
+
+/* Such code does not follow the C calling convention, so nothing is guessed about it. */
+struct unwind_rule *generated_rule_in_file(struct elf_file *file, uint64_t address,
+					   enum pc_kind kind)
+{
+	(void)file, (void)address, (void)kind;
+	return rule_ending(BD_CUT_NO_UNWIND_INFO);
+}

@@ -1,13 +1,12 @@
-/* Finds the frame of code that a JIT compiler made: V8's builtins in a file, or a sample's copy. */
-#include "unwind/v8.h"
+/* Finds the frame of code that a JIT compiler made: in a file, or in a sample's copy of it. */
+#include "unwind/generated.h"
 
 #include "base/hash.h"
 #include "base/util.h"
 #include "unwind/code.h"
-#include "unwind/generated.h"
 #include "unwind/x86_64/decode.h"
 
-/* Ways tried through a builtin; instructions in each; words followed on either side of sp. */
+/* Ways tried through a function; instructions in each; words followed on either side of sp. */
 #define ATTEMPTS 12
 #define STEPS_MAX 400
 #define WORDS_REACH 64
@@ -187,7 +186,8 @@ static struct unwind_rule *framed_rule(void)
 	return rule;
 }
 
-struct unwind_rule *v8_builtin_rule(struct elf_file *file, uint64_t address, enum pc_kind kind)
+struct unwind_rule *generated_rule_in_file(struct elf_file *file, uint64_t address,
+					   enum pc_kind kind)
 {
 	struct trail trail = {.file = file};
 	struct column return_address;

@@ -8,13 +8,12 @@
 #pragma once
 
 #include "profile/selection.h"
-#include "runtime/perf_map/runtimes.h"
+#include "runtime/perf_map/dialect.h"
 #include "runtime/perf_map/stream.h"
 
-/* A zeroed one is empty, but for its `identity`. */
 struct jit_frames {
 	uint64_t identity;
-	enum jit_runtime runtime;
+	const struct runtime *writer; /* whose dialect the names are in, or NULL */
 	struct jit_table tables[JIT_FORMATS];
 	bool has_file; /* until then, times tell nothing */
 
@@ -24,6 +23,8 @@ struct jit_frames {
 	VEC(struct sighting *) open; /* those whose name may yet change */
 };
 
+/* `identity` tells the process apart from all others. */
+void jit_frames_init(struct jit_frames *frames, uint64_t identity);
 void jit_frames_deinit(struct jit_frames *frames);
 
 /* The frame for a sample, or -ENOMEM. */
@@ -33,5 +34,5 @@ int jit_frames_find(struct jit_frames *frames, struct bd_profile *profile, uint6
 int jit_frames_rename(struct jit_frames *frames, struct bd_profile *profile);
 /* No entry that is still to come concerns the samples before `time`. */
 void jit_frames_settle(struct jit_frames *frames, uint64_t time);
-/* Call it last: it forgets the frames that nothing else has carried. */
+/* Call it last: it forgets the frames that nothing else has kept. */
 void jit_frames_remap(struct jit_frames *frames, const struct selection *selection);

@@ -1,4 +1,4 @@
-#include "collector/modules/jit_frames.h"
+#include "runtime/perf_map/frames.h"
 
 #define MODULE_PATH "[jit]"
 /* Epochs grow with the time that a process has been watched, so that frames do not pile up. */
@@ -15,6 +15,11 @@ struct sighting {
 	const char *name;
 	uint32_t frame;
 };
+
+void jit_frames_init(struct jit_frames *frames, uint64_t identity)
+{
+	*frames = (struct jit_frames){.identity = identity};
+}
 
 void jit_frames_deinit(struct jit_frames *frames)
 {
@@ -58,7 +63,7 @@ static int rename_frame(const struct jit_frames *frames, struct bd_profile *prof
 		return 0;
 	sighting->name = raw;
 	if (raw)
-		jit_name_parse(&name, frames->runtime, raw);
+		jit_name_parse(&name, frames->writer, raw);
 	return profile_name_frame(profile, sighting->frame, raw ? &name.line : NULL, raw ? 1 : 0);
 }
 

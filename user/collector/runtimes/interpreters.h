@@ -18,17 +18,13 @@ struct interpreters {
 	VEC(uint64_t) noticed; /* hashes of what has been said of unknown versions */
 };
 
-void interpreters_init(struct interpreters *interpreters, struct context *context,
+PART interpreters_init(struct interpreters *interpreters, struct context *context,
 		       const struct spaces *spaces);
-void interpreters_deinit(struct interpreters *interpreters);
 
 /* For a mapping that comes some other way, or whose record does not give its address space. */
 void interpreters_note_mapping(struct interpreters *interpreters, const struct record *mapping,
 			       uint64_t space);
 /* For a fork whose parent's mappings were noted only after the fork was peeked at. */
 void interpreters_note_fork(struct interpreters *interpreters, const struct record *fork);
-/* Takes any record as it arrives, before the merge. */
-void interpreters_peek(struct interpreters *interpreters, const struct record *record);
 /* Whether all files have had their turn, leaving stuck ones aside. */
 bool interpreters_are_settled(const struct interpreters *interpreters);
-void interpreters_tidy(struct interpreters *interpreters);

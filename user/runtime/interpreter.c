@@ -1,18 +1,19 @@
-#include "runtime/runtime.h"
+#include "runtime/interpreter.h"
 
 #include "base/util.h"
+#include "runtime/table.h"
 #include "shared/machine.h"
 
 #define CHAIN_MAX 256
 #define SYMBOL_NAME_MAX 64
 
-const struct runtime *runtime_of(uint32_t kind)
+const struct interpreter_type *interpreter_type_of(uint32_t kind)
 {
-	static const struct runtime *const runtimes[RUNTIME_KINDS] = {
-		[RUNTIME_PYTHON] = &python_runtime,
-	};
-
-	return kind < RUNTIME_KINDS ? runtimes[kind] : NULL;
+	for (size_t i = 0; runtime_table[i]; i++) {
+		if (runtime_table[i]->interpreter && runtime_table[i]->interpreter->walk == kind)
+			return runtime_table[i]->interpreter;
+	}
+	return NULL;
 }
 
 /* A post-link optimizer such as BOLT moves the hot functions to a segment of their own. */
@@ -43,7 +44,8 @@ int runtime_recognise(struct elf_file *file, uint64_t offset, uint64_t size,
 	for (uint32_t kind = 0; kind < RUNTIME_KINDS && status == -ENOENT; kind++) {
 		*interpreter = (struct interpreter){.runtime = kind};
 		span_code(file, middle - size / 2, interpreter);
-		status = runtime_of(kind)->recognise(file, middle - size / 2, interpreter, error);
+		status = interpreter_type_of(kind)->recognise(file, middle - size / 2, interpreter,
+							      error);
 	}
 	return status;
 }

@@ -1,9 +1,9 @@
-#include "collector/modules/interpreters.h"
+#include "collector/runtimes/interpreters.h"
 
+#include "binary/locate.h"
 #include "binary/owner_copy.h"
-#include "collector/modules/reader.h"
 #include "container/memory_limit.h"
-#include "runtime/runtime.h"
+#include "runtime/interpreter.h"
 
 /* How long a verdict is kept: one known only by its inode may soon be another file's. */
 #define VERDICT_NS (600 * NS_PER_S)
@@ -258,10 +258,12 @@ void interpreters_note_mapping(struct interpreters *interpreters, const struct r
 }
 
 /* The fork hook has done the same, unless the parent was attached only afterwards. */
-static void inherit(struct interpreters *interpreters, const struct record *fork)
+void interpreters_note_fork(struct interpreters *interpreters, const struct record *fork)
 {
 	const struct attached *parent = map_get(&interpreters->attached, fork->fork.parent_space);
 
+	if (fork->space == fork->fork.parent_space)
+		return;
 	if (parent)
 		attach(interpreters, fork->space, &parent->interpreter, parent->interpreter.base);
 	vec_for_each(entry, &interpreters->unsettled) {
@@ -284,14 +286,10 @@ static void detach(struct interpreters *interpreters, struct attached *attached)
 	free(attached);
 }
 
-void interpreters_note_fork(struct interpreters *interpreters, const struct record *fork)
+static void peek(void *self, const struct record *record)
 {
-	if (fork->space != fork->fork.parent_space)
-		inherit(interpreters, fork);
-}
+	struct interpreters *interpreters = self;
 
-void interpreters_peek(struct interpreters *interpreters, const struct record *record)
-{
 	if (record->kind == RECORD_MAPPING)
 		interpreters_note_mapping(interpreters, record, record->space);
 	else if (record->kind == RECORD_FORK)
@@ -334,20 +332,18 @@ static bool drop_if_expired(void *value, void *now)
 	return true;
 }
 
-void interpreters_tidy(struct interpreters *interpreters)
+static void tidy(void *self, uint64_t time __attribute__((unused)))
 {
+	struct interpreters *interpreters = self;
+
 	map_remove_if(&interpreters->attached, drop_if_gone, interpreters);
 	map_remove_if(&interpreters->files, drop_if_expired, &interpreters->context->now);
 }
 
-void interpreters_init(struct interpreters *interpreters, struct context *context,
-		       const struct spaces *spaces)
+static void deinit(void *self)
 {
-	*interpreters = (struct interpreters){.context = context, .spaces = spaces};
-}
+	struct interpreters *interpreters = self;
 
-void interpreters_deinit(struct interpreters *interpreters)
-{
 	map_for_each(entry, &interpreters->files)
 		free_candidate(entry->value);
 	map_for_each(entry, &interpreters->attached)
@@ -356,4 +352,12 @@ void interpreters_deinit(struct interpreters *interpreters)
 	map_deinit(&interpreters->attached);
 	vec_free(&interpreters->unsettled);
 	vec_free(&interpreters->noticed);
+}
+
+PART interpreters_init(struct interpreters *interpreters, struct context *context,
+		       const struct spaces *spaces)
+{
+	*interpreters = (struct interpreters){.context = context, .spaces = spaces};
+	return (struct part){interpreters, .peek = peek, .tidy = tidy, .remap = part_has_no_indexes,
+			     .deinit = deinit};
 }

@@ -1,0 +1,15 @@
+/* Frames that a runtime knows by their names, and not by an address. */
+#pragma once
+
+#include "profile/profile.h"
+
+/* A frame with more lines than this is left unnamed. */
+#define RUNTIME_LINES_MAX 256
+
+/*
+ * Returns the index of the frame with these `count` lines, or -ENOMEM. The innermost inlined
+ * function comes first and the real one last; without lines the frame is unnamed. `module` is what
+ * the frame is filed under, such as "[python]". Equal names give one frame in all processes.
+ */
+int runtime_frame(struct bd_profile *profile, const char *module, const struct source_line *lines,
+		  size_t count);

@@ -1,0 +1,16 @@
+#include "runtime/table.h"
+
+const struct runtime *const runtime_table[RUNTIMES_MAX + 1] = {
+	&python_runtime, &v8_runtime, &jvm_runtime, &erlang_runtime, &perf_map_runtime,
+};
+
+unwind_rule_fn *runtime_embedded_code(struct elf_file *file)
+{
+	unwind_rule_fn *find_rule = NULL;
+
+	for (size_t i = 0; runtime_table[i] && !find_rule; i++) {
+		if (runtime_table[i]->embedded_code)
+			find_rule = runtime_table[i]->embedded_code(file);
+	}
+	return find_rule;
+}
