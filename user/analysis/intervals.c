@@ -20,7 +20,7 @@ uint64_t intervals_round_length(uint64_t span, size_t most)
 	return length;
 }
 
-/* A label's weight, which is stale unless it is of the interval at hand. */
+/* A frame name's weight so far in `interval`. It starts again from 0 in the next one. */
 struct running {
 	const struct interval *interval;
 	uint64_t weight;

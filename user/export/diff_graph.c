@@ -167,7 +167,7 @@ int diff_graph_html(const struct diff *diff, const char *title, struct writer *o
 	const struct caveat basis = diff_basis_caveat(diff);
 	json_t *frame_names = json_array();
 
-	/* The page has a name of its own for the root, so function 0 gets no label. */
+	/* The page has a name of its own for the root, so function 0 is left out. */
 	for (size_t i = 1; i < diff->functions.count; i++) {
 		page_append(&frame_names, json_string(diff_name(diff, i)));
 		writer_uleb(&data.numbers, diff->functions.items[i].kind);
@@ -191,7 +191,7 @@ int diff_graph_html(const struct diff *diff, const char *title, struct writer *o
 				page_quantity(diff->quantity), "normalized", diff->normalized,
 				"perSecond", diff->basis == DIFF_PER_SECOND, "doubt",
 				basis.is_grave ? basis.text : "");
-	page_set(&data, "labels", frame_names);
+	page_set(&data, "frameNames", frame_names);
 	page_set(&data, "before", pack_side(&diff->before, whole_of(diff).before));
 	page_set(&data, "after", pack_side(&diff->after, whole_of(diff).after));
 	return page_write(&data, out) ? fail_no_memory(error) : 0;

@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "export/export.h"
 
-/* A label as it is written. Two labels may be spelled alike, and then share a rank. */
+/* A frame name as it is written. Two names may be spelled alike, and then share a rank. */
 struct word {
 	char *text;
 	frame_name_id frame_name;

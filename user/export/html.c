@@ -25,7 +25,7 @@ static json_t *list_remarks(const struct remarks *remarks)
 	for (size_t i = 0; i < remarks->count; i++) {
 		const struct remark *remark = &remarks->items[i];
 
-		page_append(&list, json_pack("{si ss ss ss}", "kind", remark->kind, "label",
+		page_append(&list, json_pack("{si ss ss ss}", "kind", remark->kind, "caption",
 					     remark->caption, "brief", remark->brief, "text",
 					     remark->text));
 	}
@@ -237,7 +237,7 @@ int export_live_html(const struct bd_profile *profile, const struct bd_write_opt
 	page_set(&data, "events", list_events(profile));
 	page_set(&data, "losses", list_losses(profile));
 	page_set(&data, "tasks", list_tasks(&frame_names));
-	page_set(&data, "labels", list_frame_names(&frame_names));
+	page_set(&data, "frameNames", list_frame_names(&frame_names));
 	page_set(&data, "strings", list_strings(&paths));
 	page_set(&data, "cuts", list_cuts());
 	page_set(&data, "live", describe_live(profile, live));

@@ -3,7 +3,7 @@
 /* One line of one function. Many frames share a site, since they differ only by address. */
 struct site {
 	uint32_t frame_name, module, file, line;
-	uint32_t inlined; /* a label does not tell this of the kernel's functions */
+	uint32_t inlined; /* for the kernel's functions, the name's kind does not tell */
 };
 
 struct tables {

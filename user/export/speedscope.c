@@ -1,6 +1,6 @@
 /*
  * speedscope's own JSON: a "sampled" profile for each event. Threads follow each other under their
- * root labels, so "Time Order" shows each thread's history and the other views show the whole.
+ * root levels, so "Time Order" shows each thread's history and the other views show the whole.
  */
 #include <inttypes.h>
 

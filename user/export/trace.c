@@ -31,7 +31,7 @@ struct trace {
 	struct writer *out;
 	uint32_t *order;
 	struct step *steps; /* one for each of `order`, and one that ends every slice */
-	size_t roots;	    /* labels above the stack, which are never left out */
+	size_t roots;	    /* root levels, which are never left out */
 	size_t min_samples; /* of a slice that is written */
 	frame_name_path path, previous;
 };

@@ -3,7 +3,7 @@
 #include "recording/aux_rows.h"
 
 #define LOST UINT64_MAX
-#define LOST_LABEL "[damaged]"
+#define LOST_NAME "[damaged]"
 /* Sums of weights cannot overflow, even as signed numbers. */
 #define TOTAL_WEIGHT_MAX (1ULL << 62)
 
@@ -53,11 +53,11 @@ static string_id intern(struct row_decoder *decoder, const char *text)
 	return checked(decoder, strings_intern(&decoder->profile->strings, text));
 }
 
-static string_id get_label(struct row_decoder *decoder, struct table_reader *table, size_t column)
+static string_id get_name(struct row_decoder *decoder, struct table_reader *table, size_t column)
 {
 	uint64_t id = look_up(decoder, BLOCK_STRINGS, table_get(table, column, UINT32_MAX));
 
-	return id == LOST ? intern(decoder, LOST_LABEL) : id;
+	return id == LOST ? intern(decoder, LOST_NAME) : id;
 }
 
 /* An event that nothing has described stands in until something does. NULL on failure. */
@@ -68,7 +68,7 @@ static struct profile_event *event_at(struct row_decoder *decoder, struct table_
 
 	table->failed |= index >= RECORDING_EVENTS_MAX;
 	while (!table->failed && !decoder->error && profile->events.count <= index) {
-		struct profile_event event = {.name = intern(decoder, LOST_LABEL)};
+		struct profile_event event = {.name = intern(decoder, LOST_NAME)};
 
 		note(decoder, FLAW_DAMAGED);
 		checked(decoder, vec_push(&profile->events, event));
@@ -185,7 +185,7 @@ static uint64_t get_string(struct row_decoder *decoder, struct table_reader *tab
 /* Modules whose paths are lost must stay apart, or their frames would share names. */
 static uint32_t lost_module(struct row_decoder *decoder, uint64_t row)
 {
-	struct profile_module module = {.identity = row, .path = intern(decoder, LOST_LABEL)};
+	struct profile_module module = {.identity = row, .path = intern(decoder, LOST_NAME)};
 
 	return checked(decoder, profile_intern_module(decoder->profile, &module));
 }
@@ -199,7 +199,7 @@ static uint64_t get_module(struct row_decoder *decoder, struct table_reader *tab
 		.text_offset = table_get(table, MODULES_TEXT_OFFSET, UINT64_MAX),
 		.text_size = table_get(table, MODULES_TEXT_SIZE, UINT64_MAX),
 		.path = path,
-		.build_id = get_label(decoder, table, MODULES_BUILD_ID),
+		.build_id = get_name(decoder, table, MODULES_BUILD_ID),
 	};
 	const char *build_id = profile_string(decoder->profile, module.build_id);
 
@@ -310,22 +310,22 @@ static uint64_t get_task(struct row_decoder *decoder, struct table_reader *table
 	struct profile_task task = {.pid = table_get_delta(table, TASKS_PID)};
 
 	task.tid = task.pid + table_get(table, TASKS_TID, UINT32_MAX);
-	task.comm = get_label(decoder, table, TASKS_COMM);
-	task.process_name = get_label(decoder, table, TASKS_PROCESS_NAME);
-	task.cgroup = get_label(decoder, table, TASKS_CGROUP);
-	task.container_id = get_label(decoder, table, TASKS_CONTAINER_ID);
-	task.container_name = get_label(decoder, table, TASKS_CONTAINER_NAME);
-	task.pod = get_label(decoder, table, TASKS_POD);
-	task.pod_namespace = get_label(decoder, table, TASKS_POD_NAMESPACE);
+	task.comm = get_name(decoder, table, TASKS_COMM);
+	task.process_name = get_name(decoder, table, TASKS_PROCESS_NAME);
+	task.cgroup = get_name(decoder, table, TASKS_CGROUP);
+	task.container_id = get_name(decoder, table, TASKS_CONTAINER_ID);
+	task.container_name = get_name(decoder, table, TASKS_CONTAINER_NAME);
+	task.pod = get_name(decoder, table, TASKS_POD);
+	task.pod_namespace = get_name(decoder, table, TASKS_POD_NAMESPACE);
 	if (table->columns[TASKS_LABELS].size)
-		task.labels = get_label(decoder, table, TASKS_LABELS);
+		task.labels = get_name(decoder, table, TASKS_LABELS);
 	return checked(decoder, profile_intern_task(decoder->profile, &task));
 }
 
 static uint32_t lost_task(struct row_decoder *decoder)
 {
-	string_id label = intern(decoder, LOST_LABEL);
-	struct profile_task unknown = {.comm = label, .process_name = label};
+	string_id name = intern(decoder, LOST_NAME);
+	struct profile_task unknown = {.comm = name, .process_name = name};
 
 	return checked(decoder, profile_intern_task(decoder->profile, &unknown));
 }

@@ -20,7 +20,7 @@ import { arrange, TreeNode } from "./tree.js";
  * @property {string} doubt what is open about how the two compare, if anything
  * @property {Side} before
  * @property {Side} after
- * @property {string[]} labels
+ * @property {string[]} frameNames
  *
  * @typedef {object} Change In nanoseconds, or in thousandths of any other quantity.
  * @property {number} before
@@ -61,7 +61,7 @@ export class Comparison {
    */
   constructor(header, numbers) {
     this.header = header;
-    this.names = Names.read(header.labels, numbers);
+    this.names = Names.read(header.frameNames, numbers);
     this.functions = new Changes(numbers, this.names.texts.length);
 
     const count = numbers.next();

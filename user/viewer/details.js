@@ -84,8 +84,8 @@ export function describeFunction(profile, view, { name, total, choose }) {
     .map(([place, weight]) => ({ place, weight, self: selves.get(place) ?? 0 }))
     .sort((a, b) => b.self - a.self);
   const placeEntries = places.slice(0, NEIGHBOURS_LISTED).map(({ place, weight, self }) => {
-    const label = make("span", "name", isCut ? place : keepingEnd(baseName(place)));
-    const entry = make("div", "entry", !isCut && share(self), share(weight), label);
+    const where = make("span", "name", isCut ? place : keepingEnd(baseName(place)));
+    const entry = make("div", "entry", !isCut && share(self), share(weight), where);
     entry.title = place;
     return entry;
   });

@@ -30,12 +30,12 @@ export function fill(element, ...children) {
 export const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 
 /**
- * @param {string} label
+ * @param {string} caption
  * @param {string} title
  * @param {() => void} onClick
  */
-export function button(label, title, onClick) {
-  const element = make("button", "", label);
+export function button(caption, title, onClick) {
+  const element = make("button", "", caption);
   element.title = title;
   element.addEventListener("click", onClick);
   return element;
@@ -107,7 +107,7 @@ export function hideTooltip() {
 }
 
 /**
- * A small table of figures, each row a label and its values.
+ * A small table of figures, each row a caption and its values.
  * @param {(string[] | false)[]} rows
  */
 export function figures(rows) {

@@ -98,8 +98,8 @@ export function filterOptions(tasks, weights, facet, current) {
   )) {
     const several = members.size > 1;
     if (several) options.push([name, `${name} ×${members.size} – ${formatShare(weight, total)}`]);
-    for (const [label, part] of [...members].sort((a, b) => b[1] - a[1]).slice(0, each)) {
-      options.push([label, `${several ? "\u2003" : ""}${label} – ${formatShare(part, total)}`]);
+    for (const [member, part] of [...members].sort((a, b) => b[1] - a[1]).slice(0, each)) {
+      options.push([member, `${several ? "\u2003" : ""}${member} – ${formatShare(part, total)}`]);
     }
   }
   options.splice(2 * MENU_LIMIT);

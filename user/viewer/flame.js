@@ -2,7 +2,7 @@
 // as what shows of it, however deep the stacks are.
 
 import { byId, clamp, freshContext, hideTooltip, make, oncePerFrame, showTooltip } from "./dom.js";
-import { drawRow, Labeller, layOut, outline, ROW_HEIGHT } from "./flame_layout.js";
+import { drawRow, TextFitter, layOut, outline, ROW_HEIGHT } from "./flame_layout.js";
 import { plural } from "./format.js";
 
 /** @import { Child } from "./dom.js" */
@@ -30,7 +30,7 @@ export class FlameGraph {
     this.rows = [];
     /** @type {TreeNode | null} The frame that the pointer or the keyboard is on. */
     this.cursor = null;
-    this.labeller = new Labeller();
+    this.fitter = new TextFitter();
     /** @type {Map<TreeNode, boolean>} */
     this.matchesHidden = new Map();
     /** How far the root has scrolled out of sight. */
@@ -141,7 +141,7 @@ export class FlameGraph {
     if (!this.glide) this.fitScrollBar();
 
     context.font = `12px ${scene.palette.font}`;
-    const helpers = { labeller: this.labeller, hidesMatch: this.hidesMatch.bind(this) };
+    const helpers = { fitter: this.fitter, hidesMatch: this.hidesMatch.bind(this) };
     this.rows.forEach((row, depth) => {
       const top = this.topOf(depth);
       if (top > -ROW_HEIGHT && top < height) drawRow(context, scene, helpers, row, top);

@@ -9,9 +9,9 @@ import { CUT } from "./names.js";
 export const ROW_HEIGHT = 19;
 /** Narrower frames are not opened. Neighbouring ones are drawn as one block. */
 const NARROWEST = 1;
-const NARROWEST_LABEL = 20;
+const NARROWEST_NAME = 20;
 /** A name cut to fewer characters than this, with its ellipsis, is only clutter. */
-const SHORTEST_LABEL = 4;
+const SHORTEST_NAME = 4;
 
 /**
  * @typedef {object} Box
@@ -59,7 +59,7 @@ export function layOut(tree, { from, to }, width) {
 }
 
 /** Shortens names to fit, from widths that are measured once for each character. */
-export class Labeller {
+export class TextFitter {
   constructor() {
     /** @type {Map<string, number>} */
     this.widths = new Map();
@@ -131,22 +131,22 @@ function fillOf({ palette, marks, colourOf, keepColours }, { node, crowd }, hide
 /**
  * @param {CanvasRenderingContext2D} context
  * @param {Scene} scene
- * @param {Labeller} labeller
+ * @param {TextFitter} fitter
  * @param {Box} box
  * @param {number} top
  */
-function drawLabel(context, scene, labeller, { node, crowd, left, right }, top) {
+function drawName(context, scene, fitter, { node, crowd, left, right }, top) {
   const { palette, marks, tree } = scene;
   const middle = top + ROW_HEIGHT / 2;
   const room = right - left - 9;
   const text = crowd ? `${crowd.length} more` : tree.names.texts[node.name];
-  const label = labeller.fit(context, text, room);
-  if (label !== text && (crowd || label.length < SHORTEST_LABEL)) return;
+  const fitted = fitter.fit(context, text, room);
+  if (fitted !== text && (crowd || fitted.length < SHORTEST_NAME)) return;
   context.fillStyle = crowd || (marks && !marks[node.name]) ? palette.muted : palette.frameText;
-  context.fillText(label, left + 4, middle);
+  context.fillText(fitted, left + 4, middle);
 
-  const note = !crowd && label === text && room > 90 && scene.noteOf(node);
-  if (note && labeller.prefix(context, `${text}    ${note}`, room).endsWith(` ${note}`)) {
+  const note = !crowd && fitted === text && room > 90 && scene.noteOf(node);
+  if (note && fitter.prefix(context, `${text}    ${note}`, room).endsWith(` ${note}`)) {
     context.globalAlpha *= 0.62;
     context.textAlign = "right";
     context.fillText(note, right - 5, middle);
@@ -171,11 +171,11 @@ export function outline(context, { left, right }, top, colour, thickness = 1) {
 /**
  * @param {CanvasRenderingContext2D} context
  * @param {Scene} scene
- * @param {{labeller: Labeller, hidesMatch: (node: TreeNode) => boolean}} helpers
+ * @param {{fitter: TextFitter, hidesMatch: (node: TreeNode) => boolean}} helpers
  * @param {Box[]} row
  * @param {number} top
  */
-export function drawRow(context, scene, { labeller, hidesMatch }, row, top) {
+export function drawRow(context, scene, { fitter, hidesMatch }, row, top) {
   const pixel = 1 / devicePixelRatio;
   for (const box of row) {
     const left = Math.round(box.left / pixel) * pixel;
@@ -188,7 +188,7 @@ export function drawRow(context, scene, { labeller, hidesMatch }, row, top) {
       if (name === scene.chosen) outline(context, box, top, scene.palette.text);
       else if (scene.tree.names.kinds[name] === CUT) outline(context, box, top, scene.palette.loss);
     }
-    if (width >= NARROWEST_LABEL) drawLabel(context, scene, labeller, box, top);
+    if (width >= NARROWEST_NAME) drawName(context, scene, fitter, box, top);
   }
   context.globalAlpha = 1;
 }

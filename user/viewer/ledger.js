@@ -12,8 +12,8 @@ const [OVERWRITTEN, DROPPED, HARDWARE, THROTTLED, METADATA] = [0, 1, 2, 3, 4];
 const [SCARCE, LOSS, GRAVE] = [1, 2, 3];
 
 /** @param {Remark} remark */
-function sentence({ label, text }) {
-  const phrase = label ? `${label}: ${text}` : text;
+function sentence({ caption, text }) {
+  const phrase = caption ? `${caption}: ${text}` : text;
   return `${phrase[0].toUpperCase()}${phrase.slice(1)}.`;
 }
 

@@ -23,13 +23,13 @@ export class Names {
   }
 
   /**
-   * Reads a table of labels. Label `i` becomes name `i + 1`, after the root.
-   * @param {string[]} labels
+   * Reads the page's frame names. Entry `i` becomes name `i + 1`, after the root.
+   * @param {string[]} frameNames
    * @param {Numbers} numbers
    */
-  static read(labels, numbers) {
+  static read(frameNames, numbers) {
     const names = new Names();
-    for (const text of labels) names.add(text, Math.min(numbers.next(), GROUP));
+    for (const text of frameNames) names.add(text, Math.min(numbers.next(), GROUP));
     return names;
   }
 

@@ -39,13 +39,13 @@ import { GROUP, Names } from "./names.js";
  * @typedef {EventInfo & Samples} ProfileEvent
  * @typedef {{kind: number, event: number, from: number, to: number, count: number}} Loss
  * @typedef {"pod" | "container" | "process" | "processName" | "thread" | "threadName"} Level
- * @typedef {Record<Level, string>} Task Its label at each level of grouping.
+ * @typedef {Record<Level, string>} Task Its name at each level of grouping.
  *
  * @typedef {object} Stacks Stack `i` is `sites` from `starts[i]` to `starts[i + 1]`, root first.
  * @property {Int32Array} starts
  * @property {Int32Array} sites
  *
- * @typedef {{kind: number, label: string, brief: string, text: string}} Remark As struct remark.
+ * @typedef {{kind: number, caption: string, brief: string, text: string}} Remark As in remarks.h.
  *
  * @typedef {object} Quality A cure is empty where there is none.
  * @property {string[]} cutCures by enum bd_cut
@@ -78,7 +78,7 @@ import { GROUP, Names } from "./names.js";
  * @property {EventInfo[]} events
  * @property {Loss[]} losses
  * @property {Task[]} tasks
- * @property {string[]} labels
+ * @property {string[]} frameNames
  * @property {string[]} strings the paths of binaries and source files
  * @property {LiveInfo | null} live
  */
@@ -132,7 +132,7 @@ export class Profile {
     this.header = header;
     /** A live window moves on, so the address dates its spans by the clock. */
     this.origin = header.live?.origin ?? 0;
-    this.names = Names.read(header.labels, numbers);
+    this.names = Names.read(header.frameNames, numbers);
 
     // A site is one line of one function.
     const count = numbers.next();
@@ -156,10 +156,10 @@ export class Profile {
       if (name !== names.root && names.kinds[name] === GROUP && !known.has(text))
         known.set(text, name);
     });
-    /** @param {string} label */
-    const nameOf = (label) => {
-      if (!known.has(label)) known.set(label, names.add(label, GROUP));
-      return known.get(label);
+    /** @param {string} text */
+    const nameOf = (text) => {
+      if (!known.has(text)) known.set(text, names.add(text, GROUP));
+      return known.get(text);
     };
     const { tasks } = this.header;
     return new Map(

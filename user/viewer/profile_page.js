@@ -261,10 +261,10 @@ export class ProfilePage {
     const chips = [this.live?.filterChip() ?? false];
     if (state.magnify) chips.push(chip("Timeline magnified", () => store.set({ magnify: "" })));
     if (range) {
-      const label =
+      const caption =
         range.to > range.from ? this.describeSpan(range) : "A span outside this profile";
       chips.push(
-        chip(label, () => store.set({ range: "" })),
+        chip(caption, () => store.set({ range: "" })),
         state.magnify !== state.range &&
           button("Magnify", "Fill the timeline with this span (z)", this.shell.keys.z),
       );
@@ -275,8 +275,8 @@ export class ProfilePage {
       );
     }
     if (focus) {
-      const label = `${state.inverted ? "Callers" : "Callees"} of ${focus}`;
-      chips.push(chip(label, () => store.set({ focus: "", zoom: "" })));
+      const caption = `${state.inverted ? "Callers" : "Callees"} of ${focus}`;
+      chips.push(chip(caption, () => store.set({ focus: "", zoom: "" })));
     }
     return chips;
   }

@@ -16,7 +16,7 @@
 /** @typedef {"container" | "pod" | "process" | "thread"} Facet */
 
 /**
- * The labels that each filter accepts: `cc1` is every such process, and its full label just one.
+ * The names that each filter accepts: `cc1` is every such process, and `cc1 (123)` just one.
  * @type {Record<Facet, Level[]>}
  */
 export const FACETS = {
@@ -71,7 +71,7 @@ export function weighTasks(event, taskCount, span) {
 }
 
 /**
- * For each task, the first task with the same labels; -1 for one that is filtered out.
+ * For each task, the first task with the same names; -1 for one that is filtered out.
  * @param {Uint8Array} passing
  * @param {Int32Array[]} levels
  */

@@ -28,13 +28,13 @@ const DARK = matchMedia("(prefers-color-scheme: dark)");
 
 /**
  * A filter in force, with a cross that lifts it.
- * @param {string} label
+ * @param {string} caption
  * @param {() => void} lift
  */
-export function chip(label, lift) {
-  const cross = button("×", `Undo: ${label}`, lift);
+export function chip(caption, lift) {
+  const cross = button("×", `Undo: ${caption}`, lift);
   cross.ariaLabel = cross.title;
-  return make("span", "chip", make("span", "", label), cross);
+  return make("span", "chip", make("span", "", caption), cross);
 }
 
 /** @param {[string, string][]} entries the class of a swatch, and what it means */

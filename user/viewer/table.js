@@ -36,9 +36,9 @@ export function nameWithSwatch(names, name) {
   const swatch = make("i", `swatch ${KINDS[names.kinds[name]]}`);
   swatch.title = KIND_TITLES[names.kinds[name]];
   const text = names.texts[name];
-  const label = make("span", "name", swatch, scopeOf(text) ? keepingEnd(text) : text);
-  label.title = text;
-  return label;
+  const element = make("span", "name", swatch, scopeOf(text) ? keepingEnd(text) : text);
+  element.title = text;
+  return element;
 }
 
 /**

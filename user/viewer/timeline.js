@@ -180,10 +180,10 @@ export class Timeline {
     context.fillStyle = palette.muted;
     for (let tick = Math.ceil(shown.from / step); tick * step < shown.to; tick++) {
       const x = Math.round(this.xOf(tick * step));
-      const label = formatOffset(tick * step, step);
-      if (x + 4 + context.measureText(label).width > this.width) break;
+      const caption = formatOffset(tick * step, step);
+      if (x + 4 + context.measureText(caption).width > this.width) break;
       context.fillRect(x, AXIS_MIDDLE - 5, 1, 5);
-      context.fillText(label, x + 4, AXIS_MIDDLE);
+      context.fillText(caption, x + 4, AXIS_MIDDLE);
     }
     context.textAlign = "right";
     if (!range) context.fillText("drag to select a span", this.width, BARS_TOP / 2);

@@ -25,7 +25,7 @@ void perf_parse_build_id(const char *hex, struct perf_mapping *mapping);
 enum perf_place {
 	PERF_NOWHERE, /* perf shows "[unknown]" */
 	PERF_IN_MAPPING,
-	PERF_BY_SYMBOL, /* each of its labels has a symbol */
+	PERF_BY_SYMBOL, /* each of its frame names has a symbol */
 };
 
 struct perf_frame {
@@ -48,7 +48,7 @@ struct perf_layout {
 	struct frame_names frame_names;
 	VEC(struct perf_mapping) mappings; /* by module */
 	struct perf_frame *frames;
-	struct perf_symbol *symbols; /* by label */
+	struct perf_symbol *symbols; /* by frame name */
 	struct strings objects;
 	bool all_by_symbol;
 };
