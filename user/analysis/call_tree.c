@@ -1,5 +1,6 @@
 #include "analysis/call_tree.h"
 
+#include "base/intern.h"
 #include "base/util.h"
 
 int call_tree_init(struct call_tree *tree)
@@ -26,9 +27,7 @@ static int intern_child(struct call_tree *tree, uint32_t parent, uint32_t key)
 		if (tree->nodes.items[at].parent == parent && tree->nodes.items[at].key == key)
 			return (int)at;
 	}
-	if (vec_push(&tree->nodes, child) || index_add(&tree->index, hash, tree->nodes.count - 1))
-		return -ENOMEM;
-	return (int)tree->nodes.count - 1;
+	return vec_push_indexed(&tree->nodes, &tree->index, hash, child);
 }
 
 int call_tree_add(struct call_tree *tree, const uint32_t *keys, size_t depth, uint64_t weight)

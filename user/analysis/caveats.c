@@ -23,20 +23,11 @@ PRINTF_LIKE(2) static void add_clause(struct caveat *caveat, const char *format,
 		 clause);
 }
 
-static double sampled_ns(const struct bd_profile *profile, size_t event)
-{
-	uint64_t weight = 0;
-
-	vec_for_each(sample, &profile->samples)
-		weight += sample->event == event ? sample->weight : 0;
-	return (double)event_amount(&profile->events.items[event], weight);
-}
-
 static void add_measured(struct caveat *caveat, const struct bd_profile *profile, size_t index)
 {
 	const struct profile_event *event = &profile->events.items[index];
 	double unseen = (double)profile_unseen_ns(profile, event);
-	double all = unseen + sampled_ns(profile, index);
+	double all = unseen + (double)event_amount(event, profile_event_weight(profile, index));
 	bool lacks_kernel = event->unseen & BD_UNSEEN_KERNEL;
 	char amount[160];
 

@@ -7,7 +7,7 @@
 #include "base/text.h"
 
 #define UNSEEN_NAME "[not sampled]"
-/* What has fewer samples can never stand out, so it does not count as a comparison. */
+/* A function or node with fewer samples cannot stand out, so it does not count as a comparison. */
 #define FEWEST_TO_STAND_OUT 7
 
 struct sums {
@@ -391,7 +391,7 @@ static int measure_sides(struct builder *builder, const struct diff_options *opt
 		const struct side *side = &builder->sides[i];
 		const struct profile_event *event = &side->profile->events.items[side->event];
 
-		if (diff_side_measure(sums[i], side->profile, side->event, diff->quantity))
+		if (diff_side_init(sums[i], side->profile, side->event, diff->quantity))
 			return fail_no_memory(error);
 		diff->has_varying_period |=
 			side->profile->info.start && event_quantity(event) == QUANTITY_SAMPLES;

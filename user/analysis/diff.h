@@ -9,7 +9,7 @@
 #include "analysis/call_tree.h"
 #include "analysis/diff_side.h"
 
-/* The chance that two like runs show any function as changed; likewise any node, and the total. */
+/* The chance that two equal runs show any function as changed. So too any node, and the total. */
 #define DIFF_RISK 0.01
 
 enum diff_basis {

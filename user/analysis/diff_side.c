@@ -5,9 +5,9 @@
 #include "base/util.h"
 
 /*
- * A wait is measured, so however long it is, it is no less certain than the scheduler's tick.
- * Shorter ones may have been sampled, and each counts as one draw of its own length. So does a
- * longer one that is known to have been.
+ * A long wait is measured, so its error is at most a tick of the scheduler. A wait shorter than
+ * that may have been sampled, and counts as one draw of its own length. So does a longer wait that
+ * is known to have been sampled.
  */
 #define WAIT_PRECISION_US 4000.0
 /* The least threshold of bpf/waits/choice.bpf.h. Under load it is doubled, again and again. */
@@ -268,14 +268,15 @@ static void describe_run(struct diff_side *side, const struct bd_profile *profil
 	side->unseen_caveat = caveat_unseen(profile, event);
 }
 
-int diff_side_measure(struct diff_side *side, const struct bd_profile *profile, uint16_t index,
-		      enum quantity quantity)
+int diff_side_init(struct diff_side *side, const struct bd_profile *profile, uint16_t index,
+		   enum quantity quantity)
 {
 	const struct profile_event *event = &profile->events.items[index];
 	double scale = quantity == QUANTITY_SAMPLES ? 1 : (double)event_scale(event);
 	double per_ns = event_measures_time(event) ? scale / (double)event_amount(event, 1) : 0;
 	struct tally tally = {0};
 
+	*side = (struct diff_side){0};
 	if (take_tally(profile, index, &tally))
 		return -ENOMEM;
 	describe_run(side, profile, index);
@@ -306,7 +307,7 @@ void diff_side_match(struct diff_side *side, const struct diff_side *other)
 	if (side->unseen_bits & ~other->unseen_bits & BD_UNSEEN_CHILDREN_AS_ASKED)
 		may_be_up_to(side, INFINITY,
 			     "leaves child processes out, unlike the other: record both alike");
-	/* The other may lack as much, and not know it. */
+	/* The other side may lack as much CPU time, without having measured it. */
 	if (side->unseen && other->ending == BD_ENDING_UNKNOWN) {
 		side->least -= side->unseen;
 		side->doubt = side->doubt

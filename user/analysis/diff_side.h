@@ -11,7 +11,7 @@ struct diff_side {
 	uint64_t samples;
 	double total;	 /* with what was lost or unseen, as far as that is known */
 	double variance; /* of `total`, from sampling alone */
-	double draws;	 /* so many like samples would give its shares the same precision */
+	double draws;	 /* the effective sample size: as many equal samples would be as precise */
 	/* What the total could be, given what is missing. `most` may be infinite. */
 	double least, most;
 	const char *doubt; /* the cause and the cure, if those two differ */
@@ -31,9 +31,9 @@ struct diff_side {
 	double weight_scale; /* from a sample's weight to an amount */
 };
 
-/* `side` is zeroed. Returns 0 or -ENOMEM. */
-int diff_side_measure(struct diff_side *side, const struct bd_profile *profile, uint16_t index,
-		      enum quantity quantity);
+/* Returns 0 or -ENOMEM. */
+int diff_side_init(struct diff_side *side, const struct bd_profile *profile, uint16_t index,
+		   enum quantity quantity);
 /* Widens the bounds of a side by what only the other one could see, or knows of. */
 void diff_side_match(struct diff_side *side, const struct diff_side *other);
 

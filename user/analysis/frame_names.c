@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/intern.h"
 #include "base/text.h"
 #include "base/util.h"
 
@@ -27,10 +28,7 @@ static int intern(struct frame_names *frame_names, const char *name, struct fram
 			known->file = 0;
 		return (int)at;
 	}
-	if (index_add(&frame_names->index, hash, frame_names->all.count) ||
-	    vec_push(&frame_names->all, frame_name))
-		return -ENOMEM;
-	return (int)frame_names->all.count - 1;
+	return vec_push_indexed(&frame_names->all, &frame_names->index, hash, frame_name);
 }
 
 static int add_name(struct frame_names *frame_names, const char *name, struct frame_name frame_name)
@@ -69,7 +67,7 @@ static int add_unnamed(struct frame_names *frame_names, const struct profile_fra
 	int length = (int)strlen(file);
 	char name[STRING_MAX];
 
-	/* Generated code has no table of function starts: an address each would shred the graph. */
+	/* Where generated functions start is unknown. A name for each address would split them. */
 	if (frame->kind == FRAME_JIT)
 		return add_name(frame_names, *file == '[' ? file : "[jit]", frame_name);
 	if (!length)
@@ -90,14 +88,13 @@ static int add_frame(struct frame_names *frame_names, const struct profile_frame
 	int failed = count ? 0 : add_unnamed(frame_names, frame, false);
 
 	for (size_t i = 0; i < count && !failed; i++) {
-		const struct profile_line *line =
-			&profile->lines.items[frame->first_line + frame->line_count - 1 - i];
+		struct profile_line line = profile_frame_line(profile, frame, i);
 		struct frame_name frame_name = {
-			.kind = kind_of(frame, i > 0), .module = frame->module, .file = line->file};
+			.kind = kind_of(frame, i > 0), .module = frame->module, .file = line.file};
 
-		failed = line->name ? add_name(frame_names, profile_string(profile, line->name),
-					       frame_name)
-				    : add_unnamed(frame_names, frame, i > 0);
+		failed = line.name ? add_name(frame_names, profile_string(profile, line.name),
+					      frame_name)
+				   : add_unnamed(frame_names, frame, i > 0);
 	}
 	return failed ? failed : end_run(frame_names);
 }
@@ -300,12 +297,9 @@ frame_name_id frame_names_leaf(const struct frame_names *frame_names, uint32_t s
 static bool in_same_function(const struct bd_profile *profile, const struct profile_frame *a,
 			     const struct profile_frame *b)
 {
-	const struct profile_line *lines = profile->lines.items;
-
 	if (!a->line_count || !b->line_count)
 		return a->function_start == b->function_start;
-	return lines[a->first_line + a->line_count - 1].name ==
-	       lines[b->first_line + b->line_count - 1].name;
+	return profile_frame_line(profile, a, 0).name == profile_frame_line(profile, b, 0).name;
 }
 
 bool frame_names_pass_kernel(const struct bd_profile *profile, uint16_t event)
@@ -315,7 +309,7 @@ bool frame_names_pass_kernel(const struct bd_profile *profile, uint16_t event)
 
 	if (event_weighs_time(sampled))
 		return true;
-	/* Ticks and faults strike anywhere, even if a filter has left only those in one place. */
+	/* Ticks and faults can happen anywhere, even if a filter left only those in one place. */
 	if (!sampled->period || sampled->period_is_time ||
 	    strstr(profile_string(profile, sampled->name), "faults"))
 		return false;

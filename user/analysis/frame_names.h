@@ -34,7 +34,7 @@ struct frame_name {
 	string_id file;
 };
 
-/* A run of frame names, outermost first. */
+/* A sequence of frame names, outermost first. */
 struct frame_name_span {
 	const frame_name_id *items;
 	size_t count;
@@ -49,7 +49,7 @@ struct frame_names {
 	frame_name_id truncated;
 
 	struct hash_index index;
-	frame_name_path runs;	  /* of every frame, then every task, then every event */
+	frame_name_path runs; /* the span of every frame, then of every task, then of every event */
 	VEC(uint32_t) run_starts; /* one more than there are runs */
 };
 
@@ -80,7 +80,7 @@ void frame_name_shorten(char *out, size_t capacity, const char *name, const char
 
 /*
  * At least one frame name: the real function, then those inlined into it. In a named frame, frame
- * name `i` comes from the profile's line `first_line + line_count - 1 - i`.
+ * name `i` comes from profile_frame_line() of `i`.
  */
 struct frame_name_span frame_names_of_frame(const struct frame_names *frame_names, uint32_t frame);
 /* One frame name for each bit of `group`. */

@@ -133,7 +133,7 @@ static struct gate judge_either_way(const struct diff *diff, struct gate gate, d
 /* The totals are equal, so what can regress is a function's share of them. */
 static struct gate judge_functions(const struct diff *diff, double limit)
 {
-	/* No share's deviation is above that of one half. */
+	/* A share of one half has the greatest deviation, so this bounds that of any function. */
 	double deviation = sqrt(0.25 / diff->before.draws + 0.25 / diff->after.draws);
 	double whole = diff->before.total;
 	struct gate worst = {.verdict = judge(&(struct diff_change){0}, deviation, whole, limit)};
@@ -213,7 +213,7 @@ static struct gate judge_samples(const struct diff *diff, double limit)
 struct gate gate_judge(const struct diff *diff, double limit)
 {
 	struct gate gate = judge_samples(diff, limit);
-	/* A failure can only have spared the second run some work. */
+	/* A failure can only have shortened the second run, so a regression still stands. */
 	bool excuses_after = gate.verdict == VERDICT_REGRESSION;
 
 	if (diff->before.failure.is_grave || (diff->after.failure.is_grave && !excuses_after)) {

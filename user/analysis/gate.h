@@ -17,11 +17,10 @@ enum verdict {
 
 struct gate {
 	enum verdict verdict;
-	/* The change and the noise that the diff shows, as shares of the total before: 0.1 is 10%.
-	 */
+	/* The change and its noise, as shares of the total before: 0.1 is 10%. */
 	double growth, margin;
 	uint32_t function; /* the one that decided it when normalized; otherwise 0, the whole */
-	/* If it is incomplete, or its command failed: the side, which lies in the diff. */
+	/* The diff's side that is incomplete or whose command failed, if that is the verdict. */
 	const struct diff_side *culprit;
 	const char *reason; /* why they are not comparable, and the cure */
 };

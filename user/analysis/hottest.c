@@ -28,17 +28,12 @@ int bd_profile_hottest(const struct bd_profile *profile, unsigned int event,
 	CLEANUP(frame_names_deinit) struct frame_names frame_names = {0};
 	CLEANUP(breakdown_deinit) struct breakdown breakdown = {0};
 	AUTO_FREE frame_name_id *ids = NULL;
-	uint64_t sum = 0;
 	size_t count = 0;
 
 	if (weight)
-		*weight = 0;
+		*weight = profile_event_weight(profile, event);
 	if (event >= profile->events.count)
 		return -ENOENT;
-	vec_for_each(sample, &profile->samples)
-		sum += sample->event == event ? sample->weight : 0;
-	if (weight)
-		*weight = sum;
 	if (!capacity)
 		return 0;
 	if (frame_names_init(&frame_names, profile, 0, false) ||

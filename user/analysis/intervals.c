@@ -58,12 +58,12 @@ static uint64_t weight_within(const struct bd_profile *profile, const struct pro
 	       (from ? sample_weight_before(profile, sample, from) : 0);
 }
 
-/* Where the samples of one event stand as the intervals are gone through, from the last. */
+/* The state of a pass over the intervals, from the last to the first. */
 struct sweep {
 	const struct frame_names *frame_names;
 	uint16_t event;
 	bool past_kernel;
-	size_t unseen;		 /* how many samples end before the interval at hand */
+	size_t earlier;		 /* how many samples end before the interval at hand */
 	VEC(size_t) overlapping; /* the samples that have weight in it */
 	struct running *by_name;
 };
@@ -81,9 +81,9 @@ static int fill_interval(struct sweep *sweep, struct interval *interval, uint64_
 	const struct profile_sample *samples = profile->samples.items;
 	size_t kept = 0;
 
-	while (sweep->unseen && samples[sweep->unseen - 1].time >= from) {
-		if (samples[--sweep->unseen].event == sweep->event &&
-		    vec_push(&sweep->overlapping, sweep->unseen))
+	while (sweep->earlier && samples[sweep->earlier - 1].time >= from) {
+		if (samples[--sweep->earlier].event == sweep->event &&
+		    vec_push(&sweep->overlapping, sweep->earlier))
 			return -ENOMEM;
 	}
 	vec_for_each(index, &sweep->overlapping) {
@@ -116,7 +116,7 @@ int intervals_fill(interval_list *intervals, const struct frame_names *frame_nam
 		.frame_names = frame_names,
 		.event = event,
 		.past_kernel = frame_names_pass_kernel(profile, event),
-		.unseen = profile->samples.count,
+		.earlier = profile->samples.count,
 		.by_name = calloc(frame_names->all.count, sizeof(*sweep.by_name)),
 	};
 	uint64_t start = profile->info.start - (profile->info.start - origin) % length;

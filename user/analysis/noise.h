@@ -23,5 +23,5 @@ struct noise_model {
 double noise_deviation(const struct noise_model *model, const struct measure sides[2]);
 /* The largest difference within `z` standard deviations, with run-to-run variation. */
 double noise_margin(const struct noise_model *model, const struct measure sides[2], double z);
-/* The z that chance passes, either way, in any of `comparisons`, with probability `risk`. */
+/* The z that any of `comparisons` exceeds by chance, in either direction, with chance `risk`. */
 double noise_z(double risk, size_t comparisons);

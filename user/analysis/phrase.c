@@ -21,7 +21,7 @@ struct phrase phrase_count(double count)
 	return phrase;
 }
 
-/* By integers: "%f" would follow the locale of a program that embeds the library. */
+/* The two parts are printed apart, since the point of "%f" follows an embedder's locale. */
 static struct phrase phrase_decimal(double value, int decimals, const char *unit)
 {
 	double scale = pow(10, decimals), scaled = round(value * scale);

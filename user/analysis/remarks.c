@@ -69,11 +69,6 @@ void remarks_on_run(struct remarks *remarks, const struct bd_profile *profile)
 		    "a filter left some out, which the ledger still counts");
 }
 
-static bool counts_occurrences(const struct profile_event *event)
-{
-	return event_quantity(event) == QUANTITY_EVENTS;
-}
-
 static void add_lost(struct remarks *remarks, const struct profile_event *event, uint64_t count,
 		     const char *fate, const char *cause_and_cure, const char *slower)
 {
@@ -87,13 +82,12 @@ static void add_lost(struct remarks *remarks, const struct profile_event *event,
 
 static void add_lost_time(struct remarks *remarks, const struct bd_profile *profile, size_t index)
 {
-	double lost = (double)profile->events.items[index].lost_ns, kept = 0;
+	double lost = (double)profile->events.items[index].lost_ns, kept;
 	char brief[sizeof(remarks->items->brief)];
 
 	if (!profile->events.items[index].lost_ns)
 		return;
-	vec_for_each(sample, &profile->samples)
-		kept += sample->event == index ? (double)sample->weight * NS_PER_US : 0;
+	kept = (double)profile_event_weight(profile, index) * NS_PER_US;
 	snprintf(brief, sizeof(brief), "%s lost", phrase_time(lost).text);
 	add(remarks, REMARK_LOSS, "Lost", brief,
 	    "%s of the threads' time since collecting began, beside the %s shown",
@@ -104,7 +98,7 @@ static void add_losses(struct remarks *remarks, const struct profile_event *even
 {
 	const struct bd_ledger *ledger = &event->ledger;
 	const struct loss_causes *causes = &event->causes;
-	const char *slower = counts_occurrences(event) ? "raise -c" : "lower -F";
+	const char *slower = event_quantity(event) == QUANTITY_EVENTS ? "raise -c" : "lower -F";
 	uint64_t refused = ledger->dropped - MIN(ledger->dropped, causes->unkept + causes->skipped);
 	uint64_t throttled_ns =
 		ledger->throttled_ns - MIN(ledger->throttled_ns, causes->hotplug_ns);
@@ -159,7 +153,7 @@ static void add_scarcity(struct remarks *remarks, const struct bd_profile *profi
 	else if (samples && samples < FEW_SAMPLES)
 		add(remarks, REMARK_NOTE, "", "few samples",
 		    "too few for exact shares: record for longer, or %s",
-		    counts_occurrences(event) ? "lower -c" : "raise -F");
+		    event_quantity(event) == QUANTITY_EVENTS ? "lower -c" : "raise -F");
 }
 
 void remarks_on_event(struct remarks *remarks, const struct bd_profile *profile, size_t event)

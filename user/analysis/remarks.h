@@ -19,10 +19,9 @@ enum remark_kind {
 
 struct remark {
 	enum remark_kind kind;
-	const char
-		*caption; /* one word for a row of text; empty if it continues the event's ledger */
-	char brief[80];	  /* a few words for a status line; empty if it deserves none */
-	char text[448];	  /* a phrase without a full stop, with the cure where there is one */
+	const char *caption; /* one word before a row; empty if it continues the event's ledger */
+	char brief[80];	     /* a few words for a status line; empty if it deserves none */
+	char text[448];	     /* a phrase without a full stop, with the cure where there is one */
 };
 
 struct remarks {

@@ -15,14 +15,9 @@ uint32_t timeline_thread(const struct bd_profile *profile, const struct profile_
 static int compare_tracks(const struct bd_profile *profile, const struct profile_sample *a,
 			  const struct profile_sample *b)
 {
-	uint32_t pid_a = profile->tasks.items[a->task].pid,
-		 pid_b = profile->tasks.items[b->task].pid;
+	const struct profile_task *tasks = profile->tasks.items;
 
-	if (a->event != b->event)
-		return COMPARE(a->event, b->event);
-	if (pid_a != pid_b)
-		return COMPARE(pid_a, pid_b);
-	return COMPARE(timeline_thread(profile, a), timeline_thread(profile, b));
+	return COMPARE(a->event, b->event) ?: COMPARE(tasks[a->task].pid, tasks[b->task].pid) ?: COMPARE(timeline_thread(profile, a), timeline_thread(profile, b));
 }
 
 bool timeline_same_track(const struct bd_profile *profile, const struct profile_sample *a,
@@ -36,11 +31,8 @@ static int compare_samples(const void *left, const void *right, void *context)
 	const struct bd_profile *profile = context;
 	const struct profile_sample *a = &profile->samples.items[*(const uint32_t *)left];
 	const struct profile_sample *b = &profile->samples.items[*(const uint32_t *)right];
-	int order = compare_tracks(profile, a, b);
 
-	if (order)
-		return order;
-	return a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(a, b);
+	return compare_tracks(profile, a, b) ?: COMPARE(a->time, b->time) ?: COMPARE(a, b);
 }
 
 uint32_t *timeline_order(const struct bd_profile *profile)

@@ -1,5 +1,7 @@
 #include "export/html_tables.h"
 
+#include "base/intern.h"
+
 /* One line of one function. Many frames share a site, since they differ only by address. */
 struct site {
 	uint32_t frame_name, module, file, line;
@@ -42,20 +44,10 @@ static int intern_site(struct tables *tables, frame_name_id frame_name, const ch
 	int module_id = strings_intern(tables->paths, module);
 	int file_id = strings_intern(tables->paths, file);
 	struct site site = {frame_name, module_id, file_id, line, inlined};
-	uint64_t hash = hash_bytes(&site, sizeof(site));
-	struct index_probe probe = index_probe(&tables->site_index, hash);
-	uint32_t at;
 
 	if (module_id < 0 || file_id < 0)
 		return -ENOMEM;
-	while (index_next(&probe, &at)) {
-		if (memcmp(&tables->sites.items[at], &site, sizeof(site)) == 0)
-			return (int)at;
-	}
-	if (index_add(&tables->site_index, hash, tables->sites.count) ||
-	    vec_push(&tables->sites, site))
-		return -ENOMEM;
-	return (int)tables->sites.count - 1;
+	return vec_intern(&tables->sites, &tables->site_index, &site);
 }
 
 static int add_frame_sites(struct tables *tables, uint32_t index)
@@ -66,13 +58,10 @@ static int add_frame_sites(struct tables *tables, uint32_t index)
 	struct frame_name_span span = frame_names_of_frame(tables->frame_names, index);
 
 	for (size_t i = 0; i < span.count; i++) {
-		struct profile_line line = {0};
-		int site;
+		struct profile_line line = profile_frame_line(profile, frame, i);
+		int site = intern_site(tables, span.items[i], module,
+				       profile_string(profile, line.file), line.line, i > 0);
 
-		if (frame->line_count)
-			line = profile->lines.items[frame->first_line + frame->line_count - 1 - i];
-		site = intern_site(tables, span.items[i], module,
-				   profile_string(profile, line.file), line.line, i > 0);
 		if (site < 0 || vec_push(&tables->frame_sites, site))
 			return -ENOMEM;
 	}
@@ -80,7 +69,7 @@ static int add_frame_sites(struct tables *tables, uint32_t index)
 }
 
 /* Replaces `path` with a stack's sites. The mark on a cut stack has the cause for its file. */
-static int trace_stack(struct tables *tables, const struct profile_stack *stack)
+static int list_sites(struct tables *tables, const struct profile_stack *stack)
 {
 	const uint32_t *frames = profile_stack_frames(tables->profile, stack);
 
@@ -119,7 +108,7 @@ static int compare_stacks(const void *left, const void *right, void *context)
 	return COMPARE(a->depth, b->depth);
 }
 
-/* Sorted from the root, each stack mostly repeats the one before it. */
+/* Sorts the stacks from their roots, so that each mostly repeats the one before it. */
 static int order_stacks(struct tables *tables)
 {
 	size_t count = tables->profile->stacks.count;
@@ -135,14 +124,14 @@ static int order_stacks(struct tables *tables)
 	return 0;
 }
 
-/* Each is its cut, how many sites it shares with the one before, and the rest. */
+/* Writes each stack as its cut, the number of sites shared with the one before, and the rest. */
 static int write_stacks(struct tables *tables, struct writer *out, uint64_t *site_count)
 {
 	vec_for_each(index, &tables->stack_order) {
 		const struct profile_stack *stack = &tables->profile->stacks.items[*index];
 		size_t shared = 0;
 
-		if (trace_stack(tables, stack))
+		if (list_sites(tables, stack))
 			return -ENOMEM;
 		while (shared < MIN(tables->path.count, tables->previous.count) &&
 		       tables->path.items[shared] == tables->previous.items[shared])
@@ -161,7 +150,7 @@ static int write_stacks(struct tables *tables, struct writer *out, uint64_t *sit
 	return writer_flush(out);
 }
 
-/* Here and for samples, a column at a time, which compresses better than rows. */
+/* Sites and samples are written a column at a time, which compresses better than rows. */
 static void write_sites(const struct tables *tables, struct writer *out)
 {
 	writer_uleb(out, tables->sites.count);
@@ -182,7 +171,7 @@ static void write_samples(const struct tables *tables, uint16_t event, struct wr
 	const struct bd_profile *profile = tables->profile;
 	uint64_t before = 0;
 
-	/* Steps are zigzag-coded, so that samples need not be in order. */
+	/* Steps in time are zigzag-coded, so that samples need not be in order. */
 	vec_for_each(sample, &profile->samples) {
 		uint64_t time = html_offset(profile, sample->time);
 

@@ -1,4 +1,5 @@
-/* The little that the JSON formats share. No name here may be one of Jansson's, which we link. */
+/* Helpers for the JSON formats. Their names must differ from those of Jansson, which is linked too.
+ */
 #pragma once
 
 #include "base/writer.h"

@@ -216,10 +216,8 @@ static uint32_t location_of(struct otlp_dictionary *dictionary, uint32_t index)
 		return dictionary->locations[index];
 	proto_number(&entry, OTLP_LOCATION_MAPPING, mapping_of(dictionary, frame->module));
 	proto_number(&entry, OTLP_LOCATION_ADDRESS, frame->address);
-	for (size_t i = 0; i < span.count; i++)
-		add_line(dictionary, &entry, span.items[span.count - 1 - i],
-			 frame->line_count ? profile->lines.items[frame->first_line + i]
-					   : (struct profile_line){0});
+	for (size_t i = span.count; i-- > 0;)
+		add_line(dictionary, &entry, span.items[i], profile_frame_line(profile, frame, i));
 	add_frame_type(dictionary, &entry, frame_type(dictionary, frame));
 	return dictionary->locations[index] = intern(dictionary, OTLP_TABLE_LOCATIONS, &entry);
 }

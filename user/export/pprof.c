@@ -9,6 +9,7 @@
 #include "analysis/frame_names.h"
 #include "analysis/totals.h"
 #include "base/error.h"
+#include "base/intern.h"
 #include "export/export.h"
 #include "export/gzip.h"
 #include "export/pprof_fields.h"
@@ -172,7 +173,7 @@ static void add_tag(struct pprof *pprof, const char *key, unsigned int field, ui
 	}
 }
 
-/* Ids are numbers, since a server makes a series of every string label's value. */
+/* Ids are written as numbers, since a server makes a series of each value of a text label. */
 static void encode_tags(struct pprof *pprof)
 {
 	pprof->failed |= vec_push(&pprof->tag_starts, 0) != 0;
@@ -244,8 +245,7 @@ static void write_mappings(struct pprof *pprof, const total_list *totals)
 		proto_number(message, MAPPING_OFFSET, mapping->file_offset);
 		proto_number(message, MAPPING_PATH, copied_id(pprof, module->path));
 		proto_number(message, MAPPING_BUILD_ID, copied_id(pprof, module->build_id));
-		/* Also for a stripped file, or pprof would take names from whatever is at that
-		 * path. */
+		/* Otherwise pprof names a stripped file from whatever is at its path. */
 		proto_number(message, MAPPING_HAS_FUNCTIONS, true);
 		proto_number(message, MAPPING_HAS_FILES, mapping->has_lines);
 		proto_number(message, MAPPING_HAS_LINES, mapping->has_lines);
@@ -256,17 +256,10 @@ static void write_mappings(struct pprof *pprof, const total_list *totals)
 
 static uint64_t function_id(struct pprof *pprof, struct function function)
 {
-	uint64_t hash = hash_bytes(&function, sizeof(function));
-	struct index_probe probe = index_probe(&pprof->function_index, hash);
-	uint32_t at;
+	int at = vec_intern(&pprof->functions, &pprof->function_index, &function);
 
-	while (index_next(&probe, &at)) {
-		if (memcmp(&pprof->functions.items[at], &function, sizeof(function)) == 0)
-			return at + 1;
-	}
-	pprof->failed |= vec_push(&pprof->functions, function) ||
-			 index_add(&pprof->function_index, hash, pprof->functions.count - 1);
-	return pprof->functions.count;
+	pprof->failed |= at < 0;
+	return MAX(at, 0) + 1ULL;
 }
 
 static void add_line(struct pprof *pprof, frame_name_id frame_name, struct profile_line line)
@@ -286,23 +279,20 @@ static void add_line(struct pprof *pprof, frame_name_id frame_name, struct profi
 static void write_locations(struct pprof *pprof)
 {
 	const struct bd_profile *profile = pprof->profile;
-	static const struct profile_line no_line;
 
 	for (uint32_t index = 0; index < profile->frames.count; index++) {
 		const struct profile_frame *frame = &profile->frames.items[index];
 		struct frame_name_span span = frame_names_of_frame(&pprof->frame_names, index);
-		size_t outermost = (size_t)frame->first_line + frame->line_count - 1;
 
 		proto_number(&pprof->message, LOCATION_ID, index + 1ULL);
 		proto_number(&pprof->message, LOCATION_MAPPING, pprof->mapping_ids[frame->module]);
 		proto_number(&pprof->message, LOCATION_ADDRESS, frame->address);
 		for (size_t i = span.count; i-- > 0;)
-			add_line(pprof, span.items[i],
-				 frame->line_count ? profile->lines.items[outermost - i] : no_line);
+			add_line(pprof, span.items[i], profile_frame_line(profile, frame, i));
 		end_message(pprof, PROFILE_LOCATION);
 	}
 	proto_number(&pprof->message, LOCATION_ID, truncated_location(pprof));
-	add_line(pprof, pprof->frame_names.truncated, no_line);
+	add_line(pprof, pprof->frame_names.truncated, (struct profile_line){0});
 	end_message(pprof, PROFILE_LOCATION);
 }
 

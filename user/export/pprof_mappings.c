@@ -56,10 +56,8 @@ static int compare_mappings(const void *left, const void *right)
 {
 	const struct pprof_mapping *a = left, *b = right;
 
-	if (a->samples != b->samples)
-		return COMPARE(b->samples, a->samples);
 	/* Module 0 wraps around to the end. */
-	return COMPARE(a->module - 1, b->module - 1);
+	return COMPARE(b->samples, a->samples) ?: COMPARE(a->module - 1, b->module - 1);
 }
 
 struct pprof_mapping *pprof_mappings(const struct bd_profile *profile, const total_list *totals)

@@ -17,7 +17,7 @@
 #define MOST_FRAMES 1500
 #define MOST_ROWS 100
 #define NARROWEST 1.5
-/* Spires of frames too narrow for a name may rise this far above those that have one. */
+/* Frames too narrow for a name are drawn up to SPIRE_ROWS above the highest that has one. */
 #define NAMED_WIDTH 30
 #define SPIRE_ROWS 14
 #define HOVER_COLUMNS 200
@@ -107,11 +107,7 @@ static int compare_by_place(const void *left, const void *right)
 {
 	const struct box *a = left, *b = right;
 
-	if (a->node->depth != b->node->depth)
-		return COMPARE(a->node->depth, b->node->depth);
-	if (a->weight != b->weight)
-		return COMPARE(b->weight, a->weight);
-	return strcmp(a->name, b->name) ?: COMPARE(a->node, b->node);
+	return COMPARE(a->node->depth, b->node->depth) ?: COMPARE(b->weight, a->weight) ?: strcmp(a->name, b->name) ?: COMPARE(a->node, b->node);
 }
 
 static int choose_boxes(struct graph *graph, const struct call_tree *tree)

@@ -103,10 +103,10 @@ static int place_steps(struct trace *trace)
 	for (size_t at = 0; at < profile->samples.count; at++) {
 		const struct profile_sample *sample = sample_at(trace, at);
 		struct step *step = &trace->steps[at];
-		frame_name_path spare = trace->previous;
+		frame_name_path reused = trace->previous;
 
 		trace->previous = trace->path;
-		trace->path = spare;
+		trace->path = reused;
 		if (load_path(trace, at))
 			return -ENOMEM;
 
@@ -142,7 +142,7 @@ static size_t slice_limit(const struct trace *trace, size_t at, size_t depth)
 	return at;
 }
 
-/* Doubles the bar until few enough slices pass it. */
+/* Doubles `min_samples` until at most MAX_SLICES slices are that long. */
 static int choose_min_samples(struct trace *trace)
 {
 	uint64_t by_log2[32] = {0}, count = 0;

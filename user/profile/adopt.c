@@ -1,4 +1,4 @@
-/* Carries names from a copy of a profile back to the original. */
+/* Copies the names of frames from a selection back to the original profile. */
 #include "profile/profile.h"
 
 static int same_module(struct bd_profile *profile, const struct bd_profile *named, uint32_t index)

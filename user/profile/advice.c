@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "base/util.h"
 
-/* A stray cut is counted, but is not worth anyone's changing their build. */
+/* Advice is given only above these shares. A rare cut is not worth changing a build for. */
 #define CUT_SHARE_DIVISOR 1000
 #define UNNAMED_SHARE_DIVISOR 100
 #define NAME_SHOWN_MAX 64
@@ -76,8 +76,7 @@ enum {
 	TOPICS,
 };
 
-/* Weights are summed as floating point numbers, since those of another tool's stacks may be huge.
- */
+/* Weights are summed as doubles, since those of another tool's stacks may be huge. */
 struct stack_tally {
 	double weight;
 	uint32_t task; /* of one of its samples */

@@ -25,6 +25,5 @@ struct advice {
 int profile_advise(const struct bd_profile *profile, int event, bool unprivileged,
 		   struct advice *advice);
 
-/* Whether a file is an interpreter, whose debug files would name none of the program's functions.
- */
+/* Whether a file is an interpreter, whose debug files name none of the program's functions. */
 bool advice_is_interpreter(const char *path);

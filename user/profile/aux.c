@@ -1,3 +1,4 @@
+#include "base/intern.h"
 #include "base/map.h"
 #include "base/sized.h"
 #include "base/util.h"
@@ -27,19 +28,7 @@ int profile_aux_add_chunk(struct profile_aux *aux, struct profile_chunk chunk, c
 
 int profile_aux_add_mapping(struct profile_aux *aux, const struct traced_mapping *mapping)
 {
-	uint64_t hash = hash_bytes(mapping, sizeof(*mapping));
-	struct index_probe probe = index_probe(&aux->mapping_index, hash);
-	uint32_t at;
-
-	while (index_next(&probe, &at)) {
-		if (memcmp(&aux->mappings.items[at], mapping, sizeof(*mapping)) == 0)
-			return 0;
-	}
-	if (vec_reserve(&aux->mappings, 1) ||
-	    index_add(&aux->mapping_index, hash, aux->mappings.count))
-		return -ENOMEM;
-	aux->mappings.items[aux->mappings.count++] = *mapping;
-	return 0;
+	return vec_intern(&aux->mappings, &aux->mapping_index, mapping) < 0 ? -ENOMEM : 0;
 }
 
 static int compare_chunks(const void *left, const void *right)

@@ -16,17 +16,16 @@ struct profile_chunk {
 	uint8_t flags; /* enum bd_aux_flag bits */
 };
 
-/* Trace holds a process's own addresses, which frames do not. It has no padding. */
+/* Unlike frames, a trace holds run-time addresses, so it needs these. The struct has no padding. */
 struct traced_mapping {
-	uint64_t time; /* from which on it was there */
+	uint64_t time; /* when it was mapped */
 	uint64_t start, size, file_offset;
 	uint32_t pid, reserved;
 	string_id path, build_id;
 };
 
-/* A zeroed one is absent. */
 struct profile_aux {
-	bool present;
+	bool present; /* if not, the rest is zero */
 	uint16_t event;
 	struct aux_description description;
 	struct bd_aux_info ledger;	  /* without its `size` and `event` */

@@ -9,6 +9,7 @@
 
 #define LEFT_OUT UINT32_MAX
 
+/* A filter, resolved against one profile. */
 struct sieve {
 	struct bd_filter filter;
 	VEC(int) pids; /* of the filter, with each thread's id replaced by its process's */

@@ -23,9 +23,9 @@ static inline struct label_reader *label_reader_begin(struct label_reader *reade
 	return reader;
 }
 
-/* Takes any text, since a recording may hold anything. What is no label is passed over. */
+/* Takes any text, since a recording may hold anything. It skips whatever is not key=value. */
 bool label_reader_next(struct label_reader *reader);
 
 bool host_labels_have(const char *labels, const char *key);
-/* Whether the reader would pass over nothing. */
+/* Whether all of the text is labels, so that the reader would skip nothing. */
 bool host_labels_are_pairs(const char *labels);

@@ -29,7 +29,16 @@ int bd_profile_outcome(const struct bd_profile *profile, struct bd_outcome *outc
 	return sized_write(outcome, &ours, sizeof(ours));
 }
 
-/* Between two readings, the time is taken to have grown evenly. */
+uint64_t profile_event_weight(const struct bd_profile *profile, size_t event)
+{
+	uint64_t weight = 0;
+
+	vec_for_each(sample, &profile->samples)
+		weight += sample->event == event ? sample->weight : 0;
+	return weight;
+}
+
+/* The unseen time up to `time`. Between two readings, it is taken to have grown evenly. */
 static uint64_t unseen_by(const struct bd_profile *profile, uint64_t time)
 {
 	struct unseen_reading last = {profile->info.start, 0};

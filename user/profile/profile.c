@@ -1,5 +1,6 @@
 #include "profile/profile.h"
 
+#include "base/intern.h"
 #include "base/util.h"
 
 struct bd_profile *profile_create(void)
@@ -38,41 +39,14 @@ void bd_profile_destroy(struct bd_profile *profile)
 	free(profile);
 }
 
-/* Appends `item` and indexes it, or does neither. */
-#define add_indexed(table, index, hash, item)                                                      \
-	(vec_reserve(table, 1) || index_add(index, hash, (table)->count)                           \
-		 ? -ENOMEM                                                                         \
-		 : ((table)->items[(table)->count] = (item), (int)(table)->count++))
-
-/* For items that have no padding, and so can be compared as bytes. */
-static int find_same(const struct hash_index *index, uint64_t hash, const void *items,
-		     const void *wanted, size_t size)
-{
-	struct index_probe probe = index_probe(index, hash);
-	uint32_t at;
-
-	while (index_next(&probe, &at)) {
-		if (memcmp((const char *)items + at * size, wanted, size) == 0)
-			return (int)at;
-	}
-	return -ENOENT;
-}
-
 int profile_intern_module(struct bd_profile *profile, const struct profile_module *module)
 {
-	uint64_t hash = hash_bytes(module, sizeof(*module));
-	int at = find_same(&profile->module_index, hash, profile->modules.items, module,
-			   sizeof(*module));
-
-	return at >= 0 ? at : add_indexed(&profile->modules, &profile->module_index, hash, *module);
+	return vec_intern(&profile->modules, &profile->module_index, module);
 }
 
 int profile_intern_task(struct bd_profile *profile, const struct profile_task *task)
 {
-	uint64_t hash = hash_bytes(task, sizeof(*task));
-	int at = find_same(&profile->task_index, hash, profile->tasks.items, task, sizeof(*task));
-
-	return at >= 0 ? at : add_indexed(&profile->tasks, &profile->task_index, hash, *task);
+	return vec_intern(&profile->tasks, &profile->task_index, task);
 }
 
 int profile_intern_frame(struct bd_profile *profile, const struct profile_frame *frame)
@@ -90,7 +64,7 @@ int profile_intern_frame(struct bd_profile *profile, const struct profile_frame 
 			return (int)at;
 	}
 	fresh.first_line = fresh.line_count = 0;
-	return add_indexed(&profile->frames, &profile->frame_index, hash, fresh);
+	return vec_push_indexed(&profile->frames, &profile->frame_index, hash, fresh);
 }
 
 int profile_intern_stack(struct bd_profile *profile, const uint32_t *frames, size_t depth,
@@ -111,7 +85,7 @@ int profile_intern_stack(struct bd_profile *profile, const uint32_t *frames, siz
 	}
 	if (first + depth > UINT32_MAX || vec_append(&profile->stack_frames, frames, depth))
 		return -ENOMEM;
-	return add_indexed(&profile->stacks, &profile->stack_index, hash, fresh);
+	return vec_push_indexed(&profile->stacks, &profile->stack_index, hash, fresh);
 }
 
 int profile_name_frame(struct bd_profile *profile, uint32_t frame, const struct source_line *lines,

@@ -19,7 +19,7 @@ enum frame_kind {
 	FRAME_JIT, /* in memory that no file backs */
 };
 
-/* A file, the kernel, or a part of it. Module 0 is none. */
+/* A file, the kernel, or a part of it. Module 0 means none. */
 struct profile_module {
 	uint64_t identity; /* tells apart files that share a path; means nothing else */
 	/* The executable segment: its link-time address, place in the file and size; or zeros. */
@@ -45,7 +45,8 @@ struct profile_frame {
 	uint64_t address;
 	uint64_t function_start; /* where the unwind table gives it; otherwise `address` */
 	uint32_t module;
-	/* In `lines`: the innermost inlined function first, the real one last. None: unnamed. */
+	/* Its `lines`, from the innermost inlined function to the real one. Unnamed, it has none.
+	 */
 	uint32_t first_line;
 	uint16_t line_count;
 	uint8_t kind;
@@ -57,7 +58,7 @@ struct profile_stack {
 	uint8_t cut; /* enum bd_cut */
 };
 
-/* A thread, as it was labelled at a sample's instant. */
+/* A thread, with the names and labels that it had when a sample was taken. */
 struct profile_task {
 	uint32_t pid, tid;
 	string_id comm, process_name;
@@ -159,6 +160,18 @@ static inline const uint32_t *profile_stack_frames(const struct bd_profile *prof
 	return profile->stack_frames.items + stack->first;
 }
 
+/* A frame's function number `i`, where 0 is the real one. It is empty if the frame is unnamed. */
+static inline struct profile_line profile_frame_line(const struct bd_profile *profile,
+						     const struct profile_frame *frame, size_t i)
+{
+	return frame->line_count
+		       ? profile->lines.items[frame->first_line + frame->line_count - 1 - i]
+		       : (struct profile_line){0};
+}
+
+/* The sum of the weights of an event's samples. */
+uint64_t profile_event_weight(const struct bd_profile *profile, size_t event);
+
 /* Adds a stack to `quality`, as often as `samples` says. */
 void profile_count_stack(const struct bd_profile *profile, const struct profile_stack *stack,
 			 uint64_t samples, struct bd_quality *quality);
@@ -205,5 +218,5 @@ void profile_drop_losses(struct bd_profile *profile, uint64_t before);
 /* The CPU time in the profile's span that got no sample of the event; 0 if it was not measured. */
 uint64_t profile_unseen_ns(const struct bd_profile *profile, const struct profile_event *event);
 
-/* Roughly the memory that it fills. */
+/* Roughly how much memory the profile takes. */
 size_t profile_bytes(const struct bd_profile *profile);

@@ -1,6 +1,6 @@
 /*
  * profile_select() in steps, for an owner that holds indexes into the old profile and needs those
- * entries in the new one too. A failure sticks, and shows at the end.
+ * entries in the new one too. selection_end() reports a failure of any step.
  */
 #pragma once
 

@@ -60,7 +60,7 @@ static void write_stored(struct block_writer *writer, unsigned int kind, unsigne
 	writer->written += sizeof(header) + size;
 }
 
-/* Keeps a very regular profile from looking like a bomb, even if the file is then gzipped. */
+/* Adds noise, so that a very regular profile does not look like a bomb, even once gzipped. */
 static void pad(struct block_writer *writer, size_t coming)
 {
 	uint64_t noise[128];

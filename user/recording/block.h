@@ -30,7 +30,7 @@ enum block_kind {
 	BLOCK_TASKS,
 	BLOCK_SAMPLES,
 	BLOCK_LOSSES,
-	BLOCK_TRACE, /* these four are optional */
+	BLOCK_TRACE, /* from here on, kinds are optional */
 	BLOCK_CHUNKS,
 	BLOCK_TRACED_MAPPINGS,
 	BLOCK_UNSEEN,
@@ -57,7 +57,7 @@ void block_write(struct block_writer *writer, unsigned int kind, unsigned int fl
 		 const void *payload, size_t size, uint64_t copied);
 void block_writer_deinit(struct block_writer *writer);
 
-/* What went wrong with a recording, from the least to the most telling. */
+/* What went wrong with a recording. Of several flaws, the last in this list is reported. */
 enum flaw {
 	FLAW_NONE,
 	FLAW_UNFINISHED,
@@ -89,6 +89,6 @@ void block_read_file_header(struct block_reader *reader);
 /* Steps over damage to the next sound block. Returns 1, 0 at the end, or -ENOMEM. */
 int block_read(struct block_reader *reader, struct block *block);
 void block_reader_note(struct block_reader *reader, enum flaw flaw, uint64_t at);
-/* Asks before growing by `amount`. False, with the flaw noted, for a decompression bomb. */
+/* Call before data grows by `amount`. For a decompression bomb, notes the flaw and is false. */
 bool block_reader_expand(struct block_reader *reader, uint64_t amount);
 void block_reader_deinit(struct block_reader *reader);

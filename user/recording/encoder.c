@@ -5,7 +5,7 @@
 #include "recording/block.h"
 #include "recording/table.h"
 
-/* Damage costs a whole block, and larger ones compress hardly better. */
+/* Damage costs a whole block, and blocks larger than this hardly compress better. */
 #define BLOCK_TARGET (256 * KIB)
 
 struct taken_block {
@@ -14,7 +14,8 @@ struct taken_block {
 	struct writer payload;
 };
 
-struct frame_names {
+/* A frame's lines. If they have changed, the frame was named again. */
+struct taken_lines {
 	uint32_t first_line, line_count;
 };
 
@@ -24,7 +25,7 @@ struct recording_encoder {
 	struct table_writer table;
 	VEC(struct taken_block) taken;
 	size_t next_row[BLOCK_KINDS];
-	VEC(struct frame_names) names; /* by frame, as they were last taken */
+	VEC(struct taken_lines) names; /* by frame, as they were last taken */
 	VEC(uint32_t) renamed;
 	struct writer description; /* as it was last taken */
 	/* From the hash of some outermost frames to the first stack that had them. */
@@ -160,15 +161,15 @@ static void take_names(struct recording_encoder *encoder, const struct bd_profil
 {
 	encoder->renamed.count = encoder->next_row[BLOCK_NAMES] = 0;
 	while (encoder->names.count < profile->frames.count && !encoder->error)
-		encoder->error = vec_push(&encoder->names, (struct frame_names){0});
+		encoder->error = vec_push(&encoder->names, (struct taken_lines){0});
 	for (size_t i = 1; i < profile->frames.count && !encoder->error; i++) {
 		const struct profile_frame *frame = &profile->frames.items[i];
-		struct frame_names *known = &encoder->names.items[i];
+		struct taken_lines *known = &encoder->names.items[i];
 
 		if (known->line_count == frame->line_count &&
 		    (!frame->line_count || known->first_line == frame->first_line))
 			continue;
-		*known = (struct frame_names){frame->first_line, frame->line_count};
+		*known = (struct taken_lines){frame->first_line, frame->line_count};
 		encoder->error = vec_push(&encoder->renamed, i);
 	}
 	take_rows(encoder, profile, BLOCK_NAMES, encoder->renamed.count, put_names);
@@ -304,12 +305,29 @@ static void take_trace(struct recording_encoder *encoder, const struct bd_profil
 	take_rows(encoder, profile, BLOCK_CHUNKS, aux->chunks.count, put_chunk);
 }
 
-/* It spells its strings out, so that it depends on no other block. */
+/* The last block that was taken is a description. It stays only if it differs from the one before.
+ */
+static void keep_description_if_changed(struct recording_encoder *encoder)
+{
+	struct writer *fresh = &encoder->taken.items[encoder->taken.count - 1].payload;
+	struct writer *last = &encoder->description;
+
+	if (fresh->buffer.count == last->buffer.count &&
+	    memcmp(fresh->buffer.items, last->buffer.items, last->buffer.count) == 0) {
+		writer_deinit(fresh);
+		encoder->taken.count--;
+		return;
+	}
+	last->buffer.count = 0;
+	writer_bytes(last, fresh->buffer.items, fresh->buffer.count);
+	check(encoder, last->error);
+}
+
+/* The description holds its own strings, so that it depends on no other block. */
 static void take_description(struct recording_encoder *encoder, const struct bd_profile *profile)
 {
 	const struct profile_info *info = &profile->info;
 	struct table_writer *table = &encoder->table;
-	struct writer *last = &encoder->description, fresh = writer_to_memory();
 
 	table_put(table, DESCRIPTION_RUN, info->start);
 	table_put(table, DESCRIPTION_RUN, info->wall_start);
@@ -329,21 +347,9 @@ static void take_description(struct recording_encoder *encoder, const struct bd_
 	table_put(table, DESCRIPTION_OUTCOME, info->command_status);
 	table_put(table, DESCRIPTION_OUTCOME, info->command_signal);
 	table_put(table, DESCRIPTION_OUTCOME, info->some_tasks_only);
-	table_finish(table, 0, profile->events.count, &fresh);
-	check(encoder, fresh.error);
-	if (!encoder->error &&
-	    (fresh.buffer.count != last->buffer.count ||
-	     memcmp(fresh.buffer.items, last->buffer.items, last->buffer.count) != 0)) {
-		last->buffer.count = 0;
-		writer_bytes(last, fresh.buffer.items, fresh.buffer.count);
-		encoder->error = last->error;
-		if (!encoder->error)
-			encoder->error = vec_push(
-				&encoder->taken, (struct taken_block){BLOCK_DESCRIPTION, 0, fresh});
-		if (!encoder->error)
-			return;
-	}
-	writer_deinit(&fresh);
+	take_block(encoder, BLOCK_DESCRIPTION, 0, profile->events.count);
+	if (!encoder->error)
+		keep_description_if_changed(encoder);
 }
 
 static void take_status(struct recording_encoder *encoder, const struct bd_profile *profile)

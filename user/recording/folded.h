@@ -19,5 +19,5 @@ struct folded_lines {
 int folded_read(struct source *source, const char *name, const struct logger *log,
 		struct bd_profile *profile, struct bd_error *error);
 
-/* The second step of that. Returns 0 or -ENOMEM. */
+/* folded_read()'s second step: turns the words into frames and tasks. Returns 0 or -ENOMEM. */
 int folded_build(const struct folded_lines *lines, struct bd_profile *profile);

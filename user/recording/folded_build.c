@@ -230,7 +230,7 @@ static int add_sample(struct builder *builder, const struct profile_stack *line,
 	if (builder->names_events)
 		event_name = profile_string(builder->words, *words++);
 	event = event_for(builder->profile, event_name);
-	/* Only a function has a suffix: this tool leaves threads out. */
+	/* A first word with a suffix is a function, so the tool that wrote it left threads out. */
 	if (words < end && !suffix_of(profile_string(builder->words, *words))) {
 		comm = intern_name(builder, profile_string(builder->words, *words), true,
 				   words + 1 == end);

@@ -14,9 +14,9 @@
 /* Between thousands, in one locale or another. The last two are spaces that do not break. */
 #define SEPARATORS ".,'\u00a0\u202f"
 #define TOTAL_MAX 0x1p62L
-/* So many lines that are no stacks, before any that is, are not a title. */
+/* A file that begins with this many lines that are not stacks is refused. */
 #define PREAMBLE_MAX 1000
-/* Frames in all distinct lines. In plain text each takes two bytes, so only gzip can pass this. */
+/* The limit on frames in all distinct lines. Each takes two bytes, so only gzip can pass it. */
 #define FRAMES_FREE (4 * MIB)
 #define FRAMES_PER_BYTE 16
 

@@ -4,7 +4,7 @@
 
 #include "recording/rows.h"
 
-/* These signals come from a user or a reader who has had enough, and are no fault of the run. */
+/* These signals mean that a user or a reader stopped the command, and not that it failed. */
 static bool command_failed(const struct profile_info *info)
 {
 	return info->command_status && info->command_signal != SIGINT &&
@@ -13,7 +13,7 @@ static bool command_failed(const struct profile_info *info)
 
 bool recording_is_of_failed_run(int fd)
 {
-	CLEANUP(source_deinit) struct source source = {.fd = fd};
+	CLEANUP(source_deinit) struct source source = source_from_fd(fd);
 	CLEANUP(block_reader_deinit) struct block_reader blocks = {.source = &source};
 	CLEANUP(row_decoder_deinit)
 	struct row_decoder rows = {.profile = profile_create(), .blocks = &blocks};

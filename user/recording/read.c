@@ -8,7 +8,8 @@
 #include "recording/folded.h"
 #include "recording/rows.h"
 
-/* Far beyond any real run, in which a sample's time alone takes two bytes. */
+/* The limit on names in all paths. No real run comes near: a sample's time alone takes two bytes.
+ */
 #define PATH_NAMES_FREE (64 * MIB)
 #define PATH_NAMES_PER_BYTE 4096
 /* A name counts once more for each so many bytes. */
@@ -78,7 +79,7 @@ static uint64_t names_in_frame(const struct bd_profile *profile, const struct pr
 	return MAX(names, 1);
 }
 
-/* By frame, for the caller to free; NULL without memory. */
+/* How many names each frame counts as. The caller frees the array. NULL without memory. */
 static uint32_t *count_names(const struct bd_profile *profile)
 {
 	AUTO_FREE uint8_t *extra = malloc(strings_count(&profile->strings));
@@ -119,7 +120,7 @@ static int check_paths(const struct bd_profile *profile, uint64_t file_bytes)
 	return 0;
 }
 
-/* What gzip has added counts as expansion too, unless it is as little as with real blocks. */
+/* Expansion by gzip counts too, beyond the factor of two that real blocks can reach. */
 static bool charge_for_gzip(struct block_reader *blocks, uint64_t *charged)
 {
 	const struct source *source = blocks->source;
@@ -197,7 +198,7 @@ static int read_recording(struct source *source, const char *name, const struct 
 int bd_profile_read(int fd, const struct bd_read_options *options, struct bd_profile **profile,
 		    struct bd_error *error)
 {
-	CLEANUP(source_deinit) struct source source = {.fd = fd};
+	CLEANUP(source_deinit) struct source source = source_from_fd(fd);
 	struct bd_read_options ours;
 	int err = sized_read(&ours, sizeof(ours), options, error);
 

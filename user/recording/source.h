@@ -15,9 +15,8 @@
 	"%s expands to more than a gzip file of this size may: if you trust it, decompress it "    \
 	"first"
 
-/* Zero it and set `fd`, which is not owned. */
 struct source {
-	int fd;
+	int fd; /* not owned */
 	/*
 	 * The input ends at the first failure. -EBADMSG is a gzip stream that is cut or damaged,
 	 * and -E2BIG one that is a bomb. -EILSEQ is text that its encoding does not allow.
@@ -35,7 +34,12 @@ struct source {
 	iconv_t decoder;
 };
 
-/* How many bytes are ready: fewer than `wanted` only at the end. It may move them. */
+static inline struct source source_from_fd(int fd)
+{
+	return (struct source){.fd = fd};
+}
+
+/* Returns how many bytes are ready, which is fewer than `wanted` only at the end. They may move. */
 size_t source_fill(struct source *source, size_t wanted);
 
 static inline const uint8_t *source_bytes(const struct source *source)
@@ -50,7 +54,7 @@ static inline void source_skip(struct source *source, size_t size)
 	source->offset += size;
 }
 
-/* Turns all that is not yet consumed from `encoding` into UTF-8. Once only; a negative errno. */
+/* Converts the rest from `encoding` to UTF-8. Call it once at most. Returns 0 or -errno. */
 int source_decode(struct source *source, const char *encoding);
 
 void source_deinit(struct source *source);

@@ -102,7 +102,6 @@ enum {
 	UNSEEN_NS,
 };
 
-/* Start it with table_writer_init(). */
 struct table_writer {
 	struct writer columns[TABLE_COLUMNS];
 	uint64_t last[TABLE_COLUMNS];

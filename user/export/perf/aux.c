@@ -1,7 +1,5 @@
 #include "export/perf/aux.h"
 
-#include <linux/perf_event.h>
-
 #include "aux/spe.h"
 #include "base/map.h"
 
@@ -18,8 +16,7 @@
 
 struct streams {
 	const struct bd_profile *profile;
-	struct writer *out;
-	uint64_t size;
+	struct perf_section *section;
 	struct map indexes;    /* from a thread and a CPU to its stream, plus one */
 	VEC(uint64_t) lengths; /* of each stream so far */
 };
@@ -30,19 +27,10 @@ static void streams_deinit(struct streams *streams)
 	vec_free(&streams->lengths);
 }
 
-static void put(struct streams *streams, const void *bytes, size_t size)
-{
-	streams->size += size;
-	if (streams->out)
-		writer_bytes(streams->out, bytes, size);
-}
-
 static void put_record(struct streams *streams, uint32_t type, const void *body, size_t size)
 {
-	const struct perf_event_header header = {type, 0, sizeof(header) + size};
-
-	put(streams, &header, sizeof(header));
-	put(streams, body, size);
+	perf_put_header(streams->section, type, 0, size);
+	perf_put(streams->section, body, size);
 }
 
 /* perf computes zero + (ticks * multiplier >> shift), with a multiplier of 32 bits. */
@@ -119,8 +107,8 @@ static int put_bytes(struct streams *streams, const struct profile_chunk *chunk,
 	body.offset = streams->lengths.items[body.index];
 	streams->lengths.items[body.index] += body.size;
 	put_record(streams, RECORD_AUXTRACE, &body, sizeof(body));
-	put(streams, bytes, size);
-	put(streams, &(uint64_t){0}, body.size - size);
+	perf_put(streams->section, bytes, size);
+	perf_put(streams->section, &(uint64_t){0}, body.size - size);
 	return 0;
 }
 
@@ -143,9 +131,9 @@ static int put_spe(struct streams *streams, const struct profile_chunk *chunk, c
 	return status ?: put_bytes(streams, chunk, bytes + begin, stream.at - begin);
 }
 
-int perf_write_trace(const struct bd_profile *profile, struct writer *out, uint64_t *size)
+int perf_write_trace(const struct bd_profile *profile, struct perf_section *section)
 {
-	CLEANUP(streams_deinit) struct streams streams = {.profile = profile, .out = out};
+	CLEANUP(streams_deinit) struct streams streams = {.profile = profile, .section = section};
 	const struct profile_aux *aux = &profile->aux;
 	int status = 0;
 
@@ -158,6 +146,5 @@ int perf_write_trace(const struct bd_profile *profile, struct writer *out, uint6
 				 ? put_spe(&streams, chunk, bytes)
 				 : put_bytes(&streams, chunk, bytes, chunk->length);
 	}
-	*size = streams.size;
 	return status;
 }

@@ -1,8 +1,8 @@
 /*
- * Made-up addresses for perf.data. A profile keeps no process's addresses, and perf wants nothing
- * else, so every module gets one place that is the same in all processes. perf then names a frame
- * from the module's file, or from a symbol that perf.data itself defines. The format has those
- * for the kernel only, so whatever is named that way looks like kernel code.
+ * Made-up addresses for perf.data. perf needs run-time addresses, which a profile does not keep, so
+ * every module gets one place that is the same in all processes. perf then names a frame from the
+ * module's file, or from a symbol that perf.data itself defines. The format has such symbols for
+ * the kernel only, so whatever is named that way looks like kernel code.
  */
 #pragma once
 
@@ -35,8 +35,8 @@ struct perf_frame {
 };
 
 /*
- * To perf each starts at offset 0 of its object, and it merges what has the same offset or extent
- * there. So an object's symbols all differ in size, and a frame lies at its symbol's last byte.
+ * perf takes each symbol to start at offset 0 of its object, and merges those with the same offset
+ * or extent. So an object's symbols all differ in size, and a frame lies at its symbol's last byte.
  */
 struct perf_symbol {
 	uint64_t start;

@@ -14,8 +14,7 @@
 #define NAME_ALIGNMENT 64
 /* In a build id's entry: the byte after the id holds its length. */
 #define MISC_BUILD_ID_SIZE (1 << 15)
-/* perf refuses attributes larger than its own, and every perf that can read the rest knows these.
- */
+/* perf refuses attributes larger than its own. Any perf that can read the rest knows this size. */
 #define ATTR_SIZE PERF_ATTR_SIZE_VER5
 
 struct section {
@@ -58,21 +57,19 @@ static void put_string(struct writer *out, const char *text)
 	put_padded(out, text);
 }
 
-/* Only a timer or a trace is described as what it was. Events' names are in a feature. */
+/* Only timers and traces keep their real type. The events' names are in a feature. */
 static void put_attr(struct writer *out, const struct bd_profile *profile, size_t index)
 {
 	const struct profile_event *event = &profile->events.items[index];
 	const struct aux_description *trace = &profile->aux.description;
-	bool is_timer = event_is_timer(event);
 	struct perf_event_attr attr = {
-		.type = is_timer ? PERF_TYPE_SOFTWARE : PERF_TYPE_RAW,
-		.config = is_timer ? PERF_COUNT_SW_CPU_CLOCK : 0,
+		.type = event_is_timer(event) ? PERF_TYPE_SOFTWARE : PERF_TYPE_RAW,
+		.config = event_is_timer(event) ? PERF_COUNT_SW_CPU_CLOCK : 0,
 		.size = ATTR_SIZE,
 		.sample_period = event_amount(event, 1),
 		.sample_type = PERF_FIELDS,
 		.sample_id_all = 1,
-		/* Or perf report misses the kernel's mapping, and warns that it can name nothing.
-		 */
+		/* Otherwise perf report warns that it found no mapping of the kernel. */
 		.exclude_kernel = 1,
 		.mmap = 1,
 		.mmap2 = 1,
@@ -134,7 +131,7 @@ static void put_architecture(const struct perf_layout *layout, struct writer *ou
 	put_known_string(layout, out, layout->frame_names.profile->info.architecture);
 }
 
-/* Those that exist, and those that are online. */
+/* The number of CPUs that exist, and of those that are online. */
 static void put_cpu_counts(const struct perf_layout *layout, struct writer *out)
 {
 	put_u32(out, MAX(layout->frame_names.profile->info.cpu_count, 1));

@@ -26,10 +26,9 @@ struct trailer {
 struct records {
 	const struct perf_layout *layout;
 	const struct bd_profile *profile;
-	struct writer *out;
-	uint64_t size;
+	struct perf_section section;
 	struct trailer now;
-	/* What perf has been told. The values of the last two mean nothing. */
+	/* What perf has been told. The last two are sets. */
 	struct map task_of_thread, mapped, cgroups;
 	VEC(uint64_t) chain;
 	uint64_t context; /* of the chain's last address */
@@ -44,18 +43,18 @@ static void records_deinit(struct records *records)
 	vec_free(&records->chain);
 }
 
-static void put(struct records *records, const void *bytes, size_t size)
+void perf_put(struct perf_section *section, const void *bytes, size_t size)
 {
-	records->size += size;
-	if (records->out)
-		writer_bytes(records->out, bytes, size);
+	section->size += size;
+	if (section->out)
+		writer_bytes(section->out, bytes, size);
 }
 
-static void put_header(struct records *records, uint32_t type, uint16_t misc, size_t body_size)
+void perf_put_header(struct perf_section *section, uint32_t type, uint16_t misc, size_t body_size)
 {
 	struct perf_event_header header = {type, misc, sizeof(header) + body_size};
 
-	put(records, &header, sizeof(header));
+	perf_put(section, &header, sizeof(header));
 }
 
 /* Most records are some fixed fields, a padded name, and the trailer. */
@@ -67,10 +66,10 @@ static void put_named(struct records *records, uint32_t type, uint16_t misc, con
 
 	memset(padded + length, 0, 8);
 	length = ALIGN_UP(length + 1, 8);
-	put_header(records, type, misc, size + length + sizeof(records->now));
-	put(records, fields, size);
-	put(records, padded, length);
-	put(records, &records->now, sizeof(records->now));
+	perf_put_header(&records->section, type, misc, size + length + sizeof(records->now));
+	perf_put(&records->section, fields, size);
+	perf_put(&records->section, padded, length);
+	perf_put(&records->section, &records->now, sizeof(records->now));
 }
 
 /* Remembers `value`, and says whether it differs from the one before. */
@@ -159,24 +158,23 @@ static void put_mapping(struct records *records, const struct perf_mapping *mapp
 		  mapping->path, MAX_PATH);
 }
 
-/* Once for each thread, not process: perf keeps a reused thread id in its first process. */
+/* Each thread gets its own record, since perf keeps a reused thread id in its first process. */
 static void announce_mapping(struct records *records, uint32_t index)
 {
 	if (is_news(records, &records->mapped, (uint64_t)records->now.tid << 32 | index, records))
 		put_mapping(records, &records->layout->mappings.items[index]);
 }
 
-/* With the names and the real mappings of its threads, which perf puts in order by time. */
+/* Writes the trace, with its threads' names and real mappings. perf sorts those by time. */
 static void put_trace(struct records *records)
 {
 	const struct bd_profile *profile = records->profile;
 	const struct trailer before = records->now;
 
-	records->failed |= perf_write_trace(profile, records->out, &records->size) != 0;
+	records->failed |= perf_write_trace(profile, &records->section) != 0;
 	vec_for_each(chunk, &profile->aux.chunks) {
 		const struct profile_task *task = &profile->tasks.items[chunk->task];
-		/* perf reckons a packet's time a little differently, and must have a name by then.
-		 */
+		/* The first name is dated 0, since perf may date a packet a little earlier. */
 		bool is_first = !map_get(&records->task_of_thread, task->tid);
 
 		records->now = (struct trailer){task->pid,  task->tid, is_first ? 0 : chunk->start,
@@ -276,10 +274,11 @@ static void put_sample(struct records *records, const struct profile_sample *sam
 			mode = PERF_RECORD_MISC_KERNEL;
 	}
 	chain_size = records->chain.count * sizeof(uint64_t);
-	put_header(records, PERF_RECORD_SAMPLE, mode, sizeof(fields) + chain_size + sizeof(cgroup));
-	put(records, &fields, sizeof(fields));
-	put(records, records->chain.items, chain_size);
-	put(records, &cgroup, sizeof(cgroup));
+	perf_put_header(&records->section, PERF_RECORD_SAMPLE, mode,
+			sizeof(fields) + chain_size + sizeof(cgroup));
+	perf_put(&records->section, &fields, sizeof(fields));
+	perf_put(&records->section, records->chain.items, chain_size);
+	perf_put(&records->section, &cgroup, sizeof(cgroup));
 }
 
 static void put_losses(struct records *records)
@@ -290,10 +289,10 @@ static void put_losses(struct records *records)
 		if (!lost)
 			continue;
 		records->now.id = perf_event_id(i);
-		put_header(records, PERF_RECORD_LOST_SAMPLES, 0,
-			   sizeof(lost) + sizeof(records->now));
-		put(records, &lost, sizeof(lost));
-		put(records, &records->now, sizeof(records->now));
+		perf_put_header(&records->section, PERF_RECORD_LOST_SAMPLES, 0,
+				sizeof(lost) + sizeof(records->now));
+		perf_put(&records->section, &lost, sizeof(lost));
+		perf_put(&records->section, &records->now, sizeof(records->now));
 	}
 }
 
@@ -301,8 +300,10 @@ int perf_write_records(const struct perf_layout *layout, struct writer *out, uin
 {
 	const struct bd_profile *profile = layout->frame_names.profile;
 	CLEANUP(records_deinit)
-	struct records records = {
-		.layout = layout, .profile = profile, .out = out, .now.id = perf_event_id(0)};
+	struct records records = {.layout = layout,
+				  .profile = profile,
+				  .section.out = out,
+				  .now.id = perf_event_id(0)};
 
 	/* The last frame and "[truncated]" may each go past the limit, with a context's mark. */
 	if (vec_reserve(&records.chain, MAX_CHAIN + 4))
@@ -314,10 +315,10 @@ int perf_write_records(const struct perf_layout *layout, struct writer *out, uin
 		put_sample(&records, &profile->samples.items[i]);
 		/* A trace has put records of all times first, so then there is only one round. */
 		if (i % SAMPLES_IN_ROUND == SAMPLES_IN_ROUND - 1 && !perf_takes_trace(profile))
-			put_header(&records, RECORD_FINISHED_ROUND, 0, 0);
+			perf_put_header(&records.section, RECORD_FINISHED_ROUND, 0, 0);
 	}
 	put_losses(&records);
-	put_header(&records, RECORD_FINISHED_ROUND, 0, 0);
-	*size = records.size;
+	perf_put_header(&records.section, RECORD_FINISHED_ROUND, 0, 0);
+	*size = records.section.size;
 	return records.failed ? -ENOMEM : 0;
 }

@@ -16,6 +16,15 @@ static inline uint64_t perf_event_id(size_t event)
 	return event + 1;
 }
 
+/* The section so far. Without an `out` it is only measured. */
+struct perf_section {
+	struct writer *out;
+	uint64_t size;
+};
+
+void perf_put(struct perf_section *section, const void *bytes, size_t size);
+void perf_put_header(struct perf_section *section, uint32_t type, uint16_t misc, size_t body_size);
+
 /*
  * Returns the section's size in `size`, and 0 or -ENOMEM. With no `out` it only measures: the
  * file's header needs the size, and the output may be a pipe.
