@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "backdraft.h"
+#include "base/assert.h"
 #include "base/error.h"
 #include "base/spelling.h"
 #include "command/common/commands.h"
@@ -100,6 +101,8 @@ int main(int argc, char **argv)
 {
 	int status;
 
+	if (secure_getenv("BACKDRAFT_ASSERTIONS"))
+		assertions_enable();
 	occupy_standard_streams();
 	status = dispatch(argc - 1, argv + 1);
 	if (fflush(stdout) != 0 || ferror(stdout)) {

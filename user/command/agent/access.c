@@ -141,7 +141,7 @@ int access_settle(struct access *access, struct bd_error *error)
 void access_deinit(struct access *access)
 {
 	explicit_bzero(access->token, sizeof(access->token));
-	vec_free(&access->hosts.texts);
+	option_list_free(access->hosts);
 }
 
 /* DNS rebinding needs a name that a stranger controls, so any numeric address is safe. */
@@ -153,7 +153,7 @@ bool access_allows_host(const struct access *access, const char *host)
 
 	if (!port || !*name || port[strspn(port, ":0123456789")])
 		return false;
-	vec_for_each(allowed, &access->hosts.texts)
+	option_list_for_each(allowed, access->hosts)
 		if (strcasecmp(name, *allowed) == 0)
 			return true;
 	gethostname(own, sizeof(own));

@@ -20,7 +20,7 @@ struct address {
 struct access {
 	struct address listen;
 	const char *token_file;
-	struct text_list hosts;
+	const char *const *hosts;
 	struct allowed_group {
 		bool is_given;
 		gid_t id;

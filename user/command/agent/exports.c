@@ -103,8 +103,7 @@ static void describe_filters(const struct profile_request *asked, char *text, si
 	CLEANUP(writer_deinit) struct writer list = writer_to_memory();
 	const struct evkeyval *pair;
 
-	TAILQ_FOREACH(pair, &asked->query, next)
-	{
+	TAILQ_FOREACH(pair, &asked->query, next) {
 		if (strcmp(pair->key, "from") == 0 || strcmp(pair->key, "to") == 0)
 			continue;
 		for (const struct cli_option *option = selection_options; option->name; option++) {
@@ -250,8 +249,7 @@ static int parse_query(struct profile_request *asked, const char *query,
 
 	if (evhttp_parse_query_str(query ?: "", &asked->query))
 		return fail(error, -EINVAL, "the query is not NAME=VALUE&NAME=VALUE...");
-	TAILQ_FOREACH(pair, &asked->query, next)
-	{
+	TAILQ_FOREACH(pair, &asked->query, next) {
 		const char *first = evhttp_find_header(&asked->query, pair->key);
 		int group = named_option_set(groups, pair->key, pair->value, error);
 

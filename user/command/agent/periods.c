@@ -104,7 +104,7 @@ int periods_configure(struct periods *periods, const struct agent_settings *sett
 
 	if (err)
 		return err;
-	periods->pushes = settings->push_urls.texts.count;
+	periods->pushes = settings->push.urls;
 	if (periods->interval_ns != settings->push_interval_ns)
 		timer_set(periods->timer, settings->push_interval_ns);
 	periods->interval_ns = settings->push_interval_ns;

@@ -185,8 +185,7 @@ static bool make_room(struct server *server, bool (*must_go)(const struct client
 {
 	struct client *client;
 
-	TAILQ_FOREACH(client, &server->clients, link)
-	{
+	TAILQ_FOREACH(client, &server->clients, link) {
 		if (must_go(client)) {
 			hang_up(client, REFUSE_SLOW_CLIENT, "another client needed the room");
 			return true;
@@ -243,7 +242,7 @@ static unsigned int count_exports(const struct server *server)
 	unsigned int count = 0;
 
 	TAILQ_FOREACH(client, &server->clients, link)
-	count += client->holder && !client->waits_for_span;
+		count += client->holder && !client->waits_for_span;
 	return count;
 }
 
@@ -281,8 +280,8 @@ static struct client *oldest_silent_client(struct server *server)
 	struct client *client;
 
 	TAILQ_FOREACH(client, &server->clients, link)
-	if (client->connection && !client->request && !client->answered)
-		return client;
+		if (client->connection && !client->request && !client->answered)
+			return client;
 	return NULL;
 }
 
@@ -390,8 +389,7 @@ static void on_request(struct evhttp_request *request, void *argument)
 	struct server *server = argument;
 	struct client *client;
 
-	TAILQ_FOREACH(client, &server->clients, link)
-	{
+	TAILQ_FOREACH(client, &server->clients, link) {
 		if (client->connection == evhttp_request_get_connection(request)) {
 			client->request = request;
 			dispatch(server, client);

@@ -50,7 +50,7 @@ static const struct cli_option window_options[] = {
 	{"no-dwarf", 0, NULL, "read symbol tables only: less memory, but no lines or inlines",
 	 SETTING(flag, sampling.collector.no_dwarf)},
 	{"debug-dir", 0, "DIR", "look for debug files in DIR too, by build id; may be repeated",
-	 SETTING(debug_dir, debug_dirs)},
+	 SETTING(debug_dir, sampling.collector.debug_dirs)},
 	{0},
 };
 
@@ -72,11 +72,11 @@ static const struct cli_option push_options[] = {
 	{"push", 0, "URL",
 	 "send profiles to pyroscope+http[s]://HOST:PORT or otlp+http[s]://HOST:PORT; may be "
 	 "repeated",
-	 SETTING(push_url, push_urls)},
+	 SETTING(push_url, push.urls)},
 	{"push-interval", 0, "DURATION", "how often (default 15s)",
 	 SETTING(duration, push_interval_ns)},
 	{"push-label", 0, "NAME=VALUE", "a label for every profile; may be repeated",
-	 SETTING(push_label, push_labels)},
+	 SETTING(push_label, push.labels)},
 	{"push-service", 0, "NAME", "the service (default: each container's or process's name)",
 	 SETTING(text, push.service)},
 	{"push-tenant", 0, "NAME", "sent as X-Scope-OrgID", SETTING(text, push.tenant)},
@@ -119,8 +119,7 @@ struct groups {
 static struct groups groups_of(struct agent_settings *settings)
 {
 	return (struct groups){{
-		{"Targets, which may be repeated and combined", target_options,
-		 &settings->sampling.targets},
+		{TARGETS_TITLE, target_options, &settings->sampling},
 		{"Sampling, at 97 Hz by default whatever the target", sampling_options,
 		 &settings->sampling},
 		{NULL, window_options, settings},
@@ -235,14 +234,11 @@ static int settle(struct agent_settings *settings)
 
 	if (status)
 		return status;
-	sampling->collector.frequency = sampling->events.frequency ?: FREQUENCY;
-	sampling->collector.debug_dirs = settings->debug_dirs.texts.items;
+	sampling->collector.frequency = sampling->events.common.frequency ?: FREQUENCY;
 	saving->directory = saving->directory ?: SNAPSHOT_DIRECTORY;
 	saving->ending = saving->ending ?: ".bdr";
 	saving->limit = saving->limit ?: GIB;
 	saving->gap_ns = saving->gap_ns ?: GAP_NS;
-	settings->push.urls = settings->push_urls.texts.items;
-	settings->push.labels = settings->push_labels.texts.items;
 	if (settle_spans(settings, &error) || access_settle(&settings->access, &error) ||
 	    push_check(&settings->push, &error))
 		return usage_error("agent", "%s", error.message);
@@ -291,9 +287,9 @@ void agent_settings_release(struct agent_settings *settings)
 		return;
 	targets_deinit(&settings->sampling.targets);
 	access_deinit(&settings->access);
-	vec_free(&settings->debug_dirs.texts);
-	vec_free(&settings->push_urls.texts);
-	vec_free(&settings->push_labels.texts);
+	option_list_free(settings->sampling.collector.debug_dirs);
+	option_list_free(settings->push.urls);
+	option_list_free(settings->push.labels);
 	writer_deinit(&settings->collecting_lines);
 	free(settings->text);
 	free(settings);

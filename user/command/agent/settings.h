@@ -18,12 +18,10 @@ struct agent_settings {
 	const char *path;	     /* of the file, or NULL */
 	bool check_only;
 	struct session_settings sampling;
-	struct text_list debug_dirs;
 	struct triggers triggers;
 	struct access access;
 	struct saving_settings saving;
 	struct push_settings push;
-	struct text_list push_urls, push_labels;
 	uint64_t push_interval_ns;
 
 	char *text;			/* of the file; values point into it */

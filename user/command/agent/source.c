@@ -11,18 +11,15 @@
 static int attach(struct source *source, uint64_t given_up, struct bd_error *error)
 {
 	struct session_settings *sampling = &source->settings->sampling;
-	struct bd_options options;
 	int err =
 		trigger_watch_create(&source->settings->triggers, sampling, &source->watch, error);
 
-	options = sampling->collector;
-	options.changing_targets = source->target_watch.follows_cgroups;
-	err = err ?: bd_collector_create(&options, &source->collector, error);
-	source->session.settings = sampling;
-	return err ?: privileges_check(sampling, given_up, error) ?: targets_add_to(&sampling->targets, source->collector, error)
-		   ?: chosen_events_add_to(&sampling->events, source->collector, error)
-		   ?: trigger_watch_start(source->watch, &source->session, error)
-		   ?: bd_collector_attach(source->collector, error);
+	sampling->collector.changing_targets = source->target_watch.follows_cgroups;
+	err = err ?: bd_collector_create(&sampling->collector, &source->collector, error);
+	err = err ?: privileges_check(sampling, given_up, error);
+	err = err ?: session_configure(sampling, 0, source->collector, error);
+	err = err ?: trigger_watch_start(source->watch, 0, error);
+	return err ?: bd_collector_attach(source->collector, error);
 }
 
 /* Following a cgroup that is made anew needs BPF, which the collector may have to do without. */
@@ -30,8 +27,8 @@ static int attach_to_follow(struct source *source, uint64_t given_up, struct bd_
 {
 	const struct session_settings *sampling = &source->settings->sampling;
 
-	source->target_watch.follows_cgroups = sampling->targets.cgroups.texts.count &&
-					       sampling->collector.backend != BD_BACKEND_PERF;
+	source->target_watch.follows_cgroups =
+		sampling->targets.cgroups && sampling->collector.backend != BD_BACKEND_PERF;
 
 	int err = attach(source, given_up, error);
 
@@ -46,7 +43,7 @@ static int attach_to_follow(struct source *source, uint64_t given_up, struct bd_
 static int start(struct source *source, struct privileges *privileges, struct bd_error *error)
 {
 	const struct agent_settings *settings = source->settings;
-	int err = target_watch_init(&source->target_watch, &settings->sampling.targets, error)
+	int err = target_watch_init(&source->target_watch, &settings->sampling, error)
 			  ?: attach_to_follow(source, privileges->given_up, error);
 
 	if (err)
@@ -91,8 +88,8 @@ int source_create(struct agent_settings *settings, struct privileges *privileges
 		return fail_no_memory(error);
 	made->settings = settings;
 	settings->owners++;
-	if (settings->sampling.targets.host_root)
-		read_host_name(made, settings->sampling.targets.host_root);
+	if (settings->sampling.collector.host_root)
+		read_host_name(made, settings->sampling.collector.host_root);
 
 	int err = start(made, privileges, error);
 

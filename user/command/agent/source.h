@@ -6,7 +6,6 @@
 
 struct source {
 	struct agent_settings *settings;
-	struct session session; /* only tells the watch of the targets */
 	struct trigger_watch *watch;
 	struct bd_collector *collector;
 	struct target_watch target_watch;

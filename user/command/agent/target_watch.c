@@ -1,7 +1,6 @@
 #include "command/agent/target_watch.h"
 
 #include <poll.h>
-#include <sys/syscall.h>
 
 #include "base/error.h"
 #include "command/common/message.h"
@@ -12,40 +11,31 @@
 /* Listing the containers takes a walk over all cgroups. */
 #define LIST_INTERVAL_NS (10 * NS_PER_S)
 
-static int watch(struct target_watch *target_watch, enum bd_target_kind kind, int pid,
-		 const char *name)
+static int watch(void *context, const struct bd_target *target)
 {
-	struct watched_target watched = {
-		.target = {.size = sizeof(watched.target), .kind = kind, .pid = pid, .name = name},
-		.pidfd = -1};
+	struct target_watch *target_watch = context;
+	struct watched_target watched = {.target = *target, .pidfd = -1};
 
+	if (target->kind == BD_TARGET_MACHINE)
+		return 0;
 	if (vec_reserve(&target_watch->all, 1))
 		return -ENOMEM;
-	if (kind == BD_TARGET_CGROUP)
-		cgroup_identify(name, &watched.cgroup, NULL);
-	/* A thread's id stands for its process. */
-	if (kind == BD_TARGET_PROCESS)
-		watched.pidfd = (int)syscall(SYS_pidfd_open,
-					     (pid_t)proc_status_number(pid, "Tgid") ?: pid, 0);
+	if (target->kind == BD_TARGET_CGROUP)
+		cgroup_identify(target->name, &watched.cgroup, NULL);
+	if (target->kind == BD_TARGET_PROCESS)
+		watched.pidfd = process_open_pidfd(target->pid);
 	return vec_push(&target_watch->all, watched);
 }
 
-int target_watch_init(struct target_watch *target_watch, const struct targets *targets,
+int target_watch_init(struct target_watch *target_watch, const struct session_settings *settings,
 		      struct bd_error *error)
 {
-	int err = 0;
+	const struct targets *targets = &settings->targets;
+	int err = targets_visit(targets, watch, target_watch);
 
 	target_watch->has_machine = targets->machine;
-	vec_for_each(pid, &targets->processes.pids)
-		err = err ?: watch(target_watch, BD_TARGET_PROCESS, *pid, NULL);
-	vec_for_each(name, &targets->cgroups.texts)
-		err = err ?: watch(target_watch, BD_TARGET_CGROUP, 0, *name);
-	vec_for_each(name, &targets->containers.texts)
-		err = err ?: watch(target_watch, BD_TARGET_CONTAINER, 0, *name);
-	vec_for_each(name, &targets->pods.texts)
-		err = err ?: watch(target_watch, BD_TARGET_POD, 0, *name);
-	if (!err && (targets->containers.texts.count || targets->pods.texts.count)) {
-		target_watch->names = container_names_create(targets->host_root);
+	if (!err && (targets->containers || targets->pods)) {
+		target_watch->names = container_names_create(settings->collector.host_root);
 		err = target_watch->names ? 0 : -ENOMEM;
 	}
 	return err ? fail_no_memory(error) : 0;

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "command/session/targets.h"
+#include "command/session/session.h"
 #include "container/hierarchy.h"
 
 struct target_watch_state {
@@ -27,8 +27,8 @@ struct target_watch {
 	uint64_t looked_at, listed_at;
 };
 
-/* Before the targets are added to the collector. `targets` must outlive it. */
-int target_watch_init(struct target_watch *target_watch, const struct targets *targets,
+/* Call this before the targets are added to the collector. `settings` must outlive the watch. */
+int target_watch_init(struct target_watch *target_watch, const struct session_settings *settings,
 		      struct bd_error *error);
 void target_watch_deinit(struct target_watch *target_watch);
 

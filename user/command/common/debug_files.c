@@ -11,7 +11,6 @@
 #include "command/common/trusted_path.h"
 #include "command/common/units.h"
 
-#define DEFAULT_TIMEOUT_NS (30 * NS_PER_S)
 #define REDRAW_NS (100 * NS_PER_MS)
 
 struct downloads {
@@ -27,17 +26,17 @@ int option_debug_dir(const char *text, void *field, struct bd_error *error)
 
 const struct cli_option debug_file_options[] = {
 	{"debug-dir", 0, "DIR", "look for debug files in DIR too, by build id; may be repeated",
-	 OPTION(debug_dir, struct debug_files, directories)},
+	 OPTION(debug_dir, struct debug_files, options.debug_dirs)},
 	{"no-debuginfod", 0, NULL, "do not ask the servers in DEBUGINFOD_URLS",
 	 OPTION(flag, struct debug_files, no_debuginfod)},
 	{"debuginfod-timeout", 0, "DURATION", "the limit for all downloads together (default 30s)",
-	 OPTION(duration, struct debug_files, timeout_ns)},
+	 OPTION(duration, struct debug_files, options.debuginfod_deadline_ns)},
 	{0},
 };
 
 void debug_files_deinit(struct debug_files *debug)
 {
-	vec_free(&debug->directories.texts);
+	option_list_free(debug->options.debug_dirs);
 }
 
 static bool on_progress(void *context, const char *file, uint64_t bytes, uint64_t total)
@@ -91,18 +90,15 @@ void debug_files_apply(const struct debug_files *debug, struct bd_profile *profi
 {
 	const char *urls = debug->no_debuginfod ? NULL : getenv("DEBUGINFOD_URLS");
 	struct downloads downloads = {0};
-	const struct bd_symbol_options options = {
-		.size = sizeof(options),
-		.debug_dirs = debug->directories.texts.items,
-		.debuginfod_urls = urls && *urls && !cache_is_planted() ? urls : NULL,
-		.debuginfod_deadline_ns = debug->timeout_ns ?: DEFAULT_TIMEOUT_NS,
-		.on_progress = on_progress,
-		.on_log = print_log,
-		.context = &downloads,
-	};
+	struct bd_symbol_options options = debug->options;
 	struct bd_error error;
 	sigset_t before;
 
+	options.size = sizeof(options);
+	options.debuginfod_urls = urls && *urls && !cache_is_planted() ? urls : NULL;
+	options.on_progress = on_progress;
+	options.on_log = print_log;
+	options.context = &downloads;
 	if (!options.debug_dirs && !options.debuginfod_urls)
 		return;
 	sigemptyset(&downloads.interrupt);

@@ -7,13 +7,12 @@
 #include "command/common/options.h"
 
 struct debug_files {
-	struct text_list directories;
+	struct bd_symbol_options options;
 	bool no_debuginfod;
-	uint64_t timeout_ns;
 };
 
 extern const struct cli_option debug_file_options[];
-option_fn option_debug_dir; /* struct text_list, of directories that exist */
+option_fn option_debug_dir; /* as option_text_list(), for directories that exist */
 
 void debug_files_deinit(struct debug_files *debug);
 

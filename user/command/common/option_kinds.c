@@ -29,14 +29,53 @@ int option_single_text(const char *text, void *field, struct bd_error *error)
 	return option_text(text, field, error);
 }
 
+/* A list's items follow their count in memory, so that adding one needs no search for the end. */
+size_t option_list_count(const void *list)
+{
+	return list ? ((const size_t *)list)[-1] : 0;
+}
+
+void option_list_free(const void *list)
+{
+	if (list)
+		free((size_t *)list - 1);
+}
+
+/* Returns the list with `item` at its end, or NULL if there is no memory. */
+static void *list_append(const void *list, const void *item, size_t size)
+{
+	size_t count = option_list_count(list), *block = list ? (size_t *)list - 1 : NULL;
+
+	/* The room doubles whenever the count reaches a power of two. */
+	if (!(count & (count - 1)))
+		block = realloc(block, sizeof(*block) + (2 * count + 2) * size);
+	if (!block)
+		return NULL;
+	*block = count + 1;
+	memset(mempcpy((char *)(block + 1) + count * size, item, size), 0, size);
+	return block + 1;
+}
+
 int option_text_list(const char *text, void *field, struct bd_error *error)
 {
-	struct text_list *list = field;
+	const char *const **list = field, *const *longer = list_append(*list, &text, sizeof(text));
 
-	if (vec_reserve(&list->texts, 2))
+	if (!longer)
 		return fail_no_memory(error);
-	list->texts.items[list->texts.count + 1] = NULL;
-	return option_text(text, &list->texts.items[list->texts.count++], error);
+	*list = longer;
+	return option_text(text, &text, error);
+}
+
+int option_choose(const char *text, void *field, const char *const *names, const char *choices,
+		  struct bd_error *error)
+{
+	for (unsigned int i = 0; names[i]; i++) {
+		if (strcmp(text, names[i]) == 0) {
+			*(unsigned int *)field = i;
+			return 0;
+		}
+	}
+	return fail(error, -EINVAL, "'%s' is not %s", text, choices);
 }
 
 int option_count(const char *text, void *field, struct bd_error *error)
@@ -75,16 +114,16 @@ int option_directory(const char *text, void *field, struct bd_error *error)
 	return option_text(text, field, error);
 }
 
-static int add_pid(struct pid_list *list, int pid)
+static int add_pid(const int **list, int pid)
 {
-	vec_for_each(known, &list->pids)
+	option_list_for_each(known, *list)
 		if (*known == pid)
 			return 0;
-	if (vec_reserve(&list->pids, 2))
-		return -ENOMEM;
-	list->pids.items[list->pids.count++] = pid;
-	list->pids.items[list->pids.count] = 0;
-	return 0;
+
+	const int *longer = list_append(*list, &pid, sizeof(pid));
+
+	*list = longer ?: *list;
+	return longer ? 0 : -ENOMEM;
 }
 
 int option_pids(const char *text, void *field, struct bd_error *error)

@@ -1,5 +1,7 @@
 /*
- * Command lines. One table both parses a command's options and prints its help:
+ * Parsing of command lines. One table both parses a command's options and prints its help. A row
+ * names the field that gets the value, which is a field of the library's own struct wherever the
+ * library has one, so that nothing needs to copy it afterwards:
  *
  *	static const struct cli_option report_options[] = {
  *		{"tree", 0, NULL, "show the call tree", OPTION(flag, struct settings, tree)},
@@ -33,31 +35,42 @@ struct cli_option {
 	size_t offset; /* of the field, in the group's `settings` */
 };
 
-/* The last two members. A command's own kind is an option_fn named option_KIND. */
+/* Fills the last two members of a row. A command adds a kind by defining option_KIND(). */
 #define OPTION(kind, type, member) option_##kind, offsetof(type, member)
-
-struct text_list {
-	VEC(const char *) texts; /* `items` is NULL, or ends with a NULL past `count` */
-};
 
 option_fn option_flag;	    /* bool */
 option_fn option_text;	    /* const char *, not empty */
-option_fn option_text_list; /* struct text_list, for an option that may be repeated */
 option_fn option_count;	    /* uint32_t, above 0 */
 option_fn option_duration;  /* uint64_t nanoseconds, above 0 */
 option_fn option_size;	    /* uint64_t bytes, above 0 */
 option_fn option_directory; /* const char *, a directory that exists */
-option_fn option_pids;	    /* struct pid_list, from PID[,PID]..., and may be repeated */
 
 /*
- * As option_text(), but refuses a second value. A later value otherwise replaces an earlier one,
- * which suits a setting. This is for an option whose second use would be meant as "that one too".
+ * These two may be repeated. They build lists in the form that the library takes: NULL if the list
+ * is empty, and otherwise an array that ends with a NULL or a 0. Free it with option_list_free().
+ */
+option_fn option_text_list; /* const char *const * */
+option_fn option_pids;	    /* const int *, from PID[,PID]... */
+
+size_t option_list_count(const void *list);
+void option_list_free(const void *list);
+
+/* `item` is a name to declare. NOLINTBEGIN(bugprone-macro-parentheses) */
+#define option_list_for_each(item, list) for (typeof(*(list)) *item = (list); item && *item; item++)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+/*
+ * For the option_fn of an enum: stores the index of `text` among `names`, which end with NULL. A
+ * message lists the names in the words of `choices`.
+ */
+int option_choose(const char *text, void *field, const char *const *names, const char *choices,
+		  struct bd_error *error);
+
+/*
+ * Like option_text(), but refuses a second value. Normally a later value replaces an earlier one.
+ * Use this where a user who gives two values would expect both of them to count.
  */
 option_fn option_single_text;
-
-struct pid_list {
-	VEC(int) pids; /* `items` is NULL, or ends with a 0 past `count` */
-};
 
 struct option_group {
 	const char *title; /* NULL continues the group before */

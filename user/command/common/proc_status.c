@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/syscall.h>
 
 #include "base/file.h"
 #include "base/util.h"
@@ -9,13 +10,23 @@
 uint64_t proc_status_number(pid_t pid, const char *field)
 {
 	AUTO_FREE char *status = NULL;
-	char path[32], label[32];
+	char path[32], key[32];
 	const char *line;
 
 	snprintf(path, sizeof(path), "/proc/%d/status", pid);
-	snprintf(label, sizeof(label), "\n%s:", field);
+	snprintf(key, sizeof(key), "\n%s:", field);
 	if (read_file_at(AT_FDCWD, path, MIB, &status, NULL))
 		return 0;
-	line = strstr(status, label);
-	return line ? strtoull(line + strlen(label), NULL, 10) : 0;
+	line = strstr(status, key);
+	return line ? strtoull(line + strlen(key), NULL, 10) : 0;
+}
+
+pid_t process_of_thread(pid_t id)
+{
+	return (pid_t)proc_status_number(id, "Tgid") ?: id;
+}
+
+int process_open_pidfd(pid_t id)
+{
+	return (int)syscall(SYS_pidfd_open, process_of_thread(id), 0);
 }

@@ -1,4 +1,4 @@
-/* Figures from /proc/PID/status. */
+/* What /proc/PID/status says of a process or a thread. */
 #pragma once
 
 #include <stdint.h>
@@ -6,3 +6,8 @@
 
 /* The number after `field`, such as "Tgid"; 0 where it cannot be read. */
 uint64_t proc_status_number(pid_t pid, const char *field);
+
+/* An id that -p gives may be a thread's. Both of these take it to stand for its process. */
+pid_t process_of_thread(pid_t id);
+/* Returns -1, with errno set, if it fails. */
+int process_open_pidfd(pid_t id);

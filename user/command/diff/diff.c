@@ -21,7 +21,7 @@ struct command {
 	struct diff_options options;
 	struct selection selection;
 	struct debug_files debug;
-	struct text_list paths;
+	const char *const *paths;
 	VEC(struct output_file) files;
 	const char *title, *format;
 	double run_variation; /* in percent */
@@ -36,7 +36,7 @@ static void command_deinit(struct command *command)
 	vec_free(&command->comparison.functions);
 	selection_deinit(&command->selection);
 	debug_files_deinit(&command->debug);
-	vec_free(&command->paths.texts);
+	option_list_free(command->paths);
 	vec_for_each(file, &command->files)
 		output_file_deinit(file);
 	vec_free(&command->files);
@@ -110,7 +110,7 @@ static bool is_format(const struct command *command, const char *path, const cha
 
 static bool takes_stdout(const struct command *command)
 {
-	vec_for_each(path, &command->paths.texts) {
+	option_list_for_each(path, command->paths) {
 		if (strcmp(*path, "-") == 0 || strcmp(*path, "/dev/stdout") == 0)
 			return true;
 	}
@@ -152,7 +152,7 @@ static int check_settings(struct command *command, int argc, char **argv)
 		return usage_error("diff", "--normalize compares shares, so --per does not apply");
 	if (command->json && takes_stdout(command))
 		return usage_error("diff", "--json and a graph cannot share standard output");
-	vec_for_each(path, &command->paths.texts) {
+	option_list_for_each(path, command->paths) {
 		int status = add_output(command, *path, argv);
 
 		if (status)

@@ -24,8 +24,6 @@ const struct cli_option flight_options[] = {
 	 "keep only this much of the past; save it at the end, on a trigger, or on SIGUSR2 (to "
 	 "numbered files too, and carry on)",
 	 OPTION(duration, struct flight, last_ns)},
-	{"window-size", 0, "SIZE", "keep less of it past this much memory (default 256M)",
-	 OPTION(size, struct flight, limit_bytes)},
 	{0},
 };
 
@@ -42,10 +40,10 @@ void flight_deinit(struct flight *flight)
 int flight_settle(struct flight *flight, struct session_settings *settings)
 {
 	uint64_t after = flight->triggers.after_ns;
-	const char *orphan = flight->triggers.count ? "--trigger"
-			     : after		    ? "--after"
-			     : flight->limit_bytes  ? "--window-size"
-						    : NULL;
+	const char *orphan = flight->triggers.count		? "--trigger"
+			     : after				? "--after"
+			     : settings->collector.window_bytes ? "--window-size"
+								: NULL;
 
 	if (!flight->last_ns && orphan)
 		return usage_error("record", "%s needs a window: add --last DURATION", orphan);
@@ -53,10 +51,9 @@ int flight_settle(struct flight *flight, struct session_settings *settings)
 		return STATUS_OK;
 	if (flight->last_ns > LONGEST_NS || after > LONGEST_NS)
 		return usage_error("record", "--last and --after can be at most a year");
-	settings->collector.window_bytes = flight->limit_bytes;
-	/* What the collector will choose, for the summary. */
-	if (!flight->limit_bytes)
-		flight->limit_bytes = MIN(DEFAULT_LIMIT, own_memory_allowance().share);
+	/* Without --window-size, this is what the collector will choose. The summary shows it. */
+	flight->limit_bytes = settings->collector.window_bytes
+				      ?: MIN(DEFAULT_LIMIT, own_memory_allowance().share);
 	if (flight->limit_bytes < LEAST_LIMIT)
 		return usage_error("record", "--window-size must be at least 64K");
 	settings->collector.window_ns = flight->last_ns + after + SLACK_NS;
@@ -103,7 +100,8 @@ int flight_start(struct flight *flight, struct session *session, struct outputs 
 		return STATUS_FAILED;
 	}
 	session->wake_fd = flight->wake;
-	return trigger_watch_start(flight->watch, session, &error) ? failure(&error) : STATUS_OK;
+	return trigger_watch_start(flight->watch, session->launch.pid, &error) ? failure(&error)
+									       : STATUS_OK;
 }
 
 uint64_t flight_due(const struct flight *flight)

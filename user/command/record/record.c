@@ -37,6 +37,12 @@ static const struct cli_option record_options[] = {
 	{0},
 };
 
+static const struct cli_option window_options[] = {
+	{"window-size", 0, "SIZE", "keep less of it past this much memory (default 256M)",
+	 OPTION(size, struct bd_options, window_bytes)},
+	{0},
+};
+
 static const struct cli_option naming_options[] = {
 	{"no-dwarf", 0, NULL, "read symbol tables only: quicker, but no lines or inlined functions",
 	 OPTION(flag, struct bd_options, no_dwarf)},
@@ -70,12 +76,12 @@ static int spare_program(const struct record_command *record)
 static bool parse_arguments(struct record_command *record, int argc, char **argv, int *status)
 {
 	const struct option_group groups[] = {
-		{"Targets, which may be repeated and combined", target_options,
-		 &record->settings.targets},
+		{TARGETS_TITLE, target_options, &record->settings},
 		{"Sampling", run_options, &record->settings},
 		{NULL, sudo_options, &record->sudo},
 		{NULL, sampling_options, &record->settings},
 		{"Flight recorder", flight_options, &record->flight},
+		{NULL, window_options, &record->settings.collector},
 		{NULL, trigger_options, &record->flight.triggers},
 		{"Outputs", output_options, &record->outputs},
 		{NULL, record_options, record},
@@ -101,7 +107,7 @@ static bool parse_arguments(struct record_command *record, int argc, char **argv
 	if (!options_parse(&syntax, &argc, argv, status))
 		return false;
 	record->settings.command = argc ? argv : NULL;
-	record->settings.collector.debug_dirs = record->debug.directories.texts.items;
+	record->settings.collector.debug_dirs = record->debug.options.debug_dirs;
 	if (record->outputs.write.format && !record->outputs.list.count)
 		*status = usage_error("record",
 				      "--format needs -o FILE, or -o - for standard output");

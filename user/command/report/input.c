@@ -20,47 +20,45 @@ const struct cli_option selection_options[] = {
 	 "an RFC 3339 time",
 	 OPTION(bound, struct selection, from)},
 	{"to", 0, "T", "leave out what came from T on", OPTION(bound, struct selection, to)},
-	{"pid", 'p', "PID[,PID]", "only these processes", OPTION(pids, struct selection, pids)},
+	{"pid", 'p', "PID[,PID]", "only these processes",
+	 OPTION(pids, struct selection, filter.pids)},
 	{"comm", 0, "GLOB", "only threads or processes of this name; may be repeated",
-	 OPTION(text_list, struct selection, comms)},
+	 OPTION(text_list, struct selection, filter.comms)},
 	{"container", 0, "ID|NAME", "only this container; a name may be a glob; may be repeated",
-	 OPTION(text_list, struct selection, containers)},
+	 OPTION(text_list, struct selection, filter.containers)},
 	{"pod", 0, "[NAMESPACE/]NAME", "only this pod; it may be a glob; may be repeated",
-	 OPTION(text_list, struct selection, pods)},
+	 OPTION(text_list, struct selection, filter.pods)},
 	{"event", 'e', "EVENT", "only this event; may be repeated",
-	 OPTION(text_list, struct selection, events)},
+	 OPTION(text_list, struct selection, filter.events)},
 	{0},
 };
 
 void selection_deinit(struct selection *selection)
 {
-	vec_free(&selection->pids.pids);
-	vec_free(&selection->comms.texts);
-	vec_free(&selection->containers.texts);
-	vec_free(&selection->pods.texts);
-	vec_free(&selection->events.texts);
+	option_list_free(selection->filter.pids);
+	option_list_free(selection->filter.comms);
+	option_list_free(selection->filter.containers);
+	option_list_free(selection->filter.pods);
+	option_list_free(selection->filter.events);
 }
 
 bool selection_is_given(const struct selection *selection)
 {
-	return selection->from.text || selection->to.text || selection->pids.pids.count ||
-	       selection->comms.texts.count || selection->containers.texts.count ||
-	       selection->pods.texts.count || selection->events.texts.count;
+	const struct bd_filter *filter = &selection->filter;
+
+	return selection->from.text || selection->to.text || filter->pids || filter->comms ||
+	       filter->containers || filter->pods || filter->events;
 }
 
 struct bd_filter selection_filter(const struct selection *selection,
 				  const struct profile_info *info)
 {
-	return (struct bd_filter){
-		.size = sizeof(struct bd_filter),
-		.from = moment_in(&selection->from, info),
-		.to = moment_in(&selection->to, info),
-		.pids = selection->pids.pids.items,
-		.comms = selection->comms.texts.items,
-		.containers = selection->containers.texts.items,
-		.pods = selection->pods.texts.items,
-		.events = selection->events.texts.items,
-	};
+	struct bd_filter filter = selection->filter;
+
+	filter.size = sizeof(filter);
+	filter.from = moment_in(&selection->from, info);
+	filter.to = moment_in(&selection->to, info);
+	return filter;
 }
 
 static int read_input(struct input *input, const char *path, struct bd_error *error)

@@ -8,8 +8,8 @@
 /* Parse `selection_options` into a zeroed one. */
 struct selection {
 	struct moment from, to;
-	struct pid_list pids;
-	struct text_list comms, containers, pods, events;
+	struct bd_filter
+		filter; /* selection_filter() adds the times, which depend on the profile */
 };
 
 extern const struct cli_option selection_options[];

@@ -92,7 +92,7 @@ static int count_views(const struct view_settings *view)
 static int print_missing(const struct report *report, const struct page *page,
 			 struct bd_error *error)
 {
-	bool all = report->view.missing || report->debug.directories.texts.count;
+	bool all = report->view.missing || report->debug.options.debug_dirs;
 	int count = 0;
 
 	if (all || !count_views(&report->view))

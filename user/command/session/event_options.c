@@ -48,26 +48,6 @@ int option_events(const char *text, void *field, struct bd_error *error)
 	}
 }
 
-int option_period(const char *text, void *field, struct bd_error *error)
-{
-	return parse_number(text, 1, INT64_MAX, field, error);
-}
-
-int option_cpu_idle(const char *text, void *field, struct bd_error *error)
-{
-	static const char *const names[] = {[BD_IDLE_INTERRUPTS] = "interrupts",
-					    [BD_IDLE_NONE] = "none",
-					    [BD_IDLE_ALL] = "all"};
-
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
-		if (strcmp(text, names[i]) == 0) {
-			*(enum bd_cpu_idle *)field = (enum bd_cpu_idle)i;
-			return 0;
-		}
-	}
-	return fail(error, -EINVAL, "'%s' is not none, interrupts or all", text);
-}
-
 int chosen_events_add_hidden(struct chosen_events *events, const char *name, bool no_stack,
 			     struct bd_error *error)
 {
@@ -91,13 +71,13 @@ struct shown chosen_events_rate(const struct chosen_events *events, uint32_t fre
 
 	for (size_t i = 0; i < events->count; i++) {
 		const struct chosen_event *event = &events->items[i];
-		bool follows = events->frequency ? !strchr(event->name, '=')
-						 : strcmp(event->name, "cpu-clock") == 0;
+		bool follows = events->common.frequency ? !strchr(event->name, '=')
+							: strcmp(event->name, "cpu-clock") == 0;
 
 		if (!event->hidden && (!follows || strcmp(event->name, "off-cpu") == 0))
 			return shown;
 	}
-	if (!events->period)
+	if (!events->common.period)
 		snprintf(shown.text, sizeof(shown.text), " at %.16s Hz",
 			 show_count(frequency).text);
 	return shown;
@@ -106,17 +86,12 @@ struct shown chosen_events_rate(const struct chosen_events *events, uint32_t fre
 static int add_one(const struct chosen_events *events, const struct chosen_event *chosen,
 		   struct bd_collector *collector, struct bd_error *error)
 {
-	bool visible = !chosen->hidden;
-	const struct bd_event event = {
-		.size = sizeof(event),
-		.name = chosen->name,
-		.frequency = visible ? events->frequency : 0,
-		.period = visible ? events->period : 0,
-		.live = chosen->live || (visible && events->live),
-		.no_stack = chosen->no_stack || (visible && events->no_stack),
-		.hidden = chosen->hidden,
-	};
+	struct bd_event event = chosen->hidden ? (struct bd_event){.hidden = true} : events->common;
 
+	event.size = sizeof(event);
+	event.name = chosen->name;
+	event.live |= chosen->live;
+	event.no_stack |= chosen->no_stack;
 	return bd_collector_add_event(collector, &event, error);
 }
 
@@ -127,7 +102,7 @@ int chosen_events_add_to(const struct chosen_events *events, struct bd_collector
 	int err = 0;
 
 	/* The collector would choose the same event, but knows nothing of -c. */
-	if (events->period && !chosen_events_visible(events))
+	if (events->common.period && !chosen_events_visible(events))
 		err = add_one(events, &by_default, collector, error);
 	for (size_t i = 0; !err && i < events->count; i++)
 		err = add_one(events, &events->items[i], collector, error);

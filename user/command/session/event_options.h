@@ -15,15 +15,14 @@ struct chosen_event {
 struct chosen_events {
 	struct chosen_event items[CHOSEN_EVENTS_MAX];
 	size_t count;
-	/* These hold for every event that is not hidden. */
-	uint32_t frequency; /* of -F, once the session is settled; 0 if it was not given */
-	uint64_t period;    /* of -c */
-	bool live, no_stack;
+	/*
+	 * What every event that is not hidden has in common. Its frequency is that of -F and its
+	 * period that of -c, or 0 where the option was not given.
+	 */
+	struct bd_event common;
 };
 
-option_fn option_events;   /* struct chosen_events, from EVENT[,EVENT]..., and may be repeated */
-option_fn option_period;   /* uint64_t, above 0 */
-option_fn option_cpu_idle; /* enum bd_cpu_idle */
+option_fn option_events; /* struct chosen_events, from EVENT[,EVENT]..., and may be repeated */
 
 /* Adds a live event that is left out of profiles, as for a trigger. */
 int chosen_events_add_hidden(struct chosen_events *events, const char *name, bool no_stack,

@@ -3,7 +3,6 @@
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
-#include <sys/syscall.h>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -108,10 +107,8 @@ static bool ends_with_processes(const struct session_settings *settings)
 
 static int watch_processes(struct session *session, struct bd_error *error)
 {
-	vec_for_each(pid, &session->settings->targets.processes.pids) {
-		/* A thread's id stands for its process. */
-		pid_t process = (pid_t)proc_status_number(*pid, "Tgid") ?: *pid;
-		AUTO_CLOSE int fd = (int)syscall(SYS_pidfd_open, process, 0);
+	option_list_for_each(pid, session->settings->targets.pids) {
+		AUTO_CLOSE int fd = process_open_pidfd(*pid);
 
 		if (fd < 0 && errno == ESRCH)
 			continue;
@@ -124,22 +121,6 @@ static int watch_processes(struct session *session, struct bd_error *error)
 		take_fd(&fd);
 	}
 	return 0;
-}
-
-static int add_targets(struct session *session, struct bd_error *error)
-{
-	const struct targets *targets = &session->settings->targets;
-	const struct bd_target command = {
-		.size = sizeof(command),
-		.kind = BD_TARGET_PROCESS,
-		.pid = session->launch.pid,
-		.no_children = targets->no_children,
-		.from_exec = true,
-	};
-
-	if (targets_are_given(targets))
-		return targets_add_to(targets, session->collector, error);
-	return bd_collector_add_target(session->collector, &command, error);
 }
 
 int session_init(struct session *session, const struct session_settings *settings)
@@ -159,8 +140,7 @@ int session_init(struct session *session, const struct session_settings *setting
 	describe_subject(session);
 	if (watch_signals(session, &error) ||
 	    bd_collector_create(&settings->collector, &session->collector, &error) ||
-	    add_targets(session, &error) ||
-	    chosen_events_add_to(&settings->events, session->collector, &error) ||
+	    session_configure(settings, session->launch.pid, session->collector, &error) ||
 	    (ends_with_processes(settings) && watch_processes(session, &error)))
 		return failure(&error);
 	return STATUS_OK;

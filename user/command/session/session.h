@@ -27,12 +27,18 @@ struct session_settings {
 	const struct launch *launched; /* the command, if --sudo has forked it already */
 };
 
-/* Events, rates and buffers, and -d and --user: both are parsed into `struct session_settings`. */
+#define TARGETS_TITLE "Targets, which may be repeated and combined"
+
+/* All three tables are parsed into `struct session_settings`. The last has -d and --user. */
+extern const struct cli_option target_options[];
 extern const struct cli_option sampling_options[];
 extern const struct cli_option run_options[];
 
 /* Fills in the defaults. Prints a contradiction as an error of `command`; returns a status. */
 int session_settle(struct session_settings *settings, const char *command);
+/* Gives a new collector its events and its targets. Without a target, it samples `command`. */
+int session_configure(const struct session_settings *settings, pid_t command,
+		      struct bd_collector *collector, struct bd_error *error);
 
 enum session_end {
 	SESSION_RUNNING,

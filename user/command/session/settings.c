@@ -1,4 +1,8 @@
-/* A session's options and their defaults. */
+/*
+ * The options that record, top, trace and the agent share, and their defaults. They are parsed
+ * straight into the library's structs, so a new field of `struct bd_options` needs only a row in
+ * `sampling_options` to become a flag of all four, and a line of the agent's settings file.
+ */
 #include <fcntl.h>
 
 #include "base/error.h"
@@ -15,18 +19,48 @@
 
 static int option_backend(const char *text, void *field, struct bd_error *error)
 {
-	enum bd_backend *backend = field;
+	static const char *const names[] = {[BD_BACKEND_AUTO] = "auto",
+					    [BD_BACKEND_BPF] = "bpf",
+					    [BD_BACKEND_PERF] = "perf",
+					    NULL};
 
-	if (strcmp(text, "auto") == 0)
-		*backend = BD_BACKEND_AUTO;
-	else if (strcmp(text, "bpf") == 0)
-		*backend = BD_BACKEND_BPF;
-	else if (strcmp(text, "perf") == 0)
-		*backend = BD_BACKEND_PERF;
-	else
-		return fail(error, -EINVAL, "'%s' is not auto, bpf or perf", text);
-	return 0;
+	return option_choose(text, field, names, "auto, bpf or perf", error);
 }
+
+static int option_cpu_idle(const char *text, void *field, struct bd_error *error)
+{
+	static const char *const names[] = {[BD_IDLE_INTERRUPTS] = "interrupts",
+					    [BD_IDLE_NONE] = "none",
+					    [BD_IDLE_ALL] = "all",
+					    NULL};
+
+	return option_choose(text, field, names, "none, interrupts or all", error);
+}
+
+static int option_period(const char *text, void *field, struct bd_error *error)
+{
+	return parse_number(text, 1, INT64_MAX, field, error);
+}
+
+const struct cli_option target_options[] = {
+	{"all", 'a', NULL, "the whole machine; the default without a command",
+	 SETTING(flag, targets.machine)},
+	{"pid", 'p', "PID[,PID]",
+	 "these processes and their descendants, until they have all exited",
+	 SETTING(pids, targets.pids)},
+	{"no-children", 0, NULL, "leave out the descendants of -p, or of the command",
+	 SETTING(flag, targets.no_children)},
+	{"cgroup", 0, "PATH", "a control group and those below it",
+	 SETTING(text_list, targets.cgroups)},
+	{"container", 0, "ID|NAME", "containers, by the start of an id or a glob over names",
+	 SETTING(text_list, targets.containers)},
+	{"pod", 0, "[NAMESPACE/]NAME", "Kubernetes pods, by a glob",
+	 SETTING(text_list, targets.pods)},
+	{"host-root", 0, "DIR",
+	 "where the host's / is mounted, for naming containers from inside one",
+	 SETTING(directory, collector.host_root)},
+	{0},
+};
 
 const struct cli_option sampling_options[] = {
 	{"event", 'e', "EVENT",
@@ -35,9 +69,9 @@ const struct cli_option sampling_options[] = {
 	 SETTING(events, events)},
 	{"frequency", 'F', "HZ",
 	 "samples a second of CPU time (default 997 for a command or -p, otherwise 97)",
-	 SETTING(count, collector.frequency)},
+	 SETTING(count, events.common.frequency)},
 	{"count", 'c', "PERIOD", "take a sample every PERIOD events (nanoseconds, for a clock)",
-	 SETTING(period, events.period)},
+	 SETTING(period, events.common.period)},
 	{"cpu-idle", 0, "MODE",
 	 "what to keep of an idle CPU with -a: none, interrupts (the default) or all",
 	 SETTING(cpu_idle, collector.cpu_idle)},
@@ -98,23 +132,51 @@ int session_settle(struct session_settings *settings, const char *command)
 	}
 	targets->machine = !targets_are_given(targets) && (has_targets || !settings->command);
 	of_programs = !targets_are_given(targets) || targets_are_processes(targets);
-	if (targets->no_children && !of_programs && !targets->processes.pids.count)
+	if (targets->no_children && !of_programs && !targets->pids)
 		return usage_error(command, "--no-children applies to -p, or to a command that is "
 					    "the target");
 	if (settings->user && !settings->command)
 		return usage_error(command, "--user says who runs the command, and none is given");
-	if (settings->events.period && settings->collector.frequency)
+	if (settings->events.common.period && settings->events.common.frequency)
 		return usage_error(command, "-F and -c both set the rate: leave one out");
 
-	settings->events.frequency = settings->collector.frequency;
-	if (!settings->collector.frequency)
-		settings->collector.frequency =
-			within_kernel_limit(of_programs ? PROGRAM_FREQUENCY : MACHINE_FREQUENCY);
+	settings->collector.frequency =
+		settings->events.common.frequency
+			?: within_kernel_limit(of_programs ? PROGRAM_FREQUENCY : MACHINE_FREQUENCY);
 	settings->collector.size = sizeof(settings->collector);
 	settings->collector.raise_memlock = true;
-	settings->collector.host_root = targets->host_root;
 	settings->collector.on_log = print_log;
 	return STATUS_OK;
+}
+
+struct addition {
+	struct bd_collector *collector;
+	struct bd_error *error;
+};
+
+static int add_target(void *context, const struct bd_target *target)
+{
+	const struct addition *addition = context;
+
+	return bd_collector_add_target(addition->collector, target, addition->error);
+}
+
+int session_configure(const struct session_settings *settings, pid_t command,
+		      struct bd_collector *collector, struct bd_error *error)
+{
+	struct addition addition = {collector, error};
+	const struct bd_target of_command = {
+		.size = sizeof(of_command),
+		.kind = BD_TARGET_PROCESS,
+		.pid = command,
+		.no_children = settings->targets.no_children,
+		.from_exec = true,
+	};
+	int err = targets_are_given(&settings->targets)
+			  ? targets_visit(&settings->targets, add_target, &addition)
+			  : add_target(&addition, &of_command);
+
+	return err ?: chosen_events_add_to(&settings->events, collector, error);
 }
 
 int session_status(const struct session_settings *settings, int status)

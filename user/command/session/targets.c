@@ -7,82 +7,50 @@
 
 #define MOST_PIDS_DESCRIBED 3
 
-const struct cli_option target_options[] = {
-	{"all", 'a', NULL, "the whole machine; the default without a command",
-	 OPTION(flag, struct targets, machine)},
-	{"pid", 'p', "PID[,PID]",
-	 "these processes and their descendants, until they have all exited",
-	 OPTION(pids, struct targets, processes)},
-	{"no-children", 0, NULL, "leave out the descendants of -p, or of the command",
-	 OPTION(flag, struct targets, no_children)},
-	{"cgroup", 0, "PATH", "a control group and those below it",
-	 OPTION(text_list, struct targets, cgroups)},
-	{"container", 0, "ID|NAME", "containers, by the start of an id or a glob over names",
-	 OPTION(text_list, struct targets, containers)},
-	{"pod", 0, "[NAMESPACE/]NAME", "Kubernetes pods, by a glob",
-	 OPTION(text_list, struct targets, pods)},
-	{"host-root", 0, "DIR",
-	 "where the host's / is mounted, for naming containers from inside one",
-	 OPTION(directory, struct targets, host_root)},
-	{0},
-};
-
 void targets_deinit(struct targets *targets)
 {
-	vec_free(&targets->processes.pids);
-	vec_free(&targets->cgroups.texts);
-	vec_free(&targets->containers.texts);
-	vec_free(&targets->pods.texts);
+	option_list_free(targets->pids);
+	option_list_free(targets->cgroups);
+	option_list_free(targets->containers);
+	option_list_free(targets->pods);
 }
 
 static bool has_groups(const struct targets *targets)
 {
-	return targets->machine || targets->cgroups.texts.count ||
-	       targets->containers.texts.count || targets->pods.texts.count;
+	return targets->machine || targets->cgroups || targets->containers || targets->pods;
 }
 
 bool targets_are_given(const struct targets *targets)
 {
-	return has_groups(targets) || targets->processes.pids.count;
+	return has_groups(targets) || targets->pids;
 }
 
 bool targets_are_processes(const struct targets *targets)
 {
-	return !has_groups(targets) && targets->processes.pids.count;
+	return !has_groups(targets) && targets->pids;
 }
 
-static int add_named(const struct text_list *names, enum bd_target_kind kind,
-		     struct bd_collector *collector, struct bd_error *error)
+int targets_visit(const struct targets *targets, target_fn *visit, void *context)
 {
-	int err = 0;
-
-	for (size_t i = 0; i < names->texts.count && !err; i++) {
-		struct bd_target target = {
-			.size = sizeof(target), .kind = kind, .name = names->texts.items[i]};
-
-		err = bd_collector_add_target(collector, &target, error);
-	}
-	return err;
-}
-
-int targets_add_to(const struct targets *targets, struct bd_collector *collector,
-		   struct bd_error *error)
-{
+	const char *const *const names[] = {[BD_TARGET_CGROUP] = targets->cgroups,
+					    [BD_TARGET_CONTAINER] = targets->containers,
+					    [BD_TARGET_POD] = targets->pods};
 	struct bd_target target = {.size = sizeof(target), .kind = BD_TARGET_MACHINE};
-	int err = targets->machine ? bd_collector_add_target(collector, &target, error) : 0;
+	int err = targets->machine ? visit(context, &target) : 0;
 
 	target.kind = BD_TARGET_PROCESS;
 	target.no_children = targets->no_children;
-	for (size_t i = 0; i < targets->processes.pids.count && !err; i++) {
-		target.pid = targets->processes.pids.items[i];
-		err = bd_collector_add_target(collector, &target, error);
+	option_list_for_each(pid, targets->pids) {
+		target.pid = *pid;
+		err = err ?: visit(context, &target);
 	}
-	if (!err)
-		err = add_named(&targets->cgroups, BD_TARGET_CGROUP, collector, error);
-	if (!err)
-		err = add_named(&targets->containers, BD_TARGET_CONTAINER, collector, error);
-	if (!err)
-		err = add_named(&targets->pods, BD_TARGET_POD, collector, error);
+	for (enum bd_target_kind kind = BD_TARGET_CGROUP; kind <= BD_TARGET_POD; kind++) {
+		option_list_for_each(name, names[kind]) {
+			target = (struct bd_target){
+				.size = sizeof(target), .kind = kind, .name = *name};
+			err = err ?: visit(context, &target);
+		}
+	}
 	return err;
 }
 
@@ -102,9 +70,9 @@ static void describe_process(int pid, struct writer *out)
 		writer_printf(out, " (%.*s)", (int)strcspn(name, "\n"), name);
 }
 
-static void describe_named(const char *kind, const struct text_list *names, struct writer *out)
+static void describe_named(const char *kind, const char *const *names, struct writer *out)
 {
-	vec_for_each(name, &names->texts)
+	option_list_for_each(name, names)
 		writer_printf(out, "%s%s %s", separator(out), kind, *name);
 }
 
@@ -112,12 +80,12 @@ void targets_describe(const struct targets *targets, struct writer *out)
 {
 	if (targets->machine)
 		writer_text(out, "the whole machine");
-	if (targets->processes.pids.count > MOST_PIDS_DESCRIBED)
-		writer_printf(out, "%zu processes", targets->processes.pids.count);
+	if (option_list_count(targets->pids) > MOST_PIDS_DESCRIBED)
+		writer_printf(out, "%zu processes", option_list_count(targets->pids));
 	else
-		vec_for_each(pid, &targets->processes.pids)
+		option_list_for_each(pid, targets->pids)
 			describe_process(*pid, out);
-	describe_named("cgroup", &targets->cgroups, out);
-	describe_named("container", &targets->containers, out);
-	describe_named("pod", &targets->pods, out);
+	describe_named("cgroup", targets->cgroups, out);
+	describe_named("container", targets->containers, out);
+	describe_named("pod", targets->pods, out);
 }

@@ -1,27 +1,27 @@
-/* What to sample: -a, -p, --cgroup, --container and --pod. Parse `target_options` into it. */
+/* What a session samples, as -a, -p, --cgroup, --container and --pod give it. */
 #pragma once
 
 #include "base/writer.h"
 #include "command/common/options.h"
 
+/* The lists are those of option_pids() and option_text_list(). */
 struct targets {
-	bool machine;
-	struct pid_list processes;
-	bool no_children;
-	struct text_list cgroups, containers, pods;
-	const char *host_root;
+	bool machine, no_children;
+	const int *pids;
+	const char *const *cgroups, *const *containers, *const *pods;
 };
-
-extern const struct cli_option target_options[];
 
 void targets_deinit(struct targets *targets);
 
 bool targets_are_given(const struct targets *targets);
-/* Whether -p is the only kind. */
+/* Whether -p is the only kind of target. */
 bool targets_are_processes(const struct targets *targets);
 
-int targets_add_to(const struct targets *targets, struct bd_collector *collector,
-		   struct bd_error *error);
+typedef int target_fn(void *context, const struct bd_target *target);
+
+/* Visits the targets in the order of their kinds. Stops at a result other than 0, and returns it.
+ */
+int targets_visit(const struct targets *targets, target_fn *visit, void *context);
 
 /* Fills an empty writer with "process 12 (nginx), container db". That is not yet clean text. */
 void targets_describe(const struct targets *targets, struct writer *out);

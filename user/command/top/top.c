@@ -35,14 +35,10 @@ struct top {
 
 static int option_order(const char *text, void *field, struct bd_error *error)
 {
-	static const char *const names[] = {"self", "total", "name"};
+	static const char *const names[] = {
+		[TOP_BY_SELF] = "self", [TOP_BY_TOTAL] = "total", [TOP_BY_NAME] = "name", NULL};
 
-	for (enum top_order order = 0; order < TOP_ORDERS; order++) {
-		*(enum top_order *)field = order;
-		if (strcmp(text, names[order]) == 0)
-			return 0;
-	}
-	return fail(error, -EINVAL, "'%s' is not self, total or name", text);
+	return option_choose(text, field, names, "self, total or name", error);
 }
 
 static int option_kernel(const char *text, void *field, struct bd_error *error)
@@ -90,8 +86,7 @@ static bool parse_arguments(struct top *top, int argc, char **argv, int *status)
 {
 	const struct option_group groups[] = {
 		{"The table", top_options, top},
-		{"Targets, which may be repeated and combined", target_options,
-		 &top->settings.targets},
+		{TARGETS_TITLE, target_options, &top->settings},
 		{"Sampling", sampling_options, &top->settings},
 		{NULL, run_options, &top->settings},
 		{0},

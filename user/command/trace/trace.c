@@ -134,6 +134,7 @@ static void on_occurrence(void *context, const struct bd_occurrence *occurrence)
 static int settle(struct trace *trace)
 {
 	struct session_settings *settings = &trace->settings;
+	struct bd_event *common = &settings->events.common;
 	bool has_events = settings->events.count;
 
 	if (trace->stacks && trace->no_stacks)
@@ -141,11 +142,10 @@ static int settle(struct trace *trace)
 	if (!has_events && (trace->stacks || trace->lines))
 		return usage_error("trace", "only the events of -e have stacks: add one, such as "
 					    "-e sched:sched_process_exec");
-	if (!has_events && (settings->events.period || settings->collector.frequency))
+	if (!has_events && (common->period || common->frequency))
 		return usage_error("trace", "-F and -c set the rate of -e, and none is given");
-	settings->events.live = true;
-	settings->events.no_stack =
-		trace->no_stacks || !(trace->stacks || trace->lines || trace->json);
+	common->live = true;
+	common->no_stack = trace->no_stacks || !(trace->stacks || trace->lines || trace->json);
 	/* The log is in order, so all of it would wait while a program's DWARF is indexed. */
 	settings->collector.no_dwarf = !trace->lines;
 	settings->collector.live_processes = trace->processes || !has_events;
@@ -161,8 +161,7 @@ static bool parse_arguments(struct trace *trace, int argc, char **argv, int *sta
 {
 	const struct option_group groups[] = {
 		{"The log", trace_options, trace},
-		{"Targets, which may be repeated and combined", target_options,
-		 &trace->settings.targets},
+		{TARGETS_TITLE, target_options, &trace->settings},
 		{"Events", sampling_options, &trace->settings},
 		{NULL, run_options, &trace->settings},
 		{0},

@@ -101,8 +101,8 @@ static int check(const struct trigger_poll *poll, const struct trigger *trigger,
 	return 0;
 }
 
-int trigger_poll_create(const struct triggers *triggers, const struct session *session,
-			struct trigger_poll **poll, struct bd_error *error)
+int trigger_poll_create(const struct triggers *triggers, const struct session_settings *settings,
+			pid_t command, struct trigger_poll **poll, struct bd_error *error)
 {
 	struct trigger_poll *made;
 	unsigned int wanted = 0;
@@ -118,7 +118,7 @@ int trigger_poll_create(const struct triggers *triggers, const struct session *s
 	if (!made)
 		return fail_no_memory(error);
 	meter_init(&made->machine, NULL, 1U << METER_PRESSURE, NULL);
-	err = subjects_init(&made->subjects, session, wanted, error);
+	err = subjects_init(&made->subjects, settings, command, wanted, error);
 	made->machine.mounts = &made->subjects.mounts;
 	meter_refresh(&made->machine);
 	made->oom_kills = meter_oom_kills(&made->machine);

@@ -12,8 +12,8 @@ struct trigger_poll;
 typedef void trigger_fire_fn(void *context, size_t index, const char *container, const char *what);
 
 /* Refuses what cannot be served. Gives NULL, and succeeds, if no trigger needs counters. */
-int trigger_poll_create(const struct triggers *triggers, const struct session *session,
-			struct trigger_poll **poll, struct bd_error *error);
+int trigger_poll_create(const struct triggers *triggers, const struct session_settings *settings,
+			pid_t command, struct trigger_poll **poll, struct bd_error *error);
 void trigger_poll_destroy(struct trigger_poll *poll);
 
 void trigger_poll_run(struct trigger_poll *poll, const struct triggers *triggers,

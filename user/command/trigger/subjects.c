@@ -75,9 +75,9 @@ static bool is_among_targets(const struct subjects *subjects, const char *path,
 {
 	bool found = subjects->targets->machine;
 
-	vec_for_each(pattern, &subjects->targets->containers.texts)
+	option_list_for_each(pattern, subjects->targets->containers)
 		found |= container_target_selects(BD_TARGET_CONTAINER, *pattern, labels);
-	vec_for_each(pattern, &subjects->targets->pods.texts)
+	option_list_for_each(pattern, subjects->targets->pods)
 		found |= pod_matches(*pattern, labels->pod_namespace, labels->pod);
 	vec_for_each(subject, &subjects->all)
 		found |= subject->kind == SUBJECT_CGROUP && path_of(subject) &&
@@ -188,17 +188,17 @@ static int add_process(struct subjects *subjects, int pid, bool is_command)
 
 	if (!subject)
 		return -ENOMEM;
-	subject->process_tree.root = (int)proc_status_number(pid, "Tgid") ?: pid;
+	subject->process_tree.root = process_of_thread(pid);
 	subject->process_tree.no_children = subjects->targets->no_children;
 	snprintf(subject->name, sizeof(subject->name), is_command ? "the command" : "process %d",
 		 pid);
 	return 0;
 }
 
-static int add_targets(struct subjects *subjects, const struct session *session)
+static int add_targets(struct subjects *subjects, pid_t command)
 {
 	const struct targets *targets = subjects->targets;
-	int err = targets_are_given(targets) ? 0 : add_process(subjects, session->launch.pid, true);
+	int err = targets_are_given(targets) ? 0 : add_process(subjects, command, true);
 
 	if (targets->machine) {
 		struct subject *machine = add(subjects, SUBJECT_MACHINE, NULL);
@@ -207,30 +207,30 @@ static int add_targets(struct subjects *subjects, const struct session *session)
 			return -ENOMEM;
 		snprintf(machine->name, sizeof(machine->name), "the machine");
 	}
-	vec_for_each(pid, &targets->processes.pids)
+	option_list_for_each(pid, targets->pids)
 		err = err ?: add_process(subjects, *pid, false);
-	vec_for_each(path, &targets->cgroups.texts)
+	option_list_for_each(path, targets->cgroups)
 		err = err ?: add_cgroup(subjects, *path);
 	return err;
 }
 
-int subjects_init(struct subjects *subjects, const struct session *session, unsigned int wanted,
-		  struct bd_error *error)
+int subjects_init(struct subjects *subjects, const struct session_settings *settings, pid_t command,
+		  unsigned int wanted, struct bd_error *error)
 {
-	const struct targets *targets = &session->settings->targets;
+	const struct targets *targets = &settings->targets;
 	bool has_containers = targets_are_given(targets) && !targets_are_processes(targets);
 
 	subjects->targets = targets;
 	subjects->wanted = wanted;
 	/* The machine and processes can be measured without cgroups. */
 	if (cgroup_mounts_init(&subjects->mounts, NULL) == -ENOMEM ||
-	    add_targets(subjects, session))
+	    add_targets(subjects, command))
 		return fail_no_memory(error);
 	vec_for_each(subject, &subjects->all)
 		begin(subject);
 	if (!has_containers)
 		return 0;
-	subjects->names = container_names_create(targets->host_root);
+	subjects->names = container_names_create(settings->collector.host_root);
 	if (!subjects->names)
 		return fail_no_memory(error);
 	subjects->tree = (struct cgroup_tree){.mounts = &subjects->mounts,

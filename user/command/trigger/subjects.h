@@ -40,8 +40,8 @@ struct subjects {
 };
 
 /* `subjects` is zeroed, and is deinitialized after a failure too. */
-int subjects_init(struct subjects *subjects, const struct session *session, unsigned int wanted,
-		  struct bd_error *error);
+int subjects_init(struct subjects *subjects, const struct session_settings *settings, pid_t command,
+		  unsigned int wanted, struct bd_error *error);
 void subjects_deinit(struct subjects *subjects);
 
 /* Drops those that were gone, adds new containers, and marks those that have gone since. */

@@ -61,9 +61,8 @@ int trigger_watch_create(const struct triggers *triggers, struct session_setting
 /* After the collector has been destroyed. NULL is allowed. */
 void trigger_watch_destroy(struct trigger_watch *watch);
 
-/* Refuses a trigger that this machine cannot serve for these targets. */
-int trigger_watch_start(struct trigger_watch *watch, const struct session *session,
-			struct bd_error *error);
+/* Refuses a trigger that this machine cannot serve for the targets. `command` is a pid, or 0. */
+int trigger_watch_start(struct trigger_watch *watch, pid_t command, struct bd_error *error);
 /*
  * Replaces the triggers of a started watch, or fails and keeps them: -EBUSY for an event that the
  * collector was not started with.

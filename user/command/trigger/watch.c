@@ -23,7 +23,8 @@ struct attached_event {
 };
 
 struct trigger_watch {
-	const struct session *session;
+	const struct session_settings *settings;
+	pid_t command;
 	VEC(struct attached_event) events;
 	struct trigger_poll *poll;
 	uint64_t poll_at;
@@ -175,6 +176,7 @@ int trigger_watch_create(const struct triggers *triggers, struct session_setting
 	if (!made)
 		return fail_no_memory(error);
 	pthread_mutex_init(&made->lock, NULL);
+	made->settings = settings;
 	made->triggers = *triggers;
 	made->timer = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
 	if (made->timer < 0)
@@ -203,10 +205,9 @@ void trigger_watch_destroy(struct trigger_watch *watch)
 	free(watch);
 }
 
-int trigger_watch_start(struct trigger_watch *watch, const struct session *session,
-			struct bd_error *error)
+int trigger_watch_start(struct trigger_watch *watch, pid_t command, struct bd_error *error)
 {
-	watch->session = session;
+	watch->command = command;
 	return trigger_watch_change(watch, &watch->triggers, error);
 }
 
@@ -223,7 +224,7 @@ int trigger_watch_change(struct trigger_watch *watch, const struct triggers *tri
 			return fail(error, -EBUSY, "the new trigger '%s' takes a restart",
 				    trigger->when);
 	}
-	err = trigger_poll_create(triggers, watch->session, &poll, error);
+	err = trigger_poll_create(triggers, watch->settings, watch->command, &poll, error);
 	if (err)
 		return err;
 	trigger_poll_destroy(watch->poll);
