@@ -132,7 +132,7 @@ static struct hardware *hardware_create(void)
 	struct hardware *hardware = calloc(1, sizeof(*hardware));
 
 	assert_non_null(hardware);
-	hardware->area = (struct aux_area){&hardware->control, hardware->bytes, .size = AREA_BYTES};
+	aux_area_init(&hardware->area, &hardware->control, hardware->bytes, AREA_BYTES, 0);
 	return hardware;
 }
 

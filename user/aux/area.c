@@ -5,6 +5,12 @@
 /* More than a driver pads with. */
 #define MARK_BYTES (4 * KIB)
 
+void aux_area_init(struct aux_area *area, struct perf_event_mmap_page *control,
+		   const uint8_t *bytes, size_t size, uint64_t now)
+{
+	*area = (struct aux_area){control, bytes, size, .settled = now};
+}
+
 void aux_area_deinit(struct aux_area *area)
 {
 	vec_free(&area->announced);

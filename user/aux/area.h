@@ -16,7 +16,6 @@ struct aux_span {
 
 typedef VEC(uint8_t) aux_copy;
 
-/* The first three fields must be set, and the rest zero but for `settled`. */
 struct aux_area {
 	struct perf_event_mmap_page *control;
 	const uint8_t *bytes;
@@ -33,6 +32,9 @@ struct aux_area {
 		mark; /* in overwrite mode: the bytes just before the head, when it was last read */
 };
 
+/* `bytes` is the mapped area, in which nothing was written before `now`. */
+void aux_area_init(struct aux_area *area, struct perf_event_mmap_page *control,
+		   const uint8_t *bytes, size_t size, uint64_t now);
 void aux_area_deinit(struct aux_area *area);
 
 /* ---- A writable area, which fills up ---- */

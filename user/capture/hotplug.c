@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "capture/backend.h"
-#include "capture/ring/perf_ring.h"
+#include "capture/ring/decode.h"
 
 #define POSSIBLE_CPUS "/sys/devices/system/cpu/possible"
 /* A CPU is listed as online a while before perf accepts it. */
@@ -73,12 +73,7 @@ static bool has_slept(struct hotplug *hotplug)
 
 static int open_sentinel(size_t cpu)
 {
-	struct perf_event_attr attr = {
-		.type = PERF_TYPE_SOFTWARE,
-		.config = PERF_COUNT_SW_DUMMY,
-		.exclude_kernel = 1,
-		.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED,
-	};
+	struct perf_event_attr attr = {DUMMY_EVENT, .read_format = PERF_FORMAT_TOTAL_TIME_ENABLED};
 
 	return perf_event_open(&attr, -1, (int)cpu);
 }
@@ -147,16 +142,14 @@ static bool find_suspects(struct hotplug *hotplug)
 /* An event that was being held back is never told to go on. */
 static int end_throttling(const struct hotplug *hotplug, size_t cpu, struct record_list *out)
 {
-	for (size_t event = 0; event < hotplug->event_count; event++) {
-		struct record *record = record_create(RECORD_UNTHROTTLE, now_ns(), 0);
+	struct record end = {.kind = RECORD_UNTHROTTLE, .time = now_ns(), .cpu = cpu};
+	int status = 0;
 
-		if (!record)
-			return -ENOMEM;
-		record->cpu = cpu;
-		record->loss.event = event;
-		record_list_push(out, record);
+	for (size_t event = 0; !status && event < hotplug->event_count; event++) {
+		end.loss.event = event;
+		status = append_record(out, &end);
 	}
-	return 0;
+	return status;
 }
 
 static int leave_departed(struct capture *capture, bool *any, struct record_list *out)
@@ -202,27 +195,17 @@ static int join(struct capture *capture, size_t cpu, struct record_list *out,
 }
 
 /* Nothing tells when a CPU came, so all the time since the last look counts. */
-static int report_missed(size_t cpu, uint64_t since, struct record_list *out)
-{
-	struct record *record = record_create(RECORD_CPU_MISSED, since, 0);
-
-	if (!record)
-		return -ENOMEM;
-	record->cpu = cpu;
-	record->loss.end = now_ns();
-	record_list_push(out, record);
-	return 0;
-}
-
 static int report_missed_cpus(struct hotplug *hotplug, uint64_t since, struct record_list *out)
 {
+	struct record missed = {.kind = RECORD_CPU_MISSED, .time = since, .loss.end = now_ns()};
 	int status = 0;
 
 	for (size_t i = 0; !status && i < hotplug->cpu_count; i++) {
 		struct followed_cpu *cpu = &hotplug->cpus[i];
 
+		missed.cpu = i;
 		if (cpu->missed || cpu->just_joined)
-			status = report_missed(i, since, out);
+			status = append_record(out, &missed);
 		cpu->just_joined = false;
 	}
 	return status;
@@ -292,15 +275,10 @@ int hotplug_follow(struct capture *capture, const struct logger *log, struct rec
 
 int hotplug_report_gap(uint64_t since, struct record_list *out)
 {
-	struct record *record = record_create(RECORD_METADATA_LOST, since, 0);
-
-	if (!record)
-		return -ENOMEM;
-	record->version = since;
-	record->loss.end = now_ns();
-	record->loss.untraceable = true;
-	record_list_push(out, record);
-	return 0;
+	return append_record(out, &(struct record){.kind = RECORD_METADATA_LOST,
+						   .time = since,
+						   .version = since,
+						   .loss = {.end = now_ns(), .untraceable = true}});
 }
 
 void hotplug_limit_rate(struct perf_event_attr *attr)

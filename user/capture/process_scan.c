@@ -199,26 +199,20 @@ static int confirm_readings(struct process_scan *scan)
 	return status;
 }
 
-static int read_listed(struct process_scan *scan)
-{
-	int status = read_unknown_spaces(scan);
-
-	if (!status && scan->add_to_listing)
-		status = scan->add_to_listing(&scan->listing);
-	scan->end = now_ns();
-	return status;
-}
-
 int process_scan_run(struct process_scan *scan)
 {
-	if (scan->link < 0)
-		return read_listed(scan);
-	scan->start = now_ns();
+	bool with_iterator = scan->link >= 0;
 
-	int status = list_targets(scan, &scan->listing) ?: read_unknown_spaces(scan);
+	if (with_iterator)
+		scan->start = now_ns();
 
-	if (!status && scan->readings.count)
+	int status = with_iterator ? list_targets(scan, &scan->listing) : 0;
+
+	status = status ?: read_unknown_spaces(scan);
+	if (!status && with_iterator && scan->readings.count)
 		status = confirm_readings(scan);
+	if (!status && scan->add_to_listing)
+		status = scan->add_to_listing(&scan->listing);
 	scan->end = now_ns();
 	return status;
 }

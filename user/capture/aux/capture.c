@@ -8,6 +8,7 @@
 #include "capture/aux/thread_table.h"
 #include "capture/backend.h"
 #include "capture/ring/clock.h"
+#include "capture/ring/decode.h"
 
 #define FORGET_NS (10 * NS_PER_S)
 /* The inode of the initial pid namespace is the same on every kernel. */
@@ -63,7 +64,8 @@ static struct aux_description describe_event(const struct event_spec *spec)
 	};
 }
 
-static int set_up(struct aux_capture *capture, struct capture *waker, struct bd_error *error)
+static int set_up(struct aux_capture *capture, const struct aux_options *options,
+		  struct capture *waker, struct bd_error *error)
 {
 	struct aux_events *events = &capture->events;
 	struct stat pids;
@@ -71,17 +73,16 @@ static int set_up(struct aux_capture *capture, struct capture *waker, struct bd_
 
 	if (status)
 		return fail_no_memory(error);
-	status = aux_events_open(events, error);
+	status = aux_events_open(events, options, error);
 	if (status)
 		return status;
-	capture->shown = describe_event(events->options.spec);
+	capture->shown = describe_event(options->spec);
 	capture->clock_offset = time_namespace_offset();
 	capture->in_initial_pids =
 		!stat("/proc/self/ns/pid", &pids) && pids.st_ino == INITIAL_PID_NAMESPACE;
 	capture->histories = calloc(events->cpu_count, sizeof(*capture->histories));
-	if (!capture->histories ||
-	    thread_table_init(&capture->thread_table, &events->first,
-			      !events->options.targets->machine, &capture->ready))
+	if (!capture->histories || thread_table_init(&capture->thread_table, &events->first,
+						     !options->targets->machine, &capture->ready))
 		return fail_no_memory(error);
 	capture->cpu_count = events->cpu_count;
 	for (size_t cpu = 0; !status && cpu < events->cpu_count; cpu++) {
@@ -101,9 +102,8 @@ int aux_capture_create(const struct aux_options *options, struct capture *waker,
 		return fail_no_memory(error);
 	pthread_mutex_init(&created->lock, NULL);
 	pthread_mutex_init(&created->shown_lock, NULL);
-	created->events.options = *options;
 
-	int status = set_up(created, waker, error);
+	int status = set_up(created, options, waker, error);
 
 	if (status)
 		aux_capture_destroy(created);
@@ -331,15 +331,12 @@ static void harvest(struct aux_capture *capture, size_t cpu, uint64_t now)
 static void push_throttling(struct aux_capture *capture, enum record_kind kind, size_t cpu,
 			    uint64_t time)
 {
-	struct record *record = record_create(kind, time, 0);
+	const struct record record = {.kind = kind,
+				      .time = time,
+				      .cpu = cpu,
+				      .loss.event = capture->events.options.event};
 
-	if (!record) {
-		check(capture, -ENOMEM);
-		return;
-	}
-	record->cpu = cpu;
-	record->loss.event = capture->events.options.event;
-	record_list_push(&capture->ready, record);
+	check(capture, append_record(&capture->ready, &record));
 }
 
 static void resume(struct aux_capture *capture, size_t cpu, bool paused)

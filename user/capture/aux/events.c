@@ -6,8 +6,6 @@
 #include "capture/hotplug.h"
 #include "capture/perf/channel.h"
 
-/* A thread born before its parent was attached to is found by the next pass. */
-#define PASSES_MAX 4
 #define RING_BYTES_MIN (256 * KIB)
 #define RING_BYTES_MAX (4 * MIB)
 
@@ -35,10 +33,7 @@ static void choose_witness(struct aux_events *events)
 		.sample_type = PERF_SAMPLE_CGROUP,
 	};
 	if (!is_accepted(*attr, inherited))
-		*attr = (struct perf_event_attr){.type = PERF_TYPE_SOFTWARE,
-						 .config = PERF_COUNT_SW_DUMMY,
-						 .sample_period = 1,
-						 .exclude_kernel = 1};
+		*attr = (struct perf_event_attr){DUMMY_EVENT, .sample_period = 1};
 	attr->context_switch = attr->task = attr->comm = attr->comm_exec = 1;
 	channel_set_format(attr, false);
 
@@ -72,7 +67,7 @@ static int map_area(const struct aux_events *events, struct aux_cpu *cpu)
 
 	if (bytes == MAP_FAILED)
 		return last_errno();
-	cpu->area = (struct aux_area){control, bytes, size, .settled = now_ns()};
+	aux_area_init(&cpu->area, control, bytes, size, now_ns());
 	return 0;
 }
 
@@ -168,12 +163,7 @@ static int attach_on_cpu(struct aux_events *events, const struct found_thread *t
 
 static int open_dummy(uint32_t tid)
 {
-	struct perf_event_attr attr = {
-		.type = PERF_TYPE_SOFTWARE,
-		.config = PERF_COUNT_SW_DUMMY,
-		.disabled = 1,
-		.exclude_kernel = 1,
-	};
+	struct perf_event_attr attr = {DUMMY_EVENT, .disabled = 1};
 
 	return perf_event_open(&attr, (pid_t)tid, -1);
 }
@@ -211,9 +201,10 @@ static int keep_children_apart(struct aux_events *events, uint32_t tid)
 	return map_put(&events->apart, tid, events);
 }
 
-static int attach(struct aux_events *events, const struct found_thread *thread, bool new,
+static int attach(void *context, const struct found_thread *thread, bool new,
 		  struct bd_error *error)
 {
+	struct aux_events *events = context;
 	int status = 0;
 
 	if (thread && events->may_swap && keep_children_apart(events, thread->tid))
@@ -223,39 +214,29 @@ static int attach(struct aux_events *events, const struct found_thread *thread, 
 	return status;
 }
 
-static int find_threads(struct aux_events *events, struct bd_error *error)
+static int attach_to_targets(struct aux_events *events, struct bd_error *error)
 {
-	events->first.all.count = 0;
-	return discover_threads(events->options.targets, &(struct cgroup_directories){0},
-				&events->first)
-		       ? fail_no_memory(error)
-		       : 0;
-}
-
-static int attach_to_processes(struct aux_events *events, struct bd_error *error)
-{
+	const struct capture_targets *targets = events->options.targets;
 	CLEANUP(map_deinit) struct map attached = {0};
-	size_t known = SIZE_MAX;
-	int status = 0;
 
-	for (int pass = 0; !status && pass < PASSES_MAX && known != attached.count; pass++) {
-		known = attached.count;
-		status = find_threads(events, error);
-		vec_for_each(thread, &events->first.all) {
-			if (!status && !map_get(&attached, thread->tid))
-				status = map_put(&attached, thread->tid, events)
-						 ? fail_no_memory(error)
-						 : attach(events, thread, pass > 0, error);
-		}
-	}
+	if (!targets->machine)
+		return attach_to_each_thread(targets, attach, events, &attached, &events->first,
+					     error);
+
+	int status = attach(events, NULL, false, error);
+
+	if (!status && discover_threads(targets, &(struct cgroup_directories){0}, &events->first))
+		return fail_no_memory(error);
 	return status;
 }
 
-int aux_events_open(struct aux_events *events, struct bd_error *error)
+int aux_events_open(struct aux_events *events, const struct aux_options *options,
+		    struct bd_error *error)
 {
 	int cpus = count_possible_cpus(error);
 	bool any = false;
 
+	*events = (struct aux_events){.options = *options};
 	if (cpus < 0)
 		return cpus;
 	events->cpus = calloc(cpus, sizeof(*events->cpus));
@@ -264,9 +245,7 @@ int aux_events_open(struct aux_events *events, struct bd_error *error)
 	events->cpu_count = cpus;
 	choose_witness(events);
 
-	int status = events->options.targets->machine
-			     ? attach(events, NULL, false, error) ?: find_threads(events, error)
-			     : attach_to_processes(events, error);
+	int status = attach_to_targets(events, error);
 
 	for (size_t cpu = 0; cpu < events->cpu_count; cpu++)
 		any |= events->cpus[cpu].ring.control != NULL;

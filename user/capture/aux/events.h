@@ -33,7 +33,8 @@ struct aux_events {
 };
 
 /* The witnesses are then running, and the trace is not. On failure too, the caller closes it. */
-int aux_events_open(struct aux_events *events, struct bd_error *error);
+int aux_events_open(struct aux_events *events, const struct aux_options *options,
+		    struct bd_error *error);
 void aux_events_close(struct aux_events *events);
 
 /* Disabling has the driver end its span before it returns. Returns the first failure. */

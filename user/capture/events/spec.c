@@ -1,11 +1,11 @@
 #include "capture/events/spec.h"
 
 #include <ctype.h>
-#include <sys/syscall.h>
 
 #include "base/error.h"
 #include "base/text.h"
 #include "capture/events/kinds.h"
+#include "capture/ring/perf_ring.h"
 
 #define PRECISION_MAX 3
 #define MODIFIERS "ukhpPGHIDe"
@@ -29,16 +29,14 @@ bool event_number(const char *text, uint64_t *number)
 
 int event_try(struct perf_event_attr attr)
 {
-	attr.size = sizeof(attr);
 	attr.disabled = 1;
 
 	/* On the calling thread if the PMU allows that, since it takes the least privilege. */
-	AUTO_CLOSE int fd =
-		(int)syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+	AUTO_CLOSE int fd = perf_event_open(&attr, 0, -1);
 
-	if (fd < 0 && errno == EINVAL)
-		fd = (int)syscall(SYS_perf_event_open, &attr, -1, 0, -1, PERF_FLAG_FD_CLOEXEC);
-	return fd < 0 ? last_errno() : 0;
+	if (fd == -EINVAL)
+		fd = perf_event_open(&attr, -1, 0);
+	return MIN(fd, 0);
 }
 
 /* A probe's place has slashes and colons of its own. */

@@ -6,9 +6,6 @@
 #include "capture/hotplug.h"
 #include "capture/perf/sources.h"
 
-/* A thread born before its parent was attached to is found by the next pass. */
-#define PASSES_MAX 4
-
 /* Where events are opened. With neither a thread nor a cgroup, it is all that runs. */
 struct scope {
 	const struct found_thread *thread;
@@ -65,9 +62,7 @@ static struct perf_event_attr sampler_attr(const struct sources *sources,
 static struct perf_event_attr metadata_attr(const struct sources *sources)
 {
 	struct perf_event_attr attr = {
-		.type = PERF_TYPE_SOFTWARE,
-		.config = PERF_COUNT_SW_DUMMY,
-		.exclude_kernel = 1,
+		DUMMY_EVENT,
 		.mmap = 1, /* mmap2 alone would not count as a listener */
 		.mmap2 = 1,
 		.comm = 1,
@@ -130,11 +125,7 @@ static int add_writer(struct sources *sources, struct channel *channel, const st
 /* Whether the scope leaves children out, and the kernel has no way to. */
 static bool must_inherit_to_children(const struct scope *scope)
 {
-	const struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE,
-					     .config = PERF_COUNT_SW_DUMMY,
-					     .exclude_kernel = 1,
-					     .inherit = 1,
-					     .inherit_thread = 1};
+	const struct perf_event_attr attr = {DUMMY_EVENT, .inherit = 1, .inherit_thread = 1};
 
 	return scope->thread && !scope->thread->target->with_children && event_try(attr) == -EINVAL;
 }
@@ -197,9 +188,10 @@ static int attach_to_all_in(struct sources *sources, int cgroup, struct bd_error
 	return status;
 }
 
-static int attach_to_thread(struct sources *sources, const struct found_thread *thread,
-			    struct bd_error *error)
+static int attach_to_thread(void *context, const struct found_thread *thread,
+			    bool is_new __attribute__((unused)), struct bd_error *error)
 {
+	struct sources *sources = context;
 	const struct scope scope = {.thread = thread, .cgroup = -1};
 	int status = open_on_cpus(sources, sources->event_count, &scope, error);
 
@@ -219,36 +211,16 @@ static int attach_to_thread(struct sources *sources, const struct found_thread *
 	return status == -ESRCH ? 0 : status;
 }
 
-static int attach_to_new_threads(struct sources *sources, const struct capture_targets *targets,
-				 struct bd_error *error)
-{
-	CLEANUP(found_threads_deinit) struct found_threads found = {0};
-	int status = 0;
-
-	if (discover_threads(targets, &(struct cgroup_directories){0}, &found))
-		return fail_no_memory(error);
-	vec_for_each(thread, &found.all) {
-		if (status || map_get(&sources->attached, thread->tid))
-			continue;
-		status = map_put(&sources->attached, thread->tid, sources)
-				 ? fail_no_memory(error)
-				 : attach_to_thread(sources, thread, error);
-	}
-	return status;
-}
-
 static int attach_to_processes(struct sources *sources, const struct capture_targets *targets,
 			       struct bd_error *error)
 {
-	size_t known = SIZE_MAX;
-	int status = vec_push(&sources->cgroups, -1) ? fail_no_memory(error) : 0;
+	CLEANUP(found_threads_deinit) struct found_threads found = {0};
+	int status = vec_push(&sources->cgroups, -1)
+			     ? fail_no_memory(error)
+			     : attach_to_each_thread(targets, attach_to_thread, sources,
+						     &sources->attached, &found, error);
 
 	sources->per_thread = true;
-	for (int pass = 0; !status && pass < PASSES_MAX && known != sources->attached.count;
-	     pass++) {
-		known = sources->attached.count;
-		status = attach_to_new_threads(sources, targets, error);
-	}
 	/*
 	 * To inherit a probe, the kernel would look for its name in the target's memory, and fail
 	 * the fork. So probes cover whole CPUs, and strangers' hits are discarded.

@@ -19,14 +19,8 @@ void channel_set_format(struct perf_event_attr *attr, bool backward)
 int channel_open(struct channel *channel, size_t size, size_t wake_bytes, bool backward)
 {
 	/* The ring's owner writes nothing. It is on this process, and so outlives every target. */
-	struct perf_event_attr attr = {
-		.type = PERF_TYPE_SOFTWARE,
-		.config = PERF_COUNT_SW_DUMMY,
-		.disabled = 1,
-		.exclude_kernel = 1,
-		.watermark = 1,
-		.wakeup_watermark = wake_bytes,
-	};
+	struct perf_event_attr attr = {DUMMY_EVENT, .disabled = 1, .watermark = 1,
+				       .wakeup_watermark = wake_bytes};
 
 	channel_set_format(&attr, backward);
 
@@ -151,16 +145,12 @@ static uint64_t estimate_overwritten(struct channel *channel, const struct ring_
 /* Its end may be among what was lost, and it would then seem to last for ever. */
 static int end_throttling(struct channel *channel, struct record_list *out)
 {
-	if (!channel->throttled)
-		return 0;
-
-	struct record *record = record_create(RECORD_UNTHROTTLE, channel->last_time, 0);
-
-	if (!record)
+	if (channel->throttled &&
+	    append_record(out, &(struct record){.kind = RECORD_UNTHROTTLE,
+						.time = channel->last_time,
+						.cpu = channel->source.cpu,
+						.loss.event = channel->source.event}))
 		return -ENOMEM;
-	record->cpu = channel->source.cpu;
-	record->loss.event = channel->source.event;
-	record_list_push(out, record);
 	channel->throttled = false;
 	return 0;
 }
@@ -228,16 +218,10 @@ int channel_read_samples(struct channel *channel, const struct record_clock *clo
 static int report_loss(struct channel *channel, uint64_t count, uint64_t end,
 		       struct record_list *out)
 {
-	struct record *record = record_create(RECORD_METADATA_LOST, channel->last_time, 0);
-
-	if (!record)
-		return -ENOMEM;
-	record->cpu = channel->source.cpu;
-	record->loss.count = count;
-	record->loss.end = end;
-	record->loss.untraceable = true;
-	record_list_push(out, record);
-	return 0;
+	return append_record(out, &(struct record){.kind = RECORD_METADATA_LOST,
+						   .time = channel->last_time,
+						   .cpu = channel->source.cpu,
+						   .loss = {count, end, .untraceable = true}});
 }
 
 /* The kernel writes its note of a loss only along with the next record, which may never come. */

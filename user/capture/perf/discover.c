@@ -7,10 +7,11 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
-#include "base/map.h"
 #include "base/proc.h"
 
 #define LIST_BYTES_MAX (64 * MIB)
+/* A thread born before its parent was attached to is found by the next pass. */
+#define PASSES_MAX 4
 
 struct numbers {
 	VEC(uint32_t) all;
@@ -77,15 +78,15 @@ static int add_process(uint32_t pid, const struct process_target *target, struct
 static int add_descendants(const struct process_target *target, const struct numbers *pids,
 			   uint32_t *parents, struct found_threads *out)
 {
-	CLEANUP(numbers_deinit) struct numbers family = {0};
-	int status = vec_push(&family.all, target->pid);
+	CLEANUP(numbers_deinit) struct numbers tree = {0};
+	int status = vec_push(&tree.all, target->pid);
 
-	for (size_t next = 0; !status && next < family.all.count; next++) {
+	for (size_t next = 0; !status && next < tree.all.count; next++) {
 		for (size_t i = 0; !status && i < pids->all.count; i++) {
-			if (parents[i] != family.all.items[next])
+			if (parents[i] != tree.all.items[next])
 				continue;
 			parents[i] = 0;
-			status = vec_push(&family.all, pids->all.items[i])
+			status = vec_push(&tree.all, pids->all.items[i])
 					 ?: add_process(pids->all.items[i], target, out);
 		}
 	}
@@ -97,7 +98,7 @@ static bool has_descendants(const struct process_target *target)
 	return target->with_children && !target->from_exec;
 }
 
-static int add_families(const struct capture_targets *targets, struct found_threads *out)
+static int add_process_trees(const struct capture_targets *targets, struct found_threads *out)
 {
 	CLEANUP(numbers_deinit) struct numbers pids = {0};
 	bool any_descendants = false;
@@ -168,12 +169,35 @@ int discover_threads(const struct capture_targets *targets,
 		     const struct cgroup_directories *directories, struct found_threads *out)
 {
 	CLEANUP(numbers_deinit) struct numbers pids = {0};
-	int status = targets->machine ? list_numbers("/proc", &pids) : add_families(targets, out);
+	int status =
+		targets->machine ? list_numbers("/proc", &pids) : add_process_trees(targets, out);
 
 	vec_for_each(path, &directories->paths)
 		status = status ?: walk_cgroups(*path, list_members, &pids);
 	vec_for_each(pid, &pids.all)
 		status = status ?: add_process(*pid, NULL, out);
+	return status;
+}
+
+int attach_to_each_thread(const struct capture_targets *targets, thread_attach_fn *attach,
+			  void *context, struct map *attached, struct found_threads *found,
+			  struct bd_error *error)
+{
+	size_t known = SIZE_MAX;
+	int status = 0;
+
+	for (int pass = 0; !status && pass < PASSES_MAX && known != attached->count; pass++) {
+		known = attached->count;
+		found->all.count = 0;
+		if (discover_threads(targets, &(struct cgroup_directories){0}, found))
+			return fail_no_memory(error);
+		vec_for_each(thread, &found->all) {
+			if (!status && !map_get(attached, thread->tid))
+				status = map_put(attached, thread->tid, attached)
+						 ? fail_no_memory(error)
+						 : attach(context, thread, pass > 0, error);
+		}
+	}
 	return status;
 }
 

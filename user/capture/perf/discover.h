@@ -1,6 +1,7 @@
 /* Finds the targets that exist already, in /proc and in the cgroup file system. */
 #pragma once
 
+#include "base/map.h"
 #include "capture/capture.h"
 
 struct found_thread {
@@ -35,6 +36,18 @@ void cgroup_directories_deinit(struct cgroup_directories *directories);
 /* Fails only with -ENOMEM. A thread of two targets comes twice. */
 int discover_threads(const struct capture_targets *targets,
 		     const struct cgroup_directories *directories, struct found_threads *out);
+
+/* `is_new` means that the thread was born meanwhile, and so may have inherited events. */
+typedef int thread_attach_fn(void *context, const struct found_thread *thread, bool is_new,
+			     struct bd_error *error);
+
+/*
+ * Calls `attach` once for each thread of the target processes, and adds its tid to `attached`.
+ * `found` gets the threads of the last search.
+ */
+int attach_to_each_thread(const struct capture_targets *targets, thread_attach_fn *attach,
+			  void *context, struct map *attached, struct found_threads *found,
+			  struct bd_error *error);
 
 /* A RECORD_CGROUP for the cgroup that a thread is in, or NULL. Fails only with -ENOMEM. */
 int discover_cgroup(const struct cgroup_mount *mount, uint32_t tid, uint64_t time,

@@ -7,6 +7,7 @@
 #include "base/hash.h"
 #include "base/kernel_fs.h"
 #include "base/util.h"
+#include "capture/ring/decode.h"
 
 /* A module gets a new inode number each time that it is loaded. 0 if there are no entries. */
 static uint64_t read_digest(int directory)
@@ -48,15 +49,11 @@ int module_watch_check(struct module_watch *watch, uint64_t since, struct record
 {
 	uint64_t digest = watch->is_open ? read_digest(watch->directory) : watch->digest;
 
-	if (digest == watch->digest)
-		return 0;
-
-	struct record *record = record_create(RECORD_METADATA_LOST, since, 0);
-
-	if (!record)
+	if (digest != watch->digest &&
+	    append_record(out, &(struct record){.kind = RECORD_METADATA_LOST,
+						.time = since,
+						.loss.end = now_ns()}))
 		return -ENOMEM;
-	record->loss.end = now_ns();
-	record_list_push(out, record);
 	watch->digest = digest;
 	return 0;
 }

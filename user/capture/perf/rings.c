@@ -30,8 +30,7 @@ static bool is_present(size_t cpu)
 static int find_features(struct sources *sources, struct bd_error *error)
 {
 	CLEANUP(cgroup_mounts_deinit) struct cgroup_mounts mounts = {0};
-	const struct perf_event_attr dummy = {
-		.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .exclude_kernel = 1};
+	const struct perf_event_attr dummy = {DUMMY_EVENT};
 	struct perf_event_attr kernel = dummy, losses = dummy, cgroups = dummy;
 	int status = event_try(dummy);
 

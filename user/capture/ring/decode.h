@@ -42,6 +42,9 @@ struct notice_source {
 int decode_notice(const struct perf_event_header *header, const struct notice_source *source,
 		  struct record_list *out);
 
+/* Appends a copy of a record that has no extra bytes, such as one that reports a loss. */
+int append_record(struct record_list *out, const struct record *model);
+
 /* A record for a mapping that /proc or perf describes by name. NULL without memory. */
 struct record *mapping_from_name(uint64_t time, const struct mapping_record *mapping,
 				 const char *name, size_t length);

@@ -11,6 +11,18 @@
 /* A symbol's address, size, kind and flags. */
 #define SYMBOL_FIELDS_BYTES 16
 
+int append_record(struct record_list *out, const struct record *model)
+{
+	struct record *record = malloc(sizeof(*record));
+
+	if (!record)
+		return -ENOMEM;
+	*record = *model;
+	record->bytes = sizeof(*record);
+	record_list_push(out, record);
+	return 0;
+}
+
 struct record *mapping_from_name(uint64_t time, const struct mapping_record *mapping,
 				 const char *name, size_t length)
 {

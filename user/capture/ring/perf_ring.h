@@ -8,6 +8,10 @@
 
 #include "base/vec.h"
 
+/* Initializers of `struct perf_event_attr`, for an event that counts nothing and is always allowed.
+ */
+#define DUMMY_EVENT .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .exclude_kernel = 1
+
 /* Close-on-exec. Returns the descriptor or a negative errno. */
 int perf_event_open(struct perf_event_attr *attr, pid_t pid, int cpu);
 
