@@ -80,8 +80,10 @@ static void remap_stack(void *self, struct selection *selection)
 TEST(the_window_remaps_every_part_in_the_table)
 {
 	const struct bd_options options = {.window_ns = NS_PER_S, .window_bytes = GIB};
-	struct context context = {
-		.options = &options, .profile = build_profile(), .sampling = true};
+	struct context context = {.options = &options,
+				  .profile = build_profile(),
+				  .sampling = true,
+				  .has_published = true};
 	struct window window;
 	uint32_t held[PARTS_MAX - 1];
 
@@ -94,7 +96,7 @@ TEST(the_window_remaps_every_part_in_the_table)
 		held[i] = context.profile->samples.items[1].stack;
 		context.parts[i] = (struct part){&held[i], .remap = remap_stack};
 	}
-	window_poll(&window);
+	call_parts(&context, flush);
 
 	struct bd_profile *profile = context.profile;
 
@@ -125,9 +127,10 @@ TEST(no_loss_is_joined_to_one_that_the_first_block_has_taken)
 	struct context context = {
 		.options = &options,
 		.profile = build_profile(),
-		.prompt = pool_create("test", 1, LEISURELY, discard_job, NULL),
+		.urgent_pool = pool_create("test", 1, LEISURELY, discard_job, NULL),
 		.now = BUILT_START,
 		.sampling = true,
+		.has_published = true,
 	};
 	const struct record loss = {.kind = RECORD_METADATA_LOST,
 				    .time = BUILT_START,
@@ -143,11 +146,12 @@ TEST(no_loss_is_joined_to_one_that_the_first_block_has_taken)
 	ledgers_apply(&ledgers, &loss, false);
 	ledgers_apply(&ledgers, &loss, false);
 	assert_int_equal(context.profile->losses.count, 1);
-	assert_true(recorder_poll(&recorder));
+	call_parts(&context, flush);
+	assert_true(recorder.writing);
 	ledgers_apply(&ledgers, &loss, false);
 	assert_int_equal(context.profile->losses.count, 2);
 	assert_int_equal(context.profile->losses.items[0].count, 2);
-	pool_destroy(context.prompt);
+	pool_destroy(context.urgent_pool);
 	call_parts(&context, deinit);
 	bd_profile_destroy(context.profile);
 }

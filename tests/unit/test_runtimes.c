@@ -199,10 +199,11 @@ static int set_up(void **state)
 	static const struct bd_options options;
 
 	(void)state;
-	world = (struct world){.context = {.options = &options,
-					   .profile = profile_create(),
-					   .prompt = pool_create("test", 1, URGENT, note_job, NULL),
-					   .now = now_ns()}};
+	world = (struct world){
+		.context = {.options = &options,
+			    .profile = profile_create(),
+			    .urgent_pool = pool_create("test", 1, URGENT, note_job, NULL),
+			    .now = now_ns()}};
 	world.part = runtimes_init(&world.runtimes, &world.context, &world.test.spaces, table);
 	apply((struct record){.kind = RECORD_EXEC});
 	map_code(TOY_CODE, NULL);
@@ -214,7 +215,7 @@ static int set_up(void **state)
 static int tear_down(void **state)
 {
 	(void)state;
-	pool_destroy(world.context.prompt);
+	pool_destroy(world.context.urgent_pool);
 	world.part.deinit(world.part.self);
 	assert_int_equal(toys_alive, 0);
 	test_spaces_deinit(&world.test);
@@ -317,7 +318,7 @@ TEST(samples_do_not_wait_for_a_reading_that_is_stuck)
 	map_code(LIBRARIES, "/libtoy.so");
 	assert_string_equal(walk_stack(&cut), "waits");
 	world.part.poll(world.part.self);
-	world.context.now += PATIENCE_NS + 1;
+	world.context.now += JOB_TIMEOUT_NS + 1;
 	world.part.poll(world.part.self);
 	assert_ptr_equal(world.context.ready.first, &world.waiter);
 	assert_string_equal(walk_stack(&cut), ";");

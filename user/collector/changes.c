@@ -4,14 +4,14 @@
 #include "capture/process_scan.h"
 
 struct target_request {
-	struct request request;
 	struct target_list *list;
 	/* The new list, which is then swapped with the old one. It owns no names. */
 	struct target_list other;
 	struct capture_targets wanted;
 	const struct target *changed;
 	bool adding;
-	uint64_t began;
+	uint64_t began; /* 0 until the change has been applied */
+	int status;
 };
 
 static void target_request_deinit(struct target_request *change)
@@ -50,8 +50,7 @@ static int apply(struct pipeline *pipeline, struct target_request *change)
 	return status;
 }
 
-/* Runs only the step of a process scan that makes pids targets. It reads no file, so it cannot
- * hang. */
+/* Runs only the part of a process scan that makes pids targets. It reads no file that may hang. */
 static int apply_pids(struct capture *capture)
 {
 	CLEANUP(process_scan_deinit) struct process_scan scan = {.link = -1};
@@ -61,42 +60,41 @@ static int apply_pids(struct capture *capture)
 }
 
 /* A process scan makes the wanted pids targets, and reads the mappings of all that are new. */
-static bool step_targets(struct pipeline *pipeline, struct request *request)
+static int step_targets(struct pipeline *pipeline, void *arg)
 {
-	struct target_request *change = (struct target_request *)request;
+	struct target_request *change = arg;
 	struct resync *resync = &pipeline->resync;
 
 	if (!change->began) {
-		request->status = apply(pipeline, change);
+		change->status = apply(pipeline, change);
 		change->began = pipeline->context.now + 1;
 	}
 
 	bool has_scan = resync->last_start >= change->began;
 	uint64_t since = MIN(change->began, resync->running_since ?: UINT64_MAX);
 
-	if (!request->status)
+	if (!change->status)
 		resync_hurry(resync, change->began);
-	if (!request->status && pipeline->context.now < since + PATIENCE_NS &&
+	if (!change->status && pipeline->context.now < since + JOB_TIMEOUT_NS &&
 	    (!has_scan || !interpreters_are_settled(&pipeline->interpreters)))
-		return false;
-	if (!request->status && change->changed->kind == BD_TARGET_PROCESS &&
+		return STEP_AGAIN;
+	if (!change->status && change->changed->kind == BD_TARGET_PROCESS &&
 	    (!has_scan || resync->last_failed)) {
-		request->status = apply_pids(pipeline->context.capture);
-		if (request->status)
+		change->status = apply_pids(pipeline->context.capture);
+		if (change->status)
 			swap_lists(change);
 	}
 	capture_retarget(pipeline->context.capture, NULL, 0);
 	waits_request_sweep(&pipeline->waits);
-	return true;
+	return change->status;
 }
 
 static int run(struct pipeline *pipeline, struct target_request *change, struct bd_error *error)
 {
 	if (target_list_for_capture(&change->other, true, &change->wanted))
 		return fail_no_memory(error);
-	change->request.step = step_targets;
 
-	int status = pipeline_run(pipeline, &change->request);
+	int status = pipeline_run(pipeline, step_targets, change);
 
 	return status ? fail(error, status, "cannot %s: %s",
 			     status == -E2BIG ? "follow so many targets" : "change the targets",
@@ -151,28 +149,18 @@ int change_remove_target(struct pipeline *pipeline, struct target_list *list,
 }
 
 struct rate_request {
-	struct request request;
 	struct rate_change change;
 	uint64_t value; /* for the kernel: a period or a frequency, as the event has */
 };
 
-static bool step_rate(struct pipeline *pipeline, struct request *request)
+static int step_rate(struct pipeline *pipeline, void *arg)
 {
-	struct rate_request *asked = (struct rate_request *)request;
-	struct rate_change *change = &asked->change;
-	struct rates *rates = &pipeline->rates;
+	const struct rate_request *asked = arg;
 	const struct profile_info *info = &pipeline->context.profile->info;
 
-	rates_forget(rates, window_start(&pipeline->window, info->start, info->end));
-	vec_for_each(earlier, &rates->changes) {
-		if (earlier->event == change->event)
-			change->before_ns = earlier->after_ns;
-	}
-	change->time = now_ns();
-	request->status = vec_reserve(&rates->changes, 1)
-				  ?: capture_set_rate(pipeline->context.capture, change->event, asked->value)
-				  ?: vec_push(&rates->changes, *change);
-	return true;
+	rates_forget(&pipeline->rates, window_start(&pipeline->window, info->start, info->end));
+	return rates_change(&pipeline->rates, pipeline->context.capture, asked->change,
+			    asked->value);
 }
 
 int change_frequency(struct pipeline *pipeline, const struct event_spec *spec, size_t event,
@@ -187,14 +175,13 @@ int change_frequency(struct pipeline *pipeline, const struct event_spec *spec, s
 			    spec->name);
 
 	struct rate_request asked = {
-		.request.step = step_rate,
 		.change = {.before_ns =
 				   attr->freq ? NS_PER_S / attr->sample_freq : attr->sample_period,
 			   .after_ns = NS_PER_S / frequency,
 			   .event = event},
 		.value = attr->freq ? frequency : NS_PER_S / frequency,
 	};
-	int status = pipeline_run(pipeline, &asked.request);
+	int status = pipeline_run(pipeline, step_rate, &asked);
 
 	if (status == -ENOTSUP)
 		return fail(error, status, "the rate can change only with the BPF backend");

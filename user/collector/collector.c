@@ -50,6 +50,7 @@ int bd_collector_create(const struct bd_options *options, struct bd_collector **
 	}
 	created->recording_fd = -1;
 	labelling_init(&created->labelling);
+	capture_thread_init(&created->capture_thread);
 	status = plan_init(&created->plan, options, error);
 	if (status)
 		bd_collector_destroy(created);
@@ -187,23 +188,6 @@ int bd_collector_record(struct bd_collector *collector, int fd, struct bd_error 
 	return 0;
 }
 
-static int start_threads(struct bd_collector *collector)
-{
-	struct plan *plan = &collector->plan;
-	const struct pipeline_options options = {
-		.plan = plan,
-		.capture = collector->capture,
-		.aux = collector->aux,
-		.mailbox = &collector->mailbox,
-		.labelling = &collector->labelling,
-		.recording_fd = &collector->recording_fd,
-	};
-
-	return pipeline_create(&options, &collector->pipeline)
-		       ?: capture_thread_start(&collector->capture_thread, &options,
-					       &collector->pipeline->inbox);
-}
-
 static int attach(struct bd_collector *collector, struct bd_error *error)
 {
 	const struct plan *plan = &collector->plan;
@@ -231,12 +215,18 @@ int bd_collector_attach(struct bd_collector *collector, struct bd_error *error)
 
 static int start(struct bd_collector *collector, struct bd_error *error)
 {
-	int status = start_threads(collector);
+	const struct pipeline_options options = {
+		&collector->plan,    collector->capture,    collector->aux,
+		&collector->mailbox, &collector->labelling, &collector->recording_fd,
+	};
+	int status = pipeline_create(&options, &collector->pipeline)
+			     ?: capture_thread_start(&collector->capture_thread, &options,
+						     &collector->pipeline->inbox);
 
 	if (status)
 		return fail(error, status, "cannot start the collector's threads: %s",
 			    errno_text(status));
-	return request_start(collector->pipeline, error) ?: aux_capture_start(collector->aux, error) ?: bd_collector_step(collector, error);
+	return pipeline_run(collector->pipeline, step_start, error) ?: aux_capture_start(collector->aux, error) ?: bd_collector_step(collector, error);
 }
 
 int bd_collector_start(struct bd_collector *collector, struct bd_error *error)
@@ -279,13 +269,13 @@ int bd_collector_stop(struct bd_collector *collector, struct bd_error *error)
 		uint64_t time = now_ns();
 
 		capture_thread_hurry(&collector->capture_thread, time);
-		request_close_waits(collector->pipeline);
+		pipeline_run(collector->pipeline, step_close_waits, NULL);
 		capture_thread_stop(&collector->capture_thread);
-		request_stop(collector->pipeline, time);
+		pipeline_run(collector->pipeline, step_stop, &time);
 		collector->phase = PHASE_STOPPED;
 		/* The last occurrences must not wait for the kernel's grace periods. */
 		bd_collector_step(collector, NULL);
-		request_detach(collector->pipeline);
+		pipeline_run(collector->pipeline, step_detach, NULL);
 	}
 	return expect_started(collector, error) ?: bd_collector_step(collector, error);
 }
@@ -304,8 +294,7 @@ int bd_collector_set_outcome(struct bd_collector *collector, const struct bd_out
 		return fail(error, -EINVAL, "unknown ending: %d", ours.ending);
 	if ((unsigned int)ours.status > UINT8_MAX || (unsigned int)ours.signal > UINT8_MAX)
 		return fail(error, -ERANGE, "a status or a signal must be from 0 to 255");
-	request_set_outcome(collector->pipeline, &ours);
-	return 0;
+	return pipeline_run(collector->pipeline, step_set_outcome, &ours);
 }
 
 int bd_collector_stats(struct bd_collector *collector, struct bd_stats *stats)

@@ -5,124 +5,68 @@
 /* A smaller difference between the clocks is left alone, so that spans stay end to end. */
 #define CLOCK_STEP_NS NS_PER_S
 
-struct start_request {
-	struct request request;
-	struct bd_error *error;
-};
-
-static bool step_start(struct pipeline *pipeline, struct request *request)
+int step_start(struct pipeline *pipeline, void *error)
 {
-	struct profile_info *info = &pipeline->context.profile->info;
+	struct context *context = &pipeline->context;
+	struct profile_info *info = &context->profile->info;
 
+	if (!context->sampling) {
+		if (any_part(context, is_ready, false))
+			return STEP_AGAIN;
+		info->start = info->end = now_ns();
+		info->wall_start = clock_ns(CLOCK_REALTIME);
+
+		int status = capture_start_sampling(context->capture, error);
+
+		if (status)
+			return status;
+		context->sampling = true;
+		call_parts(context, begin);
+	}
 	/* A recording can be opened only once it has its first block, so wait for that. */
-	if (pipeline->context.sampling)
-		return !pipeline->recorder.writing ||
-		       pipeline->context.now > info->start + PATIENCE_NS;
-	/* A cgroup's name may turn out to match a target, and then needs another process scan. */
-	if (!resync_is_settled(&pipeline->resync) ||
-	    !interpreters_are_settled(&pipeline->interpreters) ||
-	    (target_list_has_names(pipeline->cgroups.targets) &&
-	     !cgroups_are_settled(&pipeline->cgroups)))
-		return false;
-	info->start = info->end = now_ns();
-	info->wall_start = clock_ns(CLOCK_REALTIME);
-	request->status = capture_start_sampling(pipeline->context.capture,
-						 ((struct start_request *)request)->error);
-	pipeline->context.sampling = !request->status;
-	if (!pipeline->context.sampling)
-		return true;
-	waits_start(&pipeline->waits);
-	return !recorder_poll(&pipeline->recorder);
+	return pipeline->recorder.writing && context->now <= info->start + JOB_TIMEOUT_NS
+		       ? STEP_AGAIN
+		       : 0;
 }
 
-int request_start(struct pipeline *pipeline, struct bd_error *error)
+int step_close_waits(struct pipeline *pipeline, void *arg __attribute__((unused)))
 {
-	struct start_request start = {{.step = step_start}, error};
-
-	return pipeline_run(pipeline, &start.request);
+	return waits_close(&pipeline->waits) ? 0 : STEP_AGAIN;
 }
 
-static bool step_close_waits(struct pipeline *pipeline, struct request *request)
+int step_stop(struct pipeline *pipeline, void *time)
 {
-	(void)request;
-	return waits_close(&pipeline->waits, pipeline->context.watermark);
+	struct context *context = &pipeline->context;
+	struct profile_info *info = &context->profile->info;
+
+	context->sampling = false;
+	if (context->watermark != UINT64_MAX || walker_is_behind(&pipeline->walker, UINT64_MAX) ||
+	    live_is_behind(&pipeline->live))
+		return STEP_AGAIN;
+	info->end = *(const uint64_t *)time;
+	info->ending = BD_ENDING_STOPPED;
+	call_parts(context, end, info->end);
+	return 0;
 }
 
-void request_close_waits(struct pipeline *pipeline)
-{
-	struct request request = {.step = step_close_waits};
-
-	if (pipeline->waits.enabled)
-		pipeline_run(pipeline, &request);
-}
-
-struct stop_request {
-	struct request request;
-	uint64_t time;
-};
-
-static bool step_stop(struct pipeline *pipeline, struct request *request)
-{
-	uint64_t time = ((struct stop_request *)request)->time;
-
-	pipeline->context.sampling = false;
-	if (pipeline->context.watermark != UINT64_MAX ||
-	    walker_is_behind(&pipeline->walker, UINT64_MAX) || live_is_behind(&pipeline->live))
-		return false;
-	pipeline->context.profile->info.end = time;
-	pipeline->context.profile->info.ending = BD_ENDING_STOPPED;
-	resync_close(&pipeline->resync);
-	ledgers_close(&pipeline->ledgers, time);
-	waits_finish(&pipeline->waits);
-	live_flush(&pipeline->live);
-	return true;
-}
-
-void request_stop(struct pipeline *pipeline, uint64_t time)
-{
-	struct stop_request stop = {{.step = step_stop}, .time = time};
-
-	pipeline_run(pipeline, &stop.request);
-}
-
-static bool step_detach(struct pipeline *pipeline, struct request *request __attribute__((unused)))
+int step_detach(struct pipeline *pipeline, void *arg __attribute__((unused)))
 {
 	capture_detach(pipeline->context.capture);
-	return true;
+	return 0;
 }
 
-void request_detach(struct pipeline *pipeline)
+int step_set_outcome(struct pipeline *pipeline, void *arg)
 {
-	struct request detach = {.step = step_detach};
-
-	pipeline_run(pipeline, &detach);
-}
-
-struct outcome_request {
-	struct request request;
-	const struct bd_outcome *outcome;
-};
-
-static bool step_outcome(struct pipeline *pipeline, struct request *request)
-{
-	const struct bd_outcome *outcome = ((struct outcome_request *)request)->outcome;
+	const struct bd_outcome *outcome = arg;
 	struct profile_info *info = &pipeline->context.profile->info;
 
 	info->ending = outcome->ending;
 	info->command_status = outcome->status;
 	info->command_signal = outcome->signal;
-	return true;
+	return 0;
 }
 
-void request_set_outcome(struct pipeline *pipeline, const struct bd_outcome *outcome)
-{
-	struct outcome_request set = {{.step = step_outcome}, outcome};
-
-	pipeline_run(pipeline, &set.request);
-}
-
-/* How far a request has come that needs all samples up to `time` to be in the profile, and named.
- */
+/* The progress of a request that needs all samples up to `time` in the profile, and named. */
 struct catch_up {
 	uint64_t time;
 	uint64_t complete_at; /* when the samples were all there, or 0 */
@@ -141,7 +85,6 @@ static bool has_caught_up(struct pipeline *pipeline, struct catch_up *until)
 }
 
 struct snapshot {
-	struct request request;
 	uint64_t from;
 	struct catch_up until;
 	bool has_end; /* `until.time` no longer moves */
@@ -216,20 +159,20 @@ static struct bd_profile *copy_samples(struct pipeline *pipeline, struct snapsho
 	return copy;
 }
 
-static bool step_snapshot(struct pipeline *pipeline, struct request *request)
+static int step_snapshot(struct pipeline *pipeline, void *arg)
 {
-	struct snapshot *snapshot = (struct snapshot *)request;
+	struct snapshot *snapshot = arg;
 	const struct context *context = &pipeline->context;
 
 	if (context->sampling && pipeline->waits.enabled &&
 	    context->watermark >= snapshot->until.time)
 		settle_end(pipeline, snapshot);
 	if (!has_caught_up(pipeline, &snapshot->until))
-		return false;
+		return STEP_AGAIN;
 	snapshot->profile = copy_samples(pipeline, snapshot);
 	snapshot->ready = true;
 	eventfd_write(context->mailbox->fd, 1);
-	return true;
+	return 0;
 }
 
 struct snapshot *request_snapshot(struct pipeline *pipeline, uint64_t from, uint64_t time)
@@ -237,8 +180,8 @@ struct snapshot *request_snapshot(struct pipeline *pipeline, uint64_t from, uint
 	struct snapshot *snapshot = malloc(sizeof(*snapshot));
 
 	if (snapshot) {
-		*snapshot = (struct snapshot){{.step = step_snapshot}, from, .until.time = time};
-		inbox_ask(&pipeline->inbox, &snapshot->request);
+		*snapshot = (struct snapshot){from, .until.time = time};
+		inbox_ask(&pipeline->inbox, (struct request){step_snapshot, snapshot});
 	}
 	return snapshot;
 }
@@ -260,24 +203,21 @@ struct bd_profile *snapshot_end(struct snapshot *snapshot, struct pipeline *pipe
 }
 
 struct finish_request {
-	struct request request;
 	struct catch_up until;
 	const struct bd_profile *named;
 };
 
-static bool step_finish(struct pipeline *pipeline, struct request *request)
+static int step_finish(struct pipeline *pipeline, void *arg)
 {
-	struct finish_request *finish = (struct finish_request *)request;
+	struct finish_request *finish = arg;
 
 	if (!has_caught_up(pipeline, &finish->until) || pipeline->recorder.writing)
-		return false;
-	request->status = recorder_finish(&pipeline->recorder, finish->named);
-	return true;
+		return STEP_AGAIN;
+	return recorder_finish(&pipeline->recorder, finish->named);
 }
 
 int request_finish_recording(struct pipeline *pipeline, const struct bd_profile *named)
 {
-	struct finish_request finish = {{.step = step_finish}, {.time = UINT64_MAX}, named};
-
-	return pipeline_run(pipeline, &finish.request);
+	return pipeline_run(pipeline, step_finish,
+			    &(struct finish_request){{.time = UINT64_MAX}, named});
 }

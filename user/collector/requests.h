@@ -1,23 +1,22 @@
-/*
- * What the public API asks of the pipeline's thread. Each call blocks until its request is done,
- * except request_snapshot().
- */
+/* What the public API asks of the pipeline's thread. pipeline_run() takes the steps. */
 #pragma once
 
 #include "collector/pipeline/pipeline.h"
 
-/* Waits until the processes that exist already are known, and then starts sampling. */
-int request_start(struct pipeline *pipeline, struct bd_error *error);
+/* Waits until the existing processes are known, and starts sampling. Takes a struct bd_error. */
+request_step_fn step_start;
 
-/* The three steps of stopping. The first comes after sampling, while the rings are still drained.
- */
-void request_close_waits(struct pipeline *pipeline);
-/* Comes after the last drain. It finishes every sample, and closes the ledgers. */
-void request_stop(struct pipeline *pipeline, uint64_t time);
+/* Stopping has three steps. The first comes after sampling, while the rings are still drained. */
+request_step_fn step_close_waits;
+/* Finishes every sample after the last drain. Takes the uint64_t time at which sampling ended. */
+request_step_fn step_stop;
 /* Detaches from the kernel, which can take some tenths of a second. */
-void request_detach(struct pipeline *pipeline);
+request_step_fn step_detach;
 
-void request_set_outcome(struct pipeline *pipeline, const struct bd_outcome *outcome);
+/* Takes a struct bd_outcome. */
+request_step_fn step_set_outcome;
+
+/* Blocks until the recording is complete. `named` may be NULL. */
 int request_finish_recording(struct pipeline *pipeline, const struct bd_profile *named);
 
 struct snapshot;

@@ -15,6 +15,11 @@ static void free_space(struct space *space)
 	free(space);
 }
 
+void spaces_init(struct spaces *spaces, bool versions_by_time)
+{
+	*spaces = (struct spaces){.versions_by_time = versions_by_time};
+}
+
 void spaces_deinit(struct spaces *spaces)
 {
 	map_for_each(entry, &spaces->by_id)
@@ -66,7 +71,7 @@ static void resync_if_due(struct spaces *spaces, struct space *space, uint64_t v
 	if (needed && usable &&
 	    !mappings_insert_versions(&resync->mappings, space->mappings, resync->from + 1,
 				      space->version)) {
-		spaces->resync += !space->complete || behind;
+		spaces->resync_count += !space->complete || behind;
 		mappings_release(space->mappings);
 		space->mappings = TAKE(resync->mappings);
 		space->version = MAX(space->version, resync->from);

@@ -28,15 +28,15 @@ struct space {
 	} resync;
 };
 
-/* A zeroed one is empty, and expects numbered mappings. */
 struct spaces {
-	bool versions_by_time;
+	bool versions_by_time; /* as with perf; BPF numbers the mappings instead */
 	struct map by_id;
 	struct map by_pid;	   /* to an id; kept only where mappings come with just a pid */
 	uint64_t distrusted_until; /* a resync that was begun before this time is of no use */
-	uint64_t resync;
+	uint64_t resync_count;	   /* of those that brought missing mappings */
 };
 
+void spaces_init(struct spaces *spaces, bool versions_by_time);
 void spaces_deinit(struct spaces *spaces);
 
 static inline struct space *spaces_find(const struct spaces *spaces, uint64_t id)

@@ -14,7 +14,7 @@
 #include "profile/profile.h"
 
 /* How long samples wait for one job, before they go on without its result. */
-#define PATIENCE_NS (5 * NS_PER_S)
+#define JOB_TIMEOUT_NS (5 * NS_PER_S)
 /* What a step returns when its sample must wait. */
 #define MUST_WAIT (-EAGAIN)
 #define PARTS_MAX 24
@@ -35,8 +35,8 @@ struct context {
 	struct bd_profile *profile; /* the window replaces it now and then */
 	struct mailbox *mailbox;
 	const struct logger *log;
-	struct pool *prompt;  /* for jobs that samples wait for, or whose subject may vanish */
-	struct pool *patient; /* for jobs that can take their time */
+	struct pool *urgent_pool; /* for jobs that samples wait for, or whose subject may vanish */
+	struct pool *background_pool; /* for jobs that can take their time */
 	struct part parts[PARTS_MAX];
 
 	/* Parts add to these two, and the pipeline empties them. */
@@ -50,7 +50,8 @@ struct context {
 	uint64_t reached;   /* the latest time of a record that it has released */
 	uint64_t horizon;   /* in `tidy`: no sample from before this time is still to be walked */
 	bool sampling;
-	bool has_request; /* a call of the API is waiting for the pipeline */
+	bool has_request;   /* a call of the API is waiting for the pipeline */
+	bool has_published; /* in this round, so the profile's span and ledgers are up to date */
 };
 
 /* `entry` is a name to declare. NOLINTBEGIN(bugprone-macro-parentheses) */
@@ -62,6 +63,15 @@ struct context {
 #define call_parts(context, hook, ...)                                                             \
 	for_each_part(part_, context)                                                              \
 	(part_->hook ? part_->hook(part_->self, ##__VA_ARGS__) : (void)0)
+
+/* Whether a hook returns `answer` for any part. */
+#define any_part(context, hook, answer)                                                            \
+	({                                                                                         \
+		bool found_ = false;                                                               \
+		for_each_part(part_, context)                                                      \
+			found_ = found_ || (part_->hook && part_->hook(part_->self) == (answer));  \
+		found_;                                                                            \
+	})
 
 /* Queues `waiter` and returns MUST_WAIT. A sample that may not wait passes NULL, and gets 0. */
 static inline int wait_in(struct wait_queue *queue, struct waiter *waiter)

@@ -55,7 +55,7 @@ void inbox_send_job(struct job *job, void *context)
 	announce_and_unlock(inbox);
 }
 
-void inbox_ask(struct inbox *inbox, struct request *request)
+void inbox_ask(struct inbox *inbox, struct request request)
 {
 	inbox_await(inbox);
 	pthread_mutex_lock(&inbox->lock);
@@ -64,12 +64,16 @@ void inbox_ask(struct inbox *inbox, struct request *request)
 	announce_and_unlock(inbox);
 }
 
-void inbox_await(struct inbox *inbox)
+int inbox_await(struct inbox *inbox)
 {
 	pthread_mutex_lock(&inbox->lock);
 	while (inbox->owes_answer)
 		pthread_cond_wait(&inbox->answered, &inbox->lock);
+
+	int answer = inbox->answer;
+
 	pthread_mutex_unlock(&inbox->lock);
+	return answer;
 }
 
 void inbox_send_quit(struct inbox *inbox)
@@ -94,11 +98,12 @@ struct inbox_batch inbox_take(struct inbox *inbox, uint64_t deadline)
 	return taken;
 }
 
-void inbox_answer(struct inbox *inbox)
+void inbox_answer(struct inbox *inbox, int answer)
 {
 	pthread_mutex_lock(&inbox->lock);
 	ASSERT(inbox->owes_answer);
 	inbox->owes_answer = false;
+	inbox->answer = answer;
 	pthread_cond_signal(&inbox->answered);
 	pthread_mutex_unlock(&inbox->lock);
 }

@@ -20,8 +20,14 @@ struct part {
 	void *self;
 	/* Does the set-up that can fail or that starts a job. Returns 0 or a negative errno. */
 	int (*start)(void *self);
+	/* Whether sampling may begin. Until it may, the part has a job under way or wants one. */
+	bool (*is_ready)(const void *self);
+	/* Sampling has just begun. */
+	void (*begin)(void *self);
 	/* Sees each record other than a sample on arrival, while what it describes still exists. */
 	void (*peek)(void *self, const struct record *record);
+	/* Starts the jobs for what it has peeked at. These cannot wait until samples are walked. */
+	void (*after_peek)(void *self);
 	/* Sees the same records in order of time, after the address spaces have been updated. */
 	void (*apply)(void *self, const struct record *record);
 	/* A process or a cgroup has become a target, and its threads have yet to be found. */
@@ -32,13 +38,18 @@ struct part {
 	bool (*is_busy)(const void *self);
 	/* Updates its figures, in the profile and in `stats`. */
 	void (*publish)(void *self, struct bd_stats *stats);
+	/* Passes on what the round has produced. It comes last, to include the published losses. */
+	void (*flush)(void *self);
 	/* Forgets what is no longer needed, once a second. The merge has come as far as `time`. */
 	void (*tidy)(void *self, uint64_t time);
 	/*
 	 * The profile is about to be replaced by `selection`. Translates or drops every index of a
-	 * frame, stack, task, module or string. A part that keeps none says so: part_has_no_indexes.
+	 * frame, stack, task, module or string. A part that keeps none says so:
+	 * part_has_no_indexes.
 	 */
 	void (*remap)(void *self, struct selection *selection);
+	/* Sampling ended at `time`, and every sample has been walked. Completes the profile. */
+	void (*end)(void *self, uint64_t time);
 	/* No job will finish any more. It is called even if `start` has failed, or has not run. */
 	void (*deinit)(void *self);
 };

@@ -190,8 +190,9 @@ static bool fill_in(struct live *live, const struct live_entry *entry)
 	return true;
 }
 
-void live_flush(struct live *live)
+static void post_ready(void *self)
 {
+	struct live *live = self;
 	struct context *context = live->context;
 
 	while (live->entries.first && fill_in(live, live->entries.first)) {
@@ -208,6 +209,13 @@ static void hurry_names(void *self)
 
 	if (live_is_behind(live))
 		naming_hurry(live->naming);
+}
+
+/* The parts before it in the table have just added their last losses. */
+static void post_last(void *self, uint64_t time __attribute__((unused)))
+{
+	post_ready(self);
+	ASSERT(!live_is_behind(self));
 }
 
 static void remap(void *self, struct selection *selection)
@@ -236,5 +244,6 @@ PART live_init(struct live *live, struct context *context, struct naming *naming
 	       const struct runtimes *runtimes, bool enabled)
 {
 	*live = (struct live){context, naming, runtimes, .enabled = enabled};
-	return (struct part){live, .poll = hurry_names, .remap = remap, .deinit = deinit};
+	return (struct part){live,	     .poll = hurry_names, .flush = post_ready,
+			     .remap = remap, .end = post_last,	  .deinit = deinit};
 }

@@ -30,9 +30,6 @@ void live_resolve(struct live_entry *entry, int stack, uint32_t task);
 void live_add_record(struct live *live, const struct record *record);
 void live_add_loss(struct live *live, const struct profile_loss *loss);
 
-/* Posts the occurrences that are ready to the mailbox. */
-void live_flush(struct live *live);
-
 /* Whether any occurrence has not been posted yet. */
 static inline bool live_is_behind(const struct live *live)
 {

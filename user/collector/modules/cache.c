@@ -405,8 +405,9 @@ static bool make_room(struct module_cache *cache, struct module *module)
 	return true;
 }
 
-void module_cache_dispatch(struct module_cache *cache)
+static void start_jobs(void *self)
 {
+	struct module_cache *cache = self;
 	size_t kept = 0;
 	bool full = false;
 
@@ -465,8 +466,8 @@ static void poll_cache(void *self)
 {
 	struct module_cache *cache = self;
 
-	module_cache_dispatch(cache);
-	module_cache_give_up(cache, cache->context->now - MIN(cache->context->now, PATIENCE_NS));
+	start_jobs(cache);
+	module_cache_give_up(cache, cache->context->now - MIN(cache->context->now, JOB_TIMEOUT_NS));
 }
 
 static bool forget_if_unused(struct binary *binary, void *arg)
@@ -582,6 +583,7 @@ PART module_cache_init(struct module_cache *cache, struct context *context)
 		.copies = copy_budget_create(MIN(COPIES_BYTES_MAX, own_memory_allowance().share)),
 		.open_max = MAX(4, MIN(OPEN_MAX, limit.rlim_cur / 2 / DESCRIPTORS_PER_BINARY)),
 	};
-	return (struct part){cache,	   .peek = peek,   .poll = poll_cache,
-			     .tidy = tidy, .remap = remap, .deinit = deinit};
+	return (struct part){
+		cache,	      .peek = peek,   .after_peek = start_jobs, .poll = poll_cache,
+		.tidy = tidy, .remap = remap, .deinit = deinit};
 }

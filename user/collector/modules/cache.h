@@ -131,8 +131,5 @@ bool module_find_known(const struct module_cache *cache, const struct mapping *m
 int module_find(struct module_cache *cache, const struct record *sample,
 		const struct mapping *mapping, uint64_t pc, enum pc_kind kind,
 		struct waiter *waiter, struct module_place *place);
-
-/* Starts the jobs that the calls above have asked for. */
-void module_cache_dispatch(struct module_cache *cache);
 /* Sends on the samples that wait for a job begun before `time`. */
 void module_cache_give_up(struct module_cache *cache, uint64_t time);

@@ -307,7 +307,7 @@ bool module_start_loading(struct module_cache *cache, struct module *module)
 	loading->reader = module->reader;
 	module->reader = MODULE_READER_CLOSED;
 	module->loading_since = cache->context->now;
-	pool_submit(cache->context->prompt, &loading->base.job);
+	pool_submit(cache->context->urgent_pool, &loading->base.job);
 	return true;
 }
 
@@ -359,7 +359,7 @@ static void start_closing(struct module_cache *cache, struct module_reader reade
 	closing->reader = reader;
 	closing->symbolizer = symbolizer;
 	cache->closing++;
-	pool_submit(cache->context->prompt, &closing->base.job);
+	pool_submit(cache->context->urgent_pool, &closing->base.job);
 }
 
 void module_start_closing(struct module_cache *cache, struct module *module)

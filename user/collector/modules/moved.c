@@ -154,5 +154,5 @@ void module_start_comparing(struct module_cache *cache, struct module *module,
 	comparison->moved = *moved;
 	moved->verdict = MOVED_COMPARING;
 	module->loading_since = cache->context->now;
-	pool_submit(cache->context->prompt, &comparison->base.job);
+	pool_submit(cache->context->urgent_pool, &comparison->base.job);
 }

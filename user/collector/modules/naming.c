@@ -6,7 +6,7 @@
 
 #define ROUND_NS (500 * NS_PER_MS)
 /* The debug information of a large program takes seconds to index. */
-#define STUCK_NS (4 * PATIENCE_NS)
+#define STUCK_NS (4 * JOB_TIMEOUT_NS)
 
 struct batch {
 	struct pipeline_job base;
@@ -200,7 +200,7 @@ static void start_batch(struct naming *naming, struct module *module)
 		return;
 	}
 	module->naming_since = context->now;
-	pool_submit(context->patient, &batch->base.job);
+	pool_submit(context->background_pool, &batch->base.job);
 }
 
 static bool is_stuck(const struct module *module, uint64_t now)

@@ -14,7 +14,8 @@ struct scan_job {
 
 static bool is_stuck(const struct resync *resync)
 {
-	return resync->running_since && resync->running_since + PATIENCE_NS <= resync->context->now;
+	return resync->running_since &&
+	       resync->running_since + JOB_TIMEOUT_NS <= resync->context->now;
 }
 
 int resync_await(struct resync *resync, const struct record *sample, uint64_t waiting_since,
@@ -54,8 +55,10 @@ void resync_doubt(struct resync *resync, const struct record *sample)
 	resync->wanted = true;
 }
 
-bool resync_is_settled(const struct resync *resync)
+static bool is_ready(const void *self)
 {
+	const struct resync *resync = self;
+
 	return (!resync->wanted && !resync->running_since) || is_stuck(resync);
 }
 
@@ -140,7 +143,7 @@ static void start_scan(struct resync *resync)
 	}
 	resync->wanted = false;
 	resync->running_since = context->now;
-	pool_submit(context->prompt, &taking->base.job);
+	pool_submit(context->urgent_pool, &taking->base.job);
 }
 
 static void poll_scans(void *self)
@@ -169,8 +172,10 @@ void resync_hurry(struct resync *resync, uint64_t time)
 	resync->not_before = 0;
 }
 
-void resync_close(struct resync *resync)
+static void end_scans(void *self, uint64_t time __attribute__((unused)))
 {
+	struct resync *resync = self;
+
 	resync->closed = true;
 }
 
@@ -200,6 +205,11 @@ PART resync_init(struct resync *resync, struct context *context, struct spaces *
 		.cgroups = cgroups,
 		.wanted = true,
 	};
-	return (struct part){resync, .target_added = want_scan, .poll = poll_scans,
-			     .is_busy = is_busy, .remap = part_has_no_indexes};
+	return (struct part){resync,
+			     .is_ready = is_ready,
+			     .target_added = want_scan,
+			     .poll = poll_scans,
+			     .is_busy = is_busy,
+			     .remap = part_has_no_indexes,
+			     .end = end_scans};
 }

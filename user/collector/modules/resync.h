@@ -32,9 +32,5 @@ int resync_await(struct resync *resync, const struct record *sample, uint64_t wa
 /* A sample was taken outside every known mapping of a space that seemed complete. */
 void resync_doubt(struct resync *resync, const struct record *sample);
 
-/* Whether no process scan is wanted or running, or one is stuck. */
-bool resync_is_settled(const struct resync *resync);
 /* Has a process scan begin without a pause, unless one has begun since `time`. */
 void resync_hurry(struct resync *resync, uint64_t time);
-/* Sampling is over, so no further process scan begins. */
-void resync_close(struct resync *resync);

@@ -22,7 +22,8 @@
 static uint64_t next_interval(const struct capture_thread *self, uint64_t elapsed, size_t bytes)
 {
 	uint64_t by_last = MIN(elapsed, NS_PER_S) * BATCH_BYTES / MAX(bytes, 1);
-	uint64_t by_rate = NS_PER_S * (BATCH_BYTES / USUAL_SAMPLE_BYTES) / MAX(self->full_rate, 1);
+	uint64_t by_rate = NS_PER_S * (BATCH_BYTES / USUAL_SAMPLE_BYTES) /
+			   MAX(self->options.plan->full_rate, 1);
 	uint64_t interval = MIN(by_last, by_rate);
 
 	return MAX(BUSY_INTERVAL_NS, MIN(interval, DRAIN_INTERVAL_NS));
@@ -31,10 +32,12 @@ static uint64_t next_interval(const struct capture_thread *self, uint64_t elapse
 static int drain_all(struct capture_thread *self, struct record_list *records)
 {
 	/* Trace comes first, so that the mappings that it needs are not behind it. */
-	int status = aux_capture_drain(self->aux, records);
+	int status = aux_capture_drain(self->options.aux, records);
 
-	status = status ?: capture_follow_cpus(self->capture, &self->mailbox->log, records);
-	return status ?: capture_drain_all(self->capture, records);
+	status = status
+			 ?: capture_follow_cpus(self->options.capture, &self->options.mailbox->log,
+						records);
+	return status ?: capture_drain_all(self->options.capture, records);
 }
 
 /*
@@ -43,7 +46,7 @@ static int drain_all(struct capture_thread *self, struct record_list *records)
  */
 static void note_execs(struct capture_thread *self, const struct record_list *records)
 {
-	const struct capture_facts *facts = capture_facts(self->capture);
+	const struct capture_facts *facts = capture_facts(self->options.capture);
 
 	if (!facts->versions_by_time || !facts->interpreters)
 		return;
@@ -58,10 +61,10 @@ static size_t drain(struct capture_thread *self, uint64_t watermark)
 {
 	struct record_list records = {0};
 	int status = watermark ? drain_all(self, &records)
-			       : capture_drain_metadata(self->capture, &records);
+			       : capture_drain_metadata(self->options.capture, &records);
 
 	if (status)
-		mailbox_fail(self->mailbox, status, "read the rings");
+		mailbox_fail(self->options.mailbox, status, "read the rings");
 
 	size_t bytes = records.bytes;
 
@@ -76,6 +79,11 @@ static void *run(void *argument)
 	struct capture_thread *self = argument;
 	uint64_t drained = now_ns(), watermark = 0, news = 0;
 	uint64_t interval = next_interval(self, NS_PER_S, 0);
+	/*
+	 * With this many bytes in the inbox, samples stay in their rings, where loss is counted.
+	 * The other two thirds are for the samples that wait in the walker.
+	 */
+	size_t backlog_max = self->options.plan->options.backlog_bytes / 3;
 	bool filling = false;
 
 	thread_set_urgency(URGENT);
@@ -88,11 +96,11 @@ static void *run(void *argument)
 		if (wanted > watermark)
 			due = MIN(due,
 				  MAX(MIN(wanted, drained) + SLACK_NS, drained + DRAIN_PAUSE_NS));
-		filling |= capture_wait(self->capture, self->wake_fd, due);
+		filling |= capture_wait(self->options.capture, self->wake_fd, due);
 
 		uint64_t now = now_ns(), elapsed = now - drained;
 		size_t backlog = inbox_backlog(self->inbox);
-		bool whole = (filling || now >= due) && backlog < self->backlog_max;
+		bool whole = (filling || now >= due) && backlog < backlog_max;
 
 		if (whole || now >= due)
 			drained = now;
@@ -101,14 +109,14 @@ static void *run(void *argument)
 			filling = false;
 		}
 
-		size_t bytes = whole || backlog / METADATA_BACKLOG_FACTOR < self->backlog_max
+		size_t bytes = whole || backlog / METADATA_BACKLOG_FACTOR < backlog_max
 				       ? drain(self, whole ? watermark : 0)
 				       : 0;
 
 		if (whole)
 			interval = next_interval(self, elapsed, bytes);
 		self->cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-		if (bytes && self->live) {
+		if (bytes && self->options.plan->is_live) {
 			news = now_ns();
 			/* Every live record wakes this thread, so a flood is taken in batches. */
 			usleep(DRAIN_PAUSE_NS / NS_PER_US);
@@ -118,26 +126,22 @@ static void *run(void *argument)
 	return NULL;
 }
 
+void capture_thread_init(struct capture_thread *self)
+{
+	*self = (struct capture_thread){.wake_fd = -1};
+}
+
 int capture_thread_start(struct capture_thread *self, const struct pipeline_options *options,
 			 struct inbox *inbox)
 {
-	*self = (struct capture_thread){
-		.capture = options->capture,
-		.aux = options->aux,
-		.inbox = inbox,
-		.mailbox = options->mailbox,
-		/* The other two thirds are for the samples that wait in the walker. */
-		.backlog_max = options->plan->options.backlog_bytes / 3,
-		.full_rate = options->plan->full_rate,
-		.live = plan_is_live(options->plan),
-		.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
-	};
+	self->options = *options;
+	self->inbox = inbox;
+	self->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (self->wake_fd < 0)
 		return last_errno();
 
 	int status = thread_start(&self->thread, "bd-capture", run, self);
 
-	self->running = !status;
 	if (status)
 		close_fd(&self->wake_fd);
 	return status;
@@ -145,7 +149,7 @@ int capture_thread_start(struct capture_thread *self, const struct pipeline_opti
 
 void capture_thread_hurry(struct capture_thread *self, uint64_t time)
 {
-	if (!self->running)
+	if (self->wake_fd < 0)
 		return;
 	self->wanted_watermark = time;
 	eventfd_write(self->wake_fd, 1);
@@ -153,11 +157,10 @@ void capture_thread_hurry(struct capture_thread *self, uint64_t time)
 
 void capture_thread_stop(struct capture_thread *self)
 {
-	if (!self->running)
+	if (self->wake_fd < 0)
 		return;
 	self->stopping = true;
 	eventfd_write(self->wake_fd, 1);
 	pthread_join(self->thread, NULL);
 	close_fd(&self->wake_fd);
-	self->running = false;
 }

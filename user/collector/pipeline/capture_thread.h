@@ -6,25 +6,18 @@
 #include "collector/pipeline/pipeline.h"
 
 struct capture_thread {
-	struct capture *capture;
-	struct aux_capture *aux; /* may be NULL */
+	struct pipeline_options options;
 	struct inbox *inbox;
-	struct mailbox *mailbox;
-	/* With this many bytes in the inbox, samples stay in their rings, where loss is counted. */
-	size_t backlog_max;
-	uint64_t full_rate; /* samples a second, if every CPU is busy */
-	bool live;	    /* the embedder waits for each record */
-
 	pthread_t thread;
-	bool running;
-	int wake_fd;
+	int wake_fd;		/* -1 unless the thread is running */
 	uint64_t loading_until; /* by then the newest program has mapped its libraries */
 	atomic_bool stopping;
 	_Atomic uint64_t wanted_watermark;
 	_Atomic uint64_t cpu_ns;
 };
 
-/* Initializes it and starts it. The other functions do nothing to one that is only zeroed. */
+/* Hurrying or stopping a thread that is not running does nothing. */
+void capture_thread_init(struct capture_thread *self);
 int capture_thread_start(struct capture_thread *self, const struct pipeline_options *options,
 			 struct inbox *inbox);
 /* Makes the watermark pass `time` as soon as it can. */

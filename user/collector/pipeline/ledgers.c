@@ -247,8 +247,9 @@ static void update(struct ledgers *ledgers)
 	ledgers->updated = context->now;
 }
 
-void ledgers_close(struct ledgers *ledgers, uint64_t time)
+static void count_last_losses(void *self, uint64_t time)
 {
+	struct ledgers *ledgers = self;
 	const struct capture *capture = ledgers->context->capture;
 
 	for (size_t event = 0; event < ledgers->events.count; event++) {
@@ -293,6 +294,10 @@ PART ledgers_init(struct ledgers *ledgers, struct context *context, struct live 
 		  struct waits *waits)
 {
 	*ledgers = (struct ledgers){.context = context, .live = live, .waits = waits};
-	return (struct part){ledgers, .start = start_ledgers, .publish = publish,
-			     .remap = part_has_no_indexes, .deinit = deinit};
+	return (struct part){ledgers,
+			     .start = start_ledgers,
+			     .publish = publish,
+			     .remap = part_has_no_indexes,
+			     .end = count_last_losses,
+			     .deinit = deinit};
 }

@@ -30,5 +30,3 @@ bool ledgers_apply(struct ledgers *ledgers, const struct record *record, bool la
 void ledgers_count_decoded(struct ledgers *ledgers, const struct sample_record *sample);
 /* A recording has taken the losses noted so far, so later ones must not be joined to them. */
 void ledgers_seal_losses(struct ledgers *ledgers);
-/* Counts the last losses. Call it once sampling has ended at `time`, and the merge is empty. */
-void ledgers_close(struct ledgers *ledgers, uint64_t time);

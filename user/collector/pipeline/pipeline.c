@@ -1,37 +1,21 @@
 #include "collector/pipeline/pipeline.h"
 
-#define PROMPT_THREADS 3
-#define PATIENT_THREADS 2
+#define URGENT_THREADS 3
+#define BACKGROUND_THREADS 2
 #define TIDY_NS NS_PER_S
-/* An address space outlives its end by this much, for the samples that are late. */
-#define AFTERLIFE_NS (2 * NS_PER_S)
+/* An address space is kept for this long after its end, for samples that come late. */
+#define ENDED_SPACE_NS (2 * NS_PER_S)
 /* The longest sleep between two rounds, while a part is busy and while none is. */
 #define BUSY_SLEEP_NS (5 * NS_PER_MS)
 #define IDLE_SLEEP_NS NS_PER_S
 
-/* perf reports the mappings of all processes, and only the merge's order tells whose they are. */
-static void adopt_perf_mapping(struct pipeline *pipeline, struct record *record, uint64_t space)
-{
-	identify_mapping(&pipeline->identifier, record);
-	if (record->mapping.backing != BACKING_FILE)
-		return;
-	module_prefetch(&pipeline->modules, record);
-	interpreters_note_mapping(&pipeline->interpreters, record, space);
-}
-
 static void apply_metadata(struct pipeline *pipeline, struct record *record)
 {
-	struct spaces *spaces = &pipeline->spaces;
-	uint64_t owner = record->kind == RECORD_MAPPING ? spaces_owner(spaces, record) : 0;
-
-	if (record->kind != RECORD_MAPPING || owner)
-		live_add_record(&pipeline->live, record);
-	if (owner && !record->space)
-		adopt_perf_mapping(pipeline, record, owner);
-	if (record->kind == RECORD_FORK && spaces->versions_by_time)
-		interpreters_note_fork(&pipeline->interpreters, record);
-	context_check(&pipeline->context,
-		      spaces_apply(spaces, record, &pipeline->modules.binaries));
+	/* perf reports the mappings of all processes, and not only the targets'. */
+	if (record->kind == RECORD_MAPPING && !spaces_owner(&pipeline->spaces.table, record))
+		return;
+	live_add_record(&pipeline->live, record);
+	address_spaces_apply(&pipeline->spaces, record);
 	call_parts(&pipeline->context, apply, record);
 }
 
@@ -71,23 +55,15 @@ static void merge_records(struct pipeline *pipeline, struct inbox_batch *batch)
 
 	record_list_move(&batch->records, &context->found);
 	while ((record = record_list_pop(&batch->records))) {
-		if (record->kind == RECORD_FUNCTION) {
-			context_check(&pipeline->context,
-				      functions_add(&pipeline->walker.functions, record,
-						    pipeline->context.now));
-			free(record);
-			continue;
-		}
 		if (record->kind != RECORD_SAMPLE)
 			call_parts(context, peek, record);
 		if (record->kind == RECORD_ADOPT)
 			call_parts(context, target_added);
-		if (context_check(context, merge_add(&pipeline->merge, record)))
+		if (record->kind == RECORD_FUNCTION ||
+		    context_check(context, merge_add(&pipeline->merge, record)))
 			free(record);
 	}
-	/* Files and containers may vanish while the samples are walked, so these start first. */
-	module_cache_dispatch(&pipeline->modules);
-	cgroups_poll(&pipeline->cgroups);
+	call_parts(context, after_peek);
 	ASSERT(batch->watermark >= context->watermark);
 	context->watermark = batch->watermark;
 	for (bool late; (record = lookahead_next(&pipeline->ahead, &late));)
@@ -99,7 +75,7 @@ static void tidy(struct pipeline *pipeline)
 	struct context *context = &pipeline->context;
 	uint64_t merged = MIN(context->watermark, context->now);
 	uint64_t horizon =
-		merged - MIN(merged, AFTERLIFE_NS + aux_chunks_memory_ns(&pipeline->aux));
+		merged - MIN(merged, ENDED_SPACE_NS + aux_chunks_memory_ns(&pipeline->aux));
 
 	pipeline->last_tidied = context->now;
 	context->horizon = walker_is_behind(&pipeline->walker, horizon) ? 0 : horizon;
@@ -111,8 +87,8 @@ static void poll_parts(struct pipeline *pipeline)
 	struct context *context = &pipeline->context;
 
 	call_parts(context, poll);
-	pool_tend(context->prompt);
-	pool_tend(context->patient);
+	pool_tend(context->urgent_pool);
+	pool_tend(context->background_pool);
 	if (context->now - pipeline->last_tidied >= TIDY_NS)
 		tidy(pipeline);
 }
@@ -133,8 +109,8 @@ static void publish(struct pipeline *pipeline)
 		info->end = MAX(info->start, MIN(context->watermark, context->now));
 	call_parts(context, publish, &stats);
 	stats.profile_bytes = profile_bytes(context->profile);
-	stats.cpu_ns += clock_ns(CLOCK_THREAD_CPUTIME_ID) + pool_cpu_ns(context->prompt) +
-			pool_cpu_ns(context->patient);
+	stats.cpu_ns += clock_ns(CLOCK_THREAD_CPUTIME_ID) + pool_cpu_ns(context->urgent_pool) +
+			pool_cpu_ns(context->background_pool);
 	pthread_mutex_lock(&pipeline->stats_lock);
 	pipeline->stats = stats;
 	pthread_mutex_unlock(&pipeline->stats_lock);
@@ -142,14 +118,15 @@ static void publish(struct pipeline *pipeline)
 
 static void step_request(struct pipeline *pipeline)
 {
-	if (!pipeline->request->step(pipeline, pipeline->request))
+	int answer = pipeline->request.step(pipeline, pipeline->request.arg);
+
+	if (answer == STEP_AGAIN)
 		return;
-	pipeline->request = NULL;
 	pipeline->context.has_request = false;
 	publish(pipeline);
-	inbox_answer(&pipeline->inbox);
-	/* If requests follow each other closely, this is the window's only chance. */
-	window_poll(&pipeline->window);
+	inbox_answer(&pipeline->inbox, answer);
+	/* The window is not copied during a request, and the next may follow at once. */
+	call_parts(&pipeline->context, flush);
 }
 
 static void run_round(struct pipeline *pipeline, struct inbox_batch *batch)
@@ -157,9 +134,11 @@ static void run_round(struct pipeline *pipeline, struct inbox_batch *batch)
 	struct context *context = &pipeline->context;
 	bool advanced = batch->watermark > context->watermark;
 
-	ASSERT(!pipeline->request || !batch->request);
-	pipeline->request = pipeline->request ?: batch->request;
-	context->has_request = pipeline->request;
+	if (batch->request.step) {
+		ASSERT(!context->has_request);
+		pipeline->request = batch->request;
+		context->has_request = true;
+	}
 	context->now = now_ns();
 	finish_jobs(context, batch);
 	walker_resume(&pipeline->walker);
@@ -168,25 +147,12 @@ static void run_round(struct pipeline *pipeline, struct inbox_batch *batch)
 		walker_resume(&pipeline->walker);
 		poll_parts(pipeline);
 	} while (context->ready.first);
-	if (advanced || pipeline->request)
+	context->has_published = advanced || context->has_request;
+	if (context->has_published)
 		publish(pipeline);
-	/* What leaves the pipeline comes last, so that it includes the losses just published. */
-	live_flush(&pipeline->live);
-	if (advanced) {
-		window_poll(&pipeline->window);
-		recorder_poll(&pipeline->recorder);
-	}
-	if (pipeline->request)
+	call_parts(context, flush);
+	if (context->has_request)
 		step_request(pipeline);
-}
-
-static bool is_busy(const struct context *context)
-{
-	for_each_part(part, context) {
-		if (part->is_busy && part->is_busy(part->self))
-			return true;
-	}
-	return context->has_request;
 }
 
 static void *run(void *argument)
@@ -197,8 +163,10 @@ static void *run(void *argument)
 	thread_set_urgency(URGENT);
 	context->thread = pthread_self();
 	for (struct inbox_batch batch = {0}; !batch.quit;) {
+		bool is_busy = context->has_request || any_part(context, is_busy, true);
+
 		batch = inbox_take(&pipeline->inbox,
-				   now_ns() + (is_busy(context) ? BUSY_SLEEP_NS : IDLE_SLEEP_NS));
+				   now_ns() + (is_busy ? BUSY_SLEEP_NS : IDLE_SLEEP_NS));
 		run_round(pipeline, &batch);
 	}
 	context->thread = 0;
@@ -223,14 +191,15 @@ int pipeline_create(const struct pipeline_options *options, struct pipeline **pi
 		.profile = plan_create_profile(options->plan),
 		.mailbox = options->mailbox,
 		.log = &options->mailbox->log,
-		.prompt = pool_create("bd-loader", PROMPT_THREADS, URGENT, inbox_send_job,
-				      &created->inbox),
-		.patient = pool_create("bd-names", PATIENT_THREADS, LEISURELY, inbox_send_job,
-				       &created->inbox),
+		.urgent_pool = pool_create("bd-loader", URGENT_THREADS, URGENT, inbox_send_job,
+					   &created->inbox),
+		.background_pool = pool_create("bd-names", BACKGROUND_THREADS, LEISURELY,
+					       inbox_send_job, &created->inbox),
 		.now = now_ns(),
 	};
 
-	int status = context->profile && context->prompt && context->patient ? 0 : -ENOMEM;
+	int status =
+		context->profile && context->urgent_pool && context->background_pool ? 0 : -ENOMEM;
 
 	if (!status)
 		pipeline_init_parts(created, options);
@@ -258,8 +227,8 @@ void pipeline_destroy(struct pipeline *pipeline)
 		inbox_send_quit(&pipeline->inbox);
 		pthread_join(pipeline->thread, NULL);
 	}
-	pool_destroy(context->prompt);
-	pool_destroy(context->patient);
+	pool_destroy(context->urgent_pool);
+	pool_destroy(context->background_pool);
 	inbox_deinit(&pipeline->inbox);
 	merge_deinit(&pipeline->merge);
 	call_parts(context, deinit);
@@ -269,11 +238,10 @@ void pipeline_destroy(struct pipeline *pipeline)
 	free(pipeline);
 }
 
-int pipeline_run(struct pipeline *pipeline, struct request *request)
+int pipeline_run(struct pipeline *pipeline, request_step_fn *step, void *arg)
 {
-	inbox_ask(&pipeline->inbox, request);
-	inbox_await(&pipeline->inbox);
-	return request->status;
+	inbox_ask(&pipeline->inbox, (struct request){step, arg});
+	return inbox_await(&pipeline->inbox);
 }
 
 struct bd_stats pipeline_stats(struct pipeline *pipeline)

@@ -5,9 +5,9 @@
  */
 #pragma once
 
-#include "binary/identify.h"
 #include "collector/context/inbox.h"
 #include "collector/modules/naming.h"
+#include "collector/pipeline/address_spaces.h"
 #include "collector/pipeline/aux_chunks.h"
 #include "collector/pipeline/ledgers.h"
 #include "collector/pipeline/rates.h"
@@ -27,14 +27,6 @@ struct pipeline_options {
 	int *recording_fd; /* the recorder takes the descriptor, unless it is -1 */
 };
 
-struct pipeline;
-
-/* Work for the pipeline's thread. `step` is called after each round, until it returns true. */
-struct request {
-	bool (*step)(struct pipeline *pipeline, struct request *request);
-	int status;
-};
-
 struct pipeline {
 	struct inbox inbox;
 	pthread_t thread;
@@ -46,12 +38,11 @@ struct pipeline {
 	/* Only the pipeline's thread uses the rest. */
 	struct context context;
 	struct merge merge;
-	struct request *request;
+	struct request request;
 	uint64_t last_tidied;
 
 	/* The parts. */
-	struct spaces spaces;
-	struct identifier identifier;
+	struct address_spaces spaces;
 	struct module_cache modules;
 	struct naming naming;
 	struct runtimes runtimes;
@@ -72,12 +63,12 @@ struct pipeline {
 };
 
 int pipeline_create(const struct pipeline_options *options, struct pipeline **pipeline);
-/* The step of that which fills in the table of parts. */
+/* Fills in the table of parts. Only pipeline_create() calls it. */
 void pipeline_init_parts(struct pipeline *pipeline, const struct pipeline_options *options);
 /* NULL is allowed. */
 void pipeline_destroy(struct pipeline *pipeline);
 
 /* Blocks until the request is done, and returns its status. */
-int pipeline_run(struct pipeline *pipeline, struct request *request);
+int pipeline_run(struct pipeline *pipeline, request_step_fn *step, void *arg);
 /* Any thread. The figures are those of the last round that published any. */
 struct bd_stats pipeline_stats(struct pipeline *pipeline);

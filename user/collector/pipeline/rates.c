@@ -1,7 +1,5 @@
 #include "collector/pipeline/rates.h"
 
-#include "base/util.h"
-
 static void deinit(void *self)
 {
 	struct rates *rates = self;
@@ -21,6 +19,18 @@ static size_t next_change(const struct rates *rates, size_t from, size_t event)
 	while (from < rates->changes.count && rates->changes.items[from].event != event)
 		from++;
 	return from;
+}
+
+int rates_change(struct rates *rates, struct capture *capture, struct rate_change change,
+		 uint64_t value)
+{
+	vec_for_each(earlier, &rates->changes) {
+		if (earlier->event == change.event)
+			change.before_ns = earlier->after_ns;
+	}
+	change.time = now_ns();
+	return vec_reserve(&rates->changes, 1) ?: capture_set_rate(capture, change.event, value)
+		?: vec_push(&rates->changes, change);
 }
 
 void rates_forget(struct rates *rates, uint64_t time)

@@ -4,8 +4,7 @@
  */
 #pragma once
 
-#include "collector/context/part.h"
-#include "profile/profile.h"
+#include "collector/context/context.h"
 
 struct rate_change {
 	uint64_t time;
@@ -20,6 +19,12 @@ struct rates {
 
 PART rates_init(struct rates *rates);
 
+/*
+ * Gives the kernel the event's new period or frequency, `value`, and notes the change. Its
+ * `before_ns` is the event's first interval, and counts only if the event has had no other change.
+ */
+int rates_change(struct rates *rates, struct capture *capture, struct rate_change change,
+		 uint64_t value);
 /* Forgets the changes that no sample from `time` on depends on. */
 void rates_forget(struct rates *rates, uint64_t time);
 /*

@@ -42,16 +42,6 @@ static void deinit(void *self)
 	close_fd(&recorder->fd);
 }
 
-/* The encoder does hold indexes, but a collector that streams a recording has no window. */
-PART recorder_init(struct recorder *recorder, struct context *context, struct ledgers *ledgers,
-		   int *fd)
-{
-	*recorder = (struct recorder){.context = context, .ledgers = ledgers, .fd = take_fd(fd)};
-	ASSERT(recorder->fd < 0 || !context->options->window_ns);
-	return (struct part){recorder, .start = start, .remap = part_has_no_indexes,
-			     .deinit = deinit};
-}
-
 struct block_job {
 	struct pipeline_job base;
 	struct recording *recording;
@@ -87,26 +77,27 @@ static void destroy_block(struct job *job)
 	pipeline_job_free(&block->base);
 }
 
-bool recorder_poll(struct recorder *recorder)
+/* Has a job write what the profile has gained. */
+static void write_if_due(void *self)
 {
 	static const struct job_type type = {write_block, finish_block, destroy_block};
+	struct recorder *recorder = self;
 	struct context *context = recorder->context;
 
 	if (!recorder->recording || recorder->failure || !context->sampling ||
-	    context->now - recorder->last_block < BLOCK_NS)
-		return false;
+	    !context->has_published || context->now - recorder->last_block < BLOCK_NS)
+		return;
 
 	struct block_job *block = pipeline_job_create(context, sizeof(*block), &type, recorder);
 
 	if (!block)
-		return false;
+		return;
 	block->recording = TAKE(recorder->recording);
 	block->status = recording_encoder_take(block->recording->encoder, context->profile);
 	ledgers_seal_losses(recorder->ledgers);
 	recorder->writing = true;
 	recorder->last_block = context->now;
-	pool_submit(context->prompt, &block->base.job);
-	return true;
+	pool_submit(context->urgent_pool, &block->base.job);
 }
 
 int recorder_finish(struct recorder *recorder, const struct bd_profile *named)
@@ -124,4 +115,18 @@ int recorder_finish(struct recorder *recorder, const struct bd_profile *named)
 
 	recorder->failure = status ?: recorder->failure;
 	return recorder->failure;
+}
+
+/* The encoder does hold indexes, but a collector that streams a recording has no window. */
+PART recorder_init(struct recorder *recorder, struct context *context, struct ledgers *ledgers,
+		   int *fd)
+{
+	*recorder = (struct recorder){.context = context, .ledgers = ledgers, .fd = take_fd(fd)};
+	ASSERT(recorder->fd < 0 || !context->options->window_ns);
+	return (struct part){recorder,
+			     .start = start,
+			     .begin = write_if_due,
+			     .flush = write_if_due,
+			     .remap = part_has_no_indexes,
+			     .deinit = deinit};
 }

@@ -19,8 +19,6 @@ struct recorder {
 PART recorder_init(struct recorder *recorder, struct context *context, struct ledgers *ledgers,
 		   int *fd);
 
-/* Begins to write what the profile has gained, if that is due. Returns whether it has begun. */
-bool recorder_poll(struct recorder *recorder);
 /*
  * Writes the rest, with the names that `named` has gained; it may be NULL. It blocks, and may not
  * be called while the recorder is `writing`.

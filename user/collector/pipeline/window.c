@@ -56,12 +56,6 @@ static void publish(void *self, struct bd_stats *stats)
 	stats->window_evicted = window->evicted;
 }
 
-PART window_init(struct window *window, struct context *context)
-{
-	*window = (struct window){.context = context};
-	return (struct part){window, .publish = publish, .remap = part_has_no_indexes};
-}
-
 static void replace_profile(struct context *context, uint64_t start)
 {
 	struct selection selection;
@@ -82,14 +76,16 @@ static void replace_profile(struct context *context, uint64_t start)
 	context->profile = copy;
 }
 
-void window_poll(struct window *window)
+static void copy_if_due(void *self)
 {
+	struct window *window = self;
 	struct context *context = window->context;
 	const struct bd_options *options = context->options;
 	const struct bd_profile *profile = context->profile;
 
-	/* A request may be counting on the indexes as they are. */
-	if (!options->window_ns || !context->sampling || context->has_request)
+	/* A request may hold indexes, and has no way to remap them. */
+	if (!options->window_ns || !context->sampling || !context->has_published ||
+	    context->has_request)
 		return;
 
 	uint64_t start = window_start(window, profile->info.start, profile->info.end);
@@ -103,4 +99,11 @@ void window_poll(struct window *window)
 	window->last_copied = context->now;
 	replace_profile(context, MAX(start, window->floor));
 	window->checked = context->profile->samples.count;
+}
+
+PART window_init(struct window *window, struct context *context)
+{
+	*window = (struct window){.context = context};
+	return (struct part){window, .publish = publish, .flush = copy_if_due,
+			     .remap = part_has_no_indexes};
 }

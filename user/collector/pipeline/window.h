@@ -19,5 +19,3 @@ PART window_init(struct window *window, struct context *context);
 
 /* The oldest time that a snapshot at `time` holds, if sampling began at `start`. */
 uint64_t window_start(const struct window *window, uint64_t start, uint64_t time);
-/* Replaces the profile, if that is due. */
-void window_poll(struct window *window);

@@ -357,18 +357,12 @@ int plan_settle(struct plan *plan, struct bd_error *error)
 	status = status ?: plan_settle_aux(plan, error);
 	if (status)
 		return status;
+	plan->is_live = plan->options.live_processes && plan->options.on_occurrence;
+	vec_for_each(spec, &plan->events)
+		plan->is_live |= spec->live && plan->options.on_occurrence;
 	describe_capture(plan);
 	choose_sizes(plan);
 	return fit_into_memory(plan, error);
-}
-
-bool plan_is_live(const struct plan *plan)
-{
-	bool live = plan->options.live_processes;
-
-	vec_for_each(spec, &plan->events)
-		live |= spec->live;
-	return live && plan->options.on_occurrence;
 }
 
 static int add_profile_event(struct bd_profile *profile, const struct plan *plan,

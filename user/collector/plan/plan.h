@@ -25,6 +25,7 @@ struct plan {
 	struct capture_options capture;
 	struct aux_options aux; /* has no `spec` unless an event is hardware trace */
 	uint64_t full_rate;	/* samples a second, if every CPU is busy */
+	bool is_live;		/* something is shown to the embedder as it happens */
 };
 
 #define fail_no_descriptors(error)                                                                 \
@@ -47,10 +48,9 @@ int plan_add_spec(struct plan *plan, struct event_spec spec, struct bd_error *er
 
 /* Call it once all has been added. It adds the default event, and chooses the buffers' sizes. */
 int plan_settle(struct plan *plan, struct bd_error *error);
-/* A step of that: checks hardware trace against the rest, and adds the events decoded from it. */
+/* Part of plan_settle(). Checks hardware trace against the rest, and adds the events decoded from
+ * it. */
 int plan_settle_aux(struct plan *plan, struct bd_error *error);
 
-/* Whether anything is shown to the embedder as it happens. */
-bool plan_is_live(const struct plan *plan);
 /* Returns an empty profile with the plan's events, on this machine, or NULL without memory. */
 struct bd_profile *plan_create_profile(const struct plan *plan);

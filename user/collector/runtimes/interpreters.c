@@ -180,7 +180,7 @@ static bool start_recognition(struct interpreters *interpreters, struct candidat
 		destroy_recognition(&task->base.job);
 		return false;
 	}
-	pool_submit(interpreters->context->prompt, &task->base.job);
+	pool_submit(interpreters->context->urgent_pool, &task->base.job);
 	return true;
 }
 
@@ -298,8 +298,10 @@ static void peek(void *self, const struct record *record)
 		detach(interpreters, map_remove(&interpreters->attached, record->space));
 }
 
-bool interpreters_are_settled(const struct interpreters *interpreters)
+bool interpreters_are_settled(const void *self)
 {
+	const struct interpreters *interpreters = self;
+
 	return !interpreters->unsettled.count ||
 	       interpreters->context->now - interpreters->last_settled > START_PATIENCE_NS;
 }
@@ -358,6 +360,6 @@ PART interpreters_init(struct interpreters *interpreters, struct context *contex
 		       const struct spaces *spaces)
 {
 	*interpreters = (struct interpreters){.context = context, .spaces = spaces};
-	return (struct part){interpreters, .peek = peek, .tidy = tidy, .remap = part_has_no_indexes,
-			     .deinit = deinit};
+	return (struct part){interpreters, .is_ready = interpreters_are_settled, .peek = peek,
+			     .tidy = tidy, .remap = part_has_no_indexes,	 .deinit = deinit};
 }

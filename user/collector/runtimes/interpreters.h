@@ -27,4 +27,4 @@ void interpreters_note_mapping(struct interpreters *interpreters, const struct r
 /* For a fork whose parent's mappings were noted only after the fork was peeked at. */
 void interpreters_note_fork(struct interpreters *interpreters, const struct record *fork);
 /* Whether all files have had their turn, leaving stuck ones aside. */
-bool interpreters_are_settled(const struct interpreters *interpreters);
+bool interpreters_are_settled(const void *self);

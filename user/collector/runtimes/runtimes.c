@@ -7,7 +7,7 @@
 #define POLL_PAUSE_NS (20 * NS_PER_US)
 #define FEW_PROCESSES 256
 /* How long a request for a profile waits for names, and how long a live event does. */
-#define CATCH_UP_NS (2 * PATIENCE_NS)
+#define CATCH_UP_NS (2 * JOB_TIMEOUT_NS)
 #define LIVE_PATIENCE_NS NS_PER_S
 
 /* One runtime in one process. The runtime's state follows it. */
@@ -162,7 +162,7 @@ static void apply(void *self, const struct record *record)
 static bool is_overdue(const struct runtimes *runtimes, const struct instance *instance)
 {
 	return instance->waiting_since &&
-	       runtimes->context->now - instance->waiting_since > PATIENCE_NS;
+	       runtimes->context->now - instance->waiting_since > JOB_TIMEOUT_NS;
 }
 
 /* Asks the runtimes in turn to name or to unwind a frame. STEP_NOT_MINE if none does. */
@@ -261,7 +261,7 @@ static void start_reading(struct context *context, struct instance *instance,
 	job->pid = instance->process.pid;
 	job->seen_at = instance->process.seen_at;
 	instance->is_reading = true;
-	pool_submit(context->prompt, &job->base.job);
+	pool_submit(context->urgent_pool, &job->base.job);
 }
 
 static void advise(struct process *process)

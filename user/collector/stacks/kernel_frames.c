@@ -145,7 +145,8 @@ static int start_listing(struct kernel_frames *frames)
 	frames->reload_since = frames->lost_since = 0;
 	frames->loading = true;
 	/* A resync is urgent, since frames go unnamed until it is done. */
-	pool_submit(reading->is_resync ? frames->context->prompt : frames->context->patient,
+	pool_submit(reading->is_resync ? frames->context->urgent_pool
+				       : frames->context->background_pool,
 		    &reading->base.job);
 	return 0;
 }

@@ -63,7 +63,7 @@ static void finish_sweep(struct job *job, void *part)
 	if (status) {
 		log_warning(sweeper->context->log, "cannot look for blocked threads: %s",
 			    errno_text(status));
-		sweeper->next_start += PATIENCE_NS;
+		sweeper->next_start += JOB_TIMEOUT_NS;
 		return;
 	}
 	count_untracked(sweeper, sweeping->sweep.untracked);
@@ -99,7 +99,7 @@ static void start_sweep(struct sweeper *sweeper)
 	sweeper->wanted = false;
 	sweeper->started = sweeper->polled = now_ns();
 	sweeper->stalled_ns = sweeper->threads_read = 0;
-	pool_submit(sweeper->context->prompt, &job->base.job);
+	pool_submit(sweeper->context->urgent_pool, &job->base.job);
 }
 
 /* One process whose memory cannot be read must not hide the waits of all others. */
@@ -145,7 +145,7 @@ bool sweeper_finish(struct sweeper *sweeper)
 	if (sweeper->job) {
 		watch_progress(sweeper);
 		/* The job has got no thread. The time that it would have found is lost. */
-		if (sweeper->stalled_ns >= PATIENCE_NS)
+		if (sweeper->stalled_ns >= JOB_TIMEOUT_NS)
 			sweeper->job = NULL;
 		return !sweeper->job;
 	}

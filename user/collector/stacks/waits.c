@@ -372,24 +372,32 @@ static void poll_waits(void *self)
 	sweeper_poll(sweeper);
 }
 
-void waits_start(struct waits *waits)
+static void start_first_sweep(void *self)
 {
+	struct waits *waits = self;
+
 	if (waits->enabled)
 		sweeper_poll(&waits->sweeper);
 }
 
-bool waits_close(struct waits *waits, uint64_t watermark)
+bool waits_close(struct waits *waits)
 {
+	if (!waits->enabled)
+		return true;
 	/* Every loss up to the end must be known, so that the last sweep makes up for it. */
-	if (watermark < wait_hooks_end(waits->hooks) || !sweeper_finish(&waits->sweeper))
+	if (waits->context->watermark < wait_hooks_end(waits->hooks) ||
+	    !sweeper_finish(&waits->sweeper))
 		return false;
 	waits_slice(waits, UINT64_MAX);
 	waits->open_at_end_ns = wait_hooks_stop(waits->hooks);
 	return true;
 }
 
-void waits_finish(struct waits *waits)
+/* Completes the samples and the lost time. */
+static void finish(void *self, uint64_t time __attribute__((unused)))
 {
+	struct waits *waits = self;
+
 	if (!waits->enabled)
 		return;
 
@@ -447,9 +455,11 @@ PART waits_init(struct waits *waits, struct context *context)
 		(struct waits){context, hooks, .enabled = hooks, .event = hooks ? hooks->event : 0};
 	sweeper_init(&waits->sweeper, context, hooks);
 	return (struct part){waits,
+			     .begin = start_first_sweep,
 			     .target_added = waits_request_sweep,
 			     .poll = poll_waits,
 			     .publish = publish,
 			     .remap = remap,
+			     .end = finish,
 			     .deinit = deinit};
 }

@@ -42,8 +42,6 @@ struct waits {
 };
 
 PART waits_init(struct waits *waits, struct context *context);
-/* Starts the first sweep. Call it as soon as sampling has begun. */
-void waits_start(struct waits *waits);
 /* Call it when there are new targets, whose threads may be blocked already. */
 void waits_request_sweep(void *self);
 
@@ -64,6 +62,4 @@ void waits_lose(struct waits *waits, uint64_t time);
 /* Puts the open waits into the profile, as far as `time`, which the merge has reached. */
 void waits_slice(struct waits *waits, uint64_t time);
 /* Finds the waits that were open when sampling stopped. Call it until it returns true. */
-bool waits_close(struct waits *waits, uint64_t watermark);
-/* Completes the samples and the lost time, after the last record. */
-void waits_finish(struct waits *waits);
+bool waits_close(struct waits *waits);

@@ -3,7 +3,7 @@
 #include "collector/stacks/decoded_events.h"
 
 /* When too many samples wait, they stop waiting for files whose job is older than this. */
-#define CROWDED_PATIENCE_NS (200 * NS_PER_MS)
+#define CROWDED_TIMEOUT_NS (200 * NS_PER_MS)
 #define DEPTH_MAX 16384
 
 enum stage {
@@ -227,7 +227,7 @@ void walker_add(struct walker *walker, struct record *sample)
 		return;
 	}
 	if (walker->waiting_bytes > walker->waiting_bytes_max) {
-		module_cache_give_up(walker->modules, walker->context->now - CROWDED_PATIENCE_NS);
+		module_cache_give_up(walker->modules, walker->context->now - CROWDED_TIMEOUT_NS);
 		walker_resume(walker);
 	}
 	walk->sample = sample;
@@ -257,6 +257,15 @@ bool walker_is_behind(const struct walker *walker, uint64_t time)
 	const struct walk *oldest = TAILQ_FIRST(&walker->unfinished);
 
 	return oldest && oldest->sample->time < time;
+}
+
+static void peek(void *self, const struct record *record)
+{
+	struct walker *walker = self;
+
+	if (record->kind == RECORD_FUNCTION)
+		context_check(walker->context,
+			      functions_add(&walker->functions, record, walker->context->now));
 }
 
 static void return_memory(void *self)
@@ -330,7 +339,12 @@ PART walker_init(struct walker *walker, struct context *context, const struct lo
 				  live,
 				  .waiting_bytes_max = context->options->backlog_bytes / 3 * 2};
 	TAILQ_INIT(&walker->unfinished);
-	return (struct part){
-		walker,	      .poll = return_memory, .is_busy = is_busy, .publish = publish,
-		.tidy = tidy, .remap = remap,	     .deinit = deinit};
+	return (struct part){walker,
+			     .peek = peek,
+			     .poll = return_memory,
+			     .is_busy = is_busy,
+			     .publish = publish,
+			     .tidy = tidy,
+			     .remap = remap,
+			     .deinit = deinit};
 }

@@ -122,7 +122,7 @@ void cgroups_note(struct cgroups *cgroups, const struct record *record)
 
 static bool is_stuck(const struct cgroups *cgroups)
 {
-	return !cgroups->names && cgroups->job_since + PATIENCE_NS <= cgroups->context->now;
+	return !cgroups->names && cgroups->job_since + JOB_TIMEOUT_NS <= cgroups->context->now;
 }
 
 /*
@@ -150,11 +150,6 @@ int cgroups_await(struct cgroups *cgroups, struct cgroup *cgroup, uint64_t space
 {
 	retry_for_new_program(cgroups, cgroup, space);
 	return cgroup->looked_up || is_stuck(cgroups) ? 0 : wait_in(&cgroups->waiters, waiter);
-}
-
-bool cgroups_are_settled(const struct cgroups *cgroups)
-{
-	return !cgroups->new_count || is_stuck(cgroups);
 }
 
 static void look_up(struct job *job)
@@ -220,9 +215,10 @@ static void destroy_job(struct job *job)
 	pipeline_job_free(&batch->base);
 }
 
-void cgroups_poll(struct cgroups *cgroups)
+static void start_lookups(void *self)
 {
 	static const struct job_type type = {look_up, take_labels, destroy_job};
+	struct cgroups *cgroups = self;
 	struct context *context = cgroups->context;
 
 	if (is_stuck(cgroups))
@@ -249,7 +245,7 @@ void cgroups_poll(struct cgroups *cgroups)
 	batch->names = TAKE(cgroups->names);
 	batch->resolver = resolver_share(cgroups->resolver);
 	cgroups->job_since = context->now;
-	pool_submit(context->prompt, &batch->base.job);
+	pool_submit(context->urgent_pool, &batch->base.job);
 }
 
 static bool free_if_forgotten(void *value, void *arg)
@@ -279,9 +275,12 @@ static void peek(void *self, const struct record *record)
 		cgroups_note(self, record);
 }
 
-static void poll_lookups(void *self)
+/* A name that is still to be found may match a target, which then needs another process scan. */
+static bool is_ready(const void *self)
 {
-	cgroups_poll(self);
+	const struct cgroups *cgroups = self;
+
+	return !target_list_has_names(cgroups->targets) || !cgroups->new_count || is_stuck(cgroups);
 }
 
 static bool is_busy(const void *self)
@@ -312,8 +311,10 @@ PART cgroups_init(struct cgroups *cgroups, struct context *context,
 				    .resolver = resolver,
 				    .next_lookup = NEVER};
 	return (struct part){cgroups,
+			     .is_ready = is_ready,
 			     .peek = peek,
-			     .poll = poll_lookups,
+			     .after_peek = start_lookups,
+			     .poll = start_lookups,
 			     .is_busy = is_busy,
 			     .tidy = tidy,
 			     .remap = part_has_no_indexes,

@@ -50,13 +50,8 @@ bool cgroups_take_miss(struct cgroups *cgroups);
 /* Returns MUST_WAIT if a sample from that address space must wait for a lookup, or else 0. */
 int cgroups_await(struct cgroups *cgroups, struct cgroup *cgroup, uint64_t space,
 		  struct waiter *waiter);
-/* Whether each cgroup has had its first lookup, or the lookup is stuck. */
-bool cgroups_are_settled(const struct cgroups *cgroups);
 
 /* Compares all names with the list of targets again, after the list has changed. */
 void cgroups_match_again(struct cgroups *cgroups);
 /* Stops following a cgroup, unless the list still has it or one of its names. */
 void cgroups_release_target(struct cgroups *cgroups, struct cgroup_identity identity);
-
-/* Starts a job for the lookups that are due. */
-void cgroups_poll(struct cgroups *cgroups);
