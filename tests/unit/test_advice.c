@@ -1,5 +1,5 @@
 /* Advice on stacks and frames fits the file or the runtime at fault. */
-#include "profile/advice.h"
+#include "analysis/advice.h"
 #include "support/profiles.h"
 #include "support/test.h"
 

@@ -6,7 +6,7 @@
 /* Returned by value. The text is a phrase without a full stop, or empty if all is well. */
 struct caveat {
 	char text[384];
-	bool is_grave; /* the user did not ask for it, and it may bend the picture */
+	bool is_grave; /* the user did not ask for it, and it may distort the results */
 };
 
 /* What the event could not see, how much that was, and the cure. */

@@ -26,7 +26,7 @@ struct side {
 	frame_name_path functions;
 };
 
-struct builder {
+struct diff_builder {
 	struct diff *diff;
 	struct side sides[2];
 	struct hash_index function_index;
@@ -36,7 +36,7 @@ struct builder {
 	bool past_kernel; /* as frame_names_leaf() takes it */
 };
 
-static void builder_deinit(struct builder *builder)
+static void builder_deinit(struct diff_builder *builder)
 {
 	for (size_t i = 0; i < 2; i++) {
 		frame_names_deinit(&builder->sides[i].frame_names);
@@ -48,7 +48,8 @@ static void builder_deinit(struct builder *builder)
 	vec_free(&builder->path);
 }
 
-static int intern_function(struct builder *builder, const char *text, enum frame_name_kind kind)
+static int intern_function(struct diff_builder *builder, const char *text,
+			   enum frame_name_kind kind)
 {
 	struct diff *diff = builder->diff;
 	int name = strings_intern(&diff->names, text);
@@ -86,7 +87,7 @@ static bool was_rebuilt(const struct bd_profile *ours, const struct profile_modu
 	return found && module->build_id;
 }
 
-static int match_frame_names(struct builder *builder, struct side *side,
+static int match_frame_names(struct diff_builder *builder, struct side *side,
 			     const struct bd_profile *other)
 {
 	const struct frame_names *frame_names = &side->frame_names;
@@ -121,8 +122,8 @@ static int match_frame_names(struct builder *builder, struct side *side,
 	return rebuilt ? 0 : -ENOMEM;
 }
 
-static int add_to_node(struct builder *builder, int which, const uint32_t *functions, size_t depth,
-		       struct measure measure)
+static int add_to_node(struct diff_builder *builder, int which, const uint32_t *functions,
+		       size_t depth, struct measure measure)
 {
 	int node = call_tree_add(&builder->diff->tree, functions, depth, 0);
 
@@ -135,7 +136,7 @@ static int add_to_node(struct builder *builder, int which, const uint32_t *funct
 	return MIN(node, 0);
 }
 
-static int add_path(struct builder *builder, int which, const struct profile_sample *sample,
+static int add_path(struct diff_builder *builder, int which, const struct profile_sample *sample,
 		    struct measure measure)
 {
 	const struct side *side = &builder->sides[which];
@@ -171,7 +172,7 @@ static int add_path(struct builder *builder, int which, const struct profile_sam
 }
 
 /* CPU time that got no sample stands beside the functions, so that they add up to the total. */
-static int add_unseen(struct builder *builder, int which)
+static int add_unseen(struct diff_builder *builder, int which)
 {
 	const struct diff *diff = builder->diff;
 	double amount = which ? diff->after.unseen * diff->scale : diff->before.unseen;
@@ -191,7 +192,7 @@ struct pending {
 	struct measure measure;
 };
 
-static int add_samples(struct builder *builder, int which)
+static int add_samples(struct diff_builder *builder, int which)
 {
 	const struct side *side = &builder->sides[which];
 	const struct bd_profile *profile = side->profile;
@@ -247,7 +248,7 @@ static int compare_names(const struct call_node *a, const struct call_node *b, c
 	return strcmp(diff_name(diff, a->key), diff_name(diff, b->key)) ?: COMPARE(a->key, b->key);
 }
 
-static void sum_tree(struct builder *builder)
+static void sum_tree(struct diff_builder *builder)
 {
 	for (size_t i = builder->diff->tree.nodes.count; i-- > 0;) {
 		struct sums *sums = &builder->of_node.items[i];
@@ -276,7 +277,7 @@ struct diff_change diff_total_change(const struct diff *diff, double before, dou
 	return (struct diff_change){before, after * scale, noise_z(DIFF_RISK, 1) * deviation};
 }
 
-static int publish(struct builder *builder)
+static int compute_changes(struct diff_builder *builder)
 {
 	struct diff *diff = builder->diff;
 	struct noise_model model = {.run_variation = diff->run_variation};
@@ -322,8 +323,8 @@ static const char *sole_root(const struct bd_profile *profile)
 }
 
 /*
- * Two builds often have different names, and so have their threads. But what stands first in
- * another tool's folded stacks may be a function, and must stay unless it would part the trees.
+ * Threads' names are left out, since two builds often have different names. But the first word of
+ * another tool's folded stacks may be a function, so it stays unless the two then share no root.
  */
 static unsigned int default_group(const struct bd_profile *before, const struct bd_profile *after)
 {
@@ -379,7 +380,7 @@ static int choose_basis(struct diff *diff, enum diff_basis asked, struct bd_erro
 	return 0;
 }
 
-static int measure_sides(struct builder *builder, const struct diff_options *options,
+static int measure_sides(struct diff_builder *builder, const struct diff_options *options,
 			 struct bd_error *error)
 {
 	struct diff *diff = builder->diff;
@@ -410,7 +411,7 @@ int diff_init(struct diff *diff, const struct bd_profile *before, const struct b
 	      const struct diff_options *options, struct bd_error *error)
 {
 	CLEANUP(builder_deinit)
-	struct builder builder = {
+	struct diff_builder builder = {
 		.diff = diff,
 		.sides = {{.profile = before, .event = options->before_event},
 			  {.profile = after, .event = options->after_event}},
@@ -444,7 +445,7 @@ int diff_init(struct diff *diff, const struct bd_profile *before, const struct b
 		    add_samples(&builder, i) || add_unseen(&builder, i))
 			return fail_no_memory(error);
 	}
-	return publish(&builder) ? fail_no_memory(error) : 0;
+	return compute_changes(&builder) ? fail_no_memory(error) : 0;
 }
 
 void diff_deinit(struct diff *diff)

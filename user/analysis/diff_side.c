@@ -10,11 +10,11 @@
  * is known to have been sampled.
  */
 #define WAIT_PRECISION_US 4000.0
-/* The least threshold of bpf/waits/choice.bpf.h. Under load it is doubled, again and again. */
+/* The least threshold of bpf/waits/choice.bpf.h. Under load it is doubled one or more times. */
 #define STRATUM_US ((1 << 20) / 1000.0)
 /* A folded line sums timer samples whose period is not known. This is the longest default. */
 #define FOLDED_PERIOD_US (1e6 / 97)
-/* A thread or a CPU that fills this much of a span has no room to show a regression in. */
+/* A thread or a CPU that fills this much of a span cannot show a regression. */
 #define SATURATED_SHARE 0.9
 
 static bool is_wait(const struct bd_profile *profile, const struct profile_sample *sample)
@@ -38,9 +38,9 @@ static bool is_same_wait(const struct profile_sample *a, const struct profile_sa
 }
 
 /*
- * The length of the strata that a sampled wait stands for, or 0 for a wait that was measured. It
- * weighs one or two thresholds to the microsecond, as a measured one all but never does. Its sleep
- * and its wait for a CPU are two samples, side by side.
+ * The length of the strata that a sampled wait stands for, or 0 for a wait that was measured. A
+ * sampled wait weighs exactly one or two thresholds, which a measured one almost never does. Its
+ * sleep and its wait for a CPU are two neighbouring samples.
  */
 static double stratum_of(const struct bd_profile *profile, const struct profile_sample *sample)
 {
@@ -159,7 +159,7 @@ static double allow_for_lost_samples(struct diff_side *side, const struct bd_pro
 		return overall;
 	}
 	may_be_up_to(side, side->total * (1 + lost / rows), DIFF_LOST_DOUBT);
-	/* A lost sample has no frame names, so only some of them may have been these threads'. */
+	/* A lost sample's thread is unknown, so maybe only some were of these threads. */
 	if (profile->info.some_tasks_only || profile->info.ending == BD_ENDING_UNKNOWN)
 		return MIN(overall, lost / rows);
 	return lost / rows;

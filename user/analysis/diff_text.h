@@ -9,7 +9,7 @@ struct side_caveats {
 	size_t count;
 };
 
-/* All that a side lacks. */
+/* Everything that is missing from a side, or went wrong with it. */
 struct side_caveats diff_side_caveats(const struct diff_side *side);
 /* "the whole run of a command", say; empty if it is not known. */
 const char *diff_side_ending(const struct diff_side *side);

@@ -35,14 +35,14 @@ static int add_name(struct frame_names *frame_names, const char *name, struct fr
 {
 	int id = intern(frame_names, name, frame_name);
 
-	return id < 0 ? id : vec_push(&frame_names->runs, id);
+	return id < 0 ? id : vec_push(&frame_names->spans, id);
 }
 
-static int end_run(struct frame_names *frame_names)
+static int end_span(struct frame_names *frame_names)
 {
-	if (frame_names->runs.count > UINT32_MAX)
+	if (frame_names->spans.count > UINT32_MAX)
 		return -ENOMEM;
-	return vec_push(&frame_names->run_starts, frame_names->runs.count);
+	return vec_push(&frame_names->span_starts, frame_names->spans.count);
 }
 
 static enum frame_name_kind kind_of(const struct profile_frame *frame, bool inlined)
@@ -96,7 +96,7 @@ static int add_frame(struct frame_names *frame_names, const struct profile_frame
 					      frame_name)
 				   : add_unnamed(frame_names, frame, i > 0);
 	}
-	return failed ? failed : end_run(frame_names);
+	return failed ? failed : end_span(frame_names);
 }
 
 static int add_container(struct frame_names *frame_names, const struct profile_task *task)
@@ -146,7 +146,7 @@ static int add_task(struct frame_names *frame_names, const struct profile_task *
 	if (!failed && (group & BD_GROUP_THREAD_NAME))
 		failed = add_name(frame_names, profile_string(frame_names->profile, task->comm),
 				  (struct frame_name){.kind = NAME_THREAD});
-	return failed ? failed : end_run(frame_names);
+	return failed ? failed : end_span(frame_names);
 }
 
 int frame_names_init(struct frame_names *frame_names, const struct bd_profile *profile,
@@ -156,7 +156,7 @@ int frame_names_init(struct frame_names *frame_names, const struct bd_profile *p
 
 	*frame_names = (struct frame_names){.profile = profile};
 	truncated = intern(frame_names, "[truncated]", (struct frame_name){.kind = NAME_TRUNCATED});
-	if (truncated < 0 || end_run(frame_names))
+	if (truncated < 0 || end_span(frame_names))
 		return -ENOMEM;
 	frame_names->truncated = truncated;
 
@@ -171,7 +171,7 @@ int frame_names_init(struct frame_names *frame_names, const struct bd_profile *p
 	vec_for_each(event, &profile->events) {
 		if (add_name(frame_names, profile_string(profile, event->name),
 			     (struct frame_name){.kind = NAME_EVENT}) ||
-		    end_run(frame_names))
+		    end_span(frame_names))
 			return -ENOMEM;
 	}
 	return 0;
@@ -182,8 +182,8 @@ void frame_names_deinit(struct frame_names *frame_names)
 	strings_deinit(&frame_names->names);
 	vec_free(&frame_names->all);
 	index_deinit(&frame_names->index);
-	vec_free(&frame_names->runs);
-	vec_free(&frame_names->run_starts);
+	vec_free(&frame_names->spans);
+	vec_free(&frame_names->span_starts);
 }
 
 const char *frame_name_suffix(const struct frame_names *frame_names, frame_name_id id)
@@ -216,37 +216,40 @@ void frame_name_shorten(char *out, size_t capacity, const char *name, const char
 	memcpy(out + length, suffix, strlen(suffix) + 1);
 }
 
-static struct frame_name_span run_at(const struct frame_names *frame_names, size_t run)
+static struct frame_name_span span_at(const struct frame_names *frame_names, size_t span)
 {
-	const uint32_t *start = &frame_names->run_starts.items[run];
+	const uint32_t *start = &frame_names->span_starts.items[span];
 
-	return (struct frame_name_span){frame_names->runs.items + start[0], start[1] - start[0]};
+	return (struct frame_name_span){frame_names->spans.items + start[0], start[1] - start[0]};
 }
 
 struct frame_name_span frame_names_of_frame(const struct frame_names *frame_names, uint32_t frame)
 {
-	return run_at(frame_names, frame);
+	return span_at(frame_names, frame);
 }
 
 struct frame_name_span frame_names_of_task(const struct frame_names *frame_names, uint32_t task)
 {
-	return run_at(frame_names, frame_names->profile->frames.count + task);
+	return span_at(frame_names, frame_names->profile->frames.count + task);
 }
 
 frame_name_id frame_name_of_event(const struct frame_names *frame_names, uint32_t event)
 {
 	const struct bd_profile *profile = frame_names->profile;
 
-	return run_at(frame_names, profile->frames.count + profile->tasks.count + event).items[0];
+	return span_at(frame_names, profile->frames.count + profile->tasks.count + event).items[0];
 }
 
-int frame_names_append_stack(const struct frame_names *frame_names, uint32_t stack,
-			     frame_name_path *path)
+int frame_names_path(const struct frame_names *frame_names, uint32_t task, uint32_t stack,
+		     frame_name_path *path)
 {
 	const struct profile_stack *entry = &frame_names->profile->stacks.items[stack];
 	const uint32_t *frames = profile_stack_frames(frame_names->profile, entry);
+	struct frame_name_span roots = frame_names_of_task(frame_names, task);
 
-	if (entry->cut != BD_CUT_NONE && vec_push(path, frame_names->truncated))
+	path->count = 0;
+	if (vec_append(path, roots.items, roots.count) ||
+	    (entry->cut != BD_CUT_NONE && vec_push(path, frame_names->truncated)))
 		return -ENOMEM;
 	for (size_t i = entry->depth; i-- > 0;) {
 		struct frame_name_span span = frame_names_of_frame(frame_names, frames[i]);
@@ -257,23 +260,6 @@ int frame_names_append_stack(const struct frame_names *frame_names, uint32_t sta
 			path->items[path->count++] = span.items[j];
 	}
 	return 0;
-}
-
-int frame_names_append_task(const struct frame_names *frame_names, uint32_t task,
-			    frame_name_path *path)
-{
-	struct frame_name_span span = frame_names_of_task(frame_names, task);
-
-	return vec_append(path, span.items, span.count);
-}
-
-int frame_names_path(const struct frame_names *frame_names, uint32_t task, uint32_t stack,
-		     frame_name_path *path)
-{
-	path->count = 0;
-	if (frame_names_append_task(frame_names, task, path))
-		return -ENOMEM;
-	return frame_names_append_stack(frame_names, stack, path);
 }
 
 frame_name_id frame_names_leaf(const struct frame_names *frame_names, uint32_t stack,

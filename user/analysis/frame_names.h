@@ -49,8 +49,8 @@ struct frame_names {
 	frame_name_id truncated;
 
 	struct hash_index index;
-	frame_name_path runs; /* the span of every frame, then of every task, then of every event */
-	VEC(uint32_t) run_starts; /* one more than there are runs */
+	frame_name_path spans;	   /* of every frame, then of every task, then of every event */
+	VEC(uint32_t) span_starts; /* one more than there are spans */
 };
 
 /*
@@ -87,13 +87,10 @@ struct frame_name_span frame_names_of_frame(const struct frame_names *frame_name
 struct frame_name_span frame_names_of_task(const struct frame_names *frame_names, uint32_t task);
 frame_name_id frame_name_of_event(const struct frame_names *frame_names, uint32_t event);
 
-/* These append to `path`, and return 0 or -ENOMEM. A stack may have no frame names at all. */
-int frame_names_append_stack(const struct frame_names *frame_names, uint32_t stack,
-			     frame_name_path *path);
-int frame_names_append_task(const struct frame_names *frame_names, uint32_t task,
-			    frame_name_path *path);
-
-/* Replaces `path` with the task's frame names and then the stack's. */
+/*
+ * Replaces `path` with the task's frame names and then the stack's, of which there may be none.
+ * Returns 0 or -ENOMEM.
+ */
 int frame_names_path(const struct frame_names *frame_names, uint32_t task, uint32_t stack,
 		     frame_name_path *path);
 

@@ -21,21 +21,21 @@ uint64_t intervals_round_length(uint64_t span, size_t most)
 }
 
 /* A frame name's weight so far in `interval`. It starts again from 0 in the next one. */
-struct running {
+struct running_weight {
 	const struct interval *interval;
 	uint64_t weight;
 };
 
-static void count(struct running *by_name, const struct interval *interval, struct leader *leader,
-		  frame_name_id frame_name, uint64_t weight)
+static void count(struct running_weight *by_name, const struct interval *interval,
+		  struct heaviest_name *heaviest, frame_name_id frame_name, uint64_t weight)
 {
-	struct running *running = &by_name[frame_name];
+	struct running_weight *running = &by_name[frame_name];
 
 	if (running->interval != interval)
-		*running = (struct running){interval, 0};
+		*running = (struct running_weight){interval, 0};
 	running->weight += weight;
-	if (running->weight > leader->weight)
-		*leader = (struct leader){frame_name, running->weight};
+	if (running->weight > heaviest->weight)
+		*heaviest = (struct heaviest_name){frame_name, running->weight};
 }
 
 static struct interval *interval_at(const interval_list *intervals, uint64_t length, uint64_t time)
@@ -59,22 +59,23 @@ static uint64_t weight_within(const struct bd_profile *profile, const struct pro
 }
 
 /* The state of a pass over the intervals, from the last to the first. */
-struct sweep {
+struct interval_sweep {
 	const struct frame_names *frame_names;
 	uint16_t event;
 	bool past_kernel;
 	size_t earlier;		 /* how many samples end before the interval at hand */
 	VEC(size_t) overlapping; /* the samples that have weight in it */
-	struct running *by_name;
+	struct running_weight *by_name;
 };
 
-static void sweep_deinit(struct sweep *sweep)
+static void sweep_deinit(struct interval_sweep *sweep)
 {
 	vec_free(&sweep->overlapping);
 	free(sweep->by_name);
 }
 
-static int fill_interval(struct sweep *sweep, struct interval *interval, uint64_t from, uint64_t to)
+static int fill_interval(struct interval_sweep *sweep, struct interval *interval, uint64_t from,
+			 uint64_t to)
 {
 	const struct frame_names *frame_names = sweep->frame_names;
 	const struct bd_profile *profile = frame_names->profile;
@@ -112,7 +113,7 @@ int intervals_fill(interval_list *intervals, const struct frame_names *frame_nam
 {
 	const struct bd_profile *profile = frame_names->profile;
 	CLEANUP(sweep_deinit)
-	struct sweep sweep = {
+	struct interval_sweep sweep = {
 		.frame_names = frame_names,
 		.event = event,
 		.past_kernel = frame_names_pass_kernel(profile, event),

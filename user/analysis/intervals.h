@@ -8,15 +8,15 @@
 
 #define INTERVALS_MAX 100000
 
-struct leader {
+struct heaviest_name {
 	frame_name_id frame_name;
 	uint64_t weight; /* 0: there is none */
 };
 
 struct interval {
 	uint64_t start, weight;
-	uint64_t lost;		      /* samples, counted where their loss ended */
-	struct leader root, function; /* the heaviest function of the heaviest root */
+	uint64_t lost;			     /* samples, counted where their loss ended */
+	struct heaviest_name root, function; /* the heaviest function of the heaviest root */
 };
 
 typedef VEC(struct interval) interval_list;

@@ -14,7 +14,7 @@ enum remark_kind {
 	REMARK_NOTE,   /* the figures are true of what was asked for */
 	REMARK_SCARCE, /* there are no samples to speak of */
 	REMARK_LOSS,   /* the ledger counts what is missing */
-	REMARK_GRAVE,  /* something else is missing or went wrong, and may bend the picture */
+	REMARK_GRAVE,  /* something else is missing or went wrong, and may distort the results */
 };
 
 struct remark {

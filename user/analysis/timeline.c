@@ -47,3 +47,31 @@ uint32_t *timeline_order(const struct bd_profile *profile)
 	qsort_r(order, count, sizeof(*order), compare_samples, (void *)profile);
 	return order;
 }
+
+int timeline_totals(const struct bd_profile *profile, uint64_t most_frames, total_list *runs)
+{
+	AUTO_FREE uint32_t *order = timeline_order(profile);
+	uint64_t frames = 0;
+
+	if (!order)
+		return -ENOMEM;
+	for (size_t i = 0; i < profile->samples.count; i++) {
+		const struct profile_sample *sample = &profile->samples.items[order[i]];
+		struct total *last = runs->count ? &runs->items[runs->count - 1] : NULL;
+
+		if (last && last->stack == sample->stack && last->task == sample->task &&
+		    last->event == sample->event) {
+			last->weight += sample->weight;
+			continue;
+		}
+		frames += profile->stacks.items[sample->stack].depth + 1;
+		if (frames > most_frames)
+			return -E2BIG;
+		if (vec_push(runs, (struct total){.weight = sample->weight,
+						  .stack = sample->stack,
+						  .task = sample->task,
+						  .event = sample->event}))
+			return -ENOMEM;
+	}
+	return 0;
+}

@@ -1,7 +1,7 @@
 /* A profile's samples as one sequence for each event and thread. */
 #pragma once
 
-#include "profile/profile.h"
+#include "analysis/totals.h"
 
 /* Tells threads apart within a process. Every CPU's idle task has id 0, so those get others. */
 uint32_t timeline_thread(const struct bd_profile *profile, const struct profile_sample *sample);
@@ -14,3 +14,9 @@ bool timeline_same_track(const struct bd_profile *profile, const struct profile_
  * NULL without memory.
  */
 uint32_t *timeline_order(const struct bd_profile *profile);
+
+/*
+ * Fills an empty list in that order, adding up only neighbours that have the same task and stack.
+ * Returns 0, -E2BIG if the list's stacks would hold more than `most_frames`, or -ENOMEM.
+ */
+int timeline_totals(const struct bd_profile *profile, uint64_t most_frames, total_list *runs);

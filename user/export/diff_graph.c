@@ -150,10 +150,8 @@ static void write_change(const struct diff *diff, const struct diff_change *chan
 static json_t *pack_side(const struct diff_side *side, double total)
 {
 	const struct side_caveats caveats = diff_side_caveats(side);
-	json_t *texts = json_array();
+	json_t *texts = page_list(i, caveats.count, json_string(caveats.items[i].text));
 
-	for (size_t i = 0; i < caveats.count; i++)
-		page_append(&texts, json_string(caveats.items[i].text));
 	return json_pack("{sf sf ss so}", "samples", (double)side->samples, "total", total,
 			 "duration", diff_side_duration(side).text, "caveats", texts);
 }

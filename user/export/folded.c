@@ -12,7 +12,7 @@ struct word {
 	frame_name_id frame_name;
 };
 
-struct line {
+struct folded_line {
 	size_t first, depth; /* in `ranks` */
 	uint64_t weight;
 };
@@ -21,8 +21,8 @@ struct folded {
 	struct frame_names frame_names;
 	VEC(struct word) words; /* sorted; a rank is a position here */
 	uint32_t *rank_of_name;
-	frame_name_path ranks;
-	VEC(struct line) lines;
+	frame_name_path ranks, path;
+	VEC(struct folded_line) lines;
 };
 
 static void folded_deinit(struct folded *folded)
@@ -33,6 +33,7 @@ static void folded_deinit(struct folded *folded)
 	vec_free(&folded->words);
 	free(folded->rank_of_name);
 	vec_free(&folded->ranks);
+	vec_free(&folded->path);
 	vec_free(&folded->lines);
 }
 
@@ -127,17 +128,18 @@ static int add_line(struct folded *folded, const struct total *total)
 	if (frame_names->profile->events.count > 1 &&
 	    vec_push(ranks, frame_name_of_event(frame_names, total->event)))
 		return -ENOMEM;
-	if (frame_names_append_task(frame_names, total->task, ranks) ||
-	    frame_names_append_stack(frame_names, total->stack, ranks))
+	if (frame_names_path(frame_names, total->task, total->stack, &folded->path) ||
+	    vec_append(ranks, folded->path.items, folded->path.count))
 		return -ENOMEM;
 	for (size_t i = first; i < ranks->count; i++)
 		ranks->items[i] = folded->rank_of_name[ranks->items[i]];
-	return vec_push(&folded->lines, (struct line){first, ranks->count - first, total->weight});
+	return vec_push(&folded->lines,
+			(struct folded_line){first, ranks->count - first, total->weight});
 }
 
 static int compare_lines(const void *left, const void *right, void *ranks)
 {
-	const struct line *a = left, *b = right;
+	const struct folded_line *a = left, *b = right;
 	const uint32_t *in_a = (uint32_t *)ranks + a->first, *in_b = (uint32_t *)ranks + b->first;
 
 	for (size_t i = 0; i < MIN(a->depth, b->depth); i++) {
@@ -147,7 +149,7 @@ static int compare_lines(const void *left, const void *right, void *ranks)
 	return COMPARE(a->depth, b->depth);
 }
 
-static void write_line(const struct folded *folded, const struct line *line, uint64_t weight,
+static void write_line(const struct folded *folded, const struct folded_line *line, uint64_t weight,
 		       struct writer *out)
 {
 	for (size_t i = 0; i < line->depth; i++) {
@@ -178,10 +180,10 @@ int export_folded(const struct bd_profile *profile, const struct bd_write_option
 	if (!folded.lines.count)
 		return 0;
 
-	qsort_r(folded.lines.items, folded.lines.count, sizeof(struct line), compare_lines,
+	qsort_r(folded.lines.items, folded.lines.count, sizeof(struct folded_line), compare_lines,
 		folded.ranks.items);
 	for (size_t i = 0; i < folded.lines.count; i++) {
-		const struct line *line = &folded.lines.items[i];
+		const struct folded_line *line = &folded.lines.items[i];
 
 		weight += line->weight;
 		if (i + 1 == folded.lines.count ||

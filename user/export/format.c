@@ -1,32 +1,16 @@
-/* The table of output formats, and the entry points that write any of them. */
+/* The public functions that choose an output format and write a profile in it. */
 #include "base/caller_state.h"
 #include "base/error.h"
 #include "base/sized.h"
 #include "base/text.h"
 #include "export/export.h"
-#include "export/html.h"
-#include "export/svg.h"
-#include "recording/encoder.h"
 
 #define KNOWN_GROUPS                                                                               \
 	(BD_GROUP_CONTAINER | BD_GROUP_PROCESS | BD_GROUP_THREAD | BD_GROUP_THREAD_NAME |          \
 	 BD_GROUP_LABELS)
 
-static const struct format {
-	const char *name;
-	export_fn *write;
-	const char *endings[2];
-} formats[] = {
-	{"html", export_html, {".html", ".htm"}},
-	{"svg", export_svg, {".svg"}},
-	{"folded", export_folded, {".folded"}},
-	{"pprof", export_pprof, {".pb.gz", ".pprof"}},
-	{"perf-named", export_perf_named, {".named.data"}}, /* before the ending that it contains */
-	{"perf", export_perf, {".data"}},
-	{"speedscope", export_speedscope, {".speedscope.json"}},
-	{"trace", export_trace, {".trace.json"}},
-	{"bdr", export_recording, {".bdr"}},
-};
+#define FORMAT_ROW(...) {__VA_ARGS__},
+static const struct export_format formats[] = {EXPORT_FORMATS(FORMAT_ROW)};
 
 const char *bd_format_name(size_t index)
 {
@@ -44,7 +28,7 @@ const char *bd_format_for_path(const char *path)
 	return NULL;
 }
 
-static const struct format *find_format(const char *name)
+const struct export_format *export_format_named(const char *name)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
 		if (strcmp(formats[i].name, name) == 0)
@@ -70,7 +54,7 @@ static int write_to(struct writer *out, const struct bd_profile *profile,
 {
 	CLEANUP(caller_state_restore) struct caller_state saved = caller_state_save();
 	struct bd_write_options whole = {0};
-	const struct format *format;
+	const struct export_format *format;
 	char title[STRING_MAX];
 	int failed = options ? sized_read(&whole, sizeof(whole), options, error) : 0;
 
@@ -80,7 +64,7 @@ static int write_to(struct writer *out, const struct bd_profile *profile,
 		return fail(error, -EINVAL, "unknown grouping %#x: use the bits of enum bd_group",
 			    whole.group);
 	whole.format = whole.format ? whole.format : "folded";
-	format = find_format(whole.format);
+	format = export_format_named(whole.format);
 	if (!format)
 		return fail_unknown_format(whole.format, error);
 

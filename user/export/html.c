@@ -1,13 +1,13 @@
 /* The page for one profile. Its header is ProfileHeader, in user/viewer/profile.js. */
 #include "export/html.h"
 
+#include "analysis/advice.h"
 #include "analysis/breakdown.h"
 #include "analysis/remarks.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "export/html_page.h"
 #include "export/html_tables.h"
-#include "profile/advice.h"
 
 /* Every level is named, since the reader can group by any. This is their order in a task's span. */
 enum {
@@ -20,16 +20,11 @@ enum {
 
 static json_t *list_remarks(const struct remarks *remarks)
 {
-	json_t *list = json_array();
+	const struct remark *all = remarks->items;
 
-	for (size_t i = 0; i < remarks->count; i++) {
-		const struct remark *remark = &remarks->items[i];
-
-		page_append(&list, json_pack("{si ss ss ss}", "kind", remark->kind, "caption",
-					     remark->caption, "brief", remark->brief, "text",
-					     remark->text));
-	}
-	return list;
+	return page_list(i, remarks->count,
+			 json_pack("{si ss ss ss}", "kind", all[i].kind, "caption", all[i].caption,
+				   "brief", all[i].brief, "text", all[i].text));
 }
 
 /* Advice may end within a character of a file's name. */
@@ -70,10 +65,10 @@ static json_t *describe_unit(const struct profile_event *event)
 			 "quantity", page_quantity(event_quantity(event)));
 }
 
-static json_t *describe_event(const struct bd_profile *profile, const struct profile_event *event)
+static json_t *describe_event(const struct bd_profile *profile, uint16_t index)
 {
+	const struct profile_event *event = &profile->events.items[index];
 	const struct bd_ledger *ledger = &event->ledger;
-	uint16_t index = event - profile->events.items;
 	struct remarks remarks;
 	json_int_t samples = 0;
 
@@ -90,15 +85,6 @@ static json_t *describe_event(const struct bd_profile *profile, const struct pro
 			 (double)ledger->overwritten, "dropped", (double)ledger->dropped, "late",
 			 (double)ledger->late, "hardwareLost", (double)ledger->hardware_lost,
 			 "throttled", (double)ledger->throttled_ns / NS_PER_US);
-}
-
-static json_t *list_events(const struct bd_profile *profile)
-{
-	json_t *list = json_array();
-
-	vec_for_each(event, &profile->events)
-		page_append(&list, describe_event(profile, event));
-	return list;
 }
 
 static json_t *list_losses(const struct bd_profile *profile)
@@ -138,33 +124,6 @@ static json_t *describe_task(const struct frame_names *frame_names, uint32_t ind
 			 "processName", process_name, "thread",
 			 task->tid ? frame_name_text(frame_names, levels[AT_THREAD]) : thread_name,
 			 "threadName", thread_name);
-}
-
-static json_t *list_tasks(const struct frame_names *frame_names)
-{
-	json_t *list = json_array();
-
-	for (size_t i = 0; i < frame_names->profile->tasks.count; i++)
-		page_append(&list, describe_task(frame_names, i));
-	return list;
-}
-
-static json_t *list_frame_names(const struct frame_names *frame_names)
-{
-	json_t *list = json_array();
-
-	for (size_t i = 0; i < frame_names->all.count; i++)
-		page_append(&list, json_string(frame_name_text(frame_names, i)));
-	return list;
-}
-
-static json_t *list_strings(const struct strings *strings)
-{
-	json_t *list = json_array();
-
-	for (size_t i = 0; i < strings_count(strings); i++)
-		page_append(&list, json_string(strings_get(strings, i)));
-	return list;
 }
 
 static json_t *list_cuts(void)
@@ -234,11 +193,15 @@ int export_live_html(const struct bd_profile *profile, const struct bd_write_opt
 	data.header = describe_origin(profile);
 	page_set(&data, "title", json_string(options->title));
 	page_set(&data, "group", list_levels(options->group));
-	page_set(&data, "events", list_events(profile));
+	page_set(&data, "events", page_list(i, profile->events.count, describe_event(profile, i)));
 	page_set(&data, "losses", list_losses(profile));
-	page_set(&data, "tasks", list_tasks(&frame_names));
-	page_set(&data, "frameNames", list_frame_names(&frame_names));
-	page_set(&data, "strings", list_strings(&paths));
+	page_set(&data, "tasks",
+		 page_list(i, profile->tasks.count, describe_task(&frame_names, i)));
+	page_set(
+		&data, "frameNames",
+		page_list(i, frame_names.all.count, json_string(frame_name_text(&frame_names, i))));
+	page_set(&data, "strings",
+		 page_list(i, strings_count(&paths), json_string(strings_get(&paths, i))));
 	page_set(&data, "cuts", list_cuts());
 	page_set(&data, "live", describe_live(profile, live));
 	remarks_on_run(&remarks, profile);

@@ -3,8 +3,6 @@
 
 #include "export/export.h"
 
-export_fn export_html;
-
 /*
  * For a server that draws the page afresh at each request. The page gains a choice of spans and a
  * Reload button. Both load its own address again with `?last=SECONDSs`, and keep the view. While a

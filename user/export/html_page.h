@@ -16,7 +16,16 @@ void page_data_deinit(struct page_data *data);
 /* Appends `item`, which it takes. If either is NULL or memory runs out, `*array` becomes NULL. */
 void page_append(json_t **array, json_t *item);
 
-/* The same for a member of the header. */
+/* An array of `item` for each `i` below `count`, or NULL. `i` is a name to declare. */
+#define page_list(i, count, item)                                                                  \
+	({                                                                                         \
+		json_t *list_ = json_array();                                                      \
+		for (size_t i = 0; (i) < (count); (i)++)                                           \
+			page_append(&list_, item);                                                 \
+		list_;                                                                             \
+	})
+
+/* Like page_append(), for a member of the header. */
 void page_set(struct page_data *data, const char *key, json_t *value);
 
 /* Describes a quantity as user/viewer/format.js needs it. NULL without memory. */

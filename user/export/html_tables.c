@@ -3,7 +3,7 @@
 #include "base/intern.h"
 
 /* One line of one function. Many frames share a site, since they differ only by address. */
-struct site {
+struct source_site {
 	uint32_t frame_name, module, file, line;
 	uint32_t inlined; /* for the kernel's functions, the name's kind does not tell */
 };
@@ -12,7 +12,7 @@ struct tables {
 	const struct bd_profile *profile;
 	const struct frame_names *frame_names;
 	struct strings *paths;
-	VEC(struct site) sites;
+	VEC(struct source_site) sites;
 	struct hash_index site_index;
 	VEC(uint32_t) frame_sites, frame_starts; /* each frame's sites, outermost first */
 	VEC(uint32_t) stack_order;
@@ -43,7 +43,7 @@ static int intern_site(struct tables *tables, frame_name_id frame_name, const ch
 {
 	int module_id = strings_intern(tables->paths, module);
 	int file_id = strings_intern(tables->paths, file);
-	struct site site = {frame_name, module_id, file_id, line, inlined};
+	struct source_site site = {frame_name, module_id, file_id, line, inlined};
 
 	if (module_id < 0 || file_id < 0)
 		return -ENOMEM;

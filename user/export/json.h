@@ -1,5 +1,4 @@
-/* Helpers for the JSON formats. Their names must differ from those of Jansson, which is linked too.
- */
+/* Helpers for the JSON formats. Their names must differ from Jansson's, which is linked too. */
 #pragma once
 
 #include "base/writer.h"

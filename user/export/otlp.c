@@ -87,7 +87,7 @@ static void write_total(const struct profile_event *event, const struct profile_
 	proto_nest(sample, OTLP_SAMPLE_VALUES, &list);
 }
 
-/* Those from `row` to before `end` have one thread and one stack. */
+/* The samples from `row` to before `end` have one thread and one stack. */
 static void write_sample(struct otlp_dictionary *dictionary, const struct profile_sample *row,
 			 const struct profile_sample *end, struct writer *out)
 {

@@ -32,13 +32,6 @@ static uint32_t intern(struct otlp_dictionary *dictionary, unsigned int field, s
 	return at;
 }
 
-static int compare_modules(const void *left, const void *right)
-{
-	const struct pprof_mapping *a = left, *b = right;
-
-	return COMPARE(a->module, b->module);
-}
-
 static void add_empty_entry(struct otlp_dictionary *dictionary, unsigned int field)
 {
 	CLEANUP(writer_deinit) struct writer entry = writer_to_memory();
@@ -86,7 +79,7 @@ int otlp_dictionary_init(struct otlp_dictionary *dictionary, const struct bd_pro
 		.mappings = calloc(profile->modules.count, sizeof(uint32_t)),
 		.locations = calloc(profile->frames.count, sizeof(uint32_t)),
 		.generated_type = generated_type(profile),
-		.ranges = pprof_mappings(profile, &(total_list){0}),
+		.ranges = module_ranges(profile),
 	};
 	for (unsigned int field = OTLP_TABLE_MAPPINGS; field <= OTLP_TABLE_STACKS; field++) {
 		dictionary->tables[field].encoded = writer_to_memory();
@@ -95,8 +88,6 @@ int otlp_dictionary_init(struct otlp_dictionary *dictionary, const struct bd_pro
 	if (dictionary->failed || !dictionary->mappings || !dictionary->locations ||
 	    !dictionary->ranges)
 		return -ENOMEM;
-	qsort(dictionary->ranges, profile->modules.count, sizeof(*dictionary->ranges),
-	      compare_modules);
 	return frame_names_init(&dictionary->frame_names, profile, 0, false);
 }
 
@@ -152,7 +143,7 @@ static uint32_t mapping_of(struct otlp_dictionary *dictionary, uint32_t index)
 {
 	CLEANUP(writer_deinit) struct writer entry = writer_to_memory();
 	const struct profile_module *module = &dictionary->profile->modules.items[index];
-	const struct pprof_mapping *range = &dictionary->ranges[index];
+	const struct module_range *range = &dictionary->ranges[index];
 
 	if (!index || dictionary->mappings[index])
 		return dictionary->mappings[index];

@@ -7,22 +7,22 @@
 #include <stdio.h>
 
 #include "analysis/frame_names.h"
+#include "analysis/modules.h"
 #include "analysis/totals.h"
 #include "base/error.h"
 #include "base/intern.h"
 #include "export/export.h"
 #include "export/gzip.h"
 #include "export/pprof_fields.h"
-#include "export/pprof_mappings.h"
 #include "export/protobuf.h"
 #include "profile/host_labels.h"
 
-struct function {
+struct pprof_function {
 	string_id name, system_name, file;
 };
 
 /* One of the values that every sample has. */
-struct column {
+struct value_column {
 	string_id name, unit;
 	uint16_t event;
 	bool is_amount; /* see event_amount(); otherwise the plain weight */
@@ -34,13 +34,13 @@ struct pprof {
 	struct gzip gzip;
 	struct writer message, inner;
 	struct strings strings;
-	VEC(struct column) columns;
-	VEC(struct function) functions;
+	VEC(struct value_column) columns;
+	VEC(struct pprof_function) functions;
 	struct hash_index function_index;
-	uint32_t *mapping_ids;	/* by module; Parca wants every table's ids to run 1, 2, 3 */
-	struct writer tags;	/* every task's labels, encoded */
-	VEC(size_t) tag_starts; /* one more than there are tasks */
-	bool failed;		/* for want of memory */
+	uint32_t *mapping_ids;	  /* by module; Parca wants every table's ids to run 1, 2, 3 */
+	struct writer labels;	  /* every task's labels, encoded */
+	VEC(size_t) label_starts; /* one more than there are tasks */
+	bool failed;		  /* for want of memory */
 };
 
 static void pprof_deinit(struct pprof *pprof)
@@ -54,8 +54,8 @@ static void pprof_deinit(struct pprof *pprof)
 	vec_free(&pprof->functions);
 	index_deinit(&pprof->function_index);
 	free(pprof->mapping_ids);
-	writer_deinit(&pprof->tags);
-	vec_free(&pprof->tag_starts);
+	writer_deinit(&pprof->labels);
+	vec_free(&pprof->label_starts);
 }
 
 static string_id text_id(struct pprof *pprof, const char *text)
@@ -79,7 +79,7 @@ static void end_message(struct pprof *pprof, unsigned int field)
 
 /* Servers refuse a type with punctuation, and pprof cannot tell apart two of one name. */
 static void add_column(struct pprof *pprof, const char *stem, const char *suffix, const char *unit,
-		       struct column column)
+		       struct value_column column)
 {
 	size_t known = strings_count(&pprof->strings);
 	char name[256];
@@ -108,7 +108,7 @@ static void add_columns(struct pprof *pprof)
 		const struct profile_event *event = &profile->events.items[i];
 		const char *name = profile_string(profile, event->name);
 		const char *unit = quantity_name_or(event_quantity(event), "count");
-		struct column plain = {.event = i}, amount = {.event = i, .is_amount = true};
+		struct value_column plain = {.event = i}, amount = {.event = i, .is_amount = true};
 
 		if (event_is_timer(event) && !has_cpu) {
 			add_column(pprof, "samples", "", "count", plain);
@@ -121,7 +121,7 @@ static void add_columns(struct pprof *pprof)
 	}
 }
 
-static void write_type(struct pprof *pprof, unsigned int field, const struct column *column)
+static void write_type(struct pprof *pprof, unsigned int field, const struct value_column *column)
 {
 	proto_number(&pprof->message, TYPE_NAME, column->name);
 	proto_number(&pprof->message, TYPE_UNIT, column->unit);
@@ -164,34 +164,34 @@ static void write_description(struct pprof *pprof)
 		proto_number(out, PROFILE_COMMENT, text_id(pprof, "The recording is incomplete"));
 }
 
-static void add_tag(struct pprof *pprof, const char *key, unsigned int field, uint64_t value)
+static void add_label(struct pprof *pprof, const char *key, unsigned int field, uint64_t value)
 {
 	if (value) {
-		proto_number(&pprof->inner, TAG_KEY, text_id(pprof, key));
+		proto_number(&pprof->inner, LABEL_KEY, text_id(pprof, key));
 		proto_number(&pprof->inner, field, value);
-		proto_nest(&pprof->tags, SAMPLE_LABEL, &pprof->inner);
+		proto_nest(&pprof->labels, SAMPLE_LABEL, &pprof->inner);
 	}
 }
 
 /* Ids are written as numbers, since a server makes a series of each value of a text label. */
-static void encode_tags(struct pprof *pprof)
+static void encode_labels(struct pprof *pprof)
 {
-	pprof->failed |= vec_push(&pprof->tag_starts, 0) != 0;
+	pprof->failed |= vec_push(&pprof->label_starts, 0) != 0;
 	vec_for_each(task, &pprof->profile->tasks) {
-		add_tag(pprof, "thread", TAG_TEXT, copied_id(pprof, task->comm));
-		add_tag(pprof, "process", TAG_TEXT, copied_id(pprof, task->process_name));
-		add_tag(pprof, "container", TAG_TEXT, copied_id(pprof, task->container_name));
-		add_tag(pprof, "container_id", TAG_TEXT, copied_id(pprof, task->container_id));
-		add_tag(pprof, "pod", TAG_TEXT, copied_id(pprof, task->pod));
-		add_tag(pprof, "namespace", TAG_TEXT, copied_id(pprof, task->pod_namespace));
-		add_tag(pprof, "cgroup", TAG_TEXT, copied_id(pprof, task->cgroup));
+		add_label(pprof, "thread", LABEL_TEXT, copied_id(pprof, task->comm));
+		add_label(pprof, "process", LABEL_TEXT, copied_id(pprof, task->process_name));
+		add_label(pprof, "container", LABEL_TEXT, copied_id(pprof, task->container_name));
+		add_label(pprof, "container_id", LABEL_TEXT, copied_id(pprof, task->container_id));
+		add_label(pprof, "pod", LABEL_TEXT, copied_id(pprof, task->pod));
+		add_label(pprof, "namespace", LABEL_TEXT, copied_id(pprof, task->pod_namespace));
+		add_label(pprof, "cgroup", LABEL_TEXT, copied_id(pprof, task->cgroup));
 		for_each_host_label(label, profile_string(pprof->profile, task->labels))
-			add_tag(pprof, label.key, TAG_TEXT, text_id(pprof, label.value));
-		add_tag(pprof, "pid", TAG_NUMBER, task->pid);
-		add_tag(pprof, "tid", TAG_NUMBER, task->tid);
-		pprof->failed |= vec_push(&pprof->tag_starts, pprof->tags.buffer.count) != 0;
+			add_label(pprof, label.key, LABEL_TEXT, text_id(pprof, label.value));
+		add_label(pprof, "pid", LABEL_NUMBER, task->pid);
+		add_label(pprof, "tid", LABEL_NUMBER, task->tid);
+		pprof->failed |= vec_push(&pprof->label_starts, pprof->labels.buffer.count) != 0;
 	}
-	pprof->failed |= pprof->tags.error != 0;
+	pprof->failed |= pprof->labels.error != 0;
 }
 
 /* A frame's location has the frame's index plus one as its id. This one comes after those. */
@@ -205,7 +205,7 @@ static void write_sample(struct pprof *pprof, const struct total *total)
 	const struct bd_profile *profile = pprof->profile;
 	const struct profile_stack *stack = &profile->stacks.items[total->stack];
 	const uint32_t *frames = profile_stack_frames(profile, stack);
-	const size_t *tags = &pprof->tag_starts.items[total->task];
+	const size_t *labels = &pprof->label_starts.items[total->task];
 	uint64_t amount = event_amount(&profile->events.items[total->event], total->weight);
 
 	for (size_t i = 0; i < stack->depth; i++)
@@ -221,20 +221,22 @@ static void write_sample(struct pprof *pprof, const struct total *total)
 	}
 	proto_nest(&pprof->message, SAMPLE_VALUES, &pprof->inner);
 
-	if (tags[1] > tags[0])
-		writer_bytes(&pprof->message, pprof->tags.buffer.items + tags[0],
-			     tags[1] - tags[0]);
+	if (labels[1] > labels[0])
+		writer_bytes(&pprof->message, pprof->labels.buffer.items + labels[0],
+			     labels[1] - labels[0]);
 	end_message(pprof, PROFILE_SAMPLE);
 }
 
 static void write_mappings(struct pprof *pprof, const total_list *totals)
 {
-	AUTO_FREE struct pprof_mapping *mappings = pprof_mappings(pprof->profile, totals);
+	AUTO_FREE struct module_range *mappings = module_ranges(pprof->profile);
 	struct writer *message = &pprof->message;
 
 	pprof->failed |= !mappings;
-	for (const struct pprof_mapping *mapping = mappings; mapping && mapping->module;
-	     mapping++) {
+	/* pprof takes the first mapping for the subject of the profile. */
+	if (mappings)
+		module_ranges_sort(pprof->profile, totals, mappings);
+	for (const struct module_range *mapping = mappings; mapping && mapping->module; mapping++) {
 		const struct profile_module *module =
 			&pprof->profile->modules.items[mapping->module];
 
@@ -254,7 +256,7 @@ static void write_mappings(struct pprof *pprof, const total_list *totals)
 	}
 }
 
-static uint64_t function_id(struct pprof *pprof, struct function function)
+static uint64_t function_id(struct pprof *pprof, struct pprof_function function)
 {
 	int at = vec_intern(&pprof->functions, &pprof->function_index, &function);
 
@@ -264,7 +266,7 @@ static uint64_t function_id(struct pprof *pprof, struct function function)
 
 static void add_line(struct pprof *pprof, frame_name_id frame_name, struct profile_line line)
 {
-	struct function function = {
+	struct pprof_function function = {
 		.name = text_id(pprof, frame_name_text(&pprof->frame_names, frame_name)),
 		.file = copied_id(pprof, line.file)};
 
@@ -321,7 +323,7 @@ int export_pprof(const struct bd_profile *profile, const struct bd_write_options
 		.message = writer_to_memory(),
 		.inner = writer_to_memory(),
 		.mapping_ids = calloc(profile->modules.count, sizeof(uint32_t)),
-		.tags = writer_to_memory(),
+		.labels = writer_to_memory(),
 	};
 
 	if (gzip_init(&pprof.gzip, out) || !pprof.mapping_ids ||
@@ -330,7 +332,7 @@ int export_pprof(const struct bd_profile *profile, const struct bd_write_options
 		return fail_no_memory(error);
 	write_types(&pprof);
 	write_description(&pprof);
-	encode_tags(&pprof);
+	encode_labels(&pprof);
 	if (pprof.failed)
 		return fail_no_memory(error);
 

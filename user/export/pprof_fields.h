@@ -28,9 +28,9 @@ enum {
 };
 
 enum {
-	TAG_KEY = 1,
-	TAG_TEXT,
-	TAG_NUMBER
+	LABEL_KEY = 1,
+	LABEL_TEXT,
+	LABEL_NUMBER
 };
 
 enum {

@@ -6,42 +6,12 @@
 
 #include "analysis/frame_names.h"
 #include "analysis/timeline.h"
-#include "analysis/totals.h"
 #include "base/error.h"
 #include "export/export.h"
 #include "export/json.h"
 
 /* The format spells out each sample's stack. Past this many frames, equal stacks are merged. */
 #define MAX_FRAMES_IN_TIME_ORDER 4000000
-
-/* Joins only neighbours, which keeps the order. */
-static int sum_in_time_order(const struct bd_profile *profile, total_list *runs)
-{
-	AUTO_FREE uint32_t *order = timeline_order(profile);
-	uint64_t frames = 0;
-
-	if (!order)
-		return -ENOMEM;
-	for (size_t i = 0; i < profile->samples.count; i++) {
-		const struct profile_sample *sample = &profile->samples.items[order[i]];
-		struct total *last = runs->count ? &runs->items[runs->count - 1] : NULL;
-
-		if (last && last->stack == sample->stack && last->task == sample->task &&
-		    last->event == sample->event) {
-			last->weight += sample->weight;
-			continue;
-		}
-		frames += profile->stacks.items[sample->stack].depth + 1;
-		if (frames > MAX_FRAMES_IN_TIME_ORDER)
-			return -E2BIG;
-		if (vec_push(runs, (struct total){.weight = sample->weight,
-						  .stack = sample->stack,
-						  .task = sample->task,
-						  .event = sample->event}))
-			return -ENOMEM;
-	}
-	return 0;
-}
 
 static void write_frames(const struct frame_names *frame_names, struct writer *out)
 {
@@ -126,7 +96,7 @@ int export_speedscope(const struct bd_profile *profile, const struct bd_write_op
 {
 	CLEANUP(frame_names_deinit) struct frame_names frame_names = {0};
 	CLEANUP(totals_free) total_list runs = {0};
-	int failed = sum_in_time_order(profile, &runs);
+	int failed = timeline_totals(profile, MAX_FRAMES_IN_TIME_ORDER, &runs);
 	bool merged = failed == -E2BIG;
 
 	if (merged) {

@@ -1,10 +1,10 @@
-/* A profile's figure: a graph for each event, coloured by the kind of frame, under its ledger. */
-#include "export/svg.h"
-
+/* An SVG figure: each event's ledger, and its flame graph, coloured by the kind of frame. */
 #include <stdio.h>
 
+#include "analysis/breakdown.h"
 #include "analysis/remarks.h"
 #include "base/error.h"
+#include "export/export.h"
 #include "export/svg_figure.h"
 
 /* Neighbours of one kind differ in shade, and a function keeps its shade everywhere. */
@@ -25,7 +25,8 @@ struct event_graph {
 	const struct profile_event *event;
 	struct call_tree tree;
 	double *widths; /* by node */
-	double total, cut;
+	double total;
+	struct bd_quality quality;
 };
 
 static void event_graph_deinit(struct event_graph *graph)
@@ -127,6 +128,7 @@ static void describe_event(struct figure *figure, const struct event_graph *grap
 	CLEANUP(writer_deinit) struct writer loss = writer_to_memory();
 	const struct bd_profile *profile = graph->frame_names->profile;
 	const struct profile_event *event = graph->event;
+	uint64_t cut = graph->quality.samples - graph->quality.stacks[BD_CUT_NONE];
 	struct remarks remarks;
 
 	add_fact(&heading, "", profile_string(profile, event->name), "");
@@ -139,8 +141,9 @@ static void describe_event(struct figure *figure, const struct event_graph *grap
 
 	remarks_on_event(&remarks, profile, event - profile->events.items);
 	write_remarks(figure, &remarks, &loss);
-	if (graph->cut > 0)
-		add_fact(&loss, "", phrase_share(graph->cut, graph->total).text, " in cut stacks");
+	if (cut)
+		add_fact(&loss, "", phrase_share((double)cut, (double)graph->quality.samples).text,
+			 " in cut stacks");
 	write_facts(figure, "warning", &loss);
 }
 
@@ -153,7 +156,8 @@ static int draw_event(struct figure *figure, const struct frame_names *frame_nam
 	struct event_graph graph = {.frame_names = frame_names,
 				    .event = &profile->events.items[event]};
 
-	if (call_tree_init(&graph.tree) ||
+	if (breakdown_quality(profile, event, NULL, &graph.quality) ||
+	    call_tree_init(&graph.tree) ||
 	    call_tree_add_totals(&graph.tree, frame_names, totals, event, SIZE_MAX))
 		return -ENOMEM;
 	graph.widths = calloc(graph.tree.nodes.count, sizeof(*graph.widths));
@@ -164,10 +168,6 @@ static int draw_event(struct figure *figure, const struct frame_names *frame_nam
 		*used |= node->depth ? 1U << frame_names->all.items[node->key].kind : 0;
 	}
 	graph.total = graph.widths[0];
-	vec_for_each(total, totals) {
-		if (total->event == event && profile->stacks.items[total->stack].cut != BD_CUT_NONE)
-			graph.cut += (double)total->weight;
-	}
 	describe_event(figure, &graph);
 	return figure_graph(figure, &graph.tree, graph.widths, look_of, &graph);
 }

@@ -25,7 +25,7 @@ struct step {
 	uint32_t shared; /* how many slices go on from the step before */
 };
 
-struct trace {
+struct flame_chart {
 	const struct bd_profile *profile;
 	struct frame_names frame_names;
 	struct writer *out;
@@ -36,31 +36,31 @@ struct trace {
 	frame_name_path path, previous;
 };
 
-static void trace_deinit(struct trace *trace)
+static void flame_chart_deinit(struct flame_chart *chart)
 {
-	frame_names_deinit(&trace->frame_names);
-	free(trace->order);
-	free(trace->steps);
-	vec_free(&trace->path);
-	vec_free(&trace->previous);
+	frame_names_deinit(&chart->frame_names);
+	free(chart->order);
+	free(chart->steps);
+	vec_free(&chart->path);
+	vec_free(&chart->previous);
 }
 
-static const struct profile_sample *sample_at(const struct trace *trace, size_t at)
+static const struct profile_sample *sample_at(const struct flame_chart *chart, size_t at)
 {
-	return &trace->profile->samples.items[trace->order[at]];
+	return &chart->profile->samples.items[chart->order[at]];
 }
 
-static bool starts_track(const struct trace *trace, size_t at)
+static bool starts_track(const struct flame_chart *chart, size_t at)
 {
 	return !at ||
-	       !timeline_same_track(trace->profile, sample_at(trace, at - 1), sample_at(trace, at));
+	       !timeline_same_track(chart->profile, sample_at(chart, at - 1), sample_at(chart, at));
 }
 
-static int load_path(struct trace *trace, size_t at)
+static int load_path(struct flame_chart *chart, size_t at)
 {
-	const struct profile_sample *sample = sample_at(trace, at);
+	const struct profile_sample *sample = sample_at(chart, at);
 
-	return frame_names_path(&trace->frame_names, sample->task, sample->stack, &trace->path);
+	return frame_names_path(&chart->frame_names, sample->task, sample->stack, &chart->path);
 }
 
 static uint64_t since_start_us(const struct bd_profile *profile, uint64_t time)
@@ -96,18 +96,18 @@ static uint32_t shared_prefix(const frame_name_path *a, const frame_name_path *b
 }
 
 /* Steps on a track never overlap. Samples without times, or at one instant, go end to end. */
-static int place_steps(struct trace *trace)
+static int place_steps(struct flame_chart *chart)
 {
-	const struct bd_profile *profile = trace->profile;
+	const struct bd_profile *profile = chart->profile;
 
 	for (size_t at = 0; at < profile->samples.count; at++) {
-		const struct profile_sample *sample = sample_at(trace, at);
-		struct step *step = &trace->steps[at];
-		frame_name_path reused = trace->previous;
+		const struct profile_sample *sample = sample_at(chart, at);
+		struct step *step = &chart->steps[at];
+		frame_name_path reused = chart->previous;
 
-		trace->previous = trace->path;
-		trace->path = reused;
-		if (load_path(trace, at))
+		chart->previous = chart->path;
+		chart->path = reused;
+		if (load_path(chart, at))
 			return -ENOMEM;
 
 		uint64_t time = since_start_us(profile, sample->time);
@@ -117,7 +117,7 @@ static int place_steps(struct trace *trace)
 			event_weighs_time(&profile->events.items[sample->event]) && sample->time;
 
 		step->start = dated_at_end ? time - MIN(time, length) : time;
-		if (!starts_track(trace, at)) {
+		if (!starts_track(chart, at)) {
 			struct step *before = step - 1;
 
 			if (step->start <= before->start)
@@ -125,7 +125,7 @@ static int place_steps(struct trace *trace)
 			if (step->start <=
 			    before->end + slack_us(&profile->events.items[sample->event])) {
 				before->end = step->start;
-				step->shared = shared_prefix(&trace->previous, &trace->path);
+				step->shared = shared_prefix(&chart->previous, &chart->path);
 			}
 		}
 		step->end = step->start + length;
@@ -134,68 +134,68 @@ static int place_steps(struct trace *trace)
 }
 
 /* The first step after `at` in which the slice at `depth` does not go on. */
-static size_t slice_limit(const struct trace *trace, size_t at, size_t depth)
+static size_t slice_limit(const struct flame_chart *chart, size_t at, size_t depth)
 {
 	do
 		at++;
-	while (trace->steps[at].shared > depth);
+	while (chart->steps[at].shared > depth);
 	return at;
 }
 
 /* Doubles `min_samples` until at most MAX_SLICES slices are that long. */
-static int choose_min_samples(struct trace *trace)
+static int choose_min_samples(struct flame_chart *chart)
 {
 	uint64_t by_log2[32] = {0}, count = 0;
 
-	for (size_t at = 0; at < trace->profile->samples.count; at++) {
-		if (load_path(trace, at))
+	for (size_t at = 0; at < chart->profile->samples.count; at++) {
+		if (load_path(chart, at))
 			return -ENOMEM;
-		for (size_t depth = MAX(trace->steps[at].shared, trace->roots);
-		     depth < trace->path.count; depth++, count++)
-			by_log2[31 - __builtin_clz(slice_limit(trace, at, depth) - at)]++;
+		for (size_t depth = MAX(chart->steps[at].shared, chart->roots);
+		     depth < chart->path.count; depth++, count++)
+			by_log2[31 - __builtin_clz(slice_limit(chart, at, depth) - at)]++;
 	}
-	trace->min_samples = 1;
+	chart->min_samples = 1;
 	for (size_t i = 0; i < ARRAY_SIZE(by_log2) && count > MAX_SLICES; i++) {
 		count -= by_log2[i];
-		trace->min_samples *= 2;
+		chart->min_samples *= 2;
 	}
 	return 0;
 }
 
-static void begin_event(const struct trace *trace, const char *phase,
+static void begin_event(const struct flame_chart *chart, const char *phase,
 			const struct profile_sample *sample)
 {
-	struct writer *out = trace->out;
+	struct writer *out = chart->out;
 
 	writer_text(out, ",\n{\"ph\":\"");
 	writer_text(out, phase);
 	writer_text(out, "\",\"pid\":");
-	json_digits(out, trace->profile->tasks.items[sample->task].pid);
+	json_digits(out, chart->profile->tasks.items[sample->task].pid);
 	writer_text(out, ",\"tid\":");
 	json_digits(out,
-		    timeline_thread(trace->profile, sample) + sample->event * EVENT_TRACK_STEP);
+		    timeline_thread(chart->profile, sample) + sample->event * EVENT_TRACK_STEP);
 }
 
-static void begin_name(const struct trace *trace, const char *what,
+static void begin_name(const struct flame_chart *chart, const char *what,
 		       const struct profile_sample *sample)
 {
-	begin_event(trace, "M", sample);
-	writer_printf(trace->out,
+	begin_event(chart, "M", sample);
+	writer_printf(chart->out,
 		      ",\"ts\":0,\"cat\":\"__metadata\",\"name\":\"%s\",\"args\":{\"name\":\"",
 		      what);
 }
 
 /* Called with a track's last sample, since a thread takes its real name after it has started. */
-static void write_track_names(const struct trace *trace, const struct profile_sample *sample)
+static void write_track_names(const struct flame_chart *chart, const struct profile_sample *sample)
 {
-	const struct bd_profile *profile = trace->profile;
+	const struct bd_profile *profile = chart->profile;
 	const struct profile_task *task = &profile->tasks.items[sample->task];
 	/* Folded text has neither times nor ids, so all its threads share a track. */
 	const char *thread = profile->info.end || task->tid ? profile_string(profile, task->comm)
 							    : "all threads";
-	struct writer *out = trace->out;
+	struct writer *out = chart->out;
 
-	begin_name(trace, "process_name", sample);
+	begin_name(chart, "process_name", sample);
 	json_escape(out, task->pid && task->process_name
 				 ? profile_string(profile, task->process_name)
 				 : thread);
@@ -205,16 +205,16 @@ static void write_track_names(const struct trace *trace, const struct profile_sa
 	}
 	writer_text(out, "\"}}");
 
-	begin_name(trace, "thread_name", sample);
+	begin_name(chart, "thread_name", sample);
 	json_escape(out, thread);
 	if (profile->events.count > 1) {
 		writer_text(out, ": ");
 		json_escape(out, frame_name_text(
-					 &trace->frame_names,
-					 frame_name_of_event(&trace->frame_names, sample->event)));
+					 &chart->frame_names,
+					 frame_name_of_event(&chart->frame_names, sample->event)));
 	}
-	if (trace->min_samples > 1)
-		writer_printf(out, " (calls of %zu samples or more)", trace->min_samples);
+	if (chart->min_samples > 1)
+		writer_printf(out, " (calls of %zu samples or more)", chart->min_samples);
 	writer_text(out, "\"}}");
 }
 
@@ -235,7 +235,7 @@ static const char *slice_suffix(const struct frame_names *frame_names, frame_nam
 	return *rest ? "" : " ";
 }
 
-static void write_slice(const struct trace *trace, frame_name_id frame_name, size_t first,
+static void write_slice(const struct flame_chart *chart, frame_name_id frame_name, size_t first,
 			size_t limit)
 {
 	static const char *const categories[] = {
@@ -243,24 +243,24 @@ static void write_slice(const struct trace *trace, frame_name_id frame_name, siz
 		[NAME_JIT] = "jit",	    [NAME_INLINED] = "inlined",
 		[NAME_UNKNOWN] = "unknown", [NAME_TRUNCATED] = "unknown",
 	};
-	const struct profile_sample *sample = sample_at(trace, first);
-	const struct profile_event *event = &trace->profile->events.items[sample->event];
-	uint8_t kind = trace->frame_names.all.items[frame_name].kind;
-	struct writer *out = trace->out;
+	const struct profile_sample *sample = sample_at(chart, first);
+	const struct profile_event *event = &chart->profile->events.items[sample->event];
+	uint8_t kind = chart->frame_names.all.items[frame_name].kind;
+	struct writer *out = chart->out;
 	uint64_t weight = 0;
 
 	for (size_t at = first; at < limit; at++)
-		weight += sample_at(trace, at)->weight;
-	begin_event(trace, "X", sample);
+		weight += sample_at(chart, at)->weight;
+	begin_event(chart, "X", sample);
 	writer_text(out, ",\"ts\":");
-	json_digits(out, trace->steps[first].start);
+	json_digits(out, chart->steps[first].start);
 	writer_text(out, ",\"dur\":");
-	json_digits(out, trace->steps[limit - 1].end - trace->steps[first].start);
+	json_digits(out, chart->steps[limit - 1].end - chart->steps[first].start);
 	writer_text(out, ",\"cat\":\"");
 	writer_text(out, kind < ARRAY_SIZE(categories) ? categories[kind] : "task");
 	writer_text(out, "\",\"name\":\"");
-	json_escape(out, frame_name_text(&trace->frame_names, frame_name));
-	writer_text(out, slice_suffix(&trace->frame_names, frame_name));
+	json_escape(out, frame_name_text(&chart->frame_names, frame_name));
+	writer_text(out, slice_suffix(&chart->frame_names, frame_name));
 	writer_text(out, "\",\"args\":{\"");
 	writer_text(out, event_weighs_time(event) ? "us" : event_unit(event)->plural);
 	writer_text(out, "\":");
@@ -269,22 +269,22 @@ static void write_slice(const struct trace *trace, frame_name_id frame_name, siz
 }
 
 /* Callers come before callees: readers nest slices of equal span in the order of the file. */
-static int write_slices(struct trace *trace)
+static int write_slices(struct flame_chart *chart)
 {
-	size_t count = trace->profile->samples.count;
+	size_t count = chart->profile->samples.count;
 
-	for (size_t at = 0; at < count && !trace->out->error; at++) {
-		if (load_path(trace, at))
+	for (size_t at = 0; at < count && !chart->out->error; at++) {
+		if (load_path(chart, at))
 			return -ENOMEM;
-		for (size_t depth = trace->steps[at].shared; depth < trace->path.count; depth++) {
-			size_t limit = slice_limit(trace, at, depth);
+		for (size_t depth = chart->steps[at].shared; depth < chart->path.count; depth++) {
+			size_t limit = slice_limit(chart, at, depth);
 
-			if (depth >= trace->roots && limit - at < trace->min_samples)
+			if (depth >= chart->roots && limit - at < chart->min_samples)
 				break;
-			write_slice(trace, trace->path.items[depth], at, limit);
+			write_slice(chart, chart->path.items[depth], at, limit);
 		}
-		if (at + 1 == count || starts_track(trace, at + 1))
-			write_track_names(trace, sample_at(trace, at));
+		if (at + 1 == count || starts_track(chart, at + 1))
+			write_track_names(chart, sample_at(chart, at));
 	}
 	return 0;
 }
@@ -319,8 +319,8 @@ static void write_losses(const struct bd_profile *profile, struct writer *out)
 int export_trace(const struct bd_profile *profile, const struct bd_write_options *options,
 		 struct writer *out, struct bd_error *error)
 {
-	CLEANUP(trace_deinit)
-	struct trace trace = {
+	CLEANUP(flame_chart_deinit)
+	struct flame_chart chart = {
 		.profile = profile,
 		.out = out,
 		.order = timeline_order(profile),
@@ -328,9 +328,9 @@ int export_trace(const struct bd_profile *profile, const struct bd_write_options
 		.roots = __builtin_popcount(options->group),
 	};
 
-	if (!trace.order || !trace.steps ||
-	    frame_names_init(&trace.frame_names, profile, options->group, options->no_inline) ||
-	    place_steps(&trace) || choose_min_samples(&trace))
+	if (!chart.order || !chart.steps ||
+	    frame_names_init(&chart.frame_names, profile, options->group, options->no_inline) ||
+	    place_steps(&chart) || choose_min_samples(&chart))
 		return fail_no_memory(error);
 
 	/* Process 0 holds the losses. Naming it also spares readers a trace with no events. */
@@ -338,7 +338,7 @@ int export_trace(const struct bd_profile *profile, const struct bd_write_options
 			 "\"cat\":\"__metadata\",\"name\":\"process_name\","
 			 "\"args\":{\"name\":\"machine\"}}");
 	write_losses(profile, out);
-	if (write_slices(&trace))
+	if (write_slices(&chart))
 		return fail_no_memory(error);
 	writer_text(out, "\n],\n\"displayTimeUnit\":\"ms\",\"otherData\":{\"version\":"
 			 "\"backdraft " BD_VERSION "\",\"title\":");

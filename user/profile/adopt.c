@@ -1,4 +1,5 @@
 /* Copies the names of frames from a selection back to the original profile. */
+#include "base/util.h"
 #include "profile/profile.h"
 
 static int same_module(struct bd_profile *profile, const struct bd_profile *named, uint32_t index)
@@ -33,26 +34,23 @@ static int adopt_frame(struct bd_profile *profile, const struct bd_profile *name
 		       struct profile_frame frame)
 {
 	size_t count = frame.line_count;
-	struct source_line *lines = calloc(count, sizeof(*lines));
-	int module = lines ? same_module(profile, named, frame.module) : -ENOMEM;
+	AUTO_FREE struct source_line *lines = calloc(count, sizeof(*lines));
+	int at = lines ? same_module(profile, named, frame.module) : -ENOMEM;
 
-	for (size_t i = 0; lines && i < count; i++) {
+	if (at < 0)
+		return at;
+	for (size_t i = 0; i < count; i++) {
 		const struct profile_line *line = &named->lines.items[frame.first_line + i];
 
 		lines[i] = (struct source_line){profile_string(named, line->name),
 						profile_string(named, line->system_name),
 						profile_string(named, line->file), line->line};
 	}
-	frame.module = module;
-
-	int status = module < 0 ? module : profile_intern_frame(profile, &frame);
-
-	if (status >= 0)
-		status = has_lines(profile, &profile->frames.items[status], lines, count)
-				 ? 0
-				 : profile_name_frame(profile, status, lines, count);
-	free(lines);
-	return status;
+	frame.module = at;
+	at = profile_intern_frame(profile, &frame);
+	if (at < 0 || has_lines(profile, &profile->frames.items[at], lines, count))
+		return MIN(at, 0);
+	return profile_name_frame(profile, at, lines, count);
 }
 
 int profile_adopt_names(struct bd_profile *profile, const struct bd_profile *named)

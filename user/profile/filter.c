@@ -10,18 +10,18 @@
 #define LEFT_OUT UINT32_MAX
 
 /* A filter, resolved against one profile. */
-struct sieve {
+struct resolved_filter {
 	struct bd_filter filter;
 	VEC(int) pids; /* of the filter, with each thread's id replaced by its process's */
 	bool *task_passes;
 	uint32_t *new_event; /* its index among those that pass, or LEFT_OUT */
 };
 
-static void sieve_deinit(struct sieve *sieve)
+static void resolved_filter_deinit(struct resolved_filter *resolved)
 {
-	vec_free(&sieve->pids);
-	free(sieve->task_passes);
-	free(sieve->new_event);
+	vec_free(&resolved->pids);
+	free(resolved->task_passes);
+	free(resolved->new_event);
 }
 
 /* A name such as "[pool]" is not a glob that matches itself. */
@@ -103,58 +103,59 @@ static int process_of(const struct bd_profile *profile, int id)
 	return process;
 }
 
-static int resolve_threads(struct sieve *sieve, const struct bd_profile *profile)
+static int resolve_threads(struct resolved_filter *resolved, const struct bd_profile *profile)
 {
-	const int *id = sieve->filter.pids;
+	const int *id = resolved->filter.pids;
 
 	if (!id)
 		return 0;
 	for (; *id; id++)
-		if (vec_push(&sieve->pids, process_of(profile, *id)))
+		if (vec_push(&resolved->pids, process_of(profile, *id)))
 			return -ENOMEM;
-	if (vec_push(&sieve->pids, 0))
+	if (vec_push(&resolved->pids, 0))
 		return -ENOMEM;
-	sieve->filter.pids = sieve->pids.items;
+	resolved->filter.pids = resolved->pids.items;
 	return 0;
 }
 
 static bool sample_passes(const struct bd_profile *profile, const struct profile_sample *sample,
 			  void *context)
 {
-	const struct sieve *sieve = context;
+	const struct resolved_filter *resolved = context;
 
 	(void)profile;
-	return sample->time >= sieve->filter.from &&
-	       (!sieve->filter.to || sample->time < sieve->filter.to) &&
-	       sieve->task_passes[sample->task] && sieve->new_event[sample->event] != LEFT_OUT;
+	return sample->time >= resolved->filter.from &&
+	       (!resolved->filter.to || sample->time < resolved->filter.to) &&
+	       resolved->task_passes[sample->task] &&
+	       resolved->new_event[sample->event] != LEFT_OUT;
 }
 
 /* Outputs name the event at each root when there are several, so the others must go. */
-static void narrow_events(struct bd_profile *profile, const struct sieve *sieve)
+static void narrow_events(struct bd_profile *profile, const struct resolved_filter *resolved)
 {
 	size_t kept = 0;
 
 	for (size_t i = 0; i < profile->events.count; i++) {
-		if (sieve->new_event[i] != LEFT_OUT)
+		if (resolved->new_event[i] != LEFT_OUT)
 			profile->events.items[kept++] = profile->events.items[i];
 	}
 	profile->events.count = kept;
 	vec_for_each(sample, &profile->samples)
-		sample->event = sieve->new_event[sample->event];
-	if (profile->aux.present && sieve->new_event[profile->aux.event] != LEFT_OUT)
-		profile->aux.event = sieve->new_event[profile->aux.event];
+		sample->event = resolved->new_event[sample->event];
+	if (profile->aux.present && resolved->new_event[profile->aux.event] != LEFT_OUT)
+		profile->aux.event = resolved->new_event[profile->aux.event];
 	else
 		profile_aux_deinit(&profile->aux);
 }
 
 /* A loss belongs to no task, so any that overlaps the span may have been of those kept. */
-static void narrow_losses(struct bd_profile *profile, const struct sieve *sieve)
+static void narrow_losses(struct bd_profile *profile, const struct resolved_filter *resolved)
 {
-	const struct bd_filter *filter = &sieve->filter;
+	const struct bd_filter *filter = &resolved->filter;
 	size_t kept = 0;
 
 	vec_for_each(loss, &profile->losses) {
-		uint32_t event = loss->kind == LOSS_METADATA ? 0 : sieve->new_event[loss->event];
+		uint32_t event = loss->kind == LOSS_METADATA ? 0 : resolved->new_event[loss->event];
 
 		if (event == LEFT_OUT || loss->end < filter->from ||
 		    (filter->to && loss->start >= filter->to))
@@ -184,14 +185,14 @@ static void narrow_span(struct profile_info *info, const struct bd_filter *filte
 int bd_profile_filter(const struct bd_profile *profile, const struct bd_filter *filter,
 		      struct bd_profile **filtered, struct bd_error *error)
 {
-	CLEANUP(sieve_deinit) struct sieve sieve = {0};
-	int err = sized_read(&sieve.filter, sizeof(sieve.filter), filter, error);
+	CLEANUP(resolved_filter_deinit) struct resolved_filter resolved = {0};
+	int err = sized_read(&resolved.filter, sizeof(resolved.filter), filter, error);
 	uint32_t events = 0;
 
 	*filtered = NULL;
 	if (err)
 		return err;
-	filter = &sieve.filter;
+	filter = &resolved.filter;
 	if ((filter->from || filter->to) && !profile->info.start)
 		return fail(error, -EINVAL, "the samples have no times to filter by");
 	if (filter->to && filter->to < filter->from)
@@ -201,27 +202,27 @@ int bd_profile_filter(const struct bd_profile *profile, const struct bd_filter *
 			    "'%.100s' is no list of labels: write key=glob,key=glob",
 			    filter->labels);
 
-	sieve.task_passes = calloc(profile->tasks.count + 1, sizeof(*sieve.task_passes));
-	sieve.new_event = calloc(profile->events.count + 1, sizeof(*sieve.new_event));
-	if (!sieve.task_passes || !sieve.new_event || resolve_threads(&sieve, profile))
+	resolved.task_passes = calloc(profile->tasks.count + 1, sizeof(*resolved.task_passes));
+	resolved.new_event = calloc(profile->events.count + 1, sizeof(*resolved.new_event));
+	if (!resolved.task_passes || !resolved.new_event || resolve_threads(&resolved, profile))
 		return fail_no_memory(error);
 	for (size_t i = 0; i < profile->tasks.count; i++)
-		sieve.task_passes[i] = task_passes(profile, &profile->tasks.items[i], filter);
+		resolved.task_passes[i] = task_passes(profile, &profile->tasks.items[i], filter);
 	for (size_t i = 0; i < profile->events.count; i++) {
 		const char *name = profile_string(profile, profile->events.items[i].name);
 		bool passes =
 			any_matches(either_matches, filter->event, filter->events, name, name);
 
-		sieve.new_event[i] = passes ? events++ : LEFT_OUT;
+		resolved.new_event[i] = passes ? events++ : LEFT_OUT;
 	}
 
-	*filtered = profile_select(profile, sample_passes, &sieve);
+	*filtered = profile_select(profile, sample_passes, &resolved);
 	if (!*filtered)
 		return fail_no_memory(error);
-	narrow_events(*filtered, &sieve);
-	narrow_losses(*filtered, &sieve);
+	narrow_events(*filtered, &resolved);
+	narrow_losses(*filtered, &resolved);
 	narrow_span(&(*filtered)->info, filter);
 	vec_for_each(sample, &profile->samples)
-		(*filtered)->info.some_tasks_only |= !sieve.task_passes[sample->task];
+		(*filtered)->info.some_tasks_only |= !resolved.task_passes[sample->task];
 	return 0;
 }

@@ -45,8 +45,7 @@ struct profile_frame {
 	uint64_t address;
 	uint64_t function_start; /* where the unwind table gives it; otherwise `address` */
 	uint32_t module;
-	/* Its `lines`, from the innermost inlined function to the real one. Unnamed, it has none.
-	 */
+	/* Its `lines`, from the innermost inlined function to the real one; none if unnamed. */
 	uint32_t first_line;
 	uint16_t line_count;
 	uint8_t kind;
@@ -89,7 +88,7 @@ static inline uint64_t event_lost(const struct profile_event *event)
 	return event->ledger.overwritten + event->ledger.dropped + event->ledger.hardware_lost;
 }
 
-/* By `time`, the targets had used so much more CPU time than their samples stand for. */
+/* By `time`, the targets had used `ns` more CPU time than their samples stand for. */
 struct unseen_reading {
 	uint64_t time, ns;
 };

@@ -16,7 +16,7 @@
 #define EXPANSION_FREE (4 * MIB)
 #define EXPANSION_PER_BYTE 64
 
-struct file_header {
+struct recording_header {
 	char magic[MAGIC_SIZE];
 	uint32_t version;
 	uint32_t checksum;
@@ -32,7 +32,7 @@ struct block_header {
 };
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "headers are copied as they are");
-_Static_assert(sizeof(struct file_header) == FILE_HEADER_SIZE, "no padding");
+_Static_assert(sizeof(struct recording_header) == FILE_HEADER_SIZE, "no padding");
 _Static_assert(sizeof(struct block_header) == BLOCK_HEADER_SIZE, "no padding");
 
 #define header_checksum(header) crc32(0, (void *)(header), offsetof(typeof(*(header)), checksum))
@@ -80,7 +80,7 @@ void block_write(struct block_writer *writer, unsigned int kind, unsigned int fl
 	if (size > BLOCK_MAX && !writer->out->error)
 		writer->out->error = -E2BIG;
 	if (!writer->written) {
-		struct file_header header = {.version = RECORDING_VERSION};
+		struct recording_header header = {.version = RECORDING_VERSION};
 
 		memcpy(header.magic, MAGIC, MAGIC_SIZE);
 		header.checksum = header_checksum(&header);
@@ -151,7 +151,7 @@ bool block_reader_expand(struct block_reader *reader, uint64_t amount)
 
 void block_read_file_header(struct block_reader *reader)
 {
-	struct file_header header;
+	struct recording_header header;
 	size_t size = source_fill(reader->source, sizeof(header));
 
 	if (size < sizeof(header)) {

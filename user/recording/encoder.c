@@ -1,6 +1,5 @@
 #include "recording/encoder.h"
 
-#include "base/error.h"
 #include "recording/aux_rows.h"
 #include "recording/block.h"
 #include "recording/table.h"
@@ -305,9 +304,8 @@ static void take_trace(struct recording_encoder *encoder, const struct bd_profil
 	take_rows(encoder, profile, BLOCK_CHUNKS, aux->chunks.count, put_chunk);
 }
 
-/* The last block that was taken is a description. It stays only if it differs from the one before.
- */
-static void keep_description_if_changed(struct recording_encoder *encoder)
+/* Drops the description that was just taken, if it is the same as the one before. */
+static void drop_repeated_description(struct recording_encoder *encoder)
 {
 	struct writer *fresh = &encoder->taken.items[encoder->taken.count - 1].payload;
 	struct writer *last = &encoder->description;
@@ -349,7 +347,7 @@ static void take_description(struct recording_encoder *encoder, const struct bd_
 	table_put(table, DESCRIPTION_OUTCOME, info->some_tasks_only);
 	take_block(encoder, BLOCK_DESCRIPTION, 0, profile->events.count);
 	if (!encoder->error)
-		keep_description_if_changed(encoder);
+		drop_repeated_description(encoder);
 }
 
 static void take_status(struct recording_encoder *encoder, const struct bd_profile *profile)
@@ -425,18 +423,16 @@ int recording_encoder_finish(struct recording_encoder *encoder)
 	return recording_encoder_flush(encoder);
 }
 
-int export_recording(const struct bd_profile *profile, const struct bd_write_options *options,
-		     struct writer *out, struct bd_error *error)
+int recording_write(const struct bd_profile *profile, struct writer *out)
 {
 	struct recording_encoder *encoder = recording_encoder_create(-1);
 	int err;
 
-	(void)options; /* they choose a view, and a recording holds them all */
 	if (!encoder)
-		return fail_no_memory(error);
+		return -ENOMEM;
 	encoder->blocks.out = out;
 	recording_encoder_take(encoder, profile);
 	err = recording_encoder_finish(encoder);
 	recording_encoder_destroy(encoder);
-	return err ? fail(error, err, "cannot write the recording: %s", errno_text(err)) : 0;
+	return err;
 }

@@ -23,6 +23,5 @@ int recording_encoder_flush(struct recording_encoder *encoder);
 /* Flushes, and marks the recording complete. */
 int recording_encoder_finish(struct recording_encoder *encoder);
 
-/* The "bdr" format: a whole profile at once. */
-int export_recording(const struct bd_profile *profile, const struct bd_write_options *options,
-		     struct writer *out, struct bd_error *error);
+/* Writes a whole profile at once. Returns 0 or a negative errno. */
+int recording_write(const struct bd_profile *profile, struct writer *out);

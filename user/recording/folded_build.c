@@ -8,7 +8,7 @@
 
 #define SUFFIX_LENGTH (sizeof("_[k]") - 1)
 
-struct builder {
+struct folded_builder {
 	const struct bd_profile *words;
 	struct bd_profile *profile;
 	/* Its stacks number each distinct function with those inlined into it. */
@@ -18,7 +18,7 @@ struct builder {
 	bool names_events;
 };
 
-static void builder_deinit(struct builder *builder)
+static void builder_deinit(struct folded_builder *builder)
 {
 	bd_profile_destroy(builder->groups);
 	vec_free(&builder->frame_of_group);
@@ -52,7 +52,7 @@ static void unescape_at(char *escape, char character)
 }
 
 /* Takes off the suffix, or else the escapes that kept a name from looking like more than one. */
-static int intern_name(struct builder *builder, const char *word, bool is_root, bool is_last)
+static int intern_name(struct folded_builder *builder, const char *word, bool is_root, bool is_last)
 {
 	size_t length = strlen(word), digits = length;
 	char name[STRING_MAX];
@@ -74,7 +74,7 @@ static int intern_name(struct builder *builder, const char *word, bool is_root, 
 }
 
 /* For "[libfoo.so+0x1a40]", a frame with no name. -ENOENT for anything else. */
-static int add_unnamed_frame(struct builder *builder, const char *word)
+static int add_unnamed_frame(struct folded_builder *builder, const char *word)
 {
 	const char *plus = strrchr(word, '+');
 	struct profile_frame frame = {.kind = kind_of(word)};
@@ -98,7 +98,7 @@ static int add_unnamed_frame(struct builder *builder, const char *word)
 }
 
 /* The text has no addresses, so a frame's is made up, to keep it apart from the others. */
-static int add_named_frame(struct builder *builder, const uint32_t *words, size_t count)
+static int add_named_frame(struct folded_builder *builder, const uint32_t *words, size_t count)
 {
 	struct bd_profile *profile = builder->profile;
 	struct profile_frame frame = {
@@ -123,7 +123,7 @@ static int add_named_frame(struct builder *builder, const uint32_t *words, size_
 }
 
 /* `words` are a function and those inlined into it. */
-static int frame_for(struct builder *builder, const uint32_t *words, size_t count)
+static int frame_for(struct folded_builder *builder, const uint32_t *words, size_t count)
 {
 	int group = profile_intern_stack(builder->groups, words, count, BD_CUT_NONE);
 	int frame = -ENOENT;
@@ -139,7 +139,7 @@ static int frame_for(struct builder *builder, const uint32_t *words, size_t coun
 	return frame < 0 || vec_push(&builder->frame_of_group, frame) ? -ENOMEM : frame;
 }
 
-static int stack_for(struct builder *builder, const uint32_t *words, size_t count)
+static int stack_for(struct folded_builder *builder, const uint32_t *words, size_t count)
 {
 	bool cut = count && strcmp(profile_string(builder->words, words[0]), "[truncated]") == 0;
 
@@ -220,8 +220,8 @@ static int event_for(struct bd_profile *profile, const char *name)
 							   : (int)profile->events.count - 1;
 }
 
-static int add_sample(struct builder *builder, const struct profile_stack *line, uint64_t weight,
-		      const char *event_name)
+static int add_sample(struct folded_builder *builder, const struct profile_stack *line,
+		      uint64_t weight, const char *event_name)
 {
 	const uint32_t *words = profile_stack_frames(builder->words, line);
 	const uint32_t *end = words + line->depth;
@@ -248,7 +248,7 @@ static int add_sample(struct builder *builder, const struct profile_stack *line,
 int folded_build(const struct folded_lines *lines, struct bd_profile *profile)
 {
 	CLEANUP(builder_deinit)
-	struct builder builder = {
+	struct folded_builder builder = {
 		.words = lines->words,
 		.profile = profile,
 		.groups = profile_create(),

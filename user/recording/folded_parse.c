@@ -20,7 +20,7 @@
 #define FRAMES_FREE (4 * MIB)
 #define FRAMES_PER_BYTE 16
 
-struct parser {
+struct folded_parser {
 	struct line_reader reader;
 	struct folded_lines lines;
 	VEC(uint32_t) words;
@@ -32,7 +32,7 @@ struct parser {
 	uint64_t with_callers; /* of the good lines */
 };
 
-static void parser_deinit(struct parser *parser)
+static void parser_deinit(struct folded_parser *parser)
 {
 	line_reader_deinit(&parser->reader);
 	bd_profile_destroy(parser->lines.words);
@@ -84,7 +84,7 @@ static bool parse_count(const char *text, long double *count)
 	return digits && digits < 400 && !*text;
 }
 
-static int add_line(struct parser *parser, char *stack, long double count)
+static int add_line(struct folded_parser *parser, char *stack, long double count)
 {
 	struct folded_lines *lines = &parser->lines;
 	int line;
@@ -150,7 +150,7 @@ static bool is_ambiguous_count(const char *word)
 	       !parse_count(word, &count);
 }
 
-static int parse_line(struct parser *parser, char *text, struct bd_error *error)
+static int parse_line(struct folded_parser *parser, char *text, struct bd_error *error)
 {
 	char *stack = text + strspn(text, BLANKS), *number = last_word(text);
 	bool is_in_cells = number && number[-1] == '\t';
@@ -186,7 +186,7 @@ static int parse_line(struct parser *parser, char *text, struct bd_error *error)
 	return 0;
 }
 
-static int parse_lines(struct parser *parser, struct bd_error *error)
+static int parse_lines(struct folded_parser *parser, struct bd_error *error)
 {
 	struct line_reader *reader = &parser->reader;
 	int got;
@@ -223,7 +223,7 @@ static int parse_lines(struct parser *parser, struct bd_error *error)
 #define NEITHER "%s is neither a backdraft recording nor folded stacks"
 
 /* Steps over a byte order mark, and looks at what follows it. */
-static int identify(struct parser *parser, struct bd_error *error)
+static int identify(struct folded_parser *parser, struct bd_error *error)
 {
 	struct source *source = parser->reader.source;
 	const struct input_kind *kind = input_kind_of(source, parser->name);
@@ -248,12 +248,12 @@ static int identify(struct parser *parser, struct bd_error *error)
 }
 
 /* A function's name can hold any signature, so one counts only where the lines are no stacks. */
-static bool is_another_tools(const struct parser *parser)
+static bool is_another_tools(const struct folded_parser *parser)
 {
 	return parser->advice && parser->bad >= parser->with_callers;
 }
 
-static int check_lines(const struct parser *parser, struct bd_error *error)
+static int check_lines(const struct folded_parser *parser, struct bd_error *error)
 {
 	/*
 	 * Lines that end in a number are common in any text, so only those with callers weigh
@@ -276,7 +276,7 @@ static int check_lines(const struct parser *parser, struct bd_error *error)
 int folded_read(struct source *source, const char *name, const struct logger *log,
 		struct bd_profile *profile, struct bd_error *error)
 {
-	CLEANUP(parser_deinit) struct parser parser = {.name = name, .lines.scale = 1};
+	CLEANUP(parser_deinit) struct folded_parser parser = {.name = name, .lines.scale = 1};
 	int err;
 
 	line_reader_init(&parser.reader, source);

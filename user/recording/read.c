@@ -8,8 +8,7 @@
 #include "recording/folded.h"
 #include "recording/rows.h"
 
-/* The limit on names in all paths. No real run comes near: a sample's time alone takes two bytes.
- */
+/* The limit on names in all paths. No real run nears it: a sample takes at least two bytes. */
 #define PATH_NAMES_FREE (64 * MIB)
 #define PATH_NAMES_PER_BYTE 4096
 /* A name counts once more for each so many bytes. */

@@ -25,18 +25,10 @@ static void note(struct row_decoder *decoder, enum flaw flaw)
 static uint64_t look_up(struct row_decoder *decoder, enum block_kind kind, uint64_t row)
 {
 	const struct row_map *map = &decoder->maps[kind];
-	size_t low = 0, high = map->runs.count;
+	size_t low = vec_count_up_to(&map->runs, first, row);
 
 	if (!row && kind != BLOCK_STACKS && kind != BLOCK_TASKS)
 		return 0;
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (map->runs.items[middle].first <= row)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	if (low) {
 		const struct row_run *run = &map->runs.items[low - 1];
 		size_t end = low < map->runs.count ? run[1].at : map->values.count;
@@ -60,7 +52,7 @@ static string_id get_name(struct row_decoder *decoder, struct table_reader *tabl
 	return id == LOST ? intern(decoder, LOST_NAME) : id;
 }
 
-/* An event that nothing has described stands in until something does. NULL on failure. */
+/* An event that has not been described yet gets a placeholder. NULL on failure. */
 static struct profile_event *event_at(struct row_decoder *decoder, struct table_reader *table,
 				      uint64_t index)
 {
@@ -358,6 +350,7 @@ static uint64_t get_sample(struct row_decoder *decoder, struct table_reader *tab
 
 static uint64_t get_loss(struct row_decoder *decoder, struct table_reader *table)
 {
+	typeof(decoder->profile->losses) *losses = &decoder->profile->losses;
 	struct profile_loss loss = {
 		.kind = table_get(table, LOSSES_KIND, UINT8_MAX),
 		.event = table_get(table, LOSSES_EVENT, UINT16_MAX),
@@ -370,15 +363,14 @@ static uint64_t get_loss(struct row_decoder *decoder, struct table_reader *table
 	switch ((enum loss_kind)loss.kind) {
 	case LOSS_METADATA:
 		loss.event = 0;
-		return table->failed ? 0
-				     : checked(decoder, vec_push(&decoder->profile->losses, loss));
+		return table->failed ? 0 : checked(decoder, vec_push(losses, loss));
 	case LOSS_OVERWRITTEN:
 	case LOSS_DROPPED:
 	case LOSS_HARDWARE:
 	case LOSS_THROTTLED:
 		if (!event_at(decoder, table, loss.event))
 			return 0;
-		return checked(decoder, vec_push(&decoder->profile->losses, loss));
+		return checked(decoder, vec_push(losses, loss));
 	}
 	note(decoder, FLAW_NEWER);
 	return 0;

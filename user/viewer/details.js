@@ -1,4 +1,4 @@
-// What is said of one frame, in the tooltip, and of one function, beside the table.
+// The details of one frame, in the tooltip, and of one function, beside the table.
 
 import { figures, make } from "./dom.js";
 import { baseName, byText, formatShare, plural } from "./format.js";

@@ -69,7 +69,7 @@ export function weighFunctions(profile, view) {
   }
   weighGroups(view, self, total);
 
-  // What stands first in another tool's folded stacks may be a function.
+  // The first word in another tool's folded stacks may be a function.
   const listed = [...total.keys()].filter(
     (name) => self[name] || (total[name] && (names.kinds[name] !== GROUP || !header.recorded)),
   );
@@ -104,7 +104,7 @@ export function neighboursOf(profile, view, name) {
     selfOfLines: new Map(),
   };
   /**
-   * The groups have the depths below 0.
+   * The groups are at negative depths.
    * @type {(entry: number, depth: number) => number}
    */
   const nameAt = (entry, depth) =>

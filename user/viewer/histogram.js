@@ -29,7 +29,7 @@ export function layersOfStacks({ names, siteNames, stacks }) {
 }
 
 /**
- * A whole number of sampling periods, or steady load would show as a comb.
+ * A whole number of sampling periods. Otherwise a steady load would give uneven bars.
  * @param {ProfileEvent} event
  * @param {Span} span
  * @param {number} mostBins

@@ -21,7 +21,7 @@ function sentence({ caption, text }) {
 export const hasLoss = (event) => event.remarks.some(({ kind }) => kind >= LOSS);
 
 /**
- * What is too grave to wait for a click on the ledger.
+ * The warnings that are shown without opening the ledger.
  * @param {Profile} profile
  * @param {EventInfo} event
  */
@@ -93,7 +93,7 @@ export function ledgerInBrief(profile, event) {
   const cut = total - weights[0];
   return [
     ...remarks.map(({ kind, brief }) => make("span", kind >= LOSS ? "bad" : "", brief)),
-    // Another tool's stacks come with no ledger, and nothing can be promised of them.
+    // Another tool's stacks come with no ledger, so their losses are unknown.
     !recorded && make("span", "", "no ledger"),
     recorded && isClean && total > 0 && make("span", "good", "nothing lost"),
     recorded && !total && make("span", "", "no samples"),

@@ -94,7 +94,7 @@ export class Live {
     byId("live").hidden = false;
   }
 
-  /** Shows the filters that the server applied. Lifting them loads the page again. */
+  /** Shows the filters that the server applied. Removing them loads the page again. */
   filterChip() {
     const lift = () => {
       const query = new URLSearchParams(this.query);

@@ -1,4 +1,4 @@
-// The table of everything that a frame can be called, and searching it.
+// The table of frame names, and searching it.
 
 import { hashText } from "./format.js";
 

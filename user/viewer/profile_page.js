@@ -340,7 +340,7 @@ export class ProfilePage {
       shell.table.show(columns, rows, state.sort);
     });
 
-    // With nothing chosen, the pane speaks of the table's first row.
+    // With nothing chosen, the pane describes the table's first row.
     const chosen = names.find(state.function);
     const name = sums.total[chosen] ? chosen : shell.table.rows[0];
     stages.run("details", [sums, name], () => {

@@ -86,7 +86,7 @@ function groupLeaders(passing, levels) {
 }
 
 /**
- * Threads the samples in view into a list for each group, so that no hash table is needed.
+ * Links the samples in view into a list for each group, so that no hash table is needed.
  * @param {ProfileEvent} event
  * @param {Int32Array} leaders
  * @param {Uint8Array | null} hidden

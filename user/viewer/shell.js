@@ -27,7 +27,7 @@ const DARK = matchMedia("(prefers-color-scheme: dark)");
  */
 
 /**
- * A filter in force, with a cross that lifts it.
+ * An active filter, with a cross that removes it.
  * @param {string} caption
  * @param {() => void} lift
  */
@@ -253,7 +253,7 @@ export class Shell {
     if (text) navigator.clipboard?.writeText(text).catch(() => {});
   }
 
-  /** Undoes the narrowest thing that is in force. */
+  /** Undoes the narrowest of the view's active restrictions. */
   retreat() {
     const { tree, zoomed } = this.flame.scene;
     const { from, to } = this.flame.view;

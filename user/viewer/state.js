@@ -56,7 +56,7 @@ export class Store {
      * @type {(state: State) => string}
      */
     this.addressOf = () => "";
-    // Only the second comes if Back changes the query too.
+    // Only the second event fires if Back changes the query too.
     for (const change of ["hashchange", "popstate"]) {
       addEventListener(change, () => this.preview(stateFromAddress()));
     }

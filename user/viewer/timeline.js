@@ -141,7 +141,7 @@ export class Timeline {
 
   /** @param {CanvasRenderingContext2D} context */
   drawLosses(context) {
-    // As one path, overlapping losses are not drawn darker.
+    // All losses are one path, so that overlaps are not drawn darker.
     const band = new Path2D();
     context.fillStyle = this.scene.palette.loss;
     for (const { left, width } of this.losses()) {
@@ -191,7 +191,7 @@ export class Timeline {
   }
 
   /**
-   * What a press at `x` would take hold of: the far edge of the range, all of it, or nothing.
+   * What a press at `x` would drag: the far edge of the range, all of it, or nothing.
    * @param {number} x
    */
   gripAt(x) {

@@ -1,4 +1,4 @@
-// The call tree of a selection, built only as far as someone looks. Each node owns a range of the
+// The call tree of a selection, built only as far as it is shown. Each node owns a range of the
 // selection's entries, and finds its children by partitioning that range. A frame too narrow to
 // draw is never opened, so the cost follows the screen rather than the profile.
 

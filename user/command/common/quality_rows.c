@@ -3,10 +3,10 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "analysis/advice.h"
 #include "analysis/breakdown.h"
 #include "base/util.h"
 #include "command/common/units.h"
-#include "profile/advice.h"
 
 static void print_share(const struct quality_rows *rows, const char *caption, uint64_t part,
 			uint64_t all, const char *what, const char *event)

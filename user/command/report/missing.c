@@ -2,9 +2,9 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "analysis/advice.h"
 #include "command/common/message.h"
 #include "command/report/report.h"
-#include "profile/advice.h"
 
 /* Unless all are wanted: this many, of those in at least one sample in a hundred. */
 #define MAIN_FILES 5

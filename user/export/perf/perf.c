@@ -17,14 +17,14 @@
 /* perf refuses attributes larger than its own. Any perf that can read the rest knows this size. */
 #define ATTR_SIZE PERF_ATTR_SIZE_VER5
 
-struct section {
+struct perf_file_section {
 	uint64_t offset, size;
 };
 
-struct file_header {
+struct perf_file_header {
 	char magic[8];
 	uint64_t size, attr_size;
-	struct section attrs, data, unused;
+	struct perf_file_section attrs, data, unused;
 	uint64_t features[4];
 };
 
@@ -188,7 +188,7 @@ static const struct feature {
 
 struct encoded_features {
 	struct writer bytes;
-	VEC(struct section) sections; /* within `bytes` */
+	VEC(struct perf_file_section) sections; /* within `bytes` */
 	uint64_t bits;
 };
 
@@ -201,7 +201,7 @@ static void features_deinit(struct encoded_features *encoded)
 static int encode_features(const struct perf_layout *layout, struct encoded_features *encoded)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(features); i++) {
-		struct section section = {.offset = encoded->bytes.buffer.count};
+		struct perf_file_section section = {.offset = encoded->bytes.buffer.count};
 
 		features[i].put(layout, &encoded->bytes);
 		section.size = encoded->bytes.buffer.count - section.offset;
@@ -218,21 +218,22 @@ static int write_file(const struct perf_layout *layout, struct writer *out)
 {
 	const struct bd_profile *profile = layout->frame_names.profile;
 	CLEANUP(features_deinit) struct encoded_features encoded = {.bytes = writer_to_memory()};
-	struct file_header header = {.magic = {'P', 'E', 'R', 'F', 'I', 'L', 'E', '2'},
-				     .size = sizeof(header),
-				     .attr_size = ATTR_SIZE + sizeof(struct section)};
+	struct perf_file_header header = {.magic = {'P', 'E', 'R', 'F', 'I', 'L', 'E', '2'},
+					  .size = sizeof(header),
+					  .attr_size =
+						  ATTR_SIZE + sizeof(struct perf_file_section)};
 	size_t events = profile->events.count;
 	uint64_t features_start;
 
 	if (encode_features(layout, &encoded) ||
 	    perf_write_records(layout, NULL, &header.data.size))
 		return -ENOMEM;
-	header.attrs = (struct section){sizeof(header) + events * sizeof(uint64_t),
-					events * header.attr_size};
+	header.attrs = (struct perf_file_section){sizeof(header) + events * sizeof(uint64_t),
+						  events * header.attr_size};
 	header.data.offset = header.attrs.offset + header.attrs.size;
 	header.features[0] = encoded.bits;
 	features_start = header.data.offset + header.data.size +
-			 encoded.sections.count * sizeof(struct section);
+			 encoded.sections.count * sizeof(struct perf_file_section);
 
 	writer_bytes(out, &header, sizeof(header));
 	for (size_t i = 0; i < events; i++)

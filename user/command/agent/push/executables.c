@@ -4,11 +4,11 @@
 #include <limits.h>
 #include <stdio.h>
 
+#include "analysis/modules.h"
 #include "base/file.h"
 #include "base/map.h"
 #include "base/text.h"
 #include "base/util.h"
-#include "export/pprof_mappings.h"
 
 #define DELETED " (deleted)"
 

@@ -1,4 +1,4 @@
-#include "profile/advice.h"
+#include "analysis/advice.h"
 
 #include <fnmatch.h>
 #include <stdio.h>
@@ -87,7 +87,7 @@ struct module_tally {
 	uint8_t language;
 };
 
-struct survey {
+struct topic_totals {
 	const struct bd_profile *profile;
 	struct stack_tally *stacks;
 	struct module_tally *modules;
@@ -96,11 +96,11 @@ struct survey {
 	double topics[TOPICS], samples, frames;
 };
 
-static void survey_deinit(struct survey *survey)
+static void topic_totals_deinit(struct topic_totals *totals)
 {
-	free(survey->stacks);
-	free(survey->modules);
-	map_deinit(&survey->language_by_pid);
+	free(totals->stacks);
+	free(totals->modules);
+	map_deinit(&totals->language_by_pid);
 }
 
 static const struct profile_frame *frame_of(const struct bd_profile *profile, size_t stack,
@@ -111,41 +111,41 @@ static const struct profile_frame *frame_of(const struct bd_profile *profile, si
 }
 
 /* A stack that is cut in generated code shows no runtime, but others of its process may. */
-static int find_languages(struct survey *survey)
+static int find_languages(struct topic_totals *totals)
 {
-	const struct bd_profile *profile = survey->profile;
+	const struct bd_profile *profile = totals->profile;
 
 	for (size_t i = 0; i < profile->modules.count; i++)
-		survey->modules[i].language =
+		totals->modules[i].language =
 			language_of(profile_string(profile, profile->modules.items[i].path));
 	for (size_t i = 0; i < profile->stacks.count; i++) {
 		uint8_t language = 0;
 
-		if (survey->stacks[i].weight == 0)
+		if (totals->stacks[i].weight == 0)
 			continue;
 
-		const struct profile_task *task = &profile->tasks.items[survey->stacks[i].task];
+		const struct profile_task *task = &profile->tasks.items[totals->stacks[i].task];
 
 		for (size_t j = 0; j < profile->stacks.items[i].depth && !language; j++)
-			language = survey->modules[frame_of(profile, i, j)->module].language;
-		if (!language && !map_get(&survey->language_by_pid, task->pid))
+			language = totals->modules[frame_of(profile, i, j)->module].language;
+		if (!language && !map_get(&totals->language_by_pid, task->pid))
 			language = language_of(profile_string(profile, task->process_name));
 		if (language &&
-		    map_put(&survey->language_by_pid, task->pid, (void *)&languages[language]))
+		    map_put(&totals->language_by_pid, task->pid, (void *)&languages[language]))
 			return -ENOMEM;
 	}
 	return 0;
 }
 
-static void count(struct survey *survey, size_t stack, unsigned int topic, uint32_t module)
+static void count(struct topic_totals *totals, size_t stack, unsigned int topic, uint32_t module)
 {
-	const struct stack_tally *tally = &survey->stacks[stack];
+	const struct stack_tally *tally = &totals->stacks[stack];
 	const struct language *language =
-		map_get(&survey->language_by_pid, survey->profile->tasks.items[tally->task].pid);
+		map_get(&totals->language_by_pid, totals->profile->tasks.items[tally->task].pid);
 
-	survey->topics[topic] += tally->weight;
-	survey->modules[module].weights[topic] += tally->weight;
-	survey->by_language[topic][language ? language - languages : 0] += tally->weight;
+	totals->topics[topic] += tally->weight;
+	totals->modules[module].weights[topic] += tally->weight;
+	totals->by_language[topic][language ? language - languages : 0] += tally->weight;
 }
 
 static bool is_interpreted(const struct bd_profile *profile, const struct profile_frame *frame)
@@ -154,52 +154,52 @@ static bool is_interpreted(const struct bd_profile *profile, const struct profil
 		      "[python]") == 0;
 }
 
-static void count_stack(struct survey *survey, size_t index)
+static void count_stack(struct topic_totals *totals, size_t index)
 {
-	const struct profile_stack *stack = &survey->profile->stacks.items[index];
+	const struct profile_stack *stack = &totals->profile->stacks.items[index];
 	uint32_t outermost = 0;
 
 	for (size_t i = 0; i < stack->depth; i++) {
-		const struct profile_frame *frame = frame_of(survey->profile, index, i);
+		const struct profile_frame *frame = frame_of(totals->profile, index, i);
 
 		/* An interpreter's frames may follow the native one at which the stack was cut. */
 		if (frame->kind == FRAME_NATIVE)
 			outermost = frame->module;
-		else if (frame->kind == FRAME_JIT && !is_interpreted(survey->profile, frame))
+		else if (frame->kind == FRAME_JIT && !is_interpreted(totals->profile, frame))
 			outermost = 0;
 		if (!frame->line_count && frame->kind != FRAME_UNKNOWN &&
-		    !(frame->kind == FRAME_JIT && is_interpreted(survey->profile, frame)))
-			count(survey, index,
+		    !(frame->kind == FRAME_JIT && is_interpreted(totals->profile, frame)))
+			count(totals, index,
 			      frame->kind == FRAME_JIT ? TOPIC_UNNAMED_GENERATED
 						       : TOPIC_UNNAMED_IN_FILES,
 			      frame->module);
 	}
-	count(survey, index, stack->cut, outermost);
-	survey->samples += survey->stacks[index].weight;
-	survey->frames += survey->stacks[index].weight * stack->depth;
+	count(totals, index, stack->cut, outermost);
+	totals->samples += totals->stacks[index].weight;
+	totals->frames += totals->stacks[index].weight * stack->depth;
 }
 
-static int take_survey(struct survey *survey, int event)
+static int sum_topics(struct topic_totals *totals, int event)
 {
-	const struct bd_profile *profile = survey->profile;
+	const struct bd_profile *profile = totals->profile;
 
-	survey->stacks = calloc(profile->stacks.count + 1, sizeof(*survey->stacks));
-	survey->modules = calloc(profile->modules.count + 1, sizeof(*survey->modules));
-	if (!survey->stacks || !survey->modules)
+	totals->stacks = calloc(profile->stacks.count + 1, sizeof(*totals->stacks));
+	totals->modules = calloc(profile->modules.count + 1, sizeof(*totals->modules));
+	if (!totals->stacks || !totals->modules)
 		return -ENOMEM;
 	vec_for_each(sample, &profile->samples) {
 		if (event != ADVICE_ALL_EVENTS && sample->event != event)
 			continue;
 		/* The weights of different events cannot be added. */
-		survey->stacks[sample->stack].weight +=
+		totals->stacks[sample->stack].weight +=
 			event == ADVICE_ALL_EVENTS ? 1 : (double)sample->weight;
-		survey->stacks[sample->stack].task = sample->task;
+		totals->stacks[sample->stack].task = sample->task;
 	}
-	if (find_languages(survey))
+	if (find_languages(totals))
 		return -ENOMEM;
 	for (size_t i = 0; i < profile->stacks.count; i++) {
-		if (survey->stacks[i].weight > 0)
-			count_stack(survey, i);
+		if (totals->stacks[i].weight > 0)
+			count_stack(totals, i);
 	}
 	return 0;
 }
@@ -211,18 +211,18 @@ struct culprit {
 	const struct language *of_file, *of_process;
 };
 
-static struct culprit culprit_for(const struct survey *survey, unsigned int topic)
+static struct culprit culprit_for(const struct topic_totals *totals, unsigned int topic)
 {
-	const struct bd_profile *profile = survey->profile;
+	const struct bd_profile *profile = totals->profile;
 	size_t module = 0, language = 0;
 	struct culprit culprit = {0};
 
 	for (size_t i = 0; i < profile->modules.count; i++) {
-		if (survey->modules[i].weights[topic] > survey->modules[module].weights[topic])
+		if (totals->modules[i].weights[topic] > totals->modules[module].weights[topic])
 			module = i;
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(languages); i++) {
-		if (survey->by_language[topic][i] > survey->by_language[topic][language])
+		if (totals->by_language[topic][i] > totals->by_language[topic][language])
 			language = i;
 	}
 	vec_for_each(frame, &profile->frames)
@@ -234,7 +234,7 @@ static struct culprit culprit_for(const struct survey *survey, unsigned int topi
 
 	text_clean(culprit.file, sizeof(culprit.file), file, strlen(file));
 	culprit.has_file = module;
-	culprit.of_file = &languages[survey->modules[module].language];
+	culprit.of_file = &languages[totals->modules[module].language];
 	culprit.of_process = &languages[language];
 	return culprit;
 }
@@ -309,24 +309,24 @@ static void advise_on_files(const struct culprit *culprit, bool unprivileged, ch
 int profile_advise(const struct bd_profile *profile, int event, bool unprivileged,
 		   struct advice *advice)
 {
-	CLEANUP(survey_deinit) struct survey survey = {.profile = profile};
+	CLEANUP(topic_totals_deinit) struct topic_totals totals = {.profile = profile};
 	struct culprit culprit;
 
 	memset(advice, 0, sizeof(*advice));
-	if (take_survey(&survey, event))
+	if (sum_topics(&totals, event))
 		return -ENOMEM;
 	for (enum bd_cut cut = BD_CUT_NONE + 1; bd_cut_name(cut); cut++) {
-		if (survey.topics[cut] * CUT_SHARE_DIVISOR <= survey.samples)
+		if (totals.topics[cut] * CUT_SHARE_DIVISOR <= totals.samples)
 			continue;
-		culprit = culprit_for(&survey, cut);
+		culprit = culprit_for(&totals, cut);
 		advise_on_cut(cut, &culprit, unprivileged, advice->cuts[cut]);
 	}
-	if (survey.topics[TOPIC_UNNAMED_IN_FILES] * UNNAMED_SHARE_DIVISOR > survey.frames) {
-		culprit = culprit_for(&survey, TOPIC_UNNAMED_IN_FILES);
+	if (totals.topics[TOPIC_UNNAMED_IN_FILES] * UNNAMED_SHARE_DIVISOR > totals.frames) {
+		culprit = culprit_for(&totals, TOPIC_UNNAMED_IN_FILES);
 		advise_on_files(&culprit, unprivileged, advice->unnamed_in_files);
 	}
-	if (survey.topics[TOPIC_UNNAMED_GENERATED] * UNNAMED_SHARE_DIVISOR > survey.frames) {
-		culprit = culprit_for(&survey, TOPIC_UNNAMED_GENERATED);
+	if (totals.topics[TOPIC_UNNAMED_GENERATED] * UNNAMED_SHARE_DIVISOR > totals.frames) {
+		culprit = culprit_for(&totals, TOPIC_UNNAMED_GENERATED);
 		ADVISE(advice->unnamed_generated, "%s",
 		       culprit.of_process->for_names ?: languages->for_names);
 	}
