@@ -152,7 +152,7 @@ static size_t compare_with_proc(pid_t pid, const struct mappings *seen)
 	snprintf(path, sizeof(path), "/proc/%d/maps", pid);
 	assert_int_equal(read_file_at(AT_FDCWD, path, 4 * MIB, &text, NULL), 0);
 	assert_int_equal(parse_maps(text, 0, &listed), 0);
-	list_for_each(record, &listed) {
+	queue_for_each(record, &listed) {
 		const struct mapping_record *truth = &record->mapping;
 
 		if (truth->start < area || truth->start >= area + AREA_PAGES * PAGE)
@@ -191,7 +191,7 @@ TEST(mappings_agree_with_proc_through_random_calls)
 		CLEANUP(record_list_clear) struct record_list records = {0};
 
 		assert_int_equal(capture_drain_metadata(subject.capture, &records), 0);
-		list_for_each(record, &records) {
+		queue_for_each(record, &records) {
 			assert_int_not_equal(record->kind, RECORD_METADATA_LOST);
 			if (record->kind != RECORD_MAPPING)
 				continue;
@@ -286,13 +286,13 @@ static size_t assert_all_among(const struct record_list *some, const struct reco
 {
 	size_t count = 0;
 
-	list_for_each(record, some) {
+	queue_for_each(record, some) {
 		bool found = false;
 
 		assert_int_not_equal(record->kind, RECORD_METADATA_LOST);
 		if (record->kind != RECORD_MAPPING)
 			continue;
-		list_for_each(other, others)
+		queue_for_each(other, others)
 			found |= is_same(record, other);
 		if (!found)
 			fail_msg("%s missed %s at %zx in %u", missed_by, record->mapping.path,

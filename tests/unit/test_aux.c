@@ -337,7 +337,7 @@ static void judge(struct world *world, struct splitter splitter, uint32_t tid)
 	splitter.threads = &world->threads;
 	world->right = world->wrong = 0;
 	assert_int_equal(aux_split(&splitter, &span, all.data, &chunks), 0);
-	list_for_each(chunk, &chunks) {
+	queue_for_each(chunk, &chunks) {
 		struct cursor stream = cursor_over(chunk->aux.bytes, chunk->aux.size);
 
 		assert_memory_equal(stream.data, cursor_take(&all, stream.size), stream.size);

@@ -8,10 +8,11 @@
 
 TEST(a_sample_has_its_room_and_no_trace_of_the_last_whatever_came_back)
 {
-	CLEANUP(free_list_deinit) struct free_list free_list = {0};
+	CLEANUP(free_list_deinit) struct free_list free_list;
 	struct free_cache spent = {0};
 	uint64_t seed = 1;
 
+	free_list_init(&free_list);
 	for (uint64_t time = 0; time < 5000; time++) {
 		size_t extra = random_below(&seed, 2ULL << random_below(&seed, 20));
 		/* Other sources' samples have sizes of their own. */
@@ -36,8 +37,11 @@ TEST(a_sample_has_its_room_and_no_trace_of_the_last_whatever_came_back)
 
 TEST(memory_is_used_again_and_at_last_freed)
 {
-	CLEANUP(free_list_deinit) struct free_list free_list = {0};
+	CLEANUP(free_list_deinit) struct free_list free_list;
 	struct free_cache spent = {0};
+
+	free_list_init(&free_list);
+
 	struct record *first = free_list_create_sample(&free_list, 1, 3000), *second;
 
 	free_cache_add(&spent, first);

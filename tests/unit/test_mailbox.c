@@ -1,4 +1,4 @@
-/* The channels to the embedder: their order, their limits, and how each reports a loss. */
+/* The queues to the embedder: their order, their limits, and how each reports a loss. */
 #include <poll.h>
 #include <stdio.h>
 
@@ -48,7 +48,7 @@ static bool post_occurrence(struct mailbox *mailbox, uint64_t time, size_t limit
 	assert_non_null(occurrence);
 	occurrence->shown.kind = BD_OCCURRENCE_SAMPLE;
 	occurrence->shown.time = time;
-	return mailbox_post(mailbox, CHANNEL_OCCURRENCES, &occurrence->mail, limit);
+	return mailbox_post(mailbox, MAIL_OCCURRENCES, &occurrence->mail, limit);
 }
 
 static bool is_readable(const struct mailbox *mailbox)

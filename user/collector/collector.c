@@ -200,17 +200,20 @@ static int attach(struct bd_collector *collector, struct bd_error *error)
 	return status ?: check_spare_descriptors(error);
 }
 
+/* Enters `phase`, or releases everything if the step towards it has failed with `status`. */
+static int enter_phase(struct bd_collector *collector, enum phase phase, int status)
+{
+	if (status)
+		tear_down(collector);
+	collector->phase = status ? PHASE_FAILED : phase;
+	return status;
+}
+
 int bd_collector_attach(struct bd_collector *collector, struct bd_error *error)
 {
 	int status = expect_planning(collector, error) ?: plan_settle(&collector->plan, error);
 
-	if (status)
-		return status;
-	status = attach(collector, error);
-	if (status)
-		tear_down(collector);
-	collector->phase = status ? PHASE_FAILED : PHASE_ATTACHED;
-	return status;
+	return status ?: enter_phase(collector, PHASE_ATTACHED, attach(collector, error));
 }
 
 static int start(struct bd_collector *collector, struct bd_error *error)
@@ -226,20 +229,16 @@ static int start(struct bd_collector *collector, struct bd_error *error)
 	if (status)
 		return fail(error, status, "cannot start the collector's threads: %s",
 			    errno_text(status));
-	return pipeline_run(collector->pipeline, step_start, error) ?: aux_capture_start(collector->aux, error) ?: bd_collector_step(collector, error);
+	status = pipeline_run(collector->pipeline, step_start, error);
+	status = status ?: aux_capture_start(collector->aux, error);
+	return status ?: bd_collector_step(collector, error);
 }
 
 int bd_collector_start(struct bd_collector *collector, struct bd_error *error)
 {
 	int status = collector->phase == PHASE_ATTACHED ? 0 : bd_collector_attach(collector, error);
 
-	if (status)
-		return status;
-	status = start(collector, error);
-	if (status)
-		tear_down(collector);
-	collector->phase = status ? PHASE_FAILED : PHASE_RUNNING;
-	return status;
+	return status ?: enter_phase(collector, PHASE_RUNNING, start(collector, error));
 }
 
 int bd_collector_fd(const struct bd_collector *collector)

@@ -2,7 +2,7 @@
 
 #include <sys/eventfd.h>
 
-/* A smaller difference between the clocks is left alone, so that spans stay end to end. */
+/* A smaller change of the wall clock is ignored, so that successive snapshots join exactly. */
 #define CLOCK_STEP_NS NS_PER_S
 
 int step_start(struct pipeline *pipeline, void *error)
@@ -126,8 +126,8 @@ static void follow_wall_clock(struct profile_info *info)
 }
 
 /*
- * Waits are counted up to where the merge has come, so the snapshot goes as far. After the last
- * drain the watermark is no time at all.
+ * Open waits are counted up to the watermark, so the snapshot must end there too. After the last
+ * drain the watermark is UINT64_MAX, and the end stays as it was asked for.
  */
 static void settle_end(struct pipeline *pipeline, struct snapshot *snapshot)
 {

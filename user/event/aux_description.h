@@ -11,7 +11,7 @@ enum aux_format {
 	AUX_INTEL_PT,
 };
 
-/* Converts the hardware's counter to the collector's clock, by one instant on both and a slope. */
+/* Converts the hardware's counter to the collector's clock, by a point and a slope. */
 struct tick_line {
 	uint64_t ticks, time;
 	uint64_t scale; /* nanoseconds for 2^32 ticks */

@@ -112,6 +112,11 @@ struct record *free_list_create_sample(struct free_list *free_list, uint64_t tim
 	return record;
 }
 
+void free_list_init(struct free_list *free_list)
+{
+	*free_list = (struct free_list){.lock = PTHREAD_MUTEX_INITIALIZER};
+}
+
 void free_list_deinit(struct free_list *free_list)
 {
 	free_cache_clear(&free_list->returned);

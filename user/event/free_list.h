@@ -22,7 +22,6 @@ struct free_cache {
 void free_cache_add(struct free_cache *cache, struct record *record);
 void free_cache_clear(struct free_cache *cache);
 
-/* A zeroed one is empty. */
 struct free_list {
 	pthread_mutex_t lock;
 	struct free_cache returned;
@@ -32,6 +31,7 @@ struct free_list {
 	uint64_t next_trim;
 };
 
+void free_list_init(struct free_list *free_list);
 /* Empties `cache` into the list, from any thread. If `free_list` is NULL, frees the records. */
 void free_list_return(struct free_list *free_list, struct free_cache *cache);
 /* The capture thread calls this before each batch, to take in what has been returned. */

@@ -1,4 +1,7 @@
-/* The records that flow from capture through the pipeline. Each is one allocation. */
+/*
+ * The records that flow from capture through the pipeline: samples, and the metadata that is needed
+ * to understand them. Both backends decode into this one form. Each record is one allocation.
+ */
 #pragma once
 
 #include <stdlib.h>
@@ -14,7 +17,7 @@ enum record_kind {
 	RECORD_EXEC,
 	RECORD_EXIT,
 	RECORD_MAPPING,
-	RECORD_ADOPT, /* a process became a target with mappings that were never sent */
+	RECORD_ADOPT, /* a running process became a target, so its mappings were never sent */
 	RECORD_SPACE_END,
 	RECORD_ALIVE, /* a process scan found this target */
 	RECORD_CGROUP,
@@ -50,7 +53,7 @@ enum mapping_backing {
 struct mapping_record {
 	uint64_t start, end, offset;
 	enum mapping_backing backing;
-	/* If its size is 0 the contents are unknown, but no newer than any `modified_ns`. */
+	/* A size of 0 means unknown contents. They are no newer than `modified_ns`, if set. */
 	struct file_identity file;
 	const char *path;    /* as the process sees it */
 	const char *fs_path; /* from the root of the file's own file system; may be empty */
@@ -143,7 +146,7 @@ struct record {
 			int status; /* as wait() gives it; negative if unknown */
 		} exit;
 		struct {
-			bool changing; /* a mapping is in place whose version is still to come */
+			bool changing; /* a mapping has been made, and has not been numbered yet */
 		} alive;
 		struct {
 			uint64_t id;
@@ -191,8 +194,3 @@ struct record *record_list_pop(struct record_list *list);
 /* Moves all of `from` to the end of `to`. */
 void record_list_move(struct record_list *to, struct record_list *from);
 void record_list_clear(struct record_list *list);
-
-/* `item` is a name to declare. NOLINTBEGIN(bugprone-macro-parentheses) */
-#define list_for_each(item, list)                                                                  \
-	for (const struct record *item = (list)->first; item; item = item->next)
-/* NOLINTEND(bugprone-macro-parentheses) */

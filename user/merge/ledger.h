@@ -1,7 +1,7 @@
 /*
  * Accounts for one event's samples. The kernel counts no record that a backward ring overwrites,
- * so those are found as gaps in each lane's sequence numbers, after the merge has put both twin
- * rings in order.
+ * so those are found as gaps in each lane's sequence numbers, after the merge has put the records
+ * of the lane's two rings in order.
  */
 #pragma once
 

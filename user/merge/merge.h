@@ -1,6 +1,7 @@
 /*
- * Puts records in order of time, metadata before samples, and otherwise as they arrived. No
- * stream is strictly in order, since writers nest, so all records share one heap.
+ * Puts records in order of time. At equal times metadata comes before samples, and otherwise the
+ * order of arrival holds. No ring is strictly in order, because one writer can interrupt another,
+ * so all records share one heap.
  */
 #pragma once
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "base/assert.h"
 #include "base/util.h"
 
 int mapping_of_record(struct binaries *binaries, const struct record *record, uint64_t version,
@@ -30,14 +31,15 @@ int mapping_of_record(struct binaries *binaries, const struct record *record, ui
 	return readable && !mapping->binary ? -ENOMEM : 0;
 }
 
-static void hold(const struct mapping *mapping)
+static void binary_ref(const struct mapping *mapping)
 {
 	if (mapping->binary)
 		mapping->binary->users++;
 }
 
-static void let_go(const struct mapping *mapping)
+static void binary_unref(const struct mapping *mapping)
 {
+	ASSERT(!mapping->binary || mapping->binary->users);
 	if (mapping->binary)
 		mapping->binary->users--;
 }
@@ -54,7 +56,7 @@ void mappings_release(struct mappings *table)
 	if (!table || --table->users)
 		return;
 	for (size_t i = 0; i < table->count; i++)
-		let_go(&table->items[i]);
+		binary_unref(&table->items[i]);
 	free(table);
 }
 
@@ -74,7 +76,7 @@ static struct mappings *make_writable(struct mappings **table)
 	*copy = (struct mappings){.users = 1, .count = count, .capacity = capacity};
 	for (size_t i = 0; i < count; i++) {
 		copy->items[i] = old->items[i];
-		hold(&copy->items[i]);
+		binary_ref(&copy->items[i]);
 	}
 	mappings_release(old);
 	*table = copy;
@@ -114,7 +116,7 @@ int mappings_suspect_move(const struct mappings *table, struct binaries *binarie
 		struct moved_text moved = {
 			.original = old->binary, .address = old->start, .offset = old->offset};
 
-		/* A comparison holds for one mapping only, since a write may precede the next. */
+		/* An earlier comparison is not reused, since the memory may have changed. */
 		if (earlier && !earlier->was_compared && earlier->start == memory->start &&
 		    earlier->end == memory->end) {
 			memory->binary = old->binary;
@@ -158,9 +160,9 @@ int mappings_insert(struct mappings **table, const struct mapping *mapping)
 		pieces[count++].start = mapping->end;
 	}
 	for (size_t i = 0; i < count; i++)
-		hold(&pieces[i]);
+		binary_ref(&pieces[i]);
 	for (size_t i = first; i < end; i++)
-		let_go(&items[i]);
+		binary_unref(&items[i]);
 	memmove(items + first + count, items + end, (ours->count - end) * sizeof(*items));
 	memcpy(items + first, pieces, count * sizeof(*items));
 	ours->count += count - (end - first);

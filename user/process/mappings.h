@@ -26,7 +26,7 @@ int mapping_of_record(struct binaries *binaries, const struct record *record, ui
 struct mappings *mappings_share(struct mappings *table);
 void mappings_release(struct mappings *table);
 
-/* If the anonymous `memory` is about to replace a file's text, marks it as perhaps a copy. */
+/* If the anonymous `memory` is about to replace a file's text, marks it as a possible copy. */
 int mappings_suspect_move(const struct mappings *table, struct binaries *binaries,
 			  struct mapping *memory);
 

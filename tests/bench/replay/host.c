@@ -95,7 +95,7 @@ static uint64_t announce(unsigned int process, struct record_list *out)
 		snprintf(record_extra(record), 32, "/made-up/%u", process / PROCESSES_PER_CGROUP);
 	}
 	add_record(RECORD_EXEC, process, 0, out);
-	list_for_each(own, &host.own_mappings) {
+	queue_for_each(own, &host.own_mappings) {
 		if (own->mapping.backing == BACKING_NONE)
 			continue; /* the vsyscall page, which BPF never reports */
 		for (uint64_t copy = 0; copy < (is_own_code(own) ? host.layout.copies : 1);
@@ -308,6 +308,7 @@ int __wrap_capture_create(const struct capture_options *options, struct capture 
 		.epoll = epoll_create1(EPOLL_CLOEXEC),
 		.wake_fd = -1,
 	};
+	free_list_init(&made->free_list);
 	made->base.facts.free_list = made->copy.free_list = &made->free_list;
 	/* Shared, so that they are counted apart from the collector's own memory. */
 	for (struct made_up_cpu *cpu = made->cpus; cpu < made->cpus + host.cpus; cpu++) {

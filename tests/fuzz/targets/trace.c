@@ -51,7 +51,7 @@ static void split(struct cursor stream, uint8_t choice)
 		MUST(!tick_clock_add(&clock, (struct tick_pair){.ticks = to, .time = to}));
 	}
 	MUST(aux_split(&splitter, &span, stream.data, &chunks) == 0);
-	list_for_each(chunk, &chunks) {
+	queue_for_each(chunk, &chunks) {
 		const void *expected = cursor_take(&stream, chunk->aux.size);
 
 		MUST(expected && memcmp(chunk->aux.bytes, expected, chunk->aux.size) == 0);

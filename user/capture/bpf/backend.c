@@ -232,6 +232,7 @@ static int set_up(struct capture *base, const struct capture_options *options,
 		.event_count = options->event_count,
 	};
 	capture->clock.offset = time_namespace_offset();
+	free_list_init(&capture->free_list);
 	capture->copy.free_list = &capture->free_list;
 	capture->base.facts = (struct capture_facts){
 		.free_list = &capture->free_list,

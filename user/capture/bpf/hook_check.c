@@ -28,7 +28,7 @@ static bool reported(const struct trial *trial, size_t first, size_t count, size
 	bool right = false;
 
 	programs_read_metadata(trial->programs, &records);
-	list_for_each(record, &records) {
+	queue_for_each(record, &records) {
 		const struct mapping_record *mapping = &record->mapping;
 
 		if (record->kind == RECORD_MAPPING && mapping->start < end && mapping->end > start)

@@ -90,8 +90,8 @@ static inline void wake_all(struct context *context, struct wait_queue *queue)
 /* The first member of each of the pipeline's jobs. */
 struct pipeline_job {
 	struct job job;
-	void *part;		 /* is passed to the job's `finish` */
-	struct channel messages; /* are logged after that */
+	void *part;		    /* is passed to the job's `finish` */
+	struct mail_queue messages; /* are logged after that */
 };
 
 /* Returns a zeroed job of `size` bytes. Without memory it reports that, and returns NULL. */

@@ -12,14 +12,14 @@ struct message {
 	char text[];
 };
 
-static bool channel_push(struct channel *channel, struct mail *mail, size_t limit)
+static bool mail_queue_push(struct mail_queue *queue, struct mail *mail, size_t limit)
 {
-	if (mail && channel->size < limit) {
-		channel->size += mail->size;
-		queue_push(channel, mail);
+	if (mail && queue->size < limit) {
+		queue->size += mail->size;
+		queue_push(queue, mail);
 		return true;
 	}
-	channel->lost += !mail || !mail->is_optional;
+	queue->lost += !mail || !mail->is_optional;
 	if (mail)
 		mail->destroy(mail);
 	return false;
@@ -39,17 +39,17 @@ static struct mail *message_create(enum bd_log_level level, const char *text)
 	return &message->mail;
 }
 
-static void keep_message(void *channel, enum bd_log_level level, const char *text)
+static void keep_message(void *queue, enum bd_log_level level, const char *text)
 {
-	channel_push(channel, message_create(level, text), MESSAGES_MAX);
+	mail_queue_push(queue, message_create(level, text), MESSAGES_MAX);
 }
 
-struct logger message_list_logger(struct channel *messages)
+struct logger message_list_logger(struct mail_queue *messages)
 {
 	return (struct logger){keep_message, messages};
 }
 
-bool message_list_has_warning(const struct channel *messages)
+bool message_list_has_warning(const struct mail_queue *messages)
 {
 	queue_for_each(mail, messages) {
 		if (((struct message *)mail)->level == BD_LOG_WARNING)
@@ -58,7 +58,7 @@ bool message_list_has_warning(const struct channel *messages)
 	return false;
 }
 
-void message_list_flush(struct channel *messages, const struct logger *log)
+void message_list_flush(struct mail_queue *messages, const struct logger *log)
 {
 	queue_drain(mail, messages) {
 		AUTO_FREE struct message *message = (struct message *)mail;
@@ -67,12 +67,12 @@ void message_list_flush(struct channel *messages, const struct logger *log)
 	}
 	if (messages->lost)
 		log_warning(log, "%zu more messages were left out", messages->lost);
-	*messages = (struct channel){0};
+	*messages = (struct mail_queue){0};
 }
 
 static void post_message(void *mailbox, enum bd_log_level level, const char *text)
 {
-	mailbox_post(mailbox, CHANNEL_MESSAGES, message_create(level, text), MESSAGES_MAX);
+	mailbox_post(mailbox, MAIL_MESSAGES, message_create(level, text), MESSAGES_MAX);
 }
 
 int mailbox_init(struct mailbox *mailbox)
@@ -89,21 +89,21 @@ int mailbox_init(struct mailbox *mailbox)
 
 void mailbox_deinit(struct mailbox *mailbox)
 {
-	for (size_t kind = 0; kind < CHANNEL_KINDS; kind++) {
-		queue_drain(mail, &mailbox->channels[kind])
+	for (size_t kind = 0; kind < MAIL_KINDS; kind++) {
+		queue_drain(mail, &mailbox->queues[kind])
 			mail->destroy(mail);
 	}
 	close_fd(&mailbox->fd);
 	pthread_mutex_destroy(&mailbox->lock);
 }
 
-bool mailbox_post(struct mailbox *mailbox, enum channel_kind kind, struct mail *mail, size_t limit)
+bool mailbox_post(struct mailbox *mailbox, enum mail_kind kind, struct mail *mail, size_t limit)
 {
-	struct channel *channel = &mailbox->channels[kind];
+	struct mail_queue *queue = &mailbox->queues[kind];
 
 	pthread_mutex_lock(&mailbox->lock);
 
-	bool was_empty = !channel->first, is_kept = channel_push(channel, mail, limit);
+	bool was_empty = !queue->first, is_kept = mail_queue_push(queue, mail, limit);
 
 	pthread_mutex_unlock(&mailbox->lock);
 	if (was_empty)
@@ -120,13 +120,13 @@ void mailbox_fail(struct mailbox *mailbox, int code, const char *action)
 	eventfd_write(mailbox->fd, 1);
 }
 
-struct channel mailbox_take(struct mailbox *mailbox, enum channel_kind kind)
+struct mail_queue mailbox_take(struct mailbox *mailbox, enum mail_kind kind)
 {
 	pthread_mutex_lock(&mailbox->lock);
 
-	struct channel taken = mailbox->channels[kind];
+	struct mail_queue taken = mailbox->queues[kind];
 
-	mailbox->channels[kind] = (struct channel){0};
+	mailbox->queues[kind] = (struct mail_queue){0};
 	pthread_mutex_unlock(&mailbox->lock);
 	return taken;
 }
@@ -143,7 +143,7 @@ int mailbox_deliver(struct mailbox *mailbox, const struct logger *log, struct bd
 	pthread_mutex_unlock(&mailbox->lock);
 
 	/* Taken after the failure, so that the messages that led up to it are all here. */
-	struct channel messages = mailbox_take(mailbox, CHANNEL_MESSAGES);
+	struct mail_queue messages = mailbox_take(mailbox, MAIL_MESSAGES);
 
 	message_list_flush(&messages, log);
 	if (failure.code && error)

@@ -26,12 +26,12 @@ bool chunk_post(struct mailbox *mailbox, const struct bd_aux_chunk *chunk)
 	copy->shown.bytes = memcpy(copy->contents, chunk->bytes, chunk->length);
 	copy->shown.comm = memcpy(comm, chunk->comm, comm_size);
 	copy->shown.container = memcpy(comm + comm_size, chunk->container, container_size);
-	return mailbox_post(mailbox, CHANNEL_CHUNKS, &copy->mail, QUEUED_BYTES_MAX);
+	return mailbox_post(mailbox, MAIL_CHUNKS, &copy->mail, QUEUED_BYTES_MAX);
 }
 
 void chunks_deliver(struct mailbox *mailbox, bd_aux_fn *callback, void *context)
 {
-	struct channel chunks = mailbox_take(mailbox, CHANNEL_CHUNKS);
+	struct mail_queue chunks = mailbox_take(mailbox, MAIL_CHUNKS);
 
 	queue_drain(mail, &chunks) {
 		if (callback)

@@ -59,6 +59,7 @@ struct live_entry *live_add_sample(struct live *live, const struct record *sampl
 
 void live_resolve(struct live_entry *entry, int stack, uint32_t task)
 {
+	ASSERT(entry->walking);
 	entry->walking = false;
 	entry->walked = stack >= 0;
 	entry->stack = stack;
@@ -198,7 +199,7 @@ static void post_ready(void *self)
 	while (live->entries.first && fill_in(live, live->entries.first)) {
 		AUTO_FREE struct live_entry *entry = queue_pop(&live->entries);
 
-		mailbox_post(context->mailbox, CHANNEL_OCCURRENCES, &entry->occurrence->mail,
+		mailbox_post(context->mailbox, MAIL_OCCURRENCES, &entry->occurrence->mail,
 			     context->options->occurrence_limit);
 	}
 }

@@ -98,7 +98,7 @@ static void show_unread(uint64_t count, uint64_t time, bd_occurrence_fn *callbac
 
 void occurrences_deliver(struct mailbox *mailbox, bd_occurrence_fn *callback, void *context)
 {
-	struct channel taken = mailbox_take(mailbox, CHANNEL_OCCURRENCES);
+	struct mail_queue taken = mailbox_take(mailbox, MAIL_OCCURRENCES);
 	uint64_t time = 0;
 
 	queue_drain(mail, &taken) {

@@ -29,5 +29,5 @@ const char *occurrence_text(struct occurrence *occurrence, const char *text);
 /* Gives it a copy of `task` and its strings. */
 void occurrence_set_task(struct occurrence *occurrence, struct bd_task task);
 
-/* Shows the posted occurrences, and then one loss for any that found the channel full. */
+/* Shows the posted occurrences, and then one loss for any that found the queue full. */
 void occurrences_deliver(struct mailbox *mailbox, bd_occurrence_fn *callback, void *context);

@@ -2,8 +2,6 @@
 
 #include "aux/spe.h"
 
-/* Decoding pauses once waiting samples fill this fraction of the walker's room for them. */
-#define WAITING_SHARE 8
 /* A packet's time is ignored if it lies this far outside its chunk. */
 #define STRAY_NS NS_PER_MS
 #define UNATTRIBUTED "[unattributed]"
@@ -24,7 +22,7 @@ static void free_former(struct former_space *former)
 
 static uint64_t space_at(const struct aux_chunks *chunks, uint32_t pid, uint64_t time)
 {
-	uint64_t id = spaces_owner(chunks->walker->spaces, &(struct record){.pid = pid});
+	uint64_t id = spaces_owner(chunks->spaces, &(struct record){.pid = pid});
 
 	for (const struct former_space *former = map_get(&chunks->former_spaces, pid);
 	     former && former->until > time; former = former->older)
@@ -32,7 +30,7 @@ static uint64_t space_at(const struct aux_chunks *chunks, uint32_t pid, uint64_t
 	return id;
 }
 
-static int recall_space(struct aux_chunks *chunks, const struct record *change)
+static int remember_space(struct aux_chunks *chunks, const struct record *change)
 {
 	struct former_space *former = malloc(sizeof(*former));
 
@@ -46,7 +44,7 @@ static int recall_space(struct aux_chunks *chunks, const struct record *change)
 	return -ENOMEM;
 }
 
-/* A sample of the chunk's thread, at its end. */
+/* Returns an empty sample of the chunk's thread, dated at the chunk's end. */
 static struct record sample_of(const struct aux_chunks *chunks, const struct record *chunk)
 {
 	struct record sample = {
@@ -97,8 +95,7 @@ static int store_mapping(struct bd_profile *profile, const struct profile_task *
 
 static int store_mappings(struct aux_chunks *chunks, const struct profile_task *task, uint64_t time)
 {
-	const struct space *space =
-		spaces_find(chunks->walker->spaces, space_at(chunks, task->pid, time));
+	const struct space *space = spaces_find(chunks->spaces, space_at(chunks, task->pid, time));
 	int status = 0;
 
 	if (!space || !space->mappings ||
@@ -121,7 +118,7 @@ static int store_chunk(struct aux_chunks *chunks, const struct record *record)
 	struct profile_aux *aux = &context->profile->aux;
 	const struct aux_record *given = &record->aux;
 	const struct record sample = sample_of(chunks, record);
-	int task = tasks_find(chunks->walker->tasks, &sample, NULL);
+	int task = tasks_find(chunks->tasks, &sample, NULL);
 
 	if (task < 0)
 		return task;
@@ -154,7 +151,7 @@ bool aux_chunks_take(struct aux_chunks *chunks, struct record *record)
 		return false;
 	if (record->kind == RECORD_FORK || record->kind == RECORD_EXEC ||
 	    record->kind == RECORD_EXIT)
-		context_check(chunks->context, recall_space(chunks, record));
+		context_check(chunks->context, remember_space(chunks, record));
 	if (record->kind != RECORD_AUX)
 		return false;
 	context_check(chunks->context, store_chunk(chunks, record));
@@ -188,14 +185,10 @@ static int walk(struct aux_chunks *chunks, const struct record *chunk,
 	if (!record)
 		return -ENOMEM;
 
-	const struct record model = sample_of(chunks, chunk);
 	struct sample_record *sample = &record->sample;
 
-	record->cpu = model.cpu;
-	record->pid = model.pid;
-	record->tid = model.tid;
-	memcpy(record->comm, model.comm, RECORD_COMM_SIZE);
-	*sample = model.sample;
+	*record = sample_of(chunks, chunk);
+	record->bytes += sizeof(decoded->pc);
 	place_in_time(chunks, &chunk->aux, decoded, record);
 	sample->latency = decoded->latency;
 	sample->decoded_events = decoded->events;
@@ -225,13 +218,12 @@ static void decode_waiting(void *self)
 {
 	struct aux_chunks *chunks = self;
 
-	while (chunks->undecoded.first &&
-	       chunks->walker->waiting_bytes <= chunks->walker->waiting_bytes_max / WAITING_SHARE) {
+	while (chunks->undecoded.first && walker_has_room(chunks->walker)) {
 		AUTO_FREE struct record *chunk = record_list_pop(&chunks->undecoded);
 
 		context_check(chunks->context, decode(chunks, chunk));
 	}
-	/* So a request that waits for the walker also waits for these chunks. */
+	/* This is why a request that waits for the walker need not wait for the chunks too. */
 	ASSERT(!chunks->undecoded.first || walker_is_behind(chunks->walker, UINT64_MAX));
 }
 
@@ -296,13 +288,11 @@ static void deinit(void *self)
 
 PART aux_chunks_init(struct aux_chunks *chunks, struct context *context,
 		     struct aux_capture *capture, const struct aux_options *options,
-		     struct walker *walker, struct ledgers *ledgers)
+		     const struct spaces *spaces, struct tasks *tasks, struct walker *walker,
+		     struct ledgers *ledgers)
 {
-	*chunks = (struct aux_chunks){.context = context,
-				      .capture = capture,
-				      .options = options,
-				      .walker = walker,
-				      .ledgers = ledgers};
+	*chunks = (struct aux_chunks){context, capture, options,	   spaces,
+				      tasks,   walker,	.ledgers = ledgers};
 	return (struct part){chunks,	   .poll = decode_waiting, .publish = publish,
 			     .tidy = tidy, .remap = remap,	   .deinit = deinit};
 }

@@ -14,6 +14,8 @@ struct aux_chunks {
 	struct context *context;
 	struct aux_capture *capture; /* NULL without hardware trace */
 	const struct aux_options *options;
+	const struct spaces *spaces;
+	struct tasks *tasks;
 	struct walker *walker;
 	struct ledgers *ledgers;
 
@@ -26,7 +28,8 @@ struct aux_chunks {
 
 PART aux_chunks_init(struct aux_chunks *chunks, struct context *context,
 		     struct aux_capture *capture, const struct aux_options *options,
-		     struct walker *walker, struct ledgers *ledgers);
+		     const struct spaces *spaces, struct tasks *tasks, struct walker *walker,
+		     struct ledgers *ledgers);
 
 /* Sees any record as it leaves the merge, before the address spaces do. True if it took it over. */
 bool aux_chunks_take(struct aux_chunks *chunks, struct record *record);

@@ -77,7 +77,7 @@ static size_t drain(struct capture_thread *self, uint64_t watermark)
 static void *run(void *argument)
 {
 	struct capture_thread *self = argument;
-	uint64_t drained = now_ns(), watermark = 0, news = 0;
+	uint64_t drained = now_ns(), watermark = 0, last_live = 0;
 	uint64_t interval = next_interval(self, NS_PER_S, 0);
 	/*
 	 * With this many bytes in the inbox, samples stay in their rings, where loss is counted.
@@ -88,7 +88,7 @@ static void *run(void *argument)
 
 	thread_set_urgency(URGENT);
 	while (!self->stopping) {
-		uint64_t wanted = MAX(self->wanted_watermark, news), due = drained + interval;
+		uint64_t wanted = MAX(self->wanted_watermark, last_live), due = drained + interval;
 
 		if (self->loading_until > drained)
 			due = MIN(due, drained + BUSY_INTERVAL_NS);
@@ -100,24 +100,24 @@ static void *run(void *argument)
 
 		uint64_t now = now_ns(), elapsed = now - drained;
 		size_t backlog = inbox_backlog(self->inbox);
-		bool whole = (filling || now >= due) && backlog < backlog_max;
+		bool with_samples = (filling || now >= due) && backlog < backlog_max;
 
-		if (whole || now >= due)
+		if (with_samples || now >= due)
 			drained = now;
-		if (whole) {
+		if (with_samples) {
 			watermark = now - SLACK_NS;
 			filling = false;
 		}
 
-		size_t bytes = whole || backlog / METADATA_BACKLOG_FACTOR < backlog_max
-				       ? drain(self, whole ? watermark : 0)
+		size_t bytes = with_samples || backlog / METADATA_BACKLOG_FACTOR < backlog_max
+				       ? drain(self, with_samples ? watermark : 0)
 				       : 0;
 
-		if (whole)
+		if (with_samples)
 			interval = next_interval(self, elapsed, bytes);
 		self->cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 		if (bytes && self->options.plan->is_live) {
-			news = now_ns();
+			last_live = now_ns();
 			/* Every live record wakes this thread, so a flood is taken in batches. */
 			usleep(DRAIN_PAUSE_NS / NS_PER_US);
 		}

@@ -7,8 +7,8 @@
 
 struct event_ledger {
 	struct ledger ledger;
-	struct loss_causes noted;  /* as far as they have been noted as losses */
-	uint64_t *throttled_since; /* for each CPU; 0 while it is not */
+	struct loss_causes noted;  /* the counts for which losses have been noted so far */
+	uint64_t *throttled_since; /* for each CPU; 0 while it is not throttled */
 };
 
 struct ledgers {

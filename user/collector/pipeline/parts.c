@@ -15,8 +15,8 @@ void pipeline_init_parts(struct pipeline *p, const struct pipeline_options *opti
 		recorder_init(&p->recorder, context, &p->ledgers, options->recording_fd),
 		window_init(&p->window, context),
 		rates_init(&p->rates),
-		aux_chunks_init(&p->aux, context, options->aux, &plan->aux, &p->walker,
-				&p->ledgers),
+		aux_chunks_init(&p->aux, context, options->aux, &plan->aux, spaces, &p->tasks,
+				&p->walker, &p->ledgers),
 		ledgers_init(&p->ledgers, context, &p->live, &p->waits),
 
 		walker_init(&p->walker, context, &p->ahead, spaces, &p->resync, &p->modules,

@@ -88,16 +88,16 @@ static void weigh_event(struct rate_cursor cursor, struct bd_profile *snapshot, 
 {
 	uint64_t period = shortest_interval(cursor, &snapshot->info);
 	/* What rounding leaves goes to the next sample, so that sums are right. */
-	uint64_t owed = period / 2;
+	uint64_t remainder = period / 2;
 
 	if (snapshot->events.items[event].period_is_time)
 		snapshot->events.items[event].period = period;
 	vec_for_each(sample, &snapshot->samples) {
 		if (sample->event != event)
 			continue;
-		owed += interval_at(&cursor, sample->time);
-		sample->weight = MAX(owed / period, 1);
-		owed %= period;
+		remainder += interval_at(&cursor, sample->time);
+		sample->weight = MAX(remainder / period, 1);
+		remainder %= period;
 	}
 }
 

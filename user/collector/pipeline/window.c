@@ -2,7 +2,7 @@
 
 #include "profile/selection.h"
 
-/* The profile holds up to this fraction more than the window, between two copies. */
+/* Between two copies, the profile outgrows the window by up to 1 / SPARE_FRACTION. */
 #define SPARE_FRACTION 4
 #define COPY_PAUSE_NS (2 * NS_PER_S)
 

@@ -1,11 +1,11 @@
-/* The part of a plan that concerns hardware trace. */
+/* Checks and completes the part of a plan that concerns hardware trace. */
 #include "collector/plan/plan.h"
 #include "collector/stacks/decoded_events.h"
 
 #define DEFAULT_AREA_BYTES (4 * MIB)
 #define AREA_BYTES_MAX GIB
 #define AREA_PAGES_MIN 4
-/* A driver holds trace back until a quarter of the area is full, which may take long. */
+/* Ended address spaces are kept this long: a driver holds trace until a quarter area is full. */
 #define MEMORY_NS (60 * NS_PER_S)
 
 static int check_trace(const struct plan *plan, const struct event_spec *spec,

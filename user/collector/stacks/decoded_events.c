@@ -22,8 +22,8 @@ uint64_t decoded_event_weight(const struct decoded_event *event, const struct sa
 	return event->bit ? !!(sample->decoded_events & event->bit) : sample->latency;
 }
 
-int aux_store_sample(const struct context *context, const struct sample_record *decoded,
-		     struct profile_sample sample)
+int store_decoded_sample(const struct context *context, const struct sample_record *decoded,
+			 struct profile_sample sample)
 {
 	size_t first = first_decoded_event(context, decoded->event);
 	int status = vec_push(&context->profile->samples, sample);

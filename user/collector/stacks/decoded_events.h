@@ -18,5 +18,5 @@ uint64_t decoded_event_weight(const struct decoded_event *event,
 			      const struct sample_record *sample);
 
 /* Adds a decoded sample to each event that it counts for. */
-int aux_store_sample(const struct context *context, const struct sample_record *decoded,
-		     struct profile_sample sample);
+int store_decoded_sample(const struct context *context, const struct sample_record *decoded,
+			 struct profile_sample sample);

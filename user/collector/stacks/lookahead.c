@@ -6,36 +6,36 @@
 /* Samples a second that one thread unwinds with time to spare. */
 #define RATE_PER_THREAD 150000
 #define WORKERS_MAX 7
-#define BATCH_TURNS 1024
-/* A worker takes so many turns of the batch at a time. */
-#define STEP_TURNS 32
+#define BATCH_RECORDS 1024
+/* A worker takes this many records of the batch at a time. */
+#define STEP_RECORDS 32
 /* This bounds the batch's memory. The pipeline's thread finishes a deeper stack. */
 #define WORKER_DEPTH_MAX 256
 
-#define PREFETCH_TURNS 4
+#define PREFETCH_RECORDS 4
 #define PREFETCH_STACK_BYTES (4 * KIB)
-/* Reading the true number would itself be a cache miss. */
+/* A guess, since reading the true number of mappings would itself be a cache miss. */
 #define PREFETCH_MAPPINGS 32
 
-struct turn {
+struct lookahead_slot {
 	struct record *record;
 	bool late;
 	struct space_view view; /* from spaces_peek(); it is complete only if `walk` has begun */
 	struct user_walk walk;
 };
 
-static struct turn *turn_at(const struct lookahead *ahead, size_t position)
+static struct lookahead_slot *slot_at(const struct lookahead *ahead, size_t position)
 {
-	return &ahead->turns[position & (ahead->size - 1)];
+	return &ahead->slots[position & (ahead->size - 1)];
 }
 
-/* Returns NULL unless the record that many turns ahead is a sample. */
-static const struct turn *sample_in(const struct lookahead *ahead, size_t turns)
+/* Returns NULL unless the record that many places ahead is a sample. */
+static const struct lookahead_slot *sample_in(const struct lookahead *ahead, size_t distance)
 {
-	const struct turn *turn = turn_at(ahead, ahead->given + turns);
+	const struct lookahead_slot *slot = slot_at(ahead, ahead->given + distance);
 
-	return ahead->given + turns < ahead->taken && turn->record->kind == RECORD_SAMPLE ? turn
-											  : NULL;
+	return ahead->given + distance < ahead->taken && slot->record->kind == RECORD_SAMPLE ? slot
+											     : NULL;
 }
 
 static void prefetch_for_unwinding(const struct spaces *spaces, const struct record *sample)
@@ -47,27 +47,27 @@ static void prefetch_for_unwinding(const struct spaces *spaces, const struct rec
 	prefetch_once(sample, MIN(sample->bytes, PREFETCH_STACK_BYTES));
 }
 
-/* Each stage reads only what the one before has asked for. */
+/* Prefetches in three stages. Each reads only what the stage before it has prefetched. */
 static void prefetch(const struct lookahead *ahead)
 {
-	const struct turn *turn = sample_in(ahead, 3);
+	const struct lookahead_slot *slot = sample_in(ahead, 3);
 	const struct space *space;
 
-	if (turn) {
-		map_prefetch(&ahead->spaces->by_id, turn->record->space);
-		prefetch_bytes(&ahead->tasks->slots[task_slot_of(turn->record->tid)],
+	if (slot) {
+		map_prefetch(&ahead->spaces->by_id, slot->record->space);
+		prefetch_bytes(&ahead->tasks->slots[task_slot_of(slot->record->tid)],
 			       sizeof(struct task_slot));
-		prefetch_bytes(turn, offsetof(struct turn, walk.unwind));
+		prefetch_bytes(slot, offsetof(struct lookahead_slot, walk.unwind));
 	}
-	turn = sample_in(ahead, 2);
-	if (turn && (space = spaces_find(ahead->spaces, turn->record->space)))
+	slot = sample_in(ahead, 2);
+	if (slot && (space = spaces_find(ahead->spaces, slot->record->space)))
 		prefetch_bytes(space, sizeof(*space));
-	turn = sample_in(ahead, 1);
-	if (turn && turn->view.complete && turn->walk.is_finished) {
-		prefetch_bytes(turn->record, sizeof(*turn->record));
-		prefetch_bytes(turn->walk.frames.items, turn->walk.frames.count * sizeof(uint32_t));
-	} else if (turn) {
-		prefetch_for_unwinding(ahead->spaces, turn->record);
+	slot = sample_in(ahead, 1);
+	if (slot && slot->view.complete && slot->walk.is_finished) {
+		prefetch_bytes(slot->record, sizeof(*slot->record));
+		prefetch_bytes(slot->walk.frames.items, slot->walk.frames.count * sizeof(uint32_t));
+	} else if (slot) {
+		prefetch_for_unwinding(ahead->spaces, slot->record);
 	}
 }
 
@@ -76,27 +76,28 @@ static void begin_walks(void *arg, size_t first, size_t end)
 {
 	const struct lookahead *ahead = arg;
 
-	for (struct turn *turn = ahead->turns + first; turn < ahead->turns + end; turn++) {
-		const struct record *record = turn->record;
+	for (struct lookahead_slot *slot = ahead->slots + first; slot < ahead->slots + end;
+	     slot++) {
+		const struct record *record = slot->record;
 
-		if (turn + 1 < ahead->turns + end && turn[1].record->kind == RECORD_SAMPLE)
-			prefetch_for_unwinding(ahead->spaces, turn[1].record);
+		if (slot + 1 < ahead->slots + end && slot[1].record->kind == RECORD_SAMPLE)
+			prefetch_for_unwinding(ahead->spaces, slot[1].record);
 		if (record->kind != RECORD_SAMPLE ||
-		    !spaces_peek(ahead->spaces, record->space, record->version, &turn->view))
+		    !spaces_peek(ahead->spaces, record->space, record->version, &slot->view))
 			continue;
-		user_walk_begin(&turn->walk, record);
-		user_walk_cached(&turn->walk, &turn->view, ahead->modules, WORKER_DEPTH_MAX);
+		user_walk_begin(&slot->walk, record);
+		user_walk_cached(&slot->walk, &slot->view, ahead->modules, WORKER_DEPTH_MAX);
 	}
 }
 
 static void fill_ring(struct lookahead *ahead)
 {
 	for (; ahead->taken < ahead->given + ahead->size; ahead->taken++) {
-		struct turn *turn = turn_at(ahead, ahead->taken);
+		struct lookahead_slot *slot = slot_at(ahead, ahead->taken);
 
-		turn->record = merge_release(ahead->merge, ahead->context->watermark, &turn->late);
-		turn->view.complete = false;
-		if (!turn->record)
+		slot->record = merge_release(ahead->merge, ahead->context->watermark, &slot->late);
+		slot->view.complete = false;
+		if (!slot->record)
 			break;
 	}
 }
@@ -108,13 +109,13 @@ struct record *lookahead_next(struct lookahead *ahead, bool *late)
 	} else if (ahead->given == ahead->taken) {
 		ahead->given = ahead->taken = 0;
 		fill_ring(ahead);
-		thread_pool_run(ahead->workers, ahead->taken, STEP_TURNS, begin_walks, ahead);
+		thread_pool_run(ahead->workers, ahead->taken, STEP_RECORDS, begin_walks, ahead);
 	}
 	ahead->current = NULL;
 	if (ahead->given == ahead->taken)
 		return NULL;
 	prefetch(ahead);
-	ahead->current = turn_at(ahead, ahead->given++);
+	ahead->current = slot_at(ahead, ahead->given++);
 	*late = ahead->current->late;
 	return ahead->current->record;
 }
@@ -122,13 +123,13 @@ struct record *lookahead_next(struct lookahead *ahead, bool *late)
 const struct user_walk *lookahead_walk(const struct lookahead *ahead, const struct record *sample,
 				       const struct space_view *view)
 {
-	const struct turn *turn = ahead->current;
+	const struct lookahead_slot *slot = ahead->current;
 
 	/* The records before it in the batch may have changed the address space. */
-	return turn && turn->record == sample && turn->view.complete && view->complete &&
-			       turn->view.mappings == view->mappings &&
-			       turn->view.oldest == view->oldest
-		       ? &turn->walk
+	return slot && slot->record == sample && slot->view.complete && view->complete &&
+			       slot->view.mappings == view->mappings &&
+			       slot->view.oldest == view->oldest
+		       ? &slot->walk
 		       : NULL;
 }
 
@@ -136,10 +137,10 @@ static int start(void *self)
 {
 	struct lookahead *ahead = self;
 	unsigned int workers = MIN(ahead->full_rate / RATE_PER_THREAD, WORKERS_MAX);
-	size_t size = workers ? BATCH_TURNS : PREFETCH_TURNS;
+	size_t size = workers ? BATCH_RECORDS : PREFETCH_RECORDS;
 
-	ahead->turns = calloc(size, sizeof(*ahead->turns));
-	if (!ahead->turns)
+	ahead->slots = calloc(size, sizeof(*ahead->slots));
+	if (!ahead->slots)
 		return -ENOMEM;
 	ahead->size = size;
 	return workers ? thread_pool_create("bd-unwind", workers, &ahead->workers) : 0;
@@ -153,14 +154,22 @@ static void publish(void *self, struct bd_stats *stats)
 		stats->cpu_ns += thread_pool_cpu_ns(ahead->workers);
 }
 
+/* The workers' walks hold frames, but the ring is empty by the time the profile is replaced. */
+static void remap(void *self, struct selection *selection __attribute__((unused)))
+{
+	const struct lookahead *ahead = self;
+
+	ASSERT(ahead->given == ahead->taken);
+}
+
 static void deinit(void *self)
 {
 	struct lookahead *ahead = self;
 
 	thread_pool_destroy(ahead->workers);
 	for (size_t i = 0; i < ahead->size; i++)
-		user_walk_deinit(&ahead->turns[i].walk);
-	free(ahead->turns);
+		user_walk_deinit(&ahead->slots[i].walk);
+	free(ahead->slots);
 }
 
 PART lookahead_init(struct lookahead *ahead, struct context *context, struct merge *merge,
@@ -168,7 +177,6 @@ PART lookahead_init(struct lookahead *ahead, struct context *context, struct mer
 		    const struct tasks *tasks, uint64_t full_rate)
 {
 	*ahead = (struct lookahead){context, merge, spaces, modules, tasks, .full_rate = full_rate};
-	/* Its walks hold frames only within a round, and a profile is replaced between rounds. */
-	return (struct part){ahead, .start = start, .publish = publish,
-			     .remap = part_has_no_indexes, .deinit = deinit};
+	return (struct part){ahead, .start = start, .publish = publish, .remap = remap,
+			     .deinit = deinit};
 }

@@ -1,12 +1,12 @@
 /*
- * Takes records from the merge some turns before the pipeline needs them, to prepare the samples.
+ * Takes records from the merge a little before the pipeline needs them, to prepare the samples.
  *
  * It always has the CPU prefetch what the next samples will need. With thousands of processes, a
  * sample would otherwise spend most of its time waiting for memory.
  *
  * On a host that is too large for one thread, it also has unwind workers begin the walks of a whole
- * batch. They only read, while the pipeline's thread works among them and changes nothing. Each
- * record then takes its turn as usual, and its walk goes on from where the worker stopped.
+ * batch. They only read, while the pipeline's thread works among them and changes nothing. The
+ * records are then handled in order as usual, and each walk goes on from where its worker stopped.
  */
 #pragma once
 
@@ -14,7 +14,7 @@
 #include "collector/tasks/tasks.h"
 #include "merge/merge.h"
 
-struct turn;
+struct lookahead_slot;
 
 struct lookahead {
 	struct context *context;
@@ -24,11 +24,11 @@ struct lookahead {
 	const struct tasks *tasks;
 	uint64_t full_rate;
 
-	struct thread_pool *workers; /* NULL if one thread is enough */
-	struct turn *turns;	     /* a ring */
-	size_t size;		     /* of the ring, a power of two */
-	size_t taken, given;	     /* how many records have entered the ring, and left it */
-	const struct turn *current;  /* NULL between rounds */
+	struct thread_pool *workers;  /* NULL if one thread is enough */
+	struct lookahead_slot *slots; /* a ring */
+	size_t size;		      /* of the ring, a power of two */
+	size_t taken, given;	      /* how many records have entered the ring, and left it */
+	const struct lookahead_slot *current; /* NULL between rounds */
 };
 
 /* `full_rate` is the host's samples a second if every CPU is busy, and decides on the workers. */

@@ -6,7 +6,7 @@
 /* Sweeps take a fiftieth of a CPU, or up to a tenth where that keeps them a second apart. */
 #define PAUSE_FACTOR 50
 #define PAUSE_FACTOR_MIN 10
-/* A sweep that spends this long on one thread is left behind. */
+/* A sweep that spends this long on one thread is abandoned, and another begins. */
 #define STALL_NS (2 * NS_PER_S)
 /* A longer time between two polls means that the whole collector stood still. */
 #define POLL_GAP_MAX_NS (200 * NS_PER_MS)
@@ -144,7 +144,7 @@ bool sweeper_finish(struct sweeper *sweeper)
 {
 	if (sweeper->job) {
 		watch_progress(sweeper);
-		/* The job has got no thread. The time that it would have found is lost. */
+		/* The pool had no thread for it. The waits that it would have found are lost. */
 		if (sweeper->stalled_ns >= JOB_TIMEOUT_NS)
 			sweeper->job = NULL;
 		return !sweeper->job;

@@ -2,8 +2,8 @@
 
 #include "runtime/frame_pointer.h"
 
-/* What one run of the loop may use. */
-struct run {
+/* What a walk may use, from the frame at which it goes on until it next stops. */
+struct walk_pass {
 	const struct space_view *view;
 	struct module_cache *modules;
 	struct runtimes *runtimes;
@@ -13,7 +13,7 @@ struct run {
 
 struct generated_step {
 	struct runtime_step base;
-	const struct run *run;
+	const struct walk_pass *pass;
 };
 
 void user_walk_begin(struct user_walk *walk, const struct record *sample)
@@ -50,27 +50,27 @@ static int end_unmapped(struct user_walk *walk, bool lost)
 	return vec_push(&walk->frames, 0) ?: end(walk, lost ? BD_CUT_LOST_METADATA : cut);
 }
 
-static int find_place(const struct user_walk *walk, const struct run *run,
+static int find_place(const struct user_walk *walk, const struct walk_pass *pass,
 		      const struct mapping *mapping, struct module_place *place)
 {
 	uint64_t pc = walk->unwind.pc;
 	enum pc_kind kind = walk->unwind.pc_kind;
 
-	if (module_find_hot(run->modules, mapping, pc, kind, place))
+	if (module_find_hot(pass->modules, mapping, pc, kind, place))
 		return 0;
-	if (run->is_read_only)
-		return module_find_known(run->modules, mapping, pc, kind, place) ? 0 : MUST_WAIT;
-	return module_find(run->modules, walk->sample, mapping, pc, kind, run->waiter, place);
+	if (pass->is_read_only)
+		return module_find_known(pass->modules, mapping, pc, kind, place) ? 0 : MUST_WAIT;
+	return module_find(pass->modules, walk->sample, mapping, pc, kind, pass->waiter, place);
 }
 
 static int native_rule(const struct runtime_step *step, uint64_t address,
 		       const struct unwind_rule **rule)
 {
-	const struct run *run = ((const struct generated_step *)step)->run;
+	const struct walk_pass *pass = ((const struct generated_step *)step)->pass;
 	const struct mapping *mapping = step_mapping_at(step, address);
 	struct module_place place = {0};
-	int status = mapping ? module_find(run->modules, step->sample, mapping,
-					   code_address(address), PC_RETURN, run->waiter, &place)
+	int status = mapping ? module_find(pass->modules, step->sample, mapping,
+					   code_address(address), PC_RETURN, pass->waiter, &place)
 			     : 0;
 
 	*rule = place.rule;
@@ -86,29 +86,30 @@ static enum bd_cut cut_at_first_frame(const struct sample_record *sample)
 }
 
 /* Has the runtimes of the process name the current frame, and move to its caller. */
-static int step_generated(struct user_walk *walk, const struct run *run)
+static int step_generated(struct user_walk *walk, const struct walk_pass *pass)
 {
 	enum bd_cut cut = cut_at_first_frame(&walk->sample->sample);
 	struct generated_step step = {
-		{walk->sample, run->view, &walk->unwind, .native_rule = native_rule}, run};
+		{walk->sample, pass->view, &walk->unwind, .native_rule = native_rule}, pass};
 
-	if (run->is_read_only)
+	if (pass->is_read_only)
 		return MUST_WAIT;
 
-	int status = runtimes_step(run->runtimes, &step.base, !cut, run->waiter)
+	int status = runtimes_step(pass->runtimes, &step.base, !cut, pass->waiter)
 			     ?: vec_push(&walk->frames, step.base.frame);
 
 	return status || step.base.moved ? status : end(walk, cut ?: walk->unwind.cut);
 }
 
 /* Adds the current frame, and moves to its caller or ends the walk. */
-static int step(struct user_walk *walk, const struct run *run, const struct module_place *place)
+static int step(struct user_walk *walk, const struct walk_pass *pass,
+		const struct module_place *place)
 {
 	const struct sample_record *sample = &walk->sample->sample;
 	enum bd_cut cut = cut_at_first_frame(sample);
 
 	if (place->is_generated)
-		return step_generated(walk, run);
+		return step_generated(walk, pass);
 	if (vec_push(&walk->frames, place->frame))
 		return -ENOMEM;
 	if (cut || !place->rule)
@@ -125,7 +126,7 @@ static int note_place(struct user_walk *walk, uint64_t address)
 	return vec_push(&walk->places, (struct native_place){address, walk->unwind.sp});
 }
 
-static int take_steps(struct user_walk *walk, const struct run *run, size_t depth)
+static int take_steps(struct user_walk *walk, const struct walk_pass *pass, size_t depth)
 {
 	const struct mapping *mapping = NULL;
 	int status = 0;
@@ -138,10 +139,10 @@ static int take_steps(struct user_walk *walk, const struct run *run, size_t dept
 		if (walk->sample->sample.interpreted && note_place(walk, address))
 			return -ENOMEM;
 		if (!mapping || address < mapping->start || address >= mapping->end)
-			mapping = space_view_find(run->view, address, &lost);
+			mapping = space_view_find(pass->view, address, &lost);
 		if (!mapping)
 			return end_unmapped(walk, lost);
-		status = find_place(walk, run, mapping, &place) ?: step(walk, run, &place);
+		status = find_place(walk, pass, mapping, &place) ?: step(walk, pass, &place);
 	}
 	return status;
 }
@@ -150,7 +151,7 @@ void user_walk_cached(struct user_walk *walk, const struct space_view *view,
 		      struct module_cache *modules, size_t depth)
 {
 	/* Whatever stops it, user_walk_finish() tries that frame again. */
-	take_steps(walk, &(struct run){view, modules, .is_read_only = true}, depth);
+	take_steps(walk, &(struct walk_pass){view, modules, .is_read_only = true}, depth);
 }
 
 int user_walk_catch_up(struct user_walk *walk, const struct user_walk *other)
@@ -170,8 +171,8 @@ int user_walk_finish(struct user_walk *walk, const struct space_view *view,
 		     struct module_cache *modules, struct runtimes *runtimes, size_t depth,
 		     struct waiter *waiter)
 {
-	int status =
-		take_steps(walk, &(struct run){view, modules, runtimes, .waiter = waiter}, depth);
+	int status = take_steps(
+		walk, &(struct walk_pass){view, modules, runtimes, .waiter = waiter}, depth);
 
 	if (!status && !walk->is_finished)
 		walk->cut = BD_CUT_STACK_LIMIT;

@@ -10,12 +10,12 @@
 struct wait {
 	uint64_t id;
 	uint64_t began;
-	uint64_t noted;	     /* the time of its latest record; no slice is dated earlier */
-	uint64_t accounted;  /* up to this time it is in the profile */
-	uint64_t woken, end; /* UINT64_MAX while they are not known */
-	/* After a loss: until when it surely lasted, and when the loss was noticed, or 0. */
-	uint64_t certain_until, doubted;
-	uint64_t blocked_ns, queued_ns; /* of the other waits that it stands for */
+	uint64_t noted;		/* the time of its latest record; no slice is dated earlier */
+	uint64_t accounted;	/* up to this time it is in the profile */
+	uint64_t woken, end;	/* UINT64_MAX while they are not known */
+	uint64_t certain_until; /* it was surely open until this time */
+	uint64_t doubted;	/* when a loss was noticed that may have taken its end, or 0 */
+	uint64_t blocked_ns, queued_ns; /* of the unsampled waits that it stands for */
 	enum wait_state state;
 	uint32_t stack, task;
 	uint16_t cpu;
@@ -209,6 +209,7 @@ struct wait *waits_begin(struct waits *waits, const struct record *record)
 
 void waits_resolve(struct waits *waits, struct wait *wait, int stack, uint32_t task)
 {
+	ASSERT(!wait->resolved);
 	wait->resolved = true;
 	wait->stack = MAX(stack, 0);
 	wait->task = task;
@@ -273,7 +274,7 @@ static bool give_up_if_not_found(void *value, void *arg)
 	return true;
 }
 
-/* A wait is over if it was in doubt before `time`, and a sweep from then on did not find it. */
+/* Ends each wait that was in doubt before `time`, if the sweep that began then did not find it. */
 static void settle_doubts(struct waits *waits, uint64_t time)
 {
 	waits->last_settled = time;

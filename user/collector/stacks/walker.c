@@ -4,6 +4,8 @@
 
 /* When too many samples wait, they stop waiting for files whose job is older than this. */
 #define CROWDED_TIMEOUT_NS (200 * NS_PER_MS)
+/* It has room while the waiting samples take at most this fraction of their limit. */
+#define ROOM_FRACTION 8
 #define DEPTH_MAX 16384
 
 enum stage {
@@ -13,9 +15,9 @@ enum stage {
 	STAGE_USER,
 };
 
-struct walk {
+struct sample_walk {
 	struct waiter waiter;
-	TAILQ_ENTRY(walk) link;
+	TAILQ_ENTRY(sample_walk) link;
 	struct record *sample;
 	enum stage stage;
 	uint64_t waiting_since;
@@ -29,7 +31,7 @@ struct walk {
 	struct live_entry *live;
 };
 
-static void free_walk(struct walk *walk)
+static void free_walk(struct sample_walk *walk)
 {
 	if (walk) {
 		vec_free(&walk->frames);
@@ -38,7 +40,7 @@ static void free_walk(struct walk *walk)
 	free(walk);
 }
 
-static void retire(struct walker *walker, struct walk *walk)
+static void retire(struct walker *walker, struct sample_walk *walk)
 {
 	TAILQ_REMOVE(&walker->unfinished, walk, link);
 	walker->waiting_bytes -= walk->sample->bytes + sizeof(*walk);
@@ -53,7 +55,7 @@ static void retire(struct walker *walker, struct walk *walk)
 }
 
 /* The view is taken first, before later records can change the address space. */
-static int take_view(struct walker *walker, struct walk *walk, struct waiter *waiter)
+static int take_view(struct walker *walker, struct sample_walk *walk, struct waiter *waiter)
 {
 	const struct record *sample = walk->sample;
 
@@ -73,7 +75,7 @@ static int take_view(struct walker *walker, struct walk *walk, struct waiter *wa
 }
 
 /* Appends the user frames, with the interpreted ones among them. */
-static int add_interleaved(struct walker *walker, struct walk *walk)
+static int add_interleaved(struct walker *walker, struct sample_walk *walk)
 {
 	const struct sample_record *sample = &walk->sample->sample;
 	struct functions *functions = &walker->functions;
@@ -97,7 +99,7 @@ static int add_interleaved(struct walker *walker, struct walk *walk)
 			  functions->interleaved.count);
 }
 
-static int add_user_frames(struct walker *walker, struct walk *walk, struct waiter *waiter)
+static int add_user_frames(struct walker *walker, struct sample_walk *walk, struct waiter *waiter)
 {
 	struct user_walk *user = &walk->user;
 	size_t kernel_depth = walk->frames.count;
@@ -124,7 +126,7 @@ static enum bd_cut cut_by_sampler(const struct walker *walker, const struct samp
 	return sample->partly_unreadable ? BD_CUT_UNREADABLE : BD_CUT_NONE;
 }
 
-/* Beside the waits of a wall-clock event, a running sample weighs the time of one period. */
+/* A wall-clock event counts time, so a sample of a running thread weighs one period. */
 static uint64_t weight_of(const struct context *context, uint16_t event)
 {
 	if (context->events[event].source != SOURCE_WALL)
@@ -135,7 +137,7 @@ static uint64_t weight_of(const struct context *context, uint16_t event)
 	return (context->events[event].attr.sample_period + unit_ns / 2) / unit_ns;
 }
 
-static int store(struct walker *walker, struct walk *walk)
+static int store(struct walker *walker, struct sample_walk *walk)
 {
 	struct bd_profile *profile = walker->context->profile;
 	const struct record *record = walk->sample;
@@ -161,11 +163,11 @@ static int store(struct walker *walker, struct walk *walk)
 	};
 
 	return record->sample.is_decoded
-		       ? aux_store_sample(walker->context, &record->sample, sample)
+		       ? store_decoded_sample(walker->context, &record->sample, sample)
 		       : vec_push(&profile->samples, sample);
 }
 
-static int advance(struct walker *walker, struct walk *walk, struct waiter *waiter)
+static int advance(struct walker *walker, struct sample_walk *walk, struct waiter *waiter)
 {
 	const struct sample_record *sample = &walk->sample->sample;
 	int status;
@@ -203,7 +205,7 @@ static void count_unkept(struct walker *walker, const struct sample_record *samp
 		!sample->wait_was_found;
 }
 
-static void run(struct walker *walker, struct walk *walk, bool may_wait)
+static void run(struct walker *walker, struct sample_walk *walk, bool may_wait)
 {
 	int status = advance(walker, walk, may_wait ? &walk->waiter : NULL);
 
@@ -218,7 +220,7 @@ static void run(struct walker *walker, struct walk *walk, bool may_wait)
 
 void walker_add(struct walker *walker, struct record *sample)
 {
-	struct walk *walk = TAKE(walker->spare) ?: calloc(1, sizeof(*walk));
+	struct sample_walk *walk = TAKE(walker->spare) ?: calloc(1, sizeof(*walk));
 
 	if (!walk) {
 		count_unkept(walker, &sample->sample);
@@ -249,12 +251,17 @@ void walker_resume(struct walker *walker)
 
 	queue_move(&ready, &walker->context->ready);
 	queue_drain(waiter, &ready)
-		run(walker, container_of(waiter, struct walk, waiter), true);
+		run(walker, container_of(waiter, struct sample_walk, waiter), true);
+}
+
+bool walker_has_room(const struct walker *walker)
+{
+	return walker->waiting_bytes <= walker->waiting_bytes_max / ROOM_FRACTION;
 }
 
 bool walker_is_behind(const struct walker *walker, uint64_t time)
 {
-	const struct walk *oldest = TAILQ_FIRST(&walker->unfinished);
+	const struct sample_walk *oldest = TAILQ_FIRST(&walker->unfinished);
 
 	return oldest && oldest->sample->time < time;
 }
@@ -297,7 +304,7 @@ static void remap(void *self, struct selection *selection)
 	struct walker *walker = self;
 
 	functions_forget_frames(&walker->functions);
-	for (struct walk *walk = TAILQ_FIRST(&walker->unfinished); walk;
+	for (struct sample_walk *walk = TAILQ_FIRST(&walker->unfinished); walk;
 	     walk = TAILQ_NEXT(walk, link)) {
 		vec_for_each(frame, &walk->frames)
 			*frame = selection_frame(selection, *frame);
@@ -312,10 +319,8 @@ static void deinit(void *self)
 {
 	struct walker *walker = self;
 
-	for (struct walk *walk = TAILQ_FIRST(&walker->unfinished), *next; walk; walk = next) {
-		next = TAILQ_NEXT(walk, link);
-		retire(walker, walk);
-	}
+	while (!TAILQ_EMPTY(&walker->unfinished))
+		retire(walker, TAILQ_FIRST(&walker->unfinished));
 	ASSERT(!walker->waiting_bytes);
 	free_walk(walker->spare);
 	free_cache_clear(&walker->spent);

@@ -16,7 +16,7 @@
 #include "event/free_list.h"
 #include "runtime/functions.h"
 
-struct walk;
+struct sample_walk;
 
 struct walker {
 	struct context *context;
@@ -29,14 +29,13 @@ struct walker {
 	struct tasks *tasks;
 	struct waits *waits;
 	struct live *live;
-	/* Past this, samples no longer wait for a file. Their stacks are cut and counted instead.
-	 */
+	/* Past this, samples do not wait for files. Their stacks are cut and counted instead. */
 	size_t waiting_bytes_max;
 
-	TAILQ_HEAD(, walk) unfinished; /* in the order in which they left the merge */
+	TAILQ_HEAD(, sample_walk) unfinished; /* in the order in which they left the merge */
 	size_t waiting_bytes;
-	struct walk *spare;	 /* a finished walk, whose memory the next one reuses */
-	struct free_cache spent; /* the finished samples' memory */
+	struct sample_walk *spare; /* a finished walk, whose memory the next one reuses */
+	struct free_cache spent;   /* the finished samples' memory */
 	struct functions functions;
 	uint64_t stacks[BD_CUT_SLOTS]; /* how many have been finished, by enum bd_cut */
 };
@@ -50,5 +49,7 @@ PART walker_init(struct walker *walker, struct context *context, const struct lo
 void walker_add(struct walker *walker, struct record *sample);
 /* Goes on with the samples that have been woken. */
 void walker_resume(struct walker *walker);
+/* Whether few samples are waiting. A source that can hold samples back does so otherwise. */
+bool walker_has_room(const struct walker *walker);
 /* Whether a sample from before `time` is unfinished. */
 bool walker_is_behind(const struct walker *walker, uint64_t time);

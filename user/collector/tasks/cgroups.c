@@ -4,13 +4,13 @@
 #define RETRY_MIN_NS (5 * NS_PER_MS)
 /* Runtimes write some names only after the container has started. */
 #define RETRY_FOR_NS (60 * NS_PER_S)
-#define FRESH_STARTS_MAX 8
+#define RESTARTS_MAX 8
 /* The pipeline stays busy if a lookup is due within this time. */
 #define SOON_NS (50 * NS_PER_MS)
 /* A cgroup is forgotten once nothing has been heard of it for this long. */
 #define FORGET_NS (300 * NS_PER_S)
 
-struct lookup {
+struct cgroup_lookup {
 	struct cgroup *cgroup; /* not to be touched by the job */
 	char *path;
 	struct container_labels labels;
@@ -21,7 +21,7 @@ struct lookup_job {
 	struct pipeline_job base;
 	struct container_names *names;
 	struct resolver *resolver;
-	VEC(struct lookup) lookups;
+	VEC(struct cgroup_lookup) lookups;
 };
 
 static uint64_t key_of(struct cgroup_identity identity)
@@ -132,15 +132,15 @@ static bool is_stuck(const struct cgroups *cgroups)
 static void retry_for_new_program(struct cgroups *cgroups, struct cgroup *cgroup, uint64_t space)
 {
 	if (!cgroup->looked_up || cgroup->next_lookup == NEVER || space <= cgroup->newest_space ||
-	    cgroup->fresh_starts == FRESH_STARTS_MAX)
+	    cgroup->restarts == RESTARTS_MAX)
 		return;
 	cgroup->looked_up = false;
 	cgroups->new_count++;
-	/* That lookup may have begun too early, so the sample comes here again after it. */
+	/* A lookup under way may have begun too early. The sample comes here again after it. */
 	if (cgroup->in_job)
 		return;
 	cgroup->newest_space = space;
-	cgroup->fresh_starts++;
+	cgroup->restarts++;
 	cgroup->retrying_since = cgroups->context->now;
 	cgroup->next_lookup = cgroups->next_lookup = 0;
 }
@@ -166,12 +166,12 @@ static void look_up(struct job *job)
 	}
 }
 
-static size_t label_length(const struct container_labels *labels)
+static size_t names_length(const struct container_labels *labels)
 {
 	return strlen(labels->id) + strlen(labels->name) + strlen(labels->pod);
 }
 
-static void take_labels(struct job *job, void *part)
+static void take_names(struct job *job, void *part)
 {
 	struct lookup_job *batch = (struct lookup_job *)job;
 	struct cgroups *cgroups = part;
@@ -184,7 +184,7 @@ static void take_labels(struct job *job, void *part)
 
 		/* A later lookup finds less once the container has been removed. */
 		if (lookup->resolved ||
-		    label_length(&lookup->labels) > label_length(&cgroup->labels)) {
+		    names_length(&lookup->labels) > names_length(&cgroup->labels)) {
 			cgroup->labels = lookup->labels;
 			cgroups->generation++;
 			match_targets(cgroups, cgroup);
@@ -217,7 +217,7 @@ static void destroy_job(struct job *job)
 
 static void start_lookups(void *self)
 {
-	static const struct job_type type = {look_up, take_labels, destroy_job};
+	static const struct job_type type = {look_up, take_names, destroy_job};
 	struct cgroups *cgroups = self;
 	struct context *context = cgroups->context;
 
@@ -235,8 +235,9 @@ static void start_lookups(void *self)
 		struct cgroup *cgroup = entry->value;
 		char *path = cgroup->next_lookup <= context->now ? strdup(cgroup->path) : NULL;
 
-		cgroup->in_job = path && !vec_push(&batch->lookups,
-						   (struct lookup){.cgroup = cgroup, .path = path});
+		cgroup->in_job =
+			path && !vec_push(&batch->lookups,
+					  (struct cgroup_lookup){.cgroup = cgroup, .path = path});
 		if (!cgroup->in_job) {
 			free(path);
 			cgroups->next_lookup = MIN(cgroups->next_lookup, cgroup->next_lookup);

@@ -16,8 +16,8 @@ struct cgroup {
 	uint64_t first_seen, last_seen;
 	uint64_t next_lookup; /* UINT64_MAX once there is no more to find */
 	uint64_t retrying_since;
-	uint64_t newest_space;	   /* the address space that last made the retries begin anew */
-	unsigned int fresh_starts; /* how often that has happened */
+	uint64_t newest_space; /* the address space whose program last restarted the retries */
+	unsigned int restarts; /* how often that has happened */
 	bool looked_up, in_job, is_target;
 	char path[];
 };

@@ -12,26 +12,21 @@
 #define TEARDOWN_NS NS_PER_S
 
 /* One subject's labels from some time on. The map holds each subject's newest version. */
-struct version {
-	struct version *older;
+struct label_version {
+	struct label_version *older;
 	uint64_t since;
 	char labels[];
 };
 
-static uint64_t key_of_pid(uint32_t pid)
-{
-	return pid;
-}
-
-/* The machine is the cgroup whose path is empty. */
+/* A process's key is its pid, and a cgroup's has the top bit. The machine has the empty path. */
 static uint64_t key_of_path(const char *path, size_t length)
 {
 	return hash_bytes(path, length) | 1ULL << 63;
 }
 
-static void free_versions(struct version *version)
+static void free_versions(struct label_version *version)
 {
-	for (struct version *older; version; version = older) {
+	for (struct label_version *older; version; version = older) {
 		older = version->older;
 		free(version);
 	}
@@ -60,7 +55,7 @@ static int add_version(struct labelling *labelling, uint64_t key, uint64_t since
 		       const char *labels)
 {
 	size_t size = strlen(labels) + 1;
-	struct version *version = malloc(sizeof(*version) + size);
+	struct label_version *version = malloc(sizeof(*version) + size);
 
 	if (!version)
 		return -ENOMEM;
@@ -109,7 +104,7 @@ static int find_key(const struct bd_target *subject, uint64_t *key, struct bd_er
 	if (subject->kind == BD_TARGET_MACHINE) {
 		*key = key_of_path("", 0);
 	} else if (subject->kind == BD_TARGET_PROCESS && subject->pid > 0) {
-		*key = key_of_pid(subject->pid);
+		*key = subject->pid;
 	} else if (subject->kind == BD_TARGET_CGROUP && subject->name) {
 		status = cgroup_sampled_path(subject->name, &path, error);
 		*key = status ? 0 : key_of_path(path, strlen(path));
@@ -145,12 +140,12 @@ int labelling_set(struct labelling *labelling, const struct bd_target *subject, 
 
 static int end_process(struct labelling *labelling, const struct record *record)
 {
-	struct version *newest = map_get(&labelling->by_subject, key_of_pid(record->pid));
+	struct label_version *newest = map_get(&labelling->by_subject, record->pid);
 	uint64_t end = record->time + (record->kind == RECORD_EXIT ? TEARDOWN_NS : 0);
 
 	if (!newest)
 		return 0;
-	/* An exit changes no label that a sample of the same process could be given. */
+	/* Only a fork outdates the cached tasks, since it may reuse a labelled process's pid. */
 	if (record->kind == RECORD_FORK)
 		mark_change(labelling, record->time);
 	if (!*newest->labels) {
@@ -160,7 +155,7 @@ static int end_process(struct labelling *labelling, const struct record *record)
 	/* Labels that are younger than a fork are meant for the new process. */
 	if (record->kind == RECORD_FORK && newest->since > record->time)
 		return 0;
-	return add_version(labelling, key_of_pid(record->pid), end, "");
+	return add_version(labelling, record->pid, end, "");
 }
 
 int labelling_note(struct labelling *labelling, const struct record *record)
@@ -175,7 +170,7 @@ int labelling_note(struct labelling *labelling, const struct record *record)
 	return status;
 }
 
-static struct version *version_at(struct version *version, uint64_t time)
+static struct label_version *version_at(struct label_version *version, uint64_t time)
 {
 	while (version && version->since > time)
 		version = version->older;
@@ -184,14 +179,14 @@ static struct version *version_at(struct version *version, uint64_t time)
 
 static bool prune(void *newest, void *time)
 {
-	struct version *standing = version_at(newest, *(const uint64_t *)time);
+	struct label_version *current = version_at(newest, *(const uint64_t *)time);
 
-	if (!standing)
+	if (!current)
 		return false;
-	free_versions(TAKE(standing->older));
-	if (standing != newest || *standing->labels)
+	free_versions(TAKE(current->older));
+	if (current != newest || *current->labels)
 		return false;
-	free(standing);
+	free(current);
 	return true;
 }
 
@@ -211,7 +206,8 @@ void labelling_tidy(struct labelling *labelling, uint64_t time)
 static void gather(const struct labelling *labelling, uint64_t key, uint64_t time,
 		   char labels[STRING_MAX])
 {
-	const struct version *version = version_at(map_get(&labelling->by_subject, key), time);
+	const struct label_version *version =
+		version_at(map_get(&labelling->by_subject, key), time);
 
 	for_each_host_label(label, version ? version->labels : "") {
 		size_t used = strlen(labels), room = STRING_MAX - used;
@@ -230,7 +226,7 @@ void labelling_find(struct labelling *labelling, const struct record *sample,
 	if (!labelling->changed)
 		return;
 	pthread_mutex_lock(&labelling->lock);
-	gather(labelling, key_of_pid(sample->pid), sample->time, labels);
+	gather(labelling, sample->pid, sample->time, labels);
 	for (size_t i = 0; i < path_count; i++) {
 		const char *path = paths[i], *end = path + strlen(path);
 

@@ -1,5 +1,4 @@
-/* A collector's targets: what the caller named, and the process or cgroup that it turned out to be.
- */
+/* A collector's targets: what the caller named, and the process or cgroup that was found. */
 #pragma once
 
 #include "capture/capture.h"
