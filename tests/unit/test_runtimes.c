@@ -6,7 +6,10 @@
 #include "support/test.h"
 
 #include <semaphore.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
 
+#include "base/proc.h"
 #include "collector/runtimes/runtimes.h"
 #include "runtime/frame_pointer.h"
 #include "runtime/frames.h"
@@ -22,6 +25,7 @@
 #define OTHER_CODE 0x30000
 #define LIBRARIES 0x40000
 #define STACK 0x70000
+#define PLAIN_WALK RUNTIME_KINDS
 
 static const struct toy_method {
 	uint64_t frame_bytes;
@@ -29,6 +33,7 @@ static const struct toy_method {
 } toy_method = {24, "outer", "inner"};
 
 static size_t toys_alive;
+static const struct runtime_process *toy_process;
 
 static bool is_in(const struct runtime_step *step, uint64_t code)
 {
@@ -54,6 +59,7 @@ static void toy_init(struct runtime_process *process)
 {
 	assert_int_equal(((struct toy_method *)process->state)->frame_bytes, 0);
 	toys_alive++;
+	toy_process = process;
 }
 
 static void toy_deinit(struct runtime_process *process)
@@ -138,7 +144,11 @@ static int plain_name_frame(struct runtime_process *process, struct runtime_step
 }
 
 static const struct runtime plain_runtime = {
-	.name = "Plain", .owns_file = plain_owns_file, .name_frame = plain_name_frame};
+	.name = "Plain",
+	.owns_file = plain_owns_file,
+	.name_frame = plain_name_frame,
+	.interpreter = &(struct interpreter_type){.walk = PLAIN_WALK},
+};
 
 /* It names any frame after the runtime that it stands in for. */
 static int fallback_name_frame(struct runtime_process *process, struct runtime_step *step)
@@ -160,6 +170,7 @@ static struct world {
 	struct job *job; /* the one that has run */
 	sem_t has_run;
 	struct waiter waiter;
+	const struct interpreted_stack *interpreted; /* what BPF has sent with each sample */
 } world;
 
 static void note_job(struct job *job, void *arg)
@@ -251,7 +262,8 @@ static const char *walk_stack(enum bd_cut *cut)
 	const struct record sample = {.kind = RECORD_SAMPLE,
 				      .time = now_ns(),
 				      .space = SPACE,
-				      .sample.stack = {&segment, 1}};
+				      .sample.stack = {&segment, 1},
+				      .sample.interpreted = world.interpreted};
 	struct space_view view;
 	struct unwind_walk walk;
 	struct runtime_step step = {&sample, &view, &walk, .native_rule = no_native_rule};
@@ -311,6 +323,31 @@ TEST(a_runtime_is_asked_only_once_its_file_is_mapped)
 	assert_int_equal(toys_alive, 1);
 }
 
+TEST(a_runtime_whose_file_has_another_name_is_found_by_its_walk_in_bpf)
+{
+	static const struct interpreted_stack from_bpf = {.runtime = PLAIN_WALK};
+	enum bd_cut cut;
+
+	map_code(LIBRARIES, "/libtoy.so");
+	world.part.poll(world.part.self);
+	finish_reading();
+	assert_string_equal(walk_stack(&cut), "inner+outer;Toy;Toy;");
+	world.interpreted = &from_bpf;
+	assert_string_equal(walk_stack(&cut), "inner+outer;plain;Toy;");
+}
+
+TEST(a_reading_is_dated_by_its_start_once_it_has_ended)
+{
+	uint64_t began = world.context.now;
+
+	map_code(LIBRARIES, "/libtoy.so");
+	world.part.poll(world.part.self);
+	assert_int_equal(toy_process->read_at, 0);
+	world.context.now += NS_PER_S;
+	finish_reading();
+	assert_int_equal(toy_process->read_at, began);
+}
+
 TEST(samples_do_not_wait_for_a_reading_that_is_stuck)
 {
 	enum bd_cut cut = BD_CUT_NONE;
@@ -357,7 +394,7 @@ TEST(a_reading_is_bounded_and_reads_only_its_own_process)
 	struct runtime_reader reader;
 	char bytes[sizeof(toy_method)];
 
-	runtime_reader_init(&reader, getpid(), now_ns(), NULL);
+	runtime_reader_init(&reader, getpid(), gettid(), now_ns(), NULL);
 	assert_int_equal(runtime_read(&reader, 8, bytes, 1), -EFAULT);
 	assert_int_equal(runtime_read(&reader, UINT64_MAX, bytes, 2), -EFAULT);
 	assert_int_equal(runtime_read(&reader, (uintptr_t)&toy_method, bytes, sizeof(bytes)),
@@ -368,9 +405,37 @@ TEST(a_reading_is_bounded_and_reads_only_its_own_process)
 	runtime_reader_deinit(&reader);
 
 	/* The pid was seen before this process began, so it was another's. */
-	runtime_reader_init(&reader, getpid(), 1, NULL);
+	runtime_reader_init(&reader, getpid(), gettid(), 1, NULL);
 	assert_int_equal(runtime_read(&reader, (uintptr_t)&toy_method, bytes, 1), -ESRCH);
 	runtime_reader_deinit(&reader);
+}
+
+static void *read_after_leader(void *arg)
+{
+	struct runtime_reader reader;
+	struct proc_stat stat;
+	struct toy_method copy;
+
+	(void)arg;
+	while (proc_stat_of(getpid(), &stat) && stat.state != 'Z')
+		usleep(1000);
+	runtime_reader_init(&reader, getpid(), gettid(), now_ns(), NULL);
+	_exit(runtime_read(&reader, (uintptr_t)&toy_method, &copy, sizeof(copy)) != sizeof(copy));
+}
+
+TEST(a_process_is_read_after_its_first_thread_has_exited)
+{
+	pid_t child = fork();
+	pthread_t thread;
+	int status;
+
+	if (!child) {
+		if (pthread_create(&thread, NULL, read_after_leader, NULL))
+			_exit(2);
+		syscall(SYS_exit, 0);
+	}
+	assert_int_equal(waitpid(child, &status, 0), child);
+	assert_int_equal(status, 0);
 }
 
 TEST(the_table_is_complete)
@@ -385,7 +450,8 @@ TEST(the_table_is_complete)
 		if (runtime->begin_reading)
 			assert_true(runtime->read && runtime->end_reading && runtime->free_reading);
 		if (runtime->name_frame || runtime->unwind_frame)
-			assert_true(runtime->owns_file || runtime->is_fallback);
+			assert_true(runtime->owns_file || runtime->interpreter ||
+				    runtime->is_fallback);
 	}
 }
 
@@ -396,10 +462,13 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		IN_WORLD(each_runtime_of_a_process_names_and_unwinds_its_own_frames),
 		IN_WORLD(a_runtime_is_asked_only_once_its_file_is_mapped),
+		IN_WORLD(a_runtime_whose_file_has_another_name_is_found_by_its_walk_in_bpf),
+		IN_WORLD(a_reading_is_dated_by_its_start_once_it_has_ended),
 		IN_WORLD(samples_do_not_wait_for_a_reading_that_is_stuck),
 		IN_WORLD(a_process_keeps_its_state_until_it_is_forgotten_and_no_longer_read),
 		IN_WORLD(frames_differ_by_what_they_are_inlined_into),
 		cmocka_unit_test(a_reading_is_bounded_and_reads_only_its_own_process),
+		cmocka_unit_test(a_process_is_read_after_its_first_thread_has_exited),
 		cmocka_unit_test(the_table_is_complete),
 	};
 

@@ -2,23 +2,19 @@
 
 #include "base/hash.h"
 
-/* These frames get numbers for addresses, where neither user code nor the kernel's can lie. */
+/* Frames that are known by name get made-up addresses from here on, where no code can lie. */
 #define FIRST_ADDRESS (1ULL << 62)
 
-static int intern_at(struct bd_profile *profile, const char *module_path, uint64_t number)
+int runtime_frame_at(struct bd_profile *profile, const char *module, uint64_t identity,
+		     uint64_t address)
 {
-	int path = strings_intern(&profile->strings, module_path);
-	int module =
-		path < 0 ? path
-			 : profile_intern_module(profile, &(struct profile_module){.path = path});
+	int path = strings_intern(&profile->strings, module);
+	const struct profile_module wanted = {.identity = identity, .path = path};
+	int index = path < 0 ? path : profile_intern_module(profile, &wanted);
 	const struct profile_frame frame = {
-		.address = FIRST_ADDRESS + number,
-		.function_start = FIRST_ADDRESS + number,
-		.module = module,
-		.kind = FRAME_JIT,
-	};
+		.address = address, .function_start = address, .module = index, .kind = FRAME_JIT};
 
-	return module < 0 ? module : profile_intern_frame(profile, &frame);
+	return index < 0 ? index : profile_intern_frame(profile, &frame);
 }
 
 static uint64_t hash_line(const struct source_line *line)
@@ -50,14 +46,14 @@ int runtime_frame(struct bd_profile *profile, const char *module, const struct s
 		  size_t count)
 {
 	if (!count || count > RUNTIME_LINES_MAX)
-		return intern_at(profile, module, 0);
+		return runtime_frame_at(profile, module, 0, FIRST_ADDRESS);
 
 	uint64_t hash = hash_line(&lines[0]);
 
 	for (size_t i = 1; i < count; i++)
 		hash = hash_pair(hash, hash_line(&lines[i]));
 	for (uint64_t number = (hash >> 3) + 1;; number++) {
-		int frame = intern_at(profile, module, number);
+		int frame = runtime_frame_at(profile, module, 0, FIRST_ADDRESS + number);
 
 		if (frame < 0)
 			return frame;

@@ -1,4 +1,4 @@
-/* Frames that a runtime knows by their names, and not by an address. */
+/* Adds a runtime's frames to the profile, either by their names or by their addresses. */
 #pragma once
 
 #include "profile/profile.h"
@@ -13,3 +13,9 @@
  */
 int runtime_frame(struct bd_profile *profile, const char *module, const struct source_line *lines,
 		  size_t count);
+/*
+ * Returns the index of the frame at `address`, or -ENOMEM. The caller may name it later. `identity`
+ * tells apart the modules of one name, such as those of two processes.
+ */
+int runtime_frame_at(struct bd_profile *profile, const char *module, uint64_t identity,
+		     uint64_t address);

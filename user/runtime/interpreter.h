@@ -43,6 +43,3 @@ const struct interpreter_type *interpreter_type_of(uint32_t kind);
 /* Asks each runtime about the mapping of `size` bytes at `offset` in the file. */
 int runtime_recognise(struct elf_file *file, uint64_t offset, uint64_t size,
 		      struct interpreter *interpreter, struct bd_error *error);
-
-/* Finds a symbol that the file defines and exports, by the dynamic loader's own hash table. */
-bool runtime_symbol(struct elf_file *file, const char *name, Elf64_Sym *symbol);

@@ -24,10 +24,21 @@ int runtime_open_process(uint32_t pid, uint64_t seen_at, uint64_t *born)
 	return *born > seen_at ? -ESRCH : take_fd(&proc);
 }
 
-void runtime_reader_init(struct runtime_reader *reader, uint32_t pid, uint64_t seen_at,
-			 const struct logger *log)
+int runtime_open_in_thread(int proc, uint32_t tid, const char *name, int flags)
 {
-	*reader = (struct runtime_reader){log, pid, seen_at, -1, -1, READING_BYTES_MAX};
+	char path[48];
+
+	snprintf(path, sizeof(path), "task/%u/%s", tid, name);
+
+	int fd = openat(proc, path, flags | O_CLOEXEC);
+
+	return fd < 0 ? openat(proc, name, flags | O_CLOEXEC) : fd;
+}
+
+void runtime_reader_init(struct runtime_reader *reader, uint32_t pid, uint32_t tid,
+			 uint64_t seen_at, const struct logger *log)
+{
+	*reader = (struct runtime_reader){log, pid, tid, seen_at, -1, -1, READING_BYTES_MAX};
 }
 
 void runtime_reader_deinit(struct runtime_reader *reader)
@@ -49,7 +60,8 @@ ssize_t runtime_read(struct runtime_reader *reader, uint64_t address, void *to, 
 		return -E2BIG;
 	reader->bytes_left -= size;
 	if (reader->memory < 0)
-		reader->memory = openat(runtime_reader_proc(reader), "mem", O_RDONLY | O_CLOEXEC);
+		reader->memory = runtime_open_in_thread(runtime_reader_proc(reader), reader->tid,
+							"mem", O_RDONLY);
 
 	ssize_t got = reader->memory < 0 ? 0 : pread(reader->memory, to, size, (off_t)address);
 

@@ -1,6 +1,8 @@
 /*
- * A runtime's access to its process during one reading. Nothing is opened until it is needed, and
- * a process that has merely got the same pid is never read. Calls may block.
+ * Gives a runtime access to its process during one reading. Nothing is opened until it is needed,
+ * and another process that has reused the pid is never read. The process keeps running, and may
+ * even have called exec since its last sample, so a runtime must validate what it reads. Calls may
+ * block.
  */
 #pragma once
 
@@ -13,18 +15,18 @@
 
 struct runtime_reader {
 	const struct logger *log;
-	uint32_t pid;
+	uint32_t pid, tid;
 	uint64_t seen_at;
 	int proc, memory;
 	size_t bytes_left;
 };
 
-/* The process had its pid at the time `seen_at`. */
-void runtime_reader_init(struct runtime_reader *reader, uint32_t pid, uint64_t seen_at,
-			 const struct logger *log);
+/* The process had its pid at the time `seen_at`. `tid` is one of its threads, or was lately. */
+void runtime_reader_init(struct runtime_reader *reader, uint32_t pid, uint32_t tid,
+			 uint64_t seen_at, const struct logger *log);
 void runtime_reader_deinit(struct runtime_reader *reader);
 
-/* The process's directory in /proc, which the reader closes; or -ESRCH. */
+/* Returns the process's directory in /proc, which the reader closes, or -ESRCH. */
 int runtime_reader_proc(struct runtime_reader *reader);
 /*
  * Returns how many bytes it has read, which is fewer than `size` where the mapping ends. Fails with
@@ -38,3 +40,8 @@ ssize_t runtime_read(struct runtime_reader *reader, uint64_t address, void *to, 
  * gets the time at which it began. Both times are on the samples' clock.
  */
 int runtime_open_process(uint32_t pid, uint64_t seen_at, uint64_t *born);
+/*
+ * Opens `name` in the directory of the thread `tid`, or else in `proc` itself. Either thread may
+ * have exited before the other. Returns -1 on failure.
+ */
+int runtime_open_in_thread(int proc, uint32_t tid, const char *name, int flags);

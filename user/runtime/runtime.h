@@ -1,12 +1,11 @@
 /*
- * The interface between the collector and a language's runtime. Each runtime is a folder here and a
- * line in runtime/table.c. It fills in only the hooks that it needs, from three groups:
+ * The interface between the collector and a language's runtime. Each runtime is a folder here and
+ * an entry in runtime/table.c. It fills in only the hooks that it needs, for three kinds of code:
  *
  *  - Code that it generates is unwound and named in user space, from the sample's copy of the stack
- *    and from what has been read of the process. The collector calls these hooks from
- *    collector/runtimes/runtimes.c.
- *  - Code that its compiler made and that lies in a file gets its unwind rules from
- * `embedded_code`.
+ *    and from what has been read of the process. collector/runtimes/runtimes.c calls these hooks.
+ *  - Code that its compiler made ahead of time lies in a file, but has no unwind tables. The hook
+ *    `embedded_code` supplies the rules.
  *  - Frames that an interpreter keeps apart from the native stack are walked in BPF: see
  *    runtime/interpreter.h.
  *
@@ -22,7 +21,7 @@
 
 #define RUNTIMES_MAX 16
 
-/* What the collector lends to all runtimes. */
+/* The parts of the collector that runtimes may use. */
 struct runtime_host {
 	struct bd_profile *const *profile; /* the current one, which a window replaces at times */
 	const uint64_t *now;
@@ -34,10 +33,17 @@ struct runtime_host {
 /* One runtime in one address space. The collector keeps all fields up to date. */
 struct runtime_process {
 	const struct runtime_host *host;
-	uint32_t pid, tid;
+	uint32_t pid, tid; /* the second is the thread that was seen last */
 	uint64_t space;
-	uint64_t seen_at;    /* a time at which `tid` was a thread of the process */
+	uint64_t seen_at;    /* a time at which the process had this pid */
 	uint64_t sampled_at; /* the latest sample that this runtime handled a frame of, or 0 */
+	/*
+	 * When the latest finished reading began, or 0. To rule out code that has been replaced, a
+	 * runtime has a sample wait until this is past the sample's time, and checks the code
+	 * again.
+	 */
+	uint64_t read_at;
+	bool is_reading;
 	/* For a fallback: the first other runtime that was recognised in the process, or NULL. */
 	const struct runtime *stands_in_for;
 	void *state;  /* `state_size` bytes, zeroed at first */
@@ -63,15 +69,21 @@ struct runtime_step {
 
 enum step_result {
 	STEP_DONE,
-	STEP_NOT_MINE,	    /* the next runtime of the process is asked */
-	STEP_NEEDS_READING, /* the sample waits for the next reading, and the hook is called again
-			     */
+	STEP_NOT_MINE, /* the next runtime of the process is asked */
+	/*
+	 * The sample waits until a reading ends, and then the hook is called again. A reading may
+	 * fail, so the hook must not ask again for what one has already tried to read.
+	 */
+	STEP_NEEDS_READING,
 };
 
 struct runtime {
 	const char *name;
 
-	/* Whether a process that maps the file at `path` holds this runtime. */
+	/*
+	 * Whether a process that maps the file at `path` holds this runtime. A runtime with an
+	 * `interpreter` is also given each process whose samples carry data from its walk in BPF.
+	 */
 	bool (*owns_file)(const char *path);
 	/* It is given every process that generates code, and is asked after all the others. */
 	bool is_fallback;
@@ -91,7 +103,8 @@ struct runtime {
 	 * A reading is how a runtime looks at its process, one reading at a time. `begin_reading`
 	 * is called often, and returns what is to be read, or NULL if nothing is due; `space` is
 	 * NULL once the address space has been forgotten. `read` runs on another thread, may block,
-	 * and touches only the reading. `end_reading` takes the reading over, and returns 0 or
+	 * and touches only the reading. It has runtime/reader.h and runtime/mapped_file.h at hand.
+	 * `end_reading` takes the reading over, and returns 0 or
 	 * -ENOMEM. If the collector is destroyed before that, any thread calls `free_reading`
 	 * instead.
 	 */
@@ -100,8 +113,7 @@ struct runtime {
 	int (*end_reading)(struct runtime_process *process, void *reading);
 	void (*free_reading)(void *reading);
 
-	/* If frames are named after their samples: the time before which all have had their turn.
-	 */
+	/* If it names frames late: the time up to which it has tried to name all of them. */
 	uint64_t (*named_until)(const struct runtime_process *process);
 	/* If it keeps indexes of frames: translates them when the profile is replaced. */
 	void (*remap)(struct runtime_process *process, const struct selection *selection);

@@ -3,10 +3,10 @@
 
 #include "runtime/runtime.h"
 
-/* All runtimes, and then NULL. */
+/* All runtimes, followed by NULL. */
 extern const struct runtime *const runtime_table[RUNTIMES_MAX + 1];
-extern const struct runtime erlang_runtime, jvm_runtime, perf_map_runtime, python_runtime,
+extern const struct runtime beam_runtime, hotspot_runtime, perf_map_runtime, python_runtime,
 	v8_runtime;
 
-/* Asks each runtime in turn. */
+/* Calls the `embedded_code` hook of each runtime, until one knows the file. */
 embedded_code_fn runtime_embedded_code;

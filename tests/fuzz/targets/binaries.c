@@ -1,6 +1,7 @@
 /* From an ELF file to names and to unwound stacks. The seeds tell these targets apart. */
 #include "fuzz/fuzz.h"
 #include "runtime/interpreter.h"
+#include "runtime/mapped_file.h"
 #include "runtime/table.h"
 #include "symbol/demangle/demangle.h"
 #include "symbol/symbolizer.h"

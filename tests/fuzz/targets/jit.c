@@ -26,13 +26,13 @@ static size_t look_up(const struct jit_table *table, uint64_t address,
 /* The first byte chooses the runtime, and how much of the file the first reading finds. */
 static size_t read_growing(enum jit_format format, const uint8_t *data, size_t size)
 {
-	static const struct runtime *const writers[] = {NULL, &v8_runtime, &jvm_runtime,
-							&erlang_runtime};
+	static const struct runtime *const writers[] = {NULL, &v8_runtime, &hotspot_runtime,
+							&beam_runtime};
 	struct cursor in = cursor_over(data, size);
 	uint8_t choice = cursor_u8(&in);
 	const struct runtime *runtime = writers[choice % ARRAY_SIZE(writers)];
 	struct jit_stream stream = {format,
-				    .snapshots = format == JIT_MAP && runtime == &jvm_runtime};
+				    .snapshots = format == JIT_MAP && runtime == &hotspot_runtime};
 	const size_t sizes[] = {cursor_left(&in) * choice / UINT8_MAX, cursor_left(&in)};
 	uint64_t addresses[LOOKED_UP_MAX];
 	struct jit_table table = {0};

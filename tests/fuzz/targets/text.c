@@ -107,7 +107,7 @@ static size_t read_process(void)
 	MUST(!comm[RECORD_COMM_SIZE - 1]);
 	count += jit_owner_refresh(&owner);
 	count += proc_status_number(1, "VmSize") != 0;
-	count += jit_runtime_frames_flag(&jvm_runtime, -1) == JIT_FLAG_MISSING;
+	count += jit_runtime_frames_flag(&hotspot_runtime, -1) == JIT_FLAG_MISSING;
 	return count + (time_namespace_offset() != 0);
 }
 

@@ -42,11 +42,10 @@ bool module_source_init(struct module_source *source, const struct module_cache 
 	clues.identity = module && module->identity.size ? module->identity : binary->identity;
 	clues.fingerprint = module ? module->fingerprint : 0;
 	clues.own_root = binary->own_root;
-	clues.path = source->path = strdup(binary->path);
-	clues.fs_path = source->fs_path = strdup(binary->fs_path);
-	source->clues = clues;
+	clues.path = binary->path;
+	clues.fs_path = binary->fs_path;
 	source->copies = copy_budget_share(cache->copies);
-	return source->path && source->fs_path;
+	return mapped_file_init(&source->file, clues);
 }
 
 /* JIT compilers map the same memory twice through these, to write it and to run it. */
@@ -92,10 +91,10 @@ static bool seek_embedded_at(struct loading *loading, int fd, uint64_t offset)
  */
 static void seek_embedded(struct loading *loading, int fd)
 {
-	if (fd < 0 || loading->source.clues.identity.base)
+	if (fd < 0 || loading->source.file.clues.identity.base)
 		return;
 	if (!loading->lookups.count)
-		seek_embedded_at(loading, fd, loading->source.clues.offset);
+		seek_embedded_at(loading, fd, loading->source.file.clues.offset);
 	vec_for_each(lookup, &loading->lookups) {
 		if (!lookup->found.rule &&
 		    !seek_embedded_at(loading, fd, lookup->offset - (lookup->kind == PC_RETURN)))
@@ -105,12 +104,12 @@ static void seek_embedded(struct loading *loading, int fd)
 
 static enum module_state judge_other_format(struct loading *loading)
 {
-	AUTO_CLOSE int fd = locate_file(&loading->source.clues);
+	AUTO_CLOSE int fd = locate_file(&loading->source.file.clues);
 
 	seek_embedded(loading, fd);
 	if (loading->embedded.count || loading->has_embedded)
 		return MODULE_USABLE;
-	if (loading->is_shared || is_shared_memory(loading->source.path) ||
+	if (loading->is_shared || is_shared_memory(loading->source.file.path) ||
 	    is_portable_executable(fd))
 		return MODULE_GENERATED;
 	loading->on_demand = true;
@@ -119,7 +118,7 @@ static enum module_state judge_other_format(struct loading *loading)
 
 static enum module_state judge_unopened(struct loading *loading, int status)
 {
-	const char *path = loading->source.path;
+	const char *path = loading->source.file.path;
 
 	if (status == -ENOEXEC)
 		return judge_other_format(loading);
@@ -184,7 +183,7 @@ static void load(struct job *job)
 	}
 	vec_for_each(lookup, &loading->lookups) {
 		if (!lookup->found.rule && !loading->is_vdso) {
-			AUTO_CLOSE int fd = locate_file(&loading->source.clues);
+			AUTO_CLOSE int fd = locate_file(&loading->source.file.clues);
 
 			seek_embedded(loading, fd);
 			break;
@@ -214,12 +213,12 @@ static void note_embedded(struct module_cache *cache, const struct loading *load
 		    module->embedded.count == EMBEDDED_MAX)
 			continue;
 		context_check(cache->context, vec_push(&module->embedded, *embedded));
-		if (covers(embedded, loading->source.clues.offset))
+		if (covers(embedded, loading->source.file.clues.offset))
 			module_prefetch_binary(cache,
 					       binaries_get_embedded(&cache->binaries,
 								     module->binary,
 								     embedded->base),
-					       loading->source.clues);
+					       loading->source.file.clues);
 	}
 }
 
@@ -228,7 +227,7 @@ static void finish_loading(struct job *job, void *part)
 	struct loading *loading = (struct loading *)job;
 	struct module_cache *cache = part;
 	struct module *module = loading->module;
-	const struct file_clues *clues = &loading->source.clues;
+	const struct file_clues *clues = &loading->source.file.clues;
 
 	module->loading_since = 0;
 	module->slow = false;

@@ -45,7 +45,7 @@ static int check_still_memory(const struct file_clues *range)
 static int compare_text(struct comparison *comparison, const struct elf_file *file, uint64_t bias)
 {
 	struct moved_text *moved = &comparison->moved;
-	struct file_clues range = comparison->source.clues;
+	struct file_clues range = comparison->source.file.clues;
 	int status = -ESTALE;
 
 	vec_for_each(segment, &file->segments) {
@@ -113,7 +113,7 @@ static void finish_comparing(struct job *job, void *part)
 	    ++moved->mismatches >= MISMATCHES_MAX)
 		moved->verdict = MOVED_REFUTED;
 	module->failed_at = cache->context->now;
-	module->failed_pid = comparison->source.clues.pid;
+	module->failed_pid = comparison->source.file.clues.pid;
 	wake_all(cache->context, &module->waiters);
 }
 

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "binary/directory.h"
-#include "binary/locate.h"
+#include "runtime/mapped_file.h"
 #include "symbol/symbolizer.h"
 #include "unwind/table.h"
 
@@ -44,8 +44,7 @@ static inline bool module_reader_is_open(const struct module_reader *reader)
 
 /* A job's own copy of what leads to a binary. */
 struct module_source {
-	struct file_clues clues;
-	char *path, *fs_path;
+	struct mapped_file file;
 	struct copy_budget *copies;
 };
 

@@ -1,9 +1,7 @@
 #include "collector/runtimes/interpreters.h"
 
-#include "binary/locate.h"
-#include "binary/owner_copy.h"
-#include "container/memory_limit.h"
 #include "runtime/interpreter.h"
+#include "runtime/mapped_file.h"
 
 /* How long a verdict is kept: one known only by its inode may soon be another file's. */
 #define VERDICT_NS (600 * NS_PER_S)
@@ -14,8 +12,6 @@
 #define START_PATIENCE_NS NS_PER_S
 #define WAITING_MAX (1 << 17)
 #define NOTICES_MAX 8
-/* Of a file that only its user may read, for as long as it is looked at. */
-#define COPY_BYTES_MAX (128 * MIB)
 
 /* An address space that maps a candidate. */
 struct mapper {
@@ -23,24 +19,23 @@ struct mapper {
 	uint32_t pid, tid;
 };
 
-struct candidate {
+struct candidate_file {
 	uint64_t expires;
 	bool settled, is_interpreter;
 	struct interpreter interpreter;
 	VEC(struct mapper) waiting;
 };
 
+/* The interpreters of one address space, as the sampler has been told of them. */
 struct attached {
 	uint64_t space, since;
-	struct interpreter interpreter;
+	struct interpreter by_kind[RUNTIME_KINDS]; /* `base` is 0 in those that it lacks */
 };
 
 struct recognition {
 	struct pipeline_job base;
-	struct candidate *candidate; /* not to be touched by the job */
-	struct file_clues clues;
-	char *path, *fs_path;
-	uint64_t offset;
+	struct candidate_file *candidate; /* not to be touched by the job */
+	struct mapped_file file;
 	bool opened;
 	int status;
 	struct interpreter interpreter;
@@ -57,33 +52,37 @@ static void attach(struct interpreters *interpreters, uint64_t space,
 {
 	struct attached *attached = map_get(&interpreters->attached, space);
 
-	/* A program lies below the libraries, and its own interpreter is the one that runs. */
-	if (attached && attached->interpreter.base <= base)
-		return;
-	if (!attached && (!(attached = malloc(sizeof(*attached))) ||
+	if (!attached && (!(attached = calloc(1, sizeof(*attached))) ||
 			  map_put(&interpreters->attached, space, attached))) {
 		free(attached);
 		context_check(interpreters->context, -ENOMEM);
 		return;
 	}
-	*attached = (struct attached){space, interpreters->context->now, *interpreter};
-	attached->interpreter.base = base;
-	interpreter_tables_attach(tables_of(interpreters), space, &attached->interpreter);
+
+	struct interpreter *known = &attached->by_kind[interpreter->runtime];
+
+	/* Of two copies, the program's own is the one that runs. It lies below the libraries. */
+	if (known->base && known->base <= base)
+		return;
+	attached->space = space;
+	attached->since = interpreters->context->now;
+	*known = *interpreter;
+	known->base = base;
+	interpreter_tables_attach(tables_of(interpreters), space, known);
 }
 
 static void recognise(struct job *job)
 {
 	struct recognition *task = (struct recognition *)job;
 	struct elf_file *file;
-	int fd = locate_file(&task->clues);
+	const struct file_clues *clues = &task->file.clues;
+	int fd = mapped_file_open(&task->file);
 
-	if (fd == -EACCES)
-		fd = copy_as_owner(&task->clues, MIN(COPY_BYTES_MAX, own_memory_allowance().share));
 	task->opened = fd >= 0 || fd == -EFBIG;
 	task->status = -ENOENT;
 	if (fd < 0 || elf_file_open(fd, &file, &task->error))
 		return;
-	task->status = runtime_recognise(file, task->offset, task->clues.end - task->clues.start,
+	task->status = runtime_recognise(file, clues->offset, clues->end - clues->start,
 					 &task->interpreter, &task->error);
 	elf_file_close(file);
 }
@@ -98,19 +97,19 @@ static void notice_once(struct interpreters *interpreters, const struct recognit
 	}
 	if (interpreters->noticed.count < NOTICES_MAX && !vec_push(&interpreters->noticed, hash))
 		log_notice(interpreters->context->log,
-			   "%s: %s; its native frames are shown instead", task->path,
+			   "%s: %s; its native frames are shown instead", task->file.path,
 			   task->error.message);
 }
 
-static bool start_recognition(struct interpreters *interpreters, struct candidate *candidate,
-			      struct file_clues clues, uint64_t offset);
+static bool start_recognition(struct interpreters *interpreters, struct candidate_file *candidate,
+			      struct file_clues clues);
 
 /* The first process may have been gone too soon, where a later one is still there. */
 static bool try_again(struct interpreters *interpreters, const struct recognition *task)
 {
-	struct candidate *candidate = task->candidate;
+	struct candidate_file *candidate = task->candidate;
 	const struct mapper *last = &candidate->waiting.items[candidate->waiting.count - 1];
-	struct file_clues clues = task->clues;
+	struct file_clues clues = task->file.clues;
 
 	if (last->pid == clues.pid)
 		return false;
@@ -118,14 +117,14 @@ static bool try_again(struct interpreters *interpreters, const struct recognitio
 	clues.tid = last->tid;
 	clues.end += last->start - clues.start;
 	clues.start = last->start;
-	return start_recognition(interpreters, candidate, clues, task->offset);
+	return start_recognition(interpreters, candidate, clues);
 }
 
 static void finish_recognition(struct job *job, void *part)
 {
 	const struct recognition *task = (struct recognition *)job;
 	struct interpreters *interpreters = part;
-	struct candidate *candidate = task->candidate;
+	struct candidate_file *candidate = task->candidate;
 	uint64_t now = interpreters->context->now;
 
 	if (!task->opened && try_again(interpreters, task))
@@ -140,12 +139,12 @@ static void finish_recognition(struct job *job, void *part)
 	candidate->interpreter = task->interpreter;
 	if (task->opened)
 		candidate->expires =
-			now + (task->clues.identity.size ? VERDICT_NS : WEAK_VERDICT_NS);
+			now + (task->file.clues.identity.size ? VERDICT_NS : WEAK_VERDICT_NS);
 	if (task->status == -ENOTSUP)
 		notice_once(interpreters, task);
-	if (candidate->is_interpreter && task->clues.identity.size)
-		interpreter_tables_add_file(tables_of(interpreters), &task->clues.identity,
-					    task->offset, &task->interpreter);
+	if (candidate->is_interpreter && task->file.clues.identity.size)
+		interpreter_tables_add_file(tables_of(interpreters), &task->file.clues.identity,
+					    task->file.clues.offset, &task->interpreter);
 	vec_for_each(mapper, &candidate->waiting) {
 		if (candidate->is_interpreter)
 			attach(interpreters, mapper->space, &task->interpreter, mapper->start);
@@ -157,13 +156,12 @@ static void destroy_recognition(struct job *job)
 {
 	struct recognition *task = (struct recognition *)job;
 
-	free(task->path);
-	free(task->fs_path);
+	mapped_file_deinit(&task->file);
 	pipeline_job_free(&task->base);
 }
 
-static bool start_recognition(struct interpreters *interpreters, struct candidate *candidate,
-			      struct file_clues clues, uint64_t offset)
+static bool start_recognition(struct interpreters *interpreters, struct candidate_file *candidate,
+			      struct file_clues clues)
 {
 	static const struct job_type type = {recognise, finish_recognition, destroy_recognition};
 	struct recognition *task =
@@ -172,11 +170,7 @@ static bool start_recognition(struct interpreters *interpreters, struct candidat
 	if (!task)
 		return false;
 	task->candidate = candidate;
-	task->offset = offset;
-	task->clues = clues;
-	task->clues.path = task->path = strdup(clues.path);
-	task->clues.fs_path = task->fs_path = strdup(clues.fs_path ?: "");
-	if (!task->path || !task->fs_path) {
+	if (!mapped_file_init(&task->file, clues)) {
 		destroy_recognition(&task->base.job);
 		return false;
 	}
@@ -184,13 +178,13 @@ static bool start_recognition(struct interpreters *interpreters, struct candidat
 	return true;
 }
 
-static struct candidate *candidate_for(struct interpreters *interpreters,
-				       const struct mapping_record *mapping)
+static struct candidate_file *candidate_for(struct interpreters *interpreters,
+					    const struct mapping_record *mapping)
 {
 	uint64_t key =
 		hash_pair(hash_bytes(&mapping->file, offsetof(struct file_identity, generation)),
 			  hash_pair(mapping->offset, mapping->end - mapping->start));
-	struct candidate *candidate = map_get(&interpreters->files, key);
+	struct candidate_file *candidate = map_get(&interpreters->files, key);
 
 	if (candidate)
 		return candidate;
@@ -203,7 +197,7 @@ static struct candidate *candidate_for(struct interpreters *interpreters,
 	return candidate;
 }
 
-static int await_verdict(struct candidate *candidate, struct mapper mapper)
+static int await_verdict(struct candidate_file *candidate, struct mapper mapper)
 {
 	return candidate->waiting.count < WAITING_MAX ? vec_push(&candidate->waiting, mapper) : 0;
 }
@@ -212,7 +206,7 @@ static int consider(struct interpreters *interpreters, const struct record *reco
 		    struct mapper mapper)
 {
 	const struct mapping_record *mapping = &record->mapping;
-	struct candidate *candidate = candidate_for(interpreters, mapping);
+	struct candidate_file *candidate = candidate_for(interpreters, mapping);
 	const struct file_clues clues = {
 		.identity = mapping->file,
 		.path = mapping->path,
@@ -236,7 +230,7 @@ static int consider(struct interpreters *interpreters, const struct record *reco
 		return 0;
 	}
 	if (await_verdict(candidate, mapper) || vec_reserve(&interpreters->unsettled, 1) ||
-	    !start_recognition(interpreters, candidate, clues, mapping->offset))
+	    !start_recognition(interpreters, candidate, clues))
 		return -ENOMEM;
 	if (!interpreters->unsettled.count)
 		interpreters->last_settled = interpreters->context->now;
@@ -264,8 +258,11 @@ void interpreters_note_fork(struct interpreters *interpreters, const struct reco
 
 	if (fork->space == fork->fork.parent_space)
 		return;
-	if (parent)
-		attach(interpreters, fork->space, &parent->interpreter, parent->interpreter.base);
+	for (size_t kind = 0; parent && kind < RUNTIME_KINDS; kind++) {
+		if (parent->by_kind[kind].base)
+			attach(interpreters, fork->space, &parent->by_kind[kind],
+			       parent->by_kind[kind].base);
+	}
 	vec_for_each(entry, &interpreters->unsettled) {
 		vec_for_each(mapper, &(*entry)->waiting) {
 			if (mapper->space != fork->fork.parent_space)
@@ -318,7 +315,7 @@ static bool drop_if_gone(void *value, void *arg)
 	return true;
 }
 
-static void free_candidate(struct candidate *candidate)
+static void free_candidate(struct candidate_file *candidate)
 {
 	vec_free(&candidate->waiting);
 	free(candidate);
@@ -326,7 +323,7 @@ static void free_candidate(struct candidate *candidate)
 
 static bool drop_if_expired(void *value, void *now)
 {
-	struct candidate *candidate = value;
+	struct candidate_file *candidate = value;
 
 	if (!candidate->settled || *(const uint64_t *)now < candidate->expires)
 		return false;

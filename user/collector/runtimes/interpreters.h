@@ -11,9 +11,9 @@
 struct interpreters {
 	struct context *context;
 	const struct spaces *spaces;
-	struct map files;		   /* to a struct candidate, by a hash of what is mapped */
-	struct map attached;		   /* to a struct attached, by address space */
-	VEC(struct candidate *) unsettled; /* those that have a job */
+	struct map files;    /* to a struct candidate_file, by a hash of what is mapped */
+	struct map attached; /* to a struct attached, by address space */
+	VEC(struct candidate_file *) unsettled; /* those that have a job */
 	uint64_t last_settled;
 	VEC(uint64_t) noticed; /* hashes of what has been said of unknown versions */
 };

@@ -2,6 +2,7 @@
 
 #include "base/queue.h"
 #include "runtime/frame_pointer.h"
+#include "runtime/interpreter.h"
 
 /* Beyond a few processes, the pause between two polls of them all grows by this for each. */
 #define POLL_PAUSE_NS (20 * NS_PER_US)
@@ -15,12 +16,11 @@ struct instance {
 	struct instance *next;
 	const struct runtime *runtime;
 	struct runtime_process process;
-	bool is_reading;
 	struct wait_queue waiters;
 	uint64_t waiting_since; /* when a sample first waited for the next reading, or 0 */
 };
 
-struct process {
+struct process_runtimes {
 	struct instance *first;	       /* in the order in which they are asked */
 	struct runtime_process common; /* what each instance starts with */
 	/* The address space's version and number of mappings, when they were last searched. */
@@ -32,11 +32,11 @@ struct reading_job {
 	struct instance *instance; /* not to be touched by the job */
 	const struct runtime *runtime;
 	void *reading;
-	uint32_t pid;
-	uint64_t seen_at;
+	uint32_t pid, tid;
+	uint64_t seen_at, began;
 };
 
-static void free_process(struct process *process)
+static void free_process(struct process_runtimes *process)
 {
 	for (struct instance *instance = process->first, *next; instance; instance = next) {
 		next = instance->next;
@@ -59,7 +59,7 @@ static void deinit(void *self)
 }
 
 /* Gives the process the table's runtime at `index`, unless it has it already. */
-static int add_instance(struct runtimes *runtimes, struct process *process, size_t index)
+static int add_instance(struct runtimes *runtimes, struct process_runtimes *process, size_t index)
 {
 	const struct runtime *runtime = runtimes->table[index];
 	struct instance **place = &process->first;
@@ -97,7 +97,8 @@ static bool owns_file(const struct runtime *runtime, const char *path)
 }
 
 /* Looks for runtimes in the mappings, if those have changed. `space` may be NULL. */
-static int recognise(struct runtimes *runtimes, struct process *process, const struct space *space)
+static int recognise(struct runtimes *runtimes, struct process_runtimes *process,
+		     const struct space *space)
 {
 	const struct mappings *mappings = space ? space->mappings : NULL;
 
@@ -119,11 +120,25 @@ static int recognise(struct runtimes *runtimes, struct process *process, const s
 	return 0;
 }
 
-/* `record` is from one of the process's threads. NULL without memory. */
-static struct process *process_of(struct runtimes *runtimes, uint64_t space,
-				  const struct record *record)
+/* A runtime with a walk in BPF is recognised by its file's contents, whatever the name is. */
+static int recognise_by_walk(struct runtimes *runtimes, struct process_runtimes *process,
+			     const struct interpreted_stack *stack)
 {
-	struct process *process = map_get(&runtimes->processes, space);
+	for (size_t index = 0; stack && runtimes->table[index]; index++) {
+		const struct runtime *runtime = runtimes->table[index];
+
+		if (runtime->interpreter && runtime->interpreter->walk == stack->runtime &&
+		    (runtime->name_frame || runtime->unwind_frame))
+			return add_instance(runtimes, process, index);
+	}
+	return 0;
+}
+
+/* `record` is from one of the process's threads. NULL without memory. */
+static struct process_runtimes *process_of(struct runtimes *runtimes, uint64_t space,
+					   const struct record *record)
+{
+	struct process_runtimes *process = map_get(&runtimes->processes, space);
 
 	if (process)
 		return process;
@@ -166,13 +181,14 @@ static bool is_overdue(const struct runtimes *runtimes, const struct instance *i
 }
 
 /* Asks the runtimes in turn to name or to unwind a frame. STEP_NOT_MINE if none does. */
-static int ask(struct runtimes *runtimes, struct process *process, struct runtime_step *step,
-	       bool unwinds, struct waiter *waiter)
+static int ask(struct runtimes *runtimes, struct process_runtimes *process,
+	       struct runtime_step *step, bool unwinds, struct waiter *waiter)
 {
 	queue_for_each(instance, process) {
 		int (*hook)(struct runtime_process *, struct runtime_step *) =
 			unwinds ? instance->runtime->unwind_frame : instance->runtime->name_frame;
 
+		instance->process.tid = step->sample->tid;
 		step->may_wait = waiter && !is_overdue(runtimes, instance);
 
 		int result = hook ? hook(&instance->process, step) : STEP_NOT_MINE;
@@ -194,9 +210,10 @@ int runtimes_step(struct runtimes *runtimes, struct runtime_step *step, bool unw
 		  struct waiter *waiter)
 {
 	uint64_t space = step->sample->space;
-	struct process *process = process_of(runtimes, space, step->sample);
+	struct process_runtimes *process = process_of(runtimes, space, step->sample);
 
-	if (!process || recognise(runtimes, process, spaces_find(runtimes->spaces, space)))
+	if (!process || recognise(runtimes, process, spaces_find(runtimes->spaces, space)) ||
+	    recognise_by_walk(runtimes, process, step->sample->sample.interpreted))
 		return -ENOMEM;
 	/* If no runtime names the frame, it is the unknown one. */
 	step->frame = 0;
@@ -216,7 +233,7 @@ static void run_reading(struct job *base)
 	const struct logger log = message_list_logger(&job->base.messages);
 	CLEANUP(runtime_reader_deinit) struct runtime_reader reader;
 
-	runtime_reader_init(&reader, job->pid, job->seen_at, &log);
+	runtime_reader_init(&reader, job->pid, job->tid, job->seen_at, &log);
 	job->runtime->read(job->reading, &reader);
 }
 
@@ -225,7 +242,8 @@ static void finish_reading(struct job *base, void *context)
 	struct reading_job *job = (struct reading_job *)base;
 	struct instance *instance = job->instance;
 
-	instance->is_reading = false;
+	instance->process.is_reading = false;
+	instance->process.read_at = job->began;
 	instance->waiting_since = 0;
 	context_check(context, job->runtime->end_reading(&instance->process, TAKE(job->reading)));
 	wake_all(context, &instance->waiters);
@@ -259,12 +277,14 @@ static void start_reading(struct context *context, struct instance *instance,
 	job->runtime = instance->runtime;
 	job->reading = reading;
 	job->pid = instance->process.pid;
+	job->tid = instance->process.tid;
+	job->began = context->now;
 	job->seen_at = instance->process.seen_at;
-	instance->is_reading = true;
+	instance->process.is_reading = true;
 	pool_submit(context->urgent_pool, &job->base.job);
 }
 
-static void advise(struct process *process)
+static void advise(struct process_runtimes *process)
 {
 	queue_for_each(instance, process) {
 		if (instance->runtime->advise && instance->process.sampled_at)
@@ -275,7 +295,7 @@ static void advise(struct process *process)
 /* Returns whether the process has been freed. */
 static bool poll_process(void *value, void *arg)
 {
-	struct process *process = value;
+	struct process_runtimes *process = value;
 	struct runtimes *runtimes = arg;
 	const struct space *space = spaces_find(runtimes->spaces, process->common.space);
 	bool is_busy = false;
@@ -284,9 +304,9 @@ static bool poll_process(void *value, void *arg)
 	queue_for_each(instance, process) {
 		if (is_overdue(runtimes, instance))
 			wake_all(runtimes->context, &instance->waiters);
-		if (instance->runtime->begin_reading && !instance->is_reading)
+		if (instance->runtime->begin_reading && !instance->process.is_reading)
 			start_reading(runtimes->context, instance, space);
-		is_busy |= instance->is_reading || instance->waiters.first;
+		is_busy |= instance->process.is_reading || instance->waiters.first;
 	}
 	if (is_busy || (space && !space->ended))
 		return false;
@@ -313,7 +333,7 @@ static void poll_runtimes(void *self)
 }
 
 /* Whether a runtime that has handled a sample since `since` still has to read up to `time`. */
-static bool owes_names(const struct process *process, uint64_t since, uint64_t time)
+static bool owes_names(const struct process_runtimes *process, uint64_t since, uint64_t time)
 {
 	queue_for_each(instance, process) {
 		if (instance->runtime->named_until && instance->process.sampled_at >= since &&
@@ -325,7 +345,7 @@ static bool owes_names(const struct process *process, uint64_t since, uint64_t t
 
 bool runtimes_have_named(const struct runtimes *runtimes, uint64_t space, uint64_t time)
 {
-	const struct process *process = map_get(&runtimes->processes, space);
+	const struct process_runtimes *process = map_get(&runtimes->processes, space);
 
 	return !process || !owes_names(process, time, time) ||
 	       runtimes->context->now > time + LIVE_PATIENCE_NS;
@@ -350,7 +370,7 @@ static void remap(void *self, struct selection *selection)
 	struct runtimes *runtimes = self;
 
 	map_for_each(entry, &runtimes->processes) {
-		struct process *process = entry->value;
+		struct process_runtimes *process = entry->value;
 
 		queue_for_each(instance, process) {
 			if (instance->runtime->remap)

@@ -1,6 +1,7 @@
 #include "runtime/perf_map/frames.h"
 
-#define MODULE_PATH "[jit]"
+#include "runtime/frames.h"
+
 /* Epochs grow with the time that a process has been watched, so that frames do not pile up. */
 #define EPOCH_FRACTION 4
 #define EPOCH_MIN_NS (100 * NS_PER_MS)
@@ -81,7 +82,6 @@ static void begin_epoch(struct jit_frames *frames, uint64_t time)
 	frames->epoch++;
 	frames->epoch_start = MAX(frames->epoch_start, time);
 	frames->first_seen = frames->first_seen ?: time;
-	frames->module = 0;
 	map_deinit(&frames->current);
 }
 
@@ -94,28 +94,11 @@ static bool epoch_is_over(const struct jit_frames *frames, uint64_t time)
 		time > frames->epoch_start + MIN(MAX(length, EPOCH_MIN_NS), EPOCH_MAX_NS));
 }
 
-static int intern_frame(struct jit_frames *frames, struct bd_profile *profile, uint64_t address)
-{
-	if (!frames->module) {
-		int path = strings_intern(&profile->strings, MODULE_PATH);
-		const struct profile_module wanted = {
-			.identity = hash_pair(frames->identity, frames->epoch), .path = path};
-		int module = path < 0 ? path : profile_intern_module(profile, &wanted);
-
-		if (module < 0)
-			return module;
-		frames->module = module;
-	}
-	return profile_intern_frame(profile, &(struct profile_frame){.address = address,
-								     .function_start = address,
-								     .module = frames->module,
-								     .kind = FRAME_JIT});
-}
-
 static int add_sighting(struct jit_frames *frames, struct bd_profile *profile, uint64_t address,
 			uint64_t time)
 {
-	int frame = intern_frame(frames, profile, address);
+	int frame = runtime_frame_at(profile, "[jit]", hash_pair(frames->identity, frames->epoch),
+				     address);
 	struct sighting *sighting;
 
 	if (frame < 0 || frames->open.count >= OPEN_MAX)
@@ -190,5 +173,4 @@ void jit_frames_remap(struct jit_frames *frames, const struct selection *selecti
 		free(sighting);
 	}
 	frames->open.count = kept;
-	frames->module = 0;
 }

@@ -18,7 +18,6 @@ struct jit_frames {
 	bool has_file; /* until then, times tell nothing */
 
 	uint64_t epoch, epoch_start, first_seen;
-	uint32_t module;	     /* of the epoch; 0 until it is needed */
 	struct map current;	     /* the epoch's sightings, by address */
 	VEC(struct sighting *) open; /* those whose name may yet change */
 };

@@ -66,16 +66,10 @@ static int shares_namespace(int proc, const char *ours_path, const char *its_pat
 
 int jit_owner_open(struct jit_owner *owner, uint32_t pid, uint32_t tid, uint64_t time)
 {
-	char path[48];
-
 	*owner = JIT_OWNER_CLOSED;
 	owner->pid = pid;
 	owner->proc = runtime_open_process(pid, time, &owner->born);
-	owner->root = openat(owner->proc, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
-	/* The first thread may have ended before the others. */
-	snprintf(path, sizeof(path), "task/%u/root", tid);
-	if (owner->root < 0)
-		owner->root = openat(owner->proc, path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	owner->root = runtime_open_in_thread(owner->proc, tid, "root", O_PATH | O_DIRECTORY);
 	if (owner->root < 0 || !jit_owner_refresh(owner)) {
 		jit_owner_close(owner);
 		return -ESRCH;

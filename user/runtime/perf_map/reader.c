@@ -2,12 +2,12 @@
 
 #include "binary/mounts.h"
 
-struct jit_reader *jit_reader_create(uint32_t tid)
+struct jit_reader *jit_reader_create(void)
 {
 	struct jit_reader *reader = malloc(sizeof(*reader));
 
 	if (reader)
-		*reader = (struct jit_reader){.tid = tid, .owner = JIT_OWNER_CLOSED, .dump = -1};
+		*reader = (struct jit_reader){.owner = JIT_OWNER_CLOSED, .dump = -1};
 	return reader;
 }
 
@@ -35,7 +35,7 @@ static void open_owner(struct jit_reader *reader, const struct runtime_reader *p
 	struct jit_owner *owner = &reader->owner;
 
 	reader->opened = true;
-	reader->gone = jit_owner_open(owner, process->pid, reader->tid, process->seen_at);
+	reader->gone = jit_owner_open(owner, process->pid, process->tid, process->seen_at);
 	for (enum jit_format format = 0; format < JIT_FORMATS; format++)
 		jit_stream_init(&reader->streams[format], format, owner->born,
 				owner->foreign_clock);

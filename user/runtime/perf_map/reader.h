@@ -24,14 +24,13 @@ struct jit_reader {
 	const char *refusals[JIT_FORMATS]; /* why a file that is there is not read */
 	enum jit_flag frames_flag;
 
-	uint32_t tid;
 	struct jit_owner owner;
 	bool opened, gone, attach_failed;
 	int dump;
 };
 
-/* `tid` is a thread of the process. NULL without memory. It opens nothing yet. */
-struct jit_reader *jit_reader_create(uint32_t tid);
+/* Returns NULL without memory. It opens nothing yet. */
+struct jit_reader *jit_reader_create(void);
 /* NULL is allowed. It may block, unless the last reading has been done. */
 void jit_reader_destroy(void *reading);
 /* Reads a piece of each file. It may block. */

@@ -35,9 +35,8 @@ struct jit_process {
 	struct jit_reader *reader; /* NULL during a reading, and after the last one */
 	uint64_t version;	   /* of the address space, when it was last searched for a dump */
 	bool warned;
-	unsigned int lacks;	/* enum lack bits */
-	uint64_t reading_since; /* 0 between readings */
-	uint64_t read_at;	/* when the last reading began that reached the files' ends */
+	unsigned int lacks; /* enum lack bits */
+	uint64_t read_at;   /* when the last reading began that reached the files' ends */
 	uint64_t attached_at, attach_pause;
 };
 
@@ -64,7 +63,7 @@ static void init(struct runtime_process *process)
 	jit_frames_init(&jit->frames, process->space);
 	jit->version = UINT64_MAX;
 	if (has_room(totals))
-		jit->reader = jit_reader_create(process->tid);
+		jit->reader = jit_reader_create();
 	else if (totals->warnings++ < WARNINGS_MAX)
 		log_warning(process->host->log,
 			    "too many processes generate code; that of pid %u is left unnamed",
@@ -151,7 +150,6 @@ static void *begin_reading(struct runtime_process *process, const struct space *
 		jit->attach_pause =
 			MIN(MAX(2 * jit->attach_pause, ATTACH_PAUSE_MIN_NS), ATTACH_PAUSE_MAX_NS);
 	}
-	jit->reading_since = now;
 	return TAKE(jit->reader);
 }
 
@@ -221,8 +219,7 @@ static int end_reading(struct runtime_process *process, void *reading)
 	int status = take_names(process) ?: reader->status;
 
 	if (!jit_reader_is_behind(reader))
-		jit->read_at = jit->reading_since;
-	jit->reading_since = 0;
+		jit->read_at = process->read_at;
 	jit->lacks = reader->frames_flag == JIT_FLAG_MISSING ? LACKS_FRAMES : 0;
 	if (!jit->frames.has_file && !jit->warned && reader->owner.user_count)
 		jit->lacks |= LACKS_NAMES;
@@ -237,7 +234,7 @@ static uint64_t named_until(const struct runtime_process *process)
 {
 	const struct jit_process *jit = process->state;
 
-	return jit->reader || jit->reading_since ? jit->read_at : UINT64_MAX;
+	return jit->reader || process->is_reading ? jit->read_at : UINT64_MAX;
 }
 
 static void remap(struct runtime_process *process, const struct selection *selection)

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "base/util.h"
 #include "runtime/interpreter.h"
+#include "runtime/mapped_file.h"
 #include "runtime/table.h"
 
 #define VERSION(major, minor) ((major) << 8 | (minor))

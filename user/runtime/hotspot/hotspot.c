@@ -10,8 +10,8 @@
 
 #include "base/text.h"
 #include "runtime/frame_pointer.h"
+#include "runtime/hotspot/attach.h"
 #include "runtime/perf_map/dialect.h"
-#include "runtime/perf_map/jvm_attach.h"
 #include "runtime/table.h"
 
 #define BARRIERS_MAX 8
@@ -121,7 +121,7 @@ static void read_jvm(void *arg, struct runtime_reader *reader)
 	if (proc < 0)
 		return;
 	if (reading->found.frames_flag == JIT_FLAG_UNKNOWN)
-		reading->found.frames_flag = jit_runtime_frames_flag(&jvm_runtime, proc);
+		reading->found.frames_flag = jit_runtime_frames_flag(&hotspot_runtime, proc);
 	if (reading->range_count)
 		find_barriers(reading, reader);
 }
@@ -204,7 +204,7 @@ static const struct perf_map_dialect dialect = {
 	.ask_for_map = jvm_ask_for_map,
 };
 
-const struct runtime jvm_runtime = {
+const struct runtime hotspot_runtime = {
 	.name = "Java",
 	.owns_file = owns_file,
 	.state_size = sizeof(struct jvm),

@@ -2,7 +2,7 @@
  * A JVM listens on /tmp/.java_pidN. It begins to when it gets SIGQUIT and finds /tmp/.attach_pidN;
  * otherwise that signal prints its threads.
  */
-#include "runtime/perf_map/jvm_attach.h"
+#include "runtime/hotspot/attach.h"
 
 #include <fcntl.h>
 #include <signal.h>

@@ -48,7 +48,7 @@ static bool parse_name(struct jit_name *name, const char *raw)
 	return true;
 }
 
-const struct runtime erlang_runtime = {
+const struct runtime beam_runtime = {
 	.name = "Erlang",
 	.owns_file = owns_file,
 	.unwind_frame = unwind_frame,
