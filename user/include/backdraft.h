@@ -51,22 +51,22 @@ typedef void bd_log_fn(void *context, enum bd_log_level level, const char *messa
 
 /* Once a collector has stopped, taken == delivered + overwritten + dropped. */
 struct bd_ledger {
-	uint64_t taken;		/* seen by the sampler, on a target */
+	uint64_t taken;		/* samples of the targets that the sampler saw */
 	uint64_t delivered;	/* read from the rings */
 	uint64_t overwritten;	/* replaced by newer samples before they were read */
-	uint64_t dropped;	/* refused by both rings; or see struct bd_event_info */
-	uint64_t late;		/* delivered, but after younger samples */
+	uint64_t dropped;	/* found no room in either ring; also see struct bd_event_info */
+	uint64_t late;		/* delivered, but out of order */
 	uint64_t hardware_lost; /* discarded before the sampler ran; not part of `taken` */
-	uint64_t throttled_ns;	/* time for which the kernel held the event back, over all CPUs */
+	uint64_t throttled_ns;	/* time that the kernel throttled the event, over all CPUs */
 };
 
-/* Why a stack stops short of its thread's entry point. Recordings store these values. */
+/* Why a stack ends before its thread's entry point. Recordings store these values. */
 enum bd_cut {
-	BD_CUT_NONE,	       /* it does not: the stack is whole */
+	BD_CUT_NONE,	       /* the stack is whole */
 	BD_CUT_STACK_LIMIT,    /* the stack is deeper than what was copied */
-	BD_CUT_UNREADABLE,     /* a page of the stack, say, could not be read */
+	BD_CUT_UNREADABLE,     /* memory, such as a page of the stack, could not be read */
 	BD_CUT_NO_MAPPING,     /* an address lies in no known mapping */
-	BD_CUT_LOST_METADATA,  /* a mapping was lost and not yet repaired */
+	BD_CUT_LOST_METADATA,  /* a mapping's record was lost, and /proc not yet read again */
 	BD_CUT_NO_FILE,	       /* a mapped file could not be opened or understood */
 	BD_CUT_SLOW_FILE,      /* a mapped file was not read in time */
 	BD_CUT_NO_UNWIND_INFO, /* code with neither unwind tables nor a frame pointer */
@@ -76,14 +76,13 @@ enum bd_cut {
 	BD_CUT_INTERPRETER,  /* an interpreter's frames are too many, broken, or cannot be placed */
 	BD_CUT_HARDWARE,     /* decoded from hardware trace, which holds no callers */
 	BD_CUT_GENERATED,    /* generated code whose frame pointer may lead past its callers */
-	BD_CUT_CONTINUATION, /* the runtime keeps the outer frames elsewhere, as for a virtual
-				thread */
+	BD_CUT_CONTINUATION, /* the outer frames are kept elsewhere, as by a virtual thread */
 };
 #define BD_CUT_SLOTS 16
 
-/* A word for scripts, such as "stack_limit"; NULL past the last cause. */
+/* Returns a word for scripts, such as "stack_limit", or NULL past the last cause. */
 BD_API const char *bd_cut_name(enum bd_cut cut);
-/* A phrase for people, such as "deeper than the stack limit". */
+/* Returns a phrase for people, such as "deeper than the stack limit". */
 BD_API const char *bd_cut_description(enum bd_cut cut);
 
 struct bd_stats {
@@ -91,16 +90,16 @@ struct bd_stats {
 	struct bd_ledger samples; /* summed over the events */
 	uint64_t metadata_delivered;
 	uint64_t metadata_dropped;
-	uint64_t metadata_resyncs; /* address spaces repaired from /proc */
+	uint64_t metadata_resyncs; /* address spaces read again from /proc after a loss */
 	uint64_t ring_bytes;
 	uint64_t cpu_ns; /* spent by the collector's threads */
 	const char *backend;
 	const char *mapping_source;
-	uint64_t stacks[BD_CUT_SLOTS]; /* all that were ever unwound, by enum bd_cut */
-	uint64_t unpaired_waits;       /* halves of off-CPU samples that met no partner */
+	uint64_t stacks[BD_CUT_SLOTS]; /* all stacks unwound so far, by enum bd_cut */
+	uint64_t unpaired_waits;       /* off-CPU waits of which only one end was seen */
 	uint64_t profile_bytes;	       /* the memory that the samples and their tables take */
-	uint64_t window_evicted;       /* samples that the window's memory limit has cost */
-	bool overwritten_is_estimate;  /* if it is above 0; and then so is `taken` */
+	uint64_t window_evicted;       /* samples given up to keep within `window_bytes` */
+	bool overwritten_is_estimate;  /* `overwritten`, if above 0, and `taken` are estimates */
 };
 
 /* ---- Profiles ---- */
@@ -126,16 +125,16 @@ BD_API int bd_profile_info(const struct bd_profile *profile, struct bd_profile_i
 /* What ended a profile. Recordings store these values. */
 enum bd_ending {
 	BD_ENDING_UNKNOWN,
-	BD_ENDING_EXIT,	   /* it holds the whole run of a command */
-	BD_ENDING_CLOCK,   /* it holds a span of time, as a snapshot does */
-	BD_ENDING_STOPPED, /* something else, such as Ctrl-C: it may stand for either */
+	BD_ENDING_EXIT,	   /* the profile holds the whole run of a command */
+	BD_ENDING_CLOCK,   /* the profile holds a span of time, as a snapshot does */
+	BD_ENDING_STOPPED, /* ended otherwise, as by Ctrl-C: it may stand for either */
 };
 
 struct bd_outcome {
 	size_t size;
 	enum bd_ending ending;
-	int status; /* of a command that ended by itself, as a shell gives it; otherwise 0 */
-	int signal; /* that killed that command, or 0 */
+	int status; /* the command's exit status, as in a shell; 0 unless it ended by itself */
+	int signal; /* the signal that killed the command, or 0 */
 };
 
 BD_API int bd_profile_outcome(const struct bd_profile *profile, struct bd_outcome *outcome);
@@ -144,10 +143,10 @@ BD_API int bd_profile_outcome(const struct bd_profile *profile, struct bd_outcom
 enum bd_unseen {
 	BD_UNSEEN_KERNEL = 1 << 0,	    /* sampling the kernel was not permitted */
 	BD_UNSEEN_THREADS = 1 << 1,	    /* sampling some of the threads was not permitted */
-	BD_UNSEEN_SHORT_RUNS = 1 << 2,	    /* what a thread does in less than a period */
-	BD_UNSEEN_KERNEL_AS_ASKED = 1 << 3, /* by the event's modifiers, as in "cycles:u" */
+	BD_UNSEEN_SHORT_RUNS = 1 << 2,	    /* threads that ran for less than one period */
+	BD_UNSEEN_KERNEL_AS_ASKED = 1 << 3, /* left out by a modifier, as in "cycles:u" */
 	BD_UNSEEN_USER_AS_ASKED = 1 << 4,
-	BD_UNSEEN_CHILDREN_AS_ASKED = 1 << 5, /* by a target's `no_children` */
+	BD_UNSEEN_CHILDREN_AS_ASKED = 1 << 5, /* left out by a target's `no_children` */
 };
 
 struct bd_event_info {
@@ -155,23 +154,23 @@ struct bd_event_info {
 	const char *name;
 	uint64_t period;      /* what one sample stands for; 0 if unknown */
 	bool period_is_time;  /* `period` is in nanoseconds; otherwise in occurrences */
-	bool in_microseconds; /* samples weigh the time that they lasted; otherwise 1 each */
+	bool in_microseconds; /* each sample weighs the time that it lasted; otherwise 1 */
 	struct bd_ledger ledger;
 	uint64_t unseen_ns;  /* the targets' CPU time that got no sample, if it was measured */
 	unsigned int unseen; /* enum bd_unseen bits */
 	bool unseen_is_measured;
-	/* These are parts of the ledger's `dropped`, and the last of its `throttled_ns`. */
-	uint64_t unkept;     /* read from a ring, and then given up for want of memory */
-	uint64_t skipped;    /* at least so many ticks fell within the targets' bpf() calls */
-	uint64_t hotplug_ns; /* for at most so long, CPUs that came online were not sampled */
-	uint64_t lost_ns;    /* if `in_microseconds`: the threads' time that its samples lack */
+	/* `unkept` and `skipped` are in the ledger's `dropped`, `hotplug_ns` in `throttled_ns`. */
+	uint64_t unkept;     /* samples read from a ring, and then dropped for lack of memory */
+	uint64_t skipped;    /* a minimum for the clock ticks within the targets' bpf() calls */
+	uint64_t hotplug_ns; /* a maximum for the time that newly online CPUs went unsampled */
+	uint64_t lost_ns;    /* if `in_microseconds`: the threads' time that no sample covers */
 };
 
-/* -ENOENT past the last event. */
+/* Describes one event. Returns -ENOENT past the last. */
 BD_API int bd_profile_event(const struct bd_profile *profile, unsigned int index,
 			    struct bd_event_info *info);
 
-/* A thread, as it was labelled at a sample's instant. Strings are never NULL. */
+/* A thread, with the names and labels that it had when sampled. Strings are never NULL. */
 struct bd_task {
 	size_t size;
 	int pid, tid;
@@ -182,38 +181,41 @@ struct bd_task {
 	const char *labels; /* see bd_collector_set_labels() */
 };
 
-/* Strings are valid for as long as the profile. -ENOENT past the last task. */
+/* The strings are valid for as long as the profile. Returns -ENOENT past the last task. */
 BD_API int bd_profile_task(const struct bd_profile *profile, size_t index, struct bd_task *task);
 
 struct bd_read_options {
 	size_t size;
-	const char *name;  /* of the input, for messages */
-	bd_log_fn *on_log; /* told of damage that still left something to read */
+	const char *name;  /* what messages call the input */
+	bd_log_fn *on_log; /* reports damage that did not prevent reading */
 	void *context;
 };
 
-/* Reads a recording or folded stacks, in order, so `fd` may be a pipe. */
+/* Reads a recording or folded stacks. It never seeks, so `fd` may be a pipe. */
 BD_API int bd_profile_read(int fd, const struct bd_read_options *options,
 			   struct bd_profile **profile, struct bd_error *error);
 
-/* A sample must pass every field that is set. */
+/* A sample passes the filter if it matches every field that is set. */
 struct bd_filter {
 	size_t size;
 	uint64_t from, to; /* `to` is excluded */
 	const int *pids;   /* ends with 0 */
 	const char *comm;  /* a glob over the thread's and the process's name */
 	const char *container;
-	const char *pod; /* both as in enum bd_target_kind */
+	const char *pod; /* this and `container` are patterns, as in enum bd_target_kind */
 	const char *event;
 	const char *labels; /* "key=glob,key=glob" */
-	/* Further values for the four fields above, of which any will do. Each ends with NULL. */
+	/*
+	 * Alternatives to `comm`, `container`, `pod` and `event`: a sample may match any one of a
+	 * field's values. Each list ends with NULL.
+	 */
 	const char *const *comms;
 	const char *const *containers;
 	const char *const *pods;
 	const char *const *events;
 };
 
-/* A copy with only the samples that pass, for the caller to destroy. */
+/* Makes a copy with only the samples that pass. The caller destroys it. */
 BD_API int bd_profile_filter(const struct bd_profile *profile, const struct bd_filter *filter,
 			     struct bd_profile **filtered, struct bd_error *error);
 
@@ -225,7 +227,7 @@ struct bd_quality {
 	uint64_t frames_named;
 	uint64_t frames_unnamed;   /* in a known mapping, with no symbol */
 	uint64_t frames_unmapped;  /* in no known mapping */
-	uint64_t frames_generated; /* those of the unnamed that are in a JIT's code */
+	uint64_t frames_generated; /* the unnamed frames that are in a JIT's code */
 };
 
 BD_API int bd_profile_quality(const struct bd_profile *profile, struct bd_quality *quality);
@@ -233,18 +235,18 @@ BD_API int bd_profile_quality(const struct bd_profile *profile, struct bd_qualit
 struct bd_function {
 	char name[240]; /* as in folded output; shortened if need be */
 	uint64_t self;	/* weight of the samples taken in the function itself */
-	uint64_t total; /* and of those taken in whatever it called */
+	uint64_t total; /* `self`, plus the weight of the samples in what it called */
 };
 
 /*
- * Fills `functions` with those of the greatest self weight in one event, hottest first, and
- * `weight` with that event's total. Returns how many were filled. A wait, or a hit of a tracepoint,
- * counts for its innermost function outside the kernel.
+ * Fills `functions` with the functions that have the most self weight in one event, hottest first,
+ * and sets `weight` to that event's total. Returns how many were filled. A wait, or a hit of a
+ * tracepoint, counts for its innermost function outside the kernel.
  */
 BD_API int bd_profile_hottest(const struct bd_profile *profile, unsigned int event,
 			      struct bd_function *functions, size_t capacity, uint64_t *weight);
 
-/* What stands at the root of each stack. The levels that are set nest in this order. */
+/* The frames to add at the root of each stack. Those that are set nest in this order. */
 enum bd_group {
 	BD_GROUP_CONTAINER = 1 << 0,   /* the container, or "[host]" */
 	BD_GROUP_PROCESS = 1 << 1,     /* the process's name and pid */
@@ -261,16 +263,16 @@ struct bd_write_options {
 	bool no_inline;	    /* leave inlined frames out */
 };
 
-/* The formats' names, by index; NULL past the last. */
+/* Returns the name of the output format at `index`, or NULL past the last. */
 BD_API const char *bd_format_name(size_t index);
-/* The format that a file name's ending chooses, or NULL. */
+/* Returns the format that a file name's extension stands for, or NULL. */
 BD_API const char *bd_format_for_path(const char *path);
 
-/* Writes in order and never seeks, so `fd` may be a pipe. */
+/* Writes the profile in one of the formats. It never seeks, so `fd` may be a pipe. */
 BD_API int bd_profile_write(const struct bd_profile *profile, int fd,
 			    const struct bd_write_options *options, struct bd_error *error);
 
-/* The same, into memory for bd_free(). A zero byte follows, which `size` does not count. */
+/* Writes to memory, which bd_free() frees. A zero byte follows, which `size` does not count. */
 BD_API int bd_profile_export(const struct bd_profile *profile,
 			     const struct bd_write_options *options, void **data, size_t *size,
 			     struct bd_error *error);
@@ -279,7 +281,10 @@ BD_API void bd_free(void *data);
 struct bd_symbol_options {
 	size_t size;
 	const char *const *debug_dirs; /* searched by build id; ends with NULL */
-	/* Separated by spaces; NULL asks no server. Cached only if equal to $DEBUGINFOD_URLS. */
+	/*
+	 * Server URLs, separated by spaces; NULL asks no server. Downloads are cached only if this
+	 * equals $DEBUGINFOD_URLS.
+	 */
 	const char *debuginfod_urls;
 	uint64_t debuginfod_deadline_ns; /* for all downloads together; 30 s by default */
 	/* Called during downloads; `total` is 0 if unknown. Returning false abandons them all. */
@@ -298,7 +303,7 @@ BD_API int bd_profile_symbolize(struct bd_profile *profile, const struct bd_symb
 enum bd_aux_flag {
 	BD_AUX_TRUNCATED = 1 << 0,    /* the buffer was full, so trace is missing after it */
 	BD_AUX_PARTIAL = 1 << 1,      /* its last packet may be cut short */
-	BD_AUX_COLLISION = 1 << 2,    /* the hardware left samples out, for being busy */
+	BD_AUX_COLLISION = 1 << 2,    /* the hardware was busy, and left samples out */
 	BD_AUX_UNATTRIBUTED = 1 << 3, /* its thread is not known; `pid` and `tid` are 0 */
 	BD_AUX_TORN = 1 << 4,	      /* it begins within a packet, whose start was overwritten */
 };
@@ -311,7 +316,7 @@ struct bd_aux_chunk {
 	uint32_t flags; /* enum bd_aux_flag bits */
 	int pid, tid;
 	const char *comm;
-	const char *container; /* its name or id; or empty */
+	const char *container; /* the container's name or id, or empty */
 	const void *bytes;
 	size_t length;
 };
@@ -323,21 +328,24 @@ typedef void bd_aux_fn(void *context, const struct bd_aux_chunk *chunk);
 struct bd_aux_info {
 	size_t size;
 	const char *event;
-	/* Bytes. */
-	uint64_t written; /* by the heads of the AUX areas */
+	/* These seven count bytes. */
+	uint64_t written; /* as the heads of the AUX areas tell */
 	uint64_t attributed, unattributed;
 	uint64_t padding;     /* zeros that the driver skipped */
-	uint64_t overwritten; /* in a window; like `written`, only a minimum if it is above 0 */
-	uint64_t unkept;      /* of the chunks' bytes: left out of the profile, for `aux_limit` */
-	uint64_t unread;      /* of the same: left out of `on_aux`, which was too far behind */
-	/* How often the kernel reported each. */
+	uint64_t overwritten; /* only in a window; if above 0, it and `written` are minimums */
+	uint64_t unkept;      /* left out of the profile because of `aux_limit` */
+	uint64_t unread;      /* not passed to `on_aux`, which was too far behind */
+	/* How often the kernel reported BD_AUX_TRUNCATED, _PARTIAL and _COLLISION. */
 	uint64_t truncations, partials, collisions;
-	uint64_t lost_records; /* of switches and of chunks' ends, which costs attribution */
+	uint64_t lost_records; /* lost records of switches and chunk ends; attribution suffers */
 };
 
-/* -ENOENT if the profile has no hardware trace. The name is valid for as long as the profile. */
+/* Returns -ENOENT without hardware trace. `event` is valid for as long as the profile. */
 BD_API int bd_profile_aux(const struct bd_profile *profile, struct bd_aux_info *info);
-/* In order of time. -ENOENT past the last. Its pointers are valid for as long as the profile. */
+/*
+ * Chunks are in order of time, and their pointers are valid for as long as the profile. Returns
+ * -ENOENT past the last.
+ */
 BD_API int bd_profile_aux_chunk(const struct bd_profile *profile, size_t index,
 				struct bd_aux_chunk *chunk);
 
@@ -375,30 +383,33 @@ struct bd_frame {
 };
 
 enum bd_occurrence_kind {
-	BD_OCCURRENCE_SAMPLE, /* of a live event */
-	BD_OCCURRENCE_FORK,   /* of a process, as the child */
+	BD_OCCURRENCE_SAMPLE, /* a sample of an event that is `live` */
+	BD_OCCURRENCE_FORK,   /* a new process; `pid` is the child's */
 	BD_OCCURRENCE_EXEC,
-	BD_OCCURRENCE_MMAP, /* of executable memory */
+	BD_OCCURRENCE_MMAP, /* a new executable mapping */
 	BD_OCCURRENCE_EXIT,
-	BD_OCCURRENCE_LOSS, /* its fields tell of what, how many, and why */
+	BD_OCCURRENCE_LOSS, /* its fields say what was lost, how much, and why */
 };
 
-/* Valid during the callback. Every string is valid UTF-8 with no control characters. */
+/*
+ * Something that has just happened. It is valid during the callback. Every string is valid UTF-8
+ * with no control characters.
+ */
 struct bd_occurrence {
 	size_t size;
 	enum bd_occurrence_kind kind;
-	const char *event; /* its name; or "fork", "exec", "mmap", "exit" or "lost" */
+	const char *event; /* the event's name, or "fork", "exec", "mmap", "exit" or "lost" */
 	uint64_t time;
 	uint32_t cpu;
 	int pid, tid;
 	const char *comm;
-	const char *container; /* of a sample: its name or id; or empty */
+	const char *container; /* for a sample, its container's name or id; or empty */
 	const struct bd_field *fields;
 	size_t field_count;
 	const struct bd_frame *frames; /* innermost first */
 	size_t frame_count;
 	enum bd_cut cut;
-	const struct bd_task *task; /* of a sample; or NULL */
+	const struct bd_task *task; /* NULL unless this is a sample */
 };
 
 /* Called in order of time, within milliseconds. It must not call the collector's functions. */
@@ -428,15 +439,15 @@ struct bd_container {
 };
 
 enum bd_resolution {
-	BD_RESOLVE_DECLINED, /* the library's own findings stand */
+	BD_RESOLVE_DECLINED, /* use what the library found */
 	BD_RESOLVED,	     /* `container` is the answer */
-	BD_RESOLVE_LATER,    /* they stand for now: ask again, for up to a minute */
+	BD_RESOLVE_LATER,    /* use it for now, and ask again for up to a minute */
 };
 
 /*
- * Asked about each new cgroup, with the library's own findings in `container`. It runs on one of
- * the collector's threads, one call at a time, and never after bd_collector_destroy(). It may
- * block: the cgroup's samples wait for it, 5 s at most.
+ * Names the container of each new cgroup. On entry, `container` holds what the library found. The
+ * resolver runs on one of the collector's threads, one call at a time, and never after
+ * bd_collector_destroy(). It may block: the cgroup's samples wait for it for up to 5 s.
  */
 typedef enum bd_resolution bd_resolver_fn(void *context, const char *cgroup,
 					  struct bd_container *container);
@@ -445,8 +456,8 @@ typedef enum bd_resolution bd_resolver_fn(void *context, const char *cgroup,
 struct bd_options {
 	size_t size;
 	uint32_t frequency;	       /* samples a second of CPU time; 97 by default */
-	uint64_t buffer_size;	       /* of each sample ring; follows the rate by default */
-	uint64_t metadata_size;	       /* of the BPF ringbuf */
+	uint64_t buffer_size;	       /* bytes in each sample ring; by default set by the rate */
+	uint64_t metadata_size;	       /* bytes in the BPF ringbuf for metadata */
 	uint64_t stack_limit;	       /* bytes of stack copied for a sample; 256 KiB by default */
 	const char *const *debug_dirs; /* searched for debug files; ends with NULL */
 	const char *host_root;	       /* where container runtimes' files are; "/" by default */
@@ -455,28 +466,32 @@ struct bd_options {
 	void *context;
 	enum bd_cpu_idle cpu_idle;
 	uint64_t window_ns;    /* keep only this much of the past; everything by default */
-	uint64_t window_bytes; /* and less of it, past this much memory; 256 MiB by default */
+	uint64_t window_bytes; /* the window's memory limit; 256 MiB by default */
 	bd_occurrence_fn *on_occurrence; /* called only from within the collector's functions */
-	bool live_processes;		 /* forks, execs, mappings and exits are occurrences */
-	bool jvm_attach; /* ask the JVMs among the targets to write their perf maps */
+	bool live_processes; /* report forks, execs, mappings and exits as occurrences */
+	bool jvm_attach;     /* ask the JVMs among the targets to write their perf maps */
 	enum bd_backend backend;
-	bool keep_interpreter; /* Python frames do not replace the interpreter's native ones */
-	uint64_t aux_size;     /* of each CPU's buffer for hardware trace; 4 MiB by default */
-	uint64_t aux_limit;    /* the most of that trace to keep in the profile; 1 GiB by default */
-	bd_aux_fn *on_aux;     /* called only from within the collector's functions */
+	bool keep_interpreter;	 /* Python frames do not replace the interpreter's native ones */
+	uint64_t aux_size;	 /* bytes in each CPU's hardware trace buffer; 4 MiB by default */
+	uint64_t aux_limit;	 /* most bytes of trace kept in the profile; 1 GiB by default */
+	bd_aux_fn *on_aux;	 /* called only from within the collector's functions */
 	bd_resolver_fn *resolve; /* names containers, in place of the runtimes' files */
-	uint64_t backlog_bytes;	 /* of samples that are not unwound yet; 192 MiB by default */
-	size_t occurrence_limit; /* of those that wait for bd_collector_step(); 50,000 by default */
+	uint64_t backlog_bytes;	 /* limit for samples not yet unwound; 192 MiB by default */
+	size_t occurrence_limit; /* most that may wait to be delivered; 50,000 by default */
 	bool changing_targets;	 /* targets may be added and removed while it runs; needs BPF */
-	bool raise_memlock;	 /* RLIMIT_MEMLOCK may be lifted, as BPF needs before Linux 5.11 */
+	bool raise_memlock;	 /* lift RLIMIT_MEMLOCK, as BPF needs before Linux 5.11 */
 };
 
+/*
+ * Set at most one of `frequency` and `period`. With neither, the event has the options' frequency,
+ * or takes every hit of a tracepoint or probe.
+ */
 struct bd_event {
 	size_t size;
-	const char *name;   /* as `backdraft record -e` takes it */
-	uint32_t frequency; /* at most one of these two; by default the options' frequency, */
-	uint64_t period;    /* or every hit of a tracepoint or probe */
-	bool live;	    /* each sample is an occurrence too */
+	const char *name; /* as `backdraft record -e` takes it */
+	uint32_t frequency;
+	uint64_t period;
+	bool live; /* also pass each sample to `on_occurrence` */
 	bool no_stack;
 	bool hidden; /* left out of profiles and of the summed ledger, as for a trigger */
 };
@@ -494,8 +509,8 @@ struct bd_target {
 	enum bd_target_kind kind;
 	int pid;
 	const char *name;
-	bool no_children; /* a process without its descendants */
-	bool from_exec;	  /* a process from its next exec on */
+	bool no_children; /* leave out the process's descendants */
+	bool from_exec;	  /* sample the process only from its next exec on */
 };
 
 BD_API int bd_collector_create(const struct bd_options *options, struct bd_collector **collector,
@@ -504,76 +519,87 @@ BD_API int bd_collector_create(const struct bd_options *options, struct bd_colle
 BD_API void bd_collector_destroy(struct bd_collector *collector);
 
 /*
- * Whatever matches any target is sampled. Targets are set before bd_collector_start(); with
- * `changing_targets` also while it runs, and the change holds when the call returns.
+ * Whatever matches any target is sampled. Add targets before bd_collector_start(). With
+ * `changing_targets` they can also be changed later, and a change is in effect when the call
+ * returns.
  */
 BD_API int bd_collector_add_target(struct bd_collector *collector, const struct bd_target *target,
 				   struct bd_error *error);
-/* Takes the kind and the pid or name that it was added with, even if that is gone. */
+/* `target` has the kind and the pid or name that it was added with. It need not exist any more. */
 BD_API int bd_collector_remove_target(struct bd_collector *collector,
 				      const struct bd_target *target, struct bd_error *error);
 /*
- * At any time. From now on the machine, a cgroup with its descendants, or one process until it
- * ends has these labels: "key=value,key=value", or NULL for none. Of two with one key, a sample
- * gets the nearer.
+ * Sets the labels of the machine, of a cgroup and its descendants, or of one process until it ends.
+ * `labels` is "key=value,key=value", or NULL for none. It may be called at any time, and applies
+ * from then on. If two subjects set the same key, a sample gets the value of the more specific one.
  */
 BD_API int bd_collector_set_labels(struct bd_collector *collector, const struct bd_target *subject,
 				   const char *labels, struct bd_error *error);
 /*
- * While it runs with BPF, and streams no recording. In a snapshot that spans a change, the event's
- * period is the shortest that it had, and the slower samples weigh more.
+ * Changes an event's frequency. The collector must be running with BPF, and must not be streaming a
+ * recording. In a snapshot that spans a change, the event's period is the shortest that it had, and
+ * the samples taken at a lower rate weigh more.
  */
 BD_API int bd_collector_set_frequency(struct bd_collector *collector, unsigned int event,
 				      uint32_t frequency, struct bd_error *error);
 /*
- * Before bd_collector_start(). Events are numbered as they are added, hidden ones aside. With none
- * that is not hidden, there is cpu-clock, unless `live_processes` is set.
+ * Call this before bd_collector_start(). Events that are not hidden are numbered in the order in
+ * which they are added. If there is no such event, cpu-clock is sampled, unless `live_processes` is
+ * set.
  */
 BD_API int bd_collector_add_event(struct bd_collector *collector, const struct bd_event *event,
 				  struct bd_error *error);
 /*
- * Before bd_collector_start(), and without a window. Streams a recording to a duplicate of `fd`, at
- * least a block a second. A failure to write does not end collecting.
+ * Streams a recording to a duplicate of `fd`, at least one block a second. Call this before
+ * bd_collector_start(), on a collector without a window. A failure to write does not end
+ * collecting.
  */
 BD_API int bd_collector_record(struct bd_collector *collector, int fd, struct bd_error *error);
 /*
- * After bd_collector_stop(). Adds the names that `named` has gained since it was taken as a
- * snapshot (it may be NULL), marks the recording complete, and returns its first failure.
+ * Marks the recording complete, and returns the first failure to write it. Call this after
+ * bd_collector_stop(). `named` is a snapshot or NULL; the names that it has gained since it was
+ * taken are added to the recording.
  */
 BD_API int bd_collector_finish_recording(struct bd_collector *collector,
 					 const struct bd_profile *named, struct bd_error *error);
 /*
- * The first half of bd_collector_start(), for a program that drops privileges in between: it loads
- * BPF and opens the events, and starts no thread. Nothing can be added afterwards. Start soon.
+ * Does the first half of bd_collector_start(), so that a program can drop privileges in between: it
+ * loads BPF and opens the events, but starts no thread. Nothing can be added afterwards, and
+ * bd_collector_start() should follow soon.
  */
 BD_API int bd_collector_attach(struct bd_collector *collector, struct bd_error *error);
 /* Sampling has begun when this returns. A collector runs once. */
 BD_API int bd_collector_start(struct bd_collector *collector, struct bd_error *error);
-/* Readable when bd_collector_step() has something to do. */
+/* Returns a descriptor that is readable when bd_collector_step() has something to do. */
 BD_API int bd_collector_fd(const struct bd_collector *collector);
 /* Runs the pending callbacks, and never blocks. Fails if collecting has broken down. */
 BD_API int bd_collector_step(struct bd_collector *collector, struct bd_error *error);
 /* Ends sampling, and delivers what is still in the rings. */
 BD_API int bd_collector_stop(struct bd_collector *collector, struct bd_error *error);
-/* After bd_collector_stop(). Later snapshots and the recording keep it, for comparisons. */
+/*
+ * Call this after bd_collector_stop(). Later snapshots and the recording keep the outcome, which is
+ * used to compare profiles.
+ */
 BD_API int bd_collector_set_outcome(struct bd_collector *collector,
 				    const struct bd_outcome *outcome, struct bd_error *error);
 
 BD_API int bd_collector_stats(struct bd_collector *collector, struct bd_stats *stats);
 /*
- * A named copy of the samples up to now, or of the window, for the caller to destroy. Its ledgers
- * count from the start. It waits for names, which can take seconds for a large program.
+ * Makes a profile of the samples so far, or of those in the window. The caller destroys it. Its
+ * ledgers count from the start of the run. The call waits until the frames are named, which can
+ * take seconds for a large program.
  */
 BD_API int bd_collector_snapshot(struct bd_collector *collector, struct bd_profile **profile,
 				 struct bd_error *error);
 
-/* The same, without the samples from before `from`. */
+/* Like bd_collector_snapshot(), but leaves out the samples from before `from`. */
 BD_API int bd_collector_snapshot_from(struct bd_collector *collector, uint64_t from,
 				      struct bd_profile **profile, struct bd_error *error);
 
 /*
- * The same in two steps, neither of which waits. Once the snapshot is ready, the descriptor stays
- * readable until it is taken; before that, taking gives -EAGAIN. One can be under way at a time.
+ * Take a snapshot in two steps, neither of which waits. Until it is ready, taking it returns
+ * -EAGAIN. From then on, bd_collector_fd() stays readable until it is taken. Only one snapshot can
+ * be under way at a time.
  */
 BD_API int bd_collector_begin_snapshot(struct bd_collector *collector, uint64_t from,
 				       struct bd_error *error);
