@@ -11,6 +11,13 @@
 #include "base/error.h"
 #include "base/vec.h"
 
+int open_at(int directory, const char *path, int flags)
+{
+	int fd = openat(directory, path, flags | O_CLOEXEC);
+
+	return fd < 0 ? last_errno() : fd;
+}
+
 int write_all(int fd, const void *bytes, size_t size)
 {
 	for (size_t done = 0; done < size;) {
@@ -37,29 +44,37 @@ int read_exactly_at(int fd, void *bytes, size_t size, uint64_t offset)
 	return 0;
 }
 
+int copy_range(int from, uint64_t offset, uint64_t size, int to, void *buffer)
+{
+	int err = 0;
+
+	for (uint64_t done = 0; !err && done < size; done += COPY_BUFFER_BYTES) {
+		size_t part = MIN(size - done, COPY_BUFFER_BYTES);
+
+		err = read_exactly_at(from, buffer, part, offset + done)
+			      ?: write_all(to, buffer, part);
+	}
+	return err;
+}
+
 int read_to_end(int fd, size_t limit, char **text, size_t *size)
 {
-	VEC(char) all = {0};
-	int err;
+	AUTO_VEC VEC(char) all = {0};
 
-	while (!(err = vec_reserve(&all, 8 * KIB))) {
-		ssize_t got = read(fd, all.items + all.count, all.capacity - all.count - 1);
-
-		if (got == 0) {
-			all.items[all.count] = '\0';
-			*text = all.items;
-			if (size)
-				*size = all.count;
-			return 0;
-		}
-		all.count += MAX(got, 0);
-		if ((got < 0 && errno != EINTR) || all.count > limit) {
-			err = got < 0 ? last_errno() : -EFBIG;
-			break;
-		}
+	for (ssize_t got = -1; got; all.count += MAX(got, 0)) {
+		if (all.count > limit)
+			return -EFBIG;
+		if (vec_reserve(&all, 8 * KIB))
+			return -ENOMEM;
+		got = read(fd, all.items + all.count, all.capacity - all.count - 1);
+		if (got < 0 && errno != EINTR)
+			return last_errno();
 	}
-	vec_free(&all);
-	return err;
+	all.items[all.count] = '\0';
+	*text = TAKE(all.items);
+	if (size)
+		*size = all.count;
+	return 0;
 }
 
 int read_file_at(int directory, const char *path, size_t limit, char **text, size_t *size)
@@ -89,18 +104,23 @@ int64_t read_number_at(int directory, const char *path, int64_t otherwise)
 	return end == text ? otherwise : number;
 }
 
+int resolve_at(int directory, const char *path, uint64_t resolve)
+{
+	struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = resolve};
+	int fd = (int)syscall(SYS_openat2, directory, path, &how, sizeof(how));
+
+	return fd < 0 ? last_errno() : fd;
+}
+
 int resolve_in_root(int root, const char *path)
 {
-	struct open_how how = {.flags = O_PATH | O_CLOEXEC,
-			       .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-	int fd, tries = 0;
+	int fd = -EAGAIN;
 
 	/* A rename or a mount anywhere on the machine makes a confined ".." ask for a retry. */
-	do {
-		fd = root < 0 ? open(path, O_PATH | O_CLOEXEC)
-			      : (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
-	} while (fd < 0 && errno == EAGAIN && ++tries < 16);
-	return fd < 0 ? last_errno() : fd;
+	for (int tries = 0; fd == -EAGAIN && tries < 16; tries++)
+		fd = root < 0 ? open_at(AT_FDCWD, path, O_PATH)
+			      : resolve_at(root, path, RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS);
+	return fd;
 }
 
 /* Their files look regular, but reading one can block or consume something, as /proc/kmsg does. */
@@ -118,7 +138,6 @@ int reopen_regular(int path_fd)
 {
 	struct stat status;
 	char link[48];
-	int fd;
 
 	if (fstat(path_fd, &status))
 		return last_errno();
@@ -126,8 +145,7 @@ int reopen_regular(int path_fd)
 		return -EINVAL;
 	snprintf(link, sizeof(link), "/proc/self/fd/%d", path_fd);
 	/* O_NONBLOCK: do not wait for the owner of a lease. */
-	fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	return fd < 0 ? last_errno() : fd;
+	return open_at(AT_FDCWD, link, O_RDONLY | O_NONBLOCK);
 }
 
 int open_regular_in_root(int root, const char *path)
@@ -135,6 +153,13 @@ int open_regular_in_root(int root, const char *path)
 	AUTO_CLOSE int path_fd = resolve_in_root(root, path);
 
 	return path_fd < 0 ? path_fd : reopen_regular(path_fd);
+}
+
+void fd_list_close(fd_list *fds)
+{
+	vec_for_each(fd, fds)
+		close_fd(fd);
+	vec_free(fds);
 }
 
 bool has_spare_descriptors(size_t wanted)

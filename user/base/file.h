@@ -6,11 +6,19 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/vec.h"
+
 /* Everything here returns a negative errno on failure. */
 
+/* openat(), with close-on-exec. */
+int open_at(int directory, const char *path, int flags);
 int write_all(int fd, const void *bytes, size_t size);
 /* -ENODATA if the file ends first. */
 int read_exactly_at(int fd, void *bytes, size_t size, uint64_t offset);
+
+#define COPY_BUFFER_BYTES (64 << 10)
+/* Makes only system calls. `buffer` has COPY_BUFFER_BYTES. */
+int copy_range(int from, uint64_t offset, uint64_t size, int to, void *buffer);
 
 /*
  * Reads to the end, into terminated memory that the caller frees. -EFBIG past `limit` bytes.
@@ -23,6 +31,8 @@ int read_file_start(int directory, const char *path, char *text, size_t capacity
 /* The number that a file of /proc or /sys starts with, in decimal or after 0x; or `otherwise`. */
 int64_t read_number_at(int directory, const char *path, int64_t otherwise);
 
+/* Returns an O_PATH descriptor. `resolve` holds the RESOLVE_ flags of openat2(). */
+int resolve_at(int directory, const char *path, uint64_t resolve);
 /*
  * An O_PATH descriptor for `path` as a process whose root is the directory `root` sees it: no
  * link and no ".." leads out. A negative `root` means our own.
@@ -32,6 +42,11 @@ int resolve_in_root(int root, const char *path);
 int reopen_regular(int path_fd);
 /* Both steps: never blocks on a FIFO, opens a device or leaves the root. */
 int open_regular_in_root(int root, const char *path);
+
+typedef VEC(int) fd_list;
+
+/* Closes the descriptors, and leaves the list empty. */
+void fd_list_close(fd_list *fds);
 
 /* A scope guard, for CLEANUP(). */
 static inline void close_directory(DIR **directory)

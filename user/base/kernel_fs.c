@@ -58,9 +58,7 @@ int kernel_fs_open(const char *path, int flags)
 		system++;
 	if (system < end)
 		fd = open_anywhere(system, path + strlen(system->usual), flags);
-	if (fd < 0)
-		fd = open(path, flags | O_CLOEXEC);
-	return fd < 0 ? last_errno() : fd;
+	return fd < 0 ? open_at(AT_FDCWD, path, flags) : fd;
 }
 
 int kernel_fs_read(const char *path, size_t limit, char **text, size_t *size)

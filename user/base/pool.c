@@ -153,53 +153,39 @@ void pool_submit(struct pool *pool, struct job *job)
 
 void pool_tend(struct pool *pool)
 {
-	pthread_mutex_lock(&pool->lock);
+	AUTO_LOCK(&pool->lock);
 	start_worker_if_needed(pool);
-	pthread_mutex_unlock(&pool->lock);
 }
 
 uint64_t pool_cpu_ns(struct pool *pool)
 {
-	pthread_mutex_lock(&pool->lock);
-
-	uint64_t cpu_ns = pool->cpu_ns;
-
-	pthread_mutex_unlock(&pool->lock);
-	return cpu_ns;
+	AUTO_LOCK(&pool->lock);
+	return pool->cpu_ns;
 }
 
 size_t pool_backlog(struct pool *pool)
 {
-	pthread_mutex_lock(&pool->lock);
+	AUTO_LOCK(&pool->lock);
 
 	size_t count = pool->queued;
 
 	for (unsigned int i = 0; i < pool->started; i++)
 		count += pool->workers[i].busy_since != 0;
-	pthread_mutex_unlock(&pool->lock);
 	return count;
 }
 
 bool pool_wait(struct pool *pool, uint64_t deadline)
 {
-	pthread_mutex_lock(&pool->lock);
+	AUTO_LOCK(&pool->lock);
 	while (pool->awaited && !condition_wait_until(&pool->finished, &pool->lock, deadline))
 		continue;
-
-	bool has_run = !pool->awaited;
-
-	pthread_mutex_unlock(&pool->lock);
-	return has_run;
+	return !pool->awaited;
 }
 
 bool pool_give_up(struct pool *pool)
 {
-	pthread_mutex_lock(&pool->lock);
-
-	bool has_run = !TAKE(pool->awaited);
-
-	pthread_mutex_unlock(&pool->lock);
-	return has_run;
+	AUTO_LOCK(&pool->lock);
+	return !TAKE(pool->awaited);
 }
 
 void pool_destroy(struct pool *pool)

@@ -117,10 +117,6 @@ void thread_pool_run(struct thread_pool *pool, size_t count, size_t step, thread
 
 uint64_t thread_pool_cpu_ns(struct thread_pool *pool)
 {
-	pthread_mutex_lock(&pool->lock);
-
-	uint64_t used = pool->cpu_ns;
-
-	pthread_mutex_unlock(&pool->lock);
-	return used;
+	AUTO_LOCK(&pool->lock);
+	return pool->cpu_ns;
 }

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/util.h"
+
 #define VEC(type)                                                                                  \
 	struct {                                                                                   \
 		typeof(type) *items;                                                               \
@@ -57,6 +59,9 @@ void *vec_grow(void *items, size_t *capacity, size_t count, size_t extra, size_t
 #define vec_sort(vec, compare)                                                                     \
 	((vec)->count > 1 ? qsort((vec)->items, (vec)->count, sizeof(*(vec)->items), compare)      \
 			  : (void)0)
+
+/* A scope guard for a vector, whose first member is its array: `AUTO_VEC VEC(int) ids = {0}`. */
+#define AUTO_VEC AUTO_FREE
 
 #define vec_free(vec) (free((vec)->items), (void)memset(vec, 0, sizeof(*(vec))))
 

@@ -2,9 +2,9 @@
 
 #include <fcntl.h>
 #include <linux/openat2.h>
-#include <sys/syscall.h>
 
 #include "base/error.h"
+#include "base/file.h"
 #include "base/pool.h"
 #include "binary/locate.h"
 
@@ -22,19 +22,11 @@ struct lookup_job {
 	char path[];
 };
 
-static int open_path(int root, const char *path, uint64_t resolve)
-{
-	struct open_how how = {
-		.flags = O_PATH | O_CLOEXEC,
-		.resolve = resolve | RESOLVE_NO_SYMLINKS | (root == AT_FDCWD ? 0 : RESOLVE_IN_ROOT),
-	};
-
-	return (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
-}
-
 static bool read_status(int root, const char *path, uint64_t resolve, struct statx *status)
 {
-	AUTO_CLOSE int fd = open_path(root, path, resolve);
+	AUTO_CLOSE int fd = resolve_at(root, path,
+				       resolve | RESOLVE_NO_SYMLINKS |
+					       (root == AT_FDCWD ? 0 : RESOLVE_IN_ROOT));
 
 	return fd >= 0 && file_status(fd, status);
 }
@@ -46,9 +38,9 @@ bool cached_lookup_needs_thread(void)
 	if (forced && strcmp(forced, "thread") == 0)
 		return true;
 
-	AUTO_CLOSE int fd = open_path(AT_FDCWD, "/", RESOLVE_CACHED);
+	AUTO_CLOSE int fd = resolve_at(AT_FDCWD, "/", RESOLVE_CACHED);
 
-	return fd < 0 && errno == EINVAL;
+	return fd == -EINVAL;
 }
 
 static void run_job(struct job *job)

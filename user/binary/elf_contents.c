@@ -53,15 +53,10 @@ static int replace_by_copy(struct elf_file *file, uint64_t extent)
 {
 	struct stat status;
 	AUTO_CLOSE int copy = memfd_create("backdraft-copy", MFD_CLOEXEC);
-	AUTO_FREE uint8_t *chunk = malloc(CHUNK_BYTES);
-	int err = copy < 0 ? last_errno() : chunk ? 0 : -ENOMEM;
+	AUTO_FREE void *buffer = malloc(COPY_BUFFER_BYTES);
+	int err = copy < 0 ? last_errno() : buffer ? 0 : -ENOMEM;
 
-	for (uint64_t done = 0; !err && done < extent; done += CHUNK_BYTES) {
-		size_t part = MIN(extent - done, CHUNK_BYTES);
-
-		err = read_exactly_at(file->fd, chunk, part, file->base + done)
-			      ?: write_all(copy, chunk, part);
-	}
+	err = err ?: copy_range(file->fd, file->base, extent, copy, buffer);
 	if (err)
 		return err;
 	if (elf_file_changed(file) || fstat(copy, &status))

@@ -99,13 +99,6 @@ static int open_if_same(int path_fd, const struct file_identity *wanted)
 	return reopen_regular(path);
 }
 
-static int open_path(int directory, const char *path, int flags)
-{
-	int fd = openat(directory, path, flags | O_CLOEXEC);
-
-	return fd < 0 ? last_errno() : fd;
-}
-
 /* A thread has a directory of its own, which still works when its leader has exited. */
 static int open_in_proc(const struct file_clues *clues, const char *name, int flags)
 {
@@ -116,7 +109,7 @@ static int open_in_proc(const struct file_clues *clues, const char *name, int fl
 		char path[48];
 
 		snprintf(path, sizeof(path), "/proc/%u/%s", ids[i], name);
-		fd = open_path(AT_FDCWD, path, flags);
+		fd = open_at(AT_FDCWD, path, flags);
 	}
 	return fd;
 }
@@ -161,7 +154,7 @@ static int by_map_files(const struct file_clues *clues)
 		return directory;
 	snprintf(name, sizeof(name), "%" PRIx64 "-%" PRIx64, clues->start, clues->end);
 
-	int fd = open_if_same(open_path(directory, name, O_PATH), &clues->identity);
+	int fd = open_if_same(open_at(directory, name, O_PATH), &clues->identity);
 	DIR *entries = fd == -ENOENT ? fdopendir(directory) : NULL;
 
 	if (!entries)
@@ -173,7 +166,7 @@ static int by_map_files(const struct file_clues *clues)
 
 		if (*rest == '-' && start <= clues->end + SEGMENT_GAP_MAX &&
 		    strtoull(rest + 1, NULL, 16) >= clues->start)
-			fd = open_if_same(open_path(dirfd(entries), entry->d_name, O_PATH),
+			fd = open_if_same(open_at(dirfd(entries), entry->d_name, O_PATH),
 					  &clues->identity);
 	}
 	closedir(entries);

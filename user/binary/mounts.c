@@ -2,19 +2,15 @@
 
 #include <fcntl.h>
 #include <linux/openat2.h>
-#include <sys/syscall.h>
 
 #include "base/error.h"
+#include "base/file.h"
 #include "base/mount_table.h"
 #include "base/text.h"
 
 /* The mount shows the file system from `root` down. */
 static int resolve_under(const char *mount_point, const char *root, const char *fs_path)
 {
-	struct open_how how = {
-		.flags = O_PATH | O_CLOEXEC,
-		.resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV,
-	};
 	size_t length = strcmp(root, "/") == 0 ? 0 : strlen(root);
 
 	if (!text_starts_with(fs_path, root) || fs_path[length] != '/')
@@ -22,12 +18,9 @@ static int resolve_under(const char *mount_point, const char *root, const char *
 
 	AUTO_CLOSE int top = open(mount_point, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
-	if (top < 0)
-		return -ENOENT;
-
-	long fd = syscall(SYS_openat2, top, fs_path + length + 1, &how, sizeof(how));
-
-	return fd < 0 ? -ENOENT : (int)fd;
+	return top < 0 ? -ENOENT
+		       : resolve_at(top, fs_path + length + 1,
+				    RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV);
 }
 
 static int resolve(uint64_t device, const char *path, bool from_our_root)

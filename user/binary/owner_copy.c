@@ -13,7 +13,6 @@
 #include "base/error.h"
 #include "base/file.h"
 
-#define CHUNK_BYTES (128 * KIB)
 #define PATIENCE_S 60
 
 struct copy_request {
@@ -85,14 +84,8 @@ static int copy_file(const struct copy_request *request)
 		return -EFBIG;
 
 	AUTO_CLOSE int fd = reopen_regular(path);
-	int err = MIN(fd, 0);
+	int err = fd < 0 ? fd : copy_range(fd, 0, found.size, request->copy, request->chunk);
 
-	for (uint64_t done = 0; !err && done < found.size; done += CHUNK_BYTES) {
-		size_t part = MIN(found.size - done, CHUNK_BYTES);
-
-		err = read_exactly_at(fd, request->chunk, part, done)
-			      ?: write_all(request->copy, request->chunk, part);
-	}
 	return err ?: file_status(fd, &after) && file_is_untouched(&after, &found) ? 0 : -ESTALE;
 }
 
@@ -124,7 +117,7 @@ int copy_as_owner(const struct file_clues *clues, size_t room)
 
 	AUTO_CLOSE int root = locate_root(clues);
 	AUTO_CLOSE int copy = memfd_create("backdraft-copy", MFD_CLOEXEC);
-	AUTO_FREE uint8_t *chunk = malloc(CHUNK_BYTES);
+	AUTO_FREE uint8_t *chunk = malloc(COPY_BUFFER_BYTES);
 
 	if (root < 0 || copy < 0 || !chunk)
 		return -EACCES;

@@ -1,5 +1,6 @@
 /* Chooses a backend, and passes capture.h's calls on to it. */
 #include "capture/backend.h"
+#include "base/thread.h"
 
 #include <fcntl.h>
 #include <sys/epoll.h>
@@ -145,31 +146,25 @@ const struct capture_facts *capture_facts(const struct capture *capture)
 
 int capture_start_sampling(struct capture *capture, struct bd_error *error)
 {
-	pthread_mutex_lock(&capture->switching);
+	AUTO_LOCK(&capture->switching);
 
 	int status = capture->backend->start_sampling(capture, error);
 
 	capture->sampling = !status;
-	pthread_mutex_unlock(&capture->switching);
 	return status;
 }
 
 void capture_stop_sampling(struct capture *capture)
 {
-	pthread_mutex_lock(&capture->switching);
+	AUTO_LOCK(&capture->switching);
 	capture->sampling = false;
 	capture->backend->stop_sampling(capture);
-	pthread_mutex_unlock(&capture->switching);
 }
 
 int capture_follow_cpus(struct capture *capture, const struct logger *log, struct record_list *out)
 {
-	pthread_mutex_lock(&capture->switching);
-
-	int status = capture->sampling ? hotplug_follow(capture, log, out) : 0;
-
-	pthread_mutex_unlock(&capture->switching);
-	return status;
+	AUTO_LOCK(&capture->switching);
+	return capture->sampling ? hotplug_follow(capture, log, out) : 0;
 }
 
 void capture_detach(struct capture *capture)
@@ -245,10 +240,6 @@ int capture_set_rate(struct capture *capture, size_t event, uint64_t rate)
 {
 	if (!capture->backend->set_rate)
 		return -ENOTSUP;
-	pthread_mutex_lock(&capture->switching);
-
-	int status = capture->backend->set_rate(capture, event, rate);
-
-	pthread_mutex_unlock(&capture->switching);
-	return status;
+	AUTO_LOCK(&capture->switching);
+	return capture->backend->set_rate(capture, event, rate);
 }

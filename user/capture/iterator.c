@@ -10,28 +10,23 @@
  */
 #define READ_BYTES (16 * KIB)
 
-int iterator_run(int link, struct iterator_output *output)
+int iterator_run(int link, iterator_output *output)
 {
 	AUTO_CLOSE int fd = bpf_iter_create(link);
 
 	if (fd < 0)
 		return fd;
 	for (;;) {
-		if (vec_reserve(&output->bytes, READ_BYTES))
+		if (vec_reserve(output, READ_BYTES))
 			return -ENOMEM;
 
-		ssize_t size = read(fd, output->bytes.items + output->bytes.count, READ_BYTES);
+		ssize_t size = read(fd, output->items + output->count, READ_BYTES);
 
 		if (!size)
 			return 0;
 		if (size > 0)
-			output->bytes.count += size;
+			output->count += size;
 		else if (errno != EAGAIN && errno != EINTR)
 			return last_errno();
 	}
-}
-
-void iterator_output_deinit(struct iterator_output *output)
-{
-	vec_free(&output->bytes);
 }

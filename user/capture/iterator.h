@@ -4,15 +4,11 @@
 #include "base/cursor.h"
 #include "base/vec.h"
 
-/* A zeroed one is empty. */
-struct iterator_output {
-	VEC(uint8_t) bytes;
-};
+typedef VEC(uint8_t) iterator_output;
 
-int iterator_run(int link, struct iterator_output *output);
-void iterator_output_deinit(struct iterator_output *output);
+int iterator_run(int link, iterator_output *output);
 
-static inline struct cursor iterator_cursor(const struct iterator_output *output)
+static inline struct cursor iterator_cursor(const iterator_output *output)
 {
-	return cursor_over(output->bytes.items, output->bytes.count);
+	return cursor_over(output->items, output->count);
 }

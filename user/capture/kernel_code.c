@@ -47,7 +47,7 @@ static void ask_about_each(struct program_extents *extents)
 
 void program_extents_read(struct program_extents *extents, int link)
 {
-	CLEANUP(iterator_output_deinit) struct iterator_output output = {0};
+	AUTO_VEC iterator_output output = {0};
 
 	if (link < 0 || iterator_run(link, &output)) {
 		ask_about_each(extents);

@@ -15,7 +15,7 @@
 
 static int list_targets(const struct process_scan *scan, struct record_list *out)
 {
-	CLEANUP(iterator_output_deinit) struct iterator_output output = {0};
+	AUTO_VEC iterator_output output = {0};
 	int status = iterator_run(scan->link, &output);
 	struct cursor listing = iterator_cursor(&output);
 	const struct metadata *record;

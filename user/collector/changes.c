@@ -54,7 +54,7 @@ static int apply(struct pipeline *pipeline, struct target_request *change)
 static int apply_pids(struct capture *capture)
 {
 	CLEANUP(process_scan_deinit) struct process_scan scan = {.link = -1};
-	CLEANUP(iterator_output_deinit) struct iterator_output unread = {0};
+	AUTO_VEC iterator_output unread = {0};
 
 	return capture_prepare_process_scan(capture, &scan) ?: iterator_run(scan.link, &unread);
 }

@@ -281,7 +281,7 @@ static void try_beside(struct hunt *hunt, const struct debug_file *owner, const 
 
 struct elf_file *debug_file_open_shared(const struct debug_file *owner,
 					const struct symbol_search *search,
-					const struct debug_source *source, struct bd_error *problem)
+					struct bd_error *problem)
 {
 	struct cursor in;
 	AUTO_FREE void *contents = load_link(owner->elf, ".gnu_debugaltlink", &in);
@@ -302,8 +302,8 @@ struct elf_file *debug_file_open_shared(const struct debug_file *owner,
 	if (search->root >= 0)
 		try_id(&hunt, search->root, SYSTEM_DEBUG_DIR);
 	try_within(&hunt, search->debug_dirs, within ? within : path_base(link), "");
-	if (!found.elf && source)
-		found.elf = source->open(source->context, build_id);
+	if (!found.elf && search->open_shared)
+		found.elf = search->open_shared(search->context, build_id);
 	if (!found.elf)
 		error_format(problem, -ENOENT, "some inlined frames are missing, for want of %s",
 			     link);

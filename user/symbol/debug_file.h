@@ -11,13 +11,6 @@
 
 #define SYSTEM_DEBUG_DIR "/usr/lib/debug"
 
-/* A further place to ask, by build id alone. */
-struct debug_source {
-	struct elf_file *(*open)(void *context, const char *build_id);
-	void *context;
-	const char *label; /* what warnings call the binary, which is not at hand */
-};
-
 struct debug_file {
 	struct elf_file *elf; /* NULL if none was found */
 	/* Where, for the links that it holds. With an empty path, they are not followed. */
@@ -42,15 +35,10 @@ void debug_file_find(struct elf_file *binary, const struct symbol_search *search
 /* The best file that is filed under a build id in `debug_dirs`, or in our own system's. */
 void debug_file_find_by_id(const char *build_id, const char *const *debug_dirs,
 			   struct debug_file *found, struct bd_error *problem);
-/* The file that dwz moved part of `owner`'s DWARF to, or NULL. `source` may be NULL. */
+/* The file that dwz moved part of `owner`'s DWARF to, or NULL. */
 struct elf_file *debug_file_open_shared(const struct debug_file *owner,
 					const struct symbol_search *search,
-					const struct debug_source *source,
 					struct bd_error *problem);
 
 /* The MiniDebugInfo in .gnu_debugdata. -ENOENT if there is none. */
 int mini_debug_open(struct elf_file *binary, struct elf_file **embedded);
-
-/* symbolizer_create(), with a further source for the file that dwz made. */
-int symbolizer_create_with(struct elf_file *file, const struct symbol_search *search,
-			   const struct debug_source *source, struct symbolizer **symbolizer);

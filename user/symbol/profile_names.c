@@ -106,8 +106,13 @@ static int name_group(struct job *job, const struct group *group)
 	const struct profile_module *module = &job->profile->modules.items[group->module];
 	const char *build_id = profile_string(job->profile, module->build_id);
 	struct symbol_search search = {
-		.root = -1, .debug_dirs = job->options.debug_dirs, .log = &job->log};
-	struct debug_source source = {open_shared, job, profile_string(job->profile, module->path)};
+		.root = -1,
+		.debug_dirs = job->options.debug_dirs,
+		.log = &job->log,
+		.display_name = profile_string(job->profile, module->path),
+		.open_shared = open_shared,
+		.context = job,
+	};
 	struct bd_error problem = {0};
 	struct symbolizer *symbolizer;
 	struct debug_file best;
@@ -115,7 +120,7 @@ static int name_group(struct job *job, const struct group *group)
 
 	if (!group->frames.count || (group->has_lines && !group->unnamed) || !is_build_id(build_id))
 		return 0;
-	job->label = source.label;
+	job->label = search.display_name;
 	debug_file_find_by_id(build_id, search.debug_dirs, &best, &problem);
 	if (!is_enough(&best))
 		keep_better(&best, open_loose(job, build_id));
@@ -127,7 +132,7 @@ static int name_group(struct job *job, const struct group *group)
 		return 0;
 	}
 	search.path = best.path[0] ? best.path : NULL;
-	err = symbolizer_create_with(best.elf, &search, &source, &symbolizer);
+	err = symbolizer_create(best.elf, &search, &symbolizer);
 	if (err)
 		return err;
 	err = name_frames(job, group, symbolizer);

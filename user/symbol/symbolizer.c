@@ -81,7 +81,7 @@ static int load_functions(struct symbolizer *symbolizer, struct bd_error *proble
 }
 
 static int load(struct symbolizer *symbolizer, const struct symbol_search *search,
-		const struct debug_source *source, struct bd_error *problem)
+		struct bd_error *problem)
 {
 	struct debug_file owner;
 	uint64_t stored;
@@ -108,13 +108,13 @@ static int load(struct symbolizer *symbolizer, const struct symbol_search *searc
 		elf_file_close(TAKE(symbolizer->debug));
 		return err;
 	}
-	symbolizer->shared = debug_file_open_shared(&owner, search, source, problem);
+	symbolizer->shared = debug_file_open_shared(&owner, search, problem);
 	symbolizer->dwarf = dwarf_reader_create(owner.elf, symbolizer->shared);
 	return symbolizer->dwarf ? 0 : -ENOMEM;
 }
 
-int symbolizer_create_with(struct elf_file *file, const struct symbol_search *search,
-			   const struct debug_source *source, struct symbolizer **symbolizer)
+int symbolizer_create(struct elf_file *file, const struct symbol_search *search,
+		      struct symbolizer **symbolizer)
 {
 	struct symbolizer *created = calloc(1, sizeof(*created));
 	struct bd_error problem = {0};
@@ -125,8 +125,8 @@ int symbolizer_create_with(struct elf_file *file, const struct symbol_search *se
 	}
 	created->binary = file;
 	created->answer = answer_empty();
-	created->path = strdup(source ? source->label : search->path ? search->path : "");
-	if (!created->path || load(created, search, source, &problem)) {
+	created->path = strdup(search->display_name ?: search->path ?: "");
+	if (!created->path || load(created, search, &problem)) {
 		symbolizer_destroy(created);
 		return -ENOMEM;
 	}
@@ -136,12 +136,6 @@ int symbolizer_create_with(struct elf_file *file, const struct symbol_search *se
 	symbolizer_warn(created, search->log);
 	*symbolizer = created;
 	return 0;
-}
-
-int symbolizer_create(struct elf_file *file, const struct symbol_search *search,
-		      struct symbolizer **symbolizer)
-{
-	return symbolizer_create_with(file, search, NULL, symbolizer);
 }
 
 void symbolizer_destroy(struct symbolizer *symbolizer)

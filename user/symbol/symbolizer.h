@@ -20,6 +20,10 @@ struct symbol_search {
 	/* If set, debug files that would pin a mount are copied to memory. */
 	struct copy_budget *copies;
 	const struct logger *log; /* gets at most one warning for each binary */
+	const char *display_name; /* what warnings call the binary, if not `path` */
+	/* If set, the last place to ask for the file that dwz made. */
+	struct elf_file *(*open_shared)(void *context, const char *build_id);
+	void *context;
 };
 
 /* Takes `file` over, also on failure. A file without names is no error. */

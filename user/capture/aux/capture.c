@@ -4,6 +4,7 @@
 
 #include "aux/split.h"
 #include "base/file.h"
+#include "base/thread.h"
 #include "capture/aux/events.h"
 #include "capture/aux/thread_table.h"
 #include "capture/backend.h"
@@ -381,10 +382,9 @@ static void show(struct aux_capture *capture)
 		ledger.padding += area->padding;
 		ledger.overwritten += area->overwritten;
 	}
-	pthread_mutex_lock(&capture->shown_lock);
+	AUTO_LOCK(&capture->shown_lock);
 	capture->shown_ledger = ledger;
 	capture->shown.clock = tick_clock_line(&capture->clock);
-	pthread_mutex_unlock(&capture->shown_lock);
 }
 
 /* With `pause`, also what the hardware has written and its driver has not yet given up. */
@@ -415,14 +415,13 @@ int aux_capture_start(struct aux_capture *capture, struct bd_error *error)
 
 	if (!capture)
 		return 0;
-	pthread_mutex_lock(&capture->lock);
+	AUTO_LOCK(&capture->lock);
 	capture->running = true;
 	for (size_t cpu = 0; !status && cpu < capture->cpu_count; cpu++) {
 		capture->histories[cpu].span_start = capture->events.cpus[cpu].area.settled =
 			now_ns();
 		status = aux_cpu_enable(&capture->events.cpus[cpu], true);
 	}
-	pthread_mutex_unlock(&capture->lock);
 	return status ? fail(error, status, "cannot start tracing: %s", errno_text(status)) : 0;
 }
 
@@ -430,14 +429,13 @@ static void interrupt(struct aux_capture *capture, bool for_good)
 {
 	if (!capture)
 		return;
-	pthread_mutex_lock(&capture->lock);
+	AUTO_LOCK(&capture->lock);
 	if (capture->running) {
 		capture->running = !for_good;
 		collect(capture, true);
 	}
 	if (for_good)
 		aux_events_close(&capture->events);
-	pthread_mutex_unlock(&capture->lock);
 }
 
 void aux_capture_flush(struct aux_capture *capture)
@@ -454,15 +452,11 @@ int aux_capture_drain(struct aux_capture *capture, struct record_list *out)
 {
 	if (!capture)
 		return 0;
-	pthread_mutex_lock(&capture->lock);
+	AUTO_LOCK(&capture->lock);
 	if (capture->events.cpus)
 		collect(capture, false);
 	record_list_move(out, &capture->ready);
-
-	int status = capture->failure;
-
-	pthread_mutex_unlock(&capture->lock);
-	return status;
+	return capture->failure;
 }
 
 void aux_capture_describe(struct aux_capture *capture, struct aux_description *description,
@@ -470,12 +464,11 @@ void aux_capture_describe(struct aux_capture *capture, struct aux_description *d
 {
 	if (!capture)
 		return;
-	pthread_mutex_lock(&capture->shown_lock);
+	AUTO_LOCK(&capture->shown_lock);
 
 	struct bd_aux_info counted = capture->shown_ledger;
 
 	*description = capture->shown;
-	pthread_mutex_unlock(&capture->shown_lock);
 	counted.attributed = ledger->attributed;
 	counted.unattributed = ledger->unattributed;
 	counted.unkept = ledger->unkept;

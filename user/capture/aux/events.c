@@ -56,18 +56,12 @@ static int open_on(struct perf_event_attr attr, const struct found_thread *threa
 
 static int map_area(const struct aux_events *events, struct aux_cpu *cpu)
 {
-	struct perf_event_mmap_page *control = cpu->ring.control;
 	size_t size = events->options.area_bytes;
-
-	control->aux_offset = getpagesize() + cpu->ring.size;
-	control->aux_size = size;
-
-	void *bytes = mmap(NULL, size, PROT_READ | (events->options.overwrite ? 0 : PROT_WRITE),
-			   MAP_SHARED, cpu->ring.fd, (off_t)control->aux_offset);
+	void *bytes = perf_ring_map_aux(&cpu->ring, size, events->options.overwrite);
 
 	if (bytes == MAP_FAILED)
 		return last_errno();
-	aux_area_init(&cpu->area, control, bytes, size, now_ns());
+	aux_area_init(&cpu->area, cpu->ring.control, bytes, size, now_ns());
 	return 0;
 }
 
@@ -86,18 +80,6 @@ static int map_buffers(const struct aux_events *events, struct aux_cpu *cpu, int
 	return fail(error, -ENOBUFS, "cannot map an AUX area of %zuK for %s: %s; %s --aux-size",
 		    events->options.area_bytes / 1024, events->options.spec->name,
 		    errno_text(status), cure);
-}
-
-/* Has `fd` write to the CPU's buffers, and takes it over, also on failure. */
-static int redirect(struct aux_events *events, const struct aux_cpu *cpu, int fd)
-{
-	int status = ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, cpu->ring.fd)
-			     ? last_errno()
-			     : vec_push(&events->others, fd);
-
-	if (status)
-		close(fd);
-	return status;
 }
 
 static int refused(const struct aux_events *events, int code, size_t cpu, struct bd_error *error)
@@ -131,7 +113,8 @@ static int open_trace(const struct aux_events *events, const struct found_thread
 static int add_witness(struct aux_events *events, const struct found_thread *thread, size_t cpu)
 {
 	int fd = open_on(events->witness, thread, cpu);
-	int status = fd < 0 ? fd : redirect(events, &events->cpus[cpu], fd);
+	int status =
+		fd < 0 ? fd : perf_ring_add_writer(&events->cpus[cpu].ring, fd, &events->others);
 
 	return status ?: ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) ? last_errno() : 0;
 }
@@ -153,7 +136,7 @@ static int attach_on_cpu(struct aux_events *events, const struct found_thread *t
 		if (status)
 			return status;
 	} else if (fd >= 0) {
-		status = redirect(events, cpu, fd);
+		status = perf_ring_add_writer(&cpu->ring, fd, &events->others);
 	}
 	status = status ?: vec_push(&cpu->writers, writer);
 	if (!status || (status == -EBUSY && new && cpu->ring.control))
@@ -249,16 +232,14 @@ int aux_events_open(struct aux_events *events, const struct aux_options *options
 
 	for (size_t cpu = 0; cpu < events->cpu_count; cpu++)
 		any |= events->cpus[cpu].ring.control != NULL;
-	if (status || any || !events->first.all.count)
+	if (status || any || !events->first.count)
 		return status;
 	return fail(error, -ENODEV, "no CPU that is online has %s", events->options.spec->name);
 }
 
 void aux_events_close(struct aux_events *events)
 {
-	vec_for_each(fd, &events->others)
-		close(*fd);
-	vec_free(&events->others);
+	fd_list_close(&events->others);
 	map_deinit(&events->apart);
 	for (size_t number = 0; number < events->cpu_count; number++) {
 		struct aux_cpu *cpu = &events->cpus[number];
@@ -271,7 +252,7 @@ void aux_events_close(struct aux_events *events)
 	}
 	events->cpu_count = 0;
 	free(TAKE(events->cpus));
-	found_threads_deinit(&events->first);
+	vec_free(&events->first);
 }
 
 int aux_cpu_enable(const struct aux_cpu *cpu, bool enabled)

@@ -24,8 +24,8 @@ struct aux_events {
 	struct aux_cpu *cpus;
 	size_t cpu_count;
 	struct perf_event_attr witness; /* tells of switches, names and cgroups */
-	VEC(int) others;		/* descriptors that only need to stay open */
-	struct found_threads first;	/* those that were there before the witnesses */
+	fd_list others;			/* descriptors that only need to stay open */
+	thread_list first;		/* those that were there before the witnesses */
 	struct map apart; /* the tids whose children never have events just like theirs */
 	/* From this time on, the kernel has ended a span at every switch. It may be UINT64_MAX. */
 	uint64_t ends_at_switch_from;

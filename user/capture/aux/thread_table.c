@@ -37,13 +37,13 @@ static void locate_once(struct thread_table *thread_table, struct aux_thread *th
 	thread->located = true;
 }
 
-int thread_table_init(struct thread_table *thread_table, const struct found_threads *first,
-		      bool locate, struct record_list *out)
+int thread_table_init(struct thread_table *thread_table, const thread_list *first, bool locate,
+		      struct record_list *out)
 {
 	*thread_table = (struct thread_table){.out = out};
 	if (!cgroup_mounts_init(&thread_table->mounts, NULL))
 		thread_table->mount = perf_cgroup_mount(&thread_table->mounts);
-	vec_for_each(found, &first->all) {
+	vec_for_each(found, first) {
 		struct aux_thread seed = {.pid = found->pid, .tid = found->tid};
 
 		memcpy(seed.comm, found->comm, RECORD_COMM_SIZE);

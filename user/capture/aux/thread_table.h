@@ -15,8 +15,8 @@ struct thread_table {
 
 /* With `locate`, it reads the threads' cgroups at once. On failure too, call thread_table_deinit().
  */
-int thread_table_init(struct thread_table *thread_table, const struct found_threads *first,
-		      bool locate, struct record_list *out);
+int thread_table_init(struct thread_table *thread_table, const thread_list *first, bool locate,
+		      struct record_list *out);
 void thread_table_deinit(struct thread_table *thread_table);
 
 /* Takes any sideband record, in order of time. Its thread has been running since `since`. 0 or

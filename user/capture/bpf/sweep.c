@@ -116,7 +116,7 @@ static int read_threads(struct sweep *sweep, struct cursor listing)
 
 int sweep_read(struct sweep *sweep)
 {
-	CLEANUP(iterator_output_deinit) struct iterator_output output = {0};
+	AUTO_VEC iterator_output output = {0};
 
 	return iterator_run(sweep->link, &output) ?: read_threads(sweep, iterator_cursor(&output));
 }

@@ -32,7 +32,7 @@ uint64_t wait_hooks_end(const struct wait_hooks *hooks)
 
 uint64_t wait_hooks_stop(const struct wait_hooks *hooks)
 {
-	CLEANUP(iterator_output_deinit) struct iterator_output output = {0};
+	AUTO_VEC iterator_output output = {0};
 
 	hooks->shared->timing_waits = false;
 	programs_stop_sampling(hooks->programs);
@@ -84,7 +84,7 @@ int wait_hooks_prepare_sweep(const struct wait_hooks *hooks, struct sweep *sweep
 static int adopt_waits(const struct wait_hooks *hooks, struct sweep *sweep,
 		       struct record_list *found)
 {
-	CLEANUP(iterator_output_deinit) struct iterator_output output = {0};
+	AUTO_VEC iterator_output output = {0};
 	struct record_list samples = {0};
 	const struct adopted_wait *adopted;
 

@@ -30,11 +30,8 @@ static bool has_aux_area(uint32_t type)
 
 	if (fd < 0 || perf_ring_map(&ring, fd, page, false))
 		return false;
-	ring.control->aux_offset = 2 * page;
-	ring.control->aux_size = PROBE_PAGES * page;
 
-	void *area = mmap(NULL, PROBE_PAGES * page, PROT_READ | PROT_WRITE, MAP_SHARED, ring.fd,
-			  (off_t)(2 * page));
+	void *area = perf_ring_map_aux(&ring, PROBE_PAGES * page, false);
 
 	if (area != MAP_FAILED)
 		munmap(area, PROBE_PAGES * page);

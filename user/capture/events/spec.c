@@ -280,9 +280,3 @@ void event_spec_deinit(struct event_spec *spec)
 		close(spec->probed_mount);
 	event_format_deinit(&spec->format);
 }
-
-void event_spec_decode(const struct event_spec *spec, const void *record, size_t size,
-		       struct event_fields *fields)
-{
-	event_format_decode(&spec->format, record, size, fields);
-}

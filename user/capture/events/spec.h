@@ -80,7 +80,3 @@ int event_open_failed(const struct event_spec *spec, int code, int cpu, struct b
 
 /* Opens and closes a counter, to learn whether the kernel takes it. */
 int event_try(struct perf_event_attr attr);
-
-/* Decodes a tracepoint's record, which may be cut short. */
-void event_spec_decode(const struct event_spec *spec, const void *record, size_t size,
-		       struct event_fields *fields);

@@ -30,18 +30,13 @@ struct lookup {
 	struct spelling spelling;
 	enum fit fit;
 	struct candidate best, rival; /* the rival fits as well, at another address */
-	struct writer demangled;
+	struct writer *demangled;
 };
-
-static void lookup_deinit(struct lookup *lookup)
-{
-	writer_deinit(&lookup->demangled);
-}
 
 static enum fit fit_of(struct lookup *lookup, const char *name, bool old_version)
 {
 	const char *wanted = lookup->spelling.typed, *version = strchrnul(name, '@');
-	struct writer *demangled = &lookup->demangled;
+	struct writer *demangled = lookup->demangled;
 	size_t length = version - name;
 
 	if (strcmp(name, wanted) == 0 || (strncmp(name, wanted, length) == 0 && !wanted[length]))
@@ -130,8 +125,8 @@ static void search_stripped(struct lookup *lookup, struct elf_file *file, const 
 static int find_function(struct elf_file *file, const char *path, const char *symbol,
 			 struct candidate *found, struct bd_error *error)
 {
-	CLEANUP(lookup_deinit)
-	struct lookup lookup = {.spelling = spelling_of(symbol), .demangled = writer_to_memory()};
+	CLEANUP(writer_deinit) struct writer demangled = writer_to_memory();
+	struct lookup lookup = {.spelling = spelling_of(symbol), .demangled = &demangled};
 
 	search_table(&lookup, file, SHT_DYNSYM);
 	search_table(&lookup, file, SHT_SYMTAB);

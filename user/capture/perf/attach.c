@@ -104,7 +104,7 @@ static int add_writer(struct sources *sources, struct channel *channel, const st
 	attr.read_format = sources->counts_losses ? PERF_FORMAT_LOST : 0;
 
 	int fd = open_in(scope, &attr, (int)channel->source.cpu);
-	int status = fd < 0 ? fd : channel_add_writer(channel, fd);
+	int status = fd < 0 ? fd : perf_ring_add_writer(&channel->ring, fd, &channel->writers);
 
 	if (status)
 		return status;
@@ -214,7 +214,7 @@ static int attach_to_thread(void *context, const struct found_thread *thread,
 static int attach_to_processes(struct sources *sources, const struct capture_targets *targets,
 			       struct bd_error *error)
 {
-	CLEANUP(found_threads_deinit) struct found_threads found = {0};
+	AUTO_VEC thread_list found = {0};
 	int status = vec_push(&sources->cgroups, -1)
 			     ? fail_no_memory(error)
 			     : attach_to_each_thread(targets, attach_to_thread, sources,

@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <sys/ioctl.h>
 
+#include "base/thread.h"
 #include "binary/identify.h"
 #include "capture/backend.h"
 #include "capture/perf/idle.h"
@@ -64,7 +65,7 @@ static int check_request(const struct capture_options *options, struct bd_error 
 static int seed(struct perf_capture *capture, const struct capture_targets *targets,
 		const struct cgroup_directories *cgroups)
 {
-	CLEANUP(found_threads_deinit) struct found_threads found = {0};
+	AUTO_VEC thread_list found = {0};
 
 	capture->seeded = capture->reached = capture->checked = now_ns();
 	capture->threads.whole_cpus = targets->machine || targets->cgroups.count;
@@ -75,7 +76,7 @@ static int seed(struct perf_capture *capture, const struct capture_targets *targ
 
 	int status = discover_threads(targets, cgroups, &found);
 
-	vec_for_each(thread, &found.all) {
+	vec_for_each(thread, &found) {
 		bool is_origin = map_get(&capture->sources.attached, thread->tid);
 
 		status = status
@@ -413,13 +414,9 @@ static int prepare_process_scan(const struct capture *base, struct process_scan 
 
 	scan->link = -1;
 	scan->add_to_listing = capture->sources.with_cgroups ? discover_cgroups : NULL;
-	pthread_mutex_lock(&capture->lock);
+	AUTO_LOCK(&capture->lock);
 	scan->start = capture->reached;
-
-	int status = threads_list(&capture->threads, scan->start, &scan->listing);
-
-	pthread_mutex_unlock(&capture->lock);
-	return status;
+	return threads_list(&capture->threads, scan->start, &scan->listing);
 }
 
 static uint64_t written(const struct capture *base, size_t event, size_t lane)

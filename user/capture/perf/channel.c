@@ -37,30 +37,15 @@ int channel_open(struct channel *channel, size_t size, size_t wake_bytes, bool b
 
 void channel_close(struct channel *channel)
 {
-	vec_for_each(fd, &channel->writers)
-		close(*fd);
-	vec_free(&channel->writers);
+	fd_list_close(&channel->writers);
 	perf_ring_unmap(&channel->ring);
-}
-
-int channel_add_writer(struct channel *channel, int fd)
-{
-	int status = ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, channel->ring.fd)
-			     ? last_errno()
-			     : vec_push(&channel->writers, fd);
-
-	if (status)
-		close(fd);
-	return status;
 }
 
 void channel_close_writers(struct channel *channel)
 {
 	channel_count_refused(channel);
 	channel->lost_before = channel->refused;
-	vec_for_each(fd, &channel->writers)
-		close(*fd);
-	channel->writers.count = 0;
+	fd_list_close(&channel->writers);
 }
 
 void channel_disable(const struct channel *channel)

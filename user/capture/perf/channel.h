@@ -12,7 +12,7 @@
 struct channel {
 	struct perf_ring ring;
 	struct raw_source source;
-	VEC(int) writers;
+	fd_list writers;
 	bool counts_losses;	/* the writers have PERF_FORMAT_LOST */
 	size_t record_max;	/* the size of the largest sample */
 	size_t sample_size;	/* the mean of those last read */
@@ -42,8 +42,6 @@ static inline bool channel_is_open(const struct channel *channel)
 	return channel->ring.control;
 }
 
-/* Takes `fd` over, also on failure. */
-int channel_add_writer(struct channel *channel, int fd);
 void channel_close_writers(struct channel *channel);
 /* Waits for a sample that is being taken. */
 void channel_disable(const struct channel *channel);

@@ -8,27 +8,21 @@
 
 #include "base/file.h"
 #include "base/proc.h"
+#include "capture/ring/decode.h"
 
 #define LIST_BYTES_MAX (64 * MIB)
 /* A thread born before its parent was attached to is found by the next pass. */
 #define PASSES_MAX 4
 
-struct numbers {
-	VEC(uint32_t) all;
-};
+typedef VEC(uint32_t) id_list;
 
-static void numbers_deinit(struct numbers *numbers)
-{
-	vec_free(&numbers->all);
-}
-
-static int list_numbers(const char *path, struct numbers *out)
+static int list_ids(const char *path, id_list *out)
 {
 	CLEANUP(close_directory) DIR *directory = opendir(path);
 	int status = !directory && errno == ENOMEM ? -ENOMEM : 0;
 
 	for (uint32_t id; !status && (id = proc_next_id(directory));)
-		status = vec_push(&out->all, id);
+		status = vec_push(out, id);
 	return status;
 }
 
@@ -51,43 +45,38 @@ bool thread_read_name(uint32_t pid, uint32_t tid, char comm[RECORD_COMM_SIZE])
 	return stat.state != 'Z' && stat.state != 'X';
 }
 
-void found_threads_deinit(struct found_threads *threads)
+static int add_process(uint32_t pid, const struct process_target *target, thread_list *out)
 {
-	vec_free(&threads->all);
-}
-
-static int add_process(uint32_t pid, const struct process_target *target, struct found_threads *out)
-{
-	CLEANUP(numbers_deinit) struct numbers tids = {0};
+	AUTO_VEC id_list tids = {0};
 	char path[32];
 
 	snprintf(path, sizeof(path), "/proc/%u/task", pid);
 
-	int status = list_numbers(path, &tids);
+	int status = list_ids(path, &tids);
 
-	vec_for_each(tid, &tids.all) {
+	vec_for_each(tid, &tids) {
 		struct found_thread thread = {.pid = pid, .tid = *tid, .target = target};
 
 		if (!status && thread_read_name(pid, *tid, thread.comm))
-			status = vec_push(&out->all, thread);
+			status = vec_push(out, thread);
 	}
 	return status;
 }
 
 /* `parents` has an entry for each of `pids`, which is cleared once it has been used. */
-static int add_descendants(const struct process_target *target, const struct numbers *pids,
-			   uint32_t *parents, struct found_threads *out)
+static int add_descendants(const struct process_target *target, const id_list *pids,
+			   uint32_t *parents, thread_list *out)
 {
-	CLEANUP(numbers_deinit) struct numbers tree = {0};
-	int status = vec_push(&tree.all, target->pid);
+	AUTO_VEC id_list tree = {0};
+	int status = vec_push(&tree, target->pid);
 
-	for (size_t next = 0; !status && next < tree.all.count; next++) {
-		for (size_t i = 0; !status && i < pids->all.count; i++) {
-			if (parents[i] != tree.all.items[next])
+	for (size_t next = 0; !status && next < tree.count; next++) {
+		for (size_t i = 0; !status && i < pids->count; i++) {
+			if (parents[i] != tree.items[next])
 				continue;
 			parents[i] = 0;
-			status = vec_push(&tree.all, pids->all.items[i])
-					 ?: add_process(pids->all.items[i], target, out);
+			status = vec_push(&tree, pids->items[i])
+					 ?: add_process(pids->items[i], target, out);
 		}
 	}
 	return status;
@@ -98,9 +87,9 @@ static bool has_descendants(const struct process_target *target)
 	return target->with_children && !target->from_exec;
 }
 
-static int add_process_trees(const struct capture_targets *targets, struct found_threads *out)
+static int add_process_trees(const struct capture_targets *targets, thread_list *out)
 {
-	CLEANUP(numbers_deinit) struct numbers pids = {0};
+	AUTO_VEC id_list pids = {0};
 	bool any_descendants = false;
 	int status = 0;
 
@@ -110,16 +99,15 @@ static int add_process_trees(const struct capture_targets *targets, struct found
 	}
 	if (status || !any_descendants)
 		return status;
-	status = list_numbers("/proc", &pids);
+	status = list_ids("/proc", &pids);
 
-	AUTO_FREE uint32_t *parents = calloc(pids.all.count + 1, sizeof(*parents));
+	AUTO_FREE uint32_t *parents = calloc(pids.count + 1, sizeof(*parents));
 	struct proc_stat stat;
 
 	if (!parents)
 		return -ENOMEM;
-	for (size_t i = 0; i < pids.all.count; i++)
-		parents[i] =
-			read_stat(pids.all.items[i], pids.all.items[i], &stat) ? stat.parent : 0;
+	for (size_t i = 0; i < pids.count; i++)
+		parents[i] = read_stat(pids.items[i], pids.items[i], &stat) ? stat.parent : 0;
 	vec_for_each(target, &targets->processes) {
 		if (!status && has_descendants(target))
 			status = add_descendants(target, &pids, parents, out);
@@ -146,7 +134,7 @@ static int walk_cgroups(char *top, int (*visit)(const FTSENT *directory, void *c
 
 static int list_members(const FTSENT *directory, void *context)
 {
-	struct numbers *pids = context;
+	id_list *pids = context;
 	AUTO_FREE char *text = NULL;
 	char path[PATH_MAX];
 
@@ -159,28 +147,27 @@ static int list_members(const FTSENT *directory, void *context)
 	for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
 		uint32_t pid = strtoul(line, NULL, 10);
 
-		if (pid && vec_push(&pids->all, pid))
+		if (pid && vec_push(pids, pid))
 			return -ENOMEM;
 	}
 	return 0;
 }
 
 int discover_threads(const struct capture_targets *targets,
-		     const struct cgroup_directories *directories, struct found_threads *out)
+		     const struct cgroup_directories *directories, thread_list *out)
 {
-	CLEANUP(numbers_deinit) struct numbers pids = {0};
-	int status =
-		targets->machine ? list_numbers("/proc", &pids) : add_process_trees(targets, out);
+	AUTO_VEC id_list pids = {0};
+	int status = targets->machine ? list_ids("/proc", &pids) : add_process_trees(targets, out);
 
 	vec_for_each(path, &directories->paths)
 		status = status ?: walk_cgroups(*path, list_members, &pids);
-	vec_for_each(pid, &pids.all)
+	vec_for_each(pid, &pids)
 		status = status ?: add_process(*pid, NULL, out);
 	return status;
 }
 
 int attach_to_each_thread(const struct capture_targets *targets, thread_attach_fn *attach,
-			  void *context, struct map *attached, struct found_threads *found,
+			  void *context, struct map *attached, thread_list *found,
 			  struct bd_error *error)
 {
 	size_t known = SIZE_MAX;
@@ -188,10 +175,10 @@ int attach_to_each_thread(const struct capture_targets *targets, thread_attach_f
 
 	for (int pass = 0; !status && pass < PASSES_MAX && known != attached->count; pass++) {
 		known = attached->count;
-		found->all.count = 0;
+		found->count = 0;
 		if (discover_threads(targets, &(struct cgroup_directories){0}, found))
 			return fail_no_memory(error);
-		vec_for_each(thread, &found->all) {
+		vec_for_each(thread, found) {
 			if (!status && !map_get(attached, thread->tid))
 				status = map_put(attached, thread->tid, attached)
 						 ? fail_no_memory(error)
@@ -279,13 +266,9 @@ int discover_cgroup(const struct cgroup_mount *mount, uint32_t tid, uint64_t tim
 
 	if (directory < 0 || fstat(directory, &status))
 		return 0;
-	*record = record_create(RECORD_CGROUP, time, strlen(path) + 1);
-	if (!*record)
-		return -ENOMEM;
-	/* Samples name this one hierarchy alone, so whichever it is, it takes v2's place. */
-	(*record)->cgroup.id = status.st_ino;
-	(*record)->cgroup.path = memcpy(record_extra(*record), path, strlen(path) + 1);
-	return 0;
+	/* Samples name only this hierarchy, so the record says v2 even if it is one of v1. */
+	*record = cgroup_from_path(time, status.st_ino, path);
+	return *record ? 0 : -ENOMEM;
 }
 
 static int add_cgroup(const struct cgroup_mount *mount, const struct record *alive,

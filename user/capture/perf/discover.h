@@ -10,12 +10,7 @@ struct found_thread {
 	const struct process_target *target; /* that it is or descends from; may be NULL */
 };
 
-/* A zeroed one is empty. */
-struct found_threads {
-	VEC(struct found_thread) all;
-};
-
-void found_threads_deinit(struct found_threads *threads);
+typedef VEC(struct found_thread) thread_list;
 
 /* Sets `comm`. False if the thread has ended. */
 bool thread_read_name(uint32_t pid, uint32_t tid, char comm[RECORD_COMM_SIZE]);
@@ -35,7 +30,7 @@ void cgroup_directories_deinit(struct cgroup_directories *directories);
 
 /* Fails only with -ENOMEM. A thread of two targets comes twice. */
 int discover_threads(const struct capture_targets *targets,
-		     const struct cgroup_directories *directories, struct found_threads *out);
+		     const struct cgroup_directories *directories, thread_list *out);
 
 /* `is_new` means that the thread was born meanwhile, and so may have inherited events. */
 typedef int thread_attach_fn(void *context, const struct found_thread *thread, bool is_new,
@@ -46,7 +41,7 @@ typedef int thread_attach_fn(void *context, const struct found_thread *thread, b
  * `found` gets the threads of the last search.
  */
 int attach_to_each_thread(const struct capture_targets *targets, thread_attach_fn *attach,
-			  void *context, struct map *attached, struct found_threads *found,
+			  void *context, struct map *attached, thread_list *found,
 			  struct bd_error *error);
 
 /* A RECORD_CGROUP for the cgroup that a thread is in, or NULL. Fails only with -ENOMEM. */

@@ -127,19 +127,13 @@ static int decode_sample(const struct perf_event_header *header, const struct ra
 
 static struct record *decode_task(enum record_kind kind, struct cursor *body, uint64_t time)
 {
-	struct record *record = record_create(kind, time, 0);
-	uint32_t pid = cursor_u32(body), parent_pid = cursor_u32(body);
-	uint32_t tid = cursor_u32(body), parent_tid = cursor_u32(body);
+	struct record task = {.kind = kind, .time = time, .sample = {0}};
 
-	if (!record)
-		return NULL;
-	record->pid = pid;
-	record->tid = tid;
-	if (kind == RECORD_FORK) {
-		record->fork.parent_pid = parent_pid;
-		record->fork.parent_tid = parent_tid;
-	}
-	return record;
+	task.pid = cursor_u32(body);
+	task.fork.parent_pid = cursor_u32(body);
+	task.tid = cursor_u32(body);
+	task.fork.parent_tid = cursor_u32(body);
+	return copy_record(&task);
 }
 
 static struct record *decode_name(enum record_kind kind, struct cursor *body, uint64_t time)
@@ -160,14 +154,8 @@ static struct record *decode_name(enum record_kind kind, struct cursor *body, ui
 static struct record *decode_cgroup(struct cursor *body, uint64_t time)
 {
 	uint64_t id = cursor_u64(body);
-	const char *path = cursor_string(body);
-	struct record *record = record_create(RECORD_CGROUP, time, strlen(path) + 1);
 
-	if (record) {
-		record->cgroup.id = id;
-		record->cgroup.path = memcpy(record_extra(record), path, strlen(path) + 1);
-	}
-	return record;
+	return cgroup_from_path(time, id, cursor_string(body));
 }
 
 /* All that writes to one sample ring is the same event, whatever its id. */

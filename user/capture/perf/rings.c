@@ -179,9 +179,7 @@ void sources_close(struct sources *sources)
 	for (size_t i = 0; i < sources->cpu_count * (sources->event_count + 1); i++)
 		channel_close(&sources->channels[i]);
 	vec_free(&sources->waiting);
-	vec_for_each(cgroup, &sources->cgroups)
-		close_fd(cgroup);
-	vec_free(&sources->cgroups);
+	fd_list_close(&sources->cgroups);
 }
 
 void sources_deinit(struct sources *sources)

@@ -23,7 +23,7 @@ struct sources {
 	bool with_symbols; /* of generated code: only an event on a whole CPU hears of all of it */
 	size_t forbidden;  /* threads of descendants that may not be profiled */
 	VEC(int) waiting;  /* the samplers that no exec will enable */
-	VEC(int) cgroups;  /* what the events on whole CPUs are limited to; -1 for nothing */
+	fd_list cgroups;   /* what the events on whole CPUs are limited to; -1 for nothing */
 	bool per_thread;   /* only probes are on whole CPUs */
 };
 

@@ -42,8 +42,12 @@ struct notice_source {
 int decode_notice(const struct perf_event_header *header, const struct notice_source *source,
 		  struct record_list *out);
 
-/* Appends a copy of a record that has no extra bytes, such as one that reports a loss. */
+/* These copy a record that has no extra bytes, such as one that reports a loss. */
+struct record *copy_record(const struct record *model);
 int append_record(struct record_list *out, const struct record *model);
+
+/* Makes a RECORD_CGROUP, or returns NULL without memory. */
+struct record *cgroup_from_path(uint64_t time, uint64_t id, const char *path);
 
 /* A record for a mapping that /proc or perf describes by name. NULL without memory. */
 struct record *mapping_from_name(uint64_t time, const struct mapping_record *mapping,

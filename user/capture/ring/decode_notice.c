@@ -11,16 +11,35 @@
 /* A symbol's address, size, kind and flags. */
 #define SYMBOL_FIELDS_BYTES 16
 
-int append_record(struct record_list *out, const struct record *model)
+struct record *copy_record(const struct record *model)
 {
 	struct record *record = malloc(sizeof(*record));
 
-	if (!record)
-		return -ENOMEM;
-	*record = *model;
-	record->bytes = sizeof(*record);
-	record_list_push(out, record);
-	return 0;
+	if (record) {
+		*record = *model;
+		record->bytes = sizeof(*record);
+	}
+	return record;
+}
+
+int append_record(struct record_list *out, const struct record *model)
+{
+	struct record *record = copy_record(model);
+
+	if (record)
+		record_list_push(out, record);
+	return record ? 0 : -ENOMEM;
+}
+
+struct record *cgroup_from_path(uint64_t time, uint64_t id, const char *path)
+{
+	struct record *record = record_create(RECORD_CGROUP, time, strlen(path) + 1);
+
+	if (record) {
+		record->cgroup.id = id;
+		record->cgroup.path = memcpy(record_extra(record), path, strlen(path) + 1);
+	}
+	return record;
 }
 
 struct record *mapping_from_name(uint64_t time, const struct mapping_record *mapping,
@@ -96,14 +115,8 @@ static struct record *decode_symbol(struct cursor *body, uint64_t time)
 
 static struct record *loss(enum record_kind kind, uint64_t time, size_t event, uint64_t count)
 {
-	struct record *record = record_create(kind, time, 0);
-
-	if (record) {
-		record->loss.event = event;
-		record->loss.count = count;
-		record->loss.end = time;
-	}
-	return record;
+	return copy_record(
+		&(struct record){.kind = kind, .time = time, .loss = {count, time, event}});
 }
 
 /*

@@ -5,9 +5,7 @@
 #include "shared/interpreter.h"
 
 /* The records of one sample, oldest first. */
-struct pieces {
-	VEC(const struct ring_record *) records;
-};
+typedef VEC(const struct ring_record *) piece_list;
 
 /* NULL for other records, such as the kernel's notes of refused writes. */
 static const struct ring_record *ring_record_at(const struct ring_copy *copy, size_t index)
@@ -38,15 +36,15 @@ static const struct ring_section *next_section(struct cursor *cursor)
 
 /* Other lanes' records may lie between the chunks. Returns 1 if all were found. */
 static int gather(const struct ring_copy *copy, size_t index, const struct ring_record *last,
-		  struct pieces *pieces)
+		  piece_list *pieces)
 {
 	size_t missing = last->chunks;
 
-	pieces->records.count = 0;
-	if (vec_reserve(&pieces->records, missing + 1))
+	pieces->count = 0;
+	if (vec_reserve(pieces, missing + 1))
 		return -ENOMEM;
-	pieces->records.count = missing + 1;
-	pieces->records.items[missing] = last;
+	pieces->count = missing + 1;
+	pieces->items[missing] = last;
 	while (missing && index--) {
 		const struct ring_record *chunk = ring_record_at(copy, index);
 
@@ -55,7 +53,7 @@ static int gather(const struct ring_copy *copy, size_t index, const struct ring_
 		if (chunk->kind != RING_CHUNK || chunk->time != last->time ||
 		    chunk->chunks != missing - 1)
 			break;
-		pieces->records.items[--missing] = chunk;
+		pieces->items[--missing] = chunk;
 	}
 	return !missing;
 }
@@ -142,13 +140,13 @@ static const struct interpreted_stack *whole_interpreted(const uint8_t *end, siz
 	return stack;
 }
 
-static struct record *join(const struct pieces *pieces, struct free_list *free_list)
+static struct record *join(const piece_list *pieces, struct free_list *free_list)
 {
-	const struct ring_record *last = pieces->records.items[pieces->records.count - 1];
+	const struct ring_record *last = pieces->items[pieces->count - 1];
 	const struct ring_section *section;
 	size_t sections = 0, size = 0, interpreted = 0;
 
-	vec_for_each(piece, &pieces->records) {
+	vec_for_each(piece, pieces) {
 		for (struct cursor cursor = sections_of(*piece);
 		     (section = next_section(&cursor));) {
 			sections++;
@@ -167,7 +165,7 @@ static struct record *join(const struct pieces *pieces, struct free_list *free_l
 
 	copy_fields(record, last);
 	record->sample.stack.segments = segments;
-	vec_for_each(piece, &pieces->records) {
+	vec_for_each(piece, pieces) {
 		for (struct cursor cursor = sections_of(*piece);
 		     (section = next_section(&cursor));) {
 			memcpy(bytes, section + 1, section->size);
@@ -184,18 +182,13 @@ static struct record *join(const struct pieces *pieces, struct free_list *free_l
 
 struct record *decode_whole_sample(const struct ring_record *record)
 {
-	return join(&(struct pieces){.records = {&record, 1, 1}}, NULL);
-}
-
-static void pieces_deinit(struct pieces *pieces)
-{
-	vec_free(&pieces->records);
+	return join(&(piece_list){&record, 1, 1}, NULL);
 }
 
 int decode_samples(const struct ring_copy *copy, uint32_t cpu, struct record_list *out,
 		   size_t *unfinished)
 {
-	CLEANUP(pieces_deinit) struct pieces pieces = {0};
+	AUTO_VEC piece_list pieces = {0};
 
 	*unfinished = 0;
 	for (size_t i = 0; i < copy->offsets.count; i++) {

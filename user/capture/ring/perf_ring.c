@@ -1,6 +1,7 @@
 #include "capture/ring/perf_ring.h"
 
 #include <limits.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
@@ -30,6 +31,24 @@ int perf_ring_map(struct perf_ring *ring, int fd, size_t size, bool backward)
 	*ring = (struct perf_ring){
 		.fd = fd, .control = (void *)memory, .data = memory + page, .size = size};
 	return 0;
+}
+
+void *perf_ring_map_aux(struct perf_ring *ring, size_t size, bool overwrite)
+{
+	ring->control->aux_offset = getpagesize() + ring->size;
+	ring->control->aux_size = size;
+	return mmap(NULL, size, PROT_READ | (overwrite ? 0 : PROT_WRITE), MAP_SHARED, ring->fd,
+		    (off_t)ring->control->aux_offset);
+}
+
+int perf_ring_add_writer(const struct perf_ring *ring, int fd, fd_list *writers)
+{
+	int status = ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) ? last_errno()
+								    : vec_push(writers, fd);
+
+	if (status)
+		close(fd);
+	return status;
 }
 
 void perf_ring_unmap(struct perf_ring *ring)

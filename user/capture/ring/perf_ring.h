@@ -6,7 +6,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "base/vec.h"
+#include "base/file.h"
 
 /* Initializers of `struct perf_event_attr`, for an event that counts nothing and is always allowed.
  */
@@ -26,6 +26,10 @@ struct perf_ring {
 
 /* Takes `fd` over, also on failure. A backward ring is mapped read-only, so that it overwrites. */
 int perf_ring_map(struct perf_ring *ring, int fd, size_t size, bool backward);
+/* Maps the ring's AUX area, and returns what mmap() does. The caller unmaps it. */
+void *perf_ring_map_aux(struct perf_ring *ring, size_t size, bool overwrite);
+/* Redirects the event `fd` to the ring, and adds it to `writers`. Closes it on failure. */
+int perf_ring_add_writer(const struct perf_ring *ring, int fd, fd_list *writers);
 /* A ring that was never mapped is allowed. */
 void perf_ring_unmap(struct perf_ring *ring);
 
