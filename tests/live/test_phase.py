@@ -43,7 +43,7 @@ def test_a_clock_drifts_through_a_loop_of_its_own_period(backend, options, perio
 
 
 @pytest.mark.parametrize("backend", ["bpf", "perf"])
-def test_a_detuned_clock_keeps_its_rate(backend):
+def test_a_jittered_clock_keeps_its_rate(backend):
     """The timer runs at least 3% fast, which would show."""
     run = record("--backend", backend, "-F", 2000, "--", *lockstep("time", 10**9, 1))
     earned = sum(map(int, run.stdout.split())) * 2000 / 10**9

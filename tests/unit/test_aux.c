@@ -247,7 +247,7 @@ TEST(a_harvest_gives_what_is_new_and_notices_laps)
 
 		produce(hardware, amounts[i], false);
 		hardware->control.aux_head = hardware->head % AREA_BYTES;
-		assert_int_equal(aux_area_harvest(&hardware->area, i, &span, &hardware->copy), 0);
+		assert_int_equal(aux_area_snapshot(&hardware->area, i, &span, &hardware->copy), 0);
 		assert_int_equal(span.flags, size == AREA_BYTES ? BD_AUX_TORN : 0);
 		assert_holds(hardware, hardware->head - size, size);
 		taken += size;

@@ -10,7 +10,7 @@
 #define SAMPLES 2000
 
 /* Each tenth of the loop must get its share, and the samples must add up to the span. */
-static void assert_even(struct detuned rate, uint64_t period, uint64_t loop, uint64_t seed)
+static void assert_even(struct jittered_rate rate, uint64_t period, uint64_t loop, uint64_t seed)
 {
 	struct thinning thinning = {0};
 	uint64_t hits[TENTHS] = {0}, kept = 0;
@@ -34,7 +34,7 @@ TEST(a_clock_covers_loops_of_its_own_period_and_of_round_ones)
 		uint64_t period = NS_PER_S / rates[seed % ARRAY_SIZE(rates)];
 		const uint64_t loops[] = {period,    period / 2,     2 * period,   10 * period,
 					  NS_PER_MS, 10 * NS_PER_MS, NS_PER_S / 60};
-		struct detuned rate = jitter_clock(period, CLOCK_PERIOD_MIN, seed);
+		struct jittered_rate rate = jitter_clock(period, CLOCK_PERIOD_MIN, seed);
 
 		assert_in_range(rate.period, period * 91 / 100, period * 98 / 100);
 		for (size_t i = 0; i < ARRAY_SIZE(loops); i++)
@@ -44,7 +44,7 @@ TEST(a_clock_covers_loops_of_its_own_period_and_of_round_ones)
 
 TEST(a_clock_stays_within_the_kernel_s_limit)
 {
-	struct detuned at_limit = jitter_clock(10000, 10000, 1);
+	struct jittered_rate at_limit = jitter_clock(10000, 10000, 1);
 
 	assert_int_equal(at_limit.period, 10000);
 	assert_int_equal(at_limit.surplus, 0);
@@ -68,7 +68,7 @@ TEST(a_count_covers_loops_of_its_own_period)
 TEST(a_short_period_favours_no_place_in_its_loop)
 {
 	for (uint64_t period = 2; period < 8; period++) {
-		struct detuned rate = jitter_count(period);
+		struct jittered_rate rate = jitter_count(period);
 		struct thinning thinning = {0};
 		uint64_t hits[8] = {0};
 
@@ -85,7 +85,7 @@ TEST(a_counter_s_frequency_covers_a_loop_of_its_own_period)
 	const struct event_spec cycles = {.attr = {.type = PERF_TYPE_HARDWARE, .freq = 1}};
 
 	for (size_t i = 0; i < ARRAY_SIZE(rates); i++) {
-		struct detuned rate = jitter_frequency(rates[i], 100000);
+		struct jittered_rate rate = jitter_frequency(rates[i], 100000);
 
 		rate.period = NS_PER_S / rate.period;
 		assert_even(rate, NS_PER_S / rates[i], NS_PER_S / rates[i], i);

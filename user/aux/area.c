@@ -2,7 +2,7 @@
 
 #include "base/util.h"
 
-/* More than a driver pads with. */
+/* The size of `mark`, which is more than any driver's padding. */
 #define MARK_BYTES (4 * KIB)
 
 void aux_area_init(struct aux_area *area, struct perf_event_mmap_page *control,
@@ -93,7 +93,10 @@ void aux_area_give_up(struct aux_area *area)
 	area->overdue = read_head(area);
 }
 
-/* Drivers give the head only as a place in the area. After a lap, the bytes before it differ. */
+/*
+ * Drivers report the head modulo the area's size, so it does not show a wrap. But after a wrap, the
+ * bytes before the old head have changed.
+ */
 static int has_lapped(struct aux_area *area, size_t advance, aux_copy *copy)
 {
 	size_t size = MIN(MARK_BYTES, area->size - advance);
@@ -105,7 +108,7 @@ static int has_lapped(struct aux_area *area, size_t advance, aux_copy *copy)
 	return memcmp(copy->items, area->mark.items + area->mark.count - size, size) != 0;
 }
 
-int aux_area_harvest(struct aux_area *area, uint64_t now, struct aux_span *span, aux_copy *copy)
+int aux_area_snapshot(struct aux_area *area, uint64_t now, struct aux_span *span, aux_copy *copy)
 {
 	uint64_t head = read_head(area);
 	size_t advance = (head - area->tail) & (area->size - 1);

@@ -2,7 +2,7 @@
 
 #include "base/util.h"
 
-#define LASTING UINT64_MAX
+#define STILL_RUNNING UINT64_MAX
 #define RUN_INTERVALS_MAX (1 << 18)
 
 void run_intervals_deinit(struct run_intervals *intervals)
@@ -19,23 +19,24 @@ int run_intervals_begin(struct run_intervals *intervals, uint64_t time, uint32_t
 {
 	struct run_interval *last = latest(intervals);
 
-	if (time < intervals->deaf_until || (last && last->end == LASTING && last->tid == tid))
+	if (time < intervals->lost_until ||
+	    (last && last->end == STILL_RUNNING && last->tid == tid))
 		return 0;
 	if (last) {
 		time = MAX(time, last->start);
 		last->end = MIN(last->end, time);
 	}
-	return vec_push(&intervals->all, (struct run_interval){time, LASTING, tid});
+	return vec_push(&intervals->all, (struct run_interval){time, STILL_RUNNING, tid});
 }
 
 int run_intervals_end(struct run_intervals *intervals, uint64_t time, uint32_t tid)
 {
 	struct run_interval *last = latest(intervals);
 
-	if (time < intervals->deaf_until)
+	if (time < intervals->lost_until)
 		return 0;
 	/* It was running already when the records began. */
-	if (!last || last->end != LASTING)
+	if (!last || last->end != STILL_RUNNING)
 		return vec_push(&intervals->all,
 				(struct run_interval){last ? last->end : 0,
 						      MAX(time, last ? last->end : 0), tid});
@@ -52,14 +53,14 @@ int run_intervals_lose(struct run_intervals *intervals, uint64_t from, uint64_t 
 	struct run_interval *last = latest(intervals);
 
 	if (last) {
-		from = MAX(from, last->end == LASTING ? last->start : last->end);
+		from = MAX(from, last->end == STILL_RUNNING ? last->start : last->end);
 		last->end = MIN(last->end, from);
 	}
-	intervals->deaf_until = to = MAX(from, to);
-	/* The next switch will tell whose the second is. */
+	intervals->lost_until = to = MAX(from, to);
+	/* The next context switch will tell which thread the second interval belongs to. */
 	return vec_push(&intervals->all, (struct run_interval){from, to, TID_UNKNOWN})
 		       ?: vec_push(&intervals->all,
-				   (struct run_interval){to, LASTING, TID_UNKNOWN});
+				   (struct run_interval){to, STILL_RUNNING, TID_UNKNOWN});
 }
 
 /* The index of the first run interval that ends after `time`. */
@@ -75,7 +76,7 @@ void run_intervals_forget(struct run_intervals *intervals, uint64_t before)
 	size_t old = MAX(first_after(intervals, before),
 			 count > RUN_INTERVALS_MAX ? count - RUN_INTERVALS_MAX / 2 : 0);
 
-	/* Moving the rest must be worth it. One run interval then stands for all the old ones. */
+	/* Compact only if that frees enough. One interval with no thread replaces the old ones. */
 	if (old < 2 || old < count / 4)
 		return;
 	all[0] = (struct run_interval){0, all[old - 1].end, TID_UNKNOWN};

@@ -1,5 +1,7 @@
-/* Which thread ran on one CPU when, by its context switches. Between run intervals, none that is
- * traced. */
+/*
+ * Records which thread ran on one CPU at what time, from its context switches. Between two
+ * intervals, no traced thread ran.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -18,17 +20,17 @@ struct run_interval {
 /* A zeroed one is empty. */
 struct run_intervals {
 	VEC(struct run_interval) all;
-	uint64_t deaf_until; /* switches from before this time may have been lost */
+	uint64_t lost_until; /* switches from before this time may have been lost */
 };
 
 void run_intervals_deinit(struct run_intervals *intervals);
 
-/* In order of time. Each may be told twice. They return 0 or -ENOMEM. */
+/* Call these in order of time; repeating a call does no harm. They return 0 or -ENOMEM. */
 int run_intervals_begin(struct run_intervals *intervals, uint64_t time, uint32_t tid);
 int run_intervals_end(struct run_intervals *intervals, uint64_t time, uint32_t tid);
 /* Any number of switches between the two times went unrecorded. */
 int run_intervals_lose(struct run_intervals *intervals, uint64_t from, uint64_t to);
-/* Gives up what ended before a time, and the oldest of too many. */
+/* Forgets the intervals that ended before a time, and the oldest if there are too many. */
 void run_intervals_forget(struct run_intervals *intervals, uint64_t before);
 
 /* The thread whose run interval covers all of a span, or TID_UNKNOWN. */

@@ -4,11 +4,12 @@
 
 #define RECORD_BYTES_MAX 2048
 /*
- * So many records in a row must be sound, before bytes count as the start of one. The first few
- * may still have been read out of payloads, and only then have fallen into step.
+ * An offset counts as the start of a record only if SYNC_RECORDS valid records follow it. The first
+ * SYNC_SKIPPED of them are not used: they may have been parsed out of payload bytes, before the
+ * parser reached a real boundary.
  */
-#define WITNESSES 8
-#define DOUBTED 4
+#define SYNC_RECORDS 8
+#define SYNC_SKIPPED 4
 
 #define HEADER_PADDING 0x00
 #define HEADER_END 0x01
@@ -102,7 +103,8 @@ static bool take_packet(struct parse *parse, uint8_t header, struct cursor *stre
 		record->operation = operation_of(header & 3, payload);
 	} else if ((header & 0xcf) == 0x42) {
 		record->events |= payload;
-	} else if ((header & 0xcf) != 0x43) { /* the data's source, which each CPU codes its way */
+		/* The data source, whose encoding depends on the CPU. */
+	} else if ((header & 0xcf) != 0x43) {
 		return false;
 	}
 	return true;
@@ -148,14 +150,14 @@ size_t spe_synchronize(const uint8_t *bytes, size_t size)
 		if (bytes[at] != HEADER_PC)
 			continue;
 
-		struct cursor trial =
-			cursor_over(bytes + at, MIN(size - at, 2 * WITNESSES * RECORD_BYTES_MAX));
+		struct cursor trial = cursor_over(
+			bytes + at, MIN(size - at, 2 * SYNC_RECORDS * RECORD_BYTES_MAX));
 		enum spe_result result = SPE_RECORD;
 		size_t sure = 0;
 
-		for (int i = 0; i < WITNESSES && result == SPE_RECORD; i++) {
+		for (int i = 0; i < SYNC_RECORDS && result == SPE_RECORD; i++) {
 			result = read_record(&trial, &record);
-			sure = i < DOUBTED ? trial.at : sure;
+			sure = i < SYNC_SKIPPED ? trial.at : sure;
 		}
 		if (result != SPE_DAMAGED)
 			return at + sure;

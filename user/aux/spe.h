@@ -43,5 +43,5 @@ enum spe_result {
 /* Reads the next record, with the padding before it. */
 enum spe_result spe_next(struct cursor *stream, struct spe_record *record);
 
-/* For bytes that begin within a record: the offset of the first sure one, or else `size`. */
+/* For bytes that start inside a record: the offset of the first certain record, or `size`. */
 size_t spe_synchronize(const uint8_t *bytes, size_t size);

@@ -6,10 +6,10 @@
 #include "base/util.h"
 #include "profile/aux.h"
 
-/* These tell of a span's end. */
+/* These flags describe the end of a span, so only its last chunk gets them. */
 #define ENDING_FLAGS (BD_AUX_TRUNCATED | BD_AUX_PARTIAL)
 
-struct cutting {
+struct split_state {
 	const struct splitter *splitter;
 	const struct aux_span *span;
 	const uint8_t *bytes;
@@ -25,24 +25,24 @@ struct cutting {
 	struct tick_pair first, last; /* of its packets; zeros if none has a time */
 };
 
-static const struct aux_thread *thread_at(const struct cutting *cutting, uint32_t tid,
+static const struct aux_thread *thread_at(const struct split_state *state, uint32_t tid,
 					  uint64_t time)
 {
 	if (!tid)
-		return cutting->splitter->in_initial_pids ? &cutting->idle : NULL;
-	return tid == TID_UNKNOWN ? NULL : aux_threads_at(cutting->splitter->threads, tid, time);
+		return state->splitter->in_initial_pids ? &state->idle : NULL;
+	return tid == TID_UNKNOWN ? NULL : aux_threads_at(state->splitter->threads, tid, time);
 }
 
-static void label(const struct cutting *cutting, struct record *record)
+static void set_thread(const struct split_state *state, struct record *record)
 {
-	const struct aux_thread *owner = cutting->owner;
+	const struct aux_thread *owner = state->owner;
 
 	if (!owner) {
 		record->aux.flags |= BD_AUX_UNATTRIBUTED;
 		return;
 	}
 
-	const struct aux_thread *leader = thread_at(cutting, owner->pid, record->aux.end) ?: owner;
+	const struct aux_thread *leader = thread_at(state, owner->pid, record->aux.end) ?: owner;
 
 	record->pid = owner->pid;
 	record->tid = owner->tid;
@@ -51,116 +51,116 @@ static void label(const struct cutting *cutting, struct record *record)
 	memcpy(record->aux.process_name, leader->comm, RECORD_COMM_SIZE);
 }
 
-static void emit(struct cutting *cutting, size_t size)
+static void emit(struct split_state *state, size_t size)
 {
-	const struct aux_span *span = cutting->span;
+	const struct aux_span *span = state->span;
 	struct record *record = record_create(RECORD_AUX, span->to, size);
-	bool timed = cutting->first.time;
-	uint64_t start = timed ? cutting->first.time : cutting->reached;
+	bool timed = state->first.time;
+	uint64_t start = timed ? state->first.time : state->reached;
 	/* Untimed bytes before timed ones end where they began, to keep their place. */
-	uint64_t end = timed ? cutting->last.time
-		       : cutting->end < span->size && cutting->splitter->format == AUX_ARM_SPE
+	uint64_t end = timed ? state->last.time
+		       : state->end < span->size && state->splitter->format == AUX_ARM_SPE
 			       ? start
 			       : span->to;
 
 	if (!record) {
-		cutting->status = -ENOMEM;
+		state->status = -ENOMEM;
 		return;
 	}
-	record->cpu = cutting->splitter->cpu;
+	record->cpu = state->splitter->cpu;
 	record->aux = (struct aux_record){
 		.start = timed ? MIN(start, span->to) : span->from,
-		.end = MIN(MAX(end, cutting->reached), span->to),
-		.flags = span->flags & ~((cutting->begin ? BD_AUX_TORN : 0) |
-					 (cutting->begin + size < span->size ? ENDING_FLAGS : 0)),
-		.bytes = memcpy(record_extra(record), cutting->bytes + cutting->begin, size),
+		.end = MIN(MAX(end, state->reached), span->to),
+		.flags = span->flags & ~((state->begin ? BD_AUX_TORN : 0) |
+					 (state->begin + size < span->size ? ENDING_FLAGS : 0)),
+		.bytes = memcpy(record_extra(record), state->bytes + state->begin, size),
 		.size = size,
 	};
 	record->aux.start = MIN(record->aux.start, record->aux.end);
 	if (timed)
-		record->aux.clock = tick_clock_line_through(cutting->splitter->clock,
-							    cutting->first, cutting->last);
-	label(cutting, record);
-	record_list_push(cutting->out, record);
-	cutting->reached = record->aux.end;
-	cutting->begin += size;
+		record->aux.clock =
+			tick_clock_line_through(state->splitter->clock, state->first, state->last);
+	set_thread(state, record);
+	record_list_push(state->out, record);
+	state->reached = record->aux.end;
+	state->begin += size;
 }
 
-static void flush(struct cutting *cutting)
+static void flush(struct split_state *state)
 {
-	while (!cutting->status && cutting->begin < cutting->end)
-		emit(cutting, MIN(cutting->end - cutting->begin, AUX_CHUNK_MAX));
-	cutting->first = cutting->last = (struct tick_pair){0};
+	while (!state->status && state->begin < state->end)
+		emit(state, MIN(state->end - state->begin, AUX_CHUNK_MAX));
+	state->first = state->last = (struct tick_pair){0};
 }
 
 /* Gives the bytes up to `end` to `owner`. */
-static void gather(struct cutting *cutting, size_t end, const struct aux_thread *owner,
+static void gather(struct split_state *state, size_t end, const struct aux_thread *owner,
 		   struct tick_pair when)
 {
-	if (owner != cutting->owner || end - cutting->begin > AUX_CHUNK_MAX)
-		flush(cutting);
-	cutting->owner = owner;
-	cutting->end = end;
-	if (when.time && !cutting->first.time)
-		cutting->first = when;
+	if (owner != state->owner || end - state->begin > AUX_CHUNK_MAX)
+		flush(state);
+	state->owner = owner;
+	state->end = end;
+	if (when.time && !state->first.time)
+		state->first = when;
 	if (when.time)
-		cutting->last = when;
+		state->last = when;
 }
 
 /* Zeros for a time outside the span: the packet's counter is then not the one that we read. */
-static struct tick_pair time_of(const struct cutting *cutting, const struct spe_record *record)
+static struct tick_pair time_of(const struct split_state *state, const struct spe_record *record)
 {
 	struct tick_pair when = {.ticks = record->ticks};
 
 	if (record->has_ticks &&
-	    tick_clock_convert(cutting->splitter->clock, when.ticks, &when.time, &when.error) &&
-	    when.time > when.error && when.time + when.error >= cutting->span->from &&
-	    when.time - when.error <= cutting->span->to)
+	    tick_clock_convert(state->splitter->clock, when.ticks, &when.time, &when.error) &&
+	    when.time > when.error && when.time + when.error >= state->span->from &&
+	    when.time - when.error <= state->span->to)
 		return when;
 	return (struct tick_pair){0};
 }
 
-static uint32_t owner_of(const struct cutting *cutting, const struct spe_record *record,
+static uint32_t owner_of(const struct split_state *state, const struct spe_record *record,
 			 struct tick_pair when)
 {
-	const struct splitter *splitter = cutting->splitter;
+	const struct splitter *splitter = state->splitter;
 	uint32_t by_time = TID_UNKNOWN;
 
-	if (cutting->sole != TID_UNKNOWN)
-		return cutting->sole;
+	if (state->sole != TID_UNKNOWN)
+		return state->sole;
 	if (when.time)
 		by_time = run_intervals_covering(splitter->intervals, when.time - when.error,
 						 when.time + when.error);
 	if (!record->has_context || !splitter->in_initial_pids)
 		return by_time;
-	/* Two witnesses that differ prove nothing. */
+	/* If the context packet and the context switches disagree, the thread is unknown. */
 	return by_time == TID_UNKNOWN || by_time == record->context ? record->context : TID_UNKNOWN;
 }
 
-static void cut_spe(struct cutting *cutting, const struct aux_thread *sole)
+static void cut_spe(struct split_state *state, const struct aux_thread *sole)
 {
-	const struct aux_span *span = cutting->span;
-	struct cursor stream = cursor_over(cutting->bytes, span->size);
+	const struct aux_span *span = state->span;
+	struct cursor stream = cursor_over(state->bytes, span->size);
 	struct spe_record record;
 
 	if (span->flags & BD_AUX_TORN) {
 		stream.at = spe_synchronize(stream.data, stream.size);
-		gather(cutting, stream.at, sole, (struct tick_pair){0});
-		flush(cutting);
+		gather(state, stream.at, sole, (struct tick_pair){0});
+		flush(state);
 	}
-	while (!cutting->status && cursor_left(&stream)) {
+	while (!state->status && cursor_left(&stream)) {
 		enum spe_result result = spe_next(&stream, &record);
 		const struct aux_thread *owner = sole;
 		struct tick_pair when = {0};
 
 		if (result == SPE_RECORD) {
-			when = time_of(cutting, &record);
-			owner = thread_at(cutting, owner_of(cutting, &record, when),
+			when = time_of(state, &record);
+			owner = thread_at(state, owner_of(state, &record, when),
 					  when.time ?: span->to);
-		} else if (result == SPE_NO_MORE && cutting->end > cutting->begin) {
-			owner = cutting->owner;
+		} else if (result == SPE_NO_MORE && state->end > state->begin) {
+			owner = state->owner;
 		}
-		gather(cutting, stream.at, owner, when);
+		gather(state, stream.at, owner, when);
 	}
 }
 
@@ -180,7 +180,7 @@ static uint32_t sole_thread(const struct splitter *splitter, const struct aux_sp
 int aux_split(const struct splitter *splitter, const struct aux_span *span, const uint8_t *bytes,
 	      struct record_list *out)
 {
-	struct cutting cutting = {
+	struct split_state state = {
 		.splitter = splitter,
 		.span = span,
 		.bytes = bytes,
@@ -188,15 +188,15 @@ int aux_split(const struct splitter *splitter, const struct aux_span *span, cons
 		.sole = sole_thread(splitter, span),
 		.reached = span->from,
 	};
-	const struct aux_thread *sole = cutting.owner = thread_at(&cutting, cutting.sole, span->to);
+	const struct aux_thread *sole = state.owner = thread_at(&state, state.sole, span->to);
 
-	snprintf(cutting.idle.comm, RECORD_COMM_SIZE, "swapper/%u", splitter->cpu);
+	snprintf(state.idle.comm, RECORD_COMM_SIZE, "swapper/%u", splitter->cpu);
 	if (!span->size && span->flags)
-		emit(&cutting, 0);
+		emit(&state, 0);
 	else if (splitter->format == AUX_ARM_SPE)
-		cut_spe(&cutting, sole);
+		cut_spe(&state, sole);
 	else
-		gather(&cutting, span->size, sole, (struct tick_pair){0});
-	flush(&cutting);
-	return cutting.status;
+		gather(&state, span->size, sole, (struct tick_pair){0});
+	flush(&state);
+	return state.status;
 }

@@ -1,4 +1,7 @@
-/* Cuts a span of trace into chunks of one thread each. What is not sure stays unattributed. */
+/*
+ * Splits a span of trace into chunks of one thread each. Bytes whose thread is not certain stay
+ * unattributed.
+ */
 #pragma once
 
 #include "aux/area.h"
@@ -12,9 +15,12 @@ struct splitter {
 	const struct run_intervals *intervals;
 	const struct tick_clock *clock;
 	const struct aux_threads *threads;
-	bool ends_at_switch;  /* the kernel is sure to end a span at every context switch */
-	bool in_initial_pids; /* so that packets' context ids are our tids, and 0 is the idle task
-			       */
+	bool ends_at_switch; /* the kernel is sure to end a span at every context switch */
+	/*
+	 * We are in the initial pid namespace, so packets' context ids are our tids, and 0 is the
+	 * idle task.
+	 */
+	bool in_initial_pids;
 };
 
 /* Appends RECORD_AUX records that hold each of the span's bytes once. Returns 0 or -ENOMEM. */

@@ -1,4 +1,7 @@
-/* What each traced thread was called, and where it lived. Trace may be read long after. */
+/*
+ * The history of each traced thread's name and cgroup. Trace may be read long after it was written,
+ * and must get the names of that time.
+ */
 #pragma once
 
 #include "base/map.h"

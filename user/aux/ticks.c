@@ -83,7 +83,10 @@ struct tick_line tick_clock_line_through(const struct tick_clock *clock, struct 
 	return (struct tick_line){first.ticks, first.time, tick_clock_line(clock).scale};
 }
 
-/* Over at least as long a time as lies between a pair and the next, so that noise does not grow. */
+/*
+ * The clock's slope before a pair. It is measured over at least the time from that pair to the
+ * next, so that extrapolating does not magnify noise.
+ */
 static uint64_t slope_before(const struct tick_clock *clock, size_t index)
 {
 	const struct tick_pair *pairs = clock->pairs.items;
@@ -109,11 +112,11 @@ bool tick_clock_convert(const struct tick_clock *clock, uint64_t ticks, uint64_t
 	size_t high = MIN(MAX(after, 1), clock->pairs.count - 1), low = high - 1;
 	const struct tick_line near = line_through(pairs[low], pairs[high]);
 	const struct tick_line steady = {near.ticks, near.time, slope_before(clock, low)};
-	/* NTP bends the clock. How far it has strayed from its earlier course bounds the bend. */
+	/* NTP changes the clock's rate. The drift from the earlier rate bounds the error. */
 	uint64_t expected = tick_line_time(&steady, pairs[high].ticks);
-	uint64_t strayed = MAX(expected, pairs[high].time) - MIN(expected, pairs[high].time);
+	uint64_t drift = MAX(expected, pairs[high].time) - MIN(expected, pairs[high].time);
 
 	*time = tick_line_time(&near, ticks);
-	*margin = MARGIN_MIN_NS + MAX(pairs[low].error, pairs[high].error) + strayed;
+	*margin = MARGIN_MIN_NS + MAX(pairs[low].error, pairs[high].error) + drift;
 	return true;
 }

@@ -1,4 +1,4 @@
-/* What a call must arrange, and undo, when it runs on a thread of the embedding program. */
+/* Saves and restores the locale and signal mask of an embedder's thread, around a library call. */
 #pragma once
 
 #include <locale.h>

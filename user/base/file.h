@@ -26,7 +26,7 @@ int copy_range(int from, uint64_t offset, uint64_t size, int to, void *buffer);
  */
 int read_to_end(int fd, size_t limit, char **text, size_t *size);
 int read_file_at(int directory, const char *path, size_t limit, char **text, size_t *size);
-/* As much as one read gives and fits, terminated. It needs no memory, and so cannot lack any. */
+/* Reads once into `text`, and terminates it. It allocates nothing, so never gives -ENOMEM. */
 int read_file_start(int directory, const char *path, char *text, size_t capacity);
 /* The number that a file of /proc or /sys starts with, in decimal or after 0x; or `otherwise`. */
 int64_t read_number_at(int directory, const char *path, int64_t otherwise);
@@ -55,5 +55,5 @@ static inline void close_directory(DIR **directory)
 		closedir(*directory);
 }
 
-/* Whether the limit on descriptors leaves room for so many more. It tries up to 128. */
+/* Whether `wanted` more descriptors can be opened. It checks for at most 128. */
 bool has_spare_descriptors(size_t wanted);

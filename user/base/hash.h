@@ -24,8 +24,8 @@ static inline uint64_t hash_pair(uint64_t first, uint64_t second)
 #define UNSALTED_CAPACITY_MAX 4096
 
 /*
- * Where the search for a hash begins, in a table whose capacity is a power of two. A file could
- * list keys that crowd one place, so a large table mixes in its own address, which no file knows.
+ * Returns the first slot to probe, in a table whose capacity is a power of two. A crafted file
+ * could list keys that all collide, so a large table salts the hash with its own address.
  */
 static inline size_t hash_home(uint64_t hash, const void *slots, size_t capacity)
 {

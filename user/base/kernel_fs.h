@@ -7,8 +7,9 @@
 #include <stddef.h>
 
 /*
- * `path` is the usual one, under /proc or /sys, and must mean the same in every namespace. If no
- * mount has the kernel's file, these take whatever is at `path`. They fail with a negative errno.
+ * `path` is the usual path under /proc or /sys, of a file that is the same in every namespace. If
+ * no mount of the real file system has it, these open whatever is at `path`. They fail with a
+ * negative errno.
  */
 int kernel_fs_open(const char *path, int flags);
 /* As read_file_at(). */

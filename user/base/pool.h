@@ -1,6 +1,7 @@
 /*
- * Threads for work that may block on a file for ever. A job owns all that it touches, so a pool
- * can be destroyed while one is stuck: its thread is left behind, and cleans up if it wakes.
+ * A pool of threads for jobs that may block on a file for ever. A job owns all the memory that it
+ * touches, so the pool can be destroyed while one is stuck: that thread is detached, and cleans up
+ * if it ever wakes. For parallel computation, see thread_pool.h.
  */
 #pragma once
 
@@ -21,7 +22,7 @@ struct job_type {
 struct job {
 	const struct job_type *type;
 	struct job *next;
-	uint64_t cpu_ns; /* that `run` took, once it has run */
+	uint64_t cpu_ns; /* the CPU time of `run`, set once it has run */
 };
 
 /* Takes over a job that has run. It is called on the pool's threads, and must not block. */
@@ -44,8 +45,8 @@ uint64_t pool_cpu_ns(struct pool *pool);
 size_t pool_backlog(struct pool *pool);
 
 /*
- * The owner of a pool that has no `done` submits one job at a time, and waits for it with these.
- * They return true if the job has run, and then it is the owner's again.
+ * With a pool that has no `done`, the owner submits one job at a time and waits for it with these
+ * two. They return true if the job has run; it then belongs to the owner again.
  */
 bool pool_wait(struct pool *pool, uint64_t deadline);
 /* Waits no longer. If the job has not run yet, the pool destroys it when it has. */

@@ -1,4 +1,4 @@
-/* Asks for memory that is about to be read in an order that the CPU cannot foresee. */
+/* Prefetches memory that is about to be read in an order that the CPU cannot predict. */
 #pragma once
 
 #include <stddef.h>

@@ -1,4 +1,4 @@
-/* Text from outside: names chosen by profiled programs, and paths. */
+/* Cleans, measures and compares untrusted text, such as paths and names from profiled programs. */
 #pragma once
 
 #include <stdbool.h>

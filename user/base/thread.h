@@ -1,18 +1,19 @@
-/* The library's own threads. */
+/* Starts the library's threads and sets their priority, with helpers for mutexes and conditions. */
 #pragma once
 
 #include <pthread.h>
 #include <stdint.h>
 
-/* With all signals blocked. Returns 0 or a negative errno. */
+/* Starts a thread with all signals blocked. Returns 0 or a negative errno. */
 int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument);
 
 enum urgency {
 	LEISURELY,
-	URGENT, /* while it waits for a busy CPU, rings wrap and short processes vanish */
+	/* Raised priority: if this thread waits, rings wrap and short processes are missed. */
+	URGENT,
 };
 
-/* Of the calling thread, relative to the process's niceness, as far as that is permitted. */
+/* Sets the calling thread's niceness relative to the process's, as far as that is permitted. */
 void thread_set_urgency(enum urgency urgency);
 
 static inline void unlock_mutex(pthread_mutex_t **mutex)

@@ -1,4 +1,7 @@
-/* Threads that help their owner through one list of items at a time. */
+/*
+ * A parallel for-loop: threads that share out a range of items with the thread that calls them. For
+ * work that may block, see pool.h.
+ */
 #pragma once
 
 #include <stddef.h>
@@ -19,5 +22,5 @@ void thread_pool_destroy(struct thread_pool *pool);
  */
 void thread_pool_run(struct thread_pool *pool, size_t count, size_t step, thread_pool_work_fn *work,
 		     void *context);
-/* That its own threads have taken. */
+/* The CPU time of the pool's threads, without the caller's. */
 uint64_t thread_pool_cpu_ns(struct thread_pool *pool);

@@ -1,4 +1,4 @@
-/* Small files that people type or paste into, as their editors save them. */
+/* Reads small files that people write in an editor, with any line ending or byte order mark. */
 #pragma once
 
 #define TYPED_TEXT_REFUSAL "is not text in UTF-8: if it is UTF-16, save it as UTF-8"

@@ -1,12 +1,16 @@
-/* Mapped files, by identity. All processes that map one share its entry. One thread uses them. */
+/*
+ * The table of mapped files, by identity. All processes that map a file share its entry. Only one
+ * thread may use the table.
+ */
 #pragma once
 
 #include "base/map.h"
 #include "event/record.h"
 
 /*
- * Memory that has taken the place of a file's text, as when a program moves that onto huge pages.
- * It is as likely to be a JIT's, so nothing is believed until its bytes have been compared.
+ * Anonymous memory that has replaced a file's text, as when a program moves its code onto huge
+ * pages. It could as well be a JIT's memory, so it gets the file's names only once its bytes have
+ * been compared with the file's.
  */
 struct moved_text {
 	struct binary *original;
@@ -32,7 +36,7 @@ struct binary {
 	char *path, *fs_path;	  /* from its latest mapping */
 	bool own_root;		  /* whether `path` is under our root */
 	bool shared;		  /* it has been mapped with MAP_SHARED */
-	struct moved_text *moved; /* set if this is no file, but may be a copy of one's text */
+	struct moved_text *moved; /* set for memory that may be a copy of a file's text */
 	struct module *module;	  /* what the collector knows of its contents, or NULL */
 };
 
@@ -42,7 +46,7 @@ struct binaries {
 	uint64_t moved_count;
 };
 
-/* Whether the file is only the kernel's means to share memory, or to give it huge pages. */
+/* Whether the mapped file only stands for shared memory or huge pages, and holds no program. */
 bool mapping_is_memory(const struct mapping_record *mapping);
 
 /* The entry for a mapping of a file or of the vDSO. NULL without memory. */

@@ -14,7 +14,7 @@
 /* While this many lookups hang, no more are tried. */
 #define HANGING_MAX 8
 
-struct lookup_job {
+struct statx_job {
 	struct job job;
 	int root;
 	bool found;
@@ -45,14 +45,14 @@ bool cached_lookup_needs_thread(void)
 
 static void run_job(struct job *job)
 {
-	struct lookup_job *lookup = (struct lookup_job *)job;
+	struct statx_job *lookup = (struct statx_job *)job;
 
 	lookup->found = read_status(lookup->root, lookup->path, 0, &lookup->status);
 }
 
 static void destroy_job(struct job *job)
 {
-	struct lookup_job *lookup = (struct lookup_job *)job;
+	struct statx_job *lookup = (struct statx_job *)job;
 
 	if (lookup->root != AT_FDCWD)
 		close_fd(&lookup->root);
@@ -69,7 +69,7 @@ static bool ask_thread(struct pool *pool, int root, const char *path, struct sta
 {
 	static const struct job_type type = {run_job, NULL, destroy_job};
 	size_t size = strlen(path) + 1;
-	struct lookup_job *lookup = calloc(1, sizeof(*lookup) + size);
+	struct statx_job *lookup = calloc(1, sizeof(*lookup) + size);
 	bool found = false;
 
 	if (!lookup)

@@ -1,7 +1,7 @@
 /*
- * The status of a path that follows no link, for a thread that must not wait for a file system.
- * The kernel answers from its caches or not at all. Before Linux 5.12 it cannot be asked to, so
- * another thread does the lookup, and is left behind if it takes long.
+ * statx() of a path, without following links, for a thread that must not block on a file system.
+ * With RESOLVE_CACHED the kernel answers from its caches or fails. Before Linux 5.12 there is no
+ * such flag, so another thread does the lookup, and is abandoned if it takes long.
  */
 #pragma once
 

@@ -1,6 +1,6 @@
 /*
- * The memory that copies of files may take between them. Any thread may use these, and each object
- * lasts until its last holder has released it. The functions that release take NULL.
+ * Limits the total memory of in-memory copies of files. Budgets and charges are reference-counted,
+ * and any thread may use them. The release functions accept NULL.
  */
 #pragma once
 
@@ -10,7 +10,7 @@ struct copy_budget;
 /* One copy's part of a budget. */
 struct copy_charge;
 
-/* NULL without memory, which is a budget that has no room. */
+/* Returns NULL without memory. NULL then acts as a budget with no room. */
 struct copy_budget *copy_budget_create(size_t bytes);
 struct copy_budget *copy_budget_share(struct copy_budget *budget);
 void copy_budget_release(struct copy_budget *budget);

@@ -1,6 +1,7 @@
 /*
- * A directory that is needed later, perhaps when its process has ended. It is held open if that
- * cannot make an `umount` fail, and is otherwise sought again by its path. Calls may block.
+ * Remembers a directory that is needed later, perhaps after its process has ended. The directory is
+ * held open if that cannot make an `umount` fail, and is otherwise reopened by its path. Calls may
+ * block.
  */
 #pragma once
 
@@ -16,7 +17,7 @@ struct kept_directory {
 
 /* Takes `fd` over, which may be negative. */
 struct kept_directory directory_keep(int fd);
-/* This one never blocks. Without memory or descriptors, the copy is none. */
+/* Never blocks. Without memory or descriptors, the copy refers to no directory. */
 struct kept_directory directory_duplicate(const struct kept_directory *directory);
 /* A new O_PATH descriptor, or -1. */
 int directory_open(const struct kept_directory *directory);

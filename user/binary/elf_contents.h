@@ -1,4 +1,6 @@
-/* Holding on to an ELF file's contents, whatever becomes of the file or its mount. Calls may block.
+/*
+ * Fingerprints an ELF file, copies it to memory so that it outlasts the file or its mount, and
+ * finds ELF files inside other files. Calls may block.
  */
 #pragma once
 
@@ -8,8 +10,8 @@
 uint64_t elf_fingerprint(const struct elf_file *file);
 
 /*
- * Has the file read from a copy in memory from here on, and closes the original. -EFBIG if the
- * budget has no room. A failure leaves the file as it was.
+ * Copies the file to memory, reads from the copy from now on, and closes the original. Returns
+ * -EFBIG if the budget has no room. A failure leaves the file as it was.
  */
 int elf_copy_to_memory(struct elf_file *file, struct copy_budget *budget);
 
@@ -19,5 +21,5 @@ struct embedded_elf {
 	uint64_t text_start, text_end; /* of one executable segment, in whole pages */
 };
 
-/* Finds the one that has code at `offset`. It must begin a page, or it could not be mapped. */
+/* Finds the embedded file with code at `offset`. To be mapped, it must start at a page. */
 bool elf_find_embedded(int fd, uint64_t offset, struct embedded_elf *found);

@@ -21,7 +21,9 @@
 
 #define BLOCK_SIZE (2 * KIB)
 #define BLOCK_COUNT 512
-/* So many blocks share a hash, the latest first: code that is read once spares the search tables.
+/*
+ * The cache is set-associative with LRU order, so that code that is read once does not evict the
+ * search tables.
  */
 #define BLOCK_WAYS 4
 
@@ -302,8 +304,7 @@ int elf_file_load_section(struct elf_file *file, const struct elf_section *secti
 	void *stored;
 	int err;
 
-	/* Neither a sparse file nor a compression bomb may claim memory that it has not paid for.
-	 */
+	/* Against sparse files and compression bombs, the limit follows the bytes on disk. */
 	if (section->size > MIB || section->compressed)
 		limit = MIN(limit, MIB + EXPANSION_MAX * elf_file_stored_size(file));
 	if (section->size > limit)

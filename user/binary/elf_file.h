@@ -29,7 +29,7 @@ struct elf_section {
 
 struct elf_file {
 	int fd;
-	uint64_t base, size; /* of its place in the file that `fd` reads */
+	uint64_t base, size; /* where the ELF file lies within the file that `fd` reads */
 	struct timespec modified, changed;
 	uint64_t fingerprint;	  /* 0 if none was taken */
 	struct copy_charge *copy; /* set if `fd` reads a copy in memory */
@@ -40,8 +40,7 @@ struct elf_file {
 	struct elf_segment dynamic;	     /* PT_DYNAMIC, or zeros */
 	char build_id[2 * BUILD_ID_MAX + 1]; /* hex, or empty */
 	struct elf_block *blocks;
-	/* The owner asks elf_file_changed() before it trusts what it read, so small reads need not.
-	 */
+	/* Small reads skip elf_file_changed(), since the owner calls it before it trusts them. */
 	bool checked_by_owner;
 };
 
@@ -65,14 +64,14 @@ static inline size_t elf_file_word_size(const struct elf_file *file)
 bool elf_file_is_cut_short(const struct elf_file *file);
 /* The size without holes, for limits that a sparse file must not be able to raise. */
 uint64_t elf_file_stored_size(const struct elf_file *file);
-/* Where the last of what its headers describe ends, or the file does. */
+/* The end of the last segment, section or header table, or of the file if that comes first. */
 uint64_t elf_file_extent(const struct elf_file *file);
 /* Whether it was written to since it was opened. If so, reads that miss the cache give -ESTALE. */
 bool elf_file_changed(const struct elf_file *file);
 
 /* Small reads go through a cache of fixed size. -ENODATA past the end. */
 int elf_file_read(struct elf_file *file, uint64_t offset, void *bytes, size_t size);
-/* The same, past the cache. */
+/* The same, bypassing the cache. */
 int elf_file_read_once(const struct elf_file *file, uint64_t offset, void *bytes, size_t size);
 /* The same by link-time address, within one segment. */
 int elf_file_read_address(struct elf_file *file, uint64_t address, void *bytes, size_t size);

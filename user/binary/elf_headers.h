@@ -1,6 +1,7 @@
 /*
- * The headers of an ELF file of either class, in their 64-bit form. libelf would read the counts
- * anew after they were checked, and a file that changed between could claim any amount of memory.
+ * Parses the headers of a 32-bit or 64-bit ELF file into their 64-bit form. libelf is not used for
+ * this: it would read the counts again after we had checked them, and a file that changed in
+ * between could make it allocate any amount of memory.
  */
 #pragma once
 

@@ -24,7 +24,7 @@ enum {
 	MODULE_WORDS = 48,
 };
 
-struct header {
+struct pclntab_header {
 	uint32_t magic;
 	uint16_t zero;
 	uint8_t instruction_size, pointer_size;
@@ -32,7 +32,7 @@ struct header {
 	uint64_t names, units, files, values, functions; /* from the header */
 };
 
-struct search {
+struct pclntab_search {
 	struct go_table *table;
 	struct elf_section relocations;
 	uint64_t words[CHUNK_WORDS + 3];
@@ -41,10 +41,10 @@ struct search {
 	uint64_t module[MODULE_WORDS];
 };
 
-typedef bool chunk_fn(struct search *search, uint64_t address, size_t count);
+typedef bool chunk_fn(struct pclntab_search *search, uint64_t address, size_t count);
 
-/* Shows `visit` a part of the file in chunks, each with a glimpse of the next, until it is true. */
-static bool scan(struct search *search, uint64_t address, uint64_t offset, uint64_t size,
+/* Calls `visit` on each chunk of a range until it returns true. Chunks overlap by 3 words. */
+static bool scan(struct pclntab_search *search, uint64_t address, uint64_t offset, uint64_t size,
 		 chunk_fn *visit)
 {
 	for (uint64_t at = -address % 8; at + 8 <= size; at += 8 * CHUNK_WORDS) {
@@ -61,17 +61,17 @@ static bool scan(struct search *search, uint64_t address, uint64_t offset, uint6
 	return false;
 }
 
-static bool scan_relocations(struct search *search, chunk_fn *visit)
+static bool scan_relocations(struct pclntab_search *search, chunk_fn *visit)
 {
 	search->bytes_left = SEARCHED_MAX;
 	return scan(search, 0, search->relocations.offset, search->relocations.size, visit);
 }
 
 /* Fills the table in if `address` and `names` are what module data starts with. */
-static bool try_header(struct search *search, uint64_t address, uint64_t names)
+static bool try_header(struct pclntab_search *search, uint64_t address, uint64_t names)
 {
 	struct go_table *table = search->table;
-	struct header header;
+	struct pclntab_header header;
 
 	/* The names follow the header closely, which rules out nearly every other pair of words. */
 	if (names - address < sizeof(header) || names - address > 256 || address % 8 ||
@@ -93,7 +93,7 @@ static bool try_header(struct search *search, uint64_t address, uint64_t names)
 	return true;
 }
 
-static bool find_in_data(struct search *search, uint64_t address, size_t count)
+static bool find_in_data(struct pclntab_search *search, uint64_t address, size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
 		search->module_address = address + 8 * i;
@@ -105,7 +105,7 @@ static bool find_in_data(struct search *search, uint64_t address, size_t count)
 }
 
 /* A position-independent file may hold its pointers only in its relocations. */
-static bool find_in_relocations(struct search *search, uint64_t address, size_t count)
+static bool find_in_relocations(struct pclntab_search *search, uint64_t address, size_t count)
 {
 	const Elf64_Rela *relocations = (const Elf64_Rela *)search->words;
 
@@ -119,7 +119,7 @@ static bool find_in_relocations(struct search *search, uint64_t address, size_t 
 	return false;
 }
 
-static bool relocate_module(struct search *search, uint64_t address, size_t count)
+static bool relocate_module(struct pclntab_search *search, uint64_t address, size_t count)
 {
 	const Elf64_Rela *relocations = (const Elf64_Rela *)search->words;
 
@@ -133,7 +133,7 @@ static bool relocate_module(struct search *search, uint64_t address, size_t coun
 	return false;
 }
 
-static bool read_module(struct search *search)
+static bool read_module(struct pclntab_search *search)
 {
 	struct elf_file *file = search->table->file;
 
@@ -168,7 +168,7 @@ static bool trees_are_sound(const struct go_table *table)
 	return true;
 }
 
-/* Spares every other program the search. */
+/* A quick test, so that programs in other languages are not searched. */
 static bool may_be_go(const struct elf_file *file)
 {
 	struct elf_section section;
@@ -181,7 +181,8 @@ static bool may_be_go(const struct elf_file *file)
 
 bool go_table_init(struct go_table *table, struct elf_file *file)
 {
-	AUTO_FREE struct search *search = may_be_go(file) ? calloc(1, sizeof(*search)) : NULL;
+	AUTO_FREE struct pclntab_search *search =
+		may_be_go(file) ? calloc(1, sizeof(*search)) : NULL;
 
 	*table = (struct go_table){.file = file};
 	if (!search)

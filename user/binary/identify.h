@@ -1,6 +1,6 @@
 /*
- * perf and /proc describe a mapped file by its device and inode, which a file keeps when it is
- * rewritten in place. This finds out which contents were mapped, without ever blocking.
+ * perf and /proc describe a mapped file by its device and inode, which stay the same when the file
+ * is rewritten in place. This adds the size and times that tell which contents were mapped.
  */
 #pragma once
 
@@ -18,9 +18,9 @@ struct identifier {
 void identifier_deinit(struct identifier *identifier);
 
 /*
- * Gives a file's mapping a full identity if the kernel's caches lead to the file and it has not
- * changed since. Otherwise it gets one that no other mapping shares, and that no later contents
- * match.
+ * Completes the identity of a mapped file, if the kernel's caches lead to the file and it has not
+ * changed since it was mapped. Otherwise the mapping gets an identity that no other mapping shares
+ * and no later contents match. Never blocks.
  */
 void identify_mapping(struct identifier *identifier, struct record *record);
 /* The same for a mapping that /proc has just listed. This one may block. */

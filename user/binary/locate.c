@@ -209,7 +209,7 @@ static bool is_still_mapped(const struct file_clues *clues, int fd, const struct
 }
 
 /* Takes `found` over, which may be negative, and gives it back if it has the mapped contents. */
-static int vouch_for(struct file_clues *clues, int found)
+static int verify_contents(struct file_clues *clues, int found)
 {
 	AUTO_CLOSE int fd = found;
 	struct statx status;
@@ -232,7 +232,7 @@ static int vouch_for(struct file_clues *clues, int found)
 
 int locate_and_identify(struct file_clues *clues)
 {
-	/* Those first that a container cannot redirect, since other processes share the result. */
+	/* Other processes share the result, so routes that no container can redirect come first. */
 	static int (*const routes[])(const struct file_clues *) = {by_own_path, by_file_system,
 								   by_map_files, by_process_root};
 	AUTO_CLOSE int touched = -1;
@@ -245,13 +245,13 @@ int locate_and_identify(struct file_clues *clues)
 		/* Under overlayfs, a later route may lead to the original of a touched copy. */
 		if (fd >= 0 && file_status(fd, &status) &&
 		    file_is_untouched(&status, &clues->identity))
-			return vouch_for(clues, take_fd(&fd));
+			return verify_contents(clues, take_fd(&fd));
 		if (fd >= 0 && touched < 0)
 			touched = take_fd(&fd);
 		else if (fd < 0 && cause == -ENOENT && fd != -ESRCH)
 			cause = fd;
 	}
-	return vouch_for(clues, touched < 0 ? cause : take_fd(&touched));
+	return verify_contents(clues, touched < 0 ? cause : take_fd(&touched));
 }
 
 int locate_file(const struct file_clues *clues)

@@ -1,4 +1,4 @@
-/* Reaches a file by its place in its file system, through whichever of our mounts shows it. */
+/* Opens a file by its device and its path within that file system, through any of our mounts. */
 #pragma once
 
 #include <stdbool.h>
@@ -13,8 +13,8 @@ int mounts_resolve(uint64_t device, const char *fs_path);
 int mounts_resolve_ours(uint64_t device, const char *path);
 
 /*
- * Whether holding this descriptor might make someone's `umount` fail. It cannot where the mount is
- * that of our own root or programs. Nor where it is that of `root`, a container's root directory
- * that is held anyway; this may be negative.
+ * Whether holding `fd` open might make someone's `umount` fail. It cannot if `fd` is on the mount
+ * of our own root or programs, or on that of `root`. `root` is a container's root directory that is
+ * held anyway, or negative.
  */
 bool mounts_pinned_by(int fd, int root);

@@ -13,7 +13,7 @@
 #include "base/error.h"
 #include "base/file.h"
 
-#define PATIENCE_S 60
+#define TIMEOUT_S 60
 
 struct copy_request {
 	const struct file_clues *clues;
@@ -28,7 +28,7 @@ struct copy_request {
 static int set_deadline(void)
 {
 	struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL};
-	const struct itimerspec deadline = {.it_value.tv_sec = PATIENCE_S};
+	const struct itimerspec deadline = {.it_value.tv_sec = TIMEOUT_S};
 	int timer;
 
 	return syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer) ||

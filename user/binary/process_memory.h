@@ -7,8 +7,7 @@
 #include "binary/elf_file.h"
 #include "binary/locate.h"
 
-/* Comparisons return 0 if the two agree, -ESTALE if not, and -ESRCH if the memory cannot be read.
- */
+/* These return 0 for equal bytes, -ESTALE for others, and -ESRCH for unreadable memory. */
 
 /* Compares the start of the mapping, and the page with the ELF header and the build id. */
 int process_maps_contents(const struct file_clues *clues, int fd);
@@ -16,5 +15,5 @@ int process_maps_contents(const struct file_clues *clues, int fd);
 int process_holds_text(const struct file_clues *clues, const struct elf_file *file,
 		       uint64_t offset);
 
-/* In nanoseconds since 1970, and rather too early. 0 if the process is gone. */
+/* The start time in nanoseconds since 1970, erring on the early side. 0 if the process is gone. */
 uint64_t process_start_time(uint32_t pid);

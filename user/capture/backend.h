@@ -1,4 +1,4 @@
-/* What a way of capturing provides. capture.h says what each operation must do. */
+/* The interface that the BPF and perf backends implement. capture.h describes each operation. */
 #pragma once
 
 #include <pthread.h>
@@ -12,7 +12,7 @@ struct capture {
 	struct capture_facts facts;
 	int epoll, wake_fd;
 	int extents_link; /* for program_extents_read(), or -1 */
-	bool unavailable; /* its set-up failed for a reason that is peculiar to the backend */
+	bool unavailable; /* the set-up failed for a reason that another backend may not have */
 	struct hotplug hotplug;
 	pthread_mutex_t switching; /* held to start or stop sampling, and to change the CPUs */
 	bool sampling;
@@ -33,9 +33,9 @@ struct capture_backend {
 	uint64_t (*written)(const struct capture *capture, size_t event, size_t lane);
 
 	/*
-	 * Called while sampling, if the set-up has called hotplug_init(). Leaving a CPU that was
-	 * not joined does nothing. Since the time given to `missed_cpu`, one may have run
-	 * unobserved.
+	 * CPU hotplug. These are called while sampling, if the set-up has called hotplug_init().
+	 * Leaving a CPU that was not joined does nothing. `missed_cpu` reports that some CPU may
+	 * have run unobserved from `since` on.
 	 */
 	int (*leave_cpu)(struct capture *capture, size_t cpu, struct record_list *out);
 	int (*join_cpu)(struct capture *capture, size_t cpu, struct bd_error *error);

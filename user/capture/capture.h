@@ -1,6 +1,6 @@
 /*
- * Everything that the kernel gives, as records. One thread waits and drains; the functions that
- * say so may be called by others meanwhile.
+ * Gets samples and metadata from the kernel as records, through the BPF or the perf backend. One
+ * thread waits and drains. Other threads may meanwhile call the functions marked "any thread".
  */
 #pragma once
 
@@ -52,27 +52,27 @@ void capture_stop_sampling(struct capture *capture);
 /* Once nothing drains any more: gives up the hooks and the rings. The counts remain. */
 void capture_detach(struct capture *capture);
 
-/* Waits for news, for `wake_fd` to be readable, or until `deadline`. True if samples are due. */
+/* Waits for records, for `wake_fd` to be readable, or until `deadline`. True if samples are due. */
 bool capture_wait(struct capture *capture, int wake_fd, uint64_t deadline);
 int capture_drain_metadata(struct capture *capture, struct record_list *out);
 /* Before each capture_drain_all(): samples the CPUs that have come online, and tells `log`. */
 int capture_follow_cpus(struct capture *capture, const struct logger *log, struct record_list *out);
-/* The samples and all else. Nearly every record from before the call is then in `out`. */
+/* Drains samples and metadata. Nearly every record from before the call is then in `out`. */
 int capture_drain_all(struct capture *capture, struct record_list *out);
 
 /* Any thread, from here on. */
 
-/* Readies a zeroed process scan. */
+/* Sets up `scan` for this backend. The caller may add to `sound`, and then runs it. */
 int capture_prepare_process_scan(const struct capture *capture, struct process_scan *scan);
 int capture_set_cgroup_target(struct capture *capture, struct cgroup_identity cgroup, bool target);
 /*
- * If the targets are `changing`. Makes the machine a target or not at once, and has each process
- * scan apply the processes, until a call with NULL. Those followed for `leaving_pid` alone are
- * dropped.
+ * Only for targets that are `changing`. Whether the machine is a target changes at once. The
+ * processes are applied by each process scan, until a call with NULL. Processes that were followed
+ * only because of `leaving_pid` are dropped.
  */
 int capture_retarget(struct capture *capture, const struct capture_targets *targets,
 		     uint32_t leaving_pid);
-/* A counter's new period, or its frequency if that is what it has. */
+/* Sets a counter's period, or its frequency if it was opened with one. */
 int capture_set_rate(struct capture *capture, size_t event, uint64_t rate);
 
 struct interpreter_tables;
@@ -105,5 +105,5 @@ uint64_t capture_written(const struct capture *capture, size_t event, size_t lan
 uint64_t capture_skipped(const struct capture *capture, size_t event);
 /* A descriptor for program_extents_read(), which the caller closes; or -1. */
 int capture_extents_link(const struct capture *capture);
-/* Tells of the hits that the kernel kept from the sampler. They need not be a target's. */
+/* Logs the hits that the kernel did not pass to the sampler. They need not be a target's. */
 void capture_warn_of_skips(const struct capture *capture, const struct logger *log);

@@ -42,7 +42,7 @@ int count_possible_cpus(struct bd_error *error)
 }
 
 /* A container may have a FUSE file in its place, which could block. */
-static int open_sign(const char *path)
+static int open_indicator(const char *path)
 {
 	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
 	struct statfs system;
@@ -50,7 +50,7 @@ static int open_sign(const char *path)
 	return fd >= 0 && !fstatfs(fd, &system) && system.f_type == SYSFS_MAGIC ? take_fd(&fd) : -1;
 }
 
-static bool sign_has_changed(int fd, uint64_t *known)
+static bool indicator_has_changed(int fd, uint64_t *known)
 {
 	char text[4096];
 	ssize_t size = fd < 0 ? 0 : pread(fd, text, sizeof(text), 0);
@@ -88,11 +88,11 @@ int hotplug_init(struct hotplug *hotplug, size_t cpu_count, size_t event_count)
 		.cpus = cpus,
 		.cpu_count = cpu_count,
 		.event_count = event_count,
-		.list_fd = open_sign("/sys/devices/system/cpu/online"),
-		.uevents_fd = open_sign("/sys/kernel/uevent_seqnum"),
+		.list_fd = open_indicator("/sys/devices/system/cpu/online"),
+		.uevents_fd = open_indicator("/sys/kernel/uevent_seqnum"),
 	};
-	sign_has_changed(hotplug->list_fd, &hotplug->list);
-	sign_has_changed(hotplug->uevents_fd, &hotplug->uevents);
+	indicator_has_changed(hotplug->list_fd, &hotplug->list);
+	indicator_has_changed(hotplug->uevents_fd, &hotplug->uevents);
 	has_slept(hotplug);
 	hotplug->looked = now_ns();
 	for (size_t cpu = 0; cpu < cpu_count; cpu++)
@@ -139,7 +139,7 @@ static bool find_suspects(struct hotplug *hotplug)
 	return any;
 }
 
-/* An event that was being held back is never told to go on. */
+/* The kernel writes no UNTHROTTLE record for an event whose CPU has gone. */
 static int end_throttling(const struct hotplug *hotplug, size_t cpu, struct record_list *out)
 {
 	struct record end = {.kind = RECORD_UNTHROTTLE, .time = now_ns(), .cpu = cpu};
@@ -254,10 +254,10 @@ int hotplug_follow(struct capture *capture, const struct logger *log, struct rec
 	if (!hotplug->cpus)
 		return 0;
 	hotplug->looked = now;
-	if (sign_has_changed(hotplug->list_fd, &hotplug->list) || has_slept(hotplug))
+	if (indicator_has_changed(hotplug->list_fd, &hotplug->list) || has_slept(hotplug))
 		hotplug->unsettled_until = now + SETTLING_NS;
 
-	bool uevent = sign_has_changed(hotplug->uevents_fd, &hotplug->uevents);
+	bool uevent = indicator_has_changed(hotplug->uevents_fd, &hotplug->uevents);
 	bool unsettled = since < hotplug->unsettled_until || (uevent && hotplug->list_fd < 0);
 
 	if (unsettled || uevent)

@@ -14,7 +14,7 @@ struct perf_event_attr;
 struct hotplug {
 	struct followed_cpu *cpus;
 	size_t cpu_count, event_count;
-	/* Signs that are cheap to read. Only when one has changed are the CPUs asked. */
+	/* Indicators that are cheap to read. The CPUs are examined only when one has changed. */
 	int list_fd, uevents_fd;
 	uint64_t list, uevents, slept_ns;
 	uint64_t looked, unsettled_until, retry_at;

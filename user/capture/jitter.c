@@ -15,9 +15,10 @@
 /* A smaller prime would divide too many loops' periods. */
 #define PRIME_MIN 7
 
-static struct detuned shortened(uint64_t period, uint64_t to)
+static struct jittered_rate shortened(uint64_t period, uint64_t to)
 {
-	return (struct detuned){to, (unsigned __int128)(period - to) * SURPLUS_WHOLE / period};
+	return (struct jittered_rate){to,
+				      (unsigned __int128)(period - to) * SURPLUS_WHOLE / period};
 }
 
 /* How unevenly ticks cover a loop: the sum in the Erdos-Turan bound on their discrepancy. */
@@ -26,14 +27,14 @@ static double resonance(double tick, double loop)
 	double sum = 0;
 
 	for (int harmonic = 1; harmonic <= HARMONICS; harmonic++) {
-		double turns = harmonic * tick / loop, phase = turns - (double)(uint64_t)turns;
+		double cycles = harmonic * tick / loop, phase = cycles - (double)(uint64_t)cycles;
 
 		sum += 1 / (harmonic * MIN(phase, 1 - phase) + 1e-9);
 	}
 	return sum;
 }
 
-struct detuned jitter_clock(uint64_t period, uint64_t shortest, uint64_t seed)
+struct jittered_rate jitter_clock(uint64_t period, uint64_t shortest, uint64_t seed)
 {
 	/* The period itself, and those of common timers and displays. */
 	const double loops[] = {(double)period, 1e5, 1e6, 1e7, 1e9 / 60};
@@ -70,7 +71,7 @@ static bool has_factor(uint64_t number)
 }
 
 /* A prime number of occurrences reaches every place in a loop whose period it does not divide. */
-struct detuned jitter_count(uint64_t period)
+struct jittered_rate jitter_count(uint64_t period)
 {
 	uint64_t prime = (uint64_t)((double)period * COUNT_RATIO);
 
@@ -80,24 +81,24 @@ struct detuned jitter_count(uint64_t period)
 }
 
 /* The kernel steers a counter towards its frequency, which in a busy loop is as good as a clock. */
-struct detuned jitter_frequency(uint64_t frequency, uint64_t highest)
+struct jittered_rate jitter_frequency(uint64_t frequency, uint64_t highest)
 {
 	uint64_t prime = (uint64_t)((double)frequency * (1 + SHORTENING_MIN)) + 1;
 
 	while (prime < PRIME_MIN || has_factor(prime))
 		prime++;
 	if (prime > highest)
-		return (struct detuned){frequency, 0};
-	return (struct detuned){prime, shortened(prime, frequency).surplus};
+		return (struct jittered_rate){frequency, 0};
+	return (struct jittered_rate){prime, shortened(prime, frequency).surplus};
 }
 
-struct detuned jitter(const struct event_spec *spec, uint64_t rate)
+struct jittered_rate jitter(const struct event_spec *spec, uint64_t rate)
 {
 	struct perf_event_attr fastest = {.freq = 1, .sample_freq = NS_PER_S / CLOCK_PERIOD_MIN};
 
 	/* Software events may be rarer than their frequency, and then each one is to be kept. */
 	if (!rate || (spec->attr.freq && spec->attr.type == PERF_TYPE_SOFTWARE))
-		return (struct detuned){rate, 0};
+		return (struct jittered_rate){rate, 0};
 	if (!spec->attr.freq && !spec->period_is_time)
 		return jitter_count(rate);
 	hotplug_limit_rate(&fastest);

@@ -8,15 +8,15 @@
 
 #include "capture/events/spec.h"
 
-struct detuned {
+struct jittered_rate {
 	uint64_t period;  /* for the kernel; a frequency if the event has one */
 	uint32_t surplus; /* of SURPLUS_WHOLE */
 };
 
 /* For an event whose `attr.sample_period` or `attr.sample_freq` would be `rate`. */
-struct detuned jitter(const struct event_spec *spec, uint64_t rate);
+struct jittered_rate jitter(const struct event_spec *spec, uint64_t rate);
 
 /* In nanoseconds, and no less than `shortest`. Each seed gives another period. */
-struct detuned jitter_clock(uint64_t period, uint64_t shortest, uint64_t seed);
-struct detuned jitter_count(uint64_t period);
-struct detuned jitter_frequency(uint64_t frequency, uint64_t highest);
+struct jittered_rate jitter_clock(uint64_t period, uint64_t shortest, uint64_t seed);
+struct jittered_rate jitter_count(uint64_t period);
+struct jittered_rate jitter_frequency(uint64_t frequency, uint64_t highest);

@@ -1,4 +1,4 @@
-/* What the kernel tells of its own code. */
+/* Reads the kernel's symbol listings, and the address ranges of its BPF programs. */
 #pragma once
 
 #include <stdint.h>

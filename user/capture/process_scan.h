@@ -1,6 +1,7 @@
 /*
- * Lists the targets, and reads from /proc the mappings of those that are not known. Each reading
- * lies between two listings, which tell what versions of the address space it can stand for.
+ * Lists the target processes, and reads from /proc the mappings of those that are not yet known.
+ * The processes are listed before and after, which tells the versions of the address space that
+ * each reading is valid for.
  */
 #pragma once
 
@@ -19,7 +20,10 @@ struct space_reading {
 };
 
 struct process_scan {
-	/* Owned. Without one, the backend has set `start` and listed the processes beforehand. */
+	/*
+	 * The link to the BPF task iterator, which the scan closes. If it is -1, the backend has
+	 * already set `start` and listed the processes.
+	 */
 	int link;
 	int (*add_to_listing)(struct record_list *listing); /* or NULL */
 	struct record_clock clock;

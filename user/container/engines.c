@@ -50,13 +50,13 @@ bool engines_read_bundle(const struct host *host, const char *path, uid_t user,
 }
 
 /* One search. Each source below looks in one place. */
-struct search {
+struct name_search {
 	struct host *host;
 	uid_t user;
 	struct container_labels *labels;
 };
 
-static void from_containerd(const struct search *search, const char *tasks)
+static void from_containerd(const struct name_search *search, const char *tasks)
 {
 	CLEANUP(close_directory) DIR *spaces = host_open_directory(search->host, tasks);
 	char path[PATH_MAX];
@@ -69,7 +69,7 @@ static void from_containerd(const struct search *search, const char *tasks)
 	}
 }
 
-static void from_crio(const struct search *search, const char *storage)
+static void from_crio(const struct name_search *search, const char *storage)
 {
 	char path[PATH_MAX];
 
@@ -78,7 +78,7 @@ static void from_crio(const struct search *search, const char *storage)
 	engines_read_bundle(search->host, path, search->user, search->labels);
 }
 
-static json_t *read_docker_config(const struct search *search, const char *data)
+static json_t *read_docker_config(const struct name_search *search, const char *data)
 {
 	char path[PATH_MAX];
 
@@ -86,7 +86,7 @@ static json_t *read_docker_config(const struct search *search, const char *data)
 	return host_read_json(search->host, path, search->user);
 }
 
-static void from_docker(const struct search *search, const char *data)
+static void from_docker(const struct name_search *search, const char *data)
 {
 	json_auto_t *config = read_docker_config(search, data);
 	const char *name = json_text(config, "Name");
@@ -97,7 +97,7 @@ static void from_docker(const struct search *search, const char *data)
 }
 
 /* Docker's data is often moved to a larger disk. */
-static void from_moved_docker(const struct search *search, const char *settings_path)
+static void from_moved_docker(const struct name_search *search, const char *settings_path)
 {
 	json_auto_t *settings = host_read_json(search->host, settings_path, search->user);
 	const char *data = json_text(settings, "data-root");
@@ -120,7 +120,7 @@ static void catalog_podman(const struct host *host, struct catalog *catalog)
 	}
 }
 
-static void from_podman(const struct search *search, const char *storage)
+static void from_podman(const struct name_search *search, const char *storage)
 {
 	static const char *const lists[] = {"containers.json", "volatile-containers.json"};
 	struct container_labels *labels = search->labels;
@@ -158,7 +158,7 @@ static void catalog_container_logs(const struct host *host, struct catalog *cata
 	}
 }
 
-static void from_container_logs(const struct search *search, const char *logs)
+static void from_container_logs(const struct name_search *search, const char *logs)
 {
 	const struct catalog *catalog = host_catalog(search->host, logs, 0, catalog_container_logs);
 	struct container_labels *labels = search->labels;
@@ -206,13 +206,13 @@ static void find_pod_name(struct host *host, struct container_labels *labels)
 	label_fill(labels->pod, parts[1]);
 }
 
-struct source {
-	void (*look)(const struct search *search, const char *place);
+struct name_source {
+	void (*look)(const struct name_search *search, const char *place);
 	const char *place;
 };
 
-/* Those that cost one open come before those that speak of every container. */
-static const struct source system_sources[] = {
+/* Sources with a file for each container come before those that list all containers. */
+static const struct name_source system_sources[] = {
 	{from_docker, "/var/lib/docker"},
 	{from_containerd, CONTAINERD_TASKS},
 	{from_containerd, "/run/k3s/containerd/io.containerd.runtime.v2.task"},
@@ -227,7 +227,7 @@ static const struct source system_sources[] = {
 };
 
 /* Under the user's home. */
-static const struct source rootless_sources[] = {
+static const struct name_source rootless_sources[] = {
 	{from_docker, "/.local/share/docker"},
 	{from_moved_docker, "/.config/docker/daemon.json"},
 	{from_podman, "/.local/share/containers/storage"},
@@ -236,8 +236,8 @@ static const struct source rootless_sources[] = {
 
 void engines_find_names(struct host *host, uid_t user, struct container_labels *labels)
 {
-	const struct search search = {host, user, labels};
-	const struct source *source = user ? rootless_sources : system_sources;
+	const struct name_search search = {host, user, labels};
+	const struct name_source *source = user ? rootless_sources : system_sources;
 	char home[1024] = "", place[sizeof(home) + 64];
 
 	if (user && !host_find_home(host, user, home, sizeof(home)))

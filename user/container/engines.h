@@ -1,4 +1,7 @@
-/* Names for a generated id, from Docker, podman, containerd, CRI-O and the kubelet. */
+/*
+ * Finds the name and pod of a container with a generated id, in the files of Docker, podman,
+ * containerd, CRI-O and the kubelet.
+ */
 #pragma once
 
 #include "container/host.h"
@@ -7,7 +10,7 @@
 /* Whether nothing is left to look for. */
 bool labels_are_complete(const struct container_labels *labels);
 
-/* Fills what is empty. With a `user` other than 0, only that user's own files are believed. */
+/* Fills the labels that are empty. If `user` is not 0, only files that it owns are trusted. */
 void engines_find_names(struct host *host, uid_t user, struct container_labels *labels);
 
 /* The same from the annotations in an OCI bundle's config.json. False if there is no such file. */

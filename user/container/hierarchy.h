@@ -1,4 +1,4 @@
-/* The machine's cgroup hierarchies, on v1, v2 and hybrid hosts, as far as we can see them. */
+/* Finds the cgroup hierarchies that we can see, and cgroups in them, on v1, v2 and hybrid hosts. */
 #pragma once
 
 #include <stdint.h>
@@ -22,7 +22,7 @@ char *cgroup_membership(char *text, uint32_t hierarchy);
 /* `path` is a directory of a cgroup file system, or a path as /proc/PID/cgroup shows it. */
 int cgroup_identify(const char *path, struct cgroup_identity *identity, struct bd_error *error);
 
-/* Samples tell their cgroups in v2 and in the label hierarchy. Any other is refused. */
+/* Samples carry their cgroup in v2 and in the label hierarchy. This fails for any other. */
 int cgroup_check_sampled(uint32_t hierarchy, const char *name, struct bd_error *error);
 /*
  * The path that samples give for a cgroup, which need not exist, for the caller to free. `name` is

@@ -18,7 +18,7 @@ struct host {
 
 void host_deinit(struct host *host);
 
-/* These give NULL or false for whatever reason. An `owner` other than 0 must own the file. */
+/* These return NULL or false on any failure. An `owner` other than 0 must own the file. */
 DIR *host_open_directory(const struct host *host, const char *path);
 /* The next entry's name, passing over hidden ones. `directory` may be NULL. */
 const char *directory_next(DIR *directory);
@@ -35,7 +35,7 @@ static inline const char *json_text(const json_t *object, const char *key)
 	return json_string_value(json_object_get(object, key));
 }
 
-/* A table made from one file or directory that speaks of many containers. */
+/* A cached table, made from one file or directory that lists many containers. */
 struct catalog {
 	const char *path;
 	uid_t owner;

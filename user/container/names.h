@@ -1,6 +1,6 @@
 /*
- * From a cgroup's path to the container and pod that it belongs to. The path gives their ids;
- * the container runtimes' files give their names.
+ * Maps a cgroup's path to the container and pod that it belongs to. The path gives their ids
+ * (path.c), and the container runtimes' files give their names (engines.c, plain.c).
  */
 #pragma once
 

@@ -1,4 +1,6 @@
-/* What a cgroup's path alone says about the container that it belongs to. */
+/*
+ * Recognizes container ids, pod uids and machine names in a cgroup's path, without reading files.
+ */
 #pragma once
 
 #include <string.h>

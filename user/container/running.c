@@ -12,7 +12,7 @@
 /* Whoever is given a cgroup can nest others in it without end. */
 #define DEPTH_LIMIT 32
 
-struct walk {
+struct cgroup_walk {
 	struct running_containers *running;
 	struct container_names *names;
 	struct hash_index by_id;
@@ -44,7 +44,7 @@ static bool v1_has_tasks(int directory)
 	return read_start(directory, "tasks", text, sizeof(text));
 }
 
-static int add_container(struct walk *walk, const struct container_labels *labels)
+static int add_container(struct cgroup_walk *walk, const struct container_labels *labels)
 {
 	struct running_containers *running = walk->running;
 	uint64_t hash = hash_bytes(labels->id, strlen(labels->id));
@@ -65,7 +65,7 @@ static int add_container(struct walk *walk, const struct container_labels *label
 }
 
 /* Visits the cgroup at walk->path and closes `fd`. Returns whether any task is in or under it. */
-static bool visit(struct walk *walk, int fd, const char *outer_id, int depth)
+static bool visit(struct cgroup_walk *walk, int fd, const char *outer_id, int depth)
 {
 	CLEANUP(close_directory) DIR *directory = fd < 0 ? NULL : fdopendir(fd);
 	size_t length = strlen(walk->path), room = sizeof(walk->path) - length;
@@ -96,7 +96,7 @@ static bool visit(struct walk *walk, int fd, const char *outer_id, int depth)
 	return populated;
 }
 
-static void walk_hierarchy(struct walk *walk, const struct cgroup_mount *mount)
+static void walk_hierarchy(struct cgroup_walk *walk, const struct cgroup_mount *mount)
 {
 	if (!mount)
 		return;
@@ -119,7 +119,7 @@ static int compare_containers(const void *left, const void *right)
 int running_containers_init(struct running_containers *running, const struct cgroup_mounts *mounts,
 			    struct container_names *names, struct bd_error *error)
 {
-	struct walk walk = {.running = running, .names = names};
+	struct cgroup_walk walk = {.running = running, .names = names};
 	uint32_t v1 = cgroup_label_hierarchy();
 	int err = container_names_check_root(names, error);
 

@@ -1,4 +1,4 @@
-/* From a cgroup as someone names it to the cgroup as samples tell of it. */
+/* Converts a cgroup as the user names it to the path that samples have for it. */
 #include <limits.h>
 #include <stdio.h>
 

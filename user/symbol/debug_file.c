@@ -17,24 +17,24 @@
 #define CHECKSUMMED_MAX (4 * GIB)
 #define CHUNK_BYTES (256 * KIB)
 
-struct hunt {
+struct debug_finder {
 	const char *build_id; /* may be empty */
 	bool has_checksum;
 	uint32_t checksum;
-	int worth; /* to be beaten; an enum debug_worth, or -1 */
+	int level; /* the enum debug_level that a file must exceed, or -1 */
 	bool any_will_do;
-	bool is_copy; /* the binary is, perhaps since its directory is closed to us */
+	bool is_copy; /* the binary is a copy, perhaps because we may not enter its directory */
 	struct debug_file *found;
 	struct bd_error *problem;
 };
 
-enum debug_worth debug_worth(const struct elf_file *file)
+enum debug_level debug_level(const struct elf_file *file)
 {
 	struct elf_section section;
 
 	if (has_dwarf(file))
-		return WORTH_DWARF;
-	return elf_file_section(file, ".symtab", &section) ? WORTH_SYMBOLS : WORTH_EXPORTS;
+		return DEBUG_DWARF;
+	return elf_file_section(file, ".symtab", &section) ? DEBUG_SYMBOLS : DEBUG_EXPORTS;
 }
 
 static bool has_checksum(struct elf_file *file, uint32_t wanted)
@@ -55,11 +55,11 @@ static bool has_checksum(struct elf_file *file, uint32_t wanted)
 	return checksum == wanted;
 }
 
-static bool is_wanted(const struct hunt *hunt, struct elf_file *file)
+static bool is_wanted(const struct debug_finder *finder, struct elf_file *file)
 {
-	if (hunt->build_id[0] && file->build_id[0])
-		return strcmp(hunt->build_id, file->build_id) == 0;
-	return hunt->has_checksum && has_checksum(file, hunt->checksum);
+	if (finder->build_id[0] && file->build_id[0])
+		return strcmp(finder->build_id, file->build_id) == 0;
+	return finder->has_checksum && has_checksum(file, finder->checksum);
 }
 
 /* Whether a path that does not resolve fails at a link, and not for want of a file. */
@@ -81,11 +81,11 @@ static bool ends_at_link(int root, const char *path)
 	return false;
 }
 
-static void note_unopened(struct hunt *hunt, int root, const char *path, int err)
+static void note_unopened(struct debug_finder *finder, int root, const char *path, int err)
 {
 	const char *why = err == -EINVAL ? "not a regular file" : errno_text(err);
 
-	if (err == -EACCES && hunt->is_copy) {
+	if (err == -EACCES && finder->is_copy) {
 		AUTO_CLOSE int found = resolve_in_root(root, path);
 
 		if (found < 0)
@@ -97,28 +97,28 @@ static void note_unopened(struct hunt *hunt, int root, const char *path, int err
 			return;
 		why = "a link that leads nowhere within its root";
 	}
-	error_format(hunt->problem, err, "cannot use %s: %s", path, why);
+	error_format(finder->problem, err, "cannot use %s: %s", path, why);
 }
 
 /* Keeps `file` if it is wanted, and the best so far. */
-static void consider(struct hunt *hunt, struct elf_file *file, int root, const char *path)
+static void consider(struct debug_finder *finder, struct elf_file *file, int root, const char *path)
 {
 	if (elf_file_is_cut_short(file)) {
-		error_format(hunt->problem, -ENOEXEC, "cannot use %s: it is cut short", path);
-	} else if (!is_wanted(hunt, file)) {
-		error_format(hunt->problem, -ESTALE, "cannot use %s: it is from another build",
+		error_format(finder->problem, -ENOEXEC, "cannot use %s: it is cut short", path);
+	} else if (!is_wanted(finder, file)) {
+		error_format(finder->problem, -ESTALE, "cannot use %s: it is from another build",
 			     path);
-	} else if ((int)debug_worth(file) > hunt->worth) {
-		elf_file_close(hunt->found->elf);
-		hunt->worth = hunt->any_will_do ? WORTH_DWARF : debug_worth(file);
-		hunt->found->elf = TAKE(file);
-		hunt->found->root = root;
-		snprintf(hunt->found->path, sizeof(hunt->found->path), "%s", path);
+	} else if ((int)debug_level(file) > finder->level) {
+		elf_file_close(finder->found->elf);
+		finder->level = finder->any_will_do ? DEBUG_DWARF : debug_level(file);
+		finder->found->elf = TAKE(file);
+		finder->found->root = root;
+		snprintf(finder->found->path, sizeof(finder->found->path), "%s", path);
 	}
 	elf_file_close(file);
 }
 
-static PRINTF_LIKE(3) void try_path(struct hunt *hunt, int root, const char *format, ...)
+static PRINTF_LIKE(3) void try_path(struct debug_finder *finder, int root, const char *format, ...)
 {
 	struct elf_file *file;
 	struct bd_error error;
@@ -129,55 +129,55 @@ static PRINTF_LIKE(3) void try_path(struct hunt *hunt, int root, const char *for
 	va_start(arguments, format);
 	length = vsnprintf(path, sizeof(path), format, arguments);
 	va_end(arguments);
-	if (hunt->worth == WORTH_DWARF || (size_t)length >= sizeof(path))
+	if (finder->level == DEBUG_DWARF || (size_t)length >= sizeof(path))
 		return;
 	fd = open_regular_in_root(root, path);
 	if (fd < 0)
-		note_unopened(hunt, root, path, fd);
+		note_unopened(finder, root, path, fd);
 	else if (elf_file_open(fd, &file, &error))
-		error_format(hunt->problem, error.code, "cannot use %s: %s", path, error.message);
+		error_format(finder->problem, error.code, "cannot use %s: %s", path, error.message);
 	else
-		consider(hunt, file, root, path);
+		consider(finder, file, root, path);
 }
 
 /* The id is hexadecimal, so these paths are safe in any root. */
-static void try_id(struct hunt *hunt, int root, const char *directory)
+static void try_id(struct debug_finder *finder, int root, const char *directory)
 {
-	if (strlen(hunt->build_id) > 2)
-		try_path(hunt, root, "%s/.build-id/%.2s/%s.debug", directory, hunt->build_id,
-			 hunt->build_id + 2);
+	if (strlen(finder->build_id) > 2)
+		try_path(finder, root, "%s/.build-id/%.2s/%s.debug", directory, finder->build_id,
+			 finder->build_id + 2);
 }
 
-static void try_our_ids(struct hunt *hunt, const char *const *debug_dirs)
+static void try_our_ids(struct debug_finder *finder, const char *const *debug_dirs)
 {
-	struct debug_file *found = hunt->found;
-	int worth = hunt->worth;
+	struct debug_file *found = finder->found;
+	int level = finder->level;
 
-	for (; debug_dirs && *debug_dirs && hunt->build_id[0]; debug_dirs++) {
-		try_id(hunt, -1, *debug_dirs);
-		try_path(hunt, -1, "%s/%s/debuginfo", *debug_dirs, hunt->build_id);
+	for (; debug_dirs && *debug_dirs && finder->build_id[0]; debug_dirs++) {
+		try_id(finder, -1, *debug_dirs);
+		try_path(finder, -1, "%s/%s/debuginfo", *debug_dirs, finder->build_id);
 	}
 	/* What the user collected may have come from anywhere: its links mean nothing here. */
-	if (hunt->worth > worth)
+	if (finder->level > level)
 		found->path[0] = '\0';
-	try_id(hunt, -1, SYSTEM_DEBUG_DIR);
+	try_id(finder, -1, SYSTEM_DEBUG_DIR);
 }
 
 /* Tries a path that a file chose, in each of the user's directories as if it were the root. */
-static void try_within(struct hunt *hunt, const char *const *debug_dirs, const char *path,
+static void try_within(struct debug_finder *finder, const char *const *debug_dirs, const char *path,
 		       const char *ending)
 {
-	for (; debug_dirs && *debug_dirs && hunt->worth < WORTH_DWARF; debug_dirs++) {
+	for (; debug_dirs && *debug_dirs && finder->level < DEBUG_DWARF; debug_dirs++) {
 		AUTO_CLOSE int directory = resolve_in_root(-1, *debug_dirs);
-		struct bd_error *problem = TAKE(hunt->problem);
-		int worth = hunt->worth;
+		struct bd_error *problem = TAKE(finder->problem);
+		int level = finder->level;
 
 		/* These are guesses: another build under the same name is no fault. */
 		if (directory >= 0)
-			try_path(hunt, directory, "%s%s", path, ending);
-		hunt->problem = problem;
-		if (hunt->worth > worth)
-			hunt->found->path[0] = '\0';
+			try_path(finder, directory, "%s%s", path, ending);
+		finder->problem = problem;
+		if (finder->level > level)
+			finder->found->path[0] = '\0';
 	}
 }
 
@@ -194,7 +194,7 @@ static void *load_link(struct elf_file *file, const char *name, struct cursor *i
 	return contents;
 }
 
-static void try_debuglink(struct hunt *hunt, struct elf_file *binary,
+static void try_debuglink(struct debug_finder *finder, struct elf_file *binary,
 			  const struct symbol_search *search)
 {
 	struct cursor in;
@@ -203,27 +203,30 @@ static void try_debuglink(struct hunt *hunt, struct elf_file *binary,
 	int directory = (int)(path_base(path) - path);
 
 	cursor_seek(&in, ALIGN_UP(in.at, 4));
-	hunt->checksum = cursor_u32(&in);
+	finder->checksum = cursor_u32(&in);
 	if (in.failed || !name[0])
 		return;
 	if (strchr(name, '/')) {
-		error_format(hunt->problem, -EINVAL, "its debug link, %s, is a path and not a name",
-			     name);
+		error_format(finder->problem, -EINVAL,
+			     "its debug link, %s, is a path and not a name", name);
 		return;
 	}
-	hunt->has_checksum = true;
+	finder->has_checksum = true;
 	if (!search->root_is_gone) {
 		if (strcmp(name, path_base(path)) != 0)
-			try_path(hunt, search->root, "%.*s%s", directory, path, name);
-		try_path(hunt, search->root, "%.*s.debug/%s", directory, path, name);
+			try_path(finder, search->root, "%.*s%s", directory, path, name);
+		try_path(finder, search->root, "%.*s.debug/%s", directory, path, name);
 		if (path[0] == '/')
-			try_path(hunt, search->root, SYSTEM_DEBUG_DIR "%.*s%s", directory, path,
+			try_path(finder, search->root, SYSTEM_DEBUG_DIR "%.*s%s", directory, path,
 				 name);
 	}
-	try_within(hunt, search->debug_dirs, name, "");
+	try_within(finder, search->debug_dirs, name, "");
 }
 
-/* For a file that is going to stay open, since its DWARF is read as it is needed. */
+/*
+ * DWARF is read lazily, so the file stays open. This fingerprints it, and copies it to memory if it
+ * would pin a mount.
+ */
 static void hold(struct elf_file *file, const struct symbol_search *search)
 {
 	if (!file || !search->copies || search->no_dwarf)
@@ -236,37 +239,39 @@ static void hold(struct elf_file *file, const struct symbol_search *search)
 void debug_file_find(struct elf_file *binary, const struct symbol_search *search,
 		     struct debug_file *found, struct bd_error *problem)
 {
-	struct hunt hunt = {.build_id = binary->build_id,
-			    .worth = debug_worth(binary),
-			    .is_copy = binary->copy,
-			    .found = found,
-			    .problem = problem};
+	struct debug_finder finder = {.build_id = binary->build_id,
+				      .level = debug_level(binary),
+				      .is_copy = binary->copy,
+				      .found = found,
+				      .problem = problem};
 
 	found->elf = NULL;
-	try_our_ids(&hunt, search->debug_dirs);
+	try_our_ids(&finder, search->debug_dirs);
 	if (search->root >= 0)
-		try_id(&hunt, search->root, SYSTEM_DEBUG_DIR);
+		try_id(&finder, search->root, SYSTEM_DEBUG_DIR);
 	if (search->path) {
-		try_debuglink(&hunt, binary, search);
-		try_within(&hunt, search->debug_dirs, path_base(search->path), ".debug");
-		try_within(&hunt, search->debug_dirs, path_base(search->path), "");
-		try_within(&hunt, search->debug_dirs, search->path, ".debug");
+		try_debuglink(&finder, binary, search);
+		try_within(&finder, search->debug_dirs, path_base(search->path), ".debug");
+		try_within(&finder, search->debug_dirs, path_base(search->path), "");
+		try_within(&finder, search->debug_dirs, search->path, ".debug");
 	}
-	if (hunt.worth == WORTH_DWARF)
+	if (finder.level == DEBUG_DWARF)
 		hold(found->elf, search);
 }
 
 void debug_file_find_by_id(const char *build_id, const char *const *debug_dirs,
 			   struct debug_file *found, struct bd_error *problem)
 {
-	struct hunt hunt = {.build_id = build_id, .worth = -1, .found = found, .problem = problem};
+	struct debug_finder finder = {
+		.build_id = build_id, .level = -1, .found = found, .problem = problem};
 
 	found->elf = NULL;
-	try_our_ids(&hunt, debug_dirs);
+	try_our_ids(&finder, debug_dirs);
 }
 
 /* A relative link counts from where its owner really is, and build id paths are often links. */
-static void try_beside(struct hunt *hunt, const struct debug_file *owner, const char *link)
+static void try_beside(struct debug_finder *finder, const struct debug_file *owner,
+		       const char *link)
 {
 	AUTO_CLOSE int directory = -1;
 	char parent[PATH_MAX], target[PATH_MAX] = "";
@@ -276,7 +281,7 @@ static void try_beside(struct hunt *hunt, const struct debug_file *owner, const 
 	directory = resolve_in_root(owner->root, parent);
 	if (directory >= 0 && readlinkat(directory, name, target, sizeof(target) - 1) > 0)
 		target[path_base(target) - target] = '\0';
-	try_path(hunt, owner->root, "%s%s%s", target[0] == '/' ? "" : parent, target, link);
+	try_path(finder, owner->root, "%s%s%s", target[0] == '/' ? "" : parent, target, link);
 }
 
 struct elf_file *debug_file_open_shared(const struct debug_file *owner,
@@ -288,20 +293,20 @@ struct elf_file *debug_file_open_shared(const struct debug_file *owner,
 	const char *link = cursor_string(&in), *within = strstr(link, ".dwz/");
 	char build_id[2 * BUILD_ID_MAX + 1];
 	struct debug_file found = {0};
-	struct hunt hunt = {
-		.build_id = build_id, .worth = -1, .any_will_do = true, .found = &found};
+	struct debug_finder finder = {
+		.build_id = build_id, .level = -1, .any_will_do = true, .found = &found};
 
 	if (!cursor_left(&in) || cursor_left(&in) > BUILD_ID_MAX)
 		return NULL;
 	text_hex(build_id, in.data + in.at, cursor_left(&in));
 	if (owner->path[0] && link[0] == '/')
-		try_path(&hunt, owner->root, "%s", link);
+		try_path(&finder, owner->root, "%s", link);
 	else if (owner->path[0])
-		try_beside(&hunt, owner, link);
-	try_our_ids(&hunt, search->debug_dirs);
+		try_beside(&finder, owner, link);
+	try_our_ids(&finder, search->debug_dirs);
 	if (search->root >= 0)
-		try_id(&hunt, search->root, SYSTEM_DEBUG_DIR);
-	try_within(&hunt, search->debug_dirs, within ? within : path_base(link), "");
+		try_id(&finder, search->root, SYSTEM_DEBUG_DIR);
+	try_within(&finder, search->debug_dirs, within ? within : path_base(link), "");
 	if (!found.elf && search->open_shared)
 		found.elf = search->open_shared(search->context, build_id);
 	if (!found.elf)

@@ -13,23 +13,25 @@
 
 struct debug_file {
 	struct elf_file *elf; /* NULL if none was found */
-	/* Where, for the links that it holds. With an empty path, they are not followed. */
+	/*
+	 * Where it was found, for following its links. With an empty path, they are not followed.
+	 */
 	int root;
 	char path[PATH_MAX];
 };
 
-/* How much a file tells: the greater, the better. */
-enum debug_worth {
-	WORTH_EXPORTS,
-	WORTH_SYMBOLS,
-	WORTH_DWARF,
+/* How much debug information a file has, from least to most. */
+enum debug_level {
+	DEBUG_EXPORTS,
+	DEBUG_SYMBOLS,
+	DEBUG_DWARF,
 };
 
-enum debug_worth debug_worth(const struct elf_file *file);
+enum debug_level debug_level(const struct elf_file *file);
 
 /* In each of these, `problem` is set if a file is there but cannot be used. */
 
-/* A file that tells more than `binary` does. */
+/* Finds a file with more debug information than `binary` has. */
 void debug_file_find(struct elf_file *binary, const struct symbol_search *search,
 		     struct debug_file *found, struct bd_error *problem);
 /* The best file that is filed under a build id in `debug_dirs`, or in our own system's. */

@@ -6,21 +6,21 @@
 #define DEFAULT_DEADLINE (30 * NS_PER_S)
 #define PROGRESS_NS (100 * NS_PER_MS)
 
-struct downloads {
+struct debuginfod_session {
 	struct pool *pool;
-	struct transfer *transfer; /* NULL once it has been left to the pool */
+	struct debuginfod_transfer *transfer; /* NULL once it has been left to the pool */
 
 	const struct bd_symbol_options *options;
 	const struct logger *log;
 	uint64_t allowed, spent, began; /* only the time of transfers counts */
-	const char *label;
+	const char *display_name;
 	bool stopped, warned;
 };
 
-struct downloads *downloads_create(const struct bd_symbol_options *options,
-				   const struct logger *log)
+struct debuginfod_session *downloads_create(const struct bd_symbol_options *options,
+					    const struct logger *log)
 {
-	struct downloads *downloads = calloc(1, sizeof(*downloads));
+	struct debuginfod_session *downloads = calloc(1, sizeof(*downloads));
 
 	if (downloads) {
 		downloads->pool = pool_create("bd-download", 1, LEISURELY, NULL, NULL);
@@ -38,7 +38,7 @@ struct downloads *downloads_create(const struct bd_symbol_options *options,
 	return downloads;
 }
 
-void downloads_destroy(struct downloads *downloads)
+void downloads_destroy(struct debuginfod_session *downloads)
 {
 	if (!downloads)
 		return;
@@ -48,33 +48,34 @@ void downloads_destroy(struct downloads *downloads)
 	free(downloads);
 }
 
-static bool check_time(struct downloads *downloads)
+static bool check_time(struct debuginfod_session *downloads)
 {
 	if (downloads->stopped ||
 	    downloads->spent + (now_ns() - downloads->began) < downloads->allowed)
 		return !downloads->stopped;
 	log_warning(downloads->log, "debuginfod: gave up after %.3g s, at %s%s",
-		    (double)downloads->allowed / NS_PER_S, downloads->label,
+		    (double)downloads->allowed / NS_PER_S, downloads->display_name,
 		    downloads->transfer->has_cache ? "; what was fetched is cached for next time"
 						   : "");
 	downloads->stopped = true;
 	return false;
 }
 
-static void show_progress(struct downloads *downloads)
+static void show_progress(struct debuginfod_session *downloads)
 {
 	const struct bd_symbol_options *options = downloads->options;
-	const struct transfer *transfer = downloads->transfer;
+	const struct debuginfod_transfer *transfer = downloads->transfer;
 
 	if (options->on_progress)
-		downloads->stopped = !options->on_progress(options->context, downloads->label,
-							   transfer->bytes, transfer->total);
+		downloads->stopped =
+			!options->on_progress(options->context, downloads->display_name,
+					      transfer->bytes, transfer->total);
 }
 
 /* A descriptor, or a negative errno. A transfer that is given up on is the last. */
-static int run_transfer(struct downloads *downloads, const char *build_id)
+static int run_transfer(struct debuginfod_session *downloads, const char *build_id)
 {
-	struct transfer *transfer = downloads->transfer;
+	struct debuginfod_transfer *transfer = downloads->transfer;
 
 	free(transfer->build_id);
 	transfer->build_id = strdup(build_id);
@@ -99,13 +100,13 @@ static int run_transfer(struct downloads *downloads, const char *build_id)
 	return take_fd(&transfer->fd);
 }
 
-struct elf_file *downloads_fetch(struct downloads *downloads, const char *build_id,
-				 const char *label)
+struct elf_file *downloads_fetch(struct debuginfod_session *downloads, const char *build_id,
+				 const char *display_name)
 {
 	struct elf_file *file;
 	int fd;
 
-	downloads->label = label;
+	downloads->display_name = display_name;
 	downloads->began = now_ns();
 	if (!check_time(downloads))
 		return NULL;
@@ -114,7 +115,7 @@ struct elf_file *downloads_fetch(struct downloads *downloads, const char *build_
 	file = open_with_build_id(fd, build_id);
 	if (!file && fd != -ENOENT && !downloads->stopped && !downloads->warned) {
 		log_warning(downloads->log, "debuginfod: cannot fetch the debug file of %s: %s",
-			    label, fd < 0 ? errno_text(fd) : "the server sent another file");
+			    display_name, fd < 0 ? errno_text(fd) : "the server sent another file");
 		downloads->warned = true;
 	}
 	return file;

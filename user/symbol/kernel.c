@@ -64,9 +64,10 @@ static bool holds_module(const struct kernel_piece *pieces, size_t count,
 }
 
 /*
- * Records can overtake a listing that is slow to read. Those that tell of a program at the same
- * address know better than it does; one that tells only of its end gives it that end. The same
- * program from before a loss gives it its size.
+ * Whether to keep a BPF program from a listing. Reading a listing is slow, so records may be newer
+ * than it. A record that adds a program at the same address replaces the listed one, and a record
+ * that only removes one gives it its time of removal. If the same program was known before a loss,
+ * it keeps its size from then.
  */
 static bool outlives_records(const struct kernel_symbols *symbols, struct kernel_piece *program)
 {

@@ -9,14 +9,14 @@
 #define PAGE_BYTES (4 * KIB)
 
 /* "ffffffffc0001000 t name\t[module]" */
-struct line {
+struct kallsyms_line {
 	uint64_t address;
 	char type;
 	const char *name, *module;
 	size_t name_length, module_length; /* the module's includes its brackets */
 };
 
-struct parser {
+struct kallsyms_parser {
 	struct kernel_listing *listing;
 	struct kernel_piece generated; /* all of them, until their ends are known */
 	size_t recent;		       /* the piece that the last line belonged to */
@@ -32,11 +32,11 @@ static int hex_digit(char digit)
 }
 
 /* By hand: sscanf() would take most of the time that start-up has. */
-static bool parse_line(const char *at, const char *end, struct line *line)
+static bool parse_line(const char *at, const char *end, struct kallsyms_line *line)
 {
 	const char *tab;
 
-	*line = (struct line){0};
+	*line = (struct kallsyms_line){0};
 	for (int digit; (digit = hex_digit(*at)) >= 0; at++)
 		line->address = line->address << 4 | digit;
 	if (end - at < 4 || at[0] != ' ' || at[2] != ' ')
@@ -57,7 +57,7 @@ static bool is(const char *text, size_t length, const char *wanted)
 	return length == strlen(wanted) && memcmp(text, wanted, length) == 0;
 }
 
-static int add_function(struct kernel_piece *piece, const struct line *line)
+static int add_function(struct kernel_piece *piece, const struct kallsyms_line *line)
 {
 	struct kernel_function function = {line->address, piece->names.count, line->type == 't'};
 
@@ -68,7 +68,8 @@ static int add_function(struct kernel_piece *piece, const struct line *line)
 }
 
 /* NULL for a module that /proc/modules did not have, since its extent is unknown. */
-static struct kernel_piece *piece_for(struct parser *parser, const struct line *line)
+static struct kernel_piece *piece_for(struct kallsyms_parser *parser,
+				      const struct kallsyms_line *line)
 {
 	struct kernel_piece *pieces = parser->listing->pieces.items;
 	size_t count = parser->listing->pieces.count;
@@ -86,7 +87,7 @@ static struct kernel_piece *piece_for(struct parser *parser, const struct line *
 	return NULL;
 }
 
-static int add_line(struct parser *parser, const struct line *line)
+static int add_line(struct kallsyms_parser *parser, const struct kallsyms_line *line)
 {
 	struct kernel_piece *piece;
 
@@ -173,7 +174,7 @@ static void finish_piece(struct kernel_piece *piece)
 int kernel_piece_init_generated(struct kernel_piece *piece, uint64_t address, uint64_t size,
 				const char *name)
 {
-	struct line line = {.address = address, .name = name, .name_length = strlen(name)};
+	struct kallsyms_line line = {.address = address, .name = name, .name_length = strlen(name)};
 
 	*piece = (struct kernel_piece){
 		.kind = PIECE_GENERATED, .start = address, .end = address + size};
@@ -208,11 +209,11 @@ static int split_generated(struct kernel_listing *listing, struct kernel_piece *
 	return err;
 }
 
-static int parse(struct parser *parser, const char *kallsyms, const char *modules)
+static int parse(struct kallsyms_parser *parser, const char *kallsyms, const char *modules)
 {
 	struct kernel_listing *listing = parser->listing;
 	struct kernel_piece image = {.kind = PIECE_IMAGE, .module = "[kernel.kallsyms]"}, *first;
-	struct line line;
+	struct kallsyms_line line;
 
 	if (vec_push(&listing->pieces, image) || add_modules(listing, modules))
 		return -ENOMEM;
@@ -239,7 +240,7 @@ static int parse(struct parser *parser, const char *kallsyms, const char *module
 int kernel_listing_parse(const char *kallsyms, const char *modules, const void *notes,
 			 size_t notes_size, struct kernel_listing **listing)
 {
-	struct parser parser = {.listing = calloc(1, sizeof(**listing))};
+	struct kallsyms_parser parser = {.listing = calloc(1, sizeof(**listing))};
 	int err = parser.listing ? parse(&parser, kallsyms, modules) : -ENOMEM;
 	char build_id[2 * BUILD_ID_MAX + 1];
 

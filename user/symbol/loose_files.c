@@ -6,7 +6,7 @@
 #include "symbol/debug_file.h"
 
 struct loose_file {
-	enum debug_worth worth;
+	enum debug_level level;
 	char path[];
 };
 
@@ -18,17 +18,17 @@ static uint64_t key_of(const char *build_id)
 static int add_file(struct loose_files *files, const char *path, const struct elf_file *elf)
 {
 	struct loose_file *known = map_get(&files->by_id, key_of(elf->build_id)), *file;
-	enum debug_worth worth = debug_worth(elf);
+	enum debug_level level = debug_level(elf);
 	size_t size = strlen(path) + 1;
 
-	if (!elf->build_id[0] || elf_file_is_cut_short(elf) || (known && known->worth >= worth))
+	if (!elf->build_id[0] || elf_file_is_cut_short(elf) || (known && known->level >= level))
 		return 0;
 	file = malloc(sizeof(*file) + size);
 	if (!file || map_put(&files->by_id, key_of(elf->build_id), file)) {
 		free(file);
 		return -ENOMEM;
 	}
-	file->worth = worth;
+	file->level = level;
 	memcpy(file->path, path, size);
 	free(known);
 	return 0;

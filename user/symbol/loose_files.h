@@ -1,4 +1,4 @@
-/* The ELF files under some directories by build id, whatever they are called. */
+/* Indexes the ELF files under some directories by build id, whatever their names are. */
 #pragma once
 
 #include "base/error.h"

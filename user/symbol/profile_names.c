@@ -6,21 +6,21 @@
 #include "symbol/loose_files.h"
 
 /* The frames of one module. */
-struct group {
+struct module_frames {
 	uint32_t module;
 	VEC(uint32_t) frames;
 	size_t unnamed;
 	bool has_lines;
 };
 
-struct job {
+struct symbolize_run {
 	struct bd_profile *profile;
 	struct bd_symbol_options options;
 	struct logger log;
-	const char *label; /* of the module at hand */
+	const char *display_name; /* of the module at hand */
 	/* Each is set up when it is first needed. */
 	struct loose_files loose;
-	struct downloads *downloads;
+	struct debuginfod_session *downloads;
 	bool scanned, connected;
 	int error;
 };
@@ -33,41 +33,41 @@ static bool is_build_id(const char *text)
 	return !text[length] && length > 2 && length <= 2 * BUILD_ID_MAX && length % 2 == 0;
 }
 
-static struct elf_file *open_loose(struct job *job, const char *build_id)
+static struct elf_file *open_loose(struct symbolize_run *run, const char *build_id)
 {
-	if (!job->scanned && loose_files_scan(&job->loose, job->options.debug_dirs, &job->log))
-		job->error = -ENOMEM;
-	job->scanned = true;
-	return loose_files_open(&job->loose, build_id);
+	if (!run->scanned && loose_files_scan(&run->loose, run->options.debug_dirs, &run->log))
+		run->error = -ENOMEM;
+	run->scanned = true;
+	return loose_files_open(&run->loose, build_id);
 }
 
-static struct elf_file *download(struct job *job, const char *build_id)
+static struct elf_file *download(struct symbolize_run *run, const char *build_id)
 {
-	const char *urls = job->options.debuginfod_urls;
+	const char *urls = run->options.debuginfod_urls;
 
 	if (!urls || !urls[strspn(urls, " ")])
 		return NULL;
-	if (!job->connected)
-		job->downloads = downloads_create(&job->options, &job->log);
-	job->connected = true;
-	return job->downloads ? downloads_fetch(job->downloads, build_id, job->label) : NULL;
+	if (!run->connected)
+		run->downloads = downloads_create(&run->options, &run->log);
+	run->connected = true;
+	return run->downloads ? downloads_fetch(run->downloads, build_id, run->display_name) : NULL;
 }
 
-static struct elf_file *open_shared(void *job, const char *build_id)
+static struct elf_file *open_shared(void *run, const char *build_id)
 {
-	struct elf_file *file = open_loose(job, build_id);
+	struct elf_file *file = open_loose(run, build_id);
 
-	return file ? file : download(job, build_id);
+	return file ? file : download(run, build_id);
 }
 
 static bool is_enough(const struct debug_file *best)
 {
-	return best->elf && debug_worth(best->elf) == WORTH_DWARF;
+	return best->elf && debug_level(best->elf) == DEBUG_DWARF;
 }
 
 static void keep_better(struct debug_file *best, struct elf_file *file)
 {
-	if (file && (!best->elf || debug_worth(file) > debug_worth(best->elf))) {
+	if (file && (!best->elf || debug_level(file) > debug_level(best->elf))) {
 		elf_file_close(best->elf);
 		best->elf = TAKE(file);
 		best->path[0] = '\0';
@@ -81,37 +81,38 @@ static bool has_line(const struct bd_profile *profile, const struct profile_fram
 	       profile->lines.items[frame->first_line + frame->line_count - 1].line;
 }
 
-static int name_frames(struct job *job, const struct group *group, struct symbolizer *symbolizer)
+static int name_frames(struct symbolize_run *run, const struct module_frames *group,
+		       struct symbolizer *symbolizer)
 {
 	vec_for_each(index, &group->frames) {
-		const struct profile_frame *frame = &job->profile->frames.items[*index];
+		const struct profile_frame *frame = &run->profile->frames.items[*index];
 		const struct source_line *lines;
 		int count;
 
-		if (has_line(job->profile, frame))
+		if (has_line(run->profile, frame))
 			continue;
 		count = symbolizer_find(symbolizer, frame->address, &lines);
 		if (count < 0)
 			return count;
 		if (count && (!frame->line_count || lines[count - 1].line) &&
-		    profile_name_frame(job->profile, *index, lines, count))
+		    profile_name_frame(run->profile, *index, lines, count))
 			return -ENOMEM;
 	}
-	symbolizer_warn(symbolizer, &job->log);
+	symbolizer_warn(symbolizer, &run->log);
 	return 0;
 }
 
-static int name_group(struct job *job, const struct group *group)
+static int name_group(struct symbolize_run *run, const struct module_frames *group)
 {
-	const struct profile_module *module = &job->profile->modules.items[group->module];
-	const char *build_id = profile_string(job->profile, module->build_id);
+	const struct profile_module *module = &run->profile->modules.items[group->module];
+	const char *build_id = profile_string(run->profile, module->build_id);
 	struct symbol_search search = {
 		.root = -1,
-		.debug_dirs = job->options.debug_dirs,
-		.log = &job->log,
-		.display_name = profile_string(job->profile, module->path),
+		.debug_dirs = run->options.debug_dirs,
+		.log = &run->log,
+		.display_name = profile_string(run->profile, module->path),
 		.open_shared = open_shared,
-		.context = job,
+		.context = run,
 	};
 	struct bd_error problem = {0};
 	struct symbolizer *symbolizer;
@@ -120,22 +121,22 @@ static int name_group(struct job *job, const struct group *group)
 
 	if (!group->frames.count || (group->has_lines && !group->unnamed) || !is_build_id(build_id))
 		return 0;
-	job->label = search.display_name;
+	run->display_name = search.display_name;
 	debug_file_find_by_id(build_id, search.debug_dirs, &best, &problem);
 	if (!is_enough(&best))
-		keep_better(&best, open_loose(job, build_id));
+		keep_better(&best, open_loose(run, build_id));
 	if (!is_enough(&best))
-		keep_better(&best, download(job, build_id));
+		keep_better(&best, download(run, build_id));
 	if (!best.elf) {
 		if (problem.code)
-			log_warning(&job->log, "%s: %s", job->label, problem.message);
+			log_warning(&run->log, "%s: %s", run->display_name, problem.message);
 		return 0;
 	}
 	search.path = best.path[0] ? best.path : NULL;
 	err = symbolizer_create(best.elf, &search, &symbolizer);
 	if (err)
 		return err;
-	err = name_frames(job, group, symbolizer);
+	err = name_frames(run, group, symbolizer);
 	symbolizer_destroy(symbolizer);
 	return err;
 }
@@ -143,17 +144,17 @@ static int name_group(struct job *job, const struct group *group)
 /* Where time runs out, it should have gone to the files that lack the most. */
 static int compare_groups(const void *left, const void *right)
 {
-	const struct group *a = left, *b = right;
+	const struct module_frames *a = left, *b = right;
 
 	return a->unnamed != b->unnamed ? COMPARE(b->unnamed, a->unnamed)
 					: COMPARE(a->module, b->module);
 }
 
-static int gather(const struct bd_profile *profile, struct group *groups)
+static int gather(const struct bd_profile *profile, struct module_frames *groups)
 {
 	for (uint32_t i = 0; i < profile->frames.count; i++) {
 		const struct profile_frame *frame = &profile->frames.items[i];
-		struct group *group = &groups[frame->module];
+		struct module_frames *group = &groups[frame->module];
 
 		if (frame->kind != FRAME_NATIVE)
 			continue;
@@ -170,23 +171,23 @@ static int gather(const struct bd_profile *profile, struct group *groups)
 int bd_profile_symbolize(struct bd_profile *profile, const struct bd_symbol_options *options,
 			 struct bd_error *error)
 {
-	struct job job = {.profile = profile};
-	AUTO_FREE struct group *groups = NULL;
-	int err = sized_read(&job.options, sizeof(job.options), options, error);
+	struct symbolize_run run = {.profile = profile};
+	AUTO_FREE struct module_frames *groups = NULL;
+	int err = sized_read(&run.options, sizeof(run.options), options, error);
 
 	if (err)
 		return err;
-	job.log = (struct logger){job.options.on_log, job.options.context};
+	run.log = (struct logger){run.options.on_log, run.options.context};
 	groups = calloc(profile->modules.count, sizeof(*groups));
 	if (!groups)
 		return fail_no_memory(error);
 	err = gather(profile, groups);
 	for (size_t i = 0; i < profile->modules.count; i++) {
 		if (!err)
-			err = name_group(&job, &groups[i]);
+			err = name_group(&run, &groups[i]);
 		vec_free(&groups[i].frames);
 	}
-	downloads_destroy(job.downloads);
-	loose_files_deinit(&job.loose);
-	return err || job.error ? fail_no_memory(error) : 0;
+	downloads_destroy(run.downloads);
+	loose_files_deinit(&run.loose);
+	return err || run.error ? fail_no_memory(error) : 0;
 }

@@ -4,8 +4,8 @@
 #include "symbol/debug_file.h"
 #include "symbol/demangle/demangle.h"
 #include "symbol/dwarf/reader.h"
-#include "symbol/tables/answer.h"
 #include "symbol/tables/function_table.h"
+#include "symbol/tables/inline_chain.h"
 #include "symbol/tables/plt.h"
 #include "symbol/tables/vdso.h"
 
@@ -16,10 +16,10 @@
  * Each find is bounded, but a crafted file can make every one slow. Past this much CPU time, which
  * is tens of times what real files take, a binary is named from its symbol table alone.
  */
-#define PATIENCE_NS (5 * NS_PER_S)
-#define PATIENCE_NS_PER_BYTE 200
-#define PATIENCE_NS_PER_FIND NS_PER_MS
-#define PATIENCE_BYTES_MAX GIB
+#define BUDGET_NS (5 * NS_PER_S)
+#define BUDGET_NS_PER_BYTE 200
+#define BUDGET_NS_PER_FIND NS_PER_MS
+#define BUDGET_BYTES_MAX GIB
 /* Reading the CPU clock costs more than most finds, so it starts only once they took this long. */
 #define UNTIMED_NS (500 * NS_PER_MS)
 
@@ -31,8 +31,8 @@ struct symbolizer {
 	struct plt plt;
 	struct go_table go;
 	bool is_go;
-	struct answer answer;
-	int64_t patience;
+	struct inline_chain result;
+	int64_t cpu_budget;
 	uint64_t untimed_ns;
 	char *path;
 	bool warned;
@@ -103,7 +103,7 @@ static int load(struct symbolizer *symbolizer, const struct symbol_search *searc
 			sizeof(owner.path) - 1);
 	}
 	stored = elf_file_stored_size(owner.elf);
-	symbolizer->patience = PATIENCE_NS + PATIENCE_NS_PER_BYTE * MIN(stored, PATIENCE_BYTES_MAX);
+	symbolizer->cpu_budget = BUDGET_NS + BUDGET_NS_PER_BYTE * MIN(stored, BUDGET_BYTES_MAX);
 	if (err || search->no_dwarf || !has_dwarf(owner.elf)) {
 		elf_file_close(TAKE(symbolizer->debug));
 		return err;
@@ -124,7 +124,7 @@ int symbolizer_create(struct elf_file *file, const struct symbol_search *search,
 		return -ENOMEM;
 	}
 	created->binary = file;
-	created->answer = answer_empty();
+	created->result = inline_chain_empty();
 	created->path = strdup(search->display_name ?: search->path ?: "");
 	if (!created->path || load(created, search, &problem)) {
 		symbolizer_destroy(created);
@@ -142,7 +142,7 @@ void symbolizer_destroy(struct symbolizer *symbolizer)
 {
 	if (!symbolizer)
 		return;
-	answer_deinit(&symbolizer->answer);
+	inline_chain_deinit(&symbolizer->result);
 	dwarf_reader_destroy(symbolizer->dwarf);
 	plt_deinit(&symbolizer->plt);
 	function_table_deinit(&symbolizer->functions);
@@ -161,9 +161,9 @@ void symbolizer_warn(struct symbolizer *symbolizer, const struct logger *log)
 		return;
 	if (elf_file_changed(symbolizer->binary))
 		why = "the file was rewritten while it was read, so names may be missing";
-	else if (symbolizer->patience < 0)
+	else if (symbolizer->cpu_budget < 0)
 		why = "its debug information takes too long to read, so the rest is left out";
-	else if (symbolizer->dwarf && dwarf_reader_met_damage(symbolizer->dwarf))
+	else if (symbolizer->dwarf && dwarf_reader_is_damaged(symbolizer->dwarf))
 		why = "its DWARF is damaged or too large, so lines and inlined frames may be "
 		      "missing";
 	else
@@ -187,7 +187,7 @@ static int find_stub(struct symbolizer *symbolizer, uint64_t address)
 			return -ENOENT;
 		target.name = resolver->name;
 	}
-	answer_add(&symbolizer->answer, target.name, SPELLING_STUB, NULL, 0);
+	inline_chain_add(&symbolizer->result, target.name, NAME_PLT_STUB, NULL, 0);
 	return 0;
 }
 
@@ -199,7 +199,7 @@ static bool find_go(struct symbolizer *symbolizer, uint64_t address)
 	struct go_function function;
 	size_t count;
 
-	if (!symbolizer->is_go || symbolizer->patience < 0 ||
+	if (!symbolizer->is_go || symbolizer->cpu_budget < 0 ||
 	    !go_table_function(table, address, &function))
 		return false;
 	count = go_table_frames(table, &function, address, frames, ARRAY_SIZE(frames));
@@ -207,11 +207,11 @@ static bool find_go(struct symbolizer *symbolizer, uint64_t address)
 		bool has_path = go_table_path(table, frames[i].path, path, sizeof(path));
 
 		if (!go_table_name(table, frames[i].name, name, sizeof(name))) {
-			answer_clear(&symbolizer->answer);
+			inline_chain_clear(&symbolizer->result);
 			return false;
 		}
-		answer_add(&symbolizer->answer, name, SPELLING_GO, has_path ? path : NULL,
-			   frames[i].line);
+		inline_chain_add(&symbolizer->result, name, NAME_GO, has_path ? path : NULL,
+				 frames[i].line);
 	}
 	return count;
 }
@@ -228,11 +228,11 @@ static void find_native(struct symbolizer *symbolizer, uint64_t address)
 	else
 		function = vdso_find_entry(&symbolizer->functions, symbolizer->binary, address);
 	names.best = function ? function->name : NULL;
-	if (symbolizer->dwarf && symbolizer->patience >= 0 &&
-	    dwarf_reader_find(symbolizer->dwarf, address, &names, &symbolizer->answer))
+	if (symbolizer->dwarf && symbolizer->cpu_budget >= 0 &&
+	    dwarf_reader_find(symbolizer->dwarf, address, &names, &symbolizer->result))
 		return;
 	if (function)
-		answer_add(&symbolizer->answer, function->name, SPELLING_LINKER, NULL, 0);
+		inline_chain_add(&symbolizer->result, function->name, NAME_LINKER, NULL, 0);
 }
 
 static int find(struct symbolizer *symbolizer, uint64_t address)
@@ -251,14 +251,14 @@ int symbolizer_find(struct symbolizer *symbolizer, uint64_t address,
 	clockid_t clock = timed ? CLOCK_THREAD_CPUTIME_ID : CLOCK_MONOTONIC;
 	uint64_t began = clock_ns(clock), took;
 
-	answer_clear(&symbolizer->answer);
+	inline_chain_clear(&symbolizer->result);
 	if (find(symbolizer, address) == -ENOMEM)
 		return -ENOMEM;
 	took = clock_ns(clock) - began;
 	symbolizer->untimed_ns += timed ? 0 : took;
-	if (symbolizer->patience >= 0)
-		symbolizer->patience += (int64_t)(PATIENCE_NS_PER_FIND - (timed ? took : 0));
-	return answer_finish(&symbolizer->answer, lines);
+	if (symbolizer->cpu_budget >= 0)
+		symbolizer->cpu_budget += (int64_t)(BUDGET_NS_PER_FIND - (timed ? took : 0));
+	return inline_chain_finish(&symbolizer->result, lines);
 }
 
 size_t symbolizer_memory(const struct symbolizer *symbolizer)

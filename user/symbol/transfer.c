@@ -26,7 +26,7 @@ struct client_calls {
 };
 
 struct fetcher {
-	struct transfer transfer;
+	struct debuginfod_transfer transfer;
 	struct client_calls calls;
 	struct client *client; /* NULL for servers other than the environment's */
 	char *urls;
@@ -49,7 +49,7 @@ static bool load_calls(struct client_calls *calls)
 /* Not 0 ends the download. */
 static int on_progress(void *context, long bytes, long total)
 {
-	struct transfer *transfer = context;
+	struct debuginfod_transfer *transfer = context;
 
 	transfer->bytes = MAX(bytes, 0);
 	transfer->total = MAX(total, 0);
@@ -130,7 +130,7 @@ static void destroy(struct job *job)
 	free(fetcher);
 }
 
-struct transfer *transfer_create(const char *urls)
+struct debuginfod_transfer *transfer_create(const char *urls)
 {
 	static const struct job_type type = {.run = fetch, .destroy = destroy};
 	struct fetcher *fetcher = calloc(1, sizeof(*fetcher));
@@ -138,7 +138,7 @@ struct transfer *transfer_create(const char *urls)
 	if (!fetcher)
 		return NULL;
 
-	struct transfer *transfer = &fetcher->transfer;
+	struct debuginfod_transfer *transfer = &fetcher->transfer;
 
 	transfer->job.type = &type;
 	transfer->fd = -1;

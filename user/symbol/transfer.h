@@ -1,6 +1,7 @@
 /*
- * Fetches one debug file at a time, on a thread that can be left behind. elfutils' client does not
- * call back while no server answers, and curl waits for a name server even when it is told to stop.
+ * Downloads one debug file at a time, on a thread that can be abandoned. That is needed because
+ * elfutils' client does not call back while no server answers, and curl waits for a name server
+ * even when it is told to stop.
  */
 #pragma once
 
@@ -12,7 +13,7 @@
 #define CLIENT_LIBRARY "libdebuginfod.so.1"
 
 /* A job for a pool, which may be submitted again once it has run. */
-struct transfer {
+struct debuginfod_transfer {
 	struct job job;
 	bool has_cache;
 	char *build_id; /* owned; set before each run */
@@ -24,4 +25,4 @@ struct transfer {
 };
 
 /* NULL if the client cannot be loaded. The job's `destroy` frees it. */
-struct transfer *transfer_create(const char *urls);
+struct debuginfod_transfer *transfer_create(const char *urls);

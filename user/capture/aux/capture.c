@@ -16,20 +16,20 @@
 #define INITIAL_PID_NAMESPACE 0xeffffffcU
 #define CPU_MODEL_PATH "/sys/devices/system/cpu/cpu0/regs/identification/midr_el1"
 
-/* What one CPU's notes have told. */
-struct history {
+/* What one CPU's sideband records have told so far. */
+struct aux_cpu_state {
 	struct run_intervals intervals;
 	uint64_t last_sideband;
 	uint64_t span_start;	/* the span that is being written began no earlier */
 	uint64_t stopped_since; /* the kernel has stopped the trace; or 0 */
 	bool may_be_stopped;
-	unsigned int flags; /* in overwrite mode, for the next harvest */
+	unsigned int flags; /* in overwrite mode, for the next snapshot */
 };
 
 struct aux_capture {
 	pthread_mutex_t lock;
 	struct aux_events events;
-	struct history *histories; /* by CPU */
+	struct aux_cpu_state *histories; /* by CPU */
 	size_t cpu_count;
 	struct thread_table thread_table;
 	struct tick_clock clock;
@@ -43,9 +43,9 @@ struct aux_capture {
 	struct bd_aux_info ledger;
 	int failure; /* the first, for the next drain to return */
 
-	pthread_mutex_t shown_lock; /* so that asking never waits for a drain */
-	struct aux_description shown;
-	struct bd_aux_info shown_ledger;
+	pthread_mutex_t published_lock; /* so that aux_capture_describe() never waits for a drain */
+	struct aux_description published;
+	struct bd_aux_info published_ledger;
 };
 
 static void check(struct aux_capture *capture, int status)
@@ -77,7 +77,7 @@ static int set_up(struct aux_capture *capture, const struct aux_options *options
 	status = aux_events_open(events, options, error);
 	if (status)
 		return status;
-	capture->shown = describe_event(options->spec);
+	capture->published = describe_event(options->spec);
 	capture->clock_offset = time_namespace_offset();
 	capture->in_initial_pids =
 		!stat("/proc/self/ns/pid", &pids) && pids.st_ino == INITIAL_PID_NAMESPACE;
@@ -102,7 +102,7 @@ int aux_capture_create(const struct aux_options *options, struct capture *waker,
 	if (!created)
 		return fail_no_memory(error);
 	pthread_mutex_init(&created->lock, NULL);
-	pthread_mutex_init(&created->shown_lock, NULL);
+	pthread_mutex_init(&created->published_lock, NULL);
 
 	int status = set_up(created, options, waker, error);
 
@@ -128,7 +128,7 @@ void aux_capture_destroy(struct aux_capture *capture)
 	vec_free(&capture->span_copy);
 	record_list_clear(&capture->ready);
 	pthread_mutex_destroy(&capture->lock);
-	pthread_mutex_destroy(&capture->shown_lock);
+	pthread_mutex_destroy(&capture->published_lock);
 	free(capture);
 }
 
@@ -150,7 +150,7 @@ static void read_sideband(struct aux_capture *capture, size_t cpu)
 	check(capture, forward_ring_read(ring, copy));
 
 	/* The kernel's own sideband record of a loss comes only with its next record. */
-	uint64_t deaf_until = forward_ring_has_filled(ring, tail) ? now_ns() : 0;
+	uint64_t lost_until = forward_ring_has_filled(ring, tail) ? now_ns() : 0;
 
 	for (size_t i = 0; i < copy->offsets.count; i++) {
 		if (!sideband_decode(ring_copy_record(copy, i), &side))
@@ -158,16 +158,17 @@ static void read_sideband(struct aux_capture *capture, size_t cpu)
 		side.time += capture->clock_offset;
 		queue_sideband(capture, side, cpu);
 	}
-	if (deaf_until)
+	if (lost_until)
 		queue_sideband(
 			capture,
 			(struct sideband_record){.time = capture->histories[cpu].last_sideband,
-						 .kind = SIDEBAND_DEAF,
-						 .until = deaf_until},
+						 .kind = SIDEBAND_OVERFLOW,
+						 .until = lost_until},
 			cpu);
 }
 
-static void note_truncation(struct aux_capture *capture, struct history *history, uint64_t time)
+static void note_truncation(struct aux_capture *capture, struct aux_cpu_state *history,
+			    uint64_t time)
 {
 	capture->ledger.truncations += !history->stopped_since;
 	history->stopped_since = history->stopped_since ?: time;
@@ -175,7 +176,7 @@ static void note_truncation(struct aux_capture *capture, struct history *history
 
 static void apply_span(struct aux_capture *capture, const struct sideband_record *side)
 {
-	struct history *history = &capture->histories[side->cpu];
+	struct aux_cpu_state *history = &capture->histories[side->cpu];
 	const struct aux_span span = {
 		.offset = side->span.offset,
 		.size = side->span.size,
@@ -208,7 +209,7 @@ static void apply_exec(struct aux_capture *capture, uint32_t pid)
 
 static void apply_sideband(struct aux_capture *capture, const struct sideband_record *side)
 {
-	struct history *history = &capture->histories[side->cpu];
+	struct aux_cpu_state *history = &capture->histories[side->cpu];
 	struct run_intervals *intervals = &history->intervals;
 	const struct run_interval *last =
 		intervals->all.count ? &intervals->all.items[intervals->all.count - 1] : NULL;
@@ -247,7 +248,7 @@ static void apply_sideband(struct aux_capture *capture, const struct sideband_re
 	case SIDEBAND_LOST:
 		capture->ledger.lost_records += side->lost;
 		break;
-	case SIDEBAND_DEAF:
+	case SIDEBAND_OVERFLOW:
 		history->may_be_stopped = true;
 		aux_events_miss_threads(&capture->events);
 		check(capture, run_intervals_lose(intervals, side->time, side->until));
@@ -301,7 +302,7 @@ static void split(struct aux_capture *capture, size_t cpu, const struct aux_span
 static void take_spans(struct aux_capture *capture, size_t cpu, uint64_t now, bool paused)
 {
 	struct aux_area *area = &capture->events.cpus[cpu].area;
-	struct history *history = &capture->histories[cpu];
+	struct aux_cpu_state *history = &capture->histories[cpu];
 	struct aux_span span;
 	int status;
 
@@ -315,11 +316,11 @@ static void take_spans(struct aux_capture *capture, size_t cpu, uint64_t now, bo
 	aux_area_give_up(area);
 }
 
-static void harvest(struct aux_capture *capture, size_t cpu, uint64_t now)
+static void take_snapshot(struct aux_capture *capture, size_t cpu, uint64_t now)
 {
 	struct aux_span span;
 	int status =
-		aux_area_harvest(&capture->events.cpus[cpu].area, now, &span, &capture->span_copy);
+		aux_area_snapshot(&capture->events.cpus[cpu].area, now, &span, &capture->span_copy);
 
 	check(capture, status);
 	if (status)
@@ -343,7 +344,7 @@ static void push_throttling(struct aux_capture *capture, enum record_kind kind, 
 static void resume(struct aux_capture *capture, size_t cpu, bool paused)
 {
 	const struct aux_cpu *events = &capture->events.cpus[cpu];
-	struct history *history = &capture->histories[cpu];
+	struct aux_cpu_state *history = &capture->histories[cpu];
 
 	/* On CPU 0 some kernels stop only the hardware, and enabling the event would do nothing. */
 	if (capture->running && (paused || history->stopped_since || history->may_be_stopped))
@@ -371,7 +372,7 @@ static void forget(struct aux_capture *capture, uint64_t now)
 	thread_table_forget(&capture->thread_table, horizon);
 }
 
-static void show(struct aux_capture *capture)
+static void publish(struct aux_capture *capture)
 {
 	struct bd_aux_info ledger = capture->ledger;
 
@@ -382,12 +383,12 @@ static void show(struct aux_capture *capture)
 		ledger.padding += area->padding;
 		ledger.overwritten += area->overwritten;
 	}
-	AUTO_LOCK(&capture->shown_lock);
-	capture->shown_ledger = ledger;
-	capture->shown.clock = tick_clock_line(&capture->clock);
+	AUTO_LOCK(&capture->published_lock);
+	capture->published_ledger = ledger;
+	capture->published.clock = tick_clock_line(&capture->clock);
 }
 
-/* With `pause`, also what the hardware has written and its driver has not yet given up. */
+/* With `pause`, this stops the hardware, to get the trace that its driver still holds back. */
 static void collect(struct aux_capture *capture, bool pause)
 {
 	for (size_t cpu = 0; pause && cpu < capture->cpu_count; cpu++)
@@ -402,11 +403,11 @@ static void collect(struct aux_capture *capture, bool pause)
 		if (!capture->events.options.overwrite)
 			take_spans(capture, cpu, now, pause);
 		else if (pause)
-			harvest(capture, cpu, now);
+			take_snapshot(capture, cpu, now);
 		resume(capture, cpu, pause);
 	}
 	forget(capture, now);
-	show(capture);
+	publish(capture);
 }
 
 int aux_capture_start(struct aux_capture *capture, struct bd_error *error)
@@ -464,11 +465,11 @@ void aux_capture_describe(struct aux_capture *capture, struct aux_description *d
 {
 	if (!capture)
 		return;
-	AUTO_LOCK(&capture->shown_lock);
+	AUTO_LOCK(&capture->published_lock);
 
-	struct bd_aux_info counted = capture->shown_ledger;
+	struct bd_aux_info counted = capture->published_ledger;
 
-	*description = capture->shown;
+	*description = capture->published;
 	counted.attributed = ledger->attributed;
 	counted.unattributed = ledger->unattributed;
 	counted.unkept = ledger->unkept;

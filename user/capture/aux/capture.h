@@ -1,6 +1,7 @@
 /*
- * Hardware trace, as RECORD_AUX records of one thread each. It works beside either backend. Any
- * thread may call these functions, and all but the first take NULL for a collector with no trace.
+ * Captures hardware trace, and turns it into RECORD_AUX records of one thread each. It works beside
+ * either backend. Any thread may call these functions. All but aux_capture_create() accept NULL,
+ * for a collector with no trace.
  */
 #pragma once
 
@@ -25,11 +26,14 @@ void aux_capture_destroy(struct aux_capture *capture);
 int aux_capture_start(struct aux_capture *capture, struct bd_error *error);
 /* Stops the hardware for a moment, so that the next drain gives all that has been written. */
 void aux_capture_flush(struct aux_capture *capture);
-/* The same, for good. It gives up the events and their buffers. */
+/* Stops the hardware for good, and closes the events and their buffers. */
 void aux_capture_stop(struct aux_capture *capture);
 
 int aux_capture_drain(struct aux_capture *capture, struct record_list *out);
 
-/* As of the last drain. Of `ledger` it sets all that chunks do not tell. */
+/*
+ * Describes the trace as of the last drain. It keeps the counts in `ledger` that come from chunks
+ * (`attributed`, `unattributed`, `unkept` and `unread`), and sets the rest.
+ */
 void aux_capture_describe(struct aux_capture *capture, struct aux_description *description,
 			  struct bd_aux_info *ledger);

@@ -20,9 +20,9 @@ static bool is_accepted(struct perf_event_attr attr, bool inherited)
 	return event_try(attr) == 0;
 }
 
-static void choose_witness(struct aux_events *events)
+static void choose_sideband_event(struct aux_events *events)
 {
-	struct perf_event_attr *attr = &events->witness;
+	struct perf_event_attr *attr = &events->sideband_attr;
 	bool inherited = !events->options.targets->machine;
 
 	/* Its samples give the cgroup of each thread that leaves the CPU. */
@@ -110,9 +110,10 @@ static int open_trace(const struct aux_events *events, const struct found_thread
 	return open_on(attr, thread, cpu);
 }
 
-static int add_witness(struct aux_events *events, const struct found_thread *thread, size_t cpu)
+static int add_sideband_event(struct aux_events *events, const struct found_thread *thread,
+			      size_t cpu)
 {
-	int fd = open_on(events->witness, thread, cpu);
+	int fd = open_on(events->sideband_attr, thread, cpu);
 	int status =
 		fd < 0 ? fd : perf_ring_add_writer(&events->cpus[cpu].ring, fd, &events->others);
 
@@ -140,7 +141,7 @@ static int attach_on_cpu(struct aux_events *events, const struct found_thread *t
 	}
 	status = status ?: vec_push(&cpu->writers, writer);
 	if (!status || (status == -EBUSY && new && cpu->ring.control))
-		status = add_witness(events, thread, number);
+		status = add_sideband_event(events, thread, number);
 	return status && status != -ESRCH ? refused(events, status, number, error) : 0;
 }
 
@@ -169,7 +170,7 @@ void aux_events_miss_threads(struct aux_events *events)
 		events->ends_at_switch_from = UINT64_MAX;
 }
 
-/* With an event that they do not inherit, its children are apart from their birth. */
+/* Gives a thread an event that is not inherited, so that its children's are never swapped. */
 static int keep_children_apart(struct aux_events *events, uint32_t tid)
 {
 	AUTO_CLOSE int fd = open_dummy(tid);
@@ -226,7 +227,7 @@ int aux_events_open(struct aux_events *events, const struct aux_options *options
 	if (!events->cpus)
 		return fail_no_memory(error);
 	events->cpu_count = cpus;
-	choose_witness(events);
+	choose_sideband_event(events);
 
 	int status = attach_to_targets(events, error);
 

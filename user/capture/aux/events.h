@@ -1,4 +1,7 @@
-/* The perf events of a hardware trace, and each CPU's two buffers. */
+/*
+ * Opens the perf events of a hardware trace, and maps each CPU's data ring and AUX area. Beside
+ * each trace event is a sideband event, which reports context switches, names and cgroups.
+ */
 #pragma once
 
 #include "aux/area.h"
@@ -23,23 +26,23 @@ struct aux_events {
 	struct aux_options options;
 	struct aux_cpu *cpus;
 	size_t cpu_count;
-	struct perf_event_attr witness; /* tells of switches, names and cgroups */
-	fd_list others;			/* descriptors that only need to stay open */
-	thread_list first;		/* those that were there before the witnesses */
-	struct map apart; /* the tids whose children never have events just like theirs */
+	struct perf_event_attr sideband_attr; /* of the sideband events */
+	fd_list others;			      /* descriptors that only need to stay open */
+	thread_list first; /* the threads that existed before the sideband events */
+	struct map apart;  /* the tids whose children never have events just like theirs */
 	/* From this time on, the kernel has ended a span at every switch. It may be UINT64_MAX. */
 	uint64_t ends_at_switch_from;
-	bool may_swap; /* the kernel, two threads' events */
+	bool may_swap; /* the kernel may swap two threads' events at a context switch */
 };
 
-/* The witnesses are then running, and the trace is not. On failure too, the caller closes it. */
+/* Starts the sideband events, but not the trace. Call aux_events_close() even after a failure. */
 int aux_events_open(struct aux_events *events, const struct aux_options *options,
 		    struct bd_error *error);
 void aux_events_close(struct aux_events *events);
 
 /* Disabling has the driver end its span before it returns. Returns the first failure. */
 int aux_cpu_enable(const struct aux_cpu *cpu, bool enabled);
-/* Has spans end at a new thread's switches from now on, where they might not. */
+/* Keeps the kernel from swapping a new thread's events, so that spans end at its switches. */
 void aux_events_set_apart(struct aux_events *events, uint32_t tid, uint32_t parent);
-/* Births may have gone unrecorded. */
+/* Notes that records of new threads may have been lost. */
 void aux_events_miss_threads(struct aux_events *events);

@@ -1,4 +1,4 @@
-/* The records that go with a hardware trace, in one plain form. */
+/* Decodes the sideband of a hardware trace: perf's records of switches, tasks and AUX spans. */
 #pragma once
 
 #include <linux/perf_event.h>
@@ -6,7 +6,7 @@
 #include "event/record.h"
 
 enum sideband_kind {
-	SIDEBAND_SPAN, /* the driver has ended one */
+	SIDEBAND_SPAN, /* PERF_RECORD_AUX: the driver has ended a span */
 	SIDEBAND_TRACE_START,
 	SIDEBAND_SWITCH_IN,
 	SIDEBAND_SWITCH_OUT,
@@ -16,7 +16,7 @@ enum sideband_kind {
 	SIDEBAND_EXEC,
 	SIDEBAND_EXIT,
 	SIDEBAND_LOST,
-	SIDEBAND_DEAF, /* not the kernel's: its ring may have been full, from `time` to `until` */
+	SIDEBAND_OVERFLOW, /* made by us: the ring may have been full from `time` to `until` */
 };
 
 struct sideband_record {

@@ -1,6 +1,6 @@
 #include "capture/aux/thread_table.h"
 
-/* The records go by v2's ids. This keeps those of a v1 hierarchy apart from them. */
+/* Records use cgroup v2's ids. This bit keeps the ids of a v1 hierarchy apart from them. */
 #define V1_MARK (1ULL << 55)
 #define NO_NAME "[unnamed]"
 
@@ -62,18 +62,20 @@ void thread_table_deinit(struct thread_table *thread_table)
 	map_deinit(&thread_table->announced);
 }
 
-/* Its newest state. A stranger is one whose birth went unrecorded. NULL without memory. */
-static struct aux_thread *know(struct thread_table *thread_table, uint32_t pid, uint32_t tid,
-			       uint64_t since)
+/*
+ * Returns the thread's newest state, from /proc if its fork went unrecorded. NULL without memory.
+ */
+static struct aux_thread *find_or_add_thread(struct thread_table *thread_table, uint32_t pid,
+					     uint32_t tid, uint64_t since)
 {
 	struct aux_thread *thread = aux_threads_at(&thread_table->threads, tid, UINT64_MAX);
 
 	if (!thread || thread->pid != pid) {
-		struct aux_thread stranger = {
+		struct aux_thread unseen = {
 			.since = since, .pid = pid, .tid = tid, .comm = NO_NAME};
 
-		thread_read_name(pid, tid, stranger.comm);
-		thread = aux_threads_add(&thread_table->threads, &stranger);
+		thread_read_name(pid, tid, unseen.comm);
+		thread = aux_threads_add(&thread_table->threads, &unseen);
 	}
 	if (thread)
 		locate_once(thread_table, thread, since);
@@ -97,7 +99,7 @@ static int apply_fork(struct thread_table *thread_table, const struct sideband_r
 		return 0;
 
 	const struct aux_thread *parent =
-		know(thread_table, side->parent.pid, side->parent.tid, side->time);
+		find_or_add_thread(thread_table, side->parent.pid, side->parent.tid, side->time);
 
 	if (!parent)
 		return -ENOMEM;
@@ -135,7 +137,7 @@ int thread_table_apply(struct thread_table *thread_table, const struct sideband_
 	if (side->kind == SIDEBAND_FORK)
 		return apply_fork(thread_table, side);
 
-	struct aux_thread *thread = know(thread_table, side->pid, side->tid, since);
+	struct aux_thread *thread = find_or_add_thread(thread_table, side->pid, side->tid, since);
 
 	if (!thread)
 		return -ENOMEM;

@@ -13,14 +13,15 @@ struct thread_table {
 	struct record_list *out;	  /* for their RECORD_CGROUP records */
 };
 
-/* With `locate`, it reads the threads' cgroups at once. On failure too, call thread_table_deinit().
- */
+/* With `locate`, it reads the threads' cgroups at once. Deinitialize it even after a failure. */
 int thread_table_init(struct thread_table *thread_table, const thread_list *first, bool locate,
 		      struct record_list *out);
 void thread_table_deinit(struct thread_table *thread_table);
 
-/* Takes any sideband record, in order of time. Its thread has been running since `since`. 0 or
- * -ENOMEM. */
+/*
+ * Applies a sideband record of any kind; records come in order of time. The record's thread has
+ * been running since `since`. Returns 0 or -ENOMEM.
+ */
 int thread_table_apply(struct thread_table *thread_table, const struct sideband_record *side,
 		       uint64_t since);
 void thread_table_forget(struct thread_table *thread_table, uint64_t before);

@@ -74,7 +74,7 @@ static int watch_cpu(struct bpf_capture *capture, const struct cpu_rings *rings)
 		       ?: capture_watch(&capture->base, rings->notices.fd, WAKE_OTHER);
 }
 
-static void keep_rate(struct bpf_capture *capture, size_t event, struct detuned rate)
+static void keep_rate(struct bpf_capture *capture, size_t event, struct jittered_rate rate)
 {
 	const struct event_spec *spec = &capture->config.events[event];
 	volatile struct shared_state *shared = capture->programs.shared;
@@ -464,11 +464,11 @@ static int set_cgroup_target(struct capture *base, struct cgroup_identity cgroup
 static int set_rate(struct capture *base, size_t event, uint64_t rate)
 {
 	struct bpf_capture *capture = (struct bpf_capture *)base;
-	struct detuned detuned = jitter(&capture->config.events[event], rate);
+	struct jittered_rate jittered = jitter(&capture->config.events[event], rate);
 	uint64_t before = capture->config.rates[event];
 
 	for (size_t cpu = 0; cpu < base->facts.cpu_count; cpu++) {
-		int status = cpu_rings_set_rate(&capture->cpus[cpu], event, detuned.period);
+		int status = cpu_rings_set_rate(&capture->cpus[cpu], event, jittered.period);
 
 		if (!status)
 			continue;
@@ -476,7 +476,7 @@ static int set_rate(struct capture *base, size_t event, uint64_t rate)
 			cpu_rings_set_rate(&capture->cpus[cpu], event, before);
 		return status;
 	}
-	keep_rate(capture, event, detuned);
+	keep_rate(capture, event, jittered);
 	return 0;
 }
 

@@ -90,11 +90,11 @@ static void describe_number(struct format_field *field, const char *type)
 	field->element_size = field->size;
 }
 
-static uint64_t number_after(const char *line, const char *label)
+static uint64_t number_after(const char *line, const char *key)
 {
-	const char *at = strstr(line, label);
+	const char *at = strstr(line, key);
 
-	return at ? strtoull(at + strlen(label), NULL, 10) : UINT64_MAX;
+	return at ? strtoull(at + strlen(key), NULL, 10) : UINT64_MAX;
 }
 
 /* `line` is such as "char comm[16]; offset:8; size:16; signed:0;". */

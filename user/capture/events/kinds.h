@@ -1,7 +1,6 @@
 /*
- * The kinds of event, each of which knows its own names. For capture/events/spec.c, and for listing
- * them. A parser fills in what its kind decides: the source, and the attribute's type and
- * configuration.
+ * The parser and the list of names for each kind of event, for spec.c and for `backdraft list`. A
+ * parser fills in the spec's source, and the type and configuration of its perf attribute.
  */
 #pragma once
 

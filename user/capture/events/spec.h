@@ -1,4 +1,4 @@
-/* An event, from its spelling to what the kernel needs to know of it. */
+/* Parses an event as `-e` names it into the perf attribute and all else that a backend needs. */
 #pragma once
 
 #include <linux/perf_event.h>
@@ -17,7 +17,7 @@ enum event_source {
 	SOURCE_OFF_CPU,
 	SOURCE_WALL,	/* off-CPU time, and the clock in `attr` */
 	SOURCE_AUX,	/* hardware trace, which capture/aux/capture.h takes and no backend does */
-	SOURCE_DECODED, /* more that is found in that trace */
+	SOURCE_DECODED, /* a further event that is decoded from that trace */
 };
 
 struct event_spec {

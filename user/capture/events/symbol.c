@@ -20,20 +20,20 @@ enum fit {
 	FIT_EXACT,
 };
 
-struct candidate {
+struct probe_candidate {
 	uint64_t address, size;
 	bool indirect;
 	char name[128];
 };
 
-struct lookup {
+struct probe_lookup {
 	struct spelling spelling;
 	enum fit fit;
-	struct candidate best, rival; /* the rival fits as well, at another address */
+	struct probe_candidate best, rival; /* the rival fits as well, at another address */
 	struct writer *demangled;
 };
 
-static enum fit fit_of(struct lookup *lookup, const char *name, bool old_version)
+static enum fit fit_of(struct probe_lookup *lookup, const char *name, bool old_version)
 {
 	const char *wanted = lookup->spelling.typed, *version = strchrnul(name, '@');
 	struct writer *demangled = lookup->demangled;
@@ -53,8 +53,8 @@ static enum fit fit_of(struct lookup *lookup, const char *name, bool old_version
 	return strcmp(demangled->buffer.items, wanted) == 0 ? FIT_DEMANGLED : FIT_NONE;
 }
 
-static void consider(struct lookup *lookup, const char *name, bool old_version,
-		     struct candidate candidate)
+static void consider(struct probe_lookup *lookup, const char *name, bool old_version,
+		     struct probe_candidate candidate)
 {
 	enum fit fit = fit_of(lookup, name, old_version);
 
@@ -70,7 +70,7 @@ static void consider(struct lookup *lookup, const char *name, bool old_version,
 	}
 }
 
-static void search_table(struct lookup *lookup, struct elf_file *file, uint32_t type)
+static void search_table(struct probe_lookup *lookup, struct elf_file *file, uint32_t type)
 {
 	struct elf_symbols symbols;
 
@@ -84,12 +84,13 @@ static void search_table(struct lookup *lookup, struct elf_file *file, uint32_t 
 		    (indirect || ELF64_ST_TYPE(symbol.st_info) == STT_FUNC))
 			consider(lookup, elf_symbols_name(&symbols, symbol.st_name),
 				 symbols.versions && symbols.versions[i] & VERSION_HIDDEN,
-				 (struct candidate){symbol.st_value, symbol.st_size, indirect, ""});
+				 (struct probe_candidate){symbol.st_value, symbol.st_size, indirect,
+							  ""});
 	}
 	elf_symbols_deinit(&symbols);
 }
 
-static void search_go(struct lookup *lookup, struct elf_file *file)
+static void search_go(struct probe_lookup *lookup, struct elf_file *file)
 {
 	struct go_function function;
 	struct go_table table;
@@ -101,12 +102,12 @@ static void search_go(struct lookup *lookup, struct elf_file *file)
 	     i++) {
 		if (go_table_name(&table, function.name, name, sizeof(name)))
 			consider(lookup, name, false,
-				 (struct candidate){.address = function.entry,
-						    .size = function.end - function.entry});
+				 (struct probe_candidate){.address = function.entry,
+							  .size = function.end - function.entry});
 	}
 }
 
-static void search_stripped(struct lookup *lookup, struct elf_file *file, const char *path)
+static void search_stripped(struct probe_lookup *lookup, struct elf_file *file, const char *path)
 {
 	AUTO_FREE char *real = realpath(path, NULL);
 	const struct symbol_search search = {.path = real ?: path, .root = -1};
@@ -123,10 +124,10 @@ static void search_stripped(struct lookup *lookup, struct elf_file *file, const 
 }
 
 static int find_function(struct elf_file *file, const char *path, const char *symbol,
-			 struct candidate *found, struct bd_error *error)
+			 struct probe_candidate *found, struct bd_error *error)
 {
 	CLEANUP(writer_deinit) struct writer demangled = writer_to_memory();
-	struct lookup lookup = {.spelling = spelling_of(symbol), .demangled = &demangled};
+	struct probe_lookup lookup = {.spelling = spelling_of(symbol), .demangled = &demangled};
 
 	search_table(&lookup, file, SHT_DYNSYM);
 	search_table(&lookup, file, SHT_SYMTAB);
@@ -154,7 +155,7 @@ static int find_function(struct elf_file *file, const char *path, const char *sy
 static int locate(struct elf_file *file, const char *path, const char *symbol, uint64_t offset,
 		  uint64_t *file_offset, struct bd_error *error)
 {
-	struct candidate function = {0};
+	struct probe_candidate function = {0};
 	bool by_address = text_starts_with(symbol, "0x") && event_number(symbol, &function.address);
 	int status = by_address ? 0 : find_function(file, path, symbol, &function, error);
 

@@ -7,7 +7,7 @@
 #include "capture/perf/sources.h"
 
 /* Where events are opened. With neither a thread nor a cgroup, it is all that runs. */
-struct scope {
+struct attach_scope {
 	const struct found_thread *thread;
 	int cgroup;
 	bool late; /* sampling has begun */
@@ -76,7 +76,7 @@ static struct perf_event_attr metadata_attr(const struct sources *sources)
 	return attr;
 }
 
-static int open_in(const struct scope *scope, struct perf_event_attr *attr, int cpu)
+static int open_in(const struct attach_scope *scope, struct perf_event_attr *attr, int cpu)
 {
 	const struct found_thread *thread = scope->thread;
 
@@ -96,8 +96,8 @@ static int open_in(const struct scope *scope, struct perf_event_attr *attr, int 
 	return fd < 0 ? last_errno() : (int)fd;
 }
 
-static int add_writer(struct sources *sources, struct channel *channel, const struct scope *scope,
-		      struct perf_event_attr attr)
+static int add_writer(struct sources *sources, struct channel *channel,
+		      const struct attach_scope *scope, struct perf_event_attr attr)
 {
 	uint64_t id;
 
@@ -123,7 +123,7 @@ static int add_writer(struct sources *sources, struct channel *channel, const st
 }
 
 /* Whether the scope leaves children out, and the kernel has no way to. */
-static bool must_inherit_to_children(const struct scope *scope)
+static bool must_inherit_to_children(const struct attach_scope *scope)
 {
 	const struct perf_event_attr attr = {DUMMY_EVENT, .inherit = 1, .inherit_thread = 1};
 
@@ -131,7 +131,7 @@ static bool must_inherit_to_children(const struct scope *scope)
 }
 
 /* `event` is one past the last for the metadata. A PMU may cover only some CPUs. */
-static int open_on_cpus(struct sources *sources, size_t event, const struct scope *scope,
+static int open_on_cpus(struct sources *sources, size_t event, const struct attach_scope *scope,
 			struct bd_error *error)
 {
 	const struct event_spec *spec =
@@ -170,7 +170,7 @@ static int attach_to_all_in(struct sources *sources, int cgroup, struct bd_error
 		return fail_no_memory(error);
 	}
 
-	const struct scope scope = {.cgroup = cgroup};
+	const struct attach_scope scope = {.cgroup = cgroup};
 	int status = open_on_cpus(sources, sources->event_count, &scope, error);
 
 	if (is_refusal(status))
@@ -192,7 +192,7 @@ static int attach_to_thread(void *context, const struct found_thread *thread,
 			    bool is_new __attribute__((unused)), struct bd_error *error)
 {
 	struct sources *sources = context;
-	const struct scope scope = {.thread = thread, .cgroup = -1};
+	const struct attach_scope scope = {.thread = thread, .cgroup = -1};
 	int status = open_on_cpus(sources, sources->event_count, &scope, error);
 
 	if (is_refusal(status) && thread->pid == thread->target->pid)
@@ -223,11 +223,12 @@ static int attach_to_processes(struct sources *sources, const struct capture_tar
 	sources->per_thread = true;
 	/*
 	 * To inherit a probe, the kernel would look for its name in the target's memory, and fail
-	 * the fork. So probes cover whole CPUs, and strangers' hits are discarded.
+	 * the fork. So probes cover whole CPUs, and hits in other processes are discarded.
 	 */
 	for (size_t event = 0; !status && event < sources->event_count; event++) {
 		if (is_probe(&sources->events[event]))
-			status = open_on_cpus(sources, event, &(struct scope){.cgroup = -1}, error);
+			status = open_on_cpus(sources, event, &(struct attach_scope){.cgroup = -1},
+					      error);
 	}
 	return status;
 }
@@ -280,7 +281,7 @@ static int join_event(struct sources *sources, size_t cpu, size_t event, struct 
 
 	hotplug_limit_rate(&attr);
 	vec_for_each(cgroup, &sources->cgroups) {
-		const struct scope scope = {.cgroup = *cgroup, .late = true};
+		const struct attach_scope scope = {.cgroup = *cgroup, .late = true};
 		int status =
 			add_writer(sources, sources_channel(sources, cpu, event), &scope, attr);
 

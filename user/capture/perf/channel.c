@@ -66,7 +66,7 @@ void channel_count_refused(struct channel *channel)
 		if (read(channel->writers.items[i], &counts, sizeof(counts)) == sizeof(counts))
 			total += counts.lost;
 	}
-	channel->refused = MAX(channel->refused, MAX(total, channel->lost_by_notes));
+	channel->refused = MAX(channel->refused, MAX(total, channel->lost_by_records));
 }
 
 static int decode_all(const struct channel *channel, const struct record_clock *clock,
@@ -81,8 +81,8 @@ static int decode_all(const struct channel *channel, const struct record_clock *
 }
 
 /*
- * A paused ring refuses samples, and has no twin to take them. So it is paused only when it is
- * over half full, and the writers could reach what is being copied.
+ * A paused ring drops samples, and unlike with BPF there is no second ring to take them. So it is
+ * paused only when it is over half full, and the writers could reach what is being copied.
  */
 static int copy_samples(struct channel *channel, struct ring_copy *copy)
 {
@@ -127,7 +127,7 @@ static uint64_t estimate_overwritten(struct channel *channel, const struct ring_
 	return written ? MAX(1, count - count * channel->surplus / SURPLUS_WHOLE) : 0;
 }
 
-/* Its end may be among what was lost, and it would then seem to last for ever. */
+/* The UNTHROTTLE record may be among those lost, and the throttling would then never end. */
 static int end_throttling(struct channel *channel, struct record_list *out)
 {
 	if (channel->throttled &&
@@ -181,8 +181,8 @@ int channel_read_samples(struct channel *channel, const struct record_clock *clo
 		status = end_throttling(channel, out) ?: status;
 	for (struct record *record; (record = record_list_pop(&records));) {
 		if (record->kind == RECORD_METADATA_LOST) {
-			channel->lost_by_notes += record->loss.count;
-			channel->refused = MAX(channel->refused, channel->lost_by_notes);
+			channel->lost_by_records += record->loss.count;
+			channel->refused = MAX(channel->refused, channel->lost_by_records);
 			free(record);
 			status = end_throttling(channel, out) ?: status;
 			continue;
@@ -209,8 +209,8 @@ static int report_loss(struct channel *channel, uint64_t count, uint64_t end,
 						   .loss = {count, end, .untraceable = true}});
 }
 
-/* The kernel writes its note of a loss only along with the next record, which may never come. */
-static int report_unnoted_loss(struct channel *channel, struct record_list *out)
+/* The kernel writes a LOST record only along with the next record, which may never come. */
+static int report_unrecorded_loss(struct channel *channel, struct record_list *out)
 {
 	uint64_t reported = channel->refused;
 
@@ -241,15 +241,15 @@ int channel_read_metadata(struct channel *channel, const struct record_clock *cl
 			record_list_push(out, record);
 			continue;
 		}
-		channel->lost_by_notes += record->loss.count;
-		if (channel->lost_by_notes > channel->refused) {
-			status = report_loss(channel, channel->lost_by_notes - channel->refused,
+		channel->lost_by_records += record->loss.count;
+		if (channel->lost_by_records > channel->refused) {
+			status = report_loss(channel, channel->lost_by_records - channel->refused,
 					     record->time, out);
-			channel->refused = channel->lost_by_notes;
+			channel->refused = channel->lost_by_records;
 		}
 		free(record);
 	}
 	if (!status && filled)
-		status = report_unnoted_loss(channel, out);
+		status = report_unrecorded_loss(channel, out);
 	return status;
 }

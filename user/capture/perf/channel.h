@@ -1,6 +1,6 @@
 /*
- * One ring on one CPU, and the events that write to it: a backward ring for one event's samples,
- * or a forward one for metadata. It gives raw records, and finds what was lost.
+ * One ring on one CPU, and the events that write to it: a backward ring for one event's samples, or
+ * a forward ring for metadata. Reading it gives raw records (raw_records.h) and counts losses.
  */
 #pragma once
 
@@ -13,14 +13,14 @@ struct channel {
 	struct perf_ring ring;
 	struct raw_source source;
 	fd_list writers;
-	bool counts_losses;	/* the writers have PERF_FORMAT_LOST */
-	size_t record_max;	/* the size of the largest sample */
-	size_t sample_size;	/* the mean of those last read */
-	uint64_t last_time;	/* of a record that was read */
-	uint64_t lost_by_notes; /* the sum of the kernel's LOST records */
-	uint64_t lost_before;	/* by writers that have been closed */
-	uint64_t next_due;	/* a time, where a frequency is ours to apply */
-	uint32_t surplus;	/* of the samples in the ring: see thinning.h */
+	bool counts_losses;	  /* the writers have PERF_FORMAT_LOST */
+	size_t record_max;	  /* the size of the largest sample */
+	size_t sample_size;	  /* the mean of those last read */
+	uint64_t last_time;	  /* of a record that was read */
+	uint64_t lost_by_records; /* the sum of the kernel's LOST records */
+	uint64_t lost_before;	  /* by writers that have been closed */
+	uint64_t next_due; /* when the next sample is due, if we apply the frequency ourselves */
+	uint32_t surplus;  /* of the samples in the ring: see thinning.h */
 	struct thinning thinning;
 	bool throttled;
 	/* For any thread: the records refused, and the samples delivered or overwritten. */
@@ -52,7 +52,7 @@ void channel_disable(const struct channel *channel);
  */
 int channel_read_samples(struct channel *channel, const struct record_clock *clock,
 			 struct ring_copy *copy, struct record_list *out);
-/* Brings `refused` up to date. The kernel's notes of a loss come late, or are overwritten. */
+/* Updates `refused` from the writers, since LOST records come late or are overwritten. */
 void channel_count_refused(struct channel *channel);
 
 int channel_read_metadata(struct channel *channel, const struct record_clock *clock,

@@ -1,4 +1,6 @@
-/* Which samples of the idle task to keep. Only its kernel stack tells that it serves an interrupt.
+/*
+ * Chooses the samples of the idle task to keep. Only a sample's kernel stack shows whether the CPU
+ * was serving an interrupt.
  */
 #pragma once
 

@@ -15,7 +15,8 @@ bool module_watch_open(struct module_watch *watch);
 void module_watch_close(struct module_watch *watch);
 
 /*
- * After a change, appends a loss from `since` on: it counts no record and spares the address
- * spaces, but has the kernel's symbols read again. Fails only with -ENOMEM.
+ * If the modules have changed, appends a RECORD_METADATA_LOST from `since` on. It has a count of 0
+ * and leaves address spaces alone, but makes the collector read the kernel's symbols again. Fails
+ * only with -ENOMEM.
  */
 int module_watch_check(struct module_watch *watch, uint64_t since, struct record_list *out);

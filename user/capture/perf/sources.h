@@ -11,7 +11,7 @@
 struct sources {
 	const struct event_spec *events;
 	size_t event_count, cpu_count;
-	struct detuned rates[EVENT_MAX]; /* by event */
+	struct jittered_rate rates[EVENT_MAX]; /* by event */
 	struct channel *channels; /* for each CPU, those of the events and then the metadata's */
 	struct map origins;	  /* from an event's id to its origin; see threads.h */
 	struct map attached;	  /* the tids that are origins */
@@ -20,11 +20,12 @@ struct sources {
 	bool shrunk;	     /* for want of locked memory */
 	bool user_only;	     /* the kernel may not be sampled */
 	bool with_cgroups, counts_losses, exclude_idle;
-	bool with_symbols; /* of generated code: only an event on a whole CPU hears of all of it */
-	size_t forbidden;  /* threads of descendants that may not be profiled */
-	VEC(int) waiting;  /* the samplers that no exec will enable */
-	fd_list cgroups;   /* what the events on whole CPUs are limited to; -1 for nothing */
-	bool per_thread;   /* only probes are on whole CPUs */
+	/* Ask for KSYMBOL records; only an event on a whole CPU gets all of them. */
+	bool with_symbols;
+	size_t forbidden; /* threads of descendants that may not be profiled */
+	VEC(int) waiting; /* the samplers that no exec will enable */
+	fd_list cgroups;  /* what the events on whole CPUs are limited to; -1 for nothing */
+	bool per_thread;  /* only probes are on whole CPUs */
 };
 
 static inline struct channel *sources_channel(const struct sources *sources, size_t cpu,

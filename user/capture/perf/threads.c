@@ -6,12 +6,12 @@
 #include "capture/perf/raw_records.h"
 
 /* A thread is still sampled after its exit record, while it tears its memory down. */
-#define AFTERLIFE_NS (2 * NS_PER_S)
+#define EXIT_GRACE_NS (2 * NS_PER_S)
 /* For a thread that has ended before anything told its name. */
 #define NO_NAME "[unnamed]"
 
 /* One program of one process: an exec makes a new one. */
-struct process {
+struct perf_process {
 	uint32_t pid;
 	uint64_t space, initial_sp;
 	size_t users, living; /* threads */
@@ -21,24 +21,24 @@ struct process {
 	bool replaced;
 };
 
-struct thread {
-	struct process *process;
+struct perf_thread {
+	struct perf_process *process;
 	uint32_t tid, origin;
 	uint64_t known_since, ended;
 	char comm[RECORD_COMM_SIZE];
-	bool alone;    /* its children are no targets */
-	bool stranger; /* such a child, of which only the birth is told */
+	bool excludes_children; /* its children are no targets */
+	bool is_excluded;	/* it is such a child, and only its fork is reported */
 };
 
-static void end_thread(struct thread *thread, uint64_t time)
+static void end_thread(struct perf_thread *thread, uint64_t time)
 {
 	thread->process->living -= !thread->ended;
 	thread->ended = time;
 }
 
-static void free_thread(struct threads *threads, struct thread *thread)
+static void free_thread(struct threads *threads, struct perf_thread *thread)
 {
-	struct process *process = thread->process;
+	struct perf_process *process = thread->process;
 
 	end_thread(thread, 1);
 	free(thread);
@@ -57,7 +57,7 @@ void threads_deinit(struct threads *threads)
 	map_deinit(&threads->by_pid);
 }
 
-static void set_name(struct thread *thread, const char comm[RECORD_COMM_SIZE])
+static void set_name(struct perf_thread *thread, const char comm[RECORD_COMM_SIZE])
 {
 	memcpy(thread->comm, comm, RECORD_COMM_SIZE);
 	if (thread->tid == thread->process->pid || !*thread->process->name)
@@ -65,13 +65,14 @@ static void set_name(struct thread *thread, const char comm[RECORD_COMM_SIZE])
 }
 
 /* It takes the place of any other with its tid. With no `process`, it begins a new one. */
-static struct thread *add_thread(struct threads *threads, struct process *process,
-				 const struct found_thread *found, uint32_t origin, uint64_t time)
+static struct perf_thread *add_thread(struct threads *threads, struct perf_process *process,
+				      const struct found_thread *found, uint32_t origin,
+				      uint64_t time)
 {
-	struct thread *before = map_get(&threads->by_tid, found->tid);
-	struct process *replaced = process ? NULL : map_get(&threads->by_pid, found->pid);
-	AUTO_FREE struct thread *thread = malloc(sizeof(*thread));
-	AUTO_FREE struct process *created = process ? NULL : malloc(sizeof(*created));
+	struct perf_thread *before = map_get(&threads->by_tid, found->tid);
+	struct perf_process *replaced = process ? NULL : map_get(&threads->by_pid, found->pid);
+	AUTO_FREE struct perf_thread *thread = malloc(sizeof(*thread));
+	AUTO_FREE struct perf_process *created = process ? NULL : malloc(sizeof(*created));
 
 	if (!thread || (!process && (!created || map_put(&threads->by_pid, found->pid, created))))
 		return NULL;
@@ -84,43 +85,43 @@ static struct thread *add_thread(struct threads *threads, struct process *proces
 	}
 	if (!process) {
 		process = TAKE(created);
-		*process = (struct process){.pid = found->pid, .space = ++threads->last_space};
+		*process = (struct perf_process){.pid = found->pid, .space = ++threads->last_space};
 	}
 	process->users++;
 	process->living++;
-	*thread = (struct thread){process, found->tid, origin, .known_since = time};
+	*thread = (struct perf_thread){process, found->tid, origin, .known_since = time};
 	set_name(thread, found->comm);
 	if (before)
 		free_thread(threads, before);
 	return TAKE(thread);
 }
 
-static struct process *living_process(const struct threads *threads, uint32_t pid)
+static struct perf_process *living_process(const struct threads *threads, uint32_t pid)
 {
-	struct process *process = map_get(&threads->by_pid, pid);
+	struct perf_process *process = map_get(&threads->by_pid, pid);
 
 	return process && process->living ? process : NULL;
 }
 
 int threads_seed(struct threads *threads, const struct found_thread *found, uint32_t origin)
 {
-	struct thread *thread =
+	struct perf_thread *thread =
 		add_thread(threads, living_process(threads, found->pid), found, origin, 0);
 
 	if (!thread)
 		return -ENOMEM;
-	thread->alone = found->target && !found->target->with_children;
+	thread->excludes_children = found->target && !found->target->with_children;
 	return 0;
 }
 
-static void describe(struct record *record, const struct thread *thread)
+static void describe(struct record *record, const struct perf_thread *thread)
 {
 	record->space = thread->process->space;
 	memcpy(record->comm, thread->comm, RECORD_COMM_SIZE);
 }
 
 /* Appends a record of the thread's process, with `extra` bytes after it. */
-static struct record *announce(enum record_kind kind, const struct thread *thread,
+static struct record *announce(enum record_kind kind, const struct perf_thread *thread,
 			       const struct record *cause, size_t extra, struct record_list *out)
 {
 	struct record *record = record_create(kind, cause->time, extra);
@@ -137,32 +138,32 @@ static struct record *announce(enum record_kind kind, const struct thread *threa
 }
 
 /* It moved into a target cgroup, or the record of its birth was lost. */
-static struct thread *adopt(struct threads *threads, const struct record *cause, uint32_t origin,
-			    struct record_list *out)
+static struct perf_thread *adopt(struct threads *threads, const struct record *cause,
+				 uint32_t origin, struct record_list *out)
 {
 	struct found_thread found = {.pid = cause->pid, .tid = cause->tid, .comm = NO_NAME};
-	struct process *process = living_process(threads, cause->pid);
+	struct perf_process *process = living_process(threads, cause->pid);
 
 	thread_read_name(found.pid, found.tid, found.comm);
 
-	struct thread *thread = add_thread(threads, process, &found, origin, cause->time);
+	struct perf_thread *thread = add_thread(threads, process, &found, origin, cause->time);
 
 	return !thread || process || announce(RECORD_ADOPT, thread, cause, 0, out) ? thread : NULL;
 }
 
-static struct thread *find_thread(const struct threads *threads, uint32_t pid, uint32_t tid)
+static struct perf_thread *find_thread(const struct threads *threads, uint32_t pid, uint32_t tid)
 {
-	struct thread *thread = map_get(&threads->by_tid, tid);
+	struct perf_thread *thread = map_get(&threads->by_tid, tid);
 
 	return thread && thread->process->pid == pid ? thread : NULL;
 }
 
-static bool has_ended(const struct thread *thread, uint64_t time)
+static bool has_ended(const struct perf_thread *thread, uint64_t time)
 {
 	return thread->ended && thread->ended <= time;
 }
 
-static bool is_duplicate(struct threads *threads, struct thread *thread, uint32_t origin,
+static bool is_duplicate(struct threads *threads, struct perf_thread *thread, uint32_t origin,
 			 uint64_t time)
 {
 	if (!thread || has_ended(thread, time))
@@ -181,7 +182,7 @@ static int apply_fork(struct threads *threads, struct record *record, uint32_t o
 				     .cpu = record->cpu,
 				     .pid = record->fork.parent_pid,
 				     .tid = record->fork.parent_tid};
-	struct thread *parent = find_thread(threads, cause.pid, cause.tid);
+	struct perf_thread *parent = find_thread(threads, cause.pid, cause.tid);
 	struct found_thread found = {.pid = record->pid, .tid = record->tid};
 
 	/* A child of a process outside our pid namespace is adopted when it shows itself. */
@@ -193,41 +194,42 @@ static int apply_fork(struct threads *threads, struct record *record, uint32_t o
 		return -ENOMEM;
 	memcpy(found.comm, parent->comm, RECORD_COMM_SIZE);
 
-	const struct process before = *parent->process;
-	bool is_thread = record->pid == before.pid, alone = parent->alone;
-	struct thread *child = add_thread(threads, is_thread ? parent->process : NULL, &found,
-					  origin, parent->known_since);
+	const struct perf_process before = *parent->process;
+	bool is_thread = record->pid == before.pid, excludes_children = parent->excludes_children;
+	struct perf_thread *child = add_thread(threads, is_thread ? parent->process : NULL, &found,
+					       origin, parent->known_since);
 
 	if (!child)
 		return -ENOMEM;
-	child->alone = alone;
-	child->stranger = alone && !is_thread;
+	child->excludes_children = excludes_children;
+	child->is_excluded = excludes_children && !is_thread;
 	child->process->initial_sp = before.initial_sp;
 	record->fork.parent_space = before.space;
 	describe(record, child);
 	return !is_thread;
 }
 
-static int apply_exec(struct threads *threads, struct thread *before, const struct record *record,
-		      uint32_t origin, struct record_list *out)
+static int apply_exec(struct threads *threads, struct perf_thread *before,
+		      const struct record *record, uint32_t origin, struct record_list *out)
 {
 	struct found_thread found = {.pid = record->pid, .tid = record->tid};
-	bool alone = before && before->alone;
+	bool excludes_children = before && before->excludes_children;
 
 	if (before && !announce(RECORD_SPACE_END, before, record, 0, out))
 		return -ENOMEM;
 	memcpy(found.comm, record->comm, RECORD_COMM_SIZE);
 
-	struct thread *thread = add_thread(threads, NULL, &found, origin, record->time);
+	struct perf_thread *thread = add_thread(threads, NULL, &found, origin, record->time);
 
 	if (!thread)
 		return -ENOMEM;
-	thread->alone = alone;
+	thread->excludes_children = excludes_children;
 	thread->process->unannounced = thread->process->entering = true;
 	return 0;
 }
 
-static int apply_exit(struct thread *thread, const struct record *record, struct record_list *out)
+static int apply_exit(struct perf_thread *thread, const struct record *record,
+		      struct record_list *out)
 {
 	end_thread(thread, record->time);
 	if (thread->process->living || thread->process->replaced)
@@ -241,9 +243,9 @@ static int apply_exit(struct thread *thread, const struct record *record, struct
 	return announce(RECORD_SPACE_END, thread, record, 0, out) ? 0 : -ENOMEM;
 }
 
-static int apply_mapping(struct thread *thread, struct record *record, struct record_list *out)
+static int apply_mapping(struct perf_thread *thread, struct record *record, struct record_list *out)
 {
-	struct process *process = thread->process;
+	struct perf_process *process = thread->process;
 
 	if (process->unannounced) {
 		size_t size = strlen(record->mapping.path) + 1;
@@ -260,10 +262,10 @@ static int apply_mapping(struct thread *thread, struct record *record, struct re
 	return 1;
 }
 
-static void complete_sample(struct thread *thread, struct record *record)
+static void complete_sample(struct perf_thread *thread, struct record *record)
 {
 	struct sample_record *sample = &record->sample;
-	struct process *process = thread->process;
+	struct perf_process *process = thread->process;
 
 	if (sample->has_user && !sample->kernel_depth)
 		process->entering = false;
@@ -291,7 +293,7 @@ static int complete_without_thread(struct record *record)
 }
 
 /* A rename or an exec may be among what was lost. */
-static void refresh(const struct threads *threads, struct thread *thread, uint64_t time)
+static void refresh(const struct threads *threads, struct perf_thread *thread, uint64_t time)
 {
 	char comm[RECORD_COMM_SIZE];
 
@@ -305,7 +307,7 @@ static void refresh(const struct threads *threads, struct thread *thread, uint64
 	thread->known_since = MAX(time, threads->lost_until);
 }
 
-static int apply_use(struct threads *threads, struct thread *thread, struct record *record,
+static int apply_use(struct threads *threads, struct perf_thread *thread, struct record *record,
 		     uint32_t origin, struct record_list *out)
 {
 	bool is_sample = record->kind == RECORD_SAMPLE;
@@ -332,16 +334,16 @@ static bool is_of_a_thread(enum record_kind kind)
 }
 
 /* Some kernels hand a hit also to the events of the thread that it concerns, such as one woken. */
-static bool is_a_strangers_hit(const struct threads *threads, const struct record *record,
-			       uint32_t origin)
+static bool is_hit_of_non_target(const struct threads *threads, const struct record *record,
+				 uint32_t origin)
 {
 	if (record->kind != RECORD_SAMPLE || !origin ||
 	    !(threads->tracepoints & 1U << record->sample.event))
 		return false;
 
-	const struct thread *thread = find_thread(threads, record->pid, record->tid);
+	const struct perf_thread *thread = find_thread(threads, record->pid, record->tid);
 
-	return !thread || thread->stranger;
+	return !thread || thread->is_excluded;
 }
 
 int threads_apply(struct threads *threads, struct record *record, uint32_t origin,
@@ -351,7 +353,7 @@ int threads_apply(struct threads *threads, struct record *record, uint32_t origi
 		threads->lost_until = MAX(threads->lost_until, record->loss.end);
 	if (!is_of_a_thread(record->kind))
 		return 1;
-	if (is_a_strangers_hit(threads, record, origin))
+	if (is_hit_of_non_target(threads, record, origin))
 		return 0;
 	if ((int32_t)record->pid <= 0 || (int32_t)record->tid <= 0)
 		return record->kind == RECORD_SAMPLE && (origin || threads->whole_cpus)
@@ -360,7 +362,7 @@ int threads_apply(struct threads *threads, struct record *record, uint32_t origi
 	if (record->kind == RECORD_FORK)
 		return apply_fork(threads, record, origin, out);
 
-	struct thread *thread = find_thread(threads, record->pid, record->tid);
+	struct perf_thread *thread = find_thread(threads, record->pid, record->tid);
 
 	/* Any thread of the process may have made this one. */
 	if (record->kind == RAW_RENAME) {
@@ -383,8 +385,8 @@ int threads_list(const struct threads *threads, uint64_t time, struct record_lis
 	CLEANUP(map_deinit) struct map listed = {0};
 
 	map_for_each(entry, &threads->by_tid) {
-		const struct thread *thread = entry->value;
-		struct process *process = thread->process;
+		const struct perf_thread *thread = entry->value;
+		struct perf_process *process = thread->process;
 
 		if (thread->ended || process->replaced || process->unannounced ||
 		    map_get(&listed, process->pid))
@@ -404,9 +406,9 @@ struct forgetting {
 static bool free_if_ended(void *value, void *context)
 {
 	const struct forgetting *forgetting = context;
-	struct thread *thread = value;
+	struct perf_thread *thread = value;
 
-	if (!thread->ended || thread->ended + AFTERLIFE_NS > forgetting->time)
+	if (!thread->ended || thread->ended + EXIT_GRACE_NS > forgetting->time)
 		return false;
 	free_thread(forgetting->threads, thread);
 	return true;
@@ -420,7 +422,7 @@ void threads_forget(struct threads *threads, uint64_t time)
 void threads_check(struct threads *threads)
 {
 	map_for_each(entry, &threads->by_tid) {
-		struct thread *thread = entry->value;
+		struct perf_thread *thread = entry->value;
 
 		/* The signal 0 is not sent. */
 		if (!thread->ended && tgkill((pid_t)thread->process->pid, (pid_t)thread->tid, 0) &&

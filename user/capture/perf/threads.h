@@ -1,6 +1,6 @@
 /*
- * The targets' threads and processes, as the raw records tell of them. It gives records what BPF
- * would have: an address space, and the names of the thread and the process.
+ * Tracks the targets' threads and processes from raw records, and adds to each record what BPF
+ * would have given it: an address space, and the names of the thread and the process.
  */
 #pragma once
 
@@ -19,13 +19,13 @@ struct threads {
 	uint64_t last_space;
 	uint64_t lost_until;  /* what was learnt of a thread before this time may be stale */
 	uint32_t tracepoints; /* a bit for each event that is one */
-	bool whole_cpus;      /* a record with no origin is a target's, even from a stranger */
-	bool has_duplicates;  /* some thread has been seen through two origins */
+	bool whole_cpus; /* any record with no origin is a target's, even of an unknown thread */
+	bool has_duplicates; /* some thread has been seen through two origins */
 };
 
 void threads_deinit(struct threads *threads);
 
-/* One that was there first. `origin` is 0 if it is not known. */
+/* Adds a thread that existed before the events did. `origin` is 0 if it is not known. */
 int threads_seed(struct threads *threads, const struct found_thread *found, uint32_t origin);
 
 /*

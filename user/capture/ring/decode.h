@@ -18,13 +18,15 @@ int decode_samples(const struct ring_copy *copy, uint32_t cpu, struct record_lis
 
 struct ring_record;
 
-/* One that is not in a ring, with all its sections after it. NULL without memory. */
+/*
+ * Decodes a sample that is not in a ring, and has all its sections after it. NULL without memory.
+ */
 struct record *decode_whole_sample(const struct ring_record *record);
 
 /* One record of the metadata ringbuf or of the process scan. */
 int decode_metadata(const void *bytes, size_t size, struct record_list *out);
 
-/* The sample type of every event that writes to a notices ring. */
+/* The sample type of every event that writes notices: perf's own records, other than samples. */
 #define NOTICE_SAMPLE_TYPE (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_IDENTIFIER)
 
 /* What that type puts at the end of each record. */

@@ -1,4 +1,7 @@
-/* A perf event with its mapped ring, and the readers of both directions of ring. */
+/*
+ * Opens perf events, maps their rings, and reads them. A forward ring drops new records when it is
+ * full; a backward ring (write_backward) overwrites the oldest.
+ */
 #pragma once
 
 #include <linux/perf_event.h>
@@ -8,8 +11,7 @@
 
 #include "base/file.h"
 
-/* Initializers of `struct perf_event_attr`, for an event that counts nothing and is always allowed.
- */
+/* Fields of `struct perf_event_attr` for an event that counts nothing and is always allowed. */
 #define DUMMY_EVENT .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .exclude_kernel = 1
 
 /* Close-on-exec. Returns the descriptor or a negative errno. */
@@ -60,9 +62,9 @@ bool backward_ring_has_news(const struct perf_ring *ring);
 /* The first step of a read: copies the unread bytes that the ring still holds. */
 int backward_ring_copy(struct perf_ring *ring, struct ring_copy *copy);
 /*
- * The second: finds the records that are whole. Pausing a ring does not stop a writer that has
- * begun, and it destroys the oldest bytes before it moves the head. `margin` is the most that
- * such writers can have in flight.
+ * The second step: finds the records that are whole. Pausing a ring does not stop a writer that has
+ * begun, and such a writer overwrites the oldest bytes before it moves the head. `margin` is the
+ * most bytes that such writers can have in flight.
  */
 int backward_ring_settle(struct perf_ring *ring, size_t margin, struct ring_copy *copy);
 /* Has the records from `index` on read again, along with whatever follows them. */

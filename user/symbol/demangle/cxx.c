@@ -10,7 +10,7 @@
 #define STEPS_MAX 256
 #define AMBIGUITIES_MAX 8
 
-struct walk {
+struct cxx_printer {
 	struct writer *out;
 	unsigned int steps;
 };
@@ -51,10 +51,10 @@ static const struct wrapper {
 	{DEMANGLE_COMPONENT_VOLATILE, "", " volatile"},
 };
 
-static bool print(struct walk *walk, struct demangle_component *node);
+static bool print(struct cxx_printer *walk, struct demangle_component *node);
 
-static bool print_between(struct walk *walk, const char *before, struct demangle_component *node,
-			  const char *after)
+static bool print_between(struct cxx_printer *walk, const char *before,
+			  struct demangle_component *node, const char *after)
 {
 	writer_text(walk->out, before);
 	if (!print(walk, node))
@@ -71,7 +71,7 @@ static void print_standard_name(struct writer *out, const char *name, size_t len
 	writer_bytes(out, name, arguments ? (size_t)(arguments - name) : length);
 }
 
-static bool print(struct walk *walk, struct demangle_component *node)
+static bool print(struct cxx_printer *walk, struct demangle_component *node)
 {
 	if (!node || ++walk->steps > STEPS_MAX)
 		return false;
@@ -130,7 +130,7 @@ static bool is_too_ambiguous(const char *mangled)
 bool demangle_cxx(struct writer *out, const char *mangled)
 {
 	size_t before = out->buffer.count;
-	struct walk walk = {.out = out};
+	struct cxx_printer walk = {.out = out};
 	AUTO_FREE void *tree = NULL;
 
 	if (!text_starts_with(mangled, "_Z") || is_too_ambiguous(mangled))

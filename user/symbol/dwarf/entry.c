@@ -104,7 +104,7 @@ static bool parse_next(struct dwarf_file *file, struct abbreviations *table)
 	return !in.failed && parsed.tag && budget_push(file->budget, &table->items, parsed);
 }
 
-static const struct abbreviation *find_abbreviation(struct unit *unit, uint64_t code)
+static const struct abbreviation *find_abbreviation(struct dwarf_unit *unit, uint64_t code)
 {
 	struct abbreviations *table = unit->abbreviations;
 
@@ -123,7 +123,7 @@ static const struct abbreviation *find_abbreviation(struct unit *unit, uint64_t 
 }
 
 /* The size of a form that is a plain number, or 0. */
-static size_t fixed_size(const struct encoding *encoding, uint32_t form)
+static size_t fixed_size(const struct dwarf_encoding *encoding, uint32_t form)
 {
 	static const uint8_t sizes[] = {
 		[DW_FORM_data1] = 1,	[DW_FORM_ref1] = 1,	[DW_FORM_flag] = 1,
@@ -152,7 +152,7 @@ static size_t fixed_size(const struct encoding *encoding, uint32_t form)
 	}
 }
 
-static void read_variable(struct cursor *in, struct value *value)
+static void read_variable(struct cursor *in, struct dwarf_value *value)
 {
 	switch (value->form) {
 	case DW_FORM_flag_present:
@@ -195,9 +195,10 @@ static void read_variable(struct cursor *in, struct value *value)
 	}
 }
 
-struct value read_value(struct cursor *in, const struct encoding *encoding, uint32_t form)
+struct dwarf_value read_value(struct cursor *in, const struct dwarf_encoding *encoding,
+			      uint32_t form)
 {
-	struct value value = {.form = form == DW_FORM_indirect ? cursor_uleb(in) : form};
+	struct dwarf_value value = {.form = form == DW_FORM_indirect ? cursor_uleb(in) : form};
 
 	/* Constant sizes, so that the reads compile to loads. */
 	switch (fixed_size(encoding, value.form)) {
@@ -222,7 +223,7 @@ struct value read_value(struct cursor *in, const struct encoding *encoding, uint
 	return value;
 }
 
-bool read_entry(struct unit *unit, struct cursor *in, struct entry *entry)
+bool read_entry(struct dwarf_unit *unit, struct cursor *in, struct dwarf_entry *entry)
 {
 	const struct abbreviation *abbreviation;
 	uint64_t code = cursor_uleb(in);
@@ -244,7 +245,7 @@ bool read_entry(struct unit *unit, struct cursor *in, struct entry *entry)
 	for (uint32_t i = 0; i < abbreviation->count; i++) {
 		const struct attribute *attribute =
 			&unit->abbreviations->attributes.items[abbreviation->first + i];
-		struct value value = read_value(in, &unit->encoding, attribute->form);
+		struct dwarf_value value = read_value(in, &unit->encoding, attribute->form);
 
 		value.number += attribute->constant;
 		entry->fields[attribute->field] = value;
@@ -252,7 +253,7 @@ bool read_entry(struct unit *unit, struct cursor *in, struct entry *entry)
 	return !in->failed;
 }
 
-bool read_entry_at(struct unit *unit, uint64_t offset, struct entry *entry)
+bool read_entry_at(struct dwarf_unit *unit, uint64_t offset, struct dwarf_entry *entry)
 {
 	if (offset < unit->header_size || offset >= unit->size)
 		return false;

@@ -6,30 +6,30 @@
 #include "symbol/dwarf/span.h"
 
 /* A directory or a file. */
-struct path {
-	struct value name;
+struct line_path {
+	struct dwarf_value name;
 	uint64_t directory;
 };
 
-typedef VEC(struct path) path_list;
+typedef VEC(struct line_path) path_list;
 
-struct row {
+struct line_row {
 	uint32_t offset; /* from the start of its sequence */
 	struct position position;
 };
 
 struct line_table {
 	path_list directories, files;
-	VEC(struct row) rows;
+	VEC(struct line_row) rows;
 	span_index sequences; /* each item holds the first row, and above it the count of rows */
 	bool damaged;
 };
 
 /* The state machine that a line program runs on. */
-struct machine {
+struct line_machine {
 	struct line_table *table;
 	struct budget *budget;
-	struct encoding encoding;
+	struct dwarf_encoding encoding;
 	uint8_t instruction_size, line_range, opcode_base;
 	int8_t line_base;
 	const uint8_t *operand_counts; /* by opcode - 1 */
@@ -40,10 +40,10 @@ struct machine {
 };
 
 /* Before version 5, item 0 of either list is implied: it is the unit's own. */
-static bool read_old_paths(struct machine *machine, struct cursor *in, path_list *paths,
+static bool read_old_paths(struct line_machine *machine, struct cursor *in, path_list *paths,
 			   bool are_files)
 {
-	struct path path = {0};
+	struct line_path path = {0};
 
 	while (budget_push(machine->budget, paths, path)) {
 		path.name = read_value(in, &machine->encoding, DW_FORM_string);
@@ -58,7 +58,7 @@ static bool read_old_paths(struct machine *machine, struct cursor *in, path_list
 	return false;
 }
 
-static bool read_paths(struct machine *machine, struct cursor *in, path_list *paths)
+static bool read_paths(struct line_machine *machine, struct cursor *in, path_list *paths)
 {
 	uint8_t field_count = cursor_u8(in);
 	struct cursor formats = *in;
@@ -67,11 +67,11 @@ static bool read_paths(struct machine *machine, struct cursor *in, path_list *pa
 		cursor_uleb(in);
 	for (uint64_t count = cursor_uleb(in); count; count--) {
 		struct cursor format = formats;
-		struct path path = {0};
+		struct line_path path = {0};
 
 		for (unsigned int i = 0; i < field_count; i++) {
 			uint64_t content = cursor_uleb(&format);
-			struct value value =
+			struct dwarf_value value =
 				read_value(in, &machine->encoding, cursor_uleb(&format));
 
 			if (content == DW_LNCT_path)
@@ -88,7 +88,7 @@ static bool read_paths(struct machine *machine, struct cursor *in, path_list *pa
 }
 
 /* Leaves `in` at the start of the program. */
-static bool read_header(struct machine *machine, struct cursor *in)
+static bool read_header(struct line_machine *machine, struct cursor *in)
 {
 	struct line_table *table = machine->table;
 	uint16_t version = machine->encoding.version = cursor_u16(in);
@@ -114,22 +114,22 @@ static bool read_header(struct machine *machine, struct cursor *in)
 	       read_old_paths(machine, &header, &table->files, true);
 }
 
-static void begin_sequence(struct machine *machine)
+static void begin_sequence(struct line_machine *machine)
 {
 	machine->address = 0;
 	machine->position = (struct position){1, 1};
 	machine->first_row = machine->table->rows.count;
 }
 
-static bool add_row(struct machine *machine)
+static bool add_row(struct line_machine *machine)
 {
 	struct line_table *table = machine->table;
-	struct row row = {.position = machine->position};
+	struct line_row row = {.position = machine->position};
 
 	if (table->rows.count == machine->first_row) {
 		machine->sequence_start = machine->address;
 	} else {
-		struct row *last = &table->rows.items[table->rows.count - 1];
+		struct line_row *last = &table->rows.items[table->rows.count - 1];
 
 		row.offset = machine->address - machine->sequence_start;
 		/* Of several rows at one address, the last describes the instruction. */
@@ -144,9 +144,9 @@ static bool add_row(struct machine *machine)
 	return budget_push(machine->budget, &table->rows, row);
 }
 
-static bool end_sequence(struct machine *machine)
+static bool end_sequence(struct line_machine *machine)
 {
-	struct range range = {machine->sequence_start, machine->address};
+	struct pc_range range = {machine->sequence_start, machine->address};
 	struct line_table *table = machine->table;
 	uint64_t count = table->rows.count - machine->first_row;
 	bool good = true;
@@ -160,7 +160,7 @@ static bool end_sequence(struct machine *machine)
 	return good;
 }
 
-static bool run_extended(struct machine *machine, struct cursor *in)
+static bool run_extended(struct line_machine *machine, struct cursor *in)
 {
 	struct cursor operation = cursor_slice(in, cursor_uleb(in));
 	uint8_t opcode = cursor_u8(&operation);
@@ -170,12 +170,12 @@ static bool run_extended(struct machine *machine, struct cursor *in)
 	return opcode != DW_LNE_end_sequence || end_sequence(machine);
 }
 
-static void advance(struct machine *machine, uint64_t instructions)
+static void advance(struct line_machine *machine, uint64_t instructions)
 {
 	machine->address += instructions * machine->instruction_size;
 }
 
-static bool run_one(struct machine *machine, struct cursor *in)
+static bool run_one(struct line_machine *machine, struct cursor *in)
 {
 	uint8_t opcode = cursor_u8(in);
 
@@ -212,9 +212,9 @@ static bool run_one(struct machine *machine, struct cursor *in)
 	return true;
 }
 
-static bool read_table(struct unit *unit, uint64_t offset)
+static bool read_table(struct dwarf_unit *unit, uint64_t offset)
 {
-	struct machine machine = {
+	struct line_machine machine = {
 		.table = unit->lines, .budget = unit->file->budget, .encoding = unit->encoding};
 	struct cursor in = view_table(&unit->file->line, offset, &machine.encoding);
 
@@ -230,9 +230,9 @@ static bool read_table(struct unit *unit, uint64_t offset)
 	return !in.failed;
 }
 
-bool unit_load_lines(struct unit *unit)
+bool unit_load_lines(struct dwarf_unit *unit)
 {
-	const struct value *offset = &unit->root.fields[FIELD_LINES];
+	const struct dwarf_value *offset = &unit->root.fields[FIELD_LINES];
 
 	if (!unit->lines && (unit->lines = calloc(1, sizeof(*unit->lines))) && offset->form)
 		unit->lines->damaged = !read_table(unit, offset->number);
@@ -250,7 +250,7 @@ void line_table_destroy(struct line_table *table)
 	free(table);
 }
 
-bool unit_find_position(struct unit *unit, uint64_t address, struct position *position)
+bool unit_find_position(struct dwarf_unit *unit, uint64_t address, struct position *position)
 {
 	const struct span *span = spans_find(&unit->lines->sequences, unit->file->budget, address);
 	typeof(unit->lines->rows) rows = unit->lines->rows;
@@ -264,7 +264,7 @@ bool unit_find_position(struct unit *unit, uint64_t address, struct position *po
 	return true;
 }
 
-void unit_file_path(struct unit *unit, uint32_t file, struct writer *out)
+void unit_file_path(struct dwarf_unit *unit, uint32_t file, struct writer *out)
 {
 	const struct line_table *table = unit->lines;
 	const char *parts[3] = {0};

@@ -9,10 +9,10 @@ struct position {
 };
 
 /* Reads the table if need be. False if it is damaged; a unit without one has no positions. */
-bool unit_load_lines(struct unit *unit);
+bool unit_load_lines(struct dwarf_unit *unit);
 void line_table_destroy(struct line_table *table);
 
 /* These follow unit_load_lines(). */
-bool unit_find_position(struct unit *unit, uint64_t address, struct position *position);
+bool unit_find_position(struct dwarf_unit *unit, uint64_t address, struct position *position);
 /* Appends a file's path, with no terminator; nothing if there is no such file. */
-void unit_file_path(struct unit *unit, uint32_t file, struct writer *out);
+void unit_file_path(struct dwarf_unit *unit, uint32_t file, struct writer *out);

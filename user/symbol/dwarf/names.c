@@ -10,19 +10,19 @@
 #define SCOPES_MAX 16
 
 /* What an entry, and those that it refers to, say of its name. */
-struct naming {
+struct entry_names {
 	const char *name, *mangled;
 	uint32_t tag;
 	/* The last of them: the declaration, which stands in the scope that the name belongs to. */
-	struct unit *unit;
+	struct dwarf_unit *unit;
 	uint64_t offset;
 };
 
-static bool follow(struct unit *unit, uint64_t offset, struct naming *naming)
+static bool follow(struct dwarf_unit *unit, uint64_t offset, struct entry_names *naming)
 {
-	struct entry entry;
+	struct dwarf_entry entry;
 
-	*naming = (struct naming){0};
+	*naming = (struct entry_names){0};
 	for (int hops = 0; hops < REFERENCES_MAX; hops++) {
 		const char *linkage;
 
@@ -47,7 +47,8 @@ static bool follow(struct unit *unit, uint64_t offset, struct naming *naming)
 	return false;
 }
 
-static void print_part(const struct naming *part, const struct naming *inner, struct writer *out)
+static void print_part(const struct entry_names *part, const struct entry_names *inner,
+		       struct writer *out)
 {
 	if (part->mangled)
 		demangle(out, part->mangled);
@@ -62,14 +63,14 @@ static void print_part(const struct naming *part, const struct naming *inner, st
 }
 
 /* GCC gives no mangled name to a lambda, or to anything else that is private to its unit. */
-static void print_with_scopes(const struct naming *function, struct writer *out)
+static void print_with_scopes(const struct entry_names *function, struct writer *out)
 {
-	struct naming parts[SCOPES_MAX] = {*function};
+	struct entry_names parts[SCOPES_MAX] = {*function};
 	size_t count = 1;
 
 	for (; count < SCOPES_MAX && !parts[count - 1].mangled; count++) {
-		struct unit *unit = parts[count - 1].unit;
-		const struct scope *scope =
+		struct dwarf_unit *unit = parts[count - 1].unit;
+		const struct dwarf_scope *scope =
 			unit_load_scopes(unit) ? unit_scope_around(unit, parts[count - 1].offset)
 					       : NULL;
 
@@ -83,13 +84,14 @@ static void print_with_scopes(const struct naming *function, struct writer *out)
 	shorten_source_name(out, function->name);
 }
 
-bool entry_name(struct unit *unit, uint64_t offset, struct writer *out, enum spelling *spelling)
+bool entry_name(struct dwarf_unit *unit, uint64_t offset, struct writer *out,
+		enum name_style *style)
 {
-	struct naming naming;
+	struct entry_names naming;
 
 	if (!follow(unit, offset, &naming) || naming.tag != DW_TAG_subprogram)
 		return false;
-	*spelling = naming.mangled ? SPELLING_LINKER : SPELLING_FINAL;
+	*style = naming.mangled ? NAME_LINKER : NAME_FINAL;
 	if (naming.mangled)
 		writer_bytes(out, naming.mangled, strnlen(naming.mangled, MANGLED_MAX));
 	else if (naming.name && naming.name[0])
@@ -99,9 +101,9 @@ bool entry_name(struct unit *unit, uint64_t offset, struct writer *out, enum spe
 	return true;
 }
 
-const char *entry_own_name(struct unit *unit, uint64_t offset)
+const char *entry_own_name(struct dwarf_unit *unit, uint64_t offset)
 {
-	struct naming naming;
+	struct entry_names naming;
 
 	return follow(unit, offset, &naming) ? naming.mangled ?: naming.name : NULL;
 }

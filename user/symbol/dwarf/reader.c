@@ -5,8 +5,8 @@
 #include "symbol/dwarf/span.h"
 
 /*
- * The budget follows the bytes that the file really holds, so neither a compression bomb nor a
- * sparse file buys any. Real files use a small part of it, even if every address is asked for.
+ * The budget grows with the bytes that the file holds on disk, so a compression bomb or a sparse
+ * file does not raise it. Real files use a small part of it, even if every address is asked for.
  */
 #define BYTES_BASE (16 * MIB)
 #define BYTES_PER_BYTE 64
@@ -33,7 +33,7 @@ bool has_dwarf(const struct elf_file *file)
 }
 
 static bool read_arange_set(struct dwarf_reader *reader, struct cursor *in,
-			    const struct encoding *encoding)
+			    const struct dwarf_encoding *encoding)
 {
 	uint16_t version = cursor_u16(in);
 	uint64_t unit = cursor_uint(in, encoding->offset_size);
@@ -43,7 +43,7 @@ static bool read_arange_set(struct dwarf_reader *reader, struct cursor *in,
 		return false;
 	cursor_seek(in, ALIGN_UP(in->at, 2 * size));
 	while (cursor_left(in) >= 2 * size) {
-		struct range range = {.start = cursor_uint(in, size)};
+		struct pc_range range = {.start = cursor_uint(in, size)};
 
 		range.end = range.start + cursor_uint(in, size);
 		if (range_is_live(range) &&
@@ -57,7 +57,7 @@ static bool read_arange_set(struct dwarf_reader *reader, struct cursor *in,
 static void read_aranges(struct dwarf_reader *reader)
 {
 	for (uint64_t offset = 0; offset < reader->file.aranges.size;) {
-		struct encoding encoding;
+		struct dwarf_encoding encoding;
 		struct cursor in = view_table(&reader->file.aranges, offset, &encoding);
 
 		if (in.failed || !read_arange_set(reader, &in, &encoding))
@@ -100,14 +100,14 @@ void dwarf_reader_destroy(struct dwarf_reader *reader)
 	free(reader);
 }
 
-struct scan {
+struct unit_scan {
 	struct dwarf_reader *reader;
 	uint64_t unit;
 };
 
-static bool add_unit_range(void *context, struct range range)
+static bool add_unit_range(void *context, struct pc_range range)
 {
-	struct scan *scan = context;
+	struct unit_scan *scan = context;
 
 	return spans_add(&scan->reader->units, &scan->reader->budget, range, scan->unit);
 }
@@ -121,8 +121,8 @@ static void scan_units(struct dwarf_reader *reader)
 		;
 	reader->damaged |= file->listed != file->info.size;
 	for (size_t i = 0; i < file->unit_starts.count; i++) {
-		struct scan scan = {reader, file->unit_starts.items[i].offset};
-		struct unit *unit;
+		struct unit_scan scan = {reader, file->unit_starts.items[i].offset};
+		struct dwarf_unit *unit;
 
 		if (map_get(&reader->indexed, scan.unit))
 			continue;
@@ -134,10 +134,10 @@ static void scan_units(struct dwarf_reader *reader)
 	reader->scanned = true;
 }
 
-static struct unit *unit_for(struct dwarf_reader *reader, uint64_t address)
+static struct dwarf_unit *unit_for(struct dwarf_reader *reader, uint64_t address)
 {
 	const struct span *span = spans_find(&reader->units, &reader->budget, address);
-	struct unit *unit;
+	struct dwarf_unit *unit;
 
 	if (!span && !reader->scanned) {
 		scan_units(reader);
@@ -153,10 +153,11 @@ static struct unit *unit_for(struct dwarf_reader *reader, uint64_t address)
 }
 
 /* Adds a function that is at `position`: `symbol` if there is one, and otherwise `scope`. */
-static bool add_function(struct dwarf_reader *reader, struct unit *unit, const char *symbol,
-			 const struct scope *scope, struct position position, struct answer *answer)
+static bool add_function(struct dwarf_reader *reader, struct dwarf_unit *unit, const char *symbol,
+			 const struct dwarf_scope *scope, struct position position,
+			 struct inline_chain *result)
 {
-	enum spelling spelling = SPELLING_LINKER;
+	enum name_style style = NAME_LINKER;
 	struct writer *text = &reader->text;
 	size_t name_at;
 
@@ -164,17 +165,17 @@ static bool add_function(struct dwarf_reader *reader, struct unit *unit, const c
 	unit_file_path(unit, position.file, text);
 	writer_char(text, '\0');
 	name_at = text->buffer.count;
-	if (!symbol && !(scope && entry_name(unit, scope->entry, text, &spelling)))
+	if (!symbol && !(scope && entry_name(unit, scope->entry, text, &style)))
 		return false;
 	writer_char(text, '\0');
 	if (writer_flush(text))
 		return false;
-	answer_add(answer, symbol ? symbol : text->buffer.items + name_at, spelling,
-		   text->buffer.items, position.line);
+	inline_chain_add(result, symbol ? symbol : text->buffer.items + name_at, style,
+			 text->buffer.items, position.line);
 	return true;
 }
 
-static const char *symbol_for(struct unit *unit, const struct scope *function,
+static const char *symbol_for(struct dwarf_unit *unit, const struct dwarf_scope *function,
 			      const struct linker_names *names)
 {
 	const char *described =
@@ -184,11 +185,11 @@ static const char *symbol_for(struct unit *unit, const struct scope *function,
 }
 
 bool dwarf_reader_find(struct dwarf_reader *reader, uint64_t address,
-		       const struct linker_names *names, struct answer *answer)
+		       const struct linker_names *names, struct inline_chain *result)
 {
-	const struct scope *chain[INLINE_DEPTH_MAX] = {0};
+	const struct dwarf_scope *chain[INLINE_DEPTH_MAX] = {0};
 	struct position position = {.file = UINT32_MAX};
-	struct unit *unit;
+	struct dwarf_unit *unit;
 	size_t count;
 
 	reader->budget.steps = MAX(reader->budget.steps, 0) + STEPS_PER_QUERY;
@@ -199,18 +200,18 @@ bool dwarf_reader_find(struct dwarf_reader *reader, uint64_t address,
 	for (count = unit_find_scopes(unit, address, chain, ARRAY_SIZE(chain)); count > 1;
 	     count--) {
 		/* What was inlined into a function without a name would seem its caller's own. */
-		if (!add_function(reader, unit, NULL, chain[count - 1], position, answer))
-			answer_clear(answer);
+		if (!add_function(reader, unit, NULL, chain[count - 1], position, result))
+			inline_chain_clear(result);
 		position = chain[count - 1]->call;
 	}
 	if (add_function(reader, unit, symbol_for(unit, chain[0], names), chain[0], position,
-			 answer))
+			 result))
 		return true;
-	answer_clear(answer);
+	inline_chain_clear(result);
 	return false;
 }
 
-bool dwarf_reader_met_damage(const struct dwarf_reader *reader)
+bool dwarf_reader_is_damaged(const struct dwarf_reader *reader)
 {
 	return reader->damaged;
 }

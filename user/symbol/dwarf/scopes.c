@@ -5,20 +5,20 @@
 #include "symbol/dwarf/span.h"
 
 struct scope_tree {
-	VEC(struct scope) scopes; /* in the order of their entries */
-	VEC(struct range) ranges; /* of inlined calls */
-	span_index functions;	  /* each item is a scope's index */
+	VEC(struct dwarf_scope) scopes; /* in the order of their entries */
+	VEC(struct pc_range) ranges;	/* of inlined calls */
+	span_index functions;		/* each item is a scope's index */
 	bool damaged;
 };
 
-struct walk {
-	struct unit *unit;
+struct scope_walk {
+	struct dwarf_unit *unit;
 	struct scope_tree *tree;
 	uint32_t open; /* 1 + the index of the innermost scope that has not ended, or 0 */
 	uint32_t depth;
 };
 
-static bool is_scope(const struct entry *entry)
+static bool is_scope(const struct dwarf_entry *entry)
 {
 	switch (entry->tag) {
 	case DW_TAG_inlined_subroutine:
@@ -35,10 +35,10 @@ static bool is_scope(const struct entry *entry)
 	}
 }
 
-static bool add_range(void *context, struct range range)
+static bool add_range(void *context, struct pc_range range)
 {
-	struct walk *walk = context;
-	struct scope *scope = &walk->tree->scopes.items[walk->open - 1];
+	struct scope_walk *walk = context;
+	struct dwarf_scope *scope = &walk->tree->scopes.items[walk->open - 1];
 	struct budget *budget = walk->unit->file->budget;
 
 	if (!scope->inlined)
@@ -47,9 +47,9 @@ static bool add_range(void *context, struct range range)
 	return budget_push(budget, &walk->tree->ranges, range);
 }
 
-static bool open_scope(struct walk *walk, const struct entry *entry, uint32_t offset)
+static bool open_scope(struct scope_walk *walk, const struct dwarf_entry *entry, uint32_t offset)
 {
-	struct scope scope = {
+	struct dwarf_scope scope = {
 		.entry = offset,
 		.parent = walk->open,
 		.first_range = walk->tree->ranges.count,
@@ -65,10 +65,10 @@ static bool open_scope(struct walk *walk, const struct entry *entry, uint32_t of
 	return entry_ranges(walk->unit, entry, add_range, walk);
 }
 
-static void close_scopes(struct walk *walk, uint32_t offset)
+static void close_scopes(struct scope_walk *walk, uint32_t offset)
 {
 	while (walk->open && walk->tree->scopes.items[walk->open - 1].depth >= walk->depth) {
-		struct scope *scope = &walk->tree->scopes.items[walk->open - 1];
+		struct dwarf_scope *scope = &walk->tree->scopes.items[walk->open - 1];
 
 		scope->end = offset;
 		scope->next = walk->tree->scopes.count;
@@ -76,11 +76,11 @@ static void close_scopes(struct walk *walk, uint32_t offset)
 	}
 }
 
-static bool read_scopes(struct unit *unit)
+static bool read_scopes(struct dwarf_unit *unit)
 {
 	struct cursor in = debug_section_view(&unit->file->info, unit->offset, unit->size);
-	struct walk walk = {.unit = unit, .tree = unit->scopes};
-	struct entry entry;
+	struct scope_walk walk = {.unit = unit, .tree = unit->scopes};
+	struct dwarf_entry entry;
 
 	cursor_seek(&in, unit->header_size);
 	do {
@@ -99,7 +99,7 @@ static bool read_scopes(struct unit *unit)
 	return true;
 }
 
-bool unit_load_scopes(struct unit *unit)
+bool unit_load_scopes(struct dwarf_unit *unit)
 {
 	if (!unit->scopes && (unit->scopes = calloc(1, sizeof(*unit->scopes))))
 		unit->scopes->damaged = !read_scopes(unit);
@@ -116,11 +116,11 @@ void scope_tree_destroy(struct scope_tree *tree)
 	free(tree);
 }
 
-static bool covers(struct unit *unit, const struct scope *scope, uint64_t address)
+static bool covers(struct dwarf_unit *unit, const struct dwarf_scope *scope, uint64_t address)
 {
 	unit->file->budget->steps -= scope->range_count;
 	for (uint32_t i = 0; i < scope->range_count; i++) {
-		const struct range *range = &unit->scopes->ranges.items[scope->first_range + i];
+		const struct pc_range *range = &unit->scopes->ranges.items[scope->first_range + i];
 
 		if (address >= range->start && address < range->end)
 			return true;
@@ -128,12 +128,12 @@ static bool covers(struct unit *unit, const struct scope *scope, uint64_t addres
 	return false;
 }
 
-size_t unit_find_scopes(struct unit *unit, uint64_t address, const struct scope **chain,
+size_t unit_find_scopes(struct dwarf_unit *unit, uint64_t address, const struct dwarf_scope **chain,
 			size_t capacity)
 {
 	struct budget *budget = unit->file->budget;
 	const struct span *function = spans_find(&unit->scopes->functions, budget, address);
-	const struct scope *scopes = unit->scopes->scopes.items;
+	const struct dwarf_scope *scopes = unit->scopes->scopes.items;
 	size_t count = 0;
 
 	if (!function)
@@ -149,9 +149,9 @@ size_t unit_find_scopes(struct unit *unit, uint64_t address, const struct scope 
 	return count;
 }
 
-const struct scope *unit_scope_around(struct unit *unit, uint64_t offset)
+const struct dwarf_scope *unit_scope_around(struct dwarf_unit *unit, uint64_t offset)
 {
-	const struct scope *scopes = unit->scopes->scopes.items;
+	const struct dwarf_scope *scopes = unit->scopes->scopes.items;
 	size_t after = vec_count_up_to(&unit->scopes->scopes, entry, offset - 1);
 
 	while (after && scopes[after - 1].end <= offset)

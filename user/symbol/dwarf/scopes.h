@@ -3,7 +3,7 @@
 
 #include "symbol/dwarf/lines.h"
 
-struct scope {
+struct dwarf_scope {
 	uint32_t entry, end; /* offsets in the unit: of its entry, and past its children */
 	uint32_t parent;     /* 1 + an index, or 0 */
 	uint32_t next;	     /* the index past its descendants */
@@ -14,13 +14,13 @@ struct scope {
 };
 
 /* Reads the unit's entries if need be. False if they are damaged. */
-bool unit_load_scopes(struct unit *unit);
+bool unit_load_scopes(struct dwarf_unit *unit);
 void scope_tree_destroy(struct scope_tree *tree);
 
 /* These follow unit_load_scopes(). */
 
 /* Fills `chain` with the function at `address`, then the calls inlined there. Returns the count. */
-size_t unit_find_scopes(struct unit *unit, uint64_t address, const struct scope **chain,
+size_t unit_find_scopes(struct dwarf_unit *unit, uint64_t address, const struct dwarf_scope **chain,
 			size_t capacity);
 /* The innermost scope that holds the entry at `offset`, or NULL. */
-const struct scope *unit_scope_around(struct unit *unit, uint64_t offset);
+const struct dwarf_scope *unit_scope_around(struct dwarf_unit *unit, uint64_t offset);

@@ -1,4 +1,4 @@
-/* Address ranges that may overlap, each standing for something. A zeroed index is empty. */
+/* An index of address ranges that may overlap, each with a value. A zeroed index is empty. */
 #pragma once
 
 #include "symbol/dwarf/unit.h"
@@ -11,7 +11,7 @@ struct span {
 
 typedef VEC(struct span) span_index;
 
-static inline bool spans_add(span_index *spans, struct budget *budget, struct range range,
+static inline bool spans_add(span_index *spans, struct budget *budget, struct pc_range range,
 			     uint64_t item)
 {
 	return budget_push(budget, spans, (struct span){range.start, range.end, 0, item});

@@ -40,7 +40,7 @@ void dwarf_file_init(struct dwarf_file *file, struct elf_file *elf, struct budge
 void dwarf_file_deinit(struct dwarf_file *file)
 {
 	map_for_each(entry, &file->units) {
-		struct unit *unit = entry->value;
+		struct dwarf_unit *unit = entry->value;
 
 		scope_tree_destroy(unit->scopes);
 		line_table_destroy(unit->lines);
@@ -55,7 +55,7 @@ void dwarf_file_deinit(struct dwarf_file *file)
 		debug_section_deinit(section_of(file, i));
 }
 
-uint64_t read_initial_length(struct cursor *in, struct encoding *encoding)
+uint64_t read_initial_length(struct cursor *in, struct dwarf_encoding *encoding)
 {
 	uint64_t length = cursor_u32(in);
 
@@ -67,7 +67,8 @@ uint64_t read_initial_length(struct cursor *in, struct encoding *encoding)
 	return in->failed ? 0 : length;
 }
 
-struct cursor view_table(struct debug_section *section, uint64_t offset, struct encoding *encoding)
+struct cursor view_table(struct debug_section *section, uint64_t offset,
+			 struct dwarf_encoding *encoding)
 {
 	struct cursor in = debug_section_view(section, offset, LENGTH_BYTES);
 	uint64_t length = read_initial_length(&in, encoding), header = in.at;
@@ -82,7 +83,7 @@ struct cursor view_table(struct debug_section *section, uint64_t offset, struct 
 bool dwarf_file_list_next(struct dwarf_file *file)
 {
 	struct cursor in = debug_section_view(&file->info, file->listed, LENGTH_BYTES);
-	struct encoding encoding;
+	struct dwarf_encoding encoding;
 	uint64_t length = read_initial_length(&in, &encoding);
 
 	if (in.failed || !budget_step(file->budget) ||
@@ -93,10 +94,10 @@ bool dwarf_file_list_next(struct dwarf_file *file)
 	return true;
 }
 
-static bool read_header(struct unit *unit)
+static bool read_header(struct dwarf_unit *unit)
 {
 	struct cursor in = debug_section_view(&unit->file->info, unit->offset, HEADER_BYTES);
-	struct encoding *encoding = &unit->encoding;
+	struct dwarf_encoding *encoding = &unit->encoding;
 	uint8_t type = DW_UT_compile;
 	uint64_t abbreviations;
 
@@ -123,9 +124,9 @@ static bool read_header(struct unit *unit)
 	return unit->abbreviations;
 }
 
-struct unit *unit_at(struct dwarf_file *file, uint64_t offset)
+struct dwarf_unit *unit_at(struct dwarf_file *file, uint64_t offset)
 {
-	struct unit *unit = map_get(&file->units, offset);
+	struct dwarf_unit *unit = map_get(&file->units, offset);
 
 	if (unit)
 		return unit;
@@ -141,7 +142,7 @@ struct unit *unit_at(struct dwarf_file *file, uint64_t offset)
 	return NULL;
 }
 
-struct unit *unit_around(struct dwarf_file *file, uint64_t offset)
+struct dwarf_unit *unit_around(struct dwarf_file *file, uint64_t offset)
 {
 	while (file->listed <= offset) {
 		if (!dwarf_file_list_next(file))

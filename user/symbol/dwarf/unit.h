@@ -1,4 +1,7 @@
-/* DWARF's containers: the sections of a file, their units, and the entries of a unit. */
+/*
+ * Parses the structure of DWARF: a file's sections, their compilation units, and the debugging
+ * information entries (DIEs) of a unit.
+ */
 #pragma once
 
 #include "base/map.h"
@@ -16,7 +19,7 @@ struct dwarf_file {
 };
 
 /* An attribute as it is stored. Its form is 0 if the entry lacks it. */
-struct value {
+struct dwarf_value {
 	uint32_t form;
 	uint64_t number;
 	const char *text; /* of DW_FORM_string */
@@ -42,25 +45,25 @@ enum field {
 	FIELD_COUNT,
 };
 
-struct entry {
+struct dwarf_entry {
 	uint32_t tag; /* 0 ends a list of children */
 	bool has_children;
-	struct value fields[FIELD_COUNT];
+	struct dwarf_value fields[FIELD_COUNT];
 };
 
 /* What the sizes of forms depend on. */
-struct encoding {
+struct dwarf_encoding {
 	uint16_t version;
 	uint8_t offset_size, address_size;
 };
 
-struct unit {
+struct dwarf_unit {
 	struct dwarf_file *file;
-	struct encoding encoding;
+	struct dwarf_encoding encoding;
 	uint64_t offset, size; /* in .debug_info, with the header */
 	uint32_t header_size;
 	struct abbreviations *abbreviations;
-	struct entry root;
+	struct dwarf_entry root;
 	/* Each is read when first needed. */
 	struct scope_tree *scopes;
 	struct line_table *lines;
@@ -70,15 +73,16 @@ void dwarf_file_init(struct dwarf_file *file, struct elf_file *elf, struct budge
 void dwarf_file_deinit(struct dwarf_file *file);
 
 /* The length that opens a unit or a table, which also tells the size of offsets. */
-uint64_t read_initial_length(struct cursor *in, struct encoding *encoding);
+uint64_t read_initial_length(struct cursor *in, struct dwarf_encoding *encoding);
 /* A cursor over a table that opens with its length, from just past that. */
-struct cursor view_table(struct debug_section *section, uint64_t offset, struct encoding *encoding);
+struct cursor view_table(struct debug_section *section, uint64_t offset,
+			 struct dwarf_encoding *encoding);
 
 /* Adds the next unit to `unit_starts`. False at the end, or where the section is damaged. */
 bool dwarf_file_list_next(struct dwarf_file *file);
 /* These give NULL for damage. */
-struct unit *unit_at(struct dwarf_file *file, uint64_t offset);
-struct unit *unit_around(struct dwarf_file *file, uint64_t offset);
+struct dwarf_unit *unit_at(struct dwarf_file *file, uint64_t offset);
+struct dwarf_unit *unit_around(struct dwarf_file *file, uint64_t offset);
 
 /* entry.c */
 
@@ -87,28 +91,34 @@ struct abbreviations *abbreviations_at(struct dwarf_file *file, uint64_t offset)
 void abbreviations_destroy(struct abbreviations *table);
 
 /* Fails the cursor on a form that is unknown. */
-struct value read_value(struct cursor *in, const struct encoding *encoding, uint32_t form);
-bool read_entry(struct unit *unit, struct cursor *in, struct entry *entry);
+struct dwarf_value read_value(struct cursor *in, const struct dwarf_encoding *encoding,
+			      uint32_t form);
+bool read_entry(struct dwarf_unit *unit, struct cursor *in, struct dwarf_entry *entry);
 /* `offset` counts from the start of the unit. */
-bool read_entry_at(struct unit *unit, uint64_t offset, struct entry *entry);
+bool read_entry_at(struct dwarf_unit *unit, uint64_t offset, struct dwarf_entry *entry);
 
 /* value.c */
 
-struct range {
+struct pc_range {
 	uint64_t start, end;
 };
 
-typedef bool range_fn(void *context, struct range range);
+typedef bool range_fn(void *context, struct pc_range range);
 
 /* NULL unless the value is a string that can be found. */
-const char *value_string(struct unit *unit, const struct value *value);
+const char *value_string(struct dwarf_unit *unit, const struct dwarf_value *value);
 /* The unit that a reference leads to, or NULL, and the offset within it. */
-struct unit *value_reference(struct unit *unit, const struct value *value, uint64_t *offset);
-/* Reports the entry's code, but for what the linker discarded. False for damage, or if `add` is. */
-bool entry_ranges(struct unit *unit, const struct entry *entry, range_fn *add, void *context);
+struct dwarf_unit *value_reference(struct dwarf_unit *unit, const struct dwarf_value *value,
+				   uint64_t *offset);
+/*
+ * Calls `add` for each address range of the entry, except those that the linker discarded. Returns
+ * false on damage, or if `add` does.
+ */
+bool entry_ranges(struct dwarf_unit *unit, const struct dwarf_entry *entry, range_fn *add,
+		  void *context);
 
 /* Linkers move discarded code to address 0, or to the very top. */
-static inline bool range_is_live(struct range range)
+static inline bool range_is_live(struct pc_range range)
 {
 	return range.start > 1 && range.start < range.end;
 }

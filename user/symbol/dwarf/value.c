@@ -7,17 +7,17 @@
 #define RANGE_BYTES 32
 
 /* Item `index` of the array of `size`-byte numbers that a field of the unit's root points to. */
-static bool read_indexed(struct unit *unit, struct debug_section *section, enum field base,
+static bool read_indexed(struct dwarf_unit *unit, struct debug_section *section, enum field base,
 			 uint64_t index, size_t size, uint64_t *number)
 {
-	const struct value *start = &unit->root.fields[base];
+	const struct dwarf_value *start = &unit->root.fields[base];
 	struct cursor in = debug_section_view(section, start->number + index * size, size);
 
 	*number = cursor_uint(&in, size);
 	return start->form && !in.failed;
 }
 
-const char *value_string(struct unit *unit, const struct value *value)
+const char *value_string(struct dwarf_unit *unit, const struct dwarf_value *value)
 {
 	struct dwarf_file *file = unit->file;
 	uint64_t offset;
@@ -43,7 +43,8 @@ const char *value_string(struct unit *unit, const struct value *value)
 	}
 }
 
-struct unit *value_reference(struct unit *unit, const struct value *value, uint64_t *offset)
+struct dwarf_unit *value_reference(struct dwarf_unit *unit, const struct dwarf_value *value,
+				   uint64_t *offset)
 {
 	struct dwarf_file *file = NULL;
 
@@ -61,7 +62,7 @@ struct unit *value_reference(struct unit *unit, const struct value *value, uint6
 }
 
 /* 0, which is never live, if the table is damaged. */
-static uint64_t indexed_address(struct unit *unit, uint64_t index)
+static uint64_t indexed_address(struct dwarf_unit *unit, uint64_t index)
 {
 	uint64_t address;
 
@@ -71,19 +72,19 @@ static uint64_t indexed_address(struct unit *unit, uint64_t index)
 		       : 0;
 }
 
-static bool is_indexed_address(const struct value *value)
+static bool is_indexed_address(const struct dwarf_value *value)
 {
 	return value->form == DW_FORM_addrx || value->form == DW_FORM_GNU_addr_index ||
 	       (value->form >= DW_FORM_addrx1 && value->form <= DW_FORM_addrx4);
 }
 
-static uint64_t value_address(struct unit *unit, const struct value *value)
+static uint64_t value_address(struct dwarf_unit *unit, const struct dwarf_value *value)
 {
 	return is_indexed_address(value) ? indexed_address(unit, value->number) : value->number;
 }
 
 struct range_list {
-	struct unit *unit;
+	struct dwarf_unit *unit;
 	uint64_t base;
 	bool discarded; /* the base is that of discarded code */
 };
@@ -91,17 +92,18 @@ struct range_list {
 static void set_base(struct range_list *list, uint64_t base)
 {
 	list->base = base;
-	list->discarded = !range_is_live((struct range){base, base + 2});
+	list->discarded = !range_is_live((struct pc_range){base, base + 2});
 }
 
-static struct range from_base(const struct range_list *list, struct range range)
+static struct pc_range from_base(const struct range_list *list, struct pc_range range)
 {
-	return list->discarded ? (struct range){0}
-			       : (struct range){list->base + range.start, list->base + range.end};
+	return list->discarded
+		       ? (struct pc_range){0}
+		       : (struct pc_range){list->base + range.start, list->base + range.end};
 }
 
 /* One item of .debug_ranges. False at the end. */
-static bool next_old_range(struct range_list *list, struct cursor *in, struct range *range)
+static bool next_old_range(struct range_list *list, struct cursor *in, struct pc_range *range)
 {
 	size_t size = list->unit->encoding.address_size;
 	uint64_t start = cursor_uint(in, size), end = cursor_uint(in, size);
@@ -109,14 +111,14 @@ static bool next_old_range(struct range_list *list, struct cursor *in, struct ra
 	if (start == UINT64_MAX >> (64 - 8 * size))
 		set_base(list, end);
 	else
-		*range = from_base(list, (struct range){start, end});
+		*range = from_base(list, (struct pc_range){start, end});
 	/* A base of 0 is also how a list goes back to absolute addresses. */
 	list->discarded &= list->base != 0;
 	return start || end;
 }
 
 /* One item of .debug_rnglists. False at the end. */
-static bool next_range(struct range_list *list, struct cursor *in, struct range *range)
+static bool next_range(struct range_list *list, struct cursor *in, struct pc_range *range)
 {
 	size_t size = list->unit->encoding.address_size;
 	uint8_t kind = cursor_u8(in);
@@ -154,7 +156,7 @@ static bool next_range(struct range_list *list, struct cursor *in, struct range 
 	return true;
 }
 
-static bool listed_ranges(struct unit *unit, const struct value *value, range_fn *add,
+static bool listed_ranges(struct dwarf_unit *unit, const struct dwarf_value *value, range_fn *add,
 			  void *context)
 {
 	struct range_list list = {unit, value_address(unit, &unit->root.fields[FIELD_LOW_PC]),
@@ -171,7 +173,7 @@ static bool listed_ranges(struct unit *unit, const struct value *value, range_fn
 	}
 	while (more) {
 		struct cursor in = debug_section_view(section, offset, RANGE_BYTES);
-		struct range range = {0};
+		struct pc_range range = {0};
 
 		more = old ? next_old_range(&list, &in, &range) : next_range(&list, &in, &range);
 		if (in.failed || !budget_step(unit->file->budget) ||
@@ -182,17 +184,18 @@ static bool listed_ranges(struct unit *unit, const struct value *value, range_fn
 	return true;
 }
 
-bool entry_ranges(struct unit *unit, const struct entry *entry, range_fn *add, void *context)
+bool entry_ranges(struct dwarf_unit *unit, const struct dwarf_entry *entry, range_fn *add,
+		  void *context)
 {
-	const struct value *low = &entry->fields[FIELD_LOW_PC],
-			   *high = &entry->fields[FIELD_HIGH_PC];
-	struct range range;
+	const struct dwarf_value *low = &entry->fields[FIELD_LOW_PC],
+				 *high = &entry->fields[FIELD_HIGH_PC];
+	struct pc_range range;
 
 	if (entry->fields[FIELD_RANGES].form)
 		return listed_ranges(unit, &entry->fields[FIELD_RANGES], add, context);
 	if (!low->form || !high->form)
 		return true;
-	range = (struct range){value_address(unit, low), value_address(unit, high)};
+	range = (struct pc_range){value_address(unit, low), value_address(unit, high)};
 	if (high->form != DW_FORM_addr && !is_indexed_address(high))
 		range.end += range.start;
 	return !range_is_live(range) || add(context, range);

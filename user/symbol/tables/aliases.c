@@ -34,8 +34,7 @@ static void take_stem(struct stem *stem, const char *name)
 	}
 }
 
-/* GCC gives no mangled name to a function that is private to its unit, though its symbol has one.
- */
+/* In DWARF, GCC gives a static function no mangled name, although its symbol has one. */
 static bool is_symbol_of(const char *symbol, const char *described)
 {
 	char part[COMPARED_MAX + 24];

@@ -1,6 +1,6 @@
 /*
- * Where functions begin and end, by the index of .eh_frame. It survives stripping, so it shows the
- * neighbours that a symbol without a size must not be stretched over.
+ * Finds where functions begin and end, from .eh_frame_hdr. That index survives stripping, so it
+ * keeps a symbol without a size from being stretched over the unnamed functions after it.
  */
 #pragma once
 

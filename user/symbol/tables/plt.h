@@ -1,4 +1,7 @@
-/* Which function a PLT stub leads to, found by decoding the stub: linkers agree on little else. */
+/*
+ * Finds the function that a PLT stub leads to. It decodes the stub's instructions, since linkers
+ * differ in how they lay the table out.
+ */
 #pragma once
 
 #include "symbol/tables/elf_symbols.h"
