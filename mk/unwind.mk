@@ -1,4 +1,4 @@
-# The programs that judge and time the unwinder; see docs/stacks.md.
+# The programs that judge and time the unwinder; see docs/measurements.md.
 
 ORACLES := $(patsubst %.c,$(O)/%,$(wildcard tests/oracles/check_*.c) tests/bench/unwind_step.c)
 ORACLE_OBJECTS := $(O)/tests/oracles/tracee.o $(O)/tests/oracles/steps.o
