@@ -28,7 +28,7 @@ struct part {
 	void (*peek)(void *self, const struct record *record);
 	/* Starts the jobs for what it has peeked at. These cannot wait until samples are walked. */
 	void (*after_peek)(void *self);
-	/* Sees the same records in order of time, after the address spaces have been updated. */
+	/* Sees metadata in order of time, after the address spaces have been updated. */
 	void (*apply)(void *self, const struct record *record);
 	/* A process or a cgroup has become a target, and its threads have yet to be found. */
 	void (*target_added)(void *self);
@@ -44,8 +44,7 @@ struct part {
 	void (*tidy)(void *self, uint64_t time);
 	/*
 	 * The profile is about to be replaced by `selection`. Translates or drops every index of a
-	 * frame, stack, task, module or string. A part that keeps none says so:
-	 * part_has_no_indexes.
+	 * frame, stack, task, module or string. A part with none uses part_has_no_indexes.
 	 */
 	void (*remap)(void *self, struct selection *selection);
 	/* Sampling ended at `time`, and every sample has been walked. Completes the profile. */

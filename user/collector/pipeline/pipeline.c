@@ -59,6 +59,7 @@ static void merge_records(struct pipeline *pipeline, struct inbox_batch *batch)
 			call_parts(context, peek, record);
 		if (record->kind == RECORD_ADOPT)
 			call_parts(context, target_added);
+		/* A function's description has no place in time, so a peek is all that it gets. */
 		if (record->kind == RECORD_FUNCTION ||
 		    context_check(context, merge_add(&pipeline->merge, record)))
 			free(record);

@@ -1,7 +1,7 @@
 /*
  * The pipeline's thread merges the records by time, and keeps the profile. It works in rounds: it
  * takes what has arrived in its inbox, passes each record that the merge releases to the parts that
- * need it, and then polls all parts. The table of parts is in parts.c.
+ * need it, and then polls, publishes and flushes all parts. The table of parts is in parts.c.
  */
 #pragma once
 
