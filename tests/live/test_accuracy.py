@@ -120,7 +120,7 @@ def test_lost_metadata_is_counted_and_repaired_and_misnames_nothing(figure):
     run = record_with_freeze(script, "--metadata-size", "4K")
     metadata, stacks = run.stats["metadata"], run.stacks
     before, _, after, _ = run.stdout.split()
-    figure("{dropped} records dropped, {resyncs} repairs".format(**metadata))
+    figure("{dropped} records dropped, {resyncs} resyncs".format(**metadata))
     figure(f"{misnamed(stacks).total} of {stacks.total} samples misnamed")
     figure(f"{share_true(stacks, 'omega', *SPIN):.2%} true in the 2 s after the last loss")
     assert before == after
