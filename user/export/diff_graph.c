@@ -36,7 +36,14 @@ static struct title clean_title(const char *text)
 
 static struct phrase phrase_amount(const struct diff *diff, double amount)
 {
-	return diff->quantity == QUANTITY_NANOSECONDS ? phrase_time(amount) : phrase_count(amount);
+	const char *unit = quantity_name_or(diff->quantity, "");
+	struct phrase phrase;
+
+	if (diff->quantity == QUANTITY_NANOSECONDS)
+		return phrase_time(amount);
+	snprintf(phrase.text, sizeof(phrase.text), "%s%s%s", phrase_count(amount).text,
+		 *unit ? " " : "", unit);
+	return phrase;
 }
 
 static struct phrase phrase_change(const struct diff_change *change)

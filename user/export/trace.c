@@ -75,7 +75,9 @@ static uint64_t length_us(const struct bd_profile *profile, const struct profile
 
 	if (event_measures_time(event))
 		return MAX(amount / NS_PER_US, 1);
-	return MAX(sample->weight, 1);
+	/* Only a number of samples can stand for a length. Any other weight, such as bytes, cannot.
+	 */
+	return event_counts_samples(event) ? MAX(sample->weight, 1) : 1;
 }
 
 /* The longest silence that does not mean that the thread stopped. Timers are a little late. */
