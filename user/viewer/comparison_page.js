@@ -4,7 +4,7 @@ import { ComparisonTree, formatRatio } from "./comparison.js";
 import { byId, figures, make } from "./dom.js";
 import { describeAmount, plural } from "./format.js";
 import { GROUP } from "./names.js";
-import { Shell, showHeading, showLegend } from "./shell.js";
+import { Shell, showHeading, showLegend, showWarnings } from "./shell.js";
 import { Stages } from "./state.js";
 import { nameWithSwatch, textColumn } from "./table.js";
 
@@ -52,13 +52,11 @@ export class ComparisonPage {
     byId("only-event").textContent = event;
     byId("amount").textContent = `${from} → ${to} (${ratio})`;
 
-    const warnings = [
+    showWarnings([
       doubt && `Compared ${doubt}.`,
       ...before.caveats.map((text) => `Before: ${text}.`),
       ...after.caveats.map((text) => `After: ${text}.`),
-    ];
-    byId("incomplete").textContent = warnings.filter(Boolean).join(" ");
-    byId("incomplete").hidden = !warnings.some(Boolean);
+    ]);
   }
 
   render() {

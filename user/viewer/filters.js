@@ -51,7 +51,7 @@ export const groupingText = (levels) => levels.join(".") || "none";
  */
 export function groupingOptions(tasks, current) {
   /** @type {Record<string, (task: Task) => boolean>} */
-  const tells = {
+  const isKnown = {
     pod: (task) => task.pod !== "[no pod]",
     container: (task) => task.container !== "[host]",
     process: (task) => task.process !== task.processName,
@@ -59,7 +59,7 @@ export function groupingOptions(tasks, current) {
     thread: (task) => task.thread !== task.threadName,
     threadName: () => true,
   };
-  const useful = GROUPINGS.filter((levels) => levels.every((level) => tasks.some(tells[level])));
+  const useful = GROUPINGS.filter((levels) => levels.every((level) => tasks.some(isKnown[level])));
   const options = [...useful, current, []].map((levels) => {
     const title = levels.map((level) => LEVEL_TITLES[level]).join(" › ") || "nothing";
     return /** @type {[string, string]} */ ([groupingText(levels), title]);

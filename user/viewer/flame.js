@@ -9,7 +9,7 @@ import { plural } from "./format.js";
 /** @import { Box, Scene } from "./flame_layout.js" */
 /** @import { TreeNode } from "./tree.js" */
 
-const GLIDE_MS = 160;
+const ANIMATION_MS = 160;
 
 export class FlameGraph {
   /**
@@ -25,7 +25,7 @@ export class FlameGraph {
     this.scene = /** @type {Scene} */ ({});
     this.view = { from: 0, to: 1 };
     /** @type {{from: number, to: number, began: number} | null} */
-    this.glide = null;
+    this.animation = null;
     /** @type {Box[][]} */
     this.rows = [];
     /** @type {TreeNode | null} The frame that the pointer or the keyboard is on. */
@@ -55,7 +55,7 @@ export class FlameGraph {
     canvas.addEventListener("pointermove", (event) => this.pointAt(this.boxAt(event), event));
     canvas.addEventListener("click", (event) => {
       const box = this.boxAt(event);
-      if (box?.crowd) this.magnify(box.node.start, box.crowd[box.crowd.length - 1]);
+      if (box?.merged) this.magnify(box.node.start, box.merged[box.merged.length - 1]);
       else if (box) this.page.zoomTo(box.node);
       hideTooltip();
     });
@@ -82,7 +82,7 @@ export class FlameGraph {
     const { tree, zoomed } = this.scene;
     const room = Math.floor(this.scroller.clientHeight / ROW_HEIGHT);
     const widest = layOut(tree, this.view, 100).map((row) =>
-      Math.max(...row.map(({ left, right, crowd }) => (crowd ? 0 : right - left))),
+      Math.max(...row.map(({ left, right, merged }) => (merged ? 0 : right - left))),
     );
     const trunk = Math.max(zoomed.depth + 1, widest.filter((percent) => percent > 90).length);
     const readable = widest.filter((percent) => percent > 4).length;
@@ -96,23 +96,23 @@ export class FlameGraph {
    */
   magnify(start, last, smoothly = true) {
     smoothly &&= !matchMedia("(prefers-reduced-motion: reduce)").matches;
-    this.glide = smoothly ? { ...this.view, began: performance.now() } : null;
+    this.animation = smoothly ? { ...this.view, began: performance.now() } : null;
     this.view = { from: start, to: last.start + last.total };
     this.redraw();
   }
 
   viewNow() {
-    const { glide, view } = this;
-    const left = glide ? 1 - (performance.now() - glide.began) / GLIDE_MS : 0;
-    if (!glide || left <= 0) {
-      this.glide = null;
+    const { animation, view } = this;
+    const left = animation ? 1 - (performance.now() - animation.began) / ANIMATION_MS : 0;
+    if (!animation || left <= 0) {
+      this.animation = null;
       return view;
     }
     this.redraw();
     const eased = left ** 3;
     return {
-      from: view.from + (glide.from - view.from) * eased,
-      to: view.to + (glide.to - view.to) * eased,
+      from: view.from + (animation.from - view.from) * eased,
+      to: view.to + (animation.to - view.to) * eased,
     };
   }
 
@@ -127,9 +127,9 @@ export class FlameGraph {
     const { scroller } = this;
     const spare = Math.max(0, this.rows.length * ROW_HEIGHT - scroller.clientHeight);
     byId("graph-overflow").style.height = `${spare}px`;
-    if (!this.glide) this.scrolled = clamp(this.scrolled, 0, spare);
+    if (!this.animation) this.scrolled = clamp(this.scrolled, 0, spare);
     const top = this.scene.icicle ? this.scrolled : spare - this.scrolled;
-    if (!this.glide && Math.abs(scroller.scrollTop - top) >= 1) scroller.scrollTop = top;
+    if (!this.animation && Math.abs(scroller.scrollTop - top) >= 1) scroller.scrollTop = top;
   }
 
   draw() {
@@ -138,7 +138,7 @@ export class FlameGraph {
     if (!scene.tree || !width) return;
     this.rows = layOut(scene.tree, this.viewNow(), width);
     const context = freshContext(this.canvas, width, height);
-    if (!this.glide) this.fitScrollBar();
+    if (!this.animation) this.fitScrollBar();
 
     context.font = `12px ${scene.palette.font}`;
     const helpers = { fitter: this.fitter, hidesMatch: this.hidesMatch.bind(this) };
@@ -148,7 +148,7 @@ export class FlameGraph {
     });
     const box = this.boxOf(this.cursor);
     if (box) outline(context, box, this.topOf(box.node.depth), scene.palette.text, 2);
-    scroller.ariaBusy = String(Boolean(this.glide));
+    scroller.ariaBusy = String(Boolean(this.animation));
   }
 
   /**
@@ -184,8 +184,8 @@ export class FlameGraph {
     const node = box?.node ?? null;
     if (node !== this.cursor) {
       this.cursor = node;
-      this.description = box?.crowd
-        ? [make("p", "", `${plural(box.crowd.length, "narrow frame")}. Click to magnify.`)]
+      this.description = box?.merged
+        ? [make("p", "", `${plural(box.merged.length, "narrow frame")}. Click to magnify.`)]
         : node && this.page.describe(node);
       this.canvas.classList.toggle("pointing", Boolean(node));
       this.redraw();
@@ -221,12 +221,12 @@ export class FlameGraph {
   neighbour(box, key) {
     const { depth, parent } = box.node;
     if (key === "ArrowLeft" || key === "ArrowRight") {
-      const row = this.rows[depth].filter((other) => other === box || !other.crowd);
+      const row = this.rows[depth].filter((other) => other === box || !other.merged);
       return row[row.indexOf(box) + (key === "ArrowLeft" ? -1 : 1)];
     }
     if ((key === "ArrowUp") === this.scene.icicle) return this.boxOf(parent);
     return (this.rows[depth + 1] ?? [])
-      .filter(({ node, crowd }) => !crowd && node.parent === box.node)
+      .filter(({ node, merged }) => !merged && node.parent === box.node)
       .sort((a, b) => b.node.total - a.node.total)[0];
   }
 

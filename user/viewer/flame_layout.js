@@ -16,7 +16,7 @@ const SHORTEST_NAME = 4;
 /**
  * @typedef {object} Box
  * @property {TreeNode} node
- * @property {TreeNode[] | null} crowd the narrow siblings that it stands for, `node` among them
+ * @property {TreeNode[] | null} merged the narrow siblings that it stands for, `node` among them
  * @property {number} left in pixels
  * @property {number} right
  */
@@ -32,7 +32,7 @@ export function layOut(tree, { from, to }, width) {
   /** @type {Box[][]} */
   const rows = [];
   /** @type {Box[]} */
-  let row = tree.root.total ? [{ node: tree.root, crowd: null, left: 0, right: width }] : [];
+  let row = tree.root.total ? [{ node: tree.root, merged: null, left: 0, right: width }] : [];
   while (row.length) {
     rows.push(row);
     /** @type {Box[]} */
@@ -40,16 +40,16 @@ export function layOut(tree, { from, to }, width) {
     for (const parent of row) {
       /** @type {Box | null} */
       let last = null;
-      for (const node of parent.crowd ? [] : tree.childrenOf(parent.node)) {
+      for (const node of parent.merged ? [] : tree.childrenOf(parent.node)) {
         const left = Math.max(0, (node.start - from) * scale);
         const right = Math.min(width, (node.start + node.total - from) * scale);
         if (right - left < 1e-9) continue;
         const narrow = node.total * scale < NARROWEST;
-        if (narrow && last?.crowd) {
-          last.crowd.push(node);
+        if (narrow && last?.merged) {
+          last.merged.push(node);
           last.right = right;
         } else {
-          next.push((last = { node, crowd: narrow ? [node] : null, left, right }));
+          next.push((last = { node, merged: narrow ? [node] : null, left, right }));
         }
       }
     }
@@ -121,8 +121,8 @@ export class TextFitter {
  * @param {Box} box
  * @param {(node: TreeNode) => boolean} hidesMatch
  */
-function fillOf({ palette, marks, colourOf, keepColours }, { node, crowd }, hidesMatch) {
-  if (crowd) return marks && crowd.some(hidesMatch) ? palette.match : palette.line;
+function fillOf({ palette, marks, colourOf, keepColours }, { node, merged }, hidesMatch) {
+  if (merged) return marks && merged.some(hidesMatch) ? palette.match : palette.line;
   if (!marks) return colourOf(node);
   if (!marks[node.name]) return palette.faded;
   return keepColours ? colourOf(node) : palette.match;
@@ -135,17 +135,17 @@ function fillOf({ palette, marks, colourOf, keepColours }, { node, crowd }, hide
  * @param {Box} box
  * @param {number} top
  */
-function drawName(context, scene, fitter, { node, crowd, left, right }, top) {
+function drawName(context, scene, fitter, { node, merged, left, right }, top) {
   const { palette, marks, tree } = scene;
   const middle = top + ROW_HEIGHT / 2;
   const room = right - left - 9;
-  const text = crowd ? `${crowd.length} more` : tree.names.texts[node.name];
+  const text = merged ? `${merged.length} more` : tree.names.texts[node.name];
   const fitted = fitter.fit(context, text, room);
-  if (fitted !== text && (crowd || fitted.length < SHORTEST_NAME)) return;
-  context.fillStyle = crowd || (marks && !marks[node.name]) ? palette.muted : palette.frameText;
+  if (fitted !== text && (merged || fitted.length < SHORTEST_NAME)) return;
+  context.fillStyle = merged || (marks && !marks[node.name]) ? palette.muted : palette.frameText;
   context.fillText(fitted, left + 4, middle);
 
-  const note = !crowd && fitted === text && room > 90 && scene.noteOf(node);
+  const note = !merged && fitted === text && room > 90 && scene.noteOf(node);
   if (note && fitter.prefix(context, `${text}    ${note}`, room).endsWith(` ${note}`)) {
     context.globalAlpha *= 0.62;
     context.textAlign = "right";
@@ -183,7 +183,7 @@ export function drawRow(context, scene, { fitter, hidesMatch }, row, top) {
     context.globalAlpha = box.node.depth < scene.zoomed.depth ? 0.55 : 1;
     context.fillStyle = fillOf(scene, box, hidesMatch);
     context.fillRect(left, top, Math.max(pixel, width > 2 ? width - 1 : width), ROW_HEIGHT - 1);
-    if (!box.crowd && width > 2) {
+    if (!box.merged && width > 2) {
       const { name } = box.node;
       if (name === scene.chosen) outline(context, box, top, scene.palette.text);
       else if (scene.tree.names.kinds[name] === CUT) outline(context, box, top, scene.palette.loss);

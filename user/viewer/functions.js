@@ -15,7 +15,7 @@ import { weighStacks } from "./selection.js";
  * @param {InView} view
  * @param {number} stack
  */
-function ownerOf({ names, siteNames }, { event, stacks: { starts, sites } }, stack) {
+function leafOf({ names, siteNames }, { event, stacks: { starts, sites } }, stack) {
   const innermost = starts[stack + 1] - 1;
   for (let at = innermost; event.pastKernel && at >= starts[stack]; at--) {
     const kind = names.kinds[siteNames[sites[at]]];
@@ -65,7 +65,7 @@ export function weighFunctions(profile, view) {
       if (lastSeenIn[name] !== stack) total[name] += weight;
       lastSeenIn[name] = stack;
     }
-    self[siteNames[sites[ownerOf(profile, view, stack)]]] += weight;
+    self[siteNames[sites[leafOf(profile, view, stack)]]] += weight;
   }
   weighGroups(view, self, total);
 
@@ -123,7 +123,7 @@ export function neighboursOf(profile, view, name) {
     if (depth >= 0) {
       const at = starts[stack] + depth;
       addTo(found.lines, sites[at], weight);
-      if (at === ownerOf(profile, view, stack)) addTo(found.selfOfLines, sites[at], weight);
+      if (at === leafOf(profile, view, stack)) addTo(found.selfOfLines, sites[at], weight);
     }
     while (depth >= -levels.length && nameAt(entry, depth) === name) depth--;
     if (depth >= -levels.length) addTo(found.callers, nameAt(entry, depth), weight);

@@ -96,12 +96,12 @@ export class Live {
 
   /** Shows the filters that the server applied. Removing them loads the page again. */
   filterChip() {
-    const lift = () => {
+    const remove = () => {
       const query = new URLSearchParams(this.query);
       for (const key of FILTER_KEYS) query.delete(key);
       this.query = String(query);
       this.load(this.addressOf(this.store.state), {});
     };
-    return Boolean(this.info.filters) && chip(`Only ${this.info.filters}`, lift);
+    return Boolean(this.info.filters) && chip(`Only ${this.info.filters}`, remove);
   }
 }

@@ -68,8 +68,8 @@ export class Names {
   }
 
   /**
-   * Marks the names that match. Case matters only if the query has a capital. What is no regular
-   * expression, such as `operator[`, is looked for as it stands.
+   * Marks the names that match. Case matters only if the query has a capital. A query that is not
+   * a regular expression, such as `operator[`, is taken literally.
    * @param {string} query
    * @returns {Search | null}
    */
@@ -82,14 +82,12 @@ export class Names {
       Uint8Array.from(this.texts, (text, name) => Number(name !== this.root && pattern.test(text)));
 
     // A pasted name such as `[unknown]` or `Vec<T>::push(T)` means itself.
-    if (!this.texts.includes(query)) {
-      try {
-        return { marks: mark(new RegExp(query, flags)), literal: false };
-      } catch {
-        return { marks: mark(verbatim), literal: true };
-      }
+    if (this.texts.includes(query)) return { marks: mark(verbatim), literal: false };
+    try {
+      return { marks: mark(new RegExp(query, flags)), literal: false };
+    } catch {
+      return { marks: mark(verbatim), literal: true };
     }
-    return { marks: mark(verbatim), literal: false };
   }
 }
 

@@ -19,7 +19,7 @@ import { Live } from "./live.js";
 import { GROUP, KIND_TITLES, KINDS, Names } from "./names.js";
 import { describeWeight, formatWeight } from "./profile.js";
 import { FACET_NAMES, markStacks, selectSamples, tasksPassing, weighTasks } from "./selection.js";
-import { chip, openDialog, Shell, showHeading, showLegend } from "./shell.js";
+import { chip, openDialog, Shell, showHeading, showLegend, showWarnings } from "./shell.js";
 import { parseSpan, spanWithin, Stages } from "./state.js";
 import { meter, nameWithSwatch, textColumn } from "./table.js";
 import { Timeline } from "./timeline.js";
@@ -177,7 +177,7 @@ export class ProfilePage {
     byId("recursion").ariaPressed = String(!state.recursion);
     byId("amount").textContent = describeWeight(event, selection.total);
     stages.run("event", [event], () => this.showEvent(event));
-    stages.run("warnings", [event, view.range], () => this.showWarnings(view));
+    stages.run("warnings", [event, view.range], () => showWarnings(this.warnings(view)));
     // Only the graph follows a drag. The rest catches up at its end.
     if (!this.timeline?.drag) {
       stages.run("menus", [selection], () => this.showMenus(view));
@@ -195,7 +195,7 @@ export class ProfilePage {
   }
 
   /** @param {View} view */
-  showWarnings({ event, range }) {
+  warnings({ event, range }) {
     const { header, origin } = this.profile;
     const asked = this.spanIn(this.store.state.range);
     const warnings = warningsOf(this.profile, event);
@@ -208,8 +208,7 @@ export class ProfilePage {
       const part = range.to > range.from ? "only a part" : "nothing";
       warnings.push(`This profile holds ${part} of the span from ${this.describeSpan(asked)}.`);
     }
-    byId("incomplete").textContent = warnings.join(" ");
-    byId("incomplete").hidden = !warnings.length;
+    return warnings;
   }
 
   /** @param {ProfileEvent} event */

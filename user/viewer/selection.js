@@ -71,36 +71,36 @@ export function weighTasks(event, taskCount, span) {
 }
 
 /**
- * For each task, the first task with the same names; -1 for one that is filtered out.
+ * For each task, its group: the first task with the same names. -1 if it is filtered out.
  * @param {Uint8Array} passing
  * @param {Int32Array[]} levels
  */
-function groupLeaders(passing, levels) {
-  const leaders = new Map();
+function groupsOfTasks(passing, levels) {
+  const groups = new Map();
   return Int32Array.from(passing, (passes, task) => {
     if (!passes) return -1;
     const key = levels.map((names) => names[task]).join();
-    if (!leaders.has(key)) leaders.set(key, task);
-    return leaders.get(key);
+    if (!groups.has(key)) groups.set(key, task);
+    return groups.get(key);
   });
 }
 
 /**
  * Links the samples in view into a list for each group, so that no hash table is needed.
  * @param {ProfileEvent} event
- * @param {Int32Array} leaders
+ * @param {Int32Array} groups
  * @param {Uint8Array | null} hidden
  * @param {Span | null} span
  */
-function listByGroup(event, leaders, hidden, span) {
-  const heads = new Int32Array(leaders.length).fill(-1);
+function listByGroup(event, groups, hidden, span) {
+  const heads = new Int32Array(groups.length).fill(-1);
   const next = new Int32Array(event.samples);
   let listed = 0;
   for (let i = event.samples - 1; i >= 0; i--) {
-    const leader = leaders[event.tasks[i]];
-    if (leader < 0 || hidden?.[event.stacks[i]] || !weightWithin(event, i, span)) continue;
-    next[i] = heads[leader];
-    heads[leader] = i;
+    const group = groups[event.tasks[i]];
+    if (group < 0 || hidden?.[event.stacks[i]] || !weightWithin(event, i, span)) continue;
+    next[i] = heads[group];
+    heads[group] = i;
     listed++;
   }
   return { heads, next, listed };
@@ -116,7 +116,7 @@ function listByGroup(event, leaders, hidden, span) {
  */
 export function selectSamples(profile, event, { passing, hidden }, span, grouping) {
   const levels = grouping.map((level) => /** @type {Int32Array} */ (profile.taskNames.get(level)));
-  const { heads, next, listed } = listByGroup(event, groupLeaders(passing, levels), hidden, span);
+  const { heads, next, listed } = listByGroup(event, groupsOfTasks(passing, levels), hidden, span);
   const stacks = new Int32Array(listed);
   const tasks = new Int32Array(listed);
   const weights = new Float64Array(listed);
@@ -124,13 +124,13 @@ export function selectSamples(profile, event, { passing, hidden }, span, groupin
   let count = 0;
   let total = 0;
 
-  for (let leader = 0; leader < heads.length; leader++) {
+  for (let group = 0; group < heads.length; group++) {
     const firstOfGroup = count;
-    for (let i = heads[leader]; i >= 0; i = next[i]) {
+    for (let i = heads[group]; i >= 0; i = next[i]) {
       const stack = event.stacks[i];
       if (entryOf[stack] < firstOfGroup) {
         stacks[count] = stack;
-        tasks[count] = leader;
+        tasks[count] = group;
         entryOf[stack] = count++;
       }
       const weight = weightWithin(event, i, span);

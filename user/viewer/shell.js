@@ -29,10 +29,10 @@ const DARK = matchMedia("(prefers-color-scheme: dark)");
 /**
  * An active filter, with a cross that removes it.
  * @param {string} caption
- * @param {() => void} lift
+ * @param {() => void} remove
  */
-export function chip(caption, lift) {
-  const cross = button("×", `Undo: ${caption}`, lift);
+export function chip(caption, remove) {
+  const cross = button("×", `Undo: ${caption}`, remove);
   cross.ariaLabel = cross.title;
   return make("span", "chip", make("span", "", caption), cross);
 }
@@ -53,6 +53,12 @@ export function showHeading(title, facts) {
   document.title = title;
   byId("title").textContent = byId("title").title = title;
   byId("facts").textContent = byId("facts").title = facts.filter(Boolean).join(" · ");
+}
+
+/** @param {(string | false)[]} warnings */
+export function showWarnings(warnings) {
+  byId("incomplete").textContent = warnings.filter(Boolean).join(" ");
+  byId("incomplete").hidden = !warnings.some(Boolean);
 }
 
 /** @param {string} id */
@@ -79,7 +85,7 @@ export class Shell {
     this.keys = {
       "/": () => this.searchBox.select(),
       "?": () => openDialog("help"),
-      Escape: () => this.retreat(),
+      Escape: () => this.undo(),
       Backspace: () => this.zoomTo(this.flame.scene.zoomed.parent ?? this.flame.scene.zoomed),
       n: () => this.visitMatch(1),
       N: () => this.visitMatch(-1),
@@ -253,8 +259,8 @@ export class Shell {
     if (text) navigator.clipboard?.writeText(text).catch(() => {});
   }
 
-  /** Undoes the narrowest of the view's active restrictions. */
-  retreat() {
+  /** Undoes the zoom, or else the first of the other settings that is active. */
+  undo() {
     const { tree, zoomed } = this.flame.scene;
     const { from, to } = this.flame.view;
     if (zoomed.parent || to - from < tree.root.total) return this.zoomTo(tree.root);

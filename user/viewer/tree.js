@@ -134,7 +134,7 @@ export class CallTree {
     this.slots = new Int32Array(selection.count);
     this.slotOf = new Int32Array(this.names.texts.length).fill(-1);
     this.root = new TreeNode(this.names.root, null);
-    for (let entry = 0; entry < selection.count; entry++) this.admit(entry, stacks, shape.focus);
+    for (let entry = 0; entry < selection.count; entry++) this.addEntry(entry, stacks, shape.focus);
   }
 
   /**
@@ -142,7 +142,7 @@ export class CallTree {
    * @param {Stacks} stacks
    * @param {number} focus
    */
-  admit(entry, { starts }, focus) {
+  addEntry(entry, { starts }, focus) {
     const stack = this.selection.stacks[entry];
     let length = starts[stack + 1] - starts[stack];
     let first = this.step > 0 ? starts[stack] : starts[stack + 1] - 1;
