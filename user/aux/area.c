@@ -1,5 +1,6 @@
 #include "aux/area.h"
 
+#include "base/assert.h"
 #include "base/util.h"
 
 /* The size of `mark`, which is more than any driver's padding. */
@@ -8,6 +9,7 @@
 void aux_area_init(struct aux_area *area, struct perf_event_mmap_page *control,
 		   const uint8_t *bytes, size_t size, uint64_t now)
 {
+	ASSERT(size && !(size & (size - 1)));
 	*area = (struct aux_area){control, bytes, size, .settled = now};
 }
 

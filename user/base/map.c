@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "base/assert.h"
+
 static int grow(struct map *map)
 {
 	struct map larger = {.capacity = map->capacity ? map->capacity * 2 : 8,
@@ -20,6 +22,7 @@ static int grow(struct map *map)
 
 int map_put(struct map *map, uint64_t key, void *value)
 {
+	ASSERT(value);
 	if (!map_get(map, key)) {
 		if (map->count * 3 >= map->capacity * 2 && grow(map))
 			return -ENOMEM;

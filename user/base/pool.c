@@ -1,5 +1,6 @@
 #include "base/pool.h"
 
+#include "base/assert.h"
 #include "base/queue.h"
 #include "base/util.h"
 
@@ -143,6 +144,7 @@ static void start_worker_if_needed(struct pool *pool)
 void pool_submit(struct pool *pool, struct job *job)
 {
 	pthread_mutex_lock(&pool->lock);
+	ASSERT(pool->done || !pool->awaited);
 	queue_push(&pool->jobs, job);
 	pool->queued++;
 	pool->awaited = job;

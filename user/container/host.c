@@ -30,6 +30,15 @@ static bool drop_catalog(void *catalog, void *context __attribute__((unused)))
 	return true;
 }
 
+int host_init(struct host *host, const char *root_path)
+{
+	*host = (struct host){.root = -1};
+	if (strcmp(root_path, "/") == 0)
+		return 0;
+	host->root = open_at(AT_FDCWD, root_path, O_PATH | O_DIRECTORY);
+	return MIN(host->root, 0);
+}
+
 void host_deinit(struct host *host)
 {
 	map_remove_if(&host->catalogs, drop_catalog, NULL);

@@ -16,6 +16,8 @@ struct host {
 	struct map catalogs; /* by the hash of their path */
 };
 
+/* If `root_path` cannot be opened, the host may only be deinitialized. */
+int host_init(struct host *host, const char *root_path);
 void host_deinit(struct host *host);
 
 /* These return NULL or false on any failure. An `owner` other than 0 must own the file. */

@@ -29,19 +29,15 @@ struct container_names {
 struct container_names *container_names_create(const char *host_root)
 {
 	struct container_names *names = calloc(1, sizeof(*names));
+	char *root_path = strdup(host_root ?: "/");
 
-	if (!names)
-		return NULL;
-	names->host.root = -1;
-	names->root_path = strdup(host_root ? host_root : "/");
-	if (!names->root_path) {
+	if (!names || !root_path) {
 		free(names);
+		free(root_path);
 		return NULL;
 	}
-	if (strcmp(names->root_path, "/") != 0) {
-		names->host.root = open(names->root_path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-		names->root_error = names->host.root < 0 ? last_errno() : 0;
-	}
+	names->root_path = root_path;
+	names->root_error = host_init(&names->host, root_path);
 	return names;
 }
 

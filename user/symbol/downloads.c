@@ -77,12 +77,8 @@ static int run_transfer(struct debuginfod_session *downloads, const char *build_
 {
 	struct debuginfod_transfer *transfer = downloads->transfer;
 
-	free(transfer->build_id);
-	transfer->build_id = strdup(build_id);
-	if (!transfer->build_id)
+	if (transfer_prepare(transfer, build_id))
 		return -ENOMEM;
-	transfer->bytes = transfer->total = 0;
-	transfer->has_progress = false;
 	pool_submit(downloads->pool, &transfer->job);
 	while (!pool_wait(downloads->pool, now_ns() + PROGRESS_NS)) {
 		if (check_time(downloads))

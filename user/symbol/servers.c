@@ -22,7 +22,7 @@ struct curl_calls {
 };
 
 struct download {
-	const struct server_request *request;
+	struct debuginfod_transfer *job;
 	struct curl_calls calls;
 	int fd, write_error;
 };
@@ -48,11 +48,9 @@ static size_t on_data(char *bytes, size_t size, size_t count, void *context)
 static int on_transfer(void *context, curl_off_t total, curl_off_t bytes, curl_off_t to_send,
 		       curl_off_t sent)
 {
-	const struct server_request *request = ((struct download *)context)->request;
-
 	(void)to_send;
 	(void)sent;
-	return request->on_progress(request->context, bytes, total);
+	return transfer_report_progress(context, bytes, total);
 }
 
 static int failure_of(const struct download *download, CURL *curl, CURLcode result)
@@ -95,7 +93,7 @@ static int transfer(struct download *download, const char *url)
 	calls->setopt(curl, CURLOPT_WRITEFUNCTION, on_data);
 	calls->setopt(curl, CURLOPT_WRITEDATA, download);
 	calls->setopt(curl, CURLOPT_XFERINFOFUNCTION, on_transfer);
-	calls->setopt(curl, CURLOPT_XFERINFODATA, download);
+	calls->setopt(curl, CURLOPT_XFERINFODATA, download->job);
 	calls->setopt(curl, CURLOPT_NOPROGRESS, 0L);
 
 	int status = failure_of(download, curl,
@@ -123,8 +121,8 @@ static int fetch_from(struct download *download, const char *server, int length)
 	if (fd < 0)
 		return fd;
 	length -= server[length - 1] == '/';
-	if (asprintf(&url, "%.*s/buildid/%s/debuginfo", length, server,
-		     download->request->build_id) < 0)
+	if (asprintf(&url, "%.*s/buildid/%s/debuginfo", length, server, download->job->build_id) <
+	    0)
 		return -ENOMEM;
 	download->fd = fd;
 
@@ -134,15 +132,15 @@ static int fetch_from(struct download *download, const char *server, int length)
 	return status ?: take_fd(&fd);
 }
 
-int servers_fetch(const struct server_request *request)
+int servers_fetch(void *library, const char *urls, struct debuginfod_transfer *job)
 {
 	CLEANUP(caller_state_restore) struct caller_state saved = caller_state_save();
-	struct download download = {.request = request};
+	struct download download = {.job = job};
 	int failure = -ENOENT;
 
-	if (!load_calls(request->library, &download.calls))
+	if (!load_calls(library, &download.calls))
 		return -ENOSYS;
-	for (const char *at = request->urls; *(at += strspn(at, " ")); at += strcspn(at, " ")) {
+	for (const char *at = urls; *(at += strspn(at, " ")); at += strcspn(at, " ")) {
 		int result = fetch_from(&download, at, (int)strcspn(at, " "));
 
 		if (result >= 0 || result == -ECANCELED)

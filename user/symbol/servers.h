@@ -6,14 +6,11 @@
 
 #include <stdbool.h>
 
-struct server_request {
-	void *library;	  /* from dlopen(): libcurl, or one that is linked with it */
-	const char *urls; /* separated by spaces; asked in turn */
-	const char *build_id;
-	/* Called about once a second, or more often. Not 0 ends the download. */
-	int (*on_progress)(void *context, long bytes, long total);
-	void *context;
-};
+#include "symbol/transfer.h"
 
-/* A descriptor for the debug file; -ENOENT if no server has it; or another negative errno. */
-int servers_fetch(const struct server_request *request);
+/*
+ * Asks the servers in `urls`, which are separated by spaces, in turn. `library` is a handle of
+ * libcurl, or of a library that is linked with it. Returns a descriptor for the debug file, -ENOENT
+ * if no server has it, or another negative errno.
+ */
+int servers_fetch(void *library, const char *urls, struct debuginfod_transfer *job);

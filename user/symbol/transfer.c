@@ -46,15 +46,21 @@ static bool load_calls(struct client_calls *calls)
 	       LOAD(library, calls, set_progressfn) && LOAD(library, calls, find_debuginfo);
 }
 
-/* Not 0 ends the download. */
-static int on_progress(void *context, long bytes, long total)
+int transfer_report_progress(struct debuginfod_transfer *transfer, long bytes, long total)
 {
-	struct debuginfod_transfer *transfer = context;
-
 	transfer->bytes = MAX(bytes, 0);
 	transfer->total = MAX(total, 0);
 	transfer->has_progress = true;
 	return transfer->cancelled;
+}
+
+int transfer_prepare(struct debuginfod_transfer *transfer, const char *build_id)
+{
+	free(transfer->build_id);
+	transfer->build_id = strdup(build_id);
+	transfer->bytes = transfer->total = 0;
+	transfer->has_progress = false;
+	return transfer->build_id ? 0 : -ENOMEM;
 }
 
 static int on_client_progress(struct client *client, long bytes, long total)
@@ -62,7 +68,8 @@ static int on_client_progress(struct client *client, long bytes, long total)
 	struct client_calls calls;
 
 	/* The client passes nothing of ours, and the library keeps no globals. */
-	return !load_calls(&calls) || on_progress(calls.get_user_data(client), bytes, total);
+	return !load_calls(&calls) ||
+	       transfer_report_progress(calls.get_user_data(client), bytes, total);
 }
 
 static void remove_if_empty(const char *top, const char *cache, const char *build_id)
@@ -100,22 +107,13 @@ static int ask_client(struct fetcher *fetcher)
 	return fd;
 }
 
-static int ask_servers(struct fetcher *fetcher)
-{
-	return servers_fetch(&(struct server_request){
-		.library = fetcher->calls.library,
-		.urls = fetcher->urls,
-		.build_id = fetcher->transfer.build_id,
-		.on_progress = on_progress,
-		.context = &fetcher->transfer,
-	});
-}
-
 static void fetch(struct job *job)
 {
 	struct fetcher *fetcher = (struct fetcher *)job;
 
-	fetcher->transfer.fd = fetcher->client ? ask_client(fetcher) : ask_servers(fetcher);
+	fetcher->transfer.fd = fetcher->client ? ask_client(fetcher)
+					       : servers_fetch(fetcher->calls.library,
+							       fetcher->urls, &fetcher->transfer);
 }
 
 static void destroy(struct job *job)

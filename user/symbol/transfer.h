@@ -16,8 +16,8 @@
 struct debuginfod_transfer {
 	struct job job;
 	bool has_cache;
-	char *build_id; /* owned; set before each run */
-	int fd;		/* what a run gives, to be taken: a descriptor, or a negative errno */
+	char *build_id;
+	int fd; /* what a run gives, to be taken: a descriptor, or a negative errno */
 
 	/* These may be used while it runs. */
 	atomic_bool cancelled, has_progress;
@@ -26,3 +26,7 @@ struct debuginfod_transfer {
 
 /* NULL if the client cannot be loaded. The job's `destroy` frees it. */
 struct debuginfod_transfer *transfer_create(const char *urls);
+/* Call this before each run. Returns 0 or -ENOMEM. */
+int transfer_prepare(struct debuginfod_transfer *transfer, const char *build_id);
+/* For the thread that downloads. A result other than 0 means that it should stop. */
+int transfer_report_progress(struct debuginfod_transfer *transfer, long bytes, long total);

@@ -1,6 +1,7 @@
 /*
  * Reads files, lines and inlined calls from DWARF 2 to 5. It parses only the units that addresses
- * fall in, within a budget of time and memory, and never opens a path.
+ * fall in, within a budget of time and memory, and never opens a path. docs/stacks.md says
+ * why backdraft has a reader of its own.
  */
 #pragma once
 
