@@ -7,6 +7,3 @@
 #include "metadata/process_scan.bpf.h"
 #include "sampler/entries.bpf.h"
 #include "waits/waits.bpf.h"
-
-/* The kernel offers its tracing helpers only to programs that declare a compatible licence. */
-char program_license[] SEC("license") = "Dual MIT/GPL";

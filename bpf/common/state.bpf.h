@@ -19,10 +19,13 @@
 		bounded_;                                                                          \
 	})
 
+/* The kernel offers its tracing helpers only to programs that declare a compatible licence. */
+char program_license[] SEC("license") = "Dual MIT/GPL";
+
 const volatile struct settings settings;
 struct shared_state shared;
 
-struct space {
+struct tracked_space {
 	__u64 id;
 	/* Raised before each attempt to send a mapping, so that a lost one shows. */
 	__u64 generation;
@@ -38,7 +41,7 @@ struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, 1 << 15);
 	__type(key, __u64);
-	__type(value, struct space);
+	__type(value, struct tracked_space);
 } spaces SEC(".maps");
 
 #if COMPATIBLE
@@ -121,7 +124,7 @@ static __always_inline bool draft_restore(draft_context *context, __u32 handle)
 	return *context;
 }
 
-static __always_inline struct space *find_space(const struct mm_struct *mm)
+static __always_inline struct tracked_space *find_space(const struct mm_struct *mm)
 {
 	__u64 key = (__u64)mm;
 
@@ -136,10 +139,10 @@ static __always_inline void forget_space(const struct mm_struct *mm)
 }
 
 /* `how` is BPF_ANY for a new mm_struct, and BPF_NOEXIST for one that may be tracked already. */
-static __noinline struct space *insert_space(const struct task_struct *task, __u64 generation,
-					     __u64 how, bool loading)
+static __noinline struct tracked_space *insert_space(const struct task_struct *task,
+						     __u64 generation, __u64 how, bool loading)
 {
-	struct space space = {0}, *inserted;
+	struct tracked_space space = {0}, *inserted;
 	__u64 key = (__u64)FIELD(task, mm);
 
 	space.id = next_number(&shared.last_space);
@@ -162,8 +165,8 @@ static __noinline struct space *insert_space(const struct task_struct *task, __u
 	return inserted;
 }
 
-static __always_inline struct space *create_space(const struct task_struct *task, __u64 generation,
-						  __u64 how)
+static __always_inline struct tracked_space *create_space(const struct task_struct *task,
+							  __u64 generation, __u64 how)
 {
 	return insert_space(task, generation, how, false);
 }

@@ -137,7 +137,7 @@ static __always_inline bool has_own_root(const struct task_struct *task)
 
 /* `space` may be NULL. */
 static __noinline void describe(struct metadata *record, enum metadata_kind kind,
-				const struct task_struct *task, const struct space *space)
+				const struct task_struct *task, const struct tracked_space *space)
 {
 	record->kind = kind;
 	record->flags = 0;

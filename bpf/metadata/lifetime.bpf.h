@@ -21,7 +21,7 @@ static __always_inline void send_fork(const struct task_struct *parent,
 				      const struct task_struct *child)
 {
 	const struct mm_struct *mm = user_memory(child);
-	const struct space *original = find_space(parent->mm), *space = original;
+	const struct tracked_space *original = find_space(parent->mm), *space = original;
 	struct fork_metadata record;
 
 	if (!mm)
@@ -40,7 +40,7 @@ static __always_inline void send_fork(const struct task_struct *parent,
 				     BPF_ANY);
 	describe(&record.header, METADATA_FORK, child, space);
 	record.parent_space = original->id;
-	inherit_interpreter(record.parent_space, record.header.space);
+	inherit_interpreters(record.parent_space, record.header.space);
 	record.parent_pid = visible_pid(parent);
 	record.parent_tid = visible_tid(parent);
 	send_metadata(&record.header, sizeof(record), false);
@@ -76,8 +76,8 @@ int on_fork(const __u64 *arguments)
 	return 0;
 }
 
-static __always_inline void send_exec(const struct task_struct *task, const struct space *space,
-				      const char *comm)
+static __always_inline void send_exec(const struct task_struct *task,
+				      const struct tracked_space *space, const char *comm)
 {
 	struct draft *draft = draft_of(DRAFT_EXEC);
 	bool stacked;
@@ -102,7 +102,7 @@ int on_rename(const __u64 *arguments)
 {
 	const struct task_struct *task = current_task();
 	struct process *process;
-	struct space *space;
+	struct tracked_space *space;
 
 	if ((__u64)task != arguments[0] || !BPF_CORE_READ_BITFIELD_PROBED(task, in_execve))
 		return 0;
@@ -124,7 +124,7 @@ int on_rename(const __u64 *arguments)
 SEC("tp_btf/sched_process_exec")
 int on_exec(const __u64 *arguments)
 {
-	struct space *space = find_space(FIELD(current_task(), mm));
+	struct tracked_space *space = find_space(FIELD(current_task(), mm));
 
 	if (space)
 		space->loading = false;

@@ -139,7 +139,7 @@ __noinline int send_mapping(__u64 address)
 	const struct task_struct *task = current_task();
 	const struct file *file = BPF_CORE_READ(vma, vm_file);
 	struct draft *draft = draft_of(DRAFT_MAPPING);
-	struct space *space = find_space(task->mm);
+	struct tracked_space *space = find_space(task->mm);
 	struct mapping_metadata *record;
 
 	if (!draft || !space)
@@ -183,7 +183,7 @@ static long send_next_mapping(__u32 step, struct draft **context)
 }
 SPLIT_LOOP(send_next_mapping, draft)
 
-static __always_inline void mark_dirty(struct space *space, __u64 start, __u64 end)
+static __always_inline void mark_dirty(struct tracked_space *space, __u64 start, __u64 end)
 {
 	if (!space->dirty_end || start < space->dirty_start)
 		space->dirty_start = start;
@@ -191,7 +191,7 @@ static __always_inline void mark_dirty(struct space *space, __u64 start, __u64 e
 		space->dirty_end = end;
 }
 
-static __always_inline void send_changes(struct task_struct *task, struct space *space)
+static __always_inline void send_changes(struct task_struct *task, struct tracked_space *space)
 {
 	struct mprotect_call call;
 	struct draft *draft;
@@ -220,7 +220,7 @@ int on_tree_store(const __u64 *arguments)
 	const struct ma_state *state = (const struct ma_state *)arguments[1];
 	const struct vm_area_struct *vma = (const struct vm_area_struct *)arguments[3];
 	const struct mm_struct *mm = FIELD(current_task(), mm);
-	struct space *space;
+	struct tracked_space *space;
 
 	if (!vma || state->tree != &mm->mm_mt || !(BPF_CORE_READ(vma, vm_flags) & VM_EXEC))
 		return 0;
@@ -247,7 +247,7 @@ int on_mmap_unlock(const __u64 *arguments)
 {
 	const struct mm_struct *mm = (const struct mm_struct *)arguments[0];
 	struct task_struct *task;
-	struct space *space;
+	struct tracked_space *space;
 
 	if (!released_for_writing(arguments))
 		return 0;

@@ -94,7 +94,7 @@ static __always_inline void list_cgroup(struct seq_file *out, struct cgroup *cgr
 static __always_inline void list_space(struct seq_file *out, const struct task_struct *task,
 				       const struct mm_struct *mm)
 {
-	const struct space *space = find_space(mm) ?: create_space(task, 0, BPF_NOEXIST);
+	const struct tracked_space *space = find_space(mm) ?: create_space(task, 0, BPF_NOEXIST);
 	struct metadata record;
 	bool changing;
 

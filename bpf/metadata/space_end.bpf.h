@@ -9,7 +9,7 @@
 
 static __always_inline void end_space(const struct mm_struct *mm)
 {
-	const struct space *space = find_space(mm);
+	const struct tracked_space *space = find_space(mm);
 	struct metadata record = {.kind = METADATA_SPACE_END};
 
 	if (!space)
@@ -17,8 +17,7 @@ static __always_inline void end_space(const struct mm_struct *mm)
 	record.time = bpf_ktime_get_ns();
 	record.space = space->id;
 	forget_space(mm);
-	if (shared.has_interpreters)
-		bpf_map_delete_elem(&interpreters, &record.space);
+	forget_interpreters(record.space);
 	send_metadata(&record, sizeof(record), false);
 }
 
@@ -27,7 +26,7 @@ static __always_inline void end_owned_space(const struct task_struct *task)
 #if COMPATIBLE
 	__u32 pid = FIELD(task, tgid);
 	const struct owned_space *owned = bpf_map_lookup_elem(&owned_spaces, &pid);
-	const struct space *space;
+	const struct tracked_space *space;
 
 	if (!owned)
 		return;

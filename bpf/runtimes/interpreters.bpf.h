@@ -5,7 +5,7 @@
 #pragma once
 
 #include "common/state.bpf.h"
-#include "shared/interpreter.h"
+#include "runtimes/walk_state.h"
 
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
@@ -14,7 +14,7 @@ struct {
 	__type(value, struct interpreter);
 } interpreter_files SEC(".maps");
 
-/* By the id of the address space. User space removes those that end. */
+/* By interpreter_key(). User space removes those that end. */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, 1 << 13);
@@ -22,12 +22,29 @@ struct {
 	__type(value, struct interpreter);
 } interpreters SEC(".maps");
 
-static __always_inline const struct interpreter *find_interpreter(__u64 space)
+/* One for each lane. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(struct interpreter_walk));
+} interpreter_walks SEC(".maps");
+
+static __always_inline const struct interpreter *find_interpreter(__u64 space, __u32 kind)
 {
-	return shared.has_interpreters ? bpf_map_lookup_elem(&interpreters, &space) : NULL;
+	__u64 key = interpreter_key(space, kind);
+
+	return bpf_map_lookup_elem(&interpreters, &key);
 }
 
-static __noinline void attach_interpreter(const struct mapping_metadata *mapping)
+static __always_inline void add_interpreter(__u64 space, const struct interpreter *interpreter)
+{
+	__u64 key = interpreter_key(space, interpreter->runtime);
+
+	bpf_map_update_elem(&interpreters, &key, interpreter, BPF_NOEXIST);
+}
+
+static __noinline __attribute__((unused)) void
+attach_interpreter(const struct mapping_metadata *mapping)
 {
 	struct interpreter_file file = {mapping->inode, mapping->file_size, mapping->modified_ns,
 					mapping->offset, mapping->device};
@@ -41,13 +58,26 @@ static __noinline void attach_interpreter(const struct mapping_metadata *mapping
 		return;
 	mapped = *known;
 	mapped.base = mapping->start;
-	bpf_map_update_elem(&interpreters, &mapping->header.space, &mapped, BPF_NOEXIST);
+	add_interpreter(mapping->header.space, &mapped);
 }
 
-static __always_inline void inherit_interpreter(__u64 parent_space, __u64 space)
+static __always_inline void inherit_interpreters(__u64 parent_space, __u64 space)
 {
-	const struct interpreter *inherited = find_interpreter(parent_space);
+	if (!shared.has_interpreters || !space || space == parent_space)
+		return;
+	for (__u32 kind = 0; kind < RUNTIME_KINDS; kind++) {
+		const struct interpreter *inherited = find_interpreter(parent_space, kind);
 
-	if (inherited && space && space != parent_space)
-		bpf_map_update_elem(&interpreters, &space, inherited, BPF_NOEXIST);
+		if (inherited)
+			add_interpreter(space, inherited);
+	}
+}
+
+static __always_inline void forget_interpreters(__u64 space)
+{
+	for (__u32 kind = 0; shared.has_interpreters && kind < RUNTIME_KINDS; kind++) {
+		__u64 key = interpreter_key(space, kind);
+
+		bpf_map_delete_elem(&interpreters, &key);
+	}
 }

@@ -1,42 +1,16 @@
 /*
- * What the walks of all runtimes share. A walk runs in the sampler, and in user space for a thread
- * that was blocked already. Each of the two supplies the functions that are declared here, and
- * `at_most`, `bpf_loop`, SPLIT_LOOP and VERIFIED_ALONE.
+ * What the walks of all languages share: reading the process, and describing its functions.
+ *
+ * A walk is compiled for two hosts: the kernel (runtimes/host.bpf.h), and user space, for a thread
+ * that was blocked already (user/capture/bpf/remote_walk.c). Each host supplies the functions that
+ * are declared here, and `at_most`, `bpf_loop`, `find_listed_thread`, SPLIT_LOOP and
+ * VERIFIED_ALONE.
  *
  * The memory that is read may hold anything. Every loop has a fixed bound.
  */
 #pragma once
 
-#include "shared/interpreter.h"
-
-#define WORD_BYTES sizeof(__u64)
-
-/* A run of bytes in the process. */
-struct remote_bytes {
-	__u64 address, size, width;
-};
-
-/* Loops keep their state here, where the verifier does not try to follow it. */
-struct interpreter_walk {
-	/* Given by the caller. */
-	struct interpreter interpreter;
-	__u64 lane, space, thread_pointer;
-	__u64 futex; /* the one that the thread waits on, or 0 */
-	/* Where the thread's state was found, last time and then this time. May be stale. */
-	struct thread_hint {
-		__u64 owner, instance, thread;
-	} hint;
-
-	__u64 instance, thread, frame, c_frame, pattern, last_code, last_key;
-	__u64 hash;
-	struct remote_bytes name, file, lines;
-	__u64 words[INTERPRETED_TEXT_MAX / WORD_BYTES + 1];
-
-	struct interpreted_stack stack;
-	struct interpreted_frame frames[INTERPRETED_DEPTH_MAX];
-	struct function_metadata function;
-	__u8 function_bytes[2 * INTERPRETED_TEXT_MAX + LINE_TABLE_MAX];
-};
+#include "runtimes/walk_state.h"
 
 /* Zeroes `to` if it fails. */
 static bool read_target(struct interpreter_walk *walk, void *to, __u64 size, __u64 address);
@@ -139,9 +113,9 @@ static __always_inline struct interpreted_frame *frame_at(struct interpreter_wal
 /* Brent's method: true once a list has come round to an address that was noted on the way. */
 static __always_inline bool has_come_round(struct interpreter_walk *walk, __u32 step, __u64 address)
 {
-	if (step && address == walk->pattern)
+	if (step && address == walk->cycle_mark)
 		return true;
 	if (!(step & (step - 1)))
-		walk->pattern = address;
+		walk->cycle_mark = address;
 	return false;
 }

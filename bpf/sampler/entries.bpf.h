@@ -72,12 +72,13 @@ SAMPLER_BODY int sample_overflow(struct overflow_context *context, __u64 event)
 	describe_sample(record, task, !settings_of(event)->no_stack);
 	if ((record->flags & SAMPLE_USER) && registers_are_unsaved(context, task))
 		record->flags ^= SAMPLE_USER | SAMPLE_UNREADABLE;
+	walk_interpreters(&claim.sampling, &perf_event_walks);
 	finish_sample(&claim);
 	return 0;
 }
 
 /* Returns 1: a 0 would hide the hit from every other user of perf. */
-SAMPLER_BODY int sample_hit(void *context, __u64 event, __u32 flags)
+SAMPLER_BODY int sample_hit(void *context, __u64 event, __u32 flags, void *walks)
 {
 	struct task_struct *task = current_task();
 	const volatile struct event_settings *chosen = settings_of(event);
@@ -92,6 +93,7 @@ SAMPLER_BODY int sample_hit(void *context, __u64 event, __u32 flags)
 	}
 	claim.sampling.scratch->fields_size = chosen->fields_size;
 	describe_sample(&claim.sampling.scratch->record, task, !chosen->no_stack);
+	walk_interpreters(&claim.sampling, walks);
 	finish_sample(&claim);
 	return 1;
 }
@@ -103,15 +105,15 @@ SAMPLER_BODY int sample_hit(void *context, __u64 event, __u32 flags)
 	}                                                                                          \
 	SEC(prefix "tracepoint") int on_tracepoint##suffix(void *context)                          \
 	{                                                                                          \
-		return sample_hit(context, event, SAMPLE_IN_KERNEL);                               \
+		return sample_hit(context, event, SAMPLE_IN_KERNEL, &tracepoint_walks);            \
 	}                                                                                          \
 	SEC(prefix "kprobe") int on_kprobe##suffix(void *context)                                  \
 	{                                                                                          \
-		return sample_hit(context, event, SAMPLE_IN_KERNEL);                               \
+		return sample_hit(context, event, SAMPLE_IN_KERNEL, &kprobe_walks);                \
 	}                                                                                          \
 	SEC(prefix "kprobe") int on_uprobe##suffix(void *context)                                  \
 	{                                                                                          \
-		return sample_hit(context, event, 0);                                              \
+		return sample_hit(context, event, 0, &kprobe_walks);                               \
 	}
 
 #if COMPATIBLE

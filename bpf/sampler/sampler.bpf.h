@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/task.bpf.h"
-#include "runtimes/interpreted.bpf.h"
+#include "sampler/interpreted.bpf.h"
 #include "sampler/stack.bpf.h"
 
 struct {
@@ -31,7 +31,7 @@ static __always_inline void describe_user_context(struct ring_record *record,
 {
 	const struct mm_struct *mm = user_memory(task);
 	const struct pt_regs *regs = user_registers(task);
-	const struct space *space = find_space(mm);
+	const struct tracked_space *space = find_space(mm);
 
 	record->space = space ? space->id : 0;
 	record->generation = space ? space->generation : 0;
@@ -144,7 +144,7 @@ static __always_inline bool begin_sample(struct claim *claim, void *context, __u
 	}
 	claim->sampling = (struct sampling){context, scratch};
 	claim->counts = &claim->lane->events[event];
-	scratch->fields_size = 0;
+	scratch->fields_size = scratch->interpreted_size = 0;
 	scratch->record.event = event;
 	scratch->record.lane = index;
 	scratch->record.flags = flags;

@@ -11,21 +11,12 @@
 /* A function that is still being met is described again after 2^33 ns, about 9 s. */
 #define FUNCTION_EPOCH_SHIFT 33
 
-enum runtime_kind {
-	RUNTIME_PYTHON,
-	RUNTIME_KINDS,
-};
+/* The languages that have a walk: each one's kind, and the name of its folder in runtimes/. */
+#define FOR_EACH_WALK(entry) entry(RUNTIME_PYTHON, python)
 
-/* Where one version of CPython keeps things. 0 stands for a field that it lacks. */
-struct python_layout {
-	__u16 runtime_interpreters, runtime_gil;
-	__u16 interpreter_next, interpreter_threads, interpreter_gil;
-	__u16 thread_next, thread_id, thread_frame, thread_c_frame;
-	__u16 c_frame_frame, c_frame_previous;
-	__u16 frame_previous, frame_code, frame_index, frame_instruction;
-	__u16 frame_is_entry, frame_owner;
-	__u16 code_name, code_file, code_first_line, code_lines, code_instructions;
-	__u16 ascii_characters, compact_characters;
+#define RUNTIME_KIND(kind, name) kind,
+enum runtime_kind {
+	FOR_EACH_WALK(RUNTIME_KIND) RUNTIME_KINDS,
 };
 
 /* An interpreter as it is mapped. All other addresses count from `base`, one mapping's start. */
@@ -34,13 +25,14 @@ struct interpreter {
 	__u64 code, code_size; /* all its executable segments, and whatever lies between them */
 	__u64 loop, loop_size; /* the function that runs interpreted code */
 	__u32 runtime, version;
-	union {
-		struct {
-			__u64 state, code_type;
-			struct python_layout layout;
-		} python;
-	};
+	__u64 own[12]; /* the language's own part: see layout.h in its folder */
 };
+
+/* An address space may hold one interpreter of each kind. */
+static inline __u64 interpreter_key(__u64 space, __u32 kind)
+{
+	return space * RUNTIME_KINDS + kind;
+}
 
 /* One executable mapping of a file. */
 struct interpreter_file {

@@ -146,6 +146,7 @@ static __always_inline void begin_wait(void *context, struct cpu_waits *cpu,
 		describe_wait(record, now, (struct wait_length){record->time - now, 0}, 0);
 		/* An exec by another thread may change it before the wait ends. */
 		wait->tid = record->tid;
+		walk_interpreters(&claim.sampling, &switch_walks);
 		wait->has_stack = finish_wait_stack(&claim, cpu);
 	}
 	if (!wait->has_stack)
@@ -272,7 +273,7 @@ int on_switch(__u64 *arguments)
 }
 
 /* Runs in the thread that a switch has resumed, before that has left the scheduler. */
-static __always_inline int copy_resumed_stack(void *context)
+static __always_inline int copy_resumed_stack(void *context, void *walks)
 {
 	struct cpu_waits *cpu = waits_here();
 	struct task_struct *task = current_task();
@@ -302,6 +303,7 @@ static __always_inline int copy_resumed_stack(void *context)
 		return 0;
 	describe_wait(record, cpu->since, cpu->length, weight);
 	describe_sample(record, task, true);
+	walk_interpreters(&claim.sampling, walks);
 	finish_wait_stack(&claim, cpu);
 	return 0;
 }
@@ -309,14 +311,14 @@ static __always_inline int copy_resumed_stack(void *context)
 SEC("tp_btf/sched_exit_tp")
 int on_resume(__u64 *arguments)
 {
-	return copy_resumed_stack(arguments);
+	return copy_resumed_stack(arguments, &resume_walks);
 }
 
 /* On finish_task_switch(), where the kernel is older than that tracepoint. */
 SEC("kprobe")
 int on_resume_probe(void *context)
 {
-	return copy_resumed_stack(context);
+	return copy_resumed_stack(context, &kprobe_walks);
 }
 
 SEC("tp_btf/sched_wakeup")

@@ -37,7 +37,7 @@ def test_offsets_are_those_of_the_headers(build, machine):
 
     assert layout(build) == {name: true[name] for name in true if name.islower()}
     constants = dict(
-        re.findall(r"#define (\w+) (\d+)\n", (ROOT / "bpf/runtimes/python.h").read_text())
+        re.findall(r"#define (\w+) (\d+)\n", (ROOT / "bpf/runtimes/python/walk.h").read_text())
     )
     if emulator:
         # Only larger mutexes lie at the GIL's end, and its waiters are on a condition before them.

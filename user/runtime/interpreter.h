@@ -1,6 +1,6 @@
 /*
  * What user space must know of an interpreter whose frames are walked in BPF. The walk lies in the
- * language's folder under bpf/runtimes/, and is loaded only once a file has been recognised. All
+ * language's folder under bpf/runtimes/, and is loaded only where the language is present. All
  * that these hooks are given may be crafted.
  */
 #pragma once
@@ -19,6 +19,7 @@ struct interpreted_function {
 
 struct interpreter_type {
 	enum runtime_kind walk;
+	const char *command;   /* if it is on the PATH, the walk is loaded before sampling begins */
 	const char *module;    /* what its frames are filed under */
 	const char *lock_wait; /* the name of a wait for its global lock */
 	/*

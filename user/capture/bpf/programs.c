@@ -15,8 +15,10 @@
 #include "base/hash.h"
 #include "capture/bpf/kernel_types.h"
 #include "capture/bpf/lockup.h"
+#include "capture/bpf/walks.h"
 #include "capture/ring/decode.h"
 #include "compatible.skel.h"
+#include "no_tail_calls.skel.h"
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 #define KPROBE_PMU "/sys/bus/event_source/devices/kprobe/type"
@@ -249,7 +251,9 @@ static int map_memory(struct programs *programs, struct bd_error *error)
 	programs->interpreters = (struct interpreter_tables){
 		.files_fd = bpf_map__fd(skeleton->maps.interpreter_files),
 		.spaces_fd = bpf_map__fd(skeleton->maps.interpreters),
-		.in_use = &programs->shared->has_interpreters,
+		.programs = programs,
+		.covers_containers = skeleton->rodata->settings.target_machine ||
+				     skeleton->rodata->settings.target_hierarchy_count,
 	};
 	programs->metadata =
 		ring_buffer__new(bpf_map__fd(skeleton->maps.metadata), on_metadata, programs, NULL);
@@ -263,7 +267,10 @@ static int open_object(struct programs *programs, const struct bpf_object_open_o
 
 	if (!skeleton || backdraft_bpf__create_skeleton(skeleton))
 		return -ENOMEM;
-	if (programs->compatible)
+	if (programs->walks_built_in)
+		skeleton->skeleton->data =
+			no_tail_calls_bpf__elf_bytes(&skeleton->skeleton->data_sz);
+	else if (programs->compatible)
 		skeleton->skeleton->data = compatible_bpf__elf_bytes(&skeleton->skeleton->data_sz);
 	return bpf_object__open_skeleton(skeleton->skeleton, options);
 }
@@ -357,6 +364,11 @@ static int load_best(struct programs *programs, const struct settings *settings,
 				   "this kernel rejects the main BPF programs; using those "
 				   "for old kernels, as `backdraft doctor` explains");
 	}
+	if (is_rejection(status)) {
+		programs_unload(programs);
+		programs->compatible = programs->walks_built_in = true;
+		status = load(programs, settings, sizes, kernel, error);
+	}
 	if (status == -EPERM && may_lack_locked_memory(kernel))
 		status = fail(error, status,
 			      "not permitted to load BPF programs: run as root, with sudo, or with "
@@ -366,26 +378,61 @@ static int load_best(struct programs *programs, const struct settings *settings,
 	return status;
 }
 
-int programs_load(struct programs *programs, const struct settings *settings,
-		  const struct program_sizes *sizes, const struct logger *log,
-		  struct bd_error *error)
-{
+/* What libbpf may change for the whole process while it loads an object. */
+struct load_guard {
 	struct rlimit locked;
+	bool keeps_limit;
+};
+
+static struct load_guard begin_loading(const struct logger *log, bool raise_memlock)
+{
+	struct load_guard guard = {.keeps_limit = !raise_memlock};
 
 	pthread_mutex_lock(&print_lock);
 	print_log = log;
 	host_print = libbpf_set_print(print_to_log);
-	getrlimit(RLIMIT_MEMLOCK, &locked);
+	getrlimit(RLIMIT_MEMLOCK, &guard.locked);
+	return guard;
+}
 
-	int status = lockup_check(error) ?: load_best(programs, settings, sizes, error);
-
+static void end_loading(const struct load_guard *guard)
+{
 	/* libbpf lifts it where that may help, and version 1.1 exports no way to forbid that. */
-	if (!sizes->raise_memlock)
-		setrlimit(RLIMIT_MEMLOCK, &locked);
+	if (guard->keeps_limit)
+		setrlimit(RLIMIT_MEMLOCK, &guard->locked);
 	libbpf_set_print(host_print);
 	print_log = NULL;
 	pthread_mutex_unlock(&print_lock);
-	return status;
+}
+
+int programs_load(struct programs *programs, const struct settings *settings,
+		  const struct program_sizes *sizes, const struct logger *log,
+		  struct bd_error *error)
+{
+	CLEANUP(end_loading) struct load_guard guard = begin_loading(log, sizes->raise_memlock);
+
+	return lockup_check(error) ?: load_best(programs, settings, sizes, error);
+}
+
+bool programs_load_walk(struct programs *programs, enum runtime_kind kind, const struct logger *log)
+{
+	if (programs->walks_built_in || programs->has_walk[kind])
+		return true;
+
+	CLEANUP(end_loading) struct load_guard guard = begin_loading(log, false);
+	uint64_t began = now_ns();
+	int status = walks_load(programs, kind);
+
+	if (status)
+		log_warning(log,
+			    "cannot load the BPF program that reads an interpreter's frames: %s; "
+			    "its native frames are shown instead",
+			    errno_text(status));
+	else
+		log_debug(log, "loaded an interpreter's walk in %.1f ms",
+			  (double)(now_ns() - began) / 1e6);
+	programs->has_walk[kind] = !status;
+	return !status;
 }
 
 void programs_detach(struct programs *programs)

@@ -20,7 +20,9 @@ struct program_sizes {
 
 struct programs {
 	struct backdraft_bpf *skeleton;
-	bool compatible; /* it is the object for old kernels, which has no mapping hook */
+	bool compatible;     /* it is the object for old kernels, which has no mapping hook */
+	bool walks_built_in; /* the kernel allows the sampler no tail calls */
+	bool has_walk[RUNTIME_KINDS];
 	volatile struct shared_state *shared;
 	const volatile struct lane *lanes;
 	size_t lane_count;
@@ -37,6 +39,9 @@ struct programs {
 int programs_load(struct programs *programs, const struct settings *settings,
 		  const struct program_sizes *sizes, const struct logger *log,
 		  struct bd_error *error);
+/* Loads a language's walk unless that has been done. Returns whether the sampler has it. */
+bool programs_load_walk(struct programs *programs, enum runtime_kind kind,
+			const struct logger *log);
 /* A zeroed struct, and one that failed to load, are allowed. */
 void programs_unload(struct programs *programs);
 /* Stops the hooks for good. The maps stay. */

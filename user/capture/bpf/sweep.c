@@ -69,7 +69,7 @@ static struct record *read_thread(struct sweep *sweep, const struct blocked_thre
 						 range.start};
 		end = (uint8_t *)(section + 1) + section->size;
 		record->flags |= range.limited ? SAMPLE_LIMITED : 0;
-		end = outside_reader_add(&sweep->interpreted, record, blocked->thread_pointer, end);
+		end = remote_reader_add(&sweep->interpreted, record, blocked->thread_pointer, end);
 		sweep->reading_pid = 0;
 	}
 	record->raw_size = end - (uint8_t *)record - sizeof(record->raw_size);
@@ -124,7 +124,7 @@ int sweep_read(struct sweep *sweep)
 void sweep_deinit(struct sweep *sweep)
 {
 	close_fd(&sweep->link);
-	outside_reader_deinit(&sweep->interpreted);
+	remote_reader_deinit(&sweep->interpreted);
 	map_for_each(entry, &sweep->samples)
 		free(entry->value);
 	map_deinit(&sweep->samples);

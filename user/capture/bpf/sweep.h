@@ -6,7 +6,7 @@
 
 #include <stdatomic.h>
 
-#include "capture/bpf/interpreters.h"
+#include "capture/bpf/remote_walk.h"
 #include "capture/ring/clock.h"
 
 #define SWEEP_SHUNNED_MAX 8
@@ -14,7 +14,7 @@
 struct sweep {
 	int link; /* owned */
 	size_t stack_limit;
-	struct outside_reader interpreted;
+	struct remote_reader interpreted;
 	/* The processes whose memory is not to be read. If this is full, no memory is. */
 	uint32_t shunned[SWEEP_SHUNNED_MAX];
 	size_t shunned_count;

@@ -1,5 +1,8 @@
 #include "collector/runtimes/interpreters.h"
 
+#include <limits.h>
+#include <stdio.h>
+
 #include "runtime/interpreter.h"
 #include "runtime/mapped_file.h"
 
@@ -45,6 +48,12 @@ struct recognition {
 static const struct interpreter_tables *tables_of(const struct interpreters *interpreters)
 {
 	return capture_facts(interpreters->context->capture)->interpreters;
+}
+
+static bool load_walk(const struct interpreters *interpreters, enum runtime_kind kind)
+{
+	return interpreter_tables_load_walk(tables_of(interpreters), kind,
+					    interpreters->context->log);
 }
 
 static void attach(struct interpreters *interpreters, uint64_t space,
@@ -135,7 +144,8 @@ static void finish_recognition(struct job *job, void *part)
 	}
 	interpreters->last_settled = now;
 	candidate->settled = true;
-	candidate->is_interpreter = !task->status;
+	candidate->is_interpreter =
+		!task->status && load_walk(interpreters, task->interpreter.runtime);
 	candidate->interpreter = task->interpreter;
 	if (task->opened)
 		candidate->expires =
@@ -283,6 +293,44 @@ static void detach(struct interpreters *interpreters, struct attached *attached)
 	free(attached);
 }
 
+static bool is_installed(const char *command)
+{
+	AUTO_FREE char *directories = strdup(secure_getenv("PATH") ?: "/usr/local/bin:/usr/bin");
+	char path[PATH_MAX];
+
+	for (char *rest = directories, *directory; (directory = strsep(&rest, ":"));) {
+		snprintf(path, sizeof(path), "%s/%s", directory, command);
+		if (access(path, X_OK) == 0)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Loading a walk can take longer than an interpreter takes to start. So that a short script has its
+ * frames from the first sample, the walks of the installed languages are loaded beforehand.
+ */
+static int start(void *self)
+{
+	struct interpreters *interpreters = self;
+
+	for (uint32_t kind = 0; tables_of(interpreters) && kind < RUNTIME_KINDS; kind++) {
+		if (is_installed(interpreter_type_of(kind)->command))
+			load_walk(interpreters, kind);
+	}
+	return 0;
+}
+
+/* A container can bring any language. Those walks follow, now that sampling need not wait. */
+static void begin(void *self)
+{
+	struct interpreters *interpreters = self;
+	const struct interpreter_tables *tables = tables_of(interpreters);
+
+	for (uint32_t kind = 0; tables && tables->covers_containers && kind < RUNTIME_KINDS; kind++)
+		load_walk(interpreters, kind);
+}
+
 static void peek(void *self, const struct record *record)
 {
 	struct interpreters *interpreters = self;
@@ -357,6 +405,12 @@ PART interpreters_init(struct interpreters *interpreters, struct context *contex
 		       const struct spaces *spaces)
 {
 	*interpreters = (struct interpreters){.context = context, .spaces = spaces};
-	return (struct part){interpreters, .is_ready = interpreters_are_settled, .peek = peek,
-			     .tidy = tidy, .remap = part_has_no_indexes,	 .deinit = deinit};
+	return (struct part){interpreters,
+			     .is_ready = interpreters_are_settled,
+			     .start = start,
+			     .begin = begin,
+			     .peek = peek,
+			     .tidy = tidy,
+			     .remap = part_has_no_indexes,
+			     .deinit = deinit};
 }

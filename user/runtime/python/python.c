@@ -7,6 +7,7 @@
 #include "runtime/interpreter.h"
 #include "runtime/mapped_file.h"
 #include "runtime/table.h"
+#include "runtimes/python/layout.h"
 
 #define VERSION(major, minor) ((major) << 8 | (minor))
 /* In Py_Version. Until the first release candidate, the structures may still change. */
@@ -267,9 +268,9 @@ static int recognise(struct elf_file *file, uint64_t origin, struct interpreter 
 	interpreter->version = version->version;
 	interpreter->loop = loop.st_value - origin;
 	interpreter->loop_size = loop.st_size;
-	interpreter->python.state = state.st_value - origin;
-	interpreter->python.code_type = code_type.st_value - origin;
-	interpreter->python.layout = version->layout;
+	python_of(interpreter)->state = state.st_value - origin;
+	python_of(interpreter)->code_type = code_type.st_value - origin;
+	python_of(interpreter)->layout = version->layout;
 	return 0;
 }
 
@@ -312,6 +313,7 @@ static bool shares_stacks(const char *path)
 
 static const struct interpreter_type interpreter_type = {
 	.walk = RUNTIME_PYTHON,
+	.command = "python3",
 	.module = "[python]",
 	.lock_wait = "[waiting for the GIL]",
 	.recognise = recognise,

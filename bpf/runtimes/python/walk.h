@@ -1,6 +1,7 @@
 /* Walks the frames of one CPython thread. user/runtime/python/python.c has the layouts. */
 #pragma once
 
+#include "runtimes/python/layout.h"
 #include "runtimes/walk.h"
 #include "shared/machine.h"
 
@@ -25,7 +26,7 @@
 
 static __always_inline const struct python_layout *python_layout(struct interpreter_walk *walk)
 {
-	return &walk->interpreter.python.layout;
+	return &python_of(&walk->interpreter)->layout;
 }
 
 /* These two pick a field from what has been read into `walk->words`. */
@@ -81,6 +82,23 @@ static long python_next_thread(__u32 step, struct interpreter_walk **context)
 }
 SPLIT_LOOP(python_next_thread, walk)
 
+/* Moves `at` to the next thread state or interpreter, for find_listed_thread(). */
+static __always_inline void python_list_thread(struct interpreter_walk *walk, __u32 step,
+					       struct thread_hint *at)
+{
+	const struct python_layout *layout = python_layout(walk);
+	__u64 state = walk->interpreter.base + python_of(&walk->interpreter)->state;
+
+	if (at->thread) {
+		at->thread = read_word(walk, at->thread + layout->thread_next);
+	} else {
+		at->instance = read_word(walk, step ? at->instance + layout->interpreter_next
+						    : state + layout->runtime_interpreters);
+		at->thread = read_word(walk, at->instance + layout->interpreter_threads);
+	}
+	at->owner = at->thread ? read_word(walk, at->thread + layout->thread_id) : 0;
+}
+
 static __always_inline bool python_text(struct interpreter_walk *walk, struct remote_bytes *text)
 {
 	const struct python_layout *layout = python_layout(walk);
@@ -99,7 +117,7 @@ static __always_inline bool python_text(struct interpreter_walk *walk, struct re
 /* A program that embeds libpython may have a copy of the type, which is then the one in use. */
 static __always_inline bool python_is_code_type(struct interpreter_walk *walk, __u64 type)
 {
-	__u64 original = walk->interpreter.base + walk->interpreter.python.code_type;
+	__u64 original = walk->interpreter.base + python_of(&walk->interpreter)->code_type;
 
 	return type == original || read_word(walk, type + PYTHON_TYPE_NAME) ==
 					   read_word(walk, original + PYTHON_TYPE_NAME);
@@ -207,9 +225,13 @@ static __always_inline bool python_waits_for_gil(struct interpreter_walk *walk, 
 static __always_inline void python_walk(struct interpreter_walk *walk)
 {
 	const struct python_layout *layout = python_layout(walk);
-	__u64 state = walk->interpreter.base + walk->interpreter.python.state;
+	__u64 state = walk->interpreter.base + python_of(&walk->interpreter)->state;
 	struct interpreter_walk *context = walk;
 
+	if (!find_listed_thread(walk, python_list_thread, python_try_thread)) {
+		walk->stack.flags = 0;
+		return;
+	}
 	if (!walk->hint.thread || !python_try_thread(walk, walk->hint.thread)) {
 		walk->instance = read_word(walk, state + layout->runtime_interpreters);
 		walk->thread = 0;

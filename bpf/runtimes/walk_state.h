@@ -1,0 +1,81 @@
+/* The input, working memory and result of one walk of an interpreter's frames. */
+#pragma once
+
+#include "shared/interpreter.h"
+
+#define WORD_BYTES sizeof(__u64)
+
+/* A run of bytes in the process. */
+struct remote_bytes {
+	__u64 address, size, width;
+};
+
+/* Loops keep their state here, where the verifier does not try to follow it. */
+struct interpreter_walk {
+	/* Given by the caller. */
+	__u64 caller; /* the context of the program that is waiting for this walk, or 0 */
+	struct interpreter interpreter;
+	__u64 lane, space, thread_pointer;
+	__u64 futex; /* the one that the thread waits on, or 0 */
+	/* Where the thread's state was found, last time and then this time. May be stale. */
+	struct thread_hint {
+		__u64 owner, instance, thread;
+	} hint;
+
+	__u64 instance, thread, frame, c_frame, cycle_mark, last_code, last_key;
+	__u64 hash;
+	struct remote_bytes name, file, lines;
+	__u64 words[INTERPRETED_TEXT_MAX / WORD_BYTES + 1];
+
+	struct interpreted_stack stack;
+	struct interpreted_frame frames[INTERPRETED_DEPTH_MAX];
+	struct function_metadata function;
+	__u8 function_bytes[2 * INTERPRETED_TEXT_MAX + LINE_TABLE_MAX];
+};
+
+#define FUTEX_OPTIONS 0x180ULL
+#define FUTEX_CALL_WAIT 0
+#define FUTEX_CALL_WAIT_BITSET 9
+
+/* A guess, which is certain enough once the address has proved to be a lock's. */
+static __always_inline __u64 awaited_futex(const struct ring_record *record)
+{
+	__u64 call = (__u32)record->registers[REGISTER_ARGUMENT_1] & ~FUTEX_OPTIONS;
+
+	if (!(record->flags & (SAMPLE_IN_KERNEL | SAMPLE_WAIT_FOUND)) ||
+	    (call != FUTEX_CALL_WAIT && call != FUTEX_CALL_WAIT_BITSET))
+		return 0;
+	return record->registers[REGISTER_ARGUMENT_0];
+}
+
+/* The caller has set `walk->interpreter`. */
+static __always_inline void begin_walk(struct interpreter_walk *walk,
+				       const struct ring_record *record, __u64 thread_pointer)
+{
+	const struct interpreter *interpreter = &walk->interpreter;
+
+	walk->lane = record->lane;
+	walk->space = record->space;
+	walk->thread_pointer = thread_pointer;
+	walk->function.header.time = record->time;
+	walk->function.cgroup = record->cgroup;
+	walk->function.label_cgroup = record->label_cgroup;
+	walk->futex = awaited_futex(record);
+	walk->frame = walk->last_code = walk->last_key = 0;
+	walk->stack = (struct interpreted_stack){
+		.code_start = interpreter->base + interpreter->code,
+		.code_end = interpreter->base + interpreter->code + interpreter->code_size,
+		.loop_start = interpreter->base + interpreter->loop,
+		.loop_end = interpreter->base + interpreter->loop + interpreter->loop_size,
+		.runtime = interpreter->runtime,
+		.flags = record->pid == record->tid ? INTERPRETED_NO_THREAD : 0,
+	};
+}
+
+/* The size of the result at `walk->stack`, or 0 if the thread has nothing to show. */
+static __always_inline __u64 walked_size(const struct interpreter_walk *walk)
+{
+	if (!walk->stack.depth && !(walk->stack.flags & ~INTERPRETED_NO_ANCHORS))
+		return 0;
+	return sizeof(walk->stack) + walk->stack.depth * sizeof(walk->frames[0]);
+}

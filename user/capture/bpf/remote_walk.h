@@ -1,0 +1,24 @@
+/* Walks a blocked thread's interpreted frames from user space, with the code that BPF runs. */
+#pragma once
+
+#include "base/map.h"
+#include "event/record.h"
+#include "shared/interpreter.h"
+
+/* The most that remote_reader_add() appends. */
+#define INTERPRETED_SECTION_MAX                                                                    \
+	(sizeof(struct ring_section) + sizeof(struct interpreted_stack) +                          \
+	 INTERPRETED_DEPTH_MAX * sizeof(struct interpreted_frame))
+
+struct remote_reader {
+	int spaces_fd; /* owned */
+	struct remote_walk *walk;
+	struct map thread_indexes;    /* by interpreter_key() */
+	struct map described;	      /* by key */
+	struct record_list functions; /* which the frames refer to */
+};
+
+/* Appends the thread's interpreted frames at `end` as a section, and returns the new end. */
+uint8_t *remote_reader_add(struct remote_reader *reader, const struct ring_record *record,
+			   uint64_t thread_pointer, uint8_t *end);
+void remote_reader_deinit(struct remote_reader *reader);
