@@ -29,12 +29,12 @@ static __always_inline __u64 next_number(__u64 *counter)
 	return __sync_fetch_and_add(counter, 1) + 1;
 }
 
-static __always_inline bool try_hold(__u64 *holders)
+static __always_inline bool try_lock(__u64 *holders)
 {
 	return __sync_val_compare_and_swap(holders, 0, 1) == 0;
 }
 
-static __always_inline void end_hold(__u64 *holders)
+static __always_inline void unlock(__u64 *holders)
 {
 #ifdef BD_ARM64
 	/* Here a plain store could overtake the counts that were written under the hold. */
@@ -45,8 +45,8 @@ static __always_inline void end_hold(__u64 *holders)
 #endif
 }
 
-/* No later load overtakes it. */
-static __always_inline void set_at_once(__u32 *flag)
+/* Sets the flag with a full barrier, so that no later load overtakes the store. */
+static __always_inline void set_with_barrier(__u32 *flag)
 {
 	__sync_lock_test_and_set(flag, true);
 }
@@ -123,22 +123,22 @@ static __always_inline __u64 next_number(__u64 *counter)
 	return 0;
 }
 
-static __always_inline void end_hold(__u64 *holders)
+static __always_inline void unlock(__u64 *holders)
 {
 	atomic_add(holders, -1);
 }
 
-static __always_inline bool try_hold(__u64 *holders)
+static __always_inline bool try_lock(__u64 *holders)
 {
 	atomic_add(holders, 1);
 	if (*(volatile __u64 *)holders == 1)
 		return true;
-	end_hold(holders);
+	unlock(holders);
 	return false;
 }
 
 /* An addition is a full barrier on x86-64. */
-static __always_inline void set_at_once(__u32 *flag)
+static __always_inline void set_with_barrier(__u32 *flag)
 {
 	*flag = true;
 	asm volatile("lock *(u32 *)(%0 + 0) += %1" : : "r"(flag), "w"(0) : "memory");

@@ -62,7 +62,9 @@ struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 } metadata SEC(".maps");
 
-/* Programs can preempt each other, but not themselves: each builds records in a draft of its own.
+/*
+ * A draft is the buffer in which a long record is built. Programs can preempt each other but not
+ * themselves, so each has a draft of its own.
  */
 enum draft_owner {
 	DRAFT_MAPPING,
@@ -139,8 +141,8 @@ static __always_inline void forget_space(const struct mm_struct *mm)
 }
 
 /* `how` is BPF_ANY for a new mm_struct, and BPF_NOEXIST for one that may be tracked already. */
-static __noinline struct tracked_space *insert_space(const struct task_struct *task,
-						     __u64 generation, __u64 how, bool loading)
+static __noinline __attribute__((unused)) struct tracked_space *
+insert_space(const struct task_struct *task, __u64 generation, __u64 how, bool loading)
 {
 	struct tracked_space space = {0}, *inserted;
 	__u64 key = (__u64)FIELD(task, mm);
@@ -163,12 +165,6 @@ static __noinline struct tracked_space *insert_space(const struct task_struct *t
 	if (!inserted && how == BPF_ANY)
 		atomic_add(&shared.untracked, 1);
 	return inserted;
-}
-
-static __always_inline struct tracked_space *create_space(const struct task_struct *task,
-							  __u64 generation, __u64 how)
-{
-	return insert_space(task, generation, how, false);
 }
 
 /* Set while this CPU may be taking the ringbuf's lock. */

@@ -6,7 +6,7 @@
 /* How far up a process is searched for a target among its ancestors. */
 #define ANCESTORS_MAX 128
 
-struct process {
+struct target_process {
 	__u64 start_time; /* tells it from a later process with the same pid */
 	__u32 flags;	  /* enum process_flags */
 	__u32 wanted_pid; /* its own or an ancestor's, which made it a target */
@@ -17,7 +17,7 @@ struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, 1 << 15);
 	__type(key, __u32);
-	__type(value, struct process);
+	__type(value, struct target_process);
 } processes SEC(".maps");
 
 static __always_inline const struct upid *pid_at_level(const struct pid *pid, __u64 level)
@@ -52,10 +52,10 @@ static __always_inline __u32 visible_pid(const struct task_struct *task)
 	return pid_in_namespace((__u64)BPF_CORE_READ(task, group_leader, thread_pid));
 }
 
-static __always_inline struct process *find_process(const struct task_struct *task)
+static __always_inline struct target_process *find_process(const struct task_struct *task)
 {
 	__u32 pid = FIELD(task, tgid);
-	struct process *process = bpf_map_lookup_elem(&processes, &pid);
+	struct target_process *process = bpf_map_lookup_elem(&processes, &pid);
 
 	return process && process->start_time == FIELD(task, group_leader, start_time) ? process
 										       : NULL;
@@ -64,7 +64,7 @@ static __always_inline struct process *find_process(const struct task_struct *ta
 static __always_inline bool add_process(const struct task_struct *task, __u32 flags,
 					__u32 wanted_pid)
 {
-	struct process process = {FIELD(task, group_leader, start_time), flags, wanted_pid};
+	struct target_process process = {FIELD(task, group_leader, start_time), flags, wanted_pid};
 	__u32 pid = FIELD(task, tgid);
 
 	if (!bpf_map_update_elem(&processes, &pid, &process, BPF_ANY))
@@ -79,7 +79,7 @@ __noinline __u32 followed_ancestor(__u64 address)
 	const struct task_struct *task = (const struct task_struct *)address;
 
 	for (int i = 0; i < ANCESTORS_MAX; i++) {
-		const struct process *process;
+		const struct target_process *process;
 		__u32 pid;
 
 		task = BPF_CORE_READ(task, real_parent, group_leader);
@@ -111,7 +111,7 @@ static __noinline bool is_target(const struct task_struct *task)
 	if (machine_is_target())
 		return true;
 	if (settings.target_processes) {
-		const struct process *process = find_process(task);
+		const struct target_process *process = find_process(task);
 
 		if (process && !(process->flags & PROCESS_FROM_EXEC))
 			return true;

@@ -13,7 +13,7 @@ static __always_inline void adopt(const struct task_struct *task)
 
 	if (!mm)
 		return;
-	describe(&record, METADATA_ADOPT, task, create_space(task, 0, BPF_NOEXIST));
+	describe(&record, METADATA_ADOPT, task, insert_space(task, 0, BPF_NOEXIST, false));
 	send_metadata(&record, sizeof(record), true);
 }
 
@@ -34,10 +34,10 @@ static __always_inline void send_fork(const struct task_struct *parent,
 	}
 	/* The parent's other threads may have mapped more since the copy was made. */
 	if (mm != parent->mm)
-		space = create_space(child,
+		space = insert_space(child,
 				     original->copy == (__u64)mm ? original->copy_generation
 								 : original->generation,
-				     BPF_ANY);
+				     BPF_ANY, false);
 	describe(&record.header, METADATA_FORK, child, space);
 	record.parent_space = original->id;
 	inherit_interpreters(record.parent_space, record.header.space);
@@ -56,7 +56,7 @@ int on_fork(const __u64 *arguments)
 	if (!shared.tracking || child->tgid == parent->tgid)
 		return 0;
 	if (settings.target_processes) {
-		const struct process *process = find_process(parent);
+		const struct target_process *process = find_process(parent);
 		__u32 wanted_pid = 0;
 
 		if (process && process->flags == PROCESS_WITH_CHILDREN)
@@ -101,7 +101,7 @@ SEC("tp_btf/task_rename")
 int on_rename(const __u64 *arguments)
 {
 	const struct task_struct *task = current_task();
-	struct process *process;
+	struct target_process *process;
 	struct tracked_space *space;
 
 	if ((__u64)task != arguments[0] || !BPF_CORE_READ_BITFIELD_PROBED(task, in_execve))
@@ -155,7 +155,7 @@ int on_free(const __u64 *arguments)
 {
 	const struct task_struct *task = (const struct task_struct *)arguments[0];
 	__u32 pid = task->tgid;
-	const struct process *process;
+	const struct target_process *process;
 
 	if ((__u32)task->pid != pid)
 		return 0;

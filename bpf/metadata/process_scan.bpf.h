@@ -1,6 +1,4 @@
-/* The programs that user space runs itself: a process scan of the targets, and a probe of its own
- * task.
- */
+/* The programs that user space runs itself: the process scan, and a probe of its own task. */
 #pragma once
 
 #include "arch/machine.bpf.h"
@@ -41,12 +39,12 @@ static long check_parent(__u32 step, struct ancestry *ancestry)
 }
 PLAIN_LOOP(check_parent, struct ancestry)
 
-static __always_inline void seed(const struct task_struct *task)
+static __always_inline void add_if_wanted(const struct task_struct *task)
 {
 	struct ancestry ancestry = {BPF_CORE_READ(task, group_leader), 0};
 	__u32 pid = visible_pid(task);
 	const __u64 *flags = bpf_map_lookup_elem(&wanted_pids, &pid);
-	const struct process *process = find_process(task);
+	const struct target_process *process = find_process(task);
 	bool known = process, stays = process && process->wanted_pid != shared.leaving_pid;
 	__u32 key = FIELD(task, tgid);
 
@@ -61,7 +59,7 @@ static __always_inline void seed(const struct task_struct *task)
 		bpf_map_delete_elem(&processes, &key);
 }
 
-/* Takes on a descendant that was missed at its birth, or that lies too deep for seed(). */
+/* Takes on a descendant that was missed at its birth, or that lies too deep for add_if_wanted(). */
 static __always_inline void follow_descendant(const struct task_struct *task)
 {
 	__u32 wanted_pid = find_process(task) ? 0 : find_followed_ancestor(task);
@@ -94,7 +92,8 @@ static __always_inline void list_cgroup(struct seq_file *out, struct cgroup *cgr
 static __always_inline void list_space(struct seq_file *out, const struct task_struct *task,
 				       const struct mm_struct *mm)
 {
-	const struct tracked_space *space = find_space(mm) ?: create_space(task, 0, BPF_NOEXIST);
+	const struct tracked_space *space =
+		find_space(mm) ?: insert_space(task, 0, BPF_NOEXIST, false);
 	struct metadata record;
 	bool changing;
 
@@ -124,7 +123,7 @@ int scan(struct bpf_iter__task *context)
 	if (task->pid != task->tgid && leader->mm && leader->cgroups == task->cgroups)
 		return 0;
 	if (shared.seeding)
-		seed(task);
+		add_if_wanted(task);
 	if (settings.target_processes && (shared.seeding || shared.births_missed))
 		follow_descendant(task);
 	target = is_target(task);
@@ -178,6 +177,6 @@ int probe(const __u64 *arguments)
 	shared.root_dentry = (__u64)BPF_CORE_READ(task, fs, root.dentry);
 	if (COMPATIBLE)
 		shared.registers_offset = find_user_registers(task, arguments[1]);
-	create_space(task, 0, BPF_ANY);
+	insert_space(task, 0, BPF_ANY, false);
 	return 0;
 }

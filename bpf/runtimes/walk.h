@@ -81,8 +81,8 @@ VERIFIED_ALONE int describe_function(struct interpreter_walk *walk)
  * they hold, since an address may be another function's a moment later. So the processes of one
  * cgroup share their keys.
  */
-static __always_inline __u64 introduce_function(struct interpreter_walk *walk, __u64 address,
-						__s32 first_line)
+static __always_inline __u64 function_key(struct interpreter_walk *walk, __u64 address,
+					  __s32 first_line)
 {
 	__u64 cgroup = mix(mix(0, walk->function.cgroup), walk->function.label_cgroup);
 
@@ -111,7 +111,7 @@ static __always_inline struct interpreted_frame *frame_at(struct interpreter_wal
 }
 
 /* Brent's method: true once a list has come round to an address that was noted on the way. */
-static __always_inline bool has_come_round(struct interpreter_walk *walk, __u32 step, __u64 address)
+static __always_inline bool has_cycle(struct interpreter_walk *walk, __u32 step, __u64 address)
 {
 	if (step && address == walk->cycle_mark)
 		return true;

@@ -22,7 +22,8 @@ struct interpreter_walk {
 		__u64 owner, instance, thread;
 	} hint;
 
-	__u64 instance, thread, frame, c_frame, cycle_mark, last_code, last_key;
+	struct thread_hint listed; /* how far the search for the thread has come */
+	__u64 frame, c_frame, cycle_mark, last_code, last_key;
 	__u64 hash;
 	struct remote_bytes name, file, lines;
 	__u64 words[INTERPRETED_TEXT_MAX / WORD_BYTES + 1];

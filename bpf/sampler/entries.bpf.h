@@ -32,7 +32,9 @@ static __always_inline bool is_serving_interrupt(struct task_struct *task, __u64
 	return sp < (__u64)BPF_CORE_READ(task, stack) || sp > (__u64)user_registers(task);
 }
 
-/* The kernel applies no rate to a program on a tracepoint or probe, and a jittered one to others.
+/*
+ * Whether this call is to become a sample. A program on a tracepoint or probe runs at every hit,
+ * and one on a counter runs a little more often than was asked: see thinning.h.
  */
 static __always_inline bool is_due(struct lane_counts *counts, __u64 event)
 {
@@ -65,7 +67,7 @@ SAMPLER_BODY int sample_overflow(struct overflow_context *context, __u64 event)
 		return 0;
 	count_skipped_ticks(task, event, interrupted_kernel(context));
 	if (!is_due(claim.counts, event)) {
-		let_go(&claim);
+		release_lane(&claim);
 		return 0;
 	}
 	record = &claim.sampling.scratch->record;
@@ -88,7 +90,7 @@ SAMPLER_BODY int sample_hit(void *context, __u64 event, __u32 flags, void *walks
 	    !begin_sample(&claim, context, event, flags))
 		return 1;
 	if (!is_due(claim.counts, event)) {
-		let_go(&claim);
+		release_lane(&claim);
 		return 1;
 	}
 	claim.sampling.scratch->fields_size = chosen->fields_size;

@@ -19,7 +19,7 @@ static __always_inline struct lane *claim_lane(__u32 *index)
 
 		*index = bpf_get_smp_processor_id() * settings.lanes_per_cpu + i;
 		lane = bpf_map_lookup_elem(&lanes, index);
-		if (lane && try_hold(&lane->holders))
+		if (lane && try_lock(&lane->holders))
 			return lane;
 	}
 	return NULL;
@@ -109,16 +109,16 @@ static long write_sample(__u32 attempt, struct sampling *sampling)
 }
 PLAIN_LOOP(write_sample, struct sampling)
 
-/* A sample from the time that it has a lane, which finish_sample() or let_go() gives back. */
+/* A sample that holds a lane. Either finish_sample() or release_lane() must release the lane. */
 struct claim {
 	struct sampling sampling;
 	struct lane *lane;
 	struct lane_counts *counts;
 };
 
-static __always_inline void let_go(const struct claim *claim)
+static __always_inline void release_lane(const struct claim *claim)
 {
-	end_hold(&claim->lane->holders);
+	unlock(&claim->lane->holders);
 }
 
 static __always_inline bool begin_sample(struct claim *claim, void *context, __u64 event,
@@ -139,7 +139,7 @@ static __always_inline bool begin_sample(struct claim *claim, void *context, __u
 	 * of waits go on for a little longer, and have a gate of their own.
 	 */
 	if (!shared.sampling && !(flags & SAMPLE_WAIT_END)) {
-		let_go(claim);
+		release_lane(claim);
 		return false;
 	}
 	claim->sampling = (struct sampling){context, scratch};
@@ -165,6 +165,6 @@ static __always_inline bool finish_sample(struct claim *claim)
 	written = !scratch->refused;
 	claim->counts->written += written;
 	claim->counts->dropped += !written;
-	let_go(claim);
+	release_lane(claim);
 	return written;
 }

@@ -6,10 +6,6 @@
 #include "common/payload.bpf.h"
 #include "sampler/goroutine.bpf.h"
 
-/* How much to copy of a stack whose top is unknown: a coroutine's, say. */
-#define FOREIGN_STACK_BYTES (64 * 1024ULL)
-/* A top any further above the stack pointer is taken to be some other stack's. */
-#define STACK_BYTES_MAX (1ULL << 30)
 /* The saved vector registers lie between the alternate stack's top and the signal frame. */
 #define SIGNAL_FRAME_SEARCH (16 * 1024)
 #define RB_DEPTH_MAX 32
@@ -169,7 +165,7 @@ static __always_inline __u64 stack_top(struct scratch *scratch, __u64 sp)
 	if (top - sp <= FOREIGN_STACK_BYTES)
 		return top;
 	end = stack_mapping_end(sp);
-	if (top - sp <= STACK_BYTES_MAX && (!end || top <= end))
+	if (top - sp <= STACK_DEPTH_BYTES_MAX && (!end || top <= end))
 		return top;
 	scratch->record.flags |= SAMPLE_OTHER_STACK;
 	/* A mapping that could be copied whole is likely to be one stack. */

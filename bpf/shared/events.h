@@ -1,4 +1,4 @@
-/* The one contract between the BPF programs and user space. */
+/* The settings, shared state and record layouts that the BPF programs and user space agree on. */
 #pragma once
 
 #include <linux/types.h>
@@ -13,6 +13,10 @@
 #define TARGET_HIERARCHIES_MAX 4
 #define LANES_PER_CPU_MAX 4
 #define FIELDS_BYTES_MAX 2048
+/* How much to copy of a stack whose top is unknown: a coroutine's, say. */
+#define FOREIGN_STACK_BYTES (64 * 1024ULL)
+/* A top any further above the stack pointer is taken to be some other stack's. */
+#define STACK_DEPTH_BYTES_MAX (1ULL << 30)
 /* A perf record's size has 16 bits. */
 #define PAYLOAD_MAX (60 * 1024)
 
@@ -36,6 +40,7 @@ struct settings {
 	__u32 stack_limit;
 	__u32 payload_limit; /* of one ring record */
 	__u32 page_size;
+	__u32 cpus; /* possible ones */
 	__u32 lanes_per_cpu;
 	__u32 label_hierarchy; /* the cgroup v1 hierarchy that labels samples, or 0 */
 	__u32 wake_bytes;      /* this much unread metadata wakes the reader */
@@ -47,7 +52,7 @@ struct settings {
 	__u8 watch_cgroups; /* report every cgroup, since its name may make it a target */
 	__u8 exec_paths;
 	__u8 idle;
-	__u8 wait_event; /* the one that off-CPU samples belong to */
+	__u8 has_waits, wait_event; /* the one that off-CPU samples belong to */
 	struct event_settings events[EVENT_MAX];
 };
 
@@ -63,8 +68,8 @@ struct shared_state {
 	__u8 has_interpreters;	 /* until then, no sample looks for one */
 	__u8 label_controller;	 /* 1 + a controller of the labels' hierarchy, once one is known */
 	__u8 births_missed;	 /* some descendant of a target may not be among the processes */
-	__u32 leaving_pid; /* the process scan drops the processes that are targets only for its
-			      sake */
+	/* The process scan drops the processes that are targets only because this one was. */
+	__u32 leaving_pid;
 	/* The collector's own, noted by the probe. */
 	__u32 pid_level;
 	__u64 pid_namespace, root_mount, root_dentry;

@@ -1,4 +1,4 @@
-/* The part of the contract between BPF and user space that concerns interpreters. */
+/* The layouts that BPF and user space agree on for interpreters, their frames and functions. */
 #pragma once
 
 #include "shared/events.h"

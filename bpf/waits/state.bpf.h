@@ -34,7 +34,7 @@ struct {
 } thread_waits SEC(".maps");
 
 /* For a field that another CPU may change meanwhile. */
-#define read_afresh(field) (*(const volatile typeof(field) *)&(field))
+#define READ_ONCE(field) (*(const volatile typeof(field) *)&(field))
 
 static __always_inline struct thread_wait *find_wait(const struct task_struct *task)
 {
@@ -64,7 +64,7 @@ static __always_inline __u32 wait_flags(const struct task_struct *task, bool pre
 
 static __always_inline __u64 switches_of(const struct task_struct *task)
 {
-	return read_afresh(task->nvcsw) + read_afresh(task->nivcsw);
+	return READ_ONCE(task->nvcsw) + READ_ONCE(task->nivcsw);
 }
 
 /* `since` is for a wait whose beginning was not seen, and otherwise 0. NULL if there is no room. */
@@ -95,7 +95,7 @@ static __always_inline struct thread_wait *add_first_wait(const struct task_stru
 /* Whether user space has been sent a stack for the wait that began at `since`. */
 static __always_inline bool is_open_in_user_space(const struct thread_wait *wait, __u64 since)
 {
-	return wait->has_stack || read_afresh(wait->adopted) == since;
+	return wait->has_stack || READ_ONCE(wait->adopted) == since;
 }
 
 struct wait_length {

@@ -81,7 +81,7 @@ int sweep(struct bpf_iter__task *context)
 		return 0;
 	/* This is read first, so that all that follows holds for as long as it stays the same. */
 	switches = switches_of(task);
-	if (read_afresh(task->on_cpu))
+	if (READ_ONCE(task->on_cpu))
 		return 0;
 	now = bpf_ktime_get_ns();
 	wait = open_wait_of(task, switches, now);
@@ -112,7 +112,7 @@ int recount(struct bpf_iter__task *context)
 {
 	const struct task_struct *task = context->task;
 	struct thread_wait *wait = find_wait(task);
-	__u64 since = wait ? read_afresh(wait->since) : 0;
+	__u64 since = wait ? READ_ONCE(wait->since) : 0;
 	struct adopted_wait adopted;
 	struct wait_length length;
 
@@ -126,15 +126,15 @@ int recount(struct bpf_iter__task *context)
 	}
 	adopted.ticket = wait->ticket;
 	if (adopted.ticket < shared.first_ticket_read || adopted.ticket > shared.last_ticket_read ||
-	    read_afresh(task->on_cpu) || switches_of(task) != wait->listed_switches)
+	    READ_ONCE(task->on_cpu) || switches_of(task) != wait->listed_switches)
 		return 0;
 	if (!is_open_in_user_space(wait, since))
 		wait->tid = visible_tid(task);
 	wait->epoch = shared.wait_epoch;
 	wait->told_woken = length.queued_ns;
 	wait->adopted = since;
-	set_at_once(&wait->fence);
-	if (read_afresh(wait->since) != since)
+	set_with_barrier(&wait->fence);
+	if (READ_ONCE(wait->since) != since)
 		return 0;
 	adopted.wait_id = since;
 	adopted.blocked_ns = length.blocked_ns;

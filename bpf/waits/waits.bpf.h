@@ -13,7 +13,7 @@
 struct cpu_waits {
 	__u64 busy_until;
 	__u64 task; /* that this CPU was last seen to switch to */
-	/* The wait that this has ended. It has a weight only while its stack is still to be copied.
+	/* The wait that the switch ended. `weight_ns` is 0 unless its stack is still to be copied.
 	 */
 	__u64 since, weight_ns;
 	struct wait_length length;
@@ -56,7 +56,7 @@ static __always_inline struct ring_record *begin_wait_record(struct claim *claim
 		return NULL;
 	/* With the lane held: user space clears this, then waits for the lanes to be free. */
 	if (!shared.timing_waits) {
-		let_go(claim);
+		release_lane(claim);
 		return NULL;
 	}
 	claim->lane->wait_records++;
@@ -104,8 +104,8 @@ static __always_inline bool choose_at_beginning(struct thread_wait *wait, __u64 
 }
 
 /*
- * For a thread that leaves its CPU, and was not seen to get it. The drop has user space doubt the
- * open waits, so that this one does not go on for ever.
+ * For a thread that leaves its CPU although no hook saw its last wait end. Counting a drop makes
+ * user space check all open waits again, so that this one does not seem to last for ever.
  */
 static __always_inline void drop_unended_wait(const struct thread_wait *wait, __u64 now)
 {
@@ -186,7 +186,7 @@ static __always_inline void end_wait(void *context, struct cpu_waits *cpu,
 		return;
 	/* Either the sweep sees that the wait is over, or this sees that it was adopted. */
 	if (wait->ticket)
-		set_at_once(&wait->fence);
+		set_with_barrier(&wait->fence);
 	if (!FIELD(task, nvcsw) && !FIELD(task, nivcsw) && !is_open_in_user_space(wait, since)) {
 		send_first_wait(context, task, since, length);
 		return;
@@ -223,8 +223,8 @@ static __always_inline void end_wait(void *context, struct cpu_waits *cpu,
  * No switch begins a thread's first wait. Until the first sweep is over, a wait that began before
  * sampling did may be unknown too.
  */
-static __always_inline struct thread_wait *find_or_enrol(const struct task_struct *task,
-							 bool is_woken)
+static __always_inline struct thread_wait *find_or_add_wait(const struct task_struct *task,
+							    bool is_woken)
 {
 	struct thread_wait *wait = find_wait(task);
 
@@ -255,7 +255,7 @@ int on_switch(__u64 *arguments)
 		count_dropped_wait();
 	}
 	cpu->task = (__u64)next;
-	ending = find_or_enrol(next, false);
+	ending = find_or_add_wait(next, false);
 	if (ending) {
 		now = bpf_ktime_get_ns();
 		end_wait(arguments, cpu, next, ending, now);
@@ -324,7 +324,7 @@ int on_resume_probe(void *context)
 SEC("tp_btf/sched_wakeup")
 int on_wakeup(const __u64 *arguments)
 {
-	struct thread_wait *wait = find_or_enrol((const struct task_struct *)arguments[0], true);
+	struct thread_wait *wait = find_or_add_wait((const struct task_struct *)arguments[0], true);
 
 	if (wait && wait->since && !wait->woken)
 		wait->woken = bpf_ktime_get_ns();

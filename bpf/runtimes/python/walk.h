@@ -58,31 +58,7 @@ static __always_inline bool python_try_thread(struct interpreter_walk *walk, __u
 	return walk->frame;
 }
 
-/* Goes through the threads of each interpreter in turn. */
-static long python_next_thread(__u32 step, struct interpreter_walk **context)
-{
-	struct interpreter_walk *walk = *context;
-	const struct python_layout *layout = python_layout(walk);
-
-	if (!walk->thread) {
-		if (step)
-			walk->instance = read_word(walk, walk->instance + layout->interpreter_next);
-		if (!walk->instance)
-			return 1;
-		walk->hint.instance = walk->instance;
-		walk->thread = read_word(walk, walk->instance + layout->interpreter_threads);
-		return 0;
-	}
-	if (python_try_thread(walk, walk->thread)) {
-		walk->hint.thread = walk->thread;
-		return 1;
-	}
-	walk->thread = read_word(walk, walk->thread + layout->thread_next);
-	return 0;
-}
-SPLIT_LOOP(python_next_thread, walk)
-
-/* Moves `at` to the next thread state or interpreter, for find_listed_thread(). */
+/* Moves `at` one step through the threads of each interpreter in turn. */
 static __always_inline void python_list_thread(struct interpreter_walk *walk, __u32 step,
 					       struct thread_hint *at)
 {
@@ -98,6 +74,22 @@ static __always_inline void python_list_thread(struct interpreter_walk *walk, __
 	}
 	at->owner = at->thread ? read_word(walk, at->thread + layout->thread_id) : 0;
 }
+
+static long python_next_thread(__u32 step, struct interpreter_walk **context)
+{
+	struct interpreter_walk *walk = *context;
+
+	python_list_thread(walk, step, &walk->listed);
+	if (!walk->listed.instance)
+		return 1;
+	walk->hint.instance = walk->listed.instance;
+	if (walk->thread_pointer - walk->listed.owner > THREAD_BLOCK_BYTES ||
+	    !python_try_thread(walk, walk->listed.thread))
+		return 0;
+	walk->hint.thread = walk->listed.thread;
+	return 1;
+}
+SPLIT_LOOP(python_next_thread, walk)
 
 static __always_inline bool python_text(struct interpreter_walk *walk, struct remote_bytes *text)
 {
@@ -144,7 +136,7 @@ VERIFIED_ALONE int python_read_code(struct interpreter_walk *walk, __u64 code)
 	walk->lines.size =
 		read_word(walk, python_word(walk, layout->code_lines) + PYTHON_OBJECT_SIZE);
 	if (python_text(walk, &walk->name) && python_text(walk, &walk->file))
-		walk->last_key = introduce_function(walk, code, first_line);
+		walk->last_key = function_key(walk, code, first_line);
 	return 0;
 }
 
@@ -184,7 +176,7 @@ VERIFIED_ALONE int python_take_frame(struct interpreter_walk *walk, __u32 step)
 	if (!address || walk->stack.depth >= INTERPRETED_DEPTH_MAX)
 		return 1;
 	/* Which of the frames of a cycle are callers cannot be told. */
-	if (has_come_round(walk, step, address)) {
+	if (has_cycle(walk, step, address)) {
 		walk->stack.depth = !!walk->stack.depth;
 		return 1;
 	}
@@ -233,11 +225,10 @@ static __always_inline void python_walk(struct interpreter_walk *walk)
 		return;
 	}
 	if (!walk->hint.thread || !python_try_thread(walk, walk->hint.thread)) {
-		walk->instance = read_word(walk, state + layout->runtime_interpreters);
-		walk->thread = 0;
+		walk->listed.thread = 0;
 		bpf_loop(PYTHON_THREADS_MAX, python_next_thread, &context, 0);
 		/* The search gave up, so this thread may have frames that were not found. */
-		if (!walk->frame && walk->instance)
+		if (!walk->frame && walk->listed.instance)
 			walk->stack.flags |= INTERPRETED_CUT;
 	}
 	bpf_loop(2 * INTERPRETED_DEPTH_MAX + 1, python_next_frame, &context, 0);

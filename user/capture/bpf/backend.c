@@ -13,6 +13,11 @@
 /* Without the mappings, a ring of notices is so many times smaller. */
 #define MAPPINGS_FACTOR 16
 
+/* How much of a kernel's count has been reported as lost, and when the count was last read. */
+struct loss_counter {
+	uint64_t reported, checked;
+};
+
 struct bpf_capture {
 	struct capture base;
 	struct programs programs;
@@ -24,9 +29,7 @@ struct bpf_capture {
 	struct record_clock clock;
 	struct ring_copy copy;
 	struct free_list free_list;
-	/* What has been reported as lost, and when that was last looked at. */
-	uint64_t dropped, dropped_checked, skipped, skipped_checked;
-	uint64_t untracked, untracked_checked;
+	struct loss_counter dropped, skipped, untracked;
 };
 
 /* What these rings lose counts as lost metadata, so a larger metadata size must enlarge them. */
@@ -99,8 +102,7 @@ static void jitter_counters(struct bpf_capture *capture)
 static int open_cpus(struct bpf_capture *capture, struct bd_error *error)
 {
 	const struct cpu_config *config = &capture->config;
-	int status =
-		capture_watch(&capture->base, programs_metadata_fd(&capture->programs), WAKE_OTHER);
+	int status = capture_watch(&capture->base, capture->programs.metadata_fd, WAKE_OTHER);
 
 	for (uint32_t cpu = 0; !status && cpu < capture->base.facts.cpu_count; cpu++) {
 		struct cpu_rings *rings = &capture->cpus[cpu];
@@ -181,9 +183,10 @@ static int track(struct bpf_capture *capture, const struct capture_options *opti
 		log_warning(options->log,
 			    "only processes in this pid namespace can be profiled: for the host's, "
 			    "run with `--pid=host` in Docker, or `hostPID: true` in a pod");
-	capture->dropped = capture->programs.shared->metadata_dropped;
-	capture->skipped = programs_skipped(&capture->programs);
-	capture->dropped_checked = capture->skipped_checked = capture->untracked_checked = now_ns();
+	capture->dropped =
+		(struct loss_counter){capture->programs.shared->metadata_dropped, now_ns()};
+	capture->skipped = (struct loss_counter){programs_skipped(&capture->programs), now_ns()};
+	capture->untracked.checked = now_ns();
 	capture->programs.shared->tracking = true;
 	return 0;
 }
@@ -192,32 +195,18 @@ static int set_up(struct capture *base, const struct capture_options *options,
 		  struct bd_error *error)
 {
 	struct bpf_capture *capture = (struct bpf_capture *)base;
-	int cpus = count_possible_cpus(error);
-	struct program_sizes sizes = {.cpus = cpus,
-				      .metadata_bytes = options->metadata_bytes,
-				      .events = options->events,
-				      .event_count = options->event_count,
-				      .raise_memlock = options->given.raise_memlock,
-				      .no_resume_hook = options->no_resume_hook,
-				      .compatible = options->compatible_bpf};
 	struct settings settings;
 	bool any_live = false;
-
-	for (size_t i = 0; i < options->event_count; i++) {
-		sizes.sources |= 1U << options->events[i].source;
-		any_live |= options->events[i].live;
-	}
-	if (cpus < 0)
-		return cpus;
-	capture->cpus = calloc(cpus, sizeof(*capture->cpus));
-	if (!capture->cpus)
-		return fail_no_memory(error);
-
 	int status = choose_settings(options, &settings, error);
 
 	if (status)
 		return status;
-	status = programs_load(&capture->programs, &settings, &sizes, options->log, error);
+	for (size_t i = 0; i < options->event_count; i++)
+		any_live |= options->events[i].live;
+	capture->cpus = calloc(settings.cpus, sizeof(*capture->cpus));
+	if (!capture->cpus)
+		return fail_no_memory(error);
+	status = programs_load(&capture->programs, &settings, options, error);
 	base->unavailable = status && status != -EMFILE;
 	if (status)
 		return status;
@@ -236,7 +225,7 @@ static int set_up(struct capture *base, const struct capture_options *options,
 	capture->copy.free_list = &capture->free_list;
 	capture->base.facts = (struct capture_facts){
 		.free_list = &capture->free_list,
-		.cpu_count = cpus,
+		.cpu_count = settings.cpus,
 		.lane_count = capture->programs.lane_count,
 		.ring_bytes = options->metadata_bytes,
 		.backend = capture->programs.compatible ? "bpf-compatible" : "bpf",
@@ -247,9 +236,9 @@ static int set_up(struct capture *base, const struct capture_options *options,
 	capture->waits =
 		(struct wait_hooks){capture->programs.shared, &capture->programs, &capture->clock,
 				    settings.wait_event, options->stack_limit};
-	if (capture->programs.sweep_fd >= 0)
+	if (settings.has_waits)
 		capture->base.facts.waits = &capture->waits;
-	if (hotplug_init(&base->hotplug, cpus, options->event_count))
+	if (hotplug_init(&base->hotplug, settings.cpus, options->event_count))
 		return fail_no_memory(error);
 	jitter_counters(capture);
 	status = choose_mapping_source(capture, options, error) ?: open_cpus(capture, error);
@@ -311,28 +300,28 @@ static void stop_sampling(struct capture *base)
 }
 
 /* The record is dated at the last check, so that it leaves the merge before what it affects. */
-static int report_loss(uint64_t total, uint64_t *reported, uint64_t *checked, bool untraceable,
+static int report_loss(uint64_t total, struct loss_counter *counter, bool untraceable,
 		       struct record_list *out)
 {
 	uint64_t now = now_ns();
 
-	if (total > *reported) {
-		struct record *record = record_create(RECORD_METADATA_LOST, *checked, 0);
+	if (total > counter->reported) {
+		struct record *record = record_create(RECORD_METADATA_LOST, counter->checked, 0);
 
 		if (!record)
 			return -ENOMEM;
-		record->loss.count = total - *reported;
+		record->loss.count = total - counter->reported;
 		record->loss.end = now;
 		record->loss.untraceable = untraceable;
 		record_list_push(out, record);
-		*reported = total;
+		counter->reported = total;
 	}
-	*checked = now;
+	counter->checked = now;
 	return 0;
 }
 
 /* The kernel's note of refused records may come long after the samples that they affect. */
-static int doubt_filled_rings(const struct bpf_capture *capture, struct record_list *out)
+static int report_filled_rings(const struct bpf_capture *capture, struct record_list *out)
 {
 	for (size_t cpu = 0; cpu < capture->base.facts.cpu_count; cpu++) {
 		if (!cpu_rings_are_open(&capture->cpus[cpu]) || !capture->cpus[cpu].notices_filled)
@@ -359,20 +348,18 @@ static int drain_metadata(struct capture *base, struct record_list *out)
 		status = cpu_rings_drain_notices(&capture->cpus[cpu], &capture->copy, &records);
 	status = status ?: programs_read_metadata(&capture->programs, &records);
 	record_clock_apply(&capture->clock, &records);
-	status = status ?: doubt_filled_rings(capture, &records);
+	status = status ?: report_filled_rings(capture, &records);
 	for (struct record *record = records.first; record; record = record->next) {
 		/* A notices ring tells of a loss only once it has room again. */
 		if (record->kind == RECORD_METADATA_LOST) {
-			record->time = MIN(record->time, capture->dropped_checked);
+			record->time = MIN(record->time, capture->dropped.checked);
 			record->loss.untraceable = by_time;
 		}
 	}
 	record_list_move(out, &records);
 	return status
-		       ?: report_loss(capture->programs.shared->metadata_dropped, &capture->dropped,
-				      &capture->dropped_checked, by_time, out)
-		       ?: report_loss(capture->programs.shared->untracked, &capture->untracked,
-				      &capture->untracked_checked, false, out);
+		       ?: report_loss(capture->programs.shared->metadata_dropped, &capture->dropped, by_time, out)
+		       ?: report_loss(capture->programs.shared->untracked, &capture->untracked, false, out);
 }
 
 static int drain_twins(struct bpf_capture *capture, unsigned int twin, struct record_list *out)
@@ -407,11 +394,9 @@ static int drain_all(struct capture *base, struct record_list *out)
 	uint64_t skipped = programs_skipped(&capture->programs);
 
 	/* The hook on forks may be among those. */
-	if (skipped > capture->skipped)
+	if (skipped > capture->skipped.reported)
 		shared->births_missed = true;
-	return status
-		       ?: report_loss(skipped, &capture->skipped, &capture->skipped_checked, true,
-				      out);
+	return status ?: report_loss(skipped, &capture->skipped, true, out);
 }
 
 static int leave_cpu(struct capture *base, size_t cpu, struct record_list *out)

@@ -1,4 +1,7 @@
-/* One CPU's perf events: its twin sample rings, its notices ring and its samplers. */
+/*
+ * One CPU's perf events. It has two sample rings, the twins, so that one can be written while the
+ * other is read. A third ring takes perf's own records, the notices.
+ */
 #pragma once
 
 #include "capture/bpf/attachment.h"

@@ -7,7 +7,7 @@
 #define AREA_PAGES 16
 #define CODE (PROT_READ | PROT_EXEC)
 
-struct trial {
+struct hook_trial {
 	struct programs *programs;
 	char *area;
 	size_t page;
@@ -15,13 +15,13 @@ struct trial {
 	uint64_t inode;
 };
 
-static void *at(const struct trial *trial, size_t page)
+static void *at(const struct hook_trial *trial, size_t page)
 {
 	return trial->area + page * trial->page;
 }
 
 /* Whether the latest call reported just these pages, from this page of the file on. */
-static bool reported(const struct trial *trial, size_t first, size_t count, size_t file_page)
+static bool reported(const struct hook_trial *trial, size_t first, size_t count, size_t file_page)
 {
 	CLEANUP(record_list_clear) struct record_list records = {0};
 	uint64_t start = (uintptr_t)at(trial, first), end = (uintptr_t)at(trial, first + count);
@@ -39,7 +39,7 @@ static bool reported(const struct trial *trial, size_t first, size_t count, size
 	return right;
 }
 
-static bool map(const struct trial *trial, size_t first, size_t count, int protection,
+static bool map(const struct hook_trial *trial, size_t first, size_t count, int protection,
 		size_t file_page)
 {
 	return mmap(at(trial, first), count * trial->page, protection, MAP_PRIVATE | MAP_FIXED,
@@ -47,7 +47,7 @@ static bool map(const struct trial *trial, size_t first, size_t count, int prote
 }
 
 /* The pages are never touched, so they may lie past the file's end. */
-static bool run(const struct trial *trial)
+static bool run(const struct hook_trial *trial)
 {
 	size_t page = trial->page;
 
@@ -68,7 +68,7 @@ static bool run(const struct trial *trial)
 bool mapping_hook_works(struct programs *programs)
 {
 	AUTO_CLOSE int fd = memfd_create("backdraft-check", MFD_CLOEXEC);
-	struct trial trial = {.programs = programs, .page = getpagesize(), .fd = fd};
+	struct hook_trial trial = {.programs = programs, .page = getpagesize(), .fd = fd};
 	struct stat status;
 
 	if (fd < 0 || fstat(fd, &status))

@@ -13,7 +13,7 @@
 
 #define VOID_POINTER 1
 
-struct selection {
+struct type_selection {
 	const struct btf *kernel;
 	struct btf *chosen;
 	uint32_t *new_ids; /* by the kernel's */
@@ -36,7 +36,7 @@ static uint64_t root_name(const struct btf *btf, uint32_t id)
 }
 
 /* Turns one of the kernel's ids into the selection's, and copies the type if it is new. */
-static uint32_t keep(struct selection *selection, uint32_t id)
+static uint32_t keep(struct type_selection *selection, uint32_t id)
 {
 	if (id && !selection->new_ids[id]) {
 		int added = btf__add_type(selection->chosen, selection->kernel,
@@ -72,7 +72,7 @@ static bool is_pointer(const struct btf *btf, uint32_t id)
 }
 
 /* Copies still hold the kernel's ids. Mending one adds more at the end, and may move them all. */
-static void keep_references(struct selection *selection)
+static void keep_references(struct type_selection *selection)
 {
 	struct btf *chosen = selection->chosen;
 
@@ -90,7 +90,7 @@ static void keep_references(struct selection *selection)
 	}
 }
 
-static void keep_namesakes(struct selection *selection, const struct btf *programs)
+static void keep_same_names(struct type_selection *selection, const struct btf *programs)
 {
 	CLEANUP(map_deinit) struct map wanted = {0};
 
@@ -110,10 +110,10 @@ static void keep_namesakes(struct selection *selection, const struct btf *progra
 struct btf *kernel_types_select(const struct btf *kernel, const struct btf *programs)
 {
 	AUTO_FREE uint32_t *new_ids = calloc(btf__type_cnt(kernel), sizeof(*new_ids));
-	struct selection selection = {kernel, btf__new_empty(), new_ids, false};
+	struct type_selection selection = {kernel, btf__new_empty(), new_ids, false};
 
 	if (new_ids && selection.chosen && btf__add_ptr(selection.chosen, 0) == VOID_POINTER) {
-		keep_namesakes(&selection, programs);
+		keep_same_names(&selection, programs);
 		keep_references(&selection);
 		if (!selection.failed)
 			return selection.chosen;

@@ -94,35 +94,35 @@ static struct bpf_program *sampler_for(const struct programs *programs, enum eve
 	return bpf_object__find_program_by_name(programs->skeleton->obj, name);
 }
 
-static bool has_waits(const struct program_sizes *sizes)
+static bool has_waits(const struct programs *programs)
 {
-	return sizes->sources & (1U << SOURCE_OFF_CPU | 1U << SOURCE_WALL);
+	return programs->skeleton->rodata->settings.has_waits;
 }
 
-static void choose_samplers(const struct programs *programs, const struct program_sizes *sizes)
+static void choose_samplers(const struct programs *programs, const struct capture_options *options)
 {
 	struct backdraft_bpf *skeleton = programs->skeleton;
 
 	for (enum event_source source = SOURCE_COUNTER; source <= SOURCE_UPROBE; source++)
 		bpf_program__set_autoload(entry_for(skeleton, source), false);
-	for (size_t event = 0; event < sizes->event_count; event++) {
-		enum event_source source = sizes->events[event].source;
+	for (size_t event = 0; event < options->event_count; event++) {
+		enum event_source source = options->events[event].source;
 
 		if (source != SOURCE_OFF_CPU)
 			bpf_program__set_autoload(sampler_for(programs, source, event), true);
 	}
-	bpf_program__set_autoload(skeleton->progs.on_switch, has_waits(sizes));
-	bpf_program__set_autoload(skeleton->progs.on_wakeup, has_waits(sizes));
-	bpf_program__set_autoload(skeleton->progs.sweep, has_waits(sizes));
-	bpf_program__set_autoload(skeleton->progs.recount, has_waits(sizes));
+	bpf_program__set_autoload(skeleton->progs.on_switch, has_waits(programs));
+	bpf_program__set_autoload(skeleton->progs.on_wakeup, has_waits(programs));
+	bpf_program__set_autoload(skeleton->progs.sweep, has_waits(programs));
+	bpf_program__set_autoload(skeleton->progs.recount, has_waits(programs));
 }
 
 /* A kprobe stands in for the tracepoint that Linux 6.15 added, if the kernel has kprobes. */
-static void choose_resume_hook(const struct programs *programs, const struct program_sizes *sizes,
-			       const struct btf *kernel)
+static void choose_resume_hook(const struct programs *programs,
+			       const struct capture_options *options, const struct btf *kernel)
 {
 	const typeof(programs->skeleton->progs) *all = &programs->skeleton->progs;
-	bool wanted = has_waits(sizes) && !sizes->no_resume_hook;
+	bool wanted = has_waits(programs) && !options->no_resume_hook;
 	bool by_tracepoint = has_tracepoint(kernel, "sched_exit_tp");
 
 	bpf_program__set_autoload(all->on_resume, wanted && by_tracepoint);
@@ -161,10 +161,10 @@ static void choose_hooks(const struct programs *programs, const struct settings 
  * object they take their entries as needed. Older kernels do not let a hook allocate.
  */
 static void size_process_tables(const struct programs *programs, const struct settings *settings,
-				const struct program_sizes *sizes)
+				const struct capture_options *options)
 {
 	const typeof(programs->skeleton->maps) *maps = &programs->skeleton->maps;
-	uint32_t room = sizes->metadata_bytes /
+	uint32_t room = options->metadata_bytes /
 			(programs->compatible ? BYTES_PER_FIXED_ENTRY : BYTES_PER_GROWING_ENTRY);
 	uint32_t processes = MIN(MAX(room, PROCESSES_MIN), PROCESSES_MAX);
 
@@ -183,20 +183,21 @@ static void size_process_tables(const struct programs *programs, const struct se
 	bpf_map__set_map_flags(maps->interpreters, BPF_F_NO_PREALLOC);
 }
 
-static void size_maps(struct backdraft_bpf *skeleton, const struct settings *settings,
-		      const struct program_sizes *sizes)
+static void size_maps(const struct programs *programs, const struct settings *settings,
+		      const struct capture_options *options)
 {
-	uint32_t lanes = sizes->cpus * settings->lanes_per_cpu;
+	struct backdraft_bpf *skeleton = programs->skeleton;
+	uint32_t lanes = settings->cpus * settings->lanes_per_cpu;
 	bool grows = bpf_map__map_flags(skeleton->maps.thread_waits) & BPF_F_NO_PREALLOC;
 	uint32_t threads = grows ? WAITING_THREADS_MAX : WAITING_THREADS_MAX_COMPATIBLE;
 
-	bpf_map__set_max_entries(skeleton->maps.metadata, sizes->metadata_bytes);
-	bpf_map__set_max_entries(skeleton->maps.rings, 2 * sizes->cpus);
+	bpf_map__set_max_entries(skeleton->maps.metadata, options->metadata_bytes);
+	bpf_map__set_max_entries(skeleton->maps.rings, 2 * settings->cpus);
 	bpf_map__set_max_entries(skeleton->maps.lanes, lanes);
 	bpf_map__set_max_entries(skeleton->maps.scratches, lanes);
 	bpf_map__set_max_entries(skeleton->maps.interpreter_walks, lanes);
 	bpf_map__set_max_entries(skeleton->maps.thread_waits,
-				 has_waits(sizes) ? MAX(threads, sizes->cpus * 1024) : 1);
+				 has_waits(programs) ? MAX(threads, settings->cpus * 1024) : 1);
 	if (!settings->target_hierarchy_count)
 		bpf_map__set_max_entries(skeleton->maps.target_cgroups, 1);
 }
@@ -255,8 +256,7 @@ static int map_memory(struct programs *programs, struct bd_error *error)
 		.covers_containers = skeleton->rodata->settings.target_machine ||
 				     skeleton->rodata->settings.target_hierarchy_count,
 	};
-	programs->metadata =
-		ring_buffer__new(bpf_map__fd(skeleton->maps.metadata), on_metadata, programs, NULL);
+	programs->metadata = ring_buffer__new(programs->metadata_fd, on_metadata, programs, NULL);
 	return programs->metadata ? 0 : refused(error, last_errno(), "map the metadata ringbuf");
 }
 
@@ -284,12 +284,13 @@ static void close_maps_on_exec(const struct bpf_object *object)
 }
 
 static int load(struct programs *programs, const struct settings *settings,
-		const struct program_sizes *sizes, const struct btf *kernel, struct bd_error *error)
+		const struct capture_options *options, const struct btf *kernel,
+		struct bd_error *error)
 {
 	CLEANUP(kernel_types_file_deinit) struct kernel_types_file types = {.fd = -1};
-	const struct bpf_object_open_opts options = {
+	const struct bpf_object_open_opts opening = {
 		.sz = sizeof(options), .btf_custom_path = kernel_types_file_init(&types)};
-	int status = open_object(programs, &options);
+	int status = open_object(programs, &opening);
 	struct backdraft_bpf *skeleton = programs->skeleton;
 
 	if (status)
@@ -298,10 +299,10 @@ static int load(struct programs *programs, const struct settings *settings,
 		return fail_no_memory(error);
 	skeleton->rodata->settings = *settings;
 	choose_hooks(programs, settings, kernel);
-	choose_samplers(programs, sizes);
-	choose_resume_hook(programs, sizes, kernel);
-	size_maps(skeleton, settings, sizes);
-	size_process_tables(programs, settings, sizes);
+	choose_samplers(programs, options);
+	choose_resume_hook(programs, options, kernel);
+	size_maps(programs, settings, options);
+	size_process_tables(programs, settings, options);
 	status = backdraft_bpf__load(skeleton);
 	/* libbpf takes a probe that had no descriptor for a feature that the kernel lacks. */
 	if (status &&
@@ -314,8 +315,9 @@ static int load(struct programs *programs, const struct settings *settings,
 	if (status)
 		return refused(error, status, "attach BPF programs");
 	skeleton->bss->shared.has_resume_hook = attach_resume_hook(skeleton);
-	programs->sweep_fd = has_waits(sizes) ? bpf_link__fd(skeleton->links.sweep) : -1;
-	programs->recount_fd = has_waits(sizes) ? bpf_link__fd(skeleton->links.recount) : -1;
+	programs->sweep_fd = has_waits(programs) ? bpf_link__fd(skeleton->links.sweep) : -1;
+	programs->recount_fd = has_waits(programs) ? bpf_link__fd(skeleton->links.recount) : -1;
+	programs->metadata_fd = bpf_map__fd(skeleton->maps.metadata);
 	programs->rings_fd = bpf_map__fd(skeleton->maps.rings);
 	programs->process_scan_fd = bpf_link__fd(skeleton->links.scan);
 	programs->extents_fd = bpf_link__fd(skeleton->links.extents);
@@ -338,7 +340,7 @@ static bool may_lack_locked_memory(const struct btf *kernel)
 }
 
 static int load_best(struct programs *programs, const struct settings *settings,
-		     const struct program_sizes *sizes, struct bd_error *error)
+		     const struct capture_options *options, struct bd_error *error)
 {
 	struct btf *kernel = btf__parse_raw(KERNEL_BTF);
 
@@ -348,17 +350,17 @@ static int load_best(struct programs *programs, const struct settings *settings,
 			    ": mount sysfs, or use a kernel built with CONFIG_DEBUG_INFO_BTF=y");
 
 	/* The maple tree is the newest thing that the main object needs. */
-	programs->compatible = sizes->compatible || !has_tracepoint(kernel, "ma_write");
-	if (programs->compatible && sizes->raise_memlock)
+	programs->compatible = options->compatible_bpf || !has_tracepoint(kernel, "ma_write");
+	if (programs->compatible && options->given.raise_memlock)
 		setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){RLIM_INFINITY, RLIM_INFINITY});
 
-	int status = load(programs, settings, sizes, kernel, error);
+	int status = load(programs, settings, options, kernel, error);
 
 	/* A vendor's kernel may have that and lack something older. */
 	if (!programs->compatible && is_rejection(status)) {
 		programs_unload(programs);
 		programs->compatible = true;
-		status = load(programs, settings, sizes, kernel, error);
+		status = load(programs, settings, options, kernel, error);
 		if (!status)
 			log_notice(print_log,
 				   "this kernel rejects the main BPF programs; using those "
@@ -367,7 +369,7 @@ static int load_best(struct programs *programs, const struct settings *settings,
 	if (is_rejection(status)) {
 		programs_unload(programs);
 		programs->compatible = programs->walks_built_in = true;
-		status = load(programs, settings, sizes, kernel, error);
+		status = load(programs, settings, options, kernel, error);
 	}
 	if (status == -EPERM && may_lack_locked_memory(kernel))
 		status = fail(error, status,
@@ -406,12 +408,12 @@ static void end_loading(const struct load_guard *guard)
 }
 
 int programs_load(struct programs *programs, const struct settings *settings,
-		  const struct program_sizes *sizes, const struct logger *log,
-		  struct bd_error *error)
+		  const struct capture_options *options, struct bd_error *error)
 {
-	CLEANUP(end_loading) struct load_guard guard = begin_loading(log, sizes->raise_memlock);
+	CLEANUP(end_loading)
+	struct load_guard guard = begin_loading(options->log, options->given.raise_memlock);
 
-	return lockup_check(error) ?: load_best(programs, settings, sizes, error);
+	return lockup_check(error) ?: load_best(programs, settings, options, error);
 }
 
 bool programs_load_walk(struct programs *programs, enum runtime_kind kind, const struct logger *log)
@@ -467,7 +469,7 @@ int programs_attach_sampler(const struct programs *programs, enum event_source s
 }
 
 /* On arm64, the compatible object's additions to a lane's holders are no barriers. */
-static void outwait_weak_order(const struct programs *programs)
+static void wait_for_stores(const struct programs *programs)
 {
 	if (programs->compatible)
 		usleep(1000);
@@ -479,12 +481,12 @@ void programs_stop_sampling(struct programs *programs)
 
 	programs->shared->sampling = false;
 	__atomic_thread_fence(__ATOMIC_SEQ_CST);
-	outwait_weak_order(programs);
+	wait_for_stores(programs);
 	for (size_t lane = 0; lane < programs->lane_count; lane++) {
 		while (programs->lanes[lane].holders && now_ns() < deadline)
 			usleep(100);
 	}
-	outwait_weak_order(programs);
+	wait_for_stores(programs);
 }
 
 int programs_probe(struct programs *programs, enum probe_command command)
@@ -520,11 +522,6 @@ int programs_set_cgroup_target(struct programs *programs, struct cgroup_key key,
 
 	return target ? bpf_map_update_elem(map, &key, &present, BPF_ANY)
 		      : bpf_map_delete_elem(map, &key);
-}
-
-int programs_metadata_fd(const struct programs *programs)
-{
-	return bpf_map__fd(programs->skeleton->maps.metadata);
 }
 
 int programs_read_metadata(struct programs *programs, struct record_list *out)

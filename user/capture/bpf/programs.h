@@ -3,20 +3,8 @@
 
 #include "base/error.h"
 #include "capture/bpf/interpreters.h"
-#include "capture/events/spec.h"
-#include "event/record.h"
+#include "capture/capture.h"
 #include "shared/events.h"
-
-struct program_sizes {
-	uint32_t cpus; /* possible ones */
-	uint32_t metadata_bytes;
-	bool raise_memlock;
-	unsigned int sources; /* a bit for each enum event_source that is used */
-	const struct event_spec *events;
-	size_t event_count;
-	bool no_resume_hook;
-	bool compatible; /* take the object for old kernels, even on a new one */
-};
 
 struct programs {
 	struct backdraft_bpf *skeleton;
@@ -29,6 +17,7 @@ struct programs {
 	struct ring_buffer *metadata;
 	struct record_list *metadata_out;
 	int rings_fd;
+	int metadata_fd; /* readable when there is metadata */
 	struct interpreter_tables interpreters;
 	int extents_fd;				   /* a link to the iterator over BPF programs */
 	int process_scan_fd, sweep_fd, recount_fd; /* the iterators' links */
@@ -37,8 +26,7 @@ struct programs {
 
 /* Loads the object and attaches its hooks, which do nothing until `shared->tracking` is set. */
 int programs_load(struct programs *programs, const struct settings *settings,
-		  const struct program_sizes *sizes, const struct logger *log,
-		  struct bd_error *error);
+		  const struct capture_options *options, struct bd_error *error);
 /* Loads a language's walk unless that has been done. Returns whether the sampler has it. */
 bool programs_load_walk(struct programs *programs, enum runtime_kind kind,
 			const struct logger *log);
@@ -60,8 +48,6 @@ int programs_want_pid(struct programs *programs, uint32_t pid, uint64_t flags);
 void programs_want_no_pids(struct programs *programs);
 int programs_set_cgroup_target(struct programs *programs, struct cgroup_key key, bool target);
 
-/* Readable when there is metadata. */
-int programs_metadata_fd(const struct programs *programs);
 int programs_read_metadata(struct programs *programs, struct record_list *out);
 
 /* How often the kernel has skipped a hook, because it was running already on that CPU. */

@@ -45,7 +45,7 @@ struct cached_page {
 struct remote_walk {
 	struct interpreter_walk walk;
 	struct remote_reader *reader;
-	pid_t tid;
+	uint32_t tid;
 	struct cached_page pages[CACHED_PAGES];
 };
 
@@ -55,17 +55,24 @@ struct thread_index {
 	unsigned int readings;
 };
 
+size_t remote_read(uint32_t tid, uint64_t address, void *to, size_t size)
+{
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+	const struct iovec ours = {to, size}, theirs = {(void *)(uintptr_t)address, size};
+	ssize_t done = process_vm_readv((pid_t)tid, &ours, 1, &theirs, 1, 0);
+
+	return MAX(done, 0);
+}
+
 static const uint8_t *read_page(struct remote_walk *remote, uint64_t address)
 {
 	struct cached_page *page = &remote->pages[address / CACHED_PAGE_BYTES % CACHED_PAGES];
-	const struct iovec ours = {page->bytes, sizeof(page->bytes)};
-	/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-	const struct iovec theirs = {(void *)(uintptr_t)address, sizeof(page->bytes)};
 
 	if (page->space == remote->walk.space && page->address == address)
 		return page->bytes;
 	page->space = 0;
-	if (process_vm_readv(remote->tid, &ours, 1, &theirs, 1, 0) != sizeof(page->bytes))
+	if (remote_read(remote->tid, address, page->bytes, sizeof(page->bytes)) !=
+	    sizeof(page->bytes))
 		return NULL;
 	page->space = remote->walk.space;
 	page->address = address;
@@ -122,7 +129,7 @@ static void read_threads(struct remote_walk *remote, struct thread_index *index,
 	index->states.count = 0;
 	for (uint32_t step = 0; step < THREAD_STATES_MAX; step++) {
 		list_thread(walk, step, &at);
-		if (!at.instance || has_come_round(walk, step, at.thread ?: at.instance) ||
+		if (!at.instance || has_cycle(walk, step, at.thread ?: at.instance) ||
 		    (at.thread && vec_push(&index->states, at)))
 			break;
 	}
@@ -187,7 +194,7 @@ uint8_t *remote_reader_add(struct remote_reader *reader, const struct ring_recor
 	struct interpreter_walk *walk = &reader->walk->walk;
 
 	reader->walk->reader = reader;
-	reader->walk->tid = (pid_t)record->tid;
+	reader->walk->tid = record->tid;
 	/* As in the sampler, the first interpreter that has frames in this thread is taken. */
 	for (uint32_t kind = 0; kind < RUNTIME_KINDS && section.size <= sizeof(walk->stack);
 	     kind++) {

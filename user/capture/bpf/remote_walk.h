@@ -5,6 +5,9 @@
 #include "event/record.h"
 #include "shared/interpreter.h"
 
+/* Returns how many bytes it has read, which is fewer than `size` at an unmapped page. */
+size_t remote_read(uint32_t tid, uint64_t address, void *to, size_t size);
+
 /* The most that remote_reader_add() appends. */
 #define INTERPRETED_SECTION_MAX                                                                    \
 	(sizeof(struct ring_section) + sizeof(struct interpreted_stack) +                          \

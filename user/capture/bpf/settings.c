@@ -1,5 +1,7 @@
 #include "capture/bpf/settings.h"
 
+#include "capture/hotplug.h"
+
 /* A page of stack, and the kernel's stack before it. */
 #define PAYLOAD_MIN (8 * KIB)
 
@@ -25,6 +27,7 @@ static void add_event(struct settings *settings, size_t index, const struct even
 			spec->live ? MIN(ALIGN_UP(spec->fields_size, 8), FIELDS_BYTES_MAX) : 0,
 		.no_stack = spec->no_stack,
 	};
+	settings->has_waits |= event_has_waits(spec);
 	if (event_has_waits(spec))
 		settings->wait_event = index;
 	/* The kernel keeps the other kinds of program from nesting. */
@@ -39,11 +42,14 @@ int choose_settings(const struct capture_options *options, struct settings *sett
 					     [BD_IDLE_NONE] = IDLE_NONE,
 					     [BD_IDLE_ALL] = IDLE_ALL};
 	const struct capture_targets *targets = options->targets;
-	int status = 0;
+	int cpus = count_possible_cpus(error), status = 0;
 
+	if (cpus < 0)
+		return cpus;
 	*settings = (struct settings){
 		.stack_limit = options->stack_limit,
 		.page_size = getpagesize(),
+		.cpus = cpus,
 		.lanes_per_cpu = 1,
 		.label_hierarchy = options->label_hierarchy,
 		.wake_bytes = options->given.live_processes ? 0 : options->metadata_bytes / 4,

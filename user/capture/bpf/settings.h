@@ -1,4 +1,4 @@
-/* From what is to be captured to the settings of the BPF programs. */
+/* Translates the capture's options into the settings of the BPF programs. */
 #pragma once
 
 #include "capture/capture.h"

@@ -1,42 +1,26 @@
 #include "capture/bpf/sweep.h"
 
-#include <sys/uio.h>
-
 #include "base/util.h"
 #include "capture/iterator.h"
 #include "capture/ring/decode.h"
 #include "shared/events.h"
 
-/* As in the sampler: for a stack whose top is not known. */
-#define FOREIGN_STACK_BYTES (64 * KIB)
-#define STACK_BYTES_MAX GIB
 /* The threads that do not fit are left to the next sweep. */
 #define SWEEP_BYTES_MAX (64 * MIB)
 
-struct range {
+struct stack_range {
 	uint64_t start, size;
 	bool limited;
 };
 
-static struct range live_stack(const struct blocked_thread *blocked, size_t limit)
+static struct stack_range live_stack(const struct blocked_thread *blocked, size_t limit)
 {
 	uint64_t sp = blocked->record.registers[REGISTER_SP], start = (sp - RED_ZONE) & ~7ULL;
 	uint64_t depth = MIN(blocked->record.initial_sp + 16 - sp, blocked->thread_pointer - sp);
-	bool foreign = depth > STACK_BYTES_MAX;
+	bool foreign = depth > STACK_DEPTH_BYTES_MAX;
 	uint64_t size = ALIGN_UP(sp + (foreign ? FOREIGN_STACK_BYTES : depth), 8) - start;
 
-	return (struct range){start, MIN(size, limit), foreign || size > limit};
-}
-
-/* A read that meets an unmapped page gives what lies before it. */
-static size_t read_memory(uint32_t tid, struct range range, void *bytes)
-{
-	const struct iovec ours = {bytes, range.size};
-	/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-	const struct iovec theirs = {(void *)(uintptr_t)range.start, range.size};
-	ssize_t size = process_vm_readv((pid_t)tid, &ours, 1, &theirs, 1, 0);
-
-	return size > 0 ? size & ~7L : 0;
+	return (struct stack_range){start, MIN(size, limit), foreign || size > limit};
 }
 
 static bool is_shunned(const struct sweep *sweep, uint32_t pid)
@@ -60,13 +44,14 @@ static struct record *read_thread(struct sweep *sweep, const struct blocked_thre
 	*section = (struct ring_section){SECTION_KERNEL_STACK, blocked->kernel_stack_size, 0};
 	if ((record->flags & (SAMPLE_USER | SAMPLE_32_BIT)) == SAMPLE_USER &&
 	    !is_shunned(sweep, record->pid)) {
-		struct range range = live_stack(blocked, sweep->stack_limit);
+		struct stack_range range = live_stack(blocked, sweep->stack_limit);
 
 		sweep->reading_pid = record->pid;
 		section = (void *)end;
-		*section = (struct ring_section){SECTION_USER_STACK,
-						 read_memory(record->tid, range, section + 1),
-						 range.start};
+		*section = (struct ring_section){
+			SECTION_USER_STACK,
+			remote_read(record->tid, range.start, section + 1, range.size) & ~7UL,
+			range.start};
 		end = (uint8_t *)(section + 1) + section->size;
 		record->flags |= range.limited ? SAMPLE_LIMITED : 0;
 		end = remote_reader_add(&sweep->interpreted, record, blocked->thread_pointer, end);

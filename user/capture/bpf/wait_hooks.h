@@ -1,4 +1,4 @@
-/* User space's end of the hooks that time waits. */
+/* Starts, stops and reads the BPF hooks that time waits (bpf/waits/). */
 #pragma once
 
 #include "capture/bpf/sweep.h"
