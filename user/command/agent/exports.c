@@ -6,7 +6,7 @@
 #include "command/agent/agent.h"
 #include "command/agent/named_option.h"
 #include "command/common/outputs.h"
-#include "command/report/input.h"
+#include "command/input/input.h"
 #include "export/html.h"
 #include "profile/clip.h"
 

@@ -94,12 +94,9 @@ static void on_close(struct evhttp_connection *connection __attribute__((unused)
 
 void client_add_header(struct client *client, const char *name, const char *format, ...)
 {
-	va_list arguments;
 	char value[256];
 
-	va_start(arguments, format);
-	vsnprintf(value, sizeof(value), format, arguments);
-	va_end(arguments);
+	FORMAT_ARGUMENTS(value, format);
 	evhttp_add_header(evhttp_request_get_output_headers(client->request), name, value);
 }
 
@@ -126,13 +123,9 @@ static void reply(struct client *client, int code, const char *phrase, const cha
 
 void client_refuse(struct client *client, enum refusal refusal, const char *format, ...)
 {
-	char raw[1024], clean[1024];
-	va_list arguments;
+	char clean[1024];
 
-	va_start(arguments, format);
-	vsnprintf(raw, sizeof(raw), format, arguments);
-	va_end(arguments);
-	text_clean(clean, sizeof(clean), raw, strlen(raw));
+	FORMAT_CLEAN(clean, format);
 	evbuffer_add_printf(evhttp_request_get_output_buffer(client->request), "%s\n", clean);
 	if (refusal == REFUSE_BUSY)
 		client_add_header(client, "Retry-After", "5");

@@ -7,24 +7,6 @@
 #include "base/util.h"
 #include "command/common/units.h"
 
-struct rows {
-	aux_row_fn *print;
-	const void *context;
-};
-
-PRINTF_LIKE(3)
-static void print_loss(const struct rows *rows, uint64_t count, const char *format, ...)
-{
-	char text[256];
-	va_list arguments;
-
-	va_start(arguments, format);
-	vsnprintf(text, sizeof(text), format, arguments);
-	va_end(arguments);
-	if (count)
-		rows->print(rows->context, "", true, text);
-}
-
 static struct bd_ledger ledger_of(const struct bd_profile *profile, const char *name)
 {
 	struct bd_event_info event = {.size = sizeof(event)};
@@ -36,11 +18,11 @@ static struct bd_ledger ledger_of(const struct bd_profile *profile, const char *
 	return (struct bd_ledger){0};
 }
 
-void aux_summary_print(const struct bd_profile *profile, aux_row_fn *print, const void *context)
+void aux_summary_print(const struct page *page, const struct bd_profile *profile)
 {
-	const struct rows rows = {print, context};
+	const char *warn = page->colours->warn;
 	struct bd_aux_info aux = {.size = sizeof(aux)};
-	char text[512], decoded[64] = "";
+	char decoded[64] = "";
 
 	if (bd_profile_aux(profile, &aux))
 		return;
@@ -50,25 +32,32 @@ void aux_summary_print(const struct bd_profile *profile, aux_row_fn *print, cons
 	if (ledger.delivered)
 		snprintf(decoded, sizeof(decoded), ", with %s samples",
 			 show_count(ledger.delivered).text);
-	snprintf(text, sizeof(text), "%s of %.256s%s; %s attributed to a thread",
+	page_row(page, "Trace", "", "%s of %.256s%s; %s attributed to a thread",
 		 show_size(aux.attributed + aux.unattributed).text, aux.event, decoded,
 		 show_share(aux.attributed, aux.attributed + aux.unattributed).text);
-	print(context, "Trace", false, text);
-	print_loss(&rows, aux.overwritten,
-		   "at least %s overwritten before the window was saved: raise --aux-size",
-		   show_size(aux.overwritten).text);
-	print_loss(&rows, aux.truncations,
-		   "truncated %s time%s by a full buffer, and stopped for %s: raise --aux-size",
-		   show_count(aux.truncations).text, aux.truncations == 1 ? "" : "s",
-		   show_duration(ledger.throttled_ns).text);
-	print_loss(&rows, aux.partials, "chunks that end within a packet: %s",
-		   show_count(aux.partials).text);
-	print_loss(&rows, aux.collisions, "chunks in which samples collided: %s; raise the period",
-		   show_count(aux.collisions).text);
-	print_loss(&rows, aux.lost_records,
-		   "records of switches and chunks lost: %s; raise --aux-size",
-		   show_count(aux.lost_records).text);
-	print_loss(&rows, aux.unkept, "%s not kept: raise --aux-limit", show_size(aux.unkept).text);
+	if (aux.overwritten)
+		page_row(page, "", warn,
+			 "at least %s overwritten before the window was saved: raise --aux-size",
+			 show_size(aux.overwritten).text);
+	if (aux.truncations)
+		page_row(page, "", warn,
+			 "truncated %s time%s by a full buffer, and stopped for %s: raise "
+			 "--aux-size",
+			 show_count(aux.truncations).text, aux.truncations == 1 ? "" : "s",
+			 show_duration(ledger.throttled_ns).text);
+	if (aux.partials)
+		page_row(page, "", warn, "chunks that end within a packet: %s",
+			 show_count(aux.partials).text);
+	if (aux.collisions)
+		page_row(page, "", warn, "chunks in which samples collided: %s; raise the period",
+			 show_count(aux.collisions).text);
+	if (aux.lost_records)
+		page_row(page, "", warn,
+			 "records of switches and chunks lost: %s; raise --aux-size",
+			 show_count(aux.lost_records).text);
+	if (aux.unkept)
+		page_row(page, "", warn, "%s not kept: raise --aux-limit",
+			 show_size(aux.unkept).text);
 }
 
 bool aux_summary_covers(const struct bd_profile *profile, const char *event)

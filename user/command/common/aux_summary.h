@@ -4,12 +4,10 @@
 #include <jansson.h>
 
 #include "backdraft.h"
-
-/* `caption` is empty for a row that continues the one before. */
-typedef void aux_row_fn(const void *context, const char *caption, bool is_loss, const char *text);
+#include "command/common/page.h"
 
 /* Prints nothing for a profile without hardware trace. */
-void aux_summary_print(const struct bd_profile *profile, aux_row_fn *print, const void *context);
+void aux_summary_print(const struct page *page, const struct bd_profile *profile);
 /* Whether the event is the trace, or is decoded from it. */
 bool aux_summary_covers(const struct bd_profile *profile, const char *event);
 /* Adds the member "aux" if there is a trace. Not 0 without memory. */

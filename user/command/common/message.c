@@ -8,49 +8,34 @@
 
 #define LINE_BYTES 2048
 
-struct line {
-	char text[LINE_BYTES];
-};
-
-__attribute__((format(printf, 1, 0))) static struct line clean_line(const char *format,
-								    va_list arguments)
-{
-	struct line raw, clean;
-
-	vsnprintf(raw.text, sizeof(raw.text), format, arguments);
-	text_clean(clean.text, sizeof(clean.text), raw.text, strlen(raw.text));
-	return clean;
-}
-
-/* The clean text of a variadic function's message. */
-#define LINE_FROM(format)                                                                          \
-	({                                                                                         \
-		va_list arguments_;                                                                \
-		va_start(arguments_, format);                                                      \
-		struct line line_ = clean_line(format, arguments_);                                \
-		va_end(arguments_);                                                                \
-		line_;                                                                             \
-	})
-
-static void print_line(const char *kind, struct line line)
+static void print_line(const char *kind, const char *line)
 {
 	status_line_erase();
-	fprintf(stderr, "backdraft: %s%s\n", kind, line.text);
+	fprintf(stderr, "backdraft: %s%s\n", kind, line);
 }
 
 void print_error(const char *format, ...)
 {
-	print_line("", LINE_FROM(format));
+	char line[LINE_BYTES];
+
+	FORMAT_CLEAN(line, format);
+	print_line("", line);
 }
 
 void print_warning(const char *format, ...)
 {
-	print_line("warning: ", LINE_FROM(format));
+	char line[LINE_BYTES];
+
+	FORMAT_CLEAN(line, format);
+	print_line("warning: ", line);
 }
 
 void print_notice(const char *format, ...)
 {
-	print_line("note: ", LINE_FROM(format));
+	char line[LINE_BYTES];
+
+	FORMAT_CLEAN(line, format);
+	print_line("note: ", line);
 }
 
 int failure(const struct bd_error *error)
@@ -59,11 +44,18 @@ int failure(const struct bd_error *error)
 	return STATUS_FAILED;
 }
 
+int failure_no_memory(void)
+{
+	print_error("out of memory");
+	return STATUS_FAILED;
+}
+
 int usage_error(const char *command, const char *format, ...)
 {
-	struct line line = LINE_FROM(format);
+	char line[LINE_BYTES];
 
-	print_error("%s (see `backdraft %s%s--help`)", line.text, command ? command : "",
+	FORMAT_CLEAN(line, format);
+	print_error("%s (see `backdraft %s%s--help`)", line, command ? command : "",
 		    command ? " " : "");
 	return STATUS_USAGE;
 }
@@ -80,5 +72,8 @@ void print_log(void *context __attribute__((unused)), enum bd_log_level level, c
 
 void status_line_show(const char *format, ...)
 {
-	status_line_draw(LINE_FROM(format).text);
+	char line[LINE_BYTES];
+
+	FORMAT_CLEAN(line, format);
+	status_line_draw(line);
 }

@@ -4,9 +4,30 @@
  */
 #pragma once
 
-#include "backdraft.h"
-#include "base/util.h"
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "command/common/commands.h"
 #include "command/common/status_line.h"
+
+/* In a variadic function: formats its arguments, which follow `format`, into the array `text`. */
+#define FORMAT_ARGUMENTS(text, format)                                                             \
+	({                                                                                         \
+		va_list arguments_;                                                                \
+		va_start(arguments_, format);                                                      \
+		vsnprintf(text, sizeof(text), format, arguments_);                                 \
+		va_end(arguments_);                                                                \
+	})
+
+/* The same, but the result is clean text; see text_clean(). */
+#define FORMAT_CLEAN(text, format)                                                                 \
+	({                                                                                         \
+		char raw_[sizeof(text)];                                                           \
+		FORMAT_ARGUMENTS(raw_, format);                                                    \
+		text_clean(text, sizeof(text), raw_, strlen(raw_));                                \
+	})
 
 void print_error(const char *format, ...) PRINTF_LIKE(1);
 void print_warning(const char *format, ...) PRINTF_LIKE(1);
@@ -14,6 +35,7 @@ void print_notice(const char *format, ...) PRINTF_LIKE(1);
 
 /* Prints the error, and returns STATUS_FAILED. */
 int failure(const struct bd_error *error);
+int failure_no_memory(void);
 /* Points to the help of `command`, which may be NULL, and returns STATUS_USAGE. */
 int usage_error(const char *command, const char *format, ...) PRINTF_LIKE(2);
 

@@ -149,3 +149,15 @@ int option_pids(const char *text, void *field, struct bd_error *error)
 	}
 	return 0;
 }
+
+int option_percent(const char *text, void *field, struct bd_error *error)
+{
+	char *end;
+	double percent = strtod(text, &end);
+
+	if (end == text || end != text + strspn(text, "0123456789.") || end[*end == '%'] ||
+	    percent > 1e6)
+		return fail(error, -EINVAL, "'%s' is not a percentage: write 5 or 0.5", text);
+	*(double *)field = percent;
+	return 0;
+}

@@ -43,6 +43,7 @@ option_fn option_text;	    /* const char *, not empty */
 option_fn option_count;	    /* uint32_t, above 0 */
 option_fn option_duration;  /* uint64_t nanoseconds, above 0 */
 option_fn option_size;	    /* uint64_t bytes, above 0 */
+option_fn option_percent;   /* double, from "5", "0.5" or "5%" */
 option_fn option_directory; /* const char *, a directory that exists */
 
 /*

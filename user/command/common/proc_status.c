@@ -4,18 +4,17 @@
 #include <stdio.h>
 #include <sys/syscall.h>
 
-#include "base/file.h"
+#include "base/proc.h"
 #include "base/util.h"
 
 uint64_t proc_status_number(pid_t pid, const char *field)
 {
 	AUTO_FREE char *status = NULL;
-	char path[32], key[32];
+	char key[32];
 	const char *line;
 
-	snprintf(path, sizeof(path), "/proc/%d/status", pid);
 	snprintf(key, sizeof(key), "\n%s:", field);
-	if (read_file_at(AT_FDCWD, path, MIB, &status, NULL))
+	if (proc_read(pid, "status", MIB, &status))
 		return 0;
 	line = strstr(status, key);
 	return line ? strtoull(line + strlen(key), NULL, 10) : 0;

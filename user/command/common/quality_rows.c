@@ -8,25 +8,22 @@
 #include "base/util.h"
 #include "command/common/units.h"
 
+/* One in a thousand is ordinary, and one in twenty distorts the profile. */
+const char *shortfall_colour(const struct page *page, uint64_t missing, uint64_t all)
+{
+	if (missing <= all / 1000)
+		return page->colours->good;
+	return missing <= all / 20 ? page->colours->warn : page->colours->bad;
+}
+
 static void print_share(const struct quality_rows *rows, const char *caption, uint64_t part,
 			uint64_t all, const char *what, const char *event)
 {
-	char text[256];
+	const char *colour =
+		rows->coloured && all ? shortfall_colour(rows->page, all - part, all) : "";
 
-	snprintf(text, sizeof(text), "%s %s%s%s", show_share(part, all).text, what,
+	page_row(rows->page, caption, colour, "%s %s%s%s", show_share(part, all).text, what,
 		 rows->names_event ? " in " : "", rows->names_event ? event : "");
-	rows->print(rows->context, caption, all - part, all, text);
-}
-
-PRINTF_LIKE(2) static void print_detail(const struct quality_rows *rows, const char *format, ...)
-{
-	char text[2 * ADVICE_MAX];
-	va_list arguments;
-
-	va_start(arguments, format);
-	vsnprintf(text, sizeof(text), format, arguments);
-	va_end(arguments);
-	rows->print(rows->context, "", 0, 0, text);
 }
 
 static void print_stacks(const struct quality_rows *rows, const struct bd_quality *quality,
@@ -35,10 +32,10 @@ static void print_stacks(const struct quality_rows *rows, const struct bd_qualit
 	print_share(rows, "Stacks", quality->stacks[BD_CUT_NONE], quality->samples, "whole", event);
 	for (enum bd_cut cut = BD_CUT_NONE + 1; bd_cut_name(cut); cut++) {
 		if (quality->stacks[cut])
-			print_detail(rows, "%s cut: %s%s%s",
-				     show_share(quality->stacks[cut], quality->samples).text,
-				     bd_cut_description(cut), *advice->cuts[cut] ? "; " : "",
-				     advice->cuts[cut]);
+			page_row(rows->page, "", "", "%s cut: %s%s%s",
+				 show_share(quality->stacks[cut], quality->samples).text,
+				 bd_cut_description(cut), *advice->cuts[cut] ? "; " : "",
+				 advice->cuts[cut]);
 	}
 }
 
@@ -52,15 +49,16 @@ static void print_frames(const struct quality_rows *rows, const struct bd_qualit
 		return;
 	print_share(rows, "Frames", quality->frames_named, all, "named", event);
 	if (*advice->unnamed_in_files)
-		print_detail(rows, "%s in files without symbols: %s",
-			     show_share(in_files, all).text, advice->unnamed_in_files);
+		page_row(rows->page, "", "", "%s in files without symbols: %s",
+			 show_share(in_files, all).text, advice->unnamed_in_files);
 	if (*advice->unnamed_generated)
-		print_detail(
-			rows, "%s in generated code that no perf map or jitdump file names: %s",
-			show_share(quality->frames_generated, all).text, advice->unnamed_generated);
+		page_row(rows->page, "", "",
+			 "%s in generated code that no perf map or jitdump file names: %s",
+			 show_share(quality->frames_generated, all).text,
+			 advice->unnamed_generated);
 	if (quality->frames_unmapped)
-		print_detail(rows, "%s in no known mapping",
-			     show_share(quality->frames_unmapped, all).text);
+		page_row(rows->page, "", "", "%s in no known mapping",
+			 show_share(quality->frames_unmapped, all).text);
 }
 
 int quality_rows_print(const struct quality_rows *rows, const struct bd_profile *profile,

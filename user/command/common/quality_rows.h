@@ -1,16 +1,12 @@
 /* How whole and how well named an event's stacks are, for the summary and the report. */
 #pragma once
 
+#include "command/common/page.h"
 #include "profile/profile.h"
 
-/* `caption` is empty for a row that continues the one before, and then `missing` and `all` are 0.
- */
-typedef void quality_row_fn(const void *context, const char *caption, uint64_t missing,
-			    uint64_t all, const char *text);
-
 struct quality_rows {
-	quality_row_fn *print;
-	const void *context;
+	const struct page *page;
+	bool coloured;	   /* by how much is missing */
 	bool names_event;  /* nothing else tells which event the rows are of */
 	bool unprivileged; /* as profile_advise() takes it */
 };
@@ -18,3 +14,6 @@ struct quality_rows {
 /* Prints nothing for an event without samples. Returns 0 or -ENOMEM. */
 int quality_rows_print(const struct quality_rows *rows, const struct bd_profile *profile,
 		       uint16_t event);
+
+/* The colour of a row which says that `missing` of `all` are lost, cut or unnamed. */
+const char *shortfall_colour(const struct page *page, uint64_t missing, uint64_t all);

@@ -7,6 +7,7 @@
 #include <strings.h>
 
 #include "base/error.h"
+#include "profile/profile.h"
 
 /* Far enough below 2^64 that a duration can be added to the clock. */
 #define LARGEST_QUANTITY ((uint64_t)INT64_MAX)
@@ -110,13 +111,6 @@ int parse_size(const char *text, uint64_t *bytes, struct bd_error *error)
 	return 0;
 }
 
-#define SHOW(...)                                                                                  \
-	({                                                                                         \
-		struct shown shown_;                                                               \
-		snprintf(shown_.text, sizeof(shown_.text), __VA_ARGS__);                           \
-		shown_;                                                                            \
-	})
-
 struct shown show_count(uint64_t count)
 {
 	if (count < 1000)
@@ -166,4 +160,11 @@ struct shown show_share(uint64_t part, uint64_t whole)
 	/* Halves round up, as in the viewer and the figure; printf() would round them to even. */
 	percent = round(1000.0 * (double)part / (double)whole) / 10;
 	return SHOW("%.1f%%", part < whole ? MIN(percent, 99.9) : percent);
+}
+
+struct shown show_weight(const struct profile_event *event, uint64_t weight)
+{
+	if (event_weighs_time(event))
+		return show_duration(event_amount(event, weight));
+	return show_count(weight);
 }

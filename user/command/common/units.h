@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdint.h>
+#include <stdio.h>
 
 #include "backdraft.h"
 
@@ -18,8 +19,21 @@ struct shown {
 	char text[32];
 };
 
+/* Makes one as printf() would. */
+#define SHOW(...)                                                                                  \
+	({                                                                                         \
+		struct shown shown_;                                                               \
+		snprintf(shown_.text, sizeof(shown_.text), __VA_ARGS__);                           \
+		shown_;                                                                            \
+	})
+
 struct shown show_count(uint64_t count); /* 12,345 */
 struct shown show_duration(uint64_t ns); /* 250 ms, 1.50 s, 2 min 05 s */
 struct shown show_size(uint64_t bytes);	 /* 1.5 MiB */
 /* 12.3%. Only all is shown as 100%, and only none as 0%. */
 struct shown show_share(uint64_t part, uint64_t whole);
+
+struct profile_event;
+
+/* A count of samples, or a time, as the event has it. */
+struct shown show_weight(const struct profile_event *event, uint64_t weight);

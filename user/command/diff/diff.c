@@ -8,7 +8,6 @@
 #include "command/common/commands.h"
 #include "command/common/message.h"
 #include "command/common/outputs.h"
-#include "command/report/report.h"
 #include "export/diff_graph.h"
 
 enum {
@@ -326,8 +325,8 @@ static int show(struct command *command)
 		if (draw(command, file, &error))
 			status = failure(&error);
 	}
-	if (command->json && diff_print_json(comparison) && fail_no_memory(&error))
-		status = failure(&error);
+	if (command->json && diff_print_json(comparison))
+		status = failure_no_memory();
 	if (!command->json && !takes_stdout(command))
 		diff_print_table(comparison);
 	return (comparison->max_regression >= 0 ? announce_verdict(comparison) : STATUS_OK)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/gate.h"
-#include "command/report/input.h"
+#include "command/input/input.h"
 
 struct comparison {
 	struct input before, after;

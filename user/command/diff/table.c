@@ -2,8 +2,8 @@
 #include <stdio.h>
 
 #include "analysis/diff_text.h"
+#include "command/common/page.h"
 #include "command/diff/diff.h"
-#include "command/report/page.h"
 
 #define NOISE_ROWS 8
 
@@ -24,37 +24,25 @@ struct table {
 static struct shown show_value(const struct diff *diff, double value, const char *sign)
 {
 	uint64_t whole = (uint64_t)fmin(fabs(value) + 0.5, 0x1p63);
-	struct shown shown;
 
 	if (diff->normalized)
-		snprintf(shown.text, sizeof(shown.text), "%s%.1f%%", sign,
-			 100 * fabs(value) / fmax(diff->before.total, 1));
-	else if (diff->quantity == QUANTITY_NANOSECONDS && whole >= 60 * NS_PER_S)
-		snprintf(shown.text, sizeof(shown.text), "%s%s s", sign,
-			 show_count(whole / NS_PER_S).text);
-	else if (diff->quantity == QUANTITY_NANOSECONDS && whole)
-		snprintf(shown.text, sizeof(shown.text), "%s%s", sign, show_duration(whole).text);
-	else
-		snprintf(shown.text, sizeof(shown.text), "%s%s", whole ? sign : "",
-			 show_count(whole).text);
-	return shown;
+		return SHOW("%s%.1f%%", sign, 100 * fabs(value) / fmax(diff->before.total, 1));
+	if (diff->quantity == QUANTITY_NANOSECONDS && whole >= 60 * NS_PER_S)
+		return SHOW("%s%s s", sign, show_count(whole / NS_PER_S).text);
+	if (diff->quantity == QUANTITY_NANOSECONDS && whole)
+		return SHOW("%s%s", sign, show_duration(whole).text);
+	return SHOW("%s%s", whole ? sign : "", show_count(whole).text);
 }
 
 static struct shown show_ratio(const struct diff_change *change)
 {
 	double ratio = change->before ? change->after / change->before : 0;
-	struct shown shown;
 
 	if (!change->before || !change->after)
-		snprintf(shown.text, sizeof(shown.text), "%s",
-			 change->after	  ? "new"
-			 : change->before ? "gone"
-					  : "");
-	else if (ratio >= 10)
-		snprintf(shown.text, sizeof(shown.text), "%.0fx", ratio);
-	else
-		snprintf(shown.text, sizeof(shown.text), "%+.*f%%", ratio < 2, 100 * (ratio - 1));
-	return shown;
+		return SHOW("%s", change->after ? "new" : change->before ? "gone" : "");
+	if (ratio >= 10)
+		return SHOW("%.0fx", ratio);
+	return SHOW("%+.*f%%", ratio < 2, 100 * (ratio - 1));
 }
 
 static struct shown show_change(const struct diff *diff, const struct diff_change *change)
@@ -199,10 +187,9 @@ static size_t print_part(const struct table *table, enum part part)
 
 void diff_print_table(struct comparison *comparison)
 {
-	struct table table = {.comparison = comparison, .diff = &comparison->diff};
+	struct table table = {comparison, &comparison->diff, page_on(stdout)};
 	size_t changed;
 
-	page_init(&table.page);
 	print_header(&table);
 	changed = print_part(&table, PART_GREW);
 	changed += print_part(&table, PART_SHRANK);

@@ -15,11 +15,11 @@ void check_btf(struct examination *exam, struct finding *finding)
 
 	exam->has_btf = btf;
 	if (btf) {
-		conclude(finding, VERDICT_OK, KERNEL_BTF " describes %u types", btf__type_cnt(btf));
+		conclude(finding, FINDING_OK, KERNEL_BTF " describes %u types", btf__type_cnt(btf));
 		btf__free(btf);
 		return;
 	}
-	conclude(finding, VERDICT_BLOCKING, KERNEL_BTF ": %s", errno_text(last_errno()));
+	conclude(finding, FINDING_BLOCKING, KERNEL_BTF ": %s", errno_text(last_errno()));
 	prescribe(finding, "use a kernel built with CONFIG_DEBUG_INFO_BTF, as those of the main "
 			   "distributions are; in a container, mount /sys");
 }
@@ -86,7 +86,7 @@ void check_bpf(struct examination *exam, struct finding *finding)
 		return;
 	}
 	if (lockup_check(&error)) {
-		conclude(finding, VERDICT_BLOCKING, "sampling with it could hang this kernel");
+		conclude(finding, FINDING_BLOCKING, "sampling with it could hang this kernel");
 		prescribe(finding, "%s", error.message);
 		return;
 	}
@@ -94,19 +94,19 @@ void check_bpf(struct examination *exam, struct finding *finding)
 		int err;
 
 		if (features[i].needs_btf && !exam->has_btf) {
-			conclude(finding, VERDICT_UNTESTED, "%s cannot be tried without BTF",
+			conclude(finding, FINDING_UNTESTED, "%s cannot be tried without BTF",
 				 features[i].name);
 			return;
 		}
 		err = features[i].attempt();
 		if (!err)
 			continue;
-		conclude(finding, VERDICT_BLOCKING, "%s: %s", features[i].name, errno_text(err));
+		conclude(finding, FINDING_BLOCKING, "%s: %s", features[i].name, errno_text(err));
 		prescribe(finding, "%s",
 			  err == -EPERM || err == -EACCES
 				  ? "allow bpf() in the seccomp, SELinux or AppArmor policy"
 				  : "use Linux 5.10 or later, built with CONFIG_BPF_EVENTS");
 		return;
 	}
-	conclude(finding, VERDICT_OK, "perf_event and tp_btf programs, ring buffers");
+	conclude(finding, FINDING_OK, "perf_event and tp_btf programs, ring buffers");
 }

@@ -48,13 +48,13 @@ void check_capabilities(struct examination *exam, struct finding *finding)
 		writer_printf(&losses, "%s, %s", need->name, need->loss);
 	}
 	if (!exam->may_trace) {
-		conclude(finding, VERDICT_UNTESTED, "in place of root, these are enough: %.*s",
+		conclude(finding, FINDING_UNTESTED, "in place of root, these are enough: %.*s",
 			 TEXT_OF(all));
 	} else if (missing.buffer.count) {
-		conclude(finding, VERDICT_LIMITED, "%.*s", TEXT_OF(losses));
+		conclude(finding, FINDING_LIMITED, "%.*s", TEXT_OF(losses));
 		prescribe(finding, "run as root, or add %.*s", TEXT_OF(missing));
 	} else {
-		conclude(finding, VERDICT_OK, "%s: %.*s",
+		conclude(finding, FINDING_OK, "%s: %.*s",
 			 spare ? "more than the least, which are" : "exactly the least",
 			 TEXT_OF(all));
 	}

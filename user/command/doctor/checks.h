@@ -1,10 +1,29 @@
-/* The doctor's checks, and what they share. */
+/*
+ * The checks of `backdraft doctor`. Each tries one thing that a profiler needs of this machine, and
+ * fills in a finding: what it found, and what to do if something is missing.
+ */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/util.h"
-#include "command/doctor/findings.h"
+
+enum finding_verdict {
+	FINDING_OK,
+	FINDING_ABSENT,	  /* recording does not need it */
+	FINDING_UNTESTED, /* hidden by another finding, such as a lack of privileges */
+	FINDING_LIMITED,  /* recordings will be poorer */
+	FINDING_BLOCKING, /* nothing can be recorded */
+};
+
+/* The texts are clean, and one line each. */
+struct finding {
+	const char *topic;
+	enum finding_verdict verdict;
+	char detail[640];
+	char cure[384]; /* empty where there is nothing to do */
+};
 
 /* What earlier checks found out for later ones. */
 struct examination {
@@ -16,13 +35,12 @@ struct examination {
 
 typedef void check_fn(struct examination *exam, struct finding *finding);
 
-void conclude(struct finding *finding, enum verdict verdict, const char *format, ...)
+void conclude(struct finding *finding, enum finding_verdict verdict, const char *format, ...)
 	PRINTF_LIKE(3);
 void prescribe(struct finding *finding, const char *format, ...) PRINTF_LIKE(2);
 /* The conclusion of a check that only a privileged process can make. */
 void conclude_unprivileged(struct finding *finding);
 
-bool has_capability(const struct examination *exam, unsigned int capability);
 /* A number under /proc/sys, or `otherwise`. */
 long read_sysctl(const char *name, long otherwise);
 

@@ -1,30 +1,79 @@
-/* backdraft doctor: prints the doctor's findings. */
+/* backdraft doctor: runs the checks in order, and prints their findings. */
+#include <fcntl.h>
 #include <stdio.h>
 
+#include "base/file.h"
 #include "command/common/commands.h"
 #include "command/common/help.h"
 #include "command/common/message.h"
 #include "command/common/terminal.h"
-#include "command/doctor/findings.h"
+#include "command/doctor/checks.h"
 
 #define MARK_WIDTH 9
 #define TOPIC_WIDTH 19
 
-static void print_finding(void *context, const struct finding *finding)
+static const struct {
+	const char *topic;
+	check_fn *run;
+	bool for_bpf; /* the perf backend does without it */
+} checks[] = {
+	{"kernel", check_kernel, false},
+	{"privileges", check_privileges, true},
+	{"capabilities", check_capabilities, false},
+	{"BTF", check_btf, true},
+	{"BPF", check_bpf, true},
+	{"perf events", check_perf_events, false},
+	{"sample rate", check_sample_rate, false},
+	{"lockdown", check_lockdown, true},
+	{"limits", check_limits, false},
+	{"kernel symbols", check_kallsyms, false},
+	{"pid namespace", check_pid_namespace, false},
+	{"cgroups", check_cgroups, false},
+	{"hardware counters", check_hardware_counters, false},
+	{"tracefs", check_tracefs, false},
+	{"debuginfod", check_debuginfod, false},
+	{"self-test", check_self_test, false},
+	{"fallbacks", check_fallbacks, false},
+};
+
+void conclude(struct finding *finding, enum finding_verdict verdict, const char *format, ...)
+{
+	finding->verdict = verdict;
+	FORMAT_CLEAN(finding->detail, format);
+}
+
+void prescribe(struct finding *finding, const char *format, ...)
+{
+	FORMAT_CLEAN(finding->cure, format);
+}
+
+void conclude_unprivileged(struct finding *finding)
+{
+	conclude(finding, FINDING_UNTESTED, "cannot be tried without privileges");
+}
+
+long read_sysctl(const char *name, long otherwise)
+{
+	char path[128];
+
+	snprintf(path, sizeof(path), "/proc/sys/%s", name);
+	return read_number_at(AT_FDCWD, path, otherwise);
+}
+
+static void print_finding(const struct finding *finding)
 {
 	const struct palette *palette = terminal_palette(STDOUT_FILENO);
 	const struct {
 		const char *word, *colour;
 	} marks[] = {
-		[VERDICT_OK] = {"ok", palette->good},
-		[VERDICT_ABSENT] = {"absent", palette->dim},
-		[VERDICT_UNTESTED] = {"unknown", palette->dim},
-		[VERDICT_LIMITED] = {"limited", palette->warn},
-		[VERDICT_BLOCKING] = {"MISSING", palette->bad},
+		[FINDING_OK] = {"ok", palette->good},
+		[FINDING_ABSENT] = {"absent", palette->dim},
+		[FINDING_UNTESTED] = {"unknown", palette->dim},
+		[FINDING_LIMITED] = {"limited", palette->warn},
+		[FINDING_BLOCKING] = {"MISSING", palette->bad},
 	};
-	unsigned int width = terminal_text_width(STDOUT_FILENO), *limits = context;
+	unsigned int width = terminal_text_width(STDOUT_FILENO);
 
-	*limits += finding->verdict == VERDICT_LIMITED;
 	printf("%s%-*s%s%-*s", marks[finding->verdict].colour, MARK_WIDTH,
 	       marks[finding->verdict].word, palette->reset, TOPIC_WIDTH, finding->topic);
 	print_wrapped(stdout, finding->detail, MARK_WIDTH + TOPIC_WIDTH, width);
@@ -33,6 +82,27 @@ static void print_finding(void *context, const struct finding *finding)
 		print_wrapped(stdout, finding->cure, MARK_WIDTH + TOPIC_WIDTH, width);
 	}
 	fflush(stdout);
+}
+
+/* Returns whether recording works, and counts the findings that limit it. */
+static bool run_checks(unsigned int *limits)
+{
+	bool has_fallback = may_sample_self(), works = false;
+	struct examination exam = {0};
+
+	for (size_t i = 0; i < ARRAY_SIZE(checks); i++) {
+		struct finding finding = {.topic = checks[i].topic};
+
+		checks[i].run(&exam, &finding);
+		if (checks[i].for_bpf && has_fallback && finding.verdict == FINDING_BLOCKING)
+			finding.verdict = FINDING_LIMITED;
+		*limits += finding.verdict == FINDING_LIMITED;
+		print_finding(&finding);
+		/* The self-test decides: the other checks only explain it. */
+		if (checks[i].run == check_self_test)
+			works = finding.verdict == FINDING_OK || finding.verdict == FINDING_LIMITED;
+	}
+	return works;
 }
 
 int doctor_main(int argc, char **argv)
@@ -52,7 +122,7 @@ int doctor_main(int argc, char **argv)
 		return status;
 	if (argc)
 		return usage_error("doctor", "unexpected argument '%s'", argv[0]);
-	if (!doctor_examine(print_finding, &limits)) {
+	if (!run_checks(&limits)) {
 		puts("\nbackdraft cannot record like this: start with the first line marked "
 		     "MISSING.");
 		return STATUS_FAILED;

@@ -7,7 +7,7 @@
 void check_fallbacks(struct examination *exam, struct finding *finding)
 {
 	if (!exam->backend) {
-		conclude(finding, VERDICT_UNTESTED, "the self-test has made no recording");
+		conclude(finding, FINDING_UNTESTED, "the self-test has made no recording");
 		return;
 	}
 
@@ -34,7 +34,7 @@ void check_fallbacks(struct examination *exam, struct finding *finding)
 			used += snprintf(text + used, sizeof(text) - used, "%s%s", used ? "; " : "",
 					 fallbacks[i].cost);
 	}
-	conclude(finding, used ? VERDICT_LIMITED : VERDICT_OK, "%s", used ? text : "none in use");
+	conclude(finding, used ? FINDING_LIMITED : FINDING_OK, "%s", used ? text : "none in use");
 	if (used)
 		prescribe(finding, "%s",
 			  by_perf ? "the lines above tell why BPF cannot be used"

@@ -58,22 +58,22 @@ void check_perf_events(struct examination *exam, struct finding *finding)
 	int err = try_backward_ring();
 
 	if (!err) {
-		conclude(finding, VERDICT_OK, "cpu-clock, with backward rings");
+		conclude(finding, FINDING_OK, "cpu-clock, with backward rings");
 		return;
 	}
 	if (is_refusal(err) && !exam->may_trace && may_sample_self()) {
-		conclude(finding, VERDICT_LIMITED,
+		conclude(finding, FINDING_LIMITED,
 			 "only on this user's processes (perf_event_paranoid is %ld)", paranoid);
 		prescribe(finding, "record with sudo, for the whole machine and the kernel");
 		return;
 	}
 	if (is_refusal(err) && !exam->may_trace) {
-		conclude(finding, VERDICT_UNTESTED,
+		conclude(finding, FINDING_UNTESTED,
 			 "cannot be tried without privileges (perf_event_paranoid is %ld)",
 			 paranoid);
 		return;
 	}
-	conclude(finding, VERDICT_BLOCKING, "cpu-clock: %s", errno_text(err));
+	conclude(finding, FINDING_BLOCKING, "cpu-clock: %s", errno_text(err));
 	if (!is_refusal(err))
 		prescribe(finding, "use a kernel built with CONFIG_PERF_EVENTS; gVisor has none");
 	else if (paranoid >= PARANOID_ADMIN_ONLY)
@@ -89,11 +89,11 @@ void check_sample_rate(struct examination *exam __attribute__((unused)), struct 
 	long rate = read_sysctl("kernel/perf_event_max_sample_rate", 0);
 
 	if (!rate) {
-		conclude(finding, VERDICT_UNTESTED, "the kernel does not show its limit");
+		conclude(finding, FINDING_UNTESTED, "the kernel does not show its limit");
 	} else if (rate >= USUAL_FREQUENCY) {
-		conclude(finding, VERDICT_OK, "up to %ld Hz", rate);
+		conclude(finding, FINDING_OK, "up to %ld Hz", rate);
 	} else {
-		conclude(finding, VERDICT_LIMITED, "only up to %ld Hz", rate);
+		conclude(finding, FINDING_LIMITED, "only up to %ld Hz", rate);
 		prescribe(finding,
 			  "lower -F, or run `sudo sysctl kernel.perf_event_max_sample_rate=%d`",
 			  KERNEL_DEFAULT_RATE);
@@ -109,11 +109,11 @@ void check_hardware_counters(struct examination *exam, struct finding *finding)
 	AUTO_CLOSE int event = open_event(cycles, 0, -1);
 
 	if (event >= 0) {
-		conclude(finding, VERDICT_OK, "cycles can be sampled");
+		conclude(finding, FINDING_OK, "cycles can be sampled");
 	} else if (is_refusal(event) && !exam->may_trace) {
 		conclude_unprivileged(finding);
 	} else {
-		conclude(finding, VERDICT_ABSENT, "none; sampling CPU time does not need them");
+		conclude(finding, FINDING_ABSENT, "none; sampling CPU time does not need them");
 		prescribe(finding,
 			  "in a virtual machine, have the hypervisor pass its PMU through");
 	}

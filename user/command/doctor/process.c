@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 
 #include "command/doctor/checks.h"
+#include "command/session/privileges.h"
 
 /* The kernel gives the initial namespaces fixed inode numbers (PROC_*_INIT_INO). */
 #define INITIAL_USER_NAMESPACE 0xEFFFFFFD
@@ -15,18 +16,9 @@
 #define DESCRIPTORS_PER_CPU 8
 #define DESCRIPTORS_BESIDE 512
 
-bool has_capability(const struct examination *exam, unsigned int capability)
+static bool has_capability(const struct examination *exam, unsigned int capability)
 {
 	return exam->capabilities >> capability & 1;
-}
-
-static uint64_t effective_capabilities(void)
-{
-	struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-	struct __user_cap_data_struct data[_LINUX_CAPABILITY_U32S_3] = {0};
-
-	syscall(SYS_capget, &header, data);
-	return (uint64_t)data[1].effective << 32 | data[0].effective;
 }
 
 static bool is_nested(const char *link, ino_t initial)
@@ -41,22 +33,22 @@ void check_privileges(struct examination *exam, struct finding *finding)
 	bool is_root = geteuid() == 0, is_admin;
 
 	if (is_nested("/proc/self/ns/user", INITIAL_USER_NAMESPACE)) {
-		conclude(finding, VERDICT_BLOCKING,
+		conclude(finding, FINDING_BLOCKING,
 			 "inside a user namespace, where no capability allows tracing");
 		prescribe(finding,
 			  "run on the host, or in a container with --privileged --userns=host");
 		return;
 	}
-	exam->capabilities = effective_capabilities();
+	exam->capabilities = privileges_effective();
 	is_admin = has_capability(exam, CAP_SYS_ADMIN);
 	exam->may_trace =
 		is_admin || (has_capability(exam, CAP_BPF) && has_capability(exam, CAP_PERFMON));
 	if (exam->may_trace) {
-		conclude(finding, VERDICT_OK, "%s, with %s", is_root ? "root" : "not root",
+		conclude(finding, FINDING_OK, "%s, with %s", is_root ? "root" : "not root",
 			 is_admin ? "CAP_SYS_ADMIN" : "CAP_BPF and CAP_PERFMON");
 		return;
 	}
-	conclude(finding, VERDICT_BLOCKING, "%s CAP_BPF and CAP_PERFMON",
+	conclude(finding, FINDING_BLOCKING, "%s CAP_BPF and CAP_PERFMON",
 		 is_root ? "root, but without" : "not root, and without");
 	prescribe(finding, "%s",
 		  is_root ? "start the container with --privileged, or add those capabilities"
@@ -72,20 +64,20 @@ void check_limits(struct examination *exam, struct finding *finding)
 	getrlimit(RLIMIT_NOFILE, &files);
 	getrlimit(RLIMIT_MEMLOCK, &locked);
 	if (files.rlim_max < needed) {
-		conclude(finding, VERDICT_LIMITED, "only %llu files can be open at once",
+		conclude(finding, FINDING_LIMITED, "only %llu files can be open at once",
 			 (unsigned long long)files.rlim_max);
 		prescribe(finding,
 			  "raise the hard limit: `ulimit -Hn %llu`, or LimitNOFILE= in a unit",
 			  needed);
 	} else if (!exam->may_trace) {
-		conclude(finding, VERDICT_OK, "%llu open files",
+		conclude(finding, FINDING_OK, "%llu open files",
 			 (unsigned long long)files.rlim_max);
 	} else if (has_capability(exam, CAP_IPC_LOCK) || locked.rlim_cur == RLIM_INFINITY ||
 		   read_sysctl("kernel/perf_event_paranoid", 2) < 0) {
-		conclude(finding, VERDICT_OK, "%llu open files, and rings of any size",
+		conclude(finding, FINDING_OK, "%llu open files, and rings of any size",
 			 (unsigned long long)files.rlim_max);
 	} else {
-		conclude(finding, VERDICT_LIMITED,
+		conclude(finding, FINDING_LIMITED,
 			 "the rings must fit in %llu KiB of locked memory",
 			 locked.rlim_cur / KIB +
 				 cpus * read_sysctl("kernel/perf_event_mlock_kb", 0));
@@ -99,17 +91,17 @@ void check_pid_namespace(struct examination *exam __attribute__((unused)), struc
 
 	if (readlink("/proc/self", self, sizeof(self) - 1) < 0 ||
 	    strtol(self, NULL, 10) != getpid()) {
-		conclude(finding, VERDICT_LIMITED,
+		conclude(finding, FINDING_LIMITED,
 			 "/proc does not show this namespace's processes");
 		prescribe(finding,
 			  "mount its own: `mount -t proc proc /proc`, or `unshare --mount-proc`");
 	} else if (is_nested("/proc/self/ns/pid", INITIAL_PID_NAMESPACE)) {
-		conclude(finding, VERDICT_LIMITED,
+		conclude(finding, FINDING_LIMITED,
 			 "a nested one: only its processes can be profiled");
 		prescribe(finding,
 			  "to see the others, use `docker run --pid=host` or `hostPID: true`");
 	} else {
-		conclude(finding, VERDICT_OK, "the host's: every process is visible");
+		conclude(finding, FINDING_OK, "the host's: every process is visible");
 	}
 }
 
@@ -122,11 +114,11 @@ void check_debuginfod(struct examination *exam __attribute__((unused)), struct f
 	for (; *(urls += strspn(urls, " ")); urls += strcspn(urls, " "))
 		servers++;
 	if (servers) {
-		conclude(finding, VERDICT_OK, "DEBUGINFOD_URLS names %u server%s (not contacted)",
+		conclude(finding, FINDING_OK, "DEBUGINFOD_URLS names %u server%s (not contacted)",
 			 servers, servers == 1 ? "" : "s");
 		return;
 	}
-	conclude(finding, VERDICT_ABSENT, "no server is set, so names come from local files only");
+	conclude(finding, FINDING_ABSENT, "no server is set, so names come from local files only");
 	prescribe(finding, "to name stripped binaries, set DEBUGINFOD_URLS to your distribution's "
 			   "server, and use `sudo --preserve-env=DEBUGINFOD_URLS`");
 }

@@ -64,13 +64,13 @@ static void judge(const struct trial *trial, struct finding *finding)
 		ledger->taken == ledger->delivered + lost && whole >= samples - samples / 20;
 
 	conclude(finding,
-		 !samples   ? VERDICT_BLOCKING
-		 : is_sound ? VERDICT_OK
-			    : VERDICT_LIMITED,
+		 !samples   ? FINDING_BLOCKING
+		 : is_sound ? FINDING_OK
+			    : FINDING_LIMITED,
 		 "%" PRIu64 " samples, %" PRIu64 " lost, %" PRIu64
 		 " with whole stacks; %s backend, mappings by %s",
 		 samples, lost, whole, trial->stats.backend, trial->stats.mapping_source);
-	if (finding->verdict != VERDICT_OK)
+	if (finding->verdict != FINDING_OK)
 		prescribe(finding, "if nothing above explains it, report this output as a bug");
 }
 
@@ -88,6 +88,6 @@ void check_self_test(struct examination *exam, struct finding *finding)
 	} else if (!exam->may_trace) {
 		conclude_unprivileged(finding);
 	} else {
-		conclude(finding, VERDICT_BLOCKING, "%s", error.message);
+		conclude(finding, FINDING_BLOCKING, "%s", error.message);
 	}
 }

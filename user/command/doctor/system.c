@@ -18,7 +18,7 @@ void check_kernel(struct examination *exam __attribute__((unused)), struct findi
 	struct utsname system = {0};
 
 	uname(&system);
-	conclude(finding, VERDICT_OK, "Linux %s on %s, %ld CPU%s", system.release, system.machine,
+	conclude(finding, FINDING_OK, "Linux %s on %s, %ld CPU%s", system.release, system.machine,
 		 cpus, cpus == 1 ? "" : "s");
 }
 
@@ -44,19 +44,19 @@ void check_kallsyms(struct examination *exam, struct finding *finding)
 	int shown = kallsyms_show_addresses();
 
 	if (shown > 0) {
-		conclude(finding, VERDICT_OK, "/proc/kallsyms gives addresses");
+		conclude(finding, FINDING_OK, "/proc/kallsyms gives addresses");
 	} else if (shown < 0) {
-		conclude(finding, VERDICT_LIMITED, "/proc/kallsyms: %s; kernel frames stay unnamed",
+		conclude(finding, FINDING_LIMITED, "/proc/kallsyms: %s; kernel frames stay unnamed",
 			 errno_text(shown));
 		prescribe(finding, "use a kernel built with CONFIG_KALLSYMS");
 	} else if (read_sysctl("kernel/kptr_restrict", 0) >= 2) {
-		conclude(finding, VERDICT_LIMITED,
+		conclude(finding, FINDING_LIMITED,
 			 "hidden even from root; kernel frames stay unnamed");
 		prescribe(finding, "run `sudo sysctl kernel.kptr_restrict=1`");
 	} else if (!exam->may_trace) {
 		conclude_unprivileged(finding);
 	} else {
-		conclude(finding, VERDICT_LIMITED,
+		conclude(finding, FINDING_LIMITED,
 			 "addresses are hidden; kernel frames stay unnamed");
 		prescribe(finding, "run as root, or add CAP_SYSLOG");
 	}
@@ -67,13 +67,13 @@ void check_lockdown(struct examination *exam __attribute__((unused)), struct fin
 	AUTO_FREE char *modes = NULL;
 
 	if (kernel_fs_read("/sys/kernel/security/lockdown", 256, &modes, NULL)) {
-		conclude(finding, VERDICT_OK, "the kernel reports none");
+		conclude(finding, FINDING_OK, "the kernel reports none");
 	} else if (strstr(modes, "[confidentiality]")) {
-		conclude(finding, VERDICT_BLOCKING,
+		conclude(finding, FINDING_BLOCKING,
 			 "confidentiality mode: BPF may not read the kernel");
 		prescribe(finding, "boot with lockdown=integrity");
 	} else {
-		conclude(finding, VERDICT_OK, "%s",
+		conclude(finding, FINDING_OK, "%s",
 			 strstr(modes, "[integrity]") ? "integrity mode, which allows profiling"
 						      : "off");
 	}
@@ -90,10 +90,10 @@ void check_tracefs(struct examination *exam __attribute__((unused)), struct find
 	size_t count = 0;
 
 	if (tracepoints_visit(count_event, &count, &error) == 0) {
-		conclude(finding, VERDICT_OK, "%zu tracepoints", count);
+		conclude(finding, FINDING_OK, "%zu tracepoints", count);
 		return;
 	}
-	conclude(finding, VERDICT_ABSENT, "cannot be read (%s); sampling CPU time does not need it",
+	conclude(finding, FINDING_ABSENT, "cannot be read (%s); sampling CPU time does not need it",
 		 errno_text(error.code));
 	prescribe(finding, error.code == -ENODEV
 				   ? "for tracepoints, use a kernel with CONFIG_FTRACE"
@@ -112,13 +112,13 @@ void check_cgroups(struct examination *exam __attribute__((unused)), struct find
 		v2 |= strcmp(mount.type, "cgroup2") == 0;
 	}
 	if (v1 || v2) {
-		conclude(finding, VERDICT_OK, "%s",
+		conclude(finding, FINDING_OK, "%s",
 			 !v1  ? "v2"
 			 : v2 ? "v1 and v2 side by side"
 			      : "v1");
 		return;
 	}
-	conclude(finding, VERDICT_LIMITED,
+	conclude(finding, FINDING_LIMITED,
 		 "none is mounted, so --cgroup, --container and --pod find nothing");
 	prescribe(finding, "run `sudo mount -t cgroup2 none /sys/fs/cgroup`, or mount the host's "
 			   "/sys/fs/cgroup into the container");

@@ -107,16 +107,14 @@ static void add_forms(struct listing *listing)
 
 static int list_events(struct listing *listing)
 {
-	struct bd_error problem = {0}, error;
+	struct bd_error problem = {0};
 
 	generic_events_visit(add_event, listing);
 	pmu_events_visit(add_event, listing);
 	add_forms(listing);
 	tracepoints_visit(add_event, listing, &problem);
-	if (listing->table.cells.count && list_table_print(&listing->table)) {
-		fail_no_memory(&error);
-		return failure(&error);
-	}
+	if (listing->table.cells.count && list_table_print(&listing->table))
+		return failure_no_memory();
 	fflush(stdout);
 	if (problem.code)
 		print_notice("%s", problem.message);

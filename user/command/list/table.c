@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
+#include "command/common/message.h"
 #include "command/common/terminal.h"
 
 #define GAP 2
@@ -17,12 +18,9 @@ void list_table_deinit(struct list_table *table)
 void list_table_add(struct list_table *table, const char *format, ...)
 {
 	char text[STRING_MAX];
-	va_list arguments;
 	int id;
 
-	va_start(arguments, format);
-	vsnprintf(text, sizeof(text), format, arguments);
-	va_end(arguments);
+	FORMAT_ARGUMENTS(text, format);
 	id = strings_intern(&table->texts, text);
 	if (id < 0 || vec_push(&table->cells, id))
 		table->error = -ENOMEM;

@@ -53,8 +53,7 @@ static int write_as(const struct outputs *outputs, const struct output *model, c
 	copy.file.directory = fcntl(model->file.directory, F_DUPFD_CLOEXEC, 0);
 	if (vec_push(&single.list, copy)) {
 		output_file_deinit(&copy.file);
-		print_error("out of memory");
-		return STATUS_FAILED;
+		return failure_no_memory();
 	}
 	return outputs_write(&single, profile);
 }

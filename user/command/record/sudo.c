@@ -104,10 +104,8 @@ int sudo_init(struct sudo *sudo, int *argc, char **argv)
 		return *name ? join_supervisor(sudo, name) : STATUS_OK;
 	}
 	sudo->words = calloc(WORD_ARGUMENTS + *argc, sizeof(*argv));
-	if (!sudo->words) {
-		print_error("out of memory");
-		return STATUS_FAILED;
-	}
+	if (!sudo->words)
+		return failure_no_memory();
 	sudo->words[WORD_SUDO] = "sudo";
 	sudo->words[WORD_DASHES] = "--";
 	sudo->words[WORD_SUBCOMMAND] = argv[0];

@@ -8,79 +8,48 @@
 #include "analysis/remarks.h"
 #include "base/text.h"
 #include "command/common/aux_summary.h"
-#include "command/common/help.h"
 #include "command/common/quality_rows.h"
-#include "command/common/terminal.h"
 #include "command/common/units.h"
 
 #define HOTTEST_SHOWN 8
-#define CAPTION_WIDTH 11
 /* In a shorter run, starting and stopping look like waiting. */
 #define WAITING_MIN_NS (200 * NS_PER_MS)
 
-static const struct palette *colours(void)
-{
-	return terminal_palette(STDERR_FILENO);
-}
-
-/* An empty caption continues the row before. */
-PRINTF_LIKE(3)
-static void print_row(const char *caption, const char *colour, const char *format, ...)
-{
-	char text[PATH_MAX + 256], clean[sizeof(text)];
-	va_list arguments;
-
-	va_start(arguments, format);
-	vsnprintf(text, sizeof(text), format, arguments);
-	va_end(arguments);
-	text_clean(clean, sizeof(clean), text, strlen(text));
-	fprintf(stderr, "  %-*s%s", CAPTION_WIDTH - 2, caption, colour);
-	print_wrapped(stderr, clean, CAPTION_WIDTH, terminal_text_width(STDERR_FILENO));
-	if (*colour)
-		fputs(colours()->reset, stderr);
-}
-
-/* For a shortfall: one in a thousand is ordinary, and one in twenty bends the picture. */
-static const char *colour_for(uint64_t missing, uint64_t all)
-{
-	if (missing <= all / 1000)
-		return colours()->good;
-	return missing <= all / 20 ? colours()->warn : colours()->bad;
-}
-
-static void print_heading(const struct session *session)
+static void print_heading(const struct page *page, const struct session *session)
 {
 	const struct launch *launch = &session->launch;
 
-	fprintf(stderr, "\n%sRecorded %s%s for %s%s\n\n", colours()->bold, session->subject,
-		colours()->reset, show_duration(session->stopped_at - session->started_at).text,
+	fprintf(stderr, "\n%sRecorded %s%s for %s%s\n\n", page->colours->bold, session->subject,
+		page->colours->reset, show_duration(session->stopped_at - session->started_at).text,
 		chosen_events_rate(&session->settings->events,
 				   session->settings->collector.frequency)
 			.text);
 	if (session->end != SESSION_EXITED || !launch->status)
 		return;
 	if (launch->signal)
-		print_row("Command", colours()->bad, "ended by signal %d (%s)", launch->signal,
-			  strsignal(launch->signal));
+		page_row(page, "Command", page->colours->bad, "ended by signal %d (%s)",
+			 launch->signal, strsignal(launch->signal));
 	else
-		print_row("Command", colours()->bad, "exited with status %d", launch->status);
+		page_row(page, "Command", page->colours->bad, "exited with status %d",
+			 launch->status);
 }
 
 /* The heading has told of the command, and the row of an event's time of what it lacks. */
-static void print_remarks(const struct remarks *remarks)
+static void print_remarks(const struct page *page, const struct remarks *remarks)
 {
 	for (size_t i = 0; i < remarks->count; i++) {
 		const struct remark *remark = &remarks->items[i];
 
 		if (strcmp(remark->caption, "Command") != 0 && strcmp(remark->caption, "Lost") != 0)
-			print_row(remark->caption,
-				  remark->kind == REMARK_NOTE ? "" : colours()->warn, "%s",
-				  remark->text);
+			page_row(page, remark->caption,
+				 remark->kind == REMARK_NOTE ? "" : page->colours->warn, "%s",
+				 remark->text);
 	}
 }
 
 /* Records of waits differ widely in weight, so what counts is the time that is missing. */
-static void print_time(const struct bd_profile *profile, unsigned int index, const char *name)
+static void print_time(const struct page *page, const struct bd_profile *profile,
+		       unsigned int index, const char *name)
 {
 	const struct profile_event *event = &profile->events.items[index];
 	uint64_t kept_ns = 0, samples = 0, all;
@@ -96,13 +65,13 @@ static void print_time(const struct bd_profile *profile, unsigned int index, con
 			 show_share(event->lost_ns, all).text);
 	else
 		snprintf(loss, sizeof(loss), "%s lost", event_lost(event) ? "no time" : "none");
-	print_row("Time", colour_for(event->lost_ns, all),
-		  "%s%s, summed over threads; %s samples, %s", show_duration(kept_ns).text, name,
-		  show_count(samples).text, loss);
+	page_row(page, "Time", shortfall_colour(page, event->lost_ns, all),
+		 "%s%s, summed over threads; %s samples, %s", show_duration(kept_ns).text, name,
+		 show_count(samples).text, loss);
 }
 
-static void print_ledger(const struct bd_profile *profile, unsigned int index,
-			 bool is_one_of_several)
+static void print_ledger(const struct page *page, const struct bd_profile *profile,
+			 unsigned int index, bool is_one_of_several)
 {
 	const struct profile_event *event = &profile->events.items[index];
 	const char *event_name = profile_string(profile, event->name);
@@ -117,29 +86,23 @@ static void print_ledger(const struct bd_profile *profile, unsigned int index,
 		snprintf(loss, sizeof(loss), "and %s lost (%s)", show_count(lost).text,
 			 show_share(lost, all).text);
 	if (event_weighs_time(event))
-		print_time(profile, index, name);
+		print_time(page, profile, index, name);
 	else
-		print_row("Samples", colour_for(lost, all), "%s%s%s, %s",
-			  show_count(event->ledger.delivered).text, name, share, loss);
+		page_row(page, "Samples", shortfall_colour(page, lost, all), "%s%s%s, %s",
+			 show_count(event->ledger.delivered).text, name, share, loss);
 }
 
-static void print_quality_row(const void *context, const char *caption, uint64_t missing,
-			      uint64_t all, const char *text)
-{
-	(void)context;
-	print_row(caption, all ? colour_for(missing, all) : "", "%s", text);
-}
-
-static void print_hottest(const struct bd_profile *profile, unsigned int event, const char *name)
+static void print_hottest(const struct page *page, const struct bd_profile *profile,
+			  unsigned int event, const char *name)
 {
 	struct bd_function functions[HOTTEST_SHOWN];
-	size_t room = terminal_text_width(STDERR_FILENO) - strlen("   100.0%  100.0%  ...");
+	size_t room = page->width - strlen("   100.0%  100.0%  ...");
 	uint64_t weight = 0;
 	int count = bd_profile_hottest(profile, event, functions, HOTTEST_SHOWN, &weight);
 
 	if (count > 0)
-		fprintf(stderr, "\n%s     Self   Total  Hottest functions%s%s%s\n", colours()->dim,
-			name ? " in " : "", name ?: "", colours()->reset);
+		fprintf(stderr, "\n%s     Self   Total  Hottest functions%s%s%s\n",
+			page->colours->dim, name ? " in " : "", name ?: "", page->colours->reset);
 	for (int i = 0; i < count; i++) {
 		const struct bd_function *function = &functions[i];
 		char fitted[sizeof(function->name)];
@@ -163,7 +126,8 @@ static bool knows_cpu_time(const struct bd_event_info *event)
 }
 
 /* A machine or a container that is mostly idle is nothing to remark on; a program is. */
-static void print_waiting(const struct session *session, const struct bd_profile *profile)
+static void print_waiting(const struct page *page, const struct session *session,
+			  const struct bd_profile *profile)
 {
 	const struct targets *targets = &session->settings->targets;
 	uint64_t elapsed = session->stopped_at - session->started_at, running = elapsed;
@@ -181,41 +145,34 @@ static void print_waiting(const struct session *session, const struct bd_profile
 			running = event.ledger.taken * event.period + event.unseen_ns;
 	}
 	if (running < elapsed / 2)
-		print_row("Waiting", "",
-			  "the target ran for only %s of the time: -e wall shows where it waited",
-			  show_share(running, elapsed).text);
+		page_row(page, "Waiting", "",
+			 "the target ran for only %s of the time: -e wall shows where it waited",
+			 show_share(running, elapsed).text);
 }
 
-static void print_window(const struct window_report *window)
+static void print_window(const struct page *page, const struct window_report *window)
 {
 	struct shown held = show_duration(window->held_ns), asked = show_duration(window->asked_ns);
 	struct shown samples = show_count(window->samples);
 
 	if (window->trigger)
-		print_row("Trigger", colours()->warn, "%s", window->trigger);
+		page_row(page, "Trigger", page->colours->warn, "%s", window->trigger);
 	if (!window->short_of)
-		print_row("Window", "", "the last %s, with %s of the samples", held.text,
-			  samples.text);
+		page_row(page, "Window", "", "the last %s, with %s of the samples", held.text,
+			 samples.text);
 	else if (strcmp(window->short_of, "start") == 0)
-		print_row("Window", "", "all %s since the start, of the %s asked for", held.text,
-			  asked.text);
+		page_row(page, "Window", "", "all %s since the start, of the %s asked for",
+			 held.text, asked.text);
 	else if (strcmp(window->short_of, "memory") == 0)
-		print_row("Window", colours()->bad,
-			  "only the last %s of the %s asked for, with %s of the samples: no more "
-			  "fit in %s; raise --window-size, or lower -F",
-			  held.text, asked.text, samples.text, show_size(window->limit_bytes).text);
+		page_row(page, "Window", page->colours->bad,
+			 "only the last %s of the %s asked for, with %s of the samples: no more "
+			 "fit in %s; raise --window-size, or lower -F",
+			 held.text, asked.text, samples.text, show_size(window->limit_bytes).text);
 	else
-		print_row("Window", colours()->warn,
-			  "only the last %s of the %s asked for, with %s of the samples: the save "
-			  "began late",
-			  held.text, asked.text, samples.text);
-}
-
-static void print_trace_row(const void *context, const char *caption, bool is_loss,
-			    const char *text)
-{
-	(void)context;
-	print_row(caption, is_loss ? colours()->warn : "", "%s", text);
+		page_row(page, "Window", page->colours->warn,
+			 "only the last %s of the %s asked for, with %s of the samples: the save "
+			 "began late",
+			 held.text, asked.text, samples.text);
 }
 
 void summary_print(const struct session *session, const struct bd_stats *stats,
@@ -223,59 +180,62 @@ void summary_print(const struct session *session, const struct bd_stats *stats,
 {
 	struct bd_event_info event = {.size = sizeof(event)};
 	bool several = bd_profile_event(profile, 1, &event) == 0;
-	const struct quality_rows quality = {print_quality_row, NULL, several, geteuid() != 0};
+	const struct page on_stderr = page_on(stderr), *page = &on_stderr;
+	const struct quality_rows quality = {page, true, several, geteuid() != 0};
 	struct remarks remarks;
 
-	print_heading(session);
+	print_heading(page, session);
 	for (unsigned int i = 0; bd_profile_event(profile, i, &event) == 0; i++) {
 		if (aux_summary_covers(profile, event.name))
 			continue;
-		print_ledger(profile, i, several);
+		print_ledger(page, profile, i, several);
 		remarks_on_event(&remarks, profile, i);
-		print_remarks(&remarks);
+		print_remarks(page, &remarks);
 		if (stats->overwritten_is_estimate && event.ledger.overwritten)
-			print_row("", "",
-				  "the perf backend can only estimate what was overwritten");
+			page_row(page, "", "",
+				 "the perf backend can only estimate what was overwritten");
 	}
-	aux_summary_print(profile, print_trace_row, NULL);
+	aux_summary_print(page, profile);
 	if (window)
-		print_window(window);
+		print_window(page, window);
 	if (stats->unpaired_waits)
-		print_row("Waits", colour_for(stats->unpaired_waits, stats->samples.taken),
-			  "%s left out or cut short, for want of a start or an end",
-			  show_count(stats->unpaired_waits).text);
-	print_waiting(session, profile);
+		page_row(page, "Waits",
+			 shortfall_colour(page, stats->unpaired_waits, stats->samples.taken),
+			 "%s left out or cut short, for want of a start or an end",
+			 show_count(stats->unpaired_waits).text);
+	print_waiting(page, session, profile);
 	remarks_on_run(&remarks, profile);
-	print_remarks(&remarks);
+	print_remarks(page, &remarks);
 	for (size_t i = 0; i < profile->events.count; i++)
 		quality_rows_print(&quality, profile, i);
 	for (unsigned int i = 0; bd_profile_event(profile, i, &event) == 0; i++)
-		print_hottest(profile, i, several ? event.name : NULL);
+		print_hottest(page, profile, i, several ? event.name : NULL);
 	fputc('\n', stderr);
 }
 
-static void print_output(const char *caption, const struct output *output)
+static void print_output(const struct page *page, const char *caption, const struct output *output)
 {
 	const char *path = strcmp(output->path, "-") == 0 ? "standard output" : output->path;
 	struct shown size = show_size(output_file_size(&output->file));
 
 	if (output->file.in_place)
-		print_row(caption, "", "%s", path);
+		page_row(page, caption, "", "%s", path);
 	else if (output_is_recording(output))
-		print_row(caption, "", "%s (%s), for `backdraft report`", path, size.text);
+		page_row(page, caption, "", "%s (%s), for `backdraft report`", path, size.text);
 	else if (strcmp(output->format, "html") == 0)
-		print_row(caption, "", "%s (%s), to open in a browser", path, size.text);
+		page_row(page, caption, "", "%s (%s), to open in a browser", path, size.text);
 	else
-		print_row(caption, "", "%s (%s)", path, size.text);
+		page_row(page, caption, "", "%s (%s)", path, size.text);
 }
 
 void summary_print_outputs(const struct outputs *outputs)
 {
+	const struct page page = page_on(stderr);
 	const char *caption = "Wrote";
 
 	vec_for_each(output, &outputs->list) {
 		if (output->written) {
-			print_output(caption, output);
+			print_output(&page, caption, output);
 			caption = "";
 		}
 	}

@@ -7,7 +7,6 @@
 #include "base/error.h"
 #include "base/map.h"
 #include "base/writer.h"
-#include "command/common/aux_summary.h"
 #include "command/report/report.h"
 
 #define NO_THREAD UINT64_MAX
@@ -36,18 +35,6 @@ const struct cli_option aux_view_options[] = {
 	 OPTION(flag, struct aux_view, records)},
 	{0},
 };
-
-static void print_row(const void *context, const char *caption, bool is_loss, const char *text)
-{
-	const struct page *page = context;
-
-	page_row(page, caption, is_loss ? page->colours->warn : "", "%s", text);
-}
-
-void report_print_aux_ledger(const struct page *page, const struct bd_profile *profile)
-{
-	aux_summary_print(profile, print_row, page);
-}
 
 static uint64_t stream_of(const struct bd_aux_chunk *chunk)
 {
@@ -96,10 +83,9 @@ static int compare_totals(const void *left, const void *right)
 static int print_threads(const struct input *input, struct bd_error *error)
 {
 	CLEANUP(totals_deinit) struct thread_totals totals = {0};
-	struct page page;
+	const struct page page = page_on(stdout);
 	struct bd_aux_chunk chunk = {.size = sizeof(chunk)};
 
-	page_init(&page);
 	for (size_t i = 0; bd_profile_aux_chunk(input->profile, i, &chunk) == 0; i++) {
 		if (add_chunk(&totals, &chunk))
 			return fail_no_memory(error);

@@ -1,8 +1,8 @@
 /* What `backdraft report` does with hardware trace. */
 #pragma once
 
-#include "command/report/input.h"
-#include "command/report/page.h"
+#include "command/common/page.h"
+#include "command/input/input.h"
 
 /* Parse `aux_view_options` into a zeroed one. */
 struct aux_view {
@@ -20,5 +20,3 @@ static inline int aux_view_count(const struct aux_view *view)
 /* Writes the one view that is chosen to standard output. */
 int report_print_aux(const struct aux_view *view, const struct input *input,
 		     struct bd_error *error);
-/* The ledger of bytes, if there is a trace. */
-void report_print_aux_ledger(const struct page *page, const struct bd_profile *profile);

@@ -2,15 +2,9 @@
 #include <stdio.h>
 
 #include "analysis/remarks.h"
+#include "command/common/aux_summary.h"
 #include "command/common/quality_rows.h"
 #include "command/report/report.h"
-
-struct shown show_weight(const struct profile_event *event, uint64_t weight)
-{
-	if (event_weighs_time(event))
-		return show_duration(event_amount(event, weight));
-	return show_count(weight);
-}
 
 static void print_remarks(const struct page *page, const struct remarks *remarks)
 {
@@ -49,7 +43,7 @@ void report_print_header(const struct page *page, const struct input *input)
 			 (double)(info->end - whole->start) / NS_PER_S);
 	remarks_on_run(&remarks, profile);
 	print_remarks(page, &remarks);
-	report_print_aux_ledger(page, profile);
+	aux_summary_print(page, profile);
 }
 
 static void print_amount(const struct view *view)
@@ -89,18 +83,10 @@ static void print_ledger(const struct view *view)
 		 view->input->filtered ? ", before filtering" : "");
 }
 
-static void print_quality_row(const void *page, const char *caption, uint64_t missing, uint64_t all,
-			      const char *text)
-{
-	(void)missing;
-	(void)all;
-	page_row(page, caption, "", "%s", text);
-}
-
 int report_print_event(const struct view *view)
 {
 	const struct bd_profile *profile = view->input->profile;
-	const struct quality_rows quality = {print_quality_row, view->page,
+	const struct quality_rows quality = {view->page,
 					     .unprivileged = event_lacked_root(view_event(view))};
 	struct remarks remarks;
 

@@ -24,18 +24,6 @@ static void report_deinit(struct report *report)
 	input_deinit(&report->input);
 }
 
-int option_percent(const char *text, void *field, struct bd_error *error)
-{
-	char *end;
-	double percent = strtod(text, &end);
-
-	if (end == text || end != text + strspn(text, "0123456789.") || end[*end == '%'] ||
-	    percent > 1e6)
-		return fail(error, -EINVAL, "'%s' is not a percentage: write 5 or 0.5", text);
-	*(double *)field = percent;
-	return 0;
-}
-
 static int option_order(const char *text, void *field, struct bd_error *error)
 {
 	*(bool *)field = strcmp(text, "total") == 0;
@@ -107,11 +95,10 @@ static int print_text(const struct report *report, struct bd_error *error)
 	const struct bd_profile *profile = report->input.profile;
 	const struct bd_write_options *write = &report->outputs.write;
 	CLEANUP(frame_names_deinit) struct frame_names frame_names = {0};
-	struct page page;
+	const struct page page = page_on(stdout);
 	AUTO_FREE bool *chosen = NULL;
 	int err = 0;
 
-	page_init(&page);
 	if (report->view.timeline && !profile->info.start)
 		return fail(error, -EINVAL, "%s has no times, so it has no timeline",
 			    report->input.name);

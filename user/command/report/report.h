@@ -27,9 +27,6 @@ static inline const struct profile_event *view_event(const struct view *view)
 	return &view->input->profile->events.items[view->event];
 }
 
-/* A count of samples, or a time. */
-struct shown show_weight(const struct profile_event *event, uint64_t weight);
-
 void report_print_header(const struct page *page, const struct input *input);
 /*
  * The main files with unnamed frames, or all: on `page`, or as notices if it is NULL. Returns how
@@ -48,6 +45,3 @@ int report_print_timeline(const struct view *view, struct bd_error *error);
 /* Marks the frame names that `wanted` means. Fails, with suggestions, if there are none. */
 int report_choose_functions(const struct frame_names *frame_names, const char *wanted, bool *chosen,
 			    struct bd_error *error);
-
-/* A double, from "5", "0.5" or "5%". */
-option_fn option_percent;

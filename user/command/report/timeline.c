@@ -23,13 +23,10 @@ static double offset_of(const struct layout *layout, uint64_t time)
 static struct shown show_load(const struct layout *layout, uint64_t weight)
 {
 	const struct profile_event *event = view_event(layout->view);
-	struct shown shown;
 
 	if (!layout->in_cpus)
 		return show_weight(event, weight);
-	snprintf(shown.text, sizeof(shown.text), "%.2f",
-		 (double)weight * (double)event->period / (double)layout->length);
-	return shown;
+	return SHOW("%.2f", (double)weight * (double)event->period / (double)layout->length);
 }
 
 static void print_titles(const struct layout *layout)

@@ -67,20 +67,16 @@ size_t chosen_events_visible(const struct chosen_events *events)
 
 struct shown chosen_events_rate(const struct chosen_events *events, uint32_t frequency)
 {
-	struct shown shown = {""};
-
 	for (size_t i = 0; i < events->count; i++) {
 		const struct chosen_event *event = &events->items[i];
 		bool follows = events->common.frequency ? !strchr(event->name, '=')
 							: strcmp(event->name, "cpu-clock") == 0;
 
 		if (!event->hidden && (!follows || strcmp(event->name, "off-cpu") == 0))
-			return shown;
+			return (struct shown){""};
 	}
-	if (!events->common.period)
-		snprintf(shown.text, sizeof(shown.text), " at %.16s Hz",
-			 show_count(frequency).text);
-	return shown;
+	return events->common.period ? (struct shown){""}
+				     : SHOW(" at %.16s Hz", show_count(frequency).text);
 }
 
 static int add_one(const struct chosen_events *events, const struct chosen_event *chosen,

@@ -4,36 +4,20 @@
 #include <fcntl.h>
 #include <stdbool.h>
 
+#include "base/file.h"
+#include "base/proc.h"
 #include "base/util.h"
-
-/* Whatever we inherited has survived an exec; the others are our own files. */
-static bool is_inherited(int fd)
-{
-	return fcntl(fd, F_GETFD) == 0;
-}
-
-static void close_beyond_standard_error(void)
-{
-	DIR *listing = opendir("/proc/self/fd");
-	const struct dirent *entry;
-
-	if (!listing)
-		return;
-	while ((entry = readdir(listing))) {
-		int fd = (int)strtol(entry->d_name, NULL, 10);
-
-		if (fd > STDERR_FILENO && is_inherited(fd))
-			close(fd);
-	}
-	closedir(listing);
-}
 
 void inherited_release(const int streams[3])
 {
+	CLEANUP(close_directory) DIR *listing = opendir("/proc/self/fd");
 	AUTO_CLOSE int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
 
 	for (int fd = STDIN_FILENO; nothing >= 0 && fd <= STDOUT_FILENO; fd++)
 		if (!streams[fd] || !isatty(fd))
 			dup3(nothing, fd, O_CLOEXEC);
-	close_beyond_standard_error();
+	/* Whatever we inherited has survived an exec; the others are our own files. */
+	for (int fd; (fd = (int)proc_next_id(listing));)
+		if (fd > STDERR_FILENO && fcntl(fd, F_GETFD) == 0)
+			close(fd);
 }

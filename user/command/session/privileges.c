@@ -9,8 +9,8 @@
 #include <sys/vfs.h>
 
 #include "base/error.h"
-#include "base/file.h"
 #include "base/text.h"
+#include "capture/events/kinds.h"
 #include "command/common/caller.h"
 #include "command/common/message.h"
 
@@ -54,6 +54,11 @@ static int set_capabilities(struct capabilities sets)
 	return syscall(SYS_capset, &header, data) != 0 ? last_errno() : 0;
 }
 
+uint64_t privileges_effective(void)
+{
+	return get_capabilities().effective;
+}
+
 static bool is_refused(struct perf_event_attr attr)
 {
 	attr.size = sizeof(attr);
@@ -92,11 +97,9 @@ static bool events_take_admin(void)
 /* The kernel checks the privilege before it finds that the probe has no place. */
 static bool uprobes_take_admin(void)
 {
-	AUTO_FREE char *type = NULL;
+	struct perf_event_attr attr = {0};
 
-	return !read_file_at(AT_FDCWD, "/sys/bus/event_source/devices/uprobe/type", KIB, &type,
-			     NULL) &&
-	       takes_admin((struct perf_event_attr){.type = strtoul(type, NULL, 10)});
+	return pmu_type("uprobe", &attr.type) == 0 && takes_admin(attr);
 }
 
 static bool has_uprobe(const struct chosen_events *events)

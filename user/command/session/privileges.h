@@ -19,3 +19,6 @@ uint64_t privileges_drop(const struct session_settings *settings, unsigned int d
 /* Fails if `settings` need any of `given_up`. */
 int privileges_check(const struct session_settings *settings, uint64_t given_up,
 		     struct bd_error *error);
+
+/* The capabilities that are in effect, a bit for each. */
+uint64_t privileges_effective(void);

@@ -106,12 +106,7 @@ const struct cli_option run_options[] = {
 /* The kernel lowers its limit by itself when interrupts are slow, and a default must still work. */
 static uint32_t within_kernel_limit(uint32_t frequency)
 {
-	AUTO_FREE char *text = NULL;
-
-	if (read_file_at(AT_FDCWD, "/proc/sys/kernel/perf_event_max_sample_rate", KIB, &text, NULL))
-		return frequency;
-
-	uint32_t limit = strtoul(text, NULL, 10);
+	uint32_t limit = read_number_at(AT_FDCWD, "/proc/sys/kernel/perf_event_max_sample_rate", 0);
 
 	if (!limit || limit >= frequency)
 		return frequency;

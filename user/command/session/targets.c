@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 
-#include "base/file.h"
+#include "base/proc.h"
 
 #define MOST_PIDS_DESCRIBED 3
 
@@ -62,11 +62,9 @@ static const char *separator(const struct writer *out)
 static void describe_process(int pid, struct writer *out)
 {
 	AUTO_FREE char *name = NULL;
-	char path[32];
 
 	writer_printf(out, "%sprocess %d", separator(out), pid);
-	snprintf(path, sizeof(path), "/proc/%d/comm", pid);
-	if (read_file_at(AT_FDCWD, path, 256, &name, NULL) == 0)
+	if (proc_read(pid, "comm", 256, &name) == 0)
 		writer_printf(out, " (%.*s)", (int)strcspn(name, "\n"), name);
 }
 

@@ -5,8 +5,8 @@
 #include <stdarg.h>
 
 #include "base/text.h"
+#include "command/common/message.h"
 #include "command/common/units.h"
-#include "command/report/report.h"
 #include "command/top/text.h"
 
 #define SHARE_WIDTH 7
@@ -82,11 +82,8 @@ PRINTF_LIKE(3) static void put(struct pen *pen, attr_t style, const char *format
 {
 	struct wide_text wide = {.count = 0};
 	char text[STRING_MAX];
-	va_list arguments;
 
-	va_start(arguments, format);
-	vsnprintf(text, sizeof(text), format, arguments);
-	va_end(arguments);
+	FORMAT_ARGUMENTS(text, format);
 	widen(&wide, text);
 	put_wide(pen, style, wide.characters, wide.count);
 }

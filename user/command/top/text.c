@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "command/common/units.h"
-#include "command/report/report.h"
+#include "command/input/time.h"
 
 struct top_line top_summary(const struct top_table *table)
 {
@@ -118,16 +118,12 @@ int top_write_refresh(struct writer *out, const struct top_snapshot *snapshot,
 	const struct profile_info *info = &profile->info;
 	CLEANUP(top_table_deinit) struct top_table table = {0};
 	struct top_query plain = *query;
-	time_t second = (time_t)((info->wall_start + info->end - info->start) / NS_PER_S);
-	char time_of_day[16] = "";
-	struct tm parts;
+	const struct shown time_of_day = show_clock(info->wall_start + info->end - info->start, 0);
 
-	if (localtime_r(&second, &parts))
-		strftime(time_of_day, sizeof(time_of_day), "%T", &parts);
 	for (plain.event = 0; plain.event < profile->events.count; plain.event++) {
 		if (top_table_fill(&table, snapshot, &plain))
 			return -ENOMEM;
-		writer_printf(out, "%s  %s: %s\n", time_of_day,
+		writer_printf(out, "%s  %s: %s\n", time_of_day.text,
 			      profile_string(profile, table.event->name), top_summary(&table).text);
 		write_rows(out, &table, plain.order, limit);
 		for (size_t i = 0; i < table.remarks.count; i++)

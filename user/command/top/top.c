@@ -6,11 +6,11 @@
 #include "base/error.h"
 #include "command/common/commands.h"
 #include "command/common/message.h"
+#include "command/session/live_log.h"
 #include "command/top/draw.h"
 #include "command/top/fetch.h"
 #include "command/top/screen.h"
 #include "command/top/text.h"
-#include "command/trace/log.h"
 
 #define DEFAULT_WINDOW_NS (5 * NS_PER_S)
 #define DEFAULT_LIMIT 20
@@ -30,7 +30,7 @@ struct top {
 	uint64_t due; /* the next refresh */
 	struct top_view view;
 	struct top_screen screen;
-	struct trace_log log; /* for plain refreshes */
+	struct live_log log; /* for plain refreshes */
 };
 
 static int option_order(const char *text, void *field, struct bd_error *error)
@@ -75,7 +75,7 @@ static void top_deinit(struct top *top)
 {
 	top_screen_deinit(&top->screen);
 	session_deinit(&top->session);
-	trace_log_deinit(&top->log);
+	live_log_deinit(&top->log);
 	top_view_deinit(&top->view);
 	top_snapshot_deinit(&top->fetch.snapshot);
 	close_fd(&top->fetch.done_fd);
@@ -129,8 +129,8 @@ static int prepare_output(struct top *top, struct bd_error *error)
 
 	top->plain = top->plain || !top_screen_is_possible();
 	if (top->plain)
-		return trace_log_init(&top->log, STDOUT_FILENO, error)
-			       ?: top->settings.command ? trace_log_relay(&top->log, streams, error)
+		return live_log_init(&top->log, STDOUT_FILENO, error)
+			       ?: top->settings.command ? live_log_relay(&top->log, streams, error)
 							: 0;
 	setlocale(LC_CTYPE, "");
 	return top_screen_init(&top->screen, streams, error);
@@ -145,7 +145,7 @@ static int open_output(struct top *top, struct bd_error *error)
 		return fail(error, last_errno(), "cannot make an eventfd: %s", errno_text(-errno));
 	session->wake_fd = top->plain ? done_fd : top->screen.fd;
 	if (top->plain)
-		return trace_log_start(&top->log, error);
+		return live_log_start(&top->log, error);
 	session->on_suspend = on_suspend;
 	return top_screen_open(&top->screen, error);
 }
@@ -180,7 +180,7 @@ static int print_refresh(struct top *top)
 	if (!top->plain)
 		fwrite(text.buffer.items, 1, text.buffer.count, stdout);
 	else if (top->log.backlog < BACKLOG_MAX)
-		trace_log_add(&top->log, text.buffer.items, text.buffer.count);
+		live_log_add(&top->log, text.buffer.items, text.buffer.count);
 	return 0;
 }
 
@@ -252,7 +252,7 @@ static int run(struct top *top)
 		failure(&error);
 		session->end = SESSION_BROKEN;
 	}
-	return top->plain ? trace_log_finish_session(&top->log, session)
+	return top->plain ? live_log_finish_session(&top->log, session)
 			  : session_finish(session, STATUS_OK);
 }
 

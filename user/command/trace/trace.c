@@ -7,9 +7,9 @@
 #include "command/common/message.h"
 #include "command/common/outputs.h"
 #include "command/common/units.h"
+#include "command/session/live_log.h"
 #include "command/session/session.h"
 #include "command/trace/format.h"
-#include "command/trace/log.h"
 
 #define TICK_NS (100 * NS_PER_MS)
 #define TICKS_PER_TRIM 20
@@ -25,7 +25,7 @@ struct trace {
 	bool json, stacks, no_stacks, lines, processes, quiet;
 
 	struct output_file file;
-	struct trace_log log;
+	struct live_log log;
 	struct session session;
 	struct writer line;
 	struct trace_clock clock;
@@ -55,7 +55,7 @@ static const struct cli_option trace_options[] = {
 static void trace_deinit(struct trace *trace)
 {
 	session_deinit(&trace->session);
-	trace_log_deinit(&trace->log);
+	live_log_deinit(&trace->log);
 	output_file_deinit(&trace->file);
 	writer_deinit(&trace->line);
 	targets_deinit(&trace->settings.targets);
@@ -66,7 +66,7 @@ static void send_line(struct trace *trace)
 	if (trace->line.error)
 		trace->log.error = trace->line.error;
 	else
-		trace_log_add(&trace->log, trace->line.buffer.items, trace->line.buffer.count);
+		live_log_add(&trace->log, trace->line.buffer.items, trace->line.buffer.count);
 	trace->line.buffer.count = 0;
 }
 
@@ -194,8 +194,8 @@ static int start(struct trace *trace)
 
 	if (output_file_init(&trace->file, trace->path ?: "-", &error) ||
 	    output_file_open(&trace->file, &error) ||
-	    trace_log_init(&trace->log, trace->file.fd, &error) ||
-	    (settings->command && trace_log_relay(&trace->log, settings->command_streams, &error)))
+	    live_log_init(&trace->log, trace->file.fd, &error) ||
+	    (settings->command && live_log_relay(&trace->log, settings->command_streams, &error)))
 		return failure(&error);
 	trace->colours = terminal_palette(trace->file.fd);
 	trace_clock_adjust(&trace->clock);
@@ -212,7 +212,7 @@ static int start(struct trace *trace)
 		return status;
 	if (!trace->quiet && !settings->command)
 		fprintf(stderr, "Tracing %s...\n", trace->session.subject);
-	if (output_file_publish(&trace->file, &error) || trace_log_start(&trace->log, &error))
+	if (output_file_publish(&trace->file, &error) || live_log_start(&trace->log, &error))
 		return failure(&error);
 	return STATUS_OK;
 }
@@ -234,7 +234,7 @@ static int follow(struct trace *trace)
 		session->end = SESSION_TIME_UP;
 	session_stop(session);
 	show_unread(trace);
-	return trace_log_finish_session(&trace->log, session);
+	return live_log_finish_session(&trace->log, session);
 }
 
 int trace_main(int argc, char **argv)

@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "base/file.h"
+#include "base/proc.h"
 #include "base/util.h"
 #include "command/common/proc_status.h"
 
@@ -48,12 +49,10 @@ bool meter_follow(struct meter *meter, int pid)
 {
 	AUTO_FREE char *text = NULL;
 	bool moved = false;
-	char name[32];
 
 	meter->is_machine = false;
-	snprintf(name, sizeof(name), "/proc/%d/cgroup", pid);
 	/* On v1, a process that is exiting shows as being in the top cgroup. It has no memory. */
-	if (read_file_at(AT_FDCWD, name, MIB, &text, NULL) || !proc_status_number(pid, "VmSize"))
+	if (proc_read(pid, "cgroup", MIB, &text) || !proc_status_number(pid, "VmSize"))
 		return false;
 	for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
 		unsigned long hierarchy = strtoul(strsep(&line, ":"), NULL, 10);

@@ -4,16 +4,8 @@
 #include <stdio.h>
 
 #include "base/file.h"
+#include "base/proc.h"
 #include "base/util.h"
-#include "container/host.h"
-
-/* Fields of /proc/PID/stat, numbered as in proc(5). */
-enum {
-	STAT_PARENT = 4,
-	STAT_FLAGS = 9,
-	STAT_OWN_TIMES = 14,
-	STAT_REAPED_TIMES = 16,
-};
 
 #define PF_EXITING 4
 
@@ -24,77 +16,61 @@ struct relative {
 	uint64_t ticks;
 };
 
-static void read_stat(struct process_tree *process_tree, int pid, struct relative *process)
+static void read_stat(struct process_tree *tree, int pid, struct relative *process)
 {
-	int last_field = (process_tree->no_children ? STAT_OWN_TIMES : STAT_REAPED_TIMES) + 1;
-	AUTO_FREE char *text = NULL;
-	char path[32], *at;
+	struct proc_stat stat;
 
-	snprintf(path, sizeof(path), "/proc/%d/stat", pid);
-	if (read_file_at(AT_FDCWD, path, 4 * KIB, &text, NULL))
+	if (!proc_stat_of(pid, &stat))
 		return;
-	at = strrchr(text, ')');
-	if (!at || strlen(at) < sizeof(") S "))
-		return;
-	at += strlen(") S");
-	process->last_seen = process_tree->readings;
-	process->ticks = 0;
-	for (int field = STAT_PARENT; field <= last_field; field++) {
-		long long value = strtoll(at, &at, 10);
-
-		if (field == STAT_PARENT)
-			process->parent = (int)value;
-		else if (field >= STAT_OWN_TIMES)
-			process->ticks += value;
-		if (field == STAT_FLAGS && (value & PF_EXITING) && !process->has_ended) {
-			process->has_ended = true;
-			process_tree->shrank |= process->is_member;
-		}
+	process->last_seen = tree->readings;
+	process->parent = stat.parent;
+	process->ticks = stat.own_ticks + (tree->no_children ? 0 : stat.reaped_ticks);
+	if ((stat.flags & PF_EXITING) && !process->has_ended) {
+		process->has_ended = true;
+		tree->shrank |= process->is_member;
 	}
 }
 
-static void visit(struct process_tree *process_tree, int pid)
+static void visit(struct process_tree *tree, int pid)
 {
-	struct relative *process = map_get(&process_tree->processes, pid);
+	struct relative *process = map_get(&tree->processes, pid);
 
 	if (process && !process->is_member) {
-		process->last_seen = process_tree->readings;
+		process->last_seen = tree->readings;
 		return;
 	}
 	if (!process) {
 		process = calloc(1, sizeof(*process));
-		if (!process || map_put(&process_tree->processes, pid, process)) {
+		if (!process || map_put(&tree->processes, pid, process)) {
 			free(process);
 			return;
 		}
-		process->first_seen = process_tree->readings;
-		process->is_member = pid == process_tree->root && process_tree->readings == 1;
+		process->first_seen = tree->readings;
+		process->is_member = pid == tree->root && tree->readings == 1;
 	}
-	read_stat(process_tree, pid, process);
+	read_stat(tree, pid, process);
 }
 
-static void visit_all(struct process_tree *process_tree)
+static void visit_all(struct process_tree *tree)
 {
 	CLEANUP(close_directory) DIR *proc = opendir("/proc");
-	const struct dirent *entry;
 
-	while (proc && (entry = readdir(proc)))
-		if (entry->d_name[0] >= '1' && entry->d_name[0] <= '9')
-			visit(process_tree, (int)strtol(entry->d_name, NULL, 10));
+	for (uint32_t pid; (pid = proc_next_id(proc));)
+		visit(tree, (int)pid);
 }
 
 /* A member stays one when its parent ends. True if any joined. */
-static bool adopt_newcomers(struct process_tree *process_tree)
+static bool adopt_newcomers(struct process_tree *tree)
 {
 	bool grew = false;
 
-	map_for_each(entry, &process_tree->processes) {
+	map_for_each(entry, &tree->processes) {
 		struct relative *process = entry->value;
 		const struct relative *parent;
 
-		if (process->is_member || process->first_seen != process_tree->readings)
+		if (process->is_member || process->first_seen != tree->readings)
 			continue;
-		parent = map_get(&process_tree->processes, process->parent);
+		parent = map_get(&tree->processes, process->parent);
 		process->is_member = parent && parent->is_member;
 		grew |= process->is_member;
 	}
@@ -103,30 +79,30 @@ static bool adopt_newcomers(struct process_tree *process_tree)
 
 static bool forget_if_gone(void *value, void *context)
 {
-	struct process_tree *process_tree = context;
+	struct process_tree *tree = context;
 	struct relative *process = value;
 
-	if (process->last_seen == process_tree->readings)
+	if (process->last_seen == tree->readings)
 		return false;
-	process_tree->shrank |= process->is_member && !process->has_ended;
+	tree->shrank |= process->is_member && !process->has_ended;
 	free(process);
 	return true;
 }
 
-double process_tree_cpu_seconds(struct process_tree *process_tree)
+double process_tree_cpu_seconds(struct process_tree *tree)
 {
 	uint64_t ticks = 0;
 
-	process_tree->readings++;
-	process_tree->shrank = false;
-	if (process_tree->no_children)
-		visit(process_tree, process_tree->root);
+	tree->readings++;
+	tree->shrank = false;
+	if (tree->no_children)
+		visit(tree, tree->root);
 	else
-		visit_all(process_tree);
-	while (adopt_newcomers(process_tree))
+		visit_all(tree);
+	while (adopt_newcomers(tree))
 		;
-	map_remove_if(&process_tree->processes, forget_if_gone, process_tree);
-	map_for_each(entry, &process_tree->processes) {
+	map_remove_if(&tree->processes, forget_if_gone, tree);
+	map_for_each(entry, &tree->processes) {
 		const struct relative *process = entry->value;
 
 		ticks += process->is_member ? process->ticks : 0;
@@ -134,9 +110,9 @@ double process_tree_cpu_seconds(struct process_tree *process_tree)
 	return (double)ticks / (double)sysconf(_SC_CLK_TCK);
 }
 
-void process_tree_deinit(struct process_tree *process_tree)
+void process_tree_deinit(struct process_tree *tree)
 {
-	map_for_each(entry, &process_tree->processes)
+	map_for_each(entry, &tree->processes)
 		free(entry->value);
-	map_deinit(&process_tree->processes);
+	map_deinit(&tree->processes);
 }

@@ -13,5 +13,5 @@ struct process_tree {
 };
 
 /* It falls when a member is reaped by a process outside the family. */
-double process_tree_cpu_seconds(struct process_tree *process_tree);
-void process_tree_deinit(struct process_tree *process_tree);
+double process_tree_cpu_seconds(struct process_tree *tree);
+void process_tree_deinit(struct process_tree *tree);

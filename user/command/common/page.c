@@ -1,4 +1,4 @@
-#include "command/report/page.h"
+#include "command/common/page.h"
 
 #include <langinfo.h>
 #include <locale.h>
@@ -9,57 +9,49 @@
 #include "base/strings.h"
 #include "base/text.h"
 #include "command/common/help.h"
+#include "command/common/message.h"
 
 #define CAPTION_WIDTH 11
-#define NARROWEST 40
 
-void page_init(struct page *page)
+struct page page_on(FILE *out)
 {
 	locale_t users = newlocale(LC_CTYPE_MASK, "", NULL);
-	bool is_terminal = isatty(STDOUT_FILENO);
-
-	*page = (struct page){
-		.width = is_terminal ? (int)MAX(terminal_width(STDOUT_FILENO), NARROWEST) - 1
-				     : PAGE_UNLIMITED,
-		.unicode =
-			is_terminal && users && strcmp(nl_langinfo_l(CODESET, users), "UTF-8") == 0,
-		.colours = terminal_palette(STDOUT_FILENO),
+	const struct page page = {
+		.out = out,
+		.width = (int)MIN(terminal_text_width(fileno(out)), PAGE_UNLIMITED),
+		.unicode = isatty(fileno(out)) && users &&
+			   strcmp(nl_langinfo_l(CODESET, users), "UTF-8") == 0,
+		.colours = terminal_palette(fileno(out)),
 	};
+
 	if (users)
 		freelocale(users);
+	return page;
 }
 
-__attribute__((format(printf, 4, 0))) static void finish_line(const struct page *page, int indent,
-							      const char *colour,
-							      const char *format, va_list arguments)
+static void finish_line(const struct page *page, int indent, const char *colour, const char *text)
 {
-	char text[2 * STRING_MAX], clean[sizeof(text)];
-
-	vsnprintf(text, sizeof(text), format, arguments);
-	text_clean(clean, sizeof(clean), text, strlen(text));
-	fputs(colour, stdout);
-	print_wrapped(stdout, clean, indent, page->width);
-	fputs(*colour ? page->colours->reset : "", stdout);
+	fputs(colour, page->out);
+	print_wrapped(page->out, text, indent, page->width);
+	fputs(*colour ? page->colours->reset : "", page->out);
 }
 
 void page_row(const struct page *page, const char *caption, const char *colour, const char *format,
 	      ...)
 {
-	va_list arguments;
+	char text[2 * STRING_MAX];
 
-	printf("  %-*s", CAPTION_WIDTH - 2, caption);
-	va_start(arguments, format);
-	finish_line(page, CAPTION_WIDTH, colour, format, arguments);
-	va_end(arguments);
+	FORMAT_CLEAN(text, format);
+	fprintf(page->out, "  %-*s", CAPTION_WIDTH - 2, caption);
+	finish_line(page, CAPTION_WIDTH, colour, text);
 }
 
 void page_note(const struct page *page, const char *colour, const char *format, ...)
 {
-	va_list arguments;
+	char text[2 * STRING_MAX];
 
-	va_start(arguments, format);
-	finish_line(page, 0, colour, format, arguments);
-	va_end(arguments);
+	FORMAT_CLEAN(text, format);
+	finish_line(page, 0, colour, text);
 }
 
 /* Steps over a character, and returns its columns. */
@@ -78,7 +70,7 @@ int page_name(const struct page *page, const char *name, const char *suffix, int
 	int whole = text_width(name), extra = text_width(suffix), head = 0;
 
 	if (whole + extra <= room) {
-		printf("%s%s", name, suffix);
+		fprintf(page->out, "%s%s", name, suffix);
 		return whole + extra;
 	}
 	extra += text_width(dots);
@@ -87,7 +79,7 @@ int page_name(const struct page *page, const char *name, const char *suffix, int
 		head += step(&head_end);
 	while (whole > room - head)
 		whole -= step(&tail);
-	printf("%.*s%s%s%s", (int)(head_end - name), name, dots, tail, suffix);
+	fprintf(page->out, "%.*s%s%s%s", (int)(head_end - name), name, dots, tail, suffix);
 	return head + whole + extra;
 }
 
@@ -98,8 +90,8 @@ void page_bar(const struct page *page, double share, int room)
 
 	for (int i = 0; i < room; i++, left -= 8) {
 		if (page->unicode)
-			fputs(eighths[left < 0 ? 0 : MIN(left, 8)], stdout);
+			fputs(eighths[left < 0 ? 0 : MIN(left, 8)], page->out);
 		else
-			putchar(left >= 4 ? '#' : left > 0 && !i ? '.' : ' ');
+			fputc(left >= 4 ? '#' : left > 0 && !i ? '.' : ' ', page->out);
 	}
 }

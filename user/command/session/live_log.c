@@ -1,4 +1,4 @@
-#include "command/trace/log.h"
+#include "command/session/live_log.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -25,11 +25,11 @@
 #define KEPT_BUFFER_BYTES (64 * KIB)
 #define STALL_NS NS_PER_S
 
-int trace_log_init(struct trace_log *log, int fd, struct bd_error *error)
+int live_log_init(struct live_log *log, int fd, struct bd_error *error)
 {
 	struct stat status;
 
-	*log = (struct trace_log){
+	*log = (struct live_log){
 		.ready = true,
 		.is_file = fstat(fd, &status) == 0 && S_ISREG(status.st_mode),
 		.is_terminal = isatty(fd),
@@ -44,7 +44,7 @@ int trace_log_init(struct trace_log *log, int fd, struct bd_error *error)
 	return 0;
 }
 
-static void stop_thread(struct trace_log *log)
+static void stop_thread(struct live_log *log)
 {
 	if (!log->running)
 		return;
@@ -54,7 +54,7 @@ static void stop_thread(struct trace_log *log)
 	log->running = false;
 }
 
-void trace_log_deinit(struct trace_log *log)
+void live_log_deinit(struct live_log *log)
 {
 	if (!log->ready)
 		return;
@@ -78,7 +78,7 @@ static bool is_same_file(int first, int second)
 }
 
 /* A command that would have had a terminal gets one, or it would buffer what it prints. */
-static bool open_relay_terminal(struct trace_log *log)
+static bool open_relay_terminal(struct live_log *log)
 {
 	struct winsize size = {0};
 	struct termios modes;
@@ -94,7 +94,7 @@ static bool open_relay_terminal(struct trace_log *log)
 	return true;
 }
 
-int trace_log_relay(struct trace_log *log, int streams[3], struct bd_error *error)
+int live_log_relay(struct live_log *log, int streams[3], struct bd_error *error)
 {
 	for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++) {
 		if (!is_same_file(fd, log->fd))
@@ -111,7 +111,7 @@ int trace_log_relay(struct trace_log *log, int streams[3], struct bd_error *erro
 	return 0;
 }
 
-static bool wait_for_room(struct trace_log *log)
+static bool wait_for_room(struct live_log *log)
 {
 	struct pollfd watched[] = {{.fd = log->fd, .events = POLLOUT},
 				   {.fd = log->wake_fd, .events = POLLIN}};
@@ -126,7 +126,7 @@ static bool wait_for_room(struct trace_log *log)
 }
 
 /* A pipe with any room takes PIPE_BUF bytes at once, and lets no other writer in among them. */
-static size_t next_piece(const struct trace_log *log, const char *bytes, size_t size)
+static size_t next_piece(const struct live_log *log, const char *bytes, size_t size)
 {
 	if (log->is_file || size <= PIPE_BUF)
 		return size;
@@ -136,7 +136,7 @@ static size_t next_piece(const struct trace_log *log, const char *bytes, size_t 
 	return end ? (size_t)(end + 1 - bytes) : PIPE_BUF;
 }
 
-static void write_out(struct trace_log *log, const char *bytes, size_t size, bool is_ours)
+static void write_out(struct live_log *log, const char *bytes, size_t size, bool is_ours)
 {
 	while (size && !log->error && wait_for_room(log)) {
 		ssize_t done = write(log->fd, bytes, next_piece(log, bytes, size));
@@ -153,7 +153,7 @@ static void write_out(struct trace_log *log, const char *bytes, size_t size, boo
 	}
 }
 
-static void write_queued(struct trace_log *log)
+static void write_queued(struct live_log *log)
 {
 	pthread_mutex_lock(&log->lock);
 
@@ -170,7 +170,7 @@ static void write_queued(struct trace_log *log)
 		vec_free(&log->writing);
 }
 
-static void pass_on(struct trace_log *log, size_t size)
+static void pass_on(struct live_log *log, size_t size)
 {
 	byte_list *relayed = &log->relayed;
 
@@ -182,7 +182,7 @@ static void pass_on(struct trace_log *log, size_t size)
 }
 
 /* Returns how many bytes the command had written. */
-static size_t relay(struct trace_log *log)
+static size_t relay(struct live_log *log)
 {
 	byte_list *relayed = &log->relayed;
 
@@ -211,7 +211,7 @@ static size_t relay(struct trace_log *log)
 	return size;
 }
 
-static void wait_for_work(struct trace_log *log)
+static void wait_for_work(struct live_log *log)
 {
 	/* With no events asked for, a pipe still reports that its reader has gone. */
 	struct pollfd watched[] = {{.fd = log->fd},
@@ -232,7 +232,7 @@ static void wait_for_work(struct trace_log *log)
  * A process that outlives the command still writes to the relay, and would die of SIGPIPE if that
  * closed. So `cat` takes our place, and ends with the last writer.
  */
-static void hand_relay_over(const struct trace_log *log)
+static void hand_relay_over(const struct live_log *log)
 {
 	posix_spawn_file_actions_t actions;
 	posix_spawnattr_t attributes;
@@ -257,7 +257,7 @@ static void hand_relay_over(const struct trace_log *log)
 
 static void *run(void *argument)
 {
-	struct trace_log *log = argument;
+	struct live_log *log = argument;
 
 	thread_set_urgency(URGENT);
 	while (!log->ending && !log->error) {
@@ -280,7 +280,7 @@ static void *run(void *argument)
 	return NULL;
 }
 
-int trace_log_start(struct trace_log *log, struct bd_error *error)
+int live_log_start(struct live_log *log, struct bd_error *error)
 {
 	close_fd(&log->relay[1]);
 
@@ -290,7 +290,7 @@ int trace_log_start(struct trace_log *log, struct bd_error *error)
 	return err ? fail(error, err, "cannot start a thread: %s", errno_text(err)) : 0;
 }
 
-void trace_log_add(struct trace_log *log, const char *lines, size_t size)
+void live_log_add(struct live_log *log, const char *lines, size_t size)
 {
 	pthread_mutex_lock(&log->lock);
 
@@ -305,7 +305,7 @@ void trace_log_add(struct trace_log *log, const char *lines, size_t size)
 		eventfd_write(log->wake_fd, 1);
 }
 
-static void wait_for_thread(struct trace_log *log, bool hurried)
+static void wait_for_thread(struct live_log *log, bool hurried)
 {
 	const struct timespec pause = {.tv_nsec = 2 * NS_PER_MS};
 	uint64_t written = log->written, progress_at = now_ns();
@@ -323,7 +323,7 @@ static void wait_for_thread(struct trace_log *log, bool hurried)
 	}
 }
 
-int trace_log_finish_session(struct trace_log *log, struct session *session)
+int live_log_finish_session(struct live_log *log, struct session *session)
 {
 	int status = session_finish(session, STATUS_OK);
 

@@ -1,8 +1,10 @@
 /*
- * Text on standard output. A terminal gets colour and lines that fit it. A pipe gets plain lines
- * with whole names, for grep.
+ * Lays out the text of `report`, `diff` and the summary of `record`. A terminal gets colour and
+ * lines that fit it. A pipe gets plain lines with whole names, for grep.
  */
 #pragma once
+
+#include <stdio.h>
 
 #include "base/util.h"
 #include "command/common/terminal.h"
@@ -10,14 +12,15 @@
 #define PAGE_UNLIMITED (1 << 20)
 
 struct page {
+	FILE *out;
 	int width;    /* or PAGE_UNLIMITED */
 	bool unicode; /* may draw with more than ASCII */
 	const struct palette *colours;
 };
 
-void page_init(struct page *page);
+struct page page_on(FILE *out);
 
-/* A label and a text, which is cleaned and wrapped. An empty label continues the row before. */
+/* A caption and a text, which is cleaned and wrapped. An empty caption continues the row before. */
 void page_row(const struct page *page, const char *caption, const char *colour, const char *format,
 	      ...) PRINTF_LIKE(4);
 /* A line that is cleaned and wrapped. */

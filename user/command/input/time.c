@@ -1,4 +1,4 @@
-#include "command/report/time.h"
+#include "command/input/time.h"
 
 #include <ctype.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "command/report/input.h"
+#include "command/input/input.h"
 
 #include <fcntl.h>
 

@@ -12,8 +12,8 @@
 
 typedef VEC(char) byte_list;
 
-/* A zeroed one may be given to trace_log_deinit(). */
-struct trace_log {
+/* A zeroed one may be given to live_log_deinit(). */
+struct live_log {
 	bool ready, running;
 	int fd;
 	bool is_file, is_terminal;
@@ -35,19 +35,19 @@ struct trace_log {
 };
 
 /* Writes to a duplicate of `fd`. */
-int trace_log_init(struct trace_log *log, int fd, struct bd_error *error);
-void trace_log_deinit(struct trace_log *log);
+int live_log_init(struct live_log *log, int fd, struct bd_error *error);
+void live_log_deinit(struct live_log *log);
 
 /* Before the command is forked: sets those of its `streams` that lead where the log does. */
-int trace_log_relay(struct trace_log *log, int streams[3], struct bd_error *error);
+int live_log_relay(struct live_log *log, int streams[3], struct bd_error *error);
 /* After it has been. */
-int trace_log_start(struct trace_log *log, struct bd_error *error);
+int live_log_start(struct live_log *log, struct bd_error *error);
 
 /* Takes whole lines. The caller keeps `backlog` within bounds. */
-void trace_log_add(struct trace_log *log, const char *lines, size_t size);
+void live_log_add(struct live_log *log, const char *lines, size_t size);
 
 /*
  * Does session_finish(), and waits until all is written; after a signal, only while the reader
  * takes something each second. Prints what went wrong, a closed pipe aside. Returns our status.
  */
-int trace_log_finish_session(struct trace_log *log, struct session *session);
+int live_log_finish_session(struct live_log *log, struct session *session);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "command/common/debug_files.h"
-#include "command/report/time.h"
+#include "command/input/time.h"
 #include "profile/profile.h"
 
 /* Parse `selection_options` into a zeroed one. */

@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "base/writer.h"
 #include "command/common/units.h"
-#include "command/report/input.h"
+#include "command/input/input.h"
 
 #define LISTED 8
 
