@@ -9,15 +9,9 @@
 #include "command/common/commands.h"
 #include "command/common/message.h"
 
-struct command {
-	const char *name;
-	int (*run)(int argc, char **argv);
-	const char *summary;
-};
-
 static int help_main(int argc, char **argv);
 
-static const struct command commands[] = {
+static const struct subcommand commands[] = {
 	{"record", record_main, "sample a command, processes, containers or the machine"},
 	{"report", report_main, "show a recording as text, or convert it"},
 	{"diff", diff_main, "compare two recordings"},
@@ -105,6 +99,8 @@ int main(int argc, char **argv)
 		assertions_enable();
 	occupy_standard_streams();
 	status = dispatch(argc - 1, argv + 1);
+	if (status == STATUS_DONE)
+		status = STATUS_OK;
 	if (fflush(stdout) != 0 || ferror(stdout)) {
 		print_error("cannot write to standard output: %s", errno_text(last_errno()));
 		return status ? status : STATUS_FAILED;

@@ -129,7 +129,7 @@ static int apply(struct agent *agent, struct agent_settings *settings, struct bd
 	err = source ? adopt_source(agent, source, error) : 0;
 	if (err)
 		return err;
-	agent->saver.settings = &settings->saving;
+	saver_configure(&agent->saver, &settings->saving);
 	server_switch(&agent->server, &settings->access, take_fd(&listener));
 	agent_settings_release(agent->settings);
 	agent->settings = settings;
@@ -194,17 +194,7 @@ static void on_last_chance(int fd __attribute__((unused)), short what __attribut
 
 static int watch_signals(struct agent *agent, struct bd_error *error)
 {
-	static const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGUSR2};
-	sigset_t signals;
-
-	signal(SIGPIPE, SIG_IGN);
-	signal(SIGXFSZ, SIG_IGN);
-	sigemptyset(&signals);
-	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
-		sigaddset(&signals, numbers[i]);
-	pthread_sigmask(SIG_BLOCK, &signals, NULL);
-
-	AUTO_CLOSE int fd = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
+	AUTO_CLOSE int fd = signals_open(SIGNAL_SET(SIGINT, SIGTERM, SIGHUP, SIGUSR2));
 
 	if (fd < 0)
 		return fail(error, last_errno(), "cannot watch for signals: %s",
@@ -223,9 +213,9 @@ static void log_libevent(int severity, const char *message)
 
 static int agent_init(struct agent *agent, struct bd_error *error)
 {
-	const struct collector_thread_calls calls = {on_failure, agent};
-
 	session_raise_descriptor_limit();
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
 	/* By default this threshold grows, and the heap then keeps the peak of every export. */
 	mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_BYTES);
 	event_set_log_callback(log_libevent);
@@ -237,16 +227,15 @@ static int agent_init(struct agent *agent, struct bd_error *error)
 	}
 	if (!agent->last_chance || !agent->firings)
 		return fail_no_memory(error);
-	agent->server = (struct server){.base = agent->base, .routes = routes, .context = agent};
 
 	int err = watch_signals(agent, error)
-			  ?: collector_thread_create(agent->base, &calls, &agent->collector_thread,
-						     error);
+			  ?: server_init(&agent->server, agent->base, routes, agent, error);
 
-	agent->saver.collector_thread = agent->periods.collector_thread = agent->collector_thread;
-	return err ?: server_init(&agent->server, error)
-		   ?: saver_init(&agent->saver, agent->base, error)
-		   ?: periods_init(&agent->periods, agent->base, error);
+	err = err
+		      ?: collector_thread_create(agent->base, on_failure, agent,
+						 &agent->collector_thread, error);
+	err = err ?: saver_init(&agent->saver, agent->base, agent->collector_thread, error);
+	return err ?: periods_init(&agent->periods, agent->base, agent->collector_thread, error);
 }
 
 static void agent_deinit(struct agent *agent)

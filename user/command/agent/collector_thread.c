@@ -2,34 +2,37 @@
 
 #include <sys/eventfd.h>
 
+#include "base/assert.h"
+#include "base/queue.h"
 #include "profile/profile.h"
 
 #define STATS_AGE_MS 1000
 #define EXPORT_THREADS 2
-/* Orders wait for a profile until the pool is nearly free, so waiting takes no memory. */
+/* Jobs wait for a profile until the pool is nearly free, so waiting takes no memory. */
 #define PROFILES_MAX 3
 
-STAILQ_HEAD(snapshot_job_queue, snapshot_job);
+typedef QUEUE(struct snapshot_job) snapshot_queue;
 
 struct collector_thread {
-	struct collector_thread_calls calls;
+	collector_failure_fn *on_failure;
+	void *context;
+	_Atomic bool quit;
 	struct pool *pool;
-	int wake_fd, news_fd; /* for the thread, and for the loop */
+	int wake_fd, results_fd; /* for the thread, and for the loop */
 
 	/* The loop's own. */
-	struct event *news;
-	pthread_t thread;
+	struct event *results;
+	pthread_t id;
 	bool running, told_of_failure;
 	unsigned int under_way;
 
 	struct source *source; /* the thread's own */
 
 	pthread_mutex_t lock; /* over all that follows */
-	struct snapshot_job_queue queued, queued_for_old, done;
+	snapshot_queue queued, queued_for_old, done;
 	struct source *next_source;
 	unsigned int profiles;
 	struct collector_thread_state state;
-	bool quit;
 };
 
 void snapshot_job_destroy(struct snapshot_job *snapshot)
@@ -88,251 +91,226 @@ static const struct job_type pool_job_type = {.run = run_job, .destroy = destroy
 
 static void job_done(struct job *job, void *context)
 {
-	struct collector_thread *collector_thread = context;
+	struct collector_thread *thread = context;
 
-	pthread_mutex_lock(&collector_thread->lock);
-	STAILQ_INSERT_TAIL(&collector_thread->done, (struct snapshot_job *)job, link);
-	collector_thread->profiles--;
-	if (!STAILQ_EMPTY(&collector_thread->queued))
-		eventfd_write(collector_thread->wake_fd, 1);
-	pthread_mutex_unlock(&collector_thread->lock);
-	eventfd_write(collector_thread->news_fd, 1);
-}
-
-static struct snapshot_job *pop(struct snapshot_job_queue *queue)
-{
-	struct snapshot_job *snapshot = STAILQ_FIRST(queue);
-
-	if (snapshot)
-		STAILQ_REMOVE_HEAD(queue, link);
-	return snapshot;
+	pthread_mutex_lock(&thread->lock);
+	queue_push(&thread->done, (struct snapshot_job *)job);
+	thread->profiles--;
+	if (thread->queued.first)
+		eventfd_write(thread->wake_fd, 1);
+	pthread_mutex_unlock(&thread->lock);
+	eventfd_write(thread->results_fd, 1);
 }
 
 /* Runs the collector's callbacks, and publishes what the loop may ask for. */
-static struct collector_thread_state look(struct collector_thread *collector_thread,
-					  bool doubts_targets)
+static struct collector_thread_state step_collector(struct collector_thread *thread,
+						    bool checks_targets_now)
 {
 	struct collector_thread_state state = {.stats.size = sizeof(state.stats), .time = now_ns()};
 
-	bd_collector_step(collector_thread->source->collector, &state.failure);
-	bd_collector_stats(collector_thread->source->collector, &state.stats);
-	state.targets = target_watch_poll(&collector_thread->source->target_watch,
-					  collector_thread->source->collector, doubts_targets);
-	pthread_mutex_lock(&collector_thread->lock);
-	if (collector_thread->state.failure.code)
-		state.failure = collector_thread->state.failure;
-	collector_thread->state = state;
-	pthread_mutex_unlock(&collector_thread->lock);
+	bd_collector_step(thread->source->collector, &state.failure);
+	bd_collector_stats(thread->source->collector, &state.stats);
+	state.targets = target_watch_poll(&thread->source->target_watch, thread->source->collector,
+					  checks_targets_now);
+	pthread_mutex_lock(&thread->lock);
+	if (thread->state.failure.code)
+		state.failure = thread->state.failure;
+	thread->state = state;
+	pthread_mutex_unlock(&thread->lock);
 	if (state.failure.code)
-		eventfd_write(collector_thread->news_fd, 1);
+		eventfd_write(thread->results_fd, 1);
 	return state;
 }
 
-static void take_profile(struct collector_thread *collector_thread, struct snapshot_job *snapshot)
+static void take_profile(struct collector_thread *thread, struct snapshot_job *snapshot)
 {
-	snapshot->status =
-		bd_collector_snapshot_from(collector_thread->source->collector, snapshot->from,
-					   &snapshot->profile, &snapshot->error);
-	if (!snapshot->status && *collector_thread->source->host_name) {
-		int name = strings_intern(&snapshot->profile->strings,
-					  collector_thread->source->host_name);
+	snapshot->status = bd_collector_snapshot_from(thread->source->collector, snapshot->from,
+						      &snapshot->profile, &snapshot->error);
+	if (!snapshot->status && *thread->source->host_name) {
+		int name = strings_intern(&snapshot->profile->strings, thread->source->host_name);
 
 		snapshot->profile->info.host = MAX(name, 0);
 	}
 
 	bool is_empty = !snapshot->status && !snapshot->profile->samples.count;
-	const struct target_watch_state targets = look(collector_thread, is_empty).targets;
+	const struct target_watch_state targets = step_collector(thread, is_empty).targets;
 
 	snapshot->has_no_target = targets.ended && !targets.present;
 }
 
 /* Returns whether there was anything to do. */
-static bool take_turn(struct collector_thread *collector_thread)
+static bool serve_next(struct collector_thread *thread)
 {
 	struct source *next = NULL;
 
-	pthread_mutex_lock(&collector_thread->lock);
+	pthread_mutex_lock(&thread->lock);
 
-	struct snapshot_job *snapshot = pop(&collector_thread->queued_for_old);
+	struct snapshot_job *snapshot = queue_pop(&thread->queued_for_old);
 
 	if (!snapshot)
-		next = TAKE(collector_thread->next_source);
-	if (!snapshot && !next && collector_thread->profiles < PROFILES_MAX)
-		snapshot = pop(&collector_thread->queued);
-	collector_thread->profiles += snapshot != NULL;
-	pthread_mutex_unlock(&collector_thread->lock);
+		next = TAKE(thread->next_source);
+	if (!snapshot && !next && thread->profiles < PROFILES_MAX)
+		snapshot = queue_pop(&thread->queued);
+	thread->profiles += snapshot != NULL;
+	pthread_mutex_unlock(&thread->lock);
 
 	if (next) {
-		source_destroy(collector_thread->source);
-		collector_thread->source = next;
+		source_destroy(thread->source);
+		thread->source = next;
 	} else if (snapshot) {
 		if (!snapshot->abandoned)
-			take_profile(collector_thread, snapshot);
-		pool_submit(collector_thread->pool, &snapshot->job);
+			take_profile(thread, snapshot);
+		pool_submit(thread->pool, &snapshot->job);
 	}
 	return next || snapshot;
 }
 
-static bool should_quit(struct collector_thread *collector_thread)
-{
-	pthread_mutex_lock(&collector_thread->lock);
-
-	bool quit = collector_thread->quit;
-
-	pthread_mutex_unlock(&collector_thread->lock);
-	return quit;
-}
-
-static void sleep_until_needed(struct collector_thread *collector_thread)
+static void sleep_until_needed(struct collector_thread *thread)
 {
 	struct pollfd watched[] = {
-		{.fd = collector_thread->wake_fd, .events = POLLIN},
-		{.fd = bd_collector_fd(collector_thread->source->collector), .events = POLLIN},
+		{.fd = thread->wake_fd, .events = POLLIN},
+		{.fd = bd_collector_fd(thread->source->collector), .events = POLLIN},
 	};
 	eventfd_t wakes;
 
 	if (poll(watched, ARRAY_SIZE(watched), STATS_AGE_MS) > 0)
-		eventfd_read(collector_thread->wake_fd, &wakes);
+		eventfd_read(thread->wake_fd, &wakes);
 }
 
 static void *run(void *argument)
 {
-	struct collector_thread *collector_thread = argument;
+	struct collector_thread *thread = argument;
 
-	while (!should_quit(collector_thread)) {
-		if (take_turn(collector_thread))
+	while (!thread->quit) {
+		if (serve_next(thread))
 			continue;
-		look(collector_thread, false);
-		pool_tend(collector_thread->pool);
-		sleep_until_needed(collector_thread);
+		step_collector(thread, false);
+		pool_tend(thread->pool);
+		sleep_until_needed(thread);
 	}
 	return NULL;
 }
 
-static void on_news(int fd, short what __attribute__((unused)), void *argument)
+static void on_results(int fd, short what __attribute__((unused)), void *argument)
 {
-	struct collector_thread *collector_thread = argument;
-	const struct collector_thread_calls *calls = &collector_thread->calls;
-	struct snapshot_job_queue done = STAILQ_HEAD_INITIALIZER(done);
+	struct collector_thread *thread = argument;
+	snapshot_queue done = {0};
 	eventfd_t count;
 
 	eventfd_read(fd, &count);
-	pthread_mutex_lock(&collector_thread->lock);
+	pthread_mutex_lock(&thread->lock);
 
-	const struct bd_error failure = collector_thread->state.failure;
+	const struct bd_error failure = thread->state.failure;
 
-	STAILQ_CONCAT(&done, &collector_thread->done);
-	pthread_mutex_unlock(&collector_thread->lock);
+	queue_move(&done, &thread->done);
+	pthread_mutex_unlock(&thread->lock);
 
-	for (struct snapshot_job *snapshot; (snapshot = pop(&done));) {
-		collector_thread->under_way--;
-		snapshot->type->finish(snapshot, calls->context);
+	queue_drain(snapshot, &done) {
+		ASSERT(thread->under_way);
+		thread->under_way--;
+		snapshot->type->finish(snapshot);
 		snapshot_job_destroy(snapshot);
 	}
-	if (failure.code && !collector_thread->told_of_failure) {
-		collector_thread->told_of_failure = true;
-		calls->on_failure(calls->context, &failure);
+	if (failure.code && !thread->told_of_failure) {
+		thread->told_of_failure = true;
+		thread->on_failure(thread->context, &failure);
 	}
 }
 
-int collector_thread_create(struct event_base *base, const struct collector_thread_calls *calls,
-			    struct collector_thread **collector_thread, struct bd_error *error)
+int collector_thread_create(struct event_base *base, collector_failure_fn *on_failure,
+			    void *context, struct collector_thread **thread, struct bd_error *error)
 {
 	struct collector_thread *made = calloc(1, sizeof(*made));
 
 	if (!made)
 		return fail_no_memory(error);
-	made->calls = *calls;
+	made->on_failure = on_failure;
+	made->context = context;
 	pthread_mutex_init(&made->lock, NULL);
-	STAILQ_INIT(&made->queued);
-	STAILQ_INIT(&made->queued_for_old);
-	STAILQ_INIT(&made->done);
 	made->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	made->news_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	made->results_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	made->pool = pool_create("bd-export", EXPORT_THREADS, LEISURELY, job_done, made);
-	if (made->wake_fd >= 0 && made->news_fd >= 0 && made->pool)
-		made->news = event_new(base, made->news_fd, EV_READ | EV_PERSIST, on_news, made);
-	if (!made->news || event_add(made->news, NULL)) {
+	if (made->wake_fd >= 0 && made->results_fd >= 0 && made->pool)
+		made->results =
+			event_new(base, made->results_fd, EV_READ | EV_PERSIST, on_results, made);
+	if (!made->results || event_add(made->results, NULL)) {
 		collector_thread_destroy(made);
 		return fail(error, -ENOMEM, "out of memory or descriptors");
 	}
-	*collector_thread = made;
+	*thread = made;
 	return 0;
 }
 
-void collector_thread_destroy(struct collector_thread *collector_thread)
+void collector_thread_destroy(struct collector_thread *thread)
 {
-	if (!collector_thread)
+	if (!thread)
 		return;
-	if (collector_thread->running) {
-		pthread_mutex_lock(&collector_thread->lock);
-		collector_thread->quit = true;
-		pthread_mutex_unlock(&collector_thread->lock);
-		eventfd_write(collector_thread->wake_fd, 1);
-		pthread_join(collector_thread->thread, NULL);
+	if (thread->running) {
+		thread->quit = true;
+		eventfd_write(thread->wake_fd, 1);
+		pthread_join(thread->id, NULL);
 	}
-	pool_destroy(collector_thread->pool);
-	STAILQ_CONCAT(&collector_thread->done, &collector_thread->queued);
-	STAILQ_CONCAT(&collector_thread->done, &collector_thread->queued_for_old);
-	for (struct snapshot_job *snapshot; (snapshot = pop(&collector_thread->done));)
+	pool_destroy(thread->pool);
+	queue_move(&thread->done, &thread->queued);
+	queue_move(&thread->done, &thread->queued_for_old);
+	queue_drain(snapshot, &thread->done)
 		snapshot_job_destroy(snapshot);
-	source_destroy(collector_thread->source);
-	source_destroy(collector_thread->next_source);
-	if (collector_thread->news)
-		event_free(collector_thread->news);
-	close_fd(&collector_thread->wake_fd);
-	close_fd(&collector_thread->news_fd);
-	pthread_mutex_destroy(&collector_thread->lock);
-	free(collector_thread);
+	source_destroy(thread->source);
+	source_destroy(thread->next_source);
+	if (thread->results)
+		event_free(thread->results);
+	close_fd(&thread->wake_fd);
+	close_fd(&thread->results_fd);
+	pthread_mutex_destroy(&thread->lock);
+	free(thread);
 }
 
-int collector_thread_start(struct collector_thread *collector_thread, struct source *source,
+int collector_thread_start(struct collector_thread *thread, struct source *source,
 			   struct bd_error *error)
 {
-	collector_thread->source = source;
-	look(collector_thread, false);
+	thread->source = source;
+	step_collector(thread, false);
 
-	int err = thread_start(&collector_thread->thread, "bd-keeper", run, collector_thread);
+	int err = thread_start(&thread->id, "bd-agent", run, thread);
 
-	collector_thread->running = !err;
+	thread->running = !err;
 	return err ? fail(error, err, "cannot start a thread: %s", errno_text(err)) : 0;
 }
 
-void collector_thread_switch(struct collector_thread *collector_thread, struct source *source)
+void collector_thread_switch(struct collector_thread *thread, struct source *source)
 {
-	pthread_mutex_lock(&collector_thread->lock);
+	pthread_mutex_lock(&thread->lock);
 
-	struct source *unused = collector_thread->next_source;
+	struct source *unused = thread->next_source;
 
-	collector_thread->next_source = source;
-	STAILQ_CONCAT(&collector_thread->queued_for_old, &collector_thread->queued);
-	pthread_mutex_unlock(&collector_thread->lock);
-	eventfd_write(collector_thread->wake_fd, 1);
+	thread->next_source = source;
+	queue_move(&thread->queued_for_old, &thread->queued);
+	pthread_mutex_unlock(&thread->lock);
+	eventfd_write(thread->wake_fd, 1);
 	source_destroy(unused);
 }
 
-void collector_thread_submit(struct collector_thread *collector_thread,
-			     struct snapshot_job *snapshot)
+void collector_thread_submit(struct collector_thread *thread, struct snapshot_job *snapshot)
 {
 	snapshot->job.type = &pool_job_type;
-	collector_thread->under_way++;
-	pthread_mutex_lock(&collector_thread->lock);
-	STAILQ_INSERT_TAIL(&collector_thread->queued, snapshot, link);
-	pthread_mutex_unlock(&collector_thread->lock);
-	eventfd_write(collector_thread->wake_fd, 1);
+	thread->under_way++;
+	pthread_mutex_lock(&thread->lock);
+	queue_push(&thread->queued, snapshot);
+	pthread_mutex_unlock(&thread->lock);
+	eventfd_write(thread->wake_fd, 1);
 }
 
-bool collector_thread_is_idle(const struct collector_thread *collector_thread)
+bool collector_thread_is_idle(const struct collector_thread *thread)
 {
-	return !collector_thread->under_way;
+	return !thread->under_way;
 }
 
-struct collector_thread_state collector_thread_state(struct collector_thread *collector_thread)
+struct collector_thread_state collector_thread_state(struct collector_thread *thread)
 {
-	pthread_mutex_lock(&collector_thread->lock);
+	pthread_mutex_lock(&thread->lock);
 
-	struct collector_thread_state state = collector_thread->state;
+	struct collector_thread_state state = thread->state;
 
-	pthread_mutex_unlock(&collector_thread->lock);
+	pthread_mutex_unlock(&thread->lock);
 	return state;
 }

@@ -6,7 +6,6 @@
 #pragma once
 
 #include <event2/event.h>
-#include <sys/queue.h>
 
 #include "base/pool.h"
 #include "command/agent/source.h"
@@ -17,7 +16,7 @@ struct snapshot_job_type {
 	/* On a thread of the pool, once there is a profile. Returns 0 or a negative errno. */
 	int (*work)(struct snapshot_job *snapshot);
 	/* On the event loop, also after a failure. */
-	void (*finish)(struct snapshot_job *snapshot, void *context);
+	void (*finish)(struct snapshot_job *snapshot);
 	/* Frees what the job points to, on any thread. May be NULL. */
 	void (*deinit)(struct snapshot_job *snapshot);
 };
@@ -25,7 +24,7 @@ struct snapshot_job_type {
 /* The first member of something from calloc(). */
 struct snapshot_job {
 	struct job job;
-	STAILQ_ENTRY(snapshot_job) link;
+	struct snapshot_job *next;
 	const struct snapshot_job_type *type;
 	uint64_t from, to;	/* `to` is excluded; 0 for no bound */
 	_Atomic bool abandoned; /* then it may finish with -ECANCELED, and no work done */
@@ -48,26 +47,24 @@ struct collector_thread_state {
 	struct bd_error failure; /* its code is 0 while collecting works */
 };
 
-struct collector_thread_calls {
-	void (*on_failure)(void *context, const struct bd_error *failure);
-	void *context; /* for this, and for `finish`; both are called on the event loop */
-};
+/* Called once, on the event loop, when collecting has failed. */
+typedef void collector_failure_fn(void *context, const struct bd_error *failure);
 
 struct collector_thread;
 
-int collector_thread_create(struct event_base *base, const struct collector_thread_calls *calls,
-			    struct collector_thread **collector_thread, struct bd_error *error);
+int collector_thread_create(struct event_base *base, collector_failure_fn *on_failure,
+			    void *context, struct collector_thread **thread,
+			    struct bd_error *error);
 /* Jobs that have not finished never will. NULL is allowed. */
-void collector_thread_destroy(struct collector_thread *collector_thread);
+void collector_thread_destroy(struct collector_thread *thread);
 
 /* Takes the first source over, also on failure. */
-int collector_thread_start(struct collector_thread *collector_thread, struct source *source,
+int collector_thread_start(struct collector_thread *thread, struct source *source,
 			   struct bd_error *error);
 /* Takes a later one over. The jobs so far get their profiles from the one before. */
-void collector_thread_switch(struct collector_thread *collector_thread, struct source *source);
+void collector_thread_switch(struct collector_thread *thread, struct source *source);
 
 /* Takes the job over. */
-void collector_thread_submit(struct collector_thread *collector_thread,
-			     struct snapshot_job *snapshot);
-bool collector_thread_is_idle(const struct collector_thread *collector_thread);
-struct collector_thread_state collector_thread_state(struct collector_thread *collector_thread);
+void collector_thread_submit(struct collector_thread *thread, struct snapshot_job *snapshot);
+bool collector_thread_is_idle(const struct collector_thread *thread);
+struct collector_thread_state collector_thread_state(struct collector_thread *thread);

@@ -67,7 +67,7 @@ static int list_targets(struct snapshot_job *snapshot)
 	return writer_flush(&listing->body) ? fail_no_memory(&snapshot->error) : 0;
 }
 
-static void listing_finish(struct snapshot_job *snapshot, void *context __attribute__((unused)))
+static void listing_finish(struct snapshot_job *snapshot)
 {
 	struct listing *listing = (struct listing *)snapshot;
 

@@ -174,7 +174,7 @@ static int export_work(struct snapshot_job *snapshot)
 				&snapshot->error);
 }
 
-static void export_finish(struct snapshot_job *snapshot, void *context __attribute__((unused)))
+static void export_finish(struct snapshot_job *snapshot)
 {
 	struct profile_request *asked = (struct profile_request *)snapshot;
 	struct media kind = media_of(asked->outputs.write.format);
@@ -182,13 +182,11 @@ static void export_finish(struct snapshot_job *snapshot, void *context __attribu
 
 	if (!client)
 		return;
-	if (snapshot->status == -ESRCH) {
-		client_refuse(client, REFUSE_NO_TARGET, "%s", snapshot->error.message);
-		return;
-	}
 	if (snapshot->status) {
 		client_refuse(client,
-			      snapshot->status == -EINVAL ? REFUSE_BAD_REQUEST : REFUSE_FAILED,
+			      snapshot->status == -ESRCH    ? REFUSE_NO_TARGET
+			      : snapshot->status == -EINVAL ? REFUSE_BAD_REQUEST
+							    : REFUSE_FAILED,
 			      "%s", snapshot->error.message);
 		return;
 	}

@@ -2,6 +2,7 @@
 #include <dirent.h>
 #include <inttypes.h>
 
+#include "base/file.h"
 #include "command/agent/agent.h"
 #include "command/common/proc_status.h"
 
@@ -75,14 +76,13 @@ static void write_quality(struct writer *out, const struct bd_stats *stats,
 
 static uint64_t count_descriptors(void)
 {
-	DIR *directory = opendir("/proc/self/fd");
+	CLEANUP(close_directory) DIR *directory = opendir("/proc/self/fd");
 	uint64_t found = 0;
 
 	if (!directory)
 		return 0;
 	for (const struct dirent *entry; (entry = readdir(directory));)
 		found += entry->d_name[0] != '.';
-	closedir(directory);
 	return found - 1;
 }
 

@@ -2,13 +2,14 @@
 
 #include <malloc.h>
 
-#include "command/agent/agent.h"
+#include "command/agent/server.h"
 #include "command/common/message.h"
 #include "command/common/units.h"
 #include "profile/profile.h"
 
 struct period {
 	struct snapshot_job snapshot;
+	struct periods *periods;
 	struct bd_quality quality;
 	struct bd_profile *profile; /* to push */
 };
@@ -26,9 +27,9 @@ static int period_work(struct snapshot_job *snapshot)
 		       : 0;
 }
 
-static void period_finish(struct snapshot_job *snapshot, void *agent)
+static void period_finish(struct snapshot_job *snapshot)
 {
-	struct periods *periods = &((struct agent *)agent)->periods;
+	struct periods *periods = ((struct period *)snapshot)->periods;
 	struct period *period = (struct period *)snapshot;
 
 	periods->under_way--;
@@ -65,6 +66,7 @@ void periods_flush(struct periods *periods)
 	/* The next span takes this one in. */
 	if (!period)
 		return;
+	period->periods = periods;
 	period->snapshot.type = &period_type;
 	period->snapshot.from = periods->next_from;
 	period->snapshot.to = periods->next_from = now_ns();
@@ -81,8 +83,10 @@ static void on_timer(int fd __attribute__((unused)), short what __attribute__((u
 		periods_flush(periods);
 }
 
-int periods_init(struct periods *periods, struct event_base *base, struct bd_error *error)
+int periods_init(struct periods *periods, struct event_base *base,
+		 struct collector_thread *collector_thread, struct bd_error *error)
 {
+	*periods = (struct periods){.collector_thread = collector_thread};
 	periods->timer = event_new(base, -1, EV_PERSIST, on_timer, periods);
 	if (!periods->timer)
 		return fail_no_memory(error);

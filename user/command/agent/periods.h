@@ -6,7 +6,6 @@
 
 #include "command/agent/collector_thread.h"
 
-/* Fill in the first member of a zeroed one. */
 struct periods {
 	struct collector_thread *collector_thread;
 
@@ -19,7 +18,8 @@ struct periods {
 	uint64_t failed;
 };
 
-int periods_init(struct periods *periods, struct event_base *base, struct bd_error *error);
+int periods_init(struct periods *periods, struct event_base *base,
+		 struct collector_thread *collector_thread, struct bd_error *error);
 void periods_deinit(struct periods *periods);
 
 /* A failure changes nothing. */

@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "command/agent/agent.h"
+#include "command/agent/server.h"
 #include "command/agent/snapshot_dir.h"
 #include "command/common/message.h"
 #include "command/common/units.h"
@@ -10,6 +10,7 @@
 
 struct saving {
 	struct snapshot_job snapshot;
+	struct saver *saver;
 	struct snapshot_file file;
 	char cause[CAUSE_BYTES];
 	uint64_t limit, held_ns;
@@ -31,10 +32,10 @@ static void give_up(struct saver *saver, const char *cause, const char *why)
 	print_warning("gave up the snapshot for %s: %s", cause, why);
 }
 
-static void saving_finish(struct snapshot_job *snapshot, void *agent)
+static void saving_finish(struct snapshot_job *snapshot)
 {
 	const struct saving *saving = (struct saving *)snapshot;
-	struct saver *saver = &((struct agent *)agent)->saver;
+	struct saver *saver = ((struct saving *)snapshot)->saver;
 
 	saver->writing = false;
 	saver->removed += saving->file.removed;
@@ -63,6 +64,7 @@ static void save(int fd __attribute__((unused)), short what __attribute__((unuse
 		give_up(saver, saver->cause, error.message);
 		return;
 	}
+	saving->saver = saver;
 	saving->snapshot.type = &saving_type;
 	saving->snapshot.from = saver->fired_at - MIN(saver->fired_at, settings->before_ns);
 	saving->limit = settings->limit;
@@ -71,8 +73,10 @@ static void save(int fd __attribute__((unused)), short what __attribute__((unuse
 	collector_thread_submit(saver->collector_thread, &TAKE(saving)->snapshot);
 }
 
-int saver_init(struct saver *saver, struct event_base *base, struct bd_error *error)
+int saver_init(struct saver *saver, struct event_base *base,
+	       struct collector_thread *collector_thread, struct bd_error *error)
 {
+	*saver = (struct saver){.collector_thread = collector_thread};
 	saver->timer = evtimer_new(base, save, saver);
 	return saver->timer ? 0 : fail_no_memory(error);
 }
@@ -81,6 +85,11 @@ void saver_deinit(struct saver *saver)
 {
 	if (saver->timer)
 		event_free(saver->timer);
+}
+
+void saver_configure(struct saver *saver, const struct saving_settings *settings)
+{
+	saver->settings = settings;
 }
 
 static bool is_busy(const struct saver *saver)

@@ -5,7 +5,6 @@
 
 #define CAUSE_BYTES 640
 
-/* Fill in the first two members of a zeroed one. */
 struct saver {
 	struct collector_thread *collector_thread;
 	const struct saving_settings *settings;
@@ -18,9 +17,12 @@ struct saver {
 	uint64_t triggers, held_back, saved, failed, removed;
 };
 
-int saver_init(struct saver *saver, struct event_base *base, struct bd_error *error);
+int saver_init(struct saver *saver, struct event_base *base,
+	       struct collector_thread *collector_thread, struct bd_error *error);
 void saver_deinit(struct saver *saver);
 
+/* `settings` is kept, not copied. */
+void saver_configure(struct saver *saver, const struct saving_settings *settings);
 void saver_trigger(struct saver *saver, const struct trigger_firing *firing);
 /* For a signal, which --snapshot-gap does not hold back. */
 void saver_ask(struct saver *saver);

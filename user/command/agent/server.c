@@ -392,8 +392,10 @@ static void on_request(struct evhttp_request *request, void *argument)
 	evhttp_send_error(request, HTTP_SERVUNAVAIL, NULL);
 }
 
-int server_init(struct server *server, struct bd_error *error)
+int server_init(struct server *server, struct event_base *base, const struct route *routes,
+		void *context, struct bd_error *error)
 {
+	*server = (struct server){.base = base, .routes = routes, .context = context};
 	TAILQ_INIT(&server->clients);
 	server->http = evhttp_new(server->base);
 	if (!server->http)

@@ -64,7 +64,6 @@ struct route {
 	enum audience audience;
 };
 
-/* Fill in the first three members of a zeroed one. */
 struct server {
 	struct event_base *base;
 	const struct route *routes;
@@ -80,7 +79,8 @@ struct server {
 	uint64_t answered, refused[REFUSAL_KINDS];
 };
 
-int server_init(struct server *server, struct bd_error *error);
+int server_init(struct server *server, struct event_base *base, const struct route *routes,
+		void *context, struct bd_error *error);
 void server_deinit(struct server *server);
 
 /* A listening socket for `access` in `*fd`; or -1, where the server has that address already. */
@@ -106,14 +106,10 @@ void client_refuse(struct client *client, enum refusal refusal, const char *form
 bool client_hold(struct client *client, struct client **holder, uint64_t wait_ns,
 		 client_gone_fn *on_gone);
 
-static inline struct timeval timeval_of(uint64_t ns)
-{
-	return (struct timeval){(time_t)(ns / NS_PER_S), (suseconds_t)(ns % NS_PER_S / NS_PER_US)};
-}
-
 static inline void timer_set(struct event *timer, uint64_t ns)
 {
-	const struct timeval delay = timeval_of(ns);
+	const struct timeval delay = {(time_t)(ns / NS_PER_S),
+				      (suseconds_t)(ns % NS_PER_S / NS_PER_US)};
 
 	event_add(timer, &delay);
 }

@@ -132,7 +132,7 @@ static struct groups groups_of(struct agent_settings *settings)
 	}};
 }
 
-static bool parse_flags(struct agent_settings *settings, int argc, char **argv, int *status)
+static int parse_flags(struct agent_settings *settings, int argc, char **argv)
 {
 	const struct groups groups = groups_of(settings);
 	const struct syntax syntax = {
@@ -151,16 +151,16 @@ static bool parse_flags(struct agent_settings *settings, int argc, char **argv, 
 	};
 	AUTO_FREE char **words = calloc(argc + 1, sizeof(*words));
 
-	*status = STATUS_FAILED;
 	if (!words)
-		return false;
+		return failure_no_memory();
 	memcpy(words, argv, argc * sizeof(*words));
-	if (options_parse(&syntax, &argc, words, status) && !argc)
-		return true;
-	if (argc && !*status)
-		*status = usage_error("agent", "'%s' is no option, and the agent runs no command",
-				      words[0]);
-	return false;
+
+	int status = options_parse(&syntax, &argc, words);
+
+	if (argc && status != STATUS_USAGE)
+		return usage_error("agent", "'%s' is no option, and the agent runs no command",
+				   words[0]);
+	return status;
 }
 
 static int parse_line(struct agent_settings *settings, char *line, struct bd_error *error)
@@ -250,18 +250,17 @@ static struct agent_settings *read_settings(const char *path, int argc, char **a
 {
 	struct agent_settings *settings = calloc(1, sizeof(*settings));
 
-	*status = STATUS_FAILED;
 	if (!settings) {
-		print_error("out of memory");
+		*status = failure_no_memory();
 		return NULL;
 	}
 	settings->owners = 1;
 	settings->collecting_lines = writer_to_memory();
-	*status = path ? parse_file(settings, path) : STATUS_OK;
-	if (!*status && parse_flags(settings, argc, argv, status))
-		return settings;
-	agent_settings_release(settings);
-	return NULL;
+	*status = (path ? parse_file(settings, path) : STATUS_OK)
+			  ?: parse_flags(settings, argc, argv);
+	if (*status)
+		agent_settings_release(TAKE(settings));
+	return settings;
 }
 
 struct agent_settings *agent_settings_load(int argc, char **argv, int *status)

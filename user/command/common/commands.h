@@ -2,9 +2,17 @@
 #pragma once
 
 enum {
+	STATUS_DONE =
+		-1, /* success, with nothing left to do, as after --help; main() exits with 0 */
 	STATUS_OK = 0,
 	STATUS_FAILED = 1,
 	STATUS_USAGE = 2,
+};
+
+struct subcommand {
+	const char *name;
+	int (*run)(int argc, char **argv);
+	const char *summary;
 };
 
 int record_main(int argc, char **argv);
@@ -14,4 +22,6 @@ int top_main(int argc, char **argv);
 int trace_main(int argc, char **argv);
 int agent_main(int argc, char **argv);
 int list_main(int argc, char **argv);
+int list_events_main(int argc, char **argv);
+int list_containers_main(int argc, char **argv);
 int doctor_main(int argc, char **argv);

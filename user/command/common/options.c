@@ -11,7 +11,6 @@
 struct parser {
 	const struct syntax *syntax;
 	char **next; /* the words not yet read */
-	bool wants_help;
 };
 
 struct match {
@@ -69,10 +68,8 @@ static int parse_long(struct parser *parser, const char *word)
 	char typed[128];
 
 	snprintf(typed, sizeof(typed), "%.*s", (int)(equals - word), word);
-	if (strcmp(typed, "--help") == 0) {
-		parser->wants_help = true;
-		return STATUS_OK;
-	}
+	if (strcmp(typed, "--help") == 0)
+		return STATUS_DONE;
 	match = find_option(parser->syntax, typed + 2, 0);
 	if (!match.option)
 		return unknown_option(parser->syntax, typed, typed + 2);
@@ -90,10 +87,8 @@ static int parse_letters(struct parser *parser, const char *word)
 		struct match match = find_option(parser->syntax, NULL, *at);
 		const char typed[] = {'-', *at, '\0'};
 
-		if (*at == 'h') {
-			parser->wants_help = true;
-			break;
-		}
+		if (*at == 'h')
+			return STATUS_DONE;
 		if (!match.option)
 			return unknown_option(parser->syntax, at == word + 1 ? word : typed,
 					      word + 1);
@@ -104,28 +99,30 @@ static int parse_letters(struct parser *parser, const char *word)
 	return status;
 }
 
-bool options_parse(const struct syntax *syntax, int *argc, char **argv, int *status)
+int options_parse(const struct syntax *syntax, int *argc, char **argv)
 {
 	struct parser parser = {.syntax = syntax, .next = argv + 1};
 	bool options_ended = false;
+	int status = STATUS_OK;
 
 	*argc = 0;
-	*status = STATUS_OK;
-	while (*parser.next && !*status && !parser.wants_help) {
+	while (*parser.next && !status) {
 		char *word = *parser.next++;
 
 		if (options_ended || word[0] != '-' || !word[1]) {
 			argv[(*argc)++] = word;
-			options_ended |= syntax->runs_command;
+			options_ended |= syntax->command_line != NULL;
 		} else if (strcmp(word, "--") == 0) {
 			options_ended = true;
 		} else {
-			*status = word[1] == '-' ? parse_long(&parser, word)
-						 : parse_letters(&parser, word);
+			status = word[1] == '-' ? parse_long(&parser, word)
+						: parse_letters(&parser, word);
 		}
 	}
 	argv[*argc] = NULL;
-	if (parser.wants_help)
+	if (syntax->command_line && *argc)
+		*syntax->command_line = argv;
+	if (status == STATUS_DONE)
 		help_print(syntax);
-	return !*status && !parser.wants_help;
+	return status;
 }

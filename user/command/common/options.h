@@ -15,8 +15,7 @@
  *	};
  *	const struct syntax syntax = {.command = "report", .usage = "FILE", .groups = groups};
  *
- *	if (!options_parse(&syntax, &argc, argv, &status))
- *		return status;
+ *	int status = options_parse(&syntax, &argc, argv) ?: check_settings(&settings);
  */
 #pragma once
 
@@ -85,12 +84,14 @@ struct syntax {
 	const char *about;		   /* a paragraph, which the help wraps */
 	const char *examples;		   /* lines, printed as they are; may be NULL */
 	const struct option_group *groups; /* ends with a zeroed one; may be NULL */
-	bool runs_command;		   /* the first operand ends the options */
+	/* For a subcommand that runs a command: gets the operands, and the first of them ends the
+	 * options. */
+	char ***command_line;
 };
 
 /*
  * Stores the options, and leaves just the operands in `argv`, from index 0 to a NULL at `*argc`.
- * After --help or a usage error it returns false, and the command should end with `*status`.
+ * Returns an exit status: STATUS_DONE after --help, and STATUS_USAGE after printing an error.
  * Options are never abbreviated, so a new one cannot break a script.
  */
-bool options_parse(const struct syntax *syntax, int *argc, char **argv, int *status);
+int options_parse(const struct syntax *syntax, int *argc, char **argv);

@@ -21,8 +21,7 @@ struct command {
 	struct selection selection;
 	struct debug_files debug;
 	const char *const *paths;
-	VEC(struct output_file) files;
-	const char *title, *format;
+	struct outputs outputs;
 	double run_variation; /* in percent */
 	bool json;
 };
@@ -36,9 +35,7 @@ static void command_deinit(struct command *command)
 	selection_deinit(&command->selection);
 	debug_files_deinit(&command->debug);
 	option_list_free(command->paths);
-	vec_for_each(file, &command->files)
-		output_file_deinit(file);
-	vec_free(&command->files);
+	outputs_deinit(&command->outputs);
 }
 
 static int option_roots(const char *text, void *field, struct bd_error *error)
@@ -92,8 +89,9 @@ static const struct cli_option show_options[] = {
 	 "also draw a differential flame graph: .html or .svg; may be repeated",
 	 OPTION(text_list, struct command, paths)},
 	{"format", 0, "html|svg", "use this format whatever the ending",
-	 OPTION(single_text, struct command, format)},
-	{"title", 0, "TEXT", "the graph's title", OPTION(text, struct command, title)},
+	 OPTION(single_text, struct command, outputs.write.format)},
+	{"title", 0, "TEXT", "the graph's title",
+	 OPTION(text, struct command, outputs.write.title)},
 	{"group-by", 0, "LEVELS", "the graph's roots: container, comm or container,comm",
 	 OPTION(roots, struct command, options.group)},
 	{"json", 0, NULL, "print JSON in place of the table", OPTION(flag, struct command, json)},
@@ -101,11 +99,6 @@ static const struct cli_option show_options[] = {
 	 OPTION(count, struct command, comparison.limit)},
 	{0},
 };
-
-static bool is_format(const struct command *command, const char *path, const char *format)
-{
-	return strcmp(command->format ?: bd_format_for_path(path) ?: "", format) == 0;
-}
 
 static bool takes_stdout(const struct command *command)
 {
@@ -116,32 +109,23 @@ static bool takes_stdout(const struct command *command)
 	return false;
 }
 
-static int add_output(struct command *command, const char *path, char **inputs)
+static int add_output(struct outputs *outputs, const char *path)
 {
-	struct output_file *file;
-	struct bd_error error;
+	const char *format = outputs->write.format ?: bd_format_for_path(path) ?: "";
 
-	if (!is_format(command, path, "html") && !is_format(command, path, "svg"))
+	if (strcmp(format, "html") != 0 && strcmp(format, "svg") != 0)
 		return usage_error(
 			"diff",
 			"cannot draw a comparison as '%s': choose .html or .svg, or print --json",
-			command->format ?: path);
-	if (output_spare_inputs(path, inputs, "diff"))
-		return STATUS_USAGE;
-	if (vec_push(&command->files, (struct output_file){0}))
-		return fail_no_memory(&error), failure(&error);
-	file = &command->files.items[command->files.count - 1];
-	if (output_file_init(file, path, &error))
-		return failure(&error);
-	for (struct output_file *earlier = command->files.items; earlier < file; earlier++) {
-		if (output_file_collides(earlier, file))
-			return usage_error("diff", "'%s' is given twice as an output", path);
-	}
-	return STATUS_OK;
+			outputs->write.format ?: path);
+	return outputs_add(outputs, path, NULL) ? failure_no_memory() : STATUS_OK;
 }
 
 static int check_settings(struct command *command, int argc, char **argv)
 {
+	struct outputs *outputs = &command->outputs;
+	int status = STATUS_OK;
+
 	if (argc != 2)
 		return usage_error("diff",
 				   "give two recordings: the one before, and the one after");
@@ -151,13 +135,9 @@ static int check_settings(struct command *command, int argc, char **argv)
 		return usage_error("diff", "--normalize compares shares, so --per does not apply");
 	if (command->json && takes_stdout(command))
 		return usage_error("diff", "--json and a graph cannot share standard output");
-	option_list_for_each(path, command->paths) {
-		int status = add_output(command, *path, argv);
-
-		if (status)
-			return status;
-	}
-	return STATUS_OK;
+	option_list_for_each(path, command->paths)
+		status = status ?: add_output(outputs, *path);
+	return status ?: outputs_spare_inputs(outputs, argv, "diff") ?: outputs_check(outputs, "diff");
 }
 
 static const char *event_name(const struct input *input, size_t event)
@@ -239,26 +219,26 @@ static int compare(struct command *command, struct bd_error *error)
 	return 0;
 }
 
-static int draw(const struct command *command, struct output_file *file, struct bd_error *error)
+static int draw(const struct command *command, struct output *output, struct bd_error *error)
 {
 	const struct comparison *comparison = &command->comparison;
 	CLEANUP(writer_deinit) struct writer out = writer_to_memory();
 	char text[STRING_MAX], title[STRING_MAX];
 	int err;
 
-	if (command->title)
-		snprintf(text, sizeof(text), "%s", command->title);
+	if (command->outputs.write.title)
+		snprintf(text, sizeof(text), "%s", command->outputs.write.title);
 	else
 		snprintf(text, sizeof(text), "%s to %s", path_base(comparison->before.name),
 			 path_base(comparison->after.name));
 	text_clean(title, sizeof(title), text, strlen(text));
-	if (is_format(command, file->path, "svg"))
+	if (strcmp(output->format, "svg") == 0)
 		err = diff_graph_svg(&comparison->diff, title, &out, error);
 	else
 		err = diff_graph_html(&comparison->diff, title, &out, error);
 	if (!err && writer_flush(&out))
 		return fail_no_memory(error);
-	return err ?: output_file_save(file, out.buffer.items, out.buffer.count, error);
+	return err ?: output_file_save(&output->file, out.buffer.items, out.buffer.count, error);
 }
 
 static void explain_doubt(const struct comparison *comparison, const char *finding)
@@ -321,8 +301,8 @@ static int show(struct command *command)
 	struct bd_error error;
 	int status = STATUS_OK;
 
-	vec_for_each(file, &command->files) {
-		if (draw(command, file, &error))
+	vec_for_each(output, &command->outputs.list) {
+		if (draw(command, output, &error))
 			status = failure(&error);
 	}
 	if (command->json && diff_print_json(comparison))
@@ -359,9 +339,7 @@ int diff_main(int argc, char **argv)
 	struct bd_error error;
 	int status;
 
-	if (!options_parse(&syntax, &argc, argv, &status))
-		return status;
-	status = check_settings(&command, argc, argv)
+	status = options_parse(&syntax, &argc, argv) ?: check_settings(&command, argc, argv)
 			 ?: input_load(&comparison->before, argv[0], &command.selection, &command.debug)
 			 ?: input_load(&comparison->after, argv[1], &command.selection, &command.debug);
 	if (status)

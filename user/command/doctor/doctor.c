@@ -116,9 +116,9 @@ int doctor_main(int argc, char **argv)
 			 "setting. The exit status is 0 if recording works.",
 	};
 	unsigned int limits = 0;
-	int status;
+	int status = options_parse(&syntax, &argc, argv);
 
-	if (!options_parse(&syntax, &argc, argv, &status))
+	if (status)
 		return status;
 	if (argc)
 		return usage_error("doctor", "unexpected argument '%s'", argv[0]);

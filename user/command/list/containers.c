@@ -8,7 +8,6 @@
 #include "command/common/commands.h"
 #include "command/common/message.h"
 #include "command/common/options.h"
-#include "command/list/list.h"
 #include "command/list/table.h"
 #include "container/path.h"
 #include "container/running.h"
@@ -216,9 +215,9 @@ int list_containers_main(int argc, char **argv)
 		.groups = groups,
 	};
 	struct bd_error error;
-	int status;
+	int status = options_parse(&syntax, &argc, argv);
 
-	if (!options_parse(&syntax, &argc, argv, &status))
+	if (status)
 		return status;
 	if (argc)
 		return usage_error(syntax.command, "unexpected argument '%s'", argv[0]);

@@ -7,7 +7,6 @@
 #include "command/common/commands.h"
 #include "command/common/message.h"
 #include "command/common/options.h"
-#include "command/list/list.h"
 #include "command/list/table.h"
 
 static const char *const kinds[] = {
@@ -149,7 +148,6 @@ int list_events_main(int argc, char **argv)
 			    "  sudo backdraft list events 'sched:*'\n",
 		.groups = groups,
 	};
-	int status;
 
-	return options_parse(&syntax, &argc, argv, &status) ? list_events(&listing) : status;
+	return options_parse(&syntax, &argc, argv) ?: list_events(&listing);
 }

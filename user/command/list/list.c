@@ -1,5 +1,4 @@
 /* `backdraft list`: finds the subject and lists it. */
-#include "command/list/list.h"
 
 #include <stdio.h>
 
@@ -7,11 +6,7 @@
 #include "command/common/commands.h"
 #include "command/common/message.h"
 
-static const struct subject {
-	const char *name;
-	int (*run)(int argc, char **argv);
-	const char *summary;
-} subjects[] = {
+static const struct subcommand subjects[] = {
 	{"events", list_events_main, "what -e can sample on this machine"},
 	{"containers", list_containers_main, "running containers, with their CPU use"},
 };

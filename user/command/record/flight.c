@@ -27,14 +27,19 @@ const struct cli_option flight_options[] = {
 	{0},
 };
 
+void flight_init(struct flight *flight, struct session *session, struct outputs *outputs,
+		 const struct debug_files *debug)
+{
+	*flight = (struct flight){
+		.session = session, .outputs = outputs, .debug = debug, .signals = -1, .wake = -1};
+}
+
 void flight_deinit(struct flight *flight)
 {
 	trigger_watch_destroy(flight->watch);
 	vec_free(&flight->requests);
-	if (flight->signals > 0)
-		close(flight->signals);
-	if (flight->wake > 0)
-		close(flight->wake);
+	close_fd(&flight->signals);
+	close_fd(&flight->wake);
 }
 
 int flight_settle(struct flight *flight, struct session_settings *settings)
@@ -77,22 +82,16 @@ static int wake_on(const struct flight *flight, int fd)
 	return epoll_ctl(flight->wake, EPOLL_CTL_ADD, fd, &readable);
 }
 
-int flight_start(struct flight *flight, struct session *session, struct outputs *outputs,
-		 const struct debug_files *debug, bool quiet)
+int flight_start(struct flight *flight, bool quiet)
 {
+	struct session *session = flight->session;
 	struct bd_error error;
-	sigset_t request;
 
 	if (!flight->last_ns)
 		return STATUS_OK;
-	flight->session = session;
-	flight->outputs = outputs;
-	flight->debug = debug;
+
 	flight->quiet = quiet;
-	sigemptyset(&request);
-	sigaddset(&request, SIGUSR2);
-	pthread_sigmask(SIG_BLOCK, &request, NULL);
-	flight->signals = signalfd(-1, &request, SFD_NONBLOCK | SFD_CLOEXEC);
+	flight->signals = signals_open(SIGNAL_SET(SIGUSR2));
 	flight->wake = epoll_create1(EPOLL_CLOEXEC);
 	if (flight->signals < 0 || flight->wake < 0 || wake_on(flight, flight->signals) ||
 	    wake_on(flight, trigger_watch_fd(flight->watch))) {
@@ -215,9 +214,10 @@ bool flight_step(struct flight *flight)
 	return true;
 }
 
-int flight_snapshot(struct flight *flight, struct session *session, struct bd_profile **profile,
-		    struct bd_error *error)
+int flight_snapshot(struct flight *flight, struct bd_profile **profile, struct bd_error *error)
 {
+	struct session *session = flight->session;
+
 	if (!flight->last_ns)
 		return bd_collector_snapshot(session->collector, profile, error);
 	/* A hit may have been the last thing that the target did. */
@@ -237,14 +237,11 @@ void flight_see_out(struct flight *flight)
 {
 	struct session *session = flight->session;
 
-	if (!session || session->end != SESSION_RUNNING || !launch_is_running(&session->launch))
+	if (!flight->last_ns || session->end != SESSION_RUNNING ||
+	    !launch_is_running(&session->launch))
 		return;
 	if (!flight->quiet)
 		print_notice("the recording is over; waiting for %s to end",
 			     session->settings->command[0]);
-	session->wake_fd = 0;
-	session->collector_is_lent = true;
-	while (session_wait(session, UINT64_MAX))
-		;
-	session_stop(session);
+	session_await_command(session);
 }

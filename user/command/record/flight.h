@@ -18,7 +18,7 @@ struct window_report {
 	const char *trigger;  /* the description of the one that fired, or NULL */
 };
 
-/* Zero it, and parse `flight_options` into it and `trigger_options` into `triggers`. */
+/* After flight_init(), parse `flight_options` into it, and `trigger_options` into `triggers`. */
 struct flight {
 	uint64_t last_ns, limit_bytes;
 	struct triggers triggers;
@@ -28,8 +28,8 @@ struct flight {
 	const struct debug_files *debug;
 	bool quiet;
 	struct trigger_watch *watch;
-	int signals, wake;	     /* 0 until they are open */
-	VEC(uint64_t) requests;	     /* the times of the signals that wait for --after */
+	int signals, wake;	/* a signalfd, and an epoll descriptor over it and the triggers */
+	VEC(uint64_t) requests; /* the times of the signals that wait for --after */
 	struct trigger_firing fired; /* `time` is 0 until one has */
 	unsigned int number;	     /* of the latest numbered save */
 	int status;		     /* of the saves so far */
@@ -38,6 +38,8 @@ struct flight {
 
 extern const struct cli_option flight_options[];
 
+void flight_init(struct flight *flight, struct session *session, struct outputs *outputs,
+		 const struct debug_files *debug);
 /* After the session's collector is gone. */
 void flight_deinit(struct flight *flight);
 
@@ -46,8 +48,7 @@ int flight_settle(struct flight *flight, struct session_settings *settings);
 /* Then, in the process that collects, since a trigger's event may be root's alone to see: */
 int flight_add_triggers(struct flight *flight, struct session_settings *settings);
 /* And between session_init() and session_start(): */
-int flight_start(struct flight *flight, struct session *session, struct outputs *outputs,
-		 const struct debug_files *debug, bool quiet);
+int flight_start(struct flight *flight, bool quiet);
 
 /* The time by which flight_step() should be called, unless session_wait() returns earlier. */
 uint64_t flight_due(const struct flight *flight);
@@ -55,8 +56,7 @@ uint64_t flight_due(const struct flight *flight);
 bool flight_step(struct flight *flight);
 
 /* After session_stop(): makes the saves that are still due, and takes the last snapshot. */
-int flight_snapshot(struct flight *flight, struct session *session, struct bd_profile **profile,
-		    struct bd_error *error);
+int flight_snapshot(struct flight *flight, struct bd_profile **profile, struct bd_error *error);
 /* Of that snapshot; NULL without --last. */
 const struct window_report *flight_report(const struct flight *flight);
 

@@ -61,19 +61,23 @@ static void record_deinit(struct record_command *record)
 	sudo_deinit(&record->sudo);
 }
 
-/* This comes before --sudo, whose collector is not told the command's arguments. */
-static int spare_program(const struct record_command *record)
+/* The last check comes before --sudo, whose collector is not told the command's arguments. */
+static int settle(struct record_command *record)
 {
-	int status = output_spare_program(record->stats_path, record->settings.command, "record");
+	struct session_settings *settings = &record->settings;
+	int status;
 
+	if (record->outputs.write.format && !record->outputs.list.count)
+		return usage_error("record", "--format needs -o FILE, or -o - for standard output");
+	settings->collector.debug_dirs = record->debug.options.debug_dirs;
+	status = session_settle(settings, "record") ?: flight_settle(&record->flight, settings);
+	status = status ?: output_spare_program(record->stats_path, settings->command, "record");
 	vec_for_each(output, &record->outputs.list)
-		status = status
-				 ?: output_spare_program(output->path, record->settings.command,
-							 "record");
+		status = status ?: output_spare_program(output->path, settings->command, "record");
 	return status;
 }
 
-static bool parse_arguments(struct record_command *record, int argc, char **argv, int *status)
+static int parse_arguments(struct record_command *record, int argc, char **argv)
 {
 	const struct option_group groups[] = {
 		{TARGETS_TITLE, target_options, &record->settings},
@@ -101,20 +105,10 @@ static bool parse_arguments(struct record_command *record, int argc, char **argv
 			    "  sudo backdraft record -a -d 10s --group-by container,process\n"
 			    "  sudo backdraft record --container web --last 30s --trigger oom\n",
 		.groups = groups,
-		.runs_command = true,
+		.command_line = &record->settings.command,
 	};
 
-	if (!options_parse(&syntax, &argc, argv, status))
-		return false;
-	record->settings.command = argc ? argv : NULL;
-	record->settings.collector.debug_dirs = record->debug.options.debug_dirs;
-	if (record->outputs.write.format && !record->outputs.list.count)
-		*status = usage_error("record",
-				      "--format needs -o FILE, or -o - for standard output");
-	else
-		*status = session_settle(&record->settings, "record")
-				  ?: flight_settle(&record->flight, &record->settings) ?: spare_program(record);
-	return *status == STATUS_OK;
+	return options_parse(&syntax, &argc, argv) ?: settle(record);
 }
 
 static int check_stats_file(struct record_command *record)
@@ -151,8 +145,7 @@ static int start(struct record_command *record)
 	struct output *stream = record->stream;
 	struct bd_error error;
 	int status = session_init(&record->session, &record->settings)
-			     ?: flight_start(&record->flight, &record->session, &record->outputs,
-					     &record->debug, record->quiet);
+			     ?: flight_start(&record->flight, record->quiet);
 
 	if (status)
 		return status;
@@ -243,7 +236,7 @@ static int save(struct record_command *record)
 
 	if (!record->quiet)
 		status_line_show("backdraft: naming and saving");
-	if (flight_snapshot(&record->flight, session, &record->profile, &error)) {
+	if (flight_snapshot(&record->flight, &record->profile, &error)) {
 		finish_stream(record);
 		return failure(&error);
 	}
@@ -268,12 +261,12 @@ static int save(struct record_command *record)
 int record_main(int argc, char **argv)
 {
 	CLEANUP(record_deinit) struct record_command record = {0};
-	int status = sudo_init(&record.sudo, &argc, argv);
+	int status;
 
-	if (status || !parse_arguments(&record, argc, argv, &status) ||
-	    !sudo_settle(&record.sudo, &record.settings, &status))
-		return status;
-	status = flight_add_triggers(&record.flight, &record.settings);
+	flight_init(&record.flight, &record.session, &record.outputs, &record.debug);
+	status = sudo_init(&record.sudo, &argc, argv) ?: parse_arguments(&record, argc, argv);
+	status = status ?: sudo_settle(&record.sudo, &record.settings);
+	status = status ?: flight_add_triggers(&record.flight, &record.settings);
 	if (status)
 		return status;
 	/* A FIFO waits for its reader, for any length of time. */

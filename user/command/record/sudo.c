@@ -145,17 +145,13 @@ static void give_up_input(void)
 static int start_sudo(struct supervisor *supervisor, char **words)
 {
 	char name[SUDO_LINK_NAME_MAX];
-	sigset_t signals, before;
+	sigset_t before;
 
 	supervisor->listener = sudo_link_listen(name);
 	if (supervisor->listener < 0)
 		return supervisor->listener;
-	sigemptyset(&signals);
-	session_add_stop_signals(&signals);
-	sigaddset(&signals, SIGUSR2);
-	sigaddset(&signals, SIGCHLD);
-	sigprocmask(SIG_BLOCK, &signals, &before);
-	supervisor->signals = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
+	sigprocmask(SIG_BLOCK, NULL, &before);
+	supervisor->signals = signals_open(session_with_stop_signals(SIGNAL_SET(SIGUSR2, SIGCHLD)));
 	if (supervisor->signals < 0 || pipe2(supervisor->interrupt, O_CLOEXEC | O_NONBLOCK) != 0 ||
 	    (supervisor->sudo = fork()) < 0)
 		return last_errno();
@@ -295,22 +291,17 @@ static int run_as_supervisor(char **words, const struct session_settings *settin
 	return STATUS_PROFILING_FAILED;
 }
 
-bool sudo_settle(struct sudo *sudo, struct session_settings *settings, int *status)
+int sudo_settle(struct sudo *sudo, struct session_settings *settings)
 {
 	settings->launched = sudo->launch.pid ? &sudo->launch : NULL;
-	if (sudo->wanted && settings->user) {
-		*status = usage_error("record", "--sudo runs the command as you: leave out --user");
-		return false;
-	}
+	if (sudo->wanted && settings->user)
+		return usage_error("record", "--sudo runs the command as you: leave out --user");
 	if (!sudo->wanted || sudo->is_collector || geteuid() == 0)
-		return true;
-	if (settings->command) {
-		*status = run_as_supervisor(sudo->words, settings);
-	} else {
-		become_sudo(sudo->words, "");
-		*status = STATUS_FAILED;
-	}
-	return false;
+		return STATUS_OK;
+	if (settings->command)
+		return run_as_supervisor(sudo->words, settings) ?: STATUS_DONE;
+	become_sudo(sudo->words, "");
+	return STATUS_FAILED;
 }
 
 /* For the signal handlers. */

@@ -27,8 +27,8 @@ extern const struct cli_option sudo_options[];
 int sudo_init(struct sudo *sudo, int *argc, char **argv);
 void sudo_deinit(struct sudo *sudo);
 
-/* After them. False if the run is over, with `*status`; true if this process is to collect. */
-bool sudo_settle(struct sudo *sudo, struct session_settings *settings, int *status);
+/* After they are parsed. STATUS_OK if this process is to collect; otherwise the run is over. */
+int sudo_settle(struct sudo *sudo, struct session_settings *settings);
 
 /*
  * Around what may block before the session hears the supervisor. Between the two, the collector and

@@ -175,9 +175,7 @@ int report_main(int argc, char **argv)
 	struct bd_error error;
 	int status;
 
-	if (!options_parse(&syntax, &argc, argv, &status))
-		return status;
-	status = check_settings(&report, argc)
+	status = options_parse(&syntax, &argc, argv) ?: check_settings(&report, argc)
 ?: outputs_spare_inputs(&report.outputs, argv, "report")
 			 ?: input_load(&report.input, argv[0], &report.selection, &report.debug);
 	if (status)

@@ -56,7 +56,7 @@ int chosen_events_add_hidden(struct chosen_events *events, const char *name, boo
 	return add(events, name, strlen(name), event, error);
 }
 
-size_t chosen_events_visible(const struct chosen_events *events)
+static size_t count_visible(const struct chosen_events *events)
 {
 	size_t count = 0;
 
@@ -98,7 +98,7 @@ int chosen_events_add_to(const struct chosen_events *events, struct bd_collector
 	int err = 0;
 
 	/* The collector would choose the same event, but knows nothing of -c. */
-	if (events->common.period && !chosen_events_visible(events))
+	if (events->common.period && !count_visible(events))
 		err = add_one(events, &by_default, collector, error);
 	for (size_t i = 0; !err && i < events->count; i++)
 		err = add_one(events, &events->items[i], collector, error);

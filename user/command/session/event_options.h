@@ -27,8 +27,6 @@ option_fn option_events; /* struct chosen_events, from EVENT[,EVENT]..., and may
 /* Adds a live event that is left out of profiles, as for a trigger. */
 int chosen_events_add_hidden(struct chosen_events *events, const char *name, bool no_stack,
 			     struct bd_error *error);
-/* How many are not hidden. */
-size_t chosen_events_visible(const struct chosen_events *events);
 /* " at 997 Hz", where `frequency` is the rate of every event; otherwise nothing. */
 struct shown chosen_events_rate(const struct chosen_events *events, uint32_t frequency);
 int chosen_events_add_to(const struct chosen_events *events, struct bd_collector *collector,

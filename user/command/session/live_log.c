@@ -309,12 +309,8 @@ static void wait_for_thread(struct live_log *log, bool hurried)
 {
 	const struct timespec pause = {.tv_nsec = 2 * NS_PER_MS};
 	uint64_t written = log->written, progress_at = now_ns();
-	sigset_t signals;
+	const sigset_t signals = SIGNAL_SET(SIGINT, SIGTERM, SIGHUP);
 
-	sigemptyset(&signals);
-	sigaddset(&signals, SIGINT);
-	sigaddset(&signals, SIGTERM);
-	sigaddset(&signals, SIGHUP);
 	while (!log->ended && !(hurried && now_ns() - progress_at > STALL_NS)) {
 		hurried |= sigtimedwait(&signals, NULL, &pause) > 0;
 		if (written != log->written)
@@ -323,10 +319,9 @@ static void wait_for_thread(struct live_log *log, bool hurried)
 	}
 }
 
-int live_log_finish_session(struct live_log *log, struct session *session)
+int live_log_finish_session(struct live_log *log, struct session *session, int status)
 {
-	int status = session_finish(session, STATUS_OK);
-
+	status = session_finish(session, status);
 	log->ending = true;
 	eventfd_write(log->wake_fd, 1);
 	wait_for_thread(log, session->end == SESSION_SIGNALLED);

@@ -50,4 +50,4 @@ void live_log_add(struct live_log *log, const char *lines, size_t size);
  * Does session_finish(), and waits until all is written; after a signal, only while the reader
  * takes something each second. Prints what went wrong, a closed pipe aside. Returns our status.
  */
-int live_log_finish_session(struct live_log *log, struct session *session);
+int live_log_finish_session(struct live_log *log, struct session *session, int status);

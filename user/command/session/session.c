@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 
+#include "base/assert.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "command/common/commands.h"
@@ -58,13 +59,14 @@ static bool is_ignored(int number)
 	return sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
 }
 
-void session_add_stop_signals(sigset_t *signals)
+sigset_t session_with_stop_signals(sigset_t signals)
 {
-	sigaddset(signals, SIGINT);
-	sigaddset(signals, SIGTERM);
+	sigaddset(&signals, SIGINT);
+	sigaddset(&signals, SIGTERM);
 	/* nohup asks for the recording to go on. */
 	if (!is_ignored(SIGHUP))
-		sigaddset(signals, SIGHUP);
+		sigaddset(&signals, SIGHUP);
+	return signals;
 }
 
 static int watch(struct session *session, int fd)
@@ -74,26 +76,18 @@ static int watch(struct session *session, int fd)
 
 static int watch_signals(struct session *session, struct bd_error *error)
 {
-	AUTO_CLOSE int fd = -1;
-	sigset_t signals;
+	AUTO_CLOSE int fd =
+		signals_open(session_with_stop_signals(SIGNAL_SET(SIGCHLD, SIGTSTP, SIGQUIT)));
 
-	/* A closed pipe or a size limit fails one write, and the other outputs are still wanted. */
-	signal(SIGPIPE, SIG_IGN);
-	signal(SIGXFSZ, SIG_IGN);
-
-	sigemptyset(&signals);
-	session_add_stop_signals(&signals);
-	sigaddset(&signals, SIGCHLD);
-	sigaddset(&signals, SIGTSTP);
-	sigaddset(&signals, SIGQUIT);
-	pthread_sigmask(SIG_BLOCK, &signals, NULL);
-	fd = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
 	if (fd < 0)
 		return fail(error, last_errno(), "cannot watch for signals: %s",
 			    errno_text(-errno));
 	if (watch(session, fd))
 		return fail_no_memory(error);
 	take_fd(&fd);
+	/* A closed pipe or a size limit fails one write, and the other outputs are still wanted. */
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
 	while (session->watched.count < WATCH_PROCESSES)
 		if (watch(session, -1))
 			return fail_no_memory(error);
@@ -161,6 +155,7 @@ int session_start(struct session *session)
 {
 	struct bd_error error;
 
+	ASSERT(session->collector && !session->started_at);
 	if (bd_collector_attach(session->collector, &error))
 		return failure(&error);
 	if (session->launch.pid)
@@ -180,13 +175,11 @@ int session_start(struct session *session)
 /* Ctrl-Z and Ctrl-\ do as they always do, once the terminal is back in order. */
 static void obey(struct session *session, int number)
 {
-	sigset_t just_this;
+	const sigset_t just_this = SIGNAL_SET(number);
 
 	status_line_erase();
 	if (session->on_suspend)
 		session->on_suspend(session, true);
-	sigemptyset(&just_this);
-	sigaddset(&just_this, number);
 	raise(number);
 	pthread_sigmask(SIG_UNBLOCK, &just_this, NULL);
 	pthread_sigmask(SIG_BLOCK, &just_this, NULL);
@@ -254,6 +247,11 @@ static enum session_end look_for_end(struct session *session, uint64_t deadline)
 	return now_ns() >= deadline ? SESSION_TIME_UP : SESSION_RUNNING;
 }
 
+void session_lend_collector(struct session *session, bool lent)
+{
+	session->collector_is_lent = lent;
+}
+
 bool session_wait(struct session *session, uint64_t until)
 {
 	uint64_t duration = session->settings->duration_ns;
@@ -313,6 +311,7 @@ void session_stop(struct session *session)
 	int number = signal_to_pass_on(session);
 	struct bd_error error;
 
+	ASSERT(session->started_at);
 	session->stopped_at = now_ns();
 	status_line_erase();
 	if (stop_collector(session, &error) && session->end != SESSION_BROKEN) {
@@ -323,6 +322,22 @@ void session_stop(struct session *session)
 		launch_signal(&session->launch, number);
 		session->kill_at = now_ns() + GRACE_SECONDS * NS_PER_S;
 	}
+}
+
+void session_quit(struct session *session)
+{
+	if (session->end == SESSION_RUNNING)
+		session->end = SESSION_TIME_UP;
+	session_stop(session);
+}
+
+void session_await_command(struct session *session)
+{
+	session->wake_fd = 0;
+	session_lend_collector(session, true);
+	while (session_wait(session, NEVER))
+		;
+	session_stop(session);
 }
 
 /* True if the command has ended. */

@@ -12,6 +12,7 @@
 #include <poll.h>
 #include <signal.h>
 
+#include "command/common/signals.h"
 #include "command/session/event_options.h"
 #include "command/session/launch.h"
 #include "command/session/targets.h"
@@ -58,20 +59,20 @@ struct session {
 	enum session_end end;
 	int signal;	     /* that ended the session */
 	bool command_has_it; /* the terminal has sent that signal to the command too */
-	uint64_t kill_at;    /* when the command's time to end runs out, or 0 */
+	bool collector_is_lent;
+	uint64_t kill_at; /* when the command's time to end runs out, or 0 */
 
 	/* The subcommand may set these. */
-	bool writes_no_file;	/* once it has started */
-	int wake_fd;		/* session_wait() returns early while it is readable; 0 for none */
-	bool collector_is_lent; /* to another thread, so session_wait() leaves it alone */
+	bool writes_no_file; /* once it has started */
+	int wake_fd;	     /* session_wait() returns early while it is readable; 0 for none */
 	void (*on_suspend)(struct session *session, bool suspending); /* around Ctrl-Z */
 };
 
 /* session_init() does this; so must a subcommand that makes its own collector. */
 void session_raise_descriptor_limit(void);
 
-/* Adds those that ask a session to stop and save. */
-void session_add_stop_signals(sigset_t *signals);
+/* Returns `signals`, and with them those that ask a session to stop and save. */
+sigset_t session_with_stop_signals(sigset_t signals);
 
 /*
  * `session` is zeroed. These print what went wrong and return an exit status. Starting gives up
@@ -83,8 +84,14 @@ void session_deinit(struct session *session);
 
 /* Runs the collector's callbacks until the time `until`. False once the session should stop. */
 bool session_wait(struct session *session, uint64_t until);
+/* While another thread has the collector, session_wait() leaves it alone. */
+void session_lend_collector(struct session *session, bool lent);
 /* Ends sampling, and asks a command that is still running to end. */
 void session_stop(struct session *session);
+/* The same, but if nothing has ended the session yet, it ends as if its time were up. */
+void session_quit(struct session *session);
+/* After an early session_stop(), lets the command run until the session would have ended. */
+void session_await_command(struct session *session);
 /* Gives an ending command a moment, so that its last words come before ours. */
 void session_linger(struct session *session);
 /* Waits for the command. Returns our exit status, given that of what was done with the results. */

@@ -25,7 +25,7 @@ int top_fetch_start(struct top_fetch *fetch, struct bd_error *error)
 
 	if (err)
 		return fail(error, err, "cannot start a thread: %s", errno_text(err));
-	fetch->session->collector_is_lent = true;
+	session_lend_collector(fetch->session, true);
 	fetch->started_at = now_ns();
 	return 0;
 }
@@ -43,7 +43,7 @@ int top_fetch_finish(struct top_fetch *fetch, struct bd_error *error)
 		return 0;
 	pthread_join(fetch->thread, NULL);
 	eventfd_read(fetch->done_fd, &ignored);
-	fetch->session->collector_is_lent = false;
+	session_lend_collector(fetch->session, false);
 	fetch->started_at = 0;
 	if (fetch->error.code)
 		*error = fetch->error;

@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "command/common/message.h"
+#include "command/common/signals.h"
 #include "command/common/terminal.h"
 #include "command/common/units.h"
 #include "command/top/draw.h"
@@ -106,12 +107,7 @@ static SCREEN *start_curses(void)
 
 int top_screen_open(struct top_screen *screen, struct bd_error *error)
 {
-	sigset_t resize;
-
-	sigemptyset(&resize);
-	sigaddset(&resize, SIGWINCH);
-	pthread_sigmask(SIG_BLOCK, &resize, NULL);
-	screen->resizes = signalfd(-1, &resize, SFD_NONBLOCK | SFD_CLOEXEC);
+	screen->resizes = signals_open(SIGNAL_SET(SIGWINCH));
 	if (screen->resizes < 0 || top_screen_watch(screen, screen->resizes))
 		return fail_to_start(error);
 	screen->curses = start_curses();

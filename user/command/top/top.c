@@ -82,7 +82,14 @@ static void top_deinit(struct top *top)
 	targets_deinit(&top->settings.targets);
 }
 
-static bool parse_arguments(struct top *top, int argc, char **argv, int *status)
+static int settle(struct top *top)
+{
+	if (!top->settings.collector.window_ns)
+		top->settings.collector.window_ns = MAX(DEFAULT_WINDOW_NS, top->interval_ns);
+	return session_settle(&top->settings, "top");
+}
+
+static int parse_arguments(struct top *top, int argc, char **argv)
 {
 	const struct option_group groups[] = {
 		{"The table", top_options, top},
@@ -101,16 +108,10 @@ static bool parse_arguments(struct top *top, int argc, char **argv, int *status)
 			    "  sudo backdraft top --container db -e wall\n"
 			    "  sudo backdraft top -p 1234 -d 1m --interval 5s > top.log\n",
 		.groups = groups,
-		.runs_command = true,
+		.command_line = &top->settings.command,
 	};
 
-	if (!options_parse(&syntax, &argc, argv, status))
-		return false;
-	top->settings.command = argc ? argv : NULL;
-	if (!top->settings.collector.window_ns)
-		top->settings.collector.window_ns = MAX(DEFAULT_WINDOW_NS, top->interval_ns);
-	*status = session_settle(&top->settings, "top");
-	return *status == STATUS_OK;
+	return options_parse(&syntax, &argc, argv) ?: settle(top);
 }
 
 static void on_suspend(struct session *session, bool suspending)
@@ -244,26 +245,20 @@ static int run(struct top *top)
 		top_screen_close(&top->screen);
 	session->on_suspend = NULL;
 	err = top_fetch_finish(&top->fetch, err ? &(struct bd_error){0} : &error) ?: err;
-	/* Quitting ends the command as if its time were up. */
-	if (session->end == SESSION_RUNNING)
-		session->end = SESSION_TIME_UP;
-	session_stop(session);
-	if (err || (ran_out && print_last_refresh(top, &error))) {
-		failure(&error);
-		session->end = SESSION_BROKEN;
-	}
-	return top->plain ? live_log_finish_session(&top->log, session)
-			  : session_finish(session, STATUS_OK);
+	session_quit(session);
+
+	int status =
+		err || (ran_out && print_last_refresh(top, &error)) ? failure(&error) : STATUS_OK;
+
+	return top->plain ? live_log_finish_session(&top->log, session, status)
+			  : session_finish(session, status);
 }
 
 int top_main(int argc, char **argv)
 {
 	CLEANUP(top_deinit)
 	struct top top = {.interval_ns = NS_PER_S, .limit = DEFAULT_LIMIT, .fetch.done_fd = -1};
-	int status;
+	int status = parse_arguments(&top, argc, argv) ?: start(&top);
 
-	if (!parse_arguments(&top, argc, argv, &status))
-		return status;
-	status = start(&top);
 	return status ? session_status(&top.settings, status) : run(&top);
 }

@@ -157,7 +157,7 @@ static int settle(struct trace *trace)
 		       ?: output_spare_program(trace->path, settings->command, "trace");
 }
 
-static bool parse_arguments(struct trace *trace, int argc, char **argv, int *status)
+static int parse_arguments(struct trace *trace, int argc, char **argv)
 {
 	const struct option_group groups[] = {
 		{"The log", trace_options, trace},
@@ -176,14 +176,10 @@ static bool parse_arguments(struct trace *trace, int argc, char **argv, int *sta
 			"  sudo backdraft trace -p 1234 -e uprobe:./server:reload -g\n"
 			"  sudo backdraft trace --container db -e signal:signal_deliver --json\n",
 		.groups = groups,
-		.runs_command = true,
+		.command_line = &trace->settings.command,
 	};
 
-	if (!options_parse(&syntax, &argc, argv, status))
-		return false;
-	trace->settings.command = argc ? argv : NULL;
-	*status = settle(trace);
-	return *status == STATUS_OK;
+	return options_parse(&syntax, &argc, argv) ?: settle(trace);
 }
 
 static int start(struct trace *trace)
@@ -229,22 +225,16 @@ static int follow(struct trace *trace)
 		trace_clock_adjust(&trace->clock);
 		reader_keeps_up(trace);
 	}
-	/* With nobody left to read, the command is ended as if its time were up. */
-	if (session->end == SESSION_RUNNING)
-		session->end = SESSION_TIME_UP;
-	session_stop(session);
+	session_quit(session);
 	show_unread(trace);
-	return live_log_finish_session(&trace->log, session);
+	return live_log_finish_session(&trace->log, session, STATUS_OK);
 }
 
 int trace_main(int argc, char **argv)
 {
 	CLEANUP(trace_deinit) struct trace trace = {.line = writer_to_memory()};
-	int status;
+	int status = parse_arguments(&trace, argc, argv) ?: start(&trace);
 
-	if (!parse_arguments(&trace, argc, argv, &status))
-		return status;
-	status = start(&trace);
 	if (status)
 		return session_status(&trace.settings, status);
 	status = follow(&trace);

@@ -159,13 +159,17 @@ static void retry_unsettled(struct cgroup_tree *tree)
 	tree->unsettled.count = kept;
 }
 
+void cgroup_tree_init(struct cgroup_tree *tree, const struct cgroup_mounts *mounts,
+		      cgroup_present_fn *on_present, cgroup_removed_fn *on_removed, void *context)
+{
+	*tree = (struct cgroup_tree){mounts, on_present, on_removed, context, .polls = 1};
+	tree->inotify = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+	walk_all(tree);
+}
+
 void cgroup_tree_poll(struct cgroup_tree *tree)
 {
-	if (!tree->polls++) {
-		tree->inotify = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
-		walk_all(tree);
-		return;
-	}
+	tree->polls++;
 	retry_unsettled(tree);
 	apply_changes(tree);
 	if (tree->misses_changes && tree->polls % POLLS_BETWEEN_WALKS == 0)

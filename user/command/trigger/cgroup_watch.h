@@ -7,12 +7,14 @@
 #include "base/map.h"
 #include "container/hierarchy.h"
 
-/* Set the first four and zero the rest. A path may be told of more than once, parents first. */
+/* A path may be reported more than once, and parents come first. Return false to get it again. */
+typedef bool cgroup_present_fn(void *context, const char *cgroup_path);
+typedef void cgroup_removed_fn(void *context, const char *cgroup_path);
+
 struct cgroup_tree {
 	const struct cgroup_mounts *mounts;
-	/* Returning false asks to be told again, at some of the next polls. */
-	bool (*on_present)(void *context, const char *cgroup_path);
-	void (*on_removed)(void *context, const char *cgroup_path);
+	cgroup_present_fn *on_present;
+	cgroup_removed_fn *on_removed;
 	void *context;
 
 	int inotify;
@@ -23,5 +25,8 @@ struct cgroup_tree {
 	bool misses_changes; /* so the hierarchies must be walked after all */
 };
 
+/* Reports the cgroups that exist now. A zeroed tree may be passed to cgroup_tree_deinit(). */
+void cgroup_tree_init(struct cgroup_tree *tree, const struct cgroup_mounts *mounts,
+		      cgroup_present_fn *on_present, cgroup_removed_fn *on_removed, void *context);
 void cgroup_tree_poll(struct cgroup_tree *tree);
 void cgroup_tree_deinit(struct cgroup_tree *tree);

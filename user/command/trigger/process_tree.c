@@ -16,6 +16,11 @@ struct relative {
 	uint64_t ticks;
 };
 
+void process_tree_init(struct process_tree *tree, int root, bool no_children)
+{
+	*tree = (struct process_tree){.root = root, .no_children = no_children};
+}
+
 static void read_stat(struct process_tree *tree, int pid, struct relative *process)
 {
 	struct proc_stat stat;

@@ -3,7 +3,6 @@
 
 #include "base/map.h"
 
-/* Zero it, and set the first two. */
 struct process_tree {
 	int root;
 	bool no_children;
@@ -12,6 +11,7 @@ struct process_tree {
 	bool shrank; /* a member ended between the last two readings */
 };
 
-/* It falls when a member is reaped by a process outside the family. */
+void process_tree_init(struct process_tree *tree, int root, bool no_children);
+/* The total falls when a member is reaped by a process outside the tree. */
 double process_tree_cpu_seconds(struct process_tree *tree);
 void process_tree_deinit(struct process_tree *tree);

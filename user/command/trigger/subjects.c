@@ -85,7 +85,7 @@ static bool is_among_targets(const struct subjects *subjects, const char *path,
 	return found;
 }
 
-static void label(struct subject *subject, const struct container_labels *labels)
+static void name_after_container(struct subject *subject, const struct container_labels *labels)
 {
 	snprintf(subject->container, sizeof(subject->container), "%s",
 		 *labels->name ? labels->name : labels->id);
@@ -118,7 +118,7 @@ static bool on_present(void *context, const char *path)
 		return settled;
 	vec_for_each(subject, &subjects->all) {
 		if (path_of(subject) && strcmp(path_of(subject), path) == 0) {
-			label(subject, &labels);
+			name_after_container(subject, &labels);
 			return settled;
 		}
 	}
@@ -127,7 +127,7 @@ static bool on_present(void *context, const char *path)
 	added = add(subjects, SUBJECT_CONTAINER, path);
 	if (!added)
 		return false;
-	label(added, &labels);
+	name_after_container(added, &labels);
 	begin(added);
 	/* All the kills of a container that is newer than the watch are news. */
 	if (subjects->tree.polls > 1)
@@ -188,8 +188,8 @@ static int add_process(struct subjects *subjects, int pid, bool is_command)
 
 	if (!subject)
 		return -ENOMEM;
-	subject->process_tree.root = process_of_thread(pid);
-	subject->process_tree.no_children = subjects->targets->no_children;
+	process_tree_init(&subject->process_tree, process_of_thread(pid),
+			  subjects->targets->no_children);
 	snprintf(subject->name, sizeof(subject->name), is_command ? "the command" : "process %d",
 		 pid);
 	return 0;
@@ -233,11 +233,7 @@ int subjects_init(struct subjects *subjects, const struct session_settings *sett
 	subjects->names = container_names_create(settings->collector.host_root);
 	if (!subjects->names)
 		return fail_no_memory(error);
-	subjects->tree = (struct cgroup_tree){.mounts = &subjects->mounts,
-					      .on_present = on_present,
-					      .on_removed = on_removed,
-					      .context = subjects};
-	cgroup_tree_poll(&subjects->tree);
+	cgroup_tree_init(&subjects->tree, &subjects->mounts, on_present, on_removed, subjects);
 	return 0;
 }
 

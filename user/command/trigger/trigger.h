@@ -37,7 +37,6 @@ struct triggers {
 /* --trigger and --after. */
 extern const struct cli_option trigger_options[];
 
-int triggers_add(struct triggers *triggers, const char *when, struct bd_error *error);
 /* A word for file names and metrics: "cpu", "pressure", "throttled", "oom" or "event". */
 const char *trigger_kind_name(enum trigger_kind kind);
 

@@ -95,8 +95,9 @@ static int parse(struct trigger *trigger, struct bd_error *error)
 	return check_event(when, error);
 }
 
-int triggers_add(struct triggers *triggers, const char *when, struct bd_error *error)
+static int option_trigger(const char *when, void *field, struct bd_error *error)
 {
+	struct triggers *triggers = field;
 	struct trigger trigger = {0};
 	int err;
 
@@ -114,11 +115,6 @@ int triggers_add(struct triggers *triggers, const char *when, struct bd_error *e
 	if (!err)
 		triggers->items[triggers->count++] = trigger;
 	return err;
-}
-
-static int option_trigger(const char *text, void *field, struct bd_error *error)
-{
-	return triggers_add(field, text, error);
 }
 
 static int option_pause(const char *text, void *field, struct bd_error *error)

@@ -14,12 +14,12 @@
 #define JOIN_SECONDS 2
 
 /* What the owner has asked for since the thread last looked. */
-struct orders {
+struct push_inbox {
 	struct push_config *config;
 	struct bd_profile *profiles[INBOX_PROFILES];
 	size_t profile_count;
 	uint64_t overflow; /* samples that found `profiles` full */
-	bool hurry;
+	bool skip_backoff;
 };
 
 struct push {
@@ -33,10 +33,11 @@ struct push {
 	/* The lock guards the rest, and is held only to copy. */
 	pthread_mutex_t lock;
 	pthread_cond_t published;
-	struct orders orders;
+	struct push_inbox inbox;
 	bool stopping;
-	uint64_t ordered, done; /* `done` catches up once what follows reflects every order */
-	uint64_t unqueued;	/* samples that were handed over and are not yet in `counters` */
+	uint64_t posted,
+		done;	   /* `done` catches up once what follows reflects all that was posted */
+	uint64_t unqueued; /* samples that were handed over and are not yet in `counters` */
 	struct push_counters counters[PUSH_MAX_RECEIVERS];
 	size_t counter_count;
 	uint64_t due; /* the earliest receiver_due() */
@@ -93,24 +94,24 @@ static void adopt_config(struct push *push, struct push_config *config)
 }
 
 /* Returns the number of samples that came with them. */
-static uint64_t carry_out(struct push *push, struct orders *orders)
+static uint64_t apply_inbox(struct push *push, struct push_inbox *inbox)
 {
-	uint64_t samples = orders->overflow;
+	uint64_t samples = inbox->overflow;
 
-	if (orders->config)
-		adopt_config(push, orders->config);
+	if (inbox->config)
+		adopt_config(push, inbox->config);
 	for (size_t i = 0; i < push->receiver_count; i++) {
 		struct receiver *receiver = push->receivers[i];
 
-		receiver_give_up(receiver, orders->overflow, PUSH_QUEUE_FULL);
-		for (size_t j = 0; j < orders->profile_count; j++)
-			receiver_add(receiver, orders->profiles[j]);
-		if (orders->hurry)
+		receiver_give_up(receiver, inbox->overflow, PUSH_QUEUE_FULL);
+		for (size_t j = 0; j < inbox->profile_count; j++)
+			receiver_add(receiver, inbox->profiles[j]);
+		if (inbox->skip_backoff)
 			receiver->backoff_until = 0;
 	}
-	for (size_t j = 0; j < orders->profile_count; j++) {
-		samples += orders->profiles[j]->samples.count;
-		bd_profile_destroy(orders->profiles[j]);
+	for (size_t j = 0; j < inbox->profile_count; j++) {
+		samples += inbox->profiles[j]->samples.count;
+		bd_profile_destroy(inbox->profiles[j]);
 	}
 	return samples;
 }
@@ -164,23 +165,23 @@ static void *run(void *argument)
 	struct push *push = argument;
 
 	for (;;) {
-		struct orders orders = {0};
-		uint64_t ordered, samples;
+		struct push_inbox inbox = {0};
+		uint64_t posted, samples;
 		bool stopping;
 
 		pthread_mutex_lock(&push->lock);
 		stopping = push->stopping;
-		ordered = push->ordered;
+		posted = push->posted;
 		if (!stopping) {
-			orders = push->orders;
-			push->orders = (struct orders){0};
+			inbox = push->inbox;
+			push->inbox = (struct push_inbox){0};
 		}
 		pthread_mutex_unlock(&push->lock);
 		if (stopping)
 			break;
-		samples = carry_out(push, &orders);
+		samples = apply_inbox(push, &inbox);
 		advance_transfers(push);
-		publish(push, ordered, samples);
+		publish(push, posted, samples);
 		wait_for_work(push);
 	}
 	/* Here, since stopping a transfer waits for its look-up of a name. */
@@ -209,20 +210,20 @@ static int start(struct push *push, struct bd_error *error)
 	return fail(error, failed, "cannot start the thread that pushes: %s", errno_text(failed));
 }
 
-/* Call with the lock held, after changing `orders` or `stopping`. */
+/* Call with the lock held, after changing `inbox` or `stopping`. */
 static void wake(struct push *push)
 {
 	if (!is_started(push))
 		return;
-	push->ordered++;
+	push->posted++;
 	libcurl.multi_wakeup(push->context.multi);
 }
 
 static void release(struct push *push)
 {
-	for (size_t i = 0; i < push->orders.profile_count; i++)
-		bd_profile_destroy(push->orders.profiles[i]);
-	push_config_destroy(push->orders.config);
+	for (size_t i = 0; i < push->inbox.profile_count; i++)
+		bd_profile_destroy(push->inbox.profiles[i]);
+	push_config_destroy(push->inbox.config);
 	push_config_destroy(push->context.config);
 	if (is_started(push))
 		libcurl.multi_cleanup(push->context.multi);
@@ -260,8 +261,8 @@ static size_t read_counters(struct push *push, struct push_counters *counters)
 	count = push->counter_count;
 	for (size_t i = 0; i < count; i++) {
 		counters[i] = push->counters[i];
-		counters[i].queued_samples += push->unqueued - push->orders.overflow;
-		counters[i].samples[PUSH_QUEUE_FULL] += push->orders.overflow;
+		counters[i].queued_samples += push->unqueued - push->inbox.overflow;
+		counters[i].samples[PUSH_QUEUE_FULL] += push->inbox.overflow;
 	}
 	pthread_mutex_unlock(&push->lock);
 	return count;
@@ -301,8 +302,8 @@ int push_configure(struct push *push, const struct push_settings *settings, stru
 		return failed;
 	}
 	pthread_mutex_lock(&push->lock);
-	unused = push->orders.config;
-	push->orders.config = config;
+	unused = push->inbox.config;
+	push->inbox.config = config;
 	wake(push);
 	pthread_mutex_unlock(&push->lock);
 	push_config_destroy(unused);
@@ -311,7 +312,7 @@ int push_configure(struct push *push, const struct push_settings *settings, stru
 
 void push_submit(struct push *push, struct bd_profile *profile)
 {
-	struct orders *orders = &push->orders;
+	struct push_inbox *inbox = &push->inbox;
 
 	if (!is_started(push)) {
 		bd_profile_destroy(profile);
@@ -319,10 +320,10 @@ void push_submit(struct push *push, struct bd_profile *profile)
 	}
 	pthread_mutex_lock(&push->lock);
 	push->unqueued += profile->samples.count;
-	if (orders->profile_count < INBOX_PROFILES)
-		orders->profiles[orders->profile_count++] = TAKE(profile);
+	if (inbox->profile_count < INBOX_PROFILES)
+		inbox->profiles[inbox->profile_count++] = TAKE(profile);
 	else
-		orders->overflow += profile->samples.count;
+		inbox->overflow += profile->samples.count;
 	wake(push);
 	pthread_mutex_unlock(&push->lock);
 	bd_profile_destroy(profile);
@@ -333,12 +334,12 @@ bool push_flush(struct push *push, uint64_t deadline)
 	bool empty;
 
 	pthread_mutex_lock(&push->lock);
-	push->orders.hurry = true;
+	push->inbox.skip_backoff = true;
 	wake(push);
-	while ((push->done != push->ordered || push->due < deadline) &&
+	while ((push->done != push->posted || push->due < deadline) &&
 	       !condition_wait_until(&push->published, &push->lock, deadline))
 		;
-	empty = push->done == push->ordered && push->due == UINT64_MAX;
+	empty = push->done == push->posted && push->due == UINT64_MAX;
 	pthread_mutex_unlock(&push->lock);
 	return empty;
 }
