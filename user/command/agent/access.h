@@ -1,6 +1,6 @@
 /*
- * Who may talk to the agent: the address that it listens on, the Host header, and either the token
- * or the user who owns the connection.
+ * Decides who may talk to the agent. That depends on the address that it listens on, on the Host
+ * header, and on either a token or the user who owns the connection.
  */
 #pragma once
 

@@ -54,7 +54,7 @@ static void stop(struct agent *agent)
 	event_del(agent->periods.timer);
 	exports_cut_short(agent);
 	flush(agent);
-	timer_set(agent->last_chance, FINISH_NS);
+	timer_set(agent->stop_deadline, FINISH_NS);
 }
 
 static void announce(const struct agent_settings *settings)
@@ -80,7 +80,7 @@ static void on_firings(int fd __attribute__((unused)), short what __attribute__(
 
 /* Leaves `*source` NULL where the running collector will do, and then changes its triggers. */
 static int prepare_source(struct agent *agent, struct agent_settings *settings,
-			  struct source **source, struct bd_error *error)
+			  struct agent_source **source, struct bd_error *error)
 {
 	if (agent->settings && agent_settings_collect_alike(agent->settings, settings)) {
 		int err = trigger_watch_change(agent->watch, &settings->triggers, error);
@@ -91,7 +91,7 @@ static int prepare_source(struct agent *agent, struct agent_settings *settings,
 	return source_create(settings, &agent->privileges, source, error);
 }
 
-static int adopt_source(struct agent *agent, struct source *source, struct bd_error *error)
+static int adopt_source(struct agent *agent, struct agent_source *source, struct bd_error *error)
 {
 	event_del(agent->firings);
 	agent->watch = source->watch;
@@ -110,7 +110,7 @@ static int adopt_source(struct agent *agent, struct source *source, struct bd_er
 /* What can fail on a reload comes first, so that a failure leaves the old settings running. */
 static int apply(struct agent *agent, struct agent_settings *settings, struct bd_error *error)
 {
-	struct source *source = NULL;
+	struct agent_source *source = NULL;
 	AUTO_CLOSE int listener = -1;
 	int err = server_prepare(&agent->server, &settings->access, &listener, error);
 
@@ -180,8 +180,8 @@ static void on_failure(void *context, const struct bd_error *error)
 	stop(agent);
 }
 
-static void on_last_chance(int fd __attribute__((unused)), short what __attribute__((unused)),
-			   void *argument)
+static void on_stop_deadline(int fd __attribute__((unused)), short what __attribute__((unused)),
+			     void *argument)
 {
 	const struct agent *agent = argument;
 
@@ -222,10 +222,10 @@ static int agent_init(struct agent *agent, struct bd_error *error)
 	agent->started_wall = clock_ns(CLOCK_REALTIME);
 	agent->base = event_base_new();
 	if (agent->base) {
-		agent->last_chance = evtimer_new(agent->base, on_last_chance, agent);
+		agent->stop_deadline = evtimer_new(agent->base, on_stop_deadline, agent);
 		agent->firings = evtimer_new(agent->base, on_firings, agent);
 	}
-	if (!agent->last_chance || !agent->firings)
+	if (!agent->stop_deadline || !agent->firings)
 		return fail_no_memory(error);
 
 	int err = watch_signals(agent, error)
@@ -252,8 +252,8 @@ static void agent_deinit(struct agent *agent)
 		event_free(agent->signals);
 		close(fd);
 	}
-	if (agent->last_chance)
-		event_free(agent->last_chance);
+	if (agent->stop_deadline)
+		event_free(agent->stop_deadline);
 	if (agent->base)
 		event_base_free(agent->base);
 	agent_settings_release(agent->settings);

@@ -1,4 +1,4 @@
-/* The parts of a running agent, as its routes see them. All is for the event loop's thread. */
+/* The state of a running agent, and its routes. Only the event loop's thread may use them. */
 #pragma once
 
 #include "command/agent/collector_thread.h"
@@ -11,7 +11,7 @@ struct agent {
 	char **argv;
 	struct agent_settings *settings;
 	struct event_base *base;
-	struct event *signals, *firings, *last_chance;
+	struct event *signals, *firings, *stop_deadline;
 	struct server server;
 	struct privileges privileges;
 	struct collector_thread *collector_thread;

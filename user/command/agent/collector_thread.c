@@ -26,11 +26,11 @@ struct collector_thread {
 	bool running, told_of_failure;
 	unsigned int under_way;
 
-	struct source *source; /* the thread's own */
+	struct agent_source *source; /* the thread's own */
 
 	pthread_mutex_t lock; /* over all that follows */
 	snapshot_queue queued, queued_for_old, done;
-	struct source *next_source;
+	struct agent_source *next_source;
 	unsigned int profiles;
 	struct collector_thread_state state;
 };
@@ -141,7 +141,7 @@ static void take_profile(struct collector_thread *thread, struct snapshot_job *s
 /* Returns whether there was anything to do. */
 static bool serve_next(struct collector_thread *thread)
 {
-	struct source *next = NULL;
+	struct agent_source *next = NULL;
 
 	pthread_mutex_lock(&thread->lock);
 
@@ -265,7 +265,7 @@ void collector_thread_destroy(struct collector_thread *thread)
 	free(thread);
 }
 
-int collector_thread_start(struct collector_thread *thread, struct source *source,
+int collector_thread_start(struct collector_thread *thread, struct agent_source *source,
 			   struct bd_error *error)
 {
 	thread->source = source;
@@ -277,11 +277,11 @@ int collector_thread_start(struct collector_thread *thread, struct source *sourc
 	return err ? fail(error, err, "cannot start a thread: %s", errno_text(err)) : 0;
 }
 
-void collector_thread_switch(struct collector_thread *thread, struct source *source)
+void collector_thread_switch(struct collector_thread *thread, struct agent_source *source)
 {
 	pthread_mutex_lock(&thread->lock);
 
-	struct source *unused = thread->next_source;
+	struct agent_source *unused = thread->next_source;
 
 	thread->next_source = source;
 	queue_move(&thread->queued_for_old, &thread->queued);

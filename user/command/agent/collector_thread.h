@@ -1,7 +1,7 @@
 /*
- * The thread that has the collector. Taking a snapshot can wait for names, and writing one for a
- * disk, so neither happens on the event loop: a job goes from the loop to this thread for its
- * profile, on to a pool for its work, and back to the loop.
+ * The thread that owns the agent's collector. Taking a snapshot can wait for names, and writing one
+ * can wait for a disk, so neither happens on the event loop. The loop submits a job, this thread
+ * takes its snapshot, a pool does its work, and the loop then finishes it.
  */
 #pragma once
 
@@ -59,10 +59,10 @@ int collector_thread_create(struct event_base *base, collector_failure_fn *on_fa
 void collector_thread_destroy(struct collector_thread *thread);
 
 /* Takes the first source over, also on failure. */
-int collector_thread_start(struct collector_thread *thread, struct source *source,
+int collector_thread_start(struct collector_thread *thread, struct agent_source *source,
 			   struct bd_error *error);
 /* Takes a later one over. The jobs so far get their profiles from the one before. */
-void collector_thread_switch(struct collector_thread *thread, struct source *source);
+void collector_thread_switch(struct collector_thread *thread, struct agent_source *source);
 
 /* Takes the job over. */
 void collector_thread_submit(struct collector_thread *thread, struct snapshot_job *snapshot);

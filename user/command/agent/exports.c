@@ -26,7 +26,7 @@ struct profile_request {
 
 	struct evkeyvalq query; /* the values below point into it */
 	uint64_t span_ns, window_ns;
-	struct selection selection;
+	struct input_filter selection;
 	struct outputs outputs;
 	bool is_viewer;
 	bool begins_late; /* `from` lies before the window */
@@ -71,19 +71,19 @@ static struct media media_of(const char *format)
 
 static int select_samples(struct profile_request *asked)
 {
-	const struct selection *selection = &asked->selection;
+	const struct input_filter *selection = &asked->selection;
 	struct bd_profile *profile = asked->snapshot.profile;
-	const struct bd_filter filter = selection_filter(selection, &profile->info);
+	const struct bd_filter filter = input_filter_resolve(selection, &profile->info);
 
 	/* A page names its own start only to the microsecond. */
 	asked->begins_late = filter.from && filter.from + NS_PER_US < profile->info.start;
-	/* Scrapes follow each other, so each has whole the waits that ended in its span. */
+	/* Scrapes follow each other, so each keeps the full length of waits that ended in it. */
 	profile_clip_waits(profile, MAX(filter.from, asked->snapshot.to ? 0 : profile->info.start),
 			   filter.to);
 
 	int err = snapshot_job_expect_target(&asked->snapshot, &filter);
 
-	if (err || !selection_is_given(selection))
+	if (err || !input_filter_is_given(selection))
 		return err;
 	err = snapshot_job_filter(&asked->snapshot, &filter);
 	if (!err && filter.events && !asked->snapshot.profile->events.count)
@@ -106,7 +106,7 @@ static void describe_filters(const struct profile_request *asked, char *text, si
 	TAILQ_FOREACH(pair, &asked->query, next) {
 		if (strcmp(pair->key, "from") == 0 || strcmp(pair->key, "to") == 0)
 			continue;
-		for (const struct cli_option *option = selection_options; option->name; option++) {
+		for (const struct cli_option *option = filter_options; option->name; option++) {
 			if (strcmp(pair->key, option->name) == 0)
 				writer_printf(&list, "%s%s=%s", list.buffer.count ? ", " : "",
 					      pair->key, pair->value);
@@ -204,7 +204,7 @@ static void export_deinit(struct snapshot_job *snapshot)
 	struct profile_request *asked = (struct profile_request *)snapshot;
 
 	close_fd(&asked->body);
-	selection_deinit(&asked->selection);
+	input_filter_deinit(&asked->selection);
 	outputs_deinit(&asked->outputs);
 	evhttp_clear_headers(&asked->query);
 }
@@ -239,7 +239,7 @@ static int parse_query(struct profile_request *asked, const char *query,
 {
 	const struct option_group groups[] = {
 		{NULL, span_options, asked},
-		{NULL, selection_options, &asked->selection},
+		{NULL, filter_options, &asked->selection},
 		{NULL, output_options, &asked->outputs},
 		{0},
 	};

@@ -151,7 +151,7 @@ void serve_metrics(struct client *client, void *context)
 	write_cost(&out, agent, &state.stats);
 	write_snapshots(&out, &agent->saver);
 	write_service(&out, agent);
-	push_write_metrics(agent->periods.push, client->is_stranger, &out);
+	push_write_metrics(agent->periods.push, client->is_unauthorized, &out);
 	if (writer_flush(&out))
 		client_refuse(client, REFUSE_FAILED, "out of memory");
 	else

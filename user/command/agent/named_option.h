@@ -1,4 +1,4 @@
-/* Options by name, as a settings file and a URL's query give them. */
+/* Sets an option by its name, for a line of the settings file or a parameter of a URL. */
 #pragma once
 
 #include "command/common/options.h"

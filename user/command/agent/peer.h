@@ -1,4 +1,4 @@
-/* Who owns the other end of a TCP connection within this machine, by the kernel's sock_diag. */
+/* Finds the user who owns the other end of a local TCP connection, through sock_diag. */
 #pragma once
 
 #include <stdbool.h>

@@ -63,7 +63,7 @@ void periods_flush(struct periods *periods)
 {
 	struct period *period = calloc(1, sizeof(*period));
 
-	/* The next span takes this one in. */
+	/* Without memory, the next span will include this one. */
 	if (!period)
 		return;
 	period->periods = periods;

@@ -1,6 +1,6 @@
 /*
- * Cuts time into spans that neither overlap nor leave gaps. Each is measured for the quality of
- * its names, and pushed if there are receivers.
+ * Takes a snapshot at each push interval, so that the spans neither overlap nor leave gaps. It
+ * counts the named frames of each span, and pushes the span if there are receivers.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* Turns triggers into saved snapshots: one at a time, and not too often. */
+/* Saves a snapshot when a trigger fires. It writes one at a time, and obeys --snapshot-gap. */
 #pragma once
 
 #include "command/agent/collector_thread.h"

@@ -3,12 +3,10 @@
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
 #include <netinet/tcp.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
 #include "base/error.h"
-#include "base/text.h"
 #include "command/agent/peer.h"
 #include "command/common/message.h"
 
@@ -220,7 +218,8 @@ static void on_input(int fd, short what __attribute__((unused)), void *argument)
 
 	if (size > 0 || (size < 0 && errno == EAGAIN))
 		return;
-	/* A client such as `nc -N` ends its sending and reads on. Only a local one can be told. */
+	/* A client such as `nc -N` ends its sending and reads on. We can detect only a local one.
+	 */
 	if (size == 0 && !peer_owner(fd, &owner)) {
 		client->has_shut_down = true;
 		event_del(client->input);
@@ -278,7 +277,7 @@ static struct client *oldest_silent_client(struct server *server)
 	return NULL;
 }
 
-/* libevent 2.1 tells of no new connection, but makes it the argument of the stream's callbacks. */
+/* libevent 2.1 does not report a new connection, but passes it to the stream's callbacks. */
 static void admit(struct client *client)
 {
 	struct server *server = client->server;
@@ -350,13 +349,13 @@ static void dispatch(struct server *server, struct client *client)
 
 	while (route->path && strcmp(route->path, path) != 0)
 		route++;
-	client->is_stranger = route->audience != AUDIENCE_ANYONE && !access->token_file &&
-			      access_check_owner(access, socket_of(client), &why);
+	client->is_unauthorized = route->audience != AUDIENCE_ANYONE && !access->token_file &&
+				  access_check_owner(access, socket_of(client), &why);
 	if (!access_allows_host(access, evhttp_find_header(headers, "Host"))) {
 		client_refuse(client, REFUSE_HOST,
 			      "the Host header does not name this agent: use its address, or give "
 			      "the agent --allow-host NAME");
-	} else if (client->is_stranger && route->audience == AUDIENCE_ADMITTED) {
+	} else if (client->is_unauthorized && route->audience == AUDIENCE_ADMITTED) {
 		client_refuse(client, REFUSE_USER, "%s", why.message);
 	} else if (access->token_file && route->audience != AUDIENCE_ANYONE &&
 		   !access_allows_credentials(access,

@@ -46,8 +46,8 @@ struct client {
 	client_gone_fn *on_gone;
 	struct event *input; /* while it is held */
 	bool was_held, waits_for_span, answered;
-	bool has_shut_down; /* its side of the connection, and may or may not read on */
-	bool is_stranger;   /* it is on an open route, and may be shown no names */
+	bool has_shut_down;   /* its side of the connection, and may or may not read on */
+	bool is_unauthorized; /* it is on an open route, and may be shown no names */
 	uint64_t body_bytes, answered_at;
 };
 
@@ -92,7 +92,7 @@ void server_stop_listening(struct server *server);
 
 void client_add_header(struct client *client, const char *name, const char *format, ...)
 	PRINTF_LIKE(3);
-/* Each of these three ends the caller's business with the client. */
+/* After any of these three, the caller must not use the client again. */
 void client_answer(struct client *client, const char *type, const void *body, size_t size);
 /* Takes `fd` over, and sends the whole file. */
 void client_answer_file(struct client *client, const char *type, int fd);
@@ -100,7 +100,8 @@ void client_refuse(struct client *client, enum refusal refusal, const char *form
 	PRINTF_LIKE(3);
 
 /*
- * For an answer that will be begun after `wait_ns`. `*holder` is the client, until it is answered
+ * Keeps the client waiting for an answer that is begun after `wait_ns`.
+ * `*holder` is the client, until it is answered
  * or gone, and then NULL. False if there are too many, and the client has been refused.
  */
 bool client_hold(struct client *client, struct client **holder, uint64_t wait_ns,

@@ -6,7 +6,6 @@
 #include "base/typed_text.h"
 #include "command/agent/named_option.h"
 #include "command/agent/settings_line.h"
-#include "command/common/commands.h"
 #include "command/common/debug_files.h"
 #include "command/common/message.h"
 #include "command/common/units.h"

@@ -1,4 +1,6 @@
-/* The agent's settings: its file, and then its flags. A reload makes a whole new set. */
+/*
+ * Loads the agent's settings, from its file and then from its flags. Each reload makes a new set.
+ */
 #pragma once
 
 #include "command/agent/access.h"

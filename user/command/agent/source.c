@@ -8,7 +8,7 @@
 #include "command/agent/snapshot_dir.h"
 #include "command/session/privileges.h"
 
-static int attach(struct source *source, uint64_t given_up, struct bd_error *error)
+static int attach(struct agent_source *source, uint64_t given_up, struct bd_error *error)
 {
 	struct session_settings *sampling = &source->settings->sampling;
 	int err =
@@ -23,7 +23,7 @@ static int attach(struct source *source, uint64_t given_up, struct bd_error *err
 }
 
 /* Following a cgroup that is made anew needs BPF, which the collector may have to do without. */
-static int attach_to_follow(struct source *source, uint64_t given_up, struct bd_error *error)
+static int attach_to_follow(struct agent_source *source, uint64_t given_up, struct bd_error *error)
 {
 	const struct session_settings *sampling = &source->settings->sampling;
 
@@ -40,7 +40,7 @@ static int attach_to_follow(struct source *source, uint64_t given_up, struct bd_
 	return attach(source, given_up, error);
 }
 
-static int start(struct source *source, struct privileges *privileges, struct bd_error *error)
+static int start(struct agent_source *source, struct privileges *privileges, struct bd_error *error)
 {
 	const struct agent_settings *settings = source->settings;
 	int err = target_watch_init(&source->target_watch, &settings->sampling, error)
@@ -61,7 +61,7 @@ static int start(struct source *source, struct privileges *privileges, struct bd
 }
 
 /* A container has a host name of its own, and cannot ask the kernel for the machine's. */
-static void read_host_name(struct source *source, const char *host_root)
+static void read_host_name(struct agent_source *source, const char *host_root)
 {
 	AUTO_CLOSE int root = open(host_root, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	AUTO_CLOSE int file = root < 0 ? -1 : open_regular_in_root(root, "/etc/hostname");
@@ -80,9 +80,9 @@ static void read_host_name(struct source *source, const char *host_root)
 }
 
 int source_create(struct agent_settings *settings, struct privileges *privileges,
-		  struct source **source, struct bd_error *error)
+		  struct agent_source **source, struct bd_error *error)
 {
-	struct source *made = calloc(1, sizeof(*made));
+	struct agent_source *made = calloc(1, sizeof(*made));
 
 	if (!made)
 		return fail_no_memory(error);
@@ -100,7 +100,7 @@ int source_create(struct agent_settings *settings, struct privileges *privileges
 	return err;
 }
 
-void source_destroy(struct source *source)
+void source_destroy(struct agent_source *source)
 {
 	if (!source)
 		return;

@@ -1,15 +1,18 @@
-/* A collector that is sampling, with the watch on its triggers and the settings that both need. */
+/*
+ * The agent's source of samples: a running collector, the watches on its triggers and targets, and
+ * the settings that they were made from. A reload may replace it as a whole.
+ */
 #pragma once
 
 #include "command/agent/settings.h"
 #include "command/agent/target_watch.h"
 
-struct source {
+struct agent_source {
 	struct agent_settings *settings;
 	struct trigger_watch *watch;
 	struct bd_collector *collector;
 	struct target_watch target_watch;
-	char host_name[256]; /* from under --host-root; empty where our own stands */
+	char host_name[256]; /* from under --host-root; empty if our own host name applies */
 };
 
 /* The first source gives up privileges, before there is any other thread. */
@@ -20,6 +23,6 @@ struct privileges {
 
 /* Becomes an owner of `settings`. */
 int source_create(struct agent_settings *settings, struct privileges *privileges,
-		  struct source **source, struct bd_error *error);
+		  struct agent_source **source, struct bd_error *error);
 /* On any thread. NULL is allowed. */
-void source_destroy(struct source *source);
+void source_destroy(struct agent_source *source);

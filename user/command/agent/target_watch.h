@@ -32,6 +32,6 @@ int target_watch_init(struct target_watch *target_watch, const struct session_se
 		      struct bd_error *error);
 void target_watch_deinit(struct target_watch *target_watch);
 
-/* May block. Unless it is `urgent`, it rests for a while after each look. */
+/* May block. Unless it is `urgent`, a call soon after the last returns the same state. */
 struct target_watch_state target_watch_poll(struct target_watch *target_watch,
 					    struct bd_collector *collector, bool urgent);

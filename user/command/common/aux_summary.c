@@ -1,13 +1,11 @@
 #include "command/common/aux_summary.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 
 #include "base/text.h"
-#include "base/util.h"
 #include "command/common/units.h"
 
-static struct bd_ledger ledger_of(const struct bd_profile *profile, const char *name)
+struct bd_ledger aux_summary_ledger(const struct bd_profile *profile, const char *name)
 {
 	struct bd_event_info event = {.size = sizeof(event)};
 
@@ -27,7 +25,7 @@ void aux_summary_print(const struct page *page, const struct bd_profile *profile
 	if (bd_profile_aux(profile, &aux))
 		return;
 
-	const struct bd_ledger ledger = ledger_of(profile, aux.event);
+	const struct bd_ledger ledger = aux_summary_ledger(profile, aux.event);
 
 	if (ledger.delivered)
 		snprintf(decoded, sizeof(decoded), ", with %s samples",
@@ -66,36 +64,4 @@ bool aux_summary_covers(const struct bd_profile *profile, const char *event)
 
 	return !bd_profile_aux(profile, &aux) &&
 	       (strcmp(event, aux.event) == 0 || text_starts_with(event, "spe-"));
-}
-
-int aux_summary_add_json(const struct bd_profile *profile, json_t *object)
-{
-	struct bd_aux_info aux = {.size = sizeof(aux)};
-
-	if (bd_profile_aux(profile, &aux))
-		return 0;
-
-	const struct {
-		const char *name;
-		uint64_t value;
-	} counts[] = {
-		{"written", aux.written},
-		{"attributed", aux.attributed},
-		{"unattributed", aux.unattributed},
-		{"padding", aux.padding},
-		{"overwritten", aux.overwritten},
-		{"unkept", aux.unkept},
-		{"truncations", aux.truncations},
-		{"stopped_ns", ledger_of(profile, aux.event).throttled_ns},
-		{"partials", aux.partials},
-		{"collisions", aux.collisions},
-		{"lost_records", aux.lost_records},
-	};
-	json_auto_t *member = json_pack("{ss}", "event", aux.event);
-	int status = 0;
-
-	for (size_t i = 0; !status && i < ARRAY_SIZE(counts); i++)
-		status = json_object_set_new(member, counts[i].name,
-					     json_integer((json_int_t)counts[i].value));
-	return status ?: json_object_set(object, "aux", member);
 }

@@ -1,7 +1,5 @@
-/* What became of a hardware trace's bytes, for the summary, the report and --stats. */
+/* Accounts for the bytes of a hardware trace, in the summary of `record` and in `report`. */
 #pragma once
-
-#include <jansson.h>
 
 #include "backdraft.h"
 #include "command/common/page.h"
@@ -10,5 +8,5 @@
 void aux_summary_print(const struct page *page, const struct bd_profile *profile);
 /* Whether the event is the trace, or is decoded from it. */
 bool aux_summary_covers(const struct bd_profile *profile, const char *event);
-/* Adds the member "aux" if there is a trace. Not 0 without memory. */
-int aux_summary_add_json(const struct bd_profile *profile, json_t *object);
+/* The ledger of the event called `name`. */
+struct bd_ledger aux_summary_ledger(const struct bd_profile *profile, const char *name);

@@ -1,4 +1,4 @@
-/* The person behind this run: under sudo, not root. */
+/* Identifies the user who started this run. Under sudo, that is the user who called sudo. */
 #pragma once
 
 #include <stdbool.h>

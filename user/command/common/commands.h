@@ -1,14 +1,6 @@
 /* The subcommands. Each is called with its own name in argv[0], and returns the exit status. */
 #pragma once
 
-enum {
-	STATUS_DONE =
-		-1, /* success, with nothing left to do, as after --help; main() exits with 0 */
-	STATUS_OK = 0,
-	STATUS_FAILED = 1,
-	STATUS_USAGE = 2,
-};
-
 struct subcommand {
 	const char *name;
 	int (*run)(int argc, char **argv);

@@ -13,7 +13,7 @@
 
 #define REDRAW_NS (100 * NS_PER_MS)
 
-struct downloads {
+struct download_progress {
 	sigset_t interrupt;
 	uint64_t drawn_at;
 	bool abandoned;
@@ -41,7 +41,7 @@ void debug_files_deinit(struct debug_files *debug)
 
 static bool on_progress(void *context, const char *file, uint64_t bytes, uint64_t total)
 {
-	struct downloads *downloads = context;
+	struct download_progress *downloads = context;
 
 	if (sigtimedwait(&downloads->interrupt, NULL, &(struct timespec){0}) > 0)
 		downloads->abandoned = true;
@@ -75,7 +75,7 @@ static bool is_planted(const char *top, const char *below)
 /* elfutils' client follows every link on the way to its cache, and in it. */
 static bool cache_is_planted(void)
 {
-	/* To it, an empty variable is one that is not set, and the home is then the root. */
+	/* It treats an empty variable as unset, and without HOME it uses /. */
 	const char *given = getenv("DEBUGINFOD_CACHE_PATH") ?: "";
 	const char *caches = getenv("XDG_CACHE_HOME") ?: "", *home = getenv("HOME") ?: "";
 
@@ -89,7 +89,7 @@ static bool cache_is_planted(void)
 void debug_files_apply(const struct debug_files *debug, struct bd_profile *profile)
 {
 	const char *urls = debug->no_debuginfod ? NULL : getenv("DEBUGINFOD_URLS");
-	struct downloads downloads = {0};
+	struct download_progress downloads = {0};
 	struct bd_symbol_options options = debug->options;
 	struct bd_error error;
 	sigset_t before;

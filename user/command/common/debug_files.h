@@ -1,6 +1,6 @@
 /*
- * Naming a profile from debug files: --debug-dir, DEBUGINFOD_URLS, --no-debuginfod and
- * --debuginfod-timeout. Parse `debug_file_options` into a zeroed `struct debug_files`.
+ * Names a profile's frames from separate debug files, which come from --debug-dir or from the
+ * servers in DEBUGINFOD_URLS. Parse `debug_file_options` into a zeroed `struct debug_files`.
  */
 #pragma once
 

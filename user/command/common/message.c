@@ -1,10 +1,6 @@
 #include "command/common/message.h"
 
-#include <stdarg.h>
 #include <stdio.h>
-
-#include "base/text.h"
-#include "command/common/commands.h"
 
 #define LINE_BYTES 2048
 

@@ -1,6 +1,6 @@
 /*
- * What the command says on standard error. Each message is one line, made safe for a terminal
- * whatever names went into it.
+ * The command's messages on standard error, and its exit statuses. Each message is one line, and is
+ * made safe for a terminal whatever names went into it.
  */
 #pragma once
 
@@ -9,8 +9,16 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "command/common/commands.h"
 #include "command/common/status_line.h"
+
+/* Exit statuses. */
+enum {
+	STATUS_DONE =
+		-1, /* success, with nothing left to do, as after --help; main() exits with 0 */
+	STATUS_OK = 0,
+	STATUS_FAILED = 1,
+	STATUS_USAGE = 2,
+};
 
 /* In a variadic function: formats its arguments, which follow `format`, into the array `text`. */
 #define FORMAT_ARGUMENTS(text, format)                                                             \

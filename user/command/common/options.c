@@ -2,13 +2,11 @@
 
 #include <stdio.h>
 
-#include "base/error.h"
 #include "base/spelling.h"
-#include "command/common/commands.h"
 #include "command/common/help.h"
 #include "command/common/message.h"
 
-struct parser {
+struct option_parser {
 	const struct syntax *syntax;
 	char **next; /* the words not yet read */
 };
@@ -43,7 +41,8 @@ static int unknown_option(const struct syntax *syntax, const char *typed, const 
 }
 
 /* `value` is what was joined to the option's word, or NULL. */
-static int store(struct parser *parser, struct match match, const char *typed, const char *value)
+static int store(struct option_parser *parser, struct match match, const char *typed,
+		 const char *value)
 {
 	const char *command = parser->syntax->command;
 	struct bd_error error = {0};
@@ -61,7 +60,7 @@ static int store(struct parser *parser, struct match match, const char *typed, c
 	return STATUS_OK;
 }
 
-static int parse_long(struct parser *parser, const char *word)
+static int parse_long(struct option_parser *parser, const char *word)
 {
 	const char *equals = strchrnul(word, '=');
 	struct match match;
@@ -76,7 +75,7 @@ static int parse_long(struct parser *parser, const char *word)
 	return store(parser, match, typed, *equals ? equals + 1 : NULL);
 }
 
-static int parse_letters(struct parser *parser, const char *word)
+static int parse_letters(struct option_parser *parser, const char *word)
 {
 	int status = STATUS_OK;
 
@@ -101,7 +100,7 @@ static int parse_letters(struct parser *parser, const char *word)
 
 int options_parse(const struct syntax *syntax, int *argc, char **argv)
 {
-	struct parser parser = {.syntax = syntax, .next = argv + 1};
+	struct option_parser parser = {.syntax = syntax, .next = argv + 1};
 	bool options_ended = false;
 	int status = STATUS_OK;
 

@@ -172,7 +172,7 @@ static int create_temporary(struct output_file *file)
 	return 0;
 }
 
-/* Whether a rename may take `name` away, for which it is not enough that it can be written. */
+/* Checks that a rename may replace `name`. Being allowed to write to it is not enough. */
 static int check_replaceable(const struct output_file *file, const char *name,
 			     struct bd_error *error)
 {
@@ -190,7 +190,7 @@ static int check_replaceable(const struct output_file *file, const char *name,
 		code = -EBUSY;
 		why = "it is a mount point; mount its directory instead";
 	} else if (unlinkat(file->directory, name, AT_REMOVEDIR) != 0 && errno == EPERM) {
-		/* That removes no file, but the kernel checks the right to before the type. */
+		/* This cannot remove a file, but the kernel checks permission before type. */
 		code = -EPERM;
 		why = "it is another user's in a sticky directory, or is protected; have it "
 		      "removed";
@@ -201,7 +201,7 @@ static int check_replaceable(const struct output_file *file, const char *name,
 		    file->path, name, why);
 }
 
-/* No output begins as a program does, so this one was named by mistake. */
+/* None of our formats starts like an executable, so such a file was named by mistake. */
 static bool holds_a_program(const struct output_file *file)
 {
 	AUTO_CLOSE int found =
@@ -303,7 +303,7 @@ static int put_in_place(struct output_file *file, int fd)
 	if (!file->temporary[0]) {
 		int err = link_as(file, fd, name);
 
-		/* No call replaces a file with a nameless one. */
+		/* linkat() cannot replace a file, so link under another name and rename. */
 		if (err != -EEXIST)
 			return err;
 		choose_temporary_name(file);

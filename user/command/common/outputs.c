@@ -7,7 +7,6 @@
 #include "base/spelling.h"
 #include "base/text.h"
 #include "base/writer.h"
-#include "command/common/commands.h"
 #include "command/common/message.h"
 
 #define ENDINGS ".html, .svg, .folded, .pb.gz, .data, .trace.json, .speedscope.json or .bdr"
@@ -156,7 +155,7 @@ int outputs_check(struct outputs *outputs, const char *command)
 	return STATUS_OK;
 }
 
-int output_spare_inputs(const char *path, char *const *inputs, const char *command)
+int output_protect_inputs(const char *path, char *const *inputs, const char *command)
 {
 	for (; path && inputs && *inputs; inputs++)
 		if (output_path_is_input(path, *inputs))
@@ -168,21 +167,21 @@ int output_spare_inputs(const char *path, char *const *inputs, const char *comma
 	return STATUS_OK;
 }
 
-int outputs_spare_inputs(const struct outputs *outputs, char *const *inputs, const char *command)
+int outputs_protect_inputs(const struct outputs *outputs, char *const *inputs, const char *command)
 {
 	int status = STATUS_OK;
 
 	vec_for_each(output, &outputs->list)
-		status = status ?: output_spare_inputs(output->path, inputs, command);
+		status = status ?: output_protect_inputs(output->path, inputs, command);
 	return status;
 }
 
-int output_spare_program(const char *path, char *const *argv, const char *command)
+int output_protect_program(const char *path, char *const *argv, const char *command)
 {
 	if (!argv)
 		return STATUS_OK;
-	return output_spare_inputs(path, argv + 1, command)
-		       ?: output_spare_inputs(path, (char *[]){"-", NULL}, command);
+	return output_protect_inputs(path, argv + 1, command)
+		       ?: output_protect_inputs(path, (char *[]){"-", NULL}, command);
 }
 
 static int write_one(struct output *output, struct bd_write_options options,

@@ -38,10 +38,10 @@ int outputs_check(struct outputs *outputs, const char *command);
  * These refuse an output that is one of `inputs`, which end with NULL. They print that as an error
  * of `command`, and return an exit status. `path` and `inputs` may be NULL.
  */
-int output_spare_inputs(const char *path, char *const *inputs, const char *command);
-int outputs_spare_inputs(const struct outputs *outputs, char *const *inputs, const char *command);
+int output_protect_inputs(const char *path, char *const *inputs, const char *command);
+int outputs_protect_inputs(const struct outputs *outputs, char *const *inputs, const char *command);
 /* The same for what a profiled program may read: its standard input, and its arguments. */
-int output_spare_program(const char *path, char *const *argv, const char *command);
+int output_protect_program(const char *path, char *const *argv, const char *command);
 
 /* After outputs_check(): whether it is in backdraft's own format. */
 bool output_is_recording(const struct output *output);

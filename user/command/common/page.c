@@ -3,7 +3,6 @@
 #include <langinfo.h>
 #include <locale.h>
 #include <math.h>
-#include <stdarg.h>
 #include <stdio.h>
 
 #include "base/strings.h"

@@ -1,6 +1,5 @@
 #include "command/common/proc_status.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 #include <sys/syscall.h>
 

@@ -1,4 +1,4 @@
-/* What /proc/PID/status says of a process or a thread. */
+/* Reads numbers from /proc/PID/status, and finds the process that a thread belongs to. */
 #pragma once
 
 #include <stdint.h>

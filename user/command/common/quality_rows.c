@@ -1,11 +1,7 @@
 #include "command/common/quality_rows.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
 #include "analysis/advice.h"
 #include "analysis/breakdown.h"
-#include "base/util.h"
 #include "command/common/units.h"
 
 /* One in a thousand is ordinary, and one in twenty distorts the profile. */

@@ -1,4 +1,7 @@
-/* How whole and how well named an event's stacks are, for the summary and the report. */
+/*
+ * Prints how many of an event's stacks are whole and how many of its frames are named, with advice.
+ * The summary of `record` and `report` both show these rows.
+ */
 #pragma once
 
 #include "command/common/page.h"

@@ -1,4 +1,4 @@
-/* What a descriptor's terminal can do, if it has one. */
+/* Asks about the terminal behind a descriptor: its size, its modes and its colours. */
 #pragma once
 
 #include <stdbool.h>

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/magic.h>
-#include <stdio.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
@@ -25,7 +24,7 @@ static int open_path(int directory, const char *name, int flags)
 	return fd < 0 ? last_errno() : fd;
 }
 
-/* Under /proc/PID/root, a link of root's is a container's, and its text means another place. */
+/* Under /proc/PID/root, a link that root owns is a container's, and points elsewhere for us. */
 static bool is_on_our_mounts(int fd)
 {
 	CLEANUP(mount_table_deinit) struct mount_table table = {0};
@@ -41,7 +40,7 @@ static bool is_on_our_mounts(int fd)
 	return false;
 }
 
-/* A second name for one of root's links may be anyone's work. */
+/* Anyone may have made a hard link to a symbolic link that root owns. */
 static bool link_is_trusted(int fd, const struct stat *status)
 {
 	return geteuid() != 0 ||

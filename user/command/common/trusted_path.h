@@ -8,7 +8,7 @@
 /* An error that no lookup gives by itself. */
 #define EUNTRUSTED EKEYREJECTED
 
-/* Root, ourselves and the user who called sudo. Without root's power to misuse, anyone. */
+/* As root, we trust root and the user who called sudo. If we are not root, we trust anyone. */
 bool owner_is_trusted(uid_t owner);
 
 /* An O_PATH descriptor, or a negative errno. An empty path is `directory` itself. */

@@ -3,7 +3,6 @@
 #include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
 #include <strings.h>
 
 #include "base/error.h"
@@ -12,12 +11,12 @@
 /* Far enough below 2^64 that a duration can be added to the clock. */
 #define LARGEST_QUANTITY ((uint64_t)INT64_MAX)
 
-struct unit {
+struct suffix {
 	const char *suffix;
 	uint64_t scale;
 };
 
-static const struct unit time_units[] = {
+static const struct suffix time_units[] = {
 	{"", NS_PER_S},		 {"ns", 1},
 	{"us", NS_PER_US},	 {"ms", NS_PER_MS},
 	{"s", NS_PER_S},	 {"m", 60 * NS_PER_S},
@@ -25,13 +24,13 @@ static const struct unit time_units[] = {
 	{"d", 86400 * NS_PER_S}, {NULL, 0},
 };
 
-static const struct unit size_units[] = {
+static const struct suffix size_units[] = {
 	{"", 1},     {"B", 1},	   {"K", KIB}, {"KB", KIB}, {"KiB", KIB}, {"M", MIB},
 	{"MB", MIB}, {"MiB", MIB}, {"G", GIB}, {"GB", GIB}, {"GiB", GIB}, {NULL, 0},
 };
 
 /* Reads a decimal number and its unit, and adds it to `total`. */
-static int add_quantity(const char **text, const struct unit *units, uint64_t *total)
+static int add_quantity(const char **text, const struct suffix *units, uint64_t *total)
 {
 	unsigned __int128 digits = 0, divisor = 1;
 	const char *at = *text;

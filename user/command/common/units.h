@@ -1,4 +1,4 @@
-/* Numbers, durations and sizes, as people type and read them. */
+/* Parses numbers, durations and sizes as people type them, and formats them for reading. */
 #pragma once
 
 #include <stdint.h>

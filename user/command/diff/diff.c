@@ -15,10 +15,10 @@ enum {
 	STATUS_UNDECIDED = 4,
 };
 
-struct command {
-	struct comparison comparison;
+struct diff_run {
+	struct diff_result comparison;
 	struct diff_options options;
-	struct selection selection;
+	struct input_filter selection;
 	struct debug_files debug;
 	const char *const *paths;
 	struct outputs outputs;
@@ -26,13 +26,13 @@ struct command {
 	bool json;
 };
 
-static void command_deinit(struct command *command)
+static void command_deinit(struct diff_run *command)
 {
 	input_deinit(&command->comparison.before);
 	input_deinit(&command->comparison.after);
 	diff_deinit(&command->comparison.diff);
 	vec_free(&command->comparison.functions);
-	selection_deinit(&command->selection);
+	input_filter_deinit(&command->selection);
 	debug_files_deinit(&command->debug);
 	option_list_free(command->paths);
 	outputs_deinit(&command->outputs);
@@ -69,38 +69,38 @@ static const struct cli_option compare_options[] = {
 	{"per", 0, "run|second",
 	 "compare totals, or amounts per second (default: totals of commands, and per second what "
 	 "a clock ended)",
-	 OPTION(basis, struct command, options.basis)},
+	 OPTION(basis, struct diff_run, options.basis)},
 	{"normalize", 0, NULL, "compare shares of each profile, and not absolute time",
-	 OPTION(flag, struct command, options.normalize)},
+	 OPTION(flag, struct diff_run, options.normalize)},
 	{"max-regression", 0, "PERCENT",
 	 "exit with 3 if the total grew by more (with --normalize: any function, by more of the "
 	 "total), and with 4 if that cannot be told",
-	 OPTION(percent, struct command, comparison.max_regression)},
+	 OPTION(percent, struct diff_run, comparison.max_regression)},
 	{"run-variation", 0, "PERCENT",
 	 "how much two like runs differ on this machine, as a standard deviation (default 3)",
-	 OPTION(percent, struct command, run_variation)},
+	 OPTION(percent, struct diff_run, run_variation)},
 	{"no-inline", 0, NULL, "leave inlined functions out",
-	 OPTION(flag, struct command, options.no_inline)},
+	 OPTION(flag, struct diff_run, options.no_inline)},
 	{0},
 };
 
 static const struct cli_option show_options[] = {
 	{"output", 'o', "FILE",
 	 "also draw a differential flame graph: .html or .svg; may be repeated",
-	 OPTION(text_list, struct command, paths)},
+	 OPTION(text_list, struct diff_run, paths)},
 	{"format", 0, "html|svg", "use this format whatever the ending",
-	 OPTION(single_text, struct command, outputs.write.format)},
+	 OPTION(single_text, struct diff_run, outputs.write.format)},
 	{"title", 0, "TEXT", "the graph's title",
-	 OPTION(text, struct command, outputs.write.title)},
+	 OPTION(text, struct diff_run, outputs.write.title)},
 	{"group-by", 0, "LEVELS", "the graph's roots: container, comm or container,comm",
-	 OPTION(roots, struct command, options.group)},
-	{"json", 0, NULL, "print JSON in place of the table", OPTION(flag, struct command, json)},
+	 OPTION(roots, struct diff_run, options.group)},
+	{"json", 0, NULL, "print JSON in place of the table", OPTION(flag, struct diff_run, json)},
 	{"limit", 'n', "COUNT", "how many functions to list in each part (default 15)",
-	 OPTION(count, struct command, comparison.limit)},
+	 OPTION(count, struct diff_run, comparison.limit)},
 	{0},
 };
 
-static bool takes_stdout(const struct command *command)
+static bool takes_stdout(const struct diff_run *command)
 {
 	option_list_for_each(path, command->paths) {
 		if (strcmp(*path, "-") == 0 || strcmp(*path, "/dev/stdout") == 0)
@@ -121,7 +121,7 @@ static int add_output(struct outputs *outputs, const char *path)
 	return outputs_add(outputs, path, NULL) ? failure_no_memory() : STATUS_OK;
 }
 
-static int check_settings(struct command *command, int argc, char **argv)
+static int check_settings(struct diff_run *command, int argc, char **argv)
 {
 	struct outputs *outputs = &command->outputs;
 	int status = STATUS_OK;
@@ -137,7 +137,7 @@ static int check_settings(struct command *command, int argc, char **argv)
 		return usage_error("diff", "--json and a graph cannot share standard output");
 	option_list_for_each(path, command->paths)
 		status = status ?: add_output(outputs, *path);
-	return status ?: outputs_spare_inputs(outputs, argv, "diff") ?: outputs_check(outputs, "diff");
+	return status ?: outputs_protect_inputs(outputs, argv, "diff") ?: outputs_check(outputs, "diff");
 }
 
 static const char *event_name(const struct input *input, size_t event)
@@ -152,7 +152,7 @@ static bool is_anonymous(const struct input *input)
 }
 
 /* The first event that both have. */
-static int choose_events(struct command *command, struct bd_error *error)
+static int choose_events(struct diff_run *command, struct bd_error *error)
 {
 	const struct input *before = &command->comparison.before,
 			   *after = &command->comparison.after;
@@ -194,9 +194,9 @@ int diff_compare_self(const void *left, const void *right)
 		       ?: COMPARE(b->self.after, a->self.after) ?: COMPARE(a, b);
 }
 
-static int compare(struct command *command, struct bd_error *error)
+static int compare(struct diff_run *command, struct bd_error *error)
 {
-	struct comparison *comparison = &command->comparison;
+	struct diff_result *comparison = &command->comparison;
 	int err;
 
 	command->options.run_variation = command->run_variation / 100;
@@ -219,9 +219,9 @@ static int compare(struct command *command, struct bd_error *error)
 	return 0;
 }
 
-static int draw(const struct command *command, struct output *output, struct bd_error *error)
+static int draw(const struct diff_run *command, struct output *output, struct bd_error *error)
 {
-	const struct comparison *comparison = &command->comparison;
+	const struct diff_result *comparison = &command->comparison;
 	CLEANUP(writer_deinit) struct writer out = writer_to_memory();
 	char text[STRING_MAX], title[STRING_MAX];
 	int err;
@@ -241,7 +241,7 @@ static int draw(const struct command *command, struct output *output, struct bd_
 	return err ?: output_file_save(&output->file, out.buffer.items, out.buffer.count, error);
 }
 
-static void explain_doubt(const struct comparison *comparison, const char *finding)
+static void explain_doubt(const struct diff_result *comparison, const char *finding)
 {
 	const struct diff *diff = &comparison->diff;
 	const struct gate *gate = &comparison->gate;
@@ -267,7 +267,7 @@ static void explain_doubt(const struct comparison *comparison, const char *findi
 			    show_count(diff->after.samples).text);
 }
 
-static int announce_verdict(const struct comparison *comparison)
+static int announce_verdict(const struct diff_result *comparison)
 {
 	const struct diff *diff = &comparison->diff;
 	const struct gate *gate = &comparison->gate;
@@ -295,9 +295,9 @@ static int announce_verdict(const struct comparison *comparison)
 	return STATUS_UNDECIDED;
 }
 
-static int show(struct command *command)
+static int show(struct diff_run *command)
 {
-	struct comparison *comparison = &command->comparison;
+	struct diff_result *comparison = &command->comparison;
 	struct bd_error error;
 	int status = STATUS_OK;
 
@@ -316,12 +316,12 @@ static int show(struct command *command)
 int diff_main(int argc, char **argv)
 {
 	CLEANUP(command_deinit)
-	struct command command = {.comparison = {.limit = 15, .max_regression = -1},
-				  .run_variation = 3};
+	struct diff_run command = {.comparison = {.limit = 15, .max_regression = -1},
+				   .run_variation = 3};
 	const struct option_group groups[] = {
 		{"Comparing", compare_options, &command},
 		{"Outputs", show_options, &command},
-		{"Filters, for both", selection_options, &command.selection},
+		{"Filters, for both", filter_options, &command.selection},
 		{"Symbols", debug_file_options, &command.debug},
 		{0},
 	};
@@ -335,7 +335,7 @@ int diff_main(int argc, char **argv)
 			    "backdraft diff main.bdr branch.bdr --max-regression 10\n",
 		.groups = groups,
 	};
-	struct comparison *comparison = &command.comparison;
+	struct diff_result *comparison = &command.comparison;
 	struct bd_error error;
 	int status;
 

@@ -4,7 +4,7 @@
 #include "analysis/gate.h"
 #include "command/input/input.h"
 
-struct comparison {
+struct diff_result {
 	struct input before, after;
 	struct diff diff;
 	/* The largest change in self first. Root levels are left out. */
@@ -17,6 +17,6 @@ struct comparison {
 /* For qsort() over `functions`. */
 int diff_compare_self(const void *left, const void *right);
 
-void diff_print_table(struct comparison *comparison);
+void diff_print_table(struct diff_result *comparison);
 /* Returns 0 or -ENOMEM. */
-int diff_print_json(const struct comparison *comparison);
+int diff_print_json(const struct diff_result *comparison);

@@ -38,7 +38,7 @@ static json_t *side_json(const struct input *input, const struct diff_side *side
 			 side->unseen, "caveats", texts);
 }
 
-static json_t *gate_json(const struct comparison *comparison)
+static json_t *gate_json(const struct diff_result *comparison)
 {
 	static const char *const verdicts[] = {
 		[VERDICT_PASS] = "pass",
@@ -59,7 +59,7 @@ static json_t *gate_json(const struct comparison *comparison)
 			 gate->function ? diff_name(&comparison->diff, gate->function) : NULL);
 }
 
-static json_t *functions_json(const struct comparison *comparison)
+static json_t *functions_json(const struct diff_result *comparison)
 {
 	json_t *list = json_array();
 
@@ -69,22 +69,18 @@ static json_t *functions_json(const struct comparison *comparison)
 				   : function->kind == NAME_JIT	 ? "jit"
 								 : "user";
 
-		if (json_array_append_new(
-			    list, json_pack("{ss ss so so}", "name",
-					    strings_get(&comparison->diff.names, function->name),
-					    "kind", kind, "self", change_json(&function->self),
-					    "total", change_json(&function->total)))) {
-			json_decref(list);
-			return NULL;
-		}
+		page_append(&list, json_pack("{ss ss so so}", "name",
+					     strings_get(&comparison->diff.names, function->name),
+					     "kind", kind, "self", change_json(&function->self),
+					     "total", change_json(&function->total)));
 	}
 	return list;
 }
 
-int diff_print_json(const struct comparison *comparison)
+int diff_print_json(const struct diff_result *comparison)
 {
 	const struct diff *diff = &comparison->diff;
-	json_t *all = json_pack(
+	json_auto_t *all = json_pack(
 		"{ss ss sb ss sf so so so so so}", "event", strings_get(&diff->names, diff->event),
 		"unit", quantity_name(diff->quantity), "normalized", diff->normalized, "per",
 		diff->basis == DIFF_PER_SECOND ? "second" : "run", "scale", diff->scale, "before",
@@ -97,6 +93,5 @@ int diff_print_json(const struct comparison *comparison)
 	/* A failure to write is found when standard output is flushed. */
 	json_dumpf(all, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
 	putchar('\n');
-	json_decref(all);
 	return 0;
 }

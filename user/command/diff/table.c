@@ -16,7 +16,7 @@ enum part {
 };
 
 struct table {
-	const struct comparison *comparison;
+	const struct diff_result *comparison;
 	const struct diff *diff;
 	struct page page;
 };
@@ -162,7 +162,7 @@ static size_t print_part(const struct table *table, enum part part)
 	static const char *const titles[PARTS] = {"Grew (self)", "Shrank (self)",
 						  "Changed in what they call (total)",
 						  "Within noise (self)"};
-	const struct comparison *comparison = table->comparison;
+	const struct diff_result *comparison = table->comparison;
 	const struct palette *colours = table->page.colours;
 	size_t limit = part >= PART_MOVED
 			       ? MIN(comparison->limit, MAX(NOISE_ROWS, comparison->limit / 2))
@@ -185,7 +185,7 @@ static size_t print_part(const struct table *table, enum part part)
 	return count;
 }
 
-void diff_print_table(struct comparison *comparison)
+void diff_print_table(struct diff_result *comparison)
 {
 	struct table table = {comparison, &comparison->diff, page_on(stdout)};
 	size_t changed;

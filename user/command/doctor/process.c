@@ -1,9 +1,7 @@
 /* Checks of what this process was started with: privileges, limits, namespaces, environment. */
 #include <linux/capability.h>
-#include <stdio.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include "command/doctor/checks.h"
 #include "command/session/privileges.h"

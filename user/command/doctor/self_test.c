@@ -8,14 +8,14 @@
 #define FREQUENCY 997
 #define SPIN_NS (200 * NS_PER_MS)
 
-struct trial {
+struct self_test {
 	struct bd_collector *collector;
 	struct bd_profile *profile;
 	struct bd_stats stats;
 	struct bd_quality quality;
 };
 
-static void trial_deinit(struct trial *trial)
+static void trial_deinit(struct self_test *trial)
 {
 	bd_profile_destroy(trial->profile);
 	bd_collector_destroy(trial->collector);
@@ -30,7 +30,7 @@ static void spin(void)
 			__asm__ volatile("");
 }
 
-static int run_trial(struct trial *trial, struct bd_error *error)
+static int run_trial(struct self_test *trial, struct bd_error *error)
 {
 	long limit = read_sysctl("kernel/perf_event_max_sample_rate", FREQUENCY);
 	const struct bd_options options = {.size = sizeof(options),
@@ -55,7 +55,7 @@ static int run_trial(struct trial *trial, struct bd_error *error)
 	return 0;
 }
 
-static void judge(const struct trial *trial, struct finding *finding)
+static void judge(const struct self_test *trial, struct finding *finding)
 {
 	const struct bd_ledger *ledger = &trial->stats.samples;
 	uint64_t samples = trial->quality.samples, whole = trial->quality.stacks[BD_CUT_NONE];
@@ -77,8 +77,8 @@ static void judge(const struct trial *trial, struct finding *finding)
 void check_self_test(struct examination *exam, struct finding *finding)
 {
 	CLEANUP(trial_deinit)
-	struct trial trial = {.stats.size = sizeof(trial.stats),
-			      .quality.size = sizeof(trial.quality)};
+	struct self_test trial = {.stats.size = sizeof(trial.stats),
+				  .quality.size = sizeof(trial.quality)};
 	struct bd_error error = {0};
 
 	if (!run_trial(&trial, &error)) {

@@ -8,7 +8,7 @@
 
 #define LISTED 8
 
-enum field {
+enum filter_field {
 	FIELD_PID,
 	FIELD_COMM,
 	FIELD_CONTAINER,
@@ -19,7 +19,7 @@ enum field {
 
 /* What a user would type to select the sample; "" if nothing would. */
 static void spell(const struct bd_profile *profile, const struct profile_sample *sample,
-		  enum field field, char *text, size_t size)
+		  enum filter_field field, char *text, size_t size)
 {
 	const struct profile_task *task = &profile->tasks.items[sample->task];
 
@@ -42,7 +42,8 @@ static void spell(const struct bd_profile *profile, const struct profile_sample 
 }
 
 /* The most sampled first. */
-static void list_values(const struct bd_profile *profile, enum field field, struct writer *list)
+static void list_values(const struct bd_profile *profile, enum filter_field field,
+			struct writer *list)
 {
 	CLEANUP(strings_deinit) struct strings values = {0};
 	AUTO_FREE size_t *samples = calloc(profile->samples.count + 1, sizeof(*samples));
@@ -83,8 +84,8 @@ static bool matches_nothing(const struct bd_profile *profile, struct bd_filter f
 	return nothing;
 }
 
-int selection_explain(const struct selection *selection, const struct bd_filter *filter,
-		      const struct input *input, struct bd_error *error)
+int input_filter_explain(const struct input_filter *selection, const struct bd_filter *filter,
+			 const struct input *input, struct bd_error *error)
 {
 	const struct {
 		const char *option, *plural;
@@ -108,7 +109,7 @@ int selection_explain(const struct selection *selection, const struct bd_filter 
 			    input->name);
 	if (!input->all_samples)
 		return fail(error, -ENODATA, "%s holds no samples", input->name);
-	for (enum field field = 0; field < FIELDS; field++) {
+	for (enum filter_field field = 0; field < FIELDS; field++) {
 		CLEANUP(writer_deinit) struct writer list = writer_to_memory();
 
 		if (!matches_nothing(input->profile, parts[field].alone))

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 
 #include "base/error.h"
-#include "command/common/commands.h"
 #include "command/common/message.h"
 #include "profile/clip.h"
 
@@ -14,26 +13,26 @@ static int option_bound(const char *text, void *field, struct bd_error *error)
 	return option_single_text(text, &earlier, error) ?: option_moment(text, field, error);
 }
 
-const struct cli_option selection_options[] = {
+const struct cli_option filter_options[] = {
 	{"from", 0, "T",
 	 "leave out what came before T: an offset from the start (12.5s), from the end (-10s), or "
 	 "an RFC 3339 time",
-	 OPTION(bound, struct selection, from)},
-	{"to", 0, "T", "leave out what came from T on", OPTION(bound, struct selection, to)},
+	 OPTION(bound, struct input_filter, from)},
+	{"to", 0, "T", "leave out what came from T on", OPTION(bound, struct input_filter, to)},
 	{"pid", 'p', "PID[,PID]", "only these processes",
-	 OPTION(pids, struct selection, filter.pids)},
+	 OPTION(pids, struct input_filter, filter.pids)},
 	{"comm", 0, "GLOB", "only threads or processes of this name; may be repeated",
-	 OPTION(text_list, struct selection, filter.comms)},
+	 OPTION(text_list, struct input_filter, filter.comms)},
 	{"container", 0, "ID|NAME", "only this container; a name may be a glob; may be repeated",
-	 OPTION(text_list, struct selection, filter.containers)},
+	 OPTION(text_list, struct input_filter, filter.containers)},
 	{"pod", 0, "[NAMESPACE/]NAME", "only this pod; it may be a glob; may be repeated",
-	 OPTION(text_list, struct selection, filter.pods)},
+	 OPTION(text_list, struct input_filter, filter.pods)},
 	{"event", 'e', "EVENT", "only this event; may be repeated",
-	 OPTION(text_list, struct selection, filter.events)},
+	 OPTION(text_list, struct input_filter, filter.events)},
 	{0},
 };
 
-void selection_deinit(struct selection *selection)
+void input_filter_deinit(struct input_filter *selection)
 {
 	option_list_free(selection->filter.pids);
 	option_list_free(selection->filter.comms);
@@ -42,7 +41,7 @@ void selection_deinit(struct selection *selection)
 	option_list_free(selection->filter.events);
 }
 
-bool selection_is_given(const struct selection *selection)
+bool input_filter_is_given(const struct input_filter *selection)
 {
 	const struct bd_filter *filter = &selection->filter;
 
@@ -50,8 +49,8 @@ bool selection_is_given(const struct selection *selection)
 	       filter->containers || filter->pods || filter->events;
 }
 
-struct bd_filter selection_filter(const struct selection *selection,
-				  const struct profile_info *info)
+struct bd_filter input_filter_resolve(const struct input_filter *selection,
+				      const struct profile_info *info)
 {
 	struct bd_filter filter = selection->filter;
 
@@ -79,7 +78,7 @@ static int read_input(struct input *input, const char *path, struct bd_error *er
 }
 
 /* A span is as long as a clock says only if both of its ends count from the same end of the run. */
-static enum bd_ending ending_of_span(const struct selection *selection,
+static enum bd_ending ending_of_span(const struct input_filter *selection,
 				     const struct profile_info *whole,
 				     const struct profile_info *span)
 {
@@ -88,15 +87,15 @@ static enum bd_ending ending_of_span(const struct selection *selection,
 	return selection->to.kind == BEFORE_END ? whole->ending : span->ending;
 }
 
-static int filter_input(struct input *input, const struct selection *selection,
+static int filter_input(struct input *input, const struct input_filter *selection,
 			struct bd_error *error)
 {
-	const struct bd_filter filter = selection_filter(selection, &input->whole);
+	const struct bd_filter filter = input_filter_resolve(selection, &input->whole);
 	bool by_time = selection->from.text || selection->to.text;
 	struct bd_profile *filtered;
 	int err;
 
-	input->filtered = selection_is_given(selection);
+	input->filtered = input_filter_is_given(selection);
 	if (!input->filtered)
 		return 0;
 	if (by_time && !input->whole.start)
@@ -111,7 +110,7 @@ static int filter_input(struct input *input, const struct selection *selection,
 		return err;
 	if (!filtered->samples.count && !filtered->aux.chunks.count) {
 		bd_profile_destroy(filtered);
-		return selection_explain(selection, &filter, input, error);
+		return input_filter_explain(selection, &filter, input, error);
 	}
 	filtered->info.ending = ending_of_span(selection, &input->whole, &filtered->info);
 	bd_profile_destroy(input->profile);
@@ -119,7 +118,7 @@ static int filter_input(struct input *input, const struct selection *selection,
 	return 0;
 }
 
-int input_load(struct input *input, const char *path, const struct selection *selection,
+int input_load(struct input *input, const char *path, const struct input_filter *selection,
 	       const struct debug_files *debug)
 {
 	struct bd_error error;

@@ -1,4 +1,4 @@
-/* Points in a recording, as people type and read them. */
+/* Parses the times that --from and --to take, and formats dates and times of day. */
 #pragma once
 
 #include "command/common/options.h"

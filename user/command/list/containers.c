@@ -14,7 +14,7 @@
 #include "container/usage.h"
 #include "export/json.h"
 
-struct settings {
+struct list_settings {
 	const char *host_root;
 	uint64_t interval_ns;
 	bool json;
@@ -22,21 +22,21 @@ struct settings {
 
 static const struct cli_option list_options[] = {
 	{"interval", 0, "DURATION", "measure for this long (default 500ms)",
-	 OPTION(duration, struct settings, interval_ns)},
+	 OPTION(duration, struct list_settings, interval_ns)},
 	{"json", 0, NULL, "print a JSON array, with whole ids and totals",
-	 OPTION(flag, struct settings, json)},
+	 OPTION(flag, struct list_settings, json)},
 	{"host-root", 0, "DIR", "look for container runtimes' files under DIR",
-	 OPTION(directory, struct settings, host_root)},
+	 OPTION(directory, struct list_settings, host_root)},
 	{0},
 };
 
-struct row {
+struct container_row {
 	const struct running_container *container;
 	struct cgroup_usage usage;
 	struct cgroup_load load;
 };
 
-static void measure(struct row *rows, size_t count, const struct cgroup_mounts *mounts,
+static void measure(struct container_row *rows, size_t count, const struct cgroup_mounts *mounts,
 		    uint64_t interval_ns)
 {
 	struct timespec left = {interval_ns / NS_PER_S, interval_ns % NS_PER_S};
@@ -56,7 +56,7 @@ static void measure(struct row *rows, size_t count, const struct cgroup_mounts *
 /* Those that look equally busy keep their order by name. */
 static int busiest_first(const void *left, const void *right)
 {
-	const struct row *a = left, *b = right;
+	const struct container_row *a = left, *b = right;
 	double a_shown = round(fmax(a->load.cpus, -1) * 1000);
 	double b_shown = round(fmax(b->load.cpus, -1) * 1000);
 
@@ -71,7 +71,7 @@ static void add_percentage(struct list_table *table, double share)
 		list_table_add(table, "%.1f%%", share * 100);
 }
 
-static int print_table(const struct row *rows, size_t count)
+static int print_table(const struct container_row *rows, size_t count)
 {
 	static const struct list_column columns[] = {
 		{.title = "ID"},
@@ -85,7 +85,7 @@ static int print_table(const struct row *rows, size_t count)
 	CLEANUP(list_table_deinit)
 	struct list_table table = {.columns = columns, .column_count = ARRAY_SIZE(columns)};
 
-	for (const struct row *row = rows; row < rows + count; row++) {
+	for (const struct container_row *row = rows; row < rows + count; row++) {
 		const struct container_labels *labels = &row->container->labels;
 		int digits = is_generated_id(labels->id) ? CONTAINER_SHORT_ID_DIGITS : INT_MAX;
 
@@ -122,12 +122,12 @@ static void put_number(struct writer *out, const char *key, double number, const
 		writer_printf(out, "\"%s\": null%s", key, after);
 }
 
-static int print_json(const struct row *rows, size_t count)
+static int print_json(const struct container_row *rows, size_t count)
 {
 	CLEANUP(writer_deinit) struct writer out = writer_to_memory();
 
 	writer_char(&out, '[');
-	for (const struct row *row = rows; row < rows + count; row++) {
+	for (const struct container_row *row = rows; row < rows + count; row++) {
 		const struct container_labels *labels = &row->container->labels;
 
 		writer_text(&out, "\n  {");
@@ -151,7 +151,7 @@ static int print_json(const struct row *rows, size_t count)
 	return out.error;
 }
 
-static void explain_gaps(const struct row *rows, size_t count)
+static void explain_gaps(const struct container_row *rows, size_t count)
 {
 	size_t unnamed = 0;
 
@@ -167,10 +167,10 @@ static void explain_gaps(const struct row *rows, size_t count)
 }
 
 static int show(const struct running_containers *running, const struct cgroup_mounts *mounts,
-		const struct settings *settings)
+		const struct list_settings *settings)
 {
 	size_t count = running->all.count;
-	AUTO_FREE struct row *rows = calloc(count + 1, sizeof(*rows));
+	AUTO_FREE struct container_row *rows = calloc(count + 1, sizeof(*rows));
 	int err = 0;
 
 	if (!rows)
@@ -187,7 +187,7 @@ static int show(const struct running_containers *running, const struct cgroup_mo
 	return err;
 }
 
-static int list_containers(const struct settings *settings, struct bd_error *error)
+static int list_containers(const struct list_settings *settings, struct bd_error *error)
 {
 	CLEANUP(cgroup_mounts_deinit) struct cgroup_mounts mounts = {0};
 	CLEANUP(running_containers_deinit) struct running_containers running = {0};
@@ -204,7 +204,7 @@ static int list_containers(const struct settings *settings, struct bd_error *err
 
 int list_containers_main(int argc, char **argv)
 {
-	struct settings settings = {.interval_ns = 500 * NS_PER_MS};
+	struct list_settings settings = {.interval_ns = 500 * NS_PER_MS};
 	const struct option_group groups[] = {{"Options", list_options, &settings}, {0}};
 	const struct syntax syntax = {
 		.command = "list containers",

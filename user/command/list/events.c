@@ -2,7 +2,6 @@
 #include <fnmatch.h>
 #include <stdio.h>
 
-#include "base/error.h"
 #include "capture/events/kinds.h"
 #include "command/common/commands.h"
 #include "command/common/message.h"
@@ -21,25 +20,20 @@ static const struct list_column columns[] = {
 	{.title = "DESCRIPTION", .optional = true, .if_room = true},
 };
 
-struct listing {
+struct event_listing {
 	char **patterns; /* ends with NULL */
 	bool all;
-	struct list_table table;
+	struct list_table *table;
 	size_t hardware, tracepoints_left_out;
 };
 
 static const struct cli_option list_options[] = {
 	{"all", 'a', NULL, "list the tracepoints too, without a pattern",
-	 OPTION(flag, struct listing, all)},
+	 OPTION(flag, struct event_listing, all)},
 	{0},
 };
 
-static void listing_deinit(struct listing *listing)
-{
-	list_table_deinit(&listing->table);
-}
-
-static bool is_wanted(const struct listing *listing, const char *name, const char *kind)
+static bool is_wanted(const struct event_listing *listing, const char *name, const char *kind)
 {
 	for (char **pattern = listing->patterns; *pattern; pattern++) {
 		if (strcmp(*pattern, kind) == 0 || strcasestr(name, *pattern) ||
@@ -66,20 +60,20 @@ static bool can_be_sampled(const char *name)
 	return !status || status == -EACCES || status == -EPERM;
 }
 
-static void add_row(struct listing *listing, const char *name, const char *kind, const char *alias,
-		    const char *about)
+static void add_row(struct event_listing *listing, const char *name, const char *kind,
+		    const char *alias, const char *about)
 {
 	if (!is_wanted(listing, name, kind))
 		return;
-	list_table_add(&listing->table, "%s", name);
-	list_table_add(&listing->table, "%s", kind);
-	list_table_add(&listing->table, "%s", alias);
-	list_table_add(&listing->table, "%s", about);
+	list_table_add(listing->table, "%s", name);
+	list_table_add(listing->table, "%s", kind);
+	list_table_add(listing->table, "%s", alias);
+	list_table_add(listing->table, "%s", about);
 }
 
 static void add_event(const struct event_entry *entry, void *context)
 {
-	struct listing *listing = context;
+	struct event_listing *listing = context;
 
 	if (entry->kind != EVENT_TRACEPOINT && !can_be_sampled(entry->name))
 		return;
@@ -90,7 +84,7 @@ static void add_event(const struct event_entry *entry, void *context)
 		add_row(listing, entry->name, kinds[entry->kind], entry->alias, entry->about);
 }
 
-static void add_forms(struct listing *listing)
+static void add_forms(struct event_listing *listing)
 {
 	uint32_t type;
 
@@ -104,7 +98,7 @@ static void add_forms(struct listing *listing)
 		add_row(listing, "kprobe:SYMBOL", "probe", "", "calls of a kernel function");
 }
 
-static int list_events(struct listing *listing)
+static int list_events(struct event_listing *listing)
 {
 	struct bd_error problem = {0};
 
@@ -112,12 +106,12 @@ static int list_events(struct listing *listing)
 	pmu_events_visit(add_event, listing);
 	add_forms(listing);
 	tracepoints_visit(add_event, listing, &problem);
-	if (listing->table.cells.count && list_table_print(&listing->table))
+	if (listing->table->cells.count && list_table_print(listing->table))
 		return failure_no_memory();
 	fflush(stdout);
 	if (problem.code)
 		print_notice("%s", problem.message);
-	if (!listing->table.cells.count) {
+	if (!listing->table->cells.count) {
 		print_error("no event on this machine matches '%s'", listing->patterns[0]);
 		return STATUS_FAILED;
 	}
@@ -132,11 +126,9 @@ static int list_events(struct listing *listing)
 
 int list_events_main(int argc, char **argv)
 {
-	CLEANUP(listing_deinit)
-	struct listing listing = {
-		.patterns = argv,
-		.table = {.columns = columns, .column_count = ARRAY_SIZE(columns)},
-	};
+	CLEANUP(list_table_deinit)
+	struct list_table table = {.columns = columns, .column_count = ARRAY_SIZE(columns)};
+	struct event_listing listing = {.patterns = argv, .table = &table};
 	const struct option_group groups[] = {{"Options", list_options, &listing}, {0}};
 	const struct syntax syntax = {
 		.command = "list events",

@@ -1,6 +1,5 @@
 #include "command/list/table.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 
 #include "base/text.h"

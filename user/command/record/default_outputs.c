@@ -3,7 +3,6 @@
 #include <fcntl.h>
 
 #include "base/file.h"
-#include "command/common/commands.h"
 #include "command/common/message.h"
 #include "recording/outcome.h"
 

@@ -1,4 +1,4 @@
-/* The files that `record` writes without -o, and what becomes of those of the previous run. */
+/* Sets up the files that `record` writes without -o, and keeps those of the previous run. */
 #pragma once
 
 #include "command/common/outputs.h"

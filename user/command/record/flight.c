@@ -5,7 +5,6 @@
 #include <sys/signalfd.h>
 
 #include "base/error.h"
-#include "command/common/commands.h"
 #include "command/common/message.h"
 #include "command/common/units.h"
 #include "command/record/flight_files.h"
@@ -233,7 +232,7 @@ const struct window_report *flight_report(const struct flight *flight)
 	return flight->last_ns ? &flight->report : NULL;
 }
 
-void flight_see_out(struct flight *flight)
+void flight_await_command(struct flight *flight)
 {
 	struct session *session = flight->session;
 

@@ -61,4 +61,4 @@ int flight_snapshot(struct flight *flight, struct bd_profile **profile, struct b
 const struct window_report *flight_report(const struct flight *flight);
 
 /* Lets a command that a trigger has left running go on, for as long as it would have. */
-void flight_see_out(struct flight *flight);
+void flight_await_command(struct flight *flight);

@@ -6,7 +6,6 @@
 #include <sys/stat.h>
 
 #include "base/text.h"
-#include "command/common/commands.h"
 #include "command/common/message.h"
 
 /* The number goes before the ending that chooses the format, which may have two parts. */

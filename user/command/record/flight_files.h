@@ -1,4 +1,4 @@
-/* The files of the saves that a recording makes before its end. */
+/* Writes the numbered files that SIGUSR2 asks for while `record --last` goes on. */
 #pragma once
 
 #include "base/writer.h"

@@ -1,7 +1,6 @@
 /* backdraft record: samples a command or a target, and writes the profile. */
 #include <stdio.h>
 
-#include "base/error.h"
 #include "command/common/commands.h"
 #include "command/common/debug_files.h"
 #include "command/common/message.h"
@@ -71,9 +70,10 @@ static int settle(struct record_command *record)
 		return usage_error("record", "--format needs -o FILE, or -o - for standard output");
 	settings->collector.debug_dirs = record->debug.options.debug_dirs;
 	status = session_settle(settings, "record") ?: flight_settle(&record->flight, settings);
-	status = status ?: output_spare_program(record->stats_path, settings->command, "record");
+	status = status ?: output_protect_program(record->stats_path, settings->command, "record");
 	vec_for_each(output, &record->outputs.list)
-		status = status ?: output_spare_program(output->path, settings->command, "record");
+		status =
+			status ?: output_protect_program(output->path, settings->command, "record");
 	return status;
 }
 
@@ -278,6 +278,6 @@ int record_main(int argc, char **argv)
 		return session_status(&record.settings, status);
 	sample(&record);
 	status = save(&record);
-	flight_see_out(&record.flight);
+	flight_await_command(&record.flight);
 	return session_finish(&record.session, status);
 }

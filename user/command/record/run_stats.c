@@ -114,15 +114,29 @@ static json_t *window_json(const struct window_report *window, const struct bd_s
 			 count(window->limit_bytes), "trigger", window->trigger);
 }
 
+static json_t *aux_json(const struct bd_profile *profile, const struct bd_aux_info *aux)
+{
+	return json_pack("{ss so so so so so so so so so so so}", "event", aux->event, "written",
+			 count(aux->written), "attributed", count(aux->attributed), "unattributed",
+			 count(aux->unattributed), "padding", count(aux->padding), "overwritten",
+			 count(aux->overwritten), "unkept", count(aux->unkept), "truncations",
+			 count(aux->truncations), "stopped_ns",
+			 count(aux_summary_ledger(profile, aux->event).throttled_ns), "partials",
+			 count(aux->partials), "collisions", count(aux->collisions), "lost_records",
+			 count(aux->lost_records));
+}
+
 int run_stats_save(struct output_file *file, const struct bd_stats *stats,
 		   const struct bd_profile *profile, const struct window_report *window,
 		   struct bd_error *error)
 {
 	json_auto_t *root = stats_json(stats, profile);
+	struct bd_aux_info aux = {.size = sizeof(aux)};
+	bool has_aux = bd_profile_aux(profile, &aux) == 0;
 	AUTO_FREE char *text = NULL;
 	size_t length;
 
-	if (root && aux_summary_add_json(profile, root) == 0 &&
+	if (root && (!has_aux || json_object_set_new(root, "aux", aux_json(profile, &aux)) == 0) &&
 	    (!window || json_object_set_new(root, "window", window_json(window, stats)) == 0))
 		text = json_dumps(root, JSON_INDENT(2) | JSON_REAL_PRECISION(9));
 	if (!text)

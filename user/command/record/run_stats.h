@@ -1,4 +1,4 @@
-/* --stats: the ledger and the profile's quality as JSON, for scripts. */
+/* Writes the file of --stats: the ledger and the profile's quality, as JSON for scripts. */
 #pragma once
 
 #include "command/record/flight.h"

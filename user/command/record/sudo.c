@@ -11,7 +11,6 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "command/common/caller.h"
-#include "command/common/commands.h"
 #include "command/common/message.h"
 #include "command/session/inherited.h"
 #include "command/session/sudo_link.h"
@@ -165,7 +164,7 @@ static int start_sudo(struct supervisor *supervisor, char **words)
 }
 
 /* From here on the collector releases the command, or ends it by closing the channel. */
-static void meet_collector(struct supervisor *supervisor)
+static void accept_collector(struct supervisor *supervisor)
 {
 	const int fds[SUDO_FD_COUNT] = {STDOUT_FILENO, STDERR_FILENO, supervisor->launch.channel,
 					supervisor->interrupt[0]};
@@ -231,7 +230,7 @@ static bool sudo_is_running(struct supervisor *supervisor)
 }
 
 /* Returns the exit status, which the collector has worked out. */
-static int keep(struct supervisor *supervisor)
+static int supervise(struct supervisor *supervisor)
 {
 	supervisor->status = STATUS_PROFILING_FAILED;
 	while (sudo_is_running(supervisor) || supervisor->link >= 0) {
@@ -241,7 +240,7 @@ static int keep(struct supervisor *supervisor)
 
 		poll(watched, ARRAY_SIZE(watched), -1);
 		if (watched[0].revents)
-			meet_collector(supervisor);
+			accept_collector(supervisor);
 		pass_signals_on(supervisor);
 		if (supervisor->link >= 0)
 			serve_collector(supervisor);
@@ -286,7 +285,7 @@ static int run_as_supervisor(char **words, const struct session_settings *settin
 	drop_arguments(words, settings->command);
 	err = start_sudo(&supervisor, words);
 	if (!err)
-		return keep(&supervisor);
+		return supervise(&supervisor);
 	print_error("cannot start sudo: %s; check `ulimit -n` and `ulimit -u`", errno_text(err));
 	return STATUS_PROFILING_FAILED;
 }
@@ -316,7 +315,7 @@ __attribute__((noreturn)) static void give_up(int number)
 	_exit(status);
 }
 
-static void hear_while_waiting(int number)
+static void on_signal_while_waiting(int number)
 {
 	struct sudo_message message;
 	int err, before = errno;
@@ -335,7 +334,7 @@ static void hear_while_waiting(int number)
 
 void sudo_begin_waiting(struct sudo *sudo)
 {
-	struct sigaction action = {.sa_handler = hear_while_waiting, .sa_flags = SA_RESTART};
+	struct sigaction action = {.sa_handler = on_signal_while_waiting, .sa_flags = SA_RESTART};
 
 	if (!sudo->launch.supervisor)
 		return;

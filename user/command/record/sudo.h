@@ -1,7 +1,7 @@
 /*
- * `record --sudo`. This process forks the command as it would anyway, and so with all that the
- * user gave it. Then it has sudo run the same command line, less the command's arguments, which
- * collects. See sudo_link.h.
+ * `record --sudo`. This process stays unprivileged and forks the command, which therefore keeps the
+ * user's environment. It then has sudo run a second backdraft, which collects. That one gets the
+ * same command line without the command's arguments. sudo_link.h connects the two.
  */
 #pragma once
 
@@ -21,8 +21,8 @@ struct sudo {
 extern const struct cli_option sudo_options[];
 
 /*
- * Before the options are parsed. In the collector, it takes the supervisor's word off the command
- * line and its standard output and error over. Returns an exit status.
+ * Before the options are parsed. In the collector, it removes --sudo-link from the command line,
+ * and takes over the supervisor's standard output and error. Returns an exit status.
  */
 int sudo_init(struct sudo *sudo, int *argc, char **argv);
 void sudo_deinit(struct sudo *sudo);
@@ -31,8 +31,8 @@ void sudo_deinit(struct sudo *sudo);
 int sudo_settle(struct sudo *sudo, struct session_settings *settings);
 
 /*
- * Around what may block before the session hears the supervisor. Between the two, the collector and
- * the held command end at once if the supervisor is asked to stop, or is killed.
+ * Call these around anything that may block before the session starts. In between, the collector
+ * and the waiting command end at once if the supervisor is asked to stop, or is killed.
  */
 void sudo_begin_waiting(struct sudo *sudo);
 void sudo_end_waiting(struct sudo *sudo);

@@ -1,8 +1,6 @@
 #include "command/record/summary.h"
 
-#include <limits.h>
 #include <signal.h>
-#include <stdarg.h>
 #include <stdio.h>
 
 #include "analysis/remarks.h"
@@ -34,7 +32,7 @@ static void print_heading(const struct page *page, const struct session *session
 			 launch->status);
 }
 
-/* The heading has told of the command, and the row of an event's time of what it lacks. */
+/* Skips two remarks: the heading shows the command's status, and the Time row the lost time. */
 static void print_remarks(const struct page *page, const struct remarks *remarks)
 {
 	for (size_t i = 0; i < remarks->count; i++) {
@@ -115,7 +113,7 @@ static void print_hottest(const struct page *page, const struct bd_profile *prof
 	}
 }
 
-/* Otherwise what the event could not see would pass for waiting. */
+/* If it does not, CPU time that the event could not see would be mistaken for waiting. */
 static bool knows_cpu_time(const struct bd_event_info *event)
 {
 	unsigned int measured =

@@ -1,4 +1,4 @@
-/* What `record` says at its end: how far the profile can be trusted, and what stands out in it. */
+/* Prints the summary at the end of `record`: what was lost or cut, and the hottest functions. */
 #pragma once
 
 #include "command/record/flight.h"

@@ -1,4 +1,4 @@
-/* What `backdraft report` does with hardware trace. */
+/* The views of hardware trace in `backdraft report`: --aux, --aux-extract and --aux-records. */
 #pragma once
 
 #include "command/common/page.h"

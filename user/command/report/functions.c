@@ -28,11 +28,6 @@ static int weight_width(const struct view *view)
 	return MAX((int)strlen(show_weight(view_event(view), view->breakdown.weight).text), 7);
 }
 
-static const char *weight_title(const struct view *view)
-{
-	return event_unit(view_event(view))->title;
-}
-
 static void print_table(const struct view *view, const frame_name_id *ids, size_t count)
 {
 	const struct page *page = view->page;
@@ -45,7 +40,7 @@ static void print_table(const struct view *view, const frame_name_id *ids, size_
 	}
 	files = MIN(files, MIN(FILE_WIDTH_MAX, page->width / 5));
 	printf("\n%s", page->colours->dim);
-	used = printf("    Self   Total  %*s  %-*s", counts, weight_title(view),
+	used = printf("    Self   Total  %*s  %-*s", counts, event_unit(view_event(view))->title,
 		      files ? files + 2 : 0, files ? "File" : "");
 	printf("Function%s\n", page->colours->reset);
 	for (size_t i = 0; i < count; i++) {
@@ -88,7 +83,8 @@ static int print_roots(const struct view *view)
 	if (tree.nodes.count <= 2)
 		return 0;
 	nodes = tree.nodes.items;
-	printf("\n%s   Total  %*s  %s%s\n", page->colours->dim, counts, weight_title(view),
+	printf("\n%s   Total  %*s  %s%s\n", page->colours->dim, counts,
+	       event_unit(view_event(view))->title,
 	       root_title(view->frame_names->all.items[nodes[1].key].kind), page->colours->reset);
 	for (node = nodes[0].first_child; node && seen < MIN(ROOTS_SHOWN, view->settings->limit);
 	     node = nodes[node].next_sibling, seen++) {

@@ -6,12 +6,12 @@
 #include "command/common/message.h"
 #include "command/report/report.h"
 
-/* Unless all are wanted: this many, of those in at least one sample in a hundred. */
+/* Unless all are wanted, list at most this many, and only those in 1% of the samples or more. */
 #define MAIN_FILES 5
 /* A sample of its event's mean weight counts as this many parts. */
 #define SAMPLE_PARTS 65536
 
-struct lack {
+struct missing_file {
 	uint32_t module;
 	uint64_t parts;
 	size_t last_stack_plus_one;
@@ -21,9 +21,9 @@ struct event_sum {
 	double samples, weight;
 };
 
-static int compare_lacks(const void *left, const void *right)
+static int compare_files(const void *left, const void *right)
 {
-	const struct lack *a = left, *b = right;
+	const struct missing_file *a = left, *b = right;
 
 	return COMPARE(b->parts, a->parts) ?: COMPARE(a->module, b->module);
 }
@@ -55,7 +55,8 @@ static uint64_t weigh_stacks(const struct bd_profile *profile, uint64_t *uses,
 }
 
 /* By build id, since one file may be several modules. */
-static int count_lacks(const struct bd_profile *profile, struct lack *lacks, uint64_t *all_parts)
+static int weigh_files(const struct bd_profile *profile, struct missing_file *files,
+		       uint64_t *all_parts)
 {
 	AUTO_FREE uint64_t *uses = calloc(profile->stacks.count + 1, sizeof(*uses));
 	AUTO_FREE struct event_sum *events = calloc(profile->events.count + 1, sizeof(*events));
@@ -70,22 +71,23 @@ static int count_lacks(const struct bd_profile *profile, struct lack *lacks, uin
 			const struct profile_frame *frame =
 				&profile->frames.items[profile_stack_frames(profile, stack)[j]];
 			string_id build_id = profile->modules.items[frame->module].build_id;
-			struct lack *lack = &lacks[build_id];
+			struct missing_file *file = &files[build_id];
 
-			if (build_id && !frame->line_count && lack->last_stack_plus_one != i + 1)
-				*lack = (struct lack){frame->module, lack->parts + uses[i], i + 1};
+			if (build_id && !frame->line_count && file->last_stack_plus_one != i + 1)
+				*file = (struct missing_file){frame->module, file->parts + uses[i],
+							      i + 1};
 		}
 	}
 	return 0;
 }
 
-static void print_lack(const struct page *page, const struct bd_profile *profile,
-		       const struct lack *lack, uint64_t all_parts)
+static void print_file(const struct page *page, const struct bd_profile *profile,
+		       const struct missing_file *file, uint64_t all_parts)
 {
-	const struct profile_module *module = &profile->modules.items[lack->module];
+	const struct profile_module *module = &profile->modules.items[file->module];
 	const char *build_id = profile_string(profile, module->build_id);
 	const char *path = profile_string(profile, module->path);
-	struct shown share = show_share(lack->parts, all_parts);
+	struct shown share = show_share(file->parts, all_parts);
 	const char *limit =
 		advice_is_interpreter(path)
 			? "; its symbols name the runtime's own functions, and not the program's"
@@ -107,14 +109,14 @@ static void print_lack(const struct page *page, const struct bd_profile *profile
 int report_print_missing(const struct page *page, const struct bd_profile *profile, bool all)
 {
 	size_t room = strings_count(&profile->strings), count = 0, shown = 0;
-	AUTO_FREE struct lack *lacks = calloc(room, sizeof(*lacks));
+	AUTO_FREE struct missing_file *files = calloc(room, sizeof(*files));
 	uint64_t all_parts;
 
-	if (!lacks || count_lacks(profile, lacks, &all_parts))
+	if (!files || weigh_files(profile, files, &all_parts))
 		return -ENOMEM;
-	qsort(lacks, room, sizeof(*lacks), compare_lacks);
-	for (; count < room && lacks[count].parts; count++)
-		shown += all || (count < MAIN_FILES && lacks[count].parts * 100 >= all_parts);
+	qsort(files, room, sizeof(*files), compare_files);
+	for (; count < room && files[count].parts; count++)
+		shown += all || (count < MAIN_FILES && files[count].parts * 100 >= all_parts);
 	if (page && shown) {
 		putchar('\n');
 		page_note(page, "",
@@ -123,7 +125,7 @@ int report_print_missing(const struct page *page, const struct bd_profile *profi
 		       page->colours->reset);
 	}
 	for (size_t i = 0; i < shown; i++)
-		print_lack(page, profile, &lacks[i], all_parts);
+		print_file(page, profile, &files[i], all_parts);
 	if (shown && shown < count && page)
 		printf("%10s%sand %zu more (--missing)%s\n", "", page->colours->dim, count - shown,
 		       page->colours->reset);

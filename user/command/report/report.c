@@ -10,7 +10,7 @@
 
 struct report {
 	struct view_settings view;
-	struct selection selection;
+	struct input_filter selection;
 	struct outputs outputs;
 	struct debug_files debug;
 	struct input input;
@@ -18,7 +18,7 @@ struct report {
 
 static void report_deinit(struct report *report)
 {
-	selection_deinit(&report->selection);
+	input_filter_deinit(&report->selection);
 	outputs_deinit(&report->outputs);
 	debug_files_deinit(&report->debug);
 	input_deinit(&report->input);
@@ -76,7 +76,7 @@ static int count_views(const struct view_settings *view)
 	       aux_view_count(&view->aux);
 }
 
-/* Whoever gave debug files wants to know all that they lacked. The other views stay short. */
+/* With --debug-dir, every file that still lacks symbols is listed. Other views list none. */
 static int print_missing(const struct report *report, const struct page *page,
 			 struct bd_error *error)
 {
@@ -154,7 +154,7 @@ int report_main(int argc, char **argv)
 	const struct option_group groups[] = {
 		{"Text views", view_options, &report.view},
 		{"Hardware trace", aux_view_options, &report.view.aux},
-		{"Filters", selection_options, &report.selection},
+		{"Filters", filter_options, &report.selection},
 		{"Outputs", output_options, &report.outputs},
 		{"Symbols", debug_file_options, &report.debug},
 		{0},
@@ -176,7 +176,7 @@ int report_main(int argc, char **argv)
 	int status;
 
 	status = options_parse(&syntax, &argc, argv) ?: check_settings(&report, argc)
-?: outputs_spare_inputs(&report.outputs, argv, "report")
+?: outputs_protect_inputs(&report.outputs, argv, "report")
 			 ?: input_load(&report.input, argv[0], &report.selection, &report.debug);
 	if (status)
 		return status;

@@ -8,19 +8,19 @@
 #define ROWS 40
 #define BAR_WIDTH_MAX 30
 
-struct layout {
+struct timeline {
 	const struct view *view;
 	uint64_t length, peak;
 	int decimals, bar;
 	bool in_cpus, with_clock, with_root, with_lost;
 };
 
-static double offset_of(const struct layout *layout, uint64_t time)
+static double offset_of(const struct timeline *layout, uint64_t time)
 {
 	return (double)(time - layout->view->input->whole.start) / NS_PER_S;
 }
 
-static struct shown show_load(const struct layout *layout, uint64_t weight)
+static struct shown show_load(const struct timeline *layout, uint64_t weight)
 {
 	const struct profile_event *event = view_event(layout->view);
 
@@ -29,7 +29,7 @@ static struct shown show_load(const struct layout *layout, uint64_t weight)
 	return SHOW("%.2f", (double)weight * (double)event->period / (double)layout->length);
 }
 
-static void print_titles(const struct layout *layout)
+static void print_titles(const struct timeline *layout)
 {
 	const struct page *page = layout->view->page;
 
@@ -42,7 +42,7 @@ static void print_titles(const struct layout *layout)
 	       page->colours->reset);
 }
 
-static void print_interval(const struct layout *layout, const struct interval *interval)
+static void print_interval(const struct timeline *layout, const struct interval *interval)
 {
 	const struct view *view = layout->view;
 	const struct profile_info *whole = &view->input->whole;
@@ -74,7 +74,7 @@ static void print_interval(const struct layout *layout, const struct interval *i
 }
 
 /* The peak, with the neighbours that are nearer to it than to the average. */
-static void print_peak(const struct layout *layout, const interval_list *intervals)
+static void print_peak(const struct timeline *layout, const interval_list *intervals)
 {
 	const struct interval *all = intervals->items;
 	uint64_t average = layout->view->breakdown.weight / intervals->count;
@@ -98,7 +98,7 @@ int report_print_timeline(const struct view *view, struct bd_error *error)
 	const struct profile_info *info = &view->input->profile->info;
 	const struct profile_event *event = view_event(view);
 	CLEANUP(intervals_free) interval_list intervals = {0};
-	struct layout layout = {
+	struct timeline layout = {
 		.view = view,
 		.length = view->settings->interval
 				  ?: intervals_round_length(info->end - info->start, ROWS),

@@ -6,7 +6,7 @@
 /* Past this, indentation starts again from the left, and rows say how deep they are. */
 #define INDENT_MAX 200
 
-struct layout {
+struct tree_layout {
 	const struct view *view;
 	const struct call_tree *tree;
 	double least; /* weight of a node that is shown */
@@ -14,13 +14,13 @@ struct layout {
 	uint32_t step, levels; /* columns for each level, and levels before starting again */
 };
 
-static bool is_shown(const struct layout *layout, uint32_t node)
+static bool is_shown(const struct tree_layout *layout, uint32_t node)
 {
 	return node && (double)layout->tree->nodes.items[node].weight.total >= layout->least;
 }
 
 /* The next node to show in pre-order, or 0. Counts the branches that it passes over. */
-static uint32_t next_shown(const struct layout *layout, uint32_t node, size_t *hidden)
+static uint32_t next_shown(const struct tree_layout *layout, uint32_t node, size_t *hidden)
 {
 	node = call_tree_next(layout->tree, node, true);
 	for (; node && !is_shown(layout, node); ++*hidden)
@@ -29,7 +29,7 @@ static uint32_t next_shown(const struct layout *layout, uint32_t node, size_t *h
 }
 
 /* A line runs down from each node to its next sibling, so that the eye can find it. */
-static int print_indent(const struct layout *layout, uint32_t node)
+static int print_indent(const struct tree_layout *layout, uint32_t node)
 {
 	const struct call_node *nodes = layout->tree->nodes.items;
 	const struct page *page = layout->view->page;
@@ -50,7 +50,7 @@ static int print_indent(const struct layout *layout, uint32_t node)
 	return used + (int)(levels * layout->step);
 }
 
-static void print_node(const struct layout *layout, uint32_t node)
+static void print_node(const struct tree_layout *layout, uint32_t node)
 {
 	const struct view *view = layout->view;
 	const struct share *share = &layout->tree->nodes.items[node].weight;
@@ -73,7 +73,7 @@ static void print_node(const struct layout *layout, uint32_t node)
 static void print_tree(const struct view *view, const struct call_tree *tree, bool upward)
 {
 	const struct page *page = view->page;
-	struct layout layout = {
+	struct tree_layout layout = {
 		.view = view,
 		.tree = tree,
 		.least = (double)tree->nodes.items[0].weight.total * view->settings->least_percent /

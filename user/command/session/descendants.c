@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdbool.h>
-#include <stdio.h>
 
 #include "base/file.h"
 #include "base/proc.h"
@@ -53,7 +52,7 @@ static void signal_below(process_list *all, pid_t parent, pid_t own_group, int n
 	}
 }
 
-void signal_family(pid_t pid, int number)
+void signal_process_tree(pid_t pid, int number)
 {
 	process_list all = {0};
 

@@ -1,7 +1,5 @@
 #include "command/session/event_options.h"
 
-#include <stdio.h>
-
 #include "base/error.h"
 #include "base/text.h"
 

@@ -1,6 +1,6 @@
 /*
- * The descriptors that we were started with. They are the command's once it has been forked, and a
- * copy that we kept would hide from a peer that the command has closed one.
+ * Closes the descriptors that we were started with, once the command has been forked and has its
+ * own copies. If we kept ours, a peer would not notice when the command closes one.
  */
 #pragma once
 

@@ -16,7 +16,7 @@
 #define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
 
 /* From the child: once when it is ready, and again only if the exec fails. */
-struct verdict {
+struct child_outcome {
 	int status;
 	struct bd_error error;
 };
@@ -69,11 +69,12 @@ static const char *cure_for_missing(const char *name, bool through_sudo)
 			    : "check its spelling, or give its full path";
 }
 
-static struct verdict refuse(const char *name, int err, const struct account *account,
-			     bool through_sudo)
+static struct child_outcome refuse(const char *name, int err, const struct account *account,
+				   bool through_sudo)
 {
-	struct verdict verdict = {.status = err == -ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN};
-	struct bd_error *error = &verdict.error;
+	struct child_outcome outcome = {.status = err == -ENOENT ? STATUS_NOT_FOUND
+								 : STATUS_CANNOT_RUN};
+	struct bd_error *error = &outcome.error;
 
 	if (err == -ENOENT && find_program(name) == 0)
 		error_format(error, err,
@@ -92,48 +93,48 @@ static struct verdict refuse(const char *name, int err, const struct account *ac
 		error_format(error, err, "cannot run '%s': %s; %s", name, errno_text(err),
 			     err == -EACCES ? "make it executable with chmod +x"
 					    : "name a program that this machine can run");
-	return verdict;
+	return outcome;
 }
 
-static void tell(int channel, const struct verdict *verdict)
+static void send_outcome(int channel, const struct child_outcome *outcome)
 {
-	send(channel, verdict, sizeof(*verdict), MSG_NOSIGNAL);
-	if (verdict->status)
-		_exit(verdict->status);
+	send(channel, outcome, sizeof(*outcome), MSG_NOSIGNAL);
+	if (outcome->status)
+		_exit(outcome->status);
 }
 
 __attribute__((noreturn)) static void become_command(int channel, char *const *argv,
 						     const struct account *account)
 {
 	bool through_sudo = caller_identify().through_sudo;
-	struct verdict verdict = {0};
+	struct child_outcome outcome = {0};
 	char go;
 	int err;
 
-	if (account_enter(account, &verdict.error))
-		verdict.status = STATUS_PROFILING_FAILED;
+	if (account_enter(account, &outcome.error))
+		outcome.status = STATUS_PROFILING_FAILED;
 	else if ((err = find_program(argv[0])) != 0)
-		verdict = refuse(argv[0], err, account, through_sudo);
-	tell(channel, &verdict);
+		outcome = refuse(argv[0], err, account, through_sudo);
+	send_outcome(channel, &outcome);
 	if (TEMP_FAILURE_RETRY(read(channel, &go, 1)) == 1) {
 		execvp(argv[0], argv);
-		verdict = refuse(argv[0], last_errno(), account, through_sudo);
-		tell(channel, &verdict);
+		outcome = refuse(argv[0], last_errno(), account, through_sudo);
+		send_outcome(channel, &outcome);
 	}
 	_exit(STATUS_PROFILING_FAILED);
 }
 
-/* The channel closes at a successful exec, which is as good as a verdict of no error. */
-static int hear(struct launch *launch, struct bd_error *error)
+/* The channel closes at a successful exec, which is as good as an outcome without an error. */
+static int read_outcome(struct launch *launch, struct bd_error *error)
 {
-	struct verdict verdict = {0};
+	struct child_outcome outcome = {0};
 
-	if (TEMP_FAILURE_RETRY(read(launch->channel, &verdict, sizeof(verdict))) <= 0 ||
-	    !verdict.status)
+	if (TEMP_FAILURE_RETRY(read(launch->channel, &outcome, sizeof(outcome))) <= 0 ||
+	    !outcome.status)
 		return 0;
-	launch->status = verdict.status;
-	return fail(error, verdict.error.code, "%.*s", (int)sizeof(verdict.error.message),
-		    verdict.error.message);
+	launch->status = outcome.status;
+	return fail(error, outcome.error.code, "%.*s", (int)sizeof(outcome.error.message),
+		    outcome.error.message);
 }
 
 int launch_init(struct launch *launch, char *const *argv, const char *user, const int streams[3],
@@ -167,7 +168,7 @@ int launch_init(struct launch *launch, char *const *argv, const char *user, cons
 	signal(SIGCHLD, SIG_DFL);
 	launch->pid = pid;
 	launch->channel = ends[0];
-	return hear(launch, error);
+	return read_outcome(launch, error);
 }
 
 void launch_deinit(struct launch *launch)
@@ -189,14 +190,14 @@ int launch_release(struct launch *launch, struct bd_error *error)
 	int err;
 
 	send(launch->channel, "", 1, MSG_NOSIGNAL);
-	err = hear(launch, error);
+	err = read_outcome(launch, error);
 	if (!err)
 		close_fd(&launch->channel);
 	return err;
 }
 
-/* A supervisor that is gone can tell no more of the command, which counts as a failure of ours. */
-static void hear_supervisor(struct launch *launch)
+/* If the supervisor is gone, the command's status is unknown, and that counts as our failure. */
+static void read_supervisor(struct launch *launch)
 {
 	struct sudo_message message;
 	int err;
@@ -221,7 +222,7 @@ bool launch_is_running(struct launch *launch)
 	if (!launch->pid || launch->ended)
 		return false;
 	if (launch->supervisor) {
-		hear_supervisor(launch);
+		read_supervisor(launch);
 		return !launch->ended;
 	}
 	reaped = waitpid(launch->pid, &status, WNOHANG);
@@ -236,7 +237,7 @@ bool launch_is_running(struct launch *launch)
 
 bool launch_shares_interrupt(const struct launch *launch, const struct signalfd_siginfo *ours)
 {
-	/* One that the supervisor got from anyone but the terminal comes from hear_supervisor(). */
+	/* One that the supervisor got from anyone but the terminal comes from read_supervisor(). */
 	if (launch->supervisor)
 		return (pid_t)ours->ssi_pid != getpid();
 	return ours->ssi_code == SI_KERNEL && getpgid(launch->pid) == getpgrp();
@@ -252,5 +253,5 @@ void launch_signal(struct launch *launch, int number)
 	if (launch->supervisor)
 		sudo_link_send(launch->supervisor, (struct sudo_message){SUDO_SIGNAL, 0, number});
 	else if (launch_is_running(launch))
-		signal_family(launch->pid, number);
+		signal_process_tree(launch->pid, number);
 }

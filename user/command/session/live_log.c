@@ -11,7 +11,6 @@
 
 #include "base/error.h"
 #include "base/thread.h"
-#include "command/common/commands.h"
 #include "command/common/message.h"
 #include "command/common/units.h"
 

@@ -1,7 +1,7 @@
 /*
- * Lines on their way to a reader that may be slow, or gone. A thread of its own writes them, so
- * whoever adds one never waits. It also relays what the command would have written to the same
- * place, by whole lines, so that neither cuts into the other's.
+ * Writes the output of `trace` and of a plain `top` to a reader that may be slow or gone. A
+ * separate thread does the writing, so adding a line never blocks. If the profiled command writes
+ * to the same place, its output is relayed by whole lines, so the two never mix within a line.
  */
 #pragma once
 

@@ -1,6 +1,5 @@
 #include "command/session/privileges.h"
 
-#include <fcntl.h>
 #include <linux/capability.h>
 #include <linux/magic.h>
 #include <linux/perf_event.h>
@@ -70,7 +69,7 @@ static bool is_refused(struct perf_event_attr attr)
 	return fd < 0 && (errno == EACCES || errno == EPERM);
 }
 
-/* Kernels differ in this, and so it is tried. */
+/* Whether opening the event needs CAP_SYS_ADMIN. Kernels differ, so we try it. */
 static bool takes_admin(struct perf_event_attr attr)
 {
 	struct capabilities held = get_capabilities(), without = held;
@@ -160,7 +159,7 @@ uint64_t privileges_drop(const struct session_settings *settings, unsigned int d
 		held.permitted & with_substitutes(needed_for(settings, duties), held.effective);
 	int err = prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ? last_errno() : 0;
 
-	/* It takes CAP_SETPCAP, and under no_new_privs it is only a second lock. */
+	/* The bounding set needs CAP_SETPCAP. With no_new_privs it is only a second defence. */
 	for (unsigned long number = 0; held.effective & CAP(SETPCAP) && number < 64; number++)
 		if (!(kept >> number & 1))
 			prctl(PR_CAPBSET_DROP, number, 0, 0, 0);

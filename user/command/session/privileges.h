@@ -3,7 +3,7 @@
 
 #include "command/session/session.h"
 
-/* What is still to be done, beside sampling. */
+/* What the process must still be able to do besides sampling. */
 enum duty {
 	DUTY_WRITE = 1 << 0,  /* files */
 	DUTY_RELOAD = 1 << 1, /* to attach again, with other settings */

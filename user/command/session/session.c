@@ -7,7 +7,6 @@
 #include "base/assert.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "command/common/commands.h"
 #include "command/common/message.h"
 #include "command/common/proc_status.h"
 #include "command/session/inherited.h"
@@ -173,7 +172,7 @@ int session_start(struct session *session)
 }
 
 /* Ctrl-Z and Ctrl-\ do as they always do, once the terminal is back in order. */
-static void obey(struct session *session, int number)
+static void take_default_action(struct session *session, int number)
 {
 	const sigset_t just_this = SIGNAL_SET(number);
 
@@ -196,7 +195,7 @@ static bool read_stop_request(struct session *session, struct signalfd_siginfo *
 	while (read(session->watched.items[WATCH_SIGNALS].fd, &info, sizeof(info)) ==
 	       sizeof(info)) {
 		if (info.ssi_signo == SIGTSTP || info.ssi_signo == SIGQUIT) {
-			obey(session, (int)info.ssi_signo);
+			take_default_action(session, (int)info.ssi_signo);
 		} else if (info.ssi_signo != SIGCHLD && !found) {
 			*request = info;
 			found = true;
@@ -360,7 +359,7 @@ void session_linger(struct session *session)
 	wait_for_command(session, session->stopped_at + LINGER_NS, false);
 }
 
-static void see_command_out(struct session *session)
+static void reap_command(struct session *session)
 {
 	const char *name = session->settings->command[0];
 	struct signalfd_siginfo stale;
@@ -383,7 +382,7 @@ int session_finish(struct session *session, int status)
 	const struct launch *launch = &session->launch;
 
 	if (launch->pid)
-		see_command_out(session);
+		reap_command(session);
 	if (status || session->end == SESSION_BROKEN)
 		return session_status(session->settings, status ?: STATUS_FAILED);
 	/* To be ended when the time is up is what was asked for, and no failure of the command. */

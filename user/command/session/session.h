@@ -92,10 +92,10 @@ void session_stop(struct session *session);
 void session_quit(struct session *session);
 /* After an early session_stop(), lets the command run until the session would have ended. */
 void session_await_command(struct session *session);
-/* Gives an ending command a moment, so that its last words come before ours. */
+/* Waits briefly for a command that is ending, so that its output comes before our summary. */
 void session_linger(struct session *session);
 /* Waits for the command. Returns our exit status, given that of what was done with the results. */
 int session_finish(struct session *session, int status);
 
-/* STATUS_FAILED stands for the command's own failure where there is one, so ours becomes 125. */
+/* With a command, status 1 would look like the command's, so our own failure becomes 125. */
 int session_status(const struct session_settings *settings, int status);

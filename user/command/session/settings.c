@@ -5,9 +5,7 @@
  */
 #include <fcntl.h>
 
-#include "base/error.h"
 #include "base/file.h"
-#include "command/common/commands.h"
 #include "command/common/message.h"
 #include "command/session/session.h"
 

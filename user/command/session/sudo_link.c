@@ -14,21 +14,21 @@
 #define NAME_OFFSET (offsetof(struct sockaddr_un, sun_path) + 1)
 
 /* The first message: the command's pid, and the descriptors. */
-struct greeting {
+struct handshake {
 	pid_t command;
 	struct iovec content;
 	struct msghdr header;
 	_Alignas(struct cmsghdr) char control[CMSG_SPACE(FDS_SIZE)];
 };
 
-static void greeting_init(struct greeting *greeting)
+static void handshake_init(struct handshake *handshake)
 {
-	*greeting = (struct greeting){
-		.content = {&greeting->command, sizeof(greeting->command)},
-		.header = {.msg_iov = &greeting->content,
+	*handshake = (struct handshake){
+		.content = {&handshake->command, sizeof(handshake->command)},
+		.header = {.msg_iov = &handshake->content,
 			   .msg_iovlen = 1,
-			   .msg_control = greeting->control,
-			   .msg_controllen = sizeof(greeting->control)},
+			   .msg_control = handshake->control,
+			   .msg_controllen = sizeof(handshake->control)},
 	};
 }
 
@@ -57,19 +57,19 @@ int sudo_link_listen(char name[SUDO_LINK_NAME_MAX])
 int sudo_link_accept(int listener, pid_t command, const int fds[SUDO_FD_COUNT])
 {
 	AUTO_CLOSE int link = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
-	struct greeting greeting;
-	struct cmsghdr *rights = (void *)greeting.control;
+	struct handshake handshake;
+	struct cmsghdr *rights = (void *)handshake.control;
 
 	if (link < 0)
 		return last_errno();
 	if (!peer_is(link, 0))
 		return -EPERM;
-	greeting_init(&greeting);
-	greeting.command = command;
+	handshake_init(&handshake);
+	handshake.command = command;
 	*rights = (struct cmsghdr){
 		.cmsg_len = CMSG_LEN(FDS_SIZE), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
 	memcpy(CMSG_DATA(rights), fds, FDS_SIZE);
-	return sendmsg(link, &greeting.header, MSG_NOSIGNAL) < 0 ? last_errno() : take_fd(&link);
+	return sendmsg(link, &handshake.header, MSG_NOSIGNAL) < 0 ? last_errno() : take_fd(&link);
 }
 
 /* This is how the supervisor, which may not signal root, wakes the collector. */
@@ -84,21 +84,21 @@ int sudo_link_connect(const char *name, uid_t user, pid_t *command, int fds[SUDO
 	AUTO_CLOSE int link = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
 	struct sockaddr_un address = {.sun_family = AF_UNIX};
 	size_t length = strnlen(name, SUDO_LINK_NAME_MAX);
-	struct greeting greeting;
-	const struct cmsghdr *rights = (void *)greeting.control;
+	struct handshake handshake;
+	const struct cmsghdr *rights = (void *)handshake.control;
 
 	memcpy(address.sun_path + 1, name, length);
 	if (link < 0 || connect(link, (void *)&address, NAME_OFFSET + length))
 		return last_errno();
 	if (!peer_is(link, user))
 		return -EPERM;
-	greeting_init(&greeting);
-	if (TEMP_FAILURE_RETRY(recvmsg(link, &greeting.header, MSG_CMSG_CLOEXEC)) < 0)
+	handshake_init(&handshake);
+	if (TEMP_FAILURE_RETRY(recvmsg(link, &handshake.header, MSG_CMSG_CLOEXEC)) < 0)
 		return last_errno();
-	if (greeting.command <= 0 || rights->cmsg_type != SCM_RIGHTS ||
+	if (handshake.command <= 0 || rights->cmsg_type != SCM_RIGHTS ||
 	    rights->cmsg_len != CMSG_LEN(FDS_SIZE))
 		return -EPROTO;
-	*command = greeting.command;
+	*command = handshake.command;
 	memcpy(fds, CMSG_DATA(rights), FDS_SIZE);
 	if (signal_on_input(link, SIGCHLD) || signal_on_input(fds[SUDO_FD_INTERRUPT], SIGINT))
 		return last_errno();

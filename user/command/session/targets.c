@@ -1,6 +1,5 @@
 #include "command/session/targets.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 
 #include "base/proc.h"

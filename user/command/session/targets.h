@@ -1,4 +1,4 @@
-/* What a session samples, as -a, -p, --cgroup, --container and --pod give it. */
+/* The targets of a session, as given by -a, -p, --cgroup, --container and --pod. */
 #pragma once
 
 #include "base/writer.h"

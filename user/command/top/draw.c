@@ -2,7 +2,6 @@
 
 #include <curses.h>
 #include <langinfo.h>
-#include <stdarg.h>
 
 #include "base/text.h"
 #include "command/common/message.h"

@@ -1,4 +1,7 @@
-/* Takes a snapshot on another thread, since it may wait seconds for names and keys should not. */
+/*
+ * Takes a snapshot on another thread. It may wait seconds for names, and the screen must keep
+ * answering keys meanwhile.
+ */
 #pragma once
 
 #include <pthread.h>

@@ -13,7 +13,6 @@
 #include "command/common/message.h"
 #include "command/common/signals.h"
 #include "command/common/terminal.h"
-#include "command/common/units.h"
 #include "command/top/draw.h"
 
 #define SET_ASIDE_MAX (64 * KIB)
@@ -89,7 +88,7 @@ void top_screen_deinit(struct top_screen *screen)
 	vec_free(&screen->set_aside);
 }
 
-/* curses handles the signals that it finds at their defaults, and those are the session's. */
+/* curses takes over signals that have their default action, but the session needs these. */
 static SCREEN *start_curses(void)
 {
 	static const int numbers[] = {SIGINT, SIGTERM, SIGTSTP};

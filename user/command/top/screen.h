@@ -1,6 +1,6 @@
 /*
- * The terminal, while `backdraft top` has it. Whatever else would be written there meanwhile, by
- * us or by the command, is set aside, and shown when the terminal is given back.
+ * Manages the terminal while `backdraft top` draws on it. Anything else that we or the command
+ * would write there is buffered, and is shown when the terminal is restored.
  */
 #pragma once
 

@@ -10,12 +10,12 @@
 #define CALLER_PARTS 200
 #define FORKS_MAX 63
 
-struct builder {
+struct row_builder {
 	struct top_table *table;
 	const struct top_query *query;
 	const struct frame_names *frame_names;
 	const struct bd_profile *profile;
-	struct breakdown breakdown; /* of the tasks that pass the filters */
+	struct breakdown *breakdown; /* of the tasks that pass the filters */
 };
 
 int top_snapshot_init(struct top_snapshot *snapshot, struct bd_profile *profile)
@@ -32,12 +32,7 @@ void top_snapshot_deinit(struct top_snapshot *snapshot)
 	bd_profile_destroy(TAKE(snapshot->profile));
 }
 
-static void builder_deinit(struct builder *builder)
-{
-	breakdown_deinit(&builder->breakdown);
-}
-
-static frame_name_id container_of_task(const struct builder *builder, uint32_t task)
+static frame_name_id container_of_task(const struct row_builder *builder, uint32_t task)
 {
 	return frame_names_of_task(builder->frame_names, task).items[0];
 }
@@ -48,7 +43,7 @@ static string_id process_name(const struct profile_task *task)
 }
 
 /* A list from which a filter is chosen is not narrowed by that filter. */
-static bool task_passes(const struct builder *builder, uint32_t index)
+static bool task_passes(const struct row_builder *builder, uint32_t index)
 {
 	const struct profile_task *task = &builder->profile->tasks.items[index];
 	const struct top_query *query = builder->query;
@@ -77,7 +72,7 @@ static bool holds_unmapped_frame(const struct bd_profile *profile, uint32_t inde
 	return false;
 }
 
-static int add_totals(struct builder *builder)
+static int add_totals(struct row_builder *builder)
 {
 	const struct bd_profile *profile = builder->profile;
 	AUTO_FREE bool *kept = calloc(profile->tasks.count + 1, sizeof(*kept));
@@ -87,17 +82,17 @@ static int add_totals(struct builder *builder)
 		return -ENOMEM;
 	for (size_t task = 0; task < profile->tasks.count; task++)
 		kept[task] = task_passes(builder, task);
-	if (breakdown_init_tasks(&builder->breakdown, builder->frame_names, builder->query->event,
+	if (breakdown_init_tasks(builder->breakdown, builder->frame_names, builder->query->event,
 				 kept, table->kernel_is_folded) ||
 	    breakdown_quality(profile, builder->query->event, kept, &table->quality))
 		return -ENOMEM;
-	table->weight = builder->breakdown.weight;
-	vec_for_each(total, &builder->breakdown.totals)
+	table->weight = builder->breakdown->weight;
+	vec_for_each(total, &builder->breakdown->totals)
 		table->unknown += holds_unmapped_frame(profile, total->stack) ? total->samples : 0;
 	return 0;
 }
 
-static struct top_row row_of_name(const struct builder *builder, frame_name_id id,
+static struct top_row row_of_name(const struct row_builder *builder, frame_name_id id,
 				  struct share share)
 {
 	const struct frame_name *frame_name = &builder->frame_names->all.items[id];
@@ -114,7 +109,7 @@ static struct top_row row_of_name(const struct builder *builder, frame_name_id i
 	};
 }
 
-static int add_if_sought(struct builder *builder, struct top_row row)
+static int add_if_sought(struct row_builder *builder, struct top_row row)
 {
 	const char *sought = builder->query->search;
 	char pid[16] = "";
@@ -128,23 +123,23 @@ static int add_if_sought(struct builder *builder, struct top_row row)
 }
 
 /* A kernel thread has no caller to fold its time into, so it keeps its innermost function. */
-static bool belongs_in_list(const struct builder *builder, frame_name_id id)
+static bool belongs_in_list(const struct row_builder *builder, frame_name_id id)
 {
 	uint8_t kind = builder->frame_names->all.items[id].kind;
 
 	if (builder->query->list == TOP_CONTAINERS)
 		return kind == NAME_CONTAINER;
 	if (kind == NAME_KERNEL && builder->table->kernel_is_folded)
-		return builder->breakdown.of_name[id].self;
+		return builder->breakdown->of_name[id].self;
 	return frame_name_is_function(builder->frame_names, id);
 }
 
-static int list_frame_names(struct builder *builder)
+static int list_frame_names(struct row_builder *builder)
 {
 	int err = 0;
 
 	for (frame_name_id id = 0; id < builder->frame_names->all.count && !err; id++) {
-		struct share share = builder->breakdown.of_name[id];
+		struct share share = builder->breakdown->of_name[id];
 
 		if (builder->query->list == TOP_CONTAINERS)
 			share.self = share.total;
@@ -163,16 +158,16 @@ static int compare_processes(const void *left, const void *right, void *context)
 }
 
 /* A row for each process, and one more for each name that several have. */
-static int list_processes(struct builder *builder)
+static int list_processes(struct row_builder *builder)
 {
 	const struct bd_profile *profile = builder->profile;
-	const struct total *totals = builder->breakdown.totals.items;
+	const struct total *totals = builder->breakdown->totals.items;
 	struct top_row one = {.suffix = "", .processes = 1}, all = {.suffix = "", .file = ""};
-	size_t count = builder->breakdown.totals.count;
+	size_t count = builder->breakdown->totals.count;
 	int err = 0;
 
 	if (count)
-		qsort_r(builder->breakdown.totals.items, count, sizeof(*totals), compare_processes,
+		qsort_r(builder->breakdown->totals.items, count, sizeof(*totals), compare_processes,
 			profile->tasks.items);
 	for (size_t i = 0; i < count && !err; i++) {
 		const struct profile_task *task = &profile->tasks.items[totals[i].task];
@@ -201,7 +196,7 @@ static int list_processes(struct builder *builder)
 }
 
 /* The node itself or its first later sibling that deserves a row; 0 if there is none. */
-static uint32_t next_caller(const struct builder *builder, const struct call_tree *tree,
+static uint32_t next_caller(const struct row_builder *builder, const struct call_tree *tree,
 			    uint32_t node)
 {
 	const struct call_node *nodes = tree->nodes.items;
@@ -212,7 +207,7 @@ static uint32_t next_caller(const struct builder *builder, const struct call_tre
 }
 
 /* Only a fork indents, so a long line of single callers stays readable. */
-static int add_callers(struct builder *builder, const struct call_tree *tree, uint32_t node,
+static int add_callers(struct row_builder *builder, const struct call_tree *tree, uint32_t node,
 		       struct top_row place)
 {
 	const struct call_node *nodes = tree->nodes.items;
@@ -243,7 +238,7 @@ static int add_callers(struct builder *builder, const struct call_tree *tree, ui
 	return err;
 }
 
-static int list_callers(struct builder *builder)
+static int list_callers(struct row_builder *builder)
 {
 	const struct frame_names *frame_names = builder->frame_names;
 	const struct top_key *callee = &builder->query->callee;
@@ -255,7 +250,7 @@ static int list_callers(struct builder *builder)
 	for (frame_name_id id = 0; id < frame_names->all.count; id++)
 		chosen[id] = frame_names->all.items[id].kind == callee->id &&
 			     strcmp(frame_name_text(frame_names, id), callee->name) == 0;
-	if (breakdown_callers(&builder->breakdown, chosen, &tree))
+	if (breakdown_callers(builder->breakdown, chosen, &tree))
 		return -ENOMEM;
 
 	uint32_t root = tree.nodes.items[0].first_child;
@@ -286,11 +281,8 @@ int top_table_fill(struct top_table *table, const struct top_snapshot *snapshot,
 		   const struct top_query *query)
 {
 	const struct bd_profile *profile = snapshot->profile;
-	CLEANUP(builder_deinit)
-	struct builder builder = {.table = table,
-				  .query = query,
-				  .frame_names = &snapshot->frame_names,
-				  .profile = profile};
+	CLEANUP(breakdown_deinit) struct breakdown breakdown = {0};
+	struct row_builder builder = {table, query, &snapshot->frame_names, profile, &breakdown};
 	enum top_order order = query->order;
 	struct remarks remarks;
 	int err;

@@ -1,4 +1,4 @@
-/* What `backdraft top` lists: a snapshot's rows, for one event and one question. */
+/* Computes the rows that `backdraft top` lists, from a snapshot and the user's query. */
 #pragma once
 
 #include "analysis/breakdown.h"
@@ -35,10 +35,10 @@ enum top_kernel {
 	TOP_KERNEL_FOLDED,
 };
 
-/* What a row stands for, in a form that outlasts its snapshot. An empty name is nothing. */
+/* What a row stands for, in a form that outlasts its snapshot. An empty name means none. */
 struct top_key {
 	char name[STRING_MAX];
-	uint32_t id; /* a function's label kind; a process's pid, or 0 for all of that name */
+	uint32_t id; /* a function's frame name kind; a process's pid, or 0 for all of that name */
 };
 
 struct top_query {

@@ -1,4 +1,7 @@
-/* A table in words: the lines that the screen and plain refreshes share, and those refreshes. */
+/*
+ * Formats top's table as text: the summary and ledger lines, which the screen uses too, and the
+ * whole refresh that is printed when the output is not a terminal.
+ */
 #pragma once
 
 #include "base/writer.h"

@@ -62,7 +62,7 @@ static void open_list(struct top_view *view, enum top_list list)
 	view->query.list = list;
 	*view->query.search = '\0';
 	view->searching = false;
-	view->trail_length = 0;
+	view->history_length = 0;
 	go_to_top(view);
 }
 
@@ -73,8 +73,8 @@ static void show_callers(struct top_view *view, const struct top_row *row)
 	if (query->list == TOP_CALLERS) {
 		if (top_row_has_key(row, &query->callee))
 			return;
-		if (view->trail_length < TOP_TRAIL_MAX)
-			view->trail[view->trail_length++] = query->callee;
+		if (view->history_length < TOP_HISTORY_MAX)
+			view->history[view->history_length++] = query->callee;
 	}
 	query->callee = top_row_key(row);
 	query->list = TOP_CALLERS;
@@ -106,8 +106,8 @@ static void go_back(struct top_view *view)
 
 	if (query->list == TOP_CALLERS) {
 		view->selected = query->callee;
-		if (view->trail_length)
-			query->callee = view->trail[--view->trail_length];
+		if (view->history_length)
+			query->callee = view->history[--view->history_length];
 		else
 			query->list = TOP_FUNCTIONS;
 	} else if (*query->search) {
@@ -144,12 +144,7 @@ static void edit_search(struct top_view *view, wint_t key)
 	go_to_top(view);
 }
 
-static void toggle_list(struct top_view *view, enum top_list list)
-{
-	open_list(view, view->query.list == list ? TOP_FUNCTIONS : list);
-}
-
-static void obey(struct top_view *view, wint_t key)
+static void handle_key(struct top_view *view, wint_t key)
 {
 	struct top_query *query = &view->query;
 	const struct bd_profile *profile = view->snapshot.profile;
@@ -163,8 +158,10 @@ static void obey(struct top_view *view, wint_t key)
 		go_back(view);
 		break;
 	case 'p':
+		open_list(view, query->list == TOP_PROCESSES ? TOP_FUNCTIONS : TOP_PROCESSES);
+		break;
 	case 'c':
-		toggle_list(view, key == 'p' ? TOP_PROCESSES : TOP_CONTAINERS);
+		open_list(view, query->list == TOP_CONTAINERS ? TOP_FUNCTIONS : TOP_CONTAINERS);
 		break;
 	case '/':
 		open_list(view, query->list == TOP_CALLERS ? TOP_FUNCTIONS : query->list);
@@ -238,7 +235,7 @@ int top_view_press(struct top_view *view, wint_t key, bool is_character)
 	} else if (character == 'q') {
 		view->quitting = true;
 	} else {
-		obey(view, character);
+		handle_key(view, character);
 		return refill(view);
 	}
 	return 0;

@@ -1,11 +1,11 @@
-/* Where the user is in `backdraft top`, and what each key does to that. */
+/* The state of the user interface of `backdraft top`, and how each key changes it. */
 #pragma once
 
 #include <wchar.h>
 
 #include "command/top/table.h"
 
-#define TOP_TRAIL_MAX 16
+#define TOP_HISTORY_MAX 16
 
 struct top_view {
 	const char *subject;
@@ -17,8 +17,8 @@ struct top_view {
 	size_t page_rows; /* as last drawn */
 	/* What the cursor follows as rows change places. With none, it stays on the first row. */
 	struct top_key selected;
-	struct top_key trail[TOP_TRAIL_MAX]; /* the functions whose callers were shown before */
-	size_t trail_length;
+	struct top_key history[TOP_HISTORY_MAX]; /* the functions whose callers were shown before */
+	size_t history_length;
 
 	bool paused, helping, searching, quitting;
 	bool waiting;	   /* for a snapshot that is overdue */

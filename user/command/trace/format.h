@@ -1,4 +1,4 @@
-/* One occurrence as lines for people, or as a line of JSON. */
+/* Formats one occurrence of an event for `backdraft trace`, as text or as a line of JSON. */
 #pragma once
 
 #include "backdraft.h"

@@ -2,7 +2,6 @@
 #include <malloc.h>
 #include <stdio.h>
 
-#include "base/error.h"
 #include "command/common/commands.h"
 #include "command/common/message.h"
 #include "command/common/outputs.h"
@@ -19,7 +18,7 @@
 /* What may wait for a slow reader. Past it, records are counted until half has been read. */
 #define BACKLOG_MAX (8 * MIB)
 
-struct trace {
+struct trace_run {
 	struct session_settings settings;
 	const char *path;
 	bool json, stacks, no_stacks, lines, processes, quiet;
@@ -31,28 +30,28 @@ struct trace {
 	struct trace_clock clock;
 	const struct palette *colours;
 	uint64_t shown, lost;
-	uint64_t unread, unread_until; /* records that no line has owned up to yet */
+	uint64_t unread, unread_until; /* dropped records that no line has reported yet */
 };
 
 static const struct cli_option trace_options[] = {
-	{"json", 0, NULL, "write one JSON object a line", OPTION(flag, struct trace, json)},
+	{"json", 0, NULL, "write one JSON object a line", OPTION(flag, struct trace_run, json)},
 	{"stacks", 'g', NULL, "show the stack of each event of -e (the default with --json)",
-	 OPTION(flag, struct trace, stacks)},
+	 OPTION(flag, struct trace_run, stacks)},
 	{"no-stacks", 0, NULL, "take no stacks, which is cheaper",
-	 OPTION(flag, struct trace, no_stacks)},
+	 OPTION(flag, struct trace_run, no_stacks)},
 	{"lines", 0, NULL,
 	 "add source lines and inlined functions to stacks, which delays the first",
-	 OPTION(flag, struct trace, lines)},
+	 OPTION(flag, struct trace_run, lines)},
 	{"processes", 0, NULL, "show fork, exec, mmap and exit beside the events of -e",
-	 OPTION(flag, struct trace, processes)},
+	 OPTION(flag, struct trace_run, processes)},
 	{"output", 'o', "FILE", "write the log there, and leave the command's output alone",
-	 OPTION(single_text, struct trace, path)},
+	 OPTION(single_text, struct trace_run, path)},
 	{"quiet", 'q', NULL, "say nothing at the start and the end",
-	 OPTION(flag, struct trace, quiet)},
+	 OPTION(flag, struct trace_run, quiet)},
 	{0},
 };
 
-static void trace_deinit(struct trace *trace)
+static void trace_deinit(struct trace_run *trace)
 {
 	session_deinit(&trace->session);
 	live_log_deinit(&trace->log);
@@ -61,7 +60,7 @@ static void trace_deinit(struct trace *trace)
 	targets_deinit(&trace->settings.targets);
 }
 
-static void send_line(struct trace *trace)
+static void send_line(struct trace_run *trace)
 {
 	if (trace->line.error)
 		trace->log.error = trace->line.error;
@@ -70,7 +69,7 @@ static void send_line(struct trace *trace)
 	trace->line.buffer.count = 0;
 }
 
-static void show(struct trace *trace, const struct bd_occurrence *occurrence)
+static void show(struct trace_run *trace, const struct bd_occurrence *occurrence)
 {
 	if (trace->json)
 		trace_format_json(&trace->line, occurrence);
@@ -79,7 +78,7 @@ static void show(struct trace *trace, const struct bd_occurrence *occurrence)
 	send_line(trace);
 }
 
-static void show_unread(struct trace *trace)
+static void show_unread(struct trace_run *trace)
 {
 	const struct bd_field fields[] = {
 		{.name = "cause", .kind = BD_FIELD_TEXT, .text = "unread"},
@@ -98,7 +97,7 @@ static void show_unread(struct trace *trace)
 	trace->unread = 0;
 }
 
-static bool reader_keeps_up(struct trace *trace)
+static bool reader_keeps_up(struct trace_run *trace)
 {
 	if (trace->log.backlog > (trace->unread ? BACKLOG_MAX / 2 : BACKLOG_MAX))
 		return false;
@@ -116,11 +115,11 @@ static uint64_t count_of_loss(const struct bd_occurrence *loss)
 
 static void on_occurrence(void *context, const struct bd_occurrence *occurrence)
 {
-	struct trace *trace = context;
+	struct trace_run *trace = context;
 	bool is_loss = occurrence->kind == BD_OCCURRENCE_LOSS;
 	uint64_t records = is_loss ? count_of_loss(occurrence) : 1;
 
-	/* A loss keeps its own cause for as long as memory allows, and its count for ever. */
+	/* A loss is shown with its own cause while memory allows. It is always counted. */
 	if (reader_keeps_up(trace) || (is_loss && trace->log.backlog < 2 * BACKLOG_MAX)) {
 		show(trace, occurrence);
 		*(is_loss ? &trace->lost : &trace->shown) += records;
@@ -131,7 +130,7 @@ static void on_occurrence(void *context, const struct bd_occurrence *occurrence)
 	trace->unread_until = occurrence->time;
 }
 
-static int settle(struct trace *trace)
+static int settle(struct trace_run *trace)
 {
 	struct session_settings *settings = &trace->settings;
 	struct bd_event *common = &settings->events.common;
@@ -154,10 +153,10 @@ static int settle(struct trace *trace)
 	settings->collector.on_occurrence = on_occurrence;
 	settings->collector.context = trace;
 	return session_settle(settings, "trace")
-		       ?: output_spare_program(trace->path, settings->command, "trace");
+		       ?: output_protect_program(trace->path, settings->command, "trace");
 }
 
-static int parse_arguments(struct trace *trace, int argc, char **argv)
+static int parse_arguments(struct trace_run *trace, int argc, char **argv)
 {
 	const struct option_group groups[] = {
 		{"The log", trace_options, trace},
@@ -182,7 +181,7 @@ static int parse_arguments(struct trace *trace, int argc, char **argv)
 	return options_parse(&syntax, &argc, argv) ?: settle(trace);
 }
 
-static int start(struct trace *trace)
+static int start(struct trace_run *trace)
 {
 	struct session_settings *settings = &trace->settings;
 	struct bd_error error;
@@ -213,7 +212,7 @@ static int start(struct trace *trace)
 	return STATUS_OK;
 }
 
-static int follow(struct trace *trace)
+static int follow(struct trace_run *trace)
 {
 	struct session *session = &trace->session;
 
@@ -232,7 +231,7 @@ static int follow(struct trace *trace)
 
 int trace_main(int argc, char **argv)
 {
-	CLEANUP(trace_deinit) struct trace trace = {.line = writer_to_memory()};
+	CLEANUP(trace_deinit) struct trace_run trace = {.line = writer_to_memory()};
 	int status = parse_arguments(&trace, argc, argv) ?: start(&trace);
 
 	if (status)

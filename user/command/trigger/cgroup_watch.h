@@ -1,6 +1,6 @@
 /*
- * Tells of cgroups as they come and go. With hundreds of containers, walking the hierarchies each
- * second would cost more than all else that the agent does, so inotify says where to look.
+ * Reports cgroups as they are created and removed, using inotify. With hundreds of containers,
+ * walking the hierarchies each second would cost more than everything else that the agent does.
  */
 #pragma once
 

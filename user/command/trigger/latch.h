@@ -11,17 +11,17 @@
 
 /* A zeroed one is armed. */
 struct latch {
-	uint8_t calm_needed;
+	uint8_t low_needed;
 };
 
 /* Takes a reading, which may be NAN. True if it fires. */
 static inline bool latch_read(struct latch *latch, double level, double threshold)
 {
-	bool fires = !latch->calm_needed && level > threshold;
+	bool fires = !latch->low_needed && level > threshold;
 
-	if (fires || (latch->calm_needed && level > threshold * CALM_SHARE))
-		latch->calm_needed = CALM_READINGS;
-	else if (latch->calm_needed && level <= threshold * CALM_SHARE)
-		latch->calm_needed--;
+	if (fires || (latch->low_needed && level > threshold * CALM_SHARE))
+		latch->low_needed = CALM_READINGS;
+	else if (latch->low_needed && level <= threshold * CALM_SHARE)
+		latch->low_needed--;
 	return fires;
 }

@@ -9,7 +9,7 @@
 #include "command/common/message.h"
 #include "command/trigger/subjects.h"
 
-/* Subjects take turns, so that the cost does not grow with their number. */
+/* Subjects are refreshed in rotation, so that the cost does not grow with their number. */
 #define REFRESHES_PER_POLL 2
 /* A runtime makes a cgroup first, and then joins other hierarchies and sets the limit. */
 #define YOUNG_POLLS 2
@@ -186,7 +186,7 @@ static void check_thresholds(const struct trigger_poll *poll, struct subject *su
 
 		/* The limit may have been raised since it was read. */
 		if (trigger->kind == TRIGGER_CPU && level > trigger->threshold &&
-		    !latch->calm_needed) {
+		    !latch->low_needed) {
 			subject_refresh(subject);
 			level = level_of(trigger->kind, &load, subject->meter.limit);
 		}

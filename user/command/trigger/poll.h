@@ -1,4 +1,7 @@
-/* The triggers that rest on counters: thresholds, and the OOM kills that no tracepoint shows. */
+/*
+ * Checks the triggers that are based on polled counters: the thresholds, and OOM kills that no
+ * tracepoint reports.
+ */
 #pragma once
 
 #include "command/trigger/trigger.h"

@@ -1,15 +1,12 @@
 #include "command/trigger/process_tree.h"
 
-#include <fcntl.h>
-#include <stdio.h>
-
 #include "base/file.h"
 #include "base/proc.h"
 #include "base/util.h"
 
 #define PF_EXITING 4
 
-struct relative {
+struct tree_process {
 	int parent;
 	bool is_member, has_ended;
 	uint64_t first_seen, last_seen; /* in readings */
@@ -21,7 +18,7 @@ void process_tree_init(struct process_tree *tree, int root, bool no_children)
 	*tree = (struct process_tree){.root = root, .no_children = no_children};
 }
 
-static void read_stat(struct process_tree *tree, int pid, struct relative *process)
+static void read_stat(struct process_tree *tree, int pid, struct tree_process *process)
 {
 	struct proc_stat stat;
 
@@ -38,7 +35,7 @@ static void read_stat(struct process_tree *tree, int pid, struct relative *proce
 
 static void visit(struct process_tree *tree, int pid)
 {
-	struct relative *process = map_get(&tree->processes, pid);
+	struct tree_process *process = map_get(&tree->processes, pid);
 
 	if (process && !process->is_member) {
 		process->last_seen = tree->readings;
@@ -65,13 +62,13 @@ static void visit_all(struct process_tree *tree)
 }
 
 /* A member stays one when its parent ends. True if any joined. */
-static bool adopt_newcomers(struct process_tree *tree)
+static bool add_new_members(struct process_tree *tree)
 {
 	bool grew = false;
 
 	map_for_each(entry, &tree->processes) {
-		struct relative *process = entry->value;
-		const struct relative *parent;
+		struct tree_process *process = entry->value;
+		const struct tree_process *parent;
 
 		if (process->is_member || process->first_seen != tree->readings)
 			continue;
@@ -85,7 +82,7 @@ static bool adopt_newcomers(struct process_tree *tree)
 static bool forget_if_gone(void *value, void *context)
 {
 	struct process_tree *tree = context;
-	struct relative *process = value;
+	struct tree_process *process = value;
 
 	if (process->last_seen == tree->readings)
 		return false;
@@ -104,11 +101,11 @@ double process_tree_cpu_seconds(struct process_tree *tree)
 		visit(tree, tree->root);
 	else
 		visit_all(tree);
-	while (adopt_newcomers(tree))
+	while (add_new_members(tree))
 		;
 	map_remove_if(&tree->processes, forget_if_gone, tree);
 	map_for_each(entry, &tree->processes) {
-		const struct relative *process = entry->value;
+		const struct tree_process *process = entry->value;
 
 		ticks += process->is_member ? process->ticks : 0;
 	}

@@ -1,4 +1,4 @@
-/* The CPU time of a process and its descendants, from /proc. */
+/* Measures the CPU time of a process and its descendants, by reading /proc. */
 #pragma once
 
 #include "base/map.h"
@@ -6,7 +6,7 @@
 struct process_tree {
 	int root;
 	bool no_children;
-	struct map processes; /* all of the machine's, so that a stranger is read only once */
+	struct map processes; /* all of the machine's, so a non-member is read only once */
 	uint64_t readings;
 	bool shrank; /* a member ended between the last two readings */
 };

@@ -1,7 +1,6 @@
 #include "command/trigger/subjects.h"
 
 #include <limits.h>
-#include <math.h>
 #include <stdio.h>
 
 #include "base/error.h"
@@ -129,7 +128,7 @@ static bool on_present(void *context, const char *path)
 		return false;
 	name_after_container(added, &labels);
 	begin(added);
-	/* All the kills of a container that is newer than the watch are news. */
+	/* If the container appeared after the watch began, all of its kills are new. */
 	if (subjects->tree.polls > 1)
 		added->oom_kills = 0;
 	return settled;
@@ -145,8 +144,8 @@ static void on_removed(void *context, const char *path)
 }
 
 /* From any spelling that --cgroup takes, to the path within its hierarchy. */
-static void spell_cgroup(const struct cgroup_mounts *mounts, const char *given, char *path,
-			 size_t capacity)
+static void resolve_cgroup(const struct cgroup_mounts *mounts, const char *given, char *path,
+			   size_t capacity)
 {
 	AUTO_FREE char *directory = realpath(given, NULL);
 	const char *colon = given + strspn(given, "0123456789");
@@ -174,7 +173,7 @@ static int add_cgroup(struct subjects *subjects, const char *given)
 	struct subject *subject;
 	char path[PATH_MAX];
 
-	spell_cgroup(&subjects->mounts, given, path, sizeof(path));
+	resolve_cgroup(&subjects->mounts, given, path, sizeof(path));
 	subject = add(subjects, SUBJECT_CGROUP, path);
 	if (!subject)
 		return -ENOMEM;

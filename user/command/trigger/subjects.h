@@ -1,4 +1,7 @@
-/* What thresholds apply to: each target, and each container among the targets. */
+/*
+ * Keeps the list of what thresholds are measured on, called subjects: each target, and each
+ * container within the targets.
+ */
 #pragma once
 
 #include "command/trigger/cgroup_watch.h"
@@ -29,7 +32,7 @@ struct subject {
 	struct latch latches[TRIGGERS_MAX];
 };
 
-/* It must stay where it is. */
+/* It must not be moved, since its members point to each other. */
 struct subjects {
 	VEC(struct subject) all;
 	const struct targets *targets;

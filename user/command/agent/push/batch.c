@@ -2,7 +2,7 @@
 
 #include "command/agent/push/fit.h"
 
-struct batch {
+struct push_batch {
 	const struct backend *backend;
 	struct push_job *job;
 	size_t max_bytes;
@@ -35,8 +35,8 @@ static int compare_samples(const void *left, const void *right, void *profile)
 }
 
 /* A profile of just these samples, their event, and the names that they use. */
-static struct bd_profile *make_piece(const struct batch *batch, const struct push_sample *samples,
-				     size_t count)
+static struct bd_profile *make_piece(const struct push_batch *batch,
+				     const struct push_sample *samples, size_t count)
 {
 	AUTO_FREE struct profile_sample *copies = calloc(count, sizeof(*copies));
 	struct bd_profile view = *batch->job->profile;
@@ -58,8 +58,8 @@ static struct bd_profile *make_piece(const struct batch *batch, const struct pus
 }
 
 /* Returns the uncompressed size, or -ENOMEM. */
-static ssize_t encode(const struct batch *batch, const struct push_sample *samples, size_t count,
-		      struct writer *body)
+static ssize_t encode(const struct push_batch *batch, const struct push_sample *samples,
+		      size_t count, struct writer *body)
 {
 	const char *executable = profile_string(batch->job->profile, samples->executable);
 	struct bd_profile *piece = make_piece(batch, samples, count);
@@ -70,7 +70,7 @@ static ssize_t encode(const struct batch *batch, const struct push_sample *sampl
 	return body->error ? -ENOMEM : size;
 }
 
-static bool one_sample_fits(const struct batch *batch, const struct push_sample *sample)
+static bool one_sample_fits(const struct push_batch *batch, const struct push_sample *sample)
 {
 	CLEANUP(writer_deinit) struct writer body = writer_to_memory();
 
@@ -78,7 +78,7 @@ static bool one_sample_fits(const struct batch *batch, const struct push_sample 
 }
 
 /* Returns 1, or the number of parts in which to try again, having added nothing. */
-static size_t add_request(struct batch *batch, const struct push_sample *samples, size_t count,
+static size_t add_request(struct push_batch *batch, const struct push_sample *samples, size_t count,
 			  size_t rows)
 {
 	CLEANUP(writer_deinit) struct writer body = writer_to_memory();
@@ -118,7 +118,7 @@ static size_t row_length(const struct push_sample *samples, size_t count)
 /*
  * Splits between rows, and a single row between its samples. Each level at least halves the one
  * or the other. NOLINTNEXTLINE(misc-no-recursion) */
-static void add_samples(struct batch *batch, const struct push_sample *samples, size_t count)
+static void add_samples(struct push_batch *batch, const struct push_sample *samples, size_t count)
 {
 	size_t most = batch->backend->max_rows, rows = 0;
 
@@ -151,7 +151,7 @@ static void gather_labels(struct push_job *job)
 			"host.name", profile_string(job->profile, job->profile->info.host)};
 }
 
-static void add_all_series(struct batch *batch, struct push_sample *samples, size_t count)
+static void add_all_series(struct push_batch *batch, struct push_sample *samples, size_t count)
 {
 	struct bd_profile *profile = batch->job->profile;
 
@@ -168,8 +168,8 @@ static void add_all_series(struct batch *batch, struct push_sample *samples, siz
 struct push_request *batch_profile(const struct backend *backend, struct push_job *job,
 				   const struct bd_profile *profile, size_t max_bytes)
 {
-	struct batch batch = {backend, job, max_bytes, clock_ns(CLOCK_BOOTTIME),
-			      .end = &batch.first};
+	struct push_batch batch = {backend, job, max_bytes, clock_ns(CLOCK_BOOTTIME),
+				   .end = &batch.first};
 	size_t count = profile->samples.count;
 	AUTO_FREE struct push_sample *samples = calloc(count + 1, sizeof(*samples));
 

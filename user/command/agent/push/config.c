@@ -256,9 +256,9 @@ static int copy_settings(struct push_config *config, const struct push_settings 
 
 	*to = *from;
 	to->urls = to->labels = NULL;
-	to->timeout_ns = to->timeout_ns ? to->timeout_ns : DEFAULT_TIMEOUT;
-	to->backoff_ns = to->backoff_ns ? to->backoff_ns : DEFAULT_BACKOFF;
-	to->queue_bytes = to->queue_bytes ? to->queue_bytes : DEFAULT_QUEUE;
+	to->timeout_ns = to->timeout_ns ?: DEFAULT_TIMEOUT;
+	to->backoff_ns = to->backoff_ns ?: DEFAULT_BACKOFF;
+	to->queue_bytes = to->queue_bytes ?: DEFAULT_QUEUE;
 	for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
 		if (keep(config, texts[i]))
 			return fail_no_memory(error);

@@ -1,4 +1,4 @@
-/* Push settings once they are checked: copied, with their defaults, and with each URL resolved. */
+/* Checks push settings and copies them, with the defaults filled in and each URL resolved. */
 #pragma once
 
 #include "command/agent/push/push.h"

@@ -1,4 +1,4 @@
-/* What became of the samples for one receiver. */
+/* Counts, for each receiver, the samples that were sent or given up, and writes them as metrics. */
 #pragma once
 
 #include "command/agent/push/config.h"

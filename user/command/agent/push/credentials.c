@@ -180,15 +180,14 @@ static int read_file(struct credentials *credentials, const char *path, parse_fn
 int credentials_read(struct credentials *credentials, const struct push_settings *settings,
 		     struct bd_error *error)
 {
-	int failed = read_file(credentials, settings->token_file, parse_token, error);
+	int failed =
+		read_file(credentials, settings->token_file, parse_token, error)
+			?: read_file(credentials, settings->basic_auth_file, parse_basic, error);
 
-	if (!failed)
-		failed = read_file(credentials, settings->basic_auth_file, parse_basic, error);
 	if (!failed && settings->tenant &&
 	    credentials_add_header(credentials, "X-Scope-OrgID", settings->tenant))
 		failed = fail_no_memory(error);
-	return failed ? failed
-		      : read_file(credentials, settings->headers_file, parse_headers, error);
+	return failed ?: read_file(credentials, settings->headers_file, parse_headers, error);
 }
 
 void credentials_deinit(struct credentials *credentials)

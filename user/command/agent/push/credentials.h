@@ -1,4 +1,4 @@
-/* The headers of a push request that come from secret files. */
+/* Reads tokens, passwords and headers from their files, and makes the headers of a push request. */
 #pragma once
 
 #include <curl/curl.h>

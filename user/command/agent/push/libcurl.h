@@ -1,4 +1,7 @@
-/* libcurl brings thirty libraries along, so it is loaded only once there is a URL to push to. */
+/*
+ * Loads libcurl at run time. It depends on thirty other libraries, so it is loaded only when there
+ * is a URL to push to.
+ */
 #pragma once
 
 #include <curl/curl.h>

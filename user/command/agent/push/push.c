@@ -35,9 +35,8 @@ struct push {
 	pthread_cond_t published;
 	struct push_inbox inbox;
 	bool stopping;
-	uint64_t posted,
-		done;	   /* `done` catches up once what follows reflects all that was posted */
-	uint64_t unqueued; /* samples that were handed over and are not yet in `counters` */
+	uint64_t posted, done; /* equal once the members below reflect the whole inbox */
+	uint64_t unqueued;     /* samples that were handed over and are not yet in `counters` */
 	struct push_counters counters[PUSH_MAX_RECEIVERS];
 	size_t counter_count;
 	uint64_t due; /* the earliest receiver_due() */

@@ -80,8 +80,8 @@ static uint64_t retire(struct receiver *receiver, struct push_request *request)
 }
 
 /* Gives up the oldest requests that are not under way, for as long as `must_go` says so. */
-static void shed(struct receiver *receiver, enum push_outcome cause,
-		 bool (*must_go)(const struct receiver *, const struct push_request *))
+static void drop_oldest(struct receiver *receiver, enum push_outcome cause,
+			bool (*must_go)(const struct receiver *, const struct push_request *))
 {
 	struct push_request **link = &receiver->queue;
 	uint64_t samples = 0;
@@ -124,7 +124,7 @@ void receiver_add(struct receiver *receiver, const struct bd_profile *profile)
 		counters->queued_bytes += request->size;
 	}
 	/* The recent past is worth more than the distant one. */
-	shed(receiver, PUSH_QUEUE_FULL, overflows);
+	drop_oldest(receiver, PUSH_QUEUE_FULL, overflows);
 }
 
 /* Between half of the doubled wait and all of it, so that many hosts do not return at once. */
@@ -258,7 +258,7 @@ void receiver_tend(struct receiver *receiver)
 {
 	struct push_request *request;
 
-	shed(receiver, PUSH_EXPIRED, has_expired);
+	drop_oldest(receiver, PUSH_EXPIRED, has_expired);
 	while (MAX(receiver->backoff_until, receiver->held_until) <= now_ns() &&
 	       (request = next_request(receiver)))
 		start(receiver, request);

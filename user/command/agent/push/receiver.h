@@ -1,4 +1,4 @@
-/* One receiver's queue, and when to try it again. It belongs to the pushing thread. */
+/* Queues the requests for one receiver, and schedules retries. Only the pushing thread uses it. */
 #pragma once
 
 #include "command/agent/push/transfer.h"
@@ -17,7 +17,7 @@ struct push_context {
 struct attempt {
 	struct push_request *request; /* NULL while the place is free */
 	unsigned int failures_before;
-	struct transfer transfer;
+	struct push_transfer transfer;
 };
 
 struct receiver {

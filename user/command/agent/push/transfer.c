@@ -8,7 +8,7 @@
 
 static size_t keep_reply(char *bytes, size_t one, size_t size, void *context)
 {
-	struct transfer *transfer = context;
+	struct push_transfer *transfer = context;
 	size_t kept = MIN(one * size, sizeof(transfer->reply) - transfer->reply_size);
 
 	memcpy(transfer->reply + transfer->reply_size, bytes, kept);
@@ -47,7 +47,7 @@ static bool set_tls(CURL *handle, const struct push_settings *settings)
 }
 
 /* Redirects are not followed: libcurl would take our own headers to any host. */
-static bool set_options(struct transfer *transfer, const struct push_settings *settings,
+static bool set_options(struct push_transfer *transfer, const struct push_settings *settings,
 			const struct push_endpoint *endpoint, const struct push_request *request)
 {
 	long timeout_ms = (long)MIN(MAX(settings->timeout_ns / NS_PER_MS, 1), INT32_MAX);
@@ -67,13 +67,13 @@ static bool set_options(struct transfer *transfer, const struct push_settings *s
 	       !libcurl.easy_setopt(handle, CURLOPT_WRITEDATA, transfer);
 }
 
-bool transfer_start(struct transfer *transfer, CURLM *multi, const struct push_settings *settings,
-		    const struct push_endpoint *endpoint, const struct push_request *request,
-		    struct transfer_result *result)
+bool transfer_start(struct push_transfer *transfer, CURLM *multi,
+		    const struct push_settings *settings, const struct push_endpoint *endpoint,
+		    const struct push_request *request, struct transfer_result *result)
 {
-	*transfer = (struct transfer){.handle = libcurl.easy_init(),
-				      .backend = endpoint->backend,
-				      .body_size = request->size};
+	*transfer = (struct push_transfer){.handle = libcurl.easy_init(),
+					   .backend = endpoint->backend,
+					   .body_size = request->size};
 	*result = (struct transfer_result){.outcome = PUSH_NO_CREDENTIALS};
 	if (!credentials_read(&transfer->credentials, settings, &result->note)) {
 		if (transfer->handle && !add_headers(&transfer->credentials, endpoint->backend) &&
@@ -87,7 +87,7 @@ bool transfer_start(struct transfer *transfer, CURLM *multi, const struct push_s
 	return false;
 }
 
-static enum push_outcome outcome_of_error(const struct transfer *transfer, CURLcode code)
+static enum push_outcome outcome_of_error(const struct push_transfer *transfer, CURLcode code)
 {
 	switch (code) {
 	case CURLE_OPERATION_TIMEDOUT:
@@ -105,7 +105,7 @@ static enum push_outcome outcome_of_error(const struct transfer *transfer, CURLc
 	}
 }
 
-static void describe(const struct transfer *transfer, long status, const char *remark,
+static void describe(const struct push_transfer *transfer, long status, const char *remark,
 		     struct push_reply reply, struct transfer_result *result)
 {
 	size_t size = MIN(reply.text_size, QUOTED_BYTES);
@@ -122,7 +122,7 @@ static void describe(const struct transfer *transfer, long status, const char *r
 			     *text ? ": " : "", text);
 }
 
-static void judge_reply(const struct transfer *transfer, long status,
+static void judge_reply(const struct push_transfer *transfer, long status,
 			struct transfer_result *result)
 {
 	bool accepted = status / 100 == 2;
@@ -153,7 +153,8 @@ static void judge_reply(const struct transfer *transfer, long status,
 	describe(transfer, status, remark, reply, result);
 }
 
-void transfer_judge(const struct transfer *transfer, CURLcode code, struct transfer_result *result)
+void transfer_judge(const struct push_transfer *transfer, CURLcode code,
+		    struct transfer_result *result)
 {
 	const char *problem = transfer->problem;
 	curl_off_t sent = 0;
@@ -177,7 +178,7 @@ void transfer_judge(const struct transfer *transfer, CURLcode code, struct trans
 		     result->may_be_stored ? "; the receiver may have stored the request" : "");
 }
 
-void transfer_stop(struct transfer *transfer, CURLM *multi)
+void transfer_stop(struct push_transfer *transfer, CURLM *multi)
 {
 	if (transfer->handle) {
 		libcurl.multi_remove_handle(multi, transfer->handle);

@@ -1,11 +1,11 @@
-/* One try of one request, with libcurl. */
+/* Sends one request once, with libcurl, and classifies the result. */
 #pragma once
 
 #include "command/agent/push/batch.h"
 #include "command/agent/push/credentials.h"
 
 /* A zeroed one is idle. It must not move while it runs. */
-struct transfer {
+struct push_transfer {
 	CURL *handle; /* NULL while idle */
 	const struct backend *backend;
 	struct credentials credentials;
@@ -23,10 +23,11 @@ struct transfer_result {
 };
 
 /* False, with `result` filled in, if it could not start. `request` must outlive the transfer. */
-bool transfer_start(struct transfer *transfer, CURLM *multi, const struct push_settings *settings,
-		    const struct push_endpoint *endpoint, const struct push_request *request,
-		    struct transfer_result *result);
+bool transfer_start(struct push_transfer *transfer, CURLM *multi,
+		    const struct push_settings *settings, const struct push_endpoint *endpoint,
+		    const struct push_request *request, struct transfer_result *result);
 /* Once libcurl has reported `code` for it. */
-void transfer_judge(const struct transfer *transfer, CURLcode code, struct transfer_result *result);
+void transfer_judge(const struct push_transfer *transfer, CURLcode code,
+		    struct transfer_result *result);
 /* Leaves it idle, whatever it was doing. */
-void transfer_stop(struct transfer *transfer, CURLM *multi);
+void transfer_stop(struct push_transfer *transfer, CURLM *multi);
