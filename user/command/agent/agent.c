@@ -197,8 +197,7 @@ static int watch_signals(struct agent *agent, struct bd_error *error)
 	AUTO_CLOSE int fd = signals_open(SIGNAL_SET(SIGINT, SIGTERM, SIGHUP, SIGUSR2));
 
 	if (fd < 0)
-		return fail(error, last_errno(), "cannot watch for signals: %s",
-			    errno_text(-errno));
+		return fail_errno(error, "cannot watch for signals");
 	agent->signals = event_new(agent->base, fd, EV_READ | EV_PERSIST, on_signal, agent);
 	if (!agent->signals)
 		return fail_no_memory(error);

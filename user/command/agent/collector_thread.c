@@ -307,10 +307,6 @@ bool collector_thread_is_idle(const struct collector_thread *thread)
 
 struct collector_thread_state collector_thread_state(struct collector_thread *thread)
 {
-	pthread_mutex_lock(&thread->lock);
-
-	struct collector_thread_state state = thread->state;
-
-	pthread_mutex_unlock(&thread->lock);
-	return state;
+	AUTO_LOCK(&thread->lock);
+	return thread->state;
 }

@@ -5,8 +5,10 @@
 #include "base/text.h"
 #include "command/agent/agent.h"
 #include "command/agent/named_option.h"
+#include "command/common/message.h"
 #include "command/common/outputs.h"
 #include "command/input/input.h"
+#include "export/export.h"
 #include "export/html.h"
 #include "profile/clip.h"
 
@@ -45,29 +47,6 @@ static const struct cli_option future_options[] = {
 	{"seconds", 0, "N", NULL, OPTION(duration, struct profile_request, span_ns)},
 	{0},
 };
-
-static const struct media {
-	const char *format, *type;
-	const char *download; /* the ending of a file's name, for what a browser cannot show */
-} media[] = {
-	{"html", "text/html; charset=utf-8", NULL},
-	{"svg", "image/svg+xml", NULL},
-	{"folded", "text/plain; charset=utf-8", NULL},
-	{"speedscope", "application/json", ".speedscope.json"},
-	{"trace", "application/json", ".trace.json"},
-	{"pprof", NULL, ".pb.gz"},
-	{"perf", NULL, ".data"},
-	{"perf-named", NULL, ".named.data"},
-	{"bdr", NULL, ".bdr"},
-};
-
-static struct media media_of(const char *format)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(media); i++)
-		if (strcmp(format, media[i].format) == 0)
-			return media[i];
-	return (struct media){.download = ""};
-}
 
 static int select_samples(struct profile_request *asked)
 {
@@ -166,8 +145,7 @@ static int export_work(struct snapshot_job *snapshot)
 	asked->samples = snapshot->profile->samples.count;
 	asked->body = memfd_create("export", MFD_CLOEXEC);
 	if (asked->body < 0)
-		return fail(&snapshot->error, last_errno(), "cannot hold the answer: %s",
-			    errno_text(-errno));
+		return fail_errno(&snapshot->error, "cannot hold the answer");
 	if (strcmp(asked->outputs.write.format, "html") == 0)
 		return write_page(asked);
 	return bd_profile_write(snapshot->profile, asked->body, &asked->outputs.write,
@@ -177,7 +155,7 @@ static int export_work(struct snapshot_job *snapshot)
 static void export_finish(struct snapshot_job *snapshot)
 {
 	struct profile_request *asked = (struct profile_request *)snapshot;
-	struct media kind = media_of(asked->outputs.write.format);
+	const struct export_format *format = export_format_named(asked->outputs.write.format);
 	struct client *client = asked->client;
 
 	if (!client)
@@ -193,10 +171,11 @@ static void export_finish(struct snapshot_job *snapshot)
 	client_add_header(client, "Backdraft-Seconds", "%.3f",
 			  (double)(asked->info.end - asked->info.start) / NS_PER_S);
 	client_add_header(client, "Backdraft-Samples", "%zu", asked->samples);
-	if (kind.download)
+	if (!format->browser_shows_it)
 		client_add_header(client, "Content-Disposition",
-				  "attachment; filename=\"profile%s\"", kind.download);
-	client_answer_file(client, kind.type ?: "application/octet-stream", take_fd(&asked->body));
+				  "attachment; filename=\"profile%s\"", format->endings[0]);
+	client_answer_file(client, format->media_type ?: "application/octet-stream",
+			   take_fd(&asked->body));
 }
 
 static void export_deinit(struct snapshot_job *snapshot)

@@ -37,6 +37,9 @@ enum {
 		text_clean(text, sizeof(text), raw_, strlen(raw_));                                \
 	})
 
+/* As fail(), for a call that has just set errno. Adds the errno's text to `what`, a literal. */
+#define fail_errno(error, what) fail(error, last_errno(), what ": %s", errno_text(-errno))
+
 void print_error(const char *format, ...) PRINTF_LIKE(1);
 void print_warning(const char *format, ...) PRINTF_LIKE(1);
 void print_notice(const char *format, ...) PRINTF_LIKE(1);

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "base/writer.h"
 #include "command/common/message.h"
+#include "export/export.h"
 
 #define ENDINGS ".html, .svg, .folded, .pb.gz, .data, .trace.json, .speedscope.json or .bdr"
 
@@ -111,20 +112,9 @@ static const char *format_for(const struct outputs *outputs, const char *path)
 	return format;
 }
 
-static bool has_format_of(const struct output *output, const char *ending)
-{
-	return strcmp(output->format, bd_format_for_path(ending) ?: "") == 0;
-}
-
 bool output_is_recording(const struct output *output)
 {
-	return has_format_of(output, ".bdr");
-}
-
-static bool is_binary(const struct output *output)
-{
-	return output_is_recording(output) || has_format_of(output, ".pprof") ||
-	       has_format_of(output, ".data");
+	return strcmp(output->format, "bdr") == 0;
 }
 
 int outputs_check(struct outputs *outputs, const char *command)
@@ -143,7 +133,8 @@ int outputs_check(struct outputs *outputs, const char *command)
 	vec_for_each(output, &outputs->list) {
 		if (output_file_init(&output->file, output->path, &error))
 			return failure(&error);
-		if (output->file.in_place && isatty(output->file.fd) && is_binary(output))
+		if (output->file.in_place && isatty(output->file.fd) &&
+		    !export_format_named(output->format)->media_type)
 			return usage_error(command,
 					   "the %s format is not text: send it to a file or a pipe",
 					   output->format);

@@ -7,6 +7,7 @@
 #include <sys/vfs.h>
 
 #include "base/error.h"
+#include "base/file.h"
 #include "base/mount_table.h"
 #include "command/common/caller.h"
 
@@ -15,13 +16,6 @@
 bool owner_is_trusted(uid_t owner)
 {
 	return geteuid() != 0 || owner == 0 || owner == caller_identify().uid;
-}
-
-static int open_path(int directory, const char *name, int flags)
-{
-	int fd = openat(directory, name, O_PATH | O_CLOEXEC | flags);
-
-	return fd < 0 ? last_errno() : fd;
 }
 
 /* Under /proc/PID/root, a link that root owns is a container's, and points elsewhere for us. */
@@ -51,7 +45,7 @@ static int walk(int directory, const char *path, int *links_left);
 
 static int step(int directory, const char *name, int *links_left)
 {
-	AUTO_CLOSE int found = open_path(directory, name, O_NOFOLLOW);
+	AUTO_CLOSE int found = open_at(directory, name, O_PATH | O_NOFOLLOW);
 	char target[PATH_MAX] = {0};
 	struct statfs file_system;
 	struct stat status;
@@ -64,7 +58,7 @@ static int step(int directory, const char *name, int *links_left)
 		return take_fd(&found);
 	/* The kernel makes these, and /proc/PID/root does not lead where its text says. */
 	if (file_system.f_type == PROC_SUPER_MAGIC)
-		return open_path(directory, name, 0);
+		return open_at(directory, name, O_PATH);
 	if (!link_is_trusted(found, &status))
 		return -EUNTRUSTED;
 	if (--*links_left < 0)
@@ -82,7 +76,7 @@ static int walk(int directory, const char *path, int *links_left)
 
 	if (!copy)
 		return -ENOMEM;
-	at = open_path(directory, *path == '/' ? "/" : ".", 0);
+	at = open_at(directory, *path == '/' ? "/" : ".", O_PATH);
 	for (char *name = strtok_r(copy, "/", &rest); name && at >= 0;
 	     name = strtok_r(NULL, "/", &rest)) {
 		int next = step(at, name, links_left);

@@ -38,8 +38,7 @@ int live_log_init(struct live_log *log, int fd, struct bd_error *error)
 	log->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	log->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
 	if (log->wake_fd < 0 || log->fd < 0)
-		return fail(error, last_errno(), "cannot set up the output: %s",
-			    errno_text(-errno));
+		return fail_errno(error, "cannot set up the output");
 	return 0;
 }
 
@@ -99,8 +98,7 @@ int live_log_relay(struct live_log *log, int streams[3], struct bd_error *error)
 		if (!is_same_file(fd, log->fd))
 			continue;
 		if (log->relay[0] < 0 && !open_relay_terminal(log) && pipe2(log->relay, O_CLOEXEC))
-			return fail(error, last_errno(), "cannot make a pipe: %s",
-				    errno_text(-errno));
+			return fail_errno(error, "cannot make a pipe");
 		/* The command may run as another user, and open /dev/stdout. */
 		if (!log->is_terminal)
 			fchmod(log->relay[1], 0622);

@@ -79,8 +79,7 @@ static int watch_signals(struct session *session, struct bd_error *error)
 		signals_open(session_with_stop_signals(SIGNAL_SET(SIGCHLD, SIGTSTP, SIGQUIT)));
 
 	if (fd < 0)
-		return fail(error, last_errno(), "cannot watch for signals: %s",
-			    errno_text(-errno));
+		return fail_errno(error, "cannot watch for signals");
 	if (watch(session, fd))
 		return fail_no_memory(error);
 	take_fd(&fd);

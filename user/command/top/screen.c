@@ -44,11 +44,6 @@ int top_screen_watch(struct top_screen *screen, int fd)
 	return epoll_ctl(screen->fd, EPOLL_CTL_ADD, fd, &event) ? last_errno() : 0;
 }
 
-static int fail_to_start(struct bd_error *error)
-{
-	return fail(error, last_errno(), "cannot set up the screen: %s", errno_text(-errno));
-}
-
 int top_screen_init(struct top_screen *screen, int streams[3], struct bd_error *error)
 {
 	*screen = (struct top_screen){
@@ -66,7 +61,7 @@ int top_screen_init(struct top_screen *screen, int streams[3], struct bd_error *
 	    fcntl(screen->output[0], F_SETFL, O_NONBLOCK) ||
 	    top_screen_watch(screen, screen->messages[0]) ||
 	    top_screen_watch(screen, screen->output[0]) || top_screen_watch(screen, STDIN_FILENO))
-		return fail_to_start(error);
+		return fail_errno(error, "cannot set up the screen");
 	streams[STDIN_FILENO] = screen->nothing;
 	streams[STDOUT_FILENO] = screen->output[1];
 	streams[STDERR_FILENO] = isatty(STDERR_FILENO) ? screen->output[1] : 0;
@@ -108,7 +103,7 @@ int top_screen_open(struct top_screen *screen, struct bd_error *error)
 {
 	screen->resizes = signals_open(SIGNAL_SET(SIGWINCH));
 	if (screen->resizes < 0 || top_screen_watch(screen, screen->resizes))
-		return fail_to_start(error);
+		return fail_errno(error, "cannot set up the screen");
 	screen->curses = start_curses();
 	if (!screen->curses)
 		return fail(error, -ENOTTY,

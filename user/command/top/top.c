@@ -143,7 +143,7 @@ static int open_output(struct top *top, struct bd_error *error)
 	int done_fd = top->fetch.done_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 
 	if (done_fd < 0 || (!top->plain && top_screen_watch(&top->screen, done_fd)))
-		return fail(error, last_errno(), "cannot make an eventfd: %s", errno_text(-errno));
+		return fail_errno(error, "cannot make an eventfd");
 	session->wake_fd = top->plain ? done_fd : top->screen.fd;
 	if (top->plain)
 		return live_log_start(&top->log, error);

@@ -6,7 +6,9 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "base/thread.h"
 #include "capture/events/spec.h"
+#include "command/common/message.h"
 #include "command/trigger/poll.h"
 
 /* It fires in the task that ran out of memory, before the victim and its cgroup can go. */
@@ -103,7 +105,7 @@ static void on_occurrence(void *context, const struct bd_occurrence *hit)
 
 	if (hit->kind != BD_OCCURRENCE_SAMPLE)
 		return;
-	pthread_mutex_lock(&watch->lock);
+	AUTO_LOCK(&watch->lock);
 	for (size_t i = 0; i < watch->triggers.count; i++) {
 		const struct trigger *trigger = &watch->triggers.items[i];
 		const struct attached_event *event = find_event(watch, event_of(trigger));
@@ -114,7 +116,6 @@ static void on_occurrence(void *context, const struct bd_occurrence *hit)
 		describe_hit(hit, trigger->kind == TRIGGER_OOM, what, sizeof(what));
 		enqueue(watch, i, hit->time, hit->container, what);
 	}
-	pthread_mutex_unlock(&watch->lock);
 }
 
 static void on_polled(void *context, size_t index, const char *container, const char *what)
@@ -122,12 +123,11 @@ static void on_polled(void *context, size_t index, const char *container, const 
 	struct trigger_watch *watch = context;
 	uint64_t now = now_ns();
 
-	pthread_mutex_lock(&watch->lock);
+	AUTO_LOCK(&watch->lock);
 	/* The tracepoint has usually told of the same kill already. */
 	if (watch->triggers.items[index].kind != TRIGGER_OOM || !watch->fired_at[index] ||
 	    watch->fired_at[index] + SAME_KILL_NS < watch->poll_at)
 		enqueue(watch, index, now, container, what);
-	pthread_mutex_unlock(&watch->lock);
 }
 
 /* An event of -e serves as it is, since the collector takes each only once. */
@@ -180,7 +180,7 @@ int trigger_watch_create(const struct triggers *triggers, struct session_setting
 	made->triggers = *triggers;
 	made->timer = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
 	if (made->timer < 0)
-		err = fail(error, last_errno(), "cannot make a timer: %s", errno_text(-errno));
+		err = fail_errno(error, "cannot make a timer");
 	for (size_t i = 0; !err && i < triggers->count; i++)
 		err = attach(made, &triggers->items[i], settings, error);
 	if (err)
@@ -230,12 +230,11 @@ int trigger_watch_change(struct trigger_watch *watch, const struct triggers *tri
 	trigger_poll_destroy(watch->poll);
 	watch->poll = poll;
 	watch->poll_at = poll ? now_ns() + TRIGGER_POLL_NS : 0;
-	pthread_mutex_lock(&watch->lock);
+	AUTO_LOCK(&watch->lock);
 	memmove(&watch->triggers, triggers, sizeof(*triggers));
 	memset(watch->fired_at, 0, sizeof(watch->fired_at));
 	watch->queued = 0;
 	set_timer(watch, watch->poll_at);
-	pthread_mutex_unlock(&watch->lock);
 	return 0;
 }
 
@@ -253,7 +252,7 @@ bool trigger_watch_next(struct trigger_watch *watch, struct trigger_firing *firi
 		trigger_poll_run(watch->poll, &watch->triggers, on_polled, watch);
 		watch->poll_at = now + TRIGGER_POLL_NS;
 	}
-	pthread_mutex_lock(&watch->lock);
+	AUTO_LOCK(&watch->lock);
 	found = watch->queued;
 	if (found) {
 		*firing = watch->queue[watch->first];
@@ -261,6 +260,5 @@ bool trigger_watch_next(struct trigger_watch *watch, struct trigger_firing *firi
 		watch->queued--;
 	}
 	set_timer(watch, watch->queued ? 1 : watch->poll_at);
-	pthread_mutex_unlock(&watch->lock);
 	return found;
 }

@@ -133,7 +133,7 @@ static void advance_transfers(struct push *push)
 
 static void publish(struct push *push, uint64_t done, uint64_t samples)
 {
-	pthread_mutex_lock(&push->lock);
+	AUTO_LOCK(&push->lock);
 	push->done = done;
 	push->unqueued -= samples;
 	push->due = UINT64_MAX;
@@ -143,7 +143,6 @@ static void publish(struct push *push, uint64_t done, uint64_t samples)
 		push->due = MIN(push->due, receiver_due(push->receivers[i]));
 	}
 	pthread_cond_broadcast(&push->published);
-	pthread_mutex_unlock(&push->lock);
 }
 
 /* libcurl shortens the wait for the transfers that are under way. */
@@ -256,14 +255,13 @@ static size_t read_counters(struct push *push, struct push_counters *counters)
 {
 	size_t count;
 
-	pthread_mutex_lock(&push->lock);
+	AUTO_LOCK(&push->lock);
 	count = push->counter_count;
 	for (size_t i = 0; i < count; i++) {
 		counters[i] = push->counters[i];
 		counters[i].queued_samples += push->unqueued - push->inbox.overflow;
 		counters[i].samples[PUSH_QUEUE_FULL] += push->inbox.overflow;
 	}
-	pthread_mutex_unlock(&push->lock);
 	return count;
 }
 
@@ -332,14 +330,13 @@ bool push_flush(struct push *push, uint64_t deadline)
 {
 	bool empty;
 
-	pthread_mutex_lock(&push->lock);
+	AUTO_LOCK(&push->lock);
 	push->inbox.skip_backoff = true;
 	wake(push);
 	while ((push->done != push->posted || push->due < deadline) &&
 	       !condition_wait_until(&push->published, &push->lock, deadline))
 		;
 	empty = push->done == push->posted && push->due == UINT64_MAX;
-	pthread_mutex_unlock(&push->lock);
 	return empty;
 }
 
