@@ -85,6 +85,7 @@ def test_progress_gives_way_to_a_full_screen_program(terminal):
     terminal.assert_restored()
 
 
-def test_a_binary_format_is_kept_off_the_screen(terminal):
-    terminal.record("--format pprof -o - true")
+@pytest.mark.parametrize("name", ["pprof", "perf", "perf-named", "bdr"])
+def test_a_binary_format_is_kept_off_the_screen(terminal, name):
+    terminal.record(f"--format {name} -o - true")
     assert terminal.status() == 2 and "is not text" in terminal.text()
