@@ -48,14 +48,10 @@ struct unwind_row go_bare_row(uint32_t frame_size)
 
 struct unwind_rule *go_special_rule(enum go_step step, int32_t cfa_offset, int32_t return_at)
 {
-	struct unwind_rule *rule = malloc(sizeof(*rule));
-
-	if (rule)
-		*rule = (struct unwind_rule){.kind = RULE_GO,
-					     .go_step = step,
-					     .cfa_offset = cfa_offset,
-					     .return_at = return_at};
-	return rule;
+	return rule_copy(&(struct unwind_rule){.kind = RULE_GO,
+					       .go_step = step,
+					       .cfa_offset = cfa_offset,
+					       .return_at = return_at});
 }
 
 bool go_find_rule(const struct go_table *table, uint64_t address, enum pc_kind kind,

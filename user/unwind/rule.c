@@ -2,22 +2,25 @@
 
 #include "base/util.h"
 
-struct unwind_rule *rule_ending(enum bd_cut cut)
+struct unwind_rule *rule_copy(const struct unwind_rule *rule)
 {
-	struct unwind_rule *rule = malloc(sizeof(*rule));
+	struct unwind_rule *copy = malloc(sizeof(*copy));
 
-	if (rule)
-		*rule = (struct unwind_rule){.kind = RULE_END, .cut = cut};
-	return rule;
+	return copy ? memcpy(copy, rule, sizeof(*copy)) : NULL;
 }
 
-struct unwind_rule *rule_for_false_caller(bool planted)
+struct unwind_rule *rule_ending(enum bd_cut cut)
 {
-	struct unwind_rule *rule = rule_ending(BD_CUT_BAD_UNWIND_INFO);
+	return rule_copy(&(struct unwind_rule){.kind = RULE_END, .cut = cut});
+}
 
-	if (rule)
-		rule->flags = RULE_NO_CALLER | (planted ? RULE_PLANTED : 0);
-	return rule;
+struct unwind_rule *rule_for_false_caller(bool may_start_fiber)
+{
+	return rule_copy(&(struct unwind_rule){
+		.kind = RULE_END,
+		.flags = RULE_NO_CALLER | (may_start_fiber ? RULE_PLANTED : 0),
+		.cut = BD_CUT_BAD_UNWIND_INFO,
+	});
 }
 
 static bool pack_column(struct unwind_rule *rule, unsigned int number, const struct column *column)
@@ -95,14 +98,9 @@ static struct unwind_rule *pack_general(const struct unwind_row *row)
 
 struct unwind_rule *rule_from_row(const struct unwind_row *row)
 {
-	struct unwind_rule common, *rule;
+	struct unwind_rule common;
 
 	if (row->columns[row->return_column].recovery == RECOVER_UNDEFINED)
 		return rule_ending(BD_CUT_NONE);
-	if (!pack_common(row, &common))
-		return pack_general(row);
-	rule = malloc(sizeof(*rule));
-	if (rule)
-		*rule = common;
-	return rule;
+	return pack_common(row, &common) ? rule_copy(&common) : pack_general(row);
 }

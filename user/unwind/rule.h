@@ -73,4 +73,6 @@ struct unwind_rule {
 /* These return one allocation, or NULL for want of memory. */
 struct unwind_rule *rule_from_row(const struct unwind_row *row);
 struct unwind_rule *rule_ending(enum bd_cut cut);
-struct unwind_rule *rule_for_false_caller(bool planted);
+struct unwind_rule *rule_for_false_caller(bool may_start_fiber);
+/* Not for a RULE_GENERAL, whose columns follow it. */
+struct unwind_rule *rule_copy(const struct unwind_rule *rule);

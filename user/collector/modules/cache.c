@@ -35,12 +35,10 @@ static bool free_module(struct binary *binary, void *arg)
 		free_site(entry->value);
 	map_deinit(&module->sites);
 	module_reader_close(&module->reader);
-	if (module->symbolizer)
-		symbolizer_destroy(module->symbolizer);
+	symbolizer_destroy(module->symbolizer);
 	vec_free(&module->wanted);
 	vec_free(&module->embedded);
 	vec_free(&module->unnamed);
-	vec_free(&module->in_naming);
 	free(module);
 	return true;
 }
@@ -111,8 +109,7 @@ void module_prefetch_binary(struct module_cache *cache, struct binary *binary,
 	}
 	if (module->state == MODULE_MISSING)
 		module->state = MODULE_USABLE;
-	if (module->state == MODULE_USABLE && !module_reader_is_open(&module->reader) &&
-	    !module->on_demand)
+	if (module->state == MODULE_USABLE && !module->reader.file && !module->on_demand)
 		context_check(cache->context, ask_for_job(cache, module, clues));
 }
 
@@ -131,41 +128,43 @@ static void peek(void *self, const struct record *record)
 		module_prefetch(self, record);
 }
 
-static int intern_module(struct bd_profile *profile, const char *path, const char *build_id,
-			 struct profile_module module)
+/* `text` is the file's largest executable segment. Returns an index in the profile, or -ENOMEM. */
+static int intern_module(struct bd_profile *profile, const struct binary *binary,
+			 const char *build_id, struct elf_segment text)
 {
-	int path_id = strings_intern(&profile->strings, path);
+	int path_id = strings_intern(&profile->strings, binary->path);
 	int build_id_id = strings_intern(&profile->strings, build_id);
+	const struct profile_module module = {
+		.identity =
+			hash_bytes(&binary->identity, offsetof(struct file_identity, generation)),
+		.path = path_id,
+		.build_id = build_id_id,
+		.text_address = text.address,
+		.text_offset = text.offset,
+		.text_size = text.size,
+	};
 
-	if (path_id < 0 || build_id_id < 0)
-		return -ENOMEM;
-	module.path = path_id;
-	module.build_id = build_id_id;
-	return profile_intern_module(profile, &module);
+	return path_id < 0 || build_id_id < 0 ? -ENOMEM : profile_intern_module(profile, &module);
 }
 
-static uint64_t module_identity(const struct binary *binary)
+/* Returns an index in the profile, or -ENOMEM. That may also be passed for `module`. */
+static int intern_frame(struct bd_profile *profile, int module, uint64_t address,
+			uint64_t function_start)
 {
-	return hash_bytes(&binary->identity, offsetof(struct file_identity, generation));
+	const struct profile_frame frame = {.address = address,
+					    .function_start = function_start,
+					    .module = module,
+					    .kind = FRAME_NATIVE};
+
+	return module < 0 ? module : profile_intern_frame(profile, &frame);
 }
 
-/* For an address with no site, which is known only by its offset. */
-static int bare_place(struct bd_profile *profile, const struct binary *binary, uint64_t address,
+/* For an address whose file cannot be read. Its frame is known only by the offset in the file. */
+static int bare_place(struct bd_profile *profile, const struct binary *binary, uint64_t offset,
 		      enum bd_cut cut, struct module_place *place)
 {
-	int module_index =
-		intern_module(profile, binary->path, "",
-			      (struct profile_module){.identity = module_identity(binary)});
-
-	if (module_index < 0)
-		return module_index;
-
-	int frame = profile_intern_frame(profile, &(struct profile_frame){
-							  .address = address,
-							  .function_start = address,
-							  .module = module_index,
-							  .kind = FRAME_NATIVE,
-						  });
+	int module = intern_module(profile, binary, "", (struct elf_segment){0});
+	int frame = intern_frame(profile, module, offset, offset);
 
 	*place = (struct module_place){.frame = frame, .cut = cut};
 	return MIN(frame, 0);
@@ -173,32 +172,15 @@ static int bare_place(struct bd_profile *profile, const struct binary *binary, u
 
 static int intern_site(struct bd_profile *profile, struct module *module, struct site *site)
 {
-	if (!module->module_index) {
-		int module_index =
-			intern_module(profile, module->binary->path, module->build_id,
-				      (struct profile_module){
-					      .identity = module_identity(module->binary),
-					      .text_address = module->text.address,
-					      .text_offset = module->text.offset,
-					      .text_size = module->text.size,
-				      });
-
-		if (module_index < 0)
-			return module_index;
-		module->module_index = module_index;
-	}
-
 	size_t known = profile->frames.count;
-	int frame =
-		profile_intern_frame(profile, &(struct profile_frame){
-						      .address = site->found.address,
-						      .function_start = site->found.function_start,
-						      .module = module->module_index,
-						      .kind = FRAME_NATIVE,
-					      });
+	int index =
+		(int)module->module_index
+			?: intern_module(profile, module->binary, module->build_id, module->text);
+	int frame = intern_frame(profile, index, site->found.address, site->found.function_start);
 
 	if (frame < 0)
 		return frame;
+	module->module_index = index;
 	site->frame = frame;
 	if ((size_t)frame < known)
 		return 0;
@@ -415,7 +397,7 @@ static void start_jobs(void *self)
 	vec_for_each(entry, &cache->due) {
 		struct module *module = *entry;
 		bool has_work = module->state == MODULE_USABLE &&
-				(module->wanted.count || !module_reader_is_open(&module->reader));
+				(module->wanted.count || !module->reader.file);
 
 		if (!module->loading_since && !has_work) {
 			module->due = false;
@@ -559,8 +541,6 @@ static bool remap_module(struct binary *binary, void *selection)
 	module->generation = 0;
 	vec_for_each(unnamed, &module->unnamed)
 		unnamed->frame = selection_frame(selection, unnamed->frame);
-	vec_for_each(frame, &module->in_naming)
-		*frame = selection_frame(selection, *frame);
 	return false;
 }
 

@@ -56,9 +56,8 @@ struct module {
 	/* Naming. */
 	struct symbolizer *symbolizer; /* NULL while a job has it */
 	size_t symbolizer_bytes;
-	VEC(struct unnamed_frame) unnamed;
-	uint64_t naming_since;	 /* 0 without a job */
-	VEC(uint32_t) in_naming; /* the job's frames */
+	VEC(struct unnamed_frame) unnamed; /* a job takes all, and they stay until it finishes */
+	uint64_t naming_since;		   /* 0 without a job */
 };
 
 struct module_cache {

@@ -167,9 +167,9 @@ static void load(struct job *job)
 	struct loading *loading = (struct loading *)job;
 	struct module_reader *reader = &loading->reader;
 
-	if (!module_reader_is_open(reader))
+	if (!reader->file)
 		open_reader(loading);
-	if (!module_reader_is_open(reader) || !loading->lookups.count)
+	if (!reader->file || !loading->lookups.count)
 		return;
 
 	int status = module_reader_find(reader, loading->lookups.items, loading->lookups.count);
@@ -316,18 +316,12 @@ struct closing {
 	struct symbolizer *symbolizer;
 };
 
-static void close_now(struct module_reader *reader, struct symbolizer **symbolizer)
-{
-	module_reader_close(reader);
-	if (*symbolizer)
-		symbolizer_destroy(TAKE(*symbolizer));
-}
-
 static void close_files(struct job *job)
 {
 	struct closing *closing = (struct closing *)job;
 
-	close_now(&closing->reader, &closing->symbolizer);
+	module_reader_close(&closing->reader);
+	symbolizer_destroy(TAKE(closing->symbolizer));
 }
 
 static void finish_closing(struct job *job, void *part)
@@ -352,7 +346,8 @@ static void start_closing(struct module_cache *cache, struct module_reader reade
 		pipeline_job_create(cache->context, sizeof(*closing), &type, cache);
 
 	if (!closing) {
-		close_now(&reader, &symbolizer);
+		module_reader_close(&reader);
+		symbolizer_destroy(symbolizer);
 		return;
 	}
 	closing->reader = reader;
@@ -365,7 +360,7 @@ void module_start_closing(struct module_cache *cache, struct module *module)
 {
 	module->symbolizer_bytes = 0;
 	module->root_is_spent = false;
-	if (module_reader_is_open(&module->reader) || module->symbolizer)
+	if (module->reader.file || module->symbolizer)
 		start_closing(cache, module->reader, TAKE(module->symbolizer));
 	module->reader = MODULE_READER_CLOSED;
 }

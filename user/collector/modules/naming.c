@@ -11,17 +11,16 @@
 struct batch {
 	struct pipeline_job base;
 	struct module *module; /* not to be touched by the job */
-	VEC(uint64_t) addresses;
+	VEC(struct unnamed_frame)
+	frames; /* a copy of the module's first ones, for their addresses */
 	struct symbolizer *symbolizer;
 	enum urgency urgency;
 	/* To make the symbolizer from. */
 	struct elf_file *file;
 	struct kept_directory root;
-	struct file_clues clues; /* only for a thread that has the file mapped */
-	struct copy_budget *copies;
-	char *path;
+	struct module_source source;
 	char **debug_dirs;
-	bool no_dwarf, own_root;
+	bool no_dwarf;
 	struct bd_error error;
 	/* The results: so many lines for each frame, with their strings. */
 	VEC(uint32_t) counts;
@@ -32,18 +31,19 @@ struct batch {
 
 static void create_symbolizer(struct batch *batch, const struct logger *log)
 {
+	const struct file_clues *clues = &batch->source.file.clues;
 	AUTO_CLOSE int root = directory_open(&batch->root);
 
-	if (root < 0 && !batch->own_root)
-		root = locate_root(&batch->clues);
+	if (root < 0 && !clues->own_root)
+		root = locate_root(clues);
 
 	const struct symbol_search search = {
-		.path = batch->path,
+		.path = clues->path,
 		.root = MAX(root, -1),
-		.root_is_gone = root < 0 && !batch->own_root,
+		.root_is_gone = root < 0 && !clues->own_root,
 		.debug_dirs = (const char *const *)batch->debug_dirs,
 		.no_dwarf = batch->no_dwarf,
-		.copies = batch->copies,
+		.copies = batch->source.copies,
 		.log = log,
 	};
 
@@ -74,9 +74,10 @@ static void name_frames(struct job *job)
 	thread_set_urgency(batch->urgency);
 	if (!batch->symbolizer)
 		create_symbolizer(batch, &log);
-	for (size_t i = 0; batch->symbolizer && !batch->status && i < batch->addresses.count; i++) {
+	for (size_t i = 0; batch->symbolizer && !batch->status && i < batch->frames.count; i++) {
 		const struct source_line *lines;
-		int count = symbolizer_find(batch->symbolizer, batch->addresses.items[i], &lines);
+		int count =
+			symbolizer_find(batch->symbolizer, batch->frames.items[i].address, &lines);
 
 		batch->status = MIN(count, 0);
 		for (int line = 0; line < count && !batch->status; line++)
@@ -93,21 +94,19 @@ static int give_names(struct bd_profile *profile, const struct batch *batch)
 	VEC(struct source_line) lines = {0};
 	int status = 0;
 
-	vec_for_each(line, &batch->lines)
-		status =
-			status
-				?: vec_push(&lines,
-					    (struct source_line){
-						    strings_get(&batch->strings, line->name),
-						    strings_get(&batch->strings, line->system_name),
-						    strings_get(&batch->strings, line->file),
-						    line->line,
-					    });
+	vec_for_each(line, &batch->lines) {
+		const struct source_line text = {strings_get(&batch->strings, line->name),
+						 strings_get(&batch->strings, line->system_name),
+						 strings_get(&batch->strings, line->file),
+						 line->line};
+
+		status = status ?: vec_push(&lines, text);
+	}
 	for (size_t i = 0, first = 0; !status && i < batch->counts.count; i++) {
 		uint32_t count = batch->counts.items[i];
 
 		if (count)
-			status = profile_name_frame(profile, batch->module->in_naming.items[i],
+			status = profile_name_frame(profile, batch->module->unnamed.items[i].frame,
 						    lines.items + first, count);
 		first += count;
 	}
@@ -131,21 +130,23 @@ static void finish_batch(struct job *job, void *part)
 		message_list_flush(&batch->base.messages, NULL);
 	module->warned |= message_list_has_warning(&batch->base.messages);
 	context_check(cache->context, batch->status ?: give_names(cache->context->profile, batch));
-	module->in_naming.count = 0;
+	module->unnamed.count -= batch->frames.count;
+	memmove(module->unnamed.items, module->unnamed.items + batch->frames.count,
+		module->unnamed.count * sizeof(*module->unnamed.items));
+	if (!module->unnamed.count)
+		vec_free(&module->unnamed);
 }
 
 static void destroy_batch(struct job *job)
 {
 	struct batch *batch = (struct batch *)job;
 
-	if (batch->symbolizer)
-		symbolizer_destroy(batch->symbolizer);
+	symbolizer_destroy(batch->symbolizer);
 	elf_file_close(batch->file);
 	directory_release(&batch->root);
-	copy_budget_release(batch->copies);
-	free(batch->path);
+	module_source_deinit(&batch->source);
 	free(batch->debug_dirs);
-	vec_free(&batch->addresses);
+	vec_free(&batch->frames);
 	vec_free(&batch->counts);
 	vec_free(&batch->lines);
 	strings_deinit(&batch->strings);
@@ -156,28 +157,14 @@ static bool prepare_symbolizer(struct batch *batch, const struct naming *naming)
 {
 	const struct bd_options *options = naming->cache->context->options;
 	const struct module *module = batch->module;
-	const struct binary *binary = module->binary;
 
-	batch->own_root = binary->own_root;
 	batch->file = elf_file_duplicate(module->reader.file);
 	batch->root = directory_duplicate(&module->reader.root);
-	batch->clues = (struct file_clues){.pid = module->clues.pid, .tid = module->clues.tid};
-	batch->copies = copy_budget_share(naming->cache->copies);
-	batch->path = strdup(binary->path);
 	batch->debug_dirs = text_list_copy(options->debug_dirs);
 	batch->no_dwarf = options->no_dwarf;
-	return batch->file && (batch->root.fd >= 0 || module->reader.root.fd < 0) && batch->path &&
+	return module_source_init(&batch->source, naming->cache, module->binary, module->clues) &&
+	       batch->file && (batch->root.fd >= 0 || module->reader.root.fd < 0) &&
 	       batch->debug_dirs;
-}
-
-static bool take_frames(struct batch *batch, struct module *module)
-{
-	int status = 0;
-
-	vec_for_each(unnamed, &module->unnamed)
-		status = status ?: vec_push(&batch->addresses, unnamed->address) ?: vec_push(&module->in_naming, unnamed->frame);
-	vec_free(&module->unnamed);
-	return !status;
 }
 
 static void start_batch(struct naming *naming, struct module *module)
@@ -192,9 +179,9 @@ static void start_batch(struct naming *naming, struct module *module)
 	batch->urgency = context_has_live_stacks(context) ? URGENT : LEISURELY;
 	batch->root = KEPT_DIRECTORY_NONE;
 	batch->symbolizer = TAKE(module->symbolizer);
-	if (!take_frames(batch, module) ||
+	if (vec_append(&batch->frames, module->unnamed.items, module->unnamed.count) ||
 	    (!batch->symbolizer && !(module->reader.file && prepare_symbolizer(batch, naming)))) {
-		module->in_naming.count = 0;
+		vec_free(&module->unnamed);
 		module_warn(naming->cache, module, "it cannot be opened once more, for its names");
 		destroy_batch(&batch->base.job);
 		return;
@@ -247,10 +234,6 @@ bool naming_is_done(const struct naming *naming, size_t frame_count)
 
 		if (module->slow || is_stuck(module, now))
 			continue;
-		vec_for_each(frame, &module->in_naming) {
-			if (*frame < frame_count)
-				return false;
-		}
 		vec_for_each(unnamed, &module->unnamed) {
 			if (unnamed->frame < frame_count)
 				return false;

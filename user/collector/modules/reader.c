@@ -133,10 +133,8 @@ int module_reader_find(struct module_reader *reader, struct site_lookup *lookups
 
 void module_reader_close(struct module_reader *reader)
 {
-	if (reader->table)
-		unwind_table_destroy(reader->table);
-	if (reader->file)
-		elf_file_close(reader->file);
+	unwind_table_destroy(reader->table);
+	elf_file_close(reader->file);
 	directory_release(&reader->root);
 	*reader = MODULE_READER_CLOSED;
 }

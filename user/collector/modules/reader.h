@@ -30,17 +30,12 @@ struct module_reader {
 	uint64_t base;		    /* where the ELF file begins in the file that is mapped */
 	struct kept_directory root; /* the process's, unless it is ours */
 	uint32_t root_pid;
-	bool pins_mount; /* so it is to be closed as soon as can be */
-	struct elf_file *file;
+	bool pins_mount;       /* so it is to be closed as soon as can be */
+	struct elf_file *file; /* NULL while the reader is closed */
 	struct unwind_table *table;
 };
 
 #define MODULE_READER_CLOSED ((struct module_reader){.root = KEPT_DIRECTORY_NONE})
-
-static inline bool module_reader_is_open(const struct module_reader *reader)
-{
-	return reader->file;
-}
 
 /* A job's own copy of what leads to a binary. */
 struct module_source {

@@ -32,8 +32,8 @@ struct reading_job {
 	struct instance *instance; /* not to be touched by the job */
 	const struct runtime *runtime;
 	void *reading;
-	uint32_t pid, tid;
-	uint64_t seen_at, began;
+	struct runtime_process process; /* a copy, for its ids */
+	uint64_t began;
 };
 
 static void free_process(struct process_runtimes *process)
@@ -233,7 +233,8 @@ static void run_reading(struct job *base)
 	const struct logger log = message_list_logger(&job->base.messages);
 	CLEANUP(runtime_reader_deinit) struct runtime_reader reader;
 
-	runtime_reader_init(&reader, job->pid, job->tid, job->seen_at, &log);
+	runtime_reader_init(&reader, job->process.pid, job->process.tid, job->process.seen_at,
+			    &log);
 	job->runtime->read(job->reading, &reader);
 }
 
@@ -276,10 +277,8 @@ static void start_reading(struct context *context, struct instance *instance,
 	job->instance = instance;
 	job->runtime = instance->runtime;
 	job->reading = reading;
-	job->pid = instance->process.pid;
-	job->tid = instance->process.tid;
 	job->began = context->now;
-	job->seen_at = instance->process.seen_at;
+	job->process = instance->process;
 	instance->process.is_reading = true;
 	pool_submit(context->urgent_pool, &job->base.job);
 }

@@ -61,6 +61,7 @@ static void begin_trail(struct trail *trail, uint64_t address)
 			(struct column){.recovery = RECOVER_AT_OFFSET, .offset = offset};
 }
 
+/* Both arguments are found before the copy, which matters when either is `lost`. */
 static void move(struct column *to, const struct column *from)
 {
 	*to = *from;
@@ -177,15 +178,6 @@ static bool frameless_row(struct column return_address, struct unwind_row *row)
 	return return_address.recovery == RECOVER_REGISTER;
 }
 
-static struct unwind_rule *framed_rule(void)
-{
-	struct unwind_rule *rule = malloc(sizeof(*rule));
-
-	if (rule)
-		*rule = *unwind_rule_frame_pointer();
-	return rule;
-}
-
 struct unwind_rule *generated_rule_in_file(struct elf_file *file, uint64_t address,
 					   enum pc_kind kind)
 {
@@ -194,7 +186,7 @@ struct unwind_rule *generated_rule_in_file(struct elf_file *file, uint64_t addre
 	struct unwind_row row;
 
 	if (kind == PC_RETURN || explore(&trail, address, &return_address) <= FOUND_FRAME)
-		return framed_rule();
+		return rule_copy(unwind_rule_frame_pointer());
 	return frameless_row(return_address, &row) ? rule_from_row(&row)
 						   : rule_ending(BD_CUT_NO_UNWIND_INFO);
 }
