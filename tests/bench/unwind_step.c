@@ -18,8 +18,8 @@ static struct unwind_rule *random_rule(uint64_t random)
 
 	for (unsigned int number = 0; number < REGISTER_COUNT; number++) {
 		if (preserved_slot(number) >= 0 && (random >> number & 1))
-			row.columns[number] = (struct column){.recovery = RECOVER_AT_OFFSET,
-							      .offset = offset -= 8};
+			row.columns[number] = (struct unwind_column){.recovery = RECOVER_AT_OFFSET,
+								     .offset = offset -= 8};
 	}
 	row.cfa.offset = 8 * (int64_t)(random >> 60) - offset;
 	return rule_from_row(&row);

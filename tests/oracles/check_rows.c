@@ -26,7 +26,7 @@ struct run {
 };
 
 /* Whether libdw's operations for a register say what the column does. */
-static bool same_column(const struct column *column, const Dwarf_Op *ops, size_t count)
+static bool same_column(const struct unwind_column *column, const Dwarf_Op *ops, size_t count)
 {
 	bool is_value = count && ops[count - 1].atom == DW_OP_stack_value;
 
@@ -75,7 +75,7 @@ static bool same_row(const struct run *run, uint64_t address, const struct unwin
 }
 
 /* Evaluates a column where every register and every word points to the middle of the stack. */
-static bool can_evaluate(struct run *run, const struct column *column, bool is_cfa)
+static bool can_evaluate(struct run *run, const struct unwind_column *column, bool is_cfa)
 {
 	static uint64_t words[1 << 14];
 	const struct stack_segment segment = {(uintptr_t)words, sizeof(words), (uint8_t *)words};
@@ -109,7 +109,7 @@ static bool can_follow(struct run *run, const struct unwind_row *row)
 static void check_inference(struct run *run, uint64_t address, enum pc_kind kind,
 			    const struct unwind_row *row)
 {
-	const struct column *fp = &row->columns[REGISTER_FP];
+	const struct unwind_column *fp = &row->columns[REGISTER_FP];
 	struct unwind_row inferred;
 
 	if (row->cfa.recovery != RECOVER_REGISTER ||
@@ -135,7 +135,7 @@ static void check_inference(struct run *run, uint64_t address, enum pc_kind kind
 
 static void check_function(struct run *run, const struct fde *fde)
 {
-	struct instruction instruction;
+	struct x86_instruction instruction;
 	struct unwind_row row;
 
 	for (uint64_t at = fde->start; at < fde->start + fde->size; at += instruction.size) {

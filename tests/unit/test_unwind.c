@@ -112,7 +112,7 @@ TEST(a_rule_that_does_not_climb_soon_ends_the_walk)
 
 static int64_t evaluate(const uint8_t *code, size_t size)
 {
-	struct column column = {.code = code, .code_size = size};
+	struct unwind_column column = {.code = code, .code_size = size};
 	struct scene scene;
 	uint64_t result;
 

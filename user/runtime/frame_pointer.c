@@ -31,7 +31,10 @@ int step_cut(struct runtime_step *step, enum bd_cut cause)
 	return STEP_DONE;
 }
 
-/* A runtime that keeps frame pointers still has a few stubs without them, which no flag changes. */
+/*
+ * A runtime that keeps frame pointers still has a few stubs without them. No flag would help there,
+ * so such a cut is not blamed on generated code.
+ */
 static enum bd_cut cause_for(enum frame_pointers promise)
 {
 	return promise == FRAME_POINTERS_KEPT ? BD_CUT_NO_UNWIND_INFO : BD_CUT_GENERATED;
@@ -137,7 +140,10 @@ static int leave_interrupted(struct runtime_step *step, enum frame_pointers prom
 
 	if (state == FRAME_LOST)
 		return step_cut(step, cause_for(promise));
-	/* A return address on top of the stack may be stale, but is all that there is to go by. */
+	/*
+	 * A return address on top of the stack suggests that there is no frame. It may be stale,
+	 * but nothing better is known.
+	 */
 	if (state == FRAME_NOT_SEEN && !FRAME_RECORD_FLOATS &&
 	    (!has_code || promise == FRAME_POINTERS_UNKNOWN) &&
 	    (step_mapping_at(step, step_word_at(step, walk->sp)) ||

@@ -1,7 +1,7 @@
 /*
- * Takes a walk from a frame of generated code to its caller, by the frame pointer. That leads there
- * only if this very frame has set it. Otherwise it is a further caller's, and the walk would go on
- * to the thread's start without the frames in between. Where that may be so, the walk is cut.
+ * Unwinds a frame of generated code by its frame pointer. That works only if this very frame has
+ * set the pointer. Otherwise it belongs to a more distant caller, and the walk would reach the
+ * thread's start without the frames in between. Where that may be so, the walk is cut.
  *
  * The functions that take a step return STEP_DONE, or a negative errno.
  */

@@ -7,14 +7,14 @@
 #include "runtime/interpreter.h"
 
 #define FUNCTIONS_BYTES_MAX (64 * MIB)
-/* An epoch of the sampler's, and time for the samples that wait. */
+/* The sampler describes a function again in each epoch. The rest is for samples that wait. */
 #define LIFETIME_NS (4ULL << FUNCTION_EPOCH_SHIFT)
 /* Each byte may be a code point that takes two in UTF-8. */
 #define UTF8_MAX (2 * INTERPRETED_TEXT_MAX + 1)
 #define CACHED_FRAMES 4
 #define LEFT_OUT (-1)
 
-struct function {
+struct cached_function {
 	const struct interpreter_type *type;
 	struct interpreted_function described;
 	uint64_t cgroup, label_cgroup;
@@ -27,7 +27,7 @@ struct function {
 	char data[];
 };
 
-/* What is no character comes out as invalid UTF-8, which the profile's strings then escape. */
+/* A surrogate comes out as invalid UTF-8, which the profile's strings then escape. */
 static char *put_utf8(char *out, uint32_t point)
 {
 	static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
@@ -41,7 +41,7 @@ static char *put_utf8(char *out, uint32_t point)
 	return out;
 }
 
-/* Returns the size, with the terminator; 0 if it is no text. */
+/* Converts text to UTF-8. Returns its size with the terminator, or 0 if it is malformed. */
 static size_t take_text(struct cursor *cursor, size_t size, size_t width, char *out)
 {
 	struct cursor text = cursor_slice(cursor, size);
@@ -65,7 +65,7 @@ int functions_add(struct functions *functions, const struct record *record, uint
 
 	cursor_read(&cursor, &raw, sizeof(raw));
 
-	struct function *function = map_get(&functions->by_key, raw.key);
+	struct cached_function *function = map_get(&functions->by_key, raw.key);
 
 	if (function) {
 		function->expires = now + LIFETIME_NS;
@@ -111,7 +111,7 @@ struct expiry {
 static bool drop_if_expired(void *value, void *context)
 {
 	const struct expiry *expiry = context;
-	struct function *function = value;
+	struct cached_function *function = value;
 
 	if (expiry->now < function->expires)
 		return false;
@@ -136,7 +136,7 @@ void functions_deinit(struct functions *functions)
 void functions_forget_frames(struct functions *functions)
 {
 	map_for_each(entry, &functions->by_key) {
-		struct function *function = entry->value;
+		struct cached_function *function = entry->value;
 
 		memset(function->cache, 0, sizeof(function->cache));
 	}
@@ -147,7 +147,7 @@ static int frame_of(struct functions *functions, struct bd_profile *profile,
 		    const struct sample_record *sample, const struct interpreted_frame *raw)
 {
 	const struct interpreter_type *type = interpreter_type_of(sample->interpreted->runtime);
-	struct function *function = map_get(&functions->by_key, raw->function);
+	struct cached_function *function = map_get(&functions->by_key, raw->function);
 
 	/* A key can be forged, but no container may supply another's names. */
 	if (!function || function->cgroup != sample->cgroup ||

@@ -1,6 +1,7 @@
 /*
- * The interpreted functions that the sampler has described, by key, and their frames in a
- * profile. Nothing here needs the process, so a script keeps its names after it has exited.
+ * Keeps the descriptions of interpreted functions that the sampler sends, by key, and turns a
+ * sample's interpreted frames into frames of the profile. Nothing here reads the process, so a
+ * script keeps its names after it has exited.
  */
 #pragma once
 
@@ -13,7 +14,7 @@
 struct functions {
 	struct map by_key;
 	size_t bytes;
-	VEC(int) frames; /* of the sample that is being woven */
+	VEC(int) frames; /* the interpreted frames of the current sample */
 	VEC(uint32_t) interleaved;
 };
 
@@ -21,14 +22,14 @@ void functions_deinit(struct functions *functions);
 
 /* Takes a RECORD_FUNCTION. One that is malformed, or finds no room, is passed over. */
 int functions_add(struct functions *functions, const struct record *record, uint64_t now);
-/* Forgets those that the sampler would have described again, if they were still being met. */
+/* Forgets the functions that are no longer sampled. The sampler describes the others again. */
 void functions_tidy(struct functions *functions, uint64_t now);
-/* For when the profile has been replaced. */
+/* Drops the cached indexes of frames. Call it when the profile is replaced. */
 void functions_forget_frames(struct functions *functions);
 
 /*
- * Leaves the sample's user frames in `functions->woven`. `interleaving` holds the native ones, and
- * gets the rest. Returns 0 or -ENOMEM.
+ * Leaves the sample's user frames in `functions->interleaved`. The caller fills in the native
+ * frames of `interleaving`, and this does the rest. Returns 0 or -ENOMEM.
  */
 int functions_interleave(struct functions *functions, struct bd_profile *profile,
 			 const struct sample_record *sample, struct interleaving *interleaving);

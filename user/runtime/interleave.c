@@ -1,6 +1,6 @@
 #include "runtime/interleave.h"
 
-struct weaver {
+struct placement {
 	const struct interleaving *interleaving;
 	uint32_t *out;
 	size_t count;
@@ -24,38 +24,38 @@ static bool is_loop(const struct interleaving *interleaving, size_t index)
 	       address < interleaving->stack->loop_end;
 }
 
-static void place_up_to(struct weaver *weaver, size_t end)
+static void place_up_to(struct placement *placement, size_t end)
 {
-	for (; weaver->next < end && weaver->next < weaver->interleaving->stack->depth;
-	     weaver->next++) {
-		if (weaver->interleaving->interpreted[weaver->next] >= 0)
-			weaver->out[weaver->count++] =
-				weaver->interleaving->interpreted[weaver->next];
+	for (; placement->next < end && placement->next < placement->interleaving->stack->depth;
+	     placement->next++) {
+		if (placement->interleaving->interpreted[placement->next] >= 0)
+			placement->out[placement->count++] =
+				placement->interleaving->interpreted[placement->next];
 	}
 }
 
 /* Places the runs of frames whose anchors lie in this native frame, or have been passed. */
-static void place_anchored(struct weaver *weaver, size_t index)
+static void place_anchored(struct placement *placement, size_t index)
 {
-	const struct interleaving *interleaving = weaver->interleaving;
+	const struct interleaving *interleaving = placement->interleaving;
 	uint64_t low = interleaving->places[index].sp;
 	uint64_t high =
 		index + 1 < interleaving->native_count ? interleaving->places[index + 1].sp : low;
 
-	for (size_t i = weaver->next; i < interleaving->stack->depth; i++) {
+	for (size_t i = placement->next; i < interleaving->stack->depth; i++) {
 		uint64_t anchor = interleaving->raw[i].anchor;
 
 		if (!anchor)
 			continue;
 		if (anchor >= high || (anchor < low && !is_loop(interleaving, index)))
 			return;
-		place_up_to(weaver, i + 1);
+		place_up_to(placement, i + 1);
 	}
 	/* The last run of a cut stack has lost its anchor. */
-	if (weaver->next == 0 ? is_loop(interleaving, index)
-			      : is_loop(interleaving, index) &&
-					interleaving->raw[weaver->next - 1].anchor < low)
-		place_up_to(weaver, interleaving->stack->depth);
+	if (placement->next == 0 ? is_loop(interleaving, index)
+				 : is_loop(interleaving, index) &&
+					   interleaving->raw[placement->next - 1].anchor < low)
+		place_up_to(placement, interleaving->stack->depth);
 }
 
 /* 0 for the last one, whose end is not known. */
@@ -66,28 +66,28 @@ static uint64_t frame_bytes(const struct interleaving *interleaving, size_t inde
 		       : 0;
 }
 
-static bool runs_loop(const struct weaver *weaver, size_t index)
+static bool runs_loop(const struct placement *placement, size_t index)
 {
-	const struct interleaving *interleaving = weaver->interleaving;
+	const struct interleaving *interleaving = placement->interleaving;
 
 	return is_loop(interleaving, index) ||
-	       (weaver->split_loop_bytes && is_interpreter(interleaving, index) &&
-		frame_bytes(interleaving, index) == weaver->split_loop_bytes);
+	       (placement->split_loop_bytes && is_interpreter(interleaving, index) &&
+		frame_bytes(interleaving, index) == placement->split_loop_bytes);
 }
 
 /*
  * How many frames belong inside the innermost call of the loop; negative if there are calls with
  * no frame. That call may be just beginning or ending, so whole stacks are matched from the root.
  */
-static int64_t surplus_frames(const struct weaver *weaver)
+static int64_t surplus_frames(const struct placement *placement)
 {
-	const struct interleaving *interleaving = weaver->interleaving;
+	const struct interleaving *interleaving = placement->interleaving;
 	int64_t surplus = interleaving->stack->depth;
 
 	if (!interleaving->native_is_whole || (interleaving->stack->flags & INTERPRETED_CUT))
 		return 0;
 	for (size_t i = 0; i < interleaving->native_count; i++)
-		surplus -= runs_loop(weaver, i);
+		surplus -= runs_loop(placement, i);
 	return surplus;
 }
 
@@ -95,18 +95,18 @@ static int64_t surplus_frames(const struct weaver *weaver)
  * A compiler may split a rarely used part off the loop. A call that is in that part has a frame of
  * the same size as the others, which counts if it accounts for just the calls that are missing.
  */
-static void find_split_loop(struct weaver *weaver)
+static void find_split_loop(struct placement *placement)
 {
-	const struct interleaving *interleaving = weaver->interleaving;
+	const struct interleaving *interleaving = placement->interleaving;
 
-	if (surplus_frames(weaver) <= 0)
+	if (surplus_frames(placement) <= 0)
 		return;
 	for (size_t i = 0; i < interleaving->native_count; i++) {
 		if (is_loop(interleaving, i))
-			weaver->split_loop_bytes = frame_bytes(interleaving, i);
+			placement->split_loop_bytes = frame_bytes(interleaving, i);
 	}
-	if (surplus_frames(weaver) != 0)
-		weaver->split_loop_bytes = 0;
+	if (surplus_frames(placement) != 0)
+		placement->split_loop_bytes = 0;
 }
 
 /* The interpreter's outermost native frame; `native_count` if that is not known. */
@@ -155,48 +155,49 @@ size_t interleave_first_outside(const struct interleaving *interleaving)
 size_t interleave_frames(struct interleaving *interleaving, uint32_t *out)
 {
 	const struct interpreted_stack *stack = interleaving->stack;
-	struct weaver weaver = {.interleaving = interleaving, .out = out};
+	struct placement placement = {.interleaving = interleaving, .out = out};
 	bool counted = stack->flags & INTERPRETED_NO_ANCHORS, entered = false;
 	size_t outermost = find_outermost(interleaving);
 	int64_t due = 0;
 
 	if (counted) {
-		find_split_loop(&weaver);
-		due = surplus_frames(&weaver);
+		find_split_loop(&placement);
+		due = surplus_frames(&placement);
 	}
 	/* Only the innermost call of the loop can be without a frame. */
 	interleaving->is_doubtful =
 		due < -1 || (due > 0 && is_interleaved(interleaving, outermost));
 	for (size_t i = 0; i < interleaving->native_count; i++) {
 		if (!is_interpreter(interleaving, i)) {
-			out[weaver.count++] = interleaving->native[i];
+			out[placement.count++] = interleaving->native[i];
 			continue;
 		}
 		if (!entered && interleaving->lock_wait >= 0)
-			out[weaver.count++] = interleaving->lock_wait;
+			out[placement.count++] = interleaving->lock_wait;
 		entered = true;
-		due += runs_loop(&weaver, i);
+		due += runs_loop(&placement, i);
 		/* This call of the loop runs frames of which nothing is known. */
 		interleaving->is_doubtful |=
-			is_loop(interleaving, i) && weaver.next == stack->depth &&
+			is_loop(interleaving, i) && placement.next == stack->depth &&
 			(stack->depth || (stack->flags & INTERPRETED_NO_THREAD));
 		if (!counted)
-			place_anchored(&weaver, i);
+			place_anchored(&placement, i);
 		else if (due > 0)
-			place_up_to(&weaver, due);
+			place_up_to(&placement, due);
 		if (i == outermost) {
-			interleaving->is_doubtful |= weaver.next < stack->depth;
-			place_up_to(&weaver, stack->depth);
+			interleaving->is_doubtful |= placement.next < stack->depth;
+			place_up_to(&placement, stack->depth);
 		}
 		/* What lies further out would seem to be the caller of the last frame. */
-		if ((stack->flags & INTERPRETED_CUT) && stack->depth && weaver.next == stack->depth)
+		if ((stack->flags & INTERPRETED_CUT) && stack->depth &&
+		    placement.next == stack->depth)
 			break;
 		if (interleaving->keep_interpreter || !stack->depth || i > outermost)
-			out[weaver.count++] = interleaving->native[i];
+			out[placement.count++] = interleaving->native[i];
 	}
 	if (!entered && interleaving->lock_wait >= 0)
-		out[weaver.count++] = interleaving->lock_wait;
-	interleaving->is_doubtful |= weaver.next < stack->depth;
-	place_up_to(&weaver, stack->depth);
-	return weaver.count;
+		out[placement.count++] = interleaving->lock_wait;
+	interleaving->is_doubtful |= placement.next < stack->depth;
+	place_up_to(&placement, stack->depth);
+	return placement.count;
 }

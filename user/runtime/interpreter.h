@@ -29,11 +29,11 @@ struct interpreter_type {
 	 */
 	int (*recognise)(struct elf_file *file, uint64_t origin, struct interpreter *interpreter,
 			 struct bd_error *error);
-	/* 0 if it is unknown. */
+	/* Returns the source line at a position in the function's instructions, or 0 if unknown. */
 	uint32_t (*line_at)(const struct interpreted_function *function, int64_t position);
-	/* The end of a path, as much as tells a reader which module it is. */
+	/* Returns the end of a path: just enough to tell a reader which module it is. */
 	const char *(*short_file)(const char *path);
-	/* Whether it is a device of the interpreter's own, which tracebacks leave out too. */
+	/* Whether it is an internal frame of the interpreter, which tracebacks leave out too. */
 	bool (*is_hidden)(const struct interpreted_function *function);
 	/* Whether a file is a library whose coroutines share their thread's native stack. */
 	bool (*shares_stacks)(const char *path);

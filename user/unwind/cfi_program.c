@@ -32,22 +32,23 @@ static uint8_t read_base(struct program *program)
 	return MIN(number, REGISTER_COUNT);
 }
 
-static struct column read_expression(struct program *program, enum recovery recovery)
+static struct unwind_column read_expression(struct program *program, enum recovery recovery)
 {
 	struct cursor code = cursor_slice(&program->in, cursor_uleb(&program->in));
 
 	if (code.size > EXPRESSION_SIZE_MAX)
 		cursor_fail(&program->in);
-	return (struct column){.recovery = recovery, .code = code.data, .code_size = code.size};
+	return (struct unwind_column){
+		.recovery = recovery, .code = code.data, .code_size = code.size};
 }
 
-static struct column offset_column(enum recovery recovery, int64_t offset)
+static struct unwind_column offset_column(enum recovery recovery, int64_t offset)
 {
-	return (struct column){.recovery = recovery, .offset = offset};
+	return (struct unwind_column){.recovery = recovery, .offset = offset};
 }
 
 /* The column that an instruction gives to the register `number`. */
-static struct column read_column(struct program *program, uint8_t operation, uint64_t number)
+static struct unwind_column read_column(struct program *program, uint8_t operation, uint64_t number)
 {
 	switch (operation) {
 	case DW_CFA_offset_extended:
@@ -64,35 +65,36 @@ static struct column read_column(struct program *program, uint8_t operation, uin
 	case DW_CFA_restore_extended:
 		return program->initial.columns[number < REGISTER_COUNT ? number : 0];
 	case DW_CFA_undefined:
-		return (struct column){.recovery = RECOVER_UNDEFINED};
+		return (struct unwind_column){.recovery = RECOVER_UNDEFINED};
 	case DW_CFA_same_value:
 		if (number >= REGISTER_COUNT || number == REGISTER_SP ||
 		    preserved_slot(number) >= 0)
-			return (struct column){.recovery = RECOVER_DEFAULT};
-		return (struct column){.recovery = RECOVER_REGISTER, .base = number};
+			return (struct unwind_column){.recovery = RECOVER_DEFAULT};
+		return (struct unwind_column){.recovery = RECOVER_REGISTER, .base = number};
 	case DW_CFA_register:
-		return (struct column){.recovery = RECOVER_REGISTER, .base = read_base(program)};
+		return (struct unwind_column){.recovery = RECOVER_REGISTER,
+					      .base = read_base(program)};
 	case DW_CFA_expression:
 		return read_expression(program, RECOVER_AT_EXPRESSION);
 	case DW_CFA_val_expression:
 		return read_expression(program, RECOVER_EXPRESSION);
 	}
 	cursor_fail(&program->in);
-	return (struct column){0};
+	return (struct unwind_column){0};
 }
 
 static void set_column(struct program *program, uint8_t operation, uint64_t number)
 {
-	struct column column = read_column(program, operation, number);
+	struct unwind_column column = read_column(program, operation, number);
 
 	if (number < REGISTER_COUNT)
 		program->row->columns[number] = column;
 }
 
-/* Hand-written tables return from an expression by naming a register, and expect the old offset. */
+/* Hand-written tables end a CFA expression by naming only a register, and expect the old offset. */
 static void set_cfa(struct program *program, uint8_t operation)
 {
-	struct column *cfa = &program->row->cfa, expression;
+	struct unwind_column *cfa = &program->row->cfa, expression;
 
 	if (operation == DW_CFA_def_cfa_expression) {
 		expression = read_expression(program, RECOVER_EXPRESSION);
@@ -101,9 +103,9 @@ static void set_cfa(struct program *program, uint8_t operation)
 		return;
 	}
 	if (operation != DW_CFA_def_cfa_offset && operation != DW_CFA_def_cfa_offset_sf)
-		*cfa = (struct column){.recovery = RECOVER_REGISTER,
-				       .base = read_base(program),
-				       .offset = cfa->offset};
+		*cfa = (struct unwind_column){.recovery = RECOVER_REGISTER,
+					      .base = read_base(program),
+					      .offset = cfa->offset};
 	if (operation == DW_CFA_def_cfa || operation == DW_CFA_def_cfa_offset)
 		cfa->offset = (int64_t)cursor_uleb(&program->in);
 	else if (operation != DW_CFA_def_cfa_register)

@@ -7,7 +7,7 @@
 #include "unwind/frame.h"
 
 /* A malformed expression fails `code`. A register or word that cannot be had sets `blocked`. */
-struct machine {
+struct evaluator {
 	struct cursor code;
 	struct unwind_walk *walk;
 	const struct stack_copy *stack;
@@ -16,48 +16,48 @@ struct machine {
 	uint64_t values[32];
 };
 
-static void push(struct machine *machine, uint64_t value)
+static void push(struct evaluator *evaluator, uint64_t value)
 {
-	if (machine->depth < ARRAY_SIZE(machine->values))
-		machine->values[machine->depth++] = value;
+	if (evaluator->depth < ARRAY_SIZE(evaluator->values))
+		evaluator->values[evaluator->depth++] = value;
 	else
-		cursor_fail(&machine->code);
+		cursor_fail(&evaluator->code);
 }
 
-static uint64_t peek(struct machine *machine, size_t below_top)
+static uint64_t peek(struct evaluator *evaluator, size_t below_top)
 {
-	if (below_top < machine->depth)
-		return machine->values[machine->depth - 1 - below_top];
-	cursor_fail(&machine->code);
+	if (below_top < evaluator->depth)
+		return evaluator->values[evaluator->depth - 1 - below_top];
+	cursor_fail(&evaluator->code);
 	return 0;
 }
 
-static uint64_t pop(struct machine *machine)
+static uint64_t pop(struct evaluator *evaluator)
 {
-	uint64_t value = peek(machine, 0);
+	uint64_t value = peek(evaluator, 0);
 
-	machine->depth -= machine->depth > 0;
+	evaluator->depth -= evaluator->depth > 0;
 	return value;
 }
 
-static void push_register(struct machine *machine, uint64_t number, int64_t offset)
+static void push_register(struct evaluator *evaluator, uint64_t number, int64_t offset)
 {
 	uint64_t value = 0;
 
-	machine->blocked = !frame_register(machine->walk, machine->stack, number, &value);
-	push(machine, value + offset);
+	evaluator->blocked = !frame_register(evaluator->walk, evaluator->stack, number, &value);
+	push(evaluator, value + offset);
 }
 
-static void dereference(struct machine *machine, size_t size)
+static void dereference(struct evaluator *evaluator, size_t size)
 {
-	uint64_t address = pop(machine), value = 0;
+	uint64_t address = pop(evaluator), value = 0;
 
 	if (!size || size > sizeof(value))
-		cursor_fail(&machine->code);
-	else if (!machine->code.failed)
-		machine->blocked =
-			!frame_read(machine->walk, machine->stack, address, size, &value);
-	push(machine, value);
+		cursor_fail(&evaluator->code);
+	else if (!evaluator->code.failed)
+		evaluator->blocked =
+			!frame_read(evaluator->walk, evaluator->stack, address, size, &value);
+	push(evaluator, value);
 }
 
 /* DW_OP_const1u to DW_OP_const8s: sizes double in pairs, the signed one second. */
@@ -70,24 +70,24 @@ static uint64_t read_constant(struct cursor *code, unsigned int index)
 }
 
 /* Moves the top value under the `count - 1` below it. */
-static void rotate(struct machine *machine, size_t count)
+static void rotate(struct evaluator *evaluator, size_t count)
 {
-	uint64_t top = peek(machine, 0), *first;
+	uint64_t top = peek(evaluator, 0), *first;
 
-	peek(machine, count - 1);
-	if (machine->code.failed)
+	peek(evaluator, count - 1);
+	if (evaluator->code.failed)
 		return;
-	first = &machine->values[machine->depth - count];
+	first = &evaluator->values[evaluator->depth - count];
 	memmove(first + 1, first, (count - 1) * sizeof(*first));
 	*first = top;
 }
 
-static void branch(struct machine *machine, bool taken)
+static void branch(struct evaluator *evaluator, bool taken)
 {
-	int16_t distance = (int16_t)cursor_u16(&machine->code);
+	int16_t distance = (int16_t)cursor_u16(&evaluator->code);
 
 	if (taken)
-		cursor_seek(&machine->code, machine->code.at + distance);
+		cursor_seek(&evaluator->code, evaluator->code.at + distance);
 }
 
 static uint64_t combine(struct cursor *code, uint8_t operation, uint64_t left, uint64_t right)
@@ -136,78 +136,78 @@ static uint64_t combine(struct cursor *code, uint8_t operation, uint64_t left, u
 	return 0;
 }
 
-static void execute(struct machine *machine, uint8_t operation)
+static void execute(struct evaluator *evaluator, uint8_t operation)
 {
-	struct cursor *code = &machine->code;
+	struct cursor *code = &evaluator->code;
 	uint64_t operand;
 
 	switch (operation) {
 	case DW_OP_lit0 ... DW_OP_lit31:
-		return push(machine, operation - DW_OP_lit0);
+		return push(evaluator, operation - DW_OP_lit0);
 	case DW_OP_const1u ... DW_OP_const8s:
-		return push(machine, read_constant(code, operation - DW_OP_const1u));
+		return push(evaluator, read_constant(code, operation - DW_OP_const1u));
 	case DW_OP_constu:
 	case DW_OP_consts:
-		return push(machine, cursor_leb128(code, operation == DW_OP_consts));
+		return push(evaluator, cursor_leb128(code, operation == DW_OP_consts));
 	case DW_OP_reg0 ... DW_OP_reg31:
-		return push_register(machine, operation - DW_OP_reg0, 0);
+		return push_register(evaluator, operation - DW_OP_reg0, 0);
 	case DW_OP_regx:
-		return push_register(machine, cursor_uleb(code), 0);
+		return push_register(evaluator, cursor_uleb(code), 0);
 	case DW_OP_breg0 ... DW_OP_breg31:
-		return push_register(machine, operation - DW_OP_breg0, cursor_sleb(code));
+		return push_register(evaluator, operation - DW_OP_breg0, cursor_sleb(code));
 	case DW_OP_bregx:
 		operand = cursor_uleb(code);
-		return push_register(machine, operand, cursor_sleb(code));
+		return push_register(evaluator, operand, cursor_sleb(code));
 	case DW_OP_deref:
 	case DW_OP_deref_size:
-		return dereference(machine, operation == DW_OP_deref ? 8 : cursor_u8(code));
+		return dereference(evaluator, operation == DW_OP_deref ? 8 : cursor_u8(code));
 	case DW_OP_dup:
 	case DW_OP_over:
-		return push(machine, peek(machine, operation == DW_OP_over));
+		return push(evaluator, peek(evaluator, operation == DW_OP_over));
 	case DW_OP_pick:
-		return push(machine, peek(machine, cursor_u8(code)));
+		return push(evaluator, peek(evaluator, cursor_u8(code)));
 	case DW_OP_drop:
-		return (void)pop(machine);
+		return (void)pop(evaluator);
 	case DW_OP_swap:
 	case DW_OP_rot:
-		return rotate(machine, operation == DW_OP_swap ? 2 : 3);
+		return rotate(evaluator, operation == DW_OP_swap ? 2 : 3);
 	case DW_OP_abs:
-		operand = pop(machine);
-		return push(machine, (int64_t)operand < 0 ? -operand : operand);
+		operand = pop(evaluator);
+		return push(evaluator, (int64_t)operand < 0 ? -operand : operand);
 	case DW_OP_neg:
-		return push(machine, -pop(machine));
+		return push(evaluator, -pop(evaluator));
 	case DW_OP_not:
-		return push(machine, ~pop(machine));
+		return push(evaluator, ~pop(evaluator));
 	case DW_OP_plus_uconst:
 		operand = cursor_uleb(code);
-		return push(machine, pop(machine) + operand);
+		return push(evaluator, pop(evaluator) + operand);
 	case DW_OP_skip:
 	case DW_OP_bra:
-		return branch(machine, operation == DW_OP_skip || pop(machine));
+		return branch(evaluator, operation == DW_OP_skip || pop(evaluator));
 	case DW_OP_nop:
 		return;
 	default:
-		operand = pop(machine);
-		return push(machine, combine(code, operation, pop(machine), operand));
+		operand = pop(evaluator);
+		return push(evaluator, combine(code, operation, pop(evaluator), operand));
 	}
 }
 
-bool expression_evaluate(const struct column *column, const uint64_t *cfa, struct unwind_walk *walk,
-			 const struct stack_copy *stack, uint64_t *result)
+bool expression_evaluate(const struct unwind_column *column, const uint64_t *cfa,
+			 struct unwind_walk *walk, const struct stack_copy *stack, uint64_t *result)
 {
-	struct machine machine = {
+	struct evaluator evaluator = {
 		.code = cursor_over(column->code, column->code_size), .walk = walk, .stack = stack};
 
 	if (cfa)
-		push(&machine, *cfa);
-	while (cursor_left(&machine.code)) {
-		if (!walk->fuel)
+		push(&evaluator, *cfa);
+	while (cursor_left(&evaluator.code)) {
+		if (!walk->budget)
 			return walk_end(walk, BD_CUT_BAD_UNWIND_INFO);
-		walk->fuel--;
-		execute(&machine, cursor_u8(&machine.code));
-		if (machine.blocked)
+		walk->budget--;
+		execute(&evaluator, cursor_u8(&evaluator.code));
+		if (evaluator.blocked)
 			return false;
 	}
-	*result = pop(&machine);
-	return !machine.code.failed || walk_end(walk, BD_CUT_BAD_UNWIND_INFO);
+	*result = pop(&evaluator);
+	return !evaluator.code.failed || walk_end(walk, BD_CUT_BAD_UNWIND_INFO);
 }

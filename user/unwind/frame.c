@@ -5,7 +5,7 @@
 /* An address this far above the stack pointer is no part of the same stack. */
 #define FRAME_SIZE_MAX GIB
 
-/* Why the copy lacks an address. */
+/* Tells why the copy of the stack lacks an address. */
 static enum bd_cut cause_of_absence(const struct unwind_walk *walk, const struct stack_copy *stack,
 				    uint64_t address)
 {

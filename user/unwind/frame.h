@@ -6,10 +6,11 @@
 #include "unwind/unwind.h"
 
 /*
- * What ends every walk, whatever the tables say. A step either climbs the stack past a return
- * address that it read from the copy, or is one of a few leaps, as to an interrupted stack.
+ * This makes every walk end, whatever the tables say. A step either moves up the stack past a
+ * return address that it has read from the copy, or counts as a switch of stacks, as out of a
+ * signal handler.
  */
-#define LEAPS_MAX 32
+#define STACK_SWITCHES_MAX 32
 
 static inline bool walk_end(struct unwind_walk *walk, enum bd_cut cut)
 {
@@ -38,8 +39,8 @@ static inline bool frame_word(struct unwind_walk *walk, const struct stack_copy 
 }
 
 /*
- * Tables go on placing a register on the stack after an epilogue has popped it. Where the copy has
- * no red zone to read it from, the register itself holds the value.
+ * After an epilogue has popped a register, tables still say that it is saved on the stack. If the
+ * copy has no red zone to read it from, the register itself holds the value.
  */
 static inline bool frame_was_popped(const struct stack_copy *stack, uint64_t address)
 {

@@ -10,16 +10,16 @@
 
 /* What a RULE_GO does. */
 enum go_step {
-	GO_STEP_SYSTEM_CALL,  /* systemstack: runs a function on the system stack, and comes back */
-	GO_STEP_DEPARTURE,    /* mcall and morestack: leave the goroutine, perhaps for good */
-	GO_STEP_FOREIGN_CALL, /* asmcgocall */
-	GO_STEP_CALLBACK,     /* cgocallback: from C, back onto the goroutine */
-	GO_STEP_SCHEDULER,    /* what it runs next is no caller */
-	GO_STEP_RESUMPTION,   /* gogo */
+	GO_STEP_SYSTEMSTACK, /* runs a function on the system stack, and comes back */
+	GO_STEP_MCALL,	     /* also morestack: leaves the goroutine, perhaps for good */
+	GO_STEP_ASMCGOCALL,  /* calls C on the system stack */
+	GO_STEP_CGOCALLBACK, /* from C, back onto the goroutine */
+	GO_STEP_SCHEDULER,   /* the goroutine that it runs next is not its caller */
+	GO_STEP_GOGO,	     /* resumes a goroutine */
 };
 
 /*
- * Sets the rule of `site`, which is NULL for want of memory, and its function's start. False if
+ * Sets the rule of `site`, which is NULL without memory, and its function's start. False if
  * `address` is not in Go code.
  */
 bool go_find_rule(const struct go_table *table, uint64_t address, enum pc_kind kind,

@@ -1,4 +1,7 @@
-/* The runtime's special functions go by name: their ids change by release. */
+/*
+ * Finds the rule for an address in Go code. The special functions of Go's runtime are known by
+ * name, since their numeric ids change between releases.
+ */
 #include "unwind/go_site.h"
 
 #include "base/util.h"
@@ -8,9 +11,9 @@ static const struct special {
 	const char *name;
 	enum go_step step;
 } specials[] = {
-	{"runtime.systemstack", GO_STEP_SYSTEM_CALL}, {"runtime.mcall", GO_STEP_DEPARTURE},
-	{"runtime.morestack", GO_STEP_DEPARTURE},     {"runtime.asmcgocall", GO_STEP_FOREIGN_CALL},
-	{"runtime.cgocallback", GO_STEP_CALLBACK},    {"gogo", GO_STEP_RESUMPTION},
+	{"runtime.systemstack", GO_STEP_SYSTEMSTACK}, {"runtime.mcall", GO_STEP_MCALL},
+	{"runtime.morestack", GO_STEP_MCALL},	      {"runtime.asmcgocall", GO_STEP_ASMCGOCALL},
+	{"runtime.cgocallback", GO_STEP_CGOCALLBACK}, {"gogo", GO_STEP_GOGO},
 	{"runtime.schedule", GO_STEP_SCHEDULER},      {"runtime.execute", GO_STEP_SCHEDULER},
 	{"runtime.coroswitch_m", GO_STEP_SCHEDULER},  {"runtime.recovery", GO_STEP_SCHEDULER},
 };

@@ -1,4 +1,4 @@
-/* An address in Go code, for which each architecture makes a rule in its own directory. */
+/* Describes an address in Go code. Each architecture makes the rule for it in its go_rules.c. */
 #pragma once
 
 #include <string.h>
@@ -38,12 +38,12 @@ bool go_site_is_injected(const struct go_site *site);
 
 /* A bare row with a frame of that size, in which no register is preserved. */
 struct unwind_row go_bare_row(uint32_t frame_size);
-/* NULL for want of memory. */
+/* NULL without memory. */
 struct unwind_rule *go_special_rule(enum go_step step, int32_t cfa_offset, int32_t return_at);
 
 /* ---- What each architecture implements ---- */
 
-/* NULL for want of memory. */
+/* NULL without memory. */
 struct unwind_rule *go_rule_at(const struct go_site *site);
 /* Whether go_rule_at() has a rule for the site although the table gives no frame size. */
 bool go_knows_sizeless(const struct go_site *site);

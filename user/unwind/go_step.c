@@ -4,16 +4,16 @@
 #include "unwind/go.h"
 
 /* asmcgocall takes two words of the system stack, and aligns it. */
-#define FOREIGN_CALL_BYTES_MAX 31
+#define ASMCGOCALL_BYTES_MAX 31
 
 static bool on_goroutine(const struct goroutine *goroutine, uint64_t sp)
 {
 	return sp >= goroutine->low && sp < goroutine->high;
 }
 
-static bool go_on_at(struct unwind_walk *walk, uint64_t pc, uint64_t sp, enum pc_kind kind)
+static bool continue_at(struct unwind_walk *walk, uint64_t pc, uint64_t sp, enum pc_kind kind)
 {
-	if (sp <= walk->sp && ++walk->leaps > LEAPS_MAX)
+	if (sp <= walk->sp && ++walk->stack_switches > STACK_SWITCHES_MAX)
 		return walk_end(walk, BD_CUT_BAD_UNWIND_INFO);
 	walk->pc = pc;
 	walk->sp = sp;
@@ -23,13 +23,13 @@ static bool go_on_at(struct unwind_walk *walk, uint64_t pc, uint64_t sp, enum pc
 	return true;
 }
 
-/* With a link register, the function that the goroutine left may have its return address there. */
-static bool go_on_as_saved(struct unwind_walk *walk, const struct goroutine *goroutine, uint64_t sp,
-			   enum pc_kind kind)
+/* Continues where the goroutine was saved. Its return address may be in a saved link register. */
+static bool continue_as_saved(struct unwind_walk *walk, const struct goroutine *goroutine,
+			      uint64_t sp, enum pc_kind kind)
 {
 	if (!on_goroutine(goroutine, sp))
 		return walk_end(walk, BD_CUT_NO_UNWIND_INFO);
-	if (!go_on_at(walk, goroutine->saved_pc, sp, kind))
+	if (!continue_at(walk, goroutine->saved_pc, sp, kind))
 		return false;
 	/* gogo clears the saved one only once it has loaded it. */
 	if (goroutine->saved_link)
@@ -46,7 +46,7 @@ static bool return_from(struct unwind_walk *walk, const struct unwind_rule *rule
 	uint64_t cfa = sp + rule->cfa_offset, pc;
 
 	return frame_word(walk, stack, cfa + rule->return_at, &pc) &&
-	       go_on_at(walk, code_address(pc), cfa, PC_RETURN);
+	       continue_at(walk, code_address(pc), cfa, PC_RETURN);
 }
 
 static bool return_to_goroutine(struct unwind_walk *walk, const struct unwind_rule *rule,
@@ -57,9 +57,12 @@ static bool return_to_goroutine(struct unwind_walk *walk, const struct unwind_ru
 	return return_from(walk, rule, stack, sp);
 }
 
-/* It keeps how deep the goroutine's stack was, and the goroutine; or its own sp, and 0. */
-static bool leave_foreign_call(struct unwind_walk *walk, const struct unwind_rule *rule,
-			       const struct stack_copy *stack)
+/*
+ * asmcgocall stores the depth of the goroutine's stack and the goroutine. If it was already on the
+ * system stack, it stores its own sp and 0.
+ */
+static bool leave_asmcgocall(struct unwind_walk *walk, const struct unwind_rule *rule,
+			     const struct stack_copy *stack)
 {
 	const struct goroutine *goroutine = &stack->goroutine;
 	uint64_t place, switched;
@@ -68,7 +71,7 @@ static bool leave_foreign_call(struct unwind_walk *walk, const struct unwind_rul
 		return return_from(walk, rule, stack, walk->sp);
 	if (walk->pc_kind == PC_INTERRUPTED) {
 		if (goroutine->system_sp - walk->sp >
-		    ALIGN_UP(rule->go_gap, 16U) + FOREIGN_CALL_BYTES_MAX)
+		    ALIGN_UP(rule->go_gap, 16U) + ASMCGOCALL_BYTES_MAX)
 			return walk_end(walk, BD_CUT_NO_UNWIND_INFO);
 		return return_to_goroutine(walk, rule, stack, goroutine->saved_sp);
 	}
@@ -80,8 +83,8 @@ static bool leave_foreign_call(struct unwind_walk *walk, const struct unwind_rul
 }
 
 /* Each callback keeps the system stack's earlier pointer in its frame there. */
-static bool leave_callback(struct unwind_walk *walk, const struct unwind_rule *rule,
-			   const struct stack_copy *stack)
+static bool leave_cgocallback(struct unwind_walk *walk, const struct unwind_rule *rule,
+			      const struct stack_copy *stack)
 {
 	uint64_t sp = walk->outer_system_sp ?: stack->goroutine.system_sp;
 
@@ -91,8 +94,8 @@ static bool leave_callback(struct unwind_walk *walk, const struct unwind_rule *r
 	       return_from(walk, rule, stack, sp);
 }
 
-static bool leave_departure(struct unwind_walk *walk, const struct unwind_rule *rule,
-			    const struct stack_copy *stack)
+static bool leave_mcall(struct unwind_walk *walk, const struct unwind_rule *rule,
+			const struct stack_copy *stack)
 {
 	const struct goroutine *goroutine = &stack->goroutine;
 
@@ -101,7 +104,7 @@ static bool leave_departure(struct unwind_walk *walk, const struct unwind_rule *
 	/* The thread works for no goroutine, and the system stack holds no caller. */
 	if (!goroutine->high)
 		return walk_end(walk, BD_CUT_NONE);
-	return go_on_as_saved(walk, goroutine, goroutine->saved_sp, PC_RETURN);
+	return continue_as_saved(walk, goroutine, goroutine->saved_sp, PC_RETURN);
 }
 
 bool go_step(struct unwind_walk *walk, const struct unwind_rule *rule,
@@ -110,26 +113,26 @@ bool go_step(struct unwind_walk *walk, const struct unwind_rule *rule,
 	const struct goroutine *goroutine = &stack->goroutine;
 	enum go_step step = rule->go_step;
 
-	if (step == GO_STEP_RESUMPTION && on_goroutine(goroutine, walk->sp))
-		return go_on_as_saved(walk, goroutine, walk->sp, PC_INTERRUPTED);
-	/* It has given its caller up. */
-	if (step == GO_STEP_RESUMPTION && !rule->return_at)
-		return go_on_as_saved(walk, goroutine, goroutine->saved_sp, PC_INTERRUPTED);
-	if (step == GO_STEP_SCHEDULER || (step == GO_STEP_RESUMPTION && goroutine->system_sp)) {
+	if (step == GO_STEP_GOGO && on_goroutine(goroutine, walk->sp))
+		return continue_as_saved(walk, goroutine, walk->sp, PC_INTERRUPTED);
+	/* gogo has already dropped its return address. */
+	if (step == GO_STEP_GOGO && !rule->return_at)
+		return continue_as_saved(walk, goroutine, goroutine->saved_sp, PC_INTERRUPTED);
+	if (step == GO_STEP_SCHEDULER || (step == GO_STEP_GOGO && goroutine->system_sp)) {
 		walk->left_goroutine = true;
 		return return_from(walk, rule, stack, walk->sp);
 	}
-	if (step == GO_STEP_DEPARTURE && walk->left_goroutine)
+	if (step == GO_STEP_MCALL && walk->left_goroutine)
 		return walk_end(walk, BD_CUT_NONE);
-	if (step == GO_STEP_FOREIGN_CALL)
-		return leave_foreign_call(walk, rule, stack);
-	/* Without the sampler's findings, nothing tells which stack this is. */
+	if (step == GO_STEP_ASMCGOCALL)
+		return leave_asmcgocall(walk, rule, stack);
+	/* Unless the sampler has found the goroutine, it is unknown which stack this is. */
 	if (!goroutine->system_sp)
 		return walk_end(walk, BD_CUT_NO_UNWIND_INFO);
-	if (step == GO_STEP_DEPARTURE)
-		return leave_departure(walk, rule, stack);
-	if (step == GO_STEP_CALLBACK)
-		return leave_callback(walk, rule, stack);
+	if (step == GO_STEP_MCALL)
+		return leave_mcall(walk, rule, stack);
+	if (step == GO_STEP_CGOCALLBACK)
+		return leave_cgocallback(walk, rule, stack);
 	if (on_goroutine(goroutine, walk->sp) ||
 	    (walk->pc_kind == PC_INTERRUPTED && walk->sp != goroutine->system_sp))
 		return return_from(walk, rule, stack, walk->sp);

@@ -18,12 +18,13 @@ struct unwind_rule *rule_for_false_caller(bool may_start_fiber)
 {
 	return rule_copy(&(struct unwind_rule){
 		.kind = RULE_END,
-		.flags = RULE_NO_CALLER | (may_start_fiber ? RULE_PLANTED : 0),
+		.flags = RULE_NO_CALLER | (may_start_fiber ? RULE_FIBER_START : 0),
 		.cut = BD_CUT_BAD_UNWIND_INFO,
 	});
 }
 
-static bool pack_column(struct unwind_rule *rule, unsigned int number, const struct column *column)
+static bool pack_column(struct unwind_rule *rule, unsigned int number,
+			const struct unwind_column *column)
 {
 	int slot = preserved_slot(number);
 
@@ -42,7 +43,8 @@ static bool pack_column(struct unwind_rule *rule, unsigned int number, const str
 
 static bool pack_common(const struct unwind_row *row, struct unwind_rule *rule)
 {
-	const struct column *cfa = &row->cfa, *return_address = &row->columns[row->return_column];
+	const struct unwind_column *cfa = &row->cfa,
+				   *return_address = &row->columns[row->return_column];
 
 	if (row->flags & (RULE_SIGNAL | RULE_FORKS) || cfa->recovery != RECOVER_REGISTER ||
 	    (cfa->base != REGISTER_SP && cfa->base != REGISTER_FP) || cfa->offset < 8 ||
@@ -67,7 +69,7 @@ static bool pack_common(const struct unwind_row *row, struct unwind_rule *rule)
 
 static struct unwind_rule *pack_general(const struct unwind_row *row)
 {
-	struct column columns[1 + REGISTER_COUNT] = {row->cfa};
+	struct unwind_column columns[1 + REGISTER_COUNT] = {row->cfa};
 	size_t count = 1, code_size = row->cfa.code_size;
 	struct unwind_rule *rule;
 	uint8_t *code;

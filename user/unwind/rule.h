@@ -1,6 +1,7 @@
 /*
- * Rules in their two forms. A row says in DWARF's terms where the caller's registers are, whether
- * it came from a table or from reading code. A rule is a row packed for the hot path.
+ * Unwind rules, in their two forms. A row says in DWARF's terms where the caller's registers are,
+ * whether it came from a table or from reading the code. A rule is a row that has been packed for
+ * the hot path.
  */
 #pragma once
 
@@ -17,7 +18,7 @@ enum recovery {
 	RECOVER_AT_EXPRESSION, /* the word at that address */
 };
 
-struct column {
+struct unwind_column {
 	uint8_t recovery;
 	uint8_t base;
 	uint8_t number; /* of the register that is recovered; set only in a rule */
@@ -27,18 +28,18 @@ struct column {
 };
 
 enum rule_flag {
-	RULE_SIGNAL = 1,     /* the caller was interrupted, and made no call */
-	RULE_INFERRED = 2,   /* not from a table, so the caller is doubtful until confirmed */
-	RULE_FORKS = 4,	     /* just after clone: the thread's entry point if the call gave 0 */
-	RULE_NO_CALLER = 8,  /* taken for a return address, but it follows no call */
-	RULE_PLANTED = 16,   /* the same, and of the kind that a fiber's first function is given */
-	RULE_GENERATED = 32, /* for code that a JIT compiler made */
+	RULE_SIGNAL = 1,	 /* the caller was interrupted, and made no call */
+	RULE_INFERRED = 2,	 /* not from a table, so the caller is doubtful until confirmed */
+	RULE_FORKS = 4,		 /* just after clone: the thread's entry point if the call gave 0 */
+	RULE_NO_CALLER = 8,	 /* taken for a return address, but it follows no call */
+	RULE_FIBER_START = 16,	 /* the same, and it may be a fiber's made-up caller */
+	RULE_GENERATED = 32,	 /* for code that a JIT compiler made */
 	RULE_CALLS_POINTER = 64, /* the call that returns here could lead to generated code */
 };
 
 struct unwind_row {
-	struct column cfa;
-	struct column columns[REGISTER_COUNT];
+	struct unwind_column cfa;
+	struct unwind_column columns[REGISTER_COUNT];
 	uint8_t return_column;
 	uint8_t flags;
 };
@@ -67,10 +68,10 @@ struct unwind_rule {
 	uint64_t saved, kept; /* bits of the registers that were saved, and that are untouched */
 
 	/* RULE_GENERAL: the CFA, then each register that departs from the default, then code. */
-	struct column columns[];
+	struct unwind_column columns[];
 };
 
-/* These return one allocation, or NULL for want of memory. */
+/* These return one allocation, or NULL without memory. */
 struct unwind_rule *rule_from_row(const struct unwind_row *row);
 struct unwind_rule *rule_ending(enum bd_cut cut);
 struct unwind_rule *rule_for_false_caller(bool may_start_fiber);

@@ -5,7 +5,7 @@
 #include "unwind/go.h"
 #include "unwind/rule.h"
 
-#define FUEL (1 << 17)
+#define EXPRESSION_BUDGET (1 << 17)
 /* The kernel maps nothing here. */
 #define CODE_ADDRESS_MIN 4096
 /* What minicoro gives a fiber's first function for a return address. Most libraries give zero. */
@@ -19,13 +19,13 @@ void unwind_begin(struct unwind_walk *walk, const struct user_registers *registe
 		.pc = registers->value[REGISTER_PC],
 		.sp = registers->value[REGISTER_SP],
 		.pc_kind = PC_INTERRUPTED,
-		.fuel = FUEL,
+		.budget = EXPRESSION_BUDGET,
 		.known = REGISTER_BIT(REGISTER_COUNT) - 1,
 		.registers = *registers,
 	};
 }
 
-/* Where no table was followed, none is to blame. */
+/* Ends the walk. An inferred rule came from no table, so its failure is not a bad table. */
 static bool give_up(struct unwind_walk *walk, const struct unwind_rule *rule, enum bd_cut cut)
 {
 	bool blameless = cut == BD_CUT_BAD_UNWIND_INFO && (rule->flags & RULE_INFERRED);
@@ -101,7 +101,7 @@ static bool step_common(struct unwind_walk *walk, const struct unwind_rule *rule
 
 /* A column's value or, for a register in memory, its address. `cfa` is NULL for the CFA itself. */
 static bool evaluate(struct unwind_walk *walk, const struct stack_copy *stack,
-		     const struct column *column, const uint64_t *cfa, uint64_t *value)
+		     const struct unwind_column *column, const uint64_t *cfa, uint64_t *value)
 {
 	switch (column->recovery) {
 	case RECOVER_REGISTER:
@@ -121,7 +121,7 @@ static bool evaluate(struct unwind_walk *walk, const struct stack_copy *stack,
 	}
 }
 
-static bool in_memory(const struct column *column)
+static bool in_memory(const struct unwind_column *column)
 {
 	return column->recovery == RECOVER_AT_OFFSET || column->recovery == RECOVER_AT_EXPRESSION;
 }
@@ -131,17 +131,17 @@ static bool in_memory(const struct column *column)
  * the epilogue. Once that has restored them all, the places fall outside the frame.
  */
 static bool already_restored(const struct unwind_walk *walk, const struct unwind_rule *rule,
-			     const struct column *column, uint64_t address, uint64_t cfa)
+			     const struct unwind_column *column, uint64_t address, uint64_t cfa)
 {
 	return column->recovery == RECOVER_AT_EXPRESSION && walk->pc_kind == PC_INTERRUPTED &&
 	       !(rule->flags & RULE_SIGNAL) && preserved_slot(column->number) >= 0 &&
 	       (address < walk->sp - RED_ZONE || address >= cfa);
 }
 
-/* Gives `caller` one register. A loss matters only if the walk cannot do without it. */
+/* Recovers one register of `caller`. Only the stack pointer and return address are required. */
 static bool recover(struct unwind_walk *walk, const struct unwind_rule *rule,
-		    const struct stack_copy *stack, const struct column *column, uint64_t cfa,
-		    struct unwind_walk *caller)
+		    const struct stack_copy *stack, const struct unwind_column *column,
+		    uint64_t cfa, struct unwind_walk *caller)
 {
 	int slot = preserved_slot(column->number);
 	uint64_t value = 0;
@@ -179,7 +179,7 @@ static bool step_general(struct unwind_walk *walk, const struct unwind_rule *rul
 	caller.known &= PRESERVED_MASK | REGISTER_BIT(rule->return_column);
 	caller.known &= ~REGISTER_BIT(REGISTER_PC);
 	for (size_t i = 1; i < rule->column_count; i++) {
-		const struct column *column = &rule->columns[i];
+		const struct unwind_column *column = &rule->columns[i];
 
 		if (!recover(walk, rule, stack, column, cfa, &caller))
 			return give_up(walk, rule, walk->cut);
@@ -187,7 +187,8 @@ static bool step_general(struct unwind_walk *walk, const struct unwind_rule *rul
 			climbs = in_memory(column) && caller.sp > walk->sp;
 	}
 	if (!(caller.known & REGISTER_BIT(rule->return_column)) ||
-	    walk->fuel < rule->column_count || (!climbs && ++caller.leaps > LEAPS_MAX))
+	    walk->budget < rule->column_count ||
+	    (!climbs && ++caller.stack_switches > STACK_SWITCHES_MAX))
 		return give_up(walk, rule, BD_CUT_BAD_UNWIND_INFO);
 	caller.pc = code_address(caller.registers.value[rule->return_column]);
 	if (is_no_code(caller.pc))
@@ -196,12 +197,15 @@ static bool step_general(struct unwind_walk *walk, const struct unwind_rule *rul
 	caller.known &= ~REGISTER_BIT(rule->return_column);
 	caller.pc_kind = rule->flags & RULE_SIGNAL ? PC_INTERRUPTED : PC_RETURN;
 	caller.doubtful = rule->flags & RULE_INFERRED;
-	caller.fuel = walk->fuel - rule->column_count;
+	caller.budget = walk->budget - rule->column_count;
 	*walk = caller;
 	return true;
 }
 
-/* A function that has saved the frame pointer points it there, which tells where its frame is. */
+/*
+ * After a step by the frame pointer on arm64, `sp` may be too low. A function that has saved the
+ * frame pointer makes it point at that place, so the true `sp` follows from the frame pointer.
+ */
 static bool settle_sp(struct unwind_walk *walk, const struct unwind_rule *rule,
 		      const struct stack_copy *stack)
 {
@@ -240,7 +244,7 @@ bool unwind_step(struct unwind_walk *walk, const struct unwind_rule *rule,
 		return go_step(walk, rule, stack);
 	if (rule->flags & RULE_NO_CALLER) {
 		walk->doubtful = true;
-		if ((rule->flags & RULE_PLANTED) && may_start_fiber(stack, walk->sp, inferred))
+		if ((rule->flags & RULE_FIBER_START) && may_start_fiber(stack, walk->sp, inferred))
 			return walk_end(walk, BD_CUT_NONE);
 		return walk_end(walk, inferred ? BD_CUT_NO_UNWIND_INFO : BD_CUT_BAD_UNWIND_INFO);
 	}

@@ -32,11 +32,11 @@ struct unwind_walk {
 	bool doubtful;
 
 	/* The rest is the unwinder's own. */
-	bool sp_is_low;	  /* it came from a frame pointer, and the true one may be higher */
-	uint8_t leaps;	  /* steps so far that did not climb the stack */
-	uint32_t segment; /* of the last read */
-	uint32_t fuel;	  /* operations left for expressions */
-	uint64_t known;	  /* a bit for each register that can be had */
+	bool sp_is_low;		/* it came from a frame pointer, and the true one may be higher */
+	uint8_t stack_switches; /* steps so far that did not move up the stack */
+	uint32_t segment;	/* of the last read */
+	uint32_t budget;	/* the DWARF operations that the walk may still run */
+	uint64_t known;		/* a bit for each register that can be had */
 	/* Where a callee saved each preserved register. 0 if its value is in `registers`. */
 	uint64_t saved_at[PRESERVED_COUNT];
 	struct user_registers registers;

@@ -15,7 +15,7 @@
 #define STACK_AT 0x7ffc00000000ULL
 #define STACK_WORDS 64
 /* Less than a real walk has, so that a loop costs the fuzzer little. */
-#define FUEL 512
+#define EXPRESSION_BUDGET 512
 
 struct addresses {
 	uint64_t items[ADDRESSES_MAX];
@@ -122,9 +122,9 @@ static bool follow(struct unwind_rule *rule, struct scene *scene, uint64_t pc, e
 	scene->stack.lacks_red_zone = pc % 3 == 0;
 	unwind_begin(&walk, &scene->registers);
 	walk.pc_kind = kind;
-	walk.fuel = FUEL;
+	walk.budget = EXPRESSION_BUDGET;
 	while (unwind_step(&walk, rule, &scene->stack))
-		MUST(++steps < 8 * STACK_WORDS * (LEAPS_MAX + 1));
+		MUST(++steps < 8 * STACK_WORDS * (STACK_SWITCHES_MAX + 1));
 	MUST(bd_cut_name(walk.cut));
 	free(rule);
 	return steps;
@@ -227,7 +227,7 @@ FUZZ_TARGET(machine_code, .keeps_layout = true)
 
 FUZZ_TARGET(expression)
 {
-	struct column column = {.code = data, .code_size = MIN(size, UINT16_MAX)};
+	struct unwind_column column = {.code = data, .code_size = MIN(size, UINT16_MAX)};
 	const uint64_t cfa = STACK_AT + 16;
 	struct scene scene;
 	size_t evaluated = 0;
@@ -238,7 +238,7 @@ FUZZ_TARGET(expression)
 		uint64_t result;
 
 		unwind_begin(&walk, &scene.registers);
-		walk.fuel = FUEL;
+		walk.budget = EXPRESSION_BUDGET;
 		if (expression_evaluate(&column, with_cfa ? &cfa : NULL, &walk, &scene.stack,
 					&result))
 			evaluated++;

@@ -24,8 +24,8 @@ struct run {
 /* Rows that count from different registers agree as far as can be told. */
 static bool agree(const struct unwind_row *table, const struct unwind_row *other)
 {
-	const struct column *link = &table->columns[REGISTER_LINK];
-	const struct column *other_link = &other->columns[REGISTER_LINK];
+	const struct unwind_column *link = &table->columns[REGISTER_LINK];
+	const struct unwind_column *other_link = &other->columns[REGISTER_LINK];
 
 	if (table->cfa.base == other->cfa.base && table->cfa.offset != other->cfa.offset)
 		return false;
@@ -56,7 +56,7 @@ static void check_inference(struct run *run, uint64_t address, enum pc_kind kind
 static void check_function(struct run *run, const struct fde *fde)
 {
 	for (uint64_t at = fde->start; at < fde->start + fde->size; at += INSTRUCTION_BYTES) {
-		struct instruction instruction = instruction_at(run->file, at);
+		struct arm64_instruction instruction = instruction_at(run->file, at);
 		struct unwind_row row, corrected;
 
 		run->instructions++;

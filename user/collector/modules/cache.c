@@ -9,16 +9,16 @@
 #include "container/memory_limit.h"
 
 #define IDLE_NS (20 * NS_PER_S)
-/* For a file that nothing maps, if holding it keeps a mount busy or a deleted file's space. */
+/* Replaces IDLE_NS for an unmapped file that keeps a mount busy, or that has been deleted. */
 #define BRIEF_IDLE_NS (500 * NS_PER_MS)
 #define RETRY_NS NS_PER_S
 #define OPEN_MAX 512
-/* Its own, its root's, and the symbolizer's for the file and its debug files. */
+/* Descriptors per open module: the file, its root directory, and the symbolizer's copies. */
 #define DESCRIPTORS_PER_BINARY 5
 #define SYMBOLIZER_BYTES_MAX (256 * MIB)
 #define COPIES_BYTES_MAX (256 * MIB)
 
-static void free_site(struct site *site)
+static void free_site(struct module_site *site)
 {
 	free(site->found.rule);
 	free(site);
@@ -87,7 +87,7 @@ static int ask_for_job(struct module_cache *cache, struct module *module, struct
 	return 0;
 }
 
-/* The binary that has code at an offset of `binary`'s file. NULL without memory. */
+/* Returns the ELF file embedded at `offset` of `binary`, or else `binary`. NULL without memory. */
 static struct binary *binary_at(struct module_cache *cache, struct binary *binary, uint64_t offset)
 {
 	const struct embedded_elf *embedded =
@@ -170,7 +170,7 @@ static int bare_place(struct bd_profile *profile, const struct binary *binary, u
 	return MIN(frame, 0);
 }
 
-static int intern_site(struct bd_profile *profile, struct module *module, struct site *site)
+static int intern_site(struct bd_profile *profile, struct module *module, struct module_site *site)
 {
 	size_t known = profile->frames.count;
 	int index =
@@ -187,9 +187,9 @@ static int intern_site(struct bd_profile *profile, struct module *module, struct
 	return vec_push(&module->unnamed, (struct unnamed_frame){site->found.address, frame});
 }
 
-static struct site *add_site(struct module *module, uint64_t key)
+static struct module_site *add_site(struct module *module, uint64_t key)
 {
-	struct site *site = calloc(1, sizeof(*site));
+	struct module_site *site = calloc(1, sizeof(*site));
 
 	if (!site || map_put(&module->sites, key, site)) {
 		free(site);
@@ -201,9 +201,9 @@ static struct site *add_site(struct module *module, uint64_t key)
 }
 
 static void make_hot(struct module_cache *cache, struct module *module, uint64_t key,
-		     const struct site *site)
+		     const struct module_site *site)
 {
-	/* The other kinds are rare, and may be followed by more than fits. */
+	/* Rules of other kinds are rare, and their columns would not fit in a hot site. */
 	if (site->found.rule->kind != RULE_COMMON)
 		return;
 	if (!cache->hot_sites) {
@@ -231,8 +231,8 @@ static bool may_retry(const struct module_cache *cache, const struct module *mod
 	       sample->time > module->failed_at;
 }
 
-/* The slow path: has the site looked up, if there is still hope for it. */
-static int look_up(struct module_cache *cache, struct module *module, struct site *site,
+/* The slow path: asks for a job to look the site up, unless the file is known to be unusable. */
+static int look_up(struct module_cache *cache, struct module *module, struct module_site *site,
 		   const struct record *sample, const struct mapping *mapping)
 {
 	if (module->state == MODULE_MISSING && may_retry(cache, module, sample))
@@ -253,7 +253,7 @@ bool module_find_known(const struct module_cache *cache, const struct mapping *m
 		       enum pc_kind kind, struct module_place *place)
 {
 	const struct module *module = mapping->binary ? mapping->binary->module : NULL;
-	const struct site *site =
+	const struct module_site *site =
 		module ? map_get(&module->sites, site_key(mapping, pc, kind)) : NULL;
 
 	if (!site || !site->found.rule || !site->frame || module->state == MODULE_GENERATED)
@@ -279,12 +279,12 @@ static int find_in_file(struct module_cache *cache, const struct record *sample,
 		return -ENOMEM;
 
 	uint64_t key = site_key(mapping, pc, kind);
-	struct site *site = map_get(&module->sites, key) ?: add_site(module, key);
+	struct module_site *site = map_get(&module->sites, key) ?: add_site(module, key);
 
 	if (!site)
 		return -ENOMEM;
 	mapping->binary->last_used = cache->context->now;
-	/* A frame that has left the window needs its name again, and for that the file. */
+	/* A frame that has left the window must be named again, so its file must still be open. */
 	if (site->found.rule &&
 	    (site->frame || module->reader.file || module->symbolizer || module->naming_since)) {
 		int status = site->frame ? 0 : intern_site(profile, module, site);
@@ -303,7 +303,10 @@ static int find_in_file(struct module_cache *cache, const struct record *sample,
 			  status ? BD_CUT_SLOW_FILE : BD_CUT_NO_FILE, place);
 }
 
-/* Turns a mapping of what may be moved text into one of its file, or of no file. */
+/*
+ * Some programs copy their text to anonymous memory, such as huge pages. Turns the mapping of such
+ * memory into one of the original file if the bytes match, or else into one of no file.
+ */
 static int resolve_moved(struct module_cache *cache, const struct record *sample, uint64_t address,
 			 struct waiter *waiter, struct mapping *mapping)
 {
@@ -435,7 +438,10 @@ void module_cache_give_up(struct module_cache *cache, uint64_t time)
 			wake_all(cache->context, &(*entry)->waiters);
 		}
 	}
-	/* These wait for room, which stuck files may be holding. */
+	/*
+	 * These modules wait for a free place among the open files, which stuck jobs may be
+	 * holding.
+	 */
 	vec_for_each(entry, &cache->due) {
 		if ((*entry)->due_since < time && !(*entry)->listed && (*entry)->waiters.first) {
 			(*entry)->slow = true;
@@ -483,15 +489,18 @@ static bool is_idle(const struct module_cache *cache, const struct module *modul
 	       harms_to_hold(&module->reader);
 }
 
-/* A container's root keeps its file systems alive. It is held for one more round after its end. */
+/*
+ * An open root directory keeps a container's file systems alive. So it is closed at the second tidy
+ * after its process has ended.
+ */
 static void tidy_root(struct module_cache *cache, struct module *module)
 {
 	if (module->reader.root.fd < 0 || is_busy(module))
 		return;
-	if (module->root_is_spent)
+	if (module->root_has_ended)
 		module_start_closing_root(cache, module);
 	else
-		module->root_is_spent = kill((pid_t)module->reader.root_pid, 0) && errno == ESRCH;
+		module->root_has_ended = kill((pid_t)module->reader.root_pid, 0) && errno == ESRCH;
 }
 
 /* Closes idle files, and forgets those that nothing maps. */
@@ -519,7 +528,7 @@ static void tidy(void *self, uint64_t time __attribute__((unused)))
 
 static bool free_if_unused(void *value, void *arg)
 {
-	struct site *site = value;
+	struct module_site *site = value;
 
 	(void)arg;
 	if (site->frame || site->queued)
@@ -536,7 +545,7 @@ static bool remap_module(struct binary *binary, void *selection)
 		return false;
 	map_remove_if(&module->sites, free_if_unused, NULL);
 	map_for_each(entry, &module->sites)
-		((struct site *)entry->value)->frame = 0;
+		((struct module_site *)entry->value)->frame = 0;
 	module->module_index = 0;
 	module->generation = 0;
 	vec_for_each(unnamed, &module->unnamed)
@@ -544,7 +553,7 @@ static bool remap_module(struct binary *binary, void *selection)
 	return false;
 }
 
-/* It also forgets the sites that have not been used since the last time. */
+/* Also frees the sites that have not been used since the previous remap. */
 static void remap(void *self, struct selection *selection)
 {
 	struct module_cache *cache = self;

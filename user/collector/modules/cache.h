@@ -1,7 +1,9 @@
 /*
- * What the pipeline knows of the code in each binary: a cache of sites, shared by all processes.
- * Files are opened as soon as they are mapped, read when a sample needs them, and closed when idle.
- * One that would make `umount` fail is read from a copy in memory.
+ * The module cache. A module is what the pipeline knows of one binary, and all processes share it.
+ * It maps each address at which a stack was seen, called a site, to a frame and an unwind rule.
+ *
+ * A file is opened as soon as it is mapped, read when a sample needs it, and closed when idle. A
+ * file that would make `umount` fail is read from a copy in memory.
  */
 #pragma once
 
@@ -14,7 +16,7 @@
 
 enum module_state {
 	MODULE_USABLE,
-	MODULE_MISSING, /* it could not be opened; another mapping or process may do better */
+	MODULE_MISSING, /* it could not be opened, but may be through another process */
 	MODULE_BROKEN,
 	MODULE_GENERATED, /* a JIT's memory, which a file merely backs */
 };
@@ -39,10 +41,10 @@ struct module {
 	uint64_t due_since;
 	uint64_t loading_since; /* 0 without a job */
 	bool on_demand;		/* it is opened for samples only, and not when it is mapped */
-	bool root_is_spent;	/* the process whose root the reader holds has ended */
+	bool root_has_ended;	/* the process whose root the reader holds has ended */
 	bool slow;		/* samples no longer wait for this job */
 	struct file_clues clues;
-	VEC(struct site *) wanted;
+	VEC(struct module_site *) wanted;
 	struct wait_queue waiters;
 
 	/* What the headers say; set once they have been read. */
@@ -77,9 +79,9 @@ struct module_cache {
 
 PART module_cache_init(struct module_cache *cache, struct context *context);
 
-/* For a mapping that has just arrived: opens its file while the process still exists. */
+/* Opens the file of a mapping that has just arrived, while its process still exists. */
 void module_prefetch(struct module_cache *cache, const struct record *record);
-/* The same for a binary that is mapped as `clues` say. NULL stands for a want of memory. */
+/* The same for a binary that is mapped as `clues` say. A NULL binary is reported as -ENOMEM. */
 void module_prefetch_binary(struct module_cache *cache, struct binary *binary,
 			    struct file_clues clues);
 
@@ -104,8 +106,9 @@ static inline void module_note_use(const struct module_cache *cache, struct bina
 }
 
 /*
- * These two are false if module_find() is needed, and their rule lasts until that is called.
- * Several threads may call them at once. The first is quicker, and the second knows more.
+ * These two look only in the cache, and return false if module_find() is needed. The rule that they
+ * give is valid until that is called. Several threads may call them at once. The first searches
+ * only the hot sites and is quicker; the second searches all sites.
  */
 static inline bool module_find_hot(const struct module_cache *cache, const struct mapping *mapping,
 				   uint64_t pc, enum pc_kind kind, struct module_place *place)
@@ -130,5 +133,5 @@ bool module_find_known(const struct module_cache *cache, const struct mapping *m
 int module_find(struct module_cache *cache, const struct record *sample,
 		const struct mapping *mapping, uint64_t pc, enum pc_kind kind,
 		struct waiter *waiter, struct module_place *place);
-/* Sends on the samples that wait for a job begun before `time`. */
+/* Wakes the samples that wait for a job begun before `time`. They go on without its result. */
 void module_cache_give_up(struct module_cache *cache, uint64_t time);

@@ -1,6 +1,7 @@
 /*
- * The sites that were used last, each with its frame and a copy of its rule in one cache line. A
- * walk's steps depend on each other, so its time is that of the loads on its way.
+ * A direct-mapped cache of the sites that were used last. Each entry holds the frame and a copy of
+ * the unwind rule in one cache line. Each step of a walk depends on the one before, so a walk's
+ * time is mostly that of its memory loads.
  */
 #pragma once
 

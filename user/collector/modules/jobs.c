@@ -6,10 +6,10 @@
 #define WARNINGS_MAX 20
 /* A larger file is copied only once a sample needs it. */
 #define PROMPT_COPY_MAX (32 * MIB)
-/* The ELF files within one file, or rather their executable segments. */
+/* The most executable segments of embedded ELF files that are remembered for one file. */
 #define EMBEDDED_MAX 1024
 
-struct loading {
+struct loading_job {
 	struct pipeline_job base;
 	struct module *module; /* not to be touched by the job */
 	struct module_reader reader;
@@ -48,7 +48,7 @@ bool module_source_init(struct module_source *source, const struct module_cache 
 	return mapped_file_init(&source->file, clues);
 }
 
-/* JIT compilers map the same memory twice through these, to write it and to run it. */
+/* JIT compilers map such files twice: once to write their code, and once to run it. */
 static bool is_shared_memory(const char *path)
 {
 	return text_starts_with(path, "/memfd:") || text_starts_with(path, "/dev/");
@@ -76,7 +76,7 @@ const struct embedded_elf *module_embedded_at(const struct module *module, uint6
 	return NULL;
 }
 
-static bool seek_embedded_at(struct loading *loading, int fd, uint64_t offset)
+static bool seek_embedded_at(struct loading_job *loading, int fd, uint64_t offset)
 {
 	struct embedded_elf found;
 
@@ -87,9 +87,11 @@ static bool seek_embedded_at(struct loading *loading, int fd, uint64_t offset)
 	return elf_find_embedded(fd, offset, &found) && !vec_push(&loading->embedded, found);
 }
 
-/* For code that lies in no segment of the file itself. A search that fails is long, and the last.
+/*
+ * Looks for an ELF file embedded in this one, for code that lies in none of its own segments. A
+ * search that fails takes long, so it stops at the first failure.
  */
-static void seek_embedded(struct loading *loading, int fd)
+static void seek_embedded(struct loading_job *loading, int fd)
 {
 	if (fd < 0 || loading->source.file.clues.identity.base)
 		return;
@@ -102,7 +104,7 @@ static void seek_embedded(struct loading *loading, int fd)
 	}
 }
 
-static enum module_state judge_other_format(struct loading *loading)
+static enum module_state judge_other_format(struct loading_job *loading)
 {
 	AUTO_CLOSE int fd = locate_file(&loading->source.file.clues);
 
@@ -116,7 +118,7 @@ static enum module_state judge_other_format(struct loading *loading)
 	return loading->lookups.count ? MODULE_BROKEN : MODULE_USABLE;
 }
 
-static enum module_state judge_unopened(struct loading *loading, int status)
+static enum module_state judge_unopened(struct loading_job *loading, int status)
 {
 	const char *path = loading->source.file.path;
 
@@ -134,12 +136,15 @@ static enum module_state judge_unopened(struct loading *loading, int status)
 			     ? "only its user may read it, and there is no room for a copy"
 			     : errno_text(status));
 	loading->on_demand = status == -EFBIG;
-	/* A sample may yet show that the process has run the file since its status changed. */
+	/*
+	 * Without a sample the failure is not final: one may yet show that the process has run the
+	 * file since its status changed.
+	 */
 	return !loading->lookups.count && (status == -ESTALE || status == -EFBIG) ? MODULE_USABLE
 										  : MODULE_MISSING;
 }
 
-static void open_reader(struct loading *loading)
+static void open_reader(struct loading_job *loading)
 {
 	struct module_reader *reader = &loading->reader;
 	size_t copy_max = loading->lookups.count ? SIZE_MAX : PROMPT_COPY_MAX;
@@ -164,7 +169,7 @@ static void open_reader(struct loading *loading)
 
 static void load(struct job *job)
 {
-	struct loading *loading = (struct loading *)job;
+	struct loading_job *loading = (struct loading_job *)job;
 	struct module_reader *reader = &loading->reader;
 
 	if (!reader->file)
@@ -204,7 +209,7 @@ static void note_headers(struct module *module)
 	}
 }
 
-static void note_embedded(struct module_cache *cache, const struct loading *loading)
+static void note_embedded(struct module_cache *cache, const struct loading_job *loading)
 {
 	struct module *module = loading->module;
 
@@ -224,7 +229,7 @@ static void note_embedded(struct module_cache *cache, const struct loading *load
 
 static void finish_loading(struct job *job, void *part)
 {
-	struct loading *loading = (struct loading *)job;
+	struct loading_job *loading = (struct loading_job *)job;
 	struct module_cache *cache = part;
 	struct module *module = loading->module;
 	const struct file_clues *clues = &loading->source.file.clues;
@@ -259,7 +264,7 @@ static void finish_loading(struct job *job, void *part)
 		if (lookup->site->outside)
 			module_warn(cache, module, "it has code outside its segments");
 	}
-	/* A file that no sample has needed is not worth a warning. */
+	/* Only a file that a sample has needed is worth a warning. */
 	if (loading->lookups.count &&
 	    (module->state == MODULE_MISSING || module->state == MODULE_BROKEN))
 		module_warn(cache, module, loading->error.message);
@@ -268,7 +273,7 @@ static void finish_loading(struct job *job, void *part)
 
 static void destroy_loading(struct job *job)
 {
-	struct loading *loading = (struct loading *)job;
+	struct loading_job *loading = (struct loading_job *)job;
 
 	vec_for_each(lookup, &loading->lookups)
 		free(lookup->found.rule);
@@ -282,7 +287,7 @@ static void destroy_loading(struct job *job)
 bool module_start_loading(struct module_cache *cache, struct module *module)
 {
 	static const struct job_type type = {load, finish_loading, destroy_loading};
-	struct loading *loading =
+	struct loading_job *loading =
 		pipeline_job_create(cache->context, sizeof(*loading), &type, cache);
 	const struct binary *binary = module->binary;
 
@@ -310,7 +315,7 @@ bool module_start_loading(struct module_cache *cache, struct module *module)
 	return true;
 }
 
-struct closing {
+struct closing_job {
 	struct pipeline_job base;
 	struct module_reader reader;
 	struct symbolizer *symbolizer;
@@ -318,7 +323,7 @@ struct closing {
 
 static void close_files(struct job *job)
 {
-	struct closing *closing = (struct closing *)job;
+	struct closing_job *closing = (struct closing_job *)job;
 
 	module_reader_close(&closing->reader);
 	symbolizer_destroy(TAKE(closing->symbolizer));
@@ -342,7 +347,7 @@ static void start_closing(struct module_cache *cache, struct module_reader reade
 			  struct symbolizer *symbolizer)
 {
 	static const struct job_type type = {close_files, finish_closing, destroy_closing};
-	struct closing *closing =
+	struct closing_job *closing =
 		pipeline_job_create(cache->context, sizeof(*closing), &type, cache);
 
 	if (!closing) {
@@ -359,7 +364,7 @@ static void start_closing(struct module_cache *cache, struct module_reader reade
 void module_start_closing(struct module_cache *cache, struct module *module)
 {
 	module->symbolizer_bytes = 0;
-	module->root_is_spent = false;
+	module->root_has_ended = false;
 	if (module->reader.file || module->symbolizer)
 		start_closing(cache, module->reader, TAKE(module->symbolizer));
 	module->reader = MODULE_READER_CLOSED;

@@ -3,16 +3,16 @@
 
 #include "collector/modules/cache.h"
 
-/* For a thread that had the binary mapped as `clues` say. False without memory. */
+/* `clues` describe a thread that had the binary mapped. Returns false without memory. */
 bool module_source_init(struct module_source *source, const struct module_cache *cache,
 			const struct binary *binary, struct file_clues clues);
 /* Opens the file if need be, and looks up the wanted sites. False without memory. */
 bool module_start_loading(struct module_cache *cache, struct module *module);
-/* Even closing a file can block. */
+/* Closes the module's files in a job, since even that can block. */
 void module_start_closing(struct module_cache *cache, struct module *module);
 /* Closes only the root directory that the reader holds. */
 void module_start_closing_root(struct module_cache *cache, struct module *module);
-/* Once for each binary. */
+/* Warns that the module's frames are left unnamed, at most once for each module. */
 void module_warn(struct module_cache *cache, struct module *module, const char *reason);
 /* The ELF file within this one that has code at an offset, or NULL if none has been found. */
 const struct embedded_elf *module_embedded_at(const struct module *module, uint64_t offset);

@@ -11,15 +11,15 @@
 #define MAPS_BYTES_MAX (256 * MIB)
 #define MISMATCHES_MAX 4
 
-struct comparison {
+struct comparison_job {
 	struct pipeline_job base;
 	struct module *module; /* not to be touched by the job */
 	struct module_source source;
-	struct moved_text moved; /* nor is its original */
+	struct moved_text moved; /* a copy; the job must not touch its `original` */
 	int status;
 };
 
-/* If the file itself has been mapped there again, the bytes say nothing about the sample's time. */
+/* Fails if the file has been mapped there again, as the bytes then say nothing about the sample. */
 static int check_still_memory(const struct file_clues *range)
 {
 	CLEANUP(record_list_clear) struct record_list listed = {0};
@@ -42,7 +42,8 @@ static int check_still_memory(const struct file_clues *range)
 }
 
 /* `bias` is what the loader is taken to have added to the file's addresses. */
-static int compare_text(struct comparison *comparison, const struct elf_file *file, uint64_t bias)
+static int compare_text(struct comparison_job *comparison, const struct elf_file *file,
+			uint64_t bias)
 {
 	struct moved_text *moved = &comparison->moved;
 	struct file_clues range = comparison->source.file.clues;
@@ -71,7 +72,7 @@ static int compare_text(struct comparison *comparison, const struct elf_file *fi
 
 static void compare(struct job *job)
 {
-	struct comparison *comparison = (struct comparison *)job;
+	struct comparison_job *comparison = (struct comparison_job *)job;
 	const struct moved_text *moved = &comparison->moved;
 	struct module_reader reader = MODULE_READER_CLOSED;
 	uint64_t page = getpagesize();
@@ -95,7 +96,7 @@ static void compare(struct job *job)
 
 static void finish_comparing(struct job *job, void *part)
 {
-	const struct comparison *comparison = (struct comparison *)job;
+	const struct comparison_job *comparison = (struct comparison_job *)job;
 	struct module_cache *cache = part;
 	struct module *module = comparison->module;
 	struct moved_text *moved = module->binary->moved;
@@ -119,7 +120,7 @@ static void finish_comparing(struct job *job, void *part)
 
 static void destroy_comparison(struct job *job)
 {
-	struct comparison *comparison = (struct comparison *)job;
+	struct comparison_job *comparison = (struct comparison_job *)job;
 
 	module_source_deinit(&comparison->source);
 	pipeline_job_free(&comparison->base);
@@ -129,7 +130,7 @@ void module_start_comparing(struct module_cache *cache, struct module *module,
 			    const struct record *sample)
 {
 	static const struct job_type type = {compare, finish_comparing, destroy_comparison};
-	struct comparison *comparison =
+	struct comparison_job *comparison =
 		pipeline_job_create(cache->context, sizeof(*comparison), &type, cache);
 	struct moved_text *moved = module->binary->moved;
 	const struct file_clues clues = {

@@ -8,28 +8,28 @@
 /* The debug information of a large program takes seconds to index. */
 #define STUCK_NS (4 * JOB_TIMEOUT_NS)
 
-struct batch {
+struct naming_job {
 	struct pipeline_job base;
 	struct module *module; /* not to be touched by the job */
 	VEC(struct unnamed_frame)
 	frames; /* a copy of the module's first ones, for their addresses */
 	struct symbolizer *symbolizer;
 	enum urgency urgency;
-	/* To make the symbolizer from. */
+	/* These are used to create the symbolizer, if the module has none yet. */
 	struct elf_file *file;
 	struct kept_directory root;
 	struct module_source source;
 	char **debug_dirs;
 	bool no_dwarf;
 	struct bd_error error;
-	/* The results: so many lines for each frame, with their strings. */
+	/* The results: the number of lines of each frame, all the lines, and their strings. */
 	VEC(uint32_t) counts;
 	VEC(struct profile_line) lines;
 	struct strings strings;
 	int status;
 };
 
-static void create_symbolizer(struct batch *batch, const struct logger *log)
+static void create_symbolizer(struct naming_job *batch, const struct logger *log)
 {
 	const struct file_clues *clues = &batch->source.file.clues;
 	AUTO_CLOSE int root = directory_open(&batch->root);
@@ -55,7 +55,7 @@ static void create_symbolizer(struct batch *batch, const struct logger *log)
 	directory_release(&batch->root);
 }
 
-static int keep_line(struct batch *batch, const struct source_line *line)
+static int keep_line(struct naming_job *batch, const struct source_line *line)
 {
 	int name = strings_intern(&batch->strings, line->name);
 	int system_name = strings_intern(&batch->strings, line->system_name);
@@ -68,7 +68,7 @@ static int keep_line(struct batch *batch, const struct source_line *line)
 
 static void name_frames(struct job *job)
 {
-	struct batch *batch = (struct batch *)job;
+	struct naming_job *batch = (struct naming_job *)job;
 	const struct logger log = message_list_logger(&batch->base.messages);
 
 	thread_set_urgency(batch->urgency);
@@ -89,7 +89,7 @@ static void name_frames(struct job *job)
 		symbolizer_warn(batch->symbolizer, &log);
 }
 
-static int give_names(struct bd_profile *profile, const struct batch *batch)
+static int give_names(struct bd_profile *profile, const struct naming_job *batch)
 {
 	VEC(struct source_line) lines = {0};
 	int status = 0;
@@ -116,7 +116,7 @@ static int give_names(struct bd_profile *profile, const struct batch *batch)
 
 static void finish_batch(struct job *job, void *part)
 {
-	struct batch *batch = (struct batch *)job;
+	struct naming_job *batch = (struct naming_job *)job;
 	struct module_cache *cache = part;
 	struct module *module = batch->module;
 
@@ -139,7 +139,7 @@ static void finish_batch(struct job *job, void *part)
 
 static void destroy_batch(struct job *job)
 {
-	struct batch *batch = (struct batch *)job;
+	struct naming_job *batch = (struct naming_job *)job;
 
 	symbolizer_destroy(batch->symbolizer);
 	elf_file_close(batch->file);
@@ -153,7 +153,7 @@ static void destroy_batch(struct job *job)
 	pipeline_job_free(&batch->base);
 }
 
-static bool prepare_symbolizer(struct batch *batch, const struct naming *naming)
+static bool prepare_symbolizer(struct naming_job *batch, const struct naming *naming)
 {
 	const struct bd_options *options = naming->cache->context->options;
 	const struct module *module = batch->module;
@@ -171,7 +171,8 @@ static void start_batch(struct naming *naming, struct module *module)
 {
 	static const struct job_type type = {name_frames, finish_batch, destroy_batch};
 	struct context *context = naming->cache->context;
-	struct batch *batch = pipeline_job_create(context, sizeof(*batch), &type, naming->cache);
+	struct naming_job *batch =
+		pipeline_job_create(context, sizeof(*batch), &type, naming->cache);
 
 	if (!batch)
 		return;

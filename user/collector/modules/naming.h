@@ -20,5 +20,5 @@ static inline void naming_hurry(struct naming *naming)
 	naming->is_hurried = true;
 }
 
-/* Whether the frames below `frame_count` have had their turn, leaving stuck files aside. */
+/* Whether naming has been tried for all frames below `frame_count`. Stuck files do not count. */
 bool naming_is_done(const struct naming *naming, size_t frame_count);

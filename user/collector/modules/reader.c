@@ -65,7 +65,7 @@ int module_reader_open(struct module_reader *reader, struct module_source *sourc
 	struct file_clues *clues = &source->file.clues;
 	int status = -EAGAIN;
 
-	/* The root goes first, since it is gone as soon as the process is. */
+	/* The root directory is opened first, since it is gone as soon as the process is. */
 	if (!clues->own_root)
 		reader->root = directory_keep(locate_root(clues));
 	reader->root_pid = clues->pid;
@@ -115,7 +115,7 @@ int module_reader_find(struct module_reader *reader, struct site_lookup *lookups
 	if (!reader->table &&
 	    unwind_table_create(reader->file, runtime_embedded_code, &reader->table))
 		return -ENOMEM;
-	/* Neighbours share the blocks of their code and of their rules. */
+	/* Sorted lookups reuse the cached blocks of their neighbours' code and tables. */
 	qsort(lookups, count, sizeof(*lookups), compare_lookups);
 	reader->file->checked_by_owner = true;
 	for (struct site_lookup *lookup = lookups; lookup < lookups + count; lookup++) {

@@ -1,6 +1,6 @@
 /*
- * One open binary, for the threads of a pool: finding it, and looking up its unwind rules and its
- * names. Calls may block. A reader belongs to one job at a time.
+ * Opens one binary and looks up its unwind rules, on a thread of a pool. Calls may block. A reader
+ * belongs to one job at a time.
  */
 #pragma once
 
@@ -10,7 +10,7 @@
 #include "unwind/table.h"
 
 /* An address at which a stack was seen. */
-struct site {
+struct module_site {
 	uint64_t offset; /* in the file */
 	enum pc_kind kind;
 	struct unwind_site found; /* its rule is NULL until it has been looked up */
@@ -20,7 +20,7 @@ struct site {
 };
 
 struct site_lookup {
-	struct site *site; /* not to be touched by the job */
+	struct module_site *site; /* not to be touched by the job */
 	uint64_t offset;
 	enum pc_kind kind;
 	struct unwind_site found;
@@ -37,7 +37,7 @@ struct module_reader {
 
 #define MODULE_READER_CLOSED ((struct module_reader){.root = KEPT_DIRECTORY_NONE})
 
-/* A job's own copy of what leads to a binary. */
+/* What a job needs to find and open a binary. The job owns all of it. */
 struct module_source {
 	struct mapped_file file;
 	struct copy_budget *copies;
@@ -52,11 +52,14 @@ void module_source_deinit(struct module_source *source);
  */
 int module_reader_open(struct module_reader *reader, struct module_source *source, size_t copy_max,
 		       struct bd_error *error);
-/* Our own vDSO is every 64-bit process's. */
+/* Opens the collector's own vDSO, which is the same as that of every 64-bit process. */
 int module_reader_open_vdso(struct module_reader *reader, struct bd_error *error);
 /* Replaces a file that would make `umount` fail by a copy, if that is no larger than `copy_max`. */
 void module_reader_leave_mount(struct module_reader *reader, const struct module_source *source,
 			       size_t copy_max);
-/* Sorts them. -ESTALE if the file changed meanwhile; the caller frees the rules in any case. */
+/*
+ * Sorts the lookups and fills them in. Returns -ESTALE if the file changed meanwhile. The caller
+ * frees the rules in any case.
+ */
 int module_reader_find(struct module_reader *reader, struct site_lookup *lookups, size_t count);
 void module_reader_close(struct module_reader *reader);

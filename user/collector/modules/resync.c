@@ -24,7 +24,9 @@ int resync_await(struct resync *resync, const struct record *sample, uint64_t wa
 	struct space *space = spaces_find(resync->spaces, sample->space);
 	uint64_t now = resync->context->now;
 
-	/* BPF had no room to track it, or missed its start. A process scan takes it on from then.
+	/*
+	 * BPF had no room for the address space, or missed its start. A scan makes it known from
+	 * then on.
 	 */
 	if (!space) {
 		resync->wanted |= resync->last_start + RETRY_NS < now;
@@ -64,9 +66,9 @@ static bool is_ready(const void *self)
 
 static void run_scan(struct job *job)
 {
-	struct scan_job *taking = (struct scan_job *)job;
+	struct scan_job *scanning = (struct scan_job *)job;
 
-	taking->status = taking->status ?: process_scan_run(&taking->scan);
+	scanning->status = scanning->status ?: process_scan_run(&scanning->scan);
 }
 
 static int offer(struct resync *resync, const struct space_reading *reading, uint64_t time)
@@ -88,21 +90,21 @@ static int offer(struct resync *resync, const struct space_reading *reading, uin
 
 static void apply_scan(struct job *job, void *part)
 {
-	const struct scan_job *taking = (struct scan_job *)job;
-	const struct process_scan *scan = &taking->scan;
+	const struct scan_job *scanning = (struct scan_job *)job;
+	const struct process_scan *scan = &scanning->scan;
 	struct resync *resync = part;
 	struct context *context = resync->context;
 
 	resync->last_start = resync->running_since;
-	resync->last_failed = taking->status;
+	resync->last_failed = scanning->status;
 	resync->running_since = 0;
 	resync->not_before = context->now + MIN(PAUSE_FACTOR * job->cpu_ns, PAUSE_MAX_NS);
 	wake_all(context, &resync->waiters);
-	if (taking->status == -ENOMEM)
+	if (scanning->status == -ENOMEM)
 		context_check(context, -ENOMEM);
-	if (taking->status) {
+	if (scanning->status) {
 		log_warning(context->log, "cannot list the running processes: %s",
-			    errno_text(taking->status));
+			    errno_text(scanning->status));
 		resync->not_before = context->now + PAUSE_MAX_NS;
 		return;
 	}
@@ -119,31 +121,31 @@ static void apply_scan(struct job *job, void *part)
 
 static void destroy_job(struct job *job)
 {
-	struct scan_job *taking = (struct scan_job *)job;
+	struct scan_job *scanning = (struct scan_job *)job;
 
-	process_scan_deinit(&taking->scan);
-	pipeline_job_free(&taking->base);
+	process_scan_deinit(&scanning->scan);
+	pipeline_job_free(&scanning->base);
 }
 
 static void start_scan(struct resync *resync)
 {
 	static const struct job_type type = {run_scan, apply_scan, destroy_job};
 	struct context *context = resync->context;
-	struct scan_job *taking = pipeline_job_create(context, sizeof(*taking), &type, resync);
+	struct scan_job *scanning = pipeline_job_create(context, sizeof(*scanning), &type, resync);
 
-	if (!taking)
+	if (!scanning)
 		return;
-	taking->status = capture_prepare_process_scan(context->capture, &taking->scan);
+	scanning->status = capture_prepare_process_scan(context->capture, &scanning->scan);
 	map_for_each(entry, &resync->spaces->by_id) {
 		const struct space *space = entry->value;
 
 		if (!space->ended &&
 		    ((space->complete && !space->suspect) || space->resync.pending))
-			context_check(context, vec_push(&taking->scan.sound, space->id));
+			context_check(context, vec_push(&scanning->scan.sound, space->id));
 	}
 	resync->wanted = false;
 	resync->running_since = context->now;
-	pool_submit(context->urgent_pool, &taking->base.job);
+	pool_submit(context->urgent_pool, &scanning->base.job);
 }
 
 static void poll_scans(void *self)

@@ -1,6 +1,6 @@
 /*
- * Takes a process scan at the start, whenever an address space needs reading from /proc, and now
- * and then to find what has ended unseen.
+ * Schedules process scans, which read the mappings of processes from /proc. One runs at the start,
+ * one whenever an address space is incomplete, and one each minute to find unnoticed exits.
  */
 #pragma once
 
@@ -26,11 +26,11 @@ PART resync_init(struct resync *resync, struct context *context, struct spaces *
 		 struct binaries *binaries, struct interpreters *interpreters,
 		 struct cgroups *cgroups);
 
-/* MUST_WAIT if a process scan may yet mend the view of a sample's address space, or else 0. */
+/* Returns MUST_WAIT if a process scan may yet complete the sample's address space, or else 0. */
 int resync_await(struct resync *resync, const struct record *sample, uint64_t waiting_since,
 		 struct waiter *waiter);
-/* A sample was taken outside every known mapping of a space that seemed complete. */
+/* Reports a sample that lay outside every mapping of an address space that seemed complete. */
 void resync_doubt(struct resync *resync, const struct record *sample);
 
-/* Has a process scan begin without a pause, unless one has begun since `time`. */
+/* Starts a process scan without the usual pause, unless one has begun since `time`. */
 void resync_hurry(struct resync *resync, uint64_t time);

@@ -6,13 +6,16 @@
 #include "runtime/interpreter.h"
 #include "runtime/mapped_file.h"
 
-/* How long a verdict is kept: one known only by its inode may soon be another file's. */
+/*
+ * How long the verdict on a file is kept. If only its inode is known, another file may soon have
+ * that inode, so the verdict is weak.
+ */
 #define VERDICT_NS (600 * NS_PER_S)
 #define WEAK_VERDICT_NS (5 * NS_PER_S)
-/* By then the merge has passed the record that made an address space. */
+/* After this time, an address space that is not known has ended, and is not merely too new. */
 #define SETTLING_NS (10 * NS_PER_S)
-/* Sampling starts without the verdicts that take longer. */
-#define START_PATIENCE_NS NS_PER_S
+/* Sampling starts after this time even if some files have not been recognised yet. */
+#define START_TIMEOUT_NS NS_PER_S
 #define WAITING_MAX (1 << 17)
 #define NOTICES_MAX 8
 
@@ -35,7 +38,7 @@ struct attached {
 	struct interpreter by_kind[RUNTIME_KINDS]; /* `base` is 0 in those that it lacks */
 };
 
-struct recognition {
+struct recognition_job {
 	struct pipeline_job base;
 	struct candidate_file *candidate; /* not to be touched by the job */
 	struct mapped_file file;
@@ -82,23 +85,24 @@ static void attach(struct interpreters *interpreters, uint64_t space,
 
 static void recognise(struct job *job)
 {
-	struct recognition *task = (struct recognition *)job;
+	struct recognition_job *recognition = (struct recognition_job *)job;
 	struct elf_file *file;
-	const struct file_clues *clues = &task->file.clues;
-	int fd = mapped_file_open(&task->file);
+	const struct file_clues *clues = &recognition->file.clues;
+	int fd = mapped_file_open(&recognition->file);
 
-	task->opened = fd >= 0 || fd == -EFBIG;
-	task->status = -ENOENT;
-	if (fd < 0 || elf_file_open(fd, &file, &task->error))
+	recognition->opened = fd >= 0 || fd == -EFBIG;
+	recognition->status = -ENOENT;
+	if (fd < 0 || elf_file_open(fd, &file, &recognition->error))
 		return;
-	task->status = runtime_recognise(file, clues->offset, clues->end - clues->start,
-					 &task->interpreter, &task->error);
+	recognition->status = runtime_recognise(file, clues->offset, clues->end - clues->start,
+						&recognition->interpreter, &recognition->error);
 	elf_file_close(file);
 }
 
-static void notice_once(struct interpreters *interpreters, const struct recognition *task)
+static void notice_once(struct interpreters *interpreters,
+			const struct recognition_job *recognition)
 {
-	uint64_t hash = hash_bytes(task->error.message, strlen(task->error.message));
+	uint64_t hash = hash_bytes(recognition->error.message, strlen(recognition->error.message));
 
 	vec_for_each(noticed, &interpreters->noticed) {
 		if (*noticed == hash)
@@ -106,19 +110,19 @@ static void notice_once(struct interpreters *interpreters, const struct recognit
 	}
 	if (interpreters->noticed.count < NOTICES_MAX && !vec_push(&interpreters->noticed, hash))
 		log_notice(interpreters->context->log,
-			   "%s: %s; its native frames are shown instead", task->file.path,
-			   task->error.message);
+			   "%s: %s; its native frames are shown instead", recognition->file.path,
+			   recognition->error.message);
 }
 
 static bool start_recognition(struct interpreters *interpreters, struct candidate_file *candidate,
 			      struct file_clues clues);
 
-/* The first process may have been gone too soon, where a later one is still there. */
-static bool try_again(struct interpreters *interpreters, const struct recognition *task)
+/* The first process may have exited before its file was opened. Tries again with the latest one. */
+static bool try_again(struct interpreters *interpreters, const struct recognition_job *recognition)
 {
-	struct candidate_file *candidate = task->candidate;
+	struct candidate_file *candidate = recognition->candidate;
 	const struct mapper *last = &candidate->waiting.items[candidate->waiting.count - 1];
-	struct file_clues clues = task->file.clues;
+	struct file_clues clues = recognition->file.clues;
 
 	if (last->pid == clues.pid)
 		return false;
@@ -131,12 +135,13 @@ static bool try_again(struct interpreters *interpreters, const struct recognitio
 
 static void finish_recognition(struct job *job, void *part)
 {
-	const struct recognition *task = (struct recognition *)job;
+	const struct recognition_job *recognition = (struct recognition_job *)job;
 	struct interpreters *interpreters = part;
-	struct candidate_file *candidate = task->candidate;
+	struct candidate_file *candidate = recognition->candidate;
+	const struct file_clues *clues = &recognition->file.clues;
 	uint64_t now = interpreters->context->now;
 
-	if (!task->opened && try_again(interpreters, task))
+	if (!recognition->opened && try_again(interpreters, recognition))
 		return;
 	vec_for_each(entry, &interpreters->unsettled) {
 		if (*entry == candidate)
@@ -145,46 +150,46 @@ static void finish_recognition(struct job *job, void *part)
 	interpreters->last_settled = now;
 	candidate->settled = true;
 	candidate->is_interpreter =
-		!task->status && load_walk(interpreters, task->interpreter.runtime);
-	candidate->interpreter = task->interpreter;
-	if (task->opened)
-		candidate->expires =
-			now + (task->file.clues.identity.size ? VERDICT_NS : WEAK_VERDICT_NS);
-	if (task->status == -ENOTSUP)
-		notice_once(interpreters, task);
-	if (candidate->is_interpreter && task->file.clues.identity.size)
-		interpreter_tables_add_file(tables_of(interpreters), &task->file.clues.identity,
-					    task->file.clues.offset, &task->interpreter);
+		!recognition->status && load_walk(interpreters, recognition->interpreter.runtime);
+	candidate->interpreter = recognition->interpreter;
+	if (recognition->opened)
+		candidate->expires = now + (clues->identity.size ? VERDICT_NS : WEAK_VERDICT_NS);
+	if (recognition->status == -ENOTSUP)
+		notice_once(interpreters, recognition);
+	if (candidate->is_interpreter && clues->identity.size)
+		interpreter_tables_add_file(tables_of(interpreters), &clues->identity,
+					    clues->offset, &recognition->interpreter);
 	vec_for_each(mapper, &candidate->waiting) {
 		if (candidate->is_interpreter)
-			attach(interpreters, mapper->space, &task->interpreter, mapper->start);
+			attach(interpreters, mapper->space, &recognition->interpreter,
+			       mapper->start);
 	}
 	vec_free(&candidate->waiting);
 }
 
 static void destroy_recognition(struct job *job)
 {
-	struct recognition *task = (struct recognition *)job;
+	struct recognition_job *recognition = (struct recognition_job *)job;
 
-	mapped_file_deinit(&task->file);
-	pipeline_job_free(&task->base);
+	mapped_file_deinit(&recognition->file);
+	pipeline_job_free(&recognition->base);
 }
 
 static bool start_recognition(struct interpreters *interpreters, struct candidate_file *candidate,
 			      struct file_clues clues)
 {
 	static const struct job_type type = {recognise, finish_recognition, destroy_recognition};
-	struct recognition *task =
-		pipeline_job_create(interpreters->context, sizeof(*task), &type, interpreters);
+	struct recognition_job *recognition = pipeline_job_create(
+		interpreters->context, sizeof(*recognition), &type, interpreters);
 
-	if (!task)
+	if (!recognition)
 		return false;
-	task->candidate = candidate;
-	if (!mapped_file_init(&task->file, clues)) {
-		destroy_recognition(&task->base.job);
+	recognition->candidate = candidate;
+	if (!mapped_file_init(&recognition->file, clues)) {
+		destroy_recognition(&recognition->base.job);
 		return false;
 	}
-	pool_submit(interpreters->context->urgent_pool, &task->base.job);
+	pool_submit(interpreters->context->urgent_pool, &recognition->base.job);
 	return true;
 }
 
@@ -261,7 +266,7 @@ void interpreters_note_mapping(struct interpreters *interpreters, const struct r
 						       mapping->tid}));
 }
 
-/* The fork hook has done the same, unless the parent was attached only afterwards. */
+/* BPF copies a parent's interpreters at a fork too, but only those that it knew of by then. */
 void interpreters_note_fork(struct interpreters *interpreters, const struct record *fork)
 {
 	const struct attached *parent = map_get(&interpreters->attached, fork->fork.parent_space);
@@ -348,7 +353,7 @@ bool interpreters_are_settled(const void *self)
 	const struct interpreters *interpreters = self;
 
 	return !interpreters->unsettled.count ||
-	       interpreters->context->now - interpreters->last_settled > START_PATIENCE_NS;
+	       interpreters->context->now - interpreters->last_settled > START_TIMEOUT_NS;
 }
 
 static bool drop_if_gone(void *value, void *arg)

@@ -15,7 +15,7 @@ struct interpreters {
 	struct map attached; /* to a struct attached, by address space */
 	VEC(struct candidate_file *) unsettled; /* those that have a job */
 	uint64_t last_settled;
-	VEC(uint64_t) noticed; /* hashes of what has been said of unknown versions */
+	VEC(uint64_t) noticed; /* hashes of the notices about unknown versions */
 };
 
 PART interpreters_init(struct interpreters *interpreters, struct context *context,
@@ -26,5 +26,5 @@ void interpreters_note_mapping(struct interpreters *interpreters, const struct r
 			       uint64_t space);
 /* For a fork whose parent's mappings were noted only after the fork was peeked at. */
 void interpreters_note_fork(struct interpreters *interpreters, const struct record *fork);
-/* Whether all files have had their turn, leaving stuck ones aside. */
+/* Whether all files have been looked at. Those whose job is stuck do not count. */
 bool interpreters_are_settled(const void *self);

@@ -4,12 +4,12 @@
 #include "runtime/frame_pointer.h"
 #include "runtime/interpreter.h"
 
-/* Beyond a few processes, the pause between two polls of them all grows by this for each. */
+/* With more than a few processes, the pause between two polls is this long for each process. */
 #define POLL_PAUSE_NS (20 * NS_PER_US)
 #define FEW_PROCESSES 256
 /* How long a request for a profile waits for names, and how long a live event does. */
 #define CATCH_UP_NS (2 * JOB_TIMEOUT_NS)
-#define LIVE_PATIENCE_NS NS_PER_S
+#define LIVE_TIMEOUT_NS NS_PER_S
 
 /* One runtime in one process. The runtime's state follows it. */
 struct instance {
@@ -156,7 +156,7 @@ static struct process_runtimes *process_of(struct runtimes *runtimes, uint64_t s
 	return process;
 }
 
-/* A process is taken on as early as can be, since it may be gone before its first sample's turn. */
+/* A process is added at its first mapping, since it may have exited before a sample is walked. */
 static void apply(void *self, const struct record *record)
 {
 	struct runtimes *runtimes = self;
@@ -331,7 +331,7 @@ static void poll_runtimes(void *self)
 		poll_all(runtimes);
 }
 
-/* Whether a runtime that has handled a sample since `since` still has to read up to `time`. */
+/* Whether a runtime that has handled a sample since `since` has not yet read up to `time`. */
 static bool owes_names(const struct process_runtimes *process, uint64_t since, uint64_t time)
 {
 	queue_for_each(instance, process) {
@@ -347,7 +347,7 @@ bool runtimes_have_named(const struct runtimes *runtimes, uint64_t space, uint64
 	const struct process_runtimes *process = map_get(&runtimes->processes, space);
 
 	return !process || !owes_names(process, time, time) ||
-	       runtimes->context->now > time + LIVE_PATIENCE_NS;
+	       runtimes->context->now > time + LIVE_TIMEOUT_NS;
 }
 
 bool runtimes_catch_up(struct runtimes *runtimes, uint64_t time)

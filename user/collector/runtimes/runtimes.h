@@ -29,7 +29,7 @@ PART runtimes_init(struct runtimes *runtimes, struct context *context, const str
 int runtimes_step(struct runtimes *runtimes, struct runtime_step *step, bool unwinds,
 		  struct waiter *waiter);
 
-/* Whether the generated frames of a sample taken at `time` have had their turn to be named. */
+/* Whether naming has been tried for the generated frames of a sample taken at `time`. */
 bool runtimes_have_named(const struct runtimes *runtimes, uint64_t space, uint64_t time);
-/* The same of all processes, for a request that began to wait at `time`. It hurries them on. */
+/* The same for all processes and a request that began to wait at `time`. Starts due readings. */
 bool runtimes_catch_up(struct runtimes *runtimes, uint64_t time);

@@ -14,10 +14,10 @@
 
 #include "base/thread.h"
 
-#define PATIENCE_S 4
+#define TIMEOUT_S 4
 #define RETRY_US 10000
 
-struct call {
+struct attach_call {
 	const struct jit_owner *jvm;
 	struct bd_error *error;
 	int status;
@@ -26,7 +26,7 @@ struct call {
 /* Only to the JVM itself: anyone may have put a socket, or a link to one, in its place. */
 static int connect_to(const struct jit_owner *jvm)
 {
-	const struct timeval patience = {.tv_sec = PATIENCE_S};
+	const struct timeval timeout = {.tv_sec = TIMEOUT_S};
 	struct sockaddr_un address = {.sun_family = AF_UNIX};
 	struct ucred peer;
 	socklen_t size = sizeof(peer);
@@ -43,8 +43,8 @@ static int connect_to(const struct jit_owner *jvm)
 	if (!S_ISSOCK(status.st_mode) || status.st_uid != jvm->user || status.st_nlink != 1)
 		return -EPERM;
 	snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d", place);
-	if (setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) ||
-	    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) ||
+	if (setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout)) ||
+	    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout)) ||
 	    connect(fd, (struct sockaddr *)&address, sizeof(address)) ||
 	    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size))
 		return last_errno();
@@ -58,7 +58,7 @@ static bool is_not_listening(int status)
 
 static int wake_listener(const struct jit_owner *jvm)
 {
-	uint64_t deadline = now_ns() + PATIENCE_S * NS_PER_S;
+	uint64_t deadline = now_ns() + TIMEOUT_S * NS_PER_S;
 	char name[32];
 	int fd = -ENOENT;
 
@@ -108,7 +108,7 @@ static int ask(const struct jit_owner *jvm, struct bd_error *error)
  */
 static void *ask_as_owner(void *argument)
 {
-	struct call *call = argument;
+	struct attach_call *call = argument;
 	const struct jit_owner *jvm = call->jvm;
 	bool is_us = jvm->user == geteuid() && jvm->group == getegid();
 
@@ -125,7 +125,7 @@ static void *ask_as_owner(void *argument)
 bool jvm_ask_for_map(const struct jit_owner *jvm, const struct logger *log)
 {
 	struct bd_error error = {0};
-	struct call call = {jvm, &error, 0};
+	struct attach_call call = {jvm, &error, 0};
 	pthread_t thread;
 	int status = thread_start(&thread, "bd-attach", ask_as_owner, &call);
 

@@ -21,16 +21,15 @@
 #define SEARCHED_MAX (READING_BYTES_MAX / CODE_RANGES_MAX)
 
 /* A JVM is read once at each stage that it reaches, until its barriers have been found. */
-enum stage {
+enum jvm_stage {
 	STAGE_NONE,
 	STAGE_LOADED,
-	STAGE_RUNS_STUBS, /* it calls a few before it has generated the rest, but they call nothing
-			   */
+	STAGE_RUNS_STUBS, /* some run before the rest are generated, but make no calls */
 	STAGE_MAKES_CALLS,
 };
 
-struct findings {
-	enum stage stage;
+struct jvm_facts {
+	enum jvm_stage stage;
 	enum jit_flag frames_flag;
 	bool knows_barriers; /* a JVM without virtual threads has none */
 	size_t barrier_count;
@@ -38,12 +37,12 @@ struct findings {
 };
 
 struct jvm {
-	enum stage stage;
-	struct findings found;
+	enum jvm_stage stage;
+	struct jvm_facts found;
 };
 
-struct reading {
-	struct findings found;
+struct jvm_reading {
+	struct jvm_facts found;
 	size_t range_count;
 	struct code_range {
 		uint64_t start, size;
@@ -64,7 +63,7 @@ static void *begin_reading(struct runtime_process *process, const struct space *
 {
 	const struct jvm *jvm = process->state;
 	const struct mappings *mappings = space && jvm->stage ? space->mappings : NULL;
-	struct reading *reading = needs_reading(jvm) ? calloc(1, sizeof(*reading)) : NULL;
+	struct jvm_reading *reading = needs_reading(jvm) ? calloc(1, sizeof(*reading)) : NULL;
 
 	if (!reading)
 		return NULL;
@@ -93,9 +92,9 @@ static bool starts_barrier(const uint8_t *code)
 	       memcmp(code + 5, "\0\0\x50\x48\x83\xec", 6) == 0;
 }
 
-static void find_barriers(struct reading *reading, struct runtime_reader *reader)
+static void find_barriers(struct jvm_reading *reading, struct runtime_reader *reader)
 {
-	struct findings *found = &reading->found;
+	struct jvm_facts *found = &reading->found;
 	AUTO_FREE uint8_t *bytes = malloc(SEARCHED_MAX);
 
 	found->knows_barriers = bytes;
@@ -115,7 +114,7 @@ static void find_barriers(struct reading *reading, struct runtime_reader *reader
 
 static void read_jvm(void *arg, struct runtime_reader *reader)
 {
-	struct reading *reading = arg;
+	struct jvm_reading *reading = arg;
 	int proc = runtime_reader_proc(reader);
 
 	if (proc < 0)
@@ -128,7 +127,7 @@ static void read_jvm(void *arg, struct runtime_reader *reader)
 
 static int end_reading(struct runtime_process *process, void *arg)
 {
-	AUTO_FREE struct reading *reading = arg;
+	AUTO_FREE struct jvm_reading *reading = arg;
 	struct jvm *jvm = process->state;
 
 	jvm->found = reading->found;
@@ -138,7 +137,7 @@ static int end_reading(struct runtime_process *process, void *arg)
 static int unwind_frame(struct runtime_process *process, struct runtime_step *step)
 {
 	struct jvm *jvm = process->state;
-	const struct findings *found = &jvm->found;
+	const struct jvm_facts *found = &jvm->found;
 	bool is_caller = step->walk->pc_kind == PC_RETURN;
 
 	jvm->stage = MAX(jvm->stage, is_caller ? STAGE_MAKES_CALLS : STAGE_RUNS_STUBS);

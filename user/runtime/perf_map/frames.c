@@ -10,7 +10,7 @@
 #define OPEN_MAX (1 << 20)
 
 /* The samples at one address, in one epoch. */
-struct sighting {
+struct sampled_address {
 	uint64_t address, epoch;
 	uint64_t first, last;
 	const char *name;
@@ -24,8 +24,8 @@ void jit_frames_init(struct jit_frames *frames, uint64_t identity)
 
 void jit_frames_deinit(struct jit_frames *frames)
 {
-	vec_for_each(sighting, &frames->open)
-		free(*sighting);
+	vec_for_each(sampled, &frames->open)
+		free(*sampled);
 	vec_free(&frames->open);
 	map_deinit(&frames->current);
 	for (size_t i = 0; i < JIT_FORMATS; i++)
@@ -33,9 +33,10 @@ void jit_frames_deinit(struct jit_frames *frames)
 }
 
 /*
- * A dump has exact times, but its writer may be holding records back. So where both files name
- * the code, and differ, neither is believed, unless they list the same code: then neither is
- * behind, and the runtime merely spells its names in two ways.
+ * Returns the name that was valid from `first` to `last`, or NULL. A dump has exact times, but its
+ * writer may be holding records back. So if the two files give different names, neither is
+ * believed. The exception is when both list the same code at the address: then neither is behind,
+ * and the runtime merely spells its names in two ways.
  */
 static const char *name_during(const struct jit_frames *frames, uint64_t address, uint64_t first,
 			       uint64_t last)
@@ -55,23 +56,23 @@ static bool same_name(const char *left, const char *right)
 }
 
 static int rename_frame(const struct jit_frames *frames, struct bd_profile *profile,
-			struct sighting *sighting)
+			struct sampled_address *sampled)
 {
-	const char *raw = name_during(frames, sighting->address, sighting->first, sighting->last);
+	const char *raw = name_during(frames, sampled->address, sampled->first, sampled->last);
 	struct jit_name name;
 
-	if (same_name(raw, sighting->name))
+	if (same_name(raw, sampled->name))
 		return 0;
-	sighting->name = raw;
+	sampled->name = raw;
 	if (raw)
 		jit_name_parse(&name, frames->writer, raw);
-	return profile_name_frame(profile, sighting->frame, raw ? &name.line : NULL, raw ? 1 : 0);
+	return profile_name_frame(profile, sampled->frame, raw ? &name.line : NULL, raw ? 1 : 0);
 }
 
 int jit_frames_rename(struct jit_frames *frames, struct bd_profile *profile)
 {
-	vec_for_each(sighting, &frames->open) {
-		if (rename_frame(frames, profile, *sighting))
+	vec_for_each(sampled, &frames->open) {
+		if (rename_frame(frames, profile, *sampled))
 			return -ENOMEM;
 	}
 	return 0;
@@ -94,27 +95,27 @@ static bool epoch_is_over(const struct jit_frames *frames, uint64_t time)
 		time > frames->epoch_start + MIN(MAX(length, EPOCH_MIN_NS), EPOCH_MAX_NS));
 }
 
-static int add_sighting(struct jit_frames *frames, struct bd_profile *profile, uint64_t address,
-			uint64_t time)
+static int add_address(struct jit_frames *frames, struct bd_profile *profile, uint64_t address,
+		       uint64_t time)
 {
 	int frame = runtime_frame_at(profile, "[jit]", hash_pair(frames->identity, frames->epoch),
 				     address);
-	struct sighting *sighting;
+	struct sampled_address *sampled;
 
 	if (frame < 0 || frames->open.count >= OPEN_MAX)
 		return frame;
-	sighting = malloc(sizeof(*sighting));
-	if (!sighting || vec_push(&frames->open, sighting)) {
-		free(sighting);
+	sampled = malloc(sizeof(*sampled));
+	if (!sampled || vec_push(&frames->open, sampled)) {
+		free(sampled);
 		return -ENOMEM;
 	}
-	*sighting = (struct sighting){.address = address,
-				      .epoch = frames->epoch,
-				      .first = time,
-				      .last = time,
-				      .frame = frame};
-	return map_put(&frames->current, address, sighting)
-		       ?: rename_frame(frames, profile, sighting)
+	*sampled = (struct sampled_address){.address = address,
+					    .epoch = frames->epoch,
+					    .first = time,
+					    .last = time,
+					    .frame = frame};
+	return map_put(&frames->current, address, sampled)
+		       ?: rename_frame(frames, profile, sampled)
 		       ?: frame;
 }
 
@@ -124,34 +125,34 @@ int jit_frames_find(struct jit_frames *frames, struct bd_profile *profile, uint6
 	if (epoch_is_over(frames, time))
 		begin_epoch(frames, time);
 
-	struct sighting *sighting = map_get(&frames->current, address);
+	struct sampled_address *sampled = map_get(&frames->current, address);
 
-	if (!sighting)
-		return add_sighting(frames, profile, address, time);
+	if (!sampled)
+		return add_address(frames, profile, address, time);
 
-	uint64_t first = MIN(sighting->first, time), last = MAX(sighting->last, time);
+	uint64_t first = MIN(sampled->first, time), last = MAX(sampled->last, time);
 	const char *name = name_during(frames, address, first, last);
 
 	/* Other code has come to lie here. The samples so far keep their frame. */
-	if (!same_name(name, sighting->name) ||
+	if (!same_name(name, sampled->name) ||
 	    (!name && name_during(frames, address, time, time))) {
 		begin_epoch(frames, time);
-		return add_sighting(frames, profile, address, time);
+		return add_address(frames, profile, address, time);
 	}
-	sighting->first = first;
-	sighting->last = last;
-	return (int)sighting->frame;
+	sampled->first = first;
+	sampled->last = last;
+	return (int)sampled->frame;
 }
 
 void jit_frames_settle(struct jit_frames *frames, uint64_t time)
 {
 	size_t kept = 0;
 
-	vec_for_each(sighting, &frames->open) {
-		if ((*sighting)->epoch != frames->epoch && (*sighting)->last < time)
-			free(*sighting);
+	vec_for_each(sampled, &frames->open) {
+		if ((*sampled)->epoch != frames->epoch && (*sampled)->last < time)
+			free(*sampled);
 		else
-			frames->open.items[kept++] = *sighting;
+			frames->open.items[kept++] = *sampled;
 	}
 	frames->open.count = kept;
 }
@@ -161,16 +162,16 @@ void jit_frames_remap(struct jit_frames *frames, const struct selection *selecti
 	size_t kept = 0;
 
 	vec_for_each(entry, &frames->open) {
-		struct sighting *sighting = *entry;
+		struct sampled_address *sampled = *entry;
 
-		sighting->frame = selection->frames[sighting->frame];
-		if (sighting->frame) {
-			frames->open.items[kept++] = sighting;
+		sampled->frame = selection->frames[sampled->frame];
+		if (sampled->frame) {
+			frames->open.items[kept++] = sampled;
 			continue;
 		}
-		if (sighting->epoch == frames->epoch)
-			map_remove(&frames->current, sighting->address);
-		free(sighting);
+		if (sampled->epoch == frames->epoch)
+			map_remove(&frames->current, sampled->address);
+		free(sampled);
 	}
 	frames->open.count = kept;
 }

@@ -1,9 +1,9 @@
 /*
- * The frames of one process's generated code. No sample waits for a name, which may come only at
- * exit: a frame is named, and named again, as the files tell more.
+ * The frames of one process's generated code. No sample waits for a name, since a map may be
+ * written only at exit. Instead a frame is named, and renamed, as more of the files is read.
  *
- * One address can be several functions in turn, so time is divided into epochs, each with a module
- * and frames of its own. A frame has a name only if that held for all its samples.
+ * Different functions can lie at one address over time. So time is divided into epochs, each with a
+ * module and frames of its own. A frame gets a name only if that was right for all its samples.
  */
 #pragma once
 
@@ -15,11 +15,11 @@ struct jit_frames {
 	uint64_t identity;
 	const struct runtime *writer; /* whose dialect the names are in, or NULL */
 	struct jit_table tables[JIT_FORMATS];
-	bool has_file; /* until then, times tell nothing */
+	bool has_file; /* until a file is found, there is only one epoch */
 
 	uint64_t epoch, epoch_start, first_seen;
-	struct map current;	     /* the epoch's sightings, by address */
-	VEC(struct sighting *) open; /* those whose name may yet change */
+	struct map current;		    /* the sampled addresses of this epoch */
+	VEC(struct sampled_address *) open; /* those whose name may yet change */
 };
 
 /* `identity` tells the process apart from all others. */
@@ -31,7 +31,9 @@ int jit_frames_find(struct jit_frames *frames, struct bd_profile *profile, uint6
 		    uint64_t time);
 /* After the tables have changed. Returns 0 or -ENOMEM. */
 int jit_frames_rename(struct jit_frames *frames, struct bd_profile *profile);
-/* No entry that is still to come concerns the samples before `time`. */
+/*
+ * Makes the names of earlier epochs final, if no unread entry can concern a sample before `time`.
+ */
 void jit_frames_settle(struct jit_frames *frames, uint64_t time);
 /* Call it last: it forgets the frames that nothing else has kept. */
 void jit_frames_remap(struct jit_frames *frames, const struct selection *selection);

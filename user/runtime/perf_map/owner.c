@@ -74,7 +74,8 @@ int jit_owner_open(struct jit_owner *owner, uint32_t pid, uint32_t tid, uint64_t
 		jit_owner_close(owner);
 		return -ESRCH;
 	}
-	/* It may be a mount of its own, which the root no longer leads to once the container ends.
+	/*
+	 * /tmp may be a separate mount, which the root no longer leads to after the container ends.
 	 */
 	owner->tmp = resolve_in_root(owner->root, "/tmp");
 	owner->foreign_clock = !shares_namespace(owner->proc, "/proc/self/ns/time", "ns/time");
@@ -95,7 +96,7 @@ static bool is_kept(const struct kept_directory *directory)
 	return directory->fd >= 0 || directory->path;
 }
 
-void jit_owner_rest(struct jit_owner *owner)
+void jit_owner_suspend(struct jit_owner *owner)
 {
 	if (!is_kept(&owner->kept_root)) {
 		bool has_our_mounts =

@@ -1,6 +1,7 @@
 /*
- * A process that generates code, held so that its files can be found in its own mount namespace
- * and checked to be its own, even after it and its container have gone. Calls may block.
+ * Finds the perf map and the jitdump file of a process in its own mount namespace, and checks that
+ * they are its own. This still works after the process and its container have gone. Calls may
+ * block.
  */
 #pragma once
 
@@ -14,7 +15,7 @@
 
 struct jit_owner {
 	int proc, root, tmp;			   /* directories, or -1 */
-	struct kept_directory kept_root, kept_tmp; /* the last two, while it rests */
+	struct kept_directory kept_root, kept_tmp; /* `root` and `tmp`, while it is suspended */
 	uint32_t pid, inner_pid;
 	uint64_t born;	    /* on the samples' clock */
 	bool foreign_clock; /* it is in another time namespace */
@@ -22,7 +23,7 @@ struct jit_owner {
 	uid_t user;
 	gid_t group;
 	bool catches_quit;
-	/* Whom it has been seen to run as. */
+	/* All the users that it has been seen to run as. */
 	uid_t users[JIT_OWNER_USERS];
 	size_t user_count;
 };
@@ -37,10 +38,10 @@ struct jit_owner {
 /* `tid` was a thread of the process at `time`. -ESRCH if the process is gone. */
 int jit_owner_open(struct jit_owner *owner, uint32_t pid, uint32_t tid, uint64_t time);
 void jit_owner_close(struct jit_owner *owner);
-/* Between these two it holds nothing that would make an `umount` fail, and opens no file. */
-void jit_owner_rest(struct jit_owner *owner);
+/* While it is suspended it holds nothing that would make `umount` fail, and can open no file. */
+void jit_owner_suspend(struct jit_owner *owner);
 void jit_owner_resume(struct jit_owner *owner);
-/* False once it is gone. */
+/* Reads the process's user and signal handlers again. Returns false once it is gone. */
 bool jit_owner_refresh(struct jit_owner *owner);
 
 /*

@@ -82,7 +82,7 @@ void jit_reader_read(void *reading, struct runtime_reader *process)
 		return;
 	jit_owner_resume(owner);
 	reader->status = read_files(reader, process->log);
-	jit_owner_rest(owner);
+	jit_owner_suspend(owner);
 	if (reader->dump >= 0 && mounts_pinned_by(reader->dump, owner->kept_root.fd) &&
 	    mounts_pinned_by(reader->dump, owner->kept_tmp.fd))
 		close_fd(&reader->dump);

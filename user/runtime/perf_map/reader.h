@@ -1,6 +1,7 @@
 /*
- * Reads the perf map and the jitdump file of one process. It is the perf map runtime's reading, so
- * it belongs to the pipeline's thread and to a pool's thread by turns.
+ * Reads the perf map and the jitdump file of one process. This struct is the reading that
+ * runtime/runtime.h speaks of, so it passes back and forth between the pipeline's thread and a
+ * pool.
  */
 #pragma once
 

@@ -20,14 +20,14 @@
 #define WARNINGS_MAX 20
 
 /* The flags that a process was started without. */
-enum lack {
+enum missing_flags {
 	LACKS_NAMES = 1 << 0,
 	LACKS_FRAMES = 1 << 1,
 };
 
 struct jit_totals {
 	size_t readers, bytes, warnings;
-	uint8_t advised[RUNTIMES_MAX]; /* enum lack bits, in the order of runtime_table */
+	uint8_t advised[RUNTIMES_MAX]; /* enum missing_flags bits, in the order of runtime_table */
 };
 
 struct jit_process {
@@ -35,7 +35,7 @@ struct jit_process {
 	struct jit_reader *reader; /* NULL during a reading, and after the last one */
 	uint64_t version;	   /* of the address space, when it was last searched for a dump */
 	bool warned;
-	unsigned int lacks; /* enum lack bits */
+	unsigned int lacks; /* enum missing_flags bits */
 	uint64_t read_at;   /* when the last reading began that reached the files' ends */
 	uint64_t attached_at, attach_pause;
 };
@@ -180,11 +180,11 @@ static int take_batch(struct runtime_process *process, enum jit_format format)
 
 	totals->bytes += table->bytes - before.bytes;
 	if (stream->damage)
-		jit_table_go_blind(table, stream->settled);
-	else if (table->blind)
+		jit_table_truncate(table, stream->settled);
+	else if (table->is_truncated)
 		stream->damage = "it lists too much code";
 	warn(process, format, stream->damage ?: jit->reader->refusals[format]);
-	return status ?: table->count != before.count || table->blind != before.blind;
+	return status ?: table->count != before.count || table->is_truncated != before.is_truncated;
 }
 
 static int take_names(struct runtime_process *process)

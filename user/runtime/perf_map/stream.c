@@ -79,7 +79,9 @@ int jit_stream_read(struct jit_stream *stream, int fd, struct jit_batch *batch)
 	stream->status = status;
 	if (stream->offset < (uint64_t)status.st_size)
 		failure = read_piece(stream, fd, batch);
-	/* A map that is empty, or ends within a line, has a writer who holds lines back. */
+	/*
+	 * If a map is empty or ends within a line, its writer is buffering, so nothing is settled.
+	 */
 	if (stream->format == JIT_MAP && !stream->snapshots && stream->offset &&
 	    stream->offset == (uint64_t)status.st_size)
 		stream->settled = began;

@@ -25,7 +25,7 @@ struct jit_stream {
 	uint64_t born;	    /* when the process began */
 
 	uint64_t offset;
-	uint64_t settled;   /* whatever is still to be read came to be after this time */
+	uint64_t settled;   /* all unread entries are for code made after this time */
 	bool behind;	    /* there is more to read just now */
 	const char *damage; /* once set, nothing more is read */
 
@@ -52,7 +52,7 @@ struct jit_piece {
 	uint64_t earliest, latest; /* when it was written */
 };
 
-/* These advance `stream->offset` past what is whole. */
+/* These parse the complete entries of a piece, and advance `stream->offset` past them. */
 int perf_map_parse(struct jit_stream *stream, struct jit_piece *piece, struct jit_batch *batch);
 int jitdump_parse(struct jit_stream *stream, struct jit_piece *piece, struct jit_batch *batch);
 

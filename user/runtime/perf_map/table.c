@@ -13,8 +13,9 @@
 /* One search looks at no more entries than this, and then has no answer. */
 #define VISITS_MAX 4096
 /*
- * Adding an entry takes up to four searches. A file must pay for them with its bytes, or a megabyte
- * of short lines at one crowded address would hold the pipeline up for seconds.
+ * Adding an entry takes up to four searches. Each entry and each byte of its name adds to an
+ * allowance of visits, past which the table is truncated. Otherwise a megabyte of short lines at
+ * one address would hold the pipeline up for seconds.
  */
 #define VISITS_FREE (64 << 20)
 #define VISITS_PER_ENTRY 64
@@ -57,7 +58,7 @@ static uint64_t bucket_key(uint64_t index, unsigned int level)
 }
 
 /* Goes through the entries that cover an address, in no order. */
-struct search {
+struct entry_search {
 	const struct jit_table *table;
 	uint64_t address;
 	uint32_t levels;
@@ -66,12 +67,12 @@ struct search {
 	unsigned int visits;
 };
 
-static struct search search_at(const struct jit_table *table, uint64_t address)
+static struct entry_search search_at(const struct jit_table *table, uint64_t address)
 {
-	return (struct search){.table = table, .address = address, .levels = table->levels};
+	return (struct entry_search){.table = table, .address = address, .levels = table->levels};
 }
 
-static const struct jit_entry *search_next(struct search *search)
+static const struct jit_entry *search_next(struct entry_search *search)
 {
 	while ((search->next || search->levels) && ++search->visits < VISITS_MAX) {
 		const struct jit_entry *entry = search->next;
@@ -94,11 +95,11 @@ static const struct jit_entry *search_next(struct search *search)
 	return NULL;
 }
 
-/* The last entry that was surely there at `time`. Adds what the search cost to `visits`. */
+/* Returns the last entry that was surely there at `time`. Adds the search's cost to `visits`. */
 static const struct jit_entry *holder_at(const struct jit_table *table, uint64_t address,
 					 uint64_t time, int64_t *visits)
 {
-	struct search search = search_at(table, address);
+	struct entry_search search = search_at(table, address);
 	const struct jit_entry *holder = NULL;
 
 	for (const struct jit_entry *entry; (entry = search_next(&search));) {
@@ -114,9 +115,9 @@ const char *jit_table_find(const struct jit_table *table, uint64_t address, uint
 {
 	const struct jit_entry *holder = holder_at(table, address, first, &(int64_t){0});
 	const char *name = holder ? holder->name : NULL;
-	struct search search = search_at(table, address);
+	struct entry_search search = search_at(table, address);
 
-	if (table->blind && last >= table->blind_from)
+	if (table->is_truncated && last >= table->truncated_at)
 		return NULL;
 	for (const struct jit_entry *entry; (entry = search_next(&search));) {
 		if (entry->earliest > last || (holder && entry->order <= holder->order))
@@ -131,7 +132,7 @@ const char *jit_table_find(const struct jit_table *table, uint64_t address, uint
 /* A hash of where each entry at the address lies. 0 if there are too many to tell. */
 static uint64_t history_at(const struct jit_table *table, uint64_t address)
 {
-	struct search search = search_at(table, address);
+	struct entry_search search = search_at(table, address);
 	uint64_t hash = 1;
 
 	for (const struct jit_entry *entry; (entry = search_next(&search));)
@@ -146,20 +147,22 @@ bool jit_tables_agree(const struct jit_table *left, const struct jit_table *righ
 	return history && history == history_at(right, address);
 }
 
-void jit_table_go_blind(struct jit_table *table, uint64_t time)
+void jit_table_truncate(struct jit_table *table, uint64_t time)
 {
-	table->blind_from = table->blind ? MIN(table->blind_from, time) : time;
-	table->blind = true;
+	table->truncated_at = table->is_truncated ? MIN(table->truncated_at, time) : time;
+	table->is_truncated = true;
 }
 
 /* A map that is written anew repeats most of its lines. */
 static bool is_repeated(struct jit_table *table, const struct jit_entry *entry)
 {
-	const struct jit_entry *head = holder_at(table, entry->start, UINT64_MAX, &table->debt);
+	const struct jit_entry *head =
+		holder_at(table, entry->start, UINT64_MAX, &table->excess_visits);
 
 	return head && head->start == entry->start && head->size == entry->size &&
 	       strcmp(head->name, entry->name) == 0 &&
-	       holder_at(table, entry->start + entry->size - 1, UINT64_MAX, &table->debt) == head;
+	       holder_at(table, entry->start + entry->size - 1, UINT64_MAX,
+			 &table->excess_visits) == head;
 }
 
 static int insert(struct jit_table *table, struct jit_entry *entry)
@@ -180,34 +183,34 @@ static int insert(struct jit_table *table, struct jit_entry *entry)
 	return 0;
 }
 
-/* Whether searches there are already too long to have an answer, or have been all along. */
+/* Whether a search at `address` is too long to have an answer, or the allowance is used up. */
 static bool is_crowded(struct jit_table *table, uint64_t address)
 {
-	struct search search = search_at(table, address);
+	struct entry_search search = search_at(table, address);
 
 	while (search_next(&search))
 		continue;
-	table->debt += search.visits;
-	return search.visits >= VISITS_MAX || table->debt > VISITS_FREE;
+	table->excess_visits += search.visits;
+	return search.visits >= VISITS_MAX || table->excess_visits > VISITS_FREE;
 }
 
 int jit_table_add(struct jit_table *table, struct jit_batch *batch, size_t bytes_max)
 {
-	while (batch->first && !table->blind) {
+	while (batch->first && !table->is_truncated) {
 		AUTO_FREE struct jit_entry *entry = batch->first;
 		const struct jit_entry *moved =
-			entry->moved_from
-				? holder_at(table, entry->moved_from, UINT64_MAX, &table->debt)
-				: NULL;
+			entry->moved_from ? holder_at(table, entry->moved_from, UINT64_MAX,
+						      &table->excess_visits)
+					  : NULL;
 
 		batch->first = entry->next;
-		table->debt -=
+		table->excess_visits -=
 			VISITS_PER_ENTRY + VISITS_PER_NAME_BYTE * (int64_t)strlen(entry->name);
-		table->debt = MAX(table->debt, 0);
+		table->excess_visits = MAX(table->excess_visits, 0);
 		if (moved && moved->start == entry->moved_from)
 			entry->name = moved->name;
 		if (table->bytes >= bytes_max || is_crowded(table, entry->start)) {
-			jit_table_go_blind(table, entry->earliest);
+			jit_table_truncate(table, entry->earliest);
 		} else if (!is_repeated(table, entry)) {
 			if (insert(table, entry))
 				return -ENOMEM;

@@ -1,6 +1,6 @@
 /*
- * Which function lay at which address of a process, and when. Entries are only added; a later one
- * replaces those that it overlaps, from its time on.
+ * Records which function lay at which address of a process, and when. Entries are never removed.
+ * From its time on, a later entry replaces those that it overlaps.
  */
 #pragma once
 
@@ -35,21 +35,19 @@ struct jit_table {
 	struct map buckets;
 	uint32_t levels; /* a bit for each size of bucket in use */
 	size_t count, bytes;
-	int64_t debt; /* entries visited while adding, beyond what the added ones paid for */
+	int64_t excess_visits; /* entries visited while adding, beyond the allowance */
 	/* Entries are missing from this time on, and any of them may have replaced any other. */
-	bool blind;
-	uint64_t blind_from;
+	bool is_truncated;
+	uint64_t truncated_at;
 };
 
-/* Empties `batch`. The table goes blind once it would hold over `bytes_max`. 0 or -ENOMEM. */
+/* Moves `batch` into the table, which is truncated at `bytes_max`. Returns 0 or -ENOMEM. */
 int jit_table_add(struct jit_table *table, struct jit_batch *batch, size_t bytes_max);
-void jit_table_go_blind(struct jit_table *table, uint64_t time);
+void jit_table_truncate(struct jit_table *table, uint64_t time);
 /* The one name that held from `first` to `last`, valid as long as the table; otherwise NULL. */
 const char *jit_table_find(const struct jit_table *table, uint64_t address, uint64_t first,
 			   uint64_t last);
-/*
- * Whether both tables tell of the same pieces of code at an address, whatever they call them.
- */
+/* Whether both tables list the same pieces of code at an address, whatever their names. */
 bool jit_tables_agree(const struct jit_table *left, const struct jit_table *right,
 		      uint64_t address);
 void jit_table_deinit(struct jit_table *table);

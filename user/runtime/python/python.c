@@ -30,7 +30,9 @@ static int64_t line_from_steps(struct cursor table, int64_t line, int64_t offset
 			return line;
 		line += (int8_t)cursor_u8(&table);
 	}
-	/* The last line has no entry to end it, so a table that was cut must not be taken for it.
+	/*
+	 * No entry ends the last line. A table that was cut short ends the same way, and gives
+	 * none.
 	 */
 	return table.size < LINE_TABLE_MAX ? line : 0;
 }
@@ -230,7 +232,10 @@ static bool exports(struct elf_file *file, const char *name)
 	return runtime_symbol(file, name, &(Elf64_Sym){0});
 }
 
-/* As PY_VERSION_HEX; 0 before 3.9. Before 3.11 only the functions that it has gained tell. */
+/*
+ * Returns the version as PY_VERSION_HEX, or 0 before 3.9. Before 3.11 there is no Py_Version, so
+ * the version is told by the functions that the file exports.
+ */
 static uint32_t read_version(struct elf_file *file)
 {
 	Elf64_Sym symbol;

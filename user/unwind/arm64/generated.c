@@ -28,7 +28,7 @@ enum frame_state generated_frame_state(const struct stack_segment *code, uint64_
 			break;
 		memcpy(&word, code->bytes + at, sizeof(word));
 
-		struct instruction next = instruction_of(word, pc);
+		struct arm64_instruction next = instruction_of(word, pc);
 
 		if ((word & PAIR_MASK) == LOADS_RECORD)
 			return FRAME_MADE;

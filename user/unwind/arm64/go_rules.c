@@ -54,9 +54,9 @@ static uint64_t find_call(const struct go_site *site, uint64_t from)
 	return find_code(site, from, 0x94000000, 0xfc000000);
 }
 
-static struct column in_register(unsigned int number)
+static struct unwind_column in_register(unsigned int number)
 {
-	return (struct column){.recovery = RECOVER_REGISTER, .base = number};
+	return (struct unwind_column){.recovery = RECOVER_REGISTER, .base = number};
 }
 
 static struct unwind_row plain_row(uint32_t frame_size)
@@ -64,8 +64,8 @@ static struct unwind_row plain_row(uint32_t frame_size)
 	struct unwind_row row = go_bare_row(frame_size);
 
 	if (frame_size)
-		row.columns[REGISTER_LINK] = (struct column){.recovery = RECOVER_AT_OFFSET,
-							     .offset = -(int64_t)frame_size};
+		row.columns[REGISTER_LINK] = (struct unwind_column){.recovery = RECOVER_AT_OFFSET,
+								    .offset = -(int64_t)frame_size};
 	return row;
 }
 
@@ -92,16 +92,16 @@ static struct unwind_row own_row(const struct go_site *site)
 	if (!site->frame_size || !(site->function.flags & GO_FLAG_ASSEMBLY))
 		return row;
 	if (site->kind == PC_INTERRUPTED && makes_no_call(site))
-		row.columns[REGISTER_LINK] = (struct column){.recovery = RECOVER_DEFAULT};
+		row.columns[REGISTER_LINK] = (struct unwind_column){.recovery = RECOVER_DEFAULT};
 	else if (push < site->offset && saved_at < 0 && -saved_at < site->frame_size)
 		row.columns[REGISTER_LINK].offset = saved_at;
 	return row;
 }
 
 /* The same row, for a caller whose own link register is at `link`. */
-static struct unwind_row with_callers_link(struct unwind_row row, struct column link)
+static struct unwind_row with_callers_link(struct unwind_row row, struct unwind_column link)
 {
-	const struct column *return_address = &row.columns[REGISTER_LINK];
+	const struct unwind_column *return_address = &row.columns[REGISTER_LINK];
 
 	row.columns[REGISTER_PC] = return_address->recovery == RECOVER_DEFAULT
 					   ? in_register(REGISTER_LINK)
@@ -118,11 +118,11 @@ static struct unwind_row growth_row(void)
 
 static struct unwind_row injected_row(const struct go_site *site)
 {
-	struct unwind_row row = with_callers_link(plain_row(site->frame_size),
-						  (struct column){.recovery = RECOVER_AT_OFFSET});
+	struct unwind_row row = with_callers_link(
+		plain_row(site->frame_size), (struct unwind_column){.recovery = RECOVER_AT_OFFSET});
 
 	row.columns[REGISTER_SP] =
-		(struct column){.recovery = RECOVER_OFFSET, .offset = INJECTED_BYTES};
+		(struct unwind_column){.recovery = RECOVER_OFFSET, .offset = INJECTED_BYTES};
 	row.flags = RULE_SIGNAL;
 	return row;
 }
@@ -175,8 +175,8 @@ static struct unwind_rule *special_rule(const struct go_site *site, enum go_step
 {
 	struct unwind_row row = plain_row(0);
 
-	if (step == GO_STEP_DEPARTURE || step == GO_STEP_RESUMPTION) {
-		uint64_t saved = step == GO_STEP_DEPARTURE ? find_word(site, 0, SAVE_GOROUTINE) : 0;
+	if (step == GO_STEP_MCALL || step == GO_STEP_GOGO) {
+		uint64_t saved = step == GO_STEP_MCALL ? find_word(site, 0, SAVE_GOROUTINE) : 0;
 
 		if (saved == NOWHERE || site->offset > find_call(site, saved))
 			return go_special_rule(step, 0, 0);

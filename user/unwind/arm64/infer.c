@@ -1,6 +1,7 @@
 /*
- * Rows from arm64 code alone. The way from an address to a return shows what the epilogue will
- * undo. In a function that never returns, the way from its prologue to the address serves.
+ * Infers unwind rows from arm64 code alone. The path from an address to a return shows what the
+ * epilogue will undo. In a function that never returns, the path from its prologue to the address
+ * is used instead.
  */
 #include "base/hash.h"
 #include "base/util.h"
@@ -16,20 +17,20 @@
 /* Linkers' stubs, and gcc's calls in tail position, jump through x16 or x17. */
 #define IS_STUB_REGISTER(number) ((number) == 16 || (number) == 17)
 
-/* Goes through every way from one address, depth first, and through no instruction twice. */
-struct search {
+/* Goes through every path from one address, depth first, and through no instruction twice. */
+struct path_search {
 	struct elf_file *file;
-	uint64_t start, end; /* a way that leaves these bounds ends */
-	struct path path;
-	struct instruction next; /* at `path.address` */
+	uint64_t start, end; /* a path that leaves these bounds ends */
+	struct arm64_path path;
+	struct arm64_instruction next; /* at `path.address` */
 	size_t steps, fork_count;
-	struct path forks[FORKS_MAX];
+	struct arm64_path forks[FORKS_MAX];
 	uint32_t visited[VISITED_SLOTS];
 };
 
-static struct search *search_create(struct elf_file *file, uint64_t start, uint64_t end)
+static struct path_search *search_create(struct elf_file *file, uint64_t start, uint64_t end)
 {
-	struct search *search = malloc(sizeof(*search));
+	struct path_search *search = malloc(sizeof(*search));
 
 	if (search) {
 		search->file = file;
@@ -39,13 +40,13 @@ static struct search *search_create(struct elf_file *file, uint64_t start, uint6
 	return search;
 }
 
-static bool within_bounds(const struct search *search, uint64_t address)
+static bool within_bounds(const struct path_search *search, uint64_t address)
 {
 	return address >= search->start && address < search->end;
 }
 
 /* False if the path has come to where another has been, or can go no further. */
-static bool arrive(struct search *search)
+static bool arrive(struct path_search *search)
 {
 	uint32_t key = (uint32_t)search->path.address | 1, slot = hash_u64(key) % VISITED_SLOTS;
 
@@ -62,7 +63,7 @@ static bool arrive(struct search *search)
 	return true;
 }
 
-static bool search_begin(struct search *search, uint64_t address)
+static bool search_begin(struct path_search *search, uint64_t address)
 {
 	memset(search->visited, 0, sizeof(search->visited));
 	search->steps = search->fork_count = 0;
@@ -78,10 +79,10 @@ static bool ends_function(struct elf_file *file, uint64_t after_call)
 	return word == NOP || word == 0xd503233f /* paciasp */ || word == 0xd503245f /* bti c */;
 }
 
-/* Moves on by one instruction, on this way or another. False once there is none. */
-static bool search_advance(struct search *search)
+/* Moves on by one instruction, on this path or another. False once there is none. */
+static bool search_advance(struct path_search *search)
 {
-	struct path *path = &search->path;
+	struct arm64_path *path = &search->path;
 	enum flow flow = search->next.flow;
 
 	path_step(path, &search->next);
@@ -103,23 +104,25 @@ static bool search_advance(struct search *search)
 
 /* ---- From the address to a return ---- */
 
-static struct column column_at_exit(struct value value, unsigned int number, struct value cfa)
+static struct unwind_column column_at_exit(struct symbolic value, unsigned int number,
+					   struct symbolic cfa)
 {
 	if (value_is_untouched(value, number))
-		return (struct column){.recovery = RECOVER_DEFAULT};
+		return (struct unwind_column){.recovery = RECOVER_DEFAULT};
 	if (value.origin == ORIGIN_REGISTER && value.base != REGISTER_SP && !value.offset)
-		return (struct column){.recovery = RECOVER_REGISTER, .base = value.base};
+		return (struct unwind_column){.recovery = RECOVER_REGISTER, .base = value.base};
 	if (value.origin == ORIGIN_MEMORY && value.base == cfa.base && value.offset < cfa.offset)
-		return (struct column){.recovery = RECOVER_AT_OFFSET,
-				       .offset = (int64_t)value.offset - cfa.offset};
-	return (struct column){.recovery = RECOVER_UNDEFINED};
+		return (struct unwind_column){.recovery = RECOVER_AT_OFFSET,
+					      .offset = (int64_t)value.offset - cfa.offset};
+	return (struct unwind_column){.recovery = RECOVER_UNDEFINED};
 }
 
 /* For a path that is about to leave its function, with the return address in `link`. */
-static bool row_at_exit(const struct path *path, unsigned int link, struct unwind_row *row)
+static bool row_at_exit(const struct arm64_path *path, unsigned int link, struct unwind_row *row)
 {
-	struct value cfa = path->registers[REGISTER_SP];
-	struct column return_address = column_at_exit(path->registers[link], REGISTER_LINK, cfa);
+	struct symbolic cfa = path->registers[REGISTER_SP];
+	struct unwind_column return_address =
+		column_at_exit(path->registers[link], REGISTER_LINK, cfa);
 
 	if ((!value_counts_from(cfa, REGISTER_SP) && !value_counts_from(cfa, REGISTER_FP)) ||
 	    cfa.offset < 0 || return_address.recovery == RECOVER_UNDEFINED)
@@ -144,19 +147,19 @@ static uint64_t block_start(struct elf_file *file, uint64_t address, uint64_t lo
 	return address;
 }
 
-static void follow_block(struct elf_file *file, uint64_t from, uint64_t to, struct path *path)
+static void follow_block(struct elf_file *file, uint64_t from, uint64_t to, struct arm64_path *path)
 {
 	for (path_begin(path, from); path->address < to;) {
-		struct instruction instruction = instruction_at(file, path->address);
+		struct arm64_instruction instruction = instruction_at(file, path->address);
 
 		path_step(path, &instruction);
 	}
 }
 
 /* Whether an epilogue leads straight to `address`, which makes a jump from there a call. */
-static bool follows_epilogue(const struct search *search, uint64_t address)
+static bool follows_epilogue(const struct path_search *search, uint64_t address)
 {
-	struct path block;
+	struct arm64_path block;
 
 	follow_block(search->file, block_start(search->file, address, search->start), address,
 		     &block);
@@ -166,8 +169,8 @@ static bool follows_epilogue(const struct search *search, uint64_t address)
 
 static bool saves_link(struct elf_file *file, uint64_t address)
 {
-	struct instruction instruction = instruction_at(file, address);
-	struct path path;
+	struct arm64_instruction instruction = instruction_at(file, address);
+	struct arm64_path path;
 
 	if (field(instruction.word, 5, 5) != REGISTER_SP)
 		return false;
@@ -176,17 +179,17 @@ static bool saves_link(struct elf_file *file, uint64_t address)
 	return path_saved(&path, REGISTER_LINK);
 }
 
-struct findings {
+struct exit_notes {
 	bool has_stub_row;
 	struct unwind_row stub_row;
 	uint64_t link_saved_at; /* the instruction that saves the link register, if that is ahead */
 };
 
-static bool find_exit(struct search *search, uint64_t address, enum pc_kind kind,
-		      struct unwind_row *row, struct findings *findings)
+static bool find_exit(struct path_search *search, uint64_t address, enum pc_kind kind,
+		      struct unwind_row *row, struct exit_notes *notes)
 {
-	const struct instruction *next = &search->next;
-	struct path *path = &search->path;
+	const struct arm64_instruction *next = &search->next;
+	struct arm64_path *path = &search->path;
 
 	if (!search_begin(search, address))
 		return false;
@@ -196,47 +199,47 @@ static bool find_exit(struct search *search, uint64_t address, enum pc_kind kind
 		bool leaves = next->flow == FLOW_INDIRECT ||
 			      (next->flow == FLOW_JUMP && !within_bounds(search, next->target));
 
-		if (!findings->link_saved_at &&
+		if (!notes->link_saved_at &&
 		    value_is_untouched(path->registers[REGISTER_LINK], REGISTER_LINK) &&
 		    saves_link(search->file, path->address))
-			findings->link_saved_at = path->address;
+			notes->link_saved_at = path->address;
 		if (next->flow == FLOW_RETURN && row_at_exit(path, next->reg, row))
 			return true;
 		if (leaves && follows_epilogue(search, path->address) &&
 		    row_at_exit(path, REGISTER_LINK, row))
 			return true;
 		if (next->flow == FLOW_INDIRECT && IS_STUB_REGISTER(next->reg) &&
-		    !findings->has_stub_row)
-			findings->has_stub_row =
-				row_at_exit(path, REGISTER_LINK, &findings->stub_row);
+		    !notes->has_stub_row)
+			notes->has_stub_row = row_at_exit(path, REGISTER_LINK, &notes->stub_row);
 	} while (search_advance(search));
 	return false;
 }
 
 /* ---- From a prologue to the address ---- */
 
-static struct column column_from_entry(const struct path *path, unsigned int number)
+static struct unwind_column column_from_entry(const struct arm64_path *path, unsigned int number)
 {
-	const struct value *place = path_saved(path, number);
-	struct value sp = path->registers[REGISTER_SP];
+	const struct symbolic *place = path_saved(path, number);
+	struct symbolic sp = path->registers[REGISTER_SP];
 
-	/* The stack comes first, since another way to the address may have changed the register. */
+	/* Prefer the stack: another path to the address may have changed the register. */
 	if (place && place->base == REGISTER_SP && place->offset < 0 &&
 	    (!value_counts_from(sp, REGISTER_SP) || place->offset >= sp.offset))
-		return (struct column){.recovery = RECOVER_AT_OFFSET, .offset = place->offset};
+		return (struct unwind_column){.recovery = RECOVER_AT_OFFSET,
+					      .offset = place->offset};
 	if (value_is_untouched(path->registers[number], number))
-		return (struct column){.recovery = RECOVER_DEFAULT};
-	return (struct column){.recovery = RECOVER_UNDEFINED};
+		return (struct unwind_column){.recovery = RECOVER_DEFAULT};
+	return (struct unwind_column){.recovery = RECOVER_UNDEFINED};
 }
 
 /* For a path that began with nothing on the stack. */
-static bool row_from_entry(const struct path *path, struct unwind_row *row)
+static bool row_from_entry(const struct arm64_path *path, struct unwind_row *row)
 {
-	const struct value *record = path_saved(path, REGISTER_FP);
-	struct value fp = path->registers[REGISTER_FP];
-	/* Another way to the address may have moved sp, but not a frame pointer. */
+	const struct symbolic *record = path_saved(path, REGISTER_FP);
+	struct symbolic fp = path->registers[REGISTER_FP];
+	/* Another path to the address may have moved sp, but not a frame pointer. */
 	bool from_fp = record && value_counts_from(fp, REGISTER_SP) && fp.offset == record->offset;
-	struct value base = from_fp ? fp : path->registers[REGISTER_SP];
+	struct symbolic base = from_fp ? fp : path->registers[REGISTER_SP];
 
 	if (!value_counts_from(base, REGISTER_SP) || base.offset > 0 ||
 	    column_from_entry(path, REGISTER_LINK).recovery == RECOVER_UNDEFINED)
@@ -249,8 +252,8 @@ static bool row_from_entry(const struct path *path, struct unwind_row *row)
 	return true;
 }
 
-/* A way that runs past a call into the next function would lend that one its frame. */
-static bool reach(struct search *search, uint64_t from, uint64_t address, enum pc_kind kind)
+/* A path must not run past a call into the next function, which would then get this one's frame. */
+static bool reach(struct path_search *search, uint64_t from, uint64_t address, enum pc_kind kind)
 {
 	for (bool more = search_begin(search, from); more; more = search_advance(search)) {
 		bool is_call = search->next.flow == FLOW_CALL;
@@ -268,7 +271,7 @@ static bool reach(struct search *search, uint64_t from, uint64_t address, enum p
 	return false;
 }
 
-static bool find_entry(struct search *search, uint64_t address, enum pc_kind kind,
+static bool find_entry(struct path_search *search, uint64_t address, enum pc_kind kind,
 		       struct unwind_row *row)
 {
 	uint64_t lowest = address - MIN(address, PROLOGUE_REACH);
@@ -287,11 +290,11 @@ static bool find_entry(struct search *search, uint64_t address, enum pc_kind kin
 }
 
 /* The link register is still to be saved, but the prologue may have begun. */
-static bool row_in_prologue(const struct search *search, uint64_t address, uint64_t link_saved_at,
-			    struct unwind_row *row)
+static bool row_in_prologue(const struct path_search *search, uint64_t address,
+			    uint64_t link_saved_at, struct unwind_row *row)
 {
 	uint64_t start = block_start(search->file, link_saved_at, search->start);
-	struct path path;
+	struct arm64_path path;
 
 	follow_block(search->file, start, address <= link_saved_at ? address : start, &path);
 	return row_from_entry(&path, row);
@@ -300,19 +303,19 @@ static bool row_in_prologue(const struct search *search, uint64_t address, uint6
 bool code_infer_row(struct elf_file *file, uint64_t address, enum pc_kind kind,
 		    struct unwind_row *row)
 {
-	AUTO_FREE struct search *search = search_create(file, 0, UINT64_MAX);
-	struct findings findings = {0};
+	AUTO_FREE struct path_search *search = search_create(file, 0, UINT64_MAX);
+	struct exit_notes notes = {0};
 	bool found;
 
 	if (!search || address % INSTRUCTION_BYTES)
 		return false;
-	found = find_exit(search, address, kind, row, &findings);
-	if (!found && findings.has_stub_row) {
-		*row = findings.stub_row;
+	found = find_exit(search, address, kind, row, &notes);
+	if (!found && notes.has_stub_row) {
+		*row = notes.stub_row;
 		found = true;
 	}
-	if (!found && findings.link_saved_at)
-		found = row_in_prologue(search, address, findings.link_saved_at, row);
+	if (!found && notes.link_saved_at)
+		found = row_in_prologue(search, address, notes.link_saved_at, row);
 	else if (!found)
 		found = find_entry(search, address, kind, row);
 	if (found)
@@ -332,7 +335,7 @@ static bool same_frame(const struct unwind_row *left, const struct unwind_row *r
  */
 static bool is_in_doubt(const struct unwind_row *row, enum pc_kind kind)
 {
-	const struct column *link = &row->columns[REGISTER_LINK];
+	const struct unwind_column *link = &row->columns[REGISTER_LINK];
 
 	if (row->flags || row->return_column != REGISTER_LINK ||
 	    row->cfa.recovery != RECOVER_REGISTER ||
@@ -351,19 +354,18 @@ bool code_leaves_stack_alone(struct elf_file *file, uint64_t start, uint64_t end
 void code_correct_row(struct elf_file *file, uint64_t start, uint64_t end, uint64_t address,
 		      enum pc_kind kind, struct unwind_row *row)
 {
-	AUTO_FREE struct search *search =
+	AUTO_FREE struct path_search *search =
 		is_in_doubt(row, kind) ? search_create(file, start, end) : NULL;
-	struct findings findings = {0};
+	struct exit_notes notes = {0};
 	struct unwind_row seen;
 	bool found;
 
 	if (!search)
 		return;
-	found = find_exit(search, address, kind, &seen, &findings);
+	found = find_exit(search, address, kind, &seen, &notes);
 	/* In a function that never returns, the rest of a prologue shows only from behind. */
-	if (!found &&
-	    (findings.link_saved_at || (row->cfa.base == REGISTER_SP && !row->cfa.offset)))
-		found = row_in_prologue(search, address, findings.link_saved_at ?: address, &seen);
+	if (!found && (notes.link_saved_at || (row->cfa.base == REGISTER_SP && !row->cfa.offset)))
+		found = row_in_prologue(search, address, notes.link_saved_at ?: address, &seen);
 	if (found && !same_frame(row, &seen))
 		*row = seen;
 }

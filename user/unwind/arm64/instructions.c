@@ -11,29 +11,30 @@ uint32_t instruction_word(struct elf_file *file, uint64_t address)
 	return word;
 }
 
-static struct instruction relative(uint32_t word, enum flow flow, uint64_t address, int64_t count)
+static struct arm64_instruction relative(uint32_t word, enum flow flow, uint64_t address,
+					 int64_t count)
 {
-	return (struct instruction){word, flow, 0, address + count * INSTRUCTION_BYTES};
+	return (struct arm64_instruction){word, flow, 0, address + count * INSTRUCTION_BYTES};
 }
 
 /* br, blr and ret, also with authentication. */
-static struct instruction by_register(uint32_t word)
+static struct arm64_instruction by_register(uint32_t word)
 {
 	static const enum flow flows[] = {FLOW_INDIRECT, FLOW_CALL, FLOW_RETURN};
 	uint32_t kind = field(word, 21, 3), reg = field(word, 5, 5);
 
 	if (kind > 2)
-		return (struct instruction){.word = word, .flow = FLOW_STOP};
+		return (struct arm64_instruction){.word = word, .flow = FLOW_STOP};
 	/* retaa and retab name no register. */
-	return (struct instruction){word, flows[kind], reg == 31 ? REGISTER_LINK : reg, 0};
+	return (struct arm64_instruction){word, flows[kind], reg == 31 ? REGISTER_LINK : reg, 0};
 }
 
-struct instruction instruction_at(struct elf_file *file, uint64_t address)
+struct arm64_instruction instruction_at(struct elf_file *file, uint64_t address)
 {
 	return instruction_of(instruction_word(file, address), address);
 }
 
-struct instruction instruction_of(uint32_t word, uint64_t address)
+struct arm64_instruction instruction_of(uint32_t word, uint64_t address)
 {
 	/* udf, brk, hlt and the like */
 	bool traps = word >> 16 == 0 || (word >> 24 == 0xd4 && word != SVC);
@@ -47,5 +48,5 @@ struct instruction instruction_of(uint32_t word, uint64_t address)
 		return relative(word, FLOW_BRANCH, address, signed_field(word, 5, 14));
 	if ((word & 0xfe000000) == 0xd6000000)
 		return by_register(word);
-	return (struct instruction){.word = word, .flow = traps ? FLOW_STOP : FLOW_NEXT};
+	return (struct arm64_instruction){.word = word, .flow = traps ? FLOW_STOP : FLOW_NEXT};
 }

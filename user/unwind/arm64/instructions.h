@@ -19,7 +19,7 @@ enum flow {
 	FLOW_STOP,
 };
 
-struct instruction {
+struct arm64_instruction {
 	uint32_t word;
 	enum flow flow;
 	uint8_t reg;
@@ -28,9 +28,9 @@ struct instruction {
 
 /* 0, which is no instruction, outside the file's code. */
 uint32_t instruction_word(struct elf_file *file, uint64_t address);
-struct instruction instruction_at(struct elf_file *file, uint64_t address);
+struct arm64_instruction instruction_at(struct elf_file *file, uint64_t address);
 /* The same for a word that has been read from `address`. */
-struct instruction instruction_of(uint32_t word, uint64_t address);
+struct arm64_instruction instruction_of(uint32_t word, uint64_t address);
 
 static inline uint32_t field(uint32_t word, unsigned int lowest, unsigned int bits)
 {

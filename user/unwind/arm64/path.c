@@ -9,16 +9,16 @@ enum indexing {
 	INDEX_BEFORE = 3,
 };
 
-static const struct value unknown;
+static const struct symbolic unknown;
 
-void path_begin(struct path *path, uint64_t address)
+void path_begin(struct arm64_path *path, uint64_t address)
 {
-	*path = (struct path){.address = address};
+	*path = (struct arm64_path){.address = address};
 	for (unsigned int number = 0; number < REGISTER_PC; number++)
-		path->registers[number] = (struct value){ORIGIN_REGISTER, number, 0};
+		path->registers[number] = (struct symbolic){ORIGIN_REGISTER, number, 0};
 }
 
-const struct value *path_saved(const struct path *path, unsigned int number)
+const struct symbolic *path_saved(const struct arm64_path *path, unsigned int number)
 {
 	for (size_t i = 0; i < path->store_count; i++) {
 		if (value_is_untouched(path->stores[i].value, number))
@@ -27,7 +27,7 @@ const struct value *path_saved(const struct path *path, unsigned int number)
 	return NULL;
 }
 
-static struct value moved(struct value value, int64_t distance)
+static struct symbolic moved(struct symbolic value, int64_t distance)
 {
 	if (!distance)
 		return value;
@@ -38,13 +38,13 @@ static struct value moved(struct value value, int64_t distance)
 }
 
 /* For an operand in which 31 is the zero register. */
-static void set(struct path *path, unsigned int number, struct value value)
+static void set(struct arm64_path *path, unsigned int number, struct symbolic value)
 {
 	if (number != SP_OR_ZERO)
 		path->registers[number] = value;
 }
 
-static struct store *store_at(struct path *path, struct value place)
+static struct store *store_at(struct arm64_path *path, struct symbolic place)
 {
 	for (struct store *store = path->stores; store < path->stores + path->store_count;
 	     store++) {
@@ -54,12 +54,12 @@ static struct store *store_at(struct path *path, struct value place)
 	return NULL;
 }
 
-static bool is_in_frame(struct value place)
+static bool is_in_frame(struct symbolic place)
 {
 	return value_counts_from(place, REGISTER_SP) || value_counts_from(place, REGISTER_FP);
 }
 
-static void load(struct path *path, unsigned int number, struct value place)
+static void load(struct arm64_path *path, unsigned int number, struct symbolic place)
 {
 	const struct store *store = store_at(path, place);
 
@@ -67,10 +67,11 @@ static void load(struct path *path, unsigned int number, struct value place)
 		set(path, number, unknown);
 	else
 		set(path, number,
-		    store ? store->value : (struct value){ORIGIN_MEMORY, place.base, place.offset});
+		    store ? store->value
+			  : (struct symbolic){ORIGIN_MEMORY, place.base, place.offset});
 }
 
-static void save(struct path *path, unsigned int number, struct value place)
+static void save(struct arm64_path *path, unsigned int number, struct symbolic place)
 {
 	struct store *store = store_at(path, place);
 
@@ -85,20 +86,21 @@ static void save(struct path *path, unsigned int number, struct value place)
 }
 
 /* The address that a load or store uses. It may move its base register too. */
-static struct value address_of(struct path *path, uint32_t word, int64_t offset, uint32_t indexing)
+static struct symbolic address_of(struct arm64_path *path, uint32_t word, int64_t offset,
+				  uint32_t indexing)
 {
-	struct value *base = &path->registers[field(word, 5, 5)], before = *base;
+	struct symbolic *base = &path->registers[field(word, 5, 5)], before = *base;
 
 	if (indexing == INDEX_AFTER || indexing == INDEX_BEFORE)
 		*base = moved(before, offset);
 	return indexing == INDEX_AFTER ? before : moved(before, offset);
 }
 
-static void transfer_pair(struct path *path, uint32_t word)
+static void transfer_pair(struct arm64_path *path, uint32_t word)
 {
 	uint32_t kind = word >> 30, is_vector = field(word, 26, 1), loads = field(word, 22, 1);
 	int size = is_vector ? 4 << kind : kind == 2 ? 8 : kind == 1 && !loads ? 16 : 4;
-	struct value place =
+	struct symbolic place =
 		address_of(path, word, signed_field(word, 15, 7) * size, field(word, 23, 2));
 
 	if (is_vector)
@@ -109,10 +111,10 @@ static void transfer_pair(struct path *path, uint32_t word)
 	(loads ? load : save)(path, field(word, 10, 5), moved(place, 8));
 }
 
-static void transfer_one(struct path *path, uint32_t word)
+static void transfer_one(struct arm64_path *path, uint32_t word)
 {
 	uint32_t size = word >> 30, kind = field(word, 22, 2);
-	struct value place = unknown;
+	struct symbolic place = unknown;
 
 	if (field(word, 24, 1))
 		place = address_of(path, word, field(word, 10, 12) << size, INDEX_NONE);
@@ -124,7 +126,7 @@ static void transfer_one(struct path *path, uint32_t word)
 	(kind ? load : save)(path, field(word, 0, 5), size == 3 ? place : unknown);
 }
 
-static void transfer(struct path *path, uint32_t word)
+static void transfer(struct arm64_path *path, uint32_t word)
 {
 	uint32_t group = field(word, 27, 3);
 
@@ -137,7 +139,7 @@ static void transfer(struct path *path, uint32_t word)
 }
 
 /* movz and movk, with which a large frame's size is put together. */
-static struct value move_wide(struct value old, uint32_t word)
+static struct symbolic move_wide(struct symbolic old, uint32_t word)
 {
 	uint32_t kind = field(word, 29, 2), shift = 16 * field(word, 21, 2);
 	uint64_t constant = (uint64_t)field(word, 5, 16) << shift;
@@ -147,13 +149,13 @@ static struct value move_wide(struct value old, uint32_t word)
 	else if (kind != 2)
 		return unknown;
 	return constant > INT32_MAX ? unknown
-				    : (struct value){ORIGIN_CONSTANT, 0, (int32_t)constant};
+				    : (struct symbolic){ORIGIN_CONSTANT, 0, (int32_t)constant};
 }
 
 /* add and sub, in the forms that can name sp. */
-static void add(struct path *path, uint32_t word, struct value amount)
+static void add(struct arm64_path *path, uint32_t word, struct symbolic amount)
 {
-	struct value sum = unknown;
+	struct symbolic sum = unknown;
 
 	if (word >> 31 && amount.origin == ORIGIN_CONSTANT)
 		sum = moved(path->registers[field(word, 5, 5)],
@@ -164,14 +166,14 @@ static void add(struct path *path, uint32_t word, struct value amount)
 		path->registers[field(word, 0, 5)] = sum;
 }
 
-static void compute_with_constant(struct path *path, uint32_t word)
+static void compute_with_constant(struct arm64_path *path, uint32_t word)
 {
 	uint32_t group = field(word, 23, 3), target = field(word, 0, 5);
 
 	if (group == 2)
 		add(path, word,
-		    (struct value){ORIGIN_CONSTANT, 0,
-				   (int32_t)(field(word, 10, 12) << 12 * field(word, 22, 1))});
+		    (struct symbolic){ORIGIN_CONSTANT, 0,
+				      (int32_t)(field(word, 10, 12) << 12 * field(word, 22, 1))});
 	else if (group == 5)
 		set(path, target, move_wide(path->registers[target], word));
 	else if (group == 3 || (group == 4 && field(word, 29, 2) != 3)) /* addg; and, orr, eor */
@@ -180,10 +182,10 @@ static void compute_with_constant(struct path *path, uint32_t word)
 		set(path, target, unknown);
 }
 
-static void compute_with_registers(struct path *path, uint32_t word)
+static void compute_with_registers(struct arm64_path *path, uint32_t word)
 {
 	uint32_t source = field(word, 16, 5);
-	struct value operand = source == SP_OR_ZERO ? unknown : path->registers[source];
+	struct symbolic operand = source == SP_OR_ZERO ? unknown : path->registers[source];
 
 	if ((word & 0x1fe00000) == 0x0b200000) /* with an extension: only none at all is followed */
 		add(path, word, field(word, 10, 6) == 0x18 ? operand : unknown);
@@ -193,7 +195,7 @@ static void compute_with_registers(struct path *path, uint32_t word)
 		set(path, field(word, 0, 5), unknown);
 }
 
-void path_step(struct path *path, const struct instruction *instruction)
+void path_step(struct arm64_path *path, const struct arm64_instruction *instruction)
 {
 	uint32_t word = instruction->word;
 

@@ -29,7 +29,7 @@
 /* From the stack pointer of a signal handler's caller to x0 in the kernel's frame. */
 #define SIGNAL_REGISTERS_AT 312
 
-enum role {
+enum arm64_role {
 	ROLE_ENTRY,	/* of a thread */
 	ROLE_COROUTINE, /* the same, but its function is given this as a return address */
 	ROLE_FORK,	/* parent and child both run this */
@@ -37,7 +37,7 @@ enum role {
 	ROLE_LAZY_BINDING, /* the PLT's header has pushed two words */
 };
 
-struct pattern {
+struct arm64_pattern {
 	uint32_t words[PATTERN_MAX];
 	/* The instructions at which it is recognized: as interrupted, and as a return address. */
 	uint8_t first, last, first_return, last_return;
@@ -46,7 +46,7 @@ struct pattern {
 
 #define NEVER 1, 0
 
-static const struct pattern patterns[] = {
+static const struct arm64_pattern patterns[] = {
 	{{SIGRETURN}, 0, 1, 0, 0, ROLE_SIGNAL},
 	{{MOV_X8(220), SVC, CMP_X0_ZERO, BRANCH}, 2, 3, NEVER, ROLE_FORK},
 	{{MOV_X8(435), SVC, CMP_X0_ZERO, BRANCH}, 2, 3, NEVER, ROLE_FORK},
@@ -64,7 +64,7 @@ bool code_follows_call(struct elf_file *file, uint64_t address)
 
 bool code_follows_pointer_call(struct elf_file *file, uint64_t address)
 {
-	struct instruction call = instruction_at(file, address - INSTRUCTION_BYTES);
+	struct arm64_instruction call = instruction_at(file, address - INSTRUCTION_BYTES);
 
 	return call.flow == FLOW_CALL && !call.target;
 }
@@ -88,11 +88,11 @@ static struct unwind_row signal_row(void)
 	row.flags = RULE_SIGNAL;
 	for (int64_t number = 0; number < REGISTER_COUNT; number++)
 		row.columns[number] =
-			(struct column){.recovery = RECOVER_AT_OFFSET, .offset = 8 * number};
+			(struct unwind_column){.recovery = RECOVER_AT_OFFSET, .offset = 8 * number};
 	return row;
 }
 
-static struct unwind_row row_for(enum role role)
+static struct unwind_row row_for(enum arm64_role role)
 {
 	struct unwind_row row = code_bare_row(role == ROLE_ENTRY || role == ROLE_COROUTINE);
 
@@ -115,10 +115,11 @@ static bool starts_coroutine(struct elf_file *file, uint64_t start)
 	       instruction_at(file, start + 3 * INSTRUCTION_BYTES).flow == FLOW_JUMP;
 }
 
-static bool matches(struct elf_file *file, const struct pattern *pattern, uint64_t start)
+static bool matches(struct elf_file *file, const struct arm64_pattern *pattern, uint64_t start)
 {
 	for (size_t i = 0; i < PATTERN_MAX && pattern->words[i]; i++) {
-		struct instruction found = instruction_at(file, start + i * INSTRUCTION_BYTES);
+		struct arm64_instruction found =
+			instruction_at(file, start + i * INSTRUCTION_BYTES);
 		uint32_t wanted = pattern->words[i];
 
 		if (wanted == BRANCH ? found.flow != FLOW_BRANCH
@@ -179,8 +180,8 @@ bool code_match_pattern(struct elf_file *file, uint64_t address, enum pc_kind ki
 		*start = address;
 		return true;
 	}
-	for (const struct pattern *pattern = patterns; pattern < patterns + ARRAY_SIZE(patterns);
-	     pattern++) {
+	for (const struct arm64_pattern *pattern = patterns;
+	     pattern < patterns + ARRAY_SIZE(patterns); pattern++) {
 		size_t first = kind == PC_RETURN ? pattern->first_return : pattern->first;
 		size_t last = kind == PC_RETURN ? pattern->last_return : pattern->last;
 		bool is_function = pattern->role == ROLE_SIGNAL || pattern->role == ROLE_COROUTINE;
@@ -210,7 +211,7 @@ bool code_may_match_pattern(uint64_t function_size)
 /* glibc's and musl's clear the frame pointer and the link register, and end in a call or jump. */
 bool code_is_program_start(struct elf_file *file, uint64_t address)
 {
-	static const struct pattern start = {.words = {CLEAR_FRAME}};
+	static const struct arm64_pattern start = {.words = {CLEAR_FRAME}};
 	uint64_t entry = file->header.e_entry;
 
 	if (address - entry >= START_INSTRUCTIONS_MAX * INSTRUCTION_BYTES)

@@ -56,7 +56,7 @@ enum {
 	UNREMARKABLE = 0x200
 };
 
-struct encoding {
+struct x86_encoding {
 	unsigned int opcode;
 	uint8_t rex;
 	bool short_operand, short_address;
@@ -82,7 +82,7 @@ static int64_t read_signed(struct cursor *in, size_t size)
 	return size ? (int64_t)(cursor_uint(in, size) << spare) >> spare : 0;
 }
 
-static void read_operands(struct cursor *in, struct encoding *out)
+static void read_operands(struct cursor *in, struct x86_encoding *out)
 {
 	uint8_t modrm = cursor_u8(in), mode = modrm >> 6, base = modrm & 7;
 	bool indexed = false;
@@ -123,7 +123,7 @@ static char read_vector_opcode(struct cursor *in, uint8_t first)
 }
 
 /* Reads up to the end of the opcode, and gives its form. */
-static char read_opcode(struct cursor *in, struct encoding *out)
+static char read_opcode(struct cursor *in, struct x86_encoding *out)
 {
 	uint8_t byte = cursor_u8(in);
 	bool is_xop;
@@ -150,7 +150,7 @@ static char read_opcode(struct cursor *in, struct encoding *out)
 	return two_byte_forms[byte];
 }
 
-static size_t immediate_size(char form, const struct encoding *encoding)
+static size_t immediate_size(char form, const struct x86_encoding *encoding)
 {
 	size_t by_operand = encoding->short_operand && !(encoding->rex & REX_W) ? 2 : 4;
 
@@ -179,18 +179,18 @@ static size_t immediate_size(char form, const struct encoding *encoding)
 	}
 }
 
-static struct instruction effect(enum effect effect, uint8_t reg, uint8_t base, int64_t value)
+static struct x86_instruction effect(enum effect effect, uint8_t reg, uint8_t base, int64_t value)
 {
-	return (struct instruction){.effect = effect, .reg = reg, .base = base, .value = value};
+	return (struct x86_instruction){.effect = effect, .reg = reg, .base = base, .value = value};
 }
 
-static struct instruction flow(enum effect kind, uint64_t target)
+static struct x86_instruction flow(enum effect kind, uint64_t target)
 {
 	return effect(kind, NO_REGISTER, NO_REGISTER, (int64_t)target);
 }
 
 /* Of all the ways to compute a register, those that compilers use on the stack pointer. */
-static struct instruction classify_wide(const struct encoding *in)
+static struct x86_instruction classify_wide(const struct x86_encoding *in)
 {
 	enum {
 		ADD = 0,
@@ -237,7 +237,7 @@ static struct instruction classify_wide(const struct encoding *in)
 	return flow(EFFECT_NONE, 0);
 }
 
-static struct instruction classify_indirect(const struct encoding *in, uint64_t next)
+static struct x86_instruction classify_indirect(const struct x86_encoding *in, uint64_t next)
 {
 	enum {
 		CALL = 2,
@@ -264,7 +264,7 @@ static struct instruction classify_indirect(const struct encoding *in, uint64_t 
 	}
 }
 
-static struct instruction classify(const struct encoding *in, uint64_t next)
+static struct x86_instruction classify(const struct x86_encoding *in, uint64_t next)
 {
 	switch (in->opcode) {
 	case 0x50 ... 0x5f:
@@ -311,13 +311,13 @@ static struct instruction classify(const struct encoding *in, uint64_t next)
 	}
 }
 
-static const struct instruction no_instruction = {.size = 1, .effect = EFFECT_TRAP};
+static const struct x86_instruction no_instruction = {.size = 1, .effect = EFFECT_TRAP};
 
-static struct instruction decode(struct cursor in, uint64_t address)
+static struct x86_instruction decode(struct cursor in, uint64_t address)
 {
-	struct encoding encoding = {.direct = NO_REGISTER, .base = NO_REGISTER};
+	struct x86_encoding encoding = {.direct = NO_REGISTER, .base = NO_REGISTER};
 	char form = read_opcode(&in, &encoding);
-	struct instruction instruction;
+	struct x86_instruction instruction;
 
 	if (strchr("mBZtT", form))
 		read_operands(&in, &encoding);
@@ -329,7 +329,7 @@ static struct instruction decode(struct cursor in, uint64_t address)
 	return instruction;
 }
 
-struct instruction decode_instruction(struct elf_file *file, uint64_t address)
+struct x86_instruction decode_instruction(struct elf_file *file, uint64_t address)
 {
 	const struct elf_segment *segment = elf_file_segment_at(file, address);
 	uint8_t bytes[INSTRUCTION_SIZE_MAX];
@@ -343,7 +343,7 @@ struct instruction decode_instruction(struct elf_file *file, uint64_t address)
 	return decode(cursor_over(bytes, size), address);
 }
 
-struct instruction decode_copied(const struct stack_segment *code, uint64_t address)
+struct x86_instruction decode_copied(const struct stack_segment *code, uint64_t address)
 {
 	uint64_t at = address - code->address;
 

@@ -30,13 +30,13 @@ enum effect {
 	EFFECT_TRAP,	       /* also for bytes that are no instruction */
 };
 
-struct instruction {
+struct x86_instruction {
 	uint8_t size; /* never 0 */
 	uint8_t effect;
 	uint8_t reg, base; /* in DWARF's numbering */
 	int64_t value;
 };
 
-struct instruction decode_instruction(struct elf_file *file, uint64_t address);
+struct x86_instruction decode_instruction(struct elf_file *file, uint64_t address);
 /* The same from a copy of some code. Outside that, it is a trap. */
-struct instruction decode_copied(const struct stack_segment *code, uint64_t address);
+struct x86_instruction decode_copied(const struct stack_segment *code, uint64_t address);

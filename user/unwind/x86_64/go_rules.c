@@ -28,8 +28,8 @@ static struct unwind_row crosscall_row(const struct go_site *site)
 
 	row.cfa.offset += site->frame_size;
 	for (int i = 0; site->frame_size > SAVED_FOR_C_BYTES && i < PRESERVED_COUNT; i++)
-		row.columns[order[i]] =
-			(struct column){.recovery = RECOVER_AT_OFFSET, .offset = -16 - 8 * i};
+		row.columns[order[i]] = (struct unwind_column){.recovery = RECOVER_AT_OFFSET,
+							       .offset = -16 - 8 * i};
 	return row;
 }
 
@@ -52,7 +52,7 @@ static bool find_kept_sp(const struct go_site *site, struct unwind_row *row)
 {
 	static const struct {
 		const char *save, *restore;
-		uint8_t keeper;
+		uint8_t holder;
 	} ways[] = {{"\x49\x89\xe4", "\x4c\x89\xe4", R12}, {"\x48\x89\xe3", "\x48\x89\xdc", RBX}};
 
 	for (size_t i = 0; i < ARRAY_SIZE(ways); i++) {
@@ -64,7 +64,7 @@ static bool find_kept_sp(const struct go_site *site, struct unwind_row *row)
 		if (site->offset >= save + MOVE_BYTES &&
 		    (site->offset <= restore ||
 		     site->offset + SYSCALL_SETUP_BYTES >= find_code(site, restore, SYSCALL)))
-			row->cfa.base = ways[i].keeper;
+			row->cfa.base = ways[i].holder;
 		return true;
 	}
 	return false;
@@ -86,7 +86,8 @@ static struct unwind_rule *vfork_rule(void)
 	struct unwind_row row = go_bare_row(0);
 
 	row.cfa.offset = 0;
-	row.columns[REGISTER_PC] = (struct column){.recovery = RECOVER_REGISTER, .base = R12};
+	row.columns[REGISTER_PC] =
+		(struct unwind_column){.recovery = RECOVER_REGISTER, .base = R12};
 	return rule_from_row(&row);
 }
 

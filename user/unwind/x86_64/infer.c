@@ -17,9 +17,9 @@
 /* In bytes before the address: the first and the widest stretch searched for a function's start. */
 #define START_REACH_MIN 512
 #define START_REACH_MAX (32 * KIB)
-/* Decoding that begins within an instruction has found its step after so many bytes. */
+/* Decoding that begins in the middle of an instruction is in step again after this many bytes. */
 #define SETTLING_DISTANCE 64
-/* Reading more of a function takes longer than finding its start. */
+/* For a larger function, finding its start is quicker than reading all of it. */
 #define LEAF_SIZE_MAX (8 * KIB)
 #define SLOT_PUSH_SIZE 6
 #define DIRECT_CALL_SIZE 5
@@ -39,7 +39,7 @@ static bool aligned_for_call(int32_t slot, int32_t sp)
 /* The PLT's first entry pushes the word before its slot, under the index that another pushed. */
 static bool enters_resolver(const struct paths *paths)
 {
-	struct instruction before =
+	struct x86_instruction before =
 		decode_instruction(paths->file, paths->path.address - SLOT_PUSH_SIZE);
 
 	return before.effect == EFFECT_PUSH && before.size == SLOT_PUSH_SIZE &&
@@ -60,7 +60,7 @@ static bool leaves_function(const struct paths *paths, struct place *slot)
 static bool surely_returns(struct elf_file *file, uint64_t function, uint32_t *budget)
 {
 	CLEANUP(paths_deinit) struct paths paths;
-	struct path entry = path_at(function);
+	struct x86_path entry = path_at(function);
 
 	paths_init(&paths, file, budget, &entry);
 	while (function && paths_next(&paths) && !paths.path.calls) {
@@ -75,7 +75,7 @@ static bool never_returns(struct elf_file *file, uint64_t function, uint32_t *to
 {
 	uint32_t granted = MIN(CALLEE_BUDGET, *total_budget), budget = granted;
 	CLEANUP(paths_deinit) struct paths paths;
-	struct path entry = path_at(function);
+	struct x86_path entry = path_at(function);
 	bool leaves = !function;
 
 	paths_init(&paths, file, &budget, &entry);
@@ -86,14 +86,15 @@ static bool never_returns(struct elf_file *file, uint64_t function, uint32_t *to
 	return !leaves && budget;
 }
 
-static struct column column_at(struct place place, struct place cfa)
+static struct unwind_column column_at(struct place place, struct place cfa)
 {
 	if (place.anchor != cfa.anchor || place.offset >= cfa.offset - 8)
-		return (struct column){.recovery = RECOVER_UNDEFINED};
-	return (struct column){.recovery = RECOVER_AT_OFFSET, .offset = place.offset - cfa.offset};
+		return (struct unwind_column){.recovery = RECOVER_UNDEFINED};
+	return (struct unwind_column){.recovery = RECOVER_AT_OFFSET,
+				      .offset = place.offset - cfa.offset};
 }
 
-static struct unwind_row row_from_return(const struct path *path, struct place slot)
+static struct unwind_row row_from_return(const struct x86_path *path, struct place slot)
 {
 	struct place cfa = {slot.anchor, slot.offset + 8};
 	struct unwind_row row = code_bare_row(false);
@@ -110,7 +111,7 @@ static struct unwind_row row_from_return(const struct path *path, struct place s
 /* The target of the direct call that ends at `address`, or 0. */
 static uint64_t callee_before(struct elf_file *file, uint64_t address)
 {
-	struct instruction call = decode_instruction(file, address - DIRECT_CALL_SIZE);
+	struct x86_instruction call = decode_instruction(file, address - DIRECT_CALL_SIZE);
 
 	return call.effect == EFFECT_CALL && call.size == DIRECT_CALL_SIZE ? call.value : 0;
 }
@@ -127,8 +128,8 @@ static enum certainty find_return(struct elf_file *file, uint64_t address, enum 
 {
 	uint32_t budget = RETURN_BUDGET, callee_budget = CALLEE_BUDGET;
 	CLEANUP(paths_deinit) struct paths paths;
-	const struct path *path = &paths.path;
-	struct path first = path_at(address);
+	const struct x86_path *path = &paths.path;
+	struct x86_path first = path_at(address);
 	struct place slot;
 
 	if (kind == PC_RETURN)
@@ -153,14 +154,14 @@ struct start_search {
 	uint64_t address;
 	enum pc_kind kind;
 	uint32_t budget, callee_budget;
-	struct path found; /* from the function's start to `address` */
+	struct x86_path found; /* from the function's start to `address` */
 	/* The last switch seen on the way, or an address of 0. */
-	struct path dispatch;
-	uint64_t tried_from;  /* every head from here on has been tried */
+	struct x86_path dispatch;
+	uint64_t tried_from;  /* every block from here on has been tried */
 	bool passed_function; /* some other function starts nearer to `address` */
 };
 
-static bool has_frame_pointer(const struct path *path)
+static bool has_frame_pointer(const struct x86_path *path)
 {
 	return path->fp.anchor == ANCHOR_SP && places_equal(path->fp, path->stored[FP_SLOT]);
 }
@@ -168,7 +169,7 @@ static bool has_frame_pointer(const struct path *path)
 /* What an instruction says of the path having begun at a function's entry: -1, 0 or 1. */
 static int entry_evidence(const struct paths *paths)
 {
-	const struct path *path = &paths->path;
+	const struct x86_path *path = &paths->path;
 	struct place slot;
 
 	if (path->sp.anchor == ANCHOR_FP || path->sp.offset > 0)
@@ -199,7 +200,8 @@ enum outcome {
 };
 
 /* Follows the code from `first`, whose stack is measured from a supposed function entry. */
-static enum outcome try_path(struct start_search *search, const struct path *first, bool is_entry)
+static enum outcome try_path(struct start_search *search, const struct x86_path *first,
+			     bool is_entry)
 {
 	CLEANUP(paths_deinit) struct paths paths;
 	bool arrived = false;
@@ -232,34 +234,37 @@ static enum outcome try_path(struct start_search *search, const struct path *fir
 
 typedef VEC(uint64_t) address_list;
 
-static bool starts_prologue(const struct instruction *instruction)
+static bool starts_prologue(const struct x86_instruction *instruction)
 {
 	return instruction->effect == EFFECT_PUSH || instruction->effect == EFFECT_LANDING ||
 	       (instruction->effect == EFFECT_SET && instruction->reg == RSP &&
 		instruction->value < 0);
 }
 
-/* The instructions up to `last` that the one before may not lead to. One starts the function. */
-static int list_heads(struct elf_file *file, uint64_t last, uint64_t reach, address_list *heads)
+/*
+ * Lists the instructions up to `last` that their predecessor may not fall through to. The function
+ * starts at one of them.
+ */
+static int list_blocks(struct elf_file *file, uint64_t last, uint64_t reach, address_list *blocks)
 {
 	const struct elf_segment *segment = elf_file_segment_at(file, last);
 	enum effect previous = EFFECT_TRAP;
 	uint64_t address, first;
 	bool padded = false;
 
-	heads->count = 0;
+	blocks->count = 0;
 	if (!segment)
 		return 0;
 	address = last - MIN(reach, last - segment->address);
 	first = address == segment->address ? address : address + SETTLING_DISTANCE;
 	while (address <= last && last - address <= reach) {
-		struct instruction instruction = decode_instruction(file, address);
-		bool is_head =
+		struct x86_instruction instruction = decode_instruction(file, address);
+		bool starts_block =
 			previous >= EFFECT_JUMP ||
 			(previous == EFFECT_CALL && (padded || starts_prologue(&instruction)));
 
 		padded = instruction.effect == EFFECT_PADDING;
-		if (!padded && is_head && address >= first && vec_push(heads, address))
+		if (!padded && starts_block && address >= first && vec_push(blocks, address))
 			return -ENOMEM;
 		previous = padded ? previous : instruction.effect;
 		address += instruction.size;
@@ -268,22 +273,22 @@ static int list_heads(struct elf_file *file, uint64_t last, uint64_t reach, addr
 }
 
 /* Code that only a switch leads to has the frame that the switch has. */
-static bool try_cases(struct start_search *search, const address_list *heads, size_t entry)
+static bool try_cases(struct start_search *search, const address_list *blocks, size_t entry)
 {
-	struct path path = search->dispatch;
+	struct x86_path path = search->dispatch;
 
-	for (size_t i = heads->count - 1; path.address && i > entry; i--) {
-		path.address = heads->items[i];
+	for (size_t i = blocks->count - 1; path.address && i > entry; i--) {
+		path.address = blocks->items[i];
 		if (try_path(search, &path, false) == ARRIVED)
 			return true;
 	}
 	return false;
 }
 
-static bool try_heads(struct start_search *search, const address_list *heads)
+static bool try_blocks(struct start_search *search, const address_list *blocks)
 {
-	for (size_t i = heads->count; i-- > 0 && search->budget;) {
-		struct path entry = path_at(heads->items[i]);
+	for (size_t i = blocks->count; i-- > 0 && search->budget;) {
+		struct x86_path entry = path_at(blocks->items[i]);
 		enum outcome outcome;
 
 		if (entry.address >= search->tried_from)
@@ -295,10 +300,9 @@ static bool try_heads(struct start_search *search, const address_list *heads)
 			return true;
 		if (outcome == NO_ENTRY)
 			continue;
-		if (!search->passed_function && try_cases(search, heads, i))
+		if (!search->passed_function && try_cases(search, blocks, i))
 			return true;
-		/* Unaligned, it is more likely a part of this function that runs without a frame.
-		 */
+		/* An unaligned entry is more likely a frameless part of this function. */
 		search->passed_function |= entry.address % 16 == 0;
 	}
 	return false;
@@ -335,23 +339,24 @@ static uint64_t nearest_callee(struct elf_file *file, uint64_t last)
 static bool find_start(struct start_search *search)
 {
 	uint64_t last = search->address - (search->kind == PC_RETURN);
-	address_list heads = {0};
-	struct path entry;
+	address_list blocks = {0};
+	struct x86_path entry;
 	bool found = false;
 
 	search->tried_from = UINT64_MAX;
 	for (uint64_t reach = START_REACH_MIN; !found && reach <= START_REACH_MAX; reach *= 8)
-		found = !list_heads(search->file, last, reach, &heads) && try_heads(search, &heads);
-	vec_free(&heads);
+		found = !list_blocks(search->file, last, reach, &blocks) &&
+			try_blocks(search, &blocks);
+	vec_free(&blocks);
 	if (found)
 		return true;
-	/* A function that neither calls nor returns shows itself only by being called. */
+	/* A function that neither calls nor returns can be found only as the target of a call. */
 	entry = path_at(nearest_callee(search->file, last));
 	search->budget = RETURN_BUDGET;
 	return entry.address && try_path(search, &entry, true) == ARRIVED;
 }
 
-static bool row_from_start(const struct path *path, struct unwind_row *row)
+static bool row_from_start(const struct x86_path *path, struct unwind_row *row)
 {
 	const struct place cfa = {ANCHOR_SP, 8};
 	bool from_fp = has_frame_pointer(path);
@@ -368,7 +373,7 @@ static bool row_from_start(const struct path *path, struct unwind_row *row)
 	return true;
 }
 
-static bool contradicts(const struct path *from_start, const struct column *cfa)
+static bool contradicts(const struct x86_path *from_start, const struct unwind_column *cfa)
 {
 	struct place base = cfa->base == RBP ? from_start->fp : from_start->sp;
 
@@ -402,7 +407,7 @@ bool code_leaves_stack_alone(struct elf_file *file, uint64_t start, uint64_t end
 	if (end - start > LEAF_SIZE_MAX)
 		return false;
 	while (start < end) {
-		struct instruction found = decode_instruction(file, start);
+		struct x86_instruction found = decode_instruction(file, start);
 
 		if (found.effect == EFFECT_PUSH || found.effect == EFFECT_POP ||
 		    found.effect == EFFECT_LEAVE || found.effect > EFFECT_RETURN ||

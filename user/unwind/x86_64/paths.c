@@ -17,14 +17,14 @@ static struct place moved(struct place place, int64_t by)
 	return (struct place){place.anchor, (int32_t)offset};
 }
 
-static struct place operand(const struct path *path, const struct instruction *instruction)
+static struct place operand(const struct x86_path *path, const struct x86_instruction *instruction)
 {
 	uint8_t base = instruction->base;
 
 	return moved(base == RSP ? path->sp : base == RBP ? path->fp : unknown, instruction->value);
 }
 
-static void set(struct path *path, uint8_t reg, struct place value)
+static void set(struct x86_path *path, uint8_t reg, struct place value)
 {
 	if (reg == RSP)
 		path->sp = value;
@@ -36,7 +36,7 @@ static void set(struct path *path, uint8_t reg, struct place value)
  * Other writes to preserved registers need no tracking. A function stores one before it changes
  * it, and loading it back is the last change.
  */
-static void store(struct path *path, uint8_t reg, struct place place)
+static void store(struct x86_path *path, uint8_t reg, struct place place)
 {
 	int slot = preserved_slot(reg);
 
@@ -46,7 +46,7 @@ static void store(struct path *path, uint8_t reg, struct place place)
 	path->origin[slot] = path->loaded[slot];
 }
 
-static void load(struct path *path, uint8_t reg, struct place place)
+static void load(struct x86_path *path, uint8_t reg, struct place place)
 {
 	int slot = preserved_slot(reg);
 
@@ -62,7 +62,7 @@ static void load(struct path *path, uint8_t reg, struct place place)
 		path->fp = first_fp;
 }
 
-static void pop(struct path *path, uint8_t reg)
+static void pop(struct x86_path *path, uint8_t reg)
 {
 	struct place top = path->sp;
 	int slot = preserved_slot(reg);
@@ -76,7 +76,7 @@ static void pop(struct path *path, uint8_t reg)
 		path->stored[slot] = unset;
 }
 
-static void apply(struct path *path, const struct instruction *instruction)
+static void apply(struct x86_path *path, const struct x86_instruction *instruction)
 {
 	struct place place = operand(path, instruction);
 
@@ -98,12 +98,12 @@ static void apply(struct path *path, const struct instruction *instruction)
 	}
 }
 
-struct path path_at(uint64_t address)
+struct x86_path path_at(uint64_t address)
 {
-	return (struct path){.address = address, .sp = {ANCHOR_SP, 0}, .fp = first_fp};
+	return (struct x86_path){.address = address, .sp = {ANCHOR_SP, 0}, .fp = first_fp};
 }
 
-void path_pass_call(struct path *path, uint64_t callee)
+void path_pass_call(struct x86_path *path, uint64_t callee)
 {
 	path->calls++;
 	if (path->sp.anchor != path->call_sp.anchor || path->sp.offset >= path->call_sp.offset) {
@@ -113,7 +113,7 @@ void path_pass_call(struct path *path, uint64_t callee)
 }
 
 void paths_init(struct paths *paths, struct elf_file *file, uint32_t *budget,
-		const struct path *first)
+		const struct x86_path *first)
 {
 	*paths = (struct paths){.file = file, .budget = budget};
 	if (vec_push(&paths->pending, *first))
@@ -161,8 +161,8 @@ static bool take_pending(struct paths *paths)
 /* Carries out the current instruction. False if the path ends or is set aside. */
 static bool advance(struct paths *paths)
 {
-	const struct instruction *instruction = &paths->instruction;
-	struct path *path = &paths->path, taken;
+	const struct x86_instruction *instruction = &paths->instruction;
+	struct x86_path *path = &paths->path, taken;
 
 	path->address += instruction->size;
 	switch (instruction->effect) {

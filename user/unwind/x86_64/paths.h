@@ -19,7 +19,7 @@ struct place {
 	int32_t anchor, offset;
 };
 
-struct path {
+struct x86_path {
 	uint64_t address;
 	struct place sp, fp;
 	/*
@@ -39,21 +39,21 @@ struct paths {
 	uint32_t *budget; /* instructions left to decode */
 
 	/* Where paths_next() stopped: `instruction` has not yet had its effect on `path`. */
-	struct path path;
-	struct instruction instruction;
+	struct x86_path path;
+	struct x86_instruction instruction;
 
 	bool running;
-	VEC(struct path) pending, after_calls;
+	VEC(struct x86_path) pending, after_calls;
 	VEC(uint64_t) visited;
 	struct hash_index visited_index;
 };
 
-struct path path_at(uint64_t address);
+struct x86_path path_at(uint64_t address);
 /* Notes that the path has come back from a call. */
-void path_pass_call(struct path *path, uint64_t callee);
+void path_pass_call(struct x86_path *path, uint64_t callee);
 
 void paths_init(struct paths *paths, struct elf_file *file, uint32_t *budget,
-		const struct path *first);
+		const struct x86_path *first);
 void paths_deinit(struct paths *paths);
 /* Goes on to another instruction. False when none is left, or no budget or memory. */
 bool paths_next(struct paths *paths);

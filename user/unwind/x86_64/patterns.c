@@ -10,7 +10,7 @@
 /* In a pattern, any byte. No code pattern needs this one itself. */
 #define ANY "\xf1"
 
-enum role {
+enum x86_role {
 	ROLE_ENTRY,   /* of a thread or coroutine */
 	ROLE_PROGRAM, /* the same, but only at the file's entry point */
 	ROLE_FORK,    /* parent and child both run this */
@@ -18,7 +18,7 @@ enum role {
 	ROLE_SIGNAL,
 };
 
-struct pattern {
+struct x86_pattern {
 	const char *bytes;
 	uint8_t size;
 	/* The offsets at which it is recognized: as interrupted, and as a return address. */
@@ -53,7 +53,7 @@ struct pattern {
 /* xor %rbp,%rbp; mov %rsp,%rdi; lea _DYNAMIC,%rsi; and $-16,%rsp; call */
 #define MUSL_START "\x48\x31\xed\x48\x89\xe7\x48\x8d\x35" ANY ANY ANY ANY "\x48\x83\xe4\xf0\xe8"
 
-static const struct pattern patterns[] = {
+static const struct x86_pattern patterns[] = {
 	{BYTES(GLIBC_CLONE_RETURNS), 2, 7, NEVER, ROLE_FORK, false},
 	{BYTES(MUSL_CLONE_RETURNS), 5, 7, NEVER, ROLE_FORK, false},
 	{BYTES(MUSL_CLONE_RETURNS), 9, 23, 15, 15, ROLE_ENTRY, false},
@@ -76,15 +76,15 @@ static const struct pattern patterns[] = {
 };
 
 /* The bytes around an address, with zeros for those outside its segment. */
-struct window {
+struct code_window {
 	uint8_t bytes[2 * WINDOW_REACH];
 };
 
-static struct window read_window(struct elf_file *file, uint64_t address)
+static struct code_window read_window(struct elf_file *file, uint64_t address)
 {
 	const struct elf_segment *segment =
 		elf_file_segment_at(file, address - 1) ?: elf_file_segment_at(file, address);
-	struct window window = {0};
+	struct code_window window = {0};
 	uint64_t before, after;
 
 	if (!segment || !segment->executable)
@@ -93,7 +93,7 @@ static struct window read_window(struct elf_file *file, uint64_t address)
 	after = MIN(WINDOW_REACH, segment->size - (address - segment->address));
 	if (elf_file_read_address(file, address - before, window.bytes + WINDOW_REACH - before,
 				  before + after))
-		return (struct window){0};
+		return (struct code_window){0};
 	return window;
 }
 
@@ -123,7 +123,7 @@ static const uint8_t *indirect_call_before(const uint8_t *end)
 
 bool code_follows_call(struct elf_file *file, uint64_t address)
 {
-	struct window window = read_window(file, address);
+	struct code_window window = read_window(file, address);
 	const uint8_t *end = window.bytes + WINDOW_REACH;
 
 	return end[-5] == 0xe8 || indirect_call_before(end);
@@ -131,7 +131,7 @@ bool code_follows_call(struct elf_file *file, uint64_t address)
 
 bool code_follows_pointer_call(struct elf_file *file, uint64_t address)
 {
-	struct window window = read_window(file, address);
+	struct code_window window = read_window(file, address);
 
 	return indirect_call_before(window.bytes + WINDOW_REACH);
 }
@@ -156,12 +156,12 @@ static struct unwind_row signal_row(void)
 	row.cfa.offset = 40;
 	row.flags = RULE_SIGNAL;
 	for (size_t i = 0; i < ARRAY_SIZE(order); i++)
-		row.columns[order[i]] =
-			(struct column){.recovery = RECOVER_AT_OFFSET, .offset = 8 * (int64_t)i};
+		row.columns[order[i]] = (struct unwind_column){.recovery = RECOVER_AT_OFFSET,
+							       .offset = 8 * (int64_t)i};
 	return row;
 }
 
-static struct unwind_row row_for(enum role role)
+static struct unwind_row row_for(enum x86_role role)
 {
 	struct unwind_row row = code_bare_row(role == ROLE_ENTRY || role == ROLE_PROGRAM);
 
@@ -170,12 +170,12 @@ static struct unwind_row row_for(enum role role)
 	if (role == ROLE_VFORK) {
 		row.cfa.offset = 0;
 		row.columns[REGISTER_PC] =
-			(struct column){.recovery = RECOVER_REGISTER, .base = RDX};
+			(struct unwind_column){.recovery = RECOVER_REGISTER, .base = RDX};
 	}
 	return role == ROLE_SIGNAL ? signal_row() : row;
 }
 
-static bool matches(const struct pattern *pattern, const uint8_t *bytes)
+static bool matches(const struct x86_pattern *pattern, const uint8_t *bytes)
 {
 	for (size_t i = 0; i < pattern->size; i++) {
 		if (pattern->bytes[i] != (char)bytes[i] && pattern->bytes[i] != ANY[0])
@@ -193,10 +193,10 @@ static bool is_entry_point(const struct elf_file *file, uint64_t address)
 bool code_match_pattern(struct elf_file *file, uint64_t address, enum pc_kind kind,
 			struct unwind_row *row, uint64_t *start)
 {
-	struct window window = read_window(file, address);
+	struct code_window window = read_window(file, address);
 
-	for (const struct pattern *pattern = patterns; pattern < patterns + ARRAY_SIZE(patterns);
-	     pattern++) {
+	for (const struct x86_pattern *pattern = patterns;
+	     pattern < patterns + ARRAY_SIZE(patterns); pattern++) {
 		size_t first = kind == PC_RETURN ? pattern->first_return : pattern->first;
 		size_t last = kind == PC_RETURN ? pattern->last_return : pattern->last;
 
@@ -225,7 +225,7 @@ bool code_is_program_start(struct elf_file *file, uint64_t address)
 	if (address - entry >= WINDOW_REACH)
 		return false;
 
-	struct window window = read_window(file, entry);
+	struct code_window window = read_window(file, entry);
 	const uint8_t *code = window.bytes + WINDOW_REACH;
 	size_t landing = memcmp(code, BYTES(ENDBR64)) == 0 ? sizeof(ENDBR64) - 1 : 0;
 
