@@ -7,8 +7,7 @@
 #include "binary/elf_file.h"
 #include "binary/locate.h"
 
-/* One executable mapping of a file. It owns the paths that `clues` points to, so a job can keep it.
- */
+/* One executable mapping of a file. It owns the paths in `clues`, so a job can keep it. */
 struct mapped_file {
 	struct file_clues clues;
 	char *path, *fs_path;

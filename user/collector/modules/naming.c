@@ -120,6 +120,7 @@ static void finish_batch(struct job *job, void *part)
 	struct module_cache *cache = part;
 	struct module *module = batch->module;
 
+	ASSERT(module->unnamed.count >= batch->frames.count);
 	module->naming_since = 0;
 	module->symbolizer = TAKE(batch->symbolizer);
 	module->symbolizer_bytes = module->symbolizer ? symbolizer_memory(module->symbolizer) : 0;

@@ -193,7 +193,8 @@ static int ask(struct runtimes *runtimes, struct process_runtimes *process,
 
 		int result = hook ? hook(&instance->process, step) : STEP_NOT_MINE;
 
-		if (result == STEP_NEEDS_READING && step->may_wait) {
+		if (result == STEP_NEEDS_READING) {
+			ASSERT(step->may_wait && instance->runtime->begin_reading);
 			instance->waiting_since = instance->waiting_since ?: runtimes->context->now;
 			return wait_in(&instance->waiters, waiter);
 		}
@@ -243,6 +244,7 @@ static void finish_reading(struct job *base, void *context)
 	struct reading_job *job = (struct reading_job *)base;
 	struct instance *instance = job->instance;
 
+	ASSERT(instance->process.is_reading);
 	instance->process.is_reading = false;
 	instance->process.read_at = job->began;
 	instance->waiting_since = 0;

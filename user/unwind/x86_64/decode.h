@@ -22,8 +22,7 @@ enum effect {
 	/* The next instruction does not follow these. */
 	EFFECT_JUMP,	  /* to `value` */
 	EFFECT_JUMP_SLOT, /* to the address that is stored at `value` */
-	/* A switch, or a tail call through a pointer: to `reg`, or by the word at `base` + `value`.
-	 */
+	/* A switch or an indirect tail call: to `reg`, or by the word at `base` + `value`. */
 	EFFECT_JUMP_COMPUTED,
 	EFFECT_RETURN,
 	EFFECT_RETURN_POPPING, /* it drops its arguments too, as no C function does */

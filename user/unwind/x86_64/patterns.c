@@ -45,8 +45,7 @@ struct x86_pattern {
 /* xor %ebp,%ebp; mov %rdx,%r9; pop %rsi. It ends with a call and a hlt. */
 #define GLIBC_START "\x31\xed\x49\x89\xd1\x5e"
 #define HLT 0xf4
-/* Where the function of a Boost.Context fiber, or a bthread, returns to: xor %rdi,%rdi; call; hlt
- */
+/* A Boost.Context fiber's function, or a bthread's, returns here: xor %rdi,%rdi; call; hlt */
 #define FCONTEXT_FINISH "\x48\x31\xff\xe8" ANY ANY ANY ANY "\xf4"
 /* The same for libaco: and $-16,%rsp; call; call; ret */
 #define ACO_PROTECTOR "\x48\x83\xe4\xf0\xe8" ANY ANY ANY ANY "\xe8" ANY ANY ANY ANY "\xc3"
