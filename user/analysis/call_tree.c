@@ -18,16 +18,12 @@ void call_tree_deinit(struct call_tree *tree)
 static int intern_child(struct call_tree *tree, uint32_t parent, uint32_t key)
 {
 	uint64_t hash = hash_pair(parent, key);
-	struct index_probe probe = index_probe(&tree->index, hash);
 	struct call_node child = {
 		.key = key, .parent = parent, .depth = tree->nodes.items[parent].depth + 1};
-	uint32_t at;
+	int at = vec_find(node, &tree->nodes, &tree->index, hash,
+			  node->parent == parent && node->key == key);
 
-	while (index_next(&probe, &at)) {
-		if (tree->nodes.items[at].parent == parent && tree->nodes.items[at].key == key)
-			return (int)at;
-	}
-	return vec_push_indexed(&tree->nodes, &tree->index, hash, child);
+	return at >= 0 ? at : vec_push_indexed(&tree->nodes, &tree->index, hash, child);
 }
 
 int call_tree_add(struct call_tree *tree, const uint32_t *keys, size_t depth, uint64_t weight)

@@ -4,6 +4,7 @@
 
 #include "analysis/stable_name.h"
 #include "base/error.h"
+#include "base/intern.h"
 #include "base/text.h"
 
 #define UNSEEN_NAME "[not sampled]"
@@ -54,14 +55,11 @@ static int intern_function(struct diff_builder *builder, const char *text,
 	struct diff *diff = builder->diff;
 	int name = strings_intern(&diff->names, text);
 	uint64_t hash = hash_pair(name, kind);
-	struct index_probe probe = index_probe(&builder->function_index, hash);
-	uint32_t at;
+	int at = vec_find(known, &diff->functions, &builder->function_index, hash,
+			  (int)known->name == name && known->kind == kind);
 
-	while (index_next(&probe, &at)) {
-		if ((int)diff->functions.items[at].name == name &&
-		    diff->functions.items[at].kind == kind)
-			return (int)at;
-	}
+	if (at >= 0)
+		return at;
 	if (name < 0 || index_add(&builder->function_index, hash, diff->functions.count) ||
 	    vec_push(&diff->functions, (struct diff_function){.name = name, .kind = kind}) ||
 	    vec_push(&builder->of_function, (struct sums){0}))

@@ -1,5 +1,6 @@
 #include "export/otlp_dictionary.h"
 
+#include "base/intern.h"
 #include "base/text.h"
 
 /* Moves `entry` into a table, unless it is there already. */
@@ -9,20 +10,16 @@ static uint32_t intern(struct otlp_dictionary *dictionary, unsigned int field, s
 	const char *bytes = entry->buffer.count ? entry->buffer.items : "";
 	size_t size = entry->buffer.count;
 	uint64_t hash = hash_bytes(bytes, size);
-	struct index_probe probe = index_probe(&table->index, hash);
-	uint32_t at;
+	int at = vec_find(known, &table->entries, &table->index, hash,
+			  known->size == size && memcmp(table->encoded.buffer.items + known->start,
+							bytes, size) == 0);
 
 	dictionary->failed |= entry->error != 0;
 	if (dictionary->failed)
 		return 0;
-	while (index_next(&probe, &at)) {
-		const struct otlp_entry *known = &table->entries.items[at];
-
-		if (known->size == size &&
-		    memcmp(table->encoded.buffer.items + known->start, bytes, size) == 0)
-			return at;
-	}
-	at = table->entries.count;
+	if (at >= 0)
+		return at;
+	at = (int)table->entries.count;
 	proto_bytes(&table->encoded, field, bytes, size);
 	dictionary->failed =
 		table->encoded.error ||

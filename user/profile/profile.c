@@ -52,19 +52,14 @@ int profile_intern_task(struct bd_profile *profile, const struct profile_task *t
 int profile_intern_frame(struct bd_profile *profile, const struct profile_frame *frame)
 {
 	uint64_t hash = hash_pair(frame->address, (uint64_t)frame->module << 8 | frame->kind);
-	struct index_probe probe = index_probe(&profile->frame_index, hash);
+	int at = vec_find(known, &profile->frames, &profile->frame_index, hash,
+			  known->address == frame->address && known->module == frame->module &&
+				  known->kind == frame->kind);
 	struct profile_frame fresh = *frame;
-	uint32_t at;
 
-	while (index_next(&probe, &at)) {
-		const struct profile_frame *known = &profile->frames.items[at];
-
-		if (known->address == frame->address && known->module == frame->module &&
-		    known->kind == frame->kind)
-			return (int)at;
-	}
 	fresh.first_line = fresh.line_count = 0;
-	return vec_push_indexed(&profile->frames, &profile->frame_index, hash, fresh);
+	return at >= 0 ? at
+		       : vec_push_indexed(&profile->frames, &profile->frame_index, hash, fresh);
 }
 
 int profile_intern_stack(struct bd_profile *profile, const uint32_t *frames, size_t depth,
@@ -73,16 +68,13 @@ int profile_intern_stack(struct bd_profile *profile, const uint32_t *frames, siz
 	size_t size = depth * sizeof(*frames), first = profile->stack_frames.count;
 	struct profile_stack fresh = {.first = first, .depth = depth, .cut = cut};
 	uint64_t hash = hash_bytes(frames, size) + cut;
-	struct index_probe probe = index_probe(&profile->stack_index, hash);
-	uint32_t at;
+	int at = vec_find(known, &profile->stacks, &profile->stack_index, hash,
+			  known->depth == depth && known->cut == cut &&
+				  (!depth || memcmp(profile_stack_frames(profile, known), frames,
+						    size) == 0));
 
-	while (index_next(&probe, &at)) {
-		const struct profile_stack *known = &profile->stacks.items[at];
-
-		if (known->depth == depth && known->cut == cut &&
-		    (!depth || memcmp(profile_stack_frames(profile, known), frames, size) == 0))
-			return (int)at;
-	}
+	if (at >= 0)
+		return at;
 	if (first + depth > UINT32_MAX || vec_append(&profile->stack_frames, frames, depth))
 		return -ENOMEM;
 	return vec_push_indexed(&profile->stacks, &profile->stack_index, hash, fresh);

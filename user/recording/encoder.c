@@ -1,5 +1,6 @@
 #include "recording/encoder.h"
 
+#include "base/intern.h"
 #include "recording/aux_rows.h"
 #include "recording/block.h"
 #include "recording/table.h"
@@ -178,20 +179,13 @@ static void take_names(struct recording_encoder *encoder, const struct bd_profil
 static int find_base(const struct recording_encoder *encoder, const struct bd_profile *profile,
 		     const struct profile_stack *stack, size_t shared)
 {
-	struct index_probe probe =
-		index_probe(&encoder->callers, encoder->caller_hashes.items[shared - 1]);
-	uint32_t at;
+	const uint32_t *callers = profile_stack_frames(profile, stack) + stack->depth - shared;
 
-	while (index_next(&probe, &at)) {
-		const struct profile_stack *base = &profile->stacks.items[at];
-
-		if (base->depth >= shared &&
-		    memcmp(profile_stack_frames(profile, base) + base->depth - shared,
-			   profile_stack_frames(profile, stack) + stack->depth - shared,
-			   shared * sizeof(uint32_t)) == 0)
-			return (int)at;
-	}
-	return -ENOENT;
+	return vec_find(base, &profile->stacks, &encoder->callers,
+			encoder->caller_hashes.items[shared - 1],
+			base->depth >= shared &&
+				memcmp(profile_stack_frames(profile, base) + base->depth - shared,
+				       callers, shared * sizeof(*callers)) == 0);
 }
 
 /* Most new stacks differ from an old one only in their innermost frames. */
