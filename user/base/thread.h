@@ -23,7 +23,7 @@ static inline void unlock_mutex(pthread_mutex_t **mutex)
 
 /* Locks a mutex until the end of the enclosing block. */
 #define AUTO_LOCK(mutex)                                                                           \
-	__attribute__((cleanup(unlock_mutex), unused)) pthread_mutex_t *locked_ =                  \
+	__attribute__((cleanup(unlock_mutex), unused)) typeof(mutex) locked_ =                     \
 		(pthread_mutex_lock(mutex), mutex)
 
 /* Conditions that time out by CLOCK_MONOTONIC. The wait returns 0, or ETIMEDOUT. */

@@ -185,6 +185,7 @@ int capture_drain_all(struct capture *capture, struct record_list *out)
 
 int capture_prepare_process_scan(const struct capture *capture, struct process_scan *scan)
 {
+	*scan = (struct process_scan){.link = -1};
 	return capture->backend->prepare_process_scan(capture, scan);
 }
 

@@ -62,7 +62,7 @@ int capture_drain_all(struct capture *capture, struct record_list *out);
 
 /* Any thread, from here on. */
 
-/* Sets up `scan` for this backend. The caller may add to `sound`, and then runs it. */
+/* Initializes `scan`, even if it fails. The caller may add to `sound`, and then runs it. */
 int capture_prepare_process_scan(const struct capture *capture, struct process_scan *scan);
 int capture_set_cgroup_target(struct capture *capture, struct cgroup_identity cgroup, bool target);
 /*

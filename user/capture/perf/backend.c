@@ -412,7 +412,6 @@ static int prepare_process_scan(const struct capture *base, struct process_scan 
 {
 	struct perf_capture *capture = (struct perf_capture *)base;
 
-	scan->link = -1;
 	scan->add_to_listing = capture->sources.with_cgroups ? discover_cgroups : NULL;
 	AUTO_LOCK(&capture->lock);
 	scan->start = capture->reached;
