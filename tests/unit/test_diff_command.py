@@ -276,3 +276,11 @@ def test_an_output_is_neither_an_input_nor_given_twice(pair, tmp_path):
     assert backdraft("diff", *pair, "--format", "svg", "-o", pair[1]).returncode == 2
     assert pair[1].read_bytes() == contents
     assert backdraft("diff", *pair, "-o", svg, "-o", svg).returncode == 2
+
+
+def test_large_counts_keep_their_own_columns(tmp_path):
+    before, after = tmp_path / "before.folded", tmp_path / "after.folded"
+    before.write_text("main;work 36945920\n")
+    after.write_text("main;work 73891840\n")
+    cells = parts(backdraft("diff", before, after).stdout)["Grew (self)"]["work"].split()
+    assert cells[:3] == ["36,945,920", "73,891,840", "+36,945,920"]

@@ -129,12 +129,12 @@ static void print_function(const struct table *table, const struct diff_function
 	int used = 0;
 
 	if (table->page.width >= 70)
-		used += printf("%10s%10s", show_value(diff, change->before, "").text,
+		used += printf("%10s %9s", show_value(diff, change->before, "").text,
 			       show_value(diff, change->after, "").text);
 	fputs(part == PART_NOISE ? colours->dim : colour, stdout);
-	used += printf("%10s%8s", show_change(diff, change).text, show_ratio(change).text);
+	used += printf(" %9s %7s", show_change(diff, change).text, show_ratio(change).text);
 	fputs(colours->reset, stdout);
-	used += printf("%9s  ", show_value(diff, change->noise, "").text);
+	used += printf(" %8s  ", show_value(diff, change->noise, "").text);
 	page_name(&table->page, strings_get(&diff->names, function->name),
 		  function->kind == NAME_KERNEL ? "_[k]"
 		  : function->kind == NAME_JIT	? "_[j]"
