@@ -1,8 +1,12 @@
-#include "collector/changes.h"
-
+/* Changes a collector's targets, labels and rates. Each call blocks until the change has effect. */
+#include "base/sized.h"
 #include "capture/iterator.h"
 #include "capture/process_scan.h"
+#include "collector/collector.h"
 
+#define fail_no_such_target(error) fail(error, -ENOENT, "no such target has been added")
+
+/* The pipeline reads the list of targets, so it is changed on the pipeline's thread. */
 struct target_request {
 	struct target_list *list;
 	/* The new list, which is then swapped with the old one. It owns no names. */
@@ -102,55 +106,88 @@ static int run(struct pipeline *pipeline, struct target_request *change, struct 
 		      : 0;
 }
 
-int change_add_target(struct pipeline *pipeline, struct target_list *list,
-		      const struct bd_target *given, struct bd_error *error)
+static int expect_changing(const struct bd_collector *collector, struct bd_error *error)
 {
-	struct target target;
-	CLEANUP(target_request_deinit)
-	struct target_request change = {.list = list, .changed = &target, .adding = true};
-	int status = target_find(given, &target, error);
+	if (collector->phase == PHASE_RUNNING && collector->inputs.plan.targets.changing)
+		return 0;
+	return fail(error, -EBUSY,
+		    "targets are set before the start, or with `changing_targets` while it runs");
+}
 
+int bd_collector_add_target(struct bd_collector *collector, const struct bd_target *target,
+			    struct bd_error *error)
+{
+	struct target_list *list = &collector->inputs.plan.target_list;
+	struct bd_target given;
+	struct target found;
+	CLEANUP(target_request_deinit)
+	struct target_request change = {.list = list, .changed = &found, .adding = true};
+	int status = sized_read(&given, sizeof(given), target, error);
+
+	if (status || collector->phase == PHASE_PLANNING)
+		return status ?: plan_add_target(&collector->inputs.plan, &given, error);
+	status = expect_changing(collector, error) ?: target_find(&given, &found, error);
 	if (status)
 		return status;
-	if (target.kind == BD_TARGET_CGROUP)
-		status = cgroup_check_sampled(target.cgroup.hierarchy, target.name, error);
+	if (found.kind == BD_TARGET_CGROUP)
+		status = cgroup_check_sampled(found.cgroup.hierarchy, found.name, error);
 	if (!status && (vec_append(&change.other.all, list->all.items, list->all.count) ||
-			vec_push(&change.other.all, target)))
+			vec_push(&change.other.all, found)))
 		status = fail_no_memory(error);
-	status = status ?: run(pipeline, &change, error);
+	status = status ?: run(collector->pipeline, &change, error);
 	if (status)
-		free(target.name);
+		free(found.name);
 	return status;
 }
 
-int change_remove_target(struct pipeline *pipeline, struct target_list *list,
-			 const struct bd_target *given, struct bd_error *error)
+int bd_collector_remove_target(struct bd_collector *collector, const struct bd_target *target,
+			       struct bd_error *error)
 {
+	struct target_list *list = &collector->inputs.plan.target_list;
 	CLEANUP(target_request_deinit) struct target_request change = {.list = list};
+	struct bd_target given;
+	int status = sized_read(&given, sizeof(given), target, error);
 
+	if (!status && collector->phase == PHASE_PLANNING)
+		return target_list_remove(list, &given) ? 0 : fail_no_such_target(error);
+	status = status ?: expect_changing(collector, error);
+	if (status)
+		return status;
 	/* A blocked thread would go on being counted, for as long as it stayed so. */
-	if (pipeline->waits.enabled)
+	if (collector->pipeline->waits.enabled)
 		return fail(error, -ENOTSUP,
 			    "no target can be removed while off-CPU time is measured");
-	vec_for_each(target, &list->all) {
-		if (target_is(target, given))
-			change.changed = target;
-		else if (vec_push(&change.other.all, *target))
+	vec_for_each(known, &list->all) {
+		if (target_is(known, &given))
+			change.changed = known;
+		else if (vec_push(&change.other.all, *known))
 			return fail_no_memory(error);
 	}
 	if (!change.changed)
 		return fail_no_such_target(error);
-
-	int status = run(pipeline, &change, error);
-
+	status = run(collector->pipeline, &change, error);
 	if (!status)
-		target_list_remove(&change.other, given);
+		target_list_remove(&change.other, &given);
 	return status;
 }
 
+int bd_collector_set_labels(struct bd_collector *collector, const struct bd_target *subject,
+			    const char *labels, struct bd_error *error)
+{
+	struct bd_target ours;
+	int status = sized_read(&ours, sizeof(ours), subject, error);
+
+	if (!status && ours.kind == BD_TARGET_PROCESS && ours.pid > 0)
+		status = target_find_pid(ours.pid, &ours.pid, error);
+	/* Labels may still be taken off a process that has ended. */
+	if (status && (status != -ESRCH || (labels && *labels)))
+		return status;
+	return labelling_set(&collector->inputs.labelling, &ours, labels, error);
+}
+
 struct rate_request {
-	struct rate_change change;
-	uint64_t value; /* for the kernel: a period or a frequency, as the event has */
+	unsigned int event;
+	uint32_t frequency;
 };
 
 static int step_rate(struct pipeline *pipeline, void *arg)
@@ -159,30 +196,35 @@ static int step_rate(struct pipeline *pipeline, void *arg)
 	const struct profile_info *info = &pipeline->context.profile->info;
 
 	rates_forget(&pipeline->rates, window_start(&pipeline->window, info->start, info->end));
-	return rates_change(&pipeline->rates, pipeline->context.capture, asked->change,
-			    asked->value);
+	return rates_change(&pipeline->rates, &pipeline->context, asked->event, asked->frequency);
 }
 
-int change_frequency(struct pipeline *pipeline, const struct event_spec *spec, size_t event,
-		     uint32_t frequency, struct bd_error *error)
+int bd_collector_set_frequency(struct bd_collector *collector, unsigned int event,
+			       uint32_t frequency, struct bd_error *error)
 {
-	const struct perf_event_attr *attr = &spec->attr;
+	const struct plan *plan = &collector->inputs.plan;
 
-	if (spec->source != SOURCE_COUNTER || (!attr->freq && !spec->period_is_time))
+	if (collector->phase != PHASE_RUNNING)
+		return fail(error, -EINVAL, "only a running collector's rate can be changed");
+	if (collector->is_recording)
+		return fail(error, -ENOTSUP, "a streamed recording has one rate: use snapshots");
+	if (event >= plan->events.count || plan->events.items[event].hidden)
+		return fail(error, -ENOENT, "there is no event %u", event);
+	if (!frequency)
+		return fail(error, -ERANGE, "a frequency must be above 0");
+
+	const struct event_spec *spec = &plan->events.items[event];
+	int status = check_rate(frequency, error);
+
+	if (status)
+		return status;
+	if (spec->source != SOURCE_COUNTER || (!spec->attr.freq && !spec->period_is_time))
 		return fail(error, -ENOTSUP,
 			    "the rate of %s is fixed: only a clock's, or that of a counter with a "
 			    "frequency, can change",
 			    spec->name);
-
-	struct rate_request asked = {
-		.change = {.before_ns =
-				   attr->freq ? NS_PER_S / attr->sample_freq : attr->sample_period,
-			   .after_ns = NS_PER_S / frequency,
-			   .event = event},
-		.value = attr->freq ? frequency : NS_PER_S / frequency,
-	};
-	int status = pipeline_run(pipeline, step_rate, &asked);
-
+	status = pipeline_run(collector->pipeline, step_rate,
+			      &(struct rate_request){event, frequency});
 	if (status == -ENOTSUP)
 		return fail(error, status, "the rate can change only with the BPF backend");
 	return status ? fail(error, status, "cannot change the rate of %s: %s", spec->name,

@@ -1,6 +1,7 @@
 #include "event/free_list.h"
 
 #include "base/prefetch.h"
+#include "base/thread.h"
 #include "base/util.h"
 
 #define SMALLEST_SHIFT 9
@@ -55,9 +56,8 @@ static void move_cache(struct free_cache *to, struct free_cache *from)
 void free_list_return(struct free_list *free_list, struct free_cache *cache)
 {
 	if (free_list && cache->bytes) {
-		pthread_mutex_lock(&free_list->lock);
+		AUTO_LOCK(&free_list->lock);
 		move_cache(&free_list->returned, cache);
-		pthread_mutex_unlock(&free_list->lock);
 	}
 	free_cache_clear(cache);
 }
@@ -86,9 +86,8 @@ void free_list_collect(struct free_list *free_list, uint64_t now)
 		trim(&free_list->ready, free_list->unneeded);
 		free_list->unneeded = SIZE_MAX;
 	}
-	pthread_mutex_lock(&free_list->lock);
+	AUTO_LOCK(&free_list->lock);
 	move_cache(&free_list->ready, &free_list->returned);
-	pthread_mutex_unlock(&free_list->lock);
 }
 
 struct record *free_list_create_sample(struct free_list *free_list, uint64_t time, size_t extra)

@@ -15,7 +15,6 @@ int ledger_init(struct ledger *ledger, size_t lane_count)
 void ledger_deinit(struct ledger *ledger)
 {
 	free(ledger->lanes);
-	ledger->lanes = NULL;
 }
 
 struct ledger_gap ledger_close_lane(struct ledger *ledger, size_t lane, uint64_t written)

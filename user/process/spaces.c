@@ -88,14 +88,10 @@ int spaces_offer_resync(struct spaces *spaces, uint64_t id, struct space_resync 
 {
 	struct space *space = get_space(spaces, id, time);
 
-	if (!space || time < spaces->distrusted_until) {
+	/* An earlier resync is due first. Replacing it each time could put them all off. */
+	if (!space || time < spaces->distrusted_until || space->resync.pending) {
 		mappings_release(resync.mappings);
 		return space ? 0 : -ENOMEM;
-	}
-	/* The earlier resync is due first. Replacing it each time could put them all off. */
-	if (space->resync.pending) {
-		mappings_release(resync.mappings);
-		return 0;
 	}
 	space->resync = resync;
 	space->resync.pending = true;
@@ -108,10 +104,8 @@ static int add_mapping(struct spaces *spaces, struct space *space, const struct 
 {
 	struct mapping mapping;
 
-	if (mapping_of_record(binaries, record, record->version, &mapping)) {
-		distrust(space, record->version + 1);
+	if (mapping_of_record(binaries, record, record->version, &mapping))
 		return -ENOMEM;
-	}
 	resync_if_due(spaces, space, record->version - 1);
 	if (record->version <= space->version && !spaces->versions_by_time)
 		return 0; /* a resync has brought it already */
@@ -122,10 +116,8 @@ static int add_mapping(struct spaces *spaces, struct space *space, const struct 
 	space->version = MAX(space->version, record->version);
 
 	if (record->mapping.backing == BACKING_NONE &&
-	    mappings_suspect_move(space->mappings, binaries, &mapping)) {
-		distrust(space, space->version + 1);
+	    mappings_suspect_move(space->mappings, binaries, &mapping))
 		return -ENOMEM;
-	}
 
 	/* A mapping is often sent again when a neighbour changes. It keeps its first version. */
 	const struct mapping *known = mappings_find(space->mappings, mapping.start);
@@ -135,10 +127,7 @@ static int add_mapping(struct spaces *spaces, struct space *space, const struct 
 	    !space->resync.pending && space->complete && !space->suspect &&
 	    (!mapping.binary || known->offset + (mapping.start - known->start) == mapping.offset))
 		return 0;
-	if (!mappings_insert(&space->mappings, &mapping))
-		return 0;
-	distrust(space, space->version + 1);
-	return -ENOMEM;
+	return mappings_insert(&space->mappings, &mapping);
 }
 
 /* A fork or an exec is of use only if it is the first record of its address space. */
@@ -196,7 +185,10 @@ static int apply_to(struct spaces *spaces, struct space *space, const struct rec
 {
 	switch (record->kind) {
 	case RECORD_MAPPING:
-		return add_mapping(spaces, space, record, binaries);
+		if (!add_mapping(spaces, space, record, binaries))
+			return 0;
+		distrust(space, MAX(space->version, record->version) + 1);
+		return -ENOMEM;
 	case RECORD_SPACE_END:
 		space->ended = record->time;
 		return 0;

@@ -5,8 +5,7 @@
 
 void inbox_init(struct inbox *inbox)
 {
-	*inbox = (struct inbox){0};
-	pthread_mutex_init(&inbox->lock, NULL);
+	*inbox = (struct inbox){.lock = PTHREAD_MUTEX_INITIALIZER};
 	condition_init(&inbox->filled);
 	condition_init(&inbox->answered);
 }
@@ -38,12 +37,8 @@ void inbox_send_records(struct inbox *inbox, struct record_list *records, uint64
 
 size_t inbox_backlog(struct inbox *inbox)
 {
-	pthread_mutex_lock(&inbox->lock);
-
-	size_t bytes = inbox->waiting.records.bytes;
-
-	pthread_mutex_unlock(&inbox->lock);
-	return bytes;
+	AUTO_LOCK(&inbox->lock);
+	return inbox->waiting.records.bytes;
 }
 
 void inbox_send_job(struct job *job, void *context)
@@ -66,14 +61,10 @@ void inbox_ask(struct inbox *inbox, struct request request)
 
 int inbox_await(struct inbox *inbox)
 {
-	pthread_mutex_lock(&inbox->lock);
+	AUTO_LOCK(&inbox->lock);
 	while (inbox->owes_answer)
 		pthread_cond_wait(&inbox->answered, &inbox->lock);
-
-	int answer = inbox->answer;
-
-	pthread_mutex_unlock(&inbox->lock);
-	return answer;
+	return inbox->answer;
 }
 
 void inbox_send_quit(struct inbox *inbox)
@@ -85,7 +76,7 @@ void inbox_send_quit(struct inbox *inbox)
 
 struct inbox_batch inbox_take(struct inbox *inbox, uint64_t deadline)
 {
-	pthread_mutex_lock(&inbox->lock);
+	AUTO_LOCK(&inbox->lock);
 	while (!inbox->has_news &&
 	       condition_wait_until(&inbox->filled, &inbox->lock, deadline) == 0)
 		continue;
@@ -94,16 +85,14 @@ struct inbox_batch inbox_take(struct inbox *inbox, uint64_t deadline)
 
 	inbox->waiting = (struct inbox_batch){.watermark = taken.watermark};
 	inbox->has_news = false;
-	pthread_mutex_unlock(&inbox->lock);
 	return taken;
 }
 
 void inbox_answer(struct inbox *inbox, int answer)
 {
-	pthread_mutex_lock(&inbox->lock);
+	AUTO_LOCK(&inbox->lock);
 	ASSERT(inbox->owes_answer);
 	inbox->owes_answer = false;
 	inbox->answer = answer;
 	pthread_cond_signal(&inbox->answered);
-	pthread_mutex_unlock(&inbox->lock);
 }

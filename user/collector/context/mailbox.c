@@ -2,7 +2,7 @@
 
 #include <sys/eventfd.h>
 
-#include "base/util.h"
+#include "base/thread.h"
 
 #define MESSAGES_MAX 64
 
@@ -80,11 +80,9 @@ int mailbox_init(struct mailbox *mailbox)
 	*mailbox = (struct mailbox){
 		.fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
 		.log = {post_message, mailbox},
+		.lock = PTHREAD_MUTEX_INITIALIZER,
 	};
-	if (mailbox->fd < 0)
-		return last_errno();
-	pthread_mutex_init(&mailbox->lock, NULL);
-	return 0;
+	return mailbox->fd < 0 ? last_errno() : 0;
 }
 
 void mailbox_deinit(struct mailbox *mailbox)
@@ -113,21 +111,19 @@ bool mailbox_post(struct mailbox *mailbox, enum mail_kind kind, struct mail *mai
 
 void mailbox_fail(struct mailbox *mailbox, int code, const char *action)
 {
-	pthread_mutex_lock(&mailbox->lock);
+	AUTO_LOCK(&mailbox->lock);
 	if (!mailbox->failure.code)
 		error_format(&mailbox->failure, code, "cannot %s: %s", action, errno_text(code));
-	pthread_mutex_unlock(&mailbox->lock);
 	eventfd_write(mailbox->fd, 1);
 }
 
 struct mail_queue mailbox_take(struct mailbox *mailbox, enum mail_kind kind)
 {
-	pthread_mutex_lock(&mailbox->lock);
+	AUTO_LOCK(&mailbox->lock);
 
 	struct mail_queue taken = mailbox->queues[kind];
 
 	mailbox->queues[kind] = (struct mail_queue){0};
-	pthread_mutex_unlock(&mailbox->lock);
 	return taken;
 }
 

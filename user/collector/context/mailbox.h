@@ -40,6 +40,7 @@ struct mailbox {
 	struct bd_error failure; /* only the first is kept */
 };
 
+/* mailbox_deinit() may be called even if this fails. */
 int mailbox_init(struct mailbox *mailbox);
 void mailbox_deinit(struct mailbox *mailbox);
 

@@ -56,8 +56,7 @@ struct part {
 /* The return type of a part's `_init`. Leaving the part out of the table does not compile. */
 #define PART __attribute__((warn_unused_result)) struct part
 
-static inline void part_has_no_indexes(void *self, struct selection *selection)
+static inline void part_has_no_indexes(void *self __attribute__((unused)),
+				       struct selection *selection __attribute__((unused)))
 {
-	(void)self;
-	(void)selection;
 }

@@ -2,27 +2,15 @@
 
 #include <sys/wait.h>
 
-struct live_entry {
-	struct live_entry *next;
-	struct occurrence *occurrence;
-	bool walking; /* it is a sample whose walk has not ended */
-	bool walked;  /* the walk has given `stack` and `task` */
-	uint32_t stack, task;
-	uint64_t space, time; /* of a sample */
-};
-
-static struct live_entry *add(struct live *live, enum bd_occurrence_kind kind, const char *event,
+static struct occurrence *add(struct live *live, enum bd_occurrence_kind kind, const char *event,
 			      const struct record *record)
 {
-	bool is_sample = kind == BD_OCCURRENCE_SAMPLE;
-	struct live_entry *entry = calloc(1, sizeof(*entry));
 	struct occurrence *occurrence =
-		entry ? occurrence_create(is_sample ? record->sample.fields : NULL,
-					  is_sample ? record->sample.fields_size : 0)
-		      : NULL;
+		kind == BD_OCCURRENCE_SAMPLE
+			? occurrence_create(record->sample.fields, record->sample.fields_size)
+			: occurrence_create(NULL, 0);
 
 	if (!occurrence) {
-		free(entry);
 		context_check(live->context, -ENOMEM);
 		return NULL;
 	}
@@ -36,52 +24,48 @@ static struct live_entry *add(struct live *live, enum bd_occurrence_kind kind, c
 	shown->pid = (int)record->pid;
 	shown->tid = (int)record->tid;
 	shown->comm = occurrence_text(occurrence, record->comm);
-	entry->occurrence = occurrence;
-	queue_push(&live->entries, entry);
-	return entry;
+	queue_push(&live->unposted, occurrence);
+	return occurrence;
 }
 
-struct live_entry *live_add_sample(struct live *live, const struct record *sample)
+struct occurrence *live_add_sample(struct live *live, const struct record *sample)
 {
 	const struct event_spec *spec = &live->context->events[sample->sample.event];
-	struct live_entry *entry = live->enabled && spec->live
-					   ? add(live, BD_OCCURRENCE_SAMPLE, spec->name, sample)
-					   : NULL;
+	struct occurrence *occurrence =
+		live->enabled && spec->live ? add(live, BD_OCCURRENCE_SAMPLE, spec->name, sample)
+					    : NULL;
 
-	if (entry) {
-		entry->walking = true;
-		entry->space = sample->space;
-		entry->time = sample->time;
-		entry->occurrence->spec = spec;
+	if (occurrence) {
+		occurrence->walking = true;
+		occurrence->space = sample->space;
+		occurrence->spec = spec;
 	}
-	return entry;
+	return occurrence;
 }
 
-void live_resolve(struct live_entry *entry, int stack, uint32_t task)
+void live_resolve(struct occurrence *occurrence, int stack, uint32_t task)
 {
-	ASSERT(entry->walking);
-	entry->walking = false;
-	entry->walked = stack >= 0;
-	entry->stack = stack;
-	entry->task = task;
+	ASSERT(occurrence->walking);
+	occurrence->walking = false;
+	occurrence->walked = stack >= 0;
+	occurrence->stack_index = stack;
+	occurrence->task_index = task;
 }
 
-/* These two add a field to the newest entry. */
+/* These two add a field to the newest occurrence. */
 static void add_number(struct live *live, const char *name, enum bd_field_kind kind,
 		       uint64_t number)
 {
-	context_check(live->context, vec_push(&live->entries.last->occurrence->fields,
+	context_check(live->context, vec_push(&live->unposted.last->fields,
 					      (struct bd_field){name, kind, number, NULL}));
 }
 
 static void add_text(struct live *live, const char *name, const char *text)
 {
-	struct occurrence *occurrence = live->entries.last->occurrence;
+	struct bd_field field = {name, BD_FIELD_TEXT, 0,
+				 occurrence_text(live->unposted.last, text)};
 
-	context_check(live->context,
-		      vec_push(&occurrence->fields,
-			       (struct bd_field){name, BD_FIELD_TEXT, 0,
-						 occurrence_text(occurrence, text)}));
+	context_check(live->context, vec_push(&live->unposted.last->fields, field));
 }
 
 void live_add_record(struct live *live, const struct record *record)
@@ -163,16 +147,15 @@ static int add_frame(struct occurrence *occurrence, const struct bd_profile *pro
 }
 
 /* Gives a sample its frames and task. Returns false while it still waits for its walk or names. */
-static bool fill_in(struct live *live, const struct live_entry *entry)
+static bool fill_in(struct live *live, struct occurrence *occurrence)
 {
-	if (!entry->walked)
-		return !entry->walking;
+	if (!occurrence->walked)
+		return !occurrence->walking;
 
 	const struct bd_profile *profile = live->context->profile;
-	const struct profile_stack *stack = &profile->stacks.items[entry->stack];
-	const struct profile_task *task = &profile->tasks.items[entry->task];
+	const struct profile_stack *stack = &profile->stacks.items[occurrence->stack_index];
+	const struct profile_task *task = &profile->tasks.items[occurrence->task_index];
 	const uint32_t *frames = profile_stack_frames(profile, stack);
-	struct occurrence *occurrence = entry->occurrence;
 	size_t unnamed_below = 0;
 
 	for (size_t i = 0; i < stack->depth; i++) {
@@ -181,7 +164,7 @@ static bool fill_in(struct live *live, const struct live_entry *entry)
 	}
 	if (unnamed_below && !naming_is_done(live->naming, unnamed_below))
 		return false;
-	if (!runtimes_have_named(live->runtimes, entry->space, entry->time))
+	if (!runtimes_have_named(live->runtimes, occurrence->space, occurrence->shown.time))
 		return false;
 	for (size_t i = 0; i < stack->depth; i++)
 		context_check(live->context,
@@ -196,12 +179,9 @@ static void post_ready(void *self)
 	struct live *live = self;
 	struct context *context = live->context;
 
-	while (live->entries.first && fill_in(live, live->entries.first)) {
-		AUTO_FREE struct live_entry *entry = queue_pop(&live->entries);
-
-		mailbox_post(context->mailbox, MAIL_OCCURRENCES, &entry->occurrence->mail,
+	while (live->unposted.first && fill_in(live, live->unposted.first))
+		mailbox_post(context->mailbox, MAIL_OCCURRENCES, &queue_pop(&live->unposted)->mail,
 			     context->options->occurrence_limit);
-	}
 }
 
 static void hurry_names(void *self)
@@ -223,10 +203,11 @@ static void remap(void *self, struct selection *selection)
 {
 	struct live *live = self;
 
-	queue_for_each(entry, &live->entries) {
-		if (entry->walked) {
-			entry->stack = selection_stack(selection, entry->stack);
-			entry->task = selection_task(selection, entry->task);
+	queue_for_each(occurrence, &live->unposted) {
+		if (occurrence->walked) {
+			occurrence->stack_index =
+				selection_stack(selection, occurrence->stack_index);
+			occurrence->task_index = selection_task(selection, occurrence->task_index);
 		}
 	}
 }
@@ -235,10 +216,8 @@ static void deinit(void *self)
 {
 	struct live *live = self;
 
-	queue_drain(entry, &live->entries) {
-		occurrence_destroy(entry->occurrence);
-		free(entry);
-	}
+	queue_drain(occurrence, &live->unposted)
+		occurrence_destroy(occurrence);
 }
 
 PART live_init(struct live *live, struct context *context, struct naming *naming,

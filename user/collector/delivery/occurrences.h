@@ -17,6 +17,14 @@ struct occurrence {
 	VEC(struct bd_field) fields;
 	VEC(struct bd_frame) frames;
 	VEC(char *) texts;
+
+	/* Only live.c uses these, until it posts the occurrence. */
+	struct occurrence *next;
+	bool walking; /* it is a sample whose walk has not ended */
+	bool walked;  /* the walk has given `stack_index` and `task_index` */
+	uint32_t stack_index, task_index;
+	uint64_t space;
+
 	size_t size;
 	uint8_t bytes[];
 };

@@ -22,8 +22,7 @@ static void publish(void *self, struct bd_stats *stats)
 	struct address_spaces *spaces = self;
 	struct profile_info *info = &spaces->context->profile->info;
 
-	/* Resyncs count only after a loss. The earlier ones read the processes that existed first.
-	 */
+	/* Resyncs count only after a loss. Earlier ones read the processes that existed first. */
 	if (info->metadata_dropped)
 		info->metadata_resyncs += spaces->table.resync_count - spaces->resyncs_published;
 	spaces->resyncs_published = spaces->table.resync_count;

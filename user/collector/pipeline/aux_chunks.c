@@ -239,11 +239,6 @@ static void publish(void *self, struct bd_stats *stats __attribute__((unused)))
 	aux_capture_describe(chunks->capture, &aux->description, &aux->ledger);
 }
 
-uint64_t aux_chunks_memory_ns(const struct aux_chunks *chunks)
-{
-	return chunks->options->memory_ns;
-}
-
 static bool forget_former(void *value, void *arg)
 {
 	uint64_t before = *(const uint64_t *)arg;
@@ -262,7 +257,7 @@ static bool forget_former(void *value, void *arg)
 static void tidy(void *self, uint64_t time)
 {
 	struct aux_chunks *chunks = self;
-	uint64_t before = time - MIN(time, aux_chunks_memory_ns(chunks));
+	uint64_t before = time - MIN(time, chunks->options->memory_ns);
 
 	map_remove_if(&chunks->former_spaces, forget_former, &before);
 }

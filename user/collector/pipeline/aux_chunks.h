@@ -33,5 +33,3 @@ PART aux_chunks_init(struct aux_chunks *chunks, struct context *context,
 
 /* Sees any record as it leaves the merge, before the address spaces do. True if it took it over. */
 bool aux_chunks_take(struct aux_chunks *chunks, struct record *record);
-/* For how long an address space that has ended may still be needed. It is 0 without trace. */
-uint64_t aux_chunks_memory_ns(const struct aux_chunks *chunks);

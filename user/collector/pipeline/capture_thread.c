@@ -23,21 +23,19 @@ static uint64_t next_interval(const struct capture_thread *self, uint64_t elapse
 {
 	uint64_t by_last = MIN(elapsed, NS_PER_S) * BATCH_BYTES / MAX(bytes, 1);
 	uint64_t by_rate = NS_PER_S * (BATCH_BYTES / USUAL_SAMPLE_BYTES) /
-			   MAX(self->options.plan->full_rate, 1);
+			   MAX(self->inputs->plan.full_rate, 1);
 	uint64_t interval = MIN(by_last, by_rate);
 
 	return MAX(BUSY_INTERVAL_NS, MIN(interval, DRAIN_INTERVAL_NS));
 }
 
-static int drain_all(struct capture_thread *self, struct record_list *records)
+static int drain_all(struct pipeline_inputs *inputs, struct record_list *records)
 {
 	/* Trace comes first, so that the mappings that it needs are not behind it. */
-	int status = aux_capture_drain(self->options.aux, records);
+	int status = aux_capture_drain(inputs->aux, records);
 
-	status = status
-			 ?: capture_follow_cpus(self->options.capture, &self->options.mailbox->log,
-						records);
-	return status ?: capture_drain_all(self->options.capture, records);
+	status = status ?: capture_follow_cpus(inputs->capture, &inputs->mailbox.log, records);
+	return status ?: capture_drain_all(inputs->capture, records);
 }
 
 /*
@@ -46,7 +44,7 @@ static int drain_all(struct capture_thread *self, struct record_list *records)
  */
 static void note_execs(struct capture_thread *self, const struct record_list *records)
 {
-	const struct capture_facts *facts = capture_facts(self->options.capture);
+	const struct capture_facts *facts = capture_facts(self->inputs->capture);
 
 	if (!facts->versions_by_time || !facts->interpreters)
 		return;
@@ -60,11 +58,11 @@ static void note_execs(struct capture_thread *self, const struct record_list *re
 static size_t drain(struct capture_thread *self, uint64_t watermark)
 {
 	struct record_list records = {0};
-	int status = watermark ? drain_all(self, &records)
-			       : capture_drain_metadata(self->options.capture, &records);
+	int status = watermark ? drain_all(self->inputs, &records)
+			       : capture_drain_metadata(self->inputs->capture, &records);
 
 	if (status)
-		mailbox_fail(self->options.mailbox, status, "read the rings");
+		mailbox_fail(&self->inputs->mailbox, status, "read the rings");
 
 	size_t bytes = records.bytes;
 
@@ -83,7 +81,7 @@ static void *run(void *argument)
 	 * With this many bytes in the inbox, samples stay in their rings, where loss is counted.
 	 * The other two thirds are for the samples that wait in the walker.
 	 */
-	size_t backlog_max = self->options.plan->options.backlog_bytes / 3;
+	size_t backlog_max = self->inputs->plan.options.backlog_bytes / 3;
 	bool filling = false;
 
 	thread_set_urgency(URGENT);
@@ -96,7 +94,7 @@ static void *run(void *argument)
 		if (wanted > watermark)
 			due = MIN(due,
 				  MAX(MIN(wanted, drained) + SLACK_NS, drained + DRAIN_PAUSE_NS));
-		filling |= capture_wait(self->options.capture, self->wake_fd, due);
+		filling |= capture_wait(self->inputs->capture, self->wake_fd, due);
 
 		uint64_t now = now_ns(), elapsed = now - drained;
 		size_t backlog = inbox_backlog(self->inbox);
@@ -116,7 +114,7 @@ static void *run(void *argument)
 		if (with_samples)
 			interval = next_interval(self, elapsed, bytes);
 		self->cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-		if (bytes && self->options.plan->is_live) {
+		if (bytes && self->inputs->plan.is_live) {
 			last_live = now_ns();
 			/* Every live record wakes this thread, so a flood is taken in batches. */
 			usleep(DRAIN_PAUSE_NS / NS_PER_US);
@@ -126,15 +124,13 @@ static void *run(void *argument)
 	return NULL;
 }
 
-void capture_thread_init(struct capture_thread *self)
+void capture_thread_init(struct capture_thread *self, struct pipeline_inputs *inputs)
 {
-	*self = (struct capture_thread){.wake_fd = -1};
+	*self = (struct capture_thread){.inputs = inputs, .wake_fd = -1};
 }
 
-int capture_thread_start(struct capture_thread *self, const struct pipeline_options *options,
-			 struct inbox *inbox)
+int capture_thread_start(struct capture_thread *self, struct inbox *inbox)
 {
-	self->options = *options;
 	self->inbox = inbox;
 	self->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (self->wake_fd < 0)

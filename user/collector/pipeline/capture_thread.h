@@ -6,7 +6,7 @@
 #include "collector/pipeline/pipeline.h"
 
 struct capture_thread {
-	struct pipeline_options options;
+	struct pipeline_inputs *inputs;
 	struct inbox *inbox;
 	pthread_t thread;
 	int wake_fd;		/* -1 unless the thread is running */
@@ -17,9 +17,8 @@ struct capture_thread {
 };
 
 /* Hurrying or stopping a thread that is not running does nothing. */
-void capture_thread_init(struct capture_thread *self);
-int capture_thread_start(struct capture_thread *self, const struct pipeline_options *options,
-			 struct inbox *inbox);
+void capture_thread_init(struct capture_thread *self, struct pipeline_inputs *inputs);
+int capture_thread_start(struct capture_thread *self, struct inbox *inbox);
 /* Makes the watermark pass `time` as soon as it can. */
 void capture_thread_hurry(struct capture_thread *self, uint64_t time);
 /* Drains once more, and lets everything through the merge. */

@@ -6,16 +6,15 @@
 
 #include "runtime/table.h"
 
-void pipeline_init_parts(struct pipeline *p, const struct pipeline_options *options)
+void pipeline_init_parts(struct pipeline *p, struct pipeline_inputs *inputs)
 {
 	struct context *context = &p->context;
-	struct plan *plan = options->plan;
+	struct plan *plan = &inputs->plan;
 	struct spaces *spaces = &p->spaces.table;
 	const struct part parts[] = {
-		recorder_init(&p->recorder, context, &p->ledgers, options->recording_fd),
+		recorder_init(&p->recorder, context, &p->ledgers, &inputs->recording_fd),
 		window_init(&p->window, context),
-		rates_init(&p->rates),
-		aux_chunks_init(&p->aux, context, options->aux, &plan->aux, spaces, &p->tasks,
+		aux_chunks_init(&p->aux, context, inputs->aux, &plan->aux, spaces, &p->tasks,
 				&p->walker, &p->ledgers),
 		ledgers_init(&p->ledgers, context, &p->live, &p->waits),
 
@@ -37,7 +36,7 @@ void pipeline_init_parts(struct pipeline *p, const struct pipeline_options *opti
 		/* Its remap drops the frames that no part above has kept. */
 		runtimes_init(&p->runtimes, context, spaces, runtime_table),
 
-		tasks_init(&p->tasks, context, &p->cgroups, options->labelling,
+		tasks_init(&p->tasks, context, &p->cgroups, &inputs->labelling,
 			   plan->capture.label_hierarchy),
 		cgroups_init(&p->cgroups, context, &plan->target_list, TAKE(plan->names),
 			     plan->resolver),

@@ -75,23 +75,12 @@ static void tidy(struct pipeline *pipeline)
 {
 	struct context *context = &pipeline->context;
 	uint64_t merged = MIN(context->watermark, context->now);
-	uint64_t horizon =
-		merged - MIN(merged, ENDED_SPACE_NS + aux_chunks_memory_ns(&pipeline->aux));
+	/* Hardware trace needs ended address spaces for longer. Without it `memory_ns` is 0. */
+	uint64_t horizon = merged - MIN(merged, ENDED_SPACE_NS + pipeline->aux.options->memory_ns);
 
 	pipeline->last_tidied = context->now;
 	context->horizon = walker_is_behind(&pipeline->walker, horizon) ? 0 : horizon;
 	call_parts(context, tidy, merged);
-}
-
-static void poll_parts(struct pipeline *pipeline)
-{
-	struct context *context = &pipeline->context;
-
-	call_parts(context, poll);
-	pool_tend(context->urgent_pool);
-	pool_tend(context->background_pool);
-	if (context->now - pipeline->last_tidied >= TIDY_NS)
-		tidy(pipeline);
 }
 
 static void publish(struct pipeline *pipeline)
@@ -112,9 +101,8 @@ static void publish(struct pipeline *pipeline)
 	stats.profile_bytes = profile_bytes(context->profile);
 	stats.cpu_ns += clock_ns(CLOCK_THREAD_CPUTIME_ID) + pool_cpu_ns(context->urgent_pool) +
 			pool_cpu_ns(context->background_pool);
-	pthread_mutex_lock(&pipeline->stats_lock);
+	AUTO_LOCK(&pipeline->stats_lock);
 	pipeline->stats = stats;
-	pthread_mutex_unlock(&pipeline->stats_lock);
 }
 
 static void step_request(struct pipeline *pipeline)
@@ -146,7 +134,11 @@ static void run_round(struct pipeline *pipeline, struct inbox_batch *batch)
 	merge_records(pipeline, batch);
 	do {
 		walker_resume(&pipeline->walker);
-		poll_parts(pipeline);
+		call_parts(context, poll);
+		pool_tend(context->urgent_pool);
+		pool_tend(context->background_pool);
+		if (context->now - pipeline->last_tidied >= TIDY_NS)
+			tidy(pipeline);
 	} while (context->ready.first);
 	context->has_published = advanced || context->has_request;
 	if (context->has_published)
@@ -174,7 +166,7 @@ static void *run(void *argument)
 	return NULL;
 }
 
-int pipeline_create(const struct pipeline_options *options, struct pipeline **pipeline)
+int pipeline_create(struct pipeline_inputs *inputs, struct pipeline **pipeline)
 {
 	struct pipeline *created = calloc(1, sizeof(*created));
 
@@ -186,12 +178,12 @@ int pipeline_create(const struct pipeline_options *options, struct pipeline **pi
 	inbox_init(&created->inbox);
 	pthread_mutex_init(&created->stats_lock, NULL);
 	*context = (struct context){
-		.options = &options->plan->options,
-		.events = options->plan->events.items,
-		.capture = options->capture,
-		.profile = plan_create_profile(options->plan),
-		.mailbox = options->mailbox,
-		.log = &options->mailbox->log,
+		.options = &inputs->plan.options,
+		.events = inputs->plan.events.items,
+		.capture = inputs->capture,
+		.profile = plan_create_profile(&inputs->plan),
+		.mailbox = &inputs->mailbox,
+		.log = &inputs->mailbox.log,
 		.urgent_pool = pool_create("bd-loader", URGENT_THREADS, URGENT, inbox_send_job,
 					   &created->inbox),
 		.background_pool = pool_create("bd-names", BACKGROUND_THREADS, LEISURELY,
@@ -203,7 +195,7 @@ int pipeline_create(const struct pipeline_options *options, struct pipeline **pi
 		context->profile && context->urgent_pool && context->background_pool ? 0 : -ENOMEM;
 
 	if (!status)
-		pipeline_init_parts(created, options);
+		pipeline_init_parts(created, inputs);
 	for_each_part(part, context) {
 		if (!status && part->start)
 			status = part->start(part->self);
@@ -232,6 +224,7 @@ void pipeline_destroy(struct pipeline *pipeline)
 	pool_destroy(context->background_pool);
 	inbox_deinit(&pipeline->inbox);
 	merge_deinit(&pipeline->merge);
+	vec_free(&pipeline->rates.changes);
 	call_parts(context, deinit);
 	record_list_clear(&context->found);
 	bd_profile_destroy(context->profile);
@@ -247,10 +240,6 @@ int pipeline_run(struct pipeline *pipeline, request_step_fn *step, void *arg)
 
 struct bd_stats pipeline_stats(struct pipeline *pipeline)
 {
-	pthread_mutex_lock(&pipeline->stats_lock);
-
-	struct bd_stats stats = pipeline->stats;
-
-	pthread_mutex_unlock(&pipeline->stats_lock);
-	return stats;
+	AUTO_LOCK(&pipeline->stats_lock);
+	return pipeline->stats;
 }

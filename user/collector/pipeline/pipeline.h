@@ -17,14 +17,14 @@
 #include "collector/stacks/walker.h"
 #include "merge/merge.h"
 
-/* What the pipeline is connected to. All of it must outlive the pipeline. */
-struct pipeline_options {
-	struct plan *plan;
+/* What the pipeline and the capture thread work with. The collector owns it, and outlives both. */
+struct pipeline_inputs {
+	struct plan plan;
 	struct capture *capture;
 	struct aux_capture *aux; /* NULL without hardware trace */
-	struct mailbox *mailbox;
-	struct labelling *labelling;
-	int *recording_fd; /* the recorder takes the descriptor, unless it is -1 */
+	struct mailbox mailbox;
+	struct labelling labelling;
+	int recording_fd; /* the recorder takes the descriptor, unless it is -1 */
 };
 
 struct pipeline {
@@ -38,6 +38,7 @@ struct pipeline {
 	/* Only the pipeline's thread uses the rest. */
 	struct context context;
 	struct merge merge;
+	struct rates rates;
 	struct request request;
 	uint64_t last_tidied;
 
@@ -59,12 +60,11 @@ struct pipeline {
 	struct live live;
 	struct window window;
 	struct aux_chunks aux;
-	struct rates rates;
 };
 
-int pipeline_create(const struct pipeline_options *options, struct pipeline **pipeline);
+int pipeline_create(struct pipeline_inputs *inputs, struct pipeline **pipeline);
 /* Fills in the table of parts. Only pipeline_create() calls it. */
-void pipeline_init_parts(struct pipeline *pipeline, const struct pipeline_options *options);
+void pipeline_init_parts(struct pipeline *pipeline, struct pipeline_inputs *inputs);
 /* NULL is allowed. */
 void pipeline_destroy(struct pipeline *pipeline);
 

@@ -1,18 +1,5 @@
 #include "collector/pipeline/rates.h"
 
-static void deinit(void *self)
-{
-	struct rates *rates = self;
-
-	vec_free(&rates->changes);
-}
-
-PART rates_init(struct rates *rates)
-{
-	*rates = (struct rates){0};
-	return (struct part){rates, .remap = part_has_no_indexes, .deinit = deinit};
-}
-
 /* The index of the event's first change from index `from` on, or else the number of changes. */
 static size_t next_change(const struct rates *rates, size_t from, size_t event)
 {
@@ -21,15 +8,23 @@ static size_t next_change(const struct rates *rates, size_t from, size_t event)
 	return from;
 }
 
-int rates_change(struct rates *rates, struct capture *capture, struct rate_change change,
-		 uint64_t value)
+int rates_change(struct rates *rates, const struct context *context, uint16_t event,
+		 uint32_t frequency)
 {
+	const struct perf_event_attr *attr = &context->events[event].attr;
+	struct rate_change change = {
+		.time = now_ns(),
+		.before_ns = attr->freq ? NS_PER_S / attr->sample_freq : attr->sample_period,
+		.after_ns = NS_PER_S / frequency,
+		.event = event,
+	};
+	uint64_t value = attr->freq ? frequency : change.after_ns;
+
 	vec_for_each(earlier, &rates->changes) {
-		if (earlier->event == change.event)
+		if (earlier->event == event)
 			change.before_ns = earlier->after_ns;
 	}
-	change.time = now_ns();
-	return vec_reserve(&rates->changes, 1) ?: capture_set_rate(capture, change.event, value)
+	return vec_reserve(&rates->changes, 1) ?: capture_set_rate(context->capture, event, value)
 		?: vec_push(&rates->changes, change);
 }
 

@@ -12,19 +12,14 @@ struct rate_change {
 	uint16_t event;
 };
 
-/* An event that has no change has kept its first rate. */
+/* An event that has no change has kept its first rate. The owner frees `changes`. */
 struct rates {
 	VEC(struct rate_change) changes; /* in order of time */
 };
 
-PART rates_init(struct rates *rates);
-
-/*
- * Gives the kernel the event's new period or frequency, `value`, and notes the change. Its
- * `before_ns` is the event's first interval, and counts only if the event has had no other change.
- */
-int rates_change(struct rates *rates, struct capture *capture, struct rate_change change,
-		 uint64_t value);
+/* Gives the kernel the event's new rate, and notes the change. */
+int rates_change(struct rates *rates, const struct context *context, uint16_t event,
+		 uint32_t frequency);
 /* Forgets the changes that no sample from `time` on depends on. */
 void rates_forget(struct rates *rates, uint64_t time);
 /*

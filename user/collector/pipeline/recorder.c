@@ -1,24 +1,7 @@
 #include "collector/pipeline/recorder.h"
 
-#include "recording/encoder.h"
-
 /* The pipeline wakes every tenth of a second, so this gives a block at least every second. */
 #define BLOCK_NS (800 * NS_PER_MS)
-
-struct recording {
-	int fd;
-	struct recording_encoder *encoder;
-};
-
-static void free_recording(struct recording *recording)
-{
-	if (!recording)
-		return;
-	if (recording->encoder)
-		recording_encoder_destroy(recording->encoder);
-	close(recording->fd);
-	free(recording);
-}
 
 static int start(void *self)
 {
@@ -26,25 +9,22 @@ static int start(void *self)
 
 	if (recorder->fd < 0)
 		return 0;
-	recorder->recording = calloc(1, sizeof(*recorder->recording));
-	if (!recorder->recording)
-		return -ENOMEM;
-	recorder->recording->encoder = recording_encoder_create(recorder->fd);
-	recorder->recording->fd = take_fd(&recorder->fd);
-	return recorder->recording->encoder ? 0 : -ENOMEM;
+	recorder->encoder = recording_encoder_create(recorder->fd);
+	return recorder->encoder ? 0 : -ENOMEM;
 }
 
 static void deinit(void *self)
 {
 	struct recorder *recorder = self;
 
-	free_recording(recorder->recording);
+	recording_encoder_destroy(recorder->encoder);
 	close_fd(&recorder->fd);
 }
 
 struct block_job {
 	struct pipeline_job base;
-	struct recording *recording;
+	int fd;
+	struct recording_encoder *encoder;
 	int status;
 };
 
@@ -52,7 +32,7 @@ static void write_block(struct job *job)
 {
 	struct block_job *block = (struct block_job *)job;
 
-	block->status = block->status ?: recording_encoder_flush(block->recording->encoder);
+	block->status = block->status ?: recording_encoder_flush(block->encoder);
 }
 
 static void finish_block(struct job *job, void *part)
@@ -60,7 +40,8 @@ static void finish_block(struct job *job, void *part)
 	struct block_job *block = (struct block_job *)job;
 	struct recorder *recorder = part;
 
-	recorder->recording = TAKE(block->recording);
+	recorder->fd = take_fd(&block->fd);
+	recorder->encoder = TAKE(block->encoder);
 	recorder->writing = false;
 	recorder->failure = block->status;
 	if (block->status)
@@ -73,7 +54,8 @@ static void destroy_block(struct job *job)
 {
 	struct block_job *block = (struct block_job *)job;
 
-	free_recording(block->recording);
+	recording_encoder_destroy(block->encoder);
+	close_fd(&block->fd);
 	pipeline_job_free(&block->base);
 }
 
@@ -84,7 +66,7 @@ static void write_if_due(void *self)
 	struct recorder *recorder = self;
 	struct context *context = recorder->context;
 
-	if (!recorder->recording || recorder->failure || !context->sampling ||
+	if (!recorder->encoder || recorder->failure || !context->sampling ||
 	    !context->has_published || context->now - recorder->last_block < BLOCK_NS)
 		return;
 
@@ -92,8 +74,9 @@ static void write_if_due(void *self)
 
 	if (!block)
 		return;
-	block->recording = TAKE(recorder->recording);
-	block->status = recording_encoder_take(block->recording->encoder, context->profile);
+	block->fd = take_fd(&recorder->fd);
+	block->encoder = TAKE(recorder->encoder);
+	block->status = recording_encoder_take(block->encoder, context->profile);
 	ledgers_seal_losses(recorder->ledgers);
 	recorder->writing = true;
 	recorder->last_block = context->now;
@@ -110,7 +93,7 @@ int recorder_finish(struct recorder *recorder, const struct bd_profile *named)
 	recorder->ended = true;
 	recorder->failure = named ? profile_adopt_names(profile, named) : 0;
 
-	struct recording_encoder *encoder = recorder->recording->encoder;
+	struct recording_encoder *encoder = recorder->encoder;
 	int status = recording_encoder_take(encoder, profile) ?: recording_encoder_finish(encoder);
 
 	recorder->failure = status ?: recorder->failure;

@@ -2,14 +2,14 @@
 #pragma once
 
 #include "collector/pipeline/ledgers.h"
-
-struct recording;
+#include "recording/encoder.h"
 
 struct recorder {
 	struct context *context;
 	struct ledgers *ledgers;
-	int fd;			     /* -1 once `recording` has it, or if nothing is recorded */
-	struct recording *recording; /* NULL while a job has it */
+	/* These are -1 and NULL while a job has them, and if nothing is recorded. */
+	int fd;
+	struct recording_encoder *encoder;
 	uint64_t last_block;
 	bool writing, ended;
 	int failure; /* the first one */

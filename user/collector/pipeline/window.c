@@ -59,21 +59,17 @@ static void publish(void *self, struct bd_stats *stats)
 static void replace_profile(struct context *context, uint64_t start)
 {
 	struct selection selection;
-	bool remapped = selection_begin(&selection, context->profile, is_recent, &start);
 
-	if (remapped)
+	if (selection_begin(&selection, context->profile, is_recent, &start)) {
 		call_parts(context, remap, &selection);
-	/* Even a copy that lacks something must be used now, since the parts refer to it. */
-	struct bd_profile *copy = remapped ? TAKE(selection.to) : NULL;
-
+		/* Even a copy that lacks something must be used, since the parts refer to it. */
+		bd_profile_destroy(context->profile);
+		context->profile = TAKE(selection.to);
+		profile_drop_losses(context->profile, start);
+	}
 	if (selection.failed)
 		context_check(context, -ENOMEM);
 	selection_end(&selection);
-	if (!copy)
-		return;
-	profile_drop_losses(copy, start);
-	bd_profile_destroy(context->profile);
-	context->profile = copy;
 }
 
 static void copy_if_due(void *self)

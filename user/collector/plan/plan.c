@@ -18,7 +18,8 @@
 #define DEFAULT_OCCURRENCE_LIMIT 50000
 #define DEFAULT_WINDOW_BYTES (256 * MIB)
 #define DEFAULT_AUX_LIMIT GIB
-#define METADATA_BYTES_MIN (4 * MIB) /* by default */
+/* The metadata ring's default size. All CPUs fork and map into that one ringbuf. */
+#define METADATA_BYTES_MIN (4 * MIB)
 #define METADATA_BYTES_PER_CPU (128 * KIB)
 /* The kernel's timer goes no faster. */
 #define FREQUENCY_MAX 100000
@@ -68,12 +69,6 @@ static uint64_t online_cpus(void)
 	return MAX(1, count);
 }
 
-/* All CPUs fork and map into one ringbuf. */
-static uint64_t default_metadata_bytes(void)
-{
-	return MAX(METADATA_BYTES_MIN, METADATA_BYTES_PER_CPU * online_cpus());
-}
-
 /* Room for some tens of milliseconds of deep stacks, while the reader waits for a CPU. */
 static uint64_t default_ring_bytes(uint64_t frequency)
 {
@@ -118,12 +113,13 @@ static void choose_sizes(struct plan *plan)
 	struct capture_options *capture = &plan->capture;
 	const struct bd_options *given = &capture->given;
 	uint64_t stack_limit = given->stack_limit ?: DEFAULT_STACK_LIMIT, rate = 0;
+	uint64_t metadata_bytes = MAX(METADATA_BYTES_MIN, METADATA_BYTES_PER_CPU * online_cpus());
 
 	vec_for_each(spec, &plan->events)
 		rate += expected_rate(spec);
 	plan->full_rate = rate * online_cpus();
-	capture->metadata_bytes = power_of_two(
-		MAX(given->metadata_size ?: default_metadata_bytes(), (uint64_t)getpagesize()));
+	capture->metadata_bytes =
+		power_of_two(MAX(given->metadata_size ?: metadata_bytes, (uint64_t)getpagesize()));
 	capture->ring_bytes =
 		power_of_two(given->buffer_size ? MAX(given->buffer_size, RING_MIN)
 						: MAX(default_ring_bytes(rate),
@@ -205,7 +201,8 @@ int plan_init(struct plan *plan, const struct bd_options *options, struct bd_err
 
 	*plan = (struct plan){.log = {given.on_log, given.context},
 			      .targets.changing = given.changing_targets};
-	status = status ?: check_spare_descriptors(error) ?: check_proc(error) ?: check_options(&given, error);
+	status = status ?: check_spare_descriptors(error) ?: check_proc(error);
+	status = status ?: check_options(&given, error);
 	if (status)
 		return status;
 	/* The caller's strings need not outlive this call. */
@@ -225,8 +222,7 @@ void plan_deinit(struct plan *plan)
 	vec_for_each(spec, &plan->events)
 		event_spec_deinit(spec);
 	vec_free(&plan->events);
-	if (plan->names)
-		container_names_destroy(plan->names);
+	container_names_destroy(plan->names);
 	resolver_close(plan->resolver);
 	target_list_deinit(&plan->target_list);
 	capture_targets_deinit(&plan->targets);

@@ -48,8 +48,7 @@ int plan_add_spec(struct plan *plan, struct event_spec spec, struct bd_error *er
 
 /* Call it once all has been added. It adds the default event, and chooses the buffers' sizes. */
 int plan_settle(struct plan *plan, struct bd_error *error);
-/* Part of plan_settle(). Checks hardware trace against the rest, and adds the events decoded from
- * it. */
+/* Part of plan_settle(). Checks hardware trace, and adds the events that are decoded from it. */
 int plan_settle_aux(struct plan *plan, struct bd_error *error);
 
 /* Returns an empty profile with the plan's events, on this machine, or NULL without memory. */

@@ -111,8 +111,7 @@ static void destroy_listing(struct job *job)
 {
 	struct listing_job *reading = (struct listing_job *)job;
 
-	if (reading->listing)
-		kernel_listing_destroy(reading->listing);
+	kernel_listing_destroy(reading->listing);
 	vec_free(&reading->extents.functions);
 	close_fd(&reading->extents_link);
 	pipeline_job_free(&reading->base);
@@ -294,7 +293,7 @@ int kernel_frames_find(struct kernel_frames *frames, const struct record *sample
 
 		if (frame < 0) {
 			frame = intern(frames, address, sample->time);
-			/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+
 			void *value = (void *)((uintptr_t)frame + 1);
 
 			if (frame < 0 || (cached && map_put(&frames->known, address, value)))
@@ -358,8 +357,7 @@ static void deinit(void *self)
 {
 	struct kernel_frames *frames = self;
 
-	if (frames->symbols)
-		kernel_symbols_destroy(frames->symbols);
+	kernel_symbols_destroy(frames->symbols);
 	map_deinit(&frames->known);
 }
 

@@ -155,12 +155,6 @@ static void note_open(struct waits *waits, struct wait *wait, const struct recor
 		wait->woken = wait->began + sample->sample.blocked_ns;
 }
 
-static void count_running(struct waits *waits, const struct record *sample)
-{
-	waits->received.running_samples++;
-	waits->audit.later.running_samples += sample->time > waits->audit.time;
-}
-
 struct wait *waits_begin(struct waits *waits, const struct record *record)
 {
 	const struct sample_record *sample = &record->sample;
@@ -168,7 +162,8 @@ struct wait *waits_begin(struct waits *waits, const struct record *record)
 	if (!waits->enabled || sample->event != waits->event)
 		return NULL;
 	if (!sample->wait_half) {
-		count_running(waits, record);
+		waits->received.running_samples++;
+		waits->audit.later.running_samples += record->time > waits->audit.time;
 		return NULL;
 	}
 
@@ -297,8 +292,7 @@ static void slice_longer_than(struct waits *waits, uint64_t time, uint64_t least
 
 void waits_slice(struct waits *waits, uint64_t time)
 {
-	if (waits->enabled)
-		slice_longer_than(waits, time, 0);
+	slice_longer_than(waits, time, 0);
 }
 
 static uint64_t shortfall(uint64_t due, uint64_t received)
@@ -360,8 +354,7 @@ static void poll_waits(void *self)
 	struct sweeper *sweeper = &waits->sweeper;
 	uint64_t watermark = waits->context->watermark;
 
-	if (!waits->enabled || !waits->context->sampling ||
-	    wait_hooks_end(waits->hooks) != UINT64_MAX)
+	if (!waits->context->sampling || wait_hooks_end(waits->hooks) != UINT64_MAX)
 		return;
 	if (watermark > sweeper->whole_until && waits->last_settled != sweeper->whole_from)
 		settle_doubts(waits, sweeper->whole_from);
@@ -375,10 +368,7 @@ static void poll_waits(void *self)
 
 static void start_first_sweep(void *self)
 {
-	struct waits *waits = self;
-
-	if (waits->enabled)
-		sweeper_poll(&waits->sweeper);
+	sweeper_poll(&((struct waits *)self)->sweeper);
 }
 
 bool waits_close(struct waits *waits)
@@ -398,10 +388,6 @@ bool waits_close(struct waits *waits)
 static void finish(void *self, uint64_t time __attribute__((unused)))
 {
 	struct waits *waits = self;
-
-	if (!waits->enabled)
-		return;
-
 	struct wait_totals kernel = wait_hooks_totals(waits->hooks), ours;
 
 	settle_doubts(waits, UINT64_MAX);
@@ -452,8 +438,10 @@ PART waits_init(struct waits *waits, struct context *context)
 {
 	const struct wait_hooks *hooks = capture_facts(context->capture)->waits;
 
-	*waits =
-		(struct waits){context, hooks, .enabled = hooks, .event = hooks ? hooks->event : 0};
+	*waits = (struct waits){context, hooks, .enabled = hooks};
+	if (!hooks)
+		return (struct part){waits, .remap = part_has_no_indexes};
+	waits->event = hooks->event;
 	sweeper_init(&waits->sweeper, context, hooks);
 	return (struct part){waits,
 			     .begin = start_first_sweep,

@@ -59,7 +59,7 @@ void waits_end(struct waits *waits, const struct record *record);
 /* Records were lost from `time` on, so each open wait is in doubt until a sweep finds it. */
 void waits_lose(struct waits *waits, uint64_t time);
 
-/* Puts the open waits into the profile, as far as `time`, which the merge has reached. */
+/* If `enabled`: puts the open waits into the profile up to `time`, which the merge has reached. */
 void waits_slice(struct waits *waits, uint64_t time);
 /* Finds the waits that were open when sampling stopped. Call it until it returns true. */
 bool waits_close(struct waits *waits);

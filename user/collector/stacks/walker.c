@@ -28,7 +28,7 @@ struct sample_walk {
 	int stack; /* negative until it is finished */
 	/* These also need the stack. Either may be NULL. */
 	struct wait *wait;
-	struct live_entry *live;
+	struct occurrence *live;
 };
 
 static void free_walk(struct sample_walk *walk)
@@ -302,10 +302,10 @@ static void tidy(void *self, uint64_t time)
 static void remap(void *self, struct selection *selection)
 {
 	struct walker *walker = self;
+	struct sample_walk *walk;
 
 	functions_forget_frames(&walker->functions);
-	for (struct sample_walk *walk = TAILQ_FIRST(&walker->unfinished); walk;
-	     walk = TAILQ_NEXT(walk, link)) {
+	TAILQ_FOREACH(walk, &walker->unfinished, link) {
 		vec_for_each(frame, &walk->frames)
 			*frame = selection_frame(selection, *frame);
 		vec_for_each(frame, &walk->user.frames)
@@ -332,17 +332,9 @@ PART walker_init(struct walker *walker, struct context *context, const struct lo
 		 struct runtimes *runtimes, struct kernel_frames *kernel, struct tasks *tasks,
 		 struct waits *waits, struct live *live)
 {
-	*walker = (struct walker){context,
-				  ahead,
-				  spaces,
-				  resync,
-				  modules,
-				  runtimes,
-				  kernel,
-				  tasks,
-				  waits,
-				  live,
-				  .waiting_bytes_max = context->options->backlog_bytes / 3 * 2};
+	*walker = (struct walker){context,  ahead,  spaces, resync, modules,
+				  runtimes, kernel, tasks,  waits,  .live = live};
+	walker->waiting_bytes_max = context->options->backlog_bytes / 3 * 2;
 	TAILQ_INIT(&walker->unfinished);
 	return (struct part){walker,
 			     .peek = peek,

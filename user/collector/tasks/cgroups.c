@@ -209,8 +209,7 @@ static void destroy_job(struct job *job)
 	vec_for_each(lookup, &batch->lookups)
 		free(lookup->path);
 	vec_free(&batch->lookups);
-	if (batch->names)
-		container_names_destroy(batch->names);
+	container_names_destroy(batch->names);
 	resolver_release(batch->resolver);
 	pipeline_job_free(&batch->base);
 }
@@ -298,19 +297,14 @@ static void deinit(void *self)
 	map_for_each(entry, &cgroups->by_identity)
 		free(entry->value);
 	map_deinit(&cgroups->by_identity);
-	if (cgroups->names)
-		container_names_destroy(cgroups->names);
+	container_names_destroy(cgroups->names);
 }
 
 PART cgroups_init(struct cgroups *cgroups, struct context *context,
 		  const struct target_list *targets, struct container_names *names,
 		  struct resolver *resolver)
 {
-	*cgroups = (struct cgroups){.context = context,
-				    .targets = targets,
-				    .names = names,
-				    .resolver = resolver,
-				    .next_lookup = NEVER};
+	*cgroups = (struct cgroups){context, targets, resolver, names, .next_lookup = NEVER};
 	return (struct part){cgroups,
 			     .is_ready = is_ready,
 			     .peek = peek,

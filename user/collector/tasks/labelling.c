@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
+#include "base/thread.h"
 #include "container/hierarchy.h"
 #include "profile/host_labels.h"
 
@@ -34,8 +35,7 @@ static void free_versions(struct label_version *version)
 
 void labelling_init(struct labelling *labelling)
 {
-	*labelling = (struct labelling){0};
-	pthread_mutex_init(&labelling->lock, NULL);
+	*labelling = (struct labelling){.lock = PTHREAD_MUTEX_INITIALIZER};
 }
 
 void labelling_deinit(struct labelling *labelling)
@@ -128,18 +128,21 @@ int labelling_set(struct labelling *labelling, const struct bd_target *subject, 
 
 	if (status)
 		return status;
-	pthread_mutex_lock(&labelling->lock);
+	AUTO_LOCK(&labelling->lock);
 
 	uint64_t now = now_ns();
 
 	status = add_version(labelling, key, now, clean);
 	mark_change(labelling, now);
-	pthread_mutex_unlock(&labelling->lock);
 	return status ? fail_no_memory(error) : 0;
 }
 
-static int end_process(struct labelling *labelling, const struct record *record)
+int labelling_note(struct labelling *labelling, const struct record *record)
 {
+	if (!labelling->changed)
+		return 0;
+	AUTO_LOCK(&labelling->lock);
+
 	struct label_version *newest = map_get(&labelling->by_subject, record->pid);
 	uint64_t end = record->time + (record->kind == RECORD_EXIT ? TEARDOWN_NS : 0);
 
@@ -156,18 +159,6 @@ static int end_process(struct labelling *labelling, const struct record *record)
 	if (record->kind == RECORD_FORK && newest->since > record->time)
 		return 0;
 	return add_version(labelling, record->pid, end, "");
-}
-
-int labelling_note(struct labelling *labelling, const struct record *record)
-{
-	if (!labelling->changed)
-		return 0;
-	pthread_mutex_lock(&labelling->lock);
-
-	int status = end_process(labelling, record);
-
-	pthread_mutex_unlock(&labelling->lock);
-	return status;
 }
 
 static struct label_version *version_at(struct label_version *version, uint64_t time)
@@ -192,14 +183,13 @@ static bool prune(void *newest, void *time)
 
 void labelling_tidy(struct labelling *labelling, uint64_t time)
 {
-	pthread_mutex_lock(&labelling->lock);
+	AUTO_LOCK(&labelling->lock);
 
 	size_t count = labelling->by_subject.count;
 
 	map_remove_if(&labelling->by_subject, prune, &time);
 	if (labelling->by_subject.count < count)
 		mark_change(labelling, 0);
-	pthread_mutex_unlock(&labelling->lock);
 }
 
 /* Appends a subject's labels. A key that a more specific subject has set already is skipped. */
@@ -225,7 +215,7 @@ void labelling_find(struct labelling *labelling, const struct record *sample,
 	*labels = '\0';
 	if (!labelling->changed)
 		return;
-	pthread_mutex_lock(&labelling->lock);
+	AUTO_LOCK(&labelling->lock);
 	gather(labelling, sample->pid, sample->time, labels);
 	for (size_t i = 0; i < path_count; i++) {
 		const char *path = paths[i], *end = path + strlen(path);
@@ -235,5 +225,4 @@ void labelling_find(struct labelling *labelling, const struct record *sample,
 	}
 	gather(labelling, key_of_path("/", 1), sample->time, labels);
 	gather(labelling, key_of_path("", 0), sample->time, labels);
-	pthread_mutex_unlock(&labelling->lock);
 }

@@ -9,10 +9,8 @@ void target_list_deinit(struct target_list *list)
 	vec_free(&list->all);
 }
 
-static int fail_to_find(int pid, int status, struct bd_error *error)
+static int fail_to_find(int pid, struct bd_error *error)
 {
-	if (status == -ENOMEM)
-		return fail_no_memory(error);
 	return fail(error, -ESRCH, "no process has the pid %d: find it with `ps` or `pgrep`", pid);
 }
 
@@ -22,7 +20,7 @@ int target_find_pid(int id, int *pid, struct bd_error *error)
 	int status = id > 0 ? proc_read(id, "status", MIB, &text) : -ESRCH;
 
 	if (status)
-		return fail_to_find(id, status, error);
+		return status == -ENOMEM ? fail_no_memory(error) : fail_to_find(id, error);
 
 	const char *field = strstr(text, "\nTgid:");
 
@@ -39,7 +37,7 @@ static int find_process(const struct bd_target *given, struct target *target,
 	if (status)
 		return status;
 	if (!proc_stat_of(pid, &stat))
-		return fail_to_find(given->pid, -ESRCH, error);
+		return fail_to_find(given->pid, error);
 	target->start_time = stat.start_ticks;
 	target->given_pid = given->pid;
 	target->process = (struct process_target){

@@ -17,8 +17,6 @@ struct target_list {
 	VEC(struct target) all;
 };
 
-#define fail_no_such_target(error) fail(error, -ENOENT, "no such target has been added")
-
 void target_list_deinit(struct target_list *list);
 
 /* Sets `pid` to the process that has this id, or whose thread has. */

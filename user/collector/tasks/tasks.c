@@ -117,9 +117,6 @@ static void remap(void *self, struct selection *selection __attribute__((unused)
 PART tasks_init(struct tasks *tasks, struct context *context, struct cgroups *cgroups,
 		struct labelling *labelling, uint32_t label_hierarchy)
 {
-	*tasks = (struct tasks){.context = context,
-				.cgroups = cgroups,
-				.labelling = labelling,
-				.label_hierarchy = label_hierarchy};
+	*tasks = (struct tasks){context, cgroups, labelling, .label_hierarchy = label_hierarchy};
 	return (struct part){tasks, .apply = apply, .tidy = tidy, .remap = remap};
 }

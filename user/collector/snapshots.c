@@ -1,77 +1,10 @@
-#include "collector/requests.h"
-
+/* Takes snapshots and finishes recordings. Both wait until their samples are walked and named. */
 #include <sys/eventfd.h>
+
+#include "collector/collector.h"
 
 /* A smaller change of the wall clock is ignored, so that successive snapshots join exactly. */
 #define CLOCK_STEP_NS NS_PER_S
-
-int step_start(struct pipeline *pipeline, void *error)
-{
-	struct context *context = &pipeline->context;
-	struct profile_info *info = &context->profile->info;
-
-	if (!context->sampling) {
-		if (any_part(context, is_ready, false))
-			return STEP_AGAIN;
-		info->start = info->end = now_ns();
-		info->wall_start = clock_ns(CLOCK_REALTIME);
-
-		int status = capture_start_sampling(context->capture, error);
-
-		if (status)
-			return status;
-		context->sampling = true;
-		call_parts(context, begin);
-	}
-	/* A recording can be opened only once it has its first block, so wait for that. */
-	return pipeline->recorder.writing && context->now <= info->start + JOB_TIMEOUT_NS
-		       ? STEP_AGAIN
-		       : 0;
-}
-
-int step_close_waits(struct pipeline *pipeline, void *arg __attribute__((unused)))
-{
-	return waits_close(&pipeline->waits) ? 0 : STEP_AGAIN;
-}
-
-int step_stop(struct pipeline *pipeline, void *time)
-{
-	struct context *context = &pipeline->context;
-	struct profile_info *info = &context->profile->info;
-
-	context->sampling = false;
-	if (context->watermark != UINT64_MAX || walker_is_behind(&pipeline->walker, UINT64_MAX) ||
-	    live_is_behind(&pipeline->live))
-		return STEP_AGAIN;
-	info->end = *(const uint64_t *)time;
-	info->ending = BD_ENDING_STOPPED;
-	call_parts(context, end, info->end);
-	return 0;
-}
-
-int step_detach(struct pipeline *pipeline, void *arg __attribute__((unused)))
-{
-	capture_detach(pipeline->context.capture);
-	return 0;
-}
-
-int step_set_outcome(struct pipeline *pipeline, void *arg)
-{
-	const struct bd_outcome *outcome = arg;
-	struct profile_info *info = &pipeline->context.profile->info;
-
-	info->ending = outcome->ending;
-	info->command_status = outcome->status;
-	info->command_signal = outcome->signal;
-	return 0;
-}
-
-/* The progress of a request that needs all samples up to `time` in the profile, and named. */
-struct catch_up {
-	uint64_t time;
-	uint64_t complete_at; /* when the samples were all there, or 0 */
-	size_t frame_count;   /* the profile's, at that moment */
-};
 
 static bool has_caught_up(struct pipeline *pipeline, struct catch_up *until)
 {
@@ -83,14 +16,6 @@ static bool has_caught_up(struct pipeline *pipeline, struct catch_up *until)
 	return runtimes_catch_up(&pipeline->runtimes, until->complete_at) &&
 	       naming_is_done(&pipeline->naming, until->frame_count);
 }
-
-struct snapshot {
-	uint64_t from;
-	struct catch_up until;
-	bool has_end; /* `until.time` no longer moves */
-	struct bd_profile *profile;
-	atomic_bool ready;
-};
 
 static bool is_within(const struct bd_profile *profile, const struct profile_sample *sample,
 		      void *arg)
@@ -175,31 +100,67 @@ static int step_snapshot(struct pipeline *pipeline, void *arg)
 	return 0;
 }
 
-struct snapshot *request_snapshot(struct pipeline *pipeline, uint64_t from, uint64_t time)
+/* The mailbox's descriptor becomes readable when the snapshot is ready. */
+static void ask(struct bd_collector *collector, struct snapshot *snapshot, uint64_t from)
 {
-	struct snapshot *snapshot = malloc(sizeof(*snapshot));
+	aux_capture_flush(collector->inputs.aux);
 
-	if (snapshot) {
-		*snapshot = (struct snapshot){from, .until.time = time};
-		inbox_ask(&pipeline->inbox, (struct request){step_snapshot, snapshot});
-	}
-	return snapshot;
+	uint64_t time = collector->phase == PHASE_RUNNING ? now_ns() : UINT64_MAX;
+
+	*snapshot = (struct snapshot){from, .until.time = time};
+	capture_thread_hurry(&collector->capture_thread, time);
+	inbox_ask(&collector->pipeline->inbox, (struct request){step_snapshot, snapshot});
 }
 
-bool snapshot_is_ready(const struct snapshot *snapshot)
+int bd_collector_snapshot(struct bd_collector *collector, struct bd_profile **profile,
+			  struct bd_error *error)
 {
-	return snapshot->ready;
+	return bd_collector_snapshot_from(collector, 0, profile, error);
 }
 
-struct bd_profile *snapshot_end(struct snapshot *snapshot, struct pipeline *pipeline)
+int bd_collector_snapshot_from(struct bd_collector *collector, uint64_t from,
+			       struct bd_profile **profile, struct bd_error *error)
 {
-	if (pipeline)
-		inbox_await(&pipeline->inbox);
+	struct snapshot snapshot;
+	int status = expect_started(collector, error);
 
-	struct bd_profile *profile = snapshot->profile;
+	if (status)
+		return status;
+	ask(collector, &snapshot, from);
+	inbox_await(&collector->pipeline->inbox);
+	if (snapshot.profile)
+		*profile = snapshot.profile;
+	bd_collector_step(collector, NULL);
+	return snapshot.profile ? 0 : fail_no_memory(error);
+}
 
-	free(snapshot);
-	return profile;
+int bd_collector_begin_snapshot(struct bd_collector *collector, uint64_t from,
+				struct bd_error *error)
+{
+	int status = expect_started(collector, error);
+
+	if (status)
+		return status;
+	if (collector->has_pending)
+		return fail(error, -EBUSY, "a snapshot has been begun already: take it first");
+	ask(collector, &collector->pending, from);
+	collector->has_pending = true;
+	return 0;
+}
+
+int bd_collector_take_snapshot(struct bd_collector *collector, struct bd_profile **profile,
+			       struct bd_error *error)
+{
+	*profile = NULL;
+	if (!collector->has_pending)
+		return fail(error, -EINVAL, "no snapshot has been begun");
+	if (!collector->pending.ready)
+		return fail(error, -EAGAIN, "the snapshot is not ready yet");
+	if (collector->pipeline)
+		inbox_await(&collector->pipeline->inbox);
+	collector->has_pending = false;
+	*profile = TAKE(collector->pending.profile);
+	return *profile ? 0 : fail_no_memory(error);
 }
 
 struct finish_request {
@@ -216,8 +177,15 @@ static int step_finish(struct pipeline *pipeline, void *arg)
 	return recorder_finish(&pipeline->recorder, finish->named);
 }
 
-int request_finish_recording(struct pipeline *pipeline, const struct bd_profile *named)
+int bd_collector_finish_recording(struct bd_collector *collector, const struct bd_profile *named,
+				  struct bd_error *error)
 {
-	return pipeline_run(pipeline, step_finish,
-			    &(struct finish_request){{.time = UINT64_MAX}, named});
+	if (collector->phase != PHASE_STOPPED || !collector->is_recording)
+		return fail(error, -EINVAL, "only a stopped collector's recording can be finished");
+
+	struct finish_request finish = {{.time = UINT64_MAX}, named};
+	int status = pipeline_run(collector->pipeline, step_finish, &finish);
+
+	bd_collector_step(collector, NULL);
+	return status ? fail(error, status, "%s", errno_text(status)) : 0;
 }
