@@ -100,9 +100,10 @@ TEST(a_symbol_whose_name_leaves_no_room_for_a_trailer_is_passed_over)
 TEST(a_thread_with_two_sets_of_events_counts_once_and_so_does_its_child)
 {
 	const struct found_thread leader = {.pid = 10, .tid = 10}, second = {.pid = 10, .tid = 11};
-	struct threads threads = {0};
+	struct threads threads;
 	struct record_list out = {0};
 
+	threads_init(&threads, false, 0);
 	assert_int_equal(threads_seed(&threads, &leader, 10), 0);
 	assert_int_equal(threads_seed(&threads, &second, 11), 0);
 	for (uint32_t origin = 10; origin <= 11; origin++) {
@@ -131,9 +132,10 @@ TEST(a_strangers_hit_on_a_targets_tracepoint_is_discarded)
 	const struct found_thread leader = {.pid = 10, .tid = 10, .target = &target};
 	/* The target, its second thread, its child, a stranger, the idle task and a reaped one. */
 	static const uint32_t ids[][2] = {{10, 10}, {10, 11}, {12, 12}, {13, 13}, {0, 0}, {-1, -1}};
-	struct threads threads = {.tracepoints = 1 << 1};
+	struct threads threads;
 	struct record_list out = {0};
 
+	threads_init(&threads, false, 1 << 1);
 	assert_int_equal(threads_seed(&threads, &leader, 10), 0);
 	for (size_t i = 1; i <= 2; i++) {
 		struct record fork = {.kind = RECORD_FORK, .pid = ids[i][0], .tid = ids[i][1]};

@@ -31,9 +31,7 @@ struct aux_area {
 	size_t next;
 	uint64_t overdue; /* a head whose PERF_RECORD_AUX records are no longer waited for */
 
-	aux_copy
-		/* In overwrite mode: the bytes just before the head, when it was last read. */
-		mark;
+	aux_copy mark; /* in overwrite mode: the bytes just before the head, at the last read */
 };
 
 /* `bytes` is the mapped area, in which nothing was written before `now`. */

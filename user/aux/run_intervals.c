@@ -1,7 +1,5 @@
 #include "aux/run_intervals.h"
 
-#include "base/util.h"
-
 #define STILL_RUNNING UINT64_MAX
 #define RUN_INTERVALS_MAX (1 << 18)
 
@@ -10,14 +8,9 @@ void run_intervals_deinit(struct run_intervals *intervals)
 	vec_free(&intervals->all);
 }
 
-static struct run_interval *latest(const struct run_intervals *intervals)
-{
-	return intervals->all.count ? &intervals->all.items[intervals->all.count - 1] : NULL;
-}
-
 int run_intervals_begin(struct run_intervals *intervals, uint64_t time, uint32_t tid)
 {
-	struct run_interval *last = latest(intervals);
+	struct run_interval *last = vec_last(&intervals->all);
 
 	if (time < intervals->lost_until ||
 	    (last && last->end == STILL_RUNNING && last->tid == tid))
@@ -31,15 +24,15 @@ int run_intervals_begin(struct run_intervals *intervals, uint64_t time, uint32_t
 
 int run_intervals_end(struct run_intervals *intervals, uint64_t time, uint32_t tid)
 {
-	struct run_interval *last = latest(intervals);
+	struct run_interval *last = vec_last(&intervals->all);
+	uint64_t since = last ? last->end : 0;
 
 	if (time < intervals->lost_until)
 		return 0;
 	/* It was running already when the records began. */
-	if (!last || last->end != STILL_RUNNING)
+	if (!last || since != STILL_RUNNING)
 		return vec_push(&intervals->all,
-				(struct run_interval){last ? last->end : 0,
-						      MAX(time, last ? last->end : 0), tid});
+				(struct run_interval){since, MAX(time, since), tid});
 	last->end = MAX(time, last->start);
 	if (last->tid == TID_UNKNOWN)
 		last->tid = tid;
@@ -50,7 +43,7 @@ int run_intervals_end(struct run_intervals *intervals, uint64_t time, uint32_t t
 
 int run_intervals_lose(struct run_intervals *intervals, uint64_t from, uint64_t to)
 {
-	struct run_interval *last = latest(intervals);
+	struct run_interval *last = vec_last(&intervals->all);
 
 	if (last) {
 		from = MAX(from, last->end == STILL_RUNNING ? last->start : last->end);

@@ -29,11 +29,6 @@ enum operation_class {
 	CLASS_BRANCH = 2,
 };
 
-struct parse {
-	struct spe_record *record;
-	bool has_pc;
-};
-
 /* An instruction's top byte holds the exception level in bits 61 and 62. */
 static bool is_privileged(uint64_t payload)
 {
@@ -45,15 +40,13 @@ static uint64_t widen(uint64_t payload, bool is_high)
 	return is_high ? payload | ~ADDRESS_BITS : payload & ADDRESS_BITS;
 }
 
-static bool take_address(struct parse *parse, unsigned int index, uint64_t payload)
+static bool take_address(struct spe_record *record, unsigned int index, uint64_t payload)
 {
-	struct spe_record *record = parse->record;
-
 	if (index == ADDRESS_PC) {
 		/* The record before has lost its end. */
-		if (parse->has_pc)
+		if (record->has_pc)
 			return false;
-		parse->has_pc = true;
+		record->has_pc = true;
 		record->in_kernel = is_privileged(payload);
 		record->pc = widen(payload, record->in_kernel);
 	} else if (index == ADDRESS_BRANCH_TARGET) {
@@ -73,9 +66,8 @@ static enum spe_operation operation_of(unsigned int class, uint64_t payload)
 }
 
 /* Any packet but padding and the two that end a record. */
-static bool take_packet(struct parse *parse, uint8_t header, struct cursor *stream)
+static bool take_packet(struct spe_record *record, uint8_t header, struct cursor *stream)
 {
-	struct spe_record *record = parse->record;
 	bool extended = (header & 0xfc) == 0x20;
 	unsigned int index = extended ? (header & 3) << 3 : 0;
 
@@ -88,7 +80,7 @@ static bool take_packet(struct parse *parse, uint8_t header, struct cursor *stre
 	uint64_t payload = cursor_uint(stream, 1U << (header >> 4 & 3));
 
 	if ((header & 0xf8) == HEADER_PC)
-		return take_address(parse, index, payload);
+		return take_address(record, index, payload);
 	if ((header & 0xf8) == 0x98) {
 		if (index == 0)
 			record->latency = payload;
@@ -103,9 +95,9 @@ static bool take_packet(struct parse *parse, uint8_t header, struct cursor *stre
 		record->operation = operation_of(header & 3, payload);
 	} else if ((header & 0xcf) == 0x42) {
 		record->events |= payload;
-		/* The data source, whose encoding depends on the CPU. */
-	} else if ((header & 0xcf) != 0x43) {
-		return false;
+	} else {
+		/* The data source is passed over, since its encoding depends on the CPU. */
+		return (header & 0xcf) == 0x43;
 	}
 	return true;
 }
@@ -113,8 +105,6 @@ static bool take_packet(struct parse *parse, uint8_t header, struct cursor *stre
 /* After SPE_DAMAGED the stream is at the record's first byte. */
 static enum spe_result read_record(struct cursor *stream, struct spe_record *record)
 {
-	struct parse parse = {record, false};
-
 	*record = (struct spe_record){0};
 	while (cursor_left(stream) && stream->data[stream->at] == HEADER_PADDING)
 		stream->at++;
@@ -133,10 +123,10 @@ static enum spe_result read_record(struct cursor *stream, struct spe_record *rec
 		}
 		if (header == HEADER_TIMESTAMP || header == HEADER_END)
 			break;
-		if (header != HEADER_PADDING && !take_packet(&parse, header, &packets))
+		if (header != HEADER_PADDING && !take_packet(record, header, &packets))
 			return SPE_DAMAGED;
 	}
-	if (packets.failed || !parse.has_pc)
+	if (packets.failed || !record->has_pc)
 		return SPE_DAMAGED;
 	stream->at += packets.at;
 	return SPE_RECORD;

@@ -31,7 +31,7 @@ struct spe_record {
 	uint32_t context; /* the thread's id in the initial pid namespace */
 	uint16_t latency; /* in cycles, from dispatch to completion */
 	enum spe_operation operation;
-	bool in_kernel, has_ticks, has_context;
+	bool in_kernel, has_pc, has_ticks, has_context;
 };
 
 enum spe_result {

@@ -1,7 +1,5 @@
 #include "aux/ticks.h"
 
-#include "base/util.h"
-
 #define READINGS 3
 /* For the coarseness of the counter, and for a packet stamped a little after its operation. */
 #define MARGIN_MIN_NS 500
@@ -40,10 +38,10 @@ struct tick_pair tick_pair_now(void)
 
 int tick_clock_add(struct tick_clock *clock, struct tick_pair pair)
 {
-	size_t count = clock->pairs.count;
-	const struct tick_pair last = count ? clock->pairs.items[count - 1] : (struct tick_pair){0};
+	const struct tick_pair *last = vec_last(&clock->pairs) ?: &(struct tick_pair){0};
 
-	return pair.ticks > last.ticks && pair.time > last.time ? vec_push(&clock->pairs, pair) : 0;
+	return pair.ticks > last->ticks && pair.time > last->time ? vec_push(&clock->pairs, pair)
+								  : 0;
 }
 
 void tick_clock_forget(struct tick_clock *clock, uint64_t before)

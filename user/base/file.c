@@ -9,7 +9,6 @@
 #include <sys/vfs.h>
 
 #include "base/error.h"
-#include "base/vec.h"
 
 int open_at(int directory, const char *path, int flags)
 {
@@ -104,6 +103,13 @@ int64_t read_number_at(int directory, const char *path, int64_t otherwise)
 	return end == text ? otherwise : number;
 }
 
+long file_system_of(int fd)
+{
+	struct statfs system;
+
+	return fd < 0 || fstatfs(fd, &system) ? 0 : system.f_type;
+}
+
 int resolve_at(int directory, const char *path, uint64_t resolve)
 {
 	struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = resolve};
@@ -124,14 +130,10 @@ int resolve_in_root(int root, const char *path)
 }
 
 /* Their files look regular, but reading one can block or consume something, as /proc/kmsg does. */
-static bool is_kernel_filesystem(int fd)
+static bool is_kernel_file_system(long magic)
 {
-	struct statfs filesystem;
-
-	if (fstatfs(fd, &filesystem))
-		return false;
-	return filesystem.f_type == PROC_SUPER_MAGIC || filesystem.f_type == SYSFS_MAGIC ||
-	       filesystem.f_type == DEBUGFS_MAGIC || filesystem.f_type == TRACEFS_MAGIC;
+	return magic == PROC_SUPER_MAGIC || magic == SYSFS_MAGIC || magic == DEBUGFS_MAGIC ||
+	       magic == TRACEFS_MAGIC;
 }
 
 int reopen_regular(int path_fd)
@@ -141,7 +143,7 @@ int reopen_regular(int path_fd)
 
 	if (fstat(path_fd, &status))
 		return last_errno();
-	if (!S_ISREG(status.st_mode) || is_kernel_filesystem(path_fd))
+	if (!S_ISREG(status.st_mode) || is_kernel_file_system(file_system_of(path_fd)))
 		return -EINVAL;
 	snprintf(link, sizeof(link), "/proc/self/fd/%d", path_fd);
 	/* O_NONBLOCK: do not wait for the owner of a lease. */
@@ -160,6 +162,15 @@ void fd_list_close(fd_list *fds)
 	vec_for_each(fd, fds)
 		close_fd(fd);
 	vec_free(fds);
+}
+
+DIR *directory_from(int fd)
+{
+	DIR *directory = fd < 0 ? NULL : fdopendir(fd);
+
+	if (!directory)
+		close_fd(&fd);
+	return directory;
 }
 
 bool has_spare_descriptors(size_t wanted)

@@ -31,6 +31,9 @@ int read_file_start(int directory, const char *path, char *text, size_t capacity
 /* The number that a file of /proc or /sys starts with, in decimal or after 0x; or `otherwise`. */
 int64_t read_number_at(int directory, const char *path, int64_t otherwise);
 
+/* The magic number of the file system that a descriptor is on, or 0. */
+long file_system_of(int fd);
+
 /* Returns an O_PATH descriptor. `resolve` holds the RESOLVE_ flags of openat2(). */
 int resolve_at(int directory, const char *path, uint64_t resolve);
 /*
@@ -47,6 +50,9 @@ typedef VEC(int) fd_list;
 
 /* Closes the descriptors, and leaves the list empty. */
 void fd_list_close(fd_list *fds);
+
+/* fdopendir(), which takes `fd` over also on failure. A negative `fd` gives NULL. */
+DIR *directory_from(int fd);
 
 /* A scope guard, for CLEANUP(). */
 static inline void close_directory(DIR **directory)

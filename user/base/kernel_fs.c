@@ -6,11 +6,9 @@
 #include <stdio.h>
 #include <sys/vfs.h>
 
-#include "base/error.h"
 #include "base/file.h"
 #include "base/mount_table.h"
 #include "base/text.h"
-#include "base/util.h"
 
 /* Each comes before the one that it is mounted in. */
 static const struct file_system {

@@ -37,18 +37,15 @@ struct pool {
 struct pool *pool_create(const char *name, unsigned int width, enum urgency urgency,
 			 job_done_fn *done, void *context)
 {
-	struct pool *pool = calloc(1, sizeof(*pool));
+	struct pool *pool = malloc(sizeof(*pool));
 
 	if (!pool)
 		return NULL;
+	*pool = (struct pool){
+		.name = name, .width = width, .urgency = urgency, .done = done, .context = context};
 	pthread_mutex_init(&pool->lock, NULL);
 	condition_init(&pool->work);
 	condition_init(&pool->finished);
-	pool->name = name;
-	pool->width = width;
-	pool->urgency = urgency;
-	pool->done = done;
-	pool->context = context;
 	return pool;
 }
 

@@ -9,13 +9,13 @@
 /* Some of the fields of /proc/PID/stat; see proc(5). Times are in ticks of _SC_CLK_TCK. */
 struct proc_stat {
 	int pid, parent, group;
-	int foreground; /* the process group that has its terminal, or -1 */
-	char comm[16];	/* padded with zeros */
-	char state;	/* as `ps` shows it */
-	uint32_t flags; /* the kernel's PF_ bits */
-	uint64_t own_ticks,
-		reaped_ticks; /* the CPU time of the process, and of its reaped children */
-	uint64_t start_ticks; /* since boot */
+	int foreground;	       /* the process group that has its terminal, or -1 */
+	char comm[16];	       /* padded with zeros */
+	char state;	       /* as `ps` shows it */
+	uint32_t flags;	       /* the kernel's PF_ bits */
+	uint64_t own_ticks;    /* the CPU time of the process */
+	uint64_t reaped_ticks; /* that of its reaped children */
+	uint64_t start_ticks;  /* since boot */
 };
 
 /* Reads the stat file at `path`. Needs no memory, and leaves `stat` alone if it returns false. */

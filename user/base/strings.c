@@ -1,31 +1,27 @@
 #include "base/strings.h"
 
+#include "base/intern.h"
 #include "base/text.h"
 
 int strings_intern_bytes(struct strings *strings, const char *text, size_t length)
 {
-	char clean[STRING_MAX], *copy;
-	struct index_probe probe;
-	uint32_t position;
-	uint64_t hash;
+	char clean[STRING_MAX];
 
 	if (!length)
 		return 0;
 	length = text_clean(clean, sizeof(clean), text, length);
-	hash = hash_bytes(clean, length);
-	probe = index_probe(&strings->index, hash);
-	while (index_next(&probe, &position)) {
-		if (strcmp(strings->texts.items[position], clean) == 0)
-			return (int)position + 1;
-	}
 
-	copy = strdup(clean);
-	if (!copy || vec_reserve(&strings->texts, 1) ||
-	    index_add(&strings->index, hash, strings->texts.count)) {
-		free(copy);
+	uint64_t hash = hash_bytes(clean, length);
+	int position =
+		vec_find(known, &strings->texts, &strings->index, hash, strcmp(*known, clean) == 0);
+
+	if (position >= 0)
+		return position + 1;
+
+	AUTO_FREE char *copy = strdup(clean);
+
+	if (!copy || vec_push_indexed(&strings->texts, &strings->index, hash, TAKE(copy)) < 0)
 		return -ENOMEM;
-	}
-	strings->texts.items[strings->texts.count++] = copy;
 	strings->bytes += length + 1;
 	return (int)strings->texts.count;
 }

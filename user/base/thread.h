@@ -21,10 +21,11 @@ static inline void unlock_mutex(pthread_mutex_t **mutex)
 	pthread_mutex_unlock(*mutex);
 }
 
-/* Locks a mutex until the end of the enclosing block. */
+/* Locks a mutex until the end of the enclosing block. NOLINTBEGIN(bugprone-macro-parentheses) */
 #define AUTO_LOCK(mutex)                                                                           \
 	__attribute__((cleanup(unlock_mutex), unused)) typeof(mutex) locked_ =                     \
 		(pthread_mutex_lock(mutex), mutex)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Conditions that time out by CLOCK_MONOTONIC. The wait returns 0, or ETIMEDOUT. */
 void condition_init(pthread_cond_t *condition);

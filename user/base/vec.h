@@ -2,8 +2,6 @@
 #pragma once
 
 #include <errno.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "base/util.h"
 
@@ -55,6 +53,9 @@ void *vec_grow(void *items, size_t *capacity, size_t count, size_t extra, size_t
 		}                                                                                  \
 		append_error_;                                                                     \
 	})
+
+/* NULL if it is empty. */
+#define vec_last(vec) ((vec)->count ? &(vec)->items[(vec)->count - 1] : NULL)
 
 #define vec_sort(vec, compare)                                                                     \
 	((vec)->count > 1 ? qsort((vec)->items, (vec)->count, sizeof(*(vec)->items), compare)      \

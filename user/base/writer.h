@@ -4,7 +4,6 @@
  */
 #pragma once
 
-#include "base/util.h"
 #include "base/vec.h"
 
 struct writer {

@@ -1,10 +1,11 @@
 /* Chooses a backend, and passes capture.h's calls on to it. */
 #include "capture/backend.h"
-#include "base/thread.h"
 
 #include <fcntl.h>
 #include <sys/epoll.h>
 #include <sys/resource.h>
+
+#include "base/thread.h"
 
 #define RING_BYTES_MIN (64 * KIB)
 

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <linux/magic.h>
-#include <sys/vfs.h>
 
 #include "base/file.h"
 #include "base/hash.h"
@@ -45,9 +44,8 @@ int count_possible_cpus(struct bd_error *error)
 static int open_indicator(const char *path)
 {
 	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-	struct statfs system;
 
-	return fd >= 0 && !fstatfs(fd, &system) && system.f_type == SYSFS_MAGIC ? take_fd(&fd) : -1;
+	return file_system_of(fd) == SYSFS_MAGIC ? take_fd(&fd) : -1;
 }
 
 static bool indicator_has_changed(int fd, uint64_t *known)
@@ -139,19 +137,6 @@ static bool find_suspects(struct hotplug *hotplug)
 	return any;
 }
 
-/* The kernel writes no UNTHROTTLE record for an event whose CPU has gone. */
-static int end_throttling(const struct hotplug *hotplug, size_t cpu, struct record_list *out)
-{
-	struct record end = {.kind = RECORD_UNTHROTTLE, .time = now_ns(), .cpu = cpu};
-	int status = 0;
-
-	for (size_t event = 0; !status && event < hotplug->event_count; event++) {
-		end.loss.event = event;
-		status = append_record(out, &end);
-	}
-	return status;
-}
-
 static int leave_departed(struct capture *capture, bool *any, struct record_list *out)
 {
 	struct hotplug *hotplug = &capture->hotplug;
@@ -167,8 +152,10 @@ static int leave_departed(struct capture *capture, bool *any, struct record_list
 			continue;
 		close_fd(&cpu->sentinel);
 		*any = true;
-		status = capture->backend->leave_cpu(capture, i, out)
-				 ?: end_throttling(hotplug, i, out);
+		status = capture->backend->leave_cpu(capture, i, out);
+		/* The kernel writes no UNTHROTTLE record for an event whose CPU has gone. */
+		for (size_t event = 0; !status && event < hotplug->event_count; event++)
+			status = append_throttling(out, RECORD_UNTHROTTLE, now_ns(), i, event);
 	}
 	return status;
 }

@@ -3,7 +3,6 @@
 #include <bpf/bpf.h>
 
 #include "base/kernel_fs.h"
-#include "base/util.h"
 #include "capture/iterator.h"
 
 void kernel_files_read(struct kernel_files *files)

@@ -1,8 +1,6 @@
 /* Reads the kernel's symbol listings, and the address ranges of its BPF programs. */
 #pragma once
 
-#include <stdint.h>
-
 #include "base/vec.h"
 #include "shared/events.h"
 

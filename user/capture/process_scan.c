@@ -2,7 +2,6 @@
 
 #include <sys/sysmacros.h>
 
-#include "base/error.h"
 #include "base/map.h"
 #include "base/proc.h"
 #include "binary/identify.h"
@@ -41,21 +40,6 @@ static uint64_t field(const char **at, const char *end, int base)
 	return value;
 }
 
-static struct record *as_neighbour_of(const struct record *memory, struct mapping_record *next,
-				      const char *name, size_t length)
-{
-	struct record *record = mapping_from_name(memory->time, next, name, length);
-
-	if (!record || record->mapping.backing != BACKING_FILE)
-		return record;
-	record->mapping.neighbour = next->start;
-	record->mapping.neighbour_end = next->end;
-	record->mapping.start = memory->mapping.start;
-	record->mapping.end = memory->mapping.end;
-	record->mapping.backing = BACKING_NONE;
-	return record;
-}
-
 /*
  * Takes executable `memory` over, and lists it. If `next`, which follows it, maps a later part of a
  * file, then it may be that file's text.
@@ -63,20 +47,25 @@ static struct record *as_neighbour_of(const struct record *memory, struct mappin
 static int add_memory(struct record *memory, struct mapping_record *next, const char *name,
 		      size_t length, struct record_list *out)
 {
-	struct record *better = NULL;
+	AUTO_FREE struct record *plain = memory;
+	AUTO_FREE struct record *text = NULL;
 
 	if (next->file.inode && next->offset && !next->shared &&
 	    next->start - memory->mapping.end <= SEGMENT_GAP_MAX) {
-		better = as_neighbour_of(memory, next, name, length);
-		if (!better) {
-			free(memory);
+		text = mapping_from_name(memory->time, next, name, length);
+		if (!text)
 			return -ENOMEM;
-		}
-		if (!better->mapping.neighbour)
-			free(TAKE(better));
 	}
-	record_list_push(out, better ?: TAKE(memory));
-	free(memory);
+	if (!text || text->mapping.backing != BACKING_FILE) {
+		record_list_push(out, TAKE(plain));
+		return 0;
+	}
+	text->mapping.neighbour = next->start;
+	text->mapping.neighbour_end = next->end;
+	text->mapping.start = memory->mapping.start;
+	text->mapping.end = memory->mapping.end;
+	text->mapping.backing = BACKING_NONE;
+	record_list_push(out, TAKE(text));
 	return 0;
 }
 
@@ -149,8 +138,7 @@ static int read_space(struct process_scan *scan, const struct record *alive)
 		record->own_root = alive->own_root;
 		identify_listed_mapping(&identifier, record);
 	}
-	if (!status)
-		status = vec_push(&scan->readings, reading);
+	status = status ?: vec_push(&scan->readings, reading);
 	if (status)
 		record_list_clear(&reading.mappings);
 	return status;
@@ -202,12 +190,12 @@ static int confirm_readings(struct process_scan *scan)
 int process_scan_run(struct process_scan *scan)
 {
 	bool with_iterator = scan->link >= 0;
+	int status = 0;
 
-	if (with_iterator)
+	if (with_iterator) {
 		scan->start = now_ns();
-
-	int status = with_iterator ? list_targets(scan, &scan->listing) : 0;
-
+		status = list_targets(scan, &scan->listing);
+	}
 	status = status ?: read_unknown_spaces(scan);
 	if (!status && with_iterator && scan->readings.count)
 		status = confirm_readings(scan);

@@ -3,7 +3,6 @@
 #include <limits.h>
 #include <stdio.h>
 
-#include "base/text.h"
 #include "container/path.h"
 
 /* What the kubelet calls the container that only holds a pod's namespaces. */
@@ -78,17 +77,13 @@ static void from_crio(const struct name_search *search, const char *storage)
 	engines_read_bundle(search->host, path, search->user, search->labels);
 }
 
-static json_t *read_docker_config(const struct name_search *search, const char *data)
+static void from_docker(const struct name_search *search, const char *data)
 {
 	char path[PATH_MAX];
 
 	snprintf(path, sizeof(path), "%s/containers/%s/config.v2.json", data, search->labels->id);
-	return host_read_json(search->host, path, search->user);
-}
 
-static void from_docker(const struct name_search *search, const char *data)
-{
-	json_auto_t *config = read_docker_config(search, data);
+	json_auto_t *config = host_read_json(search->host, path, search->user);
 	const char *name = json_text(config, "Name");
 
 	read_notes(json_object_get(json_object_get(config, "Config"), "Labels"), search->labels);
@@ -162,17 +157,16 @@ static void from_container_logs(const struct name_search *search, const char *lo
 {
 	const struct catalog *catalog = host_catalog(search->host, logs, 0, catalog_container_logs);
 	struct container_labels *labels = search->labels;
-	char name[NAME_MAX + 1], *parts[3], *dash;
+	char name[NAME_MAX + 1], *parts[3];
 	const char *found = NULL;
 
 	for (size_t digits = CONTAINER_ID_DIGITS; !found && digits >= CONTAINER_SHORT_ID_DIGITS;
 	     digits--)
 		found = catalog_get(catalog, labels->id, digits);
-	snprintf(name, sizeof(name), "%s", found ? found : "");
-	dash = strrchr(name, '-');
-	if (!dash)
+	if (!found)
 		return;
-	*dash = '\0';
+	/* Each entry has a dash before its id. */
+	snprintf(name, sizeof(name), "%.*s", (int)(strrchr(found, '-') - found), found);
 	if (!split_in_three(name, parts))
 		return;
 	label_fill(labels->pod, parts[0]);

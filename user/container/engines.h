@@ -1,6 +1,7 @@
 /*
- * Finds the name and pod of a container with a generated id, in the files of Docker, podman,
- * containerd, CRI-O and the kubelet.
+ * Finds the name and pod of a container in its runtime's files: with a generated id in those of
+ * Docker, podman, containerd, CRI-O and the kubelet (engines.c), and otherwise in those of crun,
+ * runc and ctr (plain.c).
  */
 #pragma once
 
@@ -19,3 +20,16 @@ bool engines_read_bundle(const struct host *host, const char *path, uid_t user,
 
 /* Where containerd keeps a directory for each namespace, and in that a bundle for each task. */
 #define CONTAINERD_TASKS "/run/containerd/io.containerd.runtime.v2.task"
+
+enum plain_result {
+	PLAIN_NONE,
+	PLAIN_NOT_YET, /* some container is being created, and has not said where */
+	PLAIN_FOUND,
+};
+
+/*
+ * For containers whose id was chosen by whoever ran the runtime. Their cgroups look like any other,
+ * so only its state tells them apart. Changes `labels` only when it finds one. `user` is as above.
+ */
+enum plain_result plain_find(struct host *host, uid_t user, const char *cgroup_path,
+			     struct container_labels *labels);

@@ -1,6 +1,7 @@
 #include "container/hierarchy.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -131,8 +132,7 @@ int cgroup_mounts_init(struct cgroup_mounts *mounts, struct bd_error *error)
 	int err = read_file_at(AT_FDCWD, MEMBERSHIPS, PROC_FILE_LIMIT, &memberships, NULL);
 
 	*mounts = (struct cgroup_mounts){0};
-	if (!err)
-		err = mount_table_init(&table);
+	err = err ?: mount_table_init(&table);
 	if (err)
 		return fail(error, err,
 			    "cannot read " MEMBERSHIPS " and " MOUNT_TABLE_PATH
@@ -183,7 +183,7 @@ const struct cgroup_mount *cgroup_mount_with(const struct cgroup_mounts *mounts,
 
 int cgroup_open(const struct cgroup_mount *mount, const char *cgroup_path)
 {
-	AUTO_FREE char *directory = NULL;
+	char directory[PATH_MAX];
 	const char *below;
 	struct stat status;
 
@@ -192,10 +192,8 @@ int cgroup_open(const struct cgroup_mount *mount, const char *cgroup_path)
 	below = cgroup_path + strlen(mount->root);
 	if (*mount->root && *below && *below != '/')
 		return -ENOENT;
-	if (asprintf(&directory, "%s/%s", mount->point, below) < 0) {
-		directory = NULL;
-		return -ENOMEM;
-	}
+	if (snprintf(directory, sizeof(directory), "%s/%s", mount->point, below) >= PATH_MAX)
+		return -ENAMETOOLONG;
 
 	AUTO_CLOSE int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
@@ -204,37 +202,32 @@ int cgroup_open(const struct cgroup_mount *mount, const char *cgroup_path)
 	return status.st_dev == mount->device ? take_fd(&fd) : -ENOENT;
 }
 
-static bool identify_in(const struct cgroup_mount *mount, const char *cgroup_path,
-			struct cgroup_identity *identity)
+uint64_t cgroup_id_of(const struct cgroup_mount *mount, const char *cgroup_path)
 {
 	AUTO_CLOSE int fd = cgroup_open(mount, cgroup_path);
 	struct stat status;
 
-	if (fd < 0 || fstat(fd, &status))
-		return false;
-	*identity = (struct cgroup_identity){mount->hierarchy, status.st_ino};
-	return true;
+	return fd < 0 || fstat(fd, &status) ? 0 : status.st_ino;
 }
 
 /* A whole line of /proc/PID/cgroup names its hierarchy. A bare path is tried in each. */
-static bool identify_listed(const struct cgroup_mounts *mounts, const char *path,
-			    struct cgroup_identity *identity)
+static struct cgroup_identity identify_listed(const struct cgroup_mounts *mounts, const char *path)
 {
 	char *colon;
-	unsigned long number = strtoul(path, &colon, 10);
+	uint32_t number = strtoul(path, &colon, 10);
 	const char *second_colon = colon != path && *colon == ':' ? strchr(colon + 1, ':') : NULL;
-
-	if (second_colon)
-		return identify_in(cgroup_mount_numbered(mounts, number), second_colon + 1,
-				   identity);
 	/* On a hybrid host every runtime joins the v1 hierarchies, but not every one joins v2. */
-	if (identify_in(cgroup_mount_numbered(mounts, cgroup_label_hierarchy()), path, identity))
-		return true;
+	struct cgroup_identity found = {.hierarchy =
+						second_colon ? number : cgroup_label_hierarchy()};
+
+	found.id = cgroup_id_of(cgroup_mount_numbered(mounts, found.hierarchy),
+				second_colon ? second_colon + 1 : path);
 	vec_for_each(mount, &mounts->all) {
-		if (identify_in(mount, path, identity))
-			return true;
+		if (!found.id && !second_colon)
+			found = (struct cgroup_identity){mount->hierarchy,
+							 cgroup_id_of(mount, path)};
 	}
-	return false;
+	return found;
 }
 
 int cgroup_identify(const char *path, struct cgroup_identity *identity, struct bd_error *error)
@@ -242,11 +235,10 @@ int cgroup_identify(const char *path, struct cgroup_identity *identity, struct b
 	CLEANUP(cgroup_mounts_deinit) struct cgroup_mounts mounts;
 	int err = cgroup_mounts_init(&mounts, error);
 	struct stat status;
-	bool exists;
+	bool exists = stat(path, &status) == 0;
 
 	if (err)
 		return err;
-	exists = stat(path, &status) == 0;
 	vec_for_each(mount, &mounts.all) {
 		if (!exists || status.st_dev != mount->device)
 			continue;
@@ -256,7 +248,8 @@ int cgroup_identify(const char *path, struct cgroup_identity *identity, struct b
 		*identity = (struct cgroup_identity){mount->hierarchy, status.st_ino};
 		return 0;
 	}
-	if (*path && identify_listed(&mounts, path, identity))
+	*identity = identify_listed(&mounts, path);
+	if (*path && identity->id)
 		return 0;
 	return fail(error, -ENOENT,
 		    "'%s' is not a cgroup; name a directory under %s, or a path as "

@@ -56,3 +56,5 @@ const struct cgroup_mount *cgroup_mount_with(const struct cgroup_mounts *mounts,
 
 /* A descriptor for a cgroup's directory, or a negative errno. `mount` may be NULL. */
 int cgroup_open(const struct cgroup_mount *mount, const char *cgroup_path);
+/* The kernel's id of that cgroup, or 0. */
+uint64_t cgroup_id_of(const struct cgroup_mount *mount, const char *cgroup_path);

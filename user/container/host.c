@@ -4,8 +4,6 @@
 #include <limits.h>
 #include <stdio.h>
 
-#include "base/file.h"
-
 /* podman's list of containers takes about 600 bytes for each. */
 #define FILE_LIMIT (8 * MIB)
 /* Jansson takes up to 250 bytes for a value that the text spells in three. */
@@ -20,7 +18,6 @@ static void catalog_clear(struct catalog *catalog)
 	map_for_each(entry, &catalog->entries)
 		free(entry->value);
 	map_deinit(&catalog->entries);
-	*catalog = (struct catalog){0};
 }
 
 static bool drop_catalog(void *catalog, void *context __attribute__((unused)))
@@ -49,12 +46,8 @@ void host_deinit(struct host *host)
 DIR *host_open_directory(const struct host *host, const char *path)
 {
 	AUTO_CLOSE int place = resolve_in_root(host->root, path);
-	int fd = place < 0 ? -1 : openat(place, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	DIR *directory = fd < 0 ? NULL : fdopendir(fd);
 
-	if (!directory)
-		close_fd(&fd);
-	return directory;
+	return directory_from(place < 0 ? place : open_at(place, ".", O_RDONLY | O_DIRECTORY));
 }
 
 const char *directory_next(DIR *directory)
@@ -175,10 +168,8 @@ const struct catalog *host_catalog(struct host *host, const char *path, uid_t ow
 	if (!catalog || is_current(catalog, owner, &status))
 		return catalog;
 	catalog_clear(catalog);
-	catalog->path = path;
-	catalog->owner = owner;
-	catalog->status = status;
-	catalog->settled = ns_since_change(&status) > SETTLING_NS;
+	*catalog = (struct catalog){path, owner, .status = status,
+				    .settled = ns_since_change(&status) > SETTLING_NS};
 	fill(host, catalog);
 	catalog->path = NULL;
 	return catalog;

@@ -3,21 +3,11 @@
 #include <fcntl.h>
 
 #include "base/file.h"
-#include "base/util.h"
 #include "container/hierarchy.h"
 
 /* BPF's maps, and the kernel's types and symbols. */
 #define FIXED_BYTES (28 * MIB)
 #define FIXED_BYTES_PER_CPU (256 * KIB)
-
-static uint64_t limit_of(const struct cgroup_mount *mount, const char *path)
-{
-	const char *file = mount->hierarchy ? "memory.limit_in_bytes" : "memory.max";
-	AUTO_CLOSE int directory = cgroup_open(mount, path);
-
-	/* No limit is "max" on v2. */
-	return (uint64_t)read_number_at(directory, file, 0) ?: UINT64_MAX;
-}
 
 static uint64_t own_limit(void)
 {
@@ -36,7 +26,10 @@ static uint64_t own_limit(void)
 	for (char *end = path ? path + strlen(path) : NULL; end; end = strrchr(path, '/')) {
 		*end = '\0';
 
-		uint64_t limit = limit_of(mount, path);
+		const char *file = mount->hierarchy ? "memory.limit_in_bytes" : "memory.max";
+		AUTO_CLOSE int directory = cgroup_open(mount, path);
+		/* No limit is "max" on v2. */
+		uint64_t limit = (uint64_t)read_number_at(directory, file, 0) ?: UINT64_MAX;
 
 		tightest = MIN(tightest, limit);
 	}

@@ -1,11 +1,8 @@
 #include "container/names.h"
 
-#include <fcntl.h>
-
 #include "base/error.h"
 #include "container/engines.h"
 #include "container/path.h"
-#include "container/plain.h"
 
 #define REMEMBERED_LIMIT 4096
 /* A container can be renamed. */
@@ -19,24 +16,21 @@ struct remembered {
 
 struct container_names {
 	struct host host;
-	char *root_path;
-	int root_error; /* from opening it */
+	int root_error; /* from opening `root_path` */
 	/* A runtime's files go when their container does, maybe before its last samples arrive. */
 	struct map remembered;
 	uint64_t uses;
+	char root_path[];
 };
 
 struct container_names *container_names_create(const char *host_root)
 {
-	struct container_names *names = calloc(1, sizeof(*names));
-	char *root_path = strdup(host_root ?: "/");
+	const char *root_path = host_root ?: "/";
+	struct container_names *names = calloc(1, sizeof(*names) + strlen(root_path) + 1);
 
-	if (!names || !root_path) {
-		free(names);
-		free(root_path);
+	if (!names)
 		return NULL;
-	}
-	names->root_path = root_path;
+	memcpy(names->root_path, root_path, strlen(root_path) + 1);
 	names->root_error = host_init(&names->host, root_path);
 	return names;
 }
@@ -49,7 +43,6 @@ void container_names_destroy(struct container_names *names)
 		free(entry->value);
 	map_deinit(&names->remembered);
 	host_deinit(&names->host);
-	free(names->root_path);
 	free(names);
 }
 

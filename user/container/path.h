@@ -1,6 +1,4 @@
-/*
- * Recognizes container ids, pod uids and machine names in a cgroup's path, without reading files.
- */
+/* Recognizes container ids, pod uids and machine names in a cgroup's path. It reads no file. */
 #pragma once
 
 #include <string.h>

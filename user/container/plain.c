@@ -1,5 +1,4 @@
-#include "container/plain.h"
-
+/* Recognizes the containers that were started directly with crun, runc or ctr. */
 #include <limits.h>
 #include <stdio.h>
 
@@ -35,28 +34,12 @@ static void add_runc_cgroups(struct catalog *catalog, json_t *directories, const
 	}
 }
 
-static json_t *read_state(const struct host *host, const struct catalog *catalog, const char *id,
-			  uint64_t *bytes)
-{
-	char path[PATH_MAX];
-
-	snprintf(path, sizeof(path), "%s/%s/%s", catalog->path, id,
-		 text_ends_with(catalog->path, "crun") ? "status" : "state.json");
-	return host_read_json_counted(host, path, catalog->owner, bytes);
-}
-
-static bool is_being_created(const struct host *host, const struct catalog *catalog, const char *id)
-{
-	char path[PATH_MAX];
-	struct stat status;
-
-	snprintf(path, sizeof(path), "%s/%s", catalog->path, id);
-	return host_stat(host, path, &status) && ns_since_change(&status) < CREATION_NS;
-}
-
 static void catalog_states(const struct host *host, struct catalog *catalog)
 {
 	CLEANUP(close_directory) DIR *directory = host_open_directory(host, catalog->path);
+	const char *file = text_ends_with(catalog->path, "crun") ? "status" : "state.json";
+	char path[PATH_MAX];
+	struct stat status;
 	uint64_t bytes = 0;
 
 	for (const char *id; (id = directory_next(directory)); bytes += ENTRY_BYTES) {
@@ -67,12 +50,15 @@ static void catalog_states(const struct host *host, struct catalog *catalog)
 		/* An engine's containers, which may be thousands, have their id in their path. */
 		if (is_generated_id(id))
 			continue;
+		snprintf(path, sizeof(path), "%s/%s/%s", catalog->path, id, file);
 
-		json_auto_t *state = read_state(host, catalog, id, &bytes);
+		json_auto_t *state = host_read_json_counted(host, path, catalog->owner, &bytes);
 
 		add_cgroup(catalog, json_text(state, "cgroup-path"), id);
 		add_runc_cgroups(catalog, json_object_get(state, "cgroup_paths"), id);
-		catalog->unfinished |= !state && is_being_created(host, catalog, id);
+		snprintf(path, sizeof(path), "%s/%s", catalog->path, id);
+		if (!state && host_stat(host, path, &status))
+			catalog->unfinished |= ns_since_change(&status) < CREATION_NS;
 	}
 }
 

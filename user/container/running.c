@@ -6,8 +6,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
-#include "container/host.h"
-#include "container/path.h"
+#include "base/intern.h"
 
 /* Whoever is given a cgroup can nest others in it without end. */
 #define DEPTH_LIMIT 32
@@ -21,17 +20,12 @@ struct cgroup_walk {
 	char path[PATH_MAX];
 };
 
-static bool read_start(int directory, const char *file, char *text, size_t capacity)
-{
-	return !read_file_start(directory, file, text, capacity) && *text;
-}
-
 static bool v2_is_empty(int directory)
 {
 	char text[128];
 
-	return read_start(directory, "cgroup.events", text, sizeof(text)) &&
-	       strstr(text, "populated 0");
+	read_file_start(directory, "cgroup.events", text, sizeof(text));
+	return strstr(text, "populated 0");
 }
 
 /* `tasks` leaves out those of other pid namespaces, which pids.current counts. */
@@ -39,45 +33,39 @@ static bool v1_has_tasks(int directory)
 {
 	char text[16];
 
-	if (read_start(directory, "pids.current", text, sizeof(text)))
-		return text[0] != '0';
-	return read_start(directory, "tasks", text, sizeof(text));
+	read_file_start(directory, "pids.current", text, sizeof(text));
+	if (*text)
+		return *text != '0';
+	return !read_file_start(directory, "tasks", text, sizeof(text)) && *text;
 }
 
 static int add_container(struct cgroup_walk *walk, const struct container_labels *labels)
 {
 	struct running_containers *running = walk->running;
 	uint64_t hash = hash_bytes(labels->id, strlen(labels->id));
-	struct index_probe probe = index_probe(&walk->by_id, hash);
-	struct running_container container = {.labels = *labels};
-	uint32_t position;
 
-	while (index_next(&probe, &position)) {
-		if (strcmp(running->all.items[position].labels.id, labels->id) == 0)
-			return 0;
-	}
-	container.cgroup = strdup(walk->path);
-	if (!container.cgroup || vec_push(&running->all, container)) {
-		free(container.cgroup);
-		return -ENOMEM;
-	}
-	return index_add(&walk->by_id, hash, running->all.count - 1);
+	if (vec_find(known, &running->all, &walk->by_id, hash,
+		     strcmp(known->labels.id, labels->id) == 0) >= 0)
+		return 0;
+
+	struct running_container container = {*labels, strdup(walk->path)};
+
+	if (container.cgroup && vec_push_indexed(&running->all, &walk->by_id, hash, container) >= 0)
+		return 0;
+	free(container.cgroup);
+	return -ENOMEM;
 }
 
 /* Visits the cgroup at walk->path and closes `fd`. Returns whether any task is in or under it. */
 static bool visit(struct cgroup_walk *walk, int fd, const char *outer_id, int depth)
 {
-	CLEANUP(close_directory) DIR *directory = fd < 0 ? NULL : fdopendir(fd);
+	CLEANUP(close_directory) DIR *directory = directory_from(fd);
 	size_t length = strlen(walk->path), room = sizeof(walk->path) - length;
 	struct container_labels labels;
 	const struct dirent *entry;
 	bool populated;
 
-	if (!directory) {
-		close_fd(&fd);
-		return false;
-	}
-	if (walk->is_v2 && v2_is_empty(fd))
+	if (!directory || (walk->is_v2 && v2_is_empty(fd)))
 		return false;
 	container_names_find(walk->names, walk->path, &labels);
 	populated = walk->is_v2 || (labels.id[0] && v1_has_tasks(fd));

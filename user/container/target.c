@@ -95,10 +95,9 @@ int container_target_check(struct container_names *names, enum bd_target_kind ki
 	CLEANUP(cgroup_mounts_deinit) struct cgroup_mounts mounts = {0};
 	CLEANUP(running_containers_deinit) struct running_containers running = {0};
 	bool is_glob = strpbrk(pattern, "*?[");
-	int err = cgroup_mounts_init(&mounts, error);
+	int err = cgroup_mounts_init(&mounts, error)
+			  ?: running_containers_init(&running, &mounts, names, error);
 
-	if (!err)
-		err = running_containers_init(&running, &mounts, names, error);
 	if (err)
 		return err;
 	vec_for_each(container, &running.all) {

@@ -88,11 +88,12 @@ static size_t read_perf(struct cursor in)
 {
 	static const uint64_t parts[] = {PERF_SAMPLE_CALLCHAIN, PERF_SAMPLE_RAW, PERF_SAMPLE_CGROUP,
 					 PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER};
-	CLEANUP(threads_deinit) struct threads threads = {.whole_cpus = true};
+	CLEANUP(threads_deinit) struct threads threads;
 	struct raw_source source = {.kernel_depth_max = 4};
 	struct record_list raw = {0}, out = {0};
 	uint8_t choice = cursor_u8(&in);
 
+	threads_init(&threads, true, 0);
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
 		source.sample_type |= choice >> i & 1 ? parts[i] : 0;
 	while (cursor_left(&in)) {

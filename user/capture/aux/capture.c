@@ -1,5 +1,4 @@
 #include <fcntl.h>
-#include <pthread.h>
 #include <sys/stat.h>
 
 #include "aux/split.h"
@@ -16,21 +15,9 @@
 #define INITIAL_PID_NAMESPACE 0xeffffffcU
 #define CPU_MODEL_PATH "/sys/devices/system/cpu/cpu0/regs/identification/midr_el1"
 
-/* What one CPU's sideband records have told so far. */
-struct aux_cpu_state {
-	struct run_intervals intervals;
-	uint64_t last_sideband;
-	uint64_t span_start;	/* the span that is being written began no earlier */
-	uint64_t stopped_since; /* the kernel has stopped the trace; or 0 */
-	bool may_be_stopped;
-	unsigned int flags; /* in overwrite mode, for the next snapshot */
-};
-
 struct aux_capture {
 	pthread_mutex_t lock;
 	struct aux_events events;
-	struct aux_cpu_state *histories; /* by CPU */
-	size_t cpu_count;
 	struct thread_table thread_table;
 	struct tick_clock clock;
 	int64_t clock_offset;
@@ -70,25 +57,24 @@ static int set_up(struct aux_capture *capture, const struct aux_options *options
 {
 	struct aux_events *events = &capture->events;
 	struct stat pids;
-	int status = tick_clock_add(&capture->clock, tick_pair_now());
 
-	if (status)
+	if (tick_clock_add(&capture->clock, tick_pair_now()))
 		return fail_no_memory(error);
-	status = aux_events_open(events, options, error);
+
+	int status = aux_events_open(events, options, error);
+
 	if (status)
 		return status;
 	capture->published = describe_event(options->spec);
 	capture->clock_offset = time_namespace_offset();
 	capture->in_initial_pids =
 		!stat("/proc/self/ns/pid", &pids) && pids.st_ino == INITIAL_PID_NAMESPACE;
-	capture->histories = calloc(events->cpu_count, sizeof(*capture->histories));
-	if (!capture->histories || thread_table_init(&capture->thread_table, &events->first,
-						     !options->targets->machine, &capture->ready))
+	if (thread_table_init(&capture->thread_table, &events->first, !options->targets->machine,
+			      &capture->ready))
 		return fail_no_memory(error);
-	capture->cpu_count = events->cpu_count;
-	for (size_t cpu = 0; !status && cpu < events->cpu_count; cpu++) {
-		if (events->cpus[cpu].ring.control)
-			status = capture_watch(waker, events->cpus[cpu].ring.fd, WAKE_SAMPLES);
+	vec_for_each(cpu, &events->cpus) {
+		if (!status && cpu->ring.control)
+			status = capture_watch(waker, cpu->ring.fd, WAKE_SAMPLES);
 	}
 	return status ? fail(error, status, "cannot watch the AUX areas: %s", errno_text(status))
 		      : 0;
@@ -118,9 +104,6 @@ void aux_capture_destroy(struct aux_capture *capture)
 	if (!capture)
 		return;
 	aux_events_close(&capture->events);
-	for (size_t cpu = 0; cpu < capture->cpu_count; cpu++)
-		run_intervals_deinit(&capture->histories[cpu].intervals);
-	free(capture->histories);
 	thread_table_deinit(&capture->thread_table);
 	tick_clock_deinit(&capture->clock);
 	vec_free(&capture->sideband);
@@ -132,55 +115,51 @@ void aux_capture_destroy(struct aux_capture *capture)
 	free(capture);
 }
 
-static void queue_sideband(struct aux_capture *capture, struct sideband_record side, size_t cpu)
+static void queue_sideband(struct aux_capture *capture, struct aux_cpu *cpu,
+			   struct sideband_record side)
 {
-	side.cpu = cpu;
+	side.cpu = cpu->number;
 	side.arrival = capture->arrivals++;
-	capture->histories[cpu].last_sideband = side.time;
+	cpu->last_sideband = side.time;
 	check(capture, vec_push(&capture->sideband, side));
 }
 
-static void read_sideband(struct aux_capture *capture, size_t cpu)
+static void read_sideband(struct aux_capture *capture, struct aux_cpu *cpu)
 {
-	struct perf_ring *ring = &capture->events.cpus[cpu].ring;
 	struct ring_copy *copy = &capture->ring_copy;
-	uint64_t tail = ring->control->data_tail;
+	uint64_t tail = cpu->ring.control->data_tail;
 	struct sideband_record side;
 
-	check(capture, forward_ring_read(ring, copy));
+	check(capture, forward_ring_read(&cpu->ring, copy));
 
 	/* The kernel's own sideband record of a loss comes only with its next record. */
-	uint64_t lost_until = forward_ring_has_filled(ring, tail) ? now_ns() : 0;
+	uint64_t lost_until = forward_ring_has_filled(&cpu->ring, tail) ? now_ns() : 0;
 
 	for (size_t i = 0; i < copy->offsets.count; i++) {
 		if (!sideband_decode(ring_copy_record(copy, i), &side))
 			continue;
 		side.time += capture->clock_offset;
-		queue_sideband(capture, side, cpu);
+		queue_sideband(capture, cpu, side);
 	}
+	side = (struct sideband_record){
+		.time = cpu->last_sideband, .kind = SIDEBAND_OVERFLOW, .until = lost_until};
 	if (lost_until)
-		queue_sideband(
-			capture,
-			(struct sideband_record){.time = capture->histories[cpu].last_sideband,
-						 .kind = SIDEBAND_OVERFLOW,
-						 .until = lost_until},
-			cpu);
+		queue_sideband(capture, cpu, side);
 }
 
-static void note_truncation(struct aux_capture *capture, struct aux_cpu_state *history,
-			    uint64_t time)
+static void note_truncation(struct aux_capture *capture, struct aux_cpu *cpu, uint64_t time)
 {
-	capture->ledger.truncations += !history->stopped_since;
-	history->stopped_since = history->stopped_since ?: time;
+	capture->ledger.truncations += !cpu->stopped_since;
+	cpu->stopped_since = cpu->stopped_since ?: time;
 }
 
-static void apply_span(struct aux_capture *capture, const struct sideband_record *side)
+static void apply_span(struct aux_capture *capture, struct aux_cpu *cpu,
+		       const struct sideband_record *side)
 {
-	struct aux_cpu_state *history = &capture->histories[side->cpu];
 	const struct aux_span span = {
 		.offset = side->span.offset,
 		.size = side->span.size,
-		.from = MIN(history->span_start, side->time),
+		.from = MIN(cpu->span_start, side->time),
 		.to = side->time,
 		.flags = side->span.flags,
 		.tid = side->tid,
@@ -189,40 +168,39 @@ static void apply_span(struct aux_capture *capture, const struct sideband_record
 	capture->ledger.partials += !!(span.flags & BD_AUX_PARTIAL);
 	capture->ledger.collisions += !!(span.flags & BD_AUX_COLLISION);
 	if (span.flags & BD_AUX_TRUNCATED)
-		note_truncation(capture, history, side->time);
-	history->span_start = side->time;
+		note_truncation(capture, cpu, side->time);
+	cpu->span_start = side->time;
 	/* What drivers say of offsets and sizes in overwrite mode differs, if they say anything. */
 	if (capture->events.options.overwrite)
-		history->flags |= span.flags & BD_AUX_COLLISION;
+		cpu->flags |= span.flags & BD_AUX_COLLISION;
 	else
-		check(capture, vec_push(&capture->events.cpus[side->cpu].area.announced, span));
+		check(capture, vec_push(&cpu->area.announced, span));
 }
 
-static void apply_exec(struct aux_capture *capture, uint32_t pid)
+static void apply_exec(struct aux_events *events, uint32_t pid)
 {
-	for (size_t cpu = 0; !capture->events.options.targets->machine && cpu < capture->cpu_count;
-	     cpu++) {
-		vec_for_each(writer, &capture->events.cpus[cpu].writers)
+	if (events->options.targets->machine)
+		return;
+	vec_for_each(cpu, &events->cpus) {
+		vec_for_each(writer, &cpu->writers)
 			writer->waits_for = writer->waits_for == pid ? 0 : writer->waits_for;
 	}
 }
 
 static void apply_sideband(struct aux_capture *capture, const struct sideband_record *side)
 {
-	struct aux_cpu_state *history = &capture->histories[side->cpu];
-	struct run_intervals *intervals = &history->intervals;
-	const struct run_interval *last =
-		intervals->all.count ? &intervals->all.items[intervals->all.count - 1] : NULL;
+	struct aux_cpu *cpu = &capture->events.cpus.items[side->cpu];
+	struct run_intervals *intervals = &cpu->intervals;
+	const struct run_interval *last = vec_last(&intervals->all);
+	uint64_t since = last && last->tid == side->tid ? last->start : side->time;
 
-	check(capture,
-	      thread_table_apply(&capture->thread_table, side,
-				 last && last->tid == side->tid ? last->start : side->time));
+	check(capture, thread_table_apply(&capture->thread_table, side, since));
 	switch (side->kind) {
 	case SIDEBAND_SPAN:
-		apply_span(capture, side);
+		apply_span(capture, cpu, side);
 		break;
 	case SIDEBAND_TRACE_START:
-		history->span_start = side->time;
+		cpu->span_start = side->time;
 		check(capture, run_intervals_begin(intervals, side->time, side->tid));
 		break;
 	case SIDEBAND_SWITCH_IN:
@@ -236,20 +214,20 @@ static void apply_sideband(struct aux_capture *capture, const struct sideband_re
 		/* A thread's own events end here, and so never see its last switch. */
 		if (capture->events.options.targets->machine)
 			break;
-		history->span_start = side->time;
+		cpu->span_start = side->time;
 		check(capture, run_intervals_end(intervals, side->time, side->tid));
 		break;
 	case SIDEBAND_FORK:
 		aux_events_set_apart(&capture->events, side->tid, side->parent.tid);
 		break;
 	case SIDEBAND_EXEC:
-		apply_exec(capture, side->pid);
+		apply_exec(&capture->events, side->pid);
 		break;
 	case SIDEBAND_LOST:
 		capture->ledger.lost_records += side->lost;
 		break;
 	case SIDEBAND_OVERFLOW:
-		history->may_be_stopped = true;
+		cpu->may_be_stopped = true;
 		aux_events_miss_threads(&capture->events);
 		check(capture, run_intervals_lose(intervals, side->time, side->until));
 		break;
@@ -271,8 +249,8 @@ static void catch_up(struct aux_capture *capture, uint64_t now)
 	size_t done = 0;
 
 	check(capture, tick_clock_add(&capture->clock, tick_pair_now()));
-	for (size_t cpu = 0; cpu < capture->cpu_count; cpu++) {
-		if (capture->events.cpus[cpu].ring.control)
+	vec_for_each(cpu, &capture->events.cpus) {
+		if (cpu->ring.control)
 			read_sideband(capture, cpu);
 	}
 	vec_sort(&capture->sideband, compare_sideband);
@@ -284,12 +262,12 @@ static void catch_up(struct aux_capture *capture, uint64_t now)
 			capture->sideband.count * sizeof(struct sideband_record));
 }
 
-static void split(struct aux_capture *capture, size_t cpu, const struct aux_span *span)
+static void split(struct aux_capture *capture, struct aux_cpu *cpu, const struct aux_span *span)
 {
 	const struct splitter splitter = {
 		.format = capture->events.options.spec->aux_format,
-		.cpu = cpu,
-		.intervals = &capture->histories[cpu].intervals,
+		.cpu = cpu->number,
+		.intervals = &cpu->intervals,
 		.clock = &capture->clock,
 		.threads = &capture->thread_table.threads,
 		.ends_at_switch = span->from >= capture->events.ends_at_switch_from,
@@ -299,10 +277,9 @@ static void split(struct aux_capture *capture, size_t cpu, const struct aux_span
 	check(capture, aux_split(&splitter, span, capture->span_copy.items, &capture->ready));
 }
 
-static void take_spans(struct aux_capture *capture, size_t cpu, uint64_t now, bool paused)
+static void take_spans(struct aux_capture *capture, struct aux_cpu *cpu, uint64_t now, bool paused)
 {
-	struct aux_area *area = &capture->events.cpus[cpu].area;
-	struct aux_cpu_state *history = &capture->histories[cpu];
+	struct aux_area *area = &cpu->area;
 	struct aux_span span;
 	int status;
 
@@ -312,59 +289,47 @@ static void take_spans(struct aux_capture *capture, size_t cpu, uint64_t now, bo
 		split(capture, cpu, &span);
 	check(capture, status);
 	if (aux_area_release(area))
-		note_truncation(capture, history, area->settled);
+		note_truncation(capture, cpu, area->settled);
 	aux_area_give_up(area);
 }
 
-static void take_snapshot(struct aux_capture *capture, size_t cpu, uint64_t now)
+static void take_snapshot(struct aux_capture *capture, struct aux_cpu *cpu, uint64_t now)
 {
 	struct aux_span span;
-	int status =
-		aux_area_snapshot(&capture->events.cpus[cpu].area, now, &span, &capture->span_copy);
+	int status = aux_area_snapshot(&cpu->area, now, &span, &capture->span_copy);
 
 	check(capture, status);
 	if (status)
 		return;
-	span.flags |= capture->histories[cpu].flags;
-	capture->histories[cpu].flags = 0;
+	span.flags |= cpu->flags;
+	cpu->flags = 0;
 	split(capture, cpu, &span);
 }
 
-static void push_throttling(struct aux_capture *capture, enum record_kind kind, size_t cpu,
-			    uint64_t time)
+static void resume(struct aux_capture *capture, struct aux_cpu *cpu, bool paused)
 {
-	const struct record record = {.kind = kind,
-				      .time = time,
-				      .cpu = cpu,
-				      .loss.event = capture->events.options.event};
-
-	check(capture, append_record(&capture->ready, &record));
-}
-
-static void resume(struct aux_capture *capture, size_t cpu, bool paused)
-{
-	const struct aux_cpu *events = &capture->events.cpus[cpu];
-	struct aux_cpu_state *history = &capture->histories[cpu];
+	uint16_t event = capture->events.options.event;
 
 	/* On CPU 0 some kernels stop only the hardware, and enabling the event would do nothing. */
-	if (capture->running && (paused || history->stopped_since || history->may_be_stopped))
+	if (capture->running && (paused || cpu->stopped_since || cpu->may_be_stopped))
 		check(capture,
-		      (paused ? 0 : aux_cpu_enable(events, false)) ?: aux_cpu_enable(events, true));
-	if (history->stopped_since) {
-		push_throttling(capture, RECORD_THROTTLE, cpu, history->stopped_since);
-		push_throttling(capture, RECORD_UNTHROTTLE, cpu, now_ns());
+		      (paused ? 0 : aux_cpu_enable(cpu, false)) ?: aux_cpu_enable(cpu, true));
+	if (cpu->stopped_since) {
+		check(capture, append_throttling(&capture->ready, RECORD_THROTTLE,
+						 cpu->stopped_since, cpu->number, event));
+		check(capture, append_throttling(&capture->ready, RECORD_UNTHROTTLE, now_ns(),
+						 cpu->number, event));
 	}
-	history->stopped_since = 0;
-	history->may_be_stopped = false;
+	cpu->stopped_since = 0;
+	cpu->may_be_stopped = false;
 }
 
 static void forget(struct aux_capture *capture, uint64_t now)
 {
 	uint64_t horizon = now - MIN(now, capture->events.options.memory_ns);
 
-	for (size_t cpu = 0; cpu < capture->cpu_count; cpu++)
-		run_intervals_forget(&capture->histories[cpu].intervals,
-				     MAX(horizon, capture->events.cpus[cpu].area.settled));
+	vec_for_each(cpu, &capture->events.cpus)
+		run_intervals_forget(&cpu->intervals, MAX(horizon, cpu->area.settled));
 	if (now - capture->forgotten < FORGET_NS)
 		return;
 	capture->forgotten = now;
@@ -376,12 +341,10 @@ static void publish(struct aux_capture *capture)
 {
 	struct bd_aux_info ledger = capture->ledger;
 
-	for (size_t cpu = 0; cpu < capture->cpu_count; cpu++) {
-		const struct aux_area *area = &capture->events.cpus[cpu].area;
-
-		ledger.written += area->written;
-		ledger.padding += area->padding;
-		ledger.overwritten += area->overwritten;
+	vec_for_each(cpu, &capture->events.cpus) {
+		ledger.written += cpu->area.written;
+		ledger.padding += cpu->area.padding;
+		ledger.overwritten += cpu->area.overwritten;
 	}
 	AUTO_LOCK(&capture->published_lock);
 	capture->published_ledger = ledger;
@@ -391,14 +354,16 @@ static void publish(struct aux_capture *capture)
 /* With `pause`, this stops the hardware, to get the trace that its driver still holds back. */
 static void collect(struct aux_capture *capture, bool pause)
 {
-	for (size_t cpu = 0; pause && cpu < capture->cpu_count; cpu++)
-		check(capture, aux_cpu_enable(&capture->events.cpus[cpu], false));
+	if (pause) {
+		vec_for_each(cpu, &capture->events.cpus)
+			check(capture, aux_cpu_enable(cpu, false));
+	}
 
 	uint64_t now = now_ns();
 
 	catch_up(capture, now);
-	for (size_t cpu = 0; cpu < capture->cpu_count; cpu++) {
-		if (!capture->events.cpus[cpu].ring.control)
+	vec_for_each(cpu, &capture->events.cpus) {
+		if (!cpu->ring.control)
 			continue;
 		if (!capture->events.options.overwrite)
 			take_spans(capture, cpu, now, pause);
@@ -418,10 +383,9 @@ int aux_capture_start(struct aux_capture *capture, struct bd_error *error)
 		return 0;
 	AUTO_LOCK(&capture->lock);
 	capture->running = true;
-	for (size_t cpu = 0; !status && cpu < capture->cpu_count; cpu++) {
-		capture->histories[cpu].span_start = capture->events.cpus[cpu].area.settled =
-			now_ns();
-		status = aux_cpu_enable(&capture->events.cpus[cpu], true);
+	vec_for_each(cpu, &capture->events.cpus) {
+		cpu->span_start = cpu->area.settled = now_ns();
+		status = status ?: aux_cpu_enable(cpu, true);
 	}
 	return status ? fail(error, status, "cannot start tracing: %s", errno_text(status)) : 0;
 }
@@ -454,7 +418,7 @@ int aux_capture_drain(struct aux_capture *capture, struct record_list *out)
 	if (!capture)
 		return 0;
 	AUTO_LOCK(&capture->lock);
-	if (capture->events.cpus)
+	if (capture->events.cpus.count)
 		collect(capture, false);
 	record_list_move(out, &capture->ready);
 	return capture->failure;

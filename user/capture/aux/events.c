@@ -46,43 +46,37 @@ static void choose_sideband_event(struct aux_events *events)
 }
 
 /* `thread` is NULL for all that runs on the CPU. */
-static int open_on(struct perf_event_attr attr, const struct found_thread *thread, size_t cpu)
+static int open_on(struct perf_event_attr attr, const struct found_thread *thread, int cpu)
 {
 	attr.disabled = 1;
 	attr.inherit = thread != NULL;
 	attr.inherit_thread = thread && !thread->target->with_children;
-	return perf_event_open(&attr, thread ? (pid_t)thread->tid : -1, (int)cpu);
-}
-
-static int map_area(const struct aux_events *events, struct aux_cpu *cpu)
-{
-	size_t size = events->options.area_bytes;
-	void *bytes = perf_ring_map_aux(&cpu->ring, size, events->options.overwrite);
-
-	if (bytes == MAP_FAILED)
-		return last_errno();
-	aux_area_init(&cpu->area, cpu->ring.control, bytes, size, now_ns());
-	return 0;
+	return perf_event_open(&attr, thread ? (pid_t)thread->tid : -1, cpu);
 }
 
 /* Takes `fd` over, also on failure. */
 static int map_buffers(const struct aux_events *events, struct aux_cpu *cpu, int fd,
 		       struct bd_error *error)
 {
-	int status =
-		perf_ring_map(&cpu->ring, fd, ring_bytes(events), false) ?: map_area(events, cpu);
-	const char *cure = status == -EPERM ? "raise `ulimit -l`, or lower" : "change";
+	const struct aux_options *options = &events->options;
+	int status = perf_ring_map(&cpu->ring, fd, ring_bytes(events), false);
+	void *bytes =
+		status ? MAP_FAILED
+		       : perf_ring_map_aux(&cpu->ring, options->area_bytes, options->overwrite);
 
-	if (!status)
+	if (bytes != MAP_FAILED) {
+		aux_area_init(&cpu->area, cpu->ring.control, bytes, options->area_bytes, now_ns());
 		return 0;
+	}
+	status = status ?: last_errno();
 	if (status == -EOPNOTSUPP)
-		return fail(error, status, "%s has no AUX area", events->options.spec->name);
+		return fail(error, status, "%s has no AUX area", options->spec->name);
 	return fail(error, -ENOBUFS, "cannot map an AUX area of %zuK for %s: %s; %s --aux-size",
-		    events->options.area_bytes / 1024, events->options.spec->name,
-		    errno_text(status), cure);
+		    options->area_bytes / 1024, options->spec->name, errno_text(status),
+		    status == -EPERM ? "raise `ulimit -l`, or lower" : "change");
 }
 
-static int refused(const struct aux_events *events, int code, size_t cpu, struct bd_error *error)
+static int refused(const struct aux_events *events, int code, int cpu, struct bd_error *error)
 {
 	const struct event_spec *spec = events->options.spec;
 
@@ -94,11 +88,10 @@ static int refused(const struct aux_events *events, int code, size_t cpu, struct
 			    "the kernel refuses %s: this CPU lacks one of its terms, values or "
 			    "modifiers",
 			    spec->name);
-	return event_open_failed(spec, code, (int)cpu, error);
+	return event_open_failed(spec, code, cpu, error);
 }
 
-static int open_trace(const struct aux_events *events, const struct found_thread *thread,
-		      size_t cpu)
+static int open_trace(const struct aux_events *events, const struct found_thread *thread, int cpu)
 {
 	struct perf_event_attr attr = events->options.spec->attr;
 
@@ -111,21 +104,19 @@ static int open_trace(const struct aux_events *events, const struct found_thread
 }
 
 static int add_sideband_event(struct aux_events *events, const struct found_thread *thread,
-			      size_t cpu)
+			      const struct aux_cpu *cpu)
 {
-	int fd = open_on(events->sideband_attr, thread, cpu);
-	int status =
-		fd < 0 ? fd : perf_ring_add_writer(&events->cpus[cpu].ring, fd, &events->others);
+	int fd = open_on(events->sideband_attr, thread, cpu->number);
+	int status = fd < 0 ? fd : perf_ring_add_writer(&cpu->ring, fd, &events->others);
 
 	return status ?: ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) ? last_errno() : 0;
 }
 
 /* A thread that is `new` may have inherited the trace already, which the kernel calls busy. */
 static int attach_on_cpu(struct aux_events *events, const struct found_thread *thread, bool new,
-			 size_t number, struct bd_error *error)
+			 struct aux_cpu *cpu, struct bd_error *error)
 {
-	struct aux_cpu *cpu = &events->cpus[number];
-	int fd = open_trace(events, thread, number), status = MIN(fd, 0);
+	int fd = open_trace(events, thread, cpu->number), status = MIN(fd, 0);
 	const struct aux_writer writer = {fd,
 					  thread && thread->target->from_exec ? thread->pid : 0};
 
@@ -141,8 +132,8 @@ static int attach_on_cpu(struct aux_events *events, const struct found_thread *t
 	}
 	status = status ?: vec_push(&cpu->writers, writer);
 	if (!status || (status == -EBUSY && new && cpu->ring.control))
-		status = add_sideband_event(events, thread, number);
-	return status && status != -ESRCH ? refused(events, status, number, error) : 0;
+		status = add_sideband_event(events, thread, cpu);
+	return status && status != -ESRCH ? refused(events, status, cpu->number, error) : 0;
 }
 
 static int open_dummy(uint32_t tid)
@@ -193,8 +184,8 @@ static int attach(void *context, const struct found_thread *thread, bool new,
 
 	if (thread && events->may_swap && keep_children_apart(events, thread->tid))
 		return fail_no_memory(error);
-	for (size_t cpu = 0; !status && cpu < events->cpu_count; cpu++)
-		status = attach_on_cpu(events, thread, new, cpu, error);
+	vec_for_each(cpu, &events->cpus)
+		status = status ?: attach_on_cpu(events, thread, new, cpu, error);
 	return status;
 }
 
@@ -223,16 +214,16 @@ int aux_events_open(struct aux_events *events, const struct aux_options *options
 	*events = (struct aux_events){.options = *options};
 	if (cpus < 0)
 		return cpus;
-	events->cpus = calloc(cpus, sizeof(*events->cpus));
-	if (!events->cpus)
-		return fail_no_memory(error);
-	events->cpu_count = cpus;
+	for (int number = 0; number < cpus; number++) {
+		if (vec_push(&events->cpus, (struct aux_cpu){.number = number}))
+			return fail_no_memory(error);
+	}
 	choose_sideband_event(events);
 
 	int status = attach_to_targets(events, error);
 
-	for (size_t cpu = 0; cpu < events->cpu_count; cpu++)
-		any |= events->cpus[cpu].ring.control != NULL;
+	vec_for_each(cpu, &events->cpus)
+		any |= cpu->ring.control != NULL;
 	if (status || any || !events->first.count)
 		return status;
 	return fail(error, -ENODEV, "no CPU that is online has %s", events->options.spec->name);
@@ -242,17 +233,15 @@ void aux_events_close(struct aux_events *events)
 {
 	fd_list_close(&events->others);
 	map_deinit(&events->apart);
-	for (size_t number = 0; number < events->cpu_count; number++) {
-		struct aux_cpu *cpu = &events->cpus[number];
-
+	vec_for_each(cpu, &events->cpus) {
 		if (cpu->area.bytes)
 			munmap((void *)cpu->area.bytes, cpu->area.size);
 		aux_area_deinit(&cpu->area);
 		perf_ring_unmap(&cpu->ring);
 		vec_free(&cpu->writers);
+		run_intervals_deinit(&cpu->intervals);
 	}
-	events->cpu_count = 0;
-	free(TAKE(events->cpus));
+	vec_free(&events->cpus);
 	vec_free(&events->first);
 }
 

@@ -16,18 +16,26 @@ struct aux_writer {
 };
 
 struct aux_cpu {
+	int number;
 	struct perf_ring ring; /* forward, and never paused; the first writer owns it */
 	struct aux_area area;
 	VEC(struct aux_writer) writers;
+
+	/* What its sideband records have told so far. */
+	struct run_intervals intervals;
+	uint64_t last_sideband;
+	uint64_t span_start;	/* the span that is being written began no earlier */
+	uint64_t stopped_since; /* the kernel has stopped the trace; or 0 */
+	bool may_be_stopped;
+	unsigned int flags; /* in overwrite mode, for the next snapshot */
 };
 
 /* A zeroed one is closed. */
 struct aux_events {
 	struct aux_options options;
-	struct aux_cpu *cpus;
-	size_t cpu_count;
-	struct perf_event_attr sideband_attr; /* of the sideband events */
-	fd_list others;			      /* descriptors that only need to stay open */
+	VEC(struct aux_cpu) cpus; /* by number */
+	struct perf_event_attr sideband_attr;
+	fd_list others;	   /* descriptors that only need to stay open */
 	thread_list first; /* the threads that existed before the sideband events */
 	struct map apart;  /* the tids whose children never have events just like theirs */
 	/* From this time on, the kernel has ended a span at every switch. It may be UINT64_MAX. */

@@ -20,7 +20,6 @@ static bool decode_sample(struct cursor body, struct sideband_record *side)
 
 static void decode_span(struct cursor *body, struct sideband_record *side)
 {
-	side->kind = SIDEBAND_SPAN;
 	side->span.offset = cursor_u64(body);
 	side->span.size = cursor_u64(body);
 
@@ -31,45 +30,24 @@ static void decode_span(struct cursor *body, struct sideband_record *side)
 			   (flags & PERF_AUX_FLAG_COLLISION ? BD_AUX_COLLISION : 0);
 }
 
-static void decode_task(enum sideband_kind kind, struct cursor *body, struct sideband_record *side)
-{
-	side->kind = kind;
-	side->pid = cursor_u32(body);
-	side->parent.pid = cursor_u32(body);
-	side->tid = cursor_u32(body);
-	side->parent.tid = cursor_u32(body);
-}
-
-static void decode_name(enum sideband_kind kind, struct cursor *body, struct sideband_record *side)
-{
-	side->kind = kind;
-	side->pid = cursor_u32(body);
-	side->tid = cursor_u32(body);
-
-	const char *name = cursor_string(body);
-
-	memcpy(side->comm, name, strnlen(name, RECORD_COMM_SIZE - 1));
-}
-
 bool sideband_decode(const struct perf_event_header *header, struct sideband_record *side)
 {
-	struct cursor all = cursor_over(header + 1, header->size - sizeof(*header));
-	struct notice_trailer trailer;
+	bool is_exec = header->misc & PERF_RECORD_MISC_COMM_EXEC;
+	bool is_out = header->misc & PERF_RECORD_MISC_SWITCH_OUT;
+	struct cursor body;
+	const struct notice_trailer *trailer = notice_split(header, &body);
 
 	memset(side, 0, sizeof(*side));
-	if (header->size < sizeof(*header) + sizeof(trailer))
+	if (!trailer)
 		return false;
 	if (header->type == PERF_RECORD_SAMPLE)
-		return decode_sample(all, side);
-
-	struct cursor body = cursor_slice(&all, all.size - sizeof(trailer));
-
-	cursor_read(&all, &trailer, sizeof(trailer));
-	side->time = trailer.time;
-	side->pid = trailer.pid;
-	side->tid = trailer.tid;
+		return decode_sample(cursor_over(body.data, body.size + sizeof(*trailer)), side);
+	side->time = trailer->time;
+	side->pid = trailer->pid;
+	side->tid = trailer->tid;
 	switch (header->type) {
 	case PERF_RECORD_AUX:
+		side->kind = SIDEBAND_SPAN;
 		decode_span(&body, side);
 		break;
 	case PERF_RECORD_ITRACE_START:
@@ -77,18 +55,21 @@ bool sideband_decode(const struct perf_event_header *header, struct sideband_rec
 		break;
 	case PERF_RECORD_SWITCH:
 	case PERF_RECORD_SWITCH_CPU_WIDE:
-		side->kind = header->misc & PERF_RECORD_MISC_SWITCH_OUT ? SIDEBAND_SWITCH_OUT
-									: SIDEBAND_SWITCH_IN;
+		side->kind = is_out ? SIDEBAND_SWITCH_OUT : SIDEBAND_SWITCH_IN;
 		break;
 	case PERF_RECORD_FORK:
 	case PERF_RECORD_EXIT:
-		decode_task(header->type == PERF_RECORD_FORK ? SIDEBAND_FORK : SIDEBAND_EXIT, &body,
-			    side);
+		side->kind = header->type == PERF_RECORD_FORK ? SIDEBAND_FORK : SIDEBAND_EXIT;
+		side->pid = cursor_u32(&body);
+		side->parent.pid = cursor_u32(&body);
+		side->tid = cursor_u32(&body);
+		side->parent.tid = cursor_u32(&body);
 		break;
 	case PERF_RECORD_COMM:
-		decode_name(header->misc & PERF_RECORD_MISC_COMM_EXEC ? SIDEBAND_EXEC
-								      : SIDEBAND_RENAME,
-			    &body, side);
+		side->kind = is_exec ? SIDEBAND_EXEC : SIDEBAND_RENAME;
+		side->pid = cursor_u32(&body);
+		side->tid = cursor_u32(&body);
+		strncpy(side->comm, cursor_string(&body), RECORD_COMM_SIZE - 1);
 		break;
 	case PERF_RECORD_LOST:
 		cursor_u64(&body); /* the id of the next writer */

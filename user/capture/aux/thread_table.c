@@ -4,81 +4,77 @@
 #define V1_MARK (1ULL << 55)
 #define NO_NAME "[unnamed]"
 
-static uint64_t marked(const struct thread_table *thread_table, uint64_t id)
+static uint64_t marked(const struct thread_table *table, uint64_t id)
 {
-	return thread_table->mount->hierarchy ? id | V1_MARK : id;
+	return table->mount->hierarchy ? id | V1_MARK : id;
 }
 
 /* Makes the path of the cgroup that a thread is in now known. Returns its id, or 0. */
-static uint64_t announce(struct thread_table *thread_table, const struct aux_thread *thread,
-			 uint64_t time)
+static uint64_t announce(struct thread_table *table, const struct aux_thread *thread, uint64_t time)
 {
 	struct record *record = NULL;
 
-	if (thread_table->mount)
-		discover_cgroup(thread_table->mount, thread->tid, time, &record);
+	if (table->mount)
+		discover_cgroup(table->mount, thread->tid, time, &record);
 	if (!record)
 		return 0;
 
-	uint64_t id = record->cgroup.id = marked(thread_table, record->cgroup.id);
+	uint64_t id = record->cgroup.id = marked(table, record->cgroup.id);
 
-	if (map_get(&thread_table->announced, id) ||
-	    map_put(&thread_table->announced, id, thread_table))
+	if (map_get(&table->announced, id) || map_put(&table->announced, id, table))
 		free(record);
 	else
-		record_list_push(thread_table->out, record);
+		record_list_push(table->out, record);
 	return id;
 }
 
-static void locate_once(struct thread_table *thread_table, struct aux_thread *thread, uint64_t time)
+static void locate_once(struct thread_table *table, struct aux_thread *thread, uint64_t time)
 {
 	if (!thread->located)
-		thread->cgroup = announce(thread_table, thread, time);
+		thread->cgroup = announce(table, thread, time);
 	thread->located = true;
 }
 
-int thread_table_init(struct thread_table *thread_table, const thread_list *first, bool locate,
+int thread_table_init(struct thread_table *table, const thread_list *first, bool locate,
 		      struct record_list *out)
 {
-	*thread_table = (struct thread_table){.out = out};
-	if (!cgroup_mounts_init(&thread_table->mounts, NULL))
-		thread_table->mount = perf_cgroup_mount(&thread_table->mounts);
+	*table = (struct thread_table){.out = out};
+	if (!cgroup_mounts_init(&table->mounts, NULL))
+		table->mount = perf_cgroup_mount(&table->mounts);
 	vec_for_each(found, first) {
 		struct aux_thread seed = {.pid = found->pid, .tid = found->tid};
 
 		memcpy(seed.comm, found->comm, RECORD_COMM_SIZE);
 		if (locate)
-			locate_once(thread_table, &seed, now_ns());
-		if (!aux_threads_add(&thread_table->threads, &seed))
+			locate_once(table, &seed, now_ns());
+		if (!aux_threads_add(&table->threads, &seed))
 			return -ENOMEM;
 	}
 	return 0;
 }
 
-void thread_table_deinit(struct thread_table *thread_table)
+void thread_table_deinit(struct thread_table *table)
 {
-	aux_threads_deinit(&thread_table->threads);
-	cgroup_mounts_deinit(&thread_table->mounts);
-	map_deinit(&thread_table->announced);
+	aux_threads_deinit(&table->threads);
+	cgroup_mounts_deinit(&table->mounts);
+	map_deinit(&table->announced);
 }
 
-/*
- * Returns the thread's newest state, from /proc if its fork went unrecorded. NULL without memory.
- */
-static struct aux_thread *find_or_add_thread(struct thread_table *thread_table, uint32_t pid,
-					     uint32_t tid, uint64_t since)
+/* The thread's newest state, from /proc if its fork went unrecorded. NULL without memory. */
+static struct aux_thread *find_or_add_thread(struct thread_table *table, uint32_t pid, uint32_t tid,
+					     uint64_t since)
 {
-	struct aux_thread *thread = aux_threads_at(&thread_table->threads, tid, UINT64_MAX);
+	struct aux_thread *thread = aux_threads_at(&table->threads, tid, UINT64_MAX);
 
 	if (!thread || thread->pid != pid) {
 		struct aux_thread unseen = {
 			.since = since, .pid = pid, .tid = tid, .comm = NO_NAME};
 
 		thread_read_name(pid, tid, unseen.comm);
-		thread = aux_threads_add(&thread_table->threads, &unseen);
+		thread = aux_threads_add(&table->threads, &unseen);
 	}
 	if (thread)
-		locate_once(thread_table, thread, since);
+		locate_once(table, thread, since);
 	return thread;
 }
 
@@ -87,19 +83,19 @@ static bool is_visible(uint32_t pid, uint32_t tid)
 	return (int32_t)pid > 0 && (int32_t)tid > 0;
 }
 
-static int change(struct thread_table *thread_table, struct aux_thread thread, uint64_t since)
+static int change(struct thread_table *table, struct aux_thread thread, uint64_t since)
 {
 	thread.since = since;
-	return aux_threads_add(&thread_table->threads, &thread) ? 0 : -ENOMEM;
+	return aux_threads_add(&table->threads, &thread) ? 0 : -ENOMEM;
 }
 
-static int apply_fork(struct thread_table *thread_table, const struct sideband_record *side)
+static int apply_fork(struct thread_table *table, const struct sideband_record *side)
 {
 	if (!is_visible(side->parent.pid, side->parent.tid))
 		return 0;
 
 	const struct aux_thread *parent =
-		find_or_add_thread(thread_table, side->parent.pid, side->parent.tid, side->time);
+		find_or_add_thread(table, side->parent.pid, side->parent.tid, side->time);
 
 	if (!parent)
 		return -ENOMEM;
@@ -109,42 +105,42 @@ static int apply_fork(struct thread_table *thread_table, const struct sideband_r
 	child.pid = side->pid;
 	child.tid = side->tid;
 	child.ended = 0;
-	return change(thread_table, child, side->time);
+	return change(table, child, side->time);
 }
 
-static int apply_cgroup(struct thread_table *thread_table, struct aux_thread thread,
+static int apply_cgroup(struct thread_table *table, struct aux_thread thread,
 			const struct sideband_record *side, uint64_t since)
 {
-	uint64_t id = marked(thread_table, side->cgroup);
+	uint64_t id = marked(table, side->cgroup);
 
-	if (!map_get(&thread_table->announced, id)) {
-		announce(thread_table, &thread, side->time);
+	if (!map_get(&table->announced, id)) {
+		announce(table, &thread, side->time);
 		/* If it has moved on or ended, the backend may know the path all the same. */
-		if (map_put(&thread_table->announced, id, thread_table))
+		if (map_put(&table->announced, id, table))
 			return -ENOMEM;
 	}
 	if (id == thread.cgroup)
 		return 0;
 	thread.cgroup = id;
-	return change(thread_table, thread, since);
+	return change(table, thread, since);
 }
 
-int thread_table_apply(struct thread_table *thread_table, const struct sideband_record *side,
+int thread_table_apply(struct thread_table *table, const struct sideband_record *side,
 		       uint64_t since)
 {
 	if (!is_visible(side->pid, side->tid) || side->kind == SIDEBAND_LOST)
 		return 0;
 	if (side->kind == SIDEBAND_FORK)
-		return apply_fork(thread_table, side);
+		return apply_fork(table, side);
 
-	struct aux_thread *thread = find_or_add_thread(thread_table, side->pid, side->tid, since);
+	struct aux_thread *thread = find_or_add_thread(table, side->pid, side->tid, since);
 
 	if (!thread)
 		return -ENOMEM;
 	if (side->kind == SIDEBAND_EXIT)
 		thread->ended = side->time;
-	if (side->kind == SIDEBAND_CGROUP && thread_table->mount)
-		return apply_cgroup(thread_table, *thread, side, since);
+	if (side->kind == SIDEBAND_CGROUP && table->mount)
+		return apply_cgroup(table, *thread, side, since);
 	if (side->kind != SIDEBAND_RENAME && side->kind != SIDEBAND_EXEC)
 		return 0;
 
@@ -153,12 +149,12 @@ int thread_table_apply(struct thread_table *thread_table, const struct sideband_
 
 	renamed.ended = 0;
 	memcpy(renamed.comm, side->comm, RECORD_COMM_SIZE);
-	return change(thread_table, renamed, side->time);
+	return change(table, renamed, side->time);
 }
 
 /* The pipeline forgets idle cgroups, so each is announced anew. */
-void thread_table_forget(struct thread_table *thread_table, uint64_t before)
+void thread_table_forget(struct thread_table *table, uint64_t before)
 {
-	aux_threads_forget(&thread_table->threads, before);
-	map_deinit(&thread_table->announced);
+	aux_threads_forget(&table->threads, before);
+	map_deinit(&table->announced);
 }

@@ -14,14 +14,14 @@ struct thread_table {
 };
 
 /* With `locate`, it reads the threads' cgroups at once. Deinitialize it even after a failure. */
-int thread_table_init(struct thread_table *thread_table, const thread_list *first, bool locate,
+int thread_table_init(struct thread_table *table, const thread_list *first, bool locate,
 		      struct record_list *out);
-void thread_table_deinit(struct thread_table *thread_table);
+void thread_table_deinit(struct thread_table *table);
 
 /*
  * Applies a sideband record of any kind; records come in order of time. The record's thread has
  * been running since `since`. Returns 0 or -ENOMEM.
  */
-int thread_table_apply(struct thread_table *thread_table, const struct sideband_record *side,
+int thread_table_apply(struct thread_table *table, const struct sideband_record *side,
 		       uint64_t since);
-void thread_table_forget(struct thread_table *thread_table, uint64_t before);
+void thread_table_forget(struct thread_table *table, uint64_t before);

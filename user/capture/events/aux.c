@@ -1,7 +1,6 @@
 /* Events whose PMU writes a trace into an AUX area, and takes no samples. */
 #include <sys/mman.h>
 
-#include "base/error.h"
 #include "base/text.h"
 #include "capture/events/kinds.h"
 #include "capture/ring/perf_ring.h"

@@ -6,7 +6,6 @@
 
 #include "base/cursor.h"
 #include "base/text.h"
-#include "base/util.h"
 
 #define VARYING_FIELD_BYTES 1024
 #define VALUE_TEXT_MAX 2048

@@ -79,12 +79,14 @@ int pmu_open(const char *pmu, struct event_spec *spec, struct bd_error *error)
 	return 0;
 }
 
-static bool find_config(struct perf_event_attr *attr, const char *name, __u64 **config)
+/* NULL if `name` is none of the three. */
+static __u64 *find_config(struct perf_event_attr *attr, const char *name)
 {
-	bool first = strcmp(name, "config1") == 0, second = strcmp(name, "config2") == 0;
-
-	*config = first ? &attr->config1 : second ? &attr->config2 : &attr->config;
-	return first || second || strcmp(name, "config") == 0;
+	if (strcmp(name, "config1") == 0)
+		return &attr->config1;
+	if (strcmp(name, "config2") == 0)
+		return &attr->config2;
+	return strcmp(name, "config") == 0 ? &attr->config : NULL;
 }
 
 /* The bits of a list such as "0-7,32-35"; 0 if it is none. */
@@ -108,11 +110,10 @@ static uint64_t parse_bits(const char *list)
 static int set_field(char *layout, const char *term, uint64_t value, struct event_spec *spec,
 		     struct bd_error *error)
 {
-	__u64 *config;
-	bool known = find_config(&spec->attr, strsep(&layout, ":"), &config);
+	__u64 *config = find_config(&spec->attr, strsep(&layout, ":"));
 	uint64_t mask = layout ? parse_bits(layout) : 0;
 
-	if (!known || !mask)
+	if (!config || !mask)
 		return fail(error, -EOPNOTSUPP, "cannot set the term '%s' of %s: unknown layout",
 			    term, spec->name);
 	*config &= ~mask;
@@ -129,10 +130,10 @@ static int apply_field(const char *pmu, const char *term, const char *value,
 {
 	AUTO_FREE char *layout = read_line(pmu, "format", term);
 	struct spelling spelling = spelling_of(term);
-	__u64 *config;
+	__u64 *config = find_config(&spec->attr, term);
 	uint64_t number = 1;
 
-	if (!find_config(&spec->attr, term, &config) && !layout) {
+	if (!config && !layout) {
 		offer_files(&spelling, pmu, "/format/*");
 		offer_files(&spelling, pmu, "/events/*");
 		return event_not_found(&spelling, "see its format/ and events/ in " DEVICES, error,

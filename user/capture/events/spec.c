@@ -138,17 +138,6 @@ static int parse_name(struct parts *parts, struct event_spec *spec, struct bd_er
 	return status;
 }
 
-static int rename_event(const char *name, struct event_spec *spec, struct bd_error *error)
-{
-	char *copy = strdup(name);
-
-	if (!copy)
-		return fail_no_memory(error);
-	free(spec->name);
-	spec->name = copy;
-	return 0;
-}
-
 static int apply_term(struct parts *parts, const char *term, const char *value,
 		      struct event_spec *spec, struct bd_error *error)
 {
@@ -167,8 +156,11 @@ static int apply_term(struct parts *parts, const char *term, const char *value,
 		parts->frequency = is_period ? 0 : number;
 		return 0;
 	}
-	if (strcmp(term, "name") == 0 && value && *value)
-		return rename_event(value, spec, error);
+	if (strcmp(term, "name") == 0 && value && *value) {
+		free(spec->name);
+		spec->name = strdup(value);
+		return spec->name ? 0 : fail_no_memory(error);
+	}
 	if (parts->pmu[0])
 		return pmu_apply_term(parts->pmu, term, value, spec, error);
 	return fail(error, -EINVAL,

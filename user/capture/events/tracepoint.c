@@ -5,7 +5,6 @@
 #include <linux/mount.h>
 #include <stdio.h>
 #include <sys/syscall.h>
-#include <sys/vfs.h>
 
 #include "base/error.h"
 #include "base/file.h"
@@ -31,9 +30,8 @@ static int mount_privately(void)
 static int open_tracefs(struct bd_error *error)
 {
 	AUTO_CLOSE int mounted = kernel_fs_open("/sys/kernel/tracing", O_PATH | O_DIRECTORY);
-	struct statfs system;
 
-	if (mounted >= 0 && fstatfs(mounted, &system) == 0 && system.f_type == TRACEFS_MAGIC)
+	if (file_system_of(mounted) == TRACEFS_MAGIC)
 		return take_fd(&mounted);
 
 	int root = mount_privately();
@@ -54,26 +52,23 @@ static int unreadable(int code, struct bd_error *error)
 		    code == -EACCES ? "; run as root, or with sudo" : "");
 }
 
-static int visit_all(int root, event_visit_fn *visit, void *context, struct bd_error *error)
+int tracepoints_visit(event_visit_fn *visit, void *context, struct bd_error *error)
 {
+	AUTO_CLOSE int root = open_tracefs(error);
 	AUTO_FREE char *list = NULL;
+
+	if (root < 0)
+		return root;
+
 	int status = read_file_at(root, "available_events", LIST_MAX, &list, NULL);
-	char *rest = list;
 
 	if (status)
 		return unreadable(status, error);
-	for (char *name; (name = strsep(&rest, "\n"));) {
+	for (char *rest = list, *name; (name = strsep(&rest, "\n"));) {
 		if (*name)
 			visit(&(struct event_entry){EVENT_TRACEPOINT, name, "", ""}, context);
 	}
 	return 0;
-}
-
-int tracepoints_visit(event_visit_fn *visit, void *context, struct bd_error *error)
-{
-	AUTO_CLOSE int root = open_tracefs(error);
-
-	return root < 0 ? root : visit_all(root, visit, context, error);
 }
 
 /* What `perf probe` defines looks like a tracepoint, but takes a probe's program. */
@@ -86,10 +81,8 @@ static enum event_source source_of(int root, const char *system, const char *nam
 	if (!format->fields.count || !text_starts_with(format->fields.items[0].name, "__probe_"))
 		return SOURCE_TRACEPOINT;
 	snprintf(entry, sizeof(entry), ":%s/%s ", system, name);
-	return !read_file_at(root, "uprobe_events", LIST_MAX, &uprobes, NULL) &&
-			       strstr(uprobes, entry)
-		       ? SOURCE_UPROBE
-		       : SOURCE_KPROBE;
+	read_file_at(root, "uprobe_events", LIST_MAX, &uprobes, NULL);
+	return uprobes && strstr(uprobes, entry) ? SOURCE_UPROBE : SOURCE_KPROBE;
 }
 
 /*

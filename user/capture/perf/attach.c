@@ -273,35 +273,30 @@ void sources_leave_cpu(struct sources *sources, size_t cpu)
 	}
 }
 
-static int join_event(struct sources *sources, size_t cpu, size_t event, struct bd_error *error)
-{
-	const struct event_spec *spec =
-		event < sources->event_count ? &sources->events[event] : NULL;
-	struct perf_event_attr attr = spec ? sampler_attr(sources, spec) : metadata_attr(sources);
-
-	hotplug_limit_rate(&attr);
-	vec_for_each(cgroup, &sources->cgroups) {
-		const struct attach_scope scope = {.cgroup = *cgroup, .late = true};
-		int status =
-			add_writer(sources, sources_channel(sources, cpu, event), &scope, attr);
-
-		/* The PMU does not cover this CPU, or the cgroup has been removed. */
-		if (status && status != -ENOENT && status != -ENODEV)
-			return event_open_failed(spec, status, (int)cpu, error);
-	}
-	return 0;
-}
-
 int sources_join_cpu(struct sources *sources, size_t cpu, struct bd_error *error)
 {
-	int status = 0;
-
 	if (!channel_is_open(sources_metadata(sources, cpu)))
 		return fail(error, -ENXIO, "it was not there at the start: start again");
 	/* The metadata first. */
-	for (size_t event = sources->event_count + 1; !status && event--;) {
-		if (is_on_whole_cpus(sources, event))
-			status = join_event(sources, cpu, event, error);
+	for (size_t event = sources->event_count + 1; event--;) {
+		if (!is_on_whole_cpus(sources, event))
+			continue;
+
+		const struct event_spec *spec =
+			event < sources->event_count ? &sources->events[event] : NULL;
+		struct perf_event_attr attr =
+			spec ? sampler_attr(sources, spec) : metadata_attr(sources);
+		struct channel *channel = sources_channel(sources, cpu, event);
+
+		hotplug_limit_rate(&attr);
+		vec_for_each(cgroup, &sources->cgroups) {
+			const struct attach_scope scope = {.cgroup = *cgroup, .late = true};
+			int status = add_writer(sources, channel, &scope, attr);
+
+			/* The PMU does not cover this CPU, or the cgroup has been removed. */
+			if (status && status != -ENOENT && status != -ENODEV)
+				return event_open_failed(spec, status, (int)cpu, error);
+		}
 	}
-	return status;
+	return 0;
 }

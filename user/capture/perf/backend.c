@@ -2,7 +2,6 @@
  * Capture by perf events alone. Their records name only a thread, so they are put in order here
  * already, and completed from what earlier ones have told.
  */
-#include <pthread.h>
 #include <sys/ioctl.h>
 
 #include "base/thread.h"
@@ -66,22 +65,22 @@ static int seed(struct perf_capture *capture, const struct capture_targets *targ
 		const struct cgroup_directories *cgroups)
 {
 	AUTO_VEC thread_list found = {0};
+	uint32_t tracepoints = 0;
 
 	capture->seeded = capture->reached = capture->checked = now_ns();
-	capture->threads.whole_cpus = targets->machine || targets->cgroups.count;
 	for (size_t event = 0; event < capture->sources.event_count; event++) {
 		if (capture->sources.events[event].source == SOURCE_TRACEPOINT)
-			capture->threads.tracepoints |= 1U << event;
+			tracepoints |= 1U << event;
 	}
+	threads_init(&capture->threads, targets->machine || targets->cgroups.count, tracepoints);
 
 	int status = discover_threads(targets, cgroups, &found);
 
 	vec_for_each(thread, &found) {
-		bool is_origin = map_get(&capture->sources.attached, thread->tid);
+		uint32_t origin =
+			map_get(&capture->sources.attached, thread->tid) ? thread->tid : 0;
 
-		status = status
-				 ?: threads_seed(&capture->threads, thread,
-						 is_origin ? thread->tid : 0);
+		status = status ?: threads_seed(&capture->threads, thread, origin);
 	}
 	return status;
 }

@@ -16,6 +16,15 @@ void channel_set_format(struct perf_event_attr *attr, bool backward)
 	attr->write_backward = backward;
 }
 
+void channel_init(struct channel *channel, struct raw_source source, bool counts_losses,
+		  size_t record_max, uint32_t surplus)
+{
+	*channel = (struct channel){.source = source,
+				    .counts_losses = counts_losses,
+				    .record_max = record_max,
+				    .surplus = surplus};
+}
+
 int channel_open(struct channel *channel, size_t size, size_t wake_bytes, bool backward)
 {
 	/* The ring's owner writes nothing. It is on this process, and so outlives every target. */
@@ -69,13 +78,19 @@ void channel_count_refused(struct channel *channel)
 	channel->refused = MAX(channel->refused, MAX(total, channel->lost_by_records));
 }
 
-static int decode_all(const struct channel *channel, const struct record_clock *clock,
+/* Once memory has run out, the remaining samples are given up. */
+static int decode_all(struct channel *channel, const struct record_clock *clock,
 		      const struct ring_copy *copy, struct record_list *out)
 {
 	int status = 0;
 
-	for (size_t i = 0; !status && i < copy->offsets.count; i++)
-		status = raw_decode(ring_copy_record(copy, i), &channel->source, out);
+	for (size_t i = 0; i < copy->offsets.count; i++) {
+		const struct perf_event_header *header = ring_copy_record(copy, i);
+
+		status = status ?: raw_decode(header, &channel->source, out);
+		if (status && header->type == PERF_RECORD_SAMPLE)
+			channel->given_up++;
+	}
 	record_clock_apply(clock, out);
 	return status;
 }
@@ -121,7 +136,6 @@ static uint64_t estimate_overwritten(struct channel *channel, const struct ring_
 		channel->sample_size = sample_bytes / samples;
 
 	size_t size = channel->sample_size ?: channel->record_max;
-
 	uint64_t count = (written + size / 2) / size;
 
 	return written ? MAX(1, count - count * channel->surplus / SURPLUS_WHOLE) : 0;
@@ -130,32 +144,11 @@ static uint64_t estimate_overwritten(struct channel *channel, const struct ring_
 /* The UNTHROTTLE record may be among those lost, and the throttling would then never end. */
 static int end_throttling(struct channel *channel, struct record_list *out)
 {
-	if (channel->throttled &&
-	    append_record(out, &(struct record){.kind = RECORD_UNTHROTTLE,
-						.time = channel->last_time,
-						.cpu = channel->source.cpu,
-						.loss.event = channel->source.event}))
+	if (channel->throttled && append_throttling(out, RECORD_UNTHROTTLE, channel->last_time,
+						    channel->source.cpu, channel->source.event))
 		return -ENOMEM;
 	channel->throttled = false;
 	return 0;
-}
-
-static size_t count_samples(const struct ring_copy *copy)
-{
-	size_t count = 0;
-
-	for (size_t i = 0; i < copy->offsets.count; i++)
-		count += ring_copy_record(copy, i)->type == PERF_RECORD_SAMPLE;
-	return count;
-}
-
-static size_t count_decoded(const struct record_list *records)
-{
-	size_t count = 0;
-
-	queue_for_each(record, records)
-		count += record->kind == RECORD_SAMPLE;
-	return count;
 }
 
 int channel_read_samples(struct channel *channel, const struct record_clock *clock,
@@ -175,8 +168,6 @@ int channel_read_samples(struct channel *channel, const struct record_clock *clo
 	}
 	channel->gap += estimate_overwritten(channel, copy, from - channel->ring.consumed);
 	status = decode_all(channel, clock, copy, &records);
-	if (status)
-		channel->given_up += count_samples(copy) - count_decoded(&records);
 	if (channel->gap)
 		status = end_throttling(channel, out) ?: status;
 	for (struct record *record; (record = record_list_pop(&records));) {

@@ -32,6 +32,9 @@ struct channel {
 /* Sets the clock and the record's trailer, on which all events of a ring must agree. */
 void channel_set_format(struct perf_event_attr *attr, bool backward);
 
+/* It starts closed. `record_max` and `surplus` are 0 for metadata. */
+void channel_init(struct channel *channel, struct raw_source source, bool counts_losses,
+		  size_t record_max, uint32_t surplus);
 /* The reader is woken each `wake_bytes`. -ENOBUFS if so much memory cannot be locked. */
 int channel_open(struct channel *channel, size_t size, size_t wake_bytes, bool backward);
 /* The counts remain. */

@@ -221,13 +221,14 @@ int cgroup_directories_find(struct cgroup_directories *directories,
 {
 	CLEANUP(cgroup_mounts_deinit) struct cgroup_mounts mounts;
 	int status = cgroup_mounts_init(&mounts, error);
-	const struct cgroup_mount *mount = status ? NULL : perf_cgroup_mount(&mounts);
+	const struct cgroup_mount *mount = perf_cgroup_mount(&mounts);
 
+	if (status)
+		return status;
 	if (!mount)
-		return status
-			       ?: fail(error, -ENODEV,
-				       "perf events need cgroup v2, or v1's perf_event "
-				       "controller: mount one of them");
+		return fail(error, -ENODEV,
+			    "perf events need cgroup v2, or v1's perf_event controller: mount one "
+			    "of them");
 	vec_for_each(cgroup, &targets->cgroups) {
 		if (cgroup->hierarchy != mount->hierarchy)
 			return fail(error, -EXDEV,
@@ -238,10 +239,9 @@ int cgroup_directories_find(struct cgroup_directories *directories,
 	if (walk_cgroups(mount->point, keep_if_target,
 			 &(struct cgroup_search){targets, directories}))
 		return fail_no_memory(error);
-	return directories->paths.count
-		       ? 0
-		       : fail(error, -ENOENT, "the cgroup is no longer to be found under %s",
-			      mount->point);
+	if (directories->paths.count)
+		return 0;
+	return fail(error, -ENOENT, "the cgroup is no longer to be found under %s", mount->point);
 }
 
 void cgroup_directories_deinit(struct cgroup_directories *directories)
@@ -255,34 +255,19 @@ int discover_cgroup(const struct cgroup_mount *mount, uint32_t tid, uint64_t tim
 		    struct record **record)
 {
 	AUTO_FREE char *text = NULL;
-	struct stat status;
 
 	*record = NULL;
 	if (proc_read(tid, "cgroup", MIB, &text))
 		return 0;
 
 	const char *path = cgroup_membership(text, mount->hierarchy);
-	AUTO_CLOSE int directory = path ? cgroup_open(mount, path) : -1;
+	uint64_t id = path ? cgroup_id_of(mount, path) : 0;
 
-	if (directory < 0 || fstat(directory, &status))
+	if (!id)
 		return 0;
 	/* Samples name only this hierarchy, so the record says v2 even if it is one of v1. */
-	*record = cgroup_from_path(time, status.st_ino, path);
+	*record = cgroup_from_path(time, id, path);
 	return *record ? 0 : -ENOMEM;
-}
-
-static int add_cgroup(const struct cgroup_mount *mount, const struct record *alive,
-		      struct map *seen, struct record_list *out)
-{
-	struct record *record;
-	int status = discover_cgroup(mount, alive->tid, alive->time, &record);
-
-	if (!record || map_get(seen, record->cgroup.id)) {
-		free(record);
-		return status;
-	}
-	record_list_push(out, record);
-	return map_put(seen, record->cgroup.id, record);
 }
 
 int discover_cgroups(struct record_list *listing)
@@ -295,8 +280,14 @@ int discover_cgroups(struct record_list *listing)
 	int status = 0;
 
 	queue_for_each(alive, listing) {
+		AUTO_FREE struct record *record = NULL;
+
 		if (mount && !status)
-			status = add_cgroup(mount, alive, &seen, &cgroups);
+			status = discover_cgroup(mount, alive->tid, alive->time, &record);
+		if (record && !map_get(&seen, record->cgroup.id)) {
+			status = map_put(&seen, record->cgroup.id, record);
+			record_list_push(&cgroups, TAKE(record));
+		}
 	}
 	record_list_move(listing, &cgroups);
 	return status;

@@ -1,12 +1,13 @@
 /* perf tells nothing of kernel modules, so /sys/module is watched for any change. */
 #pragma once
 
+#include <dirent.h>
+
 #include "event/record.h"
 
 /* A zeroed one is closed. */
 struct module_watch {
-	bool is_open;
-	int directory;
+	DIR *directory;
 	uint64_t digest; /* of the entries at the last check */
 };
 

@@ -125,37 +125,21 @@ static int decode_sample(const struct perf_event_header *header, const struct ra
 	return 0;
 }
 
-static struct record *decode_task(enum record_kind kind, struct cursor *body, uint64_t time)
-{
-	struct record task = {.kind = kind, .time = time, .sample = {0}};
-
-	task.pid = cursor_u32(body);
-	task.fork.parent_pid = cursor_u32(body);
-	task.tid = cursor_u32(body);
-	task.fork.parent_tid = cursor_u32(body);
-	return copy_record(&task);
-}
-
-static struct record *decode_name(enum record_kind kind, struct cursor *body, uint64_t time)
-{
-	struct record *record = record_create(kind, time, 0);
-
-	if (!record)
-		return NULL;
-	record->pid = cursor_u32(body);
-	record->tid = cursor_u32(body);
-
-	const char *name = cursor_string(body);
-
-	memcpy(record->comm, name, strnlen(name, RECORD_COMM_SIZE - 1));
-	return record;
-}
-
-static struct record *decode_cgroup(struct cursor *body, uint64_t time)
+static int decode_cgroup(struct cursor *body, uint64_t time, uint32_t cpu, struct record_list *out)
 {
 	uint64_t id = cursor_u64(body);
+	const char *path = cursor_string(body);
 
-	return cgroup_from_path(time, id, cursor_string(body));
+	if (body->failed)
+		return 0;
+
+	struct record *record = cgroup_from_path(time, id, path);
+
+	if (!record)
+		return -ENOMEM;
+	record->cpu = cpu;
+	record_list_push(out, record);
+	return 0;
 }
 
 /* All that writes to one sample ring is the same event, whatever its id. */
@@ -177,36 +161,34 @@ static int decode_shared(const struct perf_event_header *header, const struct ra
 int raw_decode(const struct perf_event_header *header, const struct raw_source *source,
 	       struct record_list *out)
 {
-	if (header->size < sizeof(*header) + sizeof(struct notice_trailer))
+	struct cursor body;
+	const struct notice_trailer *trailer = notice_split(header, &body);
+
+	if (!trailer)
 		return 0;
 	if (header->type == PERF_RECORD_SAMPLE)
 		return decode_sample(header, source, out);
+	if (header->type == PERF_RECORD_CGROUP)
+		return decode_cgroup(&body, trailer->time, source->cpu, out);
 
-	struct cursor body = cursor_over(header + 1, header->size - sizeof(*header) -
-							     sizeof(struct notice_trailer));
-	const struct notice_trailer *trailer = (const void *)(body.data + body.size);
-	bool is_exec = header->misc & PERF_RECORD_MISC_COMM_EXEC;
-	struct record *record;
+	struct record task = {
+		.cpu = source->cpu, .time = trailer->time, .space = trailer->id, .sample = {0}};
 
-	if (header->type == PERF_RECORD_FORK)
-		record = decode_task(RECORD_FORK, &body, trailer->time);
-	else if (header->type == PERF_RECORD_EXIT)
-		record = decode_task(RECORD_EXIT, &body, trailer->time);
-	else if (header->type == PERF_RECORD_COMM)
-		record = decode_name(is_exec ? RECORD_EXEC : RAW_RENAME, &body, trailer->time);
-	else if (header->type == PERF_RECORD_CGROUP)
-		record = decode_cgroup(&body, trailer->time);
-	else
+	if (header->type == PERF_RECORD_FORK || header->type == PERF_RECORD_EXIT) {
+		task.kind = header->type == PERF_RECORD_FORK ? RECORD_FORK : RECORD_EXIT;
+		task.pid = cursor_u32(&body);
+		task.fork.parent_pid = cursor_u32(&body);
+		task.tid = cursor_u32(&body);
+		task.fork.parent_tid = cursor_u32(&body);
+	} else if (header->type == PERF_RECORD_COMM) {
+		task.kind = header->misc & PERF_RECORD_MISC_COMM_EXEC ? RECORD_EXEC : RAW_RENAME;
+		task.pid = cursor_u32(&body);
+		task.tid = cursor_u32(&body);
+		strncpy(task.comm, cursor_string(&body), RECORD_COMM_SIZE - 1);
+	} else {
 		return decode_shared(header, source, trailer->id, out);
-	if (!record)
-		return -ENOMEM;
-	record->cpu = source->cpu;
-	record->space = record->kind == RECORD_CGROUP ? 0 : trailer->id;
-	if (body.failed)
-		free(record);
-	else
-		record_list_push(out, record);
-	return 0;
+	}
+	return body.failed ? 0 : append_record(out, &task);
 }
 
 /* Steps over pointers to strings above `sp` and the NULL after them. -1 if there is none. */

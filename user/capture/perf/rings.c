@@ -95,10 +95,7 @@ static int open_cpu(struct sources *sources, size_t cpu, const struct capture_op
 	struct channel *channel = sources_metadata(sources, cpu);
 	long depth = read_number_at(AT_FDCWD, "/proc/sys/kernel/perf_event_max_stack", 0);
 
-	*channel = (struct channel){
-		.source.cpu = cpu,
-		.counts_losses = sources->counts_losses,
-	};
+	channel_init(channel, (struct raw_source){.cpu = cpu}, sources->counts_losses, 0, 0);
 
 	int status = channel_open(channel, sources->metadata_bytes,
 				  at_once ? 1 : sources->metadata_bytes / 8, false);
@@ -106,17 +103,15 @@ static int open_cpu(struct sources *sources, size_t cpu, const struct capture_op
 	sources->ring_bytes += sources->metadata_bytes;
 	for (size_t event = 0; !status && event < sources->event_count; event++) {
 		const struct event_spec *spec = &sources->events[event];
+		const struct raw_source source = {
+			cpu, event, .kernel_depth_max = depth > 0 ? depth : PERF_MAX_STACK_DEPTH};
 
 		if (event_is_traced(spec))
 			continue;
 		channel = sources_channel(sources, cpu, event);
-		*channel = (struct channel){
-			.source = {cpu, event,
-				   .kernel_depth_max = depth > 0 ? depth : PERF_MAX_STACK_DEPTH},
-			.counts_losses = sources->counts_losses,
-			.surplus = sources->rates[event].surplus,
-			.record_max = sources->stack_bytes + spec->fields_size + RECORD_OVERHEAD,
-		};
+		channel_init(channel, source, sources->counts_losses,
+			     sources->stack_bytes + spec->fields_size + RECORD_OVERHEAD,
+			     sources->rates[event].surplus);
 		status = channel_open(channel, sources->sample_bytes,
 				      spec->live ? 1 : sources->sample_bytes / 8, true);
 		sources->ring_bytes += sources->sample_bytes;

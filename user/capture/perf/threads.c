@@ -49,6 +49,11 @@ static void free_thread(struct threads *threads, struct perf_thread *thread)
 	free(process);
 }
 
+void threads_init(struct threads *threads, bool whole_cpus, uint32_t tracepoints)
+{
+	*threads = (struct threads){.whole_cpus = whole_cpus, .tracepoints = tracepoints};
+}
+
 void threads_deinit(struct threads *threads)
 {
 	map_for_each(entry, &threads->by_tid)

@@ -13,7 +13,6 @@
  * only from one origin. Events that cover whole CPUs have none: 0.
  */
 
-/* A zeroed one is empty. */
 struct threads {
 	struct map by_tid, by_pid;
 	uint64_t last_space;
@@ -23,6 +22,7 @@ struct threads {
 	bool has_duplicates; /* some thread has been seen through two origins */
 };
 
+void threads_init(struct threads *threads, bool whole_cpus, uint32_t tracepoints);
 void threads_deinit(struct threads *threads);
 
 /* Adds a thread that existed before the events did. `origin` is 0 if it is not known. */

@@ -1,7 +1,6 @@
 #include "capture/perf/unseen.h"
 
 #include <fcntl.h>
-#include <unistd.h>
 
 #include "base/file.h"
 #include "base/util.h"

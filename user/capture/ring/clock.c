@@ -17,10 +17,10 @@ static bool children_share_our_clock(void)
 
 int64_t time_namespace_offset(void)
 {
-	AUTO_FREE char *text = NULL;
+	char text[128];
 
 	if (!children_share_our_clock() ||
-	    read_file_at(AT_FDCWD, "/proc/self/timens_offsets", KIB, &text, NULL))
+	    read_file_start(AT_FDCWD, "/proc/self/timens_offsets", text, sizeof(text)))
 		return 0;
 
 	/* The first line is the monotonic clock's: its name, seconds and nanoseconds. */

@@ -1,6 +1,7 @@
 /* Turns the bytes that the kernel side writes into records. It needs no privileges. */
 #pragma once
 
+#include "base/cursor.h"
 #include "capture/ring/perf_ring.h"
 #include "event/record.h"
 
@@ -35,6 +36,10 @@ struct notice_trailer {
 	uint64_t time, id;
 };
 
+/* Returns the trailer, and sets `body` to what is before it. NULL if the record is too short. */
+const struct notice_trailer *notice_split(const struct perf_event_header *header,
+					  struct cursor *body);
+
 struct notice_source {
 	uint32_t cpu;
 	const uint64_t *event_ids; /* the kernel's id of each of our events on this CPU */
@@ -44,9 +49,11 @@ struct notice_source {
 int decode_notice(const struct perf_event_header *header, const struct notice_source *source,
 		  struct record_list *out);
 
-/* These copy a record that has no extra bytes, such as one that reports a loss. */
-struct record *copy_record(const struct record *model);
+/* Appends a copy of a record that has no extra bytes, such as one that reports a loss. */
 int append_record(struct record_list *out, const struct record *model);
+/* `kind` is RECORD_THROTTLE or RECORD_UNTHROTTLE. */
+int append_throttling(struct record_list *out, enum record_kind kind, uint64_t time, uint32_t cpu,
+		      uint16_t event);
 
 /* Makes a RECORD_CGROUP, or returns NULL without memory. */
 struct record *cgroup_from_path(uint64_t time, uint64_t id, const char *path);

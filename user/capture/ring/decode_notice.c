@@ -11,7 +11,7 @@
 /* A symbol's address, size, kind and flags. */
 #define SYMBOL_FIELDS_BYTES 16
 
-struct record *copy_record(const struct record *model)
+static struct record *copy_record(const struct record *model)
 {
 	struct record *record = malloc(sizeof(*record));
 
@@ -29,6 +29,14 @@ int append_record(struct record_list *out, const struct record *model)
 	if (record)
 		record_list_push(out, record);
 	return record ? 0 : -ENOMEM;
+}
+
+int append_throttling(struct record_list *out, enum record_kind kind, uint64_t time, uint32_t cpu,
+		      uint16_t event)
+{
+	const struct record record = {.kind = kind, .time = time, .cpu = cpu, .loss.event = event};
+
+	return append_record(out, &record);
 }
 
 struct record *cgroup_from_path(uint64_t time, uint64_t id, const char *path)
@@ -119,33 +127,37 @@ static struct record *loss(enum record_kind kind, uint64_t time, size_t event, u
 		&(struct record){.kind = kind, .time = time, .loss = {count, time, event}});
 }
 
-/*
- * The kernel adds each listener's trailer to the size of a symbol's record, and does not take it
- * off for the next listener. So stale bytes may follow the trailer, which is found by the name.
- */
-static size_t body_size(const struct perf_event_header *header)
+const struct notice_trailer *notice_split(const struct perf_event_header *header,
+					  struct cursor *body)
 {
-	struct cursor rest = cursor_over(header + 1, header->size - sizeof(*header) -
-							     sizeof(struct notice_trailer));
+	const size_t fixed = sizeof(*header) + sizeof(struct notice_trailer);
 
-	if (header->type != PERF_RECORD_KSYMBOL)
-		return rest.size;
-	cursor_take(&rest, SYMBOL_FIELDS_BYTES);
-	cursor_string(&rest);
-	return MIN(ALIGN_UP(rest.at, 8), rest.size);
+	if (header->size < fixed)
+		return NULL;
+	*body = cursor_over(header + 1, header->size - fixed);
+	/*
+	 * The kernel adds each listener's trailer to the size of a symbol's record, and does not
+	 * take it off for the next listener. So stale bytes may follow the trailer, which is found
+	 * by the name.
+	 */
+	if (header->type == PERF_RECORD_KSYMBOL) {
+		cursor_take(body, SYMBOL_FIELDS_BYTES);
+		cursor_string(body);
+		*body = cursor_over(header + 1, MIN(ALIGN_UP(body->at, 8), body->size));
+	}
+	return (const void *)(body->data + body->size);
 }
 
 int decode_notice(const struct perf_event_header *header, const struct notice_source *source,
 		  struct record_list *out)
 {
-	if (header->size < sizeof(*header) + sizeof(struct notice_trailer))
-		return 0;
-
-	struct cursor body = cursor_over(header + 1, body_size(header));
-	const struct notice_trailer *trailer = (const void *)(body.data + body.size);
+	struct cursor body;
+	const struct notice_trailer *trailer = notice_split(header, &body);
 	struct record *record;
 	size_t event = 0;
 
+	if (!trailer)
+		return 0;
 	while (event < source->event_count && source->event_ids[event] != trailer->id)
 		event++;
 

@@ -79,12 +79,8 @@ static int copy_out(const struct perf_ring *ring, uint64_t from, uint64_t wanted
 
 	copy->bytes.count = 0;
 	copy->offsets.count = 0;
-	if (vec_reserve(&copy->bytes, size))
-		return -ENOMEM;
-	memcpy(copy->bytes.items, ring->data + at, before_edge);
-	memcpy(copy->bytes.items + before_edge, ring->data, size - before_edge);
-	copy->bytes.count = size;
-	return 0;
+	return vec_append(&copy->bytes, ring->data + at, before_edge)
+		       ?: vec_append(&copy->bytes, ring->data, size - before_edge);
 }
 
 /* The oldest record after a wrap keeps its header but has lost its tail: only its size tells. */
