@@ -1,9 +1,8 @@
 #include "recording/encoder.h"
 
 #include "base/intern.h"
-#include "recording/aux_rows.h"
 #include "recording/block.h"
-#include "recording/table.h"
+#include "recording/fields.h"
 
 /* Damage costs a whole block, and blocks larger than this hardly compress better. */
 #define BLOCK_TARGET (256 * KIB)
@@ -34,9 +33,6 @@ struct recording_encoder {
 	uint64_t copied; /* frames that the stacks in `table` share with others */
 	int error;
 };
-
-typedef void put_row_fn(struct recording_encoder *encoder, const struct bd_profile *profile,
-			size_t row);
 
 static void check(struct recording_encoder *encoder, int err)
 {
@@ -93,59 +89,11 @@ static void take_block(struct recording_encoder *encoder, enum block_kind kind, 
 		writer_deinit(&block.payload);
 }
 
-static void take_rows(struct recording_encoder *encoder, const struct bd_profile *profile,
-		      enum block_kind kind, size_t count, put_row_fn *put_row)
+static void put_names(struct table_writer *table, const struct bd_profile *profile, uint32_t index)
 {
-	size_t *next = &encoder->next_row[kind];
+	const struct profile_frame *frame = &profile->frames.items[index];
 
-	while (*next < count && !encoder->error) {
-		size_t first = *next;
-
-		while (*next < count && table_size(&encoder->table) < BLOCK_TARGET)
-			put_row(encoder, profile, (*next)++);
-		take_block(encoder, kind, first, *next - first);
-	}
-}
-
-static void put_string(struct recording_encoder *encoder, const struct bd_profile *profile,
-		       size_t row)
-{
-	table_put_text(&encoder->table, STRINGS_TEXT, profile_string(profile, row));
-}
-
-static void put_module(struct recording_encoder *encoder, const struct bd_profile *profile,
-		       size_t row)
-{
-	const struct profile_module *module = &profile->modules.items[row];
-	struct table_writer *table = &encoder->table;
-
-	table_put(table, MODULES_IDENTITY, module->identity);
-	table_put(table, MODULES_TEXT_ADDRESS, module->text_address);
-	table_put(table, MODULES_TEXT_OFFSET, module->text_offset);
-	table_put(table, MODULES_TEXT_SIZE, module->text_size);
-	table_put(table, MODULES_PATH, module->path);
-	table_put(table, MODULES_BUILD_ID, module->build_id);
-}
-
-static void put_frame(struct recording_encoder *encoder, const struct bd_profile *profile,
-		      size_t row)
-{
-	const struct profile_frame *frame = &profile->frames.items[row];
-	struct table_writer *table = &encoder->table;
-
-	table_put(table, FRAMES_KIND, frame->kind);
-	table_put(table, FRAMES_MODULE, frame->module);
-	table_put_delta(table, FRAMES_ADDRESS, frame->address);
-	table_put(table, FRAMES_INTO_FUNCTION, frame->address - frame->function_start);
-}
-
-static void put_names(struct recording_encoder *encoder, const struct bd_profile *profile,
-		      size_t row)
-{
-	const struct profile_frame *frame = &profile->frames.items[encoder->renamed.items[row]];
-	struct table_writer *table = &encoder->table;
-
-	table_put_delta(table, NAMES_FRAME, encoder->renamed.items[row]);
+	table_put_delta(table, NAMES_FRAME, index);
 	table_put(table, NAMES_COUNT, frame->line_count);
 	for (size_t i = 0; i < frame->line_count; i++) {
 		const struct profile_line *line = &profile->lines.items[frame->first_line + i];
@@ -155,24 +103,6 @@ static void put_names(struct recording_encoder *encoder, const struct bd_profile
 		table_put(table, NAMES_FILE, line->file);
 		table_put(table, NAMES_LINE, line->line);
 	}
-}
-
-static void take_names(struct recording_encoder *encoder, const struct bd_profile *profile)
-{
-	encoder->renamed.count = encoder->next_row[BLOCK_NAMES] = 0;
-	while (encoder->names.count < profile->frames.count && !encoder->error)
-		encoder->error = vec_push(&encoder->names, (struct taken_lines){0});
-	for (size_t i = 1; i < profile->frames.count && !encoder->error; i++) {
-		const struct profile_frame *frame = &profile->frames.items[i];
-		struct taken_lines *known = &encoder->names.items[i];
-
-		if (known->line_count == frame->line_count &&
-		    (!frame->line_count || known->first_line == frame->first_line))
-			continue;
-		*known = (struct taken_lines){frame->first_line, frame->line_count};
-		encoder->error = vec_push(&encoder->renamed, i);
-	}
-	take_rows(encoder, profile, BLOCK_NAMES, encoder->renamed.count, put_names);
 }
 
 /* An earlier stack whose `shared` outermost frames are those of `stack`, or -ENOENT. */
@@ -222,30 +152,8 @@ static void put_stack(struct recording_encoder *encoder, const struct bd_profile
 		table_put_index(table, STACKS_FRAME, frames[i]);
 }
 
-static void put_task(struct recording_encoder *encoder, const struct bd_profile *profile,
-		     size_t row)
+static void put_sample(struct table_writer *table, const struct profile_sample *sample)
 {
-	const struct profile_task *task = &profile->tasks.items[row];
-	struct table_writer *table = &encoder->table;
-
-	table_put_delta(table, TASKS_PID, task->pid);
-	table_put(table, TASKS_TID, task->tid - task->pid);
-	table_put(table, TASKS_COMM, task->comm);
-	table_put(table, TASKS_PROCESS_NAME, task->process_name);
-	table_put(table, TASKS_CGROUP, task->cgroup);
-	table_put(table, TASKS_CONTAINER_ID, task->container_id);
-	table_put(table, TASKS_CONTAINER_NAME, task->container_name);
-	table_put(table, TASKS_POD, task->pod);
-	table_put(table, TASKS_POD_NAMESPACE, task->pod_namespace);
-	table_put(table, TASKS_LABELS, task->labels);
-}
-
-static void put_sample(struct recording_encoder *encoder, const struct bd_profile *profile,
-		       size_t row)
-{
-	const struct profile_sample *sample = &profile->samples.items[row];
-	struct table_writer *table = &encoder->table;
-
 	table_put_delta(table, SAMPLES_TIME, sample->time);
 	table_put(table, SAMPLES_WEIGHT, sample->weight);
 	table_put_index(table, SAMPLES_STACK, sample->stack);
@@ -254,36 +162,95 @@ static void put_sample(struct recording_encoder *encoder, const struct bd_profil
 	table_put(table, SAMPLES_CPU, sample->cpu);
 }
 
-static void put_loss(struct recording_encoder *encoder, const struct bd_profile *profile,
-		     size_t row)
+static void put_frame(struct table_writer *table, struct profile_frame frame)
 {
-	const struct profile_loss *loss = &profile->losses.items[row];
+	frame.function_start = frame.address - frame.function_start;
+	table_put_fields(table, frame_fields, &frame);
+}
+
+static void put_task(struct table_writer *table, struct profile_task task)
+{
+	task.tid -= task.pid;
+	table_put_fields(table, task_fields, &task);
+}
+
+static void put_loss(struct table_writer *table, struct profile_loss loss)
+{
+	loss.end -= MIN(loss.start, loss.end);
+	table_put_fields(table, loss_fields, &loss);
+}
+
+static void put_chunk(struct table_writer *table, struct profile_chunk chunk, const uint8_t *bytes)
+{
+	chunk.start = chunk.end - chunk.start;
+	table_put_fields(table, chunk_fields, &chunk);
+	writer_bytes(&table->columns[CHUNKS_BYTES], bytes + chunk.at, chunk.length);
+}
+
+static void put_row(struct recording_encoder *encoder, const struct bd_profile *profile,
+		    enum block_kind kind, size_t row)
+{
 	struct table_writer *table = &encoder->table;
 
-	table_put(table, LOSSES_KIND, loss->kind);
-	table_put(table, LOSSES_EVENT, loss->event);
-	table_put_delta(table, LOSSES_START, loss->start);
-	table_put(table, LOSSES_LENGTH, loss->end > loss->start ? loss->end - loss->start : 0);
-	table_put(table, LOSSES_COUNT, loss->count);
+	switch (kind) {
+	case BLOCK_STRINGS:
+		return table_put_text(table, STRINGS_TEXT, profile_string(profile, row));
+	case BLOCK_MODULES:
+		return table_put_fields(table, module_fields, &profile->modules.items[row]);
+	case BLOCK_FRAMES:
+		return put_frame(table, profile->frames.items[row]);
+	case BLOCK_NAMES:
+		return put_names(table, profile, encoder->renamed.items[row]);
+	case BLOCK_STACKS:
+		return put_stack(encoder, profile, row);
+	case BLOCK_TASKS:
+		return put_task(table, profile->tasks.items[row]);
+	case BLOCK_SAMPLES:
+		return put_sample(table, &profile->samples.items[row]);
+	case BLOCK_LOSSES:
+		return put_loss(table, profile->losses.items[row]);
+	case BLOCK_UNSEEN:
+		return table_put_fields(table, unseen_fields, &profile->unseen.items[row]);
+	case BLOCK_CHUNKS:
+		return put_chunk(table, profile->aux.chunks.items[row], profile->aux.bytes.items);
+	case BLOCK_TRACED_MAPPINGS:
+		return table_put_fields(table, traced_mapping_fields,
+					&profile->aux.mappings.items[row]);
+	default:
+		return check(encoder, -EINVAL);
+	}
 }
 
-static void put_unseen(struct recording_encoder *encoder, const struct bd_profile *profile,
-		       size_t row)
+static void take_rows(struct recording_encoder *encoder, const struct bd_profile *profile,
+		      enum block_kind kind, size_t count)
 {
-	table_put_delta(&encoder->table, UNSEEN_TIME, profile->unseen.items[row].time);
-	table_put_delta(&encoder->table, UNSEEN_NS, profile->unseen.items[row].ns);
+	size_t *next = &encoder->next_row[kind];
+
+	while (*next < count && !encoder->error) {
+		size_t first = *next;
+
+		while (*next < count && table_size(&encoder->table) < BLOCK_TARGET)
+			put_row(encoder, profile, kind, (*next)++);
+		take_block(encoder, kind, first, *next - first);
+	}
 }
 
-static void put_chunk(struct recording_encoder *encoder, const struct bd_profile *profile,
-		      size_t row)
+static void take_names(struct recording_encoder *encoder, const struct bd_profile *profile)
 {
-	aux_put_chunk(&encoder->table, &profile->aux, row);
-}
+	encoder->renamed.count = encoder->next_row[BLOCK_NAMES] = 0;
+	while (encoder->names.count < profile->frames.count && !encoder->error)
+		encoder->error = vec_push(&encoder->names, (struct taken_lines){0});
+	for (size_t i = 1; i < profile->frames.count && !encoder->error; i++) {
+		const struct profile_frame *frame = &profile->frames.items[i];
+		struct taken_lines *known = &encoder->names.items[i];
 
-static void put_traced_mapping(struct recording_encoder *encoder, const struct bd_profile *profile,
-			       size_t row)
-{
-	aux_put_mapping(&encoder->table, &profile->aux, row);
+		if (known->line_count == frame->line_count &&
+		    (!frame->line_count || known->first_line == frame->first_line))
+			continue;
+		*known = (struct taken_lines){frame->first_line, frame->line_count};
+		encoder->error = vec_push(&encoder->renamed, i);
+	}
+	take_rows(encoder, profile, BLOCK_NAMES, encoder->renamed.count);
 }
 
 static void take_trace(struct recording_encoder *encoder, const struct bd_profile *profile)
@@ -292,10 +259,10 @@ static void take_trace(struct recording_encoder *encoder, const struct bd_profil
 
 	if (!aux->present)
 		return;
-	aux_put_trace(&encoder->table, aux);
+	table_put_fields(&encoder->table, trace_fields, aux);
 	take_block(encoder, BLOCK_TRACE, 0, 0);
-	take_rows(encoder, profile, BLOCK_TRACED_MAPPINGS, aux->mappings.count, put_traced_mapping);
-	take_rows(encoder, profile, BLOCK_CHUNKS, aux->chunks.count, put_chunk);
+	take_rows(encoder, profile, BLOCK_TRACED_MAPPINGS, aux->mappings.count);
+	take_rows(encoder, profile, BLOCK_CHUNKS, aux->chunks.count);
 }
 
 /* Drops the description that was just taken, if it is the same as the one before. */
@@ -335,38 +302,10 @@ static void take_description(struct recording_encoder *encoder, const struct bd_
 		table_put(table, DESCRIPTION_UNSEEN, event->unseen);
 		table_put(table, DESCRIPTION_UNSEEN_IS_MEASURED, event->unseen_is_measured);
 	}
-	table_put(table, DESCRIPTION_OUTCOME, info->ending);
-	table_put(table, DESCRIPTION_OUTCOME, info->command_status);
-	table_put(table, DESCRIPTION_OUTCOME, info->command_signal);
-	table_put(table, DESCRIPTION_OUTCOME, info->some_tasks_only);
+	table_put_fields(table, outcome_fields, info);
 	take_block(encoder, BLOCK_DESCRIPTION, 0, profile->events.count);
 	if (!encoder->error)
 		drop_repeated_description(encoder);
-}
-
-static void take_status(struct recording_encoder *encoder, const struct bd_profile *profile)
-{
-	struct table_writer *table = &encoder->table;
-
-	table_put(table, STATUS_RUN, profile->info.end);
-	table_put(table, STATUS_RUN, profile->info.metadata_delivered);
-	table_put(table, STATUS_RUN, profile->info.metadata_dropped);
-	table_put(table, STATUS_RUN, profile->info.metadata_resyncs);
-	table_put(table, STATUS_RUN, profile->info.incomplete);
-	vec_for_each(event, &profile->events) {
-		table_put(table, STATUS_LEDGER, event->ledger.taken);
-		table_put(table, STATUS_LEDGER, event->ledger.delivered);
-		table_put(table, STATUS_LEDGER, event->ledger.overwritten);
-		table_put(table, STATUS_LEDGER, event->ledger.dropped);
-		table_put(table, STATUS_LEDGER, event->ledger.late);
-		table_put(table, STATUS_LEDGER, event->ledger.hardware_lost);
-		table_put(table, STATUS_LEDGER, event->ledger.throttled_ns);
-		table_put(table, STATUS_CAUSES, event->causes.unkept);
-		table_put(table, STATUS_CAUSES, event->causes.skipped);
-		table_put(table, STATUS_CAUSES, event->causes.hotplug_ns);
-		table_put(table, STATUS_LOST_TIME, event->lost_ns);
-	}
-	take_block(encoder, BLOCK_STATUS, 0, profile->events.count);
 }
 
 /* Each block refers only to earlier ones, so the file may end after any. */
@@ -374,16 +313,19 @@ int recording_encoder_take(struct recording_encoder *encoder, const struct bd_pr
 {
 	check(encoder, profile->events.count > RECORDING_EVENTS_MAX ? -E2BIG : 0);
 	take_description(encoder, profile);
-	take_status(encoder, profile);
-	take_rows(encoder, profile, BLOCK_STRINGS, strings_count(&profile->strings), put_string);
-	take_rows(encoder, profile, BLOCK_MODULES, profile->modules.count, put_module);
-	take_rows(encoder, profile, BLOCK_FRAMES, profile->frames.count, put_frame);
+	table_put_fields(&encoder->table, run_status_fields, &profile->info);
+	vec_for_each(event, &profile->events)
+		table_put_fields(&encoder->table, ledger_fields, event);
+	take_block(encoder, BLOCK_STATUS, 0, profile->events.count);
+	take_rows(encoder, profile, BLOCK_STRINGS, strings_count(&profile->strings));
+	take_rows(encoder, profile, BLOCK_MODULES, profile->modules.count);
+	take_rows(encoder, profile, BLOCK_FRAMES, profile->frames.count);
 	take_names(encoder, profile);
-	take_rows(encoder, profile, BLOCK_STACKS, profile->stacks.count, put_stack);
-	take_rows(encoder, profile, BLOCK_TASKS, profile->tasks.count, put_task);
-	take_rows(encoder, profile, BLOCK_SAMPLES, profile->samples.count, put_sample);
-	take_rows(encoder, profile, BLOCK_LOSSES, profile->losses.count, put_loss);
-	take_rows(encoder, profile, BLOCK_UNSEEN, profile->unseen.count, put_unseen);
+	take_rows(encoder, profile, BLOCK_STACKS, profile->stacks.count);
+	take_rows(encoder, profile, BLOCK_TASKS, profile->tasks.count);
+	take_rows(encoder, profile, BLOCK_SAMPLES, profile->samples.count);
+	take_rows(encoder, profile, BLOCK_LOSSES, profile->losses.count);
+	take_rows(encoder, profile, BLOCK_UNSEEN, profile->unseen.count);
 	take_trace(encoder, profile);
 	return encoder->error;
 }

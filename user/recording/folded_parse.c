@@ -4,9 +4,9 @@
 #include <math.h>
 
 #include "base/text.h"
+#include "base/writer.h"
 #include "recording/folded.h"
 #include "recording/input_kind.h"
-#include "recording/lines.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define BLANKS " \t\x1a" /* the last one ends files from DOS */
@@ -19,6 +19,16 @@
 /* The limit on frames in all distinct lines. Each takes two bytes, so only gzip can pass it. */
 #define FRAMES_FREE (4 * MIB)
 #define FRAMES_PER_BYTE 16
+#define TEXT_LINE_MAX (2 * MIB)
+
+/* Reads lines that are ended by LF, CRLF or CR. */
+struct line_reader {
+	struct source *source;
+	bool after_cr;
+	bool terminated; /* the line had an ending */
+	uint64_t number;
+	struct writer text;
+};
 
 struct folded_parser {
 	struct line_reader reader;
@@ -34,10 +44,45 @@ struct folded_parser {
 
 static void parser_deinit(struct folded_parser *parser)
 {
-	line_reader_deinit(&parser->reader);
+	writer_deinit(&parser->reader.text);
 	bd_profile_destroy(parser->lines.words);
 	vec_free(&parser->lines.counts);
 	vec_free(&parser->words);
+}
+
+/* -1 at the end. */
+static int peek(const struct line_reader *reader)
+{
+	return source_fill(reader->source, 1) ? source_bytes(reader->source)[0] : -1;
+}
+
+/* Returns 1, 0 at the end, -E2BIG for a line past TEXT_LINE_MAX, or -ENOMEM. */
+static int line_read(struct line_reader *reader)
+{
+	int byte;
+
+	if (reader->after_cr && peek(reader) == '\n')
+		source_skip(reader->source, 1);
+	reader->text.buffer.count = 0;
+	reader->number++;
+	while ((byte = peek(reader)) >= 0 && byte != '\n' && byte != '\r') {
+		size_t ready = source_fill(reader->source, 1), size = 0;
+		const uint8_t *bytes = source_bytes(reader->source);
+
+		while (size < ready && bytes[size] != '\n' && bytes[size] != '\r')
+			size++;
+		writer_bytes(&reader->text, bytes, size);
+		source_skip(reader->source, size);
+		if (reader->text.error)
+			return reader->text.error;
+		if (reader->text.buffer.count > TEXT_LINE_MAX)
+			return -E2BIG;
+	}
+	reader->after_cr = byte == '\r';
+	reader->terminated = byte >= 0;
+	if (reader->terminated)
+		source_skip(reader->source, 1);
+	return reader->terminated || reader->text.buffer.count;
 }
 
 static void trim_end(char *text)
@@ -279,7 +324,7 @@ int folded_read(struct source *source, const char *name, const struct logger *lo
 	CLEANUP(parser_deinit) struct folded_parser parser = {.name = name, .lines.scale = 1};
 	int err;
 
-	line_reader_init(&parser.reader, source);
+	parser.reader = (struct line_reader){.source = source, .text = writer_to_memory()};
 	err = identify(&parser, error);
 	if (err)
 		return err;

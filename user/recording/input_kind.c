@@ -90,19 +90,14 @@ static const struct input_kind kinds[] = {
 	{HOLDS("ncalls  tottime"),
 	 .advice = "it is the output of cProfile, which has no whole stacks"},
 	{STARTS("# HELP "), .advice = "it is a list of metrics for Prometheus"},
-};
 
-/* These have no signature. */
-static const struct {
-	const char *ending;
-	struct input_kind kind;
-} endings[] = {
-	{".pb.gz", {.advice = PPROF}},
-	{".pprof", {.advice = PPROF}},
-	{".csv", {.advice = "it is CSV: write each row as a line like 'outer;inner 12'"}},
-	{".tar", {.advice = "unpack it with tar first"}},
-	{".tar.gz", {.advice = "unpack it with tar first"}},
-	{".tgz", {.advice = "unpack it with tar first"}},
+	/* These have no signature. */
+	{.ending = ".pb.gz", .advice = PPROF},
+	{.ending = ".pprof", .advice = PPROF},
+	{.ending = ".csv", .advice = "it is CSV: write each row as a line like 'outer;inner 12'"},
+	{.ending = ".tar", .advice = "unpack it with tar first"},
+	{.ending = ".tar.gz", .advice = "unpack it with tar first"},
+	{.ending = ".tgz", .advice = "unpack it with tar first"},
 };
 
 static bool fits(const struct input_kind *kind, const uint8_t *head, size_t size)
@@ -119,12 +114,10 @@ const struct input_kind *input_kind_of(struct source *source, const char *name)
 {
 	size_t ready = source_fill(source, HEAD_SIZE);
 
-	for (size_t i = 0; ready && i < ARRAY_SIZE(kinds); i++)
-		if (fits(&kinds[i], source_bytes(source), MIN(ready, HEAD_SIZE)))
-			return &kinds[i];
-	for (size_t i = 0; i < ARRAY_SIZE(endings); i++)
-		if (text_ends_with(name, endings[i].ending))
-			return &endings[i].kind;
+	for (const struct input_kind *kind = kinds; kind < kinds + ARRAY_SIZE(kinds); kind++)
+		if (kind->ending ? text_ends_with(name, kind->ending)
+				 : ready && fits(kind, source_bytes(source), MIN(ready, HEAD_SIZE)))
+			return kind;
 	return NULL;
 }
 

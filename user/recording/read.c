@@ -14,39 +14,30 @@
 /* A name counts once more for each so many bytes. */
 #define NAME_BYTES 256
 
+#define SAY(...) ((void)snprintf(text, size, __VA_ARGS__))
+
 static void describe_flaw(const struct block_reader *blocks, char *text, size_t size)
 {
 	switch (blocks->flaw) {
 	case FLAW_NONE:
-		snprintf(text, size, "was saved from an incomplete recording");
-		break;
+		return SAY("was saved from an incomplete recording");
 	case FLAW_UNFINISHED:
-		snprintf(text, size,
-			 "is incomplete: it was never finished (the recorder is still running, "
-			 "was killed, or ran out of disk space)");
-		break;
+		return SAY("is incomplete: it was never finished (the recorder is still running, "
+			   "was killed, or ran out of disk space)");
 	case FLAW_CUT:
-		snprintf(text, size,
-			 "is incomplete: it is cut short at byte %" PRIu64
-			 " (the disk filled, the recorder was killed, or a copy stopped early)",
-			 blocks->flaw_at);
-		break;
+		return SAY("is incomplete: it is cut short at byte %" PRIu64
+			   " (the disk filled, the recorder was killed, or a copy stopped early)",
+			   blocks->flaw_at);
 	case FLAW_DAMAGED:
-		snprintf(text, size, "is incomplete: it is damaged at byte %" PRIu64,
-			 blocks->flaw_at);
-		break;
+		return SAY("is incomplete: it is damaged at byte %" PRIu64, blocks->flaw_at);
 	case FLAW_NEWER:
-		snprintf(text, size,
-			 "was written by a newer backdraft (format version %" PRIu32
-			 "; this one knows version %d): upgrade to read all of it",
-			 blocks->version, RECORDING_VERSION);
-		break;
+		return SAY("was written by a newer backdraft (format version %" PRIu32
+			   "; this one knows version %d): upgrade to read all of it",
+			   blocks->version, RECORDING_VERSION);
 	case FLAW_BOMB:
-		snprintf(text, size,
-			 "is damaged: the block at byte %" PRIu64
-			 " expands to more than a recording of this size may",
-			 blocks->flaw_at);
-		break;
+		return SAY("is damaged: the block at byte %" PRIu64
+			   " expands to more than a recording of this size may",
+			   blocks->flaw_at);
 	}
 }
 
@@ -68,16 +59,6 @@ static void settle_times(struct bd_profile *profile)
 	info->end = MAX(info->end, info->start);
 }
 
-static uint64_t names_in_frame(const struct bd_profile *profile, const struct profile_frame *frame,
-			       const uint8_t *extra)
-{
-	uint64_t names = frame->line_count;
-
-	for (size_t i = 0; i < frame->line_count; i++)
-		names += extra[profile->lines.items[frame->first_line + i].name];
-	return MAX(names, 1);
-}
-
 /* How many names each frame counts as. The caller frees the array. NULL without memory. */
 static uint32_t *count_names(const struct bd_profile *profile)
 {
@@ -86,8 +67,13 @@ static uint32_t *count_names(const struct bd_profile *profile)
 
 	for (string_id id = 0; names && id < strings_count(&profile->strings); id++)
 		extra[id] = strlen(profile_string(profile, id)) / NAME_BYTES;
-	for (size_t i = 0; names && i < profile->frames.count; i++)
-		names[i] = names_in_frame(profile, &profile->frames.items[i], extra);
+	for (size_t i = 0; names && i < profile->frames.count; i++) {
+		const struct profile_frame *frame = &profile->frames.items[i];
+
+		names[i] = MAX(frame->line_count, 1);
+		for (size_t j = 0; j < frame->line_count; j++)
+			names[i] += extra[profile->lines.items[frame->first_line + j].name];
+	}
 	return names;
 }
 
@@ -99,7 +85,7 @@ static int check_paths(const struct bd_profile *profile, uint64_t file_bytes)
 {
 	AUTO_FREE uint64_t *names = calloc(profile->stacks.count + 1, sizeof(*names));
 	AUTO_FREE uint32_t *frame_names = count_names(profile);
-	CLEANUP(totals_free) total_list totals = {0};
+	AUTO_VEC total_list totals = {0};
 	uint64_t left = PATH_NAMES_FREE + PATH_NAMES_PER_BYTE * file_bytes;
 
 	if (!names || !frame_names || totals_sum(profile, &totals))

@@ -1,6 +1,6 @@
 #include "recording/rows.h"
 
-#include "recording/aux_rows.h"
+#include "recording/fields.h"
 
 #define LOST UINT64_MAX
 #define LOST_NAME "[damaged]"
@@ -45,9 +45,9 @@ static string_id intern(struct row_decoder *decoder, const char *text)
 	return checked(decoder, strings_intern(&decoder->profile->strings, text));
 }
 
-static string_id get_name(struct row_decoder *decoder, struct table_reader *table, size_t column)
+static string_id name_at(struct row_decoder *decoder, uint64_t row)
 {
-	uint64_t id = look_up(decoder, BLOCK_STRINGS, table_get(table, column, UINT32_MAX));
+	uint64_t id = look_up(decoder, BLOCK_STRINGS, row);
 
 	return id == LOST ? intern(decoder, LOST_NAME) : id;
 }
@@ -68,16 +68,6 @@ static struct profile_event *event_at(struct row_decoder *decoder, struct table_
 	return table->failed || decoder->error ? NULL : &profile->events.items[index];
 }
 
-static void get_outcome(struct table_reader *table, struct profile_info *info)
-{
-	uint64_t ending = table_get(table, DESCRIPTION_OUTCOME, UINT64_MAX);
-
-	info->ending = ending <= BD_ENDING_STOPPED ? ending : BD_ENDING_UNKNOWN;
-	info->command_status = table_get(table, DESCRIPTION_OUTCOME, UINT8_MAX);
-	info->command_signal = table_get(table, DESCRIPTION_OUTCOME, UINT8_MAX);
-	info->some_tasks_only = table_get(table, DESCRIPTION_OUTCOME, 1);
-}
-
 static void get_run_description(struct row_decoder *decoder, struct table_reader *table)
 {
 	struct profile_info info = decoder->profile->info;
@@ -88,8 +78,7 @@ static void get_run_description(struct row_decoder *decoder, struct table_reader
 	info.host = intern(decoder, table_get_text(table, DESCRIPTION_RUN));
 	info.kernel_release = intern(decoder, table_get_text(table, DESCRIPTION_RUN));
 	info.architecture = intern(decoder, table_get_text(table, DESCRIPTION_RUN));
-	if (table->columns[DESCRIPTION_OUTCOME].size)
-		get_outcome(table, &info);
+	table_get_fields(table, outcome_fields, &info);
 	if (!table->failed)
 		decoder->profile->info = info;
 }
@@ -127,44 +116,25 @@ static void get_run_status(struct row_decoder *decoder, struct table_reader *tab
 {
 	struct profile_info info = decoder->profile->info;
 
-	info.end = table_get(table, STATUS_RUN, INT64_MAX);
-	info.metadata_delivered = table_get(table, STATUS_RUN, UINT64_MAX);
-	info.metadata_dropped = table_get(table, STATUS_RUN, UINT64_MAX);
-	info.metadata_resyncs = table_get(table, STATUS_RUN, UINT64_MAX);
-	info.incomplete = table_get(table, STATUS_RUN, 1);
+	table_get_fields(table, run_status_fields, &info);
 	if (!table->failed)
 		decoder->profile->info = info;
 }
 
 static uint64_t get_ledger(struct row_decoder *decoder, struct table_reader *table)
 {
-	struct profile_event *event;
-	struct bd_ledger ledger;
-	struct loss_causes causes = {0};
-	uint64_t lost_ns = 0;
+	struct profile_event status = {0}, *event;
+	struct loss_causes *causes = &status.causes;
 
-	ledger.taken = table_get(table, STATUS_LEDGER, UINT64_MAX);
-	ledger.delivered = table_get(table, STATUS_LEDGER, UINT64_MAX);
-	ledger.overwritten = table_get(table, STATUS_LEDGER, UINT64_MAX);
-	ledger.dropped = table_get(table, STATUS_LEDGER, UINT64_MAX);
-	ledger.late = table_get(table, STATUS_LEDGER, UINT64_MAX);
-	ledger.hardware_lost = table_get(table, STATUS_LEDGER, UINT64_MAX);
-	ledger.throttled_ns = table_get(table, STATUS_LEDGER, UINT64_MAX);
-	if (table->columns[STATUS_CAUSES].size) {
-		causes.unkept = table_get(table, STATUS_CAUSES, UINT64_MAX);
-		causes.skipped = table_get(table, STATUS_CAUSES, UINT64_MAX);
-		causes.hotplug_ns = table_get(table, STATUS_CAUSES, UINT64_MAX);
-	}
-	causes.unkept = MIN(causes.unkept, ledger.dropped);
-	causes.skipped = MIN(causes.skipped, ledger.dropped - causes.unkept);
-	causes.hotplug_ns = MIN(causes.hotplug_ns, ledger.throttled_ns);
-	if (table->columns[STATUS_LOST_TIME].size)
-		lost_ns = table_get(table, STATUS_LOST_TIME, INT64_MAX);
+	table_get_fields(table, ledger_fields, &status);
+	causes->unkept = MIN(causes->unkept, status.ledger.dropped);
+	causes->skipped = MIN(causes->skipped, status.ledger.dropped - causes->unkept);
+	causes->hotplug_ns = MIN(causes->hotplug_ns, status.ledger.throttled_ns);
 	event = event_at(decoder, table, table->row);
 	if (event) {
-		event->ledger = ledger;
-		event->causes = causes;
-		event->lost_ns = lost_ns;
+		event->ledger = status.ledger;
+		event->causes = status.causes;
+		event->lost_ns = status.lost_ns;
 	}
 	return 0;
 }
@@ -184,19 +154,17 @@ static uint32_t lost_module(struct row_decoder *decoder, uint64_t row)
 
 static uint64_t get_module(struct row_decoder *decoder, struct table_reader *table)
 {
-	uint64_t path = look_up(decoder, BLOCK_STRINGS, table_get(table, MODULES_PATH, UINT32_MAX));
-	struct profile_module module = {
-		.identity = table_get(table, MODULES_IDENTITY, UINT64_MAX),
-		.text_address = table_get(table, MODULES_TEXT_ADDRESS, UINT64_MAX),
-		.text_offset = table_get(table, MODULES_TEXT_OFFSET, UINT64_MAX),
-		.text_size = table_get(table, MODULES_TEXT_SIZE, UINT64_MAX),
-		.path = path,
-		.build_id = get_name(decoder, table, MODULES_BUILD_ID),
-	};
-	const char *build_id = profile_string(decoder->profile, module.build_id);
+	struct profile_module module = {0};
+	const char *build_id;
+	uint64_t path;
 
+	table_get_fields(table, module_fields, &module);
+	path = look_up(decoder, BLOCK_STRINGS, module.path);
 	if (path == LOST)
 		return lost_module(decoder, table->row);
+	module.path = path;
+	module.build_id = name_at(decoder, module.build_id);
+	build_id = profile_string(decoder->profile, module.build_id);
 	/* Paths and URLs are made from it. */
 	if (build_id[strspn(build_id, "0123456789abcdef")]) {
 		note(decoder, FLAW_DAMAGED);
@@ -207,15 +175,13 @@ static uint64_t get_module(struct row_decoder *decoder, struct table_reader *tab
 
 static uint64_t get_frame(struct row_decoder *decoder, struct table_reader *table)
 {
-	uint64_t module_row = table_get(table, FRAMES_MODULE, UINT32_MAX);
-	uint64_t module = look_up(decoder, BLOCK_MODULES, module_row);
-	struct profile_frame frame = {
-		.kind = table_get(table, FRAMES_KIND, UINT8_MAX),
-		.address = table_get_delta(table, FRAMES_ADDRESS),
-		.module = module == LOST ? lost_module(decoder, module_row) : module,
-	};
+	struct profile_frame frame = {0};
+	uint64_t module;
 
-	frame.function_start = frame.address - table_get(table, FRAMES_INTO_FUNCTION, UINT64_MAX);
+	table_get_fields(table, frame_fields, &frame);
+	module = look_up(decoder, BLOCK_MODULES, frame.module);
+	frame.module = module == LOST ? lost_module(decoder, frame.module) : module;
+	frame.function_start = frame.address - frame.function_start;
 	switch ((enum frame_kind)frame.kind) {
 	case FRAME_UNKNOWN:
 		return 0;
@@ -299,18 +265,16 @@ static uint64_t get_stack(struct row_decoder *decoder, struct table_reader *tabl
 
 static uint64_t get_task(struct row_decoder *decoder, struct table_reader *table)
 {
-	struct profile_task task = {.pid = table_get_delta(table, TASKS_PID)};
+	struct profile_task task = {0};
 
-	task.tid = task.pid + table_get(table, TASKS_TID, UINT32_MAX);
-	task.comm = get_name(decoder, table, TASKS_COMM);
-	task.process_name = get_name(decoder, table, TASKS_PROCESS_NAME);
-	task.cgroup = get_name(decoder, table, TASKS_CGROUP);
-	task.container_id = get_name(decoder, table, TASKS_CONTAINER_ID);
-	task.container_name = get_name(decoder, table, TASKS_CONTAINER_NAME);
-	task.pod = get_name(decoder, table, TASKS_POD);
-	task.pod_namespace = get_name(decoder, table, TASKS_POD_NAMESPACE);
-	if (table->columns[TASKS_LABELS].size)
-		task.labels = get_name(decoder, table, TASKS_LABELS);
+	table_get_fields(table, task_fields, &task);
+	task.tid += task.pid;
+	for (const struct field *field = task_fields; field->size; field++) {
+		string_id *name = (string_id *)((char *)&task + field->offset);
+
+		if (field->coding == AS_STRING)
+			*name = name_at(decoder, *name);
+	}
 	return checked(decoder, profile_intern_task(decoder->profile, &task));
 }
 
@@ -351,15 +315,11 @@ static uint64_t get_sample(struct row_decoder *decoder, struct table_reader *tab
 static uint64_t get_loss(struct row_decoder *decoder, struct table_reader *table)
 {
 	typeof(decoder->profile->losses) *losses = &decoder->profile->losses;
-	struct profile_loss loss = {
-		.kind = table_get(table, LOSSES_KIND, UINT8_MAX),
-		.event = table_get(table, LOSSES_EVENT, UINT16_MAX),
-		.start = table_get_delta(table, LOSSES_START),
-		.count = table_get(table, LOSSES_COUNT, UINT64_MAX),
-	};
+	struct profile_loss loss = {0};
 
-	table->failed |= loss.start > INT64_MAX;
-	loss.end = loss.start + table_get(table, LOSSES_LENGTH, INT64_MAX - loss.start);
+	table_get_fields(table, loss_fields, &loss);
+	loss.end += loss.start;
+	table->failed |= loss.end > INT64_MAX;
 	switch ((enum loss_kind)loss.kind) {
 	case LOSS_METADATA:
 		loss.event = 0;
@@ -379,12 +339,9 @@ static uint64_t get_loss(struct row_decoder *decoder, struct table_reader *table
 static uint64_t get_unseen(struct row_decoder *decoder, struct table_reader *table)
 {
 	typeof(decoder->profile->unseen) *readings = &decoder->profile->unseen;
-	struct unseen_reading reading = {
-		.time = table_get_delta(table, UNSEEN_TIME),
-		.ns = table_get_delta(table, UNSEEN_NS),
-	};
+	struct unseen_reading reading = {0};
 
-	table->failed |= reading.time > INT64_MAX || reading.ns > INT64_MAX;
+	table_get_fields(table, unseen_fields, &reading);
 	table->failed |=
 		readings->count && reading.time < readings->items[readings->count - 1].time;
 	return table->failed ? 0 : checked(decoder, vec_push(readings, reading));
@@ -394,7 +351,8 @@ static void get_trace(struct row_decoder *decoder, struct table_reader *table)
 {
 	struct profile_aux aux = decoder->profile->aux;
 
-	aux_get_trace(table, &aux);
+	aux.present = true;
+	table_get_fields(table, trace_fields, &aux);
 	if (event_at(decoder, table, aux.event))
 		decoder->profile->aux = aux;
 	table->row = table->end; /* it has no rows */
@@ -403,10 +361,15 @@ static void get_trace(struct row_decoder *decoder, struct table_reader *table)
 static uint64_t get_chunk(struct row_decoder *decoder, struct table_reader *table)
 {
 	struct profile_aux *aux = &decoder->profile->aux;
-	struct profile_chunk chunk;
-	const void *bytes = aux_get_chunk(table, &chunk);
-	uint64_t task = look_up(decoder, BLOCK_TASKS, chunk.task);
+	struct profile_chunk chunk = {0};
+	const void *bytes;
+	uint64_t task;
 
+	table_get_fields(table, chunk_fields, &chunk);
+	bytes = chunk.length ? cursor_take(&table->columns[CHUNKS_BYTES], chunk.length) : "";
+	table->failed |= !bytes || chunk.start > chunk.end;
+	chunk.start = chunk.end - chunk.start;
+	task = look_up(decoder, BLOCK_TASKS, chunk.task);
 	if (!event_at(decoder, table, aux->event))
 		return 0;
 	/* If the description was lost, a later one takes the place of these zeros. */
@@ -418,10 +381,12 @@ static uint64_t get_chunk(struct row_decoder *decoder, struct table_reader *tabl
 
 static uint64_t get_traced_mapping(struct row_decoder *decoder, struct table_reader *table)
 {
-	struct traced_mapping mapping = aux_get_mapping(table);
-	uint64_t path = look_up(decoder, BLOCK_STRINGS, mapping.path);
-	uint64_t build_id = look_up(decoder, BLOCK_STRINGS, mapping.build_id);
+	struct traced_mapping mapping = {0};
+	uint64_t path, build_id;
 
+	table_get_fields(table, traced_mapping_fields, &mapping);
+	path = look_up(decoder, BLOCK_STRINGS, mapping.path);
+	build_id = look_up(decoder, BLOCK_STRINGS, mapping.build_id);
 	if (table->failed || path == LOST || build_id == LOST)
 		return 0;
 	mapping.path = path;

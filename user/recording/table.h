@@ -11,7 +11,7 @@
 #define RECORDING_EVENTS_MAX 4096
 #define RECORDING_DEPTH_MAX (1 << 20)
 
-/* Each kind of block's columns. Add to the end of a list, and to docs/formats.md. */
+/* The columns that fields.c does not list. Add to the end of a list, and to docs/formats.md. */
 enum {
 	DESCRIPTION_RUN,
 	DESCRIPTION_NAME,
@@ -24,30 +24,8 @@ enum {
 };
 
 enum {
-	STATUS_RUN,
-	STATUS_LEDGER,
-	STATUS_CAUSES,
-	STATUS_LOST_TIME,
-};
-
-enum {
-	STRINGS_TEXT,
-};
-
-enum {
-	MODULES_IDENTITY,
-	MODULES_TEXT_ADDRESS,
-	MODULES_TEXT_OFFSET,
-	MODULES_TEXT_SIZE,
-	MODULES_PATH,
-	MODULES_BUILD_ID,
-};
-
-enum {
-	FRAMES_KIND,
-	FRAMES_MODULE,
-	FRAMES_ADDRESS,
-	FRAMES_INTO_FUNCTION,
+	STRINGS_TEXT = 0,
+	CHUNKS_BYTES = 6,
 };
 
 enum {
@@ -68,38 +46,12 @@ enum {
 };
 
 enum {
-	TASKS_PID,
-	TASKS_TID,
-	TASKS_COMM,
-	TASKS_PROCESS_NAME,
-	TASKS_CGROUP,
-	TASKS_CONTAINER_ID,
-	TASKS_CONTAINER_NAME,
-	TASKS_POD,
-	TASKS_POD_NAMESPACE,
-	TASKS_LABELS,
-};
-
-enum {
 	SAMPLES_TIME,
 	SAMPLES_WEIGHT,
 	SAMPLES_STACK,
 	SAMPLES_TASK,
 	SAMPLES_EVENT,
 	SAMPLES_CPU,
-};
-
-enum {
-	LOSSES_KIND,
-	LOSSES_EVENT,
-	LOSSES_START,
-	LOSSES_LENGTH,
-	LOSSES_COUNT,
-};
-
-enum {
-	UNSEEN_TIME,
-	UNSEEN_NS,
 };
 
 struct table_writer {
