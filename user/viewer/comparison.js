@@ -61,7 +61,7 @@ export class Comparison {
    */
   constructor(header, numbers) {
     this.header = header;
-    this.names = Names.read(header.frameNames, numbers);
+    this.names = new Names(header.frameNames, numbers);
     this.functions = new Changes(numbers, this.names.texts.length);
 
     const count = numbers.next();

@@ -2,7 +2,7 @@
 // as what shows of it, however deep the stacks are.
 
 import { byId, clamp, freshContext, hideTooltip, make, oncePerFrame, showTooltip } from "./dom.js";
-import { drawRow, TextFitter, layOut, outline, ROW_HEIGHT } from "./flame_layout.js";
+import { drawRow, layOut, outline, ROW_HEIGHT } from "./flame_layout.js";
 import { plural } from "./format.js";
 
 /** @import { Child } from "./dom.js" */
@@ -30,7 +30,6 @@ export class FlameGraph {
     this.rows = [];
     /** @type {TreeNode | null} The frame that the pointer or the keyboard is on. */
     this.cursor = null;
-    this.fitter = new TextFitter();
     /** @type {Map<TreeNode, boolean>} */
     this.matchesHidden = new Map();
     /** How far the root has scrolled out of sight. */
@@ -141,10 +140,10 @@ export class FlameGraph {
     if (!this.animation) this.fitScrollBar();
 
     context.font = `12px ${scene.palette.font}`;
-    const helpers = { fitter: this.fitter, hidesMatch: this.hidesMatch.bind(this) };
+    const hidesMatch = this.hidesMatch.bind(this);
     this.rows.forEach((row, depth) => {
       const top = this.topOf(depth);
-      if (top > -ROW_HEIGHT && top < height) drawRow(context, scene, helpers, row, top);
+      if (top > -ROW_HEIGHT && top < height) drawRow(context, scene, hidesMatch, row, top);
     });
     const box = this.boxOf(this.cursor);
     if (box) outline(context, box, this.topOf(box.node.depth), scene.palette.text, 2);

@@ -58,49 +58,43 @@ export function layOut(tree, { from, to }, width) {
   return rows;
 }
 
-/** Shortens names to fit, from widths that are measured once for each character. */
-export class TextFitter {
-  constructor() {
-    /** @type {Map<string, number>} */
-    this.widths = new Map();
-  }
+/** @type {Map<string, number>} Each character is measured once. The graph has only one font. */
+const characterWidths = new Map();
 
-  /**
-   * @param {CanvasRenderingContext2D} context
-   * @param {string} text
-   * @param {number} room
-   */
-  prefix(context, text, room) {
-    let end = 0;
-    for (const character of text) {
-      let width = this.widths.get(character);
-      if (width === undefined) {
-        this.widths.set(character, (width = context.measureText(character).width));
-      }
-      if ((room -= width) < 0) break;
-      end += character.length;
-    }
-    return text.slice(0, end);
+/**
+ * As much of the start of `text` as fits.
+ * @param {CanvasRenderingContext2D} context
+ * @param {string} text
+ * @param {number} room
+ */
+function prefixWithin(context, text, room) {
+  let end = 0;
+  for (const character of text) {
+    const width = characterWidths.get(character) ?? context.measureText(character).width;
+    characterWidths.set(character, width);
+    if ((room -= width) < 0) break;
+    end += character.length;
   }
+  return text.slice(0, end);
+}
 
-  /**
-   * @param {CanvasRenderingContext2D} context
-   * @param {string} text
-   * @param {number} room
-   */
-  fit(context, text, room) {
-    if (this.prefix(context, text, room) === text) return text;
-    const scope = scopeOf(text);
-    if (scope) {
-      const last = `…${text.slice(scope.length)}`;
-      const spare = room - context.measureText(last).width;
-      if (spare >= 0) return this.prefix(context, scope, spare) + last;
-      if (text[0] !== "[") text = last;
-    }
-    return this.prefix(context, text, room) === text
-      ? text
-      : `${this.prefix(context, text, room - 10)}…`;
+/**
+ * @param {CanvasRenderingContext2D} context
+ * @param {string} text
+ * @param {number} room
+ */
+function shorten(context, text, room) {
+  if (prefixWithin(context, text, room) === text) return text;
+  const scope = scopeOf(text);
+  if (scope) {
+    const last = `…${text.slice(scope.length)}`;
+    const spare = room - context.measureText(last).width;
+    if (spare >= 0) return prefixWithin(context, scope, spare) + last;
+    if (text[0] !== "[") text = last;
   }
+  return prefixWithin(context, text, room) === text
+    ? text
+    : `${prefixWithin(context, text, room - 10)}…`;
 }
 
 /**
@@ -131,22 +125,21 @@ function fillOf({ palette, marks, colourOf, keepColours }, { node, merged }, hid
 /**
  * @param {CanvasRenderingContext2D} context
  * @param {Scene} scene
- * @param {TextFitter} fitter
  * @param {Box} box
  * @param {number} top
  */
-function drawName(context, scene, fitter, { node, merged, left, right }, top) {
+function drawName(context, scene, { node, merged, left, right }, top) {
   const { palette, marks, tree } = scene;
   const middle = top + ROW_HEIGHT / 2;
   const room = right - left - 9;
   const text = merged ? `${merged.length} more` : tree.names.texts[node.name];
-  const fitted = fitter.fit(context, text, room);
+  const fitted = shorten(context, text, room);
   if (fitted !== text && (merged || fitted.length < SHORTEST_NAME)) return;
   context.fillStyle = merged || (marks && !marks[node.name]) ? palette.muted : palette.frameText;
   context.fillText(fitted, left + 4, middle);
 
   const note = !merged && fitted === text && room > 90 && scene.noteOf(node);
-  if (note && fitter.prefix(context, `${text}    ${note}`, room).endsWith(` ${note}`)) {
+  if (note && prefixWithin(context, `${text}    ${note}`, room).endsWith(` ${note}`)) {
     context.globalAlpha *= 0.62;
     context.textAlign = "right";
     context.fillText(note, right - 5, middle);
@@ -171,11 +164,11 @@ export function outline(context, { left, right }, top, colour, thickness = 1) {
 /**
  * @param {CanvasRenderingContext2D} context
  * @param {Scene} scene
- * @param {{fitter: TextFitter, hidesMatch: (node: TreeNode) => boolean}} helpers
+ * @param {(node: TreeNode) => boolean} hidesMatch
  * @param {Box[]} row
  * @param {number} top
  */
-export function drawRow(context, scene, { fitter, hidesMatch }, row, top) {
+export function drawRow(context, scene, hidesMatch, row, top) {
   const pixel = 1 / devicePixelRatio;
   for (const box of row) {
     const left = Math.round(box.left / pixel) * pixel;
@@ -188,7 +181,7 @@ export function drawRow(context, scene, { fitter, hidesMatch }, row, top) {
       if (name === scene.chosen) outline(context, box, top, scene.palette.text);
       else if (scene.tree.names.kinds[name] === CUT) outline(context, box, top, scene.palette.loss);
     }
-    if (width >= NARROWEST_NAME) drawName(context, scene, fitter, box, top);
+    if (width >= NARROWEST_NAME) drawName(context, scene, box, top);
   }
   context.globalAlpha = 1;
 }

@@ -43,30 +43,26 @@ export function lossesOf(profile, event) {
   return profile.header.losses.filter((loss) => loss.kind === METADATA || loss.event === index);
 }
 
+/** @type {[number, (amount: number) => string][]} */
+const LOSS_WORDINGS = [
+  [OVERWRITTEN, (count) => `${plural(count, "sample")} overwritten`],
+  [DROPPED, (count) => `${plural(count, "sample")} dropped`],
+  [HARDWARE, (count) => `${plural(count, "sample")} discarded by hardware`],
+  [THROTTLED, (time) => `throttled for ${formatTime(time)}`],
+  [METADATA, (count) => `${plural(count, "metadata record")} dropped`],
+];
+
 /**
  * A line for each kind of loss that happened.
- * @param {(kind: number) => number} amountOf
+ * @param {Loss[]} losses
  */
-function lossLines(amountOf) {
-  /** @type {[number, (amount: number) => string][]} */
-  const wordings = [
-    [OVERWRITTEN, (count) => `${plural(count, "sample")} overwritten`],
-    [DROPPED, (count) => `${plural(count, "sample")} dropped`],
-    [HARDWARE, (count) => `${plural(count, "sample")} discarded by hardware`],
-    [THROTTLED, (time) => `throttled for ${formatTime(time)}`],
-    [METADATA, (count) => `${plural(count, "metadata record")} dropped`],
-  ];
-  return wordings.filter(([kind]) => amountOf(kind)).map(([kind, say]) => say(amountOf(kind)));
-}
-
-/** @param {Loss[]} losses */
-export function describeLoss(losses) {
-  return lossLines((kind) =>
-    losses
+export const describeLoss = (losses) =>
+  LOSS_WORDINGS.flatMap(([kind, say]) => {
+    const amount = losses
       .filter((loss) => loss.kind === kind)
-      .reduce((sum, { from, to, count }) => sum + (kind === THROTTLED ? to - from : count), 0),
-  );
-}
+      .reduce((sum, { from, to, count }) => sum + (kind === THROTTLED ? to - from : count), 0);
+    return amount ? [say(amount)] : [];
+  });
 
 /**
  * The weight of an event's samples by why their stacks were cut. Whole ones come first.

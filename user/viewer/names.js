@@ -12,25 +12,21 @@ export const KIND_TITLES = ["User", "Kernel", "JIT", "Inlined", "Unknown", "Cut 
 const KEY_LENGTH = 6;
 
 export class Names {
-  constructor() {
-    /** @type {string[]} */
-    this.texts = [];
-    /** @type {number[]} */
-    this.kinds = [];
-    /** @type {number[]} */
-    this.hashes = [];
-    this.root = this.add("all", GROUP);
-  }
+  /** @type {string[]} */
+  texts = [];
+  /** @type {number[]} */
+  kinds = [];
+  /** @type {number[]} */
+  hashes = [];
 
   /**
    * Reads the page's frame names. Entry `i` becomes name `i + 1`, after the root.
    * @param {string[]} frameNames
    * @param {Numbers} numbers
    */
-  static read(frameNames, numbers) {
-    const names = new Names();
-    for (const text of frameNames) names.add(text, Math.min(numbers.next(), GROUP));
-    return names;
+  constructor(frameNames, numbers) {
+    this.root = this.add("all", GROUP);
+    for (const text of frameNames) this.add(text, Math.min(numbers.next(), GROUP));
   }
 
   /**

@@ -132,7 +132,7 @@ export class Profile {
     this.header = header;
     /** A live window moves on, so the address dates its spans by the clock. */
     this.origin = header.live?.origin ?? 0;
-    this.names = Names.read(header.frameNames, numbers);
+    this.names = new Names(header.frameNames, numbers);
 
     // A site is one line of one function.
     const count = numbers.next();

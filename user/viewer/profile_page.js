@@ -324,13 +324,9 @@ export class ProfilePage {
         ),
     });
     stages.run("table", [sums, marks, state.sort], () => {
+      const selfTitle = event.pastKernel ? "Self, with kernel" : "Self";
       const columns = [
-        weightColumn(
-          "self",
-          event.pastKernel ? "Self, with kernel" : "Self",
-          sums.self,
-          sums.total,
-        ),
+        weightColumn("self", selfTitle, sums.self, sums.total),
         weightColumn("total", "Total", sums.total, sums.self),
         textColumn("function", "Function", names.texts, (name) => nameWithSwatch(names, name)),
         textColumn("module", "Binary", modules, (name) => baseName(modules[name])),
@@ -344,12 +340,8 @@ export class ProfilePage {
     const name = sums.total[chosen] ? chosen : shell.table.rows[0];
     stages.run("details", [sums, name], () => {
       if (name === undefined) return fill(byId("details"));
-      const subject = {
-        name,
-        total: sums.total[name],
-        choose: shell.table.choose.bind(shell.table),
-      };
-      const lists = describeFunction(profile, view, subject);
+      const choose = shell.table.choose.bind(shell.table);
+      const lists = describeFunction(profile, view, { name, total: sums.total[name], choose });
       fill(byId("details"), this.actionsFor(name), lists);
     });
   }

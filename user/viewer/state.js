@@ -94,10 +94,8 @@ export class Store {
 
 /** Remembers the result of each stage of a computation, for as long as its inputs stay the same. */
 export class Stages {
-  constructor() {
-    /** @type {Map<string, {inputs: unknown[], result: unknown}>} */
-    this.last = new Map();
-  }
+  /** @type {Map<string, {inputs: unknown[], result: unknown}>} */
+  last = new Map();
 
   /**
    * @template Result
