@@ -103,22 +103,15 @@ static void topic_totals_deinit(struct topic_totals *totals)
 	map_deinit(&totals->language_by_pid);
 }
 
-static const struct profile_frame *frame_of(const struct bd_profile *profile, size_t stack,
-					    size_t index)
-{
-	return &profile->frames
-			.items[profile_stack_frames(profile, &profile->stacks.items[stack])[index]];
-}
-
 /* A stack that is cut in generated code shows no runtime, but others of its process may. */
 static int find_languages(struct topic_totals *totals)
 {
 	const struct bd_profile *profile = totals->profile;
 
 	for (size_t i = 0; i < profile->modules.count; i++)
-		totals->modules[i].language =
-			language_of(profile_string(profile, profile->modules.items[i].path));
+		totals->modules[i].language = language_of(profile_module_path(profile, i));
 	for (size_t i = 0; i < profile->stacks.count; i++) {
+		const struct profile_stack *stack = &profile->stacks.items[i];
 		uint8_t language = 0;
 
 		if (totals->stacks[i].weight == 0)
@@ -126,8 +119,9 @@ static int find_languages(struct topic_totals *totals)
 
 		const struct profile_task *task = &profile->tasks.items[totals->stacks[i].task];
 
-		for (size_t j = 0; j < profile->stacks.items[i].depth && !language; j++)
-			language = totals->modules[frame_of(profile, i, j)->module].language;
+		for (size_t j = 0; j < stack->depth && !language; j++)
+			language = totals->modules[profile_stack_frame(profile, stack, j)->module]
+					   .language;
 		if (!language && !map_get(&totals->language_by_pid, task->pid))
 			language = language_of(profile_string(profile, task->process_name));
 		if (language &&
@@ -148,30 +142,24 @@ static void count(struct topic_totals *totals, size_t stack, unsigned int topic,
 	totals->by_language[topic][language ? language - languages : 0] += tally->weight;
 }
 
-static bool is_interpreted(const struct bd_profile *profile, const struct profile_frame *frame)
-{
-	return strcmp(profile_string(profile, profile->modules.items[frame->module].path),
-		      "[python]") == 0;
-}
-
 static void count_stack(struct topic_totals *totals, size_t index)
 {
-	const struct profile_stack *stack = &totals->profile->stacks.items[index];
+	const struct bd_profile *profile = totals->profile;
+	const struct profile_stack *stack = &profile->stacks.items[index];
 	uint32_t outermost = 0;
 
 	for (size_t i = 0; i < stack->depth; i++) {
-		const struct profile_frame *frame = frame_of(totals->profile, index, i);
+		const struct profile_frame *frame = profile_stack_frame(profile, stack, i);
+		bool is_jit = frame->kind == FRAME_JIT;
 
 		/* An interpreter's frames may follow the native one at which the stack was cut. */
-		if (frame->kind == FRAME_NATIVE)
-			outermost = frame->module;
-		else if (frame->kind == FRAME_JIT && !is_interpreted(totals->profile, frame))
-			outermost = 0;
-		if (!frame->line_count && frame->kind != FRAME_UNKNOWN &&
-		    !(frame->kind == FRAME_JIT && is_interpreted(totals->profile, frame)))
+		if (is_jit && strcmp(profile_module_path(profile, frame->module), "[python]") == 0)
+			continue;
+		if (is_jit || frame->kind == FRAME_NATIVE)
+			outermost = is_jit ? 0 : frame->module;
+		if (!frame->line_count && frame->kind != FRAME_UNKNOWN)
 			count(totals, index,
-			      frame->kind == FRAME_JIT ? TOPIC_UNNAMED_GENERATED
-						       : TOPIC_UNNAMED_IN_FILES,
+			      is_jit ? TOPIC_UNNAMED_GENERATED : TOPIC_UNNAMED_IN_FILES,
 			      frame->module);
 	}
 	count(totals, index, stack->cut, outermost);
@@ -228,9 +216,7 @@ static struct culprit culprit_for(const struct topic_totals *totals, unsigned in
 	vec_for_each(frame, &profile->frames)
 		culprit.is_kernel |= frame->module == module && frame->kind == FRAME_KERNEL;
 
-	const char *file =
-		module ? path_base(profile_string(profile, profile->modules.items[module].path))
-		       : "the file";
+	const char *file = module ? path_base(profile_module_path(profile, module)) : "the file";
 
 	text_clean(culprit.file, sizeof(culprit.file), file, strlen(file));
 	culprit.has_file = module;

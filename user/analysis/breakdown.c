@@ -34,7 +34,7 @@ int breakdown_init_tasks(struct breakdown *breakdown, const struct frame_names *
 {
 	/* For each name, the last total that held it, from 1 on. Recursion then counts once. */
 	AUTO_FREE size_t *seen = calloc(frame_names->all.count, sizeof(*seen));
-	CLEANUP(frame_name_path_free) frame_name_path path = {0};
+	AUTO_VEC frame_name_path path = {0};
 	size_t count = 0;
 
 	*breakdown = (struct breakdown){.frame_names = frame_names, .event = event};
@@ -76,7 +76,7 @@ int breakdown_init(struct breakdown *breakdown, const struct frame_names *frame_
 
 void breakdown_deinit(struct breakdown *breakdown)
 {
-	totals_free(&breakdown->totals);
+	vec_free(&breakdown->totals);
 	free(breakdown->of_name);
 }
 
@@ -106,8 +106,8 @@ int breakdown_calls(const struct breakdown *breakdown, size_t depth, struct call
 
 int breakdown_callers(const struct breakdown *breakdown, const bool *chosen, struct call_tree *tree)
 {
-	CLEANUP(frame_name_path_free) frame_name_path path = {0};
-	CLEANUP(frame_name_path_free) frame_name_path upward = {0};
+	AUTO_VEC frame_name_path path = {0};
+	AUTO_VEC frame_name_path upward = {0};
 
 	if (call_tree_init(tree))
 		return -ENOMEM;

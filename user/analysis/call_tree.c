@@ -44,7 +44,7 @@ int call_tree_add(struct call_tree *tree, const uint32_t *keys, size_t depth, ui
 int call_tree_add_totals(struct call_tree *tree, const struct frame_names *frame_names,
 			 const total_list *totals, uint16_t event, size_t depth)
 {
-	CLEANUP(frame_name_path_free) frame_name_path path = {0};
+	AUTO_VEC frame_name_path path = {0};
 
 	vec_for_each(total, totals) {
 		if (total->event != event)

@@ -4,13 +4,12 @@
 #include <stdio.h>
 
 #include "analysis/phrase.h"
-#include "base/util.h"
 
 /* Each thread leaves a part of a period unsampled, which matters only if there are many. */
 #define GRAVE_SHARE 0.05
 #define GRAVE_PERIODS 3
 
-PRINTF_LIKE(2) static void add_clause(struct caveat *caveat, const char *format, ...)
+void caveat_add(struct caveat *caveat, bool is_grave, const char *format, ...)
 {
 	char clause[sizeof(caveat->text)];
 	size_t used = strlen(caveat->text);
@@ -21,6 +20,7 @@ PRINTF_LIKE(2) static void add_clause(struct caveat *caveat, const char *format,
 	va_end(arguments);
 	snprintf(caveat->text + used, sizeof(caveat->text) - used, "%s%.200s", used ? "; " : "",
 		 clause);
+	caveat->is_grave |= is_grave;
 }
 
 static void add_measured(struct caveat *caveat, const struct bd_profile *profile, size_t index)
@@ -29,11 +29,11 @@ static void add_measured(struct caveat *caveat, const struct bd_profile *profile
 	double unseen = (double)profile_unseen_ns(profile, event);
 	double all = unseen + (double)event_amount(event, profile_event_weight(profile, index));
 	bool lacks_kernel = event->unseen & BD_UNSEEN_KERNEL;
+	bool is_grave =
+		unseen > GRAVE_SHARE * all && unseen > GRAVE_PERIODS * (double)event->period;
 	char amount[160];
 
-	caveat->is_grave =
-		unseen > GRAVE_SHARE * all && unseen > GRAVE_PERIODS * (double)event->period;
-	if (!caveat->is_grave && !lacks_kernel)
+	if (!is_grave && !lacks_kernel)
 		return;
 	if (profile->info.some_tasks_only)
 		snprintf(amount, sizeof(amount), "%s of CPU time, before filtering,",
@@ -41,7 +41,7 @@ static void add_measured(struct caveat *caveat, const struct bd_profile *profile
 	else
 		snprintf(amount, sizeof(amount), "%s of CPU time (%s)", phrase_time(unseen).text,
 			 phrase_share(unseen, all).text);
-	add_clause(caveat, "%s is in no sample: %s", amount,
+	caveat_add(caveat, is_grave, "%s is in no sample: %s", amount,
 		   lacks_kernel
 			   ? "it takes root to see the kernel, and threads that run for less "
 			     "than a period"
@@ -53,34 +53,31 @@ struct caveat caveat_unseen(const struct bd_profile *profile, size_t event)
 	unsigned int unseen = profile->events.items[event].unseen;
 	struct caveat caveat = {0};
 
-	if (profile->events.items[event].unseen_is_measured) {
+	if (profile->events.items[event].unseen_is_measured)
 		add_measured(&caveat, profile, event);
-	} else if (unseen & BD_UNSEEN_KERNEL) {
-		add_clause(&caveat, "what happened in the kernel is in no sample: it takes root to "
-				    "see that");
-		caveat.is_grave = true;
-	}
-	if (unseen & BD_UNSEEN_THREADS) {
-		add_clause(&caveat, "other users' threads are in no sample: it takes root to see "
-				    "them");
-		caveat.is_grave = true;
-	}
+	else if (unseen & BD_UNSEEN_KERNEL)
+		caveat_add(
+			&caveat, true,
+			"what happened in the kernel is in no sample: it takes root to see that");
+	if (unseen & BD_UNSEEN_THREADS)
+		caveat_add(&caveat, true,
+			   "other users' threads are in no sample: it takes root to see them");
 	if (unseen & BD_UNSEEN_KERNEL_AS_ASKED)
-		add_clause(&caveat, "the kernel was left out, as asked");
+		caveat_add(&caveat, false, "the kernel was left out, as asked");
 	if (unseen & BD_UNSEEN_USER_AS_ASKED)
-		add_clause(&caveat, "user space was left out, as asked");
+		caveat_add(&caveat, false, "user space was left out, as asked");
 	if (unseen & BD_UNSEEN_CHILDREN_AS_ASKED)
-		add_clause(&caveat, "child processes were left out, as asked");
+		caveat_add(&caveat, false, "child processes were left out, as asked");
 	return caveat;
 }
 
 struct caveat caveat_failure(const struct profile_info *info)
 {
-	struct caveat caveat = {.is_grave = info->command_status || info->command_signal};
+	struct caveat caveat = {0};
 
 	if (info->command_signal)
-		add_clause(&caveat, "ended by signal %d", info->command_signal);
+		caveat_add(&caveat, true, "ended by signal %d", info->command_signal);
 	else if (info->command_status)
-		add_clause(&caveat, "exited with status %d", info->command_status);
+		caveat_add(&caveat, true, "exited with status %d", info->command_status);
 	return caveat;
 }

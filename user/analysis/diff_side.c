@@ -21,9 +21,9 @@ static bool is_wait(const struct bd_profile *profile, const struct profile_sampl
 {
 	const struct profile_stack *stack = &profile->stacks.items[sample->stack];
 	const struct profile_frame *leaf =
-		&profile->frames.items[stack->depth ? profile_stack_frames(profile, stack)[0] : 0];
+		stack->depth ? profile_stack_frame(profile, stack, 0) : NULL;
 
-	if (!leaf->line_count)
+	if (!leaf || !leaf->line_count)
 		return false;
 
 	const char *name = profile_string(profile, profile->lines.items[leaf->first_line].name);
@@ -255,33 +255,28 @@ static int find_saturation(struct diff_side *side, const struct bd_profile *prof
 	return 0;
 }
 
-static void describe_run(struct diff_side *side, const struct bd_profile *profile, uint16_t event)
-{
-	const struct profile_info *info = &profile->info;
-
-	side->duration_ns = info->start ? info->end - info->start : 0;
-	side->ending = info->ending;
-	side->command_status = info->command_status;
-	side->failure = caveat_failure(info);
-	side->incomplete = info->incomplete;
-	side->unseen_bits = profile->events.items[event].unseen;
-	side->unseen_caveat = caveat_unseen(profile, event);
-}
-
 int diff_side_init(struct diff_side *side, const struct bd_profile *profile, uint16_t index,
 		   enum quantity quantity)
 {
 	const struct profile_event *event = &profile->events.items[index];
+	const struct profile_info *info = &profile->info;
 	double scale = quantity == QUANTITY_SAMPLES ? 1 : (double)event_scale(event);
 	double per_ns = event_measures_time(event) ? scale / (double)event_amount(event, 1) : 0;
 	struct tally tally = {0};
 
-	*side = (struct diff_side){0};
+	*side = (struct diff_side){
+		.duration_ns = info->start ? info->end - info->start : 0,
+		.ending = info->ending,
+		.command_status = info->command_status,
+		.failure = caveat_failure(info),
+		.incomplete = info->incomplete,
+		.unseen_bits = event->unseen,
+		.unseen_caveat = caveat_unseen(profile, index),
+		.weight_scale = scale,
+	};
 	if (take_tally(profile, index, &tally))
 		return -ENOMEM;
-	describe_run(side, profile, index);
 	side->samples = event_counts_samples(event) ? (uint64_t)tally.all.value : tally.rows;
-	side->weight_scale = scale;
 	side->total = side->least = side->most = tally.all.value * scale;
 	allow_for_loss(side, profile, index, &tally);
 	allow_for_unseen(side, profile, event, per_ns);

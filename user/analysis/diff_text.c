@@ -1,36 +1,27 @@
 #include "analysis/diff_text.h"
 
-#include <stdio.h>
-
 /* Durations that are closer than this give the same answer either way. */
 #define LIKE_DURATIONS 0.01
 
 struct side_caveats diff_side_caveats(const struct diff_side *side)
 {
 	struct side_caveats list = {0};
-	struct caveat grave = {.is_grave = true};
 
-	if (side->failure.is_grave) {
-		snprintf(grave.text, sizeof(grave.text), "its command %.64s", side->failure.text);
-		list.items[list.count++] = grave;
-	}
+	if (side->failure.is_grave)
+		caveat_add(&list.items[list.count++], true, "its command %.64s",
+			   side->failure.text);
 	if (side->incomplete)
-		list.items[list.count++] =
-			(struct caveat){"incomplete: some of it is missing", true};
-	if (side->lost > 0) {
-		snprintf(grave.text, sizeof(grave.text), "scaled up for the %s of it that was lost",
-			 phrase_share(side->lost, 1).text);
-		list.items[list.count++] = grave;
-	} else if (side->unplaced_lost_ns) {
-		snprintf(grave.text, sizeof(grave.text), "up to %s more may have been lost",
-			 phrase_time((double)side->unplaced_lost_ns).text);
-		list.items[list.count++] = grave;
-	}
-	if (side->throttled_ns) {
-		snprintf(grave.text, sizeof(grave.text), "the kernel held sampling back for %s",
-			 phrase_time((double)side->throttled_ns).text);
-		list.items[list.count++] = grave;
-	}
+		caveat_add(&list.items[list.count++], true, "incomplete: some of it is missing");
+	if (side->lost > 0)
+		caveat_add(&list.items[list.count++], true,
+			   "scaled up for the %s of it that was lost",
+			   phrase_share(side->lost, 1).text);
+	else if (side->unplaced_lost_ns)
+		caveat_add(&list.items[list.count++], true, "up to %s more may have been lost",
+			   phrase_time((double)side->unplaced_lost_ns).text);
+	if (side->throttled_ns)
+		caveat_add(&list.items[list.count++], true, "the kernel held sampling back for %s",
+			   phrase_time((double)side->throttled_ns).text);
 	if (*side->unseen_caveat.text)
 		list.items[list.count++] = side->unseen_caveat;
 	return list;
@@ -61,19 +52,15 @@ struct caveat diff_basis_caveat(const struct diff *diff)
 
 	if (diff->normalized)
 		return caveat;
-	if (diff->basis == DIFF_PER_SECOND) {
-		snprintf(caveat.text, sizeof(caveat.text),
-			 "per second: the figures after are scaled to the %s of the recording "
-			 "before",
-			 diff_side_duration(&diff->before).text);
-	} else if (!diff->basis_is_known && diff->before.total &&
-		   fabs(scale - 1) > LIKE_DURATIONS) {
-		snprintf(caveat.text, sizeof(caveat.text),
-			 "per run; per second the change is %+.1f%%. The recordings leave open "
-			 "which "
-			 "is right: choose with --per",
-			 100 * (diff->after.total * scale / diff->before.total - 1));
-		caveat.is_grave = true;
-	}
+	if (diff->basis == DIFF_PER_SECOND)
+		caveat_add(&caveat, false,
+			   "per second: the figures after are scaled to the %s of the recording "
+			   "before",
+			   diff_side_duration(&diff->before).text);
+	else if (!diff->basis_is_known && diff->before.total && fabs(scale - 1) > LIKE_DURATIONS)
+		caveat_add(&caveat, true,
+			   "per run; per second the change is %+.1f%%. The recordings leave open "
+			   "which is right: choose with --per",
+			   100 * (diff->after.total * scale / diff->before.total - 1));
 	return caveat;
 }

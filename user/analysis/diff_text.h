@@ -11,7 +11,7 @@ struct side_caveats {
 
 /* Everything that is missing from a side, or went wrong with it. */
 struct side_caveats diff_side_caveats(const struct diff_side *side);
-/* "the whole run of a command", say; empty if it is not known. */
+/* "a command's whole run", say; empty if it is not known. */
 const char *diff_side_ending(const struct diff_side *side);
 /* "2.50 s", or "no times". */
 struct phrase diff_side_duration(const struct diff_side *side);

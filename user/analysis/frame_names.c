@@ -31,18 +31,18 @@ static int intern(struct frame_names *frame_names, const char *name, struct fram
 	return vec_push_indexed(&frame_names->all, &frame_names->index, hash, frame_name);
 }
 
-static int add_name(struct frame_names *frame_names, const char *name, struct frame_name frame_name)
+static void add_name(struct frame_names *frame_names, const char *name,
+		     struct frame_name frame_name)
 {
 	int id = intern(frame_names, name, frame_name);
 
-	return id < 0 ? id : vec_push(&frame_names->spans, id);
+	frame_names->failed |= id < 0 || vec_push(&frame_names->spans, id);
 }
 
-static int end_span(struct frame_names *frame_names)
+static void end_span(struct frame_names *frame_names)
 {
-	if (frame_names->spans.count > UINT32_MAX)
-		return -ENOMEM;
-	return vec_push(&frame_names->span_starts, frame_names->spans.count);
+	frame_names->failed |= frame_names->spans.count > UINT32_MAX ||
+			       vec_push(&frame_names->span_starts, frame_names->spans.count);
 }
 
 static enum frame_name_kind kind_of(const struct profile_frame *frame, bool inlined)
@@ -56,12 +56,10 @@ static enum frame_name_kind kind_of(const struct profile_frame *frame, bool inli
 	return frame->kind == FRAME_UNKNOWN ? NAME_UNKNOWN : NAME_USER;
 }
 
-static int add_unnamed(struct frame_names *frame_names, const struct profile_frame *frame,
-		       bool inlined)
+static void add_unnamed(struct frame_names *frame_names, const struct profile_frame *frame,
+			bool inlined)
 {
-	const struct bd_profile *profile = frame_names->profile;
-	const char *file =
-		path_base(profile_string(profile, profile->modules.items[frame->module].path));
+	const char *file = path_base(profile_module_path(frame_names->profile, frame->module));
 	struct frame_name frame_name = {
 		.kind = kind_of(frame, inlined), .unnamed = true, .module = frame->module};
 	int length = (int)strlen(file);
@@ -77,29 +75,29 @@ static int add_unnamed(struct frame_names *frame_names, const struct profile_fra
 		length -= 2;
 	}
 	snprintf(name, sizeof(name), "[%.*s+0x%" PRIx64 "]", length, file, frame->function_start);
-	return add_name(frame_names, name, frame_name);
+	add_name(frame_names, name, frame_name);
 }
 
-static int add_frame(struct frame_names *frame_names, const struct profile_frame *frame,
-		     bool no_inline)
+static void add_frame(struct frame_names *frame_names, const struct profile_frame *frame,
+		      bool no_inline)
 {
 	const struct bd_profile *profile = frame_names->profile;
-	size_t count = no_inline ? MIN(frame->line_count, 1) : frame->line_count;
-	int failed = count ? 0 : add_unnamed(frame_names, frame, false);
+	size_t count = no_inline || !frame->line_count ? 1 : frame->line_count;
 
-	for (size_t i = 0; i < count && !failed; i++) {
+	for (size_t i = 0; i < count; i++) {
 		struct profile_line line = profile_frame_line(profile, frame, i);
 		struct frame_name frame_name = {
 			.kind = kind_of(frame, i > 0), .module = frame->module, .file = line.file};
 
-		failed = line.name ? add_name(frame_names, profile_string(profile, line.name),
-					      frame_name)
-				   : add_unnamed(frame_names, frame, i > 0);
+		if (line.name)
+			add_name(frame_names, profile_string(profile, line.name), frame_name);
+		else
+			add_unnamed(frame_names, frame, i > 0);
 	}
-	return failed ? failed : end_span(frame_names);
+	end_span(frame_names);
 }
 
-static int add_container(struct frame_names *frame_names, const struct profile_task *task)
+static void add_container(struct frame_names *frame_names, const struct profile_task *task)
 {
 	const struct bd_profile *profile = frame_names->profile;
 	char name[STRING_MAX] = "[host]";
@@ -113,68 +111,58 @@ static int add_container(struct frame_names *frame_names, const struct profile_t
 		snprintf(name, sizeof(name), "%s", profile_string(profile, task->container_name));
 	else if (task->container_id)
 		snprintf(name, sizeof(name), "%.12s", profile_string(profile, task->container_id));
-	return add_name(frame_names, name, (struct frame_name){.kind = NAME_CONTAINER});
+	add_name(frame_names, name, (struct frame_name){.kind = NAME_CONTAINER});
 }
 
-static int add_numbered(struct frame_names *frame_names, string_id text, uint32_t id,
-			enum frame_name_kind kind)
+static void add_numbered(struct frame_names *frame_names, string_id text, uint32_t id,
+			 enum frame_name_kind kind)
 {
 	char name[STRING_MAX];
 
 	snprintf(name, sizeof(name), "%s (%" PRIu32 ")",
 		 text ? profile_string(frame_names->profile, text) : "[unnamed]", id);
-	return add_name(frame_names, name, (struct frame_name){.kind = kind});
+	add_name(frame_names, name, (struct frame_name){.kind = kind});
 }
 
-static int add_task(struct frame_names *frame_names, const struct profile_task *task,
-		    unsigned int group)
+static void add_task(struct frame_names *frame_names, const struct profile_task *task,
+		     unsigned int group)
 {
 	string_id process_name = task->process_name ? task->process_name : task->comm;
-	int failed = 0;
 
 	if (group & BD_GROUP_LABELS)
-		failed = add_name(frame_names,
-				  task->labels ? profile_string(frame_names->profile, task->labels)
-					       : "[unlabelled]",
-				  (struct frame_name){.kind = NAME_CONTAINER});
-	if (!failed && (group & BD_GROUP_CONTAINER))
-		failed = add_container(frame_names, task);
-	if (!failed && (group & BD_GROUP_PROCESS))
-		failed = add_numbered(frame_names, process_name, task->pid, NAME_PROCESS);
-	if (!failed && (group & BD_GROUP_THREAD))
-		failed = add_numbered(frame_names, task->comm, task->tid, NAME_THREAD);
-	if (!failed && (group & BD_GROUP_THREAD_NAME))
-		failed = add_name(frame_names, profile_string(frame_names->profile, task->comm),
-				  (struct frame_name){.kind = NAME_THREAD});
-	return failed ? failed : end_span(frame_names);
+		add_name(frame_names,
+			 task->labels ? profile_string(frame_names->profile, task->labels)
+				      : "[unlabelled]",
+			 (struct frame_name){.kind = NAME_CONTAINER});
+	if (group & BD_GROUP_CONTAINER)
+		add_container(frame_names, task);
+	if (group & BD_GROUP_PROCESS)
+		add_numbered(frame_names, process_name, task->pid, NAME_PROCESS);
+	if (group & BD_GROUP_THREAD)
+		add_numbered(frame_names, task->comm, task->tid, NAME_THREAD);
+	if (group & BD_GROUP_THREAD_NAME)
+		add_name(frame_names, profile_string(frame_names->profile, task->comm),
+			 (struct frame_name){.kind = NAME_THREAD});
+	end_span(frame_names);
 }
 
 int frame_names_init(struct frame_names *frame_names, const struct bd_profile *profile,
 		     unsigned int group, bool no_inline)
 {
-	int truncated;
-
 	*frame_names = (struct frame_names){.profile = profile};
-	truncated = intern(frame_names, "[truncated]", (struct frame_name){.kind = NAME_TRUNCATED});
-	if (truncated < 0 || end_span(frame_names))
+	if (intern(frame_names, "[truncated]", (struct frame_name){.kind = NAME_TRUNCATED}) < 0)
 		return -ENOMEM;
-	frame_names->truncated = truncated;
-
-	vec_for_each(frame, &profile->frames) {
-		if (add_frame(frame_names, frame, no_inline))
-			return -ENOMEM;
-	}
-	vec_for_each(task, &profile->tasks) {
-		if (add_task(frame_names, task, group))
-			return -ENOMEM;
-	}
+	end_span(frame_names);
+	vec_for_each(frame, &profile->frames)
+		add_frame(frame_names, frame, no_inline);
+	vec_for_each(task, &profile->tasks)
+		add_task(frame_names, task, group);
 	vec_for_each(event, &profile->events) {
-		if (add_name(frame_names, profile_string(profile, event->name),
-			     (struct frame_name){.kind = NAME_EVENT}) ||
-		    end_span(frame_names))
-			return -ENOMEM;
+		add_name(frame_names, profile_string(profile, event->name),
+			 (struct frame_name){.kind = NAME_EVENT});
+		end_span(frame_names);
 	}
-	return 0;
+	return frame_names->failed ? -ENOMEM : 0;
 }
 
 void frame_names_deinit(struct frame_names *frame_names)
@@ -188,23 +176,17 @@ void frame_names_deinit(struct frame_names *frame_names)
 
 const char *frame_name_suffix(const struct frame_names *frame_names, frame_name_id id)
 {
-	switch (frame_names->all.items[id].kind) {
-	case NAME_KERNEL:
-		return "_[k]";
-	case NAME_JIT:
-		return "_[j]";
-	case NAME_INLINED:
-		return "_[i]";
-	default:
-		return "";
-	}
+	static const char *const suffixes[] = {
+		[NAME_KERNEL] = "_[k]", [NAME_JIT] = "_[j]", [NAME_INLINED] = "_[i]"};
+	uint8_t kind = frame_names->all.items[id].kind;
+
+	return kind < ARRAY_SIZE(suffixes) && suffixes[kind] ? suffixes[kind] : "";
 }
 
 const char *frame_name_file(const struct frame_names *frame_names, frame_name_id id)
 {
-	const struct bd_profile *profile = frame_names->profile;
-	string_id path = profile->modules.items[frame_names->all.items[id].module].path;
-	const char *file = path_base(profile_string(profile, path));
+	const char *file = path_base(
+		profile_module_path(frame_names->profile, frame_names->all.items[id].module));
 
 	return text_starts_with(file, "[kernel") ? "[kernel]" : file;
 }
@@ -249,7 +231,7 @@ int frame_names_path(const struct frame_names *frame_names, uint32_t task, uint3
 
 	path->count = 0;
 	if (vec_append(path, roots.items, roots.count) ||
-	    (entry->cut != BD_CUT_NONE && vec_push(path, frame_names->truncated)))
+	    (entry->cut != BD_CUT_NONE && vec_push(path, FRAME_NAME_TRUNCATED)))
 		return -ENOMEM;
 	for (size_t i = entry->depth; i-- > 0;) {
 		struct frame_name_span span = frame_names_of_frame(frame_names, frames[i]);
@@ -305,7 +287,7 @@ bool frame_names_pass_kernel(const struct bd_profile *profile, uint16_t event)
 
 		if (sample->event != event || !stack->depth)
 			continue;
-		leaf = &profile->frames.items[profile_stack_frames(profile, stack)[0]];
+		leaf = profile_stack_frame(profile, stack, 0);
 		first = first ?: leaf;
 		if (leaf->kind != FRAME_KERNEL || !in_same_function(profile, first, leaf))
 			return false;

@@ -25,6 +25,9 @@ enum frame_name_kind {
 /* An index in `frame_names.all`. Frame names are interned by name and kind. */
 typedef uint32_t frame_name_id;
 
+/* "[truncated]" comes first. */
+#define FRAME_NAME_TRUNCATED 0
+
 struct frame_name {
 	string_id name; /* in `frame_names.names`; never empty, and with no suffix for its kind */
 	uint8_t kind;
@@ -46,11 +49,11 @@ struct frame_names {
 	const struct bd_profile *profile; /* must outlive this, unchanged */
 	struct strings names;
 	VEC(struct frame_name) all;
-	frame_name_id truncated;
 
 	struct hash_index index;
 	frame_name_path spans;	   /* of every frame, then of every task, then of every event */
 	VEC(uint32_t) span_starts; /* one more than there are spans */
+	bool failed;		   /* for want of memory */
 };
 
 /*
@@ -93,11 +96,6 @@ frame_name_id frame_name_of_event(const struct frame_names *frame_names, uint32_
  */
 int frame_names_path(const struct frame_names *frame_names, uint32_t task, uint32_t stack,
 		     frame_name_path *path);
-
-static inline void frame_name_path_free(frame_name_path *path)
-{
-	vec_free(path);
-}
 
 /*
  * The function that a stack's own weight belongs to. `past_kernel` is for events whose kernel

@@ -12,16 +12,6 @@ static int compare_frame_names(const void *left, const void *right, void *contex
 				 frame_name_text(breakdown->frame_names, b));
 }
 
-static void describe(const struct breakdown *breakdown, frame_name_id id,
-		     struct bd_function *function)
-{
-	frame_name_shorten(function->name, sizeof(function->name),
-			   frame_name_text(breakdown->frame_names, id),
-			   frame_name_suffix(breakdown->frame_names, id));
-	function->self = breakdown->of_name[id].self;
-	function->total = breakdown->of_name[id].total;
-}
-
 int bd_profile_hottest(const struct bd_profile *profile, unsigned int event,
 		       struct bd_function *functions, size_t capacity, uint64_t *weight)
 {
@@ -49,7 +39,12 @@ int bd_profile_hottest(const struct bd_profile *profile, unsigned int event,
 	}
 	qsort_r(ids, count, sizeof(*ids), compare_frame_names, &breakdown);
 	count = MIN(count, capacity);
-	for (size_t i = 0; i < count; i++)
-		describe(&breakdown, ids[i], &functions[i]);
+	for (size_t i = 0; i < count; i++) {
+		frame_name_shorten(functions[i].name, sizeof(functions[i].name),
+				   frame_name_text(&frame_names, ids[i]),
+				   frame_name_suffix(&frame_names, ids[i]));
+		functions[i].self = breakdown.of_name[ids[i]].self;
+		functions[i].total = breakdown.of_name[ids[i]].total;
+	}
 	return (int)count;
 }

@@ -38,13 +38,6 @@ static void count(struct running_weight *by_name, const struct interval *interva
 		*heaviest = (struct heaviest_name){frame_name, running->weight};
 }
 
-static struct interval *interval_at(const interval_list *intervals, uint64_t length, uint64_t time)
-{
-	uint64_t index = (time - intervals->items[0].start) / length;
-
-	return &intervals->items[MIN(index, intervals->count - 1)];
-}
-
 static frame_name_id root_of(const struct frame_names *frame_names,
 			     const struct profile_sample *sample)
 {
@@ -141,7 +134,8 @@ int intervals_fill(interval_list *intervals, const struct frame_names *frame_nam
 	}
 	vec_for_each(loss, &profile->losses) {
 		if (loss->kind != LOSS_METADATA && loss->event == event && loss->end >= start)
-			interval_at(intervals, length, loss->end)->lost += loss->count;
+			intervals->items[MIN((loss->end - start) / length, last)].lost +=
+				loss->count;
 	}
 	return 0;
 }

@@ -31,8 +31,3 @@ uint64_t intervals_round_length(uint64_t span, size_t most);
  */
 int intervals_fill(interval_list *intervals, const struct frame_names *frame_names, uint16_t event,
 		   uint64_t origin, uint64_t length);
-
-static inline void intervals_free(interval_list *intervals)
-{
-	vec_free(intervals);
-}

@@ -5,17 +5,15 @@
 
 bool module_is_program(const struct bd_profile *profile, uint32_t module)
 {
-	const char *path = profile_string(profile, profile->modules.items[module].path);
+	const char *path = profile_module_path(profile, module);
 
 	return *path == '/' && !strstr(path_base(path), ".so");
 }
 
-static void cover_frame(const struct bd_profile *profile, const struct profile_frame *frame,
-			struct module_range *range)
+static void cover(struct module_range *range, uint64_t address, uint64_t size)
 {
-	range->start = range->limit ? MIN(range->start, frame->address) : frame->address;
-	range->limit = MAX(range->limit, frame->address + 1);
-	range->has_lines |= frame->line_count && profile->lines.items[frame->first_line].line;
+	range->start = range->limit ? MIN(range->start, address) : address;
+	range->limit = MAX(range->limit, address + size);
 }
 
 static void cover_text(const struct bd_profile *profile, struct module_range *range)
@@ -23,9 +21,7 @@ static void cover_text(const struct bd_profile *profile, struct module_range *ra
 	const struct profile_module *module = &profile->modules.items[range->module];
 
 	if (module->text_size) {
-		range->start = range->limit ? MIN(range->start, module->text_address)
-					    : module->text_address;
-		range->limit = MAX(range->limit, module->text_address + module->text_size);
+		cover(range, module->text_address, module->text_size);
 		range->file_offset = module->text_offset -
 				     MIN(module->text_offset, module->text_address - range->start);
 	} else if (*profile_string(profile, module->path) == '/') {
@@ -47,8 +43,11 @@ struct module_range *module_ranges(const struct bd_profile *profile)
 
 	if (!ranges)
 		return NULL;
-	vec_for_each(frame, &profile->frames)
-		cover_frame(profile, frame, &ranges[frame->module]);
+	vec_for_each(frame, &profile->frames) {
+		cover(&ranges[frame->module], frame->address, 1);
+		ranges[frame->module].has_lines |=
+			frame->line_count && profile->lines.items[frame->first_line].line;
+	}
 	for (uint32_t module = 1; module < profile->modules.count; module++) {
 		ranges[module].module = module;
 		cover_text(profile, &ranges[module]);
@@ -61,10 +60,9 @@ void module_ranges_sort(const struct bd_profile *profile, const total_list *tota
 {
 	vec_for_each(total, totals) {
 		const struct profile_stack *stack = &profile->stacks.items[total->stack];
-		const uint32_t *frames = profile_stack_frames(profile, stack);
 
 		for (size_t i = stack->depth; i-- > 0;) {
-			uint32_t module = profile->frames.items[frames[i]].module;
+			uint32_t module = profile_stack_frame(profile, stack, i)->module;
 
 			if (module_is_program(profile, module)) {
 				ranges[module].samples += total->samples;

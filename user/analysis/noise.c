@@ -14,20 +14,15 @@ static double quantum_of(const struct noise_model *model, const struct measure s
  * Counts are taken as Poisson. With unequal rates and few samples, both usual estimates can be far
  * too small: the observed one when the coarser side saw nothing, the pooled one when it was lucky.
  */
-double noise_deviation(const struct noise_model *model, const struct measure sides[2])
+double noise_margin(const struct noise_model *model, const struct measure sides[2], double z)
 {
 	double first = quantum_of(model, sides, 0), second = quantum_of(model, sides, 1);
 	double pooled = sides[0].value * second + sides[1].value * first;
 	double observed = sides[0].variance + sides[1].variance;
-
-	return sqrt(MAX(pooled, observed));
-}
-
-double noise_margin(const struct noise_model *model, const struct measure sides[2], double z)
-{
+	double from_sampling = sqrt(MAX(pooled, observed));
 	double between_runs = model->run_variation * hypot(sides[0].value, sides[1].value);
 
-	return z * hypot(noise_deviation(model, sides), between_runs);
+	return z * hypot(from_sampling, between_runs);
 }
 
 /* Bonferroni's bound, which holds however the comparisons depend on each other. */

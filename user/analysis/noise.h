@@ -19,8 +19,6 @@ struct noise_model {
 	double run_variation;
 };
 
-/* The standard deviation of the difference that sampling alone would give two like runs. */
-double noise_deviation(const struct noise_model *model, const struct measure sides[2]);
 /* The largest difference within `z` standard deviations, with run-to-run variation. */
 double noise_margin(const struct noise_model *model, const struct measure sides[2], double z);
 /* The z that any of `comparisons` exceeds by chance, in either direction, with chance `risk`. */

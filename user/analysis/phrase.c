@@ -1,10 +1,19 @@
 #include "analysis/phrase.h"
 
 #include <math.h>
+#include <stdarg.h>
 #include <stdio.h>
-#include <string.h>
 
-#include "base/util.h"
+struct phrase phrase_printf(const char *format, ...)
+{
+	struct phrase phrase;
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(phrase.text, sizeof(phrase.text), format, arguments);
+	va_end(arguments);
+	return phrase;
+}
 
 struct phrase phrase_count(double count)
 {
@@ -25,14 +34,11 @@ struct phrase phrase_count(double count)
 static struct phrase phrase_decimal(double value, int decimals, const char *unit)
 {
 	double scale = pow(10, decimals), scaled = round(value * scale);
-	struct phrase phrase;
 
-	if (decimals)
-		snprintf(phrase.text, sizeof(phrase.text), "%.0f.%0*.0f%s", floor(scaled / scale),
-			 decimals, fmod(scaled, scale), unit);
-	else
-		snprintf(phrase.text, sizeof(phrase.text), "%s%s", phrase_count(value).text, unit);
-	return phrase;
+	if (!decimals)
+		return phrase_printf("%s%s", phrase_count(value).text, unit);
+	return phrase_printf("%.0f.%0*.0f%s", floor(scaled / scale), decimals, fmod(scaled, scale),
+			     unit);
 }
 
 struct phrase phrase_time(double nanoseconds)

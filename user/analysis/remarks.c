@@ -39,11 +39,8 @@ struct remark_line remark_line(const struct remark *remark)
 /* "3 samples dropped". */
 static struct phrase counted(uint64_t count, const char *noun, const char *fate)
 {
-	struct phrase phrase;
-
-	snprintf(phrase.text, sizeof(phrase.text), "%s %s%s %s", phrase_count((double)count).text,
-		 noun, count == 1 ? "" : "s", fate);
-	return phrase;
+	return phrase_printf("%s %s%s %s", phrase_count((double)count).text, noun,
+			     count == 1 ? "" : "s", fate);
 }
 
 void remarks_on_run(struct remarks *remarks, const struct bd_profile *profile)
@@ -83,13 +80,11 @@ static void add_lost(struct remarks *remarks, const struct profile_event *event,
 static void add_lost_time(struct remarks *remarks, const struct bd_profile *profile, size_t index)
 {
 	double lost = (double)profile->events.items[index].lost_ns, kept;
-	char brief[sizeof(remarks->items->brief)];
 
 	if (!profile->events.items[index].lost_ns)
 		return;
 	kept = (double)profile_event_weight(profile, index) * NS_PER_US;
-	snprintf(brief, sizeof(brief), "%s lost", phrase_time(lost).text);
-	add(remarks, REMARK_LOSS, "Lost", brief,
+	add(remarks, REMARK_LOSS, "Lost", phrase_printf("%s lost", phrase_time(lost).text).text,
 	    "%s of the threads' time since collecting began, beside the %s shown",
 	    phrase_time(lost).text, phrase_time(kept).text);
 }
@@ -104,7 +99,6 @@ static void add_losses(struct remarks *remarks, const struct profile_event *even
 		ledger->throttled_ns - MIN(ledger->throttled_ns, causes->hotplug_ns);
 	struct phrase throttled = phrase_time((double)throttled_ns);
 	struct phrase offline = phrase_time((double)causes->hotplug_ns);
-	char brief[sizeof(remarks->items->brief)];
 
 	add_lost(remarks, event, ledger->overwritten, "overwritten",
 		 "overwritten before they were read: raise --buffer-size, or ", slower);
@@ -117,14 +111,14 @@ static void add_losses(struct remarks *remarks, const struct profile_event *even
 		 "cpu-clock with --backend perf sees those");
 	add_lost(remarks, event, ledger->hardware_lost, "discarded by hardware",
 		 "discarded by the processor: ", slower);
-	snprintf(brief, sizeof(brief), "new CPUs unsampled for %s", offline.text);
 	if (causes->hotplug_ns)
-		add(remarks, REMARK_LOSS, "", brief,
+		add(remarks, REMARK_LOSS, "",
+		    phrase_printf("new CPUs unsampled for %s", offline.text).text,
 		    "CPUs that came online went unsampled for up to %s", offline.text);
-	snprintf(brief, sizeof(brief), "throttled for %s", throttled.text);
 	if (throttled_ns)
-		add(remarks, REMARK_LOSS, "", brief, "the kernel held sampling back for %s: %s",
-		    throttled.text, slower);
+		add(remarks, REMARK_LOSS, "",
+		    phrase_printf("throttled for %s", throttled.text).text,
+		    "the kernel held sampling back for %s: %s", throttled.text, slower);
 }
 
 /* Hardware trace has a ledger of its own, which also covers the events decoded from it. */

@@ -14,8 +14,3 @@ typedef VEC(struct total) total_list;
 
 /* Fills an empty list, in order of first appearance. Returns 0 or -ENOMEM. */
 int totals_sum(const struct bd_profile *profile, total_list *totals);
-
-static inline void totals_free(total_list *totals)
-{
-	vec_free(totals);
-}

@@ -37,29 +37,23 @@ static struct title clean_title(const char *text)
 static struct phrase phrase_amount(const struct diff *diff, double amount)
 {
 	const char *unit = quantity_name_or(diff->quantity, "");
-	struct phrase phrase;
 
 	if (diff->quantity == QUANTITY_NANOSECONDS)
 		return phrase_time(amount);
-	snprintf(phrase.text, sizeof(phrase.text), "%s%s%s", phrase_count(amount).text,
-		 *unit ? " " : "", unit);
-	return phrase;
+	return phrase_printf("%s%s%s", phrase_count(amount).text, *unit ? " " : "", unit);
 }
 
 static struct phrase phrase_change(const struct diff_change *change)
 {
-	struct phrase phrase;
-
 	if (change->before == change->after)
 		return (struct phrase){"no change"};
 	if (change->before <= 0)
 		return (struct phrase){"new"};
 	if (change->after <= 0)
 		return (struct phrase){"gone"};
-	snprintf(phrase.text, sizeof(phrase.text), "%s%s",
-		 change->after > change->before ? "+" : "−",
-		 phrase_share(fabs(change->after - change->before), change->before).text);
-	return phrase;
+	return phrase_printf(
+		"%s%s", change->after > change->before ? "+" : "−",
+		phrase_share(fabs(change->after - change->before), change->before).text);
 }
 
 static void look_of(const void *context, uint32_t node, struct frame_look *look)

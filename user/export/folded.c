@@ -167,7 +167,7 @@ int export_folded(const struct bd_profile *profile, const struct bd_write_option
 		  struct writer *out, struct bd_error *error)
 {
 	CLEANUP(folded_deinit) struct folded folded = {0};
-	CLEANUP(totals_free) total_list totals = {0};
+	AUTO_VEC total_list totals = {0};
 	uint64_t weight = 0;
 
 	if (frame_names_init(&folded.frame_names, profile, options->group, options->no_inline) ||

@@ -1,7 +1,6 @@
 /* Compresses what is written to one writer into another, as it comes. */
 #pragma once
 
-#include <stdbool.h>
 #include <zlib.h>
 
 #include "base/writer.h"

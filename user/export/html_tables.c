@@ -14,9 +14,8 @@ struct tables {
 	struct strings *paths;
 	VEC(struct source_site) sites;
 	struct hash_index site_index;
-	VEC(uint32_t) frame_sites, frame_starts; /* each frame's sites, outermost first */
-	VEC(uint32_t) stack_order;
-	uint32_t *stack_ranks; /* the inverse of `stack_order` */
+	VEC(uint32_t) frame_sites;	     /* one for each entry of the frames' spans of names */
+	uint32_t *stack_order, *stack_ranks; /* each is the inverse of the other */
 	VEC(uint32_t) path, previous;
 };
 
@@ -25,8 +24,7 @@ static void tables_deinit(struct tables *tables)
 	vec_free(&tables->sites);
 	index_deinit(&tables->site_index);
 	vec_free(&tables->frame_sites);
-	vec_free(&tables->frame_starts);
-	vec_free(&tables->stack_order);
+	free(tables->stack_order);
 	free(tables->stack_ranks);
 	vec_free(&tables->path);
 	vec_free(&tables->previous);
@@ -54,7 +52,7 @@ static int add_frame_sites(struct tables *tables, uint32_t index)
 {
 	const struct bd_profile *profile = tables->profile;
 	const struct profile_frame *frame = &profile->frames.items[index];
-	const char *module = profile_string(profile, profile->modules.items[frame->module].path);
+	const char *module = profile_module_path(profile, frame->module);
 	struct frame_name_span span = frame_names_of_frame(tables->frame_names, index);
 
 	for (size_t i = 0; i < span.count; i++) {
@@ -65,7 +63,7 @@ static int add_frame_sites(struct tables *tables, uint32_t index)
 		if (site < 0 || vec_push(&tables->frame_sites, site))
 			return -ENOMEM;
 	}
-	return vec_push(&tables->frame_starts, tables->frame_sites.count);
+	return 0;
 }
 
 /* Replaces `path` with a stack's sites. The mark on a cut stack has the cause for its file. */
@@ -75,14 +73,14 @@ static int list_sites(struct tables *tables, const struct profile_stack *stack)
 
 	tables->path.count = 0;
 	if (stack->cut != BD_CUT_NONE) {
-		int site = intern_site(tables, tables->frame_names->truncated, NULL,
+		int site = intern_site(tables, FRAME_NAME_TRUNCATED, NULL,
 				       bd_cut_description(stack->cut), 0, false);
 
 		if (site < 0 || vec_push(&tables->path, site))
 			return -ENOMEM;
 	}
 	for (size_t i = stack->depth; i-- > 0;) {
-		const uint32_t *start = &tables->frame_starts.items[frames[i]];
+		const uint32_t *start = &tables->frame_names->span_starts.items[frames[i]];
 
 		if (vec_append(&tables->path, tables->frame_sites.items + start[0],
 			       start[1] - start[0]))
@@ -114,21 +112,23 @@ static int order_stacks(struct tables *tables)
 	size_t count = tables->profile->stacks.count;
 
 	tables->stack_ranks = calloc(count + 1, sizeof(*tables->stack_ranks));
-	if (!tables->stack_ranks || vec_reserve(&tables->stack_order, count))
+	tables->stack_order = calloc(count + 1, sizeof(*tables->stack_order));
+	if (!tables->stack_ranks || !tables->stack_order)
 		return -ENOMEM;
 	for (size_t i = 0; i < count; i++)
-		tables->stack_order.items[tables->stack_order.count++] = i;
-	qsort_r(tables->stack_order.items, count, sizeof(uint32_t), compare_stacks, tables);
+		tables->stack_order[i] = i;
+	qsort_r(tables->stack_order, count, sizeof(uint32_t), compare_stacks, tables);
 	for (size_t i = 0; i < count; i++)
-		tables->stack_ranks[tables->stack_order.items[i]] = i;
+		tables->stack_ranks[tables->stack_order[i]] = i;
 	return 0;
 }
 
 /* Writes each stack as its cut, the number of sites shared with the one before, and the rest. */
 static int write_stacks(struct tables *tables, struct writer *out, uint64_t *site_count)
 {
-	vec_for_each(index, &tables->stack_order) {
-		const struct profile_stack *stack = &tables->profile->stacks.items[*index];
+	for (size_t rank = 0; rank < tables->profile->stacks.count; rank++) {
+		const struct profile_stack *stack =
+			&tables->profile->stacks.items[tables->stack_order[rank]];
 		size_t shared = 0;
 
 		if (list_sites(tables, stack))
@@ -203,8 +203,6 @@ int html_write_tables(const struct frame_names *frame_names, struct strings *pat
 	CLEANUP(writer_deinit) struct writer stacks = writer_to_memory();
 	uint64_t site_count = 0;
 
-	if (vec_push(&tables.frame_starts, 0))
-		return -ENOMEM;
 	for (size_t i = 0; i < profile->frames.count; i++) {
 		if (add_frame_sites(&tables, i))
 			return -ENOMEM;

@@ -5,8 +5,6 @@
 
 #include "export/otlp_dictionary.h"
 
-#define WIRE_FIXED64 1
-
 static int compare_rows(const struct profile_sample *a, const struct profile_sample *b)
 {
 	return COMPARE(a->task, b->task) ?: COMPARE(a->stack, b->stack);

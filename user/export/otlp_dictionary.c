@@ -29,19 +29,6 @@ static uint32_t intern(struct otlp_dictionary *dictionary, unsigned int field, s
 	return at;
 }
 
-static void add_empty_entry(struct otlp_dictionary *dictionary, unsigned int field)
-{
-	CLEANUP(writer_deinit) struct writer entry = writer_to_memory();
-	static const char zeros[16];
-
-	/* Some decoders insist that ids have their full length. */
-	if (field == OTLP_TABLE_LINKS) {
-		proto_bytes(&entry, OTLP_LINK_TRACE, zeros, sizeof(zeros));
-		proto_bytes(&entry, OTLP_LINK_SPAN, zeros, sizeof(zeros) / 2);
-	}
-	intern(dictionary, field, &entry);
-}
-
 /*
  * The semantic conventions' word for the runtime whose files are among the profile's modules.
  * They have none for code of unknown origin, which is machine code all the same.
@@ -79,8 +66,16 @@ int otlp_dictionary_init(struct otlp_dictionary *dictionary, const struct bd_pro
 		.ranges = module_ranges(profile),
 	};
 	for (unsigned int field = OTLP_TABLE_MAPPINGS; field <= OTLP_TABLE_STACKS; field++) {
+		CLEANUP(writer_deinit) struct writer empty = writer_to_memory();
+		static const char zeros[16];
+
 		dictionary->tables[field].encoded = writer_to_memory();
-		add_empty_entry(dictionary, field);
+		/* Some decoders insist that ids have their full length. */
+		if (field == OTLP_TABLE_LINKS) {
+			proto_bytes(&empty, OTLP_LINK_TRACE, zeros, sizeof(zeros));
+			proto_bytes(&empty, OTLP_LINK_SPAN, zeros, sizeof(zeros) / 2);
+		}
+		intern(dictionary, field, &empty);
 	}
 	if (dictionary->failed || !dictionary->mappings || !dictionary->locations ||
 	    !dictionary->ranges)
@@ -175,8 +170,7 @@ static void add_line(struct otlp_dictionary *dictionary, struct writer *location
 static const char *frame_type(const struct otlp_dictionary *dictionary,
 			      const struct profile_frame *frame)
 {
-	const struct bd_profile *profile = dictionary->profile;
-	const char *path = profile_string(profile, profile->modules.items[frame->module].path);
+	const char *path = profile_module_path(dictionary->profile, frame->module);
 
 	if (frame->kind == FRAME_KERNEL)
 		return "kernel";
@@ -221,8 +215,7 @@ uint32_t otlp_stack(struct otlp_dictionary *dictionary, uint32_t stack)
 		writer_uleb(&list, location_of(dictionary, profile_stack_frames(dictionary->profile,
 										whole)[i]));
 	if (whole->cut != BD_CUT_NONE) {
-		add_line(dictionary, &mark, dictionary->frame_names.truncated,
-			 (struct profile_line){0});
+		add_line(dictionary, &mark, FRAME_NAME_TRUNCATED, (struct profile_line){0});
 		add_frame_type(dictionary, &mark, "native");
 		writer_uleb(&list, intern(dictionary, OTLP_TABLE_LOCATIONS, &mark));
 	}

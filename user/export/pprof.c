@@ -227,16 +227,14 @@ static void write_sample(struct pprof *pprof, const struct total *total)
 	end_message(pprof, PROFILE_SAMPLE);
 }
 
-static void write_mappings(struct pprof *pprof, const total_list *totals)
+static void write_mappings(struct pprof *pprof, const total_list *totals,
+			   struct module_range *mappings)
 {
-	AUTO_FREE struct module_range *mappings = module_ranges(pprof->profile);
 	struct writer *message = &pprof->message;
 
-	pprof->failed |= !mappings;
 	/* pprof takes the first mapping for the subject of the profile. */
-	if (mappings)
-		module_ranges_sort(pprof->profile, totals, mappings);
-	for (const struct module_range *mapping = mappings; mapping && mapping->module; mapping++) {
+	module_ranges_sort(pprof->profile, totals, mappings);
+	for (const struct module_range *mapping = mappings; mapping->module; mapping++) {
 		const struct profile_module *module =
 			&pprof->profile->modules.items[mapping->module];
 
@@ -256,24 +254,19 @@ static void write_mappings(struct pprof *pprof, const total_list *totals)
 	}
 }
 
-static uint64_t function_id(struct pprof *pprof, struct pprof_function function)
-{
-	int at = vec_intern(&pprof->functions, &pprof->function_index, &function);
-
-	pprof->failed |= at < 0;
-	return MAX(at, 0) + 1ULL;
-}
-
 static void add_line(struct pprof *pprof, frame_name_id frame_name, struct profile_line line)
 {
 	struct pprof_function function = {
 		.name = text_id(pprof, frame_name_text(&pprof->frame_names, frame_name)),
 		.file = copied_id(pprof, line.file)};
+	int at;
 
 	/* Where the two names are equal, pprof cuts whatever is in brackets out of them. */
 	if (line.system_name != line.name)
 		function.system_name = copied_id(pprof, line.system_name);
-	proto_number(&pprof->inner, LINE_FUNCTION, function_id(pprof, function));
+	at = vec_intern(&pprof->functions, &pprof->function_index, &function);
+	pprof->failed |= at < 0;
+	proto_number(&pprof->inner, LINE_FUNCTION, MAX(at, 0) + 1ULL);
 	proto_number(&pprof->inner, LINE_NUMBER, line.line);
 	proto_nest(&pprof->message, LOCATION_LINE, &pprof->inner);
 }
@@ -294,7 +287,7 @@ static void write_locations(struct pprof *pprof)
 		end_message(pprof, PROFILE_LOCATION);
 	}
 	proto_number(&pprof->message, LOCATION_ID, truncated_location(pprof));
-	add_line(pprof, pprof->frame_names.truncated, (struct profile_line){0});
+	add_line(pprof, FRAME_NAME_TRUNCATED, (struct profile_line){0});
 	end_message(pprof, PROFILE_LOCATION);
 }
 
@@ -316,7 +309,8 @@ static void write_functions_and_strings(struct pprof *pprof)
 int export_pprof(const struct bd_profile *profile, const struct bd_write_options *options,
 		 struct writer *out, struct bd_error *error)
 {
-	CLEANUP(totals_free) total_list totals = {0};
+	AUTO_VEC total_list totals = {0};
+	AUTO_FREE struct module_range *mappings = module_ranges(profile);
 	CLEANUP(pprof_deinit)
 	struct pprof pprof = {
 		.profile = profile,
@@ -326,7 +320,7 @@ int export_pprof(const struct bd_profile *profile, const struct bd_write_options
 		.labels = writer_to_memory(),
 	};
 
-	if (gzip_init(&pprof.gzip, out) || !pprof.mapping_ids ||
+	if (gzip_init(&pprof.gzip, out) || !pprof.mapping_ids || !mappings ||
 	    frame_names_init(&pprof.frame_names, profile, 0, options->no_inline) ||
 	    totals_sum(profile, &totals))
 		return fail_no_memory(error);
@@ -338,10 +332,8 @@ int export_pprof(const struct bd_profile *profile, const struct bd_write_options
 
 	vec_for_each(total, &totals)
 		write_sample(&pprof, total);
-	write_mappings(&pprof, &totals);
+	write_mappings(&pprof, &totals, mappings);
 	write_locations(&pprof);
 	write_functions_and_strings(&pprof);
-	if (pprof.failed || gzip_finish(&pprof.gzip))
-		return fail_no_memory(error);
-	return 0;
+	return pprof.failed || gzip_finish(&pprof.gzip) ? fail_no_memory(error) : 0;
 }

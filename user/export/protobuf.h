@@ -1,10 +1,11 @@
-/* The two wire types of Protocol Buffers that profiles need. */
+/* The wire types of Protocol Buffers that profiles need. */
 #pragma once
 
 #include "base/writer.h"
 
 enum {
 	WIRE_VARINT = 0,
+	WIRE_FIXED64 = 1,
 	WIRE_BYTES = 2
 };
 

@@ -32,7 +32,7 @@ static void write_frames(const struct frame_names *frame_names, struct writer *o
 static int write_stacks(const struct frame_names *frame_names, const total_list *runs, size_t event,
 			struct writer *out)
 {
-	CLEANUP(frame_name_path_free) frame_name_path path = {0};
+	AUTO_VEC frame_name_path path = {0};
 	const char *separator = "\n[";
 
 	vec_for_each(run, runs) {
@@ -95,7 +95,7 @@ int export_speedscope(const struct bd_profile *profile, const struct bd_write_op
 		      struct writer *out, struct bd_error *error)
 {
 	CLEANUP(frame_names_deinit) struct frame_names frame_names = {0};
-	CLEANUP(totals_free) total_list runs = {0};
+	AUTO_VEC total_list runs = {0};
 	int failed = timeline_totals(profile, MAX_FRAMES_IN_TIME_ORDER, &runs);
 	bool merged = failed == -E2BIG;
 

@@ -37,13 +37,10 @@ static void event_graph_deinit(struct event_graph *graph)
 
 static struct phrase phrase_weight(const struct profile_event *event, double weight)
 {
-	struct phrase phrase;
-
 	if (event_weighs_time(event))
 		return phrase_time(weight * NS_PER_US);
-	snprintf(phrase.text, sizeof(phrase.text), "%s %s", phrase_count(weight).text,
-		 weight == 1 ? event_unit(event)->singular : event_unit(event)->plural);
-	return phrase;
+	return phrase_printf("%s %s", phrase_count(weight).text,
+			     weight == 1 ? event_unit(event)->singular : event_unit(event)->plural);
 }
 
 static void look_of(const void *context, uint32_t index, struct frame_look *look)
@@ -176,7 +173,7 @@ int export_svg(const struct bd_profile *profile, const struct bd_write_options *
 	       struct writer *out, struct bd_error *error)
 {
 	CLEANUP(frame_names_deinit) struct frame_names frame_names = {0};
-	CLEANUP(totals_free) total_list totals = {0};
+	AUTO_VEC total_list totals = {0};
 	CLEANUP(figure_deinit) struct figure figure;
 	unsigned int used = 0;
 

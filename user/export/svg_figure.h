@@ -6,7 +6,7 @@
 
 #include "analysis/call_tree.h"
 #include "analysis/phrase.h"
-#include "export/svg_text.h"
+#include "base/writer.h"
 
 struct figure {
 	struct writer body; /* held back, since the height is written first */

@@ -75,8 +75,7 @@ static uint64_t length_us(const struct bd_profile *profile, const struct profile
 
 	if (event_measures_time(event))
 		return MAX(amount / NS_PER_US, 1);
-	/* Only a number of samples can stand for a length. Any other weight, such as bytes, cannot.
-	 */
+	/* A number of samples can stand for a length. Another weight, such as bytes, cannot. */
 	return event_counts_samples(event) ? MAX(sample->weight, 1) : 1;
 }
 

@@ -30,22 +30,13 @@ static bool glob_matches(const char *glob, const char *name)
 	return strcmp(glob, name) == 0 || fnmatch(glob, name, 0) == 0;
 }
 
-static bool has_label(const char *labels, const char *key, const char *glob)
+static bool has_label(const char *labels, const struct label_reader *wanted)
 {
 	for_each_host_label(label, labels) {
-		if (strcmp(label.key, key) == 0)
-			return glob_matches(glob, label.value);
+		if (strcmp(label.key, wanted->key) == 0)
+			return glob_matches(wanted->value, label.value);
 	}
 	return false;
-}
-
-static bool has_labels(const char *labels, const char *patterns)
-{
-	for_each_host_label(wanted, patterns) {
-		if (!has_label(labels, wanted.key, wanted.value))
-			return false;
-	}
-	return true;
 }
 
 /* Whether `pattern` chooses what has these two names. */
@@ -76,8 +67,10 @@ static bool task_passes(const struct bd_profile *profile, const struct profile_t
 		pid++;
 	if (pid && !*pid)
 		return false;
-	if (filter->labels && !has_labels(profile_string(profile, task->labels), filter->labels))
-		return false;
+	for_each_host_label(wanted, filter->labels ?: "") {
+		if (!has_label(profile_string(profile, task->labels), &wanted))
+			return false;
+	}
 	return any_matches(either_matches, filter->comm, filter->comms,
 			   profile_string(profile, task->comm),
 			   profile_string(profile, task->process_name)) &&
@@ -105,11 +98,9 @@ static int process_of(const struct bd_profile *profile, int id)
 
 static int resolve_threads(struct resolved_filter *resolved, const struct bd_profile *profile)
 {
-	const int *id = resolved->filter.pids;
-
-	if (!id)
+	if (!resolved->filter.pids)
 		return 0;
-	for (; *id; id++)
+	for (const int *id = resolved->filter.pids; *id; id++)
 		if (vec_push(&resolved->pids, process_of(profile, *id)))
 			return -ENOMEM;
 	if (vec_push(&resolved->pids, 0))

@@ -1,7 +1,6 @@
 #include "profile/profile.h"
 
 #include "base/intern.h"
-#include "base/util.h"
 
 struct bd_profile *profile_create(void)
 {

@@ -159,6 +159,18 @@ static inline const uint32_t *profile_stack_frames(const struct bd_profile *prof
 	return profile->stack_frames.items + stack->first;
 }
 
+/* A stack's frame number `i`, where 0 is the innermost. */
+static inline const struct profile_frame *
+profile_stack_frame(const struct bd_profile *profile, const struct profile_stack *stack, size_t i)
+{
+	return &profile->frames.items[profile_stack_frames(profile, stack)[i]];
+}
+
+static inline const char *profile_module_path(const struct bd_profile *profile, uint32_t module)
+{
+	return profile_string(profile, profile->modules.items[module].path);
+}
+
 /* A frame's function number `i`, where 0 is the real one. It is empty if the frame is unnamed. */
 static inline struct profile_line profile_frame_line(const struct bd_profile *profile,
 						     const struct profile_frame *frame, size_t i)

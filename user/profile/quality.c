@@ -41,12 +41,11 @@ const char *bd_cut_description(enum bd_cut cut)
 void profile_count_stack(const struct bd_profile *profile, const struct profile_stack *stack,
 			 uint64_t samples, struct bd_quality *quality)
 {
-	const uint32_t *frames = profile_stack_frames(profile, stack);
 
 	quality->samples += samples;
 	quality->stacks[stack->cut] += samples;
 	for (size_t i = 0; i < stack->depth; i++) {
-		const struct profile_frame *frame = &profile->frames.items[frames[i]];
+		const struct profile_frame *frame = profile_stack_frame(profile, stack, i);
 
 		if (frame->line_count)
 			quality->frames_named += samples;
@@ -61,7 +60,7 @@ void profile_count_stack(const struct bd_profile *profile, const struct profile_
 
 int bd_profile_quality(const struct bd_profile *profile, struct bd_quality *quality)
 {
-	uint64_t *uses = calloc(profile->stacks.count + 1, sizeof(*uses));
+	AUTO_FREE uint64_t *uses = calloc(profile->stacks.count + 1, sizeof(*uses));
 	struct bd_quality counted = {0};
 
 	if (!uses)
@@ -70,6 +69,5 @@ int bd_profile_quality(const struct bd_profile *profile, struct bd_quality *qual
 		uses[sample->stack]++;
 	for (size_t i = 0; i < profile->stacks.count; i++)
 		profile_count_stack(profile, &profile->stacks.items[i], uses[i], &counted);
-	free(uses);
 	return sized_write(quality, &counted, sizeof(counted));
 }

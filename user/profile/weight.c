@@ -10,13 +10,10 @@ static const struct weight_unit units[UNIT_COUNT] = {
 };
 
 /* The name of a quantity that is no plain count must be one that pprof and speedscope know. */
-static const struct {
-	const char *name;
-	bool is_count;
-} quantities[] = {
-	[QUANTITY_SAMPLES] = {"samples", true},
-	[QUANTITY_EVENTS] = {"events", true},
-	[QUANTITY_NANOSECONDS] = {"nanoseconds", false},
+static const char *const quantities[] = {
+	[QUANTITY_SAMPLES] = "samples",
+	[QUANTITY_EVENTS] = "events",
+	[QUANTITY_NANOSECONDS] = "nanoseconds",
 };
 
 const struct weight_unit *event_unit(const struct profile_event *event)
@@ -67,10 +64,10 @@ bool event_measures_time(const struct profile_event *event)
 
 const char *quantity_name(enum quantity quantity)
 {
-	return quantities[quantity].name;
+	return quantities[quantity];
 }
 
 const char *quantity_name_or(enum quantity quantity, const char *word_for_count)
 {
-	return quantities[quantity].is_count ? word_for_count : quantities[quantity].name;
+	return quantity <= QUANTITY_EVENTS ? word_for_count : quantities[quantity];
 }

@@ -22,7 +22,7 @@ enum event_unit {
 
 enum quantity {
 	QUANTITY_SAMPLES, /* it is not known what a sample stands for */
-	QUANTITY_EVENTS,
+	QUANTITY_EVENTS,  /* up to here, quantities are plain counts */
 	QUANTITY_NANOSECONDS,
 };
 

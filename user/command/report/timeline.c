@@ -97,7 +97,7 @@ int report_print_timeline(const struct view *view, struct bd_error *error)
 {
 	const struct profile_info *info = &view->input->profile->info;
 	const struct profile_event *event = view_event(view);
-	CLEANUP(intervals_free) interval_list intervals = {0};
+	AUTO_VEC interval_list intervals = {0};
 	struct timeline layout = {
 		.view = view,
 		.length = view->settings->interval

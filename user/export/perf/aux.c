@@ -1,7 +1,7 @@
-#include "export/perf/aux.h"
-
+/* Hardware trace in perf.data, for perf's own decoders. */
 #include "aux/spe.h"
 #include "base/map.h"
+#include "export/perf/records.h"
 
 #define RECORD_AUXTRACE_INFO 70
 #define RECORD_AUXTRACE 71
@@ -59,17 +59,8 @@ static void put_description(struct streams *streams, const struct aux_descriptio
 	 * The type; the PMU; four values that convert no times; two bits of the configuration; and
 	 * that there are no switch records, no overlapping snapshots, and a stream for each thread.
 	 */
-	const uint64_t pt[] = {AUXTRACE_INTEL_PT,
-			       trace->pmu_type,
-			       0,
-			       0,
-			       0,
-			       0,
-			       PT_TSC,
-			       PT_NO_RETURN_COMPRESSION,
-			       0,
-			       0,
-			       0};
+	const uint64_t pt[11] = {AUXTRACE_INTEL_PT, trace->pmu_type, [6] = PT_TSC,
+				 PT_NO_RETURN_COMPRESSION};
 
 	if (trace->format == AUX_INTEL_PT) {
 		put_record(streams, RECORD_AUXTRACE_INFO, pt, sizeof(pt));

@@ -77,13 +77,12 @@ static int mark_containers_files(struct perf_layout *layout, const struct bd_pro
 		return -ENOMEM;
 	vec_for_each(sample, &profile->samples) {
 		const struct profile_stack *stack = &profile->stacks.items[sample->stack];
-		const uint32_t *frames = profile_stack_frames(profile, stack);
 
 		if (stack_seen[sample->stack] || !profile->tasks.items[sample->task].container_id)
 			continue;
 		stack_seen[sample->stack] = true;
 		for (size_t i = 0; i < stack->depth; i++) {
-			const struct profile_frame *frame = &profile->frames.items[frames[i]];
+			const struct profile_frame *frame = profile_stack_frame(profile, stack, i);
 
 			if (frame->kind != FRAME_UNKNOWN)
 				layout->mappings.items[mapping_of(frame)].in_container = true;
@@ -127,9 +126,8 @@ static bool place_in_mapping(struct perf_layout *layout, const struct profile_fr
 /* In brackets, or perf would run addr2line on a file of that name. */
 static int intern_object(struct perf_layout *layout, const struct frame_name *frame_name)
 {
-	const struct bd_profile *profile = layout->frame_names.profile;
-	string_id path = profile->modules.items[frame_name->module].path;
-	const char *file = path ? path_base(profile_string(profile, path)) : "other";
+	const char *path = profile_module_path(layout->frame_names.profile, frame_name->module);
+	const char *file = *path ? path_base(path) : "other";
 	char name[256];
 
 	snprintf(name, sizeof(name), *file == '[' ? "%.200s" : "[%.200s]", file);
@@ -170,7 +168,7 @@ int perf_layout_init(struct perf_layout *layout, const struct bd_profile *profil
 	if (!layout->frames || !layout->symbols)
 		return -ENOMEM;
 
-	layout->symbols[layout->frame_names.truncated].size = 1;
+	layout->symbols[FRAME_NAME_TRUNCATED].size = 1;
 	for (uint32_t index = 0; index < profile->frames.count; index++) {
 		const struct profile_frame *frame = &profile->frames.items[index];
 		struct frame_name_span span = frame_names_of_frame(&layout->frame_names, index);

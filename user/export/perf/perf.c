@@ -8,7 +8,6 @@
 
 #include "base/error.h"
 #include "export/export.h"
-#include "export/perf/aux.h"
 #include "export/perf/records.h"
 
 #define NAME_ALIGNMENT 64

@@ -4,7 +4,6 @@
 
 #include "base/map.h"
 #include "base/text.h"
-#include "export/perf/aux.h"
 
 /* perf sorts what lies between two of these records, and holds no more than that in memory. */
 #define RECORD_FINISHED_ROUND 68
@@ -238,7 +237,7 @@ static void build_chain(struct records *records, const struct profile_stack *sta
 		add_address(records, PERF_CONTEXT_USER, frame->address);
 	}
 	if (stack->cut != BD_CUT_NONE || records->chain.count >= MAX_CHAIN)
-		add_symbol(records, layout->frame_names.truncated);
+		add_symbol(records, FRAME_NAME_TRUNCATED);
 }
 
 static void put_sample(struct records *records, const struct profile_sample *sample)

@@ -30,3 +30,12 @@ void perf_put_header(struct perf_section *section, uint32_t type, uint16_t misc,
  * file's header needs the size, and the output may be a pipe.
  */
 int perf_write_records(const struct perf_layout *layout, struct writer *out, uint64_t *size);
+
+/* perf refuses the whole file if it holds a trace of an unknown format. */
+static inline bool perf_takes_trace(const struct bd_profile *profile)
+{
+	return profile->aux.present && profile->aux.description.format != AUX_OPAQUE;
+}
+
+/* Writes the records that describe and hold the trace. Returns 0 or -ENOMEM. */
+int perf_write_trace(const struct bd_profile *profile, struct perf_section *section);
