@@ -130,12 +130,11 @@ int main(void)
 			{"add", add},
 			{"submit", submit},
 			{"flush", flush}};
-	struct state state = {0};
+	struct state state = {.push = push_create(log_to_stderr)};
 	AUTO_FREE char *line = NULL;
 	size_t capacity = 0;
 
-	if (push_create(&(struct push_settings){0}, &(struct logger){.write = log_to_stderr},
-			&state.push, NULL))
+	if (!state.push)
 		return 1;
 	state.profile = build_profile();
 	while (getline(&line, &capacity, stdin) > 0) {

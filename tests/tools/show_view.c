@@ -7,7 +7,7 @@
  */
 #include <stdio.h>
 
-#include "command/record/summary.h"
+#include "command/record/record.h"
 #include "command/top/text.h"
 
 static int show_summary(struct bd_profile *profile)

@@ -5,12 +5,12 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <limits.h>
+#include <pwd.h>
 #include <stdio.h>
 
 #include "base/error.h"
 #include "base/file.h"
 #include "base/typed_text.h"
-#include "command/agent/peer.h"
 #include "command/common/caller.h"
 #include "command/common/units.h"
 
@@ -216,6 +216,24 @@ bool access_allows_credentials(const struct access *access, const char *authoriz
 	const char *colon = strchr(pair, ':');
 
 	return colon && is_token(access, colon + 1);
+}
+
+/* By the user database. */
+static bool user_is_in_group(uid_t user, gid_t group)
+{
+	AUTO_FREE gid_t *groups = calloc(NGROUPS_MAX, sizeof(*groups));
+	struct passwd entry, *found = NULL;
+	int count = NGROUPS_MAX;
+	char texts[16 * KIB];
+
+	if (!groups || getpwuid_r(user, &entry, texts, sizeof(texts), &found) || !found ||
+	    getgrouplist(entry.pw_name, entry.pw_gid, groups, &count) < 0)
+		return false;
+	while (count--) {
+		if (groups[count] == group)
+			return true;
+	}
+	return false;
 }
 
 int access_check_owner(const struct access *access, int connection, struct bd_error *error)

@@ -40,6 +40,12 @@ bool access_allows_credentials(const struct access *access, const char *authoriz
 /* For an agent without one. Returns 0 if the connection's owner may read profiles. */
 int access_check_owner(const struct access *access, int connection, struct bd_error *error);
 
+/*
+ * The user at the other end of a local TCP connection. -ENOENT if no process holds that end open.
+ * Other errors mean that the kernel cannot be asked.
+ */
+int peer_owner(int connection, uid_t *owner);
+
 struct address_text {
 	char text[80];
 };

@@ -88,7 +88,7 @@ static int prepare_source(struct agent *agent, struct agent_settings *settings,
 		if (err != -EBUSY)
 			return err;
 	}
-	return source_create(settings, &agent->privileges, source, error);
+	return source_create(settings, source, error);
 }
 
 static int adopt_source(struct agent *agent, struct agent_source *source, struct bd_error *error)
@@ -226,15 +226,13 @@ static int agent_init(struct agent *agent, struct bd_error *error)
 	}
 	if (!agent->stop_deadline || !agent->firings)
 		return fail_no_memory(error);
-
-	int err = watch_signals(agent, error)
-			  ?: server_init(&agent->server, agent->base, routes, agent, error);
-
-	err = err
-		      ?: collector_thread_create(agent->base, on_failure, agent,
-						 &agent->collector_thread, error);
-	err = err ?: saver_init(&agent->saver, agent->base, agent->collector_thread, error);
-	return err ?: periods_init(&agent->periods, agent->base, agent->collector_thread, error);
+	if (watch_signals(agent, error) ||
+	    server_init(&agent->server, agent->base, routes, agent, error) ||
+	    collector_thread_create(agent->base, on_failure, agent, &agent->collector_thread,
+				    error) ||
+	    saver_init(&agent->saver, agent->base, agent->collector_thread, error))
+		return error->code;
+	return periods_init(&agent->periods, agent->base, agent->collector_thread, error);
 }
 
 static void agent_deinit(struct agent *agent)

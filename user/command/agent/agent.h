@@ -13,7 +13,6 @@ struct agent {
 	struct event_base *base;
 	struct event *signals, *firings, *stop_deadline;
 	struct server server;
-	struct privileges privileges;
 	struct collector_thread *collector_thread;
 	struct trigger_watch *watch; /* of the source that the collector thread was given last */
 	struct saver saver;

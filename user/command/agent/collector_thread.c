@@ -294,9 +294,8 @@ void collector_thread_submit(struct collector_thread *thread, struct snapshot_jo
 {
 	snapshot->job.type = &pool_job_type;
 	thread->under_way++;
-	pthread_mutex_lock(&thread->lock);
+	AUTO_LOCK(&thread->lock);
 	queue_push(&thread->queued, snapshot);
-	pthread_mutex_unlock(&thread->lock);
 	eventfd_write(thread->wake_fd, 1);
 }
 

@@ -10,7 +10,7 @@
 #include "export/json.h"
 #include "profile/profile.h"
 
-struct target_list {
+struct discovery_request {
 	struct snapshot_job snapshot;
 	struct client *client;	       /* NULL once it has gone */
 	char address[NI_MAXHOST + 16]; /* by which the client knows the agent */
@@ -26,7 +26,7 @@ static void write_label(struct writer *out, const char *name, const char *value)
 }
 
 /* A label that begins with __param_ becomes a parameter of the scrape. */
-static void begin_target(struct target_list *listing, const char *container)
+static void begin_target(struct discovery_request *listing, const char *container)
 {
 	writer_text(&listing->body, "{\"targets\": [");
 	json_quote(&listing->body, listing->address);
@@ -34,7 +34,7 @@ static void begin_target(struct target_list *listing, const char *container)
 	json_quote(&listing->body, container);
 }
 
-static void write_container(struct target_list *listing, const struct profile_task *task)
+static void write_container(struct discovery_request *listing, const struct profile_task *task)
 {
 	const struct bd_profile *profile = listing->snapshot.profile;
 	struct writer *out = &listing->body;
@@ -49,7 +49,7 @@ static void write_container(struct target_list *listing, const struct profile_ta
 
 static int list_targets(struct snapshot_job *snapshot)
 {
-	struct target_list *listing = (struct target_list *)snapshot;
+	struct discovery_request *listing = (struct discovery_request *)snapshot;
 	CLEANUP(map_deinit) struct map newest = {0};
 
 	/* A container's name may be found only after its first samples. */
@@ -69,7 +69,7 @@ static int list_targets(struct snapshot_job *snapshot)
 
 static void listing_finish(struct snapshot_job *snapshot)
 {
-	struct target_list *listing = (struct target_list *)snapshot;
+	struct discovery_request *listing = (struct discovery_request *)snapshot;
 
 	if (listing->client && snapshot->status)
 		client_refuse(listing->client, REFUSE_FAILED, "%s", snapshot->error.message);
@@ -80,20 +80,20 @@ static void listing_finish(struct snapshot_job *snapshot)
 
 static void listing_deinit(struct snapshot_job *snapshot)
 {
-	writer_deinit(&((struct target_list *)snapshot)->body);
+	writer_deinit(&((struct discovery_request *)snapshot)->body);
 }
 
 static const struct snapshot_job_type listing_type = {list_targets, listing_finish, listing_deinit};
 
 static void abandon(struct client **holder)
 {
-	container_of(holder, struct target_list, client)->snapshot.abandoned = true;
+	container_of(holder, struct discovery_request, client)->snapshot.abandoned = true;
 }
 
 void serve_targets(struct client *client, void *context)
 {
 	const struct evkeyvalq *headers = evhttp_request_get_input_headers(client->request);
-	struct target_list *listing = calloc(1, sizeof(*listing));
+	struct discovery_request *listing = calloc(1, sizeof(*listing));
 	struct agent *agent = context;
 
 	if (!listing) {

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "command/agent/agent.h"
-#include "command/agent/named_option.h"
+#include "command/agent/settings.h"
 #include "command/common/message.h"
 #include "command/common/outputs.h"
 #include "command/input/input.h"

@@ -1,7 +1,7 @@
-#include "command/agent/named_option.h"
-
+/* Sets an option by its name, for a line of the settings file or a parameter of a URL. */
 #include "base/error.h"
 #include "base/spelling.h"
+#include "command/agent/settings.h"
 
 static bool is_any_of(const char *value, const char *const words[4])
 {

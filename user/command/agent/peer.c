@@ -1,5 +1,4 @@
-#include "command/agent/peer.h"
-
+/* Finds the user who owns the other end of a local TCP connection, through sock_diag. */
 #include <grp.h>
 #include <limits.h>
 #include <linux/inet_diag.h>
@@ -11,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/util.h"
+#include "command/agent/access.h"
 
 /* In every network namespace. A look-up with it also finds sockets that are bound to no device. */
 #define LOOPBACK_INDEX 1
@@ -84,21 +84,4 @@ int peer_owner(int connection, uid_t *owner)
 
 	/* A kernel without tcp_diag finds no socket, not even ours. */
 	return err == -ENOENT && find_owner(diag, &ours, &theirs, &us) ? -ENOTSUP : err;
-}
-
-bool user_is_in_group(uid_t user, gid_t group)
-{
-	AUTO_FREE gid_t *groups = calloc(NGROUPS_MAX, sizeof(*groups));
-	struct passwd entry, *found = NULL;
-	int count = NGROUPS_MAX;
-	char texts[16 * KIB];
-
-	if (!groups || getpwuid_r(user, &entry, texts, sizeof(texts), &found) || !found ||
-	    getgrouplist(entry.pw_name, entry.pw_gid, groups, &count) < 0)
-		return false;
-	while (count--) {
-		if (groups[count] == group)
-			return true;
-	}
-	return false;
 }

@@ -29,8 +29,8 @@ static int period_work(struct snapshot_job *snapshot)
 
 static void period_finish(struct snapshot_job *snapshot)
 {
-	struct periods *periods = ((struct period *)snapshot)->periods;
 	struct period *period = (struct period *)snapshot;
+	struct periods *periods = period->periods;
 
 	periods->under_way--;
 	if (snapshot->status) {
@@ -88,10 +88,8 @@ int periods_init(struct periods *periods, struct event_base *base,
 {
 	*periods = (struct periods){.collector_thread = collector_thread};
 	periods->timer = event_new(base, -1, EV_PERSIST, on_timer, periods);
-	if (!periods->timer)
-		return fail_no_memory(error);
-	return push_create(&(struct push_settings){0}, &(struct logger){.write = print_log},
-			   &periods->push, error);
+	periods->push = push_create(print_log);
+	return periods->timer && periods->push ? 0 : fail_no_memory(error);
 }
 
 void periods_deinit(struct periods *periods)

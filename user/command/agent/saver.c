@@ -35,7 +35,7 @@ static void give_up(struct saver *saver, const char *cause, const char *why)
 static void saving_finish(struct snapshot_job *snapshot)
 {
 	const struct saving *saving = (struct saving *)snapshot;
-	struct saver *saver = ((struct saving *)snapshot)->saver;
+	struct saver *saver = saving->saver;
 
 	saver->writing = false;
 	saver->removed += saving->file.removed;

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/error.h"
-#include "command/agent/peer.h"
+#include "command/agent/access.h"
 #include "command/common/message.h"
 
 #define HEADER_BYTES_MAX (16 * KIB)
@@ -113,7 +113,6 @@ static void reply(struct client *client, int code, const char *phrase, const cha
 	/* libevent would grant an HTTP/1.0 client's request to keep the connection. */
 	evhttp_clear_headers(evhttp_request_get_input_headers(client->request));
 	let_go(client);
-	client->answered = true;
 	client->answered_at = now_ns();
 	timer_set(client->deadline, WRITE_SECONDS * NS_PER_S);
 	evhttp_send_reply(TAKE(client->request), code, phrase, NULL);
@@ -148,7 +147,7 @@ static void hang_up(struct client *client, enum refusal refusal, const char *why
 {
 	int fd = socket_of(client);
 
-	if (!client->answered)
+	if (!client->answered_at)
 		dprintf(fd, "HTTP/1.1 %d %s\r\nContent-Type: %s\r\nConnection: close\r\n\r\n%s\n",
 			refusals[refusal].code, refusals[refusal].phrase, PLAIN_TEXT, why);
 	client->server->refused[refusal]++;
@@ -168,7 +167,7 @@ static bool has_stalled(const struct client *client)
 
 static bool may_be_gone(const struct client *client)
 {
-	return (client->has_shut_down && !client->answered) || has_stalled(client);
+	return (client->has_shut_down && !client->answered_at) || has_stalled(client);
 }
 
 /* Sends away the oldest client that `must_go` accepts. False if there is none. */
@@ -218,8 +217,7 @@ static void on_input(int fd, short what __attribute__((unused)), void *argument)
 
 	if (size > 0 || (size < 0 && errno == EAGAIN))
 		return;
-	/* A client such as `nc -N` ends its sending and reads on. We can detect only a local one.
-	 */
+	/* A client such as `nc -N` ends its sending and reads on. We detect only a local one. */
 	if (size == 0 && !peer_owner(fd, &owner)) {
 		client->has_shut_down = true;
 		event_del(client->input);
@@ -272,7 +270,7 @@ static struct client *oldest_silent_client(struct server *server)
 	struct client *client;
 
 	TAILQ_FOREACH(client, &server->clients, link)
-		if (client->connection && !client->request && !client->answered)
+		if (client->connection && !client->request && !client->answered_at)
 			return client;
 	return NULL;
 }
@@ -452,17 +450,19 @@ void server_stop_listening(struct server *server)
 
 void server_switch(struct server *server, const struct access *access, int fd)
 {
+	struct address bound = access->listen; /* they differ for port 0 */
+
 	server->access = access;
 	if (fd < 0)
 		return;
 	server_stop_listening(server);
-	server->asked = server->bound = access->listen;
-	getsockname(fd, (struct sockaddr *)&server->bound.socket, &server->bound.length);
+	server->asked = access->listen;
+	getsockname(fd, (struct sockaddr *)&bound.socket, &bound.length);
 	server->listener = evhttp_accept_socket_with_handle(server->http, fd);
 	if (!server->listener) {
 		print_error("cannot accept connections: out of memory");
 		close(fd);
 		return;
 	}
-	print_notice("serving http://%s/", address_show(&server->bound).text);
+	print_notice("serving http://%s/", address_show(&bound).text);
 }

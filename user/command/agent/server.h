@@ -45,10 +45,10 @@ struct client {
 	struct client **holder; /* see client_hold() */
 	client_gone_fn *on_gone;
 	struct event *input; /* while it is held */
-	bool was_held, waits_for_span, answered;
+	bool was_held, waits_for_span;
 	bool has_shut_down;   /* its side of the connection, and may or may not read on */
 	bool is_unauthorized; /* it is on an open route, and may be shown no names */
-	uint64_t body_bytes, answered_at;
+	uint64_t body_bytes, answered_at; /* 0 until it is answered */
 };
 
 enum audience {
@@ -72,7 +72,7 @@ struct server {
 	const struct access *access;
 	struct evhttp *http;
 	struct evhttp_bound_socket *listener;
-	struct address asked, bound;  /* they differ for port 0 */
+	struct address asked;
 	TAILQ_HEAD(, client) clients; /* oldest first */
 	unsigned int client_count, held_count;
 	uint64_t body_bytes; /* waiting for clients to read them */
@@ -100,9 +100,8 @@ void client_refuse(struct client *client, enum refusal refusal, const char *form
 	PRINTF_LIKE(3);
 
 /*
- * Keeps the client waiting for an answer that is begun after `wait_ns`.
- * `*holder` is the client, until it is answered
- * or gone, and then NULL. False if there are too many, and the client has been refused.
+ * Keeps the client waiting for an answer that is begun after `wait_ns`. `*holder` is the client
+ * until it is answered or gone, and then NULL. False if there are too many, and it was refused.
  */
 bool client_hold(struct client *client, struct client **holder, uint64_t wait_ns,
 		 client_gone_fn *on_gone);

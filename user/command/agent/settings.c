@@ -4,8 +4,6 @@
 
 #include "base/file.h"
 #include "base/typed_text.h"
-#include "command/agent/named_option.h"
-#include "command/agent/settings_line.h"
 #include "command/common/debug_files.h"
 #include "command/common/message.h"
 #include "command/common/units.h"

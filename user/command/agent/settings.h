@@ -1,6 +1,4 @@
-/*
- * Loads the agent's settings, from its file and then from its flags. Each reload makes a new set.
- */
+/* Loads the agent's settings, from its file and then from its flags. A reload makes a new set. */
 #pragma once
 
 #include "command/agent/access.h"
@@ -40,3 +38,13 @@ void agent_settings_release(struct agent_settings *settings);
 
 /* Whether one collector would do for both. */
 bool agent_settings_collect_alike(const struct agent_settings *a, const struct agent_settings *b);
+
+/* Cuts `line` up in place. `*name` is NULL for an empty line, and `*value` for a name alone. */
+int settings_line_split(char *line, char **name, char **value, struct bd_error *error);
+/*
+ * Stores `value`, which is kept and not copied. For an option that takes none it is NULL, empty,
+ * or a word such as "true", "No" or "OFF". Returns the index of the option's group, or a negative
+ * errno.
+ */
+int named_option_set(const struct option_group *groups, const char *name, const char *value,
+		     struct bd_error *error);

@@ -1,10 +1,10 @@
-#include "command/agent/settings_line.h"
-
+/* The syntax of the agent's settings: lines of NAME = VALUE, with quotes and comments. */
 #include <ctype.h>
 
 #include "base/error.h"
 #include "base/text.h"
 #include "base/util.h"
+#include "command/agent/settings.h"
 
 /* Text that was copied from a web page has these for spaces. */
 #define NO_BREAK_SPACE "\u00a0"

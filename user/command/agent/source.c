@@ -8,7 +8,7 @@
 #include "command/agent/snapshot_dir.h"
 #include "command/session/privileges.h"
 
-static int attach(struct agent_source *source, uint64_t given_up, struct bd_error *error)
+static int attach(struct agent_source *source, struct bd_error *error)
 {
 	struct session_settings *sampling = &source->settings->sampling;
 	int err =
@@ -16,47 +16,42 @@ static int attach(struct agent_source *source, uint64_t given_up, struct bd_erro
 
 	sampling->collector.changing_targets = source->target_watch.follows_cgroups;
 	err = err ?: bd_collector_create(&sampling->collector, &source->collector, error);
-	err = err ?: privileges_check(sampling, given_up, error);
+	err = err ?: privileges_check(sampling, error);
 	err = err ?: session_configure(sampling, 0, source->collector, error);
 	err = err ?: trigger_watch_start(source->watch, 0, error);
 	return err ?: bd_collector_attach(source->collector, error);
 }
 
 /* Following a cgroup that is made anew needs BPF, which the collector may have to do without. */
-static int attach_to_follow(struct agent_source *source, uint64_t given_up, struct bd_error *error)
+static int attach_to_follow(struct agent_source *source, struct bd_error *error)
 {
 	const struct session_settings *sampling = &source->settings->sampling;
 
 	source->target_watch.follows_cgroups =
 		sampling->targets.cgroups && sampling->collector.backend != BD_BACKEND_PERF;
 
-	int err = attach(source, given_up, error);
+	int err = attach(source, error);
 
 	if (!err || !source->target_watch.follows_cgroups)
 		return err;
 	bd_collector_destroy(TAKE(source->collector));
 	trigger_watch_destroy(TAKE(source->watch));
 	source->target_watch.follows_cgroups = false;
-	return attach(source, given_up, error);
+	return attach(source, error);
 }
 
-static int start(struct agent_source *source, struct privileges *privileges, struct bd_error *error)
+static int start(struct agent_source *source, struct bd_error *error)
 {
 	const struct agent_settings *settings = source->settings;
+	bool shares = snapshot_dir_has_other_group(settings->saving.directory);
 	int err = target_watch_init(&source->target_watch, &settings->sampling, error)
-			  ?: attach_to_follow(source, privileges->given_up, error);
+			  ?: attach_to_follow(source, error);
 
 	if (err)
 		return err;
 	/* Without a file, a reload finds the same flags. */
-	if (!privileges->dropped)
-		privileges->given_up = privileges_drop(
-			&settings->sampling,
-			DUTY_WRITE | (settings->path ? DUTY_RELOAD : 0) |
-				(snapshot_dir_has_other_group(settings->saving.directory)
-					 ? DUTY_SHARE
-					 : 0));
-	privileges->dropped = true;
+	privileges_drop(&settings->sampling, DUTY_WRITE | (settings->path ? DUTY_RELOAD : 0) |
+						     (shares ? DUTY_SHARE : 0));
 	return bd_collector_start(source->collector, error);
 }
 
@@ -79,8 +74,8 @@ static void read_host_name(struct agent_source *source, const char *host_root)
 		*source->host_name = '\0';
 }
 
-int source_create(struct agent_settings *settings, struct privileges *privileges,
-		  struct agent_source **source, struct bd_error *error)
+int source_create(struct agent_settings *settings, struct agent_source **source,
+		  struct bd_error *error)
 {
 	struct agent_source *made = calloc(1, sizeof(*made));
 
@@ -91,12 +86,11 @@ int source_create(struct agent_settings *settings, struct privileges *privileges
 	if (settings->sampling.collector.host_root)
 		read_host_name(made, settings->sampling.collector.host_root);
 
-	int err = start(made, privileges, error);
+	int err = start(made, error);
 
 	if (err)
-		source_destroy(made);
-	else
-		*source = made;
+		source_destroy(TAKE(made));
+	*source = made;
 	return err;
 }
 

@@ -15,14 +15,8 @@ struct agent_source {
 	char host_name[256]; /* from under --host-root; empty if our own host name applies */
 };
 
-/* The first source gives up privileges, before there is any other thread. */
-struct privileges {
-	bool dropped;
-	uint64_t given_up;
-};
-
-/* Becomes an owner of `settings`. */
-int source_create(struct agent_settings *settings, struct privileges *privileges,
-		  struct agent_source **source, struct bd_error *error);
+/* Becomes an owner of `settings`. The first gives up privileges, before there is another thread. */
+int source_create(struct agent_settings *settings, struct agent_source **source,
+		  struct bd_error *error);
 /* On any thread. NULL is allowed. */
 void source_destroy(struct agent_source *source);

@@ -11,34 +11,25 @@
 /* Listing the containers takes a walk over all cgroups. */
 #define LIST_INTERVAL_NS (10 * NS_PER_S)
 
-static int watch(void *context, const struct bd_target *target)
-{
-	struct target_watch *target_watch = context;
-	struct watched_target watched = {.target = *target, .pidfd = -1};
-
-	if (target->kind == BD_TARGET_MACHINE)
-		return 0;
-	if (vec_reserve(&target_watch->all, 1))
-		return -ENOMEM;
-	if (target->kind == BD_TARGET_CGROUP)
-		cgroup_identify(target->name, &watched.cgroup, NULL);
-	if (target->kind == BD_TARGET_PROCESS)
-		watched.pidfd = process_open_pidfd(target->pid);
-	return vec_push(&target_watch->all, watched);
-}
-
 int target_watch_init(struct target_watch *target_watch, const struct session_settings *settings,
 		      struct bd_error *error)
 {
 	const struct targets *targets = &settings->targets;
-	int err = targets_visit(targets, watch, target_watch);
+	struct bd_target target;
 
 	target_watch->has_machine = targets->machine;
-	if (!err && (targets->containers || targets->pods)) {
-		target_watch->names = container_names_create(settings->collector.host_root);
-		err = target_watch->names ? 0 : -ENOMEM;
+	for (size_t i = 0; !targets->machine && targets_get(targets, i, &target); i++) {
+		if (vec_push(&target_watch->all, (struct watched_target){target, .pidfd = -1}))
+			return fail_no_memory(error);
+		if (target.kind == BD_TARGET_CGROUP)
+			cgroup_identify(target.name, &target_watch->all.items[i].cgroup, NULL);
+		if (target.kind == BD_TARGET_PROCESS)
+			target_watch->all.items[i].pidfd = process_open_pidfd(target.pid);
 	}
-	return err ? fail_no_memory(error) : 0;
+	if (!targets->containers && !targets->pods)
+		return 0;
+	target_watch->names = container_names_create(settings->collector.host_root);
+	return target_watch->names ? 0 : fail_no_memory(error);
 }
 
 void target_watch_deinit(struct target_watch *target_watch)

@@ -1,24 +1,9 @@
-#include "command/common/help.h"
+/* A command's --help, made from the tables that parse its options. */
+#include "command/common/options.h"
+#include "command/common/page.h"
 
 #define HELP_WIDTH 80
 #define HELP_INDENT 28
-
-void print_wrapped(FILE *out, const char *text, unsigned int indent, unsigned int width)
-{
-	size_t column = indent;
-
-	while (*text) {
-		size_t length = strcspn(text, " ");
-
-		if (column > indent && column + 1 + length > width) {
-			fprintf(out, "\n%*s", (int)indent, "");
-			column = indent;
-		}
-		column += fprintf(out, "%s%.*s", column > indent ? " " : "", (int)length, text);
-		text += length + strspn(text + length, " ");
-	}
-	fputc('\n', out);
-}
 
 static void print_option(const struct cli_option *option)
 {
@@ -38,7 +23,7 @@ static void print_option(const struct cli_option *option)
 void help_print(const struct syntax *syntax)
 {
 	printf("Usage: backdraft %s%s%s\n", syntax->command, syntax->usage ? " " : "",
-	       syntax->usage ? syntax->usage : "");
+	       syntax->usage ?: "");
 	if (syntax->about) {
 		putchar('\n');
 		print_wrapped(stdout, syntax->about, 0, HELP_WIDTH);

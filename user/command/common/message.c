@@ -4,34 +4,13 @@
 
 #define LINE_BYTES 2048
 
-static void print_line(const char *kind, const char *line)
+void print_message(const char *prefix, const char *format, ...)
 {
+	char line[LINE_BYTES];
+
+	FORMAT_CLEAN(line, format);
 	status_line_erase();
-	fprintf(stderr, "backdraft: %s%s\n", kind, line);
-}
-
-void print_error(const char *format, ...)
-{
-	char line[LINE_BYTES];
-
-	FORMAT_CLEAN(line, format);
-	print_line("", line);
-}
-
-void print_warning(const char *format, ...)
-{
-	char line[LINE_BYTES];
-
-	FORMAT_CLEAN(line, format);
-	print_line("warning: ", line);
-}
-
-void print_notice(const char *format, ...)
-{
-	char line[LINE_BYTES];
-
-	FORMAT_CLEAN(line, format);
-	print_line("note: ", line);
+	fprintf(stderr, "backdraft: %s%s\n", prefix, line);
 }
 
 int failure(const struct bd_error *error)
@@ -63,13 +42,5 @@ void print_log(void *context __attribute__((unused)), enum bd_log_level level, c
 	else if (level == BD_LOG_NOTICE)
 		print_notice("%s", message);
 	else if (getenv("BACKDRAFT_DEBUG"))
-		print_error("debug: %s", message);
-}
-
-void status_line_show(const char *format, ...)
-{
-	char line[LINE_BYTES];
-
-	FORMAT_CLEAN(line, format);
-	status_line_draw(line);
+		print_message("debug: ", "%s", message);
 }

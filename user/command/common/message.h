@@ -13,8 +13,7 @@
 
 /* Exit statuses. */
 enum {
-	STATUS_DONE =
-		-1, /* success, with nothing left to do, as after --help; main() exits with 0 */
+	STATUS_DONE = -1, /* nothing is left to do, as after --help; main() exits with 0 */
 	STATUS_OK = 0,
 	STATUS_FAILED = 1,
 	STATUS_USAGE = 2,
@@ -40,9 +39,10 @@ enum {
 /* As fail(), for a call that has just set errno. Adds the errno's text to `what`, a literal. */
 #define fail_errno(error, what) fail(error, last_errno(), what ": %s", errno_text(-errno))
 
-void print_error(const char *format, ...) PRINTF_LIKE(1);
-void print_warning(const char *format, ...) PRINTF_LIKE(1);
-void print_notice(const char *format, ...) PRINTF_LIKE(1);
+void print_message(const char *prefix, const char *format, ...) PRINTF_LIKE(2);
+#define print_error(...) print_message("", __VA_ARGS__)
+#define print_warning(...) print_message("warning: ", __VA_ARGS__)
+#define print_notice(...) print_message("note: ", __VA_ARGS__)
 
 /* Prints the error, and returns STATUS_FAILED. */
 int failure(const struct bd_error *error);
@@ -52,6 +52,3 @@ int usage_error(const char *command, const char *format, ...) PRINTF_LIKE(2);
 
 /* For the library's `on_log`. Debug lines show only when BACKDRAFT_DEBUG is set. */
 bd_log_fn print_log;
-
-/* Replaces the status line, which any message erases. */
-void status_line_show(const char *format, ...) PRINTF_LIKE(1);

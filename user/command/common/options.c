@@ -3,7 +3,6 @@
 #include <stdio.h>
 
 #include "base/spelling.h"
-#include "command/common/help.h"
 #include "command/common/message.h"
 
 struct option_parser {

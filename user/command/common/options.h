@@ -84,8 +84,7 @@ struct syntax {
 	const char *about;		   /* a paragraph, which the help wraps */
 	const char *examples;		   /* lines, printed as they are; may be NULL */
 	const struct option_group *groups; /* ends with a zeroed one; may be NULL */
-	/* For a subcommand that runs a command: gets the operands, and the first of them ends the
-	 * options. */
+	/* For a subcommand that runs a command: gets the operands. The first ends the options. */
 	char ***command_line;
 };
 
@@ -95,3 +94,4 @@ struct syntax {
  * Options are never abbreviated, so a new one cannot break a script.
  */
 int options_parse(const struct syntax *syntax, int *argc, char **argv);
+void help_print(const struct syntax *syntax);

@@ -146,9 +146,9 @@ int outputs_check(struct outputs *outputs, const char *command)
 	return STATUS_OK;
 }
 
-int output_protect_inputs(const char *path, char *const *inputs, const char *command)
+static int protect_inputs(const char *path, char *const *inputs, const char *command)
 {
-	for (; path && inputs && *inputs; inputs++)
+	for (; *inputs; inputs++)
 		if (output_path_is_input(path, *inputs))
 			return usage_error(
 				command,
@@ -163,16 +163,16 @@ int outputs_protect_inputs(const struct outputs *outputs, char *const *inputs, c
 	int status = STATUS_OK;
 
 	vec_for_each(output, &outputs->list)
-		status = status ?: output_protect_inputs(output->path, inputs, command);
+		status = status ?: protect_inputs(output->path, inputs, command);
 	return status;
 }
 
 int output_protect_program(const char *path, char *const *argv, const char *command)
 {
-	if (!argv)
+	if (!path || !argv)
 		return STATUS_OK;
-	return output_protect_inputs(path, argv + 1, command)
-		       ?: output_protect_inputs(path, (char *[]){"-", NULL}, command);
+	return protect_inputs(path, argv + 1, command)
+		       ?: protect_inputs(path, (char *[]){"-", NULL}, command);
 }
 
 static int write_one(struct output *output, struct bd_write_options options,

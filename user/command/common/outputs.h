@@ -35,12 +35,11 @@ int outputs_add(struct outputs *outputs, const char *path, struct bd_error *erro
 int outputs_check(struct outputs *outputs, const char *command);
 
 /*
- * These refuse an output that is one of `inputs`, which end with NULL. They print that as an error
- * of `command`, and return an exit status. `path` and `inputs` may be NULL.
+ * Refuses an output that is one of `inputs`, which end with NULL. Prints that as an error of
+ * `command`, and returns an exit status.
  */
-int output_protect_inputs(const char *path, char *const *inputs, const char *command);
 int outputs_protect_inputs(const struct outputs *outputs, char *const *inputs, const char *command);
-/* The same for what a profiled program may read: its standard input, and its arguments. */
+/* The same for a profiled program's standard input and arguments. `path` and `argv` may be NULL. */
 int output_protect_program(const char *path, char *const *argv, const char *command);
 
 /* After outputs_check(): whether it is in backdraft's own format. */

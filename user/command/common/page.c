@@ -7,7 +7,6 @@
 
 #include "base/strings.h"
 #include "base/text.h"
-#include "command/common/help.h"
 #include "command/common/message.h"
 
 #define CAPTION_WIDTH 11
@@ -15,17 +14,35 @@
 struct page page_on(FILE *out)
 {
 	locale_t users = newlocale(LC_CTYPE_MASK, "", NULL);
+	int fd = fileno(out);
 	const struct page page = {
 		.out = out,
-		.width = (int)MIN(terminal_text_width(fileno(out)), PAGE_UNLIMITED),
-		.unicode = isatty(fileno(out)) && users &&
-			   strcmp(nl_langinfo_l(CODESET, users), "UTF-8") == 0,
-		.colours = terminal_palette(fileno(out)),
+		.width = isatty(fd) ? (int)MAX(terminal_width(fd), 40) - 1 : PAGE_UNLIMITED,
+		.unicode =
+			isatty(fd) && users && strcmp(nl_langinfo_l(CODESET, users), "UTF-8") == 0,
+		.colours = terminal_palette(fd),
 	};
 
 	if (users)
 		freelocale(users);
 	return page;
+}
+
+void print_wrapped(FILE *out, const char *text, unsigned int indent, unsigned int width)
+{
+	size_t column = indent;
+
+	while (*text) {
+		size_t length = strcspn(text, " ");
+
+		if (column > indent && column + 1 + length > width) {
+			fprintf(out, "\n%*s", (int)indent, "");
+			column = indent;
+		}
+		column += fprintf(out, "%s%.*s", column > indent ? " " : "", (int)length, text);
+		text += length + strspn(text + length, " ");
+	}
+	fputc('\n', out);
 }
 
 static void finish_line(const struct page *page, int indent, const char *colour, const char *text)

@@ -20,6 +20,8 @@ struct page {
 
 struct page page_on(FILE *out);
 
+/* Ends a line that has reached column `indent`, folding `text` at spaces to fit in `width`. */
+void print_wrapped(FILE *out, const char *text, unsigned int indent, unsigned int width);
 /* A caption and a text, which is cleaned and wrapped. An empty caption continues the row before. */
 void page_row(const struct page *page, const char *caption, const char *colour, const char *format,
 	      ...) PRINTF_LIKE(4);

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "base/util.h"
+#include "command/common/message.h"
 #include "command/common/terminal.h"
 
 #define SAVE_CURSOR "\0337"
@@ -49,15 +50,16 @@ static void draw_at_cursor(const char *text)
 	line.drawn_length = MAX(line.drawn_length, (int)strlen(text));
 }
 
-void status_line_draw(const char *text)
+void status_line_show(const char *format, ...)
 {
 	unsigned int height = terminal_height(STDERR_FILENO);
-	char fitted[256];
+	char text[512], fitted[256];
 
 	if (!terminal_is_ours(STDERR_FILENO) || terminal_is_raw(STDERR_FILENO)) {
 		status_line_erase();
 		return;
 	}
+	FORMAT_ARGUMENTS(text, format);
 	/* A line that wrapped could not be erased. No character is wider than it has bytes. */
 	text_clean(fitted, MIN(sizeof(fitted), terminal_width(STDERR_FILENO)), text, strlen(text));
 	if (line.shared && height > 2 && terminal_has_escapes(STDERR_FILENO))

@@ -6,13 +6,15 @@
 
 #include <stdbool.h>
 
+#include "base/util.h"
+
 /*
  * Whether another program writes to the terminal too. The line then keeps to the bottom row,
  * where that program's output scrolls past above it, and it gives way to full-screen programs.
  */
 void status_line_share_terminal(bool shared);
 
-/* `text` is clean; status_line_show() takes any. */
-void status_line_draw(const char *text);
+/* Replaces the line, which any message erases. */
+void status_line_show(const char *format, ...) PRINTF_LIKE(1);
 /* Leaves the terminal as it was. */
 void status_line_erase(void);

@@ -41,11 +41,6 @@ unsigned int terminal_width(int fd)
 	return ioctl(fd, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : 80;
 }
 
-unsigned int terminal_text_width(int fd)
-{
-	return isatty(fd) ? MAX(terminal_width(fd), 40) - 1 : UINT_MAX;
-}
-
 const struct palette *terminal_palette(int fd)
 {
 	static const struct palette plain = {"", "", "", "", "", ""};

@@ -12,8 +12,6 @@ bool terminal_is_raw(int fd);
 unsigned int terminal_height(int fd);
 /* 80 where it is unknown. */
 unsigned int terminal_width(int fd);
-/* Where to fold text. Without a terminal, nowhere: a log's reader may search for a whole line. */
-unsigned int terminal_text_width(int fd);
 
 /* Escape sequences, or empty strings where colour is unwanted (no terminal, or NO_COLOR). */
 struct palette {

@@ -329,8 +329,7 @@ int diff_main(int argc, char **argv)
 		.command = "diff",
 		.usage = "BEFORE AFTER [OPTION]...",
 		.about = "Compares two recordings, or folded stacks, and lists the functions that "
-			 "grew "
-			 "and shrank. Changes that chance would explain are listed apart.",
+			 "grew and shrank. Changes that chance would explain are listed apart.",
 		.examples = "backdraft diff old.bdr new.bdr -o diff.html\n"
 			    "backdraft diff main.bdr branch.bdr --max-regression 10\n",
 		.groups = groups,

@@ -25,21 +25,20 @@ void check_btf(struct examination *exam, struct finding *finding)
 }
 
 /* A descriptor, or a negative errno. */
-static int load_idle_program(enum bpf_prog_type type, const struct bpf_prog_load_opts *options)
+static int load_idle_program(enum bpf_prog_type type, struct bpf_prog_load_opts *options)
 {
 	const struct bpf_insn return_zero[] = {
 		{.code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_0},
 		{.code = BPF_JMP | BPF_EXIT},
 	};
-	struct bpf_prog_load_opts copy = *options;
 
-	return bpf_prog_load(type, "bd_doctor", "GPL", return_zero, ARRAY_SIZE(return_zero), &copy);
+	return bpf_prog_load(type, "bd_doctor", "GPL", return_zero, ARRAY_SIZE(return_zero),
+			     options);
 }
 
 static int try_sampler_program(void)
 {
-	const struct bpf_prog_load_opts options = {.sz = sizeof(options)};
-	AUTO_CLOSE int program = load_idle_program(BPF_PROG_TYPE_PERF_EVENT, &options);
+	AUTO_CLOSE int program = load_idle_program(BPF_PROG_TYPE_PERF_EVENT, NULL);
 
 	return MIN(program, 0);
 }

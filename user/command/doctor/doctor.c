@@ -4,9 +4,9 @@
 
 #include "base/file.h"
 #include "command/common/commands.h"
-#include "command/common/help.h"
 #include "command/common/message.h"
-#include "command/common/terminal.h"
+#include "command/common/options.h"
+#include "command/common/page.h"
 #include "command/doctor/checks.h"
 
 #define MARK_WIDTH 9
@@ -62,24 +62,23 @@ long read_sysctl(const char *name, long otherwise)
 
 static void print_finding(const struct finding *finding)
 {
-	const struct palette *palette = terminal_palette(STDOUT_FILENO);
+	const struct page page = page_on(stdout);
 	const struct {
 		const char *word, *colour;
 	} marks[] = {
-		[FINDING_OK] = {"ok", palette->good},
-		[FINDING_ABSENT] = {"absent", palette->dim},
-		[FINDING_UNTESTED] = {"unknown", palette->dim},
-		[FINDING_LIMITED] = {"limited", palette->warn},
-		[FINDING_BLOCKING] = {"MISSING", palette->bad},
+		[FINDING_OK] = {"ok", page.colours->good},
+		[FINDING_ABSENT] = {"absent", page.colours->dim},
+		[FINDING_UNTESTED] = {"unknown", page.colours->dim},
+		[FINDING_LIMITED] = {"limited", page.colours->warn},
+		[FINDING_BLOCKING] = {"MISSING", page.colours->bad},
 	};
-	unsigned int width = terminal_text_width(STDOUT_FILENO);
 
 	printf("%s%-*s%s%-*s", marks[finding->verdict].colour, MARK_WIDTH,
-	       marks[finding->verdict].word, palette->reset, TOPIC_WIDTH, finding->topic);
-	print_wrapped(stdout, finding->detail, MARK_WIDTH + TOPIC_WIDTH, width);
+	       marks[finding->verdict].word, page.colours->reset, TOPIC_WIDTH, finding->topic);
+	print_wrapped(stdout, finding->detail, MARK_WIDTH + TOPIC_WIDTH, page.width);
 	if (*finding->cure) {
 		printf("%*s", MARK_WIDTH + TOPIC_WIDTH, "-> ");
-		print_wrapped(stdout, finding->cure, MARK_WIDTH + TOPIC_WIDTH, width);
+		print_wrapped(stdout, finding->cure, MARK_WIDTH + TOPIC_WIDTH, page.width);
 	}
 	fflush(stdout);
 }
@@ -110,10 +109,8 @@ int doctor_main(int argc, char **argv)
 	const struct syntax syntax = {
 		.command = "doctor",
 		.about = "Tries what backdraft needs of this machine, ending with a short "
-			 "recording of "
-			 "itself, and says what to do about each thing that is missing. It changes "
-			 "no "
-			 "setting. The exit status is 0 if recording works.",
+			 "recording of itself, and says what to do about each thing that is "
+			 "missing. It changes no setting. The exit status is 0 if recording works.",
 	};
 	unsigned int limits = 0;
 	int status = options_parse(&syntax, &argc, argv);

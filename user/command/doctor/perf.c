@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 
 #include "base/error.h"
+#include "capture/ring/perf_ring.h"
 #include "command/doctor/checks.h"
 
 #define USUAL_FREQUENCY 997
@@ -15,13 +16,9 @@
 /* A descriptor, or a negative errno. */
 static int open_event(struct perf_event_attr attributes, pid_t pid, int cpu)
 {
-	long fd;
-
-	attributes.size = sizeof(attributes);
 	attributes.disabled = 1;
 	attributes.sample_period = NS_PER_MS;
-	fd = syscall(SYS_perf_event_open, &attributes, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
-	return fd < 0 ? last_errno() : (int)fd;
+	return perf_event_open(&attributes, pid, cpu);
 }
 
 static int try_backward_ring(void)

@@ -134,8 +134,7 @@ int list_events_main(int argc, char **argv)
 		.command = "list events",
 		.usage = "[OPTION]... [PATTERN]...",
 		.about = "Lists the events that -e can sample on this machine. A PATTERN is a part "
-			 "of "
-			 "a name, a glob, or a kind.",
+			 "of a name, a glob, or a kind.",
 		.examples = "  backdraft list events hardware cache\n"
 			    "  sudo backdraft list events 'sched:*'\n",
 		.groups = groups,

@@ -1,9 +1,9 @@
-#include "command/record/default_outputs.h"
-
+/* Sets up the files that `record` writes without -o, and keeps those of the previous run. */
 #include <fcntl.h>
 
 #include "base/file.h"
 #include "command/common/message.h"
+#include "command/record/record.h"
 #include "recording/outcome.h"
 
 #define PAGE "profile.html"

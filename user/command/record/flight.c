@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "command/common/message.h"
 #include "command/common/units.h"
-#include "command/record/flight_files.h"
+#include "command/record/record.h"
 #include "container/memory_limit.h"
 #include "profile/clip.h"
 

@@ -1,5 +1,4 @@
-#include "command/record/flight_files.h"
-
+/* Writes the numbered files that SIGUSR2 asks for while `record --last` goes on. */
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
@@ -7,6 +6,7 @@
 
 #include "base/text.h"
 #include "command/common/message.h"
+#include "command/record/record.h"
 
 /* The number goes before the ending that chooses the format, which may have two parts. */
 static void number_path(const char *path, unsigned int number, char numbered[PATH_MAX])

@@ -5,11 +5,9 @@
 #include "command/common/debug_files.h"
 #include "command/common/message.h"
 #include "command/common/units.h"
-#include "command/record/default_outputs.h"
 #include "command/record/flight.h"
-#include "command/record/run_stats.h"
+#include "command/record/record.h"
 #include "command/record/sudo.h"
-#include "command/record/summary.h"
 
 #define REDRAW_NS (250 * NS_PER_MS)
 

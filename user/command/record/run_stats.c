@@ -1,10 +1,10 @@
-#include "command/record/run_stats.h"
-
+/* Writes the file of --stats: the ledger and the profile's quality, as JSON for scripts. */
 #include <jansson.h>
 
 #include "base/error.h"
 #include "command/common/aux_summary.h"
 #include "command/common/proc_status.h"
+#include "command/record/record.h"
 #include "profile/profile.h"
 
 /* Jansson's constructors pass a NULL on, so a lack of memory is noticed once, at the end. */

@@ -12,7 +12,7 @@
 #include "base/text.h"
 #include "command/common/caller.h"
 #include "command/common/message.h"
-#include "command/session/inherited.h"
+#include "command/session/launch.h"
 #include "command/session/sudo_link.h"
 
 /* Marks the collector. The link's name follows, unless there is no command. */
@@ -174,7 +174,7 @@ static void accept_collector(struct supervisor *supervisor)
 		return;
 	close_fd(&supervisor->listener);
 	close_fd(&supervisor->launch.channel);
-	inherited_release((const int[3]){0});
+	launch_close_inherited((const int[3]){0});
 }
 
 static void pass_signals_on(struct supervisor *supervisor)

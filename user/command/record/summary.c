@@ -1,5 +1,4 @@
-#include "command/record/summary.h"
-
+/* Prints the summary at the end of `record`: what was lost or cut, and the hottest functions. */
 #include <signal.h>
 #include <stdio.h>
 
@@ -8,6 +7,7 @@
 #include "command/common/aux_summary.h"
 #include "command/common/quality_rows.h"
 #include "command/common/units.h"
+#include "command/record/record.h"
 
 #define HOTTEST_SHOWN 8
 /* In a shorter run, starting and stopping look like waiting. */

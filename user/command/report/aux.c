@@ -1,11 +1,10 @@
-#include "command/report/aux.h"
-
+/* The views of hardware trace in `backdraft report`: --aux, --aux-extract and --aux-records. */
 #include <inttypes.h>
 #include <stdio.h>
 
 #include "aux/spe.h"
 #include "base/error.h"
-#include "base/map.h"
+#include "base/intern.h"
 #include "base/writer.h"
 #include "command/report/report.h"
 
@@ -27,12 +26,12 @@ static int option_stream(const char *text, void *field, struct bd_error *error)
 
 const struct cli_option aux_view_options[] = {
 	{"aux", 0, NULL, "list the bytes of hardware trace for each thread",
-	 OPTION(flag, struct aux_view, threads)},
+	 OPTION(flag, struct view_settings, aux_threads)},
 	{"aux-extract", 0, "TID",
 	 "write one thread's trace, or what is 'unattributed', to standard output",
-	 OPTION(stream, struct aux_view, stream)},
+	 OPTION(stream, struct view_settings, aux_stream)},
 	{"aux-records", 0, NULL, "list Arm SPE's records, with their addresses and latencies",
-	 OPTION(flag, struct aux_view, records)},
+	 OPTION(flag, struct view_settings, aux_records)},
 	{0},
 };
 
@@ -43,35 +42,8 @@ static uint64_t stream_of(const struct bd_aux_chunk *chunk)
 
 struct thread_total {
 	struct bd_aux_chunk last; /* for its labels */
-	uint64_t bytes, chunks;
+	uint64_t key, bytes, chunks;
 };
-
-struct thread_totals {
-	VEC(struct thread_total) all;
-	struct map indexes; /* plus one */
-};
-
-static void totals_deinit(struct thread_totals *totals)
-{
-	vec_free(&totals->all);
-	map_deinit(&totals->indexes);
-}
-
-static int add_chunk(struct thread_totals *totals, const struct bd_aux_chunk *chunk)
-{
-	uint64_t key = stream_of(chunk) ^ (uint64_t)chunk->pid << 32;
-
-	if (!map_get(&totals->indexes, key) &&
-	    (vec_push(&totals->all, (struct thread_total){0}) ||
-	     map_put(&totals->indexes, key, (void *)(uintptr_t)totals->all.count)))
-		return -ENOMEM;
-
-	struct thread_total *total =
-		&totals->all.items[(uintptr_t)map_get(&totals->indexes, key) - 1];
-
-	*total = (struct thread_total){*chunk, total->bytes + chunk->length, total->chunks + 1};
-	return 0;
-}
 
 static int compare_totals(const void *left, const void *right)
 {
@@ -82,19 +54,29 @@ static int compare_totals(const void *left, const void *right)
 
 static int print_threads(const struct input *input, struct bd_error *error)
 {
-	CLEANUP(totals_deinit) struct thread_totals totals = {0};
+	AUTO_VEC VEC(struct thread_total) totals = {0};
+	CLEANUP(index_deinit) struct hash_index index = {0};
 	const struct page page = page_on(stdout);
 	struct bd_aux_chunk chunk = {.size = sizeof(chunk)};
 
 	for (size_t i = 0; bd_profile_aux_chunk(input->profile, i, &chunk) == 0; i++) {
-		if (add_chunk(&totals, &chunk))
+		uint64_t key = stream_of(&chunk) ^ (uint64_t)chunk.pid << 32, hash = hash_u64(key);
+		int at = vec_find(known, &totals, &index, hash, known->key == key);
+
+		if (at < 0)
+			at = vec_push_indexed(&totals, &index, hash,
+					      (struct thread_total){.key = key});
+		if (at < 0)
 			return fail_no_memory(error);
+		totals.items[at].last = chunk;
+		totals.items[at].bytes += chunk.length;
+		totals.items[at].chunks++;
 	}
-	vec_sort(&totals.all, compare_totals);
+	vec_sort(&totals, compare_totals);
 	report_print_header(&page, input);
 	printf("\n%s%14s %7s %8s %8s %8s  Thread%s\n", page.colours->dim, "Bytes", "Share",
 	       "Chunks", "Pid", "Tid", page.colours->reset);
-	vec_for_each(total, &totals.all) {
+	vec_for_each(total, &totals) {
 		const struct bd_aux_chunk *last = &total->last;
 
 		printf("%14s %7s %8s ", show_count(total->bytes).text,
@@ -187,12 +169,13 @@ static int print_records(const struct input *input, struct bd_error *error)
 	return 0;
 }
 
-int report_print_aux(const struct aux_view *view, const struct input *input, struct bd_error *error)
+int report_print_aux(const struct view_settings *view, const struct input *input,
+		     struct bd_error *error)
 {
 	if (!input->profile->aux.present)
 		return fail(error, -ENODATA, "%s has no hardware trace%s", input->name,
 			    input->filtered ? " that passes the filters" : "");
-	if (view->stream)
-		return extract(input, view->stream, error);
-	return view->records ? print_records(input, error) : print_threads(input, error);
+	if (view->aux_stream)
+		return extract(input, view->aux_stream, error);
+	return view->aux_records ? print_records(input, error) : print_threads(input, error);
 }

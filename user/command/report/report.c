@@ -63,17 +63,20 @@ static int print_view(struct view *view, const bool *chosen, struct bd_error *er
 		return 0;
 	if (settings->timeline)
 		return report_print_timeline(view, error);
-	if (settings->callers)
-		err = report_print_callers(view, chosen);
-	else
-		err = settings->tree ? report_print_tree(view) : report_print_functions(view);
+	err = settings->tree || settings->callers ? report_print_tree(view, chosen)
+						  : report_print_functions(view);
 	return err ? fail_no_memory(error) : 0;
+}
+
+static int count_aux_views(const struct view_settings *view)
+{
+	return view->aux_threads + view->aux_records + !!view->aux_stream;
 }
 
 static int count_views(const struct view_settings *view)
 {
 	return view->tree + view->timeline + view->missing + !!view->callers +
-	       aux_view_count(&view->aux);
+	       count_aux_views(view);
 }
 
 /* With --debug-dir, every file that still lacks symbols is listed. Other views list none. */
@@ -153,7 +156,7 @@ int report_main(int argc, char **argv)
 	CLEANUP(report_deinit) struct report report = {.view = {.limit = 25, .least_percent = 0.5}};
 	const struct option_group groups[] = {
 		{"Text views", view_options, &report.view},
-		{"Hardware trace", aux_view_options, &report.view.aux},
+		{"Hardware trace", aux_view_options, &report.view},
 		{"Filters", filter_options, &report.selection},
 		{"Outputs", output_options, &report.outputs},
 		{"Symbols", debug_file_options, &report.debug},
@@ -163,9 +166,8 @@ int report_main(int argc, char **argv)
 		.command = "report",
 		.usage = "RECORDING [OPTION]...",
 		.about = "Reads a recording (.bdr) or folded stacks; - is standard input. With no "
-			 "-o it "
-			 "shows the hottest functions. It needs no privileges, and none of the "
-			 "profiled programs.",
+			 "-o it shows the hottest functions. It needs no privileges, and none of "
+			 "the profiled programs.",
 		.examples = "backdraft report profile.bdr --timeline\n"
 			    "backdraft report profile.bdr --from 12s --to 14s --tree\n"
 			    "backdraft report profile.bdr --container web -o web.html\n"
@@ -173,19 +175,18 @@ int report_main(int argc, char **argv)
 		.groups = groups,
 	};
 	struct bd_error error;
-	int status;
+	int status = options_parse(&syntax, &argc, argv) ?: check_settings(&report, argc);
 
-	status = options_parse(&syntax, &argc, argv) ?: check_settings(&report, argc)
-?: outputs_protect_inputs(&report.outputs, argv, "report")
-			 ?: input_load(&report.input, argv[0], &report.selection, &report.debug);
+	status = status ?: outputs_protect_inputs(&report.outputs, argv, "report");
+	status = status ?: input_load(&report.input, argv[0], &report.selection, &report.debug);
 	if (status)
 		return status;
 
 	status = outputs_write(&report.outputs, report.input.profile);
 	if (report.outputs.list.count && !count_views(&report.view))
 		return print_missing(&report, NULL, &error) ? failure(&error) : status;
-	if (aux_view_count(&report.view.aux))
-		return report_print_aux(&report.view.aux, &report.input, &error) ? failure(&error)
-										 : status;
+	if (count_aux_views(&report.view))
+		return report_print_aux(&report.view, &report.input, &error) ? failure(&error)
+									     : status;
 	return print_text(&report, &error) ? failure(&error) : status;
 }

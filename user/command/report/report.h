@@ -2,7 +2,8 @@
 #pragma once
 
 #include "analysis/breakdown.h"
-#include "command/report/aux.h"
+#include "command/common/page.h"
+#include "command/input/input.h"
 
 struct view_settings {
 	bool tree, timeline, missing, by_total;
@@ -10,8 +11,12 @@ struct view_settings {
 	uint32_t limit;
 	double least_percent;
 	uint64_t interval;
-	struct aux_view aux;
+	bool aux_threads, aux_records;
+	uint64_t aux_stream; /* a tid plus one, or UINT64_MAX for what has no thread; 0 for none */
 };
+
+/* Parsed into `struct view_settings`. */
+extern const struct cli_option aux_view_options[];
 
 struct view {
 	const struct page *page;
@@ -37,10 +42,13 @@ int report_print_missing(const struct page *page, const struct bd_profile *profi
 /* These return 0 or -ENOMEM. */
 int report_print_event(const struct view *view);
 int report_print_functions(const struct view *view);
-int report_print_tree(const struct view *view);
-int report_print_callers(const struct view *view, const bool *chosen);
+int report_print_tree(const struct view *view, const bool *chosen); /* --tree, or --callers */
 /* Also fails if the intervals are too many. */
 int report_print_timeline(const struct view *view, struct bd_error *error);
+
+/* Writes the chosen view of hardware trace to standard output. */
+int report_print_aux(const struct view_settings *view, const struct input *input,
+		     struct bd_error *error);
 
 /* Marks the frame names that `wanted` means. Fails, with suggestions, if there are none. */
 int report_choose_functions(const struct frame_names *frame_names, const char *wanted, bool *chosen,

@@ -101,28 +101,19 @@ static void print_tree(const struct view *view, const struct call_tree *tree, bo
 			  view->settings->least_percent);
 }
 
-int report_print_tree(const struct view *view)
+int report_print_tree(const struct view *view, const bool *chosen)
 {
 	CLEANUP(call_tree_deinit) struct call_tree tree = {0};
+	const char *callee = view->settings->callers;
 
-	if (breakdown_calls(&view->breakdown, SIZE_MAX, &tree))
+	if (callee ? breakdown_callers(&view->breakdown, chosen, &tree)
+		   : breakdown_calls(&view->breakdown, SIZE_MAX, &tree))
 		return -ENOMEM;
-	print_tree(view, &tree, false);
-	return 0;
-}
-
-int report_print_callers(const struct view *view, const bool *chosen)
-{
-	CLEANUP(call_tree_deinit) struct call_tree tree = {0};
-
-	if (breakdown_callers(&view->breakdown, chosen, &tree))
-		return -ENOMEM;
-	if (tree.nodes.items[0].weight.total) {
-		print_tree(view, &tree, true);
-	} else {
+	if (callee && !tree.nodes.items[0].weight.total) {
 		putchar('\n');
-		page_note(view->page, "", "No sample of this event holds %s.",
-			  view->settings->callers);
+		page_note(view->page, "", "No sample of this event holds %s.", callee);
+	} else {
+		print_tree(view, &tree, callee != NULL);
 	}
 	return 0;
 }

@@ -46,21 +46,17 @@ int option_events(const char *text, void *field, struct bd_error *error)
 	}
 }
 
-int chosen_events_add_hidden(struct chosen_events *events, const char *name, bool no_stack,
-			     struct bd_error *error)
+/* An event of -e serves as it is, since the collector takes each only once. */
+int chosen_events_make_live(struct chosen_events *events, const char *name, struct bd_error *error)
 {
-	const struct chosen_event event = {.live = true, .no_stack = no_stack, .hidden = true};
-
-	return add(events, name, strlen(name), event, error);
-}
-
-static size_t count_visible(const struct chosen_events *events)
-{
-	size_t count = 0;
-
-	for (size_t i = 0; i < events->count; i++)
-		count += !events->items[i].hidden;
-	return count;
+	for (size_t i = 0; i < events->count; i++) {
+		if (strcmp(events->items[i].name, name) == 0) {
+			events->items[i].live = true;
+			return 0;
+		}
+	}
+	return add(events, name, strlen(name), (struct chosen_event){.live = true, .hidden = true},
+		   error);
 }
 
 struct shown chosen_events_rate(const struct chosen_events *events, uint32_t frequency)
@@ -85,7 +81,7 @@ static int add_one(const struct chosen_events *events, const struct chosen_event
 	event.size = sizeof(event);
 	event.name = chosen->name;
 	event.live |= chosen->live;
-	event.no_stack |= chosen->no_stack;
+	event.no_stack |= chosen->hidden;
 	return bd_collector_add_event(collector, &event, error);
 }
 
@@ -93,10 +89,13 @@ int chosen_events_add_to(const struct chosen_events *events, struct bd_collector
 			 struct bd_error *error)
 {
 	static const struct chosen_event by_default = {.name = "cpu-clock"};
+	bool has_visible = false;
 	int err = 0;
 
+	for (size_t i = 0; i < events->count; i++)
+		has_visible |= !events->items[i].hidden;
 	/* The collector would choose the same event, but knows nothing of -c. */
-	if (events->common.period && !count_visible(events))
+	if (events->common.period && !has_visible)
 		err = add_one(events, &by_default, collector, error);
 	for (size_t i = 0; !err && i < events->count; i++)
 		err = add_one(events, &events->items[i], collector, error);

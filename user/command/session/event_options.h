@@ -8,7 +8,7 @@
 
 struct chosen_event {
 	char name[1024];
-	bool live, no_stack, hidden; /* as in struct bd_event */
+	bool live, hidden; /* as in struct bd_event; a hidden one takes no stacks */
 };
 
 /* A zeroed one is empty, and there is nothing to free. */
@@ -24,9 +24,8 @@ struct chosen_events {
 
 option_fn option_events; /* struct chosen_events, from EVENT[,EVENT]..., and may be repeated */
 
-/* Adds a live event that is left out of profiles, as for a trigger. */
-int chosen_events_add_hidden(struct chosen_events *events, const char *name, bool no_stack,
-			     struct bd_error *error);
+/* For a trigger. An event that -e did not choose is added, and is left out of profiles. */
+int chosen_events_make_live(struct chosen_events *events, const char *name, struct bd_error *error);
 /* " at 997 Hz", where `frequency` is the rate of every event; otherwise nothing. */
 struct shown chosen_events_rate(const struct chosen_events *events, uint32_t frequency);
 int chosen_events_add_to(const struct chosen_events *events, struct bd_collector *collector,

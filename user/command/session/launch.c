@@ -1,5 +1,6 @@
 #include "command/session/launch.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdio.h>
@@ -8,9 +9,10 @@
 #include <sys/wait.h>
 
 #include "base/error.h"
+#include "base/file.h"
+#include "base/proc.h"
 #include "command/common/caller.h"
 #include "command/session/account.h"
-#include "command/session/descendants.h"
 #include "command/session/sudo_link.h"
 
 #define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
@@ -185,6 +187,20 @@ void launch_deinit(struct launch *launch)
 	}
 }
 
+void launch_close_inherited(const int streams[3])
+{
+	CLEANUP(close_directory) DIR *listing = opendir("/proc/self/fd");
+	AUTO_CLOSE int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+
+	for (int fd = STDIN_FILENO; nothing >= 0 && fd <= STDOUT_FILENO; fd++)
+		if (!streams[fd] || !isatty(fd))
+			dup3(nothing, fd, O_CLOEXEC);
+	/* Whatever we inherited has survived an exec; the others are our own files. */
+	for (int fd; (fd = (int)proc_next_id(listing));)
+		if (fd > STDERR_FILENO && fcntl(fd, F_GETFD) == 0)
+			close(fd);
+}
+
 int launch_release(struct launch *launch, struct bd_error *error)
 {
 	int err;
@@ -245,13 +261,61 @@ bool launch_shares_interrupt(const struct launch *launch, const struct signalfd_
 
 bool launch_is_in_background(const struct launch *launch)
 {
-	return launch->supervisor && process_is_in_background(launch->pid);
+	struct proc_stat process;
+
+	return launch->supervisor && proc_stat_of(launch->pid, &process) &&
+	       process.foreground > 0 && process.foreground != process.group;
 }
 
+typedef VEC(struct proc_stat) process_list;
+
+static void list_processes(process_list *all)
+{
+	CLEANUP(close_directory) DIR *proc = opendir("/proc");
+	struct proc_stat process;
+
+	/* In another namespace's /proc the same numbers mean other processes. */
+	if (!proc_stat_at(AT_FDCWD, "/proc/self/stat", &process) || process.pid != getpid())
+		return;
+	for (uint32_t pid; (pid = proc_next_id(proc));)
+		if (proc_stat_of(pid, &process) && vec_push(all, process))
+			return;
+}
+
+/* SIGCONT follows, so that a stopped process acts on it. */
+static void deliver(pid_t pid, int number)
+{
+	kill(pid, number);
+	kill(pid, SIGCONT);
+}
+
+/* Parents come first, so that a shell does not go on to its next line when a child dies. */
+static void signal_below(process_list *all, pid_t parent, pid_t own_group, int number)
+{
+	vec_for_each(process, all) {
+		if (process->parent != parent)
+			continue;
+		process->parent = -1;
+		if (process->group == getpgrp() || process->group == own_group)
+			deliver(process->pid, number);
+		signal_below(all, process->pid, own_group, number);
+	}
+}
+
+/*
+ * killpg() cannot be used: the command shares our process group so that it can use the terminal,
+ * and our parent and the rest of a pipeline may be in that group too.
+ */
 void launch_signal(struct launch *launch, int number)
 {
-	if (launch->supervisor)
+	AUTO_VEC process_list all = {0};
+
+	if (launch->supervisor) {
 		sudo_link_send(launch->supervisor, (struct sudo_message){SUDO_SIGNAL, 0, number});
-	else if (launch_is_running(launch))
-		signal_process_tree(launch->pid, number);
+	} else if (launch_is_running(launch)) {
+		/* Beforehand, since the children of an ended process are no longer its own. */
+		list_processes(&all);
+		deliver(launch->pid, number);
+		signal_below(&all, launch->pid, launch->pid, number);
+	}
 }

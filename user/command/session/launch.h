@@ -38,6 +38,13 @@ int launch_init(struct launch *launch, char *const *argv, const char *user, cons
 /* Ends a process that was never released. */
 void launch_deinit(struct launch *launch);
 
+/*
+ * Once the command has its own copies, closes the descriptors that we were started with, or a peer
+ * would not notice when the command closes one. Standard error stays. Standard input and output
+ * are left open on /dev/null, unless one is a terminal that the command did not get, as `streams`
+ * tell. An output that writes to one of them has a duplicate, which stays.
+ */
+void launch_close_inherited(const int streams[3]);
 /* Returns once the program has been executed. */
 int launch_release(struct launch *launch, struct bd_error *error);
 
@@ -49,5 +56,5 @@ bool launch_shares_interrupt(const struct launch *launch, const struct signalfd_
 /* Under --sudo, whether the user's job is in the background, which we cannot tell of ourselves. */
 bool launch_is_in_background(const struct launch *launch);
 
-/* Reaches what Ctrl-C would: the command, and its descendants that stayed in our process group. */
+/* Reaches what Ctrl-C would: the command, and its descendants in our process group or its own. */
 void launch_signal(struct launch *launch, int number);

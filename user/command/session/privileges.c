@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "capture/events/kinds.h"
+#include "capture/ring/perf_ring.h"
 #include "command/common/caller.h"
 #include "command/common/message.h"
 
@@ -28,6 +29,10 @@
 struct capabilities {
 	uint64_t effective, permitted, inheritable;
 };
+
+/* What privileges_drop() has done to this process. */
+static bool has_dropped;
+static uint64_t given_up;
 
 static struct capabilities get_capabilities(void)
 {
@@ -60,13 +65,11 @@ uint64_t privileges_effective(void)
 
 static bool is_refused(struct perf_event_attr attr)
 {
-	attr.size = sizeof(attr);
 	attr.disabled = 1;
 
-	AUTO_CLOSE int fd =
-		(int)syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+	AUTO_CLOSE int fd = perf_event_open(&attr, 0, -1);
 
-	return fd < 0 && (errno == EACCES || errno == EPERM);
+	return fd == -EACCES || fd == -EPERM;
 }
 
 /* Whether opening the event needs CAP_SYS_ADMIN. Kernels differ, so we try it. */
@@ -152,8 +155,11 @@ static uint64_t with_substitutes(uint64_t needed, uint64_t held)
 	       (CAP(DAC_READ_SEARCH) & ~held ? CAP(DAC_OVERRIDE) : 0);
 }
 
-uint64_t privileges_drop(const struct session_settings *settings, unsigned int duties)
+void privileges_drop(const struct session_settings *settings, unsigned int duties)
 {
+	if (has_dropped)
+		return;
+
 	const struct capabilities held = get_capabilities();
 	uint64_t kept =
 		held.permitted & with_substitutes(needed_for(settings, duties), held.effective);
@@ -169,11 +175,11 @@ uint64_t privileges_drop(const struct session_settings *settings, unsigned int d
 	if (err)
 		print_warning("cannot give up privileges: %s; allow the calls capset and prctl",
 			      errno_text(err));
-	return held.permitted & ~get_capabilities().permitted;
+	has_dropped = true;
+	given_up = held.permitted & ~get_capabilities().permitted;
 }
 
-int privileges_check(const struct session_settings *settings, uint64_t given_up,
-		     struct bd_error *error)
+int privileges_check(const struct session_settings *settings, struct bd_error *error)
 {
 	const char *what = NULL;
 

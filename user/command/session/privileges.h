@@ -11,14 +11,13 @@ enum duty {
 };
 
 /*
- * Sets no_new_privs, and returns the capabilities that it gave up, a bit for each. They are each
- * thread's own, so the process must have only one. A failure is a warning.
+ * Also sets no_new_privs. Only the first call does anything. Capabilities are each thread's own, so
+ * the process must have only one then. A failure is a warning.
  */
-uint64_t privileges_drop(const struct session_settings *settings, unsigned int duties);
+void privileges_drop(const struct session_settings *settings, unsigned int duties);
 
-/* Fails if `settings` need any of `given_up`. */
-int privileges_check(const struct session_settings *settings, uint64_t given_up,
-		     struct bd_error *error);
+/* Fails if `settings` need a capability that has been given up. */
+int privileges_check(const struct session_settings *settings, struct bd_error *error);
 
 /* The capabilities that are in effect, a bit for each. */
 uint64_t privileges_effective(void);

@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "command/common/message.h"
 #include "command/common/proc_status.h"
-#include "command/session/inherited.h"
+#include "command/session/launch.h"
 #include "command/session/privileges.h"
 
 #define LINGER_NS NS_PER_S
@@ -157,7 +157,7 @@ int session_start(struct session *session)
 	if (bd_collector_attach(session->collector, &error))
 		return failure(&error);
 	if (session->launch.pid)
-		inherited_release(session->settings->command_streams);
+		launch_close_inherited(session->settings->command_streams);
 	privileges_drop(session->settings, session->writes_no_file ? 0 : DUTY_WRITE);
 	if (bd_collector_start(session->collector, &error))
 		return failure(&error);
@@ -235,9 +235,9 @@ static enum session_end look_for_end(struct session *session, uint64_t deadline)
 		return SESSION_BROKEN;
 	}
 	if (read_stop_request(session, &request)) {
-		session->signal = (int)request.ssi_signo;
-		session->command_has_it = session->signal == SIGINT &&
-					  launch_shares_interrupt(&session->launch, &request);
+		if (request.ssi_signo != SIGINT ||
+		    !launch_shares_interrupt(&session->launch, &request))
+			session->unshared_signal = (int)request.ssi_signo;
 		return SESSION_SIGNALLED;
 	}
 	if (all_have_exited(session))
@@ -272,9 +272,9 @@ static int signal_to_pass_on(const struct session *session)
 {
 	if (session->end == SESSION_TIME_UP)
 		return SIGTERM;
-	if (session->end != SESSION_SIGNALLED || session->command_has_it)
+	if (!session->unshared_signal)
 		return 0;
-	return is_ignored(session->signal) ? SIGTERM : session->signal;
+	return is_ignored(session->unshared_signal) ? SIGTERM : session->unshared_signal;
 }
 
 static enum bd_ending ending_of(const struct session *session)

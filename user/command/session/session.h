@@ -57,8 +57,7 @@ struct session {
 	VEC(struct pollfd) watched; /* the signals, the collector, then each live process of -p */
 	uint64_t started_at, stopped_at;
 	enum session_end end;
-	int signal;	     /* that ended the session */
-	bool command_has_it; /* the terminal has sent that signal to the command too */
+	int unshared_signal; /* that ended the session, unless the command got it too; or 0 */
 	bool collector_is_lent;
 	uint64_t kill_at; /* when the command's time to end runs out, or 0 */
 

@@ -142,33 +142,22 @@ int session_settle(struct session_settings *settings, const char *command)
 	return STATUS_OK;
 }
 
-struct addition {
-	struct bd_collector *collector;
-	struct bd_error *error;
-};
-
-static int add_target(void *context, const struct bd_target *target)
-{
-	const struct addition *addition = context;
-
-	return bd_collector_add_target(addition->collector, target, addition->error);
-}
-
 int session_configure(const struct session_settings *settings, pid_t command,
 		      struct bd_collector *collector, struct bd_error *error)
 {
-	struct addition addition = {collector, error};
-	const struct bd_target of_command = {
-		.size = sizeof(of_command),
+	struct bd_target target = {
+		.size = sizeof(target),
 		.kind = BD_TARGET_PROCESS,
 		.pid = command,
 		.no_children = settings->targets.no_children,
 		.from_exec = true,
 	};
-	int err = targets_are_given(&settings->targets)
-			  ? targets_visit(&settings->targets, add_target, &addition)
-			  : add_target(&addition, &of_command);
+	int err = 0;
 
+	if (!targets_are_given(&settings->targets))
+		err = bd_collector_add_target(collector, &target, error);
+	for (size_t i = 0; !err && targets_get(&settings->targets, i, &target); i++)
+		err = bd_collector_add_target(collector, &target, error);
 	return err ?: chosen_events_add_to(&settings->events, collector, error);
 }
 

@@ -29,28 +29,30 @@ bool targets_are_processes(const struct targets *targets)
 	return !has_groups(targets) && targets->pids;
 }
 
-int targets_visit(const struct targets *targets, target_fn *visit, void *context)
+bool targets_get(const struct targets *targets, size_t index, struct bd_target *target)
 {
 	const char *const *const names[] = {[BD_TARGET_CGROUP] = targets->cgroups,
 					    [BD_TARGET_CONTAINER] = targets->containers,
 					    [BD_TARGET_POD] = targets->pods};
-	struct bd_target target = {.size = sizeof(target), .kind = BD_TARGET_MACHINE};
-	int err = targets->machine ? visit(context, &target) : 0;
 
-	target.kind = BD_TARGET_PROCESS;
-	target.no_children = targets->no_children;
-	option_list_for_each(pid, targets->pids) {
-		target.pid = *pid;
-		err = err ?: visit(context, &target);
+	*target = (struct bd_target){.size = sizeof(*target), .kind = BD_TARGET_MACHINE};
+	if (targets->machine)
+		return index == 0;
+	if (index < option_list_count(targets->pids)) {
+		target->kind = BD_TARGET_PROCESS;
+		target->pid = targets->pids[index];
+		target->no_children = targets->no_children;
+		return true;
 	}
-	for (enum bd_target_kind kind = BD_TARGET_CGROUP; kind <= BD_TARGET_POD; kind++) {
-		option_list_for_each(name, names[kind]) {
-			target = (struct bd_target){
-				.size = sizeof(target), .kind = kind, .name = *name};
-			err = err ?: visit(context, &target);
+	index -= option_list_count(targets->pids);
+	for (target->kind = BD_TARGET_CGROUP; target->kind <= BD_TARGET_POD; target->kind++) {
+		if (index < option_list_count(names[target->kind])) {
+			target->name = names[target->kind][index];
+			return true;
 		}
+		index -= option_list_count(names[target->kind]);
 	}
-	return err;
+	return false;
 }
 
 static const char *separator(const struct writer *out)

@@ -17,11 +17,8 @@ bool targets_are_given(const struct targets *targets);
 /* Whether -p is the only kind of target. */
 bool targets_are_processes(const struct targets *targets);
 
-typedef int target_fn(void *context, const struct bd_target *target);
-
-/* Visits the targets in the order of their kinds. Stops at a result other than 0, and returns it.
- */
-int targets_visit(const struct targets *targets, target_fn *visit, void *context);
+/* Gives the targets in the order of their kinds, and false past the last. -a stands alone. */
+bool targets_get(const struct targets *targets, size_t index, struct bd_target *target);
 
 /* Fills an empty writer with "process 12 (nginx), container db". That is not yet clean text. */
 void targets_describe(const struct targets *targets, struct writer *out);

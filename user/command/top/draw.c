@@ -1,11 +1,11 @@
-#include "command/top/draw.h"
-
+/* Draws a view on curses' screen, at whatever size that has. */
 #include <curses.h>
 #include <langinfo.h>
 
 #include "base/text.h"
 #include "command/common/message.h"
 #include "command/common/units.h"
+#include "command/top/screen.h"
 #include "command/top/text.h"
 
 #define SHARE_WIDTH 7

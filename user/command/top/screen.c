@@ -13,7 +13,6 @@
 #include "command/common/message.h"
 #include "command/common/signals.h"
 #include "command/common/terminal.h"
-#include "command/top/draw.h"
 
 #define SET_ASIDE_MAX (64 * KIB)
 #define ESCAPE_DELAY_MS 25

@@ -34,3 +34,8 @@ void top_screen_suspend(struct top_screen *screen);
 int top_screen_read(struct top_screen *screen, struct top_view *view);
 /* Makes `fd` wake the screen's descriptor too. */
 int top_screen_watch(struct top_screen *screen, int fd);
+
+/* Once, after curses has started. */
+void top_draw_init(void);
+/* Scrolls the view as far as is needed to show its cursor. */
+void top_draw(struct top_view *view);

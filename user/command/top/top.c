@@ -4,11 +4,10 @@
 #include <sys/eventfd.h>
 
 #include "base/error.h"
+#include "base/thread.h"
 #include "command/common/commands.h"
 #include "command/common/message.h"
 #include "command/session/live_log.h"
-#include "command/top/draw.h"
-#include "command/top/fetch.h"
 #include "command/top/screen.h"
 #include "command/top/text.h"
 
@@ -18,6 +17,15 @@
 #define TICK_NS (250 * NS_PER_MS)
 /* A reader that is this far behind would see only the past, so refreshes are skipped. */
 #define BACKLOG_MAX MIB
+
+/* A snapshot may wait seconds for names, so a thread takes it while the screen answers keys. */
+struct top_fetch {
+	pthread_t thread;
+	int done_fd;	     /* an eventfd, readable once fetch_finish() will not wait */
+	uint64_t started_at; /* 0 while idle */
+	struct top_snapshot snapshot;
+	struct bd_error error;
+};
 
 struct top {
 	struct session_settings settings;
@@ -162,7 +170,6 @@ static int start(struct top *top)
 	status = session_init(&top->session, &top->settings) ?: session_start(&top->session);
 	if (status)
 		return status;
-	top->fetch.session = &top->session;
 	top->view.subject = top->session.subject;
 	top->due =
 		now_ns() + (top->plain ? top->interval_ns : MIN(top->interval_ns, FIRST_SCREEN_NS));
@@ -185,6 +192,48 @@ static int print_refresh(struct top *top)
 	return 0;
 }
 
+static void *take_snapshot(void *argument)
+{
+	struct top *top = argument;
+	struct top_fetch *fetch = &top->fetch;
+	struct bd_profile *profile;
+
+	top_snapshot_deinit(&fetch->snapshot);
+	fetch->error.code = 0;
+	if (!bd_collector_snapshot(top->session.collector, &profile, &fetch->error) &&
+	    top_snapshot_init(&fetch->snapshot, profile))
+		error_format(&fetch->error, -ENOMEM, "out of memory");
+	eventfd_write(fetch->done_fd, 1);
+	return NULL;
+}
+
+/* Borrows the session's collector until fetch_finish(). */
+static int fetch_start(struct top *top, struct bd_error *error)
+{
+	int err = thread_start(&top->fetch.thread, "bd-snapshot", take_snapshot, top);
+
+	if (err)
+		return fail(error, err, "cannot start a thread: %s", errno_text(err));
+	session_lend_collector(&top->session, true);
+	top->fetch.started_at = now_ns();
+	return 0;
+}
+
+static int fetch_finish(struct top *top, struct bd_error *error)
+{
+	struct top_fetch *fetch = &top->fetch;
+
+	if (!fetch->started_at)
+		return 0;
+	pthread_join(fetch->thread, NULL);
+	eventfd_read(fetch->done_fd, &(eventfd_t){0});
+	session_lend_collector(&top->session, false);
+	fetch->started_at = 0;
+	if (fetch->error.code)
+		*error = fetch->error;
+	return fetch->error.code;
+}
+
 static int refresh_if_due(struct top *top, struct bd_error *error)
 {
 	struct top_fetch *fetch = &top->fetch;
@@ -192,9 +241,9 @@ static int refresh_if_due(struct top *top, struct bd_error *error)
 	uint64_t now = now_ns();
 
 	view->waiting = fetch->started_at && now - fetch->started_at > 2 * TICK_NS;
-	if (top_fetch_is_done(fetch)) {
+	if (poll(&(struct pollfd){.fd = fetch->done_fd, .events = POLLIN}, 1, 0) > 0) {
 		view->waiting = false;
-		if (top_fetch_finish(fetch, error))
+		if (fetch_finish(top, error))
 			return error->code;
 		if (top->plain ? print_refresh(top)
 			       : !view->paused && top_view_show(view, &fetch->snapshot))
@@ -203,7 +252,7 @@ static int refresh_if_due(struct top *top, struct bd_error *error)
 	if (fetch->started_at || view->paused || now < top->due)
 		return 0;
 	top->due = MAX(top->due + top->interval_ns, now + top->interval_ns / 2);
-	return top_fetch_start(fetch, error);
+	return fetch_start(top, error);
 }
 
 static int watch(struct top *top, struct bd_error *error)
@@ -229,8 +278,9 @@ static int watch(struct top *top, struct bd_error *error)
 /* A run that ends by itself leaves its last table behind, however short it was. */
 static int print_last_refresh(struct top *top, struct bd_error *error)
 {
-	return top_fetch_start(&top->fetch, error) ?: top_fetch_finish(&top->fetch, error)
-		?: print_refresh(top) ? fail_no_memory(error) : 0;
+	if (fetch_start(top, error) || fetch_finish(top, error))
+		return error->code;
+	return print_refresh(top) ? fail_no_memory(error) : 0;
 }
 
 static int run(struct top *top)
@@ -244,7 +294,7 @@ static int run(struct top *top)
 	if (!top->plain)
 		top_screen_close(&top->screen);
 	session->on_suspend = NULL;
-	err = top_fetch_finish(&top->fetch, err ? &(struct bd_error){0} : &error) ?: err;
+	err = fetch_finish(top, err ? &(struct bd_error){0} : &error) ?: err;
 	session_quit(session);
 
 	int status =

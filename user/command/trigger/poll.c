@@ -125,9 +125,8 @@ int trigger_poll_create(const struct triggers *triggers, const struct session_se
 	for (size_t i = 0; !err && i < triggers->count; i++)
 		err = check(made, &triggers->items[i], error);
 	if (err)
-		trigger_poll_destroy(made);
-	else
-		*poll = made;
+		trigger_poll_destroy(TAKE(made));
+	*poll = made;
 	return err;
 }
 
@@ -170,7 +169,7 @@ static void fire_threshold(const struct trigger_poll *poll, size_t index,
 	else
 		snprintf(what, sizeof(what), "%s ran into %s in %.0f%% of the periods",
 			 subject->name, whole, 100 * level);
-	poll->fire(poll->context, index, subject->container, what);
+	poll->fire(poll->context, index, what);
 }
 
 static void check_thresholds(const struct trigger_poll *poll, struct subject *subject)
@@ -203,7 +202,7 @@ static void fire_oom(const struct trigger_poll *poll, const struct subject *subj
 	snprintf(what, sizeof(what), "%s %s", subject->name, how);
 	for (size_t i = 0; i < poll->triggers->count; i++)
 		if (poll->triggers->items[i].kind == TRIGGER_OOM)
-			poll->fire(poll->context, i, subject->container, what);
+			poll->fire(poll->context, i, what);
 }
 
 /* Says how a subject had a part in the machine's latest kills, or gives NULL. */

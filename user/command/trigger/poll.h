@@ -12,7 +12,7 @@
 struct trigger_poll;
 
 /* `what` follows the trigger's spelling in a description. */
-typedef void trigger_fire_fn(void *context, size_t index, const char *container, const char *what);
+typedef void trigger_fire_fn(void *context, size_t index, const char *what);
 
 /* Refuses what cannot be served. Gives NULL, and succeeds, if no trigger needs counters. */
 int trigger_poll_create(const struct triggers *triggers, const struct session_settings *settings,

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "command/common/message.h"
 #include "command/common/proc_status.h"
 #include "container/path.h"
 
@@ -36,10 +37,13 @@ static void subject_deinit(struct subject *subject)
 	process_tree_deinit(&subject->process_tree);
 }
 
-static struct subject *add(struct subjects *subjects, enum subject_kind kind, const char *path)
+PRINTF_LIKE(4)
+static struct subject *add(struct subjects *subjects, enum subject_kind kind, const char *path,
+			   const char *name_format, ...)
 {
 	struct subject subject = {.kind = kind};
 
+	FORMAT_ARGUMENTS(subject.name, name_format);
 	if (meter_init(&subject.meter, &subjects->mounts, subjects->wanted, path) ||
 	    vec_push(&subjects->all, subject)) {
 		subject_deinit(&subject);
@@ -86,11 +90,10 @@ static bool is_among_targets(const struct subjects *subjects, const char *path,
 
 static void name_after_container(struct subject *subject, const struct container_labels *labels)
 {
-	snprintf(subject->container, sizeof(subject->container), "%s",
-		 *labels->name ? labels->name : labels->id);
 	snprintf(subject->name, sizeof(subject->name), "container %.*s%s%.100s",
 		 !*labels->name && is_generated_id(labels->id) ? CONTAINER_SHORT_ID_DIGITS : 150,
-		 subject->container, *labels->pod ? " of pod " : "", labels->pod);
+		 *labels->name ? labels->name : labels->id, *labels->pod ? " of pod " : "",
+		 labels->pod);
 }
 
 /* A container is measured at its topmost cgroup. */
@@ -123,7 +126,7 @@ static bool on_present(void *context, const char *path)
 	}
 	if (!is_topmost(subjects, path, labels.id))
 		return true;
-	added = add(subjects, SUBJECT_CONTAINER, path);
+	added = add(subjects, SUBJECT_CONTAINER, path, "a container");
 	if (!added)
 		return false;
 	name_after_container(added, &labels);
@@ -170,27 +173,21 @@ static void resolve_cgroup(const struct cgroup_mounts *mounts, const char *given
 
 static int add_cgroup(struct subjects *subjects, const char *given)
 {
-	struct subject *subject;
 	char path[PATH_MAX];
 
 	resolve_cgroup(&subjects->mounts, given, path, sizeof(path));
-	subject = add(subjects, SUBJECT_CGROUP, path);
-	if (!subject)
-		return -ENOMEM;
-	snprintf(subject->name, sizeof(subject->name), "cgroup %s", *path ? path : "/");
-	return 0;
+	return add(subjects, SUBJECT_CGROUP, path, "cgroup %s", *path ? path : "/") ? 0 : -ENOMEM;
 }
 
 static int add_process(struct subjects *subjects, int pid, bool is_command)
 {
-	struct subject *subject = add(subjects, SUBJECT_PROCESS, NULL);
+	struct subject *subject = add(subjects, SUBJECT_PROCESS, NULL,
+				      is_command ? "the command" : "process %d", pid);
 
 	if (!subject)
 		return -ENOMEM;
 	process_tree_init(&subject->process_tree, process_of_thread(pid),
 			  subjects->targets->no_children);
-	snprintf(subject->name, sizeof(subject->name), is_command ? "the command" : "process %d",
-		 pid);
 	return 0;
 }
 
@@ -199,13 +196,8 @@ static int add_targets(struct subjects *subjects, pid_t command)
 	const struct targets *targets = subjects->targets;
 	int err = targets_are_given(targets) ? 0 : add_process(subjects, command, true);
 
-	if (targets->machine) {
-		struct subject *machine = add(subjects, SUBJECT_MACHINE, NULL);
-
-		if (!machine)
-			return -ENOMEM;
-		snprintf(machine->name, sizeof(machine->name), "the machine");
-	}
+	if (targets->machine && !add(subjects, SUBJECT_MACHINE, NULL, "the machine"))
+		return -ENOMEM;
 	option_list_for_each(pid, targets->pids)
 		err = err ?: add_process(subjects, *pid, false);
 	option_list_for_each(path, targets->cgroups)

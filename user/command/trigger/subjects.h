@@ -21,7 +21,6 @@ enum subject_kind {
 struct subject {
 	enum subject_kind kind;
 	char name[300]; /* "container web"; not yet clean text */
-	char container[256];
 	struct meter meter;
 	struct process_tree process_tree; /* of a process */
 	uint64_t polls;

@@ -40,12 +40,10 @@ extern const struct cli_option trigger_options[];
 /* A word for file names and metrics: "cpu", "pressure", "throttled", "oom" or "event". */
 const char *trigger_kind_name(enum trigger_kind kind);
 
-/* The texts are clean, but may hold a slash. */
+/* The text is clean, but may hold a slash. */
 struct trigger_firing {
-	size_t index; /* in `struct triggers` */
 	enum trigger_kind kind;
 	uint64_t time;	       /* of the hit, or of the end of the second that was measured */
-	char container[256];   /* its name, or else its id; empty if no container is concerned */
 	char description[640]; /* "cpu>80%: container web used 97% of its limit of 0.5 CPUs" */
 };
 

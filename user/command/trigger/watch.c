@@ -48,8 +48,7 @@ static void set_timer(const struct trigger_watch *watch, uint64_t at)
 	timerfd_settime(watch->timer, TFD_TIMER_ABSTIME, &when, NULL);
 }
 
-static void enqueue(struct trigger_watch *watch, size_t index, uint64_t time, const char *container,
-		    const char *what)
+static void enqueue(struct trigger_watch *watch, size_t index, uint64_t time, const char *what)
 {
 	const struct trigger *trigger = &watch->triggers.items[index];
 	struct trigger_firing *firing = &watch->queue[(watch->first + watch->queued) % QUEUED_MAX];
@@ -59,10 +58,9 @@ static void enqueue(struct trigger_watch *watch, size_t index, uint64_t time, co
 	if (watch->queued == QUEUED_MAX)
 		return;
 	watch->queued++;
-	*firing = (struct trigger_firing){.index = index, .kind = trigger->kind, .time = time};
+	*firing = (struct trigger_firing){.kind = trigger->kind, .time = time};
 	snprintf(text, sizeof(text), "%.300s: %s", trigger->when, what);
 	text_clean(firing->description, sizeof(firing->description), text, strlen(text));
-	text_clean(firing->container, sizeof(firing->container), container, strlen(container));
 	set_timer(watch, 1);
 }
 
@@ -114,11 +112,11 @@ static void on_occurrence(void *context, const struct bd_occurrence *hit)
 		    (watch->fired_at[i] && hit->time < watch->fired_at[i] + HIT_PAUSE_NS))
 			continue;
 		describe_hit(hit, trigger->kind == TRIGGER_OOM, what, sizeof(what));
-		enqueue(watch, i, hit->time, hit->container, what);
+		enqueue(watch, i, hit->time, what);
 	}
 }
 
-static void on_polled(void *context, size_t index, const char *container, const char *what)
+static void on_polled(void *context, size_t index, const char *what)
 {
 	struct trigger_watch *watch = context;
 	uint64_t now = now_ns();
@@ -127,19 +125,7 @@ static void on_polled(void *context, size_t index, const char *container, const 
 	/* The tracepoint has usually told of the same kill already. */
 	if (watch->triggers.items[index].kind != TRIGGER_OOM || !watch->fired_at[index] ||
 	    watch->fired_at[index] + SAME_KILL_NS < watch->poll_at)
-		enqueue(watch, index, now, container, what);
-}
-
-/* An event of -e serves as it is, since the collector takes each only once. */
-static int choose_event(struct chosen_events *events, const char *given, struct bd_error *error)
-{
-	for (size_t i = 0; i < events->count; i++) {
-		if (strcmp(events->items[i].name, given) == 0) {
-			events->items[i].live = true;
-			return 0;
-		}
-	}
-	return chosen_events_add_hidden(events, given, true, error);
+		enqueue(watch, index, now, what);
 }
 
 static int attach(struct trigger_watch *watch, const struct trigger *trigger,
@@ -163,7 +149,7 @@ static int attach(struct trigger_watch *watch, const struct trigger *trigger,
 		(struct attached_event){TAKE(given), TAKE(spec.name)};
 	settings->collector.on_occurrence = on_occurrence;
 	settings->collector.context = watch;
-	return choose_event(&settings->events, event.name, error);
+	return chosen_events_make_live(&settings->events, event.name, error);
 }
 
 int trigger_watch_create(const struct triggers *triggers, struct session_settings *settings,
@@ -172,7 +158,6 @@ int trigger_watch_create(const struct triggers *triggers, struct session_setting
 	struct trigger_watch *made = calloc(1, sizeof(*made));
 	int err = 0;
 
-	*watch = NULL;
 	if (!made)
 		return fail_no_memory(error);
 	pthread_mutex_init(&made->lock, NULL);
@@ -184,9 +169,8 @@ int trigger_watch_create(const struct triggers *triggers, struct session_setting
 	for (size_t i = 0; !err && i < triggers->count; i++)
 		err = attach(made, &triggers->items[i], settings, error);
 	if (err)
-		trigger_watch_destroy(made);
-	else
-		*watch = made;
+		trigger_watch_destroy(TAKE(made));
+	*watch = made;
 	return err;
 }
 

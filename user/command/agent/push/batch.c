@@ -1,7 +1,5 @@
 #include "command/agent/push/batch.h"
 
-#include "command/agent/push/fit.h"
-
 struct push_batch {
 	const struct backend *backend;
 	struct push_job *job;

@@ -24,3 +24,9 @@ struct push_request {
  */
 struct push_request *batch_profile(const struct backend *backend, struct push_job *job,
 				   const struct bd_profile *profile, size_t max_bytes);
+
+/*
+ * Fills `samples`, which has an item for each sample of the job's profile, trimmed to what a store
+ * accepts. Their tasks and stacks are added to that profile. Returns 0 or -ENOMEM.
+ */
+int fit_samples(const struct backend *backend, struct push_job *job, struct push_sample *samples);

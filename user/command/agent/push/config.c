@@ -194,8 +194,7 @@ static int add_label(struct push_config *config, const char *text, struct bd_err
 	    strlen(name) > PUSH_MAX_LABEL_NAME || !is_label_value(value))
 		return fail(error, -EINVAL,
 			    "bad push label '%.100s': write NAME=VALUE, with a letter and then "
-			    "letters, "
-			    "digits, _ or . in NAME, and 1 to %d bytes of text in VALUE",
+			    "letters, digits, _ or . in NAME, and 1 to %d bytes of text in VALUE",
 			    text, PUSH_MAX_LABEL_VALUE);
 	if (is_taken(config, name))
 		return fail(error, -EINVAL,

@@ -13,7 +13,7 @@
 #define DELETED " (deleted)"
 
 /* What is known of one pid while it had one name. */
-struct program {
+struct named_process {
 	string_id executable;
 	bool has_two; /* it ran two programs under that name */
 	bool was_looked_up;
@@ -62,8 +62,8 @@ static int name_by_proc(struct bd_profile *profile, const struct profile_task *t
 }
 
 /* Points each task at the item of `processes` that the threads of its process share. */
-static int join_threads(const struct bd_profile *profile, struct program *processes,
-			struct program **of_task)
+static int join_threads(const struct bd_profile *profile, struct named_process *processes,
+			struct named_process **of_task)
 {
 	CLEANUP(map_deinit) struct map by_name = {0};
 
@@ -80,14 +80,15 @@ static int join_threads(const struct bd_profile *profile, struct program *proces
 
 int executables_find(struct bd_profile *profile, string_id *names)
 {
-	AUTO_FREE struct program *processes = calloc(profile->tasks.count + 1, sizeof(*processes));
-	AUTO_FREE struct program **of_task = calloc(profile->tasks.count + 1, sizeof(void *));
+	AUTO_FREE struct named_process *processes =
+		calloc(profile->tasks.count + 1, sizeof(*processes));
+	AUTO_FREE struct named_process **of_task = calloc(profile->tasks.count + 1, sizeof(void *));
 	const struct profile_sample *samples = profile->samples.items;
 
 	if (!processes || !of_task || join_threads(profile, processes, of_task))
 		return -ENOMEM;
 	for (size_t i = 0; i < profile->samples.count; i++) {
-		struct program *process = of_task[samples[i].task];
+		struct named_process *process = of_task[samples[i].task];
 		int name = name_by_stack(profile, &profile->stacks.items[samples[i].stack]);
 
 		if (name < 0)
@@ -97,7 +98,7 @@ int executables_find(struct bd_profile *profile, string_id *names)
 		process->executable = process->executable ?: names[i];
 	}
 	for (size_t i = 0; i < profile->samples.count; i++) {
-		struct program *process = of_task[samples[i].task];
+		struct named_process *process = of_task[samples[i].task];
 
 		if (!process->executable && !process->was_looked_up) {
 			int name = name_by_proc(profile, &profile->tasks.items[samples[i].task]);

@@ -1,8 +1,11 @@
-#include "command/agent/push/fit.h"
-
+/*
+ * Trims a profile to what a store accepts. Pyroscope's limits are the tightest, and OTLP may lead
+ * to it too. It makes a series of every set of labels, so no pid or thread id is among them.
+ */
 #include <ctype.h>
 
 #include "base/text.h"
+#include "command/agent/push/batch.h"
 #include "command/agent/push/executables.h"
 
 #define MAX_FRAMES 1000

@@ -217,52 +217,29 @@ static void wake(struct push *push)
 	libcurl.multi_wakeup(push->context.multi);
 }
 
-static void release(struct push *push)
+struct push *push_create(bd_log_fn *log)
 {
-	for (size_t i = 0; i < push->inbox.profile_count; i++)
-		bd_profile_destroy(push->inbox.profiles[i]);
-	push_config_destroy(push->inbox.config);
-	push_config_destroy(push->context.config);
-	if (is_started(push))
-		libcurl.multi_cleanup(push->context.multi);
-	pthread_cond_destroy(&push->published);
-	pthread_mutex_destroy(&push->lock);
-	free(push);
-}
+	struct push *push = calloc(1, sizeof(*push));
 
-int push_create(const struct push_settings *settings, const struct logger *log, struct push **push,
-		struct bd_error *error)
-{
-	struct push *made = calloc(1, sizeof(*made));
-	int failed;
-
-	*push = NULL;
-	if (!made)
-		return fail_no_memory(error);
-	pthread_mutex_init(&made->lock, NULL);
-	condition_init(&made->published);
-	made->context.log = log ? *log : (struct logger){0};
-	made->due = UINT64_MAX;
-	failed = push_configure(made, settings, error);
-	if (failed)
-		release(TAKE(made));
-	*push = made;
-	return failed;
+	if (!push)
+		return NULL;
+	pthread_mutex_init(&push->lock, NULL);
+	condition_init(&push->published);
+	push->context.log.write = log;
+	push->due = UINT64_MAX;
+	return push;
 }
 
 /* Samples that the thread has yet to look at are counted as it will count them. */
 static size_t read_counters(struct push *push, struct push_counters *counters)
 {
-	size_t count;
-
 	AUTO_LOCK(&push->lock);
-	count = push->counter_count;
-	for (size_t i = 0; i < count; i++) {
+	for (size_t i = 0; i < push->counter_count; i++) {
 		counters[i] = push->counters[i];
 		counters[i].queued_samples += push->unqueued - push->inbox.overflow;
 		counters[i].samples[PUSH_QUEUE_FULL] += push->inbox.overflow;
 	}
-	return count;
+	return push->counter_count;
 }
 
 void push_destroy(struct push *push)
@@ -283,8 +260,17 @@ void push_destroy(struct push *push)
 	for (size_t i = 0, count = read_counters(push, counters); i < count; i++)
 		log_abandoned(push, counters[i].url, counters[i].queued_samples);
 	/* A thread that is stuck on a name server or a file is left to the process's exit. */
-	if (joined)
-		release(push);
+	if (!joined)
+		return;
+	for (size_t i = 0; i < push->inbox.profile_count; i++)
+		bd_profile_destroy(push->inbox.profiles[i]);
+	push_config_destroy(push->inbox.config);
+	push_config_destroy(push->context.config);
+	if (is_started(push))
+		libcurl.multi_cleanup(push->context.multi);
+	pthread_cond_destroy(&push->published);
+	pthread_mutex_destroy(&push->lock);
+	free(push);
 }
 
 int push_configure(struct push *push, const struct push_settings *settings, struct bd_error *error)
@@ -328,16 +314,13 @@ void push_submit(struct push *push, struct bd_profile *profile)
 
 bool push_flush(struct push *push, uint64_t deadline)
 {
-	bool empty;
-
 	AUTO_LOCK(&push->lock);
 	push->inbox.skip_backoff = true;
 	wake(push);
 	while ((push->done != push->posted || push->due < deadline) &&
 	       !condition_wait_until(&push->published, &push->lock, deadline))
 		;
-	empty = push->done == push->posted && push->due == UINT64_MAX;
-	return empty;
+	return push->done == push->posted && push->due == UINT64_MAX;
 }
 
 void push_write_metrics(struct push *push, bool hide_urls, struct writer *out)

@@ -33,9 +33,8 @@ struct push;
 /* Reads the files, but contacts nobody. No message holds a secret. */
 int push_check(const struct push_settings *settings, struct bd_error *error);
 
-/* There may be no URLs. `log` is copied, and is called on the pushing thread. */
-int push_create(const struct push_settings *settings, const struct logger *log, struct push **push,
-		struct bd_error *error);
+/* It has no URLs yet. `log` is called on the pushing thread. NULL without memory. */
+struct push *push_create(bd_log_fn *log);
 /* Gives up what is still queued, and says how much. NULL is allowed. */
 void push_destroy(struct push *push);
 

@@ -18,14 +18,12 @@ static size_t keep_reply(char *bytes, size_t one, size_t size, void *context)
 
 static int add_headers(struct credentials *credentials, const struct backend *backend)
 {
-	if (backend->content_encoding &&
-	    credentials_add_header(credentials, "Content-Encoding", backend->content_encoding))
-		return -ENOMEM;
+	const char *encoding = backend->content_encoding;
+	int err = encoding ? credentials_add_header(credentials, "Content-Encoding", encoding) : 0;
+
+	err = err ?: credentials_add_header(credentials, "Content-Type", backend->content_type);
 	/* An empty value stops libcurl from asking leave before it sends a large body. */
-	return credentials_add_header(credentials, "Content-Type", backend->content_type) ||
-			       credentials_add_header(credentials, "Expect", "")
-		       ? -ENOMEM
-		       : 0;
+	return err ?: credentials_add_header(credentials, "Expect", "");
 }
 
 static bool set_tls(CURL *handle, const struct push_settings *settings)
