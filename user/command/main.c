@@ -1,10 +1,7 @@
 /* The backdraft command: finds the subcommand and runs it. */
 #include <fcntl.h>
-#include <stdio.h>
 
-#include "backdraft.h"
 #include "base/assert.h"
-#include "base/error.h"
 #include "base/spelling.h"
 #include "command/common/commands.h"
 #include "command/common/message.h"

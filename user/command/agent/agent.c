@@ -2,13 +2,10 @@
 #include "command/agent/agent.h"
 
 #include <malloc.h>
-#include <signal.h>
-#include <sys/signalfd.h>
 
 #include "command/agent/snapshot_dir.h"
 #include "command/common/commands.h"
 #include "command/common/message.h"
-#include "command/common/units.h"
 
 #define OWN_MAPPING_BYTES (128 * KIB)
 #define UNRESPONSIVE_NS (120 * NS_PER_S)

@@ -1,7 +1,6 @@
 /* The state of a running agent, and its routes. Only the event loop's thread may use them. */
 #pragma once
 
-#include "command/agent/collector_thread.h"
 #include "command/agent/periods.h"
 #include "command/agent/saver.h"
 #include "command/agent/server.h"

@@ -2,7 +2,6 @@
  * /targets, for Prometheus's HTTP service discovery. Parca keeps a target's labels and drops those
  * of samples, so each container in the window is a target, and all other processes are one more.
  */
-#include <stdio.h>
 
 #include "base/map.h"
 #include "command/agent/agent.h"

@@ -2,9 +2,7 @@
 #include <event2/keyvalq_struct.h>
 #include <sys/mman.h>
 
-#include "base/text.h"
 #include "command/agent/agent.h"
-#include "command/agent/settings.h"
 #include "command/common/message.h"
 #include "command/common/outputs.h"
 #include "command/input/input.h"

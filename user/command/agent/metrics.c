@@ -1,5 +1,4 @@
 /* /metrics, in Prometheus's text format. It reads counters, and waits for nothing. */
-#include <dirent.h>
 #include <inttypes.h>
 
 #include "base/file.h"

@@ -1,5 +1,4 @@
 /* Sets an option by its name, for a line of the settings file or a parameter of a URL. */
-#include "base/error.h"
 #include "base/spelling.h"
 #include "command/agent/settings.h"
 

@@ -1,15 +1,11 @@
 /* Finds the user who owns the other end of a local TCP connection, through sock_diag. */
-#include <grp.h>
-#include <limits.h>
 #include <linux/inet_diag.h>
 #include <linux/netlink.h>
 #include <linux/sock_diag.h>
 #include <netinet/in.h>
-#include <pwd.h>
 #include <sys/socket.h>
 
 #include "base/error.h"
-#include "base/util.h"
 #include "command/agent/access.h"
 
 /* In every network namespace. A look-up with it also finds sockets that are bound to no device. */

@@ -4,7 +4,6 @@
 
 #include "command/agent/server.h"
 #include "command/common/message.h"
-#include "command/common/units.h"
 #include "profile/profile.h"
 
 struct period {

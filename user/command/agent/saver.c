@@ -1,11 +1,8 @@
 #include "command/agent/saver.h"
 
-#include <stdio.h>
-
 #include "command/agent/server.h"
 #include "command/agent/snapshot_dir.h"
 #include "command/common/message.h"
-#include "command/common/units.h"
 #include "profile/clip.h"
 
 struct saving {

@@ -3,11 +3,8 @@
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
 #include <netinet/tcp.h>
-#include <stdio.h>
 #include <sys/stat.h>
 
-#include "base/error.h"
-#include "command/agent/access.h"
 #include "command/common/message.h"
 
 #define HEADER_BYTES_MAX (16 * KIB)

@@ -8,7 +8,6 @@
 #include <event2/http.h>
 #include <sys/queue.h>
 
-#include "base/util.h"
 #include "command/agent/access.h"
 
 enum refusal {

@@ -6,7 +6,6 @@
 #include "base/typed_text.h"
 #include "command/common/debug_files.h"
 #include "command/common/message.h"
-#include "command/common/units.h"
 
 #define FILE_BYTES_MAX MIB
 #define FREQUENCY 97

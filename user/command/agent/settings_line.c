@@ -1,9 +1,7 @@
 /* The syntax of the agent's settings: lines of NAME = VALUE, with quotes and comments. */
 #include <ctype.h>
 
-#include "base/error.h"
 #include "base/text.h"
-#include "base/util.h"
 #include "command/agent/settings.h"
 
 /* Text that was copied from a web page has these for spaces. */

@@ -1,9 +1,7 @@
 #include "command/agent/snapshot_dir.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <fnmatch.h>
-#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 

@@ -1,7 +1,6 @@
 #include "command/agent/source.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 
 #include "base/file.h"
 #include "base/text.h"

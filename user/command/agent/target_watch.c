@@ -1,8 +1,5 @@
 #include "command/agent/target_watch.h"
 
-#include <poll.h>
-
-#include "base/error.h"
 #include "command/common/message.h"
 #include "command/common/proc_status.h"
 #include "container/running.h"

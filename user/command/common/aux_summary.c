@@ -1,7 +1,5 @@
 #include "command/common/aux_summary.h"
 
-#include <stdio.h>
-
 #include "base/text.h"
 #include "command/common/units.h"
 

@@ -3,10 +3,8 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
-#include <stdio.h>
 #include <sys/stat.h>
 
-#include "base/text.h"
 #include "command/common/message.h"
 #include "command/common/trusted_path.h"
 #include "command/common/units.h"

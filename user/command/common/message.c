@@ -1,7 +1,5 @@
 #include "command/common/message.h"
 
-#include <stdio.h>
-
 #define LINE_BYTES 2048
 
 void print_message(const char *prefix, const char *format, ...)

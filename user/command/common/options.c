@@ -1,7 +1,5 @@
 #include "command/common/options.h"
 
-#include <stdio.h>
-
 #include "base/spelling.h"
 #include "command/common/message.h"
 

@@ -1,12 +1,8 @@
 #include "command/common/outputs.h"
 
 #include <signal.h>
-#include <stdio.h>
 
-#include "base/error.h"
 #include "base/spelling.h"
-#include "base/text.h"
-#include "base/writer.h"
 #include "command/common/message.h"
 #include "export/export.h"
 
@@ -43,7 +39,7 @@ static int option_format(const char *text, void *field, struct bd_error *error)
 		    (int)names.buffer.count, names.buffer.items);
 }
 
-static unsigned int group_named(const char *name, size_t length)
+static int option_groups(const char *text, void *field, struct bd_error *error)
 {
 	static const struct {
 		const char *name;
@@ -55,24 +51,19 @@ static unsigned int group_named(const char *name, size_t length)
 		{"comm", BD_GROUP_THREAD_NAME},
 	};
 
-	for (size_t i = 0; i < ARRAY_SIZE(levels); i++)
-		if (strlen(levels[i].name) == length && strncmp(name, levels[i].name, length) == 0)
-			return levels[i].bit;
-	return 0;
-}
-
-static int option_groups(const char *text, void *field, struct bd_error *error)
-{
 	do {
 		size_t length = strcspn(text, ",");
-		unsigned int bit = group_named(text, length);
+		unsigned int bit = 0;
 
+		for (size_t i = 0; i < ARRAY_SIZE(levels); i++)
+			if (strlen(levels[i].name) == length &&
+			    text_starts_with(text, levels[i].name))
+				bit = levels[i].bit;
 		if (!bit)
-			return fail(
-				error, -EINVAL,
-				"cannot group by '%.*s': choose from container, process, thread "
-				"and comm",
-				(int)length, text);
+			return fail(error, -EINVAL,
+				    "cannot group by '%.*s': choose from container, process, "
+				    "thread and comm",
+				    (int)length, text);
 		*(unsigned int *)field |= bit;
 		text += length;
 	} while (*text++);

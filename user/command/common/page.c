@@ -3,10 +3,8 @@
 #include <langinfo.h>
 #include <locale.h>
 #include <math.h>
-#include <stdio.h>
 
 #include "base/strings.h"
-#include "base/text.h"
 #include "command/common/message.h"
 
 #define CAPTION_WIDTH 11

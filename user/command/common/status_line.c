@@ -1,9 +1,5 @@
 #include "command/common/status_line.h"
 
-#include <stdio.h>
-
-#include "base/text.h"
-#include "base/util.h"
 #include "command/common/message.h"
 #include "command/common/terminal.h"
 
@@ -44,12 +40,6 @@ static void draw_at_bottom(const char *text, unsigned int row)
 		palette->reset, palette->dim, text, palette->reset);
 }
 
-static void draw_at_cursor(const char *text)
-{
-	fprintf(stderr, "\r%-*s", line.drawn_length, text);
-	line.drawn_length = MAX(line.drawn_length, (int)strlen(text));
-}
-
 void status_line_show(const char *format, ...)
 {
 	unsigned int height = terminal_height(STDERR_FILENO);
@@ -62,10 +52,12 @@ void status_line_show(const char *format, ...)
 	FORMAT_ARGUMENTS(text, format);
 	/* A line that wrapped could not be erased. No character is wider than it has bytes. */
 	text_clean(fitted, MIN(sizeof(fitted), terminal_width(STDERR_FILENO)), text, strlen(text));
-	if (line.shared && height > 2 && terminal_has_escapes(STDERR_FILENO))
+	if (line.shared && height > 2 && terminal_has_escapes(STDERR_FILENO)) {
 		draw_at_bottom(fitted, height);
-	else
-		draw_at_cursor(fitted);
+	} else {
+		fprintf(stderr, "\r%-*s", line.drawn_length, fitted);
+		line.drawn_length = MAX(line.drawn_length, (int)strlen(fitted));
+	}
 }
 
 void status_line_erase(void)

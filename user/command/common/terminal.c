@@ -1,6 +1,5 @@
 #include "command/common/terminal.h"
 
-#include <limits.h>
 #include <sys/ioctl.h>
 #include <termios.h>
 

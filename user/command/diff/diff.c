@@ -1,10 +1,6 @@
 /* `backdraft diff`: compares two profiles, and can fail a build on a regression. */
 #include "command/diff/diff.h"
 
-#include <stdio.h>
-
-#include "base/error.h"
-#include "base/text.h"
 #include "command/common/commands.h"
 #include "command/common/message.h"
 #include "command/common/outputs.h"
@@ -224,14 +220,12 @@ static int draw(const struct diff_run *command, struct output *output, struct bd
 	const struct diff_result *comparison = &command->comparison;
 	CLEANUP(writer_deinit) struct writer out = writer_to_memory();
 	char text[STRING_MAX], title[STRING_MAX];
+	const char *chosen = command->outputs.write.title ?: text;
 	int err;
 
-	if (command->outputs.write.title)
-		snprintf(text, sizeof(text), "%s", command->outputs.write.title);
-	else
-		snprintf(text, sizeof(text), "%s to %s", path_base(comparison->before.name),
-			 path_base(comparison->after.name));
-	text_clean(title, sizeof(title), text, strlen(text));
+	snprintf(text, sizeof(text), "%s to %s", path_base(comparison->before.name),
+		 path_base(comparison->after.name));
+	text_clean(title, sizeof(title), chosen, strlen(chosen));
 	if (strcmp(output->format, "svg") == 0)
 		err = diff_graph_svg(&comparison->diff, title, &out, error);
 	else

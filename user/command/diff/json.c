@@ -1,6 +1,5 @@
 /* A comparison as JSON, for scripts. */
 #include <jansson.h>
-#include <stdio.h>
 
 #include "analysis/diff_text.h"
 #include "base/text.h"

@@ -1,5 +1,4 @@
 /* A comparison as a table of what grew and what shrank. */
-#include <stdio.h>
 
 #include "analysis/diff_text.h"
 #include "command/common/page.h"

@@ -5,7 +5,6 @@
 #pragma once
 
 #include <stdbool.h>
-#include <stdint.h>
 
 #include "base/util.h"
 
@@ -19,7 +18,6 @@ enum finding_verdict {
 
 /* The texts are clean, and one line each. */
 struct finding {
-	const char *topic;
 	enum finding_verdict verdict;
 	char detail[640];
 	char cure[384]; /* empty where there is nothing to do */
@@ -56,6 +54,4 @@ check_fn check_btf, check_bpf;
 bool may_sample_self(void);
 check_fn check_perf_events, check_sample_rate, check_hardware_counters;
 /* self_test.c */
-check_fn check_self_test;
-/* fallbacks.c */
-check_fn check_fallbacks;
+check_fn check_self_test, check_fallbacks;

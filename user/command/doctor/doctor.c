@@ -1,6 +1,5 @@
 /* backdraft doctor: runs the checks in order, and prints their findings. */
 #include <fcntl.h>
-#include <stdio.h>
 
 #include "base/file.h"
 #include "command/common/commands.h"
@@ -60,7 +59,7 @@ long read_sysctl(const char *name, long otherwise)
 	return read_number_at(AT_FDCWD, path, otherwise);
 }
 
-static void print_finding(const struct finding *finding)
+static void print_finding(const char *topic, const struct finding *finding)
 {
 	const struct page page = page_on(stdout);
 	const struct {
@@ -74,7 +73,7 @@ static void print_finding(const struct finding *finding)
 	};
 
 	printf("%s%-*s%s%-*s", marks[finding->verdict].colour, MARK_WIDTH,
-	       marks[finding->verdict].word, page.colours->reset, TOPIC_WIDTH, finding->topic);
+	       marks[finding->verdict].word, page.colours->reset, TOPIC_WIDTH, topic);
 	print_wrapped(stdout, finding->detail, MARK_WIDTH + TOPIC_WIDTH, page.width);
 	if (*finding->cure) {
 		printf("%*s", MARK_WIDTH + TOPIC_WIDTH, "-> ");
@@ -90,13 +89,13 @@ static bool run_checks(unsigned int *limits)
 	struct examination exam = {0};
 
 	for (size_t i = 0; i < ARRAY_SIZE(checks); i++) {
-		struct finding finding = {.topic = checks[i].topic};
+		struct finding finding = {0};
 
 		checks[i].run(&exam, &finding);
 		if (checks[i].for_bpf && has_fallback && finding.verdict == FINDING_BLOCKING)
 			finding.verdict = FINDING_LIMITED;
 		*limits += finding.verdict == FINDING_LIMITED;
-		print_finding(&finding);
+		print_finding(checks[i].topic, &finding);
 		/* The self-test decides: the other checks only explain it. */
 		if (checks[i].run == check_self_test)
 			works = finding.verdict == FINDING_OK || finding.verdict == FINDING_LIMITED;

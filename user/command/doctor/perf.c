@@ -1,8 +1,6 @@
 /* Checks of perf events, made by opening events that are never enabled. */
-#include <linux/perf_event.h>
 #include <sched.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 
 #include "base/error.h"
 #include "capture/ring/perf_ring.h"

@@ -1,9 +1,7 @@
 /* When a filter leaves no samples: which part of it is to blame, and what the profile does hold. */
-#include <stdio.h>
 
 #include "base/error.h"
 #include "base/writer.h"
-#include "command/common/units.h"
 #include "command/input/input.h"
 
 #define LISTED 8

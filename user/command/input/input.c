@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 
-#include "base/error.h"
 #include "command/common/message.h"
 #include "profile/clip.h"
 

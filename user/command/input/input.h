@@ -6,7 +6,6 @@
 
 #include "command/common/debug_files.h"
 #include "command/input/time.h"
-#include "profile/profile.h"
 
 /* Parse `filter_options` into a zeroed one. */
 struct input_filter {

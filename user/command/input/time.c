@@ -1,7 +1,6 @@
 #include "command/input/time.h"
 
 #include <ctype.h>
-#include <stdio.h>
 
 #include "base/error.h"
 

@@ -1,10 +1,7 @@
 /* `backdraft list containers`: what is running, busiest first. */
 #include <limits.h>
 #include <math.h>
-#include <stdio.h>
 
-#include "base/error.h"
-#include "base/text.h"
 #include "command/common/commands.h"
 #include "command/common/message.h"
 #include "command/common/options.h"

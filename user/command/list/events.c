@@ -1,6 +1,5 @@
 /* `backdraft list events`: what -e can be given on this machine. */
 #include <fnmatch.h>
-#include <stdio.h>
 
 #include "capture/events/kinds.h"
 #include "command/common/commands.h"

@@ -1,7 +1,5 @@
 /* `backdraft list`: finds the subject and lists it. */
 
-#include <stdio.h>
-
 #include "base/spelling.h"
 #include "command/common/commands.h"
 #include "command/common/message.h"

@@ -1,8 +1,5 @@
 #include "command/list/table.h"
 
-#include <stdio.h>
-
-#include "base/text.h"
 #include "command/common/message.h"
 #include "command/common/terminal.h"
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/strings.h"
-#include "base/util.h"
 
 #define LIST_COLUMNS_MAX 16
 

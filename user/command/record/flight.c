@@ -1,12 +1,8 @@
 #include "command/record/flight.h"
 
-#include <signal.h>
 #include <sys/epoll.h>
-#include <sys/signalfd.h>
 
-#include "base/error.h"
 #include "command/common/message.h"
-#include "command/common/units.h"
 #include "command/record/record.h"
 #include "container/memory_limit.h"
 #include "profile/clip.h"
@@ -56,9 +52,9 @@ int flight_settle(struct flight *flight, struct session_settings *settings)
 	if (flight->last_ns > LONGEST_NS || after > LONGEST_NS)
 		return usage_error("record", "--last and --after can be at most a year");
 	/* Without --window-size, this is what the collector will choose. The summary shows it. */
-	flight->limit_bytes = settings->collector.window_bytes
-				      ?: MIN(DEFAULT_LIMIT, own_memory_allowance().share);
-	if (flight->limit_bytes < LEAST_LIMIT)
+	flight->report.limit_bytes = settings->collector.window_bytes
+					     ?: MIN(DEFAULT_LIMIT, own_memory_allowance().share);
+	if (flight->report.limit_bytes < LEAST_LIMIT)
 		return usage_error("record", "--window-size must be at least 64K");
 	settings->collector.window_ns = flight->last_ns + after + SLACK_NS;
 	return STATUS_OK;
@@ -140,7 +136,7 @@ static int take(struct flight *flight, uint64_t moment, struct bd_profile **prof
 		.asked_ns = flight->last_ns + (info.end - MIN(info.end, moment)),
 		.held_ns = info.end - info.start,
 		.samples = quality.samples,
-		.limit_bytes = flight->limit_bytes,
+		.limit_bytes = flight->report.limit_bytes,
 		.short_of = info.start > from ? explain_shortfall(flight, info.start) : NULL,
 		.trigger = flight->fired.time ? flight->fired.description : NULL,
 	};
@@ -225,11 +221,6 @@ int flight_snapshot(struct flight *flight, struct bd_profile **profile, struct b
 	save_requests(flight, UINT64_MAX);
 	return take(flight, MIN(flight->fired.time ?: UINT64_MAX, session->stopped_at), profile,
 		    error);
-}
-
-const struct window_report *flight_report(const struct flight *flight)
-{
-	return flight->last_ns ? &flight->report : NULL;
 }
 
 void flight_await_command(struct flight *flight)

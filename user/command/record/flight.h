@@ -20,7 +20,7 @@ struct window_report {
 
 /* After flight_init(), parse `flight_options` into it, and `trigger_options` into `triggers`. */
 struct flight {
-	uint64_t last_ns, limit_bytes;
+	uint64_t last_ns;
 	struct triggers triggers;
 
 	struct session *session;
@@ -57,8 +57,6 @@ bool flight_step(struct flight *flight);
 
 /* After session_stop(): makes the saves that are still due, and takes the last snapshot. */
 int flight_snapshot(struct flight *flight, struct bd_profile **profile, struct bd_error *error);
-/* Of that snapshot; NULL without --last. */
-const struct window_report *flight_report(const struct flight *flight);
 
 /* Lets a command that a trigger has left running go on, for as long as it would have. */
 void flight_await_command(struct flight *flight);

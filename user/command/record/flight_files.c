@@ -1,10 +1,8 @@
 /* Writes the numbered files that SIGUSR2 asks for while `record --last` goes on. */
 #include <fcntl.h>
 #include <limits.h>
-#include <stdio.h>
 #include <sys/stat.h>
 
-#include "base/text.h"
 #include "command/common/message.h"
 #include "command/record/record.h"
 

@@ -1,12 +1,8 @@
 /* backdraft record: samples a command or a target, and writes the profile. */
-#include <stdio.h>
 
-#include "command/common/commands.h"
-#include "command/common/debug_files.h"
-#include "command/common/message.h"
-#include "command/common/units.h"
-#include "command/record/flight.h"
 #include "command/record/record.h"
+#include "command/common/commands.h"
+#include "command/common/message.h"
 #include "command/record/sudo.h"
 
 #define REDRAW_NS (250 * NS_PER_MS)
@@ -226,7 +222,7 @@ static int finish_stream(struct record_command *record)
 
 static int save(struct record_command *record)
 {
-	const struct window_report *window = flight_report(&record->flight);
+	const struct window_report *window = record->flight.last_ns ? &record->flight.report : NULL;
 	struct session *session = &record->session;
 	struct bd_stats stats = {.size = sizeof(stats)};
 	struct bd_error error;

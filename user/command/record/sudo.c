@@ -2,17 +2,11 @@
 
 #include <fcntl.h>
 #include <limits.h>
-#include <signal.h>
-#include <stdio.h>
-#include <sys/signalfd.h>
 #include <sys/wait.h>
 
-#include "base/error.h"
 #include "base/file.h"
-#include "base/text.h"
 #include "command/common/caller.h"
 #include "command/common/message.h"
-#include "command/session/launch.h"
 #include "command/session/sudo_link.h"
 
 /* Marks the collector. The link's name follows, unless there is no command. */

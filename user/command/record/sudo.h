@@ -5,8 +5,6 @@
  */
 #pragma once
 
-#include <signal.h>
-
 #include "command/session/session.h"
 
 struct sudo {

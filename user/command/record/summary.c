@@ -1,12 +1,9 @@
 /* Prints the summary at the end of `record`: what was lost or cut, and the hottest functions. */
-#include <signal.h>
-#include <stdio.h>
 
 #include "analysis/remarks.h"
 #include "base/text.h"
 #include "command/common/aux_summary.h"
 #include "command/common/quality_rows.h"
-#include "command/common/units.h"
 #include "command/record/record.h"
 
 #define HOTTEST_SHOWN 8

@@ -1,6 +1,5 @@
 /* The views of hardware trace in `backdraft report`: --aux, --aux-extract and --aux-records. */
 #include <inttypes.h>
-#include <stdio.h>
 
 #include "aux/spe.h"
 #include "base/error.h"

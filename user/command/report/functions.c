@@ -1,6 +1,5 @@
 /* The table of the hottest functions, and finding a function by what a user typed. */
 #include <fnmatch.h>
-#include <stdio.h>
 
 #include "base/error.h"
 #include "base/spelling.h"

@@ -1,5 +1,4 @@
 /* What a recording is, and how far it can be trusted. */
-#include <stdio.h>
 
 #include "analysis/remarks.h"
 #include "command/common/aux_summary.h"

@@ -1,6 +1,5 @@
 /* The files whose frames have no names, by the build ids that would find their debug files. */
 #include <math.h>
-#include <stdio.h>
 
 #include "analysis/advice.h"
 #include "command/common/message.h"

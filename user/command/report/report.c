@@ -1,9 +1,6 @@
 /* `backdraft report`: turns a recording or folded stacks into another format, or into text. */
 #include "command/report/report.h"
 
-#include <stdio.h>
-
-#include "base/error.h"
 #include "command/common/commands.h"
 #include "command/common/message.h"
 #include "command/common/outputs.h"

@@ -1,5 +1,4 @@
 /* A row for each interval of time, to find a spike and say how to look at it alone. */
-#include <stdio.h>
 
 #include "analysis/intervals.h"
 #include "base/error.h"

@@ -1,5 +1,4 @@
 /* The call tree, from the roots down or from a function up. */
-#include <stdio.h>
 
 #include "command/report/report.h"
 

@@ -2,7 +2,6 @@
 
 #include <grp.h>
 #include <pwd.h>
-#include <stdio.h>
 
 #include "base/error.h"
 #include "command/common/caller.h"

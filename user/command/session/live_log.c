@@ -2,17 +2,13 @@
 
 #include <fcntl.h>
 #include <limits.h>
-#include <poll.h>
 #include <pty.h>
-#include <signal.h>
 #include <spawn.h>
 #include <sys/eventfd.h>
 #include <sys/stat.h>
 
-#include "base/error.h"
 #include "base/thread.h"
 #include "command/common/message.h"
-#include "command/common/units.h"
 
 /* On a terminal, a line that stays unfinished for this long may be a prompt, and is shown. */
 #define PROMPT_MS 200

@@ -2,13 +2,10 @@
 
 #include <linux/capability.h>
 #include <linux/magic.h>
-#include <linux/perf_event.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/vfs.h>
 
-#include "base/error.h"
-#include "base/text.h"
 #include "capture/events/kinds.h"
 #include "capture/ring/perf_ring.h"
 #include "command/common/caller.h"

@@ -1,15 +1,10 @@
 #include "command/session/session.h"
 
-#include <signal.h>
 #include <sys/resource.h>
-#include <sys/signalfd.h>
 
 #include "base/assert.h"
-#include "base/error.h"
-#include "base/text.h"
 #include "command/common/message.h"
 #include "command/common/proc_status.h"
-#include "command/session/launch.h"
 #include "command/session/privileges.h"
 
 #define LINGER_NS NS_PER_S

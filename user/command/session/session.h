@@ -10,7 +10,6 @@
 #pragma once
 
 #include <poll.h>
-#include <signal.h>
 
 #include "command/common/signals.h"
 #include "command/session/event_options.h"

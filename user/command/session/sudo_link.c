@@ -7,7 +7,6 @@
 #include <sys/un.h>
 
 #include "base/error.h"
-#include "base/util.h"
 
 #define FDS_SIZE (SUDO_FD_COUNT * sizeof(int))
 /* An abstract name follows a zero byte, and has no terminator. */

@@ -2,7 +2,6 @@
 #include <curses.h>
 #include <langinfo.h>
 
-#include "base/text.h"
 #include "command/common/message.h"
 #include "command/common/units.h"
 #include "command/top/screen.h"
@@ -204,6 +203,7 @@ static void draw_heading(const struct top_view *view, int y)
 	static const char *const names[] = {"Function", "Callers", "Process", "Container"};
 	const struct top_query *query = &view->query;
 	bool functions = query->list == TOP_FUNCTIONS;
+	const char *weights = view->table.event ? event_unit(view->table.event)->title : "Samples";
 	const char *down = glyph("▾", "v");
 	struct pen pen = {.y = y, .base = A_REVERSE | A_BOLD};
 	char self[16], total[16];
@@ -212,9 +212,8 @@ static void draw_heading(const struct top_view *view, int y)
 	snprintf(self, sizeof(self), "  %sSelf", query->order == TOP_BY_SELF ? down : " ");
 	snprintf(total, sizeof(total), " %sTotal", query->order == TOP_BY_TOTAL ? down : " ");
 	put_cells(&pen, view,
-		  &(struct cells){functions ? self : "Share", functions ? total : "Total",
-				  top_weight_title(&view->table), "PID",
-				  query->list == TOP_PROCESSES ? "Container" : "File"},
+		  &(struct cells){functions ? self : "Share", functions ? total : "Total", weights,
+				  "PID", query->list == TOP_PROCESSES ? "Container" : "File"},
 		  0);
 	put(&pen, 0, "%s%s", names[query->list],
 	    query->order == TOP_BY_NAME && query->list != TOP_CALLERS ? down : "");

@@ -3,13 +3,9 @@
 #include <curses.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <signal.h>
 #include <sys/epoll.h>
-#include <sys/signalfd.h>
 #include <term.h>
 
-#include "base/error.h"
-#include "base/text.h"
 #include "command/common/message.h"
 #include "command/common/signals.h"
 #include "command/common/terminal.h"

@@ -3,7 +3,6 @@
 #include <stdio.h>
 
 #include "base/text.h"
-#include "base/util.h"
 #include "profile/clip.h"
 
 /* Callers with less of the function's weight than one part in this many are left out. */

@@ -1,8 +1,5 @@
 #include "command/top/text.h"
 
-#include <stdio.h>
-
-#include "command/common/units.h"
 #include "command/input/time.h"
 
 struct top_line top_summary(const struct top_table *table)
@@ -83,11 +80,6 @@ struct top_line top_ledger(const struct top_table *table, size_t width)
 	return line;
 }
 
-const char *top_weight_title(const struct top_table *table)
-{
-	return table->event ? event_unit(table->event)->title : "Samples";
-}
-
 static void write_rows(struct writer *out, const struct top_table *table, enum top_order order,
 		       size_t limit)
 {
@@ -99,7 +91,7 @@ static void write_rows(struct writer *out, const struct top_table *table, enum t
 		files = MAX(files, (int)MIN(strlen(rows[i].file), 24));
 	if (count)
 		writer_printf(out, "   Self   Total  %9s  %-*s  Function\n",
-			      top_weight_title(table), files, "File");
+			      event_unit(table->event)->title, files, "File");
 	for (const struct top_row *row = rows; count--; row++) {
 		uint64_t weight = order == TOP_BY_TOTAL ? row->share.total : row->share.self;
 

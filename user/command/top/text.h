@@ -15,8 +15,6 @@ struct top_line {
 struct top_line top_summary(const struct top_table *table);
 /* The event's ledger since the start, and the quality of the table's stacks. Terser to fit. */
 struct top_line top_ledger(const struct top_table *table, size_t width);
-/* The title of the column of weights. */
-const char *top_weight_title(const struct top_table *table);
 
 /* The first `limit` functions of each event. Returns 0 or -ENOMEM. */
 int top_write_refresh(struct writer *out, const struct top_snapshot *snapshot,

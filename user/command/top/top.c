@@ -1,9 +1,7 @@
 /* backdraft top: the hottest functions now, on a screen or as plain refreshes. */
 #include <locale.h>
-#include <stdio.h>
 #include <sys/eventfd.h>
 
-#include "base/error.h"
 #include "base/thread.h"
 #include "command/common/commands.h"
 #include "command/common/message.h"

@@ -4,8 +4,6 @@
 #include <limits.h>
 #include <wctype.h>
 
-#include "base/util.h"
-
 #define ESCAPE 033
 #define DELETE 0177
 

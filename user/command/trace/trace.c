@@ -1,13 +1,10 @@
 /* backdraft trace: a live log of events, in order of time. */
 #include <malloc.h>
-#include <stdio.h>
 
 #include "command/common/commands.h"
 #include "command/common/message.h"
 #include "command/common/outputs.h"
-#include "command/common/units.h"
 #include "command/session/live_log.h"
-#include "command/session/session.h"
 #include "command/trace/format.h"
 
 #define TICK_NS (100 * NS_PER_MS)

@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <sys/inotify.h>
 
-#include "base/util.h"
 #include "container/host.h"
 
 /* Whoever is given a cgroup can make others in it without end. */

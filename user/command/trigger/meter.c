@@ -7,7 +7,6 @@
 
 #include "base/file.h"
 #include "base/proc.h"
-#include "base/util.h"
 #include "command/common/proc_status.h"
 
 #define SHORT_TEXT 512

@@ -2,9 +2,7 @@
 
 #include <fcntl.h>
 #include <math.h>
-#include <stdio.h>
 
-#include "base/error.h"
 #include "base/file.h"
 #include "command/common/message.h"
 #include "command/trigger/subjects.h"

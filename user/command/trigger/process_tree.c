@@ -2,7 +2,6 @@
 
 #include "base/file.h"
 #include "base/proc.h"
-#include "base/util.h"
 
 #define PF_EXITING 4
 

@@ -1,10 +1,7 @@
 #include "command/trigger/subjects.h"
 
 #include <limits.h>
-#include <stdio.h>
 
-#include "base/error.h"
-#include "base/text.h"
 #include "command/common/message.h"
 #include "command/common/proc_status.h"
 #include "container/path.h"

@@ -1,11 +1,7 @@
 /* Gathers the hits of events and the results of polling into one queue of firings. */
 #include <inttypes.h>
-#include <pthread.h>
-#include <stdio.h>
 #include <sys/timerfd.h>
 
-#include "base/error.h"
-#include "base/text.h"
 #include "base/thread.h"
 #include "capture/events/spec.h"
 #include "command/common/message.h"

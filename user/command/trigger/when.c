@@ -1,11 +1,9 @@
 /* The spellings of WHEN. */
-#include <stdio.h>
 
 #include "base/error.h"
 #include "base/spelling.h"
 #include "base/text.h"
 #include "capture/events/spec.h"
-#include "command/common/units.h"
 #include "command/trigger/trigger.h"
 
 #define FORMS "cpu>80%, pressure>20%, throttled, oom, or an event such as uprobe:PATH:SYMBOL"

@@ -3,7 +3,6 @@
 
 #include "base/cursor.h"
 #include "base/map.h"
-#include "command/agent/push/config.h"
 #include "command/agent/push/counters.h"
 
 /* The sets of labels that a receiver has been sent: each maps a hash to a time in seconds. */

@@ -30,3 +30,8 @@ struct push_request *batch_profile(const struct backend *backend, struct push_jo
  * accepts. Their tasks and stacks are added to that profile. Returns 0 or -ENOMEM.
  */
 int fit_samples(const struct backend *backend, struct push_job *job, struct push_sample *samples);
+/*
+ * Fills `names`, which has an item for each sample, with the base name of the executable, or with
+ * 0 where that is not known. Returns 0 or -ENOMEM.
+ */
+int executables_find(struct bd_profile *profile, string_id *names);

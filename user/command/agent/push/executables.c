@@ -1,5 +1,7 @@
-#include "command/agent/push/executables.h"
-
+/*
+ * Which program a sample's process was running. A profile holds only the kernel's name for a
+ * process, which is cut to 15 bytes, is a script's name for its interpreter, and can be changed.
+ */
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
@@ -8,7 +10,7 @@
 #include "base/file.h"
 #include "base/map.h"
 #include "base/text.h"
-#include "base/util.h"
+#include "command/agent/push/batch.h"
 
 #define DELETED " (deleted)"
 

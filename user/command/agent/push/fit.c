@@ -6,7 +6,6 @@
 
 #include "base/text.h"
 #include "command/agent/push/batch.h"
-#include "command/agent/push/executables.h"
 
 #define MAX_FRAMES 1000
 /* Pyroscope allows a tenant 5,000 active series, and makes one for each type of each of these. */
