@@ -3,6 +3,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/capability.h>
+#include <sys/syscall.h>
 
 #include "backdraft.h"
 #include "base/file.h"
@@ -57,11 +59,53 @@ TEST(a_collector_that_is_only_attached_can_be_destroyed)
 	bd_collector_destroy(collector);
 }
 
+static void count_warnings(void *count, enum bd_log_level level, const char *message)
+{
+	if (level == BD_LOG_WARNING && strstr(message, "interpreter's frames"))
+		++*(int *)count;
+}
+
+/* Python is on the PATH, so a walk that attaching has not loaded is loaded at the start. */
+static int walks_missed_without_bpf_caps(bool promises_to_keep_them)
+{
+	const struct bd_target ourselves = {
+		.size = sizeof(ourselves), .kind = BD_TARGET_PROCESS, .pid = getpid()};
+	int warnings = 0;
+	const struct bd_options options = {.size = sizeof(options),
+					   .on_log = count_warnings,
+					   .context = &warnings,
+					   .keeps_bpf_caps = promises_to_keep_them};
+	struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+	struct __user_cap_data_struct held[2], fewer[2];
+	struct bd_collector *collector = NULL;
+
+	assert_int_equal(syscall(SYS_capget, &header, held), 0);
+	memcpy(fewer, held, sizeof(fewer));
+	fewer[CAP_TO_INDEX(CAP_SYS_ADMIN)].effective &= ~CAP_TO_MASK(CAP_SYS_ADMIN);
+	fewer[CAP_TO_INDEX(CAP_PERFMON)].effective &= ~CAP_TO_MASK(CAP_PERFMON);
+
+	assert_int_equal(bd_collector_create(&options, &collector, NULL), 0);
+	assert_int_equal(bd_collector_add_target(collector, &ourselves, NULL), 0);
+	assert_int_equal(bd_collector_attach(collector, NULL), 0);
+	assert_int_equal(syscall(SYS_capset, &header, fewer), 0);
+	assert_int_equal(bd_collector_start(collector, NULL), 0);
+	bd_collector_destroy(collector);
+	assert_int_equal(syscall(SYS_capset, &header, held), 0);
+	return warnings;
+}
+
+TEST(attaching_loads_the_walks_that_dropped_privileges_would_cost)
+{
+	assert_int_equal(walks_missed_without_bpf_caps(false), 0);
+	assert_true(walks_missed_without_bpf_caps(true) > 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(attaching_starts_no_thread_and_starting_drops_nothing),
 		cmocka_unit_test(a_collector_that_is_only_attached_can_be_destroyed),
+		cmocka_unit_test(attaching_loads_the_walks_that_dropped_privileges_would_cost),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

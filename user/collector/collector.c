@@ -5,6 +5,7 @@
 #include <sys/eventfd.h>
 
 #include "base/sized.h"
+#include "capture/bpf/interpreters.h"
 
 const char *bd_version(void)
 {
@@ -111,12 +112,29 @@ static int enter_phase(struct bd_collector *collector, enum phase phase, int sta
 	return status;
 }
 
-int bd_collector_attach(struct bd_collector *collector, struct bd_error *error)
+static int settle_and_attach(struct bd_collector *collector, struct bd_error *error)
 {
 	int status =
 		expect_planning(collector, error) ?: plan_settle(&collector->inputs.plan, error);
 
 	return status ?: enter_phase(collector, PHASE_ATTACHED, attach(collector, error));
+}
+
+/* The caller may now drop the privileges that loading an interpreter's walk would need later. */
+int bd_collector_attach(struct bd_collector *collector, struct bd_error *error)
+{
+	const struct plan *plan = &collector->inputs.plan;
+	int status = settle_and_attach(collector, error);
+
+	if (status || plan->options.keeps_bpf_caps)
+		return status;
+
+	const struct interpreter_tables *tables =
+		capture_facts(collector->inputs.capture)->interpreters;
+
+	for (uint32_t kind = 0; tables && kind < RUNTIME_KINDS; kind++)
+		interpreter_tables_load_walk(tables, kind, &plan->log);
+	return 0;
 }
 
 /* Waits until the existing processes are known, and starts sampling. */
@@ -160,7 +178,7 @@ static int start(struct bd_collector *collector, struct bd_error *error)
 
 int bd_collector_start(struct bd_collector *collector, struct bd_error *error)
 {
-	int status = collector->phase == PHASE_ATTACHED ? 0 : bd_collector_attach(collector, error);
+	int status = collector->phase == PHASE_ATTACHED ? 0 : settle_and_attach(collector, error);
 
 	return status ?: enter_phase(collector, PHASE_RUNNING, start(collector, error));
 }

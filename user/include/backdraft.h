@@ -480,6 +480,7 @@ struct bd_options {
 	size_t occurrence_limit; /* most that may wait to be delivered; 50,000 by default */
 	bool changing_targets;	 /* targets may be added and removed while it runs; needs BPF */
 	bool raise_memlock;	 /* lift RLIMIT_MEMLOCK, as BPF needs before Linux 5.11 */
+	uint64_t keeps_bpf_caps; /* 1 if CAP_BPF and CAP_PERFMON outlast bd_collector_attach() */
 };
 
 /*

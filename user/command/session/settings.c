@@ -138,6 +138,7 @@ int session_settle(struct session_settings *settings, const char *command)
 			?: within_kernel_limit(of_programs ? PROGRAM_FREQUENCY : MACHINE_FREQUENCY);
 	settings->collector.size = sizeof(settings->collector);
 	settings->collector.raise_memlock = true;
+	settings->collector.keeps_bpf_caps = 1;
 	settings->collector.on_log = print_log;
 	return STATUS_OK;
 }
