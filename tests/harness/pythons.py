@@ -35,7 +35,8 @@ def minor(build):
 
 
 def layout(build):
-    """The build's row in the table of user/runtime/python/python.c."""
+    """The build's column in the table of user/runtime/python/python.c."""
     source = (ROOT / "user/runtime/python/python.c").read_text()
-    row = re.search(rf"VERSION\(3, {minor(build)}\),[^{{]*{{([^}}]*)}}", source)[1]
-    return {name: int(value) for name, value in re.findall(r"\.(\w+) = (\d+)", row)}
+    rows = re.findall(r"\.(\w+) += BY_VERSION\((.*)\)", source)
+    column = {name: cells.split(",")[int(minor(build)) - 9].strip() for name, cells in rows}
+    return {name: int(value) for name, value in column.items() if value != "NONE"}

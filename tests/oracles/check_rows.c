@@ -12,9 +12,9 @@
 #include <stdio.h>
 
 #include "oracles/tracee.h"
-#include "unwind/cfi_program.h"
+#include "unwind/cfi_section.h"
 #include "unwind/code.h"
-#include "unwind/expression.h"
+#include "unwind/rule.h"
 #include "unwind/x86_64/decode.h"
 
 struct run {

@@ -164,7 +164,7 @@ static const struct unwind_rule *rule_for(struct tracee *tracee, const struct un
 		return NULL;
 	if (!link_address(mapping, walk->pc - returns, &address) &&
 	    !link_address(mapping, walk->pc - (returns = false), &address))
-		return unwind_rule_frame_pointer();
+		return &frame_pointer_rule;
 	address += returns;
 	key = 2 * address + walk->pc_kind;
 	site.rule = map_get(&mapping->file->sites, key);

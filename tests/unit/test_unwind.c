@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "base/util.h"
 #include "unwind/code.h"
-#include "unwind/expression.h"
+#include "unwind/rule.h"
 #include "unwind/table.h"
 
 #define STACK_AT 0x7000000
@@ -85,11 +85,11 @@ TEST(a_chain_of_frame_pointers_is_doubtful_and_never_whole)
 
 	set_scene(&scene);
 	scene.words[4] = 0;
-	assert_true(unwind_step(&scene.walk, unwind_rule_frame_pointer(), &scene.stack));
+	assert_true(unwind_step(&scene.walk, &frame_pointer_rule, &scene.stack));
 	assert_int_equal(scene.walk.pc, CODE_AT + 5);
 	assert_int_equal(scene.walk.sp, STACK_AT + 48);
 	assert_true(scene.walk.doubtful);
-	assert_false(unwind_step(&scene.walk, unwind_rule_frame_pointer(), &scene.stack));
+	assert_false(unwind_step(&scene.walk, &frame_pointer_rule, &scene.stack));
 	assert_int_equal(scene.walk.cut, BD_CUT_NO_UNWIND_INFO);
 }
 

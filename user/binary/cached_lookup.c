@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <linux/openat2.h>
 
-#include "base/error.h"
 #include "base/file.h"
 #include "base/pool.h"
 #include "binary/locate.h"

@@ -182,6 +182,13 @@ int elf_file_read_address(struct elf_file *file, uint64_t address, void *bytes, 
 	return elf_file_read(file, segment->offset + (address - segment->address), bytes, size);
 }
 
+uint32_t elf_file_u32_at(struct elf_file *file, uint64_t address, uint32_t otherwise)
+{
+	uint32_t word;
+
+	return elf_file_read_address(file, address, &word, sizeof(word)) ? otherwise : word;
+}
+
 bool elf_file_address_of(const struct elf_file *file, uint64_t offset, uint64_t *address)
 {
 	vec_for_each(segment, &file->segments) {
@@ -273,7 +280,7 @@ static int decompress(const struct elf_file *file, struct cursor in, size_t limi
 	uint32_t type = cursor_uint(&in, word);
 	uint64_t claimed = cursor_uint(&in, word);
 	uLongf produced = claimed;
-	void *out;
+	AUTO_FREE void *out = NULL;
 	bool good;
 
 	cursor_take(&in, word);
@@ -289,11 +296,9 @@ static int decompress(const struct elf_file *file, struct cursor in, size_t limi
 	else
 		good = type == ELFCOMPRESS_ZLIB &&
 		       uncompress(out, &produced, in.data + in.at, cursor_left(&in)) == Z_OK;
-	if (!good || produced != claimed) {
-		free(out);
+	if (!good || produced != claimed)
 		return -ENOEXEC;
-	}
-	*contents = out;
+	*contents = TAKE(out);
 	*size = claimed;
 	return 0;
 }
@@ -301,7 +306,7 @@ static int decompress(const struct elf_file *file, struct cursor in, size_t limi
 int elf_file_load_section(struct elf_file *file, const struct elf_section *section, size_t limit,
 			  void **contents, size_t *size)
 {
-	void *stored;
+	AUTO_FREE void *stored = NULL;
 	int err;
 
 	/* Against sparse files and compression bombs, the limit follows the bytes on disk. */
@@ -313,15 +318,13 @@ int elf_file_load_section(struct elf_file *file, const struct elf_section *secti
 	if (!stored)
 		return -ENOMEM;
 	err = elf_file_read_once(file, section->offset, stored, section->size);
-	if (!err && !section->compressed) {
-		*contents = stored;
-		*size = section->size;
-		return 0;
-	}
-	if (!err)
-		err = decompress(file, cursor_over(stored, section->size), limit, contents, size);
-	free(stored);
-	return err;
+	if (err || section->compressed)
+		return err
+			       ?: decompress(file, cursor_over(stored, section->size), limit,
+					     contents, size);
+	*contents = TAKE(stored);
+	*size = section->size;
+	return 0;
 }
 
 bool elf_notes_build_id(const void *notes, size_t size, char *build_id)
@@ -377,15 +380,6 @@ static int read_segments(struct elf_file *file)
 	return 0;
 }
 
-static int read_headers(struct elf_file *file, struct bd_error *error)
-{
-	const char *fault = elf_read_header(file);
-
-	if (fault)
-		return fail(error, -ENOEXEC, "%s", fault);
-	return elf_read_section_headers(file) || read_segments(file) ? fail_no_memory(error) : 0;
-}
-
 int elf_file_open(int fd, struct elf_file **file, struct bd_error *error)
 {
 	return elf_file_open_at(fd, 0, file, error);
@@ -395,7 +389,6 @@ int elf_file_open_at(int fd, uint64_t base, struct elf_file **file, struct bd_er
 {
 	struct elf_file *opened = calloc(1, sizeof(*opened));
 	struct stat status;
-	int err;
 
 	if (!opened) {
 		close(fd);
@@ -409,12 +402,15 @@ int elf_file_open_at(int fd, uint64_t base, struct elf_file **file, struct bd_er
 		opened->modified = status.st_mtim;
 	}
 	opened->blocks = calloc(BLOCK_COUNT, sizeof(*opened->blocks));
-	err = opened->blocks ? read_headers(opened, error) : fail_no_memory(error);
-	if (err)
+
+	const char *fault = opened->blocks ? elf_read_header(opened) : NULL;
+
+	if (!opened->blocks || fault || elf_read_section_headers(opened) || read_segments(opened)) {
 		elf_file_close(opened);
-	else
-		*file = opened;
-	return err;
+		return fault ? fail(error, -ENOEXEC, "%s", fault) : fail_no_memory(error);
+	}
+	*file = opened;
+	return 0;
 }
 
 int elf_file_open_memory(const void *image, size_t size, struct elf_file **file,

@@ -5,7 +5,6 @@
 #pragma once
 
 #include <gelf.h>
-#include <time.h>
 
 #include "backdraft.h"
 #include "base/vec.h"
@@ -75,6 +74,8 @@ int elf_file_read(struct elf_file *file, uint64_t offset, void *bytes, size_t si
 int elf_file_read_once(const struct elf_file *file, uint64_t offset, void *bytes, size_t size);
 /* The same by link-time address, within one segment. */
 int elf_file_read_address(struct elf_file *file, uint64_t address, void *bytes, size_t size);
+/* The same for a 32-bit word. Returns `otherwise` if it cannot be read. */
+uint32_t elf_file_u32_at(struct elf_file *file, uint64_t address, uint32_t otherwise);
 
 /* The segment that holds a link-time address, or NULL. */
 const struct elf_segment *elf_file_segment_at(const struct elf_file *file, uint64_t address);

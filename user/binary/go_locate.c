@@ -3,7 +3,6 @@
  * headers may be gone, so the search starts from the runtime's module data: a writable record
  * whose first two words point to the table and to the names within it.
  */
-#include "base/util.h"
 #include "binary/go_table.h"
 
 #define MAGIC_GO_1_18 0xfffffff0

@@ -1,7 +1,6 @@
 #include "binary/go_table.h"
 
 #include "base/cursor.h"
-#include "base/util.h"
 
 /* Pairs decoded in one call. The largest generated functions have tens of thousands. */
 #define STEPS_MAX (1 << 20)
@@ -22,23 +21,17 @@ static struct cursor read_up_to(const struct go_table *table, uint64_t address, 
 	return cursor_over(bytes, size);
 }
 
-static uint32_t word_at(const struct go_table *table, uint64_t address, uint32_t otherwise)
-{
-	uint32_t word;
-
-	return elf_file_read_address(table->file, address, &word, sizeof(word)) ? otherwise : word;
-}
-
 /* The index has a pair for each function, its entry and its record, and then the last one's end. */
 static uint32_t entry_at(const struct go_table *table, uint64_t index)
 {
-	return word_at(table, table->functions + 8 * index, UINT32_MAX);
+	return elf_file_u32_at(table->file, table->functions + 8 * index, UINT32_MAX);
 }
 
 bool go_table_function_at(const struct go_table *table, uint32_t index,
 			  struct go_function *function)
 {
-	uint64_t record = table->functions + word_at(table, table->functions + 8ULL * index + 4, 0);
+	uint64_t record = table->functions +
+			  elf_file_u32_at(table->file, table->functions + 8ULL * index + 4, 0);
 	uint32_t entry = entry_at(table, index), pcdata_count;
 	uint8_t bytes[44], funcdata_count;
 	struct cursor in = read_up_to(table, record, bytes, sizeof(bytes));
@@ -64,11 +57,12 @@ bool go_table_function_at(const struct go_table *table, uint32_t index,
 
 	record += in.at;
 	if (pcdata_count > PCDATA_INLINE_INDEX)
-		function->inline_indexes = word_at(table, record + 4 * PCDATA_INLINE_INDEX, 0);
+		function->inline_indexes =
+			elf_file_u32_at(table->file, record + 4 * PCDATA_INLINE_INDEX, 0);
 	record += 4ULL * pcdata_count;
 	if (funcdata_count > FUNCDATA_INLINE_TREE)
 		function->inline_tree =
-			word_at(table, record + 4 * FUNCDATA_INLINE_TREE, UINT32_MAX);
+			elf_file_u32_at(table->file, record + 4 * FUNCDATA_INLINE_TREE, UINT32_MAX);
 	return !in.failed;
 }
 
@@ -134,8 +128,8 @@ static bool position_at(const struct go_table *table, const struct go_function *
 	if (!value_at(table, function, function->file_numbers, pc, steps, &file) ||
 	    !value_at(table, function, function->lines, pc, steps, &frame->line))
 		return false;
-	frame->path =
-		word_at(table, table->units + 4 * ((uint64_t)function->unit + file), UINT32_MAX);
+	frame->path = elf_file_u32_at(
+		table->file, table->units + 4 * ((uint64_t)function->unit + file), UINT32_MAX);
 	frame->line = frame->line > INT32_MAX ? 0 : frame->line;
 	return true;
 }
@@ -148,8 +142,8 @@ static bool read_call(const struct go_table *table, const struct go_function *fu
 	uint64_t at = table->function_data + function->inline_tree + index * size + skip;
 	char before = 1;
 
-	*name = word_at(table, at, UINT32_MAX);
-	*caller = function->entry + word_at(table, at + 4, UINT32_MAX);
+	*name = elf_file_u32_at(table->file, at, UINT32_MAX);
+	*caller = function->entry + elf_file_u32_at(table->file, at + 4, UINT32_MAX);
 	elf_file_read_address(table->file, table->names + *name - 1, &before, 1);
 	return table->function_data && function->inline_tree != UINT32_MAX &&
 	       *caller < function->end && *name < table->units - table->names &&

@@ -5,7 +5,6 @@
 #include <signal.h>
 #include <stdio.h>
 
-#include "base/error.h"
 #include "base/file.h"
 #include "binary/locate.h"
 #include "binary/process_memory.h"

@@ -15,6 +15,20 @@
 
 #define TICK_MAX_NS (10 * NS_PER_MS)
 
+bool file_clues_copy(struct file_clues *copy, struct file_clues clues)
+{
+	*copy = clues;
+	copy->path = strdup(clues.path);
+	copy->fs_path = strdup(clues.fs_path ?: "");
+	return copy->path && copy->fs_path;
+}
+
+void file_clues_release(struct file_clues *copy)
+{
+	free((char *)copy->path);
+	free((char *)copy->fs_path);
+}
+
 static uint64_t nanoseconds(struct statx_timestamp stamp)
 {
 	return stamp.tv_sec * NS_PER_S + stamp.tv_nsec;
@@ -132,12 +146,8 @@ static int by_own_path(const struct file_clues *clues)
 
 static int by_file_system(const struct file_clues *clues)
 {
-	uint64_t device = clues->identity.device;
-
-	/* /proc gives no path within the file system, but a mount namespace may be much like ours.
-	 */
-	return open_if_same(*clues->fs_path ? mounts_resolve(device, clues->fs_path)
-					    : mounts_resolve_ours(device, clues->path),
+	/* /proc gives no path within the file system, but its mounts may be much like ours. */
+	return open_if_same(mounts_resolve(clues->identity.device, clues->fs_path, clues->path),
 			    &clues->identity);
 }
 

@@ -24,6 +24,10 @@ struct file_clues {
 	uint64_t fingerprint;
 };
 
+/* Copies the paths too, so that a job can keep the clues. Release them even if this fails. */
+bool file_clues_copy(struct file_clues *copy, struct file_clues clues);
+void file_clues_release(struct file_clues *copy);
+
 struct file_identity file_identity_of(const struct statx *status);
 /* statx() from the kernel's caches, without asking a file server. */
 bool file_status(int fd, struct statx *status);
@@ -43,6 +47,8 @@ int locate_file(const struct file_clues *clues);
  * fingerprint, the identity stays as it is, and the caller compares fingerprints.
  */
 int locate_and_identify(struct file_clues *clues);
+/* The same for a copy that the file's user makes. -EFBIG if the file is larger than `room`. */
+int copy_as_owner(const struct file_clues *clues, size_t room);
 /* The thread's root directory, as an O_PATH descriptor, or a negative errno. */
 int locate_root(const struct file_clues *clues);
 /* The thread's memory, for reading, or a negative errno. */

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <linux/openat2.h>
 
-#include "base/error.h"
 #include "base/file.h"
 #include "base/mount_table.h"
 #include "base/text.h"
@@ -23,7 +22,7 @@ static int resolve_under(const char *mount_point, const char *root, const char *
 				    RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV);
 }
 
-static int resolve(uint64_t device, const char *path, bool from_our_root)
+int mounts_resolve(uint64_t device, const char *fs_path, const char *path)
 {
 	CLEANUP(mount_table_deinit) struct mount_table table;
 	struct mount_entry mount;
@@ -33,22 +32,13 @@ static int resolve(uint64_t device, const char *path, bool from_our_root)
 		if (mount.device != device)
 			continue;
 
-		int fd = resolve_under(mount.point, from_our_root ? mount.point : mount.root, path);
+		int fd = *fs_path ? resolve_under(mount.point, mount.root, fs_path)
+				  : resolve_under(mount.point, mount.point, path);
 
 		if (fd >= 0)
 			return fd;
 	}
 	return status ?: -ENOENT;
-}
-
-int mounts_resolve(uint64_t device, const char *fs_path)
-{
-	return resolve(device, fs_path, false);
-}
-
-int mounts_resolve_ours(uint64_t device, const char *path)
-{
-	return resolve(device, path, true);
 }
 
 bool mounts_pinned_by(int fd, int root)

@@ -6,11 +6,10 @@
 
 /*
  * An O_PATH descriptor, or a negative errno. The lookup follows no link and crosses no mount, so
- * it stays on that file system.
+ * it stays on that file system. If `fs_path` is empty, `path` is used: a path from our root, which
+ * must lead through a mount of that file system.
  */
-int mounts_resolve(uint64_t device, const char *fs_path);
-/* The same for a path from our root, which must lead through a mount of that file system. */
-int mounts_resolve_ours(uint64_t device, const char *path);
+int mounts_resolve(uint64_t device, const char *fs_path, const char *path);
 
 /*
  * Whether holding `fd` open might make someone's `umount` fail. It cannot if `fd` is on the mount

@@ -1,5 +1,7 @@
-#include "binary/owner_copy.h"
-
+/*
+ * Reads a mapped file that its user may read and root may not, as on a user's own FUSE mount. A
+ * child process takes the user's ids and copies the file.
+ */
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <signal.h>
@@ -8,10 +10,10 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
-#include <time.h>
 
 #include "base/error.h"
 #include "base/file.h"
+#include "binary/locate.h"
 
 #define TIMEOUT_S 60
 

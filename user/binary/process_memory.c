@@ -1,6 +1,5 @@
 #include "binary/process_memory.h"
 
-#include "base/error.h"
 #include "base/file.h"
 #include "base/proc.h"
 
@@ -42,8 +41,7 @@ int process_maps_contents(const struct file_clues *clues, int fd)
 		memory, clues->start, fd, clues->offset,
 		MIN(MIN(clues->end - clues->start, CHUNK_BYTES), status.stx_size - clues->offset));
 
-	/* Some linkers put the text a page or two further from the header than it is in the file.
-	 */
+	/* Some linkers put the text a page or two further from the header than in the file. */
 	for (int page = 0; !err && page < 4; page++, header -= HEADER_BYTES) {
 		if (!read_exactly_at(memory, magic, sizeof(magic), header) &&
 		    memcmp(magic, ELFMAG, SELFMAG) == 0)

@@ -111,7 +111,7 @@ static int follow_frame_pointer(struct runtime_step *step, enum frame_pointers p
 	struct unwind_walk caller = *step->walk;
 	int skips;
 
-	if (!unwind_step(&caller, unwind_rule_frame_pointer(), stack)) {
+	if (!unwind_step(&caller, &frame_pointer_rule, stack)) {
 		/* A larger copy helps only if the walk has come near the end of this one. */
 		bool is_beyond_copy =
 			caller.cut == BD_CUT_STACK_LIMIT &&

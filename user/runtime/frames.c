@@ -1,7 +1,5 @@
 #include "runtime/frames.h"
 
-#include "base/hash.h"
-
 /* Frames that are known by name get made-up addresses from here on, where no code can lie. */
 #define FIRST_ADDRESS (1ULL << 62)
 

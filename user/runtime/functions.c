@@ -2,7 +2,6 @@
 
 #include <stdio.h>
 
-#include "base/util.h"
 #include "runtime/frames.h"
 #include "runtime/interpreter.h"
 

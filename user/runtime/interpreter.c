@@ -1,6 +1,5 @@
 #include "runtime/interpreter.h"
 
-#include "base/util.h"
 #include "runtime/mapped_file.h"
 #include "runtime/table.h"
 

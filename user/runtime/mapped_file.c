@@ -1,35 +1,18 @@
 #include "runtime/mapped_file.h"
 
-#include "base/util.h"
-#include "binary/owner_copy.h"
 #include "container/memory_limit.h"
-#include "shared/machine.h"
 
 #define COPY_BYTES_MAX (128 * MIB)
 #define CHAIN_MAX 256
 #define SYMBOL_NAME_MAX 64
 
-bool mapped_file_init(struct mapped_file *mapped, struct file_clues clues)
+int mapped_file_open(const struct file_clues *clues)
 {
-	clues.path = mapped->path = strdup(clues.path);
-	clues.fs_path = mapped->fs_path = strdup(clues.fs_path ?: "");
-	mapped->clues = clues;
-	return mapped->path && mapped->fs_path;
-}
-
-void mapped_file_deinit(struct mapped_file *mapped)
-{
-	free(mapped->path);
-	free(mapped->fs_path);
-}
-
-int mapped_file_open(const struct mapped_file *mapped)
-{
-	int fd = locate_file(&mapped->clues);
+	int fd = locate_file(clues);
 
 	if (fd != -EACCES)
 		return fd;
-	return copy_as_owner(&mapped->clues, MIN(COPY_BYTES_MAX, own_memory_allowance().share));
+	return copy_as_owner(clues, MIN(COPY_BYTES_MAX, own_memory_allowance().share));
 }
 
 bool mapped_file_origin(const struct elf_file *file, uint64_t offset, uint64_t size,
@@ -46,11 +29,7 @@ bool mapped_file_origin(const struct elf_file *file, uint64_t offset, uint64_t s
 /* Returns 0 if the entry cannot be read. That ends a chain in both kinds of hash table. */
 static uint32_t table_entry(struct elf_file *file, uint64_t table, uint64_t index)
 {
-	uint32_t entry;
-
-	return elf_file_read_address(file, table + index * sizeof(entry), &entry, sizeof(entry))
-		       ? 0
-		       : entry;
+	return elf_file_u32_at(file, table + index * sizeof(uint32_t), 0);
 }
 
 static bool symbol_is(struct elf_file *file, uint64_t index, const char *name, Elf64_Sym *symbol)

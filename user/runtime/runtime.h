@@ -104,9 +104,8 @@ struct runtime {
 	 * is called often, and returns what is to be read, or NULL if nothing is due; `space` is
 	 * NULL once the address space has been forgotten. `read` runs on another thread, may block,
 	 * and touches only the reading. It has runtime/reader.h and runtime/mapped_file.h at hand.
-	 * `end_reading` takes the reading over, and returns 0 or
-	 * -ENOMEM. If the collector is destroyed before that, any thread calls `free_reading`
-	 * instead.
+	 * `end_reading` takes the reading over, and returns 0 or -ENOMEM. If the collector is
+	 * destroyed before that, any thread calls `free_reading` instead.
 	 */
 	void *(*begin_reading)(struct runtime_process *process, const struct space *space);
 	void (*read)(void *reading, struct runtime_reader *reader);

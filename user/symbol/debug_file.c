@@ -150,7 +150,6 @@ static void try_id(struct debug_finder *finder, int root, const char *directory)
 
 static void try_our_ids(struct debug_finder *finder, const char *const *debug_dirs)
 {
-	struct debug_file *found = finder->found;
 	int level = finder->level;
 
 	for (; debug_dirs && *debug_dirs && finder->build_id[0]; debug_dirs++) {
@@ -159,7 +158,7 @@ static void try_our_ids(struct debug_finder *finder, const char *const *debug_di
 	}
 	/* What the user collected may have come from anywhere: its links mean nothing here. */
 	if (finder->level > level)
-		found->path[0] = '\0';
+		finder->found->path[0] = '\0';
 	try_id(finder, -1, SYSTEM_DEBUG_DIR);
 }
 

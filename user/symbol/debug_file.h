@@ -13,9 +13,7 @@
 
 struct debug_file {
 	struct elf_file *elf; /* NULL if none was found */
-	/*
-	 * Where it was found, for following its links. With an empty path, they are not followed.
-	 */
+	/* Where it was found. Its links are followed from there, unless the path is empty. */
 	int root;
 	char path[PATH_MAX];
 };

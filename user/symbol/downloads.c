@@ -77,8 +77,7 @@ static int run_transfer(struct debuginfod_session *downloads, const char *build_
 {
 	struct debuginfod_transfer *transfer = downloads->transfer;
 
-	if (transfer_prepare(transfer, build_id))
-		return -ENOMEM;
+	transfer_prepare(transfer, build_id);
 	pool_submit(downloads->pool, &transfer->job);
 	while (!pool_wait(downloads->pool, now_ns() + PROGRESS_NS)) {
 		if (check_time(downloads))

@@ -3,7 +3,6 @@
 #include <stdio.h>
 
 #include "base/text.h"
-#include "base/util.h"
 #include "symbol/kernel_listing.h"
 
 struct kernel_symbols {

@@ -4,7 +4,6 @@
 
 #include "base/hash.h"
 #include "base/text.h"
-#include "base/util.h"
 
 #define PAGE_BYTES (4 * KIB)
 

@@ -1,6 +1,5 @@
 /* bd_profile_symbolize(): names for a finished profile, from debug files found by build id. */
 #include "base/sized.h"
-#include "base/text.h"
 #include "symbol/debug_file.h"
 #include "symbol/downloads.h"
 #include "symbol/loose_files.h"
@@ -55,9 +54,7 @@ static struct elf_file *download(struct symbolize_run *run, const char *build_id
 
 static struct elf_file *open_shared(void *run, const char *build_id)
 {
-	struct elf_file *file = open_loose(run, build_id);
-
-	return file ? file : download(run, build_id);
+	return open_loose(run, build_id) ?: download(run, build_id);
 }
 
 static bool is_enough(const struct debug_file *best)
@@ -183,8 +180,7 @@ int bd_profile_symbolize(struct bd_profile *profile, const struct bd_symbol_opti
 		return fail_no_memory(error);
 	err = gather(profile, groups);
 	for (size_t i = 0; i < profile->modules.count; i++) {
-		if (!err)
-			err = name_group(&run, &groups[i]);
+		err = err ?: name_group(&run, &groups[i]);
 		vec_free(&groups[i].frames);
 	}
 	downloads_destroy(run.downloads);

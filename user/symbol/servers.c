@@ -1,5 +1,7 @@
-#include "symbol/servers.h"
-
+/*
+ * Asks debuginfod servers that $DEBUGINFOD_URLS does not name. elfutils' client takes its servers
+ * from that variable alone, and a library must not set it. Nothing is cached.
+ */
 #include <curl/curl.h>
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -9,6 +11,7 @@
 #include "base/caller_state.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "symbol/transfer.h"
 
 #define HTTP_NOT_FOUND 404
 #define REDIRECTS_MAX 10L

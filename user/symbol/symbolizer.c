@@ -7,7 +7,6 @@
 #include "symbol/tables/function_table.h"
 #include "symbol/tables/inline_chain.h"
 #include "symbol/tables/plt.h"
-#include "symbol/tables/vdso.h"
 
 /* An open file's headers, and a typical share of its cache. */
 #define FILE_BYTES (64 * KIB)
@@ -29,8 +28,8 @@ struct symbolizer {
 	struct dwarf_reader *dwarf;	 /* or NULL */
 	struct function_table functions;
 	struct plt plt;
-	struct go_table go;
-	bool is_go;
+	struct cfi_section eh_frame;
+	struct go_table go; /* empty unless it is a Go program */
 	struct inline_chain result;
 	int64_t cpu_budget;
 	uint64_t untimed_ns;
@@ -49,20 +48,10 @@ static int note_table(int err, struct bd_error *problem)
 	return err == -ENOMEM ? err : 0;
 }
 
-static int add_mini_debug_info(struct symbolizer *symbolizer)
-{
-	struct elf_file *embedded = NULL;
-	int err = mini_debug_open(symbolizer->binary, &embedded);
-
-	if (!err)
-		err = function_table_add(&symbolizer->functions, embedded, SHT_SYMTAB);
-	elf_file_close(embedded);
-	return err;
-}
-
 static int load_functions(struct symbolizer *symbolizer, struct bd_error *problem)
 {
 	struct function_table *table = &symbolizer->functions;
+	struct elf_file *mini = NULL;
 	int err = -ENOENT;
 
 	if (symbolizer->debug) {
@@ -73,7 +62,9 @@ static int load_functions(struct symbolizer *symbolizer, struct bd_error *proble
 	if (err)
 		err = function_table_add(table, symbolizer->binary, SHT_SYMTAB);
 	if (err == -ENOENT)
-		err = add_mini_debug_info(symbolizer);
+		err = mini_debug_open(symbolizer->binary, &mini)
+			      ?: function_table_add(table, mini, SHT_SYMTAB);
+	elf_file_close(mini);
 	if (note_table(err, problem) ||
 	    note_table(function_table_add(table, symbolizer->binary, SHT_DYNSYM), problem))
 		return -ENOMEM;
@@ -94,7 +85,8 @@ static int load(struct symbolizer *symbolizer, const struct symbol_search *searc
 	if (elf_file_is_cut_short(symbolizer->binary))
 		error_format(problem, -ENOEXEC, "the file is cut short, so names may be missing");
 	plt_init(&symbolizer->plt, symbolizer->binary);
-	symbolizer->is_go = go_table_init(&symbolizer->go, symbolizer->binary);
+	cfi_section_init(&symbolizer->eh_frame, symbolizer->binary, false);
+	go_table_init(&symbolizer->go, symbolizer->binary);
 	err = load_functions(symbolizer, problem);
 
 	if (!owner.elf) {
@@ -144,6 +136,7 @@ void symbolizer_destroy(struct symbolizer *symbolizer)
 		return;
 	inline_chain_deinit(&symbolizer->result);
 	dwarf_reader_destroy(symbolizer->dwarf);
+	cfi_section_deinit(&symbolizer->eh_frame);
 	plt_deinit(&symbolizer->plt);
 	function_table_deinit(&symbolizer->functions);
 	elf_file_close(symbolizer->shared);
@@ -181,7 +174,7 @@ static int find_stub(struct symbolizer *symbolizer, uint64_t address)
 	if (err)
 		return err;
 	if (!target.name) {
-		resolver = function_table_find(&symbolizer->functions, symbolizer->binary,
+		resolver = function_table_find(&symbolizer->functions, &symbolizer->eh_frame,
 					       target.resolver);
 		if (!resolver || resolver->start != target.resolver)
 			return -ENOENT;
@@ -199,8 +192,7 @@ static bool find_go(struct symbolizer *symbolizer, uint64_t address)
 	struct go_function function;
 	size_t count;
 
-	if (!symbolizer->is_go || symbolizer->cpu_budget < 0 ||
-	    !go_table_function(table, address, &function))
+	if (symbolizer->cpu_budget < 0 || !go_table_function(table, address, &function))
 		return false;
 	count = go_table_frames(table, &function, address, frames, ARRAY_SIZE(frames));
 	for (size_t i = 0; i < count; i++) {
@@ -219,14 +211,14 @@ static bool find_go(struct symbolizer *symbolizer, uint64_t address)
 static void find_native(struct symbolizer *symbolizer, uint64_t address)
 {
 	const struct function_symbol *function =
-		function_table_find(&symbolizer->functions, symbolizer->binary, address);
+		function_table_find(&symbolizer->functions, &symbolizer->eh_frame, address);
 	struct linker_names names = {0};
 
 	if (function)
 		names.alias_count =
 			function_table_aliases(&symbolizer->functions, function, &names.aliases);
 	else
-		function = vdso_find_entry(&symbolizer->functions, symbolizer->binary, address);
+		function = vdso_find_entry(&symbolizer->functions, &symbolizer->eh_frame, address);
 	names.best = function ? function->name : NULL;
 	if (symbolizer->dwarf && symbolizer->cpu_budget >= 0 &&
 	    dwarf_reader_find(symbolizer->dwarf, address, &names, &symbolizer->result))

@@ -1,14 +1,10 @@
 #include "symbol/transfer.h"
 
 #include <dlfcn.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
-
-#include "base/util.h"
-#include "symbol/servers.h"
 
 #define URLS_VARIABLE "DEBUGINFOD_URLS"
 
@@ -54,13 +50,11 @@ int transfer_report_progress(struct debuginfod_transfer *transfer, long bytes, l
 	return transfer->cancelled;
 }
 
-int transfer_prepare(struct debuginfod_transfer *transfer, const char *build_id)
+void transfer_prepare(struct debuginfod_transfer *transfer, const char *build_id)
 {
-	free(transfer->build_id);
-	transfer->build_id = strdup(build_id);
+	snprintf(transfer->build_id, sizeof(transfer->build_id), "%s", build_id);
 	transfer->bytes = transfer->total = 0;
 	transfer->has_progress = false;
-	return transfer->build_id ? 0 : -ENOMEM;
 }
 
 static int on_client_progress(struct client *client, long bytes, long total)
@@ -123,7 +117,6 @@ static void destroy(struct job *job)
 	if (fetcher->client)
 		fetcher->calls.end(fetcher->client);
 	close_fd(&fetcher->transfer.fd);
-	free(fetcher->transfer.build_id);
 	free(fetcher->urls);
 	free(fetcher);
 }

@@ -6,9 +6,9 @@
 #pragma once
 
 #include <stdatomic.h>
-#include <stdbool.h>
 
 #include "base/pool.h"
+#include "binary/elf_file.h"
 
 #define CLIENT_LIBRARY "libdebuginfod.so.1"
 
@@ -16,7 +16,7 @@
 struct debuginfod_transfer {
 	struct job job;
 	bool has_cache;
-	char *build_id;
+	char build_id[2 * BUILD_ID_MAX + 1];
 	int fd; /* what a run gives, to be taken: a descriptor, or a negative errno */
 
 	/* These may be used while it runs. */
@@ -26,7 +26,13 @@ struct debuginfod_transfer {
 
 /* NULL if the client cannot be loaded. The job's `destroy` frees it. */
 struct debuginfod_transfer *transfer_create(const char *urls);
-/* Call this before each run. Returns 0 or -ENOMEM. */
-int transfer_prepare(struct debuginfod_transfer *transfer, const char *build_id);
+/* Call this before each run. */
+void transfer_prepare(struct debuginfod_transfer *transfer, const char *build_id);
 /* For the thread that downloads. A result other than 0 means that it should stop. */
 int transfer_report_progress(struct debuginfod_transfer *transfer, long bytes, long total);
+/*
+ * Asks the servers in `urls`, which are separated by spaces, in turn. `library` is a handle of
+ * libcurl, or of a library that is linked with it. Returns a descriptor for the debug file, -ENOENT
+ * if no server has it, or another negative errno.
+ */
+int servers_fetch(void *library, const char *urls, struct debuginfod_transfer *job);

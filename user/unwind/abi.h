@@ -8,10 +8,13 @@
  *		the register that tables use for the return address
  *	FRAME_RECORD_FLOATS
  *		whether a frame may go on above the saved frame pointer and return address
+ *	PATTERN_FUNCTION_MAX
+ *		the size of the largest function in which code_match_pattern() can find anything
  *	code_address()
  *		a return address without whatever the processor adds to it
  *	GO_*
- *		where Go's runtime keeps things while it is on another stack
+ *		where Go's runtime keeps things while it is on another stack, and the function
+ *		for which go_rule_at() has a rule where Go's table gives no frame size
  */
 #pragma once
 

@@ -1,8 +1,7 @@
-#include "unwind/cfi_program.h"
+/* Runs the instructions of a CIE and an FDE, which build the row for each address in turn. */
+#include "unwind/cfi_section.h"
 
 #include <dwarf.h>
-
-#include "base/util.h"
 
 #define EXPRESSION_SIZE_MAX 256
 #define REMEMBERED_MAX 16

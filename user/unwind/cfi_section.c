@@ -2,8 +2,6 @@
 
 #include <dwarf.h>
 
-#include "base/util.h"
-
 #define CIE_SIZE_MAX (4 * KIB)
 #define FDE_SIZE_MAX (32 * MIB)
 /* An FDE's first bytes, which hold the addresses that it covers. */
@@ -213,14 +211,10 @@ static int load_fde(struct cfi_section *section, uint64_t offset, uint64_t addre
 
 	if (err == -ENOENT || (!err && record.is_cie))
 		return -ENOEXEC;
-	if (!err)
-		err = load_cie(section, record.cie_offset, fde);
-	if (!err)
-		err = load_range(section, &record, fde, &head_size);
+	err = err ?: load_cie(section, record.cie_offset, fde) ?: load_range(section, &record, fde, &head_size);
 	if (!err && address - fde->start >= fde->size)
 		return -ENOENT;
-	if (!err)
-		err = load_body(section, &record, FDE_SIZE_MAX, &fde->bytes, &fde->program);
+	err = err ?: load_body(section, &record, FDE_SIZE_MAX, &fde->bytes, &fde->program);
 	if (err)
 		return err;
 	cursor_take(&fde->program, head_size);

@@ -8,6 +8,7 @@
 
 #include "base/cursor.h"
 #include "binary/elf_file.h"
+#include "unwind/rule.h"
 
 struct cfi_index_entry {
 	uint64_t start, offset;
@@ -58,3 +59,6 @@ void fde_release(struct fde *fde);
 
 /* Reads a DW_EH_PE pointer. `address` is that of the cursor's first byte. */
 uint64_t cfi_read_pointer(struct cursor *in, uint8_t encoding, uint64_t address);
+
+/* Runs the FDE's instructions up to `address`; false on damage. The row points into `fde`. */
+bool cfi_program_row(const struct fde *fde, uint64_t address, struct unwind_row *row);

@@ -20,9 +20,6 @@ bool code_follows_pointer_call(struct elf_file *file, uint64_t address);
 bool code_match_pattern(struct elf_file *file, uint64_t address, enum pc_kind kind,
 			struct unwind_row *row, uint64_t *start);
 
-/* Whether a function of this size may match a pattern. If not, its code need not be read. */
-bool code_may_match_pattern(uint64_t function_size);
-
 /* The row of a function that has pushed nothing, or, with `ends`, of an entry point. */
 struct unwind_row code_bare_row(bool ends);
 

@@ -1,4 +1,5 @@
-#include "unwind/expression.h"
+/* Evaluates the DWARF expressions that call frame information may hold. */
+#include "unwind/rule.h"
 
 #include <dwarf.h>
 

@@ -4,7 +4,6 @@
  */
 #include "unwind/go_site.h"
 
-#include "base/util.h"
 #include "unwind/code.h"
 
 static const struct special {
@@ -68,7 +67,7 @@ bool go_find_rule(const struct go_table *table, uint64_t address, enum pc_kind k
 		return false;
 	site.has_size = go_table_frame_size(table, function, found->address, &site.frame_size) &&
 			site.frame_size < INT32_MAX - 8;
-	if (!site.has_size && !go_knows_sizeless(&site))
+	if (!site.has_size && !go_site_is(&site, GO_SIZELESS_FUNCTION))
 		return false;
 	found->function_start = function->entry;
 	site.offset = address - function->entry;

@@ -1,8 +1,6 @@
 /* Describes an address in Go code. Each architecture makes the rule for it in its go_rules.c. */
 #pragma once
 
-#include <string.h>
-
 #include "unwind/go.h"
 
 #define GO_NAME_BYTES 48
@@ -45,5 +43,3 @@ struct unwind_rule *go_special_rule(enum go_step step, int32_t cfa_offset, int32
 
 /* NULL without memory. */
 struct unwind_rule *go_rule_at(const struct go_site *site);
-/* Whether go_rule_at() has a rule for the site although the table gives no frame size. */
-bool go_knows_sizeless(const struct go_site *site);

@@ -1,5 +1,4 @@
 /* The steps through the functions in which Go's runtime switches stacks. */
-#include "base/util.h"
 #include "unwind/frame.h"
 #include "unwind/go.h"
 

@@ -77,3 +77,11 @@ struct unwind_rule *rule_ending(enum bd_cut cut);
 struct unwind_rule *rule_for_false_caller(bool may_start_fiber);
 /* Not for a RULE_GENERAL, whose columns follow it. */
 struct unwind_rule *rule_copy(const struct unwind_rule *rule);
+
+/*
+ * Evaluates a column's DWARF expression. `cfa`, if given, is pushed first. Each operation costs one
+ * of `walk->budget`. A failure sets `walk->cut`.
+ */
+bool expression_evaluate(const struct unwind_column *column, const uint64_t *cfa,
+			 struct unwind_walk *walk, const struct stack_copy *stack,
+			 uint64_t *result);

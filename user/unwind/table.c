@@ -2,8 +2,7 @@
 
 #include <dwarf.h>
 
-#include "base/util.h"
-#include "unwind/cfi_program.h"
+#include "unwind/cfi_section.h"
 #include "unwind/code.h"
 #include "unwind/go.h"
 
@@ -46,7 +45,7 @@ void unwind_table_destroy(struct unwind_table *table)
 /* A return address just past its function may be the start of a code pattern. */
 static bool rules_out_pattern(const struct fde *fde, uint64_t address)
 {
-	return address - fde->start < fde->size && !code_may_match_pattern(fde->size);
+	return address - fde->start < fde->size && fde->size > PATTERN_FUNCTION_MAX;
 }
 
 /* Whether a row may stand for an address that was pushed by something other than a call. */

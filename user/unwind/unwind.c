@@ -1,6 +1,5 @@
 #include "unwind/unwind.h"
 
-#include "unwind/expression.h"
 #include "unwind/frame.h"
 #include "unwind/go.h"
 #include "unwind/rule.h"
@@ -252,17 +251,12 @@ bool unwind_step(struct unwind_walk *walk, const struct unwind_rule *rule,
 	return walk_end(walk, walk->sp == stack->initial_sp ? BD_CUT_NONE : rule->cut);
 }
 
-const struct unwind_rule *unwind_rule_frame_pointer(void)
-{
-	static const struct unwind_rule rule = {
-		.kind = RULE_COMMON,
-		.flags = RULE_INFERRED | RULE_GENERATED,
-		.from_fp = true,
-		.cfa_offset = 16,
-		.return_at = -8,
-		.saved_at[FP_SLOT] = -16,
-		.saved = REGISTER_BIT(REGISTER_FP),
-	};
-
-	return &rule;
-}
+const struct unwind_rule frame_pointer_rule = {
+	.kind = RULE_COMMON,
+	.flags = RULE_INFERRED | RULE_GENERATED,
+	.from_fp = true,
+	.cfa_offset = 16,
+	.return_at = -8,
+	.saved_at[FP_SLOT] = -16,
+	.saved = REGISTER_BIT(REGISTER_FP),
+};

@@ -51,4 +51,4 @@ bool unwind_step(struct unwind_walk *walk, const struct unwind_rule *rule,
 		 const struct stack_copy *stack);
 
 /* The rule for code of which nothing is known, such as a JIT's. */
-const struct unwind_rule *unwind_rule_frame_pointer(void);
+extern const struct unwind_rule frame_pointer_rule;

@@ -5,10 +5,10 @@
 #include "runtime/table.h"
 #include "symbol/demangle/demangle.h"
 #include "symbol/symbolizer.h"
-#include "unwind/cfi_program.h"
-#include "unwind/expression.h"
+#include "unwind/cfi_section.h"
 #include "unwind/frame.h"
 #include "unwind/go.h"
+#include "unwind/rule.h"
 #include "unwind/table.h"
 
 #define ADDRESSES_MAX 24

@@ -94,7 +94,7 @@ static size_t read_mounts(void)
 		fuzz_check_clean(error.message);
 	cgroup_label_hierarchy();
 	for (int file = 0; file < 2; file++)
-		MUST(mounts_resolve(SANDBOX_DEVICE, "/a/b") < 0);
+		MUST(mounts_resolve(SANDBOX_DEVICE, "/a/b", "") < 0);
 	return mounts.all.count;
 }
 

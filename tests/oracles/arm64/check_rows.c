@@ -12,7 +12,7 @@
 #include "base/hash.h"
 #include "oracles/tracee.h"
 #include "unwind/arm64/instructions.h"
-#include "unwind/cfi_program.h"
+#include "unwind/cfi_section.h"
 #include "unwind/code.h"
 
 struct run {

@@ -5,7 +5,6 @@
 #include <sys/resource.h>
 
 #include "collector/modules/jobs.h"
-#include "collector/modules/moved.h"
 #include "container/memory_limit.h"
 
 #define IDLE_NS (20 * NS_PER_S)
@@ -80,10 +79,9 @@ static struct file_clues clues_of(const struct record *record, uint64_t start, u
 static int ask_for_job(struct module_cache *cache, struct module *module, struct file_clues clues)
 {
 	module->clues = clues;
-	if (!module->due && vec_push(&cache->due, module))
+	if (!module->due_since && vec_push(&cache->due, module))
 		return -ENOMEM;
-	module->due_since = module->due ? module->due_since : cache->context->now;
-	module->due = true;
+	module->due_since = module->due_since ?: cache->context->now;
 	return 0;
 }
 
@@ -350,7 +348,7 @@ int module_find(struct module_cache *cache, const struct record *sample,
 
 static bool is_busy(const struct module *module)
 {
-	return module->loading_since || module->naming_since || module->due ||
+	return module->loading_since || module->naming_since || module->due_since ||
 	       module->unnamed.count || module->waiters.first;
 }
 
@@ -403,13 +401,13 @@ static void start_jobs(void *self)
 				(module->wanted.count || !module->reader.file);
 
 		if (!module->loading_since && !has_work) {
-			module->due = false;
+			module->due_since = 0;
 			wake_all(cache->context, &module->waiters);
 			continue;
 		}
 		if (!module->loading_since && (module->listed || !full)) {
 			if (make_room(cache, module) && module_start_loading(cache, module)) {
-				module->due = false;
+				module->due_since = 0;
 				continue;
 			}
 			full = true;
@@ -438,10 +436,7 @@ void module_cache_give_up(struct module_cache *cache, uint64_t time)
 			wake_all(cache->context, &(*entry)->waiters);
 		}
 	}
-	/*
-	 * These modules wait for a free place among the open files, which stuck jobs may be
-	 * holding.
-	 */
+	/* These wait for a place among the open files, which stuck jobs may be holding. */
 	vec_for_each(entry, &cache->due) {
 		if ((*entry)->due_since < time && !(*entry)->listed && (*entry)->waiters.first) {
 			(*entry)->slow = true;

@@ -34,11 +34,11 @@ struct module {
 	uint64_t failed_at;
 	uint32_t failed_pid;
 	bool warned;
-	bool listed, due; /* in the cache's `open` and `due` */
+	bool listed; /* in the cache's `open` */
 
 	/* Loading. While a job has the reader, this one is closed. */
 	struct module_reader reader;
-	uint64_t due_since;
+	uint64_t due_since;	/* 0 unless it is in the cache's `due` */
 	uint64_t loading_since; /* 0 without a job */
 	bool on_demand;		/* it is opened for samples only, and not when it is mapped */
 	bool root_has_ended;	/* the process whose root the reader holds has ended */

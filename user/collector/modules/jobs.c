@@ -45,7 +45,7 @@ bool module_source_init(struct module_source *source, const struct module_cache 
 	clues.path = binary->path;
 	clues.fs_path = binary->fs_path;
 	source->copies = copy_budget_share(cache->copies);
-	return mapped_file_init(&source->file, clues);
+	return file_clues_copy(&source->clues, clues);
 }
 
 /* JIT compilers map such files twice: once to write their code, and once to run it. */
@@ -93,10 +93,10 @@ static bool seek_embedded_at(struct loading_job *loading, int fd, uint64_t offse
  */
 static void seek_embedded(struct loading_job *loading, int fd)
 {
-	if (fd < 0 || loading->source.file.clues.identity.base)
+	if (fd < 0 || loading->source.clues.identity.base)
 		return;
 	if (!loading->lookups.count)
-		seek_embedded_at(loading, fd, loading->source.file.clues.offset);
+		seek_embedded_at(loading, fd, loading->source.clues.offset);
 	vec_for_each(lookup, &loading->lookups) {
 		if (!lookup->found.rule &&
 		    !seek_embedded_at(loading, fd, lookup->offset - (lookup->kind == PC_RETURN)))
@@ -106,12 +106,12 @@ static void seek_embedded(struct loading_job *loading, int fd)
 
 static enum module_state judge_other_format(struct loading_job *loading)
 {
-	AUTO_CLOSE int fd = locate_file(&loading->source.file.clues);
+	AUTO_CLOSE int fd = locate_file(&loading->source.clues);
 
 	seek_embedded(loading, fd);
 	if (loading->embedded.count || loading->has_embedded)
 		return MODULE_USABLE;
-	if (loading->is_shared || is_shared_memory(loading->source.file.path) ||
+	if (loading->is_shared || is_shared_memory(loading->source.clues.path) ||
 	    is_portable_executable(fd))
 		return MODULE_GENERATED;
 	loading->on_demand = true;
@@ -120,7 +120,7 @@ static enum module_state judge_other_format(struct loading_job *loading)
 
 static enum module_state judge_unopened(struct loading_job *loading, int status)
 {
-	const char *path = loading->source.file.path;
+	const char *path = loading->source.clues.path;
 
 	if (status == -ENOEXEC)
 		return judge_other_format(loading);
@@ -188,7 +188,7 @@ static void load(struct job *job)
 	}
 	vec_for_each(lookup, &loading->lookups) {
 		if (!lookup->found.rule && !loading->is_vdso) {
-			AUTO_CLOSE int fd = locate_file(&loading->source.file.clues);
+			AUTO_CLOSE int fd = locate_file(&loading->source.clues);
 
 			seek_embedded(loading, fd);
 			break;
@@ -218,12 +218,12 @@ static void note_embedded(struct module_cache *cache, const struct loading_job *
 		    module->embedded.count == EMBEDDED_MAX)
 			continue;
 		context_check(cache->context, vec_push(&module->embedded, *embedded));
-		if (covers(embedded, loading->source.file.clues.offset))
+		if (covers(embedded, loading->source.clues.offset))
 			module_prefetch_binary(cache,
 					       binaries_get_embedded(&cache->binaries,
 								     module->binary,
 								     embedded->base),
-					       loading->source.file.clues);
+					       loading->source.clues);
 	}
 }
 
@@ -232,15 +232,15 @@ static void finish_loading(struct job *job, void *part)
 	struct loading_job *loading = (struct loading_job *)job;
 	struct module_cache *cache = part;
 	struct module *module = loading->module;
-	const struct file_clues *clues = &loading->source.file.clues;
+	const struct file_clues *clues = &loading->source.clues;
 
 	module->loading_since = 0;
 	module->slow = false;
 	module->reader = loading->reader;
 	loading->reader = MODULE_READER_CLOSED;
 	/* A mapping that came meanwhile may have brought better clues. */
-	if (loading->outcome != MODULE_MISSING || !module->due || module->clues.pid == clues->pid ||
-	    loading->lookups.count)
+	if (loading->outcome != MODULE_MISSING || !module->due_since ||
+	    module->clues.pid == clues->pid || loading->lookups.count)
 		module->state = loading->outcome;
 	module->failed_at = cache->context->now;
 	module->failed_pid = clues->pid;

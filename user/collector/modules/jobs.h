@@ -1,4 +1,4 @@
-/* The jobs that load and close binaries, for the cache in collector/modules/cache.c. */
+/* The jobs that load, compare and close binaries, for the module cache. */
 #pragma once
 
 #include "collector/modules/cache.h"
@@ -8,6 +8,9 @@ bool module_source_init(struct module_source *source, const struct module_cache 
 			const struct binary *binary, struct file_clues clues);
 /* Opens the file if need be, and looks up the wanted sites. False without memory. */
 bool module_start_loading(struct module_cache *cache, struct module *module);
+/* Compares moved text, which `module` stands for, with its file. Wakes its waiters at the end. */
+void module_start_comparing(struct module_cache *cache, struct module *module,
+			    const struct record *sample);
 /* Closes the module's files in a job, since even that can block. */
 void module_start_closing(struct module_cache *cache, struct module *module);
 /* Closes only the root directory that the reader holds. */

@@ -1,5 +1,7 @@
-#include "collector/modules/moved.h"
-
+/*
+ * Some programs replace their file's text by a copy in anonymous memory, such as huge pages. This
+ * job compares the memory with the file, so that the file's rules and names can still be used.
+ */
 #include <fcntl.h>
 #include <stdio.h>
 
@@ -46,7 +48,7 @@ static int compare_text(struct comparison_job *comparison, const struct elf_file
 			uint64_t bias)
 {
 	struct moved_text *moved = &comparison->moved;
-	struct file_clues range = comparison->source.file.clues;
+	struct file_clues range = comparison->source.clues;
 	int status = -ESTALE;
 
 	vec_for_each(segment, &file->segments) {
@@ -114,7 +116,7 @@ static void finish_comparing(struct job *job, void *part)
 	    ++moved->mismatches >= MISMATCHES_MAX)
 		moved->verdict = MOVED_REFUTED;
 	module->failed_at = cache->context->now;
-	module->failed_pid = comparison->source.file.clues.pid;
+	module->failed_pid = comparison->source.clues.pid;
 	wake_all(cache->context, &module->waiters);
 }
 

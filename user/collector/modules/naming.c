@@ -1,7 +1,6 @@
 #include "collector/modules/naming.h"
 
 #include "base/text.h"
-#include "base/thread.h"
 #include "collector/modules/jobs.h"
 
 #define ROUND_NS (500 * NS_PER_MS)
@@ -10,9 +9,8 @@
 
 struct naming_job {
 	struct pipeline_job base;
-	struct module *module; /* not to be touched by the job */
-	VEC(struct unnamed_frame)
-	frames; /* a copy of the module's first ones, for their addresses */
+	struct module *module;		  /* not to be touched by the job */
+	VEC(struct unnamed_frame) frames; /* a copy of the module's first ones */
 	struct symbolizer *symbolizer;
 	enum urgency urgency;
 	/* These are used to create the symbolizer, if the module has none yet. */
@@ -24,14 +22,14 @@ struct naming_job {
 	struct bd_error error;
 	/* The results: the number of lines of each frame, all the lines, and their strings. */
 	VEC(uint32_t) counts;
-	VEC(struct profile_line) lines;
+	VEC(struct source_line) lines;
 	struct strings strings;
 	int status;
 };
 
 static void create_symbolizer(struct naming_job *batch, const struct logger *log)
 {
-	const struct file_clues *clues = &batch->source.file.clues;
+	const struct file_clues *clues = &batch->source.clues;
 	AUTO_CLOSE int root = directory_open(&batch->root);
 
 	if (root < 0 && !clues->own_root)
@@ -55,15 +53,19 @@ static void create_symbolizer(struct naming_job *batch, const struct logger *log
 	directory_release(&batch->root);
 }
 
-static int keep_line(struct naming_job *batch, const struct source_line *line)
+static const char *keep_text(struct naming_job *batch, const char *text)
 {
-	int name = strings_intern(&batch->strings, line->name);
-	int system_name = strings_intern(&batch->strings, line->system_name);
-	int file = strings_intern(&batch->strings, line->file);
+	int id = strings_intern(&batch->strings, text);
 
-	if (name < 0 || system_name < 0 || file < 0)
-		return -ENOMEM;
-	return vec_push(&batch->lines, (struct profile_line){name, system_name, file, line->line});
+	return id < 0 ? NULL : strings_get(&batch->strings, id);
+}
+
+static int keep_line(struct naming_job *batch, struct source_line line)
+{
+	line.name = keep_text(batch, line.name);
+	line.system_name = keep_text(batch, line.system_name);
+	line.file = keep_text(batch, line.file);
+	return line.name && line.system_name && line.file ? vec_push(&batch->lines, line) : -ENOMEM;
 }
 
 static void name_frames(struct job *job)
@@ -81,7 +83,7 @@ static void name_frames(struct job *job)
 
 		batch->status = MIN(count, 0);
 		for (int line = 0; line < count && !batch->status; line++)
-			batch->status = keep_line(batch, &lines[line]);
+			batch->status = keep_line(batch, lines[line]);
 		if (!batch->status)
 			batch->status = vec_push(&batch->counts, (uint32_t)count);
 	}
@@ -91,27 +93,15 @@ static void name_frames(struct job *job)
 
 static int give_names(struct bd_profile *profile, const struct naming_job *batch)
 {
-	VEC(struct source_line) lines = {0};
-	int status = 0;
-
-	vec_for_each(line, &batch->lines) {
-		const struct source_line text = {strings_get(&batch->strings, line->name),
-						 strings_get(&batch->strings, line->system_name),
-						 strings_get(&batch->strings, line->file),
-						 line->line};
-
-		status = status ?: vec_push(&lines, text);
-	}
-	for (size_t i = 0, first = 0; !status && i < batch->counts.count; i++) {
+	for (size_t i = 0, first = 0; i < batch->counts.count; i++) {
 		uint32_t count = batch->counts.items[i];
 
-		if (count)
-			status = profile_name_frame(profile, batch->module->unnamed.items[i].frame,
-						    lines.items + first, count);
+		if (count && profile_name_frame(profile, batch->module->unnamed.items[i].frame,
+						batch->lines.items + first, count))
+			return -ENOMEM;
 		first += count;
 	}
-	vec_free(&lines);
-	return status;
+	return 0;
 }
 
 static void finish_batch(struct job *job, void *part)

@@ -6,7 +6,6 @@
 #include "base/text.h"
 #include "binary/elf_contents.h"
 #include "binary/mounts.h"
-#include "binary/owner_copy.h"
 #include "runtime/table.h"
 
 /* A program may rename or delete itself just while it is being opened. */
@@ -14,17 +13,15 @@
 
 void module_source_deinit(struct module_source *source)
 {
-	mapped_file_deinit(&source->file);
+	file_clues_release(&source->clues);
 	copy_budget_release(source->copies);
 }
 
 static int open_owners_copy(const struct module_source *source, size_t copy_max,
 			    struct elf_file **file, struct bd_error *error)
 {
-	int fd =
-		copy_as_owner(&source->file.clues, MIN(copy_max, copy_budget_room(source->copies)));
-	int status =
-		fd < 0 ? fd : elf_file_open_at(fd, source->file.clues.identity.base, file, error);
+	int fd = copy_as_owner(&source->clues, MIN(copy_max, copy_budget_room(source->copies)));
+	int status = fd < 0 ? fd : elf_file_open_at(fd, source->clues.identity.base, file, error);
 
 	if (status)
 		return status;
@@ -62,7 +59,7 @@ static int open_file(struct file_clues *clues, struct elf_file **file, struct bd
 int module_reader_open(struct module_reader *reader, struct module_source *source, size_t copy_max,
 		       struct bd_error *error)
 {
-	struct file_clues *clues = &source->file.clues;
+	struct file_clues *clues = &source->clues;
 	int status = -EAGAIN;
 
 	/* The root directory is opened first, since it is gone as soon as the process is. */
@@ -98,7 +95,7 @@ void module_reader_leave_mount(struct module_reader *reader, const struct module
 	struct elf_file *file = reader->file;
 
 	reader->pins_mount =
-		!file->copy && !text_starts_with(source->file.path, "/memfd:") &&
+		!file->copy && !text_starts_with(source->clues.path, "/memfd:") &&
 		mounts_pinned_by(file->fd, reader->root.fd) &&
 		(elf_file_extent(file) > copy_max || elf_copy_to_memory(file, source->copies));
 }

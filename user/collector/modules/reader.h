@@ -5,7 +5,7 @@
 #pragma once
 
 #include "binary/directory.h"
-#include "runtime/mapped_file.h"
+#include "binary/locate.h"
 #include "symbol/symbolizer.h"
 #include "unwind/table.h"
 
@@ -39,7 +39,7 @@ struct module_reader {
 
 /* What a job needs to find and open a binary. The job owns all of it. */
 struct module_source {
-	struct mapped_file file;
+	struct file_clues clues;
 	struct copy_budget *copies;
 };
 

@@ -1,7 +1,6 @@
 #include "collector/runtimes/interpreters.h"
 
 #include <limits.h>
-#include <stdio.h>
 
 #include "runtime/interpreter.h"
 #include "runtime/mapped_file.h"
@@ -27,9 +26,9 @@ struct mapper {
 
 struct candidate_file {
 	uint64_t expires;
-	bool settled, is_interpreter;
+	bool is_interpreter;
 	struct interpreter interpreter;
-	VEC(struct mapper) waiting;
+	VEC(struct mapper) waiting; /* empty unless it has a job */
 };
 
 /* The interpreters of one address space, as the sampler has been told of them. */
@@ -41,7 +40,7 @@ struct attached {
 struct recognition_job {
 	struct pipeline_job base;
 	struct candidate_file *candidate; /* not to be touched by the job */
-	struct mapped_file file;
+	struct file_clues clues;
 	bool opened;
 	int status;
 	struct interpreter interpreter;
@@ -87,8 +86,8 @@ static void recognise(struct job *job)
 {
 	struct recognition_job *recognition = (struct recognition_job *)job;
 	struct elf_file *file;
-	const struct file_clues *clues = &recognition->file.clues;
-	int fd = mapped_file_open(&recognition->file);
+	const struct file_clues *clues = &recognition->clues;
+	int fd = mapped_file_open(clues);
 
 	recognition->opened = fd >= 0 || fd == -EFBIG;
 	recognition->status = -ENOENT;
@@ -110,7 +109,7 @@ static void notice_once(struct interpreters *interpreters,
 	}
 	if (interpreters->noticed.count < NOTICES_MAX && !vec_push(&interpreters->noticed, hash))
 		log_notice(interpreters->context->log,
-			   "%s: %s; its native frames are shown instead", recognition->file.path,
+			   "%s: %s; its native frames are shown instead", recognition->clues.path,
 			   recognition->error.message);
 }
 
@@ -122,7 +121,7 @@ static bool try_again(struct interpreters *interpreters, const struct recognitio
 {
 	struct candidate_file *candidate = recognition->candidate;
 	const struct mapper *last = &candidate->waiting.items[candidate->waiting.count - 1];
-	struct file_clues clues = recognition->file.clues;
+	struct file_clues clues = recognition->clues;
 
 	if (last->pid == clues.pid)
 		return false;
@@ -138,7 +137,7 @@ static void finish_recognition(struct job *job, void *part)
 	const struct recognition_job *recognition = (struct recognition_job *)job;
 	struct interpreters *interpreters = part;
 	struct candidate_file *candidate = recognition->candidate;
-	const struct file_clues *clues = &recognition->file.clues;
+	const struct file_clues *clues = &recognition->clues;
 	uint64_t now = interpreters->context->now;
 
 	if (!recognition->opened && try_again(interpreters, recognition))
@@ -148,7 +147,6 @@ static void finish_recognition(struct job *job, void *part)
 			*entry = interpreters->unsettled.items[--interpreters->unsettled.count];
 	}
 	interpreters->last_settled = now;
-	candidate->settled = true;
 	candidate->is_interpreter =
 		!recognition->status && load_walk(interpreters, recognition->interpreter.runtime);
 	candidate->interpreter = recognition->interpreter;
@@ -171,7 +169,7 @@ static void destroy_recognition(struct job *job)
 {
 	struct recognition_job *recognition = (struct recognition_job *)job;
 
-	mapped_file_deinit(&recognition->file);
+	file_clues_release(&recognition->clues);
 	pipeline_job_free(&recognition->base);
 }
 
@@ -185,7 +183,7 @@ static bool start_recognition(struct interpreters *interpreters, struct candidat
 	if (!recognition)
 		return false;
 	recognition->candidate = candidate;
-	if (!mapped_file_init(&recognition->file, clues)) {
+	if (!file_clues_copy(&recognition->clues, clues)) {
 		destroy_recognition(&recognition->base.job);
 		return false;
 	}
@@ -208,7 +206,6 @@ static struct candidate_file *candidate_for(struct interpreters *interpreters,
 		free(candidate);
 		return NULL;
 	}
-	candidate->settled = true;
 	return candidate;
 }
 
@@ -237,7 +234,7 @@ static int consider(struct interpreters *interpreters, const struct record *reco
 
 	if (!candidate)
 		return -ENOMEM;
-	if (!candidate->settled)
+	if (candidate->waiting.count)
 		return await_verdict(candidate, mapper);
 	if (interpreters->context->now < candidate->expires) {
 		if (candidate->is_interpreter)
@@ -249,7 +246,6 @@ static int consider(struct interpreters *interpreters, const struct record *reco
 		return -ENOMEM;
 	if (!interpreters->unsettled.count)
 		interpreters->last_settled = interpreters->context->now;
-	candidate->settled = false;
 	candidate->expires = 0;
 	return vec_push(&interpreters->unsettled, candidate);
 }
@@ -378,7 +374,7 @@ static bool drop_if_expired(void *value, void *now)
 {
 	struct candidate_file *candidate = value;
 
-	if (!candidate->settled || *(const uint64_t *)now < candidate->expires)
+	if (candidate->waiting.count || *(const uint64_t *)now < candidate->expires)
 		return false;
 	free_candidate(candidate);
 	return true;

@@ -1,6 +1,5 @@
 #include "collector/runtimes/runtimes.h"
 
-#include "base/queue.h"
 #include "runtime/frame_pointer.h"
 #include "runtime/interpreter.h"
 

@@ -19,8 +19,7 @@
 
 struct attach_call {
 	const struct jit_owner *jvm;
-	struct bd_error *error;
-	int status;
+	struct bd_error error; /* its code stays 0 unless asking fails */
 };
 
 /* Only to the JVM itself: anyone may have put a socket, or a link to one, in its place. */
@@ -115,28 +114,26 @@ static void *ask_as_owner(void *argument)
 	if (!is_us &&
 	    (syscall(SYS_setgroups, 0, NULL) || syscall(SYS_setresgid, -1, jvm->group, -1) ||
 	     syscall(SYS_setresuid, -1, jvm->user, -1)))
-		call->status =
-			fail(call->error, -EPERM, "acting as user %u is not permitted", jvm->user);
+		error_format(&call->error, -EPERM, "acting as user %u is not permitted", jvm->user);
 	else
-		call->status = ask(jvm, call->error);
+		ask(jvm, &call->error);
 	return NULL;
 }
 
 bool jvm_ask_for_map(const struct jit_owner *jvm, const struct logger *log)
 {
-	struct bd_error error = {0};
-	struct attach_call call = {jvm, &error, 0};
+	struct attach_call call = {.jvm = jvm};
 	pthread_t thread;
 	int status = thread_start(&thread, "bd-attach", ask_as_owner, &call);
 
 	if (status)
-		call.status = fail(&error, status, "%s", errno_text(status));
+		error_format(&call.error, status, "%s", errno_text(status));
 	else
 		pthread_join(thread, NULL);
 	/* -EAGAIN means that it is not ready to be asked, and -ESRCH that it has gone. */
-	if (call.status && call.status != -EAGAIN && call.status != -ESRCH)
+	if (call.error.code && call.error.code != -EAGAIN && call.error.code != -ESRCH)
 		log_warning(log, "cannot ask the JVM with pid %u for its names: %s", jvm->pid,
-			    error.message);
+			    call.error.message);
 	/* After a failure, each further try might print its threads on its output. */
-	return !call.status || call.status == -EAGAIN;
+	return !call.error.code || call.error.code == -EAGAIN;
 }

@@ -1,5 +1,6 @@
 #include "runtime/perf_map/dialect.h"
 
+#include "base/cursor.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "runtime/table.h"
@@ -8,12 +9,6 @@
 
 /* Between the flags in an environment variable. */
 #define SEPARATORS " \t\n\"'"
-
-/* Words that each end in a zero byte, as /proc lists arguments and the environment. */
-struct word_list {
-	const char *text;
-	size_t size;
-};
 
 /* V8 takes either a dash or an underscore between words. */
 static bool is_flag(const char *word, size_t length, const char *flag)
@@ -37,13 +32,12 @@ static void note_word(const struct perf_map_dialect *dialect, const char *word, 
 		*is_set = false;
 }
 
-static void note_variable(const struct perf_map_dialect *dialect, struct word_list environment,
+static void note_variable(const struct perf_map_dialect *dialect, struct cursor environment,
 			  const char *prefix, bool *is_set)
 {
-	for (size_t offset = 0; prefix && offset < environment.size;) {
-		const char *entry = environment.text + offset;
+	while (prefix && cursor_left(&environment)) {
+		const char *entry = cursor_string(&environment);
 
-		offset += strlen(entry) + 1;
 		if (!text_starts_with(entry, prefix))
 			continue;
 		for (const char *at = entry + strlen(prefix); *at; at += strspn(at, SEPARATORS)) {
@@ -56,19 +50,20 @@ static void note_variable(const struct perf_map_dialect *dialect, struct word_li
 	}
 }
 
-static void note_arguments(const struct perf_map_dialect *dialect, struct word_list arguments,
+static void note_arguments(const struct perf_map_dialect *dialect, struct cursor arguments,
 			   bool *is_set)
 {
-	const char *previous = arguments.text;
+	const char *program = cursor_string(&arguments), *previous = program;
 
-	for (const char *word = previous + strlen(previous) + 1;
-	     word < arguments.text + arguments.size; previous = word, word += strlen(word) + 1) {
+	while (cursor_left(&arguments)) {
+		const char *word = cursor_string(&arguments);
 		const char *flag =
-			dialect->flag_in ? dialect->flag_in(arguments.text, previous, word) : word;
+			dialect->flag_in ? dialect->flag_in(program, previous, word) : word;
 
 		if (!flag)
 			return;
 		note_word(dialect, flag, strlen(flag), is_set);
+		previous = word;
 	}
 }
 
@@ -78,20 +73,19 @@ enum jit_flag jit_runtime_frames_flag(const struct runtime *runtime, int proc)
 	AUTO_FREE char *command = NULL;
 	AUTO_FREE char *variables = NULL;
 	size_t command_size = 0, variables_size = 0;
+	struct cursor environment = {0};
 	bool is_set = false;
 
 	/* The command line is empty while a process ends. */
 	if (!dialect->frames_flag ||
 	    read_file_at(proc, "cmdline", ARGUMENTS_MAX, &command, &command_size) || !command_size)
 		return JIT_FLAG_UNKNOWN;
-	if (read_file_at(proc, "environ", ARGUMENTS_MAX, &variables, &variables_size))
-		variables_size = 0;
-
-	const struct word_list environment = {variables, variables_size};
-
+	/* Each word ends in a zero byte. The last may have only the one that reading has added. */
+	if (!read_file_at(proc, "environ", ARGUMENTS_MAX, &variables, &variables_size))
+		environment = cursor_over(variables, variables_size + 1);
 	for (size_t i = 0; i < ARRAY_SIZE(dialect->variables_before); i++)
 		note_variable(dialect, environment, dialect->variables_before[i], &is_set);
-	note_arguments(dialect, (struct word_list){command, command_size}, &is_set);
+	note_arguments(dialect, cursor_over(command, command_size + 1), &is_set);
 	note_variable(dialect, environment, dialect->variable_after, &is_set);
 	return is_set ? JIT_FLAG_SET : JIT_FLAG_MISSING;
 }

@@ -31,9 +31,7 @@ int jit_frames_find(struct jit_frames *frames, struct bd_profile *profile, uint6
 		    uint64_t time);
 /* After the tables have changed. Returns 0 or -ENOMEM. */
 int jit_frames_rename(struct jit_frames *frames, struct bd_profile *profile);
-/*
- * Makes the names of earlier epochs final, if no unread entry can concern a sample before `time`.
- */
+/* Makes the names of earlier epochs final. No unread entry may concern a sample before `time`. */
 void jit_frames_settle(struct jit_frames *frames, uint64_t time);
 /* Call it last: it forgets the frames that nothing else has kept. */
 void jit_frames_remap(struct jit_frames *frames, const struct selection *selection);

@@ -74,9 +74,7 @@ int jit_owner_open(struct jit_owner *owner, uint32_t pid, uint32_t tid, uint64_t
 		jit_owner_close(owner);
 		return -ESRCH;
 	}
-	/*
-	 * /tmp may be a separate mount, which the root no longer leads to after the container ends.
-	 */
+	/* /tmp may be a separate mount, which the root leads to only until the container ends. */
 	owner->tmp = resolve_in_root(owner->root, "/tmp");
 	owner->foreign_clock = !shares_namespace(owner->proc, "/proc/self/ns/time", "ns/time");
 	return 0;

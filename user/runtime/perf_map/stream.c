@@ -1,6 +1,5 @@
 #include "runtime/perf_map/stream.h"
 
-#include "base/error.h"
 #include "base/file.h"
 
 /* Small enough that the pipeline takes one in without keeping samples waiting. */
@@ -79,9 +78,7 @@ int jit_stream_read(struct jit_stream *stream, int fd, struct jit_batch *batch)
 	stream->status = status;
 	if (stream->offset < (uint64_t)status.st_size)
 		failure = read_piece(stream, fd, batch);
-	/*
-	 * If a map is empty or ends within a line, its writer is buffering, so nothing is settled.
-	 */
+	/* A map that is empty or ends within a line is being buffered, so nothing is settled. */
 	if (stream->format == JIT_MAP && !stream->snapshots && stream->offset &&
 	    stream->offset == (uint64_t)status.st_size)
 		stream->settled = began;

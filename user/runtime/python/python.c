@@ -3,23 +3,17 @@
  * BPF, by bpf/runtimes/python/.
  */
 #include "base/text.h"
-#include "base/util.h"
 #include "runtime/interpreter.h"
 #include "runtime/mapped_file.h"
 #include "runtime/table.h"
 #include "runtimes/python/layout.h"
 
 #define VERSION(major, minor) ((major) << 8 | (minor))
+#define OLDEST VERSION(3, 9)
+#define NEWEST VERSION(3, 14)
 /* In Py_Version. Until the first release candidate, the structures may still change. */
 #define RELEASE_LEVEL(hex) ((hex) >> 4 & 0xf)
 #define RELEASE_CANDIDATE 0xc
-
-struct python_version {
-	uint32_t version;
-	/* 0 if no entry covers the instruction. */
-	int64_t (*line_at)(struct cursor table, int64_t line, int64_t position);
-	struct python_layout layout;
-};
 
 /* Pairs of steps: in bytes, then in lines. */
 static int64_t line_from_steps(struct cursor table, int64_t line, int64_t offset)
@@ -30,10 +24,7 @@ static int64_t line_from_steps(struct cursor table, int64_t line, int64_t offset
 			return line;
 		line += (int8_t)cursor_u8(&table);
 	}
-	/*
-	 * No entry ends the last line. A table that was cut short ends the same way, and gives
-	 * none.
-	 */
+	/* No entry ends the last line. A table that was cut short looks alike, and gives none. */
 	return table.size < LINE_TABLE_MAX ? line : 0;
 }
 
@@ -94,137 +85,46 @@ static int64_t line_from_locations(struct cursor table, int64_t line, int64_t of
 	return 0;
 }
 
-/* tests/unit/test_python_layouts.py checks these against each version's own headers. */
-static const struct python_version versions[] = {
-	{VERSION(3, 9),
-	 line_from_steps,
-	 {.runtime_interpreters = 32,
-	  .runtime_gil = 352,
-	  .interpreter_next = 0,
-	  .interpreter_threads = 8,
-	  .thread_next = 8,
-	  .thread_id = 176,
-	  .thread_frame = 24,
-	  .frame_previous = 24,
-	  .frame_code = 32,
-	  .frame_index = 104,
-	  .code_name = 112,
-	  .code_file = 104,
-	  .code_first_line = 40,
-	  .code_lines = 120,
-	  .ascii_characters = 48,
-	  .compact_characters = 72}},
-	{VERSION(3, 10),
-	 line_from_ranges,
-	 {.runtime_interpreters = 32,
-	  .runtime_gil = 352,
-	  .interpreter_next = 0,
-	  .interpreter_threads = 8,
-	  .thread_next = 8,
-	  .thread_id = 176,
-	  .thread_frame = 24,
-	  .frame_previous = 24,
-	  .frame_code = 32,
-	  .frame_index = 96,
-	  .code_name = 112,
-	  .code_file = 104,
-	  .code_first_line = 40,
-	  .code_lines = 120,
-	  .ascii_characters = 48,
-	  .compact_characters = 72}},
-	{VERSION(3, 11),
-	 line_from_locations,
-	 {.runtime_interpreters = 40,
-	  .runtime_gil = 360,
-	  .interpreter_next = 0,
-	  .interpreter_threads = 16,
-	  .thread_next = 8,
-	  .thread_id = 152,
-	  .thread_c_frame = 56,
-	  .c_frame_frame = 8,
-	  .c_frame_previous = 16,
-	  .frame_previous = 48,
-	  .frame_code = 32,
-	  .frame_instruction = 56,
-	  .frame_is_entry = 68,
-	  .code_name = 128,
-	  .code_file = 112,
-	  .code_first_line = 72,
-	  .code_lines = 136,
-	  .code_instructions = 184,
-	  .ascii_characters = 48,
-	  .compact_characters = 72}},
-	{VERSION(3, 12),
-	 line_from_locations,
-	 {.runtime_interpreters = 40,
-	  .interpreter_next = 0,
-	  .interpreter_threads = 72,
-	  .interpreter_gil = 384,
-	  .thread_next = 8,
-	  .thread_id = 136,
-	  .thread_c_frame = 56,
-	  .c_frame_frame = 0,
-	  .c_frame_previous = 8,
-	  .frame_previous = 8,
-	  .frame_code = 0,
-	  .frame_instruction = 56,
-	  .frame_owner = 70,
-	  .code_name = 128,
-	  .code_file = 112,
-	  .code_first_line = 68,
-	  .code_lines = 136,
-	  .code_instructions = 192,
-	  .ascii_characters = 40,
-	  .compact_characters = 56}},
-	{VERSION(3, 13),
-	 line_from_locations,
-	 {.runtime_interpreters = 632,
-	  .interpreter_next = 7264,
-	  .interpreter_threads = 7344,
-	  .interpreter_gil = 16,
-	  .thread_next = 8,
-	  .thread_id = 152,
-	  .thread_frame = 72,
-	  .frame_previous = 8,
-	  .frame_code = 0,
-	  .frame_instruction = 56,
-	  .frame_owner = 70,
-	  .code_name = 128,
-	  .code_file = 112,
-	  .code_first_line = 68,
-	  .code_lines = 136,
-	  .code_instructions = 200,
-	  .ascii_characters = 40,
-	  .compact_characters = 56}},
-	{VERSION(3, 14),
-	 line_from_locations,
-	 {.runtime_interpreters = 808,
-	  .interpreter_next = 7272,
-	  .interpreter_threads = 7344,
-	  .interpreter_gil = 16,
-	  .thread_next = 8,
-	  .thread_id = 152,
-	  .thread_frame = 72,
-	  .frame_previous = 8,
-	  .frame_code = 0,
-	  .frame_instruction = 56,
-	  .frame_owner = 74,
-	  .code_name = 128,
-	  .code_file = 112,
-	  .code_first_line = 68,
-	  .code_lines = 136,
-	  .code_instructions = 208,
-	  .ascii_characters = 40,
-	  .compact_characters = 56}},
-};
-
-static const struct python_version *find_version(uint32_t version)
+static bool is_known(uint32_t version)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(versions); i++) {
-		if (versions[i].version == version)
-			return &versions[i];
-	}
-	return NULL;
+	return version >= OLDEST && version <= NEWEST;
+}
+
+#define BY_VERSION(...) ((const uint16_t[NEWEST - OLDEST + 1]){__VA_ARGS__}[version - OLDEST])
+#define NONE 0 /* the version has no such field */
+
+/* tests/unit/test_python_layouts.py checks these against each version's own headers. */
+static struct python_layout layout_of(uint32_t version)
+{
+	/* clang-format off */
+	return (struct python_layout){
+		/*                                  3.9  3.10  3.11  3.12  3.13  3.14 */
+		.runtime_interpreters = BY_VERSION(  32,   32,   40,   40,  632,  808),
+		.runtime_gil          = BY_VERSION( 352,  352,  360, NONE, NONE, NONE),
+		.interpreter_next     = BY_VERSION(   0,    0,    0,    0, 7264, 7272),
+		.interpreter_threads  = BY_VERSION(   8,    8,   16,   72, 7344, 7344),
+		.interpreter_gil      = BY_VERSION(NONE, NONE, NONE,  384,   16,   16),
+		.thread_next          = BY_VERSION(   8,    8,    8,    8,    8,    8),
+		.thread_id            = BY_VERSION( 176,  176,  152,  136,  152,  152),
+		.thread_frame         = BY_VERSION(  24,   24, NONE, NONE,   72,   72),
+		.thread_c_frame       = BY_VERSION(NONE, NONE,   56,   56, NONE, NONE),
+		.c_frame_frame        = BY_VERSION(NONE, NONE,    8,    0, NONE, NONE),
+		.c_frame_previous     = BY_VERSION(NONE, NONE,   16,    8, NONE, NONE),
+		.frame_previous       = BY_VERSION(  24,   24,   48,    8,    8,    8),
+		.frame_code           = BY_VERSION(  32,   32,   32,    0,    0,    0),
+		.frame_index          = BY_VERSION( 104,   96, NONE, NONE, NONE, NONE),
+		.frame_instruction    = BY_VERSION(NONE, NONE,   56,   56,   56,   56),
+		.frame_is_entry       = BY_VERSION(NONE, NONE,   68, NONE, NONE, NONE),
+		.frame_owner          = BY_VERSION(NONE, NONE, NONE,   70,   70,   74),
+		.code_name            = BY_VERSION( 112,  112,  128,  128,  128,  128),
+		.code_file            = BY_VERSION( 104,  104,  112,  112,  112,  112),
+		.code_first_line      = BY_VERSION(  40,   40,   72,   68,   68,   68),
+		.code_lines           = BY_VERSION( 120,  120,  136,  136,  136,  136),
+		.code_instructions    = BY_VERSION(NONE, NONE,  184,  192,  200,  208),
+		.ascii_characters     = BY_VERSION(  48,   48,   48,   40,   40,   40),
+		.compact_characters   = BY_VERSION(  72,   72,   72,   56,   56,   56),
+	};
+	/* clang-format on */
 }
 
 static bool exports(struct elf_file *file, const char *name)
@@ -257,38 +157,40 @@ static int recognise(struct elf_file *file, uint64_t origin, struct interpreter 
 	if (!exports(file, "PyEval_EvalFrameEx"))
 		return -ENOENT;
 
-	uint32_t hex = read_version(file);
-	const struct python_version *version = find_version(hex >> 16);
+	uint32_t hex = read_version(file), version = hex >> 16;
 	const char *variant = RELEASE_LEVEL(hex) < RELEASE_CANDIDATE ? "a preview of "
 			      : exports(file, "_Py_DecRefShared")    ? "free-threaded "
 								     : "";
 
 	if (!hex)
 		return fail(error, -ENOTSUP, "the frames of a Python before 3.9 cannot be read");
-	if (!version || *variant || !runtime_symbol(file, "_PyRuntime", &state) ||
+	if (!is_known(version) || *variant || !runtime_symbol(file, "_PyRuntime", &state) ||
 	    !runtime_symbol(file, "PyCode_Type", &code_type) ||
 	    !runtime_symbol(file, "_PyEval_EvalFrameDefault", &loop))
 		return fail(error, -ENOTSUP, "the frames of %sPython %u.%u cannot be read", variant,
 			    hex >> 24, hex >> 16 & 0xff);
-	interpreter->version = version->version;
+	interpreter->version = version;
 	interpreter->loop = loop.st_value - origin;
 	interpreter->loop_size = loop.st_size;
 	python_of(interpreter)->state = state.st_value - origin;
 	python_of(interpreter)->code_type = code_type.st_value - origin;
-	python_of(interpreter)->layout = version->layout;
+	python_of(interpreter)->layout = layout_of(version);
 	return 0;
 }
 
 static uint32_t line_at(const struct interpreted_function *function, int64_t position)
 {
-	const struct python_version *version = find_version(function->version);
+	typeof(line_from_steps) *decode = function->version == VERSION(3, 9) ? line_from_steps
+					  : function->version == VERSION(3, 10)
+						  ? line_from_ranges
+						  : line_from_locations;
 	int64_t line = function->first_line;
 
 	/* Just before the first instruction, a function has not begun. */
-	if (position < -2 || !version)
+	if (position < -2 || !is_known(function->version))
 		return 0;
 	if (position >= 0)
-		line = function->lines.size ? version->line_at(function->lines, line, position) : 0;
+		line = function->lines.size ? decode(function->lines, line, position) : 0;
 	return line > 0 && line <= INT32_MAX ? line : 0;
 }
 

@@ -13,10 +13,6 @@
 #define NAMES_SEARCHED_MAX (8 * MIB)
 #define V8_PREFIX "_ZN2v8"
 
-struct v8_shared {
-	bool has_advised;
-};
-
 static bool owns_file(const char *path)
 {
 	const char *file = path_base(path);
@@ -50,13 +46,13 @@ static int unwind_frame(struct runtime_process *process, struct runtime_step *st
 
 static void advise(struct runtime_process *process)
 {
-	struct v8_shared *shared = process->shared;
+	bool *has_advised = process->shared;
 
-	if (MACHINE_ELF == EM_AARCH64 && !shared->has_advised)
+	if (MACHINE_ELF == EM_AARCH64 && !*has_advised)
 		log_notice(process->host->log,
 			   "Node (pid %u): on arm64, stacks are cut at V8's builtins",
 			   process->pid);
-	shared->has_advised = true;
+	*has_advised = true;
 }
 
 /* Cuts ":12" off the end. */
@@ -116,7 +112,7 @@ static const struct perf_map_dialect dialect = {
 const struct runtime v8_runtime = {
 	.name = "Node",
 	.owns_file = owns_file,
-	.shared_size = sizeof(struct v8_shared),
+	.shared_size = sizeof(bool),
 	.unwind_frame = unwind_frame,
 	.advise = advise,
 	.embedded_code = embedded_code,

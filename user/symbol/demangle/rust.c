@@ -97,10 +97,8 @@ bool demangle_rust(struct writer *out, const char *mangled)
 		(!text_starts_with(mangled, "_R") || binds_few_lifetimes(&expansion, mangled)) &&
 		expand(&expansion, mangled) && expansion.text.buffer.count;
 
-	if (good) {
-		writer_char(&expansion.text, '\0');
-		good = !writer_flush(&expansion.text);
-	}
+	writer_char(&expansion.text, '\0');
+	good = good && !writer_flush(&expansion.text);
 	if (good)
 		drop_arguments(out, expansion.text.buffer.items);
 	writer_deinit(&expansion.text);

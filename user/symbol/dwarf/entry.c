@@ -1,7 +1,6 @@
 /* Abbreviations, and the entries that they describe. */
 #include <dwarf.h>
 
-#include "base/util.h"
 #include "symbol/dwarf/unit.h"
 
 #define ABBREVIATION_BYTES KIB

@@ -3,7 +3,6 @@
 #include <dwarf.h>
 
 #include "base/strings.h"
-#include "symbol/dwarf/span.h"
 
 /* A directory or a file. */
 struct line_path {

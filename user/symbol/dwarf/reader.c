@@ -2,7 +2,6 @@
 
 #include "symbol/dwarf/names.h"
 #include "symbol/dwarf/scopes.h"
-#include "symbol/dwarf/span.h"
 
 /*
  * The budget grows with the bytes that the file holds on disk, so a compression bomb or a sparse

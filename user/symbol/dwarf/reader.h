@@ -6,7 +6,7 @@
 #pragma once
 
 #include "binary/elf_file.h"
-#include "symbol/tables/aliases.h"
+#include "symbol/tables/function_table.h"
 #include "symbol/tables/inline_chain.h"
 
 struct dwarf_reader;

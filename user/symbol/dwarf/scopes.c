@@ -2,8 +2,6 @@
 
 #include <dwarf.h>
 
-#include "symbol/dwarf/span.h"
-
 struct scope_tree {
 	VEC(struct dwarf_scope) scopes; /* in the order of their entries */
 	VEC(struct pc_range) ranges;	/* of inlined calls */

@@ -5,8 +5,6 @@
 #include <zlib.h>
 #include <zstd.h>
 
-#include "base/util.h"
-
 #define SECTION_MAX (16 * GIB)
 #define SPARSENESS_MAX 64
 #define PAGE_BYTES (4 * KIB)

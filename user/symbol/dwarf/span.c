@@ -1,6 +1,5 @@
-#include "symbol/dwarf/span.h"
-
-#include "base/util.h"
+/* An index of address ranges that may overlap, each with a value. */
+#include "symbol/dwarf/unit.h"
 
 static int compare_spans(const void *left, const void *right)
 {

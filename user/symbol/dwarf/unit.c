@@ -2,39 +2,21 @@
 
 #include <dwarf.h>
 
-#include "base/util.h"
 #include "symbol/dwarf/lines.h"
 #include "symbol/dwarf/scopes.h"
 
 #define LENGTH_BYTES 12
 #define HEADER_BYTES 48
 
-static const struct {
-	const char *name;
-	size_t at;
-} sections[] = {
-	{"info", offsetof(struct dwarf_file, info)},
-	{"abbrev", offsetof(struct dwarf_file, abbrev)},
-	{"aranges", offsetof(struct dwarf_file, aranges)},
-	{"line", offsetof(struct dwarf_file, line)},
-	{"str", offsetof(struct dwarf_file, str)},
-	{"line_str", offsetof(struct dwarf_file, line_str)},
-	{"str_offsets", offsetof(struct dwarf_file, str_offsets)},
-	{"addr", offsetof(struct dwarf_file, addr)},
-	{"ranges", offsetof(struct dwarf_file, ranges)},
-	{"rnglists", offsetof(struct dwarf_file, rnglists)},
-};
-
-static struct debug_section *section_of(struct dwarf_file *file, size_t index)
-{
-	return (struct debug_section *)((char *)file + sections[index].at);
-}
-
 void dwarf_file_init(struct dwarf_file *file, struct elf_file *elf, struct budget *budget)
 {
+	static const char *const names[ARRAY_SIZE(file->sections)] = {
+		"info",	    "abbrev",	   "aranges", "line",	"str",
+		"line_str", "str_offsets", "addr",    "ranges", "rnglists"};
+
 	*file = (struct dwarf_file){.budget = budget};
-	for (size_t i = 0; i < ARRAY_SIZE(sections); i++)
-		debug_section_init(section_of(file, i), elf, sections[i].name, budget);
+	for (size_t i = 0; i < ARRAY_SIZE(file->sections); i++)
+		debug_section_init(&file->sections[i], elf, names[i], budget);
 }
 
 void dwarf_file_deinit(struct dwarf_file *file)
@@ -51,11 +33,12 @@ void dwarf_file_deinit(struct dwarf_file *file)
 	map_deinit(&file->units);
 	map_deinit(&file->abbreviations);
 	vec_free(&file->unit_starts);
-	for (size_t i = 0; i < ARRAY_SIZE(sections); i++)
-		debug_section_deinit(section_of(file, i));
+	for (size_t i = 0; i < ARRAY_SIZE(file->sections); i++)
+		debug_section_deinit(&file->sections[i]);
 }
 
-uint64_t read_initial_length(struct cursor *in, struct dwarf_encoding *encoding)
+/* The length that opens a unit or a table, which also tells the size of offsets. */
+static uint64_t read_initial_length(struct cursor *in, struct dwarf_encoding *encoding)
 {
 	uint64_t length = cursor_u32(in);
 

@@ -8,8 +8,13 @@
 #include "symbol/dwarf/section.h"
 
 struct dwarf_file {
-	struct debug_section info, abbrev, aranges, line, str, line_str, str_offsets, addr, ranges,
-		rnglists;
+	union {
+		struct {
+			struct debug_section info, abbrev, aranges, line, str, line_str,
+				str_offsets, addr, ranges, rnglists;
+		};
+		struct debug_section sections[10];
+	};
 	struct budget *budget;
 	struct dwarf_file *shared; /* what dwz moved out, or NULL */
 	struct map units;	   /* by offset */
@@ -72,8 +77,6 @@ struct dwarf_unit {
 void dwarf_file_init(struct dwarf_file *file, struct elf_file *elf, struct budget *budget);
 void dwarf_file_deinit(struct dwarf_file *file);
 
-/* The length that opens a unit or a table, which also tells the size of offsets. */
-uint64_t read_initial_length(struct cursor *in, struct dwarf_encoding *encoding);
 /* A cursor over a table that opens with its length, from just past that. */
 struct cursor view_table(struct debug_section *section, uint64_t offset,
 			 struct dwarf_encoding *encoding);
@@ -122,3 +125,24 @@ static inline bool range_is_live(struct pc_range range)
 {
 	return range.start > 1 && range.start < range.end;
 }
+
+/* span.c */
+
+struct span {
+	uint64_t start, end;
+	uint64_t reach; /* the greatest end of this span and those before it */
+	uint64_t item;
+};
+
+typedef VEC(struct span) span_index; /* a zeroed one is empty */
+
+static inline bool spans_add(span_index *spans, struct budget *budget, struct pc_range range,
+			     uint64_t item)
+{
+	return budget_push(budget, spans, (struct span){range.start, range.end, 0, item});
+}
+
+/* After adding, and before finding. */
+void spans_sort(span_index *spans);
+/* The span around `address` that starts last; the lowest item among equals. Or NULL. */
+const struct span *spans_find(const span_index *spans, struct budget *budget, uint64_t address);

@@ -1,9 +1,13 @@
-#include "symbol/tables/aliases.h"
+/*
+ * Several symbols at one address are either names for one function, or functions with the same code
+ * that a compiler or a linker has folded. Debug information describes just one of those, and its
+ * lines and inlined calls are true only under that one's name.
+ */
+#include "symbol/tables/function_table.h"
 
 #include <stdio.h>
 
 #include "base/text.h"
-#include "base/util.h"
 
 /* Both bound the work that a crafted file can cause for each address. */
 #define ALIASES_MAX 256

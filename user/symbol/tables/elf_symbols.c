@@ -1,7 +1,5 @@
 #include "symbol/tables/elf_symbols.h"
 
-#include "base/util.h"
-
 /* The tables of an unstripped browser come to about half of this. */
 #define TABLE_MAX (512 * MIB)
 #define EXPORTS_MAX (1U << 20)
@@ -44,9 +42,7 @@ static int find_by_sections(struct elf_file *file, uint32_t type, struct places 
 /* 1, which ends a hash chain, if it cannot be read. */
 static uint32_t word_at(struct elf_file *file, uint64_t address)
 {
-	uint32_t word;
-
-	return elf_file_read_address(file, address, &word, sizeof(word)) ? 1 : word;
+	return elf_file_u32_at(file, address, 1);
 }
 
 /* The dynamic segment does not give the count of symbols, but either hash table implies it. */
@@ -117,8 +113,7 @@ int elf_symbols_init(struct elf_symbols *symbols, struct elf_file *file, uint32_
 		err = find_by_segments(file, entry_size(symbols), &places);
 	else
 		err = find_by_sections(file, type, &places);
-	if (!err)
-		err = load(symbols, file, &places);
+	err = err ?: load(symbols, file, &places);
 	if (err)
 		elf_symbols_deinit(symbols);
 	return err;

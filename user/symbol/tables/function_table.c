@@ -1,9 +1,7 @@
 #include "symbol/tables/function_table.h"
 
 #include "base/text.h"
-#include "base/util.h"
 #include "symbol/tables/elf_symbols.h"
-#include "symbol/tables/extent.h"
 
 #define VERSION_HIDDEN 0x8000
 #define NESTING_MAX 64
@@ -188,32 +186,38 @@ void function_table_deinit(struct function_table *table)
 	vec_free(&table->aliases);
 }
 
-/* Whether a symbol without a size, the last before `address`, can be trusted to reach it. */
-static bool reaches(const struct function_symbol *function, struct elf_file *binary,
+/*
+ * Whether a symbol without a size, the last before `address`, can be trusted to reach it. FDEs
+ * survive stripping, and keep it from being stretched over the unnamed functions after it.
+ */
+static bool reaches(const struct function_symbol *function, struct cfi_section *eh_frame,
 		    uint64_t address)
 {
-	struct extent extent;
+	CLEANUP(fde_release) struct fde before = {0};
 
 	if (address - function->start >= function->size)
 		return false;
-	if (extent_before(binary, address, &extent)) {
-		if (extent.start > function->start)
-			return false;
-		if (extent.start == function->start && extent.end > extent.start)
-			return address < extent.end;
-	}
+
+	int err = eh_frame->file->eh_frame_header.size
+			  ? cfi_section_find(eh_frame, address, &before)
+			  : -ENOENT;
+
+	if ((err && err != -ENOENT) || before.start > function->start)
+		return address == function->start;
+	if (before.start == function->start && before.size)
+		return !err;
 	return function->complete || address == function->start;
 }
 
 const struct function_symbol *function_table_find(const struct function_table *table,
-						  struct elf_file *binary, uint64_t address)
+						  struct cfi_section *eh_frame, uint64_t address)
 {
 	const struct function_symbol *functions = table->functions.items;
 	uint32_t after = vec_count_up_to(&table->functions, start, address);
 
 	if (after && !functions[after - 1].sized)
-		return reaches(&functions[after - 1], binary, address) ? &functions[after - 1]
-								       : NULL;
+		return reaches(&functions[after - 1], eh_frame, address) ? &functions[after - 1]
+									 : NULL;
 	after = enclosing(table, after, address);
 	return after ? &functions[after - 1] : NULL;
 }

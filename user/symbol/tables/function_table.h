@@ -1,7 +1,7 @@
 /* The functions of a binary by address, merged from its symbol tables and its debug file's. */
 #pragma once
 
-#include "binary/elf_file.h"
+#include "unwind/cfi_section.h"
 
 struct function_symbol {
 	const char *name; /* it may end in a version */
@@ -33,6 +33,21 @@ size_t function_table_aliases(const struct function_table *table,
 			      const struct function_symbol *function,
 			      const struct function_symbol **aliases);
 
-/* NULL unless `address` certainly lies in the function. `binary` holds the code. */
+/* NULL unless `address` certainly lies in the function. `eh_frame` is the binary's. */
 const struct function_symbol *function_table_find(const struct function_table *table,
-						  struct elf_file *binary, uint64_t address);
+						  struct cfi_section *eh_frame, uint64_t address);
+/* The one export of a vDSO that is no more than a jump to the code around `address`, or NULL. */
+const struct function_symbol *vdso_find_entry(const struct function_table *table,
+					      struct cfi_section *eh_frame, uint64_t address);
+
+struct linker_names {
+	const char *best; /* NULL if no symbol covers the address */
+	const struct function_symbol *aliases;
+	size_t alias_count;
+};
+
+/*
+ * The symbol to show for the function that debug information calls `described`. NULL if none is
+ * known to be its own, so that the description itself must name it.
+ */
+const char *alias_for(const struct linker_names *names, const char *described);

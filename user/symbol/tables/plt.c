@@ -1,7 +1,6 @@
 #include "symbol/tables/plt.h"
 
 #include "base/cursor.h"
-#include "base/util.h"
 
 #define RELOCATIONS_MAX (256 * MIB)
 #define RELOCATIONS_AT_ONCE 512

@@ -1,8 +1,7 @@
-#include "symbol/tables/vdso.h"
-
+/* Names for the vDSO's internal code. Many kernels export functions that are a single jump. */
 #include "base/cursor.h"
 #include "base/text.h"
-#include "symbol/tables/extent.h"
+#include "symbol/tables/function_table.h"
 
 /* A vDSO exports about ten functions. */
 #define FUNCTIONS_MAX 64
@@ -30,16 +29,18 @@ static uint64_t jump_target(struct elf_file *binary, const struct function_symbo
 }
 
 const struct function_symbol *vdso_find_entry(const struct function_table *table,
-					      struct elf_file *binary, uint64_t address)
+					      struct cfi_section *eh_frame, uint64_t address)
 {
 	const struct function_symbol *entry = NULL;
-	struct extent body;
+	struct elf_file *binary = eh_frame->file;
 
-	if (binary->header.e_machine != EM_X86_64 || table->functions.count > FUNCTIONS_MAX ||
-	    !extent_before(binary, address, &body) || address >= body.end)
+	if (binary->header.e_machine != EM_X86_64 || table->functions.count > FUNCTIONS_MAX)
 		return NULL;
 	vec_for_each(function, &table->functions) {
+		CLEANUP(fde_release) struct fde body = {0};
+
 		if (!text_starts_with(function->name, "__vdso_") ||
+		    cfi_section_find(eh_frame, address, &body) ||
 		    jump_target(binary, function) != body.start)
 			continue;
 		if (entry)

@@ -5,6 +5,7 @@
 
 #define RETURN_COLUMN REGISTER_LINK
 #define FRAME_RECORD_FLOATS 1
+#define PATTERN_FUNCTION_MAX UINT64_MAX /* one FDE may cover the PLT, whose header is a pattern */
 
 /* x19 to x29. */
 #define FIRST_PRESERVED 19
@@ -38,3 +39,4 @@ static inline uint64_t code_address(uint64_t word)
 #define GO_FOREIGN_G_AT 0
 #define GO_FOREIGN_PLACE_AT 8
 #define GO_CALLBACK_SP_AT 16
+#define GO_SIZELESS_FUNCTION "runtime.asyncPreempt"

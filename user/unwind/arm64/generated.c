@@ -1,7 +1,5 @@
 #include "unwind/generated.h"
 
-#include <string.h>
-
 #include "unwind/arm64/instructions.h"
 #include "unwind/code.h"
 

@@ -2,7 +2,6 @@
  * Rules for Go code on arm64. A function with a frame keeps its return address in the frame's
  * lowest word; one without has it in the link register.
  */
-#include "base/util.h"
 #include "unwind/arm64/instructions.h"
 #include "unwind/code.h"
 #include "unwind/go_site.h"
@@ -210,9 +209,4 @@ struct unwind_rule *go_rule_at(const struct go_site *site)
 			 : go_site_sets_sp(site) && site->offset && !find_kept_sp(site, &row))
 		return rule_ending(BD_CUT_NO_UNWIND_INFO);
 	return rule_from_row(&row);
-}
-
-bool go_knows_sizeless(const struct go_site *site)
-{
-	return go_site_is(site, "runtime.asyncPreempt");
 }

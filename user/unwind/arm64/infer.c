@@ -4,7 +4,6 @@
  * is used instead.
  */
 #include "base/hash.h"
-#include "base/util.h"
 #include "unwind/arm64/path.h"
 #include "unwind/code.h"
 

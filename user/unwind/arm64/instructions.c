@@ -3,12 +3,10 @@
 uint32_t instruction_word(struct elf_file *file, uint64_t address)
 {
 	const struct elf_segment *segment = elf_file_segment_at(file, address);
-	uint32_t word;
 
-	if (address % INSTRUCTION_BYTES || !segment || !segment->executable ||
-	    elf_file_read_address(file, address, &word, sizeof(word)))
+	if (address % INSTRUCTION_BYTES || !segment || !segment->executable)
 		return 0;
-	return word;
+	return elf_file_u32_at(file, address, 0);
 }
 
 static struct arm64_instruction relative(uint32_t word, enum flow flow, uint64_t address,

@@ -1,5 +1,4 @@
 /* Recognizes well-known sequences of arm64 code by their instructions. */
-#include "base/util.h"
 #include "unwind/arm64/instructions.h"
 #include "unwind/code.h"
 
@@ -199,13 +198,6 @@ bool code_match_pattern(struct elf_file *file, uint64_t address, enum pc_kind ki
 		}
 	}
 	return false;
-}
-
-/* One table may cover the whole PLT, whose header is a code pattern. */
-bool code_may_match_pattern(uint64_t function_size)
-{
-	(void)function_size;
-	return true;
 }
 
 /* glibc's and musl's clear the frame pointer and the link register, and end in a call or jump. */

@@ -5,6 +5,7 @@
 
 #define RETURN_COLUMN REGISTER_PC
 #define FRAME_RECORD_FLOATS 0
+#define PATTERN_FUNCTION_MAX 256 /* each is short, and written in assembly */
 
 enum {
 	RAX,
@@ -46,3 +47,4 @@ static inline uint64_t code_address(uint64_t word)
 #define GO_FOREIGN_PLACE_AT 0
 #define GO_FOREIGN_G_AT 8
 #define GO_CALLBACK_SP_AT 0
+#define GO_SIZELESS_FUNCTION "syscall.rawVforkSyscall"

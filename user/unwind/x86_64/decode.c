@@ -1,7 +1,6 @@
 #include "unwind/x86_64/decode.h"
 
 #include "base/cursor.h"
-#include "base/util.h"
 
 #define INSTRUCTION_SIZE_MAX 15
 

@@ -2,7 +2,6 @@
 #include "unwind/generated.h"
 
 #include "base/hash.h"
-#include "base/util.h"
 #include "unwind/code.h"
 #include "unwind/x86_64/decode.h"
 
@@ -190,7 +189,7 @@ struct unwind_rule *generated_rule_in_file(struct elf_file *file, uint64_t addre
 	struct unwind_row row;
 
 	if (kind == PC_RETURN || explore(&trace, address, &return_address) <= FOUND_FRAME)
-		return rule_copy(unwind_rule_frame_pointer());
+		return rule_copy(&frame_pointer_rule);
 	return frameless_row(return_address, &row) ? rule_from_row(&row)
 						   : rule_ending(BD_CUT_NO_UNWIND_INFO);
 }

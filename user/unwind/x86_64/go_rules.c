@@ -1,5 +1,4 @@
 /* Rules for Go code on x86-64. */
-#include "base/util.h"
 #include "unwind/code.h"
 #include "unwind/go_site.h"
 
@@ -109,9 +108,4 @@ struct unwind_rule *go_rule_at(const struct go_site *site)
 	if (go_site_is_injected(site))
 		row.flags = RULE_SIGNAL;
 	return rule_from_row(&row);
-}
-
-bool go_knows_sizeless(const struct go_site *site)
-{
-	return go_site_is(site, "syscall.rawVforkSyscall");
 }

@@ -6,7 +6,6 @@
  * convention instead: the stack is aligned to 16 bytes at a call, and so is off by 8 at an entry
  * and at a return. A path that strays from one function into another breaks that pattern.
  */
-#include "base/util.h"
 #include "unwind/code.h"
 #include "unwind/x86_64/paths.h"
 
@@ -339,7 +338,7 @@ static uint64_t nearest_callee(struct elf_file *file, uint64_t last)
 static bool find_start(struct start_search *search)
 {
 	uint64_t last = search->address - (search->kind == PC_RETURN);
-	address_list blocks = {0};
+	AUTO_VEC address_list blocks = {0};
 	struct x86_path entry;
 	bool found = false;
 
@@ -347,7 +346,6 @@ static bool find_start(struct start_search *search)
 	for (uint64_t reach = START_REACH_MIN; !found && reach <= START_REACH_MAX; reach *= 8)
 		found = !list_blocks(search->file, last, reach, &blocks) &&
 			try_blocks(search, &blocks);
-	vec_free(&blocks);
 	if (found)
 		return true;
 	/* A function that neither calls nor returns can be found only as the target of a call. */

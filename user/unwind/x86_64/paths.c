@@ -1,7 +1,5 @@
 #include "unwind/x86_64/paths.h"
 
-#include "base/util.h"
-
 #define OFFSET_MAX (1 << 29)
 
 static const struct place unset = {ANCHOR_UNSET, 0};
@@ -124,23 +122,13 @@ void paths_deinit(struct paths *paths)
 {
 	vec_free(&paths->pending);
 	vec_free(&paths->after_calls);
-	vec_free(&paths->visited);
-	index_deinit(&paths->visited_index);
+	map_deinit(&paths->visited);
 }
 
 /* False if a path has been taken up at this address before. */
 static bool visit(struct paths *paths, uint64_t address)
 {
-	uint64_t hash = hash_u64(address);
-	struct index_probe probe = index_probe(&paths->visited_index, hash);
-	uint32_t position;
-
-	while (index_next(&probe, &position)) {
-		if (paths->visited.items[position] == address)
-			return false;
-	}
-	return !vec_push(&paths->visited, address) &&
-	       !index_add(&paths->visited_index, hash, paths->visited.count - 1);
+	return !map_get(&paths->visited, address) && !map_put(&paths->visited, address, paths);
 }
 
 static bool take_pending(struct paths *paths)

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/hash.h"
+#include "base/map.h"
 #include "unwind/x86_64/decode.h"
 
 /* What an address is measured from. */
@@ -44,8 +44,7 @@ struct paths {
 
 	bool running;
 	VEC(struct x86_path) pending, after_calls;
-	VEC(uint64_t) visited;
-	struct hash_index visited_index;
+	struct map visited; /* a set of addresses */
 };
 
 struct x86_path path_at(uint64_t address);

@@ -1,11 +1,9 @@
 /* Recognizes well-known sequences of x86-64 code by their bytes. */
-#include "base/util.h"
 #include "unwind/code.h"
+#include "unwind/x86_64/decode.h"
 
 /* Enough on either side of an address for any code pattern that holds it. */
 #define WINDOW_REACH 64
-/* Every code pattern is in a short function, written in assembly. */
-#define PATTERN_FUNCTION_MAX 256
 #define ENDBR64 "\xf3\x0f\x1e\xfa"
 /* In a pattern, any byte. No code pattern needs this one itself. */
 #define ANY "\xf1"
@@ -96,28 +94,17 @@ static struct code_window read_window(struct elf_file *file, uint64_t address)
 	return window;
 }
 
-/* The length of `call *operand`, from its ModRM byte on. */
-static size_t indirect_call_size(const uint8_t *operand)
-{
-	unsigned int mode = operand[0] >> 6, base = operand[0] & 7;
-	bool indexed = mode != 3 && base == 4;
-
-	if (indexed)
-		base = operand[1] & 7;
-	return 2 + indexed + (mode == 1 ? 1 : mode == 2 || (mode == 0 && base == 5) ? 4 : 0);
-}
-
-/* The ModRM byte of the `call *operand` that ends at `end`, or NULL. */
-static const uint8_t *indirect_call_before(const uint8_t *end)
+/* Whether a `call *operand` ends at `end`. */
+static bool indirect_call_before(const uint8_t *end)
 {
 	for (size_t size = 2; size <= 7; size++) {
-		const uint8_t *call = end - size;
+		const struct stack_segment call = {.bytes = end - size, .size = size};
 
-		if (call[0] == 0xff && (call[1] & 0x38) == 0x10 &&
-		    indirect_call_size(call + 1) == size)
-			return call + 1;
+		if (call.bytes[0] == 0xff && (call.bytes[1] & 0x38) == 0x10 &&
+		    decode_copied(&call, 0).size == size)
+			return true;
 	}
-	return NULL;
+	return false;
 }
 
 bool code_follows_call(struct elf_file *file, uint64_t address)
@@ -210,11 +197,6 @@ bool code_match_pattern(struct elf_file *file, uint64_t address, enum pc_kind ki
 		}
 	}
 	return false;
-}
-
-bool code_may_match_pattern(uint64_t function_size)
-{
-	return function_size <= PATTERN_FUNCTION_MAX;
 }
 
 bool code_is_program_start(struct elf_file *file, uint64_t address)
