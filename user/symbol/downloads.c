@@ -6,46 +6,34 @@
 #define DEFAULT_DEADLINE (30 * NS_PER_S)
 #define PROGRESS_NS (100 * NS_PER_MS)
 
-struct debuginfod_session {
-	struct pool *pool;
-	struct debuginfod_transfer *transfer; /* NULL once it has been left to the pool */
-
-	const struct bd_symbol_options *options;
-	const struct logger *log;
-	uint64_t allowed, spent, began; /* only the time of transfers counts */
-	const char *display_name;
-	bool stopped, warned;
-};
-
-struct debuginfod_session *downloads_create(const struct bd_symbol_options *options,
-					    const struct logger *log)
+static void start(struct debuginfod_session *downloads)
 {
-	struct debuginfod_session *downloads = calloc(1, sizeof(*downloads));
-
-	if (downloads) {
-		downloads->pool = pool_create("bd-download", 1, LEISURELY, NULL, NULL);
-		downloads->transfer = transfer_create(options->debuginfod_urls);
-	}
-	if (!downloads || !downloads->pool || !downloads->transfer) {
-		log_warning(log, "debuginfod: cannot use " CLIENT_LIBRARY
-				 ": install libdebuginfod1, or elfutils-debuginfod-client");
-		downloads_destroy(downloads);
-		return NULL;
-	}
-	downloads->options = options;
-	downloads->log = log;
-	downloads->allowed = options->debuginfod_deadline_ns ?: DEFAULT_DEADLINE;
-	return downloads;
+	downloads->pool = pool_create("bd-download", 1, LEISURELY, NULL, NULL);
+	downloads->transfer = transfer_create(downloads->options->debuginfod_urls);
+	downloads->stopped = !downloads->pool || !downloads->transfer;
+	if (downloads->stopped)
+		log_warning(downloads->log,
+			    "debuginfod: cannot use " CLIENT_LIBRARY
+			    ": install libdebuginfod1, or elfutils-debuginfod-client");
 }
 
-void downloads_destroy(struct debuginfod_session *downloads)
+void downloads_init(struct debuginfod_session *downloads, const struct bd_symbol_options *options,
+		    const struct logger *log)
 {
-	if (!downloads)
-		return;
+	const char *urls = options->debuginfod_urls;
+
+	*downloads = (struct debuginfod_session){.options = options,
+						 .log = log,
+						 .allowed = options->debuginfod_deadline_ns
+								    ?: DEFAULT_DEADLINE,
+						 .stopped = !urls || !urls[strspn(urls, " ")]};
+}
+
+void downloads_deinit(struct debuginfod_session *downloads)
+{
 	pool_destroy(downloads->pool);
 	if (downloads->transfer)
 		downloads->transfer->job.type->destroy(&downloads->transfer->job);
-	free(downloads);
 }
 
 static bool check_time(struct debuginfod_session *downloads)
@@ -101,6 +89,8 @@ struct elf_file *downloads_fetch(struct debuginfod_session *downloads, const cha
 	struct elf_file *file;
 	int fd;
 
+	if (!downloads->pool && !downloads->stopped)
+		start(downloads);
 	downloads->display_name = display_name;
 	downloads->began = now_ns();
 	if (!check_time(downloads))

@@ -7,12 +7,21 @@
 #include "base/error.h"
 #include "binary/elf_file.h"
 
-struct debuginfod_session;
+struct debuginfod_session {
+	struct pool *pool;		      /* NULL until the first download */
+	struct debuginfod_transfer *transfer; /* NULL once it has been left to the pool */
 
-/* NULL, after a warning, if there can be no downloads. Both arguments must outlive the result. */
-struct debuginfod_session *downloads_create(const struct bd_symbol_options *options,
-					    const struct logger *log);
-void downloads_destroy(struct debuginfod_session *downloads);
+	const struct bd_symbol_options *options;
+	const struct logger *log;
+	uint64_t allowed, spent, began; /* only the time of transfers counts */
+	const char *display_name;
+	bool stopped, warned;
+};
+
+/* `options` and `log` must outlive it. If they name no server, nothing is ever fetched. */
+void downloads_init(struct debuginfod_session *downloads, const struct bd_symbol_options *options,
+		    const struct logger *log);
+void downloads_deinit(struct debuginfod_session *downloads);
 
 /* NULL if no server has it, or time has run out. `display_name` is for progress and messages. */
 struct elf_file *downloads_fetch(struct debuginfod_session *downloads, const char *build_id,

@@ -17,10 +17,9 @@ struct symbolize_run {
 	struct bd_symbol_options options;
 	struct logger log;
 	const char *display_name; /* of the module at hand */
-	/* Each is set up when it is first needed. */
-	struct loose_files loose;
-	struct debuginfod_session *downloads;
-	bool scanned, connected;
+	struct debuginfod_session downloads;
+	struct loose_files loose; /* scanned when it is first needed */
+	bool scanned;
 	int error;
 };
 
@@ -40,21 +39,12 @@ static struct elf_file *open_loose(struct symbolize_run *run, const char *build_
 	return loose_files_open(&run->loose, build_id);
 }
 
-static struct elf_file *download(struct symbolize_run *run, const char *build_id)
+static struct elf_file *open_shared(void *context, const char *build_id)
 {
-	const char *urls = run->options.debuginfod_urls;
+	struct symbolize_run *run = context;
 
-	if (!urls || !urls[strspn(urls, " ")])
-		return NULL;
-	if (!run->connected)
-		run->downloads = downloads_create(&run->options, &run->log);
-	run->connected = true;
-	return run->downloads ? downloads_fetch(run->downloads, build_id, run->display_name) : NULL;
-}
-
-static struct elf_file *open_shared(void *run, const char *build_id)
-{
-	return open_loose(run, build_id) ?: download(run, build_id);
+	return open_loose(run, build_id)
+		       ?: downloads_fetch(&run->downloads, build_id, run->display_name);
 }
 
 static bool is_enough(const struct debug_file *best)
@@ -123,7 +113,7 @@ static int name_group(struct symbolize_run *run, const struct module_frames *gro
 	if (!is_enough(&best))
 		keep_better(&best, open_loose(run, build_id));
 	if (!is_enough(&best))
-		keep_better(&best, download(run, build_id));
+		keep_better(&best, downloads_fetch(&run->downloads, build_id, run->display_name));
 	if (!best.elf) {
 		if (problem.code)
 			log_warning(&run->log, "%s: %s", run->display_name, problem.message);
@@ -178,12 +168,13 @@ int bd_profile_symbolize(struct bd_profile *profile, const struct bd_symbol_opti
 	groups = calloc(profile->modules.count, sizeof(*groups));
 	if (!groups)
 		return fail_no_memory(error);
+	downloads_init(&run.downloads, &run.options, &run.log);
 	err = gather(profile, groups);
 	for (size_t i = 0; i < profile->modules.count; i++) {
 		err = err ?: name_group(&run, &groups[i]);
 		vec_free(&groups[i].frames);
 	}
-	downloads_destroy(run.downloads);
+	downloads_deinit(&run.downloads);
 	loose_files_deinit(&run.loose);
 	return err || run.error ? fail_no_memory(error) : 0;
 }

@@ -227,15 +227,6 @@ static void find_native(struct symbolizer *symbolizer, uint64_t address)
 		inline_chain_add(&symbolizer->result, function->name, NAME_LINKER, NULL, 0);
 }
 
-static int find(struct symbolizer *symbolizer, uint64_t address)
-{
-	if (plt_contains(&symbolizer->plt, address))
-		return find_stub(symbolizer, address);
-	if (!find_go(symbolizer, address))
-		find_native(symbolizer, address);
-	return 0;
-}
-
 int symbolizer_find(struct symbolizer *symbolizer, uint64_t address,
 		    const struct source_line **lines)
 {
@@ -244,8 +235,12 @@ int symbolizer_find(struct symbolizer *symbolizer, uint64_t address,
 	uint64_t began = clock_ns(clock), took;
 
 	inline_chain_clear(&symbolizer->result);
-	if (find(symbolizer, address) == -ENOMEM)
-		return -ENOMEM;
+	if (plt_contains(&symbolizer->plt, address)) {
+		if (find_stub(symbolizer, address) == -ENOMEM)
+			return -ENOMEM;
+	} else if (!find_go(symbolizer, address)) {
+		find_native(symbolizer, address);
+	}
 	took = clock_ns(clock) - began;
 	symbolizer->untimed_ns += timed ? 0 : took;
 	if (symbolizer->cpu_budget >= 0)

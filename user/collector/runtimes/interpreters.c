@@ -103,11 +103,8 @@ static void notice_once(struct interpreters *interpreters,
 {
 	uint64_t hash = hash_bytes(recognition->error.message, strlen(recognition->error.message));
 
-	vec_for_each(noticed, &interpreters->noticed) {
-		if (*noticed == hash)
-			return;
-	}
-	if (interpreters->noticed.count < NOTICES_MAX && !vec_push(&interpreters->noticed, hash))
+	if (interpreters->noticed.count < NOTICES_MAX && !map_get(&interpreters->noticed, hash) &&
+	    !map_put(&interpreters->noticed, hash, interpreters))
 		log_notice(interpreters->context->log,
 			   "%s: %s; its native frames are shown instead", recognition->clues.path,
 			   recognition->error.message);
@@ -364,19 +361,13 @@ static bool drop_if_gone(void *value, void *arg)
 	return true;
 }
 
-static void free_candidate(struct candidate_file *candidate)
-{
-	vec_free(&candidate->waiting);
-	free(candidate);
-}
-
 static bool drop_if_expired(void *value, void *now)
 {
 	struct candidate_file *candidate = value;
 
 	if (candidate->waiting.count || *(const uint64_t *)now < candidate->expires)
 		return false;
-	free_candidate(candidate);
+	free(candidate);
 	return true;
 }
 
@@ -392,14 +383,16 @@ static void deinit(void *self)
 {
 	struct interpreters *interpreters = self;
 
-	map_for_each(entry, &interpreters->files)
-		free_candidate(entry->value);
+	map_for_each(entry, &interpreters->files) {
+		vec_free(&((struct candidate_file *)entry->value)->waiting);
+		free(entry->value);
+	}
 	map_for_each(entry, &interpreters->attached)
 		free(entry->value);
 	map_deinit(&interpreters->files);
 	map_deinit(&interpreters->attached);
 	vec_free(&interpreters->unsettled);
-	vec_free(&interpreters->noticed);
+	map_deinit(&interpreters->noticed);
 }
 
 PART interpreters_init(struct interpreters *interpreters, struct context *context,

@@ -15,7 +15,7 @@ struct interpreters {
 	struct map attached; /* to a struct attached, by address space */
 	VEC(struct candidate_file *) unsettled; /* those that have a job */
 	uint64_t last_settled;
-	VEC(uint64_t) noticed; /* hashes of the notices about unknown versions */
+	struct map noticed; /* a set of hashes of the notices about unknown versions */
 };
 
 PART interpreters_init(struct interpreters *interpreters, struct context *context,

@@ -37,8 +37,7 @@ struct reading_job {
 
 static void free_process(struct process_runtimes *process)
 {
-	for (struct instance *instance = process->first, *next; instance; instance = next) {
-		next = instance->next;
+	queue_drain(instance, process) {
 		if (instance->runtime->deinit)
 			instance->runtime->deinit(&instance->process);
 		free(instance);

@@ -89,14 +89,9 @@ void jit_owner_close(struct jit_owner *owner)
 	directory_release(&owner->kept_tmp);
 }
 
-static bool is_kept(const struct kept_directory *directory)
-{
-	return directory->fd >= 0 || directory->path;
-}
-
 void jit_owner_suspend(struct jit_owner *owner)
 {
-	if (!is_kept(&owner->kept_root)) {
+	if (owner->kept_root.fd < 0 && !owner->kept_root.path) {
 		bool has_our_mounts =
 			shares_namespace(owner->proc, "/proc/self/ns/mnt", "ns/mnt") > 0;
 

@@ -15,6 +15,8 @@
 #define RELEASE_LEVEL(hex) ((hex) >> 4 & 0xf)
 #define RELEASE_CANDIDATE 0xc
 
+/* The decoders of line tables return 0 if no entry covers the instruction. */
+
 /* Pairs of steps: in bytes, then in lines. */
 static int64_t line_from_steps(struct cursor table, int64_t line, int64_t offset)
 {
@@ -178,19 +180,24 @@ static int recognise(struct elf_file *file, uint64_t origin, struct interpreter 
 	return 0;
 }
 
+static int64_t line_from_table(const struct interpreted_function *function, int64_t position)
+{
+	if (function->version == VERSION(3, 9))
+		return line_from_steps(function->lines, function->first_line, position);
+	if (function->version == VERSION(3, 10))
+		return line_from_ranges(function->lines, function->first_line, position);
+	return line_from_locations(function->lines, function->first_line, position);
+}
+
 static uint32_t line_at(const struct interpreted_function *function, int64_t position)
 {
-	typeof(line_from_steps) *decode = function->version == VERSION(3, 9) ? line_from_steps
-					  : function->version == VERSION(3, 10)
-						  ? line_from_ranges
-						  : line_from_locations;
 	int64_t line = function->first_line;
 
 	/* Just before the first instruction, a function has not begun. */
 	if (position < -2 || !is_known(function->version))
 		return 0;
 	if (position >= 0)
-		line = function->lines.size ? decode(function->lines, line, position) : 0;
+		line = function->lines.size ? line_from_table(function, position) : 0;
 	return line > 0 && line <= INT32_MAX ? line : 0;
 }
 

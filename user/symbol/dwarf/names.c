@@ -1,5 +1,4 @@
-#include "symbol/dwarf/names.h"
-
+/* Finds a function's name, following DW_AT_abstract_origin and DW_AT_specification. */
 #include <dwarf.h>
 
 #include "base/text.h"

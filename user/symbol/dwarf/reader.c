@@ -1,6 +1,5 @@
 #include "symbol/dwarf/reader.h"
 
-#include "symbol/dwarf/names.h"
 #include "symbol/dwarf/scopes.h"
 
 /*

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "symbol/dwarf/lines.h"
+#include "symbol/tables/inline_chain.h"
 
 struct dwarf_scope {
 	uint32_t entry, end; /* offsets in the unit: of its entry, and past its children */
@@ -24,3 +25,11 @@ size_t unit_find_scopes(struct dwarf_unit *unit, uint64_t address, const struct 
 			size_t capacity);
 /* The innermost scope that holds the entry at `offset`, or NULL. */
 const struct dwarf_scope *unit_scope_around(struct dwarf_unit *unit, uint64_t offset);
+
+/* names.c */
+
+/* Appends an entry's name, with no terminator, and sets its style. False if there is none. */
+bool entry_name(struct dwarf_unit *unit, uint64_t offset, struct writer *out,
+		enum name_style *style);
+/* Its mangled name, or else its bare one, as the file has it. NULL if there is none. */
+const char *entry_own_name(struct dwarf_unit *unit, uint64_t offset);
