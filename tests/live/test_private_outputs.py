@@ -52,6 +52,11 @@ def files_with_the_secret(directory):
     return {p.name for p in paths if any(b"tell-nobody" in x for x in readable(p.read_bytes()))}
 
 
+def test_every_format_is_among_those_tried_here():
+    listed = re.search(r"choose from (.*) \(", backdraft("report", "--format", "zzzz").stderr)
+    assert len(listed[1].split(", ")) == len(ENDINGS)
+
+
 def test_no_format_holds_arguments_or_is_open_to_others():
     directory = scratch_dir()
     result = backdraft("record", *OUTPUTS, "--stats", "stats", *SPINS, cwd=directory, umask=0)
