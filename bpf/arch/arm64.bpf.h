@@ -22,13 +22,13 @@ static __always_inline __u64 program_counter(const struct pt_regs *regs)
 	return FIELD(regs, pc);
 }
 
-/* They lie in the order of their numbers, as in the kernel's ABI for debuggers. */
+/* pt_regs holds the registers in DWARF order, as the kernel's ABI for debuggers does. */
 static __always_inline void copy_registers(__u64 *to, const struct pt_regs *regs)
 {
 	bpf_core_read(to, REGISTER_COUNT * sizeof(*to), &regs->regs);
 }
 
-/* A thread can set this itself, and the kernel notes that only when it is next switched out. */
+/* A thread can set its thread pointer itself; the kernel's copy lags until the next switch. */
 static __always_inline __u64 thread_pointer(const struct task_struct *task)
 {
 	return FIELD(task, thread.uw.tp_value);
@@ -70,7 +70,7 @@ static __always_inline bool interrupted_kernel(const struct overflow_context *co
 	return context->pstate & PSTATE_LEVEL;
 }
 
-/* The kernel's entry masks every interrupt until it has saved them. */
+/* The kernel's entry code masks every interrupt until it has saved the user registers. */
 static __always_inline bool registers_are_unsaved(const struct overflow_context *context,
 						  struct task_struct *task)
 {
@@ -84,12 +84,12 @@ static __always_inline bool registers_are_unsaved(const struct overflow_context 
 #define GO_REGISTER_SAVED_SP 20
 /* The thread-local variables begin this far above the thread pointer. */
 #define TLS_HEADER_BYTES 16
-/* From a G's saved pc to its saved link register. Before 1.25 a word that is 0 comes first. */
+/* The offset from a G's saved pc to its saved link register. Before Go 1.25 a 0 precedes that. */
 #define GO_SAVED_LINK_AT 24
 
 /*
- * The places for the current G: its register, the bottom of the signal stack, where a call of the
- * vDSO leaves it, and with cgo the thread-local words.
+ * Returns the `step`th candidate for the current G. The candidates are its register, the bottom of
+ * the signal stack (where a vDSO call leaves it), and with cgo the thread-local words.
  */
 static __always_inline __u64 go_candidate(__u32 step, const __u64 *registers, __u64 own)
 {
@@ -112,7 +112,7 @@ static __always_inline __u64 go_saved_link(__u64 saved_pc_at)
 		       ?: user_word(saved_pc_at + GO_SAVED_LINK_AT + 8);
 }
 
-/* The frame pointer still leads there: at once, or through one or two of the vDSO's frames. */
+/* The frame pointer leads to the vDSO's caller, directly or through one or two vDSO frames. */
 static __always_inline void go_vdso_callers(const __u64 *registers, __u64 system_sp, __u64 *places)
 {
 	places[0] = user_word(registers[REGISTER_FP]);

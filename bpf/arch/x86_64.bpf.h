@@ -106,7 +106,7 @@ static __always_inline bool registers_are_unsaved(const struct overflow_context 
 #define GO_REGISTER_SAVED_SP 12
 #define GO_M_TLS_REACH 256
 
-/* The places for the current G: the first thread-local word, its register, the other words. */
+/* The current G is sought in the first thread-local word, its register, then the other words. */
 static __always_inline __u64 go_candidate(__u32 step, const __u64 *registers, __u64 own)
 {
 	return step == 1 ? registers[GO_REGISTER_G] : user_word(own - 8ULL * (step ?: 1));
@@ -123,7 +123,7 @@ static __always_inline __u64 go_saved_link(__u64 saved_pc_at)
 	return 0;
 }
 
-/* The vDSO pushes the frame pointer under room for one result or two, and its return address. */
+/* The vDSO saves the frame pointer below its return address and room for one or two results. */
 static __always_inline void go_vdso_callers(const __u64 *registers, __u64 system_sp, __u64 *places)
 {
 	places[0] = user_word((system_sp & ~15ULL) - 32);

@@ -1,14 +1,14 @@
-/* A task's cgroups: whether they are targets, and telling user space their paths. */
+/* Tests whether a task's cgroups are targets, and sends their paths to user space. */
 #pragma once
 
 #include "common/path.bpf.h"
 
 #define HIERARCHIES_MAX 24
-/* A task's cgroups are searched in so many runs of so many, which is as deep as a path can go. */
-#define CGROUP_RUNS_MAX 64
-#define CGROUP_RUN 32
+/* Ancestor cgroups are searched in batches. All batches together cover the deepest valid path. */
+#define CGROUP_BATCHES_MAX 64
+#define CGROUP_BATCH 32
 #define CGROUP_FOUND 1
-/* User space forgets a cgroup that it has not heard of for several times as long. */
+/* A cgroup is sent again this often. User space forgets it after several such intervals. */
 #define CGROUP_REMINDER_NS (60 * NS_PER_S)
 
 struct {
@@ -18,7 +18,7 @@ struct {
 	__type(value, __u8);
 } target_cgroups SEC(".maps");
 
-/* When each was last sent. */
+/* The time at which each cgroup was last sent. */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, 1 << 12);
@@ -52,8 +52,8 @@ __noinline __u64 v1_cgroup(__u64 css_set, int hierarchy)
 }
 
 /*
- * The same for the labels' hierarchy, which every sample asks for. A controller leads there in a
- * few reads, where the list takes dozens.
+ * Like v1_cgroup(), for the hierarchy that labels samples. Every sample needs it, so this goes
+ * through one of the hierarchy's controllers: that takes a few reads, and the list takes dozens.
  */
 __noinline __u64 label_cgroup(__u64 css_set)
 {
@@ -93,12 +93,12 @@ static __always_inline __u64 cgroup_id(const struct cgroup *cgroup)
 	return BPF_CORE_READ(cgroup, kn, id);
 }
 
-/* CGROUP_FOUND if one of the run is a target. Otherwise the next cgroup up, or 0 past the root. */
+/* Searches one batch. Returns CGROUP_FOUND, or else the next ancestor, or 0 past the root. */
 __noinline __u64 search_cgroups(__u64 address, __u32 hierarchy)
 {
 	const struct cgroup *cgroup = (const struct cgroup *)address;
 
-	for (int i = 0; i < CGROUP_RUN && cgroup; i++) {
+	for (int i = 0; i < CGROUP_BATCH && cgroup; i++) {
 		struct cgroup_key key = {cgroup_id(cgroup), hierarchy};
 
 		if (bpf_map_lookup_elem(&target_cgroups, &key))
@@ -110,7 +110,7 @@ __noinline __u64 search_cgroups(__u64 address, __u32 hierarchy)
 
 __noinline int within_target_cgroup(__u64 address, __u32 hierarchy)
 {
-	for (int i = 0; i < CGROUP_RUNS_MAX && address > CGROUP_FOUND; i++)
+	for (int i = 0; i < CGROUP_BATCHES_MAX && address > CGROUP_FOUND; i++)
 		address = search_cgroups(address, hierarchy);
 	return address == CGROUP_FOUND;
 }
@@ -126,15 +126,15 @@ static __always_inline bool in_target_cgroup(const struct task_struct *task)
 	return false;
 }
 
-static __noinline void draft_cgroup(struct draft *draft, struct cgroup *cgroup)
+static __noinline void describe_cgroup(struct record_buffer *buffer, struct cgroup *cgroup)
 {
-	struct cgroup_metadata *record = &draft->cgroup_record;
+	struct cgroup_metadata *record = &buffer->cgroup_record;
 
 	record->header = (struct metadata){.kind = METADATA_CGROUP, .time = bpf_ktime_get_ns()};
 	record->key.id = cgroup_id(cgroup);
 	record->key.hierarchy = BPF_CORE_READ(cgroup, root, hierarchy_id);
-	draft->used = sizeof(*record);
-	append_cgroup_path(draft, cgroup);
+	buffer->used = sizeof(*record);
+	append_cgroup_path(buffer, cgroup);
 }
 
 __noinline int announce_cgroup(__u64 address, __u32 owner)
@@ -142,18 +142,19 @@ __noinline int announce_cgroup(__u64 address, __u32 owner)
 	struct cgroup *cgroup = (struct cgroup *)address;
 	struct cgroup_key key = {cgroup_id(cgroup), BPF_CORE_READ(cgroup, root, hierarchy_id)};
 	__u64 now = bpf_ktime_get_ns(), *sent = bpf_map_lookup_elem(&known_cgroups, &key);
-	struct draft *draft = draft_of(owner);
+	struct record_buffer *buffer = record_buffer_of(owner);
 
-	if (!cgroup || !draft || (sent && now - *sent < CGROUP_REMINDER_NS))
+	if (!cgroup || !buffer || (sent && now - *sent < CGROUP_REMINDER_NS))
 		return 0;
-	draft_cgroup(draft, cgroup);
+	describe_cgroup(buffer, cgroup);
 	/* A container's names vanish with it, so a new one is looked up at once. */
-	if (send_draft(draft, !sent))
+	if (send_buffer(buffer, !sent))
 		bpf_map_update_elem(&known_cgroups, &key, &now, BPF_ANY);
 	return 0;
 }
 
-static __always_inline void announce_cgroups(const struct task_struct *task, enum draft_owner owner)
+static __always_inline void announce_cgroups(const struct task_struct *task,
+					     enum buffer_owner owner)
 {
 	announce_cgroup((__u64)task_cgroup(task, 0), owner);
 	if (settings.label_hierarchy)

@@ -23,7 +23,7 @@ static __always_inline void atomic_add(__u64 *counter, __u64 amount)
 	__sync_fetch_and_add(counter, amount);
 }
 
-/* A number that no other caller gets, or 0. */
+/* Returns a number that no other caller gets, or 0 if it fails. */
 static __always_inline __u64 next_number(__u64 *counter)
 {
 	return __sync_fetch_and_add(counter, 1) + 1;
@@ -37,7 +37,7 @@ static __always_inline bool try_lock(__u64 *holders)
 static __always_inline void unlock(__u64 *holders)
 {
 #ifdef BD_ARM64
-	/* Here a plain store could overtake the counts that were written under the hold. */
+	/* On arm64 a plain store could overtake the counts that were written under the lock. */
 	__sync_lock_test_and_set(holders, 0);
 #else
 	barrier();
@@ -60,7 +60,7 @@ static __always_inline void set_with_barrier(__u32 *flag)
 /* Each step function is followed by one of the next two macros, which makes its loop. */
 #define bpf_loop(count, step, context, flags) step##_loop(count, context)
 
-/* The verifier follows every turn, so this is for short loops. */
+/* The verifier follows every iteration, so this is only for short loops. */
 #define PLAIN_LOOP(step, context_type)                                                             \
 	static __always_inline void step##_loop(__u32 count, typeof(context_type) *context)        \
 	{                                                                                          \
@@ -74,8 +74,8 @@ static __always_inline void set_with_barrier(__u32 *flag)
 #define LOOP_BATCH 64
 
 /*
- * The verifier checks a global function once, but lets it take only numbers. So each turn finds its
- * context anew: KIND_handle() gives a number for a KIND_context, and KIND_restore() takes it back.
+ * The verifier checks a global function once, but lets it take only numbers. So each iteration
+ * looks its context up: KIND_handle() turns a KIND_context into a number, and KIND_restore() back.
  */
 #define SPLIT_LOOP(step, kind)                                                                     \
 	__noinline int step##_once(__u32 turn, __u32 handle)                                       \
@@ -104,13 +104,13 @@ static __always_inline void set_with_barrier(__u32 *flag)
 
 #define NUMBER_TRIES 16
 
-/* The only atomic instruction. Newer compilers would choose one that also fetches. */
+/* Linux 5.10 has only this atomic instruction. Newer compilers would emit one that fetches. */
 static __always_inline void atomic_add(__u64 *counter, __u64 amount)
 {
 	asm volatile("lock *(u64 *)(%0 + 0) += %1" : : "r"(counter), "r"(amount) : "memory");
 }
 
-/* If the counter has risen by just one, that was this caller's doing. */
+/* If the counter has risen by exactly one, no other caller can have got the same number. */
 static __always_inline __u64 next_number(__u64 *counter)
 {
 	for (int i = 0; i < NUMBER_TRIES; i++) {

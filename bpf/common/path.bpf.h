@@ -1,28 +1,28 @@
-/* Paths of files and cgroups, appended to a draft. No helper gives them in a tracepoint. */
+/* Appends paths of files and cgroups to a record buffer. Tracepoints have no helper for that. */
 #pragma once
 
 #include "common/state.bpf.h"
 
 #define PATH_DEPTH_MAX 256
 
-static __always_inline bool append_name(struct draft *draft, const void *name)
+static __always_inline bool append_name(struct record_buffer *buffer, const void *name)
 {
-	__u64 at = at_most(draft->used, DRAFT_BYTES);
+	__u64 at = at_most(buffer->used, BUFFER_BYTES);
 	long size;
 
-	if (at >= draft->path_end)
+	if (at >= buffer->path_end)
 		return false;
-	size = bpf_probe_read_kernel_str(draft->bytes + at, NAME_BYTES_MAX, name);
+	size = bpf_probe_read_kernel_str(buffer->bytes + at, NAME_BYTES_MAX, name);
 	if (size <= 1)
 		return false;
-	draft->used = at + size;
+	buffer->used = at + size;
 	return true;
 }
 
 /* Returns 1, to end a loop. */
-static __always_inline long end_path(struct draft *draft)
+static __always_inline long end_path(struct record_buffer *buffer)
 {
-	draft->bytes[at_most(draft->used++, DRAFT_BYTES)] = 0;
+	buffer->bytes[at_most(buffer->used++, BUFFER_BYTES)] = 0;
 	return 1;
 }
 
@@ -31,46 +31,46 @@ static __always_inline struct mount *mount_of(const struct vfsmount *mount)
 	return (void *)mount - bpf_core_field_offset(struct mount, mnt);
 }
 
-static long climb_dentry(__u32 step, struct draft **context)
+static long climb_dentry(__u32 step, struct record_buffer **context)
 {
-	struct draft *draft = *context;
-	struct dentry *dentry = draft->dentry, *parent;
-	struct vfsmount *visible = draft->mount;
+	struct record_buffer *buffer = *context;
+	struct dentry *dentry = buffer->dentry, *parent;
+	struct vfsmount *visible = buffer->mount;
 
-	if (dentry == draft->root_dentry && visible == draft->root_mount)
-		return end_path(draft);
+	if (dentry == buffer->root_dentry && visible == buffer->root_mount)
+		return end_path(buffer);
 	if (visible && dentry == BPF_CORE_READ(visible, mnt_root)) {
 		struct mount *mount = mount_of(visible), *outer = BPF_CORE_READ(mount, mnt_parent);
 
 		if (outer == mount)
-			return end_path(draft);
-		draft->dentry = BPF_CORE_READ(mount, mnt_mountpoint);
-		draft->mount = (void *)outer + bpf_core_field_offset(struct mount, mnt);
+			return end_path(buffer);
+		buffer->dentry = BPF_CORE_READ(mount, mnt_mountpoint);
+		buffer->mount = (void *)outer + bpf_core_field_offset(struct mount, mnt);
 		return 0;
 	}
 	parent = BPF_CORE_READ(dentry, d_parent);
 	if (parent == dentry) {
 		/* A memfd has a name but no directory. */
 		if (step == 0)
-			append_name(draft, BPF_CORE_READ(dentry, d_name.name));
-		return end_path(draft);
+			append_name(buffer, BPF_CORE_READ(dentry, d_name.name));
+		return end_path(buffer);
 	}
-	draft->dentry = parent;
-	return !append_name(draft, BPF_CORE_READ(dentry, d_name.name));
+	buffer->dentry = parent;
+	return !append_name(buffer, BPF_CORE_READ(dentry, d_name.name));
 }
-SPLIT_LOOP(climb_dentry, draft)
+SPLIT_LOOP(climb_dentry, buffer)
 
 /* Without a mount, the path is from the root of the dentry's file system. Returns its size. */
-static __noinline __u32 append_file_path(struct draft *draft, struct vfsmount *mount,
+static __noinline __u32 append_file_path(struct record_buffer *buffer, struct vfsmount *mount,
 					 struct dentry *dentry)
 {
-	__u64 start = draft->used;
+	__u64 start = buffer->used;
 
-	draft->path_end = start + PATH_BYTES_MAX;
-	draft->mount = mount;
-	draft->dentry = dentry;
-	bpf_loop(PATH_DEPTH_MAX, climb_dentry, &draft, 0);
-	return draft->used - start;
+	buffer->path_end = start + PATH_BYTES_MAX;
+	buffer->mount = mount;
+	buffer->dentry = dentry;
+	bpf_loop(PATH_DEPTH_MAX, climb_dentry, &buffer, 0);
+	return buffer->used - start;
 }
 
 /*
@@ -101,8 +101,8 @@ static __always_inline bool stacked_path(const struct file *file, struct vfsmoun
 	return true;
 }
 
-/* As the current task sees it. `stacked` tells whether that is not where the file really lies. */
-static __noinline __u32 append_visible_path(struct draft *draft, const struct file *file,
+/* Appends the path that the current task sees. Sets `stacked` if the real file lies elsewhere. */
+static __noinline __u32 append_visible_path(struct record_buffer *buffer, const struct file *file,
 					    bool *stacked)
 {
 	const struct task_struct *task = current_task();
@@ -111,9 +111,9 @@ static __noinline __u32 append_visible_path(struct draft *draft, const struct fi
 
 	*stacked = BPF_CORE_READ(dentry, d_inode) != BPF_CORE_READ(file, f_inode) ||
 		   stacked_path(file, &mount, &dentry);
-	draft->root_mount = BPF_CORE_READ(task, fs, root.mnt);
-	draft->root_dentry = BPF_CORE_READ(task, fs, root.dentry);
-	return append_file_path(draft, mount, dentry);
+	buffer->root_mount = BPF_CORE_READ(task, fs, root.mnt);
+	buffer->root_dentry = BPF_CORE_READ(task, fs, root.dentry);
+	return append_file_path(buffer, mount, dentry);
 }
 
 static __always_inline struct cgroup *cgroup_parent(const struct cgroup *cgroup)
@@ -121,21 +121,21 @@ static __always_inline struct cgroup *cgroup_parent(const struct cgroup *cgroup)
 	return (struct cgroup *)BPF_CORE_READ(cgroup, self.parent);
 }
 
-static long climb_cgroup(__u32 step, struct draft **context)
+static long climb_cgroup(__u32 step, struct record_buffer **context)
 {
-	struct draft *draft = *context;
-	struct cgroup *cgroup = draft->cgroup, *parent = cgroup_parent(cgroup);
+	struct record_buffer *buffer = *context;
+	struct cgroup *cgroup = buffer->cgroup, *parent = cgroup_parent(cgroup);
 
 	if (!parent)
-		return end_path(draft);
-	draft->cgroup = parent;
-	return !append_name(draft, BPF_CORE_READ(cgroup, kn, name));
+		return end_path(buffer);
+	buffer->cgroup = parent;
+	return !append_name(buffer, BPF_CORE_READ(cgroup, kn, name));
 }
-SPLIT_LOOP(climb_cgroup, draft)
+SPLIT_LOOP(climb_cgroup, buffer)
 
-static __always_inline void append_cgroup_path(struct draft *draft, struct cgroup *cgroup)
+static __always_inline void append_cgroup_path(struct record_buffer *buffer, struct cgroup *cgroup)
 {
-	draft->path_end = draft->used + PATH_BYTES_MAX;
-	draft->cgroup = cgroup;
-	bpf_loop(PATH_DEPTH_MAX, climb_cgroup, &draft, 0);
+	buffer->path_end = buffer->used + PATH_BYTES_MAX;
+	buffer->cgroup = cgroup;
+	bpf_loop(PATH_DEPTH_MAX, climb_cgroup, &buffer, 0);
 }

@@ -1,12 +1,12 @@
-/* A sample while it is being put together, and writing it to a ring in one or more records. */
+/* Holds a sample while it is being built, and writes it to a ring as one or more records. */
 #pragma once
 
 #include "common/state.bpf.h"
 
 #define NO_SECTION (~0ULL)
-/* The most that one step needs to find free in a payload. */
+/* One step of a copy needs at most this many free bytes in the payload. */
 #define STEP_BYTES (PAGE_BYTES + sizeof(struct ring_section))
-/* Where more is free, a step copies up to this much of a stack. */
+/* If the payload has more room, one step copies up to this much of a stack. */
 #define RUN_BYTES (32 * 1024ULL)
 
 struct scratch {
@@ -53,14 +53,14 @@ static __always_inline __u32 sampling_handle(const struct sampling *sampling)
 	return sampling->scratch->record.lane;
 }
 
-/* The program's context cannot be found again, so this sampling can write no record. */
+/* A handle cannot restore the program's context, so the result cannot write a record. */
 static __always_inline bool sampling_restore(struct sampling *sampling, __u32 handle)
 {
 	*sampling = (struct sampling){NULL, bpf_map_lookup_elem(&scratches, &handle)};
 	return sampling->scratch;
 }
 
-/* A refusal sticks, since the rest of the sample would be of no use. */
+/* Once the ring has refused a record, the sample's later records fail too: they are useless. */
 static __always_inline bool write_record(const struct sampling *sampling,
 					 enum ring_record_kind kind)
 {
@@ -89,7 +89,7 @@ static __always_inline struct ring_section *section_at(struct scratch *scratch, 
 	return (struct ring_section *)(scratch->payload + at_most(offset, PAYLOAD_MAX));
 }
 
-/* Where a new section would go, with room for a page after it; NULL if the ring refuses. */
+/* Returns the place for a new section of `size` bytes, or NULL if the ring refuses a chunk. */
 static __always_inline struct ring_section *make_room(const struct sampling *sampling, __u64 size)
 {
 	struct scratch *scratch = sampling->scratch;

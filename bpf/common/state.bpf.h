@@ -27,11 +27,11 @@ struct shared_state shared;
 
 struct tracked_space {
 	__u64 id;
-	/* Raised before each attempt to send a mapping, so that a lost one shows. */
+	/* It is incremented before each attempt to send a mapping, so a lost one leaves a gap. */
 	__u64 generation;
 	/* What has changed under the mmap lock that is being held; empty if `dirty_end` is 0. */
 	__u64 dirty_start, dirty_end;
-	/* The latest copy that a fork has made, and the generation at that instant. */
+	/* The mm_struct that the latest fork copied from this one, and the generation then. */
 	__u64 copy, copy_generation;
 	bool loading; /* an exec is filling it, and the registers are still the old program's */
 };
@@ -63,24 +63,24 @@ struct {
 } metadata SEC(".maps");
 
 /*
- * A draft is the buffer in which a long record is built. Programs can preempt each other but not
- * themselves, so each has a draft of its own.
+ * Long records are built in per-CPU buffers. Programs can preempt each other but not themselves, so
+ * each program has a buffer of its own.
  */
-enum draft_owner {
-	DRAFT_MAPPING,
-	DRAFT_FORK,
-	DRAFT_EXEC,
-	DRAFT_MOVE,
-	DRAFT_NEW_CGROUP,
-	DRAFT_PROCESS_SCAN,
-	DRAFT_SWEEP,
-	DRAFT_OWNERS,
+enum buffer_owner {
+	BUFFER_MAPPING,
+	BUFFER_FORK,
+	BUFFER_EXEC,
+	BUFFER_MOVE,
+	BUFFER_NEW_CGROUP,
+	BUFFER_PROCESS_SCAN,
+	BUFFER_SWEEP,
+	BUFFER_OWNERS,
 };
 
-#define DRAFT_BYTES (3 * PATH_BYTES_MAX)
+#define BUFFER_BYTES (3 * PATH_BYTES_MAX)
 #define NAME_BYTES_MAX 256
 
-struct draft {
+struct record_buffer {
 	/* Loops keep their state here, where the verifier does not try to follow it. */
 	__u64 used, path_end;
 	__u64 owner; /* set only in the compatible object */
@@ -93,36 +93,36 @@ struct draft {
 		struct mapping_metadata mapping;
 		struct cgroup_metadata cgroup_record;
 		struct blocked_thread blocked;
-		char bytes[DRAFT_BYTES + NAME_BYTES_MAX];
+		char bytes[BUFFER_BYTES + NAME_BYTES_MAX];
 	};
 };
 
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, DRAFT_OWNERS);
+	__uint(max_entries, BUFFER_OWNERS);
 	__uint(key_size, sizeof(__u32));
-	__uint(value_size, sizeof(struct draft));
-} drafts SEC(".maps");
+	__uint(value_size, sizeof(struct record_buffer));
+} record_buffers SEC(".maps");
 
-static __always_inline struct draft *draft_of(__u32 owner)
+static __always_inline struct record_buffer *record_buffer_of(__u32 owner)
 {
-	struct draft *draft = bpf_map_lookup_elem(&drafts, &owner);
+	struct record_buffer *buffer = bpf_map_lookup_elem(&record_buffers, &owner);
 
-	if (COMPATIBLE && draft)
-		draft->owner = owner;
-	return draft;
+	if (COMPATIBLE && buffer)
+		buffer->owner = owner;
+	return buffer;
 }
 
-typedef struct draft *draft_context;
+typedef struct record_buffer *buffer_context;
 
-static __always_inline __u32 draft_handle(const draft_context *context)
+static __always_inline __u32 buffer_handle(const buffer_context *context)
 {
 	return (*context)->owner;
 }
 
-static __always_inline bool draft_restore(draft_context *context, __u32 handle)
+static __always_inline bool buffer_restore(buffer_context *context, __u32 handle)
 {
-	*context = bpf_map_lookup_elem(&drafts, &handle);
+	*context = bpf_map_lookup_elem(&record_buffers, &handle);
 	return *context;
 }
 
@@ -196,7 +196,7 @@ static __always_inline bool write_metadata(void *record, __u64 size, bool urgent
 	return !refused;
 }
 
-/* Only what is `urgent`, or a ringbuf that is filling up, wakes the reader before its timer. */
+/* The reader is woken before its timer only for an `urgent` record or a filling ringbuf. */
 static __always_inline bool send_metadata(struct metadata *record, __u64 size, bool urgent)
 {
 	if (bpf_ringbuf_query(&metadata, BPF_RB_AVAIL_DATA) >= settings.wake_bytes)
@@ -208,7 +208,7 @@ static __always_inline bool send_metadata(struct metadata *record, __u64 size, b
 	return false;
 }
 
-static __always_inline bool send_draft(struct draft *draft, bool urgent)
+static __always_inline bool send_buffer(struct record_buffer *buffer, bool urgent)
 {
-	return send_metadata(&draft->header, at_most(draft->used, sizeof(draft->bytes)), urgent);
+	return send_metadata(&buffer->header, at_most(buffer->used, sizeof(buffer->bytes)), urgent);
 }

@@ -1,9 +1,9 @@
-/* Who a task is, in the collector's pid namespace, and whether it is a target. */
+/* Finds a task's ids in the collector's pid namespace, and decides whether it is a target. */
 #pragma once
 
 #include "common/cgroup.bpf.h"
 
-/* How far up a process is searched for a target among its ancestors. */
+/* At most this many ancestors of a process are searched for a target. */
 #define ANCESTORS_MAX 128
 
 struct target_process {
@@ -69,7 +69,7 @@ static __always_inline bool add_process(const struct task_struct *task, __u32 fl
 
 	if (!bpf_map_update_elem(&processes, &pid, &process, BPF_ANY))
 		return true;
-	shared.births_missed = true;
+	shared.forks_missed = true;
 	return false;
 }
 
@@ -115,9 +115,8 @@ static __noinline bool is_target(const struct task_struct *task)
 
 		if (process && !(process->flags & PROCESS_FROM_EXEC))
 			return true;
-		/* One that found no room is known by its ancestors, until a process scan adds it.
-		 */
-		if (!process && shared.births_missed && find_followed_ancestor(task))
+		/* A process missing from the table counts by its ancestors until a scan adds it. */
+		if (!process && shared.forks_missed && find_followed_ancestor(task))
 			return true;
 	}
 	return in_target_cgroup(task);

@@ -5,7 +5,7 @@
 #include "metadata/space_end.bpf.h"
 #include "runtimes/interpreters.bpf.h"
 
-/* Starts to track the mappings of a task that has some already. */
+/* Starts to track the address space of a task that is already running. */
 static __always_inline void adopt(const struct task_struct *task)
 {
 	const struct mm_struct *mm = user_memory(task);
@@ -61,36 +61,36 @@ int on_fork(const __u64 *arguments)
 
 		if (process && process->flags == PROCESS_WITH_CHILDREN)
 			wanted_pid = process->wanted_pid;
-		else if (!process && shared.births_missed)
+		else if (!process && shared.forks_missed)
 			wanted_pid = find_followed_ancestor(parent);
 		if (wanted_pid && !add_process(child, PROCESS_WITH_CHILDREN, wanted_pid))
 			atomic_add(&shared.untracked, 1);
 	}
 	target = is_target(child);
 	if (target || settings.watch_cgroups)
-		announce_cgroups(child, DRAFT_FORK);
+		announce_cgroups(child, BUFFER_FORK);
 	if (target)
 		send_fork(parent, child);
 	else if (child->mm != parent->mm)
-		forget_space(child->mm); /* in case the end of its last user was missed */
+		forget_space(child->mm); /* the mm_struct may have a stale entry */
 	return 0;
 }
 
 static __always_inline void send_exec(const struct task_struct *task,
 				      const struct tracked_space *space, const char *comm)
 {
-	struct draft *draft = draft_of(DRAFT_EXEC);
+	struct record_buffer *buffer = record_buffer_of(BUFFER_EXEC);
 	bool stacked;
 
-	if (!draft)
+	if (!buffer)
 		return;
-	describe(&draft->header, METADATA_EXEC, task, space);
-	bpf_probe_read_kernel_str(draft->header.comm, COMM_SIZE, comm);
-	draft->used = sizeof(draft->header);
+	describe(&buffer->header, METADATA_EXEC, task, space);
+	bpf_probe_read_kernel_str(buffer->header.comm, COMM_SIZE, comm);
+	buffer->used = sizeof(buffer->header);
 	if (settings.exec_paths)
-		append_visible_path(draft, BPF_CORE_READ(task, mm, exe_file), &stacked);
-	/* perf's records of the mappings that follow will wake nobody. */
-	send_draft(draft, shared.mappings_elsewhere);
+		append_visible_path(buffer, BPF_CORE_READ(task, mm, exe_file), &stacked);
+	/* If perf reports the mappings, its records will not wake the reader, so this one must. */
+	send_buffer(buffer, shared.mappings_elsewhere);
 }
 
 /*
@@ -114,8 +114,8 @@ int on_rename(const __u64 *arguments)
 		forget_space(FIELD(task, mm));
 		return 0;
 	}
-	announce_cgroups(task, DRAFT_EXEC);
-	/* A sample may interrupt this, so the space must be loading from the moment it is there. */
+	announce_cgroups(task, BUFFER_EXEC);
+	/* A sample may interrupt this hook, so the entry is inserted with `loading` already set. */
 	space = insert_space(task, 0, BPF_ANY, true);
 	send_exec(task, space, (const char *)arguments[1]);
 	return 0;
@@ -172,13 +172,13 @@ int on_cgroup_move(const __u64 *arguments)
 	bool target = is_target(task);
 
 	if (target || (settings.watch_cgroups && shared.tracking))
-		announce_cgroups(task, DRAFT_MOVE);
+		announce_cgroups(task, BUFFER_MOVE);
 	if (target && settings.target_hierarchy_count && !find_space(task->mm))
 		adopt(task);
 	return 0;
 }
 
-/* Gives user space a head start on a container's name, before its first process arrives. */
+/* Lets user space look up a container's name before the container's first process arrives. */
 SEC("tp_btf/cgroup_mkdir")
 int on_new_cgroup(const __u64 *arguments)
 {
@@ -186,10 +186,10 @@ int on_new_cgroup(const __u64 *arguments)
 	const struct cgroup *cgroup = (const struct cgroup *)arguments[0];
 	__u32 hierarchy = cgroup->root->hierarchy_id;
 
-	/* A global function takes numbers only, and a copy makes one of the pointer. */
+	/* A global function takes only numbers. Copying the pointer turns it into one. */
 	bpf_probe_read_kernel(&address, sizeof(address), &cgroup);
 	if (shared.tracking && (!hierarchy || hierarchy == settings.label_hierarchy))
-		announce_cgroup(address, DRAFT_NEW_CGROUP);
+		announce_cgroup(address, BUFFER_NEW_CGROUP);
 	return 0;
 }
 

@@ -15,15 +15,15 @@
 #include "runtimes/interpreters.bpf.h"
 
 #define WALK_STEPS_MAX 4096
-/* A file wakes the reader this many times, in case it is gone before it can be opened. */
-#define URGENT_SIGHTINGS 3
-/* And again after this long, since the reader closes idle files. */
-#define SIGHTING_LAPSE_NS (5 * NS_PER_S)
+/* A file's first few mappings wake the reader, so that it can open the file before it is gone. */
+#define URGENT_MAPPINGS 3
+/* A mapping wakes the reader again after this long, since the reader closes idle files. */
+#define URGENT_AGAIN_NS (5 * NS_PER_S)
 
 /* From 6.13 on, the top bit of the nanoseconds says that someone has read the time. */
 #define CTIME_NSEC_MASK 0x7fffffff
 
-struct sightings {
+struct mapping_count {
 	__u64 since, count;
 };
 
@@ -32,21 +32,21 @@ struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, 1 << 12);
 	__type(key, __u64);
-	__type(value, struct sightings);
+	__type(value, struct mapping_count);
 } seen_files SEC(".maps");
 
 static __always_inline bool file_is_new(const struct mapping_metadata *record)
 {
 	__u64 key = record->inode * 0x9e3779b97f4a7c15 + record->changed_ns + record->device;
-	struct sightings *seen = bpf_map_lookup_elem(&seen_files, &key);
-	struct sightings first = {record->header.time, 1};
+	struct mapping_count *seen = bpf_map_lookup_elem(&seen_files, &key);
+	struct mapping_count first = {record->header.time, 1};
 
 	if (!seen) {
 		bpf_map_update_elem(&seen_files, &key, &first, BPF_ANY);
 		return true;
 	}
-	if (first.since - seen->since < SIGHTING_LAPSE_NS)
-		return ++seen->count <= URGENT_SIGHTINGS;
+	if (first.since - seen->since < URGENT_AGAIN_NS)
+		return ++seen->count <= URGENT_MAPPINGS;
 	seen->since = first.since;
 	return true;
 }
@@ -92,12 +92,12 @@ static __always_inline struct dentry *any_dentry(const struct inode *inode)
 	return alias - bpf_core_field_offset(struct dentry, d_alias);
 }
 
-static __always_inline void describe_file(struct draft *draft, const struct file *file)
+static __always_inline void describe_file(struct record_buffer *buffer, const struct file *file)
 {
 	const struct task_struct *task = current_task();
 	const struct inode *inode = BPF_CORE_READ(file, f_inode);
 	struct dentry *real = BPF_CORE_READ(file, f_path.dentry);
-	struct mapping_metadata *record = &draft->mapping;
+	struct mapping_metadata *record = &buffer->mapping;
 	__u32 magic = BPF_CORE_READ(inode, i_sb, s_magic);
 	bool stacked;
 
@@ -115,11 +115,11 @@ static __always_inline void describe_file(struct draft *draft, const struct file
 
 	if (BPF_CORE_READ(real, d_inode) != inode)
 		real = any_dentry(inode);
-	record->path_size = append_visible_path(draft, file, &stacked);
-	/* This one still leads to the file when the container and its mounts are gone. */
+	record->path_size = append_visible_path(buffer, file, &stacked);
+	/* This second path stays valid after the container and its mounts are gone. */
 	if (real &&
 	    (stacked || magic == BTRFS_SUPER_MAGIC || !(record->header.flags & METADATA_OWN_ROOT)))
-		record->fs_path_size = append_file_path(draft, NULL, real);
+		record->fs_path_size = append_file_path(buffer, NULL, real);
 }
 
 static __always_inline bool is_vdso(const struct vm_area_struct *vma)
@@ -138,23 +138,23 @@ __noinline int send_mapping(__u64 address)
 	const struct vm_area_struct *vma = (const struct vm_area_struct *)address;
 	const struct task_struct *task = current_task();
 	const struct file *file = BPF_CORE_READ(vma, vm_file);
-	struct draft *draft = draft_of(DRAFT_MAPPING);
+	struct record_buffer *buffer = record_buffer_of(BUFFER_MAPPING);
 	struct tracked_space *space = find_space(task->mm);
 	struct mapping_metadata *record;
 
-	if (!draft || !space)
+	if (!buffer || !space)
 		return 0;
-	record = &draft->mapping;
+	record = &buffer->mapping;
 	__builtin_memset(record, 0, sizeof(*record));
-	/* The time comes first, so that a sample with the new generation is never the older one. */
+	/* The time is read first, so that no sample with the new generation is older than this. */
 	describe(&record->header, METADATA_MAPPING, task, space);
 	record->header.generation = ++space->generation;
 	record->start = BPF_CORE_READ(vma, vm_start);
 	record->end = BPF_CORE_READ(vma, vm_end);
-	draft->used = sizeof(*record);
+	buffer->used = sizeof(*record);
 	if (file) {
 		record->offset = BPF_CORE_READ(vma, vm_pgoff) * settings.page_size;
-		describe_file(draft, file);
+		describe_file(buffer, file);
 		if (BPF_CORE_READ(vma, vm_flags) & VM_MAYSHARE)
 			record->header.flags |= METADATA_SHARED;
 		attach_interpreter(record);
@@ -162,26 +162,26 @@ __noinline int send_mapping(__u64 address)
 		record->header.flags = METADATA_VDSO;
 		record->offset = BPF_CORE_READ(vma, vm_pgoff) * settings.page_size;
 	}
-	send_draft(draft, file && file_is_new(record));
+	send_buffer(buffer, file && file_is_new(record));
 	return 0;
 }
 
-static long send_next_mapping(__u32 step, struct draft **context)
+static long send_next_mapping(__u32 step, struct record_buffer **context)
 {
 	const struct task_struct *task = current_task();
 	const struct vm_area_struct *vma;
-	struct draft *draft = *context;
+	struct record_buffer *buffer = *context;
 	struct maple_entry entry;
 
-	if (!maple_find(task->mm, draft->cursor, &entry))
+	if (!maple_find(task->mm, buffer->cursor, &entry))
 		return 1;
 	vma = (const struct vm_area_struct *)entry.value;
 	if (vma && (BPF_CORE_READ(vma, vm_flags) & VM_EXEC))
 		send_mapping(entry.value);
-	draft->cursor = entry.last < draft->cursor_end ? entry.last + 1 : draft->cursor_end;
-	return draft->cursor >= draft->cursor_end;
+	buffer->cursor = entry.last < buffer->cursor_end ? entry.last + 1 : buffer->cursor_end;
+	return buffer->cursor >= buffer->cursor_end;
 }
-SPLIT_LOOP(send_next_mapping, draft)
+SPLIT_LOOP(send_next_mapping, buffer)
 
 static __always_inline void mark_dirty(struct tracked_space *space, __u64 start, __u64 end)
 {
@@ -194,20 +194,20 @@ static __always_inline void mark_dirty(struct tracked_space *space, __u64 start,
 static __always_inline void send_changes(struct task_struct *task, struct tracked_space *space)
 {
 	struct mprotect_call call;
-	struct draft *draft;
+	struct record_buffer *buffer;
 
 	if (read_mprotect(task, &call) &&
 	    ((call.protection & PROT_EXEC) || (task->personality & READ_IMPLIES_EXEC)))
 		mark_dirty(space, call.start, call.start + call.size);
 	if (!space->dirty_end)
 		return;
-	draft = draft_of(DRAFT_MAPPING);
-	if (!draft)
+	buffer = record_buffer_of(BUFFER_MAPPING);
+	if (!buffer)
 		return;
-	draft->cursor = space->dirty_start;
-	draft->cursor_end = space->dirty_end;
-	bpf_loop(WALK_STEPS_MAX, send_next_mapping, &draft, 0);
-	if (draft->cursor < draft->cursor_end) {
+	buffer->cursor = space->dirty_start;
+	buffer->cursor_end = space->dirty_end;
+	bpf_loop(WALK_STEPS_MAX, send_next_mapping, &buffer, 0);
+	if (buffer->cursor < buffer->cursor_end) {
 		space->generation++;
 		atomic_add(&shared.metadata_dropped, 1);
 	}

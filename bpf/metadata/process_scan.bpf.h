@@ -59,7 +59,7 @@ static __always_inline void add_if_wanted(const struct task_struct *task)
 		bpf_map_delete_elem(&processes, &key);
 }
 
-/* Takes on a descendant that was missed at its birth, or that lies too deep for add_if_wanted(). */
+/* Adds a descendant whose fork was missed, or that lies too deep for add_if_wanted(). */
 static __always_inline void follow_descendant(const struct task_struct *task)
 {
 	__u32 wanted_pid = find_process(task) ? 0 : find_followed_ancestor(task);
@@ -80,13 +80,14 @@ static __always_inline bool locked_for_writing(const struct mm_struct *mm)
 
 static __always_inline void list_cgroup(struct seq_file *out, struct cgroup *cgroup)
 {
-	struct draft *draft = draft_of(DRAFT_PROCESS_SCAN);
+	struct record_buffer *buffer = record_buffer_of(BUFFER_PROCESS_SCAN);
 
-	if (!draft || !cgroup)
+	if (!buffer || !cgroup)
 		return;
-	draft_cgroup(draft, cgroup);
-	draft->header.size = draft->used;
-	bpf_seq_write(out, draft->bytes, at_most((draft->used + 7) & ~7ULL, sizeof(draft->bytes)));
+	describe_cgroup(buffer, cgroup);
+	buffer->header.size = buffer->used;
+	bpf_seq_write(out, buffer->bytes,
+		      at_most((buffer->used + 7) & ~7ULL, sizeof(buffer->bytes)));
 }
 
 static __always_inline void list_space(struct seq_file *out, const struct task_struct *task,
@@ -99,7 +100,7 @@ static __always_inline void list_space(struct seq_file *out, const struct task_s
 
 	if (!space)
 		return;
-	/* Read before the generation: the hook clears the range after it has raised that. */
+	/* This is read before the generation, which the hook raises before it clears the range. */
 	changing = !COMPATIBLE && space->dirty_end && locked_for_writing(mm);
 	describe(&record, METADATA_ALIVE, task, space);
 	record.size = sizeof(record);
@@ -118,13 +119,13 @@ int scan(struct bpf_iter__task *context)
 
 	if (!task)
 		return 0;
-	/* The leader speaks for its threads, unless it has exited or they are in other cgroups. */
+	/* Only the leader is listed, unless it has exited or this thread is in other cgroups. */
 	leader = task->group_leader;
 	if (task->pid != task->tgid && leader->mm && leader->cgroups == task->cgroups)
 		return 0;
 	if (shared.seeding)
 		add_if_wanted(task);
-	if (settings.target_processes && (shared.seeding || shared.births_missed))
+	if (settings.target_processes && (shared.seeding || shared.forks_missed))
 		follow_descendant(task);
 	target = is_target(task);
 	if (target || settings.watch_cgroups) {

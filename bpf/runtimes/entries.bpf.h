@@ -6,8 +6,7 @@
 
 #include "runtimes/host.bpf.h"
 
-/* A tail call passes only the context. That tells the caller from any sampler it has interrupted.
- */
+/* A tail call passes only the context, so the caller's lane is found by the context's address. */
 static __always_inline __u32 lane_of_caller(void *context)
 {
 	for (__u32 i = 0; i < LANES_PER_CPU_MAX && i < settings.lanes_per_cpu; i++) {

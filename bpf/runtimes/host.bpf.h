@@ -13,7 +13,7 @@
 #define VERIFIED_ALONE __noinline
 #endif
 
-/* The kernel keeps no index of threads. A walk has its hint, and otherwise searches. */
+/* Only user space indexes threads. In BPF a walk tries its cached hint, then searches the list. */
 #define find_listed_thread(walk, list_thread, try_thread) true
 
 typedef struct interpreter_walk *walk_context;
@@ -31,7 +31,7 @@ static __always_inline bool walk_restore(walk_context *context, __u32 handle)
 
 #include "runtimes/table.h"
 
-/* The next two are caches with one place for each key, since an NMI can take no lock. */
+/* The next two maps are direct-mapped caches, since an NMI cannot take a hash map's lock. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(max_entries, KNOWN_FUNCTIONS);
@@ -71,14 +71,17 @@ static __always_inline bool function_is_known(struct interpreter_walk *walk)
 	return slot && *slot == function_stamp(walk);
 }
 
-/* Half of the ringbuf is left to the mappings. What is not sent is tried at its next sample. */
+/*
+ * Functions may fill only half of the ringbuf, to leave room for mappings. A function that is not
+ * sent is tried again at its next sample.
+ */
 static __always_inline void send_function(struct interpreter_walk *walk, __u64 size)
 {
 	__u64 unread = bpf_ringbuf_query(&metadata, BPF_RB_AVAIL_DATA);
 	__u64 *slot = function_slot(walk);
 	const __u64 *busy = sending_here();
 
-	/* An NMI that waits for a lock which it has interrupted stalls the CPU, on some kernels. */
+	/* On some kernels the CPU stalls if an NMI waits for a lock whose holder it interrupted. */
 	if (!busy || *busy)
 		return;
 	walk->function.header.size = size;

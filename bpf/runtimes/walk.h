@@ -94,7 +94,7 @@ static __always_inline __u64 function_key(struct interpreter_walk *walk, __u64 a
 		return 0;
 	if (!hash_remote(walk, walk->lines.address, walk->lines.size))
 		walk->lines.size = 0;
-	/* The rest of a long table has not been compared. */
+	/* Only the start of a long table is hashed, so its key must not be shared. */
 	if (walk->lines.size > INTERPRETED_TEXT_MAX)
 		walk->hash = mix(mix(walk->hash, walk->space), address);
 	walk->function.key = walk->hash | 1;
@@ -110,7 +110,7 @@ static __always_inline struct interpreted_frame *frame_at(struct interpreter_wal
 	return &walk->frames[at_most(index, INTERPRETED_DEPTH_MAX - 1)];
 }
 
-/* Brent's method: true once a list has come round to an address that was noted on the way. */
+/* Detects a cycle by Brent's method: true once the list returns to a remembered address. */
 static __always_inline bool has_cycle(struct interpreter_walk *walk, __u32 step, __u64 address)
 {
 	if (step && address == walk->cycle_mark)

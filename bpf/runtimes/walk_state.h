@@ -12,12 +12,11 @@ struct remote_bytes {
 
 /* Loops keep their state here, where the verifier does not try to follow it. */
 struct interpreter_walk {
-	/* Given by the caller. */
 	__u64 caller; /* the context of the program that is waiting for this walk, or 0 */
 	struct interpreter interpreter;
 	__u64 lane, space, thread_pointer;
 	__u64 futex; /* the one that the thread waits on, or 0 */
-	/* Where the thread's state was found, last time and then this time. May be stale. */
+	/* Where the last walk found the thread's state. It may be stale; the walk updates it. */
 	struct thread_hint {
 		__u64 owner, instance, thread;
 	} hint;
@@ -38,7 +37,7 @@ struct interpreter_walk {
 #define FUTEX_CALL_WAIT 0
 #define FUTEX_CALL_WAIT_BITSET 9
 
-/* A guess, which is certain enough once the address has proved to be a lock's. */
+/* Guesses from the registers which futex the thread waits on. A match with a lock confirms it. */
 static __always_inline __u64 awaited_futex(const struct ring_record *record)
 {
 	__u64 call = (__u32)record->registers[REGISTER_ARGUMENT_1] & ~FUTEX_OPTIONS;
@@ -49,12 +48,13 @@ static __always_inline __u64 awaited_futex(const struct ring_record *record)
 	return record->registers[REGISTER_ARGUMENT_0];
 }
 
-/* The caller has set `walk->interpreter`. */
-static __always_inline void begin_walk(struct interpreter_walk *walk,
-				       const struct ring_record *record, __u64 thread_pointer)
+/* Prepares one walk. It leaves `hint` alone, which outlives a walk and is the host's to load. */
+static __always_inline void interpreter_walk_init(struct interpreter_walk *walk,
+						  const struct interpreter *interpreter,
+						  const struct ring_record *record,
+						  __u64 thread_pointer)
 {
-	const struct interpreter *interpreter = &walk->interpreter;
-
+	walk->interpreter = *interpreter;
 	walk->lane = record->lane;
 	walk->space = record->space;
 	walk->thread_pointer = thread_pointer;

@@ -20,7 +20,7 @@ static __always_inline bool is_idle(const struct task_struct *task)
 	return !FIELD(task, pid);
 }
 
-/* The idle task belongs to no pid namespace but the first. */
+/* The idle task is visible only in the initial pid namespace. */
 static __always_inline bool idle_is_target(void)
 {
 	return machine_is_target() && settings.idle != IDLE_NONE && !shared.pid_level;
@@ -43,7 +43,7 @@ static __always_inline bool is_due(struct lane_counts *counts, __u64 event)
 
 	if (!interval)
 		return thinning_keeps(&counts->thinning, chosen->period,
-				      shared.surplus[at_most(event, EVENT_MAX - 1)], seed);
+				      shared.discard_share[at_most(event, EVENT_MAX - 1)], seed);
 	now = bpf_ktime_get_ns();
 	if (now < counts->next_due)
 		return false;

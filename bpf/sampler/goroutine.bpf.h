@@ -1,7 +1,7 @@
 /*
  * Finds the stacks of a Go thread. The runtime calls a thread an M, and a goroutine a G. Each M has
- * a G of its own, g0, whose stack is the system stack. No release is looked up: a G is taken for
- * one only if it and its M point to each other, and the thread is on one of their stacks.
+ * a G of its own, g0, whose stack is the system stack. Go's version is not needed: a candidate
+ * counts as a G only if it and its M point to each other, and the thread is on one of their stacks.
  */
 #pragma once
 
@@ -12,7 +12,7 @@
 #define GO_SIGNAL_STACK_BYTES (32 * 1024)
 /* With cgo, C's thread-local variables lie between the thread pointer and the current G. */
 #define GO_TLS_WORDS 64
-/* Of the running goroutine in an M. Releases before 1.25 have it one word later. */
+/* The offset of an M's pointer to its running goroutine. Before Go 1.25 it is one word later. */
 #define GO_M_CURRENT 184
 
 struct go_g {
@@ -72,7 +72,7 @@ static long try_g(__u32 step, const struct sampling *sampling)
 }
 SPLIT_LOOP(try_g, sampling)
 
-/* For the stack at `scratch->interrupted_sp`. Fills `scratch->go` in, and adds it to the sample. */
+/* Fills in `scratch->go` for the stack at `scratch->interrupted_sp`, and adds it to the sample. */
 static __always_inline bool find_go_stacks(struct sampling *sampling)
 {
 	struct scratch *scratch = sampling->scratch;

@@ -47,8 +47,7 @@ __noinline int prepare_walk(__u32 lane, __u32 kind)
 
 	if (!interpreter || !walk)
 		return false;
-	walk->interpreter = *interpreter;
-	begin_walk(walk, &scratch->record, thread_pointer(current_task()));
+	interpreter_walk_init(walk, interpreter, &scratch->record, thread_pointer(current_task()));
 	return true;
 }
 

@@ -44,7 +44,7 @@ static __always_inline void describe_user_context(struct ring_record *record,
 	copy_registers(record->registers, regs);
 }
 
-/* Adds to the record's flags. */
+/* The record's flags must be set already; this updates them. */
 static __noinline void describe_sample(struct ring_record *record, struct task_struct *task,
 				       bool with_stack)
 {
@@ -62,7 +62,7 @@ static __noinline void describe_sample(struct ring_record *record, struct task_s
 		describe_user_context(record, task);
 	else
 		record->flags &= ~SAMPLE_IN_KERNEL;
-	/* After the generation, so that the mapping which raised it is the older record. */
+	/* The time is read after the generation, so the mapping that raised it is always older. */
 	record->time = bpf_ktime_get_ns();
 }
 
@@ -135,8 +135,8 @@ static __always_inline bool begin_sample(struct claim *claim, void *context, __u
 		return false;
 	}
 	/*
-	 * With the lane held: user space clears this, then waits for the lanes to be free. The ends
-	 * of waits go on for a little longer, and have a gate of their own.
+	 * `sampling` is tested with the lane held, since user space clears it and then waits for
+	 * free lanes. Waits can end a little longer, so their records test `timing_waits` instead.
 	 */
 	if (!shared.sampling && !(flags & SAMPLE_WAIT_END)) {
 		release_lane(claim);

@@ -1,23 +1,22 @@
 /*
- * Counts the ticks of a clock that the kernel kept from the sampler. It skips every tracing program
- * while a CPU is inside a bpf() call on a map, and keeps no count. But the timer goes on, so such
- * ticks show as a gap between two others. A gap counts only if one thread ran all through it, and
- * if that thread has lately been seen in such calls: a timer can also be held up for other
- * reasons.
+ * Counts the clock ticks for which the kernel did not run the sampler. The kernel skips every
+ * tracing program while a CPU is inside a bpf() call on a map, and keeps no count. The timer goes
+ * on, so skipped ticks show as a gap between two others. A timer can also be late for other
+ * reasons, so a gap counts only if one thread ran throughout, and lately made such calls.
  */
 #pragma once
 
 #include "arch/machine.bpf.h"
 
-/* A thread that was seen in so many calls on maps, at most so many ticks apart, is making more. */
-#define MAP_CALLER_SIGHTINGS 4
+/* Gaps count once this many ticks found a thread in a map call, at most this many ticks apart. */
+#define MAP_CALLS_MIN 4
 #define MAP_CALLER_TICKS 64
 
 struct last_tick {
 	__u64 time, switches;
-	__u64 owed; /* a part of a sample, of SURPLUS_WHOLE */
+	__u64 remainder; /* the fraction of a sample not yet counted, in 1/SHARE_SCALE */
 	__u32 tid;
-	__u32 map_caller, sightings, ticks_left;
+	__u32 map_caller, map_calls, ticks_left;
 };
 
 /* By event. */
@@ -37,7 +36,7 @@ static __always_inline bool is_in_map_call(struct task_struct *task)
 	       (command >= BPF_MAP_LOOKUP_BATCH && command <= BPF_MAP_DELETE_BATCH);
 }
 
-/* For each overflow on a target. */
+/* The sampler calls this at each overflow that interrupts a target. */
 static __noinline void count_skipped_ticks(struct task_struct *task, __u32 event, bool in_kernel)
 {
 	struct last_tick *last = bpf_map_lookup_elem(&last_ticks, &event);
@@ -49,8 +48,8 @@ static __noinline void count_skipped_ticks(struct task_struct *task, __u32 event
 		return;
 	if (in_kernel && is_in_map_call(task)) {
 		if (!last->ticks_left || tid != last->map_caller)
-			last->sightings = 0;
-		last->sightings += last->sightings < MAP_CALLER_SIGHTINGS;
+			last->map_calls = 0;
+		last->map_calls += last->map_calls < MAP_CALLS_MIN;
 		last->map_caller = tid;
 		last->ticks_left = MAP_CALLER_TICKS;
 	}
@@ -59,11 +58,11 @@ static __noinline void count_skipped_ticks(struct task_struct *task, __u32 event
 	now = bpf_ktime_get_ns();
 	switches = FIELD(task, nvcsw) + FIELD(task, nivcsw);
 	ticks = (now - last->time + tick / 4) / tick;
-	if (ticks > 1 && last->sightings == MAP_CALLER_SIGHTINGS && tid == last->tid &&
+	if (ticks > 1 && last->map_calls == MAP_CALLS_MIN && tid == last->tid &&
 	    switches == last->switches) {
-		last->owed += (ticks - 1) * (SURPLUS_WHOLE - shared.surplus[index]);
-		atomic_add(&shared.skipped[index], last->owed / SURPLUS_WHOLE);
-		last->owed %= SURPLUS_WHOLE;
+		last->remainder += (ticks - 1) * (SHARE_SCALE - shared.discard_share[index]);
+		atomic_add(&shared.skipped[index], last->remainder / SHARE_SCALE);
+		last->remainder %= SHARE_SCALE;
 	}
 	last->time = now;
 	last->switches = switches;

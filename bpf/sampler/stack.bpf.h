@@ -12,7 +12,7 @@
 /* Enough to reach the end of a prologue or an epilogue. */
 #define CODE_BYTES 128
 
-/* As much of the stack as the payload has room for, up to the end of a page or of the stack. */
+/* Returns how much to copy next: what fits the payload, ending at a page or at the stack's top. */
 static __always_inline __u64 run_size(const struct scratch *scratch)
 {
 	__u64 room = settings.payload_limit - scratch->used - sizeof(struct ring_section);
@@ -23,8 +23,8 @@ static __always_inline __u64 run_size(const struct scratch *scratch)
 }
 
 /*
- * One absent page fails a whole read, so from then on each page is read alone. An absent one leaves
- * a gap, since the frames above it count.
+ * One absent page fails a whole read, so after a failure each page is read alone. An absent page
+ * leaves a gap and the copy goes on, since the frames above it are still needed.
  */
 static long copy_page(__u32 step, const struct sampling *sampling)
 {
@@ -73,7 +73,7 @@ __noinline int fill_payload(__u32 lane)
 	return 0;
 }
 
-/* The verifier follows this loop, so it turns once for each record and not for each page. */
+/* The verifier follows this loop, so it iterates once for each record and not for each page. */
 static __always_inline void copy_pages(struct sampling *sampling, __u64 size)
 {
 	const __u64 least = settings.payload_limit - STEP_BYTES - 2 * sizeof(struct ring_section);
@@ -92,7 +92,7 @@ static __always_inline void copy_pages(struct sampling *sampling, __u64 size)
 }
 #endif
 
-/* From the red zone under `sp` up to `top`, as far as the budget goes. */
+/* Copies from the red zone under `sp` up to `top`, or until `stack_budget` is used up. */
 static __noinline void copy_stack(struct sampling *sampling, __u64 sp, __u64 top)
 {
 	struct scratch *scratch = sampling->scratch;
@@ -150,8 +150,8 @@ __noinline __u64 stack_mapping_end(__u64 sp)
 }
 
 /*
- * Goes by where `sp` lies, not by which thread this is: the child of a worker's fork is a main
- * thread on a worker's stack. Thread libraries keep a thread's own block above its stack.
+ * Finds the stack's top from `sp` and not from the thread's id, since the child of a worker's fork
+ * is a main thread on a worker's stack. A thread's control block lies above its stack.
  */
 static __always_inline __u64 stack_top(struct scratch *scratch, __u64 sp)
 {
@@ -159,7 +159,7 @@ static __always_inline __u64 stack_top(struct scratch *scratch, __u64 sp)
 	__u64 own = thread_pointer(current_task());
 	__u64 top = initial - sp < own - sp ? initial : own, end;
 
-	/* The main thread's block may share a mapping with the stacks of its fibers. */
+	/* The main thread's control block may share a mapping with the stacks of its fibers. */
 	if (top != initial && scratch->record.pid == scratch->record.tid)
 		scratch->record.flags |= SAMPLE_OTHER_STACK;
 	if (top - sp <= FOREIGN_STACK_BYTES)
@@ -196,7 +196,7 @@ static long find_signal_frame(__u32 step, const struct sampling *sampling)
 }
 SPLIT_LOOP(find_signal_frame, sampling)
 
-/* The stack in use, then the other: for C frames that called back, or for the goroutine's. */
+/* Copies the stack in use and then the other, which holds C callers or the goroutine's frames. */
 static __always_inline void copy_go_stacks(struct sampling *sampling, __u64 sp)
 {
 	struct scratch *scratch = sampling->scratch;
@@ -214,7 +214,7 @@ static __always_inline void copy_go_stacks(struct sampling *sampling, __u64 sp)
 		copy_stack(sampling, sp, go->high);
 }
 
-/* Generated code is in no file, and only its instructions tell whether it has made its frame. */
+/* Copies the code at the pc. For JIT code, nothing else shows whether the frame is set up. */
 static __always_inline void copy_code(const struct sampling *sampling)
 {
 	struct ring_section *section = make_room(sampling, CODE_BYTES);

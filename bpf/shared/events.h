@@ -15,14 +15,14 @@
 #define FIELDS_BYTES_MAX 2048
 /* How much to copy of a stack whose top is unknown: a coroutine's, say. */
 #define FOREIGN_STACK_BYTES (64 * 1024ULL)
-/* A top any further above the stack pointer is taken to be some other stack's. */
+/* A stack top further than this above the stack pointer is taken to belong to another stack. */
 #define STACK_DEPTH_BYTES_MAX (1ULL << 30)
 /* A perf record's size has 16 bits. */
 #define PAYLOAD_MAX (60 * 1024)
 
 /* ---- Settings and shared state ---- */
 
-/* Where the sampler sees every hit: a sample about every `interval_ns`, or else one in `period`. */
+/* If the sampler sees every hit, it keeps one about every `interval_ns`, or one in `period`. */
 struct event_settings {
 	__u64 period, interval_ns;
 	__u32 fields_size;
@@ -65,12 +65,12 @@ struct shared_state {
 	__u8 machine_excluded;	 /* `target_machine` is off for now */
 	__u8 seeding;		 /* the process scan turns wanted pids into targets */
 	__u8 mappings_elsewhere; /* the mapping hook failed its check: perf reports them */
-	__u8 has_interpreters;	 /* until then, no sample looks for one */
+	__u8 has_interpreters;	 /* samples look for an interpreter only if this is set */
 	__u8 label_controller;	 /* 1 + a controller of the labels' hierarchy, once one is known */
-	__u8 births_missed;	 /* some descendant of a target may not be among the processes */
-	/* The process scan drops the processes that are targets only because this one was. */
+	__u8 forks_missed;	 /* some descendant of a target may not be among the processes */
+	/* The process scan drops the processes that are targets only because of this pid. */
 	__u32 leaving_pid;
-	/* The collector's own, noted by the probe. */
+	/* The collector's own pid namespace and root directory, which the probe fills in. */
 	__u32 pid_level;
 	__u64 pid_namespace, root_mount, root_dentry;
 	__u64 registers_offset; /* in a kernel stack; only the compatible object needs it */
@@ -79,17 +79,17 @@ struct shared_state {
 	__u64 waits_start, waits_end;
 	__u8 timing_waits, before_first_sweep;
 	__u8 has_resume_hook; /* a wait's stack can be copied when it ends */
-	__u64 wait_epoch;     /* user space doubts that the waits of earlier ones are still open */
-	/* A sweep numbers the waits that it lists, and adopts those whose stacks were read. */
-	__u64 last_ticket, first_ticket_read, last_ticket_read;
-	__u64 untracked_waits; /* that the latest sweep found, and had no room for */
-	__u64 open_wait_ns;    /* added up at the very end */
+	__u64 wait_epoch;     /* a sweep lists open waits of earlier epochs again */
+	/* A sweep numbers the waits that it lists. User space sets the range that it has read. */
+	__u64 last_serial, first_serial_read, last_serial_read;
+	__u64 untracked_waits; /* waits for which the latest sweep found no room */
+	__u64 open_wait_ns;    /* the time of the waits still open at the end */
 	__u64 metadata_dropped;
-	__u64 untracked;	  /* forks and execs that found no room in a table */
-	__u64 no_lane[EVENT_MAX]; /* samples taken and dropped for want of a lane */
-	__u32 surplus[EVENT_MAX]; /* of a counter's overflows: see thinning.h */
+	__u64 untracked;		/* forks and execs that found no room in a table */
+	__u64 no_lane[EVENT_MAX];	/* samples taken and dropped for want of a lane */
+	__u32 discard_share[EVENT_MAX]; /* see thinning.h */
 	__u64 tick_ns[EVENT_MAX]; /* the kernel's period, for a clock that sees all of a thread */
-	__u64 skipped[EVENT_MAX]; /* samples that the kernel kept from the sampler */
+	__u64 skipped[EVENT_MAX]; /* samples for which the kernel skipped the sampler */
 };
 
 /*
@@ -100,7 +100,7 @@ struct lane {
 	struct lane_counts {
 		__u64 taken, dropped;
 		__u64 written;	/* also the next sample's sequence number */
-		__u64 next_due; /* a time */
+		__u64 next_due; /* the earliest time for the next sample */
 		struct thinning thinning;
 	} events[EVENT_MAX];
 	__u64 holders;
@@ -174,7 +174,7 @@ enum section_kind {
 	SECTION_CODE,	     /* the instructions that the thread was about to run */
 };
 
-/* Of a thread of Go's runtime. All but `system_sp` are 0 if it has no goroutine. */
+/* The stacks of a Go thread. All fields but `system_sp` are 0 if it has no goroutine. */
 struct go_stacks {
 	__u64 low, high;	  /* of the goroutine's stack */
 	__u64 saved_sp, saved_pc; /* where the goroutine last left it */
@@ -193,14 +193,14 @@ struct ring_section {
 
 /* A listed wait that is still open. */
 struct adopted_wait {
-	__u64 ticket, time;
+	__u64 serial, time;
 	__u64 wait_id, blocked_ns, queued_ns;
 };
 
-/* It ends after `kernel_stack_size` bytes of the stack. */
+/* A thread that a sweep lists. The record ends after `kernel_stack_size` bytes of the stack. */
 struct blocked_thread {
 	struct ring_record record;
-	__u64 ticket;
+	__u64 serial;
 	__u64 thread_pointer;
 	__u64 kernel_stack_size;
 	__u64 kernel_stack[KERNEL_DEPTH_MAX];
@@ -235,7 +235,7 @@ enum metadata_flags {
 	METADATA_OWN_ROOT = 1 << 0, /* the process has the collector's root directory */
 	METADATA_FILE = 1 << 1,
 	METADATA_VDSO = 1 << 2,
-	METADATA_CHANGING = 1 << 3,   /* a mapping is in place whose generation is still to come */
+	METADATA_CHANGING = 1 << 3,   /* a new mapping has not yet raised the generation */
 	METADATA_SHARED = 1 << 4,     /* the file was mapped with MAP_SHARED */
 	METADATA_HUGE = 1 << 5,	      /* the file is on hugetlbfs */
 	METADATA_SUBVOLUMES = 1 << 6, /* inode numbers repeat within the file system */
@@ -253,8 +253,7 @@ struct metadata {
 	char comm[COMM_SIZE];
 };
 
-/* Of a new process. Its generation starts at what its parent's was when the mappings were copied.
- */
+/* A new process starts at the generation that its parent had when the mappings were copied. */
 struct fork_metadata {
 	struct metadata header;
 	__u64 parent_space; /* equal to `space` if they share it */

@@ -8,7 +8,7 @@
 #define LINE_TABLE_MAX (16 * 1024)
 /* Smaller mappings are not looked at. */
 #define INTERPRETER_BYTES_MIN (1 << 20)
-/* A function that is still being met is described again after 2^33 ns, about 9 s. */
+/* A function that is still being sampled is sent again after 2^33 ns, about 9 s. */
 #define FUNCTION_EPOCH_SHIFT 33
 
 /* The languages that have a walk: each one's kind, and the name of its folder in runtimes/. */
@@ -53,8 +53,8 @@ struct interpreted_frame {
 enum interpreted_flags {
 	INTERPRETED_CUT = 1 << 0,
 	INTERPRETED_WAITS_FOR_LOCK = 1 << 1, /* the runtime's global one */
-	INTERPRETED_NO_ANCHORS = 1 << 2,     /* each frame has a call of the loop to itself */
-	INTERPRETED_NO_THREAD = 1 << 3, /* a main thread that the runtime was not seen to know */
+	INTERPRETED_NO_ANCHORS = 1 << 2,     /* each call of the loop runs one frame */
+	INTERPRETED_NO_THREAD = 1 << 3,	     /* a main thread with no thread state found */
 };
 
 /* A sample's SECTION_INTERPRETED, all pieces joined. The frames follow, innermost first. */
@@ -68,7 +68,7 @@ struct interpreted_stack {
 struct function_metadata {
 	struct metadata header;
 	__u64 key;
-	__u64 cgroup, label_cgroup; /* whose samples alone it may name */
+	__u64 cgroup, label_cgroup; /* it names only samples from these cgroups */
 	__u32 runtime, version;
 	__s32 first_line;
 	__u16 name_size, file_size, lines_size;

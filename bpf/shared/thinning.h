@@ -7,17 +7,19 @@
 
 #include <linux/types.h>
 
-/* A surplus is a fraction of this: the part of a counter's overflows that is to be left out. */
-#define SURPLUS_WHOLE (1ULL << 32)
+/* A `discard_share` is the fraction of a counter's overflows to leave out, in units of 1/this. */
+#define SHARE_SCALE (1ULL << 32)
 
-/* Occurrences advance along a line that is cut into strata, each with one mark. Starts zeroed. */
+/*
+ * Each occurrence advances a position by a step. The range of positions is divided into equal
+ * strata with one random point each, and the step that passes a point is chosen. Starts zeroed.
+ */
 struct thinning {
-	__s64 to_mark;
-	__u64 mark; /* where the next one lies in its stratum, from 1; 0 before the first is drawn
-		     */
+	__s64 to_point;
+	__u64 point; /* the next point's place in its stratum, from 1; 0 until one is drawn */
 };
 
-/* From 0 to just under `limit`. The seed needs only to differ from call to call. */
+/* Returns a random number below `limit`. The seed only has to differ from call to call. */
 static inline __attribute__((always_inline)) __u64 thinning_draw(__u64 seed, __u64 limit)
 {
 	seed *= 0x9e3779b97f4a7c15;
@@ -26,36 +28,40 @@ static inline __attribute__((always_inline)) __u64 thinning_draw(__u64 seed, __u
 }
 
 static inline __attribute__((always_inline)) int
-thinning_passes_mark(struct thinning *thinning, __u64 step, __u64 stratum, __u64 seed)
+thinning_passes_point(struct thinning *thinning, __u64 step, __u64 stratum, __u64 seed)
 {
 	__u64 next;
 
-	if (!thinning->mark) {
-		thinning->mark = 1 + thinning_draw(~seed, stratum);
-		thinning->to_mark = (__s64)thinning->mark;
+	if (!thinning->point) {
+		thinning->point = 1 + thinning_draw(~seed, stratum);
+		thinning->to_point = (__s64)thinning->point;
 	}
-	thinning->to_mark -= (__s64)step;
-	if (thinning->to_mark > 0)
+	thinning->to_point -= (__s64)step;
+	if (thinning->to_point > 0)
 		return 0;
 	next = 1 + thinning_draw(seed, stratum);
-	thinning->to_mark += (__s64)(stratum - thinning->mark + next);
-	thinning->mark = next;
+	thinning->to_point += (__s64)(stratum - thinning->point + next);
+	thinning->point = next;
 	return 1;
 }
 
 /*
- * Whether an occurrence is to be a sample. With a `period` above 1, one of each so many is.
- * Otherwise all are but the `surplus`.
+ * Returns whether an occurrence becomes a sample. With a `period` above 1, one in `period` does.
+ * Otherwise all do, except for `discard_share` of them.
  */
 static inline __attribute__((always_inline)) int
-thinning_keeps(struct thinning *thinning, __u64 period, __u32 surplus, __u64 seed)
+thinning_keeps(struct thinning *thinning, __u64 period, __u32 discard_share, __u64 seed)
 {
 	if (period > 1)
-		return thinning_passes_mark(thinning, 1, period, seed);
-	/* The rarer outcome gets the marks: two in one step would favour the steps that follow. */
-	if (surplus > SURPLUS_WHOLE / 2)
-		return thinning_passes_mark(thinning, SURPLUS_WHOLE - surplus, SURPLUS_WHOLE, seed);
-	return !surplus || !thinning_passes_mark(thinning, surplus, SURPLUS_WHOLE, seed);
+		return thinning_passes_point(thinning, 1, period, seed);
+	/*
+	 * The points choose what to keep or what to discard, whichever is rarer. A longer step
+	 * could pass two points at once, which would bias the choice towards the next steps.
+	 */
+	if (discard_share > SHARE_SCALE / 2)
+		return thinning_passes_point(thinning, SHARE_SCALE - discard_share, SHARE_SCALE,
+					     seed);
+	return !discard_share || !thinning_passes_point(thinning, discard_share, SHARE_SCALE, seed);
 }
 
 /* For hits that are sampled by frequency: the pause after a sample, `interval` on average. */

@@ -12,21 +12,21 @@
 /* The threshold is 2^20 ns, about 1 ms, doubled for each level of a CPU's load. */
 #define THRESHOLD_SHIFT 20
 #define LOAD_LEVEL_MAX 12
-/* What a copy takes from a CPU's budget, which allows about 5,000 small stacks a second. */
+/* Each copy is charged this much time, which allows a CPU about 5,000 small stacks a second. */
 #define STACK_COST_NS 160000ULL
 #define STACK_BYTE_COST_NS 32ULL
 #define LOAD_LEVEL_NS 25000000ULL
-#define ODDS_MAX 4096
+#define SAMPLE_PERIOD_MAX 4096
 
 struct wait_history {
 	__u32 window;
 	__u16 count, previous_count;
 	/* The current stratum: its length, how much of it has passed, and its random point. */
 	__u64 stratum_ns, passed_ns, point_ns;
-	__u64 longest_ns; /* of the latest waits; it fades with each one */
+	__u64 longest_ns; /* the longest recent wait; it decays with each new one */
 };
 
-/* How far a CPU has drawn on its budget: `busy_until` lies ahead by what it owes. */
+/* Each copy's charge moves `busy_until` forward. The load level is how far it is ahead of now. */
 static __always_inline __u32 load_level(__u64 busy_until, __u64 now)
 {
 	__u64 level = busy_until > now ? (busy_until - now) / LOAD_LEVEL_NS : 0;
@@ -34,7 +34,7 @@ static __always_inline __u32 load_level(__u64 busy_until, __u64 now)
 	return level < LOAD_LEVEL_MAX ? level : LOAD_LEVEL_MAX;
 }
 
-/* The debt is limited, so that the load falls soon after its cause has gone. */
+/* Charges for one copy. `busy_until` is capped, so that the level falls soon after a burst. */
 static __always_inline void spend_budget(__u64 *busy_until, __u64 now, __u64 stack_bytes)
 {
 	__u64 until = (*busy_until > now ? *busy_until : now) + STACK_COST_NS +
@@ -71,9 +71,9 @@ static __always_inline void begin_stratum(struct wait_history *history, __u64 le
 }
 
 /*
- * For a wait that has just ended. One that reaches the threshold weighs its own length. A thread's
- * shorter ones are laid end to end and cut into strata of that length, and the wait that holds a
- * stratum's random point weighs the whole stratum. The others weigh 0.
+ * Returns the weight of a wait that has just ended. A wait that reaches the threshold weighs its
+ * own length. A thread's shorter waits are laid end to end and divided into strata of that length.
+ * The wait that holds a stratum's random point weighs the whole stratum, and the others weigh 0.
  */
 static __always_inline __u64 weigh_ended_wait(struct wait_history *history, __u64 length,
 					      __u32 level)
@@ -83,8 +83,8 @@ static __always_inline __u64 weigh_ended_wait(struct wait_history *history, __u6
 	if (length >= threshold)
 		return length;
 	/*
-	 * A short stratum would break the budget, and a very long one is needlessly coarse. Giving
-	 * one up costs no bias, but adds its error to the thread's total.
+	 * Too short a stratum would exceed the budget, and a very long one is needlessly coarse.
+	 * Abandoning a stratum adds no bias, but adds its error to the thread's total.
 	 */
 	if (history->stratum_ns < threshold || history->stratum_ns > threshold * 8) {
 		begin_stratum(history, threshold);
@@ -108,10 +108,12 @@ static __always_inline void note_length(struct wait_history *history, __u64 leng
 	history->longest_ns = length > faded ? length : faded;
 }
 
-/* A wait that is about to begin is to be chosen once in so many times, and then weighs as many. */
-static __always_inline __u32 odds_for_next_wait(const struct wait_history *history, __u32 level)
+/* Returns N: the next wait is sampled with probability 1/N, and then weighs N times its length. */
+static __always_inline __u32 period_for_next_wait(const struct wait_history *history, __u32 level)
 {
-	__u64 odds = threshold_ns(level) / (history->longest_ns ?: 1ULL << WINDOW_SHIFT);
+	__u64 sample_period = threshold_ns(level) / (history->longest_ns ?: 1ULL << WINDOW_SHIFT);
 
-	return odds < 1 ? 1 : odds < ODDS_MAX ? odds : ODDS_MAX;
+	return sample_period < 1		   ? 1
+	       : sample_period < SAMPLE_PERIOD_MAX ? sample_period
+						   : SAMPLE_PERIOD_MAX;
 }

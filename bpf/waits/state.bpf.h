@@ -10,16 +10,16 @@ struct thread_wait {
 	__u64 woken, resumed;
 	__u64 adopted; /* the `since` of the latest wait that a sweep has given a stack */
 	__u64 epoch;
-	/* A sweep's number for the open wait, or 0, and the thread's count of switches then. */
-	__u64 ticket, listed_switches;
+	/* The number that a sweep gave the open wait, or 0, and the thread's switch count then. */
+	__u64 serial, listed_switches;
 	__u32 tid;
 	__u32 fence;
 	__u16 flags; /* the open wait's enum sample_flags */
-	/* The open wait stands for this many like it. With 0, others stand for it. */
-	__u16 odds;
+	/* The open wait's length is multiplied by this. It is 0 if the wait was not sampled. */
+	__u16 sample_period;
 	__u8 load_level;
-	bool has_stack;	 /* from its beginning */
-	bool told_woken; /* user space knows that it is waiting for a CPU by now */
+	bool has_stack;	  /* its stack was sent when it began */
+	bool wakeup_sent; /* user space has been told that it now waits for a CPU */
 	struct wait_history history;
 };
 
@@ -77,12 +77,12 @@ static __noinline struct thread_wait *add_wait(const struct task_struct *task, _
 	fresh.since = since;
 	fresh.woken = flags & SAMPLE_WAIT_RUNNABLE ? since : 0;
 	fresh.flags = flags;
-	fresh.odds = 1;
+	fresh.sample_period = 1;
 	bpf_map_update_elem(&thread_waits, &key, &fresh, BPF_NOEXIST);
 	return find_wait(task);
 }
 
-/* For a thread that has yet to run. It has been waiting for a CPU since it was created. */
+/* Adds the wait of a thread that has never run: it has waited for a CPU since its creation. */
 static __always_inline struct thread_wait *add_first_wait(const struct task_struct *task)
 {
 	__u64 created = FIELD(task, start_time), start = shared.waits_start;
@@ -117,7 +117,7 @@ static __always_inline struct wait_length length_of(const struct thread_wait *wa
 
 static __always_inline void want_sweep(void)
 {
-	/* Every CPU would write to this line otherwise. */
+	/* Testing first keeps every CPU from writing to this cache line. */
 	if (!shared.sweep_wanted)
 		shared.sweep_wanted = true;
 }

@@ -9,10 +9,10 @@
 
 /* A younger wait is left alone, since it will likely be over before its stack is read. */
 #define SWEEP_AGE_NS (5 * NS_PER_S / 1000)
-/* Where a wait can get its stack when it ends, the sweep serves only to show it while it lasts. */
+/* With a resume hook a wait gets its stack when it ends, so a sweep lists only long waits. */
 #define SWEEP_AGE_WITH_HOOK_NS (50 * NS_PER_S / 1000)
 
-/* The entry of a thread that is off its CPU, with that wait open. */
+/* Returns the open wait of a thread that is off its CPU, and opens one if need be. May be NULL. */
 static __always_inline struct thread_wait *open_wait_of(const struct task_struct *task,
 							bool has_run, __u64 now)
 {
@@ -25,7 +25,7 @@ static __always_inline struct thread_wait *open_wait_of(const struct task_struct
 		return wait ? NULL : add_first_wait(task);
 	if ((task->flags & PF_EXITING) || !is_target(task))
 		return NULL;
-	/* Unless it has been blocked all along, it left its CPU after the end. */
+	/* After sampling stops, a wait is opened only for a thread blocked since the start. */
 	if (!shared.sampling && (wait || !shared.before_first_sweep))
 		return NULL;
 	if (!wait) {
@@ -33,14 +33,14 @@ static __always_inline struct thread_wait *open_wait_of(const struct task_struct
 		shared.untracked_waits += !wait;
 		return wait;
 	}
-	/* It is just being resumed, or else it was no target when it left its CPU. */
+	/* The entry has no open wait: the thread is resuming, or was no target when it blocked. */
 	barrier();
 	if (wait->resumed + SWEEP_AGE_WITH_HOOK_NS > now)
 		return NULL;
 	wait->woken = flags & SAMPLE_WAIT_RUNNABLE ? now : 0;
 	wait->flags = flags;
-	wait->odds = 1;
-	wait->has_stack = wait->told_woken = false;
+	wait->sample_period = 1;
+	wait->has_stack = wait->wakeup_sent = false;
 	wait->since = now;
 	return wait;
 }
@@ -52,9 +52,9 @@ static __always_inline bool needs_listing(const struct thread_wait *wait, __u64 
 
 	if (is_open && wait->epoch != shared.wait_epoch)
 		return true;
-	/* Without word of its wake-up, a thread that is kept from the CPUs would seem to sleep. */
-	if (is_open && (wait->odds == 1 || wait->adopted == since))
-		return wait->woken > since && !wait->told_woken &&
+	/* A woken thread that gets no CPU is listed again, or it would seem to be still asleep. */
+	if (is_open && (wait->sample_period == 1 || wait->adopted == since))
+		return wait->woken > since && !wait->wakeup_sent &&
 		       wait->woken + SWEEP_AGE_WITH_HOOK_NS < now;
 	if (shared.has_resume_hook) {
 		age = threshold_ns(at_most(wait->load_level, LOAD_LEVEL_MAX));
@@ -66,20 +66,20 @@ static __always_inline bool needs_listing(const struct thread_wait *wait, __u64 
 	return false;
 }
 
-/* The user stack is left to user space: this cannot write as much as a stack at once. */
+/* Lists the waits. User space reads the user stacks, which are too large for an iterator. */
 SEC("iter/task")
 int sweep(struct bpf_iter__task *context)
 {
-	struct draft *draft = draft_of(DRAFT_SWEEP);
+	struct record_buffer *buffer = record_buffer_of(BUFFER_SWEEP);
 	struct task_struct *task = context->task;
 	struct blocked_thread *blocked;
 	struct thread_wait *wait;
 	__u64 switches, now;
 	long size = 0;
 
-	if (!task || !draft)
+	if (!task || !buffer)
 		return 0;
-	/* This is read first, so that all that follows holds for as long as it stays the same. */
+	/* The switch count is read first. All that is read below is valid while it is unchanged. */
 	switches = switches_of(task);
 	if (READ_ONCE(task->on_cpu))
 		return 0;
@@ -87,7 +87,7 @@ int sweep(struct bpf_iter__task *context)
 	wait = open_wait_of(task, switches, now);
 	if (!wait || !needs_listing(wait, now))
 		return 0;
-	blocked = &draft->blocked;
+	blocked = &buffer->blocked;
 	blocked->record.flags = wait->flags | SAMPLE_WAIT_BEGIN | SAMPLE_WAIT_FOUND;
 	blocked->record.event = settings.wait_event;
 	describe_sample(&blocked->record, task, switches);
@@ -99,14 +99,14 @@ int sweep(struct bpf_iter__task *context)
 		blocked->record.flags |= SAMPLE_UNREADABLE;
 	blocked->thread_pointer = thread_pointer(task);
 	wait->listed_switches = switches;
-	blocked->ticket = wait->ticket = ++shared.last_ticket;
+	blocked->serial = wait->serial = ++shared.last_serial;
 	bpf_seq_write(context->meta->seq, blocked,
 		      offsetof(struct blocked_thread, kernel_stack) +
 			      at_most(blocked->kernel_stack_size, sizeof(blocked->kernel_stack)));
 	return 0;
 }
 
-/* Once waits are timed no more, this adds up the open ones instead. */
+/* Adopts the listed waits that are still open. After timing stops, it sums all open waits. */
 SEC("iter/task")
 int recount(struct bpf_iter__task *context)
 {
@@ -124,14 +124,14 @@ int recount(struct bpf_iter__task *context)
 		shared.open_wait_ns += length.blocked_ns + length.queued_ns;
 		return 0;
 	}
-	adopted.ticket = wait->ticket;
-	if (adopted.ticket < shared.first_ticket_read || adopted.ticket > shared.last_ticket_read ||
+	adopted.serial = wait->serial;
+	if (adopted.serial < shared.first_serial_read || adopted.serial > shared.last_serial_read ||
 	    READ_ONCE(task->on_cpu) || switches_of(task) != wait->listed_switches)
 		return 0;
 	if (!is_open_in_user_space(wait, since))
 		wait->tid = visible_tid(task);
 	wait->epoch = shared.wait_epoch;
-	wait->told_woken = length.queued_ns;
+	wait->wakeup_sent = length.queued_ns;
 	wait->adopted = since;
 	set_with_barrier(&wait->fence);
 	if (READ_ONCE(wait->since) != since)

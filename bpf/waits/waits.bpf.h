@@ -12,7 +12,7 @@
 
 struct cpu_waits {
 	__u64 busy_until;
-	__u64 task; /* that this CPU was last seen to switch to */
+	__u64 task; /* the task that this CPU was last seen to switch to */
 	/* The wait that the switch ended. `weight_ns` is 0 unless its stack is still to be copied.
 	 */
 	__u64 since, weight_ns;
@@ -39,7 +39,7 @@ static __always_inline void count_dropped_wait(void)
 	atomic_add(&shared.no_lane[settings.wait_event % EVENT_MAX], 1);
 }
 
-/* What user space does not get of this time, it reports as lost. */
+/* User space compares this total with the weights it receives, and reports the rest as lost. */
 static __always_inline void count_weight(__u64 weight_ns)
 {
 	__u32 first = bpf_get_smp_processor_id() * settings.lanes_per_cpu;
@@ -54,7 +54,7 @@ static __always_inline struct ring_record *begin_wait_record(struct claim *claim
 {
 	if (!begin_sample(claim, context, settings.wait_event, flags))
 		return NULL;
-	/* With the lane held: user space clears this, then waits for the lanes to be free. */
+	/* This is tested with the lane held: user space clears it, then waits for free lanes. */
 	if (!shared.timing_waits) {
 		release_lane(claim);
 		return NULL;
@@ -84,28 +84,28 @@ static __always_inline bool finish_wait_stack(struct claim *claim, struct cpu_wa
 	return written;
 }
 
-/* Sets the wait's odds, and tells whether its stack is to be copied now. */
+/* Sets the wait's `sample_period`, and returns whether its stack is to be copied now. */
 static __always_inline bool choose_at_beginning(struct thread_wait *wait, __u64 now)
 {
-	__u32 odds;
+	__u32 sample_period;
 
-	wait->odds = 1;
+	wait->sample_period = 1;
 	if (!waits_often(&wait->history, now) && !wait->load_level)
 		return true;
 	if (shared.has_resume_hook) {
 		want_sweep();
 		return false;
 	}
-	odds = odds_for_next_wait(&wait->history, wait->load_level);
-	if (odds > 1)
+	sample_period = period_for_next_wait(&wait->history, wait->load_level);
+	if (sample_period > 1)
 		want_sweep();
-	wait->odds = bpf_get_prandom_u32() % odds ? 0 : odds;
-	return wait->odds;
+	wait->sample_period = bpf_get_prandom_u32() % sample_period ? 0 : sample_period;
+	return wait->sample_period;
 }
 
 /*
- * For a thread that leaves its CPU although no hook saw its last wait end. Counting a drop makes
- * user space check all open waits again, so that this one does not seem to last for ever.
+ * Handles a thread that leaves its CPU although no hook saw its last wait end. Counting a drop
+ * makes user space check all open waits again, so that this one does not seem to last for ever.
  */
 static __always_inline void drop_unended_wait(const struct thread_wait *wait, __u64 now)
 {
@@ -114,7 +114,7 @@ static __always_inline void drop_unended_wait(const struct thread_wait *wait, __
 	if (!wait || !wait->since)
 		return;
 	length = length_of(wait, wait->since, now);
-	count_weight((length.blocked_ns + length.queued_ns) * wait->odds);
+	count_weight((length.blocked_ns + length.queued_ns) * wait->sample_period);
 	count_dropped_wait();
 }
 
@@ -134,17 +134,17 @@ static __always_inline void begin_wait(void *context, struct cpu_waits *cpu,
 	wait->since = now;
 	wait->woken = flags & SAMPLE_WAIT_RUNNABLE ? now : 0;
 	wait->epoch = shared.wait_epoch;
-	wait->ticket = 0;
+	wait->serial = 0;
 	wait->flags = flags;
 	wait->load_level = load_level(cpu->busy_until, now);
-	wait->has_stack = wait->told_woken = false;
+	wait->has_stack = wait->wakeup_sent = false;
 	if (!choose_at_beginning(wait, now))
 		return;
 	record = begin_wait_record(&claim, context, SAMPLE_IN_KERNEL | SAMPLE_WAIT_BEGIN | flags);
 	if (record) {
 		describe_sample(record, task, true);
 		describe_wait(record, now, (struct wait_length){record->time - now, 0}, 0);
-		/* An exec by another thread may change it before the wait ends. */
+		/* The tid is saved, since an exec by another thread may change it meanwhile. */
 		wait->tid = record->tid;
 		walk_interpreters(&claim.sampling, &switch_walks);
 		wait->has_stack = finish_wait_stack(&claim, cpu);
@@ -184,8 +184,8 @@ static __always_inline void end_wait(void *context, struct cpu_waits *cpu,
 	wait->since = 0;
 	if (!since)
 		return;
-	/* Either the sweep sees that the wait is over, or this sees that it was adopted. */
-	if (wait->ticket)
+	/* With the barrier, either the sweep sees the wait end, or this hook sees it adopted. */
+	if (wait->serial)
 		set_with_barrier(&wait->fence);
 	if (!FIELD(task, nvcsw) && !FIELD(task, nivcsw) && !is_open_in_user_space(wait, since)) {
 		send_first_wait(context, task, since, length);
@@ -204,9 +204,9 @@ static __always_inline void end_wait(void *context, struct cpu_waits *cpu,
 		return;
 	}
 	note_length(&wait->history, weight);
-	/* A sweep finds a wait whether it was chosen or not, so such a one stands for itself. */
+	/* A sweep finds sampled and unsampled waits alike, so an adopted wait is not scaled up. */
 	if (wait->adopted != since)
-		weight *= wait->odds;
+		weight *= wait->sample_period;
 	count_weight(weight);
 	if (!is_open_in_user_space(wait, since))
 		return;
@@ -220,8 +220,8 @@ static __always_inline void end_wait(void *context, struct cpu_waits *cpu,
 }
 
 /*
- * No switch begins a thread's first wait. Until the first sweep is over, a wait that began before
- * sampling did may be unknown too.
+ * Adds an entry for a wait whose beginning no hook saw: a thread's first wait, or, until the first
+ * sweep is over, a wait that began before sampling did.
  */
 static __always_inline struct thread_wait *find_or_add_wait(const struct task_struct *task,
 							    bool is_woken)
@@ -314,7 +314,7 @@ int on_resume(__u64 *arguments)
 	return copy_resumed_stack(arguments, &resume_walks);
 }
 
-/* On finish_task_switch(), where the kernel is older than that tracepoint. */
+/* On kernels without sched_exit_tp, this kprobe on finish_task_switch() takes its place. */
 SEC("kprobe")
 int on_resume_probe(void *context)
 {

@@ -16,7 +16,7 @@ static void assert_even(struct jittered_rate rate, uint64_t period, uint64_t loo
 	uint64_t hits[TENTHS] = {0}, kept = 0;
 
 	for (uint64_t at = rate.period; at <= SAMPLES * period; at += rate.period) {
-		if (!thinning_keeps(&thinning, 1, rate.surplus, hash_pair(seed, at)))
+		if (!thinning_keeps(&thinning, 1, rate.discard_share, hash_pair(seed, at)))
 			continue;
 		hits[at % loop * TENTHS / loop]++;
 		kept++;
@@ -47,7 +47,7 @@ TEST(a_clock_stays_within_the_kernel_s_limit)
 	struct jittered_rate at_limit = jitter_clock(10000, 10000, 1);
 
 	assert_int_equal(at_limit.period, 10000);
-	assert_int_equal(at_limit.surplus, 0);
+	assert_int_equal(at_limit.discard_share, 0);
 	assert_int_equal(jitter_clock(10000, 20000, 1).period, 10000);
 	assert_in_range(jitter_clock(1003009, 1000000, 1).period, 1000000, 1003009);
 }
@@ -61,7 +61,7 @@ TEST(a_count_covers_loops_of_its_own_period)
 	for (uint64_t period = 2; period < 8; period++)
 		assert_even(jitter_count(period), period, 10 * period, period);
 	assert_int_equal(jitter_count(1).period, 1);
-	assert_int_equal(jitter_count(1).surplus, 0);
+	assert_int_equal(jitter_count(1).discard_share, 0);
 	assert_in_range(jitter_count(INT64_MAX).period, INT64_MAX / 10 * 9, INT64_MAX);
 }
 
@@ -73,7 +73,7 @@ TEST(a_short_period_favours_no_place_in_its_loop)
 		uint64_t hits[8] = {0};
 
 		for (uint64_t at = 0; at < SAMPLES * period * period; at += rate.period)
-			hits[at % period] += thinning_keeps(&thinning, 1, rate.surplus, at);
+			hits[at % period] += thinning_keeps(&thinning, 1, rate.discard_share, at);
 		for (size_t i = 0; i < period; i++)
 			assert_in_range(hits[i], SAMPLES * 9 / 10, SAMPLES * 11 / 10);
 	}
@@ -92,7 +92,7 @@ TEST(a_counter_s_frequency_covers_a_loop_of_its_own_period)
 	}
 	assert_int_equal(jitter(&cycles, 100).period, 107);
 	assert_int_equal(jitter_frequency(1000, 1000).period, 1000);
-	assert_int_equal(jitter_frequency(1000, 1000).surplus, 0);
+	assert_int_equal(jitter_frequency(1000, 1000).discard_share, 0);
 }
 
 TEST(one_hit_of_each_period_is_kept_at_any_place)

@@ -31,10 +31,10 @@ typedef uint64_t weigh_fn(struct wait_history *history, uint64_t length, uint32_
 
 static uint64_t weigh_blindly(struct wait_history *history, uint64_t length, uint32_t level)
 {
-	uint32_t odds = odds_for_next_wait(history, level);
+	uint32_t sample_period = period_for_next_wait(history, level);
 
 	note_length(history, length);
-	return bpf_get_prandom_u32() % odds ? 0 : odds * length;
+	return bpf_get_prandom_u32() % sample_period ? 0 : sample_period * length;
 }
 
 /* Many short lives, so that a bias at the start or the end of one would show too. */

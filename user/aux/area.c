@@ -99,7 +99,7 @@ void aux_area_give_up(struct aux_area *area)
  * Drivers report the head modulo the area's size, so it does not show a wrap. But after a wrap, the
  * bytes before the old head have changed.
  */
-static int has_lapped(struct aux_area *area, size_t advance, aux_copy *copy)
+static int has_wrapped(struct aux_area *area, size_t advance, aux_copy *copy)
 {
 	size_t size = MIN(MARK_BYTES, area->size - advance);
 
@@ -115,20 +115,20 @@ int aux_area_snapshot(struct aux_area *area, uint64_t now, struct aux_span *span
 	uint64_t head = read_head(area);
 	size_t advance = (head - area->tail) & (area->size - 1);
 	size_t mark_size = MIN(MARK_BYTES, area->size);
-	int lapped = has_lapped(area, advance, copy);
+	int wrapped = has_wrapped(area, advance, copy);
 
-	if (lapped < 0)
-		return lapped;
+	if (wrapped < 0)
+		return wrapped;
 	*span = (struct aux_span){
-		.offset = lapped ? head : area->tail,
-		.size = lapped ? area->size : advance,
+		.offset = wrapped ? head : area->tail,
+		.size = wrapped ? area->size : advance,
 		.from = area->settled,
 		.to = now,
-		.flags = lapped ? BD_AUX_TORN : 0,
+		.flags = wrapped ? BD_AUX_TORN : 0,
 		.tid = TID_UNKNOWN,
 	};
-	area->written += advance + (lapped ? area->size : 0);
-	area->overwritten += lapped ? advance : 0;
+	area->written += advance + (wrapped ? area->size : 0);
+	area->overwritten += wrapped ? advance : 0;
 	area->tail = head;
 	area->settled = now;
 	return copy_out(area, head - mark_size, mark_size, &area->mark)

@@ -29,7 +29,7 @@ struct aux_area {
 
 	VEC(struct aux_span) announced; /* by PERF_RECORD_AUX */
 	size_t next;
-	uint64_t overdue; /* a head whose PERF_RECORD_AUX records are no longer waited for */
+	uint64_t overdue; /* up to this head, no PERF_RECORD_AUX is awaited any more */
 
 	aux_copy mark; /* in overwrite mode: the bytes just before the head, at the last read */
 };
@@ -52,7 +52,7 @@ int aux_area_next(struct aux_area *area, uint64_t now, struct aux_span *span, au
  * kernel has stopped the event without writing a record.
  */
 bool aux_area_release(struct aux_area *area);
-/* Waits no longer for the records of what has been written so far. */
+/* Stops waiting for the PERF_RECORD_AUX records of the bytes written so far. */
 void aux_area_give_up(struct aux_area *area);
 
 /* ---- A read-only area, which overwrites ---- */

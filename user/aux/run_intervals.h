@@ -8,7 +8,7 @@
 
 #include "base/vec.h"
 
-/* Also what the kernel reports for a thread that has been reaped. */
+/* The kernel also reports this tid for a thread that has been reaped. */
 #define TID_UNKNOWN UINT32_MAX
 
 struct run_interval {
@@ -27,7 +27,7 @@ void run_intervals_deinit(struct run_intervals *intervals);
 /* Call these in order of time; repeating a call does no harm. They return 0 or -ENOMEM. */
 int run_intervals_begin(struct run_intervals *intervals, uint64_t time, uint32_t tid);
 int run_intervals_end(struct run_intervals *intervals, uint64_t time, uint32_t tid);
-/* Any number of switches between the two times went unrecorded. */
+/* Notes that an unknown number of switches between the two times went unrecorded. */
 int run_intervals_lose(struct run_intervals *intervals, uint64_t from, uint64_t to);
 /* Forgets the intervals that ended before a time, and the oldest if there are too many. */
 void run_intervals_forget(struct run_intervals *intervals, uint64_t before);

@@ -57,7 +57,7 @@ static void emit(struct split_state *state, size_t size)
 	struct record *record = record_create(RECORD_AUX, span->to, size);
 	bool timed = state->first.time;
 	uint64_t start = timed ? state->first.time : state->reached;
-	/* Untimed bytes before timed ones end where they began, to keep their place. */
+	/* Untimed bytes that precede timed ones get no duration, so that chunks stay in order. */
 	uint64_t end = timed ? state->last.time
 		       : state->end < span->size && state->splitter->format == AUX_ARM_SPE
 			       ? start
@@ -107,7 +107,7 @@ static void gather(struct split_state *state, size_t end, const struct aux_threa
 		state->last = when;
 }
 
-/* Zeros for a time outside the span: the packet's counter is then not the one that we read. */
+/* Returns zeros for a time outside the span, since the packet then uses some other counter. */
 static struct tick_pair time_of(const struct split_state *state, const struct spe_record *record)
 {
 	struct tick_pair when = {.ticks = record->ticks};

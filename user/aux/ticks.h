@@ -23,14 +23,14 @@ void tick_clock_deinit(struct tick_clock *clock);
 struct tick_pair tick_pair_now(void);
 /* Ignores a pair that is not later than the last. Returns 0 or -ENOMEM. */
 int tick_clock_add(struct tick_clock *clock, struct tick_pair pair);
-/* Older times are then converted less exactly. */
+/* Drops the pairs before a time. Earlier ticks are then converted less exactly. */
 void tick_clock_forget(struct tick_clock *clock, uint64_t before);
 
 /* The true time lies within `margin` of `time`. False until there are two pairs. */
 bool tick_clock_convert(const struct tick_clock *clock, uint64_t ticks, uint64_t *time,
 			uint64_t *margin);
-/* Through the first pair and the last; zeros until there are two. */
+/* Returns the line through the first pair and the last, or zeros until there are two. */
 struct tick_line tick_clock_line(const struct tick_clock *clock);
-/* Through two instants, or with the clock's slope if they are not apart. */
+/* Returns the line through two pairs. If they coincide, it takes the clock's overall slope. */
 struct tick_line tick_clock_line_through(const struct tick_clock *clock, struct tick_pair first,
 					 struct tick_pair last);

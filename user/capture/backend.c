@@ -38,10 +38,10 @@ static int create_with(const struct capture_backend *backend, const struct captu
 	return status;
 }
 
-/* Each try loads BPF anew, so sizes that are plainly too large are passed over. */
+/* Each attempt loads BPF again, so this skips the sizes that clearly exceed the limit. */
 static size_t smaller_ring(size_t bytes)
 {
-	/* The kernel allows this much for each CPU by default, before it counts. */
+	/* By default the kernel allows this much for each CPU before RLIMIT_MEMLOCK applies. */
 	uint64_t share = 512 * KIB;
 	struct rlimit limit;
 

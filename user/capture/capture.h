@@ -45,11 +45,11 @@ int capture_create(const struct capture_options *options, struct capture **captu
 		   struct bd_error *error);
 void capture_destroy(struct capture *capture);
 
-/* Any thread. After a first process scan, which has made the wanted pids targets. */
+/* Any thread. Call it after the first process scan, which turns the wanted pids into targets. */
 int capture_start_sampling(struct capture *capture, struct bd_error *error);
 /* Any thread. No sample is taken after it returns. */
 void capture_stop_sampling(struct capture *capture);
-/* Once nothing drains any more: gives up the hooks and the rings. The counts remain. */
+/* Releases the hooks and the rings; the counts remain. Call it after the last drain. */
 void capture_detach(struct capture *capture);
 
 /* Waits for records, for `wake_fd` to be readable, or until `deadline`. True if samples are due. */
@@ -60,9 +60,12 @@ int capture_follow_cpus(struct capture *capture, const struct logger *log, struc
 /* Drains samples and metadata. Nearly every record from before the call is then in `out`. */
 int capture_drain_all(struct capture *capture, struct record_list *out);
 
-/* Any thread, from here on. */
+/* Any thread may call the functions below. */
 
-/* Initializes `scan`, even if it fails. The caller may add to `sound`, and then runs it. */
+/*
+ * Initializes `scan`, even on failure. The caller lists in `scan->trusted` the address spaces whose
+ * mappings it knows already, and then calls process_scan_run().
+ */
 int capture_prepare_process_scan(const struct capture *capture, struct process_scan *scan);
 int capture_set_cgroup_target(struct capture *capture, struct cgroup_identity cgroup, bool target);
 /*
@@ -88,13 +91,13 @@ struct capture_facts {
 	/* No record tells when such kernel code is replaced, so it cannot be named. */
 	bool misses_generated_code, misses_modules;
 	bool overwritten_is_estimate;
-	bool hits_reach_every_cpu; /* of tracepoints and probes, also on one that has just come */
+	bool hits_reach_every_cpu; /* tracepoints and probes also fire on a newly online CPU */
 	const char *backend, *mapping_source;
 	const struct interpreter_tables *interpreters; /* NULL if the sampler cannot read any */
 	const struct wait_hooks *waits;		       /* NULL unless an event has waits */
-	/* Read while attaching, since it takes a privilege that nothing later needs. */
+	/* These are read at set-up, since that takes a privilege that nothing later needs. */
 	struct program_extents other_programs;
-	struct free_list *free_list; /* where samples that are done with may go, or NULL */
+	struct free_list *free_list; /* takes back used samples; may be NULL */
 };
 
 const struct capture_facts *capture_facts(const struct capture *capture);

@@ -12,20 +12,20 @@
 /* A CPU is listed as online a while before perf accepts it. */
 #define SETTLING_NS NS_PER_S
 #define RETRY_NS NS_PER_S
-/* Longer than a tick, by which the scheduler's clock may move. */
+/* This is longer than a timer tick, since the scheduler's clock may advance only at ticks. */
 #define TICK_US 12000
-/* Less than this between the two clocks may be the time between reading them. */
+/* A smaller jump between the boot and monotonic clocks may be only the delay between two reads. */
 #define SUSPEND_NS (100 * NS_PER_MS)
 
 struct followed_cpu {
-	int sentinel; /* an event that only keeps time, for as long as the CPU stays; or negative */
+	int sentinel; /* an event whose time stops when the CPU goes offline; or negative */
 	uint64_t time;
-	bool suspect;
+	bool stalled;
 	bool missed; /* it is online, and could not be joined */
 	bool just_joined;
 };
 
-/* Not libbpf's function for this, which prints when it fails. */
+/* libbpf has a function for this, but it prints when it fails. */
 int count_possible_cpus(struct bd_error *error)
 {
 	char list[4096];
@@ -63,7 +63,7 @@ static bool has_slept(struct hotplug *hotplug)
 {
 	uint64_t boot = clock_ns(CLOCK_BOOTTIME), slept = boot - now_ns();
 
-	if (hotplug->looked && (int64_t)(slept - hotplug->slept_ns) < (int64_t)SUSPEND_NS)
+	if (hotplug->checked && (int64_t)(slept - hotplug->slept_ns) < (int64_t)SUSPEND_NS)
 		return false;
 	hotplug->slept_ns = slept;
 	return true;
@@ -92,7 +92,7 @@ int hotplug_init(struct hotplug *hotplug, size_t cpu_count, size_t event_count)
 	indicator_has_changed(hotplug->list_fd, &hotplug->list);
 	indicator_has_changed(hotplug->uevents_fd, &hotplug->uevents);
 	has_slept(hotplug);
-	hotplug->looked = now_ns();
+	hotplug->checked = now_ns();
 	for (size_t cpu = 0; cpu < cpu_count; cpu++)
 		cpus[cpu].sentinel = open_sentinel(cpu);
 	return 0;
@@ -122,7 +122,7 @@ static bool time_stands_still(struct followed_cpu *cpu)
 	return cpu->time == before;
 }
 
-static bool find_suspects(struct hotplug *hotplug)
+static bool find_stalled(struct hotplug *hotplug)
 {
 	bool any = false;
 
@@ -131,8 +131,8 @@ static bool find_suspects(struct hotplug *hotplug)
 
 		if (cpu->sentinel >= 0)
 			time_stands_still(cpu);
-		cpu->suspect = cpu->sentinel >= 0 && time_stands_still(cpu);
-		any |= cpu->suspect;
+		cpu->stalled = cpu->sentinel >= 0 && time_stands_still(cpu);
+		any |= cpu->stalled;
 	}
 	return any;
 }
@@ -142,13 +142,13 @@ static int leave_departed(struct capture *capture, bool *any, struct record_list
 	struct hotplug *hotplug = &capture->hotplug;
 	int status = 0;
 
-	if (!find_suspects(hotplug))
+	if (!find_stalled(hotplug))
 		return 0;
 	usleep(TICK_US);
 	for (size_t i = 0; !status && i < hotplug->cpu_count; i++) {
 		struct followed_cpu *cpu = &hotplug->cpus[i];
 
-		if (!cpu->suspect || !time_stands_still(cpu))
+		if (!cpu->stalled || !time_stands_still(cpu))
 			continue;
 		close_fd(&cpu->sentinel);
 		*any = true;
@@ -181,7 +181,7 @@ static int join(struct capture *capture, size_t cpu, struct record_list *out,
 	return status;
 }
 
-/* Nothing tells when a CPU came, so all the time since the last look counts. */
+/* Nothing tells when a CPU came online, so all the time since the last check counts as missed. */
 static int report_missed_cpus(struct hotplug *hotplug, uint64_t since, struct record_list *out)
 {
 	struct record missed = {.kind = RECORD_CPU_MISSED, .time = since, .loss.end = now_ns()};
@@ -234,13 +234,13 @@ static bool join_arrived(struct capture *capture, const struct logger *log, stru
 int hotplug_follow(struct capture *capture, const struct logger *log, struct record_list *out)
 {
 	struct hotplug *hotplug = &capture->hotplug;
-	uint64_t since = hotplug->looked, now = now_ns();
+	uint64_t since = hotplug->checked, now = now_ns();
 	bool departed = false, arrived = false;
 	int status = 0;
 
 	if (!hotplug->cpus)
 		return 0;
-	hotplug->looked = now;
+	hotplug->checked = now;
 	if (indicator_has_changed(hotplug->list_fd, &hotplug->list) || has_slept(hotplug))
 		hotplug->unsettled_until = now + SETTLING_NS;
 
@@ -253,7 +253,7 @@ int hotplug_follow(struct capture *capture, const struct logger *log, struct rec
 		hotplug->unsettled_until = now + SETTLING_NS;
 	if (!status && (unsettled || departed || (hotplug->retry_at && now >= hotplug->retry_at)))
 		arrived = join_arrived(capture, log, out);
-	/* One that has departed may have been back, unseen, in between. */
+	/* A CPU that went offline may have come back briefly between two checks. */
 	if (!status && (departed || arrived || hotplug->retry_at))
 		status = capture->backend->missed_cpu(capture, since, out)
 				 ?: report_missed_cpus(hotplug, since, out);

@@ -17,13 +17,13 @@ struct hotplug {
 	/* Indicators that are cheap to read. The CPUs are examined only when one has changed. */
 	int list_fd, uevents_fd;
 	uint64_t list, uevents, slept_ns;
-	uint64_t looked, unsettled_until, retry_at;
+	uint64_t checked, unsettled_until, retry_at;
 };
 
 /* One more than the highest number that a CPU can have, or a negative errno. */
 int count_possible_cpus(struct bd_error *error);
 
-/* Before the backend opens anything on a whole CPU, so that no change is missed. */
+/* Call this before the backend opens anything on a whole CPU, so that no change is missed. */
 int hotplug_init(struct hotplug *hotplug, size_t cpu_count, size_t event_count);
 void hotplug_deinit(struct hotplug *hotplug);
 

@@ -17,8 +17,7 @@
 
 static struct jittered_rate shortened(uint64_t period, uint64_t to)
 {
-	return (struct jittered_rate){to,
-				      (unsigned __int128)(period - to) * SURPLUS_WHOLE / period};
+	return (struct jittered_rate){to, (unsigned __int128)(period - to) * SHARE_SCALE / period};
 }
 
 /* How unevenly ticks cover a loop: the sum in the Erdos-Turan bound on their discrepancy. */
@@ -89,7 +88,7 @@ struct jittered_rate jitter_frequency(uint64_t frequency, uint64_t highest)
 		prime++;
 	if (prime > highest)
 		return (struct jittered_rate){frequency, 0};
-	return (struct jittered_rate){prime, shortened(prime, frequency).surplus};
+	return (struct jittered_rate){prime, shortened(prime, frequency).discard_share};
 }
 
 struct jittered_rate jitter(const struct event_spec *spec, uint64_t rate)

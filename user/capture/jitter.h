@@ -1,7 +1,7 @@
 /*
  * The kernel overflows a counter at fixed steps, so a loop with the same period is always seen at
  * the same place. Each counter is therefore given a slightly shorter period, which drifts through
- * such a loop. The surplus of overflows is left out at random, as thinning.h describes, so that a
+ * such a loop. The extra overflows are discarded at random, as thinning.h describes, so that a
  * sample still stands for the period that was asked for.
  */
 #pragma once
@@ -9,8 +9,8 @@
 #include "capture/events/spec.h"
 
 struct jittered_rate {
-	uint64_t period;  /* for the kernel; a frequency if the event has one */
-	uint32_t surplus; /* of SURPLUS_WHOLE */
+	uint64_t period;	/* for the kernel; a frequency if the event has one */
+	uint32_t discard_share; /* see thinning.h */
 };
 
 /* For an event whose `attr.sample_period` or `attr.sample_freq` would be `rate`. */

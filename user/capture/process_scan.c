@@ -148,7 +148,7 @@ static int read_unknown_spaces(struct process_scan *scan)
 {
 	CLEANUP(map_deinit) struct map done = {0};
 
-	vec_for_each(space, &scan->sound) {
+	vec_for_each(space, &scan->trusted) {
 		if (map_put(&done, *space, space))
 			return -ENOMEM;
 	}
@@ -208,7 +208,7 @@ int process_scan_run(struct process_scan *scan)
 void process_scan_deinit(struct process_scan *scan)
 {
 	close_fd(&scan->link);
-	vec_free(&scan->sound);
+	vec_free(&scan->trusted);
 	record_list_clear(&scan->listing);
 	vec_for_each(reading, &scan->readings)
 		record_list_clear(&reading->mappings);

@@ -11,8 +11,8 @@
 struct space_reading {
 	uint64_t space;
 	/*
-	 * It holds every change up to version `from`, and perhaps some of those up to `to`. With
-	 * the later records applied on top, it is true from `to` on.
+	 * The reading holds every change up to version `from`, and perhaps some up to `to`. With
+	 * the later records applied on top, it is correct from `to` on.
 	 */
 	uint64_t from, to;
 	uint32_t tid;
@@ -27,7 +27,7 @@ struct process_scan {
 	int link;
 	int (*add_to_listing)(struct record_list *listing); /* or NULL */
 	struct record_clock clock;
-	VEC(uint64_t) sound; /* the address spaces that need no reading */
+	VEC(uint64_t) trusted; /* address spaces whose mappings are known, and are not read */
 
 	uint64_t start, end;
 	struct record_list listing; /* RECORD_ALIVE and RECORD_CGROUP */

@@ -17,10 +17,10 @@
 #define PYTHON_TEXT_COMPACT (1 << 5)
 #define PYTHON_TEXT_ASCII (1 << 6)
 #define PYTHON_GIL_BYTES 208
-/* From this owner on, a frame only marks an entry into the loop, and lies on the native stack. */
+/* A frame with this `owner` or above only marks an entry to the loop, and is on the C stack. */
 #define PYTHON_OWNER_NATIVE 3
 #define PYTHON_REFERENCE_TAGS 3ULL
-/* All the fields that are used lie within these, and no object is smaller. */
+/* Every field that is used lies within these sizes, and no such object is smaller. */
 #define PYTHON_FRAME_BYTES_MAX 112
 #define PYTHON_CODE_BYTES 160
 
@@ -45,7 +45,7 @@ static __always_inline bool python_try_thread(struct interpreter_walk *walk, __u
 {
 	const struct python_layout *layout = python_layout(walk);
 
-	/* The id is pthread_self(), and no two threads' blocks are that close. */
+	/* The id is pthread_self(), which lies this close to only one thread's thread pointer. */
 	if (walk->thread_pointer - read_word(walk, thread + layout->thread_id) > THREAD_BLOCK_BYTES)
 		return false;
 	walk->stack.flags &= ~INTERPRETED_NO_THREAD;
@@ -140,7 +140,7 @@ VERIFIED_ALONE int python_read_code(struct interpreter_walk *walk, __u64 code)
 	return 0;
 }
 
-/* Takes the frame that has been read into `walk->words`. */
+/* Appends the frame that has been read into `walk->words`. */
 static __always_inline void python_add_frame(struct interpreter_walk *walk)
 {
 	const struct python_layout *layout = python_layout(walk);
@@ -170,12 +170,12 @@ VERIFIED_ALONE int python_take_frame(struct interpreter_walk *walk, __u32 step)
 
 	const struct python_layout *layout = python_layout(walk);
 	__u64 address = walk->frame;
-	/* No further than need be, since the frame may be the last thing in its mapping. */
+	/* The read stops at the last field needed, since the frame may end its mapping. */
 	__u64 last_field = layout->frame_index | layout->frame_is_entry | layout->frame_owner;
 
 	if (!address || walk->stack.depth >= INTERPRETED_DEPTH_MAX)
 		return 1;
-	/* Which of the frames of a cycle are callers cannot be told. */
+	/* In a cycle the real callers are unknown, so only the innermost frame is kept. */
 	if (has_cycle(walk, step, address)) {
 		walk->stack.depth = !!walk->stack.depth;
 		return 1;
@@ -201,7 +201,7 @@ static long python_next_frame(__u32 step, struct interpreter_walk **context)
 }
 SPLIT_LOOP(python_next_frame, walk)
 
-/* Sleeping on one of the GIL's own condition variables or mutexes is waiting for it. */
+/* A thread waits for the GIL if it sleeps on one of the GIL's condition variables or mutexes. */
 static __always_inline bool python_waits_for_gil(struct interpreter_walk *walk, __u64 state)
 {
 	const struct python_layout *layout = python_layout(walk);

@@ -217,7 +217,7 @@ static int drain_all(struct capture *base, struct record_list *out)
 		struct perf_ring *ring = &capture->cpus[cpu].ring;
 		size_t unfinished;
 
-		if (backward_ring_has_news(ring))
+		if (backward_ring_has_unread(ring))
 			status = backward_ring_copy(ring, &capture->copy)
 					 ?: backward_ring_settle(ring, 0, &capture->copy)
 					 ?: decode_samples(&capture->copy, cpu, out, &unfinished);

@@ -170,7 +170,9 @@ static void apply_span(struct aux_capture *capture, struct aux_cpu *cpu,
 	if (span.flags & BD_AUX_TRUNCATED)
 		note_truncation(capture, cpu, side->time);
 	cpu->span_start = side->time;
-	/* What drivers say of offsets and sizes in overwrite mode differs, if they say anything. */
+	/*
+	 * In overwrite mode drivers disagree on offsets and sizes, or omit them: both are ignored.
+	 */
 	if (capture->events.options.overwrite)
 		cpu->flags |= span.flags & BD_AUX_COLLISION;
 	else
@@ -210,7 +212,7 @@ static void apply_sideband(struct aux_capture *capture, const struct sideband_re
 		check(capture, run_intervals_end(intervals, side->time, side->tid));
 		break;
 	case SIDEBAND_EXIT:
-		map_remove(&capture->events.apart, side->tid);
+		map_remove(&capture->events.no_swap, side->tid);
 		/* A thread's own events end here, and so never see its last switch. */
 		if (capture->events.options.targets->machine)
 			break;
@@ -218,7 +220,7 @@ static void apply_sideband(struct aux_capture *capture, const struct sideband_re
 		check(capture, run_intervals_end(intervals, side->time, side->tid));
 		break;
 	case SIDEBAND_FORK:
-		aux_events_set_apart(&capture->events, side->tid, side->parent.tid);
+		aux_events_prevent_swap(&capture->events, side->tid, side->parent.tid);
 		break;
 	case SIDEBAND_EXEC:
 		apply_exec(&capture->events, side->pid);
@@ -243,7 +245,7 @@ static int compare_sideband(const void *left, const void *right)
 	return COMPARE(a->time, b->time) ?: COMPARE(a->arrival, b->arrival);
 }
 
-/* Whatever a sideband record from before `now` depends on was in its ring by then, on any CPU. */
+/* Applies the sideband records up to `now`. All that they depend on is in some ring by then. */
 static void catch_up(struct aux_capture *capture, uint64_t now)
 {
 	size_t done = 0;

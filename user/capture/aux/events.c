@@ -112,7 +112,7 @@ static int add_sideband_event(struct aux_events *events, const struct found_thre
 	return status ?: ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) ? last_errno() : 0;
 }
 
-/* A thread that is `new` may have inherited the trace already, which the kernel calls busy. */
+/* A `new` thread may have inherited the trace already, and the kernel then returns EBUSY. */
 static int attach_on_cpu(struct aux_events *events, const struct found_thread *thread, bool new,
 			 struct aux_cpu *cpu, struct bd_error *error)
 {
@@ -143,10 +143,10 @@ static int open_dummy(uint32_t tid)
 	return perf_event_open(&attr, (pid_t)tid, -1);
 }
 
-/* The kernel swaps the events of two threads only while both have just what they inherited. */
-void aux_events_set_apart(struct aux_events *events, uint32_t tid, uint32_t parent)
+/* The kernel swaps two threads' events only if all are inherited, so this opens one more. */
+void aux_events_prevent_swap(struct aux_events *events, uint32_t tid, uint32_t parent)
 {
-	if (!events->may_swap || map_get(&events->apart, parent))
+	if (!events->may_swap || map_get(&events->no_swap, parent))
 		return;
 
 	AUTO_CLOSE int fd = open_dummy(tid);
@@ -162,7 +162,7 @@ void aux_events_miss_threads(struct aux_events *events)
 }
 
 /* Gives a thread an event that is not inherited, so that its children's are never swapped. */
-static int keep_children_apart(struct aux_events *events, uint32_t tid)
+static int prevent_child_swaps(struct aux_events *events, uint32_t tid)
 {
 	AUTO_CLOSE int fd = open_dummy(tid);
 
@@ -173,7 +173,7 @@ static int keep_children_apart(struct aux_events *events, uint32_t tid)
 	if (vec_push(&events->others, fd))
 		return -ENOMEM;
 	take_fd(&fd);
-	return map_put(&events->apart, tid, events);
+	return map_put(&events->no_swap, tid, events);
 }
 
 static int attach(void *context, const struct found_thread *thread, bool new,
@@ -182,7 +182,7 @@ static int attach(void *context, const struct found_thread *thread, bool new,
 	struct aux_events *events = context;
 	int status = 0;
 
-	if (thread && events->may_swap && keep_children_apart(events, thread->tid))
+	if (thread && events->may_swap && prevent_child_swaps(events, thread->tid))
 		return fail_no_memory(error);
 	vec_for_each(cpu, &events->cpus)
 		status = status ?: attach_on_cpu(events, thread, new, cpu, error);
@@ -232,7 +232,7 @@ int aux_events_open(struct aux_events *events, const struct aux_options *options
 void aux_events_close(struct aux_events *events)
 {
 	fd_list_close(&events->others);
-	map_deinit(&events->apart);
+	map_deinit(&events->no_swap);
 	vec_for_each(cpu, &events->cpus) {
 		if (cpu->area.bytes)
 			munmap((void *)cpu->area.bytes, cpu->area.size);

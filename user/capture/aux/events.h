@@ -35,9 +35,9 @@ struct aux_events {
 	struct aux_options options;
 	VEC(struct aux_cpu) cpus; /* by number */
 	struct perf_event_attr sideband_attr;
-	fd_list others;	   /* descriptors that only need to stay open */
-	thread_list first; /* the threads that existed before the sideband events */
-	struct map apart;  /* the tids whose children never have events just like theirs */
+	fd_list others;	    /* descriptors that only need to stay open */
+	thread_list first;  /* the threads that existed before the sideband events */
+	struct map no_swap; /* the tids whose children's events are never swapped */
 	/* From this time on, the kernel has ended a span at every switch. It may be UINT64_MAX. */
 	uint64_t ends_at_switch_from;
 	bool may_swap; /* the kernel may swap two threads' events at a context switch */
@@ -51,6 +51,6 @@ void aux_events_close(struct aux_events *events);
 /* Disabling has the driver end its span before it returns. Returns the first failure. */
 int aux_cpu_enable(const struct aux_cpu *cpu, bool enabled);
 /* Keeps the kernel from swapping a new thread's events, so that spans end at its switches. */
-void aux_events_set_apart(struct aux_events *events, uint32_t tid, uint32_t parent);
+void aux_events_prevent_swap(struct aux_events *events, uint32_t tid, uint32_t parent);
 /* Notes that records of new threads may have been lost. */
 void aux_events_miss_threads(struct aux_events *events);

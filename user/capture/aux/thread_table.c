@@ -9,7 +9,7 @@ static uint64_t marked(const struct thread_table *table, uint64_t id)
 	return table->mount->hierarchy ? id | V1_MARK : id;
 }
 
-/* Makes the path of the cgroup that a thread is in now known. Returns its id, or 0. */
+/* Emits a record for the thread's current cgroup, unless that was done. Returns its id, or 0. */
 static uint64_t announce(struct thread_table *table, const struct aux_thread *thread, uint64_t time)
 {
 	struct record *record = NULL;
@@ -115,7 +115,7 @@ static int apply_cgroup(struct thread_table *table, struct aux_thread thread,
 
 	if (!map_get(&table->announced, id)) {
 		announce(table, &thread, side->time);
-		/* If it has moved on or ended, the backend may know the path all the same. */
+		/* If the thread has moved or ended, the backend may still know the path. */
 		if (map_put(&table->announced, id, table))
 			return -ENOMEM;
 	}

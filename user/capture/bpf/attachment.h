@@ -12,6 +12,3 @@ int attachment_open(struct attachment *attachment, const struct event_spec *spec
 		    struct perf_event_attr attr, int cpu, const struct programs *programs,
 		    size_t event, struct bd_error *error);
 void attachment_close(struct attachment *attachment);
-
-/* Explains a failure of perf_event_open(). `spec` is NULL for an event of the collector's own. */
-int perf_open_failed(const struct event_spec *spec, int code, int cpu, struct bd_error *error);

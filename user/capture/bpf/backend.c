@@ -10,7 +10,7 @@
 #include "event/free_list.h"
 
 #define NOTICE_BYTES_WITH_MAPPINGS (1 * MIB)
-/* Without the mappings, a ring of notices is so many times smaller. */
+/* A notice ring that carries no mappings is smaller by this factor. */
 #define MAPPINGS_FACTOR 16
 
 /* How much of a kernel's count has been reported as lost, and when the count was last read. */
@@ -84,7 +84,7 @@ static void keep_rate(struct bpf_capture *capture, size_t event, struct jittered
 	bool sees_all = !spec->attr.exclude_user && !spec->attr.exclude_kernel;
 
 	capture->config.rates[event] = rate.period;
-	shared->surplus[event] = rate.surplus;
+	shared->discard_share[event] = rate.discard_share;
 	shared->tick_ns[event] = spec->period_is_time && sees_all ? rate.period : 0;
 }
 
@@ -120,7 +120,7 @@ static int open_cpus(struct bpf_capture *capture, struct bd_error *error)
 	return status ? fail(error, status, "cannot watch the rings: %s", errno_text(status)) : 0;
 }
 
-/* Counters are open by now, on each CPU that has them. */
+/* Opens a tracepoint or probe. For a counter, it only checks that some CPU has opened it. */
 static int open_event(struct bpf_capture *capture, size_t event, struct bd_error *error)
 {
 	const struct event_spec *spec = &capture->config.events[event];
@@ -273,7 +273,7 @@ static int start_sampling(struct capture *base, struct bd_error *error)
 {
 	struct bpf_capture *capture = (struct bpf_capture *)base;
 
-	/* From here on, a wanted pid could be some later process's. */
+	/* Seeding ends here, since a wanted pid could later be reused by another process. */
 	capture->programs.shared->seeding = false;
 	capture->programs.shared->sampling = true;
 	if (base->facts.waits)
@@ -381,21 +381,21 @@ static int drain_all(struct capture *base, struct record_list *out)
 
 	free_list_collect(&capture->free_list, now_ns());
 
-	/* The resting twin holds what was still being written when it was last drained. */
+	/* The inactive twin holds what was still being written when it was last drained. */
 	int status = drain_twins(capture, !active, &samples);
 
 	shared->active_ring = !active;
 	status = status ?: drain_twins(capture, active, &samples);
 	record_clock_apply(&capture->clock, &samples);
-	/* Last, so that no sample is ahead of its metadata. */
+	/* Metadata is drained last, so that no sample arrives before its metadata. */
 	status = status ?: drain_metadata(base, out);
 	record_list_move(out, &samples);
 
 	uint64_t skipped = programs_skipped(&capture->programs);
 
-	/* The hook on forks may be among those. */
+	/* The skipped hooks may include the one on forks. */
 	if (skipped > capture->skipped.reported)
-		shared->births_missed = true;
+		shared->forks_missed = true;
 	return status ?: report_loss(skipped, &capture->skipped, true, out);
 }
 
@@ -423,7 +423,7 @@ static int join_cpu(struct capture *base, size_t cpu, struct bd_error *error)
 	return status ? fail(error, status, "%s", errno_text(status)) : 0;
 }
 
-/* The hooks run on every CPU, whatever is open there; perf's mappings do not. */
+/* BPF hooks also run on a CPU that has no events open, so only perf's mappings can be missed. */
 static int missed_cpu(struct capture *base, uint64_t since, struct record_list *out)
 {
 	return base->facts.versions_by_time ? hotplug_report_gap(since, out) : 0;

@@ -11,7 +11,7 @@ static int open_ring(struct perf_ring *ring, struct perf_event_attr *attr, uint3
 	int fd = perf_event_open(attr, -1, (int)cpu);
 
 	if (fd < 0)
-		return perf_open_failed(NULL, fd, (int)cpu, error);
+		return event_open_failed(NULL, fd, (int)cpu, error);
 
 	int status = perf_ring_map(ring, fd, size, attr->write_backward);
 
@@ -89,7 +89,7 @@ static int open_sampler(struct cpu_rings *rings, size_t event, const struct cpu_
 	attr.sample_period = config->rates[event];
 	if (config->within_rate_limit)
 		hotplug_limit_rate(&attr);
-	/* It only saves calls of the sampler, and some PMUs refuse it. */
+	/* exclude_idle only saves calls of the sampler, and some PMUs refuse it. */
 	attr.exclude_idle |= config->exclude_idle && attr.type == PERF_TYPE_SOFTWARE;
 	/* The kernel lets a program ask for the stack of a precise sample only with this. */
 	attr.sample_type |= attr.precise_ip ? PERF_SAMPLE_CALLCHAIN : 0;
@@ -102,7 +102,7 @@ static int open_sampler(struct cpu_rings *rings, size_t event, const struct cpu_
 	rings->sampler_count++;
 	if (ioctl(sampler->fd, PERF_EVENT_IOC_SET_OUTPUT, rings->notices.fd) ||
 	    ioctl(sampler->fd, PERF_EVENT_IOC_ID, &rings->event_ids[event]))
-		return perf_open_failed(spec, last_errno(), cpu, error);
+		return event_open_failed(spec, last_errno(), cpu, error);
 	return 0;
 }
 
@@ -161,7 +161,7 @@ int cpu_rings_drain_twin(struct cpu_rings *rings, unsigned int twin, size_t marg
 	struct perf_ring *ring = &rings->twins[twin];
 	size_t unfinished;
 
-	if (!ring->control || !backward_ring_has_news(ring))
+	if (!ring->control || !backward_ring_has_unread(ring))
 		return 0;
 	if (ioctl(ring->fd, PERF_EVENT_IOC_PAUSE_OUTPUT, 1))
 		return last_errno();

@@ -15,7 +15,7 @@ struct cpu_config {
 	bool with_mmap2;   /* perf reports the mappings */
 	bool wake_at_once; /* for every sample */
 	bool exclude_idle;
-	bool within_rate_limit; /* a frequency yields to the kernel's limit */
+	bool within_rate_limit; /* lower a frequency to the kernel's limit */
 	const struct event_spec *events;
 	size_t event_count;
 	uint64_t rates[EVENT_MAX]; /* by event: the period or frequency that the kernel is given */

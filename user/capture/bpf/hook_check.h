@@ -6,5 +6,5 @@
 
 #include "capture/bpf/programs.h"
 
-/* Before tracking begins. True if the hook reported every change rightly. */
+/* Call this before tracking begins. True if the hook reported every change correctly. */
 bool mapping_hook_works(struct programs *programs);

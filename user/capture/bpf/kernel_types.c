@@ -71,7 +71,7 @@ static bool is_pointer(const struct btf *btf, uint32_t id)
 	return resolved > 0 && btf_is_ptr(btf__type_by_id(btf, resolved));
 }
 
-/* Copies still hold the kernel's ids. Mending one adds more at the end, and may move them all. */
+/* Renumbers the ids within the copied types. That appends types, and may move all in memory. */
 static void keep_references(struct type_selection *selection)
 {
 	struct btf *chosen = selection->chosen;

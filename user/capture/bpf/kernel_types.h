@@ -1,9 +1,9 @@
 /*
- * The few kernel types that the BPF programs name, as BTF of their own. For each of ours libbpf
- * searches all of the kernel's, which would take a third of start-up.
+ * Copies the few kernel types that the BPF programs name into a small BTF. For each such type
+ * libbpf would otherwise search all of the kernel's BTF, which takes a third of start-up.
  *
- * Fields, sizes and enumerators relocate as against the whole. Type ids do not, and a member that
- * is a pointer points to void, so bpf_core_type_id_kernel() and bpf_core_type_matches() are out.
+ * Fields, sizes and enumerators relocate as they do with the full BTF. Type ids differ, and pointer
+ * members point to void, so bpf_core_type_id_kernel() and bpf_core_type_matches() do not work.
  */
 #pragma once
 
@@ -12,7 +12,7 @@ struct btf;
 /* The caller frees it. NULL without memory, or for a kind of type that is unknown here. */
 struct btf *kernel_types_select(const struct btf *kernel, const struct btf *programs);
 
-/* libbpf takes such BTF only by a path, which it wants before it shows the programs' own. */
+/* libbpf takes custom BTF only as a path, and needs the path before it opens the object. */
 struct kernel_types_file {
 	int fd;
 	char path[32];

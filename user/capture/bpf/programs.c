@@ -22,13 +22,13 @@
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 #define KPROBE_PMU "/sys/bus/event_source/devices/kprobe/type"
-/* The main object makes entries as it needs them. The other makes them all at once. */
+/* The main object allocates entries on demand. The compatible one preallocates them. */
 #define WAITING_THREADS_MAX (1U << 18)
 #define WAITING_THREADS_MAX_COMPATIBLE (1U << 15)
-/* A storm must not keep the reader from the sample rings for ever. */
+/* One read is limited, so that a flood of metadata cannot keep the reader from the samples. */
 #define METADATA_BATCH_BYTES (32 * MIB)
 
-/* The tables of processes have an entry for each so many bytes of the metadata ringbuf. */
+/* The process tables get one entry for this many bytes of the metadata ringbuf. */
 #define BYTES_PER_GROWING_ENTRY 32
 #define BYTES_PER_FIXED_ENTRY 256
 #define PROCESSES_MIN 256
@@ -157,8 +157,8 @@ static void choose_hooks(const struct programs *programs, const struct settings 
 }
 
 /*
- * They follow the ringbuf's size, so that one setting cures any loss of metadata. In the main
- * object they take their entries as needed. Older kernels do not let a hook allocate.
+ * The tables grow with the ringbuf's size, so that one setting cures any loss of metadata. The main
+ * object allocates their entries on demand; older kernels do not let a hook allocate.
  */
 static void size_process_tables(const struct programs *programs, const struct settings *settings,
 				const struct capture_options *options)
@@ -213,7 +213,7 @@ static int refused(struct bd_error *error, int code, const char *action)
 		    action, errno_text(code));
 }
 
-/* Each of the threads that end together may find that none is left. */
+/* Threads that exit together may each see that none is left, and each report the exit. */
 static bool repeats_exit(struct programs *programs, const struct exit_metadata *exit, size_t size)
 {
 	if (size < sizeof(*exit) || exit->header.kind != METADATA_EXIT)
@@ -304,7 +304,7 @@ static int load(struct programs *programs, const struct settings *settings,
 	size_maps(programs, settings, options);
 	size_process_tables(programs, settings, options);
 	status = backdraft_bpf__load(skeleton);
-	/* libbpf takes a probe that had no descriptor for a feature that the kernel lacks. */
+	/* If a feature probe gets no descriptor, libbpf thinks that the feature is missing. */
 	if (status &&
 	    !has_spare_descriptors(skeleton->skeleton->map_cnt + skeleton->skeleton->prog_cnt))
 		status = -EMFILE;
@@ -356,7 +356,7 @@ static int load_best(struct programs *programs, const struct settings *settings,
 
 	int status = load(programs, settings, options, kernel, error);
 
-	/* A vendor's kernel may have that and lack something older. */
+	/* A vendor's kernel may have the maple tree and still lack an older feature. */
 	if (!programs->compatible && is_rejection(status)) {
 		programs_unload(programs);
 		programs->compatible = true;
@@ -399,7 +399,7 @@ static struct load_guard begin_loading(const struct logger *log, bool raise_meml
 
 static void end_loading(const struct load_guard *guard)
 {
-	/* libbpf lifts it where that may help, and version 1.1 exports no way to forbid that. */
+	/* libbpf may raise RLIMIT_MEMLOCK, and version 1.1 exports no way to forbid that. */
 	if (guard->keeps_limit)
 		setrlimit(RLIMIT_MEMLOCK, &guard->locked);
 	libbpf_set_print(host_print);
@@ -468,7 +468,7 @@ int programs_attach_sampler(const struct programs *programs, enum event_source s
 	return MIN(*link, 0);
 }
 
-/* On arm64, the compatible object's additions to a lane's holders are no barriers. */
+/* On arm64 the compatible object locks a lane without a barrier, so its stores may show late. */
 static void wait_for_stores(const struct programs *programs)
 {
 	if (programs->compatible)

@@ -7,7 +7,7 @@
 #include "capture/ring/decode.h"
 #include "runtimes/walk_state.h"
 
-/* What the walk has from its surroundings in the kernel. */
+/* These stand in for what the walk gets from BPF when it runs in the kernel. */
 #define VERIFIED_ALONE static
 #define SPLIT_LOOP(step, kind)
 #define at_most(value, limit) MIN((uint64_t)(value), (uint64_t)(limit))
@@ -182,6 +182,11 @@ static bool find_listed_thread(struct interpreter_walk *walk, list_thread_fn *li
 	return true;
 }
 
+void remote_reader_init(struct remote_reader *reader, int spaces_fd)
+{
+	*reader = (struct remote_reader){.spaces_fd = spaces_fd};
+}
+
 uint8_t *remote_reader_add(struct remote_reader *reader, const struct ring_record *record,
 			   uint64_t thread_pointer, uint8_t *end)
 {
@@ -199,11 +204,12 @@ uint8_t *remote_reader_add(struct remote_reader *reader, const struct ring_recor
 	for (uint32_t kind = 0; kind < RUNTIME_KINDS && section.size <= sizeof(walk->stack);
 	     kind++) {
 		__u64 key = interpreter_key(record->space, kind);
+		struct interpreter interpreter;
 
-		if (bpf_map_lookup_elem(reader->spaces_fd, &key, &walk->interpreter))
+		if (bpf_map_lookup_elem(reader->spaces_fd, &key, &interpreter))
 			continue;
 		walk->hint = (struct thread_hint){0};
-		begin_walk(walk, record, thread_pointer);
+		interpreter_walk_init(walk, &interpreter, record, thread_pointer);
 		run_walk(walk);
 		section.size = walked_size(walk);
 	}

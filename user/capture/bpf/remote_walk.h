@@ -14,13 +14,15 @@ size_t remote_read(uint32_t tid, uint64_t address, void *to, size_t size);
 	 INTERPRETED_DEPTH_MAX * sizeof(struct interpreted_frame))
 
 struct remote_reader {
-	int spaces_fd; /* owned */
+	int spaces_fd;
 	struct remote_walk *walk;
 	struct map thread_indexes;    /* by interpreter_key() */
 	struct map described;	      /* by key */
-	struct record_list functions; /* which the frames refer to */
+	struct record_list functions; /* the functions that the frames refer to */
 };
 
+/* Takes over `spaces_fd`, a descriptor of the BPF map `interpreters`. */
+void remote_reader_init(struct remote_reader *reader, int spaces_fd);
 /* Appends the thread's interpreted frames at `end` as a section, and returns the new end. */
 uint8_t *remote_reader_add(struct remote_reader *reader, const struct ring_record *record,
 			   uint64_t thread_pointer, uint8_t *end);

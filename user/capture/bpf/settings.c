@@ -2,7 +2,7 @@
 
 #include "capture/hotplug.h"
 
-/* A page of stack, and the kernel's stack before it. */
+/* A payload must hold the kernel stack and one page of the user stack. */
 #define PAYLOAD_MIN (8 * KIB)
 
 static int add_hierarchy(struct settings *settings, uint32_t hierarchy, struct bd_error *error)
@@ -61,7 +61,7 @@ int choose_settings(const struct capture_options *options, struct settings *sett
 	};
 	for (size_t i = 0; i < options->event_count; i++)
 		add_event(settings, i, &options->events[i]);
-	/* Small records in a small ring keep small the margin that a reader gives up. */
+	/* A small ring gets small records, since the reader's margin is one record per lane. */
 	settings->payload_limit = MIN(
 		PAYLOAD_MAX, MAX(PAYLOAD_MIN, options->ring_bytes / 8 / settings->lanes_per_cpu));
 	if (settings->watch_cgroups)

@@ -23,13 +23,13 @@ static struct stack_range live_stack(const struct blocked_thread *blocked, size_
 	return (struct stack_range){start, MIN(size, limit), foreign || size > limit};
 }
 
-static bool is_shunned(const struct sweep *sweep, uint32_t pid)
+static bool must_skip_memory(const struct sweep *sweep, uint32_t pid)
 {
-	for (size_t i = 0; i < sweep->shunned_count; i++) {
-		if (sweep->shunned[i] == pid)
+	for (size_t i = 0; i < sweep->stuck_count; i++) {
+		if (sweep->stuck_pids[i] == pid)
 			return true;
 	}
-	return sweep->shunned_count == SWEEP_SHUNNED_MAX;
+	return sweep->stuck_count == SWEEP_STUCK_MAX;
 }
 
 /* `buffer` has room for a record with all its stacks. */
@@ -43,7 +43,7 @@ static struct record *read_thread(struct sweep *sweep, const struct blocked_thre
 	*record = blocked->record;
 	*section = (struct ring_section){SECTION_KERNEL_STACK, blocked->kernel_stack_size, 0};
 	if ((record->flags & (SAMPLE_USER | SAMPLE_32_BIT)) == SAMPLE_USER &&
-	    !is_shunned(sweep, record->pid)) {
+	    !must_skip_memory(sweep, record->pid)) {
 		struct stack_range range = live_stack(blocked, sweep->stack_limit);
 
 		sweep->reading_pid = record->pid;
@@ -87,13 +87,13 @@ static int read_threads(struct sweep *sweep, struct cursor listing)
 
 		struct record *record = buffer ? read_thread(sweep, blocked, buffer) : NULL;
 
-		if (!record || map_put(&sweep->samples, blocked->ticket, record)) {
+		if (!record || map_put(&sweep->samples, blocked->serial, record)) {
 			free(record);
 			return -ENOMEM;
 		}
 		bytes += record->bytes;
-		sweep->first_ticket = sweep->first_ticket ?: blocked->ticket;
-		sweep->last_ticket = blocked->ticket;
+		sweep->first_serial = sweep->first_serial ?: blocked->serial;
+		sweep->last_serial = blocked->serial;
 		sweep->threads_read++;
 	}
 	return 0;

@@ -9,21 +9,21 @@
 #include "capture/bpf/remote_walk.h"
 #include "capture/ring/clock.h"
 
-#define SWEEP_SHUNNED_MAX 8
+#define SWEEP_STUCK_MAX 8
 
 struct sweep {
 	int link; /* owned */
 	size_t stack_limit;
 	struct remote_reader interpreted;
 	/* The processes whose memory is not to be read. If this is full, no memory is. */
-	uint32_t shunned[SWEEP_SHUNNED_MAX];
-	size_t shunned_count;
+	uint32_t stuck_pids[SWEEP_STUCK_MAX];
+	size_t stuck_count;
 
-	/* For another thread to tell whether the sweep is stuck, and on which process. */
+	/* Another thread reads these to tell whether the sweep is stuck, and on which process. */
 	atomic_uint reading_pid, threads_read;
 
-	struct map samples; /* by ticket; each begins a wait */
-	uint64_t first_ticket, last_ticket;
+	struct map samples; /* by serial; each begins a wait */
+	uint64_t first_serial, last_serial;
 	bool is_partial;    /* more threads were listed than one sweep has memory for */
 	uint64_t untracked; /* waiting threads for which the kernel's table had no room */
 };

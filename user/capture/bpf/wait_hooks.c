@@ -64,7 +64,7 @@ bool wait_hooks_want_sweep(const struct wait_hooks *hooks)
 	return hooks->shared->sweep_wanted;
 }
 
-void wait_hooks_doubt(const struct wait_hooks *hooks)
+void wait_hooks_recheck(const struct wait_hooks *hooks)
 {
 	hooks->shared->wait_epoch++;
 	hooks->shared->sweep_wanted = true;
@@ -75,8 +75,8 @@ int wait_hooks_prepare_sweep(const struct wait_hooks *hooks, struct sweep *sweep
 	hooks->shared->sweep_wanted = false;
 	hooks->shared->untracked_waits = 0;
 	sweep->stack_limit = hooks->stack_limit;
-	sweep->interpreted.spaces_fd =
-		fcntl(hooks->programs->interpreters.spaces_fd, F_DUPFD_CLOEXEC, 0);
+	remote_reader_init(&sweep->interpreted,
+			   fcntl(hooks->programs->interpreters.spaces_fd, F_DUPFD_CLOEXEC, 0));
 	sweep->link = fcntl(hooks->programs->sweep_fd, F_DUPFD_CLOEXEC, 0);
 	return sweep->link < 0 || sweep->interpreted.spaces_fd < 0 ? last_errno() : 0;
 }
@@ -88,14 +88,14 @@ static int adopt_waits(const struct wait_hooks *hooks, struct sweep *sweep,
 	struct record_list samples = {0};
 	const struct adopted_wait *adopted;
 
-	hooks->shared->first_ticket_read = sweep->first_ticket;
-	hooks->shared->last_ticket_read = sweep->last_ticket;
+	hooks->shared->first_serial_read = sweep->first_serial;
+	hooks->shared->last_serial_read = sweep->last_serial;
 
 	int status = iterator_run(hooks->programs->recount_fd, &output);
 
 	for (struct cursor cursor = iterator_cursor(&output);
 	     (adopted = cursor_take(&cursor, sizeof(*adopted)));) {
-		struct record *record = map_remove(&sweep->samples, adopted->ticket);
+		struct record *record = map_remove(&sweep->samples, adopted->serial);
 
 		if (!record)
 			continue;

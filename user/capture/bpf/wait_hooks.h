@@ -18,11 +18,11 @@ struct wait_totals {
 	uint64_t running_samples; /* the event's other samples */
 };
 
-/* As soon as sampling has started. */
+/* Call this as soon as sampling has started. */
 void wait_hooks_start(const struct wait_hooks *hooks);
-/* Just before sampling stops. Open waits can still end or be found, and count up to this moment. */
+/* Call this just before sampling stops. Waits that end or are found later count up to now. */
 void wait_hooks_set_end(const struct wait_hooks *hooks);
-/* That moment, or UINT64_MAX before it. */
+/* Returns the time of wait_hooks_set_end(), or UINT64_MAX before that call. */
 uint64_t wait_hooks_end(const struct wait_hooks *hooks);
 /* Turns the hooks off. Returns the time of all waits that were still open. */
 uint64_t wait_hooks_stop(const struct wait_hooks *hooks);
@@ -33,8 +33,8 @@ struct wait_totals wait_hooks_totals(const struct wait_hooks *hooks);
 
 /* Whether some open wait may lack a stack. */
 bool wait_hooks_want_sweep(const struct wait_hooks *hooks);
-/* Records were lost, so the next sweep is to find all open waits again. */
-void wait_hooks_doubt(const struct wait_hooks *hooks);
+/* Call this after records were lost. The next sweep then lists all open waits again. */
+void wait_hooks_recheck(const struct wait_hooks *hooks);
 /* Readies a zeroed sweep. */
 int wait_hooks_prepare_sweep(const struct wait_hooks *hooks, struct sweep *sweep);
 /*

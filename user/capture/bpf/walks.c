@@ -39,7 +39,7 @@ static struct bpf_program *entry_for(const struct walks_bpf *walks, enum runtime
 	return bpf_object__find_program_by_name(walks->obj, name);
 }
 
-/* A map that both objects declare is the sampler's. */
+/* Makes the walk use the sampler's instance of each map that both objects declare. */
 static int share_maps(struct walks_bpf *walks, const struct backdraft_bpf *sampler)
 {
 	struct bpf_map *map;

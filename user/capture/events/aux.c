@@ -7,7 +7,7 @@
 
 /* Operations between two of SPE's samples: some thousands a second, on a busy CPU. */
 #define SPE_PERIOD (1 << 20)
-/* SPE takes no fewer. */
+/* SPE accepts no AUX area with fewer pages. */
 #define PROBE_PAGES 2
 
 static const struct tracer {
@@ -19,7 +19,7 @@ static const struct tracer {
 	{"intel_pt", AUX_INTEL_PT, {"pt", "branch", "tsc"}},
 };
 
-/* sysfs does not say, so this asks for one. */
+/* sysfs does not say whether a PMU has an AUX area, so this tries to map one. */
 static bool has_aux_area(uint32_t type)
 {
 	struct perf_event_attr attr = {.type = type, .disabled = 1, .exclude_kernel = 1};
@@ -46,7 +46,7 @@ void aux_event_recognize(const char *pmu, struct event_spec *spec)
 			continue;
 		spec->source = SOURCE_AUX;
 		spec->aux_format = tracer->format;
-		/* An old kernel may lack one. */
+		/* An old kernel may lack one of these terms, so failures are ignored. */
 		for (size_t i = 0; i < ARRAY_SIZE(tracer->defaults) && tracer->defaults[i]; i++)
 			pmu_apply_term(pmu, tracer->defaults[i], "1", spec, NULL);
 		return;

@@ -1,4 +1,4 @@
-/* What to say of an event that cannot be had. */
+/* Builds the error messages for events that are unknown or cannot be opened. */
 #include <stdarg.h>
 #include <stdio.h>
 

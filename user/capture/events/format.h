@@ -39,6 +39,6 @@ void event_format_deinit(struct event_format *format);
 
 /* How much of a record to keep, with room for the fields whose length varies. */
 size_t event_format_size(const struct event_format *format);
-/* A field that `size` leaves out is left out, and text that is cut ends in "...". */
+/* Fields beyond `size` bytes are omitted, and text that is cut ends in "...". */
 void event_format_decode(const struct event_format *format, const void *record, size_t size,
 			 struct event_fields *fields);

@@ -90,7 +90,7 @@ static bool parse_cache(const char *name, struct perf_event_attr *attr)
 		operation++;
 	while (result < ARRAY_SIZE(results) && !take_word(&name, results[result]))
 		result++;
-	/* Left out, they mean loads, and accesses. */
+	/* An omitted operation means loads, and an omitted result means accesses. */
 	operation %= ARRAY_SIZE(operations);
 	result %= ARRAY_SIZE(results);
 	if (*name || cache == ARRAY_SIZE(caches) || !(caches[cache].operations & 1U << operation))

@@ -23,7 +23,7 @@ static char *read_line(const char *pmu, const char *directory, const char *name)
 	return text;
 }
 
-/* Files such as `name.scale` describe an event and are none. */
+/* Files such as `name.scale` describe an event, and are not events themselves. */
 static char *read_event(const char *pmu, const char *name)
 {
 	static const char *const notes[] = {".scale", ".unit", ".per-pkg", ".snapshot"};
@@ -70,7 +70,7 @@ int pmu_open(const char *pmu, struct event_spec *spec, struct bd_error *error)
 					       : SEE_THE_LIST,
 				       error, "this machine has no PMU '%s'", pmu);
 	}
-	/* Their configurations hold pointers, and need programs of another type. */
+	/* These PMUs take pointers in their configuration, and need another type of program. */
 	if (spec->attr.type == PERF_TYPE_TRACEPOINT || text_ends_with(pmu, "probe"))
 		return fail(error, -EINVAL,
 			    "write %s as SYSTEM:NAME, kprobe:SYMBOL or uprobe:PATH:SYMBOL",

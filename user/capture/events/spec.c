@@ -31,7 +31,7 @@ int event_try(struct perf_event_attr attr)
 {
 	attr.disabled = 1;
 
-	/* On the calling thread if the PMU allows that, since it takes the least privilege. */
+	/* The calling thread is tried first, since that takes the least privilege. */
 	AUTO_CLOSE int fd = perf_event_open(&attr, 0, -1);
 
 	if (fd == -EINVAL)
@@ -124,7 +124,7 @@ static int parse_name(struct parts *parts, struct event_spec *spec, struct bd_er
 	if (pmu_with_event(name, parts->pmu))
 		return pmu_open(parts->pmu, spec, error)
 			       ?: pmu_apply_term(parts->pmu, name, NULL, spec, error);
-	/* With a rate for its first term, a name that is no PMU's was meant as an event's. */
+	/* If the first term is a rate and no PMU has this name, the user meant an event. */
 	if (!parts->terms ||
 	    (pmu_type(name, &spec->attr.type) && (text_starts_with(parts->terms, "period=") ||
 						  text_starts_with(parts->terms, "freq="))))

@@ -12,7 +12,7 @@
 
 #define VERSION_HIDDEN 0x8000
 
-/* The greater, the better. */
+/* How well a symbol matches the requested name. A greater value is a better match. */
 enum fit {
 	FIT_NONE,
 	FIT_DEMANGLED,
@@ -29,7 +29,7 @@ struct probe_candidate {
 struct probe_lookup {
 	struct spelling spelling;
 	enum fit fit;
-	struct probe_candidate best, rival; /* the rival fits as well, at another address */
+	struct probe_candidate best, other; /* `other` fits as well, at another address */
 	struct writer *demangled;
 };
 
@@ -41,7 +41,7 @@ static enum fit fit_of(struct probe_lookup *lookup, const char *name, bool old_v
 
 	if (strcmp(name, wanted) == 0 || (strncmp(name, wanted, length) == 0 && !wanted[length]))
 		return old_version || (*version && version[1] != '@') ? FIT_OLD_VERSION : FIT_EXACT;
-	/* No call arrives at a function's cold piece, or at every one of its split-off part. */
+	/* A .cold piece is never called, and a .part piece sees only some of the calls. */
 	if (lookup->fit > FIT_DEMANGLED || strstr(name, ".cold") || strstr(name, ".part."))
 		return FIT_NONE;
 	demangled->buffer.count = 0;
@@ -64,9 +64,9 @@ static void consider(struct probe_lookup *lookup, const char *name, bool old_ver
 	if (fit > lookup->fit) {
 		lookup->fit = fit;
 		lookup->best = candidate;
-		lookup->rival.address = 0;
+		lookup->other.address = 0;
 	} else if (candidate.address != lookup->best.address) {
-		lookup->rival = candidate;
+		lookup->other = candidate;
 	}
 }
 
@@ -137,12 +137,12 @@ static int find_function(struct elf_file *file, const char *path, const char *sy
 		return event_not_found(&lookup.spelling,
 				       "it may be inlined, stripped, or in a library", error,
 				       "%s has no function '%s'", path, symbol);
-	if (lookup.rival.address)
+	if (lookup.other.address)
 		return fail(error, -ENOTUNIQ,
 			    "%s has several functions '%s': choose one by its symbol or address, "
 			    "such as %s at 0x%" PRIx64 " or %s at 0x%" PRIx64,
-			    path, symbol, lookup.best.name, lookup.best.address, lookup.rival.name,
-			    lookup.rival.address);
+			    path, symbol, lookup.best.name, lookup.best.address, lookup.other.name,
+			    lookup.other.address);
 	if (lookup.best.indirect)
 		return fail(error, -EINVAL,
 			    "%s in %s only chooses an implementation, once, at start-up: probe the "

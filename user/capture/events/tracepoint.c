@@ -14,7 +14,7 @@
 
 #define LIST_MAX (16 * MIB)
 
-/* It is attached nowhere, so no one else sees it, and it ends with its descriptor. */
+/* The mount is attached nowhere, so no one else sees it, and it ends with its descriptor. */
 static int mount_privately(void)
 {
 	AUTO_CLOSE int context = (int)syscall(SYS_fsopen, "tracefs", FSOPEN_CLOEXEC);

@@ -18,7 +18,7 @@ static bool is_probe(const struct event_spec *spec)
 	return spec->source == SOURCE_KPROBE || spec->source == SOURCE_UPROBE;
 }
 
-/* Without the kernel's part these would be accepted, and never fire. */
+/* These events fire only in the kernel. With exclude_kernel they would open, and never fire. */
 static bool is_of_the_kernel(const struct event_spec *spec)
 {
 	const struct perf_event_attr *attr = &spec->attr;
@@ -41,7 +41,7 @@ static struct perf_event_attr sampler_attr(const struct sources *sources,
 	attr.exclude_idle |= sources->exclude_idle && attr.type == PERF_TYPE_SOFTWARE;
 	attr.sample_type = (spec->live && spec->fields_size ? PERF_SAMPLE_RAW : 0) |
 			   (sources->with_cgroups ? PERF_SAMPLE_CGROUP : 0);
-	/* With this, a hit is one sample whatever it counts for. The rate is then ours to apply. */
+	/* With PERF_SAMPLE_PERIOD each hit is one sample, whatever its count. We apply the rate. */
 	if (spec->source == SOURCE_TRACEPOINT && (spec->period == 1 || spec->hits_are_timed)) {
 		attr.sample_type |= PERF_SAMPLE_PERIOD;
 		attr.sample_period = 1;
@@ -122,7 +122,7 @@ static int add_writer(struct sources *sources, struct channel *channel,
 	return ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) ? last_errno() : 0;
 }
 
-/* Whether the scope leaves children out, and the kernel has no way to. */
+/* True if the target excludes its children, but the kernel lacks inherit_thread. */
 static bool must_inherit_to_children(const struct attach_scope *scope)
 {
 	const struct perf_event_attr attr = {DUMMY_EVENT, .inherit = 1, .inherit_thread = 1};

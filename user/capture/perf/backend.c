@@ -1,6 +1,6 @@
 /*
- * Capture by perf events alone. Their records name only a thread, so they are put in order here
- * already, and completed from what earlier ones have told.
+ * Captures with perf events alone. Their records name only a thread, so this backend sorts them by
+ * time itself, and completes each from the records before it.
  */
 #include <sys/ioctl.h>
 
@@ -14,7 +14,7 @@
 #include "capture/perf/unseen.h"
 #include "merge/merge.h"
 
-/* While the samples are left in their rings, so many records of metadata may wait for them. */
+/* At most this many metadata records are queued while the samples stay in their rings. */
 #define WAITING_MAX 250000
 #define FORGET_NS NS_PER_S
 #define CHECK_NS (10 * NS_PER_S)
@@ -90,7 +90,7 @@ static int watch_rings(struct perf_capture *capture)
 	const struct sources *sources = &capture->sources;
 	int status = 0;
 
-	/* Metadata can leave only along with the samples that are older. */
+	/* Metadata is released only with the older samples, so every ring triggers a full drain. */
 	for (size_t i = 0; !status && i < sources->cpu_count * (sources->event_count + 1); i++) {
 		if (channel_is_open(&sources->channels[i]))
 			status = capture_watch(&capture->base, sources->channels[i].ring.fd,
@@ -259,7 +259,7 @@ static int read_metadata(struct perf_capture *capture)
 	return status ?: queue(capture, &records);
 }
 
-/* It takes some tens of microseconds, and there may be a drain for each record. */
+/* The check takes tens of microseconds and drains can be frequent, so only kernel stacks get it. */
 static int check_modules(struct perf_capture *capture, const struct record_list *records,
 			 struct record_list *out)
 {
@@ -294,7 +294,7 @@ static bool is_due(struct channel *channel, const struct event_spec *spec, uint6
 {
 	if (!spec->hits_are_timed || !spec->frequency)
 		return thinning_keeps(&channel->thinning, spec->hits_are_timed ? spec->period : 1,
-				      channel->surplus, time);
+				      channel->discard_share, time);
 	if (time < channel->next_due)
 		return false;
 	channel->next_due = time + thinning_pause(NS_PER_S / spec->frequency, time);
@@ -362,7 +362,7 @@ static int drain_metadata(struct capture *base, struct record_list *out)
 	return capture->merge.heap.count < WAITING_MAX ? read_metadata(capture) : 0;
 }
 
-/* Whatever a record from before `now` depends on was in its ring by then, and so is read here. */
+/* Releases the records from before `now`. All that they depend on was in some ring by then. */
 static int drain_all(struct capture *base, struct record_list *out)
 {
 	struct perf_capture *capture = (struct perf_capture *)base;
@@ -383,7 +383,7 @@ static int drain_all(struct capture *base, struct record_list *out)
 static int leave_cpu(struct capture *base, size_t cpu, struct record_list *out)
 {
 	struct perf_capture *capture = (struct perf_capture *)base;
-	/* It asks the writers what they have lost. */
+	/* This read asks the writers for their loss counts, so it comes before they close. */
 	int status = read_metadata(capture);
 
 	(void)out;

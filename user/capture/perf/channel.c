@@ -17,12 +17,12 @@ void channel_set_format(struct perf_event_attr *attr, bool backward)
 }
 
 void channel_init(struct channel *channel, struct raw_source source, bool counts_losses,
-		  size_t record_max, uint32_t surplus)
+		  size_t record_max, uint32_t discard_share)
 {
 	*channel = (struct channel){.source = source,
 				    .counts_losses = counts_losses,
 				    .record_max = record_max,
-				    .surplus = surplus};
+				    .discard_share = discard_share};
 }
 
 int channel_open(struct channel *channel, size_t size, size_t wake_bytes, bool backward)
@@ -138,7 +138,7 @@ static uint64_t estimate_overwritten(struct channel *channel, const struct ring_
 	size_t size = channel->sample_size ?: channel->record_max;
 	uint64_t count = (written + size / 2) / size;
 
-	return written ? MAX(1, count - count * channel->surplus / SURPLUS_WHOLE) : 0;
+	return written ? MAX(1, count - count * channel->discard_share / SHARE_SCALE) : 0;
 }
 
 /* The UNTHROTTLE record may be among those lost, and the throttling would then never end. */
@@ -157,7 +157,7 @@ int channel_read_samples(struct channel *channel, const struct record_clock *clo
 	CLEANUP(record_list_clear) struct record_list records = {0};
 	uint64_t from = channel->ring.consumed;
 
-	if (!channel_is_open(channel) || !backward_ring_has_news(&channel->ring))
+	if (!channel_is_open(channel) || !backward_ring_has_unread(&channel->ring))
 		return 0;
 
 	int status = copy_samples(channel, copy);

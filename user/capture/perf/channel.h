@@ -20,7 +20,7 @@ struct channel {
 	uint64_t lost_by_records; /* the sum of the kernel's LOST records */
 	uint64_t lost_before;	  /* by writers that have been closed */
 	uint64_t next_due; /* when the next sample is due, if we apply the frequency ourselves */
-	uint32_t surplus;  /* of the samples in the ring: see thinning.h */
+	uint32_t discard_share; /* see thinning.h */
 	struct thinning thinning;
 	bool throttled;
 	/* For any thread: the records refused, and the samples delivered or overwritten. */
@@ -32,9 +32,9 @@ struct channel {
 /* Sets the clock and the record's trailer, on which all events of a ring must agree. */
 void channel_set_format(struct perf_event_attr *attr, bool backward);
 
-/* It starts closed. `record_max` and `surplus` are 0 for metadata. */
+/* It starts closed. `record_max` and `discard_share` are 0 for metadata. */
 void channel_init(struct channel *channel, struct raw_source source, bool counts_losses,
-		  size_t record_max, uint32_t surplus);
+		  size_t record_max, uint32_t discard_share);
 /* The reader is woken each `wake_bytes`. -ENOBUFS if so much memory cannot be locked. */
 int channel_open(struct channel *channel, size_t size, size_t wake_bytes, bool backward);
 /* The counts remain. */

@@ -23,7 +23,7 @@ bool module_watch_open(struct module_watch *watch)
 {
 	watch->directory = directory_from(kernel_fs_open("/sys/module", O_RDONLY | O_DIRECTORY));
 	watch->digest = watch->directory ? read_digest(watch->directory) : 0;
-	/* Parts of the image are listed too, so an empty directory is a mask. */
+	/* Built-in modules are listed too, so an empty directory means that it is masked. */
 	if (!watch->digest)
 		module_watch_close(watch);
 	return watch->directory;

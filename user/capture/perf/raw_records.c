@@ -37,7 +37,7 @@ static void read_registers(struct cursor *body, struct sample_record *sample)
 		sample->registers.value[dwarf_number(i)] = cursor_u64(body);
 }
 
-/* The ring spends the whole size, and what was not copied into it is stale. */
+/* The record always has the full requested size. The bytes past the copied part are stale. */
 static struct cursor read_stack(struct cursor *body, struct sample_record *sample)
 {
 	struct cursor room = cursor_slice(body, cursor_u64(body));
@@ -142,7 +142,7 @@ static int decode_cgroup(struct cursor *body, uint64_t time, uint32_t cpu, struc
 	return 0;
 }
 
-/* All that writes to one sample ring is the same event, whatever its id. */
+/* Every writer of one sample ring belongs to the same event, whatever its id. */
 static int decode_shared(const struct perf_event_header *header, const struct raw_source *source,
 			 uint64_t id, struct record_list *out)
 {

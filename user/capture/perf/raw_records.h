@@ -18,7 +18,7 @@
 #define SAMPLED_REGISTERS 0xff01ffULL
 #endif
 
-/* What a ring's records are to be read by. */
+/* Describes a ring, as far as is needed to decode its records. */
 struct raw_source {
 	uint32_t cpu;
 	uint16_t event;

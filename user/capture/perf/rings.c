@@ -9,7 +9,7 @@
 /* A record's size has 16 bits. */
 #define STACK_BYTES_MAX (63 * KIB)
 #define STACK_BYTES_MIN (8 * KIB)
-/* Where the stack limit is ours to choose, a ring holds so many samples. */
+/* Unless the user set a stack limit, it is chosen so that a ring holds this many samples. */
 #define SAMPLES_IN_A_RING 64
 #define SAMPLE_BYTES_MIN (64 * KIB)
 #define METADATA_BYTES_MIN (16 * KIB)
@@ -90,7 +90,7 @@ static size_t stack_bytes_for(size_t ring_bytes, const struct capture_options *o
 
 static int open_cpu(struct sources *sources, size_t cpu, const struct capture_options *options)
 {
-	/* A mapped file may soon be gone; but a whole machine would never let the reader rest. */
+	/* Waking at once catches short-lived files, but on a whole machine it would never stop. */
 	bool at_once = options->given.live_processes || !options->targets->machine;
 	struct channel *channel = sources_metadata(sources, cpu);
 	long depth = read_number_at(AT_FDCWD, "/proc/sys/kernel/perf_event_max_stack", 0);
@@ -111,7 +111,7 @@ static int open_cpu(struct sources *sources, size_t cpu, const struct capture_op
 		channel = sources_channel(sources, cpu, event);
 		channel_init(channel, source, sources->counts_losses,
 			     sources->stack_bytes + spec->fields_size + RECORD_OVERHEAD,
-			     sources->rates[event].surplus);
+			     sources->rates[event].discard_share);
 		status = channel_open(channel, sources->sample_bytes,
 				      spec->live ? 1 : sources->sample_bytes / 8, true);
 		sources->ring_bytes += sources->sample_bytes;

@@ -142,7 +142,7 @@ static struct record *announce(enum record_kind kind, const struct perf_thread *
 	return record;
 }
 
-/* It moved into a target cgroup, or the record of its birth was lost. */
+/* Adds an unknown thread: it moved into a target cgroup, or its fork record was lost. */
 static struct perf_thread *adopt(struct threads *threads, const struct record *cause,
 				 uint32_t origin, struct record_list *out)
 {
@@ -261,7 +261,7 @@ static int apply_mapping(struct perf_thread *thread, struct record *record, stru
 		exec->exec.path = memcpy(record_extra(exec), record->mapping.path, size);
 		process->unannounced = false;
 	}
-	/* The last that exec maps. */
+	/* This is the last mapping that an exec makes. */
 	process->entering &= record->mapping.backing != BACKING_VDSO;
 	describe(record, thread);
 	return 1;

@@ -168,7 +168,7 @@ int decode_notice(const struct perf_event_header *header, const struct notice_so
 	} else if (header->type == PERF_RECORD_KSYMBOL) {
 		record = decode_symbol(&body, trailer->time);
 	} else if (header->type == PERF_RECORD_LOST) {
-		cursor_u64(&body); /* the id of the next writer, not of the loser */
+		cursor_u64(&body); /* the id of the next writer, not of the one that lost records */
 		record = loss(RECORD_METADATA_LOST, trailer->time, 0, cursor_u64(&body));
 	} else if (header->type == PERF_RECORD_LOST_SAMPLES && ours) {
 		record = loss(RECORD_HARDWARE_LOST, trailer->time, event, cursor_u64(&body));

@@ -115,7 +115,7 @@ bool forward_ring_has_filled(const struct perf_ring *ring, uint64_t tail)
 	return read_head(ring) - tail + PATH_MAX + 256 > ring->size;
 }
 
-bool backward_ring_has_news(const struct perf_ring *ring)
+bool backward_ring_has_unread(const struct perf_ring *ring)
 {
 	return read_head(ring) != ring->seen;
 }

@@ -58,7 +58,7 @@ int forward_ring_read(struct perf_ring *ring, struct ring_copy *copy);
 /* After a read that began at `tail`: whether a record of metadata may have found no room. */
 bool forward_ring_has_filled(const struct perf_ring *ring, uint64_t tail);
 
-bool backward_ring_has_news(const struct perf_ring *ring);
+bool backward_ring_has_unread(const struct perf_ring *ring);
 /* The first step of a read: copies the unread bytes that the ring still holds. */
 int backward_ring_copy(struct perf_ring *ring, struct ring_copy *copy);
 /*

@@ -141,7 +141,7 @@ static void start_scan(struct resync *resync)
 
 		if (!space->ended &&
 		    ((space->complete && !space->suspect) || space->resync.pending))
-			context_check(context, vec_push(&scanning->scan.sound, space->id));
+			context_check(context, vec_push(&scanning->scan.trusted, space->id));
 	}
 	resync->wanted = false;
 	resync->running_since = context->now;

@@ -92,9 +92,9 @@ static void start_sweep(struct sweeper *sweeper)
 	if (!job)
 		return;
 	job->status = wait_hooks_prepare_sweep(sweeper->hooks, &job->sweep);
-	job->sweep.shunned_count = MIN(sweeper->stuck.count, SWEEP_SHUNNED_MAX);
-	for (size_t i = 0; i < job->sweep.shunned_count; i++)
-		job->sweep.shunned[i] = sweeper->stuck.items[i]->stuck_on;
+	job->sweep.stuck_count = MIN(sweeper->stuck.count, SWEEP_STUCK_MAX);
+	for (size_t i = 0; i < job->sweep.stuck_count; i++)
+		job->sweep.stuck_pids[i] = sweeper->stuck.items[i]->stuck_on;
 	sweeper->job = job;
 	sweeper->wanted = false;
 	sweeper->started = sweeper->polled = now_ns();

@@ -247,7 +247,7 @@ void waits_end(struct waits *waits, const struct record *record)
 void waits_lose(struct waits *waits, uint64_t time)
 {
 	waits->last_doubted = now_ns();
-	wait_hooks_doubt(waits->hooks);
+	wait_hooks_recheck(waits->hooks);
 	map_for_each(entry, &waits->open) {
 		struct wait *wait = entry->value;
 
