@@ -218,7 +218,7 @@ void tracee_unwind(struct tracee *tracee, const struct user_registers *registers
 		rule = rule_for(tracee, &walk);
 		walk.cut = rule ? BD_CUT_STACK_LIMIT : BD_CUT_NO_MAPPING;
 	} while (rule && trace->depth < TRACE_DEPTH_MAX && unwind_step(&walk, rule, &stack));
-	trace->depth -= walk.doubtful;
+	trace->depth -= walk.unconfirmed;
 	trace->cut = walk.cut;
 	for (size_t i = 0; i < stack.count; i++)
 		free((void *)segments[i].bytes);

@@ -51,7 +51,7 @@ TEST(durations_are_exact)
 	assert_parsed(parse_duration, cases, ARRAY_SIZE(cases));
 }
 
-TEST(doubtful_durations_are_refused)
+TEST(ambiguous_durations_are_refused)
 {
 	static const char *const cases[] = {
 		"",    "s",    "-1",   "+1",	   " 1",
@@ -71,7 +71,7 @@ TEST(sizes_are_powers_of_1024)
 	assert_parsed(parse_size, cases, ARRAY_SIZE(cases));
 }
 
-TEST(doubtful_sizes_are_refused)
+TEST(ambiguous_sizes_are_refused)
 {
 	static const char *const cases[] = {"", "K", "-4M", "4X", "4M4K", "4 M", "17179869184G"};
 
@@ -132,9 +132,9 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(durations_are_exact),
-		cmocka_unit_test(doubtful_durations_are_refused),
+		cmocka_unit_test(ambiguous_durations_are_refused),
 		cmocka_unit_test(sizes_are_powers_of_1024),
-		cmocka_unit_test(doubtful_sizes_are_refused),
+		cmocka_unit_test(ambiguous_sizes_are_refused),
 		cmocka_unit_test(numbers_keep_to_their_range),
 		cmocka_unit_test(figures_are_shown_for_people),
 		cmocka_unit_test(rounding_never_hides_a_shortfall),

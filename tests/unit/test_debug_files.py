@@ -149,7 +149,7 @@ def test_dwzs_file_relative_to_where_a_build_id_link_leads():
     assert case.now() == (INLINED, [])
 
 
-def test_loose_files_are_found_by_build_id():
+def test_files_of_any_name_are_found_by_build_id():
     directory = scratch_dir()
     case = Case(original=through_dwz(layers("-g"), directory, "/nowhere"))
     case.original.unlink()

@@ -13,7 +13,7 @@
 /*
  * Both are innermost first. In `native`, '*' is the loop, '-' other code of the interpreter's, and
  * a letter any other code. In `interpreted`, a digit after a frame is the native one that anchors
- * it. Returns whether the result is in doubt.
+ * it. Returns whether the result is uncertain.
  */
 static bool check_interleave(const char *native, const char *interpreted, int flags, bool whole,
 			     const char *expected)
@@ -45,7 +45,7 @@ static bool check_interleave(const char *native, const char *interpreted, int fl
 	for (size_t i = 0; i < count; i++)
 		interleaved[i] = (char)out[i];
 	assert_string_equal(interleaved, expected);
-	return interleaving.is_doubtful;
+	return interleaving.is_uncertain;
 }
 
 TEST(anchors_place_each_run_of_frames)
@@ -72,7 +72,7 @@ TEST(a_cut_in_one_kind_of_frames_never_invents_a_caller)
 	check_interleave("a*b*d*c-", "AB", INTERPRETED_CUT | INTERPRETED_NO_ANCHORS, true, "aAbB");
 }
 
-TEST(frames_that_cannot_be_placed_leave_the_stack_in_doubt)
+TEST(frames_that_cannot_be_placed_leave_the_stack_uncertain)
 {
 	assert_false(check_interleave("a-*-b-*-c-", "AB2CD6", 0, true, "aABbCDc-"));
 	assert_false(check_interleave("*-b*-*-c-", "BC", INTERPRETED_NO_ANCHORS, true, "bBCc-"));
@@ -153,9 +153,9 @@ TEST(a_function_is_named_only_while_it_is_described)
 	assert_string_equal(name_in(&functions, profile), "é (m.py)");
 	assert_int_equal(profile->lines.items[0].line, 42);
 	functions_forget_frames(&functions);
-	functions_tidy(&functions, 2ULL << FUNCTION_EPOCH_SHIFT);
+	functions_prune(&functions, 2ULL << FUNCTION_EPOCH_SHIFT);
 	assert_string_equal(name_in(&functions, next), "é (m.py)");
-	functions_tidy(&functions, 60 * NS_PER_S);
+	functions_prune(&functions, 60 * NS_PER_S);
 	assert_null(name_in(&functions, next));
 	assert_int_equal(functions.bytes, 0);
 
@@ -187,7 +187,7 @@ TEST(a_damaged_description_does_no_harm)
 		const char *name = name_in(&functions, profile);
 
 		assert_true(!name || strlen(name) < 32);
-		functions_tidy(&functions, UINT64_MAX);
+		functions_prune(&functions, UINT64_MAX);
 	}
 	functions_deinit(&functions);
 	bd_profile_destroy(profile);
@@ -199,7 +199,7 @@ int main(void)
 		cmocka_unit_test(anchors_place_each_run_of_frames),
 		cmocka_unit_test(frames_without_anchors_are_matched_from_the_root),
 		cmocka_unit_test(a_cut_in_one_kind_of_frames_never_invents_a_caller),
-		cmocka_unit_test(frames_that_cannot_be_placed_leave_the_stack_in_doubt),
+		cmocka_unit_test(frames_that_cannot_be_placed_leave_the_stack_uncertain),
 		cmocka_unit_test(the_wait_for_the_lock_lies_under_whoever_asked_for_it),
 		cmocka_unit_test(a_function_is_named_only_while_it_is_described),
 		cmocka_unit_test(a_damaged_description_does_no_harm),

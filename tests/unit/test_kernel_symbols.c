@@ -27,8 +27,8 @@
 #define PROGRAM "ffffffffc0100040 t bpf_prog_1111_old\t[bpf]\n"
 #define SUCCESSOR "ffffffffc0100040 t bpf_prog_2222_new\t[bpf]\n"
 
-static void adopt(struct kernel_symbols *symbols, const char *kallsyms, const char *modules,
-		  uint64_t since)
+static void add_listing(struct kernel_symbols *symbols, const char *kallsyms, const char *modules,
+			uint64_t since)
 {
 	static const char notes[] = "\4\0\0\0\2\0\0\0\3\0\0\0GNU\0\xab\xcd\0";
 	struct kernel_listing *listing;
@@ -36,13 +36,13 @@ static void adopt(struct kernel_symbols *symbols, const char *kallsyms, const ch
 	assert_int_equal(kernel_listing_parse(kallsyms, modules, notes, sizeof(notes), &listing),
 			 0);
 	assert_false(kernel_listing_is_hidden(listing));
-	assert_int_equal(kernel_symbols_adopt(symbols, listing, since), 0);
+	assert_int_equal(kernel_symbols_add_listing(symbols, listing, since), 0);
 }
 
 static int set_up(void **state)
 {
 	*state = kernel_symbols_create();
-	adopt(*state, IMAGE FIRST PROGRAM, FIRST_LOADED, 0);
+	add_listing(*state, IMAGE FIRST PROGRAM, FIRST_LOADED, 0);
 	return 0;
 }
 
@@ -90,8 +90,8 @@ TEST(a_module_in_anothers_place_is_named_by_time)
 	struct kernel_symbol first, second;
 
 	kernel_symbols_module_removed(*state, 10, "first");
-	adopt(*state, IMAGE SECOND, SECOND_LOADED, 20);
-	adopt(*state, IMAGE SECOND, SECOND_LOADED, 30);
+	add_listing(*state, IMAGE SECOND, SECOND_LOADED, 20);
+	add_listing(*state, IMAGE SECOND, SECOND_LOADED, 30);
 	assert_true(kernel_symbols_find(*state, 0xffffffffc0001000, 9, &first));
 	assert_string_equal(name_at(*state, 0xffffffffc0001000, 15), "");
 	assert_true(kernel_symbols_find(*state, 0xffffffffc0001000, 20, &second));
@@ -106,7 +106,7 @@ TEST(a_module_in_anothers_place_is_named_by_time)
 
 TEST(a_module_missing_from_a_listing_is_gone)
 {
-	adopt(*state, IMAGE, "", 20);
+	add_listing(*state, IMAGE, "", 20);
 	assert_string_equal(name_at(*state, 0xffffffffc0001000, 19), "first_read");
 	assert_string_equal(name_at(*state, 0xffffffffc0001000, 20), "");
 }
@@ -116,7 +116,7 @@ TEST(programs_are_named_by_time)
 	kernel_symbols_code_added(*state, 5, 0xffffffffc0100100, 0x40, "bpf_prog_2222_next");
 	kernel_symbols_code_removed(*state, 10, 0xffffffffc0100040);
 	kernel_symbols_code_added(*state, 20, 0xffffffffc0100000, 0x80, "bpf_prog_3333_new");
-	adopt(*state, IMAGE FIRST PROGRAM, FIRST_LOADED, 25);
+	add_listing(*state, IMAGE FIRST PROGRAM, FIRST_LOADED, 25);
 	assert_string_equal(name_at(*state, 0xffffffffc0100050, 9), "bpf_prog_1111_old");
 	assert_string_equal(name_at(*state, 0xffffffffc0100050, 10), "");
 	assert_string_equal(name_at(*state, 0xffffffffc0100050, 30), "bpf_prog_3333_new");
@@ -134,7 +134,7 @@ TEST(records_that_overtake_the_first_listing_still_count)
 	kernel_symbols_code_added(symbols, 20, 0xffffffffc0100040, 0x40, "bpf_prog_2222_new");
 	kernel_symbols_code_removed(symbols, 25, 0xffffffffc0200000);
 	kernel_symbols_forget(symbols, 30);
-	adopt(symbols, IMAGE PROGRAM "ffffffffc0200000 t bpf_prog_3333_gone\t[bpf]\n", "", 0);
+	add_listing(symbols, IMAGE PROGRAM "ffffffffc0200000 t bpf_prog_3333_gone\t[bpf]\n", "", 0);
 	assert_string_equal(name_at(symbols, 0xffffffffc0100050, 7), "bpf_prog_1111_old");
 	assert_string_equal(name_at(symbols, 0xffffffffc0100050, 15), "");
 	assert_string_equal(name_at(symbols, 0xffffffffc0100050, 22), "bpf_prog_2222_new");
@@ -155,7 +155,7 @@ TEST(after_a_loss_only_the_image_is_named_until_the_next_listing)
 	kernel_symbols_lose(*state, 10, 20);
 	/* Its removal may be among what was lost. */
 	kernel_symbols_code_added(*state, 15, 0xffffffffc0200000, 0x40, "bpf_prog_3333_brief");
-	adopt(*state, IMAGE SECOND SUCCESSOR, SECOND_LOADED, 30);
+	add_listing(*state, IMAGE SECOND SUCCESSOR, SECOND_LOADED, 30);
 	assert_string_equal(name_at(*state, 0xffffffffc0100050, 9), "bpf_prog_1111_old");
 	assert_string_equal(name_at(*state, 0xffffffffc0001000, 9), "first_read");
 	for (uint64_t time = 10; time < 30; time++) {
@@ -172,7 +172,7 @@ TEST(what_outlasts_a_loss_is_named_again_with_its_size)
 {
 	kernel_symbols_code_sized(*state, 0xffffffffc0100040, 0x20);
 	kernel_symbols_lose(*state, 10, 20);
-	adopt(*state, IMAGE FIRST PROGRAM, FIRST_LOADED, 30);
+	add_listing(*state, IMAGE FIRST PROGRAM, FIRST_LOADED, 30);
 	assert_string_equal(name_at(*state, 0xffffffffc0001000, 30), "first_read");
 	assert_string_equal(name_at(*state, 0xffffffffc010005f, 30), "bpf_prog_1111_old");
 	assert_string_equal(name_at(*state, 0xffffffffc0100060, 30), "");
@@ -182,7 +182,7 @@ TEST(records_that_overtake_the_listing_after_a_loss_still_count)
 {
 	kernel_symbols_lose(*state, 10, 20);
 	kernel_symbols_code_removed(*state, 35, 0xffffffffc0100040);
-	adopt(*state, IMAGE SUCCESSOR, "", 30);
+	add_listing(*state, IMAGE SUCCESSOR, "", 30);
 	assert_string_equal(name_at(*state, 0xffffffffc0100050, 34), "bpf_prog_2222_new");
 	assert_string_equal(name_at(*state, 0xffffffffc0100050, 35), "");
 }
@@ -204,7 +204,7 @@ TEST(hidden_and_odd_listings_name_nothing)
 			kernel_listing_parse(texts[i], "m 99 0 - Live 0x0\nn", NULL, 0, &listing),
 			0);
 		assert_int_equal(kernel_listing_is_hidden(listing), i == 0);
-		assert_int_equal(kernel_symbols_adopt(symbols, listing, 0), 0);
+		assert_int_equal(kernel_symbols_add_listing(symbols, listing, 0), 0);
 		assert_string_equal(name_at(symbols, 0, 1), "");
 		assert_string_equal(name_at(symbols, 0xffffffff81000000, 1), "");
 		kernel_symbols_destroy(symbols);

@@ -53,9 +53,9 @@ TEST(a_pid_s_labels_never_reach_a_later_process)
 	assert_string_equal(labels_at(&labelling, 7, "/", time + 20), "a=1");
 	assert_string_equal(labels_at(&labelling, 7, "/", time + 40), "");
 	assert_string_equal(labels_at(&labelling, 8, "/", time + 40), "");
-	labelling_tidy(&labelling, time + 20);
+	labelling_prune(&labelling, time + 20);
 	assert_string_equal(labels_at(&labelling, 8, "/", time + 20), "a=2");
-	labelling_tidy(&labelling, time + 40);
+	labelling_prune(&labelling, time + 40);
 	assert_int_equal(labelling.by_subject.count, 0);
 }
 

@@ -127,7 +127,7 @@ TEST(no_loss_is_joined_to_one_that_the_first_block_has_taken)
 	struct context context = {
 		.options = &options,
 		.profile = build_profile(),
-		.urgent_pool = pool_create("test", 1, LEISURELY, discard_job, NULL),
+		.urgent_pool = pool_create("test", 1, PRIORITY_NORMAL, discard_job, NULL),
 		.now = BUILT_START,
 		.sampling = true,
 		.has_published = true,

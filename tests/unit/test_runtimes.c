@@ -213,7 +213,7 @@ static int set_up(void **state)
 	world = (struct world){
 		.context = {.options = &options,
 			    .profile = profile_create(),
-			    .urgent_pool = pool_create("test", 1, URGENT, note_job, NULL),
+			    .urgent_pool = pool_create("test", 1, PRIORITY_HIGH, note_job, NULL),
 			    .now = now_ns()}};
 	world.part = runtimes_init(&world.runtimes, &world.context, &world.test.spaces, table);
 	apply((struct record){.kind = RECORD_EXEC});

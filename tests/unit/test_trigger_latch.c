@@ -22,7 +22,7 @@ static void a_level_that_stays_high_or_hovers_fires_once(void **state)
 	expect(80, (double[]){80, 81, 79, 79, 79, 81, 61, 61, 81}, ".!.......");
 }
 
-static void two_calm_readings_in_a_row_arm_it_again(void **state)
+static void two_low_readings_in_a_row_arm_it_again(void **state)
 {
 	(void)state;
 	expect(80, (double[]){90, 60, 0, 90}, "!..!");
@@ -40,7 +40,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_level_that_stays_high_or_hovers_fires_once),
-		cmocka_unit_test(two_calm_readings_in_a_row_arm_it_again),
+		cmocka_unit_test(two_low_readings_in_a_row_arm_it_again),
 		cmocka_unit_test(a_missing_reading_changes_nothing),
 	};
 

@@ -79,7 +79,7 @@ TEST(a_zero_return_address_is_whole_only_where_the_program_began)
 	assert_int_equal(cut_by_frame(&scene, 8), BD_CUT_NONE);
 }
 
-TEST(a_chain_of_frame_pointers_is_doubtful_and_never_whole)
+TEST(a_chain_of_frame_pointers_is_unconfirmed_and_never_whole)
 {
 	struct scene scene;
 
@@ -88,7 +88,7 @@ TEST(a_chain_of_frame_pointers_is_doubtful_and_never_whole)
 	assert_true(unwind_step(&scene.walk, &frame_pointer_rule, &scene.stack));
 	assert_int_equal(scene.walk.pc, CODE_AT + 5);
 	assert_int_equal(scene.walk.sp, STACK_AT + 48);
-	assert_true(scene.walk.doubtful);
+	assert_true(scene.walk.unconfirmed);
 	assert_false(unwind_step(&scene.walk, &frame_pointer_rule, &scene.stack));
 	assert_int_equal(scene.walk.cut, BD_CUT_NO_UNWIND_INFO);
 }
@@ -212,7 +212,7 @@ TEST(an_address_that_follows_no_call_is_not_a_caller)
 
 	set_scene(&scene);
 	assert_false(step_at(&scene, &image, image.file->header.e_entry + 1, PC_RETURN));
-	assert_true(scene.walk.doubtful);
+	assert_true(scene.walk.unconfirmed);
 	assert_int_not_equal(scene.walk.cut, BD_CUT_NONE);
 	image_close(&image);
 	free(image.bytes);
@@ -285,7 +285,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_missing_return_address_is_cut_with_its_cause),
 		cmocka_unit_test(a_zero_return_address_is_whole_only_where_the_program_began),
-		cmocka_unit_test(a_chain_of_frame_pointers_is_doubtful_and_never_whole),
+		cmocka_unit_test(a_chain_of_frame_pointers_is_unconfirmed_and_never_whole),
 		cmocka_unit_test(a_rule_that_does_not_climb_soon_ends_the_walk),
 		cmocka_unit_test(expressions_compute_what_dwarf_says),
 		cmocka_unit_test(random_expressions_end),

@@ -6,10 +6,10 @@
 #include "analysis/phrase.h"
 
 /* Each thread leaves a part of a period unsampled, which matters only if there are many. */
-#define GRAVE_SHARE 0.05
-#define GRAVE_PERIODS 3
+#define SEVERE_SHARE 0.05
+#define SEVERE_PERIODS 3
 
-void caveat_add(struct caveat *caveat, bool is_grave, const char *format, ...)
+void caveat_add(struct caveat *caveat, bool is_severe, const char *format, ...)
 {
 	char clause[sizeof(caveat->text)];
 	size_t used = strlen(caveat->text);
@@ -20,7 +20,7 @@ void caveat_add(struct caveat *caveat, bool is_grave, const char *format, ...)
 	va_end(arguments);
 	snprintf(caveat->text + used, sizeof(caveat->text) - used, "%s%.200s", used ? "; " : "",
 		 clause);
-	caveat->is_grave |= is_grave;
+	caveat->is_severe |= is_severe;
 }
 
 static void add_measured(struct caveat *caveat, const struct bd_profile *profile, size_t index)
@@ -29,11 +29,11 @@ static void add_measured(struct caveat *caveat, const struct bd_profile *profile
 	double unseen = (double)profile_unseen_ns(profile, event);
 	double all = unseen + (double)event_amount(event, profile_event_weight(profile, index));
 	bool lacks_kernel = event->unseen & BD_UNSEEN_KERNEL;
-	bool is_grave =
-		unseen > GRAVE_SHARE * all && unseen > GRAVE_PERIODS * (double)event->period;
+	bool is_severe =
+		unseen > SEVERE_SHARE * all && unseen > SEVERE_PERIODS * (double)event->period;
 	char amount[160];
 
-	if (!is_grave && !lacks_kernel)
+	if (!is_severe && !lacks_kernel)
 		return;
 	if (profile->info.some_tasks_only)
 		snprintf(amount, sizeof(amount), "%s of CPU time, before filtering,",
@@ -41,7 +41,7 @@ static void add_measured(struct caveat *caveat, const struct bd_profile *profile
 	else
 		snprintf(amount, sizeof(amount), "%s of CPU time (%s)", phrase_time(unseen).text,
 			 phrase_share(unseen, all).text);
-	caveat_add(caveat, is_grave, "%s is in no sample: %s", amount,
+	caveat_add(caveat, is_severe, "%s is in no sample: %s", amount,
 		   lacks_kernel
 			   ? "it takes root to see the kernel, and threads that run for less "
 			     "than a period"

@@ -9,11 +9,11 @@
 #include "analysis/call_tree.h"
 #include "analysis/diff_side.h"
 
-/* The chance that two equal runs show any function as changed. So too any node, and the total. */
+/* The false-positive rate: for all functions together, for all nodes, and for the total. */
 #define DIFF_RISK 0.01
 
 enum diff_basis {
-	DIFF_AS_ENDED,	 /* as an option: chosen by what ended the two */
+	DIFF_AS_ENDED,	 /* only as an option: choose by how the two recordings ended */
 	DIFF_PER_RUN,	 /* totals, for two runs of the same work */
 	DIFF_PER_SECOND, /* for two spans of time */
 };
@@ -44,8 +44,8 @@ struct diff {
 	bool normalized;
 	enum diff_basis basis;
 	bool basis_was_asked;
-	bool basis_is_known;	 /* it was asked for, or both sides ended as it calls for */
-	bool basis_is_likely;	 /* one did, and the other does not say */
+	bool basis_is_known;	 /* the user chose it, or both sides' endings imply it */
+	bool basis_is_likely;	 /* one side's ending implies it, and the other's is unknown */
 	bool has_varying_period; /* the kernel chose each sample's period, and it was not kept */
 	double scale; /* makes the totals equal when normalized, and per second the durations */
 	double run_variation;
@@ -79,7 +79,6 @@ double diff_total_deviation(const struct diff *diff, double scale);
 struct diff_change diff_total_change(const struct diff *diff, double before, double after,
 				     double scale);
 
-/* The change of the whole. */
 static inline const struct diff_change *diff_total(const struct diff *diff)
 {
 	return &diff->of_node.items[0].total;

@@ -119,11 +119,11 @@ static int take_tally(const struct bd_profile *profile, uint16_t event, struct t
 	return 0;
 }
 
-static void may_be_up_to(struct diff_side *side, double most, const char *doubt)
+static void may_be_up_to(struct diff_side *side, double most, const char *uncertainty)
 {
 	if (most > side->most) {
 		side->most = most;
-		side->doubt = doubt;
+		side->uncertainty = uncertainty;
 	}
 }
 
@@ -158,7 +158,7 @@ static double allow_for_lost_samples(struct diff_side *side, const struct bd_pro
 		side->least = side->most = side->total * (1 + overall);
 		return overall;
 	}
-	may_be_up_to(side, side->total * (1 + lost / rows), DIFF_LOST_DOUBT);
+	may_be_up_to(side, side->total * (1 + lost / rows), DIFF_LOST_REASON);
 	/* A lost sample's thread is unknown, so maybe only some were of these threads. */
 	if (profile->info.some_tasks_only || profile->info.ending == BD_ENDING_UNKNOWN)
 		return MIN(overall, lost / rows);
@@ -173,12 +173,12 @@ static double allow_for_lost_waits(struct diff_side *side, const struct bd_profi
 
 	/* An older recording counts only records, and one of them may stand for any time. */
 	if (lost && !event->lost_ns && profile->info.ending == BD_ENDING_UNKNOWN) {
-		may_be_up_to(side, INFINITY, DIFF_LOST_DOUBT);
+		may_be_up_to(side, INFINITY, DIFF_LOST_REASON);
 		return all_lost / (double)MAX(event->ledger.delivered, 1);
 	}
 	if (all_lost && !lost && !side->throttled_ns)
 		return 0;
-	may_be_up_to(side, side->total + (double)event->lost_ns, DIFF_LOST_DOUBT);
+	may_be_up_to(side, side->total + (double)event->lost_ns, DIFF_LOST_REASON);
 	if (side->total && lost >= all_lost && !profile->info.some_tasks_only)
 		return (double)event->lost_ns / side->total;
 	side->unplaced_lost_ns = event->lost_ns;
@@ -305,8 +305,8 @@ void diff_side_match(struct diff_side *side, const struct diff_side *other)
 	/* The other side may lack as much CPU time, without having measured it. */
 	if (side->unseen && other->ending == BD_ENDING_UNKNOWN) {
 		side->least -= side->unseen;
-		side->doubt = side->doubt
-				      ?: "has CPU time in no sample, of which the other says "
-					 "nothing: record both alike";
+		side->uncertainty = side->uncertainty
+					    ?: "has CPU time in no sample, of which the other says "
+					       "nothing: record both alike";
 	}
 }

@@ -1,10 +1,10 @@
-/* One side of a comparison: what its profile holds of an event, and what it knows that it lacks. */
+/* One side of a comparison: a profile's total for an event, and how much may be missing. */
 #pragma once
 
 #include "analysis/caveats.h"
 #include "analysis/noise.h"
 
-#define DIFF_LOST_DOUBT "lost samples: raise --buffer-size, or lower the rate"
+#define DIFF_LOST_REASON "lost samples: raise --buffer-size, or lower the rate"
 
 /* Amounts are of the diff's quantity, and are never scaled to the other side. */
 struct diff_side {
@@ -14,9 +14,9 @@ struct diff_side {
 	double draws;	 /* the effective sample size: as many equal samples would be as precise */
 	/* What the total could be, given what is missing. `most` may be infinite. */
 	double least, most;
-	const char *doubt; /* the cause and the cure, if those two differ */
+	const char *uncertainty; /* why `least` and `most` differ, and how to fix that */
 
-	double lost;   /* the share of it that was lost, and is made up for */
+	double lost;   /* the share of `total` that was lost, and has been added back */
 	double unseen; /* the part of `total` that the kernel counted, and no sample shows */
 	uint64_t unplaced_lost_ns; /* of waits that may be other threads', or from another time */
 	uint64_t throttled_ns;
@@ -34,7 +34,7 @@ struct diff_side {
 /* Returns 0 or -ENOMEM. */
 int diff_side_init(struct diff_side *side, const struct bd_profile *profile, uint16_t index,
 		   enum quantity quantity);
-/* Widens the bounds of a side by what only the other one could see, or knows of. */
+/* Widens a side's bounds to allow for what only the other side could sample or measure. */
 void diff_side_match(struct diff_side *side, const struct diff_side *other);
 
 /* What one of the profile's own samples stands for, at `scale` for each unit of its weight. */

@@ -7,7 +7,7 @@ struct side_caveats diff_side_caveats(const struct diff_side *side)
 {
 	struct side_caveats list = {0};
 
-	if (side->failure.is_grave)
+	if (side->failure.is_severe)
 		caveat_add(&list.items[list.count++], true, "its command %.64s",
 			   side->failure.text);
 	if (side->incomplete)

@@ -1,4 +1,4 @@
-/* What a comparison says of its two sides, in the words that the table and both graphs share. */
+/* Describes the two sides of a comparison. The table and both graphs share these texts. */
 #pragma once
 
 #include "analysis/diff.h"

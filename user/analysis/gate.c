@@ -45,11 +45,12 @@ static enum verdict judge_amounts(const struct diff *diff, double before, double
 	return judge(&change, diff_total_deviation(diff, scale) / before, before, limit);
 }
 
-static const struct diff_side *more_doubtful(const struct diff_side *raised,
-					     const struct diff_side *lowered)
+static const struct diff_side *more_uncertain(const struct diff_side *raised,
+					      const struct diff_side *lowered)
 {
-	return raised->doubt && (!lowered->doubt ||
-				 raised->most - raised->total >= lowered->total - lowered->least)
+	return raised->uncertainty &&
+			       (!lowered->uncertainty ||
+				raised->most - raised->total >= lowered->total - lowered->least)
 		       ? raised
 		       : lowered;
 }
@@ -69,10 +70,10 @@ static struct gate judge_total(const struct diff *diff, double scale, double lim
 	if (gate.verdict == VERDICT_PASS &&
 	    (!before->least ||
 	     judge_amounts(diff, before->least, after->most, scale, limit) != VERDICT_PASS))
-		gate.culprit = more_doubtful(after, before);
+		gate.culprit = more_uncertain(after, before);
 	if (gate.verdict == VERDICT_REGRESSION &&
 	    judge_amounts(diff, before->most, after->least, scale, limit) != VERDICT_REGRESSION)
-		gate.culprit = more_doubtful(before, after);
+		gate.culprit = more_uncertain(before, after);
 	if (gate.culprit)
 		gate.verdict = VERDICT_INCOMPLETE;
 	return gate;
@@ -216,9 +217,9 @@ struct gate gate_judge(const struct diff *diff, double limit)
 	/* A failure can only have shortened the second run, so a regression still stands. */
 	bool excuses_after = gate.verdict == VERDICT_REGRESSION;
 
-	if (diff->before.failure.is_grave || (diff->after.failure.is_grave && !excuses_after)) {
+	if (diff->before.failure.is_severe || (diff->after.failure.is_severe && !excuses_after)) {
 		gate.verdict = VERDICT_COMMAND_FAILED;
-		gate.culprit = diff->after.failure.is_grave ? &diff->after : &diff->before;
+		gate.culprit = diff->after.failure.is_severe ? &diff->after : &diff->before;
 	}
 	return gate;
 }

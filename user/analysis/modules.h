@@ -6,7 +6,7 @@
 /* Link-time addresses, around the module's executable segment and all of its frames. */
 struct module_range {
 	uint64_t start, limit, file_offset;
-	uint64_t samples; /* whose outermost program this is; set by module_ranges_sort() */
+	uint64_t samples; /* with this as their outermost program; see module_ranges_sort() */
 	uint32_t module;
 	bool has_lines;
 };

@@ -21,5 +21,5 @@ struct noise_model {
 
 /* The largest difference within `z` standard deviations, with run-to-run variation. */
 double noise_margin(const struct noise_model *model, const struct measure sides[2], double z);
-/* The z that any of `comparisons` exceeds by chance, in either direction, with chance `risk`. */
+/* Returns the two-sided z at which `comparisons` tests have a joint false-positive `risk`. */
 double noise_z(double risk, size_t comparisons);

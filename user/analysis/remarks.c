@@ -50,11 +50,11 @@ void remarks_on_run(struct remarks *remarks, const struct bd_profile *profile)
 
 	remarks->count = 0;
 	if (info->incomplete)
-		add(remarks, REMARK_GRAVE, "State", "incomplete",
+		add(remarks, REMARK_SEVERE, "State", "incomplete",
 		    "the recording is incomplete; it was cut short or damaged, and nothing counts "
 		    "what is missing");
-	if (failure.is_grave)
-		add(remarks, REMARK_GRAVE, "Command", "the command failed", "%s", failure.text);
+	if (failure.is_severe)
+		add(remarks, REMARK_SEVERE, "Command", "the command failed", "%s", failure.text);
 	if (info->metadata_dropped)
 		add(remarks, REMARK_LOSS, "Metadata",
 		    counted(info->metadata_dropped, "metadata record", "dropped").text,
@@ -139,9 +139,10 @@ static void add_scarcity(struct remarks *remarks, const struct bd_profile *profi
 	    (samples && event->period == 1) || is_from_trace(profile, event))
 		return;
 	if (!samples && !event->period_is_time)
-		add(remarks, REMARK_SCARCE, "", "", "the target caused too few of these, or none");
+		add(remarks, REMARK_FEW_SAMPLES, "", "",
+		    "the target caused too few of these, or none");
 	else if (!samples && profile_unseen_ns(profile, event) < 2 * event->period)
-		add(remarks, REMARK_SCARCE, "", "",
+		add(remarks, REMARK_FEW_SAMPLES, "", "",
 		    "the target used too little CPU time to be sampled: put it under load, record "
 		    "for longer, or raise -F");
 	else if (samples && samples < FEW_SAMPLES)
@@ -159,6 +160,6 @@ void remarks_on_event(struct remarks *remarks, const struct bd_profile *profile,
 	add_lost_time(remarks, profile, event);
 	add_scarcity(remarks, profile, &profile->events.items[event]);
 	if (*unseen.text)
-		add(remarks, unseen.is_grave ? REMARK_GRAVE : REMARK_NOTE, "Unseen",
+		add(remarks, unseen.is_severe ? REMARK_SEVERE : REMARK_NOTE, "Unseen",
 		    "some of it unseen", "%s", unseen.text);
 }

@@ -11,10 +11,10 @@
 
 /* The viewer relies on these values. */
 enum remark_kind {
-	REMARK_NOTE,   /* the figures are true of what was asked for */
-	REMARK_SCARCE, /* there are no samples to speak of */
-	REMARK_LOSS,   /* the ledger counts what is missing */
-	REMARK_GRAVE,  /* something else is missing or went wrong, and may distort the results */
+	REMARK_NOTE,	    /* information only: the figures are right for what was asked for */
+	REMARK_FEW_SAMPLES, /* the event has no samples, or too few to be of use */
+	REMARK_LOSS,	    /* samples were lost, and the ledger counts them */
+	REMARK_SEVERE,	    /* any other gap or failure that may distort the results */
 };
 
 struct remark {

@@ -41,9 +41,9 @@ int resolve_at(int directory, const char *path, uint64_t resolve);
  * link and no ".." leads out. A negative `root` means our own.
  */
 int resolve_in_root(int root, const char *path);
-/* Opens for reading what an O_PATH descriptor names; -EINVAL, untouched, unless a regular file. */
+/* Reopens an O_PATH descriptor for reading. All but regular files give -EINVAL, unopened. */
 int reopen_regular(int path_fd);
-/* Both steps: never blocks on a FIFO, opens a device or leaves the root. */
+/* Does both of the above. It never blocks on a FIFO, opens a device or leaves the root. */
 int open_regular_in_root(int root, const char *path);
 
 typedef VEC(int) fd_list;
@@ -54,7 +54,6 @@ void fd_list_close(fd_list *fds);
 /* fdopendir(), which takes `fd` over also on failure. A negative `fd` gives NULL. */
 DIR *directory_from(int fd);
 
-/* A scope guard, for CLEANUP(). */
 static inline void close_directory(DIR **directory)
 {
 	if (*directory)

@@ -22,7 +22,7 @@ struct pool {
 	pthread_cond_t finished; /* a thread has exited, or the awaited job has run */
 	const char *name;
 	unsigned int width;
-	enum urgency urgency;
+	enum thread_priority priority;
 	job_done_fn *done;
 	void *context;
 	QUEUE(struct job) jobs;
@@ -34,15 +34,18 @@ struct pool {
 	uint64_t cpu_ns;
 };
 
-struct pool *pool_create(const char *name, unsigned int width, enum urgency urgency,
+struct pool *pool_create(const char *name, unsigned int width, enum thread_priority priority,
 			 job_done_fn *done, void *context)
 {
 	struct pool *pool = malloc(sizeof(*pool));
 
 	if (!pool)
 		return NULL;
-	*pool = (struct pool){
-		.name = name, .width = width, .urgency = urgency, .done = done, .context = context};
+	*pool = (struct pool){.name = name,
+			      .width = width,
+			      .priority = priority,
+			      .done = done,
+			      .context = context};
 	pthread_mutex_init(&pool->lock, NULL);
 	condition_init(&pool->work);
 	condition_init(&pool->finished);
@@ -95,7 +98,7 @@ static void *work(void *argument)
 	struct pool *pool = worker->pool;
 	uint64_t cpu_counted = 0;
 
-	thread_set_urgency(pool->urgency);
+	thread_set_priority(pool->priority);
 	pthread_mutex_lock(&pool->lock);
 	while (!pool->closing) {
 		if (pool->jobs.first)
@@ -150,7 +153,7 @@ void pool_submit(struct pool *pool, struct job *job)
 	pthread_cond_signal(&pool->work);
 }
 
-void pool_tend(struct pool *pool)
+void pool_start_workers(struct pool *pool)
 {
 	AUTO_LOCK(&pool->lock);
 	start_worker_if_needed(pool);

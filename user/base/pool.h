@@ -31,15 +31,15 @@ typedef void job_done_fn(struct job *job, void *context);
 struct pool;
 
 /* At most `width` threads work at once, besides the stuck ones. NULL without memory. */
-struct pool *pool_create(const char *name, unsigned int width, enum urgency urgency,
+struct pool *pool_create(const char *name, unsigned int width, enum thread_priority priority,
 			 job_done_fn *done, void *context);
 /* `done` is not called after this returns. NULL is allowed. */
 void pool_destroy(struct pool *pool);
 
-/* Takes the job over. If no thread can be started it stays queued, for pool_tend(). */
+/* Takes the job over. If no thread can start, it waits for pool_start_workers(). */
 void pool_submit(struct pool *pool, struct job *job);
 /* Call now and then: starts threads for jobs that are queued behind stuck ones. */
-void pool_tend(struct pool *pool);
+void pool_start_workers(struct pool *pool);
 uint64_t pool_cpu_ns(struct pool *pool);
 /* The number of jobs that are queued or running. */
 size_t pool_backlog(struct pool *pool);

@@ -13,7 +13,7 @@ static inline void prefetch_bytes(const void *bytes, size_t size)
 		__builtin_prefetch((const char *)bytes + at);
 }
 
-/* For what will not be read again soon, and should displace nothing that will. */
+/* A non-temporal prefetch, for data that is read once and should not evict other data. */
 static inline void prefetch_once(const void *bytes, size_t size)
 {
 	for (size_t at = 0; at < size; at += CACHE_LINE)

@@ -66,7 +66,7 @@ void spelling_offer_copy(struct spelling *spelling, const char *word)
 		keep_copy(spelling, word);
 }
 
-void spelling_insist(struct spelling *spelling, const char *word)
+void spelling_force(struct spelling *spelling, const char *word)
 {
 	keep_copy(spelling, word);
 	spelling->distance = 0;

@@ -19,7 +19,7 @@ static inline struct spelling spelling_of(const char *typed)
 
 /* `word` is kept, not copied. Of equally near words the first wins. */
 void spelling_offer(struct spelling *spelling, const char *word);
-/* The same for a word that does not last. `spelling` must then stay where it is. */
+/* Like spelling_offer(), but copies `word`. `spelling` must not be moved afterwards. */
 void spelling_offer_copy(struct spelling *spelling, const char *word);
 /* Makes a copy of `word` the nearest, whatever its distance. */
-void spelling_insist(struct spelling *spelling, const char *word);
+void spelling_force(struct spelling *spelling, const char *word);

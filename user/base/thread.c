@@ -5,7 +5,7 @@
 
 #include "base/util.h"
 
-#define URGENT_NICENESS (-10)
+#define HIGH_NICENESS (-10)
 
 int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument)
 {
@@ -39,9 +39,10 @@ int condition_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, uint6
 	return pthread_cond_timedwait(condition, lock, &until);
 }
 
-void thread_set_urgency(enum urgency urgency)
+void thread_set_priority(enum thread_priority priority)
 {
 	int process = getpriority(PRIO_PROCESS, getpid());
 
-	setpriority(PRIO_PROCESS, gettid(), process + (urgency == URGENT ? URGENT_NICENESS : 0));
+	setpriority(PRIO_PROCESS, gettid(),
+		    process + (priority == PRIORITY_HIGH ? HIGH_NICENESS : 0));
 }

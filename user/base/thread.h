@@ -7,14 +7,14 @@
 /* Starts a thread with all signals blocked. Returns 0 or a negative errno. */
 int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument);
 
-enum urgency {
-	LEISURELY,
+enum thread_priority {
+	PRIORITY_NORMAL,
 	/* Raised priority: if this thread waits, rings wrap and short processes are missed. */
-	URGENT,
+	PRIORITY_HIGH,
 };
 
 /* Sets the calling thread's niceness relative to the process's, as far as that is permitted. */
-void thread_set_urgency(enum urgency urgency);
+void thread_set_priority(enum thread_priority priority);
 
 static inline void unlock_mutex(pthread_mutex_t **mutex)
 {

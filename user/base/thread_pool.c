@@ -34,7 +34,7 @@ static void *help(void *argument)
 	struct thread_pool *pool = argument;
 	uint64_t counted = 0;
 
-	thread_set_urgency(URGENT);
+	thread_set_priority(PRIORITY_HIGH);
 	pthread_mutex_lock(&pool->lock);
 	while (!pool->quitting) {
 		if (pool->next >= pool->count) {

@@ -42,7 +42,7 @@ static inline void free_pointer(void *pointer)
 	free(*(void **)pointer);
 }
 
-/* Moves a descriptor out of its scope guard. */
+/* These two move a descriptor or a pointer out of its scope guard. */
 static inline int take_fd(int *fd)
 {
 	int taken = *fd;
@@ -51,7 +51,6 @@ static inline int take_fd(int *fd)
 	return taken;
 }
 
-/* Moves a pointer out of its scope guard. */
 #define TAKE(pointer)                                                                              \
 	({                                                                                         \
 		typeof(pointer) taken_ = (pointer);                                                \

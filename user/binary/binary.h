@@ -15,7 +15,7 @@
 struct moved_text {
 	struct binary *original;
 	uint64_t start, end;	  /* of the memory; once confirmed, of the part that is text */
-	uint64_t address, offset; /* this page of the file was mapped there */
+	uint64_t address, offset; /* the file's `offset` was mapped at `address` */
 	enum moved_verdict {
 		MOVED_UNKNOWN,
 		MOVED_COMPARING,
@@ -30,7 +30,7 @@ struct moved_text {
 struct binary {
 	struct binary *next; /* with the same hash */
 	struct file_identity identity;
-	size_t users;	    /* mappings, mostly; the sweep may free it at 0 */
+	size_t users;	    /* references, mostly from mappings; at 0 a sweep may free it */
 	uint64_t last_used; /* on the collector's clock */
 	bool is_vdso;
 	char *path, *fs_path;	  /* from its latest mapping */
@@ -59,5 +59,5 @@ struct binary *binaries_add_moved(struct binaries *binaries, struct moved_text m
 /* Frees the entries for which `release` returns true; it must have freed their `module`. */
 void binaries_sweep(struct binaries *binaries,
 		    bool (*release)(struct binary *binary, void *context), void *context);
-/* After a sweep that released them all. */
+/* Call it only after binaries_sweep() has released every entry. */
 void binaries_deinit(struct binaries *binaries);

@@ -91,7 +91,7 @@ bool cached_lookup_status(struct cached_lookup *lookup, int root, const char *pa
 			  struct statx *status)
 {
 	if (!lookup->has_chosen && cached_lookup_needs_thread())
-		lookup->pool = pool_create("bd-lookup", 1, URGENT, NULL, NULL);
+		lookup->pool = pool_create("bd-lookup", 1, PRIORITY_HIGH, NULL, NULL);
 	lookup->has_chosen = true;
 	return lookup->pool ? ask_thread(lookup->pool, root, path, status)
 			    : read_status(root, path, RESOLVE_CACHED, status);

@@ -20,5 +20,5 @@ void cached_lookup_deinit(struct cached_lookup *lookup);
 bool cached_lookup_status(struct cached_lookup *lookup, int root, const char *path,
 			  struct statx *status);
 
-/* Whether this kernel, or BACKDRAFT_LOOKUP=thread, calls for the other thread. */
+/* Whether lookups need the helper thread, on this kernel or with BACKDRAFT_LOOKUP=thread. */
 bool cached_lookup_needs_thread(void);

@@ -159,7 +159,7 @@ static bool trees_are_sound(const struct go_table *table)
 		if (!go_table_function_at(table, i, &function) ||
 		    function.inline_tree == UINT32_MAX)
 			continue;
-		if (!go_table_tree_is_sound(table, &function))
+		if (!go_table_tree_is_valid(table, &function))
 			return false;
 		if (++checked == TREES_CHECKED)
 			break;

@@ -150,7 +150,7 @@ static bool read_call(const struct go_table *table, const struct go_function *fu
 	       (!*name || !before);
 }
 
-bool go_table_tree_is_sound(const struct go_table *table, const struct go_function *function)
+bool go_table_tree_is_valid(const struct go_table *table, const struct go_function *function)
 {
 	uint32_t name, index;
 	int steps = STEPS_MAX / 64;

@@ -7,7 +7,7 @@
 
 #include "binary/elf_file.h"
 
-/* Link-time addresses, mostly. */
+/* The 64-bit fields are link-time addresses. */
 struct go_table {
 	struct elf_file *file;
 	uint64_t text; /* what the functions' entries count from */
@@ -60,4 +60,4 @@ bool go_table_path(const struct go_table *table, uint32_t path, char *out, size_
 /* For go_locate.c: the function at an index, and whether `function_data` fits its inline tree. */
 bool go_table_function_at(const struct go_table *table, uint32_t index,
 			  struct go_function *function);
-bool go_table_tree_is_sound(const struct go_table *table, const struct go_function *function);
+bool go_table_tree_is_valid(const struct go_table *table, const struct go_function *function);

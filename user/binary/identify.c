@@ -36,7 +36,7 @@ static bool find_file(struct identifier *identifier, struct record *record, stru
 	}
 
 	AUTO_CLOSE int root =
-		locate_root(&(struct file_clues){.pid = record->pid, .tid = record->tid});
+		locate_root(&(struct file_locator){.pid = record->pid, .tid = record->tid});
 
 	/* While the process lives it is asked, since its path may lead to another subvolume. */
 	if (root < 0 && in_ours && map_get(&identifier->aliases, alias)) {
@@ -106,11 +106,11 @@ static bool runs_other_contents(const struct record *record, int path, const str
 
 	AUTO_CLOSE int fd = reopen_regular(path);
 
-	return fd >= 0 && process_maps_contents(&(struct file_clues){.pid = record->pid,
-								     .tid = record->tid,
-								     .start = mapping->start,
-								     .end = mapping->end,
-								     .offset = mapping->offset},
+	return fd >= 0 && process_maps_contents(&(struct file_locator){.pid = record->pid,
+								       .tid = record->tid,
+								       .start = mapping->start,
+								       .end = mapping->end,
+								       .offset = mapping->offset},
 						fd) == -ESTALE;
 }
 

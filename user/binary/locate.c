@@ -15,15 +15,15 @@
 
 #define TICK_MAX_NS (10 * NS_PER_MS)
 
-bool file_clues_copy(struct file_clues *copy, struct file_clues clues)
+bool file_locator_copy(struct file_locator *copy, struct file_locator locator)
 {
-	*copy = clues;
-	copy->path = strdup(clues.path);
-	copy->fs_path = strdup(clues.fs_path ?: "");
+	*copy = locator;
+	copy->path = strdup(locator.path);
+	copy->fs_path = strdup(locator.fs_path ?: "");
 	return copy->path && copy->fs_path;
 }
 
-void file_clues_release(struct file_clues *copy)
+void file_locator_release(struct file_locator *copy)
 {
 	free((char *)copy->path);
 	free((char *)copy->fs_path);
@@ -114,9 +114,9 @@ static int open_if_same(int path_fd, const struct file_identity *wanted)
 }
 
 /* A thread has a directory of its own, which still works when its leader has exited. */
-static int open_in_proc(const struct file_clues *clues, const char *name, int flags)
+static int open_in_proc(const struct file_locator *locator, const char *name, int flags)
 {
-	const uint32_t ids[] = {clues->tid, clues->pid};
+	const uint32_t ids[] = {locator->tid, locator->pid};
 	int fd = -ESRCH;
 
 	for (size_t i = 0; i < ARRAY_SIZE(ids) && fd < 0; i++) {
@@ -128,43 +128,45 @@ static int open_in_proc(const struct file_clues *clues, const char *name, int fl
 	return fd;
 }
 
-int locate_root(const struct file_clues *clues)
+int locate_root(const struct file_locator *locator)
 {
-	return open_in_proc(clues, "root", O_PATH | O_DIRECTORY);
+	return open_in_proc(locator, "root", O_PATH | O_DIRECTORY);
 }
 
-int locate_memory(const struct file_clues *clues)
+int locate_memory(const struct file_locator *locator)
 {
-	return open_in_proc(clues, "mem", O_RDONLY);
+	return open_in_proc(locator, "mem", O_RDONLY);
 }
 
-static int by_own_path(const struct file_clues *clues)
+static int by_own_path(const struct file_locator *locator)
 {
-	return clues->own_root ? open_if_same(resolve_in_root(-1, clues->path), &clues->identity)
-			       : -ENOENT;
+	return locator->own_root
+		       ? open_if_same(resolve_in_root(-1, locator->path), &locator->identity)
+		       : -ENOENT;
 }
 
-static int by_file_system(const struct file_clues *clues)
+static int by_file_system(const struct file_locator *locator)
 {
 	/* /proc gives no path within the file system, but its mounts may be much like ours. */
-	return open_if_same(mounts_resolve(clues->identity.device, clues->fs_path, clues->path),
-			    &clues->identity);
+	return open_if_same(
+		mounts_resolve(locator->identity.device, locator->fs_path, locator->path),
+		&locator->identity);
 }
 
 /*
  * Its entries are named by range. The mapping may have been split or merged since, or the text may
  * have been moved, which leaves the file's other segments beside it.
  */
-static int by_map_files(const struct file_clues *clues)
+static int by_map_files(const struct file_locator *locator)
 {
-	AUTO_CLOSE int directory = open_in_proc(clues, "map_files", O_RDONLY | O_DIRECTORY);
+	AUTO_CLOSE int directory = open_in_proc(locator, "map_files", O_RDONLY | O_DIRECTORY);
 	char name[40];
 
 	if (directory < 0)
 		return directory;
-	snprintf(name, sizeof(name), "%" PRIx64 "-%" PRIx64, clues->start, clues->end);
+	snprintf(name, sizeof(name), "%" PRIx64 "-%" PRIx64, locator->start, locator->end);
 
-	int fd = open_if_same(open_at(directory, name, O_PATH), &clues->identity);
+	int fd = open_if_same(open_at(directory, name, O_PATH), &locator->identity);
 	DIR *entries = fd == -ENOENT ? fdopendir(directory) : NULL;
 
 	if (!entries)
@@ -174,26 +176,27 @@ static int by_map_files(const struct file_clues *clues)
 		char *rest;
 		uint64_t start = strtoull(entry->d_name, &rest, 16);
 
-		if (*rest == '-' && start <= clues->end + SEGMENT_GAP_MAX &&
-		    strtoull(rest + 1, NULL, 16) >= clues->start)
+		if (*rest == '-' && start <= locator->end + SEGMENT_GAP_MAX &&
+		    strtoull(rest + 1, NULL, 16) >= locator->start)
 			fd = open_if_same(open_at(dirfd(entries), entry->d_name, O_PATH),
-					  &clues->identity);
+					  &locator->identity);
 	}
 	closedir(entries);
 	/* A neighbour that is another file says nothing about this one. */
 	return fd == -ESTALE ? -ENOENT : fd;
 }
 
-static int by_process_root(const struct file_clues *clues)
+static int by_process_root(const struct file_locator *locator)
 {
-	AUTO_CLOSE int root = locate_root(clues);
+	AUTO_CLOSE int root = locate_root(locator);
 
-	return root < 0 ? root : open_if_same(resolve_in_root(root, clues->path), &clues->identity);
+	return root < 0 ? root
+			: open_if_same(resolve_in_root(root, locator->path), &locator->identity);
 }
 
-static bool is_program(const struct file_clues *clues, const struct statx *status)
+static bool is_program(const struct file_locator *locator, const struct statx *status)
 {
-	AUTO_CLOSE int fd = open_in_proc(clues, "exe", O_PATH);
+	AUTO_CLOSE int fd = open_in_proc(locator, "exe", O_PATH);
 	struct statx program;
 
 	return fd >= 0 && file_status(fd, &program) && program.stx_ino == status->stx_ino &&
@@ -205,68 +208,68 @@ static bool is_program(const struct file_clues *clues, const struct statx *statu
  * have been rewritten and dated back. The process's memory cannot tell by itself, since a library
  * that is loaded anew comes to the same address.
  */
-static bool is_still_mapped(const struct file_clues *clues, int fd, const struct statx *status)
+static bool is_still_mapped(const struct file_locator *locator, int fd, const struct statx *status)
 {
-	uint64_t mapped_at = clock_ns(CLOCK_REALTIME) - now_ns() + clues->mapped_at;
+	uint64_t mapped_at = clock_ns(CLOCK_REALTIME) - now_ns() + locator->mapped_at;
 	/* The clock that stamps files lags by up to a tick. */
-	bool ran_since = clues->mapped_at && !file_changed_since(status, mapped_at - TICK_MAX_NS);
+	bool ran_since = locator->mapped_at && !file_changed_since(status, mapped_at - TICK_MAX_NS);
 
 	/* Elsewhere a mapping shows what is written; under overlayfs it may show the original. */
 	if (ran_since && !file_is_on_overlay(fd))
 		return true;
-	return (ran_since || !status->stx_nlink || is_program(clues, status)) &&
-	       !process_maps_contents(clues, fd);
+	return (ran_since || !status->stx_nlink || is_program(locator, status)) &&
+	       !process_maps_contents(locator, fd);
 }
 
 /* Takes `found` over, which may be negative, and gives it back if it has the mapped contents. */
-static int verify_contents(struct file_clues *clues, int found)
+static int verify_contents(struct file_locator *locator, int found)
 {
 	AUTO_CLOSE int fd = found;
 	struct statx status;
 
 	if (fd < 0)
 		return fd;
-	if (!file_status(fd, &status) || !looks_unwritten(&status, &clues->identity))
+	if (!file_status(fd, &status) || !looks_unwritten(&status, &locator->identity))
 		return -ESTALE;
-	if (!file_is_untouched(&status, &clues->identity)) {
-		if (clues->fingerprint)
+	if (!file_is_untouched(&status, &locator->identity)) {
+		if (locator->fingerprint)
 			return take_fd(&fd);
-		if (!is_still_mapped(clues, fd, &status))
+		if (!is_still_mapped(locator, fd, &status))
 			return -ESTALE;
 	}
-	clues->identity.size = status.stx_size;
-	clues->identity.modified_ns = nanoseconds(status.stx_mtime);
-	clues->identity.changed_ns = nanoseconds(status.stx_ctime);
+	locator->identity.size = status.stx_size;
+	locator->identity.modified_ns = nanoseconds(status.stx_mtime);
+	locator->identity.changed_ns = nanoseconds(status.stx_ctime);
 	return take_fd(&fd);
 }
 
-int locate_and_identify(struct file_clues *clues)
+int locate_and_identify(struct file_locator *locator)
 {
 	/* Other processes share the result, so routes that no container can redirect come first. */
-	static int (*const routes[])(const struct file_clues *) = {by_own_path, by_file_system,
-								   by_map_files, by_process_root};
+	static int (*const routes[])(const struct file_locator *) = {by_own_path, by_file_system,
+								     by_map_files, by_process_root};
 	AUTO_CLOSE int touched = -1;
 	int cause = -ENOENT;
 
 	for (size_t i = 0; i < ARRAY_SIZE(routes); i++) {
-		AUTO_CLOSE int fd = routes[i](clues);
+		AUTO_CLOSE int fd = routes[i](locator);
 		struct statx status;
 
 		/* Under overlayfs, a later route may lead to the original of a touched copy. */
 		if (fd >= 0 && file_status(fd, &status) &&
-		    file_is_untouched(&status, &clues->identity))
-			return verify_contents(clues, take_fd(&fd));
+		    file_is_untouched(&status, &locator->identity))
+			return verify_contents(locator, take_fd(&fd));
 		if (fd >= 0 && touched < 0)
 			touched = take_fd(&fd);
 		else if (fd < 0 && cause == -ENOENT && fd != -ESRCH)
 			cause = fd;
 	}
-	return verify_contents(clues, touched < 0 ? cause : take_fd(&touched));
+	return verify_contents(locator, touched < 0 ? cause : take_fd(&touched));
 }
 
-int locate_file(const struct file_clues *clues)
+int locate_file(const struct file_locator *locator)
 {
-	struct file_clues copy = *clues;
+	struct file_locator copy = *locator;
 
 	return locate_and_identify(&copy);
 }

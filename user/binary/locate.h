@@ -11,11 +11,11 @@
 /* No linker leaves more than this between two segments. */
 #define SEGMENT_GAP_MAX (4 << 20)
 
-struct file_clues {
+struct file_locator {
 	struct file_identity identity;
 	const char *path, *fs_path; /* as in struct mapping_record */
 	bool own_root;
-	/* A thread that had it mapped there, not long ago. */
+	/* A thread that recently had the file mapped, and the range of that mapping. */
 	uint32_t pid, tid;
 	uint64_t start, end, offset;
 	/* When it was last known to be mapped, on the collector's clock; or 0. */
@@ -24,9 +24,9 @@ struct file_clues {
 	uint64_t fingerprint;
 };
 
-/* Copies the paths too, so that a job can keep the clues. Release them even if this fails. */
-bool file_clues_copy(struct file_clues *copy, struct file_clues clues);
-void file_clues_release(struct file_clues *copy);
+/* Makes a deep copy, which a job can keep. Release the copy even if this fails. */
+bool file_locator_copy(struct file_locator *copy, struct file_locator locator);
+void file_locator_release(struct file_locator *copy);
 
 struct file_identity file_identity_of(const struct statx *status);
 /* statx() from the kernel's caches, without asking a file server. */
@@ -41,15 +41,18 @@ bool file_is_untouched(const struct statx *status, const struct file_identity *w
 bool file_is_on_overlay(int fd);
 
 /* A descriptor for reading, or a negative errno: -ESTALE if only other contents were found. */
-int locate_file(const struct file_clues *clues);
+int locate_file(const struct file_locator *locator);
 /*
- * The same, and completes `clues->identity`. If only the file's ctime has changed and `clues` has a
- * fingerprint, the identity stays as it is, and the caller compares fingerprints.
+ * Like locate_file(), and also completes `locator->identity`. If only the ctime has changed and the
+ * locator has a fingerprint, the identity is kept, and the caller compares fingerprints.
  */
-int locate_and_identify(struct file_clues *clues);
-/* The same for a copy that the file's user makes. -EFBIG if the file is larger than `room`. */
-int copy_as_owner(const struct file_clues *clues, size_t room);
+int locate_and_identify(struct file_locator *locator);
+/*
+ * Copies a file that root may not read (as on FUSE) in a child that runs as the process's user.
+ * Returns the copy's descriptor, or a negative errno: -EFBIG if the file is larger than `room`.
+ */
+int copy_as_owner(const struct file_locator *locator, size_t room);
 /* The thread's root directory, as an O_PATH descriptor, or a negative errno. */
-int locate_root(const struct file_clues *clues);
+int locate_root(const struct file_locator *locator);
 /* The thread's memory, for reading, or a negative errno. */
-int locate_memory(const struct file_clues *clues);
+int locate_memory(const struct file_locator *locator);

@@ -18,7 +18,7 @@
 #define TIMEOUT_S 60
 
 struct copy_request {
-	const struct file_clues *clues;
+	const struct file_locator *locator;
 	int root, copy;
 	uid_t user;
 	gid_t group;
@@ -67,8 +67,8 @@ static int become_owner(const struct copy_request *request)
 
 static int copy_file(const struct copy_request *request)
 {
-	const struct file_identity *wanted = &request->clues->identity;
-	AUTO_CLOSE int path = resolve_in_root(request->root, request->clues->path);
+	const struct file_identity *wanted = &request->locator->identity;
+	AUTO_CLOSE int path = resolve_in_root(request->root, request->locator->path);
 	struct statx before, after;
 
 	if (path < 0)
@@ -108,23 +108,23 @@ static int run_child(const struct copy_request *request)
 	return WIFEXITED(status) ? -WEXITSTATUS(status) : -EINTR;
 }
 
-int copy_as_owner(const struct file_clues *clues, size_t room)
+int copy_as_owner(const struct file_locator *locator, size_t room)
 {
 	struct stat process;
 	char path[32];
 
-	snprintf(path, sizeof(path), "/proc/%u", clues->pid);
+	snprintf(path, sizeof(path), "/proc/%u", locator->pid);
 	if (stat(path, &process) || process.st_uid == geteuid())
 		return -EACCES;
 
-	AUTO_CLOSE int root = locate_root(clues);
+	AUTO_CLOSE int root = locate_root(locator);
 	AUTO_CLOSE int copy = memfd_create("backdraft-copy", MFD_CLOEXEC);
 	AUTO_FREE uint8_t *chunk = malloc(COPY_BUFFER_BYTES);
 
 	if (root < 0 || copy < 0 || !chunk)
 		return -EACCES;
 
-	int err = run_child(&(struct copy_request){clues, root, copy, process.st_uid,
+	int err = run_child(&(struct copy_request){locator, root, copy, process.st_uid,
 						   process.st_gid, room, chunk});
 
 	return err ?: take_fd(&copy);

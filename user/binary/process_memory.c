@@ -25,21 +25,21 @@ static int compare(int memory, uint64_t address, int fd, uint64_t offset, uint64
 	return 0;
 }
 
-int process_maps_contents(const struct file_clues *clues, int fd)
+int process_maps_contents(const struct file_locator *locator, int fd)
 {
-	AUTO_CLOSE int memory = locate_memory(clues);
-	uint64_t base = clues->identity.base, header = clues->start - (clues->offset - base);
+	AUTO_CLOSE int memory = locate_memory(locator);
+	uint64_t base = locator->identity.base, header = locator->start - (locator->offset - base);
 	char magic[SELFMAG];
 	struct statx status;
 
 	if (memory < 0 || !file_status(fd, &status))
 		return -ESRCH;
-	if (status.stx_size <= MAX(clues->offset, base))
+	if (status.stx_size <= MAX(locator->offset, base))
 		return -ESTALE;
 
-	int err = compare(
-		memory, clues->start, fd, clues->offset,
-		MIN(MIN(clues->end - clues->start, CHUNK_BYTES), status.stx_size - clues->offset));
+	int err = compare(memory, locator->start, fd, locator->offset,
+			  MIN(MIN(locator->end - locator->start, CHUNK_BYTES),
+			      status.stx_size - locator->offset));
 
 	/* Some linkers put the text a page or two further from the header than in the file. */
 	for (int page = 0; !err && page < 4; page++, header -= HEADER_BYTES) {
@@ -51,13 +51,14 @@ int process_maps_contents(const struct file_clues *clues, int fd)
 	return err;
 }
 
-int process_holds_text(const struct file_clues *clues, const struct elf_file *file, uint64_t offset)
+int process_holds_text(const struct file_locator *locator, const struct elf_file *file,
+		       uint64_t offset)
 {
-	AUTO_CLOSE int memory = locate_memory(clues);
+	AUTO_CLOSE int memory = locate_memory(locator);
 
 	return memory < 0 ? -ESRCH
-			  : compare(memory, clues->start, file->fd, file->base + offset,
-				    clues->end - clues->start);
+			  : compare(memory, locator->start, file->fd, file->base + offset,
+				    locator->end - locator->start);
 }
 
 uint64_t process_start_time(uint32_t pid)

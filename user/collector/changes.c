@@ -78,7 +78,7 @@ static int step_targets(struct pipeline *pipeline, void *arg)
 	uint64_t since = MIN(change->began, resync->running_since ?: UINT64_MAX);
 
 	if (!change->status)
-		resync_hurry(resync, change->began);
+		resync_scan_now(resync, change->began);
 	if (!change->status && pipeline->context.now < since + JOB_TIMEOUT_NS &&
 	    (!has_scan || !interpreters_are_settled(&pipeline->interpreters)))
 		return STEP_AGAIN;

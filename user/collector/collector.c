@@ -239,7 +239,7 @@ int bd_collector_stop(struct bd_collector *collector, struct bd_error *error)
 
 		uint64_t time = now_ns();
 
-		capture_thread_hurry(&collector->capture_thread, time);
+		capture_thread_flush(&collector->capture_thread, time);
 		pipeline_run(collector->pipeline, step_close_waits, NULL);
 		capture_thread_stop(&collector->capture_thread);
 		pipeline_run(collector->pipeline, step_stop, &time);

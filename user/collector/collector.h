@@ -17,8 +17,8 @@ enum phase {
 /* The progress of a request that needs all samples up to `time` in the profile, and named. */
 struct catch_up {
 	uint64_t time;
-	uint64_t complete_at; /* when the samples were all there, or 0 */
-	size_t frame_count;   /* the profile's, at that moment */
+	uint64_t complete_at; /* when the last of those samples arrived, or 0 */
+	size_t frame_count;   /* the profile's number of frames at `complete_at` */
 };
 
 /* A request for a named copy of the samples from `from` to `until.time`. */

@@ -108,7 +108,7 @@ static void ask(struct bd_collector *collector, struct snapshot *snapshot, uint6
 	uint64_t time = collector->phase == PHASE_RUNNING ? now_ns() : UINT64_MAX;
 
 	*snapshot = (struct snapshot){from, .until.time = time};
-	capture_thread_hurry(&collector->capture_thread, time);
+	capture_thread_flush(&collector->capture_thread, time);
 	inbox_ask(&collector->pipeline->inbox, (struct request){step_snapshot, snapshot});
 }
 

@@ -23,7 +23,7 @@ bool engines_read_bundle(const struct host *host, const char *path, uid_t user,
 
 enum plain_result {
 	PLAIN_NONE,
-	PLAIN_NOT_YET, /* some container is being created, and has not said where */
+	PLAIN_NOT_YET, /* a container is being created, and its cgroup is not known yet */
 	PLAIN_FOUND,
 };
 

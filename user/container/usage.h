@@ -11,7 +11,7 @@ struct cgroup_usage {
 	double limit;		/* in CPUs: the tightest of the cgroup's own and its ancestors' */
 	/* These are of the cgroup that sets the limit. */
 	double periods, throttled_periods, throttled_seconds;
-	size_t limiter_length; /* its path is this much of "CGROUP_PATH/container" */
+	size_t limiter_length; /* that cgroup's path, as a prefix of "CGROUP_PATH/container" */
 };
 
 /* `cgroup_path` is relative to the root of its hierarchy. */

@@ -77,8 +77,8 @@ static void describe_side(struct figure *figure, const char *name, const struct 
 	const struct side_caveats caveats = diff_side_caveats(side);
 
 	for (size_t i = 0; i < caveats.count; i++)
-		figure_line(figure, caveats.items[i].is_grave ? "warning" : "note", "%s: %s.", name,
-			    caveats.items[i].text);
+		figure_line(figure, caveats.items[i].is_severe ? "warning" : "note", "%s: %s.",
+			    name, caveats.items[i].text);
 }
 
 /* Normalized totals are equal, so there the heading gives them as they were. */
@@ -103,7 +103,7 @@ static void describe_comparison(struct figure *figure, const struct diff *diff)
 	figure_line(figure, "note", "Recorded: %s before, %s after.",
 		    diff_side_duration(&diff->before).text, diff_side_duration(&diff->after).text);
 	if (*basis.text)
-		figure_line(figure, basis.is_grave ? "warning" : "note", "Compared %s.",
+		figure_line(figure, basis.is_severe ? "warning" : "note", "Compared %s.",
 			    basis.text);
 	describe_side(figure, "Before", &diff->before);
 	describe_side(figure, "After", &diff->after);
@@ -188,8 +188,8 @@ int diff_graph_html(const struct diff *diff, const char *title, struct writer *o
 	data.header = json_pack("{ss ss so sb sb ss}", "title", clean.text, "event",
 				strings_get(&diff->names, diff->event), "quantity",
 				page_quantity(diff->quantity), "normalized", diff->normalized,
-				"perSecond", diff->basis == DIFF_PER_SECOND, "doubt",
-				basis.is_grave ? basis.text : "");
+				"perSecond", diff->basis == DIFF_PER_SECOND, "caveat",
+				basis.is_severe ? basis.text : "");
 	page_set(&data, "frameNames", frame_names);
 	page_set(&data, "before", pack_side(&diff->before, whole_of(diff).before));
 	page_set(&data, "after", pack_side(&diff->after, whole_of(diff).after));

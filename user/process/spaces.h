@@ -19,7 +19,7 @@ struct space {
 	bool suspect;	       /* a sample did not fit, so a resync is wanted */
 	uint64_t last_seen;    /* this and the next three are times */
 	uint64_t ended;	       /* 0 while it lives */
-	uint64_t no_resync_before, no_doubt_before;
+	uint64_t no_resync_before, no_suspect_before;
 	/* Mappings that were read from /proc, and wait for the records to reach version `from`. */
 	struct space_resync {
 		struct mappings *mappings;
@@ -49,7 +49,7 @@ uint64_t spaces_owner(const struct spaces *spaces, const struct record *mapping)
 
 /* Takes any record, in order of time. Fails only with -ENOMEM. */
 int spaces_apply(struct spaces *spaces, const struct record *record, struct binaries *binaries);
-/* Takes `resync.mappings` over, even on failure. See struct space_reading for its versions. */
+/* Takes `resync.mappings` over, even on failure. struct space_reading explains the versions. */
 int spaces_offer_resync(struct spaces *spaces, uint64_t id, struct space_resync resync,
 			uint64_t time);
 

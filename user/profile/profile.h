@@ -208,7 +208,7 @@ int profile_name_frame(struct bd_profile *profile, uint32_t frame, const struct 
 		       size_t count);
 
 /* Gives frames the names that they have in `named`, which was selected from this profile. */
-int profile_adopt_names(struct bd_profile *profile, const struct bd_profile *named);
+int profile_copy_names(struct bd_profile *profile, const struct bd_profile *named);
 
 typedef bool sample_filter_fn(const struct bd_profile *profile, const struct profile_sample *sample,
 			      void *context);

@@ -9,8 +9,8 @@
 struct input_kind {
 	const char *start; /* what the file begins with, in any case */
 	size_t start_size;
-	const char *holds;  /* and what its first 16 KiB hold, or NULL */
-	const char *ending; /* or else what its name ends with */
+	const char *holds;  /* text that must also occur in its first 16 KiB, or NULL */
+	const char *ending; /* an ending of the file's name that also identifies it */
 	/* One of these is set: iconv's name for what a byte order mark means, or what to say. */
 	const char *encoding, *advice;
 };

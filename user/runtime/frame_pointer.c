@@ -26,7 +26,7 @@ uint64_t step_word_at(const struct runtime_step *step, uint64_t address)
 
 int step_cut(struct runtime_step *step, enum bd_cut cause)
 {
-	step->walk->doubtful = false;
+	step->walk->unconfirmed = false;
 	step->moved = walk_end(step->walk, cause);
 	return STEP_DONE;
 }
@@ -43,7 +43,7 @@ static enum bd_cut cause_for(enum frame_pointers promise)
 int step_cut_before(struct runtime_step *step, enum bd_cut cause)
 {
 	step_cut(step, cause);
-	step->walk->doubtful = true;
+	step->walk->unconfirmed = true;
 	return STEP_DONE;
 }
 

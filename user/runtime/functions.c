@@ -119,14 +119,14 @@ static bool drop_if_expired(void *value, void *context)
 	return true;
 }
 
-void functions_tidy(struct functions *functions, uint64_t now)
+void functions_prune(struct functions *functions, uint64_t now)
 {
 	map_remove_if(&functions->by_key, drop_if_expired, &(struct expiry){functions, now});
 }
 
 void functions_deinit(struct functions *functions)
 {
-	functions_tidy(functions, UINT64_MAX);
+	functions_prune(functions, UINT64_MAX);
 	map_deinit(&functions->by_key);
 	vec_free(&functions->frames);
 	vec_free(&functions->interleaved);

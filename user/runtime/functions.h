@@ -23,13 +23,10 @@ void functions_deinit(struct functions *functions);
 /* Takes a RECORD_FUNCTION. One that is malformed, or finds no room, is passed over. */
 int functions_add(struct functions *functions, const struct record *record, uint64_t now);
 /* Forgets the functions that are no longer sampled. The sampler describes the others again. */
-void functions_tidy(struct functions *functions, uint64_t now);
+void functions_prune(struct functions *functions, uint64_t now);
 /* Drops the cached indexes of frames. Call it when the profile is replaced. */
 void functions_forget_frames(struct functions *functions);
 
-/*
- * Leaves the sample's user frames in `functions->interleaved`. The caller fills in the native
- * frames of `interleaving`, and this does the rest. Returns 0 or -ENOMEM.
- */
+/* Leaves the sample's user frames in `functions->interleaved`. Returns 0 or -ENOMEM. */
 int functions_interleave(struct functions *functions, struct bd_profile *profile,
 			 const struct sample_record *sample, struct interleaving *interleaving);

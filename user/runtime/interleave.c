@@ -165,7 +165,7 @@ size_t interleave_frames(struct interleaving *interleaving, uint32_t *out)
 		due = surplus_frames(&placement);
 	}
 	/* Only the innermost call of the loop can be without a frame. */
-	interleaving->is_doubtful =
+	interleaving->is_uncertain =
 		due < -1 || (due > 0 && is_interleaved(interleaving, outermost));
 	for (size_t i = 0; i < interleaving->native_count; i++) {
 		if (!is_interpreter(interleaving, i)) {
@@ -177,7 +177,7 @@ size_t interleave_frames(struct interleaving *interleaving, uint32_t *out)
 		entered = true;
 		due += runs_loop(&placement, i);
 		/* This call of the loop runs frames of which nothing is known. */
-		interleaving->is_doubtful |=
+		interleaving->is_uncertain |=
 			is_loop(interleaving, i) && placement.next == stack->depth &&
 			(stack->depth || (stack->flags & INTERPRETED_NO_THREAD));
 		if (!counted)
@@ -185,7 +185,7 @@ size_t interleave_frames(struct interleaving *interleaving, uint32_t *out)
 		else if (due > 0)
 			place_up_to(&placement, due);
 		if (i == outermost) {
-			interleaving->is_doubtful |= placement.next < stack->depth;
+			interleaving->is_uncertain |= placement.next < stack->depth;
 			place_up_to(&placement, stack->depth);
 		}
 		/* What lies further out would seem to be the caller of the last frame. */
@@ -197,7 +197,7 @@ size_t interleave_frames(struct interleaving *interleaving, uint32_t *out)
 	}
 	if (!entered && interleaving->lock_wait >= 0)
 		out[placement.count++] = interleaving->lock_wait;
-	interleaving->is_doubtful |= placement.next < stack->depth;
+	interleaving->is_uncertain |= placement.next < stack->depth;
 	place_up_to(&placement, stack->depth);
 	return placement.count;
 }

@@ -19,14 +19,26 @@ struct interleaving {
 	const struct interpreted_stack *stack;
 	const struct interpreted_frame *raw;
 	const int *interpreted; /* one for each of `raw`; negative if it is to be left out */
-	int lock_wait;		/* likewise */
+	int lock_wait;		/* the frame for a wait on the global lock, or negative */
 	const uint32_t *native;
 	const struct native_place *places; /* one for each of `native` */
 	size_t native_count;
 	bool native_is_whole;
-	bool keep_interpreter; /* its native frames stay too */
-	bool is_doubtful; /* the result: interpreted frames are missing, or may be out of place */
+	bool keep_interpreter; /* keep the interpreter's own native frames too */
+	bool is_uncertain;     /* the result: interpreted frames are missing or may be misplaced */
 };
+
+/* Takes the native frames. functions_interleave() adds the interpreted ones. */
+static inline void interleaving_init(struct interleaving *interleaving, const uint32_t *native,
+				     const struct native_place *places, size_t count, bool is_whole,
+				     bool keep_interpreter)
+{
+	*interleaving = (struct interleaving){.native = native,
+					      .places = places,
+					      .native_count = count,
+					      .native_is_whole = is_whole,
+					      .keep_interpreter = keep_interpreter};
+}
 
 /* The index of the first native frame beyond all interpreted ones; `native_count` if unknown. */
 size_t interleave_first_outside(const struct interleaving *interleaving);

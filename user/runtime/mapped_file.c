@@ -6,13 +6,13 @@
 #define CHAIN_MAX 256
 #define SYMBOL_NAME_MAX 64
 
-int mapped_file_open(const struct file_clues *clues)
+int mapped_file_open(const struct file_locator *locator)
 {
-	int fd = locate_file(clues);
+	int fd = locate_file(locator);
 
 	if (fd != -EACCES)
 		return fd;
-	return copy_as_owner(clues, MIN(COPY_BYTES_MAX, own_memory_allowance().share));
+	return copy_as_owner(locator, MIN(COPY_BYTES_MAX, own_memory_allowance().share));
 }
 
 bool mapped_file_origin(const struct elf_file *file, uint64_t offset, uint64_t size,

@@ -11,7 +11,7 @@
  * Returns a descriptor for elf_file_open(), or a negative errno. A file that only its user may read
  * is copied, or gives -EFBIG if it is too large for that.
  */
-int mapped_file_open(const struct file_clues *clues);
+int mapped_file_open(const struct file_locator *locator);
 /*
  * Finds the link-time address of the start of a mapping, which has `size` bytes from `offset` on. A
  * symbol lies as far from the mapping's start as its value is from `origin`. Returns false if the

@@ -1,6 +1,6 @@
 #include "symbol/downloads.h"
 
-#include "symbol/loose_files.h"
+#include "symbol/build_id_index.h"
 #include "symbol/transfer.h"
 
 #define DEFAULT_DEADLINE (30 * NS_PER_S)
@@ -8,7 +8,7 @@
 
 static void start(struct debuginfod_session *downloads)
 {
-	downloads->pool = pool_create("bd-download", 1, LEISURELY, NULL, NULL);
+	downloads->pool = pool_create("bd-download", 1, PRIORITY_NORMAL, NULL, NULL);
 	downloads->transfer = transfer_create(downloads->options->debuginfod_urls);
 	downloads->stopped = !downloads->pool || !downloads->transfer;
 	if (downloads->stopped)
@@ -76,7 +76,7 @@ static int run_transfer(struct debuginfod_session *downloads, const char *build_
 				downloads->transfer = NULL;
 			return -ECANCELED;
 		}
-		pool_tend(downloads->pool);
+		pool_start_workers(downloads->pool);
 	}
 	if (transfer->has_progress)
 		show_progress(downloads);

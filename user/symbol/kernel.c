@@ -10,8 +10,8 @@ struct kernel_symbols {
 	VEC(struct kernel_piece) pieces; /* the others, by start; later additions after earlier */
 	uint64_t longest;		 /* bounds the search backwards */
 	uint64_t lost_until;		 /* the end of the last loss */
-	uint64_t listed; /* when the programs from the last listing count as added */
-	bool adopted;	 /* a listing, since the start or the last loss */
+	uint64_t listed;  /* when the programs from the last listing count as added */
+	bool has_listing; /* since the start or the last loss */
 };
 
 struct kernel_symbols *kernel_symbols_create(void)
@@ -89,18 +89,18 @@ static bool outlives_records(const struct kernel_symbols *symbols, struct kernel
 static bool is_new(const struct kernel_symbols *symbols, struct kernel_piece *piece)
 {
 	if (piece->kind == PIECE_GENERATED)
-		return !symbols->adopted && outlives_records(symbols, piece);
+		return !symbols->has_listing && outlives_records(symbols, piece);
 	return piece->kind == PIECE_MODULE && piece->functions.count &&
 	       !holds_module(symbols->pieces.items, symbols->pieces.count, piece);
 }
 
-int kernel_symbols_adopt(struct kernel_symbols *symbols, struct kernel_listing *listing,
-			 uint64_t since)
+int kernel_symbols_add_listing(struct kernel_symbols *symbols, struct kernel_listing *listing,
+			       uint64_t since)
 {
 	int err = 0;
 
 	since = MAX(since, symbols->lost_until);
-	if (!symbols->adopted)
+	if (!symbols->has_listing)
 		symbols->listed = since;
 	vec_for_each(known, &symbols->pieces) {
 		if (is_loaded_module(known) &&
@@ -117,7 +117,7 @@ int kernel_symbols_adopt(struct kernel_symbols *symbols, struct kernel_listing *
 			err = insert(symbols, piece, since);
 		}
 	}
-	symbols->adopted = true;
+	symbols->has_listing = true;
 	kernel_listing_destroy(listing);
 	return err;
 }
@@ -153,7 +153,7 @@ int kernel_symbols_code_removed(struct kernel_symbols *symbols, uint64_t time, u
 		if (pieces[at].kind == PIECE_GENERATED && pieces[at].removed == NEVER)
 			pieces[at].removed = time;
 	}
-	if (symbols->adopted)
+	if (symbols->has_listing)
 		return 0;
 
 	/* It holds no address, and only keeps the time for the listing that is to come. */
@@ -194,7 +194,7 @@ void kernel_symbols_lose(struct kernel_symbols *symbols, uint64_t time, uint64_t
 	vec_for_each(piece, &symbols->pieces)
 		piece->removed = MIN(piece->removed, time);
 	symbols->lost_until = MAX(symbols->lost_until, MAX(time, until));
-	symbols->adopted = false;
+	symbols->has_listing = false;
 }
 
 void kernel_symbols_forget(struct kernel_symbols *symbols, uint64_t time)
@@ -202,7 +202,7 @@ void kernel_symbols_forget(struct kernel_symbols *symbols, uint64_t time)
 	size_t kept = 0;
 
 	vec_for_each(piece, &symbols->pieces) {
-		if (piece->removed < time && symbols->adopted)
+		if (piece->removed < time && symbols->has_listing)
 			kernel_piece_deinit(piece);
 		else
 			symbols->pieces.items[kept++] = *piece;

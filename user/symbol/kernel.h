@@ -31,15 +31,15 @@ void kernel_symbols_destroy(struct kernel_symbols *symbols);
  * loaded at `since`, which is 0 for the first listing. So do its BPF programs, if it is the first
  * of all or the first after a loss; otherwise they are not used.
  */
-int kernel_symbols_adopt(struct kernel_symbols *symbols, struct kernel_listing *listing,
-			 uint64_t since);
+int kernel_symbols_add_listing(struct kernel_symbols *symbols, struct kernel_listing *listing,
+			       uint64_t since);
 
 /* What PERF_RECORD_KSYMBOL and the module tracepoints report, in order of time. */
 int kernel_symbols_code_added(struct kernel_symbols *symbols, uint64_t time, uint64_t address,
 			      uint64_t size, const char *name);
 int kernel_symbols_code_removed(struct kernel_symbols *symbols, uint64_t time, uint64_t address);
 int kernel_symbols_module_removed(struct kernel_symbols *symbols, uint64_t time, const char *name);
-/* Such reports from `time` to `until` may be missing. All but the image loses its names. */
+/* Reports from `time` to `until` may be lost, so only the kernel image keeps its names. */
 void kernel_symbols_lose(struct kernel_symbols *symbols, uint64_t time, uint64_t until);
 
 /* Gives its true size to a BPF program that the last listing brought. */

@@ -1,8 +1,8 @@
 /* bd_profile_symbolize(): names for a finished profile, from debug files found by build id. */
 #include "base/sized.h"
+#include "symbol/build_id_index.h"
 #include "symbol/debug_file.h"
 #include "symbol/downloads.h"
-#include "symbol/loose_files.h"
 
 /* The frames of one module. */
 struct module_frames {
@@ -18,7 +18,7 @@ struct symbolize_run {
 	struct logger log;
 	const char *display_name; /* of the module at hand */
 	struct debuginfod_session downloads;
-	struct loose_files loose; /* scanned when it is first needed */
+	struct build_id_index by_build_id; /* scanned when it is first needed */
 	bool scanned;
 	int error;
 };
@@ -31,19 +31,20 @@ static bool is_build_id(const char *text)
 	return !text[length] && length > 2 && length <= 2 * BUILD_ID_MAX && length % 2 == 0;
 }
 
-static struct elf_file *open_loose(struct symbolize_run *run, const char *build_id)
+static struct elf_file *open_indexed(struct symbolize_run *run, const char *build_id)
 {
-	if (!run->scanned && loose_files_scan(&run->loose, run->options.debug_dirs, &run->log))
+	if (!run->scanned &&
+	    build_id_index_scan(&run->by_build_id, run->options.debug_dirs, &run->log))
 		run->error = -ENOMEM;
 	run->scanned = true;
-	return loose_files_open(&run->loose, build_id);
+	return build_id_index_open(&run->by_build_id, build_id);
 }
 
 static struct elf_file *open_shared(void *context, const char *build_id)
 {
 	struct symbolize_run *run = context;
 
-	return open_loose(run, build_id)
+	return open_indexed(run, build_id)
 		       ?: downloads_fetch(&run->downloads, build_id, run->display_name);
 }
 
@@ -111,7 +112,7 @@ static int name_group(struct symbolize_run *run, const struct module_frames *gro
 	run->display_name = search.display_name;
 	debug_file_find_by_id(build_id, search.debug_dirs, &best, &problem);
 	if (!is_enough(&best))
-		keep_better(&best, open_loose(run, build_id));
+		keep_better(&best, open_indexed(run, build_id));
 	if (!is_enough(&best))
 		keep_better(&best, downloads_fetch(&run->downloads, build_id, run->display_name));
 	if (!best.elf) {
@@ -175,6 +176,6 @@ int bd_profile_symbolize(struct bd_profile *profile, const struct bd_symbol_opti
 		vec_free(&groups[i].frames);
 	}
 	downloads_deinit(&run.downloads);
-	loose_files_deinit(&run.loose);
+	build_id_index_deinit(&run.by_build_id);
 	return err || run.error ? fail_no_memory(error) : 0;
 }

@@ -23,7 +23,7 @@ bool code_match_pattern(struct elf_file *file, uint64_t address, enum pc_kind ki
 /* The row of a function that has pushed nothing, or, with `ends`, of an entry point. */
 struct unwind_row code_bare_row(bool ends);
 
-/* Works out the row for code that no table covers. False if the code leaves it in doubt. */
+/* Infers the row for code that no table covers. Returns false if the code is ambiguous. */
 bool code_infer_row(struct elf_file *file, uint64_t address, enum pc_kind kind,
 		    struct unwind_row *row);
 
@@ -31,8 +31,8 @@ bool code_infer_row(struct elf_file *file, uint64_t address, enum pc_kind kind,
 bool code_leaves_stack_alone(struct elf_file *file, uint64_t start, uint64_t end);
 
 /*
- * Puts right a table's row for an instruction of the function from `start` to `end`, where
- * compilers or C libraries are known to leave something out.
+ * Corrects a table's row for an instruction of the function from `start` to `end`, where compilers
+ * or C libraries are known to leave something out.
  */
 void code_correct_row(struct elf_file *file, uint64_t start, uint64_t end, uint64_t address,
 		      enum pc_kind kind, struct unwind_row *row);

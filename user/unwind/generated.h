@@ -8,18 +8,18 @@
 #include "unwind/table.h"
 
 enum frame_state {
-	FRAME_NOT_SEEN, /* the code does nothing nearby that tells */
+	FRAME_NOT_SEEN, /* the nearby instructions do not show whether there is a frame */
 	FRAME_MADE,
 	FRAME_LOST, /* there is no frame, and the return address cannot be found */
 	/* These give a row. */
 	FRAME_ABSENT,
-	FRAME_LIKELY_ABSENT,  /* it leaves by what is a tail call, if the row leads to code */
-	FRAME_PERHAPS_ABSENT, /* it leaves by a jump that may as well be a switch */
+	FRAME_LIKELY_ABSENT,  /* the code ends in a tail call, provided the row leads to code */
+	FRAME_PERHAPS_ABSENT, /* the code ends in a jump: either a tail call or a switch */
 };
 
 /* Each architecture implements these two. */
 
-/* Reads on from the interrupted instruction, in `code`. */
+/* Decodes `code` forwards from the interrupted instruction. */
 enum frame_state generated_frame_state(const struct stack_segment *code, uint64_t pc,
 				       struct unwind_row *row);
 /*

@@ -18,7 +18,7 @@ static bool continue_at(struct unwind_walk *walk, uint64_t pc, uint64_t sp, enum
 	walk->sp = sp;
 	walk->pc_kind = kind;
 	walk->known = 0;
-	walk->doubtful = true;
+	walk->unconfirmed = true;
 	return true;
 }
 

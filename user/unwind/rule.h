@@ -28,11 +28,11 @@ struct unwind_column {
 };
 
 enum rule_flag {
-	RULE_SIGNAL = 1,	 /* the caller was interrupted, and made no call */
-	RULE_INFERRED = 2,	 /* not from a table, so the caller is doubtful until confirmed */
-	RULE_FORKS = 4,		 /* just after clone: the thread's entry point if the call gave 0 */
-	RULE_NO_CALLER = 8,	 /* taken for a return address, but it follows no call */
-	RULE_FIBER_START = 16,	 /* the same, and it may be a fiber's made-up caller */
+	RULE_SIGNAL = 1,	 /* a signal frame: the caller's pc is no return address */
+	RULE_INFERRED = 2,	 /* not from a table, so the caller's pc is unconfirmed */
+	RULE_FORKS = 4,		 /* follows a clone call; in the child, the stack ends here */
+	RULE_NO_CALLER = 8,	 /* no call precedes this supposed return address */
+	RULE_FIBER_START = 16,	 /* with RULE_NO_CALLER: a fiber's stack may begin here */
 	RULE_GENERATED = 32,	 /* for code that a JIT compiler made */
 	RULE_CALLS_POINTER = 64, /* the call that returns here could lead to generated code */
 };

@@ -94,7 +94,7 @@ static bool step_common(struct unwind_walk *walk, const struct unwind_rule *rule
 	walk->sp = cfa;
 	walk->pc = pc;
 	walk->pc_kind = PC_RETURN;
-	walk->doubtful = rule->flags & RULE_INFERRED;
+	walk->unconfirmed = rule->flags & RULE_INFERRED;
 	return true;
 }
 
@@ -195,7 +195,7 @@ static bool step_general(struct unwind_walk *walk, const struct unwind_rule *rul
 	/* The call overwrote what the caller had in a link register. */
 	caller.known &= ~REGISTER_BIT(rule->return_column);
 	caller.pc_kind = rule->flags & RULE_SIGNAL ? PC_INTERRUPTED : PC_RETURN;
-	caller.doubtful = rule->flags & RULE_INFERRED;
+	caller.unconfirmed = rule->flags & RULE_INFERRED;
 	caller.budget = walk->budget - rule->column_count;
 	*walk = caller;
 	return true;
@@ -227,9 +227,9 @@ static bool settle_sp(struct unwind_walk *walk, const struct unwind_rule *rule,
 bool unwind_step(struct unwind_walk *walk, const struct unwind_rule *rule,
 		 const struct stack_copy *stack)
 {
-	bool inferred = walk->doubtful;
+	bool inferred = walk->unconfirmed;
 
-	walk->doubtful = false;
+	walk->unconfirmed = false;
 	if (FRAME_RECORD_FLOATS) {
 		if (walk->sp_is_low && !settle_sp(walk, rule, stack))
 			return walk_end(walk, BD_CUT_NO_UNWIND_INFO);
@@ -242,7 +242,7 @@ bool unwind_step(struct unwind_walk *walk, const struct unwind_rule *rule,
 	if (rule->kind == RULE_GO)
 		return go_step(walk, rule, stack);
 	if (rule->flags & RULE_NO_CALLER) {
-		walk->doubtful = true;
+		walk->unconfirmed = true;
 		if ((rule->flags & RULE_FIBER_START) && may_start_fiber(stack, walk->sp, inferred))
 			return walk_end(walk, BD_CUT_NONE);
 		return walk_end(walk, inferred ? BD_CUT_NO_UNWIND_INFO : BD_CUT_BAD_UNWIND_INFO);

@@ -6,7 +6,7 @@
  *	do
  *		rule = (the rule for walk.pc and walk.pc_kind: see unwind/table.h);
  *	while (unwind_step(&walk, rule, &stack));
- *	(walk.cut tells whether the stack is whole; walk.doubtful, whether to drop its last frame)
+ *	(walk.cut says if the stack is whole; walk.unconfirmed, if its last frame must be dropped)
  */
 #pragma once
 
@@ -18,7 +18,7 @@ enum pc_kind {
 	PC_RETURN,	/* a return address: the call lies just before it */
 };
 
-/* How to get from a frame at one address to its caller. */
+/* A rule says how to get from a frame at one address to its caller. */
 struct unwind_rule;
 
 struct unwind_walk {
@@ -29,14 +29,14 @@ struct unwind_walk {
 	 * Nothing has yet confirmed that `pc` is a return address. If a walk ends with this set,
 	 * also for want of a rule, its last frame is no caller and must be left out.
 	 */
-	bool doubtful;
+	bool unconfirmed;
 
 	/* The rest is the unwinder's own. */
 	bool sp_is_low;		/* it came from a frame pointer, and the true one may be higher */
 	uint8_t stack_switches; /* steps so far that did not move up the stack */
 	uint32_t segment;	/* of the last read */
 	uint32_t budget;	/* the DWARF operations that the walk may still run */
-	uint64_t known;		/* a bit for each register that can be had */
+	uint64_t known;		/* a bit for each register whose value can be recovered */
 	/* Where a callee saved each preserved register. 0 if its value is in `registers`. */
 	uint64_t saved_at[PRESERVED_COUNT];
 	struct user_registers registers;

@@ -17,7 +17,7 @@ import { arrange, TreeNode } from "./tree.js";
  * @property {Quantity} quantity
  * @property {boolean} normalized
  * @property {boolean} perSecond
- * @property {string} doubt what is open about how the two compare, if anything
+ * @property {string} caveat what is open about how the two compare, if anything
  * @property {Side} before
  * @property {Side} after
  * @property {string[]} frameNames

@@ -25,7 +25,7 @@ const trendClass = ({ trend }) => (trend ? (trend > 0 ? "grew" : "shrank") : "st
 export class ComparisonPage {
   /** @param {Comparison} comparison */
   constructor(comparison) {
-    const { title, event, quantity, normalized, perSecond, doubt, before, after } =
+    const { title, event, quantity, normalized, perSecond, caveat, before, after } =
       comparison.header;
     this.comparison = comparison;
     this.stages = new Stages();
@@ -53,7 +53,7 @@ export class ComparisonPage {
     byId("amount").textContent = `${from} → ${to} (${ratio})`;
 
     showWarnings([
-      doubt && `Compared ${doubt}.`,
+      caveat && `Compared ${caveat}.`,
       ...before.caveats.map((text) => `Before: ${text}.`),
       ...after.caveats.map((text) => `After: ${text}.`),
     ]);

@@ -9,7 +9,7 @@ import { formatCount, formatShare, formatTime, plural } from "./format.js";
 const [OVERWRITTEN, DROPPED, HARDWARE, THROTTLED, METADATA] = [0, 1, 2, 3, 4];
 
 /** By enum remark_kind, in user/analysis/remarks.h. */
-const [SCARCE, LOSS, GRAVE] = [1, 2, 3];
+const [FEW_SAMPLES, LOSS, SEVERE] = [1, 2, 3];
 
 /** @param {Remark} remark */
 function sentence({ caption, text }) {
@@ -26,11 +26,11 @@ export const hasLoss = (event) => event.remarks.some(({ kind }) => kind >= LOSS)
  * @param {EventInfo} event
  */
 export const warningsOf = ({ header }, event) =>
-  [...header.remarks, ...event.remarks].filter(({ kind }) => kind === GRAVE).map(sentence);
+  [...header.remarks, ...event.remarks].filter(({ kind }) => kind === SEVERE).map(sentence);
 
 /** @param {EventInfo} event one without samples */
 export function whyEmpty({ name, remarks }) {
-  const reasons = remarks.filter(({ kind }) => kind === SCARCE || kind === LOSS).map(sentence);
+  const reasons = remarks.filter(({ kind }) => kind === FEW_SAMPLES || kind === LOSS).map(sentence);
   return [`This profile has no samples of ${name}.`, ...reasons].join(" ");
 }
 

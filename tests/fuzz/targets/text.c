@@ -52,7 +52,7 @@ static size_t read_kallsyms(struct cursor in)
 
 	for (uint64_t since = 0; since < 2; since++) {
 		MUST(kernel_listing_parse(symbols, modules, notes.data, notes.size, &listing) == 0);
-		MUST(table && kernel_symbols_adopt(table, listing, since) == 0);
+		MUST(table && kernel_symbols_add_listing(table, listing, since) == 0);
 	}
 	for (uint64_t at = 0; at < 0x4000; at += 0x400) {
 		if (!kernel_symbols_find(table, KERNEL_TEXT + at, 2, &found))

@@ -14,7 +14,7 @@ void event_offer(const struct event_entry *entry, void *context)
 	spelling_offer_copy(spelling, entry->alias);
 	/* A tracepoint's name, without its system or with the wrong one. */
 	if (colon && strcmp(colon + 1, typed_colon ? typed_colon + 1 : spelling->typed) == 0)
-		spelling_insist(spelling, entry->name);
+		spelling_force(spelling, entry->name);
 }
 
 int event_not_found(const struct spelling *spelling, const char *advice, struct bd_error *error,

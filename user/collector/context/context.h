@@ -44,14 +44,14 @@ struct context {
 	struct record_list found; /* records that a part has made, on their way into the merge */
 
 	/* The pipeline sets the rest, and parts only read it. */
-	pthread_t thread;   /* 0 unless the pipeline's thread is running */
-	uint64_t now;	    /* when this round began */
-	uint64_t watermark; /* the merge releases the records from before this time */
-	uint64_t reached;   /* the latest time of a record that it has released */
-	uint64_t horizon;   /* in `tidy`: no sample from before this time is still to be walked */
+	pthread_t thread;      /* 0 unless the pipeline's thread is running */
+	uint64_t now;	       /* when this round began */
+	uint64_t watermark;    /* the merge releases the records from before this time */
+	uint64_t reached;      /* the time of the newest record that the merge has released */
+	uint64_t prune_before; /* for `prune`: all samples before this time are walked */
 	bool sampling;
 	bool has_request;   /* a call of the API is waiting for the pipeline */
-	bool has_published; /* in this round, so the profile's span and ledgers are up to date */
+	bool has_published; /* `publish` ran this round, so the span and ledgers are current */
 };
 
 /* `entry` is a name to declare. NOLINTBEGIN(bugprone-macro-parentheses) */

@@ -55,14 +55,14 @@ void inbox_ask(struct inbox *inbox, struct request request)
 	inbox_await(inbox);
 	pthread_mutex_lock(&inbox->lock);
 	inbox->waiting.request = request;
-	inbox->owes_answer = true;
+	inbox->awaits_answer = true;
 	announce_and_unlock(inbox);
 }
 
 int inbox_await(struct inbox *inbox)
 {
 	AUTO_LOCK(&inbox->lock);
-	while (inbox->owes_answer)
+	while (inbox->awaits_answer)
 		pthread_cond_wait(&inbox->answered, &inbox->lock);
 	return inbox->answer;
 }
@@ -91,8 +91,8 @@ struct inbox_batch inbox_take(struct inbox *inbox, uint64_t deadline)
 void inbox_answer(struct inbox *inbox, int answer)
 {
 	AUTO_LOCK(&inbox->lock);
-	ASSERT(inbox->owes_answer);
-	inbox->owes_answer = false;
+	ASSERT(inbox->awaits_answer);
+	inbox->awaits_answer = false;
 	inbox->answer = answer;
 	pthread_cond_signal(&inbox->answered);
 }

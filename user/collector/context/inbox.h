@@ -1,4 +1,4 @@
-/* The one way in which other threads reach the pipeline's: with records, jobs and requests. */
+/* The only input of the pipeline's thread: other threads send it records, jobs and requests. */
 #pragma once
 
 #include "base/pool.h"
@@ -31,14 +31,14 @@ struct inbox {
 	pthread_mutex_t lock;
 	pthread_cond_t filled, answered;
 	struct inbox_batch waiting;
-	bool has_news, owes_answer;
+	bool has_news, awaits_answer;
 	int answer;
 };
 
 void inbox_init(struct inbox *inbox);
 void inbox_deinit(struct inbox *inbox);
 
-/* Empties `records`. A watermark of 0 leaves the last one standing. */
+/* Moves `records` into the inbox. A watermark of 0 keeps the previous watermark. */
 void inbox_send_records(struct inbox *inbox, struct record_list *records, uint64_t watermark);
 /* The bytes of the records that have not been taken yet. */
 size_t inbox_backlog(struct inbox *inbox);
@@ -49,6 +49,6 @@ void inbox_ask(struct inbox *inbox, struct request request);
 int inbox_await(struct inbox *inbox);
 void inbox_send_quit(struct inbox *inbox);
 
-/* The pipeline's side. This one waits until something has arrived, or until `deadline`. */
+/* The pipeline's thread calls these two. The first waits for input, or until `deadline`. */
 struct inbox_batch inbox_take(struct inbox *inbox, uint64_t deadline);
 void inbox_answer(struct inbox *inbox, int answer);

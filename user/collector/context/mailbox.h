@@ -1,7 +1,7 @@
 /*
- * The one way from the library's threads to the embedder, whose callbacks may run only inside its
- * own calls. Any thread posts mail, and bd_collector_step() takes it. Each kind of mail has a
- * queue with its own order and limit, so that a flood of one kind displaces no other.
+ * The library's threads reach the embedder only through the mailbox, because callbacks may run only
+ * inside the embedder's own calls. Any thread posts mail, and bd_collector_step() takes it. Each
+ * kind of mail has its own queue and limit, so that a flood of one kind displaces no other.
  */
 #pragma once
 
@@ -29,7 +29,7 @@ struct mail {
 struct mail_queue {
 	QUEUE(struct mail);
 	size_t size;
-	size_t lost; /* how much mail found it full */
+	size_t lost; /* the number of items dropped because the queue was full */
 };
 
 struct mailbox {

@@ -34,14 +34,14 @@ struct part {
 	void (*target_added)(void *self);
 	/* Starts the jobs that are due, and wakes samples that have waited too long. Each round. */
 	void (*poll)(void *self);
-	/* Whether it waits for a time, so that the next round must come within milliseconds. */
+	/* Whether the part has a timer running, and so needs a round within milliseconds. */
 	bool (*is_busy)(const void *self);
 	/* Updates its figures, in the profile and in `stats`. */
 	void (*publish)(void *self, struct bd_stats *stats);
 	/* Passes on what the round has produced. It comes last, to include the published losses. */
 	void (*flush)(void *self);
 	/* Forgets what is no longer needed, once a second. The merge has come as far as `time`. */
-	void (*tidy)(void *self, uint64_t time);
+	void (*prune)(void *self, uint64_t time);
 	/*
 	 * The profile is about to be replaced by `selection`. Translates or drops every index of a
 	 * frame, stack, task, module or string. A part with none uses part_has_no_indexes.

@@ -184,12 +184,12 @@ static void post_ready(void *self)
 			     context->options->occurrence_limit);
 }
 
-static void hurry_names(void *self)
+static void request_names(void *self)
 {
 	struct live *live = self;
 
 	if (live_is_behind(live))
-		naming_hurry(live->naming);
+		naming_request(live->naming);
 }
 
 /* The parts before it in the table have just added their last losses. */
@@ -224,6 +224,6 @@ PART live_init(struct live *live, struct context *context, struct naming *naming
 	       const struct runtimes *runtimes, bool enabled)
 {
 	*live = (struct live){context, naming, runtimes, .enabled = enabled};
-	return (struct part){live,	     .poll = hurry_names, .flush = post_ready,
-			     .remap = remap, .end = post_last,	  .deinit = deinit};
+	return (struct part){live,	     .poll = request_names, .flush = post_ready,
+			     .remap = remap, .end = post_last,	    .deinit = deinit};
 }

@@ -65,20 +65,21 @@ static struct module *module_of(struct binary *binary)
 	return binary->module;
 }
 
-static struct file_clues clues_of(const struct record *record, uint64_t start, uint64_t end,
-				  uint64_t offset)
+static struct file_locator locator_of(const struct record *record, uint64_t start, uint64_t end,
+				      uint64_t offset)
 {
-	return (struct file_clues){.pid = record->pid,
-				   .tid = record->tid,
-				   .start = start,
-				   .end = end,
-				   .offset = offset,
-				   .mapped_at = record->time};
+	return (struct file_locator){.pid = record->pid,
+				     .tid = record->tid,
+				     .start = start,
+				     .end = end,
+				     .offset = offset,
+				     .mapped_at = record->time};
 }
 
-static int ask_for_job(struct module_cache *cache, struct module *module, struct file_clues clues)
+static int ask_for_job(struct module_cache *cache, struct module *module,
+		       struct file_locator locator)
 {
-	module->clues = clues;
+	module->locator = locator;
 	if (!module->due_since && vec_push(&cache->due, module))
 		return -ENOMEM;
 	module->due_since = module->due_since ?: cache->context->now;
@@ -96,9 +97,9 @@ static struct binary *binary_at(struct module_cache *cache, struct binary *binar
 }
 
 void module_prefetch_binary(struct module_cache *cache, struct binary *binary,
-			    struct file_clues clues)
+			    struct file_locator locator)
 {
-	struct binary *inner = binary ? binary_at(cache, binary, clues.offset) : NULL;
+	struct binary *inner = binary ? binary_at(cache, binary, locator.offset) : NULL;
 	struct module *module = inner ? module_of(inner) : NULL;
 
 	if (!module) {
@@ -108,7 +109,7 @@ void module_prefetch_binary(struct module_cache *cache, struct binary *binary,
 	if (module->state == MODULE_MISSING)
 		module->state = MODULE_USABLE;
 	if (module->state == MODULE_USABLE && !module->reader.file && !module->on_demand)
-		context_check(cache->context, ask_for_job(cache, module, clues));
+		context_check(cache->context, ask_for_job(cache, module, locator));
 }
 
 void module_prefetch(struct module_cache *cache, const struct record *record)
@@ -116,7 +117,7 @@ void module_prefetch(struct module_cache *cache, const struct record *record)
 	const struct mapping_record *mapping = &record->mapping;
 
 	module_prefetch_binary(cache, binaries_get(&cache->binaries, record),
-			       clues_of(record, mapping->start, mapping->end, mapping->offset));
+			       locator_of(record, mapping->start, mapping->end, mapping->offset));
 }
 
 static void peek(void *self, const struct record *record)
@@ -243,7 +244,7 @@ static int look_up(struct module_cache *cache, struct module *module, struct mod
 		site->queued = true;
 	}
 	return ask_for_job(cache, module,
-			   clues_of(sample, mapping->start, mapping->end, mapping->offset))
+			   locator_of(sample, mapping->start, mapping->end, mapping->offset))
 		       ?: MUST_WAIT;
 }
 
@@ -415,7 +416,7 @@ static void start_jobs(void *self)
 		cache->due.items[kept++] = module;
 	}
 	cache->due.count = kept;
-	cache->crowded = full;
+	cache->is_full = full;
 }
 
 void module_cache_give_up(struct module_cache *cache, uint64_t time)
@@ -485,10 +486,10 @@ static bool is_idle(const struct module_cache *cache, const struct module *modul
 }
 
 /*
- * An open root directory keeps a container's file systems alive. So it is closed at the second tidy
- * after its process has ended.
+ * An open root directory keeps a container's file systems alive. So it is closed at the second
+ * `prune` after its process has ended.
  */
-static void tidy_root(struct module_cache *cache, struct module *module)
+static void close_root_if_ended(struct module_cache *cache, struct module *module)
 {
 	if (module->reader.root.fd < 0 || is_busy(module))
 		return;
@@ -499,7 +500,7 @@ static void tidy_root(struct module_cache *cache, struct module *module)
 }
 
 /* Closes idle files, and forgets those that nothing maps. */
-static void tidy(void *self, uint64_t time __attribute__((unused)))
+static void prune(void *self, uint64_t time __attribute__((unused)))
 {
 	struct module_cache *cache = self;
 	size_t bytes = 0;
@@ -508,7 +509,7 @@ static void tidy(void *self, uint64_t time __attribute__((unused)))
 		struct module *module = cache->open.items[i];
 		bool idle = is_idle(cache, module);
 
-		tidy_root(cache, module);
+		close_root_if_ended(cache, module);
 		bytes += module->symbolizer_bytes;
 		if (!is_busy(module) &&
 		    (idle || module->state != MODULE_USABLE ||
@@ -568,6 +569,6 @@ PART module_cache_init(struct module_cache *cache, struct context *context)
 		.open_max = MAX(4, MIN(OPEN_MAX, limit.rlim_cur / 2 / DESCRIPTORS_PER_BINARY)),
 	};
 	return (struct part){
-		cache,	      .peek = peek,   .after_peek = start_jobs, .poll = poll_cache,
-		.tidy = tidy, .remap = remap, .deinit = deinit};
+		cache,		.peek = peek,	.after_peek = start_jobs, .poll = poll_cache,
+		.prune = prune, .remap = remap, .deinit = deinit};
 }

@@ -34,16 +34,16 @@ struct module {
 	uint64_t failed_at;
 	uint32_t failed_pid;
 	bool warned;
-	bool listed; /* in the cache's `open` */
+	bool listed; /* it is in the cache's `open` list */
 
-	/* Loading. While a job has the reader, this one is closed. */
+	/* State for loading. A job takes the reader, and leaves a closed one here until it ends. */
 	struct module_reader reader;
-	uint64_t due_since;	/* 0 unless it is in the cache's `due` */
+	uint64_t due_since;	/* when it joined the cache's `due` list; 0 if not in it */
 	uint64_t loading_since; /* 0 without a job */
 	bool on_demand;		/* it is opened for samples only, and not when it is mapped */
 	bool root_has_ended;	/* the process whose root the reader holds has ended */
-	bool slow;		/* samples no longer wait for this job */
-	struct file_clues clues;
+	bool slow;		/* its job is taking too long, so samples do not wait for it */
+	struct file_locator locator;
 	VEC(struct module_site *) wanted;
 	struct wait_queue waiters;
 
@@ -58,7 +58,7 @@ struct module {
 	/* Naming. */
 	struct symbolizer *symbolizer; /* NULL while a job has it */
 	size_t symbolizer_bytes;
-	VEC(struct unnamed_frame) unnamed; /* a job takes all, and they stay until it finishes */
+	VEC(struct unnamed_frame) unnamed; /* each stays listed until its naming job ends */
 	uint64_t naming_since;		   /* 0 without a job */
 };
 
@@ -66,12 +66,12 @@ struct module_cache {
 	struct context *context;
 	struct binaries binaries;
 	VEC(struct module *) open;	/* those that hold descriptors, or soon will */
-	VEC(struct module *) due;	/* those that need a job */
-	VEC(struct module *) comparing; /* moved text that has a job */
+	VEC(struct module *) due;	/* those that wait for a loading job to start */
+	VEC(struct module *) comparing; /* moved text that is being compared with its file */
 	struct copy_budget *copies;
 	size_t open_max;
-	bool crowded;	/* a file is waiting for room */
-	size_t closing; /* jobs */
+	bool is_full;	/* a file cannot be loaded until another is closed */
+	size_t closing; /* the number of jobs that are closing files */
 	size_t warnings;
 	struct hot_site *hot_sites; /* NULL until a site is known, or without memory */
 	uint64_t generations;
@@ -81,15 +81,15 @@ PART module_cache_init(struct module_cache *cache, struct context *context);
 
 /* Opens the file of a mapping that has just arrived, while its process still exists. */
 void module_prefetch(struct module_cache *cache, const struct record *record);
-/* The same for a binary that is mapped as `clues` say. A NULL binary is reported as -ENOMEM. */
+/* Like module_prefetch(), given a binary and its locator. A NULL binary reports -ENOMEM. */
 void module_prefetch_binary(struct module_cache *cache, struct binary *binary,
-			    struct file_clues clues);
+			    struct file_locator locator);
 
 /* What a walk needs at one address. */
 struct module_place {
 	uint32_t frame;
-	const struct unwind_rule *rule; /* NULL if the walk must end here, */
-	enum bd_cut cut;		/* for this cause */
+	const struct unwind_rule *rule; /* NULL if the walk must end here */
+	enum bd_cut cut;		/* why it must end, if `rule` is NULL */
 	bool is_generated; /* no file has this code, so only a runtime knows its frame and rule */
 };
 
@@ -98,7 +98,7 @@ static inline uint64_t site_key(const struct mapping *mapping, uint64_t pc, enum
 	return (pc - mapping->start + mapping->offset) << 1 | (kind == PC_RETURN);
 }
 
-/* Several threads may do this at once, and all write the same. */
+/* Several threads may call this at once, since all store the same value. */
 static inline void module_note_use(const struct module_cache *cache, struct binary *binary)
 {
 	if (__atomic_load_n(&binary->last_used, __ATOMIC_RELAXED) != cache->context->now)

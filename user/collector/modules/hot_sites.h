@@ -11,7 +11,7 @@
 #define HOT_SITES 8192
 
 struct hot_site {
-	uint64_t key;	     /* the site's, in its binary */
+	uint64_t key;	     /* the site's key within its binary; see site_key() */
 	uint64_t generation; /* of that binary's frames; never 0, and never used twice */
 	uint32_t frame;
 	_Alignas(struct unwind_rule) uint8_t rule[sizeof(struct unwind_rule)];

@@ -34,18 +34,18 @@ void module_warn(struct module_cache *cache, struct module *module, const char *
 }
 
 bool module_source_init(struct module_source *source, const struct module_cache *cache,
-			const struct binary *binary, struct file_clues clues)
+			const struct binary *binary, struct file_locator locator)
 {
 	const struct module *module = binary->module;
 
 	/* Once a file has been read, it must be the same when it is opened again. */
-	clues.identity = module && module->identity.size ? module->identity : binary->identity;
-	clues.fingerprint = module ? module->fingerprint : 0;
-	clues.own_root = binary->own_root;
-	clues.path = binary->path;
-	clues.fs_path = binary->fs_path;
+	locator.identity = module && module->identity.size ? module->identity : binary->identity;
+	locator.fingerprint = module ? module->fingerprint : 0;
+	locator.own_root = binary->own_root;
+	locator.path = binary->path;
+	locator.fs_path = binary->fs_path;
 	source->copies = copy_budget_share(cache->copies);
-	return file_clues_copy(&source->clues, clues);
+	return file_locator_copy(&source->locator, locator);
 }
 
 /* JIT compilers map such files twice: once to write their code, and once to run it. */
@@ -93,10 +93,10 @@ static bool seek_embedded_at(struct loading_job *loading, int fd, uint64_t offse
  */
 static void seek_embedded(struct loading_job *loading, int fd)
 {
-	if (fd < 0 || loading->source.clues.identity.base)
+	if (fd < 0 || loading->source.locator.identity.base)
 		return;
 	if (!loading->lookups.count)
-		seek_embedded_at(loading, fd, loading->source.clues.offset);
+		seek_embedded_at(loading, fd, loading->source.locator.offset);
 	vec_for_each(lookup, &loading->lookups) {
 		if (!lookup->found.rule &&
 		    !seek_embedded_at(loading, fd, lookup->offset - (lookup->kind == PC_RETURN)))
@@ -106,12 +106,12 @@ static void seek_embedded(struct loading_job *loading, int fd)
 
 static enum module_state judge_other_format(struct loading_job *loading)
 {
-	AUTO_CLOSE int fd = locate_file(&loading->source.clues);
+	AUTO_CLOSE int fd = locate_file(&loading->source.locator);
 
 	seek_embedded(loading, fd);
 	if (loading->embedded.count || loading->has_embedded)
 		return MODULE_USABLE;
-	if (loading->is_shared || is_shared_memory(loading->source.clues.path) ||
+	if (loading->is_shared || is_shared_memory(loading->source.locator.path) ||
 	    is_portable_executable(fd))
 		return MODULE_GENERATED;
 	loading->on_demand = true;
@@ -120,7 +120,7 @@ static enum module_state judge_other_format(struct loading_job *loading)
 
 static enum module_state judge_unopened(struct loading_job *loading, int status)
 {
-	const char *path = loading->source.clues.path;
+	const char *path = loading->source.locator.path;
 
 	if (status == -ENOEXEC)
 		return judge_other_format(loading);
@@ -188,7 +188,7 @@ static void load(struct job *job)
 	}
 	vec_for_each(lookup, &loading->lookups) {
 		if (!lookup->found.rule && !loading->is_vdso) {
-			AUTO_CLOSE int fd = locate_file(&loading->source.clues);
+			AUTO_CLOSE int fd = locate_file(&loading->source.locator);
 
 			seek_embedded(loading, fd);
 			break;
@@ -218,12 +218,12 @@ static void note_embedded(struct module_cache *cache, const struct loading_job *
 		    module->embedded.count == EMBEDDED_MAX)
 			continue;
 		context_check(cache->context, vec_push(&module->embedded, *embedded));
-		if (covers(embedded, loading->source.clues.offset))
+		if (covers(embedded, loading->source.locator.offset))
 			module_prefetch_binary(cache,
 					       binaries_get_embedded(&cache->binaries,
 								     module->binary,
 								     embedded->base),
-					       loading->source.clues);
+					       loading->source.locator);
 	}
 }
 
@@ -232,23 +232,23 @@ static void finish_loading(struct job *job, void *part)
 	struct loading_job *loading = (struct loading_job *)job;
 	struct module_cache *cache = part;
 	struct module *module = loading->module;
-	const struct file_clues *clues = &loading->source.clues;
+	const struct file_locator *locator = &loading->source.locator;
 
 	module->loading_since = 0;
 	module->slow = false;
 	module->reader = loading->reader;
 	loading->reader = MODULE_READER_CLOSED;
-	/* A mapping that came meanwhile may have brought better clues. */
+	/* A mapping that came meanwhile may have brought a better locator. */
 	if (loading->outcome != MODULE_MISSING || !module->due_since ||
-	    module->clues.pid == clues->pid || loading->lookups.count)
+	    module->locator.pid == locator->pid || loading->lookups.count)
 		module->state = loading->outcome;
 	module->failed_at = cache->context->now;
-	module->failed_pid = clues->pid;
+	module->failed_pid = locator->pid;
 	if (module->reader.file)
 		note_headers(module);
-	if (clues->identity.size) {
-		module->identity = clues->identity;
-		module->fingerprint = clues->fingerprint;
+	if (locator->identity.size) {
+		module->identity = locator->identity;
+		module->fingerprint = locator->fingerprint;
 	}
 	module->on_demand |= loading->on_demand;
 	note_embedded(cache, loading);
@@ -294,7 +294,7 @@ bool module_start_loading(struct module_cache *cache, struct module *module)
 	if (!loading)
 		return false;
 	loading->reader = MODULE_READER_CLOSED;
-	if (!module_source_init(&loading->source, cache, binary, module->clues) ||
+	if (!module_source_init(&loading->source, cache, binary, module->locator) ||
 	    vec_reserve(&loading->lookups, module->wanted.count)) {
 		destroy_loading(&loading->base.job);
 		context_check(cache->context, -ENOMEM);

@@ -3,9 +3,9 @@
 
 #include "collector/modules/cache.h"
 
-/* `clues` describe a thread that had the binary mapped. Returns false without memory. */
+/* `locator` names a thread that had the binary mapped. Returns false without memory. */
 bool module_source_init(struct module_source *source, const struct module_cache *cache,
-			const struct binary *binary, struct file_clues clues);
+			const struct binary *binary, struct file_locator locator);
 /* Opens the file if need be, and looks up the wanted sites. False without memory. */
 bool module_start_loading(struct module_cache *cache, struct module *module);
 /* Compares moved text, which `module` stands for, with its file. Wakes its waiters at the end. */

@@ -22,7 +22,7 @@ struct comparison_job {
 };
 
 /* Fails if the file has been mapped there again, as the bytes then say nothing about the sample. */
-static int check_still_memory(const struct file_clues *range)
+static int check_still_memory(const struct file_locator *range)
 {
 	CLEANUP(record_list_clear) struct record_list listed = {0};
 	AUTO_FREE char *text = NULL;
@@ -48,7 +48,7 @@ static int compare_text(struct comparison_job *comparison, const struct elf_file
 			uint64_t bias)
 {
 	struct moved_text *moved = &comparison->moved;
-	struct file_clues range = comparison->source.clues;
+	struct file_locator range = comparison->source.locator;
 	int status = -ESTALE;
 
 	vec_for_each(segment, &file->segments) {
@@ -116,7 +116,7 @@ static void finish_comparing(struct job *job, void *part)
 	    ++moved->mismatches >= MISMATCHES_MAX)
 		moved->verdict = MOVED_REFUTED;
 	module->failed_at = cache->context->now;
-	module->failed_pid = comparison->source.clues.pid;
+	module->failed_pid = comparison->source.locator.pid;
 	wake_all(cache->context, &module->waiters);
 }
 
@@ -135,7 +135,7 @@ void module_start_comparing(struct module_cache *cache, struct module *module,
 	struct comparison_job *comparison =
 		pipeline_job_create(cache->context, sizeof(*comparison), &type, cache);
 	struct moved_text *moved = module->binary->moved;
-	const struct file_clues clues = {
+	const struct file_locator locator = {
 		.pid = sample->pid,
 		.tid = sample->tid,
 		.start = moved->start,
@@ -146,7 +146,7 @@ void module_start_comparing(struct module_cache *cache, struct module *module,
 
 	if (!comparison)
 		return;
-	if (!module_source_init(&comparison->source, cache, moved->original, clues) ||
+	if (!module_source_init(&comparison->source, cache, moved->original, locator) ||
 	    vec_push(&cache->comparing, module)) {
 		destroy_comparison(&comparison->base.job);
 		context_check(cache->context, -ENOMEM);

@@ -12,7 +12,7 @@ struct naming_job {
 	struct module *module;		  /* not to be touched by the job */
 	VEC(struct unnamed_frame) frames; /* a copy of the module's first ones */
 	struct symbolizer *symbolizer;
-	enum urgency urgency;
+	enum thread_priority priority;
 	/* These are used to create the symbolizer, if the module has none yet. */
 	struct elf_file *file;
 	struct kept_directory root;
@@ -29,16 +29,16 @@ struct naming_job {
 
 static void create_symbolizer(struct naming_job *batch, const struct logger *log)
 {
-	const struct file_clues *clues = &batch->source.clues;
+	const struct file_locator *locator = &batch->source.locator;
 	AUTO_CLOSE int root = directory_open(&batch->root);
 
-	if (root < 0 && !clues->own_root)
-		root = locate_root(clues);
+	if (root < 0 && !locator->own_root)
+		root = locate_root(locator);
 
 	const struct symbol_search search = {
-		.path = clues->path,
+		.path = locator->path,
 		.root = MAX(root, -1),
-		.root_is_gone = root < 0 && !clues->own_root,
+		.root_is_gone = root < 0 && !locator->own_root,
 		.debug_dirs = (const char *const *)batch->debug_dirs,
 		.no_dwarf = batch->no_dwarf,
 		.copies = batch->source.copies,
@@ -73,7 +73,7 @@ static void name_frames(struct job *job)
 	struct naming_job *batch = (struct naming_job *)job;
 	const struct logger log = message_list_logger(&batch->base.messages);
 
-	thread_set_urgency(batch->urgency);
+	thread_set_priority(batch->priority);
 	if (!batch->symbolizer)
 		create_symbolizer(batch, &log);
 	for (size_t i = 0; batch->symbolizer && !batch->status && i < batch->frames.count; i++) {
@@ -153,7 +153,7 @@ static bool prepare_symbolizer(struct naming_job *batch, const struct naming *na
 	batch->root = directory_duplicate(&module->reader.root);
 	batch->debug_dirs = text_list_copy(options->debug_dirs);
 	batch->no_dwarf = options->no_dwarf;
-	return module_source_init(&batch->source, naming->cache, module->binary, module->clues) &&
+	return module_source_init(&batch->source, naming->cache, module->binary, module->locator) &&
 	       batch->file && (batch->root.fd >= 0 || module->reader.root.fd < 0) &&
 	       batch->debug_dirs;
 }
@@ -168,7 +168,7 @@ static void start_batch(struct naming *naming, struct module *module)
 	if (!batch)
 		return;
 	batch->module = module;
-	batch->urgency = context_has_live_stacks(context) ? URGENT : LEISURELY;
+	batch->priority = context_has_live_stacks(context) ? PRIORITY_HIGH : PRIORITY_NORMAL;
 	batch->root = KEPT_DIRECTORY_NONE;
 	batch->symbolizer = TAKE(module->symbolizer);
 	if (vec_append(&batch->frames, module->unnamed.items, module->unnamed.count) ||
@@ -191,11 +191,11 @@ static void poll_naming(void *self)
 {
 	struct naming *naming = self;
 	struct module_cache *cache = naming->cache;
-	bool urgent = naming->is_hurried || cache->context->has_request;
+	bool urgent = naming->is_requested || cache->context->has_request;
 	bool round =
-		urgent || cache->crowded || cache->context->now - naming->last_round >= ROUND_NS;
+		urgent || cache->is_full || cache->context->now - naming->last_round >= ROUND_NS;
 
-	naming->is_hurried = false;
+	naming->is_requested = false;
 	if (round)
 		naming->last_round = cache->context->now;
 	vec_for_each(entry, &cache->open) {

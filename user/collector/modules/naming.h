@@ -9,15 +9,15 @@
 struct naming {
 	struct module_cache *cache;
 	uint64_t last_round;
-	bool is_hurried;
+	bool is_requested;
 };
 
 PART naming_init(struct naming *naming, struct module_cache *cache);
 
 /* Someone is waiting for names, so the next poll starts every job that it can. */
-static inline void naming_hurry(struct naming *naming)
+static inline void naming_request(struct naming *naming)
 {
-	naming->is_hurried = true;
+	naming->is_requested = true;
 }
 
 /* Whether naming has been tried for all frames below `frame_count`. Stuck files do not count. */

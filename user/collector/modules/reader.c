@@ -13,15 +13,15 @@
 
 void module_source_deinit(struct module_source *source)
 {
-	file_clues_release(&source->clues);
+	file_locator_release(&source->locator);
 	copy_budget_release(source->copies);
 }
 
 static int open_owners_copy(const struct module_source *source, size_t copy_max,
 			    struct elf_file **file, struct bd_error *error)
 {
-	int fd = copy_as_owner(&source->clues, MIN(copy_max, copy_budget_room(source->copies)));
-	int status = fd < 0 ? fd : elf_file_open_at(fd, source->clues.identity.base, file, error);
+	int fd = copy_as_owner(&source->locator, MIN(copy_max, copy_budget_room(source->copies)));
+	int status = fd < 0 ? fd : elf_file_open_at(fd, source->locator.identity.base, file, error);
 
 	if (status)
 		return status;
@@ -33,42 +33,42 @@ static int open_owners_copy(const struct module_source *source, size_t copy_max,
 }
 
 /* -EAGAIN if the file's status changed in the middle. */
-static int open_file(struct file_clues *clues, struct elf_file **file, struct bd_error *error)
+static int open_file(struct file_locator *locator, struct elf_file **file, struct bd_error *error)
 {
-	struct file_clues found = *clues;
+	struct file_locator found = *locator;
 	int fd = locate_and_identify(&found);
-	int status = fd < 0 ? fd : elf_file_open_at(fd, clues->identity.base, file, error);
+	int status = fd < 0 ? fd : elf_file_open_at(fd, locator->identity.base, file, error);
 	struct statx after;
 
 	if (status)
 		return status;
 	(*file)->fingerprint = elf_fingerprint(*file);
-	if (clues->fingerprint)
-		status = (*file)->fingerprint == clues->fingerprint ? 0 : -ESTALE;
+	if (locator->fingerprint)
+		status = (*file)->fingerprint == locator->fingerprint ? 0 : -ESTALE;
 	else if (!file_status(fd, &after) || !file_is_untouched(&after, &found.identity))
 		status = -EAGAIN;
 	if (status) {
 		elf_file_close(TAKE(*file));
 		return status;
 	}
-	clues->identity = found.identity;
-	clues->fingerprint = (*file)->fingerprint;
+	locator->identity = found.identity;
+	locator->fingerprint = (*file)->fingerprint;
 	return 0;
 }
 
 int module_reader_open(struct module_reader *reader, struct module_source *source, size_t copy_max,
 		       struct bd_error *error)
 {
-	struct file_clues *clues = &source->clues;
+	struct file_locator *locator = &source->locator;
 	int status = -EAGAIN;
 
 	/* The root directory is opened first, since it is gone as soon as the process is. */
-	if (!clues->own_root)
-		reader->root = directory_keep(locate_root(clues));
-	reader->root_pid = clues->pid;
-	reader->base = clues->identity.base;
+	if (!locator->own_root)
+		reader->root = directory_keep(locate_root(locator));
+	reader->root_pid = locator->pid;
+	reader->base = locator->identity.base;
 	for (int tries = 0; status == -EAGAIN && tries < OPEN_TRIES; tries++)
-		status = open_file(clues, &reader->file, error);
+		status = open_file(locator, &reader->file, error);
 	if (status == -EACCES)
 		status = open_owners_copy(source, copy_max, &reader->file, error);
 	if (status)
@@ -95,7 +95,7 @@ void module_reader_leave_mount(struct module_reader *reader, const struct module
 	struct elf_file *file = reader->file;
 
 	reader->pins_mount =
-		!file->copy && !text_starts_with(source->clues.path, "/memfd:") &&
+		!file->copy && !text_starts_with(source->locator.path, "/memfd:") &&
 		mounts_pinned_by(file->fd, reader->root.fd) &&
 		(elf_file_extent(file) > copy_max || elf_copy_to_memory(file, source->copies));
 }

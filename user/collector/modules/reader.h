@@ -30,7 +30,7 @@ struct module_reader {
 	uint64_t base;		    /* where the ELF file begins in the file that is mapped */
 	struct kept_directory root; /* the process's, unless it is ours */
 	uint32_t root_pid;
-	bool pins_mount;       /* so it is to be closed as soon as can be */
+	bool pins_mount;       /* the file blocks `umount`, so it must be closed soon */
 	struct elf_file *file; /* NULL while the reader is closed */
 	struct unwind_table *table;
 };
@@ -39,16 +39,16 @@ struct module_reader {
 
 /* What a job needs to find and open a binary. The job owns all of it. */
 struct module_source {
-	struct file_clues clues;
+	struct file_locator locator;
 	struct copy_budget *copies;
 };
 
 void module_source_deinit(struct module_source *source);
 
 /*
- * Finds the file and reads its headers. On success the clues have its whole identity, and its
- * fingerprint. -ENOEXEC if it is no usable ELF file, -ESTALE if it has been rewritten. A file that
- * only its user may read is copied, and gives -EFBIG if it is larger than `copy_max`.
+ * Finds the file, reads its headers, and completes the locator's identity and fingerprint. Returns
+ * -ENOEXEC if it is no usable ELF file, and -ESTALE if it has been rewritten. A file that only its
+ * user may read is copied, and gives -EFBIG if it is larger than `copy_max`.
  */
 int module_reader_open(struct module_reader *reader, struct module_source *source, size_t copy_max,
 		       struct bd_error *error);

@@ -46,13 +46,13 @@ int resync_await(struct resync *resync, const struct record *sample, uint64_t wa
 	return is_stuck(resync) ? 0 : wait_in(&resync->waiters, waiter);
 }
 
-void resync_doubt(struct resync *resync, const struct record *sample)
+void resync_report_unmapped(struct resync *resync, const struct record *sample)
 {
 	struct space *space = spaces_find(resync->spaces, sample->space);
 
-	if (!space || space->ended || resync->context->now < space->no_doubt_before)
+	if (!space || space->ended || resync->context->now < space->no_suspect_before)
 		return;
-	space->no_doubt_before = resync->context->now + PERIOD_NS / 10;
+	space->no_suspect_before = resync->context->now + PERIOD_NS / 10;
 	space->suspect = true;
 	resync->wanted = true;
 }
@@ -166,7 +166,7 @@ static void poll_scans(void *self)
 		start_scan(resync);
 }
 
-void resync_hurry(struct resync *resync, uint64_t time)
+void resync_scan_now(struct resync *resync, uint64_t time)
 {
 	if (resync->last_start >= time || resync->running_since >= time)
 		return;

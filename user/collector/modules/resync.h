@@ -30,7 +30,7 @@ PART resync_init(struct resync *resync, struct context *context, struct spaces *
 int resync_await(struct resync *resync, const struct record *sample, uint64_t waiting_since,
 		 struct waiter *waiter);
 /* Reports a sample that lay outside every mapping of an address space that seemed complete. */
-void resync_doubt(struct resync *resync, const struct record *sample);
+void resync_report_unmapped(struct resync *resync, const struct record *sample);
 
 /* Starts a process scan without the usual pause, unless one has begun since `time`. */
-void resync_hurry(struct resync *resync, uint64_t time);
+void resync_scan_now(struct resync *resync, uint64_t time);

@@ -29,11 +29,11 @@ static void publish(void *self, struct bd_stats *stats)
 	stats->metadata_resyncs = info->metadata_resyncs;
 }
 
-static void tidy(void *self, uint64_t time __attribute__((unused)))
+static void prune(void *self, uint64_t time __attribute__((unused)))
 {
 	struct address_spaces *spaces = self;
 
-	spaces_forget(&spaces->table, spaces->context->horizon);
+	spaces_forget(&spaces->table, spaces->context->prune_before);
 }
 
 static void deinit(void *self)
@@ -49,6 +49,6 @@ PART address_spaces_init(struct address_spaces *spaces, struct context *context,
 {
 	*spaces = (struct address_spaces){context, modules, .interpreters = interpreters};
 	spaces_init(&spaces->table, capture_facts(context->capture)->versions_by_time);
-	return (struct part){spaces, .publish = publish, .tidy = tidy, .remap = part_has_no_indexes,
-			     .deinit = deinit};
+	return (struct part){spaces, .publish = publish, .prune = prune,
+			     .remap = part_has_no_indexes, .deinit = deinit};
 }

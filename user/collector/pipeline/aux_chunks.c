@@ -254,7 +254,7 @@ static bool forget_former(void *value, void *arg)
 	return false;
 }
 
-static void tidy(void *self, uint64_t time)
+static void prune(void *self, uint64_t time)
 {
 	struct aux_chunks *chunks = self;
 	uint64_t before = time - MIN(time, chunks->options->memory_ns);
@@ -288,6 +288,6 @@ PART aux_chunks_init(struct aux_chunks *chunks, struct context *context,
 {
 	*chunks = (struct aux_chunks){context, capture, options,	   spaces,
 				      tasks,   walker,	.ledgers = ledgers};
-	return (struct part){chunks,	   .poll = decode_waiting, .publish = publish,
-			     .tidy = tidy, .remap = remap,	   .deinit = deinit};
+	return (struct part){chunks,	     .poll = decode_waiting, .publish = publish,
+			     .prune = prune, .remap = remap,	     .deinit = deinit};
 }

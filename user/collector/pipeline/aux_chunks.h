@@ -21,7 +21,7 @@ struct aux_chunks {
 
 	struct map former_spaces;     /* by pid */
 	struct record_list undecoded; /* chunks that wait for the walker to have room */
-	/* The table of mappings that was last stored in the profile, and whose it was. */
+	/* The table of mappings that was last stored in the profile, and its process. */
 	struct mappings *stored;
 	uint32_t stored_pid;
 };

@@ -84,7 +84,7 @@ static void *run(void *argument)
 	size_t backlog_max = self->inputs->plan.options.backlog_bytes / 3;
 	bool filling = false;
 
-	thread_set_urgency(URGENT);
+	thread_set_priority(PRIORITY_HIGH);
 	while (!self->stopping) {
 		uint64_t wanted = MAX(self->wanted_watermark, last_live), due = drained + interval;
 
@@ -143,7 +143,7 @@ int capture_thread_start(struct capture_thread *self, struct inbox *inbox)
 	return status;
 }
 
-void capture_thread_hurry(struct capture_thread *self, uint64_t time)
+void capture_thread_flush(struct capture_thread *self, uint64_t time)
 {
 	if (self->wake_fd < 0)
 		return;

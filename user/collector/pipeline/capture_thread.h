@@ -16,10 +16,10 @@ struct capture_thread {
 	_Atomic uint64_t cpu_ns;
 };
 
-/* Hurrying or stopping a thread that is not running does nothing. */
+/* Flushing or stopping a thread that is not running does nothing. */
 void capture_thread_init(struct capture_thread *self, struct pipeline_inputs *inputs);
 int capture_thread_start(struct capture_thread *self, struct inbox *inbox);
 /* Makes the watermark pass `time` as soon as it can. */
-void capture_thread_hurry(struct capture_thread *self, uint64_t time);
+void capture_thread_flush(struct capture_thread *self, uint64_t time);
 /* Drains once more, and lets everything through the merge. */
 void capture_thread_stop(struct capture_thread *self);

@@ -2,7 +2,7 @@
 
 #define URGENT_THREADS 3
 #define BACKGROUND_THREADS 2
-#define TIDY_NS NS_PER_S
+#define PRUNE_NS NS_PER_S
 /* An address space is kept for this long after its end, for samples that come late. */
 #define ENDED_SPACE_NS (2 * NS_PER_S)
 /* The longest sleep between two rounds, while a part is busy and while none is. */
@@ -71,16 +71,18 @@ static void merge_records(struct pipeline *pipeline, struct inbox_batch *batch)
 		dispatch(pipeline, record, late);
 }
 
-static void tidy(struct pipeline *pipeline)
+static void prune(struct pipeline *pipeline)
 {
 	struct context *context = &pipeline->context;
 	uint64_t merged = MIN(context->watermark, context->now);
 	/* Hardware trace needs ended address spaces for longer. Without it `memory_ns` is 0. */
-	uint64_t horizon = merged - MIN(merged, ENDED_SPACE_NS + pipeline->aux.options->memory_ns);
+	uint64_t prune_before =
+		merged - MIN(merged, ENDED_SPACE_NS + pipeline->aux.options->memory_ns);
 
-	pipeline->last_tidied = context->now;
-	context->horizon = walker_is_behind(&pipeline->walker, horizon) ? 0 : horizon;
-	call_parts(context, tidy, merged);
+	pipeline->last_pruned = context->now;
+	context->prune_before =
+		walker_is_behind(&pipeline->walker, prune_before) ? 0 : prune_before;
+	call_parts(context, prune, merged);
 }
 
 static void publish(struct pipeline *pipeline)
@@ -135,10 +137,10 @@ static void run_round(struct pipeline *pipeline, struct inbox_batch *batch)
 	do {
 		walker_resume(&pipeline->walker);
 		call_parts(context, poll);
-		pool_tend(context->urgent_pool);
-		pool_tend(context->background_pool);
-		if (context->now - pipeline->last_tidied >= TIDY_NS)
-			tidy(pipeline);
+		pool_start_workers(context->urgent_pool);
+		pool_start_workers(context->background_pool);
+		if (context->now - pipeline->last_pruned >= PRUNE_NS)
+			prune(pipeline);
 	} while (context->ready.first);
 	context->has_published = advanced || context->has_request;
 	if (context->has_published)
@@ -153,7 +155,7 @@ static void *run(void *argument)
 	struct pipeline *pipeline = argument;
 	struct context *context = &pipeline->context;
 
-	thread_set_urgency(URGENT);
+	thread_set_priority(PRIORITY_HIGH);
 	context->thread = pthread_self();
 	for (struct inbox_batch batch = {0}; !batch.quit;) {
 		bool is_busy = context->has_request || any_part(context, is_busy, true);
@@ -184,9 +186,9 @@ int pipeline_create(struct pipeline_inputs *inputs, struct pipeline **pipeline)
 		.profile = plan_create_profile(&inputs->plan),
 		.mailbox = &inputs->mailbox,
 		.log = &inputs->mailbox.log,
-		.urgent_pool = pool_create("bd-loader", URGENT_THREADS, URGENT, inbox_send_job,
-					   &created->inbox),
-		.background_pool = pool_create("bd-names", BACKGROUND_THREADS, LEISURELY,
+		.urgent_pool = pool_create("bd-loader", URGENT_THREADS, PRIORITY_HIGH,
+					   inbox_send_job, &created->inbox),
+		.background_pool = pool_create("bd-names", BACKGROUND_THREADS, PRIORITY_NORMAL,
 					       inbox_send_job, &created->inbox),
 		.now = now_ns(),
 	};

@@ -40,9 +40,8 @@ struct pipeline {
 	struct merge merge;
 	struct rates rates;
 	struct request request;
-	uint64_t last_tidied;
+	uint64_t last_pruned;
 
-	/* The parts. */
 	struct address_spaces spaces;
 	struct module_cache modules;
 	struct naming naming;

@@ -91,7 +91,7 @@ int recorder_finish(struct recorder *recorder, const struct bd_profile *named)
 	if (recorder->failure || recorder->ended)
 		return recorder->failure;
 	recorder->ended = true;
-	recorder->failure = named ? profile_adopt_names(profile, named) : 0;
+	recorder->failure = named ? profile_copy_names(profile, named) : 0;
 
 	struct recording_encoder *encoder = recorder->encoder;
 	int status = recording_encoder_take(encoder, profile) ?: recording_encoder_finish(encoder);

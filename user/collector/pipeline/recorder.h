@@ -12,7 +12,7 @@ struct recorder {
 	struct recording_encoder *encoder;
 	uint64_t last_block;
 	bool writing, ended;
-	int failure; /* the first one */
+	int failure; /* the first error, or 0 */
 };
 
 /* Takes the descriptor out of `fd`. With -1 there, it records nothing. */

@@ -40,7 +40,7 @@ struct attached {
 struct recognition_job {
 	struct pipeline_job base;
 	struct candidate_file *candidate; /* not to be touched by the job */
-	struct file_clues clues;
+	struct file_locator locator;
 	bool opened;
 	int status;
 	struct interpreter interpreter;
@@ -86,15 +86,16 @@ static void recognise(struct job *job)
 {
 	struct recognition_job *recognition = (struct recognition_job *)job;
 	struct elf_file *file;
-	const struct file_clues *clues = &recognition->clues;
-	int fd = mapped_file_open(clues);
+	const struct file_locator *locator = &recognition->locator;
+	int fd = mapped_file_open(locator);
 
 	recognition->opened = fd >= 0 || fd == -EFBIG;
 	recognition->status = -ENOENT;
 	if (fd < 0 || elf_file_open(fd, &file, &recognition->error))
 		return;
-	recognition->status = runtime_recognise(file, clues->offset, clues->end - clues->start,
-						&recognition->interpreter, &recognition->error);
+	recognition->status =
+		runtime_recognise(file, locator->offset, locator->end - locator->start,
+				  &recognition->interpreter, &recognition->error);
 	elf_file_close(file);
 }
 
@@ -106,27 +107,27 @@ static void notice_once(struct interpreters *interpreters,
 	if (interpreters->noticed.count < NOTICES_MAX && !map_get(&interpreters->noticed, hash) &&
 	    !map_put(&interpreters->noticed, hash, interpreters))
 		log_notice(interpreters->context->log,
-			   "%s: %s; its native frames are shown instead", recognition->clues.path,
+			   "%s: %s; its native frames are shown instead", recognition->locator.path,
 			   recognition->error.message);
 }
 
 static bool start_recognition(struct interpreters *interpreters, struct candidate_file *candidate,
-			      struct file_clues clues);
+			      struct file_locator locator);
 
 /* The first process may have exited before its file was opened. Tries again with the latest one. */
 static bool try_again(struct interpreters *interpreters, const struct recognition_job *recognition)
 {
 	struct candidate_file *candidate = recognition->candidate;
 	const struct mapper *last = &candidate->waiting.items[candidate->waiting.count - 1];
-	struct file_clues clues = recognition->clues;
+	struct file_locator locator = recognition->locator;
 
-	if (last->pid == clues.pid)
+	if (last->pid == locator.pid)
 		return false;
-	clues.pid = last->pid;
-	clues.tid = last->tid;
-	clues.end += last->start - clues.start;
-	clues.start = last->start;
-	return start_recognition(interpreters, candidate, clues);
+	locator.pid = last->pid;
+	locator.tid = last->tid;
+	locator.end += last->start - locator.start;
+	locator.start = last->start;
+	return start_recognition(interpreters, candidate, locator);
 }
 
 static void finish_recognition(struct job *job, void *part)
@@ -134,7 +135,7 @@ static void finish_recognition(struct job *job, void *part)
 	const struct recognition_job *recognition = (struct recognition_job *)job;
 	struct interpreters *interpreters = part;
 	struct candidate_file *candidate = recognition->candidate;
-	const struct file_clues *clues = &recognition->clues;
+	const struct file_locator *locator = &recognition->locator;
 	uint64_t now = interpreters->context->now;
 
 	if (!recognition->opened && try_again(interpreters, recognition))
@@ -148,12 +149,12 @@ static void finish_recognition(struct job *job, void *part)
 		!recognition->status && load_walk(interpreters, recognition->interpreter.runtime);
 	candidate->interpreter = recognition->interpreter;
 	if (recognition->opened)
-		candidate->expires = now + (clues->identity.size ? VERDICT_NS : WEAK_VERDICT_NS);
+		candidate->expires = now + (locator->identity.size ? VERDICT_NS : WEAK_VERDICT_NS);
 	if (recognition->status == -ENOTSUP)
 		notice_once(interpreters, recognition);
-	if (candidate->is_interpreter && clues->identity.size)
-		interpreter_tables_add_file(tables_of(interpreters), &clues->identity,
-					    clues->offset, &recognition->interpreter);
+	if (candidate->is_interpreter && locator->identity.size)
+		interpreter_tables_add_file(tables_of(interpreters), &locator->identity,
+					    locator->offset, &recognition->interpreter);
 	vec_for_each(mapper, &candidate->waiting) {
 		if (candidate->is_interpreter)
 			attach(interpreters, mapper->space, &recognition->interpreter,
@@ -166,12 +167,12 @@ static void destroy_recognition(struct job *job)
 {
 	struct recognition_job *recognition = (struct recognition_job *)job;
 
-	file_clues_release(&recognition->clues);
+	file_locator_release(&recognition->locator);
 	pipeline_job_free(&recognition->base);
 }
 
 static bool start_recognition(struct interpreters *interpreters, struct candidate_file *candidate,
-			      struct file_clues clues)
+			      struct file_locator locator)
 {
 	static const struct job_type type = {recognise, finish_recognition, destroy_recognition};
 	struct recognition_job *recognition = pipeline_job_create(
@@ -180,7 +181,7 @@ static bool start_recognition(struct interpreters *interpreters, struct candidat
 	if (!recognition)
 		return false;
 	recognition->candidate = candidate;
-	if (!file_clues_copy(&recognition->clues, clues)) {
+	if (!file_locator_copy(&recognition->locator, locator)) {
 		destroy_recognition(&recognition->base.job);
 		return false;
 	}
@@ -216,7 +217,7 @@ static int consider(struct interpreters *interpreters, const struct record *reco
 {
 	const struct mapping_record *mapping = &record->mapping;
 	struct candidate_file *candidate = candidate_for(interpreters, mapping);
-	const struct file_clues clues = {
+	const struct file_locator locator = {
 		.identity = mapping->file,
 		.path = mapping->path,
 		.fs_path = mapping->fs_path,
@@ -239,7 +240,7 @@ static int consider(struct interpreters *interpreters, const struct record *reco
 		return 0;
 	}
 	if (await_verdict(candidate, mapper) || vec_reserve(&interpreters->unsettled, 1) ||
-	    !start_recognition(interpreters, candidate, clues))
+	    !start_recognition(interpreters, candidate, locator))
 		return -ENOMEM;
 	if (!interpreters->unsettled.count)
 		interpreters->last_settled = interpreters->context->now;
@@ -371,7 +372,7 @@ static bool drop_if_expired(void *value, void *now)
 	return true;
 }
 
-static void tidy(void *self, uint64_t time __attribute__((unused)))
+static void prune(void *self, uint64_t time __attribute__((unused)))
 {
 	struct interpreters *interpreters = self;
 
@@ -404,7 +405,7 @@ PART interpreters_init(struct interpreters *interpreters, struct context *contex
 			     .start = start,
 			     .begin = begin,
 			     .peek = peek,
-			     .tidy = tidy,
+			     .prune = prune,
 			     .remap = part_has_no_indexes,
 			     .deinit = deinit};
 }

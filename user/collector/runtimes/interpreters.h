@@ -13,7 +13,7 @@ struct interpreters {
 	const struct spaces *spaces;
 	struct map files;    /* to a struct candidate_file, by a hash of what is mapped */
 	struct map attached; /* to a struct attached, by address space */
-	VEC(struct candidate_file *) unsettled; /* those that have a job */
+	VEC(struct candidate_file *) unsettled; /* those that a job is still examining */
 	uint64_t last_settled;
 	struct map noticed; /* a set of hashes of the notices about unknown versions */
 };
@@ -21,7 +21,7 @@ struct interpreters {
 PART interpreters_init(struct interpreters *interpreters, struct context *context,
 		       const struct spaces *spaces);
 
-/* For a mapping that comes some other way, or whose record does not give its address space. */
+/* Reports a mapping that bypassed `peek`, or whose record lacks its address space. */
 void interpreters_note_mapping(struct interpreters *interpreters, const struct record *mapping,
 			       uint64_t space);
 /* For a fork whose parent's mappings were noted only after the fork was peeked at. */

@@ -332,7 +332,7 @@ static void poll_runtimes(void *self)
 }
 
 /* Whether a runtime that has handled a sample since `since` has not yet read up to `time`. */
-static bool owes_names(const struct process_runtimes *process, uint64_t since, uint64_t time)
+static bool has_pending_names(const struct process_runtimes *process, uint64_t since, uint64_t time)
 {
 	queue_for_each(instance, process) {
 		if (instance->runtime->named_until && instance->process.sampled_at >= since &&
@@ -346,7 +346,7 @@ bool runtimes_have_named(const struct runtimes *runtimes, uint64_t space, uint64
 {
 	const struct process_runtimes *process = map_get(&runtimes->processes, space);
 
-	return !process || !owes_names(process, time, time) ||
+	return !process || !has_pending_names(process, time, time) ||
 	       runtimes->context->now > time + LIVE_TIMEOUT_NS;
 }
 
@@ -355,7 +355,7 @@ bool runtimes_catch_up(struct runtimes *runtimes, uint64_t time)
 	runtimes->host.asked_at = time;
 	poll_all(runtimes);
 	map_for_each(entry, &runtimes->processes) {
-		if (owes_names(entry->value, 1, time) &&
+		if (has_pending_names(entry->value, 1, time) &&
 		    runtimes->context->now - time < CATCH_UP_NS)
 			return false;
 	}

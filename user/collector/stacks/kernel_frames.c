@@ -80,7 +80,7 @@ static void forget_removed(struct kernel_frames *frames, uint64_t time)
 	kernel_symbols_forget(frames->symbols, time - MIN(time, LATE_NS));
 }
 
-static void adopt_listing(struct job *job, void *part)
+static void finish_listing(struct job *job, void *part)
 {
 	struct listing_job *reading = (struct listing_job *)job;
 	struct kernel_frames *frames = part;
@@ -92,8 +92,9 @@ static void adopt_listing(struct job *job, void *part)
 			log_warning(frames->context->log,
 				    "the kernel hides its symbols, so its frames are left unnamed: "
 				    "run as root, with kernel.kptr_restrict below 2");
-		context_check(frames->context,
-			      kernel_symbols_adopt(frames->symbols, TAKE(reading->listing), since));
+		context_check(
+			frames->context,
+			kernel_symbols_add_listing(frames->symbols, TAKE(reading->listing), since));
 	}
 	vec_for_each(function, &reading->extents.functions)
 		kernel_symbols_code_sized(frames->symbols, function->address, function->size);
@@ -119,7 +120,7 @@ static void destroy_listing(struct job *job)
 
 static int start_listing(struct kernel_frames *frames)
 {
-	static const struct job_type type = {read_listing, adopt_listing, destroy_listing};
+	static const struct job_type type = {read_listing, finish_listing, destroy_listing};
 	struct listing_job *reading =
 		pipeline_job_create(frames->context, sizeof(*reading), &type, frames);
 	const struct capture_facts *facts = capture_facts(frames->context->capture);

@@ -12,11 +12,11 @@
 struct kernel_frames {
 	struct context *context;
 	struct kernel_symbols *symbols;
-	struct map known;      /* from an address to its frame plus one */
-	uint64_t known_since;  /* the time of the last change, before which `known` does not hold */
-	uint64_t reload_since; /* when a module came that no listing has been begun for, or 0 */
-	uint64_t listing_since; /* from when the listing that is being read holds */
-	uint64_t lost_since;	/* the start of a loss that no listing has been begun for, or 0 */
+	struct map known;	/* from an address to its frame plus one */
+	uint64_t known_since;	/* when kernel code last changed; `known` holds from then on */
+	uint64_t reload_since;	/* when a module was loaded that needs a new listing, or 0 */
+	uint64_t listing_since; /* the listing being read is valid from this time on */
+	uint64_t lost_since;	/* when a loss began that needs a new listing, or 0 */
 	uint64_t next_resync;	/* no listing is begun for a loss before this time */
 	size_t depth_max;	/* the kernel silently cuts a stack at this depth */
 	bool loading, loaded;

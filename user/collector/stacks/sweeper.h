@@ -12,7 +12,7 @@ struct sweep_job;
 struct sweeper {
 	struct context *context;
 	const struct wait_hooks *hooks;
-	bool wanted; /* for a reason that the hooks do not know of */
+	bool wanted; /* a sweep was requested from user space, and not by the BPF hooks */
 
 	struct sweep_job *job;	       /* the current one, or NULL */
 	VEC(struct sweep_job *) stuck; /* earlier ones that are still reading */

@@ -35,7 +35,7 @@ void user_walk_deinit(struct user_walk *walk)
 /* Leaves the last frame out if nothing has confirmed that it is a caller. */
 static int end(struct user_walk *walk, enum bd_cut cut)
 {
-	walk->frames.count -= walk->unwind.doubtful;
+	walk->frames.count -= walk->unwind.unconfirmed;
 	walk->cut = cut;
 	walk->is_finished = true;
 	return 0;
@@ -43,7 +43,7 @@ static int end(struct user_walk *walk, enum bd_cut cut)
 
 static int end_unmapped(struct user_walk *walk, bool lost)
 {
-	enum bd_cut cut = walk->unwind.doubtful ? BD_CUT_NO_UNWIND_INFO : BD_CUT_NO_MAPPING;
+	enum bd_cut cut = walk->unwind.unconfirmed ? BD_CUT_NO_UNWIND_INFO : BD_CUT_NO_MAPPING;
 
 	walk->pc_is_unmapped = !walk->frames.count && !lost;
 	/* Frame 0 is the unknown frame. */

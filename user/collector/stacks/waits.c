@@ -10,11 +10,11 @@
 struct wait {
 	uint64_t id;
 	uint64_t began;
-	uint64_t noted;		/* the time of its latest record; no slice is dated earlier */
-	uint64_t accounted;	/* up to this time it is in the profile */
-	uint64_t woken, end;	/* UINT64_MAX while they are not known */
-	uint64_t certain_until; /* it was surely open until this time */
-	uint64_t doubted;	/* when a loss was noticed that may have taken its end, or 0 */
+	uint64_t noted;		 /* the time of its latest record; no slice is dated earlier */
+	uint64_t accounted;	 /* up to this time it is in the profile */
+	uint64_t woken, end;	 /* UINT64_MAX while they are not known */
+	uint64_t certain_until;	 /* it was surely open until this time */
+	uint64_t unconfirmed_at; /* when a loss that may hide its end was seen, or 0 */
 	uint64_t blocked_ns, queued_ns; /* of the unsampled waits that it stands for */
 	enum wait_state state;
 	uint32_t stack, task;
@@ -127,7 +127,7 @@ static void close_wait(struct waits *waits, struct wait *wait, uint64_t end, uin
 static void give_up(struct waits *waits, struct wait *wait)
 {
 	waits->unpaired++;
-	close_wait(waits, wait, wait->doubted ? wait->certain_until : 0, 0);
+	close_wait(waits, wait, wait->unconfirmed_at ? wait->certain_until : 0, 0);
 }
 
 /* Divides `weight` between sleep and queueing as the sample's own time is divided. */
@@ -150,7 +150,7 @@ static uint64_t no_later_than_the_end(const struct waits *waits, uint64_t time)
 static void note_open(struct waits *waits, struct wait *wait, const struct record *sample)
 {
 	wait->noted = wait->certain_until = no_later_than_the_end(waits, sample->time);
-	wait->doubted = sample->time <= waits->last_doubted ? waits->last_doubted : 0;
+	wait->unconfirmed_at = sample->time <= waits->last_loss ? waits->last_loss : 0;
 	if (sample->sample.queued_ns)
 		wait->woken = wait->began + sample->sample.blocked_ns;
 }
@@ -236,8 +236,8 @@ void waits_end(struct waits *waits, const struct record *record)
 			give_up(waits, wait);
 		return;
 	}
-	/* A snapshot that was taken while the wait was in doubt lacks this time. */
-	if (wait->doubted)
+	/* A snapshot that was taken while the wait was unconfirmed lacks this time. */
+	if (wait->unconfirmed_at)
 		wait->noted = no_later_than_the_end(waits, record->time);
 	wait->woken = wait->began + sample->blocked_ns;
 	add_weight(wait, sample, sample->weight_ns - MIN(sample->weight_ns, length));
@@ -246,14 +246,14 @@ void waits_end(struct waits *waits, const struct record *record)
 
 void waits_lose(struct waits *waits, uint64_t time)
 {
-	waits->last_doubted = now_ns();
+	waits->last_loss = now_ns();
 	wait_hooks_recheck(waits->hooks);
 	map_for_each(entry, &waits->open) {
 		struct wait *wait = entry->value;
 
-		if (wait->doubted)
+		if (wait->unconfirmed_at)
 			continue;
-		wait->doubted = waits->last_doubted;
+		wait->unconfirmed_at = waits->last_loss;
 		wait->certain_until = no_later_than_the_end(waits, MAX(time, wait->certain_until));
 	}
 }
@@ -263,17 +263,17 @@ static bool give_up_if_not_found(void *value, void *arg)
 	struct wait *wait = value;
 	struct waits *waits = arg;
 
-	if (!wait->doubted || wait->doubted >= waits->last_settled)
+	if (!wait->unconfirmed_at || wait->unconfirmed_at >= waits->last_checked)
 		return false;
 	give_up(waits, wait);
 	return true;
 }
 
-/* Ends each wait that was in doubt before `time`, if the sweep that began then did not find it. */
-static void settle_doubts(struct waits *waits, uint64_t time)
+/* Ends each wait that became unconfirmed before `time`, unless the sweep begun then found it. */
+static void end_unconfirmed(struct waits *waits, uint64_t time)
 {
-	waits->last_settled = time;
-	if (waits->last_doubted)
+	waits->last_checked = time;
+	if (waits->last_loss)
 		map_remove_if(&waits->open, give_up_if_not_found, waits);
 }
 
@@ -286,7 +286,7 @@ static void slice_longer_than(struct waits *waits, uint64_t time, uint64_t least
 
 		if (wait->resolved && wait->began + least <= time)
 			account_until(waits, wait,
-				      wait->doubted ? MIN(time, wait->certain_until) : time);
+				      wait->unconfirmed_at ? MIN(time, wait->certain_until) : time);
 	}
 }
 
@@ -313,7 +313,7 @@ static uint64_t lost_time(const struct waits *waits, struct wait_totals kernel,
 
 /*
  * Updates the lost time. A record that is being written may be in the kernel's totals and not yet
- * in ours, so they are compared only after a loss, and for as long as that leaves waits in doubt.
+ * in ours, so they are compared only after a loss, and while any waits are unconfirmed.
  */
 static void audit(struct waits *waits)
 {
@@ -327,11 +327,11 @@ static void audit(struct waits *waits)
 	};
 
 	if (losses != waits->audit.losses) {
-		/* The kernel's total includes the doubted waits whose ends were lost. */
+		/* The kernel's total includes the unconfirmed waits whose ends were lost. */
 		map_for_each(entry, &waits->open) {
 			const struct wait *wait = entry->value;
 
-			if (wait->doubted)
+			if (wait->unconfirmed_at)
 				ours.waited_ns += weight_until(wait, wait->certain_until);
 		}
 
@@ -340,14 +340,14 @@ static void audit(struct waits *waits)
 		event->lost_ns = MAX(event->lost_ns, lost_ns);
 	}
 	if (waits->audit.time > waits->sweeper.whole_until &&
-	    waits->last_settled > waits->last_doubted)
+	    waits->last_checked > waits->last_loss)
 		waits->audit.losses = losses;
 	waits->audit.kernel = wait_hooks_totals(waits->hooks);
 	waits->audit.time = now_ns();
 	waits->audit.later = (struct wait_totals){0};
 }
 
-/* Settles doubts, slices, counts the lost time and sweeps, each when it is due. */
+/* Ends unconfirmed waits, slices, counts the lost time and sweeps, each when it is due. */
 static void poll_waits(void *self)
 {
 	struct waits *waits = self;
@@ -356,8 +356,8 @@ static void poll_waits(void *self)
 
 	if (!waits->context->sampling || wait_hooks_end(waits->hooks) != UINT64_MAX)
 		return;
-	if (watermark > sweeper->whole_until && waits->last_settled != sweeper->whole_from)
-		settle_doubts(waits, sweeper->whole_from);
+	if (watermark > sweeper->whole_until && waits->last_checked != sweeper->whole_from)
+		end_unconfirmed(waits, sweeper->whole_from);
 	if (watermark >=
 	    waits->last_sliced + NS_PER_S * (1 + waits->open.count / SLICES_PER_SECOND))
 		slice_longer_than(waits, watermark, SLICE_MIN_NS);
@@ -390,7 +390,7 @@ static void finish(void *self, uint64_t time __attribute__((unused)))
 	struct waits *waits = self;
 	struct wait_totals kernel = wait_hooks_totals(waits->hooks), ours;
 
-	settle_doubts(waits, UINT64_MAX);
+	end_unconfirmed(waits, UINT64_MAX);
 	waits_slice(waits, UINT64_MAX);
 	kernel.waited_ns += waits->open_at_end_ns;
 	ours = waits->received;

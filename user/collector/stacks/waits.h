@@ -13,12 +13,12 @@
 
 struct wait;
 
-/* The kernel's totals at `time`, to be compared with ours once the merge has come that far. */
+/* The kernel's totals at `time`. They are compared with `received` once the merge gets there. */
 struct wait_audit {
 	uint64_t time;
 	struct wait_totals kernel;
-	struct wait_totals later; /* the part of ours that is from after `time` */
-	uint64_t losses;	  /* the sum of all counts of loss, at the last comparison */
+	struct wait_totals later; /* what `received` has gained from records after `time` */
+	uint64_t losses;	  /* the sum of all loss counters at the last comparison */
 };
 
 struct waits {
@@ -34,11 +34,11 @@ struct waits {
 	VEC(uint32_t) scratch;
 	struct sweeper sweeper;
 
-	uint64_t last_doubted; /* when a loss was last noticed */
-	uint64_t last_settled; /* the beginning of the last sweep that has settled doubts */
+	uint64_t last_loss;    /* when a loss was last noticed */
+	uint64_t last_checked; /* when the last sweep that checked unconfirmed waits began */
 	struct wait_totals received;
 	struct wait_audit audit;
-	uint64_t open_at_end_ns; /* by the kernel's count */
+	uint64_t open_at_end_ns; /* the kernel's total for the waits open at the end */
 };
 
 PART waits_init(struct waits *waits, struct context *context);
@@ -54,9 +54,8 @@ struct wait *waits_begin(struct waits *waits, const struct record *record);
 void waits_resolve(struct waits *waits, struct wait *wait, int stack, uint32_t task);
 /* Counts a sample that has been through waits_begin(), and could not be stored. */
 void waits_count_unkept(struct waits *waits, const struct sample_record *sample);
-/* Takes the record of a wait's end. */
 void waits_end(struct waits *waits, const struct record *record);
-/* Records were lost from `time` on, so each open wait is in doubt until a sweep finds it. */
+/* Records were lost from `time` on. Each open wait is unconfirmed until a sweep finds it. */
 void waits_lose(struct waits *waits, uint64_t time);
 
 /* If `enabled`: puts the open waits into the profile up to `time`, which the merge has reached. */

@@ -3,7 +3,7 @@
 #include "collector/stacks/decoded_events.h"
 
 /* When too many samples wait, they stop waiting for files whose job is older than this. */
-#define CROWDED_TIMEOUT_NS (200 * NS_PER_MS)
+#define BACKLOG_TIMEOUT_NS (200 * NS_PER_MS)
 /* It has room while the waiting samples take at most this fraction of their limit. */
 #define ROOM_FRACTION 8
 #define DEPTH_MAX 16384
@@ -80,20 +80,16 @@ static int add_interleaved(struct walker *walker, struct sample_walk *walk)
 	const struct sample_record *sample = &walk->sample->sample;
 	struct functions *functions = &walker->functions;
 	struct user_walk *user = &walk->user;
-	struct interleaving interleaving = {
-		.native = user->frames.items,
-		.places = user->places.items,
-		.native_count = user->frames.count,
-		.native_is_whole = !user->cut,
-		.keep_interpreter = walker->context->options->keep_interpreter,
-	};
+	struct interleaving interleaving;
 
+	interleaving_init(&interleaving, user->frames.items, user->places.items, user->frames.count,
+			  !user->cut, walker->context->options->keep_interpreter);
 	if (functions_interleave(functions, walker->context->profile, sample, &interleaving))
 		return -ENOMEM;
 	if (interleaving.native_is_whole)
 		user->cut = BD_CUT_NONE;
 	if ((sample->interpreted->flags & INTERPRETED_CUT) ||
-	    (!user->cut && interleaving.is_doubtful))
+	    (!user->cut && interleaving.is_uncertain))
 		user->cut = BD_CUT_INTERPRETER;
 	return vec_append(&walk->frames, functions->interleaved.items,
 			  functions->interleaved.count);
@@ -109,7 +105,7 @@ static int add_user_frames(struct walker *walker, struct sample_walk *walk, stru
 	if (status)
 		return status;
 	if (user->pc_is_unmapped)
-		resync_doubt(walker->resync, walk->sample);
+		resync_report_unmapped(walker->resync, walk->sample);
 	/* Half of the registers may be a signal handler's, and would lead to a false caller. */
 	if (user->cut && kernel_depth &&
 	    kernel_frame_rewrites_registers(walker->context->profile, walk->frames.items[0]))
@@ -229,7 +225,7 @@ void walker_add(struct walker *walker, struct record *sample)
 		return;
 	}
 	if (walker->waiting_bytes > walker->waiting_bytes_max) {
-		module_cache_give_up(walker->modules, walker->context->now - CROWDED_TIMEOUT_NS);
+		module_cache_give_up(walker->modules, walker->context->now - BACKLOG_TIMEOUT_NS);
 		walker_resume(walker);
 	}
 	walk->sample = sample;
@@ -294,9 +290,9 @@ static void publish(void *self, struct bd_stats *stats)
 	memcpy(stats->stacks, walker->stacks, sizeof(stats->stacks));
 }
 
-static void tidy(void *self, uint64_t time)
+static void prune(void *self, uint64_t time)
 {
-	functions_tidy(&((struct walker *)self)->functions, time);
+	functions_prune(&((struct walker *)self)->functions, time);
 }
 
 static void remap(void *self, struct selection *selection)
@@ -341,7 +337,7 @@ PART walker_init(struct walker *walker, struct context *context, const struct lo
 			     .poll = return_memory,
 			     .is_busy = is_busy,
 			     .publish = publish,
-			     .tidy = tidy,
+			     .prune = prune,
 			     .remap = remap,
 			     .deinit = deinit};
 }

@@ -49,7 +49,7 @@ PART walker_init(struct walker *walker, struct context *context, const struct lo
 void walker_add(struct walker *walker, struct record *sample);
 /* Goes on with the samples that have been woken. */
 void walker_resume(struct walker *walker);
-/* Whether few samples are waiting. A source that can hold samples back does so otherwise. */
+/* Whether few samples are waiting. If not, a source that can hold samples back should do so. */
 bool walker_has_room(const struct walker *walker);
 /* Whether a sample from before `time` is unfinished. */
 bool walker_is_behind(const struct walker *walker, uint64_t time);

@@ -262,7 +262,7 @@ static bool free_if_forgotten(void *value, void *arg)
 	return true;
 }
 
-static void tidy(void *self, uint64_t time __attribute__((unused)))
+static void prune(void *self, uint64_t time __attribute__((unused)))
 {
 	struct cgroups *cgroups = self;
 
@@ -311,7 +311,7 @@ PART cgroups_init(struct cgroups *cgroups, struct context *context,
 			     .after_peek = start_lookups,
 			     .poll = start_lookups,
 			     .is_busy = is_busy,
-			     .tidy = tidy,
+			     .prune = prune,
 			     .remap = part_has_no_indexes,
 			     .deinit = deinit};
 }

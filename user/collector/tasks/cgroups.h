@@ -29,7 +29,7 @@ struct cgroups {
 	struct container_names *names; /* NULL while a job has it */
 	uint64_t job_since;
 	struct map by_identity;
-	uint64_t next_lookup; /* the earliest of the cgroups' */
+	uint64_t next_lookup; /* the earliest `next_lookup` of any cgroup */
 	size_t new_count;     /* how many wait for their first lookup */
 	uint64_t generation;  /* rises whenever a name changes */
 	bool missed;	      /* a sample came from a cgroup that is not known */
@@ -45,7 +45,7 @@ PART cgroups_init(struct cgroups *cgroups, struct context *context,
 void cgroups_note(struct cgroups *cgroups, const struct record *record);
 /* Returns the cgroup that a sample names, which counts as seen, or NULL if it is not known. */
 struct cgroup *cgroups_find_sampled(struct cgroups *cgroups, struct cgroup_identity identity);
-/* Whether that has missed a cgroup since the last call. A process scan would find it. */
+/* Whether a sample named an unknown cgroup since the last call. A process scan would find it. */
 bool cgroups_take_miss(struct cgroups *cgroups);
 /* Returns MUST_WAIT if a sample from that address space must wait for a lookup, or else 0. */
 int cgroups_await(struct cgroups *cgroups, struct cgroup *cgroup, uint64_t space,

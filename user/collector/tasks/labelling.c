@@ -168,7 +168,7 @@ static struct label_version *version_at(struct label_version *version, uint64_t 
 	return version;
 }
 
-static bool prune(void *newest, void *time)
+static bool prune_history(void *newest, void *time)
 {
 	struct label_version *current = version_at(newest, *(const uint64_t *)time);
 
@@ -181,13 +181,13 @@ static bool prune(void *newest, void *time)
 	return true;
 }
 
-void labelling_tidy(struct labelling *labelling, uint64_t time)
+void labelling_prune(struct labelling *labelling, uint64_t time)
 {
 	AUTO_LOCK(&labelling->lock);
 
 	size_t count = labelling->by_subject.count;
 
-	map_remove_if(&labelling->by_subject, prune, &time);
+	map_remove_if(&labelling->by_subject, prune_history, &time);
 	if (labelling->by_subject.count < count)
 		mark_change(labelling, 0);
 }

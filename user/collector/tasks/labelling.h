@@ -31,7 +31,7 @@ int labelling_set(struct labelling *labelling, const struct bd_target *subject, 
 /* Takes a RECORD_FORK or a RECORD_EXIT, since a pid's labels end with its process. */
 int labelling_note(struct labelling *labelling, const struct record *record);
 /* Forgets what no sample from `time` on can need. */
-void labelling_tidy(struct labelling *labelling, uint64_t time);
+void labelling_prune(struct labelling *labelling, uint64_t time);
 
 /* Finds the labels of a sample whose cgroups have these paths. */
 void labelling_find(struct labelling *labelling, const struct record *sample,

@@ -15,6 +15,6 @@ void resolver_release(struct resolver *resolver);
 /* Waits for a call that is under way, allows no more, and releases it. */
 void resolver_close(struct resolver *resolver);
 
-/* May block. `labels` changes only with BD_RESOLVED. */
+/* It may block. `labels` changes only if the result is BD_RESOLVED. */
 enum bd_resolution resolver_ask(struct resolver *resolver, const char *cgroup_path,
 				struct container_labels *labels);

@@ -100,11 +100,11 @@ static void apply(void *self, const struct record *record)
 		context_check(tasks->context, labelling_note(tasks->labelling, record));
 }
 
-static void tidy(void *self, uint64_t time __attribute__((unused)))
+static void prune(void *self, uint64_t time __attribute__((unused)))
 {
 	struct tasks *tasks = self;
 
-	labelling_tidy(tasks->labelling, tasks->context->horizon);
+	labelling_prune(tasks->labelling, tasks->context->prune_before);
 }
 
 static void remap(void *self, struct selection *selection __attribute__((unused)))
@@ -118,5 +118,5 @@ PART tasks_init(struct tasks *tasks, struct context *context, struct cgroups *cg
 		struct labelling *labelling, uint32_t label_hierarchy)
 {
 	*tasks = (struct tasks){context, cgroups, labelling, .label_hierarchy = label_hierarchy};
-	return (struct part){tasks, .apply = apply, .tidy = tidy, .remap = remap};
+	return (struct part){tasks, .apply = apply, .prune = prune, .remap = remap};
 }

@@ -18,7 +18,7 @@ struct tasks {
 	struct cgroups *cgroups;
 	struct labelling *labelling;
 	uint32_t label_hierarchy;
-	/* A direct-mapped cache, by the hash of the tid. Nothing has to be evicted from it. */
+	/* A direct-mapped cache, by the hash of the tid. It needs no pruning. */
 	struct task_slot {
 		struct task_key key;
 		uint32_t task_plus_one;

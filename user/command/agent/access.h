@@ -16,7 +16,7 @@ struct address {
 	char host[NI_MAXHOST];
 };
 
-/* Parse `access_options` into a zeroed one, then call access_settle(). */
+/* The option parser fills it from `access_options`, and access_settle() adds the token. */
 struct access {
 	struct address listen;
 	const char *token_file;
@@ -34,10 +34,10 @@ extern const struct cli_option access_options[];
 int access_settle(struct access *access, struct bd_error *error);
 void access_deinit(struct access *access);
 
-/* Both take a header's value, which may be NULL. The second is for an agent with a token. */
+/* These check a header's value, which may be NULL. Credentials matter only with a token. */
 bool access_allows_host(const struct access *access, const char *host);
 bool access_allows_credentials(const struct access *access, const char *authorization);
-/* For an agent without one. Returns 0 if the connection's owner may read profiles. */
+/* For an agent without a token. Returns 0 if the connection's owner may read profiles. */
 int access_check_owner(const struct access *access, int connection, struct bd_error *error);
 
 /*

@@ -88,7 +88,7 @@ static int prepare_source(struct agent *agent, struct agent_settings *settings,
 	return source_create(settings, source, error);
 }
 
-static int adopt_source(struct agent *agent, struct agent_source *source, struct bd_error *error)
+static int switch_source(struct agent *agent, struct agent_source *source, struct bd_error *error)
 {
 	event_del(agent->firings);
 	agent->watch = source->watch;
@@ -123,7 +123,7 @@ static int apply(struct agent *agent, struct agent_settings *settings, struct bd
 		source_destroy(source);
 		return err;
 	}
-	err = source ? adopt_source(agent, source, error) : 0;
+	err = source ? switch_source(agent, source, error) : 0;
 	if (err)
 		return err;
 	saver_configure(&agent->saver, &settings->saving);

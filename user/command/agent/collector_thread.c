@@ -185,7 +185,7 @@ static void *run(void *argument)
 		if (serve_next(thread))
 			continue;
 		step_collector(thread, false);
-		pool_tend(thread->pool);
+		pool_start_workers(thread->pool);
 		sleep_until_needed(thread);
 	}
 	return NULL;
@@ -229,7 +229,7 @@ int collector_thread_create(struct event_base *base, collector_failure_fn *on_fa
 	pthread_mutex_init(&made->lock, NULL);
 	made->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	made->results_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	made->pool = pool_create("bd-export", EXPORT_THREADS, LEISURELY, job_done, made);
+	made->pool = pool_create("bd-export", EXPORT_THREADS, PRIORITY_NORMAL, job_done, made);
 	if (made->wake_fd >= 0 && made->results_fd >= 0 && made->pool)
 		made->results =
 			event_new(base, made->results_fd, EV_READ | EV_PERSIST, on_results, made);

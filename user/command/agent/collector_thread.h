@@ -21,14 +21,14 @@ struct snapshot_job_type {
 	void (*deinit)(struct snapshot_job *snapshot);
 };
 
-/* The first member of something from calloc(). */
+/* It must be the first member of a struct that was allocated with calloc(). */
 struct snapshot_job {
 	struct job job;
 	struct snapshot_job *next;
 	const struct snapshot_job_type *type;
 	uint64_t from, to;	/* `to` is excluded; 0 for no bound */
-	_Atomic bool abandoned; /* then it may finish with -ECANCELED, and no work done */
-	bool has_no_target;	/* none was left when its profile was taken */
+	_Atomic bool abandoned; /* if set, the job may skip its work and give -ECANCELED */
+	bool has_no_target;	/* all targets had ended when the profile was taken */
 	struct bd_profile *profile;
 	int status;
 	struct bd_error error;
@@ -61,7 +61,7 @@ void collector_thread_destroy(struct collector_thread *thread);
 /* Takes the first source over, also on failure. */
 int collector_thread_start(struct collector_thread *thread, struct agent_source *source,
 			   struct bd_error *error);
-/* Takes a later one over. The jobs so far get their profiles from the one before. */
+/* Takes a new source over. Jobs that were already submitted still use the previous source. */
 void collector_thread_switch(struct collector_thread *thread, struct agent_source *source);
 
 /* Takes the job over. */

@@ -14,7 +14,7 @@ struct periods {
 	uint64_t interval_ns, next_from;
 	unsigned int under_way;
 	bool pushes;
-	struct bd_quality quality; /* its frames, summed */
+	struct bd_quality quality; /* the frame counts of all spans so far */
 	uint64_t failed;
 };
 

@@ -45,7 +45,7 @@ struct client {
 	client_gone_fn *on_gone;
 	struct event *input; /* while it is held */
 	bool was_held, waits_for_span;
-	bool has_shut_down;   /* its side of the connection, and may or may not read on */
+	bool has_shut_down;   /* the client has stopped sending, but may still be reading */
 	bool is_unauthorized; /* it is on an open route, and may be shown no names */
 	uint64_t body_bytes, answered_at; /* 0 until it is answered */
 };

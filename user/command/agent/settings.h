@@ -25,7 +25,7 @@ struct agent_settings {
 	uint64_t push_interval_ns;
 
 	char *text;			/* of the file; values point into it */
-	struct writer collecting_lines; /* those of the file that a collector is made from */
+	struct writer collecting_lines; /* the file's lines that configure the collector */
 };
 
 /*
@@ -36,7 +36,7 @@ struct agent_settings *agent_settings_load(int argc, char **argv, int *status);
 /* NULL is allowed. */
 void agent_settings_release(struct agent_settings *settings);
 
-/* Whether one collector would do for both. */
+/* Whether both settings configure the collector in the same way. */
 bool agent_settings_collect_alike(const struct agent_settings *a, const struct agent_settings *b);
 
 /* Cuts `line` up in place. `*name` is NULL for an empty line, and `*value` for a name alone. */

@@ -15,7 +15,7 @@ struct agent_source {
 	char host_name[256]; /* from under --host-root; empty if our own host name applies */
 };
 
-/* Becomes an owner of `settings`. The first gives up privileges, before there is another thread. */
+/* Holds a reference to `settings`. The first call drops privileges, before any thread starts. */
 int source_create(struct agent_settings *settings, struct agent_source **source,
 		  struct bd_error *error);
 /* On any thread. NULL is allowed. */

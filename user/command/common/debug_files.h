@@ -1,7 +1,4 @@
-/*
- * Names a profile's frames from separate debug files, which come from --debug-dir or from the
- * servers in DEBUGINFOD_URLS. Parse `debug_file_options` into a zeroed `struct debug_files`.
- */
+/* Names a profile's frames from separate debug files, in --debug-dir or from DEBUGINFOD_URLS. */
 #pragma once
 
 #include "command/common/options.h"
@@ -11,7 +8,7 @@ struct debug_files {
 	bool no_debuginfod;
 };
 
-extern const struct cli_option debug_file_options[];
+extern const struct cli_option debug_file_options[]; /* parsed into `struct debug_files` */
 option_fn option_debug_dir; /* as option_text_list(), for directories that exist */
 
 void debug_files_deinit(struct debug_files *debug);

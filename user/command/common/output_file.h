@@ -15,7 +15,7 @@
 /* A zeroed one may be passed to output_file_deinit(). */
 struct output_file {
 	const char *path;	/* as the user gave it */
-	const char *old_ending; /* publishing keeps the previous file under it, or NULL */
+	const char *old_ending; /* if set, the previous file is kept with this suffix */
 	bool for_group; /* its directory's group may read it; otherwise only its owner may */
 	bool in_place;
 	int fd;		    /* from output_file_open() on */
@@ -36,7 +36,7 @@ int output_file_open(struct output_file *file, struct bd_error *error);
 int output_file_publish(struct output_file *file, struct bd_error *error);
 /* Gives up on what has been written since output_file_open(). */
 void output_file_discard(struct output_file *file);
-/* Opens, writes and publishes. */
+/* Opens, writes and publishes the file in one call. */
 int output_file_save(struct output_file *file, const void *bytes, size_t size,
 		     struct bd_error *error);
 

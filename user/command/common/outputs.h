@@ -1,7 +1,6 @@
 /*
  * The outputs of a command that writes a profile: -o, --format, --title, --group-by, --no-inline.
- * Parse `output_options` into a zeroed `struct outputs`, call outputs_check() before the work and
- * outputs_write() after it.
+ * Call outputs_check() before the work, and outputs_write() after it.
  */
 #pragma once
 
@@ -21,7 +20,7 @@ struct outputs {
 	struct bd_write_options write; /* `format` is --format, or NULL */
 };
 
-extern const struct cli_option output_options[];
+extern const struct cli_option output_options[]; /* parsed into `struct outputs` */
 
 void outputs_deinit(struct outputs *outputs);
 

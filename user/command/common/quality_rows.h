@@ -9,8 +9,8 @@
 
 struct quality_rows {
 	const struct page *page;
-	bool coloured;	   /* by how much is missing */
-	bool names_event;  /* nothing else tells which event the rows are of */
+	bool coloured;	   /* colour each row by how much is missing */
+	bool names_event;  /* print the event's name, since no heading gives it */
 	bool unprivileged; /* as profile_advise() takes it */
 };
 

@@ -235,7 +235,7 @@ static int draw(const struct diff_run *command, struct output *output, struct bd
 	return err ?: output_file_save(&output->file, out.buffer.items, out.buffer.count, error);
 }
 
-static void explain_doubt(const struct diff_result *comparison, const char *finding)
+static void explain_undecided(const struct diff_result *comparison, const char *finding)
 {
 	const struct diff *diff = &comparison->diff;
 	const struct gate *gate = &comparison->gate;
@@ -248,7 +248,7 @@ static void explain_doubt(const struct diff_result *comparison, const char *find
 			    finding);
 	else if (gate->verdict == VERDICT_INCOMPLETE)
 		print_error("cannot tell: %s, but %s %s", finding, culprit,
-			    gate->culprit->doubt ?: DIFF_LOST_DOUBT);
+			    gate->culprit->uncertainty ?: DIFF_LOST_REASON);
 	else if (gate->verdict == VERDICT_COMMAND_FAILED)
 		print_error("cannot pass: the command in %s %s", culprit,
 			    gate->culprit->failure.text);
@@ -285,7 +285,7 @@ static int announce_verdict(const struct diff_result *comparison)
 		print_error("regression: %s", finding);
 		return STATUS_REGRESSION;
 	}
-	explain_doubt(comparison, finding);
+	explain_undecided(comparison, finding);
 	return STATUS_UNDECIDED;
 }
 

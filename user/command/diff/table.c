@@ -53,7 +53,7 @@ static struct shown show_change(const struct diff *diff, const struct diff_chang
 static void print_caveat(const struct table *table, const struct caveat *caveat)
 {
 	if (*caveat->text)
-		page_row(&table->page, "", caveat->is_grave ? table->page.colours->warn : "", "%s",
+		page_row(&table->page, "", caveat->is_severe ? table->page.colours->warn : "", "%s",
 			 caveat->text);
 }
 

@@ -9,19 +9,19 @@
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 
-void check_btf(struct examination *exam, struct finding *finding)
+void check_btf(struct check_state *facts, struct finding *finding)
 {
 	struct btf *btf = btf__parse_raw(KERNEL_BTF);
 
-	exam->has_btf = btf;
+	facts->has_btf = btf;
 	if (btf) {
 		conclude(finding, FINDING_OK, KERNEL_BTF " describes %u types", btf__type_cnt(btf));
 		btf__free(btf);
 		return;
 	}
 	conclude(finding, FINDING_BLOCKING, KERNEL_BTF ": %s", errno_text(last_errno()));
-	prescribe(finding, "use a kernel built with CONFIG_DEBUG_INFO_BTF, as those of the main "
-			   "distributions are; in a container, mount /sys");
+	set_cure(finding, "use a kernel built with CONFIG_DEBUG_INFO_BTF, as those of the main "
+			  "distributions are; in a container, mount /sys");
 }
 
 /* A descriptor, or a negative errno. */
@@ -67,7 +67,7 @@ static int try_ring_buffer(void)
 	return MIN(map, 0);
 }
 
-void check_bpf(struct examination *exam, struct finding *finding)
+void check_bpf(struct check_state *facts, struct finding *finding)
 {
 	static const struct {
 		const char *name;
@@ -80,19 +80,19 @@ void check_bpf(struct examination *exam, struct finding *finding)
 	};
 	struct bd_error error;
 
-	if (!exam->may_trace) {
+	if (!facts->may_trace) {
 		conclude_unprivileged(finding);
 		return;
 	}
 	if (lockup_check(&error)) {
 		conclude(finding, FINDING_BLOCKING, "sampling with it could hang this kernel");
-		prescribe(finding, "%s", error.message);
+		set_cure(finding, "%s", error.message);
 		return;
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(features); i++) {
 		int err;
 
-		if (features[i].needs_btf && !exam->has_btf) {
+		if (features[i].needs_btf && !facts->has_btf) {
 			conclude(finding, FINDING_UNTESTED, "%s cannot be tried without BTF",
 				 features[i].name);
 			return;
@@ -101,10 +101,10 @@ void check_bpf(struct examination *exam, struct finding *finding)
 		if (!err)
 			continue;
 		conclude(finding, FINDING_BLOCKING, "%s: %s", features[i].name, errno_text(err));
-		prescribe(finding, "%s",
-			  err == -EPERM || err == -EACCES
-				  ? "allow bpf() in the seccomp, SELinux or AppArmor policy"
-				  : "use Linux 5.10 or later, built with CONFIG_BPF_EVENTS");
+		set_cure(finding, "%s",
+			 err == -EPERM || err == -EACCES
+				 ? "allow bpf() in the seccomp, SELinux or AppArmor policy"
+				 : "use Linux 5.10 or later, built with CONFIG_BPF_EVENTS");
 		return;
 	}
 	conclude(finding, FINDING_OK, "perf_event and tp_btf programs, ring buffers");

@@ -31,28 +31,28 @@ static void add_item(struct writer *list, const char *separator, const char *tex
 
 #define TEXT_OF(list) (int)(list).buffer.count, (list).buffer.items ?: ""
 
-void check_capabilities(struct examination *exam, struct finding *finding)
+void check_capabilities(struct check_state *facts, struct finding *finding)
 {
 	CLEANUP(writer_deinit) struct writer all = writer_to_memory();
 	CLEANUP(writer_deinit) struct writer missing = writer_to_memory();
 	CLEANUP(writer_deinit) struct writer losses = writer_to_memory();
-	uint64_t spare = exam->capabilities;
+	uint64_t spare = facts->capabilities;
 
 	for (const struct need *need = needs; need < needs + ARRAY_SIZE(needs); need++) {
 		add_item(&all, ", ", need->name);
 		spare &= ~BIT_OF(need->number);
-		if (exam->capabilities & (BIT_OF(need->number) | need->or_else))
+		if (facts->capabilities & (BIT_OF(need->number) | need->or_else))
 			continue;
 		add_item(&missing, ", ", need->name);
 		add_item(&losses, "; ", "without ");
 		writer_printf(&losses, "%s, %s", need->name, need->loss);
 	}
-	if (!exam->may_trace) {
+	if (!facts->may_trace) {
 		conclude(finding, FINDING_UNTESTED, "in place of root, these are enough: %.*s",
 			 TEXT_OF(all));
 	} else if (missing.buffer.count) {
 		conclude(finding, FINDING_LIMITED, "%.*s", TEXT_OF(losses));
-		prescribe(finding, "run as root, or add %.*s", TEXT_OF(missing));
+		set_cure(finding, "run as root, or add %.*s", TEXT_OF(missing));
 	} else {
 		conclude(finding, FINDING_OK, "%s: %.*s",
 			 spare ? "more than the least, which are" : "exactly the least",

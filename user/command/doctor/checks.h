@@ -24,18 +24,18 @@ struct finding {
 };
 
 /* What earlier checks found out for later ones. */
-struct examination {
+struct check_state {
 	uint64_t capabilities;
 	bool may_trace; /* the capabilities are enough for BPF and perf events */
 	bool has_btf;
 	const char *backend, *mapping_source; /* of the self-test's recording, if there was one */
 };
 
-typedef void check_fn(struct examination *exam, struct finding *finding);
+typedef void check_fn(struct check_state *facts, struct finding *finding);
 
 void conclude(struct finding *finding, enum finding_verdict verdict, const char *format, ...)
 	PRINTF_LIKE(3);
-void prescribe(struct finding *finding, const char *format, ...) PRINTF_LIKE(2);
+void set_cure(struct finding *finding, const char *format, ...) PRINTF_LIKE(2);
 /* The conclusion of a check that only a privileged process can make. */
 void conclude_unprivileged(struct finding *finding);
 

@@ -41,7 +41,7 @@ void conclude(struct finding *finding, enum finding_verdict verdict, const char 
 	FORMAT_CLEAN(finding->detail, format);
 }
 
-void prescribe(struct finding *finding, const char *format, ...)
+void set_cure(struct finding *finding, const char *format, ...)
 {
 	FORMAT_CLEAN(finding->cure, format);
 }
@@ -86,12 +86,12 @@ static void print_finding(const char *topic, const struct finding *finding)
 static bool run_checks(unsigned int *limits)
 {
 	bool has_fallback = may_sample_self(), works = false;
-	struct examination exam = {0};
+	struct check_state facts = {0};
 
 	for (size_t i = 0; i < ARRAY_SIZE(checks); i++) {
 		struct finding finding = {0};
 
-		checks[i].run(&exam, &finding);
+		checks[i].run(&facts, &finding);
 		if (checks[i].for_bpf && has_fallback && finding.verdict == FINDING_BLOCKING)
 			finding.verdict = FINDING_LIMITED;
 		*limits += finding.verdict == FINDING_LIMITED;

@@ -47,7 +47,7 @@ static bool is_refusal(int err)
 	return err == -EACCES || err == -EPERM;
 }
 
-void check_perf_events(struct examination *exam, struct finding *finding)
+void check_perf_events(struct check_state *facts, struct finding *finding)
 {
 	long paranoid = read_sysctl("kernel/perf_event_paranoid", 0);
 	int err = try_backward_ring();
@@ -56,13 +56,13 @@ void check_perf_events(struct examination *exam, struct finding *finding)
 		conclude(finding, FINDING_OK, "cpu-clock, with backward rings");
 		return;
 	}
-	if (is_refusal(err) && !exam->may_trace && may_sample_self()) {
+	if (is_refusal(err) && !facts->may_trace && may_sample_self()) {
 		conclude(finding, FINDING_LIMITED,
 			 "only on this user's processes (perf_event_paranoid is %ld)", paranoid);
-		prescribe(finding, "record with sudo, for the whole machine and the kernel");
+		set_cure(finding, "record with sudo, for the whole machine and the kernel");
 		return;
 	}
-	if (is_refusal(err) && !exam->may_trace) {
+	if (is_refusal(err) && !facts->may_trace) {
 		conclude(finding, FINDING_UNTESTED,
 			 "cannot be tried without privileges (perf_event_paranoid is %ld)",
 			 paranoid);
@@ -70,16 +70,16 @@ void check_perf_events(struct examination *exam, struct finding *finding)
 	}
 	conclude(finding, FINDING_BLOCKING, "cpu-clock: %s", errno_text(err));
 	if (!is_refusal(err))
-		prescribe(finding, "use a kernel built with CONFIG_PERF_EVENTS; gVisor has none");
+		set_cure(finding, "use a kernel built with CONFIG_PERF_EVENTS; gVisor has none");
 	else if (paranoid >= PARANOID_ADMIN_ONLY)
-		prescribe(finding,
-			  "add CAP_SYS_ADMIN, or run `sudo sysctl kernel.perf_event_paranoid=2`");
+		set_cure(finding,
+			 "add CAP_SYS_ADMIN, or run `sudo sysctl kernel.perf_event_paranoid=2`");
 	else
-		prescribe(finding,
-			  "allow perf_event_open() in the seccomp, SELinux or AppArmor policy");
+		set_cure(finding,
+			 "allow perf_event_open() in the seccomp, SELinux or AppArmor policy");
 }
 
-void check_sample_rate(struct examination *exam __attribute__((unused)), struct finding *finding)
+void check_sample_rate(struct check_state *facts __attribute__((unused)), struct finding *finding)
 {
 	long rate = read_sysctl("kernel/perf_event_max_sample_rate", 0);
 
@@ -89,13 +89,13 @@ void check_sample_rate(struct examination *exam __attribute__((unused)), struct 
 		conclude(finding, FINDING_OK, "up to %ld Hz", rate);
 	} else {
 		conclude(finding, FINDING_LIMITED, "only up to %ld Hz", rate);
-		prescribe(finding,
-			  "lower -F, or run `sudo sysctl kernel.perf_event_max_sample_rate=%d`",
-			  KERNEL_DEFAULT_RATE);
+		set_cure(finding,
+			 "lower -F, or run `sudo sysctl kernel.perf_event_max_sample_rate=%d`",
+			 KERNEL_DEFAULT_RATE);
 	}
 }
 
-void check_hardware_counters(struct examination *exam, struct finding *finding)
+void check_hardware_counters(struct check_state *facts, struct finding *finding)
 {
 	const struct perf_event_attr cycles = {.type = PERF_TYPE_HARDWARE,
 					       .config = PERF_COUNT_HW_CPU_CYCLES,
@@ -105,11 +105,10 @@ void check_hardware_counters(struct examination *exam, struct finding *finding)
 
 	if (event >= 0) {
 		conclude(finding, FINDING_OK, "cycles can be sampled");
-	} else if (is_refusal(event) && !exam->may_trace) {
+	} else if (is_refusal(event) && !facts->may_trace) {
 		conclude_unprivileged(finding);
 	} else {
 		conclude(finding, FINDING_ABSENT, "none; sampling CPU time does not need them");
-		prescribe(finding,
-			  "in a virtual machine, have the hypervisor pass its PMU through");
+		set_cure(finding, "in a virtual machine, have the hypervisor pass its PMU through");
 	}
 }

@@ -72,10 +72,10 @@ static void judge(const struct self_test *trial, struct finding *finding)
 		 " with whole stacks; %s backend, mappings by %s",
 		 samples, lost, whole, trial->stats.backend, trial->stats.mapping_source);
 	if (finding->verdict != FINDING_OK)
-		prescribe(finding, "if nothing above explains it, report this output as a bug");
+		set_cure(finding, "if nothing above explains it, report this output as a bug");
 }
 
-void check_self_test(struct examination *exam, struct finding *finding)
+void check_self_test(struct check_state *facts, struct finding *finding)
 {
 	CLEANUP(trial_deinit)
 	struct self_test trial = {.stats.size = sizeof(trial.stats),
@@ -84,9 +84,9 @@ void check_self_test(struct examination *exam, struct finding *finding)
 
 	if (!run_trial(&trial, &error)) {
 		judge(&trial, finding);
-		exam->backend = trial.stats.backend;
-		exam->mapping_source = trial.stats.mapping_source;
-	} else if (!exam->may_trace) {
+		facts->backend = trial.stats.backend;
+		facts->mapping_source = trial.stats.mapping_source;
+	} else if (!facts->may_trace) {
 		conclude_unprivileged(finding);
 	} else {
 		conclude(finding, FINDING_BLOCKING, "%s", error.message);
@@ -94,21 +94,21 @@ void check_self_test(struct examination *exam, struct finding *finding)
 }
 
 /* Which fallbacks the self-test's recording used, and what each of them costs. */
-void check_fallbacks(struct examination *exam, struct finding *finding)
+void check_fallbacks(struct check_state *facts, struct finding *finding)
 {
-	if (!exam->backend) {
+	if (!facts->backend) {
 		conclude(finding, FINDING_UNTESTED, "the self-test has made no recording");
 		return;
 	}
 
-	bool by_perf = strcmp(exam->backend, "perf") == 0;
-	bool by_mmap2 = strcmp(exam->mapping_source, "perf/mmap2") == 0;
+	bool by_perf = strcmp(facts->backend, "perf") == 0;
+	bool by_mmap2 = strcmp(facts->mapping_source, "perf/mmap2") == 0;
 	const struct {
 		bool in_use;
 		const char *cost;
 	} fallbacks[] = {
 		{by_perf, "the perf backend: no off-CPU time, Python frames or containers by name"},
-		{strcmp(exam->backend, "bpf-compatible") == 0,
+		{strcmp(facts->backend, "bpf-compatible") == 0,
 		 "the compatible BPF object: each sample takes more CPU time"},
 		{by_mmap2,
 		 "mappings from perf: code that mremap moves, and the files of a container's "
@@ -126,8 +126,8 @@ void check_fallbacks(struct examination *exam, struct finding *finding)
 	}
 	conclude(finding, used ? FINDING_LIMITED : FINDING_OK, "%s", used ? text : "none in use");
 	if (used)
-		prescribe(finding, "%s",
-			  by_perf ? "the lines above tell why BPF cannot be used"
-				  : "use Linux 6.1 or later, and set none of BACKDRAFT_BPF, "
-				    "BACKDRAFT_MAPPINGS and BACKDRAFT_LOOKUP");
+		set_cure(finding, "%s",
+			 by_perf ? "the lines above tell why BPF cannot be used"
+				 : "use Linux 6.1 or later, and set none of BACKDRAFT_BPF, "
+				   "BACKDRAFT_MAPPINGS and BACKDRAFT_LOOKUP");
 }

@@ -12,7 +12,7 @@
 /* Per-CPU variables come first in kallsyms, and their addresses may truly be small. */
 #define KALLSYMS_LINES_TRIED 64
 
-void check_kernel(struct examination *exam __attribute__((unused)), struct finding *finding)
+void check_kernel(struct check_state *facts __attribute__((unused)), struct finding *finding)
 {
 	long cpus = sysconf(_SC_NPROCESSORS_ONLN);
 	struct utsname system = {0};
@@ -39,7 +39,7 @@ static int kallsyms_show_addresses(void)
 	return found;
 }
 
-void check_kallsyms(struct examination *exam, struct finding *finding)
+void check_kallsyms(struct check_state *facts, struct finding *finding)
 {
 	int shown = kallsyms_show_addresses();
 
@@ -48,21 +48,21 @@ void check_kallsyms(struct examination *exam, struct finding *finding)
 	} else if (shown < 0) {
 		conclude(finding, FINDING_LIMITED, "/proc/kallsyms: %s; kernel frames stay unnamed",
 			 errno_text(shown));
-		prescribe(finding, "use a kernel built with CONFIG_KALLSYMS");
+		set_cure(finding, "use a kernel built with CONFIG_KALLSYMS");
 	} else if (read_sysctl("kernel/kptr_restrict", 0) >= 2) {
 		conclude(finding, FINDING_LIMITED,
 			 "hidden even from root; kernel frames stay unnamed");
-		prescribe(finding, "run `sudo sysctl kernel.kptr_restrict=1`");
-	} else if (!exam->may_trace) {
+		set_cure(finding, "run `sudo sysctl kernel.kptr_restrict=1`");
+	} else if (!facts->may_trace) {
 		conclude_unprivileged(finding);
 	} else {
 		conclude(finding, FINDING_LIMITED,
 			 "addresses are hidden; kernel frames stay unnamed");
-		prescribe(finding, "run as root, or add CAP_SYSLOG");
+		set_cure(finding, "run as root, or add CAP_SYSLOG");
 	}
 }
 
-void check_lockdown(struct examination *exam __attribute__((unused)), struct finding *finding)
+void check_lockdown(struct check_state *facts __attribute__((unused)), struct finding *finding)
 {
 	AUTO_FREE char *modes = NULL;
 
@@ -71,7 +71,7 @@ void check_lockdown(struct examination *exam __attribute__((unused)), struct fin
 	} else if (strstr(modes, "[confidentiality]")) {
 		conclude(finding, FINDING_BLOCKING,
 			 "confidentiality mode: BPF may not read the kernel");
-		prescribe(finding, "boot with lockdown=integrity");
+		set_cure(finding, "boot with lockdown=integrity");
 	} else {
 		conclude(finding, FINDING_OK, "%s",
 			 strstr(modes, "[integrity]") ? "integrity mode, which allows profiling"
@@ -84,7 +84,7 @@ static void count_event(const struct event_entry *entry __attribute__((unused)),
 	++*(size_t *)count;
 }
 
-void check_tracefs(struct examination *exam __attribute__((unused)), struct finding *finding)
+void check_tracefs(struct check_state *facts __attribute__((unused)), struct finding *finding)
 {
 	struct bd_error error;
 	size_t count = 0;
@@ -95,13 +95,13 @@ void check_tracefs(struct examination *exam __attribute__((unused)), struct find
 	}
 	conclude(finding, FINDING_ABSENT, "cannot be read (%s); sampling CPU time does not need it",
 		 errno_text(error.code));
-	prescribe(finding, error.code == -ENODEV
-				   ? "for tracepoints, use a kernel with CONFIG_FTRACE"
-				   : "for tracepoints, run with sudo, or mount tracefs on "
-				     "/sys/kernel/tracing");
+	set_cure(finding, error.code == -ENODEV
+				  ? "for tracepoints, use a kernel with CONFIG_FTRACE"
+				  : "for tracepoints, run with sudo, or mount tracefs on "
+				    "/sys/kernel/tracing");
 }
 
-void check_cgroups(struct examination *exam __attribute__((unused)), struct finding *finding)
+void check_cgroups(struct check_state *facts __attribute__((unused)), struct finding *finding)
 {
 	CLEANUP(mount_table_deinit) struct mount_table table;
 	bool v1 = false, v2 = false;
@@ -120,6 +120,6 @@ void check_cgroups(struct examination *exam __attribute__((unused)), struct find
 	}
 	conclude(finding, FINDING_LIMITED,
 		 "none is mounted, so --cgroup, --container and --pod find nothing");
-	prescribe(finding, "run `sudo mount -t cgroup2 none /sys/fs/cgroup`, or mount the host's "
-			   "/sys/fs/cgroup into the container");
+	set_cure(finding, "run `sudo mount -t cgroup2 none /sys/fs/cgroup`, or mount the host's "
+			  "/sys/fs/cgroup into the container");
 }

@@ -42,7 +42,7 @@ static int column_width(const struct list_table *table, size_t index, int room)
 /* `cells` is NULL for the titles. */
 static void print_row(const struct list_table *table, const int *widths, const string_id *cells)
 {
-	int owed = 0;
+	int padding = 0;
 
 	for (size_t i = 0; i < table->column_count; i++) {
 		const struct list_column *column = &table->columns[i];
@@ -54,8 +54,8 @@ static void print_row(const struct list_table *table, const int *widths, const s
 		if (cells)
 			text = cells[i] ? strings_get(&table->texts, cells[i]) : "-";
 		spare = widths[i] - text_width(text);
-		printf("%*s%s", owed + (column->to_right ? spare : 0), "", text);
-		owed = GAP + (column->to_right ? 0 : spare);
+		printf("%*s%s", padding + (column->to_right ? spare : 0), "", text);
+		padding = GAP + (column->to_right ? 0 : spare);
 	}
 	putchar('\n');
 }

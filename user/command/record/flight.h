@@ -45,9 +45,9 @@ void flight_deinit(struct flight *flight);
 
 /* These print what went wrong and return an exit status. After session_settle(): */
 int flight_settle(struct flight *flight, struct session_settings *settings);
-/* Then, in the process that collects, since a trigger's event may be root's alone to see: */
+/* Call it next, in the collecting process, since a trigger's event may be visible only to root. */
 int flight_add_triggers(struct flight *flight, struct session_settings *settings);
-/* And between session_init() and session_start(): */
+/* Call it between session_init() and session_start(). */
 int flight_start(struct flight *flight, bool quiet);
 
 /* The time by which flight_step() should be called, unless session_wait() returns earlier. */

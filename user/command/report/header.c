@@ -11,7 +11,7 @@ static void print_remarks(const struct page *page, const struct remarks *remarks
 		const struct remark *remark = &remarks->items[i];
 
 		page_row(page, remark->caption,
-			 remark->kind == REMARK_GRAVE  ? page->colours->bad
+			 remark->kind == REMARK_SEVERE ? page->colours->bad
 			 : remark->kind == REMARK_NOTE ? ""
 						       : page->colours->warn,
 			 "%s", remark->text);

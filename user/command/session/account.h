@@ -6,7 +6,7 @@
 #include "backdraft.h"
 
 struct account {
-	bool differs; /* from ours; otherwise nothing else is set */
+	bool differs; /* it is not our own user; if false, nothing else is set */
 	uid_t uid;
 	gid_t gid;
 	char name[256]; /* the number, for a user that the system does not list */

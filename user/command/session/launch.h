@@ -11,7 +11,7 @@
 
 #include "backdraft.h"
 
-/* As env, nice and timeout have them. */
+/* The exit statuses that env, nice and timeout use. */
 enum {
 	STATUS_PROFILING_FAILED = 125,
 	STATUS_CANNOT_RUN = 126,
@@ -23,7 +23,7 @@ enum {
 struct launch {
 	pid_t pid;
 	int channel;	/* to the process, until it has been released */
-	int supervisor; /* under --sudo, the link to its parent; 0 if that is us */
+	int supervisor; /* under --sudo, the socket to the command's parent; otherwise 0 */
 	bool ended;
 	int status; /* as a shell gives it, once the command has ended or failed to start */
 	int signal; /* that ended it, or 0 */
@@ -56,5 +56,5 @@ bool launch_shares_interrupt(const struct launch *launch, const struct signalfd_
 /* Under --sudo, whether the user's job is in the background, which we cannot tell of ourselves. */
 bool launch_is_in_background(const struct launch *launch);
 
-/* Reaches what Ctrl-C would: the command, and its descendants in our process group or its own. */
+/* Like Ctrl-C, signals the command and its descendants in our process group or in its own. */
 void launch_signal(struct launch *launch, int number);

@@ -252,7 +252,7 @@ static void *run(void *argument)
 {
 	struct live_log *log = argument;
 
-	thread_set_urgency(URGENT);
+	thread_set_priority(PRIORITY_HIGH);
 	while (!log->ending && !log->error) {
 		uint64_t written = log->written;
 
@@ -298,14 +298,14 @@ void live_log_add(struct live_log *log, const char *lines, size_t size)
 		eventfd_write(log->wake_fd, 1);
 }
 
-static void wait_for_thread(struct live_log *log, bool hurried)
+static void wait_for_thread(struct live_log *log, bool signalled)
 {
 	const struct timespec pause = {.tv_nsec = 2 * NS_PER_MS};
 	uint64_t written = log->written, progress_at = now_ns();
 	const sigset_t signals = SIGNAL_SET(SIGINT, SIGTERM, SIGHUP);
 
-	while (!log->ended && !(hurried && now_ns() - progress_at > STALL_NS)) {
-		hurried |= sigtimedwait(&signals, NULL, &pause) > 0;
+	while (!log->ended && !(signalled && now_ns() - progress_at > STALL_NS)) {
+		signalled |= sigtimedwait(&signals, NULL, &pause) > 0;
 		if (written != log->written)
 			progress_at = now_ns();
 		written = log->written;

@@ -28,10 +28,10 @@ struct live_log {
 	_Atomic int error; /* the first failure to write; -EPIPE once the reader has gone */
 	_Atomic bool ending, abandoned, ended;
 
-	/* The thread's own. */
+	/* Only the writing thread uses the rest. */
 	byte_list writing;
 	byte_list relayed; /* a line of the command's that has no end yet */
-	bool line_is_open; /* such a line has been shown as far as it goes */
+	bool line_is_open; /* a part of such a line has been written already */
 };
 
 /* Writes to a duplicate of `fd`. */
@@ -40,7 +40,7 @@ void live_log_deinit(struct live_log *log);
 
 /* Before the command is forked: sets those of its `streams` that lead where the log does. */
 int live_log_relay(struct live_log *log, int streams[3], struct bd_error *error);
-/* After it has been. */
+/* Call it after the command has been forked. */
 int live_log_start(struct live_log *log, struct bd_error *error);
 
 /* Takes whole lines. The caller keeps `backlog` within bounds. */

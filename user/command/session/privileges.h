@@ -5,9 +5,9 @@
 
 /* What the process must still be able to do besides sampling. */
 enum duty {
-	DUTY_WRITE = 1 << 0,  /* files */
+	DUTY_WRITE = 1 << 0,  /* to write files */
 	DUTY_RELOAD = 1 << 1, /* to attach again, with other settings */
-	DUTY_SHARE = 1 << 2,  /* files, with their directory's group */
+	DUTY_SHARE = 1 << 2,  /* to give files their directory's group */
 };
 
 /*

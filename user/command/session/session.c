@@ -114,7 +114,7 @@ int session_init(struct session *session, const struct session_settings *setting
 {
 	struct bd_error error;
 
-	session->settings = settings;
+	*session = (struct session){.settings = settings};
 	if (settings->launched) {
 		session->launch = *settings->launched;
 	} else if (settings->command &&

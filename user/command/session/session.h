@@ -56,12 +56,12 @@ struct session {
 	VEC(struct pollfd) watched; /* the signals, the collector, then each live process of -p */
 	uint64_t started_at, stopped_at;
 	enum session_end end;
-	int unshared_signal; /* that ended the session, unless the command got it too; or 0 */
+	int unshared_signal; /* the ending signal, unless the command got it too; or 0 */
 	bool collector_is_lent;
 	uint64_t kill_at; /* when the command's time to end runs out, or 0 */
 
-	/* The subcommand may set these. */
-	bool writes_no_file; /* once it has started */
+	/* The subcommand may set these after session_init(). */
+	bool writes_no_file; /* no file is created after session_start() */
 	int wake_fd;	     /* session_wait() returns early while it is readable; 0 for none */
 	void (*on_suspend)(struct session *session, bool suspending); /* around Ctrl-Z */
 };
@@ -73,8 +73,8 @@ void session_raise_descriptor_limit(void);
 sigset_t session_with_stop_signals(sigset_t signals);
 
 /*
- * `session` is zeroed. These print what went wrong and return an exit status. Starting gives up
- * privileges, so there must be no other thread yet.
+ * These two print any error, and return an exit status. Starting drops privileges, so there must be
+ * no other thread yet.
  */
 int session_init(struct session *session, const struct session_settings *settings);
 int session_start(struct session *session);

@@ -339,7 +339,7 @@ static int draw_remarks(const struct top_view *view, int bottom)
 		const struct remark *remark = &remarks->items[i];
 
 		/* An empty table gives its own advice. */
-		if (remark->kind != REMARK_SCARCE)
+		if (remark->kind != REMARK_FEW_SAMPLES)
 			put(&(struct pen){.y = --bottom},
 			    remark->kind == REMARK_NOTE ? A_DIM : COLOR_PAIR(INK_LOSS), "%s",
 			    remark_line(remark).text);

@@ -271,7 +271,7 @@ static int compare_rows(const void *left, const void *right, void *context)
 static void keep_remarks(struct remarks *kept, const struct remarks *all)
 {
 	for (size_t i = 0; i < all->count && kept->count < REMARKS_MAX; i++) {
-		if (*all->items[i].caption || all->items[i].kind == REMARK_SCARCE)
+		if (*all->items[i].caption || all->items[i].kind == REMARK_FEW_SAMPLES)
 			kept->items[kept->count++] = all->items[i];
 	}
 }

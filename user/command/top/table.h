@@ -28,7 +28,7 @@ enum top_order {
 	TOP_ORDERS,
 };
 
-/* Folded, time in the kernel counts for the program's function that went there. */
+/* When the kernel is folded, its time counts for the user function that entered it. */
 enum top_kernel {
 	TOP_KERNEL_BY_EVENT, /* as frame_names_pass_kernel() says */
 	TOP_KERNEL_SHOWN,
@@ -56,7 +56,7 @@ struct top_row {
 	struct share share;
 	uint32_t processes;
 	bool is_kernel, is_function;
-	/* Among callers: the forks passed, and a bit for each that has more branches to come. */
+	/* In the tree of callers: the branch points above, and a bit for each with more to come. */
 	uint8_t depth;
 	uint64_t open_forks;
 	bool starts_branch;

@@ -164,8 +164,9 @@ static int start(struct top *top)
 
 	if (prepare_output(top, &error))
 		return failure(&error);
+	status = session_init(&top->session, &top->settings);
 	top->session.writes_no_file = true;
-	status = session_init(&top->session, &top->settings) ?: session_start(&top->session);
+	status = status ?: session_start(&top->session);
 	if (status)
 		return status;
 	top->view.subject = top->session.subject;

@@ -191,10 +191,10 @@ static int start(struct trace_run *trace)
 		return failure(&error);
 	trace->colours = terminal_palette(trace->file.fd);
 	trace_clock_adjust(&trace->clock);
-	trace->session.writes_no_file = trace->file.in_place;
 	status = session_init(&trace->session, settings);
 	if (status)
 		return status;
+	trace->session.writes_no_file = trace->file.in_place;
 	if (trace->log.is_terminal && !trace->json) {
 		trace_format_heading(&trace->line, trace->colours);
 		send_line(trace);

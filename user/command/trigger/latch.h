@@ -4,10 +4,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* A latch is armed again after so many readings in a row at or below this share of its threshold.
- */
-#define CALM_READINGS 2
-#define CALM_SHARE 0.75
+/* A latch is rearmed by this many readings in a row at or below this share of its threshold. */
+#define REARM_READINGS 2
+#define REARM_SHARE 0.75
 
 /* A zeroed one is armed. */
 struct latch {
@@ -19,9 +18,9 @@ static inline bool latch_read(struct latch *latch, double level, double threshol
 {
 	bool fires = !latch->low_needed && level > threshold;
 
-	if (fires || (latch->low_needed && level > threshold * CALM_SHARE))
-		latch->low_needed = CALM_READINGS;
-	else if (latch->low_needed && level <= threshold * CALM_SHARE)
+	if (fires || (latch->low_needed && level > threshold * REARM_SHARE))
+		latch->low_needed = REARM_READINGS;
+	else if (latch->low_needed && level <= threshold * REARM_SHARE)
 		latch->low_needed--;
 	return fires;
 }

@@ -208,8 +208,7 @@ int subjects_init(struct subjects *subjects, const struct session_settings *sett
 	const struct targets *targets = &settings->targets;
 	bool has_containers = targets_are_given(targets) && !targets_are_processes(targets);
 
-	subjects->targets = targets;
-	subjects->wanted = wanted;
+	*subjects = (struct subjects){.targets = targets, .wanted = wanted};
 	/* The machine and processes can be measured without cgroups. */
 	if (cgroup_mounts_init(&subjects->mounts, NULL) == -ENOMEM ||
 	    add_targets(subjects, command))

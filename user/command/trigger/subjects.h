@@ -41,12 +41,12 @@ struct subjects {
 	struct cgroup_tree tree;
 };
 
-/* `subjects` is zeroed, and is deinitialized after a failure too. */
+/* Call subjects_deinit() even if this fails. */
 int subjects_init(struct subjects *subjects, const struct session_settings *settings, pid_t command,
 		  unsigned int wanted, struct bd_error *error);
 void subjects_deinit(struct subjects *subjects);
 
-/* Drops those that were gone, adds new containers, and marks those that have gone since. */
+/* Removes the subjects marked as gone, adds new containers, and marks any that have now gone. */
 void subjects_update(struct subjects *subjects);
 
 struct cgroup_usage subject_read(struct subject *subject);

@@ -1,7 +1,7 @@
 /*
  * Triggers: the conditions on which `record --last` and the agent save their window.
  *
- *	Parse `trigger_options` into a zeroed `struct triggers`. Then session_settle(),
+ *	Parse `trigger_options` into a `struct triggers`. Then call session_settle(),
  *	trigger_watch_create(), session_init(), trigger_watch_start() and session_start().
  *	Whenever trigger_watch_fd() is readable, call trigger_watch_next() until it is false.
  *

@@ -19,7 +19,6 @@ struct perf_mapping {
 	bool in_container;
 };
 
-/* Sets the mapping's build id from its hex. */
 void perf_parse_build_id(const char *hex, struct perf_mapping *mapping);
 
 enum perf_place {

@@ -15,8 +15,9 @@ static bool starts_process(const struct runtime_step *step)
 	const struct unwind_walk *walk = step->walk;
 	uint64_t record = walk->sp - 2 * sizeof(uint64_t);
 
-	/* Only a step out of other generated code is still in doubt here. */
-	return walk->doubtful && walk->saved_at[FP_SLOT] == record && !step_word_at(step, record);
+	/* Only a step out of other generated code is still unconfirmed here. */
+	return walk->unconfirmed && walk->saved_at[FP_SLOT] == record &&
+	       !step_word_at(step, record);
 }
 
 /*
@@ -25,7 +26,7 @@ static bool starts_process(const struct runtime_step *step)
  */
 static int unwind_frame(struct runtime_process *process, struct runtime_step *step)
 {
-	bool calls_native = !step->walk->doubtful;
+	bool calls_native = !step->walk->unconfirmed;
 
 	(void)process;
 	if (step->walk->pc_kind == PC_INTERRUPTED)

@@ -33,5 +33,5 @@ int jit_frames_find(struct jit_frames *frames, struct bd_profile *profile, uint6
 int jit_frames_rename(struct jit_frames *frames, struct bd_profile *profile);
 /* Makes the names of earlier epochs final. No unread entry may concern a sample before `time`. */
 void jit_frames_settle(struct jit_frames *frames, uint64_t time);
-/* Call it last: it forgets the frames that nothing else has kept. */
+/* Call it after all other remapping: it forgets the frames that nothing else has kept. */
 void jit_frames_remap(struct jit_frames *frames, const struct selection *selection);

@@ -184,7 +184,7 @@ static int insert(struct jit_table *table, struct jit_entry *entry)
 }
 
 /* Whether a search at `address` is too long to have an answer, or the allowance is used up. */
-static bool is_crowded(struct jit_table *table, uint64_t address)
+static bool search_is_too_long(struct jit_table *table, uint64_t address)
 {
 	struct entry_search search = search_at(table, address);
 
@@ -209,7 +209,7 @@ int jit_table_add(struct jit_table *table, struct jit_batch *batch, size_t bytes
 		table->excess_visits = MAX(table->excess_visits, 0);
 		if (moved && moved->start == entry->moved_from)
 			entry->name = moved->name;
-		if (table->bytes >= bytes_max || is_crowded(table, entry->start)) {
+		if (table->bytes >= bytes_max || search_is_too_long(table, entry->start)) {
 			jit_table_truncate(table, entry->earliest);
 		} else if (!is_repeated(table, entry)) {
 			if (insert(table, entry))

@@ -18,7 +18,7 @@ struct jit_entry {
 	uint64_t earliest, latest; /* the code came to be there at some time between these */
 	uint64_t moved_from;	   /* if not 0, it takes the name of the code that began there */
 	size_t order;
-	const char *name; /* it follows the entry, or the one that has moved here */
+	const char *name; /* stored after this entry, or after the one it was moved from */
 };
 
 /* Entries on their way to a table, in the order of their file. A zeroed one is empty. */

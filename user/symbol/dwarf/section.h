@@ -36,9 +36,9 @@ struct debug_section {
 	uint64_t size;	      /* inflated */
 	uint64_t offset, end; /* of what is left to inflate in the file; or of all of it */
 	uint32_t compression; /* ELFCOMPRESS_*, or 0 */
-	uint8_t *bytes;	      /* room for all; only the pages that are in take memory */
+	uint8_t *bytes;	      /* reserved for the whole section; only loaded pages take memory */
 	uint8_t *page_is_in;  /* if not compressed */
-	uint64_t inflated;    /* if compressed: how much is in */
+	uint64_t inflated;    /* if compressed: the bytes that have been inflated so far */
 	struct inflater *inflater;
 	bool broken;
 };

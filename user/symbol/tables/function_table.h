@@ -17,7 +17,7 @@ struct function_symbol {
 /* A zeroed table is empty. */
 struct function_table {
 	VEC(struct function_symbol) functions;
-	VEC(struct function_symbol) aliases; /* the names that lost to another, by address */
+	VEC(struct function_symbol) aliases; /* the other names of those functions, by address */
 	VEC(char *) string_tables;
 	size_t string_bytes;
 };

@@ -24,7 +24,7 @@ struct plt {
 
 struct plt_target {
 	const char *name;  /* NULL for an indirect function */
-	uint64_t resolver; /* which has the name of its resolver */
+	uint64_t resolver; /* an indirect function is named after this resolver */
 };
 
 void plt_init(struct plt *plt, struct elf_file *file);

@@ -332,7 +332,7 @@ static bool same_frame(const struct unwind_row *left, const struct unwind_row *r
  * call, tables hold, but for that of glibc's lazy binding. It leaves out what the PLT has pushed,
  * and so has the return address above the frame.
  */
-static bool is_in_doubt(const struct unwind_row *row, enum pc_kind kind)
+static bool may_be_wrong(const struct unwind_row *row, enum pc_kind kind)
 {
 	const struct unwind_column *link = &row->columns[REGISTER_LINK];
 
@@ -354,7 +354,7 @@ void code_correct_row(struct elf_file *file, uint64_t start, uint64_t end, uint6
 		      enum pc_kind kind, struct unwind_row *row)
 {
 	AUTO_FREE struct path_search *search =
-		is_in_doubt(row, kind) ? search_create(file, start, end) : NULL;
+		may_be_wrong(row, kind) ? search_create(file, start, end) : NULL;
 	struct exit_notes notes = {0};
 	struct unwind_row seen;
 	bool found;

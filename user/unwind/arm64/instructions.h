@@ -15,7 +15,7 @@ enum flow {
 	FLOW_BRANCH, /* to `target`, or on to the next */
 	FLOW_JUMP,   /* to `target` */
 	FLOW_INDIRECT,
-	FLOW_RETURN, /* both to the address in `reg` */
+	FLOW_RETURN, /* this and FLOW_INDIRECT go to the address in `reg` */
 	FLOW_STOP,
 };
 

@@ -14,7 +14,7 @@ enum effect {
 	EFFECT_POP,	/* `reg`, which may be NO_REGISTER */
 	EFFECT_SET,	/* `reg` = `base` + `value`; with NO_REGISTER for a base, anything */
 	EFFECT_STORE,	/* `reg` goes to the word at `base` + `value` */
-	EFFECT_LOAD,	/* and comes from there */
+	EFFECT_LOAD,	/* `reg` is loaded from the word at `base` + `value` */
 	EFFECT_LEAVE,
 	EFFECT_CALL,   /* to `value`, or 0 if indirect */
 	EFFECT_BRANCH, /* perhaps to `value` */

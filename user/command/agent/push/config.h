@@ -22,7 +22,7 @@ struct push_config {
 	struct otlp_label labels[PUSH_MAX_LABELS];
 	size_t endpoint_count, label_count;
 	bool has_host_label;
-	VEC(char *) texts; /* that the rest points to */
+	VEC(char *) texts; /* owns the strings that the other members point to */
 };
 
 int push_config_create(const struct push_settings *settings, struct push_config **config,

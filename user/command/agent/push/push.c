@@ -66,7 +66,7 @@ static struct receiver *take_receiver(struct push *push, const struct push_endpo
 	return receiver_create(&push->context, endpoint);
 }
 
-static void adopt_config(struct push *push, struct push_config *config)
+static void switch_config(struct push *push, struct push_config *config)
 {
 	struct receiver *kept[PUSH_MAX_RECEIVERS] = {0};
 	size_t count = 0;
@@ -98,7 +98,7 @@ static uint64_t apply_inbox(struct push *push, struct push_inbox *inbox)
 	uint64_t samples = inbox->overflow;
 
 	if (inbox->config)
-		adopt_config(push, inbox->config);
+		switch_config(push, inbox->config);
 	for (size_t i = 0; i < push->receiver_count; i++) {
 		struct receiver *receiver = push->receivers[i];
 
@@ -128,7 +128,7 @@ static void advance_transfers(struct push *push)
 			receiver_finish(push->receivers[i], done.easy_handle, done.data.result);
 	}
 	for (size_t i = 0; i < push->receiver_count; i++)
-		receiver_tend(push->receivers[i]);
+		receiver_start_due(push->receivers[i]);
 }
 
 static void publish(struct push *push, uint64_t done, uint64_t samples)

@@ -254,7 +254,7 @@ static void start(struct receiver *receiver, struct push_request *request)
 		conclude(receiver, attempt, &result);
 }
 
-void receiver_tend(struct receiver *receiver)
+void receiver_start_due(struct receiver *receiver)
 {
 	struct push_request *request;
 

@@ -31,8 +31,8 @@ struct receiver {
 	unsigned int failures; /* in a row; tries that were under way together count once */
 	struct label_sets sets;
 	size_t max_bytes;
-	uint64_t backoff_until; /* our own choice */
-	uint64_t held_until;	/* its Retry-After, or its rate limit */
+	uint64_t backoff_until; /* the end of our own back-off after a failure */
+	uint64_t held_until;	/* the end of the receiver's Retry-After or rate limit */
 	uint64_t quiet_until[PUSH_OUTCOMES];
 	bool reported_failing;
 };
@@ -49,9 +49,9 @@ void receiver_give_up(struct receiver *receiver, uint64_t samples, enum push_out
 
 /* When it will next have a request to start; 0 while it sends one, UINT64_MAX if it has none. */
 uint64_t receiver_due(const struct receiver *receiver);
-/* When receiver_tend() can start a request, if no reply comes first; or UINT64_MAX. */
+/* When receiver_start_due() can start a request, if no reply comes first; or UINT64_MAX. */
 uint64_t receiver_next_start(const struct receiver *receiver);
 /* Starts the requests that are due. */
-void receiver_tend(struct receiver *receiver);
+void receiver_start_due(struct receiver *receiver);
 /* Once libcurl has reported `code` for `handle`, which may be another receiver's. */
 void receiver_finish(struct receiver *receiver, const CURL *handle, CURLcode code);

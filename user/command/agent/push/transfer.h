@@ -17,7 +17,7 @@ struct push_transfer {
 
 struct transfer_result {
 	enum push_outcome outcome;
-	bool may_be_stored; /* although it failed, so that a second try could count it twice */
+	bool may_be_stored; /* the receiver may have kept it, so a retry could count it twice */
 	uint64_t retry_after_ns, rejected_profiles;
 	struct bd_error note; /* for the log, if there is anything to say; it holds no secret */
 };

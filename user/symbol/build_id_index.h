@@ -6,16 +6,17 @@
 #include "binary/elf_file.h"
 
 /* A zeroed one is empty. */
-struct loose_files {
-	struct map by_id; /* from the hash of a build id to the file that tells the most */
+struct build_id_index {
+	struct map by_id; /* from the hash of a build id to its file with the most debug data */
 };
 
 /* `paths` end with NULL, and may be files too. Returns 0 or -ENOMEM. */
-int loose_files_scan(struct loose_files *files, const char *const *paths, const struct logger *log);
-void loose_files_deinit(struct loose_files *files);
+int build_id_index_scan(struct build_id_index *files, const char *const *paths,
+			const struct logger *log);
+void build_id_index_deinit(struct build_id_index *files);
 
 /* NULL if there is none. */
-struct elf_file *loose_files_open(const struct loose_files *files, const char *build_id);
+struct elf_file *build_id_index_open(const struct build_id_index *files, const char *build_id);
 
 /* Takes `fd` over; it may be negative. NULL unless it is a whole ELF file with this build id. */
 struct elf_file *open_with_build_id(int fd, const char *build_id);

@@ -30,8 +30,8 @@ static bool has_lines(const struct bd_profile *profile, const struct profile_fra
 	return same;
 }
 
-static int adopt_frame(struct bd_profile *profile, const struct bd_profile *named,
-		       struct profile_frame frame)
+static int copy_frame_names(struct bd_profile *profile, const struct bd_profile *named,
+			    struct profile_frame frame)
 {
 	size_t count = frame.line_count;
 	AUTO_FREE struct source_line *lines = calloc(count, sizeof(*lines));
@@ -53,10 +53,10 @@ static int adopt_frame(struct bd_profile *profile, const struct bd_profile *name
 	return profile_name_frame(profile, at, lines, count);
 }
 
-int profile_adopt_names(struct bd_profile *profile, const struct bd_profile *named)
+int profile_copy_names(struct bd_profile *profile, const struct bd_profile *named)
 {
 	vec_for_each(frame, &named->frames) {
-		if (frame->line_count && adopt_frame(profile, named, *frame))
+		if (frame->line_count && copy_frame_names(profile, named, *frame))
 			return -ENOMEM;
 	}
 	return 0;

@@ -1,11 +1,11 @@
-#include "symbol/loose_files.h"
+#include "symbol/build_id_index.h"
 
 #include <fts.h>
 
 #include "base/file.h"
 #include "symbol/debug_file.h"
 
-struct loose_file {
+struct indexed_file {
 	enum debug_level level;
 	char path[];
 };
@@ -15,9 +15,9 @@ static uint64_t key_of(const char *build_id)
 	return hash_bytes(build_id, strlen(build_id));
 }
 
-static int add_file(struct loose_files *files, const char *path, const struct elf_file *elf)
+static int add_file(struct build_id_index *files, const char *path, const struct elf_file *elf)
 {
-	struct loose_file *known = map_get(&files->by_id, key_of(elf->build_id)), *file;
+	struct indexed_file *known = map_get(&files->by_id, key_of(elf->build_id)), *file;
 	enum debug_level level = debug_level(elf);
 	size_t size = strlen(path) + 1;
 
@@ -34,7 +34,7 @@ static int add_file(struct loose_files *files, const char *path, const struct el
 	return 0;
 }
 
-static int visit(struct loose_files *files, const FTSENT *entry, const struct logger *log)
+static int visit(struct build_id_index *files, const FTSENT *entry, const struct logger *log)
 {
 	struct elf_file *elf;
 	int fd, err;
@@ -52,7 +52,8 @@ static int visit(struct loose_files *files, const FTSENT *entry, const struct lo
 	return err;
 }
 
-int loose_files_scan(struct loose_files *files, const char *const *paths, const struct logger *log)
+int build_id_index_scan(struct build_id_index *files, const char *const *paths,
+			const struct logger *log)
 {
 	int err = 0;
 
@@ -71,7 +72,7 @@ int loose_files_scan(struct loose_files *files, const char *const *paths, const 
 	return err;
 }
 
-void loose_files_deinit(struct loose_files *files)
+void build_id_index_deinit(struct build_id_index *files)
 {
 	map_for_each(entry, &files->by_id)
 		free(entry->value);
@@ -88,9 +89,9 @@ struct elf_file *open_with_build_id(int fd, const char *build_id)
 	return elf;
 }
 
-struct elf_file *loose_files_open(const struct loose_files *files, const char *build_id)
+struct elf_file *build_id_index_open(const struct build_id_index *files, const char *build_id)
 {
-	const struct loose_file *file = map_get(&files->by_id, key_of(build_id));
+	const struct indexed_file *file = map_get(&files->by_id, key_of(build_id));
 
 	return file ? open_with_build_id(open_regular_in_root(-1, file->path), build_id) : NULL;
 }
