@@ -289,7 +289,7 @@ static int load(struct programs *programs, const struct settings *settings,
 {
 	CLEANUP(kernel_types_file_deinit) struct kernel_types_file types = {.fd = -1};
 	const struct bpf_object_open_opts opening = {
-		.sz = sizeof(options), .btf_custom_path = kernel_types_file_init(&types)};
+		.sz = sizeof(opening), .btf_custom_path = kernel_types_file_init(&types)};
 	int status = open_object(programs, &opening);
 	struct backdraft_bpf *skeleton = programs->skeleton;
 
