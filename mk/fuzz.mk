@@ -14,7 +14,7 @@ c-tests: $(FUZZ_REPLAY)
 
 # See tests/fuzz/sandbox.h.
 FUZZ_WRAPPED := read_file_at read_file_start open_regular_in_root tracepoints_visit open stat \
-	getaddrinfo
+	open_at getaddrinfo
 $(FUZZER) $(FUZZ_REPLAY): BD_LDFLAGS += $(FUZZ_WRAPPED:%=-Wl,--wrap=%)
 $(FUZZER): BD_LDFLAGS += -fsanitize=fuzzer
 $(FUZZER) $(FUZZ_REPLAY): %: %.o $(filter-out $(FUZZER).o $(FUZZ_REPLAY).o,$(FUZZ_OBJECTS)) \

@@ -18,6 +18,7 @@ WRAPPED(read_file_start);
 WRAPPED(open_regular_in_root);
 WRAPPED(tracepoints_visit);
 WRAPPED(open);
+WRAPPED(open_at);
 WRAPPED(stat);
 WRAPPED(getaddrinfo);
 
@@ -95,6 +96,12 @@ int __wrap_open(const char *path, int flags, ...)
 		mode = va_arg(rest, mode_t);
 	va_end(rest);
 	return is_open ? dup(fuzz_empty_root()) : __real_open(path, flags, mode);
+}
+
+int __wrap_open_at(int directory, const char *path, int flags)
+{
+	return is_open && directory == AT_FDCWD ? dup(fuzz_empty_root())
+						: __real_open_at(directory, path, flags);
 }
 
 int __wrap_stat(const char *path, struct stat *status)
