@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, Cgroup, require
+from harness import ROOT, Cgroup, record, require, scratch_dir
 from harness.agent import Agent
 from harness.receiver import Receiver
 
@@ -17,6 +17,14 @@ def test_libcurl_is_loaded_only_to_push():
         for options in (), ("--push", receiver.url):
             with Agent("--cgroup", cgroup.path, *options) as agent:
                 assert ("libcurl" in Path(f"/proc/{agent.pid}/maps").read_text()) == bool(options)
+
+
+@pytest.mark.unsanitized
+def test_libbpf_reads_the_reduced_btf():
+    require("strace")
+    log = scratch_dir() / "log"
+    record("--", "/bin/true", prefix=["strace", "-D", "-y", "-o", log, "--trace=read"])
+    assert "memfd:backdraft-types" in log.read_text()
 
 
 @pytest.mark.unsanitized
