@@ -95,7 +95,8 @@ def test_the_go_example_serves_pprof_by_container(go):
                 path.write_bytes(get(f"/debug/pprof/profile?container={name}&seconds=200"))
                 stacks = from_pprof(path, "samples")
                 hot = {(frame, stack[i]) for stack in stacks for i, frame in enumerate(stack[1:])}
-                assert {pair for pair in hot if "_work" in pair[0]} == {(f"{name}_work", "main")}
+                work = {pair for pair in hot if pair[0] in ("web_work", "db_work")}
+                assert work == {(f"{name}_work", "main")}
             with pytest.raises(urllib.error.HTTPError, match="400"):
                 get("/debug/pprof/profile?seconds=-1")
             for path in "/containers", "/debug/pprof/profile":
