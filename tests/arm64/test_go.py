@@ -33,7 +33,7 @@ def recorded(guest, release, build):
 
 
 def is_rewriting_registers(stack):
-    """For a signal. Such a sample may be cut: see "What is missing on arm64" in docs/platforms.md."""
+    """For a signal. Such a sample may be cut: see the gaps on arm64 in docs/platforms.md."""
     return stack.kernel[-1:] and re.match(REWRITERS, stack.kernel[-1])
 
 

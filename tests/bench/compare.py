@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Measures backdraft beside its peers; see docs/measurements.md. Run it as root, on a quiet machine.
+"""Measures backdraft beside its peers; see docs/measurements.md. Run as root, on a quiet machine.
 
 Each line gives a tool's median and range over the rounds, and then those of its ratio to the first
 tool in the same round.

@@ -1,4 +1,4 @@
-"""python.py agreement|slowdown|bystander [ROUNDS]: the figures in docs/measurements.md. Run as root.
+"""python.py agreement|slowdown|bystander [ROUNDS]: figures for docs/measurements.md. Run as root.
 
 agreement  backdraft and py-spy watch one Sphinx build, and list their ten hottest functions
 slowdown   that build alone, under backdraft and under py-spy, in turns, both at 100 Hz

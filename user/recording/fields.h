@@ -17,7 +17,8 @@ enum coding {
 
 /* A list of these ends with a zeroed one. Fields that share a column follow each other in it. */
 struct field {
-	size_t offset, size, column;
+	size_t offset, size;
+	uint32_t column;
 	enum coding coding;
 	uint64_t most;
 	bool optional; /* older recordings lack the column */

@@ -80,7 +80,7 @@ int pmu_open(const char *pmu, struct event_spec *spec, struct bd_error *error)
 }
 
 /* NULL if `name` is none of the three. */
-static __u64 *find_config(struct perf_event_attr *attr, const char *name)
+__attribute__((nonnull)) static __u64 *find_config(struct perf_event_attr *attr, const char *name)
 {
 	if (strcmp(name, "config1") == 0)
 		return &attr->config1;

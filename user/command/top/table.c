@@ -171,8 +171,8 @@ static int list_processes(struct row_builder *builder)
 	for (size_t i = 0; i < count && !err; i++) {
 		const struct profile_task *task = &profile->tasks.items[totals[i].task];
 		const struct profile_task *next =
-			i + 1 < count ? &profile->tasks.items[totals[i + 1].task] : NULL;
-		bool name_goes_on = next && process_name(next) == process_name(task);
+			&profile->tasks.items[totals[MIN(i + 1, count - 1)].task];
+		bool name_goes_on = i + 1 < count && process_name(next) == process_name(task);
 
 		one.share.self = one.share.total += totals[i].weight;
 		all.share.self = all.share.total += totals[i].weight;

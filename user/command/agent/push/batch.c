@@ -118,7 +118,7 @@ static size_t row_length(const struct push_sample *samples, size_t count)
  * or the other. NOLINTNEXTLINE(misc-no-recursion) */
 static void add_samples(struct push_batch *batch, const struct push_sample *samples, size_t count)
 {
-	size_t most = batch->backend->max_rows, rows = 0;
+	size_t most = MAX(batch->backend->max_rows, 1), rows = 0;
 
 	for (size_t at = 0; at < count; at += row_length(samples + at, count - at))
 		rows++;
