@@ -82,7 +82,8 @@ def test_the_scheduler_belongs_to_no_goroutine(release, build):
 def test_a_signal_handler_continues_into_what_it_interrupted(release, build):
     stacks = profile("signals", release, build)
     handled = stacks.within("runtime.sigtramp")
-    assert handled.total >= 10 and handled.share_whole() == 1, handled
+    assert handled.total >= 10, handled
+    assert handled.share_whole() == 1, handled.where(lambda stack: not stack.whole)
     # The runtime also sends this signal itself, wherever a goroutine has run for long.
     sent = (*MAIN, "main.signals", "syscall.Tgkill", ..., "runtime.sigtramp", ...)
     assert handled.share_exactly(*sent) >= 0.7, handled

@@ -8,6 +8,8 @@
 #include "runtimes/walk_state.h"
 
 /* These stand in for what the walk gets from BPF when it runs in the kernel. */
+#undef __always_inline
+#define __always_inline inline
 #define VERIFIED_ALONE static
 #define SPLIT_LOOP(step, kind)
 #define at_most(value, limit) MIN((uint64_t)(value), (uint64_t)(limit))
