@@ -41,6 +41,7 @@ def takes_any_build(check):
     return "build" in getattr(checks, check).__code__.co_varnames
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize(
     ("variant", "check"),
     [
