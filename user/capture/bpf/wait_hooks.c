@@ -5,27 +5,31 @@
 #include "capture/bpf/programs.h"
 #include "capture/iterator.h"
 
+/* For the fields that the thread which stops the collector shares with the pipeline's. */
+#define LOAD(field) __atomic_load_n(&hooks->shared->field, __ATOMIC_SEQ_CST)
+#define STORE(field, value) __atomic_store_n(&hooks->shared->field, value, __ATOMIC_SEQ_CST)
+
 void wait_hooks_start(const struct wait_hooks *hooks)
 {
-	hooks->shared->waits_end = UINT64_MAX;
+	STORE(waits_end, UINT64_MAX);
 	hooks->shared->waits_start = now_ns() - hooks->clock->offset;
 	hooks->shared->timing_waits = true;
 	hooks->shared->before_first_sweep = true;
-	hooks->shared->sweep_wanted = true;
+	STORE(sweep_wanted, true);
 }
 
 void wait_hooks_set_end(const struct wait_hooks *hooks)
 {
-	if (hooks->shared->waits_end != UINT64_MAX)
+	if (LOAD(waits_end) != UINT64_MAX)
 		return;
-	hooks->shared->waits_end = now_ns() - hooks->clock->offset;
+	STORE(waits_end, now_ns() - hooks->clock->offset);
 	/* Nothing else finds a thread that has yet to run. */
-	hooks->shared->sweep_wanted = true;
+	STORE(sweep_wanted, true);
 }
 
 uint64_t wait_hooks_end(const struct wait_hooks *hooks)
 {
-	uint64_t end = hooks->shared->waits_end;
+	uint64_t end = LOAD(waits_end);
 
 	return end && end != UINT64_MAX ? end + hooks->clock->offset : UINT64_MAX;
 }
@@ -61,18 +65,18 @@ struct wait_totals wait_hooks_totals(const struct wait_hooks *hooks)
 
 bool wait_hooks_want_sweep(const struct wait_hooks *hooks)
 {
-	return hooks->shared->sweep_wanted;
+	return LOAD(sweep_wanted);
 }
 
 void wait_hooks_recheck(const struct wait_hooks *hooks)
 {
 	hooks->shared->wait_epoch++;
-	hooks->shared->sweep_wanted = true;
+	STORE(sweep_wanted, true);
 }
 
 int wait_hooks_prepare_sweep(const struct wait_hooks *hooks, struct sweep *sweep)
 {
-	hooks->shared->sweep_wanted = false;
+	STORE(sweep_wanted, false);
 	hooks->shared->untracked_waits = 0;
 	sweep->stack_limit = hooks->stack_limit;
 	remote_reader_init(&sweep->interpreted,
