@@ -23,7 +23,7 @@ FRAME static void alone(void)
 	SPIN_MS(200);
 }
 
-/* Samples of a process that is not tracked have a census taken, which comes within 2 s. */
+/* Samples of a process that is not tracked start a process scan, which comes within 2 s. */
 FRAME static void awaiting_a_census(void)
 {
 	for (int i = 0; i < 25; i++) {
