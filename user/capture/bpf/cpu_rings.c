@@ -52,15 +52,6 @@ static int open_twin(struct cpu_rings *rings, unsigned int twin, const struct cp
 		      : 0;
 }
 
-/* Events that share a ring must agree on these. */
-static void set_notice_format(struct perf_event_attr *attr)
-{
-	attr->sample_type = NOTICE_SAMPLE_TYPE;
-	attr->sample_id_all = 1;
-	attr->use_clockid = 1;
-	attr->clockid = CLOCK_MONOTONIC;
-}
-
 static int open_notices(struct cpu_rings *rings, const struct cpu_config *config,
 			struct bd_error *error)
 {
@@ -73,7 +64,7 @@ static int open_notices(struct cpu_rings *rings, const struct cpu_config *config
 		.mmap2 = config->with_mmap2,
 	};
 
-	set_notice_format(&attr);
+	notice_set_format(&attr);
 	return open_ring(&rings->notices, &attr, rings->cpu, config->notice_bytes, error);
 }
 
@@ -85,7 +76,8 @@ static int open_sampler(struct cpu_rings *rings, size_t event, const struct cpu_
 	struct perf_event_attr attr = spec->attr;
 	int cpu = (int)rings->cpu;
 
-	set_notice_format(&attr);
+	attr.sample_type = 0;
+	notice_set_format(&attr);
 	attr.sample_period = config->rates[event];
 	if (config->within_rate_limit)
 		hotplug_limit_rate(&attr);

@@ -9,10 +9,7 @@
 
 void channel_set_format(struct perf_event_attr *attr, bool backward)
 {
-	attr->sample_type |= NOTICE_SAMPLE_TYPE;
-	attr->sample_id_all = 1;
-	attr->use_clockid = 1;
-	attr->clockid = CLOCK_MONOTONIC;
+	notice_set_format(attr);
 	attr->write_backward = backward;
 }
 

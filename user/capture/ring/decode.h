@@ -36,6 +36,8 @@ struct notice_trailer {
 	uint64_t time, id;
 };
 
+/* Adds that type and our clock to an event. Events that share a ring must agree on both. */
+void notice_set_format(struct perf_event_attr *attr);
 /* Returns the trailer, and sets `body` to what is before it. NULL if the record is too short. */
 const struct notice_trailer *notice_split(const struct perf_event_header *header,
 					  struct cursor *body);

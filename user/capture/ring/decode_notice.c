@@ -127,6 +127,14 @@ static struct record *loss(enum record_kind kind, uint64_t time, size_t event, u
 		&(struct record){.kind = kind, .time = time, .loss = {count, time, event}});
 }
 
+void notice_set_format(struct perf_event_attr *attr)
+{
+	attr->sample_type |= NOTICE_SAMPLE_TYPE;
+	attr->sample_id_all = 1;
+	attr->use_clockid = 1;
+	attr->clockid = CLOCK_MONOTONIC;
+}
+
 const struct notice_trailer *notice_split(const struct perf_event_header *header,
 					  struct cursor *body)
 {
