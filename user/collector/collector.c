@@ -126,15 +126,10 @@ int bd_collector_attach(struct bd_collector *collector, struct bd_error *error)
 	const struct plan *plan = &collector->inputs.plan;
 	int status = settle_and_attach(collector, error);
 
-	if (status || plan->options.keeps_bpf_caps)
-		return status;
-
-	const struct interpreter_tables *tables =
-		capture_facts(collector->inputs.capture)->interpreters;
-
-	for (uint32_t kind = 0; tables && kind < RUNTIME_KINDS; kind++)
-		interpreter_tables_load_walk(tables, kind, &plan->log);
-	return 0;
+	if (!status && !plan->options.keeps_bpf_caps)
+		interpreter_tables_load_walks(
+			capture_facts(collector->inputs.capture)->interpreters, &plan->log);
+	return status;
 }
 
 /* Waits until the existing processes are known, and starts sampling. */

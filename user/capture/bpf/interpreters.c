@@ -12,6 +12,13 @@ bool interpreter_tables_load_walk(const struct interpreter_tables *tables, enum 
 	return programs_load_walk(tables->programs, kind, log);
 }
 
+void interpreter_tables_load_walks(const struct interpreter_tables *tables,
+				   const struct logger *log)
+{
+	for (uint32_t kind = 0; tables && kind < RUNTIME_KINDS; kind++)
+		programs_load_walk(tables->programs, kind, log);
+}
+
 void interpreter_tables_add_file(const struct interpreter_tables *tables,
 				 const struct file_identity *file, uint64_t offset,
 				 const struct interpreter *interpreter)

@@ -18,6 +18,9 @@ struct interpreter_tables {
  */
 bool interpreter_tables_load_walk(const struct interpreter_tables *tables, enum runtime_kind kind,
 				  const struct logger *log);
+/* Loads every language's walk. `tables` may be NULL. */
+void interpreter_tables_load_walks(const struct interpreter_tables *tables,
+				   const struct logger *log);
 /* From now on each process that maps this part of the file gets the interpreter at once. */
 void interpreter_tables_add_file(const struct interpreter_tables *tables,
 				 const struct file_identity *file, uint64_t offset,

@@ -326,8 +326,8 @@ static void begin(void *self)
 	struct interpreters *interpreters = self;
 	const struct interpreter_tables *tables = tables_of(interpreters);
 
-	for (uint32_t kind = 0; tables && tables->covers_containers && kind < RUNTIME_KINDS; kind++)
-		load_walk(interpreters, kind);
+	if (tables && tables->covers_containers)
+		interpreter_tables_load_walks(tables, interpreters->context->log);
 }
 
 static void peek(void *self, const struct record *record)
