@@ -14,8 +14,8 @@ SOURCE_DATE_EPOCH ?= $(shell git log -1 --format=%ct 2>/dev/null || stat -c %Y M
 MANUAL := $(O)/share/man1/backdraft.1
 COMPLETIONS := $(O)/share/bash/backdraft $(O)/share/zsh/_backdraft
 # They keep their places, so that the links between them hold.
-DOCUMENTS := README.md CHANGELOG.md $(wildcard docs/*.md docs/*.png docs/*.svg examples/*.c \
-	examples/*.conf packaging/Containerfile packaging/kubernetes/*.yaml)
+DOCUMENTS := README.md CHANGELOG.md $(wildcard docs/*.md docs/*/*.md docs/*.png docs/*.svg \
+	examples/*.c examples/*.conf packaging/Containerfile packaging/kubernetes/*.yaml)
 INSTALLED_SETTINGS := '$(DESTDIR)$(SYSCONFDIR)/backdraft/agent.conf'
 
 .PHONY: manual install install-command uninstall uninstall-command

@@ -7,7 +7,7 @@ import pytest
 
 from harness import ROOT
 
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
 SOURCE_FOLDERS = "bpf docs examples mk packaging scripts tests user vmlinux".split()
 # A path with a part in capitals, such as user/runtime/NAME/, is a pattern and is not looked up.
 SOURCE_PATH = re.compile(rf"(?<![\w./-])(?:{'|'.join(SOURCE_FOLDERS)})/[\w./*-]*")
