@@ -25,7 +25,7 @@ struct interpreter {
 	__u64 code, code_size; /* all its executable segments, and whatever lies between them */
 	__u64 loop, loop_size; /* the function that runs interpreted code */
 	__u32 runtime, version;
-	__u64 own[12]; /* the language's own part: see layout.h in its folder */
+	__u64 own[24]; /* the language's own part: see layout.h in its folder */
 };
 
 /* An address space may hold one interpreter of each kind. */
