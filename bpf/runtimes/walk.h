@@ -57,41 +57,50 @@ VERIFIED_ALONE int describe_function(struct interpreter_walk *walk)
 	struct function_metadata *function = &walk->function;
 	__u64 name = at_most(walk->name.size, INTERPRETED_TEXT_MAX);
 	__u64 file = at_most(walk->file.size, INTERPRETED_TEXT_MAX);
+	__u64 scope = at_most(walk->scope.size, INTERPRETED_TEXT_MAX);
 	__u64 lines = at_most(walk->lines.size, LINE_TABLE_MAX);
 	__u8 *bytes = walk->function_bytes;
 
 	if (!read_target(walk, bytes, name, walk->name.address) ||
-	    !read_target(walk, bytes + name, file, walk->file.address))
+	    !read_target(walk, bytes + name, file, walk->file.address) ||
+	    !read_target(walk, bytes + name + file, scope, walk->scope.address))
 		return 0;
-	function->lines_size =
-		read_target(walk, bytes + name + file, lines, walk->lines.address) ? lines : 0;
+	bytes += name + file + scope;
+	function->lines_size = read_target(walk, bytes, lines, walk->lines.address) ? lines : 0;
 	function->header.kind = METADATA_FUNCTION;
 	function->runtime = walk->interpreter.runtime;
 	function->version = walk->interpreter.version;
 	function->name_size = name;
 	function->file_size = file;
+	function->scope_size = scope;
+	function->scope_width = walk->scope.width;
 	function->name_width = walk->name.width;
 	function->file_width = walk->file.width;
-	send_function(walk, sizeof(*function) + name + file + lines);
+	send_function(walk, sizeof(*function) + name + file + scope + lines);
 	return 0;
 }
 
 /*
- * The key of the function that has `walk->name`, `file` and `lines`, or 0. It is made from what
- * they hold, since an address may be another function's a moment later. So the processes of one
- * cgroup share their keys.
+ * The key of the function that has `walk->name`, `file`, `scope`, `lines` and `function.kind`, or
+ * 0. It is made from what they hold, since an address may be another function's a moment later. So
+ * the processes of one cgroup share their keys. All but the name may be empty.
  */
 static __always_inline __u64 function_key(struct interpreter_walk *walk, __u64 address,
 					  __s32 first_line)
 {
 	__u64 cgroup = mix(mix(0, walk->function.cgroup), walk->function.label_cgroup);
+	__u64 form = (__u64)walk->function.kind << 32 | walk->interpreter.runtime << 24 |
+		     walk->name.width << 8 | walk->file.width;
 
-	walk->hash =
-		mix(mix(mix(cgroup, walk->interpreter.version), first_line),
-		    walk->interpreter.runtime << 16 | walk->name.width << 8 | walk->file.width);
+	walk->hash = mix(mix(mix(cgroup, walk->interpreter.version), first_line), form);
 	if (!hash_remote(walk, walk->name.address, walk->name.size) ||
 	    !hash_remote(walk, walk->file.address, walk->file.size))
 		return 0;
+	if (walk->scope.size) {
+		walk->hash = mix(walk->hash, walk->scope.width);
+		if (!hash_remote(walk, walk->scope.address, walk->scope.size))
+			return 0;
+	}
 	if (!hash_remote(walk, walk->lines.address, walk->lines.size))
 		walk->lines.size = 0;
 	/* Only the start of a long table is hashed, so its key must not be shared. */
@@ -102,6 +111,14 @@ static __always_inline __u64 function_key(struct interpreter_walk *walk, __u64 a
 	if (!function_is_known(walk))
 		describe_function(walk);
 	return walk->function.key;
+}
+
+/* Gives the thread the name at `walk->name`, in place of the kernel's short one. */
+static __always_inline void name_thread(struct interpreter_walk *walk)
+{
+	walk->file = walk->scope = walk->lines = (struct remote_bytes){0};
+	walk->function.kind = 0;
+	walk->stack.thread_name = function_key(walk, 0, 0);
 }
 
 static __always_inline struct interpreted_frame *frame_at(struct interpreter_walk *walk,

@@ -15,22 +15,26 @@ struct interpreter_walk {
 	__u64 caller; /* the context of the program that is waiting for this walk, or 0 */
 	struct interpreter interpreter;
 	__u64 lane, space, thread_pointer;
-	__u64 futex; /* the one that the thread waits on, or 0 */
+	__u64 futex;			 /* the one that the thread waits on, or 0 */
+	__u64 registers[REGISTER_COUNT]; /* the thread's in user space, by DWARF number */
 	/* Where the last walk found the thread's state. It may be stale; the walk updates it. */
 	struct thread_hint {
 		__u64 owner, instance, thread;
+		__u64 own[2];
 	} hint;
 
 	struct thread_hint listed; /* how far the search for the thread has come */
 	__u64 frame, c_frame, cycle_mark, last_code, last_key;
 	__u64 hash;
+	__u64 scratch[32]; /* the language's own; it holds what the last walk left */
 	struct remote_bytes name, file, lines;
+	struct remote_bytes scope; /* a function's class; empty unless the walk sets it */
 	__u64 words[INTERPRETED_TEXT_MAX / WORD_BYTES + 1];
 
 	struct interpreted_stack stack;
 	struct interpreted_frame frames[INTERPRETED_DEPTH_MAX];
 	struct function_metadata function;
-	__u8 function_bytes[2 * INTERPRETED_TEXT_MAX + LINE_TABLE_MAX];
+	__u8 function_bytes[3 * INTERPRETED_TEXT_MAX + LINE_TABLE_MAX];
 };
 
 #define FUTEX_OPTIONS 0x180ULL
@@ -62,7 +66,9 @@ static __always_inline void interpreter_walk_init(struct interpreter_walk *walk,
 	walk->function.cgroup = record->cgroup;
 	walk->function.label_cgroup = record->label_cgroup;
 	walk->futex = awaited_futex(record);
+	__builtin_memcpy(walk->registers, record->registers, sizeof(walk->registers));
 	walk->frame = walk->last_code = walk->last_key = 0;
+	walk->scope.size = walk->function.kind = 0;
 	walk->stack = (struct interpreted_stack){
 		.code_start = interpreter->base + interpreter->code,
 		.code_end = interpreter->base + interpreter->code + interpreter->code_size,
@@ -76,7 +82,8 @@ static __always_inline void interpreter_walk_init(struct interpreter_walk *walk,
 /* The size of the result at `walk->stack`, or 0 if the thread has nothing to show. */
 static __always_inline __u64 walked_size(const struct interpreter_walk *walk)
 {
-	if (!walk->stack.depth && !(walk->stack.flags & ~INTERPRETED_NO_ANCHORS))
+	if (!walk->stack.depth && !walk->stack.thread_name &&
+	    !(walk->stack.flags & ~INTERPRETED_NO_ANCHORS))
 		return 0;
 	return sizeof(walk->stack) + walk->stack.depth * sizeof(walk->frames[0]);
 }

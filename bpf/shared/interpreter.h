@@ -55,6 +55,8 @@ enum interpreted_flags {
 	INTERPRETED_WAITS_FOR_LOCK = 1 << 1, /* the runtime's global one */
 	INTERPRETED_NO_ANCHORS = 1 << 2,     /* each call of the loop runs one frame */
 	INTERPRETED_NO_THREAD = 1 << 3,	     /* a main thread with no thread state found */
+	INTERPRETED_COLLECTS = 1 << 4,	     /* the thread is collecting garbage */
+	INTERPRETED_OWN_FLAGS = 1 << 8,	     /* this bit and those above it are the language's */
 };
 
 /* A sample's SECTION_INTERPRETED, all pieces joined. The frames follow, innermost first. */
@@ -62,9 +64,11 @@ struct interpreted_stack {
 	__u64 code_start, code_end, loop_start, loop_end;
 	__u16 runtime, flags;
 	__u32 depth;
+	__u64 thread_name; /* the key of a description that has only a name, or 0 */
+	__u64 own[4];	   /* for the language's part in user space; zeros at first */
 };
 
-/* The name, the file and the line table follow. */
+/* The name, the file, the scope and the line table follow. */
 struct function_metadata {
 	struct metadata header;
 	__u64 key;
@@ -73,5 +77,7 @@ struct function_metadata {
 	__s32 first_line;
 	__u16 name_size, file_size, lines_size;
 	__u8 name_width, file_width; /* the bytes of each code point; 0 for UTF-8 */
-	__u32 padding;
+	__u16 scope_size;
+	__u8 scope_width;
+	__u8 kind; /* of function, in the language's own terms */
 };

@@ -18,9 +18,9 @@
 static bool check_interleave(const char *native, const char *interpreted, int flags, bool whole,
 			     const char *expected)
 {
-	struct interpreted_stack stack = {CODE, CODE + 0x1000, LOOP, LOOP + 0x100, 0, flags, 0};
+	struct interpreted_stack stack = {CODE, CODE + 0x1000, LOOP, LOOP + 0x100, .flags = flags};
 	struct interpreted_frame raw[DEPTH] = {0};
-	struct native_place places[DEPTH];
+	struct native_place places[DEPTH] = {0};
 	uint32_t frames[DEPTH], out[2 * DEPTH + 1];
 	int names[DEPTH];
 	char interleaved[2 * DEPTH + 2] = "";
@@ -38,8 +38,8 @@ static bool check_interleave(const char *native, const char *interpreted, int fl
 	}
 
 	int lock_wait = flags & INTERPRETED_WAITS_FOR_LOCK ? '!' : -1;
-	struct interleaving interleaving = {&stack,	    raw,   names, lock_wait, frames, places,
-					    strlen(native), whole, false, false};
+	struct interleaving interleaving = {
+		.stack = &stack, raw, names, lock_wait, frames, places, strlen(native), whole};
 	size_t count = interleave_frames(&interleaving, out);
 
 	for (size_t i = 0; i < count; i++)

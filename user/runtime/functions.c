@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "base/text.h"
 #include "runtime/frames.h"
 #include "runtime/interpreter.h"
 
@@ -60,7 +61,7 @@ int functions_add(struct functions *functions, const struct record *record, uint
 {
 	struct cursor cursor = cursor_over(record->function.bytes, record->function.size);
 	struct function_metadata raw;
-	char name[UTF8_MAX], file[UTF8_MAX];
+	char name[UTF8_MAX], file[UTF8_MAX], scope[UTF8_MAX];
 
 	cursor_read(&cursor, &raw, sizeof(raw));
 
@@ -73,11 +74,14 @@ int functions_add(struct functions *functions, const struct record *record, uint
 
 	size_t name_size = take_text(&cursor, raw.name_size, raw.name_width, name);
 	size_t file_size = take_text(&cursor, raw.file_size, raw.file_width, file);
+	size_t scope_size =
+		take_text(&cursor, raw.scope_size, raw.scope_size ? raw.scope_width : 0, scope);
+	size_t texts = name_size + file_size + scope_size;
 	const void *lines = cursor_take(&cursor, raw.lines_size);
-	size_t bytes = sizeof(*function) + name_size + file_size + raw.lines_size;
+	size_t bytes = sizeof(*function) + texts + raw.lines_size;
 
-	if (!name_size || !file_size || !lines || !interpreter_type_of(raw.runtime) ||
-	    functions->bytes + bytes > FUNCTIONS_BYTES_MAX)
+	if (!name_size || !file_size || !scope_size || !lines ||
+	    !interpreter_type_of(raw.runtime) || functions->bytes + bytes > FUNCTIONS_BYTES_MAX)
 		return 0;
 	function = calloc(1, bytes);
 	if (!function || map_put(&functions->by_key, raw.key, function)) {
@@ -92,11 +96,12 @@ int functions_add(struct functions *functions, const struct record *record, uint
 	function->described = (struct interpreted_function){
 		.version = raw.version,
 		.first_line = raw.first_line,
+		.kind = raw.kind,
 		.name = memcpy(function->data, name, name_size),
 		.file = memcpy(function->data + name_size, file, file_size),
-		.lines = cursor_over(
-			memcpy(function->data + name_size + file_size, lines, raw.lines_size),
-			raw.lines_size),
+		.scope = memcpy(function->data + name_size + file_size, scope, scope_size),
+		.lines = cursor_over(memcpy(function->data + texts, lines, raw.lines_size),
+				     raw.lines_size),
 	};
 	functions->bytes += bytes;
 	return 0;
@@ -128,6 +133,7 @@ void functions_deinit(struct functions *functions)
 {
 	functions_prune(functions, UINT64_MAX);
 	map_deinit(&functions->by_key);
+	vec_free(&functions->raw);
 	vec_free(&functions->frames);
 	vec_free(&functions->interleaved);
 }
@@ -141,38 +147,84 @@ void functions_forget_frames(struct functions *functions)
 	}
 }
 
+/* A key can be forged, but no container may supply another's names. */
+static struct cached_function *find(const struct functions *functions,
+				    const struct sample_record *sample, uint64_t key)
+{
+	struct cached_function *function = map_get(&functions->by_key, key);
+
+	if (!function || function->cgroup != sample->cgroup ||
+	    function->label_cgroup != sample->label_cgroup || !*function->described.name)
+		return NULL;
+	return function;
+}
+
+const char *functions_thread_name(const struct functions *functions,
+				  const struct sample_record *sample)
+{
+	uint64_t key = sample->interpreted ? sample->interpreted->thread_name : 0;
+	const struct cached_function *function = key ? find(functions, sample, key) : NULL;
+
+	return function ? function->described.name : NULL;
+}
+
+static int add_frame(struct bd_profile *profile, const struct cached_function *function,
+		     int64_t position)
+{
+	const struct interpreter_type *type = function->type;
+	const struct interpreted_function *described = &function->described;
+	const char *file = (type->short_file ?: path_base)(described->file);
+	char name[2 * UTF8_MAX + 32], shown[sizeof(name) + UTF8_MAX + 4];
+	struct source_line line = {*file ? shown : name, name, described->file, 0};
+
+	if (type->show)
+		type->show(described, name, sizeof(name));
+	else
+		snprintf(name, sizeof(name), "%s", described->name);
+	/* Every file has its `main` or its `run`, and outputs tell functions apart by name. */
+	snprintf(shown, sizeof(shown), "%s (%s)", name, file);
+	if (type->line_at)
+		line.line = type->line_at(described, position);
+	else if (position > 0 && position <= INT32_MAX)
+		line.line = position;
+	return runtime_frame(profile, type->module, &line, 1);
+}
+
 /* An index, LEFT_OUT or -ENOMEM. */
 static int frame_of(struct functions *functions, struct bd_profile *profile,
 		    const struct sample_record *sample, const struct interpreted_frame *raw)
 {
-	const struct interpreter_type *type = interpreter_type_of(sample->interpreted->runtime);
-	struct cached_function *function = map_get(&functions->by_key, raw->function);
+	struct cached_function *function = find(functions, sample, raw->function);
 
-	/* A key can be forged, but no container may supply another's names. */
-	if (!function || function->cgroup != sample->cgroup ||
-	    function->label_cgroup != sample->label_cgroup || !*function->described.name)
-		return runtime_frame(profile, type->module, NULL, 0);
+	if (!function)
+		return runtime_frame(profile,
+				     interpreter_type_of(sample->interpreted->runtime)->module,
+				     NULL, 0);
 
-	const struct interpreted_function *described = &function->described;
 	struct cached_frame *cached = &function->cache[hash_u64(raw->position) % CACHED_FRAMES];
 
 	if (cached->frame && cached->position == raw->position)
 		return cached->frame;
-	if (function->type->is_hidden(described))
+	if (function->type->is_hidden && function->type->is_hidden(&function->described))
 		return LEFT_OUT;
 
-	char shown[2 * UTF8_MAX + 4];
-
-	/* Every file has its `main` or its `run`, and outputs tell functions apart by name. */
-	snprintf(shown, sizeof(shown), "%s (%s)", described->name,
-		 function->type->short_file(described->file));
-
-	const struct source_line line = {shown, described->name, described->file,
-					 function->type->line_at(described, raw->position)};
-	int frame = runtime_frame(profile, type->module, &line, 1);
+	int frame = add_frame(profile, function, raw->position);
 
 	*cached = (struct cached_frame){raw->position, MAX(frame, 0)};
 	return frame;
+}
+
+/* The frame that shows a wait for the lock or a collection: an index, LEFT_OUT or -ENOMEM. */
+static int state_frame(struct bd_profile *profile, const struct interpreter_type *type,
+		       unsigned int flags)
+{
+	const char *name = flags & INTERPRETED_WAITS_FOR_LOCK ? type->lock_wait
+			   : flags & INTERPRETED_COLLECTS     ? type->collecting
+							      : NULL;
+
+	return name ? runtime_frame(profile, type->module, &(struct source_line){name, name, "", 0},
+				    1)
+		    : LEFT_OUT;
 }
 
 /*
@@ -182,6 +234,8 @@ static int frame_of(struct functions *functions, struct bd_profile *profile,
 static void end_at_coroutine(const struct bd_profile *profile, const struct interpreter_type *type,
 			     struct interleaving *interleaving)
 {
+	if (!type->shares_stacks)
+		return;
 	for (size_t i = interleave_first_outside(interleaving); i < interleaving->native_count;
 	     i++) {
 		uint32_t module = profile->frames.items[interleaving->native[i]].module;
@@ -199,14 +253,16 @@ int functions_interleave(struct functions *functions, struct bd_profile *profile
 {
 	const struct interpreted_stack *stack = sample->interpreted;
 	const struct interpreter_type *type = interpreter_type_of(stack->runtime);
-	const struct source_line lock_wait = {type->lock_wait, type->lock_wait, "", 0};
 
-	functions->interleaved.count = 0;
-	if (vec_reserve(&functions->frames, stack->depth) ||
+	functions->interleaved.count = functions->raw.count = 0;
+	if (vec_append(&functions->raw, (const struct interpreted_frame *)(stack + 1),
+		       stack->depth) ||
+	    vec_reserve(&functions->frames, stack->depth) ||
 	    vec_reserve(&functions->interleaved, stack->depth + interleaving->native_count + 1))
 		return -ENOMEM;
 	interleaving->stack = stack;
-	interleaving->raw = (const struct interpreted_frame *)(stack + 1);
+	interleaving->sample = sample;
+	interleaving->raw = functions->raw.items;
 	interleaving->interpreted = functions->frames.items;
 	for (size_t i = 0; i < stack->depth; i++) {
 		functions->frames.items[i] =
@@ -214,13 +270,11 @@ int functions_interleave(struct functions *functions, struct bd_profile *profile
 		if (functions->frames.items[i] == -ENOMEM)
 			return -ENOMEM;
 	}
-	interleaving->lock_wait = stack->flags & INTERPRETED_WAITS_FOR_LOCK
-					  ? runtime_frame(profile, type->module, &lock_wait, 1)
-					  : LEFT_OUT;
-	if (interleaving->lock_wait == -ENOMEM)
+	interleaving->state = state_frame(profile, type, stack->flags);
+	if (interleaving->state == -ENOMEM)
 		return -ENOMEM;
 	end_at_coroutine(profile, type, interleaving);
 	functions->interleaved.count =
-		interleave_frames(interleaving, functions->interleaved.items);
+		(type->interleave ?: interleave_frames)(interleaving, functions->interleaved.items);
 	return 0;
 }

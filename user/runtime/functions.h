@@ -14,7 +14,9 @@
 struct functions {
 	struct map by_key;
 	size_t bytes;
-	VEC(int) frames; /* the interpreted frames of the current sample */
+	/* The interpreted frames of the current sample, as they came and in the profile. */
+	VEC(struct interpreted_frame) raw;
+	VEC(int) frames;
 	VEC(uint32_t) interleaved;
 };
 
@@ -27,6 +29,9 @@ void functions_prune(struct functions *functions, uint64_t now);
 /* Drops the cached indexes of frames. Call it when the profile is replaced. */
 void functions_forget_frames(struct functions *functions);
 
+/* The name that the sample's walk has found for its thread, or NULL. */
+const char *functions_thread_name(const struct functions *functions,
+				  const struct sample_record *sample);
 /* Leaves the sample's user frames in `functions->interleaved`. Returns 0 or -ENOMEM. */
 int functions_interleave(struct functions *functions, struct bd_profile *profile,
 			 const struct sample_record *sample, struct interleaving *interleaving);

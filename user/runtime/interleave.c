@@ -8,20 +8,21 @@ struct placement {
 	uint64_t split_loop_bytes; /* see find_split_loop(); 0 if there is none */
 };
 
-static bool is_interpreter(const struct interleaving *interleaving, size_t index)
+bool interleave_is_interpreter(const struct interleaving *interleaving, size_t index)
 {
-	uint64_t address = interleaving->places[index].address;
+	const struct native_place *place = &interleaving->places[index];
 
-	return address >= interleaving->stack->code_start &&
-	       address < interleaving->stack->code_end;
+	return place->is_interpreter || place->is_loop ||
+	       (place->address >= interleaving->stack->code_start &&
+		place->address < interleaving->stack->code_end);
 }
 
-static bool is_loop(const struct interleaving *interleaving, size_t index)
+bool interleave_is_loop(const struct interleaving *interleaving, size_t index)
 {
-	uint64_t address = interleaving->places[index].address;
+	const struct native_place *place = &interleaving->places[index];
 
-	return address >= interleaving->stack->loop_start &&
-	       address < interleaving->stack->loop_end;
+	return place->is_loop || (place->address >= interleaving->stack->loop_start &&
+				  place->address < interleaving->stack->loop_end);
 }
 
 static void place_up_to(struct placement *placement, size_t end)
@@ -47,13 +48,13 @@ static void place_anchored(struct placement *placement, size_t index)
 
 		if (!anchor)
 			continue;
-		if (anchor >= high || (anchor < low && !is_loop(interleaving, index)))
+		if (anchor >= high || (anchor < low && !interleave_is_loop(interleaving, index)))
 			return;
 		place_up_to(placement, i + 1);
 	}
 	/* The last run of a cut stack has lost its anchor. */
-	if (placement->next == 0 ? is_loop(interleaving, index)
-				 : is_loop(interleaving, index) &&
+	if (placement->next == 0 ? interleave_is_loop(interleaving, index)
+				 : interleave_is_loop(interleaving, index) &&
 					   interleaving->raw[placement->next - 1].anchor < low)
 		place_up_to(placement, interleaving->stack->depth);
 }
@@ -70,8 +71,8 @@ static bool runs_loop(const struct placement *placement, size_t index)
 {
 	const struct interleaving *interleaving = placement->interleaving;
 
-	return is_loop(interleaving, index) ||
-	       (placement->split_loop_bytes && is_interpreter(interleaving, index) &&
+	return interleave_is_loop(interleaving, index) ||
+	       (placement->split_loop_bytes && interleave_is_interpreter(interleaving, index) &&
 		frame_bytes(interleaving, index) == placement->split_loop_bytes);
 }
 
@@ -102,7 +103,7 @@ static void find_split_loop(struct placement *placement)
 	if (surplus_frames(placement) <= 0)
 		return;
 	for (size_t i = 0; i < interleaving->native_count; i++) {
-		if (is_loop(interleaving, i))
+		if (interleave_is_loop(interleaving, i))
 			placement->split_loop_bytes = frame_bytes(interleaving, i);
 	}
 	if (surplus_frames(placement) != 0)
@@ -117,7 +118,7 @@ static size_t find_outermost(const struct interleaving *interleaving)
 	/* The last is the entry point, which may lie in the interpreter's file as well. */
 	for (size_t i = 0; interleaving->native_is_whole && i + 1 < interleaving->native_count;
 	     i++) {
-		if (is_interpreter(interleaving, i))
+		if (interleave_is_interpreter(interleaving, i))
 			outermost = i;
 	}
 	return outermost;
@@ -127,7 +128,8 @@ static size_t find_outermost(const struct interleaving *interleaving)
 static bool is_interleaved(const struct interleaving *interleaving, size_t outermost)
 {
 	for (size_t i = 1; i < outermost; i++) {
-		if (is_interpreter(interleaving, i - 1) && !is_interpreter(interleaving, i))
+		if (interleave_is_interpreter(interleaving, i - 1) &&
+		    !interleave_is_interpreter(interleaving, i))
 			return true;
 	}
 	return false;
@@ -147,7 +149,7 @@ size_t interleave_first_outside(const struct interleaving *interleaving)
 			    ? loops == stack->depth
 			    : anchor && anchor < interleaving->places[i].sp)
 			return i;
-		loops += is_loop(interleaving, i);
+		loops += interleave_is_loop(interleaving, i);
 	}
 	return interleaving->native_count;
 }
@@ -168,17 +170,17 @@ size_t interleave_frames(struct interleaving *interleaving, uint32_t *out)
 	interleaving->is_uncertain =
 		due < -1 || (due > 0 && is_interleaved(interleaving, outermost));
 	for (size_t i = 0; i < interleaving->native_count; i++) {
-		if (!is_interpreter(interleaving, i)) {
+		if (!interleave_is_interpreter(interleaving, i)) {
 			out[placement.count++] = interleaving->native[i];
 			continue;
 		}
-		if (!entered && interleaving->lock_wait >= 0)
-			out[placement.count++] = interleaving->lock_wait;
+		if (!entered && interleaving->state >= 0)
+			out[placement.count++] = interleaving->state;
 		entered = true;
 		due += runs_loop(&placement, i);
 		/* This call of the loop runs frames of which nothing is known. */
 		interleaving->is_uncertain |=
-			is_loop(interleaving, i) && placement.next == stack->depth &&
+			interleave_is_loop(interleaving, i) && placement.next == stack->depth &&
 			(stack->depth || (stack->flags & INTERPRETED_NO_THREAD));
 		if (!counted)
 			place_anchored(&placement, i);
@@ -195,8 +197,8 @@ size_t interleave_frames(struct interleaving *interleaving, uint32_t *out)
 		if (interleaving->keep_interpreter || !stack->depth || i > outermost)
 			out[placement.count++] = interleaving->native[i];
 	}
-	if (!entered && interleaving->lock_wait >= 0)
-		out[placement.count++] = interleaving->lock_wait;
+	if (!entered && interleaving->state >= 0)
+		out[placement.count++] = interleaving->state;
 	interleaving->is_uncertain |= placement.next < stack->depth;
 	place_up_to(&placement, stack->depth);
 	return placement.count;

@@ -8,20 +8,23 @@
 #include "base/cursor.h"
 #include "base/error.h"
 #include "binary/elf_file.h"
-#include "shared/interpreter.h"
+#include "runtime/interleave.h"
 
 struct interpreted_function {
 	uint32_t version;
 	int32_t first_line;
-	const char *name, *file;
+	uint8_t kind; /* as the walk has set it */
+	const char *name, *file, *scope;
 	struct cursor lines; /* in the runtime's own encoding */
 };
 
 struct interpreter_type {
 	enum runtime_kind walk;
-	const char *command;   /* if it is on the PATH, the walk is loaded before sampling begins */
-	const char *module;    /* what its frames are filed under */
-	const char *lock_wait; /* the name of a wait for its global lock */
+	/* Where a command's words begin so, as "php-fpm8.2" does, the walk is loaded beforehand. */
+	const char *command;
+	const char *module;	/* what its frames are filed under */
+	const char *lock_wait;	/* the name of a wait for its global lock */
+	const char *collecting; /* and that of its garbage collection */
 	/*
 	 * Fills in `version`, the loop and its own part. `origin` is the link-time address that
 	 * the others count from. -ENOENT if the file is not this runtime; -ENOTSUP, with an error
@@ -29,7 +32,12 @@ struct interpreter_type {
 	 */
 	int (*recognise)(struct elf_file *file, uint64_t origin, struct interpreter *interpreter,
 			 struct bd_error *error);
-	/* Returns the source line at a position in the function's instructions, or 0 if unknown. */
+
+	/* The remaining hooks may be NULL. */
+
+	/* Writes a function's name as it is shown. Its file is added to that, if it has one. */
+	void (*show)(const struct interpreted_function *function, char *name, size_t size);
+	/* The line at a position in the function, or 0. Without this, positions are lines. */
 	uint32_t (*line_at)(const struct interpreted_function *function, int64_t position);
 	/* Returns the end of a path: just enough to tell a reader which module it is. */
 	const char *(*short_file)(const char *path);
@@ -37,6 +45,8 @@ struct interpreter_type {
 	bool (*is_hidden)(const struct interpreted_function *function);
 	/* Whether a file is a library whose coroutines share their thread's native stack. */
 	bool (*shares_stacks)(const char *path);
+	/* Takes the place of interleave_frames(), which it may call once it has set anchors. */
+	size_t (*interleave)(struct interleaving *interleaving, uint32_t *out);
 };
 
 /* NULL for a number that is no enum runtime_kind. */

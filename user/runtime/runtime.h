@@ -16,6 +16,7 @@
 
 #include "process/spaces.h"
 #include "profile/selection.h"
+#include "runtime/interleave.h"
 #include "runtime/reader.h"
 #include "unwind/table.h"
 
@@ -62,9 +63,17 @@ struct runtime_step {
 	 */
 	int (*native_rule)(const struct runtime_step *step, uint64_t address,
 			   const struct unwind_rule **rule);
+	/* In a sample with interpreted frames, the frame that this one has called. Else NULL. */
+	const struct native_place *callee;
 
 	uint32_t frame; /* the result of `name_frame`: an index in the profile */
 	bool moved;	/* the result of `unwind_frame`, as unwind_step() returns it */
+	/*
+	 * `name_frame` may set these, for a sample with interpreted frames. Those then replace this
+	 * frame, as they do the interpreter's native ones. With `is_loop` it counts as a call of
+	 * the interpreter's loop.
+	 */
+	bool is_interpreter, is_loop;
 };
 
 enum step_result {

@@ -12,7 +12,8 @@
 /* Weaves a sample's interpreted frames in among some native ones. */
 static void interleave_sample(struct functions *functions, const struct sample_record *sample)
 {
-	static const struct native_place places[NATIVE_FRAMES] = {{8, 8}, {24, 16}, {40, 32}};
+	static const struct native_place places[NATIVE_FRAMES] = {
+		{8, .sp = 8}, {24, .sp = 16}, {40, .sp = 32}};
 	static const uint32_t native[NATIVE_FRAMES] = {0};
 	struct interleaving interleaving = {.native = native,
 					    .places = places,

@@ -94,10 +94,19 @@ static int step_generated(struct user_walk *walk, const struct walk_pass *pass)
 
 	if (pass->is_read_only)
 		return MUST_WAIT;
+	if (walk->places.count > 1)
+		step.base.callee = &walk->places.items[walk->places.count - 2];
 
 	int status = runtimes_step(pass->runtimes, &step.base, !cut, pass->waiter)
 			     ?: vec_push(&walk->frames, step.base.frame);
 
+	if (!status && walk->sample->sample.interpreted) {
+		struct native_place *place = &walk->places.items[walk->places.count - 1];
+
+		place->is_generated = true;
+		place->is_interpreter = step.base.is_interpreter;
+		place->is_loop = step.base.is_loop;
+	}
 	return status || step.base.moved ? status : end(walk, cut ?: walk->unwind.cut);
 }
 
@@ -123,7 +132,7 @@ static int step(struct user_walk *walk, const struct walk_pass *pass,
 static int note_place(struct user_walk *walk, uint64_t address)
 {
 	walk->places.count = walk->frames.count;
-	return vec_push(&walk->places, (struct native_place){address, walk->unwind.sp});
+	return vec_push(&walk->places, (struct native_place){address, .sp = walk->unwind.sp});
 }
 
 static int take_steps(struct user_walk *walk, const struct walk_pass *pass, size_t depth)
