@@ -16,7 +16,7 @@ int mapping_of_record(struct binaries *binaries, const struct record *record, ui
 	if (found->neighbour) {
 		struct binary *original = binaries_get(binaries, record);
 
-		*mapping = (struct mapping){found->start, found->end, 0, version, NULL};
+		*mapping = (struct mapping){found->start, found->end, .version = version};
 		if (original)
 			mapping->binary = binaries_add_moved(
 				binaries, (struct moved_text){.original = original,
@@ -27,7 +27,8 @@ int mapping_of_record(struct binaries *binaries, const struct record *record, ui
 		return mapping->binary ? 0 : -ENOMEM;
 	}
 	*mapping = (struct mapping){found->start, found->end, found->offset, version,
-				    readable ? binaries_get(binaries, record) : NULL};
+				    .is_shared = found->shared};
+	mapping->binary = readable ? binaries_get(binaries, record) : NULL;
 	return readable && !mapping->binary ? -ENOMEM : 0;
 }
 

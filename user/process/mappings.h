@@ -11,6 +11,7 @@ struct mapping {
 	uint64_t start, end, offset;
 	uint64_t version;      /* the first version of the address space that has it */
 	struct binary *binary; /* NULL where no file backs it, unless it may be moved text */
+	bool is_shared;	       /* it was mapped with MAP_SHARED */
 };
 
 struct mappings {

@@ -264,6 +264,8 @@ int functions_interleave(struct functions *functions, struct bd_profile *profile
 	interleaving->sample = sample;
 	interleaving->raw = functions->raw.items;
 	interleaving->interpreted = functions->frames.items;
+	if (type->revise)
+		type->revise(interleaving);
 	for (size_t i = 0; i < stack->depth; i++) {
 		functions->frames.items[i] =
 			frame_of(functions, profile, sample, &interleaving->raw[i]);

@@ -45,6 +45,8 @@ struct interpreter_type {
 	bool (*is_hidden)(const struct interpreted_function *function);
 	/* Whether a file is a library whose coroutines share their thread's native stack. */
 	bool (*shares_stacks)(const char *path);
+	/* May change `raw` in the light of the native frames, before the frames are named. */
+	void (*revise)(struct interleaving *interleaving);
 	/* Takes the place of interleave_frames(), which it may call once it has set anchors. */
 	size_t (*interleave)(struct interleaving *interleaving, uint32_t *out);
 };

@@ -321,7 +321,7 @@ static int resolve_moved(struct module_cache *cache, const struct record *sample
 	mapping->binary = NULL;
 	if (moved->verdict == MOVED_CONFIRMED && address >= moved->start && address < moved->end)
 		*mapping = (struct mapping){moved->start, moved->end, moved->offset,
-					    mapping->version, moved->original};
+					    mapping->version, .binary = moved->original};
 	return 0;
 }
 
