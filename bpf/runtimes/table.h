@@ -1,6 +1,7 @@
 /* Includes each walk of FOR_EACH_WALK. The walk.h in a language's folder defines NAME_walk(). */
 #pragma once
 
+#include "runtimes/php/walk.h"
 #include "runtimes/python/walk.h"
 
 /* For code that holds all the walks, and so can call one directly. */

@@ -12,7 +12,7 @@
 #define FUNCTION_EPOCH_SHIFT 33
 
 /* The languages that have a walk: each one's kind, and the name of its folder in runtimes/. */
-#define FOR_EACH_WALK(entry) entry(RUNTIME_PYTHON, python)
+#define FOR_EACH_WALK(entry) entry(RUNTIME_PYTHON, python) entry(RUNTIME_PHP, php)
 
 #define RUNTIME_KIND(kind, name) kind,
 enum runtime_kind {
@@ -65,7 +65,7 @@ struct interpreted_stack {
 	__u16 runtime, flags;
 	__u32 depth;
 	__u64 thread_name; /* the key of a description that has only a name, or 0 */
-	__u64 own[4];	   /* for the language's part in user space; zeros at first */
+	__u64 own[5];	   /* for the language's part in user space; zeros at first */
 };
 
 /* The name, the file, the scope and the line table follow. */

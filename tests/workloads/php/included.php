@@ -1,0 +1,4 @@
+<?php
+// For points.php.
+
+Shop\point();
