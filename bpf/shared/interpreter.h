@@ -22,6 +22,7 @@ enum runtime_kind {
 /* An interpreter as it is mapped. All other addresses count from `base`, one mapping's start. */
 struct interpreter {
 	__u64 base;
+	__u64 origin;	       /* the link-time address of `base` */
 	__u64 code, code_size; /* all its executable segments, and whatever lies between them */
 	__u64 loop, loop_size; /* the function that runs interpreted code */
 	__u32 runtime, version;

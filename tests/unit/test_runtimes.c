@@ -25,7 +25,6 @@
 #define OTHER_CODE 0x30000
 #define LIBRARIES 0x40000
 #define STACK 0x70000
-#define PLAIN_WALK RUNTIME_KINDS
 
 static const struct toy_method {
 	uint64_t frame_bytes;
@@ -33,7 +32,8 @@ static const struct toy_method {
 } toy_method = {24, "outer", "inner"};
 
 static size_t toys_alive;
-static const struct runtime_process *toy_process;
+static struct runtime_process *toy_process;
+static const char *toy_thread_name;
 
 static bool is_in(const struct runtime_step *step, uint64_t code)
 {
@@ -72,7 +72,9 @@ static void *toy_begin_reading(struct runtime_process *process, const struct spa
 {
 	const struct toy_method *method = process->state;
 
-	return space && !method->frame_bytes ? calloc(1, sizeof(*method)) : NULL;
+	return space && (!method->frame_bytes || process->wants_thread_names)
+		       ? calloc(1, sizeof(*method))
+		       : NULL;
 }
 
 static void toy_read(void *reading, struct runtime_reader *reader)
@@ -83,6 +85,7 @@ static void toy_read(void *reading, struct runtime_reader *reader)
 static int toy_end_reading(struct runtime_process *process, void *reading)
 {
 	memcpy(process->state, reading, sizeof(toy_method));
+	runtime_name_thread(process, gettid(), toy_thread_name);
 	free(reading);
 	return 0;
 }
@@ -121,6 +124,7 @@ static const struct runtime toy_runtime = {
 	.name = "Toy",
 	.owns_file = toy_owns_file,
 	.state_size = sizeof(struct toy_method),
+	.names_threads = true,
 	.init = toy_init,
 	.deinit = toy_deinit,
 	.name_frame = toy_name_frame,
@@ -147,7 +151,7 @@ static const struct runtime plain_runtime = {
 	.name = "Plain",
 	.owns_file = plain_owns_file,
 	.name_frame = plain_name_frame,
-	.interpreter = &(struct interpreter_type){.walk = PLAIN_WALK},
+	.interpreter = &(struct interpreter_type){.walk = NO_WALK},
 };
 
 /* It names any frame after the runtime that it stands in for. */
@@ -155,6 +159,7 @@ static int fallback_name_frame(struct runtime_process *process, struct runtime_s
 {
 	const char *name = process->stands_in_for ? process->stands_in_for->name : "nobody";
 
+	name = process->is_superseded ? "superseded" : name;
 	return give_names(process, step, &(struct source_line){name, "", "", 0}, 1);
 }
 
@@ -170,7 +175,6 @@ static struct world {
 	struct job *job; /* the one that has run */
 	sem_t has_run;
 	struct waiter waiter;
-	const struct interpreted_stack *interpreted; /* what BPF has sent with each sample */
 } world;
 
 static void note_job(struct job *job, void *arg)
@@ -208,10 +212,12 @@ static int set_up(void **state)
 	static const struct runtime *const table[] = {&fallback_runtime, &plain_runtime,
 						      &toy_runtime, NULL};
 	static const struct bd_options options;
+	static const struct logger log;
 
 	(void)state;
 	world = (struct world){
 		.context = {.options = &options,
+			    .log = &log,
 			    .profile = profile_create(),
 			    .urgent_pool = pool_create("test", 1, PRIORITY_HIGH, note_job, NULL),
 			    .now = now_ns()}};
@@ -234,11 +240,19 @@ static int tear_down(void **state)
 	return sem_destroy(&world.has_run);
 }
 
-static void finish_reading(void)
+static void finish_job(void)
 {
 	assert_int_equal(sem_wait(&world.has_run), 0);
 	world.job->type->finish(world.job, ((struct pipeline_job *)world.job)->part);
 	world.job->type->destroy(world.job);
+}
+
+/* Lets the merge pass the reading. Samples that have waited for it are then ready. */
+static void finish_reading(void)
+{
+	finish_job();
+	world.context.watermark = now_ns();
+	world.part.poll(world.part.self);
 }
 
 static int no_native_rule(const struct runtime_step *step, uint64_t address,
@@ -262,8 +276,7 @@ static const char *walk_stack(enum bd_cut *cut)
 	const struct record sample = {.kind = RECORD_SAMPLE,
 				      .time = now_ns(),
 				      .space = SPACE,
-				      .sample.stack = {&segment, 1},
-				      .sample.interpreted = world.interpreted};
+				      .sample.stack = {&segment, 1}};
 	struct space_view view;
 	struct unwind_walk walk;
 	struct runtime_step step = {&sample, &view, &walk, .native_rule = no_native_rule};
@@ -323,16 +336,16 @@ TEST(a_runtime_is_asked_only_once_its_file_is_mapped)
 	assert_int_equal(toys_alive, 1);
 }
 
-TEST(a_runtime_whose_file_has_another_name_is_found_by_its_walk_in_bpf)
+TEST(a_runtime_whose_file_has_another_name_is_found_by_its_contents)
 {
-	static const struct interpreted_stack from_bpf = {.runtime = PLAIN_WALK};
+	const struct record seen = {.time = now_ns(), .pid = getpid(), .space = SPACE};
 	enum bd_cut cut;
 
 	map_code(LIBRARIES, "/libtoy.so");
 	world.part.poll(world.part.self);
 	finish_reading();
 	assert_string_equal(walk_stack(&cut), "inner+outer;Toy;Toy;");
-	world.interpreted = &from_bpf;
+	runtimes_attach(&world.runtimes, &seen, &plain_runtime, &(struct interpreter){0}, false);
 	assert_string_equal(walk_stack(&cut), "inner+outer;plain;Toy;");
 }
 
@@ -373,8 +386,104 @@ TEST(a_process_keeps_its_state_until_it_is_forgotten_and_no_longer_read)
 	world.part.poll(world.part.self);
 	assert_int_equal(toys_alive, 1);
 	finish_reading();
-	world.part.poll(world.part.self);
 	assert_int_equal(toys_alive, 0);
+}
+
+/* The test's own memory plays the next program, which has the same data at the same address. */
+static void check_reading_after(struct record unseen)
+{
+	enum bd_cut cut = BD_CUT_NONE;
+
+	map_code(LIBRARIES, "/libtoy.so");
+	assert_string_equal(walk_stack(&cut), "waits");
+	unseen.pid = unseen.tid = getpid();
+	unseen.time = now_ns();
+	world.part.poll(world.part.self);
+	finish_job();
+	assert_null(world.context.ready.first);
+	assert_true(world.context.hurry_to > unseen.time);
+
+	assert_int_equal(spaces_apply(&world.test.spaces, &unseen, &world.test.binaries), 0);
+	world.part.apply(world.part.self, &unseen);
+	world.context.watermark = now_ns();
+	world.part.poll(world.part.self);
+	assert_ptr_equal(world.context.ready.first, &world.waiter);
+	assert_string_equal(walk_stack(&cut), ";");
+	assert_int_equal(cut, BD_CUT_UNREADABLE);
+}
+
+TEST(a_reading_after_the_address_space_has_ended_names_nothing)
+{
+	check_reading_after((struct record){.kind = RECORD_SPACE_END, .space = SPACE});
+}
+
+TEST(a_reading_after_an_exec_names_nothing_though_the_address_space_lives_on)
+{
+	check_reading_after((struct record){.kind = RECORD_EXEC, .space = SPACE + 1});
+}
+
+TEST(memory_is_not_opened_once_an_exec_would_go_unseen)
+{
+	map_code(LIBRARIES, "/libtoy.so");
+	world.context.watermark = UINT64_MAX;
+	world.part.poll(world.part.self);
+	finish_job();
+	world.part.poll(world.part.self);
+	assert_int_equal(((struct toy_method *)toy_process->state)->frame_bytes, 0);
+	finish_job();
+}
+
+TEST(the_fallback_stands_back_for_a_runtime_that_is_read_directly)
+{
+	enum bd_cut cut;
+
+	map_code(LIBRARIES, "/libtoy.so");
+	map_code(LIBRARIES + CODE_BYTES, "/libplain.so");
+	world.part.poll(world.part.self);
+	finish_reading();
+	toy_process->is_read_directly = true;
+	assert_string_equal(walk_stack(&cut), "inner+outer;plain;superseded;");
+	for (int i = 0; i < 2; i++)
+		runtime_give_up(toy_process, "Toy 9 cannot be read");
+	assert_string_equal(walk_stack(&cut), "inner+outer;plain;Toy;");
+	assert_int_equal(world.runtimes.notices.count, 1);
+}
+
+/* Returns the name, "waits", or "" for none. */
+static const char *name_of_thread(uint32_t tid, const char *comm, uint64_t time)
+{
+	struct record sample = {
+		.kind = RECORD_SAMPLE, .time = time, .pid = getpid(), .tid = tid, .space = SPACE};
+	const char *name;
+
+	snprintf(sample.comm, sizeof(sample.comm), "%s", comm);
+	world.context.ready = (struct wait_queue){0};
+	return runtimes_note_sample(&world.runtimes, &sample, &world.waiter, &name) ? "waits"
+										    : name ?: "";
+}
+
+static void check_name_is_read(uint32_t tid, const char *comm, uint64_t time, const char *name)
+{
+	assert_string_equal(name_of_thread(tid, comm, time), "waits");
+	world.context.now = time + 1;
+	world.part.poll(world.part.self);
+	finish_reading();
+	assert_string_equal(name_of_thread(tid, comm, time), name);
+}
+
+TEST(a_thread_s_name_is_read_at_its_first_sample_and_whenever_it_may_have_changed)
+{
+	uint64_t time = now_ns();
+
+	map_code(LIBRARIES, "/libtoy.so");
+	toy_thread_name = "a name of more than fifteen bytes";
+	check_name_is_read(gettid(), "a", time, toy_thread_name);
+	assert_string_equal(name_of_thread(gettid(), "a", time + NS_PER_MS), toy_thread_name);
+	toy_thread_name = "the kernel's has changed too";
+	check_name_is_read(gettid(), "b", time + 2 * NS_PER_MS, toy_thread_name);
+	toy_thread_name = "changed unseen";
+	check_name_is_read(gettid(), "b", time + 2 * NS_PER_S, toy_thread_name);
+	check_name_is_read(1, "gone", time + 3 * NS_PER_S, "");
 }
 
 TEST(frames_differ_by_what_they_are_inlined_into)
@@ -462,10 +571,16 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		IN_WORLD(each_runtime_of_a_process_names_and_unwinds_its_own_frames),
 		IN_WORLD(a_runtime_is_asked_only_once_its_file_is_mapped),
-		IN_WORLD(a_runtime_whose_file_has_another_name_is_found_by_its_walk_in_bpf),
+		IN_WORLD(a_runtime_whose_file_has_another_name_is_found_by_its_contents),
 		IN_WORLD(a_reading_is_dated_by_its_start_once_it_has_ended),
 		IN_WORLD(samples_do_not_wait_for_a_reading_that_is_stuck),
 		IN_WORLD(a_process_keeps_its_state_until_it_is_forgotten_and_no_longer_read),
+		IN_WORLD(a_reading_after_the_address_space_has_ended_names_nothing),
+		IN_WORLD(a_reading_after_an_exec_names_nothing_though_the_address_space_lives_on),
+		IN_WORLD(memory_is_not_opened_once_an_exec_would_go_unseen),
+		IN_WORLD(the_fallback_stands_back_for_a_runtime_that_is_read_directly),
+		IN_WORLD(
+			a_thread_s_name_is_read_at_its_first_sample_and_whenever_it_may_have_changed),
 		IN_WORLD(frames_differ_by_what_they_are_inlined_into),
 		cmocka_unit_test(a_reading_is_bounded_and_reads_only_its_own_process),
 		cmocka_unit_test(a_process_is_read_after_its_first_thread_has_exited),

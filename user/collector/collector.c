@@ -197,9 +197,18 @@ int bd_collector_step(struct bd_collector *collector, struct bd_error *error)
 }
 
 /* This comes after sampling, while the rings are still drained. */
-static int step_close_waits(struct pipeline *pipeline, void *arg __attribute__((unused)))
+static int step_last_drains(struct pipeline *pipeline, void *time)
 {
-	return waits_close(&pipeline->waits) ? 0 : STEP_AGAIN;
+	uint64_t end = *(const uint64_t *)time;
+
+	if (!waits_close(&pipeline->waits))
+		return STEP_AGAIN;
+	/* The last samples may be the first to need a process's memory. */
+	return runtimes_need_records(&pipeline->runtimes) &&
+			       (pipeline->context.watermark < end ||
+				walker_is_behind(&pipeline->walker, end))
+		       ? STEP_AGAIN
+		       : 0;
 }
 
 /* Finishes every sample after the last drain. Sampling ended at `time`. */
@@ -235,7 +244,7 @@ int bd_collector_stop(struct bd_collector *collector, struct bd_error *error)
 		uint64_t time = now_ns();
 
 		capture_thread_flush(&collector->capture_thread, time);
-		pipeline_run(collector->pipeline, step_close_waits, NULL);
+		pipeline_run(collector->pipeline, step_last_drains, &time);
 		capture_thread_stop(&collector->capture_thread);
 		pipeline_run(collector->pipeline, step_stop, &time);
 		collector->phase = PHASE_STOPPED;

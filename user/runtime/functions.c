@@ -4,7 +4,6 @@
 
 #include "base/text.h"
 #include "runtime/frames.h"
-#include "runtime/interpreter.h"
 
 #define FUNCTIONS_BYTES_MAX (64 * MIB)
 /* The sampler describes a function again in each epoch. The rest is for samples that wait. */
@@ -154,9 +153,17 @@ static struct cached_function *find(const struct functions *functions,
 	struct cached_function *function = map_get(&functions->by_key, key);
 
 	if (!function || function->cgroup != sample->cgroup ||
-	    function->label_cgroup != sample->label_cgroup || !*function->described.name)
+	    function->label_cgroup != sample->label_cgroup)
 		return NULL;
 	return function;
+}
+
+const struct interpreted_function *functions_find(const struct functions *functions,
+						  const struct sample_record *sample, uint64_t key)
+{
+	const struct cached_function *function = find(functions, sample, key);
+
+	return function ? &function->described : NULL;
 }
 
 const char *functions_thread_name(const struct functions *functions,
@@ -165,7 +172,7 @@ const char *functions_thread_name(const struct functions *functions,
 	uint64_t key = sample->interpreted ? sample->interpreted->thread_name : 0;
 	const struct cached_function *function = key ? find(functions, sample, key) : NULL;
 
-	return function ? function->described.name : NULL;
+	return function && *function->described.name ? function->described.name : NULL;
 }
 
 static int add_frame(struct bd_profile *profile, const struct cached_function *function,
@@ -196,7 +203,7 @@ static int frame_of(struct functions *functions, struct bd_profile *profile,
 {
 	struct cached_function *function = find(functions, sample, raw->function);
 
-	if (!function)
+	if (!function || !*function->described.name)
 		return runtime_frame(profile,
 				     interpreter_type_of(sample->interpreted->runtime)->module,
 				     NULL, 0);

@@ -8,7 +8,7 @@
 #include "base/map.h"
 #include "event/record.h"
 #include "profile/profile.h"
-#include "runtime/interleave.h"
+#include "runtime/interpreter.h"
 
 /* A zeroed one is empty. */
 struct functions {
@@ -29,6 +29,9 @@ void functions_prune(struct functions *functions, uint64_t now);
 /* Drops the cached indexes of frames. Call it when the profile is replaced. */
 void functions_forget_frames(struct functions *functions);
 
+/* The description with that key, if it may name frames of this sample. Otherwise NULL. */
+const struct interpreted_function *functions_find(const struct functions *functions,
+						  const struct sample_record *sample, uint64_t key);
 /* The name that the sample's walk has found for its thread, or NULL. */
 const char *functions_thread_name(const struct functions *functions,
 				  const struct sample_record *sample);

@@ -5,9 +5,26 @@
 
 const struct interpreter_type *interpreter_type_of(uint32_t kind)
 {
-	for (size_t i = 0; runtime_table[i]; i++) {
+	for (size_t i = 0; kind != NO_WALK && runtime_table[i]; i++) {
 		if (runtime_table[i]->interpreter && runtime_table[i]->interpreter->walk == kind)
 			return runtime_table[i]->interpreter;
+	}
+	return NULL;
+}
+
+/* What an interpreter's `runtime` holds. Runtimes with no walk are numbered after the walks. */
+static uint32_t number_of(size_t index)
+{
+	uint32_t walk = runtime_table[index]->interpreter->walk;
+
+	return walk == NO_WALK ? NO_WALK + index : walk;
+}
+
+const struct runtime *runtime_of(const struct interpreter *interpreter)
+{
+	for (size_t i = 0; runtime_table[i]; i++) {
+		if (runtime_table[i]->interpreter && number_of(i) == interpreter->runtime)
+			return runtime_table[i];
 	}
 	return NULL;
 }
@@ -35,10 +52,12 @@ int runtime_recognise(struct elf_file *file, uint64_t offset, uint64_t size,
 
 	if (!mapped_file_origin(file, offset, size, &origin))
 		return -ENOENT;
-	for (uint32_t kind = 0; kind < RUNTIME_KINDS && status == -ENOENT; kind++) {
-		*interpreter = (struct interpreter){.runtime = kind};
+	for (size_t i = 0; runtime_table[i] && status == -ENOENT; i++) {
+		if (!runtime_table[i]->interpreter)
+			continue;
+		*interpreter = (struct interpreter){.origin = origin, .runtime = number_of(i)};
 		span_code(file, origin, interpreter);
-		status = interpreter_type_of(kind)->recognise(file, origin, interpreter, error);
+		status = runtime_table[i]->interpreter->recognise(file, origin, interpreter, error);
 	}
 	return status;
 }

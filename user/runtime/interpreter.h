@@ -18,8 +18,12 @@ struct interpreted_function {
 	struct cursor lines; /* in the runtime's own encoding */
 };
 
+/* For a runtime that is recognised by its file's contents, and is read only from user space. */
+#define NO_WALK RUNTIME_KINDS
+
 struct interpreter_type {
 	enum runtime_kind walk;
+	bool is_aside; /* the walk's frames are not interleaved: they are for `name_frame` to use */
 	/* Where a command's words begin so, as "php-fpm8.2" does, the walk is loaded beforehand. */
 	const char *command;
 	const char *module;	/* what its frames are filed under */
@@ -53,6 +57,10 @@ struct interpreter_type {
 
 /* NULL for a number that is no enum runtime_kind. */
 const struct interpreter_type *interpreter_type_of(uint32_t kind);
-/* Asks each runtime about the mapping of `size` bytes at `offset` in the file. */
+/*
+ * Asks each runtime about the mapping of `size` bytes at `offset` in the file. Unless that gives
+ * -ENOENT, runtime_of() tells which has answered.
+ */
 int runtime_recognise(struct elf_file *file, uint64_t offset, uint64_t size,
 		      struct interpreter *interpreter, struct bd_error *error);
+const struct runtime *runtime_of(const struct interpreter *interpreter);

@@ -18,6 +18,7 @@
 #include "profile/selection.h"
 #include "runtime/interleave.h"
 #include "runtime/reader.h"
+#include "runtime/thread_names.h"
 #include "unwind/table.h"
 
 #define RUNTIMES_MAX 16
@@ -27,11 +28,14 @@ struct runtime_host {
 	struct bd_profile *const *profile; /* the current one, which a window replaces at times */
 	const uint64_t *now;
 	const struct logger *log;
-	uint64_t asked_at; /* when the latest request for a profile began to wait for names */
-	bool may_attach;   /* the user allows a runtime to be asked for its names */
+	uint64_t asked_at;     /* when the latest request for a profile began to wait for names */
+	bool may_attach;       /* the user allows a runtime to be asked for its names */
+	bool keep_interpreter; /* the user wants the runtime's own frames shown */
+	const struct functions *functions; /* those that the walks in BPF have described */
+	struct runtime_notices *notices;   /* see runtime/notices.h */
 };
 
-/* One runtime in one address space. The collector keeps all fields up to date. */
+/* One runtime in one address space. The collector keeps the fields up to date. */
 struct runtime_process {
 	const struct runtime_host *host;
 	uint32_t pid, tid; /* the second is the thread that was seen last */
@@ -45,11 +49,40 @@ struct runtime_process {
 	 */
 	uint64_t read_at;
 	bool is_reading;
-	/* For a fallback: the first other runtime that was recognised in the process, or NULL. */
+	uint64_t exec_at; /* when the process left this address space by an exec, or 0 */
+	const struct runtime *runtime;
+	/*
+	 * What `recognise` found in its file, with the `base` of this process; NULL until then. It
+	 * is set before `init`, unless `owns_file` was the first to know the process.
+	 */
+	const struct interpreter *interpreter;
+	bool is_walked; /* its walk in BPF runs, which is never so with the perf backend */
+	/* With `names_threads`: samples wait for the next reading to call runtime_name_thread(). */
+	bool wants_thread_names;
+	struct thread_names *thread_names;
+	bool has_given_up; /* see runtime_give_up() */
+	/* For a fallback: the runtime whose perf map it would read, or NULL. */
 	const struct runtime *stands_in_for;
-	void *state;  /* `state_size` bytes, zeroed at first */
+	bool is_superseded; /* for a fallback: another runtime of the process is read directly */
+
+	/* The runtime sets the rest. */
+	bool is_read_directly; /* it names its own code, so the process's perf map is not read */
+	uint64_t poll_at; /* a time at which `begin_reading` should be called, to within 5 ms */
+	uint64_t
+		hurry_until; /* until then its samples are wanted soon, while their code is there */
+	void *state;	     /* `state_size` bytes, zeroed at first */
 	void *shared; /* `shared_size` bytes, zeroed at first, and the same in all processes */
 };
+
+/*
+ * Gives a thread its whole name, from `end_reading`. `own_tid` is its id as the process sees it. A
+ * NULL name restores the kernel's. A walk in BPF has name_thread() for this.
+ */
+static inline void runtime_name_thread(struct runtime_process *process, uint32_t own_tid,
+				       const char *name)
+{
+	thread_names_set(process->thread_names, own_tid, name);
+}
 
 /* A walk that has come to a frame of generated code. */
 struct runtime_step {
@@ -91,11 +124,14 @@ struct runtime {
 
 	/*
 	 * Whether a process that maps the file at `path` holds this runtime. A runtime with an
-	 * `interpreter` is also given each process whose samples carry data from its walk in BPF.
+	 * `interpreter` is also given each process that maps a file which it recognises.
 	 */
 	bool (*owns_file)(const char *path);
 	/* It is given every process that generates code, and is asked after all the others. */
 	bool is_fallback;
+	bool names_threads; /* by its readings: see `wants_thread_names` */
+	bool is_unread;	    /* it is only recognised, and a notice says so */
+	const char *remedy; /* for such notices, unless it has a perf map: what would show more */
 	size_t state_size, shared_size;
 	void (*init)(struct runtime_process *process);
 	void (*deinit)(struct runtime_process *process);
@@ -114,7 +150,9 @@ struct runtime {
 	 * NULL once the address space has been forgotten. `read` runs on another thread, may block,
 	 * and touches only the reading. It has runtime/reader.h and runtime/mapped_file.h at hand.
 	 * `end_reading` takes the reading over, and returns 0 or -ENOMEM. If the collector is
-	 * destroyed before that, any thread calls `free_reading` instead.
+	 * destroyed before that, any thread calls `free_reading` instead. So does the pipeline if
+	 * the memory was read after an exec; there is no further reading then, and no sample may
+	 * wait.
 	 */
 	void *(*begin_reading)(struct runtime_process *process, const struct space *space);
 	void (*read)(void *reading, struct runtime_reader *reader);
@@ -130,6 +168,6 @@ struct runtime {
 
 	/* See unwind_table_create(). It is called on any thread, and may block. */
 	embedded_code_fn *embedded_code;
-	const struct interpreter_type *interpreter; /* if it has a walk in BPF */
+	const struct interpreter_type *interpreter; /* if it is known by a file's contents */
 	const struct perf_map_dialect *perf_map;    /* if it can write a perf map */
 };

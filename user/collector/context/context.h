@@ -39,7 +39,8 @@ struct context {
 	struct pool *background_pool; /* for jobs that can take their time */
 	struct part parts[PARTS_MAX];
 
-	/* Parts add to these two, and the pipeline empties them. */
+	/* Parts add to these, and the pipeline empties them. */
+	uint64_t hurry_to;	  /* see context_hurry() */
 	struct wait_queue ready;  /* samples that can go on */
 	struct record_list found; /* records that a part has made, on their way into the merge */
 
@@ -85,6 +86,12 @@ static inline int wait_in(struct wait_queue *queue, struct waiter *waiter)
 static inline void wake_all(struct context *context, struct wait_queue *queue)
 {
 	queue_move(&context->ready, queue);
+}
+
+/* Has the rings drained early, so that the merge soon passes `time`. */
+static inline void context_hurry(struct context *context, uint64_t time)
+{
+	context->hurry_to = MAX(context->hurry_to, time);
 }
 
 /* The first member of each of the pipeline's jobs. */

@@ -44,13 +44,13 @@ const char *occurrence_text(struct occurrence *occurrence, const char *text)
 
 void occurrence_set_task(struct occurrence *occurrence, struct bd_task task)
 {
-	const char **texts[] = {&task.process_name,   &task.cgroup, &task.container_id,
-				&task.container_name, &task.pod,    &task.pod_namespace,
-				&task.labels};
+	const char **texts[] = {&task.comm,	     &task.process_name,   &task.cgroup,
+				&task.container_id,  &task.container_name, &task.pod,
+				&task.pod_namespace, &task.labels};
 
 	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
 		*texts[i] = occurrence_text(occurrence, *texts[i]);
-	task.comm = occurrence->shown.comm;
+	occurrence->shown.comm = task.comm;
 	occurrence->task = task;
 	occurrence->shown.task = &occurrence->task;
 	occurrence->shown.container =

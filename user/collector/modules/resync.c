@@ -79,6 +79,7 @@ static int offer(struct resync *resync, const struct space_reading *reading, uin
 		struct mapping mapping;
 
 		interpreters_note_mapping(resync->interpreters, record, reading->space);
+		runtimes_note_mapping(resync->interpreters->runtimes, record, reading->space);
 		if (mapping_of_record(resync->binaries, record, reading->to, &mapping) ||
 		    mappings_insert(&offer.mappings, &mapping)) {
 			mappings_release(offer.mappings);

@@ -118,7 +118,7 @@ static int store_chunk(struct aux_chunks *chunks, const struct record *record)
 	struct profile_aux *aux = &context->profile->aux;
 	const struct aux_record *given = &record->aux;
 	const struct record sample = sample_of(chunks, record);
-	int task = tasks_find(chunks->tasks, &sample, NULL);
+	int task = tasks_find(chunks->tasks, &sample, NULL, NULL);
 
 	if (task < 0)
 		return task;

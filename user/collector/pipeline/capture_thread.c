@@ -126,11 +126,14 @@ static void *run(void *argument)
 
 void capture_thread_init(struct capture_thread *self, struct pipeline_inputs *inputs)
 {
-	*self = (struct capture_thread){.inputs = inputs, .wake_fd = -1};
+	*self = (struct capture_thread){
+		.inputs = inputs, .lock = PTHREAD_MUTEX_INITIALIZER, .wake_fd = -1};
+	inputs->capture_thread = self;
 }
 
 int capture_thread_start(struct capture_thread *self, struct inbox *inbox)
 {
+	AUTO_LOCK(&self->lock);
 	self->inbox = inbox;
 	self->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (self->wake_fd < 0)
@@ -145,10 +148,10 @@ int capture_thread_start(struct capture_thread *self, struct inbox *inbox)
 
 void capture_thread_flush(struct capture_thread *self, uint64_t time)
 {
-	if (self->wake_fd < 0)
-		return;
-	self->wanted_watermark = time;
-	eventfd_write(self->wake_fd, 1);
+	AUTO_LOCK(&self->lock);
+	self->wanted_watermark = MAX((uint64_t)self->wanted_watermark, time);
+	if (self->wake_fd >= 0)
+		eventfd_write(self->wake_fd, 1);
 }
 
 void capture_thread_stop(struct capture_thread *self)
@@ -158,5 +161,6 @@ void capture_thread_stop(struct capture_thread *self)
 	self->stopping = true;
 	eventfd_write(self->wake_fd, 1);
 	pthread_join(self->thread, NULL);
+	AUTO_LOCK(&self->lock);
 	close_fd(&self->wake_fd);
 }

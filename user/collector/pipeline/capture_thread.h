@@ -9,6 +9,7 @@ struct capture_thread {
 	struct pipeline_inputs *inputs;
 	struct inbox *inbox;
 	pthread_t thread;
+	pthread_mutex_t lock;	/* the pipeline may flush while `wake_fd` is opened or closed */
 	int wake_fd;		/* -1 unless the thread is running */
 	uint64_t loading_until; /* by then the newest program has mapped its libraries */
 	atomic_bool stopping;
@@ -16,10 +17,10 @@ struct capture_thread {
 	_Atomic uint64_t cpu_ns;
 };
 
-/* Flushing or stopping a thread that is not running does nothing. */
+/* Stopping a thread that is not running does nothing. */
 void capture_thread_init(struct capture_thread *self, struct pipeline_inputs *inputs);
 int capture_thread_start(struct capture_thread *self, struct inbox *inbox);
-/* Makes the watermark pass `time` as soon as it can. */
+/* Makes the watermark pass `time` as soon as it can. Any thread may call it. */
 void capture_thread_flush(struct capture_thread *self, uint64_t time);
 /* Drains once more, and lets everything through the merge. */
 void capture_thread_stop(struct capture_thread *self);

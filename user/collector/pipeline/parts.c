@@ -28,7 +28,7 @@ void pipeline_init_parts(struct pipeline *p, struct pipeline_inputs *inputs)
 
 		resync_init(&p->resync, context, spaces, &p->modules.binaries, &p->interpreters,
 			    &p->cgroups),
-		interpreters_init(&p->interpreters, context, spaces),
+		interpreters_init(&p->interpreters, context, spaces, &p->runtimes),
 		address_spaces_init(&p->spaces, context, &p->modules, &p->interpreters),
 		/* It takes its symbolizers from the readers, before these go to their next jobs. */
 		naming_init(&p->naming, &p->modules),

@@ -1,5 +1,7 @@
 #include "collector/pipeline/pipeline.h"
 
+#include "collector/pipeline/capture_thread.h"
+
 #define URGENT_THREADS 3
 #define BACKGROUND_THREADS 2
 #define PRUNE_NS NS_PER_S
@@ -148,6 +150,9 @@ static void run_round(struct pipeline *pipeline, struct inbox_batch *batch)
 	call_parts(context, flush);
 	if (context->has_request)
 		step_request(pipeline);
+	if (context->hurry_to > context->watermark && pipeline->capture_thread)
+		capture_thread_flush(pipeline->capture_thread, context->hurry_to);
+	context->hurry_to = 0;
 }
 
 static void *run(void *argument)
@@ -178,6 +183,7 @@ int pipeline_create(struct pipeline_inputs *inputs, struct pipeline **pipeline)
 	struct context *context = &created->context;
 
 	inbox_init(&created->inbox);
+	created->capture_thread = inputs->capture_thread;
 	pthread_mutex_init(&created->stats_lock, NULL);
 	*context = (struct context){
 		.options = &inputs->plan.options,

@@ -22,6 +22,7 @@ struct pipeline_inputs {
 	struct plan plan;
 	struct capture *capture;
 	struct aux_capture *aux; /* NULL without hardware trace */
+	struct capture_thread *capture_thread;
 	struct mailbox mailbox;
 	struct labelling labelling;
 	int recording_fd; /* the recorder takes the descriptor, unless it is -1 */
@@ -29,6 +30,7 @@ struct pipeline_inputs {
 
 struct pipeline {
 	struct inbox inbox;
+	struct capture_thread *capture_thread; /* may be NULL */
 	pthread_t thread;
 	bool running;
 

@@ -16,12 +16,12 @@
 /* Sampling starts after this time even if some files have not been recognised yet. */
 #define START_TIMEOUT_NS NS_PER_S
 #define WAITING_MAX (1 << 17)
-#define NOTICES_MAX 8
 
 /* An address space that maps a candidate. */
 struct mapper {
 	uint64_t space, start;
 	uint32_t pid, tid;
+	uint64_t time;
 };
 
 struct candidate_file {
@@ -34,7 +34,7 @@ struct candidate_file {
 /* The interpreters of one address space, as the sampler has been told of them. */
 struct attached {
 	uint64_t space, since;
-	struct interpreter by_kind[RUNTIME_KINDS]; /* `base` is 0 in those that it lacks */
+	VEC(struct interpreter) each; /* at most one of a kind */
 };
 
 struct recognition_job {
@@ -58,28 +58,44 @@ static bool load_walk(const struct interpreters *interpreters, enum runtime_kind
 					    interpreters->context->log);
 }
 
-static void attach(struct interpreters *interpreters, uint64_t space,
-		   const struct interpreter *interpreter, uint64_t base)
+static bool is_walked(const struct interpreters *interpreters,
+		      const struct interpreter *interpreter)
 {
-	struct attached *attached = map_get(&interpreters->attached, space);
+	return tables_of(interpreters) && interpreter->runtime < RUNTIME_KINDS;
+}
+
+static void attach(struct interpreters *interpreters, struct mapper mapper,
+		   const struct interpreter *interpreter)
+{
+	struct attached *attached = map_get(&interpreters->attached, mapper.space);
+	struct interpreter *known = NULL;
 
 	if (!attached && (!(attached = calloc(1, sizeof(*attached))) ||
-			  map_put(&interpreters->attached, space, attached))) {
+			  map_put(&interpreters->attached, mapper.space, attached))) {
 		free(attached);
 		context_check(interpreters->context, -ENOMEM);
 		return;
 	}
-
-	struct interpreter *known = &attached->by_kind[interpreter->runtime];
-
-	/* Of two copies, the program's own is the one that runs. It lies below the libraries. */
-	if (known->base && known->base <= base)
-		return;
-	attached->space = space;
+	attached->space = mapper.space;
 	attached->since = interpreters->context->now;
+	vec_for_each(other, &attached->each)
+		known = other->runtime == interpreter->runtime ? other : known;
+	/* Of two copies, the program's own is the one that runs. It lies below the libraries. */
+	if (known && known->base <= mapper.start)
+		return;
+	if (!known && context_check(interpreters->context, vec_reserve(&attached->each, 1)))
+		return;
+	known = known ?: &attached->each.items[attached->each.count++];
 	*known = *interpreter;
-	known->base = base;
-	interpreter_tables_attach(tables_of(interpreters), space, known);
+	known->base = mapper.start;
+	if (is_walked(interpreters, known))
+		interpreter_tables_attach(tables_of(interpreters), mapper.space, known);
+
+	const struct record seen = {
+		.time = mapper.time, .pid = mapper.pid, .tid = mapper.tid, .space = mapper.space};
+
+	runtimes_attach(interpreters->runtimes, &seen, runtime_of(known), known,
+			is_walked(interpreters, known));
 }
 
 static void recognise(struct job *job)
@@ -97,18 +113,6 @@ static void recognise(struct job *job)
 		runtime_recognise(file, locator->offset, locator->end - locator->start,
 				  &recognition->interpreter, &recognition->error);
 	elf_file_close(file);
-}
-
-static void notice_once(struct interpreters *interpreters,
-			const struct recognition_job *recognition)
-{
-	uint64_t hash = hash_bytes(recognition->error.message, strlen(recognition->error.message));
-
-	if (interpreters->noticed.count < NOTICES_MAX && !map_get(&interpreters->noticed, hash) &&
-	    !map_put(&interpreters->noticed, hash, interpreters))
-		log_notice(interpreters->context->log,
-			   "%s: %s; its native frames are shown instead", recognition->locator.path,
-			   recognition->error.message);
 }
 
 static bool start_recognition(struct interpreters *interpreters, struct candidate_file *candidate,
@@ -146,19 +150,21 @@ static void finish_recognition(struct job *job, void *part)
 	}
 	interpreters->last_settled = now;
 	candidate->is_interpreter =
-		!recognition->status && load_walk(interpreters, recognition->interpreter.runtime);
+		!recognition->status && (!is_walked(interpreters, &recognition->interpreter) ||
+					 load_walk(interpreters, recognition->interpreter.runtime));
 	candidate->interpreter = recognition->interpreter;
 	if (recognition->opened)
 		candidate->expires = now + (locator->identity.size ? VERDICT_NS : WEAK_VERDICT_NS);
 	if (recognition->status == -ENOTSUP)
-		notice_once(interpreters, recognition);
-	if (candidate->is_interpreter && locator->identity.size)
+		runtime_notice(&interpreters->runtimes->host, runtime_of(&recognition->interpreter),
+			       locator->path, recognition->error.message);
+	if (candidate->is_interpreter && locator->identity.size &&
+	    is_walked(interpreters, &candidate->interpreter))
 		interpreter_tables_add_file(tables_of(interpreters), &locator->identity,
 					    locator->offset, &recognition->interpreter);
 	vec_for_each(mapper, &candidate->waiting) {
 		if (candidate->is_interpreter)
-			attach(interpreters, mapper->space, &recognition->interpreter,
-			       mapper->start);
+			attach(interpreters, *mapper, &recognition->interpreter);
 	}
 	vec_free(&candidate->waiting);
 }
@@ -236,7 +242,7 @@ static int consider(struct interpreters *interpreters, const struct record *reco
 		return await_verdict(candidate, mapper);
 	if (interpreters->context->now < candidate->expires) {
 		if (candidate->is_interpreter)
-			attach(interpreters, mapper.space, &candidate->interpreter, mapper.start);
+			attach(interpreters, mapper, &candidate->interpreter);
 		return 0;
 	}
 	if (await_verdict(candidate, mapper) || vec_reserve(&interpreters->unsettled, 1) ||
@@ -252,12 +258,11 @@ void interpreters_note_mapping(struct interpreters *interpreters, const struct r
 			       uint64_t space)
 {
 	if (mapping->mapping.backing == BACKING_FILE && space &&
-	    mapping->mapping.end - mapping->mapping.start >= INTERPRETER_BYTES_MIN &&
-	    tables_of(interpreters))
+	    mapping->mapping.end - mapping->mapping.start >= INTERPRETER_BYTES_MIN)
 		context_check(interpreters->context,
 			      consider(interpreters, mapping,
 				       (struct mapper){space, mapping->mapping.start, mapping->pid,
-						       mapping->tid}));
+						       mapping->tid, mapping->time}));
 }
 
 /* BPF copies a parent's interpreters at a fork too, but only those that it knew of by then. */
@@ -267,10 +272,13 @@ void interpreters_note_fork(struct interpreters *interpreters, const struct reco
 
 	if (fork->space == fork->fork.parent_space)
 		return;
-	for (size_t kind = 0; parent && kind < RUNTIME_KINDS; kind++) {
-		if (parent->by_kind[kind].base)
-			attach(interpreters, fork->space, &parent->by_kind[kind],
-			       parent->by_kind[kind].base);
+	for (size_t i = 0; parent && i < parent->each.count; i++) {
+		const struct interpreter *inherited = &parent->each.items[i];
+
+		attach(interpreters,
+		       (struct mapper){fork->space, inherited->base, fork->pid, fork->tid,
+				       fork->time},
+		       inherited);
 	}
 	vec_for_each(entry, &interpreters->unsettled) {
 		vec_for_each(mapper, &(*entry)->waiting) {
@@ -278,18 +286,27 @@ void interpreters_note_fork(struct interpreters *interpreters, const struct reco
 				continue;
 			context_check(
 				interpreters->context,
-				await_verdict(*entry, (struct mapper){fork->space, mapper->start,
-								      fork->pid, fork->tid}));
+				await_verdict(*entry,
+					      (struct mapper){fork->space, mapper->start, fork->pid,
+							      fork->tid, fork->time}));
 			break;
 		}
 	}
 }
 
+static void free_attached(struct attached *attached)
+{
+	vec_free(&attached->each);
+	free(attached);
+}
+
 static void detach(struct interpreters *interpreters, struct attached *attached)
 {
-	if (attached)
+	if (!attached)
+		return;
+	if (tables_of(interpreters))
 		interpreter_tables_detach(tables_of(interpreters), attached->space);
-	free(attached);
+	free_attached(attached);
 }
 
 static bool is_installed(const char *command)
@@ -389,17 +406,16 @@ static void deinit(void *self)
 		free(entry->value);
 	}
 	map_for_each(entry, &interpreters->attached)
-		free(entry->value);
+		free_attached(entry->value);
 	map_deinit(&interpreters->files);
 	map_deinit(&interpreters->attached);
 	vec_free(&interpreters->unsettled);
-	map_deinit(&interpreters->noticed);
 }
 
 PART interpreters_init(struct interpreters *interpreters, struct context *context,
-		       const struct spaces *spaces)
+		       const struct spaces *spaces, struct runtimes *runtimes)
 {
-	*interpreters = (struct interpreters){.context = context, .spaces = spaces};
+	*interpreters = (struct interpreters){context, spaces, .runtimes = runtimes};
 	return (struct part){interpreters,
 			     .is_ready = interpreters_are_settled,
 			     .start = start,

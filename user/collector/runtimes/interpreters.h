@@ -1,25 +1,24 @@
 /*
- * Finds the address spaces that hold an interpreter, and tells the sampler. Each large executable
- * mapping of a file is looked at once, as soon as it is seen.
+ * Finds the address spaces that hold an interpreter, and tells the sampler and the runtimes. Each
+ * large executable mapping of a file is looked at once, as soon as it is seen.
  */
 #pragma once
 
 #include "capture/bpf/interpreters.h"
-#include "collector/context/context.h"
-#include "process/spaces.h"
+#include "collector/runtimes/runtimes.h"
 
 struct interpreters {
 	struct context *context;
 	const struct spaces *spaces;
+	struct runtimes *runtimes;
 	struct map files;    /* to a struct candidate_file, by a hash of what is mapped */
 	struct map attached; /* to a struct attached, by address space */
 	VEC(struct candidate_file *) unsettled; /* those that a job is still examining */
 	uint64_t last_settled;
-	struct map noticed; /* a set of hashes of the notices about unknown versions */
 };
 
 PART interpreters_init(struct interpreters *interpreters, struct context *context,
-		       const struct spaces *spaces);
+		       const struct spaces *spaces, struct runtimes *runtimes);
 
 /* Reports a mapping that bypassed `peek`, or whose record lacks its address space. */
 void interpreters_note_mapping(struct interpreters *interpreters, const struct record *mapping,

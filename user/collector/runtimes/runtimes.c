@@ -1,5 +1,4 @@
-#include "collector/runtimes/runtimes.h"
-
+#include "collector/runtimes/process.h"
 #include "runtime/frame_pointer.h"
 #include "runtime/interpreter.h"
 
@@ -9,39 +8,25 @@
 /* How long a request for a profile waits for names, and how long a live event does. */
 #define CATCH_UP_NS (2 * JOB_TIMEOUT_NS)
 #define LIVE_TIMEOUT_NS NS_PER_S
+/* After this time, an address space that is not known has ended, and is not merely too new. */
+#define SETTLING_NS (10 * NS_PER_S)
+#define IDLE_THREAD_NS (10 * NS_PER_S)
+/* The pipeline has a round at least this often anyway. */
+#define ROUND_NS (100 * NS_PER_MS)
+/* How far the merge may lag while a runtime is in a hurry. */
+#define HURRIED_LAG_NS (16 * NS_PER_MS)
 
-/* One runtime in one process. The runtime's state follows it. */
-struct instance {
-	struct instance *next;
-	const struct runtime *runtime;
-	struct runtime_process process;
-	struct wait_queue waiters;
-	uint64_t waiting_since; /* when a sample first waited for the next reading, or 0 */
-};
-
-struct process_runtimes {
-	struct instance *first;	       /* in the order in which they are asked */
-	struct runtime_process common; /* what each instance starts with */
-	/* The address space's version and number of mappings, when they were last searched. */
-	uint64_t version, mapping_count;
-};
-
-struct reading_job {
-	struct pipeline_job base;
-	struct instance *instance; /* not to be touched by the job */
-	const struct runtime *runtime;
-	void *reading;
-	struct runtime_process process; /* a copy, for its ids */
-	uint64_t began;
-};
-
-static void free_process(struct process_runtimes *process)
+static void free_process(struct runtimes *runtimes, struct process_runtimes *process)
 {
 	queue_drain(instance, process) {
-		if (instance->runtime->deinit)
-			instance->runtime->deinit(&instance->process);
+		if (instance->process.runtime->deinit)
+			instance->process.runtime->deinit(&instance->process);
+		thread_names_deinit(&instance->thread_names);
 		free(instance);
 	}
+	if (map_get(&runtimes->by_pid, process->common.pid) == process)
+		map_remove(&runtimes->by_pid, process->common.pid);
+	readings_close_memory(runtimes, process);
 	free(process);
 }
 
@@ -49,24 +34,59 @@ static void deinit(void *self)
 {
 	struct runtimes *runtimes = self;
 
+	readings_deinit(runtimes);
 	map_for_each(entry, &runtimes->processes)
-		free_process(entry->value);
+		free_process(runtimes, entry->value);
 	map_deinit(&runtimes->processes);
+	map_deinit(&runtimes->by_pid);
+	functions_deinit(&runtimes->functions);
 	for (size_t i = 0; i < RUNTIMES_MAX; i++)
 		free(runtimes->shared[i]);
 }
 
-/* Gives the process the table's runtime at `index`, unless it has it already. */
-static int add_instance(struct runtimes *runtimes, struct process_runtimes *process, size_t index)
+/* Tells the fallback about the other runtimes. Any of their hooks may have changed that. */
+static void update_fallback(struct process_runtimes *process)
+{
+	const struct runtime *writer = NULL;
+	bool is_superseded = false;
+
+	queue_for_each(instance, process) {
+		const struct runtime *runtime = instance->process.runtime;
+
+		if (runtime->is_fallback) {
+			instance->process.stands_in_for = writer;
+			instance->process.is_superseded = is_superseded;
+		} else if (!writer || (runtime->perf_map && !writer->perf_map)) {
+			writer = runtime;
+		}
+		is_superseded |= instance->process.is_read_directly;
+	}
+}
+
+static void set_interpreter(struct instance *instance, const struct interpreter *interpreter,
+			    bool is_walked)
+{
+	if (!interpreter)
+		return;
+	instance->interpreter = *interpreter;
+	instance->process.interpreter = &instance->interpreter;
+	instance->process.is_walked = is_walked;
+}
+
+/* Gives the process the table's runtime at `index`, if it lacks it. `interpreter` may be NULL. */
+static int add_instance(struct runtimes *runtimes, struct process_runtimes *process, size_t index,
+			const struct interpreter *interpreter, bool is_walked)
 {
 	const struct runtime *runtime = runtimes->table[index];
 	struct instance **place = &process->first;
 	void **shared = &runtimes->shared[index];
 
 	queue_for_each(known, process) {
-		if (known->runtime == runtime)
+		if (known->process.runtime == runtime) {
+			set_interpreter(known, interpreter, is_walked);
 			return 0;
-		if (!known->runtime->is_fallback || runtime->is_fallback)
+		}
+		if (!known->process.runtime->is_fallback || runtime->is_fallback)
 			place = &known->next;
 	}
 	if (runtime->shared_size && !*shared && !(*shared = calloc(1, runtime->shared_size)))
@@ -76,16 +96,26 @@ static int add_instance(struct runtimes *runtimes, struct process_runtimes *proc
 
 	if (!instance)
 		return -ENOMEM;
-	*instance = (struct instance){.next = *place, runtime, process->common};
+	*instance = (struct instance){.next = *place, process->common};
+	instance->process.runtime = runtime;
 	instance->process.state = instance + 1;
 	instance->process.shared = *shared;
+	instance->process.thread_names = &instance->thread_names;
+	set_interpreter(instance, interpreter, is_walked);
 	*place = instance;
-	queue_for_each(other, process) {
-		if (other->runtime->is_fallback && !process->first->runtime->is_fallback)
-			other->process.stands_in_for = process->first->runtime;
-	}
 	if (runtime->init)
 		runtime->init(&instance->process);
+	return 0;
+}
+
+static int add_fallback(struct runtimes *runtimes, struct process_runtimes *process)
+{
+	for (size_t index = 0; !process->generates_code && runtimes->table[index]; index++) {
+		if (runtimes->table[index]->is_fallback &&
+		    add_instance(runtimes, process, index, NULL, false))
+			return -ENOMEM;
+	}
+	process->generates_code = true;
 	return 0;
 }
 
@@ -94,40 +124,31 @@ static bool owns_file(const struct runtime *runtime, const char *path)
 	return runtime->owns_file && runtime->owns_file(path);
 }
 
-/* Looks for runtimes in the mappings, if those have changed. `space` may be NULL. */
-static int recognise(struct runtimes *runtimes, struct process_runtimes *process,
-		     const struct space *space)
+static int add_owners(struct runtimes *runtimes, struct process_runtimes *process, const char *path)
 {
-	const struct mappings *mappings = space ? space->mappings : NULL;
+	for (size_t index = 0; runtimes->table[index]; index++) {
+		const struct runtime *runtime = runtimes->table[index];
 
-	/* A resync adds mappings without changing the version. */
-	if (!mappings ||
-	    (process->version == space->version && process->mapping_count == mappings->count))
-		return 0;
-	process->version = space->version;
-	process->mapping_count = mappings->count;
-	for (size_t i = 0; i < mappings->count; i++) {
-		const struct binary *binary = mappings->items[i].binary;
-
-		for (size_t index = 0; binary && runtimes->table[index]; index++) {
-			if (owns_file(runtimes->table[index], binary->path) &&
-			    add_instance(runtimes, process, index))
-				return -ENOMEM;
-		}
+		if (owns_file(runtime, path) &&
+		    (add_instance(runtimes, process, index, NULL, false) ||
+		     (runtime->perf_map && add_fallback(runtimes, process))))
+			return -ENOMEM;
 	}
 	return 0;
 }
 
-/* A runtime with a walk in BPF is recognised by its file's contents, whatever the name is. */
-static int recognise_by_walk(struct runtimes *runtimes, struct process_runtimes *process,
-			     const struct interpreted_stack *stack)
+/* Looks once through the mappings, for those that a fork has passed on. Later ones are reported. */
+static int search_mappings(struct runtimes *runtimes, struct process_runtimes *process,
+			   const struct space *space)
 {
-	for (size_t index = 0; stack && runtimes->table[index]; index++) {
-		const struct runtime *runtime = runtimes->table[index];
+	if (process->is_searched || !space || !space->mappings)
+		return 0;
+	process->is_searched = true;
+	for (size_t i = 0; i < space->mappings->count; i++) {
+		const struct binary *binary = space->mappings->items[i].binary;
 
-		if (runtime->interpreter && runtime->interpreter->walk == stack->runtime &&
-		    (runtime->name_frame || runtime->unwind_frame))
-			return add_instance(runtimes, process, index);
+		if (binary && add_owners(runtimes, process, binary->path))
+			return -ENOMEM;
 	}
 	return 0;
 }
@@ -140,36 +161,98 @@ static struct process_runtimes *process_of(struct runtimes *runtimes, uint64_t s
 
 	if (process)
 		return process;
-	process = calloc(1, sizeof(*process));
+	process = malloc(sizeof(*process));
 	if (!process || map_put(&runtimes->processes, space, process)) {
 		free(process);
 		return NULL;
 	}
-	process->common = (struct runtime_process){&runtimes->host, record->pid, record->tid, space,
-						   .seen_at = record->time};
-	for (size_t index = 0; runtimes->table[index]; index++) {
-		if (runtimes->table[index]->is_fallback && add_instance(runtimes, process, index))
-			return NULL;
-	}
+	*process = (struct process_runtimes){
+		.common = {&runtimes->host, record->pid, record->tid, space,
+			   .seen_at = record->time},
+		.added_at = runtimes->context->now,
+		.memory = -1,
+	};
 	return process;
 }
 
+void runtimes_attach(struct runtimes *runtimes, const struct record *seen,
+		     const struct runtime *runtime, const struct interpreter *interpreter,
+		     bool is_walked)
+{
+	struct process_runtimes *process = process_of(runtimes, seen->space, seen);
+	int status = process ? 0 : -ENOMEM;
+
+	for (size_t index = 0; !status && runtimes->table[index]; index++) {
+		if (runtimes->table[index] == runtime)
+			status = add_instance(runtimes, process, index, interpreter, is_walked);
+	}
+	context_check(runtimes->context, status);
+	/* Such a runtime has only what it reads while the process lives, which may not be long. */
+	if (runtime->interpreter->walk == NO_WALK)
+		context_hurry(runtimes->context, seen->time + 1);
+}
+
 /* A process is added at its first mapping, since it may have exited before a sample is walked. */
+void runtimes_note_mapping(struct runtimes *runtimes, const struct record *mapping, uint64_t space)
+{
+	bool is_generated = mapping->mapping.backing == BACKING_NONE, is_owned = false;
+
+	if (!space || mapping->mapping.backing == BACKING_VDSO)
+		return;
+	for (size_t index = 0; runtimes->table[index] && !is_generated && !is_owned; index++)
+		is_owned = owns_file(runtimes->table[index], mapping->mapping.path);
+	if (!is_generated && !is_owned)
+		return;
+
+	struct process_runtimes *process = process_of(runtimes, space, mapping);
+
+	if (!process || (is_generated ? add_fallback(runtimes, process)
+				      : add_owners(runtimes, process, mapping->mapping.path)))
+		context_check(runtimes->context, -ENOMEM);
+}
+
+/* An address space can outlast its process's exec, while the child of a vfork shares it. */
+static void note_exec(struct runtimes *runtimes, const struct record *exec)
+{
+	struct process_runtimes *process = map_get(&runtimes->by_pid, exec->pid);
+
+	if (!process || process->common.space == exec->space ||
+	    exec->time < process->common.seen_at)
+		return;
+	map_remove(&runtimes->by_pid, exec->pid);
+	process->common.exec_at = exec->time;
+	queue_for_each(instance, process)
+		instance->process.exec_at = exec->time;
+}
+
+/* The merge has come to the process's address space. */
+static int enter(struct runtimes *runtimes, struct process_runtimes *process,
+		 const struct space *space)
+{
+	if (!space)
+		return 0;
+	if (!process->has_had_space && map_put(&runtimes->by_pid, process->common.pid, process))
+		return -ENOMEM;
+	process->has_had_space = true;
+	return search_mappings(runtimes, process, space);
+}
+
 static void apply(void *self, const struct record *record)
 {
 	struct runtimes *runtimes = self;
-	uint64_t space =
-		record->kind == RECORD_MAPPING ? spaces_owner(runtimes->spaces, record) : 0;
+	uint64_t space = record->kind == RECORD_MAPPING ? spaces_owner(runtimes->spaces, record)
+							: record->space;
 
-	if (!space || record->mapping.backing == BACKING_VDSO)
-		return;
+	if (record->kind == RECORD_MAPPING)
+		runtimes_note_mapping(runtimes, record, space);
+	else if (record->kind == RECORD_EXEC)
+		note_exec(runtimes, record);
 
-	bool generates_code = record->mapping.backing == BACKING_NONE;
+	struct process_runtimes *process = map_get(&runtimes->processes, space);
 
-	for (size_t index = 0; runtimes->table[index] && !generates_code; index++)
-		generates_code = owns_file(runtimes->table[index], record->mapping.path);
-	if (generates_code && !process_of(runtimes, space, record))
-		context_check(runtimes->context, -ENOMEM);
+	if (process)
+		context_check(runtimes->context,
+			      enter(runtimes, process, spaces_find(runtimes->spaces, space)));
 }
 
 static bool is_overdue(const struct runtimes *runtimes, const struct instance *instance)
@@ -178,23 +261,136 @@ static bool is_overdue(const struct runtimes *runtimes, const struct instance *i
 	       runtimes->context->now - instance->waiting_since > JOB_TIMEOUT_NS;
 }
 
+static bool may_wait(const struct runtimes *runtimes, const struct instance *instance,
+		     const struct waiter *waiter)
+{
+	return waiter && !instance->is_lost && !is_overdue(runtimes, instance);
+}
+
+static int await_reading(struct runtimes *runtimes, struct instance *instance,
+			 struct waiter *waiter)
+{
+	instance->waiting_since = instance->waiting_since ?: runtimes->context->now;
+	return wait_in(&instance->waiters, waiter);
+}
+
+static bool is_interleaved(const struct runtime *runtime)
+{
+	return runtime->interpreter && runtime->interpreter->walk != NO_WALK &&
+	       !runtime->interpreter->is_aside;
+}
+
+/* It is said only of a process that is sampled, so an idle one causes no notice. */
+static void explain_missing_frames(struct instance *instance)
+{
+	struct runtime_process *process = &instance->process;
+
+	if (process->runtime->is_unread)
+		runtime_give_up(process, "its frames cannot be read");
+	else if (process->interpreter && !process->is_walked && is_interleaved(process->runtime))
+		runtime_give_up(process,
+				"its frames are left out, since only the BPF backend reads them");
+}
+
+static int find_thread_name(struct runtimes *runtimes, struct instance *instance,
+			    const struct record *sample, struct waiter *waiter, const char **name)
+{
+	struct named_thread *thread = thread_names_find(&instance->thread_names, sample);
+
+	if (!thread)
+		return 0;
+	if (thread_names_are_due(&instance->thread_names, thread, sample) &&
+	    may_wait(runtimes, instance, waiter)) {
+		instance->process.tid = sample->tid;
+		instance->process.wants_thread_names = true;
+		return await_reading(runtimes, instance, waiter);
+	}
+	memcpy(thread->comm, sample->comm, sizeof(thread->comm));
+	*name = thread->name;
+	return 0;
+}
+
+int runtimes_note_sample(struct runtimes *runtimes, const struct record *sample,
+			 struct waiter *waiter, const char **thread_name)
+{
+	struct process_runtimes *process = map_get(&runtimes->processes, sample->space);
+
+	*thread_name = NULL;
+	if (!process)
+		return 0;
+	process->is_sampled = true;
+	*thread_name = functions_thread_name(&runtimes->functions, &sample->sample);
+	queue_for_each(instance, process) {
+		if (!instance->process.has_given_up)
+			explain_missing_frames(instance);
+		if (!*thread_name && instance->process.runtime->names_threads &&
+		    sample->pid == instance->process.pid &&
+		    find_thread_name(runtimes, instance, sample, waiter, thread_name))
+			return MUST_WAIT;
+	}
+	return 0;
+}
+
+static bool calls_loop(const struct bd_profile *profile, const struct interpreter *interpreter,
+		       const struct space_view *view, const uint32_t *frames, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		const struct profile_frame *frame = &profile->frames.items[frames[i]];
+		bool lost;
+
+		if (frame->kind != FRAME_NATIVE ||
+		    frame->address - interpreter->origin - interpreter->loop >=
+			    interpreter->loop_size)
+			continue;
+
+		const struct mapping *mapping = space_view_find(view, interpreter->base, &lost);
+
+		if (mapping && mapping->binary &&
+		    strcmp(mapping->binary->path, profile_module_path(profile, frame->module)) == 0)
+			return true;
+	}
+	return false;
+}
+
+bool runtimes_miss_frames(const struct runtimes *runtimes, const struct record *sample,
+			  const struct space_view *view, const uint32_t *frames, size_t count)
+{
+	const struct process_runtimes *process = map_get(&runtimes->processes, sample->space);
+	const struct interpreted_stack *stack = sample->sample.interpreted;
+
+	if (!process)
+		return false;
+	queue_for_each(instance, process) {
+		if (instance->process.is_walked && is_interleaved(instance->process.runtime) &&
+		    !(stack && stack->runtime == instance->interpreter.runtime) &&
+		    calls_loop(runtimes->context->profile, &instance->interpreter, view, frames,
+			       count))
+			return true;
+	}
+	return false;
+}
+
 /* Asks the runtimes in turn to name or to unwind a frame. STEP_NOT_MINE if none does. */
 static int ask(struct runtimes *runtimes, struct process_runtimes *process,
 	       struct runtime_step *step, bool unwinds, struct waiter *waiter)
 {
 	queue_for_each(instance, process) {
+		const struct runtime *runtime = instance->process.runtime;
 		int (*hook)(struct runtime_process *, struct runtime_step *) =
-			unwinds ? instance->runtime->unwind_frame : instance->runtime->name_frame;
+			unwinds ? runtime->unwind_frame : runtime->name_frame;
 
+		if (!hook)
+			continue;
+		if (runtime->is_fallback)
+			update_fallback(process);
 		instance->process.tid = step->sample->tid;
-		step->may_wait = waiter && !is_overdue(runtimes, instance);
+		step->may_wait = may_wait(runtimes, instance, waiter);
 
-		int result = hook ? hook(&instance->process, step) : STEP_NOT_MINE;
+		int result = hook(&instance->process, step);
 
 		if (result == STEP_NEEDS_READING) {
-			ASSERT(step->may_wait && instance->runtime->begin_reading);
-			instance->waiting_since = instance->waiting_since ?: runtimes->context->now;
-			return wait_in(&instance->waiters, waiter);
+			ASSERT(step->may_wait && runtime->begin_reading);
+			return await_reading(runtimes, instance, waiter);
 		}
 		if (result <= STEP_DONE) {
 			instance->process.sampled_at =
@@ -211,9 +407,11 @@ int runtimes_step(struct runtimes *runtimes, struct runtime_step *step, bool unw
 	uint64_t space = step->sample->space;
 	struct process_runtimes *process = process_of(runtimes, space, step->sample);
 
-	if (!process || recognise(runtimes, process, spaces_find(runtimes->spaces, space)) ||
-	    recognise_by_walk(runtimes, process, step->sample->sample.interpreted))
+	if (!process || add_fallback(runtimes, process) ||
+	    (!process->is_searched &&
+	     enter(runtimes, process, spaces_find(runtimes->spaces, space))))
 		return -ENOMEM;
+	process->is_sampled = true;
 	/* If no runtime names the frame, it is the unknown one. */
 	step->frame = 0;
 
@@ -226,69 +424,25 @@ int runtimes_step(struct runtimes *runtimes, struct runtime_step *step, bool unw
 				       : status;
 }
 
-static void run_reading(struct job *base)
-{
-	struct reading_job *job = (struct reading_job *)base;
-	const struct logger log = message_list_logger(&job->base.messages);
-	CLEANUP(runtime_reader_deinit) struct runtime_reader reader;
-
-	runtime_reader_init(&reader, job->process.pid, job->process.tid, job->process.seen_at,
-			    &log);
-	job->runtime->read(job->reading, &reader);
-}
-
-static void finish_reading(struct job *base, void *context)
-{
-	struct reading_job *job = (struct reading_job *)base;
-	struct instance *instance = job->instance;
-
-	ASSERT(instance->process.is_reading);
-	instance->process.is_reading = false;
-	instance->process.read_at = job->began;
-	instance->waiting_since = 0;
-	context_check(context, job->runtime->end_reading(&instance->process, TAKE(job->reading)));
-	wake_all(context, &instance->waiters);
-}
-
-static void destroy_reading(struct job *base)
-{
-	struct reading_job *job = (struct reading_job *)base;
-
-	if (job->reading)
-		job->runtime->free_reading(job->reading);
-	pipeline_job_free(&job->base);
-}
-
-static void start_reading(struct context *context, struct instance *instance,
-			  const struct space *space)
-{
-	static const struct job_type type = {run_reading, finish_reading, destroy_reading};
-	void *reading = instance->runtime->begin_reading(&instance->process, space);
-
-	if (!reading)
-		return;
-
-	struct reading_job *job = pipeline_job_create(context, sizeof(*job), &type, context);
-
-	if (!job) {
-		instance->runtime->free_reading(reading);
-		return;
-	}
-	job->instance = instance;
-	job->runtime = instance->runtime;
-	job->reading = reading;
-	job->began = context->now;
-	job->process = instance->process;
-	instance->process.is_reading = true;
-	pool_submit(context->urgent_pool, &job->base.job);
-}
-
 static void advise(struct process_runtimes *process)
 {
 	queue_for_each(instance, process) {
-		if (instance->runtime->advise && instance->process.sampled_at)
-			instance->runtime->advise(&instance->process);
+		if (instance->process.runtime->advise && instance->process.sampled_at)
+			instance->process.runtime->advise(&instance->process);
 	}
+}
+
+static void note_wishes(struct runtimes *runtimes, const struct runtime_process *process)
+{
+	struct context *context = runtimes->context;
+
+	if (process->poll_at > context->now)
+		runtimes->poll_at = MIN(runtimes->poll_at, process->poll_at);
+	if (process->hurry_until <= context->now || context->watermark == UINT64_MAX)
+		return;
+	runtimes->poll_at = context->now;
+	if (context->now >= context->watermark + HURRIED_LAG_NS)
+		context_hurry(context, context->watermark + 1);
 }
 
 /* Returns whether the process has been freed. */
@@ -299,26 +453,42 @@ static bool poll_process(void *value, void *arg)
 	const struct space *space = spaces_find(runtimes->spaces, process->common.space);
 	bool is_busy = false;
 
-	context_check(runtimes->context, recognise(runtimes, process, space));
+	context_check(runtimes->context, enter(runtimes, process, space));
+	if (!process->has_had_space && !process->is_sampled &&
+	    runtimes->context->now - process->added_at < SETTLING_NS)
+		return false;
+	update_fallback(process);
 	queue_for_each(instance, process) {
 		if (is_overdue(runtimes, instance))
 			wake_all(runtimes->context, &instance->waiters);
-		if (instance->runtime->begin_reading && !instance->process.is_reading)
-			start_reading(runtimes->context, instance, space);
+		if (instance->process.runtime->begin_reading && !instance->process.is_reading &&
+		    !instance->is_lost)
+			readings_start(runtimes, process, instance, space);
 		is_busy |= instance->process.is_reading || instance->waiters.first;
+		if (space && !space->ended)
+			note_wishes(runtimes, &instance->process);
 	}
 	if (is_busy || (space && !space->ended))
 		return false;
+	readings_close_memory(runtimes, process);
 	advise(process);
 	if (!space)
-		free_process(process);
+		free_process(runtimes, process);
 	return !space;
 }
 
 static void poll_all(struct runtimes *runtimes)
 {
 	runtimes->polled_at = runtimes->context->now;
+	runtimes->poll_at = UINT64_MAX;
 	map_remove_if(&runtimes->processes, poll_process, runtimes);
+}
+
+static bool is_busy(const void *self)
+{
+	const struct runtimes *runtimes = self;
+
+	return runtimes->poll_at < runtimes->context->now + ROUND_NS;
 }
 
 static void poll_runtimes(void *self)
@@ -326,6 +496,7 @@ static void poll_runtimes(void *self)
 	struct runtimes *runtimes = self;
 	size_t count = runtimes->processes.count;
 
+	readings_release(runtimes);
 	if (count <= FEW_PROCESSES ||
 	    runtimes->context->now - runtimes->polled_at >= count * POLL_PAUSE_NS)
 		poll_all(runtimes);
@@ -335,8 +506,11 @@ static void poll_runtimes(void *self)
 static bool has_pending_names(const struct process_runtimes *process, uint64_t since, uint64_t time)
 {
 	queue_for_each(instance, process) {
-		if (instance->runtime->named_until && instance->process.sampled_at >= since &&
-		    instance->runtime->named_until(&instance->process) < time)
+		const struct runtime *runtime = instance->process.runtime;
+
+		if (runtime->named_until && !instance->is_lost &&
+		    instance->process.sampled_at >= since &&
+		    runtime->named_until(&instance->process) < time)
 			return true;
 	}
 	return false;
@@ -364,16 +538,50 @@ bool runtimes_catch_up(struct runtimes *runtimes, uint64_t time)
 	return true;
 }
 
+bool runtimes_need_records(const struct runtimes *runtimes)
+{
+	map_for_each(entry, &runtimes->processes) {
+		const struct process_runtimes *process = entry->value;
+		const struct space *space = spaces_find(runtimes->spaces, entry->key);
+
+		if (process->memory < 0 && (space ? !space->ended : !process->has_had_space))
+			return true;
+	}
+	return false;
+}
+
+static void peek(void *self, const struct record *record)
+{
+	struct runtimes *runtimes = self;
+
+	if (record->kind == RECORD_FUNCTION)
+		context_check(runtimes->context,
+			      functions_add(&runtimes->functions, record, runtimes->context->now));
+}
+
+static void prune(void *self, uint64_t time)
+{
+	struct runtimes *runtimes = self;
+
+	functions_prune(&runtimes->functions, time);
+	map_for_each(entry, &runtimes->processes) {
+		queue_for_each(instance, (struct process_runtimes *)entry->value)
+			thread_names_prune(&instance->thread_names,
+					   time - MIN(time, IDLE_THREAD_NS));
+	}
+}
+
 static void remap(void *self, struct selection *selection)
 {
 	struct runtimes *runtimes = self;
 
+	functions_forget_frames(&runtimes->functions);
 	map_for_each(entry, &runtimes->processes) {
 		struct process_runtimes *process = entry->value;
 
 		queue_for_each(instance, process) {
-			if (instance->runtime->remap)
-				instance->runtime->remap(&instance->process, selection);
+			if (instance->process.runtime->remap)
+				instance->process.runtime->remap(&instance->process, selection);
 		}
 	}
 }
@@ -386,8 +594,12 @@ PART runtimes_init(struct runtimes *runtimes, struct context *context, const str
 		.spaces = spaces,
 		.table = table,
 		.host = {&context->profile, &context->now, context->log,
-			 .may_attach = context->options->jvm_attach},
+			 .may_attach = context->options->jvm_attach,
+			 .keep_interpreter = context->options->keep_interpreter,
+			 .functions = &runtimes->functions, .notices = &runtimes->notices},
+		.poll_at = UINT64_MAX,
 	};
-	return (struct part){runtimes, .apply = apply, .poll = poll_runtimes, .remap = remap,
-			     .deinit = deinit};
+	return (struct part){
+		runtimes,	    .peek = peek,   .apply = apply, .poll = poll_runtimes,
+		.is_busy = is_busy, .prune = prune, .remap = remap, .deinit = deinit};
 }

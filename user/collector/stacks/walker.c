@@ -78,7 +78,7 @@ static int take_view(struct walker *walker, struct sample_walk *walk, struct wai
 static int add_interleaved(struct walker *walker, struct sample_walk *walk)
 {
 	const struct sample_record *sample = &walk->sample->sample;
-	struct functions *functions = &walker->functions;
+	struct functions *functions = &walker->runtimes->functions;
 	struct user_walk *user = &walk->user;
 	struct interleaving interleaving;
 
@@ -110,9 +110,16 @@ static int add_user_frames(struct walker *walker, struct sample_walk *walk, stru
 	if (user->cut && kernel_depth &&
 	    kernel_frame_rewrites_registers(walker->context->profile, walk->frames.items[0]))
 		user->frames.count = MIN(user->frames.count, 1);
-	if (walk->sample->sample.interpreted)
-		return add_interleaved(walker, walk);
-	return vec_append(&walk->frames, user->frames.items, user->frames.count);
+
+	const struct interpreted_stack *interpreted = walk->sample->sample.interpreted;
+
+	status = interpreted && !interpreter_type_of(interpreted->runtime)->is_aside
+			 ? add_interleaved(walker, walk)
+			 : vec_append(&walk->frames, user->frames.items, user->frames.count);
+	if (!user->cut && runtimes_miss_frames(walker->runtimes, walk->sample, &walk->view,
+					       user->frames.items, user->frames.count))
+		user->cut = BD_CUT_INTERPRETER;
+	return status;
 }
 
 static enum bd_cut cut_by_sampler(const struct walker *walker, const struct sample_record *sample)
@@ -184,7 +191,10 @@ static int advance(struct walker *walker, struct sample_walk *walk, struct waite
 		walk->stage++;
 	}
 	if (walk->stage == STAGE_TASK) {
-		status = tasks_find(walker->tasks, walk->sample, waiter);
+		const char *name;
+
+		status = runtimes_note_sample(walker->runtimes, walk->sample, waiter, &name)
+				 ?: tasks_find(walker->tasks, walk->sample, name, waiter);
 		if (status < 0)
 			return status;
 		walk->task = status;
@@ -262,15 +272,6 @@ bool walker_is_behind(const struct walker *walker, uint64_t time)
 	return oldest && oldest->sample->time < time;
 }
 
-static void peek(void *self, const struct record *record)
-{
-	struct walker *walker = self;
-
-	if (record->kind == RECORD_FUNCTION)
-		context_check(walker->context,
-			      functions_add(&walker->functions, record, walker->context->now));
-}
-
 static void return_memory(void *self)
 {
 	struct walker *walker = self;
@@ -290,17 +291,11 @@ static void publish(void *self, struct bd_stats *stats)
 	memcpy(stats->stacks, walker->stacks, sizeof(stats->stacks));
 }
 
-static void prune(void *self, uint64_t time)
-{
-	functions_prune(&((struct walker *)self)->functions, time);
-}
-
 static void remap(void *self, struct selection *selection)
 {
 	struct walker *walker = self;
 	struct sample_walk *walk;
 
-	functions_forget_frames(&walker->functions);
 	TAILQ_FOREACH(walk, &walker->unfinished, link) {
 		vec_for_each(frame, &walk->frames)
 			*frame = selection_frame(selection, *frame);
@@ -320,7 +315,6 @@ static void deinit(void *self)
 	ASSERT(!walker->waiting_bytes);
 	free_walk(walker->spare);
 	free_cache_clear(&walker->spent);
-	functions_deinit(&walker->functions);
 }
 
 PART walker_init(struct walker *walker, struct context *context, const struct lookahead *ahead,
@@ -332,12 +326,7 @@ PART walker_init(struct walker *walker, struct context *context, const struct lo
 				  runtimes, kernel, tasks,  waits,  .live = live};
 	walker->waiting_bytes_max = context->options->backlog_bytes / 3 * 2;
 	TAILQ_INIT(&walker->unfinished);
-	return (struct part){walker,
-			     .peek = peek,
-			     .poll = return_memory,
-			     .is_busy = is_busy,
-			     .publish = publish,
-			     .prune = prune,
-			     .remap = remap,
-			     .deinit = deinit};
+	return (struct part){
+		walker,		.poll = return_memory, .is_busy = is_busy, .publish = publish,
+		.remap = remap, .deinit = deinit};
 }

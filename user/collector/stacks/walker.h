@@ -14,7 +14,6 @@
 #include "collector/stacks/waits.h"
 #include "collector/tasks/tasks.h"
 #include "event/free_list.h"
-#include "runtime/functions.h"
 
 struct sample_walk;
 
@@ -34,9 +33,8 @@ struct walker {
 
 	TAILQ_HEAD(, sample_walk) unfinished; /* in the order in which they left the merge */
 	size_t waiting_bytes;
-	struct sample_walk *spare; /* a finished walk, whose memory the next one reuses */
-	struct free_cache spent;   /* the finished samples' memory */
-	struct functions functions;
+	struct sample_walk *spare;     /* a finished walk, whose memory the next one reuses */
+	struct free_cache spent;       /* the finished samples' memory */
 	uint64_t stacks[BD_CUT_SLOTS]; /* how many have been finished, by enum bd_cut */
 };
 

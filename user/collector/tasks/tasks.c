@@ -9,7 +9,7 @@ static int detail_of(const struct cgroup *cgroup)
 	       4 * !!*cgroup->labels.id + 8 * !!*cgroup->labels.name;
 }
 
-static int intern_task(struct bd_profile *profile, const struct record *sample,
+static int intern_task(struct bd_profile *profile, const struct record *sample, const char *name,
 		       const struct cgroup *cgroup, const char *host_labels)
 {
 	static const struct container_labels none;
@@ -19,7 +19,7 @@ static int intern_task(struct bd_profile *profile, const struct record *sample,
 		string_id *id;
 		const char *text;
 	} texts[] = {
-		{&task.comm, sample->comm},
+		{&task.comm, name ?: sample->comm},
 		{&task.process_name, sample->sample.process_name},
 		{&task.cgroup, cgroup ? cgroup->path : ""},
 		{&task.container_id, labels->id},
@@ -39,7 +39,8 @@ static int intern_task(struct bd_profile *profile, const struct record *sample,
 	return profile_intern_task(profile, &task);
 }
 
-static int describe(struct tasks *tasks, const struct record *sample, struct waiter *waiter)
+static int describe(struct tasks *tasks, const struct record *sample, const char *name,
+		    struct waiter *waiter)
 {
 	const struct cgroup_identity identities[] = {
 		{0, sample->sample.cgroup},
@@ -61,10 +62,11 @@ static int describe(struct tasks *tasks, const struct record *sample, struct wai
 			best = cgroup;
 	}
 	labelling_find(tasks->labelling, sample, paths, ARRAY_SIZE(paths), host_labels);
-	return intern_task(tasks->context->profile, sample, best, host_labels);
+	return intern_task(tasks->context->profile, sample, name, best, host_labels);
 }
 
-int tasks_find(struct tasks *tasks, const struct record *sample, struct waiter *waiter)
+int tasks_find(struct tasks *tasks, const struct record *sample, const char *name,
+	       struct waiter *waiter)
 {
 	struct task_slot *slot = &tasks->slots[task_slot_of(sample->tid)];
 	uint64_t relabelled = tasks->labelling->changed;
@@ -74,18 +76,19 @@ int tasks_find(struct tasks *tasks, const struct record *sample, struct waiter *
 		.cgroup = sample->sample.cgroup,
 		.label_cgroup = sample->sample.label_cgroup,
 		.generation = tasks->cgroups->generation + relabelled, /* both only rise */
+		.name = name ? hash_bytes(name, strlen(name)) : 0,
 	};
 
 	/* The cache holds only for the newest labels. */
 	if (sample->time < relabelled)
-		return describe(tasks, sample, waiter);
+		return describe(tasks, sample, name, waiter);
 	memcpy(key.comm, sample->comm, sizeof(key.comm));
 	memcpy(key.process_name, sample->sample.process_name, sizeof(key.process_name));
 	ASSERT(slot->task_plus_one <= tasks->context->profile->tasks.count);
 	if (slot->task_plus_one && memcmp(&slot->key, &key, sizeof(key)) == 0)
 		return (int)slot->task_plus_one - 1;
 
-	int task = describe(tasks, sample, waiter);
+	int task = describe(tasks, sample, name, waiter);
 
 	if (task >= 0)
 		*slot = (struct task_slot){key, task + 1};

@@ -10,6 +10,7 @@ struct task_key {
 	uint32_t pid, tid;
 	uint64_t cgroup, label_cgroup;
 	uint64_t generation; /* changes with any cgroup's names, and with the embedder's labels */
+	uint64_t name;	     /* the hash of the name that a runtime has given, or 0 */
 	char comm[RECORD_COMM_SIZE], process_name[RECORD_COMM_SIZE];
 };
 
@@ -33,5 +34,7 @@ static inline size_t task_slot_of(uint32_t tid)
 PART tasks_init(struct tasks *tasks, struct context *context, struct cgroups *cgroups,
 		struct labelling *labelling, uint32_t label_hierarchy);
 
-/* Returns the task's index, MUST_WAIT or -ENOMEM. */
-int tasks_find(struct tasks *tasks, const struct record *sample, struct waiter *waiter);
+/* Returns the task's index, MUST_WAIT or -ENOMEM. Unless `name` is NULL, it replaces the kernel's.
+ */
+int tasks_find(struct tasks *tasks, const struct record *sample, const char *name,
+	       struct waiter *waiter);

@@ -74,6 +74,10 @@ void jit_reader_read(void *reading, struct runtime_reader *process)
 	struct jit_reader *reader = reading;
 	struct jit_owner *owner = &reader->owner;
 
+	if (reader->only_closes) {
+		close_files(reader);
+		return;
+	}
 	if (!reader->opened)
 		open_owner(reader, process);
 	else if (!reader->gone)

@@ -15,7 +15,8 @@ struct jit_reader {
 	const struct runtime *writer; /* a runtime with a dialect, or NULL if it is not known */
 	char *dump_path;	      /* as the process sees it, or NULL; the reader frees it */
 	bool attach;		      /* ask the writer for its map first */
-	bool is_last; /* close everything, once the files have been read to the end */
+	bool is_last;	  /* close everything, once the files have been read to the end */
+	bool only_closes; /* close everything at once: the runtime is read directly */
 
 	/* What the readings have found. */
 	int status; /* 0 or -ENOMEM */

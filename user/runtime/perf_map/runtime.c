@@ -6,6 +6,8 @@
 #include <sys/resource.h>
 
 #include "base/text.h"
+#include "runtime/frames.h"
+#include "runtime/notices.h"
 #include "runtime/perf_map/frames.h"
 #include "runtime/perf_map/reader.h"
 #include "runtime/table.h"
@@ -34,6 +36,7 @@ struct jit_process {
 	struct jit_frames frames;
 	struct jit_reader *reader; /* NULL during a reading, and after the last one */
 	uint64_t version;	   /* of the address space, when it was last searched for a dump */
+	bool is_done;		   /* it has had its last reader */
 	bool warned;
 	unsigned int lacks; /* enum missing_flags bits */
 	uint64_t read_at;   /* when the last reading began that reached the files' ends */
@@ -58,9 +61,15 @@ static bool has_room(const struct jit_totals *totals)
 static void init(struct runtime_process *process)
 {
 	struct jit_process *jit = process->state;
-	struct jit_totals *totals = process->shared;
 
 	jit_frames_init(&jit->frames, process->space);
+}
+
+static void create_reader(struct runtime_process *process)
+{
+	struct jit_process *jit = process->state;
+	struct jit_totals *totals = process->shared;
+
 	jit->version = UINT64_MAX;
 	if (has_room(totals))
 		jit->reader = jit_reader_create();
@@ -69,6 +78,7 @@ static void init(struct runtime_process *process)
 			    "too many processes generate code; that of pid %u is left unnamed",
 			    process->pid);
 	totals->readers += jit->reader != NULL;
+	jit->is_done = !jit->reader;
 }
 
 static void deinit(struct runtime_process *process)
@@ -85,8 +95,10 @@ static int name_frame(struct runtime_process *process, struct runtime_step *step
 {
 	struct jit_process *jit = process->state;
 	uint64_t address = step->walk->pc - (step->walk->pc_kind == PC_RETURN);
-	int frame =
-		jit_frames_find(&jit->frames, *process->host->profile, address, step->sample->time);
+	int frame = process->is_superseded
+			    ? runtime_frame(*process->host->profile, "[jit]", NULL, 0)
+			    : jit_frames_find(&jit->frames, *process->host->profile, address,
+					      step->sample->time);
 
 	step->frame = MAX(frame, 0);
 	return frame < 0 ? frame : STEP_DONE;
@@ -126,6 +138,10 @@ static bool attach_is_due(const struct runtime_process *process)
 static void *begin_reading(struct runtime_process *process, const struct space *space)
 {
 	struct jit_process *jit = process->state;
+
+	if (!jit->reader && !jit->is_done && !process->is_superseded)
+		create_reader(process);
+
 	struct jit_reader *reader = jit->reader;
 	uint64_t now = *process->host->now;
 	bool has_ended = !space || space->ended, has_paused = now - jit->read_at >= READ_PAUSE_NS;
@@ -133,6 +149,9 @@ static void *begin_reading(struct runtime_process *process, const struct space *
 
 	if (!reader)
 		return NULL;
+	reader->only_closes = process->is_superseded;
+	if (reader->only_closes)
+		return TAKE(jit->reader);
 	if (process->stands_in_for && process->stands_in_for->perf_map)
 		reader->writer = jit->frames.writer = process->stands_in_for;
 	if (space && space->version != jit->version && (has_paused || has_ended)) {
@@ -211,11 +230,34 @@ static int take_names(struct runtime_process *process)
 	return 0;
 }
 
+/* After an exec, the next program writes to the same files. */
+static void drop_lines_after_exec(struct runtime_process *process)
+{
+	struct jit_reader *reader = ((struct jit_process *)process->state)->reader;
+
+	for (enum jit_format format = 0; process->exec_at && format < JIT_FORMATS; format++) {
+		struct jit_stream *stream = &reader->streams[format];
+
+		if (jit_stream_written_by(stream) < process->exec_at)
+			continue;
+		jit_batch_clear(&reader->batches[format]);
+		stream->behind = false;
+	}
+}
+
 static int end_reading(struct runtime_process *process, void *reading)
 {
 	struct jit_process *jit = process->state;
 	struct jit_totals *totals = process->shared;
 	const struct jit_reader *reader = jit->reader = reading;
+
+	if (reader->only_closes) {
+		totals->readers--;
+		jit_reader_destroy(TAKE(jit->reader));
+		return 0;
+	}
+	drop_lines_after_exec(process);
+
 	int status = take_names(process) ?: reader->status;
 
 	if (!jit_reader_is_behind(reader))
@@ -224,6 +266,7 @@ static int end_reading(struct runtime_process *process, void *reading)
 	if (!jit->frames.has_file && !jit->warned && reader->owner.user_count)
 		jit->lacks |= LACKS_NAMES;
 	if (reader->is_last && !jit_reader_is_behind(reader)) {
+		jit->is_done = true;
 		totals->readers--;
 		jit_reader_destroy(TAKE(jit->reader));
 	}
@@ -234,7 +277,7 @@ static uint64_t named_until(const struct runtime_process *process)
 {
 	const struct jit_process *jit = process->state;
 
-	return jit->reader || process->is_reading ? jit->read_at : UINT64_MAX;
+	return jit->is_done || process->is_superseded ? UINT64_MAX : jit->read_at;
 }
 
 static void remap(struct runtime_process *process, const struct selection *selection)
@@ -255,7 +298,9 @@ static void advise(struct runtime_process *process)
 
 	while (runtime_table[index] && runtime_table[index] != writer)
 		index++;
-	if (!runtime_table[index] || !(jit->lacks & ~totals->advised[index]))
+	/* The notice that a runtime cannot be read has named its flags already. */
+	if (!runtime_table[index] || process->is_superseded ||
+	    runtime_was_noticed(process->host, writer) || !(jit->lacks & ~totals->advised[index]))
 		return;
 	totals->advised[index] |= jit->lacks;
 

@@ -17,6 +17,13 @@ uint64_t jit_file_age(const struct stat *status)
 	return now - MIN(now, seconds * NS_PER_S + status->st_mtim.tv_nsec);
 }
 
+uint64_t jit_stream_written_by(const struct jit_stream *stream)
+{
+	uint64_t now = now_ns(), age = jit_file_age(&stream->status);
+
+	return MIN(now, now - MIN(now, age) + JIT_FILE_TIME_SLACK_NS);
+}
+
 static bool was_written_anew(const struct jit_stream *stream, int fd, const struct stat *status)
 {
 	uint8_t tail[JIT_TAIL_BYTES];
@@ -45,7 +52,7 @@ static int read_piece(struct jit_stream *stream, int fd, struct jit_batch *batch
 	if (read_exactly_at(fd, bytes, size, start))
 		return 0;
 	piece.bytes = cursor_over(bytes, size);
-	piece.latest = MAX(piece.earliest, MIN(now, now - MIN(now, age) + JIT_FILE_TIME_SLACK_NS));
+	piece.latest = MAX(piece.earliest, jit_stream_written_by(stream));
 	status =
 		(stream->format == JIT_MAP ? perf_map_parse : jitdump_parse)(stream, &piece, batch);
 	stream->behind =

@@ -45,6 +45,9 @@ static inline void jit_stream_init(struct jit_stream *stream, enum jit_format fo
 /* Adds what is new in the file to `batch`. Returns 0 or -ENOMEM. */
 int jit_stream_read(struct jit_stream *stream, int fd, struct jit_batch *batch);
 
+/* The latest time at which the file, as it was last read, can have been written. */
+uint64_t jit_stream_written_by(const struct jit_stream *stream);
+
 /* For the formats: a piece of the file, from `stream->offset` on. */
 struct jit_piece {
 	struct cursor bytes;
