@@ -7,6 +7,7 @@
 #include "recording/block.h"
 #include "recording/encoder.h"
 #include "recording/table.h"
+#include "recording/table.h"
 #include "support/profiles.h"
 #include "support/recordings.h"
 
@@ -369,11 +370,17 @@ static void add_future_block(struct block_writer *out, struct block *block, uint
 static void add_future_column(struct block_writer *out, struct block *block, uint64_t *unused)
 {
 	CLEANUP(writer_deinit) struct writer longer = writer_to_memory();
+	struct table_reader table;
 
 	(void)unused;
 	if (block->kind != BLOCK_SAMPLES)
 		return;
 	writer_bytes(&longer, block->payload.data, block->payload.size);
+	/* The last column that is known, which says that no sample is a sum. */
+	table_open(&table, block->payload);
+	writer_uleb(&longer, table.end - table.row);
+	for (; table.row < table.end; table.row++)
+		writer_uleb(&longer, SUMMED_NOT);
 	writer_text(&longer, "\3new");
 	block_write(out, block->kind, 0, longer.buffer.items, longer.buffer.count, 0);
 	*block = (struct block){BLOCK_SAMPLES, 0, cursor_over("\0", 2)};

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/util.h"
+#include "profile/coverage.h"
 
 /*
  * A long wait is measured, so its error is at most a tick of the scheduler. A wait shorter than
@@ -61,8 +62,15 @@ struct measure diff_sample_measure(const struct bd_profile *profile,
 				   const struct profile_sample *sample, double scale)
 {
 	double weight = (double)sample->weight, variance = weight;
+	double count = MAX(sample_count(sample), 1);
 
-	if (!event_counts_samples(&profile->events.items[sample->event])) {
+	/* Summed samples are taken to have been equal. */
+	if (sample->summed && !event_counts_samples(&profile->events.items[sample->event])) {
+		double each = weight / count;
+
+		variance = count *
+			   pow(is_wait(profile, sample) ? MIN(each, WAIT_PRECISION_US) : each, 2);
+	} else if (!event_counts_samples(&profile->events.items[sample->event])) {
 		if (is_wait(profile, sample))
 			variance = fmax(pow(MIN(weight, WAIT_PRECISION_US), 2),
 					weight * stratum_of(profile, sample));
@@ -77,7 +85,7 @@ static uint64_t tick_of(const struct bd_profile *profile, const struct profile_s
 {
 	const struct profile_event *event = &profile->events.items[sample->event];
 
-	if (!profile->info.start)
+	if (!profile->info.start || sample->summed)
 		return 0;
 	if (event_weighs_time(event))
 		return is_wait(profile, sample) ? 0 : event_amount(event, sample->weight);
@@ -109,7 +117,7 @@ static int take_tally(const struct bd_profile *profile, uint16_t event, struct t
 		struct measure measure = diff_sample_measure(profile, sample, 1);
 		uint64_t tick = tick_of(profile, sample);
 
-		tally->rows++;
+		tally->rows += sample_count(sample);
 		measure_add(&tally->all, measure);
 		if (!tick || !before || before->task != sample->task ||
 		    sample->time - before->time > tick + tick / 2)
@@ -265,7 +273,7 @@ int diff_side_init(struct diff_side *side, const struct bd_profile *profile, uin
 	struct tally tally = {0};
 
 	*side = (struct diff_side){
-		.duration_ns = info->start ? info->end - info->start : 0,
+		.duration_ns = info->start ? profile_covered_ns(profile) : 0,
 		.ending = info->ending,
 		.command_status = info->command_status,
 		.failure = caveat_failure(info),

@@ -118,9 +118,12 @@ static void add_numbered(struct frame_names *frame_names, string_id text, uint32
 			 enum frame_name_kind kind)
 {
 	char name[STRING_MAX];
+	const char *own = text ? profile_string(frame_names->profile, text) : "[unnamed]";
 
-	snprintf(name, sizeof(name), "%s (%" PRIu32 ")",
-		 text ? profile_string(frame_names->profile, text) : "[unnamed]", id);
+	if (!id && frame_names->profile->info.folding)
+		snprintf(name, sizeof(name), "%s (all)", own);
+	else
+		snprintf(name, sizeof(name), "%s (%" PRIu32 ")", own, id);
 	add_name(frame_names, name, (struct frame_name){.kind = kind});
 }
 

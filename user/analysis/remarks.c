@@ -7,8 +7,11 @@
 #include "analysis/phrase.h"
 #include "base/text.h"
 #include "base/util.h"
+#include "profile/coverage.h"
 
 #define FEW_SAMPLES 100
+/* A span that lacks less counts as covered. */
+#define MISSING_NS_MIN (100 * NS_PER_MS)
 
 PRINTF_LIKE(5)
 static void add(struct remarks *remarks, enum remark_kind kind, const char *caption,
@@ -43,6 +46,28 @@ static struct phrase counted(uint64_t count, const char *noun, const char *fate)
 			     count == 1 ? "" : "s", fate);
 }
 
+static void add_coverage(struct remarks *remarks, const struct bd_profile *profile)
+{
+	uint64_t missing = profile_missing_ns(profile), covered = profile_covered_ns(profile);
+	uint64_t step = profile_coarsest_step(profile);
+
+	/* Between the runs of a command there was nothing to record. */
+	if (missing >= MISSING_NS_MIN)
+		add(remarks, profile->info.ending == BD_ENDING_EXIT ? REMARK_NOTE : REMARK_SEVERE,
+		    "Coverage", "partly covered",
+		    "the span is only partly covered: %s were recorded, and %s were not",
+		    phrase_time((double)covered).text, phrase_time((double)missing).text);
+	if (step)
+		add(remarks, REMARK_NOTE, "Times", "coarse times",
+		    "samples were summed over steps of up to %s s; totals are exact, and a span "
+		    "widens to whole steps",
+		    phrase_count((double)step / NS_PER_S).text);
+	if (profile->info.folding)
+		add(remarks, REMARK_NOTE, "Ids", "ids dropped",
+		    "in some of the span, %s with the same name were summed, and have no ids",
+		    profile->info.folding == FOLD_THREADS ? "a process's threads" : "processes");
+}
+
 void remarks_on_run(struct remarks *remarks, const struct bd_profile *profile)
 {
 	const struct profile_info *info = &profile->info;
@@ -64,6 +89,7 @@ void remarks_on_run(struct remarks *remarks, const struct bd_profile *profile)
 	if (info->some_tasks_only)
 		add(remarks, REMARK_NOTE, "Threads", "some threads only",
 		    "a filter left some out, which the ledger still counts");
+	add_coverage(remarks, profile);
 }
 
 static void add_lost(struct remarks *remarks, const struct profile_event *event, uint64_t count,

@@ -20,7 +20,7 @@ int totals_sum(const struct bd_profile *profile, total_list *totals)
 		if (at < 0)
 			return at;
 		totals->items[at].weight += sample->weight;
-		totals->items[at].samples++;
+		totals->items[at].samples += sample_count(sample);
 	}
 	return 0;
 }

@@ -73,7 +73,16 @@ static struct bd_profile *copy_samples(struct pipeline *pipeline, struct snapsho
 		follow_wall_clock(info);
 	snapshot->from = MAX(snapshot->from, window_start(&pipeline->window, info->start, end));
 
-	struct bd_profile *copy = profile_select(context->profile, is_within, snapshot);
+	/* A snapshot of the last seconds does not go through the whole window. */
+	size_t older = window_count_older(&pipeline->window, snapshot->from);
+	struct bd_profile recent = *context->profile;
+
+	if (older) {
+		recent.samples.items += older;
+		recent.samples.count -= older;
+	}
+
+	struct bd_profile *copy = profile_select(&recent, is_within, snapshot);
 
 	if (!copy)
 		return NULL;

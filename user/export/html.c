@@ -73,7 +73,7 @@ static json_t *describe_event(const struct bd_profile *profile, uint16_t index)
 	json_int_t samples = 0;
 
 	vec_for_each(sample, &profile->samples)
-		samples += sample->event == index;
+		samples += sample->event == index ? sample_count(sample) : 0;
 	remarks_on_event(&remarks, profile, index);
 	/* JavaScript's numbers are doubles, and no count can overflow one. */
 	return json_pack("{so so ss sI so sb sf sf sf sf sf sf sf}", "quality",

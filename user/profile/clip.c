@@ -7,7 +7,7 @@ uint64_t sample_weight_before(const struct bd_profile *profile, const struct pro
 {
 	if (sample->time < time)
 		return sample->weight;
-	if (!event_weighs_time(&profile->events.items[sample->event]))
+	if (sample->summed || !event_weighs_time(&profile->events.items[sample->event]))
 		return 0;
 	return sample->weight - MIN(sample->weight, (sample->time - time) / NS_PER_US);
 }
@@ -17,7 +17,7 @@ void profile_clip_waits(struct bd_profile *profile, uint64_t from, uint64_t to)
 	vec_for_each(sample, &profile->samples) {
 		uint64_t early, within;
 
-		if (sample->time < from)
+		if (sample->time < from || sample->summed)
 			continue;
 		early = from ? sample_weight_before(profile, sample, from) : 0;
 		within = sample_weight_before(profile, sample, to ?: UINT64_MAX);

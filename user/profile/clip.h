@@ -1,6 +1,7 @@
 /*
  * A sample that weighs microseconds stands for the time up to its time stamp, so only a part of it
- * may lie within a span. Every view counts just that part.
+ * may lie within a span. Every view counts just that part. A row of summed samples lies wholly
+ * within its step.
  */
 #pragma once
 

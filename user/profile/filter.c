@@ -4,8 +4,8 @@
 #include "base/error.h"
 #include "base/sized.h"
 #include "container/names.h"
+#include "profile/coverage.h"
 #include "profile/host_labels.h"
-#include "profile/profile.h"
 
 #define LEFT_OUT UINT32_MAX
 
@@ -171,6 +171,8 @@ static void narrow_span(struct profile_info *info, const struct bd_filter *filte
 		info->ending = BD_ENDING_CLOCK;
 	if (filter->to)
 		info->end = MAX(start, MIN(info->end, filter->to));
+	if (filter->from || filter->to)
+		info->unheld_ns = 0;
 }
 
 int bd_profile_filter(const struct bd_profile *profile, const struct bd_filter *filter,
@@ -193,6 +195,7 @@ int bd_profile_filter(const struct bd_profile *profile, const struct bd_filter *
 			    "'%.100s' is no list of labels: write key=glob,key=glob",
 			    filter->labels);
 
+	profile_widen_span(profile, &resolved.filter.from, &resolved.filter.to);
 	resolved.task_passes = calloc(profile->tasks.count + 1, sizeof(*resolved.task_passes));
 	resolved.new_event = calloc(profile->events.count + 1, sizeof(*resolved.new_event));
 	if (!resolved.task_passes || !resolved.new_event || resolve_threads(&resolved, profile))
@@ -213,6 +216,7 @@ int bd_profile_filter(const struct bd_profile *profile, const struct bd_filter *
 	narrow_events(*filtered, &resolved);
 	narrow_losses(*filtered, &resolved);
 	narrow_span(&(*filtered)->info, filter);
+	coverage_clip(&(*filtered)->coverage, (*filtered)->info.start, (*filtered)->info.end);
 	vec_for_each(sample, &profile->samples)
 		(*filtered)->info.some_tasks_only |= !resolved.task_passes[sample->task];
 	return 0;

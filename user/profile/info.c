@@ -29,6 +29,15 @@ int bd_profile_outcome(const struct bd_profile *profile, struct bd_outcome *outc
 	return sized_write(outcome, &ours, sizeof(ours));
 }
 
+uint64_t profile_count_samples(const struct bd_profile *profile)
+{
+	uint64_t count = 0;
+
+	vec_for_each(sample, &profile->samples)
+		count += sample_count(sample);
+	return count;
+}
+
 uint64_t profile_event_weight(const struct bd_profile *profile, size_t event)
 {
 	uint64_t weight = 0;
@@ -38,8 +47,7 @@ uint64_t profile_event_weight(const struct bd_profile *profile, size_t event)
 	return weight;
 }
 
-/* The unseen time up to `time`. Between two readings, it is taken to have grown evenly. */
-static uint64_t unseen_by(const struct bd_profile *profile, uint64_t time)
+uint64_t profile_unseen_by(const struct bd_profile *profile, uint64_t time)
 {
 	struct unseen_reading last = {profile->info.start, 0};
 
@@ -59,8 +67,8 @@ uint64_t profile_unseen_ns(const struct bd_profile *profile, const struct profil
 	if (!event->unseen_is_measured || profile->info.end < profile->info.start)
 		return 0;
 
-	uint64_t by_start = unseen_by(profile, profile->info.start);
-	uint64_t by_end = unseen_by(profile, profile->info.end);
+	uint64_t by_start = profile_unseen_by(profile, profile->info.start);
+	uint64_t by_end = profile_unseen_by(profile, profile->info.end);
 
 	return by_end - MIN(by_start, by_end);
 }

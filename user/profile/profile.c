@@ -30,6 +30,7 @@ void bd_profile_destroy(struct bd_profile *profile)
 	vec_free(&profile->samples);
 	vec_free(&profile->losses);
 	vec_free(&profile->unseen);
+	vec_free(&profile->coverage);
 	profile_aux_deinit(&profile->aux);
 	index_deinit(&profile->module_index);
 	index_deinit(&profile->frame_index);

@@ -98,6 +98,33 @@ struct profile_sample {
 	uint64_t weight; /* in its event's unit: see weight.h */
 	uint32_t stack, task;
 	uint16_t event, cpu;
+	/*
+	 * 0 for one sample. Otherwise this is a row of samples that were summed over a step of
+	 * time, and the value is their number plus one. Its `time` is within that step, and its
+	 * `cpu` 0.
+	 */
+	uint32_t summed;
+};
+
+/* How many samples this stands for. Only the earlier pieces of a long wait stand for none. */
+static inline uint32_t sample_count(const struct profile_sample *sample)
+{
+	return sample->summed ? sample->summed - 1 : 1;
+}
+
+/* A part of a profile's span in which samples were taken. See coverage.h. */
+struct covered_part {
+	uint64_t start, end;
+	uint64_t step; /* over which its samples were summed, or 0 */
+};
+
+typedef VEC(struct covered_part) coverage_list;
+
+/* Which ids were set to 0 in some tasks, so that more of their samples could be summed. */
+enum task_folding {
+	FOLD_NONE,
+	FOLD_THREADS,
+	FOLD_PROCESSES, /* and threads */
 };
 
 enum loss_kind {
@@ -126,6 +153,8 @@ struct profile_info {
 	bool some_tasks_only;
 	enum bd_ending ending;
 	uint8_t command_status, command_signal; /* as in struct bd_outcome */
+	enum task_folding folding;
+	uint64_t unheld_ns; /* what was asked for before `start` and after `end` */
 };
 
 struct bd_profile {
@@ -141,6 +170,7 @@ struct bd_profile {
 	VEC(struct profile_sample) samples; /* in order of time, once through profile_select() */
 	VEC(struct profile_loss) losses;
 	VEC(struct unseen_reading) unseen; /* in order of time */
+	coverage_list coverage; /* by `start`; if empty, all the span is covered, without steps */
 	struct profile_aux aux;
 	struct hash_index module_index, frame_index, stack_index, task_index;
 };
@@ -180,6 +210,8 @@ static inline struct profile_line profile_frame_line(const struct bd_profile *pr
 		       : (struct profile_line){0};
 }
 
+/* The number of samples, which summing does not change. */
+uint64_t profile_count_samples(const struct bd_profile *profile);
 /* The sum of the weights of an event's samples. */
 uint64_t profile_event_weight(const struct bd_profile *profile, size_t event);
 
@@ -220,12 +252,16 @@ typedef bool sample_filter_fn(const struct bd_profile *profile, const struct pro
  */
 struct bd_profile *profile_select(const struct bd_profile *profile, sample_filter_fn *keep,
 				  void *context);
+/* By time. */
+void profile_sort_samples(struct bd_profile *profile);
 /*
  * Drops the losses that ended before a time, and those of events that are no longer there. Of the
  * readings from before that time, only the last stays.
  */
 void profile_drop_losses(struct bd_profile *profile, uint64_t before);
 
+/* The unseen time up to `time`. Between two readings, it is taken to have grown evenly. */
+uint64_t profile_unseen_by(const struct bd_profile *profile, uint64_t time);
 /* The CPU time in the profile's span that got no sample of the event; 0 if it was not measured. */
 uint64_t profile_unseen_ns(const struct bd_profile *profile, const struct profile_event *event);
 

@@ -66,7 +66,7 @@ int bd_profile_quality(const struct bd_profile *profile, struct bd_quality *qual
 	if (!uses)
 		return -ENOMEM;
 	vec_for_each(sample, &profile->samples)
-		uses[sample->stack]++;
+		uses[sample->stack] += sample_count(sample);
 	for (size_t i = 0; i < profile->stacks.count; i++)
 		profile_count_stack(profile, &profile->stacks.items[i], uses[i], &counted);
 	return sized_write(quality, &counted, sizeof(counted));

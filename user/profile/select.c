@@ -3,6 +3,9 @@
 
 #include "base/util.h"
 
+/* So many modules stand in for one whose frames have other names. Further ones are one a frame. */
+#define NUMBERED_VARIANTS 16
+
 static uint32_t checked(struct selection *selection, int index)
 {
 	selection->failed |= index < 0;
@@ -26,24 +29,70 @@ static uint32_t copy_module(struct selection *selection, uint32_t index)
 
 		selection_string(selection, &module.path);
 		selection_string(selection, &module.build_id);
+		if (selection->shares_builds && module.build_id)
+			module.identity = 0;
 		selection->modules[index] =
 			checked(selection, profile_intern_module(selection->to, &module));
 	}
 	return selection->modules[index];
 }
 
+/* `frame` has its lines in `to` already. Returns its index, or -EEXIST if its place is taken. */
+static int place_frame(struct bd_profile *to, const struct profile_frame *frame)
+{
+	const struct profile_line *lines = to->lines.items;
+	size_t count = to->frames.count;
+	int at = profile_intern_frame(to, frame);
+
+	if (at < 0)
+		return at;
+
+	struct profile_frame *known = &to->frames.items[at];
+
+	if ((size_t)at == count) {
+		*known = *frame;
+		return at;
+	}
+	if (known->line_count != frame->line_count ||
+	    (frame->line_count && memcmp(lines + known->first_line, lines + frame->first_line,
+					 frame->line_count * sizeof(*lines)) != 0))
+		return -EEXIST;
+	to->lines.count = frame->first_line;
+	return at;
+}
+
+/*
+ * In another run, an address may have held other code, as after a JIT's restart or a reboot. Such
+ * a frame goes into a module that differs from its own only in identity.
+ */
+static int place_variant(struct bd_profile *to, struct profile_frame frame)
+{
+	struct profile_module module = to->modules.items[frame.module];
+	int at = -EEXIST;
+
+	for (uint64_t variant = 1; at == -EEXIST; variant++) {
+		module.identity = hash_pair(module.identity, variant);
+		if (variant > NUMBERED_VARIANTS && frame.line_count)
+			module.identity += hash_bytes(to->lines.items + frame.first_line,
+						      frame.line_count * sizeof(*to->lines.items));
+		at = profile_intern_module(to, &module);
+		frame.module = MAX(at, 0);
+		at = at < 0 ? at : place_frame(to, &frame);
+	}
+	return at;
+}
+
 uint32_t selection_frame(struct selection *selection, uint32_t index)
 {
 	struct bd_profile *to = selection->to;
-	struct profile_frame frame;
-	size_t first_line = to->lines.count;
-	uint32_t copy;
 
 	if (!index || selection->frames[index])
 		return selection->frames[index];
-	frame = selection->from->frames.items[index];
+
+	struct profile_frame frame = selection->from->frames.items[index];
+	size_t first_line = to->lines.count;
+
 	frame.module = copy_module(selection, frame.module);
-	copy = checked(selection, profile_intern_frame(to, &frame));
 	for (size_t i = 0; i < frame.line_count; i++) {
 		struct profile_line line = selection->from->lines.items[frame.first_line + i];
 
@@ -52,9 +101,13 @@ uint32_t selection_frame(struct selection *selection, uint32_t index)
 		selection_string(selection, &line.file);
 		checked(selection, vec_push(&to->lines, line));
 	}
-	to->frames.items[copy].first_line = first_line;
-	to->frames.items[copy].line_count = frame.line_count;
-	return selection->frames[index] = copy;
+	frame.first_line = first_line;
+	frame.line_count = to->lines.count - first_line;
+
+	int copy = to->lines.count > UINT32_MAX ? -ENOMEM : place_frame(to, &frame);
+
+	return selection->frames[index] =
+		       checked(selection, copy == -EEXIST ? place_variant(to, frame) : copy);
 }
 
 uint32_t selection_stack(struct selection *selection, uint32_t index)
@@ -89,6 +142,8 @@ uint32_t selection_task(struct selection *selection, uint32_t index)
 		selection_string(selection, &task.pod);
 		selection_string(selection, &task.pod_namespace);
 		selection_string(selection, &task.labels);
+		if (selection->adapt_task)
+			checked(selection, selection->adapt_task(&task, selection->context));
 		selection->tasks[index] =
 			checked(selection, profile_intern_task(selection->to, &task)) + 1;
 	}
@@ -109,6 +164,7 @@ static void copy_description(struct selection *selection)
 		selection_string(selection, &event->name);
 	checked(selection, vec_append(&to->losses, from->losses.items, from->losses.count));
 	checked(selection, vec_append(&to->unseen, from->unseen.items, from->unseen.count));
+	checked(selection, vec_append(&to->coverage, from->coverage.items, from->coverage.count));
 }
 
 static int compare_times(const void *left, const void *right)
@@ -118,11 +174,16 @@ static int compare_times(const void *left, const void *right)
 	return COMPARE(a->time, b->time);
 }
 
+void profile_sort_samples(struct bd_profile *profile)
+{
+	for (size_t i = 1; i < profile->samples.count; i++) {
+		if (profile->samples.items[i].time < profile->samples.items[i - 1].time)
+			return vec_sort(&profile->samples, compare_times);
+	}
+}
+
 static void copy_samples(struct selection *selection, sample_filter_fn *keep, void *context)
 {
-	uint64_t newest = 0;
-	bool sorted = true;
-
 	vec_for_each(sample, &selection->from->samples) {
 		struct profile_sample copy = *sample;
 
@@ -133,29 +194,40 @@ static void copy_samples(struct selection *selection, sample_filter_fn *keep, vo
 		checked(selection, vec_push(&selection->to->samples, copy));
 		if (selection->failed)
 			return;
-		sorted &= copy.time >= newest;
-		newest = copy.time;
 	}
-	if (!sorted)
-		vec_sort(&selection->to->samples, compare_times);
+	profile_sort_samples(selection->to);
+}
+
+bool selection_open(struct selection *selection, const struct bd_profile *from,
+		    struct bd_profile *to)
+{
+	size_t entries = strings_count(&from->strings) + from->modules.count + from->frames.count +
+			 from->stacks.count + from->tasks.count;
+
+	*selection = (struct selection){
+		.from = from, .to = to, .strings = calloc(entries, sizeof(uint32_t))};
+	selection->failed = !selection->strings || !to;
+	if (selection->failed)
+		return false;
+	selection->modules = selection->strings + strings_count(&from->strings);
+	selection->frames = selection->modules + from->modules.count;
+	selection->stacks = selection->frames + from->frames.count;
+	selection->tasks = selection->stacks + from->stacks.count;
+	return true;
+}
+
+bool selection_close(struct selection *selection)
+{
+	free(selection->strings);
+	vec_free(&selection->scratch);
+	return !selection->failed;
 }
 
 bool selection_begin(struct selection *selection, const struct bd_profile *profile,
 		     sample_filter_fn *keep, void *context)
 {
-	size_t entries = strings_count(&profile->strings) + profile->modules.count +
-			 profile->frames.count + profile->stacks.count + profile->tasks.count;
-
-	*selection = (struct selection){.from = profile,
-					.to = profile_create(),
-					.strings = calloc(entries, sizeof(uint32_t))};
-	selection->failed = !selection->strings || !selection->to;
-	if (selection->failed)
+	if (!selection_open(selection, profile, profile_create()))
 		return false;
-	selection->modules = selection->strings + strings_count(&profile->strings);
-	selection->frames = selection->modules + profile->modules.count;
-	selection->stacks = selection->frames + profile->frames.count;
-	selection->tasks = selection->stacks + profile->stacks.count;
 	copy_description(selection);
 	copy_samples(selection, keep, context);
 	selection_copy_aux(selection, keep, context);
@@ -164,9 +236,7 @@ bool selection_begin(struct selection *selection, const struct bd_profile *profi
 
 struct bd_profile *selection_end(struct selection *selection)
 {
-	free(selection->strings);
-	vec_free(&selection->scratch);
-	if (selection->failed)
+	if (!selection_close(selection))
 		bd_profile_destroy(TAKE(selection->to));
 	return selection->to;
 }

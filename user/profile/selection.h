@@ -6,6 +6,9 @@
 
 #include "profile/profile.h"
 
+/* Changes a task whose strings are the new profile's already. Returns 0 or -ENOMEM. */
+typedef int task_adapter_fn(struct profile_task *task, void *context);
+
 struct selection {
 	const struct bd_profile *from;
 	struct bd_profile *to;
@@ -15,6 +18,10 @@ struct selection {
 	uint32_t *stacks, *tasks;
 	VEC(uint32_t) scratch;
 	bool failed;
+	/* For merging: files with the same path, build id and text become one module. */
+	bool shares_builds;
+	task_adapter_fn *adapt_task; /* may be NULL */
+	void *context;
 };
 
 /* Copies the samples. After false, only selection_end() may be called. */
@@ -30,3 +37,11 @@ void selection_string(struct selection *selection, string_id *id);
 void selection_copy_aux(struct selection *selection, sample_filter_fn *keep, void *context);
 /* The new profile, or NULL. */
 struct bd_profile *selection_end(struct selection *selection);
+
+/*
+ * In place of selection_begin() and selection_end(), to copy entries into a profile that may hold
+ * some already. A frame never takes another's names there. Both return false after any failure.
+ */
+bool selection_open(struct selection *selection, const struct bd_profile *from,
+		    struct bd_profile *to);
+bool selection_close(struct selection *selection);

@@ -132,6 +132,18 @@ bool block_source_is_recording(struct source *source)
 	return false;
 }
 
+int block_find_last(const uint8_t *bytes, size_t size, enum block_kind kind)
+{
+	struct block_header header;
+
+	for (size_t end = size; end >= sizeof(header); end--) {
+		if (parse_block_header(bytes + end - sizeof(header), &header) &&
+		    header.kind == kind)
+			return (int)(end - sizeof(header));
+	}
+	return -ENOENT;
+}
+
 void block_reader_note(struct block_reader *reader, enum flaw flaw, uint64_t at)
 {
 	if (flaw > reader->flaw) {

@@ -34,6 +34,8 @@ enum block_kind {
 	BLOCK_CHUNKS,
 	BLOCK_TRACED_MAPPINGS,
 	BLOCK_UNSEEN,
+	BLOCK_COVERAGE,
+	BLOCK_USAGE,
 	BLOCK_KINDS,
 };
 
@@ -85,6 +87,8 @@ struct block {
 
 /* Also true of a recording whose first bytes are damaged. Consumes nothing. */
 bool block_source_is_recording(struct source *source);
+/* The offset in `bytes` of the last sound header of this kind, or -ENOENT. */
+int block_find_last(const uint8_t *bytes, size_t size, enum block_kind kind);
 void block_read_file_header(struct block_reader *reader);
 /* Steps over damage to the next sound block. Returns 1, 0 at the end, or -ENOMEM. */
 int block_read(struct block_reader *reader, struct block *block);

@@ -3,6 +3,7 @@
 #include "base/intern.h"
 #include "recording/block.h"
 #include "recording/fields.h"
+#include "recording/usage_block.h"
 
 /* Damage costs a whole block, and blocks larger than this hardly compress better. */
 #define BLOCK_TARGET (256 * KIB)
@@ -31,6 +32,7 @@ struct recording_encoder {
 	struct hash_index callers;
 	VEC(uint64_t) caller_hashes;
 	uint64_t copied; /* frames that the stacks in `table` share with others */
+	bool has_sums;	 /* a sample so far was a row of summed ones */
 	int error;
 };
 
@@ -152,8 +154,20 @@ static void put_stack(struct recording_encoder *encoder, const struct bd_profile
 		table_put_index(table, STACKS_FRAME, frames[i]);
 }
 
-static void put_sample(struct table_writer *table, const struct profile_sample *sample)
+static uint64_t code_summed(const struct profile_sample *sample)
 {
+	uint64_t count = sample_count(sample);
+
+	if (!sample->summed)
+		return SUMMED_NOT;
+	return count == sample->weight ? SUMMED_AS_WEIGHT : SUMMED_COUNT + count;
+}
+
+static void put_sample(struct table_writer *table, const struct profile_sample *sample,
+		       bool has_sums)
+{
+	if (has_sums)
+		table_put(table, SAMPLES_SUMMED, code_summed(sample));
 	table_put_delta(table, SAMPLES_TIME, sample->time);
 	table_put(table, SAMPLES_WEIGHT, sample->weight);
 	table_put_index(table, SAMPLES_STACK, sample->stack);
@@ -206,11 +220,13 @@ static void put_row(struct recording_encoder *encoder, const struct bd_profile *
 	case BLOCK_TASKS:
 		return put_task(table, profile->tasks.items[row]);
 	case BLOCK_SAMPLES:
-		return put_sample(table, &profile->samples.items[row]);
+		return put_sample(table, &profile->samples.items[row], encoder->has_sums);
 	case BLOCK_LOSSES:
 		return put_loss(table, profile->losses.items[row]);
 	case BLOCK_UNSEEN:
 		return table_put_fields(table, unseen_fields, &profile->unseen.items[row]);
+	case BLOCK_COVERAGE:
+		return table_put_fields(table, coverage_fields, &profile->coverage.items[row]);
 	case BLOCK_CHUNKS:
 		return put_chunk(table, profile->aux.chunks.items[row], profile->aux.bytes.items);
 	case BLOCK_TRACED_MAPPINGS:
@@ -251,6 +267,22 @@ static void take_names(struct recording_encoder *encoder, const struct bd_profil
 		encoder->error = vec_push(&encoder->renamed, i);
 	}
 	take_rows(encoder, profile, BLOCK_NAMES, encoder->renamed.count);
+}
+
+static void take_samples(struct recording_encoder *encoder, const struct bd_profile *profile)
+{
+	for (size_t i = encoder->next_row[BLOCK_SAMPLES]; i < profile->samples.count; i++)
+		encoder->has_sums |= profile->samples.items[i].summed != 0;
+	take_rows(encoder, profile, BLOCK_SAMPLES, profile->samples.count);
+}
+
+static void take_coverage(struct recording_encoder *encoder, const struct bd_profile *profile)
+{
+	if (profile->info.unheld_ns || profile->info.folding) {
+		table_put_fields(&encoder->table, run_coverage_fields, &profile->info);
+		take_block(encoder, BLOCK_COVERAGE, 0, 0);
+	}
+	take_rows(encoder, profile, BLOCK_COVERAGE, profile->coverage.count);
 }
 
 static void take_trace(struct recording_encoder *encoder, const struct bd_profile *profile)
@@ -323,17 +355,39 @@ int recording_encoder_take(struct recording_encoder *encoder, const struct bd_pr
 	take_names(encoder, profile);
 	take_rows(encoder, profile, BLOCK_STACKS, profile->stacks.count);
 	take_rows(encoder, profile, BLOCK_TASKS, profile->tasks.count);
-	take_rows(encoder, profile, BLOCK_SAMPLES, profile->samples.count);
+	take_coverage(encoder, profile);
+	take_samples(encoder, profile);
 	take_rows(encoder, profile, BLOCK_LOSSES, profile->losses.count);
 	take_rows(encoder, profile, BLOCK_UNSEEN, profile->unseen.count);
 	take_trace(encoder, profile);
 	return encoder->error;
 }
 
+void recording_encoder_drop_samples(struct recording_encoder *encoder, struct bd_profile *profile)
+{
+	profile->samples.count = encoder->next_row[BLOCK_SAMPLES] = 0;
+}
+
+int recording_encoder_take_usage(struct recording_encoder *encoder, const struct usage *usage)
+{
+	usage_block_put(&encoder->table, usage);
+	take_block(encoder, BLOCK_USAGE, 0, usage->rows.count);
+	/* A reader can work out a summary that is too large for a block. */
+	if (!encoder->error) {
+		struct writer *payload = &encoder->taken.items[encoder->taken.count - 1].payload;
+
+		if (payload->buffer.count > BLOCK_MAX / 2) {
+			writer_deinit(payload);
+			encoder->taken.count--;
+		}
+	}
+	return encoder->error;
+}
+
 int recording_encoder_flush(struct recording_encoder *encoder)
 {
 	vec_for_each(block, &encoder->taken) {
-		bool optional = block->kind >= BLOCK_TRACE && block->kind <= BLOCK_UNSEEN;
+		bool optional = block->kind >= BLOCK_TRACE && block->kind <= BLOCK_USAGE;
 
 		block_write(&encoder->blocks, block->kind, optional ? BLOCK_OPTIONAL : 0,
 			    block->payload.buffer.items, block->payload.buffer.count,

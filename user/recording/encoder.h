@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/writer.h"
-#include "profile/profile.h"
+#include "profile/usage.h"
 
 struct recording_encoder;
 
@@ -18,6 +18,10 @@ void recording_encoder_destroy(struct recording_encoder *encoder);
  * its present `info` and ledgers. It is always the same profile; its samples may be out of order.
  */
 int recording_encoder_take(struct recording_encoder *encoder, const struct bd_profile *profile);
+/* Removes the samples that were taken from `profile`, which needs them no longer. */
+void recording_encoder_drop_samples(struct recording_encoder *encoder, struct bd_profile *profile);
+/* Takes a summary, just before the recording is finished. */
+int recording_encoder_take_usage(struct recording_encoder *encoder, const struct usage *usage);
 /* Writes what was taken, as whole blocks. The first failure sticks. */
 int recording_encoder_flush(struct recording_encoder *encoder);
 /* Flushes, and marks the recording complete. */

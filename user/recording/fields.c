@@ -94,6 +94,19 @@ const struct field unseen_fields[] = {
 	{0},
 };
 
+const struct field run_coverage_fields[] = {
+	{MEMBER(profile_info, unheld_ns), 0, AS_PLAIN, INT64_MAX},
+	{MEMBER(profile_info, folding), 0, AS_ENUM, FOLD_PROCESSES},
+	{0},
+};
+
+const struct field coverage_fields[] = {
+	{MEMBER(covered_part, start), 1, AS_DELTA, INT64_MAX},
+	{MEMBER(covered_part, end), 2, AS_DELTA, INT64_MAX},
+	{MEMBER(covered_part, step), 3, AS_PLAIN, 1ULL << 62},
+	{0},
+};
+
 const struct field trace_fields[] = {
 	{MEMBER(profile_aux, event), 0, AS_PLAIN, UINT16_MAX},
 	{MEMBER(profile_aux, description.format), 0, AS_ENUM, AUX_INTEL_PT},

@@ -26,7 +26,7 @@ struct field {
 
 extern const struct field outcome_fields[], run_status_fields[], ledger_fields[], module_fields[],
 	frame_fields[], task_fields[], loss_fields[], unseen_fields[], trace_fields[],
-	chunk_fields[], traced_mapping_fields[];
+	run_coverage_fields[], coverage_fields[], chunk_fields[], traced_mapping_fields[];
 
 void table_put_fields(struct table_writer *table, const struct field *fields, const void *row);
 /* It leaves members without a column alone. References are read as the file's own row numbers. */

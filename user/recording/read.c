@@ -1,4 +1,6 @@
 /* Reading a profile: telling a recording from folded stacks, and saying what was wrong with it. */
+#include "recording/read.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -87,8 +89,9 @@ static int check_paths(const struct bd_profile *profile, uint64_t file_bytes)
 	AUTO_FREE uint32_t *frame_names = count_names(profile);
 	AUTO_VEC total_list totals = {0};
 	uint64_t left = PATH_NAMES_FREE + PATH_NAMES_PER_BYTE * file_bytes;
+	unsigned __int128 most = 0;
 
-	if (!names || !frame_names || totals_sum(profile, &totals))
+	if (!names || !frame_names)
 		return -ENOMEM;
 	for (size_t i = 0; i < profile->stacks.count; i++) {
 		const struct profile_stack *stack = &profile->stacks.items[i];
@@ -97,6 +100,13 @@ static int check_paths(const struct bd_profile *profile, uint64_t file_bytes)
 		for (size_t j = 0; j < stack->depth; j++)
 			names[i] += frame_names[frames[j]];
 	}
+	/* Real recordings pass even if every sample is distinct, which is quicker to find out. */
+	vec_for_each(sample, &profile->samples)
+		most += names[sample->stack];
+	if (most <= left)
+		return 0;
+	if (totals_sum(profile, &totals))
+		return -ENOMEM;
 	vec_for_each(total, &totals) {
 		if (names[total->stack] > left)
 			return -E2BIG;
@@ -135,19 +145,30 @@ static int read_blocks(struct block_reader *blocks, struct bd_profile *profile)
 	return err;
 }
 
-static int read_recording(struct source *source, const char *name, const struct logger *log,
-			  struct bd_profile **profile, struct bd_error *error)
+enum {
+	READ_FOR_MERGING = 1 << 0,
+	READ_MAY_BE_OPEN = 1 << 1,
+};
+
+static int read_recording(struct source *source, const char *name, unsigned int flags,
+			  const struct logger *log, struct bd_profile **profile,
+			  struct bd_error *error)
 {
 	CLEANUP(block_reader_deinit) struct block_reader blocks = {.source = source};
 	struct bd_profile *raw = *profile;
 	char cause[256];
 	int err;
 
-	if (read_blocks(&blocks, raw) || !(*profile = profile_select(raw, NULL, NULL))) {
-		*profile = raw;
+	if (read_blocks(&blocks, raw))
 		return fail_no_memory(error);
+	if (flags & READ_FOR_MERGING) {
+		profile_sort_samples(raw);
+	} else {
+		*profile = profile_select(raw, NULL, NULL);
+		bd_profile_destroy(raw);
+		if (!*profile)
+			return fail_no_memory(error);
 	}
-	bd_profile_destroy(raw);
 	if (source->error == -E2BIG)
 		return fail(error, source->error, GZIP_BOMB, name);
 	err = check_paths(*profile, source->file_bytes);
@@ -164,6 +185,8 @@ static int read_recording(struct source *source, const char *name, const struct 
 			    "%s goes on after the recording's end, at byte %" PRIu64
 			    "; the rest was not read",
 			    name, source->offset);
+	if ((flags & READ_MAY_BE_OPEN) && blocks.flaw <= FLAW_CUT && !source->error)
+		blocks.flaw = FLAW_NONE;
 	if (!blocks.flaw && !(*profile)->info.incomplete)
 		return 0;
 
@@ -176,8 +199,31 @@ static int read_recording(struct source *source, const char *name, const struct 
 	if (blocks.flaw && !(*profile)->samples.count && !(*profile)->aux.chunks.count)
 		return fail(error, blocks.flaw == FLAW_NEWER ? -EPROTONOSUPPORT : -EBADMSG,
 			    "%s %s; no samples could be read", name, cause);
-	log_warning(log, "%s %s; %zu samples were read", name, cause, (*profile)->samples.count);
+	log_warning(log, "%s %s; %" PRIu64 " samples were read", name, cause,
+		    profile_count_samples(*profile));
 	return 0;
+}
+
+int recording_read(int fd, const char *name, bool may_be_open, const struct logger *log,
+		   struct bd_profile **profile, struct bd_error *error)
+{
+	CLEANUP(source_deinit) struct source source = source_from_fd(fd);
+	unsigned int flags = READ_FOR_MERGING | (may_be_open ? READ_MAY_BE_OPEN : 0);
+
+	*profile = profile_create();
+
+	int err = *profile ? read_recording(&source, name, flags, log, profile, error)
+			   : fail_no_memory(error);
+
+	/* Without its description, nothing dates a recording's samples. */
+	if (!err && !(*profile)->info.wall_start)
+		err = fail(error, -EBADMSG, "%s does not say when it was recorded", name);
+	if (source.error && source.error != -EBADMSG && source.error != -E2BIG)
+		err = fail(error, source.error, "cannot read %s: %s", name,
+			   errno_text(source.error));
+	if (err)
+		bd_profile_destroy(TAKE(*profile));
+	return err;
 }
 
 int bd_profile_read(int fd, const struct bd_read_options *options, struct bd_profile **profile,
@@ -206,7 +252,7 @@ int bd_profile_read(int fd, const struct bd_read_options *options, struct bd_pro
 	if (!*profile)
 		return fail_no_memory(error);
 	if (block_source_is_recording(&source))
-		err = read_recording(&source, name, &log, profile, error);
+		err = read_recording(&source, name, 0, &log, profile, error);
 	else
 		err = folded_read(&source, name, &log, *profile, error);
 	if (err)

@@ -300,6 +300,12 @@ static uint64_t get_sample(struct row_decoder *decoder, struct table_reader *tab
 		.cpu = table_get(table, SAMPLES_CPU, UINT16_MAX),
 	};
 
+	if (table->columns[SAMPLES_SUMMED].size) {
+		uint64_t code = table_get(table, SAMPLES_SUMMED, UINT64_MAX);
+		uint64_t count = code == SUMMED_AS_WEIGHT ? sample.weight : code - SUMMED_COUNT;
+
+		sample.summed = code == SUMMED_NOT ? 0 : MIN(count, UINT32_MAX - 1) + 1;
+	}
 	table->failed |= sample.time > INT64_MAX;
 	if (!event_at(decoder, table, sample.event))
 		return 0;
@@ -345,6 +351,23 @@ static uint64_t get_unseen(struct row_decoder *decoder, struct table_reader *tab
 	table->failed |=
 		readings->count && reading.time < readings->items[readings->count - 1].time;
 	return table->failed ? 0 : checked(decoder, vec_push(readings, reading));
+}
+
+static void get_run_coverage(struct row_decoder *decoder, struct table_reader *table)
+{
+	if (table->columns[0].size)
+		table_get_fields(table, run_coverage_fields, &decoder->profile->info);
+}
+
+static uint64_t get_covered_part(struct row_decoder *decoder, struct table_reader *table)
+{
+	coverage_list *parts = &decoder->profile->coverage;
+	struct covered_part part = {0};
+
+	table_get_fields(table, coverage_fields, &part);
+	table->failed |= part.end < part.start ||
+			 (parts->count && part.start < parts->items[parts->count - 1].start);
+	return table->failed ? 0 : checked(decoder, vec_push(parts, part));
 }
 
 static void get_trace(struct row_decoder *decoder, struct table_reader *table)
@@ -413,6 +436,7 @@ static const struct {
 	[BLOCK_CHUNKS] = {get_chunk},
 	[BLOCK_TRACED_MAPPINGS] = {get_traced_mapping},
 	[BLOCK_UNSEEN] = {get_unseen},
+	[BLOCK_COVERAGE] = {get_covered_part, false, get_run_coverage},
 };
 
 static void map_row(struct row_decoder *decoder, struct row_map *map, uint64_t row, uint64_t value)

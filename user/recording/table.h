@@ -52,6 +52,14 @@ enum {
 	SAMPLES_TASK,
 	SAMPLES_EVENT,
 	SAMPLES_CPU,
+	SAMPLES_SUMMED,
+};
+
+/* The values of SAMPLES_SUMMED. */
+enum {
+	SUMMED_NOT,
+	SUMMED_AS_WEIGHT, /* as many samples as the row weighs */
+	SUMMED_COUNT,	  /* plus the number of samples */
 };
 
 struct table_writer {

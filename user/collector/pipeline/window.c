@@ -15,6 +15,17 @@ uint64_t window_start(const struct window *window, uint64_t start, uint64_t time
 	return MAX(MAX(start, window->floor), time - MIN(time, length));
 }
 
+size_t window_count_older(const struct window *window, uint64_t time)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < WINDOW_MARKS; i++) {
+		if (window->marks[i].time < time)
+			count = MAX(count, window->marks[i].count);
+	}
+	return count;
+}
+
 static bool is_recent(const struct bd_profile *profile, const struct profile_sample *sample,
 		      void *start)
 {
@@ -51,7 +62,10 @@ static void count_late(struct window *window)
 static void publish(void *self, struct bd_stats *stats)
 {
 	struct window *window = self;
+	uint64_t now = now_ns();
 
+	window->marks[now / NS_PER_S % WINDOW_MARKS] =
+		(struct window_mark){now, window->context->profile->samples.count};
 	count_late(window);
 	stats->window_evicted = window->evicted;
 }
@@ -94,6 +108,7 @@ static void copy_if_due(void *self)
 		return;
 	window->last_copied = context->now;
 	replace_profile(context, MAX(start, window->floor));
+	memset(window->marks, 0, sizeof(window->marks));
 	window->checked = context->profile->samples.count;
 }
 
