@@ -12,7 +12,8 @@
 #define FUNCTION_EPOCH_SHIFT 33
 
 /* The languages that have a walk: each one's kind, and the name of its folder in runtimes/. */
-#define FOR_EACH_WALK(entry) entry(RUNTIME_PYTHON, python) entry(RUNTIME_PHP, php)
+#define FOR_EACH_WALK(entry)                                                                       \
+	entry(RUNTIME_PYTHON, python) entry(RUNTIME_PHP, php) entry(RUNTIME_RUBY, ruby)
 
 #define RUNTIME_KIND(kind, name) kind,
 enum runtime_kind {

@@ -1,7 +1,7 @@
 #include "runtime/table.h"
 
 const struct runtime *const runtime_table[RUNTIMES_MAX + 1] = {
-	&python_runtime,  &php_runtime,	 &v8_runtime,
+	&python_runtime,  &php_runtime,	 &ruby_runtime,	    &v8_runtime,
 	&hotspot_runtime, &beam_runtime, &perf_map_runtime,
 };
 
