@@ -15,7 +15,7 @@ SANITIZED := O=$(O)/asan SANITIZE=address,undefined
 # tests stay together, since they share fixtures.
 WORKERS ?= $(shell echo $$(($$(nproc) + 1)))
 in_parallel = $(PYTEST) -n $(1) $(if $(filter 0,$(1)),,--dist loadfile)
-PARALLEL = $(call in_parallel,$(WORKERS)) -m 'not packaging'
+PARALLEL = $(call in_parallel,$(WORKERS)) -m 'not packaging and not languages'
 # A guest has two CPUs, but seldom keeps both busy.
 GUESTS ?= $(if $(filter 0,$(WORKERS)),0,2)
 # One file for each main path from an event to an output.
@@ -25,7 +25,7 @@ TEST_STAGES ?= test-deps test-build idle:lint $(if $(SANITIZERS),idle:test-build
 	test-unit test-live test-vm-quick $(if $(SANITIZERS),test-unit-asan test-live-asan)
 
 .PHONY: check test test-build test-unit test-smoke test-live test-packaging test-vm test-vm-quick \
-	test-fallbacks
+	test-fallbacks test-languages
 check: ## the inner loop: build, lint, the unit tests and the main live ones
 	+$(Q)MAKE='$(MAKE)' scripts/run-tests test-build idle:lint test-unit test-smoke
 
@@ -42,6 +42,9 @@ test-smoke: all c-tests
 
 test-live: all c-tests ## run the tests on this kernel (as root)
 	$(Q)$(PARALLEL) tests/live
+
+test-languages: all c-tests ## run each language's longer tests: all versions and real programs (as root)
+	$(Q)$(call in_parallel,$(WORKERS)) --timeout=900 -m languages tests/unit tests/live
 
 test-packaging: all c-tests ## build, lint, install and use the packages and a fresh clone (as root)
 	$(Q)$(PYTEST) -m packaging tests/live

@@ -26,8 +26,9 @@ def pytest_configure():
             del os.environ[name]
     os.environ["BACKDRAFT_BUILD"] = str(BUILD)
     os.environ["BACKDRAFT_ASSERTIONS"] = "1"
-    # The Pythons that tests profile must not take the place of the system's.
-    programs = (path for path in ROOT.glob(".tools/*/bin") if not path.match("python*/bin"))
+    # The runtimes that tests profile, such as node18, must not take the place of the system's.
+    profiled = "*[0-9]*/bin", "*-*/bin"
+    programs = (path for path in ROOT.glob(".tools/*/bin") if not any(map(path.match, profiled)))
     tools = [*programs, ROOT / ".tools/npm/node_modules/.bin"]
     os.environ["PATH"] = ":".join([*map(str, tools), os.environ["PATH"], "/usr/sbin", "/sbin"])
 

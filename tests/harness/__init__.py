@@ -40,7 +40,8 @@ Processes (harness.process) and cgroups (harness.cgroup)
     needs_root                 a mark that skips; tests/live/ has it already
 
 Modules to import by name: harness.puppet (scripted forks, execs and libraries), harness.container
-(real containers) and harness.readers (each output format's real reader).
+(real containers), harness.readers (each output format's real reader) and harness.languages (the
+checks that every language must pass).
 
 Workloads include "spin.h" for SPIN_MS(), which burns thread CPU time in the function that holds
 it. Each case of a cmocka program is collected as a test (harness.cmocka). Every test has a

@@ -132,6 +132,7 @@ class Container:
     are new at each start) or "directory". With the engine "crun", crun makes the cgroup, and its
     own state is all that names the container. `cpus` is a limit. `pod` is NAMESPACE/NAME.
     `delay` is the seconds that crun waits between making the cgroup and starting the program.
+    `binds` are the host's directories that it may read, and `environment` holds NAME=VALUE texts.
     """
 
     def __init__(
@@ -148,9 +149,11 @@ class Container:
         namespaces=(),
         cpus=None,
         delay=0,
+        binds=(),
+        environment=(),
     ):
         self.node, self.name, self.path, self.namespaces = node, name, str(path), namespaces
-        self._delay = delay
+        self._delay, self._binds, self._environment = delay, binds, [*environment]
         self.id = name if engine == "crun" else secrets.token_hex(32)
         self.namespace, self.pod = pod.split("/")
         self.pod_uid = str(uuid.uuid5(uuid.NAMESPACE_URL, pod)) if self.pod else ""
@@ -185,10 +188,19 @@ class Container:
             "ociVersion": "1.0.0",
             "hooks": {"createRuntime": [sleep] if self._delay else []},
             "root": {"path": "rootfs"},
-            "process": {"args": [self.path, *map(str, args)], "cwd": "/"},
+            "process": {"args": [self.path, *map(str, args)], "cwd": "/", "env": self._environment},
             "mounts": [
                 {"destination": "/proc", "type": "proc", "source": "proc"},
                 {"destination": "/dev", "type": "tmpfs", "source": "tmpfs"},
+                *(
+                    {
+                        "destination": str(path),
+                        "source": str(path),
+                        "type": "bind",
+                        "options": ["rbind", "ro"],
+                    }
+                    for path in self._binds
+                ),
             ],
             "linux": linux,
         }

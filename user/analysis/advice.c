@@ -1,73 +1,48 @@
 #include "analysis/advice.h"
 
-#include <fnmatch.h>
 #include <stdio.h>
 
 #include "base/map.h"
 #include "base/text.h"
 #include "base/util.h"
+#include "profile/language.h"
 
 /* Advice is given only above these shares. A rare cut is not worth changing a build for. */
 #define CUT_SHARE_DIVISOR 1000
 #define UNNAMED_SHARE_DIVISOR 100
 #define NAME_SHOWN_MAX 64
 
-static const struct language {
-	const char *name;
-	const char *files[8]; /* patterns for the names of its programs and libraries */
-	/* How to make its generated code keep frame pointers, and how to get names for it. */
+/*
+ * How to make a language's generated code keep frame pointers, and how to get names for it, where
+ * its runtime is not read. NULL stands for the general advice.
+ */
+static const struct {
 	const char *for_frames, *for_names;
-} languages[] = {
-	{NULL,
-	 {NULL},
-	 "have the runtime keep frame pointers in the code that it generates",
-	 "have the runtime write a perf map or a jitdump file"},
-	{"Java",
-	 {"java", "libjvm.so"},
-	 "start Java with -XX:+PreserveFramePointer",
-	 "use --jvm-attach, or start Java with -XX:+UnlockDiagnosticVMOptions "
-	 "-XX:+DumpPerfMapAtExit"},
-	{"JavaScript", {"node", "nodejs", "libnode.so*"}, "", "start Node with --perf-basic-prof"},
-	{"Erlang",
-	 {"beam.smp"},
-	 "start Erlang with +JPperf true",
-	 "start Erlang with +JPperf true"},
-	{".NET",
-	 {"dotnet", "libcoreclr.so"},
-	 "",
-	 "set DOTNET_PerfMapEnabled=1, and DOTNET_ReadyToRun=0 for precompiled code"},
-	{"PHP",
-	 {"php", "php[0-9]*", "php-fpm*", "php-cgi*", "libphp*.so"},
-	 "PHP's JIT keeps none, so whole stacks need opcache.jit=off",
-	 "set opcache.jit_debug=0x10, which makes PHP write a perf map"},
-	{"Ruby",
-	 {"ruby", "ruby[0-9]*", "libruby.so*", "libruby-[0-9]*"},
-	 "start Ruby 3.3 or later with --yjit-perf",
-	 "start Ruby 3.3 or later with --yjit-perf"},
-	{"Lua",
-	 {"lua", "lua[0-9]*", "luajit*", "libluajit*", "liblua[0-9.]*"},
-	 "LuaJIT keeps none, so whole stacks need its JIT turned off",
-	 "build LuaJIT with LUAJIT_USE_PERFTOOLS"},
-	{"Perl", {"perl", "perl[0-9]*", "libperl.so*"}, NULL, NULL},
-	{"Python", {"python", "python[0-9]*", "libpython[0-9]*"}, NULL, NULL},
+} remedies[LANGUAGES] = {
+	[LANGUAGE_NONE] = {"have the runtime keep frame pointers in the code that it generates",
+			   "have the runtime write a perf map or a jitdump file"},
+	[LANGUAGE_DOTNET] =
+		{"", "set DOTNET_PerfMapEnabled=1, and DOTNET_ReadyToRun=0 for precompiled code"},
+	[LANGUAGE_ERLANG] = {"start Erlang with +JPperf true", "start Erlang with +JPperf true"},
+	[LANGUAGE_JAVA] = {"start Java with -XX:+PreserveFramePointer",
+			   "use --jvm-attach, or start Java with -XX:+UnlockDiagnosticVMOptions "
+			   "-XX:+DumpPerfMapAtExit"},
+	[LANGUAGE_JAVASCRIPT] =
+		{"",
+		 "start Node with --perf-basic-prof, or Deno with --v8-flags=--perf-basic-prof"},
+	[LANGUAGE_LUA] = {"LuaJIT keeps none, so whole stacks need its JIT turned off",
+			  "build LuaJIT with LUAJIT_USE_PERFTOOLS"},
+	[LANGUAGE_PHP] = {"PHP's JIT keeps none, so whole stacks need opcache.jit=off",
+			  "set opcache.jit_debug=0x10, which makes PHP write a perf map"},
+	[LANGUAGE_RUBY] = {"start Ruby 3.3 or later with --yjit-perf",
+			   "start Ruby 3.3 or later with --yjit-perf"},
 };
 
-/* An index in `languages`; 0 for any other file. */
-static uint8_t language_of(const char *path)
-{
-	for (size_t i = 1; i < ARRAY_SIZE(languages); i++) {
-		for (const char *const *pattern = languages[i].files; *pattern; pattern++) {
-			if (fnmatch(*pattern, path_base(path), 0) == 0)
-				return i;
-		}
-	}
-	return 0;
-}
-
-bool advice_is_interpreter(const char *path)
-{
-	return language_of(path) != 0;
-}
+/* What is known of a process. No flag would help one whose runtime is read. */
+enum {
+	PROCESS_IS_READ = LANGUAGES,
+	PROCESS_KINDS = 2 * LANGUAGES,
+};
 
 /* What advice is given on: each cause of a cut, and then these. */
 enum {
@@ -91,8 +66,8 @@ struct topic_totals {
 	const struct bd_profile *profile;
 	struct stack_tally *stacks;
 	struct module_tally *modules;
-	struct map language_by_pid;
-	double by_language[TOPICS][ARRAY_SIZE(languages)];
+	struct map language_by_pid; /* to an enum language, plus PROCESS_IS_READ if that holds */
+	double by_language[TOPICS][PROCESS_KINDS];
 	double topics[TOPICS], samples, frames;
 };
 
@@ -103,29 +78,46 @@ static void topic_totals_deinit(struct topic_totals *totals)
 	map_deinit(&totals->language_by_pid);
 }
 
+static uintptr_t language_of_stack(const struct topic_totals *totals,
+				   const struct profile_stack *stack)
+{
+	uintptr_t language = LANGUAGE_NONE;
+
+	for (size_t i = 0; i < stack->depth; i++) {
+		const struct profile_frame *frame = profile_stack_frame(totals->profile, stack, i);
+		enum language read =
+			frame->line_count ? language_of_frame(totals->profile, frame) : 0;
+
+		if (read)
+			return read + PROCESS_IS_READ;
+		language = language ?: totals->modules[frame->module].language;
+	}
+	return language;
+}
+
 /* A stack that is cut in generated code shows no runtime, but others of its process may. */
 static int find_languages(struct topic_totals *totals)
 {
 	const struct bd_profile *profile = totals->profile;
 
 	for (size_t i = 0; i < profile->modules.count; i++)
-		totals->modules[i].language = language_of(profile_module_path(profile, i));
+		totals->modules[i].language = language_of_file(profile_module_path(profile, i));
 	for (size_t i = 0; i < profile->stacks.count; i++) {
-		const struct profile_stack *stack = &profile->stacks.items[i];
-		uint8_t language = 0;
-
 		if (totals->stacks[i].weight == 0)
 			continue;
 
 		const struct profile_task *task = &profile->tasks.items[totals->stacks[i].task];
+		uintptr_t known = (uintptr_t)map_get(&totals->language_by_pid, task->pid);
 
-		for (size_t j = 0; j < stack->depth && !language; j++)
-			language = totals->modules[profile_stack_frame(profile, stack, j)->module]
-					   .language;
-		if (!language && !map_get(&totals->language_by_pid, task->pid))
-			language = language_of(profile_string(profile, task->process_name));
-		if (language &&
-		    map_put(&totals->language_by_pid, task->pid, (void *)&languages[language]))
+		if (known >= PROCESS_IS_READ)
+			continue;
+
+		uintptr_t language = language_of_stack(totals, &profile->stacks.items[i]);
+
+		if (!language && !known)
+			language = language_of_file(profile_string(profile, task->process_name));
+		/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+		if (language && map_put(&totals->language_by_pid, task->pid, (void *)language))
 			return -ENOMEM;
 	}
 	return 0;
@@ -134,12 +126,12 @@ static int find_languages(struct topic_totals *totals)
 static void count(struct topic_totals *totals, size_t stack, unsigned int topic, uint32_t module)
 {
 	const struct stack_tally *tally = &totals->stacks[stack];
-	const struct language *language =
-		map_get(&totals->language_by_pid, totals->profile->tasks.items[tally->task].pid);
+	uintptr_t language = (uintptr_t)map_get(&totals->language_by_pid,
+						totals->profile->tasks.items[tally->task].pid);
 
 	totals->topics[topic] += tally->weight;
 	totals->modules[module].weights[topic] += tally->weight;
-	totals->by_language[topic][language ? language - languages : 0] += tally->weight;
+	totals->by_language[topic][language] += tally->weight;
 }
 
 static void count_stack(struct topic_totals *totals, size_t index)
@@ -153,7 +145,7 @@ static void count_stack(struct topic_totals *totals, size_t index)
 		bool is_jit = frame->kind == FRAME_JIT;
 
 		/* An interpreter's frames may follow the native one at which the stack was cut. */
-		if (is_jit && strcmp(profile_module_path(profile, frame->module), "[python]") == 0)
+		if (language_table[language_of_frame(profile, frame)].is_interleaved)
 			continue;
 		if (is_jit || frame->kind == FRAME_NATIVE)
 			outermost = is_jit ? 0 : frame->module;
@@ -196,7 +188,8 @@ static int sum_topics(struct topic_totals *totals, int event)
 struct culprit {
 	char file[NAME_SHOWN_MAX + 1];
 	bool has_file, is_kernel;
-	const struct language *of_file, *of_process;
+	enum language of_file, of_process;
+	bool is_read;
 };
 
 static struct culprit culprit_for(const struct topic_totals *totals, unsigned int topic)
@@ -209,7 +202,7 @@ static struct culprit culprit_for(const struct topic_totals *totals, unsigned in
 		if (totals->modules[i].weights[topic] > totals->modules[module].weights[topic])
 			module = i;
 	}
-	for (size_t i = 0; i < ARRAY_SIZE(languages); i++) {
+	for (size_t i = 0; i < PROCESS_KINDS; i++) {
 		if (totals->by_language[topic][i] > totals->by_language[topic][language])
 			language = i;
 	}
@@ -220,8 +213,9 @@ static struct culprit culprit_for(const struct topic_totals *totals, unsigned in
 
 	text_clean(culprit.file, sizeof(culprit.file), file, strlen(file));
 	culprit.has_file = module;
-	culprit.of_file = &languages[totals->modules[module].language];
-	culprit.of_process = &languages[language];
+	culprit.of_file = totals->modules[module].language;
+	culprit.of_process = language % LANGUAGES;
+	culprit.is_read = language >= PROCESS_IS_READ;
 	return culprit;
 }
 
@@ -230,7 +224,7 @@ static struct culprit culprit_for(const struct topic_totals *totals, unsigned in
 static void advise_on_cut(enum bd_cut cut, const struct culprit *culprit, bool unprivileged,
 			  char *text)
 {
-	const char *file = culprit->file, *language = culprit->of_file->name;
+	const char *file = culprit->file, *language = language_table[culprit->of_file].name;
 
 	switch (cut) {
 	case BD_CUT_STACK_LIMIT:
@@ -259,14 +253,17 @@ static void advise_on_cut(enum bd_cut cut, const struct culprit *culprit, bool u
 	case BD_CUT_BAD_UNWIND_INFO:
 		if (!culprit->has_file)
 			return;
-		if (culprit->of_process->name)
+		if (culprit->of_process)
 			return ADVISE(text, "most end in %s, in a process that runs %s", file,
-				      culprit->of_process->name);
+				      language_table[culprit->of_process].name);
 		return ADVISE(text,
 			      "look in %s for a switch of stacks, or for assembly with wrong CFI",
 			      file);
 	case BD_CUT_GENERATED:
-		return ADVISE(text, "%s", culprit->of_process->for_frames ?: languages->for_frames);
+		if (culprit->is_read)
+			return;
+		return ADVISE(text, "%s",
+			      remedies[culprit->of_process].for_frames ?: remedies->for_frames);
 	case BD_CUT_FOREIGN_ABI:
 		return ADVISE(text, "only 64-bit code is unwound");
 	default:
@@ -280,11 +277,11 @@ static void advise_on_files(const struct culprit *culprit, bool unprivileged, ch
 		ADVISE(text,
 		       "most are the kernel's, whose names need %skernel.kptr_restrict below 2",
 		       unprivileged ? "root, and " : "");
-	else if (culprit->of_file->name)
+	else if (culprit->of_file)
 		ADVISE(text,
 		       "most are in %s, whose symbols would name the runtime's own functions and "
 		       "none of the %s program's",
-		       culprit->file, culprit->of_file->name);
+		       culprit->file, language_table[culprit->of_file].name);
 	else
 		ADVISE(text,
 		       "most are in %s; install its debug package, or use --debug-dir or "
@@ -313,8 +310,9 @@ int profile_advise(const struct bd_profile *profile, int event, bool unprivilege
 	}
 	if (totals.topics[TOPIC_UNNAMED_GENERATED] * UNNAMED_SHARE_DIVISOR > totals.frames) {
 		culprit = culprit_for(&totals, TOPIC_UNNAMED_GENERATED);
-		ADVISE(advice->unnamed_generated, "%s",
-		       culprit.of_process->for_names ?: languages->for_names);
+		if (!culprit.is_read)
+			ADVISE(advice->unnamed_generated, "%s",
+			       remedies[culprit.of_process].for_names ?: remedies->for_names);
 	}
 	return 0;
 }

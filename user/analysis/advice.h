@@ -24,6 +24,3 @@ struct advice {
 /* `unprivileged`: the recording is known to have been made without root. Returns 0 or -ENOMEM. */
 int profile_advise(const struct bd_profile *profile, int event, bool unprivileged,
 		   struct advice *advice);
-
-/* Whether a file is an interpreter, whose debug files name none of the program's functions. */
-bool advice_is_interpreter(const char *path);

@@ -29,31 +29,16 @@ static uint32_t intern(struct otlp_dictionary *dictionary, unsigned int field, s
 	return at;
 }
 
-/*
- * The semantic conventions' word for the runtime whose files are among the profile's modules.
- * They have none for code of unknown origin, which is machine code all the same.
- */
-static const char *generated_type(const struct bd_profile *profile)
+/* For code that a perf map has named: the runtime whose files are among the profile's modules. */
+static enum language generated_language(const struct bd_profile *profile)
 {
-	static const struct {
-		const char *file, *type;
-	} runtimes[] = {
-		{"libjvm.", "jvm"},   {"libj9vm", "jvm"},      {"libcoreclr.", "dotnet"},
-		{"beam.", "beam"},    {"node", "v8js"},	       {"deno", "v8js"},
-		{"luajit", "luajit"}, {"php", "php"},	       {"libnode.", "v8js"},
-		{"ruby", "ruby"},     {"libluajit", "luajit"}, {"libphp", "php"},
-		{"libruby", "ruby"},
-	};
-
 	vec_for_each(module, &profile->modules) {
-		const char *file = path_base(profile_string(profile, module->path));
+		enum language language = language_of_file(profile_string(profile, module->path));
 
-		for (size_t i = 0; i < ARRAY_SIZE(runtimes); i++) {
-			if (text_starts_with(file, runtimes[i].file))
-				return runtimes[i].type;
-		}
+		if (language && language != LANGUAGE_PERL && language != LANGUAGE_PYTHON)
+			return language;
 	}
-	return "native";
+	return LANGUAGE_NONE;
 }
 
 int otlp_dictionary_init(struct otlp_dictionary *dictionary, const struct bd_profile *profile)
@@ -62,7 +47,7 @@ int otlp_dictionary_init(struct otlp_dictionary *dictionary, const struct bd_pro
 		.profile = profile,
 		.mappings = calloc(profile->modules.count, sizeof(uint32_t)),
 		.locations = calloc(profile->frames.count, sizeof(uint32_t)),
-		.generated_type = generated_type(profile),
+		.generated_language = generated_language(profile),
 		.ranges = module_ranges(profile),
 	};
 	for (unsigned int field = OTLP_TABLE_MAPPINGS; field <= OTLP_TABLE_STACKS; field++) {
@@ -170,13 +155,13 @@ static void add_line(struct otlp_dictionary *dictionary, struct writer *location
 static const char *frame_type(const struct otlp_dictionary *dictionary,
 			      const struct profile_frame *frame)
 {
-	const char *path = profile_module_path(dictionary->profile, frame->module);
-
 	if (frame->kind == FRAME_KERNEL)
 		return "kernel";
 	if (frame->kind != FRAME_JIT)
 		return "native";
-	return strcmp(path, "[python]") == 0 ? "cpython" : dictionary->generated_type;
+	return language_table[language_of_frame(dictionary->profile, frame)
+				      ?: dictionary->generated_language]
+		.frame_type;
 }
 
 /* Elastic refuses a profile in which any location lacks this. */

@@ -8,6 +8,7 @@
 #include "analysis/modules.h"
 #include "export/otlp_fields.h"
 #include "export/protobuf.h"
+#include "profile/language.h"
 
 struct otlp_entry {
 	size_t start, size; /* in `encoded` */
@@ -25,9 +26,9 @@ struct otlp_dictionary {
 	struct otlp_table tables[OTLP_TABLE_STACKS + 1]; /* by field number */
 	/* The index of each of the profile's modules and frames, or 0 before its first use. */
 	uint32_t *mappings, *locations;
-	struct module_range *ranges; /* by module */
-	const char *generated_type;  /* the frame type of code that a JIT has generated */
-	bool failed;		     /* for want of memory */
+	struct module_range *ranges;	  /* by module */
+	enum language generated_language; /* of the generated frames that do not tell their own */
+	bool failed;			  /* for want of memory */
 };
 
 /* Returns 0 or -ENOMEM. Call otlp_dictionary_deinit() either way. */

@@ -8,6 +8,7 @@
 #include "base/cursor.h"
 #include "base/error.h"
 #include "binary/elf_file.h"
+#include "profile/language.h"
 #include "runtime/interleave.h"
 
 struct interpreted_function {

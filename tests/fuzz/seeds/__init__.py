@@ -1,6 +1,6 @@
 """Makes each target's seeds. A function of the target's name yields them, as bytes."""
 
-from . import binaries, go, jit, profiles, records, text
+from . import binaries, go, jit, memory, profiles, records, text
 
 # In the order in which `make fuzz` runs them, each with the size of its largest input.
 TARGETS = {
@@ -18,6 +18,7 @@ TARGETS = {
     "demangle": (binaries.demangle, 512),
     "expression": (binaries.expression, 256),
     "perf_map": (jit.perf_map, 8192),
+    "walks": (memory.walks, 32768),
     "jitdump": (jit.jitdump, 8192),
 }
 

@@ -3,21 +3,8 @@
 #include <bpf/bpf.h>
 #include <sys/uio.h>
 
-#include "base/util.h"
 #include "capture/ring/decode.h"
-#include "runtimes/walk_state.h"
-
-/* These stand in for what the walk gets from BPF when it runs in the kernel. */
-#undef __always_inline
-#define __always_inline inline
-#define VERIFIED_ALONE static
-#define SPLIT_LOOP(step, kind)
-#define at_most(value, limit) MIN((uint64_t)(value), (uint64_t)(limit))
-#define bpf_loop(count, body, context, flags)                                                      \
-	for (uint32_t step = 0; step < (count); step++) {                                          \
-		if (body(step, context))                                                           \
-			break;                                                                     \
-	}
+#include "runtime/walk_host.h"
 
 typedef void list_thread_fn(struct interpreter_walk *walk, __u32 step, struct thread_hint *at);
 typedef bool try_thread_fn(struct interpreter_walk *walk, __u64 thread);

@@ -1,9 +1,9 @@
 /* The files whose frames have no names, by the build ids that would find their debug files. */
 #include <math.h>
 
-#include "analysis/advice.h"
 #include "command/common/message.h"
 #include "command/report/report.h"
+#include "profile/language.h"
 
 /* Unless all are wanted, list at most this many, and only those in 1% of the samples or more. */
 #define MAIN_FILES 5
@@ -88,7 +88,7 @@ static void print_file(const struct page *page, const struct bd_profile *profile
 	const char *path = profile_string(profile, module->path);
 	struct shown share = show_share(file->parts, all_parts);
 	const char *limit =
-		advice_is_interpreter(path)
+		language_of_file(path)
 			? "; its symbols name the runtime's own functions, and not the program's"
 			: "";
 

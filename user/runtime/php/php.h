@@ -5,8 +5,6 @@
 #include "runtime/runtime.h"
 #include "runtimes/php/layout.h"
 
-#define MODULE_PHP "[php]"
-
 /* landmarks.c: finds the loop and the native functions around it. False if there is no loop. */
 bool php_find_landmarks(struct elf_file *file, uint64_t origin, struct interpreter *interpreter);
 
