@@ -48,8 +48,7 @@ enum ruby_kind {
 
 /* The words of a stack's `own`. */
 enum {
-	RUBY_STACK_TAG,	      /* the innermost `struct rb_vm_tag` */
-	RUBY_STACK_UNDEFINED, /* Qundef */
-	RUBY_STACK_NIL,	      /* Qnil */
-	RUBY_STACK_VALUES,    /* the start of the VM's own stack */
+	RUBY_STACK_TAG,	   /* the innermost `struct rb_vm_tag` */
+	RUBY_STACK_NIL,	   /* Qnil */
+	RUBY_STACK_VALUES, /* the start of the VM's own stack */
 };

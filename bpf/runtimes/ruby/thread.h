@@ -63,7 +63,6 @@ VERIFIED_ALONE int ruby_try_context(struct interpreter_walk *walk, __u64 slot)
 	state->interrupts = ruby_u32(walk, RUBY_CONTEXT_INTERRUPTS);
 	walk->frame = frame;
 	walk->stack.own[RUBY_STACK_TAG] = ruby_word(walk, RUBY_CONTEXT_TAG);
-	walk->stack.own[RUBY_STACK_UNDEFINED] = ruby_layout(walk)->undefined;
 	walk->stack.own[RUBY_STACK_NIL] = ruby_layout(walk)->nil;
 	walk->stack.own[RUBY_STACK_VALUES] = stack;
 	return true;

@@ -20,13 +20,6 @@ struct way_out {
 	uint64_t return_at; /* where its return address is; 0 to follow the frame pointer */
 };
 
-static const struct interpreted_stack *ruby_stack(const struct runtime_step *step)
-{
-	const struct interpreted_stack *stack = step->sample->sample.interpreted;
-
-	return stack && stack->runtime == RUNTIME_RUBY ? stack : NULL;
-}
-
 static bool is_generated(const struct runtime_step *step, uint64_t address)
 {
 	const struct mapping *mapping = step_mapping_at(step, address);
@@ -35,26 +28,27 @@ static bool is_generated(const struct runtime_step *step, uint64_t address)
 }
 
 /* Whether the interpreter called through a pointer just before `address`, or a negative errno. */
-static int returns_to_interpreter(const struct runtime_step *step, uint64_t address)
+static int returns_to_interpreter(const struct interpreter *ruby, const struct runtime_step *step,
+				  uint64_t address)
 {
-	const struct interpreted_stack *stack = ruby_stack(step);
 	const struct unwind_rule *rule;
 
 	address = code_address(address);
-	if (address <= stack->code_start || address >= stack->code_end)
+	if (address - 1 - ruby->base - ruby->code >= ruby->code_size)
 		return false;
 	return step->native_rule(step, address, &rule)
 		       ?: rule && (rule->flags & RULE_CALLS_POINTER);
 }
 
 /* A tag of vm_exec() begins with Qundef and Qnil: see anchors.c. */
-static bool holds_tag(const struct runtime_step *step, uint64_t from, uint64_t to)
+static bool holds_tag(const struct interpreter *ruby, const struct runtime_step *step,
+		      uint64_t from, uint64_t to)
 {
-	const __u64 *own = ruby_stack(step)->own;
+	const struct ruby_layout *layout = &((const struct ruby_interpreter *)ruby->own)->layout;
 
 	for (uint64_t at = from; at + WORD < to; at += WORD) {
-		if (step_word_at(step, at) == own[RUBY_STACK_UNDEFINED] &&
-		    step_word_at(step, at + WORD) == own[RUBY_STACK_NIL])
+		if (step_word_at(step, at) == layout->undefined &&
+		    step_word_at(step, at + WORD) == layout->nil)
 			return true;
 	}
 	return false;
@@ -64,13 +58,13 @@ static bool holds_tag(const struct runtime_step *step, uint64_t from, uint64_t t
  * Whether frame records lead from this frame to the interpreter, or a negative errno. Where YJIT
  * makes none, the frame pointer is still that of vm_exec(), and points beyond its tag.
  */
-static int has_frame_record(const struct runtime_step *step)
+static int has_frame_record(const struct interpreter *ruby, const struct runtime_step *step)
 {
 	struct unwind_walk scratch = *step->walk;
 	uint64_t sp = scratch.sp, fp;
 
 	if (!frame_register(&scratch, &step->sample->sample.stack, REGISTER_FP, &fp) ||
-	    fp - sp > FRAME_BYTES_MAX || holds_tag(step, sp, fp))
+	    fp - sp > FRAME_BYTES_MAX || holds_tag(ruby, step, sp, fp))
 		return false;
 	/* The chain has been followed from the callee already. */
 	if (step->callee && step->callee->is_interpreter && step->callee->is_generated)
@@ -79,7 +73,7 @@ static int has_frame_record(const struct runtime_step *step)
 		uint64_t address = step_word_at(step, fp + WORD);
 
 		if (!is_generated(step, address))
-			return returns_to_interpreter(step, address);
+			return returns_to_interpreter(ruby, step, address);
 		sp = fp + 2 * WORD;
 		fp = step_word_at(step, fp);
 	}
@@ -90,16 +84,17 @@ static int has_frame_record(const struct runtime_step *step)
  * On x86-64, all the code that YJIT runs from one entry shares a frame. It only ever pushes, so
  * nothing stale lies under the return address.
  */
-static int find_way_out(const struct runtime_step *step, struct way_out *way)
+static int find_way_out(const struct interpreter *ruby, const struct runtime_step *step,
+			struct way_out *way)
 {
 	uint64_t offset = step->walk->pc_kind == PC_INTERRUPTED ? 0 : ENTRY_BYTES;
-	int found = ruby_stack(step) ? has_frame_record(step) : false;
+	int found = ruby ? has_frame_record(ruby, step) : false;
 
 	*way = (struct way_out){0};
-	for (; ruby_stack(step) && !FRAME_RECORD_FLOATS && !found && offset <= PUSHED_BYTES_MAX;
+	for (; ruby && !FRAME_RECORD_FLOATS && !found && offset <= PUSHED_BYTES_MAX;
 	     offset += WORD) {
 		way->return_at = step->walk->sp + offset;
-		found = returns_to_interpreter(step, step_word_at(step, way->return_at));
+		found = returns_to_interpreter(ruby, step, step_word_at(step, way->return_at));
 	}
 	way->is_found = found > 0;
 	return MIN(found, 0);
@@ -109,8 +104,12 @@ int ruby_name_generated(struct runtime_process *process, struct runtime_step *st
 {
 	static const struct source_line line = {"[Ruby's JIT code]", "[Ruby's JIT code]", "", 0};
 	struct way_out way;
-	int status = find_way_out(step, &way);
+	int status;
 
+	/* Without Ruby's own frames, a perf map may have something better. */
+	if (!step->sample->sample.interpreted)
+		return STEP_NOT_MINE;
+	status = find_way_out(process->interpreter, step, &way);
 	if (status || !way.is_found)
 		return status ?: STEP_NOT_MINE;
 	status = runtime_frame(*process->host->profile, interpreter_type_of(RUNTIME_RUBY)->module,
@@ -125,13 +124,16 @@ int ruby_name_generated(struct runtime_process *process, struct runtime_step *st
 int ruby_unwind_generated(struct runtime_process *process, struct runtime_step *step)
 {
 	struct way_out way;
-	int status = find_way_out(step, &way);
+	int status = find_way_out(process->interpreter, step, &way);
 
-	(void)process;
 	if (status || !way.is_found)
 		return status ?: STEP_NOT_MINE;
-	if (!way.return_at)
-		return step_by_frame_pointer(step, FRAME_POINTERS_KEPT);
+	/* This may skip a generated frame that has no record yet, which is not shown anyway. */
+	if (!way.return_at) {
+		step->moved =
+			unwind_step(step->walk, &frame_pointer_rule, &step->sample->sample.stack);
+		return STEP_DONE;
+	}
 
 	/* Of the caller's registers only the frame pointer is untouched, and no rule needs more. */
 	struct unwind_row row = {
