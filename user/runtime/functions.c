@@ -268,6 +268,7 @@ int functions_interleave(struct functions *functions, struct bd_profile *profile
 	    vec_reserve(&functions->interleaved, stack->depth + interleaving->native_count + 1))
 		return -ENOMEM;
 	interleaving->stack = stack;
+	interleaving->profile = profile;
 	interleaving->sample = sample;
 	interleaving->raw = functions->raw.items;
 	interleaving->interpreted = functions->frames.items;

@@ -19,6 +19,7 @@ struct native_place {
 
 /* Frames are indexes in a profile, innermost first. */
 struct interleaving {
+	const struct bd_profile *profile;
 	const struct sample_record *sample;
 	const struct interpreted_stack *stack;
 	struct interpreted_frame *raw; /* a copy, in which a language may set anchors */

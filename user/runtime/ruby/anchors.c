@@ -1,6 +1,7 @@
 #include "runtime/ruby/anchors.h"
 
 #include "base/util.h"
+#include "profile/language.h"
 #include "runtimes/ruby/layout.h"
 #include "unwind/frame.h"
 
@@ -275,12 +276,20 @@ static bool ends_at_vm_stack(const struct interleaving *interleaving)
 		       START_FRAME_BYTES_MAX;
 }
 
-/* A fiber's native stack begins within the interpreter, and not at an entry point of the program.
+/*
+ * Whether the frame just outside the span is Ruby's own too. A fiber's stack begins within the
+ * interpreter, and the `ruby` command is only a main() around its library.
  */
-static bool begins_in_interpreter(const struct interleaving *interleaving, const struct span *span)
+static bool has_own_root(const struct interleaving *interleaving, const struct span *span)
 {
-	return interleaving->native_is_whole && span->outer + 2 == interleaving->native_count &&
-	       interleave_is_interpreter(interleaving, span->outer + 1);
+	const struct bd_profile *profile = interleaving->profile;
+	size_t root = span->outer + 1;
+	uint32_t module = profile->frames.items[interleaving->native[root]].module;
+
+	if (root + 1 == interleaving->native_count)
+		return interleave_is_interpreter(interleaving, root);
+	return language_of_file(profile_string(profile, profile->modules.items[module].path)) ==
+	       LANGUAGE_RUBY;
 }
 
 size_t ruby_interleave(struct interleaving *interleaving, uint32_t *out)
@@ -300,9 +309,14 @@ size_t ruby_interleave(struct interleaving *interleaving, uint32_t *out)
 	}
 	count = interleave_frames(interleaving, out);
 	interleaving->is_uncertain |= depth && !is_certain;
-	if (depth && has_span && !interleaving->keep_interpreter &&
-	    begins_in_interpreter(interleaving, &span) &&
-	    out[count - 1] == interleaving->native[span.outer + 1])
-		count--;
-	return count;
+	if (!depth || !has_span || interleaving->keep_interpreter ||
+	    !interleaving->native_is_whole || (interleaving->stack->flags & INTERPRETED_CUT) ||
+	    !has_own_root(interleaving, &span))
+		return count;
+
+	/* The native frames from there on have all been put at the end. */
+	size_t further = interleaving->native_count - span.outer - 2;
+
+	memmove(&out[count - further - 1], &out[count - further], further * sizeof(*out));
+	return count - 1;
 }

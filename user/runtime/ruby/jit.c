@@ -1,8 +1,8 @@
 #include "runtime/ruby/jit.h"
 
+#include "profile/language.h"
 #include "runtime/frame_pointer.h"
 #include "runtime/frames.h"
-#include "runtime/interpreter.h"
 #include "runtimes/ruby/layout.h"
 #include "unwind/frame.h"
 #include "unwind/rule.h"
@@ -112,8 +112,7 @@ int ruby_name_generated(struct runtime_process *process, struct runtime_step *st
 	status = find_way_out(process->interpreter, step, &way);
 	if (status || !way.is_found)
 		return status ?: STEP_NOT_MINE;
-	status = runtime_frame(*process->host->profile, interpreter_type_of(RUNTIME_RUBY)->module,
-			       &line, 1);
+	status = runtime_frame(*process->host->profile, MODULE_RUBY, &line, 1);
 	if (status < 0)
 		return status;
 	step->frame = status;

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
+#include "profile/language.h"
 #include "runtime/interpreter.h"
 #include "runtime/mapped_file.h"
 #include "runtime/ruby/anchors.h"
@@ -170,7 +171,7 @@ static void revise(struct interleaving *interleaving)
 static const struct interpreter_type interpreter_type = {
 	.walk = RUNTIME_RUBY,
 	.command = "ruby",
-	.module = "[ruby]",
+	.module = MODULE_RUBY,
 	.lock_wait = "[waiting for the GVL]",
 	.collecting = "[garbage collection]",
 	.recognise = recognise,
