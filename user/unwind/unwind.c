@@ -251,6 +251,21 @@ bool unwind_step(struct unwind_walk *walk, const struct unwind_rule *rule,
 	return walk_end(walk, walk->sp == stack->initial_sp ? BD_CUT_NONE : rule->cut);
 }
 
+bool unwind_move(struct unwind_walk *walk, uint64_t pc, uint64_t sp, const uint64_t *fp)
+{
+	walk->unconfirmed = false;
+	if (sp <= walk->sp && ++walk->stack_switches > STACK_SWITCHES_MAX)
+		return walk_end(walk, BD_CUT_BAD_UNWIND_INFO);
+	walk->pc = pc;
+	walk->sp = sp;
+	walk->pc_kind = PC_RETURN;
+	walk->sp_is_low = false;
+	walk->known = fp ? REGISTER_BIT(REGISTER_FP) : 0;
+	walk->saved_at[FP_SLOT] = 0;
+	walk->registers.value[REGISTER_FP] = fp ? *fp : 0;
+	return true;
+}
+
 const struct unwind_rule frame_pointer_rule = {
 	.kind = RULE_COMMON,
 	.flags = RULE_INFERRED | RULE_GENERATED,

@@ -30,6 +30,8 @@ struct unwind_walk {
 	 * also for want of a rule, its last frame is no caller and must be left out.
 	 */
 	bool unconfirmed;
+	/* What a runtime notes about this walk from one frame to the next. Zeros at first. */
+	uint32_t runtime_notes[2];
 
 	/* The rest is the unwinder's own. */
 	bool sp_is_low;		/* it came from a frame pointer, and the true one may be higher */
@@ -49,6 +51,11 @@ void unwind_begin(struct unwind_walk *walk, const struct user_registers *registe
 /* Moves to the caller. False at the end, which every walk reaches. */
 bool unwind_step(struct unwind_walk *walk, const struct unwind_rule *rule,
 		 const struct stack_copy *stack);
+/*
+ * Moves to a caller that a runtime has found by its own rules. `fp` is NULL if it is lost, as all
+ * other registers are. False, as at an end, if the walk keeps failing to move up the stack.
+ */
+bool unwind_move(struct unwind_walk *walk, uint64_t pc, uint64_t sp, const uint64_t *fp);
 
 /* The rule for code of which nothing is known, such as a JIT's. */
 extern const struct unwind_rule frame_pointer_rule;
