@@ -21,7 +21,21 @@ from harness import (
 )
 from harness.container import Node, inside, make_image
 from harness.fallbacks import FORCED
-from harness.pythons import config, every_python, layout, minor, python
+from harness.languages import assert_split
+from harness.pythons import (
+    IN_MODES,
+    RARER,
+    USUAL,
+    builds,
+    command,
+    config,
+    every_python,
+    layout,
+    minor,
+    python,
+    record_python,
+    start,
+)
 from harness.readers import pprof
 
 SCENES = WORKLOADS / "python/scenes.py"
@@ -29,7 +43,8 @@ GIL = "[waiting for the GIL]_[j]"
 UNNAMED = "[python]_[j]"
 # ctypes and libffi, or the C library.
 NATIVE = Frames(r"[^;]*(?<!_\[j\])")
-some_pythons = pytest.mark.parametrize("build", ["system", "3.9", "3.14"])
+some_pythons = builds(["system", "3.9", "3.14"], ["3.15", "3.14t", *RARER])
+every_mode = builds(USUAL, [*RARER, *IN_MODES])
 
 
 def py(name):
@@ -37,7 +52,7 @@ def py(name):
 
 
 def scene(build, *arguments, options=()):
-    return record(*options, "--", python(build), "-S", SCENES, *arguments)
+    return record_python(build, "-S", SCENES, *arguments, options=options)
 
 
 def native():
@@ -59,20 +74,19 @@ def assert_called(stacks, *functions, samples=30):
 
 
 @pytest.mark.statistical
-@every_python
+@every_mode
 def test_time_is_split_60_30_10(build):
-    stacks = scene(build, "split").stacks.within(py("split"))
-    for name, share in (("sixty", 0.6), ("thirty", 0.3), ("ten", 0.1)):
-        true = (*MAIN[:-1], py("<module>"), py("split"), py(name), py("spin"), ...)
-        assert stacks.share_exactly(*true) == pytest.approx(share, abs=0.03), stacks
+    outer = (*start(build), py("<module>"), py("split"))
+    stacks = scene(build, "split").stacks
+    print(*assert_split(stacks, lambda name: (*outer, py(name), py("spin"), ...), py, samples=700))
 
 
 @pytest.mark.statistical
-@every_python
+@every_mode
 def test_python_calling_c_calling_python_keeps_its_order(build):
     stacks = scene(build, "through_c", native()).stacks
     closure = Frames(r"[^;]*<lambda> \(scenes\.py\)_\[j\]")
-    outer = (*MAIN[:-1], py("<module>"), py("through_c"), NATIVE, "native_caller", closure)
+    outer = (*start(build), py("<module>"), py("through_c"), NATIVE, "native_caller", closure)
     inner = (py("called_back"), NATIVE, "native_caller", closure, py("innermost"), NATIVE)
     assert (
         stacks.within(py("spin")).share_exactly(*outer, py("called_back"), py("spin"), ...) > 0.98
@@ -81,7 +95,7 @@ def test_python_calling_c_calling_python_keeps_its_order(build):
 
 
 @pytest.mark.statistical
-@every_python
+@every_mode
 def test_generators_coroutines_constructors_and_any_alphabet(build):
     stacks = scene(build, "kinds").stacks
     assert_called(stacks, "<module>", "kinds", "delegate", "generator")
@@ -101,7 +115,7 @@ def test_each_thread_has_its_own_frames_with_or_without_the_gil(build):
 
 
 @pytest.mark.statistical
-@every_python
+@builds(*([build for build in some if not build.endswith("t")] for some in (USUAL, RARER)))
 def test_waiting_for_the_gil_is_told_from_other_waits(build):
     stacks = scene(build, "contend", options=("-e", "off-cpu")).stacks
     asleep = stacks.within("[sleep]_[k]")
@@ -136,7 +150,7 @@ def test_workers_forked_at_once_with_mappings_from_perf():
 @pytest.mark.statistical
 @every_python
 def test_a_running_process_needs_no_restart_even_where_it_is_blocked(build):
-    with Background(python(build), "-S", SCENES, "serve") as process:
+    with Background(*command(build), "-S", SCENES, "serve") as process:
         process.expect("ready")
         with Recorder("-e", "wall", "-p", process.pid) as recorder:
             recorder.wait_until_sampling()
@@ -226,8 +240,8 @@ def test_in_a_container_under_another_name():
     shutil.copy(SCENES, image / "app")
     with Node() as node:
         container = node.container(node.unique("web"), image=image, path="/app/server")
-        command = container.command("-S", "/app/scenes.py", "forks")
-        run = record("-F", 997, *node.target, "--", *command)
+        words = container.command("-S", "/app/scenes.py", "forks")
+        run = record("-F", 997, *node.target, "--", *words)
     assert_called(run.stacks, "<module>", "forks", "worker", samples=100)
 
 
@@ -291,7 +305,7 @@ def test_a_stack_is_whole_up_to_the_limit_and_then_marked_as_cut(build):
 def test_damaged_memory_gives_unnamed_frames_or_a_cut(build, damage, field, whole, frames):
     stacks = scene(build, "spoil", native(), damage, layout(build)[field]).stacks
     damaged = stacks.within("native_spoiler")
-    root = MAIN[:-1] if whole else ()
+    root = start(build) if whole else ()
     true = (*root, *frames, NATIVE, "native_spoiler", ...)
     assert damaged.share(lambda s: s.whole == whole and s.matches(*true)) > 0.98, damaged
 
@@ -304,8 +318,8 @@ def test_a_main_thread_whose_state_is_not_found_is_cut(build):
 
 
 def test_an_unknown_version_has_native_frames_and_one_notice():
-    command = f"{python('3.8')} -S {SCENES} brief"
-    run = record("--", "sh", "-c", f"{command}; {command}")
+    script = f"{python('3.8')} -S {SCENES} brief"
+    run = record("--", "sh", "-c", f"{script}; {script}")
     assert run.stderr.count("the frames of a Python before 3.9 cannot be read") == 1
     assert run.stacks.within("_PyEval_EvalFrameDefault").total > 30
     assert not any(name.endswith("_[j]") for name in run.stacks.names())

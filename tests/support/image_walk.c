@@ -41,7 +41,8 @@ void walk_through(struct runtime_reader *reader, const struct walk_start *start,
 		  struct walked *walked)
 {
 	struct hosted_walk *hosted = calloc(1, sizeof(*hosted));
-	struct ring_record record = {.flags = SAMPLE_USER, .space = 1};
+	/* As if it were not the main thread, whose name no walk looks for. */
+	struct ring_record record = {.flags = SAMPLE_USER, .space = 1, .tid = 1};
 
 	if (!hosted)
 		abort();

@@ -98,6 +98,7 @@ struct runtime_step {
 			   const struct unwind_rule **rule);
 	/* In a sample with interpreted frames, the frame that this one has called. Else NULL. */
 	const struct native_place *callee;
+	uint32_t callee_frame; /* the same in any sample, as an index in the profile; else 0 */
 
 	uint32_t frame; /* the result of `name_frame`: an index in the profile */
 	bool moved;	/* the result of `unwind_frame`, as unwind_step() returns it */

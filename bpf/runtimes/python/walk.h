@@ -1,44 +1,36 @@
-/* Walks the frames of one CPython thread. user/runtime/python/python.c has the layouts. */
+/* Walks the frames of one CPython thread. user/runtime/python/layout.c has the layouts. */
 #pragma once
 
-#include "runtimes/python/layout.h"
-#include "runtimes/walk.h"
+#include "runtimes/python/objects.h"
 #include "shared/machine.h"
 
 #define PYTHON_THREADS_MAX 16384
+#define PYTHON_GIL_WAITERS_MAX 256
 
-/* The same in all versions. */
-#define PYTHON_OBJECT_TYPE 8
-#define PYTHON_OBJECT_SIZE 16
-#define PYTHON_TYPE_NAME 24
-#define PYTHON_BYTES_DATA 32
-#define PYTHON_TEXT_STATE 32
-#define PYTHON_TEXT_KIND(state) ((state) >> 2 & 7)
-#define PYTHON_TEXT_COMPACT (1 << 5)
-#define PYTHON_TEXT_ASCII (1 << 6)
-#define PYTHON_GIL_BYTES 208
+/* The same in all builds. */
+#define PYTHON_GIL_BYTES 176 /* from its first condition variable to its end */
+#define PYTHON_GIL_SWITCH_CONDITION 88
+#define PYTHON_COPIES_ITEMS 8
 /* A frame with this `owner` or above only marks an entry to the loop, and is on the C stack. */
 #define PYTHON_OWNER_NATIVE 3
-#define PYTHON_REFERENCE_TAGS 3ULL
-/* Every field that is used lies within these sizes, and no such object is smaller. */
-#define PYTHON_FRAME_BYTES_MAX 112
-#define PYTHON_CODE_BYTES 160
 
-static __always_inline const struct python_layout *python_layout(struct interpreter_walk *walk)
-{
-	return &python_of(&walk->interpreter)->layout;
-}
+/* In musl: the list in a condition variable, and the fields of each waiter on it. */
+#define MUSL_CONDITION_WAITERS 8
+#define MUSL_WAITER_NEXT 8
+#define MUSL_WAITER_FUTEX 20
 
-/* These two pick a field from what has been read into `walk->words`. */
-static __always_inline __u64 python_word(struct interpreter_walk *walk, __u64 offset)
-{
-	return walk->words[at_most(offset, PYTHON_CODE_BYTES) / WORD_BYTES];
-}
+/* Text as little-endian numbers. */
+#define PYTHON_WORD_OOTSTRAP 0x7061727473746f6fULL
+#define PYTHON_WORD_ADING_PY 0x79702e676e696461ULL
+#define PYTHON_WORD_NAME 0x656d616e5fULL /* "_name" */
 
-static __always_inline __u64 python_field(struct interpreter_walk *walk, __u64 offset)
-{
-	return python_word(walk, offset) >> offset % WORD_BYTES * 8;
-}
+struct __attribute__((may_alias)) python_scratch {
+	struct python_attributes attributes;
+	__u64 outermost; /* the last frame that was added */
+	__u64 waiter;
+};
+
+#define python_scratch_of(walk) ((struct python_scratch *)(walk)->scratch)
 
 /* True if `thread` is this thread's state, and is running Python code. */
 static __always_inline bool python_try_thread(struct interpreter_walk *walk, __u64 thread)
@@ -55,6 +47,10 @@ static __always_inline bool python_try_thread(struct interpreter_walk *walk, __u
 	} else {
 		walk->frame = read_word(walk, thread + layout->thread_frame);
 	}
+	/* From 3.15, this frame lies under all others, even while no code runs. */
+	if (layout->thread_base_frame &&
+	    walk->frame == read_word(walk, thread + layout->thread_base_frame))
+		walk->frame = 0;
 	return walk->frame;
 }
 
@@ -91,28 +87,13 @@ static long python_next_thread(__u32 step, struct interpreter_walk **context)
 }
 SPLIT_LOOP(python_next_thread, walk)
 
-static __always_inline bool python_text(struct interpreter_walk *walk, struct remote_bytes *text)
-{
-	const struct python_layout *layout = python_layout(walk);
-	__u64 state;
-
-	if (!read_target(walk, walk->words, PYTHON_TEXT_STATE + WORD_BYTES, text->address))
-		return false;
-	state = python_word(walk, PYTHON_TEXT_STATE);
-	text->width = PYTHON_TEXT_KIND(state);
-	text->size = python_word(walk, PYTHON_OBJECT_SIZE) * text->width;
-	text->address +=
-		state & PYTHON_TEXT_ASCII ? layout->ascii_characters : layout->compact_characters;
-	return state & PYTHON_TEXT_COMPACT;
-}
-
 /* A program that embeds libpython may have a copy of the type, which is then the one in use. */
 static __always_inline bool python_is_code_type(struct interpreter_walk *walk, __u64 type)
 {
 	__u64 original = walk->interpreter.base + python_of(&walk->interpreter)->code_type;
+	__u64 name = python_layout(walk)->type_name;
 
-	return type == original || read_word(walk, type + PYTHON_TYPE_NAME) ==
-					   read_word(walk, original + PYTHON_TYPE_NAME);
+	return type == original || read_word(walk, type + name) == read_word(walk, original + name);
 }
 
 /* Sets `walk->last_key`. */
@@ -123,21 +104,35 @@ VERIFIED_ALONE int python_read_code(struct interpreter_walk *walk, __u64 code)
 
 	const struct python_layout *layout = python_layout(walk);
 	__s32 first_line;
+	bool has_size;
 
 	walk->last_code = code;
 	walk->last_key = 0;
-	if (!read_target(walk, walk->words, PYTHON_CODE_BYTES, code) ||
-	    !python_is_code_type(walk, python_word(walk, PYTHON_OBJECT_TYPE)))
+	if (!python_read_start(walk, code, python_of(&walk->interpreter)->code_bytes) ||
+	    !python_is_code_type(walk, python_word(walk, layout->object_type)))
 		return 0;
 	first_line = (__s32)python_field(walk, layout->code_first_line);
 	walk->name.address = python_word(walk, layout->code_name);
 	walk->file.address = python_word(walk, layout->code_file);
-	walk->lines.address = python_word(walk, layout->code_lines) + PYTHON_BYTES_DATA;
-	walk->lines.size =
-		read_word(walk, python_word(walk, layout->code_lines) + PYTHON_OBJECT_SIZE);
+	walk->lines.address = python_word(walk, layout->code_lines) + layout->bytes_data;
+	has_size = read_target(walk, &walk->lines.size, WORD_BYTES,
+			       python_word(walk, layout->code_lines) + layout->object_size);
+	walk->function.kind = has_size && !walk->lines.size ? PYTHON_TABLE_IS_EMPTY : 0;
 	if (python_text(walk, &walk->name) && python_text(walk, &walk->file))
 		walk->last_key = function_key(walk, code, first_line);
 	return 0;
+}
+
+/* A free-threaded build gives each thread but the first a copy of the instructions. */
+static __always_inline __u64 python_instructions(struct interpreter_walk *walk, __u64 code)
+{
+	const struct python_layout *layout = python_layout(walk);
+	__u64 copy = layout->code_copies ? (__u32)python_field(walk, layout->frame_copy_index) : 0;
+
+	if (!copy)
+		return code + layout->code_instructions;
+	return read_word(walk, read_word(walk, code + layout->code_copies) + PYTHON_COPIES_ITEMS +
+				       copy * WORD_BYTES);
 }
 
 /* Appends the frame that has been read into `walk->words`. */
@@ -151,8 +146,8 @@ static __always_inline void python_add_frame(struct interpreter_walk *walk)
 	if (layout->frame_index)
 		frame->position = (__s32)python_field(walk, layout->frame_index);
 	else
-		frame->position = (__s64)(python_word(walk, layout->frame_instruction) - code -
-					  layout->code_instructions);
+		frame->position = (__s64)(python_word(walk, layout->frame_instruction) -
+					  python_instructions(walk, code));
 	if (layout->frame_is_entry && (__u8)python_field(walk, layout->frame_is_entry)) {
 		frame->anchor = walk->c_frame;
 		walk->c_frame = read_word(walk, walk->c_frame + layout->c_frame_previous);
@@ -170,8 +165,6 @@ VERIFIED_ALONE int python_take_frame(struct interpreter_walk *walk, __u32 step)
 
 	const struct python_layout *layout = python_layout(walk);
 	__u64 address = walk->frame;
-	/* The read stops at the last field needed, since the frame may end its mapping. */
-	__u64 last_field = layout->frame_index | layout->frame_is_entry | layout->frame_owner;
 
 	if (!address || walk->stack.depth >= INTERPRETED_DEPTH_MAX)
 		return 1;
@@ -180,12 +173,12 @@ VERIFIED_ALONE int python_take_frame(struct interpreter_walk *walk, __u32 step)
 		walk->stack.depth = !!walk->stack.depth;
 		return 1;
 	}
-	if (!read_target(walk, walk->words, at_most((last_field | 7) + 1, PYTHON_FRAME_BYTES_MAX),
-			 address))
+	if (!python_read_start(walk, address, python_of(&walk->interpreter)->frame_bytes))
 		return 1;
 	walk->frame = python_word(walk, layout->frame_previous);
 	if (!layout->frame_owner ||
 	    (__u8)python_field(walk, layout->frame_owner) < PYTHON_OWNER_NATIVE) {
+		python_scratch_of(walk)->outermost = address;
 		python_add_frame(walk);
 	} else if (walk->stack.depth) {
 		struct interpreted_frame *entry = frame_at(walk, walk->stack.depth - 1);
@@ -201,17 +194,70 @@ static long python_next_frame(__u32 step, struct interpreter_walk **context)
 }
 SPLIT_LOOP(python_next_frame, walk)
 
+static long python_next_waiter(__u32 step, struct interpreter_walk **context)
+{
+	struct interpreter_walk *walk = *context;
+	__u64 *waiter = &python_scratch_of(walk)->waiter;
+
+	(void)step;
+	if (!*waiter || *waiter + MUSL_WAITER_FUTEX == walk->futex)
+		return 1;
+	*waiter = read_word(walk, *waiter + MUSL_WAITER_NEXT);
+	return 0;
+}
+SPLIT_LOOP(python_next_waiter, walk)
+
+/* In musl a waiter's futex lies on its own stack. What glibc keeps there leads nowhere. */
+VERIFIED_ALONE int python_waits_on_list(struct interpreter_walk *walk, __u64 condition)
+{
+	struct interpreter_walk *context = walk;
+
+	if (!walk)
+		return false;
+	python_scratch_of(walk)->waiter = read_word(walk, condition + MUSL_CONDITION_WAITERS);
+	bpf_loop(PYTHON_GIL_WAITERS_MAX, python_next_waiter, &context, 0);
+	return python_scratch_of(walk)->waiter + MUSL_WAITER_FUTEX == walk->futex;
+}
+
 /* A thread waits for the GIL if it sleeps on one of the GIL's condition variables or mutexes. */
 static __always_inline bool python_waits_for_gil(struct interpreter_walk *walk, __u64 state)
 {
 	const struct python_layout *layout = python_layout(walk);
-	__u64 gil = state + layout->runtime_gil;
+	__u64 gil = state + layout->runtime_gil, condition;
 
 	if (!walk->futex)
 		return false;
 	if (!layout->runtime_gil)
 		gil = read_word(walk, walk->hint.instance + layout->interpreter_gil);
-	return walk->futex - gil < PYTHON_GIL_BYTES;
+	condition = gil + layout->gil_condition;
+	return walk->futex - condition < PYTHON_GIL_BYTES ||
+	       python_waits_on_list(walk, condition) ||
+	       python_waits_on_list(walk, condition + PYTHON_GIL_SWITCH_CONDITION);
+}
+
+static __always_inline __u64 python_last_characters(struct interpreter_walk *walk,
+						    const struct remote_bytes *text)
+{
+	return read_word(walk, text->address + text->size - WORD_BYTES);
+}
+
+/* A threading.Thread begins in _bootstrap(self) of threading.py, and its name is self._name. */
+VERIFIED_ALONE int python_name_thread(struct interpreter_walk *walk)
+{
+	if (!walk || !walk->last_key ||
+	    python_last_characters(walk, &walk->name) != PYTHON_WORD_OOTSTRAP ||
+	    python_last_characters(walk, &walk->file) != PYTHON_WORD_ADING_PY)
+		return 0;
+
+	__u64 locals = python_scratch_of(walk)->outermost + python_layout(walk)->frame_locals;
+	__u64 self = read_word(walk, locals) & ~PYTHON_REFERENCE_TAGS;
+
+	walk->name.address = python_attribute(walk, self, PYTHON_WORD_NAME);
+	if ((python_type_flags(walk, python_type(walk, walk->name.address)) &
+	     PYTHON_TYPE_IS_TEXT) &&
+	    python_text(walk, &walk->name))
+		name_thread(walk);
+	return 0;
 }
 
 static __always_inline void python_walk(struct interpreter_walk *walk)
@@ -219,6 +265,8 @@ static __always_inline void python_walk(struct interpreter_walk *walk)
 	const struct python_layout *layout = python_layout(walk);
 	__u64 state = walk->interpreter.base + python_of(&walk->interpreter)->state;
 	struct interpreter_walk *context = walk;
+	/* The main thread keeps its name, which is the process's. */
+	bool is_main = walk->stack.flags & INTERPRETED_NO_THREAD;
 
 	if (!find_listed_thread(walk, python_list_thread, python_try_thread)) {
 		walk->stack.flags = 0;
@@ -234,6 +282,8 @@ static __always_inline void python_walk(struct interpreter_walk *walk)
 	bpf_loop(2 * INTERPRETED_DEPTH_MAX + 1, python_next_frame, &context, 0);
 	if (walk->frame)
 		walk->stack.flags |= INTERPRETED_CUT;
+	else if (!is_main)
+		python_name_thread(walk);
 	if (layout->frame_index)
 		walk->stack.flags |= INTERPRETED_NO_ANCHORS;
 	if (python_waits_for_gil(walk, state))

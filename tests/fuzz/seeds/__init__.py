@@ -13,6 +13,7 @@ TARGETS = {
     "settings": (text.settings, 1024),
     "cgroup_path": (text.cgroup_path, 1024),
     "folded": (profiles.folded, 1024),
+    "python_table": (memory.python_table, 772),
     "spe": (records.spe, 4096),
     "machine_code": (binaries.machine_code, 1024),
     "demangle": (binaries.demangle, 512),

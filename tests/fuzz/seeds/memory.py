@@ -2,7 +2,9 @@
 
 import struct
 
+from harness.binaries import sections
 from harness.languages import capture_walk
+from harness.pythons import python
 
 NOTES = 0xFFFF_8000_0000_0000
 # For each walk, a command whose main thread sends itself SIGUSR1 from within a few calls.
@@ -16,6 +18,23 @@ def image(runs):
     return b"".join(struct.pack("<QI", at, len(data)) + data for at, data in runs.items())
 
 
+# The outermost frame is that of a threading.Thread, so the walk goes on to read its name.
+AS_PYTHON_THREAD = """
+import atexit, os, threading
+thread = threading.Thread()
+thread._bootstrap_inner = lambda: os.kill(os.getpid(), 10)
+atexit.register(thread._bootstrap)
+"""
+
+
+def python_table():
+    for build in "3.13", "3.14", "3.14t", "3.15":
+        start = sections(python(build))[".PyRuntime"][1]
+        table = python(build).read_bytes()[start : start + 768]
+        yield table[8:12] + table
+
+
 def walks():
-    for command in WALKED:
+    threads = [[python(build), "-S", "-c", AS_PYTHON_THREAD] for build in ("3.9", "3.14t", "3.15")]
+    for command in WALKED + threads:
         yield capture_walk(*command).image.read_bytes()

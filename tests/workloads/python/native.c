@@ -8,6 +8,7 @@ void Py_DecRef(void *object);
 
 void native_spin(int milliseconds);
 void native_caller(void *callable);
+void native_mark(void);
 void native_spoiler(uint64_t *word, uint64_t value, int milliseconds);
 
 void native_spin(int milliseconds)
@@ -28,4 +29,10 @@ void native_spoiler(uint64_t *word, uint64_t value, int milliseconds)
 
 	SPIN_MS(milliseconds);
 	__atomic_store_n(word, saved, __ATOMIC_SEQ_CST);
+}
+
+/* A place for a probe. */
+void native_mark(void)
+{
+	__asm__ volatile("");
 }

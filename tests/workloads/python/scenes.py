@@ -76,6 +76,19 @@ def through_c(path):
     native.native_caller(lambda: called_back(native))
 
 
+def echo():
+    for _ in range(300):
+        pass
+
+
+def hot(path):
+    """Calls C, and is called back, so often that the JIT compiles both sides."""
+    call, end = library(path).native_caller, time.thread_time() + 0.3
+    while time.thread_time() < end:
+        for _ in range(100):
+            call(echo)
+
+
 def generator():
     for _ in range(10):
         yield spin(0.01)
@@ -130,6 +143,37 @@ def threads(path):
         native.native_spin(200)
 
     in_threads(with_gil, without_gil)
+
+
+def named():
+    """Each thread has its name before it starts, and keeps its attributes in another way."""
+    import threading
+
+    class Crowded(threading.Thread):
+        def __init__(self, **arguments):
+            for number in range(40):
+                setattr(self, f"attribute{number}", number)
+            super().__init__(**arguments)
+
+    class Slotted(threading.Thread):
+        __slots__ = ("slot",)
+
+    def renamed():
+        threading.current_thread().name = "second name"
+        worker()
+
+    threads = [
+        threading.Thread(target=with_gil, name="a name of more than fifteen bytes"),
+        threading.Thread(target=renamed, name="first name"),
+        Crowded(target=brief, name="größe 函数"),
+        Slotted(target=thirty, name="slotted"),
+        threading.Thread(target=sixty, name="with a dictionary"),
+    ]
+    vars(threads[-1])
+    for thread in threads:
+        thread.start()
+        thread.join()
+    ten()
 
 
 def contend():
@@ -212,7 +256,7 @@ def victim(native, damage, offset):
 
     code, frame = id(victim.__code__), id(sys._getframe())
     if sys.version_info >= (3, 11):
-        frame = word(frame + 24)
+        frame = word(frame + object.__basicsize__ + 8)
     ctypes.pythonapi.PyThreadState_Get.restype = ctypes.c_void_p
     address, value = {
         "no_thread": lambda: (ctypes.pythonapi.PyThreadState_Get() + offset, 8),
@@ -220,7 +264,7 @@ def victim(native, damage, offset):
         "wild_caller": lambda: (frame + offset, 8),
         "no_code": lambda: (frame + offset, id(damage)),
         "wild_name": lambda: (code + offset, 8),
-        "huge_table": lambda: (word(code + offset) + 16, 2**62),
+        "huge_table": lambda: (word(code + offset) + object.__basicsize__, 2**62),
     }[damage]()
     native.native_spoiler(address, value, 150)
 

@@ -96,6 +96,8 @@ static int step_generated(struct user_walk *walk, const struct walk_pass *pass)
 		return MUST_WAIT;
 	if (walk->places.count > 1)
 		step.base.callee = &walk->places.items[walk->places.count - 2];
+	if (walk->frames.count)
+		step.base.callee_frame = walk->frames.items[walk->frames.count - 1];
 
 	int status = runtimes_step(pass->runtimes, &step.base, !cut, pass->waiter)
 			     ?: vec_push(&walk->frames, step.base.frame);
