@@ -17,13 +17,13 @@ struct __attribute__((may_alias)) php_landmarks {
 	struct php_span {
 		__u32 start, size;
 	} cold_loop, call_function, collect_cycles, compile_file;
-	__u64 loop_return; /* a return address in execute_ex(), from its start; or 0 */
 };
 _Static_assert(sizeof(struct php_landmarks) <= sizeof((struct interpreted_stack){0}.own), "fits");
 
 /* It lies in an interpreter's `own`. The addresses count from the interpreter's `base`. */
 struct __attribute__((may_alias)) php_interpreter {
-	__u64 globals, frameless_functions, frameless_handlers;
+	__u64 globals, frameless_functions;
+	__u64 loop_return; /* a return address in execute_ex(), or 0 */
 	struct php_landmarks landmarks;
 	struct php_layout layout;
 };
@@ -40,10 +40,11 @@ enum php_function_kind {
 enum php_mark {
 	PHP_ENTERS_LOOP = 1 << 0, /* a call of execute_ex() began with it */
 	PHP_CALLED_BY_C = 1 << 1, /* an internal function that zend_call_function() called */
-	PHP_RESUMES = 1 << 2,	/* it resumed a fiber, so its native frames are on another stack */
-	PHP_DELEGATES = 1 << 3, /* a generator in `yield from`; these come outermost first */
-	PHP_FRAMELESS = 1 << 4, /* told by its caller's opline; `position` is its C function */
-	PHP_LEFT_OUT = 1 << 5,	/* user space has found that it is not to be shown */
+	PHP_RESUMES = 1 << 2,	 /* it resumed a fiber, so its native frames are on another stack */
+	PHP_DELEGATES = 1 << 3,	 /* a generator in `yield from`; these come outermost first */
+	PHP_FRAMELESS = 1 << 4,	 /* it is known only from its caller's opline */
+	PHP_HAS_RESULT = 1 << 5, /* a frameless one whose result is no longer null */
+	PHP_LEFT_OUT = 1 << 6,	 /* user space has found that it is not to be shown */
 };
 
 #define PHP_MAIN_THREAD INTERPRETED_OWN_FLAGS

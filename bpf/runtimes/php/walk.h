@@ -27,7 +27,10 @@
 #define PHP_STRING_LENGTH 16
 #define PHP_STRING_TEXT 24
 #define PHP_TYPE_MASK 15
+#define PHP_TYPE_NULL 1
 #define PHP_TYPE_STRING 6
+#define PHP_VALUE_TYPE 8
+#define PHP_OPLINE_RESULT 16
 #define PHP_OPLINE_EXTENDED_VALUE 20
 #define PHP_OPLINE_LINE 24
 #define PHP_OPLINE_OPCODE 28
@@ -61,6 +64,7 @@ struct __attribute__((may_alias)) php_walk {
 	__u64 callee;			   /* the frame that was taken last */
 	__u64 generator;		   /* the next one in a chain of `yield from`, or 0 */
 	__u64 marks;			   /* for the next frame that is added */
+	__u64 is_rooted;		   /* C code has called the frame that was taken last */
 };
 
 static __always_inline struct php_walk *php_state(struct interpreter_walk *walk)
@@ -157,33 +161,29 @@ static __always_inline void php_add_frame(struct interpreter_walk *walk, __u64 k
 	php_state(walk)->marks = 0;
 }
 
-/* An entry of one of the interpreter's tables of frameless functions. */
-static __always_inline __u64 php_frameless(struct interpreter_walk *walk, __u64 table, __u64 index)
-{
-	return read_word(walk,
-			 read_word(walk, walk->interpreter.base + table) + index * WORD_BYTES);
-}
-
 /*
- * From 8.4, functions such as preg_match() run without a frame, and only their caller's opline
- * tells of them. While an observer watches them they do have one, which is then `callee`.
+ * From 8.4, functions such as preg_match() run without a frame, and only their caller's opline,
+ * which is in `walk->words`, tells of them. While an observer watches them they do have one:
+ * `callee`.
  */
-static __always_inline void php_add_frameless(struct interpreter_walk *walk, __u32 index,
+static __always_inline void php_add_frameless(struct interpreter_walk *walk, __u64 frame,
 					      __u64 callee)
 {
-	const struct php_interpreter *php = php_of(&walk->interpreter);
-	__u64 function = php_frameless(walk, php->frameless_functions, index);
+	__u64 table = walk->interpreter.base + php_of(&walk->interpreter)->frameless_functions;
+	__u32 index = php_field(walk, PHP_OPLINE_EXTENDED_VALUE);
+	__u32 result = php_field(walk, PHP_OPLINE_RESULT);
+	__u64 function = read_word(walk, read_word(walk, table) + index * WORD_BYTES);
+	bool has_result = (__u8)read_word(walk, frame + result + PHP_VALUE_TYPE) != PHP_TYPE_NULL;
 
 	if (function == callee)
 		return;
 	php_read_function(walk, function);
-	php_add_frame(walk, walk->last_key, php_frameless(walk, php->frameless_handlers, index),
-		      PHP_FRAMELESS);
+	php_add_frame(walk, walk->last_key, 0, PHP_FRAMELESS | (has_result ? PHP_HAS_RESULT : 0));
 }
 
 /* Adds a frame of the user function that was read last. `callee` was read before it. */
-static __always_inline void php_add_user_frame(struct interpreter_walk *walk, __u64 opline,
-					       __u64 callee, __u64 marks)
+static __always_inline void php_add_user_frame(struct interpreter_walk *walk, __u64 frame,
+					       __u64 opline, __u64 callee, __u64 marks)
 {
 	const struct php_walk *state = php_state(walk);
 	__u64 key = walk->last_key, first_frameless = php_layout(walk)->frameless_opcode;
@@ -197,7 +197,7 @@ static __always_inline void php_add_user_frame(struct interpreter_walk *walk, __
 		if (first_frameless && !(marks & PHP_DELEGATES) &&
 		    (__u8)php_field(walk, PHP_OPLINE_OPCODE) - first_frameless <
 			    PHP_FRAMELESS_OPCODES)
-			php_add_frameless(walk, php_field(walk, PHP_OPLINE_EXTENDED_VALUE), callee);
+			php_add_frameless(walk, frame, callee);
 	}
 	php_add_frame(walk, key, line, marks);
 }
@@ -223,7 +223,7 @@ VERIFIED_ALONE int php_add_call(struct interpreter_walk *walk, __u64 address, __
 		if (address == walk->registers[PHP_REGISTER_FRAME] && !walk->stack.depth &&
 		    live_opline - state->oplines < state->oplines_size)
 			opline = live_opline;
-		php_add_user_frame(walk, opline, callee, is_top ? PHP_ENTERS_LOOP : marks);
+		php_add_user_frame(walk, address, opline, callee, is_top ? PHP_ENTERS_LOOP : marks);
 	} else if (state->code != PHP_CODE_DUMMY) {
 		/* zend_call_function() is there, whichever kind an unreadable function is. */
 		php_add_frame(walk, walk->last_key, 0, is_top ? PHP_CALLED_BY_C : marks);
@@ -281,6 +281,7 @@ VERIFIED_ALONE int php_take_frame(struct interpreter_walk *walk, __u32 step)
 	walk->frame = php_field(walk, PHP_FRAME_PREVIOUS);
 	if (php_field(walk, PHP_FRAME_FUNCTION)) {
 		state->callee = address;
+		state->is_rooted = php_field(walk, PHP_FRAME_CALL_INFO) & PHP_CALL_TOP;
 		php_add_call(walk, address, 0);
 	} else if (php_field(walk, PHP_FRAME_THIS) ==
 		   address - php_layout(walk)->generator_placeholder) {
@@ -309,8 +310,14 @@ static __always_inline void php_walk(struct interpreter_walk *walk)
 	if (!walk->frame)
 		return;
 	bpf_loop(2 * INTERPRETED_DEPTH_MAX + 1, php_next_frame, &context, 0);
-	if (walk->frame || php_state(walk)->generator)
+	if (walk->frame || php_state(walk)->generator) {
 		walk->stack.flags |= INTERPRETED_CUT;
+	} else if (walk->stack.depth && !walk->stack.flags && !php_state(walk)->is_rooted) {
+		/* While it optimises or stores a script, opcache puts in a chain that it made up.
+		 */
+		walk->stack.depth = 0;
+		walk->stack.flags |= INTERPRETED_CUT;
+	}
 	if (is_main && (walk->stack.depth || walk->stack.flags))
 		walk->stack.flags |= PHP_MAIN_THREAD;
 	*(struct php_landmarks *)walk->stack.own = php->landmarks;

@@ -60,6 +60,7 @@ def elf():
         with_mini_debug_info(small("-O2", "-gdwarf-5")),
         without_section_headers(stripped(small())),
         stripped(small(*(f"-Wl,--defsym={name}=outer" for name in PYTHON_EXPORTS))),
+        stripped(small("-O2", "-DWHOLE", '-DRELEASE="8.4.1"', source="php/lookalike.c")),
         without_section_headers(stripped(small("-Wl,--hash-style=sysv"))),
     ):
         yield library.read_bytes()

@@ -2,6 +2,7 @@
 
 import struct
 
+from harness import WORKLOADS
 from harness.binaries import sections
 from harness.languages import capture_walk
 from harness.pythons import python
@@ -10,6 +11,7 @@ NOTES = 0xFFFF_8000_0000_0000
 # For each walk, a command whose main thread sends itself SIGUSR1 from within a few calls.
 WALKED = [
     ["/usr/bin/python3", "-S", "-c", "import os; (lambda: os.kill(os.getpid(), 10))()"],
+    ["/usr/bin/php", "-n", "-d", "extension=posix", WORKLOADS / "php/walked.php"],
 ]
 
 

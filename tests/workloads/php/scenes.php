@@ -39,7 +39,7 @@ function step(int $n): int { return $n % 7 ? mix($n) : mix($n + 1) + 1; }
 
 function mix(int $n): int
 {
-    for ($i = 0; $i < 4; $i++) {
+    for ($i = 0; $i < 12; $i++) {
         $n = ($n * 31 + $i) & 0xffff;
     }
     return $n;
@@ -81,6 +81,28 @@ function matches()
     for ($end = cpu_ms() + 100; cpu_ms() < $end;) {
         preg_match_all('/(\w+)\s+(?:\w+,? )*never/', $text . ' never');
     }
+}
+
+// From 8.4, in_array() has no frame. Its opline is the last one saved during the loop after it.
+function frameless()
+{
+    $numbers = range(1, 50000);
+    for ($round = 0, $n = 1; $round < 3; $round++) {
+        for ($end = cpu_ms() + 25; cpu_ms() < $end;) {
+            for ($i = 0; $i < 10; $i++) $n += (int) in_array(-$n, $numbers);
+        }
+        for ($end = cpu_ms() + 25; cpu_ms() < $end;) {
+            $n += (int) in_array(1, $numbers);
+            for ($i = 0; $i < 50000; $i++) $n = ($n + $i) & 255;
+        }
+    }
+}
+
+// GCC moves the handler of an operation on two constants to the cold part of the loop.
+function from_cold_code()
+{
+    set_error_handler(function () { call_from_c('spin', 60); });
+    return '1 apple' * 2;
 }
 
 function collects()

@@ -16,26 +16,26 @@
 /* How far the jit_arguments of a match may lie from the start of the frame that holds them. */
 #define REGEX_ARGUMENTS_DISTANCE_MAX 256
 
-/* What the JIT's code may have pushed: nothing, or all registers while it leaves a trace. */
-static const uint16_t pushed_bytes[] = {0, 256, 272};
+/*
+ * What the JIT's code may have pushed. That is nothing, except while it leaves a trace: first the
+ * exit's number, and then all registers, in 256 bytes up to PHP 8.3 and in 272 later.
+ */
+static const uint16_t pushed_bytes[] = {0, 8, 16, 256, 272};
 
-static bool is_jit_code(const struct runtime_step *step)
+static bool is_jit_code(const struct runtime_process *process, const struct runtime_step *step)
 {
-	const struct interpreted_stack *stack = step->sample->sample.interpreted;
 	const struct mapping *mapping =
 		step_mapping_at(step, step->walk->pc + (step->walk->pc_kind == PC_INTERRUPTED));
 
-	return stack && stack->runtime == RUNTIME_PHP && mapping && mapping->is_shared;
+	return process->interpreter && php_of(process->interpreter)->loop_return && mapping &&
+	       mapping->is_shared;
 }
 
-static int leave_jit_code(struct runtime_step *step)
+static int leave_jit_code(const struct interpreter *interpreter, struct runtime_step *step)
 {
-	const struct interpreted_stack *stack = step->sample->sample.interpreted;
-	uint64_t loop_return = ((const struct php_landmarks *)stack->own)->loop_return;
-	const struct unwind_rule *loop_rule = NULL, *rule;
-	int status = loop_return
-			     ? step->native_rule(step, stack->loop_start + loop_return, &loop_rule)
-			     : 0;
+	const struct unwind_rule *loop_rule, *rule;
+	int status = step->native_rule(step, interpreter->base + php_of(interpreter)->loop_return,
+				       &loop_rule);
 
 	for (size_t i = 0; !status && loop_rule && i < ARRAY_SIZE(pushed_bytes); i++) {
 		struct unwind_walk caller = *step->walk;
@@ -142,7 +142,7 @@ int php_name_frame(struct runtime_process *process, struct runtime_step *step)
 {
 	uint64_t slot;
 
-	if (is_jit_code(step)) {
+	if (is_jit_code(process, step)) {
 		step->is_loop = true;
 		return STEP_NOT_MINE;
 	}
@@ -157,13 +157,12 @@ int php_name_frame(struct runtime_process *process, struct runtime_step *step)
 	return MIN(status, STEP_DONE);
 }
 
-int php_unwind_frame(struct runtime_process *process __attribute__((unused)),
-		     struct runtime_step *step)
+int php_unwind_frame(struct runtime_process *process, struct runtime_step *step)
 {
 	uint64_t slot;
 
-	if (is_jit_code(step))
-		return leave_jit_code(step);
+	if (is_jit_code(process, step))
+		return leave_jit_code(process->interpreter, step);
 
 	int status = find_regex_return(step, &slot);
 

@@ -109,11 +109,11 @@ bool php_find_landmarks(struct elf_file *file, uint64_t origin, struct interpret
 
 	interpreter->loop = loop.st_value - origin;
 	interpreter->loop_size = loop.st_size;
+	php->loop_return = return_address ? return_address - origin : 0;
 	php->landmarks = (struct php_landmarks){
 		.call_function = span_of(file, code_start, "zend_call_function"),
 		.collect_cycles = span_of(file, code_start, "zend_gc_collect_cycles"),
 		.compile_file = span_of(file, code_start, "compile_file"),
-		.loop_return = return_address ? return_address - loop.st_value : 0,
 	};
 	if (MACHINE_ELF == EM_X86_64 && return_address)
 		php->landmarks.cold_loop = find_cold_loop(file, &loop, code_start, return_address);

@@ -6,8 +6,6 @@
 #include "runtime/php/php.h"
 
 #define ENTRY_MARKS (PHP_ENTERS_LOOP | PHP_CALLED_BY_C)
-/* The C function of a frameless function is no larger. */
-#define FRAMELESS_BYTES_MAX (2 * KIB)
 
 static const struct php_landmarks *landmarks_of(const struct interleaving *interleaving)
 {
@@ -74,8 +72,7 @@ static void doubt_last_opline(struct interleaving *interleaving)
 	    !interleaving->places[loop].is_generated)
 		return;
 	if (frame->anchor & PHP_FRAMELESS) {
-		if (loop &&
-		    interleaving->places[loop - 1].address - frame->position < FRAMELESS_BYTES_MAX)
+		if (loop && !(frame->anchor & PHP_HAS_RESULT))
 			return;
 		frame->anchor |= PHP_LEFT_OUT;
 		if (depth > 1)
@@ -96,10 +93,6 @@ void php_revise(struct interleaving *interleaving)
 		raw[i - 1].anchor |= PHP_LEFT_OUT;
 	order_generators(raw, depth);
 	doubt_last_opline(interleaving);
-	for (size_t i = 0; i < depth; i++) {
-		if (raw[i].anchor & PHP_FRAMELESS)
-			raw[i].position = 0;
-	}
 }
 
 /* PHP has one chain of frames, but its extensions and its host may have threads of their own. */
@@ -149,6 +142,10 @@ static void match_inwards(struct interleaving *interleaving, size_t own, size_t 
 		}
 		frame->position = (int64_t)place;
 	}
+	/* One call of the loop may have lost its last frame already. */
+	interleaving->is_uncertain |=
+		find_outwards(interleaving, find_outwards(interleaving, 0, is_loop) + 1, is_loop) <
+		unused;
 }
 
 /* Returns how many native frames are known to lie within the outermost of PHP's. */

@@ -136,7 +136,6 @@ static int recognise(struct elf_file *file, uint64_t origin, struct interpreter 
 			    "the usual (NTS) build");
 	php->layout = layout_of(column);
 	php->frameless_functions = address_of(file, origin, "zend_flf_functions");
-	php->frameless_handlers = address_of(file, origin, "zend_flf_handlers");
 	return 0;
 }
 
