@@ -5,7 +5,7 @@ PUSHER := $(O)/tests/drivers/pusher
 c-tests: $(PUSHER)
 
 $(PUSHER): $(PUSHER).o $(filter $(O)/user/command/agent/push/%,$(COMMAND_OBJECTS)) \
-		$(O)/tests/libsupport.a $(O)/libbackdraft.a
+		$(O)/user/command/common/libcurl.o $(O)/tests/libsupport.a $(O)/libbackdraft.a
 	$(call say,LINK,$@)
 	$(Q)$(CC) $(BD_LDFLAGS) $^ $(LIB_LIBS) $(COMMAND_LIBS) -lcmocka -o $@
 

@@ -23,16 +23,23 @@ from .stacks import Stacks
 Answer = namedtuple("Answer", "status headers body")
 
 
+def _with_settings(option, argument):
+    return Path(argument).read_text(errors="replace") if option == "--config" else str(argument)
+
+
 class Agent(Background):
     """Leaving the `with` block sends SIGTERM, and fails unless the agent ends well.
 
     `prefix` is a command that runs backdraft. With `listen=None` the settings give the address.
+    Unless the arguments or their settings name a directory, history goes to a new one.
     """
 
     def __init__(self, *args, listen="127.0.0.1:0", prefix=()):
         self.directory = scratch_dir()
         self.headers = {}
         address = ("--listen", listen) if listen else ()
+        if "snapshot-dir" not in " ".join(map(_with_settings, ("", *args), args)):
+            args = ("--snapshot-dir", self.directory / "state", *args)
         with open(self.directory / "log", "w") as log:
             super().__init__(
                 *prefix, BACKDRAFT, "agent", *address, *args, stderr=log, cwd=self.directory

@@ -99,7 +99,7 @@ def test_a_spike_of_two_seconds_leaves_a_snapshot(directory):
         with web.start() as running:
             running.spin(400)
             agent.wait_for_metric(SAVED)
-    (snapshot,) = directory.iterdir()
+    (snapshot,) = directory.glob("*.*")
     assert snapshot.name.endswith("Z-cpu.bdr") and "container web" in agent.log()
     stacks_in(snapshot).within("spike").assert_true_stack(*MAIN, "spike", samples=10)
     assert set(labels_within(snapshot, "spike")) == {web.labels}
@@ -114,7 +114,7 @@ def test_triggers_are_rate_limited_and_reloaded(worker, directory, tmp_path):
         worker.spin(1)
         agent.wait_for_metric(SAVED)
         wait_for(lambda: worker.spin(1) or agent.metrics()[HELD_BACK], "a further firing")
-    assert len(list(directory.iterdir())) == 1
+    assert len(list(directory.glob("*.*"))) == 1
 
 
 def test_the_directory_stays_within_its_limit(worker, directory):
@@ -128,10 +128,10 @@ def test_the_directory_stays_within_its_limit(worker, directory):
         ask_for_snapshot(agent)
         assert agent.metrics()["backdraft_snapshots_removed_total"] == 1
     assert [path.exists() for path in old] == [False, True, True]
-    assert len(list(directory.iterdir())) == 4
+    assert len(list(directory.glob("*.*"))) == 4
     with Agent("-p", worker.pid, "--snapshot-dir", directory, "--snapshot-limit", "10") as agent:
         ask_for_snapshot(agent, NOT_WRITTEN)
-    assert len(list(directory.iterdir())) == 4
+    assert len(list(directory.glob("*.*"))) == 4
 
 
 @pytest.mark.statistical
@@ -142,7 +142,7 @@ def test_a_full_disk_costs_only_the_snapshot(worker, directory):
     with Agent("-p", worker.pid, "-F", 997, "--snapshot-dir", directory, prefix=prefix) as agent:
         seen = type(directory)(f"/proc/{agent.pid}/root{directory}")
         ask_for_snapshot(agent, NOT_WRITTEN)
-        assert [path.name for path in seen.iterdir()] == ["fill"]
+        assert [path.name for path in seen.rglob("*") if path.is_file()] == ["fill"]
         assert_nothing_lost(agent, worker)
         (seen / "fill").unlink()
         ask_for_snapshot(agent)
@@ -217,5 +217,5 @@ def test_sigterm_flushes(worker, directory):
             worker.spin(400)
             assert not bodies
         assert len(bodies) == 1
-    (snapshot,) = directory.iterdir()
+    (snapshot,) = directory.glob("*.*")
     stacks_in(snapshot).within("work").assert_true_stack(*MAIN, "work")

@@ -262,7 +262,8 @@ def test_what_cannot_be_read_gets_one_line(run, tmp_path):
     report(run, "-o", tmp_path / "run.pb.gz")
     assert "it is a pprof profile" in refusal(tmp_path / "run.pb.gz")
     assert "No such file" in refusal(tmp_path / "absent.bdr")
-    assert "Is a directory" in refusal(tmp_path)
+    (tmp_path / "empty").mkdir()
+    assert "directory with no recordings" in refusal(tmp_path / "empty")
     assert "binary data" in refusal("/dev/zero")
     assert "it is a program" in refusal(BACKDRAFT)
 

@@ -10,8 +10,6 @@
 #include "profile/coverage.h"
 
 #define FEW_SAMPLES 100
-/* A span that lacks less counts as covered. */
-#define MISSING_NS_MIN (100 * NS_PER_MS)
 
 PRINTF_LIKE(5)
 static void add(struct remarks *remarks, enum remark_kind kind, const char *caption,
@@ -52,7 +50,7 @@ static void add_coverage(struct remarks *remarks, const struct bd_profile *profi
 	uint64_t step = profile_coarsest_step(profile);
 
 	/* Between the runs of a command there was nothing to record. */
-	if (missing >= MISSING_NS_MIN)
+	if (missing >= COVERAGE_SLACK_NS)
 		add(remarks, profile->info.ending == BD_ENDING_EXIT ? REMARK_NOTE : REMARK_SEVERE,
 		    "Coverage", "partly covered",
 		    "the span is only partly covered: %s were recorded, and %s were not",

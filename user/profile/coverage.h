@@ -6,6 +6,9 @@
 
 #include "profile/profile.h"
 
+/* A span that lacks less than this counts as covered. */
+#define COVERAGE_SLACK_NS (100 * NS_PER_MS)
+
 /* Sorts the parts, and joins those that touch and have the same step. */
 void coverage_join(coverage_list *parts);
 /* Keeps what lies from `start` to `end`. A list that had parts keeps one, even if it is empty. */

@@ -30,6 +30,7 @@ static const struct route routes[] = {
 	{"/", serve_viewer, AUDIENCE_ADMITTED},
 	{"/snapshot", serve_snapshot, AUDIENCE_ADMITTED},
 	{"/debug/pprof/profile", serve_pprof, AUDIENCE_ADMITTED},
+	{"/overview", serve_overview, AUDIENCE_ADMITTED},
 	{"/targets", serve_targets, AUDIENCE_ADMITTED},
 	{"/metrics", serve_metrics, AUDIENCE_LOCAL},
 	{"/healthz", serve_health, AUDIENCE_ANYONE},
@@ -51,6 +52,7 @@ static void stop(struct agent *agent)
 	event_del(agent->periods.timer);
 	exports_cut_short(agent);
 	flush(agent);
+	history_stop(&agent->history);
 	timer_set(agent->stop_deadline, FINISH_NS);
 }
 
@@ -96,10 +98,12 @@ static int switch_source(struct agent *agent, struct agent_source *source, struc
 		     EV_READ | EV_PERSIST, on_firings, agent);
 	event_add(agent->firings, NULL);
 	announce(source->settings);
+	agent->source_started = now_ns();
 	if (!agent->settings)
 		return collector_thread_start(agent->collector_thread, source, error);
 	print_notice("what is collected has changed, so the window starts afresh");
 	flush(agent);
+	history_flush(&agent->history);
 	collector_thread_switch(agent->collector_thread, source);
 	return 0;
 }
@@ -127,6 +131,7 @@ static int apply(struct agent *agent, struct agent_settings *settings, struct bd
 	if (err)
 		return err;
 	saver_configure(&agent->saver, &settings->saving);
+	history_configure(&agent->history, &settings->saving);
 	server_switch(&agent->server, &settings->access, take_fd(&listener));
 	agent_settings_release(agent->settings);
 	agent->settings = settings;
@@ -183,8 +188,9 @@ static void on_stop_deadline(int fd __attribute__((unused)), short what __attrib
 	const struct agent *agent = argument;
 
 	print_warning("gave up on %s after %s",
-		      collector_thread_is_idle(agent->collector_thread) ? "slow clients"
-									: "unfinished snapshots",
+		      collector_thread_is_idle(agent->collector_thread)
+			      ? "slow clients"
+			      : "unfinished snapshots and history",
 		      show_duration(FINISH_NS).text);
 	event_base_loopbreak(agent->base);
 }
@@ -227,7 +233,8 @@ static int agent_init(struct agent *agent, struct bd_error *error)
 	    server_init(&agent->server, agent->base, routes, agent, error) ||
 	    collector_thread_create(agent->base, on_failure, agent, &agent->collector_thread,
 				    error) ||
-	    saver_init(&agent->saver, agent->base, agent->collector_thread, error))
+	    saver_init(&agent->saver, agent->base, agent->collector_thread, error) ||
+	    history_init(&agent->history, agent->base, agent->collector_thread, error))
 		return error->code;
 	return periods_init(&agent->periods, agent->base, agent->collector_thread, error);
 }
@@ -238,6 +245,7 @@ static void agent_deinit(struct agent *agent)
 	if (agent->firings)
 		event_free(agent->firings);
 	collector_thread_destroy(agent->collector_thread);
+	history_deinit(&agent->history);
 	periods_deinit(&agent->periods);
 	saver_deinit(&agent->saver);
 	if (agent->signals) {

@@ -8,8 +8,10 @@
 
 #define STATS_AGE_MS 1000
 #define EXPORT_THREADS 2
-/* Jobs wait for a profile until the pool is nearly free, so waiting takes no memory. */
-#define PROFILES_MAX 3
+
+/* Jobs wait for a profile until their lane has room, so waiting takes no memory. */
+static const unsigned int profiles_max[LANES] = {
+	[LANE_WINDOW] = 3, [LANE_HISTORY] = 2, [LANE_SLICES] = 1};
 
 typedef QUEUE(struct snapshot_job) snapshot_queue;
 
@@ -29,9 +31,9 @@ struct collector_thread {
 	struct agent_source *source; /* the thread's own */
 
 	pthread_mutex_t lock; /* over all that follows */
-	snapshot_queue queued, queued_for_old, done;
+	snapshot_queue queued[LANES], queued_for_old, done;
 	struct agent_source *next_source;
-	unsigned int profiles;
+	unsigned int profiles[LANES];
 	struct collector_thread_state state;
 };
 
@@ -91,12 +93,13 @@ static const struct job_type pool_job_type = {.run = run_job, .destroy = destroy
 
 static void job_done(struct job *job, void *context)
 {
+	struct snapshot_job *snapshot = (struct snapshot_job *)job;
 	struct collector_thread *thread = context;
 
 	pthread_mutex_lock(&thread->lock);
-	queue_push(&thread->done, (struct snapshot_job *)job);
-	thread->profiles--;
-	if (thread->queued.first)
+	queue_push(&thread->done, snapshot);
+	thread->profiles[snapshot->lane]--;
+	if (thread->queued[snapshot->lane].first)
 		eventfd_write(thread->wake_fd, 1);
 	pthread_mutex_unlock(&thread->lock);
 	eventfd_write(thread->results_fd, 1);
@@ -124,12 +127,21 @@ static struct collector_thread_state step_collector(struct collector_thread *thr
 
 static void take_profile(struct collector_thread *thread, struct snapshot_job *snapshot)
 {
+	struct slicer *slicer = snapshot->lane == LANE_SLICES ? &thread->source->slicer : NULL;
+
+	if (slicer)
+		snapshot->from = slicer->from;
 	snapshot->status = bd_collector_snapshot_from(thread->source->collector, snapshot->from,
 						      &snapshot->profile, &snapshot->error);
 	if (!snapshot->status && *thread->source->host_name) {
 		int name = strings_intern(&snapshot->profile->strings, thread->source->host_name);
 
 		snapshot->profile->info.host = MAX(name, 0);
+	}
+	if (slicer) {
+		if (!snapshot->status && slicer_cut(slicer, snapshot->profile, &snapshot->gap))
+			snapshot->status = fail_no_memory(&snapshot->error);
+		return;
 	}
 
 	bool is_empty = !snapshot->status && !snapshot->profile->samples.count;
@@ -149,12 +161,18 @@ static bool serve_next(struct collector_thread *thread)
 
 	if (!snapshot)
 		next = TAKE(thread->next_source);
-	if (!snapshot && !next && thread->profiles < PROFILES_MAX)
-		snapshot = queue_pop(&thread->queued);
-	thread->profiles += snapshot != NULL;
+	/* Slices come first, so that no load of requests can starve the history. */
+	for (size_t lane = LANES; !snapshot && !next && lane-- > 0;) {
+		if (thread->profiles[lane] < profiles_max[lane])
+			snapshot = queue_pop(&thread->queued[lane]);
+	}
+	if (snapshot)
+		thread->profiles[snapshot->lane]++;
 	pthread_mutex_unlock(&thread->lock);
 
 	if (next) {
+		/* For a moment both have sampled. */
+		next->slicer.from = thread->source->slicer.from;
 		source_destroy(thread->source);
 		thread->source = next;
 	} else if (snapshot) {
@@ -251,7 +269,8 @@ void collector_thread_destroy(struct collector_thread *thread)
 		pthread_join(thread->id, NULL);
 	}
 	pool_destroy(thread->pool);
-	queue_move(&thread->done, &thread->queued);
+	for (size_t lane = 0; lane < LANES; lane++)
+		queue_move(&thread->done, &thread->queued[lane]);
 	queue_move(&thread->done, &thread->queued_for_old);
 	queue_drain(snapshot, &thread->done)
 		snapshot_job_destroy(snapshot);
@@ -284,7 +303,8 @@ void collector_thread_switch(struct collector_thread *thread, struct agent_sourc
 	struct agent_source *unused = thread->next_source;
 
 	thread->next_source = source;
-	queue_move(&thread->queued_for_old, &thread->queued);
+	queue_move(&thread->queued_for_old, &thread->queued[LANE_WINDOW]);
+	queue_move(&thread->queued_for_old, &thread->queued[LANE_SLICES]);
 	pthread_mutex_unlock(&thread->lock);
 	eventfd_write(thread->wake_fd, 1);
 	source_destroy(unused);
@@ -295,7 +315,7 @@ void collector_thread_submit(struct collector_thread *thread, struct snapshot_jo
 	snapshot->job.type = &pool_job_type;
 	thread->under_way++;
 	AUTO_LOCK(&thread->lock);
-	queue_push(&thread->queued, snapshot);
+	queue_push(&thread->queued[snapshot->lane], snapshot);
 	eventfd_write(thread->wake_fd, 1);
 }
 

@@ -12,6 +12,14 @@
 
 struct snapshot_job;
 
+/* Jobs wait only for those in their own lane, so a disk that hangs holds up no other. */
+enum lane {
+	LANE_WINDOW,
+	LANE_HISTORY, /* jobs that read it */
+	LANE_SLICES,  /* each job's profile is the next slice for the history, whatever its span */
+	LANES,
+};
+
 struct snapshot_job_type {
 	/* On a thread of the pool, once there is a profile. Returns 0 or a negative errno. */
 	int (*work)(struct snapshot_job *snapshot);
@@ -26,10 +34,12 @@ struct snapshot_job {
 	struct job job;
 	struct snapshot_job *next;
 	const struct snapshot_job_type *type;
+	enum lane lane;
 	uint64_t from, to;	/* `to` is excluded; 0 for no bound */
 	_Atomic bool abandoned; /* if set, the job may skip its work and give -ECANCELED */
 	bool has_no_target;	/* all targets had ended when the profile was taken */
 	struct bd_profile *profile;
+	struct slice_gap gap; /* before a slice */
 	int status;
 	struct bd_error error;
 };
@@ -61,7 +71,7 @@ void collector_thread_destroy(struct collector_thread *thread);
 /* Takes the first source over, also on failure. */
 int collector_thread_start(struct collector_thread *thread, struct agent_source *source,
 			   struct bd_error *error);
-/* Takes a new source over. Jobs that were already submitted still use the previous source. */
+/* Takes a new source over. Earlier jobs use the previous one, unless they read the history. */
 void collector_thread_switch(struct collector_thread *thread, struct agent_source *source);
 
 /* Takes the job over. */

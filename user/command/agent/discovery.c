@@ -4,15 +4,16 @@
  */
 
 #include "base/map.h"
-#include "command/agent/agent.h"
+#include "command/agent/past.h"
 #include "container/names.h"
 #include "export/json.h"
 #include "profile/profile.h"
 
 struct discovery_request {
-	struct snapshot_job snapshot;
-	struct client *client;	       /* NULL once it has gone */
+	struct past past;
 	char address[NI_MAXHOST + 16]; /* by which the client knows the agent */
+	bool has_span;
+	struct past_cover cover;
 	struct writer body;
 };
 
@@ -35,7 +36,7 @@ static void begin_target(struct discovery_request *listing, const char *containe
 
 static void write_container(struct discovery_request *listing, const struct profile_task *task)
 {
-	const struct bd_profile *profile = listing->snapshot.profile;
+	const struct bd_profile *profile = listing->past.snapshot.profile;
 	struct writer *out = &listing->body;
 
 	begin_target(listing, profile_string(profile, task->container_id));
@@ -50,7 +51,12 @@ static int list_targets(struct snapshot_job *snapshot)
 {
 	struct discovery_request *listing = (struct discovery_request *)snapshot;
 	CLEANUP(map_deinit) struct map newest = {0};
+	/* Discovery goes on when every target has ended. */
+	int err = listing->has_span ? past_select(&listing->past) : 0;
 
+	if (err)
+		return err;
+	listing->cover = past_cover_of(snapshot->profile);
 	/* A container's name may be found only after its first samples. */
 	vec_for_each(task, &snapshot->profile->tasks) {
 		if (task->container_id && map_put(&newest, task->container_id, task))
@@ -70,41 +76,53 @@ static void listing_finish(struct snapshot_job *snapshot)
 {
 	struct discovery_request *listing = (struct discovery_request *)snapshot;
 
-	if (listing->client && snapshot->status)
-		client_refuse(listing->client, REFUSE_FAILED, "%s", snapshot->error.message);
-	else if (listing->client)
-		client_answer(listing->client, "application/json", listing->body.buffer.items,
-			      listing->body.buffer.count);
+	if (!past_may_answer(&listing->past))
+		return;
+	if (listing->has_span)
+		past_add_headers(listing->past.client, &listing->cover);
+	client_answer(listing->past.client, "application/json", listing->body.buffer.items,
+		      listing->body.buffer.count);
 }
 
 static void listing_deinit(struct snapshot_job *snapshot)
 {
+	past_deinit((struct past *)snapshot);
 	writer_deinit(&((struct discovery_request *)snapshot)->body);
 }
 
 static const struct snapshot_job_type listing_type = {list_targets, listing_finish, listing_deinit};
 
-static void abandon(struct client **holder)
+static int prepare(struct discovery_request *listing, const struct agent *agent,
+		   const struct client *client, struct bd_error *error)
 {
-	container_of(holder, struct discovery_request, client)->snapshot.abandoned = true;
+	struct past *past = &listing->past;
+	const struct option_group groups[] = {
+		{NULL, last_options, past},
+		{NULL, span_options, &past->selection},
+		{0},
+	};
+	int err = past_parse(past, client, groups, "last, from and to", error);
+
+	listing->has_span = past->last_ns || past_has_bounds(past);
+	return err ?: past_plan(past, agent) ? fail_no_memory(error) : 0;
 }
 
 void serve_targets(struct client *client, void *context)
 {
 	const struct evkeyvalq *headers = evhttp_request_get_input_headers(client->request);
 	struct discovery_request *listing = calloc(1, sizeof(*listing));
-	struct agent *agent = context;
+	struct bd_error error;
 
 	if (!listing) {
 		client_refuse(client, REFUSE_FAILED, "out of memory");
 		return;
 	}
-	listing->snapshot.type = &listing_type;
+	listing->past.snapshot.type = &listing_type;
 	listing->body = writer_to_memory();
 	snprintf(listing->address, sizeof(listing->address), "%s",
 		 evhttp_find_header(headers, "Host"));
-	if (client_hold(client, &listing->client, 0, abandon))
-		collector_thread_submit(agent->collector_thread, &listing->snapshot);
+	if (prepare(listing, context, client, &error))
+		past_refuse(&listing->past, client, &error);
 	else
-		snapshot_job_destroy(&listing->snapshot);
+		past_submit(&listing->past, context, client);
 }

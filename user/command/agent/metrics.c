@@ -117,6 +117,36 @@ static void write_snapshots(struct writer *out, const struct saver *saver)
 	      "Snapshots removed to keep the directory within its limit.");
 }
 
+static void write_history(struct writer *out, const struct agent *agent)
+{
+	const struct history *history = &agent->history;
+	const struct history_upkeep *upkeep = &history->upkeep;
+	uint64_t now = now_ns(), written = history->written_until ?: agent->source_started;
+
+	count(out, "history_limit_bytes", history->limit, "The disk space for the history.");
+	count(out, "history_bytes", upkeep->bytes, "The disk space that it takes.");
+	seconds(out, "history_lag_seconds", history->limit ? now - MIN(now, written) : 0,
+		"The age of the newest samples that were written to it.");
+	count(out, "history_written_samples_total", history->written_samples,
+	      "Samples written to the history.");
+	family(out, "history_given_up_samples_total", "Samples that were not, by cause.");
+	for (enum history_loss loss = 0; loss < HISTORY_LOSSES; loss++)
+		member(out, "history_given_up_samples_total", "cause", history_loss_name(loss),
+		       history->given_up[loss].samples);
+	family(out, "history_given_up_seconds_total", "The time in which they were taken.");
+	for (enum history_loss loss = 0; loss < HISTORY_LOSSES; loss++)
+		writer_printf(out, "backdraft_history_given_up_seconds_total{cause=\"%s\"} %.6f\n",
+			      history_loss_name(loss),
+			      (double)history->given_up[loss].ns / NS_PER_S);
+	count(out, "history_merges_total", upkeep->merges, "Merges of files to coarser times.");
+	count(out, "history_expired_samples_total", upkeep->expired_samples,
+	      "Samples in the oldest files, which were removed to make room.");
+	count(out, "history_damaged_files_total", upkeep->damaged_files,
+	      "Files removed because none of their samples could be read.");
+	count(out, "history_room_failures_total", upkeep->failures,
+	      "Failures to merge or remove files.");
+}
+
 static void write_service(struct writer *out, const struct agent *agent)
 {
 	const struct server *server = &agent->server;
@@ -149,6 +179,7 @@ void serve_metrics(struct client *client, void *context)
 	write_quality(&out, &state.stats, &agent->periods);
 	write_cost(&out, agent, &state.stats);
 	write_snapshots(&out, &agent->saver);
+	write_history(&out, agent);
 	write_service(&out, agent);
 	push_write_metrics(agent->periods.push, client->is_unauthorized, &out);
 	if (writer_flush(&out))

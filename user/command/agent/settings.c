@@ -25,6 +25,11 @@ static int option_ending(const char *text, void *field, struct bd_error *error)
 	return option_text(text, field, error);
 }
 
+static int option_size_or_zero(const char *text, void *field, struct bd_error *error)
+{
+	return parse_size(text, field, error);
+}
+
 /* These two check each value alone, so that a mistake is reported with its line. */
 static int option_push_url(const char *text, void *field, struct bd_error *error)
 {
@@ -39,7 +44,7 @@ static int option_push_label(const char *text, void *field, struct bd_error *err
 }
 
 static const struct cli_option window_options[] = {
-	{"window", 0, "DURATION", "how much of the past to keep (default 5m)",
+	{"window", 0, "DURATION", "how much of the past to keep in memory (default 5m)",
 	 SETTING(duration, sampling.collector.window_ns)},
 	{"window-size", 0, "SIZE", "keep less of it past this much memory (default 256M)",
 	 SETTING(size, sampling.collector.window_bytes)},
@@ -53,7 +58,8 @@ static const struct cli_option window_options[] = {
 static const struct cli_option saving_options[] = {
 	{"last", 0, "DURATION", "how much from before its trigger a snapshot holds (default 1m)",
 	 SETTING(duration, saving.before_ns)},
-	{"snapshot-dir", 0, "DIR", "where snapshots go (default " SNAPSHOT_DIRECTORY ")",
+	{"snapshot-dir", 0, "DIR",
+	 "where snapshots and history/ go (default " SNAPSHOT_DIRECTORY ")",
 	 SETTING(text, saving.directory)},
 	{"snapshot-ending", 0, "ENDING", "of their names, which chooses the format (default .bdr)",
 	 SETTING(ending, saving.ending)},
@@ -61,6 +67,8 @@ static const struct cli_option saving_options[] = {
 	 SETTING(size, saving.limit)},
 	{"snapshot-gap", 0, "DURATION", "the least time between two triggered ones (default 1m)",
 	 SETTING(duration, saving.gap_ns)},
+	{"history-limit", 0, "SIZE", "disk space for history/; 0 keeps no history (default 1G)",
+	 SETTING(size_or_zero, saving.history_limit)},
 	{0},
 };
 
@@ -119,7 +127,7 @@ static struct groups groups_of(struct agent_settings *settings)
 		{"Sampling, at 97 Hz by default whatever the target", sampling_options,
 		 &settings->sampling},
 		{NULL, window_options, settings},
-		{"Automatic snapshots, which SIGUSR2 asks for too", trigger_options,
+		{"History, and automatic snapshots, which SIGUSR2 asks for too", trigger_options,
 		 &settings->triggers},
 		{NULL, saving_options, settings},
 		{"Serving", access_options, &settings->access},
@@ -134,11 +142,10 @@ static int parse_flags(struct agent_settings *settings, int argc, char **argv)
 	const struct syntax syntax = {
 		.command = "agent",
 		.usage = "[TARGET] [OPTION]...",
-		.about =
-			"Keeps the recent past of TARGET, or of the whole machine, and serves it: "
-			"/ is the viewer, and there are /snapshot, /debug/pprof/profile, /targets, "
-			"/metrics and /healthz. SIGHUP reloads the settings. SIGTERM flushes and "
-			"stops.",
+		.about = "Keeps the past of TARGET, or of the whole machine, in memory and on "
+			 "disk, and serves it: / is the viewer, and there are /snapshot, "
+			 "/debug/pprof/profile, /overview, /targets, /metrics and /healthz. SIGHUP "
+			 "reloads the settings. SIGTERM flushes and stops.",
 		.examples =
 			"  sudo backdraft agent --window 10m --trigger 'cpu>80%' --after 5s\n"
 			"  curl 'localhost:7071/snapshot?last=30s&format=svg&container=web'\n"
@@ -204,7 +211,7 @@ static int settle_spans(struct agent_settings *settings, struct bd_error *error)
 	struct saving_settings *saving = &settings->saving;
 	uint64_t window = settings->sampling.collector.window_ns ?: WINDOW_NS;
 
-	settings->sampling.collector.window_ns = window;
+	settings->sampling.collector.window_ns = saving->window_ns = window;
 	saving->after_ns = settings->triggers.after_ns;
 	if (window < NS_PER_S)
 		return fail(error, -ERANGE, "--window must be at least 1s");
@@ -251,6 +258,7 @@ static struct agent_settings *read_settings(const char *path, int argc, char **a
 		return NULL;
 	}
 	settings->owners = 1;
+	settings->saving.history_limit = GIB;
 	settings->collecting_lines = writer_to_memory();
 	*status = (path ? parse_file(settings, path) : STATUS_OK)
 			  ?: parse_flags(settings, argc, argv);

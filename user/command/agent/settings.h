@@ -11,6 +11,8 @@ struct saving_settings {
 	uint64_t limit;
 	uint64_t before_ns, after_ns; /* what a snapshot holds around its trigger */
 	uint64_t gap_ns;
+	uint64_t history_limit; /* 0 for no history */
+	uint64_t window_ns;
 };
 
 struct agent_settings {

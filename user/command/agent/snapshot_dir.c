@@ -70,6 +70,41 @@ static int is_snapshot(const struct dirent *entry)
 	return fnmatch(NAME_PATTERN, entry->d_name, 0) == 0;
 }
 
+static bool describe(int directory, const char *name, struct saved_snapshot *snapshot)
+{
+	struct tm parts = {0};
+	const char *rest = strptime(name, "backdraft-%Y%m%dT%H%M%S.", &parts);
+	struct stat status;
+
+	if (!rest || fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) != 0 ||
+	    !S_ISREG(status.st_mode))
+		return false;
+
+	const char *word = strchr(rest, '-') + 1;
+
+	snapshot->wall = timegm(&parts) * NS_PER_S + strtoull(rest, NULL, 10) * NS_PER_MS;
+	snapshot->size = status.st_size;
+	text_clean(snapshot->name, sizeof(snapshot->name), name, strlen(name));
+	text_clean(snapshot->word, sizeof(snapshot->word), word, strcspn(word, "."));
+	return true;
+}
+
+void snapshot_dir_list(const char *directory, saved_snapshot_list *snapshots)
+{
+	AUTO_CLOSE int fd = trusted_path_open(AT_FDCWD, directory);
+	struct dirent **entries = NULL;
+	int count = fd < 0 ? 0 : scandirat(fd, ".", &entries, is_snapshot, alphasort), err = 0;
+
+	for (int i = 0; i < count; i++) {
+		struct saved_snapshot snapshot;
+
+		if (!err && describe(fd, entries[i]->d_name, &snapshot))
+			err = vec_push(snapshots, snapshot);
+		free(entries[i]);
+	}
+	free(entries);
+}
+
 /* Keeps the newest snapshots that fit in `room`. */
 static int make_room(int directory, uint64_t room, unsigned int *removed)
 {

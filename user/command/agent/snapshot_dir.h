@@ -4,12 +4,24 @@
 #include <limits.h>
 
 #include "backdraft.h"
+#include "base/vec.h"
 
 struct snapshot_file {
 	char path[PATH_MAX];
 	uint64_t size;
 	unsigned int removed; /* older snapshots that made room */
 };
+
+/* A file in the directory, as its name describes it. The texts are clean. */
+struct saved_snapshot {
+	char name[NAME_MAX + 1], word[32];
+	uint64_t wall, size;
+};
+
+typedef VEC(struct saved_snapshot) saved_snapshot_list;
+
+/* Adds the snapshots that it can find, oldest first. */
+void snapshot_dir_list(const char *directory, saved_snapshot_list *snapshots);
 
 /* Names sort by `wall`, and `word` tells the cause. */
 int snapshot_file_name(struct snapshot_file *file, const char *directory, uint64_t wall,

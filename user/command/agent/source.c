@@ -100,6 +100,7 @@ void source_destroy(struct agent_source *source)
 	bd_collector_destroy(source->collector);
 	trigger_watch_destroy(source->watch);
 	target_watch_deinit(&source->target_watch);
+	slicer_deinit(&source->slicer);
 	agent_settings_release(source->settings);
 	free(source);
 }

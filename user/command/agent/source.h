@@ -6,12 +6,14 @@
 
 #include "command/agent/settings.h"
 #include "command/agent/target_watch.h"
+#include "command/history/slice.h"
 
 struct agent_source {
 	struct agent_settings *settings;
 	struct trigger_watch *watch;
 	struct bd_collector *collector;
 	struct target_watch target_watch;
+	struct slicer slicer;
 	char host_name[256]; /* from under --host-root; empty if our own host name applies */
 };
 

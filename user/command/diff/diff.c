@@ -4,6 +4,7 @@
 #include "command/common/commands.h"
 #include "command/common/message.h"
 #include "command/common/outputs.h"
+#include "command/diff/sides.h"
 #include "export/diff_graph.h"
 
 enum {
@@ -15,6 +16,8 @@ struct diff_run {
 	struct diff_result comparison;
 	struct diff_options options;
 	struct input_filter selection;
+	struct side_options before, after;
+	const char *token_file;
 	struct debug_files debug;
 	const char *const *paths;
 	struct outputs outputs;
@@ -29,6 +32,8 @@ static void command_deinit(struct diff_run *command)
 	diff_deinit(&command->comparison.diff);
 	vec_free(&command->comparison.functions);
 	input_filter_deinit(&command->selection);
+	side_options_deinit(&command->before);
+	side_options_deinit(&command->after);
 	debug_files_deinit(&command->debug);
 	option_list_free(command->paths);
 	outputs_deinit(&command->outputs);
@@ -117,23 +122,57 @@ static int add_output(struct outputs *outputs, const char *path)
 	return outputs_add(outputs, path, NULL) ? failure_no_memory() : STATUS_OK;
 }
 
+/* The operands are BEFORE AFTER, BEFORE... vs AFTER..., or one source for both sides. */
+static int find_inputs(struct diff_run *command, int argc, char **argv)
+{
+	int before = 1, after = argc > 1, from_stdin = 0;
+
+	for (int i = 0; i < argc; i++) {
+		from_stdin += strcmp(argv[i], "-") == 0;
+		if (i && i < argc - 1 && strcmp(argv[i], "vs") == 0) {
+			before = i;
+			after = i + 1;
+		}
+	}
+	if (!argc || (argc > 2 && after == 1) ||
+	    (argc == 1 && !input_filter_is_given(&command->before.own) &&
+	     !input_filter_is_given(&command->after.own)))
+		return usage_error("diff",
+				   "give two recordings: the one before, and the one after; or "
+				   "several as BEFORE... vs AFTER...; or one, and options such as "
+				   "--before-to and --after-from");
+	if (from_stdin > (argc > 1))
+		return usage_error("diff", "only one of the two can be standard input");
+	return input_find(&command->comparison.before, argv, before, &command->outputs, "diff")
+		       ?: input_find(&command->comparison.after, argv + after, argc - after,
+				     &command->outputs, "diff");
+}
+
+static int load_side(const struct diff_run *command, struct side_options *side, struct input *input)
+{
+	const struct input_filter selection =
+		input_filter_complete(&side->own, &command->selection);
+
+	input->sources.token_file = command->token_file;
+
+	int status = input_load(input, &selection, &command->debug);
+
+	input->name = side_options_name(side, input->name);
+	return status;
+}
+
 static int check_settings(struct diff_run *command, int argc, char **argv)
 {
 	struct outputs *outputs = &command->outputs;
 	int status = STATUS_OK;
 
-	if (argc != 2)
-		return usage_error("diff",
-				   "give two recordings: the one before, and the one after");
-	if (strcmp(argv[0], "-") == 0 && strcmp(argv[1], "-") == 0)
-		return usage_error("diff", "only one of the two can be standard input");
 	if (command->options.normalize && command->options.basis)
 		return usage_error("diff", "--normalize compares shares, so --per does not apply");
 	if (command->json && takes_stdout(command))
 		return usage_error("diff", "--json and a graph cannot share standard output");
 	option_list_for_each(path, command->paths)
 		status = status ?: add_output(outputs, *path);
-	return status ?: outputs_protect_inputs(outputs, argv, "diff") ?: outputs_check(outputs, "diff");
+	return status ?: find_inputs(command, argc, argv) ?: outputs_check(outputs, "diff");
 }
 
 static const char *event_name(const struct input *input, size_t event)
@@ -315,26 +354,39 @@ int diff_main(int argc, char **argv)
 	const struct option_group groups[] = {
 		{"Comparing", compare_options, &command},
 		{"Outputs", show_options, &command},
-		{"Filters, for both", filter_options, &command.selection},
+		{"Filters, for both", span_options, &command.selection},
+		{NULL, filter_options, &command.selection},
+		{"Filters for one side, each in place of the same one for both",
+		 command.before.options, &command.before.own},
+		{NULL, command.after.options, &command.after.own},
 		{"Symbols", debug_file_options, &command.debug},
+		{"Agents", agent_options, &command.token_file},
 		{0},
 	};
 	const struct syntax syntax = {
 		.command = "diff",
 		.usage = "BEFORE AFTER [OPTION]...",
 		.about = "Compares two recordings, or folded stacks, and lists the functions that "
-			 "grew and shrank. Changes that chance would explain are listed apart.",
+			 "grew and shrank. Changes that chance would explain are listed apart. A "
+			 "side may also be a directory or an agent's address. Write BEFORE... vs "
+			 "AFTER... to merge several into each side. If you give only one, it "
+			 "serves for both sides, and their filters tell them apart.",
 		.examples = "backdraft diff old.bdr new.bdr -o diff.html\n"
-			    "backdraft diff main.bdr branch.bdr --max-regression 10\n",
+			    "backdraft diff main.bdr branch.bdr --max-regression 10\n"
+			    "backdraft diff old/*.bdr vs new/*.bdr\n"
+			    "backdraft diff localhost:7071 --before-pod web-1 --after-pod web-2 "
+			    "--from -5m\n",
 		.groups = groups,
 	};
 	struct diff_result *comparison = &command.comparison;
 	struct bd_error error;
 	int status;
 
+	side_options_init(&command.before, "before");
+	side_options_init(&command.after, "after");
 	status = options_parse(&syntax, &argc, argv) ?: check_settings(&command, argc, argv)
-			 ?: input_load(&comparison->before, argv[0], &command.selection, &command.debug)
-			 ?: input_load(&comparison->after, argv[1], &command.selection, &command.debug);
+			 ?: load_side(&command, &command.before, &comparison->before)
+			 ?: load_side(&command, &command.after, &comparison->after);
 	if (status)
 		return status;
 	return compare(&command, &error) ? failure(&error) : show(&command);

@@ -54,7 +54,7 @@ static void list_values(const struct bd_profile *profile, enum filter_field fiel
 		spell(profile, &profile->samples.items[i], field, text, sizeof(text));
 		id = strings_intern(&values, text);
 		if (id > 0)
-			samples[id]++;
+			samples[id] += MAX(sample_count(&profile->samples.items[i]), 1);
 	}
 	left = strings_count(&values) - 1;
 	for (size_t listed = 0; left && listed < LISTED; listed++, left--) {

@@ -1,38 +1,34 @@
 /*
- * Loads the profile that `report` or `diff` works on: reads the file, applies the filters and adds
- * names from debug files. The agent's routes take the same filters.
+ * Loads the profile that `report` or `diff` works on: reads and merges the sources, applies the
+ * filters and adds names from debug files.
  */
 #pragma once
 
 #include "command/common/debug_files.h"
-#include "command/input/time.h"
-
-/* Parse `filter_options` into a zeroed one. */
-struct input_filter {
-	struct moment from, to;
-	struct bd_filter filter; /* without its times, which depend on the profile */
-};
-
-extern const struct cli_option filter_options[];
-
-void input_filter_deinit(struct input_filter *selection);
-
-/* Whether any filter was given. */
-bool input_filter_is_given(const struct input_filter *selection);
-/* The result points into `selection`. Its times are worked out for a profile with `info`. */
-struct bd_filter input_filter_resolve(const struct input_filter *selection,
-				      const struct profile_info *info);
+#include "command/common/outputs.h"
+#include "command/input/sources.h"
 
 struct input {
+	struct input_sources sources;
 	const char *name;
 	struct bd_profile *profile;
-	struct profile_info whole; /* before filtering; its strings are not valid */
-	size_t all_samples;
+	/* Of one file before filtering, or else of `profile`. Its strings are not valid. */
+	struct profile_info whole;
+	uint64_t all_samples; /* in the files that were read; 0 if an agent did the filtering */
 	bool filtered;
+	bool is_merged; /* its start may move or mean little, so times are best shown as the clock's
+			 */
 };
 
-/* "-" is standard input. Prints what is wrong, and returns an exit status. */
-int input_load(struct input *input, const char *path, const struct input_filter *selection,
+extern const struct cli_option agent_options[]; /* parsed into a `const char *` token file */
+
+/*
+ * These two print what is wrong, and return an exit status. The first finds the sources, and
+ * refuses outputs of `command` that would replace one. "-" is standard input.
+ */
+int input_find(struct input *input, char *const *operands, size_t count,
+	       const struct outputs *outputs, const char *command);
+int input_load(struct input *input, const struct input_filter *selection,
 	       const struct debug_files *debug);
 void input_deinit(struct input *input);
 

@@ -95,6 +95,16 @@ struct shown show_date(uint64_t wall)
 	return shown;
 }
 
+struct shown show_instant(uint64_t wall)
+{
+	time_t seconds = (time_t)(wall / NS_PER_S);
+	struct tm parts = {0};
+	char date[20] = "";
+
+	strftime(date, sizeof(date), "%FT%T", gmtime_r(&seconds, &parts));
+	return SHOW("%s.%09lluZ", date, wall % NS_PER_S);
+}
+
 struct shown show_clock(uint64_t wall, int decimals)
 {
 	struct tm parts = local_time(wall);

@@ -4,6 +4,7 @@
 #include "command/common/aux_summary.h"
 #include "command/common/quality_rows.h"
 #include "command/report/report.h"
+#include "profile/coverage.h"
 
 static void print_remarks(const struct page *page, const struct remarks *remarks)
 {
@@ -34,7 +35,13 @@ void report_print_header(const struct page *page, const struct input *input)
 			 profile_string(profile, info->kernel_release),
 			 profile_string(profile, info->architecture), info->cpu_count,
 			 info->cpu_count == 1 ? "" : "s");
-	if (input->filtered && whole->start)
+	if (input->filtered && input->is_merged && input->all_samples)
+		page_row(page, "Filter", "", "keeps %s of the %s samples that were read%s%s",
+			 show_count(profile_count_samples(profile)).text,
+			 show_count(input->all_samples).text,
+			 info->start == whole->start ? "" : ", from ",
+			 info->start == whole->start ? "" : show_date(info->wall_start).text);
+	else if (input->filtered && !input->is_merged && whole->start)
 		page_row(page, "Filter", "", "keeps %s of %s samples, from %.3fs to %.3fs",
 			 show_count(profile->samples.count).text,
 			 show_count(input->all_samples).text,
@@ -61,7 +68,7 @@ static void print_amount(const struct view *view)
 		page_row(view->page, "Samples", "", "%s at %.0f Hz: %s of CPU time, or %.2f CPUs",
 			 show_count(weight).text, (double)NS_PER_S / (double)event->period,
 			 show_duration(worth).text,
-			 (double)worth / (double)MAX(info->end - info->start, 1));
+			 (double)worth / (double)MAX(profile_covered_ns(view->input->profile), 1));
 	else
 		page_row(view->page, "Samples", "", "%s, one in %s: about %s events",
 			 show_count(weight).text, show_count(event->period).text,

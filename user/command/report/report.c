@@ -128,11 +128,9 @@ static int check_settings(struct report *report, int operands)
 	int views = count_views(&report->view);
 	struct bd_error error;
 
-	if (operands != 1)
-		return usage_error(
-			"report", operands
-					  ? "give one recording; `backdraft diff` compares two"
-					  : "give the recording to report on, such as profile.bdr");
+	if (!operands)
+		return usage_error("report",
+				   "give the recording to report on, such as profile.bdr");
 	if (views > 1)
 		return usage_error("report", "give only one of --tree, --callers, --timeline and "
 					     "--missing, or one view of hardware trace");
@@ -154,28 +152,35 @@ int report_main(int argc, char **argv)
 	const struct option_group groups[] = {
 		{"Text views", view_options, &report.view},
 		{"Hardware trace", aux_view_options, &report.view},
-		{"Filters", filter_options, &report.selection},
+		{"Filters", span_options, &report.selection},
+		{NULL, filter_options, &report.selection},
 		{"Outputs", output_options, &report.outputs},
 		{"Symbols", debug_file_options, &report.debug},
+		{"Agents", agent_options, &report.input.sources.token_file},
 		{0},
 	};
 	const struct syntax syntax = {
 		.command = "report",
-		.usage = "RECORDING [OPTION]...",
-		.about = "Reads a recording (.bdr) or folded stacks; - is standard input. With no "
-			 "-o it shows the hottest functions. It needs no privileges, and none of "
-			 "the profiled programs.",
-		.examples = "backdraft report profile.bdr --timeline\n"
-			    "backdraft report profile.bdr --from 12s --to 14s --tree\n"
-			    "backdraft report profile.bdr --container web -o web.html\n"
-			    "backdraft report profile.bdr --debug-dir ./symbols -o named.bdr\n",
+		.usage = "RECORDING... [OPTION]...",
+		.about = "Reads recordings (.bdr) or folded stacks, and merges them into one "
+			 "profile. A RECORDING may also be a directory, such as an agent's "
+			 "history, or a running agent's address; - is standard input. With no -o "
+			 "it shows the hottest functions. It needs no privileges, and none of the "
+			 "profiled programs.",
+		.examples =
+			"backdraft report profile.bdr --timeline\n"
+			"backdraft report profile.bdr --from 12s --to 14s --tree\n"
+			"backdraft report profile.bdr --container web -o web.html\n"
+			"backdraft report profile.bdr --debug-dir ./symbols -o named.bdr\n"
+			"backdraft report /var/lib/backdraft --from -2h --timeline\n"
+			"backdraft report node7:7071 node8:7071 --token-file token --from -5m\n",
 		.groups = groups,
 	};
 	struct bd_error error;
 	int status = options_parse(&syntax, &argc, argv) ?: check_settings(&report, argc);
 
-	status = status ?: outputs_protect_inputs(&report.outputs, argv, "report");
-	status = status ?: input_load(&report.input, argv[0], &report.selection, &report.debug);
+	status = status ?: input_find(&report.input, argv, argc, &report.outputs, "report");
+	status = status ?: input_load(&report.input, &report.selection, &report.debug);
 	if (status)
 		return status;
 

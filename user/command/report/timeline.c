@@ -3,6 +3,7 @@
 #include "analysis/intervals.h"
 #include "base/error.h"
 #include "command/report/report.h"
+#include "profile/coverage.h"
 
 #define ROWS 40
 #define BAR_WIDTH_MAX 30
@@ -11,6 +12,7 @@ struct timeline {
 	const struct view *view;
 	uint64_t length, peak;
 	int decimals, bar;
+	bool by_date; /* in place of offsets */
 	bool in_cpus, with_clock, with_root, with_lost;
 };
 
@@ -19,20 +21,51 @@ static double offset_of(const struct timeline *layout, uint64_t time)
 	return (double)(time - layout->view->input->whole.start) / NS_PER_S;
 }
 
-static struct shown show_load(const struct timeline *layout, uint64_t weight)
+/* As --from takes it. */
+static struct shown show_moment(const struct timeline *layout, uint64_t time)
+{
+	const struct profile_info *whole = &layout->view->input->whole;
+	uint64_t wall = whole->wall_start + time - whole->start;
+
+	if (!layout->by_date)
+		return SHOW("%.*fs", layout->decimals, offset_of(layout, time));
+
+	struct shown date = show_date(wall);
+
+	return SHOW("%.11s%s%s", date.text, show_clock(wall, layout->decimals).text,
+		    date.text + strlen("0000-00-00T00:00:00"));
+}
+
+static uint64_t covered_in(const struct timeline *layout, const struct interval *interval)
+{
+	if (!layout->by_date)
+		return layout->length;
+	return profile_covered_within(layout->view->input->profile, interval->start,
+				      interval->start + layout->length);
+}
+
+static struct shown show_load(const struct timeline *layout, const struct interval *interval)
 {
 	const struct profile_event *event = view_event(layout->view);
+	uint64_t weight = interval->weight, covered = covered_in(layout, interval);
 
+	if (!covered && !weight)
+		return SHOW("-");
 	if (!layout->in_cpus)
 		return show_weight(event, weight);
-	return SHOW("%.2f", (double)weight * (double)event->period / (double)layout->length);
+	return SHOW("%.2f", (double)weight * (double)event->period /
+				    (double)MAX(covered, MIN(layout->length, NS_PER_S)));
 }
 
 static void print_titles(const struct timeline *layout)
 {
 	const struct page *page = layout->view->page;
 
-	printf("\n%s%9s  ", page->colours->dim, "Offset");
+	printf("\n%s%*s  ", page->colours->dim,
+	       layout->by_date
+		       ? -(int)strlen(show_moment(layout, layout->view->input->whole.start).text)
+		       : 9,
+	       layout->by_date ? "Time" : "Offset");
 	if (layout->with_clock)
 		printf("%-*s  ", (int)strlen(show_clock(0, layout->decimals).text), "Clock");
 	printf("%7s  %s%*s %s%s\n",
@@ -46,14 +79,14 @@ static void print_interval(const struct timeline *layout, const struct interval 
 	const struct view *view = layout->view;
 	const struct profile_info *whole = &view->input->whole;
 	const struct page *page = view->page;
-	int used = printf("%8.*fs  ", layout->decimals, offset_of(layout, interval->start));
+	int used = printf("%9s  ", show_moment(layout, interval->start).text);
 
 	if (layout->with_clock)
 		used += printf("%s  ",
 			       show_clock(whole->wall_start + interval->start - whole->start,
 					  layout->decimals)
 				       .text);
-	used += printf("%7s", show_load(layout, interval->weight).text);
+	used += printf("%7s", show_load(layout, interval).text);
 	if (layout->with_lost)
 		used += printf("  %7s", interval->lost ? show_count(interval->lost).text : "-");
 	if (interval->weight) {
@@ -69,6 +102,8 @@ static void print_interval(const struct timeline *layout, const struct interval 
 			  frame_name_suffix(view->frame_names, interval->function.frame_name),
 			  page->width - used);
 	}
+	if (!interval->weight && !covered_in(layout, interval))
+		printf("  %*s not recorded", layout->bar, "");
 	putchar('\n');
 }
 
@@ -87,33 +122,47 @@ static void print_peak(const struct timeline *layout, const interval_list *inter
 	while (first && all[first - 1].weight > high)
 		first--;
 	putchar('\n');
-	page_note(layout->view->page, "", "The busiest span: --from %.*fs --to %.*fs",
-		  layout->decimals, offset_of(layout, all[first].start), layout->decimals,
-		  offset_of(layout, all[end - 1].start + layout->length));
+	page_note(layout->view->page, "", "The busiest span: --from %s --to %s",
+		  show_moment(layout, all[first].start).text,
+		  show_moment(layout, all[end - 1].start + layout->length).text);
+}
+
+/* A row cannot be finer than the steps over which samples were summed. */
+static uint64_t choose_length(const struct view *view)
+{
+	const struct bd_profile *profile = view->input->profile;
+	uint64_t step = MAX(profile_coarsest_step(profile), 1);
+	uint64_t length =
+		view->settings->interval
+			?: intervals_round_length(profile->info.end - profile->info.start, ROWS);
+
+	return length + (step - length % step) % step;
 }
 
 int report_print_timeline(const struct view *view, struct bd_error *error)
 {
-	const struct profile_info *info = &view->input->profile->info;
+	const struct profile_info *whole = &view->input->whole;
 	const struct profile_event *event = view_event(view);
+	const bool by_date = view->input->is_merged && whole->wall_start;
 	AUTO_VEC interval_list intervals = {0};
 	struct timeline layout = {
 		.view = view,
-		.length = view->settings->interval
-				  ?: intervals_round_length(info->end - info->start, ROWS),
+		.length = choose_length(view),
+		.by_date = by_date,
 		.bar = MIN(view->page->width / 5, BAR_WIDTH_MAX),
 		.in_cpus = event_is_timer(event),
-		.with_clock = view->input->whole.wall_start && view->page->width >= 70,
+		.with_clock = !by_date && whole->wall_start && view->page->width >= 70,
 	};
 	int err = intervals_fill(&intervals, view->frame_names, view->event,
-				 view->input->whole.start, layout.length);
+				 by_date ? 0 : whole->start, layout.length);
 
 	if (err == -E2BIG)
 		return fail(error, err, "that would be over %d rows: give a longer --interval",
 			    INTERVALS_MAX);
 	if (err)
 		return fail_no_memory(error);
-	for (uint64_t unit = NS_PER_S; layout.length % unit; unit /= 10)
+	for (uint64_t unit = NS_PER_S; layout.length % unit && (!by_date || layout.decimals < 5);
+	     unit /= 10)
 		layout.decimals++;
 	vec_for_each(interval, &intervals) {
 		layout.peak = MAX(layout.peak, interval->weight);

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "command/agent/push/backend.h"
 #include "command/agent/push/credentials.h"
-#include "command/agent/push/libcurl.h"
+#include "command/common/libcurl.h"
 
 #define DEFAULT_TIMEOUT (10 * NS_PER_S)
 #define DEFAULT_BACKOFF (500 * NS_PER_MS)
@@ -138,7 +138,7 @@ static int resolve(const char *text, struct push_endpoint *endpoint, struct bd_e
 static int add_endpoint(struct push_config *config, const char *url, struct bd_error *error)
 {
 	struct push_endpoint endpoint = {0};
-	int failed = libcurl_load(error) ?: resolve(url, &endpoint, error);
+	int failed = libcurl_load("push", error) ?: resolve(url, &endpoint, error);
 
 	if (failed)
 		return failed;

@@ -6,8 +6,8 @@
 
 #include "base/text.h"
 #include "base/thread.h"
-#include "command/agent/push/libcurl.h"
 #include "command/agent/push/receiver.h"
+#include "command/common/libcurl.h"
 
 #define INBOX_PROFILES 4
 #define LONGEST_POLL (60 * NS_PER_S)

@@ -1,7 +1,7 @@
 #include "command/agent/push/transfer.h"
 
 #include "base/text.h"
-#include "command/agent/push/libcurl.h"
+#include "command/common/libcurl.h"
 
 #define MAX_RETRY_AFTER_S 3600
 #define QUOTED_BYTES 300

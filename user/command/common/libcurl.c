@@ -1,4 +1,4 @@
-#include "command/agent/push/libcurl.h"
+#include "command/common/libcurl.h"
 
 #include <dlfcn.h>
 #include <stdbool.h>
@@ -10,7 +10,7 @@
 
 struct libcurl libcurl;
 
-int libcurl_load(struct bd_error *error)
+int libcurl_load(const char *purpose, struct bd_error *error)
 {
 	if (libcurl.global_init)
 		return 0;
@@ -22,7 +22,7 @@ int libcurl_load(struct bd_error *error)
 
 	LIBCURL_CALLS(FIND)
 	if (!found)
-		return fail(error, -ENOENT, "cannot push without libcurl, 7.68 or later: %s",
+		return fail(error, -ENOENT, "cannot %s without libcurl, 7.68 or later: %s", purpose,
 			    dlerror());
 	if (calls.global_init(CURL_GLOBAL_DEFAULT))
 		return fail(error, -ENOMEM, "cannot set up libcurl");

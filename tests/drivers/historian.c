@@ -1,0 +1,310 @@
+/*
+ * Writes the history of a made-up machine through the agent's own store, as fast as it can.
+ *
+ *	historian DIRECTORY [NAME=VALUE]...      see `settings` for the names
+ *
+ * Each service is a container with a pool of threads and a call tree. Every CPU gives a sample at
+ * 97 Hz, of a random thread, in a stack drawn by Zipf's law. It prints the truth: a line with each
+ * container's samples, and lines with what the store gave up and removed.
+ */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "command/history/slice.h"
+#include "command/history/store.h"
+
+#define PERIOD_NS (NS_PER_S / 97)
+#define DEPTH_MAX 48
+/* A sample may fall on so many addresses of its innermost function. */
+#define ADDRESSES 10
+#define SPIKE_SECONDS 2
+
+static struct {
+	uint64_t limit, start, seconds, slice, cpus, services, threads, paths, seed, spike, finish;
+	uint64_t node;
+} settings = {GIB, 1700000000, 60, 3, 1, 2, 2, 5, 1, 0, 1, 1};
+
+struct draw {
+	uint32_t threshold, alias;
+};
+
+struct machine {
+	struct bd_profile *profile; /* all tables, and the samples of one slice */
+	struct draw *draws;	    /* for a service's stacks */
+	size_t stacks;		    /* of each service */
+	uint32_t *stack_ids;
+	uint32_t spike_stack, spike_task;
+	uint64_t *counts; /* by service, and then the spike's */
+};
+
+static int must(int result)
+{
+	if (result < 0) {
+		fprintf(stderr, "historian: %s\n", errno_text(result));
+		exit(1);
+	}
+	return result;
+}
+
+static void *allocate(size_t count, size_t size)
+{
+	void *memory = calloc(count + 1, size);
+
+	must(memory ? 0 : -ENOMEM);
+	return memory;
+}
+
+static uint64_t random_bits(void)
+{
+	static uint64_t state;
+
+	return hash_pair(settings.seed, ++state);
+}
+
+static uint32_t below(uint32_t bits, uint64_t bound)
+{
+	return bits * bound >> 32;
+}
+
+static string_id text(struct machine *machine, const char *prefix, uint64_t number)
+{
+	char name[128];
+
+	snprintf(name, sizeof(name), "%s%" PRIu64, prefix, number);
+	return must(strings_intern(&machine->profile->strings, name));
+}
+
+static uint32_t add_frame(struct machine *machine, int module, uint64_t function, uint64_t offset,
+			  const char *own_name)
+{
+	const struct profile_frame frame = {.address = function * 1024 + offset,
+					    .function_start = function * 1024,
+					    .module = module,
+					    .kind = FRAME_NATIVE};
+	uint32_t id = hash_pair(module, function);
+	int index = must(profile_intern_frame(machine->profile, &frame));
+	char name[64], system_name[96], file[64];
+
+	snprintf(name, sizeof(name), "service%d::Part%x::step_%" PRIu64, module, id, function);
+	snprintf(system_name, sizeof(system_name), "_ZN8service%d12Part%xstep_%" PRIu64 "Ev",
+		 module, id, function);
+	snprintf(file, sizeof(file), "/src/service%d/part%" PRIu64 ".cc", module, function / 16);
+	must(profile_name_frame(
+		machine->profile, index,
+		&(struct source_line){own_name ?: name, system_name, file, 10 + offset / 8}, 1));
+	return index;
+}
+
+static uint32_t add_task(struct machine *machine, const char *prefix, uint32_t service,
+			 uint32_t thread)
+{
+	const struct profile_task task = {
+		.pid = 1000 * (service + 1),
+		.tid = 1000 * (service + 1) + thread,
+		.comm = text(machine, "worker", service),
+		.process_name = text(machine, "server", service),
+		.container_id = text(machine, "c0ffee", service),
+		.container_name = text(machine, prefix, service),
+		.pod = text(machine, "pod", service),
+		.pod_namespace = text(machine, "space", 0),
+	};
+
+	return must(profile_intern_task(machine->profile, &task));
+}
+
+/* Each path branches off an earlier one, and goes on for a few calls. */
+static void add_service(struct machine *machine, uint32_t service)
+{
+	const struct profile_module file = {.identity = random_bits(),
+					    .path = text(machine, "/usr/bin/server", service),
+					    .build_id = text(machine, "b1d0", service)};
+	int module = must(profile_intern_module(machine->profile, &file));
+	uint32_t *ids = machine->stack_ids + service * machine->stacks;
+
+	for (size_t path = 0; path < settings.paths; path++) {
+		uint32_t frames[DEPTH_MAX], *inner = frames + DEPTH_MAX;
+		uint64_t leaf = 1 + below(random_bits(), settings.paths);
+		size_t calls = path ? 1 + below(random_bits(), 6) : 12;
+
+		if (path) {
+			const struct profile_stack *base =
+				&machine->profile->stacks
+					 .items[ids[below(random_bits(), path) * ADDRESSES]];
+			size_t shared =
+				MIN(base->depth - 1 - below(random_bits(), 3), DEPTH_MAX - 8);
+
+			inner -= shared;
+			memcpy(inner,
+			       profile_stack_frames(machine->profile, base) + base->depth - shared,
+			       shared * sizeof(*inner));
+		}
+		while (calls--)
+			*--inner =
+				add_frame(machine, module, 1 + below(random_bits(), settings.paths),
+					  512 + 40ULL * below(random_bits(), 3), NULL);
+		inner--;
+		for (size_t i = 0; i < ADDRESSES; i++) {
+			*inner = add_frame(machine, module, leaf, 24 * i, NULL);
+			ids[path * ADDRESSES + i] = must(profile_intern_stack(
+				machine->profile, inner, frames + DEPTH_MAX - inner, BD_CUT_NONE));
+		}
+	}
+	for (uint32_t thread = 0; thread < settings.threads; thread++)
+		add_task(machine, "web", service, thread);
+}
+
+/* Walker's alias method, for weights of 1 / rank. */
+static void prepare_draws(struct machine *machine)
+{
+	const size_t count = machine->stacks;
+	AUTO_FREE double *shares = allocate(count, sizeof(*shares));
+	size_t large = 0;
+	double sum = 0;
+
+	machine->draws = allocate(count, sizeof(*machine->draws));
+	for (size_t i = 0; i < count; i++)
+		sum += 1.0 / (double)(i + 1);
+	for (size_t i = 0; i < count; i++) {
+		shares[i] = (double)count / (double)(i + 1) / sum;
+		machine->draws[i] = (struct draw){UINT32_MAX, i};
+		large += shares[i] >= 1;
+	}
+	for (size_t small = count; small-- > 0 && large;) {
+		if (small < large)
+			break;
+		machine->draws[small] =
+			(struct draw){(uint32_t)(shares[small] * UINT32_MAX), large - 1};
+		shares[large - 1] -= 1 - shares[small];
+		large -= shares[large - 1] < 1;
+	}
+}
+
+static void machine_init(struct machine *machine)
+{
+	struct bd_profile *profile = machine->profile = profile_create();
+
+	must(profile ? 0 : -ENOMEM);
+	machine->stacks = settings.paths * ADDRESSES;
+	machine->stack_ids = allocate(settings.services * machine->stacks, sizeof(uint32_t));
+	machine->counts = allocate(settings.services, sizeof(uint64_t));
+	for (uint32_t service = 0; service < settings.services; service++)
+		add_service(machine, service);
+	prepare_draws(machine);
+
+	uint32_t frame = add_frame(machine, 1, 0, 0, "rebuild_index");
+
+	machine->spike_stack = must(profile_intern_stack(profile, &frame, 1, BD_CUT_NONE));
+	machine->spike_task = add_task(machine, "batch", settings.services, 0);
+	profile->info = (struct profile_info){.host = text(machine, "node", settings.node),
+					      .cpu_count = settings.cpus,
+					      .ending = BD_ENDING_CLOCK};
+	must(vec_push(
+		&profile->events,
+		(struct profile_event){.name = must(strings_intern(&profile->strings, "cpu-clock")),
+				       .period_is_time = true,
+				       .period = PERIOD_NS}));
+}
+
+static void add_sample(struct machine *machine, uint64_t time, uint16_t cpu)
+{
+	uint64_t first = random_bits(), second = random_bits();
+	uint32_t task = below(first, settings.services * settings.threads);
+	uint32_t service = task / settings.threads, rank = below(second, machine->stacks);
+
+	if (second >> 32 > machine->draws[rank].threshold)
+		rank = machine->draws[rank].alias;
+	machine->counts[service]++;
+	/* A timer is up to some microseconds late. */
+	must(vec_push(&machine->profile->samples,
+		      (struct profile_sample){time + (first >> 51), 1,
+					      machine->stack_ids[service * machine->stacks + rank],
+					      task, .cpu = cpu}));
+}
+
+/* The machine has booted an hour before the start. `ticks` counts the samples so far. */
+static void fill_slice(struct machine *machine, uint64_t second, uint64_t *ticks)
+{
+	const uint64_t start = 3600 * NS_PER_S, spike = start + settings.spike * NS_PER_S;
+	struct bd_profile *profile = machine->profile;
+	struct profile_info *info = &profile->info;
+
+	info->start = start + second * NS_PER_S;
+	info->wall_start = (settings.start + second) * NS_PER_S;
+	info->end = start + MIN(second + settings.slice, settings.seconds) * NS_PER_S - 1;
+	profile->samples.count = 0;
+	for (;; ++*ticks) {
+		uint64_t round = *ticks / settings.cpus, cpu = *ticks % settings.cpus;
+		uint64_t time = start + round / 97 * NS_PER_S + round % 97 * PERIOD_NS +
+				cpu * PERIOD_NS / settings.cpus;
+
+		if (time > info->end)
+			return;
+		add_sample(machine, time, cpu);
+		if (!settings.spike || time < spike || time >= spike + SPIKE_SECONDS * NS_PER_S)
+			continue;
+		machine->counts[settings.services]++;
+		must(vec_push(&profile->samples,
+			      (struct profile_sample){time + 10000, 1, machine->spike_stack,
+						      machine->spike_task, .cpu = cpu}));
+	}
+}
+
+static void parse_setting(const char *word)
+{
+	static const char *const names[] = {"limit", "start",	 "seconds", "slice",
+					    "cpus",  "services", "threads", "paths",
+					    "seed",  "spike",	 "finish",  "node"};
+	size_t length = strcspn(word, "=");
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		if (strlen(names[i]) == length && !strncmp(word, names[i], length) &&
+		    word[length]) {
+			uint64_t value = strtoull(word + length + 1, NULL, 10);
+
+			memcpy((char *)&settings + i * sizeof(value), &value, sizeof(value));
+			return;
+		}
+	}
+	must(-EINVAL);
+}
+
+static void print_line(void *context, enum bd_log_level level, const char *message)
+{
+	(void)context, (void)level;
+	fprintf(stderr, "%s\n", message);
+}
+
+int main(int argc, char **argv)
+{
+	const struct logger log = {print_line, NULL};
+	CLEANUP(slicer_deinit) struct slicer slicer = {0};
+	static struct machine machine;
+	struct history_store store;
+	uint64_t ticks = 0, given_up = 0, most_bytes = 0;
+
+	must(argc > 1 ? 0 : -EINVAL);
+	for (int i = 2; i < argc; i++)
+		parse_setting(argv[i]);
+	machine_init(&machine);
+	must(history_store_init(&store, argv[1], settings.limit, &log));
+	for (uint64_t second = 0; second < settings.seconds; second += settings.slice) {
+		struct slice_gap gap;
+
+		fill_slice(&machine, second, &ticks);
+		must(slicer_cut(&slicer, machine.profile, &gap));
+		if (history_store_append(&store, machine.profile, NULL))
+			given_up += machine.profile->samples.count;
+		most_bytes = MAX(most_bytes, store.upkeep.bytes);
+		history_store_make_room(&store, UINT64_MAX);
+	}
+	if (settings.finish)
+		history_store_close(&store);
+	for (size_t i = 0; i <= settings.services; i++)
+		printf("%s%zu %" PRIu64 "\n", i < settings.services ? "web" : "batch", i,
+		       machine.counts[i]);
+	printf("given_up %" PRIu64 "\nexpired %" PRIu64 "\ndamaged %" PRIu64 "\nmost_bytes %" PRIu64
+	       "\n",
+	       given_up, store.upkeep.expired_samples, store.upkeep.damaged_files, most_bytes);
+	history_store_deinit(&store);
+	return 0;
+}
