@@ -132,10 +132,10 @@ public static class Points
         var method = new DynamicMethod("Improvised", null, null);
         Emit(method.GetILGenerator(), "dynamic method");
         Action improvised = method.CreateDelegate<Action>();
-        for (int i = 0; i < 4; i++)
+        for (int i = 0; i < 3; i++)
         {
             improvised();
-            Thread.Sleep(150);
+            Thread.Sleep(250);
         }
         GC.KeepAlive(improvised);
     }

@@ -147,10 +147,13 @@ static int find_in_memory(struct catalog *catalog, const struct runtime_step *st
 
 	if (block && block_find(block, address, code))
 		return block->may_be_freed ? CODE_FOUND : CODE_LASTS;
-	if (!step->may_wait || !may_find(catalog, address, step->sample->time))
+	if (step->may_wait && may_find(catalog, address, step->sample->time))
+		return ask_for_code(catalog, (struct wanted_code){address, mapping->version, step->walk->pc_kind, false});
+	block = blocks_at(&catalog->blocks, address);
+	if (!block || !block->may_be_freed || !block_find(block, address, code) || code->is_stub)
 		return CODE_UNKNOWN;
-	return ask_for_code(catalog, (struct wanted_code){address, mapping->version,
-							  step->walk->pc_kind, false});
+	code->name = NULL;
+	return CODE_DOUBTED;
 }
 
 int catalog_find(struct catalog *catalog, const struct runtime_step *step,
@@ -159,12 +162,13 @@ int catalog_find(struct catalog *catalog, const struct runtime_step *step,
 	int result = find_in_file(catalog, step, mapping, address, code);
 
 	if (result == CODE_UNKNOWN || (result == CODE_LASTS && !code->name)) {
-		struct managed_code loaded;
+		struct managed_code loaded = {0};
 		int second = find_in_memory(catalog, step, mapping, address, &loaded);
 
-		if (second == CODE_LASTS || second == CODE_FOUND)
-			*code = loaded;
-		result = second == CODE_UNKNOWN && result == CODE_LASTS ? CODE_FOUND : second;
+		if (result == CODE_LASTS && (second == CODE_UNKNOWN || second == CODE_DOUBTED))
+			return CODE_FOUND;
+		*code = loaded;
+		result = second;
 	}
 	return result == CODE_NEEDS_READING ? ask_for_callers(catalog, step) : result;
 }
@@ -173,6 +177,9 @@ static unsigned int due_survey(struct catalog *catalog, struct runtime_process *
 {
 	uint64_t now = *process->host->now, age = now - catalog->born_at;
 
+	/* The precompiled code of a bundle is found only in memory, and only once it is sampled. */
+	if (process->interpreter->own[CLR_IS_BUNDLE])
+		process->hurry_until = catalog->born_at + YOUTH_NS;
 	if (age < YOUTH_NS && now >= catalog->survey_at) {
 		catalog->survey_at = now + MAX(SURVEY_PAUSE_MIN_NS, age / AGE_DIVISOR);
 		process->poll_at = catalog->survey_at;

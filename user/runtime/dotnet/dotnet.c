@@ -95,14 +95,14 @@ static int find_site(struct runtime_process *process, const struct runtime_step 
 		return -ENOMEM;
 	free(site->departure.rule);
 
-	const struct source_line line = {.name = result == CODE_UNKNOWN ? NULL : code.name,
-					 .file = ""};
+	const struct source_line line = {.name = result == CODE_UNKNOWN ? NULL : code.name, .file = ""};
 
 	*site = (struct site){
 		.frame = runtime_frame(*process->host->profile, MODULE_NAME, &line, !!line.name)};
 	if (site->frame < 0 ||
 	    departure_init(&site->departure, step, result == CODE_UNKNOWN ? NULL : &code))
 		return -ENOMEM;
+	site->departure.is_doubted = result == CODE_DOUBTED;
 	/* Whether the instructions were copied may differ from sample to sample. */
 	if (site->departure.way != BY_RULE_UNLESS_LEAVING || !step->sample->sample.stack.code.size)
 		site->mapping_version = mapping->version + 1;

@@ -62,6 +62,7 @@ int clr_recognise(struct elf_file *file, uint64_t origin, struct interpreter *in
 	interpreter->own[CLR_DAC_TABLE] = symbol.st_value - origin;
 	if (runtime_symbol(file, "DotNetRuntimeContractDescriptor", &symbol))
 		interpreter->own[CLR_DESCRIPTOR] = symbol.st_value - origin;
+	interpreter->own[CLR_IS_BUNDLE] = runtime_symbol(file, "DotNetRuntimeInfo", &symbol);
 	interpreter->version = find_version(file);
 	if (interpreter->version < FIRST_VERSION || interpreter->version > LAST_VERSION)
 		return fail(error, -ENOTSUP, "only the frames of .NET %d to %d can be read",

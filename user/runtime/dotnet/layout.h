@@ -8,9 +8,10 @@
 #include "runtime/reader.h"
 
 /* In an interpreter's `own`. */
-enum clr_symbol {
+enum clr_fact {
 	CLR_DAC_TABLE,
 	CLR_DESCRIPTOR,
+	CLR_IS_BUNDLE, /* one file holds the runtime, the program and its assemblies */
 };
 
 #define UNKNOWN_OFFSET UINT16_MAX

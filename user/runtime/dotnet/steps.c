@@ -108,11 +108,24 @@ static int leave_unknown(struct runtime_step *step)
 	return step_by_frame_pointer(step, FRAME_POINTERS_KEPT);
 }
 
+/* Whether the return address is the first in the frame, or lies where the frame pointer says. */
+static bool is_borne_out(const struct runtime_step *step, const struct unwind_rule *rule)
+{
+	uint64_t sp = step->walk->sp, at = sp + rule->cfa_offset - WORD;
+
+	if (FRAME_RECORD_FLOATS || rule->kind != RULE_COMMON || rule->from_fp ||
+	    at - sp > UNKNOWN_FRAME_BYTES_MAX)
+		return false;
+	if (rule->saved_at[FP_SLOT] && frame_pointer(step) == at - WORD)
+		sp = at;
+	return find_return_address(step, sp, at + WORD) == at;
+}
+
 int departure_take(const struct departure *departure, struct runtime_step *step)
 {
 	if (departure->way == FROM_STUB)
 		return leave_stub(step);
-	if (departure->way == FROM_UNKNOWN)
+	if (departure->way == FROM_UNKNOWN || (departure->is_doubted && !is_borne_out(step, departure->rule)))
 		return leave_unknown(step);
 	if (departure->way == BY_RULE_UNLESS_LEAVING && may_be_leaving(step, departure->rule))
 		return step_cut(step, BD_CUT_NO_UNWIND_INFO);

@@ -13,6 +13,7 @@ struct departure {
 		FROM_UNKNOWN
 	} way;
 	struct unwind_rule *rule; /* the caller frees it */
+	bool is_doubted; /* the rule may be that of other code, so the stack must bear it out */
 	/* For an exception handler: the bounds of its method. */
 	uint64_t method_start, method_end;
 };
