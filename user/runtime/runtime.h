@@ -169,6 +169,8 @@ struct runtime {
 
 	/* See unwind_table_create(). It is called on any thread, and may block. */
 	embedded_code_fn *embedded_code;
+	/* Whether code that follows the end of an ELF file is its own. It may block too. */
+	bool (*appends_code)(struct elf_file *file);
 	const struct interpreter_type *interpreter; /* if it is known by a file's contents */
 	const struct perf_map_dialect *perf_map;    /* if it can write a perf map */
 };

@@ -270,7 +270,7 @@ static int find_in_file(struct module_cache *cache, const struct record *sample,
 	struct module *module = mapping->binary ? module_of(mapping->binary) : NULL;
 	uint64_t offset = pc - mapping->start + mapping->offset, back = kind == PC_RETURN;
 
-	if (!mapping->binary || (module && module->state == MODULE_GENERATED)) {
+	if (!mapping->binary || (module && module_is_generated_at(module, offset))) {
 		*place = (struct module_place){.is_generated = true};
 		return 0;
 	}

@@ -53,7 +53,8 @@ struct module {
 	struct file_identity identity;
 	uint64_t fingerprint;
 	VEC(struct embedded_elf) embedded; /* each is a binary of its own */
-	uint32_t module_index;		   /* in the profile; 0 until it is needed */
+	uint64_t generated_from; /* unless 0, the code from this offset on is a runtime's */
+	uint32_t module_index;	 /* in the profile; 0 until it is needed */
 
 	/* Naming. */
 	struct symbolizer *symbolizer; /* NULL while a job has it */
@@ -61,6 +62,12 @@ struct module {
 	VEC(struct unnamed_frame) unnamed; /* each stays listed until its naming job ends */
 	uint64_t naming_since;		   /* 0 without a job */
 };
+
+static inline bool module_is_generated_at(const struct module *module, uint64_t offset)
+{
+	return module->state == MODULE_GENERATED ||
+	       (module->generated_from && offset >= module->generated_from);
+}
 
 struct module_cache {
 	struct context *context;

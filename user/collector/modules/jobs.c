@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "runtime/table.h"
 
 #define WARNINGS_MAX 20
 /* A larger file is copied only once a sample needs it. */
@@ -17,6 +18,7 @@ struct loading_job {
 	bool is_vdso, is_shared, has_embedded, on_demand;
 	VEC(struct site_lookup) lookups;
 	VEC(struct embedded_elf) embedded;
+	uint64_t generated_from;
 	enum module_state outcome;
 	struct bd_error error;
 };
@@ -54,7 +56,7 @@ static bool is_shared_memory(const char *path)
 	return text_starts_with(path, "/memfd:") || text_starts_with(path, "/dev/");
 }
 
-/* .NET maps its precompiled code from such files, and names it in its perf map. */
+/* .NET maps its precompiled code from such files. */
 static bool is_portable_executable(int fd)
 {
 	char magic[2];
@@ -188,6 +190,12 @@ static void load(struct job *job)
 	}
 	vec_for_each(lookup, &loading->lookups) {
 		if (!lookup->found.rule && !loading->is_vdso) {
+			if (runtime_appends_code(reader->file)) {
+				loading->generated_from =
+					reader->base + elf_file_extent(reader->file);
+				break;
+			}
+
 			AUTO_CLOSE int fd = locate_file(&loading->source.locator);
 
 			seek_embedded(loading, fd);
@@ -251,10 +259,12 @@ static void finish_loading(struct job *job, void *part)
 		module->fingerprint = locator->fingerprint;
 	}
 	module->on_demand |= loading->on_demand;
+	module->generated_from = module->generated_from ?: loading->generated_from;
 	note_embedded(cache, loading);
 	vec_for_each(lookup, &loading->lookups) {
 		lookup->site->queued = false;
 		if (loading->outcome != MODULE_USABLE ||
+		    module_is_generated_at(module, lookup->offset) ||
 		    module_embedded_at(module, lookup->offset - (lookup->kind == PC_RETURN)))
 			continue;
 		free(lookup->site->found.rule);

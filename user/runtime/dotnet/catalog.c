@@ -148,7 +148,8 @@ static int find_in_memory(struct catalog *catalog, const struct runtime_step *st
 	if (block && block_find(block, address, code))
 		return block->may_be_freed ? CODE_FOUND : CODE_LASTS;
 	if (step->may_wait && may_find(catalog, address, step->sample->time))
-		return ask_for_code(catalog, (struct wanted_code){address, mapping->version, step->walk->pc_kind, false});
+		return ask_for_code(catalog, (struct wanted_code){address, mapping->version,
+								  step->walk->pc_kind, false});
 	block = blocks_at(&catalog->blocks, address);
 	if (!block || !block->may_be_freed || !block_find(block, address, code) || code->is_stub)
 		return CODE_UNKNOWN;

@@ -28,8 +28,8 @@ struct catalog {
 };
 
 enum lookup_result {
-	CODE_LASTS, /* it is there for as long as its mapping is */
-	CODE_FOUND, /* for this sample */
+	CODE_LASTS,   /* it is there for as long as its mapping is */
+	CODE_FOUND,   /* for this sample */
 	CODE_DOUBTED, /* other code may have been there at the sample's time, so it has no name */
 	CODE_UNKNOWN,
 	CODE_NEEDS_READING,

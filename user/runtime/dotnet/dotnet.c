@@ -3,6 +3,7 @@
  * information that the runtime itself uses. Precompiled code is read from its files, and the rest
  * from the process's memory. See docs/languages/dotnet.md.
  */
+#include "profile/language.h"
 #include "runtime/dotnet/catalog.h"
 #include "runtime/dotnet/steps.h"
 #include "runtime/frame_pointer.h"
@@ -10,7 +11,6 @@
 #include "runtime/notices.h"
 #include "runtime/table.h"
 
-#define MODULE_NAME "[dotnet]"
 #define SITES_MAX (128 * 1024)
 
 /* The frame at one address, and the way to its caller. */
@@ -95,10 +95,11 @@ static int find_site(struct runtime_process *process, const struct runtime_step 
 		return -ENOMEM;
 	free(site->departure.rule);
 
-	const struct source_line line = {.name = result == CODE_UNKNOWN ? NULL : code.name, .file = ""};
+	const struct source_line line = {.name = result == CODE_UNKNOWN ? NULL : code.name,
+					 .file = ""};
 
 	*site = (struct site){
-		.frame = runtime_frame(*process->host->profile, MODULE_NAME, &line, !!line.name)};
+		.frame = runtime_frame(*process->host->profile, MODULE_DOTNET, &line, !!line.name)};
 	if (site->frame < 0 ||
 	    departure_init(&site->departure, step, result == CODE_UNKNOWN ? NULL : &code))
 		return -ENOMEM;
@@ -163,7 +164,7 @@ static void remap(struct runtime_process *process, const struct selection *selec
 
 static const struct interpreter_type coreclr = {
 	.walk = NO_WALK,
-	.module = MODULE_NAME,
+	.module = MODULE_DOTNET,
 	.recognise = clr_recognise,
 };
 
@@ -181,5 +182,6 @@ const struct runtime dotnet_runtime = {
 	.end_reading = end_reading,
 	.free_reading = clr_free_reading,
 	.remap = remap,
+	.appends_code = clr_is_bundle,
 	.interpreter = &coreclr,
 };

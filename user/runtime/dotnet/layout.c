@@ -8,6 +8,8 @@
 #define FIRST_VERSION 8
 #define LAST_VERSION 10
 #define VERSION_MARK "@(#)Version "
+/* How the signature begins that each of .NET's program hosts holds, for the bundler to find. */
+#define BUNDLE_MARK "\x8b\x12\x02\xb9\x6a\x61\x20\x38\x72\x7b\x93\x02\x14\xd7\xa0\x32"
 #define DATA_BYTES_MAX (4 * MIB)
 #define DESCRIPTOR_MAGIC 0x0043414443434e44 /* "DNCCDAC" */
 #define JSON_BYTES_MAX (256 * KIB)
@@ -30,8 +32,8 @@ static const struct field {
 	uint16_t offsets[LAST_VERSION - FIRST_VERSION];
 } fields[] = {FOR_EACH_CLR_FIELD(CLR_FIELD_ROW)};
 
-/* The build leaves its version among the file's variables. Returns the major one, or 0. */
-static uint32_t find_version(struct elf_file *file)
+/* Looks for a mark among the file's variables, and copies `size` - 1 bytes that follow it. */
+static bool find_mark(struct elf_file *file, const char *mark, char *after, size_t size)
 {
 	size_t left = DATA_BYTES_MAX;
 
@@ -39,31 +41,40 @@ static uint32_t find_version(struct elf_file *file)
 		if (!segment->writable || segment->size > left)
 			continue;
 
-		AUTO_FREE char *data = calloc(1, segment->size + 1);
-		const char *mark =
+		AUTO_FREE char *data = calloc(1, segment->size + size);
+		const char *found =
 			data && !elf_file_read_once(file, segment->offset, data, segment->size)
-				? memmem(data, segment->size, VERSION_MARK, strlen(VERSION_MARK))
+				? memmem(data, segment->size, mark, strlen(mark))
 				: NULL;
 
-		if (mark)
-			return strtoul(mark + strlen(VERSION_MARK), NULL, 10);
+		if (found) {
+			*(char *)mempcpy(after, found + strlen(mark), size - 1) = 0;
+			return true;
+		}
 		left -= segment->size;
 	}
-	return 0;
+	return false;
+}
+
+bool clr_is_bundle(struct elf_file *file)
+{
+	return find_mark(file, BUNDLE_MARK, &(char){0}, 1);
 }
 
 int clr_recognise(struct elf_file *file, uint64_t origin, struct interpreter *interpreter,
 		  struct bd_error *error)
 {
 	Elf64_Sym symbol;
+	char version[8];
 
 	if (!runtime_symbol(file, "g_dacTable", &symbol))
 		return -ENOENT;
 	interpreter->own[CLR_DAC_TABLE] = symbol.st_value - origin;
 	if (runtime_symbol(file, "DotNetRuntimeContractDescriptor", &symbol))
 		interpreter->own[CLR_DESCRIPTOR] = symbol.st_value - origin;
-	interpreter->own[CLR_IS_BUNDLE] = runtime_symbol(file, "DotNetRuntimeInfo", &symbol);
-	interpreter->version = find_version(file);
+	interpreter->own[CLR_IS_BUNDLE] = clr_is_bundle(file);
+	if (find_mark(file, VERSION_MARK, version, sizeof(version)))
+		interpreter->version = strtoul(version, NULL, 10);
 	if (interpreter->version < FIRST_VERSION || interpreter->version > LAST_VERSION)
 		return fail(error, -ENOTSUP, "only the frames of .NET %d to %d can be read",
 			    FIRST_VERSION, LAST_VERSION);

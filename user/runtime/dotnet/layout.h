@@ -116,6 +116,8 @@ struct clr_layout {
 	FOR_EACH_CLR_FIELD(CLR_FIELD_MEMBER)
 };
 
+/* Whether assemblies may have been appended to this program, as to a single-file one. */
+bool clr_is_bundle(struct elf_file *file);
 /* An interpreter_type's `recognise`. */
 int clr_recognise(struct elf_file *file, uint64_t origin, struct interpreter *interpreter,
 		  struct bd_error *error);

@@ -125,7 +125,8 @@ int departure_take(const struct departure *departure, struct runtime_step *step)
 {
 	if (departure->way == FROM_STUB)
 		return leave_stub(step);
-	if (departure->way == FROM_UNKNOWN || (departure->is_doubted && !is_borne_out(step, departure->rule)))
+	if (departure->way == FROM_UNKNOWN ||
+	    (departure->is_doubted && !is_borne_out(step, departure->rule)))
 		return leave_unknown(step);
 	if (departure->way == BY_RULE_UNLESS_LEAVING && may_be_leaving(step, departure->rule))
 		return step_cut(step, BD_CUT_NO_UNWIND_INFO);
