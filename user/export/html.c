@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "export/html_page.h"
 #include "export/html_tables.h"
+#include "profile/language.h"
 
 /* Every level is named, since the reader can group by any. This is their order in a task's span. */
 enum {
@@ -185,6 +186,7 @@ int export_live_html(const struct bd_profile *profile, const struct bd_write_opt
 	CLEANUP(frame_names_deinit) struct frame_names frame_names = {0};
 	CLEANUP(strings_deinit) struct strings paths = {0};
 	struct remarks remarks;
+	char generated[GENERATED_TITLE_MAX];
 
 	if (frame_names_init(&frame_names, profile, EVERY_GROUP, options->no_inline) ||
 	    html_write_tables(&frame_names, &paths, &data.numbers))
@@ -202,6 +204,8 @@ int export_live_html(const struct bd_profile *profile, const struct bd_write_opt
 		page_list(i, frame_names.all.count, json_string(frame_name_text(&frame_names, i))));
 	page_set(&data, "strings",
 		 page_list(i, strings_count(&paths), json_string(strings_get(&paths, i))));
+	generated_title(profile, generated);
+	page_set(&data, "generated", json_string(generated));
 	page_set(&data, "cuts", list_cuts());
 	page_set(&data, "live", describe_live(profile, live));
 	remarks_on_run(&remarks, profile);

@@ -6,15 +6,16 @@
 #include "base/error.h"
 #include "export/export.h"
 #include "export/svg_figure.h"
+#include "profile/language.h"
 
 /* Neighbours of one kind differ in shade, and a function keeps its shade everywhere. */
 static const struct {
-	const char *meaning;
+	const char *meaning; /* NULL where it depends on the profile */
 	const char *styles[3];
 } kinds[] = {
 	[NAME_USER] = {"user", {"user0", "user1", "user2"}},
 	[NAME_KERNEL] = {"kernel", {"kernel0", "kernel1", "kernel2"}},
-	[NAME_JIT] = {"JIT", {"jit0", "jit1", "jit2"}},
+	[NAME_JIT] = {NULL, {"jit0", "jit1", "jit2"}},
 	[NAME_INLINED] = {"inlined", {"inlined0", "inlined1", "inlined2"}},
 	[NAME_UNKNOWN] = {"unknown", {"unknown", "unknown", "unknown"}},
 	[NAME_TRUNCATED] = {"cut stack", {"cut", "cut", "cut"}},
@@ -187,9 +188,14 @@ int export_svg(const struct bd_profile *profile, const struct bd_write_options *
 		if (draw_event(&figure, &frame_names, &totals, event, &used))
 			return fail_no_memory(error);
 	}
+
+	char generated[GENERATED_TITLE_MAX];
+
+	generated_title(profile, generated);
 	for (size_t kind = 0; kind < ARRAY_SIZE(kinds); kind++) {
 		if (used & 1U << kind)
-			figure_key(&figure, kinds[kind].styles[0], kinds[kind].meaning);
+			figure_key(&figure, kinds[kind].styles[0],
+				   kinds[kind].meaning ?: generated);
 	}
 	return figure_write(&figure, options->title, out) ? fail_no_memory(error) : 0;
 }

@@ -3,7 +3,7 @@
 import { figures, make } from "./dom.js";
 import { baseName, byText, formatShare, plural } from "./format.js";
 import { neighboursOf, weighPlaces } from "./functions.js";
-import { CUT, GROUP, KIND_TITLES } from "./names.js";
+import { CUT, GROUP } from "./names.js";
 import { describeWeight, formatWeight } from "./profile.js";
 import { keepingEnd, meter, nameWithSwatch } from "./table.js";
 
@@ -27,7 +27,7 @@ export function describeFrame(profile, event, tree, node, everywhere) {
   const { bySite, self } = tree.breakDown(node);
   const places = weighPlaces(profile, bySite);
   const more = places.length - PLACES_IN_TOOLTIP;
-  const where = [KIND_TITLES[kind], modules[node.name]].filter(Boolean).join(" · ");
+  const where = [names.titles[kind], modules[node.name]].filter(Boolean).join(" · ");
   /** @type {(title: string, weight: number) => string[]} */
   const row = (title, weight) => [
     title,

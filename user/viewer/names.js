@@ -7,11 +7,13 @@ import { hashText } from "./format.js";
 /** By enum frame_name_kind, in user/analysis/frame_names.h. Its later kinds are all groups. */
 export const KINDS = ["user", "kernel", "jit", "inlined", "unknown", "cut", "group"];
 export const [USER, KERNEL, JIT, INLINED, UNKNOWN, CUT, GROUP] = KINDS.keys();
-export const KIND_TITLES = ["User", "Kernel", "JIT", "Inlined", "Unknown", "Cut stack", "Group"];
+const KIND_TITLES = ["User", "Kernel", "JIT", "Inlined", "Unknown", "Cut stack", "Group"];
 
 const KEY_LENGTH = 6;
 
 export class Names {
+  /** By kind. A profile names the languages that its generated frames are in. */
+  titles = [...KIND_TITLES];
   /** @type {string[]} */
   texts = [];
   /** @type {number[]} */

@@ -1,7 +1,7 @@
 // A profile's tables, as user/export/html.c writes them.
 
 import { describeAmount, formatCount, formatTime, plural } from "./format.js";
-import { GROUP, Names } from "./names.js";
+import { GROUP, JIT, Names } from "./names.js";
 
 /** @import { Quantity } from "./format.js" */
 /** @import { Numbers } from "./payload.js" */
@@ -75,6 +75,7 @@ import { GROUP, Names } from "./names.js";
  * @property {{delivered: number, dropped: number, resyncs: number}} metadata
  * @property {Level[]} group
  * @property {string[]} cuts why a stack was cut, by enum bd_cut
+ * @property {string} generated the title of frames that lie in no file: "JIT", or their languages
  * @property {EventInfo[]} events
  * @property {Loss[]} losses
  * @property {Task[]} tasks
@@ -133,6 +134,7 @@ export class Profile {
     /** A live window moves on, so the address dates its spans by the clock. */
     this.origin = header.live?.origin ?? 0;
     this.names = new Names(header.frameNames, numbers);
+    this.names.titles[JIT] = header.generated;
 
     // A site is one line of one function.
     const count = numbers.next();

@@ -16,7 +16,7 @@ import {
 import { weighFunctions } from "./functions.js";
 import { hasLoss, ledgerInBrief, ledgerInFull, lossesOf, warningsOf, whyEmpty } from "./ledger.js";
 import { Live } from "./live.js";
-import { GROUP, KIND_TITLES, KINDS, Names } from "./names.js";
+import { GROUP, KINDS, Names } from "./names.js";
 import { describeWeight, formatWeight } from "./profile.js";
 import { FACET_NAMES, markStacks, selectSamples, tasksPassing, weighTasks } from "./selection.js";
 import { chip, openDialog, Shell, showHeading, showLegend, showWarnings } from "./shell.js";
@@ -224,7 +224,7 @@ export class ProfilePage {
     fill(byId("ledger"), ...ledgerInBrief(profile, event));
 
     /** @type {[string, string][]} */
-    const legend = profile.kindsInUse().map((kind) => [KINDS[kind], KIND_TITLES[kind]]);
+    const legend = profile.kindsInUse().map((kind) => [KINDS[kind], profile.names.titles[kind]]);
     if (this.timeline && lossesOf(profile, event).length) legend.push(["loss", "Loss"]);
     showLegend(legend);
   }

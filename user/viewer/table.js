@@ -2,7 +2,7 @@
 
 import { byId, fill, make } from "./dom.js";
 import { byText, scopeOf } from "./format.js";
-import { KIND_TITLES, KINDS } from "./names.js";
+import { KINDS } from "./names.js";
 
 /** @import { Child } from "./dom.js" */
 /** @import { Names } from "./names.js" */
@@ -34,7 +34,7 @@ export function keepingEnd(text) {
  */
 export function nameWithSwatch(names, name) {
   const swatch = make("i", `swatch ${KINDS[names.kinds[name]]}`);
-  swatch.title = KIND_TITLES[names.kinds[name]];
+  swatch.title = names.titles[names.kinds[name]];
   const text = names.texts[name];
   const element = make("span", "name", swatch, scopeOf(text) ? keepingEnd(text) : text);
   element.title = text;

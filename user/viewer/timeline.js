@@ -4,7 +4,7 @@ import { byId, clamp, figures, freshContext, hideTooltip, make, showTooltip } fr
 import { formatOffset, formatShare } from "./format.js";
 import { Histogram, LAYERS, layersOfStacks } from "./histogram.js";
 import { describeLoss, lossesOf } from "./ledger.js";
-import { CUT, KIND_TITLES } from "./names.js";
+import { CUT } from "./names.js";
 import { spanText, Stages } from "./state.js";
 
 /** @import { Series } from "./histogram.js" */
@@ -282,7 +282,9 @@ export class Timeline {
       make("h3", "", `${formatOffset(time, bins.width)}${clock}`),
       figures([
         ["Load", bins.rate(total)],
-        ...LAYERS.map((kind, layer) => share(KIND_TITLES[kind], bins.layers[layer][bin])),
+        ...LAYERS.map((kind, layer) =>
+          share(this.profile.names.titles[kind], bins.layers[layer][bin]),
+        ),
         share("Matched", bins.marked[bin]),
         share("Cut stacks", bins.cut[bin]),
       ]),
