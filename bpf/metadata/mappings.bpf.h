@@ -133,6 +133,27 @@ static __always_inline bool is_vdso(const struct vm_area_struct *vma)
 	return name[0] == '[' && name[1] == 'v' && name[2] == 'd' && name[3] == 's';
 }
 
+/* A global function, so that the verifier does not follow each of its paths through the caller. */
+__noinline int attach_interpreter(const struct mapping_metadata *mapping)
+{
+	if (!mapping || !shared.has_interpreters ||
+	    mapping->end - mapping->start < INTERPRETER_BYTES_MIN)
+		return 0;
+
+	struct interpreter_file file = {mapping->inode, mapping->file_size, mapping->modified_ns,
+					mapping->offset, mapping->device};
+	const struct interpreter *known = bpf_map_lookup_elem(&interpreter_files, &file), *first;
+	struct interpreter mapped;
+
+	if (!known)
+		return 0;
+	copy_bytes(&mapped, known, sizeof(mapped));
+	mapped.base = mapping->start;
+	first = find_interpreter(mapping->header.space, 0);
+	add_interpreter(mapping->header.space, first && first->runtime != mapped.runtime, &mapped);
+	return 0;
+}
+
 __noinline int send_mapping(__u64 address)
 {
 	const struct vm_area_struct *vma = (const struct vm_area_struct *)address;

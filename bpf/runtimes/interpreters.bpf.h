@@ -14,7 +14,7 @@ struct {
 	__type(value, struct interpreter);
 } interpreter_files SEC(".maps");
 
-/* By interpreter_key(). User space removes those that end. */
+/* By the interpreter_key() of a slot. User space removes those that end. */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, 1 << 13);
@@ -29,54 +29,38 @@ struct {
 	__uint(value_size, sizeof(struct interpreter_walk));
 } interpreter_walks SEC(".maps");
 
-static __always_inline const struct interpreter *find_interpreter(__u64 space, __u32 kind)
+static __always_inline const struct interpreter *find_interpreter(__u64 space, __u32 slot)
 {
-	__u64 key = interpreter_key(space, kind);
+	__u64 key = interpreter_key(space, slot);
 
 	return bpf_map_lookup_elem(&interpreters, &key);
 }
 
-static __always_inline void add_interpreter(__u64 space, const struct interpreter *interpreter)
+static __always_inline void add_interpreter(__u64 space, __u32 slot,
+					    const struct interpreter *interpreter)
 {
-	__u64 key = interpreter_key(space, interpreter->runtime);
+	__u64 key = interpreter_key(space, slot);
 
 	bpf_map_update_elem(&interpreters, &key, interpreter, BPF_NOEXIST);
-}
-
-static __noinline __attribute__((unused)) void
-attach_interpreter(const struct mapping_metadata *mapping)
-{
-	struct interpreter_file file = {mapping->inode, mapping->file_size, mapping->modified_ns,
-					mapping->offset, mapping->device};
-	const struct interpreter *known;
-	struct interpreter mapped;
-
-	if (!shared.has_interpreters || mapping->end - mapping->start < INTERPRETER_BYTES_MIN)
-		return;
-	known = bpf_map_lookup_elem(&interpreter_files, &file);
-	if (!known)
-		return;
-	mapped = *known;
-	mapped.base = mapping->start;
-	add_interpreter(mapping->header.space, &mapped);
 }
 
 static __always_inline void inherit_interpreters(__u64 parent_space, __u64 space)
 {
 	if (!shared.has_interpreters || !space || space == parent_space)
 		return;
-	for (__u32 kind = 0; kind < RUNTIME_KINDS; kind++) {
-		const struct interpreter *inherited = find_interpreter(parent_space, kind);
+	for (__u32 slot = 0; slot < INTERPRETER_SLOTS; slot++) {
+		const struct interpreter *inherited = find_interpreter(parent_space, slot);
 
-		if (inherited)
-			add_interpreter(space, inherited);
+		if (!inherited)
+			return;
+		add_interpreter(space, slot, inherited);
 	}
 }
 
 static __always_inline void forget_interpreters(__u64 space)
 {
-	for (__u32 kind = 0; shared.has_interpreters && kind < RUNTIME_KINDS; kind++) {
-		__u64 key = interpreter_key(space, kind);
+	for (__u32 slot = 0; shared.has_interpreters && slot < INTERPRETER_SLOTS; slot++) {
+		__u64 key = interpreter_key(space, slot);
 
 		bpf_map_delete_elem(&interpreters, &key);
 	}

@@ -5,6 +5,13 @@
 
 #define WORD_BYTES sizeof(__u64)
 
+/* BPF has no memcpy(), and the verifier would check a load and a store for each word. */
+#ifdef __bpf__
+#define copy_bytes(to, from, size) bpf_probe_read_kernel(to, size, from)
+#else
+#define copy_bytes __builtin_memcpy
+#endif
+
 /* A run of bytes in the process. */
 struct remote_bytes {
 	__u64 address, size, width;
@@ -58,7 +65,7 @@ static __always_inline void interpreter_walk_init(struct interpreter_walk *walk,
 						  const struct ring_record *record,
 						  __u64 thread_pointer)
 {
-	walk->interpreter = *interpreter;
+	copy_bytes(&walk->interpreter, interpreter, sizeof(*interpreter));
 	walk->lane = record->lane;
 	walk->space = record->space;
 	walk->thread_pointer = thread_pointer;
@@ -66,7 +73,7 @@ static __always_inline void interpreter_walk_init(struct interpreter_walk *walk,
 	walk->function.cgroup = record->cgroup;
 	walk->function.label_cgroup = record->label_cgroup;
 	walk->futex = awaited_futex(record);
-	__builtin_memcpy(walk->registers, record->registers, sizeof(walk->registers));
+	copy_bytes(walk->registers, record->registers, sizeof(walk->registers));
 	walk->frame = walk->last_code = walk->last_key = 0;
 	walk->scope.size = walk->function.kind = 0;
 	walk->stack = (struct interpreted_stack){

@@ -37,12 +37,12 @@ static __noinline int call_walk(void *context, void *walks, struct interpreter_w
 }
 #endif
 
-/* Prepares the lane's walk. False if the process has no interpreter of that kind. */
-__noinline int prepare_walk(__u32 lane, __u32 kind)
+/* Prepares the lane's walk. False if the process has no interpreter in that slot. */
+__noinline int prepare_walk(__u32 lane, __u32 slot)
 {
 	const struct scratch *scratch = bpf_map_lookup_elem(&scratches, &lane);
 	const struct interpreter *interpreter =
-		scratch ? find_interpreter(scratch->record.space, kind) : NULL;
+		scratch ? find_interpreter(scratch->record.space, slot) : NULL;
 	struct interpreter_walk *walk = bpf_map_lookup_elem(&interpreter_walks, &lane);
 
 	if (!interpreter || !walk)
@@ -62,9 +62,9 @@ static __always_inline void walk_interpreters(const struct sampling *sampling, v
 	    (scratch->record.flags & (SAMPLE_USER | SAMPLE_32_BIT)) != SAMPLE_USER)
 		return;
 	walk = bpf_map_lookup_elem(&interpreter_walks, &scratch->record.lane);
-	for (__u32 kind = 0; walk && kind < RUNTIME_KINDS; kind++) {
-		if (!prepare_walk(lane, kind))
-			continue;
+	for (__u32 slot = 0; walk && slot < INTERPRETER_SLOTS; slot++) {
+		if (!prepare_walk(lane, slot))
+			break;
 		call_walk(sampling->context, walks, walk);
 		walk->caller = 0;
 		scratch->interpreted_size = walked_size(walk);

@@ -30,10 +30,16 @@ struct interpreter {
 	__u64 own[24]; /* the language's own part: see layout.h in its folder */
 };
 
-/* An address space may hold one interpreter of each kind. */
-static inline __u64 interpreter_key(__u64 space, __u32 kind)
+/*
+ * The sampler knows this many interpreters of an address space, each of another kind. They fill its
+ * slots in order, so a process with none costs one lookup however many languages there are.
+ */
+#define INTERPRETER_SLOTS 3
+
+/* Tells apart the slots of all address spaces, or their kinds of interpreter. */
+static inline __u64 interpreter_key(__u64 space, __u32 slot_or_kind)
 {
-	return space * RUNTIME_KINDS + kind;
+	return space * (RUNTIME_KINDS + INTERPRETER_SLOTS) + slot_or_kind;
 }
 
 /* One executable mapping of a file. */

@@ -471,7 +471,7 @@ struct bd_options {
 	bool live_processes; /* report forks, execs, mappings and exits as occurrences */
 	bool jvm_attach;     /* ask the JVMs among the targets to write their perf maps */
 	enum bd_backend backend;
-	bool keep_interpreter;	 /* Python frames do not replace the interpreter's native ones */
+	bool keep_interpreter;	 /* a language's frames do not replace its runtime's own */
 	uint64_t aux_size;	 /* bytes in each CPU's hardware trace buffer; 4 MiB by default */
 	uint64_t aux_limit;	 /* most bytes of trace kept in the profile; 1 GiB by default */
 	bd_aux_fn *on_aux;	 /* called only from within the collector's functions */
@@ -481,6 +481,7 @@ struct bd_options {
 	bool changing_targets;	 /* targets may be added and removed while it runs; needs BPF */
 	bool raise_memlock;	 /* lift RLIMIT_MEMLOCK, as BPF needs before Linux 5.11 */
 	uint64_t keeps_bpf_caps; /* 1 if CAP_BPF and CAP_PERFMON outlast bd_collector_attach() */
+	const char *const *command; /* the words of what the targets will run; ends with NULL */
 };
 
 /*

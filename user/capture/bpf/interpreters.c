@@ -38,14 +38,24 @@ void interpreter_tables_add_file(const struct interpreter_tables *tables,
 void interpreter_tables_attach(const struct interpreter_tables *tables, uint64_t space,
 			       const struct interpreter *interpreter)
 {
-	__u64 key = interpreter_key(space, interpreter->runtime);
-
 	tables->programs->shared->has_interpreters = true;
-	bpf_map_update_elem(tables->spaces_fd, &key, interpreter, BPF_ANY);
+	for (uint32_t slot = 0; slot < INTERPRETER_SLOTS; slot++) {
+		__u64 key = interpreter_key(space, slot);
+		struct interpreter known;
+
+		/* The hooks may be filling the same slots. */
+		if (!bpf_map_update_elem(tables->spaces_fd, &key, interpreter, BPF_NOEXIST) ||
+		    bpf_map_lookup_elem(tables->spaces_fd, &key, &known))
+			return;
+		if (known.runtime == interpreter->runtime) {
+			bpf_map_update_elem(tables->spaces_fd, &key, interpreter, BPF_EXIST);
+			return;
+		}
+	}
 }
 
 void interpreter_tables_detach(const struct interpreter_tables *tables, uint64_t space)
 {
-	for (uint32_t kind = 0; kind < RUNTIME_KINDS; kind++)
-		bpf_map_delete_elem(tables->spaces_fd, &(__u64){interpreter_key(space, kind)});
+	for (uint32_t slot = 0; slot < INTERPRETER_SLOTS; slot++)
+		bpf_map_delete_elem(tables->spaces_fd, &(__u64){interpreter_key(space, slot)});
 }

@@ -190,13 +190,13 @@ uint8_t *remote_reader_add(struct remote_reader *reader, const struct ring_recor
 	reader->walk->reader = reader;
 	reader->walk->tid = record->tid;
 	/* As in the sampler, the first interpreter that has frames in this thread is taken. */
-	for (uint32_t kind = 0; kind < RUNTIME_KINDS && section.size <= sizeof(walk->stack);
-	     kind++) {
-		__u64 key = interpreter_key(record->space, kind);
+	for (uint32_t slot = 0; slot < INTERPRETER_SLOTS && section.size <= sizeof(walk->stack);
+	     slot++) {
+		__u64 key = interpreter_key(record->space, slot);
 		struct interpreter interpreter;
 
 		if (bpf_map_lookup_elem(reader->spaces_fd, &key, &interpreter))
-			continue;
+			break;
 		walk->hint = (struct thread_hint){0};
 		interpreter_walk_init(walk, &interpreter, record, thread_pointer);
 		run_walk(walk);

@@ -207,11 +207,13 @@ int plan_init(struct plan *plan, const struct bd_options *options, struct bd_err
 		return status;
 	/* The caller's strings need not outlive this call. */
 	given.debug_dirs = (const char *const *)text_list_copy(given.debug_dirs);
+	given.command = (const char *const *)text_list_copy(given.command);
 	plan->names = container_names_create(TAKE(given.host_root));
 	plan->resolver = given.resolve ? resolver_create(given.resolve, given.context) : NULL;
 	plan->options = plan->capture.given = given;
 	fill_in_defaults(&plan->options);
-	if (!given.debug_dirs || !plan->names || (given.resolve && !plan->resolver))
+	if (!given.debug_dirs || !given.command || !plan->names ||
+	    (given.resolve && !plan->resolver))
 		return fail_no_memory(error);
 	return container_names_check_root(plan->names, error);
 }
@@ -219,6 +221,7 @@ int plan_init(struct plan *plan, const struct bd_options *options, struct bd_err
 void plan_deinit(struct plan *plan)
 {
 	free((void *)plan->options.debug_dirs);
+	free((void *)plan->options.command);
 	vec_for_each(spec, &plan->events)
 		event_spec_deinit(spec);
 	vec_free(&plan->events);

@@ -12,7 +12,7 @@
 #include "collector/tasks/targets.h"
 
 struct plan {
-	/* With the defaults that do not depend on the events. The plan owns `debug_dirs`. */
+	/* With the defaults that do not depend on the events. The plan owns its lists of texts. */
 	struct bd_options options;
 	struct logger log;
 	VEC(struct event_spec) events; /* with the hidden ones last */

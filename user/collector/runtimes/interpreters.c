@@ -1,6 +1,6 @@
 #include "collector/runtimes/interpreters.h"
 
-#include <limits.h>
+#include <ctype.h>
 
 #include "runtime/interpreter.h"
 #include "runtime/mapped_file.h"
@@ -15,6 +15,7 @@
 #define SETTLING_NS (10 * NS_PER_S)
 /* Sampling starts after this time even if some files have not been recognised yet. */
 #define START_TIMEOUT_NS NS_PER_S
+#define LOAD_PAUSE_NS NS_PER_S
 #define WAITING_MAX (1 << 17)
 
 /* An address space that maps a candidate. */
@@ -309,14 +310,13 @@ static void detach(struct interpreters *interpreters, struct attached *attached)
 	free_attached(attached);
 }
 
-static bool is_installed(const char *command)
+/* Whether a word of the text begins with the command's name, which may have a version. */
+static bool mentions(const char *text, const char *command)
 {
-	AUTO_FREE char *directories = strdup(secure_getenv("PATH") ?: "/usr/local/bin:/usr/bin");
-	char path[PATH_MAX];
+	size_t length = strcspn(command, "0123456789");
 
-	for (char *rest = directories, *directory; (directory = strsep(&rest, ":"));) {
-		snprintf(path, sizeof(path), "%s/%s", directory, command);
-		if (access(path, X_OK) == 0)
+	for (const char *at = text; *at; at++) {
+		if (strncmp(at, command, length) == 0 && (at == text || !isalnum((uint8_t)at[-1])))
 			return true;
 	}
 	return false;
@@ -324,27 +324,40 @@ static bool is_installed(const char *command)
 
 /*
  * Loading a walk can take longer than an interpreter takes to start. So that a short script has its
- * frames from the first sample, the walks of the installed languages are loaded beforehand.
+ * frames from the first sample, the walks that its command mentions are loaded beforehand.
  */
 static int start(void *self)
 {
 	struct interpreters *interpreters = self;
 
 	for (uint32_t kind = 0; tables_of(interpreters) && kind < RUNTIME_KINDS; kind++) {
-		if (is_installed(interpreter_type_of(kind)->command))
-			load_walk(interpreters, kind);
+		for (const char *const *text = interpreters->context->options->command; *text;
+		     text++) {
+			if (mentions(*text, interpreter_type_of(kind)->command)) {
+				load_walk(interpreters, kind);
+				break;
+			}
+		}
 	}
 	return 0;
 }
 
-/* A container can bring any language. Those walks follow, now that sampling need not wait. */
 static void begin(void *self)
 {
 	struct interpreters *interpreters = self;
+
+	interpreters->next_load = interpreters->context->now + LOAD_PAUSE_NS;
+}
+
+/* A container can bring any language. Those walks follow one by one, if the run goes on. */
+static void load_next_walk(struct interpreters *interpreters)
+{
 	const struct interpreter_tables *tables = tables_of(interpreters);
 
-	if (tables && tables->covers_containers)
-		interpreter_tables_load_walks(tables, interpreters->context->log);
+	if (tables && tables->covers_containers && interpreters->context->sampling &&
+	    interpreters->next_kind < RUNTIME_KINDS &&
+	    interpreters->context->now >= interpreters->next_load)
+		load_walk(interpreters, interpreters->next_kind++);
 }
 
 static void peek(void *self, const struct record *record)
@@ -393,6 +406,7 @@ static void prune(void *self, uint64_t time __attribute__((unused)))
 {
 	struct interpreters *interpreters = self;
 
+	load_next_walk(interpreters);
 	map_remove_if(&interpreters->attached, drop_if_gone, interpreters);
 	map_remove_if(&interpreters->files, drop_if_expired, &interpreters->context->now);
 }

@@ -15,6 +15,8 @@ struct interpreters {
 	struct map attached; /* to a struct attached, by address space */
 	VEC(struct candidate_file *) unsettled; /* those that a job is still examining */
 	uint64_t last_settled;
+	uint64_t next_load; /* from this time on, walks are loaded in case they are needed */
+	uint32_t next_kind;
 };
 
 PART interpreters_init(struct interpreters *interpreters, struct context *context,

@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/proc.h"
+#include "base/text.h"
 #include "command/common/caller.h"
 #include "command/session/account.h"
 #include "command/session/sudo_link.h"
@@ -21,6 +22,7 @@
 struct child_outcome {
 	int status;
 	struct bd_error error;
+	char script[SCRIPT_START_BYTES];
 };
 
 static int check_program(const char *path)
@@ -35,19 +37,18 @@ static int check_program(const char *path)
 }
 
 /* Searches as execvp() will, so that a missing program is known before the collector starts. */
-static int find_program(const char *name)
+static int find_program(const char *name, char path[PATH_MAX])
 {
 	const char *directory = getenv("PATH") ?: DEFAULT_PATH;
 	int err = -ENOENT;
 
+	snprintf(path, PATH_MAX, "%s", name);
 	if (strchr(name, '/'))
 		return check_program(name);
 	do {
 		int length = (int)strcspn(directory, ":"), found;
-		char path[PATH_MAX];
 
-		snprintf(path, sizeof(path), "%.*s%s%s", length, directory, length ? "/" : "",
-			 name);
+		snprintf(path, PATH_MAX, "%.*s%s%s", length, directory, length ? "/" : "", name);
 		found = check_program(path);
 		if (!found)
 			return 0;
@@ -78,7 +79,7 @@ static struct child_outcome refuse(const char *name, int err, const struct accou
 								 : STATUS_CANNOT_RUN};
 	struct bd_error *error = &outcome.error;
 
-	if (err == -ENOENT && find_program(name) == 0)
+	if (err == -ENOENT && find_program(name, (char[PATH_MAX]){0}) == 0)
 		error_format(error, err,
 			     "cannot run '%s': its interpreter was not found; check its #! line, "
 			     "or the loader that `file` names",
@@ -98,6 +99,15 @@ static struct child_outcome refuse(const char *name, int err, const struct accou
 	return outcome;
 }
 
+static void read_script(const char *path, char script[SCRIPT_START_BYTES])
+{
+	AUTO_CLOSE int fd = open_regular_in_root(-1, path);
+
+	if (fd < 0 || read(fd, script, SCRIPT_START_BYTES - 1) < 0 ||
+	    !text_starts_with(script, "#!"))
+		*script = 0;
+}
+
 static void send_outcome(int channel, const struct child_outcome *outcome)
 {
 	send(channel, outcome, sizeof(*outcome), MSG_NOSIGNAL);
@@ -110,13 +120,15 @@ __attribute__((noreturn)) static void become_command(int channel, char *const *a
 {
 	bool through_sudo = caller_identify().through_sudo;
 	struct child_outcome outcome = {0};
-	char go;
+	char go, path[PATH_MAX];
 	int err;
 
 	if (account_enter(account, &outcome.error))
 		outcome.status = STATUS_PROFILING_FAILED;
-	else if ((err = find_program(argv[0])) != 0)
+	else if ((err = find_program(argv[0], path)) != 0)
 		outcome = refuse(argv[0], err, account, through_sudo);
+	else
+		read_script(path, outcome.script);
 	send_outcome(channel, &outcome);
 	if (TEMP_FAILURE_RETRY(read(channel, &go, 1)) == 1) {
 		execvp(argv[0], argv);
@@ -131,8 +143,10 @@ static int read_outcome(struct launch *launch, struct bd_error *error)
 {
 	struct child_outcome outcome = {0};
 
-	if (TEMP_FAILURE_RETRY(read(launch->channel, &outcome, sizeof(outcome))) <= 0 ||
-	    !outcome.status)
+	if (TEMP_FAILURE_RETRY(read(launch->channel, &outcome, sizeof(outcome))) <= 0)
+		return 0;
+	memcpy(launch->script, outcome.script, sizeof(launch->script) - 1);
+	if (!outcome.status)
 		return 0;
 	launch->status = outcome.status;
 	return fail(error, outcome.error.code, "%.*s", (int)sizeof(outcome.error.message),

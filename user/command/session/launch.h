@@ -19,6 +19,8 @@ enum {
 	STATUS_SIGNAL_BASE = 128,
 };
 
+#define SCRIPT_START_BYTES 4096
+
 /* A zeroed one stands for no command. */
 struct launch {
 	pid_t pid;
@@ -27,6 +29,7 @@ struct launch {
 	bool ended;
 	int status; /* as a shell gives it, once the command has ended or failed to start */
 	int signal; /* that ended it, or 0 */
+	char script[SCRIPT_START_BYTES]; /* how the program begins, if it is a script */
 };
 
 /*

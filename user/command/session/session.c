@@ -110,6 +110,21 @@ static int watch_processes(struct session *session, struct bd_error *error)
 	return 0;
 }
 
+/* The collector prepares for the languages that the command and its script mention. */
+static int create_collector(struct session *session, struct bd_error *error)
+{
+	struct bd_options options = session->settings->collector;
+	AUTO_VEC VEC(const char *) words = {0};
+	int status = vec_push(&words, session->launch.script);
+
+	for (char *const *word = session->settings->command; !status && word && *word; word++)
+		status = vec_push(&words, *word);
+	if (status || vec_push(&words, NULL))
+		return fail_no_memory(error);
+	options.command = words.items;
+	return bd_collector_create(&options, &session->collector, error);
+}
+
 int session_init(struct session *session, const struct session_settings *settings)
 {
 	struct bd_error error;
@@ -125,8 +140,7 @@ int session_init(struct session *session, const struct session_settings *setting
 	}
 	session_raise_descriptor_limit();
 	describe_subject(session);
-	if (watch_signals(session, &error) ||
-	    bd_collector_create(&settings->collector, &session->collector, &error) ||
+	if (watch_signals(session, &error) || create_collector(session, &error) ||
 	    session_configure(settings, session->launch.pid, session->collector, &error) ||
 	    (ends_with_processes(settings) && watch_processes(session, &error)))
 		return failure(&error);

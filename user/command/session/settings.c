@@ -88,7 +88,7 @@ const struct cli_option sampling_options[] = {
 	 SETTING(backend, collector.backend)},
 	{"jvm-attach", 0, NULL, "ask running JVMs for the names of their compiled methods",
 	 SETTING(flag, collector.jvm_attach)},
-	{"keep-interpreter", 0, NULL, "show the native frames of Python's interpreter too",
+	{"keep-interpreter", 0, NULL, "show the native frames of interpreters too",
 	 SETTING(flag, collector.keep_interpreter)},
 	{0},
 };
