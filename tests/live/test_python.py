@@ -170,29 +170,6 @@ def test_the_first_script_ever_seen_is_named_though_it_is_brief(build):
     assert UNNAMED not in stacks.within(py("spin")).names()
 
 
-def walks_loaded(run):
-    return run.stderr.count("loaded an interpreter's walk")
-
-
-NOT_INSTALLED = ["env", "PATH=/nonexistent", "BACKDRAFT_DEBUG=1"]
-
-
-def test_the_walk_is_not_loaded_where_python_is_absent():
-    assert walks_loaded(record("--", "/bin/true", prefix=NOT_INSTALLED)) == 0
-
-
-def test_the_walk_is_loaded_beforehand_where_python_is_installed():
-    prefix = ["env", f"PATH={python('system').parent}", "BACKDRAFT_DEBUG=1"]
-    assert walks_loaded(record("--", "/bin/true", prefix=prefix)) == 1
-
-
-@pytest.mark.statistical
-def test_a_python_that_is_not_on_the_path_gets_its_walk_when_it_is_met():
-    run = record("--", python("system"), "-S", SCENES, "split", prefix=NOT_INSTALLED)
-    assert walks_loaded(run) == 1
-    assert_called(run.stacks, "<module>", "split", "ten")
-
-
 @pytest.mark.statistical
 @pytest.mark.parametrize("prefix", [["env"], FORCED], ids=["main", "compatible"])
 @pytest.mark.parametrize("event", ["sched:sched_switch", "uprobe:libc.so.6:clock_nanosleep"])

@@ -11,7 +11,7 @@ struct jit_name;
 struct jit_owner;
 struct logger;
 
-/* Only `names_flags` and `parse_name` are required. */
+/* Only `names_flags` is required. */
 struct perf_map_dialect {
 	const char *names_flags;     /* the flags that make it write a map */
 	const char *names_otherwise; /* a remark on another way to get one */

@@ -96,7 +96,8 @@ void jit_name_parse(struct jit_name *name, const struct runtime *runtime, const 
 	for (size_t i = 0; runtime_table[i]; i++) {
 		const struct perf_map_dialect *dialect = runtime_table[i]->perf_map;
 
-		if (dialect && (runtime_table[i] == runtime || dialect->names_are_distinctive) &&
+		if (dialect && dialect->parse_name &&
+		    (runtime_table[i] == runtime || dialect->names_are_distinctive) &&
 		    dialect->parse_name(name, raw))
 			return;
 	}
