@@ -32,3 +32,10 @@ def test_a_kernel_that_refuses_tail_calls_has_python_frames(guest):
     finally:
         guest.run("sh", "-c", f"echo 1 > {switch}")
     assert run.stacks.within("sixty (scenes.py)_[j]").total > 0, run.stacks
+
+
+@pytest.mark.statistical
+def test_threads_have_their_python_names(guest):
+    script = WORKLOADS / "python/scenes.py"
+    stacks = guest.record("-F", 199, "--", python("system"), "-S", script, "named").stacks
+    assert {stack.thread for stack in stacks.within("worker (scenes.py)_[j]")} == {"second name"}
