@@ -9,11 +9,11 @@
 /* On arm64 the thread pointer points to this many bytes, and the blocks follow them. */
 #define ARM64_CONTROL_BYTES 16
 
-bool runtime_needs_glibc(struct elf_file *file)
+/* Alpine calls its C library libc.musl-x86_64.so.1, and other builds of musl libc.so. */
+static bool needs_musl(struct elf_file *file)
 {
-	static const char glibc[] = "libc.so.6";
 	uint64_t strings = elf_file_dynamic(file, DT_STRTAB);
-	char name[sizeof(glibc)];
+	char name[sizeof("libc.musl")] = "";
 	Elf64_Dyn entry;
 
 	for (size_t i = 0; i < MIN(file->dynamic.size / sizeof(entry), DYNAMIC_ENTRIES_MAX); i++) {
@@ -22,8 +22,9 @@ bool runtime_needs_glibc(struct elf_file *file)
 		    entry.d_tag == DT_NULL)
 			break;
 		if (entry.d_tag == DT_NEEDED &&
-		    !elf_file_read_address(file, strings + entry.d_un.d_val, name, sizeof(name)) &&
-		    memcmp(name, glibc, sizeof(glibc)) == 0)
+		    !elf_file_read_address(file, strings + entry.d_un.d_val, name,
+					   sizeof(name) - 1) &&
+		    (strcmp(name, "libc.musl") == 0 || strcmp(name, "libc.so") == 0))
 			return true;
 	}
 	return false;
@@ -123,6 +124,7 @@ bool runtime_thread_locals(struct elf_file *file, uint64_t origin, struct thread
 	    block.p_align > BLOCK_BYTES_MAX)
 		return false;
 	locals->size = block.p_memsz;
+	locals->is_musl = needs_musl(file);
 	if (is_program(file)) {
 		locals->model = THREAD_LOCALS_FIXED;
 		locals->offset = fixed_offset(file, &block);
@@ -134,6 +136,5 @@ bool runtime_thread_locals(struct elf_file *file, uint64_t origin, struct thread
 	    !search_relocations(file, DT_JMPREL, DT_PLTRELSZ, 0, locals))
 		return false;
 	locals->slot -= origin;
-	locals->is_musl = !runtime_needs_glibc(file);
 	return true;
 }

@@ -9,5 +9,3 @@
 
 /* False if the file has none. `origin` is as for mapped_file_origin(). It may block. */
 bool runtime_thread_locals(struct elf_file *file, uint64_t origin, struct thread_locals *locals);
-/* Whether the file was linked against glibc's shared library. */
-bool runtime_needs_glibc(struct elf_file *file);

@@ -11,7 +11,7 @@ struct __attribute__((may_alias)) ruby_layout {
 	__u16 frame_bytes;
 	__u16 thread_native, thread_context, thread_blocking, thread_unblock, thread_name;
 	__u16 ractor_running, vm_shapes;
-	__u16 body_lines, body_line_count, body_line_ranks;
+	__u16 body_lines, body_line_count, body_line_ranks, body_parent;
 	__u16 class_path, class_attached, class_singleton_bit;
 	__u16 string_embedded, undefined, nil;
 	__u16 last_operator, first_serial; /* of IDs */
@@ -34,10 +34,12 @@ _Static_assert(sizeof(struct ruby_interpreter) <= sizeof((struct interpreter){0}
 
 #define ruby_of(interpreter) ((struct ruby_interpreter *)(interpreter)->own)
 
-/* A function's `kind`: how its name joins its class's. */
+/* A function's `kind`: how its name joins its class's, or what stands for its name. */
 enum ruby_kind {
 	RUBY_INSTANCE_METHOD,
 	RUBY_SINGLETON_METHOD,
+	RUBY_MAIN_SCRIPT,
+	RUBY_REQUIRED_SCRIPT,
 };
 
 /*

@@ -27,7 +27,7 @@
 #define RUBY_IDS_PER_ROW 512
 #define RUBY_BODY_SIZE 4
 #define RUBY_BODY_INSTRUCTIONS 8
-#define RUBY_BODY_BYTES 152 /* every field that is used lies within these */
+#define RUBY_BODY_BYTES 176 /* every field that is used lies within these */
 #define RUBY_LINE_ENTRY_BYTES 12
 
 static __always_inline const struct ruby_layout *ruby_layout(struct interpreter_walk *walk)

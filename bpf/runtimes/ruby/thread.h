@@ -23,7 +23,9 @@
 struct __attribute__((may_alias)) ruby_walk {
 	__u64 locals, context, thread, interrupts, stack_end;
 	/* For the frame that is being named: see walk.h. */
-	__u64 phase, method, environment, label, path, id, class, rescued_line;
+	__u64 phase, iseq, pc, environment, method, identity, id, class, label, path;
+	__s64 line, clause_line;
+	bool is_in_c, is_in_eval, is_script;
 	__u64 variable, variables_left, values;
 };
 _Static_assert(sizeof(struct ruby_walk) <= sizeof((struct interpreter_walk){0}.scratch), "it fits");

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "runtimes/memos.h"
 #include "runtimes/ruby/thread.h"
 
 #define RUBY_STEPS_MAX (32 * INTERPRETED_DEPTH_MAX)
@@ -28,6 +29,11 @@
 #define RUBY_FLAG_LOCAL 0x2
 #define RUBY_FLAG_FINISH 0x20
 #define RUBY_ISEQ_BODY 16
+#define RUBY_ISEQ_TOP 0
+#define RUBY_ISEQ_RESCUE 4 /* that of `ensure` follows */
+#define RUBY_ISEQ_EVAL 6
+#define RUBY_ISEQ_MAIN 7
+#define RUBY_BODY_TYPE 0
 #define RUBY_BODY_PATH 64
 #define RUBY_BODY_LABEL 80
 #define RUBY_SVAR_METHOD 8
@@ -35,6 +41,7 @@
 #define RUBY_METHOD_OWNER 32
 #define RUBY_DEFINITION_FUNCTION 8
 #define RUBY_DEFINITION_ID 32
+#define RUBY_DEFINITION_SERIAL 40
 
 /* Only in 3.1, where a class's variables are in a hash table. */
 #define RUBY_CLASS_EXTENSION 24
@@ -63,6 +70,7 @@ enum ruby_phase {
 	RUBY_FRAME,
 	RUBY_ENVIRONMENT,
 	RUBY_METHOD,
+	RUBY_BODY,
 	RUBY_CLASS,
 	RUBY_VARIABLE,
 	RUBY_NAME,
@@ -85,18 +93,12 @@ static __always_inline struct interpreted_frame *ruby_last_frame(struct interpre
 	return frame_at(walk, walk->stack.depth - 1);
 }
 
-/* Notes the label and the path of an instruction sequence, and returns the line at `pc`. */
-static __always_inline __s64 ruby_read_iseq(struct interpreter_walk *walk, __u64 iseq, __u64 pc)
+/* Reads the body of an instruction sequence into `walk->words`. */
+static __always_inline bool ruby_read_body(struct interpreter_walk *walk, __u64 iseq)
 {
-	struct ruby_walk *state = ruby_state(walk);
-
 	ruby_read_object(walk, iseq);
-	if (!ruby_is_internal(walk, RUBY_INTERNAL_ISEQ) ||
-	    !read_target(walk, walk->words, RUBY_BODY_BYTES, ruby_word(walk, RUBY_ISEQ_BODY)))
-		return 0;
-	state->label = ruby_word(walk, RUBY_BODY_LABEL);
-	state->path = ruby_word(walk, RUBY_BODY_PATH);
-	return ruby_line(walk, pc);
+	return ruby_is_internal(walk, RUBY_INTERNAL_ISEQ) &&
+	       read_target(walk, walk->words, RUBY_BODY_BYTES, ruby_word(walk, RUBY_ISEQ_BODY));
 }
 
 static __always_inline bool ruby_runs_iseq(__u64 magic)
@@ -115,7 +117,6 @@ VERIFIED_ALONE int ruby_take_frame(struct interpreter_walk *walk)
 	struct ruby_walk *state = ruby_state(walk);
 	struct ruby_environment environment;
 	__u64 pc, iseq, magic;
-	__s64 line = 0;
 
 	if (walk->frame >= state->stack_end ||
 	    !read_target(walk, walk->words, RUBY_FRAME_ENVIRONMENT + WORD_BYTES, walk->frame))
@@ -134,26 +135,28 @@ VERIFIED_ALONE int ruby_take_frame(struct interpreter_walk *walk)
 	    (magic != RUBY_MAGIC_CFUNC && !ruby_runs_iseq(magic)))
 		return RUBY_END;
 	walk->frame += ruby_layout(walk)->frame_bytes;
-	state->label = state->path = state->id = 0;
-	if (magic != RUBY_MAGIC_CFUNC)
-		line = ruby_read_iseq(walk, iseq, pc);
-	line = state->rescued_line ? (__s64)state->rescued_line : line;
 	/* A `rescue` or `ensure` clause is part of the next frame, and gives that its line. */
-	state->rescued_line = magic == RUBY_MAGIC_RESCUE ? line : 0;
-	if (magic == RUBY_MAGIC_RESCUE)
+	if (magic == RUBY_MAGIC_RESCUE) {
+		if (!state->clause_line && ruby_read_body(walk, iseq))
+			state->clause_line = ruby_line(walk, pc);
 		return RUBY_FRAME;
+	}
 	*frame_at(walk, walk->stack.depth++) = (struct interpreted_frame){
 		.anchor = environment.flags & RUBY_FLAG_FINISH ? RUBY_ENTRY_FRAME : 0,
-		.position = line};
+		.position = state->clause_line};
 	walk->scope = (struct remote_bytes){0};
 	walk->function.kind = RUBY_INSTANCE_METHOD;
+	state->clause_line = state->line = 0;
+	state->label = state->class = state->identity = 0;
+	state->is_in_c = magic == RUBY_MAGIC_CFUNC;
+	state->is_in_eval = magic == RUBY_MAGIC_EVAL;
+	state->iseq = iseq;
+	state->pc = pc;
 	state->method = environment.method;
 	state->environment = environment.outer;
 	if (magic == RUBY_MAGIC_CFUNC || magic == RUBY_MAGIC_METHOD)
-		return magic == RUBY_MAGIC_CFUNC || state->label ? RUBY_METHOD : RUBY_FRAME;
-	if (!state->label)
-		return RUBY_FRAME;
-	return environment.flags & RUBY_FLAG_LOCAL ? RUBY_NAME : RUBY_ENVIRONMENT;
+		return RUBY_METHOD;
+	return environment.flags & RUBY_FLAG_LOCAL ? RUBY_BODY : RUBY_ENVIRONMENT;
 }
 
 /* Moves one step from a block towards the method in which it was written. */
@@ -161,33 +164,86 @@ static __always_inline int ruby_leave_environment(struct interpreter_walk *walk)
 {
 	struct ruby_walk *state = ruby_state(walk);
 	struct ruby_environment environment = ruby_read_environment(walk, state->environment);
+	__u64 magic = environment.flags & RUBY_MAGIC_MASK;
 
 	state->environment = environment.outer;
 	state->method = environment.method;
-	if ((environment.flags & RUBY_MAGIC_MASK) == RUBY_MAGIC_METHOD)
+	state->is_in_eval |= magic == RUBY_MAGIC_EVAL;
+	if (magic == RUBY_MAGIC_METHOD)
 		return RUBY_METHOD;
-	return (environment.flags & RUBY_FLAG_LOCAL) || !environment.outer ? RUBY_NAME
-									   : RUBY_ENVIRONMENT;
+	if ((environment.flags & RUBY_FLAG_LOCAL) || !environment.outer)
+		return RUBY_BODY;
+	return RUBY_ENVIRONMENT;
 }
 
-static __always_inline int ruby_read_method(struct interpreter_walk *walk)
+static __always_inline void ruby_finish_frame(struct interpreter_walk *walk, __u64 key, __s64 line)
 {
+	struct interpreted_frame *frame = ruby_last_frame(walk);
+
+	frame->function = key;
+	frame->position = frame->position ?: line;
+}
+
+/*
+ * No two definitions in a process have the same serial number, and a method's code and that of its
+ * blocks last as long as it does. So with the pc, that number tells a frame that was seen before.
+ */
+VERIFIED_ALONE int ruby_read_method(struct interpreter_walk *walk)
+{
+	if (!walk)
+		return RUBY_END;
+
 	struct ruby_walk *state = ruby_state(walk);
+	struct frame_memo memo;
 
 	ruby_read_object(walk, state->method);
 	/* Once a frame has set `$~` or `$_`, those take the place of its method, and lead to it. */
 	if (ruby_is_internal(walk, RUBY_INTERNAL_SVAR))
 		ruby_read_object(walk, ruby_word(walk, RUBY_SVAR_METHOD));
-	if (!ruby_is_internal(walk, RUBY_INTERNAL_METHOD))
-		return RUBY_NAME;
 	state->class = ruby_word(walk, RUBY_METHOD_OWNER);
-	if (!state->label) {
-		read_target(walk, walk->words, RUBY_DEFINITION_ID + WORD_BYTES,
-			    ruby_word(walk, RUBY_METHOD_DEFINITION));
-		state->id = ruby_word(walk, RUBY_DEFINITION_ID);
-		ruby_last_frame(walk)->anchor = ruby_word(walk, RUBY_DEFINITION_FUNCTION);
+	if (!ruby_is_internal(walk, RUBY_INTERNAL_METHOD) ||
+	    !read_target(walk, walk->words, RUBY_DEFINITION_SERIAL + WORD_BYTES,
+			 ruby_word(walk, RUBY_METHOD_DEFINITION))) {
+		state->class = 0;
+		return state->is_in_c ? RUBY_FRAME : RUBY_BODY;
 	}
-	return RUBY_CLASS;
+	state->id = ruby_word(walk, RUBY_DEFINITION_ID);
+	if (state->is_in_c)
+		ruby_last_frame(walk)->anchor = ruby_word(walk, RUBY_DEFINITION_FUNCTION);
+	if (state->is_in_eval)
+		return RUBY_BODY;
+	state->identity = mix(mix(0, ruby_word(walk, RUBY_DEFINITION_SERIAL)), state->class);
+	if (!state->is_in_c)
+		state->identity = mix(mix(state->identity, state->iseq), state->pc);
+	if (!recall_frame(walk, state->identity, &memo))
+		return state->is_in_c ? RUBY_CLASS : RUBY_BODY;
+	ruby_finish_frame(walk, memo.function, memo.position);
+	return RUBY_FRAME;
+}
+
+/* Notes the path, the line and the label. Evaluated code takes the label of the code around it. */
+VERIFIED_ALONE int ruby_take_body(struct interpreter_walk *walk)
+{
+	if (!walk)
+		return RUBY_END;
+
+	struct ruby_walk *state = ruby_state(walk);
+	bool is_own = !state->label;
+	__u64 type;
+
+	if (!ruby_read_body(walk, state->iseq))
+		return RUBY_FRAME;
+	type = ruby_u32(walk, RUBY_BODY_TYPE);
+	state->is_script = type == RUBY_ISEQ_TOP || type == RUBY_ISEQ_MAIN;
+	state->label = ruby_word(walk, RUBY_BODY_LABEL);
+	state->iseq = ruby_word(walk, ruby_layout(walk)->body_parent);
+	if (is_own) {
+		state->path = ruby_word(walk, RUBY_BODY_PATH);
+		state->line = ruby_line(walk, state->pc);
+	}
+	if (type >= RUBY_ISEQ_RESCUE && type <= RUBY_ISEQ_EVAL && state->iseq)
+		return RUBY_BODY;
+	return state->class ? RUBY_CLASS : RUBY_NAME;
 }
 
 /* Takes a class's path or, for a singleton class, the object that it is attached to. */
@@ -292,21 +348,38 @@ VERIFIED_ALONE int ruby_find_names(struct interpreter_walk *walk)
 		return false;
 
 	const struct ruby_walk *state = ruby_state(walk);
+	__u8 first;
 
 	walk->file = walk->lines = (struct remote_bytes){0};
-	if (!state->label)
+	if (state->is_in_c)
 		return ruby_name_id(walk, ruby_symbol_table(walk), state->id);
-	return ruby_text(walk, state->label, &walk->name) &&
-	       ruby_text(walk, ruby_element(walk, state->path, 0) ?: state->path, &walk->file);
+	if (!ruby_text(walk, state->label, &walk->name) ||
+	    !ruby_text(walk, ruby_element(walk, state->path, 0) ?: state->path, &walk->file))
+		return false;
+	if (!state->is_script || read_target(walk, &first, sizeof(first), walk->name.address))
+		return true;
+	/* The label is a constant in Ruby's file, whose pages a forked child has yet to touch. */
+	if (walk->name.size == sizeof("<main>") - 1)
+		walk->function.kind = RUBY_MAIN_SCRIPT;
+	else if (walk->name.size == sizeof("<top (required)>") - 1)
+		walk->function.kind = RUBY_REQUIRED_SCRIPT;
+	else
+		return false;
+	walk->name = walk->file;
+	return true;
 }
 
 VERIFIED_ALONE int ruby_name_frame(struct interpreter_walk *walk)
 {
-	if (walk && ruby_find_names(walk)) {
-		__u64 key = function_key(walk, 0, 0);
+	if (!walk || !ruby_find_names(walk))
+		return RUBY_FRAME;
 
-		ruby_last_frame(walk)->function = key;
-	}
+	const struct ruby_walk *state = ruby_state(walk);
+	__u64 key = function_key(walk, 0, 0);
+
+	ruby_finish_frame(walk, key, state->line);
+	if (key && state->identity && function_is_known(walk))
+		remember_frame(walk, state->identity, key, state->line);
 	return RUBY_FRAME;
 }
 
@@ -322,6 +395,8 @@ static long ruby_next_phase(__u32 step, struct interpreter_walk **context)
 		state->phase = ruby_leave_environment(walk);
 	else if (state->phase == RUBY_METHOD)
 		state->phase = ruby_read_method(walk);
+	else if (state->phase == RUBY_BODY)
+		state->phase = ruby_take_body(walk);
 	else if (state->phase == RUBY_CLASS)
 		state->phase = ruby_read_class(walk);
 	else if (state->phase == RUBY_VARIABLE)
@@ -346,7 +421,7 @@ static __always_inline void ruby_walk(struct interpreter_walk *walk)
 		bpf_loop(RUBY_SYMBOL_TABLE_GUESSES, ruby_next_symbol_table, &context, 0);
 	ruby_name_thread(walk);
 	state->phase = RUBY_FRAME;
-	state->rescued_line = 0;
+	state->clause_line = 0;
 	bpf_loop(RUBY_STEPS_MAX, ruby_next_phase, &context, 0);
 	if (walk->frame != state->stack_end)
 		walk->stack.flags |= INTERPRETED_CUT;

@@ -12,6 +12,7 @@ VALUE rb_yield(VALUE value);
 VALUE rb_funcall(VALUE object, VALUE method, int argument_count, ...);
 VALUE rb_protect(VALUE (*function)(VALUE), VALUE argument, int *state);
 double rb_num2dbl(VALUE number);
+unsigned long rb_num2ulong(VALUE number);
 void *rb_thread_call_without_gvl(void *(*function)(void *), void *argument, void (*unblock)(void *),
 				 void *unblock_argument);
 void Init_native(void);
@@ -48,6 +49,18 @@ static VALUE spin_without_lock(VALUE self, VALUE seconds)
 	return self;
 }
 
+static VALUE spin_while_spoiled(VALUE self, VALUE address)
+{
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+	volatile VALUE *word = (VALUE *)rb_num2ulong(address);
+	VALUE kept = *word;
+
+	*word = 0x1000;
+	native_spin(&(double){0.05});
+	*word = kept;
+	return self;
+}
+
 static VALUE native_yield(VALUE self, VALUE value)
 {
 	sink = rb_yield(value);
@@ -75,6 +88,7 @@ void Init_native(void)
 
 	rb_define_singleton_method(module, "spin", spin_with_lock, 1);
 	rb_define_singleton_method(module, "spin_without_lock", spin_without_lock, 1);
+	rb_define_singleton_method(module, "spin_while_spoiled", spin_while_spoiled, 1);
 	rb_define_singleton_method(module, "pass", native_yield, 1);
 	rb_define_singleton_method(module, "protect", native_protect, 1);
 }

@@ -64,7 +64,8 @@ module Outer
     def evaluated = eval("\npoint", binding, "evaluated.rb", 7)
 
     # Its line table has several blocks.
-    class_eval "def long(stop)\n#{(1..400).map { |i| "point if stop == #{i}\n" }.join}end", "long.rb"
+    body = (1..400).map { |i| "point if stop == #{i}\n" }.join
+    class_eval("def long(stop)\n#{body}end", "long.rb")
   end
 end
 

@@ -56,8 +56,8 @@ end
 
 def sorts = [2, 1].sort { |a, b| spin(0.1) || a <=> b }
 
-def with_lock = spin(0.3)
-def rival = spin(0.3)
+def with_lock = spin(0.22)
+def rival = spin(0.22)
 def without_lock = Native.spin_without_lock(0.1)
 
 def named(name, &block)
@@ -69,7 +69,8 @@ end
 
 def threads(extension)
   require extension
-  [named("a name of more than 15 bytes") { with_lock }, named("native") { without_lock }].each(&:join)
+  long = named("a name of more than 15 bytes") { with_lock }
+  [long, named("native") { without_lock }].each(&:join)
 end
 
 def asleep = sleep(0.2)
@@ -114,11 +115,11 @@ def garbage(extension)
   require extension
   kept = Array.new(50) { litter }
   other = Thread.new { without_lock }
+  GC.start while other.alive?
   before = GC.stat(:time)
   finish = cpu_seconds + 0.4
   kept[rand(kept.size)] = litter while cpu_seconds < finish
   puts((GC.stat(:time) - before) / 1000.0)
-  other.join
 end
 
 def worker = spin(0.05)
@@ -128,7 +129,15 @@ def forks
   Process.waitall
 end
 
-def brief = spin(0.05)
+def loads
+  require "tempfile"
+  Tempfile.create(["loaded", ".rb"]) do |file|
+    File.write(file, "forks")
+    load file.path
+  end
+end
+
+def brief = spin(0.04)
 
 def descend(depth) = depth.zero? ? spin(0.1) : descend(depth - 1)
 def deep(depth) = descend(Integer(depth))
@@ -137,8 +146,10 @@ def deep(depth) = descend(Integer(depth))
 def reuse
   40.times do |i|
     type = Class.new
-    type.class_eval("def method#{i} = #{i.even? ? 'even' : 'odd'}", "made#{i}.rb")
-    type.new.send("method#{i}")
+    kind = i.even? ? "even" : "odd"
+    type.class_eval("def #{kind}#{i} = #{kind}", "#{kind}.rb")
+    type.new.send("#{kind}#{i}")
+    type.remove_method("#{kind}#{i}")
     GC.start
   end
 end
@@ -146,15 +157,38 @@ end
 def even = spin(0.005)
 def odd = spin(0.005)
 
+def lines
+  finish = cpu_seconds + 0.3
+  while cpu_seconds < finish
+    spin(0.003) # three quarters
+    spin(0.001) # one quarter
+  end
+end
+
 def serve
   Thread.new { queued(Queue.new) }
   sleep 0.02
   puts "ready"
   $stdout.flush
-  loop do
-    brief
-    sleep 0.05
-  end
+  $stdin.gets
+  forks
+end
+
+# Runs native code while a word of its own frame, or of what that leads to, is overwritten.
+def victim(damage, frame_bytes, thread_context)
+  memory = File.open("/proc/self/mem", "r+b")
+  word = ->(address) { memory.pread(8, address).unpack1("Q") }
+  thread = word.call(Thread.current.to_s[/0x\h+/].hex + 32)
+  # This frame is the caller of the lambda, which has called `pread`.
+  frame = word.call(word.call(thread + Integer(thread_context)) + 16) + 2 * Integer(frame_bytes)
+  body = word.call(word.call(frame + 16) + 16)
+  address = { "iseq" => frame + 16, "environment" => frame + 32, "label" => body + 80 }[damage]
+  Native.spin_while_spoiled(address)
+end
+
+def spoil(extension, *arguments)
+  require extension
+  victim(*arguments)
 end
 
 send(*ARGV)

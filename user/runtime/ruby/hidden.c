@@ -70,7 +70,7 @@ void ruby_guess_symbol_table(struct elf_file *file, uint64_t origin, uint64_t fi
  */
 static struct ruby_gc_flag flag_at(uint64_t vm_objspace, uint64_t byte, uint64_t bit)
 {
-	if (vm_objspace > UINT16_MAX || byte > UINT8_MAX || bit >= 32)
+	if (vm_objspace > UINT16_MAX || byte > UINT8_MAX || bit >= 64)
 		return (struct ruby_gc_flag){0};
 	return (struct ruby_gc_flag){vm_objspace, byte + bit / 8, 1 << bit % 8};
 }

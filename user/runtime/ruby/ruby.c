@@ -41,6 +41,7 @@ static struct ruby_layout layout_of(size_t column)
 		.body_lines          = BY_RELEASE( 120,  112,  112,  112,  112,  112),
 		.body_line_count     = BY_RELEASE( 136,  128,  128,  128,  128,  128),
 		.body_line_ranks     = BY_RELEASE( 144,  136,  136,  136,  136,  136),
+		.body_parent         = BY_RELEASE( 168,  160,  160,  160,  168,  168),
 		.class_path          = BY_RELEASE(NONE, NONE,  152,  152,  152,  152),
 		.class_attached      = BY_RELEASE(NONE, NONE,  128,  128,  136,  136),
 		.class_singleton_bit = BY_RELEASE(  12,   12,   12,   13,   13,   13),
@@ -126,7 +127,7 @@ static int recognise(struct elf_file *file, uint64_t origin, struct interpreter 
 			patch_level < 0 ? "a preview of " : "", release.major, release.minor);
 	interpreter->version = RUBY_VERSION(release.major, release.minor);
 	ruby->layout = layout_of(column);
-	if (is_arm64 && runtime_needs_glibc(file))
+	if (is_arm64 && !ruby->locals.is_musl)
 		widen_mutexes(&ruby->layout);
 	ruby->gc = (is_arm64 ? ruby_gc_flag_arm64 : ruby_gc_flag_x86_64)(code, code_size);
 	ruby_guess_symbol_table(file, origin, ruby->layout.first_serial, ruby->symbol_tables);
@@ -147,16 +148,23 @@ static void show(const struct interpreted_function *function, char *name, size_t
 	const char *label = function->name, *class = function->scope;
 	int prefix = block_prefix(label);
 
-	if (!*class || *class == '#')
+	if (function->kind == RUBY_MAIN_SCRIPT)
+		snprintf(name, size, "<main>");
+	else if (function->kind == RUBY_REQUIRED_SCRIPT)
+		snprintf(name, size, "<top (required)>");
+	else if (!*class || *class == '#')
 		snprintf(name, size, "%s", label);
 	else
 		snprintf(name, size, "%.*s%s%c%s", prefix, label, class,
 			 function->kind == RUBY_SINGLETON_METHOD ? '.' : '#', label + prefix);
 }
 
-/* A built-in method has one name, whether this version or its JIT has it in C or in Ruby. */
 static const char *short_file(const char *path)
 {
+	if (text_starts_with(path, "(eval"))
+		return "eval";
+	/* A built-in method has one name, whether this version or its JIT has it in C or in Ruby.
+	 */
 	return text_starts_with(path, "<internal:") ? "" : path_base(path);
 }
 
