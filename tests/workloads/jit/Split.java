@@ -1,4 +1,5 @@
 import java.lang.management.ManagementFactory;
+import java.lang.management.ThreadMXBean;
 
 /**
  * Spends 60, 30 and 10 parts of its CPU time in three methods, for as many milliseconds as told.
@@ -25,7 +26,7 @@ public class Split {
     }
 
     public static void main(String[] arguments) {
-        var clock = ManagementFactory.getThreadMXBean();
+        ThreadMXBean clock = ManagementFactory.getThreadMXBean();
         long sum = 1, end = Long.MAX_VALUE;
 
         for (int i = 0; i < 30000; i++) sum = round(10, sum);

@@ -1,52 +1,40 @@
-/*
- * HotSpot, whose code is named by its perf map.
- *
- * A JVM resumes a virtual thread by copying only its innermost frames back from the heap. The last
- * of those returns to a stub, the return barrier, which fetches more. A stack that passes through
- * the barrier therefore lacks frames, however sound its frame pointers are. So a JVM's samples wait
- * until its flags have been read and its code has been searched for barriers.
- */
-#include <stdio.h>
-
+/* HotSpot, the JVM of OpenJDK: when it is read, and which samples wait for that. */
 #include "base/text.h"
 #include "runtime/frame_pointer.h"
-#include "runtime/hotspot/attach.h"
-#include "runtime/perf_map/dialect.h"
+#include "runtime/hotspot/fallback.h"
+#include "runtime/hotspot/walk.h"
+#include "runtime/interpreter.h"
+#include "runtime/mapped_file.h"
+#include "runtime/notices.h"
 #include "runtime/table.h"
 
-#define BARRIERS_MAX 8
-#define BARRIER_BYTES 12
-#define CODE_RANGES_MAX 32
-/* The stubs are among the first code that a JVM generates, at the start of one of its heaps. */
-#define SEARCHED_MAX (READING_BYTES_MAX / CODE_RANGES_MAX)
-
-/* A JVM is read once at each stage that it reaches, until its barriers have been found. */
-enum jvm_stage {
-	STAGE_NONE,
-	STAGE_LOADED,
-	STAGE_RUNS_STUBS, /* some run before the rest are generated, but make no calls */
-	STAGE_MAKES_CALLS,
-};
-
-struct jvm_facts {
-	enum jvm_stage stage;
-	enum jit_flag frames_flag;
-	bool knows_barriers; /* a JVM without virtual threads has none */
-	size_t barrier_count;
-	uint64_t barriers[BARRIERS_MAX];
-};
+#define JVM_BYTES_MAX (64 * MIB)
+#define ALL_JVMS_BYTES_MAX (256 * MIB)
+#define IDLE_NS (30 * NS_PER_S)
+#define PRUNE_PAUSE_NS (5 * NS_PER_S)
+/* How long a JVM is watched for whether it frees code, before its first samples are named. */
+#define WATCH_NS (200 * NS_PER_MS)
+/* Samples are hurried for this long after a reading has found something new. */
+#define HURRY_NS (250 * NS_PER_MS)
 
 struct jvm {
-	enum jvm_stage stage;
-	struct jvm_facts found;
+	struct known_code code;
+	struct jvm_reading *reading; /* NULL while a job has it */
+	uint32_t begun, finished;    /* counts of readings */
+	uint32_t awaited;	     /* the one that samples wait for */
+	uint64_t pruned_at;
+	size_t method_bytes, counted_bytes;
+	struct fallback fallback;
 };
 
-struct jvm_reading {
-	struct jvm_facts found;
-	size_t range_count;
-	struct code_range {
-		uint64_t start, size;
-	} ranges[CODE_RANGES_MAX];
+struct all_jvms {
+	size_t bytes;
+};
+
+/* One of the two is set. */
+struct any_reading {
+	struct jvm_reading *direct;
+	struct fallback_reading *fallback;
 };
 
 static bool owns_file(const char *path)
@@ -54,163 +42,262 @@ static bool owns_file(const char *path)
 	return text_starts_with(path_base(path), "libjvm.so");
 }
 
-static bool needs_reading(const struct jvm *jvm)
+#define VM_SYMBOL_NAME(name) "gHotSpotVM" #name,
+
+static int recognise(struct elf_file *file, uint64_t origin, struct interpreter *interpreter,
+		     struct bd_error *error)
 {
-	return jvm->found.stage < MAX(jvm->stage, STAGE_LOADED) && !jvm->found.barrier_count;
-}
+	static const char *const names[] = {FOR_EACH_VM_SYMBOL(VM_SYMBOL_NAME)};
+	Elf64_Sym symbol;
 
-static void *begin_reading(struct runtime_process *process, const struct space *space)
-{
-	const struct jvm *jvm = process->state;
-	const struct mappings *mappings = space && jvm->stage ? space->mappings : NULL;
-	struct jvm_reading *reading = needs_reading(jvm) ? calloc(1, sizeof(*reading)) : NULL;
-
-	if (!reading)
-		return NULL;
-	reading->found = jvm->found;
-	reading->found.stage = MAX(jvm->stage, STAGE_LOADED);
-	for (size_t i = 0; mappings && i < mappings->count; i++) {
-		const struct mapping *mapping = &mappings->items[i];
-
-		if ((!mapping->binary || mapping->binary->moved) &&
-		    reading->range_count < CODE_RANGES_MAX)
-			reading->ranges[reading->range_count++] = (struct code_range){
-				mapping->start, MIN(mapping->end - mapping->start, SEARCHED_MAX)};
+	_Static_assert(VM_SYMBOLS <= ARRAY_SIZE(interpreter->own), "each symbol needs a word");
+	(void)error;
+	for (size_t i = 0; i < VM_SYMBOLS; i++) {
+		if (!runtime_symbol(file, names[i], &symbol))
+			return -ENOENT;
+		interpreter->own[i] = symbol.st_value - origin;
 	}
-	return reading;
+	return 0;
 }
 
-/* The barrier loads the stack pointer from the thread, and then saves the returned value. */
-static bool starts_barrier(const uint8_t *code)
+static bool is_direct(const struct runtime_process *process)
 {
-	/* ldr x8,[x28,#any]; mov sp,x8; fmov x8,d0 */
-	if (MACHINE_ELF == EM_AARCH64)
-		return code[0] == 0x88 && code[3] == 0xf9 &&
-		       memcmp(code + 4, "\x1f\x01\x00\x91\x08\x00\x66\x9e", 8) == 0;
-	/* mov any(%r15),%rsp; push %rax; sub $any,%rsp */
-	return memcmp(code, "\x49\x8b\xa7", 3) == 0 &&
-	       memcmp(code + 5, "\0\0\x50\x48\x83\xec", 6) == 0;
+	return process->interpreter && !process->has_given_up;
 }
 
-static void find_barriers(struct jvm_reading *reading, struct runtime_reader *reader)
+static void count_bytes(struct runtime_process *process, size_t bytes)
 {
-	struct jvm_facts *found = &reading->found;
-	AUTO_FREE uint8_t *bytes = malloc(SEARCHED_MAX);
+	struct jvm *jvm = process->state;
+	struct all_jvms *all = process->shared;
 
-	found->knows_barriers = bytes;
-	for (size_t i = 0;
-	     i < reading->range_count && found->knows_barriers && !found->barrier_count; i++) {
-		const struct code_range *range = &reading->ranges[i];
-		ssize_t got = runtime_read(reader, range->start, bytes, range->size);
-
-		/* A range that has been unmapped meanwhile holds no barrier. */
-		found->knows_barriers = got >= 0 || got == -EFAULT;
-		for (ssize_t at = 0; at + BARRIER_BYTES <= got; at++) {
-			if (starts_barrier(bytes + at) && found->barrier_count < BARRIERS_MAX)
-				found->barriers[found->barrier_count++] = range->start + at;
-		}
-	}
+	all->bytes += bytes - jvm->counted_bytes;
+	jvm->counted_bytes = bytes;
 }
 
-static void read_jvm(void *arg, struct runtime_reader *reader)
+static void deinit(struct runtime_process *process)
 {
-	struct jvm_reading *reading = arg;
-	int proc = runtime_reader_proc(reader);
-
-	if (proc < 0)
-		return;
-	if (reading->found.frames_flag == JIT_FLAG_UNKNOWN)
-		reading->found.frames_flag = jit_runtime_frames_flag(&hotspot_runtime, proc);
-	if (reading->range_count)
-		find_barriers(reading, reader);
-}
-
-static int end_reading(struct runtime_process *process, void *arg)
-{
-	AUTO_FREE struct jvm_reading *reading = arg;
 	struct jvm *jvm = process->state;
 
-	jvm->found = reading->found;
-	return 0;
+	count_bytes(process, 0);
+	known_code_deinit(&jvm->code);
+	jvm_reading_destroy(jvm->reading);
+}
+
+static bool is_watching(const struct known_code *code)
+{
+	return code->since && code->read_at < code->since + WATCH_NS && !code->has_ended;
+}
+
+/* Returns STEP_DONE once a reading has looked for all that is on the stack. */
+static int await_code(struct jvm *jvm, const struct runtime_step *step)
+{
+	uint32_t *awaited = &step->walk->runtime_notes[0], *notes = java_notes(step);
+	struct known_code *code = &jvm->code;
+
+	if (!step->may_wait || code->has_ended)
+		return STEP_DONE;
+	if (*awaited > jvm->finished || (step->sample->time < code->since && is_watching(code) &&
+					 (*notes & NOTE_HAS_ASKED)))
+		return STEP_NEEDS_READING;
+	/* Where the code cache lies must be known first. One reading may try to find out. */
+	if ((*notes & NOTE_HAS_ASKED) || (*awaited && !code->facts.heaps.count))
+		return STEP_DONE;
+	if (code->facts.heaps.count) {
+		if (java_want_stack(code, step))
+			return -ENOMEM;
+		*notes |= NOTE_HAS_ASKED;
+	}
+	*awaited = jvm->awaited = jvm->begun + 1;
+	return STEP_NEEDS_READING;
+}
+
+/* Other generated code in the process, such as a JNI library's, is left to others. */
+static bool is_java(const struct jvm *jvm, const struct runtime_step *step)
+{
+	return code_heaps_span(&jvm->code.facts.heaps, step->walk->pc);
+}
+
+static int name_frame(struct runtime_process *process, struct runtime_step *step)
+{
+	struct jvm *jvm = process->state;
+
+	if (!is_direct(process) || (jvm->code.facts.heaps.count && !is_java(jvm, step)))
+		return STEP_NOT_MINE;
+
+	int result = await_code(jvm, step);
+
+	if (result != STEP_DONE)
+		return result;
+	return is_java(jvm, step) ? java_name_frame(&jvm->code, *process->host->profile, step)
+				  : STEP_NOT_MINE;
 }
 
 static int unwind_frame(struct runtime_process *process, struct runtime_step *step)
 {
 	struct jvm *jvm = process->state;
-	const struct jvm_facts *found = &jvm->found;
-	bool is_caller = step->walk->pc_kind == PC_RETURN;
 
-	jvm->stage = MAX(jvm->stage, is_caller ? STAGE_MAKES_CALLS : STAGE_RUNS_STUBS);
-	if (needs_reading(jvm) && step->may_wait)
-		return STEP_NEEDS_READING;
-	/* Without a look at the code, any return address may be a barrier. */
-	if (is_caller && !found->knows_barriers)
-		return step_cut(step, BD_CUT_UNREADABLE);
-	for (size_t i = 0; is_caller && i < found->barrier_count; i++) {
-		if (found->barriers[i] == step->walk->pc)
-			return step_cut_before(step, BD_CUT_CONTINUATION);
+	if (!is_direct(process))
+		return fallback_unwind(&jvm->fallback, step);
+	if (is_java(jvm, step))
+		return java_unwind_frame(&jvm->code, step);
+	/* The JVM ended before it was read, and its code keeps no frame pointers. */
+	return jvm->code.facts.heaps.count ? STEP_NOT_MINE : step_cut(step, BD_CUT_UNREADABLE);
+}
+
+static void prune(struct runtime_process *process)
+{
+	struct jvm *jvm = process->state;
+	uint64_t now = *process->host->now;
+
+	if (now - jvm->pruned_at < PRUNE_PAUSE_NS || !jvm->reading)
+		return;
+	jvm->pruned_at = now;
+	known_code_prune(&jvm->code, now - MIN(now, IDLE_NS));
+	jvm->method_bytes = jvm_reading_prune(jvm->reading);
+	count_bytes(process, jvm->code.bytes + jvm->method_bytes);
+}
+
+static int ask_for_threads(struct jvm_reading *reading, const struct thread_names *names)
+{
+	map_for_each(entry, &names->by_tid) {
+		const struct named_thread *thread = entry->value;
+
+		if (thread->own_tid ? vec_push(&reading->threads,
+					       (struct java_thread){.own_tid = thread->own_tid})
+				    : vec_push(&reading->new_tids, thread->tid))
+			return -ENOMEM;
 	}
-	return step_by_frame_pointer(step, found->frames_flag == JIT_FLAG_SET
-						   ? FRAME_POINTERS_KEPT
-						   : FRAME_POINTERS_SAVED);
+	return 0;
 }
 
-/* Whether `word` is the class, jar or module that `java` runs. What follows is not the JVM's. */
-static bool is_java_program(const char *previous, const char *word)
+static bool is_due(struct runtime_process *process)
 {
-	bool is_value =
-		strcmp(previous, "-cp") == 0 || strcmp(previous, "-classpath") == 0 ||
-		strcmp(previous, "-p") == 0 ||
-		(text_starts_with(previous, "--") && !strchr(previous, '=') &&
-		 strcmp(previous, "--module") != 0 && strcmp(previous, "--enable-preview") != 0);
+	const struct jvm *jvm = process->state;
 
-	return text_starts_with(word, "--module=") || (*word != '-' && *word != '@' && !is_value);
+	process->poll_at = is_watching(&jvm->code) ? jvm->code.since + WATCH_NS : 0;
+	return !jvm->code.has_ended &&
+	       (!jvm->begun || jvm->awaited > jvm->begun || process->wants_thread_names ||
+		(process->poll_at && process->poll_at <= *process->host->now));
 }
 
-static const char *flag_in(const char *program, const char *previous, const char *argument)
+static struct jvm_reading *begin_direct(struct runtime_process *process)
 {
-	if (strcmp(path_base(program), "java") == 0 && is_java_program(previous, argument))
+	struct jvm *jvm = process->state;
+
+	if (!jvm->reading && !(jvm->reading = calloc(1, sizeof(*jvm->reading))))
 		return NULL;
-	/* The JDK's other tools pass such words on to their JVM. */
-	return text_starts_with(argument, "-J") ? argument + 2 : argument;
+	for (size_t i = 0; i < VM_SYMBOLS; i++)
+		jvm->reading->symbols[i] = process->interpreter->base + process->interpreter->own[i];
+	if (known_code_ask(&jvm->code, jvm->reading, *process->host->now) ||
+	    (process->wants_thread_names && ask_for_threads(jvm->reading, process->thread_names))) {
+		jvm_reading_clear(jvm->reading);
+		return NULL;
+	}
+	jvm->begun++;
+	return TAKE(jvm->reading);
 }
 
-/* "long package.Class.method(int, long)". Overloads get one name. */
-static bool parse_name(struct jit_name *name, const char *raw)
+static void free_reading(void *argument)
 {
-	const char *method = raw + strcspn(raw, " (");
-	size_t length = *method == ' ' ? strcspn(++method, " (") : 0;
+	struct any_reading *reading = argument;
 
-	if (!length || method[length] != '(' || !memchr(method, '.', length) ||
-	    !text_ends_with(raw, ")"))
-		return false;
-	snprintf(name->text, sizeof(name->text), "%.*s", (int)length, method);
-	name->line.name = name->text;
-	return true;
+	jvm_reading_destroy(reading->direct);
+	free(reading->fallback);
+	free(reading);
 }
 
-static const struct perf_map_dialect dialect = {
-	.names_flags = "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit",
-	.names_otherwise = " (a JVM that outlives the recording gives its names to --jvm-attach)",
-	.frames_flag = "-XX:+PreserveFramePointer",
-	.frames_flag_undone = "-XX:-PreserveFramePointer",
-	.frames_loss = "its stacks are cut in compiled code",
-	.variables_before = {"JAVA_TOOL_OPTIONS=", "JDK_JAVA_OPTIONS="},
-	.variable_after = "_JAVA_OPTIONS=",
-	.flag_in = flag_in,
-	.parse_name = parse_name,
-	.writes_snapshots = true,
-	.ask_for_map = jvm_ask_for_map,
-};
+static void *begin_reading(struct runtime_process *process, const struct space *space)
+{
+	struct jvm *jvm = process->state;
+	struct any_reading wanted = {0};
+
+	process->is_read_directly = is_direct(process);
+	prune(process);
+	if (!is_direct(process))
+		wanted.fallback = fallback_begin(&jvm->fallback, space);
+	else if (is_due(process))
+		wanted.direct = begin_direct(process);
+
+	struct any_reading *reading = wanted.direct || wanted.fallback ? malloc(sizeof(wanted)) : NULL;
+
+	if (reading)
+		return memcpy(reading, &wanted, sizeof(wanted));
+	jvm_reading_destroy(wanted.direct);
+	free(wanted.fallback);
+	return NULL;
+}
+
+static void read_jvm(void *argument, struct runtime_reader *reader)
+{
+	struct any_reading *reading = argument;
+
+	if (reading->direct)
+		jvm_read(reading->direct, reader);
+	else
+		fallback_read(reading->fallback, reader);
+}
+
+static int end_direct(struct runtime_process *process)
+{
+	struct jvm *jvm = process->state;
+	const struct all_jvms *all = process->shared;
+	struct jvm_reading *reading = jvm->reading;
+	uint64_t now = *process->host->now;
+	size_t others = all->bytes - jvm->counted_bytes;
+	size_t room = MIN(JVM_BYTES_MAX, ALL_JVMS_BYTES_MAX - MIN(ALL_JVMS_BYTES_MAX, others));
+	int found = known_code_take(&jvm->code, reading, process->read_at, now,
+				    room - MIN(room, jvm->method_bytes));
+
+	jvm->finished = jvm->begun;
+	count_bytes(process, jvm->code.bytes + jvm->method_bytes);
+	if (found > 0 || jvm->finished == 1)
+		process->hurry_until = now + HURRY_NS;
+	vec_for_each(thread, &reading->threads) {
+		if (thread->is_checked)
+			runtime_name_thread(process, thread->own_tid, thread->name);
+	}
+	jvm_reading_clear(reading);
+	if (reading->status == -ENOTSUP)
+		runtime_give_up(process, reading->error.message);
+	return found < 0 || reading->status == -ENOMEM ? -ENOMEM : 0;
+}
+
+static int end_reading(struct runtime_process *process, void *argument)
+{
+	struct any_reading *reading = argument;
+	struct jvm *jvm = process->state;
+	int status = 0;
+
+	if (reading->direct) {
+		jvm->reading = TAKE(reading->direct);
+		status = end_direct(process);
+	} else {
+		fallback_end(&jvm->fallback, reading->fallback);
+	}
+	free_reading(reading);
+	return status;
+}
+
+static void remap(struct runtime_process *process, const struct selection *selection)
+{
+	(void)selection;
+	known_code_forget_frames(&((struct jvm *)process->state)->code);
+}
 
 const struct runtime hotspot_runtime = {
 	.name = "Java",
 	.owns_file = owns_file,
+	.names_threads = true,
 	.state_size = sizeof(struct jvm),
+	.shared_size = sizeof(struct all_jvms),
+	.deinit = deinit,
+	.name_frame = name_frame,
 	.unwind_frame = unwind_frame,
 	.begin_reading = begin_reading,
 	.read = read_jvm,
 	.end_reading = end_reading,
-	.free_reading = free,
-	.perf_map = &dialect,
+	.free_reading = free_reading,
+	.remap = remap,
+	.interpreter = &(const struct interpreter_type){.walk = NO_WALK, .recognise = recognise},
+	.perf_map = &hotspot_dialect,
 };
