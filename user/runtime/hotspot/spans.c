@@ -97,9 +97,8 @@ static uint32_t strip_mined_scope(const span_steps *steps, uint32_t head, uint32
 	if (poll - end > STRIP_REACH || !steps->items[poll].is_poll)
 		return NONE;
 	for (uint32_t i = poll; i < steps->count && i - poll < STRIP_REACH; i++) {
-		if (steps->items[i].target <= head)
-			return head - steps->items[i].target <= STRIP_REACH ? steps->items[poll].known
-									    : NONE;
+		if (steps->items[i].target <= end && steps->items[i].target + STRIP_REACH >= head)
+			return steps->items[poll].known;
 	}
 	return NONE;
 }
