@@ -49,10 +49,11 @@ static enum frame_name_kind kind_of(const struct profile_frame *frame, bool inli
 {
 	if (frame->kind == FRAME_KERNEL)
 		return NAME_KERNEL;
-	if (inlined)
-		return NAME_INLINED;
+	/* Whether a JIT inlines a function changes while the program runs, so that gives no name. */
 	if (frame->kind == FRAME_JIT)
 		return NAME_JIT;
+	if (inlined)
+		return NAME_INLINED;
 	return frame->kind == FRAME_UNKNOWN ? NAME_UNKNOWN : NAME_USER;
 }
 

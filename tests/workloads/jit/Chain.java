@@ -37,7 +37,7 @@ public class Chain {
             outer(false);
             return;
         }
-        var factory = Executors.class.getMethod("newVirtualThreadPerTaskExecutor");
+        java.lang.reflect.Method factory = Executors.class.getMethod("newVirtualThreadPerTaskExecutor");
         ((ExecutorService) factory.invoke(null)).submit(() -> outer(true)).get();
     }
 }
