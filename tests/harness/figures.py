@@ -12,7 +12,7 @@ def _labels(frame, inlined=True):
     if not frame.lines:
         return [(f"[{frame.module.rpartition('/')[2]}+{frame.start:#x}]", None)]
     own = {KERNEL: "_[k]", JIT: "_[j]"}.get(frame.kind, "")
-    suffixes = [own] + [own if frame.kind == KERNEL else "_[i]"] * inlined * (len(frame.lines) - 1)
+    suffixes = [own] + [own or "_[i]"] * inlined * (len(frame.lines) - 1)
     return [(line.name + suffix, line) for line, suffix in zip(frame.lines, suffixes)]
 
 

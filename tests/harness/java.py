@@ -33,7 +33,9 @@ def classes():
     directory = scratch_dir()
     sources = [*(WORKLOADS / "java").glob("*.java"), *(WORKLOADS / "jit").glob("*.java")]
     quick = ("-J-XX:TieredStopAtLevel=1", "-nowarn", "-Xlint:-options")
-    subprocess.run([jdk(17, "javac"), *quick, "--release", "8", "-d", directory, *sources], check=True)
+    subprocess.run(
+        [jdk(17, "javac"), *quick, "--release", "8", "-d", directory, *sources], check=True
+    )
     return directory
 
 
@@ -71,15 +73,25 @@ def replay(*images, tool="tools/replay_java"):
     paths = [directory / str(number) for number in range(len(images))]
     for path, image in zip(paths, images):
         path.write_bytes(image)
-    run = subprocess.run([BUILD / "tests" / tool, *paths], capture_output=True, text=True, timeout=60)
+    run = subprocess.run(
+        [BUILD / "tests" / tool, *paths], capture_output=True, text=True, timeout=60
+    )
     assert run.returncode == 0, run.stderr
     return [line.split("\t") for line in run.stdout.splitlines()], run.stderr
 
 
 def tour_command(program, flags):
     """Tour, with the methods named `slow` kept in the interpreter."""
-    flags = ("-Xbatch", "-XX:CompileCommand=quiet", "-XX:CompileCommand=exclude,Tour::*slow", *flags)
-    flags += ("-XX:CompileCommand=dontinline,Tour::t_catch*", "-XX:CompileCommand=exclude,Tour::main")
+    flags = (
+        "-Xbatch",
+        "-XX:CompileCommand=quiet",
+        "-XX:CompileCommand=exclude,Tour::*slow",
+        *flags,
+    )
+    flags += (
+        "-XX:CompileCommand=dontinline,Tour::t_catch*",
+        "-XX:CompileCommand=exclude,Tour::main",
+    )
     return (program, *flags, "-cp", classes(), "Tour", "2" if "-Xint" in flags else "20000")
 
 

@@ -1,15 +1,12 @@
 """A stack counts as whole if it has reached its true start, and skips no frame on the way."""
 
-import functools
 import platform
 import re
-import subprocess
 from pathlib import Path
 
 import pytest
 
 from harness import MAIN, WORKLOADS, Frames, compile_workload, record, require, scratch_dir
-from harness.build import ROOT
 from harness.pythons import config, python
 from harness.shapes import FLAGS, SOURCES, TRUE_STACKS
 from harness.symbols import run
@@ -17,8 +14,6 @@ from harness.symbols import run
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="x86-64 assembly")
 
 GENERATED = "[jit]_[j]"
-NAMES = ("-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit")
-KEEP, OMIT = "-XX:+PreserveFramePointer", "-XX:-PreserveFramePointer"
 
 
 def said(recording):
@@ -88,55 +83,6 @@ def test_a_frame_pointer_that_skips_a_caller_cuts_the_stack(shape):
     assert inside.share(lambda it: it.whole and "enter" not in it.frames) == 0, inside
     assert "keep frame pointers" in said(recording)
     assert "-fasynchronous-unwind-tables" not in said(recording)
-
-
-@functools.cache
-def chain_classes():
-    require("java", "javac")
-    directory = scratch_dir()
-    subprocess.run(["javac", "-d", directory, WORKLOADS / "jit/Chain.java"], check=True)
-    return directory
-
-
-def java(*flags, program="java", arguments=()):
-    fixed = ("-Xbatch", "-XX:-UsePerfData", "-XX:CompileCommand=quiet", *NAMES)
-    fixed += ("-XX:CompileCommand=dontinline,Chain::*", "-cp", chain_classes())
-    command = (program, *flags, *fixed, "Chain", *arguments)
-    recording = record("-F", 999, "--", "sh", "-c", 'echo $$; exec "$@"', "sh", *command)
-    Path(f"/tmp/perf-{recording.stdout.split()[0]}.map").unlink(missing_ok=True)
-    spinning = recording.stacks.within("Chain.spin_[j]")
-    assert spinning.total >= 100, recording.stacks
-    return spinning, recording
-
-
-def java_depth(stack):
-    """The frames of Chain's methods, compiled or not."""
-    return sum(frame.startswith(("Chain.", "Interpreter")) for frame in stack.frames)
-
-
-@pytest.mark.parametrize("flags", [(), (KEEP, OMIT)], ids=["default", "undone"])
-def test_a_jvm_without_frame_pointers_is_cut_and_told_so(flags):
-    spinning, recording = java(*flags)
-    assert spinning.share(lambda it: it.whole and java_depth(it) < 9) == 0, spinning
-    assert f"start Java with {KEEP}" in said(recording)
-    assert "-fasynchronous-unwind-tables" not in said(recording)
-
-
-@pytest.mark.statistical
-def test_a_jvm_with_frame_pointers_is_whole():
-    spinning, _ = java(OMIT, KEEP)
-    assert spinning.share(lambda it: it.whole and java_depth(it) == 9) >= 0.99, spinning
-
-
-@pytest.mark.statistical
-def test_a_virtual_thread_with_frames_on_the_heap_is_cut():
-    installed = Path("/usr/lib/jvm").glob("*-2[1-9]-*/bin/java")
-    program = next(installed, ROOT / ".tools/jdk/bin/java")
-    require(str(program))
-    spinning, recording = java(KEEP, program=program, arguments=["virtual"])
-    # Once it has yielded, its stack holds only the innermost methods.
-    assert spinning.share_whole() < 0.1, spinning
-    assert "virtual thread" in said(recording)
 
 
 @pytest.mark.statistical

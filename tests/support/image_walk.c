@@ -1,6 +1,9 @@
 #include "support/image_walk.h"
 
 #include <fcntl.h>
+#include <sys/ptrace.h>
+#include <sys/uio.h>
+#include <sys/user.h>
 
 #include "base/proc.h"
 #include "runtime/walk_host.h"
@@ -133,4 +136,24 @@ bool recognise_in_process(pid_t pid, struct interpreter *interpreter)
 			return true;
 	}
 	return false;
+}
+
+bool traced_registers(pid_t tid, uint64_t registers[REGISTER_COUNT], uint64_t *thread_pointer)
+{
+	struct user_regs_struct r;
+
+	if (ptrace(PTRACE_GETREGSET, tid, NT_PRSTATUS, &(struct iovec){&r, sizeof(r)}))
+		return false;
+#ifdef __x86_64__
+	const uint64_t by_number[] = {r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8,
+				      r.r9,  r.r10, r.r11, r.r12, r.r13, r.r14, r.r15, r.rip};
+
+	memcpy(registers, by_number, sizeof(by_number));
+	*thread_pointer = r.fs_base;
+	return true;
+#else
+	memcpy(registers, &r, REGISTER_COUNT * sizeof(*registers));
+	return !ptrace(PTRACE_GETREGSET, tid, NT_ARM_TLS,
+		       &(struct iovec){thread_pointer, sizeof(*thread_pointer)});
+#endif
 }

@@ -31,3 +31,5 @@ size_t walked_print(struct walked *walked, FILE *file);
 
 /* Finds the first runtime that a process's files are recognised as. False if there is none. */
 bool recognise_in_process(pid_t pid, struct interpreter *interpreter);
+/* Reads the registers of a thread that ptrace has stopped. */
+bool traced_registers(pid_t tid, uint64_t registers[REGISTER_COUNT], uint64_t *thread_pointer);

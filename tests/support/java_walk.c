@@ -22,12 +22,13 @@ void java_walker_init(struct java_walker *walker, const struct logger *log)
 	*walker = (struct java_walker){profile_create(), .now = NS_PER_S};
 	walker->host = (struct runtime_host){&walker->profile, &walker->now, log,
 					     .notices = &walker->notices};
-	walker->process = (struct runtime_process){&walker->host,
-						   .runtime = &hotspot_runtime,
-						   .interpreter = &walker->interpreter,
-						   .thread_names = &walker->thread_names,
-						   .state = calloc(1, hotspot_runtime.state_size),
-						   .shared = calloc(1, hotspot_runtime.shared_size)};
+	walker->process =
+		(struct runtime_process){&walker->host,
+					 .runtime = &hotspot_runtime,
+					 .interpreter = &walker->interpreter,
+					 .thread_names = &walker->thread_names,
+					 .state = calloc(1, hotspot_runtime.state_size),
+					 .shared = calloc(1, hotspot_runtime.shared_size)};
 	must(walker->profile && walker->process.state && walker->process.shared);
 }
 
@@ -62,7 +63,8 @@ static int call(struct java_walker *walker, struct runtime_reader *reader,
 {
 	int result;
 
-	for (int waits = 0; (result = hook(&walker->process, step)) == STEP_NEEDS_READING; waits++) {
+	for (int waits = 0; (result = hook(&walker->process, step)) == STEP_NEEDS_READING;
+	     waits++) {
 		must(waits < WAITS_MAX);
 		read_jvm(walker, reader);
 	}
@@ -103,7 +105,8 @@ static struct mappings *map_everything(void)
 static enum bd_cut walk_frames(struct java_walker *walker, const struct record *record,
 			       struct runtime_reader *reader, uint32_t *frames, size_t *count)
 {
-	CLEANUP(space_view_release) struct space_view view = {map_everything(), 0, UINT64_MAX, true};
+	CLEANUP(space_view_release)
+	struct space_view view = {map_everything(), 0, UINT64_MAX, true};
 	struct unwind_walk walk;
 
 	unwind_begin(&walk, &record->sample.registers);

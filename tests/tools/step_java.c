@@ -5,14 +5,11 @@
  * that thread runs an instruction at a time. At each new place in the JVM's own code, this prints
  * the address and what java_walk() does. The deepest of those samples is saved as an image.
  */
-#include <elf.h>
 #include <err.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
-#include <sys/uio.h>
-#include <sys/user.h>
 #include <sys/wait.h>
 
 #include "support/image_walk.h"
@@ -122,14 +119,14 @@ int main(int argc, char **argv)
 	find_symbols(&run);
 	java_walker_init(&run.walker, NULL);
 	runtime_reader_init(&run.reader, run.pid, run.pid, now_ns(), NULL);
-	if (ptrace(PTRACE_SEIZE, tid, 0, PTRACE_O_EXITKILL) || ptrace(PTRACE_INTERRUPT, tid, 0, 0) ||
-	    write(input, "\n", 1) != 1)
+	if (ptrace(PTRACE_SEIZE, tid, 0, PTRACE_O_EXITKILL) ||
+	    ptrace(PTRACE_INTERRUPT, tid, 0, 0) || write(input, "\n", 1) != 1)
 		err(2, "cannot trace the thread");
 	while (waitpid(tid, &status, __WALL) == tid && WIFSTOPPED(status)) {
 		long number = WSTOPSIG(status) == SIGTRAP ? 0 : WSTOPSIG(status);
 
 		run.reader.bytes_left = READING_BYTES_MAX;
-		if (traced_registers(tid, run.sample.registers.value))
+		if (traced_registers(tid, run.sample.registers.value, &(uint64_t){0}))
 			look(&run);
 		ptrace(PTRACE_SINGLESTEP, tid, 0, number);
 	}

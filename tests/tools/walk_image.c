@@ -5,13 +5,10 @@
  *
  * Both print the frames, as walked_print() does. Neither needs privileges.
  */
-#include <elf.h>
 #include <err.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/ptrace.h>
-#include <sys/uio.h>
-#include <sys/user.h>
 #include <sys/wait.h>
 
 #include "base/file.h"
@@ -38,25 +35,6 @@ static pid_t run_until_signal(char **command)
 	errx(2, "the command has ended without SIGUSR1");
 }
 
-static void take_registers(pid_t child, struct walk_start *start)
-{
-	struct user_regs_struct r;
-
-	if (ptrace(PTRACE_GETREGSET, child, NT_PRSTATUS, &(struct iovec){&r, sizeof(r)}))
-		err(2, "cannot read the registers");
-#ifdef __x86_64__
-	const uint64_t by_number[] = {r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8,
-				      r.r9,  r.r10, r.r11, r.r12, r.r13, r.r14, r.r15, r.rip};
-
-	memcpy(start->registers, by_number, MIN(sizeof(by_number), sizeof(start->registers)));
-	start->thread_pointer = r.fs_base;
-#else
-	memcpy(start->registers, &r, sizeof(start->registers));
-	ptrace(PTRACE_GETREGSET, child, NT_ARM_TLS,
-	       &(struct iovec){&start->thread_pointer, sizeof(start->thread_pointer)});
-#endif
-}
-
 static void capture(const char *path, char **command, struct walked *walked)
 {
 	CLEANUP(memory_image_deinit) struct memory_image image = {0};
@@ -67,7 +45,8 @@ static void capture(const char *path, char **command, struct walked *walked)
 	runtime_reader_init(&reader, child, child, now_ns(), NULL);
 	if (!recognise_in_process(child, &start.interpreter))
 		errx(2, "the command holds no interpreter that is known");
-	take_registers(child, &start);
+	if (!traced_registers(child, start.registers, &start.thread_pointer))
+		err(2, "cannot read the registers");
 	memory_image_write(&image, IMAGE_NOTES, &start, sizeof(start));
 	memory_image_capture(&image, &reader);
 	walk_through(&reader, &start, walked);

@@ -218,15 +218,16 @@ bool blob_read(struct blob *blob, struct vm *vm, const struct blob_identity *ide
 	AUTO_FREE uint8_t *bytes = copy_code(vm, identity, &reading.code);
 	uint64_t frame_words = vm_read(vm, identity->address, BLOB_FRAME_SIZE);
 
-	*blob = (struct blob){*identity, .code = reading.code.address,
-			      .code_size = reading.code.size,
-			      .frame_bytes = frame_words <= FRAME_WORDS_MAX ? frame_words * WORD : 0};
+	*blob = (struct blob){
+		*identity, .code = reading.code.address, .code_size = reading.code.size,
+		.frame_bytes = frame_words <= FRAME_WORDS_MAX ? frame_words * WORD : 0};
 	read_name(vm, identity->name, blob->name);
 	blob->kind = kind_of(blob->name);
 	if (!bytes || !*blob->name)
 		return false;
 
-	CLEANUP(tracer_destroy) struct code_tracer *tracer = reading.tracer = tracer_create(
+	CLEANUP(tracer_destroy)
+	struct code_tracer *tracer = reading.tracer = tracer_create(
 		&reading.code, blob->frame_bytes, blob->kind != BLOB_NMETHOD, &conventions);
 
 	if (vm_check(vm, tracer ? 0 : -ENOMEM) &&

@@ -23,7 +23,8 @@ static void add_heap(struct code_heaps *heaps, const struct vm *vm, uint64_t add
 	heaps->start = heaps->start ? MIN(heaps->start, start) : start;
 	heaps->end = MAX(heaps->end, end);
 	/* The small heap for stubs may fill up without harm. */
-	heaps->is_tight |= end - start > SMALL_CACHE_BYTES / 4 && end - committed < (end - start) / 8;
+	heaps->is_tight |=
+		end - start > SMALL_CACHE_BYTES / 4 && end - committed < (end - start) / 8;
 }
 
 void code_heaps_read(struct code_heaps *heaps, const struct vm *vm)
@@ -63,8 +64,8 @@ uint64_t code_heaps_find(const struct code_heaps *heaps, const struct vm *vm, ui
 {
 	for (const struct code_heap *heap = heaps->items; heap < heaps->items + heaps->count;
 	     heap++) {
-		uint64_t block = pc >= heap->start && pc < heap->committed ? find_block(heap, vm, pc)
-									   : 0;
+		uint64_t block =
+			pc >= heap->start && pc < heap->committed ? find_block(heap, vm, pc) : 0;
 
 		if (block && vm_read(vm, block, BLOCK_USED))
 			return block + vm_offset(vm, BLOCK_BYTES);

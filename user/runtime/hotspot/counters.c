@@ -66,7 +66,7 @@ struct free_epochs counters_read(struct jvm_counters *counters, const struct vm 
 
 	if (vm->layout->release <= SWEEPER_RELEASE_MAX)
 		return (struct free_epochs){unloaded, unloaded};
-	return (struct free_epochs){unloaded, unloaded +
-						      read_counter(vm, counters->old_collections[0]) +
-						      read_counter(vm, counters->old_collections[1])};
+	return (struct free_epochs){unloaded,
+				    unloaded + read_counter(vm, counters->old_collections[0]) +
+					    read_counter(vm, counters->old_collections[1])};
 }

@@ -1,4 +1,5 @@
-/* For a JVM whose tables cannot be read: it is named by its perf map, and unwound by frame pointers. */
+/* For a JVM whose tables cannot be read: it is named by its perf map, and unwound by frame
+ * pointers. */
 #pragma once
 
 #include "runtime/perf_map/dialect.h"

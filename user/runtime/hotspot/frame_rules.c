@@ -180,7 +180,8 @@ static void begin_state(struct code_tracer *tracer, struct machine_state *state,
 		add_frame_record(state, INTERPRETER_FP, 0);
 		store(state, (struct value){INTERPRETER_FP, SENDER_SP_SLOT},
 		      (struct value){CALLER_SP, 0});
-		store(state, (struct value){INTERPRETER_FP, METHOD_SLOT}, (struct value){METHOD, 0});
+		store(state, (struct value){INTERPRETER_FP, METHOD_SLOT},
+		      (struct value){METHOD, 0});
 	} else if (kind == ENTRY_THROWN) {
 		registers[REGISTER_SP] = (struct value){CALLER_SP, 0};
 		registers[REGISTER_FP].symbol = CALLER_FP;
@@ -255,7 +256,8 @@ static struct place locate(const struct code_tracer *tracer, const struct machin
 static struct frame_rule rule_of(const struct code_tracer *tracer,
 				 const struct machine_state *state)
 {
-	bool is_complete = load(state, (struct value){INTERPRETER_FP, METHOD_SLOT}).symbol == METHOD;
+	bool is_complete =
+		load(state, (struct value){INTERPRETER_FP, METHOD_SLOT}).symbol == METHOD;
 	struct place frame =
 		is_complete ? locate(tracer, state, INTERPRETER_FP, REGISTER_FP, false) : nowhere;
 	bool has_frame = frame.base != NO_BASE;
@@ -378,7 +380,8 @@ int tracer_follow_rest(struct code_tracer *tracer, enum entry_kind kind, uint32_
 			at += sizeof(zeros);
 			continue;
 		}
-		if (!(tracer->marks[at] & MARK_STARTS) && tracer_follow(tracer, at, kind, start, end))
+		if (!(tracer->marks[at] & MARK_STARTS) &&
+		    tracer_follow(tracer, at, kind, start, end))
 			return -ENOMEM;
 		at += machine_decode(&tracer->code, tracer->code.address + at).size;
 	}

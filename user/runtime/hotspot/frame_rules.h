@@ -1,7 +1,8 @@
 /*
  * HotSpot keeps no unwind tables, and a frame's size holds only at its calls. So the tables are
  * made here: the code is followed from its entries, with an eye on where the return address, the
- * caller's frame pointer and the caller's stack pointer are. That gives a rule for each instruction.
+ * caller's frame pointer and the caller's stack pointer are. That gives a rule for each
+ * instruction.
  */
 #pragma once
 

@@ -96,8 +96,8 @@ static int await_code(struct jvm *jvm, const struct runtime_step *step)
 
 	if (!step->may_wait || code->has_ended)
 		return STEP_DONE;
-	if (*awaited > jvm->finished || (step->sample->time < code->since && is_watching(code) &&
-					 (*notes & NOTE_HAS_ASKED)))
+	if (*awaited > jvm->finished ||
+	    (step->sample->time < code->since && is_watching(code) && (*notes & NOTE_HAS_ASKED)))
 		return STEP_NEEDS_READING;
 	/* Where the code cache lies must be known first. One reading may try to find out. */
 	if ((*notes & NOTE_HAS_ASKED) || (*awaited && !code->facts.heaps.count))
@@ -187,7 +187,8 @@ static struct jvm_reading *begin_direct(struct runtime_process *process)
 	if (!jvm->reading && !(jvm->reading = calloc(1, sizeof(*jvm->reading))))
 		return NULL;
 	for (size_t i = 0; i < VM_SYMBOLS; i++)
-		jvm->reading->symbols[i] = process->interpreter->base + process->interpreter->own[i];
+		jvm->reading->symbols[i] =
+			process->interpreter->base + process->interpreter->own[i];
 	if (known_code_ask(&jvm->code, jvm->reading, *process->host->now) ||
 	    (process->wants_thread_names && ask_for_threads(jvm->reading, process->thread_names))) {
 		jvm_reading_clear(jvm->reading);
@@ -218,7 +219,8 @@ static void *begin_reading(struct runtime_process *process, const struct space *
 	else if (is_due(process))
 		wanted.direct = begin_direct(process);
 
-	struct any_reading *reading = wanted.direct || wanted.fallback ? malloc(sizeof(wanted)) : NULL;
+	struct any_reading *reading =
+		wanted.direct || wanted.fallback ? malloc(sizeof(wanted)) : NULL;
 
 	if (reading)
 		return memcpy(reading, &wanted, sizeof(wanted));

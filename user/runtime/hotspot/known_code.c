@@ -75,7 +75,8 @@ static struct code_request request_for(const struct known_code *code, uint64_t p
 	if (!known)
 		return (struct code_request){.pc = pc};
 
-	/* The JVM fills a blob of stubs after making it, so one is compared at doubling intervals. */
+	/* The JVM fills a blob of stubs after making it, so one is compared at doubling intervals.
+	 */
 	bool is_due = now - known->hashed_at >=
 		      MIN(known->hashed_at - known->found_at, HASH_PAUSE_MAX_NS);
 
@@ -97,7 +98,8 @@ int known_code_ask(struct known_code *code, struct jvm_reading *reading, uint64_
 
 		/* A class that has run since the last unloading cannot go without another. */
 		reading->methods.items[reading->methods.count++] = (struct method_request){
-			entry->key, .is_trusted = known && known->ran_at > code->methods_quiet_since};
+			entry->key,
+			.is_trusted = known && known->ran_at > code->methods_quiet_since};
 		if (known)
 			known->life.wanted_at = now;
 	}
@@ -118,7 +120,8 @@ static uint64_t drop_blobs(struct known_code *code, uint64_t start, uint64_t end
 		free_blob(code, places[first - 1].known);
 	}
 	if (first < last)
-		memmove(places + first, places + last, (code->blobs.count - last) * sizeof(*places));
+		memmove(places + first, places + last,
+			(code->blobs.count - last) * sizeof(*places));
 	code->blobs.count -= last - first;
 	return seen_at;
 }
@@ -141,8 +144,8 @@ static int add_blob(struct known_code *code, struct code_request *request, uint6
 	const struct blob *blob = request->found;
 	const struct blob_place place = {blob->code, blob->code + blob->code_size, NULL};
 	const struct known_blob *old = known_blob_at(code, request->pc);
-	bool has_grown = old && blob->kind != BLOB_NMETHOD &&
-			 old->blob.identity.name == blob->identity.name;
+	bool has_grown =
+		old && blob->kind != BLOB_NMETHOD && old->blob.identity.name == blob->identity.name;
 	struct lifetime life = {has_grown ? old->life.from : blob_there_since(code, blob), began,
 				began};
 	uint64_t found_at = has_grown ? old->found_at : began;
@@ -222,8 +225,7 @@ static void take_facts(struct known_code *code, const struct jvm_facts *facts, u
 
 	if (facts->epochs.methods != code->facts.epochs.methods)
 		code->methods_quiet_since = ended;
-	if (facts->epochs.code != code->facts.epochs.code ||
-	    (sweeps_often && facts->heaps.count))
+	if (facts->epochs.code != code->facts.epochs.code || (sweeps_often && facts->heaps.count))
 		code->code_quiet_since = ended;
 	if (!code->read_at)
 		code->since = code->code_quiet_since;

@@ -43,12 +43,13 @@ struct known_code {
 	VEC(struct blob_place) blobs; /* in order */
 	struct map methods;
 	size_t bytes;
-	uint32_t call_stub_frame; /* in the profile, or 0 */
+	uint32_t call_stub_frame;	       /* in the profile, or 0 */
 	struct map wanted_pcs, wanted_methods; /* sets, for the next reading */
 
-	/* No method and no nmethod has been freed since these times, and they never precede `since`. */
+	/* No method and no nmethod has been freed since these times, and they never precede
+	 * `since`. */
 	uint64_t methods_quiet_since, code_quiet_since;
-	uint64_t since; /* the end of the first reading; 0 if the JVM had freed nothing by then */
+	uint64_t since;	  /* the end of the first reading; 0 if the JVM had freed nothing by then */
 	uint64_t read_at; /* the start of the latest one that found the JVM alive */
 	bool has_ended;
 	/* The highest id of an nmethod that had been seen by each of some times, latest first. */

@@ -36,5 +36,6 @@ uint32_t method_line_at(const struct java_method *method, uint32_t bci);
 
 /* The text of a constant pool's entry, in UTF-8. False if it is no Symbol. */
 bool pool_text(const struct vm *vm, uint64_t pool, uint64_t index, char text[JAVA_NAME_MAX + 1]);
-/* Java spells a character past U+FFFF as two surrogates of three bytes each. This makes it UTF-8. */
+/* Java spells a character past U+FFFF as two surrogates of three bytes each. This makes it UTF-8.
+ */
 void join_surrogates(uint8_t *text);

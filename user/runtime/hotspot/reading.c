@@ -141,7 +141,8 @@ void jvm_read(struct jvm_reading *reading, struct runtime_reader *reader)
 
 	if (!status) {
 		facts->release = reading->layout.release;
-		facts->call_stub_return = facts->call_stub_return ?: vm_read(&vm, 0, VM_CALL_STUB_RETURN);
+		facts->call_stub_return =
+			facts->call_stub_return ?: vm_read(&vm, 0, VM_CALL_STUB_RETURN);
 		facts->boot_loader = facts->boot_loader
 					     ?: vm_read(&vm, vm_read(&vm, 0, VM_STRING_KLASS),
 							KLASS_LOADER_DATA);

@@ -40,7 +40,8 @@ static struct java_method *find_method(struct scope_reading *reading, uint64_t a
 static int intern_scope(struct scope_reading *reading, struct scope scope)
 {
 	typeof(reading->blob->scopes) *scopes = &reading->blob->scopes;
-	uint64_t hash = hash_pair((uintptr_t)scope.method, (uint64_t)scope.caller << 32 | scope.line);
+	uint64_t hash =
+		hash_pair((uintptr_t)scope.method, (uint64_t)scope.caller << 32 | scope.line);
 	struct index_probe probe = index_probe(&reading->index, hash);
 	uint32_t at;
 
@@ -128,8 +129,8 @@ static bool read_descs(struct scope_reading *reading, uint64_t start, uint64_t e
 		int scope = find_scope(reading, encoded);
 		bool is_trap = vm_read(vm, start + at, PC_DESC_FLAGS) & PC_DESC_REEXECUTE;
 
-		if (scope < 0 ||
-		    !vm_check(vm, vec_push(&reading->descs, (struct pc_desc){offset, scope, is_trap})))
+		if (scope < 0 || !vm_check(vm, vec_push(&reading->descs,
+							(struct pc_desc){offset, scope, is_trap})))
 			return false;
 	}
 	return true;
@@ -156,7 +157,8 @@ static bool read_debug_information(struct scope_reading *reading)
 	uint64_t descs = vm_read_address(vm, nmethod, NMETHOD_PCS, origin);
 	uint64_t data = vm_read_address(vm, nmethod, NMETHOD_SCOPES, origin);
 	uint64_t descs_end = is_apart ? data : origin + vm_read(vm, nmethod, NMETHOD_DEPENDENCIES);
-	uint64_t data_end = is_apart ? origin + vm_read(vm, nmethod, NMETHOD_IMMUTABLE_SIZE) : descs;
+	uint64_t data_end =
+		is_apart ? origin + vm_read(vm, nmethod, NMETHOD_IMMUTABLE_SIZE) : descs;
 
 	if (descs == descs_end)
 		return true;
@@ -185,8 +187,9 @@ static int list_returns(const struct scope_reading *reading, const uint8_t *mark
 			status = vec_push(&blob->returns, (struct scope_at){at, desc->scope, true});
 			next++;
 		} else if (marks[at] & MARK_RETURNS) {
-			status = vec_push(&blob->returns,
-					  (struct scope_at){at, span_scope_at(blob, at - 1), false});
+			status =
+				vec_push(&blob->returns,
+					 (struct scope_at){at, span_scope_at(blob, at - 1), false});
 		}
 		if (status)
 			return status;
@@ -202,10 +205,11 @@ bool scopes_read(struct blob *blob, struct vm *vm, const struct stack_segment *c
 					.own_method = vm_read(vm, nmethod, NMETHOD_METHOD)};
 	const struct scope own = {find_method(&reading, reading.own_method), NO_CALLER, 0, 0};
 	uint64_t body = vm_read(vm, nmethod, BLOB_FRAME_COMPLETE);
-	bool is_whole = intern_scope(&reading, own) == 0 && read_debug_information(&reading) &&
-			vm_check(vm, find_scope_spans(blob, code, marks, body > code->size ? 0 : body,
-						reading.descs.items, reading.descs.count)
-					     ?: list_returns(&reading, marks));
+	bool is_whole =
+		intern_scope(&reading, own) == 0 && read_debug_information(&reading) &&
+		vm_check(vm, find_scope_spans(blob, code, marks, body > code->size ? 0 : body,
+					      reading.descs.items, reading.descs.count)
+				     ?: list_returns(&reading, marks));
 
 	map_deinit(&reading.by_offset);
 	index_deinit(&reading.index);

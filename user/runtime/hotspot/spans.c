@@ -1,7 +1,7 @@
 /*
  * An instruction belongs to the next one whose scope is known, on the path that it most likely
- * takes. Besides calls and polls, that is known of each branch to an uncommon trap. Those guard most
- * loads, casts and untaken branches, so they are many.
+ * takes. Besides calls and polls, that is known of each branch to an uncommon trap. Those guard
+ * most loads, casts and untaken branches, so they are many.
  */
 #include "runtime/hotspot/spans.h"
 
@@ -80,7 +80,8 @@ static void find_guards(span_steps *steps)
 		struct span_step *step = &steps->items[i];
 
 		if (step->flow == CODE_GOES_ON || step->flow == CODE_JUMPS)
-			step->trap = trap_at(steps, step->flow == CODE_JUMPS ? step->target : i + 1);
+			step->trap =
+				trap_at(steps, step->flow == CODE_JUMPS ? step->target : i + 1);
 		if (step->flow == CODE_BRANCHES && step->known == NONE)
 			step->known = MIN(trap_at(steps, step->target), trap_at(steps, i + 1));
 		step->next_known = next = step->known == NONE ? next : i;
@@ -126,8 +127,8 @@ static uint32_t loop_scope(const struct blob *blob, const span_steps *steps, uin
 			   uint32_t end)
 {
 	uint32_t inside = steps->items[head].next_known, before = steps->items[head].last_known;
-	uint32_t scope = inside <= end ? steps->items[inside].known
-				       : strip_mined_scope(steps, head, end);
+	uint32_t scope =
+		inside <= end ? steps->items[inside].known : strip_mined_scope(steps, head, end);
 
 	if (scope != NONE)
 		return scope;
@@ -150,7 +151,7 @@ static uint32_t scope_of(const struct blob *blob, const span_steps *steps, uint3
 }
 
 int find_scope_spans(struct blob *blob, const struct stack_segment *code, const uint8_t *marks,
-	       uint32_t body, const struct pc_desc *descs, size_t count)
+		     uint32_t body, const struct pc_desc *descs, size_t count)
 {
 	AUTO_VEC span_steps steps = {0};
 	uint32_t last = 0;

@@ -13,5 +13,5 @@ struct pc_desc {
 
 /* Fills in the spans. The prologue ends at `body`, and `descs` are in order. 0 or -ENOMEM. */
 int find_scope_spans(struct blob *blob, const struct stack_segment *code, const uint8_t *marks,
-	       uint32_t body, const struct pc_desc *descs, size_t count);
+		     uint32_t body, const struct pc_desc *descs, size_t count);
 uint32_t span_scope_at(const struct blob *blob, uint32_t offset);

@@ -73,8 +73,8 @@ static uint32_t find_field(struct vm *vm, enum vm_field class, const char *name)
 	AUTO_FREE uint8_t *bytes =
 		vm_copy(vm, array + ARRAY_HEADER_BYTES, size = MIN(size, FIELD_BYTES_MAX));
 
-	return (is_stream ? find_in_stream : find_in_array)(
-		vm, klass, cursor_over(bytes, bytes ? size : 0), name);
+	return (is_stream ? find_in_stream
+			  : find_in_array)(vm, klass, cursor_over(bytes, bytes ? size : 0), name);
 }
 
 static uint64_t widen(const struct vm *vm, uint64_t narrow, enum vm_field base, enum vm_field shift)

@@ -212,7 +212,8 @@ static void read_types(struct table_reading *tables)
 		char name[NAME_BYTES];
 
 		read_text(tables, row, SYMBOL_TypeEntryTypeNameOffset, name);
-		add_row(tables, name, place_of(column(tables, row, SYMBOL_TypeEntrySizeOffset), ""));
+		add_row(tables, name,
+			place_of(column(tables, row, SYMBOL_TypeEntrySizeOffset), ""));
 	}
 }
 

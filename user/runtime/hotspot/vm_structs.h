@@ -136,7 +136,8 @@ struct vm_layout {
  */
 int vm_layout_read(struct vm_layout *layout, struct runtime_reader *reader, const uint64_t *symbols,
 		   struct bd_error *error);
-/* One spelling of a field in the tables, such as "Method::_constMethod" or, for a size, "Method". */
+/* One spelling of a field in the tables, such as "Method::_constMethod" or, for a size, "Method".
+ */
 const char *vm_field_spelling(enum vm_field field, size_t index);
 
 /* A JVM, during one reading. */

@@ -140,7 +140,8 @@ static int scope_frame(struct bd_profile *profile, struct blob *blob, uint32_t i
 	struct source_line lines[RUNTIME_LINES_MAX + 1];
 	size_t count = 0;
 
-	for (uint32_t at = index; !scopes[index].frame && at != NO_CALLER && count < ARRAY_SIZE(lines);
+	for (uint32_t at = index;
+	     !scopes[index].frame && at != NO_CALLER && count < ARRAY_SIZE(lines);
 	     at = scopes[at].caller)
 		lines[count++] = (struct source_line){.name = scopes[at].method->name,
 						      .file = scopes[at].method->file,
@@ -154,9 +155,11 @@ static int name_compiled(const struct known_code *code, struct bd_profile *profi
 	const struct unwind_walk *walk = step->walk;
 	struct blob *blob = &known->blob;
 	bool is_caller = walk->pc_kind == PC_RETURN;
-	const struct scope_at *site = is_caller ? find_return(step, blob, walk->pc, walk->sp) : NULL;
+	const struct scope_at *site =
+		is_caller ? find_return(step, blob, walk->pc, walk->sp) : NULL;
 
-	if ((is_caller && !site) || !known_code_held_at(code, &known->life, step->sample->time, site))
+	if ((is_caller && !site) ||
+	    !known_code_held_at(code, &known->life, step->sample->time, site))
 		return unnamed_frame(profile);
 	return scope_frame(profile, blob,
 			   site ? site->scope : span_scope_at(blob, walk->pc - blob->code));
@@ -173,7 +176,8 @@ static int name_stub(struct bd_profile *profile, struct known_blob *known)
 	if (known->blob.kind == BLOB_CONTINUATIONS)
 		return cached_frame(profile, &known->frame, frozen, ARRAY_SIZE(frozen));
 	name = text_starts_with(name, "StubRoutines") ? "StubRoutines" : name;
-	return cached_frame(profile, &known->frame, &(struct source_line){.name = name, .file = ""}, 1);
+	return cached_frame(profile, &known->frame, &(struct source_line){.name = name, .file = ""},
+			    1);
 }
 
 /* Returns the bytecode index of a complete frame, or -1 if the frame is not that method's. */
@@ -304,9 +308,10 @@ static const struct java_method *method_returned_to(const struct known_code *cod
 		return method && caller->fp >= caller->sp ? method->method : NULL;
 	}
 
-	const struct scope_at *site = known && known->blob.kind == BLOB_NMETHOD
-					      ? find_return(step, &known->blob, caller->pc, caller->sp)
-					      : NULL;
+	const struct scope_at *site =
+		known && known->blob.kind == BLOB_NMETHOD
+			? find_return(step, &known->blob, caller->pc, caller->sp)
+			: NULL;
 
 	return site ? known->blob.scopes.items[site->scope].method : NULL;
 }
@@ -383,9 +388,10 @@ int java_unwind_frame(const struct known_code *code, struct runtime_step *step)
 	if (!find_caller(code, step, &known->blob, &caller)) {
 		if (known->blob.kind == BLOB_CONTINUATIONS)
 			return step_cut(step, BD_CUT_CONTINUATION);
-		return step_cut(step, walk->cut == BD_CUT_STACK_LIMIT || walk->cut == BD_CUT_UNREADABLE
-					      ? walk->cut
-					      : BD_CUT_INTERPRETER);
+		return step_cut(step,
+				walk->cut == BD_CUT_STACK_LIMIT || walk->cut == BD_CUT_UNREADABLE
+					? walk->cut
+					: BD_CUT_INTERPRETER);
 	}
 	note_unpacking(code, step, &known->blob, caller.pc);
 	step->moved = unwind_move(walk, caller.pc, caller.sp, caller.has_fp ? &caller.fp : NULL);

@@ -120,7 +120,8 @@ static void decode_moves(struct machine_instruction *out, uint32_t word)
 		decode_pair(out, word);
 	else if ((word & 0x3a000000) == 0x38000000)
 		decode_single(out, word);
-	else if ((word & 0xbfbf2000) == 0x0c9f2000) /* ld1 and st1, moving their base by a constant */
+	else if ((word & 0xbfbf2000) ==
+		 0x0c9f2000) /* ld1 and st1, moving their base by a constant */
 		add_move(out, MOVE_SET, base, base,
 			 (8 << field(word, 30, 1)) * (const int[]){4, 3, 2, 0}[field(word, 14, 2)] /
 				 (field(word, 12, 1) ? 3 : 1));
