@@ -61,6 +61,7 @@ def elf():
         without_section_headers(stripped(small())),
         stripped(small(*(f"-Wl,--defsym={name}=outer" for name in PYTHON_EXPORTS))),
         stripped(small("-O2", "-DWHOLE", '-DRELEASE="8.4.1"', source="php/lookalike.c")),
+        stripped(small(source="ruby/impostor.c")),
         without_section_headers(stripped(small("-Wl,--hash-style=sysv"))),
     ):
         yield library.read_bytes()

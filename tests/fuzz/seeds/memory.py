@@ -6,6 +6,7 @@ from harness import WORKLOADS
 from harness.binaries import sections
 from harness.languages import capture_walk
 from harness.pythons import python
+from harness.rubies import ruby
 
 NOTES = 0xFFFF_8000_0000_0000
 # For each walk, a command whose main thread sends itself SIGUSR1 from within a few calls.
@@ -36,7 +37,19 @@ def python_table():
         yield table[8:12] + table
 
 
+IN_RUBY_BLOCK = """
+trap(:USR1, "SYSTEM_DEFAULT")
+Thread.current.name = "named"
+class Job
+  def self.run = 1.upto(1) { raise rescue eval("Process.kill(:USR1, $$)") }
+end
+Job.run
+"""
+
+
 def walks():
+    for build in "system", "3.2", "4.0":
+        yield capture_walk(*ruby(build), "--disable-gems", "-e", IN_RUBY_BLOCK).image.read_bytes()
     threads = [[python(build), "-S", "-c", AS_PYTHON_THREAD] for build in ("3.9", "3.14t", "3.15")]
     for command in WALKED + threads:
         yield capture_walk(*command).image.read_bytes()
