@@ -57,6 +57,14 @@ def profile(*orders, **options):
         return follow(process, *orders, **options).stacks
 
 
+def test_a_map_that_is_written_after_an_exec_names_nothing_before_it():
+    orders = "run:0:A", "exec", "map:0:next", "run:0:B"
+    run = record("--no-inline", "--", "sh", "-c", 'echo $$; exec "$@"', "sh", generator(), *orders)
+    Path(f"/tmp/perf-{run.stdout.strip()}.map").unlink()
+    assert names_under(run.stacks, "caller_a") == {UNNAMED}
+    assert names_under(run.stacks, "caller_b") == {"next_[j]"}
+
+
 def test_a_map_is_read_as_it_grows():
     stacks = profile("map:0:first", "run:0:A", "map:1:second", "run:1:B")
     assert names_under(stacks, "caller_a") == {"first_[j]"}

@@ -81,8 +81,10 @@ static uint32_t module_for(struct bd_profile *profile, enum frame_kind kind, con
 	char path[256] = "/usr/bin/app", build_id[41];
 	uint64_t digest[3];
 
-	if (kind == FRAME_JIT)
-		return 0;
+	if (kind == FRAME_JIT) {
+		module.path = library ? text_id(profile, library) : 0;
+		return library ? must(profile_intern_module(profile, &module)) : 0;
+	}
 	if (kind == FRAME_KERNEL) {
 		snprintf(path, sizeof(path), "[kernel]");
 	} else {

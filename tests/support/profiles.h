@@ -16,6 +16,7 @@
  *	[unknown]
  *	name_[k]	in the kernel
  *	name_[j]	generated code
+ *	[ruby]!name_[j]	read from that language's runtime
  *	name_[i]	inlined into the frame before it
  * Each name in a file has the source file "name.c", and a line.
  */

@@ -227,6 +227,9 @@ def test_a_stack_with_more_timestamps_than_a_request_holds_is_split():
         ("[truncated];[unknown];read_[k]", ("native", "native", "kernel")),
         ("libjvm.so!call_stub;handle_[j]", ("native", "jvm")),
         ("libnode.so.108!Run;handle_[j]", ("native", "v8js")),
+        ("libjvm.so!call;[java]!a_[j];[python]!b_[j]", ("native", "jvm", "cpython")),
+        ("[ruby]!a_[j];[php]!b_[j]", ("ruby", "php")),
+        ("[dotnet]!a_[j];[javascript]!b_[j]", ("dotnet", "v8js")),
         ("main;generated_[j]", ("native", "native")),
     ],
 )

@@ -30,7 +30,8 @@ static const struct {
 	[LANGUAGE_JAVASCRIPT] =
 		{"",
 		 "start Node with --perf-basic-prof, or Deno with --v8-flags=--perf-basic-prof"},
-	[LANGUAGE_LUA] = {"LuaJIT keeps none, so whole stacks need its JIT turned off",
+	[LANGUAGE_JAVASCRIPT_IN_BUN] = {"", ""},
+	[LANGUAGE_LUA] = {"LuaJIT keeps none; with -joff fewer stacks are cut",
 			  "build LuaJIT with LUAJIT_USE_PERFTOOLS"},
 	[LANGUAGE_PHP] = {"PHP's JIT keeps none, so whole stacks need opcache.jit=off",
 			  "set opcache.jit_debug=0x10, which makes PHP write a perf map"},

@@ -16,6 +16,7 @@ const struct language_facts language_table[LANGUAGES] = {
 				 "v8js",
 				 false,
 				 {"node", "nodejs", "libnode.so*", "deno"}},
+	[LANGUAGE_JAVASCRIPT_IN_BUN] = {"JavaScript", NULL, "native", false, {"bun", "bun.exe"}},
 	[LANGUAGE_LUA] = {"Lua",
 			  NULL,
 			  "luajit",

@@ -4,6 +4,7 @@
  *	map:SLOT:NAME   load:SLOT:NAME   move:SLOT:FROM   announce code in the perf map or the dump
  *	hold                             keep the dump's records back until the exit
  *	run:SLOT:A      run:SLOT:B       spin in a slot, under caller_a() or caller_b()
+ *	exec                             start again, with the arguments that follow
  *	pause                            idle for a moment
  */
 #include <stdbool.h>
@@ -141,8 +142,10 @@ int main(int argc, char **argv)
 	CHECK(generator.code != MAP_FAILED);
 	for (size_t i = 0; i < SLOTS; i++)
 		memcpy(generator.code + i * SLOT_BYTES, spinner, sizeof(spinner));
-	for (int i = 1; i < argc; i++)
+	for (int i = 1; i < argc; i++) {
+		CHECK(strcmp(argv[i], "exec") != 0 || !execv("/proc/self/exe", argv + i));
 		obey(&generator, argv[i]);
+	}
 	while (argc == 1 && puts("ready") >= 0 && !fflush(stdout) && scanf("%255s", line) == 1)
 		obey(&generator, line);
 	return 0;

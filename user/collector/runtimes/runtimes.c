@@ -331,16 +331,23 @@ int runtimes_note_sample(struct runtimes *runtimes, const struct record *sample,
 	return 0;
 }
 
-static bool calls_loop(const struct bd_profile *profile, const struct interpreter *interpreter,
-		       const struct space_view *view, const uint32_t *frames, size_t count)
+/*
+ * Whether a frame lies in the interpreter's loop. Where that is not known, any of its code counts
+ * if `beside_another`, since the sampler has then not looked for its frames at all.
+ */
+static bool is_at_work(const struct bd_profile *profile, const struct interpreter *interpreter,
+		       const struct space_view *view, const uint32_t *frames, size_t count,
+		       bool beside_another)
 {
+	bool any_code = beside_another && !interpreter->loop_size;
+	uint64_t start = interpreter->origin + (any_code ? interpreter->code : interpreter->loop);
+	uint64_t size = any_code ? interpreter->code_size : interpreter->loop_size;
+
 	for (size_t i = 0; i < count; i++) {
 		const struct profile_frame *frame = &profile->frames.items[frames[i]];
 		bool lost;
 
-		if (frame->kind != FRAME_NATIVE ||
-		    frame->address - interpreter->origin - interpreter->loop >=
-			    interpreter->loop_size)
+		if (frame->kind != FRAME_NATIVE || frame->address - start >= size)
 			continue;
 
 		const struct mapping *mapping = space_view_find(view, interpreter->base, &lost);
@@ -363,8 +370,8 @@ bool runtimes_miss_frames(const struct runtimes *runtimes, const struct record *
 	queue_for_each(instance, process) {
 		if (instance->process.is_walked && is_interleaved(instance->process.runtime) &&
 		    !(stack && stack->runtime == instance->interpreter.runtime) &&
-		    calls_loop(runtimes->context->profile, &instance->interpreter, view, frames,
-			       count))
+		    is_at_work(runtimes->context->profile, &instance->interpreter, view, frames,
+			       count, stack))
 			return true;
 	}
 	return false;

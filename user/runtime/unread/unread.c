@@ -44,7 +44,7 @@ const struct runtime deno_runtime = {
 
 static bool is_bun(const char *path)
 {
-	return strcmp(path_base(path), "bun") == 0 || strcmp(path_base(path), "bun.exe") == 0;
+	return language_of_file(path) == LANGUAGE_JAVASCRIPT_IN_BUN;
 }
 
 const struct runtime bun_runtime = {
