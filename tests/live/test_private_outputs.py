@@ -31,7 +31,7 @@ SPINS = "sh", "-c", "i=0; while [ $i -lt 30000 ]; do i=$((i+1)); done", SECRET
 
 
 def access_to(directory):
-    statuses = (path.stat() for path in directory.iterdir())
+    statuses = (path.stat() for path in directory.rglob("*") if path.is_file())
     return {(status.st_uid, status.st_gid, stat.S_IMODE(status.st_mode)) for status in statuses}
 
 
@@ -119,5 +119,6 @@ def test_the_agents_snapshots_are_for_their_directorys_group(mode, prefix, group
     with Background(compile_workload("split.c"), 600_000) as target:
         with Agent("-p", target.pid, "--snapshot-dir", directory, prefix=prefix) as agent:
             agent.signal(signal.SIGUSR2)
-            wait_for(lambda: os.listdir(directory), "the snapshot")
+            wait_for(lambda: list(directory.glob("*.bdr")), "the snapshot")
+    assert list(directory.glob("history/*.bdr"))
     assert access_to(directory) == {(0, group, expected)}

@@ -191,7 +191,7 @@ def test_a_filter_that_matches_nothing_says_what_there_is(run, tmp_path, options
 
 @pytest.mark.parametrize(
     "options",
-    ["--from noon", "--from 2023-02-30T00:00:00Z", "--tree --timeline", "--tree -o -", "other.bdr"]
+    ["--from noon", "--from 2023-02-30T00:00:00Z", "--tree --timeline", "--tree -o -"]
     + ["--min-percent -1", "--sort name", "-o out.xyz", "--interval 1s"],
 )
 def test_usage_errors(run, options):

@@ -329,6 +329,8 @@ static int add_all(struct addition *addition)
 	for (size_t i = 0; i < from->events.count && !err; i++)
 		err = add_event(addition, from->events.items[i], &addition->events[i]);
 	err = err ?: add_samples(addition) ?: add_losses(addition);
+	if (!err && addition->merger->spikes)
+		err = spikes_add(addition->merger->spikes, from);
 	return err ?: add_unseen(addition->selection.to, from);
 }
 

@@ -8,10 +8,12 @@
 #pragma once
 
 #include "profile/rollup.h"
+#include "profile/spikes.h"
 
 struct profile_merger {
 	struct rollup rollup;	/* its `profile` is the result so far */
 	size_t byte_limit;	/* of the result's memory; 0 for none */
+	struct spikes *spikes;	/* sees all that is added; may be NULL */
 	size_t inputs;		/* how many were added */
 	uint64_t offered;	/* the samples that they had before any filter */
 	coverage_list coverage; /* the result gets it in merger_finish() */

@@ -25,6 +25,15 @@ int usage_intern_container(struct usage *usage, const char *name, const char *po
 	return vec_intern(&usage->containers, &usage->container_index, &container);
 }
 
+int usage_copy_container(struct usage *usage, const struct usage *from, size_t index)
+{
+	const struct usage_container *container = &from->containers.items[index];
+
+	return usage_intern_container(usage, strings_get(&from->strings, container->name),
+				      strings_get(&from->strings, container->pod),
+				      strings_get(&from->strings, container->pod_namespace));
+}
+
 static int add_coverage(struct usage *usage, const struct bd_profile *profile, uint64_t from)
 {
 	const struct profile_info *info = &profile->info;

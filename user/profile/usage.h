@@ -36,6 +36,7 @@ void usage_deinit(struct usage *usage);
  * decides the step. Returns 0 or -ENOMEM.
  */
 int usage_add(struct usage *usage, const struct bd_profile *profile, uint64_t from);
-/* Returns the container's index, or -ENOMEM. */
+/* These two return the container's index, or -ENOMEM. */
+int usage_copy_container(struct usage *usage, const struct usage *from, size_t index);
 int usage_intern_container(struct usage *usage, const char *name, const char *pod,
 			   const char *pod_namespace);

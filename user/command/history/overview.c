@@ -69,15 +69,11 @@ static int add_row(struct overview *overview, const struct usage *usage,
 static int add_usage(struct overview *overview, const struct usage *usage, uint64_t step)
 {
 	AUTO_FREE uint32_t *ours = calloc(usage->containers.count + 1, sizeof(*ours));
-	const struct strings *strings = &usage->strings;
 
 	if (!ours)
 		return -ENOMEM;
 	for (size_t i = 0; i < usage->containers.count; i++) {
-		const struct usage_container *its = &usage->containers.items[i];
-		int index = usage_intern_container(&overview->all, strings_get(strings, its->name),
-						   strings_get(strings, its->pod),
-						   strings_get(strings, its->pod_namespace));
+		int index = usage_copy_container(&overview->all, usage, i);
 
 		if (index < 0 || ((size_t)index == overview->newest_cells.count &&
 				  vec_push(&overview->newest_cells, 0)))

@@ -13,6 +13,20 @@ const struct cli_option agent_options[] = {
 	{0},
 };
 
+static int protect_history(const struct outputs *outputs, const char *command)
+{
+	struct history_file file;
+
+	vec_for_each(output, &outputs->list) {
+		if (history_file_parse(path_base(output->path), &file))
+			return usage_error(
+				command,
+				"%s is named as a file of a history: choose another output",
+				output->path);
+	}
+	return STATUS_OK;
+}
+
 int input_find(struct input *input, char *const *operands, size_t count,
 	       const struct outputs *outputs, const char *command)
 {
@@ -22,7 +36,9 @@ int input_find(struct input *input, char *const *operands, size_t count,
 
 	input->name = input->sources.name;
 	vec_for_each(source, &input->sources.list) {
-		if (source->kind == SOURCE_FILE && !status)
+		if (source->kind == SOURCE_HISTORY && !status)
+			status = protect_history(outputs, command);
+		else if (source->kind == SOURCE_FILE && !status)
 			status = outputs_protect_inputs(outputs, (char *[]){source->path, NULL},
 							command);
 	}
@@ -97,10 +113,11 @@ static int merge_once(struct input *input, const struct input_filter *selection,
 		      const struct bd_filter *filter, struct bd_error *error)
 {
 	CLEANUP(merger_deinit) struct profile_merger merger;
-	int err = merger_init(&merger, 0, ROWS_MAX)
-			  ? fail_no_memory(error)
-			  : input_sources_merge(&input->sources, selection, filter, &merger, error);
+	int err = merger_init(&merger, 0, ROWS_MAX) ? fail_no_memory(error) : 0;
 
+	spikes_deinit(&input->spikes);
+	merger.spikes = input->wants_spikes ? &input->spikes : NULL;
+	err = err ?: input_sources_merge(&input->sources, selection, filter, &merger, error);
 	bd_profile_destroy(TAKE(input->profile));
 	if (err || !merger.inputs)
 		return err;
@@ -202,5 +219,6 @@ int input_load(struct input *input, const struct input_filter *selection,
 void input_deinit(struct input *input)
 {
 	bd_profile_destroy(input->profile);
+	spikes_deinit(&input->spikes);
 	input_sources_deinit(&input->sources);
 }

@@ -15,6 +15,8 @@ struct input {
 	/* Of one file before filtering, or else of `profile`. Its strings are not valid. */
 	struct profile_info whole;
 	uint64_t all_samples; /* in the files that were read; 0 if an agent did the filtering */
+	bool wants_spikes;    /* set before loading; only a merge then fills `spikes` */
+	struct spikes spikes;
 	bool filtered;
 	bool is_merged; /* its start may move or mean little, so times are best shown as the clock's
 			 */

@@ -179,6 +179,7 @@ int report_main(int argc, char **argv)
 	struct bd_error error;
 	int status = options_parse(&syntax, &argc, argv) ?: check_settings(&report, argc);
 
+	report.input.wants_spikes = report.view.timeline;
 	status = status ?: input_find(&report.input, argv, argc, &report.outputs, "report");
 	status = status ?: input_load(&report.input, &report.selection, &report.debug);
 	if (status)

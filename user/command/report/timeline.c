@@ -3,6 +3,7 @@
 #include "analysis/intervals.h"
 #include "base/error.h"
 #include "command/report/report.h"
+#include "container/names.h"
 #include "profile/coverage.h"
 
 #define ROWS 40
@@ -127,6 +128,31 @@ static void print_peak(const struct timeline *layout, const interval_list *inter
 		  show_moment(layout, all[end - 1].start + layout->length).text);
 }
 
+/* The rows of a long span are too long to show it. Spikes are those of the first timer. */
+static void print_spike(const struct view *view)
+{
+	const struct spikes *spikes = &view->input->spikes;
+	uint64_t covered = profile_covered_ns(view->input->profile);
+	int index = spikes_sharpest(spikes, covered);
+
+	for (size_t i = 0; i <= view->event; i++) {
+		if (event_is_timer(&view->input->profile->events.items[i]) != (i == view->event))
+			return;
+	}
+	if (index < 0)
+		return;
+
+	const struct spike *spike = &spikes->by_container.items[index];
+	string_id name = spikes->all.containers.items[index].name;
+
+	page_note(view->page, "",
+		  "The sharpest spike, %.2f CPUs against %.2f on average: --container %s --from %s "
+		  "--to %s",
+		  spike->cpus, spike->total_ns / (double)MAX(covered, 1),
+		  name ? strings_get(&spikes->all.strings, name) : "'" NO_CONTAINER "'",
+		  show_date(spike->start).text, show_date(spike->end).text);
+}
+
 /* A row cannot be finer than the steps over which samples were summed. */
 static uint64_t choose_length(const struct view *view)
 {
@@ -175,5 +201,6 @@ int report_print_timeline(const struct view *view, struct bd_error *error)
 	vec_for_each(interval, &intervals)
 		print_interval(&layout, interval);
 	print_peak(&layout, &intervals);
+	print_spike(view);
 	return 0;
 }

@@ -1,0 +1,136 @@
+#!/usr/bin/env python3
+"""What the agent's history costs: `make bench-history`, as root. See docs/measurements.md.
+
+`day` sends every sample of a generated day through the agent's own store, and then reads the result
+with the agent and with `report`. `cost` runs two agents on one load, with and without a history.
+"""
+
+import argparse
+import json
+import os
+import resource
+import subprocess
+import sys
+import time
+from collections import Counter
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+
+from harness import BACKDRAFT, Background, compile_workload, scratch_dir  # noqa: E402
+from harness.agent import Agent  # noqa: E402
+from harness.history import (  # noqa: E402
+    by_container,
+    containers_of,
+    date,
+    files_of,
+    step_of,
+    write_history,
+)
+
+MACHINE = {"cpus": 64, "services": 20, "threads": 32, "paths": 1000}
+LOADS = {
+    "spinners": lambda: [compile_workload("split.c"), 600_000],
+    "compilers": lambda: [
+        "sh",
+        "-c",
+        "while :; do echo 'int main(){}' | cc -O2 -xc -S -o- -; done",
+    ],
+}
+
+
+def cpu_seconds(agent):
+    return sum(agent.cpu_by_thread().values()) / 1e9
+
+
+def generate(directory, start, hours):
+    """Longer slices only save time. The newest hour, which stays as it is, has the agent's."""
+    older = (hours - 1) * 3600
+    truth = write_history(directory, start=start, seconds=older, slice=30, **MACHINE)
+    truth += write_history(directory, start=start + older, seconds=3600, spike=1800, **MACHINE)
+    spent = resource.getrusage(resource.RUSAGE_CHILDREN)
+    print(f"generated in {spent.ru_utime + spent.ru_stime:.0f} s of CPU time, at most", end=" ")
+    print(f"{spent.ru_maxrss >> 10} MiB; {truth['expired']} samples expired")
+    return containers_of(truth)
+
+
+def report(*args):
+    began = time.monotonic()
+    with subprocess.Popen([BACKDRAFT, "report", *args], stdout=subprocess.PIPE, text=True) as run:
+        output = run.stdout.read()
+        _, status, spent = os.wait4(run.pid, 0)
+    assert status == 0
+    print(f"report {' '.join(args[1:])}: {spent.ru_utime + spent.ru_stime:.2f} s of CPU,", end=" ")
+    print(f"{time.monotonic() - began:.2f} s in all, {spent.ru_maxrss >> 10} MiB")
+    return output
+
+
+def ask(agent, path):
+    began, before = time.monotonic(), cpu_seconds(agent)
+    answer = agent.ask(path)
+    assert answer.status == 200, answer
+    print(f"{path}: {cpu_seconds(agent) - before:.2f} s of CPU,", end=" ")
+    print(f"{time.monotonic() - began:.2f} s in all, {len(answer.body) >> 10} KiB,", end=" ")
+    print(f"step {answer.headers['Backdraft-Step-Seconds']}")
+    return answer.body
+
+
+def day(options):
+    directory = options.keep or scratch_dir()
+    known = directory / "truth.json"
+    if not known.exists():
+        start = (int(time.time()) - options.hours * 3600) // 600 * 600
+        known.write_text(json.dumps([start, generate(directory, start, options.hours)]))
+    start, truth = json.loads(known.read_text())
+    sizes = Counter()
+    for path in files_of(directory):
+        sizes[step_of(path)] += path.stat().st_size
+    print(f"{sum(truth.values()):,} samples in {sum(sizes.values()) / 1e6:.0f} MB;", dict(sizes))
+    length = options.hours * 3600
+    spans = [(date(start + at), date(start + at + 300)) for at in range(1020, length, length // 6)]
+    spans.append((date(start + length - 900), date(start + length - 600)))
+    with Background("cat") as idle, Agent("-p", idle.pid, "--snapshot-dir", directory) as agent:
+        ask(agent, "/overview")
+        for first, last in spans:
+            ask(agent, f"/?from={first}&to={last}")
+        print(f"the agent's peak: {agent.memory()['peak RSS'] >> 20} MiB")
+    for first, last in spans[0], spans[-1]:
+        report(str(directory), "--from", first, "--to", last)
+    text = report(
+        str(directory), "--timeline", "--group-by", "container", "-o", f"{directory}/all.folded"
+    )
+    assert by_container((directory / "all.folded").read_text()) == truth
+    assert "--container batch" in text
+    print(text.splitlines()[-1])
+
+
+def cost(options):
+    for name, command in LOADS.items():
+        with Background(*command(), stdout=subprocess.DEVNULL) as load:
+            with Background(*command(), stdout=subprocess.DEVNULL) as other:
+                target = "-p", f"{load.pid},{other.pid}"
+                with Agent(*target) as kept, Agent(*target, "--history-limit", 0) as plain:
+                    time.sleep(5)
+                    before = kept.cpu_by_thread(), plain.cpu_by_thread()
+                    time.sleep(options.seconds)
+                    spent = kept.cpu_by_thread() - before[0], plain.cpu_by_thread() - before[1]
+        for threads in spent:
+            print({thread: round(ns / 1e6, 1) for thread, ns in sorted(threads.items())})
+        with_history, without = (threads.total() / 1e6 for threads in spent)
+        print(f"{name}: {without:.0f} ms without, {with_history:.0f} ms with:", end=" ")
+        print(f"{with_history / without - 1:+.1%}")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=["day", "cost"])
+    parser.add_argument("--hours", type=int, default=24)
+    parser.add_argument("--keep", type=Path, help="keeps the day there, for the next run")
+    parser.add_argument("--seconds", type=int, default=60, help="for each load")
+    options = parser.parse_args()
+    for part in options.parts:
+        {"day": day, "cost": cost}[part](options)
+
+
+if __name__ == "__main__":
+    main()
