@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """What the agent's history costs: `make bench-history`, as root. See docs/measurements.md.
 
-`day` sends every sample of a generated day through the agent's own store, and then reads the result
-with the agent and with `report`. `cost` runs two agents on one load, with and without a history.
+`day` generates a day through the agent's own store, and reads it with the agent and with `report`.
+`cost` runs two agents on one load, with and without a history.
 """
 
 import argparse
@@ -28,7 +28,7 @@ from harness.history import (  # noqa: E402
     write_history,
 )
 
-MACHINE = {"cpus": 64, "services": 20, "threads": 32, "paths": 1000}
+MACHINE = {"cpus": 64, "services": 16, "threads": 16, "paths": 250}
 LOADS = {
     "spinners": lambda: [compile_workload("split.c"), 600_000],
     "compilers": lambda: [
@@ -43,11 +43,11 @@ def cpu_seconds(agent):
     return sum(agent.cpu_by_thread().values()) / 1e9
 
 
-def generate(directory, start, hours):
-    """Longer slices only save time. The newest hour, which stays as it is, has the agent's."""
-    older = (hours - 1) * 3600
-    truth = write_history(directory, start=start, seconds=older, slice=30, **MACHINE)
-    truth += write_history(directory, start=start + older, seconds=3600, spike=1800, **MACHINE)
+def generate(directory, start, hours, summed_hours):
+    """Longer slices only save time. The newest 20 minutes have the agent's."""
+    older, summed = hours * 3600 - 1200, summed_hours * 3600
+    truth = write_history(directory, start=start, seconds=older, summed=summed, slice=60, **MACHINE)
+    truth += write_history(directory, start=start + older, seconds=1200, spike=400, **MACHINE)
     spent = resource.getrusage(resource.RUSAGE_CHILDREN)
     print(f"generated in {spent.ru_utime + spent.ru_stime:.0f} s of CPU time, at most", end=" ")
     print(f"{spent.ru_maxrss >> 10} MiB; {truth['expired']} samples expired")
@@ -80,14 +80,15 @@ def day(options):
     known = directory / "truth.json"
     if not known.exists():
         start = (int(time.time()) - options.hours * 3600) // 600 * 600
-        known.write_text(json.dumps([start, generate(directory, start, options.hours)]))
+        truth = generate(directory, start, options.hours, options.summed_hours)
+        known.write_text(json.dumps([start, truth]))
     start, truth = json.loads(known.read_text())
     sizes = Counter()
     for path in files_of(directory):
         sizes[step_of(path)] += path.stat().st_size
     print(f"{sum(truth.values()):,} samples in {sum(sizes.values()) / 1e6:.0f} MB;", dict(sizes))
     length = options.hours * 3600
-    spans = [(date(start + at), date(start + at + 300)) for at in range(1020, length, length // 6)]
+    spans = [(date(start + at), date(start + at + 300)) for at in (3600, length - 21000)]
     spans.append((date(start + length - 900), date(start + length - 600)))
     with Background("cat") as idle, Agent("-p", idle.pid, "--snapshot-dir", directory) as agent:
         ask(agent, "/overview")
@@ -125,6 +126,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["day", "cost"])
     parser.add_argument("--hours", type=int, default=24)
+    parser.add_argument("--summed-hours", type=int, default=18, help="see historian.c")
     parser.add_argument("--keep", type=Path, help="keeps the day there, for the next run")
     parser.add_argument("--seconds", type=int, default=60, help="for each load")
     options = parser.parse_args()

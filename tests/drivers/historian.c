@@ -6,6 +6,9 @@
  * Each service is a container with a pool of threads and a call tree. Every CPU gives a sample at
  * 97 Hz, of a random thread, in a stack drawn by Zipf's law. It prints the truth: a line with each
  * container's samples, and lines with what the store gave up and removed.
+ *
+ * A day has too many samples to merge them all in minutes. So those of the first `summed` seconds
+ * are drawn alike, but are only counted, and written as merging would leave them: by the minute.
  */
 #include <inttypes.h>
 #include <stdio.h>
@@ -21,8 +24,8 @@
 
 static struct {
 	uint64_t limit, start, seconds, slice, cpus, services, threads, paths, seed, spike, finish;
-	uint64_t node;
-} settings = {GIB, 1700000000, 60, 3, 1, 2, 2, 5, 1, 0, 1, 1};
+	uint64_t node, summed;
+} settings = {GIB, 1700000000, 60, 3, 1, 2, 2, 5, 1, 0, 1, 1, 0};
 
 struct draw {
 	uint32_t threshold, alias;
@@ -54,11 +57,12 @@ static void *allocate(size_t count, size_t size)
 	return memory;
 }
 
+/* Hashed twice, since any pattern that is left would compress. */
 static uint64_t random_bits(void)
 {
 	static uint64_t state;
 
-	return hash_pair(settings.seed, ++state);
+	return hash_u64(hash_u64(hash_pair(settings.seed, ++state)));
 }
 
 static uint32_t below(uint32_t bits, uint64_t bound)
@@ -205,20 +209,79 @@ static void machine_init(struct machine *machine)
 				       .period = PERIOD_NS}));
 }
 
-static void add_sample(struct machine *machine, uint64_t time, uint16_t cpu)
+/* A place in `stack_ids`. */
+static size_t draw_stack(struct machine *machine, uint32_t service)
 {
-	uint64_t first = random_bits(), second = random_bits();
-	uint32_t task = below(first, settings.services * settings.threads);
-	uint32_t service = task / settings.threads, rank = below(second, machine->stacks);
+	uint64_t bits = random_bits();
+	uint32_t rank = below(bits, machine->stacks);
 
-	if (second >> 32 > machine->draws[rank].threshold)
+	if (bits >> 32 > machine->draws[rank].threshold)
 		rank = machine->draws[rank].alias;
 	machine->counts[service]++;
+	return service * machine->stacks + rank;
+}
+
+static void add_sample(struct machine *machine, uint64_t time, uint16_t cpu)
+{
+	uint64_t bits = random_bits();
+	uint32_t task = below(bits, settings.services * settings.threads);
+	uint32_t stack = machine->stack_ids[draw_stack(machine, task / settings.threads)];
+
 	/* A timer is up to some microseconds late. */
 	must(vec_push(&machine->profile->samples,
-		      (struct profile_sample){time + (first >> 51), 1,
-					      machine->stack_ids[service * machine->stacks + rank],
-					      task, .cpu = cpu}));
+		      (struct profile_sample){time + (bits >> 51), 1, stack, task, .cpu = cpu}));
+}
+
+static void fill_minute(struct machine *machine, uint64_t second)
+{
+	const size_t stacks = settings.services * machine->stacks;
+	AUTO_FREE uint32_t *counts = allocate(stacks, sizeof(*counts));
+	struct bd_profile *profile = machine->profile;
+	struct bd_ledger *ledger = &profile->events.items[0].ledger;
+	uint64_t time = (settings.start + second) * NS_PER_S;
+
+	profile->info.start = profile->info.wall_start = time;
+	profile->info.end = time + 60 * NS_PER_S;
+	profile->samples.count = 0;
+	ledger->taken = ledger->delivered = settings.cpus * 97 * 60;
+	for (uint64_t i = 0; i < ledger->taken; i++)
+		counts[draw_stack(machine, below(random_bits(), settings.services))]++;
+	for (size_t i = 0; i < stacks; i++) {
+		const struct profile_sample row = {time, counts[i], machine->stack_ids[i],
+						   i / machine->stacks * settings.threads,
+						   .summed = counts[i] + 1};
+
+		if (counts[i])
+			must(vec_push(&profile->samples, row));
+	}
+}
+
+/* As the store ends a merged file: at a million rows. Returns the second at which it ends. */
+static uint64_t write_summed(struct machine *machine, const struct history_folder *folder,
+			     uint64_t second)
+{
+	struct history_file file = {.first = second, .last = second, .step = 60 * NS_PER_S};
+	CLEANUP(merger_deinit) struct profile_merger merger;
+	CLEANUP(usage_deinit) struct usage usage = {.step = file.step};
+
+	must(merger_init(&merger, file.step, 0));
+	must(rollup_fold(&merger.rollup, FOLD_THREADS));
+	for (; second < settings.summed && merger.rollup.profile->samples.count < 1000000;
+	     second += 60) {
+		fill_minute(machine, second);
+		must(merger_add(&merger, machine->profile, NULL));
+		must(usage_add(&usage, machine->profile, 0));
+	}
+
+	struct bd_profile *profile = merger_finish(&merger);
+
+	file.start = profile->info.start;
+	file.end = profile->info.end;
+	snprintf(file.host, sizeof(file.host), "%s", profile_string(profile, profile->info.host));
+	history_file_name(&file);
+	must(history_folder_save(folder, &file, profile, &usage, NULL));
+	bd_profile_destroy(profile);
+	return second;
 }
 
 /* The machine has booted an hour before the start. `ticks` counts the samples so far. */
@@ -251,9 +314,9 @@ static void fill_slice(struct machine *machine, uint64_t second, uint64_t *ticks
 
 static void parse_setting(const char *word)
 {
-	static const char *const names[] = {"limit", "start",	 "seconds", "slice",
-					    "cpus",  "services", "threads", "paths",
-					    "seed",  "spike",	 "finish",  "node"};
+	static const char *const names[] = {"limit",	"start",   "seconds", "slice", "cpus",
+					    "services", "threads", "paths",   "seed",  "spike",
+					    "finish",	"node",	   "summed"};
 	size_t length = strcspn(word, "=");
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
@@ -287,7 +350,14 @@ int main(int argc, char **argv)
 		parse_setting(argv[i]);
 	machine_init(&machine);
 	must(history_store_init(&store, argv[1], settings.limit, &log));
-	for (uint64_t second = 0; second < settings.seconds; second += settings.slice) {
+	if (settings.summed)
+		must(history_folder_lock(&store.folder, NULL));
+	for (uint64_t second = 0; second < settings.summed;)
+		second = write_summed(&machine, &store.folder, second);
+	history_store_close(&store);
+	ticks = settings.summed * settings.cpus * 97;
+	for (uint64_t second = settings.summed; second < settings.seconds;
+	     second += settings.slice) {
 		struct slice_gap gap;
 
 		fill_slice(&machine, second, &ticks);

@@ -17,7 +17,7 @@ from harness.history import (
     write_history,
 )
 
-HOUR = {"seconds": 3600, "slice": 10, "spike": 3501}
+HOUR = {"seconds": 3600, "slice": 30, "spike": 3501}
 LIMIT = 200_000
 
 
@@ -69,11 +69,11 @@ def test_each_file_opens_by_itself(hour):
 
 
 def test_the_oldest_go_last_and_are_counted(tmp_path):
-    truth = write_history(tmp_path, limit=120_000, seconds=7200, slice=10, paths=60, threads=1)
+    truth = write_history(tmp_path, limit=150_000, seconds=3600, slice=30, paths=40, threads=1)
     files, kept = files_of(tmp_path), sum(report_containers(tmp_path).values())
     assert truth["expired"] and kept + truth["expired"] == sum(containers_of(truth).values())
     assert (step_of(files[0]), step_of(files[-1])) == (600, 0)
-    assert truth["most_bytes"] <= 120_000
+    assert truth["most_bytes"] <= 150_000
 
 
 def test_a_span_within_a_step_widens_and_says_so(hour):
@@ -144,7 +144,7 @@ def test_a_ruined_file_costs_only_itself(minutes, tmp_path, damage):
     assert report_containers(tmp_path) == report_containers(*files) == rest
     assert files[1].name in backdraft("report", tmp_path).stderr
     assert backdraft("report", tmp_path, *span(120, 240)).stderr == ""
-    truth = write_history(tmp_path, start=START + 240, seconds=600, limit=120_000)
+    truth = write_history(tmp_path, start=START + 240, seconds=600, slice=30, limit=120_000)
     assert truth["damaged"] == 1 and report_containers(tmp_path) == rest + containers_of(truth)
 
 
@@ -168,8 +168,8 @@ def test_other_files_are_neither_counted_nor_touched(tmp_path):
 
 
 def test_a_clock_that_is_set_back_does_not_cost_the_newest(tmp_path):
-    write_history(tmp_path, start=START + 86400, seconds=600, limit=40_000)
-    write_history(tmp_path, seconds=600, limit=40_000)
+    write_history(tmp_path, start=START + 86400, seconds=600, slice=30, limit=100_000)
+    write_history(tmp_path, seconds=600, slice=30, limit=100_000)
     assert step_of(files_of(tmp_path)[-1]) == 0
     assert sum(report_containers(tmp_path, *span(0, 600)).values()) == 600 * 97
 

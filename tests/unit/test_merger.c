@@ -200,3 +200,17 @@ TEST(unseen_time_adds_up_in_any_order)
 	assert_int_equal(profile_unseen_ns(result, &result->events.items[0]), 700);
 	bd_profile_destroy(result);
 }
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(totals_are_exact_at_any_step_and_limit),
+		cmocka_unit_test(an_address_keeps_the_name_that_it_had_in_each_run),
+		cmocka_unit_test(equal_threads_of_two_hosts_stay_apart),
+		cmocka_unit_test(cpu_time_adds_up_at_different_rates_in_either_order),
+		cmocka_unit_test(a_wait_is_shared_among_its_steps_and_a_span_widens_to_them),
+		cmocka_unit_test(unseen_time_adds_up_in_any_order),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

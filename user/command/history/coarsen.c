@@ -32,6 +32,34 @@ static size_t level_of(const struct history_file *file)
 	return level;
 }
 
+static const struct level *level_after(const struct history_file *file)
+{
+	return &levels[MIN(level_of(file) + 1, ARRAY_SIZE(levels) - 1)];
+}
+
+/* Whether a file that is made from `first` onwards, and from so many bytes, has room for `next`. */
+static bool may_follow(const struct history_file *first, const struct history_file *next,
+		       uint64_t input_bytes, uint64_t limit)
+{
+	return next->step == first->step && strcmp(next->host, first->host) == 0 &&
+	       next->first > first->last && next->start >= first->start &&
+	       next->start - first->start < STEPS_MAX * level_after(first)->step &&
+	       input_bytes + next->bytes <= MIN(limit / INPUT_SHARE_OF_LIMIT, INPUT_BYTES_MAX);
+}
+
+/* At the longest step, joining two files still saves one's names and stacks. */
+static int find_pair(const history_list *files, uint64_t limit)
+{
+	for (size_t i = files->count; i-- > 1;) {
+		const struct history_file *first = &files->items[i - 1];
+
+		if (level_of(first) + 1 == ARRAY_SIZE(levels) &&
+		    may_follow(first, first + 1, first->bytes, limit))
+			return (int)i - 1;
+	}
+	return -ENOENT;
+}
+
 int coarsen_choose(const history_list *files, uint64_t limit)
 {
 	uint64_t bytes[ARRAY_SIZE(levels)] = {0}, most = limit / STEP_SHARE_OF_LIMIT;
@@ -50,7 +78,7 @@ int coarsen_choose(const history_list *files, uint64_t limit)
 	/* A file goes only once it can be made no coarser. */
 	if (chosen < 0 && files->count && level_of(files->items) + 1 < ARRAY_SIZE(levels))
 		return 0;
-	return chosen;
+	return chosen < 0 ? find_pair(files, limit) : chosen;
 }
 
 /* Neighbouring files on their way into one. */
@@ -75,11 +103,7 @@ static bool run_takes(const struct run *run, const struct history_file *first,
 {
 	const struct bd_profile *profile = run->merger.rollup.profile;
 
-	return next->step == first->step && strcmp(next->host, first->host) == 0 &&
-	       next->first > run->file.last && next->start >= run->file.start &&
-	       next->start - run->file.start < STEPS_MAX * run->level->step &&
-	       run->input_bytes + next->bytes <=
-		       MIN(limit / INPUT_SHARE_OF_LIMIT, INPUT_BYTES_MAX) &&
+	return may_follow(first, next, run->input_bytes, limit) && next->first > run->file.last &&
 	       !profile->info.incomplete && profile->samples.count < ROWS_MAX &&
 	       profile_bytes(profile) < MEMORY_MAX;
 }
@@ -135,6 +159,9 @@ static int replace(const struct history_folder *folder, const struct level *leve
 	if (err)
 		return err;
 
+	if (run.count == 1 && files->end && files->step >= level->step)
+		return fail(error, -EALREADY, "%s can be made no smaller", files->name);
+
 	struct bd_profile *profile = merger_finish(&run.merger);
 
 	run.file.step = level->step;
@@ -151,8 +178,7 @@ int coarsen_files(const struct history_folder *folder, const history_list *files
 {
 	const struct history_file *first = &files->items[index];
 
-	return replace(folder, &levels[level_of(first) + 1], first, files->count - index, limit,
-		       error);
+	return replace(folder, level_after(first), first, files->count - index, limit, error);
 }
 
 int coarsen_recover(const struct history_folder *folder, const struct history_file *file,

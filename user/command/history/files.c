@@ -79,7 +79,7 @@ static int compare_files(const void *left, const void *right)
 {
 	const struct history_file *a = left, *b = right;
 
-	return COMPARE(a->first, b->first) ?: COMPARE(b->step, a->step) ?: COMPARE(b->end, a->end) ?: strcmp(a->name, b->name);
+	return COMPARE(a->first, b->first) ?: COMPARE(b->step, a->step) ?: COMPARE(b->last, a->last) ?: COMPARE(b->end, a->end) ?: strcmp(a->name, b->name);
 }
 
 static bool is_replaced(const struct history_file *file, const history_list *older)
@@ -90,7 +90,9 @@ static bool is_replaced(const struct history_file *file, const history_list *old
 		if (strcmp(other->host, file->host) == 0)
 			return file->last <= other->last && file->start >= other->start &&
 			       file->start <= other->end &&
-			       (other->step > file->step || !file->end);
+			       (other->step > file->step ||
+				other->last - other->first > file->last - file->first ||
+				!file->end);
 	}
 	return false;
 }

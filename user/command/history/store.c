@@ -195,12 +195,10 @@ static int free_some(struct history_store *store, const history_list *files, uin
 	bool may_remove = store->upkeep.bytes > NEAR_LIMIT(store->limit) ||
 			  left >= store->most_bytes - store->most_bytes / 4;
 	int index = coarsen_choose(files, limit);
+	int err = index < 0 ? -EALREADY : coarsen_files(&store->folder, files, index, limit, error);
 
-	if (index < 0)
+	if (err == -EALREADY)
 		return may_remove ? remove_oldest(store, files->items, error) : -EAGAIN;
-
-	int err = coarsen_files(&store->folder, files, index, limit, error);
-
 	store->upkeep.merges += !err;
 	if (err == -EBADMSG)
 		return remove_damaged(store, &files->items[index], error);
@@ -230,10 +228,12 @@ void history_store_make_room(struct history_store *store, uint64_t deadline)
 			return;
 		err = free_some(store, &files, limit, &error);
 	}
-	if (err && err != -EAGAIN && now_ns() >= store->resting_until) {
+	if (!err || now_ns() < store->resting_until)
+		return;
+	store->resting_until = now_ns() + REST_NS;
+	if (err != -EAGAIN) {
 		store->upkeep.failures++;
 		log_warning(store->log, "cannot make room in the history: %s", error.message);
-		store->resting_until = now_ns() + REST_NS;
 	}
 }
 
