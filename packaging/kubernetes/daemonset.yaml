@@ -97,7 +97,7 @@ spec:
             - name: token
               mountPath: /etc/backdraft-token
               readOnly: true
-            - name: snapshots
+            - name: state
               mountPath: /var/lib/backdraft
       volumes:
         - name: host
@@ -107,6 +107,8 @@ spec:
         - name: token
           secret:
             secretName: backdraft
-        - name: snapshots
-          emptyDir:
-            sizeLimit: 2Gi
+        # Snapshots and the history, 1 GiB each. An emptyDir would end with the pod.
+        - name: state
+          hostPath:
+            path: /var/lib/backdraft
+            type: DirectoryOrCreate

@@ -1,5 +1,6 @@
 """The agent's history: across kills and reloads, on bad disks, and through every route."""
 
+import gzip
 import json
 import os
 import shutil
@@ -21,7 +22,6 @@ from harness.history import (
     report_containers,
     write_history,
 )
-from harness.push_formats import read_parca
 
 WRITTEN = "backdraft_history_written_samples_total"
 # A slice is a quarter of the window, if that is less than 3 s.
@@ -152,8 +152,10 @@ def test_every_route_answers_for_the_past(yesterday):
     assert agent.stacks(f"{spike}&container=batch*").total == 194
     assert agent.stacks("last=all&to=10m").total == 600 * 97
     assert agent.stacks(f"to={date(agent.start + 2400)}").total == 300 * 97 + 194
-    rows = read_parca(agent.get(f"/debug/pprof/profile?{spike}"), {})
-    assert sum(row.types["samples", "count"] for row in rows) == 2 * 194
+    answer = agent.ask(f"/debug/pprof/profile?{spike}")
+    assert answer.headers["Backdraft-Samples"] == "388"
+    assert b"rebuild_index" in gzip.decompress(answer.body)
+    assert b"only partly covered" in gzip.decompress(agent.get("/debug/pprof/profile?last=2d"))
     assert b'"container": "batch2"' in agent.get(f"/targets?{spike}")
     assert b"batch2" not in agent.get(f"/targets?{agent.span(0, 60)}")
     for name in "html", "svg", "perf", "perf-named", "speedscope", "trace", "bdr":

@@ -56,6 +56,15 @@ def test_the_daemon_set_pushes_the_nodes_name_and_can_open_events_under_cri_o():
     assert has_admin or context["seccompProfile"]["type"] == "Unconfined"
 
 
+def test_the_unit_and_the_daemon_set_keep_the_history_across_restarts():
+    (mount,) = (it for it in agent_container()["volumeMounts"] if not it.get("readOnly"))
+    volumes = {it["name"]: it for it in daemon_set()["spec"]["template"]["spec"]["volumes"]}
+    assert mount["mountPath"] in backdraft("agent", "--help").stdout
+    assert volumes[mount["name"]]["hostPath"]["type"] == "DirectoryOrCreate"
+    unit = (PACKAGING / "systemd/backdraft.service.in").read_text()
+    assert f"\nStateDirectory={mount['mountPath'].removeprefix('/var/lib/')}\n" in unit
+
+
 def test_the_unit_lets_the_agent_ask_who_its_clients_are():
     unit = (PACKAGING / "systemd/backdraft.service.in").read_text()
     assert "AF_NETLINK" in re.search("^RestrictAddressFamilies=.*", unit, re.M)[0].split()

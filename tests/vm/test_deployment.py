@@ -47,7 +47,7 @@ def bundle_of(pod):
         volume, path = volumes[wanted["name"]], wanted["mountPath"]
         (image / path[1:]).mkdir(parents=True)
         access = "ro" if wanted.get("readOnly") else "rw"
-        if "emptyDir" in volume:
+        if volume.get("hostPath", {}).get("type") == "DirectoryOrCreate":
             mounts.append(mount(path, "tmpfs", "tmpfs", access))
         else:
             source = volume["hostPath"]["path"] if "hostPath" in volume else secret
