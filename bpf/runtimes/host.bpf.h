@@ -6,9 +6,13 @@
 #define KNOWN_FUNCTIONS (1 << 16)
 #define THREAD_HINTS (1 << 15)
 
-/* The verifier checks a global function only once, but Linux 5.10 passes it no pointer. */
+/*
+ * The verifier checks a global function only once, but Linux 5.10 passes it no pointer. There the
+ * compiler may inline it, since calls nest only 8 deep, counting the sampler's if it holds the
+ * walks.
+ */
 #if COMPATIBLE
-#define VERIFIED_ALONE static __noinline
+#define VERIFIED_ALONE static
 #else
 #define VERIFIED_ALONE __noinline
 #endif
