@@ -1,5 +1,5 @@
 // Programs that know their own truth. The first argument chooses one, and the second is how many
-// seconds of CPU time it takes.
+// seconds of CPU time it takes. With a third, "before" or "after", it waits for a line of input.
 using System;
 using System.Globalization;
 using System.Runtime.CompilerServices;
@@ -38,6 +38,7 @@ public static class Program
     public static void Main(string[] arguments)
     {
         double seconds = double.Parse(arguments[1], CultureInfo.InvariantCulture);
+        WaitIfAsked(arguments, "before");
         switch (arguments[0])
         {
             case "split": Split.Run(seconds); break;
@@ -47,8 +48,18 @@ public static class Program
             case "points": Points.Run(); break;
             case "reuse": Reuse.Run(seconds); break;
             case "unload": Unload.Run(seconds); break;
+            case "throw": Thrower.Run(seconds); break;
         }
+        WaitIfAsked(arguments, "after");
         sink++;
+    }
+
+    static void WaitIfAsked(string[] arguments, string when)
+    {
+        if (arguments.Length < 3 || arguments[2] != when)
+            return;
+        Console.WriteLine("ready");
+        Console.ReadLine();
     }
 }
 
@@ -125,8 +136,29 @@ public static class Sleeper
     [MethodImpl(Program.Kept)]
     public static void Run(double seconds)
     {
-        Console.WriteLine("ready");
         Nap(seconds);
         Program.sink++;
+    }
+}
+
+public static class Thrower
+{
+    [MethodImpl(Program.Kept)] static void Fail() => throw new InvalidOperationException();
+
+    [MethodImpl(Program.Kept)]
+    static void Unwound()
+    {
+        try { Fail(); }
+        finally { Program.Burn(2000); }
+    }
+
+    [MethodImpl(Program.Kept)]
+    public static void Run(double seconds)
+    {
+        for (double end = Native.Seconds() + seconds; Native.Seconds() < end;)
+        {
+            try { Unwound(); }
+            catch (InvalidOperationException) { Program.Burn(2000); }
+        }
     }
 }

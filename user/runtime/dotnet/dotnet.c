@@ -123,12 +123,14 @@ static int name_frame(struct runtime_process *process, struct runtime_step *step
 /* A method calls its own `finally` blocks, and is still only one frame. */
 static int unwind_frame(struct runtime_process *process, struct runtime_step *step)
 {
+	const struct dotnet *dotnet = process->state;
 	const struct unwind_walk start = *step->walk;
 	const struct site *site;
 	int result;
 
 	while ((result = find_site(process, step, &site)) == STEP_DONE &&
-	       (result = departure_take(&site->departure, step)) == STEP_DONE) {
+	       (result = departure_take(&site->departure, &dotnet->catalog.blocks, step)) ==
+		       STEP_DONE) {
 		if (!step->moved || step->walk->pc <= site->departure.method_start ||
 		    step->walk->pc > site->departure.method_end)
 			return STEP_DONE;

@@ -33,10 +33,23 @@ int departure_init(struct departure *departure, const struct runtime_step *step,
 	return departure->rule ? 0 : -ENOMEM;
 }
 
-/* The first word from `from` on that could be a return address, or else `to`. */
-static uint64_t find_return_address(const struct runtime_step *step, uint64_t from, uint64_t to)
+/* Frames often hold the address of a stub or of a method's start, to which nothing returns. */
+static bool may_be_return_address(const struct blocks *blocks, const struct runtime_step *step,
+				  uint64_t word)
 {
-	while (from < to && !step_mapping_at(step, step_word_at(step, from)))
+	if (!step_mapping_at(step, word))
+		return false;
+
+	const struct code_block *block = blocks_at(blocks, word);
+
+	return !block || (block->function_count && word != block->start);
+}
+
+/* The first word from `from` on that could be a return address, or else `to`. */
+static uint64_t find_return_address(const struct blocks *blocks, const struct runtime_step *step,
+				    uint64_t from, uint64_t to)
+{
+	while (from < to && !may_be_return_address(blocks, step, step_word_at(step, from)))
 		from += WORD;
 	return MIN(from, to);
 }
@@ -50,7 +63,8 @@ static uint64_t frame_pointer(const struct runtime_step *step)
 }
 
 /* In an epilogue, only the saved registers lie between the stack pointer and the return address. */
-static bool may_be_leaving(const struct runtime_step *step, const struct unwind_rule *rule)
+static bool may_be_leaving(const struct blocks *blocks, const struct runtime_step *step,
+			   const struct unwind_rule *rule)
 {
 	uint64_t sp = step->walk->sp, fp = frame_pointer(step), cfa = sp + rule->cfa_offset;
 	uint64_t end = sp + (1 + __builtin_popcountll(rule->saved)) * WORD;
@@ -61,7 +75,7 @@ static bool may_be_leaving(const struct runtime_step *step, const struct unwind_
 		return false;
 	if (!rule->from_fp)
 		end = MIN(end, cfa - WORD);
-	return find_return_address(step, sp, end) < end;
+	return find_return_address(blocks, step, sp, end) < end;
 }
 
 static int take_rule(struct runtime_step *step, const struct unwind_rule *rule)
@@ -71,10 +85,10 @@ static int take_rule(struct runtime_step *step, const struct unwind_rule *rule)
 }
 
 /* A stub keeps no frame and calls nothing. On x86-64 it may have pushed a few words. */
-static int leave_stub(struct runtime_step *step)
+static int leave_stub(const struct blocks *blocks, struct runtime_step *step)
 {
 	uint64_t sp = step->walk->sp, end = sp + (STUB_WORDS_MAX + 1) * WORD;
-	uint64_t at = FRAME_RECORD_FLOATS ? sp : find_return_address(step, sp, end);
+	uint64_t at = FRAME_RECORD_FLOATS ? sp : find_return_address(blocks, step, sp, end);
 	struct unwind_row row = code_bare_row(false);
 
 	if (step->walk->pc_kind != PC_INTERRUPTED || at == end)
@@ -92,7 +106,7 @@ static int leave_stub(struct runtime_step *step)
  * On x86-64, small methods make calls and set no frame pointer. So that pointer is followed only if
  * nothing below it could be the return address of such a method.
  */
-static int leave_unknown(struct runtime_step *step)
+static int leave_unknown(const struct blocks *blocks, struct runtime_step *step)
 {
 	const struct unwind_walk *walk = step->walk;
 	uint64_t fp = frame_pointer(step);
@@ -103,13 +117,21 @@ static int leave_unknown(struct runtime_step *step)
 
 	if (!FRAME_RECORD_FLOATS && !has_no_frame &&
 	    (fp - walk->sp > UNKNOWN_FRAME_BYTES_MAX ||
-	     find_return_address(step, walk->sp, fp) < fp))
+	     find_return_address(blocks, step, walk->sp, fp) < fp))
 		return step_cut(step, BD_CUT_NO_UNWIND_INFO);
 	return step_by_frame_pointer(step, FRAME_POINTERS_KEPT);
 }
 
-/* Whether the return address is the first in the frame, or lies where the frame pointer says. */
-static bool is_borne_out(const struct runtime_step *step, const struct unwind_rule *rule)
+static bool leads_to_known_code(const struct blocks *blocks, const struct runtime_step *step,
+				uint64_t word)
+{
+	return may_be_return_address(blocks, step, word) &&
+	       (blocks_at(blocks, word) || step_mapping_at(step, word)->binary);
+}
+
+/* Whether the rule finds the frame's first return address, or agrees with the frame pointer. */
+static bool is_borne_out(const struct blocks *blocks, const struct runtime_step *step,
+			 const struct unwind_rule *rule)
 {
 	uint64_t sp = step->walk->sp, at = sp + rule->cfa_offset - WORD;
 
@@ -118,17 +140,23 @@ static bool is_borne_out(const struct runtime_step *step, const struct unwind_ru
 		return false;
 	if (rule->saved_at[FP_SLOT] && frame_pointer(step) == at - WORD)
 		sp = at;
-	return find_return_address(step, sp, at + WORD) == at;
+	for (; sp < at; sp += WORD) {
+		if (leads_to_known_code(blocks, step, step_word_at(step, sp)))
+			return false;
+	}
+	return may_be_return_address(blocks, step, step_word_at(step, at));
 }
 
-int departure_take(const struct departure *departure, struct runtime_step *step)
+int departure_take(const struct departure *departure, const struct blocks *blocks,
+		   struct runtime_step *step)
 {
 	if (departure->way == FROM_STUB)
-		return leave_stub(step);
+		return leave_stub(blocks, step);
 	if (departure->way == FROM_UNKNOWN ||
-	    (departure->is_doubted && !is_borne_out(step, departure->rule)))
-		return leave_unknown(step);
-	if (departure->way == BY_RULE_UNLESS_LEAVING && may_be_leaving(step, departure->rule))
+	    (departure->is_doubted && !is_borne_out(blocks, step, departure->rule)))
+		return leave_unknown(blocks, step);
+	if (departure->way == BY_RULE_UNLESS_LEAVING &&
+	    may_be_leaving(blocks, step, departure->rule))
 		return step_cut(step, BD_CUT_NO_UNWIND_INFO);
 	return take_rule(step, departure->rule);
 }

@@ -1,7 +1,7 @@
 /* Moves a walk from a frame of .NET's code to its caller. */
 #pragma once
 
-#include "runtime/dotnet/code.h"
+#include "runtime/dotnet/blocks.h"
 #include "runtime/runtime.h"
 
 /* How to leave the code at one address. */
@@ -22,4 +22,5 @@ struct departure {
 int departure_init(struct departure *departure, const struct runtime_step *step,
 		   const struct managed_code *code);
 /* Returns STEP_DONE, or a negative errno. */
-int departure_take(const struct departure *departure, struct runtime_step *step);
+int departure_take(const struct departure *departure, const struct blocks *blocks,
+		   struct runtime_step *step);
