@@ -9,7 +9,7 @@ from harness import BUILD, require, scratch_dir
 ORACLE = BUILD / "tests/oracles/arm64/check_xdata"
 SP, FP = 31, 29
 # Each step of a prologue is a directive, the bytes that it takes, and the registers that it stores
-# with their place above the stack pointer. These are the shapes of frame that the JIT compiler makes.
+# with their place above the stack pointer. The JIT compiler makes frames of these shapes.
 FRAMES = {
     "leaf": [],
     "small": [

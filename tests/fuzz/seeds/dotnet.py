@@ -9,7 +9,7 @@ KINDS = ["Shop.Points::Finally", "+Lid", "Made.Proxy", "Shop.Points::Loaded", "[
 
 def assembly():
     for version in VERSIONS:
-        yield (framework(version) / "System.Collections.NonGeneric.dll").read_bytes()
+        yield (framework(version) / "System.ObjectModel.dll").read_bytes()
 
 
 def memory():
