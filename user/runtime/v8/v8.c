@@ -1,17 +1,26 @@
 /*
- * V8, as Node has it. All its code keeps frame pointers, and is named by its perf map. Its builtins
- * are code that its own compiler made, embedded in the program or in libnode as one block.
+ * V8, as Node has it. All its code keeps frame pointers. Its builtins are code that its own
+ * compiler made, embedded in the program or in libnode as one block. The walk in bpf/runtimes/v8/
+ * finds out what each frame runs, and stack.c names the frames by that.
  */
-#include <stdio.h>
-
 #include "base/text.h"
 #include "runtime/frame_pointer.h"
-#include "runtime/perf_map/dialect.h"
 #include "runtime/table.h"
+#include "runtime/v8/dialect.h"
+#include "runtime/v8/layouts.h"
+#include "runtime/v8/stack.h"
 #include "unwind/generated.h"
 
-#define NAMES_SEARCHED_MAX (8 * MIB)
-#define V8_PREFIX "_ZN2v8"
+#define BUILTINS_BYTES_MIN MIB
+#define BUILTINS_BYTES_MAX (4 * MIB)
+/* A short script's source can be read only if its first samples are walked at once. */
+#define HURRY_NS NS_PER_S
+#define PRUNE_NS (30 * NS_PER_S)
+
+struct v8_process {
+	struct v8_frames frames;
+	uint64_t pruned_at;
+};
 
 static bool owns_file(const char *path)
 {
@@ -21,21 +30,47 @@ static bool owns_file(const char *path)
 	       strcmp(file, "nodejs") == 0;
 }
 
-/* Its interface is exported, for add-ons, so this holds for a stripped file too. */
-static bool exports_v8(struct elf_file *file)
-{
-	size_t size = MIN(elf_file_dynamic(file, DT_STRSZ), NAMES_SEARCHED_MAX);
-	AUTO_FREE char *names = malloc(size + 1);
-	struct elf_section section;
-
-	return names && elf_file_dynamic_table(file, DT_STRTAB, size, &section) &&
-	       !elf_file_read_once(file, section.offset, names, size) &&
-	       memmem(names, size, V8_PREFIX, strlen(V8_PREFIX));
-}
-
 static unwind_rule_fn *embedded_code(struct elf_file *file)
 {
-	return exports_v8(file) ? generated_rule_in_file : NULL;
+	return v8_is_in(file) ? generated_rule_in_file : NULL;
+}
+
+static void init(struct runtime_process *process)
+{
+	struct v8_process *v8 = process->state;
+
+	v8->frames.scripts.all_bytes = process->shared;
+	v8->pruned_at = *process->host->now;
+	process->hurry_until = *process->host->now + HURRY_NS;
+}
+
+static void forget_frames(struct runtime_process *process, const struct selection *selection)
+{
+	(void)selection;
+	map_deinit(&((struct v8_process *)process->state)->frames.cache);
+}
+
+static void deinit(struct runtime_process *process)
+{
+	forget_frames(process, NULL);
+	v8_scripts_deinit(&((struct v8_process *)process->state)->frames.scripts);
+}
+
+/* The frames of a sample that the walk has seen are named together, once it has been unwound. */
+static int name_frame(struct runtime_process *process, struct runtime_step *step)
+{
+	const struct interpreted_stack *walked = step->sample->sample.interpreted;
+
+	process->is_read_directly = process->is_walked;
+	if (!process->interpreter || !walked || walked->runtime != RUNTIME_V8)
+		return STEP_NOT_MINE;
+
+	/* Where V8 cannot map its builtins a second time, it copies them. */
+	const struct mapping *mapping = step_mapping_at(step, step->walk->pc + 1);
+	uint64_t size = mapping ? mapping->end - mapping->start : 0;
+
+	step->is_interpreter = size >= BUILTINS_BYTES_MIN && size <= BUILTINS_BYTES_MAX;
+	return STEP_DONE;
 }
 
 static int unwind_frame(struct runtime_process *process, struct runtime_step *step)
@@ -44,77 +79,66 @@ static int unwind_frame(struct runtime_process *process, struct runtime_step *st
 	return step_by_frame_pointer(step, FRAME_POINTERS_KEPT);
 }
 
-static void advise(struct runtime_process *process)
+static int name_stack(struct runtime_process *process, struct runtime_stack *stack)
 {
-	bool *has_advised = process->shared;
+	struct v8_process *v8 = process->state;
+	struct v8_naming naming = {&v8->frames, process->host, .sample = stack->sample};
 
-	if (MACHINE_ELF == EM_AARCH64 && !*has_advised)
-		log_notice(process->host->log,
-			   "Node (pid %u): on arm64, stacks are cut at V8's builtins",
-			   process->pid);
-	*has_advised = true;
+	v8->frames.scripts.now = *process->host->now;
+
+	int status = v8_name_stack(&naming, v8_of(process->interpreter), stack);
+
+	return status ?: naming.awaits_source && stack->may_wait ? STEP_NEEDS_READING : STEP_DONE;
 }
 
-/* Cuts ":12" off the end. */
-static bool take_number(char *text, uint32_t *number)
+static void *begin_reading(struct runtime_process *process, const struct space *space)
 {
-	char *colon = strrchr(text, ':');
+	struct v8_process *v8 = process->state;
+	uint64_t now = *process->host->now;
 
-	if (!colon || !colon[1] || colon[1 + strspn(colon + 1, "0123456789")])
-		return false;
-	*number = strtoul(colon + 1, NULL, 10);
-	*colon = '\0';
-	return true;
-}
-
-/* "JS:*name /path/file.js:line:column". The mark after the colon is the compiler's tier. */
-static bool parse_name(struct jit_name *name, const char *raw)
-{
-	static const char *const kinds[] = {
-		"JS:", "LazyCompile:", "Function:", "Script:", "Eval:", "InterpretedFunction:"};
-	char *function = name->text, *file;
-	size_t kind = 0;
-	uint32_t column;
-
-	while (kind < ARRAY_SIZE(kinds) && !text_starts_with(raw, kinds[kind]))
-		kind++;
-	if (kind == ARRAY_SIZE(kinds))
-		return false;
-	raw += strlen(kinds[kind]);
-	snprintf(function, JIT_NAME_MAX + 1, "%s", raw + strspn(raw, "*~^+'"));
-	/* Both a getter's name and a path may hold a space. */
-	file = strstr(function, " /") ?: strstr(function, " file:") ?: strrchr(function, ' ');
-	if (!file || !take_number(file, &column))
-		return false;
-	if (!take_number(file, &name->line.line))
-		name->line.line = column;
-	*file++ = '\0';
-	if (!*function) {
-		function = file + strlen(file) + 1;
-		memcpy(stpcpy(function, "(anonymous "), path_base(file),
-		       strlen(path_base(file)) + 1);
-		snprintf(function + strlen(function), 16, ":%u)", name->line.line);
+	(void)space;
+	process->is_read_directly = process->is_walked;
+	if (!process->is_walked)
+		return NULL;
+	/* Without the cache, the frames that are still sampled ask for their scripts again. */
+	if (now - v8->pruned_at > PRUNE_NS) {
+		v8_scripts_prune(&v8->frames.scripts, v8->pruned_at);
+		forget_frames(process, NULL);
+		v8->pruned_at = now;
 	}
-	name->line.name = function;
-	name->line.file = file;
-	return true;
+	return v8_scripts_begin_reading(&v8->frames.scripts, v8_of(process->interpreter));
 }
 
-static const struct perf_map_dialect dialect = {
-	.names_flags = "--perf-basic-prof",
-	.frames_flag = "--interpreted-frames-native-stack",
-	.frames_loss = "functions that are not compiled yet have no names",
-	.variables_before = {"NODE_OPTIONS="},
-	.parse_name = parse_name,
-	.names_are_distinctive = true,
+static int end_reading(struct runtime_process *process, void *reading)
+{
+	v8_scripts_end_reading(&((struct v8_process *)process->state)->frames.scripts, reading);
+	return 0;
+}
+
+static const struct interpreter_type interpreter_type = {
+	.walk = RUNTIME_V8,
+	.is_aside = true,
+	.command = "node",
+	.module = MODULE_JAVASCRIPT,
+	.recognise = v8_recognise,
 };
 
 const struct runtime v8_runtime = {
 	.name = "Node",
 	.owns_file = owns_file,
-	.shared_size = sizeof(bool),
+	.state_size = sizeof(struct v8_process),
+	.shared_size = sizeof(size_t),
+	.init = init,
+	.deinit = deinit,
+	.name_frame = name_frame,
 	.unwind_frame = unwind_frame,
-	.advise = advise,
+	.name_stack = name_stack,
+	.begin_reading = begin_reading,
+	.read = v8_scripts_read,
+	.end_reading = end_reading,
+	.free_reading = v8_scripts_free_reading,
+	.remap = forget_frames,
 	.embedded_code = embedded_code,
-	.perf_map = &dialect,
+	.interpreter = &interpreter_type,
+	.perf_map = &v8_dialect,
 };
