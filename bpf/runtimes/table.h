@@ -4,6 +4,7 @@
 #include "runtimes/php/walk.h"
 #include "runtimes/python/walk.h"
 #include "runtimes/ruby/walk.h"
+#include "runtimes/v8/walk.h"
 
 /* For code that holds all the walks, and so can call one directly. */
 static __always_inline void run_walk(struct interpreter_walk *walk)

@@ -21,7 +21,7 @@ struct remote_bytes {
 struct interpreter_walk {
 	__u64 caller; /* the context of the program that is waiting for this walk, or 0 */
 	struct interpreter interpreter;
-	__u64 lane, space, thread_pointer;
+	__u64 lane, space, thread_pointer, initial_sp;
 	__u64 futex;			 /* the one that the thread waits on, or 0 */
 	__u64 registers[REGISTER_COUNT]; /* the thread's in user space, by DWARF number */
 	/* Where the last walk found the thread's state. It may be stale; the walk updates it. */
@@ -42,6 +42,7 @@ struct interpreter_walk {
 	struct interpreted_frame frames[INTERPRETED_DEPTH_MAX];
 	struct function_metadata function;
 	__u8 function_bytes[3 * INTERPRETED_TEXT_MAX + LINE_TABLE_MAX];
+	__u64 room[1536]; /* like `scratch`, for a language that needs more */
 };
 
 #define FUTEX_OPTIONS 0x180ULL
@@ -69,6 +70,7 @@ static __always_inline void interpreter_walk_init(struct interpreter_walk *walk,
 	walk->lane = record->lane;
 	walk->space = record->space;
 	walk->thread_pointer = thread_pointer;
+	walk->initial_sp = record->initial_sp;
 	walk->function.header.time = record->time;
 	walk->function.cgroup = record->cgroup;
 	walk->function.label_cgroup = record->label_cgroup;

@@ -13,7 +13,8 @@
 
 /* The languages that have a walk: each one's kind, and the name of its folder in runtimes/. */
 #define FOR_EACH_WALK(entry)                                                                       \
-	entry(RUNTIME_PYTHON, python) entry(RUNTIME_PHP, php) entry(RUNTIME_RUBY, ruby)
+	entry(RUNTIME_PYTHON, python) entry(RUNTIME_PHP, php) entry(RUNTIME_V8, v8)                \
+		entry(RUNTIME_RUBY, ruby)
 
 #define RUNTIME_KIND(kind, name) kind,
 enum runtime_kind {

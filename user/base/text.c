@@ -152,3 +152,16 @@ char **text_list_copy(const char *const *texts)
 	copy[count] = NULL;
 	return copy;
 }
+
+char *text_put_utf8(char *out, uint32_t point)
+{
+	static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
+	int more = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
+
+	if (!point || point > 0x10ffff)
+		return stpcpy(out, "?");
+	*out++ = (char)(leads[more] | point >> 6 * more);
+	while (more--)
+		*out++ = (char)(0x80 | (point >> 6 * more & 0x3f));
+	return out;
+}

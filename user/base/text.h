@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 #include <string.h>
 #include <wchar.h>
 
@@ -21,6 +22,11 @@ struct text_character {
 
 /* The first character of UTF-8 text that is not empty. The caller's locale plays no part. */
 struct text_character text_character_at(const char *text);
+/*
+ * Writes a code point as up to four bytes, and returns their end. A surrogate comes out as invalid
+ * UTF-8, which text_clean() then escapes.
+ */
+char *text_put_utf8(char *out, uint32_t point);
 /* The columns that UTF-8 text takes. */
 int text_width(const char *text);
 

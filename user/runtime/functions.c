@@ -26,20 +26,6 @@ struct cached_function {
 	char data[];
 };
 
-/* A surrogate comes out as invalid UTF-8, which the profile's strings then escape. */
-static char *put_utf8(char *out, uint32_t point)
-{
-	static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
-	int more = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
-
-	if (!point || point > 0x10ffff)
-		return stpcpy(out, "?");
-	*out++ = (char)(leads[more] | point >> 6 * more);
-	while (more--)
-		*out++ = (char)(0x80 | (point >> 6 * more & 0x3f));
-	return out;
-}
-
 /* Converts text to UTF-8. Returns its size with the terminator, or 0 if it is malformed. */
 static size_t take_text(struct cursor *cursor, size_t size, size_t width, char *out)
 {
@@ -51,7 +37,7 @@ static size_t take_text(struct cursor *cursor, size_t size, size_t width, char *
 	if (!width)
 		end = mempcpy(out, text.data, size);
 	while (width && cursor_left(&text) >= width)
-		end = put_utf8(end, cursor_uint(&text, width));
+		end = text_put_utf8(end, cursor_uint(&text, width));
 	*end = 0;
 	return end + 1 - out;
 }

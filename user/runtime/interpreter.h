@@ -24,7 +24,7 @@ struct interpreted_function {
 
 struct interpreter_type {
 	enum runtime_kind walk;
-	bool is_aside; /* the walk's frames are not interleaved: they are for `name_frame` to use */
+	bool is_aside; /* the walk's frames are not interleaved: they are for `name_stack` to use */
 	/* Where a command's words begin so, as "php-fpm8.2" does, the walk is loaded beforehand. */
 	const char *command;
 	const char *module;	/* what its frames are filed under */

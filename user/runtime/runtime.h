@@ -110,6 +110,20 @@ struct runtime_step {
 	bool is_interpreter, is_loop;
 };
 
+/* A stack that has been unwound, in a sample with data from the runtime's own walk. */
+struct runtime_stack {
+	const struct record *sample;
+	const uint32_t *frames; /* innermost first */
+	const struct native_place *places;
+	size_t count;
+	bool may_wait; /* STEP_NEEDS_READING is allowed */
+
+	/* The results. There is room for twice as many frames. */
+	uint32_t *named;
+	size_t named_count;
+	bool is_cut; /* the outer frames are left out */
+};
+
 enum step_result {
 	STEP_DONE,
 	STEP_NOT_MINE, /* the next runtime of the process is asked */
@@ -144,6 +158,8 @@ struct runtime {
 	 */
 	int (*name_frame)(struct runtime_process *process, struct runtime_step *step);
 	int (*unwind_frame)(struct runtime_process *process, struct runtime_step *step);
+	/* For a walk that `is_aside`: gives the frames that the stack is shown with. */
+	int (*name_stack)(struct runtime_process *process, struct runtime_stack *stack);
 
 	/*
 	 * A reading is how a runtime looks at its process, one reading at a time. `begin_reading`

@@ -431,6 +431,31 @@ int runtimes_step(struct runtimes *runtimes, struct runtime_step *step, bool unw
 				       : status;
 }
 
+int runtimes_name_stack(struct runtimes *runtimes, struct runtime_stack *stack,
+			struct waiter *waiter)
+{
+	const struct record *sample = stack->sample;
+	struct process_runtimes *process = map_get(&runtimes->processes, sample->space);
+
+	if (!process)
+		return STEP_NOT_MINE;
+	queue_for_each(instance, process) {
+		const struct runtime *runtime = instance->process.runtime;
+
+		if (!runtime->name_stack || !instance->process.interpreter ||
+		    instance->interpreter.runtime != sample->sample.interpreted->runtime)
+			continue;
+		instance->process.tid = sample->tid;
+		stack->may_wait = may_wait(runtimes, instance, waiter);
+
+		int result = runtime->name_stack(&instance->process, stack);
+
+		return result == STEP_NEEDS_READING ? await_reading(runtimes, instance, waiter)
+						    : result;
+	}
+	return STEP_NOT_MINE;
+}
+
 static void advise(struct process_runtimes *process)
 {
 	queue_for_each(instance, process) {

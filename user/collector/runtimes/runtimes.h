@@ -52,6 +52,9 @@ int runtimes_note_sample(struct runtimes *runtimes, const struct record *sample,
  */
 int runtimes_step(struct runtimes *runtimes, struct runtime_step *step, bool unwinds,
 		  struct waiter *waiter);
+/* Calls `name_stack`. Returns 0, STEP_NOT_MINE if there is none to call, -ENOMEM or MUST_WAIT. */
+int runtimes_name_stack(struct runtimes *runtimes, struct runtime_stack *stack,
+			struct waiter *waiter);
 /* Whether the native frames show an interpreter at work whose own frames the sample lacks. */
 bool runtimes_miss_frames(const struct runtimes *runtimes, const struct record *sample,
 			  const struct space_view *view, const uint32_t *frames, size_t count);

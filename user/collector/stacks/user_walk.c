@@ -125,6 +125,8 @@ static int step(struct user_walk *walk, const struct walk_pass *pass,
 		return -ENOMEM;
 	if (cut || !place->rule)
 		return end(walk, cut ?: place->cut);
+	if ((place->rule->flags & RULE_GENERATED) && walk->places.count == walk->frames.count)
+		walk->places.items[walk->places.count - 1].is_embedded = true;
 	return unwind_step(&walk->unwind, place->rule, &sample->stack)
 		       ? 0
 		       : end(walk, walk->unwind.cut);

@@ -95,6 +95,29 @@ static int add_interleaved(struct walker *walker, struct sample_walk *walk)
 			  functions->interleaved.count);
 }
 
+/* Appends the user frames as the runtime names them whose walk has added to the sample. */
+static int add_named(struct walker *walker, struct sample_walk *walk, struct waiter *waiter)
+{
+	struct user_walk *user = &walk->user;
+	struct runtime_stack stack = {walk->sample, user->frames.items, user->places.items,
+				      .count = user->frames.count};
+
+	if (vec_reserve(&walk->frames, 2 * stack.count))
+		return -ENOMEM;
+	stack.named = walk->frames.items + walk->frames.count;
+
+	int status = runtimes_name_stack(walker->runtimes, &stack, waiter);
+
+	if (status == STEP_NOT_MINE)
+		return vec_append(&walk->frames, stack.frames, stack.count);
+	if (status)
+		return status;
+	walk->frames.count += stack.named_count;
+	if (stack.is_cut)
+		user->cut = BD_CUT_INTERPRETER;
+	return 0;
+}
+
 static int add_user_frames(struct walker *walker, struct sample_walk *walk, struct waiter *waiter)
 {
 	struct user_walk *user = &walk->user;
@@ -113,9 +136,12 @@ static int add_user_frames(struct walker *walker, struct sample_walk *walk, stru
 
 	const struct interpreted_stack *interpreted = walk->sample->sample.interpreted;
 
-	status = interpreted && !interpreter_type_of(interpreted->runtime)->is_aside
-			 ? add_interleaved(walker, walk)
-			 : vec_append(&walk->frames, user->frames.items, user->frames.count);
+	if (!interpreted)
+		status = vec_append(&walk->frames, user->frames.items, user->frames.count);
+	else if (interpreter_type_of(interpreted->runtime)->is_aside)
+		status = add_named(walker, walk, waiter);
+	else
+		status = add_interleaved(walker, walk);
 	if (!user->cut && runtimes_miss_frames(walker->runtimes, walk->sample, &walk->view,
 					       user->frames.items, user->frames.count))
 		user->cut = BD_CUT_INTERPRETER;

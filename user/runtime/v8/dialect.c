@@ -6,6 +6,8 @@
 #include "base/text.h"
 #include "runtime/v8/dialect.h"
 
+#define TIERS "*~^+'"
+
 /* Cuts ":12" off the end. */
 static bool take_number(char *text, uint32_t *number)
 {
@@ -32,7 +34,9 @@ static bool parse_name(struct jit_name *name, const char *raw)
 	if (kind == ARRAY_SIZE(kinds))
 		return false;
 	raw += strlen(kinds[kind]);
-	snprintf(function, JIT_NAME_MAX + 1, "%s", raw + strspn(raw, "*~^+'"));
+	/* An "o" before the mark is for code that is entered from within a loop. */
+	raw += raw[0] == 'o' && strspn(raw + 1, TIERS);
+	snprintf(function, JIT_NAME_MAX + 1, "%s", raw + strspn(raw, TIERS));
 	/* Both a getter's name and a path may hold a space. */
 	file = strstr(function, " /") ?: strstr(function, " file:") ?: strrchr(function, ' ');
 	if (!file || !take_number(file, &column))
