@@ -24,6 +24,7 @@ _Static_assert(sizeof(struct php_landmarks) <= sizeof((struct interpreted_stack)
 struct __attribute__((may_alias)) php_interpreter {
 	__u64 globals, frameless_functions;
 	__u64 loop_return; /* a return address in execute_ex(), or 0 */
+	struct php_span loop_callers[3];
 	struct php_landmarks landmarks;
 	struct php_layout layout;
 };

@@ -31,13 +31,32 @@ static bool is_jit_code(const struct runtime_process *process, const struct runt
 	       mapping->is_shared;
 }
 
+static bool is_usual_caller(const struct interpreter *interpreter, uint64_t address)
+{
+	const struct php_interpreter *php = php_of(interpreter);
+
+	for (size_t i = 0; i < ARRAY_SIZE(php->loop_callers); i++) {
+		if (php_span_holds(php->loop_callers[i],
+				   address - interpreter->base - interpreter->code))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Room that has just been pushed holds stale return addresses. So one into a function that is known
+ * to call the loop goes before any other, which may be into a part that was split off or inlined.
+ */
 static int leave_jit_code(const struct interpreter *interpreter, struct runtime_step *step)
 {
 	const struct unwind_rule *loop_rule, *rule;
+	struct unwind_walk found = {0};
 	int status = step->native_rule(step, interpreter->base + php_of(interpreter)->loop_return,
 				       &loop_rule);
 
-	for (size_t i = 0; !status && loop_rule && i < ARRAY_SIZE(pushed_bytes); i++) {
+	for (size_t i = 0; !status && loop_rule && i < ARRAY_SIZE(pushed_bytes) &&
+			   !is_usual_caller(interpreter, found.pc);
+	     i++) {
 		struct unwind_walk caller = *step->walk;
 
 		caller.sp += pushed_bytes[i];
@@ -48,13 +67,15 @@ static int leave_jit_code(const struct interpreter *interpreter, struct runtime_
 			continue;
 		/* The loop is always called through zend_execute_ex, which is a pointer. */
 		status = step->native_rule(step, caller.pc, &rule);
-		if (!status && rule && (rule->flags & RULE_CALLS_POINTER)) {
-			*step->walk = caller;
-			step->moved = true;
-			return STEP_DONE;
-		}
+		if (!status && rule && (rule->flags & RULE_CALLS_POINTER) &&
+		    (!found.pc || is_usual_caller(interpreter, caller.pc)))
+			found = caller;
 	}
-	return status ?: step_cut(step, BD_CUT_NO_UNWIND_INFO);
+	if (status || !found.pc)
+		return status ?: step_cut(step, BD_CUT_NO_UNWIND_INFO);
+	*step->walk = found;
+	step->moved = true;
+	return STEP_DONE;
 }
 
 #ifndef BD_ARM64

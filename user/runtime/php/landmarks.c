@@ -115,6 +115,9 @@ bool php_find_landmarks(struct elf_file *file, uint64_t origin, struct interpret
 		.collect_cycles = span_of(file, code_start, "zend_gc_collect_cycles"),
 		.compile_file = span_of(file, code_start, "compile_file"),
 	};
+	php->loop_callers[0] = span_of(file, code_start, "zend_execute");
+	php->loop_callers[1] = span_of(file, code_start, "zend_generator_resume");
+	php->loop_callers[2] = php->landmarks.call_function;
 	if (MACHINE_ELF == EM_X86_64 && return_address)
 		php->landmarks.cold_loop = find_cold_loop(file, &loop, code_start, return_address);
 	return true;

@@ -14,8 +14,8 @@ static const struct php_landmarks *landmarks_of(const struct interleaving *inter
 
 static bool lies_in(const struct interleaving *interleaving, size_t index, struct php_span span)
 {
-	return interleaving->places[index].address - interleaving->stack->code_start - span.start <
-	       span.size;
+	return php_span_holds(span, interleaving->places[index].address -
+					    interleaving->stack->code_start);
 }
 
 static bool is_loop(const struct interleaving *interleaving, size_t index)

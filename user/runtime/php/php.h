@@ -5,6 +5,11 @@
 #include "runtime/runtime.h"
 #include "runtimes/php/layout.h"
 
+static inline bool php_span_holds(struct php_span span, uint64_t offset)
+{
+	return offset - span.start < span.size;
+}
+
 /* landmarks.c: finds the loop and the native functions around it. False if there is no loop. */
 bool php_find_landmarks(struct elf_file *file, uint64_t origin, struct interpreter *interpreter);
 
