@@ -25,7 +25,7 @@
 static struct {
 	uint64_t limit, start, seconds, slice, cpus, services, threads, paths, seed, spike, finish;
 	uint64_t node, summed;
-} settings = {GIB, 1700000000, 60, 3, 1, 2, 2, 5, 1, 0, 1, 1, 0};
+} settings = {GIB, 1700000000, 60, 4, 1, 2, 2, 5, 1, 0, 1, 1, 0};
 
 struct draw {
 	uint32_t threshold, alias;

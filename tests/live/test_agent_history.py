@@ -24,7 +24,7 @@ from harness.history import (
 )
 
 WRITTEN = "backdraft_history_written_samples_total"
-# A slice is a quarter of the window, if that is less than 3 s.
+# A slice is a quarter of the window, if that is less than 4 s.
 QUICK = "--window", "2s", "-F", 499
 
 

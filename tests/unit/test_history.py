@@ -118,7 +118,7 @@ def test_a_file_that_was_cut_anywhere_is_finished_by_the_next_agent(tmp_path):
         write_history(directory, start=START + 60)
         assert not any("open" in path.name for path in files_of(directory))
         kept = sum(report_containers(directory).values()) - 60 * 97
-        assert before <= kept and kept >= (60 * cut // size - 6) * 97
+        assert before <= kept and kept >= (60 * cut // size - 8) * 97
         assert "incomplete" not in text("report", directory)
         before = kept
     assert kept == 60 * 97

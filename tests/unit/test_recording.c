@@ -7,7 +7,6 @@
 #include "recording/block.h"
 #include "recording/encoder.h"
 #include "recording/table.h"
-#include "recording/table.h"
 #include "support/profiles.h"
 #include "support/recordings.h"
 

@@ -15,6 +15,7 @@
 #include "export/gzip.h"
 #include "export/pprof_fields.h"
 #include "export/protobuf.h"
+#include "profile/coverage.h"
 #include "profile/host_labels.h"
 
 struct pprof_function {
@@ -151,8 +152,7 @@ static void write_description(struct pprof *pprof)
 	char comment[256];
 
 	proto_number(out, PROFILE_TIME, profile->info.wall_start);
-	proto_number(out, PROFILE_DURATION,
-		     profile->info.end - MIN(profile->info.start, profile->info.end));
+	proto_number(out, PROFILE_DURATION, profile_covered_ns(profile));
 	vec_for_each(event, &profile->events) {
 		if (!event_lost(event))
 			continue;
@@ -162,6 +162,9 @@ static void write_description(struct pprof *pprof)
 	}
 	if (profile->info.incomplete)
 		proto_number(out, PROFILE_COMMENT, text_id(pprof, "The recording is incomplete"));
+	if (profile_missing_ns(profile) >= COVERAGE_SLACK_NS)
+		proto_number(out, PROFILE_COMMENT,
+			     text_id(pprof, "The span is only partly covered"));
 }
 
 static void add_label(struct pprof *pprof, const char *key, unsigned int field, uint64_t value)

@@ -3,6 +3,7 @@
 
 #include "base/writer.h"
 #include "fuzz/fuzz.h"
+#include "profile/merger.h"
 #include "recording/block.h"
 #include "support/recordings.h"
 
@@ -37,6 +38,24 @@ static void write_some_format(const struct bd_profile *profile, uint64_t choice)
 	}
 }
 
+static void merge_with_itself(const struct bd_profile *profile, uint64_t choice)
+{
+	CLEANUP(merger_deinit) struct profile_merger merger;
+	CLEANUP(spikes_deinit) struct spikes spikes = {0};
+
+	MUST(merger_init(&merger, choice & 1 ? NS_PER_S : 0, choice & 2 ? 64 : 0) == 0);
+	merger.spikes = &spikes;
+	for (int i = 0; i < 2; i++) {
+		if (merger_add(&merger, profile, NULL))
+			return;
+	}
+
+	struct bd_profile *merged = merger_finish(&merger);
+
+	assert_sound_profile(merged);
+	bd_profile_destroy(merged);
+}
+
 static size_t read_profile(const void *bytes, size_t size)
 {
 	struct bd_read_options options = {.size = sizeof(options), .on_log = fuzz_log.write};
@@ -58,8 +77,10 @@ static size_t read_profile(const void *bytes, size_t size)
 		fuzz_check_clean(*text);
 	MUST(bd_profile_quality(profile, &quality) == 0);
 	bd_profile_hottest(profile, 0, hottest, ARRAY_SIZE(hottest), &weight);
-	if (choice % WRITTEN_ONE_IN == 0 && profile_bytes(profile) < WRITTEN_BYTES_MAX)
+	if (choice % WRITTEN_ONE_IN == 0 && profile_bytes(profile) < WRITTEN_BYTES_MAX) {
+		merge_with_itself(profile, choice >> 32);
 		write_some_format(profile, choice / WRITTEN_ONE_IN);
+	}
 	samples = profile->samples.count;
 	bd_profile_destroy(profile);
 	return samples;

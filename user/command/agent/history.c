@@ -4,7 +4,7 @@
 #include "command/common/message.h"
 
 /* A kill costs at most this much. Each slice costs a snapshot and a write. */
-#define SLICE_NS (3 * NS_PER_S)
+#define SLICE_NS (4 * NS_PER_S)
 /* Making room begins no further merge after this long, so that the next slice is not held up. */
 #define MAKE_ROOM_NS NS_PER_S
 
