@@ -84,9 +84,11 @@ static void attach(struct interpreters *interpreters, struct mapper mapper,
 	/* Of two copies, the program's own is the one that runs. It lies below the libraries. */
 	if (known && known->base <= mapper.start)
 		return;
-	if (!known && context_check(interpreters->context, vec_reserve(&attached->each, 1)))
+	if (!known && vec_push(&attached->each, *interpreter)) {
+		context_check(interpreters->context, -ENOMEM);
 		return;
-	known = known ?: &attached->each.items[attached->each.count++];
+	}
+	known = known ?: &attached->each.items[attached->each.count - 1];
 	*known = *interpreter;
 	known->base = mapper.start;
 	if (is_walked(interpreters, known))
