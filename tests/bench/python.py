@@ -1,6 +1,6 @@
 """python.py agreement|slowdown|bystander [ROUNDS]: figures for docs/measurements.md. Run as root.
 
-agreement  backdraft and py-spy watch one Sphinx build, and list their ten hottest functions
+agreement  backdraft and py-spy watch ROUNDS Sphinx builds, and list their ten hottest functions
 slowdown   that build alone, under backdraft and under py-spy, in turns, both at 100 Hz
 bystander  how long each sample holds up a C program, with and without a Python in the same run
 """
@@ -10,11 +10,10 @@ import statistics
 import subprocess
 import sys
 import tempfile
-from collections import Counter
 from pathlib import Path
 
 sys.path[0] = str(Path(__file__).parents[1])
-from harness import BACKDRAFT, ROOT, Stacks  # noqa: E402
+from harness import BACKDRAFT, ROOT, py_spy  # noqa: E402
 
 TOOLS = ROOT / ".tools/python-bench/bin"
 MODULES = "argparse logging pathlib tarfile threading unittest zipfile".split()
@@ -23,7 +22,9 @@ BUILD = """
 import sys, time
 start = time.monotonic()
 from sphinx.cmd.build import main
-main(["-Q", "-E", "-C", "-D", "extensions=sphinx.ext.autodoc", sys.argv[1], sys.argv[1] + "/out"])
+source, rounds = sys.argv[1], int(sys.argv[2]) if sys.argv[2:] else 1
+for _ in range(rounds):
+    main(["-Q", "-E", "-C", "-D", "extensions=sphinx.ext.autodoc", source, source + "/out"])
 print("seconds", time.monotonic() - start)
 """
 
@@ -38,9 +39,9 @@ def under_backdraft(directory, rate):
     return [BACKDRAFT, "record", "-F", str(rate), "-o", directory / "backdraft.folded", "--"]
 
 
-def under_py_spy(directory, rate, *options):
+def under_py_spy(directory, rate):
     output = ("-f", "raw", "-o", directory / "py-spy.folded")
-    return [TOOLS / "py-spy", "record", "-r", str(rate), *output, *options, "--"]
+    return [TOOLS / "py-spy", "record", "-r", str(rate), *output, "--"]
 
 
 def run(command):
@@ -52,24 +53,10 @@ def run(command):
     return result.stdout
 
 
-def self_shares(path, pattern):
-    """By the innermost Python function and its file's name, since py-spy gives no class."""
-    counts = Counter()
-    for stack in Stacks.parse(path.read_text()):
-        found = [match for frame in stack.frames if (match := re.fullmatch(pattern, frame))]
-        if found:
-            counts[f"{found[-1][1]} ({Path(found[-1][2]).name})"] += stack.count
-    return Counter({name: 100 * count / counts.total() for name, count in counts.items()})
-
-
-def agreement(directory, _):
-    run(under_backdraft(directory, 997) + under_py_spy(directory, 499) + build(directory))
-    ours = self_shares(directory / "backdraft.folded", r"(?:\S*\.)?(\S+) \((.*)\)_\[j\]")
-    theirs = self_shares(directory / "py-spy.folded", r"(\S+) \((.*?)(?::\d+)?\)")
-    tops = [[name for name, _ in shares.most_common(10)] for shares in (ours, theirs)]
-    for name in dict.fromkeys(tops[0] + tops[1]):
-        print(f"{ours[name]:6.2f}% {theirs[name]:6.2f}%  {name}")
-    print(len(set(tops[0]) & set(tops[1])), "of 10 are the same")
+def agreement(directory, rounds):
+    """The first build fills the page cache. Then one process makes several."""
+    run(build(directory))
+    print(py_spy.describe(py_spy.compare([*build(directory), rounds], within="main")))
 
 
 def slowdown(directory, rounds):

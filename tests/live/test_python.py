@@ -82,7 +82,7 @@ def test_time_is_split_60_30_10(build):
 
 
 @pytest.mark.statistical
-@every_mode
+@builds([*USUAL, "3.14+jit"], [*RARER, *IN_MODES])
 def test_python_calling_c_calling_python_keeps_its_order(build):
     stacks = scene(build, "through_c", native()).stacks
     closure = Frames(r"[^;]*<lambda> \(scenes\.py\)_\[j\]")

@@ -1,11 +1,13 @@
 """CPython however it was built or started: with its JIT, with trampolines, or with greenlets."""
 
 import json
+import platform
 import re
 from collections import Counter
 
 import pytest
-from harness import WORKLOADS, Frames, backdraft, scratch_dir
+from harness import WORKLOADS, Frames, backdraft, py_spy, scratch_dir
+from harness.languages import assert_quality
 from harness.pythons import (
     DEBIAN,
     DEBIAN_JITS,
@@ -14,12 +16,14 @@ from harness.pythons import (
     RARER,
     USUAL,
     builds,
+    command,
     record_python,
     start,
 )
 from harness.readers import pprof
 from live.test_python import NATIVE, SCENES, native, py, scene
 
+LIBRARY = WORKLOADS / "python/library.py"
 COMPILED, TRAMPOLINE = "[compiled code]_[j]", "[trampoline]_[j]"
 
 
@@ -44,6 +48,15 @@ def test_generated_code_is_kept_with_the_interpreter_s_frames(build):
     stacks = scene(build, "hot", native(), options=["--keep-interpreter"]).stacks
     frame = COMPILED if build.endswith("+jit") else TRAMPOLINE
     assert stacks.within(py("echo")).share(lambda stack: stack.frames.count(frame) >= 2) > 0.4
+
+
+@pytest.mark.statistical
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the workload has x86 instructions")
+@builds(["3.14+jit"], ["3.15+perf"])
+def test_code_that_a_library_has_generated_keeps_its_frame(build):
+    stacks = scene(build, "foreign", native()).stacks.within("native_spin")
+    true = (*start(build), py("<module>"), py("foreign"), NATIVE, "[jit]_[j]", "native_spin", ...)
+    assert stacks.share_exactly(*true) >= 0.98, stacks
 
 
 def tracebacks(path):
@@ -83,7 +96,8 @@ def test_threads_have_their_python_names(build):
     }
     for function, name in names.items():
         assert {stack.thread for stack in stacks.within(py(function))} == {name}, stacks
-    assert re.fullmatch(r"python3.*|ld-linux.*", stacks.within(py("ten")).stacks[0].thread)
+    unnamed = stacks.where(lambda stack: {py("ten"), py("named")} & set(stack.frames))
+    assert unnamed.share(lambda stack: re.fullmatch(r"python3.*|ld-linux.*|Thread-.*", stack.thread)) == 1
 
 
 @pytest.mark.statistical
@@ -110,3 +124,19 @@ def test_the_perf_backend_passes_trampolines_and_takes_their_names(build):
     module, lines, spin = (f"py::{name}:{SCENES}_[j]" for name in ("<module>", "lines", "spin"))
     true = (*start(build), ..., module, ..., lines, ..., spin, ...)
     assert stacks.within(spin).share_exactly(*true) >= 0.98, stacks
+
+
+@pytest.mark.statistical
+@builds([], ["3.15", "3.14t", *RARER, *JITS, *DEBIAN_JITS, "3.12+perf", "debian3.15+perf_jit"])
+def test_a_real_program_has_whole_stacks_and_names(build):
+    stacks = record_python(build, LIBRARY, "process_time", 0.6, options=("-F", 4999)).stacks
+    print(assert_quality(stacks.within("work (library.py)_[j]")))
+
+
+@pytest.mark.statistical
+@builds([], ["3.14", "3.13+jit", "3.14+jit", "other"])
+def test_the_hottest_functions_are_py_spy_s(build):
+    agreement = py_spy.compare([*command(build), LIBRARY, "monotonic", 30], within="work")
+    print(py_spy.describe(agreement))
+    assert min(agreement.samples) > 600
+    assert max(row.errors for row in agreement.rows) < 4

@@ -89,6 +89,17 @@ def hot(path):
             call(echo)
 
 
+def foreign(path):
+    """Goes through generated code that is not CPython's, though it looks like a trampoline."""
+    import ctypes
+    import mmap
+
+    code = mmap.mmap(-1, 1 << 16, mmap.MAP_PRIVATE, mmap.PROT_WRITE | mmap.PROT_EXEC)
+    code.write(bytes.fromhex("55 4889e5 ffd1 5d c3"))
+    kind = ctypes.PYFUNCTYPE(None, *[ctypes.c_int] * 3, ctypes.c_void_p)
+    kind(ctypes.addressof(ctypes.c_char.from_buffer(code)))(60, 0, 0, library(path).native_spin)
+
+
 def generator():
     for _ in range(10):
         yield spin(0.01)
@@ -162,18 +173,23 @@ def named():
         threading.current_thread().name = "second name"
         worker()
 
+    def misnamed():
+        threading.current_thread()._name = b"no string, but as long as one" * 4
+        ten()
+
     threads = [
         threading.Thread(target=with_gil, name="a name of more than fifteen bytes"),
         threading.Thread(target=renamed, name="first name"),
         Crowded(target=brief, name="größe 函数"),
         Slotted(target=thirty, name="slotted"),
         threading.Thread(target=sixty, name="with a dictionary"),
+        threading.Thread(target=misnamed),
     ]
-    vars(threads[-1])
+    vars(threads[-2])
     for thread in threads:
         thread.start()
         thread.join()
-    ten()
+    spin(0.01)
 
 
 def contend():

@@ -196,26 +196,41 @@ static bool is_in_shim(const struct runtime_step *step, uint64_t address)
 	return mapping && !mapping->binary && address % SHIM_PAGE_BYTES < SHIM_CODE_BYTES_MAX;
 }
 
-/* Tries the word at `slot` as the address to which a shim returns. */
+/* Whether the frame of `size` bytes that ends with `slot` is a shim's that has made its call. */
+static bool has_shim_frame(const struct runtime_step *step, uint64_t slot, uint64_t size)
+{
+	return slot - step->walk->sp >= size && is_in_shim(step, step_word_at(step, slot - size));
+}
+
+/*
+ * Tries the word at `slot` as the address to which a shim returns. Other code may lie at the start
+ * of a page too, so one form that seems to fit does not rule out the others.
+ */
 static int try_shim(const struct search *search, uint64_t slot, struct own_frame *frame)
 {
 	const struct runtime_step *step = search->step;
-	uint64_t sp = step->walk->sp, fp_slots[2] = {0, slot - WORD};
 	int status = follows_call(search, step_word_at(step, slot), RULE_CALLS_POINTER);
+	uint64_t fp_slots[5];
+	size_t count = 0;
 
 	if (status <= 0)
 		return status;
-	if (slot - sp >= SHIM_FRAME_BYTES_WITH_FP &&
-	    is_in_shim(step, step_word_at(step, slot - SHIM_FRAME_BYTES_WITH_FP)))
-		return try_jit_return(search, slot, slot - WORD, frame);
-	if (slot - sp >= SHIM_FRAME_BYTES &&
-	    is_in_shim(step, step_word_at(step, slot - SHIM_FRAME_BYTES)))
-		fp_slots[1] =
-			slot - SHIM_FRAME_BYTES - WORD; /* code that needs it saves it first */
-	else if (slot - sp >= SHIM_FRAME_BYTES_WITH_FP || !is_in_shim(step, step->walk->pc))
-		return 0;
-	status = try_jit_return(search, slot, fp_slots[0], frame);
-	return status || frame->name ? status : try_jit_return(search, slot, fp_slots[1], frame);
+	if (search->interpreter->version > PYTHON_VERSION(3, 13) &&
+	    has_shim_frame(step, slot, SHIM_FRAME_BYTES)) {
+		fp_slots[count++] = 0;
+		/* Code that needs the register saves it first. */
+		fp_slots[count++] = slot - SHIM_FRAME_BYTES - WORD;
+	}
+	if (has_shim_frame(step, slot, SHIM_FRAME_BYTES_WITH_FP))
+		fp_slots[count++] = slot - WORD;
+	if (slot - step->walk->sp < SHIM_FRAME_BYTES_WITH_FP && is_in_shim(step, step->walk->pc)) {
+		fp_slots[count++] = 0;
+		fp_slots[count++] = slot - WORD;
+	}
+	status = 0;
+	for (size_t i = 0; i < count && !status && !frame->name; i++)
+		status = try_jit_return(search, slot, fp_slots[i], frame);
+	return status;
 }
 
 /* From 3.15 the shim is _PyJIT_Entry, in the file, and the code leaves the frame pointer alone. */
