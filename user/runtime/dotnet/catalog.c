@@ -17,6 +17,7 @@
 #define AGE_DIVISOR 16
 #define SURVEY_PAUSE_MIN_NS (2 * NS_PER_MS)
 #define COLLECTIBLE_SURVEY_PAUSE_NS NS_PER_S
+#define PAUSE_PER_COLLECTIBLE_NS NS_PER_MS
 
 void catalog_init(struct catalog *catalog, struct catalog_totals *totals, uint64_t now)
 {
@@ -177,20 +178,24 @@ int catalog_find(struct catalog *catalog, const struct runtime_step *step,
 static unsigned int due_survey(struct catalog *catalog, struct runtime_process *process)
 {
 	uint64_t now = *process->host->now, age = now - catalog->born_at;
+	uint64_t pause = now - catalog->collectibles_surveyed_at;
+	unsigned int survey = 0;
 
-	/* The precompiled code of a bundle is found only in memory, and only once it is sampled. */
-	if (process->interpreter->own[CLR_IS_BUNDLE])
-		process->hurry_until = catalog->born_at + YOUTH_NS;
-	if (age < YOUTH_NS && now >= catalog->survey_at) {
+	if (age < YOUTH_NS && !catalog->progress.is_old && now >= catalog->survey_at) {
 		catalog->survey_at = now + MAX(SURVEY_PAUSE_MIN_NS, age / AGE_DIVISOR);
 		process->poll_at = catalog->survey_at;
-		return SURVEY_NEW | SURVEY_COLLECTIBLE;
+		/* A bundle's precompiled code is found only in memory, once it is sampled. */
+		if (process->interpreter->own[CLR_IS_BUNDLE])
+			process->hurry_until = catalog->born_at + YOUTH_NS;
+		survey = SURVEY_NEW;
 	}
 	/* Code that is rarely sampled must have been seen before its first sample. */
-	if (!catalog->has_collectible || now < catalog->collectible_survey_at || !catalog->next)
-		return 0;
-	catalog->collectible_survey_at = now + COLLECTIBLE_SURVEY_PAUSE_NS;
-	return SURVEY_COLLECTIBLE;
+	if ((survey && pause >= catalog->progress.collectible_count * PAUSE_PER_COLLECTIBLE_NS) ||
+	    (catalog->has_collectible && catalog->next && pause >= COLLECTIBLE_SURVEY_PAUSE_NS)) {
+		catalog->collectibles_surveyed_at = now;
+		survey |= SURVEY_COLLECTIBLE;
+	}
+	return survey;
 }
 
 struct clr_reading *catalog_begin_reading(struct catalog *catalog, struct runtime_process *process,

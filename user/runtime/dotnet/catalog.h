@@ -22,7 +22,7 @@ struct catalog {
 	struct clr_reading *next; /* what samples have asked for, or NULL */
 	struct map asked;	  /* the set of the addresses and files in `next` */
 	struct map tried;	  /* from an address to when a reading last looked for it */
-	uint64_t born_at, survey_at, collectible_survey_at;
+	uint64_t born_at, survey_at, collectibles_surveyed_at;
 	bool has_collectible, has_ended;
 	char name[METHOD_NAME_MAX];
 };

@@ -297,7 +297,7 @@ static uint32_t search(struct naming *naming, const struct metadata_table *table
 static uint32_t scan(struct naming *naming, const struct metadata_table *table, size_t size,
 		     uint32_t key)
 {
-	naming->failed |= table->rows > UNSORTED_ROWS_MAX;
+	naming->failed |= table->rows > UNSORTED_ROWS_MAX || table->copy;
 	for (uint32_t row = 1; row <= table->rows && !naming->failed; row++) {
 		if (cell(naming, table, row, 0, size) == key)
 			return row;

@@ -135,6 +135,7 @@ static uint64_t survey_heap(struct pass *pass, const struct range_section *heap,
 		/* One that has no name may have been made during this reading. */
 		if (block && block->name)
 			add(pass, TAKE(block), heap->flags);
+		pass->reading->progress.collectible_count += heap->flags & SECTION_COLLECTIBLE;
 	}
 	return from;
 }
@@ -153,6 +154,7 @@ static void survey_new_code(struct pass *pass, const struct range_section *heap)
 		bool is_old = !progress->was_surveyed && end - heap->begin > YOUNG_HEAP_BYTES;
 
 		*known = (struct surveyed_heap){heap->begin, is_old ? end : heap->begin};
+		progress->is_old |= is_old;
 	}
 	known->next = survey_heap(pass, heap, known->next);
 }
@@ -162,6 +164,8 @@ static void survey(struct pass *pass)
 	struct clr_reading *reading = pass->reading;
 	AUTO_VEC section_list sections = {0};
 
+	if (reading->survey & SURVEY_COLLECTIBLE)
+		reading->progress.collectible_count = 0;
 	sections_list(&pass->clr, &sections);
 	vec_for_each(section, &sections) {
 		bool is_collectible = section->flags & SECTION_COLLECTIBLE;

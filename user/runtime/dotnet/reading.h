@@ -17,6 +17,8 @@ struct clr_progress {
 	} stage;
 	struct clr_layout layout;
 	bool was_surveyed, knows_barrier;
+	bool is_old;		  /* it had compiled much before its first survey */
+	size_t collectible_count; /* the blocks at the latest survey of such code */
 	struct surveyed_heap {
 		uint64_t begin, next;
 	} heaps[SURVEYED_HEAPS_MAX];
