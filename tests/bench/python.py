@@ -1,8 +1,7 @@
-"""python.py agreement|slowdown|bystander [ROUNDS]: figures for docs/measurements.md. Run as root.
+"""python.py agreement|slowdown [ROUNDS]: figures for docs/languages/python.md. Run as root.
 
 agreement  backdraft and py-spy watch ROUNDS Sphinx builds, and list their ten hottest functions
 slowdown   that build alone, under backdraft and under py-spy, in turns, both at 100 Hz
-bystander  how long each sample holds up a C program, with and without a Python in the same run
 """
 
 import re
@@ -73,19 +72,6 @@ def slowdown(directory, rounds):
             )
     for name, times in seconds.items():
         print(f"{name:22} least {min(times):.2f} s, median {statistics.median(times):.2f} s")
-
-
-def bystander(directory, rounds):
-    program = directory / "gaps"
-    subprocess.run(["gcc", "-O2", Path(__file__).with_name("gaps.c"), "-o", program], check=True)
-    ways = {"no Python": f"{program}", "after a Python": f"/usr/bin/python3 -c pass; {program}"}
-    gaps = {name: [] for name in ways}
-    for _ in range(rounds):
-        for name, script in ways.items():
-            printed = run(under_backdraft(directory, 9973) + ["sh", "-c", script])
-            gaps[name].append(int(printed.split()[0]))
-    for name, times in gaps.items():
-        print(f"{name:15} median {statistics.median(times)} ns, from {min(times)} to {max(times)}")
 
 
 if __name__ == "__main__":

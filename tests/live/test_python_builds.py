@@ -97,7 +97,10 @@ def test_threads_have_their_python_names(build):
     for function, name in names.items():
         assert {stack.thread for stack in stacks.within(py(function))} == {name}, stacks
     unnamed = stacks.where(lambda stack: {py("ten"), py("named")} & set(stack.frames))
-    assert unnamed.share(lambda stack: re.fullmatch(r"python3.*|ld-linux.*|Thread-.*", stack.thread)) == 1
+    assert (
+        unnamed.share(lambda stack: re.fullmatch(r"python3.*|ld-linux.*|Thread-.*", stack.thread))
+        == 1
+    )
 
 
 @pytest.mark.statistical
