@@ -414,7 +414,11 @@ int diff_init(struct diff *diff, const struct bd_profile *before, const struct b
 		.sides = {{.profile = before, .event = options->before_event},
 			  {.profile = after, .event = options->after_event}},
 	};
-	unsigned int group = options->group ?: default_group(before, after);
+	const struct bd_write_options asked = {.group = options->group,
+					       .no_inline = options->no_inline,
+					       .group_labels = options->group_labels};
+	const struct bd_write_options roots =
+		with_default_roots(&asked, default_group(before, after));
 	const struct profile_event *event;
 	int err, name;
 
@@ -437,8 +441,7 @@ int diff_init(struct diff *diff, const struct bd_profile *before, const struct b
 	for (int i = 0; i < 2; i++) {
 		struct side *side = &builder.sides[i];
 
-		if (frame_names_init(&side->frame_names, side->profile, group,
-				     options->no_inline) ||
+		if (frame_names_init_for(&side->frame_names, side->profile, &roots) ||
 		    match_frame_names(&builder, side, builder.sides[!i].profile) ||
 		    add_samples(&builder, i) || add_unseen(&builder, i))
 			return fail_no_memory(error);

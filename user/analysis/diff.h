@@ -62,8 +62,9 @@ struct diff_options {
 	uint16_t before_event, after_event;
 	bool normalize, no_inline;
 	enum diff_basis basis;
-	unsigned int group;   /* enum bd_group bits; 0 leaves threads out where it can */
-	double run_variation; /* the standard deviation between like runs: 0.03 is 3% */
+	unsigned int group;	  /* enum bd_group bits; 0 leaves threads out where it can */
+	const char *group_labels; /* as in struct bd_write_options */
+	double run_variation;	  /* the standard deviation between like runs: 0.03 is 3% */
 };
 
 /* Call diff_deinit() either way. The diff does not refer to the profiles. */

@@ -6,6 +6,9 @@
 #include "base/intern.h"
 #include "base/text.h"
 #include "base/util.h"
+#include "profile/labels.h"
+
+#define UNLABELLED "[unlabelled]"
 
 static int intern(struct frame_names *frame_names, const char *name, struct frame_name frame_name)
 {
@@ -49,7 +52,8 @@ static enum frame_name_kind kind_of(const struct profile_frame *frame, bool inli
 {
 	if (frame->kind == FRAME_KERNEL)
 		return NAME_KERNEL;
-	/* Whether a JIT inlines a function changes while the program runs, so that gives no name. */
+	/* Whether a JIT inlines a function changes while the program runs, so that gives no name.
+	 */
 	if (frame->kind == FRAME_JIT)
 		return NAME_JIT;
 	if (inlined)
@@ -128,15 +132,33 @@ static void add_numbered(struct frame_names *frame_names, string_id text, uint32
 	add_name(frame_names, name, (struct frame_name){.kind = kind});
 }
 
+static void add_labels(struct frame_names *frame_names, const struct profile_task *task,
+		       const char *keys)
+{
+	while (keys && *keys) {
+		int length = (int)strcspn(keys, ",");
+		struct label_walk walk;
+		char key[STRING_MAX];
+
+		snprintf(key, sizeof(key), "%.*s", length, keys);
+		keys += length + (keys[length] == ',');
+		add_name(frame_names,
+			 label_find(&walk, frame_names->profile, task, key) ?: UNLABELLED,
+			 (struct frame_name){.kind = NAME_CONTAINER});
+	}
+}
+
 static void add_task(struct frame_names *frame_names, const struct profile_task *task,
-		     unsigned int group)
+		     const struct bd_write_options *options)
 {
 	string_id process_name = task->process_name ? task->process_name : task->comm;
+	unsigned int group = options->group;
 
+	add_labels(frame_names, task, options->group_labels);
 	if (group & BD_GROUP_LABELS)
 		add_name(frame_names,
 			 task->labels ? profile_string(frame_names->profile, task->labels)
-				      : "[unlabelled]",
+				      : UNLABELLED,
 			 (struct frame_name){.kind = NAME_CONTAINER});
 	if (group & BD_GROUP_CONTAINER)
 		add_container(frame_names, task);
@@ -153,14 +175,22 @@ static void add_task(struct frame_names *frame_names, const struct profile_task 
 int frame_names_init(struct frame_names *frame_names, const struct bd_profile *profile,
 		     unsigned int group, bool no_inline)
 {
+	return frame_names_init_for(
+		frame_names, profile,
+		&(struct bd_write_options){.group = group, .no_inline = no_inline});
+}
+
+int frame_names_init_for(struct frame_names *frame_names, const struct bd_profile *profile,
+			 const struct bd_write_options *options)
+{
 	*frame_names = (struct frame_names){.profile = profile};
 	if (intern(frame_names, "[truncated]", (struct frame_name){.kind = NAME_TRUNCATED}) < 0)
 		return -ENOMEM;
 	end_span(frame_names);
 	vec_for_each(frame, &profile->frames)
-		add_frame(frame_names, frame, no_inline);
+		add_frame(frame_names, frame, options->no_inline);
 	vec_for_each(task, &profile->tasks)
-		add_task(frame_names, task, group);
+		add_task(frame_names, task, options);
 	vec_for_each(event, &profile->events) {
 		add_name(frame_names, profile_string(profile, event->name),
 			 (struct frame_name){.kind = NAME_EVENT});

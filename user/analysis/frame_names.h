@@ -17,7 +17,7 @@ enum frame_name_kind {
 	/* The rest are not functions. */
 	NAME_TRUNCATED,
 	NAME_EVENT,
-	NAME_CONTAINER,
+	NAME_CONTAINER, /* or a label's value */
 	NAME_PROCESS,
 	NAME_THREAD,
 };
@@ -62,7 +62,21 @@ struct frame_names {
  */
 int frame_names_init(struct frame_names *frame_names, const struct bd_profile *profile,
 		     unsigned int group, bool no_inline);
+/* The same with an output's roots, which may be labels too. */
+int frame_names_init_for(struct frame_names *frame_names, const struct bd_profile *profile,
+			 const struct bd_write_options *options);
 void frame_names_deinit(struct frame_names *frame_names);
+
+/* `options`, with the roots of `group` if it chooses none. */
+static inline struct bd_write_options with_default_roots(const struct bd_write_options *options,
+							 unsigned int group)
+{
+	struct bd_write_options whole = *options;
+
+	if (!whole.group && !(whole.group_labels && *whole.group_labels))
+		whole.group = group;
+	return whole;
+}
 
 static inline const char *frame_name_text(const struct frame_names *frame_names, frame_name_id id)
 {
@@ -86,7 +100,7 @@ void frame_name_shorten(char *out, size_t capacity, const char *name, const char
  * name `i` comes from profile_frame_line() of `i`.
  */
 struct frame_name_span frame_names_of_frame(const struct frame_names *frame_names, uint32_t frame);
-/* One frame name for each bit of `group`. */
+/* One frame name for each key of `group_labels`, and then for each bit of `group`. */
 struct frame_name_span frame_names_of_task(const struct frame_names *frame_names, uint32_t task);
 frame_name_id frame_name_of_event(const struct frame_names *frame_names, uint32_t event);
 

@@ -170,7 +170,7 @@ int export_folded(const struct bd_profile *profile, const struct bd_write_option
 	AUTO_VEC total_list totals = {0};
 	uint64_t weight = 0;
 
-	if (frame_names_init(&folded.frame_names, profile, options->group, options->no_inline) ||
+	if (frame_names_init_for(&folded.frame_names, profile, options) ||
 	    rank_frame_names(&folded) || totals_sum(profile, &totals))
 		return fail_no_memory(error);
 	vec_for_each(total, &totals) {

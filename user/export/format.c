@@ -1,4 +1,5 @@
 /* The public functions that choose an output format and write a profile in it. */
+#include "analysis/frame_names.h"
 #include "base/caller_state.h"
 #include "base/error.h"
 #include "base/sized.h"
@@ -68,7 +69,7 @@ static int write_to(struct writer *out, const struct bd_profile *profile,
 	if (!format)
 		return fail_unknown_format(whole.format, error);
 
-	whole.group = whole.group ? whole.group : BD_GROUP_THREAD_NAME;
+	whole = with_default_roots(&whole, BD_GROUP_THREAD_NAME);
 	whole.title = whole.title && *whole.title ? whole.title : "backdraft";
 	text_clean(title, sizeof(title), whole.title, strlen(whole.title));
 	whole.title = title;

@@ -16,7 +16,7 @@
 #include "export/pprof_fields.h"
 #include "export/protobuf.h"
 #include "profile/coverage.h"
-#include "profile/host_labels.h"
+#include "profile/labels.h"
 
 struct pprof_function {
 	string_id name, system_name, file;
@@ -176,6 +176,16 @@ static void add_label(struct pprof *pprof, const char *key, unsigned int field, 
 	}
 }
 
+/* A program cannot pass itself off as another container by its choice of keys. */
+static void add_own_label(struct pprof *pprof, const char *key, const char *value)
+{
+	char name[STRING_MAX + sizeof(LABEL_RENAMED)];
+
+	snprintf(name, sizeof(name), "%s%s",
+		 host_labels_have(RESERVED_LABELS, key) ? LABEL_RENAMED : "", key);
+	add_label(pprof, name, LABEL_TEXT, text_id(pprof, value));
+}
+
 /* Ids are written as numbers, since a server makes a series of each value of a text label. */
 static void encode_labels(struct pprof *pprof)
 {
@@ -188,8 +198,8 @@ static void encode_labels(struct pprof *pprof)
 		add_label(pprof, "pod", LABEL_TEXT, copied_id(pprof, task->pod));
 		add_label(pprof, "namespace", LABEL_TEXT, copied_id(pprof, task->pod_namespace));
 		add_label(pprof, "cgroup", LABEL_TEXT, copied_id(pprof, task->cgroup));
-		for_each_host_label(label, profile_string(pprof->profile, task->labels))
-			add_label(pprof, label.key, LABEL_TEXT, text_id(pprof, label.value));
+		for_each_label(label, pprof->profile, task)
+			add_own_label(pprof, label.key, label.value);
 		add_label(pprof, "pid", LABEL_NUMBER, task->pid);
 		add_label(pprof, "tid", LABEL_NUMBER, task->tid);
 		pprof->failed |= vec_push(&pprof->label_starts, pprof->labels.buffer.count) != 0;

@@ -103,7 +103,7 @@ int export_speedscope(const struct bd_profile *profile, const struct bd_write_op
 		runs.count = 0;
 		failed = totals_sum(profile, &runs);
 	}
-	if (failed || frame_names_init(&frame_names, profile, options->group, options->no_inline))
+	if (failed || frame_names_init_for(&frame_names, profile, options))
 		return fail_no_memory(error);
 
 	writer_text(out,

@@ -179,8 +179,7 @@ int export_svg(const struct bd_profile *profile, const struct bd_write_options *
 	unsigned int used = 0;
 
 	figure_init(&figure, options->title);
-	if (frame_names_init(&frame_names, profile, options->group, options->no_inline) ||
-	    totals_sum(profile, &totals))
+	if (frame_names_init_for(&frame_names, profile, options) || totals_sum(profile, &totals))
 		return fail_no_memory(error);
 
 	describe_origin(&figure, profile);

@@ -31,10 +31,15 @@ struct flame_chart {
 	struct writer *out;
 	uint32_t *order;
 	struct step *steps; /* one for each of `order`, and one that ends every slice */
-	size_t roots;	    /* root levels, which are never left out */
 	size_t min_samples; /* of a slice that is written */
 	frame_name_path path, previous;
 };
+
+/* Every task has as many root levels. They are never left out. */
+static size_t count_roots(const struct flame_chart *chart)
+{
+	return frame_names_of_task(&chart->frame_names, 0).count;
+}
 
 static void flame_chart_deinit(struct flame_chart *chart)
 {
@@ -151,7 +156,7 @@ static int choose_min_samples(struct flame_chart *chart)
 	for (size_t at = 0; at < chart->profile->samples.count; at++) {
 		if (load_path(chart, at))
 			return -ENOMEM;
-		for (size_t depth = MAX(chart->steps[at].shared, chart->roots);
+		for (size_t depth = MAX(chart->steps[at].shared, count_roots(chart));
 		     depth < chart->path.count; depth++, count++)
 			by_log2[31 - __builtin_clz(slice_limit(chart, at, depth) - at)]++;
 	}
@@ -280,7 +285,7 @@ static int write_slices(struct flame_chart *chart)
 		for (size_t depth = chart->steps[at].shared; depth < chart->path.count; depth++) {
 			size_t limit = slice_limit(chart, at, depth);
 
-			if (depth >= chart->roots && limit - at < chart->min_samples)
+			if (depth >= count_roots(chart) && limit - at < chart->min_samples)
 				break;
 			write_slice(chart, chart->path.items[depth], at, limit);
 		}
@@ -326,12 +331,11 @@ int export_trace(const struct bd_profile *profile, const struct bd_write_options
 		.out = out,
 		.order = timeline_order(profile),
 		.steps = calloc(profile->samples.count + 1, sizeof(struct step)),
-		.roots = __builtin_popcount(options->group),
 	};
 
 	if (!chart.order || !chart.steps ||
-	    frame_names_init(&chart.frame_names, profile, options->group, options->no_inline) ||
-	    place_steps(&chart) || choose_min_samples(&chart))
+	    frame_names_init_for(&chart.frame_names, profile, options) || place_steps(&chart) ||
+	    choose_min_samples(&chart))
 		return fail_no_memory(error);
 
 	/* Process 0 holds the losses. Naming it also spares readers a trace with no events. */

@@ -204,15 +204,16 @@ struct bd_filter {
 	const char *container;
 	const char *pod; /* this and `container` are patterns, as in enum bd_target_kind */
 	const char *event;
-	const char *labels; /* "key=glob,key=glob" */
+	const char *labels; /* "key=glob,key=glob", all of which must match */
 	/*
-	 * Alternatives to `comm`, `container`, `pod` and `event`: a sample may match any one of a
-	 * field's values. Each list ends with NULL.
+	 * Alternatives to `comm`, `container`, `pod`, `event` and `labels`: a sample may match any
+	 * one of a field's values. Each list ends with NULL.
 	 */
 	const char *const *comms;
 	const char *const *containers;
 	const char *const *pods;
 	const char *const *events;
+	const char *const *label_sets;
 };
 
 /* Makes a copy with only the samples that pass. The caller destroys it. */
@@ -261,6 +262,9 @@ struct bd_write_options {
 	const char *title;
 	unsigned int group; /* enum bd_group bits */
 	bool no_inline;	    /* leave inlined frames out */
+	/* "key,key": these labels' values come before the frames of `group`, which has no default.
+	 */
+	const char *group_labels;
 };
 
 /* Returns the name of the output format at `index`, or NULL past the last. */

@@ -1,11 +1,12 @@
-/* Keeping the samples of some time, processes, containers or event. */
+/* Keeping the samples of some time, processes, containers, labels or event. */
 #include <fnmatch.h>
+#include <stdio.h>
 
 #include "base/error.h"
 #include "base/sized.h"
 #include "container/names.h"
 #include "profile/coverage.h"
-#include "profile/host_labels.h"
+#include "profile/labels.h"
 
 #define LEFT_OUT UINT32_MAX
 
@@ -30,13 +31,63 @@ static bool glob_matches(const char *glob, const char *name)
 	return strcmp(glob, name) == 0 || fnmatch(glob, name, 0) == 0;
 }
 
-static bool has_label(const char *labels, const struct label_reader *wanted)
+/* The length of the first "key=glob". A comma ends it only if another key follows. */
+static size_t condition_length(const char *text)
 {
-	for_each_host_label(label, labels) {
-		if (strcmp(label.key, wanted->key) == 0)
-			return glob_matches(wanted->value, label.value);
+	const char *end = strchrnul(text, ',');
+
+	while (*end && end[1 + strcspn(end + 1, ",=")] != '=')
+		end = strchrnul(end + 1, ',');
+	return end - text;
+}
+
+static bool has_labels(const struct bd_profile *profile, const struct profile_task *task,
+		       const char *wanted)
+{
+	while (*wanted) {
+		size_t length = condition_length(wanted);
+		struct label_walk walk;
+		char key[STRING_MAX];
+
+		snprintf(key, sizeof(key), "%.*s", (int)length, wanted);
+		wanted += length + (wanted[length] == ',');
+
+		char *glob = strchrnul(key, '=');
+
+		if (*glob)
+			*glob++ = '\0';
+
+		const char *value = label_find(&walk, profile, task, key);
+
+		if (!value || !glob_matches(glob, value))
+			return false;
 	}
-	return false;
+	return true;
+}
+
+static bool has_any_labels(const struct bd_profile *profile, const struct profile_task *task,
+			   const struct bd_filter *filter)
+{
+	const char *const *list = filter->label_sets;
+
+	for (const char *const *item = list; item && *item; item++) {
+		if (has_labels(profile, task, *item))
+			return true;
+	}
+	return filter->labels ? has_labels(profile, task, filter->labels) : !list || !*list;
+}
+
+int label_filter_check(const char *text, struct bd_error *error)
+{
+	for (const char *at = text; *at; at += *at == ',') {
+		size_t key = strcspn(at, ",=");
+
+		if (!key || at[key] != '=')
+			return fail(error, -EINVAL,
+				    "'%.100s' is no list of labels: write key=glob,key=glob", text);
+		at += condition_length(at);
+	}
+	return 0;
 }
 
 /* Whether `pattern` chooses what has these two names. */
@@ -67,11 +118,8 @@ static bool task_passes(const struct bd_profile *profile, const struct profile_t
 		pid++;
 	if (pid && !*pid)
 		return false;
-	for_each_host_label(wanted, filter->labels ?: "") {
-		if (!has_label(profile_string(profile, task->labels), &wanted))
-			return false;
-	}
-	return any_matches(either_matches, filter->comm, filter->comms,
+	return has_any_labels(profile, task, filter) &&
+	       any_matches(either_matches, filter->comm, filter->comms,
 			   profile_string(profile, task->comm),
 			   profile_string(profile, task->process_name)) &&
 	       any_matches(container_matches, filter->container, filter->containers,
@@ -190,10 +238,11 @@ int bd_profile_filter(const struct bd_profile *profile, const struct bd_filter *
 		return fail(error, -EINVAL, "the samples have no times to filter by");
 	if (filter->to && filter->to < filter->from)
 		return fail(error, -EINVAL, "the span to keep ends before it starts");
-	if (filter->labels && !host_labels_are_pairs(filter->labels))
-		return fail(error, -EINVAL,
-			    "'%.100s' is no list of labels: write key=glob,key=glob",
-			    filter->labels);
+	err = label_filter_check(filter->labels ?: "", error);
+	for (const char *const *item = filter->label_sets; item && *item && !err; item++)
+		err = label_filter_check(*item, error);
+	if (err)
+		return err;
 
 	profile_widen_span(profile, &resolved.filter.from, &resolved.filter.to);
 	resolved.task_passes = calloc(profile->tasks.count + 1, sizeof(*resolved.task_passes));

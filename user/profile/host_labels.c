@@ -1,13 +1,13 @@
 #include "profile/host_labels.h"
 
-#include <stdio.h>
+#include "base/util.h"
 
 bool label_reader_next(struct label_reader *reader)
 {
 	while (*reader->rest) {
 		size_t length = strcspn(reader->rest, ",");
 
-		snprintf(reader->pair, sizeof(reader->pair), "%.*s", (int)length, reader->rest);
+		*(char *)mempcpy(reader->pair, reader->rest, MIN(length, STRING_MAX - 1)) = '\0';
 		reader->rest += length + (reader->rest[length] == ',');
 
 		char *equals = strchr(reader->pair, '=');

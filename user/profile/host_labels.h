@@ -5,6 +5,10 @@
 
 #include "base/strings.h"
 
+/* The keys under which pprof output holds the other fields of a task. */
+#define RESERVED_LABELS                                                                            \
+	"thread=,process=,container=,container_id=,pod=,namespace=,cgroup=,pid=,tid="
+
 struct label_reader {
 	const char *rest;
 	const char *key, *value; /* of the current label; valid until the next */

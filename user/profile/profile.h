@@ -62,7 +62,7 @@ struct profile_task {
 	uint32_t pid, tid;
 	string_id comm, process_name;
 	string_id cgroup, container_id, container_name, pod, pod_namespace;
-	string_id labels; /* see host_labels.h */
+	string_id labels, image, program_labels; /* see labels.h */
 };
 
 /* Parts of a ledger's `dropped` and `throttled_ns`, as in struct bd_event_info. */

@@ -142,6 +142,8 @@ uint32_t selection_task(struct selection *selection, uint32_t index)
 		selection_string(selection, &task.pod);
 		selection_string(selection, &task.pod_namespace);
 		selection_string(selection, &task.labels);
+		selection_string(selection, &task.image);
+		selection_string(selection, &task.program_labels);
 		if (selection->adapt_task)
 			checked(selection, selection->adapt_task(&task, selection->context));
 		selection->tasks[index] =

@@ -75,6 +75,8 @@ const struct field task_fields[] = {
 	{MEMBER(profile_task, pod), 7, AS_STRING, UINT32_MAX},
 	{MEMBER(profile_task, pod_namespace), 8, AS_STRING, UINT32_MAX},
 	{MEMBER(profile_task, labels), 9, AS_STRING, UINT32_MAX, .optional = true},
+	{MEMBER(profile_task, image), 10, AS_STRING, UINT32_MAX, .optional = true},
+	{MEMBER(profile_task, program_labels), 11, AS_STRING, UINT32_MAX, .optional = true},
 	{0},
 };
 

@@ -70,10 +70,6 @@ static int add_version(struct labelling *labelling, uint64_t key, uint64_t since
 
 static int check_labels(const char *labels, struct bd_error *error)
 {
-	/* pprof output has these already. */
-	static const char reserved[] = "thread=,process=,container=,container_id=,pod=,namespace=,"
-				       "cgroup=,pid=,tid=";
-
 	if (strlen(labels) > LABELS_BYTES_MAX)
 		return fail(error, -E2BIG, "labels may take at most %d bytes", LABELS_BYTES_MAX);
 	if (!host_labels_are_pairs(labels))
@@ -86,7 +82,7 @@ static int check_labels(const char *labels, struct bd_error *error)
 				"'%.100s' cannot be a label's key: begin with a letter or _, and "
 				"go on with those, digits and . - /",
 				label.key);
-		if (host_labels_have(reserved, label.key))
+		if (host_labels_have(RESERVED_LABELS, label.key))
 			return fail(error, -EINVAL,
 				    "the label '%s' is set by backdraft: choose another key",
 				    label.key);

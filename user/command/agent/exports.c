@@ -1,6 +1,7 @@
 /* The routes that answer with a profile. */
 #include <sys/mman.h>
 
+#include "analysis/frame_names.h"
 #include "command/agent/past.h"
 #include "command/common/message.h"
 #include "command/common/outputs.h"
@@ -88,8 +89,8 @@ static int write_page(struct profile_request *asked, uint64_t from)
 	describe_filters(asked, filters, sizeof(filters));
 	text_clean(title, sizeof(title), subject, strlen(subject));
 	options.title = title;
-	options.group =
-		options.group ?: BD_GROUP_THREAD_NAME | (asked->is_viewer ? BD_GROUP_CONTAINER : 0);
+	options = with_default_roots(&options, BD_GROUP_THREAD_NAME |
+						       (asked->is_viewer ? BD_GROUP_CONTAINER : 0));
 
 	int err = export_live_html(past->snapshot.profile, &options, &live, &out,
 				   &past->snapshot.error);
@@ -157,7 +158,8 @@ static void abandon(struct client **holder)
 }
 
 #define PARAMETERS                                                                                 \
-	"last, format, from, to, pid, comm, container, pod, event, group-by, title and no-inline"
+	"last, format, from, to, pid, comm, container, pod, event, label, group-by, title and "    \
+	"no-inline"
 
 /* NULL if the client has been refused. */
 static struct profile_request *export_create(struct agent *agent, struct client *client,

@@ -39,7 +39,8 @@ void past_deinit(struct past *past)
  */
 static bool takes_several_values(const char *name)
 {
-	static const char *const names[] = {"pid", "comm", "container", "pod", "event", "group-by"};
+	static const char *const names[] = {"pid",   "comm",  "container", "pod",
+					    "event", "label", "group-by"};
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
 		if (strcmp(name, names[i]) == 0)

@@ -39,7 +39,28 @@ static int option_format(const char *text, void *field, struct bd_error *error)
 		    (int)names.buffer.count, names.buffer.items);
 }
 
-static int option_groups(const char *text, void *field, struct bd_error *error)
+#define LABEL_LEVEL "label:"
+#define LABEL_KEYS_BYTES_MAX 1024
+
+static int add_label_level(struct outputs *outputs, const char *key, int length,
+			   struct bd_error *error)
+{
+	const char *earlier = outputs->group_labels ?: "";
+	char *longer;
+
+	if (!length)
+		return fail(error, -EINVAL, "name the label to group by, as in label:tenant");
+	if (strlen(earlier) + length >= LABEL_KEYS_BYTES_MAX)
+		return fail(error, -E2BIG, "the labels' keys may take at most %d bytes",
+			    LABEL_KEYS_BYTES_MAX);
+	if (asprintf(&longer, "%s%s%.*s", earlier, *earlier ? "," : "", length, key) < 0)
+		return fail_no_memory(error);
+	free(outputs->group_labels);
+	outputs->write.group_labels = outputs->group_labels = longer;
+	return 0;
+}
+
+static int add_level(struct outputs *outputs, const char *text, int length, struct bd_error *error)
 {
 	static const struct {
 		const char *name;
@@ -51,23 +72,33 @@ static int option_groups(const char *text, void *field, struct bd_error *error)
 		{"comm", BD_GROUP_THREAD_NAME},
 	};
 
-	do {
-		size_t length = strcspn(text, ",");
-		unsigned int bit = 0;
+	if (text_starts_with(text, LABEL_LEVEL))
+		return add_label_level(outputs, text + strlen(LABEL_LEVEL),
+				       length - (int)strlen(LABEL_LEVEL), error);
+	for (size_t i = 0; i < ARRAY_SIZE(levels); i++) {
+		if ((int)strlen(levels[i].name) == length &&
+		    text_starts_with(text, levels[i].name)) {
+			outputs->write.group |= levels[i].bit;
+			return 0;
+		}
+	}
+	return fail(error, -EINVAL,
+		    "cannot group by '%.*s': choose from container, process, thread and comm, or "
+		    "label:KEY",
+		    length, text);
+}
 
-		for (size_t i = 0; i < ARRAY_SIZE(levels); i++)
-			if (strlen(levels[i].name) == length &&
-			    text_starts_with(text, levels[i].name))
-				bit = levels[i].bit;
-		if (!bit)
-			return fail(error, -EINVAL,
-				    "cannot group by '%.*s': choose from container, process, "
-				    "thread and comm",
-				    (int)length, text);
-		*(unsigned int *)field |= bit;
+int option_groups(const char *text, void *field, struct bd_error *error)
+{
+	int err;
+
+	do {
+		int length = (int)strcspn(text, ",");
+
+		err = add_level(field, text, length, error);
 		text += length;
-	} while (*text++);
-	return 0;
+	} while (!err && *text++);
+	return err;
 }
 
 const struct cli_option output_options[] = {
@@ -79,9 +110,10 @@ const struct cli_option output_options[] = {
 	 OPTION(format, struct outputs, write.format)},
 	{"title", 0, "TEXT", "the flame graph's title", OPTION(text, struct outputs, write.title)},
 	{"group-by", 0, "LEVELS",
-	 "what stands at the root of each stack: any of container, process, thread and comm (the "
+	 "what stands at the root of each stack: any of label:KEY, container, process, thread and "
+	 "comm (the "
 	 "thread's name, the default), joined by commas",
-	 OPTION(groups, struct outputs, write.group)},
+	 option_groups, 0},
 	{"no-inline", 0, NULL, "leave inlined functions out",
 	 OPTION(flag, struct outputs, write.no_inline)},
 	{0},
@@ -92,6 +124,7 @@ void outputs_deinit(struct outputs *outputs)
 	vec_for_each(output, &outputs->list)
 		output_file_deinit(&output->file);
 	vec_free(&outputs->list);
+	free(outputs->group_labels);
 }
 
 static const char *format_for(const struct outputs *outputs, const char *path)

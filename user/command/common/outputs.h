@@ -18,9 +18,12 @@ struct output {
 struct outputs {
 	VEC(struct output) list;
 	struct bd_write_options write; /* `format` is --format, or NULL */
+	char *group_labels;	       /* owns those of `write` */
 };
 
 extern const struct cli_option output_options[]; /* parsed into `struct outputs` */
+/* --group-by. Its field is a `struct outputs`. */
+option_fn option_groups;
 
 void outputs_deinit(struct outputs *outputs);
 

@@ -41,17 +41,17 @@ static void command_deinit(struct diff_run *command)
 
 static int option_roots(const char *text, void *field, struct bd_error *error)
 {
-	if (strcmp(text, "container") == 0)
-		*(unsigned int *)field |= BD_GROUP_CONTAINER;
-	else if (strcmp(text, "comm") == 0)
-		*(unsigned int *)field |= BD_GROUP_THREAD_NAME;
-	else if (strcmp(text, "container,comm") == 0)
-		*(unsigned int *)field |= BD_GROUP_CONTAINER | BD_GROUP_THREAD_NAME;
-	else
-		return fail(
-			error, -EINVAL,
-			"cannot match two runs by '%s': choose container, comm or container,comm",
-			text);
+	struct diff_run *command = field;
+	const struct bd_write_options *write = &command->outputs.write;
+
+	if (option_groups(text, &command->outputs, error) ||
+	    write->group & (BD_GROUP_PROCESS | BD_GROUP_THREAD))
+		return fail(error, -EINVAL,
+			    "cannot match two runs by '%s': choose container, comm or label:KEY, "
+			    "or join them by commas",
+			    text);
+	command->options.group = write->group;
+	command->options.group_labels = write->group_labels;
 	return 0;
 }
 
@@ -93,8 +93,9 @@ static const struct cli_option show_options[] = {
 	 OPTION(single_text, struct diff_run, outputs.write.format)},
 	{"title", 0, "TEXT", "the graph's title",
 	 OPTION(text, struct diff_run, outputs.write.title)},
-	{"group-by", 0, "LEVELS", "the graph's roots: container, comm or container,comm",
-	 OPTION(roots, struct diff_run, options.group)},
+	{"group-by", 0, "LEVELS",
+	 "the graph's roots: any of label:KEY, container and comm, joined by commas", option_roots,
+	 0},
 	{"json", 0, NULL, "print JSON in place of the table", OPTION(flag, struct diff_run, json)},
 	{"limit", 'n', "COUNT", "how many functions to list in each part (default 15)",
 	 OPTION(count, struct diff_run, comparison.limit)},

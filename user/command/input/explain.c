@@ -1,8 +1,10 @@
 /* When a filter leaves no samples: which part of it is to blame, and what the profile does hold. */
 
 #include "base/error.h"
+#include "base/text.h"
 #include "base/writer.h"
 #include "command/input/input.h"
+#include "profile/labels.h"
 
 #define LISTED 8
 
@@ -12,12 +14,28 @@ enum filter_field {
 	FIELD_CONTAINER,
 	FIELD_POD,
 	FIELD_EVENT,
+	FIELD_LABEL,
 	FIELDS,
 };
 
+/* The label that `wanted` begins with, or else the keys that the task does have. */
+static void spell_labels(const struct bd_profile *profile, const struct profile_task *task,
+			 const char *wanted, char *text, size_t size)
+{
+	for_each_label(label, profile, task) {
+		size_t used = strlen(text);
+
+		if (text_starts_with(wanted, label.key) && wanted[strlen(label.key)] == '=') {
+			snprintf(text, size, "%s=%s", label.key, label.value);
+			return;
+		}
+		snprintf(text + used, size - used, "%s%s=*", used ? "," : "", label.key);
+	}
+}
+
 /* What a user would type to select the sample; "" if nothing would. */
 static void spell(const struct bd_profile *profile, const struct profile_sample *sample,
-		  enum filter_field field, char *text, size_t size)
+		  enum filter_field field, const char *wanted, char *text, size_t size)
 {
 	const struct profile_task *task = &profile->tasks.items[sample->task];
 
@@ -37,11 +55,13 @@ static void spell(const struct bd_profile *profile, const struct profile_sample 
 	else if (field == FIELD_EVENT)
 		snprintf(text, size, "%s",
 			 profile_string(profile, profile->events.items[sample->event].name));
+	else if (field == FIELD_LABEL)
+		spell_labels(profile, task, wanted, text, size);
 }
 
 /* The most sampled first. */
 static void list_values(const struct bd_profile *profile, enum filter_field field,
-			struct writer *list)
+			const char *wanted, struct writer *list)
 {
 	CLEANUP(strings_deinit) struct strings values = {0};
 	AUTO_FREE size_t *samples = calloc(profile->samples.count + 1, sizeof(*samples));
@@ -51,7 +71,7 @@ static void list_values(const struct bd_profile *profile, enum filter_field fiel
 		char text[48];
 		int id;
 
-		spell(profile, &profile->samples.items[i], field, text, sizeof(text));
+		spell(profile, &profile->samples.items[i], field, wanted, text, sizeof(text));
 		id = strings_intern(&values, text);
 		if (id > 0)
 			samples[id] += MAX(sample_count(&profile->samples.items[i]), 1);
@@ -98,6 +118,10 @@ int input_filter_explain(const struct input_filter *selection, const struct bd_f
 				     {.containers = filter->containers}},
 		[FIELD_POD] = {"--pod", "pods", filter->pods, {.pods = filter->pods}},
 		[FIELD_EVENT] = {"--event", "events", filter->events, {.events = filter->events}},
+		[FIELD_LABEL] = {"--label",
+				 "labels",
+				 filter->label_sets,
+				 {.label_sets = filter->label_sets}},
 	};
 	const struct profile_info *whole = &input->whole;
 
@@ -115,7 +139,8 @@ int input_filter_explain(const struct input_filter *selection, const struct bd_f
 		for (size_t i = 0; parts[field].values && parts[field].values[i]; i++)
 			writer_printf(&list, "%s%s", i ? " or " : " ", parts[field].values[i]);
 		writer_printf(&list, "; its %s: ", parts[field].plural);
-		list_values(input->profile, field, &list);
+		list_values(input->profile, field, parts[field].values ? *parts[field].values : "",
+			    &list);
 		return fail(error, -ENODATA, "no sample in %s matches %s%.*s", input->name,
 			    parts[field].option, (int)list.buffer.count, list.buffer.items);
 	}

@@ -1,10 +1,17 @@
 #include "command/input/filter.h"
 
+#include "profile/labels.h"
+
 static int option_bound(const char *text, void *field, struct bd_error *error)
 {
 	const char *earlier = ((struct moment *)field)->text;
 
 	return option_single_text(text, &earlier, error) ?: option_moment(text, field, error);
+}
+
+static int option_labels(const char *text, void *field, struct bd_error *error)
+{
+	return label_filter_check(text, error) ?: option_text_list(text, field, error);
 }
 
 const struct cli_option span_options[] = {
@@ -28,6 +35,9 @@ const struct cli_option filter_options[] = {
 	 OPTION(text_list, struct input_filter, filter.pods)},
 	{"event", 'e', "EVENT", "only this event; may be repeated",
 	 OPTION(text_list, struct input_filter, filter.events)},
+	{"label", 0, "KEY=GLOB",
+	 "only samples with this label, or with all of KEY=GLOB,KEY=GLOB; may be repeated",
+	 OPTION(labels, struct input_filter, filter.label_sets)},
 	{0},
 };
 
@@ -38,6 +48,7 @@ void input_filter_deinit(struct input_filter *selection)
 	option_list_free(selection->filter.containers);
 	option_list_free(selection->filter.pods);
 	option_list_free(selection->filter.events);
+	option_list_free(selection->filter.label_sets);
 }
 
 bool input_filter_is_given(const struct input_filter *selection)
@@ -45,7 +56,7 @@ bool input_filter_is_given(const struct input_filter *selection)
 	const struct bd_filter *filter = &selection->filter;
 
 	return selection->from.text || selection->to.text || filter->pids || filter->comms ||
-	       filter->containers || filter->pods || filter->events;
+	       filter->containers || filter->pods || filter->events || filter->label_sets;
 }
 
 struct bd_filter input_filter_resolve(const struct input_filter *selection,

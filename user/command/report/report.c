@@ -93,7 +93,8 @@ static int print_missing(const struct report *report, const struct page *page,
 static int print_text(const struct report *report, struct bd_error *error)
 {
 	const struct bd_profile *profile = report->input.profile;
-	const struct bd_write_options *write = &report->outputs.write;
+	const struct bd_write_options write =
+		with_default_roots(&report->outputs.write, BD_GROUP_THREAD_NAME);
 	CLEANUP(frame_names_deinit) struct frame_names frame_names = {0};
 	const struct page page = page_on(stdout);
 	AUTO_FREE bool *chosen = NULL;
@@ -102,8 +103,7 @@ static int print_text(const struct report *report, struct bd_error *error)
 	if (report->view.timeline && !profile->info.start)
 		return fail(error, -EINVAL, "%s has no times, so it has no timeline",
 			    report->input.name);
-	if (frame_names_init(&frame_names, profile, write->group ?: BD_GROUP_THREAD_NAME,
-			     write->no_inline) ||
+	if (frame_names_init_for(&frame_names, profile, &write) ||
 	    !(chosen = calloc(frame_names.all.count, sizeof(*chosen))))
 		return fail_no_memory(error);
 	if (report->view.callers)
