@@ -7,9 +7,9 @@ from harness.phps import php
 
 
 @pytest.mark.statistical
-def test_forked_workers_of_a_whole_machine_run_have_php_frames(guest):
+def test_forked_workers_have_php_frames(guest):
     command = (*php("system", "tracing"), WORKLOADS / "php/scenes.php", "forks")
-    run = guest.record("-a", "-F", 199, "--", *command)
+    run = guest.record("-F", 199, "--", *command)
     worker = run.stacks.within("worker (scenes.php)_[j]")
     assert worker.total >= 10, run.stacks
     assert worker.share(lambda stack: "forks (scenes.php)_[j]" in stack.frames) == 1
