@@ -302,6 +302,13 @@ def test_the_first_script_ever_seen_is_named_though_it_is_brief(build):
 
 
 @pytest.mark.statistical
+@pytest.mark.parametrize("build", versions(["4.0"], CONDA[:-1]))
+def test_stacks_are_whole_while_the_vm_is_freed(build):
+    stacks = scene(build, "exits").stacks
+    assert_stack(stacks, "ruby_vm_destruct", *MAIN, ..., "ruby_vm_destruct", ..., samples=5)
+
+
+@pytest.mark.statistical
 @builds("3.4 --yjit")
 def test_a_caller_has_its_line(build):
     path = scratch_dir() / "lines.pb.gz"

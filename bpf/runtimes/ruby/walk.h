@@ -118,6 +118,9 @@ VERIFIED_ALONE int ruby_take_frame(struct interpreter_walk *walk)
 	struct ruby_environment environment;
 	__u64 pc, iseq, magic;
 
+	/* The outermost frame is a dummy. It is not read, since 4.0 frees it early in its exit. */
+	if (walk->frame + ruby_layout(walk)->frame_bytes == state->stack_end)
+		walk->frame = state->stack_end;
 	if (walk->frame >= state->stack_end ||
 	    !read_target(walk, walk->words, RUBY_FRAME_ENVIRONMENT + WORD_BYTES, walk->frame))
 		return RUBY_END;

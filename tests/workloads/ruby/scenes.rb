@@ -139,6 +139,13 @@ end
 
 def brief = spin(0.04)
 
+# The heap is large, so freeing it at the exit takes a while.
+def exits
+  Fiber.new {}.resume
+  GC.disable
+  600_000.times { Object.new }
+end
+
 def descend(depth) = depth.zero? ? spin(0.1) : descend(depth - 1)
 def deep(depth) = descend(Integer(depth))
 
