@@ -14,10 +14,10 @@ from harness.rubies import config, ruby
 OTHERS = ["system", "3.2", "3.3 --yjit", "3.4", "4.0 --yjit", "4.0 --zjit"]
 
 
-def rdoc(build, *files):
+def rdoc(build, *files, code="RDoc::RDoc.new.document(ARGV)"):
     """Documents files of Ruby's own library."""
     sources = [Path(config("3.2", "rubylibdir"), name) for name in files]
-    run = ["-rrdoc/rdoc", "-e", "RDoc::RDoc.new.document(ARGV)", "--"]
+    run = ["-rrdoc/rdoc", "-e", code, "--"]
     return [*ruby(build), *run, "--quiet", "--output", scratch_dir() / "doc", *sources]
 
 
@@ -64,7 +64,7 @@ def own_shares(stacks, name_of):
     counts = Counter()
     for stack in stacks:
         names = [name for name in map(name_of, stack.frames) if name]
-        if names:
+        if names and any("watched" in frame for frame in stack.frames):
             counts[names[-1]] += stack.count
     return {name: count / counts.total() for name, count in counts.most_common()}
 
@@ -85,22 +85,38 @@ def rbspy_s_method(frame):
     return found and "[c function]" not in frame and method_in(*found.groups())
 
 
+# With --on-cpu, rbspy does not notice that the program has exited.
+WATCHED = """
+def watched = RDoc::RDoc.new.document(ARGV.dup)
+def again = FileUtils.rm_r(ARGV[ARGV.index("--output") + 1])
+RDoc::RDoc.new.document(ARGV.dup)
+finish = Time.now + 30
+again && watched while Time.now < finish
+Process.kill(:INT, Process.ppid)
+"""
+
+
 @longer
 @pytest.mark.statistical
 def test_the_hottest_methods_are_those_that_rbspy_finds():
-    """Both watch one run. rbspy samples by the wall clock, so it is told to leave waits out."""
+    """Both watch one run. rbspy samples by the wall clock, so it is told to leave waits out.
+
+    It counts one state many times when it has fallen behind. So its rate is low, and the first
+    round, during which it attaches, is left out.
+    """
     theirs = scratch_dir() / "rbspy.folded"
-    options = ["--silent", "--on-cpu", "--rate", 300, "--format", "collapsed", "--file", theirs]
+    options = ["--silent", "--on-cpu", "--rate", 49, "--format", "collapsed", "--file", theirs]
     spy = [installed("rbspy", "bin/rbspy"), "record", *options, "--raw-file", f"{theirs}.raw"]
-    program = rdoc("3.3", "optparse.rb", "fileutils.rb", "set.rb", "net/http.rb")
+    program = rdoc("3.3", "optparse.rb", "set.rb", code=WATCHED)
     run = record("-F", 997, "--", *spy, "--no-drop-root", "--", *program)
     ours = own_shares(run.stacks, our_method)
     lines = "".join(f"ruby;{line}\n" for line in theirs.read_text().splitlines())
-    true = own_shares(Stacks.parse(lines), rbspy_s_method)
+    spied = Stacks.parse(lines)
+    true = own_shares(spied, rbspy_s_method)
 
     hottest = list(true)[:10]
     for name in hottest:
         print(name, f"{ours.get(name, 0):.1%} {true[name]:.1%}")
-    print("shared:", len(set(hottest) & set(list(ours)[:10])), "samples:", run.stacks.total)
+    print("shared:", len(set(hottest) & set(list(ours)[:10])), "rbspy's samples:", spied.total)
     assert set(hottest[:5]) <= set(list(ours)[:10])
     assert all(abs(ours.get(name, 0) - true[name]) < 0.03 for name in hottest)

@@ -76,11 +76,13 @@ TEST(a_legend_names_the_languages_in_use)
 TEST(debug_packages_are_not_advised_for_an_interpreter)
 {
 	struct advice ruby = advice_for("app", "main;libruby-3.1.so!0x10", BD_CUT_NONE, false);
+	struct advice php = advice_for("app", "main;opcache.so!0x10", BD_CUT_NONE, false);
 	struct advice other = advice_for("ruby", "main;libz.so!0x10", BD_CUT_NONE, false);
 	struct advice named = advice_for("app", "main;work", BD_CUT_NONE, false);
 
 	assert_non_null(strstr(ruby.unnamed_in_files, "none of the Ruby program's"));
 	assert_null(strstr(ruby.unnamed_in_files, "install"));
+	assert_non_null(strstr(php.unnamed_in_files, "none of the PHP program's"));
 	assert_non_null(strstr(other.unnamed_in_files, "libz.so; install"));
 	assert_string_equal(named.unnamed_in_files, "");
 }

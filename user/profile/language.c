@@ -27,7 +27,7 @@ const struct language_facts language_table[LANGUAGES] = {
 			  MODULE_PHP,
 			  "php",
 			  true,
-			  {"php", "php[0-9]*", "php-fpm*", "php-cgi*", "libphp*.so"}},
+			  {"php", "php[0-9]*", "php-fpm*", "php-cgi*", "libphp*.so", "opcache.so"}},
 	[LANGUAGE_PYTHON] = {"Python",
 			     MODULE_PYTHON,
 			     "cpython",
