@@ -23,7 +23,8 @@ FUZZ_TARGET(ruby_anchors, .keeps_layout = true)
 	struct native_place places[FRAMES_MAX];
 	uint32_t native[FRAMES_MAX] = {0};
 	int interpreted[FRAMES_MAX];
-	struct sample_record sample = {.stack.count = 1};
+	struct stack_segment segment = {.address = STACK_START};
+	struct sample_record sample = {.stack = {.segments = &segment, .count = 1}};
 	struct interleaving interleaving;
 	size_t native_count, next = 0;
 
@@ -40,9 +41,8 @@ FUZZ_TARGET(ruby_anchors, .keeps_layout = true)
 		raw[i] = (struct interpreted_frame){.anchor = cursor_u16(&in)};
 		interpreted[i] = UNUSED_FRAME + (int)i;
 	}
-	sample.stack.segments[0].address = STACK_START;
-	sample.stack.segments[0].size = cursor_left(&in);
-	sample.stack.segments[0].bytes = data + size - cursor_left(&in);
+	segment.size = cursor_left(&in);
+	segment.bytes = data + size - cursor_left(&in);
 
 	struct bd_profile *profile = profile_create();
 	AUTO_FREE uint32_t *out = calloc(stack.depth + native_count + 1, sizeof(*out));
