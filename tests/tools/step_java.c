@@ -1,12 +1,13 @@
 /*
  * step_java IMAGE COMMAND...
  *
- * Runs a Java program that prints a thread's id and then waits for a line. From there to its end,
- * that thread runs an instruction at a time. At each new place in the JVM's own code, this prints
+ * Runs a Java program that prints a thread's id and then waits for a line. From there until it
+ * calls Thread.yield(), that thread runs an instruction at a time. At each new place in the JVM's own code, this prints
  * the address and what java_walk() does. The deepest of those samples is saved as an image.
  */
 #include <err.h>
 #include <inttypes.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
@@ -24,6 +25,7 @@ struct stepping {
 	struct java_walker walker;
 	struct runtime_reader reader;
 	struct map seen; /* a set of places */
+	uint64_t code, code_size; /* of libjvm */
 	size_t deepest;
 };
 
@@ -54,8 +56,21 @@ static void find_symbols(struct stepping *run)
 
 	if (!recognise_in_process(run->pid, &library))
 		errx(2, "the command holds no JVM");
+	run->code = library.base + library.code;
+	run->code_size = library.code_size;
 	for (size_t i = 0; i < VM_SYMBOLS; i++)
 		run->sample.symbols[i] = library.base + library.own[i];
+}
+
+/* Each step is then two plain switches, and wakes no other CPU. */
+static void share_cpu(pid_t tid)
+{
+	cpu_set_t cpus;
+
+	CPU_ZERO(&cpus);
+	CPU_SET(sched_getcpu(), &cpus);
+	sched_setaffinity(0, sizeof(cpus), &cpus);
+	sched_setaffinity(tid, sizeof(cpus), &cpus);
 }
 
 static void save_image(const struct stepping *run)
@@ -85,7 +100,7 @@ static void look(struct stepping *run)
 	AUTO_FREE char *text = NULL;
 	size_t length;
 
-	if (map_get(&run->seen, place))
+	if (map_get(&run->seen, place) || registers[REGISTER_PC] - run->code < run->code_size)
 		return;
 
 	FILE *line = open_memstream(&text, &length);
@@ -102,6 +117,8 @@ static void look(struct stepping *run)
 		run->deepest = depth;
 		save_image(run);
 	}
+	if (strstr(text, "java.lang.Thread.yield"))
+		kill(run->pid, SIGKILL);
 }
 
 int main(int argc, char **argv)
@@ -117,6 +134,7 @@ int main(int argc, char **argv)
 	pid_t tid = (pid_t)run.sample.tid;
 
 	find_symbols(&run);
+	share_cpu(tid);
 	java_walker_init(&run.walker, NULL);
 	runtime_reader_init(&run.reader, run.pid, run.pid, now_ns(), NULL);
 	if (ptrace(PTRACE_SEIZE, tid, 0, PTRACE_O_EXITKILL) ||

@@ -96,9 +96,10 @@ public class Tour {
         for (int i = Integer.parseInt(arguments[0]); i >= 0; i--) sink = t(i, false);
         // Only its loop is compiled, and the last tour finds that after a few rounds.
         sink = t_slow(20 * Integer.parseInt(arguments[0]));
+        Thread.yield();
         System.out.println(Files.readSymbolicLink(Paths.get("/proc/thread-self")).getFileName());
         System.in.read();
         sink = t(1, false) + t(2, true) + t_slow(40);
-        Runtime.getRuntime().halt(0);
+        Thread.yield();
     }
 }

@@ -7,6 +7,7 @@
 
 #define FRAME_WORDS_MAX (64 * KIB)
 #define CODELETS_MAX 1024
+#define STUB_ALIGNMENT 16
 #define NORMAL_ENTRY_BCI UINT64_MAX
 
 struct blob_reading {
@@ -62,7 +63,8 @@ static uint8_t *copy_code(struct vm *vm, const struct blob_identity *identity,
 	uint64_t end = vm_read_address(vm, identity->address, BLOB_CODE_END, identity->address);
 
 	if (start < identity->address || end <= start || end - identity->address > identity->size ||
-	    end - start > BLOB_BYTES_MAX)
+	    end - start > BLOB_BYTES_MAX || identity->size > INT32_MAX ||
+	    identity->address > UINT64_MAX - INT32_MAX)
 		return NULL;
 
 	uint8_t *bytes = vm_copy(vm, start, end - start);
@@ -105,12 +107,13 @@ static int trace_nmethod(const struct blob_reading *reading, uint8_t *bytes)
 
 	/* A native method has no handlers. */
 	handlers = handlers < stubs ? size : handlers;
+	reading->blob->stubs = stubs;
+	reading->blob->handlers = handlers;
 	machine_restore_entry(bytes + verified, size - verified);
 	for (size_t i = 0; i < ARRAY_SIZE(entries); i++) {
 		if (tracer_follow(tracer, entries[i], ENTRY_CALLED, 0, stubs))
 			return -ENOMEM;
 	}
-	/* The stubs that come before the handlers lead a call on to its target. */
 	return tracer_follow_rest(tracer, ENTRY_IN_FRAME, verified, stubs)
 		       ?: tracer_follow_rest(tracer, ENTRY_CALLED, stubs, handlers)
 		       ?: tracer_follow_rest(tracer, ENTRY_IN_FRAME, handlers, size);
@@ -154,6 +157,23 @@ static int trace_interpreter(const struct blob_reading *reading)
 	return 0;
 }
 
+/* A stub is aligned, and may push something before it makes its frame record at `enter`. */
+static uint32_t find_entry(const struct blob_reading *reading, uint32_t enter)
+{
+	uint32_t start = enter - MIN(enter, (reading->code.address + enter) % STUB_ALIGNMENT);
+	uint32_t at = start;
+
+	while (at < enter && !tracer_marks(reading->tracer)[at]) {
+		struct machine_instruction next =
+			machine_decode(&reading->code, reading->code.address + at);
+
+		if (next.flow != CODE_GOES_ON)
+			return enter;
+		at += next.size;
+	}
+	return at == enter ? start : enter;
+}
+
 /* Nothing lists the entries of a blob of stubs, and tables of constants lie between them. */
 static int trace_stubs(const struct blob_reading *reading)
 {
@@ -161,6 +181,11 @@ static int trace_stubs(const struct blob_reading *reading)
 	uint32_t size = reading->code.size;
 	enum entry_kind first = ENTRY_CALLED;
 
+	/* These never touch the stack, and the JVM keeps adding to them. */
+	if (strcmp(name, "vtable chunks") == 0 || strcmp(name, "InlineCacheBuffer") == 0) {
+		reading->blob->code_hash = 0;
+		return tracer_follow(reading->tracer, 0, first, 0, 1);
+	}
 	if (strcmp(name, "ExceptionBlob") == 0)
 		first = ENTRY_THROWN;
 	else if (strcmp(name, "SafepointBlob") == 0)
@@ -170,7 +195,7 @@ static int trace_stubs(const struct blob_reading *reading)
 		return -ENOMEM;
 	for (uint32_t at = 0; at < size; at++) {
 		if (machine_enters(&reading->code, reading->code.address + at) &&
-		    tracer_follow(reading->tracer, at, ENTRY_CALLED, 0, size))
+		    tracer_follow(reading->tracer, find_entry(reading, at), ENTRY_CALLED, 0, size))
 			return -ENOMEM;
 	}
 	return tracer_follow_rest(reading->tracer, ENTRY_CALLED, 0, size);

@@ -51,6 +51,7 @@ struct blob {
 
 	/* For an nmethod. */
 	uint64_t deopt_handlers[2];
+	uint32_t stubs, handlers; /* offsets: the stubs between them lead calls to their targets */
 	int32_t original_pc; /* where a deoptimized frame keeps its pc, from its stack pointer */
 	VEC(struct scope) scopes;
 	VEC(struct scope_at) spans; /* the scope of the instructions from each offset on */

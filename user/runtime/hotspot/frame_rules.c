@@ -120,6 +120,14 @@ static void set(struct code_tracer *tracer, struct machine_state *state, uint8_t
 	state->rule = 0;
 }
 
+/* A frame has a fixed size only if its callers are compiled, and those keep the stack aligned. */
+static struct value aligned(const struct code_tracer *tracer, struct value value)
+{
+	if (value.symbol != CALLER_SP || !tracer->frame_bytes)
+		return (struct value){0};
+	return (struct value){CALLER_SP, value.offset & -CALL_ALIGNMENT};
+}
+
 static void run(struct code_tracer *tracer, struct machine_state *state,
 		const struct machine_instruction *instruction)
 {
@@ -129,6 +137,8 @@ static void run(struct code_tracer *tracer, struct machine_state *state,
 
 		if (move->kind == MOVE_STORE)
 			store(state, value, value_of(state, move->reg, 0));
+		else if (move->kind == MOVE_ALIGN)
+			set(tracer, state, move->reg, aligned(tracer, value));
 		else
 			set(tracer, state, move->reg,
 			    move->kind == MOVE_LOAD ? load(state, value) : value);

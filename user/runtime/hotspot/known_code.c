@@ -131,8 +131,9 @@ static uint64_t blob_there_since(const struct known_code *code, const struct blo
 {
 	uint64_t from = code->code_quiet_since;
 
+	/* A stub can take an nmethod's place only where they share one heap. */
 	if (blob->kind != BLOB_NMETHOD)
-		return blob->kind == BLOB_STUB ? from : 0;
+		return blob->kind == BLOB_STUB && code->facts.heaps.count == 1 ? from : 0;
 	for (size_t i = 1; i < ID_MARKS && code->marks[i].id >= blob->identity.compile_id; i++)
 		from = MIN(from, code->marks[i].time + COMPILATION_NS);
 	return from;
@@ -142,7 +143,7 @@ static int add_blob(struct known_code *code, struct code_request *request, uint6
 		    uint64_t ended, size_t room)
 {
 	const struct blob *blob = request->found;
-	const struct blob_place place = {blob->code, blob->code + blob->code_size, NULL};
+	const struct blob_place place = {blob->identity.address, blob->identity.address + blob->identity.size, NULL};
 	const struct known_blob *old = known_blob_at(code, request->pc);
 	bool has_grown =
 		old && blob->kind != BLOB_NMETHOD && old->blob.identity.name == blob->identity.name;

@@ -11,11 +11,13 @@
 #define WORD 8
 #define NO_BASE 0xff
 #define MOVES_MAX 4
+#define CALL_ALIGNMENT 16
 
 enum move_kind {
 	MOVE_SET,   /* `reg` = `base` + `offset`; with NO_BASE, anything */
 	MOVE_LOAD,  /* `reg` = the word at `base` + `offset` */
 	MOVE_STORE, /* that word = `reg`, which may be NO_BASE */
+	MOVE_ALIGN, /* `reg` = `base`, rounded down to CALL_ALIGNMENT */
 };
 
 enum code_flow {

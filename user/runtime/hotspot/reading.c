@@ -53,6 +53,11 @@ static void read_code(struct jvm_reading *reading, struct vm *vm)
 		if (!address || address == last.address)
 			continue;
 		last = blob_identify(vm, address);
+		/* It may lie in the block's header or padding. */
+		if (request->pc - last.address >= last.size) {
+			last = (struct blob_identity){0};
+			continue;
+		}
 		if (is_unchanged(vm, request, &last)) {
 			request->verdict = VERDICT_SAME;
 			continue;

@@ -129,6 +129,11 @@ static int cached_frame(struct bd_profile *profile, uint32_t *cached,
 	return frame;
 }
 
+static int stub_frame(struct bd_profile *profile, uint32_t *cached, const char *name)
+{
+	return cached_frame(profile, cached, &(struct source_line){.name = name, .file = ""}, 1);
+}
+
 static int unnamed_frame(struct bd_profile *profile)
 {
 	return runtime_frame(profile, MODULE_JAVA, NULL, 0);
@@ -161,6 +166,8 @@ static int name_compiled(const struct known_code *code, struct bd_profile *profi
 	if ((is_caller && !site) ||
 	    !known_code_held_at(code, &known->life, step->sample->time, site))
 		return unnamed_frame(profile);
+	if (!is_caller && walk->pc - blob->code - blob->stubs < blob->handlers - blob->stubs)
+		return stub_frame(profile, &known->frame, "static call stub");
 	return scope_frame(profile, blob,
 			   site ? site->scope : span_scope_at(blob, walk->pc - blob->code));
 }
@@ -176,8 +183,7 @@ static int name_stub(struct bd_profile *profile, struct known_blob *known)
 	if (known->blob.kind == BLOB_CONTINUATIONS)
 		return cached_frame(profile, &known->frame, frozen, ARRAY_SIZE(frozen));
 	name = text_starts_with(name, "StubRoutines") ? "StubRoutines" : name;
-	return cached_frame(profile, &known->frame, &(struct source_line){.name = name, .file = ""},
-			    1);
+	return stub_frame(profile, &known->frame, name);
 }
 
 /* Returns the bytecode index of a complete frame, or -1 if the frame is not that method's. */
@@ -234,8 +240,7 @@ static int find_frame(struct known_code *code, struct bd_profile *profile,
 	struct known_blob *known = blob_of(code, step->walk);
 
 	if (step->walk->pc == code->facts.call_stub_return)
-		return cached_frame(profile, &code->call_stub_frame,
-				    &(struct source_line){.name = "call_stub", .file = ""}, 1);
+		return stub_frame(profile, &code->call_stub_frame, "call_stub");
 	if (!known)
 		return unnamed_frame(profile);
 	if (known->blob.kind == BLOB_NMETHOD)

@@ -26,6 +26,15 @@ static void pop(struct machine_instruction *out, uint8_t reg)
 		add_move(out, MOVE_SET, RSP, RSP, WORD);
 }
 
+/* The decoder takes one with the stack pointer for the end of a loop that has moved it. */
+static bool is_comparison(const struct stack_segment *code, uint64_t address)
+{
+	/* It follows a REX prefix. */
+	uint8_t opcode = code->bytes[address - code->address + 1];
+
+	return opcode == 0x39 || opcode == 0x3b;
+}
+
 struct machine_instruction machine_decode(const struct stack_segment *code, uint64_t address)
 {
 	struct x86_instruction in = decode_copied(code, address);
@@ -43,7 +52,10 @@ struct machine_instruction machine_decode(const struct stack_segment *code, uint
 		pop(&out, in.reg);
 		break;
 	case EFFECT_SET:
-		add_move(&out, MOVE_SET, in.reg, in.base, in.value);
+		if (in.reg == RSP && in.base == NO_REGISTER && in.value == -CALL_ALIGNMENT)
+			add_move(&out, MOVE_ALIGN, RSP, RSP, 0);
+		else if (!is_comparison(code, address))
+			add_move(&out, MOVE_SET, in.reg, in.base, in.value);
 		break;
 	case EFFECT_LOAD:
 		add_move(&out, MOVE_LOAD, in.reg, in.base, in.value);
