@@ -17,6 +17,7 @@ arm64: $(ARM64_SYSROOT)/bin ## cross-build the command for arm64, as build/arm64
 	+$(Q)$(ARM64_MAKE) $(ARM64_BUILD)/backdraft
 
 test-arm64: all arm64 $(ARM64_ORACLES) ## run the accuracy tests in arm64 guests, on Debian's ARM64_KERNELS
+	+$(Q)$(ARM64_MAKE) $(ARM64_BUILD)/tests/tools/step_java
 	$(Q)scripts/install-packages tests/arm64/packages.txt
 	$(Q)BACKDRAFT_KERNELS='$(ARM64_KERNELS)' $(PYTEST) --timeout=1800 tests/arm64
 
@@ -40,3 +41,18 @@ $(O)/lint/user/unwind/arm64/%: TIDY_FLAGS += -DBD_ARM64
 $(O)/lint/tests/oracles/arm64/%: TIDY_FLAGS += -DBD_ARM64
 
 -include $(ARM64_HOSTED:.o=.d) $(ARM64_ORACLES:=.arm64.d)
+
+# So can the rules for Java's code be tested, on generated images.
+ARM64_JAVA := $(patsubst %.c,$(O)/%.arm64.o,$(wildcard user/runtime/hotspot/*.c \
+	user/runtime/hotspot/arm64/*.c user/unwind/*.c user/unwind/arm64/*.c) \
+	user/runtime/frame_pointer.c tests/support/java_walk.c tests/tools/replay_java.c)
+
+c-tests: $(O)/tests/tools/replay_java.arm64
+
+$(O)/tests/tools/replay_java.arm64: $(ARM64_JAVA) $(O)/tests/libsupport.a $(O)/libbackdraft.a
+	$(call say,LINK,$@)
+	$(Q)$(CC) $(BD_LDFLAGS) $^ $(LIB_LIBS) -o $@
+
+$(O)/lint/user/runtime/hotspot/arm64/%: TIDY_FLAGS += -DBD_ARM64
+
+-include $(ARM64_JAVA:.o=.d)

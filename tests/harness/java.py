@@ -1,6 +1,7 @@
 """The JDKs that tests run, and the programs in tests/workloads/java."""
 
 import functools
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -112,3 +113,14 @@ def judge_tour(output):
         verdict = "cut" if ending != "whole" or not is_named else "true"
         verdicts["wrong" if is_named and not is_true else verdict].append(line)
     return verdicts
+
+
+def assert_tour(output, flag):
+    """Only while the JVM is replacing frames may a stack be cut, or have a frame with no name."""
+    verdicts = judge_tour(output)
+    print({verdict: len(lines) for verdict, lines in verdicts.items()})
+    assert not verdicts["wrong"], "\n".join(verdicts["wrong"][:10])
+    others = [line for line in verdicts["cut"] if not re.search(r"\t\w+Blob :0$", line)]
+    assert not others, "\n".join(others[:10])
+    assert len(verdicts["true"]) >= 1000 and "Tour.t_plain_slow_plain" in output
+    assert flag == "-Xint" or "I2C/C2I adapters" in output
