@@ -10,41 +10,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <time.h>
 
-#define GAPS 1000
-#define GAP_MIN_NS 700
+#include "gaps.h"
+
 /* So that the profiler's reader keeps up. */
 #define FAULT_PAUSE_NS 200000
-
-static long gaps[GAPS];
-
-static long now(void)
-{
-	struct timespec time;
-
-	clock_gettime(CLOCK_MONOTONIC, &time);
-	return time.tv_sec * 1000000000L + time.tv_nsec;
-}
-
-static int compare(const void *a, const void *b)
-{
-	return (*(const long *)a > *(const long *)b) - (*(const long *)a < *(const long *)b);
-}
-
-__attribute__((noinline)) static long spin(void)
-{
-	long start = now(), last = start;
-
-	for (int count = 0; count < GAPS;) {
-		long time = now();
-
-		if (time - last >= GAP_MIN_NS)
-			gaps[count++] = time - last;
-		last = time;
-	}
-	return last - start;
-}
 
 __attribute__((noinline)) static long fault(void)
 {
@@ -76,7 +46,6 @@ int main(int argc, char **argv)
 
 	long lasted = argc > 3 ? fault() : spin();
 
-	qsort(gaps, GAPS, sizeof(*gaps), compare);
-	printf("%ld %ld\n", gaps[GAPS / 2], GAPS * 1000000000L / lasted);
+	printf("%ld %ld\n", median_gap(), GAPS * 1000000000L / lasted);
 	return 0;
 }

@@ -28,16 +28,19 @@ def jdk(release, program="java"):
     return installed("jdk" if release == 25 else f"jdk{release}", f"bin/{program}").resolve()
 
 
-@functools.cache
-def classes():
-    """Compiled for Java 8, so that every release runs them."""
+def compile_java(*arguments):
+    """Compiles for Java 8, so that every release runs the classes. Returns their directory."""
     directory = scratch_dir()
-    sources = [*(WORKLOADS / "java").glob("*.java"), *(WORKLOADS / "jit").glob("*.java")]
     quick = ("-J-XX:TieredStopAtLevel=1", "-nowarn", "-Xlint:-options")
     subprocess.run(
-        [jdk(17, "javac"), *quick, "--release", "8", "-d", directory, *sources], check=True
+        [jdk(17, "javac"), *quick, "--release", "8", "-d", directory, *arguments], check=True
     )
     return directory
+
+
+@functools.cache
+def classes():
+    return compile_java(*(WORKLOADS / "java").glob("*.java"), *(WORKLOADS / "jit").glob("*.java"))
 
 
 def java(release, *arguments, flags=()):

@@ -96,7 +96,9 @@ class Jvm:
         self.heap = self.new("CollectedHeap")
         self.set(0, "Universe", _collectedHeap=self.heap)
         self.main = self._method("Main", "main", 30)
-        self.total, self.price = self._method("Cart", compiled, 20), self._method("Item", "price", 6)
+        self.total, self.price = self._method("Cart", compiled, 20), self._method(
+            "Item", "price", 6
+        )
         self.call_stub = self._blob("StubRoutines (1)", machine.call_stub) + HEADER
         self.set(0, "StubRoutines", _call_stub_return_address=self.returns_to_stub)
         self.vtable = self._blob("vtable chunks", machine.dispatch) + HEADER
@@ -161,9 +163,13 @@ class Jvm:
     def _method(self, holder, name, line):
         """Its first line has four bytecodes, and so has its second."""
         source = {"_source_file_name_index": 2}
-        klass = self.new("Klass", _name=self._symbol(f"shop/{holder}"), _class_loader_data=8, **source)
+        klass = self.new(
+            "Klass", _name=self._symbol(f"shop/{holder}"), _class_loader_data=8, **source
+        )
         entries = words(0, self._symbol(name), self._symbol(f"{holder}.java") | 1)
-        pool = self.new("ConstantPool", entries, _length=3, _pool_holder=klass, _cache=klass, **source)
+        pool = self.new(
+            "ConstantPool", entries, _length=3, _pool_holder=klass, _cache=klass, **source
+        )
         lines = b"\xff" + self.unsigned5(0, 2 * line) + bytes([4 << 3 | 1, 0, 0, 0, 0])
         constant = self.new("ConstMethod", bytes(8) + lines, _constants=pool, _name_index=1)
         size = self.sizes["ConstMethod"] // 8 + 2

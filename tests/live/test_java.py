@@ -5,12 +5,14 @@ import subprocess
 
 import pytest
 
-from harness import Background, Frames, Recorder, record, scratch_dir
+from harness import ROOT, Background, Cgroup, Frames, Recorder, Stacks, library, record, scratch_dir
+from harness.agent import Agent
 from harness.faults import require_invariant
 from harness.java import RELEASES, UNNAMED, classes, j, java, jdk, line_of, releases
 from harness.languages import (
     assert_quality,
     assert_split,
+    longer,
     quality,
     record_in_container,
     record_running,
@@ -73,6 +75,25 @@ def test_in_a_container():
     command = scene(17, "names", 200)
     stacks = record_in_container(*command, options=("-F", 1999), shared=[classes()]).stacks
     assert_quality(stacks.thread("a-pool-with-a-long-name-thread-1"), samples=100)
+
+
+def test_the_agent_keeps_the_names_of_a_jvm_that_has_ended():
+    with Cgroup() as cgroup, Agent("-F", 1999, "--cgroup", cgroup.path) as agent:
+        subprocess.run(list(map(str, cgroup.wrap(*scene(17, "split", 1000)))), check=True)
+        assert_scene_split(agent.stacks())
+
+
+@pytest.mark.unsanitized
+@longer
+def test_a_program_that_embeds_the_library_gets_the_frames():
+    embed = library.build(ROOT / "examples/embed.c", *library.flags("backdraft"))
+    with Background(*scene(21, "awaited", 60_000)) as jvm:
+        jvm.expect("ready")
+        jvm.send()
+        folded = library.output_of(embed, "-d", 3, "-p", jvm.pid, env=library.environment())
+    stacks = Stacks.parse("\n".join(line.split(";", 1)[1] for line in folded.splitlines()))
+    assert stacks.total >= 20, stacks
+    assert stacks.share_exactly(*MAIN, *j("Scenes.split"), ...) >= 0.9, stacks
 
 
 def test_frames_have_files_and_lines():

@@ -2,8 +2,9 @@
  * step_java IMAGE COMMAND...
  *
  * Runs a Java program that prints a thread's id and then waits for a line. From there until it
- * calls Thread.yield(), that thread runs an instruction at a time. At each new place in the JVM's own code, this prints
- * the address and what java_walk() does. The deepest of those samples is saved as an image.
+ * calls Thread.yield(), that thread runs an instruction at a time. At each new place in the JVM's
+ * own code, this prints the address and what java_walk() does. The deepest of those samples is
+ * saved as an image.
  */
 #include <err.h>
 #include <inttypes.h>
@@ -24,7 +25,7 @@ struct stepping {
 	struct java_sample sample;
 	struct java_walker walker;
 	struct runtime_reader reader;
-	struct map seen; /* a set of places */
+	struct map seen;	  /* a set of places */
 	uint64_t code, code_size; /* of libjvm */
 	size_t deepest;
 };

@@ -1,6 +1,6 @@
 """Makes each target's seeds. A function of the target's name yields them, as bytes."""
 
-from . import binaries, dotnet, go, jit, memory, profiles, records, ruby, text
+from . import binaries, dotnet, go, java, jit, memory, profiles, records, ruby, text
 
 # In the order in which `make fuzz` runs them, each with the size of its largest input.
 TARGETS = {
@@ -24,6 +24,7 @@ TARGETS = {
     "dotnet_assembly": (dotnet.assembly, 73728),
     "dotnet_memory": (dotnet.memory, 32768),
     "ruby_anchors": (ruby.ruby_anchors, 2048),
+    "hotspot": (java.hotspot, 32768),
 }
 
 

@@ -8,6 +8,7 @@ import java.util.function.LongUnaryOperator;
  *
  * <p>Runs copies of one class, which differ only in the number in their names, so that each takes
  * the very place of another. A copy always runs under the digits of its number modulo 64, in octal.
+ * However busy the machine, at least 30 copies run.
  */
 public class Churn {
     static volatile long sink;
@@ -59,7 +60,7 @@ public class Churn {
         try (InputStream in = Churn.class.getResourceAsStream("Copy00000.class")) {
             new DataInputStream(in).readFully(template = new byte[in.available()]);
         }
-        for (int number = 1; System.nanoTime() < end; number++) {
+        for (int number = 1; number <= 30 || System.nanoTime() < end; number++) {
             Object copy = (unloads ? new Loader() : lasting).copy(number);
             sink = digits(2, number, (LongUnaryOperator) copy);
             if (unloads && number % 2 == 0) System.gc();

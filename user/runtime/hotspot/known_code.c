@@ -143,7 +143,8 @@ static int add_blob(struct known_code *code, struct code_request *request, uint6
 		    uint64_t ended, size_t room)
 {
 	const struct blob *blob = request->found;
-	const struct blob_place place = {blob->identity.address, blob->identity.address + blob->identity.size, NULL};
+	const struct blob_place place = {blob->identity.address,
+					 blob->identity.address + blob->identity.size, NULL};
 	const struct known_blob *old = known_blob_at(code, request->pc);
 	bool has_grown =
 		old && blob->kind != BLOB_NMETHOD && old->blob.identity.name == blob->identity.name;
