@@ -107,7 +107,7 @@ def test_frames_have_files_and_lines():
 @pytest.mark.parametrize("release", releases(17))
 def test_jni_and_the_kernel_stand_under_their_java_callers(release):
     stacks = record("-F", 1999, "--", *scene(release, "natives")).stacks
-    deflating = stacks.where(lambda it: any(name.startswith("deflate") for name in it.frames))
+    deflating = stacks.within("deflate")
     caller = Frames(r"java\.util\.zip\.Deflater\.deflate\w*_\[j\]")
     assert deflating.total >= 100, stacks
     assert deflating.share_exactly(*MAIN, ..., *j("Scenes.compress"), caller, NATIVE) >= 0.99
@@ -174,7 +174,7 @@ def test_stopped_threads_have_the_frames_that_jstack_shows(release):
         expected = jstack_frames(release, jvm.pid)
     assert len(expected) == 5
     for thread, frames in expected.items():
-        listing = pprof(file, "-lines", "-traces", f"-tagfocus=^{thread}$")
+        listing = pprof(file, "-lines", "-traces", f"-tagfocus=thread=^{thread}$")
         found = re.findall(
             r"^ +(?:\S+ +)?(\S+\.\S+) +(?:(?:\S+/)?(\w+\.java):(\d+))?", listing, re.M
         )

@@ -181,7 +181,7 @@ public class Scenes {
     static void yieldAndSpin(int depth) {
         if (depth > 0) yieldAndSpin(depth - 1);
         else
-            for (long end = System.nanoTime() + milliseconds * 1000000; System.nanoTime() < end; ) {
+            for (int i = 0; i < 1500; i++) {
                 round(20000);
                 Thread.yield();
             }

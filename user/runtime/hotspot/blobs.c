@@ -133,7 +133,8 @@ static int trace_codelet(const struct blob_reading *reading, uint64_t codelet, u
 		reading->blob->resumes_start = reading->code.address + start;
 		reading->blob->resumes_end = reading->code.address + end;
 	}
-	if (text_starts_with(description, "method entry point") &&
+	/* Later releases say "native method entry point" of some. */
+	if (strstr(description, "method entry point") &&
 	    tracer_follow(reading->tracer, start, ENTRY_OF_METHOD, start, end))
 		return -ENOMEM;
 	return tracer_follow_rest(reading->tracer, ENTRY_IN_INTERPRETER, start, end);
