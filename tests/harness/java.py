@@ -2,7 +2,6 @@
 
 import functools
 import re
-import shutil
 import subprocess
 from pathlib import Path
 
@@ -23,8 +22,9 @@ def releases(*usual, among=RELEASES):
 def jdk(release, program="java"):
     """Java 17 stands for the system's own, whichever that is."""
     if release == 17:
-        require(program)
-        return Path(shutil.which(program)).resolve()
+        # The JDKs in .tools come first on PATH.
+        require(f"/usr/bin/{program}")
+        return Path("/usr/bin", program).resolve()
     return installed("jdk" if release == 25 else f"jdk{release}", f"bin/{program}").resolve()
 
 

@@ -164,6 +164,13 @@ def jstack_frames(release, pid):
     return threads
 
 
+def pprof_frames(file, thread):
+    """The same from a profile. A native method has a file but no line, and jstack gives neither."""
+    listing = pprof(file, "-lines", "-traces", f"-tagfocus=thread=^{thread}$")
+    frame = r"^.{13}((?:Scenes|java|jdk|sun)\S*\.\S+)(?: (?:\S+/)?(\w+\.java):(\d+))?"
+    return re.findall(frame, listing, re.M)[::-1]
+
+
 @pytest.mark.parametrize("release", releases(8, 25))
 def test_stopped_threads_have_the_frames_that_jstack_shows(release):
     file = scratch_dir() / "profile.pb.gz"
@@ -174,13 +181,7 @@ def test_stopped_threads_have_the_frames_that_jstack_shows(release):
         expected = jstack_frames(release, jvm.pid)
     assert len(expected) == 5
     for thread, frames in expected.items():
-        listing = pprof(file, "-lines", "-traces", f"-tagfocus=thread=^{thread}$")
-        found = re.findall(
-            r"^ +(?:\S+ +)?(\S+\.\S+) +(?:(?:\S+/)?(\w+\.java):(\d+))?", listing, re.M
-        )
-        assert [
-            each for each in reversed(found) if re.match("Scenes|java|jdk|sun", each[0])
-        ] == frames
+        assert pprof_frames(file, thread) == frames
 
 
 COLLECTORS = [(8, "Parallel"), (8, "ConcMarkSweep"), (8, "G1"), (11, "G1"), (17, "Serial")]
