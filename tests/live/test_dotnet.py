@@ -253,4 +253,5 @@ def test_another_version_gets_one_notice_and_its_perf_map():
     for path in Path("/tmp").glob(f"perf*-{result.stdout.strip()}.map"):
         path.unlink()
     assert result.stderr.count("only the frames of .NET 8 to 10 can be read") == 1
+    assert "DOTNET_PerfMapEnabled=1 with DOTNET_ReadyToRun=0 would name" in result.stderr
     assert any("Shop.Split::Sixty" in name for name in result.stacks.names())

@@ -172,7 +172,7 @@ static const struct interpreter_type coreclr = {
 
 const struct runtime dotnet_runtime = {
 	.name = ".NET",
-	.remedy = "set DOTNET_PerfMapEnabled=1, and DOTNET_ReadyToRun=0 for precompiled code",
+	.remedy = "DOTNET_PerfMapEnabled=1 with DOTNET_ReadyToRun=0 would name its methods",
 	.state_size = sizeof(struct dotnet),
 	.shared_size = sizeof(struct catalog_totals),
 	.init = init,
