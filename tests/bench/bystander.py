@@ -44,15 +44,21 @@ def interruption_ns(backdraft, directory):
 
 
 def collector_ns_per_sample(backdraft, directory):
+    """The command reads backdraft's CPU time before and after it spins, to leave start-up out."""
     stats = directory / "stats.json"
-    output(record(backdraft, directory, "-F", 9973, "--stats", stats, "--", directory / "gaps"))
-    figures = json.loads(stats.read_text())
-    return 1e9 * figures["collector"]["collecting_cpu_seconds"] / figures["samples"]["delivered"]
+    used = """awk '{ ns += $1 } END { printf "%.0f ", ns }' /proc/$PPID/task/*/schedstat"""
+    spin = directory / "split"
+    script = f"{spin} 20; sleep 2; {used}; {spin} 500; sleep 0.3; {used}"
+    options = "-F", 9973, "--stats", stats
+    argv = record(backdraft, directory, *options, "--", "sh", "-c", script)
+    _, before, _, after = map(int, output(argv).split())
+    return (after - before) / json.loads(stats.read_text())["samples"]["delivered"]
 
 
 def main(directory, rounds, builds):
-    source = Path(__file__).with_name("gaps.c")
-    subprocess.run(["gcc", "-O2", source, "-o", directory / "gaps"], check=True)
+    tests = Path(__file__).parents[1]
+    for source in tests / "bench/gaps.c", tests / "workloads/split.c":
+        subprocess.run(["gcc", "-O2", source, "-o", directory / source.stem], check=True)
     for measure, times in (
         (verified_instructions, 1),
         (start_ms, 5 * rounds),
