@@ -10,9 +10,14 @@
 #define __always_inline inline
 #define VERIFIED_ALONE static
 #define SPLIT_LOOP(step, kind)
-#define at_most(value, limit) MIN((uint64_t)(value), (uint64_t)(limit))
 #define bpf_loop(count, body, context, flags)                                                      \
 	for (uint32_t step = 0; step < (count); step++) {                                          \
 		if (body(step, context))                                                           \
 			break;                                                                     \
 	}
+
+/* A function, since BPF's evaluates its arguments only once too. */
+static inline uint64_t at_most(uint64_t value, uint64_t limit)
+{
+	return MIN(value, limit);
+}
