@@ -32,7 +32,8 @@ static struct v8_position unpack(uint64_t bits)
 struct v8_position v8_position_at(struct cursor table, uint32_t version, uint64_t offset)
 {
 	unsigned int flag_bits = version >= V8_VERSION(14, 0) ? 2 : 1;
-	uint64_t at = 0, bits = 0;
+	int64_t at = -1; /* V8's offset for the entry to a function */
+	uint64_t bits = 0;
 
 	while (cursor_left(&table)) {
 		uint64_t step = cursor_uleb(&table), zigzag = cursor_uleb(&table);
@@ -40,7 +41,7 @@ struct v8_position v8_position_at(struct cursor table, uint32_t version, uint64_
 		at += (uint32_t)(step >> flag_bits);
 		if (table.failed)
 			return V8_NO_POSITION;
-		if (at > offset)
+		if (at > (int64_t)offset)
 			break;
 		bits += zigzag >> 1 ^ -(zigzag & 1);
 	}
