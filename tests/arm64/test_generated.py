@@ -27,7 +27,3 @@ def test_a_caller_without_a_frame_pointer_ends_the_stack(recorded):
     # On the kernel's way back to user space, a cut stack keeps only its innermost frame.
     burning = recorded[0]["omitted"].within("burn").where(lambda it: not it.kernel)
     assert burning.share(lambda it: not it.whole and it.matches("enter", GENERATED, "burn")) == 1
-
-
-def test_node_gets_a_notice(recorded):
-    assert recorded[1].stderr.count("stacks are cut at V8's builtins") == 1

@@ -8,6 +8,7 @@
 
 /* A runtime's embedded code is over a megabyte. Hand-written assembly is far smaller. */
 #define EMBEDDED_BYTES_MIN (256 * KIB)
+#define EMBEDDED_ALIGNMENT 32
 
 struct unwind_table {
 	struct elf_file *file;
@@ -122,8 +123,13 @@ static struct unwind_rule *find_rule(struct unwind_table *table, uint64_t addres
 	if (!err && !cfi_program_row(&fde, site->address, &row))
 		err = -ENOEXEC;
 	if (kind == PC_RETURN && (err || !needs_no_call(&row)) &&
-	    !code_follows_call(table->file, address))
-		return rule_for_false_caller(starts_function(table, address));
+	    !code_follows_call(table->file, address)) {
+		/* V8 has a frame that it has deoptimized return to the start of a builtin. */
+		if (address % EMBEDDED_ALIGNMENT || !is_embedded_code(table, address))
+			return rule_for_false_caller(starts_function(table, address));
+		site->address = site->function_start = address;
+		return table->embedded_rule(table->file, address, kind);
+	}
 	if (err == -ENOENT && code_is_program_start(table->file, site->address)) {
 		site->function_start = table->file->header.e_entry;
 		row = code_bare_row(true);
