@@ -7,6 +7,7 @@
 
 #include "base/proc.h"
 #include "runtime/walk_host.h"
+#include "support/v8_walk.h"
 
 /* As in BPF, the walk searches the list of threads itself. */
 #define find_listed_thread(walk, list_thread, try_thread) true
@@ -57,6 +58,15 @@ void walk_through(struct runtime_reader *reader, const struct walk_start *start,
 	run_walk(walked->walk);
 	if (start->interpreter.runtime < RUNTIME_KINDS && walked_size(walked->walk))
 		walked->sample.interpreted = &walked->walk->stack;
+	if (walked->sample.interpreted && start->interpreter.runtime == RUNTIME_V8) {
+		size_t size;
+		FILE *file = open_memstream(&walked->printed, &size);
+
+		if (!file)
+			abort();
+		walked->named = v8_walk_print(walked, reader, file);
+		fclose(file);
+	}
 }
 
 void walk_image(struct memory_image *image, struct walked *walked)
@@ -72,6 +82,7 @@ void walked_deinit(struct walked *walked)
 {
 	functions_deinit(&walked->functions);
 	free(walked->walk);
+	free(walked->printed);
 }
 
 size_t walked_print(struct walked *walked, FILE *file)
@@ -80,8 +91,10 @@ size_t walked_print(struct walked *walked, FILE *file)
 	struct interleaving interleaving = {0};
 	size_t named = 0;
 
-	if (!stack || interpreter_type_of(stack->runtime)->is_aside)
-		return 0;
+	if (!stack || interpreter_type_of(stack->runtime)->is_aside) {
+		fputs(walked->printed ?: "", file);
+		return walked->named;
+	}
 
 	struct bd_profile *profile = profile_create();
 

@@ -15,6 +15,9 @@ struct walked {
 	struct sample_record sample; /* only `interpreted` is set, which may be NULL */
 	struct functions functions;
 	struct interpreter_walk *walk;
+	/* V8's frames are named at once, since that reads the memory too. */
+	char *printed;
+	size_t named;
 };
 
 void walk_through(struct runtime_reader *reader, const struct walk_start *start,
@@ -25,7 +28,7 @@ void walked_deinit(struct walked *walked);
 
 /*
  * Prints "name\tfile\tline" for each frame, outermost first, after "[truncated]" if the walk was
- * cut. Returns how many have names. A walk that is not interleaved has no frames to print.
+ * cut. Returns how many have names.
  */
 size_t walked_print(struct walked *walked, FILE *file);
 

@@ -5,6 +5,8 @@ import struct
 from harness import WORKLOADS
 from harness.binaries import sections
 from harness.languages import capture_walk
+from harness.nodejs import WALKED as NODE_SCRIPT
+from harness.nodejs import nodejs
 from harness.pythons import python
 from harness.rubies import ruby
 
@@ -51,5 +53,6 @@ def walks():
     for build in "system", "3.2", "4.0":
         yield capture_walk(*ruby(build), "--disable-gems", "-e", IN_RUBY_BLOCK).image.read_bytes()
     threads = [[python(build), "-S", "-c", AS_PYTHON_THREAD] for build in ("3.9", "3.14t", "3.15")]
-    for command in WALKED + threads:
+    nodes = [[*nodejs(build), *NODE_SCRIPT] for build in ("18", "20", "24", "26")]
+    for command in WALKED + threads + nodes:
         yield capture_walk(*command).image.read_bytes()

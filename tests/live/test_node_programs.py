@@ -1,0 +1,107 @@
+"""Real programs under Node have whole stacks and named frames, and V8's profiler agrees."""
+
+import json
+import re
+import subprocess
+from collections import Counter
+
+import pytest
+from harness import ROOT, WORKLOADS, Background, Recorder, lacks, record, scratch_dir
+from harness.languages import assert_quality, longer
+from harness.nodejs import builds, js, nodejs
+
+TSC = ROOT / "node_modules/typescript/lib/tsc.js"
+SERVER = WORKLOADS / "node/server.js"
+
+pytestmark = [pytest.mark.statistical, pytest.mark.timeout(600)]
+
+
+def tsc():
+    """Checks the viewer's source."""
+    return [TSC if TSC.exists() else lacks("TypeScript"), "--project", ROOT / "user/viewer"]
+
+
+def describe(found):
+    return f"{found.samples} samples, {found.whole:.2%} whole, {found.named:.2%} named"
+
+
+@builds()
+def test_the_typescript_compiler(build, figure):
+    stacks = record("-F", 997, "--", *nodejs(build), *tsc()).stacks
+    figure(describe(assert_quality(stacks, whole=0.995)))
+    assert stacks.share(lambda s: any("checkSourceFile " in name for name in s.frames)) > 0.05
+
+
+def load(port, requests):
+    subprocess.run([*nodejs("system"), SERVER, port, str(requests)], check=True)
+
+
+@builds("22")
+def test_a_warm_http_server_from_the_first_second(build, figure):
+    with Background(*nodejs(build), SERVER) as server:
+        port = server.readline()
+        load(port, 3000)
+        with Background(*nodejs("system"), SERVER, port, 10**9):
+            stacks = record("-F", 4999, "-d", 1, "-p", server.pid).stacks
+    figure(describe(assert_quality(stacks, whole=0.995, samples=100)))
+    assert stacks.within(js("render", "server.js")).total > 0.05 * stacks.total, stacks
+
+
+def our_shares(stacks):
+    """By innermost function of JavaScript, without the collector, as V8's profiler counts."""
+    counts = Counter()
+    for stack in stacks:
+        names = re.findall(r"([^;]*) \([^ ;]*\)_\[j\]", ";".join(stack.frames))
+        if names and not any("Heap::CollectGarbage" in frame for frame in stack.frames):
+            counts[re.sub(r"\(anonymous.*", "", names[-1]).split(".")[-1]] += stack.count
+    return shares_of(counts)
+
+
+def v8_s_shares(path):
+    profile = json.loads(path.read_text())
+    nodes = {node["id"]: node for node in profile["nodes"]}
+    parents = {child: node for node in nodes.values() for child in node.get("children", ())}
+    counts = Counter()
+    for node in map(nodes.get, profile["samples"]):
+        while node and not node["callFrame"]["url"]:
+            node = parents.get(node["id"])
+        if node:
+            counts[node["callFrame"]["functionName"].split(".")[-1]] += 1
+    return shares_of(counts)
+
+
+def shares_of(counts):
+    """Functions with no name would all count as one."""
+    return {name: count / counts.total() for name, count in counts.most_common() if name}
+
+
+def compile_typescript(command):
+    return record("-F", 1999, "--", *command, *tsc()).stacks
+
+
+def serve_http(command):
+    with Background(*command, SERVER) as server:
+        port = server.readline()
+        with Recorder("-F", 1999, "-p", server.pid) as recorder:
+            recorder.wait_until_sampling()
+            load(port, 15000)
+            stacks = recorder.stop().stacks
+        server.process.stdin.close()
+        server.wait()
+    return stacks
+
+
+@longer
+@pytest.mark.parametrize("run", [compile_typescript, serve_http])
+@pytest.mark.parametrize("build", ["20", "26"])
+def test_the_hottest_functions_are_those_of_node_s_own_profiler(build, run, figure):
+    """Both watch one run."""
+    directory = scratch_dir()
+    flags = ["--cpu-prof", f"--cpu-prof-dir={directory}", "--cpu-prof-name=v8.json"]
+    ours = our_shares(run([*nodejs(build), *flags]))
+    theirs = v8_s_shares(directory / "v8.json")
+    hottest = dict.fromkeys([*list(theirs)[:10], *list(ours)[:10]])
+    for name in hottest:
+        figure(f"{name:40} {ours.get(name, 0):6.1%} {theirs.get(name, 0):6.1%}")
+    figure(f"{20 - len(hottest)} of the ten hottest are the same")
+    assert all(abs(ours.get(name, 0) - theirs.get(name, 0)) < 0.05 for name in hottest)
