@@ -5,5 +5,6 @@
 #include "metadata/lifetime.bpf.h"
 #include "metadata/mappings.bpf.h"
 #include "metadata/process_scan.bpf.h"
+#include "metadata/vma_hooks.bpf.h"
 #include "sampler/entries.bpf.h"
 #include "waits/waits.bpf.h"

@@ -19,6 +19,15 @@
 		bounded_;                                                                          \
 	})
 
+/* A global function takes only numbers. Copying a pointer turns it into one. */
+static __always_inline __u64 as_number(__u64 pointer)
+{
+	__u64 number = 0;
+
+	bpf_probe_read_kernel(&number, sizeof(number), &pointer);
+	return number;
+}
+
 /* The kernel offers its tracing helpers only to programs that declare a compatible licence. */
 char program_license[] SEC("license") = "Dual MIT/GPL";
 
@@ -83,7 +92,7 @@ enum buffer_owner {
 struct record_buffer {
 	/* Loops keep their state here, where the verifier does not try to follow it. */
 	__u64 used, path_end;
-	__u64 owner; /* set only in the compatible object */
+	__u64 owner, holders; /* set only in the compatible object */
 	__u64 cursor, cursor_end;
 	struct dentry *dentry, *root_dentry;
 	struct vfsmount *mount, *root_mount;

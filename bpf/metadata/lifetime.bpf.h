@@ -182,14 +182,11 @@ int on_cgroup_move(const __u64 *arguments)
 SEC("tp_btf/cgroup_mkdir")
 int on_new_cgroup(const __u64 *arguments)
 {
-	__u64 address = 0;
 	const struct cgroup *cgroup = (const struct cgroup *)arguments[0];
 	__u32 hierarchy = cgroup->root->hierarchy_id;
 
-	/* A global function takes only numbers. Copying the pointer turns it into one. */
-	bpf_probe_read_kernel(&address, sizeof(address), &cgroup);
 	if (shared.tracking && (!hierarchy || hierarchy == settings.label_hierarchy))
-		announce_cgroup(address, BUFFER_NEW_CGROUP);
+		announce_cgroup(as_number(arguments[0]), BUFFER_NEW_CGROUP);
 	return 0;
 }
 

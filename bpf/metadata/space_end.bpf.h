@@ -1,6 +1,6 @@
 /*
- * The end of an address space. The mapping hook sees it directly. In the compatible object, which
- * has no such hook, an address space ends when the process that it was noted for exits or execs.
+ * The end of an address space. The main object sees it at the mmap lock's tracepoint. In the
+ * compatible object, an address space ends when the process that it was noted for exits or execs.
  * Should another process still use it, a process scan takes it on again.
  */
 #pragma once

@@ -71,7 +71,7 @@ static struct subject start_subject(void (*work)(int socket))
 		vec_push(&targets.processes, (struct process_target){subject.pid, true, false}), 0);
 	if (capture_create(&options, &subject.capture, &error))
 		fail_msg("%s", error.message);
-	assert_string_equal(capture_facts(subject.capture)->mapping_source, "tp_btf/ma_write");
+	assert_string_not_equal(capture_facts(subject.capture)->mapping_source, "perf/mmap2");
 	assert_int_equal(capture_prepare_process_scan(subject.capture, &scan), 0);
 	assert_int_equal(process_scan_run(&scan), 0);
 	process_scan_deinit(&scan);

@@ -9,8 +9,6 @@ PROGRAM = program_for(ROOT / "tests/live/test_mappings.c")
 
 
 @pytest.mark.parametrize("case", list_cases(PROGRAM) if PROGRAM.exists() else ["main"])
-def test_mappings(request, guest, kernel, case):
-    if kernel.startswith("5."):
-        pytest.skip("the mapping hook needs Linux 6.1")
+def test_mappings(request, guest, case):
     result = guest.run(PROGRAM, env={"BACKDRAFT_TEST_CASE": case}, cwd=ROOT, check=False)
     judge(request.node, result.returncode, result.stdout + result.stderr)

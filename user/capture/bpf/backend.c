@@ -52,7 +52,7 @@ static int choose_mapping_source(struct bpf_capture *capture, const struct captu
 	if (status)
 		return fail(error, status, "cannot run a BPF program: %s", errno_text(status));
 
-	bool wants_hook = !options->perf_mappings && !programs->compatible;
+	bool wants_hook = programs->compatible ? programs->has_vma_hooks : !options->perf_mappings;
 	bool by_hook = wants_hook && mapping_hook_works(programs);
 
 	programs_probe(programs, PROBE_FORGET_SELF);
@@ -61,12 +61,16 @@ static int choose_mapping_source(struct bpf_capture *capture, const struct captu
 		log_notice(options->log,
 			   "the BPF mapping hook does not work on this kernel; using perf's "
 			   "records, which miss code that mremap moves");
+	if (!by_hook)
+		programs_detach_vma_hooks(programs);
 	programs->shared->mappings_elsewhere = !by_hook;
 	capture->config.with_mmap2 = !by_hook;
 	capture->config.notice_bytes =
 		notice_bytes(options, capture->base.facts.cpu_count, !by_hook);
 	capture->clock.versions_by_time = capture->base.facts.versions_by_time = !by_hook;
-	capture->base.facts.mapping_source = by_hook ? "tp_btf/ma_write" : "perf/mmap2";
+	capture->base.facts.mapping_source = !by_hook		    ? "perf/mmap2"
+					     : programs->compatible ? "fentry/vma"
+								    : "tp_btf/ma_write";
 	return 0;
 }
 

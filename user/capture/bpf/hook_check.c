@@ -20,7 +20,10 @@ static void *at(const struct hook_trial *trial, size_t page)
 	return trial->area + page * trial->page;
 }
 
-/* Whether the latest call reported just these pages, from this page of the file on. */
+/*
+ * Whether the latest call reported these pages, from this page of the file on. They may have merged
+ * with the mapping before them.
+ */
 static bool reported(const struct hook_trial *trial, size_t first, size_t count, size_t file_page)
 {
 	CLEANUP(record_list_clear) struct record_list records = {0};
@@ -32,8 +35,9 @@ static bool reported(const struct hook_trial *trial, size_t first, size_t count,
 		const struct mapping_record *mapping = &record->mapping;
 
 		if (record->kind == RECORD_MAPPING && mapping->start < end && mapping->end > start)
-			right = mapping->start == start && mapping->end == end &&
-				mapping->offset == file_page * trial->page &&
+			right = mapping->start <= start && mapping->end == end &&
+				mapping->offset + (start - mapping->start) ==
+					file_page * trial->page &&
 				mapping->file.inode == trial->inode;
 	}
 	return right;
@@ -52,6 +56,9 @@ static bool run(const struct hook_trial *trial)
 	size_t page = trial->page;
 
 	if (!map(trial, 1, 5, CODE, 0) || !reported(trial, 1, 5, 0))
+		return false;
+	/* This extends that mapping, and makes no new one. */
+	if (!map(trial, 6, 1, CODE, 5) || !reported(trial, 6, 1, 5))
 		return false;
 	/* Into the middle of a mapping. */
 	if (!map(trial, 3, 1, CODE, 9) || !reported(trial, 3, 1, 9))

@@ -142,6 +142,45 @@ static bool attach_resume_hook(struct backdraft_bpf *skeleton)
 	return *link || skeleton->links.on_resume;
 }
 
+/* The hooks that report mappings on kernels that have no maple tree. */
+#define VMA_HOOKS(members)                                                                         \
+	{                                                                                          \
+		&(members).on_vma_link, &(members).on_vma_adjust, &(members).on_vma_protect,       \
+			&(members).on_mm_copy                                                      \
+	}
+
+/* They are attached apart from the others, since a kernel may load them and refuse only that. */
+static void choose_vma_hooks(const struct programs *programs)
+{
+	struct bpf_program *const *hooks[] = VMA_HOOKS(programs->skeleton->progs);
+
+	for (size_t i = 0; i < ARRAY_SIZE(hooks); i++) {
+		bpf_program__set_autoload(*hooks[i], programs->has_vma_hooks);
+		bpf_program__set_autoattach(*hooks[i], false);
+	}
+}
+
+void programs_detach_vma_hooks(struct programs *programs)
+{
+	struct bpf_link **links[] = VMA_HOOKS(programs->skeleton->links);
+
+	for (size_t i = 0; i < ARRAY_SIZE(links); i++)
+		bpf_link__destroy(TAKE(*links[i]));
+	programs->has_vma_hooks = false;
+}
+
+static void attach_vma_hooks(struct programs *programs)
+{
+	struct bpf_program *const *hooks[] = VMA_HOOKS(programs->skeleton->progs);
+	struct bpf_link **links[] = VMA_HOOKS(programs->skeleton->links);
+
+	for (size_t i = 0; i < ARRAY_SIZE(hooks) && programs->has_vma_hooks; i++) {
+		*links[i] = bpf_program__attach(*hooks[i]);
+		if (!*links[i])
+			programs_detach_vma_hooks(programs);
+	}
+}
+
 static void choose_hooks(const struct programs *programs, const struct settings *settings,
 			 const struct btf *kernel)
 {
@@ -299,6 +338,7 @@ static int load(struct programs *programs, const struct settings *settings,
 		return fail_no_memory(error);
 	skeleton->rodata->settings = *settings;
 	choose_hooks(programs, settings, kernel);
+	choose_vma_hooks(programs);
 	choose_samplers(programs, options);
 	choose_resume_hook(programs, options, kernel);
 	size_maps(programs, settings, options);
@@ -314,6 +354,7 @@ static int load(struct programs *programs, const struct settings *settings,
 	status = backdraft_bpf__attach(skeleton);
 	if (status)
 		return refused(error, status, "attach BPF programs");
+	attach_vma_hooks(programs);
 	skeleton->bss->shared.has_resume_hook = attach_resume_hook(skeleton);
 	programs->sweep_fd = has_waits(programs) ? bpf_link__fd(skeleton->links.sweep) : -1;
 	programs->recount_fd = has_waits(programs) ? bpf_link__fd(skeleton->links.recount) : -1;
@@ -339,6 +380,22 @@ static bool may_lack_locked_memory(const struct btf *kernel)
 	       getrlimit(RLIMIT_MEMLOCK, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
 }
 
+/* The kernel may lack fentry, or a function that a hook needs. Perf then reports the mappings. */
+static int load_compatible(struct programs *programs, const struct settings *settings,
+			   const struct capture_options *options, const struct btf *kernel,
+			   struct bd_error *error)
+{
+	if (!options->perf_mappings &&
+	    btf__find_by_name_kind(kernel, "__vma_link_list", BTF_KIND_FUNC) > 0) {
+		programs->compatible = programs->has_vma_hooks = true;
+		if (!load(programs, settings, options, kernel, error))
+			return 0;
+		programs_unload(programs);
+	}
+	programs->compatible = true;
+	return load(programs, settings, options, kernel, error);
+}
+
 static int load_best(struct programs *programs, const struct settings *settings,
 		     const struct capture_options *options, struct bd_error *error)
 {
@@ -350,17 +407,18 @@ static int load_best(struct programs *programs, const struct settings *settings,
 			    ": mount sysfs, or use a kernel built with CONFIG_DEBUG_INFO_BTF=y");
 
 	/* The maple tree is the newest thing that the main object needs. */
-	programs->compatible = options->compatible_bpf || !has_tracepoint(kernel, "ma_write");
-	if (programs->compatible && options->given.raise_memlock)
+	bool compatible = options->compatible_bpf || !has_tracepoint(kernel, "ma_write");
+
+	if (compatible && options->given.raise_memlock)
 		setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){RLIM_INFINITY, RLIM_INFINITY});
 
-	int status = load(programs, settings, options, kernel, error);
+	int status =
+		(compatible ? load_compatible : load)(programs, settings, options, kernel, error);
 
 	/* A vendor's kernel may have the maple tree and still lack an older feature. */
-	if (!programs->compatible && is_rejection(status)) {
+	if (!compatible && is_rejection(status)) {
 		programs_unload(programs);
-		programs->compatible = true;
-		status = load(programs, settings, options, kernel, error);
+		status = load_compatible(programs, settings, options, kernel, error);
 		if (!status)
 			log_notice(print_log,
 				   "this kernel rejects the main BPF programs; using those "
@@ -562,8 +620,9 @@ uint64_t programs_skipped_hits(const struct programs *programs)
 uint64_t programs_skipped(const struct programs *programs)
 {
 	const typeof(programs->skeleton->progs) *all = &programs->skeleton->progs;
-	const struct bpf_program *hooks[] = {all->on_tree_store, all->on_mmap_unlock, all->on_fork,
-					     all->on_rename};
+	const struct bpf_program *hooks[] = {
+		all->on_tree_store, all->on_mmap_unlock, all->on_fork,	      all->on_rename,
+		all->on_vma_link,   all->on_vma_adjust,	 all->on_vma_protect, all->on_mm_copy};
 	uint64_t skipped = 0;
 
 	for (size_t i = 0; i < ARRAY_SIZE(hooks); i++)

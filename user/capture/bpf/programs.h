@@ -8,7 +8,8 @@
 
 struct programs {
 	struct backdraft_bpf *skeleton;
-	bool compatible;     /* it is the object for old kernels, which has no mapping hook */
+	bool compatible;     /* it is the object for old kernels */
+	bool has_vma_hooks;  /* that object's hooks for mappings are attached */
 	bool walks_built_in; /* the kernel allows the sampler no tail calls */
 	bool has_walk[RUNTIME_KINDS];
 	volatile struct shared_state *shared;
@@ -32,6 +33,7 @@ bool programs_load_walk(struct programs *programs, enum runtime_kind kind,
 			const struct logger *log);
 /* A zeroed struct, and one that failed to load, are allowed. */
 void programs_unload(struct programs *programs);
+void programs_detach_vma_hooks(struct programs *programs);
 /* Stops the hooks for good. The maps stay. */
 void programs_detach(struct programs *programs);
 
