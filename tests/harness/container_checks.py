@@ -38,6 +38,25 @@ def check_stacks(node, **options):
     assert samples.share(is_whole_and_named) >= 0.99, samples
 
 
+def record_brief_containers(node, root, count=60):
+    """Containers whose one process lives 3 ms. `pytest -rP` shows the figures."""
+    twin = twin_of_a_host_file(node)
+    containers = [
+        node.container(f"job{n}", image=twin.image, path=twin.path, root=root) for n in range(count)
+    ]
+    command = script(*(container.command(3) for container in containers))
+    path = scratch_dir() / "out.bdr"
+    stacks = node.record(*node.target, "-F", 4999, "-o", path, "--", *command).stacks
+    samples, labels = program_samples(stacks), labels_within(path, "inner")
+    named = samples.share(is_whole_and_named)
+    labelled = sum(labels[container.labels] for container in containers) / labels.total()
+    print(f"{samples.total} samples: {named:.2%} whole and named, {labelled:.2%} labelled")
+    stacks.assert_never_named("decoy")
+    assert samples.total > 8 * count
+    assert labelled >= 0.99
+    return samples
+
+
 def check_labels(node):
     containers = {
         "in_docker": node.container("blog", hot="in_docker"),

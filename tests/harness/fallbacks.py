@@ -9,14 +9,18 @@ import pytest
 from .build import BACKDRAFT, compile_workload
 from .stacks import MAIN
 
-# As Linux 5.10 has it. The compatible object always takes its mappings from perf.
+# As Linux 5.10 has it. On a newer kernel, the compatible object takes its mappings from perf.
 FORCED = ["env", "BACKDRAFT_BPF=compatible", "BACKDRAFT_LOOKUP=thread"]
 
 
 def has_mapping_hook():
     types = Path("/sys/kernel/btf/vmlinux")
-    forced = {"BACKDRAFT_BPF", "BACKDRAFT_MAPPINGS"} & set(os.environ)
-    return not forced and types.exists() and b"btf_trace_ma_write" in types.read_bytes()
+    if "BACKDRAFT_MAPPINGS" in os.environ or not types.exists():
+        return False
+    names = types.read_bytes()
+    if b"btf_trace_ma_write" in names:
+        return "BACKDRAFT_BPF" not in os.environ
+    return b"__vma_link_list" in names
 
 
 needs_mapping_hook = pytest.mark.skipif(

@@ -15,7 +15,7 @@ from harness.container_checks import (
     RATE,
     check_stacks,
     is_whole_and_named,
-    program_samples,
+    record_brief_containers,
     twin_of_a_host_file,
 )
 from harness.fallbacks import needs_mapping_hook
@@ -106,25 +106,6 @@ def test_backdraft_that_cannot_see_a_container_says_why(node):
             run = recorder.finish()
     assert "decoy" not in run.stacks.names()
     assert "pid namespace" in run.stderr
-
-
-def record_brief_containers(node, root):
-    """60 containers, whose one process lives 3 ms. `pytest -rP` shows the figures."""
-    twin = twin_of_a_host_file(node)
-    containers = [
-        node.container(f"job{n}", image=twin.image, path=twin.path, root=root) for n in range(60)
-    ]
-    command = script(*(container.command(3) for container in containers))
-    path = scratch_dir() / "out.bdr"
-    stacks = record(*node.target, "-F", 4999, "-o", path, "--", *command).stacks
-    samples, labels = program_samples(stacks), labels_within(path, "inner")
-    named = samples.share(is_whole_and_named)
-    labelled = sum(labels[container.labels] for container in containers) / labels.total()
-    print(f"{samples.total} samples: {named:.2%} whole and named, {labelled:.2%} labelled")
-    stacks.assert_never_named("decoy")
-    assert samples.total > 500
-    assert labelled >= 0.99
-    return samples
 
 
 @pytest.mark.statistical

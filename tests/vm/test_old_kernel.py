@@ -2,7 +2,10 @@
 
 import pytest
 
-from harness import MAIN, WORKLOADS, compile_workload
+from harness import MAIN, ROOT, WORKLOADS, compile_workload
+from harness.cmocka import judge, program_for
+from harness.container import Node
+from harness.container_checks import is_whole_and_named, record_brief_containers
 from harness.events import GETPPID, hits, ledgers, of_event
 from harness.fallbacks import check_deep_stack_with_the_largest_limit, fallbacks_row
 from harness.guest import SteadyGuest
@@ -22,8 +25,21 @@ def shared_guest():
 def test_the_doctor_names_the_fallbacks(guest):
     verdict, costs = fallbacks_row(guest.run)
     assert verdict == "limited"
-    # Debian's 5.10 has RESOLVE_CACHED as a backport, so it needs no thread for lookups.
-    assert list(costs) == ["the compatible BPF object", "mappings from perf"]
+    assert list(costs) == ["the compatible BPF object"]
+
+
+def test_mappings_agree_with_proc_through_random_calls(request, guest):
+    program = program_for(ROOT / "tests/live/test_mappings.c")
+    case = {"BACKDRAFT_TEST_CASE": "mappings_agree_with_proc_through_random_calls"}
+    result = guest.run(program, env=case, cwd=ROOT, check=False)
+    judge(request.node, result.returncode, result.stdout + result.stderr)
+
+
+@pytest.mark.statistical
+def test_processes_that_live_3_ms_in_containers_that_are_gone_at_once(guest):
+    with Node(guest=guest) as node:
+        samples = record_brief_containers(node, "overlay-mixed", count=4 if is_quick() else 60)
+    assert samples.share(is_whole_and_named) >= 0.99
 
 
 @pytest.mark.statistical
