@@ -128,10 +128,12 @@ static __always_inline struct mm_struct *user_memory(const struct task_struct *t
 	return FIELD(task, flags) & PF_KTHREAD ? NULL : FIELD(task, mm);
 }
 
-static __always_inline bool has_own_root(const struct task_struct *task)
+static __always_inline __u32 root_flag(const struct task_struct *task)
 {
-	return (__u64)BPF_CORE_READ(task, fs, root.mnt) == shared.root_mount &&
-	       (__u64)BPF_CORE_READ(task, fs, root.dentry) == shared.root_dentry;
+	bool is_own = (__u64)BPF_CORE_READ(task, fs, root.mnt) == shared.root_mount &&
+		      (__u64)BPF_CORE_READ(task, fs, root.dentry) == shared.root_dentry;
+
+	return is_own ? METADATA_OWN_ROOT : 0;
 }
 
 /* `space` may be NULL. */

@@ -39,6 +39,7 @@ static __always_inline void send_fork(const struct task_struct *parent,
 								 : original->generation,
 				     BPF_ANY, false);
 	describe(&record.header, METADATA_FORK, child, space);
+	record.header.flags = root_flag(child);
 	record.parent_space = original->id;
 	inherit_interpreters(record.parent_space, record.header.space);
 	record.parent_pid = visible_pid(parent);
@@ -85,6 +86,7 @@ static __always_inline void send_exec(const struct task_struct *task,
 	if (!buffer)
 		return;
 	describe(&buffer->header, METADATA_EXEC, task, space);
+	buffer->header.flags = root_flag(task);
 	bpf_probe_read_kernel_str(buffer->header.comm, COMM_SIZE, comm);
 	buffer->used = sizeof(buffer->header);
 	if (settings.exec_paths)

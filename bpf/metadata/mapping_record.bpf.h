@@ -90,7 +90,7 @@ static __always_inline void describe_file(struct record_buffer *buffer, const st
 	__u32 magic = BPF_CORE_READ(inode, i_sb, s_magic);
 	bool stacked;
 
-	record->header.flags = METADATA_FILE | (has_own_root(task) ? METADATA_OWN_ROOT : 0);
+	record->header.flags = METADATA_FILE | root_flag(task);
 	record->device = BPF_CORE_READ(inode, i_sb, s_dev);
 	record->inode = BPF_CORE_READ(inode, i_ino);
 	record->inode_generation = BPF_CORE_READ(inode, i_generation);

@@ -104,8 +104,7 @@ static __always_inline void list_space(struct seq_file *out, const struct task_s
 	changing = !COMPATIBLE && space->dirty_end && locked_for_writing(mm);
 	describe(&record, METADATA_ALIVE, task, space);
 	record.size = sizeof(record);
-	record.flags =
-		(changing ? METADATA_CHANGING : 0) | (has_own_root(task) ? METADATA_OWN_ROOT : 0);
+	record.flags = (changing ? METADATA_CHANGING : 0) | root_flag(task);
 	bpf_seq_write(out, &record, sizeof(record));
 }
 

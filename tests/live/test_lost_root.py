@@ -4,12 +4,14 @@ import shutil
 import signal
 import subprocess
 
+import pytest
+
 from harness import Background, Cgroup, Recorder, compile_workload, require, scratch_dir
-from harness.fallbacks import needs_mapping_hook
+from harness.mounts import SOURCES
 
 
-@needs_mapping_hook
-def test_its_debug_link_is_not_followed_on_the_host():
+@pytest.mark.parametrize("source", SOURCES)
+def test_its_debug_link_is_not_followed_on_the_host(source):
     require("objcopy", "unshare")
     program = scratch_dir() / "split"
     debug = program.with_suffix(".debug")
@@ -17,7 +19,9 @@ def test_its_debug_link_is_not_followed_on_the_host():
     subprocess.run(["objcopy", "-S", f"--add-gnu-debuglink={debug}", debug, program], check=True)
 
     def names(*wrapper):
-        with Cgroup(2) as cgroup, Recorder("--cgroup", cgroup.path, "-F", 997) as recorder:
+        with Cgroup(2) as cgroup, Recorder(
+            "--cgroup", cgroup.path, "-F", 997, prefix=SOURCES[source]
+        ) as recorder:
             shutil.copy(debug, recorder.directory)
             recorder.wait_until_sampling()
             recorder.signal(signal.SIGSTOP)

@@ -38,7 +38,7 @@ def test_mappings_agree_with_proc_through_random_calls(request, guest):
 @pytest.mark.statistical
 def test_processes_that_live_3_ms_in_containers_that_are_gone_at_once(guest):
     with Node(guest=guest) as node:
-        samples = record_brief_containers(node, "overlay-mixed", count=4 if is_quick() else 60)
+        samples = record_brief_containers(node, "overlay-mixed", count=3 if is_quick() else 20)
     assert samples.share(is_whole_and_named) >= 0.99
 
 

@@ -129,7 +129,8 @@ struct record {
 	 * and otherwise the time.
 	 */
 	uint64_t version;
-	bool own_root; /* the process has the collector's root directory */
+	bool own_root;	 /* the process has the collector's root directory */
+	bool other_root; /* it is known not to; perf's records tell neither */
 	char comm[RECORD_COMM_SIZE];
 	union {
 		struct sample_record sample;

@@ -229,6 +229,7 @@ int spaces_apply(struct spaces *spaces, const struct record *record, struct bina
 
 	int status = apply_to(spaces, space, record, binaries);
 
+	space->other_root |= record->other_root;
 	/* The record is from a time when others were being lost without leaving a gap. */
 	if (record->time < spaces->distrusted_until && record->kind != RECORD_ALIVE)
 		distrust(space,

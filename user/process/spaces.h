@@ -17,8 +17,9 @@ struct space {
 	uint64_t read_at;      /* the version of the mappings from the last resync */
 	bool complete;	       /* no mapping is missing */
 	bool suspect;	       /* a sample did not fit, so a resync is wanted */
-	uint64_t last_seen;    /* this and the next three are times */
-	uint64_t ended;	       /* 0 while it lives */
+	bool other_root;    /* its process has been seen under another root than the collector's */
+	uint64_t last_seen; /* this and the next three are times */
+	uint64_t ended;	    /* 0 while it lives */
 	uint64_t no_resync_before, no_suspect_before;
 	/* Mappings that were read from /proc, and wait for the records to reach version `from`. */
 	struct space_resync {

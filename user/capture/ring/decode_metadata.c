@@ -162,6 +162,9 @@ int decode_metadata(const void *bytes, size_t size, struct record_list *out)
 	record->space = raw->space;
 	record->version = raw->generation;
 	record->own_root = raw->flags & METADATA_OWN_ROOT;
+	record->other_root =
+		!record->own_root && (raw->kind == METADATA_FORK || raw->kind == METADATA_EXEC ||
+				      raw->kind == METADATA_ALIVE);
 	memcpy(record->comm, raw->comm, RECORD_COMM_SIZE - 1);
 	decode_body(record, bytes, size - layouts[raw->kind].size);
 	record_list_push(out, record);

@@ -4,11 +4,16 @@ void address_spaces_apply(struct address_spaces *spaces, struct record *record)
 {
 	/* perf's mappings have only a pid, and only the merge's order tells whose they are. */
 	if (record->kind == RECORD_MAPPING && !record->space) {
+		uint64_t owner = spaces_owner(&spaces->table, record);
+		const struct space *space = spaces_find(&spaces->table, owner);
+
 		identify_mapping(&spaces->identifier, record);
+		/* That the file has the same path under our root does not make that root its own.
+		 */
+		record->own_root &= !(space && space->other_root);
 		if (record->mapping.backing == BACKING_FILE) {
 			module_prefetch(spaces->modules, record);
-			interpreters_note_mapping(spaces->interpreters, record,
-						  spaces_owner(&spaces->table, record));
+			interpreters_note_mapping(spaces->interpreters, record, owner);
 		}
 	}
 	if (record->kind == RECORD_FORK && spaces->table.versions_by_time)
