@@ -22,6 +22,10 @@ def report(*arguments):
         ("cpu-clock", "83 at 997 Hz", 83),
         ("wall", "1.57 s, in 154 samples", 206),
         ("tracepoint", "458, one in 1", 458),
+        ("several-events", "46 at 997 Hz", 46),
+        ("several-events", "1.83 s, in 65 samples", 120),
+        ("several-events", "23, one in 8", 23),
+        ("several-events", "14, one in 1", 14),
     ],
 )
 def test_it_opens_whole(tmp_path, name, amount, taken, saved_again):
