@@ -70,13 +70,3 @@ func joinLabels(labels map[string]string) (string, error) {
 	sort.Strings(pairs)
 	return strings.Join(pairs, ","), nil
 }
-
-func splitLabels(text string) map[string]string {
-	labels := map[string]string{}
-	for _, pair := range strings.Split(text, ",") {
-		if key, value, found := strings.Cut(pair, "="); found {
-			labels[key] = value
-		}
-	}
-	return labels
-}

@@ -74,6 +74,107 @@ func TestAProcessProfilesItself(t *testing.T) {
 	}
 }
 
+func holds(stack *Stack, name string) bool {
+	for _, frame := range stack.Frames {
+		if strings.HasSuffix(frame.Name, name) {
+			return true
+		}
+	}
+	return false
+}
+
+// amounts sums each event's samples: all of them, and those within spin.
+func amounts(t *testing.T, profile *Profile) (all, spinning map[string]uint64) {
+	all, spinning = map[string]uint64{}, map[string]uint64{}
+	must(t, profile.Walk(func(sample *Sample) bool {
+		if age := time.Since(sample.Time); age < 0 || age > time.Hour || sample.Task.Labels["team"] != "db" {
+			t.Errorf("wrong sample: %+v of %+v", sample, sample.Task)
+		}
+		all[sample.Event] += sample.Amount
+		if holds(sample.Stack, ".spin") && sample.Stack.Cut == "" {
+			spinning[sample.Event] += sample.Amount
+		}
+		return true
+	}))
+	return all, spinning
+}
+
+// It needs root.
+func TestEventsAreSeenLiveWalkedAndMerged(t *testing.T) {
+	const getppid, calls = "syscalls:sys_enter_getppid", 5
+	live := make(chan *Occurrence, 100)
+	collector, err := New(Options{Live: func(occurrence *Occurrence) { live <- occurrence }})
+	must(t, err)
+	defer collector.Close()
+	must(t, collector.AddEvent(Event{Name: "cpu-clock", Frequency: 997}))
+	must(t, collector.AddEvent(Event{Name: getppid, Live: true}))
+	must(t, collector.AddTarget(Process(os.Getpid())))
+	must(t, collector.SetLabels(Process(os.Getpid()), map[string]string{"team": "db"}))
+	must(t, collector.Start())
+	for i := 0; i < calls; i++ {
+		os.Getppid()
+		got := <-live
+		if got.Kind != Sampled || got.Event != getppid || got.PID != os.Getpid() || got.Task.Labels["team"] != "db" ||
+			!holds(got.Stack, t.Name()) || time.Since(got.Time).Abs() > time.Hour {
+			t.Errorf("wrong occurrence: %+v in %+v", got, got.Stack)
+		}
+	}
+	early, err := collector.Snapshot(0)
+	must(t, err)
+	defer early.Close()
+	spin(200 * time.Millisecond)
+	must(t, collector.Stop())
+	late, err := collector.Snapshot(0)
+	must(t, err)
+	defer late.Close()
+
+	before, _ := amounts(t, early)
+	after, spinning := amounts(t, late)
+	if after[getppid] != calls || time.Duration(spinning["cpu-clock"]) < 50*time.Millisecond {
+		t.Errorf("wrong amounts: %v, of which %v in spin", after, spinning)
+	}
+	merged, err := Merge(time.Second, late, early, late)
+	must(t, err)
+	defer merged.Close()
+	sums, _ := amounts(t, merged)
+	for event, amount := range after {
+		if sums[event] != 2*amount+before[event] {
+			t.Errorf("%v, twice, and %v gave %v", after, before, sums)
+		}
+	}
+	// The latest snapshot's ledger includes those of the collector's earlier ones.
+	events, err := merged.Events()
+	must(t, err)
+	if want := (EventInfo{getppid, false, Ledger{Taken: calls, Delivered: calls}}); !events[0].IsTime || events[1] != want {
+		t.Errorf("wrong events: %+v", events)
+	}
+}
+
+func TestARecordingIsRead(t *testing.T) {
+	file, err := os.Open(t.TempDir())
+	must(t, err)
+	defer file.Close()
+	if _, err := Read(file); err == nil {
+		t.Error("a directory was read")
+	}
+	reader, writer, err := os.Pipe()
+	must(t, err)
+	defer reader.Close()
+	writer.WriteString("app;[truncated];outer;inner 3\n")
+	writer.Close()
+	profile, err := Read(reader)
+	must(t, err)
+	var samples []*Sample
+	must(t, profile.Walk(func(sample *Sample) bool { samples = append(samples, sample); return true }))
+	if got := samples[0]; len(samples) != 1 || got.Weight != 3 || !got.Time.IsZero() || got.Stack.Cut == "" || got.Stack.Frames[0].Name != "inner" {
+		t.Errorf("wrong sample: %+v in %+v", got, got.Stack)
+	}
+	profile.Close()
+	if _, err := Merge(0, profile); err != ErrClosed {
+		t.Errorf("a closed profile gave %v", err)
+	}
+}
+
 func TestMessagesAndFailuresReachGo(t *testing.T) {
 	var messages []string
 	collector, err := New(Options{

@@ -63,3 +63,8 @@ func backdraftResolve(context unsafe.Pointer, cgroup *C.char, container *C.struc
 	fill(container.pod_namespace[:], names.Namespace)
 	return C.enum_bd_resolution(answer)
 }
+
+//export backdraftOccurrence
+func backdraftOccurrence(context unsafe.Pointer, occurrence *C.struct_bd_occurrence) {
+	optionsOf(context).Live(occurrenceOf(occurrence))
+}

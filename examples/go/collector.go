@@ -7,6 +7,7 @@ package backdraft
 //
 // extern void backdraftLog(void *, enum bd_log_level, char *);
 // extern enum bd_resolution backdraftResolve(void *, char *, struct bd_container *);
+// extern void backdraftOccurrence(void *, struct bd_occurrence *);
 //
 // static int duplicate(int fd) { return fcntl(fd, F_DUPFD_CLOEXEC, 0); }
 //
@@ -32,8 +33,11 @@ type Options struct {
 	WindowBytes     uint64        // and less of it, past this much memory
 	HostRoot        string        // where the container runtimes' files are
 	ChangingTargets bool          // targets may be added and removed after Start
+	LiveProcesses   bool          // Live also gets each fork, exec, mapping and exit
 
-	// The callbacks must not call the collector's methods. Resolve may block.
+	// The callbacks must not call the collector's methods. Resolve may block. While Live runs, the
+	// collector's methods wait. If it falls too far behind, it gets a Loss.
+	Live    func(occurrence *Occurrence)
 	Log     func(level LogLevel, message string)
 	Resolve func(cgroup string, names *Names) Resolution
 }
@@ -66,9 +70,27 @@ func (t Target) forC(c *call) *C.struct_bd_target {
 	}
 }
 
+// An Event is something to take samples of. Set at most one of Frequency and Period.
+type Event struct {
+	Name      string // as `backdraft record -e` takes it, such as "off-cpu" or "sched:sched_switch"
+	Frequency int    // samples a second
+	Period    uint64 // occurrences for each sample
+	Live      bool   // also pass each sample to Options.Live
+	NoStack   bool
+}
+
 // Ledger accounts for every sample. After Stop, Taken is the sum of the others.
 type Ledger struct {
 	Taken, Delivered, Overwritten, Dropped uint64
+}
+
+func ledgerOf(l C.struct_bd_ledger) Ledger {
+	return Ledger{uint64(l.taken), uint64(l.delivered), uint64(l.overwritten), uint64(l.dropped)}
+}
+
+// timeOf turns a time of CLOCK_MONOTONIC into the wall clock's.
+func timeOf(monotonic C.uint64_t) time.Time {
+	return time.Now().Add(time.Duration(monotonic - C.now()))
 }
 
 // A Collector samples its targets from Start to Stop.
@@ -91,10 +113,14 @@ func New(options Options) (*Collector, error) {
 		window_bytes:     C.uint64_t(options.WindowBytes),
 		host_root:        c.text(options.HostRoot),
 		changing_targets: C.bool(options.ChangingTargets),
+		live_processes:   C.bool(options.LiveProcesses),
 		context:          unsafe.Pointer(context),
 	}
 	if options.Log != nil {
 		chosen.on_log = (*C.bd_log_fn)(C.backdraftLog)
+	}
+	if options.Live != nil {
+		chosen.on_occurrence = (*C.bd_occurrence_fn)(C.backdraftOccurrence)
 	}
 	if options.Resolve != nil {
 		chosen.resolve = (*C.bd_resolver_fn)(C.backdraftResolve)
@@ -165,6 +191,21 @@ func (co *Collector) Stop() error {
 	return co.do(func(c *call) C.int { return C.bd_collector_stop(co.handle, c.failure) })
 }
 
+// AddEvent must come before Start. With no event and no LiveProcesses, "cpu-clock" is sampled.
+func (co *Collector) AddEvent(event Event) error {
+	return co.do(func(c *call) C.int {
+		chosen := C.struct_bd_event{
+			size:      C.sizeof_struct_bd_event,
+			name:      c.text(event.Name),
+			frequency: C.uint32_t(event.Frequency),
+			period:    C.uint64_t(event.Period),
+			live:      C.bool(event.Live),
+			no_stack:  C.bool(event.NoStack),
+		}
+		return C.bd_collector_add_event(co.handle, &chosen, c.failure)
+	})
+}
+
 // AddTarget needs Options.ChangingTargets after Start.
 func (co *Collector) AddTarget(target Target) error {
 	return co.do(func(c *call) C.int {
@@ -179,7 +220,7 @@ func (co *Collector) RemoveTarget(target Target) error {
 	})
 }
 
-// SetFrequency changes the rate of a running collector.
+// SetFrequency changes the rate of a running collector's first event.
 func (co *Collector) SetFrequency(frequency int) error {
 	return co.do(func(c *call) C.int {
 		return C.bd_collector_set_frequency(co.handle, 0, C.uint32_t(frequency), c.failure)
@@ -201,8 +242,7 @@ func (co *Collector) SetLabels(subject Target, labels map[string]string) error {
 func (co *Collector) Ledger() (Ledger, error) {
 	stats := C.struct_bd_stats{size: C.sizeof_struct_bd_stats}
 	err := co.do(func(*call) C.int { return C.bd_collector_stats(co.handle, &stats) })
-	s := stats.samples
-	return Ledger{uint64(s.taken), uint64(s.delivered), uint64(s.overwritten), uint64(s.dropped)}, err
+	return ledgerOf(stats.samples), err
 }
 
 // Snapshot copies and names the samples of the last while, or all that are kept if that is 0.

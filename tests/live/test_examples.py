@@ -69,7 +69,7 @@ def go():
 
 @pytest.mark.timeout(300)
 def test_the_go_package_passes_its_own_tests(go):
-    assert go("test", "-vet=off", "-v", ".").count("--- PASS") == 2
+    assert go("test", "-vet=off", "-v", ".").count("--- PASS") == 4
 
 
 @pytest.mark.timeout(300)

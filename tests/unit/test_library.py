@@ -2,11 +2,12 @@
 
 import re
 import subprocess
+from collections import Counter
 from xml.etree import ElementTree
 
 import pytest
 
-from harness import BUILD, ROOT, require, scratch_dir
+from harness import BUILD, ROOT, backdraft, require, scratch_dir
 from harness.library import build, environment, flags, make_library, needed_by, output_of, prefix
 
 pytestmark = pytest.mark.unsanitized
@@ -208,3 +209,20 @@ def test_the_host_s_locale_changes_no_output():
     program = build(written("commas.c", COMMAS), *flags("backdraft"))
     options = {"input": "a;b 1\na;c 2\na;d 4\n", "env": {**environment(), "LOCPATH": str(locales)}}
     assert output_of(program, "svg", "commas", **options) == output_of(program, "svg", **options)
+
+
+def test_the_example_that_walks_a_merge_sees_what_report_does():
+    recordings = sorted((ROOT / "tests/data/recorded-by-0.1.0").glob("[cw]*.bdr"))
+    program = build(ROOT / "examples/walk.c", *flags("backdraft"))
+    walked = Counter()
+    for sample in output_of(program, *recordings, env=environment()).split("\n\n")[:-1]:
+        heading, *frames = sample.splitlines()
+        _, event, weight, thread = heading.split()
+        names = [frame.split("\t")[1].removesuffix(" (inlined)") for frame in reversed(frames)]
+        walked[event, thread.partition("/")[0], *names] += int(weight)
+    reported = Counter()
+    for line in backdraft("report", *recordings, "-o", "-").stdout.splitlines():
+        path, weight = re.sub(r"_\[[ki]\]", "", line).rsplit(" ", 1)
+        event, *names = path.split(";")
+        reported[event.strip("[]"), *names] += int(weight)
+    assert walked == reported and len({path[0] for path in walked}) == 2

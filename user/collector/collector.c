@@ -143,6 +143,7 @@ static int step_start(struct pipeline *pipeline, void *error)
 			return STEP_AGAIN;
 		info->start = info->end = now_ns();
 		info->wall_start = clock_ns(CLOCK_REALTIME);
+		info->run = hash_pair((uintptr_t)pipeline, info->start);
 
 		int status = capture_start_sampling(context->capture, error);
 

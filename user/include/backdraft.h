@@ -6,7 +6,7 @@
  * zero field means the default.
  *
  * Functions that can fail return 0 or a negative errno, and describe the failure in `error`, which
- * may be NULL. Times are nanoseconds of CLOCK_MONOTONIC.
+ * may be NULL. Times are nanoseconds of CLOCK_MONOTONIC, except in a merged profile.
  *
  * Ownership: the library copies what it is given, and keeps no pointer but a callback's context.
  * Handles and exported memory are the caller's to free. A profile outlives its collector.
@@ -178,11 +178,84 @@ struct bd_task {
 	const char *cgroup;
 	const char *container_id, *container_name;
 	const char *pod, *pod_namespace;
-	const char *labels; /* see bd_collector_set_labels() */
+	const char *labels;	    /* the host's; see bd_collector_set_labels() */
+	const char *image;	    /* the container's */
+	const char *program_labels; /* encoded; bd_task_label() reads them */
 };
 
 /* The strings are valid for as long as the profile. Returns -ENOENT past the last task. */
 BD_API int bd_profile_task(const struct bd_profile *profile, size_t index, struct bd_task *task);
+
+enum bd_label_origin {
+	BD_LABEL_HOST,	    /* set by bd_collector_set_labels(), or by a merge of several hosts */
+	BD_LABEL_CONTAINER, /* the container's image */
+	BD_LABEL_PROGRAM,   /* read from the sampled program, which may say anything */
+};
+
+struct bd_label {
+	size_t size;
+	char key[1024], value[1024]; /* shortened if need be */
+	enum bd_label_origin origin;
+};
+
+/* Gives one label of a profile's task or of a live sample's. Returns -ENOENT past the last. */
+BD_API int bd_task_label(const struct bd_task *task, size_t index, struct bd_label *label);
+
+struct bd_sample {
+	size_t size;
+	uint64_t time;	    /* 0 if the samples have no times; a wait is dated at its end */
+	uint64_t weight;    /* as in folded output */
+	uint64_t amount;    /* the nanoseconds or occurrences that `weight` stands for */
+	uint64_t count;	    /* 1, unless samples were summed over a step of time */
+	size_t stack, task; /* for bd_profile_stack() and bd_profile_task() */
+	unsigned int event; /* for bd_profile_event() */
+	uint32_t cpu;	    /* 0 if samples were summed */
+};
+
+/* Samples are in order of time. Returns -ENOENT past the last. */
+BD_API int bd_profile_sample(const struct bd_profile *profile, size_t index,
+			     struct bd_sample *sample);
+
+/* A location is one address in one module. Stacks share locations, and samples share stacks. */
+struct bd_stack {
+	size_t size;
+	const uint32_t *locations; /* innermost first; valid for as long as the profile */
+	size_t depth;
+	enum bd_cut cut;
+};
+
+/* Returns -ENOENT past the last stack. */
+BD_API int bd_profile_stack(const struct bd_profile *profile, size_t index, struct bd_stack *stack);
+
+enum bd_frame_kind {
+	BD_FRAME_UNKNOWN,
+	BD_FRAME_NATIVE,
+	BD_FRAME_KERNEL,
+	BD_FRAME_JIT, /* generated or interpreted code */
+};
+
+struct bd_frame {
+	enum bd_frame_kind kind;
+	const char *name, *file, *module; /* empty where unknown */
+	uint32_t line;
+	bool inlined;
+	uint64_t address, function_start; /* within the module */
+};
+
+/* Strings are valid for as long as the profile, and empty where unknown. */
+struct bd_frame_info {
+	size_t size;
+	struct bd_frame frame;
+	const char *system_name; /* as the linker knew it */
+	const char *build_id;	 /* the module's, in lower-case hex */
+};
+
+/*
+ * Gives one of a location's frames: first those that were inlined, innermost first, and then the
+ * real function's. Every location has at least one. Returns -ENOENT past the last.
+ */
+BD_API int bd_profile_frame(const struct bd_profile *profile, size_t location, size_t index,
+			    struct bd_frame_info *info);
 
 struct bd_read_options {
 	size_t size;
@@ -219,6 +292,19 @@ struct bd_filter {
 /* Makes a copy with only the samples that pass. The caller destroys it. */
 BD_API int bd_profile_filter(const struct bd_profile *profile, const struct bd_filter *filter,
 			     struct bd_profile **filtered, struct bd_error *error);
+
+struct bd_merge_options {
+	size_t size;
+	uint64_t step_ns; /* sum like samples over steps of this length; by default, keep each */
+};
+
+/*
+ * Makes one profile of several, which may come from other hosts and boots. Its times are
+ * nanoseconds since 1970, and it holds no hardware trace. The caller destroys it.
+ */
+BD_API int bd_profile_merge(const struct bd_profile *const *profiles, size_t count,
+			    const struct bd_merge_options *options, struct bd_profile **merged,
+			    struct bd_error *error);
 
 /* Frames are counted once for each sample that holds them. */
 struct bd_quality {
@@ -369,21 +455,6 @@ struct bd_field {
 	enum bd_field_kind kind;
 	uint64_t number;
 	const char *text;
-};
-
-enum bd_frame_kind {
-	BD_FRAME_UNKNOWN,
-	BD_FRAME_NATIVE,
-	BD_FRAME_KERNEL,
-	BD_FRAME_JIT, /* generated or interpreted code */
-};
-
-struct bd_frame {
-	enum bd_frame_kind kind;
-	const char *name, *file, *module; /* empty where unknown */
-	uint32_t line;
-	bool inlined;
-	uint64_t address, function_start; /* within the module */
 };
 
 enum bd_occurrence_kind {

@@ -112,6 +112,8 @@ struct bd_task profile_show_task(const struct bd_profile *profile, const struct 
 		.pod = profile_string(profile, task->pod),
 		.pod_namespace = profile_string(profile, task->pod_namespace),
 		.labels = profile_string(profile, task->labels),
+		.image = profile_string(profile, task->image),
+		.program_labels = profile_string(profile, task->program_labels),
 	};
 }
 

@@ -48,14 +48,22 @@ static bool next_of_program(struct label_reader *reader)
 	return true;
 }
 
+void label_walk_texts(struct label_walk *walk, const char *of_host, const char *image,
+		      const char *of_program)
+{
+	walk->origin = LABEL_OF_HOST;
+	walk->of_host = of_host;
+	walk->image = image;
+	walk->of_program = of_program;
+	label_reader_begin(&walk->reader, of_host);
+}
+
 struct label_walk *label_walk_begin(struct label_walk *walk, const struct bd_profile *profile,
 				    const struct profile_task *task)
 {
-	walk->origin = LABEL_OF_HOST;
-	walk->of_host = profile_string(profile, task->labels);
-	walk->image = profile_string(profile, task->image);
-	walk->of_program = profile_string(profile, task->program_labels);
-	label_reader_begin(&walk->reader, walk->of_host);
+	label_walk_texts(walk, profile_string(profile, task->labels),
+			 profile_string(profile, task->image),
+			 profile_string(profile, task->program_labels));
 	return walk;
 }
 

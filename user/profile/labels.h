@@ -45,6 +45,9 @@ struct label_walk {
 
 struct label_walk *label_walk_begin(struct label_walk *walk, const struct bd_profile *profile,
 				    const struct profile_task *task);
+/* Begins a walk over those three strings of a task. */
+void label_walk_texts(struct label_walk *walk, const char *of_host, const char *image,
+		      const char *of_program);
 bool label_walk_next(struct label_walk *walk);
 /* The value of one label, which lives in `walk`; or NULL. */
 const char *label_find(struct label_walk *walk, const struct bd_profile *profile,

@@ -155,6 +155,8 @@ struct profile_info {
 	uint8_t command_status, command_signal; /* as in struct bd_outcome */
 	enum task_folding folding;
 	uint64_t unheld_ns; /* what was asked for before `start` and after `end` */
+	uint64_t run; /* tells which collector's ledgers it has, or is 0; recordings do not keep it
+		       */
 };
 
 struct bd_profile {
@@ -210,6 +212,12 @@ static inline struct profile_line profile_frame_line(const struct bd_profile *pr
 		       : (struct profile_line){0};
 }
 
+/* An unnamed frame stands for one function too. */
+static inline size_t frame_function_count(const struct profile_frame *frame)
+{
+	return frame->line_count ?: 1;
+}
+
 /* The number of samples, which summing does not change. */
 uint64_t profile_count_samples(const struct bd_profile *profile);
 /* The sum of the weights of an event's samples. */
@@ -221,6 +229,9 @@ void profile_count_stack(const struct bd_profile *profile, const struct profile_
 
 /* `task` as the API shows it, with the profile's strings. */
 struct bd_task profile_show_task(const struct bd_profile *profile, const struct profile_task *task);
+/* The same for one of a frame's functions, where 0 is the innermost. */
+struct bd_frame profile_show_frame(const struct bd_profile *profile,
+				   const struct profile_frame *frame, size_t index);
 
 int profile_intern_module(struct bd_profile *profile, const struct profile_module *module);
 /* A new frame starts unnamed, whatever `frame` says of its lines. */

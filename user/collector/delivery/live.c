@@ -119,28 +119,14 @@ void live_add_loss(struct live *live, const struct profile_loss *loss)
 static int add_frame(struct occurrence *occurrence, const struct bd_profile *profile,
 		     const struct profile_frame *frame)
 {
-	static const enum bd_frame_kind kinds[] = {[FRAME_UNKNOWN] = BD_FRAME_UNKNOWN,
-						   [FRAME_NATIVE] = BD_FRAME_NATIVE,
-						   [FRAME_KERNEL] = BD_FRAME_KERNEL,
-						   [FRAME_JIT] = BD_FRAME_JIT};
-	const char *module = profile_string(profile, profile->modules.items[frame->module].path);
-	struct bd_frame shown = {
-		.kind = frame->kind < ARRAY_SIZE(kinds) ? kinds[frame->kind] : BD_FRAME_JIT,
-		.name = "",
-		.file = "",
-		.module = occurrence_text(occurrence, module),
-		.address = frame->address,
-		.function_start = frame->function_start,
-	};
-	int status = frame->line_count ? 0 : vec_push(&occurrence->frames, shown);
+	int status = 0;
 
-	for (size_t i = 0; i < frame->line_count && !status; i++) {
-		const struct profile_line *line = &profile->lines.items[frame->first_line + i];
+	for (size_t i = 0; i < frame_function_count(frame) && !status; i++) {
+		struct bd_frame shown = profile_show_frame(profile, frame, i);
 
-		shown.name = occurrence_text(occurrence, profile_string(profile, line->name));
-		shown.file = occurrence_text(occurrence, profile_string(profile, line->file));
-		shown.line = line->line;
-		shown.inlined = i + 1 < frame->line_count;
+		shown.name = occurrence_text(occurrence, shown.name);
+		shown.file = occurrence_text(occurrence, shown.file);
+		shown.module = occurrence_text(occurrence, shown.module);
 		status = vec_push(&occurrence->frames, shown);
 	}
 	return status;

@@ -46,7 +46,8 @@ void occurrence_set_task(struct occurrence *occurrence, struct bd_task task)
 {
 	const char **texts[] = {&task.comm,	     &task.process_name,   &task.cgroup,
 				&task.container_id,  &task.container_name, &task.pod,
-				&task.pod_namespace, &task.labels};
+				&task.pod_namespace, &task.labels,	   &task.image,
+				&task.program_labels};
 
 	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
 		*texts[i] = occurrence_text(occurrence, *texts[i]);
