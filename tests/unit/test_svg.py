@@ -108,6 +108,9 @@ def test_comparison_colours_changes_and_keeps_what_vanished():
     [
         ("app::storage::Table::insert_row", "app::sto…insert_row"),
         ("org.example.storage.Table.insert", "org.ex…Table.insert"),
+        (r"App\Storage\Table::insert_row", r"App\Stor…insert_row"),
+        (r"App\Storage\Tables\insert_row", r"App\Stor…insert_row"),
+        ("block in App::Storage::Table#insert", "block …Table#insert"),
         ("app::insert_row_and_update_index", "…insert_row_and_up…"),
         ("insert_row_and_update_index", "insert_row_and_upd…"),
         ("app::insert_row", "app::insert_row"),

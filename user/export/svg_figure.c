@@ -84,16 +84,21 @@ static void svg_write_text(struct writer *out, const char *text, size_t columns)
 		writer_text(out, "…");
 }
 
-/* The length of "std::sort::" or "java.util." at the start of a name. It needs no escaping. */
+/*
+ * The length of "std::sort::", "java.util.", PHP's "Shop\" or Ruby's "block in Shop::" at the start
+ * of a name. It needs no escaping.
+ */
 static size_t scope_length(const char *name)
 {
+	const char *marks = text_starts_with(name, "block ") ? "_: ()" : "_:./\\";
 	size_t length = 0;
 
-	for (const char *at = name; *at && isascii(*at) && (isalnum(*at) || strchr("_:./", *at));
+	for (const char *at = name; *at && isascii(*at) && (isalnum(*at) || strchr(marks, *at));
 	     at++) {
 		if (text_starts_with(at, "::") && at[2])
 			length = at - name + 2;
-		else if (*at == '.' && ((at[1] >= 'A' && at[1] <= 'Z') || at[1] == '('))
+		else if ((*at == '\\' && at[1]) ||
+			 (*at == '.' && ((at[1] >= 'A' && at[1] <= 'Z') || at[1] == '(')))
 			length = at - name + 1;
 	}
 	return length;

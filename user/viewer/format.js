@@ -86,7 +86,7 @@ export const byText = (a, b) => (a < b ? -1 : Number(a > b));
  * @param {string} name
  */
 export const scopeOf = (name) =>
-  /^(?:[\w:./]+(?:::|\.(?=[A-Z(]))|\[.*(?=\+0x))(?!$)/.exec(name)?.[0] ?? "";
+  /^(?:block [\w: ()]+::|[\w:./\\]+(?:::|\\|\.(?=[A-Z(]))|\[.*(?=\+0x))(?!$)/.exec(name)?.[0] ?? "";
 
 /** @param {string} path */
 export const baseName = (path) => path.slice(path.lastIndexOf("/") + 1);
