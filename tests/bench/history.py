@@ -28,7 +28,9 @@ from harness.history import (  # noqa: E402
     write_history,
 )
 
-MACHINE = {"cpus": 64, "services": 16, "threads": 16, "paths": 250}
+# A fifth of the default limit, so that the newest 90 minutes are enough to make the store merge.
+LIMIT = 200 << 20
+MACHINE = {"cpus": 64, "services": 16, "threads": 16, "paths": 250, "limit": LIMIT}
 LOADS = {
     "spinners": lambda: [compile_workload("split.c"), 600_000],
     "compilers": lambda: [
@@ -45,7 +47,7 @@ def cpu_seconds(agent):
 
 def generate(directory, start, hours, summed_hours):
     """Longer slices only save time. The newest 20 minutes have the agent's."""
-    older, summed = hours * 3600 - 1200, summed_hours * 3600
+    older, summed = hours * 3600 - 1200, round(summed_hours * 3600)
     truth = write_history(directory, start=start, seconds=older, summed=summed, slice=60, **MACHINE)
     truth += write_history(directory, start=start + older, seconds=1200, spike=400, **MACHINE)
     spent = resource.getrusage(resource.RUSAGE_CHILDREN)
@@ -88,7 +90,7 @@ def day(options):
         sizes[step_of(path)] += path.stat().st_size
     print(f"{sum(truth.values()):,} samples in {sum(sizes.values()) / 1e6:.0f} MB;", dict(sizes))
     length = options.hours * 3600
-    spans = [(date(start + at), date(start + at + 300)) for at in (3600, length - 21000)]
+    spans = [(date(start + at), date(start + at + 300)) for at in (3600, length - 4800)]
     spans.append((date(start + length - 900), date(start + length - 600)))
     with Background("cat") as idle, Agent("-p", idle.pid, "--snapshot-dir", directory) as agent:
         ask(agent, "/overview")
@@ -126,7 +128,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["day", "cost"])
     parser.add_argument("--hours", type=int, default=24)
-    parser.add_argument("--summed-hours", type=int, default=18, help="see historian.c")
+    parser.add_argument("--summed-hours", type=float, default=22.5, help="see historian.c")
     parser.add_argument("--keep", type=Path, help="keeps the day there, for the next run")
     parser.add_argument("--seconds", type=int, default=60, help="for each load")
     options = parser.parse_args()

@@ -7,8 +7,9 @@
  * 97 Hz, of a random thread, in a stack drawn by Zipf's law. It prints the truth: a line with each
  * container's samples, and lines with what the store gave up and removed.
  *
- * A day has too many samples to merge them all in minutes. So those of the first `summed` seconds
- * are drawn alike, but are only counted, and written as merging would leave them: by the minute.
+ * A day has too many samples to merge them all in minutes. So the first `summed` seconds are
+ *written as merging would leave them, by the minute. One such file's samples are drawn, and its
+ *copies fill the rest of that time.
  */
 #include <inttypes.h>
 #include <stdio.h>
@@ -256,32 +257,49 @@ static void fill_minute(struct machine *machine, uint64_t second)
 	}
 }
 
-/* As the store ends a merged file: at a million rows. Returns the second at which it ends. */
-static uint64_t write_summed(struct machine *machine, const struct history_folder *folder,
-			     uint64_t second)
+static void move_later(struct bd_profile *profile, struct usage *usage, uint64_t ns)
 {
-	struct history_file file = {.first = second, .last = second, .step = 60 * NS_PER_S};
+	profile->info.start = profile->info.wall_start += ns;
+	profile->info.end += ns;
+	vec_for_each(sample, &profile->samples)
+		sample->time += ns;
+	vec_for_each(row, &usage->rows)
+		row->start += ns;
+	profile->coverage.items[0].start = usage->coverage.items[0].start += ns;
+	profile->coverage.items[0].end = usage->coverage.items[0].end += ns;
+}
+
+/* The store ends a merged file at a million rows. Returns the second at which the last one ends. */
+static uint64_t write_summed(struct machine *machine, const struct history_folder *folder)
+{
+	struct history_file file = {.step = 60 * NS_PER_S};
 	CLEANUP(merger_deinit) struct profile_merger merger;
 	CLEANUP(usage_deinit) struct usage usage = {.step = file.step};
+	uint64_t length = 0;
 
 	must(merger_init(&merger, file.step, 0));
 	must(rollup_fold(&merger.rollup, FOLD_THREADS));
-	for (; second < settings.summed && merger.rollup.profile->samples.count < 1000000;
-	     second += 60) {
-		fill_minute(machine, second);
+	for (; length < settings.summed && merger.rollup.profile->samples.count < 1000000;
+	     length += 60) {
+		fill_minute(machine, length);
 		must(merger_add(&merger, machine->profile, NULL));
 		must(usage_add(&usage, machine->profile, 0));
 	}
 
 	struct bd_profile *profile = merger_finish(&merger);
 
-	file.start = profile->info.start;
-	file.end = profile->info.end;
 	snprintf(file.host, sizeof(file.host), "%s", profile_string(profile, profile->info.host));
-	history_file_name(&file);
-	must(history_folder_save(folder, &file, profile, &usage, NULL));
+	for (; file.first * length < settings.summed; file.last = ++file.first) {
+		file.start = profile->info.start;
+		file.end = profile->info.end;
+		history_file_name(&file);
+		must(history_folder_save(folder, &file, profile, &usage, NULL));
+		move_later(profile, &usage, length * NS_PER_S);
+	}
+	for (size_t i = 0; i < settings.services; i++)
+		machine->counts[i] *= file.first;
 	bd_profile_destroy(profile);
-	return second;
+	return file.first * length;
 }
 
 /* The machine has booted an hour before the start. `ticks` counts the samples so far. */
@@ -350,11 +368,11 @@ int main(int argc, char **argv)
 		parse_setting(argv[i]);
 	machine_init(&machine);
 	must(history_store_init(&store, argv[1], settings.limit, &log));
-	if (settings.summed)
+	if (settings.summed) {
 		must(history_folder_lock(&store.folder, NULL));
-	for (uint64_t second = 0; second < settings.summed;)
-		second = write_summed(&machine, &store.folder, second);
-	history_store_close(&store);
+		settings.summed = write_summed(&machine, &store.folder);
+		history_store_close(&store);
+	}
 	ticks = settings.summed * settings.cpus * 97;
 	for (uint64_t second = settings.summed; second < settings.seconds;
 	     second += settings.slice) {

@@ -4,6 +4,7 @@
 #include "support/test.h"
 
 #include "base/file.h"
+#include "profile/merger.h"
 #include "recording/block.h"
 #include "recording/encoder.h"
 #include "recording/table.h"
@@ -339,6 +340,23 @@ static void mutate(struct block_writer *out, struct block *block, uint64_t *seed
 		bytes[random_below(seed, block->payload.size)] = random_below(seed, 256);
 }
 
+static void merge_twice(const struct bd_profile *profile, uint64_t step, size_t row_limit)
+{
+	CLEANUP(merger_deinit) struct profile_merger merger;
+
+	assert_int_equal(merger_init(&merger, step, row_limit), 0);
+	for (int i = 0; i < 2; i++) {
+		if (merger_add(&merger, profile, NULL))
+			return;
+	}
+
+	struct bd_profile *merged = merger_finish(&merger);
+
+	assert_sound_profile(merged);
+	assert_int_equal(profile_count_samples(merged), 2 * profile_count_samples(profile));
+	bd_profile_destroy(merged);
+}
+
 TEST(crafted_blocks_give_a_sound_profile_or_an_error)
 {
 	struct bd_profile *profile = small_profile(7);
@@ -354,6 +372,7 @@ TEST(crafted_blocks_give_a_sound_profile_or_an_error)
 		opened++;
 		assert_sound_profile(result.profile);
 		free(written_profile(result.profile, (struct bd_write_options){0}, NULL));
+		merge_twice(result.profile, seed % 2 * NS_PER_S, seed % 3 * 32);
 		bd_profile_destroy(result.profile);
 	}
 	assert_true(opened > 1000);

@@ -216,6 +216,16 @@ int input_load(struct input *input, const struct input_filter *selection,
 	return STATUS_OK;
 }
 
+void input_note_coverage(const struct input *input)
+{
+	uint64_t missing = profile_missing_ns(input->profile);
+
+	if (missing >= COVERAGE_SLACK_NS && input->profile->info.ending != BD_ENDING_EXIT)
+		print_notice("%s covers its span only in part: %s were recorded, and %s were not",
+			     input->name, show_duration(profile_covered_ns(input->profile)).text,
+			     show_duration(missing).text);
+}
+
 void input_deinit(struct input *input)
 {
 	bd_profile_destroy(input->profile);

@@ -32,6 +32,8 @@ int input_find(struct input *input, char *const *operands, size_t count,
 	       const struct outputs *outputs, const char *command);
 int input_load(struct input *input, const struct input_filter *selection,
 	       const struct debug_files *debug);
+/* For an output that has no header to say it: notes that the span is only partly covered. */
+void input_note_coverage(const struct input *input);
 void input_deinit(struct input *input);
 
 /* Fails with a message that says which part of `selection` matches nothing, and what would. */

@@ -186,8 +186,10 @@ int report_main(int argc, char **argv)
 		return status;
 
 	status = outputs_write(&report.outputs, report.input.profile);
-	if (report.outputs.list.count && !count_views(&report.view))
+	if (report.outputs.list.count && !count_views(&report.view)) {
+		input_note_coverage(&report.input);
 		return print_missing(&report, NULL, &error) ? failure(&error) : status;
+	}
 	if (count_aux_views(&report.view))
 		return report_print_aux(&report.view, &report.input, &error) ? failure(&error)
 									     : status;
