@@ -3,11 +3,16 @@
 VIEWER_STYLES := $(addprefix user/viewer/,theme.css page.css table.css)
 # Each module comes after those that it imports.
 VIEWER_MODULES := $(patsubst %,user/viewer/%.js,payload dom format state names profile selection \
-	tree functions palette flame_layout flame histogram ledger timeline table shell filters \
-	details live profile_page comparison comparison_page main)
+	tree functions palette flame_layout flame histogram ledger ticks timeline table shell filters \
+	details live profile_page comparison comparison_page open)
+AGENT_PAGE := $(addprefix user/viewer/agent/,panel.html agent.css) \
+	$(patsubst %,user/viewer/agent/%.js,routes lanes overview on_screen values filter_dialog \
+	dialogs controls main)
 
-$(O)/generated/viewer.html: user/viewer/assemble.sh user/viewer/page.html $(VIEWER_STYLES) \
-		$(VIEWER_MODULES) mk/viewer.mk
+$(O)/generated/viewer.html: user/viewer/main.js
+$(O)/generated/agent.html: $(AGENT_PAGE)
+$(O)/generated/viewer.html $(O)/generated/agent.html: user/viewer/assemble.sh \
+		user/viewer/page.html $(VIEWER_STYLES) $(VIEWER_MODULES) mk/viewer.mk
 	$(call say,PAGE,$@)
 	@mkdir -p $(@D)
 	$(Q)sh $(filter user/%,$^) > $@
@@ -21,11 +26,11 @@ $(O)/generated/%.bytes: $(O)/generated/%
 	$(Q){ od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g'; echo 0; } > $@
 
 $(O)/user/export/html_page.o: $(O)/generated/viewer.html.bytes
+$(O)/user/command/agent/answer.o: $(O)/generated/agent.html.bytes
 $(O)/user/export/svg_figure.o: $(O)/generated/figure.css.bytes
 
 NODE_BIN := node_modules/.bin
-PRETTIER := $(NODE_BIN)/prettier --log-level warn user/viewer/*.js user/viewer/*.css \
-	user/viewer/*.html eslint.config.js
+PRETTIER := $(NODE_BIN)/prettier --log-level warn 'user/viewer/**/*.{js,css,html}' eslint.config.js
 
 node_modules/.package-lock.json: package-lock.json
 	$(Q)npm ci --ignore-scripts --no-audit --no-fund

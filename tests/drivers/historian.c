@@ -8,8 +8,8 @@
  * container's samples, and lines with what the store gave up and removed.
  *
  * A day has too many samples to merge them all in minutes. So the first `summed` seconds are
- *written as merging would leave them, by the minute. One such file's samples are drawn, and its
- *copies fill the rest of that time.
+ * written as merging would leave them, by the minute. One such file's samples are drawn, and its
+ * copies fill the rest of that time.
  */
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,13 +1,13 @@
 /*
  * Writes one small profile that has something of everything, for the flame graphs' tests.
  *
- *	write_scene FORMAT [empty | incomplete | live | names]
+ *	write_scene FORMAT [empty | incomplete | names]
  *
  * For 1 s, "web" serves requests on one CPU. From 0.4 to 0.5 s "db" compacts on another.
  */
 #include <stdio.h>
 
-#include "export/html.h"
+#include "profile/profile.h"
 #include "support/profiles.h"
 
 #define AT_MS(ms) (BUILT_START + (ms)*NS_PER_MS)
@@ -91,11 +91,9 @@ static void add_names(struct bd_profile *profile)
 
 int main(int argc, char **argv)
 {
-	static const uint32_t spans[] = {10, 300, 0};
 	const char *variant = argc > 2 ? argv[2] : "";
 	struct bd_write_options options = {sizeof(options), argv[1], "<b>scene</b>",
 					   BD_GROUP_THREAD_NAME, false};
-	CLEANUP(writer_deinit) struct writer out = writer_to_fd(STDOUT_FILENO);
 	struct bd_profile *profile = build_profile();
 	int failed;
 
@@ -105,13 +103,7 @@ int main(int argc, char **argv)
 		add_scene(profile);
 	profile->info.incomplete = strcmp(variant, "incomplete") == 0;
 
-	if (strcmp(variant, "live") == 0)
-		failed = export_live_html(profile, &options,
-					  &(struct html_live){.seconds = 30, .choices = spans},
-					  &out, NULL) ||
-			 writer_flush(&out);
-	else
-		failed = bd_profile_write(profile, STDOUT_FILENO, &options, NULL);
+	failed = bd_profile_write(profile, STDOUT_FILENO, &options, NULL);
 	bd_profile_destroy(profile);
 	return failed ? 1 : 0;
 }

@@ -280,15 +280,6 @@ def test_names_stay_text(browser):
         assert policy.startswith("default-src 'none'") and "unsafe" not in policy
 
 
-def test_live_page_reloads_with_another_span_and_keeps_the_view(browser):
-    path = written_by("write_scene", "html", "live")
-    with open_viewer(browser, path, "container=postgres&range=0.4-0.41") as page:
-        assert page.each("#live-span option", "e.text") == ["Last 10 s", "Last 30 s", "Last 5 min"]
-        page.each("#live-span", "e.value = '300s'")
-        page.load(lambda: page.click("#live-reload", settle=False))
-        assert (page.evaluate("location.search"), amount(page)) == ("?last=300s", 100)
-
-
 @pytest.mark.parametrize("inverted", [False, True])
 def test_random_frames_weigh_what_the_folded_output_says(browser, inverted):
     shape = ("random", 7, 20000, 1500, 1, 0)

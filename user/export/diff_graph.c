@@ -158,10 +158,11 @@ static json_t *pack_side(const struct diff_side *side, double total)
 }
 
 /* The header is ComparisonHeader, in user/viewer/comparison.js. */
-int diff_graph_html(const struct diff *diff, const char *title, struct writer *out,
-		    struct bd_error *error)
+int diff_graph_html(const struct diff *diff, const char *title, const char *page,
+		    struct writer *out, struct bd_error *error)
 {
-	CLEANUP(page_data_deinit) struct page_data data = {.numbers = writer_to_memory()};
+	CLEANUP(page_data_deinit)
+	struct page_data data = {.numbers = writer_to_memory(), .page = page};
 	const struct title clean = clean_title(title);
 	const struct caveat basis = diff_basis_caveat(diff);
 	json_t *frame_names = json_array();

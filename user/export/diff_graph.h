@@ -10,5 +10,6 @@
 /* `title` is any text, or NULL. The caller flushes `out`. */
 int diff_graph_svg(const struct diff *diff, const char *title, struct writer *out,
 		   struct bd_error *error);
-int diff_graph_html(const struct diff *diff, const char *title, struct writer *out,
-		    struct bd_error *error);
+/* `page` is as in struct page_data. */
+int diff_graph_html(const struct diff *diff, const char *title, const char *page,
+		    struct writer *out, struct bd_error *error);

@@ -105,6 +105,22 @@ static json_t *list_losses(const struct bd_profile *profile)
 	return list;
 }
 
+static json_t *list_summed_parts(const struct bd_profile *profile)
+{
+	json_t *list = json_array();
+
+	vec_for_each(part, &profile->coverage) {
+		if (part->step)
+			page_append(&list,
+				    json_pack("{sf sf sf sf}", "from",
+					      (double)html_offset(profile, part->start), "to",
+					      (double)html_offset(profile, part->end), "step",
+					      (double)(part->step / NS_PER_US), "phase",
+					      (double)(part->start % part->step / NS_PER_US)));
+	}
+	return list;
+}
+
 static json_t *describe_task(const struct frame_names *frame_names, uint32_t index)
 {
 	const struct bd_profile *profile = frame_names->profile;
@@ -150,17 +166,15 @@ static json_t *list_levels(unsigned int group)
 
 static json_t *describe_live(const struct bd_profile *profile, const struct html_live *live)
 {
-	json_t *choices;
+	const struct profile_info *info = &profile->info;
+	uint64_t end = info->wall_start + info->end - info->start;
 
 	if (!live)
 		return json_null();
-	choices = json_array();
-	for (const uint32_t *choice = live->choices; *choice; choice++)
-		page_append(&choices, json_integer(*choice));
-	return json_pack("{so sf ss sb sb sI}", "choices", choices, "seconds", live->seconds,
-			 "filters", live->filters ?: "", "beginsLate", live->begins_late,
-			 "hasNoTarget", live->has_no_target, "origin",
-			 (json_int_t)(profile->info.wall_start / NS_PER_US));
+	return json_pack("{ss sb sb sI sI}", "filters", live->filters ?: "", "beginsLate",
+			 live->begins_late, "hasNoTarget", live->has_no_target, "origin",
+			 (json_int_t)(info->wall_start / NS_PER_US), "end",
+			 (json_int_t)((end + NS_PER_US - 1) / NS_PER_US));
 }
 
 static json_t *describe_origin(const struct bd_profile *profile)
@@ -192,10 +206,12 @@ int export_live_html(const struct bd_profile *profile, const struct bd_write_opt
 	    html_write_tables(&frame_names, &paths, &data.numbers))
 		return fail_no_memory(error);
 
+	data.page = live ? live->page : NULL;
 	data.header = describe_origin(profile);
 	page_set(&data, "title", json_string(options->title));
 	page_set(&data, "group", list_levels(options->group));
 	page_set(&data, "events", page_list(i, profile->events.count, describe_event(profile, i)));
+	page_set(&data, "summed", list_summed_parts(profile));
 	page_set(&data, "losses", list_losses(profile));
 	page_set(&data, "tasks",
 		 page_list(i, profile->tasks.count, describe_task(&frame_names, i)));

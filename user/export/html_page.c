@@ -43,7 +43,7 @@ json_t *page_quantity(enum quantity quantity)
 int page_write(struct page_data *data, struct writer *out)
 {
 	CLEANUP(writer_deinit) struct writer plain = writer_to_memory();
-	const char *text = (const char *)page, *marker = strstr(text, data_marker);
+	const char *text = data->page ?: (const char *)page, *marker = strstr(text, data_marker);
 	AUTO_FREE unsigned char *packed = NULL;
 	uLongf packed_size;
 

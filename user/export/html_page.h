@@ -9,6 +9,7 @@
 struct page_data {
 	json_t *header;	       /* NULL if it could not be built */
 	struct writer numbers; /* in memory: the large tables, as LEB128 */
+	const char *page;      /* what user/viewer/assemble.sh made; NULL for the plain viewer */
 };
 
 void page_data_deinit(struct page_data *data);

@@ -58,6 +58,10 @@ export function formatClock(microseconds, step) {
   return fraction ? `${clock}.${fraction}` : clock;
 }
 
+/** @param {number} microseconds since 1970 */
+export const formatDay = (microseconds) =>
+  new Date(microseconds / 1000).toLocaleDateString("en-US", { month: "short", day: "numeric" });
+
 /**
  * Never rounds to none or to all: 0% and 100% are exact.
  * @param {number} part

@@ -29,14 +29,14 @@ export function layersOfStacks({ names, siteNames, stacks }) {
 }
 
 /**
- * A whole number of sampling periods. Otherwise a steady load would give uneven bars.
+ * A whole number of steps, or of sampling periods. Otherwise a steady load would give uneven bars.
  * @param {ProfileEvent} event
- * @param {Span} span
+ * @param {Span & {step: number}} span
  * @param {number} mostBins
  */
 function binWidth(event, span, mostBins) {
   const width = (span.to - span.from) / mostBins;
-  const period = event.unit.isTimer ? event.unit.scale / 1000 : 0;
+  const period = span.step || (event.unit.isTimer ? event.unit.scale / 1000 : 0);
   return period ? Math.ceil(width / period) * period : width;
 }
 
@@ -45,7 +45,7 @@ export class Histogram {
    * @param {Series} series
    * @param {Uint8Array} stackLayers
    * @param {Uint8Array} cuts by stack
-   * @param {Span} span
+   * @param {Span & {step: number}} span
    * @param {number} mostBins
    */
   constructor({ event, filter, isMarked }, stackLayers, cuts, span, mostBins) {
@@ -76,7 +76,7 @@ export class Histogram {
   add(bins, sample) {
     const weight = this.event.weights[sample];
     const end = (this.event.times[sample] - this.from) / this.width;
-    if (!this.event.unit.weighsTime) {
+    if (!this.event.unit.weighsTime || this.event.times[sample] < this.event.summedUntil) {
       if (end >= 0 && end < this.count) bins[Math.floor(end)] += weight;
       return;
     }

@@ -24,6 +24,8 @@ export class Palette {
     this.match = read("match");
     this.faded = read("faded");
     this.loss = read("loss");
+    this.load = read("load");
+    this.loadPeak = read("load-peak");
     this.frameText = read("frame-text");
     this.font = read("sans");
   }

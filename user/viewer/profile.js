@@ -5,6 +5,7 @@ import { GROUP, JIT, Names } from "./names.js";
 
 /** @import { Quantity } from "./format.js" */
 /** @import { Numbers } from "./payload.js" */
+/** @import { Span } from "./state.js" */
 
 /**
  * @typedef {object} Unit What an event's weights mean, as user/profile/weight.h has it.
@@ -35,6 +36,7 @@ import { GROUP, JIT, Names } from "./names.js";
  * @property {Int32Array} stacks
  * @property {Int32Array} tasks
  * @property {Float64Array} weights
+ * @property {number} summedUntil earlier samples are sums, so even a wait among them has no length
  *
  * @typedef {EventInfo & Samples} ProfileEvent
  * @typedef {{kind: number, event: number, from: number, to: number, count: number}} Loss
@@ -55,12 +57,17 @@ import { GROUP, JIT, Names } from "./names.js";
  * @property {number} nameless
  *
  * @typedef {object} LiveInfo As struct html_live.
- * @property {number} seconds
- * @property {number[]} choices
  * @property {string} filters
  * @property {boolean} beginsLate
  * @property {boolean} hasNoTarget
  * @property {number} origin the start, in microseconds since 1970
+ * @property {number} end likewise, rounded up
+ *
+ * @typedef {object} SummedPart A span whose samples were summed over steps, and moved to their starts.
+ * @property {number} from
+ * @property {number} to
+ * @property {number} step
+ * @property {number} phase how long before `from` its first step begins
  *
  * @typedef {object} ProfileHeader
  * @property {string} title
@@ -78,6 +85,7 @@ import { GROUP, JIT, Names } from "./names.js";
  * @property {string} generated the title of frames that lie in no file: "JIT", or their languages
  * @property {EventInfo[]} events
  * @property {Loss[]} losses
+ * @property {SummedPart[]} summed
  * @property {Task[]} tasks
  * @property {string[]} frameNames
  * @property {string[]} strings the paths of binaries and source files
@@ -108,9 +116,10 @@ function readStacks(numbers) {
 /**
  * @param {EventInfo} event
  * @param {Numbers} numbers
+ * @param {number} summedUntil
  * @returns {ProfileEvent}
  */
-function readSamples(event, numbers) {
+function readSamples(event, numbers, summedUntil) {
   const times = numbers.fill(new Float64Array(event.samples));
   for (let i = 0, time = 0; i < times.length; i++) {
     times[i] = time += times[i] % 2 ? -(times[i] + 1) / 2 : times[i] / 2;
@@ -118,6 +127,7 @@ function readSamples(event, numbers) {
   return {
     ...event,
     times,
+    summedUntil,
     stacks: numbers.fill(new Int32Array(event.samples)),
     tasks: numbers.fill(new Int32Array(event.samples)),
     weights: numbers.fill(new Float64Array(event.samples)),
@@ -145,9 +155,28 @@ export class Profile {
     this.siteInlined = numbers.fill(new Int32Array(count));
 
     this.stacks = readStacks(numbers);
-    this.events = header.events.map((event) => readSamples(event, numbers));
+    const summedUntil = Math.max(0, ...header.summed.map(({ to }) => to));
+    this.events = header.events.map((event) => readSamples(event, numbers, summedUntil));
     this.taskNames = this.nameTasks();
     this.modules = this.findModules();
+  }
+
+  /**
+   * A step cannot be split, so this widens a span to whole ones. It also gives the longest.
+   * @param {Span} span
+   */
+  wholeSteps(span) {
+    const whole = { ...span, step: 0 };
+    for (const { from, to, step, phase } of this.header.summed) {
+      if (to <= span.from || from >= span.to) continue;
+      const edge = from - phase;
+      const first = edge + Math.floor((Math.max(span.from, from) - edge) / step) * step;
+      const last = edge + Math.ceil((span.to - edge) / step) * step;
+      whole.from = Math.min(whole.from, first);
+      whole.to = Math.max(whole.to, Math.min(last, to));
+      whole.step = Math.max(whole.step, step);
+    }
+    return whole;
   }
 
   /** For each level, every task's name. Groups that are called alike share a name. */

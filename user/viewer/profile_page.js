@@ -59,7 +59,7 @@ export class ProfilePage {
     ]);
     byId("timeline").hidden = !this.timeline;
     byId("inlined").hidden = !profile.siteInlined.includes(1);
-    this.live = header.live && new Live(header.live, header.duration, this.store);
+    this.live = header.live && new Live(header.live, this.store);
     this.listen();
   }
 
@@ -131,7 +131,7 @@ export class ProfilePage {
     });
     const range = stages.run("range", [state.range], () => {
       const asked = this.spanIn(state.range);
-      return asked && spanWithin(asked, header.duration);
+      return asked && spanWithin(profile.wholeSteps(asked), header.duration);
     });
     const selection = stages.run("selection", [event, filter, range, state.group], () =>
       selectSamples(profile, event, filter, range, parseGrouping(state.group, header.group)),

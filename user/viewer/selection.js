@@ -55,7 +55,8 @@ function weightWithin(event, sample, span) {
   const weight = event.weights[sample];
   if (!span) return weight;
   const time = event.times[sample];
-  if (!event.unit.weighsTime) return time >= span.from && time < span.to ? weight : 0;
+  if (!event.unit.weighsTime || time < event.summedUntil)
+    return time >= span.from && time < span.to ? weight : 0;
   return Math.max(0, Math.min(time, span.to) - Math.max(time - weight, span.from));
 }
 

@@ -81,6 +81,8 @@ export class Shell {
     });
     this.searchBox = /** @type {HTMLInputElement} */ (byId("search"));
     this.stages = new Stages();
+    /** For what is added around the page. */
+    this.onRender = () => {};
     /** @type {Record<string, () => void>} */
     this.keys = {
       "/": () => this.searchBox.select(),
@@ -182,6 +184,7 @@ export class Shell {
     byId("table").ariaPressed = String(!state.table);
     document.body.classList.toggle("no-table", Boolean(state.table));
     this.page.render();
+    this.onRender();
     document.body.ariaBusy = "false";
   }
 

@@ -26,6 +26,8 @@ const BLANK = {
   sort: "",
   table: "",
   theme: "",
+  lanes: "", // on the agent's page: the order of the overview's containers, if they are shown
+  period: "", // there too: the part of the history that the overview shows, as `range`
 };
 
 /** @typedef {typeof BLANK} State */

@@ -6,6 +6,7 @@ import { Histogram, LAYERS, layersOfStacks } from "./histogram.js";
 import { describeLoss, lossesOf } from "./ledger.js";
 import { CUT } from "./names.js";
 import { spanText, Stages } from "./state.js";
+import { clockTicks, offsetTicks } from "./ticks.js";
 
 /** @import { Series } from "./histogram.js" */
 /** @import { Palette } from "./palette.js" */
@@ -20,15 +21,6 @@ const TIMELINE_HEIGHT = 80;
 const BAR_PITCH = 4;
 /** How near the pointer must be to grab an edge, and how far it must move to be dragging. */
 const GRIP = 5;
-
-/**
- * The least of 1, 2, 5, 10, 20... that is at least `least`.
- * @param {number} least
- */
-function roundStep(least) {
-  const power = 10 ** Math.floor(Math.log10(least));
-  return power * ([1, 2, 5].find((factor) => power * factor >= least) ?? 10);
-}
 
 export class Timeline {
   /**
@@ -70,7 +62,8 @@ export class Timeline {
   histogram() {
     const { series, shown } = this.scene;
     const bins = Math.ceil(this.width / BAR_PITCH);
-    const count = () => new Histogram(series, this.layers, this.profile.stacks.cuts, shown, bins);
+    const span = this.profile.wholeSteps(shown);
+    const count = () => new Histogram(series, this.layers, this.profile.stacks.cuts, span, bins);
     return this.stages.run("bins", [series, shown.from, shown.to, bins], count);
   }
 
@@ -174,13 +167,13 @@ export class Timeline {
   /** @param {CanvasRenderingContext2D} context */
   drawAxis(context) {
     const { shown, palette, range } = this.scene;
-    const step = roundStep(Math.max(1, ((shown.to - shown.from) * 80) / this.width));
+    const { origin } = this.profile;
+    const least = Math.max(1, ((shown.to - shown.from) * 80) / this.width);
     context.fillStyle = palette.line;
     context.fillRect(0, BARS_BOTTOM, this.width, 1);
     context.fillStyle = palette.muted;
-    for (let tick = Math.ceil(shown.from / step); tick * step < shown.to; tick++) {
-      const x = Math.round(this.xOf(tick * step));
-      const caption = formatOffset(tick * step, step);
+    for (const { time, caption } of (origin ? clockTicks : offsetTicks)(shown, least, origin)) {
+      const x = Math.round(this.xOf(time));
       if (x + 4 + context.measureText(caption).width > this.width) break;
       context.fillRect(x, AXIS_MIDDLE - 5, 1, 5);
       context.fillText(caption, x + 4, AXIS_MIDDLE);

@@ -30,6 +30,8 @@ static const struct route routes[] = {
 	{"/", serve_viewer, AUDIENCE_ADMITTED},
 	{"/snapshot", serve_snapshot, AUDIENCE_ADMITTED},
 	{"/debug/pprof/profile", serve_pprof, AUDIENCE_ADMITTED},
+	{"/diff", serve_diff, AUDIENCE_ADMITTED},
+	{"/values", serve_values, AUDIENCE_ADMITTED},
 	{"/overview", serve_overview, AUDIENCE_ADMITTED},
 	{"/targets", serve_targets, AUDIENCE_ADMITTED},
 	{"/metrics", serve_metrics, AUDIENCE_LOCAL},

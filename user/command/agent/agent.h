@@ -30,6 +30,8 @@ struct agent {
 void serve_viewer(struct client *client, void *context);
 void serve_snapshot(struct client *client, void *context);
 void serve_pprof(struct client *client, void *context);
+void serve_diff(struct client *client, void *context);
+void serve_values(struct client *client, void *context);
 void serve_overview(struct client *client, void *context);
 void serve_targets(struct client *client, void *context);
 void serve_metrics(struct client *client, void *context);

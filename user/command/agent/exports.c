@@ -1,19 +1,14 @@
 /* The routes that answer with a profile. */
-#include <sys/mman.h>
-
 #include "analysis/frame_names.h"
+#include "command/agent/answer.h"
 #include "command/agent/past.h"
 #include "command/common/message.h"
 #include "command/common/outputs.h"
-#include "export/export.h"
 #include "export/html.h"
 
 #define VIEWER_SPAN_NS (60 * NS_PER_S)
 #define PPROF_SPAN_NS (30 * NS_PER_S)
 #define PPROF_SPAN_MAX_NS (600 * NS_PER_S)
-
-static const uint32_t usual_spans[] = {10, 30, 60, 300, 900, 3600, 21600};
-#define HISTORY_SPAN_NS (86400 * NS_PER_S)
 
 /* What one request asks for, and then what it gets. */
 struct profile_request {
@@ -23,12 +18,11 @@ struct profile_request {
 	struct event *timer; /* while it waits */
 
 	uint64_t future_ns;
-	uint64_t longest_ns; /* of the spans that the page offers */
 	struct outputs outputs;
 	bool is_viewer;
 	bool has_default_span;
 
-	int body;
+	struct file_answer answer;
 	struct past_cover cover;
 };
 
@@ -53,39 +47,23 @@ static void describe_filters(const struct profile_request *asked, char *text, si
 	text_clean(text, size, list.buffer.items ?: "", list.buffer.count);
 }
 
-/* `choices` is zeroed, and has room for the usual spans, the window and the end. */
-static void offer_spans(const struct profile_request *asked, uint32_t *choices)
-{
-	size_t count = 0;
-
-	for (; count < ARRAY_SIZE(usual_spans) && usual_spans[count] < asked->longest_ns / NS_PER_S;
-	     count++)
-		choices[count] = usual_spans[count];
-	choices[count] = asked->longest_ns / NS_PER_S;
-}
-
 /* `from` is what the request asked for, since 1970, or 0. */
 static int write_page(struct profile_request *asked, uint64_t from)
 {
 	struct past *past = &asked->past;
 	const struct profile_info *info = &past->snapshot.profile->info;
-	uint64_t last_ns = past->last_ns == LAST_ALL ? 0 : past->last_ns ?: asked->future_ns;
-	CLEANUP(writer_deinit) struct writer out = writer_to_fd(asked->body);
+	CLEANUP(writer_deinit) struct writer out = writer_to_fd(asked->answer.body);
 	struct bd_write_options options = asked->outputs.write;
-	uint32_t choices[ARRAY_SIZE(usual_spans) + 2] = {0};
 	const char *subject = options.title ?: "backdraft agent";
 	char title[256], filters[256];
 	const struct html_live live = {
-		.seconds = past_has_bounds(past) ? 0 : (double)last_ns / NS_PER_S,
-		.choices = choices,
+		.page = asked->is_viewer ? (const char *)agent_page : NULL,
 		.filters = filters,
 		/* A page names its own start only to the microsecond. */
 		.begins_late = from && from + NS_PER_US < info->wall_start,
 		.has_no_target = past->snapshot.has_no_target,
 	};
 
-	if (asked->is_viewer)
-		offer_spans(asked, choices);
 	describe_filters(asked, filters, sizeof(filters));
 	text_clean(title, sizeof(title), subject, strlen(subject));
 	options.title = title;
@@ -103,19 +81,24 @@ static int export_work(struct snapshot_job *snapshot)
 	struct profile_request *asked = (struct profile_request *)snapshot;
 	uint64_t from = asked->past.selection.from.text ? past_resolve(&asked->past, -1).from : 0;
 	bool is_page = strcmp(asked->outputs.write.format, "html") == 0;
-	int err = past_select(&asked->past);
+	bool has_no_target = snapshot->has_no_target;
+
+	/* The page opens on the history even if its own span can have no samples. */
+	snapshot->has_no_target &= !asked->has_default_span || !asked->is_viewer;
+
+	int err = past_select(&asked->past)
+			  ?: file_answer_open(&asked->answer, "backdraft", snapshot->profile,
+					      snapshot->profile, &snapshot->error);
 
 	if (err)
 		return err;
+	snapshot->has_no_target = has_no_target;
 	if (asked->has_default_span)
 		snapshot->profile->info.unheld_ns = 0;
 	asked->cover = past_cover_of(snapshot->profile);
-	asked->body = memfd_create("export", MFD_CLOEXEC);
-	if (asked->body < 0)
-		return fail_errno(&snapshot->error, "cannot hold the answer");
 	if (!is_page)
-		return bd_profile_write(snapshot->profile, asked->body, &asked->outputs.write,
-					&snapshot->error);
+		return bd_profile_write(snapshot->profile, asked->answer.body,
+					&asked->outputs.write, &snapshot->error);
 	/* The page shows its span, and has its own words for one that begins late. */
 	snapshot->profile->info.unheld_ns = 0;
 	return write_page(asked, from);
@@ -124,24 +107,19 @@ static int export_work(struct snapshot_job *snapshot)
 static void export_finish(struct snapshot_job *snapshot)
 {
 	struct profile_request *asked = (struct profile_request *)snapshot;
-	const struct export_format *format = export_format_named(asked->outputs.write.format);
 	struct client *client = asked->past.client;
 
 	if (!past_may_answer(&asked->past))
 		return;
 	past_add_headers(client, &asked->cover);
-	if (!format->browser_shows_it)
-		client_add_header(client, "Content-Disposition",
-				  "attachment; filename=\"profile%s\"", format->endings[0]);
-	client_answer_file(client, format->media_type ?: "application/octet-stream",
-			   take_fd(&asked->body));
+	file_answer_send(&asked->answer, client, asked->outputs.write.format);
 }
 
 static void export_deinit(struct snapshot_job *snapshot)
 {
 	struct profile_request *asked = (struct profile_request *)snapshot;
 
-	close_fd(&asked->body);
+	close_fd(&asked->answer.body);
 	outputs_deinit(&asked->outputs);
 	past_deinit(&asked->past);
 }
@@ -157,9 +135,7 @@ static void abandon(struct client **holder)
 		event_active(asked->timer, EV_TIMEOUT, 0);
 }
 
-#define PARAMETERS                                                                                 \
-	"last, format, from, to, pid, comm, container, pod, event, label, group-by, title and "    \
-	"no-inline"
+#define PARAMETERS "format, group-by, title, no-inline, " PAST_PARAMETERS
 
 /* NULL if the client has been refused. */
 static struct profile_request *export_create(struct agent *agent, struct client *client,
@@ -173,7 +149,6 @@ static struct profile_request *export_create(struct agent *agent, struct client 
 		return NULL;
 	}
 
-	const uint64_t window_ns = agent->settings->sampling.collector.window_ns;
 	const struct option_group groups[] = {
 		{NULL, last_options, &asked->past},
 		{NULL, span_options, &asked->past.selection},
@@ -185,8 +160,7 @@ static struct profile_request *export_create(struct agent *agent, struct client 
 
 	asked->past.snapshot.type = &export_type;
 	asked->agent = agent;
-	asked->body = -1;
-	asked->longest_ns = MAX(window_ns, history_path(&agent->history) ? HISTORY_SPAN_NS : 0);
+	asked->answer.body = -1;
 	asked->outputs.write.size = sizeof(asked->outputs.write);
 	if (past_parse(&asked->past, client, groups,
 		       takes_seconds ? "seconds, " PARAMETERS : PARAMETERS, &error)) {
@@ -197,25 +171,21 @@ static struct profile_request *export_create(struct agent *agent, struct client 
 	return asked;
 }
 
-static void serve_past(struct profile_request *asked, struct client *client)
-{
-	if (past_plan(&asked->past, asked->agent))
-		past_refuse(&asked->past, client, &(struct bd_error){-ENOMEM, "out of memory"});
-	else
-		past_submit(&asked->past, asked->agent, client);
-}
-
 void serve_viewer(struct client *client, void *context)
 {
+	const struct agent *agent = context;
 	struct profile_request *asked = export_create(context, client, false, "html");
+	uint64_t window_ns = agent->settings->sampling.collector.window_ns;
 
 	if (!asked)
 		return;
 	asked->is_viewer = strcmp(asked->outputs.write.format, "html") == 0;
 	asked->has_default_span = !asked->past.last_ns && !past_has_bounds(&asked->past);
 	if (asked->has_default_span)
-		asked->past.last_ns = MIN(VIEWER_SPAN_NS, asked->longest_ns);
-	serve_past(asked, client);
+		asked->past.last_ns = history_path(&agent->history)
+					      ? VIEWER_SPAN_NS
+					      : MIN(VIEWER_SPAN_NS, window_ns);
+	past_serve(&asked->past, context, client);
 }
 
 void serve_snapshot(struct client *client, void *context)
@@ -223,7 +193,7 @@ void serve_snapshot(struct client *client, void *context)
 	struct profile_request *asked = export_create(context, client, false, "folded");
 
 	if (asked)
-		serve_past(asked, client);
+		past_serve(&asked->past, context, client);
 }
 
 static void end_span(int fd __attribute__((unused)), short what __attribute__((unused)),
@@ -288,7 +258,7 @@ void serve_pprof(struct client *client, void *context)
 	struct profile_request *asked = export_create(context, client, true, "pprof");
 
 	if (asked && names_the_past(asked))
-		serve_past(asked, client);
+		past_serve(&asked->past, context, client);
 	else if (asked && !wait_for_span(asked, client))
 		snapshot_job_destroy(&asked->past.snapshot);
 }

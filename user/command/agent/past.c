@@ -42,6 +42,8 @@ static bool takes_several_values(const char *name)
 	static const char *const names[] = {"pid",   "comm",  "container", "pod",
 					    "event", "label", "group-by"};
 
+	if (text_starts_with(name, "before-") || text_starts_with(name, "after-"))
+		name = strchr(name, '-') + 1;
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
 		if (strcmp(name, names[i]) == 0)
 			return true;
@@ -145,6 +147,14 @@ void past_refuse(struct past *past, struct client *client, const struct bd_error
 {
 	refuse(client, error->code, error->message);
 	snapshot_job_destroy(&past->snapshot);
+}
+
+void past_serve(struct past *past, struct agent *agent, struct client *client)
+{
+	if (past_plan(past, agent))
+		past_refuse(past, client, &(struct bd_error){-ENOMEM, "out of memory"});
+	else
+		past_submit(past, agent, client);
 }
 
 bool past_may_answer(struct past *past)

@@ -12,6 +12,8 @@
 /* `last=all`. */
 #define LAST_ALL UINT64_MAX
 
+#define PAST_PARAMETERS "last, from, to, pid, comm, container, pod, event and label"
+
 /* It must be the first member of a request that was allocated with calloc(). */
 struct past {
 	struct snapshot_job snapshot;
@@ -40,6 +42,8 @@ bool past_has_bounds(const struct past *past);
 int past_plan(struct past *past, const struct agent *agent);
 /* Holds the client and submits the job, or refuses the one and destroys the other. */
 void past_submit(struct past *past, struct agent *agent, struct client *client);
+/* Both of the above. */
+void past_serve(struct past *past, struct agent *agent, struct client *client);
 /* Refuses a request that could not be parsed or planned, and destroys its job. */
 void past_refuse(struct past *past, struct client *client, const struct bd_error *error);
 /* If the job has failed and the client is still there, refuses it. Returns whether to answer. */

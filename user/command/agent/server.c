@@ -364,8 +364,8 @@ static void dispatch(struct server *server, struct client *client)
 		client_refuse(client, REFUSE_METHOD, "only GET and HEAD are served");
 	} else if (!route->path) {
 		client_refuse(client, REFUSE_NO_ROUTE,
-			      "there are /, /snapshot, /debug/pprof/profile, /overview, /targets, "
-			      "/metrics and /healthz");
+			      "there are /, /snapshot, /debug/pprof/profile, /diff, /values, "
+			      "/overview, /targets, /metrics and /healthz");
 	} else {
 		route->serve(client, server->context);
 	}

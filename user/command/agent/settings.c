@@ -144,8 +144,8 @@ static int parse_flags(struct agent_settings *settings, int argc, char **argv)
 		.usage = "[TARGET] [OPTION]...",
 		.about = "Keeps the past of TARGET, or of the whole machine, in memory and on "
 			 "disk, and serves it: / is the viewer, and there are /snapshot, "
-			 "/debug/pprof/profile, /overview, /targets, /metrics and /healthz. SIGHUP "
-			 "reloads the settings. SIGTERM flushes and stops.",
+			 "/debug/pprof/profile, /diff, /values, /overview, /targets, /metrics and "
+			 "/healthz. SIGHUP reloads the settings. SIGTERM flushes and stops.",
 		.examples =
 			"  sudo backdraft agent --window 10m --trigger 'cpu>80%' --after 5s\n"
 			"  curl 'localhost:7071/snapshot?last=30s&format=svg&container=web'\n"

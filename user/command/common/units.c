@@ -132,6 +132,16 @@ struct shown show_duration(uint64_t ns)
 	return SHOW("%" PRIu64 " h %02" PRIu64 " min", seconds / 3600, seconds / 60 % 60);
 }
 
+struct shown show_stamp(uint64_t wall)
+{
+	time_t seconds = (time_t)(wall / NS_PER_S);
+	struct shown shown;
+	struct tm parts;
+
+	strftime(shown.text, sizeof(shown.text), STAMP_FORMAT, gmtime_r(&seconds, &parts));
+	return shown;
+}
+
 struct shown show_size(uint64_t bytes)
 {
 	static const char *const names[] = {"KiB", "MiB", "GiB", "TiB"};

@@ -30,6 +30,9 @@ struct shown {
 struct shown show_count(uint64_t count); /* 12,345 */
 struct shown show_duration(uint64_t ns); /* 250 ms, 1.50 s, 2 min 05 s */
 struct shown show_size(uint64_t bytes);	 /* 1.5 MiB */
+/* A time since 1970, for a file's name: 20260309T031200Z */
+#define STAMP_FORMAT "%Y%m%dT%H%M%SZ"
+struct shown show_stamp(uint64_t wall);
 /* 12.3%. Only all is shown as 100%, and only none as 0%. */
 struct shown show_share(uint64_t part, uint64_t whole);
 

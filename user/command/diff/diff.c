@@ -199,17 +199,11 @@ static int choose_events(struct diff_run *command, struct bd_error *error)
 	if (!counts[0] || !counts[1])
 		return fail(error, -ENODATA, "%s holds no events",
 			    counts[0] ? after->name : before->name);
-	for (size_t i = 0; i < counts[0]; i++) {
-		for (size_t j = 0; j < counts[1]; j++) {
-			if (strcmp(event_name(before, i), event_name(after, j)) != 0)
-				continue;
-			command->options.before_event = i;
-			command->options.after_event = j;
-			if (counts[0] > 1 || counts[1] > 1)
-				print_notice("comparing %s; --event chooses another",
-					     event_name(before, i));
-			return 0;
-		}
+	if (sides_choose_event(before->profile, after->profile, &command->options)) {
+		if (counts[0] > 1 || counts[1] > 1)
+			print_notice("comparing %s; --event chooses another",
+				     event_name(before, command->options.before_event));
+		return 0;
 	}
 	if (counts[0] == 1 && counts[1] == 1 && command->options.normalize)
 		return 0;
@@ -271,7 +265,7 @@ static int draw(const struct diff_run *command, struct output *output, struct bd
 	if (strcmp(output->format, "svg") == 0)
 		err = diff_graph_svg(&comparison->diff, title, &out, error);
 	else
-		err = diff_graph_html(&comparison->diff, title, &out, error);
+		err = diff_graph_html(&comparison->diff, title, NULL, &out, error);
 	if (!err && writer_flush(&out))
 		return fail_no_memory(error);
 	return err ?: output_file_save(&output->file, out.buffer.items, out.buffer.count, error);
@@ -353,7 +347,7 @@ int diff_main(int argc, char **argv)
 {
 	CLEANUP(command_deinit)
 	struct diff_run command = {.comparison = {.limit = 15, .max_regression = -1},
-				   .run_variation = 3};
+				   .run_variation = RUN_VARIATION_PERCENT};
 	const struct option_group groups[] = {
 		{"Comparing", compare_options, &command},
 		{"Outputs", show_options, &command},

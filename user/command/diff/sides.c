@@ -47,3 +47,19 @@ const char *side_options_name(struct side_options *side, const char *sources)
 		side->name = NULL;
 	return side->name ?: sources;
 }
+
+bool sides_choose_event(const struct bd_profile *before, const struct bd_profile *after,
+			struct diff_options *options)
+{
+	for (size_t i = 0; i < before->events.count; i++) {
+		for (size_t j = 0; j < after->events.count; j++) {
+			if (strcmp(profile_string(before, before->events.items[i].name),
+				   profile_string(after, after->events.items[j].name)) != 0)
+				continue;
+			options->before_event = i;
+			options->after_event = j;
+			return true;
+		}
+	}
+	return false;
+}

@@ -7,10 +7,10 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "command/common/units.h"
 #include "recording/read.h"
 #include "recording/usage_block.h"
 
-#define STAMP_FORMAT "%Y%m%dT%H%M%SZ"
 #define DISK_BLOCK (4 * KIB)
 #define LISTING_TRIES 5
 
@@ -24,18 +24,8 @@ static bool parse_stamp(const char *text, uint64_t *wall)
 	return rest && !*rest && seconds >= 0 && (uint64_t)seconds < INT64_MAX / NS_PER_S;
 }
 
-static void show_stamp(uint64_t wall, char *text, size_t size)
-{
-	time_t seconds = (time_t)(wall / NS_PER_S);
-	struct tm parts;
-
-	strftime(text, size, STAMP_FORMAT, gmtime_r(&seconds, &parts));
-}
-
 void history_file_name(struct history_file *file)
 {
-	char start[32], end[32] = "open";
-
 	file->start -= file->start % NS_PER_S;
 	file->end += (NS_PER_S - file->end % NS_PER_S) % NS_PER_S;
 	for (char *at = file->host; *at; at++) {
@@ -44,11 +34,9 @@ void history_file_name(struct history_file *file)
 	}
 	if (!*file->host)
 		strcpy(file->host, "unnamed");
-	show_stamp(file->start, start, sizeof(start));
-	if (file->end)
-		show_stamp(file->end, end, sizeof(end));
 	snprintf(file->name, sizeof(file->name), "%s_%s_%" PRIu64 "-%" PRIu64 "_%llus_%s.bdr",
-		 start, end, file->first, file->last, file->step / NS_PER_S, file->host);
+		 show_stamp(file->start).text, file->end ? show_stamp(file->end).text : "open",
+		 file->first, file->last, file->step / NS_PER_S, file->host);
 }
 
 bool history_file_parse(const char *name, struct history_file *file)
