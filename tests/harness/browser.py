@@ -5,7 +5,7 @@
         assert page.text("#amount") == "3 samples"
 
 Input is real input, hit-tested by the browser. Leaving a page's `with` block fails the test if the
-page threw, broke its security policy or asked for anything but itself.
+page threw, broke its security policy or asked for anything but itself and the addresses in `may_ask`.
 """
 
 import base64
@@ -92,8 +92,9 @@ class Browser:
 
 
 class Page:
-    def __init__(self, browser, size=(1280, 800), dark=False, motion=False):
+    def __init__(self, browser, size=(1280, 800), dark=False, motion=False, may_ask=()):
         self._browser = browser
+        self._allowed = ("data:", *may_ask)
         self._target = browser.call("Target.createTarget", url="about:blank")["targetId"]
         attached = browser.call("Target.attachToTarget", targetId=self._target, flatten=True)
         self._session = attached["sessionId"]
@@ -128,7 +129,7 @@ class Page:
             elif method == "Log.entryAdded" and params["entry"]["level"] == "error":
                 found.append(params["entry"]["text"])
             elif method == "Network.requestWillBeSent" and params["type"] != "Document":
-                if not params["request"]["url"].startswith("data:"):
+                if not params["request"]["url"].startswith(self._allowed):
                     found.append(f"requested {params['request']['url']}")
         return found
 
@@ -183,12 +184,12 @@ class Page:
         self.mouse("Moved", point)
         self.settle()
 
-    def drag(self, start, end, settle=True):
+    def drag(self, start, end, settle=True, modifiers=0):
         self.mouse("Moved", start)
         self.mouse("Pressed", start, button="left", clickCount=1)
         if end != start:
             self.mouse("Moved", end, button="left")
-        self.mouse("Released", end, button="left", clickCount=1)
+        self.mouse("Released", end, button="left", clickCount=1, modifiers=modifiers)
         if settle:
             self.settle()
 

@@ -12,6 +12,8 @@ from pathlib import Path
 import pytest
 from harness import MAIN, Background, Stacks, backdraft, scratch_dir, wait_for
 from harness.agent import Agent
+from harness.agent_page import follow, functions, lane_names, lane_point, visit
+from harness.browser import Browser
 from harness.build import compile_library
 from harness.container import Node
 from harness.history import (
@@ -94,6 +96,11 @@ def test_a_spike_is_found_after_a_kill(node, state):
         spike.assert_true_stack(*MAIN, "in_spike")
         assert spike.total == truth
         assert "spike" in [it["name"] for it in json.loads(agent.get("/overview"))["containers"]]
+        with Browser(loopback=True) as browser, visit(browser, agent, "/") as page:
+            lane = lane_names(page).index("spike")
+            follow(page, *(lane_point(page, agent, lane, at) for at in (began - 1, ended + 1)))
+            assert functions(page)[0] == "in_spike"
+            assert page.each("#container option", "e.value")[1:2] in (["spike"], [])
 
 
 def test_window_and_history_join_exactly_across_a_reload(node, state, tmp_path):
@@ -199,6 +206,33 @@ def test_the_overview_has_loads_gaps_and_snapshots(yesterday):
     close = json.loads(agent.get(f"/overview?{agent.span(2358, 2364)}"))
     assert close["containers"][2]["cpus"] == [0, 0, 1, 1, 0, 0] and not close["snapshots"]
     assert agent.ask("/overview?points=1").status == agent.ask("/overview?pid=1").status == 400
+
+
+def test_values_lists_what_the_filters_can_select(yesterday):
+    answer = json.loads(yesterday.get("/values?last=2d"))
+    lists = {it["filter"]: it["values"] for it in answer["filters"]}
+    assert {it["value"]: it["samples"] for it in lists["container"]} == yesterday.truth
+    assert lists["event"] == [{"value": "cpu-clock", "samples": answer["samples"]}]
+    for name in "pid", "comm", "pod":
+        value = lists[name][-1]["value"].split()[0]
+        chosen = yesterday.ask(f"/snapshot?last=2d&{name}={value}").headers["Backdraft-Samples"]
+        assert int(chosen) == lists[name][-1]["samples"]
+    assert yesterday.ask("/values?format=svg").status == 400
+
+
+def test_the_diff_route_draws_what_the_command_does(yesterday, tmp_path):
+    agent, figure = yesterday, tmp_path / "diff.svg"
+    spans = {"before-to": date(agent.start + 600), "after-from": date(agent.start + 2340)}
+    spans |= {"before-from": date(agent.start), "after-to": date(agent.start + 2400)}
+    for sides in spans, {"before-pod": "pod0", "after-pod": "pod1", "from": date(agent.start)}:
+        sides |= {"title": "t", "to": date(agent.start + 2400)}
+        options = [f"--{name}={value}" for name, value in sides.items()]
+        backdraft("diff", agent.state, *options, "-o", figure)
+        query = "&".join(option[2:] for option in options)
+        assert agent.get(f"/diff?{query}&format=svg") == figure.read_bytes()
+    assert agent.get("/diff?last=2d&before-pod=pod0&before-pod=pod1&after-pod=none")
+    for query in "", "before-to=x", "before-to=-1m&format=bdr", "before-to=-1m&group-by=thread":
+        assert agent.ask(f"/diff?{query}").status == 400
 
 
 def test_report_and_diff_ask_an_agent(yesterday):

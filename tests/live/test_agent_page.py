@@ -7,7 +7,8 @@ from datetime import datetime, timezone
 import pytest
 from harness import Background, compile_workload, scratch_dir, wait_for
 from harness.agent import Agent
-from harness.browser import Browser, Page
+from harness.agent_page import back, follow, visit
+from harness.browser import Browser
 from harness.clock import Clock
 from harness.viewer import instant
 
@@ -40,14 +41,6 @@ def browser():
         yield browser
 
 
-@contextlib.contextmanager
-def visit(browser, agent, path):
-    with Page(browser) as page:
-        url = f"http://me:{TOKEN}@{agent.address}{path}"
-        page.load(lambda: page.call("Page.navigate", url=url))
-        yield page
-
-
 def shown(page):
     return page.texts("#amount, #chips, #incomplete, #function-rows tr")
 
@@ -63,9 +56,8 @@ def test_a_span_holds_the_same_samples_after_f5_and_in_a_link(browser, agent):
         assert shown(page) == chosen
     with visit(browser, agent, f"/{link}") as page:
         assert shown(page) == chosen
-        page.each("#live-span", "e.value = '10s'")
-        page.load(lambda: page.click("#live-reload", settle=False))
-        assert (page.evaluate("location.search"), page.text("#chips")) == ("?last=10s", "")
+        follow(page, "#now")
+        assert page.text("#chips") == "" and page.evaluate("location.search") not in link
 
 
 def test_a_link_to_the_whole_window_lacks_nothing(browser, agent):
@@ -75,14 +67,20 @@ def test_a_link_to_the_whole_window_lacks_nothing(browser, agent):
         assert "from=" in page.evaluate("location.search") and page.text("#incomplete") == ""
 
 
-def test_lifting_a_span_frees_the_address_and_back_restores_it(browser, agent):
+def test_the_last_second_is_pinned_and_back_returns_to_it(browser, agent):
     with visit(browser, agent, "/?last=1s") as page:
+        whole = shown(page)
+        assert "last=" not in page.evaluate("location.search")
         page.drag(instant(page, 0.1), instant(page, 0.8))
         chosen = shown(page)
-        page.click(".chip button")
-        assert page.evaluate("location.search") == "?last=1s"
+        page.click("#chips button")
+        assert shown(page) == whole != chosen
         page.evaluate("new Promise((done) => { onpopstate = () => done(); history.back(); })")
         page.settle()
+        assert shown(page) == chosen
+        follow(page, "#now")
+        assert shown(page) != chosen
+        back(page)
         assert shown(page) == chosen
 
 
@@ -106,16 +104,16 @@ def test_from_and_to_reach_past_the_last_minute(browser):
         clock.advance(90)
         with visit(browser, agent, "/?from=0.5s&to=1.5s") as page:
             assert samples and page.text("#amount").startswith(f"{samples:,} sample")
-            assert " to " in page.each("#live-span", "e.selectedOptions[0].text")[0]
+            assert " to " in page.text("#choose-span")
 
 
 @pytest.mark.parametrize("route", ["/?", "/snapshot?format=html&"])
 def test_filters_in_the_address_are_shown_and_can_be_lifted(browser, agent, route):
     with visit(browser, agent, f"{route}comm=<b>&comm=x*&last=2s") as page:
         assert page.texts("#amount, #chips") == ["0 samples", "Only comm=<b>, comm=x* ×"]
-        page.load(lambda: page.click(".chip button", settle=False))
+        follow(page, "#chips button")
         assert page.text("#amount") != "0 samples" and page.text("#chips") == ""
-        assert page.evaluate("location.search").endswith("last=2s")
+        assert "comm" not in page.evaluate("location.search")
 
 
 def test_the_page_says_that_every_target_has_ended(browser):

@@ -11,12 +11,13 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from harness import MAIN, Background, Stacks, backdraft, require, scratch_dir, wait_for
 from harness.agent import Agent
-from harness.browser import Browser, Page
+from harness.agent_page import follow, visit
+from harness.browser import Browser
 from harness.clock import Clock
 from harness.container import Node, labels_within
 from harness.push_formats import read_parca
 from harness.readers import pprof
-from harness.viewer import WATCH_CANVASES, rows
+from harness.viewer import rows
 
 FORMATS = ["html", "svg", "folded", "pprof", "perf", "perf-named", "speedscope", "trace", "bdr"]
 
@@ -121,15 +122,13 @@ def test_the_viewer_picks_containers_and_pods(shop):
     def drawn():
         return {"add_item", "charge"} & {name for row in rows(page) for name in row}
 
-    with Browser(loopback=True) as browser, Page(browser) as page:
-        page.call("Page.addScriptToEvaluateOnNewDocument", source=WATCH_CANVASES)
-        page.load(lambda: page.call("Page.navigate", url=f"{shop.agent.url}/?last=5m"))
+    with Browser(loopback=True) as browser, visit(browser, shop.agent, "/?last=5m") as page:
         assert drawn() == {"add_item", "charge"}
         assert any("cart" in text for text in page.each("#container option", "e.text"))
         back = next(pod for pod in page.each("#pod option", "e.value") if "back" in pod)
         page.choose("#pod", back)
         assert drawn() == {"charge"}
-        page.load(lambda: page.click("#live-reload", settle=False))
+        follow(page, "#now")
         assert drawn() == {"charge"}
 
 

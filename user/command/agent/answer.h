@@ -8,8 +8,8 @@
 extern const unsigned char agent_page[];
 
 struct file_answer {
-	int body;		  /* a descriptor, or -1 */
-	char name[NAME_MAX - 32]; /* without an ending */
+	int body;	/* a descriptor, or -1 */
+	char name[160]; /* without an ending */
 };
 
 /*
