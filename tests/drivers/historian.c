@@ -16,6 +16,7 @@
 
 #include "command/history/slice.h"
 #include "command/history/store.h"
+#include "profile/labels.h"
 
 #define PERIOD_NS (NS_PER_S / 97)
 #define DEPTH_MAX 48
@@ -25,8 +26,8 @@
 
 static struct {
 	uint64_t limit, start, seconds, slice, cpus, services, threads, paths, seed, spike, finish;
-	uint64_t node, summed;
-} settings = {GIB, 1700000000, 60, 4, 1, 2, 2, 5, 1, 0, 1, 1, 0};
+	uint64_t node, summed, tenants;
+} settings = {GIB, 1700000000, 60, 4, 1, 2, 2, 5, 1, 0, 1, 1, 0, 0};
 
 struct draw {
 	uint32_t threshold, alias;
@@ -103,7 +104,7 @@ static uint32_t add_frame(struct machine *machine, int module, uint64_t function
 static uint32_t add_task(struct machine *machine, const char *prefix, uint32_t service,
 			 uint32_t thread)
 {
-	const struct profile_task task = {
+	struct profile_task task = {
 		.pid = 1000 * (service + 1),
 		.tid = 1000 * (service + 1) + thread,
 		.comm = text(machine, "worker", service),
@@ -114,6 +115,14 @@ static uint32_t add_task(struct machine *machine, const char *prefix, uint32_t s
 		.pod_namespace = text(machine, "space", 0),
 	};
 
+	if (settings.tenants) {
+		struct label_set labels = {0};
+		const char tenant = (char)('a' + thread % settings.tenants);
+
+		label_set_add(&labels, "tenant", strlen("tenant"), &tenant, 1);
+		label_set_add(&labels, "role", strlen("role"), prefix, strlen(prefix));
+		task.program_labels = must(label_set_intern(&labels, machine->profile));
+	}
 	return must(profile_intern_task(machine->profile, &task));
 }
 

@@ -20,7 +20,9 @@ ZONE = "Asia/Kolkata"
 def agent():
     """An hour that ended 10 minutes ago. Its first part has been summed, and the spike is later."""
     state, start = scratch_dir(), (int(time.time()) - 4200) // 600 * 600
-    write_history(state, start=start, seconds=3600, slice=10, spike=SPIKE, limit=3_000_000)
+    write_history(
+        state, start=start, seconds=3600, slice=10, spike=SPIKE, limit=1_000_000, tenants=2
+    )
     with Background("cat") as idle, Agent("-p", idle.pid, "--snapshot-dir", state) as agent:
         agent.start = start
         agent.span = lambda a, b: f"from={date(start + a)}&to={date(start + b)}"
@@ -176,6 +178,19 @@ def test_a_filter_that_matches_nothing_lists_what_there_is(browser, agent):
         page.press("F")
         follow(page, "#filter-chips button")
         assert samples(page) == 194 and "rebuild_index" not in functions(page)
+
+
+def test_labels_filter_the_page(browser, agent):
+    span = agent.span(SPIKE, SPIKE + 2)
+    truth = by_container(agent.get(f"/snapshot?{span}&group-by=label:tenant").decode())
+    with visit(browser, agent, f"/?{span}&label=tenant=z") as page:
+        assert sorted(page.texts("#no-match h3")) == ["Label role", "Label tenant"]
+        follow(page, '#no-match [title="Show only label=tenant=a"]')
+        assert samples(page) == max(truth.values()) > 194
+        page.press("F")
+        page.type("role=web")
+        follow(page, "#filter-form button")
+        assert samples(page) == max(truth.values()) - 194
 
 
 def test_a_saved_copy_of_the_page_opens_offline(browser, agent, tmp_path):

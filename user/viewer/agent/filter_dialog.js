@@ -3,7 +3,7 @@
 import { byId, fill, make } from "../dom.js";
 import { FILTER_KEYS } from "../live.js";
 import { chip, openDialog } from "../shell.js";
-import { askAgent, describeParameters, givenFilters, overridden } from "./routes.js";
+import { askAgent, describeParameters, givenFilters, narrowed } from "./routes.js";
 import { valueLists } from "./values.js";
 
 /** @import { Controls } from "./controls.js" */
@@ -43,10 +43,10 @@ export class FilterDialog {
       return;
     }
     const isFilter = FILTER_KEYS.includes(name) && (name !== "label" || value.includes("="));
-    this.controls.refilter([
-      ...givenFilters(),
-      isFilter ? [name, value] : ["label", `${name}=${value}`],
-    ]);
+    const given = givenFilters();
+    this.controls.refilter(
+      isFilter ? [...given, [name, value]] : narrowed(given, ["label", `${name}=${value}`]),
+    );
   }
 
   /**
@@ -57,7 +57,7 @@ export class FilterDialog {
     const { controls } = this;
     const actions = {
       /** @param {[string, string]} filter */
-      select: (filter) => controls.refilter(overridden(givenFilters(), [filter])),
+      select: (filter) => controls.refilter(narrowed(givenFilters(), filter)),
       groupBy: controls.profilePage && ((/** @type {string} */ key) => controls.groupByLabel(key)),
     };
     holder.ariaBusy = "true";

@@ -41,16 +41,31 @@ export function givenSpan(prefix = "") {
 }
 
 /**
- * `added` takes the place of the parameters with its names. Each label counts as a name.
+ * `added` takes the place of the parameters with its names.
  * @param {Parameters} parameters
  * @param {Parameters} added
  * @returns {Parameters}
  */
 export function overridden(parameters, added) {
-  /** @param {[string, string]} parameter */
-  const nameOf = ([name, value]) => (name === "label" ? `label=${value.split("=")[0]}` : name);
-  const names = added.map(nameOf);
-  return [...parameters.filter((parameter) => !names.includes(nameOf(parameter))), ...added];
+  const names = added.map(([name]) => name);
+  return [...parameters.filter(([name]) => !names.includes(name)), ...added];
+}
+
+/**
+ * Likewise, but a label replaces only the one with its key, and the samples must have the others too.
+ * @param {Parameters} filters
+ * @param {[string, string]} filter
+ */
+export function narrowed(filters, [name, value]) {
+  const alternatives = name === "label" ? filters.filter(([other]) => other === name) : [];
+  const key = value.slice(0, value.indexOf("=") + 1);
+  const values = alternatives.map(([, labels]) =>
+    [...labels.split(",").filter((label) => !label.startsWith(key)), value].join(),
+  );
+  return overridden(
+    filters,
+    [...new Set(values.length ? values : [value])].map((each) => [name, each]),
+  );
 }
 
 /**

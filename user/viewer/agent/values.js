@@ -35,7 +35,8 @@ const FILTER_TITLES = {
  */
 function filterFor({ filter, key }, value) {
   if (filter === "pid") return [filter, value.split(" ")[0]];
-  if (filter === "label") return [filter, `${key}=${asGlob(value)}`];
+  // A comma would begin the next label.
+  if (filter === "label") return [filter, `${key}=${asGlob(value).replaceAll(",", "?")}`];
   return [filter, filter === "comm" ? asGlob(value) : value];
 }
 
