@@ -117,4 +117,4 @@ export function lanesOf({ containers, parts }, bySpike) {
 }
 
 /** @param {number} cpus */
-export const formatCpus = (cpus) => cpus.toFixed(cpus < 9.995 ? 2 : 1);
+export const formatCpus = (cpus) => cpus.toFixed(Number(cpus < 9.995) + Number(cpus < 99.95));
