@@ -19,6 +19,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 from harness import BACKDRAFT, Background, compile_workload, scratch_dir  # noqa: E402
 from harness.agent import Agent  # noqa: E402
+from harness.browser import Browser, Page  # noqa: E402
 from harness.history import (  # noqa: E402
     by_container,
     containers_of,
@@ -77,6 +78,14 @@ def ask(agent, path):
     return answer.body
 
 
+def draw(browser, agent, path):
+    with Page(browser, may_ask=[agent.url]) as page:
+        page.call("Performance.enable", timeDomain="threadTicks")
+        page.load(lambda: page.call("Page.navigate", url=agent.url + path))
+        metrics = {it["name"]: it["value"] for it in page.call("Performance.getMetrics")["metrics"]}
+    print(f"{path}: {metrics['ThreadTime']:.2f} s of CPU in the browser's main thread")
+
+
 def day(options):
     directory = options.keep or scratch_dir()
     known = directory / "truth.json"
@@ -97,6 +106,9 @@ def day(options):
         for first, last in spans:
             ask(agent, f"/?from={first}&to={last}")
         print(f"the agent's peak: {agent.memory()['peak RSS'] >> 20} MiB")
+        with Browser(loopback=True) as browser:
+            for path in "/", *(f"/?from={first}&to={last}" for first, last in spans):
+                draw(browser, agent, path)
     for first, last in spans[0], spans[-1]:
         report(str(directory), "--from", first, "--to", last)
     text = report(

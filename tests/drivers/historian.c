@@ -341,9 +341,9 @@ static void fill_slice(struct machine *machine, uint64_t second, uint64_t *ticks
 
 static void parse_setting(const char *word)
 {
-	static const char *const names[] = {"limit",	"start",   "seconds", "slice", "cpus",
-					    "services", "threads", "paths",   "seed",  "spike",
-					    "finish",	"node",	   "summed"};
+	static const char *const names[] = {"limit",	"start",   "seconds", "slice",	"cpus",
+					    "services", "threads", "paths",   "seed",	"spike",
+					    "finish",	"node",	   "summed",  "tenants"};
 	size_t length = strcspn(word, "=");
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {

@@ -4,6 +4,8 @@
 
 /* Past this level, a large profile takes several times as long to become a little smaller. */
 #define COMPRESSION_LEVEL 3
+/* Someone is waiting for a server's page. This takes half the time, for 2% more bytes. */
+#define SERVED_COMPRESSION_LEVEL 1
 
 static const char data_marker[] = "<!-- DATA -->";
 static const unsigned char page[] = {
@@ -57,7 +59,7 @@ int page_write(struct page_data *data, struct writer *out)
 	packed = malloc(packed_size);
 	if (writer_flush(&plain) || !packed ||
 	    compress2(packed, &packed_size, (const Bytef *)plain.buffer.items, plain.buffer.count,
-		      COMPRESSION_LEVEL) != Z_OK)
+		      data->page ? SERVED_COMPRESSION_LEVEL : COMPRESSION_LEVEL) != Z_OK)
 		return -ENOMEM;
 
 	writer_bytes(out, text, marker - text);
