@@ -119,16 +119,26 @@ def day(options):
     print(text.splitlines()[-1])
 
 
+def side_by_side(target, limits, seconds):
+    """The CPU time of each thread of two agents, by their history's limit."""
+    with Agent(*target, "--history-limit", limits[0]) as first:
+        with Agent(*target, "--history-limit", limits[1]) as second:
+            time.sleep(5)
+            before = first.cpu_by_thread(), second.cpu_by_thread()
+            time.sleep(seconds)
+            spent = first.cpu_by_thread() - before[0], second.cpu_by_thread() - before[1]
+    return dict(zip(limits, spent))
+
+
 def cost(options):
+    """One agent may warm the caches for the other, so each is started first once."""
     for name, command in LOADS.items():
         with Background(*command(), stdout=subprocess.DEVNULL) as load:
             with Background(*command(), stdout=subprocess.DEVNULL) as other:
                 target = "-p", f"{load.pid},{other.pid}"
-                with Agent(*target) as kept, Agent(*target, "--history-limit", 0) as plain:
-                    time.sleep(5)
-                    before = kept.cpu_by_thread(), plain.cpu_by_thread()
-                    time.sleep(options.seconds)
-                    spent = kept.cpu_by_thread() - before[0], plain.cpu_by_thread() - before[1]
+                orders = ("1G", "0"), ("0", "1G")
+                runs = [side_by_side(target, order, options.seconds / 2) for order in orders]
+        spent = [runs[0][limit] + runs[1][limit] for limit in ("1G", "0")]
         for threads in spent:
             print({thread: round(ns / 1e6, 1) for thread, ns in sorted(threads.items())})
         with_history, without = (threads.total() / 1e6 for threads in spent)

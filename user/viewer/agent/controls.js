@@ -2,6 +2,7 @@
 // choosing one is a navigation, and the browser's history does the rest.
 
 import { byId } from "../dom.js";
+import { FILTER_KEYS } from "../live.js";
 import { ProfilePage } from "../profile_page.js";
 import { fragmentOf } from "../state.js";
 import { openCompareDialog, openDownloadDialog, openSpanDialog } from "./dialogs.js";
@@ -181,32 +182,19 @@ export class Controls {
     byId("history").classList.toggle("comparing", awaits);
   }
 
-  /**
-   * Loads this page again, with `added` in place of the parameters that are `dropped`.
-   * @param {Parameters} dropped
-   * @param {Parameters} added
-   * @param {Partial<State>} changes
-   */
-  reload(dropped, added, changes) {
-    const names = dropped.map(([name]) => name);
-    const kept = [...new URLSearchParams(location.search)].filter(([n]) => !names.includes(n));
-    this.go(this.profilePage ? "" : "diff", [...kept, ...added], { zoom: "", ...changes });
-  }
-
-  /** @param {Parameters} filters */
+  /** @param {Parameters} filters in place of all that are given or chosen from the menus */
   refilter(filters) {
-    this.reload(givenFilters(), filters, { container: "", pod: "", process: "", thread: "" });
+    const rest = [...new URLSearchParams(location.search)].filter(
+      ([name]) => !FILTER_KEYS.includes(name),
+    );
+    const lifted = { zoom: "", container: "", pod: "", process: "", thread: "" };
+    this.go(this.profilePage ? "" : "diff", [...rest, ...filters], lifted);
   }
 
   /** @param {Parameters} filters those of a container and its pod, or none */
   selectContainer(filters) {
     const others = givenFilters().filter(([name]) => name !== "container" && name !== "pod");
     this.refilter([...others, ...filters]);
-  }
-
-  /** @param {string} key */
-  groupByLabel(key) {
-    this.reload(givenParameters(["group-by"]), [["group-by", `label:${key}`]], { group: "" });
   }
 
   /** The request for what is on screen, and its contents in words. */

@@ -55,16 +55,13 @@ export class FilterDialog {
    */
   async list(holder, wanted) {
     const { controls } = this;
-    const actions = {
-      /** @param {[string, string]} filter */
-      select: (filter) => controls.refilter(narrowed(givenFilters(), filter)),
-      groupBy: controls.profilePage && ((/** @type {string} */ key) => controls.groupByLabel(key)),
-    };
+    /** @param {[string, string]} filter */
+    const select = (filter) => controls.refilter(narrowed(givenFilters(), filter));
     holder.ariaBusy = "true";
     fill(holder, make("p", "muted", "Reading the span…"));
     try {
       const answer = (this.answer ??= await askAgent("values", controls.loadedSpan()));
-      const lists = valueLists(answer, wanted(answer), actions);
+      const lists = valueLists(answer, wanted(answer), select);
       fill(holder, ...lists, !lists.length && make("p", "muted", "This span has no samples."));
     } catch (error) {
       fill(holder, make("p", "bad", /** @type {Error} */ (error).message));

@@ -12,10 +12,7 @@ import { asGlob } from "./on_screen.js";
  * @property {{value: string, samples: number}[]} values
  *
  * @typedef {{samples: number, filters: FilterValues[]}} ValuesAnswer What /values gives.
- *
- * @typedef {object} ValueActions
- * @property {(filter: [string, string]) => void} select
- * @property {((key: string) => void) | null} groupBy
+ * @typedef {(filter: [string, string]) => void} Select
  */
 
 /** @type {Record<string, string>} In the order in which they are shown. */
@@ -43,9 +40,9 @@ function filterFor({ filter, key }, value) {
 /**
  * @param {FilterValues} list
  * @param {number} total
- * @param {ValueActions} actions
+ * @param {Select} select
  */
-function valueList(list, total, { select, groupBy }) {
+function valueList(list, total, select) {
   const { filter, key, count, values } = list;
   const rows = values.map(({ value, samples }) => {
     const chosen = filterFor(list, value);
@@ -57,12 +54,7 @@ function valueList(list, total, { select, groupBy }) {
   return make(
     "section",
     "",
-    make(
-      "header",
-      "",
-      make("h3", "name", key ? `Label ${key}` : FILTER_TITLES[filter]),
-      key && groupBy && button("Group by", `Put ${key} at the graph's root`, () => groupBy(key)),
-    ),
+    make("h3", "name", key ? `Label ${key}` : FILTER_TITLES[filter]),
     make("div", "", ...rows, rest > 0 && make("p", "muted", `and ${formatCount(rest)} more`)),
   );
 }
@@ -71,10 +63,10 @@ function valueList(list, total, { select, groupBy }) {
  * Leaves out the filters that have nothing to select.
  * @param {ValuesAnswer} answer
  * @param {(list: FilterValues) => boolean} isWanted
- * @param {ValueActions} actions
+ * @param {Select} select
  */
-export const valueLists = ({ samples, filters }, isWanted, actions) =>
+export const valueLists = ({ samples, filters }, isWanted, select) =>
   Object.keys(FILTER_TITLES)
     .flatMap((name) => filters.filter(({ filter }) => filter === name))
     .filter((list) => list.count && isWanted(list))
-    .map((list) => valueList(list, samples, actions));
+    .map((list) => valueList(list, samples, select));
