@@ -230,7 +230,8 @@ def test_the_diff_route_draws_what_the_command_does(yesterday, tmp_path):
         backdraft("diff", agent.state, *options, "-o", figure)
         query = "&".join(option[2:] for option in options)
         assert agent.get(f"/diff?{query}&format=svg") == figure.read_bytes()
-    assert agent.get("/diff?last=2d&before-pod=pod0&before-pod=pod1&after-pod=none")
+    query = "last=2d&before-pod=pod0&before-pod=pod1&after-pod=none&format=svg"
+    assert b"Before: only partly covered" in agent.get(f"/diff?{query}")
     for query in "", "before-to=x", "before-to=-1m&format=bdr", "before-to=-1m&group-by=thread":
         assert agent.ask(f"/diff?{query}").status == 400
 

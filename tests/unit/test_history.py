@@ -103,7 +103,7 @@ def test_gaps_are_named_and_do_not_dilute_the_load(tmp_path):
     assert "Coverage" not in text("report", tmp_path, "--from", "-30s")
     assert sum(report_containers(tmp_path, "--from", "-30s").values()) == 30 * 97
     assert "only in part" in backdraft("report", tmp_path, "-o", tmp_path / "all.bdr").stderr
-    assert backdraft("diff", tmp_path, "--before-to", "60s").stderr.count("only in part") == 1
+    assert backdraft("diff", tmp_path, "--before-to", "60s").stdout.count("partly covered") == 1
     assert "40.0 s were not" in text("report", tmp_path / "all.bdr")
     assert "it reaches from 2023-" in backdraft("report", tmp_path, *span(70, 80)).stderr
     assert "its containers: web" in backdraft("report", tmp_path, "--container", "db").stderr

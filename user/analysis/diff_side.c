@@ -274,6 +274,7 @@ int diff_side_init(struct diff_side *side, const struct bd_profile *profile, uin
 
 	*side = (struct diff_side){
 		.duration_ns = info->start ? profile_covered_ns(profile) : 0,
+		.missing_ns = info->ending == BD_ENDING_EXIT ? 0 : profile_missing_ns(profile),
 		.ending = info->ending,
 		.command_status = info->command_status,
 		.failure = caveat_failure(info),

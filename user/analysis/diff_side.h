@@ -26,6 +26,7 @@ struct diff_side {
 	bool is_saturated; /* most of its time is in threads or CPUs that have none to spare */
 
 	uint64_t duration_ns; /* 0 if it has no times */
+	uint64_t missing_ns;  /* of its span, which is then only partly covered */
 	enum bd_ending ending;
 	int command_status;
 	double weight_scale; /* from a sample's weight to an amount */

@@ -1,5 +1,7 @@
 #include "analysis/diff_text.h"
 
+#include "profile/coverage.h"
+
 /* Durations that are closer than this give the same answer either way. */
 #define LIKE_DURATIONS 0.01
 
@@ -12,6 +14,10 @@ struct side_caveats diff_side_caveats(const struct diff_side *side)
 			   side->failure.text);
 	if (side->incomplete)
 		caveat_add(&list.items[list.count++], true, "incomplete: some of it is missing");
+	if (side->missing_ns >= COVERAGE_SLACK_NS)
+		caveat_add(&list.items[list.count++], true,
+			   "only partly covered: %s of its span were not recorded",
+			   phrase_time((double)side->missing_ns).text);
 	if (side->lost > 0)
 		caveat_add(&list.items[list.count++], true,
 			   "scaled up for the %s of it that was lost",

@@ -5,7 +5,7 @@
 #include "analysis/phrase.h"
 
 struct side_caveats {
-	struct caveat items[5];
+	struct caveat items[6];
 	size_t count;
 };
 

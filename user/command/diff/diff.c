@@ -159,8 +159,6 @@ static int load_side(const struct diff_run *command, struct side_options *side, 
 	int status = input_load(input, &selection, &command->debug);
 
 	input->name = side_options_name(side, input->name);
-	if (!status)
-		input_note_coverage(input);
 	return status;
 }
 
