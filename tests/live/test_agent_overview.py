@@ -123,7 +123,7 @@ def test_a_download_holds_what_is_on_screen(browser, agent, first, step):
         assert page.each("#bars", "e.drawn[0].text")[0] in ("peak 1 CPU", "peak 1.1 CPUs")
         page.drag(instant(page, 0.23), instant(page, 0.57))
         assert samples(page) == pytest.approx(97 * (40 if step else 34), abs=0 if step else 20)
-        page.choose("#container", "space1/pod1/web1")
+        page.choose("#container", "space0/pod1/web1")
         path = download(browser, page, "Folded")
         assert by_container(path.read_text()) == {"web1": samples(page)}
         stamp = time.strftime("%Y%m%dT%H%M", time.gmtime(agent.start + first + 22))
@@ -131,7 +131,9 @@ def test_a_download_holds_what_is_on_screen(browser, agent, first, step):
 
 
 def test_every_format_can_be_downloaded(browser, agent):
-    known = re.search("choose from (.*)", backdraft("report", "--format", "?????????").stderr)[1]
+    known = re.search("choose from (.*) [(]", backdraft("report", "--format", "?????????").stderr)[
+        1
+    ]
     with visit(browser, agent, f"/?{agent.span(3300, 3310)}") as page:
         page.choose("#process", page.each("#process option", "e.value")[1])
         with browser.open(download(browser, page, "Page")) as saved:

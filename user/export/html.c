@@ -71,16 +71,18 @@ static json_t *describe_event(const struct bd_profile *profile, uint16_t index)
 	const struct profile_event *event = &profile->events.items[index];
 	const struct bd_ledger *ledger = &event->ledger;
 	struct remarks remarks;
-	json_int_t samples = 0;
+	json_int_t rows = 0, samples = 0;
 
-	vec_for_each(sample, &profile->samples)
+	vec_for_each(sample, &profile->samples) {
+		rows += sample->event == index;
 		samples += sample->event == index ? sample_count(sample) : 0;
+	}
 	remarks_on_event(&remarks, profile, index);
 	/* JavaScript's numbers are doubles, and no count can overflow one. */
-	return json_pack("{so so ss sI so sb sf sf sf sf sf sf sf}", "quality",
+	return json_pack("{so so ss sI sI so sb sf sf sf sf sf sf sf}", "quality",
 			 describe_quality(profile, index), "remarks", list_remarks(&remarks),
-			 "name", profile_string(profile, event->name), "samples", samples, "unit",
-			 describe_unit(event), "pastKernel",
+			 "name", profile_string(profile, event->name), "samples", rows, "held",
+			 samples, "unit", describe_unit(event), "pastKernel",
 			 frame_names_pass_kernel(profile, index), "taken", (double)ledger->taken,
 			 "delivered", (double)ledger->delivered, "overwritten",
 			 (double)ledger->overwritten, "dropped", (double)ledger->dropped, "late",

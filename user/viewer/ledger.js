@@ -108,7 +108,7 @@ const LEDGER_ROWS = [
   ["Dropped", (event) => formatCount(event.dropped)],
   ["Discarded by hardware", (event) => formatCount(event.hardwareLost)],
   ["Time without sampling", (event) => formatTime(event.throttled)],
-  ["In this page", (event) => formatCount(event.samples)],
+  ["In this page", (event) => formatCount(event.held)],
 ];
 
 /**

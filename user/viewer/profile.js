@@ -18,7 +18,8 @@ import { GROUP, JIT, Names } from "./names.js";
  *
  * @typedef {object} EventInfo
  * @property {string} name
- * @property {number} samples
+ * @property {number} samples the length of its columns
+ * @property {number} held how many samples those stand for, which is more if some were summed
  * @property {Unit} unit
  * @property {boolean} pastKernel self weight goes to the innermost function outside the kernel
  * @property {number} taken
