@@ -5,7 +5,7 @@
         assert page.text("#amount") == "3 samples"
 
 Input is real input, hit-tested by the browser. Leaving a page's `with` block fails the test if the
-page threw, broke its security policy or asked for anything but itself and the addresses in `may_ask`.
+page threw, broke its security policy or asked for anything but itself and what `may_ask` lists.
 """
 
 import base64

@@ -92,8 +92,10 @@ static void add_names(struct bd_profile *profile)
 int main(int argc, char **argv)
 {
 	const char *variant = argc > 2 ? argv[2] : "";
-	struct bd_write_options options = {sizeof(options), argv[1], "<b>scene</b>",
-					   BD_GROUP_THREAD_NAME, false};
+	struct bd_write_options options = {.size = sizeof(options),
+					   .format = argv[1],
+					   .title = "<b>scene</b>",
+					   .group = BD_GROUP_THREAD_NAME};
 	struct bd_profile *profile = build_profile();
 	int failed;
 
