@@ -79,11 +79,8 @@ static __always_inline bool registers_are_unsaved(const struct overflow_context 
 
 /* ---- Go ---- */
 
-#define GO_REGISTER_G 28
 /* The stack pointer is kept here during a call of the vDSO. */
 #define GO_REGISTER_SAVED_SP 20
-/* The thread-local variables begin this far above the thread pointer. */
-#define TLS_HEADER_BYTES 16
 /* The offset from a G's saved pc to its saved link register. Before Go 1.25 a 0 precedes that. */
 #define GO_SAVED_LINK_AT 24
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/state.bpf.h"
+#include "shared/goroutine.h"
 
 /* Offsets in the ucontext of a signal frame, which is aligned to 16. */
 #define UCONTEXT_ALIGNMENT 16

@@ -101,7 +101,6 @@ static __always_inline bool registers_are_unsaved(const struct overflow_context 
 
 /* ---- Go ---- */
 
-#define GO_REGISTER_G 14
 /* The stack pointer is kept here during a call of the vDSO. */
 #define GO_REGISTER_SAVED_SP 12
 #define GO_M_TLS_REACH 256

@@ -14,7 +14,7 @@ struct scratch {
 	__u64 used; /* of the payload */
 	__u64 open_section;
 	__u64 fields_size;
-	__u64 interpreted_size;
+	__u64 interpreted_size, labels_size;
 	bool refused;
 	bool by_page; /* the stack that is being copied has a gap */
 	/* Loops keep their state here, where the verifier does not try to follow it. */

@@ -123,17 +123,17 @@ static __always_inline bool is_vdso(const struct vm_area_struct *vma)
 }
 
 /* A global function, so that the verifier does not follow each of its paths through the caller. */
-__noinline int attach_interpreter(void)
+__noinline int attach_interpreter(__u32 for_labels)
 {
 	const struct record_buffer *buffer = record_buffer_of(BUFFER_MAPPING);
 
-	if (!buffer || !shared.has_interpreters ||
-	    buffer->mapping.end - buffer->mapping.start < INTERPRETER_BYTES_MIN)
+	if (!buffer)
 		return 0;
 
 	const struct mapping_metadata *mapping = &buffer->mapping;
 	struct interpreter_file file = {mapping->inode, mapping->file_size, mapping->modified_ns,
-					mapping->offset, mapping->device};
+					mapping->offset + (for_labels ? LABELS_FILE_MARK : 0),
+					mapping->device};
 	const struct interpreter *known = bpf_map_lookup_elem(&interpreter_files, &file), *first;
 	struct interpreter mapped;
 
@@ -142,7 +142,9 @@ __noinline int attach_interpreter(void)
 	copy_bytes(&mapped, known, sizeof(mapped));
 	mapped.base = mapping->start;
 	first = find_interpreter(mapping->header.space, 0);
-	add_interpreter(mapping->header.space, first && first->runtime != mapped.runtime, &mapped);
+	add_interpreter(mapping->header.space,
+			for_labels ? LABELS_SLOT : first && first->runtime != mapped.runtime,
+			&mapped);
 	return 0;
 }
 
@@ -183,7 +185,10 @@ __noinline int send_range(__u64 address, __u64 start, __u64 end, __u64 page_offs
 		describe_file(buffer, file);
 		if (BPF_CORE_READ(vma, vm_flags) & VM_MAYSHARE)
 			record->header.flags |= METADATA_SHARED;
-		attach_interpreter();
+		if (shared.has_interpreters && record->end - record->start >= INTERPRETER_BYTES_MIN)
+			attach_interpreter(false);
+		if (shared.has_label_sources)
+			attach_interpreter(true);
 	} else if (is_vdso(vma)) {
 		record->header.flags = METADATA_VDSO;
 		record->offset = page_offset * settings.page_size;

@@ -44,22 +44,32 @@ static __always_inline void add_interpreter(__u64 space, __u32 slot,
 	bpf_map_update_elem(&interpreters, &key, interpreter, BPF_NOEXIST);
 }
 
+/* Returns whether the parent has that slot. */
+static __always_inline bool inherit_slot(__u64 parent_space, __u64 space, __u32 slot)
+{
+	const struct interpreter *inherited = find_interpreter(parent_space, slot);
+
+	if (inherited)
+		add_interpreter(space, slot, inherited);
+	return inherited;
+}
+
 static __always_inline void inherit_interpreters(__u64 parent_space, __u64 space)
 {
-	if (!shared.has_interpreters || !space || space == parent_space)
+	if (!space || space == parent_space)
 		return;
-	for (__u32 slot = 0; slot < INTERPRETER_SLOTS; slot++) {
-		const struct interpreter *inherited = find_interpreter(parent_space, slot);
-
-		if (!inherited)
+	if (shared.has_label_sources)
+		inherit_slot(parent_space, space, LABELS_SLOT);
+	for (__u32 slot = 0; shared.has_interpreters && slot < INTERPRETER_SLOTS; slot++) {
+		if (!inherit_slot(parent_space, space, slot))
 			return;
-		add_interpreter(space, slot, inherited);
 	}
 }
 
 static __always_inline void forget_interpreters(__u64 space)
 {
-	for (__u32 slot = 0; shared.has_interpreters && slot < INTERPRETER_SLOTS; slot++) {
+	for (__u32 slot = 0;
+	     (shared.has_interpreters | shared.has_label_sources) && slot <= LABELS_SLOT; slot++) {
 		__u64 key = interpreter_key(space, slot);
 
 		bpf_map_delete_elem(&interpreters, &key);

@@ -1,6 +1,7 @@
 /* Includes each walk of FOR_EACH_WALK. The walk.h in a language's folder defines NAME_walk(). */
 #pragma once
 
+#include "runtimes/labels/walk.h"
 #include "runtimes/php/walk.h"
 #include "runtimes/python/walk.h"
 #include "runtimes/ruby/walk.h"

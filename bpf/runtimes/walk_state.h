@@ -42,6 +42,9 @@ struct interpreter_walk {
 	struct interpreted_frame frames[INTERPRETED_DEPTH_MAX];
 	struct function_metadata function;
 	__u8 function_bytes[3 * INTERPRETED_TEXT_MAX + LINE_TABLE_MAX];
+	bool has_labels;
+	struct sample_labels labels;
+	__u8 label_bytes[LABEL_BYTES_MAX + LABEL_STRING_MAX + WORD_BYTES];
 	__u64 room[1536]; /* like `scratch`, for a language that needs more */
 };
 
@@ -86,6 +89,15 @@ static __always_inline void interpreter_walk_init(struct interpreter_walk *walk,
 		.runtime = interpreter->runtime,
 		.flags = record->pid == record->tid ? INTERPRETED_NO_THREAD : 0,
 	};
+}
+
+/* Returns the size of the result at `walk->labels`, padded for a section, or 0. Call it once. */
+static __always_inline __u64 take_labels_size(struct interpreter_walk *walk)
+{
+	__u64 size = walk->has_labels ? sizeof(walk->labels) + walk->labels.size : 0;
+
+	walk->has_labels = false;
+	return (size + WORD_BYTES - 1) & ~(WORD_BYTES - 1);
 }
 
 /* The size of the result at `walk->stack`, or 0 if the thread has nothing to show. */

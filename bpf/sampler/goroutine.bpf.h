@@ -10,17 +10,6 @@
 
 /* Every M has an alternate signal stack of this size. Other threads are spared the search. */
 #define GO_SIGNAL_STACK_BYTES (32 * 1024)
-/* With cgo, C's thread-local variables lie between the thread pointer and the current G. */
-#define GO_TLS_WORDS 64
-/* The offset of an M's pointer to its running goroutine. Before Go 1.25 it is one word later. */
-#define GO_M_CURRENT 184
-
-struct go_g {
-	__u64 low, high;
-	__u64 guards[2], panic, defer;
-	__u64 m;
-	__u64 saved_sp, saved_pc;
-};
 
 static __always_inline bool read_g(struct go_g *g, __u64 address)
 {

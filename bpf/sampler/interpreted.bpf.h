@@ -51,18 +51,23 @@ __noinline int prepare_walk(__u32 lane, __u32 slot)
 	return true;
 }
 
-/* Tries each interpreter of the process, until one has frames in this thread. */
+/* Reads the thread's labels. Then tries each interpreter, until one has frames in this thread. */
 static __always_inline void walk_interpreters(const struct sampling *sampling, void *walks)
 {
 	struct scratch *scratch = sampling->scratch;
 	__u32 lane = sampling_handle(sampling);
 	struct interpreter_walk *walk;
 
-	if (!shared.has_interpreters ||
+	if (!(shared.has_interpreters | shared.has_label_sources) ||
 	    (scratch->record.flags & (SAMPLE_USER | SAMPLE_32_BIT)) != SAMPLE_USER)
 		return;
 	walk = bpf_map_lookup_elem(&interpreter_walks, &scratch->record.lane);
-	for (__u32 slot = 0; walk && slot < INTERPRETER_SLOTS; slot++) {
+	if (walk && shared.has_label_sources && prepare_walk(lane, LABELS_SLOT)) {
+		call_walk(sampling->context, walks, walk);
+		walk->caller = 0;
+		scratch->labels_size = take_labels_size(walk);
+	}
+	for (__u32 slot = 0; walk && shared.has_interpreters && slot < INTERPRETER_SLOTS; slot++) {
 		if (!prepare_walk(lane, slot))
 			break;
 		call_walk(sampling->context, walks, walk);
@@ -71,6 +76,22 @@ static __always_inline void walk_interpreters(const struct sampling *sampling, v
 		if (walk->stack.depth)
 			break;
 	}
+}
+
+static __always_inline void copy_labels(const struct sampling *sampling)
+{
+	struct scratch *scratch = sampling->scratch;
+	struct ring_section *section;
+	struct interpreter_walk *walk;
+	__u64 size;
+
+	if (!scratch->labels_size)
+		return;
+	walk = bpf_map_lookup_elem(&interpreter_walks, &scratch->record.lane);
+	section = make_room(sampling, scratch->labels_size);
+	size = at_most(scratch->labels_size, sizeof(walk->labels) + LABEL_BYTES_MAX);
+	if (walk && section && !bpf_probe_read_kernel(section + 1, size, &walk->labels))
+		commit_section(scratch, section, SECTION_LABELS, size, 0);
 }
 
 static long copy_interpreted_piece(__u32 step, const struct sampling *sampling)

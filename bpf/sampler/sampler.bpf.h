@@ -102,6 +102,7 @@ static long write_sample(__u32 attempt, struct sampling *sampling)
 	if (scratch->record.flags & SAMPLE_IN_KERNEL)
 		copy_kernel_stack(sampling);
 	if ((scratch->record.flags & (SAMPLE_USER | SAMPLE_32_BIT)) == SAMPLE_USER) {
+		copy_labels(sampling);
 		copy_interpreted_stack(sampling);
 		copy_user_stacks(sampling);
 	}
@@ -144,7 +145,7 @@ static __always_inline bool begin_sample(struct claim *claim, void *context, __u
 	}
 	claim->sampling = (struct sampling){context, scratch};
 	claim->counts = &claim->lane->events[event];
-	scratch->fields_size = scratch->interpreted_size = 0;
+	scratch->fields_size = scratch->interpreted_size = scratch->labels_size = 0;
 	scratch->record.event = event;
 	scratch->record.lane = index;
 	scratch->record.flags = flags;

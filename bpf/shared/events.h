@@ -68,6 +68,7 @@ struct shared_state {
 	__u8 has_interpreters;	 /* samples look for an interpreter only if this is set */
 	__u8 label_controller;	 /* 1 + a controller of the labels' hierarchy, once one is known */
 	__u8 forks_missed;	 /* some descendant of a target may not be among the processes */
+	__u8 has_label_sources;	 /* like `has_interpreters`, for LABELS_SLOT */
 	/* The process scan drops the processes that are targets only because of this pid. */
 	__u32 leaving_pid;
 	/* The collector's own pid namespace and root directory, which the probe fills in. */
@@ -172,6 +173,7 @@ enum section_kind {
 	SECTION_GO_STACKS,
 	SECTION_INTERPRETED, /* see interpreter.h */
 	SECTION_CODE,	     /* the instructions that the thread was about to run */
+	SECTION_LABELS,	     /* see labels.h */
 };
 
 /* The stacks of a Go thread. All fields but `system_sp` are 0 if it has no goroutine. */

@@ -2,11 +2,12 @@
 #pragma once
 
 #include "shared/events.h"
+#include "shared/labels.h"
 
 #define INTERPRETED_DEPTH_MAX 1024
 #define INTERPRETED_TEXT_MAX 512
 #define LINE_TABLE_MAX (16 * 1024)
-/* Smaller mappings are not looked at. */
+/* Smaller mappings are looked at only for labels. */
 #define INTERPRETER_BYTES_MIN (1 << 20)
 /* A function that is still being sampled is sent again after 2^33 ns, about 9 s. */
 #define FUNCTION_EPOCH_SHIFT 33
@@ -14,7 +15,7 @@
 /* The languages that have a walk: each one's kind, and the name of its folder in runtimes/. */
 #define FOR_EACH_WALK(entry)                                                                       \
 	entry(RUNTIME_PYTHON, python) entry(RUNTIME_PHP, php) entry(RUNTIME_V8, v8)                \
-		entry(RUNTIME_RUBY, ruby)
+		entry(RUNTIME_RUBY, ruby) entry(RUNTIME_LABELS, labels)
 
 #define RUNTIME_KIND(kind, name) kind,
 enum runtime_kind {
@@ -36,6 +37,10 @@ struct interpreter {
  * slots in order, so a process with none costs one lookup however many languages there are.
  */
 #define INTERPRETER_SLOTS 3
+/* The file that holds a process's labels is kept like an interpreter, in a slot after those. */
+#define LABELS_SLOT INTERPRETER_SLOTS
+/* It is added to the `offset` of such a file, since a mapping may hold an interpreter too. */
+#define LABELS_FILE_MARK 1
 
 /* Tells apart the slots of all address spaces, or their kinds of interpreter. */
 static inline __u64 interpreter_key(__u64 space, __u32 slot_or_kind)

@@ -5,6 +5,7 @@
  *	configure NAME=VALUE...                  answers with the error, if any
  *	random SEED SAMPLES STACKS EVENTS HOSTILE
  *	add COUNT PID COMM CONTAINER POD STACK TID THREAD_NAME   see support/profiles.h
+ *	label KEY=VALUE...                       of the program, for the last sample
  *	submit FOLDED_FILE                       of what was made since the last one
  *	flush MILLISECONDS                       answers 1 if the queues are empty
  *	metrics
@@ -13,6 +14,7 @@
 #include <stdio.h>
 
 #include "command/agent/push/push.h"
+#include "profile/labels.h"
 #include "support/profiles.h"
 
 #define LIST_MAX 64
@@ -66,6 +68,22 @@ static void configure(struct state *state, char *line)
 	}
 	if (push_configure(state->push, &settings, &error))
 		puts(error.message);
+}
+
+static void label_last(struct state *state, char *line)
+{
+	struct bd_profile *profile = state->profile;
+	struct profile_sample *sample = &profile->samples.items[profile->samples.count - 1];
+	struct profile_task task = profile->tasks.items[sample->task];
+	struct label_set set = {0};
+
+	for (char *value; (value = word(&line));) {
+		const char *key = strsep(&value, "=");
+
+		label_set_add(&set, key, strlen(key), value, strlen(value));
+	}
+	task.program_labels = label_set_intern(&set, profile);
+	sample->task = profile_intern_task(profile, &task);
 }
 
 static void make_random(struct state *state, char *line)
@@ -125,11 +143,8 @@ int main(void)
 	static const struct {
 		const char *name;
 		void (*run)(struct state *state, char *line);
-	} commands[] = {{"configure", configure},
-			{"random", make_random},
-			{"add", add},
-			{"submit", submit},
-			{"flush", flush}};
+	} commands[] = {{"configure", configure}, {"random", make_random}, {"add", add},
+			{"label", label_last},	  {"submit", submit},	   {"flush", flush}};
 	struct state state = {.push = push_create(log_to_stderr)};
 	AUTO_FREE char *line = NULL;
 	size_t capacity = 0;

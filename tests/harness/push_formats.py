@@ -16,7 +16,9 @@ from .protobuf import decode
 # `types` is {(type, unit): value}; `frames` are names, outermost first, and `frame_types` has one
 # for each location. `series` numbers the profiles of a request, which Pyroscope judges one by one.
 Row = namedtuple(
-    "Row", "labels types period frames time series timestamps frame_types", defaults=(0, (), ())
+    "Row",
+    "labels types period frames time series timestamps frame_types link",
+    defaults=(0, (), (), ()),
 )
 
 PYROSCOPE = {
@@ -50,7 +52,7 @@ OTLP = {
     "Profile": """type=1:Type samples=2:*Sample time=3:fixed64 duration=4:int period_type=5:Type
         period=6:int""",
     "Type": "name=1:int unit=2:int",
-    "Sample": "stack=1:int attributes=2:*int values=4:*int timestamps=5:*fixed64",
+    "Sample": "stack=1:int attributes=2:*int link=3:int values=4:*int timestamps=5:*fixed64",
     "Mapping": "start=1:int limit=2:int offset=3:int path=4:int attributes=5:*int",
     "Stack": "locations=1:*int",
     "Location": "mapping=1:int address=2:int lines=3:*Line attributes=4:*int",
@@ -178,7 +180,9 @@ def read_otlp(headers, body):
             assert values[kind]
             frames = (*(name for at in places for name in names[at][::-1]),)
             types = (*(frame_types[at] for at in places),)
-            yield Row(labels, values, period, frames, profile.time, series, times, types)
+            ids = vars(tables.links[sample.link]).values() if sample.link else ()
+            link = (*(part.hex() for part in ids),)
+            yield Row(labels, values, period, frames, profile.time, series, times, types, link)
 
     assert headers["Content-Type"] == "application/x-protobuf"
     assert headers["Content-Encoding"] == "gzip"

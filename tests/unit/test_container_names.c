@@ -90,6 +90,13 @@ static void expect_from(const char *path, const char *text, const char *cgroup, 
 	assert_int_equal(tear_down(NULL) || set_up(NULL), 0);
 }
 
+TEST(docker_gives_the_image)
+{
+	put(DOCKER_CONFIG, "{'Name':'/blog','Image':'sha256:1','Config':{'Image':'nginx:1.27'}}");
+	expect("/docker/" ID, "blog", "", "");
+	assert_string_equal(labels.image, "nginx:1.27");
+}
+
 TEST(docker_and_podman_give_names)
 {
 	expect_from(DOCKER_CONFIG, "{'Name':'/blog','Config':{'Labels':null}}", "/docker/" ID,
@@ -322,6 +329,7 @@ TEST(names_outlive_their_files_until_thousands_of_others_come)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		CASE(docker_gives_the_image),
 		CASE(docker_and_podman_give_names),
 		CASE(every_kubernetes_runtime_gives_all_three_names),
 		CASE(a_pause_container_and_a_monitor_belong_to_their_pod),

@@ -261,3 +261,23 @@ def test_the_executable_is_the_true_one_or_none(tmp_path):
     )
     unknown = {(name, None): 1 for name in ("before-exec", "cut", "kswapd0")}
     assert found == {(program.name[:15], program.name): 1, ("renamed", "app"): 2, **unknown}
+
+
+def test_a_label_for_each_request_makes_few_series(receiver):
+    with Pusher(receiver) as pusher:
+        for i in range(1, 301):
+            pusher.add()
+            ids = f"trace_id={i:032x}", f"span_id={i:016x}"
+            pusher.ask("label", f"request={i}", f"tenant/id={i % 2}", "service.name=spoof", *ids)
+        pusher.deliver()
+    rows = receiver.rows()
+    assert Counter(row.labels["tenant_id"] for row in rows) == {"0": 150, "1": 150}
+    requests = Counter(row.labels["request"] for row in rows)
+    assert len(requests) == 101 and requests["[other]"] == 200
+    assert not any("trace_id" in row.labels for row in rows)
+    if receiver.kind == "otlp":
+        assert {row.link for row in rows} == {(f"{i:032x}", f"{i:016x}") for i in range(1, 301)}
+        assert rows[0].labels["exported_service.name"] == "spoof"
+    else:
+        assert len({row.labels["span_id"] for row in rows}) == 300
+        assert rows[0].labels["exported_service_name"] == "spoof"

@@ -3,6 +3,19 @@
 #include "base/intern.h"
 #include "base/text.h"
 
+static int find(const struct strings *strings, const char *text, uint64_t hash)
+{
+	int position =
+		vec_find(known, &strings->texts, &strings->index, hash, strcmp(*known, text) == 0);
+
+	return position < 0 ? position : position + 1;
+}
+
+int strings_find(const struct strings *strings, const char *text)
+{
+	return *text ? find(strings, text, hash_bytes(text, strlen(text))) : 0;
+}
+
 int strings_intern_bytes(struct strings *strings, const char *text, size_t length)
 {
 	char clean[STRING_MAX];
@@ -12,11 +25,10 @@ int strings_intern_bytes(struct strings *strings, const char *text, size_t lengt
 	length = text_clean(clean, sizeof(clean), text, length);
 
 	uint64_t hash = hash_bytes(clean, length);
-	int position =
-		vec_find(known, &strings->texts, &strings->index, hash, strcmp(*known, clean) == 0);
+	int id = find(strings, clean, hash);
 
-	if (position >= 0)
-		return position + 1;
+	if (id >= 0)
+		return id;
 
 	AUTO_FREE char *copy = strdup(clean);
 

@@ -19,6 +19,8 @@ struct strings {
 /* These return the id, or -ENOMEM. NULL counts as the empty string. */
 int strings_intern(struct strings *strings, const char *text);
 int strings_intern_bytes(struct strings *strings, const char *text, size_t length);
+/* Returns the id of a clean text, or -ENOENT. */
+int strings_find(const struct strings *strings, const char *text);
 
 /* Valid for as long as the table. */
 static inline const char *strings_get(const struct strings *strings, string_id id)

@@ -33,6 +33,9 @@ static void read_notes(const json_t *notes, struct container_labels *labels)
 	label_fill(labels->pod_namespace, json_text(notes, "io.kubernetes.pod.namespace"));
 	label_fill(labels->pod_uid, json_text(notes, "io.kubernetes.pod.uid"));
 
+	label_fill(labels->image, json_text(notes, "io.kubernetes.cri.image-name"));
+	label_fill(labels->image, json_text(notes, "io.kubernetes.cri-o.ImageName"));
+
 	label_fill(labels->name, json_text(notes, "nerdctl/name"));
 	if (says_sandbox(notes, "io.kubernetes.cri.container-type") ||
 	    says_sandbox(notes, "io.kubernetes.cri-o.ContainerType"))
@@ -87,6 +90,7 @@ static void from_docker(const struct name_search *search, const char *data)
 	const char *name = json_text(config, "Name");
 
 	read_notes(json_object_get(json_object_get(config, "Config"), "Labels"), search->labels);
+	label_fill(search->labels->image, json_text(json_object_get(config, "Config"), "Image"));
 	if (name)
 		label_fill(search->labels->name, name + (*name == '/'));
 }
@@ -101,6 +105,9 @@ static void from_moved_docker(const struct name_search *search, const char *sett
 		from_docker(search, data);
 }
 
+/* A container's image is listed under this much of its id, and its name under all of it. */
+#define PODMAN_IMAGE_KEY (CONTAINER_ID_DIGITS - 1)
+
 static void catalog_podman(const struct host *host, struct catalog *catalog)
 {
 	json_auto_t *containers = host_read_json(host, catalog->path, catalog->owner);
@@ -110,8 +117,15 @@ static void catalog_podman(const struct host *host, struct catalog *catalog)
 		const json_t *name = json_array_get(json_object_get(container, "names"), 0);
 		const char *id = json_text(container, "id");
 
-		if (id && is_generated_id(id) && json_is_string(name))
-			catalog_add(catalog, id, CONTAINER_ID_DIGITS, json_string_value(name));
+		if (!id || !is_generated_id(id) || !json_is_string(name))
+			continue;
+		catalog_add(catalog, id, CONTAINER_ID_DIGITS, json_string_value(name));
+
+		json_auto_t *metadata = json_loads(json_text(container, "metadata") ?: "", 0, NULL);
+		const char *image = json_text(metadata, "image-name");
+
+		if (image)
+			catalog_add(catalog, id, PODMAN_IMAGE_KEY, image);
 	}
 }
 
@@ -127,6 +141,7 @@ static void from_podman(const struct name_search *search, const char *storage)
 		snprintf(path, sizeof(path), "%s/overlay-containers/%s", storage, lists[i]);
 		catalog = host_catalog(search->host, path, search->user, catalog_podman);
 		label_fill(labels->name, catalog_get(catalog, labels->id, CONTAINER_ID_DIGITS));
+		label_fill(labels->image, catalog_get(catalog, labels->id, PODMAN_IMAGE_KEY));
 	}
 }
 

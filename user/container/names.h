@@ -15,6 +15,7 @@ struct container_labels {
 	char pod_uid[40];
 	char pod[256];
 	char pod_namespace[64];
+	char image[256];
 };
 
 /*

@@ -104,6 +104,7 @@ struct sample_record {
 	struct stack_copy stack;
 	/* May be NULL. It has been checked: all its frames follow it, and its runtime is known. */
 	const struct interpreted_stack *interpreted;
+	const struct sample_labels *labels; /* may be NULL; its `size` bytes do follow it */
 };
 
 struct aux_record {

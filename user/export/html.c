@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "export/html_page.h"
 #include "export/html_tables.h"
+#include "profile/labels.h"
 #include "profile/language.h"
 
 /* Every level is named, since the reader can group by any. This is their order in a task's span. */
@@ -123,6 +124,16 @@ static json_t *list_summed_parts(const struct bd_profile *profile)
 	return list;
 }
 
+/* As pairs, since a key may be any text. */
+static json_t *list_labels(const struct bd_profile *profile, const struct profile_task *task)
+{
+	json_t *list = json_array();
+
+	for_each_label(label, profile, task)
+		page_append(&list, json_pack("[ss]", label.key, label.value));
+	return list;
+}
+
 static json_t *describe_task(const struct frame_names *frame_names, uint32_t index)
 {
 	const struct bd_profile *profile = frame_names->profile;
@@ -133,7 +144,7 @@ static json_t *describe_task(const struct frame_names *frame_names, uint32_t ind
 		task->process_name ? profile_string(profile, task->process_name) : thread_name;
 
 	/* Folded stacks have names but no ids. */
-	return json_pack("{ss++ ss ss ss ss ss}", "pod",
+	return json_pack("{so ss++ ss ss ss ss ss}", "labels", list_labels(profile, task), "pod",
 			 task->pod ? profile_string(profile, task->pod_namespace) : "",
 			 task->pod && task->pod_namespace ? "/" : "",
 			 task->pod ? profile_string(profile, task->pod) : "[no pod]", "container",
@@ -154,13 +165,21 @@ static json_t *list_cuts(void)
 	return list;
 }
 
-static json_t *list_levels(unsigned int group)
+static json_t *list_levels(const struct bd_write_options *options)
 {
 	static const char *const levels[] = {"container", "process", "thread", "threadName"};
 	json_t *list = json_array();
 
+	for (const char *keys = options->group_labels; keys && *keys; keys += *keys == ',') {
+		char level[STRING_MAX];
+		int length = (int)strcspn(keys, ",");
+
+		text_clean(stpcpy(level, "label:"), sizeof(level) - strlen("label:"), keys, length);
+		page_append(&list, json_string(level));
+		keys += length;
+	}
 	for (size_t bit = 0; bit < ARRAY_SIZE(levels); bit++) {
-		if (group & 1U << bit)
+		if (options->group & 1U << bit)
 			page_append(&list, json_string(levels[bit]));
 	}
 	return list;
@@ -211,7 +230,7 @@ int export_live_html(const struct bd_profile *profile, const struct bd_write_opt
 	data.page = live ? live->page : NULL;
 	data.header = describe_origin(profile);
 	page_set(&data, "title", json_string(options->title));
-	page_set(&data, "group", list_levels(options->group));
+	page_set(&data, "group", list_levels(options));
 	page_set(&data, "events", page_list(i, profile->events.count, describe_event(profile, i)));
 	page_set(&data, "summed", list_summed_parts(profile));
 	page_set(&data, "losses", list_losses(profile));

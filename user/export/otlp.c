@@ -85,6 +85,23 @@ static void write_total(const struct profile_event *event, const struct profile_
 	proto_nest(sample, OTLP_SAMPLE_VALUES, &list);
 }
 
+static void write_labels(struct otlp_dictionary *dictionary, const struct profile_task *task,
+			 struct writer *sample)
+{
+	struct label_set set;
+
+	label_set_read(&set, profile_string(dictionary->profile, task->program_labels));
+
+	struct span_link link = span_link_of(&set);
+
+	for (const struct label *label = set.items; label < set.items + set.count; label++) {
+		if (!link.trace || (label != link.trace && label != link.span))
+			otlp_add_attribute(dictionary, sample, OTLP_SAMPLE_ATTRIBUTES, label->key,
+					   label->value);
+	}
+	proto_number(sample, OTLP_SAMPLE_LINK, otlp_link(dictionary, link));
+}
+
 /* The samples from `row` to before `end` have one thread and one stack. */
 static void write_sample(struct otlp_dictionary *dictionary, const struct profile_sample *row,
 			 const struct profile_sample *end, struct writer *out)
@@ -95,6 +112,7 @@ static void write_sample(struct otlp_dictionary *dictionary, const struct profil
 	proto_number(&sample, OTLP_SAMPLE_STACK, otlp_stack(dictionary, row->stack));
 	otlp_add_attribute(dictionary, &sample, OTLP_SAMPLE_ATTRIBUTES, "thread.name",
 			   profile_string(profile, profile->tasks.items[row->task].comm));
+	write_labels(dictionary, &profile->tasks.items[row->task], &sample);
 	if (event_is_timer(profile->events.items))
 		write_timestamps(&profile->info, row, end, &sample);
 	else
@@ -126,6 +144,7 @@ static void write_resource(const struct bd_profile *profile, const struct otlp_o
 		{"process.title", process.process_name},
 		{"container.id", process.container_id},
 		{"container.name", process.container_name},
+		{"container.image.name", process.image},
 		{"k8s.container.name", process.pod ? process.container_name : 0},
 		{"k8s.pod.name", process.pod},
 		{"k8s.namespace.name", process.pod_namespace},
@@ -138,6 +157,8 @@ static void write_resource(const struct bd_profile *profile, const struct otlp_o
 		write_pair(&resource, pairs[i].key, profile_string(profile, pairs[i].value));
 	for (size_t i = 0; i < origin->label_count; i++)
 		write_pair(&resource, origin->labels[i].name, origin->labels[i].value);
+	for_each_host_label(label, profile_string(profile, process.labels))
+		write_pair(&resource, label.key, label.value);
 	proto_nest(out, OTLP_GROUP_SUBJECT, &resource);
 }
 

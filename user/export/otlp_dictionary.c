@@ -209,6 +209,27 @@ uint32_t otlp_stack(struct otlp_dictionary *dictionary, uint32_t stack)
 	return intern(dictionary, OTLP_TABLE_STACKS, &entry);
 }
 
+static void write_id(struct writer *link, unsigned int field, const char *hex)
+{
+	uint8_t id[16];
+	size_t size = MIN(strlen(hex) / 2, sizeof(id));
+
+	for (size_t i = 0; i < size; i++)
+		id[i] = strtoul((char[]){hex[2 * i], hex[2 * i + 1], '\0'}, NULL, 16);
+	proto_bytes(link, field, id, size);
+}
+
+uint32_t otlp_link(struct otlp_dictionary *dictionary, struct span_link link)
+{
+	CLEANUP(writer_deinit) struct writer entry = writer_to_memory();
+
+	if (!link.trace)
+		return 0;
+	write_id(&entry, OTLP_LINK_TRACE, link.trace->value);
+	write_id(&entry, OTLP_LINK_SPAN, link.span->value);
+	return intern(dictionary, OTLP_TABLE_LINKS, &entry);
+}
+
 int otlp_dictionary_write(struct otlp_dictionary *dictionary, struct writer *out)
 {
 	CLEANUP(writer_deinit) struct writer all = writer_to_memory();

@@ -8,6 +8,7 @@
 #include "analysis/modules.h"
 #include "export/otlp_fields.h"
 #include "export/protobuf.h"
+#include "profile/labels.h"
 #include "profile/language.h"
 
 struct otlp_entry {
@@ -38,6 +39,7 @@ void otlp_dictionary_deinit(struct otlp_dictionary *dictionary);
 /* These return an index in the dictionary. */
 uint32_t otlp_string(struct otlp_dictionary *dictionary, const char *text);
 uint32_t otlp_stack(struct otlp_dictionary *dictionary, uint32_t stack);
+uint32_t otlp_link(struct otlp_dictionary *dictionary, struct span_link link);
 
 /* Writes a list of one attribute's index as `field`, unless `text` is empty. */
 void otlp_add_attribute(struct otlp_dictionary *dictionary, struct writer *out, unsigned int field,

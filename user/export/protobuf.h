@@ -1,13 +1,8 @@
 /* The wire types of Protocol Buffers that profiles need. */
 #pragma once
 
+#include "base/protobuf_fields.h"
 #include "base/writer.h"
-
-enum {
-	WIRE_VARINT = 0,
-	WIRE_FIXED64 = 1,
-	WIRE_BYTES = 2
-};
 
 /* Zero is every field's default, and is left out. */
 static inline void proto_number(struct writer *out, unsigned int field, uint64_t value)

@@ -177,3 +177,20 @@ int label_set_intern(const struct label_set *set, struct bd_profile *profile)
 
 	return strings_intern_bytes(&profile->strings, text, label_set_spell(set, text));
 }
+
+static const struct label *find_id(const struct label_set *set, const char *key, size_t digits)
+{
+	for (const struct label *label = set->items; label < set->items + set->count; label++) {
+		if (strcmp(label->key, key) == 0 &&
+		    strspn(label->value, "0123456789abcdef") == digits && !label->value[digits])
+			return label;
+	}
+	return NULL;
+}
+
+struct span_link span_link_of(const struct label_set *set)
+{
+	const struct label *span = find_id(set, LABEL_SPAN_ID, 16);
+
+	return (struct span_link){span ? find_id(set, LABEL_TRACE_ID, 32) : NULL, span};
+}

@@ -19,6 +19,10 @@
 #define LABEL_SPAN_ID "span_id"
 /* Stands for the values that a bound has left out. */
 #define LABEL_OTHER "[other]"
+/* Stands for all of a sample's labels, where even their keys are too many. */
+#define LABELS_LEFT_OUT "labels=" LABEL_OTHER
+/* In any profile, a key with at most this many values keeps them all: see label_limit.h. */
+#define LABEL_VALUES_KEPT 1000
 /* Goes before a program's key that something more trusted has too. */
 #define LABEL_RENAMED "exported_"
 
@@ -75,3 +79,10 @@ void label_set_read(struct label_set *set, const char *text);
 size_t label_set_spell(const struct label_set *set, char text[STRING_MAX]);
 /* Returns that text's id, or -ENOMEM. */
 int label_set_intern(const struct label_set *set, struct bd_profile *profile);
+
+/* The labels of a set that hold well-formed ids, or NULL. A trace counts only beside a span. */
+struct span_link {
+	const struct label *trace, *span;
+};
+
+struct span_link span_link_of(const struct label_set *set);

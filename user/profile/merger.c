@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "profile/clip.h"
 #include "profile/coverage.h"
-#include "profile/host_labels.h"
+#include "profile/label_limit.h"
 #include "profile/selection.h"
 
 /* As in a recording, so that the result can be saved. */
@@ -334,8 +334,8 @@ static int add_all(struct addition *addition)
 	return err ?: add_unseen(addition->selection.to, from);
 }
 
-static int add(struct profile_merger *merger, const struct bd_profile *profile,
-	       struct bd_error *error)
+static int add_whole(struct profile_merger *merger, const struct bd_profile *profile,
+		     struct bd_error *error)
 {
 	struct bd_profile *to = merger->rollup.profile;
 	struct addition addition = {.merger = merger};
@@ -366,6 +366,25 @@ static int add(struct profile_merger *merger, const struct bd_profile *profile,
 			    "span, or filter it",
 			    merger->byte_limit / MIB);
 	return 0;
+}
+
+/* Samples cannot be summed while each request has labels of its own. */
+static int add(struct profile_merger *merger, const struct bd_profile *profile,
+	       struct bd_error *error)
+{
+	const struct rollup *rollup = &merger->rollup;
+	bool is_summed = rollup->step || (rollup->row_limit &&
+					  rollup->profile->samples.count + profile->samples.count >
+						  rollup->row_limit);
+
+	if (!is_summed || !profile_has_many_labels(profile))
+		return add_whole(merger, profile, error);
+
+	CLEANUP(rollup_deinit)
+	struct rollup copy = {.profile = profile_select(profile, NULL, NULL)};
+
+	return !copy.profile || rollup_limit_labels(&copy) ? fail_no_memory(error)
+							   : add_whole(merger, copy.profile, error);
 }
 
 int merger_add(struct profile_merger *merger, const struct bd_profile *profile,

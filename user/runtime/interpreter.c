@@ -53,11 +53,22 @@ int runtime_recognise(struct elf_file *file, uint64_t offset, uint64_t size,
 	if (!mapped_file_origin(file, offset, size, &origin))
 		return -ENOENT;
 	for (size_t i = 0; runtime_table[i] && status == -ENOENT; i++) {
-		if (!runtime_table[i]->interpreter)
+		if (!runtime_table[i]->interpreter || runtime_table[i]->find_labels)
 			continue;
 		*interpreter = (struct interpreter){.origin = origin, .runtime = number_of(i)};
 		span_code(file, origin, interpreter);
 		status = runtime_table[i]->interpreter->recognise(file, origin, interpreter, error);
 	}
 	return status;
+}
+
+bool runtime_recognise_labels(struct elf_file *file, uint64_t offset, uint64_t size,
+			      struct interpreter *source)
+{
+	uint64_t origin;
+
+	if (!mapped_file_origin(file, offset, size, &origin))
+		return false;
+	*source = (struct interpreter){.origin = origin, .runtime = RUNTIME_LABELS};
+	return !labels_runtime.interpreter->recognise(file, origin, source, NULL);
 }

@@ -26,7 +26,7 @@ struct interpreter_type {
 	enum runtime_kind walk;
 	bool is_aside; /* the walk's frames are not interleaved: they are for `name_stack` to use */
 	/* Where a command's words begin so, as "php-fpm8.2" does, the walk is loaded beforehand. */
-	const char *command;
+	const char *command;	/* may be NULL */
 	const char *module;	/* what its frames are filed under */
 	const char *lock_wait;	/* the name of a wait for its global lock */
 	const char *collecting; /* and that of its garbage collection */
@@ -64,4 +64,7 @@ const struct interpreter_type *interpreter_type_of(uint32_t kind);
  */
 int runtime_recognise(struct elf_file *file, uint64_t offset, uint64_t size,
 		      struct interpreter *interpreter, struct bd_error *error);
+/* Whether a mapping of any size holds labels, beside whatever else it holds. */
+bool runtime_recognise_labels(struct elf_file *file, uint64_t offset, uint64_t size,
+			      struct interpreter *source);
 const struct runtime *runtime_of(const struct interpreter *interpreter);

@@ -15,6 +15,7 @@
 #pragma once
 
 #include "process/spaces.h"
+#include "profile/labels.h"
 #include "profile/selection.h"
 #include "runtime/interleave.h"
 #include "runtime/reader.h"
@@ -160,6 +161,9 @@ struct runtime {
 	int (*unwind_frame)(struct runtime_process *process, struct runtime_step *step);
 	/* For a walk that `is_aside`: gives the frames that the stack is shown with. */
 	int (*name_stack)(struct runtime_process *process, struct runtime_stack *stack);
+	/* For the runtime that is no language: gives the labels of a sample that has some. */
+	int (*find_labels)(struct runtime_process *process, const struct record *sample,
+			   bool may_wait, struct label_set *set);
 
 	/*
 	 * A reading is how a runtime looks at its process, one reading at a time. `begin_reading`

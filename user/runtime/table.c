@@ -1,9 +1,9 @@
 #include "runtime/table.h"
 
 const struct runtime *const runtime_table[RUNTIMES_MAX + 1] = {
-	&python_runtime,  &php_runtime,	 &ruby_runtime,	  &v8_runtime,
-	&hotspot_runtime, &beam_runtime, &dotnet_runtime, &perl_runtime,
-	&lua_runtime,	  &deno_runtime, &bun_runtime,	  &perf_map_runtime,
+	&python_runtime, &php_runtime,	    &ruby_runtime,   &v8_runtime,  &hotspot_runtime,
+	&beam_runtime,	 &dotnet_runtime,   &perl_runtime,   &lua_runtime, &deno_runtime,
+	&bun_runtime,	 &perf_map_runtime, &labels_runtime,
 };
 
 unwind_rule_fn *runtime_embedded_code(struct elf_file *file)

@@ -41,8 +41,10 @@ import { GROUP, JIT, Names } from "./names.js";
  *
  * @typedef {EventInfo & Samples} ProfileEvent
  * @typedef {{kind: number, event: number, from: number, to: number, count: number}} Loss
- * @typedef {"pod" | "container" | "process" | "processName" | "thread" | "threadName"} Level
- * @typedef {Record<Level, string>} Task Its name at each level of grouping.
+ * @typedef {"pod" | "container" | "process" | "processName" | "thread" | "threadName"} TaskLevel
+ * @typedef {TaskLevel | `label:${string}`} Level
+ * @typedef {Record<TaskLevel, string> & {labels: [string, string][]}} Task Its name at each level
+ *   of grouping, and its labels as keys and values.
  *
  * @typedef {object} Stacks Stack `i` is `sites` from `starts[i]` to `starts[i + 1]`, root first.
  * @property {Int32Array} starts
@@ -93,8 +95,37 @@ import { GROUP, JIT, Names } from "./names.js";
  * @property {LiveInfo | null} live
  */
 
-/** @type {Level[]} */
+/** @type {TaskLevel[]} */
 export const LEVELS = ["pod", "container", "process", "processName", "thread", "threadName"];
+
+export const LABEL_LEVEL = "label:";
+
+/**
+ * @param {Task} task
+ * @param {Level} level
+ */
+function nameAt(task, level) {
+  if (!level.startsWith(LABEL_LEVEL)) return task[/** @type {TaskLevel} */ (level)];
+  return task.labels.find(([key]) => LABEL_LEVEL + key === level)?.[1] ?? "[unlabelled]";
+}
+
+/** A program chooses its keys, so only this many of them become levels. */
+const LABEL_LEVELS_MAX = 24;
+
+/**
+ * The levels of the labels that were asked for, and then of those that most tasks have.
+ * @param {ProfileHeader} header
+ */
+function labelLevelsOf({ tasks, group }) {
+  /** @type {Map<Level, number>} */
+  const counts = new Map();
+  for (const [key] of tasks.flatMap((task) => task.labels)) {
+    counts.set(`${LABEL_LEVEL}${key}`, (counts.get(`${LABEL_LEVEL}${key}`) ?? 0) + 1);
+  }
+  const common = [...counts].sort((a, b) => b[1] - a[1]).slice(0, LABEL_LEVELS_MAX);
+  const asked = group.filter((level) => level.startsWith(LABEL_LEVEL));
+  return [...new Set([...asked, ...common.map(([level]) => level).sort()])];
+}
 
 /** @param {Numbers} numbers */
 function readStacks(numbers) {
@@ -158,6 +189,7 @@ export class Profile {
     this.stacks = readStacks(numbers);
     const summedUntil = Math.max(0, ...header.summed.map(({ to }) => to));
     this.events = header.events.map((event) => readSamples(event, numbers, summedUntil));
+    this.labelLevels = labelLevelsOf(header);
     this.taskNames = this.nameTasks();
     this.modules = this.findModules();
   }
@@ -195,7 +227,10 @@ export class Profile {
     };
     const { tasks } = this.header;
     return new Map(
-      LEVELS.map((level) => [level, Int32Array.from(tasks, (task) => nameOf(task[level]))]),
+      [...this.labelLevels, ...LEVELS].map((level) => [
+        level,
+        Int32Array.from(tasks, (task) => nameOf(nameAt(task, level))),
+      ]),
     );
   }
 

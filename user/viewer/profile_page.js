@@ -3,7 +3,13 @@
 
 import { describeFrame, describeFunction } from "./details.js";
 import { button, byId, fill, make } from "./dom.js";
-import { filterOptions, groupingOptions, groupingText, parseGrouping } from "./filters.js";
+import {
+  filterOptions,
+  groupingOptions,
+  groupingText,
+  labelOptions,
+  parseGrouping,
+} from "./filters.js";
 import {
   baseName,
   byText,
@@ -123,7 +129,8 @@ export class ProfilePage {
     const stacks = stages.run("stacks", [state.inlined, state.recursion], () =>
       profile.stacksWithout(Boolean(state.inlined), Boolean(state.recursion)),
     );
-    const filter = stages.run("filter", [state.hide, ...FACET_NAMES.map((f) => state[f])], () => {
+    const filters = [state.hide, state.label, ...FACET_NAMES.map((facet) => state[facet])];
+    const filter = stages.run("filter", filters, () => {
       const hashes = Names.hashesIn(state.hide);
       const marks = Uint8Array.from(names.hashes, (hash) => Number(hashes.includes(hash)));
       const hidden = state.hide ? markStacks(profile, profile.stacks, marks) : null;
@@ -134,7 +141,7 @@ export class ProfilePage {
       return asked && spanWithin(profile.wholeSteps(asked), header.duration);
     });
     const selection = stages.run("selection", [event, filter, range, state.group], () =>
-      selectSamples(profile, event, filter, range, parseGrouping(state.group, header.group)),
+      selectSamples(profile, event, filter, range, parseGrouping(state.group, profile)),
     );
     return { event, stacks, filter, range, selection };
   }
@@ -231,10 +238,11 @@ export class ProfilePage {
 
   /** @param {View} view */
   showMenus({ event, range }) {
-    const { tasks, group } = this.profile.header;
+    const { profile } = this;
+    const { tasks } = profile.header;
     const { state } = this.store;
-    const grouping = parseGrouping(state.group, group);
-    this.shell.showMenu("group", groupingOptions(tasks, grouping), groupingText(grouping));
+    const grouping = parseGrouping(state.group, profile);
+    this.shell.showMenu("group", groupingOptions(profile, grouping), groupingText(grouping));
 
     const weights = weighTasks(event, tasks.length, range);
     for (const facet of FACET_NAMES) {
@@ -245,6 +253,10 @@ export class ProfilePage {
       this.shell.showMenu(facet, options, state[facet]);
       byId(facet).classList.toggle("active", Boolean(state[facet]));
     }
+    const passing = tasksPassing(tasks, { ...state, label: "" });
+    const left = weights.map((weight, task) => weight * passing[task]);
+    this.shell.showMenu("label", labelOptions(profile, left, state.label), state.label);
+    byId("label").classList.toggle("active", Boolean(state.label));
   }
 
   /** @param {View} view */

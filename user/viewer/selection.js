@@ -1,6 +1,6 @@
 // Which samples are in view, summed by stack and group.
 
-/** @import { Level, Profile, ProfileEvent, Stacks, Task } from "./profile.js" */
+/** @import { Level, Profile, ProfileEvent, Stacks, Task, TaskLevel } from "./profile.js" */
 /** @import { Span } from "./state.js" */
 
 /**
@@ -17,7 +17,7 @@
 
 /**
  * The names that each filter accepts: `cc1` is every such process, and `cc1 (123)` just one.
- * @type {Record<Facet, Level[]>}
+ * @type {Record<Facet, TaskLevel[]>}
  */
 export const FACETS = {
   pod: ["pod"],
@@ -36,13 +36,15 @@ export const FACET_NAMES = /** @type {Facet[]} */ (Object.keys(FACETS));
 
 /**
  * @param {Task[]} tasks
- * @param {Record<Facet, string>} filters
+ * @param {Record<Facet | "label", string>} filters `label` is KEY=VALUE
  */
 export function tasksPassing(tasks, filters) {
   const active = FACET_NAMES.filter((facet) => filters[facet]);
-  return Uint8Array.from(tasks, (task) =>
-    Number(active.every((facet) => FACETS[facet].some((level) => task[level] === filters[facet]))),
-  );
+  /** @param {Task} task */
+  const passes = (task) =>
+    active.every((facet) => FACETS[facet].some((level) => task[level] === filters[facet])) &&
+    (!filters.label || task.labels.some((label) => label.join("=") === filters.label));
+  return Uint8Array.from(tasks, (task) => Number(passes(task)));
 }
 
 /**

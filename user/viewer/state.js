@@ -11,6 +11,7 @@ const BLANK = {
   pod: "",
   process: "",
   thread: "",
+  label: "", // KEY=VALUE
   group: "",
   inlined: "",
   recursion: "",

@@ -1,6 +1,6 @@
 """Makes each target's seeds. A function of the target's name yields them, as bytes."""
 
-from . import binaries, dotnet, go, java, jit, memory, profiles, records, ruby, text
+from . import binaries, dotnet, go, java, jit, labels, memory, profiles, records, ruby, text
 
 # In the order in which `make fuzz` runs them, each with the size of its largest input.
 TARGETS = {
@@ -20,6 +20,7 @@ TARGETS = {
     "expression": (binaries.expression, 256),
     "perf_map": (jit.perf_map, 8192),
     "walks": (memory.walks, 32768),
+    "labels": (labels.labels, 8192),
     "jitdump": (jit.jitdump, 8192),
     "dotnet_assembly": (dotnet.assembly, 73728),
     "dotnet_memory": (dotnet.memory, 32768),

@@ -19,6 +19,15 @@ void interpreter_tables_load_walks(const struct interpreter_tables *tables,
 		programs_load_walk(tables->programs, kind, log);
 }
 
+static void alert_sampler(const struct interpreter_tables *tables,
+			  const struct interpreter *interpreter)
+{
+	if (interpreter->runtime == RUNTIME_LABELS)
+		tables->programs->shared->has_label_sources = true;
+	else
+		tables->programs->shared->has_interpreters = true;
+}
+
 void interpreter_tables_add_file(const struct interpreter_tables *tables,
 				 const struct file_identity *file, uint64_t offset,
 				 const struct interpreter *interpreter)
@@ -27,18 +36,24 @@ void interpreter_tables_add_file(const struct interpreter_tables *tables,
 		.inode = file->inode,
 		.file_size = file->size,
 		.modified_ns = file->modified_ns,
-		.offset = offset,
+		.offset = offset + (interpreter->runtime == RUNTIME_LABELS ? LABELS_FILE_MARK : 0),
 		.device = major(file->device) << KERNEL_MINOR_BITS | minor(file->device),
 	};
 
-	tables->programs->shared->has_interpreters = true;
+	alert_sampler(tables, interpreter);
 	bpf_map_update_elem(tables->files_fd, &key, interpreter, BPF_ANY);
 }
 
 void interpreter_tables_attach(const struct interpreter_tables *tables, uint64_t space,
 			       const struct interpreter *interpreter)
 {
-	tables->programs->shared->has_interpreters = true;
+	alert_sampler(tables, interpreter);
+	if (interpreter->runtime == RUNTIME_LABELS) {
+		bpf_map_update_elem(tables->spaces_fd,
+				    &(__u64){interpreter_key(space, LABELS_SLOT)}, interpreter,
+				    BPF_ANY);
+		return;
+	}
 	for (uint32_t slot = 0; slot < INTERPRETER_SLOTS; slot++) {
 		__u64 key = interpreter_key(space, slot);
 		struct interpreter known;
@@ -56,6 +71,6 @@ void interpreter_tables_attach(const struct interpreter_tables *tables, uint64_t
 
 void interpreter_tables_detach(const struct interpreter_tables *tables, uint64_t space)
 {
-	for (uint32_t slot = 0; slot < INTERPRETER_SLOTS; slot++)
+	for (uint32_t slot = 0; slot <= LABELS_SLOT; slot++)
 		bpf_map_delete_elem(tables->spaces_fd, &(__u64){interpreter_key(space, slot)});
 }

@@ -176,6 +176,22 @@ void remote_reader_init(struct remote_reader *reader, int spaces_fd)
 	*reader = (struct remote_reader){.spaces_fd = spaces_fd};
 }
 
+/* False if the process has nothing in that slot. */
+static bool walk_slot(struct remote_reader *reader, const struct ring_record *record,
+		      uint64_t thread_pointer, uint32_t slot)
+{
+	struct interpreter_walk *walk = &reader->walk->walk;
+	__u64 key = interpreter_key(record->space, slot);
+	struct interpreter interpreter;
+
+	if (bpf_map_lookup_elem(reader->spaces_fd, &key, &interpreter))
+		return false;
+	walk->hint = (struct thread_hint){0};
+	interpreter_walk_init(walk, &interpreter, record, thread_pointer);
+	run_walk(walk);
+	return true;
+}
+
 uint8_t *remote_reader_add(struct remote_reader *reader, const struct ring_record *record,
 			   uint64_t thread_pointer, uint8_t *end)
 {
@@ -189,19 +205,18 @@ uint8_t *remote_reader_add(struct remote_reader *reader, const struct ring_recor
 
 	reader->walk->reader = reader;
 	reader->walk->tid = record->tid;
-	/* As in the sampler, the first interpreter that has frames in this thread is taken. */
-	for (uint32_t slot = 0; slot < INTERPRETER_SLOTS && section.size <= sizeof(walk->stack);
-	     slot++) {
-		__u64 key = interpreter_key(record->space, slot);
-		struct interpreter interpreter;
+	if (walk_slot(reader, record, thread_pointer, LABELS_SLOT) && walk->has_labels) {
+		const struct ring_section labels = {SECTION_LABELS, take_labels_size(walk), 0};
 
-		if (bpf_map_lookup_elem(reader->spaces_fd, &key, &interpreter))
-			break;
-		walk->hint = (struct thread_hint){0};
-		interpreter_walk_init(walk, &interpreter, record, thread_pointer);
-		run_walk(walk);
-		section.size = walked_size(walk);
+		end = mempcpy(end, &labels, sizeof(labels));
+		end = mempcpy(end, &walk->labels, sizeof(walk->labels));
+		end = mempcpy(end, walk->label_bytes, labels.size - sizeof(walk->labels));
 	}
+	/* As in the sampler, the first interpreter that has frames in this thread is taken. */
+	for (uint32_t slot = 0; slot < INTERPRETER_SLOTS && section.size <= sizeof(walk->stack) &&
+				walk_slot(reader, record, thread_pointer, slot);
+	     slot++)
+		section.size = walked_size(walk);
 	if (!section.size)
 		return end;
 	end = mempcpy(end, &section, sizeof(section));

@@ -10,7 +10,8 @@ size_t remote_read(uint32_t tid, uint64_t address, void *to, size_t size);
 
 /* The most that remote_reader_add() appends. */
 #define INTERPRETED_SECTION_MAX                                                                    \
-	(sizeof(struct ring_section) + sizeof(struct interpreted_stack) +                          \
+	(2 * sizeof(struct ring_section) + sizeof(struct sample_labels) + LABEL_BYTES_MAX +        \
+	 sizeof(struct interpreted_stack) +                                                        \
 	 INTERPRETED_DEPTH_MAX * sizeof(struct interpreted_frame))
 
 struct remote_reader {
@@ -23,7 +24,8 @@ struct remote_reader {
 
 /* Takes over `spaces_fd`, a descriptor of the BPF map `interpreters`. */
 void remote_reader_init(struct remote_reader *reader, int spaces_fd);
-/* Appends the thread's interpreted frames at `end` as a section, and returns the new end. */
+/* Appends the thread's labels and interpreted frames at `end` as sections, and returns the new end.
+ */
 uint8_t *remote_reader_add(struct remote_reader *reader, const struct ring_record *record,
 			   uint64_t thread_pointer, uint8_t *end);
 void remote_reader_deinit(struct remote_reader *reader);

@@ -78,6 +78,12 @@ static void add_section(struct sample_record *sample, struct stack_segment *segm
 		sample->fields_size = section->size;
 	} else if (section->kind == SECTION_CODE) {
 		sample->stack.code = (struct stack_segment){section->address, section->size, bytes};
+	} else if (section->kind == SECTION_LABELS) {
+		const struct sample_labels *labels = (const void *)bytes;
+
+		if (section->size >= sizeof(*labels) &&
+		    labels->size <= section->size - sizeof(*labels))
+			sample->labels = labels;
 	} else if (section->kind == SECTION_GO_STACKS) {
 		_Static_assert(sizeof(struct go_stacks) == sizeof(struct goroutine), "one layout");
 		memcpy(&sample->stack.goroutine, bytes,

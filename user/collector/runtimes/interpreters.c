@@ -27,8 +27,8 @@ struct mapper {
 
 struct candidate_file {
 	uint64_t expires;
-	bool is_interpreter;
-	struct interpreter interpreter;
+	bool is_interpreter, has_labels;
+	struct interpreter interpreter, label_source;
 	VEC(struct mapper) waiting; /* empty unless it has a job */
 };
 
@@ -42,9 +42,9 @@ struct recognition_job {
 	struct pipeline_job base;
 	struct candidate_file *candidate; /* not to be touched by the job */
 	struct file_locator locator;
-	bool opened;
+	bool opened, has_labels;
 	int status;
-	struct interpreter interpreter;
+	struct interpreter interpreter, label_source;
 	struct bd_error error;
 };
 
@@ -101,20 +101,33 @@ static void attach(struct interpreters *interpreters, struct mapper mapper,
 			is_walked(interpreters, known));
 }
 
+static void attach_candidate(struct interpreters *interpreters, struct mapper mapper,
+			     const struct candidate_file *candidate)
+{
+	if (candidate->is_interpreter)
+		attach(interpreters, mapper, &candidate->interpreter);
+	if (candidate->has_labels)
+		attach(interpreters, mapper, &candidate->label_source);
+}
+
 static void recognise(struct job *job)
 {
 	struct recognition_job *recognition = (struct recognition_job *)job;
 	struct elf_file *file;
 	const struct file_locator *locator = &recognition->locator;
-	int fd = mapped_file_open(locator);
+	uint64_t size = locator->end - locator->start;
+	int fd = size < INTERPRETER_BYTES_MIN ? locate_file(locator) : mapped_file_open(locator);
 
 	recognition->opened = fd >= 0 || fd == -EFBIG;
 	recognition->status = -ENOENT;
 	if (fd < 0 || elf_file_open(fd, &file, &recognition->error))
 		return;
-	recognition->status =
-		runtime_recognise(file, locator->offset, locator->end - locator->start,
-				  &recognition->interpreter, &recognition->error);
+	if (size >= INTERPRETER_BYTES_MIN)
+		recognition->status =
+			runtime_recognise(file, locator->offset, size, &recognition->interpreter,
+					  &recognition->error);
+	recognition->has_labels =
+		runtime_recognise_labels(file, locator->offset, size, &recognition->label_source);
 	elf_file_close(file);
 }
 
@@ -156,6 +169,9 @@ static void finish_recognition(struct job *job, void *part)
 		!recognition->status && (!is_walked(interpreters, &recognition->interpreter) ||
 					 load_walk(interpreters, recognition->interpreter.runtime));
 	candidate->interpreter = recognition->interpreter;
+	candidate->has_labels = recognition->has_labels && tables_of(interpreters) &&
+				load_walk(interpreters, RUNTIME_LABELS);
+	candidate->label_source = recognition->label_source;
 	if (recognition->opened)
 		candidate->expires = now + (locator->identity.size ? VERDICT_NS : WEAK_VERDICT_NS);
 	if (recognition->status == -ENOTSUP)
@@ -165,10 +181,11 @@ static void finish_recognition(struct job *job, void *part)
 	    is_walked(interpreters, &candidate->interpreter))
 		interpreter_tables_add_file(tables_of(interpreters), &locator->identity,
 					    locator->offset, &recognition->interpreter);
-	vec_for_each(mapper, &candidate->waiting) {
-		if (candidate->is_interpreter)
-			attach(interpreters, *mapper, &recognition->interpreter);
-	}
+	if (candidate->has_labels && locator->identity.size)
+		interpreter_tables_add_file(tables_of(interpreters), &locator->identity,
+					    locator->offset, &candidate->label_source);
+	vec_for_each(mapper, &candidate->waiting)
+		attach_candidate(interpreters, *mapper, candidate);
 	vec_free(&candidate->waiting);
 }
 
@@ -244,8 +261,7 @@ static int consider(struct interpreters *interpreters, const struct record *reco
 	if (candidate->waiting.count)
 		return await_verdict(candidate, mapper);
 	if (interpreters->context->now < candidate->expires) {
-		if (candidate->is_interpreter)
-			attach(interpreters, mapper, &candidate->interpreter);
+		attach_candidate(interpreters, mapper, candidate);
 		return 0;
 	}
 	if (await_verdict(candidate, mapper) || vec_reserve(&interpreters->unsettled, 1) ||
@@ -261,7 +277,8 @@ void interpreters_note_mapping(struct interpreters *interpreters, const struct r
 			       uint64_t space)
 {
 	if (mapping->mapping.backing == BACKING_FILE && space &&
-	    mapping->mapping.end - mapping->mapping.start >= INTERPRETER_BYTES_MIN)
+	    (tables_of(interpreters) ||
+	     mapping->mapping.end - mapping->mapping.start >= INTERPRETER_BYTES_MIN))
 		context_check(interpreters->context,
 			      consider(interpreters, mapping,
 				       (struct mapper){space, mapping->mapping.start, mapping->pid,
@@ -333,9 +350,11 @@ static int start(void *self)
 	struct interpreters *interpreters = self;
 
 	for (uint32_t kind = 0; tables_of(interpreters) && kind < RUNTIME_KINDS; kind++) {
-		for (const char *const *text = interpreters->context->options->command; *text;
-		     text++) {
-			if (mentions(*text, interpreter_type_of(kind)->command)) {
+		const char *command = interpreter_type_of(kind)->command;
+
+		for (const char *const *text = interpreters->context->options->command;
+		     command && *text; text++) {
+			if (mentions(*text, command)) {
 				load_walk(interpreters, kind);
 				break;
 			}

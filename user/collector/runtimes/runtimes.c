@@ -56,7 +56,8 @@ static void update_fallback(struct process_runtimes *process)
 		if (runtime->is_fallback) {
 			instance->process.stands_in_for = writer;
 			instance->process.is_superseded = is_superseded;
-		} else if (!writer || (runtime->perf_map && !writer->perf_map)) {
+		} else if (!runtime->find_labels &&
+			   (!writer || (runtime->perf_map && !writer->perf_map))) {
 			writer = runtime;
 		}
 		is_superseded |= instance->process.is_read_directly;
@@ -327,6 +328,28 @@ int runtimes_note_sample(struct runtimes *runtimes, const struct record *sample,
 		    sample->pid == instance->process.pid &&
 		    find_thread_name(runtimes, instance, sample, waiter, thread_name))
 			return MUST_WAIT;
+	}
+	return 0;
+}
+
+int runtimes_find_labels(struct runtimes *runtimes, const struct record *sample,
+			 struct waiter *waiter, struct label_set *set)
+{
+	struct process_runtimes *process = map_get(&runtimes->processes, sample->space);
+
+	set->count = 0;
+	if (!process)
+		return 0;
+	queue_for_each(instance, process) {
+		const struct runtime *runtime = instance->process.runtime;
+
+		if (!runtime->find_labels)
+			continue;
+		instance->process.tid = sample->tid;
+		if (runtime->find_labels(&instance->process, sample,
+					 may_wait(runtimes, instance, waiter),
+					 set) == STEP_NEEDS_READING)
+			return await_reading(runtimes, instance, waiter);
 	}
 	return 0;
 }

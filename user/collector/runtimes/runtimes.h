@@ -46,6 +46,9 @@ void runtimes_attach(struct runtimes *runtimes, const struct record *seen,
  */
 int runtimes_note_sample(struct runtimes *runtimes, const struct record *sample,
 			 struct waiter *waiter, const char **thread_name);
+/* Fills `set` for a sample that has labels. Returns 0 or MUST_WAIT. */
+int runtimes_find_labels(struct runtimes *runtimes, const struct record *sample,
+			 struct waiter *waiter, struct label_set *set);
 /*
  * Sets `step->frame` for the frame that the walk has come to. If `unwinds`, it also takes the walk
  * on to the caller. Returns 0, -ENOMEM, or MUST_WAIT with the walk left as it was.

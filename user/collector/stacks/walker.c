@@ -196,6 +196,20 @@ static int store(struct walker *walker, struct sample_walk *walk)
 		       : vec_push(&profile->samples, sample);
 }
 
+/* Returns the task's index, MUST_WAIT or -ENOMEM. */
+static int find_task(struct walker *walker, const struct record *sample, struct waiter *waiter)
+{
+	const char *name;
+	int task = runtimes_note_sample(walker->runtimes, sample, waiter, &name)
+			   ?: tasks_find(walker->tasks, sample, name, waiter);
+	struct label_set set;
+
+	if (task < 0 || !sample->sample.labels)
+		return task;
+	return runtimes_find_labels(walker->runtimes, sample, waiter, &set)
+		       ?: tasks_add_labels(walker->tasks, task, sample, &set);
+}
+
 static int advance(struct walker *walker, struct sample_walk *walk, struct waiter *waiter)
 {
 	const struct sample_record *sample = &walk->sample->sample;
@@ -217,10 +231,7 @@ static int advance(struct walker *walker, struct sample_walk *walk, struct waite
 		walk->stage++;
 	}
 	if (walk->stage == STAGE_TASK) {
-		const char *name;
-
-		status = runtimes_note_sample(walker->runtimes, walk->sample, waiter, &name)
-				 ?: tasks_find(walker->tasks, walk->sample, name, waiter);
+		status = find_task(walker, walk->sample, waiter);
 		if (status < 0)
 			return status;
 		walk->task = status;

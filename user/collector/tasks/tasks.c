@@ -27,6 +27,7 @@ static int intern_task(struct bd_profile *profile, const struct record *sample, 
 		{&task.pod, *labels->pod ? labels->pod : labels->pod_uid},
 		{&task.pod_namespace, labels->pod_namespace},
 		{&task.labels, host_labels},
+		{&task.image, labels->image},
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
@@ -95,6 +96,17 @@ int tasks_find(struct tasks *tasks, const struct record *sample, const char *nam
 	return task;
 }
 
+int tasks_add_labels(struct tasks *tasks, uint32_t task, const struct record *sample,
+		     struct label_set *set)
+{
+	struct bd_profile *profile = tasks->context->profile;
+	struct profile_task labelled = profile->tasks.items[task];
+	int text = label_budget_intern(&tasks->budget, tasks->context, sample, set);
+
+	labelled.program_labels = text;
+	return text < 0 ? text : profile_intern_task(profile, &labelled);
+}
+
 static void apply(void *self, const struct record *record)
 {
 	struct tasks *tasks = self;
@@ -117,9 +129,15 @@ static void remap(void *self, struct selection *selection __attribute__((unused)
 	memset(tasks->slots, 0, sizeof(tasks->slots));
 }
 
+static void deinit(void *self)
+{
+	label_census_deinit(&((struct tasks *)self)->budget.census);
+}
+
 PART tasks_init(struct tasks *tasks, struct context *context, struct cgroups *cgroups,
 		struct labelling *labelling, uint32_t label_hierarchy)
 {
 	*tasks = (struct tasks){context, cgroups, labelling, .label_hierarchy = label_hierarchy};
-	return (struct part){tasks, .apply = apply, .prune = prune, .remap = remap};
+	return (struct part){tasks, .apply = apply, .prune = prune, .remap = remap,
+			     .deinit = deinit};
 }

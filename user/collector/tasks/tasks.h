@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collector/tasks/cgroups.h"
+#include "collector/tasks/label_budget.h"
 #include "collector/tasks/labelling.h"
 
 #define TASK_SLOTS 2048
@@ -19,6 +20,7 @@ struct tasks {
 	struct cgroups *cgroups;
 	struct labelling *labelling;
 	uint32_t label_hierarchy;
+	struct label_budget budget;
 	/* A direct-mapped cache, by the hash of the tid. It needs no pruning. */
 	struct task_slot {
 		struct task_key key;
@@ -38,3 +40,6 @@ PART tasks_init(struct tasks *tasks, struct context *context, struct cgroups *cg
  */
 int tasks_find(struct tasks *tasks, const struct record *sample, const char *name,
 	       struct waiter *waiter);
+/* Returns the index of a task like `task` that has the program's labels too, or -ENOMEM. */
+int tasks_add_labels(struct tasks *tasks, uint32_t task, const struct record *sample,
+		     struct label_set *set);

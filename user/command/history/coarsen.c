@@ -1,5 +1,6 @@
 #include "command/history/coarsen.h"
 
+#include "profile/label_limit.h"
 #include "profile/merger.h"
 
 /* Each of these ends a file. They bound the memory of a merge, and the time to open its result. */
@@ -146,6 +147,22 @@ static int run_fill(struct run *run, const struct history_folder *folder,
 	return 0;
 }
 
+/* Each input has kept its own heaviest labels. The result keeps the heaviest of those. */
+static struct bd_profile *run_finish(struct run *run)
+{
+	if (!run->level->step || !profile_has_many_labels(run->merger.rollup.profile))
+		return merger_finish(&run->merger);
+	if (rollup_limit_labels(&run->merger.rollup))
+		return NULL;
+
+	struct bd_profile *merged = merger_finish(&run->merger);
+	/* The copy lacks the strings of the labels that have gone. */
+	struct bd_profile *copy = profile_select(merged, NULL, NULL);
+
+	bd_profile_destroy(merged);
+	return copy;
+}
+
 /* Should we be killed between the two halves of this, the names show what was replaced. */
 static int replace(const struct history_folder *folder, const struct level *level,
 		   const struct history_file *files, size_t count, uint64_t limit,
@@ -162,8 +179,10 @@ static int replace(const struct history_folder *folder, const struct level *leve
 	if (run.count == 1 && files->end && files->step >= level->step)
 		return fail(error, -EALREADY, "%s can be made no smaller", files->name);
 
-	struct bd_profile *profile = merger_finish(&run.merger);
+	struct bd_profile *profile = run_finish(&run);
 
+	if (!profile)
+		return fail_no_memory(error);
 	run.file.step = level->step;
 	history_file_name(&run.file);
 	err = history_folder_save(folder, &run.file, profile, &run.usage, error);

@@ -3,11 +3,10 @@
 import { parseGrouping } from "../filters.js";
 import { givenFilters, givenParameters, overridden } from "./routes.js";
 
-/** @import { Level } from "../profile.js" */
 /** @import { ProfilePage } from "../profile_page.js" */
 /** @import { Parameters } from "./routes.js" */
 
-/** @type {Record<Level, string>} The nearest that `group-by` has. */
+/** @type {Record<string, string>} The nearest that `group-by` has. Labels are spelled alike. */
 const ROUTE_LEVELS = {
   pod: "container",
   container: "container",
@@ -44,6 +43,12 @@ export function filtersOnScreen(page) {
     if (state.thread || !byPid)
       added.push(["comm", asGlob(name ?? (state.thread || state.process))]);
   }
+  if (state.label) {
+    // A comma could begin another condition. The menu narrows each of the given alternatives.
+    const label = state.label.replace(/=.*/, (value) => asGlob(value).replaceAll(",", "?"));
+    const given = givenParameters(["label"]).map(([, value]) => `${value},${label}`);
+    for (const value of given.length ? given : [label]) added.push(["label", value]);
+  }
   if (events.length > 1) added.push(["event", event.name]);
   return overridden(givenFilters(), added);
 }
@@ -52,8 +57,8 @@ export function filtersOnScreen(page) {
  * The roots and the frames of the graph.
  * @param {ProfilePage} page
  */
-export function shapeOnScreen({ store: { state }, profile: { header } }) {
-  const levels = new Set(parseGrouping(state.group, header.group).map((l) => ROUTE_LEVELS[l]));
+export function shapeOnScreen({ store: { state }, profile }) {
+  const levels = new Set(parseGrouping(state.group, profile).map((l) => ROUTE_LEVELS[l] ?? l));
   /** @type {Parameters} */
   const shape = givenParameters(["title", "no-inline"]);
   if (levels.size) shape.push(["group-by", [...levels].join()]);

@@ -4,10 +4,12 @@
 #include "base/cursor.h"
 #include "base/map.h"
 #include "command/agent/push/counters.h"
+#include "profile/label_limit.h"
 
 /* The sets of labels that a receiver has been sent: each maps a hash to a time in seconds. */
 struct label_sets {
-	struct map of_processes, of_threads;
+	struct map of_processes, of_threads, of_programs;
+	struct label_census census; /* of the programs' own labels */
 };
 
 struct push_sample {

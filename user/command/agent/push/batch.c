@@ -9,14 +9,14 @@ struct push_batch {
 	struct push_request *first, **end;
 };
 
-/* A thread's name is a label of the sample, and not of the series. */
+/* A thread's name and a program's labels belong to the sample, and not to the series. */
 static int compare_series(const struct bd_profile *profile, const struct push_sample *a,
 			  const struct push_sample *b)
 {
 	struct profile_task first = profile->tasks.items[a->sample.task];
 	struct profile_task second = profile->tasks.items[b->sample.task];
 
-	first.comm = second.comm = 0;
+	first.comm = second.comm = first.program_labels = second.program_labels = 0;
 	return COMPARE(a->sample.event, b->sample.event)
 		       ?: memcmp(&first, &second, sizeof(first))
 		       ?: COMPARE(a->executable, b->executable);

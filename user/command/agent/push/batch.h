@@ -35,3 +35,12 @@ int fit_samples(const struct backend *backend, struct push_job *job, struct push
  * 0 where that is not known. Returns 0 or -ENOMEM.
  */
 int executables_find(struct bd_profile *profile, string_id *names);
+
+struct fitted_labels {
+	uint64_t series; /* a hash of the labels that make a series, or 0 without any */
+	bool is_trimmed;
+};
+
+/* Replaces a task's `program_labels`. `process` is a hash of its names. Returns 0 or -ENOMEM. */
+int fit_labels(const struct backend *backend, struct push_job *job, uint64_t process,
+	       struct profile_task *task, struct fitted_labels *fitted);

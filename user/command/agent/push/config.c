@@ -180,6 +180,12 @@ static bool is_label_value(const char *text)
 	return text_clean(clean, sizeof(clean), text, strlen(text)) && strcmp(clean, text) == 0;
 }
 
+bool push_label_is_taken(const struct push_config *config, const char *name)
+{
+	return is_taken(config, name) || same_name(name, "host.name") ||
+	       same_name(name, "thread.name") || same_name(name, "container.image.name");
+}
+
 static int add_label(struct push_config *config, const char *text, struct bd_error *error)
 {
 	const char *name = text;

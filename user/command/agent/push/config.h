@@ -29,3 +29,5 @@ int push_config_create(const struct push_settings *settings, struct push_config 
 		       struct bd_error *error);
 /* NULL is allowed. */
 void push_config_destroy(struct push_config *config);
+/* Whether a series may have a label of this name already. */
+bool push_label_is_taken(const struct push_config *config, const char *name);

@@ -86,7 +86,10 @@ static struct profile_task labels_to_send(const struct backend *backend,
 	struct profile_task kept = {.process_name = task->process_name ?: task->comm,
 				    .container_name = task->container_name,
 				    .pod = task->pod,
-				    .pod_namespace = task->pod_namespace};
+				    .pod_namespace = task->pod_namespace,
+				    .labels = task->labels,
+				    .image = task->image,
+				    .program_labels = task->program_labels};
 
 	if (backend->describes_processes) {
 		kept.comm = task->comm;
@@ -97,15 +100,31 @@ static struct profile_task labels_to_send(const struct backend *backend,
 	return kept;
 }
 
+static int fit_program_labels(const struct backend *backend, struct push_job *job, uint64_t process,
+			      struct profile_task *task, struct fitted *fitted)
+{
+	struct fitted_labels labels;
+	int result = fit_labels(backend, job, process, task, &labels);
+	uint64_t key = hash_label(job->profile, hash_pair(process, labels.series), task->comm);
+
+	fitted->trimmed[TRIM_SERIES] |= labels.is_trimmed;
+	if (result || !labels.series || admit(&job->sets->of_programs, key))
+		return result;
+	fitted->trimmed[TRIM_SERIES] = true;
+	return intern_into(job->profile, &task->program_labels, LABELS_LEFT_OUT);
+}
+
 /*
  * A program chooses its own names. Once there are too many, new processes are lumped together,
  * and new threads go without a name. The two are counted apart, so threads crowd out no process.
  */
-static int fit_task(struct push_job *job, struct profile_task task, struct fitted *fitted)
+static int fit_task(const struct backend *backend, struct push_job *job, struct profile_task task,
+		    struct fitted *fitted)
 {
 	struct bd_profile *profile = job->profile;
 	string_id *values[] = {&task.process_name, &task.container_id,	&task.container_name,
-			       &task.pod,	   &task.pod_namespace, &fitted->executable};
+			       &task.pod,	   &task.pod_namespace, &task.image,
+			       &fitted->executable};
 	bool has_own_name = task.comm && task.comm != task.process_name;
 	/* The kernel's threads are numbered after a slash: "kworker/3:1". */
 	size_t stem = strcspn(profile_string(profile, task.process_name), "/");
@@ -122,13 +141,15 @@ static int fit_task(struct push_job *job, struct profile_task task, struct fitte
 		task.comm = task.process_name;
 	if (!admit(&job->sets->of_processes, key)) {
 		result = intern_into(profile, &task.process_name, "[other]");
-		task.comm = fitted->executable = 0;
+		task.comm = task.program_labels = fitted->executable = 0;
 		fitted->trimmed[TRIM_SERIES] = true;
 	} else if (has_own_name &&
 		   !admit(&job->sets->of_threads, hash_label(profile, key, task.comm))) {
 		task.comm = 0;
 		fitted->trimmed[TRIM_SERIES] = true;
 	}
+	if (!result && task.program_labels)
+		result = fit_program_labels(backend, job, key, &task, fitted);
 	result = result ?: profile_intern_task(profile, &task);
 	fitted->index = result;
 	return MIN(result, 0);
@@ -162,6 +183,8 @@ int fit_samples(const struct backend *backend, struct push_job *job, struct push
 
 	map_remove_if(&job->sets->of_processes, is_idle, seconds_now());
 	map_remove_if(&job->sets->of_threads, is_idle, seconds_now());
+	map_remove_if(&job->sets->of_programs, is_idle, seconds_now());
+	label_census_renew(&job->sets->census, now_ns(), ACTIVE_SECONDS * NS_PER_S);
 	if (!failed && backend->describes_processes)
 		failed = executables_find(profile, executables);
 	for (size_t i = 0; i < stack_count && !failed; i++)
@@ -174,8 +197,8 @@ int fit_samples(const struct backend *backend, struct push_job *job, struct push
 		if (!task->is_done || task->executable != executables[i]) {
 			*task = (struct fitted){.executable = executables[i], .is_done = true};
 			failed = fit_task(
-				job, labels_to_send(backend, &profile->tasks.items[sample.task]),
-				task);
+				backend, job,
+				labels_to_send(backend, &profile->tasks.items[sample.task]), task);
 		}
 		for (size_t j = 0; j < PUSH_TRIMS; j++)
 			job->counters->trimmed_samples[j] += task->trimmed[j] || stack->trimmed[j];

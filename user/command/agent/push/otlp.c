@@ -24,19 +24,10 @@ static bool may_retry(long status)
 /* The bytes of a field's value, as far as the message has them; none if it is not there. */
 static struct cursor find_field(struct cursor message, unsigned int field, unsigned int wire)
 {
-	while (cursor_left(&message)) {
-		uint64_t key = cursor_uleb(&message), size;
-		struct cursor value = message;
+	struct cursor value;
 
-		if ((key & 7) != WIRE_VARINT && (key & 7) != WIRE_BYTES)
-			break;
-		size = cursor_uleb(&message);
-		if ((key & 7) == WIRE_BYTES)
-			value = cursor_slice(&message, MIN(size, cursor_left(&message)));
-		if (key == (field << 3 | wire))
-			return value;
-	}
-	return cursor_over(NULL, 0);
+	proto_next(&message, field, wire, &value);
+	return value;
 }
 
 static struct push_reply read_reply(bool accepted, struct cursor body)

@@ -41,6 +41,8 @@ void receiver_destroy(struct receiver *receiver)
 		free(take_first(&receiver->queue));
 	map_deinit(&receiver->sets.of_processes);
 	map_deinit(&receiver->sets.of_threads);
+	map_deinit(&receiver->sets.of_programs);
+	label_census_deinit(&receiver->sets.census);
 	free(receiver);
 }
 
