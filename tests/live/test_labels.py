@@ -37,7 +37,7 @@ def test_two_tenants_share_the_threads_75_to_25(release, figure):
     stacks = by_label(recording, "tenant")
     assert_tenants_are_true(stacks)
     large, small = stacks.thread("large").total, stacks.thread("small").total
-    figure(f"the larger tenant's share with {release} Go", f"{large / (large + small):.1%}")
+    figure(f"the larger tenant has {large / (large + small):.1%} with {release} Go")
     assert abs(large / (large + small) - 0.75) <= 0.03
     assert reported(recording, "--label", "route=/a,b?%2C").total == large
     assert (

@@ -18,12 +18,21 @@ int mapped_file_open(const struct file_locator *locator)
 bool mapped_file_origin(const struct elf_file *file, uint64_t offset, uint64_t size,
 			uint64_t *origin)
 {
-	/* A mapping's first and last pages may hold parts of other segments, so use its middle. */
-	if (file->header.e_machine != MACHINE_ELF || elf_file_word_size(file) != 8 ||
-	    !elf_file_address_of(file, offset + size / 2, origin))
+	if (file->header.e_machine != MACHINE_ELF || elf_file_word_size(file) != 8)
 		return false;
-	*origin -= size / 2;
-	return true;
+	/* A mapping's first and last pages may hold parts of other segments, so use its middle. */
+	if (elf_file_address_of(file, offset + size / 2, origin)) {
+		*origin -= size / 2;
+		return true;
+	}
+	/* A small library's code may fill less than half of its page. */
+	vec_for_each(segment, &file->segments) {
+		if (segment->executable && segment->offset - offset < size) {
+			*origin = segment->address - (segment->offset - offset);
+			return true;
+		}
+	}
+	return false;
 }
 
 /* Returns 0 if the entry cannot be read. That ends a chain in both kinds of hash table. */
