@@ -1,6 +1,7 @@
 /* The memory of a program with labels, from the walk to the text that a profile keeps. */
 #include "fuzz/fuzz.h"
 #include "runtime/labels/decode.h"
+#include "runtimes/walk_state.h"
 #include "support/image_walk.h"
 
 /* Where the seeds have their process context. */
