@@ -14,6 +14,7 @@ from harness.unprivileged import as_nobody
 
 STRANGER, CALLER, MEMBER, PRIMARY_MEMBER, NOBODY = 61001, 61002, 61003, 61004, 65534
 PRIVATE = ("/", "/snapshot", "/snapshot?format=bdr", "/debug/pprof/profile?seconds=1ms", "/targets")
+PRIVATE += ("/diff?before-to=-1ms", "/values", "/overview")
 REFUSED = 'backdraft_http_refused_total{cause="user"}'
 
 

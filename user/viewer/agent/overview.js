@@ -152,10 +152,10 @@ export class Overview {
 
   /** @param {string} order empty for a single lane: the chosen container's, or the sum */
   listLanes(order) {
-    const given = givenFilters().map(String);
+    const given = new URLSearchParams(givenFilters());
     /** @param {Lane} lane */
-    const isChosen = ({ filters }) =>
-      Boolean(filters?.length && filters.every((filter) => given.includes(String(filter))));
+    const isChosen = ({ name, pod }) =>
+      given.get("container") === name && (given.get("pod") ?? pod) === pod;
     const lanes = this.answer ? lanesOf(this.answer, order === "spike") : [];
     this.lanes = order || !lanes.length ? lanes : [lanes.find(isChosen) ?? lanes[0]];
 
