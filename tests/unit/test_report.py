@@ -175,7 +175,7 @@ def test_filters(run, options, total):
     [
         ("--pid 7", "its processes: 100 (app), 200 (java), 101 (indexer)"),
         ("--comm nginx --pid 100", "matches --comm nginx; its threads: app, java, indexer"),
-        ("--container db", "its containers: web"),
+        ("--container db", "its containers: [host], web"),
         ("--pod cart", "its pods: prod/shop"),
         ("--event cycles", "its events: cpu-clock"),
         ("--from 1m", "it began at 2023-11-14T22:13:20Z and lasts 10.0 s"),
