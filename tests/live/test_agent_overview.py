@@ -10,7 +10,7 @@ from harness.agent import Agent
 from harness.agent_page import back, follow, functions, lane_names, lane_point, visit
 from harness.browser import SHIFT, Browser
 from harness.history import by_container, date, write_history
-from harness.viewer import instant
+from harness.viewer import instant, rows
 
 SPIKE = 3000
 ZONE = "Asia/Kolkata"
@@ -182,7 +182,7 @@ def test_a_filter_that_matches_nothing_lists_what_there_is(browser, agent):
         assert samples(page) == 194 and "rebuild_index" not in functions(page)
 
 
-def test_labels_filter_the_page(browser, agent):
+def test_labels_filter_and_group_the_page(browser, agent):
     span = agent.span(SPIKE, SPIKE + 2)
     truth = by_container(agent.get(f"/snapshot?{span}&group-by=label:tenant").decode())
     with visit(browser, agent, f"/?{span}&label=tenant=z") as page:
@@ -193,6 +193,12 @@ def test_labels_filter_the_page(browser, agent):
         page.type("role=web")
         follow(page, "#filter-form button")
         assert samples(page) == max(truth.values()) - 194
+        follow(page, "#chips button")
+        page.choose("#group", "label:tenant")
+        page.choose("#label", "role=web")
+        assert rows(page)[1] in (["a", "b"], ["b", "a"])
+        saved = by_container(download(browser, page, "Folded").read_text())
+        assert sorted(saved.values()) == sorted([min(truth.values()), max(truth.values()) - 194])
 
 
 def test_a_saved_copy_of_the_page_opens_offline(browser, agent, tmp_path):

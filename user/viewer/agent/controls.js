@@ -187,7 +187,7 @@ export class Controls {
     const rest = [...new URLSearchParams(location.search)].filter(
       ([name]) => !FILTER_KEYS.includes(name),
     );
-    const lifted = { zoom: "", container: "", pod: "", process: "", thread: "" };
+    const lifted = { zoom: "", container: "", pod: "", process: "", thread: "", label: "" };
     this.go(this.profilePage ? "" : "diff", [...rest, ...filters], lifted);
   }
 

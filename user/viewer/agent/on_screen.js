@@ -1,7 +1,7 @@
 // Turns the viewer's menus into the parameters that ask the agent for the same samples.
 
 import { parseGrouping } from "../filters.js";
-import { givenFilters, givenParameters, overridden } from "./routes.js";
+import { givenFilters, givenParameters, narrowed, overridden } from "./routes.js";
 
 /** @import { ProfilePage } from "../profile_page.js" */
 /** @import { Parameters } from "./routes.js" */
@@ -18,6 +18,16 @@ const ROUTE_LEVELS = {
 
 /** @param {string} name */
 export const asGlob = (name) => name.replace(/[\\*?[]/g, "\\$&");
+
+/**
+ * The filter for just this label. A comma in its value would begin the next.
+ * @param {string} label as KEY=VALUE
+ * @returns {[string, string]}
+ */
+export const labelFilter = (label) => [
+  "label",
+  label.replace(/=.*/, (value) => asGlob(value).replaceAll(",", "?")),
+];
 
 /**
  * The agent's filters, narrowed by those of the page's menus.
@@ -43,14 +53,9 @@ export function filtersOnScreen(page) {
     if (state.thread || !byPid)
       added.push(["comm", asGlob(name ?? (state.thread || state.process))]);
   }
-  if (state.label) {
-    // A comma could begin another condition. The menu narrows each of the given alternatives.
-    const label = state.label.replace(/=.*/, (value) => asGlob(value).replaceAll(",", "?"));
-    const given = givenParameters(["label"]).map(([, value]) => `${value},${label}`);
-    for (const value of given.length ? given : [label]) added.push(["label", value]);
-  }
   if (events.length > 1) added.push(["event", event.name]);
-  return overridden(givenFilters(), added);
+  const filters = overridden(givenFilters(), added);
+  return state.label ? narrowed(filters, labelFilter(state.label)) : filters;
 }
 
 /**

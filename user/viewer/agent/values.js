@@ -2,7 +2,7 @@
 
 import { button, fill, make } from "../dom.js";
 import { formatCount, formatShare } from "../format.js";
-import { asGlob } from "./on_screen.js";
+import { asGlob, labelFilter } from "./on_screen.js";
 
 /**
  * @typedef {object} FilterValues
@@ -32,8 +32,7 @@ const FILTER_TITLES = {
  */
 function filterFor({ filter, key }, value) {
   if (filter === "pid") return [filter, value.split(" ")[0]];
-  // A comma would begin the next label.
-  if (filter === "label") return [filter, `${key}=${asGlob(value).replaceAll(",", "?")}`];
+  if (filter === "label") return labelFilter(`${key}=${value}`);
   return [filter, filter === "comm" ? asGlob(value) : value];
 }
 
