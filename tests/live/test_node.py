@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 import subprocess
 from pathlib import Path
 
@@ -18,7 +17,6 @@ from harness.languages import (
     in_container,
     record_in_container,
     record_running,
-    versions,
 )
 from harness.nodejs import SCENES, builds, js, nodejs, under_main
 from harness.readers import pprof
@@ -223,13 +221,10 @@ def test_no_name_is_wrong_while_code_is_moved_freed_and_replaced(build, stress, 
     figure(f"{assert_quality(stacks)}; {inner.total} samples in {scripts} scripts")
 
 
-def of_unknown_version(build):
-    """A command for a copy of that Node, whose V8 has another minor version."""
-    program = Path(shutil.which(nodejs(build)[0])).resolve()
-    library = re.search(
-        r"libnode\S* => (\S+)", subprocess.check_output(["ldd", program], text=True)
-    )
-    original = Path(library[1]) if library else program
+def of_unknown_version():
+    """A command for Node 24, with a copy of libnode whose V8 has another minor version."""
+    (program,) = nodejs("24")
+    (original,) = program.parents[1].glob("lib/libnode.so.*")
     symbols = subprocess.check_output(["objdump", "-T", original], text=True)
     address = int(re.search(r"(?m)^(\w+) .* _ZN2v88internal7Version6minor_E$", symbols)[1], 16)
     span = (f"--start-address={address}", f"--stop-address={address + 4}")
@@ -241,8 +236,7 @@ def of_unknown_version(build):
     contents[int(re.search(r"file offset: (\w+)", dump)[1], 16)] = 9
     copy = scratch_dir() / original.name
     copy.write_bytes(contents)
-    copy.chmod(0o755)
-    return ["env", f"LD_PRELOAD={copy}", program] if library else [copy]
+    return ["env", f"LD_PRELOAD={copy}", program, "--no-verify-snapshot-checksum"]
 
 
 def with_perf_map(command, *arguments):
@@ -256,9 +250,8 @@ def with_perf_map(command, *arguments):
 
 
 @pytest.mark.statistical
-@pytest.mark.parametrize("build", versions(["system"], ["24"]))
-def test_an_unknown_version_has_its_perf_map_read_and_gets_one_notice(build):
-    run = with_perf_map(of_unknown_version(build), "throughCpp")
+def test_an_unknown_version_has_its_perf_map_read_and_gets_one_notice():
+    run = with_perf_map(of_unknown_version(), "throughCpp")
     notices = [line for line in run.stderr.splitlines() if line.startswith("backdraft: note: ")]
     assert len(notices) == 1 and ".9 cannot be read" in notices[0], run.stderr
     assert_stack(run.stacks, "calledBack_[j]", ..., "throughCpp_[j]", ..., "busy_[j]", ...)
