@@ -30,10 +30,10 @@ server.listen(0, "127.0.0.1", () => console.log(server.address().port));
 """
 
 
-def cost_of(command, rate, seconds):
+def cost_of(command, rate, seconds, warming=2):
     """In µs for each sample: the agent's own CPU time, and the program's interruption."""
     with Background(*command) as program, Agent("-F", rate, "-p", program.pid) as agent:
-        time.sleep(2)
+        time.sleep(warming)
         spent, samples = agent.cpu_by_thread().total(), agent.metrics()[DELIVERED]
         time.sleep(seconds)
         spent = agent.cpu_by_thread().total() - spent

@@ -15,12 +15,17 @@ from harness.nodejs import nodejs  # noqa: E402
 BUILDS = {"optimized": "24 --no-turbo-inlining --no-maglev", "interpreted": "24 --jitless"}
 
 
+# Node's own frames around the script's, with its builtins, beyond those that the C program has.
+OWN_FRAMES = 32
+
+
 def main(seconds):
     commands = {"C": [compile_workload(HERE / "deep.c")]}
     commands |= {name: [*nodejs(build), HERE / "deep.js"] for name, build in BUILDS.items()}
-    for depth in 20, 100:
+    for depth in 50, 130:
         for name, command in commands.items():
-            own, gap = cost_of([*command, depth], 4999, seconds)
+            calls = depth if name == "C" else depth - OWN_FRAMES
+            own, gap = cost_of([*command, calls], 4999, seconds, warming=10)
             print(f"{depth:3} frames, {name:11}: agent {own:.1f} µs, gap {gap:.1f} µs")
 
 
