@@ -1,7 +1,8 @@
 // node deep.js DEPTH: as deep.c, in JavaScript.
 import { writeSync } from "node:fs";
 
-const GAP_MIN_MS = 0.0007;
+// Unlike C, the interpreter often takes a microsecond for a turn of the loop.
+const GAP_MIN_MS = 0.004;
 const gaps = new Float64Array(1000);
 
 function spin(count) {

@@ -10,9 +10,12 @@
 
 const struct mapping *step_mapping_at(const struct runtime_step *step, uint64_t address)
 {
+	uint64_t call = code_address(address) - 1;
 	bool lost;
 
-	return space_view_find(step->view, code_address(address) - 1, &lost);
+	if (step->mapping && call >= step->mapping->start && call < step->mapping->end)
+		return step->mapping;
+	return space_view_find(step->view, call, &lost);
 }
 
 uint64_t step_word_at(const struct runtime_step *step, uint64_t address)

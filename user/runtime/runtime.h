@@ -97,6 +97,7 @@ struct runtime_step {
 	 */
 	int (*native_rule)(const struct runtime_step *step, uint64_t address,
 			   const struct unwind_rule **rule);
+	const struct mapping *mapping; /* the frame's own, which spares most searches; or NULL */
 	/* In a sample with interpreted frames, the frame that this one has called. Else NULL. */
 	const struct native_place *callee;
 	uint32_t callee_frame; /* the same in any sample, as an index in the profile; else 0 */

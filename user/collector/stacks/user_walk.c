@@ -86,11 +86,13 @@ static enum bd_cut cut_at_first_frame(const struct sample_record *sample)
 }
 
 /* Has the runtimes of the process name the current frame, and move to its caller. */
-static int step_generated(struct user_walk *walk, const struct walk_pass *pass)
+static int step_generated(struct user_walk *walk, const struct walk_pass *pass,
+			  const struct mapping *mapping)
 {
 	enum bd_cut cut = cut_at_first_frame(&walk->sample->sample);
-	struct generated_step step = {
-		{walk->sample, pass->view, &walk->unwind, .native_rule = native_rule}, pass};
+	struct generated_step step = {{walk->sample, pass->view, &walk->unwind,
+				       .native_rule = native_rule, .mapping = mapping},
+				      pass};
 
 	if (pass->is_read_only)
 		return MUST_WAIT;
@@ -113,14 +115,14 @@ static int step_generated(struct user_walk *walk, const struct walk_pass *pass)
 }
 
 /* Adds the current frame, and moves to its caller or ends the walk. */
-static int step(struct user_walk *walk, const struct walk_pass *pass,
+static int step(struct user_walk *walk, const struct walk_pass *pass, const struct mapping *mapping,
 		const struct module_place *place)
 {
 	const struct sample_record *sample = &walk->sample->sample;
 	enum bd_cut cut = cut_at_first_frame(sample);
 
 	if (place->is_generated)
-		return step_generated(walk, pass);
+		return step_generated(walk, pass, mapping);
 	if (vec_push(&walk->frames, place->frame))
 		return -ENOMEM;
 	if (cut || !place->rule)
@@ -155,7 +157,8 @@ static int take_steps(struct user_walk *walk, const struct walk_pass *pass, size
 			mapping = space_view_find(pass->view, address, &lost);
 		if (!mapping)
 			return end_unmapped(walk, lost);
-		status = find_place(walk, pass, mapping, &place) ?: step(walk, pass, &place);
+		status = find_place(walk, pass, mapping, &place)
+				 ?: step(walk, pass, mapping, &place);
 	}
 	return status;
 }
