@@ -255,6 +255,7 @@ def test_an_unknown_version_has_its_perf_map_read_and_gets_one_notice():
     notices = [line for line in run.stderr.splitlines() if line.startswith("backdraft: note: ")]
     assert len(notices) == 1 and ".9 cannot be read" in notices[0], run.stderr
     assert_stack(run.stacks, "calledBack_[j]", ..., "throughCpp_[j]", ..., "busy_[j]", ...)
+    assert run.stacks.share_whole() >= 0.99, run.stacks
 
 
 @pytest.mark.statistical

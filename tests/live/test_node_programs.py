@@ -13,6 +13,11 @@ from harness.nodejs import builds, js, nodejs
 TSC = ROOT / "node_modules/typescript/lib/tsc.js"
 SERVER = WORKLOADS / "node/server.js"
 
+# V8's profiler gives the collector to no function, and has stopped by the time it writes its file.
+UNSEEN_BY_V8 = re.compile("Heap::CollectGarbage|RunAtExitCallbacks")
+# It samples by the wall clock. A write wakes the client, which may then take the server's CPU.
+WAITING = {"writeGeneric", "writevGeneric"}
+
 pytestmark = [pytest.mark.statistical, pytest.mark.timeout(600)]
 
 
@@ -48,11 +53,11 @@ def test_a_warm_http_server_from_the_first_second(build, figure):
 
 
 def our_shares(stacks):
-    """By innermost function of JavaScript, without the collector, as V8's profiler counts."""
+    """By innermost function of JavaScript."""
     counts = Counter()
     for stack in stacks:
         names = re.findall(r"([^;]*) \([^ ;]*\)_\[j\]", ";".join(stack.frames))
-        if names and not any("Heap::CollectGarbage" in frame for frame in stack.frames):
+        if names and not any(map(UNSEEN_BY_V8.search, stack.frames)):
             counts[re.sub(r"\(anonymous.*", "", names[-1]).split(".")[-1]] += stack.count
     return shares_of(counts)
 
@@ -71,8 +76,9 @@ def v8_s_shares(path):
 
 
 def shares_of(counts):
-    """Functions with no name would all count as one."""
-    return {name: count / counts.total() for name, count in counts.most_common() if name}
+    """Functions with no name would all count as one, so they are not listed."""
+    kept = Counter({name: count for name, count in counts.items() if name not in WAITING})
+    return {name: count / kept.total() for name, count in kept.most_common() if name}
 
 
 def compile_typescript(command):
