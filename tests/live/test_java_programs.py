@@ -14,6 +14,7 @@ from harness.languages import assert_quality, longer
 
 pytestmark = [pytest.mark.timeout(900), pytest.mark.statistical]
 
+METHOD = re.compile(r"[\w$.]+\.[\w$<>]+_\[j\]")
 HANDLE = j("org.eclipse.jetty.server.Server.handle")
 
 
@@ -52,8 +53,8 @@ def shares(counts):
     return {name: count / counts.total() for name, count in counts.most_common()}
 
 
-def their_shares(file):
-    argv = [jdk(17, "jfr"), "print", "--json", "--stack-depth", "1", file]
+def their_counts(file):
+    argv = [jdk(25, "jfr"), "print", "--json", "--stack-depth", "1", file]
     counts = Counter()
     for event in json.loads(subprocess.check_output(argv))["recording"]["events"]:
         if event["type"] == "jdk.ExecutionSample":
@@ -63,21 +64,23 @@ def their_shares(file):
     return counts
 
 
-def our_shares(stacks):
-    """Flight Recorder sees only threads that run Java code, and loses most samples in stubs."""
-    leaves = Counter()
+def our_counts(stacks):
+    """Flight Recorder sees only threads that run Java code, and counts a stub for its caller."""
+    counts = Counter()
     for stack in stacks:
-        if method := re.fullmatch(r"([\w$.]+\.[\w$<>]+)_\[j\]", stack.frames[-1]):
-            leaves[method[1]] += stack.count
-    return leaves
+        methods = [frame[: -len("_[j]")] for frame in stack.frames if METHOD.fullmatch(frame)]
+        is_its_own = any(name.startswith("jdk.jfr.") for name in methods)
+        if methods and stack.frames[-1].endswith("_[j]") and not is_its_own:
+            counts[methods[-1]] += stack.count
+    return counts
 
 
 def run_javac(flags):
-    return record("-F", 1999, "--", *javac(17, 150, flags)).stacks
+    return record("-F", 1999, "--", *javac(25, 150, flags)).stacks
 
 
 def run_jetty(flags):
-    with Jetty(17, flags) as jetty, Recorder("-F", 1999, "-p", jetty.pid) as recorder:
+    with Jetty(25, flags) as jetty, Recorder("-F", 1999, "-p", jetty.pid) as recorder:
         jetty.load(500)
         jetty.send()
         jetty.wait()
@@ -89,7 +92,7 @@ def run_jetty(flags):
 def test_the_hottest_methods_are_those_that_flight_recorder_finds(run):
     """Both watch one run."""
     file = scratch_dir() / "recording.jfr"
-    counts = our_shares(run(flight_recorder(file))), their_shares(file)
+    counts = our_counts(run(flight_recorder(file))), their_counts(file)
     ours, theirs = map(shares, counts)
     hottest = dict.fromkeys([*list(theirs)[:10], *list(ours)[:10]])
     for name in hottest:

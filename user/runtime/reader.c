@@ -16,7 +16,8 @@
 struct page_cache {
 	uint64_t tags[CACHED_PAGES]; /* a page's number plus one, or 0 */
 	uint16_t sizes[CACHED_PAGES];
-	uint8_t bytes[CACHED_PAGES][READER_PAGE_BYTES];
+	/* Each is allocated when first used. One large block would be faulted in at each reading. */
+	uint8_t *bytes[CACHED_PAGES];
 };
 
 int runtime_open_process(uint32_t pid, uint64_t seen_at, uint64_t *born)
@@ -81,6 +82,8 @@ void runtime_reader_deinit(struct runtime_reader *reader)
 {
 	close_fd(&reader->proc);
 	close_fd(&reader->memory);
+	for (size_t slot = 0; reader->cache && slot < CACHED_PAGES; slot++)
+		free(reader->cache->bytes[slot]);
 	free(TAKE(reader->cache));
 }
 
@@ -139,15 +142,10 @@ static size_t cached_bytes(struct runtime_reader *reader, uint64_t address, cons
 {
 	uint64_t page = address / READER_PAGE_BYTES, offset = address % READER_PAGE_BYTES;
 	size_t slot = hash_u64(page) % CACHED_PAGES;
+	struct page_cache *cache = reader->cache = reader->cache ?: calloc(1, sizeof(*cache));
 
-	if (!reader->cache) {
-		reader->cache = malloc(sizeof(*reader->cache));
-		runtime_reader_forget(reader);
-	}
-
-	struct page_cache *cache = reader->cache;
-
-	if (!cache || !charge(reader, LEAST_CHARGE))
+	if (!cache || !charge(reader, LEAST_CHARGE) ||
+	    !(cache->bytes[slot] = cache->bytes[slot] ?: malloc(READER_PAGE_BYTES)))
 		return 0;
 	if (cache->tags[slot] != page + 1) {
 		ssize_t got = runtime_read(reader, address - offset, cache->bytes[slot],
