@@ -30,9 +30,13 @@ server.listen(0, "127.0.0.1", () => console.log(server.address().port));
 """
 
 
-def cost_of(command, rate, seconds, warming=2):
+def cost_of(command, rate, seconds, warming=0):
     """In µs for each sample: the agent's own CPU time, and the program's interruption."""
-    with Background(*command) as program, Agent("-F", rate, "-p", program.pid) as agent:
+    with Background(*command) as program, contextlib.ExitStack() as running:
+        program.readline()
+        agent = running.enter_context(Agent("-F", rate, "-p", program.pid))
+        # Until files and code have been read, which takes longer on a busy machine.
+        agent.wait_for_metric(DELIVERED, min(rate, 3000))
         time.sleep(warming)
         spent, samples = agent.cpu_by_thread().total(), agent.metrics()[DELIVERED]
         time.sleep(seconds)

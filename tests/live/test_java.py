@@ -165,10 +165,11 @@ def jstack_frames(release, pid):
 
 
 def pprof_frames(file, thread):
-    """The same from a profile. A native method has a file but no line, and jstack gives neither."""
+    """The same for each of a thread's stacks. jstack gives a native method no file."""
     listing = pprof(file, "-lines", "-traces", f"-tagfocus=thread=^{thread}$")
     frame = r"^.{13}((?:Scenes|java|jdk|sun)\S*\.\S+)(?: (?:\S+/)?(\w+\.java):(\d+))?"
-    return re.findall(frame, listing, re.M)[::-1]
+    traces = re.split(r"(?m)^-+\+-+\n", listing)[1:-1]
+    return {tuple(re.findall(frame, trace, re.M)[::-1]) for trace in traces}
 
 
 @pytest.mark.parametrize("release", releases(8, 25))
@@ -181,7 +182,7 @@ def test_stopped_threads_have_the_frames_that_jstack_shows(release):
         expected = jstack_frames(release, jvm.pid)
     assert len(expected) == 5
     for thread, frames in expected.items():
-        assert pprof_frames(file, thread) == frames
+        assert pprof_frames(file, thread) == {tuple(frames)}
 
 
 COLLECTORS = [(8, "Parallel"), (8, "ConcMarkSweep"), (8, "G1"), (11, "G1"), (17, "Serial")]
@@ -228,7 +229,8 @@ def is_misnamed(stack):
 @pytest.mark.parametrize("stress", versions(USUAL, [it for it in STRESSES if it not in USUAL]))
 def test_no_name_is_wrong_while_code_comes_and_goes(stress):
     release, mode, *flags = STRESSES[stress]
-    command = java(release, "Churn", mode, 3000, flags=("-Xmx64m", "-Xbatch", *flags))
+    count = 150 if "flushing" in stress else 40
+    command = java(release, "Churn", mode, count, flags=("-Xmx64m", "-Xbatch", *flags))
     stacks = record("-F", 4999, "--", *command).stacks.thread("main")
     copies = {frame[:9] for frame in stacks.names() if frame.startswith("Copy")}
     wrong = stacks.where(is_misnamed)

@@ -4,11 +4,10 @@ import java.nio.charset.StandardCharsets;
 import java.util.function.LongUnaryOperator;
 
 /**
- * Churn unload|keep MILLISECONDS
+ * Churn unload|keep COPIES
  *
  * <p>Runs copies of one class, which differ only in the number in their names, so that each takes
  * the very place of another. A copy always runs under the digits of its number modulo 64, in octal.
- * However busy the machine, at least 30 copies run.
  */
 public class Churn {
     static volatile long sink;
@@ -53,14 +52,14 @@ public class Churn {
     }
 
     public static void main(String[] arguments) throws Exception {
-        long end = System.nanoTime() + Long.parseLong(arguments[1]) * 1000000;
+        int copies = Integer.parseInt(arguments[1]);
         boolean unloads = arguments[0].equals("unload");
         Loader lasting = new Loader();
 
         try (InputStream in = Churn.class.getResourceAsStream("Copy00000.class")) {
             new DataInputStream(in).readFully(template = new byte[in.available()]);
         }
-        for (int number = 1; number <= 30 || System.nanoTime() < end; number++) {
+        for (int number = 1; number <= copies; number++) {
             Object copy = (unloads ? new Loader() : lasting).copy(number);
             sink = digits(2, number, (LongUnaryOperator) copy);
             if (unloads && number % 2 == 0) System.gc();

@@ -112,7 +112,7 @@ public class Scenes {
     static void take() {
         long began = System.nanoTime(), blocked = 0;
         while (System.nanoTime() - began < milliseconds * 1000000) {
-            blocked += enter(5);
+            blocked += enter(20);
             pause(1);
         }
         System.out.println(blocked + " " + (System.nanoTime() - began));
