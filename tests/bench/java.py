@@ -1,7 +1,8 @@
-"""java.py cost|memory [SECONDS]: figures for docs/languages/java.md. Run as root.
+"""java.py cost|memory|mixed [SECONDS]: figures for docs/languages/java.md. Run as root.
 
 cost    what a sample of a warm JVM costs, beside one of a C program with as many frames
 memory  the agent's memory, with ten Jetty servers and ten Node servers that are kept busy in turn
+mixed   the same, with two of the servers on each of five JDKs
 """
 
 import contextlib
@@ -56,11 +57,11 @@ def cost(seconds):
             print(f"{depth:3} frames, {rate:4} Hz, {name:4}: agent {own:.1f} µs, gap {gap:.1f} µs")
 
 
-def memory(seconds):
+def memory(seconds, releases=(17,) * 10):
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     with Cgroup() as cgroup, contextlib.ExitStack() as running:
         agent = running.enter_context(Agent("--cgroup", cgroup.path))
-        jetties = [running.enter_context(Jetty(each, wrap=cgroup.wrap)) for each in RELEASES * 2]
+        jetties = [running.enter_context(Jetty(each, wrap=cgroup.wrap)) for each in releases]
         node = cgroup.wrap("node", "-e", NODE_SERVER)
         nodes = [
             running.enter_context(Background(*node, stderr=subprocess.DEVNULL)) for _ in jetties
@@ -73,6 +74,10 @@ def memory(seconds):
                 opener.open(f"http://127.0.0.1:{port}/").read()
         print({part: f"{size / 1e6:.1f} MB" for part, size in agent.memory().items()})
         print(quality(agent.stacks("last=10m")))
+
+
+def mixed(seconds):
+    memory(seconds, RELEASES * 2)
 
 
 if __name__ == "__main__":

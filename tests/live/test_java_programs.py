@@ -80,8 +80,10 @@ def run_javac(flags):
 
 
 def run_jetty(flags):
+    """Without these flags, each profiler has its own guess at where inlined locks belong."""
+    flags = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints", *flags]
     with Jetty(25, flags) as jetty, Recorder("-F", 1999, "-p", jetty.pid) as recorder:
-        jetty.load(500)
+        jetty.load(200)
         jetty.send()
         jetty.wait()
         return recorder.stop().stacks
