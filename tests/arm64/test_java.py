@@ -5,7 +5,7 @@ import os
 import pytest
 
 from harness.build import BUILD
-from harness.guest import fetch
+from harness.guest import fetch, quote
 from harness.java import SERVER, assert_tour, classes, tour_command
 from live.test_java import assert_scene_split
 
@@ -27,8 +27,11 @@ def java():
 
 
 def test_time_is_split_60_30_10(guest, java):
-    command = (java, *SERVER, "-Xmx64m", "-cp", classes(), "Scenes", "split", 1000)
-    assert_scene_split(guest.record("-F", 4999, "--", *command).stacks)
+    """The guest is so slow that it could not keep up with samples of the JVM's start."""
+    command = quote(java, *SERVER, "-Xmx64m", "-cp", classes(), "Scenes", "awaited", 6000)
+    start = f"cd /tmp; mkfifo ready; {command} </dev/null >ready & export JVM=$!; read <ready"
+    attach = ("bash", "-c", 'exec "$@" -p $JVM', "bash")
+    assert_scene_split(guest.record("-F", 299, before=start, prefix=attach, timeout=1500).stacks)
 
 
 @pytest.mark.parametrize("flag", ["-Xint", "-Xmixed"])

@@ -116,6 +116,7 @@ static uint64_t drop_blobs(struct known_code *code, uint64_t start, uint64_t end
 	uint64_t seen_at = 0;
 
 	for (; first && places[first - 1].end > start; first--) {
+		/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): each place has its blob */
 		seen_at = MAX(seen_at, places[first - 1].known->life.until);
 		free_blob(code, places[first - 1].known);
 	}
