@@ -86,7 +86,7 @@ const struct cli_option sampling_options[] = {
 	{"backend", 0, "NAME",
 	 "bpf, perf (which may need no root), or auto: perf where BPF cannot be loaded",
 	 SETTING(backend, collector.backend)},
-	{"jvm-attach", 0, NULL, "ask running JVMs for the names of their compiled methods",
+	{"jvm-attach", 0, NULL, "ask JVMs that cannot be read for their perf maps",
 	 SETTING(flag, collector.jvm_attach)},
 	{"keep-interpreter", 0, NULL, "show the native frames of interpreters too",
 	 SETTING(flag, collector.keep_interpreter)},
