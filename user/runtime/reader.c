@@ -16,7 +16,7 @@
 struct page_cache {
 	uint64_t tags[CACHED_PAGES]; /* a page's number plus one, or 0 */
 	uint16_t sizes[CACHED_PAGES];
-	/* Each is allocated when first used. One large block would be faulted in at each reading. */
+	/* Allocated as they are used, since one large block is faulted in anew each time. */
 	uint8_t *bytes[CACHED_PAGES];
 };
 
