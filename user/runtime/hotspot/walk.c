@@ -214,6 +214,10 @@ static int name_interpreted(const struct known_code *code, struct bd_profile *pr
 	/* It has left the method, or has not begun it. */
 	if (!rule || !evaluate(step, rule->method, frame, &address))
 		return name_stub(profile, interpreter);
+	/* Some collectors' barriers make a call in a frame that is still being built. */
+	if (step->walk->pc_kind == PC_INTERRUPTED &&
+	    step->walk->sp > frame + machine_conventions(code->facts.release).bcp_slot)
+		frame = 0;
 
 	struct known_method *known = map_get(&code->methods, address);
 	const struct java_method *method = known ? known->method : NULL;
