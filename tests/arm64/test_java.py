@@ -28,10 +28,14 @@ def java():
 
 def test_time_is_split_60_30_10(guest, java):
     """The guest is so slow that it could not keep up with samples of the JVM's start."""
-    command = quote(java, *SERVER, "-Xmx64m", "-cp", classes(), "Scenes", "awaited", 6000)
-    start = f"cd /tmp; mkfifo ready; {command} </dev/null >ready & export JVM=$!; read <ready"
+    command = quote(java, *SERVER, "-Xmx64m", "-cp", classes(), "Scenes", "awaited", 600_000)
+    start = (
+        f"cd $(mktemp -d); mkfifo ready; {command} </dev/null >ready & export JVM=$!; read <ready"
+    )
     attach = ("bash", "-c", 'exec "$@" -p $JVM', "bash")
-    assert_scene_split(guest.record("-F", 299, before=start, prefix=attach, timeout=1500).stacks)
+    run = guest.record("-F", 299, "-d", "12s", before=start, prefix=attach, timeout=1500)
+    print(run.stderr, run.stacks)
+    assert_scene_split(run.stacks)
 
 
 @pytest.mark.parametrize("flag", ["-Xint", "-Xmixed"])

@@ -53,6 +53,11 @@ struct code_tracer {
 };
 
 static const struct place nowhere = {.base = NO_BASE};
+/* Where a call leaves the return address. On x86-64, the two macros have the same value. */
+/* NOLINTBEGIN(misc-redundant-expression) */
+static const bool call_pushes = RETURN_COLUMN == REGISTER_PC;
+static const uint8_t link_register = RETURN_COLUMN % REGISTER_PC;
+/* NOLINTEND(misc-redundant-expression) */
 
 static bool is_same(struct value left, struct value right)
 {
@@ -160,12 +165,12 @@ static void add_call(struct machine_state *state, uint32_t symbol)
 {
 	struct value *sp = &state->registers[REGISTER_SP];
 
-	*sp = (struct value){symbol, RETURN_COLUMN == REGISTER_PC ? -WORD : 0};
+	*sp = (struct value){symbol, call_pushes ? -WORD : 0};
 	state->registers[REGISTER_FP].symbol = CALLER_FP;
-	if (RETURN_COLUMN == REGISTER_PC)
+	if (call_pushes)
 		store(state, *sp, (struct value){RETURN_ADDRESS, 0});
 	else
-		state->registers[RETURN_COLUMN % REGISTER_PC].symbol = RETURN_ADDRESS;
+		state->registers[link_register].symbol = RETURN_ADDRESS;
 }
 
 static void begin_state(struct code_tracer *tracer, struct machine_state *state,
@@ -304,9 +309,9 @@ static int settle_rule(struct code_tracer *tracer, struct machine_state *state)
 
 static bool has_return_address(const struct machine_state *state)
 {
-	if (RETURN_COLUMN == REGISTER_PC)
+	if (call_pushes)
 		return load(state, state->registers[REGISTER_SP]).symbol == RETURN_ADDRESS;
-	return value_of(state, RETURN_COLUMN, 0).symbol == RETURN_ADDRESS;
+	return value_of(state, link_register, 0).symbol == RETURN_ADDRESS;
 }
 
 /* Where the JVM's conventions tell more than the code before has. */
