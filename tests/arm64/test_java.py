@@ -33,7 +33,7 @@ def test_time_is_split_60_30_10(guest, java):
         f"cd $(mktemp -d); mkfifo ready; {command} </dev/null >ready & export JVM=$!; read <ready"
     )
     attach = ("bash", "-c", 'exec "$@" -p $JVM', "bash")
-    run = guest.record("-F", 299, "-d", "12s", before=start, prefix=attach, timeout=1500)
+    run = guest.record("-F", 299, "-d", "24s", before=start, prefix=attach, timeout=1500)
     print(run.stderr, run.stacks)
     assert_scene_split(run.stacks)
 

@@ -41,7 +41,9 @@ static int want_words(struct known_code *code, const struct stack_segment *segme
 		if (at < WORD - METHOD_SLOT)
 			continue;
 		memcpy(slots, segment->bytes + at - WORD + METHOD_SLOT, sizeof(slots));
-		if (slots[2] - (segment->address + at) < INTERPRETED_BYTES_MAX &&
+		/* On arm64, a frame lies in room that its sender has reserved, above that sp. */
+		if (slots[2] - (segment->address + at) + INTERPRETED_BYTES_MAX <
+			    2 * INTERPRETED_BYTES_MAX &&
 		    known_code_want_method(code, slots[0]))
 			return -ENOMEM;
 	}
@@ -301,6 +303,9 @@ static bool apply(const struct known_code *code, const struct runtime_step *step
 			return false;
 		caller->sp = step->walk->sp;
 	}
+	/* On arm64, an interpreted caller's sp may lie below its callee's frame. */
+	if (frame)
+		caller->sp = MAX(caller->sp, frame + 2 * WORD);
 	return caller->sp - step->walk->sp < GIB && is_caller(code, step, blob, caller);
 }
 
