@@ -24,7 +24,8 @@ BD_LDFLAGS := -pthread -Wl,--as-needed,-z,relro,-z,now $(SANITIZE_FLAGS) $(LDFLA
 LIB_LIBS := -lbpf -lelf -liberty -ljansson -lzstd -llzma -lz -lxxhash -lm
 COMMAND_LIBS := -levent -lncursesw -ltinfo
 
-USER_SOURCES := $(sort $(shell find user -name '*.c' -not -path '*/$(OTHER_MACHINE)/*'))
+USER_SOURCES := $(sort $(shell find user -name '*.c' -not -path '*/$(OTHER_MACHINE)/*' \
+	-not -path 'user/preload/*'))
 COMMAND_SOURCES := $(filter user/command/%,$(USER_SOURCES))
 LIB_SOURCES := $(filter-out $(COMMAND_SOURCES),$(USER_SOURCES))
 LIB_OBJECTS := $(LIB_SOURCES:%.c=$(O)/%.o)

@@ -2,9 +2,9 @@
 
 VIEWER_STYLES := $(addprefix user/viewer/,theme.css page.css table.css)
 # Each module comes after those that it imports.
-VIEWER_MODULES := $(patsubst %,user/viewer/%.js,payload dom format state names profile selection \
-	tree functions palette flame_layout flame histogram ledger ticks timeline table shell filters \
-	details live profile_page comparison comparison_page open)
+VIEWER_MODULES := $(patsubst %,user/viewer/%.js,payload dom format state names heap profile \
+	selection tree functions palette flame_layout flame histogram ledger ticks timeline table shell \
+	filters details live profile_page comparison comparison_page open)
 AGENT_PAGE := $(addprefix user/viewer/agent/,panel.html agent.css) \
 	$(patsubst %,user/viewer/agent/%.js,routes lanes overview on_screen values filter_dialog \
 	dialogs controls main)

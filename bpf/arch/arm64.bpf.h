@@ -77,6 +77,19 @@ static __always_inline bool registers_are_unsaved(const struct overflow_context 
 	return false;
 }
 
+/* ---- The words of a uprobe's context, which is a struct pt_regs ---- */
+
+#define PROBE_ARGUMENT_0 0
+#define PROBE_ARGUMENT_1 1
+#define PROBE_ARGUMENT_2 2
+#define PROBE_RESULT 0
+#define PROBE_PC 32
+#define PROBE_SP 31
+#define PROBE_GO_ARGUMENT_0 0
+#define PROBE_GO_ARGUMENT_1 1
+#define PROBE_GO_ARGUMENT_2 2
+#define PROBE_GO_G 28
+
 /* ---- Go ---- */
 
 /* The stack pointer is kept here during a call of the vDSO. */

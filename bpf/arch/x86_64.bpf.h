@@ -99,6 +99,19 @@ static __always_inline bool registers_are_unsaved(const struct overflow_context 
 		(sp > saved && sp <= saved + SAVED_REGISTERS_BYTES));
 }
 
+/* ---- The words of a uprobe's context, which is a struct pt_regs ---- */
+
+#define PROBE_ARGUMENT_0 14
+#define PROBE_ARGUMENT_1 13
+#define PROBE_ARGUMENT_2 12
+#define PROBE_RESULT 10
+#define PROBE_PC 16
+#define PROBE_SP 19
+#define PROBE_GO_ARGUMENT_0 10
+#define PROBE_GO_ARGUMENT_1 5
+#define PROBE_GO_ARGUMENT_2 11
+#define PROBE_GO_G 1
+
 /* ---- Go ---- */
 
 /* The stack pointer is kept here during a call of the vDSO. */

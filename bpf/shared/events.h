@@ -4,6 +4,7 @@
 #include <linux/types.h>
 
 #include "shared/machine.h"
+#include "shared/memory.h"
 #include "shared/thinning.h"
 
 #define EVENT_MAX 16
@@ -53,6 +54,7 @@ struct settings {
 	__u8 exec_paths;
 	__u8 idle;
 	__u8 has_waits, wait_event; /* the one that off-CPU samples belong to */
+	struct memory_settings memory;
 	struct event_settings events[EVENT_MAX];
 };
 
@@ -86,6 +88,8 @@ struct shared_state {
 	__u64 untracked_waits; /* waits for which the latest sweep found no room */
 	__u64 open_wait_ns;    /* the time of the waits still open at the end */
 	__u64 metadata_dropped;
+	__u64 lost_frees; /* of sampled blocks: their records were refused, or no probe saw them */
+	__u64 unfollowed_blocks;	/* samples of the heap that were dropped for want of room */
 	__u64 untracked;		/* forks and execs that found no room in a table */
 	__u64 no_lane[EVENT_MAX];	/* samples taken and dropped for want of a lane */
 	__u32 discard_share[EVENT_MAX]; /* see thinning.h */
@@ -144,6 +148,8 @@ enum sample_flags {
 	SAMPLE_WAIT_FOUND = 1 << 8,   /* by a sweep, in the middle of its wait */
 	SAMPLE_UNREADABLE = 1 << 9,   /* its kernel stack or its user registers could not be had */
 	SAMPLE_OTHER_STACK = 1 << 15, /* not the stack that the thread began on: a fiber's, say */
+	SAMPLE_BLOCK = 1 << 24,	      /* it has a `block` */
+	SAMPLE_RETURNED = 1 << 25,    /* its pc is the return address of an allocator's call */
 };
 
 /* What follows a perf record's header. Sections come after it. */
@@ -156,7 +162,13 @@ struct ring_record {
 	__u32 flags;
 	__u64 sequence;
 	__u64 time;
-	__u64 wait_id, blocked_ns, queued_ns, weight_ns; /* of a wait: see struct sample_record */
+	union {
+		struct {
+			/* Of a wait: see struct sample_record. */
+			__u64 wait_id, blocked_ns, queued_ns, weight_ns;
+		};
+		struct sampled_block block;
+	};
 	__u32 pid, tid;
 	__u64 space; /* 0 if the address space is not tracked */
 	__u64 generation;
@@ -231,6 +243,7 @@ enum metadata_kind {
 	METADATA_MODULE_FREE, /* struct module_metadata, both */
 	METADATA_ALIVE,	      /* from the process scan: a target, as it is now */
 	METADATA_FUNCTION,    /* struct function_metadata, in interpreter.h */
+	METADATA_FREE,	      /* struct free_metadata */
 };
 
 enum metadata_flags {
@@ -280,6 +293,11 @@ struct mapping_metadata {
 	__u32 path_size;    /* as the process sees it */
 	__u32 fs_path_size; /* from the root of the file system that really holds it */
 	char paths[];
+};
+
+struct free_metadata {
+	struct metadata header;
+	__u64 address;
 };
 
 struct cgroup_metadata {

@@ -11,32 +11,13 @@ from pathlib import Path
 import pytest
 
 from harness import Background, Cgroup, Recorder, record, wait_for
+from harness.cgroup import limited, small_memory
 from harness.container import Node, mounted_versions
 from harness.flight import actor, acts, assert_holds_all_of, perform, phases
 
 
 def trigger_of(run):
     return run.stats["window"]["trigger"]
-
-
-@contextlib.contextmanager
-def limited(controller, v1, v2):
-    """A cgroup with these settings, in the hierarchy that has the controller."""
-    with open("/proc/self/cgroup") as file:
-        is_v1 = any(controller in line.split(":")[1].split(",") for line in file)
-    with Cgroup(1 if is_v1 else 2, controller) as cgroup:
-        settings = list((v1 if is_v1 else v2).items())
-        if not (cgroup.path / settings[0][0]).exists():
-            pytest.skip(f"needs the {controller} controller in the cgroups below ours")
-        for name, value in settings:
-            if (cgroup.path / name).exists():
-                (cgroup.path / name).write_text(value)
-        yield cgroup
-
-
-def small_memory():
-    v1 = {"memory.limit_in_bytes": "32M", "memory.swappiness": "0"}
-    return limited("memory", v1, {"memory.max": "32M", "memory.swap.max": "0"})
 
 
 def small_quota():

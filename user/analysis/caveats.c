@@ -62,6 +62,14 @@ struct caveat caveat_unseen(const struct bd_profile *profile, size_t event)
 	if (unseen & BD_UNSEEN_THREADS)
 		caveat_add(&caveat, true,
 			   "other users' threads are in no sample: it takes root to see them");
+	if (unseen & BD_UNSEEN_MANAGED_HEAP)
+		caveat_add(&caveat, true,
+			   "a runtime's own heap is in no sample, so this may be a small part of "
+			   "the memory");
+	if (unseen & BD_UNSEEN_ALLOCATIONS)
+		caveat_add(
+			&caveat, true,
+			"some processes' allocations could not be probed, or not from the start");
 	if (unseen & BD_UNSEEN_KERNEL_AS_ASKED)
 		caveat_add(&caveat, false, "the kernel was left out, as asked");
 	if (unseen & BD_UNSEEN_USER_AS_ASKED)

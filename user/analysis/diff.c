@@ -344,6 +344,7 @@ static int choose_quantity(struct diff *diff, const struct profile_event *before
 	if (before->unit != after->unit || (known && first != second))
 		return fail(error, -EINVAL, "the two events are not measured in the same unit");
 	diff->quantity = known ? first : QUANTITY_SAMPLES;
+	diff->is_heap = event_is_heap(before);
 	return 0;
 }
 
@@ -362,6 +363,9 @@ static int choose_basis(struct diff *diff, enum diff_basis asked, struct bd_erro
 	bool tells = is_timed && !diff->normalized &&
 		     (ending == BD_ENDING_EXIT || ending == BD_ENDING_CLOCK);
 
+	/* A heap is a level, however long it was watched. */
+	if (diff->is_heap && !asked)
+		asked = DIFF_PER_RUN;
 	if (asked == DIFF_PER_SECOND && !is_timed)
 		return fail(
 			error, -EINVAL,

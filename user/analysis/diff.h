@@ -40,7 +40,8 @@ struct diff_function {
 };
 
 struct diff {
-	enum quantity quantity; /* of every amount; samples, unless both sides know a period */
+	enum quantity quantity;
+	bool is_heap; /* of every amount; samples, unless both sides know a period */
 	bool normalized;
 	enum diff_basis basis;
 	bool basis_was_asked;

@@ -61,16 +61,22 @@ static double stratum_of(const struct bd_profile *profile, const struct profile_
 struct measure diff_sample_measure(const struct bd_profile *profile,
 				   const struct profile_sample *sample, double scale)
 {
+	const struct profile_event *event = &profile->events.items[sample->event];
 	double weight = (double)sample->weight, variance = weight;
 	double count = MAX(sample_count(sample), 1);
 
-	/* Summed samples are taken to have been equal. */
-	if (sample->summed && !event_counts_samples(&profile->events.items[sample->event])) {
+	/* A block of at least the period weighs itself, and a smaller one stands for others. */
+	if (event_weighs_bytes(event) && event->period) {
+		variance = weight > 2 * count * (double)event->period
+				   ? weight
+				   : weight * (double)event->period;
+	} else if (sample->summed && !event_counts_samples(event)) {
+		/* Summed samples are taken to have been equal. */
 		double each = weight / count;
 
 		variance = count *
 			   pow(is_wait(profile, sample) ? MIN(each, WAIT_PRECISION_US) : each, 2);
-	} else if (!event_counts_samples(&profile->events.items[sample->event])) {
+	} else if (!event_counts_samples(event)) {
 		if (is_wait(profile, sample))
 			variance = fmax(pow(MIN(weight, WAIT_PRECISION_US), 2),
 					weight * stratum_of(profile, sample));
@@ -235,6 +241,8 @@ static void allow_for_unseen(struct diff_side *side, const struct bd_profile *pr
 	else if (!event->unseen_is_measured && (event->unseen & BD_UNSEEN_SHORT_RUNS) && per_ns &&
 		 !(event->unseen & (BD_UNSEEN_KERNEL_AS_ASKED | BD_UNSEEN_USER_AS_ASKED)))
 		may_be_up_to(side, INFINITY, "could not see short threads: record with BPF");
+	if (event->unseen & (BD_UNSEEN_ALLOCATIONS | BD_UNSEEN_MANAGED_HEAP))
+		may_be_up_to(side, INFINITY, "could not see all memory");
 	if (event->unseen & BD_UNSEEN_THREADS)
 		may_be_up_to(side, INFINITY, "could not see every thread: record as root");
 }

@@ -52,6 +52,16 @@ struct phrase phrase_time(double nanoseconds)
 	return phrase_decimal(value, unit ? (value < 9.995) + (value < 99.95) : 0, units[unit]);
 }
 
+struct phrase phrase_bytes(double bytes)
+{
+	static const char *const units[] = {" B", " KiB", " MiB", " GiB", " TiB"};
+	size_t unit = 0;
+
+	for (; bytes >= KIB && unit + 1 < ARRAY_SIZE(units); unit++)
+		bytes /= KIB;
+	return phrase_decimal(bytes, unit && bytes < 99.95, units[unit]);
+}
+
 struct phrase phrase_share(double part, double whole)
 {
 	double percent = whole > 0 ? 100 * part / whole : 0;

@@ -1,4 +1,4 @@
-/* Counts, times and shares, as people read them. */
+/* Counts, times, sizes and shares, as people read them. */
 #pragma once
 
 #include "base/util.h"
@@ -11,5 +11,6 @@ struct phrase {
 struct phrase phrase_printf(const char *format, ...) PRINTF_LIKE(1);
 struct phrase phrase_count(double count);
 struct phrase phrase_time(double nanoseconds);
+struct phrase phrase_bytes(double bytes);
 /* Never rounds to none or to all: 0% and 100% are exact. */
 struct phrase phrase_share(double part, double whole);

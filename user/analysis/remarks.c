@@ -113,12 +113,18 @@ static void add_lost_time(struct remarks *remarks, const struct bd_profile *prof
 	    phrase_time(lost).text, phrase_time(kept).text);
 }
 
+static bool is_set_by_count(const struct profile_event *event)
+{
+	return event_quantity(event) == QUANTITY_EVENTS || event_weighs_bytes(event);
+}
+
 static void add_losses(struct remarks *remarks, const struct profile_event *event)
 {
 	const struct bd_ledger *ledger = &event->ledger;
 	const struct loss_causes *causes = &event->causes;
-	const char *slower = event_quantity(event) == QUANTITY_EVENTS ? "raise -c" : "lower -F";
-	uint64_t refused = ledger->dropped - MIN(ledger->dropped, causes->unkept + causes->skipped);
+	const char *slower = is_set_by_count(event) ? "raise -c" : "lower -F";
+	uint64_t refused = ledger->dropped - MIN(ledger->dropped, causes->unkept + causes->skipped +
+									  causes->unfollowed);
 	uint64_t throttled_ns =
 		ledger->throttled_ns - MIN(ledger->throttled_ns, causes->hotplug_ns);
 	struct phrase throttled = phrase_time((double)throttled_ns);
@@ -135,6 +141,12 @@ static void add_losses(struct remarks *remarks, const struct profile_event *even
 		 "cpu-clock with --backend perf sees those");
 	add_lost(remarks, event, ledger->hardware_lost, "discarded by hardware",
 		 "discarded by the processor: ", slower);
+	add_lost(remarks, event, causes->unfollowed, "not followed",
+		 "left out, since too many sampled blocks were held at once: ", slower);
+	if (causes->lost_frees)
+		add(remarks, REMARK_LOSS, "", counted(causes->lost_frees, "free", "lost").text,
+		    "%s frees were lost; their blocks count as freed, at estimated times",
+		    phrase_count((double)causes->lost_frees).text);
 	if (causes->hotplug_ns)
 		add(remarks, REMARK_LOSS, "",
 		    phrase_printf("new CPUs unsampled for %s", offline.text).text,
@@ -172,7 +184,7 @@ static void add_scarcity(struct remarks *remarks, const struct bd_profile *profi
 	else if (samples && samples < FEW_SAMPLES)
 		add(remarks, REMARK_NOTE, "", "few samples",
 		    "too few for exact shares: record for longer, or %s",
-		    event_quantity(event) == QUANTITY_EVENTS ? "lower -c" : "raise -F");
+		    is_set_by_count(event) ? "lower -c" : "raise -F");
 }
 
 void remarks_on_event(struct remarks *remarks, const struct bd_profile *profile, size_t event)

@@ -15,6 +15,24 @@
 
 #define TICK_MAX_NS (10 * NS_PER_MS)
 
+struct file_locator file_locator_of(const struct record *record)
+{
+	const struct mapping_record *mapping = &record->mapping;
+
+	return (struct file_locator){
+		.identity = mapping->file,
+		.path = mapping->path,
+		.fs_path = mapping->fs_path,
+		.own_root = record->own_root,
+		.pid = record->pid,
+		.tid = record->tid,
+		.start = mapping->start,
+		.end = mapping->end,
+		.offset = mapping->offset,
+		.mapped_at = record->time,
+	};
+}
+
 bool file_locator_copy(struct file_locator *copy, struct file_locator locator)
 {
 	*copy = locator;

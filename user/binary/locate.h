@@ -24,6 +24,8 @@ struct file_locator {
 	uint64_t fingerprint;
 };
 
+/* For the file of a RECORD_MAPPING. It borrows the record's paths. */
+struct file_locator file_locator_of(const struct record *record);
 /* Makes a deep copy, which a job can keep. Release the copy even if this fails. */
 bool file_locator_copy(struct file_locator *copy, struct file_locator locator);
 void file_locator_release(struct file_locator *copy);

@@ -79,6 +79,7 @@ int capture_retarget(struct capture *capture, const struct capture_targets *targ
 int capture_set_rate(struct capture *capture, size_t event, uint64_t rate);
 
 struct interpreter_tables;
+struct memory_hooks;
 struct wait_hooks;
 
 struct capture_facts {
@@ -95,6 +96,7 @@ struct capture_facts {
 	const char *backend, *mapping_source;
 	const struct interpreter_tables *interpreters; /* NULL if the sampler cannot read any */
 	const struct wait_hooks *waits;		       /* NULL unless an event has waits */
+	const struct memory_hooks *memory; /* NULL unless an event is `alloc` or `heap` */
 	/* These are read at set-up, since that takes a privilege that nothing later needs. */
 	struct program_extents other_programs;
 	struct free_list *free_list; /* takes back used samples; may be NULL */

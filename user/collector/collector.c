@@ -179,6 +179,28 @@ int bd_collector_start(struct bd_collector *collector, struct bd_error *error)
 	return status ?: enter_phase(collector, PHASE_RUNNING, start(collector, error));
 }
 
+struct exec_request {
+	int pid;
+	const char *program;
+};
+
+static int step_prepare_exec(struct pipeline *pipeline, void *arg)
+{
+	const struct exec_request *request = arg;
+
+	probing_prepare_exec(&pipeline->probing, request->pid, request->program);
+	return 0;
+}
+
+const char *bd_collector_prepare_exec(struct bd_collector *collector, int pid, const char *program)
+{
+	if (collector->phase != PHASE_RUNNING || pid <= 0)
+		return NULL;
+	pipeline_run(collector->pipeline, step_prepare_exec, &(struct exec_request){pid, program});
+	bd_collector_step(collector, NULL);
+	return *collector->pipeline->probing.preload ? collector->pipeline->probing.preload : NULL;
+}
+
 int bd_collector_fd(const struct bd_collector *collector)
 {
 	return collector->inputs.mailbox.fd;

@@ -2,6 +2,7 @@
 #include <sys/eventfd.h>
 
 #include "collector/collector.h"
+#include "profile/heap.h"
 
 /* A smaller change of the wall clock is ignored, so that successive snapshots join exactly. */
 #define CLOCK_STEP_NS NS_PER_S
@@ -82,10 +83,20 @@ static struct bd_profile *copy_samples(struct pipeline *pipeline, struct snapsho
 		recent.samples.count -= older;
 	}
 
+	/* The blocks that are still held belong to every snapshot, however old they are. */
+	AUTO_VEC typeof(recent.blocks) blocks = {0};
+
+	if (vec_append(&blocks, recent.blocks.items, recent.blocks.count))
+		return NULL;
+	recent.blocks = blocks;
+	profile_carry_blocks(&recent, snapshot->from);
+
 	struct bd_profile *copy = profile_select(&recent, is_within, snapshot);
 
-	if (!copy)
+	if (!copy || profile_settle_heap(copy, snapshot->until.time)) {
+		bd_profile_destroy(copy);
 		return NULL;
+	}
 	trim(copy, context->events, MIN(snapshot->from, end), end);
 	if (snapshot->until.time != UINT64_MAX || snapshot->from > info->start)
 		copy->info.ending = BD_ENDING_CLOCK;

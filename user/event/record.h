@@ -9,6 +9,7 @@
 #include "base/queue.h"
 #include "event/aux_description.h"
 #include "event/user_context.h"
+#include "shared/memory.h"
 
 #define RECORD_COMM_SIZE 16
 
@@ -32,6 +33,7 @@ enum record_kind {
 	RECORD_METADATA_LOST,
 	RECORD_UNSEEN,	 /* how much CPU time has gone without a sample so far */
 	RECORD_FUNCTION, /* describes an interpreted function, and bypasses the merge */
+	RECORD_FREE,	 /* of a sampled block */
 	RECORD_AUX,	 /* a chunk of hardware trace, dated when the kernel handed it over */
 	RECORD_SAMPLE,
 };
@@ -92,6 +94,8 @@ struct sample_record {
 	/* A sample that was decoded from a hardware trace has a pc and no stack. */
 	bool is_decoded;
 	uint16_t latency, decoded_events; /* the second has bits of enum spe_event */
+	struct sampled_block block;	  /* of `alloc` and `heap`; otherwise zeros */
+	bool has_returned;		  /* its pc is a return address */
 	const void *fields;		  /* a tracepoint's record */
 	size_t fields_size;
 	uint64_t cgroup, label_cgroup; /* ids in cgroup v2, and in one v1 hierarchy */
@@ -144,6 +148,9 @@ struct record {
 		struct {
 			const char *path; /* NULL or empty if unknown */
 		} exec;
+		struct {
+			uint64_t address;
+		} freed;
 		struct {
 			int status; /* as wait() gives it; negative if unknown */
 		} exit;

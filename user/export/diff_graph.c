@@ -40,6 +40,8 @@ static struct phrase phrase_amount(const struct diff *diff, double amount)
 
 	if (diff->quantity == QUANTITY_NANOSECONDS)
 		return phrase_time(amount);
+	if (diff->quantity == QUANTITY_BYTES)
+		return phrase_bytes(amount);
 	return phrase_printf("%s%s%s", phrase_count(amount).text, *unit ? " " : "", unit);
 }
 

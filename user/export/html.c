@@ -61,10 +61,12 @@ static json_t *describe_quality(const struct bd_profile *profile, uint16_t event
 
 static json_t *describe_unit(const struct profile_event *event)
 {
-	return json_pack("{ss ss sb sb sf so}", "singular", event_unit(event)->singular, "plural",
-			 event_unit(event)->plural, "weighsTime", event_weighs_time(event),
-			 "isTimer", event_is_timer(event), "scale", (double)event_scale(event),
-			 "quantity", page_quantity(event_quantity(event)));
+	return json_pack("{sb sb ss ss sb sb sf so}", "weighsBytes", event_weighs_bytes(event),
+			 "isHeap", event_is_heap(event), "singular", event_unit(event)->singular,
+			 "plural", event_unit(event)->plural, "weighsTime",
+			 event_weighs_time(event), "isTimer", event_is_timer(event), "scale",
+			 (double)event_scale(event), "quantity",
+			 page_quantity(event_quantity(event)));
 }
 
 static json_t *describe_event(const struct bd_profile *profile, uint16_t index)
@@ -78,6 +80,8 @@ static json_t *describe_event(const struct bd_profile *profile, uint16_t index)
 		rows += sample->event == index;
 		samples += sample->event == index ? sample_count(sample) : 0;
 	}
+	vec_for_each(block, &profile->blocks)
+		rows += block->sample.event == index;
 	remarks_on_event(&remarks, profile, index);
 	/* JavaScript's numbers are doubles, and no count can overflow one. */
 	return json_pack("{so so ss sI sI so sb sf sf sf sf sf sf sf}", "quality",

@@ -166,31 +166,54 @@ static void write_sites(const struct tables *tables, struct writer *out)
 		writer_uleb(out, site->inlined);
 }
 
+enum sample_column {
+	COLUMN_TIME,
+	COLUMN_STACK,
+	COLUMN_TASK,
+	COLUMN_WEIGHT,
+	COLUMN_LIFETIME, /* only a heap has it */
+};
+
+static uint64_t sample_value(const struct tables *tables, enum sample_column column,
+			     const struct profile_sample *sample, uint64_t freed, uint64_t *before)
+{
+	uint64_t time, last = *before;
+
+	switch (column) {
+	case COLUMN_TIME:
+		/* Steps in time are zigzag-coded, so that samples need not be in order. */
+		time = *before = html_offset(tables->profile, sample->time);
+		return time >= last ? 2 * (time - last) : 2 * (last - time) - 1;
+	case COLUMN_STACK:
+		return tables->stack_ranks[sample->stack];
+	case COLUMN_TASK:
+		return sample->task;
+	case COLUMN_WEIGHT:
+		return sample->weight;
+	default:
+		time = html_offset(tables->profile, sample->time);
+		return freed ? MAX(html_offset(tables->profile, freed), time) - time + 1 : 0;
+	}
+}
+
+/* A heap's freed blocks follow its samples. */
 static void write_samples(const struct tables *tables, uint16_t event, struct writer *out)
 {
 	const struct bd_profile *profile = tables->profile;
-	uint64_t before = 0;
+	bool is_heap = event_is_heap(&profile->events.items[event]);
 
-	/* Steps in time are zigzag-coded, so that samples need not be in order. */
-	vec_for_each(sample, &profile->samples) {
-		uint64_t time = html_offset(profile, sample->time);
+	for (enum sample_column at = 0; at <= (is_heap ? COLUMN_LIFETIME : COLUMN_WEIGHT); at++) {
+		uint64_t before = 0;
 
-		if (sample->event != event)
-			continue;
-		writer_uleb(out, time >= before ? 2 * (time - before) : 2 * (before - time) - 1);
-		before = time;
-	}
-	vec_for_each(sample, &profile->samples) {
-		if (sample->event == event)
-			writer_uleb(out, tables->stack_ranks[sample->stack]);
-	}
-	vec_for_each(sample, &profile->samples) {
-		if (sample->event == event)
-			writer_uleb(out, sample->task);
-	}
-	vec_for_each(sample, &profile->samples) {
-		if (sample->event == event)
-			writer_uleb(out, sample->weight);
+		vec_for_each(sample, &profile->samples) {
+			if (sample->event == event)
+				writer_uleb(out, sample_value(tables, at, sample, 0, &before));
+		}
+		vec_for_each(block, &profile->blocks) {
+			if (block->sample.event == event)
+				writer_uleb(out, sample_value(tables, at, &block->sample,
+							      block->freed, &before));
+		}
 	}
 }
 

@@ -99,7 +99,7 @@ static void add_column(struct pprof *pprof, const char *stem, const char *suffix
 	pprof->failed |= vec_push(&pprof->columns, column) != 0;
 }
 
-/* The first timer gets the names that Go gives a CPU profile, which other tools look for. */
+/* The first timer and the memory events get the names that Go gives them, which tools look for. */
 static void add_columns(struct pprof *pprof)
 {
 	const struct bd_profile *profile = pprof->profile;
@@ -115,6 +115,8 @@ static void add_columns(struct pprof *pprof)
 			add_column(pprof, "samples", "", "count", plain);
 			name = "cpu";
 			has_cpu = true;
+		} else if (event_weighs_bytes(event)) {
+			name = event_is_heap(event) ? "inuse_space" : "alloc_space";
 		} else if (event_counts_samples(event) && event->period > 1) {
 			add_column(pprof, name, "_samples", "count", plain);
 		}

@@ -40,6 +40,8 @@ static struct phrase phrase_weight(const struct profile_event *event, double wei
 {
 	if (event_weighs_time(event))
 		return phrase_time(weight * NS_PER_US);
+	if (event_weighs_bytes(event))
+		return phrase_bytes(weight);
 	return phrase_printf("%s %s", phrase_count(weight).text,
 			     weight == 1 ? event_unit(event)->singular : event_unit(event)->plural);
 }

@@ -147,6 +147,8 @@ enum bd_unseen {
 	BD_UNSEEN_KERNEL_AS_ASKED = 1 << 3, /* left out by a modifier, as in "cycles:u" */
 	BD_UNSEEN_USER_AS_ASKED = 1 << 4,
 	BD_UNSEEN_CHILDREN_AS_ASKED = 1 << 5, /* left out by a target's `no_children` */
+	BD_UNSEEN_MANAGED_HEAP = 1 << 6,      /* a runtime's own heap, such as the JVM's */
+	BD_UNSEEN_ALLOCATIONS = 1 << 7, /* those of a process that was probed late, or not at all */
 };
 
 struct bd_event_info {
@@ -164,6 +166,9 @@ struct bd_event_info {
 	uint64_t skipped;    /* a minimum for the clock ticks within the targets' bpf() calls */
 	uint64_t hotplug_ns; /* a maximum for the time that newly online CPUs went unsampled */
 	uint64_t lost_ns;    /* if `in_microseconds`: the threads' time that no sample covers */
+	uint64_t unfollowed; /* of `heap`: blocks in `dropped`, since too many were held at once */
+	uint64_t lost_frees; /* of `heap`: blocks known to be freed, though not exactly when */
+	bool in_bytes;	     /* each sample weighs bytes, and `period` is their mean distance */
 };
 
 /* Describes one event. Returns -ENOENT past the last. */
@@ -647,6 +652,14 @@ BD_API int bd_collector_finish_recording(struct bd_collector *collector,
 BD_API int bd_collector_attach(struct bd_collector *collector, struct bd_error *error);
 /* Sampling has begun when this returns. A collector runs once. */
 BD_API int bd_collector_start(struct bd_collector *collector, struct bd_error *error);
+/*
+ * For the events `alloc` and `heap`. Call this after bd_collector_start(), before the target `pid`
+ * execs the file `program`. Returns the path of a library to put first in its LD_PRELOAD, which is
+ * valid for as long as the collector, or NULL if there is none. Without the library, every call of
+ * the allocator is probed, which costs much more.
+ */
+BD_API const char *bd_collector_prepare_exec(struct bd_collector *collector, int pid,
+					     const char *program);
 /* Returns a descriptor that is readable when bd_collector_step() has something to do. */
 BD_API int bd_collector_fd(const struct bd_collector *collector);
 /* Runs the pending callbacks, and never blocks. Fails if collecting has broken down. */

@@ -6,6 +6,7 @@
 #include "base/sized.h"
 #include "container/names.h"
 #include "profile/coverage.h"
+#include "profile/heap.h"
 #include "profile/labels.h"
 
 #define LEFT_OUT UINT32_MAX
@@ -181,6 +182,8 @@ static void narrow_events(struct bd_profile *profile, const struct resolved_filt
 	profile->events.count = kept;
 	vec_for_each(sample, &profile->samples)
 		sample->event = resolved->new_event[sample->event];
+	vec_for_each(block, &profile->blocks)
+		block->sample.event = resolved->new_event[block->sample.event];
 	if (profile->aux.present && resolved->new_event[profile->aux.event] != LEFT_OUT)
 		profile->aux.event = resolved->new_event[profile->aux.event];
 	else
@@ -260,6 +263,8 @@ int bd_profile_filter(const struct bd_profile *profile, const struct bd_filter *
 	}
 
 	*filtered = profile_select(profile, sample_passes, &resolved);
+	if (*filtered && filter->to && profile_settle_heap(*filtered, filter->to - 1))
+		bd_profile_destroy(TAKE(*filtered));
 	if (!*filtered)
 		return fail_no_memory(error);
 	narrow_events(*filtered, &resolved);

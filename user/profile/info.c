@@ -93,6 +93,9 @@ int bd_profile_event(const struct bd_profile *profile, unsigned int index,
 		.unkept = event->causes.unkept,
 		.skipped = event->causes.skipped,
 		.hotplug_ns = event->causes.hotplug_ns,
+		.unfollowed = event->causes.unfollowed,
+		.lost_frees = event->causes.lost_frees,
+		.in_bytes = event_weighs_bytes(event),
 	};
 
 	return sized_write(info, &ours, sizeof(ours));

@@ -210,6 +210,8 @@ static void add_ledger(struct profile_event *sum, const struct profile_event *ev
 	sum->causes.unkept += event->causes.unkept;
 	sum->causes.skipped += event->causes.skipped;
 	sum->causes.hotplug_ns += event->causes.hotplug_ns;
+	sum->causes.unfollowed += event->causes.unfollowed;
+	sum->causes.lost_frees += event->causes.lost_frees;
 	sum->lost_ns = MIN(sum->lost_ns + event->lost_ns, INT64_MAX);
 	sum->unseen |= event->unseen;
 	sum->unseen_is_measured |= event->unseen_is_measured;
@@ -273,6 +275,32 @@ static int add_samples(struct addition *addition)
 	return 0;
 }
 
+/* Summed samples have lost their times, beside which the freed blocks would mean nothing. */
+static int add_freed_blocks(struct addition *addition)
+{
+	struct selection *selection = &addition->selection;
+	const struct bd_profile *from = selection->from;
+
+	if (addition->merger->rollup.step)
+		vec_free(&selection->to->blocks);
+	for (size_t i = 0; i < from->blocks.count && !addition->merger->rollup.step; i++) {
+		struct profile_block copy = from->blocks.items[i];
+
+		copy.freed = on_wall_clock(&from->info, copy.freed);
+		copy.sample.time = on_wall_clock(&from->info, copy.sample.time);
+		copy.sample.stack = selection_stack(selection, copy.sample.stack);
+		copy.sample.task = selection_task(selection, copy.sample.task);
+		copy.sample.event = addition->events[copy.sample.event].index;
+
+		int err = reweigh(addition->merger, &copy.sample, 0, 0, NULL)
+				  ?: vec_push(&selection->to->blocks, copy);
+
+		if (err)
+			return err;
+	}
+	return 0;
+}
+
 static int add_losses(struct addition *addition)
 {
 	const struct bd_profile *from = addition->selection.from;
@@ -328,7 +356,7 @@ static int add_all(struct addition *addition)
 
 	for (size_t i = 0; i < from->events.count && !err; i++)
 		err = add_event(addition, from->events.items[i], &addition->events[i]);
-	err = err ?: add_samples(addition) ?: add_losses(addition);
+	err = err ?: add_samples(addition) ?: add_freed_blocks(addition) ?: add_losses(addition);
 	if (!err && addition->merger->spikes)
 		err = spikes_add(addition->merger->spikes, from);
 	return err ?: add_unseen(addition->selection.to, from);

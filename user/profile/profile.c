@@ -28,6 +28,7 @@ void bd_profile_destroy(struct bd_profile *profile)
 	vec_free(&profile->stack_frames);
 	vec_free(&profile->tasks);
 	vec_free(&profile->samples);
+	vec_free(&profile->blocks);
 	vec_free(&profile->losses);
 	vec_free(&profile->unseen);
 	vec_free(&profile->coverage);
@@ -118,5 +119,5 @@ size_t profile_bytes(const struct bd_profile *profile)
 	       table_bytes(&profile->stacks) + table_bytes(&profile->stack_frames) +
 	       table_bytes(&profile->tasks) + table_bytes(&profile->samples) +
 	       table_bytes(&profile->losses) + table_bytes(&profile->unseen) +
-	       profile_aux_bytes(&profile->aux);
+	       table_bytes(&profile->blocks) + profile_aux_bytes(&profile->aux);
 }

@@ -68,6 +68,7 @@ struct profile_task {
 /* Parts of a ledger's `dropped` and `throttled_ns`, as in struct bd_event_info. */
 struct loss_causes {
 	uint64_t unkept, skipped, hotplug_ns;
+	uint64_t unfollowed, lost_frees; /* of a heap; lost frees are no part of the ledger's sum */
 };
 
 struct profile_event {
@@ -104,6 +105,12 @@ struct profile_sample {
 	 * `cpu` 0.
 	 */
 	uint32_t summed;
+};
+
+/* A sampled block of a heap. See heap.h. */
+struct profile_block {
+	struct profile_sample sample;
+	uint64_t freed; /* not before the sample's time; 0 while it is held */
 };
 
 /* How many samples this stands for. Only the earlier pieces of a long wait stand for none. */
@@ -170,6 +177,7 @@ struct bd_profile {
 	VEC(uint32_t) stack_frames;
 	VEC(struct profile_task) tasks;
 	VEC(struct profile_sample) samples; /* in order of time, once through profile_select() */
+	VEC(struct profile_block) blocks;
 	VEC(struct profile_loss) losses;
 	VEC(struct unseen_reading) unseen; /* in order of time */
 	coverage_list coverage; /* by `start`; if empty, all the span is covered, without steps */

@@ -102,6 +102,8 @@ int rollup_rewrite_tasks(struct rollup *rollup, task_adapter_fn *adapt, void *co
 	}
 	vec_for_each(sample, &profile->samples)
 		sample->task = moved[sample->task];
+	vec_for_each(block, &profile->blocks)
+		block->sample.task = moved[block->sample.task];
 	return rollup->step ? sum_again(rollup) : 0;
 }
 

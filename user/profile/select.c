@@ -200,11 +200,28 @@ static void copy_samples(struct selection *selection, sample_filter_fn *keep, vo
 	profile_sort_samples(selection->to);
 }
 
+static void copy_blocks(struct selection *selection, sample_filter_fn *keep, void *context)
+{
+	const struct bd_profile *from = selection->from;
+
+	for (size_t i = 0; i < from->blocks.count && !selection->failed; i++) {
+		struct profile_block copy = from->blocks.items[i];
+
+		if (keep && !keep(from, &copy.sample, context))
+			continue;
+		copy.sample.stack = selection_stack(selection, copy.sample.stack);
+		copy.sample.task = selection_task(selection, copy.sample.task);
+		if (!checked(selection, vec_push(&selection->to->blocks, copy)) &&
+		    !selection->failed)
+			selection->blocks[i] = selection->to->blocks.count;
+	}
+}
+
 bool selection_open(struct selection *selection, const struct bd_profile *from,
 		    struct bd_profile *to)
 {
 	size_t entries = strings_count(&from->strings) + from->modules.count + from->frames.count +
-			 from->stacks.count + from->tasks.count;
+			 from->stacks.count + from->tasks.count + from->blocks.count;
 
 	*selection = (struct selection){
 		.from = from, .to = to, .strings = calloc(entries, sizeof(uint32_t))};
@@ -215,6 +232,7 @@ bool selection_open(struct selection *selection, const struct bd_profile *from,
 	selection->frames = selection->modules + from->modules.count;
 	selection->stacks = selection->frames + from->frames.count;
 	selection->tasks = selection->stacks + from->stacks.count;
+	selection->blocks = selection->tasks + from->tasks.count;
 	return true;
 }
 
@@ -232,6 +250,7 @@ bool selection_begin(struct selection *selection, const struct bd_profile *profi
 		return false;
 	copy_description(selection);
 	copy_samples(selection, keep, context);
+	copy_blocks(selection, keep, context);
 	selection_copy_aux(selection, keep, context);
 	return !selection->failed;
 }

@@ -14,8 +14,8 @@ struct selection {
 	struct bd_profile *to;
 	/* Each maps an old index to the new one, or to 0 until the entry is copied. */
 	uint32_t *strings, *modules, *frames;
-	/* Index 0 is an ordinary entry in these two, so they hold the new index plus one. */
-	uint32_t *stacks, *tasks;
+	/* Index 0 is an ordinary entry in these three, so they hold the new index plus one. */
+	uint32_t *stacks, *tasks, *blocks;
 	VEC(uint32_t) scratch;
 	bool failed;
 	/* For merging: files with the same path, build id and text become one module. */

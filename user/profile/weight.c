@@ -7,6 +7,8 @@ static const struct weight_unit units[UNIT_COUNT] = {
 	[UNIT_SAMPLES] = {"sample", "samples", "Samples", QUANTITY_SAMPLES, 1},
 	[UNIT_MICROSECONDS] = {"microsecond", "microseconds", "Time", QUANTITY_NANOSECONDS,
 			       NS_PER_US},
+	[UNIT_BYTES] = {"byte", "bytes", "Allocated", QUANTITY_BYTES, 1},
+	[UNIT_HELD_BYTES] = {"byte", "bytes", "Held", QUANTITY_BYTES, 1},
 };
 
 /* The name of a quantity that is no plain count must be one that pprof and speedscope know. */
@@ -14,6 +16,7 @@ static const char *const quantities[] = {
 	[QUANTITY_SAMPLES] = "samples",
 	[QUANTITY_EVENTS] = "events",
 	[QUANTITY_NANOSECONDS] = "nanoseconds",
+	[QUANTITY_BYTES] = "bytes",
 };
 
 const struct weight_unit *event_unit(const struct profile_event *event)
@@ -50,6 +53,16 @@ bool event_counts_samples(const struct profile_event *event)
 bool event_weighs_time(const struct profile_event *event)
 {
 	return event->unit == UNIT_MICROSECONDS;
+}
+
+bool event_weighs_bytes(const struct profile_event *event)
+{
+	return event_unit(event)->quantity == QUANTITY_BYTES;
+}
+
+bool event_is_heap(const struct profile_event *event)
+{
+	return event->unit == UNIT_HELD_BYTES;
 }
 
 bool event_is_timer(const struct profile_event *event)

@@ -17,6 +17,8 @@ struct profile_event;
 enum event_unit {
 	UNIT_SAMPLES,	   /* a sample weighs 1, and stands for the event's period */
 	UNIT_MICROSECONDS, /* a sample weighs the time that it lasted, and is dated at its end */
+	UNIT_BYTES,	   /* a sample weighs the allocated bytes that it stands for */
+	UNIT_HELD_BYTES,   /* the same, of a block that is still held: see heap.h */
 	UNIT_COUNT,
 };
 
@@ -24,6 +26,7 @@ enum quantity {
 	QUANTITY_SAMPLES, /* it is not known what a sample stands for */
 	QUANTITY_EVENTS,  /* up to here, quantities are plain counts */
 	QUANTITY_NANOSECONDS,
+	QUANTITY_BYTES,
 };
 
 struct weight_unit {
@@ -45,6 +48,10 @@ uint64_t event_amount(const struct profile_event *event, uint64_t weight);
 bool event_counts_samples(const struct profile_event *event);
 /* Whether each sample weighs the microseconds that it lasted, as a wait does. */
 bool event_weighs_time(const struct profile_event *event);
+/* Whether its weights are bytes. Its period is then the mean distance between samples. */
+bool event_weighs_bytes(const struct profile_event *event);
+/* Whether its samples are the blocks that are held at the profile's end. */
+bool event_is_heap(const struct profile_event *event);
 /* Whether its samples are the ticks of a clock with a known period, and so stand for CPU time. */
 bool event_is_timer(const struct profile_event *event);
 /* Whether its amounts are nanoseconds: it weighs time, or is a timer. */

@@ -36,6 +36,8 @@ enum block_kind {
 	BLOCK_UNSEEN,
 	BLOCK_COVERAGE,
 	BLOCK_USAGE,
+	BLOCK_HEAP, /* these two are not optional */
+	BLOCK_FREES,
 	BLOCK_KINDS,
 };
 

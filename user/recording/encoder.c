@@ -27,6 +27,7 @@ struct recording_encoder {
 	size_t next_row[BLOCK_KINDS];
 	VEC(struct taken_lines) names; /* by frame, as they were last taken */
 	VEC(uint32_t) renamed;
+	VEC(uint32_t) held, freed; /* a heap's blocks that were held when they were last taken */
 	struct writer description; /* as it was last taken */
 	/* From the hash of some outermost frames to the first stack that had them. */
 	struct hash_index callers;
@@ -68,6 +69,8 @@ void recording_encoder_destroy(struct recording_encoder *encoder)
 	vec_free(&encoder->taken);
 	vec_free(&encoder->names);
 	vec_free(&encoder->renamed);
+	vec_free(&encoder->held);
+	vec_free(&encoder->freed);
 	vec_free(&encoder->caller_hashes);
 	index_deinit(&encoder->callers);
 	writer_deinit(&encoder->description);
@@ -176,6 +179,24 @@ static void put_sample(struct table_writer *table, const struct profile_sample *
 	table_put(table, SAMPLES_CPU, sample->cpu);
 }
 
+static void put_heap_block(struct recording_encoder *encoder, const struct bd_profile *profile,
+			   size_t row)
+{
+	const struct profile_block *block = &profile->blocks.items[row];
+
+	put_sample(&encoder->table, &block->sample, false);
+	table_put(&encoder->table, HEAP_LIFETIME,
+		  block->freed ? block->freed - block->sample.time + 1 : 0);
+	if (!block->freed)
+		check(encoder, vec_push(&encoder->held, row));
+}
+
+static void put_free(struct table_writer *table, const struct bd_profile *profile, uint32_t block)
+{
+	table_put_delta(table, FREES_BLOCK, block);
+	table_put_delta(table, FREES_TIME, profile->blocks.items[block].freed);
+}
+
 static void put_frame(struct table_writer *table, struct profile_frame frame)
 {
 	frame.function_start = frame.address - frame.function_start;
@@ -221,6 +242,10 @@ static void put_row(struct recording_encoder *encoder, const struct bd_profile *
 		return put_task(table, profile->tasks.items[row]);
 	case BLOCK_SAMPLES:
 		return put_sample(table, &profile->samples.items[row], encoder->has_sums);
+	case BLOCK_HEAP:
+		return put_heap_block(encoder, profile, row);
+	case BLOCK_FREES:
+		return put_free(table, profile, encoder->freed.items[row]);
 	case BLOCK_LOSSES:
 		return put_loss(table, profile->losses.items[row]);
 	case BLOCK_UNSEEN:
@@ -274,6 +299,22 @@ static void take_samples(struct recording_encoder *encoder, const struct bd_prof
 	for (size_t i = encoder->next_row[BLOCK_SAMPLES]; i < profile->samples.count; i++)
 		encoder->has_sums |= profile->samples.items[i].summed != 0;
 	take_rows(encoder, profile, BLOCK_SAMPLES, profile->samples.count);
+}
+
+static void take_heap(struct recording_encoder *encoder, const struct bd_profile *profile)
+{
+	size_t kept = 0;
+
+	encoder->freed.count = encoder->next_row[BLOCK_FREES] = 0;
+	vec_for_each(row, &encoder->held) {
+		if (profile->blocks.items[*row].freed)
+			check(encoder, vec_push(&encoder->freed, *row));
+		else
+			encoder->held.items[kept++] = *row;
+	}
+	encoder->held.count = kept;
+	take_rows(encoder, profile, BLOCK_FREES, encoder->freed.count);
+	take_rows(encoder, profile, BLOCK_HEAP, profile->blocks.count);
 }
 
 static void take_coverage(struct recording_encoder *encoder, const struct bd_profile *profile)
@@ -357,6 +398,7 @@ int recording_encoder_take(struct recording_encoder *encoder, const struct bd_pr
 	take_rows(encoder, profile, BLOCK_TASKS, profile->tasks.count);
 	take_coverage(encoder, profile);
 	take_samples(encoder, profile);
+	take_heap(encoder, profile);
 	take_rows(encoder, profile, BLOCK_LOSSES, profile->losses.count);
 	take_rows(encoder, profile, BLOCK_UNSEEN, profile->unseen.count);
 	take_trace(encoder, profile);

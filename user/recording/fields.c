@@ -41,6 +41,8 @@ const struct field ledger_fields[] = {
 	{MEMBER(profile_event, causes.skipped), 2, AS_PLAIN, UINT64_MAX, .optional = true},
 	{MEMBER(profile_event, causes.hotplug_ns), 2, AS_PLAIN, UINT64_MAX, .optional = true},
 	{MEMBER(profile_event, lost_ns), 3, AS_PLAIN, INT64_MAX, .optional = true},
+	{MEMBER(profile_event, causes.unfollowed), 4, AS_PLAIN, UINT64_MAX, .optional = true},
+	{MEMBER(profile_event, causes.lost_frees), 4, AS_PLAIN, UINT64_MAX, .optional = true},
 	{0},
 };
 

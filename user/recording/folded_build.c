@@ -162,9 +162,12 @@ static int stack_for(struct folded_builder *builder, const uint32_t *words, size
 				    cut ? BD_CUT_UNSPECIFIED : BD_CUT_NONE);
 }
 
-static bool is_waiting_event(const char *name)
+static enum event_unit unit_of_event(const char *name)
 {
-	return strcmp(name, "off-cpu") == 0 || strcmp(name, "wall") == 0;
+	if (strcmp(name, "alloc") == 0 || strcmp(name, "heap") == 0)
+		return *name == 'h' ? UNIT_HELD_BYTES : UNIT_BYTES;
+	return strcmp(name, "off-cpu") == 0 || strcmp(name, "wall") == 0 ? UNIT_MICROSECONDS
+									 : UNIT_SAMPLES;
 }
 
 static bool is_event(const char *word)
@@ -176,7 +179,7 @@ static bool is_event(const char *word)
 		if (text_ends_with(word, endings[i]))
 			return true;
 	}
-	return is_waiting_event(word);
+	return unit_of_event(word) != UNIT_SAMPLES;
 }
 
 /* Whether lines begin with an event, as ours do when there are several. */
@@ -209,7 +212,7 @@ static int event_for(struct bd_profile *profile, const char *name)
 	int id = strings_intern(&profile->strings, name);
 	struct profile_event fresh = {
 		.name = id,
-		.unit = is_waiting_event(name) ? UNIT_MICROSECONDS : UNIT_SAMPLES,
+		.unit = unit_of_event(name),
 	};
 
 	vec_for_each(event, &profile->events) {

@@ -1,5 +1,6 @@
 /* Reading a profile: telling a recording from folded stacks, and saying what was wrong with it. */
 #include "recording/read.h"
+#include "profile/heap.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -159,7 +160,7 @@ static int read_recording(struct source *source, const char *name, unsigned int 
 	char cause[256];
 	int err;
 
-	if (read_blocks(&blocks, raw))
+	if (read_blocks(&blocks, raw) || profile_settle_heap(raw, UINT64_MAX))
 		return fail_no_memory(error);
 	if (flags & READ_FOR_MERGING) {
 		profile_sort_samples(raw);

@@ -27,7 +27,7 @@ static uint64_t look_up(struct row_decoder *decoder, enum block_kind kind, uint6
 	const struct row_map *map = &decoder->maps[kind];
 	size_t low = vec_count_up_to(&map->runs, first, row);
 
-	if (!row && kind != BLOCK_STACKS && kind != BLOCK_TASKS)
+	if (!row && kind != BLOCK_STACKS && kind != BLOCK_TASKS && kind != BLOCK_HEAP)
 		return 0;
 	if (low) {
 		const struct row_run *run = &map->runs.items[low - 1];
@@ -129,6 +129,8 @@ static uint64_t get_ledger(struct row_decoder *decoder, struct table_reader *tab
 	table_get_fields(table, ledger_fields, &status);
 	causes->unkept = MIN(causes->unkept, status.ledger.dropped);
 	causes->skipped = MIN(causes->skipped, status.ledger.dropped - causes->unkept);
+	causes->unfollowed =
+		MIN(causes->unfollowed, status.ledger.dropped - causes->unkept - causes->skipped);
 	causes->hotplug_ns = MIN(causes->hotplug_ns, status.ledger.throttled_ns);
 	event = event_at(decoder, table, table->row);
 	if (event) {
@@ -286,7 +288,8 @@ static uint32_t lost_task(struct row_decoder *decoder)
 	return checked(decoder, profile_intern_task(decoder->profile, &unknown));
 }
 
-static uint64_t get_sample(struct row_decoder *decoder, struct table_reader *table)
+static bool read_sample(struct row_decoder *decoder, struct table_reader *table,
+			struct profile_sample *out)
 {
 	struct bd_profile *profile = decoder->profile;
 	uint64_t stack = look_up(decoder, BLOCK_STACKS, table_get_index(table, SAMPLES_STACK));
@@ -308,14 +311,57 @@ static uint64_t get_sample(struct row_decoder *decoder, struct table_reader *tab
 	}
 	table->failed |= sample.time > INT64_MAX;
 	if (!event_at(decoder, table, sample.event))
-		return 0;
+		return false;
 	if (stack == LOST)
 		sample.stack = checked(decoder, profile_intern_stack(profile, &(uint32_t){0}, 1,
 								     BD_CUT_UNSPECIFIED));
 	if (task == LOST)
 		sample.task = lost_task(decoder);
 	decoder->weight += sample.weight;
-	return checked(decoder, vec_push(&profile->samples, sample));
+	*out = sample;
+	return true;
+}
+
+static uint64_t get_sample(struct row_decoder *decoder, struct table_reader *table)
+{
+	struct profile_sample sample;
+
+	return read_sample(decoder, table, &sample)
+		       ? checked(decoder, vec_push(&decoder->profile->samples, sample))
+		       : 0;
+}
+
+/* A block of an event that is no heap, or whose description was lost, is left out. */
+static uint64_t get_heap_block(struct row_decoder *decoder, struct table_reader *table)
+{
+	struct bd_profile *profile = decoder->profile;
+	struct profile_block block = {0};
+
+	if (!read_sample(decoder, table, &block.sample))
+		return LOST;
+
+	uint64_t lifetime = table_get(table, HEAP_LIFETIME, INT64_MAX - block.sample.time);
+
+	if (table->failed || !event_is_heap(&profile->events.items[block.sample.event]))
+		return LOST;
+	block.sample.summed = 0;
+	block.freed = lifetime ? MAX(block.sample.time + lifetime - 1, 1) : 0;
+	checked(decoder, vec_push(&profile->blocks, block));
+	return profile->blocks.count - 1;
+}
+
+static uint64_t get_free(struct row_decoder *decoder, struct table_reader *table)
+{
+	uint64_t index = look_up(decoder, BLOCK_HEAP, table_get_delta(table, FREES_BLOCK));
+	uint64_t time = table_get_delta(table, FREES_TIME);
+
+	table->failed |= time >= INT64_MAX;
+	if (index != LOST && !table->failed) {
+		struct profile_block *block = &decoder->profile->blocks.items[index];
+
+		block->freed = MAX(MAX(time, block->sample.time), 1);
+	}
+	return 0;
 }
 
 static uint64_t get_loss(struct row_decoder *decoder, struct table_reader *table)
@@ -432,6 +478,8 @@ static const struct {
 	[BLOCK_TASKS] = {get_task, true},
 	[BLOCK_SAMPLES] = {get_sample},
 	[BLOCK_LOSSES] = {get_loss},
+	[BLOCK_HEAP] = {get_heap_block, true},
+	[BLOCK_FREES] = {get_free},
 	[BLOCK_TRACE] = {NULL, false, get_trace},
 	[BLOCK_CHUNKS] = {get_chunk},
 	[BLOCK_TRACED_MAPPINGS] = {get_traced_mapping},

@@ -55,6 +55,14 @@ enum {
 	SAMPLES_SUMMED,
 };
 
+/* A heap's block has a sample's columns, and then this one. */
+#define HEAP_LIFETIME (SAMPLES_SUMMED + 1)
+
+enum {
+	FREES_BLOCK,
+	FREES_TIME,
+};
+
 /* The values of SAMPLES_SUMMED. */
 enum {
 	SUMMED_NOT,

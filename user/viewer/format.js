@@ -23,6 +23,14 @@ export function formatTime(microseconds) {
   return `${formatCount(Math.floor(minutes / 60))} h ${minutes % 60} min`;
 }
 
+/** @param {number} bytes */
+export function formatBytes(bytes) {
+  const units = ["B", "KiB", "MiB", "GiB", "TiB"];
+  let unit = 0;
+  for (; bytes >= 1024 && unit < units.length - 1; unit++) bytes /= 1024;
+  return `${bytes.toFixed(unit && bytes < 99.95 ? 1 : 0)} ${units[unit]}`;
+}
+
 /** @typedef {{name: string, isTime: boolean}} Quantity What amounts are of. Time is nanoseconds. */
 
 /**
@@ -30,8 +38,10 @@ export function formatTime(microseconds) {
  * @param {Quantity} quantity
  * @param {number} amount
  */
-export const describeAmount = ({ name, isTime }, amount) =>
-  isTime ? formatTime(amount / 1000) : `${formatCount(amount)} ${name}`;
+export function describeAmount({ name, isTime }, amount) {
+  if (name === "bytes") return formatBytes(amount);
+  return isTime ? formatTime(amount / 1000) : `${formatCount(amount)} ${name}`;
+}
 
 /** @param {number} step in microseconds */
 const digitsFor = (step) => Math.min(6, Math.max(0, Math.ceil(6 - Math.log10(step) - 1e-9)));

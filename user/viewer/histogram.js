@@ -1,5 +1,7 @@
 // Samples over time, in bins.
 
+import { formatBytes } from "./format.js";
+import { addChanges, sumChanges } from "./heap.js";
 import { JIT, KERNEL, USER } from "./names.js";
 
 /** @import { Profile, ProfileEvent } from "./profile.js" */
@@ -64,6 +66,7 @@ export class Histogram {
       if (cuts[stack]) this.add(this.cut, i);
       if (isMarked?.(i)) this.add(this.marked, i);
     }
+    if (event.frees) [...this.layers, this.marked, this.cut].forEach(sumChanges);
     this.totals = this.cut.map((_, bin) => this.layers.reduce((sum, bins) => sum + bins[bin], 0));
     this.peak = Math.max(0, ...this.totals);
   }
@@ -76,6 +79,10 @@ export class Histogram {
   add(bins, sample) {
     const weight = this.event.weights[sample];
     const end = (this.event.times[sample] - this.from) / this.width;
+    if (this.event.frees) {
+      addChanges(bins, weight, end, (this.event.frees[sample] - this.from) / this.width);
+      return;
+    }
     if (!this.event.unit.weighsTime || this.event.times[sample] < this.event.summedUntil) {
       if (end >= 0 && end < this.count) bins[Math.floor(end)] += weight;
       return;
@@ -87,7 +94,7 @@ export class Histogram {
   }
 
   /**
-   * A bin's weight as a rate: busy CPUs, threads, or weight a second.
+   * A bin's weight as a rate: busy CPUs, threads, or weight a second. A heap has a level instead.
    * @param {number} weight
    */
   rate(weight) {
@@ -98,6 +105,8 @@ export class Histogram {
       const rounded = value.toLocaleString("en-US", { maximumSignificantDigits: 2 });
       return `${rounded} ${rounded === "1" ? one : many}`;
     };
+    if (this.event.frees) return `${formatBytes(weight)} held`;
+    if (this.event.unit.weighsBytes) return `${formatBytes(perMicrosecond * 1e6)}/s`;
     if (weighsTime) return say(perMicrosecond, "thread", "threads");
     if (isTimer) return say((perMicrosecond * scale) / 1000, "CPU", "CPUs");
     return say(perMicrosecond * 1e6, `${singular}/s`, `${plural}/s`);

@@ -1,6 +1,7 @@
 // A profile's tables, as user/export/html.c writes them.
 
-import { describeAmount, formatCount, formatTime, plural } from "./format.js";
+import { describeAmount, formatBytes, formatCount, formatTime, plural } from "./format.js";
+import { readFrees } from "./heap.js";
 import { GROUP, JIT, Names } from "./names.js";
 
 /** @import { Quantity } from "./format.js" */
@@ -12,6 +13,8 @@ import { GROUP, JIT, Names } from "./names.js";
  * @property {string} singular
  * @property {string} plural
  * @property {boolean} weighsTime a sample weighs the microseconds that it lasted
+ * @property {boolean} weighsBytes
+ * @property {boolean} isHeap a sample is a block, which may have been freed
  * @property {boolean} isTimer a sample is a tick of a clock
  * @property {Quantity} quantity
  * @property {number} scale the amount of `quantity` that a weight of 1 stands for
@@ -38,6 +41,7 @@ import { GROUP, JIT, Names } from "./names.js";
  * @property {Int32Array} tasks
  * @property {Float64Array} weights
  * @property {number} summedUntil earlier samples are sums, so even a wait among them has no length
+ * @property {Float64Array | null} frees of a heap: when each block was freed, or Infinity
  *
  * @typedef {EventInfo & Samples} ProfileEvent
  * @typedef {{kind: number, event: number, from: number, to: number, count: number}} Loss
@@ -163,6 +167,7 @@ function readSamples(event, numbers, summedUntil) {
     stacks: numbers.fill(new Int32Array(event.samples)),
     tasks: numbers.fill(new Int32Array(event.samples)),
     weights: numbers.fill(new Float64Array(event.samples)),
+    frees: event.unit.isHeap ? readFrees(times, numbers) : null,
   };
 }
 
@@ -289,8 +294,10 @@ export class Profile {
  * @param {EventInfo} event
  * @param {number} weight
  */
-export const formatWeight = ({ unit }, weight) =>
-  unit.weighsTime ? formatTime(weight) : formatCount(weight);
+export function formatWeight({ unit }, weight) {
+  if (unit.weighsBytes) return formatBytes(weight);
+  return unit.weighsTime ? formatTime(weight) : formatCount(weight);
+}
 
 /**
  * A weight with its unit, and what it stands for where that is something else.
@@ -298,6 +305,7 @@ export const formatWeight = ({ unit }, weight) =>
  * @param {number} weight
  */
 export function describeWeight({ unit }, weight) {
+  if (unit.weighsBytes) return formatBytes(weight);
   if (unit.weighsTime) return formatTime(weight);
   const counted = plural(weight, unit.singular, unit.plural);
   if (!weight || unit.scale <= 1) return counted;

@@ -1,6 +1,9 @@
 // Which samples are in view, summed by stack and group.
 
+import { isHeld } from "./heap.js";
+
 /** @import { Level, Profile, ProfileEvent, Stacks, Task, TaskLevel } from "./profile.js" */
+
 /** @import { Span } from "./state.js" */
 
 /**
@@ -55,6 +58,7 @@ export function tasksPassing(tasks, filters) {
  */
 function weightWithin(event, sample, span) {
   const weight = event.weights[sample];
+  if (event.frees) return isHeld(event.times[sample], event.frees[sample], span) ? weight : 0;
   if (!span) return weight;
   const time = event.times[sample];
   if (!event.unit.weighsTime || time < event.summedUntil)

@@ -179,7 +179,10 @@ export class Timeline {
       context.fillText(caption, x + 4, AXIS_MIDDLE);
     }
     context.textAlign = "right";
-    if (!range) context.fillText("drag to select a span", this.width, BARS_TOP / 2);
+    const hint = this.scene.series.event.frees
+      ? "drag to see what a span allocated and still held at its end"
+      : "drag to select a span";
+    if (!range) context.fillText(hint, this.width, BARS_TOP / 2);
     context.textAlign = "left";
   }
 

@@ -1,9 +1,11 @@
 /* Capture by BPF: a sampler that writes to twin rings, and hooks that send the metadata. */
+#include <bpf/libbpf.h>
 #include <fcntl.h>
 
 #include "capture/backend.h"
 #include "capture/bpf/cpu_rings.h"
 #include "capture/bpf/hook_check.h"
+#include "capture/bpf/memory_hooks.h"
 #include "capture/bpf/settings.h"
 #include "capture/bpf/wait_hooks.h"
 #include "capture/jitter.h"
@@ -24,7 +26,9 @@ struct bpf_capture {
 	struct cpu_config config;
 	struct attachment probes[EVENT_MAX]; /* the events that are opened once */
 	size_t probe_count;
+	struct bpf_link *static_probes[EVENT_MAX]; /* by event */
 	struct wait_hooks waits;
+	struct memory_hooks memory;
 	struct cpu_rings *cpus;
 	struct record_clock clock;
 	struct ring_copy copy;
@@ -125,7 +129,8 @@ static int open_cpus(struct bpf_capture *capture, struct bd_error *error)
 }
 
 /* Opens a tracepoint or probe. For a counter, it only checks that some CPU has opened it. */
-static int open_event(struct bpf_capture *capture, size_t event, struct bd_error *error)
+static int open_event(struct bpf_capture *capture, size_t event, const struct logger *log,
+		      struct bd_error *error)
 {
 	const struct event_spec *spec = &capture->config.events[event];
 	bool counted = false;
@@ -139,6 +144,16 @@ static int open_event(struct bpf_capture *capture, size_t event, struct bd_error
 		return counted ? 0 : event_spec_refused(spec, -ENOENT, error);
 	if (spec->source == SOURCE_OFF_CPU || event_is_traced(spec))
 		return 0;
+	if (event_is_memory(spec))
+		return memory_hooks_check(spec, error);
+	if (spec->source == SOURCE_USDT) {
+		int status = programs_attach_usdt(&capture->programs, spec, event, log,
+						  &capture->static_probes[event]);
+
+		return status ? fail(error, status, "cannot attach to %s: %s", spec->name,
+				     errno_text(status))
+			      : 0;
+	}
 
 	/* The event stays disabled: its program runs all the same, and on every CPU. */
 	int status = attachment_open(&capture->probes[capture->probe_count], spec, spec->attr,
@@ -242,12 +257,15 @@ static int set_up(struct capture *base, const struct capture_options *options,
 				    settings.wait_event, options->stack_limit};
 	if (settings.has_waits)
 		capture->base.facts.waits = &capture->waits;
+	memory_hooks_init(&capture->memory, capture->programs.skeleton);
+	if (settings.memory.mean)
+		capture->base.facts.memory = &capture->memory;
 	if (hotplug_init(&base->hotplug, settings.cpus, options->event_count))
 		return fail_no_memory(error);
 	jitter_counters(capture);
 	status = choose_mapping_source(capture, options, error) ?: open_cpus(capture, error);
 	for (size_t event = 0; !status && event < options->event_count; event++)
-		status = open_event(capture, event, error);
+		status = open_event(capture, event, options->log, error);
 	return status ?: track(capture, options, error);
 }
 
@@ -259,6 +277,8 @@ static void detach(struct capture *base)
 		cpu_rings_close(&capture->cpus[cpu]);
 	while (capture->probe_count)
 		attachment_close(&capture->probes[--capture->probe_count]);
+	for (size_t event = 0; event < EVENT_MAX; event++)
+		bpf_link__destroy(TAKE(capture->static_probes[event]));
 	programs_detach(&capture->programs);
 	ring_copy_deinit(&capture->copy);
 	free_list_deinit(&capture->free_list);

@@ -15,6 +15,7 @@
 #include "base/hash.h"
 #include "capture/bpf/kernel_types.h"
 #include "capture/bpf/lockup.h"
+#include "capture/bpf/memory_hooks.h"
 #include "capture/bpf/walks.h"
 #include "capture/ring/decode.h"
 #include "compatible.skel.h"
@@ -75,6 +76,7 @@ static struct bpf_program *entry_for(const struct backdraft_bpf *skeleton, enum 
 	case SOURCE_KPROBE:
 		return skeleton->progs.on_kprobe;
 	case SOURCE_UPROBE:
+	case SOURCE_USDT:
 		return skeleton->progs.on_uprobe;
 	default:
 		return skeleton->progs.on_overflow;
@@ -88,6 +90,8 @@ static struct bpf_program *sampler_for(const struct programs *programs, enum eve
 	struct bpf_program *entry = entry_for(programs->skeleton, source);
 	char name[64];
 
+	if (!programs->compatible && source == SOURCE_USDT)
+		return programs->skeleton->progs.on_usdt;
 	if (!programs->compatible || !event)
 		return entry;
 	snprintf(name, sizeof(name), "%s_%zu", bpf_program__name(entry), event);
@@ -108,7 +112,7 @@ static void choose_samplers(const struct programs *programs, const struct captur
 	for (size_t event = 0; event < options->event_count; event++) {
 		enum event_source source = options->events[event].source;
 
-		if (source != SOURCE_OFF_CPU)
+		if (source != SOURCE_OFF_CPU && !event_is_memory(&options->events[event]))
 			bpf_program__set_autoload(sampler_for(programs, source, event), true);
 	}
 	bpf_program__set_autoload(skeleton->progs.on_switch, has_waits(programs));
@@ -341,6 +345,7 @@ static int load(struct programs *programs, const struct settings *settings,
 	choose_vma_hooks(programs);
 	choose_samplers(programs, options);
 	choose_resume_hook(programs, options, kernel);
+	memory_hooks_choose(skeleton, programs->compatible);
 	size_maps(programs, settings, options);
 	size_process_tables(programs, settings, options);
 	status = backdraft_bpf__load(skeleton);
@@ -524,6 +529,20 @@ int programs_attach_sampler(const struct programs *programs, enum event_source s
 	options.perf_event.bpf_cookie = event;
 	*link = bpf_link_create(program, fd, BPF_PERF_EVENT, &options);
 	return MIN(*link, 0);
+}
+
+int programs_attach_usdt(const struct programs *programs, const struct event_spec *spec,
+			 size_t event, const struct logger *log, struct bpf_link **link)
+{
+	CLEANUP(end_loading) struct load_guard guard = begin_loading(log, false);
+	const struct bpf_usdt_opts options = {.sz = sizeof(options), .usdt_cookie = event};
+	/* libbpf searches for a name that has no slash. */
+	AUTO_FREE char *path = realpath(spec->probed, NULL);
+
+	*link = bpf_program__attach_usdt(sampler_for(programs, SOURCE_USDT, event), -1,
+					 path ?: spec->probed, spec->provider, usdt_name(spec),
+					 &options);
+	return *link ? 0 : last_errno();
 }
 
 /* On arm64 the compatible object locks a lane without a barrier, so its stores may show late. */

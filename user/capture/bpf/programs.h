@@ -6,6 +6,8 @@
 #include "capture/capture.h"
 #include "shared/events.h"
 
+struct bpf_link;
+
 struct programs {
 	struct backdraft_bpf *skeleton;
 	bool compatible;     /* it is the object for old kernels */
@@ -40,6 +42,9 @@ void programs_detach(struct programs *programs);
 /* Has the perf event `fd` run the sampler. Sets `link` to a descriptor that holds it, or to -1. */
 int programs_attach_sampler(const struct programs *programs, enum event_source source, size_t event,
 			    int fd, int *link);
+/* Has every site of a static probe run the sampler. Sets `link`, for bpf_link__destroy(). */
+int programs_attach_usdt(const struct programs *programs, const struct event_spec *spec,
+			 size_t event, const struct logger *log, struct bpf_link **link);
 /* Turns the sampler off, and waits for the samples that are being taken. */
 void programs_stop_sampling(struct programs *programs);
 

@@ -30,8 +30,18 @@ static void add_event(struct settings *settings, size_t index, const struct even
 	settings->has_waits |= event_has_waits(spec);
 	if (event_has_waits(spec))
 		settings->wait_event = index;
+	if (spec->source == SOURCE_ALLOC) {
+		settings->memory.has_alloc = true;
+		settings->memory.alloc_event = index;
+	} else if (spec->source == SOURCE_HEAP) {
+		settings->memory.has_heap = true;
+		settings->memory.heap_event = index;
+	}
+	if (event_is_memory(spec))
+		settings->memory.mean = spec->period;
 	/* The kernel keeps the other kinds of program from nesting. */
-	if (event_has_waits(spec) || spec->source == SOURCE_UPROBE || spec->is_system_call)
+	if (event_has_waits(spec) || spec->source == SOURCE_UPROBE || spec->source == SOURCE_USDT ||
+	    event_is_memory(spec) || spec->is_system_call)
 		settings->lanes_per_cpu = LANES_PER_CPU_MAX;
 }
 

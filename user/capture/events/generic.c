@@ -1,4 +1,4 @@
-/* perf's names for software, hardware, cache and raw events, and our own two. */
+/* perf's names for software, hardware, cache and raw events, and our own. */
 #include <stdio.h>
 #include <strings.h>
 
@@ -15,6 +15,8 @@ static const struct generic_event {
 } events[] = {
 	{EVENT_OURS, SOURCE_WALL, "wall", "", "time spent running and waiting, together"},
 	{EVENT_OURS, SOURCE_OFF_CPU, "off-cpu", "", "time spent waiting"},
+	{EVENT_OURS, SOURCE_ALLOC, "alloc", "", "bytes allocated"},
+	{EVENT_OURS, SOURCE_HEAP, "heap", "", "bytes allocated and still held"},
 	{SOFTWARE(CPU_CLOCK), "cpu-clock", "", "CPU time; the default"},
 	{SOFTWARE(TASK_CLOCK), "task-clock", "", "CPU time, by the scheduler's clock"},
 	{SOFTWARE(PAGE_FAULTS), "page-faults", "faults", "page faults of every kind"},

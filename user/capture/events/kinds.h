@@ -71,7 +71,10 @@ int tracepoints_visit(event_visit_fn *visit, void *context, struct bd_error *err
 /* ---- Probes: `place` is what follows the prefix, and is cut up ---- */
 
 int uprobe_parse(char *place, struct event_spec *spec, struct bd_error *error);
+int usdt_parse(char *place, struct event_spec *spec, struct bd_error *error);
 int kprobe_parse(char *place, struct event_spec *spec, struct bd_error *error);
+/* Fails unless the file has the static probe. The message offers the nearest that it has. */
+int usdt_check(const struct event_spec *spec, struct bd_error *error);
 /* Explains why the kernel refused a kprobe. */
 int kprobe_refused(const struct event_spec *spec, int code, struct bd_error *error);
 /* The offset in the file `path` of `offset` bytes into a function, given by name or address. */

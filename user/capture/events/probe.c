@@ -1,4 +1,4 @@
-/* uprobe:PATH:SYMBOL and kprobe:SYMBOL, through the PMUs that make a probe for one descriptor. */
+/* uprobe:, usdt: and kprobe:, through the PMUs that make a probe for one descriptor. */
 #include <fcntl.h>
 #include <glob.h>
 #include <limits.h>
@@ -98,6 +98,39 @@ static void probe_through_clone(struct event_spec *spec)
 	spec->probed_mount = take_fd(&clone);
 }
 
+static int find_probed_file(const char *file, struct event_spec *spec, struct bd_error *error)
+{
+	spec->probed = find_file(file);
+	return spec->probed ? 0
+			    : fail(error, -ENOENT,
+				   "found no program or library '%s': give its path", file);
+}
+
+static int find_uprobe_pmu(struct event_spec *spec, struct bd_error *error)
+{
+	if (pmu_type("uprobe", &spec->attr.type))
+		return fail(error, -EOPNOTSUPP,
+			    "this kernel has no uprobes (CONFIG_UPROBE_EVENTS), or /sys is not "
+			    "mounted");
+	return 0;
+}
+
+int usdt_parse(char *place, struct event_spec *spec, struct bd_error *error)
+{
+	const char *file = strsep(&place, ":");
+	size_t length = place ? strcspn(place, ":") : 0;
+
+	if (!*file || !length || !place[length] || !place[length + 1])
+		return fail(error, -EINVAL, "'%s' is not of the form usdt:PATH:PROVIDER:NAME",
+			    spec->name);
+	spec->provider = strdup(place);
+	if (!spec->provider)
+		return fail_no_memory(error);
+	spec->provider[length] = 0;
+	spec->source = SOURCE_USDT;
+	return find_probed_file(file, spec, error) ?: usdt_check(spec, error) ?: find_uprobe_pmu(spec, error);
+}
+
 int uprobe_parse(char *place, struct event_spec *spec, struct bd_error *error)
 {
 	const char *file = strsep(&place, ":");
@@ -105,20 +138,12 @@ int uprobe_parse(char *place, struct event_spec *spec, struct bd_error *error)
 	if (!*file || !place || !*place)
 		return fail(error, -EINVAL, "'%s' is not of the form uprobe:PATH:SYMBOL",
 			    spec->name);
-	spec->probed = find_file(file);
-	if (!spec->probed)
-		return fail(error, -ENOENT, "found no program or library '%s': give its path",
-			    file);
 
 	uint64_t offset = take_offset(place);
-	int status = probe_locate(spec->probed, place, offset, &offset, error);
+	int status = find_probed_file(file, spec, error) ?: probe_locate(spec->probed, place, offset, &offset, error) ?: find_uprobe_pmu(spec, error);
 
 	if (status)
 		return status;
-	if (pmu_type("uprobe", &spec->attr.type))
-		return fail(error, -EOPNOTSUPP,
-			    "this kernel has no uprobes (CONFIG_UPROBE_EVENTS), or /sys is not "
-			    "mounted");
 	probe_through_clone(spec);
 	spec->source = SOURCE_UPROBE;
 	spec->attr.uprobe_path = (uintptr_t)spec->probed;

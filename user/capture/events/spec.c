@@ -8,6 +8,8 @@
 #include "capture/ring/perf_ring.h"
 
 #define PRECISION_MAX 3
+#define DEFAULT_MEAN_BYTES (128 * KIB)
+#define MEAN_BYTES_MAX GIB
 #define MODIFIERS "ukhpPGHIDe"
 
 /* NAME[/TERMS/][:MODIFIERS], cut up; and the rate that its terms may change. */
@@ -39,10 +41,15 @@ int event_try(struct perf_event_attr attr)
 	return MIN(fd, 0);
 }
 
+bool event_name_has_path(const char *name)
+{
+	return text_starts_with(name, "uprobe:") || text_starts_with(name, "usdt:");
+}
+
 /* A probe's place has slashes and colons of its own. */
 static char *find_terms(char *text)
 {
-	if (text_starts_with(text, "uprobe:"))
+	if (event_name_has_path(text))
 		return strstr(text, "/period=") ?: strstr(text, "/freq=") ?: strstr(text, "/name=");
 	return strchr(text, '/');
 }
@@ -105,6 +112,8 @@ static int parse_name(struct parts *parts, struct event_spec *spec, struct bd_er
 
 	if (strcmp(name, "uprobe") == 0)
 		return uprobe_parse(rest ?: parts->name + strlen(name), spec, error);
+	if (strcmp(name, "usdt") == 0)
+		return usdt_parse(rest ?: parts->name + strlen(name), spec, error);
 	if (strcmp(name, "kprobe") == 0)
 		return kprobe_parse(rest ?: parts->name + strlen(name), spec, error);
 	if (text_ends_with(name, "retprobe"))
@@ -147,6 +156,10 @@ static int apply_term(struct parts *parts, const char *term, const char *value,
 	if (spec->source == SOURCE_AUX && strcmp(term, "freq") == 0)
 		return fail(error, -EINVAL,
 			    "%s is hardware trace and has no frequency: give a period", spec->name);
+	if (event_is_memory(spec) && strcmp(term, "freq") == 0)
+		return fail(error, -EINVAL,
+			    "%s is sampled by bytes and has no frequency: give a period",
+			    spec->name);
 	if (is_period || strcmp(term, "freq") == 0) {
 		if (!value || !event_number(value, &number) || !number ||
 		    number > (is_period ? INT64_MAX : NS_PER_S))
@@ -189,6 +202,12 @@ static int choose_rate(const struct parts *parts, uint32_t default_frequency,
 
 	if (spec->source == SOURCE_AUX) {
 		aux_event_set_period(spec, parts->period);
+	} else if (event_is_memory(spec)) {
+		/* A frequency is meant for the other events. */
+		spec->period = parts->period ?: DEFAULT_MEAN_BYTES;
+		if (spec->period > MEAN_BYTES_MAX)
+			return fail(error, -ERANGE, "the period of %s is in bytes, and at most 1G",
+				    spec->name);
 	} else if (!event_has_counter(spec) && !event_has_waits(spec)) {
 		spec->frequency = parts->frequency;
 		spec->period = parts->frequency ? 0 : parts->period ?: 1;
@@ -268,6 +287,7 @@ void event_spec_deinit(struct event_spec *spec)
 {
 	free(spec->name);
 	free(spec->probed);
+	free(spec->provider);
 	if (spec->probed_mount)
 		close(spec->probed_mount);
 	event_format_deinit(&spec->format);

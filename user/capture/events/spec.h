@@ -14,6 +14,9 @@ enum event_source {
 	SOURCE_TRACEPOINT, /* these three are opened once, and fire on every CPU */
 	SOURCE_KPROBE,
 	SOURCE_UPROBE,
+	SOURCE_USDT,  /* libbpf opens a uprobe for each of its sites */
+	SOURCE_ALLOC, /* these two have the probes of collector/memory/probing.h */
+	SOURCE_HEAP,
 	SOURCE_OFF_CPU,
 	SOURCE_WALL,	/* off-CPU time, and the clock in `attr` */
 	SOURCE_AUX,	/* hardware trace, which capture/aux/capture.h takes and no backend does */
@@ -38,6 +41,7 @@ struct event_spec {
 	bool is_system_call; /* one of the tracepoints in `syscalls` */
 	bool on_core;	     /* counted by the CPU's own PMU */
 	char *probed;	     /* a uprobe's path, or a kprobe's symbol */
+	char *provider;	     /* of a static probe; the probe's name follows its terminator */
 	int probed_mount;    /* a private clone of the mount that a uprobe's file is on, or 0 */
 	struct event_format format;
 	enum aux_format aux_format;
@@ -56,6 +60,16 @@ static inline bool event_has_waits(const struct event_spec *spec)
 	return spec->source == SOURCE_OFF_CPU || spec->source == SOURCE_WALL;
 }
 
+static inline const char *usdt_name(const struct event_spec *spec)
+{
+	return strchr(spec->provider, 0) + 1;
+}
+
+static inline bool event_is_memory(const struct event_spec *spec)
+{
+	return spec->source == SOURCE_ALLOC || spec->source == SOURCE_HEAP;
+}
+
 static inline bool event_has_counter(const struct event_spec *spec)
 {
 	return spec->source == SOURCE_COUNTER || spec->source == SOURCE_WALL;
@@ -72,6 +86,9 @@ static inline bool event_is_traced(const struct event_spec *spec)
 {
 	return spec->source == SOURCE_AUX || spec->source == SOURCE_DECODED;
 }
+
+/* Whether an event of this name has a path, whose slashes begin no terms. */
+bool event_name_has_path(const char *name);
 
 /* Says why perf_event_open() refused the event with `code`, and what to do. Returns `code`. */
 int event_spec_refused(const struct event_spec *spec, int code, struct bd_error *error);

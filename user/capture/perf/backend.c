@@ -43,6 +43,10 @@ static int check_request(const struct capture_options *options, struct bd_error 
 	const struct capture_targets *targets = options->targets;
 
 	for (size_t i = 0; i < options->event_count; i++) {
+		if (options->events[i].source == SOURCE_USDT ||
+		    event_is_memory(&options->events[i]))
+			return fail_for_want_of_bpf(options, options->events[i].name,
+						    "use a uprobe: event", error);
 		if (event_has_waits(&options->events[i]))
 			return fail_for_want_of_bpf(options, options->events[i].name,
 						    "sample cpu-clock", error);

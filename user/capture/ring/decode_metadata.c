@@ -92,6 +92,9 @@ static void decode_body(struct record *record, const void *bytes, size_t room)
 	case RECORD_EXIT:
 		record->exit.status = (int)((const struct exit_metadata *)bytes)->status;
 		break;
+	case RECORD_FREE:
+		record->freed.address = ((const struct free_metadata *)bytes)->address;
+		break;
 	case RECORD_MAPPING:
 		decode_mapping(record, bytes, room);
 		break;
@@ -141,6 +144,7 @@ int decode_metadata(const void *bytes, size_t size, struct record_list *out)
 		[METADATA_CGROUP] = {RECORD_CGROUP, sizeof(struct cgroup_metadata)},
 		[METADATA_MODULE_LOAD] = {RECORD_MODULE_LOAD, sizeof(struct module_metadata)},
 		[METADATA_MODULE_FREE] = {RECORD_MODULE_FREE, sizeof(struct module_metadata)},
+		[METADATA_FREE] = {RECORD_FREE, sizeof(struct free_metadata)},
 		[METADATA_ALIVE] = {RECORD_ALIVE, sizeof(struct metadata)},
 	};
 	const struct metadata *raw = bytes;

@@ -123,6 +123,9 @@ static void copy_fields(struct record *record, const struct ring_record *raw)
 	if (raw->flags & (SAMPLE_WAIT_IO | SAMPLE_WAIT_RUNNABLE))
 		sample->wait_state = raw->flags & SAMPLE_WAIT_IO ? WAIT_IO : WAIT_RUNNABLE;
 	sample->wait_was_found = raw->flags & SAMPLE_WAIT_FOUND;
+	if (raw->flags & SAMPLE_BLOCK)
+		sample->block = raw->block;
+	sample->has_returned = raw->flags & SAMPLE_RETURNED;
 	sample->cgroup = raw->cgroup;
 	sample->label_cgroup = raw->label_cgroup;
 	sample->has_user = raw->flags & SAMPLE_USER;

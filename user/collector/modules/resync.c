@@ -79,6 +79,7 @@ static int offer(struct resync *resync, const struct space_reading *reading, uin
 		struct mapping mapping;
 
 		interpreters_note_mapping(resync->interpreters, record, reading->space);
+		probing_note_mapping(resync->probing, record, reading->space);
 		runtimes_note_mapping(resync->interpreters->runtimes, record, reading->space);
 		if (mapping_of_record(resync->binaries, record, reading->to, &mapping) ||
 		    mappings_insert(&offer.mappings, &mapping)) {
@@ -198,13 +199,14 @@ static bool is_busy(const void *self)
 
 PART resync_init(struct resync *resync, struct context *context, struct spaces *spaces,
 		 struct binaries *binaries, struct interpreters *interpreters,
-		 struct cgroups *cgroups)
+		 struct probing *probing, struct cgroups *cgroups)
 {
 	*resync = (struct resync){
 		.context = context,
 		.spaces = spaces,
 		.binaries = binaries,
 		.interpreters = interpreters,
+		.probing = probing,
 		.cgroups = cgroups,
 		.wanted = true,
 	};

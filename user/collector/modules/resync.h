@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "collector/memory/probing.h"
 #include "collector/runtimes/interpreters.h"
 #include "collector/tasks/cgroups.h"
 #include "process/spaces.h"
@@ -13,6 +14,7 @@ struct resync {
 	struct spaces *spaces;
 	struct binaries *binaries;
 	struct interpreters *interpreters;
+	struct probing *probing;
 	struct cgroups *cgroups;
 	bool wanted, closed;
 	bool last_failed;
@@ -24,7 +26,7 @@ struct resync {
 /* The first process scan is due at once. */
 PART resync_init(struct resync *resync, struct context *context, struct spaces *spaces,
 		 struct binaries *binaries, struct interpreters *interpreters,
-		 struct cgroups *cgroups);
+		 struct probing *probing, struct cgroups *cgroups);
 
 /* Returns MUST_WAIT if a process scan may yet complete the sample's address space, or else 0. */
 int resync_await(struct resync *resync, const struct record *sample, uint64_t waiting_since,

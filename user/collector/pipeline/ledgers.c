@@ -1,5 +1,6 @@
 #include "collector/pipeline/ledgers.h"
 
+#include "capture/bpf/memory_hooks.h"
 #include "collector/stacks/decoded_events.h"
 
 /* Losses that lie closer together than this are noted as one. */
@@ -217,11 +218,15 @@ static void add_other_causes(struct ledgers *ledgers, size_t index)
 
 	causes->skipped = capture_skipped(context->capture, index);
 	causes->hotplug_ns = noted->hotplug_ns;
-	event->ledger.taken += causes->skipped;
+	if (context->events[index].source == SOURCE_HEAP)
+		causes->unfollowed =
+			capture_facts(context->capture)->memory->shared->unfollowed_blocks;
+	event->ledger.taken += causes->skipped + causes->unfollowed;
 	event->ledger.delivered -= causes->unkept;
-	event->ledger.dropped += causes->unkept + causes->skipped;
+	event->ledger.dropped += causes->unkept + causes->skipped + causes->unfollowed;
 	note_span(ledgers, LOSS_DROPPED, index,
-		  causes->unkept - noted->unkept + causes->skipped - noted->skipped,
+		  causes->unkept - noted->unkept + causes->skipped - noted->skipped +
+			  causes->unfollowed - noted->unfollowed,
 		  ledgers->updated, context->now);
 	*noted = *causes;
 }

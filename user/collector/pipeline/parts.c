@@ -19,15 +19,17 @@ void pipeline_init_parts(struct pipeline *p, struct pipeline_inputs *inputs)
 		ledgers_init(&p->ledgers, context, &p->live, &p->waits),
 
 		walker_init(&p->walker, context, &p->ahead, spaces, &p->resync, &p->modules,
-			    &p->runtimes, &p->kernel, &p->tasks, &p->waits, &p->live),
+			    &p->runtimes, &p->kernel, &p->tasks, &p->waits, &p->heaps, &p->live),
 		lookahead_init(&p->ahead, context, &p->merge, spaces, &p->modules, &p->tasks,
 			       plan->full_rate),
 		waits_init(&p->waits, context),
+		heaps_init(&p->heaps, context, spaces, &plan->targets),
 		live_init(&p->live, context, &p->naming, &p->runtimes, plan->is_live),
 		kernel_frames_init(&p->kernel, context),
 
 		resync_init(&p->resync, context, spaces, &p->modules.binaries, &p->interpreters,
-			    &p->cgroups),
+			    &p->probing, &p->cgroups),
+		probing_init(&p->probing, context, spaces),
 		interpreters_init(&p->interpreters, context, spaces, &p->runtimes),
 		address_spaces_init(&p->spaces, context, &p->modules, &p->interpreters),
 		/* It takes its symbolizers from the readers, before these go to their next jobs. */

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "collector/context/inbox.h"
+#include "collector/memory/probing.h"
 #include "collector/modules/naming.h"
 #include "collector/pipeline/address_spaces.h"
 #include "collector/pipeline/aux_chunks.h"
@@ -58,6 +59,8 @@ struct pipeline {
 	struct ledgers ledgers;
 	struct recorder recorder;
 	struct waits waits;
+	struct heaps heaps;
+	struct probing probing;
 	struct live live;
 	struct window window;
 	struct aux_chunks aux;

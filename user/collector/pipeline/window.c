@@ -1,5 +1,6 @@
 #include "collector/pipeline/window.h"
 
+#include "profile/heap.h"
 #include "profile/selection.h"
 
 /* Between two copies, the profile outgrows the window by up to 1 / SPARE_FRACTION. */
@@ -33,10 +34,17 @@ static bool is_recent(const struct bd_profile *profile, const struct profile_sam
 	return sample->time >= *(const uint64_t *)start;
 }
 
-/* Gives up the oldest quarter of the samples, which are in order but for a few. */
+/*
+ * Gives up the oldest quarter of the samples, which are in order but for a few. If a heap's blocks
+ * are more, it gives up a quarter of the time.
+ */
 static void evict(struct window *window, const struct bd_profile *profile, uint64_t start)
 {
-	uint64_t floor = profile->samples.items[profile->samples.count / SPARE_FRACTION].time + 1;
+	uint64_t floor =
+		profile->blocks.count > profile->samples.count
+			? start + (profile->info.end - MIN(start, profile->info.end)) /
+					  SPARE_FRACTION
+			: profile->samples.items[profile->samples.count / SPARE_FRACTION].time + 1;
 
 	if (floor <= start)
 		return;
@@ -74,6 +82,7 @@ static void replace_profile(struct context *context, uint64_t start)
 {
 	struct selection selection;
 
+	profile_carry_blocks(context->profile, start);
 	if (selection_begin(&selection, context->profile, is_recent, &start)) {
 		call_parts(context, remap, &selection);
 		/* Even a copy that lacks something must be used, since the parts refer to it. */
@@ -102,7 +111,8 @@ static void copy_if_due(void *self)
 	uint64_t pause = MAX(COPY_PAUSE_NS, options->window_ns / SPARE_FRACTION);
 
 	count_late(window);
-	if (profile->samples.count && profile_bytes(profile) > options->window_bytes)
+	if ((profile->samples.count || profile->blocks.count) &&
+	    profile_bytes(profile) > options->window_bytes)
 		evict(window, profile, start);
 	else if (start == profile->info.start || context->now < window->last_copied + pause)
 		return;

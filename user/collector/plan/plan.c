@@ -271,11 +271,20 @@ static int check_event(const struct plan *plan, const struct event_spec *spec,
 			error, -EINVAL,
 			"%s measures time and has no single hits: use it with `record` or `top`",
 			spec->name);
+	if (event_is_memory(spec) && (spec->hidden || spec->no_stack))
+		return fail(error, -EINVAL,
+			    "%s needs its stacks and a profile: use it with `record` or `top`",
+			    spec->name);
 	vec_for_each(other, &plan->events) {
 		if (strcmp(other->name, spec->name) == 0)
 			return fail(error, -EEXIST, "the event %s is given twice", spec->name);
 		if (event_has_waits(other) && event_has_waits(spec))
 			return fail(error, -EINVAL, "wall includes off-cpu: choose one of them");
+		if (event_is_memory(other) && event_is_memory(spec) &&
+		    (other->source == spec->source || other->period != spec->period))
+			return fail(error, -EINVAL,
+				    "alloc and heap can each be given once, and must have the same "
+				    "period");
 	}
 	return 0;
 }
@@ -357,6 +366,13 @@ int plan_settle(struct plan *plan, struct bd_error *error)
 	if (status)
 		return status;
 	plan->is_live = plan->options.live_processes && plan->options.on_occurrence;
+	vec_for_each(spec, &plan->events) {
+		if (event_is_memory(spec) && plan->targets.machine)
+			return fail(error, -EINVAL,
+				    "%s would slow every allocation on the machine: give a "
+				    "command, or choose processes, a cgroup or a container",
+				    spec->name);
+	}
 	vec_for_each(spec, &plan->events)
 		plan->is_live |= spec->live && plan->options.on_occurrence;
 	describe_capture(plan);
@@ -376,6 +392,9 @@ static int add_profile_event(struct bd_profile *profile, const struct plan *plan
 	}
 	if (event_has_waits(spec)) {
 		event.unit = UNIT_MICROSECONDS;
+	} else if (event_is_memory(spec)) {
+		event.unit = spec->source == SOURCE_HEAP ? UNIT_HELD_BYTES : UNIT_BYTES;
+		event.period = spec->period;
 	} else if (spec->source != SOURCE_COUNTER) {
 		event.period = spec->frequency ? 0 : spec->period;
 	} else if (!spec->attr.freq) {

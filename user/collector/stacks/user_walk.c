@@ -24,6 +24,8 @@ void user_walk_begin(struct user_walk *walk, const struct record *sample)
 	walk->is_finished = !sample->sample.has_user;
 	walk->pc_is_unmapped = false;
 	unwind_begin(&walk->unwind, &sample->sample.registers);
+	if (sample->sample.has_returned)
+		walk->unwind.pc_kind = PC_RETURN;
 }
 
 void user_walk_deinit(struct user_walk *walk)

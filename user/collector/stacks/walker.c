@@ -1,6 +1,8 @@
 #include "collector/stacks/walker.h"
 
+#include "base/text.h"
 #include "collector/stacks/decoded_events.h"
+#include "preload/settings.h"
 
 /* When too many samples wait, they stop waiting for files whose job is older than this. */
 #define BACKLOG_TIMEOUT_NS (200 * NS_PER_MS)
@@ -26,8 +28,9 @@ struct sample_walk {
 	VEC(uint32_t) frames; /* innermost first; only the kernel's until `user` has finished */
 	struct user_walk user;
 	int stack; /* negative until it is finished */
-	/* These also need the stack. Either may be NULL. */
+	/* These also need the stack. Each may be NULL. */
 	struct wait *wait;
+	struct held_block *block;
 	struct occurrence *live;
 };
 
@@ -46,6 +49,8 @@ static void retire(struct walker *walker, struct sample_walk *walk)
 	walker->waiting_bytes -= walk->sample->bytes + sizeof(*walk);
 	if (walk->wait)
 		waits_resolve(walker->waits, walk->wait, walk->stack, walk->task);
+	if (walk->block)
+		heaps_resolve(walker->heaps, walk->block, NULL);
 	if (walk->live)
 		live_resolve(walk->live, walk->stack, walk->task);
 	space_view_release(&walk->view);
@@ -156,8 +161,12 @@ static enum bd_cut cut_by_sampler(const struct walker *walker, const struct samp
 }
 
 /* A wall-clock event counts time, so a sample of a running thread weighs one period. */
-static uint64_t weight_of(const struct context *context, uint16_t event)
+static uint64_t weight_of(const struct context *context, const struct sample_record *sample)
 {
+	uint16_t event = sample->event;
+
+	if (event_is_memory(&context->events[event]))
+		return block_bytes(&sample->block);
 	if (context->events[event].source != SOURCE_WALL)
 		return 1;
 
@@ -166,12 +175,30 @@ static uint64_t weight_of(const struct context *context, uint16_t event)
 	return (context->events[event].attr.sample_period + unit_ns / 2) / unit_ns;
 }
 
+/* The preloaded library's frames are the innermost, and are no part of the program. */
+static size_t count_own_frames(const struct walker *walker, const struct sample_walk *walk)
+{
+	const struct bd_profile *profile = walker->context->profile;
+	size_t count = 0;
+
+	while (walk->sample->sample.block.id && count < walk->frames.count &&
+	       text_starts_with(
+		       path_base(profile_module_path(
+			       profile, profile->frames.items[walk->frames.items[count]].module)),
+		       PRELOAD_NAME))
+		count++;
+	return count;
+}
+
 static int store(struct walker *walker, struct sample_walk *walk)
 {
 	struct bd_profile *profile = walker->context->profile;
 	const struct record *record = walk->sample;
 	enum bd_cut cut = walk->user.cut ?: cut_by_sampler(walker, &record->sample);
-	int stack = profile_intern_stack(profile, walk->frames.items, walk->frames.count, cut);
+	size_t own = count_own_frames(walker, walk);
+	int stack =
+		profile_intern_stack(profile, own ? walk->frames.items + own : walk->frames.items,
+				     walk->frames.count - own, cut);
 
 	if (stack < 0)
 		return stack;
@@ -184,13 +211,16 @@ static int store(struct walker *walker, struct sample_walk *walk)
 
 	const struct profile_sample sample = {
 		.time = record->time,
-		.weight = weight_of(walker->context, record->sample.event),
+		.weight = weight_of(walker->context, &record->sample),
 		.stack = stack,
 		.task = walk->task,
 		.event = record->sample.event,
 		.cpu = record->cpu,
 	};
 
+	if (walker->context->events[sample.event].source == SOURCE_HEAP)
+		return walk->block ? heaps_resolve(walker->heaps, TAKE(walk->block), &sample)
+				   : -ENOMEM;
 	return record->sample.is_decoded
 		       ? store_decoded_sample(walker->context, &record->sample, sample)
 		       : vec_push(&profile->samples, sample);
@@ -282,6 +312,7 @@ void walker_add(struct walker *walker, struct record *sample)
 	user_walk_begin(&walk->user, sample);
 	walk->stack = -1;
 	walk->wait = waits_begin(walker->waits, sample);
+	walk->block = heaps_begin(walker->heaps, sample);
 	walk->live = live_add_sample(walker->live, sample);
 	TAILQ_INSERT_TAIL(&walker->unfinished, walk, link);
 	walker->waiting_bytes += sample->bytes + sizeof(*walk);
@@ -357,10 +388,10 @@ static void deinit(void *self)
 PART walker_init(struct walker *walker, struct context *context, const struct lookahead *ahead,
 		 struct spaces *spaces, struct resync *resync, struct module_cache *modules,
 		 struct runtimes *runtimes, struct kernel_frames *kernel, struct tasks *tasks,
-		 struct waits *waits, struct live *live)
+		 struct waits *waits, struct heaps *heaps, struct live *live)
 {
-	*walker = (struct walker){context,  ahead,  spaces, resync, modules,
-				  runtimes, kernel, tasks,  waits,  .live = live};
+	*walker = (struct walker){context, ahead, spaces, resync, modules,     runtimes,
+				  kernel,  tasks, waits,  heaps,  .live = live};
 	walker->waiting_bytes_max = context->options->backlog_bytes / 3 * 2;
 	TAILQ_INIT(&walker->unfinished);
 	return (struct part){

@@ -8,6 +8,7 @@
 #include <sys/queue.h>
 
 #include "collector/delivery/live.h"
+#include "collector/memory/heap.h"
 #include "collector/modules/resync.h"
 #include "collector/stacks/kernel_frames.h"
 #include "collector/stacks/lookahead.h"
@@ -27,6 +28,7 @@ struct walker {
 	struct kernel_frames *kernel;
 	struct tasks *tasks;
 	struct waits *waits;
+	struct heaps *heaps;
 	struct live *live;
 	/* Past this, samples do not wait for files. Their stacks are cut and counted instead. */
 	size_t waiting_bytes_max;
@@ -41,7 +43,7 @@ struct walker {
 PART walker_init(struct walker *walker, struct context *context, const struct lookahead *ahead,
 		 struct spaces *spaces, struct resync *resync, struct module_cache *modules,
 		 struct runtimes *runtimes, struct kernel_frames *kernel, struct tasks *tasks,
-		 struct waits *waits, struct live *live);
+		 struct waits *waits, struct heaps *heaps, struct live *live);
 
 /* Takes `sample` over. */
 void walker_add(struct walker *walker, struct record *sample);

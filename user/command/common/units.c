@@ -5,6 +5,7 @@
 #include <math.h>
 #include <strings.h>
 
+#include "analysis/phrase.h"
 #include "base/error.h"
 #include "profile/profile.h"
 
@@ -175,5 +176,7 @@ struct shown show_weight(const struct profile_event *event, uint64_t weight)
 {
 	if (event_weighs_time(event))
 		return show_duration(event_amount(event, weight));
+	if (event_weighs_bytes(event))
+		return SHOW("%.31s", phrase_bytes((double)weight).text);
 	return show_count(weight);
 }

@@ -38,5 +38,5 @@ struct shown show_share(uint64_t part, uint64_t whole);
 
 struct profile_event;
 
-/* A count of samples, or a time, as the event has it. */
+/* A count of samples, a time or a size, as the event has it. */
 struct shown show_weight(const struct profile_event *event, uint64_t weight);

@@ -1,6 +1,7 @@
 /* A comparison as a table of what grew and what shrank. */
 
 #include "analysis/diff_text.h"
+#include "analysis/phrase.h"
 #include "command/common/page.h"
 #include "command/diff/diff.h"
 
@@ -30,6 +31,8 @@ static struct shown show_value(const struct diff *diff, double value, const char
 		return SHOW("%s%s s", sign, show_count(whole / NS_PER_S).text);
 	if (diff->quantity == QUANTITY_NANOSECONDS && whole)
 		return SHOW("%s%s", sign, show_duration(whole).text);
+	if (diff->quantity == QUANTITY_BYTES && whole)
+		return SHOW("%s%.24s", sign, phrase_bytes((double)whole).text);
 	return SHOW("%s%s", whole ? sign : "", show_count(whole).text);
 }
 
@@ -65,7 +68,7 @@ static void print_side(const struct table *table, const char *caption, const str
 	struct diff absolute = {.quantity = table->diff->quantity};
 	char amount[64] = "", span[128] = "";
 
-	if (absolute.quantity == QUANTITY_NANOSECONDS)
+	if (absolute.quantity == QUANTITY_NANOSECONDS || absolute.quantity == QUANTITY_BYTES)
 		snprintf(amount, sizeof(amount), "%s, from ",
 			 show_value(&absolute, side->total, "").text);
 	else if (absolute.quantity != QUANTITY_SAMPLES)

@@ -24,6 +24,8 @@ static void subtract_ledger(struct profile_event *event, const struct profile_ev
 	causes->unkept = growth(causes->unkept, before->causes.unkept);
 	causes->skipped = growth(causes->skipped, before->causes.skipped);
 	causes->hotplug_ns = growth(causes->hotplug_ns, before->causes.hotplug_ns);
+	causes->unfollowed = growth(causes->unfollowed, before->causes.unfollowed);
+	causes->lost_frees = growth(causes->lost_frees, before->causes.lost_frees);
 	event->lost_ns = growth(event->lost_ns, before->lost_ns);
 }
 
@@ -71,6 +73,19 @@ static int list_losses(struct bd_profile *slice)
 	return err;
 }
 
+/* Slices are added up, and each would hold the same blocks again. */
+static void drop_heap(struct bd_profile *slice)
+{
+	size_t kept = 0;
+
+	vec_for_each(sample, &slice->samples) {
+		if (!event_is_heap(&slice->events.items[sample->event]))
+			slice->samples.items[kept++] = *sample;
+	}
+	slice->samples.count = kept;
+	slice->blocks.count = 0;
+}
+
 int slicer_cut(struct slicer *slicer, struct bd_profile *snapshot, struct slice_gap *gap)
 {
 	struct profile_info *info = &snapshot->info;
@@ -98,6 +113,7 @@ int slicer_cut(struct slicer *slicer, struct bd_profile *snapshot, struct slice_
 	gap->samples = gap->ns ? growth(delivered, snapshot->samples.count) : 0;
 	/* A snapshot includes its end. */
 	slicer->from = ++info->end;
+	drop_heap(snapshot);
 	count_delivered(snapshot);
 	return list_losses(snapshot);
 }

@@ -90,9 +90,12 @@ static void add_forms(struct event_listing *listing)
 	if (listing->hardware)
 		add_row(listing, "rNNNN", "raw", "",
 			"an event's code in hex, from the CPU's manual");
-	if (pmu_type("uprobe", &type) == 0)
+	if (pmu_type("uprobe", &type) == 0) {
 		add_row(listing, "uprobe:PATH:SYMBOL", "probe", "",
 			"calls of a program's function");
+		add_row(listing, "usdt:PATH:PROVIDER:NAME", "probe", "",
+			"hits of a program's static probe");
+	}
 	if (pmu_type("kprobe", &type) == 0)
 		add_row(listing, "kprobe:SYMBOL", "probe", "", "calls of a kernel function");
 }

@@ -45,15 +45,16 @@ static json_t *events_json(const struct bd_profile *profile, const struct bd_sta
 	for (unsigned int i = 0; bd_profile_event(profile, i, &event) == 0; i++)
 		if (json_array_append_new(
 			    events,
-			    json_pack("{ss ss so so so so so so so so}", "name", event.name, "unit",
-				      event_unit(&profile->events.items[i])->plural, "total",
-				      total_json(profile, i), "period",
+			    json_pack("{ss ss so so so so so so so so so so}", "name", event.name,
+				      "unit", event_unit(&profile->events.items[i])->plural,
+				      "total", total_json(profile, i), "period",
 				      event.period ? count(event.period) : json_null(), "samples",
 				      ledger_json(&event.ledger, stats), "throttled_ns",
 				      count(event.ledger.throttled_ns), "unkept",
 				      count(event.unkept), "skipped", count(event.skipped),
 				      "hotplug_ns", count(event.hotplug_ns), "lost_ns",
-				      count(event.lost_ns))))
+				      count(event.lost_ns), "unfollowed", count(event.unfollowed),
+				      "lost_frees", count(event.lost_frees))))
 			return NULL;
 	return json_incref(events);
 }

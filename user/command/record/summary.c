@@ -71,11 +71,15 @@ static void print_ledger(const struct page *page, const struct bd_profile *profi
 	const struct profile_event *event = &profile->events.items[index];
 	const char *event_name = profile_string(profile, event->name);
 	uint64_t lost = event_lost(event), all = event->ledger.delivered + lost;
-	char name[256] = "", share[64] = "", loss[128] = "none lost";
+	char name[256] = "", share[80] = "", loss[128] = "none lost";
 
 	if (is_one_of_several || strcmp(event_name, "cpu-clock") != 0)
 		snprintf(name, sizeof(name), " of %s", event_name);
-	if (!event->period_is_time && event->period > 1)
+	if (event_weighs_bytes(event))
+		snprintf(share, sizeof(share), " (%s %s)",
+			 show_weight(event, profile_event_weight(profile, index)).text,
+			 event_is_heap(event) ? "still held" : "allocated");
+	else if (!event->period_is_time && event->period > 1)
 		snprintf(share, sizeof(share), " (1 in %s)", show_count(event->period).text);
 	if (lost)
 		snprintf(loss, sizeof(loss), "and %s lost (%s)", show_count(lost).text,

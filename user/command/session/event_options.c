@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "capture/events/spec.h"
 
 static int add(struct chosen_events *events, const char *name, size_t length,
 	       struct chosen_event event, struct bd_error *error)
@@ -23,7 +24,7 @@ static int add(struct chosen_events *events, const char *name, size_t length,
 /* A comma belongs to the name between a PMU's slashes, and within a C++ symbol's brackets. */
 static size_t first_name_length(const char *list)
 {
-	bool has_path = text_starts_with(list, "uprobe:"), in_terms = false;
+	bool has_path = event_name_has_path(list), in_terms = false;
 	size_t at = 0;
 
 	for (int depth = 0; list[at] && (list[at] != ',' || depth > 0 || in_terms); at++) {
@@ -59,6 +60,18 @@ int chosen_events_make_live(struct chosen_events *events, const char *name, stru
 		   error);
 }
 
+bool chosen_events_have_memory(const struct chosen_events *events)
+{
+	for (size_t i = 0; i < events->count; i++) {
+		const char *name = events->items[i].name;
+
+		if ((text_starts_with(name, "alloc") || text_starts_with(name, "heap")) &&
+		    !strchr(name, ':'))
+			return true;
+	}
+	return false;
+}
+
 struct shown chosen_events_rate(const struct chosen_events *events, uint32_t frequency)
 {
 	for (size_t i = 0; i < events->count; i++) {
@@ -66,7 +79,8 @@ struct shown chosen_events_rate(const struct chosen_events *events, uint32_t fre
 		bool follows = events->common.frequency ? !strchr(event->name, '=')
 							: strcmp(event->name, "cpu-clock") == 0;
 
-		if (!event->hidden && (!follows || strcmp(event->name, "off-cpu") == 0))
+		if (!event->hidden && (chosen_events_have_memory(events) || !follows ||
+				       strcmp(event->name, "off-cpu") == 0))
 			return (struct shown){""};
 	}
 	return events->common.period ? (struct shown){""}

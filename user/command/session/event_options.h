@@ -30,3 +30,5 @@ int chosen_events_make_live(struct chosen_events *events, const char *name, stru
 struct shown chosen_events_rate(const struct chosen_events *events, uint32_t frequency);
 int chosen_events_add_to(const struct chosen_events *events, struct bd_collector *collector,
 			 struct bd_error *error);
+/* Whether `alloc` or `heap` is among them. */
+bool chosen_events_have_memory(const struct chosen_events *events);

@@ -23,6 +23,13 @@ struct child_outcome {
 	int status;
 	struct bd_error error;
 	char script[SCRIPT_START_BYTES];
+	char program[PATH_MAX];
+};
+
+/* The first byte of a message to the child. */
+enum {
+	ORDER_GO, /* the path of a library to preload may follow */
+	ORDER_REPEAT_OUTCOME,
 };
 
 static int check_program(const char *path)
@@ -115,12 +122,26 @@ static void send_outcome(int channel, const struct child_outcome *outcome)
 		_exit(outcome->status);
 }
 
+/* A library that this user cannot read would only make the loader complain. */
+static void add_preload(const char *library)
+{
+	const char *others = getenv("LD_PRELOAD");
+	char *list;
+
+	if (*library && access(library, R_OK) == 0 &&
+	    asprintf(&list, "%s%s%s", library, others ? ":" : "", others ?: "") > 0) {
+		setenv("LD_PRELOAD", list, 1);
+		free(list);
+	}
+}
+
 __attribute__((noreturn)) static void become_command(int channel, char *const *argv,
 						     const struct account *account)
 {
 	bool through_sudo = caller_identify().through_sudo;
 	struct child_outcome outcome = {0};
-	char go, path[PATH_MAX];
+	char order[1 + PATH_MAX] = "", *path = outcome.program;
+	ssize_t size;
 	int err;
 
 	if (account_enter(account, &outcome.error))
@@ -129,8 +150,12 @@ __attribute__((noreturn)) static void become_command(int channel, char *const *a
 		outcome = refuse(argv[0], err, account, through_sudo);
 	else
 		read_script(path, outcome.script);
-	send_outcome(channel, &outcome);
-	if (TEMP_FAILURE_RETRY(read(channel, &go, 1)) == 1) {
+	do
+		send_outcome(channel, &outcome);
+	while ((size = TEMP_FAILURE_RETRY(read(channel, order, sizeof(order) - 1))) > 0 &&
+	       *order == ORDER_REPEAT_OUTCOME);
+	if (size > 0) {
+		add_preload(order + 1);
 		execvp(argv[0], argv);
 		outcome = refuse(argv[0], last_errno(), account, through_sudo);
 		send_outcome(channel, &outcome);
@@ -146,6 +171,7 @@ static int read_outcome(struct launch *launch, struct bd_error *error)
 	if (TEMP_FAILURE_RETRY(read(launch->channel, &outcome, sizeof(outcome))) <= 0)
 		return 0;
 	memcpy(launch->script, outcome.script, sizeof(launch->script) - 1);
+	memcpy(launch->program, outcome.program, sizeof(launch->program) - 1);
 	if (!outcome.status)
 		return 0;
 	launch->status = outcome.status;
@@ -215,11 +241,20 @@ void launch_close_inherited(const int streams[3])
 			close(fd);
 }
 
-int launch_release(struct launch *launch, struct bd_error *error)
+void launch_find_program(struct launch *launch)
 {
+	if (!*launch->program &&
+	    send(launch->channel, &(char){ORDER_REPEAT_OUTCOME}, 1, MSG_NOSIGNAL) == 1)
+		read_outcome(launch, NULL);
+}
+
+int launch_release(struct launch *launch, const char *preload, struct bd_error *error)
+{
+	char order[1 + PATH_MAX] = {ORDER_GO};
 	int err;
 
-	send(launch->channel, "", 1, MSG_NOSIGNAL);
+	snprintf(order + 1, PATH_MAX, "%s", preload);
+	send(launch->channel, order, 1 + strlen(order + 1), MSG_NOSIGNAL);
 	err = read_outcome(launch, error);
 	if (!err)
 		close_fd(&launch->channel);

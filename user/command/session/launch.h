@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include <limits.h>
 #include <sys/signalfd.h>
 #include <sys/types.h>
 
@@ -30,6 +31,7 @@ struct launch {
 	int status; /* as a shell gives it, once the command has ended or failed to start */
 	int signal; /* that ended it, or 0 */
 	char script[SCRIPT_START_BYTES]; /* how the program begins, if it is a script */
+	char program[PATH_MAX];		 /* the file that it will exec */
 };
 
 /*
@@ -48,8 +50,10 @@ void launch_deinit(struct launch *launch);
  * tell. An output that writes to one of them has a duplicate, which stays.
  */
 void launch_close_inherited(const int streams[3]);
-/* Returns once the program has been executed. */
-int launch_release(struct launch *launch, struct bd_error *error);
+/* Sets `program`, which a collector under --sudo does not know from launch_init(). */
+void launch_find_program(struct launch *launch);
+/* Returns once the program has been executed. Unless it is empty, `preload` joins LD_PRELOAD. */
+int launch_release(struct launch *launch, const char *preload, struct bd_error *error);
 
 /* Never blocks. */
 bool launch_is_running(struct launch *launch);

@@ -104,9 +104,9 @@ static bool uprobes_take_admin(void)
 static bool has_uprobe(const struct chosen_events *events)
 {
 	for (size_t i = 0; i < events->count; i++)
-		if (text_starts_with(events->items[i].name, "uprobe:"))
+		if (event_name_has_path(events->items[i].name))
 			return true;
-	return false;
+	return chosen_events_have_memory(events);
 }
 
 /* Otherwise each look-up of a tracepoint makes a mount of its own. */
@@ -119,7 +119,9 @@ static bool tracefs_is_mounted(void)
 
 static bool needs_admin(const struct session_settings *settings, bool reloads)
 {
-	bool reopens_probes = reloads || settings->collector.backend == BD_BACKEND_PERF;
+	/* The memory events set probes whenever a new process needs them. */
+	bool reopens_probes = reloads || settings->collector.backend == BD_BACKEND_PERF ||
+			      chosen_events_have_memory(&settings->events);
 
 	return events_take_admin() || (reloads && !tracefs_is_mounted()) ||
 	       (reopens_probes && has_uprobe(&settings->events) && uprobes_take_admin());

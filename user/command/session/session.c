@@ -158,6 +158,18 @@ void session_deinit(struct session *session)
 	vec_free(&session->watched);
 }
 
+/* Readies the memory events for a command that is the target. Returns the library to preload. */
+static const char *prepare_command(struct session *session)
+{
+	struct launch *launch = &session->launch;
+
+	if (!launch->pid || targets_are_given(&session->settings->targets) ||
+	    !chosen_events_have_memory(&session->settings->events))
+		return "";
+	launch_find_program(launch);
+	return bd_collector_prepare_exec(session->collector, launch->pid, launch->program) ?: "";
+}
+
 int session_start(struct session *session)
 {
 	struct bd_error error;
@@ -170,8 +182,11 @@ int session_start(struct session *session)
 	privileges_drop(session->settings, session->writes_no_file ? 0 : DUTY_WRITE);
 	if (bd_collector_start(session->collector, &error))
 		return failure(&error);
+
+	const char *preload = prepare_command(session);
+
 	session->started_at = now_ns();
-	if (session->launch.pid && launch_release(&session->launch, &error)) {
+	if (session->launch.pid && launch_release(&session->launch, preload, &error)) {
 		failure(&error);
 		return session->launch.status;
 	}

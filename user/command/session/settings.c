@@ -62,13 +62,15 @@ const struct cli_option target_options[] = {
 
 const struct cli_option sampling_options[] = {
 	{"event", 'e', "EVENT",
-	 "what to sample, such as wall, page-faults, sched:sched_switch or uprobe:PATH:SYMBOL; may "
+	 "what to sample, such as wall, heap, page-faults, sched:sched_switch or "
+	 "uprobe:PATH:SYMBOL; may "
 	 "be repeated (see `backdraft list events`)",
 	 SETTING(events, events)},
 	{"frequency", 'F', "HZ",
 	 "samples a second of CPU time (default 997 for a command or -p, otherwise 97)",
 	 SETTING(count, events.common.frequency)},
-	{"count", 'c', "PERIOD", "take a sample every PERIOD events (nanoseconds, for a clock)",
+	{"count", 'c', "PERIOD",
+	 "take a sample every PERIOD events (nanoseconds for a clock, bytes for alloc and heap)",
 	 SETTING(period, events.common.period)},
 	{"cpu-idle", 0, "MODE",
 	 "what to keep of an idle CPU with -a: none, interrupts (the default) or all",

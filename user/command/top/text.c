@@ -12,6 +12,13 @@ struct top_line top_summary(const struct top_table *table)
 	struct top_line line;
 	char mean[48];
 
+	if (event_weighs_bytes(event)) {
+		snprintf(line.text, sizeof(line.text), "%s %s%s",
+			 show_weight(event, table->weight).text,
+			 event_is_heap(event) ? "held" : "allocated in the last ",
+			 event_is_heap(event) ? "" : show_duration(table->span_ns).text);
+		return line;
+	}
 	if (event_measures_time(event))
 		snprintf(mean, sizeof(mean), "%.2f %s", rate, is_time ? "threads" : "CPUs");
 	else
