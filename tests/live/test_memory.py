@@ -165,7 +165,7 @@ def test_millions_of_blocks_stay_within_the_limit(figure):
             peak = next(int(line.split()[1]) for line in status if line.startswith("VmHWM"))
         run = recorder.stop(check=False)
     event = run.stats["events"][0]
-    figure("collector's memory with 3,000,000 live blocks", f"{peak // 1024} MiB")
+    figure(f"the collector's peak with 3,000,000 live blocks: {peak // 1024} MiB")
     assert event["unfollowed"] >= 3_000_000 - 2**18 and "too many sampled blocks" in run.stderr
     assert peak < 300 * 1024
 

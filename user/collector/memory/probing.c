@@ -4,8 +4,9 @@
 #include "capture/memory/preload_file.h"
 #include "collector/memory/notices.h"
 
-/* A new process gets this long to map the preloaded library, or to exec. */
-#define LOADING_NS (30 * NS_PER_MS)
+/* A new process gets this long to map an allocator, and then this long to exec or to map more. */
+#define LOADING_NS NS_PER_S
+#define SETTLING_NS (30 * NS_PER_MS)
 #define START_TIMEOUT_NS (30 * NS_PER_S)
 struct file_use {
 	struct scanned_file *file;
@@ -358,6 +359,17 @@ static void start_attach(struct probing *probing, struct probed_process *process
 	pool_submit(probing->context->urgent_pool, &job->base.job);
 }
 
+/* The kernel maps a program and then its loader, which under musl is also the allocator. */
+static bool may_be_loading(const struct probed_process *process)
+{
+	for (size_t i = 0; i < process->files.count; i++) {
+		if (process->files.items[i].file->allocator.count &&
+		    (i != 1 || process->files.count > 2))
+			return false;
+	}
+	return !process->has_preload;
+}
+
 static bool can_decide(const struct probing *probing, const struct probed_process *process)
 {
 	vec_for_each(use, &process->files) {
@@ -365,7 +377,8 @@ static bool can_decide(const struct probing *probing, const struct probed_proces
 			return false;
 	}
 	return !process->is_new || process->has_ended || !process->files.count ||
-	       probing->context->watermark > process->changed + LOADING_NS;
+	       probing->context->watermark >
+		       process->changed + (may_be_loading(process) ? LOADING_NS : SETTLING_NS);
 }
 
 /* Returns false if it has started a job, after which it must be called again. */
