@@ -299,7 +299,7 @@ static long v8_step(__u32 step, struct interpreter_walk **context)
 	else if (v8->now.code_key)
 		v8_continue_code(walk);
 	else if (walk->stack.flags & INTERPRETED_CUT)
-		return 1;
+		return 1; /* NOLINT(bugprone-branch-clone): the order is that of urgency */
 	else if (v8->now.address)
 		v8_find_code(walk);
 	else if (v8->now.word < v8->now.words_end)
