@@ -1,4 +1,3 @@
-#define _GNU_SOURCE
 #include "sdk.h"
 
 #include <stdatomic.h>
