@@ -80,26 +80,31 @@ static __always_inline __u64 go_g_candidate(struct interpreter_walk *walk, __u64
 #endif
 }
 
+/* Reads the G that a field of the M points to. Returns its address, or 0 if it is not that M's. */
+static __always_inline __u64 go_g_of(struct interpreter_walk *walk, __u64 m, __u64 field)
+{
+	__u64 address = read_word(walk, m + field);
+
+	return go_read_g(walk, address) && go_state(walk)->g.m == m ? address : 0;
+}
+
 /* As in the sampler, an M counts only if its Gs point back to it, and the thread is on one. */
 static long go_find_goroutine(__u32 step, struct interpreter_walk **context)
 {
 	struct interpreter_walk *walk = *context;
 	struct go_labels_state *state = go_state(walk);
-	__u64 m, goroutine = 0;
+	__u64 m, goroutine;
 	bool is_ours;
 
 	if (!go_read_g(walk, go_g_candidate(walk, step)))
 		return 0;
 	m = state->g.m;
 	is_ours = go_is_on_stack(walk);
-	if (!go_read_g(walk, read_word(walk, m)) || state->g.m != m)
+	if (!go_g_of(walk, m, 0))
 		return 0;
 	is_ours |= go_is_on_stack(walk);
-	for (__u64 later = 0; later <= WORD_BYTES && !goroutine; later += WORD_BYTES) {
-		goroutine = read_word(walk, m + GO_M_CURRENT + later);
-		if (!go_read_g(walk, goroutine) || state->g.m != m)
-			goroutine = 0;
-	}
+	/* As a loop, this compiles to one whose end the verifiers of older kernels cannot see. */
+	goroutine = go_g_of(walk, m, GO_M_CURRENT) ?: go_g_of(walk, m, GO_M_CURRENT + WORD_BYTES);
 	if (!is_ours && !(goroutine && go_is_on_stack(walk)))
 		return 0;
 	state->goroutine = goroutine;
