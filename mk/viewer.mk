@@ -1,10 +1,10 @@
 # The viewer's page and the figure's style sheet, which the library embeds. Only the linters need node.
 
-VIEWER_STYLES := $(addprefix user/viewer/,theme.css page.css table.css)
+VIEWER_STYLES := $(addprefix user/viewer/,theme.css page.css timeline.css table.css)
 # Each module comes after those that it imports.
-VIEWER_MODULES := $(patsubst %,user/viewer/%.js,payload dom format state names heap profile \
-	selection tree functions palette flame_layout flame histogram ledger ticks timeline table shell \
-	filters details live profile_page comparison comparison_page open)
+VIEWER_MODULES := $(patsubst %,user/viewer/%.js,payload dom steps format state names search heap \
+	profile selection tree functions palette flame_layout flame histogram ledger ticks timeline \
+	table activity tracks shell filters details live profile_page comparison comparison_page open)
 AGENT_PAGE := $(addprefix user/viewer/agent/,panel.html agent.css) \
 	$(patsubst %,user/viewer/agent/%.js,routes lanes overview on_screen values filter_dialog \
 	dialogs controls main)
@@ -28,6 +28,10 @@ $(O)/generated/%.bytes: $(O)/generated/%
 $(O)/user/export/html_page.o: $(O)/generated/viewer.html.bytes
 $(O)/user/command/agent/answer.o: $(O)/generated/agent.html.bytes
 $(O)/user/export/svg_figure.o: $(O)/generated/figure.css.bytes
+
+.PHONY: test-firefox
+test-firefox: all c-tests ## run all of the viewer's tests in Firefox
+	$(Q)$(PYTEST) -k firefox tests/unit/test_viewer.py
 
 NODE_BIN := node_modules/.bin
 PRETTIER := $(NODE_BIN)/prettier --log-level warn 'user/viewer/**/*.{js,css,html}' eslint.config.js

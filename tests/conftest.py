@@ -53,7 +53,15 @@ def first_variants(items):
         seen.add(function)
 
 
+def is_for_longer_run(item):
+    """Unless `-k` chooses, Firefox runs only the main tests, and none under the sanitizers."""
+    is_main = item.get_closest_marker("in_firefox") and not SANITIZED
+    return "[firefox" in item.name and not is_main
+
+
 def pytest_collection_modifyitems(config, items):
+    if not config.option.keyword:
+        items[:] = [item for item in items if not is_for_longer_run(item)]
     if SANITIZED and not config.option.keyword:
         items[:] = first_variants(items)
     for item in items:

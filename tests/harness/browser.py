@@ -24,6 +24,8 @@ FLAGS = [
 KEY_CODES = {"Backspace": 8, "Tab": 9, "Enter": 13, "Escape": 27}
 KEY_CODES |= {"ArrowLeft": 37, "ArrowUp": 38, "ArrowRight": 39, "ArrowDown": 40}
 CONTROL, SHIFT = 2, 8
+# What a page asks for under these is made of its own text.
+LOCAL_SCHEMES = ("data:", "blob:")
 
 # Input is handled by the next frame, and a page marks with aria-busy whatever takes longer.
 SETTLE = """(async () => {
@@ -94,7 +96,7 @@ class Browser:
 class Page:
     def __init__(self, browser, size=(1280, 800), dark=False, motion=False, may_ask=()):
         self._browser = browser
-        self._allowed = ("data:", *may_ask)
+        self._allowed = (*LOCAL_SCHEMES, *may_ask)
         self._target = browser.call("Target.createTarget", url="about:blank")["targetId"]
         attached = browser.call("Target.attachToTarget", targetId=self._target, flatten=True)
         self._session = attached["sessionId"]
@@ -157,6 +159,11 @@ class Page:
         self._browser.wait_for_event("Page.loadEventFired", self._session, since)
         self.settle()
 
+    def back(self):
+        """To an earlier address of the same document."""
+        self.evaluate("new Promise((done) => { onpopstate = () => done(); history.back(); })")
+        self.settle()
+
     def resize(self, width, height):
         metrics = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
         self.call("Emulation.setDeviceMetricsOverride", **metrics)
@@ -179,6 +186,10 @@ class Page:
 
     def mouse(self, kind, point, **params):
         self.call("Input.dispatchMouseEvent", type=f"mouse{kind}", x=point[0], y=point[1], **params)
+
+    def pinch(self, point, amount):
+        """Ctrl and the wheel. A negative `amount` zooms in."""
+        self.mouse("Wheel", point, deltaX=0, deltaY=amount, modifiers=CONTROL)
 
     def hover(self, point):
         self.mouse("Moved", point)

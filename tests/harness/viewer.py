@@ -88,3 +88,14 @@ def instant(page, share):
     """The point of the timeline that lies `share` of the way along it."""
     bars = page.box("#bars")
     return bars["x"] + share * bars["width"], bars["y"] + 40
+
+
+def on_track(page, thread, share):
+    """The point of a thread's track that lies `share` of the way along it."""
+    name = page.box(f"#track-names [title={json.dumps(thread)}]")
+    return instant(page, share)[0], name["y"] + name["height"] / 2
+
+
+def amount(page):
+    """The number of samples in view."""
+    return int(page.text("#amount").split()[0].replace(",", ""))

@@ -1,7 +1,7 @@
 /*
  * Writes one small profile that has something of everything, for the flame graphs' tests.
  *
- *	write_scene FORMAT [empty | incomplete | names]
+ *	write_scene FORMAT [empty | incomplete | names | threads]
  *
  * For 1 s, "web" serves requests on one CPU. From 0.4 to 0.5 s "db" compacts on another.
  */
@@ -68,6 +68,24 @@ static void add_scene(struct bd_profile *profile)
 	add_loss(profile, (struct profile_loss){AT_MS(300), AT_MS(340), 0, faults, LOSS_THROTTLED});
 }
 
+/* By wall-clock time, two threads take turns: each runs for half of a second, in its languages. */
+static void add_threads(struct bd_profile *profile)
+{
+	uint16_t wall = build_event(profile, "wall", UNIT_MICROSECONDS);
+
+	for (uint64_t ms = 10; ms <= 1000; ms += 10) {
+		const char *consumer = ms <= 400   ? "main;take;[sleep]_[k]"
+				       : ms <= 500 ? "main;take;[waiting for a CPU]_[k]"
+						   : "main;[java]!digest_[j];[ruby]!store_[j]";
+
+		build_samples(profile, ms <= 500 ? "main;[python]!fetch_[j]" : "main;[I/O]_[k]",
+			      .time = AT_MS(ms), .event = wall, .weight = 10000, .tid = 101,
+			      .comm = "producer");
+		build_samples(profile, consumer, .time = AT_MS(ms), .event = wall, .weight = 10000,
+			      .tid = 102, .comm = "consumer");
+	}
+}
+
 /* Each name is a function, a thread, a container and a pod. One also names everything else. */
 static void add_names(struct bd_profile *profile)
 {
@@ -101,6 +119,8 @@ int main(int argc, char **argv)
 
 	if (strcmp(variant, "names") == 0)
 		add_names(profile);
+	else if (strcmp(variant, "threads") == 0)
+		add_threads(profile);
 	else if (strcmp(variant, "empty") != 0)
 		add_scene(profile);
 	profile->info.incomplete = strcmp(variant, "incomplete") == 0;

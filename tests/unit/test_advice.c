@@ -1,6 +1,5 @@
 /* Advice on stacks and frames fits the file or the runtime at fault. */
 #include "analysis/advice.h"
-#include "profile/language.h"
 #include "support/profiles.h"
 #include "support/test.h"
 
@@ -59,20 +58,6 @@ TEST(no_flag_is_advised_for_a_runtime_that_is_read)
 	assert_string_equal(advice.cuts[BD_CUT_GENERATED], "");
 }
 
-TEST(a_legend_names_the_languages_in_use)
-{
-	struct bd_profile *profile = build_profile();
-	char title[GENERATED_TITLE_MAX];
-
-	build_samples(profile, "main;[python]!f_[j];[java]!g_[j]");
-	generated_title(profile, title);
-	assert_string_equal(title, "Java, Python");
-	build_samples(profile, "main;h_[j]");
-	generated_title(profile, title);
-	assert_string_equal(title, "Java, Python, JIT");
-	bd_profile_destroy(profile);
-}
-
 TEST(debug_packages_are_not_advised_for_an_interpreter)
 {
 	struct advice ruby = advice_for("app", "main;libruby-3.1.so!0x10", BD_CUT_NONE, false);
@@ -94,7 +79,6 @@ int main(void)
 		cmocka_unit_test(a_rebuild_is_advised_only_for_a_native_file_at_fault),
 		cmocka_unit_test(each_runtime_is_told_its_own_flag),
 		cmocka_unit_test(no_flag_is_advised_for_a_runtime_that_is_read),
-		cmocka_unit_test(a_legend_names_the_languages_in_use),
 		cmocka_unit_test(debug_packages_are_not_advised_for_an_interpreter),
 	};
 

@@ -1,17 +1,22 @@
-"""The interactive page, in Chromium. tests/tools/write_scene.c describes the profile."""
+"""The interactive page, in both browsers. tests/tools/write_scene.c describes the profile."""
 
 import collections
+import itertools
+import math
 import random
 import re
 
 import pytest
 from harness import scratch_dir
-from harness.browser import CONTROL, SHIFT, Browser
+from harness.browser import SHIFT, Browser
+from harness.firefox import Firefox
 from harness.viewer import (
+    amount,
     colour,
     frame,
     from_folded,
     instant,
+    on_track,
     open_viewer,
     rows,
     tooltip,
@@ -19,9 +24,9 @@ from harness.viewer import (
 )
 
 
-@pytest.fixture(scope="module")
-def browser():
-    with Browser() as browser:
+@pytest.fixture(scope="module", params=[Browser, Firefox], ids=["chromium", "firefox"])
+def browser(request):
+    with request.param() as browser:
         yield browser
 
 
@@ -36,10 +41,7 @@ def page(browser, scene):
         yield page
 
 
-def amount(page):
-    return int(page.text("#amount").split()[0].replace(",", ""))
-
-
+@pytest.mark.in_firefox
 def test_graph_shows_stacks_widest_first_with_a_colour_for_each_kind(page):
     assert page.text("#amount") == "1,100 samples ≈ 1.10 s"
     assert rows(page)[:2] == [["all"], ["web", "worker"]]
@@ -62,8 +64,7 @@ def test_zoom_is_in_the_address_and_back_undoes_it(browser, scene, page):
     zoomed = [["all"], ["web"], ["main"], ["serve"], ["write"], ["vfs_write"]]
     assert rows(page) == zoomed
     fragment = page.evaluate("location.hash")[1:]
-    page.evaluate("new Promise((done) => { onhashchange = () => done(); history.back(); })")
-    page.settle()
+    page.back()
     assert rows(page)[1] == ["web", "worker"]
     with open_viewer(browser, scene, fragment, motion=True) as shared:
         assert rows(shared) == zoomed
@@ -77,6 +78,10 @@ def test_search_counts_each_sample_once(page):
         ("worker", "9.1% matched"),
         ("Walk", "no match"),
         ("[truncated]", "1.8% matched"),
+        ("vfs_write_[k]", "18.2% matched"),
+        (" hash_[i] ", "9.1% matched"),
+        ("^(vfs_)?write_[k]", "18.2% matched"),
+        ("parse_[k]", "no match"),
         ("walk(", "no match, as plain text"),
     ]:
         page.press("Escape", "/")
@@ -92,7 +97,9 @@ def test_matches_are_coloured_listed_and_visited_widest_first(page):
     assert page.texts("#function-rows .function") == ["parse"]
     page.press("Enter")
     assert rows(page)[3:] == [["serve"], ["parse"], ["hash"]]
+    assert page.text("#matched") == "1 of 2 · 45.5% matched"
     page.press("Enter")
+    assert page.text("#matched") == "2 of 2 · 45.5% matched"
     assert rows(page)[3:] == [["walk"], ["walk"], ["walk"], ["parse"]]
 
 
@@ -136,6 +143,7 @@ def test_a_function_can_be_merged_or_hidden(page):
     assert (amount(page), page.text("#chips")) == (600, "Without parse ×")
 
 
+@pytest.mark.in_firefox
 def test_dragging_over_a_spike_shows_only_that_span(page):
     page.drag(instant(page, 0.41), instant(page, 0.47))
     assert 116 <= amount(page) <= 124
@@ -257,15 +265,189 @@ def test_a_long_trunk_is_scrolled_past(browser):
         assert rows(page)[-1] == ["left", "right"]
 
 
-def test_the_wheel_zooms_freely_and_escape_undoes_it(page):
-    for _ in range(8):
-        page.mouse("Wheel", frame(page, "all"), deltaX=0, deltaY=-40, modifiers=CONTROL)
+@pytest.mark.in_firefox
+def test_the_wheel_zooms_freely_in_the_address(browser, scene, page):
+    for _ in range(3):
+        point = frame(page, "all")
+        for _ in range(3):
+            page.pinch(point, -40)
         page.settle()
-    assert rows(page)[1:5] == [["web"], ["main"], ["serve"], ["parse"]]
+    magnified = [["web"], ["main"], ["serve"], ["parse"]]
+    assert rows(page)[1:5] == magnified
+    with open_viewer(browser, scene, page.evaluate("location.hash")[1:]) as shared:
+        assert rows(shared)[1:5] == magnified
+    assert re.fullmatch(r"Zoomed to 4\.\d% of the graph ×", page.text("#chips"))
     page.press("Escape")
     assert rows(page)[1] == ["web", "worker"]
+    page.back()
+    assert rows(page)[1:5] == magnified
 
 
+def settings(page):
+    return [pair.split("=")[0] for pair in page.evaluate("location.hash")[1:].split("&") if pair]
+
+
+@pytest.mark.in_firefox
+def test_each_change_is_one_step_that_back_undoes(page):
+    def view():
+        pressed = page.each("[aria-pressed=true], [aria-selected=true], [aria-sort]", "e.innerText")
+        return rows(page), pressed, page.texts("#amount, #matched"), colour(page, "all")
+
+    changes = [
+        lambda: page.click("th.total"),
+        lambda: page.click("#function-rows tr:nth-child(2)"),
+        lambda: page.press("d"),
+        lambda: page.press("T"),
+        lambda: page.choose("#group", "process"),
+        lambda: page.drag(instant(page, 0.1), instant(page, 0.6)),
+        lambda: page.press("/", "w", "a", "l"),
+        lambda: page.press("Enter"),
+    ]
+    views = []
+    for change in changes:
+        views.append(view())
+        change()
+        assert view() != views[-1]
+    for expected in reversed(views):
+        page.back()
+        assert view() == expected
+    assert settings(page) == []
+
+
+def test_escape_takes_back_the_latest_setting_and_leaves_the_layout(page):
+    page.press("i", "t")
+    page.choose("#thread", "worker")
+    page.press("a")
+    page.choose("#group", "process")
+    page.each("#group", "e.focus()")
+    left = ["inverted", "table", "thread", "order", "group"]
+    for key in "group", "order", "thread", "inverted":
+        page.press("Escape")
+        left.remove(key)
+        assert settings(page) == left
+
+
+def test_details_leave_a_function_that_the_search_filters_out(page):
+    page.click("#function-rows tr")
+    assert page.text("#details h3") == "parse"
+    page.press("/")
+    page.type("walk")
+    assert page.text("#details h3") == "walk"
+    page.click(".callers .entry")
+    assert page.text("#details h3") == "main"
+    page.back()
+    page.press("h")
+    assert page.text("#chips") == "Without walk ×"
+
+
+def test_the_menus_shares_leave_out_what_is_hidden(page):
+    page.click("#function-rows tr")
+    page.press("h")
+    assert "web (100) – 83.3%" in page.each("#process option", "e.text")
+
+
+def test_focus_never_drops_to_the_page(page):
+    def focused():
+        return page.evaluate("document.activeElement.id || document.activeElement.innerText")
+
+    page.click("th.total button")
+    assert focused() == "Total"
+    page.click("#function-rows tr:nth-child(3)")
+    page.click("#details header button:nth-of-type(3)")
+    assert focused() == "Hide"
+    for button in ".chip button", ".callees .entry":
+        page.click(button)
+        assert focused() == "graph"
+    page.click("#function-rows tr")
+    page.press("t")
+    assert focused() == "graph"
+
+
+@pytest.mark.in_firefox
+def test_a_pattern_that_never_ends_leaves_the_page_working(browser):
+    stacks = f"main;{'a_long_name_' * 5}x 3\nmain;handle_irq 1\n"
+    with open_viewer(browser, from_folded("report", "html", stacks)) as page:
+        page.evaluate(r"location.hash = 'search=' + encodeURIComponent('^(\\w+_?)+_irq$')")
+        page.settle()
+        assert page.text("#matched") == "no match, as plain text: the pattern is too slow"
+        page.press("/")
+        page.type(r"^\w+_irq$")
+        assert page.text("#matched") == "25.0% matched"
+
+
+@pytest.fixture(scope="module")
+def threads():
+    return written_by("write_scene", "html", "threads")
+
+
+@pytest.mark.in_firefox
+def test_tracks_show_running_and_waiting_and_a_drag_selects_thread_and_span(browser, threads):
+    producer, consumer = "producer (101)", "consumer (102)"
+    with open_viewer(browser, threads) as page:
+        assert page.texts("#track-names button") == [producer, consumer]
+        canvas, colours = page.box("#track-bars"), {}
+        for thread, share, state in [
+            (producer, 0.2, "Running"),
+            (producer, 0.7, "Blocked"),
+            (consumer, 0.2, "Blocked"),
+            (consumer, 0.45, "Waiting for a CPU"),
+            (consumer, 0.7, "Running"),
+        ]:
+            x, y = on_track(page, thread, share)
+            assert tooltip(page, (x, y)).endswith(f"{state} 100%")
+            area = f"{x - canvas['x']}, {y - canvas['y']}, 1, 1"
+            pixel = page.each("#track-bars", f"`${{e.getContext('2d').getImageData({area}).data}}`")
+            assert colours.setdefault(state, pixel[0]) == pixel[0]
+        assert len(set(colours.values())) == 3
+
+        page.drag(on_track(page, consumer, 0.6), on_track(page, consumer, 0.8))
+        assert rows(page)[1:] == [["consumer"], ["main"], ["digest"], ["store"]]
+        assert 198 <= amount(page) <= 202
+        assert page.texts("#track-names [aria-pressed=true]") == [consumer]
+        page.click(on_track(page, producer, 0.7))
+        assert rows(page)[1:] == [["producer"], ["main"], ["[I/O]"]]
+        page.back()
+        page.back()
+        assert page.text("#amount") == "2.00 s"
+
+
+def test_tracks_join_a_timer_and_waits_and_follow_the_filters(page):
+    assert tooltip(page, on_track(page, "web (100)", 0.2)).endswith("Running 100%")
+    assert tooltip(page, on_track(page, "db (200)", 0.2)).endswith("Blocked 100%")
+    assert tooltip(page, on_track(page, "worker (201)", 0.2)).endswith("No samples")
+    page.choose("#container", "postgres")
+    assert page.texts("#track-names button") == ["worker (201)", "worker (202)", "db (200)"]
+    page.click("#track-names button")
+    assert amount(page) == 50
+
+
+def test_each_language_has_its_name_and_its_colour(browser, threads):
+    with open_viewer(browser, threads) as page:
+        assert page.text("#legend") == "User Kernel Java Python Ruby"
+        assert "fetch Python" in tooltip(page, frame(page, "fetch"))
+        colours = [colour(page, name) for name in ("main", "fetch", "digest", "store")]
+        assert all(math.dist(*two) > 25 for two in itertools.combinations(colours, 2))
+
+
+@pytest.mark.parametrize("width", [800, pytest.param(1280, marks=pytest.mark.in_firefox), 1920])
+def test_nothing_covers_or_crowds_out_anything_else(browser, scene, width):
+    fragment = "range=0.1-0.6&magnify=0-0.9&thread=web&view=0-0.5&search=a.|b"
+    with open_viewer(browser, scene, fragment, size=(width, 800)) as page:
+        page.each("#title", "e.textContent = 'a long command '.repeat(40)")
+        page.press("m")
+        parts = "#top > *, .menus label, #search, #matched, #chips > *, .switches > *"
+        boxes = [box for box in page.each(parts, "e.getBoundingClientRect().toJSON()") if box["x"]]
+        assert max(box["right"] for box in boxes) <= width
+        for a, b in itertools.combinations(boxes, 2):
+            across = min(a["right"], b["right"]) - max(a["x"], b["x"])
+            assert min(across, min(a["bottom"], b["bottom"]) - max(a["y"], b["y"])) < 1, (a, b)
+        assert (
+            page.each("#ledger, .lines .keep-end", "e.scrollWidth > e.clientWidth") == [False] * 2
+        )
+        assert page.box("#facts")["width"] > 230 and page.box("th.function")["width"] > 220
+
+
+@pytest.mark.in_firefox
 def test_names_stay_text(browser):
     with open_viewer(browser, written_by("write_scene", "html", "names")) as page:
         assert page.evaluate("document.title") == "<b>scene</b>"
@@ -304,6 +486,7 @@ def test_random_frames_weigh_what_the_folded_output_says(browser, inverted):
         assert len(path) >= 3
 
 
+@pytest.mark.in_firefox
 def test_comparison_colours_changes_and_keeps_what_vanished(browser):
     before = "a;main;slower 2000\na;main;faster 4000\na;main;same 3000\na;main;old 1500\n"
     after = "a;main;slower 4000\na;main;faster 2000\na;main;same 3010\na;main;fresh 1400\n"
@@ -323,8 +506,20 @@ def test_comparison_colours_changes_and_keeps_what_vanished(browser):
         assert page.text("#matched") == "57.6% matched"
 
 
+def test_comparison_says_what_changed_even_if_the_totals_agree(browser):
+    steady = "".join(f"a;main;steady{i} {{{i % 2}}}\n" for i in range(30))
+    before = steady.format(1000, 1010) + "a;main;load;copy 9000\na;main;save;copy 3000\n"
+    after = steady.format(1010, 1000) + "a;main;load;copy 3000\na;main;save;copy 9000\n"
+    with open_viewer(browser, from_folded("diff", "html", before, after)) as page:
+        changes = ["load −6,000 in its calls", "save +6,000 in its calls"]
+        assert page.texts("#verdict > *") == ["2 functions changed", *changes]
+        assert page.texts("#function-rows .function")[:2] == ["load", "save"]
+    with open_viewer(browser, from_folded("diff", "html", before, before)) as page:
+        assert page.text("#verdict") == "No function changed beyond noise"
+
+
 def test_names_that_do_not_fit_the_lists_show_what_tells_them_apart(browser):
-    scope = "a_rather_long_namespace::AndALongerClassWithinIt::"
+    scope = "a_rather_long_namespace::with_another::AndALongerClassWithinIt::"
     stacks = f"main;{scope}first;work 2\nmain;{scope}second;work 1\n"
     # Whether the first and the last character of an element's text lie within it.
     ends_shown = """[0, e.textContent.length - 1].map((at) => {
@@ -335,5 +530,5 @@ def test_names_that_do_not_fit_the_lists_show_what_tells_them_apart(browser):
     })"""
     with open_viewer(browser, from_folded("report", "html", stacks), "function=work") as page:
         assert page.texts(".callers .name") == [f"{scope}first", f"{scope}second"]
-        for names in ".callers .keep-end", "#function-rows .keep-end":
+        for names in ".callers .keep-end", "#function-rows [title*='::'] .keep-end":
             assert page.each(names, ends_shown) == [[False, True]] * 2

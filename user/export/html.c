@@ -160,6 +160,18 @@ static json_t *describe_task(const struct frame_names *frame_names, uint32_t ind
 			 "threadName", thread_name);
 }
 
+static json_t *list_languages(void)
+{
+	json_t *list = json_array();
+
+	for (const struct language_facts *it = language_table; it < language_table + LANGUAGES;
+	     it++) {
+		if (it->module)
+			page_append(&list, json_pack("[ss]", it->module, it->name));
+	}
+	return list;
+}
+
 static json_t *list_cuts(void)
 {
 	json_t *list = json_array();
@@ -225,7 +237,6 @@ int export_live_html(const struct bd_profile *profile, const struct bd_write_opt
 	CLEANUP(frame_names_deinit) struct frame_names frame_names = {0};
 	CLEANUP(strings_deinit) struct strings paths = {0};
 	struct remarks remarks;
-	char generated[GENERATED_TITLE_MAX];
 
 	if (frame_names_init(&frame_names, profile, EVERY_GROUP, options->no_inline) ||
 	    html_write_tables(&frame_names, &paths, &data.numbers))
@@ -245,8 +256,7 @@ int export_live_html(const struct bd_profile *profile, const struct bd_write_opt
 		page_list(i, frame_names.all.count, json_string(frame_name_text(&frame_names, i))));
 	page_set(&data, "strings",
 		 page_list(i, strings_count(&paths), json_string(strings_get(&paths, i))));
-	generated_title(profile, generated);
-	page_set(&data, "generated", json_string(generated));
+	page_set(&data, "languages", list_languages());
 	page_set(&data, "cuts", list_cuts());
 	page_set(&data, "live", describe_live(profile, live));
 	remarks_on_run(&remarks, profile);

@@ -1,4 +1,4 @@
-/* An SVG figure: each event's ledger, and its flame graph, coloured by the kind of frame. */
+/* An SVG figure: each event's ledger, and its flame graph, coloured by kind and language. */
 #include <stdio.h>
 
 #include "analysis/breakdown.h"
@@ -8,18 +8,40 @@
 #include "export/svg_figure.h"
 #include "profile/language.h"
 
-/* Neighbours of one kind differ in shade, and a function keeps its shade everywhere. */
+/* A frame is coloured by its kind, or else by its language. */
+#define OF_LANGUAGE(language) (NAME_TRUNCATED + 1 + (language))
+
+/* Neighbours of one colour differ in shade, and a function keeps its shade everywhere. */
 static const struct {
-	const char *meaning; /* NULL where it depends on the profile */
+	const char *meaning; /* NULL for a language, which has its name */
 	const char *styles[3];
-} kinds[] = {
+} colours[OF_LANGUAGE(LANGUAGES)] = {
 	[NAME_USER] = {"user", {"user0", "user1", "user2"}},
 	[NAME_KERNEL] = {"kernel", {"kernel0", "kernel1", "kernel2"}},
-	[NAME_JIT] = {NULL, {"jit0", "jit1", "jit2"}},
+	[NAME_JIT] = {"JIT", {"jit0", "jit1", "jit2"}},
 	[NAME_INLINED] = {"inlined", {"inlined0", "inlined1", "inlined2"}},
 	[NAME_UNKNOWN] = {"unknown", {"unknown", "unknown", "unknown"}},
 	[NAME_TRUNCATED] = {"cut stack", {"cut", "cut", "cut"}},
+	[OF_LANGUAGE(LANGUAGE_DOTNET)] = {NULL, {"dotnet0", "dotnet1", "dotnet2"}},
+	[OF_LANGUAGE(LANGUAGE_JAVA)] = {NULL, {"java0", "java1", "java2"}},
+	[OF_LANGUAGE(LANGUAGE_JAVASCRIPT)] = {NULL, {"javascript0", "javascript1", "javascript2"}},
+	[OF_LANGUAGE(LANGUAGE_PHP)] = {NULL, {"php0", "php1", "php2"}},
+	[OF_LANGUAGE(LANGUAGE_PYTHON)] = {NULL, {"python0", "python1", "python2"}},
+	[OF_LANGUAGE(LANGUAGE_RUBY)] = {NULL, {"ruby0", "ruby1", "ruby2"}},
 };
+
+/* An index in `colours`, or -1 for a group. */
+static int colour_of(const struct frame_names *frame_names, frame_name_id id)
+{
+	const struct frame_name *name = &frame_names->all.items[id];
+	const struct profile_frame frame = {.kind = FRAME_JIT, .module = name->module};
+	int own;
+
+	if (name->kind != NAME_JIT)
+		return name->kind <= NAME_TRUNCATED ? name->kind : -1;
+	own = OF_LANGUAGE(language_of_frame(frame_names->profile, &frame));
+	return colours[own].styles[0] ? own : NAME_JIT;
+}
 
 struct event_graph {
 	const struct frame_names *frame_names;
@@ -54,14 +76,14 @@ static void look_of(const void *context, uint32_t index, struct frame_look *look
 
 	*look = (struct frame_look){.name = "all", .style = "group"};
 	if (node->depth) {
-		uint8_t kind = graph->frame_names->all.items[node->key].kind;
+		int colour = colour_of(graph->frame_names, node->key);
 
 		look->name = frame_name_text(graph->frame_names, node->key);
 		look->note = phrase_share(weight, graph->total);
-		if (kind < ARRAY_SIZE(kinds))
+		if (colour >= 0)
 			look->style =
-				kinds[kind].styles[hash_bytes(look->name, strlen(look->name)) %
-						   ARRAY_SIZE(kinds->styles)];
+				colours[colour].styles[hash_bytes(look->name, strlen(look->name)) %
+						       ARRAY_SIZE(colours->styles)];
 	}
 	snprintf(look->detail, sizeof(look->detail), " (%s, %s)",
 		 phrase_weight(graph->event, weight).text, phrase_share(weight, graph->total).text);
@@ -147,7 +169,7 @@ static void describe_event(struct figure *figure, const struct event_graph *grap
 	write_facts(figure, "warning", &loss);
 }
 
-/* Adds a bit to `used` for each kind of frame in the event. */
+/* Adds a bit to `used` for each colour in the event. */
 static int draw_event(struct figure *figure, const struct frame_names *frame_names,
 		      const total_list *totals, uint16_t event, unsigned int *used)
 {
@@ -164,8 +186,10 @@ static int draw_event(struct figure *figure, const struct frame_names *frame_nam
 	if (!graph.widths)
 		return -ENOMEM;
 	vec_for_each(node, &graph.tree.nodes) {
+		int colour = node->depth ? colour_of(frame_names, node->key) : -1;
+
 		graph.widths[node - graph.tree.nodes.items] = (double)node->weight.total;
-		*used |= node->depth ? 1U << frame_names->all.items[node->key].kind : 0;
+		*used |= colour >= 0 ? 1U << colour : 0;
 	}
 	graph.total = graph.widths[0];
 	describe_event(figure, &graph);
@@ -190,13 +214,10 @@ int export_svg(const struct bd_profile *profile, const struct bd_write_options *
 			return fail_no_memory(error);
 	}
 
-	char generated[GENERATED_TITLE_MAX];
-
-	generated_title(profile, generated);
-	for (size_t kind = 0; kind < ARRAY_SIZE(kinds); kind++) {
-		if (used & 1U << kind)
-			figure_key(&figure, kinds[kind].styles[0],
-				   kinds[kind].meaning ?: generated);
+	for (size_t i = 0; i < ARRAY_SIZE(colours); i++) {
+		if (used & 1U << i)
+			figure_key(&figure, colours[i].styles[0],
+				   colours[i].meaning ?: language_table[i - OF_LANGUAGE(0)].name);
 	}
 	return figure_write(&figure, options->title, out) ? fail_no_memory(error) : 0;
 }

@@ -66,19 +66,3 @@ enum language language_of_frame(const struct bd_profile *profile, const struct p
 	}
 	return LANGUAGE_NONE;
 }
-
-void generated_title(const struct bd_profile *profile, char title[GENERATED_TITLE_MAX])
-{
-	bool is_used[LANGUAGES] = {0};
-	char *end = title;
-
-	vec_for_each(frame, &profile->frames)
-		is_used[language_of_frame(profile, frame)] |= frame->kind == FRAME_JIT;
-	for (enum language language = LANGUAGE_NONE + 1; language < LANGUAGES; language++) {
-		if (is_used[language])
-			end = stpcpy(stpcpy(end, end == title ? "" : ", "),
-				     language_table[language].name);
-	}
-	if (end == title || is_used[LANGUAGE_NONE])
-		stpcpy(stpcpy(end, end == title ? "" : ", "), "JIT");
-}

@@ -43,7 +43,3 @@ enum language language_of_file(const char *path);
 /* The language of a frame that was read from a runtime. LANGUAGE_NONE for all other frames. */
 enum language language_of_frame(const struct bd_profile *profile,
 				const struct profile_frame *frame);
-
-#define GENERATED_TITLE_MAX 96
-/* What a legend calls the profile's frames that lie in no file: "JIT", or "Java, Python", say. */
-void generated_title(const struct bd_profile *profile, char title[GENERATED_TITLE_MAX]);

@@ -1,7 +1,7 @@
 // The page for `backdraft diff`: the differential flame graph, and what grew and what shrank.
 
 import { ComparisonTree, formatRatio } from "./comparison.js";
-import { byId, figures, make } from "./dom.js";
+import { byId, figures, fill, make } from "./dom.js";
 import { describeAmount, plural } from "./format.js";
 import { GROUP } from "./names.js";
 import { Shell, showHeading, showLegend, showWarnings } from "./shell.js";
@@ -9,6 +9,7 @@ import { Stages } from "./state.js";
 import { nameWithSwatch, textColumn } from "./table.js";
 
 /** @import { Change, Comparison } from "./comparison.js" */
+/** @import { Steps } from "./steps.js" */
 /** @import { Column } from "./table.js" */
 /** @import { TreeNode } from "./tree.js" */
 
@@ -18,6 +19,9 @@ const WIDTHS = [
   ["before", "before"],
   ["after", "after"],
 ];
+
+const PARTS = /** @type {const} */ (["self", "total"]);
+const CHANGES_IN_HEADLINE = 3;
 
 /** @param {Change} change */
 const trendClass = ({ trend }) => (trend ? (trend > 0 ? "grew" : "shrank") : "steady");
@@ -51,6 +55,7 @@ export class ComparisonPage {
     const ratio = formatRatio({ before: before.total, after: after.total }) + verdict;
     byId("only-event").textContent = event;
     byId("amount").textContent = `${from} → ${to} (${ratio})`;
+    this.showVerdict();
 
     showWarnings([
       caveat && `Compared ${caveat}.`,
@@ -59,11 +64,57 @@ export class ComparisonPage {
     ]);
   }
 
-  render() {
+  /** The totals may agree although much has changed, so the headline also speaks of functions. */
+  showVerdict() {
+    const { comparison } = this;
+    const { names, functions, nodes, nodeNames } = comparison;
+    const isFunction = (/** @type {number} */ name) => names.kinds[name] !== GROUP;
+    const changed = [...names.kinds.keys()]
+      .filter((name) => isFunction(name) && PARTS.some((part) => functions.of(name, part).trend))
+      .sort(this.byChange("self"));
+    const paths = nodeNames.filter((name, at) => isFunction(name) && nodes.of(at, "total").trend);
+
+    let summary = "No function changed beyond noise";
+    if (changed.length) summary = `${plural(changed.length, "function")} changed`;
+    else if (paths.length) summary += `, but ${plural(paths.length, "call path")} did`;
+    const largest = changed.slice(0, CHANGES_IN_HEADLINE).map((name) => {
+      const own = functions.of(name, "self");
+      const change = own.trend ? own : functions.of(name, "total");
+      const amount = comparison.formatDifference(change) + (own.trend ? "" : " in its calls");
+      const link = make(
+        "button",
+        trendClass(change),
+        nameWithSwatch(names, name),
+        make("b", "", amount),
+      );
+      link.addEventListener("click", () => this.shell.table.choose(name));
+      return link;
+    });
+    fill(byId("verdict"), make("b", "", summary), ...largest);
+  }
+
+  /**
+   * Changes beyond noise come first: those in `part`, and then those in the other part.
+   * @param {"self" | "total"} part
+   * @returns {(a: number, b: number) => number}
+   */
+  byChange(part) {
+    const { names, functions } = this.comparison;
+    const ranks = names.texts.map((_, name) => {
+      const changes = [part, ...PARTS].map((each) => functions.of(name, each));
+      const real = changes.findIndex(({ trend }) => trend);
+      const { before, after } = changes[Math.max(0, real)];
+      return { tier: real < 0 ? changes.length : real, size: Math.abs(after - before) };
+    });
+    return (a, b) => ranks[a].tier - ranks[b].tier || ranks[b].size - ranks[a].size;
+  }
+
+  /** @returns {Steps} */
+  *render() {
     const { shell, stages, comparison } = this;
     const { names, functions, nodes } = comparison;
     const { state } = shell.store;
-    const marks = shell.search()?.marks;
+    const marks = shell.marks();
 
     stages.run("menu", [state.width], () => shell.showMenu("width", WIDTHS, state.width));
     stages.run("table", [marks, state.sort], () => {
@@ -93,7 +144,7 @@ export class ComparisonPage {
       },
       keepColours: true,
     };
-    shell.showTree(tree, look, [], "There are no samples to draw.");
+    yield* shell.showTree(tree, look, [], "There are no samples to draw.");
   }
 
   /** @returns {Column[]} */
@@ -104,19 +155,16 @@ export class ComparisonPage {
     /** @type {(part: "self" | "total", title: string) => Column} */
     const changeColumn = (part, title) => {
       const changes = names.texts.map((_, name) => functions.of(name, part));
-      const size = changes.map(({ before, after }) => Math.abs(after - before));
-      /** @param {number} name */
-      const real = (name) => Number(changes[name].trend !== 0);
       return {
         id: `${part}-change`,
         title,
-        compare: (a, b) => real(b) - real(a) || size[b] - size[a],
+        compare: this.byChange(part),
         cell: (name) =>
           make(
             "span",
             `change ${trendClass(changes[name])}`,
             make("b", "", comparison.formatDifference(changes[name])),
-            make("span", "", real(name) ? formatRatio(changes[name]) : "within noise"),
+            make("span", "", changes[name].trend ? formatRatio(changes[name]) : "within noise"),
           ),
       };
     };

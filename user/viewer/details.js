@@ -27,7 +27,9 @@ export function describeFrame(profile, event, tree, node, everywhere) {
   const { bySite, self } = tree.breakDown(node);
   const places = weighPlaces(profile, bySite);
   const more = places.length - PLACES_IN_TOOLTIP;
-  const where = [names.titles[kind], modules[node.name]].filter(Boolean).join(" · ");
+  const where = [names.titles[names.styles[node.name]], modules[node.name]]
+    .filter(Boolean)
+    .join(" · ");
   /** @type {(title: string, weight: number) => string[]} */
   const row = (title, weight) => [
     title,

@@ -23,7 +23,15 @@ export function make(tag, className, ...children) {
  * @param {Child[]} children
  */
 export function fill(element, ...children) {
+  const focused = document.activeElement;
   element.replaceChildren(...present(children));
+  if (!focused || focused.isConnected) return;
+  // The keyboard stays on the button that takes this one's place, or else returns to the graph.
+  const heir = [...element.querySelectorAll("button")].find(
+    ({ title, textContent }) =>
+      textContent === focused.textContent && title === (focused.getAttribute("title") ?? ""),
+  );
+  (heir ?? byId("graph")).focus({ preventScroll: true });
 }
 
 /** @param {string} id */

@@ -2,22 +2,27 @@
 // as what shows of it, however deep the stacks are.
 
 import { byId, clamp, freshContext, hideTooltip, make, oncePerFrame, showTooltip } from "./dom.js";
-import { drawRow, layOut, outline, ROW_HEIGHT } from "./flame_layout.js";
+import { drawRow, layOut, outline, ROW_HEIGHT, viewOf, viewText } from "./flame_layout.js";
 import { plural } from "./format.js";
 
 /** @import { Child } from "./dom.js" */
 /** @import { Box, Scene } from "./flame_layout.js" */
+/** @import { Store } from "./state.js" */
 /** @import { TreeNode } from "./tree.js" */
 
 const ANIMATION_MS = 160;
+/** Turns of the wheel with no longer pause than this are one step in the address. */
+const WHEEL_PAUSE_MS = 300;
 
 export class FlameGraph {
   /**
+   * @param {Store} store
    * @param {object} page
    * @param {(node: TreeNode) => void} page.zoomTo
    * @param {(node: TreeNode) => Child[]} page.describe
    */
-  constructor(page) {
+  constructor(store, page) {
+    this.store = store;
     this.page = page;
     this.scroller = byId("graph");
     this.canvas = /** @type {HTMLCanvasElement} */ (byId("flames"));
@@ -34,6 +39,8 @@ export class FlameGraph {
     this.matchesHidden = new Map();
     /** How far the root has scrolled out of sight. */
     this.scrolled = 0;
+    /** A timer that runs while the wheel turns, or 0. */
+    this.wheeling = 0;
     this.redraw = oncePerFrame(() => this.draw());
     this.listen();
   }
@@ -54,8 +61,13 @@ export class FlameGraph {
     canvas.addEventListener("pointermove", (event) => this.pointAt(this.boxAt(event), event));
     canvas.addEventListener("click", (event) => {
       const box = this.boxAt(event);
-      if (box?.merged) this.magnify(box.node.start, box.merged[box.merged.length - 1]);
-      else if (box) this.page.zoomTo(box.node);
+      const last = box?.merged?.at(-1);
+      if (box && last) {
+        const view = { from: box.node.start, to: last.start + last.total };
+        this.store.set({ view: viewText(view, this.scene.tree.root.total) });
+      } else if (box) {
+        this.page.zoomTo(box.node);
+      }
       hideTooltip();
     });
   }
@@ -66,8 +78,14 @@ export class FlameGraph {
     this.scene = scene;
     if (scene.tree !== old.tree || scene.marks !== old.marks) this.matchesHidden.clear();
     if (scene.tree !== old.tree) this.pointAt(null);
+    // The wheel is ahead of the state.
+    if (
+      scene.zoomed !== old.zoomed ||
+      (scene.free !== old.free && !(this.wheeling && scene.free))
+    ) {
+      this.moveTo(viewOf(scene), scene.tree === old.tree);
+    }
     if (scene.zoomed !== old.zoomed) {
-      this.magnify(scene.zoomed.start, scene.zoomed, scene.tree === old.tree);
       if (scene.zoomed.depth !== old.zoomed?.depth || scene.tree === old.tree) this.reveal();
     }
     this.draw();
@@ -80,7 +98,7 @@ export class FlameGraph {
   reveal() {
     const { tree, zoomed } = this.scene;
     const room = Math.floor(this.scroller.clientHeight / ROW_HEIGHT);
-    const widest = layOut(tree, this.view, 100).map((row) =>
+    const widest = [...layOut(tree, this.view, 100)].map((row) =>
       Math.max(...row.map(({ left, right, merged }) => (merged ? 0 : right - left))),
     );
     const trunk = Math.max(zoomed.depth + 1, widest.filter((percent) => percent > 90).length);
@@ -89,14 +107,13 @@ export class FlameGraph {
   }
 
   /**
-   * Fills the width with everything from `start` to the end of `last`.
-   * @param {number} start
-   * @param {TreeNode} last
+   * @param {{from: number, to: number}} view
+   * @param {boolean} smoothly
    */
-  magnify(start, last, smoothly = true) {
+  moveTo(view, smoothly) {
     smoothly &&= !matchMedia("(prefers-reduced-motion: reduce)").matches;
     this.animation = smoothly ? { ...this.view, began: performance.now() } : null;
-    this.view = { from: start, to: last.start + last.total };
+    this.view = view;
     this.redraw();
   }
 
@@ -135,7 +152,7 @@ export class FlameGraph {
     const { scene, scroller } = this;
     const { clientWidth: width, clientHeight: height } = scroller;
     if (!scene.tree || !width) return;
-    this.rows = layOut(scene.tree, this.viewNow(), width);
+    this.rows = [...layOut(scene.tree, this.viewNow(), width)];
     const context = freshContext(this.canvas, width, height);
     if (!this.animation) this.fitScrollBar();
 
@@ -147,7 +164,7 @@ export class FlameGraph {
     });
     const box = this.boxOf(this.cursor);
     if (box) outline(context, box, this.topOf(box.node.depth), scene.palette.text, 2);
-    scroller.ariaBusy = String(Boolean(this.animation));
+    scroller.ariaBusy = String(Boolean(this.animation || this.wheeling));
   }
 
   /**
@@ -202,6 +219,7 @@ export class FlameGraph {
     if (!zooming && Math.abs(event.deltaX) <= Math.abs(event.deltaY)) return;
     event.preventDefault();
     const { total } = this.scene.tree.root;
+    if (!total) return;
     const { clientWidth: width } = this.scroller;
     const old = this.view.to - this.view.from;
     const factor = zooming ? 2 ** (clamp(event.deltaY, -40, 40) / 80) : 1;
@@ -210,7 +228,12 @@ export class FlameGraph {
     const from = clamp(this.view.from + shift / width, 0, total - span);
     this.view = { from, to: from + span };
     this.pointAt(null);
-    this.redraw();
+    this.store.preview(span < total ? { view: viewText(this.view, total) } : { zoom: "" });
+    clearTimeout(this.wheeling);
+    this.wheeling = setTimeout(() => {
+      this.wheeling = 0;
+      this.store.set({});
+    }, WHEEL_PAUSE_MS);
   }
 
   /**

@@ -1,5 +1,6 @@
 // Where the frames of a flame graph go, and drawing them.
 
+import { clamp } from "./dom.js";
 import { scopeOf } from "./format.js";
 import { CUT } from "./names.js";
 
@@ -26,15 +27,14 @@ const SHORTEST_NAME = 4;
  * @param {Tree} tree
  * @param {{from: number, to: number}} view
  * @param {number} width
+ * @returns {Generator<Box[], void, void>}
  */
-export function layOut(tree, { from, to }, width) {
+export function* layOut(tree, { from, to }, width) {
   const scale = width / (to - from);
-  /** @type {Box[][]} */
-  const rows = [];
   /** @type {Box[]} */
   let row = tree.root.total ? [{ node: tree.root, merged: null, left: 0, right: width }] : [];
   while (row.length) {
-    rows.push(row);
+    yield row;
     /** @type {Box[]} */
     const next = [];
     for (const parent of row) {
@@ -55,7 +55,25 @@ export function layOut(tree, { from, to }, width) {
     }
     row = next;
   }
-  return rows;
+}
+
+/**
+ * The weights that fill the graph's width.
+ * @param {Pick<Scene, "tree" | "zoomed" | "free">} scene
+ */
+export function viewOf({ tree, zoomed, free }) {
+  const [from, to] = free.split("-").map((share) => clamp(Number(share), 0, 1) * tree.root.total);
+  return to > from ? { from, to } : { from: zoomed.start, to: zoomed.start + zoomed.total };
+}
+
+/**
+ * A view as the address has it.
+ * @param {{from: number, to: number}} view
+ * @param {number} total
+ */
+export function viewText({ from, to }, total) {
+  const digits = 4 + Math.ceil(Math.log10(total / (to - from)));
+  return [from, to].map((weight) => (weight / total).toFixed(digits)).join("-");
 }
 
 /** @type {Map<string, number>} Each character is measured once. The graph has only one font. */
@@ -101,6 +119,7 @@ function shorten(context, text, room) {
  * @typedef {object} Scene
  * @property {Tree} tree
  * @property {TreeNode} zoomed
+ * @property {string} free the state's `view`, which overrides the zoomed frame's extent
  * @property {boolean} icicle
  * @property {Uint8Array | null} marks the names that the search found
  * @property {number} chosen the name that the table has selected, or -1

@@ -72,6 +72,10 @@ export function formatClock(microseconds, step) {
 export const formatDay = (microseconds) =>
   new Date(microseconds / 1000).toLocaleDateString("en-US", { month: "short", day: "numeric" });
 
+/** @param {number} milliseconds since 1970 */
+export const formatDate = (milliseconds) =>
+  new Date(milliseconds).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "medium" });
+
 /**
  * Never rounds to none or to all: 0% and 100% are exact.
  * @param {number} part
@@ -100,7 +104,9 @@ export const byText = (a, b) => (a < b ? -1 : Number(a > b));
  * @param {string} name
  */
 export const scopeOf = (name) =>
-  /^(?:block [\w: ()]+::|[\w:./\\]+(?:::|\\|\.(?=[A-Z(]))|\[.*(?=\+0x))(?!$)/.exec(name)?.[0] ?? "";
+  /^(?:block [\w: ()]+::|[\w:./\\]+(?:::|\\|\.(?=[A-Z(]|\w+ \())|\[.*(?=\+0x))(?!$)/.exec(
+    name,
+  )?.[0] ?? "";
 
 /** @param {string} path */
 export const baseName = (path) => path.slice(path.lastIndexOf("/") + 1);

@@ -2,7 +2,7 @@
 
 import { formatBytes } from "./format.js";
 import { addChanges, sumChanges } from "./heap.js";
-import { JIT, KERNEL, USER } from "./names.js";
+import { JIT, KERNEL, KINDS, STYLES, USER } from "./names.js";
 
 /** @import { Profile, ProfileEvent } from "./profile.js" */
 /** @import { Filter } from "./selection.js" */
@@ -15,8 +15,8 @@ import { JIT, KERNEL, USER } from "./names.js";
  * @property {((sample: number) => boolean) | null} isMarked
  */
 
-/** The layers of a bar, from the bottom. */
-export const LAYERS = [USER, JIT, KERNEL];
+/** The styles that are layers of a bar, from the bottom. */
+export const LAYERS = [USER, JIT, ...[...STYLES.keys()].slice(KINDS.length), KERNEL];
 
 /**
  * By stack: the layer of its innermost frame.
@@ -26,7 +26,7 @@ export function layersOfStacks({ names, siteNames, stacks }) {
   return stacks.cuts.map((_, stack) => {
     const end = stacks.starts[stack + 1];
     if (end === stacks.starts[stack]) return 0;
-    return Math.max(0, LAYERS.indexOf(names.kinds[siteNames[stacks.sites[end - 1]]]));
+    return Math.max(0, LAYERS.indexOf(names.styles[siteNames[stacks.sites[end - 1]]]));
   });
 }
 
@@ -36,10 +36,25 @@ export function layersOfStacks({ names, siteNames, stacks }) {
  * @param {Span & {step: number}} span
  * @param {number} mostBins
  */
-function binWidth(event, span, mostBins) {
+export function binWidth(event, span, mostBins) {
   const width = (span.to - span.from) / mostBins;
   const period = span.step || (event.unit.isTimer ? event.unit.scale / 1000 : 0);
   return period ? Math.ceil(width / period) * period : width;
+}
+
+/**
+ * Adds a stretch of time to the `count` bins that begin at `first`. `start` and `end` are in bins.
+ * @param {Float64Array} bins
+ * @param {number} first
+ * @param {number} count
+ * @param {number} start
+ * @param {number} end
+ * @param {number} width
+ */
+export function spread(bins, first, count, start, end, width) {
+  for (let bin = Math.max(0, Math.floor(start)); bin < Math.min(end, count); bin++) {
+    bins[first + bin] += (Math.min(end, bin + 1) - Math.max(start, bin)) * width;
+  }
 }
 
 export class Histogram {
@@ -87,10 +102,7 @@ export class Histogram {
       if (end >= 0 && end < this.count) bins[Math.floor(end)] += weight;
       return;
     }
-    const start = Math.max(0, end - weight / this.width);
-    for (let bin = Math.floor(start); bin < Math.min(end, this.count); bin++) {
-      bins[bin] += (Math.min(end, bin + 1) - Math.max(start, bin)) * this.width;
-    }
+    spread(bins, 0, this.count, end - weight / this.width, end, this.width);
   }
 
   /**

@@ -1,4 +1,4 @@
-// The table of frame names, and searching it.
+// The table of frame names.
 
 import { hashText } from "./format.js";
 
@@ -9,10 +9,13 @@ export const KINDS = ["user", "kernel", "jit", "inlined", "unknown", "cut", "gro
 export const [USER, KERNEL, JIT, INLINED, UNKNOWN, CUT, GROUP] = KINDS.keys();
 const KIND_TITLES = ["User", "Kernel", "JIT", "Inlined", "Unknown", "Cut stack", "Group"];
 
+/** A name's style gives its colour in theme.css. It is its kind, or else its language. */
+export const STYLES = [...KINDS, "dotnet", "java", "javascript", "php", "python", "ruby"];
+
 const KEY_LENGTH = 6;
 
 export class Names {
-  /** By kind. A profile names the languages that its generated frames are in. */
+  /** By style. A profile names its languages. */
   titles = [...KIND_TITLES];
   /** @type {string[]} */
   texts = [];
@@ -20,6 +23,8 @@ export class Names {
   kinds = [];
   /** @type {number[]} */
   hashes = [];
+  /** @type {number[]} */
+  styles = [];
 
   /**
    * Reads the page's frame names. Entry `i` becomes name `i + 1`, after the root.
@@ -37,6 +42,7 @@ export class Names {
    */
   add(text, kind) {
     this.kinds.push(kind);
+    this.styles.push(kind);
     this.hashes.push(hashText(kind + text));
     return this.texts.push(text) - 1;
   }
@@ -64,33 +70,4 @@ export class Names {
   static hashesIn(keys) {
     return (keys.match(new RegExp(`.{${KEY_LENGTH}}`, "g")) ?? []).map((key) => parseInt(key, 36));
   }
-
-  /**
-   * Marks the names that match. Case matters only if the query has a capital. A query that is not
-   * a regular expression, such as `operator[`, is taken literally.
-   * @param {string} query
-   * @returns {Search | null}
-   */
-  search(query) {
-    if (!query) return null;
-    const flags = /(?<!\\)\p{Lu}/u.test(query) ? "" : "i";
-    const verbatim = new RegExp(query.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), flags);
-    /** @param {RegExp} pattern */
-    const mark = (pattern) =>
-      Uint8Array.from(this.texts, (text, name) => Number(name !== this.root && pattern.test(text)));
-
-    // A pasted name such as `[unknown]` or `Vec<T>::push(T)` means itself.
-    if (this.texts.includes(query)) return { marks: mark(verbatim), literal: false };
-    try {
-      return { marks: mark(new RegExp(query, flags)), literal: false };
-    } catch {
-      return { marks: mark(verbatim), literal: true };
-    }
-  }
 }
-
-/**
- * @typedef {object} Search
- * @property {Uint8Array} marks by name
- * @property {boolean} literal the query was no regular expression
- */

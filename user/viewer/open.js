@@ -21,6 +21,6 @@ export async function openPage(extend) {
     document.body.ariaBusy = "false";
     byId("status").textContent =
       "This profile cannot be shown. Either the file is cut short or damaged, or the browser " +
-      `dates from before 2023. (${error})`;
+      `dates from before 2024. (${error})`;
   }
 }

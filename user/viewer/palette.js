@@ -1,6 +1,6 @@
 // The canvases' colours. They come from the style sheet, which alone knows light from dark.
 
-import { KINDS } from "./names.js";
+import { STYLES } from "./names.js";
 
 /** @import { Names } from "./names.js" */
 
@@ -12,7 +12,7 @@ export class Palette {
     /** @param {string} name */
     const shades = (name) => [0, 1, 2, 3].map((i) => read(`${name}-${i}`) || read(`${name}-0`));
 
-    this.kinds = KINDS.map(shades);
+    this.styles = STYLES.map(shades);
     this.grew = shades("grew");
     this.shrank = shades("shrank");
     this.steady = read("steady");
@@ -26,6 +26,7 @@ export class Palette {
     this.loss = read("loss");
     this.load = read("load");
     this.loadPeak = read("load-peak");
+    this.states = ["running", "runnable", "blocked"].map(read);
     this.frameText = read("frame-text");
     this.font = read("sans");
   }
@@ -36,6 +37,6 @@ export class Palette {
    * @param {number} name
    */
   ofName(names, name) {
-    return this.kinds[names.kinds[name]][(names.hashes[name] >> 8) & 3];
+    return this.styles[names.styles[name]][(names.hashes[name] >> 8) & 3];
   }
 }

@@ -2,7 +2,7 @@
 
 import { describeAmount, formatBytes, formatCount, formatTime, plural } from "./format.js";
 import { readFrees } from "./heap.js";
-import { GROUP, JIT, Names } from "./names.js";
+import { GROUP, JIT, Names, STYLES } from "./names.js";
 
 /** @import { Quantity } from "./format.js" */
 /** @import { Numbers } from "./payload.js" */
@@ -89,7 +89,7 @@ import { GROUP, JIT, Names } from "./names.js";
  * @property {{delivered: number, dropped: number, resyncs: number}} metadata
  * @property {Level[]} group
  * @property {string[]} cuts why a stack was cut, by enum bd_cut
- * @property {string} generated the title of frames that lie in no file: "JIT", or their languages
+ * @property {[string, string][]} languages the module that holds the frames of each, and its name
  * @property {EventInfo[]} events
  * @property {Loss[]} losses
  * @property {SummedPart[]} summed
@@ -181,7 +181,6 @@ export class Profile {
     /** A live window moves on, so the address dates its spans by the clock. */
     this.origin = header.live?.origin ?? 0;
     this.names = new Names(header.frameNames, numbers);
-    this.names.titles[JIT] = header.generated;
 
     // A site is one line of one function.
     const count = numbers.next();
@@ -197,6 +196,7 @@ export class Profile {
     this.labelLevels = labelLevelsOf(header);
     this.taskNames = this.nameTasks();
     this.modules = this.findModules();
+    this.styleLanguages();
   }
 
   /**
@@ -249,12 +249,24 @@ export class Profile {
     return modules;
   }
 
-  kindsInUse() {
+  styleLanguages() {
+    const { kinds, styles, titles } = this.names;
+    for (const [module, title] of this.header.languages) {
+      const style = STYLES.indexOf(module.slice(1, -1));
+      if (style < 0) continue;
+      titles[style] = title;
+      this.modules.forEach((own, name) => {
+        if (own === module && kinds[name] === JIT) styles[name] = style;
+      });
+    }
+  }
+
+  stylesInUse() {
     const { sites } = this.stacks;
     const used = new Uint8Array(this.siteNames.length);
     for (let i = 0; i < sites.length; i++) used[sites[i]] = 1;
     const names = this.siteNames.filter((_, site) => used[site]);
-    return [...new Set(names.map((name) => this.names.kinds[name]))].sort();
+    return [...new Set(names.map((name) => this.names.styles[name]))].sort((a, b) => a - b);
   }
 
   /**

@@ -14,6 +14,7 @@ import {
   baseName,
   byText,
   formatClock,
+  formatDate,
   formatOffset,
   formatShare,
   formatTime,
@@ -22,18 +23,21 @@ import {
 import { weighFunctions } from "./functions.js";
 import { hasLoss, ledgerInBrief, ledgerInFull, lossesOf, warningsOf, whyEmpty } from "./ledger.js";
 import { Live } from "./live.js";
-import { GROUP, KINDS, Names } from "./names.js";
+import { GROUP, Names, STYLES } from "./names.js";
 import { describeWeight, formatWeight } from "./profile.js";
 import { FACET_NAMES, markStacks, selectSamples, tasksPassing, weighTasks } from "./selection.js";
 import { chip, openDialog, Shell, showHeading, showLegend, showWarnings } from "./shell.js";
 import { parseSpan, spanWithin, Stages } from "./state.js";
+import { finish } from "./steps.js";
 import { meter, nameWithSwatch, textColumn } from "./table.js";
 import { Timeline } from "./timeline.js";
+import { Tracks } from "./tracks.js";
 import { CallTree } from "./tree.js";
 
 /** @import { Profile, ProfileEvent, Stacks } from "./profile.js" */
 /** @import { Filter, Selection } from "./selection.js" */
-/** @import { Span } from "./state.js" */
+/** @import { Span, State } from "./state.js" */
+/** @import { Steps } from "./steps.js" */
 /** @import { Column } from "./table.js" */
 /** @import { TreeNode } from "./tree.js" */
 
@@ -55,15 +59,17 @@ export class ProfilePage {
     this.shell = new Shell(names, this);
     this.store = this.shell.store;
     this.timeline = header.duration ? new Timeline(profile, this.store) : null;
+    this.tracks = this.timeline && new Tracks(this.timeline);
 
     showHeading(header.title, [
+      header.wallStart > 0 && formatDate(header.wallStart),
+      header.duration > 0 && formatTime(header.duration),
       header.host,
       header.kernel && `Linux ${header.kernel} ${header.architecture}`,
       header.cpus > 0 && plural(header.cpus, "CPU"),
-      header.wallStart > 0 && new Date(header.wallStart).toLocaleString(),
-      header.duration > 0 && formatTime(header.duration),
     ]);
     byId("timeline").hidden = !this.timeline;
+    byId("threads").hidden = !this.tracks?.areUseful;
     byId("inlined").hidden = !profile.siteInlined.includes(1);
     this.live = header.live && new Live(header.live, this.store);
     this.listen();
@@ -80,6 +86,8 @@ export class ProfilePage {
       fill(byId("ledger-body"), ...ledgerInFull(this.profile));
       openDialog("ledger-dialog");
     });
+    shell.control("threads", "T", () => this.tracks?.toggle());
+    new ResizeObserver(shell.redraw).observe(byId("load"));
     shell.keys.m = () => this.focusOn(shell.currentName());
     shell.keys.h = () => this.hide(shell.currentName());
     shell.keys.z = () => store.set({ magnify: store.state.range });
@@ -94,7 +102,7 @@ export class ProfilePage {
   focusOn(name, inverted = this.store.state.inverted) {
     if (!this.isFunction(name)) return;
     const key = this.profile.names.key(name);
-    this.store.set({ focus: key, function: key, zoom: "", inverted });
+    this.store.set({ function: key, zoom: "", inverted, focus: key });
   }
 
   /** @param {number} name */
@@ -117,10 +125,32 @@ export class ProfilePage {
     return [from, to].map((time) => format(origin + time, (to - from) / 20)).join(" to ");
   }
 
-  /** @returns {View} */
   view() {
+    return finish(this.findView());
+  }
+
+  /**
+   * @param {string} stage
+   * @param {State} state
+   * @returns {Filter}
+   */
+  filter(stage, state) {
     const { profile, stages } = this;
-    const { header, events, names } = profile;
+    const hidden = stages.run("hidden", [state.hide], () => {
+      const hashes = Names.hashesIn(state.hide);
+      const marks = Uint8Array.from(profile.names.hashes, (hash) => Number(hashes.includes(hash)));
+      return state.hide ? markStacks(profile, profile.stacks, marks) : null;
+    });
+    const inputs = [hidden, state.label, ...FACET_NAMES.map((facet) => state[facet])];
+    return stages.run(stage, inputs, () => {
+      return { passing: tasksPassing(profile.header.tasks, state), hidden };
+    });
+  }
+
+  /** @returns {Steps<View>} */
+  *findView() {
+    const { profile, stages } = this;
+    const { header, events } = profile;
     const { state } = this.store;
     const event =
       events.find(({ name }) => name === state.event) ??
@@ -129,19 +159,17 @@ export class ProfilePage {
     const stacks = stages.run("stacks", [state.inlined, state.recursion], () =>
       profile.stacksWithout(Boolean(state.inlined), Boolean(state.recursion)),
     );
-    const filters = [state.hide, state.label, ...FACET_NAMES.map((facet) => state[facet])];
-    const filter = stages.run("filter", filters, () => {
-      const hashes = Names.hashesIn(state.hide);
-      const marks = Uint8Array.from(names.hashes, (hash) => Number(hashes.includes(hash)));
-      const hidden = state.hide ? markStacks(profile, profile.stacks, marks) : null;
-      return { passing: tasksPassing(header.tasks, state), hidden };
-    });
+    yield;
+    const filter = this.filter("filter", state);
+    yield;
     const range = stages.run("range", [state.range], () => {
       const asked = this.spanIn(state.range);
       return asked && spanWithin(profile.wholeSteps(asked), header.duration);
     });
-    const selection = stages.run("selection", [event, filter, range, state.group], () =>
-      selectSamples(profile, event, filter, range, parseGrouping(state.group, profile)),
+    const selection = yield* stages.runInSteps(
+      "selection",
+      [event, filter, range, state.group],
+      () => selectSamples(profile, event, filter, range, parseGrouping(state.group, profile)),
     );
     return { event, stacks, filter, range, selection };
   }
@@ -173,11 +201,13 @@ export class ProfilePage {
     return describeFrame(this.profile, view.event, tree, node, this.sums(view).total[node.name]);
   }
 
-  render() {
+  /** @returns {Steps} */
+  *render() {
     const { shell, stages, profile } = this;
     const { state } = this.store;
-    const view = this.view();
+    const view = yield* this.findView();
     const { event, selection } = view;
+    yield;
 
     byId("inverted").ariaPressed = String(Boolean(state.inverted));
     byId("inlined").ariaPressed = String(!state.inlined);
@@ -185,12 +215,9 @@ export class ProfilePage {
     byId("amount").textContent = describeWeight(event, selection.total);
     stages.run("event", [event], () => this.showEvent(event));
     stages.run("warnings", [event, view.range], () => showWarnings(this.warnings(view)));
-    // Only the graph follows a drag. The rest catches up at its end.
-    if (!this.timeline?.drag) {
-      stages.run("menus", [selection], () => this.showMenus(view));
-      if (!state.table) this.showFunctions(view);
-    }
-    this.showTimeline(view);
+    yield* this.showTimeline(view);
+    const tree = this.tree(view);
+    yield;
 
     const look = {
       colourOf: (/** @type {TreeNode} */ node) => shell.palette.ofName(profile.names, node.name),
@@ -198,7 +225,14 @@ export class ProfilePage {
       keepColours: false,
     };
     const whenEmpty = event.samples ? "No samples pass these filters." : whyEmpty(event);
-    shell.showTree(this.tree(view), look, this.chips(view), whenEmpty);
+    yield* shell.showTree(tree, look, this.chips(view), whenEmpty);
+
+    // Only the graph follows a drag. The rest catches up at its end.
+    if (this.timeline?.drag) return;
+    yield;
+    stages.run("menus", [selection], () => this.showMenus(view));
+    yield;
+    if (!state.table) yield* this.showFunctions(view);
   }
 
   /** @param {View} view */
@@ -231,20 +265,20 @@ export class ProfilePage {
     fill(byId("ledger"), ...ledgerInBrief(profile, event));
 
     /** @type {[string, string][]} */
-    const legend = profile.kindsInUse().map((kind) => [KINDS[kind], profile.names.titles[kind]]);
+    const legend = profile.stylesInUse().map((it) => [STYLES[it], profile.names.titles[it]]);
     if (this.timeline && lossesOf(profile, event).length) legend.push(["loss", "Loss"]);
     showLegend(legend);
   }
 
   /** @param {View} view */
-  showMenus({ event, range }) {
+  showMenus({ event, filter, range }) {
     const { profile } = this;
     const { tasks } = profile.header;
     const { state } = this.store;
     const grouping = parseGrouping(state.group, profile);
     this.shell.showMenu("group", groupingOptions(profile, grouping), groupingText(grouping));
 
-    const weights = weighTasks(event, tasks.length, range);
+    const weights = weighTasks(event, tasks.length, filter.hidden, range);
     for (const facet of FACET_NAMES) {
       const passing = tasksPassing(tasks, { ...state, [facet]: "" });
       const left = weights.map((weight, task) => weight * passing[task]);
@@ -292,12 +326,15 @@ export class ProfilePage {
     return chips;
   }
 
-  /** @param {View} view */
-  showTimeline({ event, filter, range, stacks, selection: { levels } }) {
-    if (!this.timeline) return;
+  /**
+   * @param {View} view
+   * @returns {Steps}
+   */
+  *showTimeline({ event, filter, range, stacks, selection: { levels } }) {
+    if (!this.timeline || !this.tracks) return;
     const { profile, shell } = this;
     const { state } = this.store;
-    const marks = shell.search()?.marks;
+    const marks = shell.marks();
     const series = this.stages.run("series", [event, filter, stacks, marks, state.group], () => {
       if (!marks) return { event, filter, isMarked: null };
       const byStack = markStacks(profile, stacks, marks);
@@ -310,17 +347,27 @@ export class ProfilePage {
     const whole = { from: 0, to: duration };
     const magnified = spanWithin(this.spanIn(state.magnify) ?? whole, duration);
     const shown = magnified.to > magnified.from ? magnified : whole;
+    yield;
+    this.tracks.arrange();
     this.timeline.show({ series, shown, range, palette: shell.palette });
+    yield;
+    const ofAllThreads = this.filter("filter of tracks", { ...state, thread: "" });
+    yield* this.tracks.show(event, ofAllThreads, filter.passing);
+    yield;
   }
 
-  /** @param {View} view */
-  showFunctions(view) {
+  /**
+   * @param {View} view
+   * @returns {Steps}
+   */
+  *showFunctions(view) {
     const { event, selection } = view;
     const { profile, shell, stages } = this;
     const { names, modules } = profile;
     const { state } = this.store;
-    const marks = shell.search()?.marks;
+    const marks = shell.marks();
     const sums = this.sums(view);
+    yield;
 
     /** @type {(id: string, title: string, own: Float64Array, other: Float64Array) => Column} */
     const weightColumn = (id, title, own, other) => ({
@@ -347,8 +394,10 @@ export class ProfilePage {
       shell.table.show(columns, rows, state.sort);
     });
 
+    yield;
+
     // With nothing chosen, the pane describes the table's first row.
-    const chosen = names.find(state.function);
+    const chosen = shell.chosen();
     const name = sums.total[chosen] ? chosen : shell.table.rows[0];
     stages.run("details", [sums, name], () => {
       if (name === undefined) return fill(byId("details"));

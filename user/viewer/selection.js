@@ -5,6 +5,7 @@ import { isHeld } from "./heap.js";
 /** @import { Level, Profile, ProfileEvent, Stacks, Task, TaskLevel } from "./profile.js" */
 
 /** @import { Span } from "./state.js" */
+/** @import { Steps } from "./steps.js" */
 
 /**
  * @typedef {object} Selection One entry for each distinct pair of group and stack.
@@ -69,11 +70,14 @@ function weightWithin(event, sample, span) {
 /**
  * @param {ProfileEvent} event
  * @param {number} taskCount
+ * @param {Uint8Array | null} hidden by stack
  * @param {Span | null} span
  */
-export function weighTasks(event, taskCount, span) {
+export function weighTasks(event, taskCount, hidden, span) {
   const weights = new Float64Array(taskCount);
-  for (let i = 0; i < event.samples; i++) weights[event.tasks[i]] += weightWithin(event, i, span);
+  for (let i = 0; i < event.samples; i++) {
+    if (!hidden?.[event.stacks[i]]) weights[event.tasks[i]] += weightWithin(event, i, span);
+  }
   return weights;
 }
 
@@ -119,15 +123,29 @@ function listByGroup(event, groups, hidden, span) {
  * @param {Filter} filter
  * @param {Span | null} span
  * @param {Level[]} grouping
- * @returns {Selection}
+ * @returns {Steps<Selection>}
  */
-export function selectSamples(profile, event, { passing, hidden }, span, grouping) {
+export function* selectSamples(profile, event, { passing, hidden }, span, grouping) {
   const levels = grouping.map((level) => /** @type {Int32Array} */ (profile.taskNames.get(level)));
-  const { heads, next, listed } = listByGroup(event, groupsOfTasks(passing, levels), hidden, span);
+  const lists = listByGroup(event, groupsOfTasks(passing, levels), hidden, span);
+  yield;
+  const stackCount = profile.stacks.cuts.length;
+  const entries = sumLists(event, lists, span, stackCount);
+  yield;
+  return sortedByStack({ ...entries, levels }, stackCount);
+}
+
+/**
+ * @param {ProfileEvent} event
+ * @param {ReturnType<typeof listByGroup>} lists
+ * @param {Span | null} span
+ * @param {number} stackCount
+ */
+function sumLists(event, { heads, next, listed }, span, stackCount) {
   const stacks = new Int32Array(listed);
   const tasks = new Int32Array(listed);
   const weights = new Float64Array(listed);
-  const entryOf = new Int32Array(profile.stacks.cuts.length).fill(-1);
+  const entryOf = new Int32Array(stackCount).fill(-1);
   let count = 0;
   let total = 0;
 
@@ -145,7 +163,7 @@ export function selectSamples(profile, event, { passing, hidden }, span, groupin
       total += weight;
     }
   }
-  return sortedByStack({ count, stacks, tasks, weights, levels, total }, entryOf.length);
+  return { count, stacks, tasks, weights, total };
 }
 
 /**

@@ -1,20 +1,23 @@
 // What a profile's page and a comparison's page share: the graph, the table, searching, the
 // keyboard, the theme and the panes.
 
-import { button, byId, clamp, fill, hideTooltip, make, oncePerFrame } from "./dom.js";
+import { button, byId, clamp, fill, hideTooltip, make } from "./dom.js";
 import { FlameGraph } from "./flame.js";
-import { ROW_HEIGHT } from "./flame_layout.js";
+import { layOut, ROW_HEIGHT, viewOf } from "./flame_layout.js";
 import { formatShare } from "./format.js";
 import { GROUP } from "./names.js";
 import { Palette } from "./palette.js";
+import { Searcher } from "./search.js";
 import { Stages, Store } from "./state.js";
+import { finish, overFrames } from "./steps.js";
 import { FunctionTable } from "./table.js";
 import { nodeAt, pathTo, widestMatches } from "./tree.js";
 
 /** @import { Child } from "./dom.js" */
 /** @import { Scene } from "./flame_layout.js" */
-/** @import { Names, Search } from "./names.js" */
+/** @import { Names } from "./names.js" */
 /** @import { StateKey } from "./state.js" */
+/** @import { Steps } from "./steps.js" */
 /** @import { Tree, TreeNode } from "./tree.js" */
 
 const MATCHES_VISITED = 50;
@@ -22,7 +25,7 @@ const DARK = matchMedia("(prefers-color-scheme: dark)");
 
 /**
  * @typedef {object} Page
- * @property {() => void} render
+ * @property {() => Steps} render
  * @property {(node: TreeNode) => Child[]} describe
  */
 
@@ -75,12 +78,16 @@ export class Shell {
     this.store = new Store();
     this.palette = new Palette();
     this.table = new FunctionTable(names, this.store);
-    this.flame = new FlameGraph({
+    this.flame = new FlameGraph(this.store, {
       zoomTo: (node) => this.zoomTo(node),
       describe: (node) => page.describe(node),
     });
     this.searchBox = /** @type {HTMLInputElement} */ (byId("search"));
     this.stages = new Stages();
+    this.redraw = overFrames(() => this.render());
+    this.searcher = new Searcher(names, this.redraw);
+    /** How many matches to move on by, as soon as they are known. */
+    this.visits = 0;
     /** For what is added around the page. */
     this.onRender = () => {};
     /** @type {Record<string, () => void>} */
@@ -98,14 +105,14 @@ export class Shell {
 
   listen() {
     const { store, searchBox } = this;
-    const render = oncePerFrame(() => this.render());
-    store.listeners.push(render, () => (document.body.ariaBusy = "true"));
-    DARK.addEventListener("change", render);
+    store.listeners.push(this.redraw);
+    DARK.addEventListener("change", this.redraw);
     addEventListener("keydown", (event) => this.onKey(event));
-    searchBox.addEventListener("input", () => store.set({ search: searchBox.value }, false));
+    searchBox.addEventListener("input", () => store.set({ search: searchBox.value }, "typing"));
+    searchBox.addEventListener("blur", () => (store.gesture = ""));
 
     this.control("show-help", "?", this.keys["?"]);
-    this.control("theme", "d", () => store.set({ theme: this.isDark() ? "light" : "dark" }, false));
+    this.control("theme", "d", () => store.set({ theme: this.isDark() ? "light" : "dark" }));
     this.control("icicle", "f", () => store.toggle("icicle"));
     this.control("order", "a", () => store.toggle("order", "name"));
     this.control("table", "t", () => store.toggle("table", "hidden"));
@@ -151,12 +158,13 @@ export class Shell {
   /** Draws the page for the first time, and gives the graph about the room that it needs. */
   start() {
     document.body.classList.remove("loading");
-    this.render();
+    finish(this.render());
     const room = byId("graph").clientHeight + byId("lower").clientHeight;
-    this.sizeGraph(clamp((this.flame.rows.length + 1) * ROW_HEIGHT, room * 0.4, room * 0.7));
+    this.sizeGraph(clamp((this.flame.rows.length + 1) * ROW_HEIGHT, room * 0.4, room * 0.64));
     this.flame.reveal();
     this.flame.draw();
     byId("graph").focus({ preventScroll: true });
+    document.body.ariaBusy = "false";
   }
 
   /** @param {number} height */
@@ -171,8 +179,11 @@ export class Shell {
     return theme ? theme === "dark" : DARK.matches;
   }
 
-  render() {
+  /** @returns {Steps} */
+  *render() {
     const { state } = this.store;
+    const focused = document.activeElement;
+    this.searcher.ask(state.search);
     const theme = this.isDark() ? "dark" : "light";
     this.palette = this.stages.run("palette", [theme], () => {
       document.documentElement.dataset.theme = theme;
@@ -183,15 +194,25 @@ export class Shell {
     byId("order").ariaPressed = String(state.order === "name");
     byId("table").ariaPressed = String(!state.table);
     document.body.classList.toggle("no-table", Boolean(state.table));
-    this.page.render();
+    yield* this.page.render();
     this.onRender();
-    document.body.ariaBusy = "false";
+    const isFocusLost = [focused, document.body].includes(document.activeElement);
+    if (isFocusLost && !focused?.getClientRects().length) {
+      byId("graph").focus({ preventScroll: true });
+    }
   }
 
-  /** @returns {Search | null} */
-  search() {
-    const query = this.store.state.search;
-    return this.stages.run("search", [query], () => this.names.search(query));
+  /** By name: whether the search found it. Null without a search. */
+  marks() {
+    return this.searcher.result?.marks ?? null;
+  }
+
+  /** The chosen function, or -1. A later search that does not find it sets it aside. */
+  chosen() {
+    const name = this.names.find(this.store.state.function);
+    const settings = this.store.settings();
+    const isSearchLater = settings.indexOf("search") > settings.indexOf("function");
+    return isSearchLater && !this.marks()?.[name] ? -1 : name;
   }
 
   /**
@@ -199,62 +220,89 @@ export class Shell {
    * @param {Pick<Scene, "colourOf" | "noteOf" | "keepColours">} look
    * @param {Child[]} chips the page's own filters
    * @param {string} whenEmpty
+   * @returns {Steps}
    */
-  showTree(tree, look, chips, whenEmpty) {
+  *showTree(tree, look, chips, whenEmpty) {
     const { state } = this.store;
-    const search = this.search();
-    const zoomed = nodeAt(tree, state.zoom);
-    const chosen = this.names.find(state.function);
-    const marks = search?.marks ?? null;
-    const zoomChip = `Zoomed to ${this.names.texts[zoomed.name]}`;
+    const marks = this.marks();
+    const zoomed = yield* nodeAt(tree, state.zoom);
+    const place = { tree, zoomed, free: state.view };
+    const view = viewOf(place);
+    // The rows are opened here, one at a time, so that drawing finds them ready.
+    yield* this.stages.runInSteps("rows", [tree, view.from, view.to], () =>
+      layOut(tree, view, byId("graph").clientWidth),
+    );
+    const matched = marks ? tree.matchedIn(tree.root, marks) : 0;
+    yield;
 
-    fill(byId("chips"), ...chips, zoomed.parent && chip(zoomChip, () => this.zoomTo(tree.root)));
+    const zoomChip = state.view
+      ? `Zoomed to ${formatShare(view.to - view.from, tree.root.total)} of the graph`
+      : zoomed.parent && `Zoomed to ${this.names.texts[zoomed.name]}`;
+    fill(byId("chips"), ...chips, zoomChip && chip(zoomChip, () => this.zoomTo(tree.root)));
     byId("empty").textContent = tree.root.total ? "" : whenEmpty;
-    byId("matched").textContent = search ? this.describeMatches(tree, search) : "";
+    const chosen = this.chosen();
     this.table.highlight(chosen);
     const icicle = Boolean(state.icicle);
-    this.flame.show({ tree, zoomed, chosen, marks, icicle, palette: this.palette, ...look });
+    this.flame.show({ ...place, chosen, marks, icicle, palette: this.palette, ...look });
+    yield* this.showMatches(tree, zoomed, matched);
   }
 
   /**
+   * Says how much matches, and which match the graph is zoomed to. Moves on if that was asked for.
    * @param {Tree} tree
-   * @param {Search} search
+   * @param {TreeNode} zoomed
+   * @param {number} weight
+   * @returns {Steps}
    */
-  describeMatches(tree, { marks, literal }) {
-    const weight = this.stages.run("matched", [tree, marks], () =>
-      tree.matchedIn(tree.root, marks),
-    );
+  *showMatches(tree, zoomed, weight) {
+    const { result, busy, query } = this.searcher;
+    const badge = byId("matched");
+    badge.ariaBusy = String(busy);
+    if (busy || query !== this.store.state.search) {
+      badge.textContent ||= "searching…";
+      return;
+    }
+    const step = this.visits;
+    this.visits = 0;
+    if (!result) return fill(badge);
+
+    const { marks, caveat } = result;
+    const widest = () => widestMatches(tree, marks, MATCHES_VISITED + 1);
+    const found =
+      step || marks[zoomed.name]
+        ? yield* this.stages.runInSteps("matches", [tree, marks], widest)
+        : [];
+    const matches = found.slice(0, MATCHES_VISITED);
+    const at = matches.indexOf(zoomed);
+    const next = matches.at((at < 0 ? step - Number(step > 0) : at + step) % matches.length);
+    if (step && next) this.zoomTo(next);
+
+    const place =
+      at < 0 ? "" : `${at + 1} of ${matches.length}${found[matches.length] ? "+" : ""} · `;
     const share = weight ? `${formatShare(weight, tree.root.total)} matched` : "no match";
-    return literal ? `${share}, as plain text` : share;
+    badge.textContent = badge.title = place + share + (caveat && `, ${caveat}`);
   }
 
   /** @param {TreeNode} node */
   zoomTo(node) {
-    const { tree, zoomed } = this.flame.scene;
-    // The wheel may have moved the view since this frame was last zoomed to.
-    if (node === zoomed) this.flame.magnify(node.start, node);
     const isFunction = this.names.kinds[node.name] !== GROUP;
     this.store.set({
-      zoom: pathTo(tree, node),
       function: isFunction ? this.names.key(node.name) : "",
+      zoom: pathTo(this.flame.scene.tree, node),
     });
   }
 
   /** @param {number} step */
   visitMatch(step) {
-    const marks = this.search()?.marks;
-    const { tree } = this.flame.scene;
-    const matches = this.stages.run("matches", [tree, marks], () =>
-      marks ? widestMatches(tree, marks, MATCHES_VISITED) : [],
-    );
-    const at = matches.indexOf(nodeAt(tree, this.store.state.zoom));
-    const next = matches.at(at < 0 ? Math.min(step, 0) : (at + step) % matches.length);
-    if (next) this.zoomTo(next);
+    this.visits += step;
+    this.redraw();
   }
 
   /** The name under the pointer or the keyboard's cursor, or else the table's; -1 if none. */
   currentName() {
-    return this.flame.cursor?.name ?? this.names.find(this.store.state.function);
+    const chosen = this.chosen();
+    const first = this.store.state.table ? -1 : (this.table.rows[0] ?? -1);
+    return this.flame.cursor?.name ?? (chosen < 0 ? first : chosen);
   }
 
   copyName() {
@@ -262,15 +310,11 @@ export class Shell {
     if (text) navigator.clipboard?.writeText(text).catch(() => {});
   }
 
-  /** Undoes the zoom, or else the first of the other settings that is active. */
+  /** Takes back the latest setting. */
   undo() {
-    const { tree, zoomed } = this.flame.scene;
-    const { from, to } = this.flame.view;
-    if (zoomed.parent || to - from < tree.root.total) return this.zoomTo(tree.root);
-    /** @type {StateKey[]} */
-    const keys = ["search", "function", "focus", "range", "magnify", "hide"];
-    const key = keys.find((candidate) => this.store.state[candidate]);
-    if (key) this.store.set({ [key]: "" });
+    const key = this.store.settings().at(-1);
+    if (key === "zoom") this.zoomTo(this.flame.scene.tree.root);
+    else if (key) this.store.set({ [key]: "" });
   }
 
   /** @param {KeyboardEvent} event */
@@ -283,9 +327,11 @@ export class Shell {
     } else if (target === this.searchBox && key === "Enter") {
       this.visitMatch(event.shiftKey ? -1 : 1);
     } else if (target === this.searchBox && key === "Escape") {
-      this.store.set({ search: "" }, false);
+      this.store.set({ search: "" });
       byId("graph").focus();
-    } else if (modified || target === this.searchBox || target instanceof HTMLSelectElement) {
+    } else if (modified || target === this.searchBox) {
+      return;
+    } else if (target instanceof HTMLSelectElement && key !== "Escape") {
       return;
     } else if (Object.hasOwn(this.keys, key)) {
       hideTooltip();

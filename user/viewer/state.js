@@ -1,7 +1,10 @@
 // The view's state, kept in the URL's fragment. It names things rather than numbering them, so a
-// link also works on a later profile of the same program.
+// link also works on a later profile of the same program. Its keys are in the order of their last
+// change, there and here.
 
 import { clamp } from "./dom.js";
+
+/** @import { Steps } from "./steps.js" */
 
 const BLANK = {
   event: "",
@@ -22,10 +25,12 @@ const BLANK = {
   focus: "",
   hide: "",
   zoom: "",
+  view: "", // FROM-TO, as shares of the graph's width, once it has been zoomed freely
   search: "",
   function: "",
   sort: "",
   table: "",
+  tracks: "",
   theme: "",
   lanes: "", // on the agent's page: the order of the overview's containers, if they are shown
   period: "", // there too: the part of the history that the overview shows, as `range`
@@ -34,13 +39,21 @@ const BLANK = {
 /** @typedef {typeof BLANK} State */
 /** @typedef {keyof State} StateKey */
 
-const STATE_KEYS = /** @type {StateKey[]} */ (Object.keys(BLANK));
+/** These arrange the page, and do not change what it says. Esc leaves them alone. */
+const LAYOUT_KEYS = ["table", "tracks", "theme", "lanes", "period"];
+
+/**
+ * @param {State} state
+ * @param {Partial<State>} changes
+ */
+function changed(state, changes) {
+  const kept = Object.entries(state).filter(([key]) => !(key in changes));
+  return /** @type {State} */ ({ ...Object.fromEntries(kept), ...changes });
+}
 
 function stateFromAddress() {
-  const given = new URLSearchParams(location.hash.slice(1));
-  const state = { ...BLANK };
-  for (const key of STATE_KEYS) state[key] = given.get(key) ?? "";
-  return state;
+  const given = [...new URLSearchParams(location.hash.slice(1))];
+  return changed(BLANK, Object.fromEntries(given.filter(([key]) => Object.hasOwn(BLANK, key))));
 }
 
 /** @param {State} state */
@@ -59,9 +72,14 @@ export class Store {
      * @type {(state: State) => string}
      */
     this.addressOf = () => "";
+    /** What made the latest step, if it may go on. */
+    this.gesture = "";
     // Only the second event fires if Back changes the query too.
     for (const change of ["hashchange", "popstate"]) {
-      addEventListener(change, () => this.preview(stateFromAddress()));
+      addEventListener(change, () => {
+        this.gesture = "";
+        this.preview(stateFromAddress());
+      });
     }
   }
 
@@ -70,23 +88,34 @@ export class Store {
    * @param {Partial<State>} changes
    */
   preview(changes) {
-    this.state = { ...this.state, ...changes };
+    const endsFreeZoom = "zoom" in changes && !("view" in changes);
+    this.state = changed(this.state, endsFreeZoom ? { view: "", ...changes } : changes);
     for (const listener of this.listeners) listener();
   }
 
   /**
+   * Changes the view, as one step that the browser's Back button undoes.
    * @param {Partial<State>} changes
-   * @param {boolean} step whether the browser's Back button should undo just this
+   * @param {string} gesture changes that follow each other under one name, as in typing, share a step
    */
-  set(changes, step = true) {
+  set(changes, gesture = "") {
     this.preview(changes);
-    const fragment = fragmentOf(this.state);
-    if (fragment === (location.hash || "#")) return;
+    const isAddressed = Object.entries(stateFromAddress()).every(
+      ([key, value]) => this.state[/** @type {StateKey} */ (key)] === value,
+    );
+    const method = isAddressed || (gesture && gesture === this.gesture) ? "replace" : "push";
+    if (!isAddressed) this.gesture = gesture;
     try {
-      history[step ? "pushState" : "replaceState"](null, "", this.addressOf(this.state) + fragment);
+      history[`${method}State`](null, "", this.addressOf(this.state) + fragmentOf(this.state));
     } catch {
       // Sandboxed previews have no address to write to. The view works without one.
     }
+  }
+
+  /** The settings that are in force, the latest last. */
+  settings() {
+    const keys = /** @type {StateKey[]} */ (Object.keys(this.state));
+    return keys.filter((key) => this.state[key] && !LAYOUT_KEYS.includes(key));
   }
 
   /** @param {StateKey} key */
@@ -107,11 +136,29 @@ export class Stages {
    * @param {() => Result} compute
    */
   run(stage, inputs, compute) {
-    let last = this.last.get(stage);
-    if (!last || last.inputs.some((input, i) => input !== inputs[i])) {
-      this.last.set(stage, (last = { inputs, result: compute() }));
-    }
-    return /** @type {Result} */ (last.result);
+    if (!this.holds(stage, inputs)) this.last.set(stage, { inputs, result: compute() });
+    return /** @type {Result} */ (this.last.get(stage)?.result);
+  }
+
+  /**
+   * The same for a stage that pauses.
+   * @template Result
+   * @param {string} stage
+   * @param {unknown[]} inputs
+   * @param {() => Steps<Result>} compute
+   * @returns {Steps<Result>}
+   */
+  *runInSteps(stage, inputs, compute) {
+    if (!this.holds(stage, inputs)) this.last.set(stage, { inputs, result: yield* compute() });
+    return /** @type {Result} */ (this.last.get(stage)?.result);
+  }
+
+  /**
+   * @param {string} stage
+   * @param {unknown[]} inputs
+   */
+  holds(stage, inputs) {
+    return this.last.get(stage)?.inputs.every((input, i) => input === inputs[i]);
   }
 }
 

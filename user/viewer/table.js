@@ -1,14 +1,16 @@
 // A sortable table of functions. Rows are made as they scroll into view.
 
 import { byId, fill, make } from "./dom.js";
-import { byText, scopeOf } from "./format.js";
-import { KINDS } from "./names.js";
+import { byText } from "./format.js";
+import { GROUP, STYLES } from "./names.js";
 
 /** @import { Child } from "./dom.js" */
 /** @import { Names } from "./names.js" */
 /** @import { Store } from "./state.js" */
 
 const ROWS_AT_ONCE = 60;
+/** The parameters or the file that follow a function's name. They are the first to be cut. */
+const NAME_ASIDE = /(?<=[\w>\]]) ?\((?!anonymous)[^()]*(?:\([^()]*\)[^()]*)*\)(?: const)?$/;
 
 /**
  * @typedef {object} Column
@@ -33,10 +35,17 @@ export function keepingEnd(text) {
  * @param {number} name
  */
 export function nameWithSwatch(names, name) {
-  const swatch = make("i", `swatch ${KINDS[names.kinds[name]]}`);
-  swatch.title = names.titles[names.kinds[name]];
+  const swatch = make("i", `swatch ${STYLES[names.styles[name]]}`);
+  swatch.title = names.titles[names.styles[name]];
   const text = names.texts[name];
-  const element = make("span", "name", swatch, scopeOf(text) ? keepingEnd(text) : text);
+  const aside = names.kinds[name] === GROUP ? "" : (NAME_ASIDE.exec(text)?.[0] ?? "");
+  const element = make(
+    "span",
+    "name",
+    swatch,
+    keepingEnd(text.slice(0, text.length - aside.length)),
+    aside && make("span", "aside", aside),
+  );
   element.title = text;
   return element;
 }
@@ -102,7 +111,7 @@ export class FunctionTable {
     const headings = columns.map((column) => {
       const heading = make("th", column.id, make("button", "", column.title));
       if (column === sorted) heading.ariaSort = "other";
-      heading.addEventListener("click", () => this.store.set({ sort: column.id }, false));
+      heading.addEventListener("click", () => this.store.set({ sort: column.id }));
       return heading;
     });
     fill(byId("function-headings"), ...headings);
@@ -121,9 +130,12 @@ export class FunctionTable {
     }
   }
 
-  /** @param {number} name */
-  choose(name) {
-    this.store.set({ function: name < 0 ? "" : this.names.key(name) }, false);
+  /**
+   * @param {number} name
+   * @param {string} [gesture]
+   */
+  choose(name, gesture) {
+    this.store.set({ function: name < 0 ? "" : this.names.key(name) }, gesture);
   }
 
   /** @param {number} name */
@@ -143,6 +155,6 @@ export class FunctionTable {
     event.preventDefault();
     const at = this.rows.indexOf(this.names.find(this.store.state.function)) + step;
     if (at >= this.body.childElementCount) this.extend();
-    if (at >= 0 && at < this.rows.length) this.choose(this.rows[at]);
+    if (at >= 0 && at < this.rows.length) this.choose(this.rows[at], "arrows in the table");
   }
 }

@@ -8,10 +8,19 @@ import { CUT } from "./names.js";
 import { spanText, Stages } from "./state.js";
 import { clockTicks, offsetTicks } from "./ticks.js";
 
+/** @import { Child } from "./dom.js" */
 /** @import { Series } from "./histogram.js" */
 /** @import { Palette } from "./palette.js" */
 /** @import { Profile } from "./profile.js" */
-/** @import { Span, Store } from "./state.js" */
+/** @import { Span, State, Store } from "./state.js" */
+
+/**
+ * @typedef {object} Drag
+ * @property {number} x where it began
+ * @property {boolean} moved
+ * @property {(x: number) => Partial<State>} changesAt
+ * @property {Partial<State>} onClick the changes if it ends where it began
+ */
 
 const BARS_TOP = 14;
 const BARS_BOTTOM = 58;
@@ -35,22 +44,43 @@ export class Timeline {
     /** Set by show(), before anything is drawn. */
     this.scene =
       /** @type {{series: Series, shown: Span, range: Span | null, palette: Palette}} */ ({});
-    /** @type {{x: number, moved: boolean, spanTo: (time: number) => Span} | null} */
+    /** @type {Drag | null} */
     this.drag = null;
     this.layers = layersOfStacks(profile);
     this.stages = new Stages();
 
     const { canvas } = this;
-    new ResizeObserver(() => this.draw()).observe(byId("timeline"));
+    new ResizeObserver(() => this.draw()).observe(byId("load"));
+    this.followPointer(canvas, (event) => this.describe(event.offsetX));
     canvas.addEventListener("pointerdown", (event) => this.onPress(event));
-    canvas.addEventListener("pointermove", (event) => this.onMove(event));
-    canvas.addEventListener("pointerup", (event) => this.onRelease(event));
+    canvas.addEventListener("keydown", (event) => this.onKey(event));
+  }
+
+  /**
+   * Lets a canvas that is aligned with the timeline carry a drag, and have a tooltip.
+   * @param {HTMLCanvasElement} canvas
+   * @param {(event: PointerEvent) => Child[]} describe
+   */
+  followPointer(canvas, describe) {
+    canvas.addEventListener("pointermove", (event) => {
+      const { drag } = this;
+      if (!drag) {
+        canvas.style.cursor = this.gripAt(event.offsetX).cursor;
+        showTooltip(event.clientX, event.clientY, describe(event));
+      } else if ((drag.moved ||= Math.abs(event.offsetX - drag.x) >= GRIP)) {
+        this.store.preview(drag.changesAt(event.offsetX));
+      }
+    });
+    canvas.addEventListener("pointerup", ({ offsetX }) => {
+      const { drag } = this;
+      this.drag = null;
+      if (drag) this.store.set(drag.moved ? drag.changesAt(offsetX) : drag.onClick);
+    });
     canvas.addEventListener("pointercancel", () => {
       this.drag = null;
-      store.set({});
+      this.store.set({});
     });
     canvas.addEventListener("pointerleave", hideTooltip);
-    canvas.addEventListener("keydown", (event) => this.onKey(event));
   }
 
   /** @param {Timeline["scene"]} scene */
@@ -80,7 +110,7 @@ export class Timeline {
   }
 
   draw() {
-    this.width = byId("timeline").clientWidth;
+    this.width = byId("load").clientWidth;
     if (!this.scene.series || !this.width) return;
     const context = freshContext(this.canvas, this.width, TIMELINE_HEIGHT);
     context.font = `11px ${this.scene.palette.font}`;
@@ -101,7 +131,8 @@ export class Timeline {
       let bottom = BARS_BOTTOM;
       /** @type {(weight: number, colour: string) => void} */
       const pile = (weight, colour) => {
-        const height = weight > 1e-6 ? Math.max(weight * scale, 0.75) : 0;
+        if (weight <= 1e-6) return;
+        const height = Math.max(weight * scale, 0.75);
         context.fillStyle = colour;
         context.fillRect(left, (bottom -= height), width, height);
       };
@@ -109,11 +140,11 @@ export class Timeline {
         pile(bins.marked[bin], palette.match);
         pile(bins.totals[bin] - bins.marked[bin], palette.line);
       } else {
-        LAYERS.forEach((kind, layer) => pile(bins.layers[layer][bin], palette.kinds[kind][0]));
+        LAYERS.forEach((style, layer) => pile(bins.layers[layer][bin], palette.styles[style][0]));
       }
       if (bins.cut[bin]) {
         context.globalAlpha = 0.5 + (0.5 * bins.cut[bin]) / bins.totals[bin];
-        context.fillStyle = palette.kinds[CUT][1];
+        context.fillStyle = palette.styles[CUT][1];
         context.fillRect(left, BARS_BOTTOM + 2, width, LANE_HEIGHT);
         context.globalAlpha = 1;
       }
@@ -189,9 +220,9 @@ export class Timeline {
   /**
    * What a press at `x` would drag: the far edge of the range, all of it, or nothing.
    * @param {number} x
+   * @param {Span | null} range
    */
-  gripAt(x) {
-    const { range } = this.scene;
+  gripAt(x, range = this.scene.range) {
     if (!range) return { cursor: "crosshair", anchor: this.timeAt(x) };
     const [left, right] = [this.xOf(range.from), this.xOf(range.to)];
     if (Math.abs(x - right) <= GRIP) return { cursor: "ew-resize", anchor: range.from };
@@ -210,41 +241,33 @@ export class Timeline {
     return { from: range.from + by, to: range.to + by };
   }
 
-  /** @param {PointerEvent} event */
-  onPress({ offsetX: x, pointerId, button }) {
+  /**
+   * @param {PointerEvent} event
+   * @param {string} [thread] that of the track that was pressed
+   */
+  onPress({ offsetX: x, pointerId, button, target }, thread) {
     if (button) return;
-    const { cursor, anchor } = this.gripAt(x);
-    const { range } = this.scene;
-    this.canvas.setPointerCapture(pointerId);
+    const isChosen = thread === this.store.state.thread;
+    // On another thread's track, a drag always begins a new span.
+    const range = thread && !isChosen ? null : this.scene.range;
+    const { cursor, anchor } = this.gripAt(x, range);
+    /** @param {number} time */
+    const spanTo = (time) =>
+      range && cursor === "grab"
+        ? this.shifted(range, time - anchor)
+        : { from: Math.min(anchor, time), to: Math.max(anchor, time) };
+    const onTimeline = cursor === "crosshair" ? { range: "" } : {};
+    /** @type {Element} */ (target).setPointerCapture(pointerId);
     this.drag = {
       x,
       moved: false,
-      spanTo: (time) =>
-        range && cursor === "grab"
-          ? this.shifted(range, time - anchor)
-          : { from: Math.min(anchor, time), to: Math.max(anchor, time) },
+      changesAt: (end) => ({
+        ...(thread && { thread }),
+        range: spanText(spanTo(this.timeAt(end)), this.profile.origin),
+      }),
+      onClick: thread && !isChosen ? { thread } : onTimeline,
     };
     hideTooltip();
-  }
-
-  /** @param {PointerEvent} event */
-  onMove({ offsetX: x, clientX, clientY }) {
-    const { drag } = this;
-    if (!drag) {
-      this.canvas.style.cursor = this.gripAt(x).cursor;
-      showTooltip(clientX, clientY, this.describe(x));
-    } else if ((drag.moved ||= Math.abs(x - drag.x) >= GRIP)) {
-      this.store.preview({ range: spanText(drag.spanTo(this.timeAt(x)), this.profile.origin) });
-    }
-  }
-
-  /** @param {PointerEvent} event */
-  onRelease({ offsetX: x }) {
-    const { drag } = this;
-    this.drag = null;
-    if (drag?.moved)
-      this.store.set({ range: spanText(drag.spanTo(this.timeAt(x)), this.profile.origin) });
-    else if (drag && this.gripAt(x).cursor === "crosshair") this.store.set({ range: "" });
   }
 
   /** @param {KeyboardEvent} event */
@@ -260,7 +283,17 @@ export class Timeline {
     } else if (range) {
       span = this.shifted(range, direction * step);
     }
-    this.store.set({ range: spanText(span, this.profile.origin) }, false);
+    this.store.set({ range: spanText(span, this.profile.origin) }, "arrows on the timeline");
+  }
+
+  /**
+   * @param {number} time
+   * @param {number} step the precision that it needs
+   */
+  describeTime(time, step) {
+    const { wallStart } = this.profile.header;
+    const clock = wallStart ? ` · ${new Date(wallStart + time / 1000).toLocaleTimeString()}` : "";
+    return formatOffset(time, step) + clock;
   }
 
   /** @param {number} x */
@@ -269,17 +302,15 @@ export class Timeline {
     const time = this.timeAt(x);
     const bin = Math.min(bins.count - 1, Math.floor((time - bins.from) / bins.width));
     const total = bins.totals[bin];
-    const { wallStart } = this.profile.header;
-    const clock = wallStart ? ` · ${new Date(wallStart + time / 1000).toLocaleTimeString()}` : "";
     /** @type {(title: string, weight: number) => string[] | false} */
     const share = (title, weight) => weight > 0 && [title, formatShare(weight, total)];
     const near = this.losses().filter(({ left, width }) => x > left - 3 && x < left + width + 3);
     return [
-      make("h3", "", `${formatOffset(time, bins.width)}${clock}`),
+      make("h3", "", this.describeTime(time, bins.width)),
       figures([
         ["Load", bins.rate(total)],
-        ...LAYERS.map((kind, layer) =>
-          share(this.profile.names.titles[kind], bins.layers[layer][bin]),
+        ...LAYERS.map((style, layer) =>
+          share(this.profile.names.titles[style], bins.layers[layer][bin]),
         ),
         share("Matched", bins.marked[bin]),
         share("Cut stacks", bins.cut[bin]),

@@ -4,9 +4,11 @@
 
 import { byText } from "./format.js";
 import { Names } from "./names.js";
+import { Stages } from "./state.js";
 
 /** @import { Profile, Stacks } from "./profile.js" */
 /** @import { Selection } from "./selection.js" */
+/** @import { Steps } from "./steps.js" */
 
 export class TreeNode {
   /**
@@ -70,13 +72,15 @@ export function pathTo(tree, node) {
  * The node at `path`, or the deepest one on the way there.
  * @param {Tree} tree
  * @param {string} path
+ * @returns {Steps<TreeNode>}
  */
-export function nodeAt(tree, path) {
+export function* nodeAt(tree, path) {
   let node = tree.root;
   for (const hash of Names.hashesIn(path)) {
     const child = tree.childrenOf(node).find(({ name }) => tree.names.hashes[name] === hash);
     if (!child) break;
     node = child;
+    yield;
   }
   return node;
 }
@@ -86,8 +90,9 @@ export function nodeAt(tree, path) {
  * @param {Tree} tree
  * @param {Uint8Array} marks
  * @param {number} limit
+ * @returns {Steps<TreeNode[]>}
  */
-export function widestMatches(tree, marks, limit) {
+export function* widestMatches(tree, marks, limit) {
   const found = [];
   // No match beneath a node can be wider than its matched weight, so the best bound goes first.
   const open = [{ node: tree.root, bound: 0 }];
@@ -102,6 +107,7 @@ export function widestMatches(tree, marks, limit) {
     }
     open.sort((a, b) => a.bound - b.bound);
     open.splice(0, open.length - 20 * limit);
+    yield;
   }
   return found;
 }
@@ -120,6 +126,7 @@ export class CallTree {
     this.siteNames = profile.siteNames;
     this.sites = stacks.sites;
     this.selection = selection;
+    this.stages = new Stages();
     this.byName = shape.byName;
     this.step = shape.inverted ? -1 : 1;
     // Groups stand before a stack's outermost frame: last, when inverted.
@@ -199,17 +206,42 @@ export class CallTree {
   }
 
   /**
+   * By entry: the depth of its last marked name, or 0.
+   * @param {Uint8Array} marks
+   */
+  reachOf(marks) {
+    const { before, after, firsts, lengths, sites, siteNames, step } = this;
+    const { count, stacks, tasks } = this.selection;
+    const reach = new Int32Array(count);
+    for (let entry = 0, frames = 0; entry < count; entry++) {
+      // Entries that share a stack are neighbours.
+      if (!entry || stacks[entry] !== stacks[entry - 1]) {
+        frames = lengths[entry];
+        while (frames && !marks[siteNames[sites[firsts[entry] + (frames - 1) * step]]]) frames--;
+      }
+      for (let i = 0; i < before.length; i++) {
+        if (marks[before[i][tasks[entry]]]) reach[entry] = i + 1;
+      }
+      if (frames) reach[entry] = before.length + frames;
+      for (let i = 0; i < after.length; i++) {
+        if (marks[after[i][tasks[entry]]]) reach[entry] = before.length + lengths[entry] + i + 1;
+      }
+    }
+    return reach;
+  }
+
+  /**
    * @param {TreeNode} node
    * @param {Uint8Array} marks
    */
   matchedIn(node, marks) {
+    const reach = this.stages.run("reach", [marks], () => this.reachOf(marks));
+    const { order } = this;
+    const { weights } = this.selection;
+    const depth = Math.max(1, node.depth);
     let weight = 0;
     for (let i = node.from; i < node.to; i++) {
-      const entry = this.order[i];
-      let depth = Math.max(0, node.depth - 1);
-      let name = this.nameAfter(entry, depth);
-      while (name >= 0 && !marks[name]) name = this.nameAfter(entry, ++depth);
-      if (name >= 0) weight += this.selection.weights[entry];
+      if (reach[order[i]] >= depth) weight += weights[order[i]];
     }
     return weight;
   }

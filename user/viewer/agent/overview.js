@@ -62,9 +62,9 @@ export class Overview {
     const { canvas, shell } = this;
     const order = /** @type {HTMLSelectElement} */ (byId("lane-order"));
     shell.control("show-lanes", "o", () =>
-      shell.store.set({ lanes: shell.store.state.lanes ? "" : order.value }, false),
+      shell.store.set({ lanes: shell.store.state.lanes ? "" : order.value }),
     );
-    order.addEventListener("change", () => shell.store.set({ lanes: order.value }, false));
+    order.addEventListener("change", () => shell.store.set({ lanes: order.value }));
     shell.control("zoom-in", "+", () => this.zoom(1 / 4));
     shell.control("zoom-out", "-", () => this.zoom(4));
     byId("zoom-all").addEventListener("click", () => shell.store.set({ period: "" }));
