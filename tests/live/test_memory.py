@@ -28,7 +28,7 @@ from harness.pythons import builds, command
 from harness.readers import pprof
 
 COSTLY = "probing every call of the allocator"
-DEFAULT_MEAN = 128 * 1024
+DEFAULT_MEAN = 512 * 1024
 JEMALLOC = {"libs": ["-ljemalloc"]}
 statistical = pytest.mark.statistical
 

@@ -8,7 +8,7 @@
 #include "capture/ring/perf_ring.h"
 
 #define PRECISION_MAX 3
-#define DEFAULT_MEAN_BYTES (128 * KIB)
+#define DEFAULT_MEAN_BYTES (512 * KIB)
 #define MEAN_BYTES_MAX GIB
 #define MODIFIERS "ukhpPGHIDe"
 

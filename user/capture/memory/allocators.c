@@ -70,15 +70,42 @@ static void visit_symbols(struct elf_file *file, uint32_t table, symbol_fn *visi
 	elf_symbols_deinit(&symbols);
 }
 
+/*
+ * On x86-64 the kernel emulates a probed push or branch, but steps over most other instructions,
+ * which can cost ten times as much. These leave the arguments and the stack as they are, and are
+ * often followed by a branch. So the probe goes after them.
+ */
+static uint64_t cheapest_place(struct elf_file *file, uint64_t address)
+{
+	static const struct {
+		const char *start;
+		size_t length;
+	} harmless[] = {
+		{"\xf3\x0f\x1e\xfa", 4}, /* endbr64 */
+		{"\x48\x85\xff", 3},	 /* test %rdi,%rdi */
+		{"\x4c\x8d\x64\x24", 5}, /* Go: lea N(%rsp),%r12 */
+		{"\x4d\x3b\x66\x10", 4}, /* Go: cmp 16(%r14),%r12 */
+		{"\x49\x3b\x66\x10", 4}, /* Go: cmp 16(%r14),%rsp */
+	};
+	char code[4];
+
+	for (size_t i = 0; file->header.e_machine == EM_X86_64 && i < ARRAY_SIZE(harmless); i++) {
+		if (!elf_file_read_address(file, address, code, sizeof(code)) &&
+		    memcmp(code, harmless[i].start, strlen(harmless[i].start)) == 0)
+			address += harmless[i].length;
+	}
+	return address;
+}
+
 /* Aliases share one entry. */
-static void add_entry(const struct elf_file *file, uint64_t address, struct allocator_entry entry,
+static void add_entry(struct elf_file *file, uint64_t address, struct allocator_entry entry,
 		      struct allocator_file *found)
 {
 	const struct elf_segment *segment = elf_file_segment_at(file, address);
 
 	if (!segment || !segment->executable || found->count == ALLOCATOR_ENTRIES_MAX)
 		return;
-	entry.offset = address - segment->address + segment->offset;
+	entry.offset = cheapest_place(file, address) - segment->address + segment->offset;
 	for (struct allocator_entry *known = found->entries; known < found->entries + found->count;
 	     known++) {
 		if (known->offset != entry.offset)
@@ -152,7 +179,6 @@ static void scan_go(struct elf_file *file, const struct go_table *table,
 
 	for (uint32_t i = 0; i < table->function_count && go_table_function_at(table, i, &function);
 	     i++) {
-		/* The wrappers for assembly's calling convention have the same names. */
 		if (!go_table_name(table, function.name, name, sizeof(name)) ||
 		    !text_starts_with(name, "runtime."))
 			continue;
@@ -178,7 +204,7 @@ static void scan_go(struct elf_file *file, const struct go_table *table,
 	add_entry(file, sample, (struct allocator_entry){.role = ROLE_GO_SAMPLE}, found);
 	visit_symbols(file, SHT_SYMTAB, note_go_rate, found);
 	if (found->go_rate_distance)
-		found->go_rate_distance -= sample;
+		found->go_rate_distance -= cheapest_place(file, sample);
 }
 
 void allocator_file_scan(struct elf_file *file, struct allocator_file *found)

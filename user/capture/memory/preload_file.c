@@ -119,6 +119,7 @@ int preload_file_install(uint64_t mean, bool follows_frees, char path[PRELOAD_PA
 
 	if (fd < 0 && (chosen || home)) {
 		snprintf(cache, sizeof(cache), "%s%s", chosen ?: home, chosen ? "" : "/.cache");
+		mkdir(cache, 0700);
 		fd = install_in(cache, &settings);
 	}
 	if (fd < 0)

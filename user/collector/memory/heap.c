@@ -6,9 +6,9 @@
 
 #include "profile/selection.h"
 
-/* The run has gone on without a process after this long, or after so many samples of others. */
+/* The run has gone on without a process after this long, or once others have allocated this. */
 #define ENDED_NS NS_PER_S
-#define ENDED_SAMPLES 4
+#define ENDED_BYTES(mean) MAX(MIB, 4 * (mean))
 #define AUDIT_PAUSE_NS NS_PER_S
 #define SWEEP_PAUSE_NS (60 * NS_PER_S)
 
@@ -29,7 +29,7 @@ struct heap {
 	uint32_t pid;
 	struct map blocks; /* by address */
 	uint64_t ended;	   /* 0 while its process runs */
-	uint64_t samples_at_end;
+	uint64_t allocated_at_end;
 	bool outlasts_run; /* its process was asked for by its pid, or was killed */
 };
 
@@ -77,13 +77,14 @@ static bool is_over(const struct heaps *heaps, const struct heap *heap)
 
 	if (heap->outlasts_run)
 		return context->options->window_ns && age > context->options->window_ns;
-	return age > ENDED_NS || heaps->samples - heap->samples_at_end >= ENDED_SAMPLES;
+	return age > ENDED_NS || heaps->allocated - heap->allocated_at_end >=
+					 ENDED_BYTES(heaps->hooks->settings.mean);
 }
 
 static void end_heap(struct heaps *heaps, struct heap *heap, uint64_t time)
 {
 	heap->ended = time;
-	heap->samples_at_end = heaps->samples;
+	heap->allocated_at_end = heaps->allocated;
 	map_for_each(entry, &heap->blocks)
 		memory_hooks_forget(heaps->hooks, (struct block_key){heap->space, entry->key});
 }
@@ -124,7 +125,7 @@ struct held_block *heaps_begin(struct heaps *heaps, const struct record *record)
 	struct heap *heap = heap_for(heaps, record);
 	struct held_block *block = heap ? malloc(sizeof(*block)) : NULL;
 
-	heaps->samples++;
+	heaps->allocated += block_bytes(sampled);
 	if (heap)
 		release(heaps, map_remove(&heap->blocks, sampled->address), record->time);
 	if (!block || map_put(&heap->blocks, sampled->address, block)) {

@@ -20,7 +20,7 @@ struct heaps {
 	const struct capture_targets *targets;
 	const struct memory_hooks *hooks; /* NULL unless an event is `heap` */
 	struct map by_space;
-	uint64_t samples; /* so far */
+	uint64_t allocated; /* bytes so far */
 	/* Some frees between these times may have been lost. */
 	uint64_t doubted_from, doubted_until;
 	bool needs_audit;

@@ -45,13 +45,13 @@ void notice_probed(struct probing *probing, const char *name, const struct alloc
 		log_notice(
 			log,
 			"Go's linker has turned sampling off in %s, so every allocation is probed, "
-			"for about 1 us each: importing net/http/pprof turns it on",
+			"for 1 to 10 us each: importing net/http/pprof turns it on",
 			name);
 	else if (!file->is_go && is_first(probing, NOTICE_COST))
 		log_notice(
 			log,
-			"probing every call of the allocator in %s, for about 2 us each: a program "
-			"that allocates often runs several times slower meanwhile",
+			"probing every call of the allocator in %s, for 1 to 10 us each: a program "
+			"that allocates often runs many times slower meanwhile",
 			name);
 }
 

@@ -4,8 +4,10 @@
 #include "capture/memory/preload_file.h"
 #include "collector/memory/notices.h"
 
-/* A new process gets this long to map an allocator, and then this long to exec or to map more. */
-#define LOADING_NS NS_PER_S
+/* How long a new process gets to map an allocator, to map its libraries, and to exec or map more.
+ */
+#define ALLOCATOR_NS (5 * NS_PER_S)
+#define LOADING_NS (NS_PER_S / 2)
 #define SETTLING_NS (30 * NS_PER_MS)
 #define START_TIMEOUT_NS (30 * NS_PER_S)
 struct file_use {
@@ -360,14 +362,16 @@ static void start_attach(struct probing *probing, struct probed_process *process
 }
 
 /* The kernel maps a program and then its loader, which under musl is also the allocator. */
-static bool may_be_loading(const struct probed_process *process)
+static uint64_t patience_for(const struct probed_process *process)
 {
+	uint64_t patience = process->has_preload ? SETTLING_NS : ALLOCATOR_NS;
+
 	for (size_t i = 0; i < process->files.count; i++) {
-		if (process->files.items[i].file->allocator.count &&
-		    (i != 1 || process->files.count > 2))
-			return false;
+		if (process->files.items[i].file->allocator.count)
+			patience = MIN(patience, i == 1 && process->files.count == 2 ? LOADING_NS
+										     : SETTLING_NS);
 	}
-	return !process->has_preload;
+	return patience;
 }
 
 static bool can_decide(const struct probing *probing, const struct probed_process *process)
@@ -377,8 +381,7 @@ static bool can_decide(const struct probing *probing, const struct probed_proces
 			return false;
 	}
 	return !process->is_new || process->has_ended || !process->files.count ||
-	       probing->context->watermark >
-		       process->changed + (may_be_loading(process) ? LOADING_NS : SETTLING_NS);
+	       probing->context->watermark > process->changed + patience_for(process);
 }
 
 /* Returns false if it has started a job, after which it must be called again. */
