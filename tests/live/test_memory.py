@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import time
@@ -22,10 +23,12 @@ from harness import (
     wait_for,
 )
 from harness.binaries import GO, go_shop, stripped
+from harness.browser import Browser
 from harness.cgroup import small_memory
 from harness.memory import BOTH, MIB, assert_near, assert_true, blocks, of_event
 from harness.pythons import builds, command
 from harness.readers import pprof
+from harness.viewer import frame, instant, open_viewer, tooltip
 
 COSTLY = "probing every call of the allocator"
 DEFAULT_MEAN = 512 * 1024
@@ -185,6 +188,19 @@ def test_every_output_has_the_heap():
     assert json.loads(result.stdout)["unit"] == "bytes"
     table = backdraft("diff", before, after, "--event", "heap").stdout
     assert "MiB" in table and "lockstep" in table and "handed_over" not in table
+
+
+def test_the_viewer_shows_what_was_held_over_time():
+    file = scratch_dir() / "heap.html"
+    with Recorder("-e", "heap", "-c", 48, "-o", file, "--", blocks(), "drain", 4000) as recorder:
+        recorder.wait_for_output("full")
+        time.sleep(0.3)
+        recorder.finish()
+    with Browser() as browser, open_viewer(browser, file) as page:
+        # The blocks, the array of their addresses, and the buffers of stdio.
+        levels = [tooltip(page, instant(page, share / 10)) for share in range(1, 10)]
+        assert any(re.search(r"22\d KiB held", level) for level in levels), levels
+        assert "18.8 KiB" in tooltip(page, frame(page, "hold"))
 
 
 def test_a_recording_that_was_cut_short_has_what_was_held():

@@ -24,7 +24,9 @@ static int compare_frame_names(const void *left, const void *right, void *contex
 
 static int weight_width(const struct view *view)
 {
-	return MAX((int)strlen(show_weight(view_event(view), view->breakdown.weight).text), 7);
+	/* A smaller size may take more room than the total does. */
+	return MAX((int)strlen(show_weight(view_event(view), view->breakdown.weight).text),
+		   event_weighs_bytes(view_event(view)) ? 9 : 7);
 }
 
 static void print_table(const struct view *view, const frame_name_id *ids, size_t count)
