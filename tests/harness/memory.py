@@ -10,7 +10,8 @@ BOTH = ("-e", "alloc", "-e", "heap")
 
 
 def blocks(*flags, **options):
-    return compile_workload("memory/blocks.c", flags=("-fno-builtin", *flags), **options)
+    flags = ("-fno-builtin", "-fno-ipa-cp", "-fno-ipa-sra", *flags)
+    return compile_workload("memory/blocks.c", flags=flags, **options)
 
 
 def of_event(stacks, event):
