@@ -257,6 +257,7 @@ int export_live_html(const struct bd_profile *profile, const struct bd_write_opt
 	page_set(&data, "strings",
 		 page_list(i, strings_count(&paths), json_string(strings_get(&paths, i))));
 	page_set(&data, "languages", list_languages());
+	page_set(&data, "excerpts", json_loads(profile->excerpts ?: "null", JSON_DECODE_ANY, NULL));
 	page_set(&data, "cuts", list_cuts());
 	page_set(&data, "live", describe_live(profile, live));
 	remarks_on_run(&remarks, profile);

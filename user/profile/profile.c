@@ -33,6 +33,7 @@ void bd_profile_destroy(struct bd_profile *profile)
 	vec_free(&profile->unseen);
 	vec_free(&profile->coverage);
 	profile_aux_deinit(&profile->aux);
+	free(profile->excerpts);
 	index_deinit(&profile->module_index);
 	index_deinit(&profile->frame_index);
 	index_deinit(&profile->stack_index);

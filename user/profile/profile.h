@@ -182,6 +182,9 @@ struct bd_profile {
 	VEC(struct unseen_reading) unseen; /* in order of time */
 	coverage_list coverage; /* by `start`; if empty, all the span is covered, without steps */
 	struct profile_aux aux;
+	/* JSON for the HTML page, or NULL. Only `report --source` sets it, and nothing copies it.
+	 */
+	char *excerpts;
 	struct hash_index module_index, frame_index, stack_index, task_index;
 };
 

@@ -95,3 +95,10 @@ struct elf_file *build_id_index_open(const struct build_id_index *files, const c
 
 	return file ? open_with_build_id(open_regular_in_root(-1, file->path), build_id) : NULL;
 }
+
+bool is_build_id(const char *text)
+{
+	size_t length = strspn(text, "0123456789abcdef");
+
+	return !text[length] && length > 2 && length <= 2 * BUILD_ID_MAX && length % 2 == 0;
+}

@@ -20,3 +20,6 @@ struct elf_file *build_id_index_open(const struct build_id_index *files, const c
 
 /* Takes `fd` over; it may be negative. NULL unless it is a whole ELF file with this build id. */
 struct elf_file *open_with_build_id(int fd, const char *build_id);
+
+/* A recording may be crafted, and a build id becomes part of paths and URLs. */
+bool is_build_id(const char *text);

@@ -61,11 +61,10 @@ static void show_progress(struct debuginfod_session *downloads)
 }
 
 /* A descriptor, or a negative errno. A transfer that is given up on is the last. */
-static int run_transfer(struct debuginfod_session *downloads, const char *build_id)
+static int run_transfer(struct debuginfod_session *downloads)
 {
 	struct debuginfod_transfer *transfer = downloads->transfer;
 
-	transfer_prepare(transfer, build_id);
 	pool_submit(downloads->pool, &transfer->job);
 	while (!pool_wait(downloads->pool, now_ns() + PROGRESS_NS)) {
 		if (check_time(downloads))
@@ -83,10 +82,10 @@ static int run_transfer(struct debuginfod_session *downloads, const char *build_
 	return take_fd(&transfer->fd);
 }
 
-struct elf_file *downloads_fetch(struct debuginfod_session *downloads, const char *build_id,
-				 const char *display_name)
+/* A descriptor, or a negative errno. */
+static int fetch(struct debuginfod_session *downloads, const char *build_id, enum artifact artifact,
+		 const char *display_name)
 {
-	struct elf_file *file;
 	int fd;
 
 	if (!downloads->pool && !downloads->stopped)
@@ -94,14 +93,58 @@ struct elf_file *downloads_fetch(struct debuginfod_session *downloads, const cha
 	downloads->display_name = display_name;
 	downloads->began = now_ns();
 	if (!check_time(downloads))
-		return NULL;
-	fd = run_transfer(downloads, build_id);
+		return -ECANCELED;
+	transfer_prepare(downloads->transfer, build_id, artifact,
+			 artifact == ARTIFACT_SOURCE ? display_name : "");
+	fd = run_transfer(downloads);
 	downloads->spent += now_ns() - downloads->began;
-	file = open_with_build_id(fd, build_id);
-	if (!file && fd != -ENOENT && !downloads->stopped && !downloads->warned) {
-		log_warning(downloads->log, "debuginfod: cannot fetch the debug file of %s: %s",
-			    display_name, fd < 0 ? errno_text(fd) : "the server sent another file");
-		downloads->warned = true;
-	}
+	return fd;
+}
+
+/* Only the first failure is logged. `fd` is what fetch() gave. */
+static void warn(struct debuginfod_session *downloads, const char *what, int fd)
+{
+	if (fd == -ENOENT || downloads->stopped || downloads->warned)
+		return;
+	log_warning(downloads->log, "debuginfod: cannot fetch %s%s: %s", what,
+		    downloads->display_name,
+		    fd < 0 ? errno_text(fd) : "the server sent another file");
+	downloads->warned = true;
+}
+
+static struct elf_file *fetch_elf(struct debuginfod_session *downloads, const char *build_id,
+				  enum artifact artifact, const char *display_name)
+{
+	int fd = fetch(downloads, build_id, artifact, display_name);
+	struct elf_file *file = open_with_build_id(fd, build_id);
+
+	if (!file)
+		warn(downloads, artifact == ARTIFACT_DEBUGINFO ? "the debug file of " : "", fd);
 	return file;
+}
+
+struct elf_file *downloads_fetch(struct debuginfod_session *downloads, const char *build_id,
+				 const char *display_name)
+{
+	return fetch_elf(downloads, build_id, ARTIFACT_DEBUGINFO, display_name);
+}
+
+struct elf_file *downloads_fetch_binary(struct debuginfod_session *downloads, const char *build_id,
+					const char *display_name)
+{
+	return fetch_elf(downloads, build_id, ARTIFACT_EXECUTABLE, display_name);
+}
+
+int downloads_fetch_source(struct debuginfod_session *downloads, const char *build_id,
+			   const char *path)
+{
+	int fd = fetch(downloads, build_id, ARTIFACT_SOURCE, path);
+
+	if (fd < 0) {
+		warn(downloads, "", fd);
+		return -ENOENT;
+	}
+	/* The client leaves a file that it has just written at its end. */
+	lseek(fd, 0, SEEK_SET);
+	return fd;
 }

@@ -26,3 +26,9 @@ void downloads_deinit(struct debuginfod_session *downloads);
 /* NULL if no server has it, or time has run out. `display_name` is for progress and messages. */
 struct elf_file *downloads_fetch(struct debuginfod_session *downloads, const char *build_id,
 				 const char *display_name);
+/* The same for the binary itself. */
+struct elf_file *downloads_fetch_binary(struct debuginfod_session *downloads, const char *build_id,
+					const char *display_name);
+/* A descriptor for one of the binary's source files, by its absolute path; or -ENOENT. */
+int downloads_fetch_source(struct debuginfod_session *downloads, const char *build_id,
+			   const char *path);

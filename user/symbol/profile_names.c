@@ -23,14 +23,6 @@ struct symbolize_run {
 	int error;
 };
 
-/* A recording may be crafted, and a build id becomes part of paths and URLs. */
-static bool is_build_id(const char *text)
-{
-	size_t length = strspn(text, "0123456789abcdef");
-
-	return !text[length] && length > 2 && length <= 2 * BUILD_ID_MAX && length % 2 == 0;
-}
-
 static struct elf_file *open_indexed(struct symbolize_run *run, const char *build_id)
 {
 	if (!run->scanned &&

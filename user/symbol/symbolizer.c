@@ -78,7 +78,12 @@ static int load(struct symbolizer *symbolizer, const struct symbol_search *searc
 	uint64_t stored;
 	int err;
 
-	debug_file_find(symbolizer->binary, search, &owner, problem);
+	if (search->found) {
+		owner = *search->found;
+		search->found->elf = NULL;
+	} else {
+		debug_file_find(symbolizer->binary, search, &owner, problem);
+	}
 	symbolizer->debug = owner.elf;
 	if (symbolizer->debug)
 		problem->code = 0;
@@ -246,6 +251,31 @@ int symbolizer_find(struct symbolizer *symbolizer, uint64_t address,
 	if (symbolizer->cpu_budget >= 0)
 		symbolizer->cpu_budget += (int64_t)(BUDGET_NS_PER_FIND - (timed ? took : 0));
 	return inline_chain_finish(&symbolizer->result, lines);
+}
+
+bool symbolizer_bounds(struct symbolizer *symbolizer, uint64_t address, uint64_t *start,
+		       uint64_t *end)
+{
+	const struct function_symbol *symbol =
+		function_table_find(&symbolizer->functions, &symbolizer->eh_frame, address);
+	struct go_function go;
+
+	if (symbol) {
+		*start = symbol->start;
+		*end = symbol->start + symbol->size;
+	} else if (go_table_function(&symbolizer->go, address, &go)) {
+		*start = go.entry;
+		*end = go.end;
+	} else {
+		return false;
+	}
+	return true;
+}
+
+const uint8_t *symbolizer_source_md5(struct symbolizer *symbolizer, uint64_t address,
+				     const char *path)
+{
+	return symbolizer->dwarf ? dwarf_reader_source_md5(symbolizer->dwarf, address, path) : NULL;
 }
 
 size_t symbolizer_memory(const struct symbolizer *symbolizer)

@@ -8,6 +8,7 @@
 #include "binary/elf_file.h"
 #include "profile/profile.h"
 
+struct debug_file;
 struct symbolizer;
 
 /* Where to look for a debug file. Used only while the symbolizer is created. */
@@ -24,6 +25,8 @@ struct symbol_search {
 	/* If set, the last place to ask for the file that dwz made. */
 	struct elf_file *(*open_shared)(void *context, const char *build_id);
 	void *context;
+	/* If set, there is no search: the symbolizer takes its file, if it has one. */
+	struct debug_file *found;
 };
 
 /* Takes `file` over, also on failure. A file without names is no error. */
@@ -37,6 +40,16 @@ void symbolizer_destroy(struct symbolizer *symbolizer);
  */
 int symbolizer_find(struct symbolizer *symbolizer, uint64_t address,
 		    const struct source_line **lines);
+
+/* The addresses of the real function around `address`. False if no symbol covers it. */
+bool symbolizer_bounds(struct symbolizer *symbolizer, uint64_t address, uint64_t *start,
+		       uint64_t *end);
+
+#define MD5_BYTES 16
+
+/* The checksum that DWARF has for the source file `path`, in the unit of `address`; or NULL. */
+const uint8_t *symbolizer_source_md5(struct symbolizer *symbolizer, uint64_t address,
+				     const char *path);
 
 /*
  * DWARF is read as it is needed, so damage may show only in a find. This logs it, unless the binary

@@ -19,6 +19,9 @@ struct client_calls {
 	void *(*get_user_data)(struct client *client);
 	void (*set_progressfn)(struct client *client, int (*)(struct client *, long, long));
 	int (*find_debuginfo)(struct client *client, const char *build_id, int size, char **path);
+	int (*find_executable)(struct client *client, const char *build_id, int size, char **path);
+	int (*find_source)(struct client *client, const char *build_id, int size,
+			   const char *source, char **path);
 };
 
 struct fetcher {
@@ -39,7 +42,8 @@ static bool load_calls(struct client_calls *calls)
 	calls->library = library;
 	return library && LOAD(library, calls, begin) && LOAD(library, calls, end) &&
 	       LOAD(library, calls, set_user_data) && LOAD(library, calls, get_user_data) &&
-	       LOAD(library, calls, set_progressfn) && LOAD(library, calls, find_debuginfo);
+	       LOAD(library, calls, set_progressfn) && LOAD(library, calls, find_debuginfo) &&
+	       LOAD(library, calls, find_executable) && LOAD(library, calls, find_source);
 }
 
 int transfer_report_progress(struct debuginfod_transfer *transfer, long bytes, long total)
@@ -50,8 +54,11 @@ int transfer_report_progress(struct debuginfod_transfer *transfer, long bytes, l
 	return transfer->cancelled;
 }
 
-void transfer_prepare(struct debuginfod_transfer *transfer, const char *build_id)
+void transfer_prepare(struct debuginfod_transfer *transfer, const char *build_id,
+		      enum artifact artifact, const char *source)
 {
+	transfer->artifact = artifact;
+	snprintf(transfer->source, sizeof(transfer->source), "%s", source);
 	snprintf(transfer->build_id, sizeof(transfer->build_id), "%s", build_id);
 	transfer->bytes = transfer->total = 0;
 	transfer->has_progress = false;
@@ -66,13 +73,12 @@ static int on_client_progress(struct client *client, long bytes, long total)
 	       transfer_report_progress(calls.get_user_data(client), bytes, total);
 }
 
-static void remove_if_empty(const char *top, const char *cache, const char *build_id)
+static void remove_if_empty(const char *top, const char *cache, const char *entry)
 {
 	char path[PATH_MAX];
 	struct stat status;
 
-	if (top && *top &&
-	    snprintf(path, sizeof(path), "%s/%s/%s/debuginfo", top, cache, build_id) < PATH_MAX &&
+	if (top && *top && snprintf(path, sizeof(path), "%s/%s/%s", top, cache, entry) < PATH_MAX &&
 	    !lstat(path, &status) && S_ISREG(status.st_mode) && !status.st_size)
 		unlink(path);
 }
@@ -81,33 +87,49 @@ static void remove_if_empty(const char *top, const char *cache, const char *buil
  * elfutils 0.188 takes an abandoned download for a file that no server has, and leaves an empty
  * one in its cache so as not to ask again. These are the places where that cache can be.
  */
-static void forget_miss(const char *build_id)
+static void forget_miss(const char *build_id, const char *name)
 {
-	remove_if_empty(getenv("DEBUGINFOD_CACHE_PATH"), ".", build_id);
-	remove_if_empty(getenv("XDG_CACHE_HOME"), "debuginfod_client", build_id);
-	remove_if_empty(getenv("HOME"), ".cache/debuginfod_client", build_id);
-	remove_if_empty(getenv("HOME"), ".debuginfod_client_cache", build_id);
+	char entry[PATH_MAX];
+
+	snprintf(entry, sizeof(entry), "%s/%s", build_id, name);
+	remove_if_empty(getenv("DEBUGINFOD_CACHE_PATH"), ".", entry);
+	remove_if_empty(getenv("XDG_CACHE_HOME"), "debuginfod_client", entry);
+	remove_if_empty(getenv("HOME"), ".cache/debuginfod_client", entry);
+	remove_if_empty(getenv("HOME"), ".debuginfod_client_cache", entry);
 }
 
 static int ask_client(struct fetcher *fetcher)
 {
 	const char *build_id = fetcher->transfer.build_id;
-	int fd = fetcher->calls.find_debuginfo(fetcher->client, build_id, 0, NULL);
+	enum artifact artifact = fetcher->transfer.artifact;
+	const struct client_calls *calls = &fetcher->calls;
+	int fd;
 
+	if (artifact == ARTIFACT_SOURCE)
+		fd = calls->find_source(fetcher->client, build_id, 0, fetcher->transfer.source,
+					NULL);
+	else if (artifact == ARTIFACT_EXECUTABLE)
+		fd = calls->find_executable(fetcher->client, build_id, 0, NULL);
+	else
+		fd = calls->find_debuginfo(fetcher->client, build_id, 0, NULL);
 	if (fd >= 0)
 		fcntl(fd, F_SETFD, FD_CLOEXEC);
-	else if (fetcher->transfer.cancelled)
-		forget_miss(build_id);
+	else if (fetcher->transfer.cancelled && artifact != ARTIFACT_SOURCE)
+		forget_miss(build_id, artifact == ARTIFACT_EXECUTABLE ? "executable" : "debuginfo");
 	return fd;
 }
 
 static void fetch(struct job *job)
 {
 	struct fetcher *fetcher = (struct fetcher *)job;
+	struct debuginfod_transfer *transfer = &fetcher->transfer;
 
-	fetcher->transfer.fd = fetcher->client ? ask_client(fetcher)
-					       : servers_fetch(fetcher->calls.library,
-							       fetcher->urls, &fetcher->transfer);
+	if (fetcher->client)
+		transfer->fd = ask_client(fetcher);
+	else if (transfer->artifact == ARTIFACT_DEBUGINFO)
+		transfer->fd = servers_fetch(fetcher->calls.library, fetcher->urls, transfer);
+	else
+		transfer->fd = -ENOENT;
 }
 
 static void destroy(struct job *job)

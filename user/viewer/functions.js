@@ -15,7 +15,7 @@ import { weighStacks } from "./selection.js";
  * @param {InView} view
  * @param {number} stack
  */
-function leafOf({ names, siteNames }, { event, stacks: { starts, sites } }, stack) {
+export function leafOf({ names, siteNames }, { event, stacks: { starts, sites } }, stack) {
   const innermost = starts[stack + 1] - 1;
   for (let at = innermost; event.pastKernel && at >= starts[stack]; at--) {
     const kind = names.kinds[siteNames[sites[at]]];

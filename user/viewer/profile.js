@@ -96,6 +96,7 @@ import { GROUP, JIT, Names, STYLES } from "./names.js";
  * @property {Task[]} tasks
  * @property {string[]} frameNames
  * @property {string[]} strings the paths of binaries and source files
+ * @property {import("./source.js").Excerpt[] | null} excerpts only from `report --source`
  * @property {LiveInfo | null} live
  */
 

@@ -27,6 +27,7 @@ import { GROUP, Names, STYLES } from "./names.js";
 import { describeWeight, formatWeight } from "./profile.js";
 import { FACET_NAMES, markStacks, selectSamples, tasksPassing, weighTasks } from "./selection.js";
 import { chip, openDialog, Shell, showHeading, showLegend, showWarnings } from "./shell.js";
+import { describeSource } from "./source.js";
 import { parseSpan, spanWithin, Stages } from "./state.js";
 import { finish } from "./steps.js";
 import { meter, nameWithSwatch, textColumn } from "./table.js";
@@ -399,10 +400,13 @@ export class ProfilePage {
     // With nothing chosen, the pane describes the table's first row.
     const chosen = shell.chosen();
     const name = sums.total[chosen] ? chosen : shell.table.rows[0];
-    stages.run("details", [sums, name], () => {
+    stages.run("details", [sums, name, state.source], () => {
       if (name === undefined) return fill(byId("details"));
       const choose = shell.table.choose.bind(shell.table);
-      const lists = describeFunction(profile, view, { name, total: sums.total[name], choose });
+      const lists =
+        state.source && profile.header.excerpts && this.isFunction(name)
+          ? describeSource(profile, view, name)
+          : describeFunction(profile, view, { name, total: sums.total[name], choose });
       fill(byId("details"), this.actionsFor(name), lists);
     });
   }
@@ -411,10 +415,13 @@ export class ProfilePage {
   actionsFor(name) {
     const heading = make("h3", "", nameWithSwatch(this.profile.names, name));
     if (!this.isFunction(name)) return make("header", "", heading);
+    const source = button("Source", "Show its source", () => this.store.toggle("source"));
+    source.ariaPressed = String(Boolean(this.store.state.source));
     return make(
       "header",
       "",
       heading,
+      this.profile.header.excerpts && source,
       button("Graph callers", "Graph every path that leads here", () => this.focusOn(name, "1")),
       button("Graph callees", "Graph all its calls, merged (m)", () => this.focusOn(name, "")),
       button("Hide", "Leave out the samples that pass through it (h)", () => this.hide(name)),

@@ -28,6 +28,7 @@ const BLANK = {
   view: "", // FROM-TO, as shares of the graph's width, once it has been zoomed freely
   search: "",
   function: "",
+  source: "", // whether the chosen function shows its source
   sort: "",
   table: "",
   tracks: "",

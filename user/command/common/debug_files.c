@@ -84,16 +84,22 @@ static bool cache_is_planted(void)
 			: is_planted(home, ".cache/debuginfod_client"));
 }
 
-void debug_files_apply(const struct debug_files *debug, struct bd_profile *profile)
+const char *debug_files_servers(const struct debug_files *debug)
 {
 	const char *urls = debug->no_debuginfod ? NULL : getenv("DEBUGINFOD_URLS");
+
+	return urls && *urls && !cache_is_planted() ? urls : NULL;
+}
+
+void debug_files_apply(const struct debug_files *debug, struct bd_profile *profile)
+{
 	struct download_progress downloads = {0};
 	struct bd_symbol_options options = debug->options;
 	struct bd_error error;
 	sigset_t before;
 
 	options.size = sizeof(options);
-	options.debuginfod_urls = urls && *urls && !cache_is_planted() ? urls : NULL;
+	options.debuginfod_urls = debug_files_servers(debug);
 	options.on_progress = on_progress;
 	options.on_log = print_log;
 	options.context = &downloads;

@@ -11,10 +11,13 @@ struct report {
 	struct outputs outputs;
 	struct debug_files debug;
 	struct input input;
+	struct annotator *annotator;
 };
 
 static void report_deinit(struct report *report)
 {
+	annotator_destroy(report->annotator);
+	annotate_settings_deinit(&report->view.annotate);
 	input_filter_deinit(&report->selection);
 	outputs_deinit(&report->outputs);
 	debug_files_deinit(&report->debug);
@@ -58,6 +61,12 @@ static int print_view(struct view *view, const bool *chosen, struct bd_error *er
 		return fail_no_memory(error);
 	if (!view->breakdown.weight || settings->missing)
 		return 0;
+	if (settings->annotate.function) {
+		const struct annotate_request request = {&view->breakdown, chosen, settings->limit};
+
+		return annotate_print(view->annotator, &request, view->page) ? fail_no_memory(error)
+									     : 0;
+	}
 	if (settings->timeline)
 		return report_print_timeline(view, error);
 	err = settings->tree || settings->callers ? report_print_tree(view, chosen)
@@ -73,7 +82,7 @@ static int count_aux_views(const struct view_settings *view)
 static int count_views(const struct view_settings *view)
 {
 	return view->tree + view->timeline + view->missing + !!view->callers +
-	       count_aux_views(view);
+	       !!view->annotate.function + count_aux_views(view);
 }
 
 /* With --debug-dir, every file that still lacks symbols is listed. Other views list none. */
@@ -97,6 +106,7 @@ static int print_text(const struct report *report, struct bd_error *error)
 		with_default_roots(&report->outputs.write, BD_GROUP_THREAD_NAME);
 	CLEANUP(frame_names_deinit) struct frame_names frame_names = {0};
 	const struct page page = page_on(stdout);
+	const char *function = report->view.callers ?: report->view.annotate.function;
 	AUTO_FREE bool *chosen = NULL;
 	int err = 0;
 
@@ -106,15 +116,15 @@ static int print_text(const struct report *report, struct bd_error *error)
 	if (frame_names_init_for(&frame_names, profile, &write) ||
 	    !(chosen = calloc(frame_names.all.count, sizeof(*chosen))))
 		return fail_no_memory(error);
-	if (report->view.callers)
-		err = report_choose_functions(&frame_names, report->view.callers, chosen, error);
+	if (function)
+		err = report_choose_functions(&frame_names, function, chosen, error);
 	if (err)
 		return err;
 
 	report_print_header(&page, &report->input);
 	for (size_t event = 0; event < profile->events.count && !err; event++) {
-		struct view view = {&page, &report->view, &report->input, &frame_names,
-				    .event = event};
+		struct view view = {&page,	  &report->view,  &report->input,
+				    &frame_names, .event = event, .annotator = report->annotator};
 
 		err = print_view(&view, chosen, error);
 		breakdown_deinit(&view.breakdown);
@@ -132,8 +142,9 @@ static int check_settings(struct report *report, int operands)
 		return usage_error("report",
 				   "give the recording to report on, such as profile.bdr");
 	if (views > 1)
-		return usage_error("report", "give only one of --tree, --callers, --timeline and "
-					     "--missing, or one view of hardware trace");
+		return usage_error("report",
+				   "give only one of --tree, --callers, --annotate, --timeline and "
+				   "--missing, or one view of hardware trace");
 	if (report->view.interval && !report->view.timeline)
 		return usage_error("report", "--interval needs --timeline");
 	if (outputs->write.format && !outputs->list.count && outputs_add(outputs, "-", &error))
@@ -143,7 +154,7 @@ static int check_settings(struct report *report, int operands)
 			return usage_error("report",
 					   "a text view and a format cannot share standard output");
 	}
-	return outputs_check(outputs, "report");
+	return outputs_check(outputs, "report") ?: annotate_check(&report->view.annotate, outputs);
 }
 
 int report_main(int argc, char **argv)
@@ -151,6 +162,7 @@ int report_main(int argc, char **argv)
 	CLEANUP(report_deinit) struct report report = {.view = {.limit = 25, .least_percent = 0.5}};
 	const struct option_group groups[] = {
 		{"Text views", view_options, &report.view},
+		{"Source", annotate_options, &report.view.annotate},
 		{"Hardware trace", aux_view_options, &report.view},
 		{"Filters", span_options, &report.selection},
 		{NULL, filter_options, &report.selection},
@@ -170,6 +182,7 @@ int report_main(int argc, char **argv)
 		.examples =
 			"backdraft report profile.bdr --timeline\n"
 			"backdraft report profile.bdr --from 12s --to 14s --tree\n"
+			"backdraft report profile.bdr --annotate parse_header --asm\n"
 			"backdraft report profile.bdr --container web -o web.html\n"
 			"backdraft report profile.bdr --debug-dir ./symbols -o named.bdr\n"
 			"backdraft report /var/lib/backdraft --from -2h --timeline\n"
@@ -182,6 +195,9 @@ int report_main(int argc, char **argv)
 	report.input.wants_spikes = report.view.timeline;
 	status = status ?: input_find(&report.input, argv, argc, &report.outputs, "report");
 	status = status ?: input_load(&report.input, &report.selection, &report.debug);
+	status = status
+			 ?: annotate_begin(&report.view.annotate, &report.debug,
+					   report.input.profile, &report.annotator);
 	if (status)
 		return status;
 

@@ -2,12 +2,14 @@
 #pragma once
 
 #include "analysis/breakdown.h"
+#include "command/annotate/annotate.h"
 #include "command/common/page.h"
 #include "command/input/input.h"
 
 struct view_settings {
 	bool tree, timeline, missing, by_total;
 	const char *callers;
+	struct annotate_settings annotate;
 	uint32_t limit;
 	double least_percent;
 	uint64_t interval;
@@ -25,6 +27,7 @@ struct view {
 	const struct frame_names *frame_names;
 	struct breakdown breakdown;
 	uint16_t event;
+	struct annotator *annotator; /* with --annotate */
 };
 
 static inline const struct profile_event *view_event(const struct view *view)

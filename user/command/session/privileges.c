@@ -55,6 +55,11 @@ static int set_capabilities(struct capabilities sets)
 	return syscall(SYS_capset, &header, data) != 0 ? last_errno() : 0;
 }
 
+int privileges_drop_all(void)
+{
+	return get_capabilities().permitted ? set_capabilities((struct capabilities){0}) : 0;
+}
+
 uint64_t privileges_effective(void)
 {
 	return get_capabilities().effective;

@@ -16,6 +16,9 @@ enum duty {
  */
 void privileges_drop(const struct session_settings *settings, unsigned int duties);
 
+/* For a command that only reads files. Returns 0 or a negative errno. */
+int privileges_drop_all(void);
+
 /* Fails if `settings` need a capability that has been given up. */
 int privileges_check(const struct session_settings *settings, struct bd_error *error);
 

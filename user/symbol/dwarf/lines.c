@@ -8,6 +8,7 @@
 struct line_path {
 	struct dwarf_value name;
 	uint64_t directory;
+	const uint8_t *md5; /* or NULL */
 };
 
 typedef VEC(struct line_path) path_list;
@@ -70,6 +71,7 @@ static bool read_paths(struct line_machine *machine, struct cursor *in, path_lis
 
 		for (unsigned int i = 0; i < field_count; i++) {
 			uint64_t content = cursor_uleb(&format);
+			struct cursor stored = *in;
 			struct dwarf_value value =
 				read_value(in, &machine->encoding, cursor_uleb(&format));
 
@@ -77,6 +79,8 @@ static bool read_paths(struct line_machine *machine, struct cursor *in, path_lis
 				path.name = value;
 			else if (content == DW_LNCT_directory_index)
 				path.directory = value.number;
+			else if (content == DW_LNCT_MD5 && value.form == DW_FORM_data16)
+				path.md5 = cursor_take(&stored, 16);
 		}
 		machine->budget->steps -= field_count;
 		if (in->failed || !path.name.form || !budget_step(machine->budget) ||
@@ -292,4 +296,24 @@ void unit_file_path(struct dwarf_unit *unit, uint32_t file, struct writer *out)
 		if (i + 1 < ARRAY_SIZE(parts) && parts[i][length - 1] != '/')
 			writer_char(out, '/');
 	}
+}
+
+const uint8_t *unit_file_md5(struct dwarf_unit *unit, const char *path)
+{
+	static const uint8_t unknown[16];
+	CLEANUP(writer_deinit) struct writer text = writer_to_memory();
+	const path_list *files = &unit->lines->files;
+
+	for (size_t i = 0; i < files->count && budget_step(unit->file->budget); i++) {
+		const uint8_t *md5 = files->items[i].md5;
+
+		if (!md5 || memcmp(md5, unknown, sizeof(unknown)) == 0)
+			continue;
+		text.buffer.count = 0;
+		unit_file_path(unit, i, &text);
+		writer_char(&text, '\0');
+		if (!writer_flush(&text) && strcmp(text.buffer.items, path) == 0)
+			return md5;
+	}
+	return NULL;
 }

@@ -16,3 +16,5 @@ void line_table_destroy(struct line_table *table);
 bool unit_find_position(struct dwarf_unit *unit, uint64_t address, struct position *position);
 /* Appends a file's path, with no terminator; nothing if there is no such file. */
 void unit_file_path(struct dwarf_unit *unit, uint32_t file, struct writer *out);
+/* The MD5 of the file with that path, or NULL. */
+const uint8_t *unit_file_md5(struct dwarf_unit *unit, const char *path);

@@ -209,6 +209,16 @@ bool dwarf_reader_find(struct dwarf_reader *reader, uint64_t address,
 	return false;
 }
 
+const uint8_t *dwarf_reader_source_md5(struct dwarf_reader *reader, uint64_t address,
+				       const char *path)
+{
+	struct dwarf_unit *unit;
+
+	reader->budget.steps = MAX(reader->budget.steps, 0) + STEPS_PER_QUERY;
+	unit = unit_for(reader, address);
+	return unit ? unit_file_md5(unit, path) : NULL;
+}
+
 bool dwarf_reader_is_damaged(const struct dwarf_reader *reader)
 {
 	return reader->damaged;

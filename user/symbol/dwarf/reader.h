@@ -27,6 +27,10 @@ void dwarf_reader_destroy(struct dwarf_reader *reader);
 bool dwarf_reader_find(struct dwarf_reader *reader, uint64_t address,
 		       const struct linker_names *names, struct inline_chain *result);
 
+/* The 16 bytes of the MD5 that the unit of `address` gives for a source file, or NULL. */
+const uint8_t *dwarf_reader_source_md5(struct dwarf_reader *reader, uint64_t address,
+				       const char *path);
+
 /* Whether anything read so far was damaged, or beyond the budget. */
 bool dwarf_reader_is_damaged(const struct dwarf_reader *reader);
 size_t dwarf_reader_memory(const struct dwarf_reader *reader);
