@@ -112,10 +112,16 @@ export function neighboursOf(profile, view, name) {
       ? levels[levels.length + depth][tasks[entry]]
       : siteNames[sites[starts[stacks[entry]] + depth]];
 
-  for (let entry = 0; entry < count; entry++) {
-    const [stack, weight] = [stacks[entry], weights[entry]];
+  for (let entry = 0, innermost = -1; entry < count; entry++) {
+    const stack = stacks[entry];
+    const weight = weights[entry];
     const length = starts[stack + 1] - starts[stack];
-    let depth = length - 1;
+    // Entries that share a stack are neighbours.
+    if (!entry || stack !== stacks[entry - 1]) {
+      innermost = length - 1;
+      while (innermost >= 0 && siteNames[sites[starts[stack] + innermost]] !== name) innermost--;
+    }
+    let depth = innermost;
     while (depth >= -levels.length && nameAt(entry, depth) !== name) depth--;
     if (depth < -levels.length) continue;
 

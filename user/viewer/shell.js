@@ -196,8 +196,9 @@ export class Shell {
     document.body.classList.toggle("no-table", Boolean(state.table));
     yield* this.page.render();
     this.onRender();
+    // What had the focus may now be hidden.
     const isFocusLost = [focused, document.body].includes(document.activeElement);
-    if (isFocusLost && !focused?.getClientRects().length) {
+    if (isFocusLost && !focused?.checkVisibility()) {
       byId("graph").focus({ preventScroll: true });
     }
   }

@@ -9,7 +9,7 @@ import { oncePerFrame } from "./dom.js";
  */
 
 /** Once a frame has had this much work, the next step waits for another frame. */
-const FRAME_BUDGET_MS = 20;
+const FRAME_BUDGET_MS = 10;
 
 /**
  * Runs all the steps now.
