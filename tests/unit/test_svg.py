@@ -1,5 +1,7 @@
 """The figure, as an XML parser and librsvg read it. See tests/tools/write_scene.c."""
 
+import itertools
+import math
 import subprocess
 from collections import namedtuple
 from xml.etree import ElementTree
@@ -63,6 +65,13 @@ def test_librsvg_paints_each_kind_its_own_colour(scene):
     user, jit, kernel, inlined = scene.colours("serve", "script", "vfs_write", "hash")
     assert (max(user), max(jit), max(kernel)) == (user[0], jit[1], kernel[2])
     assert inlined[1] > user[1] + 20
+
+
+def test_each_language_has_its_name_and_its_colour():
+    figure = Figure(written_by("write_scene", "svg", "threads"))
+    assert figure.lines[-5:] == ["user", "kernel", "Java", "Python", "Ruby"]
+    colours = figure.colours("main", "fetch", "digest", "store")
+    assert all(math.dist(*two) > 25 for two in itertools.combinations(colours, 2))
 
 
 def test_names_stay_text():

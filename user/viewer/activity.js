@@ -112,8 +112,9 @@ export class Activity {
     this.amounts = new Float64Array(names.length * THREAD_STATES.length * this.count);
     for (const source of sources) this.add(source, rows, hidden);
     this.isTime = event.unit.isTimer || event.unit.weighsTime;
-    /** The amount that fills a track. */
-    this.full = this.isTime ? this.width : this.amounts.reduce((a, b) => Math.max(a, b), 1);
+    const hasWaits = sources.some((source) => source.event.unit.weighsTime);
+    /** The amount that fills a track: all of a bin's time, or without waits the highest bar. */
+    this.full = hasWaits ? this.width : this.amounts.reduce((a, b) => Math.max(a, b), 1);
   }
 
   /**

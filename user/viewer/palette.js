@@ -20,6 +20,7 @@ export class Palette {
     this.muted = read("muted");
     this.line = read("line");
     this.page = read("page");
+    this.panel = read("panel");
     this.accent = read("accent");
     this.match = read("match");
     this.faded = read("faded");

@@ -16,7 +16,7 @@ import { keepingEnd } from "./table.js";
 
 /** As the height of a button in #track-names. */
 const TRACK_PITCH = 18;
-const TRACK_HEIGHT = 15;
+const TRACK_HEIGHT = 16;
 const TRACK_BIN = 3;
 const STATE_SWATCHES = ["running", "runnable", "blocked"];
 /** In a smaller window, the tracks are shown only on request. */
@@ -117,7 +117,8 @@ export class Tracks {
   showNames({ names, omitted, sources }) {
     const buttons = names.map((_, row) => {
       const thread = this.threadOf(row);
-      const element = make("button", "", keepingEnd(thread));
+      const [, name, id] = /^(.*?)( \(\w+\))?$/s.exec(thread) ?? [];
+      const element = make("button", "", keepingEnd(name), id && make("span", "aside", id));
       element.title = thread;
       element.addEventListener("click", () => this.store.toggle("thread", thread));
       return element;
@@ -152,8 +153,8 @@ export class Tracks {
     );
     names.forEach((_, row) => {
       const floor = row * TRACK_PITCH + TRACK_HEIGHT + 1;
-      context.fillStyle = palette.faded;
-      context.fillRect(0, floor, timeline.width, 1);
+      context.fillStyle = palette.panel;
+      context.fillRect(0, floor - TRACK_HEIGHT, timeline.width, TRACK_HEIGHT);
       const piled = new Uint8Array(activity.count);
       palette.states.forEach((colour, state) => {
         context.fillStyle = colour;
@@ -182,7 +183,7 @@ export class Tracks {
       const amount = activity.amount(row, state, bin);
       if (amount < 1e-6) return false;
       return activity.isTime
-        ? [title, formatShare(Math.min(amount, activity.full), activity.full)]
+        ? [title, formatShare(Math.min(amount, activity.width), activity.width)]
         : [counted.name, describeWeight(counted, amount)];
     });
     return [
