@@ -119,11 +119,11 @@ static json_t *list_summed_parts(const struct bd_profile *profile)
 	vec_for_each(part, &profile->coverage) {
 		if (part->step)
 			page_append(&list,
-				    json_pack("{sf sf sf sf}", "from",
+				    json_pack("{sf sf sI sI}", "from",
 					      (double)html_offset(profile, part->start), "to",
 					      (double)html_offset(profile, part->end), "step",
-					      (double)(part->step / NS_PER_US), "phase",
-					      (double)(part->start % part->step / NS_PER_US)));
+					      (json_int_t)(part->step / NS_PER_US), "phase",
+					      (json_int_t)(part->start % part->step / NS_PER_US)));
 	}
 	return list;
 }
