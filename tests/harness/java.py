@@ -119,12 +119,11 @@ def judge_tour(output):
 
 
 def assert_tour(output, flag):
-    """A stack may be cut only in the stubs that replace frames, or their own return address."""
+    """Only while the JVM is replacing frames may a stack be cut, or have a frame with no name."""
     verdicts = judge_tour(output)
     print({verdict: len(lines) for verdict, lines in verdicts.items()})
     assert not verdicts["wrong"], "\n".join(verdicts["wrong"][:10])
-    replacing = r"\t(\w+Blob|handle_exception_from_callee Runtime1 stub) :0$"
-    others = [line for line in verdicts["cut"] if not re.search(replacing, line)]
+    others = [line for line in verdicts["cut"] if not re.search(r"\t\w+Blob :0$", line)]
     assert not others, "\n".join(others[:10])
     assert len(verdicts["true"]) >= 1000 and "Tour.t_plain_slow_plain" in output
     assert flag == "-Xint" or "I2C/C2I adapters" in output

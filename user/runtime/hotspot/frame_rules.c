@@ -31,7 +31,8 @@ struct machine_state {
 	} slots[SLOTS_MAX];
 	uint8_t slot_count;
 	uint8_t latest_return; /* the register that got the return address last */
-	uint16_t rule;	       /* its number from 1, or 0 if it has not been worked out */
+	bool has_called, resumes;
+	uint16_t rule; /* its number from 1, or 0 if it has not been worked out */
 };
 
 struct branch {
@@ -133,6 +134,21 @@ static struct value aligned(const struct code_tracer *tracer, struct value value
 	return (struct value){CALLER_SP, value.offset & -CALL_ALIGNMENT};
 }
 
+/*
+ * A stub overwrites its return address with the place that threw or polled, for the JVM to find.
+ * After calling the JVM, it does so with the place to go on at, such as an exception's handler.
+ */
+static struct value stored(const struct code_tracer *tracer, struct machine_state *state,
+			   struct value address, struct value content)
+{
+	if (!tracer->keeps_fp || content.symbol ||
+	    !is_same(address, value_of(state, REGISTER_FP, WORD)) || address.symbol != CALLER_SP ||
+	    load(state, address).symbol != RETURN_ADDRESS)
+		return content;
+	state->resumes = state->has_called;
+	return (struct value){RETURN_ADDRESS, 0};
+}
+
 static void run(struct code_tracer *tracer, struct machine_state *state,
 		const struct machine_instruction *instruction)
 {
@@ -141,13 +157,15 @@ static void run(struct code_tracer *tracer, struct machine_state *state,
 		struct value value = value_of(state, move->base, move->offset);
 
 		if (move->kind == MOVE_STORE)
-			store(state, value, value_of(state, move->reg, 0));
+			store(state, value,
+			      stored(tracer, state, value, value_of(state, move->reg, 0)));
 		else if (move->kind == MOVE_ALIGN)
 			set(tracer, state, move->reg, aligned(tracer, value));
 		else
 			set(tracer, state, move->reg,
 			    move->kind == MOVE_LOAD ? load(state, value) : value);
 	}
+	state->has_called |= instruction->flow == CODE_CALLS;
 	for (int reg = 0; instruction->flow == CODE_CALLS && reg < REGISTER_PC; reg++) {
 		if (reg != REGISTER_SP && preserved_slot(reg) < 0)
 			set(tracer, state, reg, (struct value){0});
@@ -276,9 +294,12 @@ static struct frame_rule rule_of(const struct code_tracer *tracer,
 	struct place frame =
 		is_complete ? locate(tracer, state, INTERPRETER_FP, REGISTER_FP, false) : nowhere;
 	bool has_frame = frame.base != NO_BASE;
+	struct place return_address =
+		locate(tracer, state, RETURN_ADDRESS, state->latest_return, has_frame);
 
+	return_address.resumes = state->resumes;
 	return (struct frame_rule){
-		locate(tracer, state, RETURN_ADDRESS, state->latest_return, has_frame),
+		return_address,
 		locate(tracer, state, CALLER_FP, REGISTER_FP, has_frame),
 		locate(tracer, state, CALLER_SP, tracer->conventions.sender_sp, has_frame),
 		locate(tracer, state, METHOD, tracer->conventions.method, has_frame),

@@ -16,7 +16,8 @@
 struct place {
 	int32_t offset;
 	uint8_t base, is_loaded;
-	uint16_t unused;
+	uint16_t resumes; /* for a return address: it has been replaced by where the caller goes on
+			   */
 };
 
 struct frame_rule {

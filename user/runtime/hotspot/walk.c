@@ -16,6 +16,7 @@
 struct caller_frame {
 	uint64_t pc, sp, fp;
 	bool has_fp;
+	bool resumes; /* `pc` is the next instruction to run, and follows no call */
 };
 
 static bool is_in_code_cache(const struct known_code *code, uint64_t address)
@@ -272,6 +273,8 @@ static bool is_caller(const struct known_code *code, const struct runtime_step *
 {
 	const struct known_blob *known = known_blob_at(code, caller->pc - 1);
 
+	if (caller->resumes)
+		return known && known->blob.kind == BLOB_NMETHOD;
 	if (known)
 		return known->blob.kind == BLOB_INTERPRETER ||
 		       known->blob.kind == BLOB_CONTINUATIONS ||
@@ -293,6 +296,7 @@ static bool apply(const struct known_code *code, const struct runtime_step *step
 	if (!evaluate(step, rule->return_address, frame, &caller->pc))
 		return false;
 	caller->pc = code_address(caller->pc);
+	caller->resumes = rule->return_address.resumes;
 	caller->has_fp = evaluate(step, rule->fp, frame, &caller->fp);
 	if (!evaluate(step, rule->sp, frame, &caller->sp)) {
 		const struct known_blob *known = known_blob_at(code, caller->pc - 1);
@@ -341,7 +345,7 @@ static bool find_carrier(const struct known_code *code, const struct runtime_ste
 		uint64_t sp = step->walk->sp + above;
 
 		*caller = (struct caller_frame){code_address(step_word_at(step, sp - WORD)), sp,
-						step_word_at(step, sp - 2 * WORD), true};
+						step_word_at(step, sp - 2 * WORD), true, false};
 
 		const struct java_method *method = is_in_code_cache(code, caller->pc)
 							   ? method_returned_to(code, step, caller)
@@ -409,6 +413,8 @@ int java_unwind_frame(const struct known_code *code, struct runtime_step *step)
 	}
 	note_unpacking(code, step, &known->blob, caller.pc);
 	step->moved = unwind_move(walk, caller.pc, caller.sp, caller.has_fp ? &caller.fp : NULL);
+	if (step->moved && caller.resumes)
+		walk->pc_kind = PC_INTERRUPTED;
 	walk->unconfirmed = step->moved && !is_in_code_cache(code, caller.pc);
 	return STEP_DONE;
 }
