@@ -56,6 +56,15 @@ def test_a_loop_over_ints_is_found_by_the_poll_around_it(release):
     print(assert_split(stacks, lambda name: (..., *map(frame, ("main", "round", name))), frame))
 
 
+@pytest.mark.parametrize("release", releases(25, among=(17, 21, 25)))
+def test_an_inlined_lock_counts_for_its_own_method(release):
+    """Earlier releases bias the lock, which then costs next to nothing."""
+    stacks = record("-F", 4999, "--", *scene(release, "locks", flags=["-Xbatch"])).stacks
+    timed = stacks.within(*j("Scenes.repeat")).within(*j("Scenes.alternate"))
+    print(share := timed.share_ending(*j("Scenes.locked")))
+    assert timed.total >= 300 and share >= 0.85, timed
+
+
 @pytest.mark.parametrize(
     "flag",
     versions(["-Xint"], ["-XX:TieredStopAtLevel=1", "-XX:-Inline", "-XX:+PreserveFramePointer"]),

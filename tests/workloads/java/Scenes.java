@@ -52,6 +52,30 @@ public class Scenes {
             round(50000 + (sink & 0x7fff));
     }
 
+    static int[] table = {1, 2, 0};
+
+    static synchronized int locked(int index) {
+        return index ^ 1;
+    }
+
+    static int unlocked(int index) {
+        return table[index & 1];
+    }
+
+    // Both are inlined, and the lock takes nearly all of the time.
+    static void alternate() {
+        int index = 0;
+        for (long i = 0; i < 100; i++) index = unlocked(locked(index));
+        sink = index;
+    }
+
+    static void locks() {
+        for (int i = 0; i < 20000; i++) alternate();
+        repeat(() -> {
+            for (int i = 0; i < 500; i++) alternate();
+        });
+    }
+
     static void compress(byte[] bytes) {
         Deflater deflater = new Deflater();
         deflater.setInput(bytes);
@@ -210,6 +234,7 @@ public class Scenes {
         if (scene.equals("awaited")) await();
         if (scene.equals("split") || scene.equals("awaited")) split();
         if (scene.equals("natives")) natives();
+        if (scene.equals("locks")) locks();
         if (scene.equals("names")) names();
         if (scene.equals("contend")) contend();
         if (scene.equals("stops")) stops();
