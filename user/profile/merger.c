@@ -6,6 +6,7 @@
 #include "profile/clip.h"
 #include "profile/coverage.h"
 #include "profile/label_limit.h"
+#include "profile/ledgers.h"
 #include "profile/selection.h"
 
 /* As in a recording, so that the result can be saved. */
@@ -18,7 +19,8 @@
 struct addition {
 	struct profile_merger *merger;
 	struct selection selection;
-	const char *host; /* to label its tasks with, or NULL */
+	struct counted_run *counted; /* NULL if its ledgers count only itself */
+	const char *host;	     /* to label its tasks with, or NULL */
 	struct event_map {
 		uint16_t index;
 		uint64_t remainder; /* see reweigh() */
@@ -37,6 +39,10 @@ void merger_deinit(struct profile_merger *merger)
 	rollup_deinit(&merger->rollup);
 	vec_free(&merger->coverage);
 	strings_deinit(&merger->hosts);
+	repeats_deinit(&merger->repeats);
+	vec_for_each(run, &merger->runs)
+		vec_free(&run->events);
+	vec_free(&merger->runs);
 }
 
 static uint64_t on_wall_clock(const struct profile_info *info, uint64_t time)
@@ -119,18 +125,41 @@ static int add_fact(struct addition *addition, string_id *known, string_id fresh
 	return MIN(id, 0);
 }
 
+static int find_counted_run(struct addition *addition)
+{
+	struct profile_merger *merger = addition->merger;
+	uint64_t id = addition->selection.from->info.run;
+
+	vec_for_each(run, &merger->runs)
+		addition->counted = run->id == id ? run : addition->counted;
+	if (!id || addition->counted)
+		return 0;
+	if (vec_push(&merger->runs, (struct counted_run){.id = id}))
+		return -ENOMEM;
+	addition->counted = vec_last(&merger->runs);
+	return 0;
+}
+
+static void add_growth(uint64_t *sum, uint64_t *counted, uint64_t count)
+{
+	*sum += growth(count, *counted);
+	*counted = MAX(*counted, count);
+}
+
 static int add_info(struct addition *addition)
 {
 	const struct profile_info *from = &addition->selection.from->info;
 	struct profile_info *to = &addition->selection.to->info;
 	uint64_t start = on_wall_clock(from, from->start);
 	bool is_first = !addition->merger->inputs;
+	struct counted_run nothing = {0}, *counted = addition->counted ?: &nothing;
 
 	to->start = to->wall_start = is_first ? start : MIN(to->start, start);
 	to->end = MAX(to->end, on_wall_clock(from, from->end));
-	to->metadata_delivered += from->metadata_delivered;
-	to->metadata_dropped += from->metadata_dropped;
-	to->metadata_resyncs += from->metadata_resyncs;
+	to->run = is_first || to->run == from->run ? from->run : 0;
+	add_growth(&to->metadata_delivered, &counted->metadata_delivered, from->metadata_delivered);
+	add_growth(&to->metadata_dropped, &counted->metadata_dropped, from->metadata_dropped);
+	add_growth(&to->metadata_resyncs, &counted->metadata_resyncs, from->metadata_resyncs);
 	to->incomplete |= from->incomplete;
 	to->some_tasks_only |= from->some_tasks_only;
 	to->folding = MAX(to->folding, from->folding);
@@ -198,28 +227,21 @@ static int shorten_period(struct profile_merger *merger, size_t index, uint64_t 
 	return 0;
 }
 
-static void add_ledger(struct profile_event *sum, const struct profile_event *event)
-{
-	sum->ledger.taken += event->ledger.taken;
-	sum->ledger.delivered += event->ledger.delivered;
-	sum->ledger.overwritten += event->ledger.overwritten;
-	sum->ledger.dropped += event->ledger.dropped;
-	sum->ledger.late += event->ledger.late;
-	sum->ledger.hardware_lost += event->ledger.hardware_lost;
-	sum->ledger.throttled_ns += event->ledger.throttled_ns;
-	sum->causes.unkept += event->causes.unkept;
-	sum->causes.skipped += event->causes.skipped;
-	sum->causes.hotplug_ns += event->causes.hotplug_ns;
-	sum->causes.unfollowed += event->causes.unfollowed;
-	sum->causes.lost_frees += event->causes.lost_frees;
-	sum->lost_ns = MIN(sum->lost_ns + event->lost_ns, INT64_MAX);
-	sum->unseen |= event->unseen;
-	sum->unseen_is_measured |= event->unseen_is_measured;
-}
-
 static bool is_same_event(const struct profile_event *a, const struct profile_event *b)
 {
 	return a->name == b->name && a->unit == b->unit && event_quantity(a) == event_quantity(b);
+}
+
+/* Leaves in the event's ledger only what the result lacks. Returns 0 or -ENOMEM. */
+static int drop_counted(struct counted_run *run, size_t index, struct profile_event *event)
+{
+	while (run->events.count <= index) {
+		if (vec_push(&run->events, (struct profile_event){0}))
+			return -ENOMEM;
+	}
+	event_subtract_ledger(event, &run->events.items[index]);
+	event_add_ledger(&run->events.items[index], event);
+	return 0;
 }
 
 static int add_event(struct addition *addition, struct profile_event event, struct event_map *map)
@@ -231,12 +253,14 @@ static int add_event(struct addition *addition, struct profile_event event, stru
 	while (index < to->events.count && !is_same_event(&to->events.items[index], &event))
 		index++;
 	map->index = index;
+	if (addition->counted && drop_counted(addition->counted, index, &event))
+		return -ENOMEM;
 	if (index == to->events.count)
 		return index == EVENTS_MAX ? -E2BIG : vec_push(&to->events, event);
 
 	struct profile_event *known = &to->events.items[index];
 
-	add_ledger(known, &event);
+	event_add_ledger(known, &event);
 	map->remainder = known->period / 2;
 	if (event_counts_samples(known) && event.period < known->period)
 		return shorten_period(addition->merger, index, event.period);
@@ -352,7 +376,7 @@ static int add_unseen(struct bd_profile *to, const struct bd_profile *from)
 static int add_all(struct addition *addition)
 {
 	const struct bd_profile *from = addition->selection.from;
-	int err = add_info(addition) ?: add_coverage(addition->merger, from);
+	int err = find_counted_run(addition) ?: add_info(addition) ?: add_coverage(addition->merger, from);
 
 	for (size_t i = 0; i < from->events.count && !err; i++)
 		err = add_event(addition, from->events.items[i], &addition->events[i]);
@@ -415,8 +439,8 @@ static int add(struct profile_merger *merger, const struct bd_profile *profile,
 							   : add_whole(merger, copy.profile, error);
 }
 
-int merger_add(struct profile_merger *merger, const struct bd_profile *profile,
-	       struct bd_error *error)
+static int add_unfiltered(struct profile_merger *merger, const struct bd_profile *profile,
+			  struct bd_error *error)
 {
 	merger->offered += profile_count_samples(profile);
 	return add(merger, profile, error);
@@ -431,7 +455,13 @@ static uint64_t on_own_clock(const struct profile_info *info, uint64_t wall)
 								      : 0;
 }
 
-int merger_add_filtered(struct profile_merger *merger, struct bd_profile *profile,
+static bool lies_outside(const struct profile_info *info, const struct bd_filter *filter)
+{
+	return filter->from > on_wall_clock(info, info->end) ||
+	       (filter->to && filter->to <= on_wall_clock(info, info->start));
+}
+
+static int add_filtered(struct profile_merger *merger, struct bd_profile *profile,
 			const struct bd_filter *filter, struct bd_error *error)
 {
 	const struct profile_info *info = &profile->info;
@@ -441,13 +471,12 @@ int merger_add_filtered(struct profile_merger *merger, struct bd_profile *profil
 
 	if ((filter->from || filter->to) && !info->start)
 		return fail(error, -EINVAL, "the samples have no times to filter by");
-	if (filter->from > on_wall_clock(info, info->end) ||
-	    (filter->to && filter->to <= on_wall_clock(info, info->start)))
+	if (lies_outside(info, filter))
 		return 0;
 	own.from = on_own_clock(info, filter->from);
 	own.to = on_own_clock(info, filter->to);
 	if (!memcmp(&own, &everything, sizeof(own)))
-		return merger_add(merger, profile, error);
+		return add_unfiltered(merger, profile, error);
 	merger->offered += profile_count_samples(profile);
 	profile_clip_waits(profile, own.from, own.to);
 
@@ -456,6 +485,38 @@ int merger_add_filtered(struct profile_merger *merger, struct bd_profile *profil
 
 	bd_profile_destroy(filtered);
 	return err;
+}
+
+/* What a caller asks to add. Only with a filter may the profile be changed. */
+struct offer {
+	struct profile_merger *merger;
+	const struct bd_profile *profile;
+	const struct bd_filter *filter;
+};
+
+static int add_new_part(struct bd_profile *copy, void *context, struct bd_error *error)
+{
+	const struct offer *offer = context;
+	struct bd_profile *part = copy ?: (struct bd_profile *)offer->profile;
+
+	return offer->filter ? add_filtered(offer->merger, part, offer->filter, error)
+			     : add_unfiltered(offer->merger, part, error);
+}
+
+int merger_add(struct profile_merger *merger, const struct bd_profile *profile,
+	       struct bd_error *error)
+{
+	return repeats_add_new(&merger->repeats, profile, add_new_part,
+			       &(struct offer){merger, profile, NULL}, error);
+}
+
+int merger_add_filtered(struct profile_merger *merger, struct bd_profile *profile,
+			const struct bd_filter *filter, struct bd_error *error)
+{
+	if (profile->info.start && lies_outside(&profile->info, filter))
+		return 0;
+	return repeats_add_new(&merger->repeats, profile, add_new_part,
+			       &(struct offer){merger, profile, filter}, error);
 }
 
 static int compare_readings(const void *left, const void *right)

@@ -7,8 +7,16 @@
  */
 #pragma once
 
+#include "profile/repeats.h"
 #include "profile/rollup.h"
 #include "profile/spikes.h"
+
+/* A collector's ledgers count from its start. This is how much of them the result has. */
+struct counted_run {
+	uint64_t id;
+	uint64_t metadata_delivered, metadata_dropped, metadata_resyncs;
+	VEC(struct profile_event) events; /* by the result's indexes */
+};
 
 struct profile_merger {
 	struct rollup rollup;	/* its `profile` is the result so far */
@@ -19,6 +27,8 @@ struct profile_merger {
 	coverage_list coverage; /* the result gets it in merger_finish() */
 	struct strings hosts;
 	uint64_t weight;
+	VEC(struct counted_run) runs;
+	struct repeats repeats; /* only inputs that are begun there are checked for them */
 };
 
 /* `step` and `row_limit` are as in struct rollup. Returns 0 or -ENOMEM. */
@@ -26,8 +36,8 @@ int merger_init(struct profile_merger *merger, uint64_t step, size_t row_limit);
 void merger_deinit(struct profile_merger *merger);
 
 /*
- * Fails with -EINVAL if only some of the profiles have times, and with -E2BIG past a limit. After a
- * failure the merger is of no more use.
+ * Fails with -EINVAL if only some of the profiles have times, with -E2BIG past a limit, and as
+ * repeats_add_new(). After a failure the merger is of no more use.
  */
 int merger_add(struct profile_merger *merger, const struct bd_profile *profile,
 	       struct bd_error *error);

@@ -162,8 +162,7 @@ struct profile_info {
 	uint8_t command_status, command_signal; /* as in struct bd_outcome */
 	enum task_folding folding;
 	uint64_t unheld_ns; /* what was asked for before `start` and after `end` */
-	uint64_t run; /* tells which collector's ledgers it has, or is 0; recordings do not keep it
-		       */
+	uint64_t run; /* if its ledgers count from one collector's start, tells which; else 0 */
 };
 
 struct bd_profile {

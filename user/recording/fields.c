@@ -17,6 +17,7 @@ const struct field outcome_fields[] = {
 	{MEMBER(profile_info, command_signal), DESCRIPTION_OUTCOME, AS_PLAIN, UINT8_MAX,
 	 .optional = true},
 	{MEMBER(profile_info, some_tasks_only), DESCRIPTION_OUTCOME, AS_PLAIN, 1, .optional = true},
+	{MEMBER(profile_info, run), DESCRIPTION_COLLECTOR, AS_PLAIN, UINT64_MAX, .optional = true},
 	{0},
 };
 

@@ -1,32 +1,10 @@
 #include "command/history/slice.h"
 
+#include "profile/ledgers.h"
+
 void slicer_deinit(struct slicer *slicer)
 {
 	vec_free(&slicer->events);
-}
-
-static uint64_t growth(uint64_t now, uint64_t before)
-{
-	return now - MIN(now, before);
-}
-
-static void subtract_ledger(struct profile_event *event, const struct profile_event *before)
-{
-	struct bd_ledger *ledger = &event->ledger;
-	struct loss_causes *causes = &event->causes;
-
-	ledger->delivered = growth(ledger->delivered, before->ledger.delivered);
-	ledger->overwritten = growth(ledger->overwritten, before->ledger.overwritten);
-	ledger->dropped = growth(ledger->dropped, before->ledger.dropped);
-	ledger->late = growth(ledger->late, before->ledger.late);
-	ledger->hardware_lost = growth(ledger->hardware_lost, before->ledger.hardware_lost);
-	ledger->throttled_ns = growth(ledger->throttled_ns, before->ledger.throttled_ns);
-	causes->unkept = growth(causes->unkept, before->causes.unkept);
-	causes->skipped = growth(causes->skipped, before->causes.skipped);
-	causes->hotplug_ns = growth(causes->hotplug_ns, before->causes.hotplug_ns);
-	causes->unfollowed = growth(causes->unfollowed, before->causes.unfollowed);
-	causes->lost_frees = growth(causes->lost_frees, before->causes.lost_frees);
-	event->lost_ns = growth(event->lost_ns, before->lost_ns);
 }
 
 /* A running collector's figures are a little ahead of its snapshots. These agree with the slice. */
@@ -99,7 +77,7 @@ int slicer_cut(struct slicer *slicer, struct bd_profile *snapshot, struct slice_
 	for (size_t i = 0; i < snapshot->events.count; i++) {
 		const struct profile_event so_far = snapshot->events.items[i];
 
-		subtract_ledger(&snapshot->events.items[i], &slicer->events.items[i]);
+		event_subtract_ledger(&snapshot->events.items[i], &slicer->events.items[i]);
 		slicer->events.items[i] = so_far;
 		delivered += snapshot->events.items[i].ledger.delivered;
 	}
@@ -107,6 +85,7 @@ int slicer_cut(struct slicer *slicer, struct bd_profile *snapshot, struct slice_
 		growth(whole.metadata_delivered, slicer->info.metadata_delivered);
 	info->metadata_dropped = growth(whole.metadata_dropped, slicer->info.metadata_dropped);
 	info->metadata_resyncs = growth(whole.metadata_resyncs, slicer->info.metadata_resyncs);
+	info->run = 0;
 	slicer->info = whole;
 
 	gap->ns = slicer->from ? growth(info->start, slicer->from) : 0;
@@ -122,11 +101,12 @@ void slice_from_snapshot(struct bd_profile *snapshot)
 {
 	struct profile_info *info = &snapshot->info;
 
+	info->run = 0;
 	info->metadata_delivered = info->metadata_dropped = info->metadata_resyncs = 0;
 	vec_for_each(event, &snapshot->events) {
 		const struct profile_event so_far = *event;
 
-		subtract_ledger(event, &so_far);
+		event_subtract_ledger(event, &so_far);
 		/* It is not known when this was lost. */
 		event->lost_ns = snapshot->losses.count ? so_far.lost_ns : 0;
 	}

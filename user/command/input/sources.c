@@ -28,11 +28,18 @@ static int add(struct input_sources *sources, enum source_kind kind, const char 
 	       bool was_found)
 {
 	AUTO_FREE char *copy = strdup(path);
+	struct stat status = {0};
 
+	if (kind != SOURCE_AGENT && strcmp(path, "-") != 0 && stat(path, &status) == 0) {
+		vec_for_each(known, &sources->list) {
+			if (known->inode == status.st_ino && known->device == status.st_dev)
+				kind = SOURCE_REPEATED;
+		}
+	}
 	if (!copy || vec_reserve(&sources->list, 1))
 		return -ENOMEM;
-	sources->list.items[sources->list.count++] =
-		(struct input_source){kind, TAKE(copy), was_found, NULL};
+	sources->list.items[sources->list.count++] = (struct input_source){
+		kind, TAKE(copy), was_found, NULL, status.st_dev, status.st_ino};
 	return 0;
 }
 
@@ -262,6 +269,8 @@ static int merge_file(struct input_source *source, const struct bd_filter *filte
 		source->kept = profile;
 	else
 		bd_profile_destroy(profile);
+	if (err == -EEXIST)
+		return fail(error, err, "%s", cause.message);
 	return err ? fail(error, err, "cannot merge %s: %s", file_name(source->path), cause.message)
 		   : 0;
 }
@@ -281,6 +290,14 @@ static int merge_agent(const struct input_sources *sources, const char *address,
 	return err;
 }
 
+static int begin_input(const struct input_source *source, struct profile_merger *merger)
+{
+	AUTO_FREE char *name = source->kind == SOURCE_AGENT ? agent_address_show(source->path)
+							    : strdup(file_name(source->path));
+
+	return name ? repeats_begin_input(&merger->repeats, name) : -ENOMEM;
+}
+
 int input_sources_merge(struct input_sources *sources, const struct input_filter *selection,
 			const struct bd_filter *filter, struct profile_merger *merger,
 			struct bd_error *error)
@@ -290,11 +307,13 @@ int input_sources_merge(struct input_sources *sources, const struct input_filter
 	for (size_t i = 0; i < sources->list.count && !err; i++) {
 		struct input_source *source = &sources->list.items[i];
 
-		if (source->kind == SOURCE_AGENT)
+		if (sources->list.count > 1 && begin_input(source, merger))
+			err = fail_no_memory(error);
+		else if (source->kind == SOURCE_AGENT)
 			err = merge_agent(sources, source->path, selection, merger, error);
 		else if (source->kind == SOURCE_HISTORY)
 			err = merge_history(source->path, filter, merger, error);
-		else
+		else if (source->kind == SOURCE_FILE)
 			err = merge_file(source, filter, merger, error);
 	}
 	return err;

@@ -1,6 +1,8 @@
 /* The files, histories and agents that a command's operands stand for, and their merge. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "base/error.h"
 #include "command/input/filter.h"
 #include "profile/merger.h"
@@ -9,6 +11,7 @@ enum source_kind {
 	SOURCE_FILE, /* also "-" */
 	SOURCE_HISTORY,
 	SOURCE_AGENT,
+	SOURCE_REPEATED, /* the same file or history as an earlier source */
 };
 
 struct input_source {
@@ -16,6 +19,8 @@ struct input_source {
 	char *path;
 	bool was_found;		 /* in a directory, and not named by the user */
 	struct bd_profile *kept; /* of a pipe, which cannot be read twice */
+	dev_t device;
+	ino_t inode;
 };
 
 /* A zeroed one is empty. */
