@@ -108,7 +108,7 @@ static bool is_near_end(const struct stack_copy *stack, uint64_t sp)
 	return last && sp + USUAL_FRAME_BYTES_MAX >= last->address + last->size;
 }
 
-static int follow_frame_pointer(struct runtime_step *step, enum frame_pointers promise)
+int step_out_of_frame(struct runtime_step *step, enum frame_pointers promise)
 {
 	const struct stack_copy *stack = &step->sample->sample.stack;
 	struct unwind_walk caller = *step->walk;
@@ -154,7 +154,7 @@ static int leave_interrupted(struct runtime_step *step, enum frame_pointers prom
 	      step_mapping_at(step, step_word_at(step, walk->sp + WORD)))))
 		return step_cut(step, cause_for(promise));
 	if (state < FRAME_ABSENT)
-		return follow_frame_pointer(step, promise);
+		return step_out_of_frame(step, promise);
 
 	AUTO_FREE struct unwind_rule *rule = rule_from_row(&row);
 
@@ -162,7 +162,7 @@ static int leave_interrupted(struct runtime_step *step, enum frame_pointers prom
 		return -ENOMEM;
 	if (!unwind_step(&caller, rule, stack) || !step_mapping_at(step, caller.pc))
 		return state == FRAME_ABSENT ? step_cut(step, cause_for(promise))
-					     : follow_frame_pointer(step, promise);
+					     : step_out_of_frame(step, promise);
 	if (state == FRAME_PERHAPS_ABSENT)
 		return step_cut(step, cause_for(promise));
 	*walk = caller;
@@ -173,5 +173,5 @@ static int leave_interrupted(struct runtime_step *step, enum frame_pointers prom
 int step_by_frame_pointer(struct runtime_step *step, enum frame_pointers promise)
 {
 	return step->walk->pc_kind == PC_INTERRUPTED ? leave_interrupted(step, promise)
-						     : follow_frame_pointer(step, promise);
+						     : step_out_of_frame(step, promise);
 }

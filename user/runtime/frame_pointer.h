@@ -17,6 +17,8 @@ enum frame_pointers {
 };
 
 int step_by_frame_pointer(struct runtime_step *step, enum frame_pointers promise);
+/* The same, for code that is known to have made its frame. */
+int step_out_of_frame(struct runtime_step *step, enum frame_pointers promise);
 /* Ends the walk with this frame. */
 int step_cut(struct runtime_step *step, enum bd_cut cause);
 /* Ends the walk before this frame, whose return address the runtime made up. */

@@ -9,6 +9,7 @@
 #include "runtime/v8/dialect.h"
 #include "runtime/v8/layouts.h"
 #include "runtime/v8/stack.h"
+#include "runtime/v8/stale.h"
 #include "unwind/generated.h"
 
 #define BUILTINS_BYTES_MIN MIB
@@ -75,8 +76,16 @@ static int name_frame(struct runtime_process *process, struct runtime_step *step
 
 static int unwind_frame(struct runtime_process *process, struct runtime_step *step)
 {
+	/* The perf backend copies no instructions, which would show whether there is a frame. */
+	bool is_blind =
+		step->walk->pc_kind == PC_INTERRUPTED && !step->sample->sample.stack.code.size;
+	int is_stale = is_blind ? v8_top_is_stale(step) : false;
+
 	(void)process;
-	return step_by_frame_pointer(step, FRAME_POINTERS_KEPT);
+	if (is_stale < 0)
+		return is_stale;
+	return is_stale ? step_out_of_frame(step, FRAME_POINTERS_KEPT)
+			: step_by_frame_pointer(step, FRAME_POINTERS_KEPT);
 }
 
 static int name_stack(struct runtime_process *process, struct runtime_stack *stack)
