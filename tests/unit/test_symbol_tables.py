@@ -85,6 +85,22 @@ def test_sizes_labels_aliases_and_jumps():
         )
 
 
+def test_a_table_that_is_large_enough_to_be_compressed():
+    """An export that the full table lacks is still found."""
+    names = [f"f{number}_{'x' * (number * 37 % 2000)}" for number in range(1500)]
+    source = scratch_dir() / "large.s"
+    source.write_text(
+        "".join(f".globl {it}\n.type {it},%function\n{it}: nop\n.size {it},1\n" for it in names)
+    )
+    library, lacking = source.with_suffix(".so"), source.with_name("lacking.so")
+    run("gcc", "-shared", "-nostdlib", "-Wl,-z,noexecstack", "-o", library, source)
+    run("objcopy", "--strip-symbol", names[700], library, lacking)
+    starts = {symbol.name: symbol.start for symbol in functions(library)}
+    order = names[::2] + names[::-2]
+    for file in library, lacking, stripped(library):
+        assert names_at([starts[name] for name in order], file) == order
+
+
 def test_a_32_bit_file():
     library = compile_library("symbols/sizeless.s", flags=["-nostdlib", "-m32"])
     symbols = [symbol for symbol in functions(library) if symbol.name in ("private", "sized")]

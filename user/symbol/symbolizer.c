@@ -174,18 +174,19 @@ static int find_stub(struct symbolizer *symbolizer, uint64_t address)
 {
 	const struct function_symbol *resolver;
 	struct plt_target target;
+	const char *name = target.name;
 	int err = plt_find(&symbolizer->plt, address, &target);
 
 	if (err)
 		return err;
-	if (!target.name) {
+	if (target.resolver) {
 		resolver = function_table_find(&symbolizer->functions, &symbolizer->eh_frame,
 					       target.resolver);
 		if (!resolver || resolver->start != target.resolver)
 			return -ENOENT;
-		target.name = resolver->name;
+		name = function_table_name(&symbolizer->functions, resolver);
 	}
-	inline_chain_add(&symbolizer->result, target.name, NAME_PLT_STUB, NULL, 0);
+	inline_chain_add(&symbolizer->result, name, NAME_PLT_STUB, NULL, 0);
 	return 0;
 }
 
@@ -217,19 +218,21 @@ static void find_native(struct symbolizer *symbolizer, uint64_t address)
 {
 	const struct function_symbol *function =
 		function_table_find(&symbolizer->functions, &symbolizer->eh_frame, address);
-	struct linker_names names = {0};
+	struct linker_names names = {.table = &symbolizer->functions};
+	char best[MANGLED_MAX + 1] = "";
 
 	if (function)
 		names.alias_count =
 			function_table_aliases(&symbolizer->functions, function, &names.aliases);
 	else
 		function = vdso_find_entry(&symbolizer->functions, &symbolizer->eh_frame, address);
-	names.best = function ? function->name : NULL;
+	if (function)
+		names.best = strncat(best, function_table_name(names.table, function), MANGLED_MAX);
 	if (symbolizer->dwarf && symbolizer->cpu_budget >= 0 &&
 	    dwarf_reader_find(symbolizer->dwarf, address, &names, &symbolizer->result))
 		return;
 	if (function)
-		inline_chain_add(&symbolizer->result, function->name, NAME_LINKER, NULL, 0);
+		inline_chain_add(&symbolizer->result, best, NAME_LINKER, NULL, 0);
 }
 
 int symbolizer_find(struct symbolizer *symbolizer, uint64_t address,

@@ -82,19 +82,22 @@ const char *alias_for(const struct linker_names *names, const char *described)
 	    is_public_name_of(best.text, own.text))
 		return names->best;
 
-	const char *found = is_symbol_of(best.text, own.text) ? names->best : NULL;
+	bool is_best = is_symbol_of(best.text, own.text);
+	const struct function_symbol *found = NULL;
 
 	for (size_t i = 0; i < MIN(names->alias_count, ALIASES_MAX); i++) {
-		take_stem(&alias, names->aliases[i].name);
+		take_stem(&alias, function_table_name(names->table, &names->aliases[i]));
 		if (strcmp(alias.text, best.text) == 0 || are_variants(best.text, alias.text))
 			continue;
 		are_all_variants = false;
 		if (!is_symbol_of(alias.text, own.text))
 			continue;
 		/* Functions of one bare name, in different scopes. */
-		if (found && is_mangled(alias.text) && !is_mangled(own.text))
+		if ((is_best || found) && is_mangled(alias.text) && !is_mangled(own.text))
 			return NULL;
-		found = found ?: names->aliases[i].name;
+		found = found ?: &names->aliases[i];
 	}
-	return are_all_variants ? names->best : found;
+	if (are_all_variants || is_best)
+		return names->best;
+	return found ? function_table_name(names->table, found) : NULL;
 }

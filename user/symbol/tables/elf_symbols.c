@@ -88,13 +88,11 @@ static int load(struct elf_symbols *symbols, struct elf_file *file, const struct
 	int err =
 		elf_file_load_section(file, &places->entries, TABLE_MAX, &symbols->entries, &size);
 
-	if (!err)
-		err = elf_file_load_section(file, &places->names, TABLE_MAX,
-					    (void **)&symbols->names, &symbols->names_size);
 	if (err)
 		return err;
-	if (symbols->names[symbols->names_size - 1] || size % entry_size(symbols))
+	if (size % entry_size(symbols))
 		return -ENOEXEC;
+	symbols->names_place = places->names;
 	symbols->count = size / entry_size(symbols);
 	if (places->versions.size != symbols->count * sizeof(*symbols->versions) ||
 	    places->versions.compressed)
@@ -103,7 +101,7 @@ static int load(struct elf_symbols *symbols, struct elf_file *file, const struct
 				     (void **)&symbols->versions, &size);
 }
 
-int elf_symbols_init(struct elf_symbols *symbols, struct elf_file *file, uint32_t type)
+int elf_symbols_init_entries(struct elf_symbols *symbols, struct elf_file *file, uint32_t type)
 {
 	struct places places = {0};
 	int err;
@@ -117,6 +115,24 @@ int elf_symbols_init(struct elf_symbols *symbols, struct elf_file *file, uint32_
 	if (err)
 		elf_symbols_deinit(symbols);
 	return err;
+}
+
+int elf_symbols_load_names(struct elf_symbols *symbols, struct elf_file *file)
+{
+	int err = elf_file_load_section(file, &symbols->names_place, TABLE_MAX,
+					(void **)&symbols->names, &symbols->names_size);
+
+	if (!err && symbols->names[symbols->names_size - 1])
+		err = -ENOEXEC;
+	if (err)
+		elf_symbols_deinit(symbols);
+	return err;
+}
+
+int elf_symbols_init(struct elf_symbols *symbols, struct elf_file *file, uint32_t type)
+{
+	return elf_symbols_init_entries(symbols, file, type)
+		       ?: elf_symbols_load_names(symbols, file);
 }
 
 void elf_symbols_deinit(struct elf_symbols *symbols)

@@ -8,11 +8,15 @@ struct elf_symbols {
 	char *names;
 	uint16_t *versions; /* one for each entry, or NULL */
 	size_t count, names_size;
+	struct elf_section names_place;
 	bool wide;
 };
 
 /* `type` is SHT_SYMTAB or SHT_DYNSYM. -ENOENT if the file has no such table. */
 int elf_symbols_init(struct elf_symbols *symbols, struct elf_file *file, uint32_t type);
+/* The same in two steps, since the names take most of the room. */
+int elf_symbols_init_entries(struct elf_symbols *symbols, struct elf_file *file, uint32_t type);
+int elf_symbols_load_names(struct elf_symbols *symbols, struct elf_file *file);
 void elf_symbols_deinit(struct elf_symbols *symbols);
 
 /* `index` is below `count`. */

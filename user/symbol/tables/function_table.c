@@ -1,12 +1,15 @@
 #include "symbol/tables/function_table.h"
 
 #include "base/text.h"
+#include "symbol/demangle/demangle.h"
 #include "symbol/tables/elf_symbols.h"
 
 #define VERSION_HIDDEN 0x8000
 #define NESTING_MAX 64
 /* Crafted names can all be the tails of one huge string, so none is read to its end here. */
 #define COMPARED_MAX 256
+/* With smaller string tables, it is not worth saving memory. */
+#define LARGE_BYTES MIB
 
 /* Where the section ends, if it holds code at `address`; otherwise 0. */
 static uint64_t code_end(struct elf_file *file, uint16_t section, uint64_t address)
@@ -51,46 +54,6 @@ static bool has_local_functions(const struct elf_symbols *symbols)
 	return false;
 }
 
-int function_table_add(struct function_table *table, struct elf_file *file, uint32_t type)
-{
-	CLEANUP(elf_symbols_deinit) struct elf_symbols symbols;
-	int err = elf_symbols_init(&symbols, file, type);
-	bool complete;
-
-	if (err)
-		return err;
-	if (vec_reserve(&table->functions, symbols.count) || vec_reserve(&table->string_tables, 1))
-		return -ENOMEM;
-	complete = type == SHT_SYMTAB && has_local_functions(&symbols);
-	for (size_t i = 0; i < symbols.count; i++) {
-		Elf64_Sym symbol = elf_symbols_get(&symbols, i);
-		const char *name = elf_symbols_name(&symbols, symbol.st_name);
-		uint64_t room;
-
-		/* The lowest bit marks a function of Thumb instructions. */
-		if (file->header.e_machine == EM_ARM)
-			symbol.st_value &= ~1ULL;
-		room = code_end(file, symbol.st_shndx, symbol.st_value);
-		if (!room || !names_code(&symbol, name))
-			continue;
-		room = MIN(room - symbol.st_value, UINT32_MAX);
-		if (symbol.st_size > room)
-			continue;
-		table->functions.items[table->functions.count++] = (struct function_symbol){
-			.name = name,
-			.start = symbol.st_value,
-			.size = symbol.st_size ? symbol.st_size : room,
-			.sized = symbol.st_size,
-			.hidden = symbols.versions && (symbols.versions[i] & VERSION_HIDDEN),
-			.complete = complete,
-			.binding = ELF64_ST_BIND(symbol.st_info),
-		};
-	}
-	table->string_bytes += symbols.names_size;
-	table->string_tables.items[table->string_tables.count++] = TAKE(symbols.names);
-	return 0;
-}
-
 /* Lower is better: the name that a programmer would have called it by. */
 static uint64_t alias_rank(const struct function_symbol *function)
 {
@@ -126,6 +89,91 @@ static int compare_functions(const void *left, const void *right)
 	return rank_a != rank_b ? COMPARE(rank_a, rank_b) : strncmp(a->name, b->name, COMPARED_MAX);
 }
 
+static void sort_functions(struct function_table *table)
+{
+	if (!table->is_sorted)
+		vec_sort(&table->functions, compare_functions);
+	table->is_sorted = true;
+}
+
+static bool has_function(const struct function_table *table, const Elf64_Sym *symbol)
+{
+	size_t after = vec_count_up_to(&table->functions, start, symbol->st_value);
+
+	for (size_t back = 1; back <= MIN(after, NESTING_MAX); back++) {
+		const struct function_symbol *function = &table->functions.items[after - back];
+
+		if (function->start == symbol->st_value &&
+		    function->binding == ELF64_ST_BIND(symbol->st_info) &&
+		    (function->sized ? function->size : 0) == symbol->st_size)
+			return true;
+	}
+	return false;
+}
+
+/* Whether the table has all of these functions already, as it has with an unstripped binary's. */
+static bool has_exports(struct function_table *table, const struct elf_symbols *exports,
+			struct elf_file *file)
+{
+	sort_functions(table);
+	for (size_t i = 0; i < exports->count; i++) {
+		Elf64_Sym symbol = elf_symbols_get(exports, i);
+
+		if (!names_code(&symbol, "any") ||
+		    !code_end(file, symbol.st_shndx, symbol.st_value))
+			continue;
+		if (!has_function(table, &symbol) ||
+		    (exports->versions && (exports->versions[i] & VERSION_HIDDEN)))
+			return false;
+	}
+	return true;
+}
+
+int function_table_add(struct function_table *table, struct elf_file *file, uint32_t type)
+{
+	CLEANUP(elf_symbols_deinit) struct elf_symbols symbols;
+	int err = elf_symbols_init_entries(&symbols, file, type);
+	bool complete;
+
+	if (!err && type == SHT_DYNSYM && table->string_bytes >= LARGE_BYTES &&
+	    has_exports(table, &symbols, file))
+		return 0;
+	err = err ?: elf_symbols_load_names(&symbols, file);
+	if (err)
+		return err;
+	if (vec_reserve(&table->functions, symbols.count) || vec_reserve(&table->string_tables, 1))
+		return -ENOMEM;
+	complete = type == SHT_SYMTAB && has_local_functions(&symbols);
+	for (size_t i = 0; i < symbols.count; i++) {
+		Elf64_Sym symbol = elf_symbols_get(&symbols, i);
+		const char *name = elf_symbols_name(&symbols, symbol.st_name);
+		uint64_t room;
+
+		/* The lowest bit marks a function of Thumb instructions. */
+		if (file->header.e_machine == EM_ARM)
+			symbol.st_value &= ~1ULL;
+		room = code_end(file, symbol.st_shndx, symbol.st_value);
+		if (!room || !names_code(&symbol, name))
+			continue;
+		room = MIN(room - symbol.st_value, UINT32_MAX);
+		if (symbol.st_size > room)
+			continue;
+		table->functions.items[table->functions.count++] = (struct function_symbol){
+			.name = name,
+			.start = symbol.st_value,
+			.size = symbol.st_size ? symbol.st_size : room,
+			.sized = symbol.st_size,
+			.hidden = symbols.versions && (symbols.versions[i] & VERSION_HIDDEN),
+			.complete = complete,
+			.binding = ELF64_ST_BIND(symbol.st_info),
+		};
+	}
+	table->is_sorted = false;
+	table->string_bytes += symbols.names_size;
+	table->string_tables.items[table->string_tables.count++] = TAKE(symbols.names);
+	return 0;
+}
+
 /* 1 + the index of the innermost sized function around `address`, from the `from`th outwards. */
 static uint32_t enclosing(const struct function_table *table, uint32_t from, uint64_t address)
 {
@@ -139,12 +187,49 @@ static uint32_t enclosing(const struct function_table *table, uint32_t from, uin
 	return 0;
 }
 
+static void free_string_tables(struct function_table *table)
+{
+	vec_for_each(strings, &table->string_tables)
+		free(*strings);
+	vec_free(&table->string_tables);
+}
+
+/* Names that share their bytes could take far more room one by one than in their tables. */
+static bool is_worth_packing(const struct function_table *table)
+{
+	size_t bytes = 0, most = 2 * table->string_bytes;
+
+	if (table->string_bytes < LARGE_BYTES)
+		return false;
+	vec_for_each(function, &table->functions)
+		bytes += bytes < most ? strnlen(function->name, MANGLED_MAX) : 0;
+	vec_for_each(alias, &table->aliases)
+		bytes += bytes < most ? strnlen(alias->name, MANGLED_MAX) : 0;
+	return bytes < most;
+}
+
+/* Neighbours have much of their names in common. */
+static int pack_names(struct function_table *table)
+{
+	int err = (table->packed = packed_names_create()) ? 0 : -ENOMEM;
+
+	vec_for_each(function, &table->functions)
+		err = err ?: packed_names_add(table->packed, function->name, &function->packed);
+	vec_for_each(alias, &table->aliases)
+		err = err ?: packed_names_add(table->packed, alias->name, &alias->packed);
+	if (err || packed_names_finish(table->packed))
+		return -ENOMEM;
+	free_string_tables(table);
+	table->string_bytes = packed_names_memory(table->packed);
+	return 0;
+}
+
 int function_table_finish(struct function_table *table)
 {
 	struct function_symbol *kept = table->functions.items;
 	uint32_t count = 0;
 
-	vec_sort(&table->functions, compare_functions);
+	sort_functions(table);
 	vec_for_each(function, &table->functions) {
 		struct function_symbol *last = count ? &kept[count - 1] : NULL;
 
@@ -162,7 +247,19 @@ int function_table_finish(struct function_table *table)
 			kept[count++] = *function;
 	}
 	table->functions.count = count;
-	return 0;
+	/* There was room for every symbol of every table. */
+	kept = count ? realloc(kept, count * sizeof(*kept)) : NULL;
+	if (kept) {
+		table->functions.items = kept;
+		table->functions.capacity = count;
+	}
+	return is_worth_packing(table) ? pack_names(table) : 0;
+}
+
+const char *function_table_name(const struct function_table *table,
+				const struct function_symbol *function)
+{
+	return table->packed ? packed_names_get(table->packed, function->packed) : function->name;
 }
 
 size_t function_table_aliases(const struct function_table *table,
@@ -179,9 +276,8 @@ size_t function_table_aliases(const struct function_table *table,
 
 void function_table_deinit(struct function_table *table)
 {
-	vec_for_each(strings, &table->string_tables)
-		free(*strings);
-	vec_free(&table->string_tables);
+	free_string_tables(table);
+	packed_names_destroy(&table->packed);
 	vec_free(&table->functions);
 	vec_free(&table->aliases);
 }

@@ -1,6 +1,7 @@
 #include "symbol/tables/plt.h"
 
 #include "base/cursor.h"
+#include "symbol/tables/elf_symbols.h"
 
 #define RELOCATIONS_MAX (256 * MIB)
 #define RELOCATIONS_AT_ONCE 512
@@ -31,13 +32,11 @@ void plt_init(struct plt *plt, struct elf_file *file)
 void plt_deinit(struct plt *plt)
 {
 	vec_free(&plt->slots);
-	elf_symbols_deinit(&plt->symbols);
 }
 
 size_t plt_memory(const struct plt *plt)
 {
-	return plt->slots.capacity * sizeof(struct plt_slot) +
-	       plt->symbols.count * sizeof(Elf64_Sym) + plt->symbols.names_size;
+	return plt->slots.capacity * sizeof(struct plt_slot);
 }
 
 static const struct elf_section *section_at(const struct plt *plt, uint64_t address)
@@ -54,10 +53,14 @@ bool plt_contains(const struct plt *plt, uint64_t address)
 	return section_at(plt, address);
 }
 
-static int add_slot(struct plt *plt, const Elf64_Rela *relocation)
+static int add_slot(struct plt *plt, const struct elf_symbols *symbols,
+		    const Elf64_Rela *relocation)
 {
 	uint32_t type = ELF64_R_TYPE(relocation->r_info);
-	struct plt_slot slot = {relocation->r_offset, 0, ELF64_R_SYM(relocation->r_info)};
+	uint32_t symbol = ELF64_R_SYM(relocation->r_info);
+	struct plt_slot slot = {relocation->r_offset, 0,
+				symbol < symbols->count ? elf_symbols_get(symbols, symbol).st_name
+							: 0};
 
 	if (type == (is_arm64(plt) ? R_AARCH64_IRELATIVE : R_X86_64_IRELATIVE))
 		slot.resolver = relocation->r_addend;
@@ -67,7 +70,7 @@ static int add_slot(struct plt *plt, const Elf64_Rela *relocation)
 	return 0;
 }
 
-static int add_slots(struct plt *plt, const char *section_name)
+static int add_slots(struct plt *plt, const struct elf_symbols *symbols, const char *section_name)
 {
 	Elf64_Rela relocations[RELOCATIONS_AT_ONCE];
 	struct elf_section section;
@@ -87,7 +90,7 @@ static int add_slots(struct plt *plt, const char *section_name)
 		err = elf_file_read_once(plt->file, section.offset + at * sizeof(*relocations),
 					 relocations, count * sizeof(*relocations));
 		for (size_t i = 0; !err && i < count; i++)
-			err = add_slot(plt, &relocations[i]);
+			err = add_slot(plt, symbols, &relocations[i]);
 	}
 	return err == -ENOMEM ? err : 0;
 }
@@ -101,10 +104,13 @@ static int compare_slots(const void *left, const void *right)
 
 static int load(struct plt *plt)
 {
-	bool failed = add_slots(plt, ".rela.plt") || add_slots(plt, ".rela.iplt") ||
-		      add_slots(plt, ".rela.dyn") ||
-		      elf_symbols_init(&plt->symbols, plt->file, SHT_DYNSYM) == -ENOMEM;
+	CLEANUP(elf_symbols_deinit) struct elf_symbols symbols;
+	bool failed = elf_symbols_init_entries(&symbols, plt->file, SHT_DYNSYM) == -ENOMEM ||
+		      add_slots(plt, &symbols, ".rela.plt") ||
+		      add_slots(plt, &symbols, ".rela.iplt") ||
+		      add_slots(plt, &symbols, ".rela.dyn");
 
+	plt->names = symbols.names_place;
 	vec_sort(&plt->slots, compare_slots);
 	plt->loaded = true;
 	return failed ? -ENOMEM : 0;
@@ -212,9 +218,14 @@ int plt_find(struct plt *plt, uint64_t address, struct plt_target *target)
 	*target = (struct plt_target){.resolver = slot->resolver};
 	if (slot->resolver)
 		return 0;
-	if (slot->symbol >= plt->symbols.count)
+	if (!slot->name || slot->name >= plt->names.size || plt->names.compressed)
 		return -ENOENT;
-	target->name = elf_symbols_name(&plt->symbols,
-					elf_symbols_get(&plt->symbols, slot->symbol).st_name);
-	return target->name[0] ? 0 : -ENOENT;
+
+	size_t size = MIN(plt->names.size - slot->name, MANGLED_MAX);
+
+	if (elf_file_read_once(plt->file, plt->names.offset + slot->name, target->name, size))
+		return -ENOENT;
+	/* The end of a damaged table may have cut it. */
+	return target->name[0] && (size == MANGLED_MAX || strlen(target->name) < size) ? 0
+										       : -ENOENT;
 }

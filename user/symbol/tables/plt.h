@@ -4,13 +4,14 @@
  */
 #pragma once
 
-#include "symbol/tables/elf_symbols.h"
+#include "binary/elf_file.h"
+#include "symbol/demangle/demangle.h"
 
 /* An entry of the global offset table that a stub may jump through. */
 struct plt_slot {
 	uint64_t address;
 	uint64_t resolver; /* of an indirect function in this file, or 0 */
-	uint32_t symbol;
+	uint32_t name;	   /* an offset in `names`, or 0 */
 };
 
 struct plt {
@@ -19,12 +20,12 @@ struct plt {
 	size_t section_count;
 	bool loaded; /* the rest is read when the first stub is asked for */
 	VEC(struct plt_slot) slots;
-	struct elf_symbols symbols;
+	struct elf_section names;
 };
 
 struct plt_target {
-	const char *name;  /* NULL for an indirect function */
-	uint64_t resolver; /* an indirect function is named after this resolver */
+	char name[MANGLED_MAX + 1]; /* empty for an indirect function */
+	uint64_t resolver;	    /* an indirect function is named after this resolver */
 };
 
 void plt_init(struct plt *plt, struct elf_file *file);

@@ -39,7 +39,7 @@ const struct function_symbol *vdso_find_entry(const struct function_table *table
 	vec_for_each(function, &table->functions) {
 		CLEANUP(fde_release) struct fde body = {0};
 
-		if (!text_starts_with(function->name, "__vdso_") ||
+		if (!text_starts_with(function_table_name(table, function), "__vdso_") ||
 		    cfi_section_find(eh_frame, address, &body) ||
 		    jump_target(binary, function) != body.start)
 			continue;
