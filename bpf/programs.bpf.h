@@ -9,4 +9,4 @@
 #include "metadata/vma_hooks.bpf.h"
 #include "sampler/entries.bpf.h"
 #include "sampler/usdt.bpf.h"
-#include "waits/waits.bpf.h"
+#include "waits/wakers.bpf.h"

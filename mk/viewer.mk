@@ -3,8 +3,8 @@
 VIEWER_STYLES := $(addprefix user/viewer/,theme.css page.css timeline.css table.css source.css)
 # Each module comes after those that it imports.
 VIEWER_MODULES := $(patsubst %,user/viewer/%.js,payload dom steps format state names search heap \
-	profile selection tree functions palette flame_layout flame histogram ledger ticks timeline \
-	table activity tracks shell filters details source live profile_page comparison \
+	profile selection tree waits functions palette flame_layout flame histogram ledger ticks \
+	timeline table activity tracks shell filters details source live profile_page comparison \
 	comparison_page open)
 AGENT_PAGE := $(addprefix user/viewer/agent/,panel.html agent.css) \
 	$(patsubst %,user/viewer/agent/%.js,routes lanes overview on_screen values filter_dialog \

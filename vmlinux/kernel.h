@@ -12,6 +12,7 @@
 #define PF_IO_WORKER 0x00000010
 #define PF_KTHREAD 0x00200000
 #define TASK_DEAD 0x80
+#define SIGKILL 9
 #define VM_EXEC 0x4
 #define VM_MAYSHARE 0x80
 #define PROT_EXEC 0x4
@@ -252,6 +253,14 @@ struct signal_struct {
 	atomic_t live;
 };
 
+typedef struct {
+	unsigned long sig[1];
+} sigset_t;
+
+struct sigpending {
+	sigset_t signal;
+};
+
 struct task_struct {
 	unsigned int flags;
 	struct mm_struct *mm;
@@ -270,6 +279,7 @@ struct task_struct {
 	char comm[16];
 	struct fs_struct *fs;
 	struct signal_struct *signal;
+	struct sigpending pending;
 	unsigned long sas_ss_sp, sas_ss_size;
 	struct css_set *cgroups;
 	struct thread_struct thread;

@@ -4,6 +4,7 @@
 #define PSTATE_32_BIT 0x10
 #define PSTATE_LEVEL 0xf
 #define SYSCALL_BPF 280
+#define SYSCALL_FUTEX 98
 #define SYSCALL_MPROTECT 226
 #define SYSCALL_PKEY_MPROTECT 288
 #define SYSCALL_MPROTECT_32_BIT 125
@@ -56,6 +57,17 @@ static __always_inline __u32 read_bpf_command(struct task_struct *task)
 
 	return FIELD(regs, syscallno) == SYSCALL_BPF && !is_32_bit(regs) ? FIELD(regs, orig_x0)
 									 : -1;
+}
+
+/* False unless the task is inside futex(). */
+static __always_inline bool read_futex(struct task_struct *task, struct futex_call *call)
+{
+	const struct pt_regs *regs = user_registers(task);
+
+	if (FIELD(regs, syscallno) != SYSCALL_FUTEX || is_32_bit(regs))
+		return false;
+	*call = (struct futex_call){FIELD(regs, orig_x0), FIELD(regs, regs[1])};
+	return true;
 }
 
 /* The context of a program on a sampling event. Its layout is part of the kernel's ABI. */

@@ -12,6 +12,10 @@ struct mprotect_call {
 	__u64 start, size, protection;
 };
 
+struct futex_call {
+	__u64 address, operation;
+};
+
 static __always_inline struct pt_regs *user_registers(struct task_struct *task)
 {
 	if (COMPATIBLE)

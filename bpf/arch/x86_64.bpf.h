@@ -3,6 +3,7 @@
 
 #define USER_CS_32_BIT 0x23
 #define SYSCALL_BPF 321
+#define SYSCALL_FUTEX 202
 #define SYSCALL_MPROTECT 10
 #define SYSCALL_PKEY_MPROTECT 329
 #define SYSCALL_MPROTECT_32_BIT 125
@@ -71,6 +72,17 @@ static __always_inline __u32 read_bpf_command(struct task_struct *task)
 	const struct pt_regs *regs = user_registers(task);
 
 	return FIELD(regs, orig_ax) == SYSCALL_BPF && !is_32_bit(regs) ? FIELD(regs, di) : -1;
+}
+
+/* False unless the task is inside futex(). */
+static __always_inline bool read_futex(struct task_struct *task, struct futex_call *call)
+{
+	const struct pt_regs *regs = user_registers(task);
+
+	if (FIELD(regs, orig_ax) != SYSCALL_FUTEX || is_32_bit(regs))
+		return false;
+	*call = (struct futex_call){FIELD(regs, di), FIELD(regs, si)};
+	return true;
 }
 
 /* The context of a program on a sampling event. Its layout is part of the kernel's ABI. */

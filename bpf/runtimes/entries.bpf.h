@@ -33,6 +33,8 @@ static __always_inline __u32 lane_of_caller(void *context)
 	WALK_ENTRY(name, tracepoint_walks, "tracepoint")                                           \
 	WALK_ENTRY(name, kprobe_walks, "kprobe")                                                   \
 	WALK_ENTRY(name, switch_walks, "tp_btf/sched_switch")                                      \
+	WALK_ENTRY(name, waking_walks, "tp_btf/sched_waking")                                      \
+	WALK_ENTRY(name, release_walks, "tp_btf/sys_exit")                                         \
 	WALK_ENTRY(name, resume_walks, "tp_btf/sched_exit_tp")
 
 FOR_EACH_WALK(WALK_ENTRIES)

@@ -16,7 +16,8 @@ struct {
 	__type(key, __u32);
 	__type(value, __u32);
 } perf_event_walks SEC(".maps"), tracepoint_walks SEC(".maps"), kprobe_walks SEC(".maps"),
-	switch_walks SEC(".maps"), resume_walks SEC(".maps");
+	switch_walks SEC(".maps"), resume_walks SEC(".maps"), waking_walks SEC(".maps"),
+	release_walks SEC(".maps");
 
 #ifdef WALKS_BUILT_IN
 #include "runtimes/host.bpf.h"

@@ -53,6 +53,7 @@ struct settings {
 	__u8 watch_cgroups; /* report every cgroup, since its name may make it a target */
 	__u8 exec_paths;
 	__u8 idle;
+	__u8 has_wakers;
 	__u8 has_waits, wait_event; /* the one that off-CPU samples belong to */
 	struct memory_settings memory;
 	struct event_settings events[EVENT_MAX];
@@ -145,11 +146,14 @@ enum sample_flags {
 	SAMPLE_WAIT_END = 1 << 5, /* only a tid and its times, unless the wait begins too */
 	SAMPLE_WAIT_IO = 1 << 6,
 	SAMPLE_WAIT_RUNNABLE = 1 << 7,
-	SAMPLE_WAIT_FOUND = 1 << 8,   /* by a sweep, in the middle of its wait */
-	SAMPLE_UNREADABLE = 1 << 9,   /* its kernel stack or its user registers could not be had */
-	SAMPLE_OTHER_STACK = 1 << 15, /* not the stack that the thread began on: a fiber's, say */
-	SAMPLE_BLOCK = 1 << 24,	      /* it has a `block` */
-	SAMPLE_RETURNED = 1 << 25,    /* its pc is the return address of an allocator's call */
+	SAMPLE_WAIT_FOUND = 1 << 8, /* by a sweep, in the middle of its wait */
+	SAMPLE_UNREADABLE = 1 << 9, /* its kernel stack or its user registers could not be had */
+	/* It ends a sleep. `weight_ns` is the sleeper's tid, and `queued_ns` its futex; or 0. */
+	SAMPLE_WAKER = 1 << 10,
+	SAMPLE_WAKES_TO_EXIT = 1 << 11, /* the sleeper's process is ending */
+	SAMPLE_OTHER_STACK = 1 << 15,	/* not the stack that the thread began on: a fiber's, say */
+	SAMPLE_BLOCK = 1 << 24,		/* it has a `block` */
+	SAMPLE_RETURNED = 1 << 25,	/* its pc is the return address of an allocator's call */
 };
 
 /* What follows a perf record's header. Sections come after it. */

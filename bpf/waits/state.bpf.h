@@ -12,12 +12,16 @@ struct thread_wait {
 	__u64 epoch;
 	/* The number that a sweep gave the open wait, or 0, and the thread's switch count then. */
 	__u64 serial, listed_switches;
+	/* With wakers: the `since` of the latest sleep that was weighed as it ended, and its
+	 * weight. */
+	__u64 weighed, sleep_weight_ns;
 	__u32 tid;
 	__u32 fence;
 	__u16 flags; /* the open wait's enum sample_flags */
 	/* The open wait's length is multiplied by this. It is 0 if the wait was not sampled. */
 	__u16 sample_period;
 	__u8 load_level;
+	__u8 waker_level; /* the load level of the CPU that last woke it */
 	bool has_stack;	  /* its stack was sent when it began */
 	bool wakeup_sent; /* user space has been told that it now waits for a CPU */
 	struct wait_history history;
@@ -90,6 +94,12 @@ static __always_inline struct thread_wait *add_first_wait(const struct task_stru
 	if (created >= shared.waits_end || !is_target(task))
 		return NULL;
 	return add_wait(task, created > start ? created : start, SAMPLE_WAIT_RUNNABLE);
+}
+
+/* A wait costs its waker's CPU a copy too, so the higher of the two levels counts. */
+static __always_inline __u32 shared_level(const struct thread_wait *wait, __u32 level)
+{
+	return settings.has_wakers && wait->waker_level > level ? wait->waker_level : level;
 }
 
 /* Whether user space has been sent a stack for the wait that began at `since`. */

@@ -136,7 +136,7 @@ static __always_inline void begin_wait(void *context, struct cpu_waits *cpu,
 	wait->epoch = shared.wait_epoch;
 	wait->serial = 0;
 	wait->flags = flags;
-	wait->load_level = load_level(cpu->busy_until, now);
+	wait->load_level = shared_level(wait, load_level(cpu->busy_until, now));
 	wait->has_stack = wait->wakeup_sent = false;
 	if (!choose_at_beginning(wait, now))
 		return;
@@ -193,7 +193,17 @@ static __always_inline void end_wait(void *context, struct cpu_waits *cpu,
 	}
 	weight = length.blocked_ns + length.queued_ns;
 	if (shared.has_resume_hook && !is_open_in_user_space(wait, since)) {
-		weight = weigh_ended_wait(&wait->history, weight, load_level(cpu->busy_until, now));
+		__u32 level = shared_level(wait, load_level(cpu->busy_until, now));
+
+		/* The sleep has its weight already if it had a waker: see wakers.bpf.h. */
+		if (settings.has_wakers && wait->weighed == since) {
+			length.blocked_ns = wait->sleep_weight_ns;
+			length.queued_ns =
+				weigh_ended_wait(&wait->history, length.queued_ns, level);
+			weight = length.blocked_ns + length.queued_ns;
+		} else {
+			weight = weigh_ended_wait(&wait->history, weight, level);
+		}
 		if (!weight)
 			return;
 		count_weight(weight);

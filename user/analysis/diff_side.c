@@ -4,6 +4,7 @@
 
 #include "base/util.h"
 #include "profile/coverage.h"
+#include "profile/wait_stack.h"
 
 /*
  * A long wait is measured, so its error is at most a tick of the scheduler. A wait shorter than
@@ -20,17 +21,9 @@
 
 static bool is_wait(const struct bd_profile *profile, const struct profile_sample *sample)
 {
-	const struct profile_stack *stack = &profile->stacks.items[sample->stack];
-	const struct profile_frame *leaf =
-		stack->depth ? profile_stack_frame(profile, stack, 0) : NULL;
+	struct wait_parts parts;
 
-	if (!leaf || !leaf->line_count)
-		return false;
-
-	const char *name = profile_string(profile, profile->lines.items[leaf->first_line].name);
-
-	return strcmp(name, "[sleep]") == 0 || strcmp(name, "[I/O]") == 0 ||
-	       strcmp(name, "[waiting for a CPU]") == 0;
+	return wait_parts_of(profile, &profile->stacks.items[sample->stack], &parts);
 }
 
 static bool is_same_wait(const struct profile_sample *a, const struct profile_sample *b)

@@ -29,6 +29,7 @@ static int intern(struct frame_names *frame_names, const char *name, struct fram
 			known->module = 0;
 		if (known->file != frame_name.file)
 			known->file = 0;
+		known->role = MAX(known->role, frame_name.role);
 		return (int)at;
 	}
 	return vec_push_indexed(&frame_names->all, &frame_names->index, hash, frame_name);
@@ -62,11 +63,13 @@ static enum frame_name_kind kind_of(const struct profile_frame *frame, bool inli
 }
 
 static void add_unnamed(struct frame_names *frame_names, const struct profile_frame *frame,
-			bool inlined)
+			bool inlined, enum frame_role role)
 {
 	const char *file = path_base(profile_module_path(frame_names->profile, frame->module));
-	struct frame_name frame_name = {
-		.kind = kind_of(frame, inlined), .unnamed = true, .module = frame->module};
+	struct frame_name frame_name = {.kind = kind_of(frame, inlined),
+					.role = role,
+					.unnamed = true,
+					.module = frame->module};
 	int length = (int)strlen(file);
 	char name[STRING_MAX];
 
@@ -94,10 +97,12 @@ static void add_frame(struct frame_names *frame_names, const struct profile_fram
 		struct frame_name frame_name = {
 			.kind = kind_of(frame, i > 0), .module = frame->module, .file = line.file};
 
+		if (frame_names->has_waits)
+			frame_name.role = role_of_function(profile, frame, i);
 		if (line.name)
 			add_name(frame_names, profile_string(profile, line.name), frame_name);
 		else
-			add_unnamed(frame_names, frame, i > 0);
+			add_unnamed(frame_names, frame, i > 0, frame_name.role);
 	}
 	end_span(frame_names);
 }
@@ -187,6 +192,7 @@ int frame_names_init_for(struct frame_names *frame_names, const struct bd_profil
 	if (intern(frame_names, "[truncated]", (struct frame_name){.kind = NAME_TRUNCATED}) < 0)
 		return -ENOMEM;
 	end_span(frame_names);
+	frame_names->has_waits = profile_has_waits(profile);
 	vec_for_each(frame, &profile->frames)
 		add_frame(frame_names, frame, options->no_inline);
 	vec_for_each(task, &profile->tasks)
@@ -278,14 +284,45 @@ int frame_names_path(const struct frame_names *frame_names, uint32_t task, uint3
 	return 0;
 }
 
+frame_name_id frame_names_own(const struct frame_names *frame_names, uint32_t stack, size_t first,
+			      size_t end)
+{
+	const struct bd_profile *profile = frame_names->profile;
+	const uint32_t *frames = profile_stack_frames(profile, &profile->stacks.items[stack]);
+	frame_name_id best = FRAME_NAME_TRUNCATED;
+
+	for (size_t at = first; at < end && frame_names->all.items[best].role != ROLE_OWN; at++) {
+		struct frame_name_span span = frame_names_of_frame(frame_names, frames[at]);
+
+		while (span.count--) {
+			frame_name_id id = span.items[span.count];
+			enum frame_role role = frame_names->all.items[id].role;
+
+			if (role <= ROLE_OWN && role > frame_names->all.items[best].role)
+				best = id;
+		}
+	}
+	return best;
+}
+
 frame_name_id frame_names_leaf(const struct frame_names *frame_names, uint32_t stack,
 			       bool past_kernel)
 {
 	const struct bd_profile *profile = frame_names->profile;
 	const struct profile_stack *entry = &profile->stacks.items[stack];
 	const uint32_t *frames = profile_stack_frames(profile, entry);
+	struct wait_parts wait;
 	size_t at = 0;
 
+	if (frame_names->has_waits && wait_parts_of(profile, entry, &wait)) {
+		frame_name_id own = frame_names_own(frame_names, stack, wait.state, entry->depth);
+
+		/* With no user frame, the state says more than the scheduler's functions do. */
+		if (past_kernel && frame_names->all.items[own].role > ROLE_KERNEL)
+			return own;
+		at = wait.state;
+		past_kernel = false;
+	}
 	while (past_kernel && at < entry->depth &&
 	       profile->frames.items[frames[at]].kind == FRAME_KERNEL)
 		at++;

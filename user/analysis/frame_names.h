@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/wait_stack.h"
 
 enum frame_name_kind {
 	NAME_USER,
@@ -31,6 +31,7 @@ typedef uint32_t frame_name_id;
 struct frame_name {
 	string_id name; /* in `frame_names.names`; never empty, and with no suffix for its kind */
 	uint8_t kind;
+	uint8_t role; /* enum frame_role; set only if the profile has waits */
 	bool unnamed; /* there was no symbol, so the name is made up: "[libfoo.so+0x1a40]" */
 	/* Both are the profile's. They are 0 if unknown, or if the name occurs in several. */
 	uint32_t module;
@@ -53,7 +54,8 @@ struct frame_names {
 	struct hash_index index;
 	frame_name_path spans;	   /* of every frame, then of every task, then of every event */
 	VEC(uint32_t) span_starts; /* one more than there are spans */
-	bool failed;		   /* for want of memory */
+	bool has_waits;
+	bool failed; /* for want of memory */
 };
 
 /*
@@ -112,8 +114,15 @@ int frame_names_path(const struct frame_names *frame_names, uint32_t task, uint3
 		     frame_name_path *path);
 
 /*
+ * The innermost function of the program's own among a stack's frames from `first` up to `end`.
+ * Failing that, it is the innermost of a runtime, of the C library, or of the kernel.
+ */
+frame_name_id frame_names_own(const struct frame_names *frame_names, uint32_t stack, size_t first,
+			      size_t end);
+/*
  * The function that a stack's own weight belongs to. `past_kernel` is for events whose kernel
- * frames are all alike, such as waits: it gives the innermost user function, if there is one.
+ * frames are all alike: it gives the innermost user function, if there is one, and for a wait the
+ * waiter's as frame_names_own() chooses it.
  */
 frame_name_id frame_names_leaf(const struct frame_names *frame_names, uint32_t stack,
 			       bool past_kernel);

@@ -72,6 +72,8 @@ enum wait_half {
 	WAIT_BEGINS,
 	WAIT_ENDS,  /* it has a tid and times, but no stack */
 	WAIT_WHOLE, /* both halves in one, with the stack on which the thread resumed */
+	WAIT_WAKER, /* the stack that ended the sleep of `woken_tid`; its pid is 0 unless a target's
+		     */
 };
 
 enum wait_state {
@@ -90,6 +92,9 @@ struct sample_record {
 	uint64_t weight_ns; /* of an ended wait: its length plus the waits that it stands for */
 	enum wait_half wait_half;
 	enum wait_state wait_state;
+	uint64_t futex; /* of a waker: a number for the futex that it wakes a thread from, or 0 */
+	uint32_t woken_tid;
+	bool wakes_to_exit;
 	bool wait_was_found; /* a sweep found it, so it used no ring and has no `sequence` */
 	/* A sample that was decoded from a hardware trace has a pc and no stack. */
 	bool is_decoded;

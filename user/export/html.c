@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "export/html_page.h"
 #include "export/html_tables.h"
+#include "profile/idle.h"
 #include "profile/labels.h"
 #include "profile/language.h"
 
@@ -138,7 +139,7 @@ static json_t *list_labels(const struct bd_profile *profile, const struct profil
 	return list;
 }
 
-static json_t *describe_task(const struct frame_names *frame_names, uint32_t index)
+static json_t *describe_task(const struct frame_names *frame_names, uint32_t index, bool is_idle)
 {
 	const struct bd_profile *profile = frame_names->profile;
 	const struct profile_task *task = &profile->tasks.items[index];
@@ -148,7 +149,8 @@ static json_t *describe_task(const struct frame_names *frame_names, uint32_t ind
 		task->process_name ? profile_string(profile, task->process_name) : thread_name;
 
 	/* Folded stacks have names but no ids. */
-	return json_pack("{so ss++ ss ss ss ss ss}", "labels", list_labels(profile, task), "pod",
+	return json_pack("{sb so ss++ ss ss ss ss ss}", "isIdle", is_idle, "labels",
+			 list_labels(profile, task), "pod",
 			 task->pod ? profile_string(profile, task->pod_namespace) : "",
 			 task->pod && task->pod_namespace ? "/" : "",
 			 task->pod ? profile_string(profile, task->pod) : "[no pod]", "container",
@@ -158,6 +160,15 @@ static json_t *describe_task(const struct frame_names *frame_names, uint32_t ind
 			 "processName", process_name, "thread",
 			 task->tid ? frame_name_text(frame_names, levels[AT_THREAD]) : thread_name,
 			 "threadName", thread_name);
+}
+
+static json_t *list_tasks(const struct frame_names *frame_names)
+{
+	const struct bd_profile *profile = frame_names->profile;
+	AUTO_FREE bool *idle = profile_idle_tasks(profile, 0, 0);
+
+	return idle ? page_list(i, profile->tasks.count, describe_task(frame_names, i, idle[i]))
+		    : NULL;
 }
 
 static json_t *list_languages(void)
@@ -249,11 +260,13 @@ int export_live_html(const struct bd_profile *profile, const struct bd_write_opt
 	page_set(&data, "events", page_list(i, profile->events.count, describe_event(profile, i)));
 	page_set(&data, "summed", list_summed_parts(profile));
 	page_set(&data, "losses", list_losses(profile));
-	page_set(&data, "tasks",
-		 page_list(i, profile->tasks.count, describe_task(&frame_names, i)));
+	page_set(&data, "tasks", list_tasks(&frame_names));
 	page_set(
 		&data, "frameNames",
 		page_list(i, frame_names.all.count, json_string(frame_name_text(&frame_names, i))));
+	page_set(&data, "roles",
+		 page_list(i, frame_names.has_waits ? frame_names.all.count : 0,
+			   json_integer(frame_names.all.items[i].role)));
 	page_set(&data, "strings",
 		 page_list(i, strings_count(&paths), json_string(strings_get(&paths, i))));
 	page_set(&data, "languages", list_languages());

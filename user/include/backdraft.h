@@ -292,6 +292,9 @@ struct bd_filter {
 	const char *const *pods;
 	const char *const *events;
 	const char *const *label_sets;
+	/* "idle" for the threads that only waited for work, "active" for the rest; ends with NULL
+	 */
+	const char *const *threads;
 };
 
 /* Makes a copy with only the samples that pass. The caller destroys it. */
@@ -332,8 +335,9 @@ struct bd_function {
 
 /*
  * Fills `functions` with the functions that have the most self weight in one event, hottest first,
- * and sets `weight` to that event's total. Returns how many were filled. A wait, or a hit of a
- * tracepoint, counts for its innermost function outside the kernel.
+ * and sets `weight` to that event's total. Returns how many were filled. A hit of a tracepoint
+ * counts for its innermost function outside the kernel, and a wait for the innermost of the
+ * program's own.
  */
 BD_API int bd_profile_hottest(const struct bd_profile *profile, unsigned int event,
 			      struct bd_function *functions, size_t capacity, uint64_t *weight);
@@ -562,6 +566,8 @@ struct bd_options {
 	bool raise_memlock;	 /* lift RLIMIT_MEMLOCK, as BPF needs before Linux 5.11 */
 	uint64_t keeps_bpf_caps; /* 1 if CAP_BPF and CAP_PERFMON outlast bd_collector_attach() */
 	const char *const *command; /* the words of what the targets will run; ends with NULL */
+	bool wakers; /* with `off-cpu` or `wall`: a wait's stack goes on into the one that ended it
+		      */
 };
 
 /*

@@ -7,6 +7,7 @@
 #include "container/names.h"
 #include "profile/coverage.h"
 #include "profile/heap.h"
+#include "profile/idle.h"
 #include "profile/labels.h"
 
 #define LEFT_OUT UINT32_MAX
@@ -158,6 +159,21 @@ static int resolve_threads(struct resolved_filter *resolved, const struct bd_pro
 	return 0;
 }
 
+static int filter_threads(struct resolved_filter *resolved, const struct bd_profile *profile)
+{
+	const struct bd_filter *filter = &resolved->filter;
+
+	if (!filter->threads || !*filter->threads)
+		return 0;
+
+	AUTO_FREE bool *idle = profile_idle_tasks(profile, filter->from, filter->to);
+
+	for (size_t i = 0; idle && i < profile->tasks.count; i++)
+		resolved->task_passes[i] &= any_matches(either_matches, NULL, filter->threads,
+							idle[i] ? "idle" : "active", "");
+	return idle ? 0 : -ENOMEM;
+}
+
 static bool sample_passes(const struct bd_profile *profile, const struct profile_sample *sample,
 			  void *context)
 {
@@ -244,6 +260,8 @@ int bd_profile_filter(const struct bd_profile *profile, const struct bd_filter *
 	err = label_filter_check(filter->labels ?: "", error);
 	for (const char *const *item = filter->label_sets; item && *item && !err; item++)
 		err = label_filter_check(*item, error);
+	for (const char *const *item = filter->threads; item && *item && !err; item++)
+		err = thread_filter_check(*item, error);
 	if (err)
 		return err;
 
@@ -254,6 +272,8 @@ int bd_profile_filter(const struct bd_profile *profile, const struct bd_filter *
 		return fail_no_memory(error);
 	for (size_t i = 0; i < profile->tasks.count; i++)
 		resolved.task_passes[i] = task_passes(profile, &profile->tasks.items[i], filter);
+	if (filter_threads(&resolved, profile))
+		return fail_no_memory(error);
 	for (size_t i = 0; i < profile->events.count; i++) {
 		const char *name = profile_string(profile, profile->events.items[i].name);
 		bool passes =

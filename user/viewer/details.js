@@ -60,9 +60,9 @@ export function describeFrame(profile, event, tree, node, everywhere) {
  * The lists of a function's callers, callees and lines, with their shares of its total.
  * @param {Profile} profile
  * @param {InView} view
- * @param {{name: number, total: number, choose: (name: number) => void}} subject
+ * @param {{name: number, total: number, waiters?: Map<number, number>, choose: (name: number) => void}} subject
  */
-export function describeFunction(profile, view, { name, total, choose }) {
+export function describeFunction(profile, view, { name, total, waiters, choose }) {
   const { names } = profile;
   const { callers, callees, lines, selfOfLines } = neighboursOf(profile, view, name);
   /** @param {number} weight */
@@ -105,6 +105,7 @@ export function describeFunction(profile, view, { name, total, choose }) {
   return make(
     "div",
     "neighbours",
+    waiters !== undefined && list("Waiters", links(waiters), waiters.size),
     list("Callers", links(callers), callers.size),
     list("Callees", links(callees), callees.size),
     places.length > 0 && list(isCut ? "Causes" : "Lines: self, total", placeEntries, places.length),

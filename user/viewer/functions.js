@@ -3,6 +3,7 @@
 
 import { CUT, GROUP, KERNEL } from "./names.js";
 import { weighStacks } from "./selection.js";
+import { leafOfWait } from "./waits.js";
 
 /** @import { EventInfo, Profile, Stacks } from "./profile.js" */
 /** @import { Selection } from "./selection.js" */
@@ -15,7 +16,12 @@ import { weighStacks } from "./selection.js";
  * @param {InView} view
  * @param {number} stack
  */
-export function leafOf({ names, siteNames }, { event, stacks: { starts, sites } }, stack) {
+export function leafOf(profile, view, stack) {
+  const ofWait = leafOfWait(profile, view, stack);
+  if (ofWait >= 0) return ofWait;
+  const { names, siteNames } = profile;
+  const { event } = view;
+  const { starts, sites } = view.stacks;
   const innermost = starts[stack + 1] - 1;
   for (let at = innermost; event.pastKernel && at >= starts[stack]; at--) {
     const kind = names.kinds[siteNames[sites[at]]];

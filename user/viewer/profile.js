@@ -47,8 +47,8 @@ import { GROUP, JIT, Names, STYLES } from "./names.js";
  * @typedef {{kind: number, event: number, from: number, to: number, count: number}} Loss
  * @typedef {"pod" | "container" | "process" | "processName" | "thread" | "threadName"} TaskLevel
  * @typedef {TaskLevel | `label:${string}`} Level
- * @typedef {Record<TaskLevel, string> & {labels: [string, string][]}} Task Its name at each level
- *   of grouping, and its labels as keys and values.
+ * @typedef {Record<TaskLevel, string> & {labels: [string, string][], isIdle: boolean}} Task Its
+ *   name at each level of grouping, its labels as keys and values, and whether it only waited for work.
  *
  * @typedef {object} Stacks Stack `i` is `sites` from `starts[i]` to `starts[i + 1]`, root first.
  * @property {Int32Array} starts
@@ -95,6 +95,7 @@ import { GROUP, JIT, Names, STYLES } from "./names.js";
  * @property {SummedPart[]} summed
  * @property {Task[]} tasks
  * @property {string[]} frameNames
+ * @property {number[]} roles of the frame names, by enum frame_role; empty without waits
  * @property {string[]} strings the paths of binaries and source files
  * @property {import("./source.js").Excerpt[] | null} excerpts only from `report --source`
  * @property {LiveInfo | null} live

@@ -34,6 +34,7 @@ import { meter, nameWithSwatch, textColumn } from "./table.js";
 import { Timeline } from "./timeline.js";
 import { Tracks } from "./tracks.js";
 import { CallTree } from "./tree.js";
+import { styleWakers, weighBlame } from "./waits.js";
 
 /** @import { Profile, ProfileEvent, Stacks } from "./profile.js" */
 /** @import { Filter, Selection } from "./selection.js" */
@@ -56,6 +57,7 @@ export class ProfilePage {
   constructor(profile) {
     const { header, names } = profile;
     this.profile = profile;
+    styleWakers(profile);
     this.stages = new Stages();
     this.shell = new Shell(names, this);
     this.store = this.shell.store;
@@ -72,6 +74,7 @@ export class ProfilePage {
     byId("timeline").hidden = !this.timeline;
     byId("threads").hidden = !this.tracks?.areUseful;
     byId("inlined").hidden = !profile.siteInlined.includes(1);
+    byId("idle").hidden = !header.tasks.some((task) => task.isIdle);
     this.live = header.live && new Live(header.live, this.store);
     this.listen();
   }
@@ -83,6 +86,7 @@ export class ProfilePage {
     );
     shell.control("inlined", "l", () => store.toggle("inlined", "hidden"));
     shell.control("recursion", "r", () => store.toggle("recursion", "hidden"));
+    shell.control("idle", "w", () => store.toggle("idle", "hidden"));
     shell.control("ledger", "L", () => {
       fill(byId("ledger-body"), ...ledgerInFull(this.profile));
       openDialog("ledger-dialog");
@@ -142,7 +146,7 @@ export class ProfilePage {
       const marks = Uint8Array.from(profile.names.hashes, (hash) => Number(hashes.includes(hash)));
       return state.hide ? markStacks(profile, profile.stacks, marks) : null;
     });
-    const inputs = [hidden, state.label, ...FACET_NAMES.map((facet) => state[facet])];
+    const inputs = [hidden, state.label, state.idle, ...FACET_NAMES.map((facet) => state[facet])];
     return stages.run(stage, inputs, () => {
       return { passing: tasksPassing(profile.header.tasks, state), hidden };
     });
@@ -213,6 +217,7 @@ export class ProfilePage {
     byId("inverted").ariaPressed = String(Boolean(state.inverted));
     byId("inlined").ariaPressed = String(!state.inlined);
     byId("recursion").ariaPressed = String(!state.recursion);
+    byId("idle").ariaPressed = String(!state.idle);
     byId("amount").textContent = describeWeight(event, selection.total);
     stages.run("event", [event], () => this.showEvent(event));
     stages.run("warnings", [event, view.range], () => showWarnings(this.warnings(view)));
@@ -369,19 +374,17 @@ export class ProfilePage {
     const marks = shell.marks();
     const sums = this.sums(view);
     yield;
+    const blame = stages.run("blame", [sums], () => weighBlame(profile, view));
+    yield;
 
-    /** @type {(id: string, title: string, own: Float64Array, other: Float64Array) => Column} */
-    const weightColumn = (id, title, own, other) => ({
+    /** @type {(id: string, title: string, own: Float64Array, other: Float64Array, all?: number) => Column} */
+    const weightColumn = (id, title, own, other, all = selection.total) => ({
       id,
       title,
       compare: (a, b) =>
         own[b] - own[a] || other[b] - other[a] || byText(names.texts[a], names.texts[b]),
       cell: (name) =>
-        meter(
-          own[name] / selection.total,
-          formatShare(own[name], selection.total),
-          formatWeight(event, own[name]),
-        ),
+        meter(own[name] / all, formatShare(own[name], all), formatWeight(event, own[name])),
     });
     stages.run("table", [sums, marks, state.sort], () => {
       const selfTitle = event.pastKernel ? "Self, with kernel" : "Self";
@@ -391,6 +394,11 @@ export class ProfilePage {
         textColumn("function", "Function", names.texts, (name) => nameWithSwatch(names, name)),
         textColumn("module", "Binary", modules, (name) => baseName(modules[name])),
       ];
+      if (blame.total) {
+        columns.unshift(
+          weightColumn("caused", "Made others wait", blame.caused, sums.self, blame.total),
+        );
+      }
       const rows = sums.listed.filter((name) => marks?.[name] ?? 1);
       shell.table.show(columns, rows, state.sort);
     });
@@ -403,10 +411,11 @@ export class ProfilePage {
     stages.run("details", [sums, name, state.source], () => {
       if (name === undefined) return fill(byId("details"));
       const choose = shell.table.choose.bind(shell.table);
+      const subject = { name, total: sums.total[name], waiters: blame.waiters.get(name), choose };
       const lists =
         state.source && profile.header.excerpts && this.isFunction(name)
           ? describeSource(profile, view, name)
-          : describeFunction(profile, view, { name, total: sums.total[name], choose });
+          : describeFunction(profile, view, subject);
       fill(byId("details"), this.actionsFor(name), lists);
     });
   }

@@ -40,12 +40,13 @@ export const FACET_NAMES = /** @type {Facet[]} */ (Object.keys(FACETS));
 
 /**
  * @param {Task[]} tasks
- * @param {Record<Facet | "label", string>} filters `label` is KEY=VALUE
+ * @param {Record<Facet | "label" | "idle", string>} filters `label` is KEY=VALUE
  */
 export function tasksPassing(tasks, filters) {
   const active = FACET_NAMES.filter((facet) => filters[facet]);
   /** @param {Task} task */
   const passes = (task) =>
+    !(filters.idle && task.isIdle) &&
     active.every((facet) => FACETS[facet].some((level) => task[level] === filters[facet])) &&
     (!filters.label || task.labels.some((label) => label.join("=") === filters.label));
   return Uint8Array.from(tasks, (task) => Number(passes(task)));

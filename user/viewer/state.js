@@ -15,6 +15,7 @@ const BLANK = {
   process: "",
   thread: "",
   label: "", // KEY=VALUE
+  idle: "",
   group: "",
   inlined: "",
   recursion: "",

@@ -121,6 +121,28 @@ static void choose_samplers(const struct programs *programs, const struct captur
 	bpf_program__set_autoload(skeleton->progs.recount, has_waits(programs));
 }
 
+static void choose_waker_hooks(const struct programs *programs, const struct settings *settings,
+			       const struct btf *kernel)
+{
+	const typeof(programs->skeleton->progs) *all = &programs->skeleton->progs;
+
+	bpf_program__set_autoload(all->on_waking, settings->has_wakers);
+	bpf_program__set_autoload(all->on_vain_release,
+				  settings->has_wakers && has_tracepoint(kernel, "sys_exit"));
+	bpf_program__set_autoattach(all->on_vain_release, false);
+	if (!settings->has_wakers)
+		bpf_map__set_max_entries(programs->skeleton->maps.watched_futexes, 1);
+}
+
+/* It costs every system call a little, and only the GIL needs it. */
+static void attach_release_hook(struct backdraft_bpf *skeleton)
+{
+	if (bpf_program__autoload(skeleton->progs.on_vain_release) &&
+	    !skeleton->links.on_vain_release)
+		skeleton->links.on_vain_release =
+			bpf_program__attach(skeleton->progs.on_vain_release);
+}
+
 /* A kprobe stands in for the tracepoint that Linux 6.15 added, if the kernel has kprobes. */
 static void choose_resume_hook(const struct programs *programs,
 			       const struct capture_options *options, const struct btf *kernel)
@@ -345,6 +367,7 @@ static int load(struct programs *programs, const struct settings *settings,
 	choose_vma_hooks(programs);
 	choose_samplers(programs, options);
 	choose_resume_hook(programs, options, kernel);
+	choose_waker_hooks(programs, settings, kernel);
 	memory_hooks_choose(skeleton, programs->compatible);
 	size_maps(programs, settings, options);
 	size_process_tables(programs, settings, options);
@@ -481,10 +504,17 @@ int programs_load(struct programs *programs, const struct settings *settings,
 
 bool programs_load_walk(struct programs *programs, enum runtime_kind kind, const struct logger *log)
 {
-	if (programs->walks_built_in || programs->has_walk[kind])
+	if (programs->has_walk[kind])
 		return true;
 
 	CLEANUP(end_loading) struct load_guard guard = begin_loading(log, false);
+
+	if (kind == RUNTIME_PYTHON)
+		attach_release_hook(programs->skeleton);
+	programs->has_walk[kind] = programs->walks_built_in;
+	if (programs->walks_built_in)
+		return true;
+
 	uint64_t began = now_ns();
 	int status = walks_load(programs, kind);
 

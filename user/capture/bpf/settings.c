@@ -67,6 +67,7 @@ int choose_settings(const struct capture_options *options, struct settings *sett
 		.target_processes = targets->processes.count > 0 || targets->changing,
 		.watch_cgroups = targets->by_name || targets->changing,
 		.exec_paths = options->given.live_processes,
+		.has_wakers = options->given.wakers,
 		.idle = idle_modes[options->given.cpu_idle],
 	};
 	for (size_t i = 0; i < options->event_count; i++)

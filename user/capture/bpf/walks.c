@@ -23,9 +23,11 @@ static const struct bpf_map *table_of(const struct backdraft_bpf *sampler,
 	case BPF_PROG_TYPE_KPROBE:
 		return sampler->maps.kprobe_walks;
 	default:
-		return program == sampler->progs.on_switch   ? sampler->maps.switch_walks
-		       : program == sampler->progs.on_resume ? sampler->maps.resume_walks
-							     : NULL;
+		return program == sampler->progs.on_switch	   ? sampler->maps.switch_walks
+		       : program == sampler->progs.on_waking	   ? sampler->maps.waking_walks
+		       : program == sampler->progs.on_vain_release ? sampler->maps.release_walks
+		       : program == sampler->progs.on_resume	   ? sampler->maps.resume_walks
+								   : NULL;
 	}
 }
 

@@ -120,6 +120,12 @@ static void copy_fields(struct record *record, const struct ring_record *raw)
 		sample->wait_half = raw->flags & SAMPLE_WAIT_END ? WAIT_WHOLE : WAIT_BEGINS;
 	else if (raw->flags & SAMPLE_WAIT_END)
 		sample->wait_half = WAIT_ENDS;
+	if (raw->flags & SAMPLE_WAKER) {
+		sample->wait_half = WAIT_WAKER;
+		sample->woken_tid = raw->weight_ns;
+		sample->futex = raw->queued_ns;
+		sample->wakes_to_exit = raw->flags & SAMPLE_WAKES_TO_EXIT;
+	}
 	if (raw->flags & (SAMPLE_WAIT_IO | SAMPLE_WAIT_RUNNABLE))
 		sample->wait_state = raw->flags & SAMPLE_WAIT_IO ? WAIT_IO : WAIT_RUNNABLE;
 	sample->wait_was_found = raw->flags & SAMPLE_WAIT_FOUND;

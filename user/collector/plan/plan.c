@@ -348,6 +348,18 @@ static void describe_capture(struct plan *plan)
 	capture->no_resume_hook = is_switched(WAITS_SWITCH, "blind");
 }
 
+static int check_wakers(const struct plan *plan, struct bd_error *error)
+{
+	bool has_waits = false;
+
+	vec_for_each(spec, &plan->events)
+		has_waits |= event_has_waits(spec);
+	if (plan->options.wakers && !has_waits)
+		return fail(error, -EINVAL,
+			    "only waits have wakers: add the event off-cpu or wall");
+	return 0;
+}
+
 int plan_settle(struct plan *plan, struct bd_error *error)
 {
 	const struct bd_event clock = {.size = sizeof(clock), .name = "cpu-clock"};
@@ -362,7 +374,7 @@ int plan_settle(struct plan *plan, struct bd_error *error)
 	int status =
 		has_event || plan->options.live_processes ? 0 : plan_add_event(plan, &clock, error);
 
-	status = status ?: plan_settle_aux(plan, error);
+	status = status ?: check_wakers(plan, error) ?: plan_settle_aux(plan, error);
 	if (status)
 		return status;
 	plan->is_live = plan->options.live_processes && plan->options.on_occurrence;

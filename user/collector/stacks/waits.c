@@ -1,7 +1,5 @@
 #include "collector/stacks/waits.h"
 
-#include "collector/stacks/kernel_frames.h"
-
 /* With more open waits than this, slices grow longer, to keep their number in bounds. */
 #define SLICES_PER_SECOND 2000
 /* A wake-up is reported late, so slicing a short wait could count its queueing as sleep. */
@@ -16,9 +14,8 @@ struct wait {
 	uint64_t certain_until;	 /* it was surely open until this time */
 	uint64_t unconfirmed_at; /* when a loss that may hide its end was seen, or 0 */
 	uint64_t blocked_ns, queued_ns; /* of the unsampled waits that it stands for */
-	enum wait_state state;
-	uint32_t stack, task;
-	uint16_t cpu;
+	struct wait_place place;
+	wakeup_id wakeup;
 	bool resolved, failed; /* its walk has ended; and did so without a stack */
 };
 
@@ -27,58 +24,18 @@ static struct profile_event *event_of(const struct waits *waits)
 	return &waits->context->profile->events.items[waits->event];
 }
 
-/* The innermost frame of a wait says what kind it is. */
-static int state_frame(struct bd_profile *profile, enum wait_state state)
-{
-	static const char *const names[] = {[WAIT_SLEEP] = "[sleep]",
-					    [WAIT_IO] = "[I/O]",
-					    [WAIT_RUNNABLE] = "[waiting for a CPU]"};
-	const struct kernel_symbol symbol = {
-		.module = "[waits]", .build_id = "", .address = state, .function_start = state};
-
-	return kernel_frame_intern(profile, &symbol, &(struct source_line){.name = names[state]});
-}
-
-static int stack_in_state(struct waits *waits, uint32_t index, enum wait_state state)
-{
-	struct bd_profile *profile = waits->context->profile;
-	const struct profile_stack *stack = &profile->stacks.items[index];
-	int frame = state_frame(profile, state);
-
-	waits->scratch.count = 0;
-	if (frame < 0 || vec_push(&waits->scratch, (uint32_t)frame) ||
-	    vec_append(&waits->scratch, profile_stack_frames(profile, stack), stack->depth))
-		return -ENOMEM;
-	return profile_intern_stack(profile, waits->scratch.items, waits->scratch.count,
-				    stack->cut);
-}
-
 /* Adds a sample for `length` nanoseconds of the wait. */
 static void charge(struct waits *waits, const struct wait *wait, uint64_t length,
 		   enum wait_state state)
 {
-	if (wait->failed) {
-		waits->unkept_ns += length;
-		return;
-	}
-	waits->remainder_ns += length;
+	struct wait_place place = wait->place;
 
-	uint64_t unit_ns = event_scale(event_of(waits));
-	struct profile_sample sample = {
-		.time = MAX(wait->accounted, wait->noted),
-		.weight = waits->remainder_ns / unit_ns,
-		.task = wait->task,
-		.event = waits->event,
-		.cpu = wait->cpu,
-	};
-	int stack = sample.weight ? stack_in_state(waits, wait->stack, state) : 0;
-
-	waits->remainder_ns %= unit_ns;
-	sample.stack = stack;
-	if (sample.weight &&
-	    context_check(waits->context,
-			  stack < 0 ? stack : vec_push(&waits->context->profile->samples, sample)))
-		waits->unkept_ns += sample.weight * unit_ns;
+	place.state = state;
+	if (wait->failed)
+		waits->samples.unkept_ns += length;
+	else
+		wait_samples_add(&waits->samples, &place, NO_CAUSE,
+				 MAX(wait->accounted, wait->noted), length);
 }
 
 static void account(struct waits *waits, struct wait *wait, uint64_t until, enum wait_state state)
@@ -91,16 +48,35 @@ static void account(struct waits *waits, struct wait *wait, uint64_t until, enum
 
 static void account_until(struct waits *waits, struct wait *wait, uint64_t time)
 {
-	account(waits, wait, MIN(time, wait->woken), wait->state);
+	account(waits, wait, MIN(time, wait->woken), wait->place.state);
 	account(waits, wait, time, WAIT_RUNNABLE);
+}
+
+/* Leaves what remains of the wait's sleep to be charged to its waker. */
+static void hand_over_sleep(struct waits *waits, struct wait *wait)
+{
+	uint64_t until = MAX(wait->accounted, MIN(wait->end, wait->woken));
+	struct sleep sleep = {
+		.place = wait->place,
+		.from = wait->accounted,
+		.weight_ns = until - wait->accounted + wait->blocked_ns,
+		.earliest = wait->noted,
+	};
+
+	if (!wait->failed && wakers_take(&waits->wakers, wait->wakeup, sleep)) {
+		wait->accounted = until;
+		wait->blocked_ns = 0;
+	}
 }
 
 static void finish_if_complete(struct waits *waits, struct wait *wait)
 {
 	if (!wait->resolved || wait->end == UINT64_MAX)
 		return;
+	if (wait->wakeup)
+		hand_over_sleep(waits, wait);
 	account_until(waits, wait, wait->end);
-	charge(waits, wait, wait->blocked_ns, wait->state);
+	charge(waits, wait, wait->blocked_ns, wait->place.state);
 	charge(waits, wait, wait->queued_ns, WAIT_RUNNABLE);
 	free(wait);
 }
@@ -159,7 +135,7 @@ struct wait *waits_begin(struct waits *waits, const struct record *record)
 {
 	const struct sample_record *sample = &record->sample;
 
-	if (!waits->enabled || sample->event != waits->event)
+	if (!waits->enabled || sample->event != waits->event || sample->wait_half == WAIT_WAKER)
 		return NULL;
 	if (!sample->wait_half) {
 		waits->received.running_samples++;
@@ -191,23 +167,31 @@ struct wait *waits_begin(struct waits *waits, const struct record *record)
 		.accounted = began,
 		.woken = UINT64_MAX,
 		.end = UINT64_MAX,
-		.state = sample->wait_state,
-		.cpu = record->cpu,
+		.place = {.cpu = record->cpu, .state = sample->wait_state},
 	};
 	note_open(waits, wait, record);
 	if (sample->wait_half == WAIT_WHOLE) {
+		wait->wakeup = wakers_end(&waits->wakers, record, wait->began);
 		add_weight(wait, sample, sample->weight_ns);
 		close_wait(waits, wait, began, record->time);
 	}
 	return wait;
 }
 
+wakeup_id waits_add_waker(struct waits *waits, const struct record *record)
+{
+	if (record->sample.wait_half != WAIT_WAKER)
+		return 0;
+	return wakers_add(&waits->wakers, record,
+			  wait_hooks_beginning(waits->hooks, record->sample.wait_id));
+}
+
 void waits_resolve(struct waits *waits, struct wait *wait, int stack, uint32_t task)
 {
 	ASSERT(!wait->resolved);
 	wait->resolved = true;
-	wait->stack = MAX(stack, 0);
-	wait->task = task;
+	wait->place.stack = MAX(stack, 0);
+	wait->place.task = task;
 	wait->failed = stack < 0;
 	finish_if_complete(waits, wait);
 }
@@ -221,7 +205,7 @@ static uint64_t running_period(const struct waits *waits)
 void waits_count_unkept(struct waits *waits, const struct sample_record *sample)
 {
 	if (waits->enabled && sample->event == waits->event && !sample->wait_half)
-		waits->unkept_ns += running_period(waits);
+		waits->samples.unkept_ns += running_period(waits);
 }
 
 void waits_end(struct waits *waits, const struct record *record)
@@ -240,6 +224,7 @@ void waits_end(struct waits *waits, const struct record *record)
 	if (wait->unconfirmed_at)
 		wait->noted = no_later_than_the_end(waits, record->time);
 	wait->woken = wait->began + sample->blocked_ns;
+	wait->wakeup = wakers_end(&waits->wakers, record, wait->began);
 	add_weight(wait, sample, sample->weight_ns - MIN(sample->weight_ns, length));
 	close_wait(waits, wait, wait->began + length, record->time);
 }
@@ -277,22 +262,34 @@ static void end_unconfirmed(struct waits *waits, uint64_t time)
 		map_remove_if(&waits->open, give_up_if_not_found, waits);
 }
 
+static uint64_t slice_ns(const struct waits *waits)
+{
+	return NS_PER_S * (1 + waits->open.count / SLICES_PER_SECOND);
+}
+
 static void slice_longer_than(struct waits *waits, uint64_t time, uint64_t least)
 {
+	uint64_t step = slice_ns(waits);
+
 	time = no_later_than_the_end(waits, time);
 	waits->last_sliced = MAX(waits->last_sliced, time);
 	map_for_each(entry, &waits->open) {
 		struct wait *wait = entry->value;
+		uint64_t until = wait->unconfirmed_at ? MIN(time, wait->certain_until) : time;
 
-		if (wait->resolved && wait->began + least <= time)
-			account_until(waits, wait,
-				      wait->unconfirmed_at ? MIN(time, wait->certain_until) : time);
+		if (!wait->resolved || wait->began + least > time)
+			continue;
+		/* Time that was kept back for a waker is cut up as it would have been. */
+		while (waits->context->options->wakers && wait->accounted + 2 * step <= until)
+			account_until(waits, wait, wait->accounted + step);
+		account_until(waits, wait, until);
 	}
 }
 
 void waits_slice(struct waits *waits, uint64_t time)
 {
 	slice_longer_than(waits, time, 0);
+	wakers_release(&waits->wakers, UINT64_MAX);
 }
 
 static uint64_t shortfall(uint64_t due, uint64_t received)
@@ -308,7 +305,8 @@ static uint64_t lost_time(const struct waits *waits, struct wait_totals kernel,
 		shortfall(kernel.running_samples, ours.running_samples) + event->causes.skipped;
 
 	return shortfall(kernel.waited_ns, ours.waited_ns) + waits->sweeper.untracked_ns +
-	       waits->unkept_ns + ticks * running_period(waits) + event->ledger.throttled_ns;
+	       waits->samples.unkept_ns + ticks * running_period(waits) +
+	       event->ledger.throttled_ns;
 }
 
 /*
@@ -320,7 +318,7 @@ static void audit(struct waits *waits)
 	struct profile_event *event = event_of(waits);
 	const struct bd_ledger *ledger = &event->ledger;
 	uint64_t losses = ledger->overwritten + ledger->dropped + ledger->throttled_ns +
-			  waits->unpaired + waits->sweeper.untracked_ns + waits->unkept_ns;
+			  waits->unpaired + waits->sweeper.untracked_ns + waits->samples.unkept_ns;
 	struct wait_totals ours = {
 		waits->received.waited_ns - waits->audit.later.waited_ns,
 		waits->received.running_samples - waits->audit.later.running_samples,
@@ -353,14 +351,16 @@ static void poll_waits(void *self)
 	struct waits *waits = self;
 	struct sweeper *sweeper = &waits->sweeper;
 	uint64_t watermark = waits->context->watermark;
+	/* A slice can get no waker, so with wakers a wait has some time to end first. */
+	uint64_t due =
+		watermark - MIN(watermark, waits->context->options->wakers ? WAKER_PATIENCE_NS : 0);
 
 	if (!waits->context->sampling || wait_hooks_end(waits->hooks) != UINT64_MAX)
 		return;
 	if (watermark > sweeper->whole_until && waits->last_checked != sweeper->whole_from)
 		end_unconfirmed(waits, sweeper->whole_from);
-	if (watermark >=
-	    waits->last_sliced + NS_PER_S * (1 + waits->open.count / SLICES_PER_SECOND))
-		slice_longer_than(waits, watermark, SLICE_MIN_NS);
+	if (due >= waits->last_sliced + slice_ns(waits))
+		slice_longer_than(waits, due, SLICE_MIN_NS);
 	if (watermark > waits->audit.time)
 		audit(waits);
 	sweeper_poll(sweeper);
@@ -391,6 +391,7 @@ static void finish(void *self, uint64_t time __attribute__((unused)))
 	struct wait_totals kernel = wait_hooks_totals(waits->hooks), ours;
 
 	end_unconfirmed(waits, UINT64_MAX);
+	wakers_settle(&waits->wakers, UINT64_MAX);
 	waits_slice(waits, UINT64_MAX);
 	kernel.waited_ns += waits->open_at_end_ns;
 	ours = waits->received;
@@ -402,6 +403,18 @@ static void finish(void *self, uint64_t time __attribute__((unused)))
 void waits_request_sweep(void *self)
 {
 	sweeper_request(&((struct waits *)self)->sweeper);
+}
+
+static int start(void *self)
+{
+	struct waits *waits = self;
+
+	return waits->context->options->wakers ? wakers_start(&waits->wakers, &waits->samples) : 0;
+}
+
+static void prune(void *self, uint64_t time)
+{
+	wakers_prune(&((struct waits *)self)->wakers, time);
 }
 
 static void publish(void *self, struct bd_stats *stats)
@@ -417,10 +430,11 @@ static void remap(void *self, struct selection *selection)
 		struct wait *wait = entry->value;
 
 		if (wait->resolved && !wait->failed) {
-			wait->stack = selection_stack(selection, wait->stack);
-			wait->task = selection_task(selection, wait->task);
+			wait->place.stack = selection_stack(selection, wait->place.stack);
+			wait->place.task = selection_task(selection, wait->place.task);
 		}
 	}
+	wakers_remap(&waits->wakers, selection);
 }
 
 static void deinit(void *self)
@@ -430,7 +444,8 @@ static void deinit(void *self)
 	map_for_each(entry, &waits->open)
 		free(entry->value);
 	map_deinit(&waits->open);
-	vec_free(&waits->scratch);
+	wakers_deinit(&waits->wakers);
+	wait_samples_deinit(&waits->samples);
 	sweeper_deinit(&waits->sweeper);
 }
 
@@ -442,12 +457,15 @@ PART waits_init(struct waits *waits, struct context *context)
 	if (!hooks)
 		return (struct part){waits, .remap = part_has_no_indexes};
 	waits->event = hooks->event;
+	waits->samples = (struct wait_samples){context, .event = hooks->event};
 	sweeper_init(&waits->sweeper, context, hooks);
 	return (struct part){waits,
+			     .start = start,
 			     .begin = start_first_sweep,
 			     .target_added = waits_request_sweep,
 			     .poll = poll_waits,
 			     .publish = publish,
+			     .prune = prune,
 			     .remap = remap,
 			     .end = finish,
 			     .deinit = deinit};

@@ -9,7 +9,7 @@
 
 #include "base/map.h"
 #include "collector/stacks/sweeper.h"
-#include "profile/selection.h"
+#include "collector/stacks/wakers.h"
 
 struct wait;
 
@@ -26,12 +26,11 @@ struct waits {
 	const struct wait_hooks *hooks;
 	bool enabled; /* one of the events has waits */
 	uint16_t event;
-	struct map open;       /* by tid */
-	uint64_t remainder_ns; /* what rounding has left over */
-	uint64_t unpaired;     /* waits of which only one half arrived */
-	uint64_t unkept_ns;    /* received, but there was no memory to put it into the profile */
+	struct map open;   /* by tid */
+	uint64_t unpaired; /* waits of which only one half arrived */
 	uint64_t last_sliced;
-	VEC(uint32_t) scratch;
+	struct wait_samples samples;
+	struct wakers wakers;
 	struct sweeper sweeper;
 
 	uint64_t last_loss;    /* when a loss was last noticed */
@@ -50,6 +49,8 @@ void waits_request_sweep(void *self);
  * waits_resolve().
  */
 struct wait *waits_begin(struct waits *waits, const struct record *record);
+/* Takes any sample too. If this returns a wake-up, the walk's stack goes to wakers_resolve(). */
+wakeup_id waits_add_waker(struct waits *waits, const struct record *record);
 /* A negative `stack` means that the walk failed. */
 void waits_resolve(struct waits *waits, struct wait *wait, int stack, uint32_t task);
 /* Counts a sample that has been through waits_begin(), and could not be stored. */

@@ -32,6 +32,7 @@ struct sample_walk {
 	struct wait *wait;
 	struct held_block *block;
 	struct occurrence *live;
+	wakeup_id wakeup; /* of a waker's record; otherwise 0 */
 };
 
 static void free_walk(struct sample_walk *walk)
@@ -153,8 +154,12 @@ static int add_user_frames(struct walker *walker, struct sample_walk *walk, stru
 	return status;
 }
 
-static enum bd_cut cut_by_sampler(const struct walker *walker, const struct sample_record *sample)
+static enum bd_cut cut_of(const struct walker *walker, const struct sample_walk *walk)
 {
+	const struct sample_record *sample = &walk->sample->sample;
+
+	if (walk->user.cut)
+		return walk->user.cut;
 	if (sample->kernel_stack_cut || sample->kernel_depth >= walker->kernel->depth_max)
 		return BD_CUT_STACK_LIMIT;
 	return sample->partly_unreadable ? BD_CUT_UNREADABLE : BD_CUT_NONE;
@@ -190,11 +195,33 @@ static size_t count_own_frames(const struct walker *walker, const struct sample_
 	return count;
 }
 
+static int store_waker(struct walker *walker, struct sample_walk *walk, enum waker_kind kind,
+		       const char *thread, enum bd_cut cut)
+{
+	int stack = vec_reserve(&walk->frames, 2)
+			    ?: waker_stack_intern(walker->context->profile, kind, thread,
+						  walk->frames.items, walk->frames.count, cut);
+
+	if (stack >= 0)
+		wakers_resolve(&walker->waits->wakers, walk->wakeup, kind, stack);
+	return MIN(stack, 0);
+}
+
+static int store_target_waker(struct walker *walker, struct sample_walk *walk)
+{
+	const struct bd_profile *profile = walker->context->profile;
+	enum bd_cut cut = cut_of(walker, walk);
+
+	walker->stacks[cut]++;
+	return store_waker(walker, walk, WAKER_THREAD,
+			   profile_string(profile, profile->tasks.items[walk->task].comm), cut);
+}
+
 static int store(struct walker *walker, struct sample_walk *walk)
 {
 	struct bd_profile *profile = walker->context->profile;
 	const struct record *record = walk->sample;
-	enum bd_cut cut = walk->user.cut ?: cut_by_sampler(walker, &record->sample);
+	enum bd_cut cut = cut_of(walker, walk);
 	size_t own = count_own_frames(walker, walk);
 	int stack =
 		profile_intern_stack(profile, own ? walk->frames.items + own : walk->frames.items,
@@ -259,6 +286,17 @@ static int advance(struct walker *walker, struct sample_walk *walk, struct waite
 			return status;
 		walk->frames.count = status;
 		walk->stage++;
+		if (sample->wait_half == WAIT_WAKER) {
+			enum waker_kind kind =
+				waker_kind_of(walker->context->profile, sample, walk->frames.items,
+					      &walk->frames.count);
+
+			/* Only a target's thread has more to tell than its kernel frames. */
+			if (kind != WAKER_THREAD || !walk->sample->pid)
+				return kind ? store_waker(walker, walk, kind, walk->sample->comm,
+							  BD_CUT_NONE)
+					    : 0;
+		}
 	}
 	if (walk->stage == STAGE_TASK) {
 		status = find_task(walker, walk->sample, waiter);
@@ -268,7 +306,9 @@ static int advance(struct walker *walker, struct sample_walk *walk, struct waite
 		walk->stage++;
 	}
 	status = sample->has_user ? add_user_frames(walker, walk, waiter) : 0;
-	return status ?: store(walker, walk);
+	return status
+		       ?: (sample->wait_half == WAIT_WAKER ? store_target_waker : store)(walker,
+											 walk);
 }
 
 /* Counts a sample that there was no memory for. One that a sweep found is in no ledger. */
@@ -313,6 +353,7 @@ void walker_add(struct walker *walker, struct record *sample)
 	walk->stack = -1;
 	walk->wait = waits_begin(walker->waits, sample);
 	walk->block = heaps_begin(walker->heaps, sample);
+	walk->wakeup = waits_add_waker(walker->waits, sample);
 	walk->live = live_add_sample(walker->live, sample);
 	TAILQ_INSERT_TAIL(&walker->unfinished, walk, link);
 	walker->waiting_bytes += sample->bytes + sizeof(*walk);
@@ -340,10 +381,12 @@ bool walker_is_behind(const struct walker *walker, uint64_t time)
 	return oldest && oldest->sample->time < time;
 }
 
-static void return_memory(void *self)
+static void poll_walker(void *self)
 {
 	struct walker *walker = self;
+	const struct sample_walk *oldest = TAILQ_FIRST(&walker->unfinished);
 
+	wakers_settle(&walker->waits->wakers, oldest ? oldest->sample->time : UINT64_MAX);
 	free_list_return(capture_facts(walker->context->capture)->free_list, &walker->spent);
 }
 
@@ -395,6 +438,6 @@ PART walker_init(struct walker *walker, struct context *context, const struct lo
 	walker->waiting_bytes_max = context->options->backlog_bytes / 3 * 2;
 	TAILQ_INIT(&walker->unfinished);
 	return (struct part){
-		walker,		.poll = return_memory, .is_busy = is_busy, .publish = publish,
+		walker,		.poll = poll_walker, .is_busy = is_busy, .publish = publish,
 		.remap = remap, .deinit = deinit};
 }

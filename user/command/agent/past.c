@@ -40,7 +40,7 @@ void past_deinit(struct past *past)
 static bool takes_several_values(const char *name)
 {
 	static const char *const names[] = {"pid",   "comm",  "container", "pod",
-					    "event", "label", "group-by"};
+					    "event", "label", "threads",   "group-by"};
 
 	if (text_starts_with(name, "before-") || text_starts_with(name, "after-"))
 		name = strchr(name, '-') + 1;

@@ -12,7 +12,7 @@
 /* `last=all`. */
 #define LAST_ALL UINT64_MAX
 
-#define PAST_PARAMETERS "last, from, to, pid, comm, container, pod, event and label"
+#define PAST_PARAMETERS "last, from, to, pid, comm, container, pod, event, threads and label"
 
 /* It must be the first member of a request that was allocated with calloc(). */
 struct past {

@@ -76,6 +76,10 @@ int input_filter_explain(const struct input_filter *selection, const struct bd_f
 		return fail(error, -ENODATA, "no sample in %s matches %s%.*s", input->name,
 			    parts[field].option, (int)list.buffer.count, list.buffer.items);
 	}
+	if (filter->threads &&
+	    matches_nothing(input->profile, (struct bd_filter){.threads = filter->threads}))
+		return fail(error, -ENODATA, "no thread in %s is %s", input->name,
+			    *filter->threads);
 	if (matches_nothing(input->profile,
 			    (struct bd_filter){.from = filter->from, .to = filter->to}))
 		return fail(error, -ENODATA,

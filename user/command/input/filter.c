@@ -1,5 +1,6 @@
 #include "command/input/filter.h"
 
+#include "profile/idle.h"
 #include "profile/labels.h"
 
 static int option_bound(const char *text, void *field, struct bd_error *error)
@@ -12,6 +13,11 @@ static int option_bound(const char *text, void *field, struct bd_error *error)
 static int option_labels(const char *text, void *field, struct bd_error *error)
 {
 	return label_filter_check(text, error) ?: option_text_list(text, field, error);
+}
+
+static int option_threads(const char *text, void *field, struct bd_error *error)
+{
+	return thread_filter_check(text, error) ?: option_text_list(text, field, error);
 }
 
 const struct cli_option span_options[] = {
@@ -38,6 +44,9 @@ const struct cli_option filter_options[] = {
 	{"label", 0, "KEY=GLOB",
 	 "only samples with this label, or with all of KEY=GLOB,KEY=GLOB; may be repeated",
 	 OPTION(labels, struct input_filter, filter.label_sets)},
+	{"threads", 0, "active|idle",
+	 "leave out the threads that only waited for work, or keep only those",
+	 OPTION(threads, struct input_filter, filter.threads)},
 	{0},
 };
 
@@ -49,6 +58,7 @@ void input_filter_deinit(struct input_filter *selection)
 	option_list_free(selection->filter.pods);
 	option_list_free(selection->filter.events);
 	option_list_free(selection->filter.label_sets);
+	option_list_free(selection->filter.threads);
 }
 
 bool input_filter_is_given(const struct input_filter *selection)
@@ -56,7 +66,8 @@ bool input_filter_is_given(const struct input_filter *selection)
 	const struct bd_filter *filter = &selection->filter;
 
 	return selection->from.text || selection->to.text || filter->pids || filter->comms ||
-	       filter->containers || filter->pods || filter->events || filter->label_sets;
+	       filter->containers || filter->pods || filter->events || filter->label_sets ||
+	       filter->threads;
 }
 
 struct bd_filter input_filter_resolve(const struct input_filter *selection,

@@ -4,9 +4,11 @@
 #include "base/text.h"
 #include "command/common/aux_summary.h"
 #include "command/common/quality_rows.h"
+#include "command/common/waiting.h"
 #include "command/record/record.h"
 
 #define HOTTEST_SHOWN 8
+#define WAKERS_SHOWN 4
 /* In a shorter run, starting and stopping look like waiting. */
 #define WAITING_MIN_NS (200 * NS_PER_MS)
 
@@ -114,6 +116,16 @@ static void print_hottest(const struct page *page, const struct bd_profile *prof
 	}
 }
 
+static void print_wakers(const struct page *page, const struct bd_profile *profile)
+{
+	CLEANUP(frame_names_deinit) struct frame_names frame_names = {0};
+
+	if (frame_names_init(&frame_names, profile, 0, false))
+		return;
+	for (size_t event = 0; event < profile->events.count; event++)
+		waiting_print_blame(page, &frame_names, event, WAKERS_SHOWN, 0);
+}
+
 /* If it does not, CPU time that the event could not see would be mistaken for waiting. */
 static bool knows_cpu_time(const struct bd_event_info *event)
 {
@@ -190,6 +202,7 @@ void summary_print(const struct session *session, const struct bd_stats *stats,
 		print_ledger(page, profile, i, several);
 		remarks_on_event(&remarks, profile, i);
 		print_remarks(page, &remarks);
+		waiting_print_idle(page, profile, i);
 		if (stats->overwritten_is_estimate && event.ledger.overwritten)
 			page_row(page, "", "",
 				 "the perf backend can only estimate what was overwritten");
@@ -209,6 +222,8 @@ void summary_print(const struct session *session, const struct bd_stats *stats,
 		quality_rows_print(&quality, profile, i);
 	for (unsigned int i = 0; bd_profile_event(profile, i, &event) == 0; i++)
 		print_hottest(page, profile, i, several ? event.name : NULL);
+	if (session->settings->collector.wakers)
+		print_wakers(page, profile);
 	fputc('\n', stderr);
 }
 

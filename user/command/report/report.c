@@ -4,6 +4,11 @@
 #include "command/common/commands.h"
 #include "command/common/message.h"
 #include "command/common/outputs.h"
+#include "command/common/waiting.h"
+
+/* The default view lists so many wakers, and --wakers so many waiters under each. */
+#define WAKERS_SHOWN 5
+#define WAITERS_SHOWN 3
 
 struct report {
 	struct view_settings view;
@@ -38,6 +43,8 @@ static const struct cli_option view_options[] = {
 	 OPTION(single_text, struct view_settings, callers)},
 	{"timeline", 0, NULL, "show the load over time, and what was hottest when",
 	 OPTION(flag, struct view_settings, timeline)},
+	{"wakers", 0, NULL, "rank the code that made others wait, and show who waited for it",
+	 OPTION(flag, struct view_settings, wakers)},
 	{"missing", 0, NULL, "list the build id of every file with unnamed frames",
 	 OPTION(flag, struct view_settings, missing)},
 	{"sort", 0, "self|total", "the order of the hottest functions (default self)",
@@ -51,13 +58,31 @@ static const struct cli_option view_options[] = {
 	{0},
 };
 
+static int print_wakers(const struct view *view)
+{
+	int count = waiting_print_blame(view->page, view->frame_names, view->event,
+					view->settings->limit, WAITERS_SHOWN);
+
+	if (!count)
+		puts("\nNo sample of this event has a waker: record with -e wall --wakers.");
+	return count < 0;
+}
+
+static int print_summary(const struct view *view)
+{
+	return report_print_functions(view) ||
+	       waiting_print_blame(view->page, view->frame_names, view->event,
+				   MIN(view->settings->limit, WAKERS_SHOWN), 0) < 0;
+}
+
 static int print_view(struct view *view, const bool *chosen, struct bd_error *error)
 {
 	const struct view_settings *settings = view->settings;
 	int err;
 
 	if (breakdown_init(&view->breakdown, view->frame_names, view->event) ||
-	    report_print_event(view))
+	    report_print_event(view) ||
+	    waiting_print_idle(view->page, view->input->profile, view->event))
 		return fail_no_memory(error);
 	if (!view->breakdown.weight || settings->missing)
 		return 0;
@@ -70,7 +95,8 @@ static int print_view(struct view *view, const bool *chosen, struct bd_error *er
 	if (settings->timeline)
 		return report_print_timeline(view, error);
 	err = settings->tree || settings->callers ? report_print_tree(view, chosen)
-						  : report_print_functions(view);
+	      : settings->wakers		  ? print_wakers(view)
+						  : print_summary(view);
 	return err ? fail_no_memory(error) : 0;
 }
 
@@ -81,7 +107,7 @@ static int count_aux_views(const struct view_settings *view)
 
 static int count_views(const struct view_settings *view)
 {
-	return view->tree + view->timeline + view->missing + !!view->callers +
+	return view->tree + view->timeline + view->missing + view->wakers + !!view->callers +
 	       !!view->annotate.function + count_aux_views(view);
 }
 
@@ -143,8 +169,8 @@ static int check_settings(struct report *report, int operands)
 				   "give the recording to report on, such as profile.bdr");
 	if (views > 1)
 		return usage_error("report",
-				   "give only one of --tree, --callers, --annotate, --timeline and "
-				   "--missing, or one view of hardware trace");
+				   "give only one of --tree, --callers, --annotate, --timeline, "
+				   "--wakers and --missing, or one view of hardware trace");
 	if (report->view.interval && !report->view.timeline)
 		return usage_error("report", "--interval needs --timeline");
 	if (outputs->write.format && !outputs->list.count && outputs_add(outputs, "-", &error))

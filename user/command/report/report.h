@@ -7,7 +7,7 @@
 #include "command/input/input.h"
 
 struct view_settings {
-	bool tree, timeline, missing, by_total;
+	bool tree, timeline, missing, wakers, by_total;
 	const char *callers;
 	struct annotate_settings annotate;
 	uint32_t limit;

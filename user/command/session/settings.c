@@ -72,6 +72,8 @@ const struct cli_option sampling_options[] = {
 	{"count", 'c', "PERIOD",
 	 "take a sample every PERIOD events (nanoseconds for a clock, bytes for alloc and heap)",
 	 SETTING(period, events.common.period)},
+	{"wakers", 0, NULL, "with off-cpu or wall, follow each wait into the stack that ended it",
+	 SETTING(flag, collector.wakers)},
 	{"cpu-idle", 0, "MODE",
 	 "what to keep of an idle CPU with -a: none, interrupts (the default) or all",
 	 SETTING(cpu_idle, collector.cpu_idle)},
