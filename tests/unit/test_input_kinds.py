@@ -29,7 +29,10 @@ FOREIGN = {
     "bcc, no title": ("BCC", BCC_STACK * 3),
     "bpftrace": ("bpftrace", "Attaching 1 probe...\n\n@[\n    weigh+4\n    main+9\n]: 7\n"),
     "bpftrace by name": ("bpftrace", "@[shop]: 7\n@[sh]: 2\n"),
-    "perf script": ("perf script", "shop 41 9.5: 1000 cpu-clock: \n\t 40 weigh+0x4 (/shop)\n\n"),
+    "perf script without times": (
+        "perf script",
+        "shop 1000 cpu-clock: \n\t 40 weigh+0x4 (/shop)\n\n",
+    ),
     "perf report": ("perf report", "# Overhead  Command  Symbol\n  70.00%  shop  [.] weigh\n"),
     "gprof": ("gprof", "Flat profile:\n\n 70.00  0.07  0.07  weigh\nIndex 1\n"),
     "jstack": (

@@ -260,7 +260,8 @@ def test_damage_is_named_and_the_rest_is_shown(run, tmp_path):
 
 def test_what_cannot_be_read_gets_one_line(run, tmp_path):
     report(run, "-o", tmp_path / "run.pb.gz")
-    assert "it is a pprof profile" in refusal(tmp_path / "run.pb.gz")
+    (tmp_path / "cut.pb.gz").write_bytes((tmp_path / "run.pb.gz").read_bytes()[:-20])
+    assert "is a pprof profile" in refusal(tmp_path / "cut.pb.gz")
     assert "No such file" in refusal(tmp_path / "absent.bdr")
     (tmp_path / "empty").mkdir()
     assert "directory with no recordings" in refusal(tmp_path / "empty")

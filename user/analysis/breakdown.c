@@ -104,25 +104,26 @@ int breakdown_calls(const struct breakdown *breakdown, size_t depth, struct call
 	return call_tree_sort(tree, compare_nodes, breakdown->frame_names);
 }
 
-int breakdown_callers(const struct breakdown *breakdown, const bool *chosen, struct call_tree *tree)
+int breakdown_around(const struct breakdown *breakdown, const bool *chosen, bool upward,
+		     struct call_tree *tree)
 {
 	AUTO_VEC frame_name_path path = {0};
-	AUTO_VEC frame_name_path upward = {0};
+	AUTO_VEC frame_name_path part = {0};
 
 	if (call_tree_init(tree))
 		return -ENOMEM;
 	vec_for_each(total, &breakdown->totals) {
-		upward.count = 0;
+		part.count = 0;
 		if (frame_names_path(breakdown->frame_names, total->task, total->stack, &path) ||
-		    vec_reserve(&upward, path.count))
+		    vec_reserve(&part, path.count))
 			return -ENOMEM;
-		for (size_t i = path.count; i-- > 0;) {
-			if (upward.count ? path.items[i] != upward.items[upward.count - 1]
-					 : chosen[path.items[i]])
-				upward.items[upward.count++] = path.items[i];
+		for (size_t i = 0; i < path.count; i++) {
+			frame_name_id id = path.items[upward ? path.count - 1 - i : i];
+
+			if (part.count ? id != part.items[part.count - 1] : chosen[id])
+				part.items[part.count++] = id;
 		}
-		if (upward.count &&
-		    call_tree_add(tree, upward.items, upward.count, total->weight) < 0)
+		if (part.count && call_tree_add(tree, part.items, part.count, total->weight) < 0)
 			return -ENOMEM;
 	}
 	return call_tree_sort(tree, compare_nodes, breakdown->frame_names);

@@ -38,8 +38,9 @@ int share_compare(const struct share *a, const struct share *b, bool by_total);
  */
 int breakdown_calls(const struct breakdown *breakdown, size_t depth, struct call_tree *tree);
 /*
- * The second goes from the names that `chosen` marks up through their callers. A path counts once,
- * from its innermost such name, and a function that calls itself is not listed as its own caller.
+ * The second goes from the names that `chosen` marks up through their callers, or down through
+ * their callees. A path counts once, from the first such name in that direction, and a function
+ * that calls itself is not listed as its own caller or callee.
  */
-int breakdown_callers(const struct breakdown *breakdown, const bool *chosen,
-		      struct call_tree *tree);
+int breakdown_around(const struct breakdown *breakdown, const bool *chosen, bool upward,
+		     struct call_tree *tree);

@@ -328,7 +328,7 @@ static unsigned int default_group(const struct bd_profile *before, const struct 
 {
 	const char *first = sole_root(before), *second = sole_root(after);
 
-	if ((before->info.start && after->info.start) ||
+	if ((!profile_is_folded(before) && !profile_is_folded(after)) ||
 	    (first && second && strcmp(first, second) != 0 && before->stack_frames.count &&
 	     after->stack_frames.count))
 		return 0;
@@ -341,7 +341,11 @@ static int choose_quantity(struct diff *diff, const struct profile_event *before
 	enum quantity first = event_quantity(before), second = event_quantity(after);
 	bool known = first != QUANTITY_SAMPLES && second != QUANTITY_SAMPLES;
 
-	if (before->unit != after->unit || (known && first != second))
+	/* Another tool's amounts compare with whatever stands for the same quantity. */
+	bool is_plain_amount =
+		known && (event_is_plain_amount(before) || event_is_plain_amount(after));
+
+	if ((before->unit != after->unit && !is_plain_amount) || (known && first != second))
 		return fail(error, -EINVAL, "the two events are not measured in the same unit");
 	diff->quantity = known ? first : QUANTITY_SAMPLES;
 	diff->is_heap = event_is_heap(before);

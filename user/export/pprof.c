@@ -13,10 +13,10 @@
 #include "base/intern.h"
 #include "export/export.h"
 #include "export/gzip.h"
-#include "export/pprof_fields.h"
 #include "export/protobuf.h"
 #include "profile/coverage.h"
 #include "profile/labels.h"
+#include "recording/pprof_fields.h"
 
 struct pprof_function {
 	string_id name, system_name, file;
@@ -163,7 +163,7 @@ static void write_description(struct pprof *pprof)
 		proto_number(out, PROFILE_COMMENT, text_id(pprof, comment));
 	}
 	if (profile->info.incomplete)
-		proto_number(out, PROFILE_COMMENT, text_id(pprof, "The recording is incomplete"));
+		proto_number(out, PROFILE_COMMENT, text_id(pprof, COMMENT_INCOMPLETE));
 	if (profile_missing_ns(profile) >= COVERAGE_SLACK_NS)
 		proto_number(out, PROFILE_COMMENT,
 			     text_id(pprof, "The span is only partly covered"));

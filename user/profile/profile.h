@@ -89,6 +89,12 @@ static inline uint64_t event_lost(const struct profile_event *event)
 	return event->ledger.overwritten + event->ledger.dropped + event->ledger.hardware_lost;
 }
 
+/* Other tools' profiles have no ledger, and do not say which of their stacks are cut. */
+static inline bool event_has_ledger(const struct profile_event *event)
+{
+	return event->ledger.taken || event->ledger.delivered;
+}
+
 /* By `time`, the targets had used `ns` more CPU time than their samples stand for. */
 struct unseen_reading {
 	uint64_t time, ns;
@@ -189,6 +195,13 @@ struct bd_profile {
 
 /* NULL without memory. */
 struct bd_profile *profile_create(void);
+
+/* Folded stacks name no processes. What stands for a thread in them may be a function. */
+static inline bool profile_is_folded(const struct bd_profile *profile)
+{
+	return !profile->info.start &&
+	       !(profile->tasks.count && profile->tasks.items[0].process_name);
+}
 
 static inline const char *profile_string(const struct bd_profile *profile, string_id id)
 {

@@ -82,6 +82,13 @@ static int place_variant(struct bd_profile *to, struct profile_frame frame)
 	return at;
 }
 
+int profile_place_frame(struct bd_profile *profile, const struct profile_frame *frame)
+{
+	int at = profile->lines.count > UINT32_MAX ? -ENOMEM : place_frame(profile, frame);
+
+	return at == -EEXIST ? place_variant(profile, *frame) : at;
+}
+
 uint32_t selection_frame(struct selection *selection, uint32_t index)
 {
 	struct bd_profile *to = selection->to;
@@ -103,11 +110,7 @@ uint32_t selection_frame(struct selection *selection, uint32_t index)
 	}
 	frame.first_line = first_line;
 	frame.line_count = to->lines.count - first_line;
-
-	int copy = to->lines.count > UINT32_MAX ? -ENOMEM : place_frame(to, &frame);
-
-	return selection->frames[index] =
-		       checked(selection, copy == -EEXIST ? place_variant(to, frame) : copy);
+	return selection->frames[index] = checked(selection, profile_place_frame(to, &frame));
 }
 
 uint32_t selection_stack(struct selection *selection, uint32_t index)

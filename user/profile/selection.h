@@ -45,3 +45,9 @@ struct bd_profile *selection_end(struct selection *selection);
 bool selection_open(struct selection *selection, const struct bd_profile *from,
 		    struct bd_profile *to);
 bool selection_close(struct selection *selection);
+
+/*
+ * Interns a frame whose lines are the last of the profile's. It stays apart from any frame at the
+ * same address that has other lines. Returns its index, or -ENOMEM.
+ */
+int profile_place_frame(struct bd_profile *profile, const struct profile_frame *frame);

@@ -9,6 +9,8 @@ static const struct weight_unit units[UNIT_COUNT] = {
 			       NS_PER_US},
 	[UNIT_BYTES] = {"byte", "bytes", "Allocated", QUANTITY_BYTES, 1},
 	[UNIT_HELD_BYTES] = {"byte", "bytes", "Held", QUANTITY_BYTES, 1},
+	[UNIT_NANOSECONDS] = {"nanosecond", "nanoseconds", "Time", QUANTITY_NANOSECONDS, 1},
+	[UNIT_EVENTS] = {"event", "events", "Count", QUANTITY_EVENTS, 1},
 };
 
 /* The name of a quantity that is no plain count must be one that pprof and speedscope know. */
@@ -63,6 +65,11 @@ bool event_weighs_bytes(const struct profile_event *event)
 bool event_is_heap(const struct profile_event *event)
 {
 	return event->unit == UNIT_HELD_BYTES;
+}
+
+bool event_is_plain_amount(const struct profile_event *event)
+{
+	return event->unit == UNIT_NANOSECONDS || event->unit == UNIT_EVENTS;
 }
 
 bool event_is_timer(const struct profile_event *event)

@@ -19,6 +19,8 @@ enum event_unit {
 	UNIT_MICROSECONDS, /* a sample weighs the time that it lasted, and is dated at its end */
 	UNIT_BYTES,	   /* a sample weighs the allocated bytes that it stands for */
 	UNIT_HELD_BYTES,   /* the same, of a block that is still held: see heap.h */
+	UNIT_NANOSECONDS,  /* these two are for amounts that another tool measured */
+	UNIT_EVENTS,
 	UNIT_COUNT,
 };
 
@@ -52,6 +54,8 @@ bool event_weighs_time(const struct profile_event *event);
 bool event_weighs_bytes(const struct profile_event *event);
 /* Whether its samples are the blocks that are held at the profile's end. */
 bool event_is_heap(const struct profile_event *event);
+/* Whether its weights are nanoseconds or occurrences, as another tool measured them. */
+bool event_is_plain_amount(const struct profile_event *event);
 /* Whether its samples are the ticks of a clock with a known period, and so stand for CPU time. */
 bool event_is_timer(const struct profile_event *event);
 /* Whether its amounts are nanoseconds: it weighs time, or is a timer. */

@@ -4,9 +4,8 @@
  */
 #pragma once
 
-#include "base/error.h"
 #include "profile/profile.h"
-#include "recording/source.h"
+#include "recording/line_reader.h"
 
 struct folded_lines {
 	/* Only its strings and stacks are used: a stack is a distinct line's words, in order. */
@@ -15,9 +14,12 @@ struct folded_lines {
 	unsigned int scale;	 /* makes whole numbers of the counts */
 };
 
-/* Fills an empty profile with a sample for each distinct line. `name` is for messages. */
-int folded_read(struct source *source, const char *name, const struct logger *log,
-		struct bd_profile *profile, struct bd_error *error);
+/* Fills an empty profile with a sample for each distinct line. */
+int folded_read(struct line_reader *reader, const struct logger *log, struct bd_profile *profile,
+		struct bd_error *error);
 
 /* folded_read()'s second step: turns the words into frames and tasks. Returns 0 or -ENOMEM. */
 int folded_build(const struct folded_lines *lines, struct bd_profile *profile);
+
+/* Whether the word names a clock, a counter or one of our own events. */
+bool is_common_event(const char *word);

@@ -170,7 +170,7 @@ static enum event_unit unit_of_event(const char *name)
 									 : UNIT_SAMPLES;
 }
 
-static bool is_event(const char *word)
+bool is_common_event(const char *word)
 {
 	static const char *const endings[] = {"-clock",	 "-faults",	"cycles",    "instructions",
 					      "-misses", "-references", "-switches", "-migrations"};
@@ -198,11 +198,11 @@ static bool names_events(const struct bd_profile *words)
 
 		while (at < count && roots[at] != root)
 			at++;
-		if (at == ARRAY_SIZE(roots) || !(is_event(word) || is_probe))
+		if (at == ARRAY_SIZE(roots) || !(is_common_event(word) || is_probe))
 			return false;
 		roots[at] = root;
 		count = MAX(count, at + 1);
-		any |= is_event(word);
+		any |= is_common_event(word);
 	}
 	return any && count > 1;
 }

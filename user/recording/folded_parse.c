@@ -3,12 +3,8 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "base/text.h"
-#include "base/writer.h"
 #include "recording/folded.h"
-#include "recording/input_kind.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define BLANKS " \t\x1a" /* the last one ends files from DOS */
 #define DIGITS "0123456789"
 /* Between thousands, in one locale or another. The last two are spaces that do not break. */
@@ -19,70 +15,21 @@
 /* The limit on frames in all distinct lines. Each takes two bytes, so only gzip can pass it. */
 #define FRAMES_FREE (4 * MIB)
 #define FRAMES_PER_BYTE 16
-#define TEXT_LINE_MAX (2 * MIB)
-
-/* Reads lines that are ended by LF, CRLF or CR. */
-struct line_reader {
-	struct source *source;
-	bool after_cr;
-	bool terminated; /* the line had an ending */
-	uint64_t number;
-	struct writer text;
-};
 
 struct folded_parser {
-	struct line_reader reader;
+	struct line_reader *reader;
 	struct folded_lines lines;
 	VEC(uint32_t) words;
-	const char *name;
 	long double total;
-	const char *encoding; /* that a byte order mark named, or NULL */
-	const char *advice;   /* if it has the signature of another tool's file */
 	uint64_t good, bad, with_two_counts, first_bad;
 	uint64_t with_callers; /* of the good lines */
 };
 
 static void parser_deinit(struct folded_parser *parser)
 {
-	writer_deinit(&parser->reader.text);
 	bd_profile_destroy(parser->lines.words);
 	vec_free(&parser->lines.counts);
 	vec_free(&parser->words);
-}
-
-/* -1 at the end. */
-static int peek(const struct line_reader *reader)
-{
-	return source_fill(reader->source, 1) ? source_bytes(reader->source)[0] : -1;
-}
-
-/* Returns 1, 0 at the end, -E2BIG for a line past TEXT_LINE_MAX, or -ENOMEM. */
-static int line_read(struct line_reader *reader)
-{
-	int byte;
-
-	if (reader->after_cr && peek(reader) == '\n')
-		source_skip(reader->source, 1);
-	reader->text.buffer.count = 0;
-	reader->number++;
-	while ((byte = peek(reader)) >= 0 && byte != '\n' && byte != '\r') {
-		size_t ready = source_fill(reader->source, 1), size = 0;
-		const uint8_t *bytes = source_bytes(reader->source);
-
-		while (size < ready && bytes[size] != '\n' && bytes[size] != '\r')
-			size++;
-		writer_bytes(&reader->text, bytes, size);
-		source_skip(reader->source, size);
-		if (reader->text.error)
-			return reader->text.error;
-		if (reader->text.buffer.count > TEXT_LINE_MAX)
-			return -E2BIG;
-	}
-	reader->after_cr = byte == '\r';
-	reader->terminated = byte >= 0;
-	if (reader->terminated)
-		source_skip(reader->source, 1);
-	return reader->terminated || reader->text.buffer.count;
 }
 
 static void trim_end(char *text)
@@ -161,8 +108,6 @@ static char *unwrap(char *text)
 {
 	size_t length;
 
-	if (text_starts_with(text, BYTE_ORDER_MARK))
-		text += strlen(BYTE_ORDER_MARK);
 	trim_end(text);
 	length = strlen(text);
 	if (length > 2 && text[0] == '"' && text[length - 1] == '"') {
@@ -207,10 +152,10 @@ static int parse_line(struct folded_parser *parser, char *text, struct bd_error 
 		return fail(error, -EBADMSG,
 			    "%s, line %" PRIu64 ": cannot take '%.40s' as a count: write it like "
 			    "1234 or 12.5, with no sign and no separators",
-			    parser->name, parser->reader.number, number);
+			    parser->reader->name, parser->reader->number, number);
 	if (!number || !parse_count(number, &count)) {
 		if (!parser->bad++)
-			parser->first_bad = parser->reader.number;
+			parser->first_bad = parser->reader->number;
 		return 0;
 	}
 	*number = '\0';
@@ -222,80 +167,30 @@ static int parse_line(struct folded_parser *parser, char *text, struct bd_error 
 	if (add_line(parser, stack, count))
 		return fail_no_memory(error);
 	if (parser->lines.words->stack_frames.count >
-	    FRAMES_FREE + FRAMES_PER_BYTE * parser->reader.source->file_bytes)
-		return fail(error, -E2BIG, GZIP_BOMB, parser->name);
+	    FRAMES_FREE + FRAMES_PER_BYTE * parser->reader->source->file_bytes)
+		return fail(error, -E2BIG, GZIP_BOMB, parser->reader->name);
 	if (!(parser->total * parser->lines.scale < TOTAL_MAX))
 		return fail(error, -ERANGE,
 			    "%s, line %" PRIu64 ": the counts are too large to add up",
-			    parser->name, parser->reader.number);
+			    parser->reader->name, parser->reader->number);
 	return 0;
 }
 
 static int parse_lines(struct folded_parser *parser, struct bd_error *error)
 {
-	struct line_reader *reader = &parser->reader;
-	int got;
+	int got = 0, err = 0;
+	char *line;
 
-	while ((got = line_read(reader)) > 0 && (parser->good || parser->bad < PREAMBLE_MAX)) {
-		int err;
-
-		/* Its count may have lost some digits. */
-		if (!reader->terminated && reader->source->error)
-			break;
-		vec_for_each(character, &reader->text.buffer)
-			*character = *character ? *character : '\xff';
-		writer_char(&reader->text, '\0');
-		if (reader->text.error)
-			return fail_no_memory(error);
-		err = parse_line(parser, unwrap(reader->text.buffer.items), error);
-		if (err)
-			return err;
-	}
-	if (reader->source->error == -E2BIG)
-		return fail(error, -E2BIG, GZIP_BOMB, parser->name);
-	if (reader->source->error == -EILSEQ)
-		return fail(error, -EILSEQ,
-			    "%s, line %" PRIu64 ": cannot be read as %s, which its byte order mark "
-			    "says it is: save it as UTF-8",
-			    parser->name, reader->number, parser->encoding);
-	if (got == -E2BIG)
-		return fail(error, got,
-			    "%s, line %" PRIu64 ": longer than %llu MiB, so it is no stack",
-			    parser->name, reader->number, TEXT_LINE_MAX / MIB);
-	return got < 0 ? fail_no_memory(error) : 0;
-}
-
-#define NEITHER "%s is neither a backdraft recording nor folded stacks"
-
-/* Steps over a byte order mark, and looks at what follows it. */
-static int identify(struct folded_parser *parser, struct bd_error *error)
-{
-	struct source *source = parser->reader.source;
-	const struct input_kind *kind = input_kind_of(source, parser->name);
-
-	if (kind && kind->encoding) {
-		int err;
-
-		parser->encoding = kind->encoding;
-		source_skip(source, kind->start_size);
-		err = strcmp(kind->encoding, "UTF-8") ? source_decode(source, kind->encoding) : 0;
-		if (err)
-			return fail(error, err, "cannot convert %s from %s (%s): save it as UTF-8",
-				    parser->name, kind->encoding, errno_text(err));
-		kind = input_kind_of(source, parser->name);
-	}
-	parser->advice = kind ? kind->advice : NULL;
-	if (input_is_binary(source))
-		return fail(error, -EBADMSG, NEITHER ": %s", parser->name,
-			    parser->advice
-				    ?: "it holds binary data, or UTF-16 with no byte order mark");
-	return 0;
+	while (!err && (parser->good || parser->bad < PREAMBLE_MAX) &&
+	       (got = line_reader_next(parser->reader, &line, error)) > 0)
+		err = parse_line(parser, unwrap(line), error);
+	return err ?: MIN(got, 0);
 }
 
 /* A function's name can hold any signature, so one counts only where the lines are no stacks. */
 static bool is_another_tools(const struct folded_parser *parser)
 {
-	return parser->advice && parser->bad >= parser->with_callers;
+	return parser->reader->advice && parser->bad >= parser->with_callers;
 }
 
 static int check_lines(const struct folded_parser *parser, struct bd_error *error)
@@ -306,44 +201,36 @@ static int check_lines(const struct folded_parser *parser, struct bd_error *erro
 	 */
 	if (parser->bad && (!parser->with_callers || parser->bad > parser->with_callers + 5))
 		return fail(error, -EBADMSG,
-			    NEITHER ": line %" PRIu64 " is not like 'outer;inner 12'", parser->name,
-			    parser->first_bad);
+			    UNKNOWN_INPUT ": line %" PRIu64 " is not like 'outer;inner 12'",
+			    parser->reader->name, parser->first_bad);
 	if (!parser->good)
-		return fail(error, -ENODATA, "%s holds no stacks", parser->name);
+		return fail(error, -ENODATA, "%s holds no stacks", parser->reader->name);
 	if (parser->with_two_counts == parser->good)
 		return fail(error, -EBADMSG,
 			    "every line of %s ends in two numbers, as in a differential file: give "
 			    "the two files that it was made from to `backdraft diff`",
-			    parser->name);
+			    parser->reader->name);
 	return 0;
 }
 
-int folded_read(struct source *source, const char *name, const struct logger *log,
-		struct bd_profile *profile, struct bd_error *error)
+int folded_read(struct line_reader *reader, const struct logger *log, struct bd_profile *profile,
+		struct bd_error *error)
 {
-	CLEANUP(parser_deinit) struct folded_parser parser = {.name = name, .lines.scale = 1};
+	CLEANUP(parser_deinit) struct folded_parser parser = {.reader = reader, .lines.scale = 1};
+	const char *name = reader->name;
 	int err;
 
-	parser.reader = (struct line_reader){.source = source, .text = writer_to_memory()};
-	err = identify(&parser, error);
-	if (err)
-		return err;
 	parser.lines.words = profile_create();
 	if (!parser.lines.words)
 		return fail_no_memory(error);
 	err = parse_lines(&parser, error);
 	if (err != -ENOMEM && is_another_tools(&parser))
-		return fail(error, -EBADMSG, NEITHER ": %s", name, parser.advice);
+		return fail(error, -EBADMSG, UNKNOWN_INPUT ": %s", name, reader->advice);
 	err = err ?: check_lines(&parser, error);
 	if (err)
 		return err;
 
-	profile->info.incomplete = source->error;
-	if (source->error)
-		log_warning(log, "%s is incomplete: at line %" PRIu64 ", %s", name,
-			    parser.reader.number,
-			    source->error == -EBADMSG ? "its gzip stream is cut short or damaged"
-						      : errno_text(source->error));
+	profile->info.incomplete = line_reader_was_cut(reader, log);
 	if (parser.bad)
 		log_warning(log,
 			    "%s: skipped %" PRIu64

@@ -15,13 +15,15 @@
 #define GIVE_SOURCE "give the recording or the folded stacks that it was made from"
 #define FOLD_ITS_SOURCE "have the tool that wrote it write folded (or \"collapsed\") stacks"
 
-#define PERF_SCRIPT "it is the output of `perf script`: " FOLD_WITH("stackcollapse-perf.pl")
-#define PERF_REPORT "it is the output of `perf report`: fold that of `perf script` instead"
+#define PERF_SCRIPT                                                                                \
+	"it is the output of `perf script` without a thread's id and a time: leave out its -F"
+#define PERF_REPORT "it is the output of `perf report`: give that of `perf script` instead"
 #define CALLGRIND "it is a callgrind profile, which has no whole stacks: read it with KCachegrind"
 #define DTRACE "it is the output of DTrace: " FOLD_WITH("stackcollapse.pl")
 #define BCC "it is the text of a BCC tool: run that with -f, which folds the stacks"
 #define BPFTRACE "it is the output of bpftrace: " FOLD_WITH("stackcollapse-bpftrace.pl")
-#define PPROF "it is a pprof profile: read it with `go tool pprof`"
+#define OLD_PPROF "it is pprof's text: convert it with `go tool pprof -proto`"
+#define PPROF "it is named as a pprof profile, but does not begin like one"
 #define JSON "it is JSON: " FOLD_ITS_SOURCE
 
 /* The first that fits counts, so the particular comes before the general. */
@@ -39,8 +41,8 @@ static const struct input_kind kinds[] = {
 	{STARTS("PK\3\4"), .advice = "unzip it first"},
 	{STARTS("\177ELF"), .advice = "it is a program: profile it with `backdraft record`"},
 	{STARTS("\x89PNG"), .advice = "it is a picture: " GIVE_SOURCE},
-	{STARTS("PERFILE2"),
-	 .advice = "it is a perf.data file: fold the output of `perf script` first"},
+	{STARTS("PERFILE2"), .advice = "it is a perf.data file",
+	 .converter = "perf script -F +pid -i"},
 	{STARTS("FLR\0"),
 	 .advice = "it is a JFR recording: fold it with async-profiler's `jfrconv -o collapsed`"},
 	{STARTS("gmon\1\0"), .advice = "it is gprof's data, which has no whole stacks"},
@@ -85,7 +87,8 @@ static const struct input_kind kinds[] = {
 	 .advice = "it is the output of `jfr print`: fold the .jfr file with `jfrconv`"},
 	{HOLDS("\n#0  "),
 	 .advice = "it is a debugger's backtrace: " FOLD_WITH("stackcollapse-gdb.pl")},
-	{HOLDS(" profile: total "), .advice = PPROF},
+	{HOLDS(" profile: total "), .advice = OLD_PPROF},
+	{STARTS("heap profile: "), .advice = OLD_PPROF},
 	{HOLDS("flat%   sum%"), .advice = "it is the output of pprof, which has no whole stacks"},
 	{HOLDS("ncalls  tottime"),
 	 .advice = "it is the output of cProfile, which has no whole stacks"},

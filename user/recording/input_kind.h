@@ -13,6 +13,7 @@ struct input_kind {
 	const char *ending; /* an ending of the file's name that also identifies it */
 	/* One of these is set: iconv's name for what a byte order mark means, or what to say. */
 	const char *encoding, *advice;
+	const char *converter; /* a command that takes the file's name, and prints what we read */
 };
 
 /* NULL if no signature fits. Consumes nothing. `name` may have an ending that tells. */

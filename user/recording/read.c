@@ -1,4 +1,5 @@
-/* Reading a profile: telling a recording from folded stacks, and saying what was wrong with it. */
+/* Reading a profile: telling a recording from the other formats, and saying what was wrong with it.
+ */
 #include "recording/read.h"
 #include "profile/heap.h"
 
@@ -9,6 +10,7 @@
 #include "base/error.h"
 #include "base/sized.h"
 #include "recording/folded.h"
+#include "recording/foreign.h"
 #include "recording/rows.h"
 
 /* The limit on names in all paths. No real run nears it: a sample takes at least two bytes. */
@@ -116,6 +118,22 @@ static int check_paths(const struct bd_profile *profile, uint64_t file_bytes)
 	return 0;
 }
 
+static int settle(struct bd_profile *profile, const struct source *source, const char *name,
+		  struct bd_error *error)
+{
+	int err = check_paths(profile, source->file_bytes);
+
+	if (err == -E2BIG)
+		return fail(error, err,
+			    "%s is damaged: its stacks expand to more than a recording of this "
+			    "size may",
+			    name);
+	if (err)
+		return fail_no_memory(error);
+	settle_times(profile);
+	return 0;
+}
+
 /* Expansion by gzip counts too, beyond the factor of two that real blocks can reach. */
 static bool charge_for_gzip(struct block_reader *blocks, uint64_t *charged)
 {
@@ -172,15 +190,9 @@ static int read_recording(struct source *source, const char *name, unsigned int 
 	}
 	if (source->error == -E2BIG)
 		return fail(error, source->error, GZIP_BOMB, name);
-	err = check_paths(*profile, source->file_bytes);
-	if (err == -E2BIG)
-		return fail(error, err,
-			    "%s is damaged: its stacks expand to more than a recording of this "
-			    "size may",
-			    name);
+	err = settle(*profile, source, name, error);
 	if (err)
-		return fail_no_memory(error);
-	settle_times(*profile);
+		return err;
 	if (!blocks.flaw && source_fill(source, 1))
 		log_warning(log,
 			    "%s goes on after the recording's end, at byte %" PRIu64
@@ -227,6 +239,28 @@ int recording_read(int fd, const char *name, bool may_be_open, const struct logg
 	return err;
 }
 
+static int read_other_format(struct source *source, const char *name, const struct logger *log,
+			     struct bd_profile **profile, struct bd_error *error)
+{
+	CLEANUP(line_reader_deinit) struct line_reader lines = {0};
+	struct bd_profile *raw = *profile;
+	int err;
+
+	if (source_is_pprof(source)) {
+		err = pprof_read(source, name, raw, error);
+	} else {
+		err = line_reader_init(&lines, source, name, error);
+		if (!err && !source_is_perf_script(source))
+			return folded_read(&lines, log, raw, error);
+		err = err ?: perf_script_read(&lines, log, raw, error);
+	}
+	if (err)
+		return err;
+	*profile = profile_select(raw, NULL, NULL);
+	bd_profile_destroy(raw);
+	return *profile ? settle(*profile, source, name, error) : fail_no_memory(error);
+}
+
 int bd_profile_read(int fd, const struct bd_read_options *options, struct bd_profile **profile,
 		    struct bd_error *error)
 {
@@ -255,7 +289,7 @@ int bd_profile_read(int fd, const struct bd_read_options *options, struct bd_pro
 	if (block_source_is_recording(&source))
 		err = read_recording(&source, name, 0, &log, profile, error);
 	else
-		err = folded_read(&source, name, &log, *profile, error);
+		err = read_other_format(&source, name, &log, profile, error);
 	if (err)
 		bd_profile_destroy(TAKE(*profile));
 	return err;

@@ -13,6 +13,8 @@ TARGETS = {
     "settings": (text.settings, 1024),
     "cgroup_path": (text.cgroup_path, 1024),
     "folded": (profiles.folded, 1024),
+    "pprof": (profiles.pprof, 4096),
+    "perf_script": (profiles.perf_script, 2048),
     "python_table": (memory.python_table, 772),
     "spe": (records.spe, 4096),
     "machine_code": (binaries.machine_code, 1024),

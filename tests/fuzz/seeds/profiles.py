@@ -1,4 +1,4 @@
-"""Recordings, whole and with separators in place of their framing, and folded stacks."""
+"""Recordings, whole and with separators in place of their framing, and the other formats."""
 
 import gzip
 import io
@@ -6,6 +6,7 @@ import struct
 import subprocess
 
 from harness import BUILD, scratch_dir
+from harness import foreign
 from harness.bdr import SAMPLES, STACKS, START, STRINGS, TASKS, Burst, _encode, write_recording
 
 TRACE, CHUNKS, TRACED_MAPPINGS = 12, 13, 14
@@ -86,3 +87,19 @@ def folded():
     yield (text + "\U0001f600;x 1").encode("utf-16")
     yield f"\ufeff{text}".encode("utf-16-be")
     yield gzip.compress(text.encode(), mtime=0)
+
+
+def pprof():
+    ours = _written("pprof", 4)
+    yield ours
+    yield gzip.decompress(ours)
+    yield foreign.pprof(
+        [("samples", "count"), ("cpu", "nanoseconds")], {"a;b": [2, 20], "": [1, 10]}
+    )
+    yield foreign.pprof([("inuse_space", "kilobytes"), ("wall", "nanoseconds")], {"a": [3, 7000]})
+
+
+def perf_script():
+    yield foreign.PERF_SCRIPT.encode()
+    yield gzip.compress(foreign.PERF_SCRIPT.encode("utf-16"), mtime=0)
+    yield b"  sh 7 1.5: 3 cycles:u: 40 f+0x1 (/sh)\n  sh 7 1.25: 9 cycles:u: 44 [unknown] (/sh)\n"

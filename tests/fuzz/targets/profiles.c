@@ -1,4 +1,4 @@
-/* Recordings and folded stacks, and the outputs that are made of whatever could be read. */
+/* Profiles in every format, and the outputs that are made of whatever could be read. */
 #include <zlib.h>
 
 #include "base/writer.h"
@@ -132,6 +132,16 @@ FUZZ_TARGET(recording)
 }
 
 FUZZ_TARGET(folded)
+{
+	return read_profile(data, size);
+}
+
+FUZZ_TARGET(pprof)
+{
+	return read_profile(data, size);
+}
+
+FUZZ_TARGET(perf_script)
 {
 	return read_profile(data, size);
 }

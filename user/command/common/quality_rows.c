@@ -61,15 +61,15 @@ int quality_rows_print(const struct quality_rows *rows, const struct bd_profile 
 		       uint16_t event)
 {
 	const char *name = profile_string(profile, profile->events.items[event].name);
+	const bool is_ours = event_has_ledger(&profile->events.items[event]);
 	struct advice advice = {0};
 	struct bd_quality quality;
 
 	if (breakdown_quality(profile, event, NULL, &quality) ||
-	    (profile->info.start && profile_advise(profile, event, rows->unprivileged, &advice)))
+	    (is_ours && profile_advise(profile, event, rows->unprivileged, &advice)))
 		return -ENOMEM;
 	/* Another tool's stacks may be cut with no mark. */
-	if (quality.stacks[BD_CUT_NONE] < quality.samples ||
-	    (quality.samples && profile->info.start))
+	if (quality.stacks[BD_CUT_NONE] < quality.samples || (quality.samples && is_ours))
 		print_stacks(rows, &quality, &advice, name);
 	print_frames(rows, &quality, &advice, name);
 	return 0;

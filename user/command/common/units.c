@@ -174,7 +174,7 @@ struct shown show_share(uint64_t part, uint64_t whole)
 
 struct shown show_weight(const struct profile_event *event, uint64_t weight)
 {
-	if (event_weighs_time(event))
+	if (event_unit(event)->quantity == QUANTITY_NANOSECONDS)
 		return show_duration(event_amount(event, weight));
 	if (event_weighs_bytes(event))
 		return SHOW("%.31s", phrase_bytes((double)weight).text);

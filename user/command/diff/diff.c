@@ -5,6 +5,7 @@
 #include "command/common/message.h"
 #include "command/common/outputs.h"
 #include "command/diff/sides.h"
+#include "command/input/stack_filter.h"
 #include "export/diff_graph.h"
 
 enum {
@@ -16,6 +17,7 @@ struct diff_run {
 	struct diff_result comparison;
 	struct diff_options options;
 	struct input_filter selection;
+	struct stack_filter stacks;
 	struct side_options before, after;
 	const char *token_file;
 	struct debug_files debug;
@@ -32,6 +34,7 @@ static void command_deinit(struct diff_run *command)
 	diff_deinit(&command->comparison.diff);
 	vec_free(&command->comparison.functions);
 	input_filter_deinit(&command->selection);
+	stack_filter_deinit(&command->stacks);
 	side_options_deinit(&command->before);
 	side_options_deinit(&command->after);
 	debug_files_deinit(&command->debug);
@@ -351,6 +354,7 @@ int diff_main(int argc, char **argv)
 		{"Outputs", show_options, &command},
 		{"Filters, for both", span_options, &command.selection},
 		{NULL, filter_options, &command.selection},
+		{NULL, stack_filter_options, &command.stacks},
 		{"Filters for one side, each in place of the same one for both",
 		 command.before.options, &command.before.own},
 		{NULL, command.after.options, &command.after.own},
@@ -361,7 +365,8 @@ int diff_main(int argc, char **argv)
 	const struct syntax syntax = {
 		.command = "diff",
 		.usage = "BEFORE AFTER [OPTION]...",
-		.about = "Compares two recordings, or folded stacks, and lists the functions that "
+		.about = "Compares two recordings, or other tools' profiles, and lists the "
+			 "functions that "
 			 "grew and shrank. Changes that chance would explain are listed apart. A "
 			 "side may also be a directory or an agent's address. Write BEFORE... vs "
 			 "AFTER... to merge several into each side. If you give only one, it "
@@ -382,6 +387,10 @@ int diff_main(int argc, char **argv)
 	status = options_parse(&syntax, &argc, argv) ?: check_settings(&command, argc, argv)
 			 ?: load_side(&command, &command.before, &comparison->before)
 			 ?: load_side(&command, &command.after, &comparison->after);
+	status = status
+			 ?: stack_filter_apply(
+				    &command.stacks,
+				    (struct input *[]){&comparison->before, &comparison->after}, 2);
 	if (status)
 		return status;
 	return compare(&command, &error) ? failure(&error) : show(&command);

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/intern.h"
 #include "base/writer.h"
-#include "command/report/report.h"
+#include "command/report/json.h"
 
 #define NO_THREAD UINT64_MAX
 
@@ -51,7 +51,22 @@ static int compare_totals(const void *left, const void *right)
 	return COMPARE(b->bytes, a->bytes) ?: COMPARE(a->last.tid, b->last.tid);
 }
 
-static int print_threads(const struct input *input, struct bd_error *error)
+static json_t *id_json(const struct bd_aux_chunk *chunk, int id)
+{
+	return stream_of(chunk) == NO_THREAD ? json_null() : json_integer(id);
+}
+
+static json_t *thread_json(const struct thread_total *total)
+{
+	const struct bd_aux_chunk *last = &total->last;
+
+	return json_pack("{so so ss so sI sI}", "pid", id_json(last, last->pid), "tid",
+			 id_json(last, last->tid), "name", last->comm, "container",
+			 report_json_string(last->container), "bytes", (json_int_t)total->bytes,
+			 "chunks", (json_int_t)total->chunks);
+}
+
+static int print_threads(const struct input *input, bool as_json, struct bd_error *error)
 {
 	AUTO_VEC VEC(struct thread_total) totals = {0};
 	CLEANUP(index_deinit) struct hash_index index = {0};
@@ -72,6 +87,14 @@ static int print_threads(const struct input *input, struct bd_error *error)
 		totals.items[at].chunks++;
 	}
 	vec_sort(&totals, compare_totals);
+	if (as_json) {
+		json_auto_t *all = report_json_join(
+			report_json_input(input, "aux"),
+			json_pack("{so}", "threads",
+				  page_list(i, totals.count, thread_json(&totals.items[i]))));
+
+		return report_json_print(all, error);
+	}
 	report_print_header(&page, input);
 	printf("\n%s%14s %7s %8s %8s %8s  Thread%s\n", page.colours->dim, "Bytes", "Share",
 	       "Chunks", "Pid", "Tid", page.colours->reset);
@@ -115,7 +138,7 @@ static int extract(const struct input *input, uint64_t stream, struct bd_error *
 }
 
 static void print_record(const struct bd_aux_chunk *chunk, const struct tick_line *clock,
-			 const struct spe_record *record)
+			 const struct spe_record *record, const char *json_before)
 {
 	static const char *const operations[] = {"other", "load", "store", "branch"};
 	static const struct {
@@ -130,23 +153,32 @@ static void print_record(const struct bd_aux_chunk *chunk, const struct tick_lin
 	};
 	const char *separator = "";
 
-	printf("%" PRIu64 "\t%u\t%d\t%s\t%#" PRIx64 "\t%#" PRIx64 "\t%#" PRIx64 "\t%u\t",
+	/* Addresses are strings, since not every parser keeps the 64 bits of a number. */
+	fputs(json_before ?: "", stdout);
+	printf(json_before ? "{\"time_ns\":%" PRIu64
+			     ",\"cpu\":%u,\"tid\":%d,\"operation\":\"%s\",\"pc\":\"%#" PRIx64
+			     "\",\"data\":\"%#" PRIx64 "\",\"target\":\"%#" PRIx64
+			     "\",\"latency\":%u,\"events\":["
+			   : "%" PRIu64 "\t%u\t%d\t%s\t%#" PRIx64 "\t%#" PRIx64 "\t%#" PRIx64
+			     "\t%u\t",
 	       record->has_ticks ? tick_line_time(clock, record->ticks) : 0, chunk->cpu,
 	       stream_of(chunk) == NO_THREAD ? -1 : chunk->tid, operations[record->operation],
 	       record->pc, record->data_address, record->branch_target, record->latency);
 	for (size_t i = 0; i < ARRAY_SIZE(events); i++) {
 		if (record->events & events[i].bit) {
-			printf("%s%s", separator, events[i].name);
+			printf(json_before ? "%s\"%s\"" : "%s%s", separator, events[i].name);
 			separator = ",";
 		}
 	}
-	putchar('\n');
+	fputs(json_before ? "]}" : "\n", stdout);
 }
 
-static int print_records(const struct input *input, struct bd_error *error)
+/* There may be many millions, so their JSON is printed as it is made. */
+static int print_records(const struct input *input, bool as_json, struct bd_error *error)
 {
 	const struct aux_description *trace = &input->profile->aux.description;
 	struct bd_aux_chunk chunk = {.size = sizeof(chunk)};
+	const char *json_before = as_json ? "\n" : NULL;
 	struct spe_record record;
 
 	if (trace->format != AUX_ARM_SPE)
@@ -154,17 +186,30 @@ static int print_records(const struct input *input, struct bd_error *error)
 			    "the trace in %s is not Arm SPE's: use -o FILE.data and perf, or "
 			    "--aux-extract",
 			    input->name);
-	puts("time_ns\tcpu\ttid\toperation\tpc\tdata\ttarget\tlatency\tevents");
+	if (as_json) {
+		json_auto_t *head = report_json_input(input, "aux-records");
+
+		if (!head)
+			return fail_no_memory(error);
+		putchar('{');
+		json_dumpf(head, stdout, REPORT_JSON_FLAGS | JSON_EMBED);
+	}
+	fputs(as_json ? ",\"records\":["
+		      : "time_ns\tcpu\ttid\toperation\tpc\tdata\ttarget\tlatency\tevents\n",
+	      stdout);
 	for (size_t i = 0; !ferror(stdout) && bd_profile_aux_chunk(input->profile, i, &chunk) == 0;
 	     i++) {
 		struct cursor stream =
 			cursor_over(chunk.bytes, chunk.flags & BD_AUX_TORN ? 0 : chunk.length);
 
 		while (cursor_left(&stream)) {
-			if (spe_next(&stream, &record) == SPE_RECORD)
-				print_record(&chunk, &trace->clock, &record);
+			if (spe_next(&stream, &record) != SPE_RECORD)
+				continue;
+			print_record(&chunk, &trace->clock, &record, json_before);
+			json_before = as_json ? ",\n" : NULL;
 		}
 	}
+	fputs(as_json ? "]}\n" : "", stdout);
 	return 0;
 }
 
@@ -176,5 +221,6 @@ int report_print_aux(const struct view_settings *view, const struct input *input
 			    input->filtered ? " that passes the filters" : "");
 	if (view->aux_stream)
 		return extract(input, view->aux_stream, error);
-	return view->aux_records ? print_records(input, error) : print_threads(input, error);
+	return view->aux_records ? print_records(input, view->json, error)
+				 : print_threads(input, view->json, error);
 }

@@ -1,15 +1,10 @@
-/* The table of the hottest functions, and finding a function by what a user typed. */
-#include <fnmatch.h>
-
-#include "base/error.h"
-#include "base/spelling.h"
+/* The default view's tables: the busiest roots, and the hottest functions. */
+#include "command/input/functions.h"
 #include "base/text.h"
-#include "base/writer.h"
-#include "command/report/report.h"
+#include "command/report/json.h"
 
 #define ROOTS_SHOWN 8
 #define FILE_WIDTH_MAX 24
-#define CANDIDATES_SHOWN 5
 
 static int compare_frame_names(const void *left, const void *right, void *context)
 {
@@ -34,7 +29,8 @@ static void print_table(const struct view *view, const frame_name_id *ids, size_
 	const struct page *page = view->page;
 	int counts = weight_width(view), files = 0, used;
 
-	for (size_t i = 0; i < count && view->input->whole.start && page->width >= 70; i++) {
+	for (size_t i = 0;
+	     i < count && !profile_is_folded(view->input->profile) && page->width >= 70; i++) {
 		int width = text_width(frame_name_file(view->frame_names, ids[i]));
 
 		files = MAX(files, MAX(width, 4));
@@ -70,6 +66,30 @@ static const char *root_title(enum frame_name_kind kind)
 	return kind == NAME_CONTAINER ? "Container" : kind == NAME_PROCESS ? "Process" : "Thread";
 }
 
+static json_t *roots_json(const struct view *view, const struct call_tree *tree)
+{
+	const struct call_node *nodes = tree->nodes.items;
+	json_t *list = json_array();
+
+	for (uint32_t at = nodes[0].first_child;
+	     at && json_array_size(list) < view->settings->limit; at = nodes[at].next_sibling)
+		page_append(&list,
+			    report_json_weighed(view, nodes[at].key, nodes[at].weight.total));
+	return json_pack("{so sI}", "roots", list, "root_count", (json_int_t)tree->nodes.count - 1);
+}
+
+static json_t *function_json(const struct view *view, frame_name_id id)
+{
+	const struct bd_profile *profile = view->input->profile;
+	const struct frame_name *name = &view->frame_names->all.items[id];
+
+	return report_json_join(
+		report_json_shared(view, id, &view->breakdown.of_name[id]),
+		json_pack("{so so}", "binary",
+			  report_json_string(profile_module_path(profile, name->module)), "file",
+			  report_json_string(profile_string(profile, name->file))));
+}
+
 static int print_roots(const struct view *view)
 {
 	CLEANUP(call_tree_deinit) struct call_tree tree = {0};
@@ -81,6 +101,8 @@ static int print_roots(const struct view *view)
 
 	if (breakdown_calls(&view->breakdown, 1, &tree))
 		return -ENOMEM;
+	if (view->json)
+		return report_json_add(view, roots_json(view, &tree));
 	if (tree.nodes.count <= 2)
 		return 0;
 	nodes = tree.nodes.items;
@@ -103,21 +125,13 @@ static int print_roots(const struct view *view)
 	return 0;
 }
 
-/* What stands first in another tool's folded stacks may be a function. */
-static bool may_be_function(const struct frame_names *frame_names, frame_name_id id)
-{
-	return frame_name_is_function(frame_names, id) ||
-	       (!frame_names->profile->info.start &&
-		frame_names->all.items[id].kind == NAME_THREAD);
-}
-
 int report_print_functions(const struct view *view)
 {
 	const struct frame_names *frame_names = view->frame_names;
 	AUTO_FREE frame_name_id *ids = calloc(frame_names->all.count, sizeof(*ids));
 	size_t count = 0, shown;
 
-	if (!ids || (view->input->whole.start && print_roots(view)))
+	if (!ids || ((view->json || !profile_is_folded(frame_names->profile)) && print_roots(view)))
 		return -ENOMEM;
 	for (frame_name_id id = 0; id < frame_names->all.count; id++) {
 		const struct share *share = &view->breakdown.of_name[id];
@@ -127,79 +141,15 @@ int report_print_functions(const struct view *view)
 	}
 	qsort_r(ids, count, sizeof(*ids), compare_frame_names, (void *)view);
 	shown = MIN(count, view->settings->limit);
+	if (view->json)
+		return report_json_add(view,
+				       json_pack("{so sI}", "functions",
+						 page_list(i, shown, function_json(view, ids[i])),
+						 "function_count", (json_int_t)count));
 	print_table(view, ids, shown);
 	if (shown < count)
 		printf("%*s%sand %s more (--limit)%s\n", weight_width(view) + 20, "",
 		       view->page->colours->dim, show_count(count - shown).text,
 		       view->page->colours->reset);
 	return 0;
-}
-
-enum match {
-	MATCH_EXACT,
-	MATCH_GLOB,
-	MATCH_PART,
-	MATCHES,
-};
-
-static bool matches(const struct frame_names *frame_names, frame_name_id id, const char *wanted,
-		    enum match how)
-{
-	const char *name = frame_name_text(frame_names, id);
-
-	if (how == MATCH_GLOB)
-		return fnmatch(wanted, name, 0) == 0;
-	if (how == MATCH_PART)
-		return strstr(name, wanted);
-	return text_starts_with(wanted, name) &&
-	       (!wanted[strlen(name)] ||
-		strcmp(wanted + strlen(name), frame_name_suffix(frame_names, id)) == 0);
-}
-
-static int fail_ambiguous(const struct frame_names *frame_names, const char *wanted,
-			  const bool *chosen, struct bd_error *error)
-{
-	CLEANUP(writer_deinit) struct writer list = writer_to_memory();
-	size_t count = 0;
-
-	for (frame_name_id id = 0; id < frame_names->all.count; id++) {
-		if (chosen[id] && count++ < CANDIDATES_SHOWN)
-			writer_printf(&list, "%.60s, ", frame_name_text(frame_names, id));
-	}
-	return fail(
-		error, -EINVAL,
-		"'%s' is part of %zu functions' names: %.*s%schoose one, or give '*%s*' for all",
-		wanted, count, (int)list.buffer.count, list.buffer.items,
-		count > CANDIDATES_SHOWN ? "and more; " : "so ", wanted);
-}
-
-int report_choose_functions(const struct frame_names *frame_names, const char *wanted, bool *chosen,
-			    struct bd_error *error)
-{
-	struct spelling spelling = spelling_of(wanted);
-
-	for (enum match how = 0; how < MATCHES; how++) {
-		string_id name = 0;
-		bool several = false;
-
-		for (frame_name_id id = 0; id < frame_names->all.count; id++) {
-			chosen[id] = may_be_function(frame_names, id) &&
-				     matches(frame_names, id, wanted, how);
-			several |= chosen[id] && name && name != frame_names->all.items[id].name;
-			name = chosen[id] ? frame_names->all.items[id].name : name;
-		}
-		if (how == MATCH_PART && several)
-			return fail_ambiguous(frame_names, wanted, chosen, error);
-		if (name)
-			return 0;
-	}
-	for (frame_name_id id = 0; id < frame_names->all.count; id++)
-		spelling_offer(&spelling, frame_name_text(frame_names, id));
-	if (spelling.nearest)
-		return fail(error, -ENOENT,
-			    "no sample holds a function called '%s': did you mean '%s'?", wanted,
-			    spelling.nearest);
-	return fail(error, -ENOENT,
-		    "no sample holds a function called '%s': `--sort total` lists the main ones",
-		    wanted);
 }

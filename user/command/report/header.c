@@ -26,7 +26,10 @@ void report_print_header(const struct page *page, const struct input *input)
 	struct remarks remarks;
 
 	page_note(page, page->colours->bold, "%s", input->name);
-	if (whole->start)
+	if (whole->start && !whole->wall_start)
+		page_row(page, "Recorded", "", "for %s",
+			 show_duration(whole->end - whole->start).text);
+	else if (whole->start)
 		page_row(page, "Recorded", "", "%s, for %s", show_date(whole->wall_start).text,
 			 show_duration(whole->end - whole->start).text);
 	if (info->host || info->kernel_release)
@@ -47,6 +50,10 @@ void report_print_header(const struct page *page, const struct input *input)
 			 show_count(input->all_samples).text,
 			 (double)(info->start - whole->start) / NS_PER_S,
 			 (double)(info->end - whole->start) / NS_PER_S);
+	else if (input->filtered && !input->is_merged)
+		page_row(page, "Filter", "", "keeps %s of %s stacks",
+			 show_count(profile->samples.count).text,
+			 show_count(input->all_samples).text);
 	remarks_on_run(&remarks, profile);
 	print_remarks(page, &remarks);
 	aux_summary_print(page, profile);
@@ -64,6 +71,10 @@ static void print_amount(const struct view *view)
 			 show_weight(event, weight).text, show_count(samples).text);
 	else if (!event_counts_samples(event) || !event->period)
 		page_row(view->page, "Total", "", "%s", show_weight(event, weight).text);
+	else if (event->period_is_time && !profile_covered_ns(view->input->profile))
+		page_row(view->page, "Samples", "", "%s at %.0f Hz: %s of CPU time",
+			 show_count(weight).text, (double)NS_PER_S / (double)event->period,
+			 show_duration(worth).text);
 	else if (event->period_is_time)
 		page_row(view->page, "Samples", "", "%s at %.0f Hz: %s of CPU time, or %.2f CPUs",
 			 show_count(weight).text, (double)NS_PER_S / (double)event->period,
@@ -98,7 +109,7 @@ int report_print_event(const struct view *view)
 
 	if (profile->events.count > 1)
 		putchar('\n');
-	if (profile->events.count > 1 || profile->info.start)
+	if (profile->events.count > 1 || !profile_is_folded(profile))
 		page_row(view->page, "Event", view->page->colours->bold, "%s",
 			 profile_string(profile, view_event(view)->name));
 	print_amount(view);

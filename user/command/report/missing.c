@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "command/common/message.h"
-#include "command/report/report.h"
+#include "command/report/json.h"
 #include "profile/language.h"
 
 /* Unless all are wanted, list at most this many, and only those in 1% of the samples or more. */
@@ -105,16 +105,44 @@ static void print_file(const struct page *page, const struct bd_profile *profile
 	}
 }
 
+/* The most sampled first, and then one with no parts. The caller frees it. NULL without memory. */
+static struct missing_file *rank_files(const struct bd_profile *profile, uint64_t *all_parts)
+{
+	size_t room = strings_count(&profile->strings);
+	AUTO_FREE struct missing_file *files = calloc(room, sizeof(*files));
+
+	if (!files || weigh_files(profile, files, all_parts))
+		return NULL;
+	qsort(files, room, sizeof(*files), compare_files);
+	return TAKE(files);
+}
+
+json_t *report_json_missing(const struct bd_profile *profile)
+{
+	uint64_t all_parts;
+	AUTO_FREE struct missing_file *files = rank_files(profile, &all_parts);
+	json_t *list = files ? json_array() : NULL;
+
+	for (const struct missing_file *file = files; list && file->parts; file++) {
+		const struct profile_module *module = &profile->modules.items[file->module];
+
+		page_append(&list, json_pack("{ss ss sf}", "build_id",
+					     profile_string(profile, module->build_id), "binary",
+					     profile_string(profile, module->path), "share",
+					     (double)file->parts / (double)all_parts));
+	}
+	return json_pack("{so}", "missing", list);
+}
+
 int report_print_missing(const struct page *page, const struct bd_profile *profile, bool all)
 {
-	size_t room = strings_count(&profile->strings), count = 0, shown = 0;
-	AUTO_FREE struct missing_file *files = calloc(room, sizeof(*files));
 	uint64_t all_parts;
+	AUTO_FREE struct missing_file *files = rank_files(profile, &all_parts);
+	size_t count = 0, shown = 0;
 
-	if (!files || weigh_files(profile, files, &all_parts))
+	if (!files)
 		return -ENOMEM;
-	qsort(files, room, sizeof(*files), compare_files);
-	for (; count < room && files[count].parts; count++)
+	for (; files[count].parts; count++)
 		shown += all || (count < MAIN_FILES && files[count].parts * 100 >= all_parts);
 	if (page && shown) {
 		putchar('\n');

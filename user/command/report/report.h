@@ -1,14 +1,16 @@
 /* The parts of `backdraft report`'s text: a header, and then one view of each event. */
 #pragma once
 
+#include <jansson.h>
+
 #include "analysis/breakdown.h"
 #include "command/annotate/annotate.h"
 #include "command/common/page.h"
 #include "command/input/input.h"
 
 struct view_settings {
-	bool tree, timeline, missing, wakers, by_total;
-	const char *callers;
+	bool tree, timeline, missing, wakers, by_total, json;
+	const char *callers, *callees;
 	struct annotate_settings annotate;
 	uint32_t limit;
 	double least_percent;
@@ -27,6 +29,7 @@ struct view {
 	const struct frame_names *frame_names;
 	struct breakdown breakdown;
 	uint16_t event;
+	json_t *json;		     /* the event's object, with --json: see json.h */
 	struct annotator *annotator; /* with --annotate */
 };
 
@@ -45,14 +48,12 @@ int report_print_missing(const struct page *page, const struct bd_profile *profi
 /* These return 0 or -ENOMEM. */
 int report_print_event(const struct view *view);
 int report_print_functions(const struct view *view);
-int report_print_tree(const struct view *view, const bool *chosen); /* --tree, or --callers */
+int report_print_paths(const struct view *view);
+int report_print_tree(const struct view *view,
+		      const bool *chosen); /* --tree, --callers or --callees */
 /* Also fails if the intervals are too many. */
 int report_print_timeline(const struct view *view, struct bd_error *error);
 
 /* Writes the chosen view of hardware trace to standard output. */
 int report_print_aux(const struct view_settings *view, const struct input *input,
 		     struct bd_error *error);
-
-/* Marks the frame names that `wanted` means. Fails, with suggestions, if there are none. */
-int report_choose_functions(const struct frame_names *frame_names, const char *wanted, bool *chosen,
-			    struct bd_error *error);

@@ -2,7 +2,7 @@
 
 #include "analysis/intervals.h"
 #include "base/error.h"
-#include "command/report/report.h"
+#include "command/report/json.h"
 #include "container/names.h"
 #include "profile/coverage.h"
 
@@ -108,8 +108,12 @@ static void print_interval(const struct timeline *layout, const struct interval 
 	putchar('\n');
 }
 
+struct span {
+	struct shown from, to; /* as --from and --to take them */
+};
+
 /* The peak, with the neighbours that are nearer to it than to the average. */
-static void print_peak(const struct timeline *layout, const interval_list *intervals)
+static struct span busiest_span(const struct timeline *layout, const interval_list *intervals)
 {
 	const struct interval *all = intervals->items;
 	uint64_t average = layout->view->breakdown.weight / intervals->count;
@@ -122,14 +126,18 @@ static void print_peak(const struct timeline *layout, const interval_list *inter
 		end++;
 	while (first && all[first - 1].weight > high)
 		first--;
-	putchar('\n');
-	page_note(layout->view->page, "", "The busiest span: --from %s --to %s",
-		  show_moment(layout, all[first].start).text,
-		  show_moment(layout, all[end - 1].start + layout->length).text);
+	return (struct span){show_moment(layout, all[first].start),
+			     show_moment(layout, all[end - 1].start + layout->length)};
 }
 
+struct sharpest_spike {
+	const char *container; /* NULL if there is no spike */
+	double cpus, mean_cpus;
+	struct span span;
+};
+
 /* The rows of a long span are too long to show it. Spikes are those of the first timer. */
-static void print_spike(const struct view *view)
+static struct sharpest_spike sharpest_spike(const struct view *view)
 {
 	const struct spikes *spikes = &view->input->spikes;
 	uint64_t covered = profile_covered_ns(view->input->profile);
@@ -137,20 +145,77 @@ static void print_spike(const struct view *view)
 
 	for (size_t i = 0; i <= view->event; i++) {
 		if (event_is_timer(&view->input->profile->events.items[i]) != (i == view->event))
-			return;
+			index = -1;
 	}
 	if (index < 0)
-		return;
+		return (struct sharpest_spike){0};
 
 	const struct spike *spike = &spikes->by_container.items[index];
 	string_id name = spikes->all.containers.items[index].name;
 
-	page_note(view->page, "",
-		  "The sharpest spike, %.2f CPUs against %.2f on average: --container %s --from %s "
-		  "--to %s",
-		  spike->cpus, spike->total_ns / (double)MAX(covered, 1),
-		  name ? strings_get(&spikes->all.strings, name) : "'" NO_CONTAINER "'",
-		  show_date(spike->start).text, show_date(spike->end).text);
+	return (struct sharpest_spike){name ? strings_get(&spikes->all.strings, name)
+					    : NO_CONTAINER,
+				       spike->cpus,
+				       spike->total_ns / (double)MAX(covered, 1),
+				       {show_date(spike->start), show_date(spike->end)}};
+}
+
+static void print_timeline(const struct timeline *layout, const interval_list *intervals)
+{
+	const struct page *page = layout->view->page;
+	const struct span busiest = busiest_span(layout, intervals);
+	const struct sharpest_spike spike = sharpest_spike(layout->view);
+
+	print_titles(layout);
+	vec_for_each(interval, intervals)
+		print_interval(layout, interval);
+	putchar('\n');
+	page_note(page, "", "The busiest span: --from %s --to %s", busiest.from.text,
+		  busiest.to.text);
+	if (spike.container)
+		page_note(page, "",
+			  "The sharpest spike, %.2f CPUs against %.2f on average: --container %s "
+			  "--from %s "
+			  "--to %s",
+			  spike.cpus, spike.mean_cpus,
+			  strcmp(spike.container, NO_CONTAINER) ? spike.container
+								: "'" NO_CONTAINER "'",
+			  spike.span.from.text, spike.span.to.text);
+}
+
+static json_t *heaviest_json(const struct view *view, const struct heaviest_name *heaviest)
+{
+	return heaviest->weight ? report_json_weighed(view, heaviest->frame_name, heaviest->weight)
+				: json_null();
+}
+
+static json_t *interval_json(const struct timeline *layout, const struct interval *interval)
+{
+	return json_pack("{ss sI sI sI so so}", "from", show_moment(layout, interval->start).text,
+			 "covered_ns", (json_int_t)covered_in(layout, interval), "weight",
+			 (json_int_t)interval->weight, "lost", (json_int_t)interval->lost, "root",
+			 heaviest_json(layout->view, &interval->root), "function",
+			 heaviest_json(layout->view, &interval->function));
+}
+
+static json_t *timeline_json(const struct timeline *layout, const interval_list *intervals)
+{
+	const struct sharpest_spike spike = sharpest_spike(layout->view);
+	const struct span busiest =
+		layout->peak ? busiest_span(layout, intervals) : (struct span){0};
+
+	return json_pack(
+		"{sI so so so}", "interval_ns", (json_int_t)layout->length, "intervals",
+		page_list(i, intervals->count, interval_json(layout, &intervals->items[i])),
+		"busiest",
+		layout->peak
+			? json_pack("{ss ss}", "from", busiest.from.text, "to", busiest.to.text)
+			: json_null(),
+		"spike",
+		spike.container ? json_pack("{ss sf sf ss ss}", "container", spike.container,
+					    "cpus", spike.cpus, "mean_cpus", spike.mean_cpus,
+					    "from", spike.span.from.text, "to", spike.span.to.text)
+				: json_null());
 }
 
 /* A row cannot be finer than the steps over which samples were summed. */
@@ -197,10 +262,10 @@ int report_print_timeline(const struct view *view, struct bd_error *error)
 				    view->breakdown.of_name[interval->root.frame_name].total <
 					    view->breakdown.weight;
 	}
-	print_titles(&layout);
-	vec_for_each(interval, &intervals)
-		print_interval(&layout, interval);
-	print_peak(&layout, &intervals);
-	print_spike(view);
+	if (view->json)
+		return report_json_add(view, timeline_json(&layout, &intervals))
+			       ? fail_no_memory(error)
+			       : 0;
+	print_timeline(&layout, &intervals);
 	return 0;
 }

@@ -1,6 +1,5 @@
-/* The call tree, from the roots down or from a function up. */
-
-#include "command/report/report.h"
+/* The call tree, from the roots down, or from a function up or down. */
+#include "command/report/json.h"
 
 /* Past this, indentation starts again from the left, and rows say how deep they are. */
 #define INDENT_MAX 200
@@ -69,7 +68,27 @@ static void print_node(const struct tree_layout *layout, uint32_t node)
 	putchar('\n');
 }
 
-static void print_tree(const struct view *view, const struct call_tree *tree, bool upward)
+/* A flat list, since a parser may refuse JSON that is nested as deeply as stacks are. */
+static json_t *tree_json(const struct tree_layout *layout)
+{
+	json_t *list = json_array();
+	size_t hidden = 0;
+
+	for (uint32_t at = 0; (at = next_shown(layout, at, &hidden));) {
+		const struct call_node *node = &layout->tree->nodes.items[at];
+
+		page_append(&list,
+			    report_json_join(json_pack("{si}", "depth", node->depth - 1),
+					     layout->upward
+						     ? report_json_weighed(layout->view, node->key,
+									   node->weight.total)
+						     : report_json_shared(layout->view, node->key,
+									  &node->weight)));
+	}
+	return json_pack("{so sI}", "nodes", list, "branches_left_out", (json_int_t)hidden);
+}
+
+static int print_tree(const struct view *view, const struct call_tree *tree, bool upward)
 {
 	const struct page *page = view->page;
 	struct tree_layout layout = {
@@ -82,6 +101,8 @@ static void print_tree(const struct view *view, const struct call_tree *tree, bo
 	uint32_t room = MIN((page->width - 18) / 2, INDENT_MAX), deepest = 0;
 	size_t hidden = 0;
 
+	if (view->json)
+		return report_json_add(view, tree_json(&layout));
 	for (uint32_t node = 0; (node = next_shown(&layout, node, &hidden));)
 		deepest = MAX(deepest, tree->nodes.items[node].depth);
 	layout.step = 2 * deepest <= room ? 2 : 1;
@@ -98,21 +119,21 @@ static void print_tree(const struct view *view, const struct call_tree *tree, bo
 			  "Left out: %s branch%s under %g%% (--min-percent).",
 			  show_count(hidden).text, hidden == 1 ? "" : "es",
 			  view->settings->least_percent);
+	return 0;
 }
 
 int report_print_tree(const struct view *view, const bool *chosen)
 {
 	CLEANUP(call_tree_deinit) struct call_tree tree = {0};
-	const char *callee = view->settings->callers;
+	const struct view_settings *settings = view->settings;
+	const char *function = settings->callers ?: settings->callees;
 
-	if (callee ? breakdown_callers(&view->breakdown, chosen, &tree)
-		   : breakdown_calls(&view->breakdown, SIZE_MAX, &tree))
+	if (function ? breakdown_around(&view->breakdown, chosen, settings->callers, &tree)
+		     : breakdown_calls(&view->breakdown, SIZE_MAX, &tree))
 		return -ENOMEM;
-	if (callee && !tree.nodes.items[0].weight.total) {
-		putchar('\n');
-		page_note(view->page, "", "No sample of this event holds %s.", callee);
-	} else {
-		print_tree(view, &tree, callee != NULL);
-	}
+	if (!function || tree.nodes.items[0].weight.total || view->json)
+		return print_tree(view, &tree, settings->callers);
+	putchar('\n');
+	page_note(view->page, "", "No sample of this event holds %s.", function);
 	return 0;
 }

@@ -249,7 +249,7 @@ static int list_callers(struct row_builder *builder)
 	for (frame_name_id id = 0; id < frame_names->all.count; id++)
 		chosen[id] = frame_names->all.items[id].kind == callee->id &&
 			     strcmp(frame_name_text(frame_names, id), callee->name) == 0;
-	if (breakdown_callers(builder->breakdown, chosen, &tree))
+	if (breakdown_around(builder->breakdown, chosen, true, &tree))
 		return -ENOMEM;
 
 	uint32_t root = tree.nodes.items[0].first_child;

@@ -1,6 +1,8 @@
 /* The field numbers of pprof's profile.proto, message by message. */
 #pragma once
 
+#define COMMENT_INCOMPLETE "The recording is incomplete"
+
 enum {
 	PROFILE_SAMPLE_TYPE = 1,
 	PROFILE_SAMPLE,

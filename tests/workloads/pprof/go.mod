@@ -1,0 +1,3 @@
+module selfprofiled
+
+go 1.18
