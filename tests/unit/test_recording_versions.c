@@ -67,9 +67,10 @@ static void add_tables(struct bd_profile *p)
 		{0x7e0000001000, 0x7e0000001000, 0, 0, 0, FRAME_JIT},
 	};
 	const struct profile_task tasks[] = {
-		{100, 100, text(p, "app"), text(p, "app"), text(p, "/"), 0, 0, 0, 0, 0},
+		{100, 100, text(p, "app"), text(p, "app"), text(p, "/"), .labels = 0},
 		{200, 7, text(p, "worker \xc3\xa9"), text(p, "app"), text(p, "/pods/a"),
-		 text(p, "c0ffee"), text(p, "web"), text(p, "shop-1"), text(p, "prod"), 0},
+		 text(p, "c0ffee"), text(p, "web"), text(p, "shop-1"), text(p, "prod"),
+		 .labels = 0},
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(modules); i++)
@@ -89,12 +90,14 @@ static void add_samples(struct bd_profile *p, uint32_t from, uint32_t to)
 {
 	for (uint32_t i = from; i < to; i++) {
 		bool waited = i % 4 == 3;
-		struct profile_sample sample = {START + i * 1003009ULL + i % 7,
-						waited ? 250 + i : 1,
-						i % 5 % 4,
-						i % 3 % 2,
-						waited,
-						i % 2};
+		struct profile_sample sample = {
+			.time = START + i * 1003009ULL + i % 7,
+			.weight = waited ? 250 + i : 1,
+			.stack = i % 5 % 4,
+			.task = i % 3 % 2,
+			.event = waited,
+			.cpu = i % 2,
+		};
 
 		assert_int_equal(vec_push(&p->samples, sample), 0);
 	}

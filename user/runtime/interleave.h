@@ -14,7 +14,7 @@
 struct native_place {
 	uint64_t address, sp;
 	bool is_generated;
-	bool is_embedded; /* in a file, but made by a runtime's compiler */
+	bool is_embedded;	      /* in a file, but made by a runtime's compiler */
 	bool is_interpreter, is_loop; /* of a generated frame: see struct runtime_step */
 };
 

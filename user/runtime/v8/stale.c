@@ -2,6 +2,7 @@
 
 #include "runtime/frame_pointer.h"
 #include "runtime/v8/layouts.h"
+#include "unwind/rule.h"
 
 #define WORD sizeof(uint64_t)
 
