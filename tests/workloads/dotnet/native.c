@@ -36,8 +36,9 @@ void call_back(void (*function)(void))
 #define TEN_POINTS(tens)                                                                           \
 	POINT(tens##0)                                                                             \
 	POINT(tens##1)                                                                             \
-	POINT(tens##2) POINT(tens##3) POINT(tens##4) POINT(tens##5) POINT(tens##6) POINT(tens##7)  \
-		POINT(tens##8) POINT(tens##9)
+	POINT(tens##2)                                                                             \
+	POINT(tens##3)                                                                             \
+	POINT(tens##4) POINT(tens##5) POINT(tens##6) POINT(tens##7) POINT(tens##8) POINT(tens##9)
 
 TEN_POINTS(1)
 TEN_POINTS(2)
