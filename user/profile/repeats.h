@@ -36,7 +36,6 @@ int repeats_begin_input(struct repeats *repeats, const char *name);
 /* `copy` is NULL if all of the profile is new. Otherwise it is a new part, which may be changed. */
 typedef int repeats_add_fn(struct bd_profile *copy, void *context, struct bd_error *error);
 
-/* Calls `add` for what no earlier input holds. Fails with -EEXIST if that cannot be told exactly.
- */
+/* Calls `add` for what no earlier input holds. -EEXIST if that cannot be told exactly. */
 int repeats_add_new(struct repeats *repeats, const struct bd_profile *profile, repeats_add_fn *add,
 		    void *context, struct bd_error *error);
