@@ -19,6 +19,7 @@ struct allocating_thread {
 	__u64 size;
 	__u64 result_at; /* where that call stores the block's address, if it does not return it */
 	__u64 last_block;
+	__u64 new_sp, new_size; /* of the latest call of operator new, which may have thrown */
 	struct thinning thinning;
 };
 
@@ -124,24 +125,57 @@ SEC("?kprobe") int on_block_free(__u64 *registers)
 	return 0;
 }
 
+static __always_inline void take_block(__u64 *registers, struct allocating_thread *thread,
+				       __u64 address, __u64 size, __u32 flags)
+{
+	struct sampled_block block = {.address = address};
+
+	thread->last_block = address;
+	reuse_address(address);
+	block.bytes = weigh_block(thread, size);
+	if (block.bytes)
+		sample_block(registers, &block, flags);
+}
+
 /* By now the kernel has put the return address back, so the stack is whole again. */
 SEC("?kprobe") int on_allocator_return(__u64 *registers)
 {
 	struct allocating_thread *thread = find_allocating_thread();
-	struct sampled_block block = {.address = registers[PROBE_RESULT]};
+	__u64 address = registers[PROBE_RESULT];
 
 	if (!thread || !thread->sp || registers[PROBE_SP] < thread->sp)
 		return 0;
 	thread->sp = 0;
 	if (thread->result_at)
-		block.address = (__u32)block.address ? 0 : user_word(thread->result_at);
-	if (!block.address)
+		address = (__u32)address ? 0 : user_word(thread->result_at);
+	if (address)
+		take_block(registers, thread, address, thread->size, SAMPLE_RETURNED);
+	return 0;
+}
+
+/* This opens no call, since an exception would leave it open. */
+SEC("?kprobe") int on_new(__u64 *registers)
+{
+	struct allocating_thread *thread = get_allocating_thread();
+
+	if (!thread)
 		return 0;
-	thread->last_block = block.address;
-	reuse_address(block.address);
-	block.bytes = weigh_block(thread, thread->size);
-	if (block.bytes)
-		sample_block(registers, &block, SAMPLE_RETURNED);
+	thread->new_sp = registers[PROBE_SP];
+	thread->new_size = registers[PROBE_ARGUMENT_0];
+	thread->last_block = 0;
+	return 0;
+}
+
+/* If the operator has called malloc, or is still within it, the block is that call's. */
+SEC("?kprobe") int on_new_return(__u64 *registers)
+{
+	struct allocating_thread *thread = find_allocating_thread();
+
+	if (!thread || thread->new_sp != registers[PROBE_SP])
+		return 0;
+	thread->new_sp = 0;
+	if (!thread->sp && !thread->last_block && registers[PROBE_RESULT])
+		take_block(registers, thread, registers[PROBE_RESULT], thread->new_size, 0);
 	return 0;
 }
 

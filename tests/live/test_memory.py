@@ -91,8 +91,8 @@ def test_blocks_through_forks_execs_and_exits():
 
 
 @statistical
-@pytest.mark.parametrize("build", [{}, slow(JEMALLOC)], ids=str)
-def test_operator_new(build):
+@pytest.mark.parametrize("build", [{}, JEMALLOC], ids=["glibc", "jemalloc"])
+def test_operator_new_which_may_throw(build):
     program = compile_workload("memory/objects.cc", cc="g++", **build)
     with Recorder(*BOTH, "--no-inline", "--", program) as recorder:
         recorder.wait_for_output("ready")

@@ -7,6 +7,14 @@
 #include "binary/elf_file.h"
 #include "unwind/rule.h"
 
+/* Where an instruction leads, apart from a call's callee. What it lacks, or hides, is 0. */
+struct code_flow {
+	uint64_t next, target;
+	bool returns;
+};
+
+struct code_flow code_flow_at(struct elf_file *file, uint64_t address);
+
 /* Whether a call ends at `address`, as it must at a return address. */
 bool code_follows_call(struct elf_file *file, uint64_t address);
 /* Whether that call takes its target from a register or from memory. */

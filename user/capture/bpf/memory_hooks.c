@@ -26,6 +26,8 @@ static struct bpf_program *program_for(const struct backdraft_bpf *skeleton, enu
 		[ROLE_REALLOC] = all->on_realloc,
 		[ROLE_FREE] = all->on_block_free,
 		[ROLE_RETURN] = all->on_allocator_return,
+		[ROLE_NEW] = all->on_new,
+		[ROLE_NEW_RETURN] = all->on_new_return,
 		[ROLE_PRELOADED_SAMPLE] = all->on_preloaded_sample,
 		[ROLE_GO_SAMPLE] = all->on_go_sample,
 		[ROLE_GO_FREE] = all->on_go_free,

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "binary/go_table.h"
+#include "capture/memory/returns.h"
 #include "preload/settings.h"
 #include "symbol/tables/elf_symbols.h"
 
@@ -10,6 +11,8 @@
 #else
 #define OWN_MACHINE EM_AARCH64
 #endif
+
+#define RETURNS_MAX 8
 
 struct known_function {
 	const char *name;
@@ -31,12 +34,12 @@ static const struct known_function extensions[] = {
 	{"sdallocx", ROLE_FREE},
 	{"free_sized", ROLE_FREE},
 	{"free_aligned_sized", ROLE_FREE},
-	{"_Znwm", ROLE_MALLOC},
-	{"_Znam", ROLE_MALLOC},
+	{"_Znwm", ROLE_NEW},
+	{"_Znam", ROLE_NEW},
 	{"_ZnwmRKSt9nothrow_t", ROLE_MALLOC},
 	{"_ZnamRKSt9nothrow_t", ROLE_MALLOC},
-	{"_ZnwmSt11align_val_t", ROLE_MALLOC},
-	{"_ZnamSt11align_val_t", ROLE_MALLOC},
+	{"_ZnwmSt11align_val_t", ROLE_NEW},
+	{"_ZnamSt11align_val_t", ROLE_NEW},
 	{"_ZdlPv", ROLE_FREE},
 	{"_ZdaPv", ROLE_FREE},
 	{"_ZdlPvm", ROLE_FREE},
@@ -119,6 +122,18 @@ static void add_entry(struct elf_file *file, uint64_t address, struct allocator_
 	found->entries[found->count++] = entry;
 }
 
+/* An exception cannot pass a return probe, which replaces the return address. */
+static void add_returns(struct elf_file *file, uint64_t address, struct allocator_entry entry,
+			struct allocator_file *found)
+{
+	uint64_t returns[RETURNS_MAX];
+	size_t count = find_returns(file, address, returns, ARRAY_SIZE(returns));
+
+	entry.role = ROLE_NEW_RETURN;
+	for (size_t i = 0; i < count; i++)
+		add_entry(file, returns[i], entry, found);
+}
+
 static int find_name(const struct known_function *list, size_t count, const char *name)
 {
 	for (size_t i = 0; i < count; i++) {
@@ -148,7 +163,14 @@ static void note_function(struct elf_file *file, const char *name, const Elf64_S
 		found->imported_extensions |= entry.extension;
 	} else if (ELF64_ST_TYPE(symbol->st_info) == STT_FUNC) {
 		found->is_jemalloc |= strcmp(stem, "mallocx") == 0;
+		size_t before = found->count;
+
 		add_entry(file, symbol->st_value, entry, found);
+		/* A table can repeat one address under a name any number of times. */
+		if (entry.role == ROLE_NEW &&
+		    (found->count > before || !(found->followed & entry.extension)))
+			add_returns(file, symbol->st_value, entry, found);
+		found->followed |= entry.extension;
 	}
 }
 

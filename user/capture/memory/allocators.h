@@ -1,5 +1,4 @@
-/* Finds the allocator in an ELF file: where its probes go, and what each is to do. Calls may block.
- */
+/* Finds the allocator in an ELF file: where its probes go, and what each does. Calls may block. */
 #pragma once
 
 #include "binary/elf_file.h"
@@ -13,6 +12,8 @@ enum probe_role {
 	ROLE_REALLOC, /* up to here, the function also needs ROLE_RETURN */
 	ROLE_FREE,
 	ROLE_RETURN,
+	ROLE_NEW,	 /* an operator that may throw */
+	ROLE_NEW_RETURN, /* an instruction by which it returns */
 	ROLE_PRELOADED_SAMPLE,
 	ROLE_GO_SAMPLE,
 	ROLE_GO_FREE,
@@ -36,6 +37,7 @@ struct allocator_file {
 	struct allocator_entry entries[ALLOCATOR_ENTRIES_MAX];
 	size_t count;
 	uint32_t imported_extensions; /* those that it calls in other files */
+	uint32_t followed;	      /* those of its own whose returns have been looked for */
 	bool is_jemalloc;
 	bool is_go, go_samples;	   /* the second is false if the linker has turned sampling off */
 	uint64_t go_rate_distance; /* see `go_rates` in BPF; 0 if the file is stripped */
