@@ -54,5 +54,6 @@ $(O)/tests/tools/replay_java.arm64: $(ARM64_JAVA) $(O)/tests/libsupport.a $(O)/l
 	$(Q)$(CC) $(BD_LDFLAGS) $^ $(LIB_LIBS) -o $@
 
 $(O)/lint/user/runtime/hotspot/arm64/%: TIDY_FLAGS += -DBD_ARM64
+$(O)/lint/user/runtime/dotnet/arm64/%: TIDY_FLAGS += -DBD_ARM64
 
 -include $(ARM64_JAVA:.o=.d)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from .profiles import JIT, KERNEL, UNKNOWN
+from .profiles import JIT, KERNEL, UNKNOWN, is_wait
 
 
 def _labels(frame, inlined=True):
@@ -42,11 +42,13 @@ class Figures:
     def _add(self, sample, weight, inlined):
         frames, cut = sample.stack
         steps = [(sample.task.comm, None), *[("[truncated]", None)] * bool(cut)]
-        in_program = None
+        in_program = in_own_code = None
         for frame in frames:
             steps += _labels(frame, inlined)
             in_program = in_program if frame.kind == KERNEL else len(steps) - 1
+            in_own_code = in_own_code if frame.kind in (KERNEL, UNKNOWN) else len(steps) - 1
             self.frames[bool(frame.lines)] += weight
+        in_program = is_wait(sample.stack) and in_own_code or in_program
         owner = in_program if self.past_kernel and in_program else len(steps) - 1
         path = tuple(name for name, _ in steps)
         self._paths.append((path, [line for _, line in steps], owner, weight))

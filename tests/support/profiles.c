@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/util.h"
+#include "profile/language.h"
 #include "support/test.h"
 
 #define MAX_DEPTH 10000
@@ -82,8 +83,8 @@ static uint32_t module_for(struct bd_profile *profile, enum frame_kind kind, con
 	uint64_t digest[3];
 
 	if (kind == FRAME_JIT) {
-		module.path = library ? text_id(profile, library) : 0;
-		return library ? must(profile_intern_module(profile, &module)) : 0;
+		module.path = text_id(profile, library ?: MODULE_JIT);
+		return must(profile_intern_module(profile, &module));
 	}
 	if (kind == FRAME_KERNEL) {
 		snprintf(path, sizeof(path), "[kernel]");
@@ -278,7 +279,7 @@ static uint32_t random_frame(struct generator *generator, enum frame_kind kind)
 		 verbs[number % ARRAY_SIZE(verbs)], (unsigned int)number);
 	names[0] = hostile_or(generator, name);
 	names[1] = hostile_or(generator, verbs[number % 5]);
-	return named_frame(generator->profile, kind, library, names,
+	return named_frame(generator->profile, kind, kind == FRAME_JIT ? NULL : library, names,
 			   kind == FRAME_NATIVE && !roll(generator, 5) ? 2 : 1);
 }
 

@@ -121,7 +121,7 @@ TEST(utf16_is_read_in_either_order_if_it_has_a_mark)
 
 TEST(other_tools_output_is_understood)
 {
-	assert_reads("run_[j];a_[0];b_[1];c_[i] 2\n", "[unnamed];run_[j];a_[j];b_[j];c_[i] 2\n",
+	assert_reads("run_[j];a_[0];b_[1];c_[i] 2\n", "[unnamed];run_[j];a_[j];b_[j];c_[j] 2\n",
 		     "");
 	assert_reads("<module> (a.py:1);f (a.py:12) 5\n 2\n",
 		     "<module> (a.py:1);f (a.py:12) 5\n[unnamed] 2\n", "");

@@ -3,6 +3,7 @@
 import gzip
 import json
 import re
+import shutil
 import subprocess
 from collections import Counter
 
@@ -93,7 +94,7 @@ def test_pprof_is_read_plain_merged_saved_and_compared(from_go, tmp_path):
     assert report("-", "-o", "-", content=gzip.decompress(cpu.read_bytes())) == folded
     report(from_go / "block", "-o", tmp_path / "block.bdr")
     assert events(tmp_path / "block.bdr") == events(from_go / "block")
-    report(cpu, cpu, "-o", tmp_path / "twice.pb.gz")
+    report(cpu, shutil.copy(cpu, tmp_path), "-o", tmp_path / "twice.pb.gz")
     total = json.loads(backdraft("diff", cpu, tmp_path / "twice.pb.gz", "--json").stdout)["total"]
     assert total["after"] == 2 * total["before"] == 2 * events(cpu)["cpu-clock"]["amount"]
 
@@ -183,6 +184,8 @@ def test_perf_data_is_refused_with_the_command_that_converts_it(tmp_path):
     data = write_profile("perf-named", "random", 7, 300, 40, 1, 0)
     message = backdraft("report", data).stderr
     subprocess.run(re.search("`(.*)`", message)[1], shell=True, check=True, cwd=tmp_path)
-    (tmp_path / "back.folded").write_text(report(tmp_path / "profile.txt", "-o", "-"))
+    # That format gives perf every name as a kernel symbol, with our suffix in it.
+    back = re.sub(r"_\[k\]([; ])", r"\1", report(tmp_path / "profile.txt", "-o", "-"))
+    (tmp_path / "back.folded").write_text(re.sub(r"\[other\+0x\w+\]", "[unknown]", back))
     ours = write_profile("folded", "random", 7, 300, 40, 1, 0)
     assert from_folded(tmp_path / "back.folded") == from_folded(ours)

@@ -79,10 +79,12 @@ def test_the_oldest_go_last_and_are_counted(tmp_path):
 def test_a_span_within_a_step_widens_and_says_so(hour):
     whole, tight, _ = hour
     step = step_of(files_of(tight)[0])
-    assert report_containers(tight, *span(3, 5)) == report_containers(whole, *span(0, step))
+    # A step ends with its file.
+    end = min(step, (numbers_of(files_of(tight)[0])[1] + 1) * HOUR["slice"])
+    assert report_containers(tight, *span(3, 5)) == report_containers(whole, *span(0, end))
     assert f"steps of up to {step} s" in text("report", tight, *span(3, 5))
     assert report_containers(files_of(tight)[0], "--to", "5s") == report_containers(
-        whole, "--to", f"{step}s"
+        whole, "--to", f"{end}s"
     )
 
 
@@ -128,8 +130,9 @@ def test_a_file_that_was_cut_anywhere_is_finished_by_the_next_agent(tmp_path):
 def test_a_kill_in_the_middle_of_a_merge_counts_nothing_twice(minutes, tmp_path):
     files, truths = minutes
     old = {path: path.read_bytes() for path in files}
-    truth = containers_of(write_history(tmp_path, start=START + 240, limit=80_000))
-    assert not files[0].exists()
+    written = write_history(tmp_path, start=START + 240, limit=160_000)
+    truth = containers_of(written)
+    assert not files[0].exists() and not written["expired"]
     for path, content in old.items():
         path.write_bytes(content)
     assert report_containers(tmp_path) == sum(truths, truth)

@@ -81,7 +81,8 @@ TEST(labels_survive_a_recording_and_select_samples)
 	expect_filtered(profile, "tier=1,team=web", "");
 	expect_filtered(profile, "tea=*", "");
 	expect_filtered(profile, "team", NULL);
-	expect_filtered(profile, "team=db,", NULL);
+	expect_filtered(profile, "team=db,", ""); /* a value may hold a comma */
+	expect_filtered(profile, "team=db,=1", NULL);
 	bd_profile_destroy(profile);
 	bd_profile_destroy(original);
 }

@@ -162,6 +162,8 @@ static struct bd_profile *snapshot(uint64_t run, unsigned int second, uint64_t t
 	struct bd_profile *profile = build_profile();
 
 	build_samples(profile, "main", .time = BUILT_START + second * NS_PER_S);
+	profile->info.wall_start += second * NS_PER_S;
+	profile->info.start += second * NS_PER_S;
 	profile->info.run = run;
 	profile->events.items[0].ledger = (struct bd_ledger){.taken = taken, .delivered = taken};
 	return profile;
@@ -184,7 +186,7 @@ TEST(one_collectors_ledger_is_counted_once)
 
 	sum = assert_taken(sum, snapshot(7, 3, 3), 3);
 	sum = assert_taken(sum, snapshot(8, 1, 1), 4);
-	sum = assert_taken(sum, snapshot(0, 1, 1), 5);
+	sum = assert_taken(sum, snapshot(0, 4, 1), 5);
 	assert_int_equal(add_up(sum).count, 5);
 	bd_profile_destroy(sum);
 }

@@ -80,7 +80,7 @@ def test_the_summary_has_the_figures_of_the_text(run):
 
 def test_the_timeline_s_busiest_span_can_be_selected(run):
     event = first_event(run, "--timeline", "--interval", "1s")
-    assert [row["weight"] for row in event["intervals"]][:4] == [300, 100, 600, 0]
+    assert [row["weight"] for row in event["intervals"]] == [300, 100, 600]
     busiest = event["busiest"]
     assert first_event(run, "--from", busiest["from"], "--to", busiest["to"])["weight"] == 600
 

@@ -53,8 +53,7 @@ static enum frame_name_kind kind_of(const struct profile_frame *frame, bool inli
 {
 	if (frame->kind == FRAME_KERNEL)
 		return NAME_KERNEL;
-	/* Whether a JIT inlines a function changes while the program runs, so that gives no name.
-	 */
+	/* What a JIT inlines changes while the program runs, so a name does not tell of it. */
 	if (frame->kind == FRAME_JIT)
 		return NAME_JIT;
 	if (inlined)

@@ -25,7 +25,7 @@ int line_reader_init(struct line_reader *reader, struct source *source, const ch
 		kind = input_kind_of(source, name);
 	}
 	reader->advice = kind ? kind->advice : NULL;
-	if (!input_is_binary(source))
+	if (!input_is_binary(source) && !(kind && kind->converter))
 		return 0;
 	if (kind && kind->converter)
 		return fail(error, -EBADMSG,

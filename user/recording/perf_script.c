@@ -209,7 +209,7 @@ static const char *find_file(const char *text)
 		return NULL;
 	for (const char *at = text; (at = strchr(at, '(')); at++) {
 		if ((at == text || at[-1] == ' ') &&
-		    (at[1] == '/' || at[1] == '[' || strcmp(at, INLINED + 1) == 0))
+		    (at[1] == '/' || at[1] == '[' || strcmp(at, &INLINED[1]) == 0))
 			found = at;
 	}
 	return found;
@@ -236,7 +236,7 @@ static int add_frame(struct script_parser *parser, const char *text)
 		frame.offset = strtoull(plus + 3, NULL, 16);
 		length = plus - symbol;
 	}
-	frame.is_inlined = file && strcmp(file, INLINED + 1) == 0;
+	frame.is_inlined = file && strcmp(file, &INLINED[1]) == 0;
 	if (!text_starts_with(symbol, "[unknown]"))
 		name = strings_intern_bytes(strings, symbol, length);
 	if (file && !frame.is_inlined && strcmp(file, "([unknown])") != 0)

@@ -5,9 +5,8 @@
 
 #include "command/history/coarsen.h"
 #include "command/history/reader.h"
+#include "profile/ledgers.h"
 
-/* Room is made from here on. The rest is for the open file and for the result of a merge. */
-#define NEAR_LIMIT(limit) ((limit) - (limit) / 8)
 #define FILE_SHARE_OF_LIMIT 32
 #define REST_NS (60 * NS_PER_S)
 
@@ -143,8 +142,8 @@ static int begin_file(struct history_store *store, const struct bd_profile *slic
 	return err;
 }
 
-int history_store_append(struct history_store *store, const struct bd_profile *slice,
-			 struct bd_error *error)
+static int append(struct history_store *store, const struct bd_profile *slice,
+		  struct bd_error *error)
 {
 	bool was_open = store->open.encoder;
 	int err;
@@ -172,6 +171,22 @@ int history_store_append(struct history_store *store, const struct bd_profile *s
 	return err;
 }
 
+int history_store_append(struct history_store *store, const struct bd_profile *slice,
+			 struct bd_error *error)
+{
+	uint64_t before = store->folder.directory < 0 ? UINT64_MAX : store->upkeep.bytes;
+	int err = append(store, slice, error);
+
+	store->most_added = MAX(store->most_added, growth(store->upkeep.bytes, before));
+	return err;
+}
+
+/* Room is made from here on. The rest is for the next slice and for the result of a merge. */
+static uint64_t near_limit(const struct history_store *store, uint64_t limit)
+{
+	return limit - MAX(limit / 8, MIN(store->most_added, limit / 2));
+}
+
 static int remove_oldest(struct history_store *store, const struct history_file *file,
 			 struct bd_error *error)
 {
@@ -192,7 +207,7 @@ static int free_some(struct history_store *store, const history_list *files, uin
 {
 	uint64_t left = store->upkeep.bytes - files->items[0].bytes;
 	/* A full disk alone never costs much of the history. */
-	bool may_remove = store->upkeep.bytes > NEAR_LIMIT(store->limit) ||
+	bool may_remove = store->upkeep.bytes > near_limit(store, store->limit) ||
 			  left >= store->most_bytes - store->most_bytes / 4;
 	int index = coarsen_choose(files, limit);
 	int err = index < 0 ? -EALREADY : coarsen_files(&store->folder, files, index, limit, error);
@@ -220,10 +235,10 @@ void history_store_make_room(struct history_store *store, uint64_t deadline)
 	uint64_t limit = usable_bytes(store);
 	int err = 0;
 
-	if (store->upkeep.bytes <= NEAR_LIMIT(limit))
+	if (store->upkeep.bytes <= near_limit(store, limit))
 		return;
 	for (bool is_first = true; !err && !list_closed(store, &files); is_first = false) {
-		if (!files.count || store->upkeep.bytes <= NEAR_LIMIT(limit) ||
+		if (!files.count || store->upkeep.bytes <= near_limit(store, limit) ||
 		    (!is_first && now_ns() > deadline))
 			return;
 		err = free_some(store, &files, limit, &error);

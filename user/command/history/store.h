@@ -23,6 +23,7 @@ struct history_store {
 	struct history_upkeep upkeep;
 	uint64_t next_number;
 	uint64_t closed_bytes, most_bytes;
+	uint64_t most_added;	/* by one slice */
 	uint64_t taken_over_at; /* the end of what was there when the lock was taken */
 	uint64_t resting_until; /* after a failure to make room */
 };

@@ -8,5 +8,5 @@
 #include "runtime/dotnet/sections.h"
 
 /* NULL if nothing lies there. */
-struct code_block *loaded_image_block_at(const struct clr *clr, const struct range_section *image,
+struct code_block *loaded_image_block_at(const struct clr *clr, const struct range_section *section,
 					 uint64_t address);

@@ -51,5 +51,5 @@ struct clr_reading {
 };
 
 /* A runtime's `read` and `free_reading`. */
-void clr_read(void *reading, struct runtime_reader *reader);
-void clr_free_reading(void *reading);
+void clr_read(void *arg, struct runtime_reader *reader);
+void clr_free_reading(void *arg);

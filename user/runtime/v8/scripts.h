@@ -37,6 +37,6 @@ void v8_scripts_prune(struct v8_scripts *scripts, uint64_t time);
 
 /* These four serve as a runtime's hooks for readings. */
 void *v8_scripts_begin_reading(struct v8_scripts *scripts, const struct v8_layout *layout);
-void v8_scripts_read(void *reading, struct runtime_reader *reader);
-void v8_scripts_end_reading(struct v8_scripts *scripts, void *reading);
-void v8_scripts_free_reading(void *reading);
+void v8_scripts_read(void *self, struct runtime_reader *reader);
+void v8_scripts_end_reading(struct v8_scripts *scripts, void *self);
+void v8_scripts_free_reading(void *self);

@@ -33,7 +33,7 @@ static enum v8_fact kind_of(const struct interpreted_frame *fact)
 }
 
 #define for_each_nearby(fact, pass)                                                                \
-	for (const struct interpreted_frame *fact = (pass)->facts;                                 \
+	for (const struct interpreted_frame *(fact) = (pass)->facts;                               \
 	     (fact) < (pass)->end && (fact) - (pass)->facts < NEARBY_FACTS_MAX; (fact)++)
 
 static uint64_t word_at(const struct pass *pass, uint64_t address)

@@ -368,3 +368,15 @@ void code_correct_row(struct elf_file *file, uint64_t start, uint64_t end, uint6
 	if (found && !same_frame(row, &seen))
 		*row = seen;
 }
+
+struct code_flow code_flow_at(struct elf_file *file, uint64_t address)
+{
+	struct arm64_instruction instruction = instruction_at(file, address);
+	bool has_target = instruction.flow == FLOW_BRANCH || instruction.flow == FLOW_JUMP;
+
+	return (struct code_flow){
+		.next = instruction.flow < FLOW_JUMP ? address + INSTRUCTION_BYTES : 0,
+		.target = has_target ? instruction.target : 0,
+		.returns = instruction.flow == FLOW_RETURN,
+	};
+}

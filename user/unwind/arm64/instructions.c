@@ -1,7 +1,5 @@
 #include "unwind/arm64/instructions.h"
 
-#include "unwind/code.h"
-
 uint32_t instruction_word(struct elf_file *file, uint64_t address)
 {
 	const struct elf_segment *segment = elf_file_segment_at(file, address);
@@ -49,16 +47,4 @@ struct arm64_instruction instruction_of(uint32_t word, uint64_t address)
 	if ((word & 0xfe000000) == 0xd6000000)
 		return by_register(word);
 	return (struct arm64_instruction){.word = word, .flow = traps ? FLOW_STOP : FLOW_NEXT};
-}
-
-struct code_flow code_flow_at(struct elf_file *file, uint64_t address)
-{
-	struct arm64_instruction instruction = instruction_at(file, address);
-	bool has_target = instruction.flow == FLOW_BRANCH || instruction.flow == FLOW_JUMP;
-
-	return (struct code_flow){
-		.next = instruction.flow < FLOW_JUMP ? address + INSTRUCTION_BYTES : 0,
-		.target = has_target ? instruction.target : 0,
-		.returns = instruction.flow == FLOW_RETURN,
-	};
 }

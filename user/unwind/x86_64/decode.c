@@ -1,7 +1,5 @@
 #include "unwind/x86_64/decode.h"
 
-#include "unwind/code.h"
-
 #include "base/cursor.h"
 
 #define INSTRUCTION_SIZE_MAX 15
@@ -352,16 +350,4 @@ struct x86_instruction decode_copied(const struct stack_segment *code, uint64_t 
 		return no_instruction;
 	return decode(cursor_over(code->bytes + at, MIN(INSTRUCTION_SIZE_MAX, code->size - at)),
 		      address);
-}
-
-struct code_flow code_flow_at(struct elf_file *file, uint64_t address)
-{
-	struct x86_instruction instruction = decode_instruction(file, address);
-	bool has_target = instruction.effect == EFFECT_BRANCH || instruction.effect == EFFECT_JUMP;
-
-	return (struct code_flow){
-		.next = instruction.effect < EFFECT_JUMP ? address + instruction.size : 0,
-		.target = has_target ? instruction.value : 0,
-		.returns = instruction.effect == EFFECT_RETURN,
-	};
 }

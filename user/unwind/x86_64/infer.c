@@ -423,3 +423,15 @@ void code_correct_row(struct elf_file *file, uint64_t start, uint64_t end, uint6
 {
 	(void)file, (void)start, (void)end, (void)address, (void)kind, (void)row;
 }
+
+struct code_flow code_flow_at(struct elf_file *file, uint64_t address)
+{
+	struct x86_instruction instruction = decode_instruction(file, address);
+	bool has_target = instruction.effect == EFFECT_BRANCH || instruction.effect == EFFECT_JUMP;
+
+	return (struct code_flow){
+		.next = instruction.effect < EFFECT_JUMP ? address + instruction.size : 0,
+		.target = has_target ? instruction.value : 0,
+		.returns = instruction.effect == EFFECT_RETURN,
+	};
+}
