@@ -184,8 +184,8 @@ def test_perf_data_is_refused_with_the_command_that_converts_it(tmp_path):
     data = write_profile("perf-named", "random", 7, 300, 40, 1, 0)
     message = backdraft("report", data).stderr
     subprocess.run(re.search("`(.*)`", message)[1], shell=True, check=True, cwd=tmp_path)
-    # That format gives perf every name as a kernel symbol, with our suffix in it.
-    back = re.sub(r"_\[k\]([; ])", r"\1", report(tmp_path / "profile.txt", "-o", "-"))
+    # That format gives perf every name as a symbol of a module, with our suffix in it.
+    back = re.sub(r"_\[[kj]\]([; ])", r"\1", report(tmp_path / "profile.txt", "-o", "-"))
     (tmp_path / "back.folded").write_text(re.sub(r"\[other\+0x\w+\]", "[unknown]", back))
     ours = write_profile("folded", "random", 7, 300, 40, 1, 0)
     assert from_folded(tmp_path / "back.folded") == from_folded(ours)
