@@ -16,6 +16,7 @@
 /* A futex that a thread has lately been woken from. Another may take its place at any time. */
 struct watched_futex {
 	__u64 futex, until;
+	const struct task_struct *releaser; /* whose call, still under way, has done that */
 };
 
 struct {
@@ -44,8 +45,19 @@ static __always_inline __u64 futex_of(const struct task_struct *task, const stru
 	return call->address / 8 ^ (__u64)FIELD(task, tgid) << 42;
 }
 
+/* The futex that the current task is waking, or 0. */
+static __always_inline __u64 futex_released_by(struct task_struct *task)
+{
+	struct futex_call call;
+
+	if (!read_futex(task, &call) || (call.operation & FUTEX_COMMAND_MASK) != FUTEX_WAKE)
+		return 0;
+	return futex_of(task, &call);
+}
+
 /* Returns the futex that a thread is being woken from, or 0, and watches it. */
-static __always_inline __u64 watch_futex(const struct task_struct *sleeper, __u64 now)
+static __always_inline __u64 watch_futex(const struct task_struct *sleeper,
+					 struct task_struct *waker, __u64 now)
 {
 	struct watched_futex *watched;
 	struct futex_call call;
@@ -55,8 +67,11 @@ static __always_inline __u64 watch_futex(const struct task_struct *sleeper, __u6
 		return 0;
 	futex = futex_of(sleeper, &call);
 	watched = watch_for(futex);
-	if (watched)
-		*watched = (struct watched_futex){futex, now + WATCH_NS};
+	if (!watched)
+		return futex;
+	*watched = (struct watched_futex){futex, now + WATCH_NS, NULL};
+	if (user_memory(waker) && futex_released_by(waker) == futex)
+		watched->releaser = waker;
 	return futex;
 }
 
@@ -110,7 +125,7 @@ int on_waking(__u64 *arguments)
 	if (!record)
 		return 0;
 	describe_wait(record, since, length, visible_tid(sleeper));
-	record->queued_ns = watch_futex(sleeper, now);
+	record->queued_ns = watch_futex(sleeper, task, now);
 	if (is_target(task))
 		describe_sample(record, task, true);
 	else
@@ -123,6 +138,7 @@ int on_waking(__u64 *arguments)
 /*
  * A release that wakes nobody, because the waiters have just timed out. That is how the GIL often
  * changes hands, so this is attached once a target runs Python. It is sent as a waker of tid 0.
+ * The call's result does not tell: it counts a thread that has timed out and has yet to run.
  */
 SEC("tp_btf/sys_exit")
 int on_vain_release(__u64 *arguments)
@@ -130,19 +146,20 @@ int on_vain_release(__u64 *arguments)
 	struct task_struct *task = current_task();
 	struct watched_futex *watched;
 	struct ring_record *record;
-	struct futex_call call;
 	struct cpu_waits *cpu;
 	struct claim claim;
-	__u64 futex, now;
+	__u64 futex = futex_released_by(task), now;
 
-	if (arguments[1] || !read_futex(task, &call) ||
-	    (call.operation & FUTEX_COMMAND_MASK) != FUTEX_WAKE)
+	if (!futex)
 		return 0;
-	futex = futex_of(task, &call);
 	watched = watch_for(futex);
 	cpu = waits_here();
 	if (!cpu || !watched || watched->futex != futex)
 		return 0;
+	if (watched->releaser == task) {
+		watched->releaser = NULL;
+		return 0;
+	}
 	watched->futex = 0;
 	now = bpf_ktime_get_ns();
 	if (now > watched->until || !is_target(task))

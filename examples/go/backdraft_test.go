@@ -138,7 +138,8 @@ func TestEventsAreSeenLiveWalkedAndMerged(t *testing.T) {
 	defer merged.Close()
 	sums, _ := amounts(t, merged)
 	for event, amount := range after {
-		if sums[event] != 2*amount+before[event] {
+		// Each sample counts once, however many of the snapshots have it.
+		if sums[event] != amount {
 			t.Errorf("%v, twice, and %v gave %v", after, before, sums)
 		}
 	}

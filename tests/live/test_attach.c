@@ -65,13 +65,15 @@ static void count_warnings(void *count, enum bd_log_level level, const char *mes
 		++*(int *)count;
 }
 
-/* Python is on the PATH, so a walk that attaching has not loaded is loaded at the start. */
+/* The command names Python, so a walk that attaching has not loaded is loaded at the start. */
 static int walks_missed_without_bpf_caps(bool promises_to_keep_them)
 {
 	const struct bd_target ourselves = {
 		.size = sizeof(ourselves), .kind = BD_TARGET_PROCESS, .pid = getpid()};
+	const char *const command[] = {"python3", NULL};
 	int warnings = 0;
 	const struct bd_options options = {.size = sizeof(options),
+					   .command = command,
 					   .on_log = count_warnings,
 					   .context = &warnings,
 					   .keeps_bpf_caps = promises_to_keep_them};

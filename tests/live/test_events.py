@@ -267,7 +267,7 @@ def test_a_program_that_mostly_waits_is_pointed_to_wall_which_shows_time():
     (event,) = run.stats["events"]
     assert (event["unit"], event["total"]) == ("microseconds", run.stacks.total)
     assert re.search(r"Time [\d.]+ m?s of wall", summary(run)) and "-e wall" not in summary(run)
-    assert re.search(r"Hottest functions \S+ \S+ \w*nanosleep ", summary(run))
+    assert re.search(r"Hottest functions \S+ \S+ \[sleep\+0x", summary(run))
     slices = json.loads(trace.read_text())["traceEvents"]
     longest = max((s for s in slices if "[sleep]" in s["name"]), key=lambda s: s["dur"])
     assert longest["dur"] > 380_000

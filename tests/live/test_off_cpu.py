@@ -158,8 +158,8 @@ def test_a_report_names_the_function_that_waited(waits):
     record("-e", "off-cpu", "-o", path, "--", waits, "sleep")
     table = backdraft("report", path).stdout
     # On a busy machine the time that work() waits for a CPU may come first.
-    assert re.search(r" (9\d\d ms|1\.\d\d s) +libc\S* +\w*nanosleep\n", table), table
-    assert "nanosleep" in backdraft("report", path, "--timeline").stdout
+    assert re.search(r" (9\d\d ms|1\.\d\d s) +waits +nap\n", table), table
+    assert re.search(r"\bnap\b", backdraft("report", path, "--timeline").stdout)
 
 
 @pytest.mark.statistical

@@ -83,7 +83,7 @@ def test_samples_that_left_the_window_before_their_push_are_told_of():
         options = ("--window=10s", "--push-interval=100ms", "--push", receiver.url)
         with Agent("-p", idle.pid, *options, prefix=clock.prefix) as agent:
             # The first span begins with the window, so the clock jumps until a later one is hit.
-            wait_for(lambda: clock.advance(11) or "left the window" in agent.log(), "the warning")
+            wait_for(lambda: clock.advance(11) or "could be pushed" in agent.log(), "the warning")
             assert agent.metrics()["backdraft_spans_failed_total"] >= 1
 
 

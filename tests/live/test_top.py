@@ -92,7 +92,7 @@ def test_only_the_window_is_shown_and_waits_are_time():
     table = last_refresh("-e", "wall", "--window", 1, "-d", 5, "sh", "-c", script)
     assert re.search(r"wall: (1\.0\d s|9[5-9]\d ms) in the last 1\.00 s", table), table
     name, (share, _, weight, _) = next(iter(rows(table).items()))
-    assert "nanosleep" in name and share == 100 and weight.endswith("s")
+    assert name.startswith("[sleep+0x") and share == 100 and weight.endswith("s")
     assert "sixty" not in table
 
 

@@ -82,6 +82,18 @@ def test_the_gil(figure, held_in):
     assert_holder_found(queue, path, holder, innocent, figure)
 
 
+@pytest.mark.statistical
+def test_the_last_turn_with_the_gil_goes_to_the_function_that_releases_it(figure):
+    run, path = record_wakers("--", *PROMPT, python("system"), WORKLOADS / "wakers/gil.py", "late")
+    queue = sleeps(run.stacks, "look_up", "[waiting for the GIL]")
+    holder, next_one = (f"{name} (gil.py)_[j]" for name in ("rebuild_index", "write_log"))
+    held, late = share_caused(queue, holder), share_caused(queue, next_one)
+    figure(f"{holder} has {held:.1%} of the waiting, and {next_one} {late:.1%}")
+    # A turn lasts up to 5 ms, and the loop 40.
+    assert late < 5 / 40 and held + late > 0.9
+    assert ranking(path, "--threads", "active")[0] == holder
+
+
 def test_a_timer_is_named_and_the_thread_that_it_interrupts_is_not(causes):
     pinned = ("taskset", "-c", min(os.sched_getaffinity(0)))
     script = '"$0" storm 100000 & "$0" lock 5; kill $!'

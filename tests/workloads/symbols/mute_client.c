@@ -12,6 +12,9 @@ void debuginfod_set_user_data(void *client, void *data);
 void *debuginfod_get_user_data(void *client);
 void debuginfod_set_progressfn(void *client, void *function);
 int debuginfod_find_debuginfo(void *client, const char *build_id, int size, char **path);
+int debuginfod_find_executable(void *client, const char *build_id, int size, char **path);
+int debuginfod_find_source(void *client, const char *build_id, int size, const char *source,
+			   char **path);
 
 #define UNUSED __attribute__((unused))
 
@@ -47,4 +50,15 @@ int debuginfod_find_debuginfo(void *client UNUSED, const char *build_id UNUSED, 
 	close(creat(getenv("ASKED") ?: "", 0644));
 	for (;;)
 		pause();
+}
+
+int debuginfod_find_executable(void *client, const char *build_id, int size, char **path)
+{
+	return debuginfod_find_debuginfo(client, build_id, size, path);
+}
+
+int debuginfod_find_source(void *client, const char *build_id, int size, const char *source UNUSED,
+			   char **path)
+{
+	return debuginfod_find_debuginfo(client, build_id, size, path);
 }

@@ -1,4 +1,7 @@
-"""Readers queue for the GIL. `gil.py c` holds it in a call to C, and `gil.py python` in a loop."""
+"""Readers queue for the GIL. `gil.py c` holds it in a call to C, and `gil.py python` in a loop.
+
+With `python` the loop's function releases it at its end. With `late` the next function does.
+"""
 
 import ctypes
 import sys
@@ -25,6 +28,8 @@ def rebuild_index():
     end = time.monotonic() + 0.04
     while time.monotonic() < end:
         pass
+    if sys.argv[1] == "python":
+        time.sleep(0)
 
 
 def write_log():

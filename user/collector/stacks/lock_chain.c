@@ -29,6 +29,32 @@ static const struct wakeup *last_release(const struct wakeups *wakeups, wakeup_i
 	return found;
 }
 
+/*
+ * The release that let a thread have its lock though it had timed out, or NULL. It may come just
+ * after the thread has run again, since that is when the thread asks for it.
+ */
+static const struct wakeup *release_near(const struct wakeups *wakeups,
+					 const struct wakeup *timeout)
+{
+	const struct wakeup *release = last_release(wakeups, timeout->on_futex_at_resume);
+
+	if (release && release->time + RETRY_NS >= timeout->time)
+		return release;
+	release = wakeup_of(wakeups, timeout->on_futex_at_resume);
+	for (size_t i = 0; release && i < CHAIN_MAX; i++) {
+		release = wakeup_of(wakeups, release->next_on_futex);
+		if (!release || release->time > timeout->resumed + RETRY_NS)
+			break;
+		if (release->kind != WAKER_THREAD)
+			continue;
+
+		const struct wakeup *wakers_own = wakeup_of(wakeups, release->wakers_last);
+
+		return wakers_own && wakers_own->tid == timeout->tid ? NULL : release;
+	}
+	return NULL;
+}
+
 static void add_portion(struct chain *chain, const struct turn *turn, uint64_t length)
 {
 	const struct wakeup *last = chain->turns[0].wakeup;
@@ -54,13 +80,10 @@ static uint64_t follow_futex(struct chain *chain, const struct turn *turn)
 {
 	const struct wakeup *wakeup = turn->wakeup;
 	bool timed_out = wakeup->kind == WAKER_TIMER;
-	const struct wakeup *release = last_release(
-		chain->wakeups, timed_out ? wakeup->on_futex_at_resume : wakeup->on_futex);
+	const struct wakeup *release = timed_out ? release_near(chain->wakeups, wakeup)
+						 : last_release(chain->wakeups, wakeup->on_futex);
 
 	if (!release || release->time <= turn->from || chain->steps == CHAIN_MAX)
-		return turn->from;
-	/* A time-out is a wait for the lock only if the lock came free at about that moment. */
-	if (timed_out && release->time + RETRY_NS < wakeup->time)
 		return turn->from;
 
 	uint64_t until = timed_out ? turn->to : MIN(release->time, turn->to);

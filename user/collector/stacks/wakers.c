@@ -50,12 +50,8 @@ static void charge_chain(const struct wakers *wakers, const struct wakeup *wakeu
 
 static void release(const struct wakers *wakers, struct sleeper *sleeper)
 {
-	const struct wakeup *original = wakeup_of(&wakers->wakeups, sleeper->held.id);
-
 	if (!sleeper->is_holding)
 		return;
-	if (original)
-		sleeper->held.on_futex_at_resume = original->on_futex_at_resume;
 	charge_chain(wakers, &sleeper->held);
 	sleeper->is_holding = false;
 }
@@ -148,18 +144,6 @@ static wakeup_id last_on_futex(const struct wakers *wakers, uint64_t futex)
 	return wakeup && wakeup->futex == futex ? wakeup->id : 0;
 }
 
-/* A release that woke nobody also freed the lock for those who had run again just before it. */
-static void note_vain_release(struct wakers *wakers, const struct wakeup *release)
-{
-	struct wakeup *earlier = wakeup_of(&wakers->wakeups, release->on_futex);
-
-	for (size_t i = 0; earlier && earlier->tid && i < CHAIN_MAX; i++) {
-		if (earlier->resumed + RETRY_NS >= release->time)
-			earlier->on_futex_at_resume = release->id;
-		earlier = wakeup_of(&wakers->wakeups, earlier->on_futex);
-	}
-}
-
 wakeup_id wakers_add(struct wakers *wakers, const struct record *record, uint64_t began)
 {
 	const struct sample_record *sample = &record->sample;
@@ -188,8 +172,11 @@ wakeup_id wakers_add(struct wakers *wakers, const struct record *record, uint64_
 	};
 	sleeper->last_time = wakeup->time;
 	sleeper->last = ++wakers->wakeups.last;
-	if (!sample->woken_tid)
-		note_vain_release(wakers, wakeup);
+
+	struct wakeup *before = wakeup_of(&wakers->wakeups, wakeup->on_futex);
+
+	if (before)
+		before->next_on_futex = wakeup->id;
 	if (sample->futex)
 		context_check(wakers->samples->context,
 			      map_put(&wakers->futexes, sample->futex, wakeup));

@@ -25,7 +25,8 @@ struct wakeup {
 	wakeup_id previous;	       /* of the same sleeper */
 	wakeup_id wakers_last;	       /* the last that woke the waker */
 	wakeup_id on_futex;	       /* the last before it on the same futex */
-	wakeup_id on_futex_at_resume;  /* the last on that futex when its sleeper ran again */
+	wakeup_id next_on_futex;
+	wakeup_id on_futex_at_resume; /* the last on that futex when its sleeper ran again */
 	wakeup_id next_ended;
 	uint32_t tid, stack; /* the sleeper, or 0 if there was none; and the waker's stack */
 	enum waker_kind kind;

@@ -26,6 +26,13 @@ static void share(int directory)
 		return;
 }
 
+static bool is_shared(int directory)
+{
+	struct stat status;
+
+	return fstat(directory, &status) == 0 && status.st_mode & S_IXGRP;
+}
+
 static int open_directory(const char *path)
 {
 	AUTO_FREE char *parent = strndup(path, path_base(path) - path);
@@ -84,7 +91,7 @@ int history_output_open(struct history_output *output, const struct history_fold
 
 	int err = output_file_init(&output->file, output->path, error);
 
-	output->file.for_group = true;
+	output->file.for_group = is_shared(folder->directory);
 	return err ?: output_file_open(&output->file, error);
 }
 
