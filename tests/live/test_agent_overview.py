@@ -74,6 +74,8 @@ def test_a_spike_of_two_seconds_in_an_hour_is_one_click_away(browser, agent):
         assert (samples(page), functions(page)[0]) == (194, "rebuild_index")
         back(page)
         assert samples(page) > 194
+        page.back()
+        assert lane_names(page) == ["All"]
         back(page)
         assert lane_names(page)[1] == "batch2" and samples(page) == 0
 
