@@ -28,6 +28,8 @@ def test_throttling_on_cgroup_v2(guest):
     assert "container web ran into its limit of 0.5 CPUs" in trigger_of(run)
 
 
+# A poll of the counter, which names no process, may come between the kill and its event.
+@pytest.mark.statistical
 def test_an_oom_kill_on_cgroup_v2(guest):
     hog = """
         cd /sys/fs/cgroup && echo +memory >cgroup.subtree_control && mkdir hog
