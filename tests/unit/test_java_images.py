@@ -77,6 +77,13 @@ def test_code_that_may_have_replaced_the_sampled_code_is_unnamed(release):
 
 
 @every_layout
+def test_a_method_that_was_read_after_its_unloading_lends_its_name_to_no_other(release):
+    dead = Jvm(release).stop_in_callee().collect()
+    later = [Jvm(release, compiled="other", compile_id=6).stop_in_callee().collect()] * 2
+    assert "shop.Cart.other shop/Cart.java:21" in walk(dead, *later)
+
+
+@every_layout
 def test_code_that_was_seen_before_and_after_is_named_whatever_was_freed(release):
     assert walk(Jvm(release).stop_in_callee(), Jvm(release).stop_in_callee().collect()) == WHOLE
 

@@ -116,3 +116,5 @@ setTimeout(function timer() {
   leaf();
   console.log(JSON.stringify(traces));
 });
+// A frame's line needs its script, which can be read only while the process lives.
+setTimeout(() => {}, 500);

@@ -212,7 +212,8 @@ static int list_returns(struct blob *blob, const uint8_t *marks)
 	return 0;
 }
 
-static bool read_nmethod(const struct blob_reading *reading, uint8_t *bytes, struct map *methods)
+static bool read_nmethod(const struct blob_reading *reading, uint8_t *bytes,
+			 struct method_cache *methods)
 {
 	struct vm *vm = reading->vm;
 	struct blob *blob = reading->blob;
@@ -237,7 +238,7 @@ static bool read_stubs(const struct blob_reading *reading)
 }
 
 bool blob_read(struct blob *blob, struct vm *vm, const struct blob_identity *identity,
-	       struct map *methods)
+	       struct method_cache *methods)
 {
 	const struct jvm_conventions conventions = machine_conventions(vm->layout->release);
 	struct blob_reading reading = {vm, blob, {0}, NULL};

@@ -3,7 +3,7 @@
 
 #include "base/map.h"
 #include "runtime/hotspot/frame_rules.h"
-#include "runtime/hotspot/methods.h"
+#include "runtime/hotspot/method_cache.h"
 
 #define BLOB_BYTES_MAX (4 * MIB)
 #define BLOB_NAME_MAX 48
@@ -63,12 +63,9 @@ struct blob {
 struct blob_identity blob_identify(const struct vm *vm, uint64_t address);
 /* For code that is no nmethod's. */
 uint64_t blob_hash_code(struct vm *vm, const struct blob_identity *identity);
-/*
- * Returns false if the blob is not whole. `methods` keeps those that have been read, by address,
- * and each has a share of it.
- */
+/* Returns false if the blob is not whole. */
 bool blob_read(struct blob *blob, struct vm *vm, const struct blob_identity *identity,
-	       struct map *methods);
+	       struct method_cache *methods);
 void blob_deinit(struct blob *blob);
 size_t blob_bytes(const struct blob *blob);
 

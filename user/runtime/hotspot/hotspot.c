@@ -153,7 +153,7 @@ static void prune(struct runtime_process *process)
 		return;
 	jvm->pruned_at = now;
 	known_code_prune(&jvm->code, now - MIN(now, IDLE_NS));
-	jvm->method_bytes = jvm_reading_prune(jvm->reading);
+	jvm->method_bytes = method_cache_prune(&jvm->reading->compiled_methods);
 	count_bytes(process, jvm->code.bytes + jvm->method_bytes);
 }
 

@@ -8,11 +8,12 @@
 /* A longer name of a class, a method or a file is cut. */
 #define JAVA_NAME_MAX 512
 
-/* It never changes, and readings share it with the pipeline's thread. */
+/* Readings share it with the pipeline's thread, and what that uses never changes. */
 struct java_method {
 	atomic_uint users;
 	uint32_t bytes; /* that it takes here */
 	uint64_t address, loader;
+	uint64_t seen_in; /* the turn of its method_cache in which it was last read */
 	/* What an interpreted frame of it points to. */
 	uint64_t bytecodes, cache;
 	uint16_t bytecode_size;

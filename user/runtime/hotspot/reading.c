@@ -5,13 +5,6 @@
 /* Following code costs far more than copying it. Past this, blobs are left for the next reading. */
 #define TRACED_BYTES_MAX (8 * MIB)
 
-static bool drop_method(void *method, void *unused)
-{
-	(void)unused;
-	method_release(method);
-	return true;
-}
-
 static void drop_blob(struct code_request *request)
 {
 	if (request->found)
@@ -25,10 +18,7 @@ static bool read_epochs(struct jvm_reading *reading, const struct vm *vm)
 	uint64_t before = reading->facts.epochs.methods;
 
 	reading->facts.epochs = counters_read(&reading->counters, vm);
-	if (reading->facts.epochs.methods == before)
-		return false;
-	map_remove_if(&reading->compiled_methods, drop_method, NULL);
-	return true;
+	return reading->facts.epochs.methods != before;
 }
 
 static bool is_unchanged(struct vm *vm, const struct code_request *request,
@@ -154,6 +144,7 @@ void jvm_read(struct jvm_reading *reading, struct runtime_reader *reader)
 
 		bool has_unloaded = read_epochs(reading, &vm);
 
+		reading->compiled_methods.turn++;
 		code_heaps_read(&facts->heaps, &vm);
 		read_code(reading, &vm);
 		read_methods(reading, &vm, has_unloaded);
@@ -179,27 +170,11 @@ void jvm_reading_clear(struct jvm_reading *reading)
 	vec_free(&reading->new_tids);
 }
 
-static bool drop_unshared(void *method, void *unused)
-{
-	return ((struct java_method *)method)->users == 1 && drop_method(method, unused);
-}
-
-size_t jvm_reading_prune(struct jvm_reading *reading)
-{
-	size_t bytes = 0;
-
-	map_remove_if(&reading->compiled_methods, drop_unshared, NULL);
-	map_for_each(entry, &reading->compiled_methods)
-		bytes += ((const struct java_method *)entry->value)->bytes;
-	return bytes;
-}
-
 void jvm_reading_destroy(struct jvm_reading *reading)
 {
 	if (!reading)
 		return;
 	jvm_reading_clear(reading);
-	map_remove_if(&reading->compiled_methods, drop_method, NULL);
-	map_deinit(&reading->compiled_methods);
+	method_cache_deinit(&reading->compiled_methods);
 	free(reading);
 }

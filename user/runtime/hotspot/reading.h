@@ -42,7 +42,7 @@ struct jvm_reading {
 	struct vm_layout layout;
 	struct jvm_counters counters;
 	struct thread_fields thread_fields;
-	struct map compiled_methods; /* for blob_read(); good until a class is unloaded */
+	struct method_cache compiled_methods;
 
 	VEC(struct code_request) code; /* in the order of their addresses */
 	VEC(struct method_request) methods;
@@ -58,6 +58,4 @@ struct jvm_reading {
 void jvm_read(struct jvm_reading *reading, struct runtime_reader *reader);
 /* Drops the requests and what they have found. */
 void jvm_reading_clear(struct jvm_reading *reading);
-/* Drops the compiled methods that nothing else has a share of. Returns the bytes of the rest. */
-size_t jvm_reading_prune(struct jvm_reading *reading);
 void jvm_reading_destroy(struct jvm_reading *reading);

@@ -10,7 +10,7 @@
 struct scope_reading {
 	struct vm *vm;
 	struct blob *blob;
-	struct map *methods;
+	struct method_cache *methods;
 	uint64_t own_method, metadata;
 	struct cursor data;
 	struct map by_offset; /* in `data`, to the scope's index plus one */
@@ -23,18 +23,6 @@ struct scope_desc {
 	uint32_t offset, bci;
 	uint64_t method;
 };
-
-static struct java_method *find_method(struct scope_reading *reading, uint64_t address)
-{
-	struct java_method *method = map_get(reading->methods, address);
-
-	if (method || !(method = method_read(reading->vm, address)))
-		return method;
-	if (vm_check(reading->vm, map_put(reading->methods, address, method)))
-		return method;
-	method_release(method);
-	return NULL;
-}
 
 /* Returns the index of the scope, which many calls on one line share, or -1. */
 static int intern_scope(struct scope_reading *reading, struct scope scope)
@@ -92,7 +80,8 @@ static int find_scope(struct scope_reading *reading, uint32_t offset)
 	if (!known && (!depth || chain[depth - 1].method != reading->own_method))
 		return -1;
 	while (depth--) {
-		struct java_method *method = find_method(reading, chain[depth].method);
+		struct java_method *method =
+			method_cache_find(reading->methods, reading->vm, chain[depth].method);
 		uint32_t line = method ? method_line_at(method, chain[depth].bci) : 0;
 
 		known = 1 + intern_scope(reading, (struct scope){method, known - 1, line, 0});
@@ -198,12 +187,13 @@ static int list_returns(const struct scope_reading *reading, const uint8_t *mark
 }
 
 bool scopes_read(struct blob *blob, struct vm *vm, const struct stack_segment *code,
-		 const uint8_t *marks, struct map *methods)
+		 const uint8_t *marks, struct method_cache *methods)
 {
 	uint64_t nmethod = blob->identity.address;
 	struct scope_reading reading = {vm, blob, methods,
 					.own_method = vm_read(vm, nmethod, NMETHOD_METHOD)};
-	const struct scope own = {find_method(&reading, reading.own_method), NO_CALLER, 0, 0};
+	const struct scope own = {method_cache_find(methods, vm, reading.own_method), NO_CALLER, 0,
+				  0};
 	uint64_t body = vm_read(vm, nmethod, BLOB_FRAME_COMPLETE);
 	bool is_whole =
 		intern_scope(&reading, own) == 0 && read_debug_information(&reading) &&
