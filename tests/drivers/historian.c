@@ -274,8 +274,10 @@ static void move_later(struct bd_profile *profile, struct usage *usage, uint64_t
 		sample->time += ns;
 	vec_for_each(row, &usage->rows)
 		row->start += ns;
-	profile->coverage.items[0].start = usage->coverage.items[0].start += ns;
-	profile->coverage.items[0].end = usage->coverage.items[0].end += ns;
+	vec_for_each(span, &profile->coverage)
+		span->start += ns, span->end += ns;
+	vec_for_each(span, &usage->coverage)
+		span->start += ns, span->end += ns;
 }
 
 /* The store ends a merged file at a million rows. Returns the second at which the last one ends. */

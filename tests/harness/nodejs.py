@@ -2,6 +2,8 @@
 
 import pytest
 
+import shutil
+
 from .build import WORKLOADS, require
 from .languages import installed, versions
 from .stacks import MAIN
@@ -16,7 +18,8 @@ def nodejs(build):
     version, *flags = build.split()
     if version == "system":
         require("node")
-    return ["node" if version == "system" else installed(f"node{version}", "bin/node"), *flags]
+        return [shutil.which("node"), *flags]
+    return [installed(f"node{version}", "bin/node"), *flags]
 
 
 def builds(*usual, also=()):

@@ -1,7 +1,9 @@
 """Real programs under Node have whole stacks and named frames, and V8's profiler agrees."""
 
+import itertools
 import json
 import re
+import time
 import subprocess
 from collections import Counter
 
@@ -62,12 +64,16 @@ def our_shares(stacks):
     return shares_of(counts)
 
 
-def v8_s_shares(path):
+def v8_s_shares(path, since):
+    """`since` is by the monotonic clock."""
     profile = json.loads(path.read_text())
+    times = itertools.accumulate(profile["timeDeltas"])
+    start = since * 1e6 - profile["startTime"]
+    samples = [sample for sample, at in zip(profile["samples"], times) if at >= start]
     nodes = {node["id"]: node for node in profile["nodes"]}
     parents = {child: node for node in nodes.values() for child in node.get("children", ())}
     counts = Counter()
-    for node in map(nodes.get, profile["samples"]):
+    for node in map(nodes.get, samples):
         while node and not node["callFrame"]["url"]:
             node = parents.get(node["id"])
         if node:
@@ -82,7 +88,7 @@ def shares_of(counts):
 
 
 def compile_typescript(command):
-    return record("-F", 1999, "--", *command, *tsc()).stacks
+    return record("-F", 1999, "--", *command, *tsc()).stacks, 0
 
 
 def serve_http(command):
@@ -90,11 +96,12 @@ def serve_http(command):
         port = server.readline()
         with Recorder("-F", 1999, "-p", server.pid) as recorder:
             recorder.wait_until_sampling()
+            since = time.monotonic()
             load(port, 15000)
             stacks = recorder.stop().stacks
         server.process.stdin.close()
         server.wait()
-    return stacks
+    return stacks, since
 
 
 @longer
@@ -104,8 +111,8 @@ def test_the_hottest_functions_are_those_of_node_s_own_profiler(build, run, figu
     """Both watch one run."""
     directory = scratch_dir()
     flags = ["--cpu-prof", f"--cpu-prof-dir={directory}", "--cpu-prof-name=v8.json"]
-    ours = our_shares(run([*nodejs(build), *flags]))
-    theirs = v8_s_shares(directory / "v8.json")
+    stacks, since = run([*nodejs(build), *flags])
+    ours, theirs = our_shares(stacks), v8_s_shares(directory / "v8.json", since)
     hottest = dict.fromkeys([*list(theirs)[:10], *list(ours)[:10]])
     for name in hottest:
         figure(f"{name:40} {ours.get(name, 0):6.1%} {theirs.get(name, 0):6.1%}")

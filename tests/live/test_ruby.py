@@ -325,7 +325,9 @@ def test_a_caller_has_its_line(build):
 def test_the_interpreter_s_own_frames_can_be_kept(build):
     stacks = scene(build, "sorts", options=["--keep-interpreter"]).stacks
     outer = (*MAIN, "ruby_run_node", ..., "rb_vm_exec", rb("<main>"), ..., c("Array#sort"), ...)
-    inner = ("rb_vm_exec", rb("block in Object#sorts"), fn("spin"), fn("burn"), ...)
+    # ZJIT's code enters the interpreter anew for each call.
+    call = (..., "rb_vm_exec") if "zjit" in build else ()
+    inner = ("rb_vm_exec", rb("block in Object#sorts"), *call, fn("spin"), *call, fn("burn"), ...)
     assert_stack(stacks, fn("burn"), *outer, *inner, c("[Ruby's JIT code]"), ...)
 
 
@@ -348,11 +350,13 @@ def test_a_method_never_gets_the_name_of_an_earlier_one_at_its_address(build):
 
 @builds("3.3")
 def test_a_stack_is_whole_up_to_the_limit_and_then_marked_as_cut(build):
-    stacks = scene(build, "deep", 1000, options=("-F", 499)).stacks
+    # Each of ZJIT's calls takes native stack too.
+    options = ("-F", 499, *["--stack-limit=1M"] * ("zjit" in build))
+    stacks = scene(build, "deep", 1000, options=options).stacks
     true = (*ROOT, fn("deep"), *[fn("descend")] * 1001, fn("spin"), ...)
     assert_stack(stacks, fn("burn"), *true, samples=25)
 
-    run = scene(build, "deep", 1100, options=("-F", 499))
+    run = scene(build, "deep", 1100, options=options)
     deepest = run.stacks.within(fn("burn"))
     kept = (*[fn("descend")] * 1022, fn("spin"), fn("burn"), ...)
     assert deepest.share(lambda s: not s.whole and s.matches(*kept)) > 0.99, deepest

@@ -23,7 +23,7 @@ struct span_step {
 	uint32_t box;  /* the offset in the frame whose address it takes before that, or NONE */
 	uint32_t searched_for; /* the index of a lock, or NONE */
 	uint8_t flow;
-	bool is_poll;
+	bool is_poll, is_release;
 };
 
 typedef VEC(struct span_step) span_steps;
@@ -166,10 +166,11 @@ static int find_releases(const struct blob *blob, span_steps *steps, uint32_t lo
 
 		step->searched_for = lock;
 		if (slow_path && slow_path->box == box) {
-			if (taken_in(steps, slow_path) == NONE)
-				step->known = step->known == NONE
-						      ? scope
-						      : common_scope(blob, step->known, scope);
+			if (taken_in(steps, slow_path) != NONE)
+				continue;
+			/* One release may serve the locks of several methods. */
+			step->known = step->is_release ? common_scope(blob, step->known, scope) : scope;
+			step->is_release = true;
 		} else if (step->flow != CODE_LEAVES && step->trap == NONE) {
 			status = vec_push(&pending, step->target)
 					 ?: vec_push(&pending,
