@@ -3,8 +3,8 @@
 import itertools
 import json
 import re
-import time
 import subprocess
+import time
 from collections import Counter
 
 import pytest

@@ -358,8 +358,13 @@ def test_a_stack_is_whole_up_to_the_limit_and_then_marked_as_cut(build):
 
     run = scene(build, "deep", 1100, options=options)
     deepest = run.stacks.within(fn("burn"))
-    kept = (*[fn("descend")] * 1022, fn("spin"), fn("burn"), ...)
-    assert deepest.share(lambda s: not s.whole and s.matches(*kept)) > 0.99, deepest
+
+    def has_the_innermost(stack):
+        called = sum(frame.startswith("Integer#") for frame in stack.frames)
+        kept = (*[fn("descend")] * (1022 - called), fn("spin"), fn("burn"), ...)
+        return not stack.whole and stack.matches(*kept)
+
+    assert deepest.share(has_the_innermost) > 0.99, deepest
     assert run.stats["stacks"]["cut_by"]["interpreter"] >= deepest.total
 
 

@@ -169,7 +169,8 @@ static int find_releases(const struct blob *blob, span_steps *steps, uint32_t lo
 			if (taken_in(steps, slow_path) != NONE)
 				continue;
 			/* One release may serve the locks of several methods. */
-			step->known = step->is_release ? common_scope(blob, step->known, scope) : scope;
+			step->known =
+				step->is_release ? common_scope(blob, step->known, scope) : scope;
 			step->is_release = true;
 		} else if (step->flow != CODE_LEAVES && step->trap == NONE) {
 			status = vec_push(&pending, step->target)
@@ -194,6 +195,16 @@ static int find_locks(const struct blob *blob, span_steps *steps)
 			return -ENOMEM;
 	}
 	return 0;
+}
+
+/* Polls are far fewer than calls. What seem to be more are from -XX:+DebugNonSafepoints. */
+static bool is_described_throughout(const span_steps *steps, size_t descs)
+{
+	size_t polls = 0;
+
+	vec_for_each(step, steps)
+		polls += step->is_poll;
+	return polls > descs / 2;
 }
 
 static void link_known(span_steps *steps)
@@ -261,7 +272,7 @@ int find_scope_spans(struct blob *blob, const struct stack_segment *code, const 
 	for (size_t i = 0; i < count; i++)
 		place_desc(&steps, &descs[i]);
 	find_guards(&steps);
-	if (find_locks(blob, &steps))
+	if (!is_described_throughout(&steps, count) && find_locks(blob, &steps))
 		return -ENOMEM;
 	link_known(&steps);
 	for (uint32_t i = steps.count; i--;)
