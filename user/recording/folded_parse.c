@@ -91,7 +91,7 @@ static int add_line(struct folded_parser *parser, char *stack, long double count
 	line = profile_intern_stack(lines->words,
 				    parser->words.count ? parser->words.items : &(uint32_t){0},
 				    parser->words.count, BD_CUT_NONE);
-	if (line < 0 || ((size_t)line == lines->counts.count && vec_push(&lines->counts, 0)))
+	if (line < 0 || ((size_t)line >= lines->counts.count && vec_push(&lines->counts, 0)))
 		return -ENOMEM;
 	lines->counts.items[line] += count;
 	parser->total += count;
