@@ -127,9 +127,10 @@ static struct collector_thread_state step_collector(struct collector_thread *thr
 
 static void take_profile(struct collector_thread *thread, struct snapshot_job *snapshot)
 {
-	struct slicer *slicer = snapshot->lane == LANE_SLICES ? &thread->source->slicer : NULL;
+	struct slicer *slicer = &thread->source->slicer;
+	bool is_slice = snapshot->lane == LANE_SLICES;
 
-	if (slicer)
+	if (is_slice)
 		snapshot->from = slicer->from;
 	snapshot->status = bd_collector_snapshot_from(thread->source->collector, snapshot->from,
 						      &snapshot->profile, &snapshot->error);
@@ -138,7 +139,7 @@ static void take_profile(struct collector_thread *thread, struct snapshot_job *s
 
 		snapshot->profile->info.host = MAX(name, 0);
 	}
-	if (slicer) {
+	if (is_slice) {
 		if (!snapshot->status && slicer_cut(slicer, snapshot->profile, &snapshot->gap))
 			snapshot->status = fail_no_memory(&snapshot->error);
 		return;
