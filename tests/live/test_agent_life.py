@@ -110,7 +110,7 @@ def test_triggers_are_rate_limited_and_reloaded(worker, directory, tmp_path):
     settings.write_text(f"pid = {worker.pid}\nsnapshot-dir = {directory}\n")
     with Agent("--config", settings) as agent:
         settings.write_text(settings.read_text() + f"trigger = uprobe:{tenant('work')}:work\n")
-        assert agent.reload()
+        assert agent.reload(), agent.log()
         worker.spin(1)
         agent.wait_for_metric(SAVED)
         wait_for(lambda: worker.spin(1) or agent.metrics()[HELD_BACK], "a further firing")

@@ -6,6 +6,7 @@ import re
 import shutil
 import signal
 import time
+from pathlib import Path
 
 import pytest
 
@@ -144,13 +145,20 @@ def test_go_whose_sampling_is_off(release):
     assert "Go's heap cannot be followed" in run.stderr
 
 
-def test_a_lost_free_is_counted_and_is_no_leak():
+@pytest.mark.parametrize("ends_first", [False, True], ids=["running", "ended"])
+def test_a_lost_free_is_counted_and_is_no_leak(ends_first):
     arguments = ("-e", "heap", "-c", 1, "--metadata-size", "64K", "--buffer-size", "64M")
     with Recorder(*arguments, "--no-inline", "--", blocks(), "drain", 5000) as recorder:
         recorder.wait_for_output("full")
         recorder.signal(signal.SIGSTOP)
         recorder.send("go")
         recorder.wait_for_output("drained")
+        if ends_first:
+            (child,) = (
+                Path(f"/proc/{recorder.pid}/task/{recorder.pid}/children").read_text().split()
+            )
+            recorder.send("end")
+            wait_for(lambda: ") Z " in Path(f"/proc/{child}/stat").read_text(), "its end")
         recorder.signal(signal.SIGCONT)
         run = recorder.stop(check=False)
     event = run.stats["events"][0]

@@ -81,8 +81,39 @@ static bool is_over(const struct heaps *heaps, const struct heap *heap)
 					 ENDED_BYTES(heaps->hooks->settings.mean);
 }
 
+static void note_lost_frees(struct heaps *heaps)
+{
+	struct loss_causes *causes =
+		&heaps->context->profile->events.items[heaps->hooks->settings.heap_event].causes;
+	uint64_t lost = heaps->hooks->shared->lost_frees;
+
+	if (lost <= causes->lost_frees)
+		return;
+	causes->lost_frees = lost;
+	heaps->doubted_until = now_ns();
+	heaps->needs_audit = true;
+}
+
+/* Frees the blocks that BPF no longer holds. Each is dated as early as is possible. */
+static void audit_heap(struct heaps *heaps, struct heap *heap)
+{
+	AUTO_VEC VEC(uint64_t) gone = {0};
+
+	map_for_each(entry, &heap->blocks) {
+		if (!memory_hooks_hold(heaps->hooks, (struct block_key){heap->space, entry->key},
+				       ((struct held_block *)entry->value)->id))
+			context_check(heaps->context, vec_push(&gone, entry->key));
+	}
+	vec_for_each(address, &gone)
+		release(heaps, map_remove(&heap->blocks, *address), heaps->doubted_from);
+}
+
 static void end_heap(struct heaps *heaps, struct heap *heap, uint64_t time)
 {
+	/* This is the last chance, since BPF is about to forget its blocks. */
+	note_lost_frees(heaps);
+	if (heaps->needs_audit)
+		audit_heap(heaps, heap);
 	heap->ended = time;
 	heap->allocated_at_end = heaps->allocated;
 	map_for_each(entry, &heap->blocks)
@@ -199,33 +230,12 @@ static void apply(void *self, const struct record *record)
 		apply_end(self, record);
 }
 
-/* Frees the blocks that BPF no longer holds. Each is dated at the earliest time that is possible.
- */
-static void audit_heap(struct heaps *heaps, struct heap *heap)
-{
-	AUTO_VEC VEC(uint64_t) gone = {0};
-
-	map_for_each(entry, &heap->blocks) {
-		if (!memory_hooks_hold(heaps->hooks, (struct block_key){heap->space, entry->key},
-				       ((struct held_block *)entry->value)->id))
-			context_check(heaps->context, vec_push(&gone, entry->key));
-	}
-	vec_for_each(address, &gone)
-		release(heaps, map_remove(&heap->blocks, *address), heaps->doubted_from);
-}
-
 static void audit_if_due(struct heaps *heaps, bool at_once)
 {
 	struct context *context = heaps->context;
-	struct loss_causes *causes =
-		&context->profile->events.items[heaps->hooks->settings.heap_event].causes;
-	uint64_t now = now_ns(), lost = heaps->hooks->shared->lost_frees;
+	uint64_t now = now_ns();
 
-	if (lost > causes->lost_frees) {
-		causes->lost_frees = lost;
-		heaps->doubted_until = now_ns();
-		heaps->needs_audit = true;
-	}
+	note_lost_frees(heaps);
 	if (heaps->needs_audit && !at_once && now - heaps->last_audit < AUDIT_PAUSE_NS)
 		return;
 	map_for_each(entry, &heaps->by_space) {
