@@ -107,9 +107,11 @@ def test_a_spike_of_two_seconds_leaves_a_snapshot(directory):
 
 def test_triggers_are_rate_limited_and_reloaded(worker, directory, tmp_path):
     settings = tmp_path / "agent.conf"
-    settings.write_text(f"pid = {worker.pid}\nsnapshot-dir = {directory}\n")
+    # An agent that starts with no uprobe may give up the capability to set one.
+    fixed = f"pid = {worker.pid}\nsnapshot-dir = {directory}\ntrigger = uprobe:{tenant('work')}"
+    settings.write_text(f"{fixed}:main\n")
     with Agent("--config", settings) as agent:
-        settings.write_text(settings.read_text() + f"trigger = uprobe:{tenant('work')}:work\n")
+        settings.write_text(f"{fixed}:work\n")
         assert agent.reload(), agent.log()
         worker.spin(1)
         agent.wait_for_metric(SAVED)
