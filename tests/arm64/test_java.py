@@ -9,6 +9,9 @@ from harness.guest import fetch, quote
 from harness.java import SERVER, assert_tour, classes, tour_command
 from live.test_java import assert_scene_split
 
+# The interpreter calls the stubs for Math.sin and its like with its return address in a register.
+MAY_BE_CUT = r"\t\w+Blob :0$|\tInterpreter :0\tStubRoutines :0$"
+
 pytestmark = pytest.mark.timeout(1800)
 
 
@@ -42,4 +45,4 @@ def test_time_is_split_60_30_10(guest, java):
 def test_no_instruction_gets_a_wrong_stack(guest, java, flag):
     stepper = BUILD / "arm64/tests/tools/step_java"
     command = tour_command(java, (*SERVER, "-Xmx64m", flag))
-    assert_tour(guest.run(stepper, "/tmp/image", *command).stdout, flag)
+    assert_tour(guest.run(stepper, "/tmp/image", *command).stdout, flag, MAY_BE_CUT)

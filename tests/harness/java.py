@@ -118,12 +118,12 @@ def judge_tour(output):
     return verdicts
 
 
-def assert_tour(output, flag):
+def assert_tour(output, flag, may_be_cut=r"\t\w+Blob :0$"):
     """Only while the JVM is replacing frames may a stack be cut, or have a frame with no name."""
     verdicts = judge_tour(output)
     print({verdict: len(lines) for verdict, lines in verdicts.items()})
     assert not verdicts["wrong"], "\n".join(verdicts["wrong"][:10])
-    others = [line for line in verdicts["cut"] if not re.search(r"\t\w+Blob :0$", line)]
+    others = [line for line in verdicts["cut"] if not re.search(may_be_cut, line)]
     assert not others, "\n".join(others[:10])
     assert len(verdicts["true"]) >= 1000 and "Tour.t_plain_slow_plain" in output
     assert flag == "-Xint" or "I2C/C2I adapters" in output

@@ -64,7 +64,7 @@ def assert_a_guest_reads_labels(guest, go_program, opentelemetry_program):
     """A guest takes long to load the walk, so the Go program first runs once for nothing."""
     script = f"{go_program} sleep sleep sleep; {go_program} 10 sleep; {opentelemetry_program}"
     options = "-e", "wall", "-F", 199, "--group-by", "label:tenant"
-    stacks = guest.record(*options, "--", "sh", "-c", script).stacks
+    stacks = guest.record(*options, "--", "bash", "-c", script).stacks
     assert_tenants_are_true(stacks)
     assert stacks.within("main.sleepInKernel").thread("sleepy").total >= 200_000, stacks
     assert stacks.within("slow_wait").thread("late").total >= 200_000, stacks

@@ -33,6 +33,8 @@ class Memory:
     def string(self, text):
         """The address of the flat string that has this text."""
         for start, run in self.runs.items():
+            # It may go on in the next page.
+            run = run + self.runs.get(start + len(run), b"")
             if (at := run.find(struct.pack("<I", len(text)) + text.encode())) >= 0:
                 return start + at - STRING_LENGTH
         raise LookupError(text)

@@ -298,7 +298,8 @@ static bool apply(const struct known_code *code, const struct runtime_step *step
 	caller->pc = code_address(caller->pc);
 	caller->resumes = rule->return_address.resumes;
 	caller->has_fp = evaluate(step, rule->fp, frame, &caller->fp);
-	if (!evaluate(step, rule->sp, frame, &caller->sp)) {
+	/* On arm64, an interpreted caller's sp may lie below that of its callee. */
+	if (!evaluate(step, rule->sp, frame, &caller->sp) || caller->sp < step->walk->sp) {
 		const struct known_blob *known = known_blob_at(code, caller->pc - 1);
 
 		/* These two are unwound by their frame pointers. */
@@ -307,7 +308,6 @@ static bool apply(const struct known_code *code, const struct runtime_step *step
 			return false;
 		caller->sp = step->walk->sp;
 	}
-	/* On arm64, an interpreted caller's sp may lie below its callee's frame. */
 	if (frame)
 		caller->sp = MAX(caller->sp, frame + 2 * WORD);
 	return caller->sp - step->walk->sp < GIB && is_caller(code, step, blob, caller);
