@@ -33,8 +33,11 @@ class Memory:
     def string(self, text):
         """The address of the flat string that has this text."""
         for start, run in self.runs.items():
-            # It may go on in the next page.
-            run = run + self.runs.get(start + len(run), b"")
+            # A run ends with its page, and leaves out the zeros at either end.
+            for zeros in range(4):
+                if rest := self.runs.get(start + len(run) + zeros):
+                    run = run + bytes(zeros) + rest
+                    break
             if (at := run.find(struct.pack("<I", len(text)) + text.encode())) >= 0:
                 return start + at - STRING_LENGTH
         raise LookupError(text)
