@@ -9,8 +9,8 @@ from harness.guest import fetch, quote
 from harness.java import SERVER, assert_tour, classes, tour_command
 from live.test_java import assert_scene_split
 
-# The interpreter calls the stubs for Math.sin and its like with its return address in a register.
-MAY_BE_CUT = r"\t\w+Blob :0$|\tInterpreter :0\tStubRoutines :0$"
+# docs/languages/java.md lists the two places that are cut only on arm64.
+MAY_BE_CUT = r"\t(\w+Blob|Interpreter :0\tStubRoutines|I2C/C2I adapters) :0$"
 
 pytestmark = pytest.mark.timeout(1800)
 
