@@ -25,9 +25,10 @@ enum runtime_kind {
 /* An interpreter as it is mapped. All other addresses count from `base`, one mapping's start. */
 struct interpreter {
 	__u64 base;
-	__u64 origin;	       /* the link-time address of `base` */
-	__u64 code, code_size; /* all its executable segments, and whatever lies between them */
-	__u64 loop, loop_size; /* the function that runs interpreted code */
+	__u64 origin;		 /* the link-time address of `base` */
+	__u64 code, code_size;	 /* all its executable segments, and whatever lies between them */
+	__u64 loop, loop_size;	 /* the function that runs interpreted code */
+	__u64 entry, entry_size; /* one that does little but call it; or zeros */
 	__u32 runtime, version;
 	__u64 own[24]; /* the language's own part: see layout.h in its folder */
 };

@@ -238,7 +238,9 @@ def test_frames_outlive_the_copies_of_a_window():
 @some_pythons
 def test_the_interpreter_s_own_frames_can_be_kept(build):
     stacks = scene(build, "brief", options=["--keep-interpreter"]).stacks.within(py("spin"))
-    loop = (..., "Py_BytesMain", ..., "_PyEval_EvalFrameDefault", ...)
+    # Debian's builds are stripped, and run most of the loop in parts that have no name.
+    name = "PyEval_EvalCode" if "debian" in build else "_PyEval_EvalFrameDefault"
+    loop = (..., "Py_BytesMain", ..., name, ...)
     true = (*loop, py("<module>"), ..., py("brief"))
     assert stacks.share_exactly(*true, ..., py("spin"), ...) > 0.9, stacks
 

@@ -356,7 +356,8 @@ int runtimes_find_labels(struct runtimes *runtimes, const struct record *sample,
 
 /*
  * Whether a frame lies in the interpreter's loop. Where that is not known, any of its code counts
- * if `beside_another`, since the sampler has then not looked for its frames at all.
+ * if `beside_another`, since the sampler has then not looked for its frames at all. The loop's
+ * caller counts too, since a stripped file does not tell which parts were split off the loop.
  */
 static bool is_at_work(const struct bd_profile *profile, const struct interpreter *interpreter,
 		       const struct space_view *view, const uint32_t *frames, size_t count,
@@ -368,9 +369,11 @@ static bool is_at_work(const struct bd_profile *profile, const struct interprete
 
 	for (size_t i = 0; i < count; i++) {
 		const struct profile_frame *frame = &profile->frames.items[frames[i]];
+		uint64_t in_entry = frame->address - interpreter->origin - interpreter->entry;
 		bool lost;
 
-		if (frame->kind != FRAME_NATIVE || frame->address - start >= size)
+		if (frame->kind != FRAME_NATIVE ||
+		    (frame->address - start >= size && in_entry >= interpreter->entry_size))
 			continue;
 
 		const struct mapping *mapping = space_view_find(view, interpreter->base, &lost);
@@ -391,8 +394,12 @@ bool runtimes_miss_frames(const struct runtimes *runtimes, const struct record *
 	if (!process)
 		return false;
 	queue_for_each(instance, process) {
+		bool was_walked = stack && stack->runtime == instance->interpreter.runtime;
+		bool lost_thread = was_walked && instance->interpreter.entry_size &&
+				   !stack->depth && (stack->flags & INTERPRETED_NO_THREAD);
+
 		if (instance->process.is_walked && is_interleaved(instance->process.runtime) &&
-		    !(stack && stack->runtime == instance->interpreter.runtime) &&
+		    (!was_walked || lost_thread) &&
 		    is_at_work(runtimes->context->profile, &instance->interpreter, view, frames,
 			       count, stack))
 			return true;

@@ -39,7 +39,7 @@ static uint32_t read_version(struct elf_file *file)
 static int recognise(struct elf_file *file, uint64_t origin, struct interpreter *interpreter,
 		     struct bd_error *error)
 {
-	Elf64_Sym state, code_type, loop, jit_entry;
+	Elf64_Sym state, code_type, loop, entry, jit_entry;
 
 	/* A program that links to libpython may hold copies of its variables, but not of this. */
 	if (!exports(file, "PyEval_EvalFrameEx"))
@@ -69,6 +69,10 @@ static int recognise(struct elf_file *file, uint64_t origin, struct interpreter 
 	interpreter->version = version;
 	interpreter->loop = loop.st_value - origin;
 	interpreter->loop_size = loop.st_size;
+	if (runtime_symbol(file, "PyEval_EvalCode", &entry)) {
+		interpreter->entry = entry.st_value - origin;
+		interpreter->entry_size = entry.st_size;
+	}
 	python_of(interpreter)->state = state.st_value - origin;
 	python_of(interpreter)->code_type = code_type.st_value - origin;
 	if (runtime_symbol(file, "_PyJIT_Entry", &jit_entry)) {
