@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import time
 from pathlib import Path
 
 import pytest
@@ -63,6 +64,7 @@ def test_an_interpreter_that_is_not_expected_has_its_frames_or_a_cut():
 def test_the_agent_has_the_frames_of_a_brief_script_in_a_container():
     with in_container(PYTHON, "-S", SCENES, "brief") as (node, command):
         with Agent("-F", 997, *node.target) as agent:
+            time.sleep(2.5)  # It loads Python's walk after its first second.
             with Background(*command) as container:
                 assert container.wait() == 0
             stacks = agent.stacks()
