@@ -8,7 +8,7 @@ FUZZ_OBJECTS := $(patsubst %.c,$(O)/%.o,$(wildcard tests/fuzz/*.c tests/fuzz/tar
 FUZZER := $(O)/tests/fuzz/fuzzer
 FUZZ_REPLAY := $(O)/tests/fuzz/replay
 FUZZ_BUILD := O=$(O)/fuzz CC=$(CLANG) SANITIZE=address,undefined,fuzzer-no-link \
-	CFLAGS='-O2 -gline-tables-only -fno-omit-frame-pointer -w'
+	CFLAGS='-O2 -gline-tables-only -fno-omit-frame-pointer' WARNINGS=-w
 
 c-tests: $(FUZZ_REPLAY)
 
