@@ -188,7 +188,7 @@ int frame_names_init_for(struct frame_names *frame_names, const struct bd_profil
 			 const struct bd_write_options *options)
 {
 	*frame_names = (struct frame_names){.profile = profile};
-	if (intern(frame_names, "[truncated]", (struct frame_name){.kind = NAME_TRUNCATED}) < 0)
+	if (intern(frame_names, MARK_TRUNCATED, (struct frame_name){.kind = NAME_TRUNCATED}) < 0)
 		return -ENOMEM;
 	end_span(frame_names);
 	frame_names->has_waits = profile_has_waits(profile);

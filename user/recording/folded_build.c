@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
+#include "profile/wait_stack.h"
 #include "recording/folded.h"
 
 #define SUFFIX_LENGTH (sizeof("_[k]") - 1)
@@ -141,7 +142,7 @@ static int frame_for(struct folded_builder *builder, const uint32_t *words, size
 
 static int stack_for(struct folded_builder *builder, const uint32_t *words, size_t count)
 {
-	bool cut = count && strcmp(profile_string(builder->words, words[0]), "[truncated]") == 0;
+	bool cut = count && strcmp(profile_string(builder->words, words[0]), MARK_TRUNCATED) == 0;
 
 	builder->frames.count = 0;
 	if (vec_reserve(&builder->frames, count))

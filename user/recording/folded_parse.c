@@ -5,7 +5,6 @@
 
 #include "recording/folded.h"
 
-#define BLANKS " \t\x1a" /* the last one ends files from DOS */
 #define DIGITS "0123456789"
 /* Between thousands, in one locale or another. The last two are spaces that do not break. */
 #define SEPARATORS ".,'\u00a0\u202f"

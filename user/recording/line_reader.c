@@ -25,13 +25,13 @@ int line_reader_init(struct line_reader *reader, struct source *source, const ch
 		kind = input_kind_of(source, name);
 	}
 	reader->advice = kind ? kind->advice : NULL;
-	if (!input_is_binary(source) && !(kind && kind->converter))
-		return 0;
 	if (kind && kind->converter)
 		return fail(error, -EBADMSG,
 			    UNKNOWN_INPUT ": %s: convert it with `%s '%s' > profile.txt`", name,
 			    kind->advice, kind->converter,
 			    strchr(name, '\'') || source->fd == STDIN_FILENO ? "FILE" : name);
+	if (!input_is_binary(source))
+		return 0;
 	return fail(error, -EBADMSG, UNKNOWN_INPUT ": %s", name,
 		    reader->advice ?: "it holds binary data, or UTF-16 with no byte order mark");
 }

@@ -5,6 +5,7 @@
 #include "base/writer.h"
 #include "recording/source.h"
 
+#define BLANKS " \t\x1a" /* the last one ends files from DOS */
 #define UNKNOWN_INPUT "%s is neither a backdraft recording nor folded stacks"
 
 struct line_reader {

@@ -14,7 +14,6 @@
 #include "profile/selection.h"
 #include "recording/foreign.h"
 
-#define BLANKS " \t\x1a"
 #define DIGITS "0123456789"
 #define HEX_DIGITS DIGITS "abcdef"
 #define INLINED " (inlined)"

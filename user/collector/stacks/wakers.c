@@ -226,20 +226,15 @@ bool wakers_take(struct wakers *wakers, wakeup_id id, struct sleep sleep)
 	return true;
 }
 
-struct pruning {
-	struct wakers *wakers;
-	uint64_t before;
-};
-
 static bool forget_if_stale(void *value, void *arg)
 {
-	const struct pruning *pruning = arg;
+	const struct wakers *wakers = arg;
 	struct sleeper *sleeper = value;
 
-	if (sleeper->last_time >= pruning->before &&
-	    wakeup_of(&pruning->wakers->wakeups, sleeper->last))
+	if (sleeper->last_time >= wakers->stale_before &&
+	    wakeup_of(&wakers->wakeups, sleeper->last))
 		return false;
-	release(pruning->wakers, sleeper);
+	release(wakers, sleeper);
 	free(sleeper);
 	return true;
 }
@@ -251,8 +246,7 @@ void wakers_prune(struct wakers *wakers, uint64_t time)
 	/* It is mostly outdated by then, and a futex that is in use is soon back. */
 	if (wakers->futexes.count > 2 * (size_t)WAKEUPS_KEPT)
 		map_deinit(&wakers->futexes);
-	map_remove_if(&wakers->sleepers, forget_if_stale,
-		      &(struct pruning){wakers, wakers->stale_before});
+	map_remove_if(&wakers->sleepers, forget_if_stale, wakers);
 }
 
 static void remap_wakeup(struct wakeup *wakeup, struct selection *selection)
