@@ -19,7 +19,7 @@ def start(model=0, go_labels_at=0):
     source = struct.pack("<QiIHHIII", 0, 0, 8, model, 0, 0, 0, go_labels_at).ljust(192, b"\0")
     registers = [G] * 33
     registers[31 if platform.machine() == "aarch64" else 7] = STACK
-    return bytes(48) + struct.pack("<II", RUNTIME_LABELS, 0) + source + words(THREAD, *registers)
+    return bytes(64) + struct.pack("<II", RUNTIME_LABELS, 0) + source + words(THREAD, *registers)
 
 
 def field(number, contents):
