@@ -21,6 +21,7 @@ from harness import (
 )
 from harness.container import Node, inside, make_image
 from harness.fallbacks import FORCED
+from harness.faults import require_invariant
 from harness.languages import assert_split
 from harness.pythons import (
     IN_MODES,
@@ -245,13 +246,20 @@ def test_the_interpreter_s_own_frames_can_be_kept(build):
     assert stacks.share_exactly(*true, ..., py("spin"), ...) > 0.9, stacks
 
 
+@pytest.mark.statistical
 @some_pythons
 def test_a_function_never_gets_the_name_of_an_earlier_one_at_its_address(build):
     stacks = scene(build, "reuse").stacks
+    unwitnessed = []
     for name in ("even", "odd"):
+        witness = py(f"{name}_witness")
         caller = Frames(rf"{name}_?\d+ \(<string>\)_\[j\]")
-        witnessed = stacks.within(py(f"{name}_witness"))
-        assert witnessed.share(lambda s: s.matches(..., caller, py(f"{name}_witness"), ...)) == 1
+        assert stacks.within(witness).total, stacks
+        others = stacks.within(witness).where(lambda s: not s.matches(..., caller, witness, ...))
+        misnamed = others.where(lambda s: s.matches(..., Frames(r".* \(.*\)_\[j\]"), witness, ...))
+        require_invariant(not misnamed.total, f"misnamed: {misnamed}")
+        unwitnessed += map(str, others)
+    assert not unwitnessed
     assert len({name for name in stacks.names() if "(<string>)" in name}) > 150
 
 

@@ -8,6 +8,8 @@
 
 #define V8_PAGE_BYTES (256 * 1024ULL)
 #define V8_PAGE_METADATA 8
+/* All generated code of an isolate lies within this distance. */
+#define V8_CODE_RANGE (1ULL << 30)
 #ifdef BD_ARM64
 #define V8_CODE_ALIGNMENT 32ULL
 #else
@@ -97,6 +99,22 @@ enum v8_header {
 	V8_THIS_CODE,
 };
 
+/*
+ * Whether the Code that has been read is that of the instructions under `header`. While the
+ * collector moves them, the frame and the Code may each still have the old copy, whose first word
+ * is then the address of the new one.
+ */
+static __always_inline bool v8_code_owns(struct interpreter_walk *walk, __u64 header)
+{
+	const struct v8_layout *layout = v8_layout(walk);
+	__u64 own = v8_word(walk, layout->code_start) - layout->code_header;
+
+	if (own == header)
+		return true;
+	return own - header + V8_CODE_RANGE < 2 * V8_CODE_RANGE &&
+	       (read_word(walk, header) == own || read_word(walk, own) == header);
+}
+
 /* If the code at `now.address` has this header, takes it and ends the search. */
 VERIFIED_ALONE int v8_try_header(struct interpreter_walk *walk, __u64 header)
 {
@@ -110,7 +128,7 @@ VERIFIED_ALONE int v8_try_header(struct interpreter_walk *walk, __u64 header)
 	if (layout->code_start) {
 		code = read_word(walk, header + V8_STREAM_CODE);
 		if (code > V8_ADDRESS_MASK || !v8_read(walk, code, V8_CODE_BYTES) ||
-		    v8_word(walk, layout->code_start) != start)
+		    !v8_code_owns(walk, header))
 			return V8_NO_HEADER;
 	} else if (!v8_read(walk, code, V8_CODE_BYTES) || walk->words[0] > V8_ADDRESS_MASK ||
 		   !v8_is_object(walk->words[0]) ||

@@ -18,8 +18,6 @@
 #define V8_CHUNK_WORDS (INTERPRETED_TEXT_MAX / WORD_BYTES)
 /* How far under a frame pointer the frame's pc is looked for. */
 #define V8_SEARCHED_BYTES_MAX 2048
-/* All generated code of an isolate lies within this distance. */
-#define V8_CODE_RANGE (1ULL << 30)
 #define V8_ADDRESS_MIN (1 << 16)
 
 #define V8_ENTRY_FRAME 1
