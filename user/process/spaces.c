@@ -150,13 +150,8 @@ static int inherit(struct spaces *spaces, struct space *child, const struct reco
 		return 0;
 	}
 	child->trusted_from = MIN(parent->trusted_from, fork->version + 1);
-
-	bool all_older = true;
-
-	for (size_t i = 0; parent->mappings && i < parent->mappings->count; i++)
-		all_older &= parent->mappings->items[i].version <= fork->version;
 	/* What the parent has mapped since the fork hides what the child has at that address. */
-	if (!all_older || parent->version > fork->version)
+	if (mappings_newest(parent->mappings) > fork->version || parent->version > fork->version)
 		return mappings_insert_versions(&child->mappings, parent->mappings, 0,
 						fork->version);
 	child->mappings = mappings_share(parent->mappings);

@@ -158,6 +158,12 @@ static bool prepare_symbolizer(struct naming_job *batch, const struct naming *na
 	       batch->debug_dirs;
 }
 
+static int compare_addresses(const void *left, const void *right)
+{
+	return COMPARE(((const struct unnamed_frame *)left)->address,
+		       ((const struct unnamed_frame *)right)->address);
+}
+
 static void start_batch(struct naming *naming, struct module *module)
 {
 	static const struct job_type type = {name_frames, finish_batch, destroy_batch};
@@ -171,6 +177,8 @@ static void start_batch(struct naming *naming, struct module *module)
 	batch->priority = context_has_live_stacks(context) ? PRIORITY_HIGH : PRIORITY_NORMAL;
 	batch->root = KEPT_DIRECTORY_NONE;
 	batch->symbolizer = TAKE(module->symbolizer);
+	/* Neighbours share a block of names, a unit of debug information, and often a function. */
+	vec_sort(&module->unnamed, compare_addresses);
 	if (vec_append(&batch->frames, module->unnamed.items, module->unnamed.count) ||
 	    (!batch->symbolizer && !(module->reader.file && prepare_symbolizer(batch, naming)))) {
 		vec_free(&module->unnamed);

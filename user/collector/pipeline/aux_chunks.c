@@ -104,10 +104,9 @@ static int store_mappings(struct aux_chunks *chunks, const struct profile_task *
 	mappings_release(chunks->stored);
 	chunks->stored = mappings_share(space->mappings);
 	chunks->stored_pid = task->pid;
-	for (size_t i = 0; !status && i < chunks->stored->count; i++) {
-		if (chunks->stored->items[i].version >= space->trusted_from)
-			status = store_mapping(chunks->context->profile, task,
-					       &chunks->stored->items[i]);
+	mappings_for_each(mapping, chunks->stored) {
+		if (!status && mapping->version >= space->trusted_from)
+			status = store_mapping(chunks->context->profile, task, mapping);
 	}
 	return status;
 }

@@ -145,10 +145,8 @@ static int search_mappings(struct runtimes *runtimes, struct process_runtimes *p
 	if (process->is_searched || !space || !space->mappings)
 		return 0;
 	process->is_searched = true;
-	for (size_t i = 0; i < space->mappings->count; i++) {
-		const struct binary *binary = space->mappings->items[i].binary;
-
-		if (binary && add_owners(runtimes, process, binary->path))
+	mappings_for_each(mapping, space->mappings) {
+		if (mapping->binary && add_owners(runtimes, process, mapping->binary->path))
 			return -ENOMEM;
 	}
 	return 0;

@@ -41,9 +41,7 @@ struct fallback_reading *fallback_begin(const struct fallback *jvm, const struct
 		return NULL;
 	reading->found = jvm->found;
 	reading->found.stage = MAX(jvm->stage, STAGE_LOADED);
-	for (size_t i = 0; mappings && i < mappings->count; i++) {
-		const struct mapping *mapping = &mappings->items[i];
-
+	mappings_for_each(mapping, mappings) {
 		if ((!mapping->binary || mapping->binary->moved) &&
 		    reading->range_count < CODE_RANGES_MAX)
 			reading->ranges[reading->range_count++] = (struct code_range){

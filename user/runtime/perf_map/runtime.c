@@ -107,8 +107,10 @@ static int name_frame(struct runtime_process *process, struct runtime_step *step
 /* Returns whether it has just found one. */
 static bool find_dump(struct jit_reader *reader, const struct mappings *mappings)
 {
-	for (size_t i = 0; mappings && i < mappings->count && !reader->dump_path; i++) {
-		const struct binary *binary = mappings->items[i].binary;
+	if (reader->dump_path)
+		return false;
+	mappings_for_each(mapping, mappings) {
+		const struct binary *binary = mapping->binary;
 
 		if (binary && is_dump_path(binary->path) &&
 		    (reader->dump_path = strdup(binary->path)))
