@@ -35,7 +35,11 @@ static inline void writer_text(struct writer *writer, const char *text)
 
 static inline void writer_char(struct writer *writer, char character)
 {
-	writer_bytes(writer, &character, 1);
+	/* The next longer write flushes, or at the latest the next one that needs more room. */
+	if (writer->buffer.count < writer->buffer.capacity && !writer->error)
+		writer->buffer.items[writer->buffer.count++] = character;
+	else
+		writer_bytes(writer, &character, 1);
 }
 
 void writer_uleb(struct writer *writer, uint64_t value);

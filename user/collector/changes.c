@@ -208,6 +208,8 @@ int bd_collector_set_frequency(struct bd_collector *collector, unsigned int even
 		return fail(error, -EINVAL, "only a running collector's rate can be changed");
 	if (collector->is_recording)
 		return fail(error, -ENOTSUP, "a streamed recording has one rate: use snapshots");
+	if (plan->options.sample_limit)
+		return fail(error, -ENOTSUP, "samples that may be summed have one rate");
 	if (event >= plan->events.count || plan->events.items[event].hidden)
 		return fail(error, -ENOENT, "there is no event %u", event);
 	if (!frequency)

@@ -2,6 +2,7 @@
 #include <sys/eventfd.h>
 
 #include "collector/collector.h"
+#include "profile/coverage.h"
 #include "profile/heap.h"
 
 /* A smaller change of the wall clock is ignored, so that successive snapshots join exactly. */
@@ -38,6 +39,7 @@ static void trim(struct bd_profile *profile, const struct event_spec *events, ui
 	info->wall_start += start - info->start;
 	info->start = start;
 	info->end = end;
+	coverage_clip(&profile->coverage, start, end);
 }
 
 /* A window may run for months, in which the wall clock may be stepped or the machine suspended. */
@@ -91,8 +93,13 @@ static struct bd_profile *copy_samples(struct pipeline *pipeline, struct snapsho
 	recent.blocks = blocks;
 	profile_carry_blocks(&recent, snapshot->from);
 
-	struct bd_profile *copy = profile_select(&recent, is_within, snapshot);
+	int has_sums = summing_add_to(&pipeline->summing, &recent);
+	struct bd_profile *copy = has_sums < 0 ? NULL : profile_select(&recent, is_within, snapshot);
 
+	if (has_sums > 0) {
+		vec_free(&recent.samples);
+		vec_free(&recent.coverage);
+	}
 	if (!copy || profile_settle_heap(copy, snapshot->until.time)) {
 		bd_profile_destroy(copy);
 		return NULL;

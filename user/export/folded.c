@@ -4,11 +4,13 @@
 #include "analysis/frame_names.h"
 #include "analysis/totals.h"
 #include "base/error.h"
+#include "base/intern.h"
 #include "export/export.h"
 
 /* A frame name as it is written. Two names may be spelled alike, and then share a rank. */
 struct word {
 	char *text;
+	uint32_t length;
 	frame_name_id frame_name;
 };
 
@@ -23,6 +25,7 @@ struct folded {
 	uint32_t *rank_of_name;
 	frame_name_path ranks, path;
 	VEC(struct folded_line) lines;
+	struct hash_index line_index;
 };
 
 static void folded_deinit(struct folded *folded)
@@ -35,6 +38,7 @@ static void folded_deinit(struct folded *folded)
 	vec_free(&folded->ranks);
 	vec_free(&folded->path);
 	vec_free(&folded->lines);
+	index_deinit(&folded->line_index);
 }
 
 /* The space before a final number, which readers would take for a count; otherwise NULL. */
@@ -108,7 +112,7 @@ static int rank_frame_names(struct folded *folded)
 
 		if (!text)
 			return -ENOMEM;
-		folded->words.items[folded->words.count++] = (struct word){text, id};
+		folded->words.items[folded->words.count++] = (struct word){text, strlen(text), id};
 	}
 	vec_sort(&folded->words, compare_words);
 	for (size_t i = 0; i < count; i++) {
@@ -133,8 +137,21 @@ static int add_line(struct folded *folded, const struct total *total)
 		return -ENOMEM;
 	for (size_t i = first; i < ranks->count; i++)
 		ranks->items[i] = folded->rank_of_name[ranks->items[i]];
-	return vec_push(&folded->lines,
-			(struct folded_line){first, ranks->count - first, total->weight});
+
+	const struct folded_line fresh = {first, ranks->count - first, 0};
+	size_t size = fresh.depth * sizeof(*ranks->items);
+	uint64_t hash = hash_bytes(ranks->items + first, size);
+	int at = vec_find(known, &folded->lines, &folded->line_index, hash,
+			  known->depth == fresh.depth &&
+				  memcmp(ranks->items + known->first, ranks->items + first, size) == 0);
+
+	if (at >= 0)
+		ranks->count = first;
+	else
+		at = vec_push_indexed(&folded->lines, &folded->line_index, hash, fresh);
+	if (at >= 0)
+		folded->lines.items[at].weight += total->weight;
+	return MIN(at, 0);
 }
 
 static int compare_lines(const void *left, const void *right, void *ranks)
@@ -149,18 +166,20 @@ static int compare_lines(const void *left, const void *right, void *ranks)
 	return COMPARE(a->depth, b->depth);
 }
 
-static void write_line(const struct folded *folded, const struct folded_line *line, uint64_t weight,
-		       struct writer *out)
+static void write_line(const struct folded *folded, const struct folded_line *line, struct writer *out)
 {
 	for (size_t i = 0; i < line->depth; i++) {
-		const char *text = folded->words.items[folded->ranks.items[line->first + i]].text;
+		const struct word *word = &folded->words.items[folded->ranks.items[line->first + i]];
 
-		if (i)
+		if (i + 1 < line->depth) {
+			writer_bytes(out, word->text, word->length);
 			writer_char(out, ';');
-		/* A thread called "worker 2" needs escaping only where it ends the line. */
-		write_escaping(out, text, i + 1 == line->depth ? space_before_number(text) : NULL);
+		} else {
+			/* A thread called "worker 2" needs escaping only where it ends the line. */
+			write_escaping(out, word->text, space_before_number(word->text));
+		}
 	}
-	writer_printf(out, " %" PRIu64 "\n", weight);
+	writer_printf(out, " %" PRIu64 "\n", line->weight);
 }
 
 int export_folded(const struct bd_profile *profile, const struct bd_write_options *options,
@@ -168,7 +187,6 @@ int export_folded(const struct bd_profile *profile, const struct bd_write_option
 {
 	CLEANUP(folded_deinit) struct folded folded = {0};
 	AUTO_VEC total_list totals = {0};
-	uint64_t weight = 0;
 
 	if (frame_names_init_for(&folded.frame_names, profile, options) ||
 	    rank_frame_names(&folded) || totals_sum(profile, &totals))
@@ -182,15 +200,7 @@ int export_folded(const struct bd_profile *profile, const struct bd_write_option
 
 	qsort_r(folded.lines.items, folded.lines.count, sizeof(struct folded_line), compare_lines,
 		folded.ranks.items);
-	for (size_t i = 0; i < folded.lines.count; i++) {
-		const struct folded_line *line = &folded.lines.items[i];
-
-		weight += line->weight;
-		if (i + 1 == folded.lines.count ||
-		    compare_lines(line, line + 1, folded.ranks.items) != 0) {
-			write_line(&folded, line, weight, out);
-			weight = 0;
-		}
-	}
+	vec_for_each(line, &folded.lines)
+		write_line(&folded, line, out);
 	return 0;
 }

@@ -566,8 +566,9 @@ struct bd_options {
 	bool raise_memlock;	 /* lift RLIMIT_MEMLOCK, as BPF needs before Linux 5.11 */
 	uint64_t keeps_bpf_caps; /* 1 if CAP_BPF and CAP_PERFMON outlast bd_collector_attach() */
 	const char *const *command; /* the words of what the targets will run; ends with NULL */
-	bool wakers; /* with `off-cpu` or `wall`: a wait's stack goes on into the one that ended it
-		      */
+	bool wakers; /* with `off-cpu` or `wall`: a wait's stack goes on into its waker's */
+	/* Past so many, snapshots hold sums over steps of time. A recording still gets each one. */
+	uint64_t sample_limit;
 };
 
 /*

@@ -281,6 +281,11 @@ const uint8_t *symbolizer_source_md5(struct symbolizer *symbolizer, uint64_t add
 	return symbolizer->dwarf ? dwarf_reader_source_md5(symbolizer->dwarf, address, path) : NULL;
 }
 
+bool symbolizer_is_loaded(const struct symbolizer *symbolizer)
+{
+	return !symbolizer->dwarf && !symbolizer->go.function_count;
+}
+
 size_t symbolizer_memory(const struct symbolizer *symbolizer)
 {
 	const struct function_table *table = &symbolizer->functions;

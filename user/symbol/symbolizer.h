@@ -57,5 +57,7 @@ const uint8_t *symbolizer_source_md5(struct symbolizer *symbolizer, uint64_t add
  */
 void symbolizer_warn(struct symbolizer *symbolizer, const struct logger *log);
 
+/* Whether it has read all its names already, so that its file may change without harm. */
+bool symbolizer_is_loaded(const struct symbolizer *symbolizer);
 /* Roughly the bytes that destroying it would free. */
 size_t symbolizer_memory(const struct symbolizer *symbolizer);

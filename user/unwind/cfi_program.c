@@ -12,6 +12,7 @@ struct program {
 	const struct fde *fde;
 	struct cursor in;
 	uint64_t location;
+	uint64_t reached; /* the highest location at which an instruction was run */
 	struct unwind_row *row;
 	struct unwind_row initial;
 	size_t remembered_count;
@@ -174,19 +175,33 @@ static void execute(struct program *program, uint8_t operation)
 static bool run(struct program *program, struct cursor in, uint64_t address)
 {
 	program->in = in;
-	while (cursor_left(&program->in) && program->location <= address)
+	while (cursor_left(&program->in) && program->location <= address) {
+		program->reached = MAX(program->reached, program->location);
 		execute(program, cursor_u8(&program->in));
+	}
 	return !program->in.failed;
 }
 
 bool cfi_program_row(const struct fde *fde, uint64_t address, struct unwind_row *row)
 {
-	struct program program = {.fde = fde, .location = fde->start, .row = row};
+	struct program program;
 
+	/* An initializer would also clear the remembered rows, which are kilobytes. */
+	program.fde = fde;
+	program.location = program.reached = fde->start;
+	program.row = row;
+	program.remembered_count = 0;
+	program.initial = (struct unwind_row){0};
 	*row = (struct unwind_row){.return_column = fde->cie.return_column,
 				   .flags = fde->cie.is_signal_frame ? RULE_SIGNAL : 0};
 	if (fde->cie.return_column >= REGISTER_COUNT || !run(&program, fde->cie.program, address))
 		return false;
 	program.initial = *row;
-	return run(&program, fde->program, address);
+	if (!run(&program, fde->program, address))
+		return false;
+	row->start = program.reached;
+	row->end = MIN(fde->start + fde->size, fde->next);
+	if (program.location > address)
+		row->end = MIN(row->end, program.location);
+	return true;
 }

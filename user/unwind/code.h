@@ -44,6 +44,8 @@ bool code_leaves_stack_alone(struct elf_file *file, uint64_t start, uint64_t end
  */
 void code_correct_row(struct elf_file *file, uint64_t start, uint64_t end, uint64_t address,
 		      enum pc_kind kind, struct unwind_row *row);
+/* Whether that never changes one. */
+extern const bool code_trusts_rows;
 
 /* Whether an address lies in glibc's _start, to which old releases gave no tables. */
 bool code_is_program_start(struct elf_file *file, uint64_t address);

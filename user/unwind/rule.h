@@ -42,6 +42,7 @@ struct unwind_row {
 	struct unwind_column columns[REGISTER_COUNT];
 	uint8_t return_column;
 	uint8_t flags;
+	uint64_t start, end; /* the addresses for which a table gives this row; otherwise zeros */
 };
 
 enum rule_kind {

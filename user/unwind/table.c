@@ -70,9 +70,10 @@ static void correct_empty_fde(struct elf_file *file, const struct fde *fde, uint
 		if (cursor_u8(&program) != DW_CFA_nop)
 			return;
 	}
-	if (!needs_no_call(row) &&
-	    !code_leaves_stack_alone(file, fde->start, fde->start + fde->size) &&
-	    code_infer_row(file, address, kind, &inferred) &&
+	if (needs_no_call(row) || code_leaves_stack_alone(file, fde->start, fde->start + fde->size))
+		return;
+	row->start = row->end = 0;
+	if (code_infer_row(file, address, kind, &inferred) &&
 	    (inferred.cfa.base != row->cfa.base || inferred.cfa.offset != row->cfa.offset))
 		*row = inferred;
 }
@@ -145,6 +146,11 @@ static struct unwind_rule *find_rule(struct unwind_table *table, uint64_t addres
 	correct_empty_fde(table->file, &fde, address, kind, &row);
 	if (!needs_no_call(&row))
 		code_correct_row(table->file, fde.start, fde.start + fde.size, address, kind, &row);
+	if (kind == PC_INTERRUPTED && code_trusts_rows && rules_out_pattern(&fde, address) &&
+	    !table->go.function_count && address >= row.start && address < row.end) {
+		site->row_start = row.start;
+		site->row_end = row.end;
+	}
 	return rule_from_row(&row);
 }
 
@@ -154,6 +160,7 @@ int unwind_table_find(struct unwind_table *table, uint64_t address, enum pc_kind
 	const GElf_Ehdr *header = &table->file->header;
 
 	site->address = site->function_start = address - (kind == PC_RETURN);
+	site->row_start = site->row_end = 0;
 	if (header->e_machine != MACHINE_ELF || header->e_ident[EI_CLASS] != ELFCLASS64)
 		site->rule = rule_ending(BD_CUT_FOREIGN_ABI);
 	else

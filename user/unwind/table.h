@@ -14,6 +14,8 @@ struct unwind_site {
 	uint64_t address;	  /* to name the frame by: for a caller, inside its call */
 	uint64_t function_start;  /* `address`, if unknown */
 	struct unwind_rule *rule; /* one allocation that outlives the table; the caller frees it */
+	/* Every instruction in this span, which may be empty, has that rule and that function. */
+	uint64_t row_start, row_end;
 };
 
 /* Returns a rule that the caller frees, or NULL without memory. */

@@ -36,6 +36,8 @@ struct part {
 	void (*poll)(void *self);
 	/* Whether the part has a timer running, and so needs a round within milliseconds. */
 	bool (*is_busy)(const void *self);
+	/* Whether the part must see samples while their processes still run, and so promptly. */
+	bool (*wants_fresh_samples)(const void *self);
 	/* Updates its figures, in the profile and in `stats`. */
 	void (*publish)(void *self, struct bd_stats *stats);
 	/* Passes on what the round has produced. It comes last, to include the published losses. */

@@ -1,7 +1,6 @@
 #include "collector/modules/cache.h"
 
 #include <signal.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
 
 #include "collector/modules/jobs.h"
@@ -17,12 +16,6 @@
 #define SYMBOLIZER_BYTES_MAX (256 * MIB)
 #define COPIES_BYTES_MAX (256 * MIB)
 
-static void free_site(struct module_site *site)
-{
-	free(site->found.rule);
-	free(site);
-}
-
 static bool free_module(struct binary *binary, void *arg)
 {
 	struct module *module = binary->module;
@@ -30,9 +23,7 @@ static bool free_module(struct binary *binary, void *arg)
 	(void)arg;
 	if (!module)
 		return true;
-	map_for_each(entry, &module->sites)
-		free_site(entry->value);
-	map_deinit(&module->sites);
+	sites_deinit(&module->sites);
 	module_reader_close(&module->reader);
 	symbolizer_destroy(module->symbolizer);
 	vec_free(&module->wanted);
@@ -52,8 +43,6 @@ static void deinit(void *self)
 	vec_free(&cache->due);
 	vec_free(&cache->comparing);
 	copy_budget_release(cache->copies);
-	if (cache->hot_sites)
-		munmap(cache->hot_sites, HOT_SITES * sizeof(struct hot_site));
 }
 
 static struct module *module_of(struct binary *binary)
@@ -175,7 +164,7 @@ static int intern_site(struct bd_profile *profile, struct module *module, struct
 	int index =
 		(int)module->module_index
 			?: intern_module(profile, module->binary, module->build_id, module->text);
-	int frame = intern_frame(profile, index, site->found.address, site->found.function_start);
+	int frame = intern_frame(profile, index, site->address, site->address - site->function_offset);
 
 	if (frame < 0)
 		return frame;
@@ -183,43 +172,7 @@ static int intern_site(struct bd_profile *profile, struct module *module, struct
 	site->frame = frame;
 	if ((size_t)frame < known)
 		return 0;
-	return vec_push(&module->unnamed, (struct unnamed_frame){site->found.address, frame});
-}
-
-static struct module_site *add_site(struct module *module, uint64_t key)
-{
-	struct module_site *site = calloc(1, sizeof(*site));
-
-	if (!site || map_put(&module->sites, key, site)) {
-		free(site);
-		return NULL;
-	}
-	site->offset = key >> 1;
-	site->kind = key & 1 ? PC_RETURN : PC_INTERRUPTED;
-	return site;
-}
-
-static void make_hot(struct module_cache *cache, struct module *module, uint64_t key,
-		     const struct module_site *site)
-{
-	/* Rules of other kinds are rare, and their columns would not fit in a hot site. */
-	if (site->found.rule->kind != RULE_COMMON)
-		return;
-	if (!cache->hot_sites) {
-		void *memory = mmap(NULL, HOT_SITES * sizeof(struct hot_site),
-				    PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-
-		if (memory == MAP_FAILED)
-			return;
-		cache->hot_sites = memory;
-	}
-	module->generation = module->generation ?: ++cache->generations;
-
-	struct hot_site *hot = hot_site_for(cache->hot_sites, module->generation, key);
-
-	*hot = (struct hot_site){
-		.key = key, .generation = module->generation, .frame = site->frame};
-	memcpy(hot->rule, site->found.rule, sizeof(hot->rule));
+	return vec_push(&module->unnamed, (struct unnamed_frame){site->address, frame});
 }
 
 static bool may_retry(const struct module_cache *cache, const struct module *module,
@@ -239,27 +192,13 @@ static int look_up(struct module_cache *cache, struct module *module, struct mod
 	if (module->state != MODULE_USABLE || site->outside)
 		return 0;
 	if (!site->queued) {
-		if (vec_push(&module->wanted, site))
+		if (vec_push(&module->wanted, site->key))
 			return -ENOMEM;
 		site->queued = true;
 	}
 	return ask_for_job(cache, module,
 			   locator_of(sample, mapping->start, mapping->end, mapping->offset))
 		       ?: MUST_WAIT;
-}
-
-bool module_find_known(const struct module_cache *cache, const struct mapping *mapping, uint64_t pc,
-		       enum pc_kind kind, struct module_place *place)
-{
-	const struct module *module = mapping->binary ? mapping->binary->module : NULL;
-	const struct module_site *site =
-		module ? map_get(&module->sites, site_key(mapping, pc, kind)) : NULL;
-
-	if (!site || !site->found.rule || !site->frame || module->state == MODULE_GENERATED)
-		return false;
-	module_note_use(cache, mapping->binary);
-	*place = (struct module_place){.frame = site->frame, .rule = site->found.rule};
-	return true;
 }
 
 static int find_in_file(struct module_cache *cache, const struct record *sample,
@@ -277,20 +216,19 @@ static int find_in_file(struct module_cache *cache, const struct record *sample,
 	if (!module)
 		return -ENOMEM;
 
-	uint64_t key = site_key(mapping, pc, kind);
-	struct module_site *site = map_get(&module->sites, key) ?: add_site(module, key);
+	struct module_site *site = sites_get(&module->sites, site_key(offset, kind));
 
 	if (!site)
 		return -ENOMEM;
 	mapping->binary->last_used = cache->context->now;
+	if (!site->rule && !site->outside && module->state == MODULE_USABLE)
+		sites_infer(&module->sites, site);
 	/* A frame that has left the window must be named again, so its file must still be open. */
-	if (site->found.rule &&
+	if (site->rule &&
 	    (site->frame || module->reader.file || module->symbolizer || module->naming_since)) {
 		int status = site->frame ? 0 : intern_site(profile, module, site);
 
-		*place = (struct module_place){.frame = site->frame, .rule = site->found.rule};
-		if (!status)
-			make_hot(cache, module, key, site);
+		*place = (struct module_place){.frame = site->frame, .rule = site->rule};
 		return status;
 	}
 
@@ -522,28 +460,15 @@ static void prune(void *self, uint64_t time __attribute__((unused)))
 	binaries_sweep(&cache->binaries, forget_if_unused, cache);
 }
 
-static bool free_if_unused(void *value, void *arg)
-{
-	struct module_site *site = value;
-
-	(void)arg;
-	if (site->frame || site->queued)
-		return false;
-	free_site(site);
-	return true;
-}
-
 static bool remap_module(struct binary *binary, void *selection)
 {
 	struct module *module = binary->module;
 
 	if (!module)
 		return false;
-	map_remove_if(&module->sites, free_if_unused, NULL);
-	map_for_each(entry, &module->sites)
-		((struct module_site *)entry->value)->frame = 0;
+	if (sites_forget_frames(&module->sites))
+		((struct selection *)selection)->failed = true;
 	module->module_index = 0;
-	module->generation = 0;
 	vec_for_each(unnamed, &module->unnamed)
 		unnamed->frame = selection_frame(selection, unnamed->frame);
 	return false;

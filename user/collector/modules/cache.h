@@ -9,8 +9,8 @@
 
 #include "binary/elf_contents.h"
 #include "collector/context/context.h"
-#include "collector/modules/hot_sites.h"
 #include "collector/modules/reader.h"
+#include "collector/modules/sites.h"
 #include "process/mappings.h"
 #include "profile/selection.h"
 
@@ -28,8 +28,7 @@ struct unnamed_frame {
 
 struct module {
 	struct binary *binary;
-	struct map sites;    /* by offset and kind */
-	uint64_t generation; /* see struct hot_site */
+	struct sites sites;
 	enum module_state state;
 	uint64_t failed_at;
 	uint32_t failed_pid;
@@ -44,7 +43,7 @@ struct module {
 	bool root_has_ended;	/* the process whose root the reader holds has ended */
 	bool slow;		/* its job is taking too long, so samples do not wait for it */
 	struct file_locator locator;
-	VEC(struct module_site *) wanted;
+	VEC(uint64_t) wanted; /* the keys of sites */
 	struct wait_queue waiters;
 
 	/* What the headers say; set once they have been read. */
@@ -61,6 +60,7 @@ struct module {
 	size_t symbolizer_bytes;
 	VEC(struct unnamed_frame) unnamed; /* each stays listed until its naming job ends */
 	uint64_t naming_since;		   /* 0 without a job */
+	uint64_t named_at; /* when the last job began */
 };
 
 static inline bool module_is_generated_at(const struct module *module, uint64_t offset)
@@ -80,8 +80,6 @@ struct module_cache {
 	bool is_full;	/* a file cannot be loaded until another is closed */
 	size_t closing; /* the number of jobs that are closing files */
 	size_t warnings;
-	struct hot_site *hot_sites; /* NULL until a site is known, or without memory */
-	uint64_t generations;
 };
 
 PART module_cache_init(struct module_cache *cache, struct context *context);
@@ -100,41 +98,29 @@ struct module_place {
 	bool is_generated; /* no file has this code, so only a runtime knows its frame and rule */
 };
 
-static inline uint64_t site_key(const struct mapping *mapping, uint64_t pc, enum pc_kind kind)
-{
-	return (pc - mapping->start + mapping->offset) << 1 | (kind == PC_RETURN);
-}
-
-/* Several threads may call this at once, since all store the same value. */
-static inline void module_note_use(const struct module_cache *cache, struct binary *binary)
-{
-	if (__atomic_load_n(&binary->last_used, __ATOMIC_RELAXED) != cache->context->now)
-		__atomic_store_n(&binary->last_used, cache->context->now, __ATOMIC_RELAXED);
-}
-
 /*
- * These two look only in the cache, and return false if module_find() is needed. The rule that they
- * give is valid until that is called. Several threads may call them at once. The first searches
- * only the hot sites and is quicker; the second searches all sites.
+ * Looks only in the cache, and returns false if module_find() is needed. Several threads may call
+ * it at once.
  */
-static inline bool module_find_hot(const struct module_cache *cache, const struct mapping *mapping,
-				   uint64_t pc, enum pc_kind kind, struct module_place *place)
+static inline bool module_find_known(const struct module_cache *cache,
+				     const struct mapping *mapping, uint64_t pc, enum pc_kind kind,
+				     struct module_place *place)
 {
-	const struct module *module = mapping->binary ? mapping->binary->module : NULL;
-	uint64_t key = site_key(mapping, pc, kind);
+	struct binary *binary = mapping->binary;
+	const struct module *module = binary ? binary->module : NULL;
 
-	if (!module || !module->generation || module->state == MODULE_GENERATED)
+	if (!module || !module->sites.capacity || module->state == MODULE_GENERATED)
 		return false;
 
-	const struct hot_site *hot = hot_site_for(cache->hot_sites, module->generation, key);
+	const struct module_site *site =
+		sites_slot(&module->sites, site_key(pc - mapping->start + mapping->offset, kind));
 
-	*place = (struct module_place){.frame = hot->frame, .rule = (const void *)hot->rule};
-	module_note_use(cache, mapping->binary);
-	return hot->key == key && hot->generation == module->generation;
+	*place = (struct module_place){.frame = site->frame, .rule = site->rule};
+	/* All threads store the same value. */
+	if (__atomic_load_n(&binary->last_used, __ATOMIC_RELAXED) != cache->context->now)
+		__atomic_store_n(&binary->last_used, cache->context->now, __ATOMIC_RELAXED);
+	return site->frame && site->rule;
 }
-
-bool module_find_known(const struct module_cache *cache, const struct mapping *mapping, uint64_t pc,
-		       enum pc_kind kind, struct module_place *place);
 
 /* Returns 0, MUST_WAIT or -ENOMEM. */
 int module_find(struct module_cache *cache, const struct record *sample,

@@ -235,6 +235,26 @@ static void note_embedded(struct module_cache *cache, const struct loading_job *
 	}
 }
 
+static int note_site(struct module_cache *cache, const struct loading_job *loading,
+		     struct site_lookup *lookup)
+{
+	struct module *module = loading->module;
+	struct module_site *site = sites_get(&module->sites, site_key(lookup->offset, lookup->kind));
+
+	if (!site)
+		return -ENOMEM;
+	site->queued = false;
+	if (loading->outcome != MODULE_USABLE || module_is_generated_at(module, lookup->offset) ||
+	    module_embedded_at(module, lookup->offset - (lookup->kind == PC_RETURN)))
+		return 0;
+	if (lookup->found.rule)
+		return sites_learn(&module->sites, site, &lookup->found);
+	site->rule = NULL;
+	site->outside = true;
+	module_warn(cache, module, "it has code outside its segments");
+	return 0;
+}
+
 static void finish_loading(struct job *job, void *part)
 {
 	struct loading_job *loading = (struct loading_job *)job;
@@ -261,19 +281,8 @@ static void finish_loading(struct job *job, void *part)
 	module->on_demand |= loading->on_demand;
 	module->generated_from = module->generated_from ?: loading->generated_from;
 	note_embedded(cache, loading);
-	vec_for_each(lookup, &loading->lookups) {
-		lookup->site->queued = false;
-		if (loading->outcome != MODULE_USABLE ||
-		    module_is_generated_at(module, lookup->offset) ||
-		    module_embedded_at(module, lookup->offset - (lookup->kind == PC_RETURN)))
-			continue;
-		free(lookup->site->found.rule);
-		lookup->site->found = lookup->found;
-		lookup->site->outside = !lookup->found.rule;
-		lookup->found.rule = NULL;
-		if (lookup->site->outside)
-			module_warn(cache, module, "it has code outside its segments");
-	}
+	vec_for_each(lookup, &loading->lookups)
+		context_check(cache->context, note_site(cache, loading, lookup));
 	/* Only a file that a sample has needed is worth a warning. */
 	if (loading->lookups.count &&
 	    (module->state == MODULE_MISSING || module->state == MODULE_BROKEN))
@@ -310,9 +319,9 @@ bool module_start_loading(struct module_cache *cache, struct module *module)
 		context_check(cache->context, -ENOMEM);
 		return false;
 	}
-	vec_for_each(site, &module->wanted)
-		loading->lookups.items[loading->lookups.count++] = (struct site_lookup){
-			.site = *site, .offset = (*site)->offset, .kind = (*site)->kind};
+	vec_for_each(key, &module->wanted)
+		loading->lookups.items[loading->lookups.count++] =
+			(struct site_lookup){site_offset(*key), .kind = site_kind(*key)};
 	module->wanted.count = 0;
 	loading->module = module;
 	loading->is_vdso = binary->is_vdso;

@@ -4,6 +4,7 @@
 #include "collector/modules/jobs.h"
 
 #define ROUND_NS (500 * NS_PER_MS)
+#define WAITING_NS (10 * NS_PER_S)
 /* The debug information of a large program takes seconds to index. */
 #define STUCK_NS (4 * JOB_TIMEOUT_NS)
 
@@ -186,13 +187,22 @@ static void start_batch(struct naming *naming, struct module *module)
 		destroy_batch(&batch->base.job);
 		return;
 	}
-	module->naming_since = context->now;
+	module->naming_since = module->named_at = context->now;
 	pool_submit(context->background_pool, &batch->base.job);
 }
 
 static bool is_stuck(const struct module *module, uint64_t now)
 {
 	return module->naming_since && now - module->naming_since > STUCK_NS;
+}
+
+/* Nobody sees a window's names before a snapshot. In large batches, they cost far less. */
+static bool can_wait(const struct naming *naming, const struct module *module)
+{
+	return naming->cache->context->options->window_ns && !naming->cache->is_full &&
+	       module->binary->users && !module->reader.pins_mount &&
+	       naming->cache->context->now < module->named_at + WAITING_NS &&
+	       symbolizer_is_loaded(module->symbolizer);
 }
 
 static void poll_naming(void *self)
@@ -213,7 +223,7 @@ static void poll_naming(void *self)
 			module_warn(cache, module, "its names take too long to read");
 		/* The first names are read at once, in case the file is about to be rewritten. */
 		if (module->unnamed.count && !module->naming_since &&
-		    (module->symbolizer ? round : !module->loading_since))
+		    (module->symbolizer ? urgent || (round && !can_wait(naming, module)) : !module->loading_since))
 			start_batch(naming, module);
 	}
 }

@@ -9,19 +9,8 @@
 #include "symbol/symbolizer.h"
 #include "unwind/table.h"
 
-/* An address at which a stack was seen. */
-struct module_site {
-	uint64_t offset; /* in the file */
-	enum pc_kind kind;
-	struct unwind_site found; /* its rule is NULL until it has been looked up */
-	uint32_t frame;		  /* in the profile; 0 until it is needed */
-	bool queued;
-	bool outside; /* it lies in no segment of the file */
-};
-
 struct site_lookup {
-	struct module_site *site; /* not to be touched by the job */
-	uint64_t offset;
+	uint64_t offset; /* in the file */
 	enum pc_kind kind;
 	struct unwind_site found;
 };

@@ -3,6 +3,8 @@
 #include <sys/eventfd.h>
 
 #define DRAIN_INTERVAL_NS (100 * NS_PER_MS)
+/* At a low rate, waking up costs more than the samples do. So a window is drained less often. */
+#define RESTING_INTERVAL_NS (500 * NS_PER_MS)
 /* A busy host is drained more often, so that a batch is unwound while it is still cached. */
 #define BATCH_BYTES (4 * MIB)
 #define USUAL_SAMPLE_BYTES (2 * KIB)
@@ -26,7 +28,16 @@ static uint64_t next_interval(const struct capture_thread *self, uint64_t elapse
 			   MAX(self->inputs->plan.full_rate, 1);
 	uint64_t interval = MIN(by_last, by_rate);
 
-	return MAX(BUSY_INTERVAL_NS, MIN(interval, DRAIN_INTERVAL_NS));
+	return MAX(BUSY_INTERVAL_NS, MIN(interval, RESTING_INTERVAL_NS));
+}
+
+/* Only BPF wakes the thread for what cannot wait, such as a new file or container. */
+static bool can_rest(const struct pipeline_inputs *inputs)
+{
+	const struct capture_facts *facts = capture_facts(inputs->capture);
+
+	return inputs->plan.options.window_ns && !inputs->plan.is_live && !inputs->aux &&
+	       !facts->versions_by_time && !facts->memory && !facts->waits;
 }
 
 static int drain_all(struct pipeline_inputs *inputs, struct record_list *records)
@@ -82,12 +93,14 @@ static void *run(void *argument)
 	 * The other two thirds are for the samples that wait in the walker.
 	 */
 	size_t backlog_max = self->inputs->plan.options.backlog_bytes / 3;
-	bool filling = false;
+	bool filling = false, has_news = true;
 
 	thread_set_priority(PRIORITY_HIGH);
 	while (!self->stopping) {
 		uint64_t wanted = MAX(self->wanted_watermark, last_live), due = drained + interval;
 
+		if (has_news || !self->may_rest || !can_rest(self->inputs))
+			due = MIN(due, drained + DRAIN_INTERVAL_NS);
 		if (self->loading_until > drained)
 			due = MIN(due, drained + BUSY_INTERVAL_NS);
 		/* The clock moves the watermark, so a lone record need not wait for another. */
@@ -111,6 +124,7 @@ static void *run(void *argument)
 				       ? drain(self, with_samples ? watermark : 0)
 				       : 0;
 
+		has_news = !with_samples && (has_news || bytes);
 		if (with_samples)
 			interval = next_interval(self, elapsed, bytes);
 		self->cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
@@ -152,6 +166,12 @@ void capture_thread_flush(struct capture_thread *self, uint64_t time)
 	self->wanted_watermark = MAX((uint64_t)self->wanted_watermark, time);
 	if (self->wake_fd >= 0)
 		eventfd_write(self->wake_fd, 1);
+}
+
+void capture_thread_let_rest(struct capture_thread *self, bool may_rest)
+{
+	if (atomic_exchange(&self->may_rest, may_rest) && !may_rest)
+		capture_thread_flush(self, 0);
 }
 
 void capture_thread_stop(struct capture_thread *self)

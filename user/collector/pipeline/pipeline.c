@@ -150,6 +150,9 @@ static void run_round(struct pipeline *pipeline, struct inbox_batch *batch)
 	call_parts(context, flush);
 	if (context->has_request)
 		step_request(pipeline);
+	if (pipeline->capture_thread)
+		capture_thread_let_rest(pipeline->capture_thread,
+					!any_part(context, wants_fresh_samples, true));
 	if (context->hurry_to > context->watermark && pipeline->capture_thread)
 		capture_thread_flush(pipeline->capture_thread, context->hurry_to);
 	context->hurry_to = 0;

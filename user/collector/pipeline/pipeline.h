@@ -58,6 +58,7 @@ struct pipeline {
 	struct walker walker;
 	struct ledgers ledgers;
 	struct recorder recorder;
+	struct summing summing;
 	struct waits waits;
 	struct heaps heaps;
 	struct probing probing;

@@ -66,6 +66,8 @@ static void write_if_due(void *self)
 	struct recorder *recorder = self;
 	struct context *context = recorder->context;
 
+	if (!recorder->writing && (!recorder->encoder || recorder->failure))
+		summing_take(recorder->summing);
 	if (!recorder->encoder || recorder->failure || !context->sampling ||
 	    !context->has_published || context->now - recorder->last_block < BLOCK_NS)
 		return;
@@ -77,6 +79,8 @@ static void write_if_due(void *self)
 	block->fd = take_fd(&recorder->fd);
 	block->encoder = TAKE(recorder->encoder);
 	block->status = recording_encoder_take(block->encoder, context->profile);
+	if (summing_take(recorder->summing))
+		recording_encoder_drop_samples(block->encoder, context->profile);
 	ledgers_seal_losses(recorder->ledgers);
 	recorder->writing = true;
 	recorder->last_block = context->now;
@@ -102,9 +106,9 @@ int recorder_finish(struct recorder *recorder, const struct bd_profile *named)
 
 /* The encoder does hold indexes, but a collector that streams a recording has no window. */
 PART recorder_init(struct recorder *recorder, struct context *context, struct ledgers *ledgers,
-		   int *fd)
+		   struct summing *summing, int *fd)
 {
-	*recorder = (struct recorder){.context = context, .ledgers = ledgers, .fd = take_fd(fd)};
+	*recorder = (struct recorder){.context = context, .ledgers = ledgers, .summing = summing, .fd = take_fd(fd)};
 	ASSERT(recorder->fd < 0 || !context->options->window_ns);
 	return (struct part){recorder,
 			     .start = start,

@@ -2,11 +2,13 @@
 #pragma once
 
 #include "collector/pipeline/ledgers.h"
+#include "collector/pipeline/summing.h"
 #include "recording/encoder.h"
 
 struct recorder {
 	struct context *context;
 	struct ledgers *ledgers;
+	struct summing *summing; /* it may take the samples that need no more recording */
 	/* These are -1 and NULL while a job has them, and if nothing is recorded. */
 	int fd;
 	struct recording_encoder *encoder;
@@ -17,7 +19,7 @@ struct recorder {
 
 /* Takes the descriptor out of `fd`. With -1 there, it records nothing. */
 PART recorder_init(struct recorder *recorder, struct context *context, struct ledgers *ledgers,
-		   int *fd);
+		   struct summing *summing, int *fd);
 
 /*
  * Writes the rest, with the names that `named` has gained; it may be NULL. It blocks, and may not

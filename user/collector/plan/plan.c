@@ -87,6 +87,8 @@ static int check_options(const struct bd_options *options, struct bd_error *erro
 	if (stack_limit < STACK_LIMIT_MIN || stack_limit > STACK_LIMIT_MAX)
 		return fail(error, -ERANGE, "the stack limit must be from %d bytes to 16M",
 			    STACK_LIMIT_MIN);
+	if (options->sample_limit && options->window_ns)
+		return fail(error, -EINVAL, "give a window or a sample limit, and not both");
 	if (options->backlog_bytes && options->backlog_bytes < MIB)
 		return fail(error, -ERANGE, "the backlog must be at least 1M");
 	if (options->cpu_idle > BD_IDLE_ALL)

@@ -11,10 +11,12 @@
 /* After this time, an address space that is not known has ended, and is not merely too new. */
 #define SETTLING_NS (10 * NS_PER_S)
 #define IDLE_THREAD_NS (10 * NS_PER_S)
-/* The pipeline has a round at least this often anyway. */
+/* While any process is read, the pipeline has a round at least this often anyway. */
 #define ROUND_NS (100 * NS_PER_MS)
 /* How far the merge may lag while a runtime is in a hurry. */
 #define HURRIED_LAG_NS (16 * NS_PER_MS)
+/* Another may follow a process that is read. After this long, its mappings wake the reader. */
+#define WATCHFUL_NS (60 * NS_PER_S)
 
 static void free_process(struct runtimes *runtimes, struct process_runtimes *process)
 {
@@ -125,6 +127,20 @@ static bool owns_file(const struct runtime *runtime, const char *path)
 	return runtime->owns_file && runtime->owns_file(path);
 }
 
+/* Each short process maps the same few files again. */
+static bool is_owned(struct runtimes *runtimes, const char *path)
+{
+	uint64_t hash = hash_bytes(path, strlen(path));
+	uint64_t *unowned = &runtimes->unowned[hash % UNOWNED_PATHS];
+
+	for (size_t index = 0; *unowned != hash && runtimes->table[index]; index++) {
+		if (owns_file(runtimes->table[index], path))
+			return true;
+	}
+	*unowned = hash;
+	return false;
+}
+
 static int add_owners(struct runtimes *runtimes, struct process_runtimes *process, const char *path)
 {
 	for (size_t index = 0; runtimes->table[index]; index++) {
@@ -194,13 +210,11 @@ void runtimes_attach(struct runtimes *runtimes, const struct record *seen,
 /* A process is added at its first mapping, since it may have exited before a sample is walked. */
 void runtimes_note_mapping(struct runtimes *runtimes, const struct record *mapping, uint64_t space)
 {
-	bool is_generated = mapping->mapping.backing == BACKING_NONE, is_owned = false;
+	bool is_generated = mapping->mapping.backing == BACKING_NONE;
 
-	if (!space || mapping->mapping.backing == BACKING_VDSO)
-		return;
-	for (size_t index = 0; runtimes->table[index] && !is_generated && !is_owned; index++)
-		is_owned = owns_file(runtimes->table[index], mapping->mapping.path);
-	if (!is_generated && !is_owned)
+	/* /proc lists the kernel's vsyscall page in every process. */
+	if (!space || mapping->mapping.backing == BACKING_VDSO || mapping->mapping.start > INT64_MAX ||
+	    (!is_generated && !is_owned(runtimes, mapping->mapping.path)))
 		return;
 
 	struct process_runtimes *process = process_of(runtimes, space, mapping);
@@ -505,6 +519,19 @@ static void note_wishes(struct runtimes *runtimes, const struct runtime_process 
 		context_hurry(context, context->watermark + 1);
 }
 
+/* Many a process that could have labels or a perf map never shows any. */
+static void note_readable(struct runtimes *runtimes, const struct process_runtimes *process,
+			  const struct instance *instance)
+{
+	const struct runtime *runtime = instance->process.runtime;
+	uint64_t time = runtime->find_labels || runtime->is_fallback
+				? MAX(process->added_at, instance->process.sampled_at)
+				: runtimes->context->now;
+
+	if (runtime->begin_reading)
+		runtimes->readable_at = MAX(runtimes->readable_at, time);
+}
+
 /* Returns whether the process has been freed. */
 static bool poll_process(void *value, void *arg)
 {
@@ -524,6 +551,7 @@ static bool poll_process(void *value, void *arg)
 		if (instance->process.runtime->begin_reading && !instance->process.is_reading &&
 		    !instance->is_lost)
 			readings_start(runtimes, process, instance, space);
+		note_readable(runtimes, process, instance);
 		is_busy |= instance->process.is_reading || instance->waiters.first;
 		if (space && !space->ended)
 			note_wishes(runtimes, &instance->process);
@@ -549,6 +577,13 @@ static bool is_busy(const void *self)
 	const struct runtimes *runtimes = self;
 
 	return runtimes->poll_at < runtimes->context->now + ROUND_NS;
+}
+
+static bool wants_fresh_samples(const void *self)
+{
+	const struct runtimes *runtimes = self;
+
+	return runtimes->readable_at && runtimes->context->now < runtimes->readable_at + WATCHFUL_NS;
 }
 
 static void poll_runtimes(void *self)
@@ -661,5 +696,5 @@ PART runtimes_init(struct runtimes *runtimes, struct context *context, const str
 	};
 	return (struct part){
 		runtimes,	    .peek = peek,   .apply = apply, .poll = poll_runtimes,
-		.is_busy = is_busy, .prune = prune, .remap = remap, .deinit = deinit};
+		.is_busy = is_busy, .wants_fresh_samples = wants_fresh_samples, .prune = prune, .remap = remap, .deinit = deinit};
 }

@@ -9,6 +9,8 @@
 #include "runtime/functions.h"
 #include "runtime/notices.h"
 
+#define UNOWNED_PATHS 256
+
 struct runtimes {
 	struct context *context;
 	const struct spaces *spaces;
@@ -20,6 +22,8 @@ struct runtimes {
 	struct map processes;	    /* by address space */
 	struct map by_pid;	    /* those of them that have not called exec */
 	uint64_t polled_at, poll_at;
+	uint64_t readable_at; /* when it last saw a process that is read from outside */
+	uint64_t unowned[UNOWNED_PATHS]; /* hashes of recent paths that no runtime owns */
 	/* These are for readings.c. */
 	QUEUE(struct reading) held;
 	uint64_t drained_until;

@@ -12,6 +12,8 @@
 #define ENTRY_PREFIX "asm_"
 /* A tracepoint's own frames lie among the innermost so many. */
 #define TRACER_DEPTH 6
+/* The lowest bit of a value in `known`. The others are the frame plus one. */
+#define NEXT_IS_EXACT 1
 #define READINGS_MAX 3
 /* Code that was removed is remembered for this long, for samples that come late. */
 #define LATE_NS (10 * NS_PER_S)
@@ -287,20 +289,20 @@ int kernel_frames_find(struct kernel_frames *frames, const struct record *sample
 	/* Reading the symbols may be slow, but unlike a file it cannot hang. */
 	if (outdated && sample->sample.kernel_depth && wait_in(&frames->waiters, waiter))
 		return MUST_WAIT;
-	for (size_t i = 0; i < sample->sample.kernel_depth; i++) {
-		uint64_t address = sample->sample.kernel_stack[i] -
-				   (i && !next_is_exact(context->profile, out[i - 1]));
-		int frame = (int)(cached ? (uintptr_t)map_get(&frames->known, address) : 0) - 1;
+	for (uintptr_t i = 0, known = NEXT_IS_EXACT; i < sample->sample.kernel_depth; i++) {
+		uint64_t address = sample->sample.kernel_stack[i] - !(known & NEXT_IS_EXACT);
 
-		if (frame < 0) {
-			frame = intern(frames, address, sample->time);
+		known = cached ? (uintptr_t)map_get(&frames->known, address) : 0;
+		if (!known) {
+			int frame = intern(frames, address, sample->time);
 
-			void *value = (void *)((uintptr_t)frame + 1);
-
-			if (frame < 0 || (cached && map_put(&frames->known, address, value)))
+			if (frame < 0)
+				return -ENOMEM;
+			known = ((uintptr_t)frame + 1) << 1 | next_is_exact(context->profile, frame);
+			if (cached && map_put(&frames->known, address, (void *)known))
 				return -ENOMEM;
 		}
-		out[i] = frame;
+		out[i] = (known >> 1) - 1;
 	}
 	if (sample->sample.wait_half ||
 	    context->events[sample->sample.event].source == SOURCE_TRACEPOINT)

@@ -12,7 +12,7 @@
 struct kernel_frames {
 	struct context *context;
 	struct kernel_symbols *symbols;
-	struct map known;	/* from an address to its frame plus one */
+	struct map known;	/* by address */
 	uint64_t known_since;	/* when kernel code last changed; `known` holds from then on */
 	uint64_t reload_since;	/* when a module was loaded that needs a new listing, or 0 */
 	uint64_t listing_since; /* the listing being read is valid from this time on */

@@ -1,6 +1,7 @@
 #include "collector/stacks/user_walk.h"
 
 #include "runtime/frame_pointer.h"
+#include "unwind/rule.h"
 
 /* What a walk may use, from the frame at which it goes on until it next stops. */
 struct walk_pass {
@@ -58,10 +59,10 @@ static int find_place(const struct user_walk *walk, const struct walk_pass *pass
 	uint64_t pc = walk->unwind.pc;
 	enum pc_kind kind = walk->unwind.pc_kind;
 
-	if (module_find_hot(pass->modules, mapping, pc, kind, place))
+	if (module_find_known(pass->modules, mapping, pc, kind, place))
 		return 0;
 	if (pass->is_read_only)
-		return module_find_known(pass->modules, mapping, pc, kind, place) ? 0 : MUST_WAIT;
+		return MUST_WAIT;
 	return module_find(pass->modules, walk->sample, mapping, pc, kind, pass->waiter, place);
 }
 

@@ -1,5 +1,7 @@
 #include "command/agent/target_watch.h"
 
+#include <sys/stat.h>
+
 #include "command/common/message.h"
 #include "command/common/proc_status.h"
 #include "container/running.h"
@@ -54,6 +56,12 @@ static void look_at_cgroup(struct watched_target *watched, struct bd_collector *
 	const char *name = watched->target.name;
 	struct cgroup_identity found;
 	struct bd_error error;
+	struct stat status;
+
+	/* This spares reading the table of mounts. */
+	if (!stat(name, &status) && status.st_ino == watched->cgroup.id)
+		return;
+
 	int err = cgroup_identify(name, &found, NULL);
 
 	if (err == -ENOENT && !watched->has_ended) {

@@ -4,8 +4,10 @@
 #include "command/common/commands.h"
 #include "command/common/message.h"
 #include "command/record/sudo.h"
+#include "export/export.h"
 
 #define REDRAW_NS (250 * NS_PER_MS)
+#define SAMPLE_LIMIT 2000000
 
 struct record_command {
 	struct session_settings settings;
@@ -118,6 +120,16 @@ static int check_stats_file(struct record_command *record)
 	return STATUS_OK;
 }
 
+/* Whether an output lists the samples one by one, and is written only at the end. */
+static bool needs_each_sample(const struct record_command *record)
+{
+	vec_for_each(output, &record->outputs.list) {
+		if (output != record->stream && !export_format_named(output->format)->takes_sums)
+			return true;
+	}
+	return false;
+}
+
 static int check_outputs(struct record_command *record)
 {
 	struct outputs *outputs = &record->outputs;
@@ -131,6 +143,8 @@ static int check_outputs(struct record_command *record)
 		if (!record->stream && !record->flight.last_ns && output_is_recording(output))
 			record->stream = output;
 	}
+	if (!record->flight.last_ns && !needs_each_sample(record))
+		record->settings.collector.sample_limit = SAMPLE_LIMIT;
 	return record->stats_path ? check_stats_file(record) : STATUS_OK;
 }
 

@@ -4,7 +4,8 @@
 
 #include "symbol/demangle/demangle.h"
 
-#define BLOCK_BYTES (16 * KIB)
+/* Each name that is wanted costs the time of unpacking a block. */
+#define BLOCK_BYTES (5 * KIB)
 #define LEVEL 1
 
 struct name_block {

@@ -350,6 +350,8 @@ bool code_leaves_stack_alone(struct elf_file *file, uint64_t start, uint64_t end
 	return false;
 }
 
+const bool code_trusts_rows = false;
+
 void code_correct_row(struct elf_file *file, uint64_t start, uint64_t end, uint64_t address,
 		      enum pc_kind kind, struct unwind_row *row)
 {

@@ -1,0 +1,94 @@
+#include "collector/pipeline/summing.h"
+
+/* Rows are fewer than the limit by this factor, since all are summed again when a step grows. */
+#define ROWS_FRACTION 4
+/* So many take a few milliseconds. The rings would wrap while millions were summed at once. */
+#define SAMPLES_PER_ROUND 65536
+
+bool summing_take(struct summing *summing)
+{
+	struct context *context = summing->context;
+	typeof(context->profile->samples) *samples = &context->profile->samples;
+	uint64_t limit = context->options->sample_limit;
+
+	if (!limit || (!summing->rollup.step && samples->count <= limit))
+		return false;
+	if (!summing->rollup.step) {
+		summing->rollup.step = NS_PER_S;
+		summing->waiting = *samples;
+		memset(samples, 0, sizeof(*samples));
+		return true;
+	}
+	if (context_check(context, vec_append(&summing->waiting, samples->items, samples->count)))
+		return false;
+	samples->count = 0;
+	return true;
+}
+
+static void sum_some(void *self)
+{
+	struct summing *summing = self;
+	const struct bd_profile *profile = summing->context->profile;
+	typeof(summing->waiting) *waiting = &summing->waiting;
+
+	if (!waiting->count)
+		return;
+	summing->sums.info = profile->info;
+	summing->sums.events = profile->events;
+	for (size_t left = SAMPLES_PER_ROUND; left && waiting->count; left--) {
+		if (context_check(summing->context,
+				  rollup_add(&summing->rollup, &waiting->items[--waiting->count])))
+			return;
+	}
+	if (!waiting->count)
+		vec_free(waiting);
+}
+
+int summing_add_to(const struct summing *summing, struct bd_profile *view)
+{
+	const struct covered_part whole = {view->info.start, view->info.end, summing->rollup.step};
+	typeof(view->samples) all = {0};
+	coverage_list coverage = {0};
+
+	if (!whole.step)
+		return 0;
+	if (vec_append(&all, summing->sums.samples.items, summing->sums.samples.count) ||
+	    vec_append(&all, summing->waiting.items, summing->waiting.count) ||
+	    vec_append(&all, view->samples.items, view->samples.count) ||
+	    vec_push(&coverage, whole)) {
+		vec_free(&all);
+		return -ENOMEM;
+	}
+	/* The first step began before the run did. */
+	vec_for_each(sample, &all)
+		sample->time = MAX(sample->time, whole.start);
+	view->samples = all;
+	view->coverage = coverage;
+	return 1;
+}
+
+static bool is_busy(const void *self)
+{
+	return ((const struct summing *)self)->waiting.count;
+}
+
+static void deinit(void *self)
+{
+	struct summing *summing = self;
+
+	vec_free(&summing->sums.samples);
+	vec_free(&summing->waiting);
+	index_deinit(&summing->rollup.index);
+}
+
+/* The rows do hold indexes, but a collector with a sample limit has no window. */
+PART summing_init(struct summing *summing, struct context *context)
+{
+	*summing = (struct summing){.context = context};
+	/* Told that tasks are folded already, it leaves each thread its own totals. */
+	summing->rollup = (struct rollup){
+		&summing->sums, .row_limit = context->options->sample_limit / ROWS_FRACTION + 1,
+		.folding = FOLD_PROCESSES};
+	return (struct part){summing, .poll = sum_some, .is_busy = is_busy,
+			     .remap = part_has_no_indexes, .deinit = deinit};
+}

@@ -1,0 +1,28 @@
+/*
+ * Keeps a long run's memory from growing with its samples. Once there are more than the options'
+ * `sample_limit`, they leave the profile, and are summed over steps of time.
+ */
+#pragma once
+
+#include "collector/context/context.h"
+#include "profile/rollup.h"
+
+struct summing {
+	struct context *context;
+	/* Of this profile, only the rows are its own. The rest is borrowed while they are summed. */
+	struct bd_profile sums;
+	struct rollup rollup;
+	/* These have left the profile, and are summed a few at a time, from the last one back. */
+	typeof(((struct bd_profile *)0)->samples) waiting;
+};
+
+PART summing_init(struct summing *summing, struct context *context);
+
+/* Takes all samples out of the profile if they are to be summed. Returns whether it did. */
+bool summing_take(struct summing *summing);
+/*
+ * Adds what has been taken to the samples of `view`, a shallow copy of the profile, and tells of
+ * the step. If it returns 1, the caller frees the view's `samples` and `coverage`. Otherwise it
+ * returns 0, as nothing has been taken, or -ENOMEM.
+ */
+int summing_add_to(const struct summing *summing, struct bd_profile *view);
