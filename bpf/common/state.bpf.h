@@ -135,6 +135,12 @@ static __always_inline bool buffer_restore(buffer_context *context, __u32 handle
 	return *context;
 }
 
+/* The mapping hooks run for every process. This lets them return without calling a helper. */
+static __always_inline __u8 *ever_tracked(__u64 mm)
+{
+	return &shared.ever_tracked[mm * 0x9e3779b97f4a7c15 >> (64 - EVER_TRACKED_BITS)];
+}
+
 static __always_inline struct tracked_space *find_space(const struct mm_struct *mm)
 {
 	__u64 key = (__u64)mm;
@@ -156,6 +162,7 @@ insert_space(const struct task_struct *task, __u64 generation, __u64 how, bool l
 	struct tracked_space space = {0}, *inserted;
 	__u64 key = (__u64)FIELD(task, mm);
 
+	*ever_tracked(as_number(key)) = true;
 	space.id = next_number(&shared.last_space);
 	space.generation = generation;
 	space.loading = loading;

@@ -60,6 +60,8 @@ struct settings {
 };
 
 /* Mapped by user space. */
+#define EVER_TRACKED_BITS 12
+
 struct shared_state {
 	__u32 active_ring; /* which twin the sampler tries first */
 	__u8 tracking;	   /* the hooks follow the targets */
@@ -96,6 +98,8 @@ struct shared_state {
 	__u32 discard_share[EVENT_MAX]; /* see thinning.h */
 	__u64 tick_ns[EVENT_MAX]; /* the kernel's period, for a clock that sees all of a thread */
 	__u64 skipped[EVENT_MAX]; /* samples for which the kernel skipped the sampler */
+	/* By a hash of the mm_struct: whether any such address space has ever been a target's. */
+	__u8 ever_tracked[1 << EVER_TRACKED_BITS];
 };
 
 /*
