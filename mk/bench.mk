@@ -1,9 +1,9 @@
-# backdraft beside its peers; see docs/measurements.md.
+# backdraft beside its peers; see docs/performance.md.
 #   ROWS='start tax'               only these; `tests/bench/compare.py --help` lists them
 #   BENCH_FLAGS=--quick            passed to that program
 
 .PHONY: bench
-bench: all | $(O)/peers/bcc ## measure backdraft beside perf, bpftrace and BCC (as root, 10 minutes)
+bench: all | $(O)/peers/bcc ## measure backdraft beside other profilers (as root, 20 minutes)
 	$(Q)scripts/install-packages tests/bench/peers.txt $(patsubst %,tests/deps/%.txt,base bench formats)
 	$(Q)BACKDRAFT_BUILD=$(O) $(PYTHON) -B tests/bench/compare.py $(BENCH_FLAGS) $(ROWS)
 

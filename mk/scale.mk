@@ -1,4 +1,4 @@
-# Hosts larger than this one, played through the real collector; see docs/measurements.md.
+# Hosts larger than this one, played through the real collector; see docs/performance.md.
 
 REPLAY := $(O)/tests/bench/replay/replay
 REPLAY_OBJECTS := $(patsubst %.c,$(O)/%.o,$(wildcard tests/bench/replay/*.c))
@@ -10,7 +10,7 @@ $(REPLAY): $(REPLAY_OBJECTS) $(O)/libbackdraft.a
 	$(Q)$(CC) $(BD_LDFLAGS) $^ $(LIB_LIBS) -Wl,--wrap=capture_create,--wrap=sysconf -o $@
 
 .PHONY: bench-scale
-bench-scale: all $(REPLAY) ## measure the figures in docs/measurements.md
+bench-scale: all $(REPLAY) ## measure the figures in docs/performance.md
 	$(Q)env BACKDRAFT_BUILD=$(O) PYTHONPATH=tests PYTHONDONTWRITEBYTECODE=1 $(PYTHON) \
 		tests/bench/scale.py $(ROWS)
 

@@ -71,7 +71,8 @@ int on_tree_store(const __u64 *arguments)
 	const struct mm_struct *mm = FIELD(current_task(), mm);
 	struct tracked_space *space;
 
-	if (!vma || state->tree != &mm->mm_mt || !may_be_tracked(mm) || !(BPF_CORE_READ(vma, vm_flags) & VM_EXEC))
+	if (!vma || state->tree != &mm->mm_mt || !may_be_tracked(mm) ||
+	    !(BPF_CORE_READ(vma, vm_flags) & VM_EXEC))
 		return 0;
 	space = find_space(mm);
 	if (space)

@@ -1,8 +1,8 @@
 #!/usr/bin/python3
-"""Measures backdraft beside its peers; see docs/measurements.md. Run as root, on a quiet machine.
+"""Measures backdraft beside its peers; see docs/performance.md. Run as root, on a quiet machine.
 
-Each line gives a tool's median and range over the rounds, and then those of its ratio to the first
-tool in the same round.
+Each line gives a tool's median over the rounds with its bounds, and then those of its ratio to the
+first tool in the same round.
 """
 
 import argparse
@@ -16,7 +16,17 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from comparison import agent, build, huge, rate, sample, start, tax  # noqa: E402
+from comparison import (
+    agent,
+    build,
+    huge,
+    instructions,
+    languages,
+    rate,
+    sample,
+    start,
+    tax,
+)  # noqa: E402
 from comparison.tools import CPUS, ToolFailed  # noqa: E402
 
 ROWS = {
@@ -24,6 +34,8 @@ ROWS = {
     "deep": sample.deep,
     "fault": sample.fault,
     "tax": tax.tax,
+    "instructions": instructions.instructions,
+    "languages": languages.languages,
     "build": build.build,
     "start": start.start,
     "rate": rate.rate,
@@ -40,7 +52,7 @@ class Settings(argparse.Namespace):
 def parse_arguments():
     parser = argparse.ArgumentParser(
         description=__doc__,
-        epilog="rows:\n" + "".join(f"  {name:8}{row.__doc__}\n" for name, row in ROWS.items()),
+        epilog="rows:\n" + "".join(f"  {name:14}{row.__doc__}\n" for name, row in ROWS.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("rows", nargs="*", metavar="ROW", help="the default is all")

@@ -1,4 +1,4 @@
-"""Measures the tables of docs/measurements.md: `make bench-scale [ROWS='cpus sizes']`."""
+"""Measures the tables of docs/performance.md: `make bench-scale [ROWS='cpus sizes lengths']`."""
 
 import os
 import statistics
@@ -47,8 +47,12 @@ def per_sample(run, ns):
 def measure_cpus(directory):
     table("CPUs", "threads", "stacks", "µs a sample", "of that, draining", "lost", "memory")
     hosts = [(cpus, THREADS_PER_CPU * cpus, 10_000) for cpus in (2, 32, 128, 256)]
-    for cpus, threads, stacks in [*hosts, (256, 256, 100)]:
-        size = {"threads": threads, "processes": threads // 10, "stacks": stacks}
+    for cpus, threads, stacks in [*hosts, (256, 256, 100), (32, 32, 1)]:
+        size = {
+            "threads": threads,
+            "processes": threads // 10 if stacks > 1 else 1,
+            "stacks": stacks,
+        }
         runs = [
             replay(directory / "host.bdr", cpus=cpus, samples_per_cpu=4000, **size)
             for _ in range(RUNS)
@@ -87,7 +91,17 @@ def measure_sizes(directory):
         )
 
 
+def measure_lengths(directory):
+    """With the limit that `record` sets."""
+    table("samples", "memory", "rows at the end", "lost")
+    for seconds in 20, 40, 80:
+        size = {"cpus": 128, "samples_per_cpu": 997 * seconds, "stacks": 1000, "threads": 128}
+        run = replay(directory / "host.bdr", sample_limit=2_000_000, **size)
+        row(f"{run.samples:,}", megabytes(run.final_memory), f"{run.rows:,}", run.overwritten)
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        for part in sys.argv[1:] or ("cpus", "sizes"):
-            {"cpus": measure_cpus, "sizes": measure_sizes}[part](Path(scratch))
+        parts = {"cpus": measure_cpus, "sizes": measure_sizes, "lengths": measure_lengths}
+        for part in sys.argv[1:] or parts:
+            parts[part](Path(scratch))

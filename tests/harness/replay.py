@@ -15,6 +15,7 @@ USUAL = {
     "threads": 400,
     "mappings": 30,
     "buffer_size": 0,
+    "sample_limit": 0,
 }
 
 

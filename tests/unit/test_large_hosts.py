@@ -41,6 +41,20 @@ def test_threads_that_share_the_unwinding_find_what_one_finds_alone(tmp_path):
     assert folded(tmp_path / "shared.bdr") == folded(tmp_path / "alone.bdr")
 
 
+def test_past_the_limit_samples_are_summed_and_the_recording_still_has_each(tmp_path):
+    recording, summed = tmp_path / "host.bdr", tmp_path / "host.bdr.folded"
+    summed.touch()
+    size = {"cpus": 16, "samples_per_cpu": 2500, "stacks": 20, "processes": 2, "threads": 6}
+    run = replay(recording, sample_limit=2000, **size)
+    # Those since the recording's last block have not been summed yet.
+    assert run.delivered == 20 + 16 * 2500 and run.rows < run.delivered / 2
+    command = [BUILD / "backdraft", "report", recording, "--group-by", "thread", "-o", "-"]
+    exact = subprocess.run([*command, "--format", "folded"], check=True, capture_output=True)
+    assert summed.read_bytes() == exact.stdout
+    assert from_folded(summed, suffixes=False).total() == run.delivered
+    assert b"summed" not in subprocess.check_output(command[:3])
+
+
 def test_the_ledger_closes_when_the_rings_wrap(tmp_path):
     size = {"cpus": 32, "rate": 20_000, "samples_per_cpu": 1000, "stacks": 100}
     run = replay(tmp_path / "host.bdr", buffer_size=64 << 10, **size)

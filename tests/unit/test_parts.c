@@ -138,9 +138,10 @@ TEST(no_loss_is_joined_to_one_that_the_first_block_has_taken)
 	struct live live = {.context = &context};
 	struct ledgers ledgers;
 	struct recorder recorder;
+	struct summing summing = {.context = &context};
 	int fd = memfd_create("recording", 0);
 
-	context.parts[0] = recorder_init(&recorder, &context, &ledgers, &fd);
+	context.parts[0] = recorder_init(&recorder, &context, &ledgers, &summing, &fd);
 	context.parts[1] = ledgers_init(&ledgers, &context, &live, NULL);
 	assert_int_equal(context.parts[0].start(&recorder), 0);
 	ledgers_apply(&ledgers, &loss, false);

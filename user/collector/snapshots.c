@@ -94,7 +94,8 @@ static struct bd_profile *copy_samples(struct pipeline *pipeline, struct snapsho
 	profile_carry_blocks(&recent, snapshot->from);
 
 	int has_sums = summing_add_to(&pipeline->summing, &recent);
-	struct bd_profile *copy = has_sums < 0 ? NULL : profile_select(&recent, is_within, snapshot);
+	struct bd_profile *copy =
+		has_sums < 0 ? NULL : profile_select(&recent, is_within, snapshot);
 
 	if (has_sums > 0) {
 		vec_free(&recent.samples);

@@ -22,14 +22,15 @@ struct export_format {
 
 /* A file name takes the first format that fits, so ".named.data" comes before ".data". */
 #define EXPORT_FORMATS(FORMAT)                                                                     \
-	FORMAT(export_html, "html", {".html", ".htm"}, "text/html; charset=utf-8", true, true)           \
-	FORMAT(export_svg, "svg", {".svg"}, "image/svg+xml", true, true)                                 \
-	FORMAT(export_folded, "folded", {".folded"}, "text/plain; charset=utf-8", true, true)            \
-	FORMAT(export_pprof, "pprof", {".pb.gz", ".pprof"}, NULL, false, true)                           \
-	FORMAT(export_perf_named, "perf-named", {".named.data"}, NULL, false, false)                      \
-	FORMAT(export_perf, "perf", {".data"}, NULL, false, false)                                        \
-	FORMAT(export_speedscope, "speedscope", {".speedscope.json"}, "application/json", false, false)   \
-	FORMAT(export_trace, "trace", {".trace.json"}, "application/json", false, false)                  \
+	FORMAT(export_html, "html", {".html", ".htm"}, "text/html; charset=utf-8", true, true)     \
+	FORMAT(export_svg, "svg", {".svg"}, "image/svg+xml", true, true)                           \
+	FORMAT(export_folded, "folded", {".folded"}, "text/plain; charset=utf-8", true, true)      \
+	FORMAT(export_pprof, "pprof", {".pb.gz", ".pprof"}, NULL, false, true)                     \
+	FORMAT(export_perf_named, "perf-named", {".named.data"}, NULL, false, false)               \
+	FORMAT(export_perf, "perf", {".data"}, NULL, false, false)                                 \
+	FORMAT(export_speedscope, "speedscope", {".speedscope.json"}, "application/json", false,   \
+	       false)                                                                              \
+	FORMAT(export_trace, "trace", {".trace.json"}, "application/json", false, false)           \
 	FORMAT(export_recording, "bdr", {".bdr"}, NULL, false, false)
 
 #define DECLARE_FORMAT(write, ...) export_fn write;

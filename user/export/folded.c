@@ -142,8 +142,8 @@ static int add_line(struct folded *folded, const struct total *total)
 	size_t size = fresh.depth * sizeof(*ranks->items);
 	uint64_t hash = hash_bytes(ranks->items + first, size);
 	int at = vec_find(known, &folded->lines, &folded->line_index, hash,
-			  known->depth == fresh.depth &&
-				  memcmp(ranks->items + known->first, ranks->items + first, size) == 0);
+			  known->depth == fresh.depth && memcmp(ranks->items + known->first,
+								ranks->items + first, size) == 0);
 
 	if (at >= 0)
 		ranks->count = first;
@@ -166,10 +166,12 @@ static int compare_lines(const void *left, const void *right, void *ranks)
 	return COMPARE(a->depth, b->depth);
 }
 
-static void write_line(const struct folded *folded, const struct folded_line *line, struct writer *out)
+static void write_line(const struct folded *folded, const struct folded_line *line,
+		       struct writer *out)
 {
 	for (size_t i = 0; i < line->depth; i++) {
-		const struct word *word = &folded->words.items[folded->ranks.items[line->first + i]];
+		const struct word *word =
+			&folded->words.items[folded->ranks.items[line->first + i]];
 
 		if (i + 1 < line->depth) {
 			writer_bytes(out, word->text, word->length);

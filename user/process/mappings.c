@@ -62,7 +62,8 @@ void mappings_release(struct mappings *table)
 {
 	if (!table || --table->users)
 		return;
-	for (const struct mapping *item = table->items; item < table->items + table->count; item++) {
+	for (const struct mapping *item = table->items; item < table->items + table->count;
+	     item++) {
 		if (table->height) {
 			mappings_release(item->subtree);
 		} else if (item->binary) {
@@ -189,7 +190,8 @@ static int add_nodes(struct draft *parent, const struct draft *draft, uint32_t h
 
 	if (half && add_node(parent, draft->items, half, height))
 		return -ENOMEM;
-	return draft->count ? add_node(parent, draft->items + half, draft->count - half, height) : 0;
+	return draft->count ? add_node(parent, draft->items + half, draft->count - half, height)
+			    : 0;
 }
 
 static void release_subtrees(struct draft *draft)
@@ -198,7 +200,8 @@ static void release_subtrees(struct draft *draft)
 		mappings_release(draft->items[i].subtree);
 }
 
-/* Adds to `parent` the nodes that hold what `node` does outside `mapping`, and that if it `adds`. */
+/* Adds to `parent` the nodes that hold what `node` does outside `mapping`, and that if it `adds`.
+ */
 static int rebuild(struct draft *parent, const struct mappings *node, const struct mapping *mapping,
 		   bool adds)
 {

@@ -15,6 +15,7 @@ from harness import Background, Cgroup, compile_workload
 from harness.agent import Agent
 
 from .build import compilation
+from .languages import java, node, python
 from .tools import BPFTRACE, CPUS, ENVIRONMENT, PERF_DWARF
 from .turns import report
 
@@ -48,10 +49,13 @@ def start_peers(stack, cgroup, loads, interval):
     }
 
 
-def watch(title, command, settings):
+def watch(title, commands, target, settings):
     interval = 1 if settings.quick else INTERVAL
     with Cgroup() as cgroup, contextlib.ExitStack() as stack:
-        loads = [stack.enter_context(Background(*cgroup.wrap(*command))) for _ in range(CPUS)]
+        loads = [
+            stack.enter_context(Background(*cgroup.wrap(*command), stdout=subprocess.DEVNULL))
+            for command in commands
+        ]
         ours = Agent("--cgroup", cgroup.path)
         stack.callback(ours.kill)
         tools = {"backdraft agent": ours, **start_peers(stack, cgroup, loads, interval)}
@@ -69,12 +73,14 @@ def watch(title, command, settings):
             del tools[name], shares[name]
         peaks = {name: [peak_bytes(tool) / MB] for name, tool in tools.items()}
         peaks["backdraft agent"] = [ours.memory()["peak"] / MB]
-    report(f"{title}: share of the machine", shares, "%", target="0.2%")
-    report(f"{title}: peak memory", peaks, " MB", target="60 MB", ratios=False)
+    report(f"{title}: share of the machine", shares, "%", target=target)
+    report(f"{title}: peak memory", peaks, " MB", target="50 MB", ratios=False)
 
 
 def agent(settings):
-    """The agent at 97 Hz, under spinners and under short processes."""
+    """The agent at 97 Hz, under spinners, under short processes, and on a mixed host."""
     churn = ("sh", "-c", f"while :; do \"$@\"; /usr/bin/python3 -c '{PYTHON_JOB}'; done", "sh")
-    watch("Always on, spinners", (compile_workload("split.c"), 10**9), settings)
-    watch("Always on, gcc and Python", (*churn, *compilation("base")), settings)
+    churn += compilation("base")
+    watch("Always on, spinners", [(compile_workload("split.c"), 10**9)] * CPUS, "0.05%", settings)
+    watch("Always on, gcc and Python", [churn] * CPUS, "0.15%", settings)
+    watch("Always on, those with Java and Node", [churn, java(), node(), python()], "", settings)

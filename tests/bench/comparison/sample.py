@@ -1,7 +1,7 @@
 """Time taken from the program by one sample: the gaps that a loop sees in the clock."""
 
 from .tools import BCC, BPFTRACE, EACH_FAULT, OURS, PERF_BARE, PERF_DWARF, PERF_G, ToolFailed
-from .tools import perf_copying, program
+from .tools import perf_copying, pinned, program
 from .turns import report, take_turns
 
 RATE = 4999
@@ -14,10 +14,13 @@ DEEP_STACKS = {
 }
 
 
-def gap(tool, stack, rate=RATE):
+def gaps():
     # Stack probes would touch every page of the frame.
-    gaps = program("../gaps.c", "-fno-stack-clash-protection")
-    run = tool.run((gaps, *stack, *(["faults"] if rate == EACH_FAULT else [])), rate)
+    return program("../gaps.c", "-fno-stack-clash-protection")
+
+
+def gap(tool, stack, rate=RATE):
+    run = tool.run(pinned(gaps(), *stack, *(["faults"] if rate == EACH_FAULT else [])), rate)
     median, seen = map(int, run.output.split())
     if not run.samples or seen < rate / 10:
         raise ToolFailed(f"{tool.name} took {run.samples} samples, and {seen} gaps a second showed")
@@ -33,17 +36,18 @@ def copying_all(stack):
 
 def shallow(settings):
     """Time taken from the program by a sample."""
-    tools = (PERF_BARE, OURS, PERF_G, PERF_DWARF, BPFTRACE, BCC)
-    results = take_turns(tools, settings.rounds(15), lambda tool: gap(tool, (1, 0)))
-    report("A sample under 1 KiB of stack", results, " µs", target="1.35×")
+    for tools, rounds in ((OURS,), 31), ((PERF_G, PERF_DWARF, BPFTRACE, BCC), 9):
+        tools = (PERF_BARE, *tools)
+        results = take_turns(tools, settings.rounds(rounds), lambda tool: gap(tool, (1, 0)))
+        report("A sample under 1 KiB of stack", results, " µs", target="1.15× for backdraft")
 
 
 def deep(settings):
     """The same under a deep stack, against perf copying as much."""
     for title, stack in DEEP_STACKS.items():
         tools = (copying_all(stack), OURS)
-        results = take_turns(tools, settings.rounds(11), lambda tool: gap(tool, stack))
-        report(f"A sample under {title}", results, " µs", target="1×")
+        results = take_turns(tools, settings.rounds(15), lambda tool: gap(tool, stack))
+        report(f"A sample under {title}", results, " µs", target="0.7×" if stack[0] == 64 else "1×")
 
 
 def fault(settings):

@@ -16,5 +16,5 @@ def start(settings):
 
     tools = (Backdraft(outputs=()), PERF_G, PERF_DWARF, BPFTRACE)
     results = take_turns(tools, settings.rounds(11), measure)
-    report("Start-up: to the command", results, " ms", lambda times: 1000 * times[0], "150 ms")
-    report("Start-up: to the exit", results, " ms", lambda times: 1000 * times[1], "400 ms")
+    report("Start-up: to the command", results, " ms", lambda times: 1000 * times[0], "60 ms")
+    report("Start-up: to the exit", results, " ms", lambda times: 1000 * times[1], "100 ms")

@@ -6,12 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 from harness import scratch_dir
 
-from .tools import ALONE, BPFTRACE, ENVIRONMENT, OURS, PERF_DWARF, Run, Tool, program, words
+from .tools import ALONE, BPFTRACE, ENVIRONMENT, OURS, PERF_DWARF, Run, Tool
+from .tools import pinned, program, words
 from .turns import report, take_turns
 
 TARGETS = {
     "null system call": "1.03×",
-    "mmap, fault and munmap": "1.10×",
+    "mmap, fault and munmap": "1.03× for a process that is no target",
     "fork and exec": "1.10×",
     "context switch": "1.03×",
 }
@@ -35,14 +36,25 @@ class Bystander(Tool):
         return Run(output)
 
 
+class EmptyHooks(Tool):
+    name = "empty mapping hooks"
+
+    def wrap(self, command, rate, directory):
+        return (program("empty_hooks.c", libs=["-lbpf"]), *command)
+
+
+EMPTY_HOOKS = EmptyHooks()
+
+
 def tax(settings):
     """The tax on system calls, mappings, new processes and context switches."""
 
     def measure(tool):
-        output = tool.run((program("chores.c"), 30 if settings.quick else 80), 1).output
+        output = tool.run(pinned(program("chores.c"), 20), 1).output
         return {name: float(ns) for name, ns in (line.split(":") for line in output.splitlines())}
 
-    tools = (ALONE, OURS, Bystander(), PERF_DWARF, BPFTRACE)
-    results = take_turns(tools, settings.rounds(15), measure)
-    for chore, target in TARGETS.items():
-        report(f"Unsampled work: {chore}", results, " ns", lambda times: times[chore], target)
+    # The machine's speed drifts, so rounds are short and many.
+    for tools, rounds in ((Bystander(), EMPTY_HOOKS, OURS), 51), ((PERF_DWARF, BPFTRACE), 21):
+        results = take_turns((ALONE, *tools), settings.rounds(rounds), measure)
+        for chore, target in TARGETS.items():
+            report(f"Unsampled work: {chore}", results, " ns", lambda times: times[chore], target)

@@ -25,8 +25,13 @@ class ToolFailed(Exception):
     pass
 
 
-def program(source, *flags):
-    return compile_workload(Path(__file__).parent / source, flags=flags)
+def program(source, *flags, libs=()):
+    return compile_workload(Path(__file__).parent / source, flags=flags, libs=libs)
+
+
+def pinned(*command):
+    """Always on the same CPU, which leaves the others to the tool."""
+    return ("taskset", "-c", max(os.sched_getaffinity(0)), *command)
 
 
 def words(command):

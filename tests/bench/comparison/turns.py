@@ -1,5 +1,6 @@
 """Taking turns, and printing what came of it."""
 
+import math
 import statistics
 
 from .tools import ToolFailed
@@ -29,13 +30,21 @@ def number(value):
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
+def bounds(values):
+    """Where the true median lies, with a confidence of 95%. Of fewer than nine, it is the range."""
+    ordered, count, outside = sorted(values), len(values), 0
+    while sum(math.comb(count, k) for k in range(outside + 2)) <= 0.025 * 2**count:
+        outside += 1
+    return ordered[outside], ordered[-1 - outside]
+
+
 def spread(values, unit, show=number):
-    middle, least, most = (show(f(values)) for f in (statistics.median, min, max))
-    return f"{middle}{unit} ({least} to {most})"
+    least, most = map(show, bounds(values))
+    return show(statistics.median(values)) + unit + (f" ({least} to {most})" if values[1:] else "")
 
 
 def report(title, results, unit, value=lambda result: result, target="", ratios=True):
-    """Prints the medians and ranges, and those of each round's ratio to the first tool."""
+    """Prints the medians and their bounds, and those of each round's ratio to the first tool."""
     values = {name: [value(result) for result in runs] for name, runs in results.items()}
     reference = next(iter(values.values()))
     print(f"\n{title}" + (f"; the target is {target}" if target else ""))

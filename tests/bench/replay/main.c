@@ -1,17 +1,20 @@
 /*
  * Plays a busy host through the real collector, and prints what that cost as JSON.
  *
- *   replay CPUS RATE SAMPLES_PER_CPU STACKS PROCESSES THREADS MAPPINGS BUFFER_SIZE RECORDING
+ *   replay CPUS RATE SAMPLES_PER_CPU STACKS PROCESSES THREADS MAPPINGS BUFFER_SIZE SAMPLE_LIMIT
+ *          RECORDING
  */
 #include <fcntl.h>
 #include <glob.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 
 #include "backdraft.h"
 #include "base/file.h"
 #include "base/util.h"
 #include "host.h"
+#include "profile/profile.h"
 
 #define POLL_US 50000
 
@@ -106,8 +109,22 @@ static void measure(struct bd_collector *collector)
 	print("metadata_bytes", host.metadata_bytes);
 }
 
+/* Beside the recording, with a line for each stack of each thread. Only tests ask for it. */
+static void write_folded(const struct bd_profile *profile, const char *recording)
+{
+	const struct bd_write_options options = {.size = sizeof(options), .group = BD_GROUP_THREAD};
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s.folded", recording);
+
+	AUTO_CLOSE int fd = open(path, O_WRONLY | O_CLOEXEC);
+
+	if (fd >= 0)
+		check(bd_profile_write(profile, fd, &options, &error));
+}
+
 /* As `record` ends. */
-static void finish(struct bd_collector *collector, uint64_t baseline)
+static void finish(struct bd_collector *collector, uint64_t baseline, const char *recording)
 {
 	uint64_t before = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
 	struct bd_profile *profile;
@@ -117,12 +134,14 @@ static void finish(struct bd_collector *collector, uint64_t baseline)
 	check(bd_collector_finish_recording(collector, profile, &error));
 	print("final_memory", status_bytes("VmHWM:") - baseline - host.ring_bytes * host.cpus);
 	print("final_cpu_ns", clock_ns(CLOCK_PROCESS_CPUTIME_ID) - before);
+	print("rows", profile->samples.count);
+	write_folded(profile, recording);
 	bd_profile_destroy(profile);
 }
 
 int main(int argc, char **argv)
 {
-	uint64_t numbers[8];
+	uint64_t numbers[9];
 	struct bd_collector *collector;
 
 	if (argc != ARRAY_SIZE(numbers) + 2)
@@ -137,8 +156,10 @@ int main(int argc, char **argv)
 	check(host_read_mappings(numbers[6]));
 	check(stacks_make(&host.stacks, numbers[3], &host.layout));
 
-	const struct bd_options options = {
-		.size = sizeof(options), .frequency = host.rate, .buffer_size = numbers[7]};
+	const struct bd_options options = {.size = sizeof(options),
+					   .frequency = host.rate,
+					   .buffer_size = numbers[7],
+					   .sample_limit = numbers[8]};
 	/* The made-up backend looks at no target. */
 	const struct bd_target target = {
 		.size = sizeof(target), .kind = BD_TARGET_PROCESS, .pid = getpid()};
@@ -153,7 +174,7 @@ int main(int argc, char **argv)
 	printf("{");
 	print("warming_cpu_ns", collector_cpu_ns());
 	measure(collector);
-	finish(collector, baseline);
+	finish(collector, baseline, argv[argc - 1]);
 	printf("\"depth\": %d}\n", STACK_DEPTH);
 	bd_collector_destroy(collector);
 	stacks_free(&host.stacks);

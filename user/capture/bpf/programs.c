@@ -235,7 +235,10 @@ static void size_process_tables(const struct programs *programs, const struct se
 
 	bpf_map__set_max_entries(maps->spaces, processes);
 	bpf_map__set_max_entries(maps->processes, settings->target_processes ? processes : 1);
-	bpf_map__set_max_entries(maps->interpreters, processes);
+	/* A process with an interpreter takes megabytes, so there are far fewer of those. */
+	bpf_map__set_max_entries(maps->interpreters, programs->compatible
+							     ? processes
+							     : MAX(processes / 4, PROCESSES_MIN));
 	if (programs->compatible) {
 		bpf_map__set_max_entries(
 			bpf_object__find_map_by_name(programs->skeleton->obj, "owned_spaces"),

@@ -164,7 +164,8 @@ static int intern_site(struct bd_profile *profile, struct module *module, struct
 	int index =
 		(int)module->module_index
 			?: intern_module(profile, module->binary, module->build_id, module->text);
-	int frame = intern_frame(profile, index, site->address, site->address - site->function_offset);
+	int frame =
+		intern_frame(profile, index, site->address, site->address - site->function_offset);
 
 	if (frame < 0)
 		return frame;
@@ -479,6 +480,7 @@ static void remap(void *self, struct selection *selection)
 {
 	struct module_cache *cache = self;
 
+	cache->generation++;
 	binaries_sweep(&cache->binaries, remap_module, selection);
 }
 

@@ -60,7 +60,7 @@ struct module {
 	size_t symbolizer_bytes;
 	VEC(struct unnamed_frame) unnamed; /* each stays listed until its naming job ends */
 	uint64_t naming_since;		   /* 0 without a job */
-	uint64_t named_at; /* when the last job began */
+	uint64_t named_at;		   /* when the last job began */
 };
 
 static inline bool module_is_generated_at(const struct module *module, uint64_t offset)
@@ -80,6 +80,7 @@ struct module_cache {
 	bool is_full;	/* a file cannot be loaded until another is closed */
 	size_t closing; /* the number of jobs that are closing files */
 	size_t warnings;
+	uint64_t generation; /* rises whenever a known site may have got another frame */
 };
 
 PART module_cache_init(struct module_cache *cache, struct context *context);

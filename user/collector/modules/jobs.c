@@ -239,7 +239,8 @@ static int note_site(struct module_cache *cache, const struct loading_job *loadi
 		     struct site_lookup *lookup)
 {
 	struct module *module = loading->module;
-	struct module_site *site = sites_get(&module->sites, site_key(lookup->offset, lookup->kind));
+	struct module_site *site =
+		sites_get(&module->sites, site_key(lookup->offset, lookup->kind));
 
 	if (!site)
 		return -ENOMEM;
@@ -280,6 +281,8 @@ static void finish_loading(struct job *job, void *part)
 	}
 	module->on_demand |= loading->on_demand;
 	module->generated_from = module->generated_from ?: loading->generated_from;
+	cache->generation += module->state == MODULE_GENERATED || loading->generated_from ||
+			     loading->embedded.count;
 	note_embedded(cache, loading);
 	vec_for_each(lookup, &loading->lookups)
 		context_check(cache->context, note_site(cache, loading, lookup));

@@ -223,7 +223,8 @@ static void poll_naming(void *self)
 			module_warn(cache, module, "its names take too long to read");
 		/* The first names are read at once, in case the file is about to be rewritten. */
 		if (module->unnamed.count && !module->naming_since &&
-		    (module->symbolizer ? urgent || (round && !can_wait(naming, module)) : !module->loading_since))
+		    (module->symbolizer ? urgent || (round && !can_wait(naming, module))
+					: !module->loading_since))
 			start_batch(naming, module);
 	}
 }

@@ -12,7 +12,8 @@ void pipeline_init_parts(struct pipeline *p, struct pipeline_inputs *inputs)
 	struct plan *plan = &inputs->plan;
 	struct spaces *spaces = &p->spaces.table;
 	const struct part parts[] = {
-		recorder_init(&p->recorder, context, &p->ledgers, &p->summing, &inputs->recording_fd),
+		recorder_init(&p->recorder, context, &p->ledgers, &p->summing,
+			      &inputs->recording_fd),
 		summing_init(&p->summing, context),
 		window_init(&p->window, context),
 		aux_chunks_init(&p->aux, context, inputs->aux, &plan->aux, spaces, &p->tasks,

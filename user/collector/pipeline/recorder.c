@@ -108,7 +108,8 @@ int recorder_finish(struct recorder *recorder, const struct bd_profile *named)
 PART recorder_init(struct recorder *recorder, struct context *context, struct ledgers *ledgers,
 		   struct summing *summing, int *fd)
 {
-	*recorder = (struct recorder){.context = context, .ledgers = ledgers, .summing = summing, .fd = take_fd(fd)};
+	*recorder = (struct recorder){
+		.context = context, .ledgers = ledgers, .summing = summing, .fd = take_fd(fd)};
 	ASSERT(recorder->fd < 0 || !context->options->window_ns);
 	return (struct part){recorder,
 			     .start = start,

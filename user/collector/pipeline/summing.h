@@ -9,7 +9,8 @@
 
 struct summing {
 	struct context *context;
-	/* Of this profile, only the rows are its own. The rest is borrowed while they are summed. */
+	/* Of this profile, only the rows are its own. The rest is borrowed while they are summed.
+	 */
 	struct bd_profile sums;
 	struct rollup rollup;
 	/* These have left the profile, and are summed a few at a time, from the last one back. */

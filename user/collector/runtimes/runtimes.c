@@ -213,7 +213,8 @@ void runtimes_note_mapping(struct runtimes *runtimes, const struct record *mappi
 	bool is_generated = mapping->mapping.backing == BACKING_NONE;
 
 	/* /proc lists the kernel's vsyscall page in every process. */
-	if (!space || mapping->mapping.backing == BACKING_VDSO || mapping->mapping.start > INT64_MAX ||
+	if (!space || mapping->mapping.backing == BACKING_VDSO ||
+	    mapping->mapping.start > INT64_MAX ||
 	    (!is_generated && !is_owned(runtimes, mapping->mapping.path)))
 		return;
 
@@ -583,7 +584,8 @@ static bool wants_fresh_samples(const void *self)
 {
 	const struct runtimes *runtimes = self;
 
-	return runtimes->readable_at && runtimes->context->now < runtimes->readable_at + WATCHFUL_NS;
+	return runtimes->readable_at &&
+	       runtimes->context->now < runtimes->readable_at + WATCHFUL_NS;
 }
 
 static void poll_runtimes(void *self)
@@ -694,7 +696,9 @@ PART runtimes_init(struct runtimes *runtimes, struct context *context, const str
 			 .functions = &runtimes->functions, .notices = &runtimes->notices},
 		.poll_at = UINT64_MAX,
 	};
-	return (struct part){
-		runtimes,	    .peek = peek,   .apply = apply, .poll = poll_runtimes,
-		.is_busy = is_busy, .wants_fresh_samples = wants_fresh_samples, .prune = prune, .remap = remap, .deinit = deinit};
+	return (struct part){runtimes,		 .peek = peek,
+			     .apply = apply,	 .poll = poll_runtimes,
+			     .is_busy = is_busy, .wants_fresh_samples = wants_fresh_samples,
+			     .prune = prune,	 .remap = remap,
+			     .deinit = deinit};
 }

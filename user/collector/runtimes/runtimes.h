@@ -22,7 +22,7 @@ struct runtimes {
 	struct map processes;	    /* by address space */
 	struct map by_pid;	    /* those of them that have not called exec */
 	uint64_t polled_at, poll_at;
-	uint64_t readable_at; /* when it last saw a process that is read from outside */
+	uint64_t readable_at;		 /* when it last saw a process that is read from outside */
 	uint64_t unowned[UNOWNED_PATHS]; /* hashes of recent paths that no runtime owns */
 	/* These are for readings.c. */
 	QUEUE(struct reading) held;

@@ -298,7 +298,8 @@ int kernel_frames_find(struct kernel_frames *frames, const struct record *sample
 
 			if (frame < 0)
 				return -ENOMEM;
-			known = ((uintptr_t)frame + 1) << 1 | next_is_exact(context->profile, frame);
+			known = ((uintptr_t)frame + 1) << 1 |
+				next_is_exact(context->profile, frame);
 			if (cached && map_put(&frames->known, address, (void *)known))
 				return -ENOMEM;
 		}

@@ -1,7 +1,6 @@
 #include "collector/stacks/user_walk.h"
 
 #include "runtime/frame_pointer.h"
-#include "unwind/rule.h"
 
 /* What a walk may use, from the frame at which it goes on until it next stops. */
 struct walk_pass {
@@ -10,6 +9,7 @@ struct walk_pass {
 	struct runtimes *runtimes;
 	struct waiter *waiter;
 	bool is_read_only;
+	struct outer_frames *outer; /* may be NULL */
 };
 
 struct generated_step {
@@ -33,6 +33,7 @@ void user_walk_deinit(struct user_walk *walk)
 {
 	vec_free(&walk->frames);
 	vec_free(&walk->places);
+	vec_free(&walk->trail);
 }
 
 /* Leaves the last frame out if nothing has confirmed that it is a caller. */
@@ -144,25 +145,100 @@ static int note_place(struct user_walk *walk, uint64_t address)
 	return vec_push(&walk->places, (struct native_place){address, .sp = walk->unwind.sp});
 }
 
+/* Ends the walk with the first `count` of the outer frames. */
+static int take_over(struct user_walk *walk, const struct outer_frames *outer, size_t count)
+{
+	bool has_places = walk->sample->sample.interpreted;
+
+	walk->places.count = has_places ? walk->frames.count : 0;
+	if (vec_reserve(&walk->frames, count) || (has_places && vec_reserve(&walk->places, count)))
+		return -ENOMEM;
+	while (count--) {
+		const struct outer_frame *frame = &outer->all.items[count];
+
+		walk->frames.items[walk->frames.count++] = frame->frame;
+		if (has_places)
+			walk->places.items[walk->places.count++] =
+				(struct native_place){frame->pc - 1, .sp = frame->sp};
+	}
+	walk->unwind.unconfirmed = false;
+	return end(walk, BD_CUT_NONE);
+}
+
+static int take_steps(struct user_walk *walk, const struct walk_pass *pass, size_t depth);
+
+/* Whether a full walk from here finds just those frames. So it seems if memory is lacking. */
+static bool full_walk_agrees(const struct user_walk *walk, const struct walk_pass *pass,
+			     size_t count)
+{
+	CLEANUP(user_walk_deinit) struct user_walk full = {walk->sample, .unwind = walk->unwind};
+
+	if (take_steps(&full,
+		       &(struct walk_pass){pass->view, pass->modules, .runtimes = pass->runtimes},
+		       count))
+		return true;
+
+	bool agrees = full.is_finished && !full.cut && full.frames.count == count;
+
+	for (size_t i = 0; agrees && i < count; i++) {
+		const struct outer_frame *frame = &pass->outer->all.items[count - 1 - i];
+		const struct native_place *place = full.places.count ? &full.places.items[i] : NULL;
+
+		agrees = full.frames.items[i] == frame->frame &&
+			 (!place || (place->address == frame->pc - 1 && place->sp == frame->sp &&
+				     !place->is_embedded && !place->is_generated));
+	}
+	return agrees;
+}
+
+/* `mapping` is that of the last frame, or NULL, and becomes this one's. */
+static int take_step(struct user_walk *walk, const struct walk_pass *pass,
+		     const struct mapping **mapping)
+{
+	struct outer_frame from = {walk->unwind.pc, .sp = walk->unwind.sp};
+	bool is_plain = walk->unwind.pc_kind == PC_RETURN && !walk->unwind.sp_is_low, lost = false;
+	uint64_t address = walk->unwind.pc - (walk->unwind.pc_kind == PC_RETURN);
+	struct module_place place;
+
+	if (walk->sample->sample.interpreted && note_place(walk, address))
+		return -ENOMEM;
+	if (!*mapping || address < (*mapping)->start || address >= (*mapping)->end)
+		*mapping = space_view_find(pass->view, address, &lost);
+	if (!*mapping) {
+		walk->trail.count = 0;
+		return end_unmapped(walk, lost);
+	}
+
+	int status = find_place(walk, pass, *mapping, &place) ?: step(walk, pass, *mapping, &place);
+
+	if (status || !pass->outer)
+		return status;
+	from.frame = place.frame;
+	return outer_frames_note(&walk->trail, from, is_plain ? place.rule : NULL,
+				 walk->is_finished);
+}
+
 static int take_steps(struct user_walk *walk, const struct walk_pass *pass, size_t depth)
 {
+	size_t outer_count = pass->outer ? pass->outer->all.count : 0, shared = 0;
 	const struct mapping *mapping = NULL;
 	int status = 0;
 
+	walk->trail.count = 0;
 	while (!status && !walk->is_finished && walk->frames.count < depth) {
-		uint64_t address = walk->unwind.pc - (walk->unwind.pc_kind == PC_RETURN);
-		struct module_place place;
-		bool lost = false;
-
-		if (walk->sample->sample.interpreted && note_place(walk, address))
-			return -ENOMEM;
-		if (!mapping || address < mapping->start || address >= mapping->end)
-			mapping = space_view_find(pass->view, address, &lost);
-		if (!mapping)
-			return end_unmapped(walk, lost);
-		status = find_place(walk, pass, mapping, &place)
-				 ?: step(walk, pass, mapping, &place);
+		if (outer_count &&
+		    outer_frames_are_reached(pass->outer, &outer_count, &walk->unwind,
+					     &walk->sample->sample.stack) &&
+		    walk->frames.count + outer_count <= depth) {
+			shared = outer_count;
+			ASSERT(full_walk_agrees(walk, pass, shared));
+			status = take_over(walk, pass->outer, shared);
+		} else {
+			status = take_step(walk, pass, &mapping);
+		}
 	}
+	if (!status && walk->is_finished && (shared || walk->trail.count))
+		outer_frames_update(pass->outer, shared, &walk->trail);
 	return status;
 }
 
@@ -187,11 +263,22 @@ int user_walk_catch_up(struct user_walk *walk, const struct user_walk *other)
 }
 
 int user_walk_finish(struct user_walk *walk, const struct space_view *view,
-		     struct module_cache *modules, struct runtimes *runtimes, size_t depth,
-		     struct waiter *waiter)
+		     struct module_cache *modules, struct runtimes *runtimes,
+		     struct outer_frames *outer, size_t depth, struct waiter *waiter)
 {
-	int status = take_steps(
-		walk, &(struct walk_pass){view, modules, runtimes, .waiter = waiter}, depth);
+	const struct record *record = walk->sample;
+	struct walk_pass pass = {view, modules, runtimes, .waiter = waiter};
+
+	if (!walk->is_finished && view->complete && !cut_at_first_frame(&record->sample)) {
+		outer_frames_choose(outer,
+				    &(struct outer_frames_key){
+					    record->space, record->version, view->oldest,
+					    record->sample.stack.initial_sp, modules->generation},
+				    modules->context->now);
+		pass.outer = outer;
+	}
+
+	int status = take_steps(walk, &pass, depth);
 
 	if (!status && !walk->is_finished)
 		walk->cut = BD_CUT_STACK_LIMIT;

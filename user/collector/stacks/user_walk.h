@@ -10,6 +10,7 @@
 
 #include "collector/modules/cache.h"
 #include "collector/runtimes/runtimes.h"
+#include "collector/stacks/outer_frames.h"
 #include "runtime/interleave.h"
 
 /* Its memory is reused from one sample to the next. A zeroed one is ready for user_walk_begin(). */
@@ -21,6 +22,7 @@ struct user_walk {
 	bool is_finished;
 	bool pc_is_unmapped; /* the sample's own pc lies in no mapping, though none was lost */
 	struct unwind_walk unwind;
+	outer_frame_list trail; /* the latest frames, as far back as they could be reused */
 };
 
 void user_walk_begin(struct user_walk *walk, const struct record *sample);
@@ -36,5 +38,5 @@ void user_walk_cached(struct user_walk *walk, const struct space_view *view,
 int user_walk_catch_up(struct user_walk *walk, const struct user_walk *other);
 /* Goes on to the end, or cuts the stack at `depth` frames. Returns 0, MUST_WAIT or -ENOMEM. */
 int user_walk_finish(struct user_walk *walk, const struct space_view *view,
-		     struct module_cache *modules, struct runtimes *runtimes, size_t depth,
-		     struct waiter *waiter);
+		     struct module_cache *modules, struct runtimes *runtimes,
+		     struct outer_frames *outer, size_t depth, struct waiter *waiter);

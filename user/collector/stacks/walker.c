@@ -129,6 +129,7 @@ static int add_user_frames(struct walker *walker, struct sample_walk *walk, stru
 	struct user_walk *user = &walk->user;
 	size_t kernel_depth = walk->frames.count;
 	int status = user_walk_finish(user, &walk->view, walker->modules, walker->runtimes,
+				      &walker->outer[walk->sample->cpu % OUTER_FRAME_SLOTS],
 				      DEPTH_MAX - MIN(kernel_depth, DEPTH_MAX), waiter);
 
 	if (status)
@@ -425,6 +426,8 @@ static void deinit(void *self)
 		retire(walker, TAILQ_FIRST(&walker->unfinished));
 	ASSERT(!walker->waiting_bytes);
 	free_walk(walker->spare);
+	for (size_t i = 0; i < OUTER_FRAME_SLOTS; i++)
+		vec_free(&walker->outer[i].all);
 	free_cache_clear(&walker->spent);
 }
 

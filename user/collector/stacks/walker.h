@@ -16,6 +16,8 @@
 #include "collector/tasks/tasks.h"
 #include "event/free_list.h"
 
+#define OUTER_FRAME_SLOTS 256
+
 struct sample_walk;
 
 struct walker {
@@ -38,6 +40,7 @@ struct walker {
 	struct sample_walk *spare;     /* a finished walk, whose memory the next one reuses */
 	struct free_cache spent;       /* the finished samples' memory */
 	uint64_t stacks[BD_CUT_SLOTS]; /* how many have been finished, by enum bd_cut */
+	struct outer_frames outer[OUTER_FRAME_SLOTS]; /* by CPU */
 };
 
 PART walker_init(struct walker *walker, struct context *context, const struct lookahead *ahead,
