@@ -3,9 +3,11 @@
 import subprocess
 
 import pytest
+from harness.browser import Browser
 from harness.build import BUILD
 from harness.readers import from_folded
 from harness.replay import replay
+from harness.viewer import amount, instant, open_viewer
 
 MIB = 1 << 20
 
@@ -46,13 +48,21 @@ def test_past_the_limit_samples_are_summed_and_the_recording_still_has_each(tmp_
     summed.touch()
     size = {"cpus": 16, "samples_per_cpu": 2500, "stacks": 20, "processes": 2, "threads": 6}
     run = replay(recording, sample_limit=2000, **size)
-    # Those since the recording's last block have not been summed yet.
-    assert run.delivered == 20 + 16 * 2500 and run.rows < run.delivered / 2
+    assert run.delivered == 20 + 16 * 2500 and run.rows <= 2000
     command = [BUILD / "backdraft", "report", recording, "--group-by", "thread", "-o", "-"]
     exact = subprocess.run([*command, "--format", "folded"], check=True, capture_output=True)
     assert summed.read_bytes() == exact.stdout
     assert from_folded(summed, suffixes=False).total() == run.delivered
     assert b"summed" not in subprocess.check_output(command[:3])
+
+
+def test_the_page_shows_summed_samples_in_their_own_steps(tmp_path):
+    (tmp_path / "host.bdr.html").touch()
+    size = {"cpus": 4, "samples_per_cpu": 2500, "stacks": 5, "processes": 1, "threads": 2}
+    run = replay(tmp_path / "host.bdr", sample_limit=400, **size)
+    with Browser() as browser, open_viewer(browser, tmp_path / "host.bdr.html") as page:
+        page.drag(instant(page, 0.85), instant(page, 0.999))
+        assert 0 < amount(page) < run.delivered
 
 
 def test_the_ledger_closes_when_the_rings_wrap(tmp_path):

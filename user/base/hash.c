@@ -5,9 +5,21 @@
 #include <stdlib.h>
 #include <xxhash.h>
 
+#define SMALLEST_PAGE_BYTES 4096
+
 uint64_t hash_bytes(const void *bytes, size_t size)
 {
 	return XXH3_64bits(bytes, size);
+}
+
+void *hash_slots_create(size_t capacity, size_t slot_size)
+{
+	char *slots = calloc(capacity, slot_size);
+
+	/* A fresh page would fault twice: at the first read, and again at the first write. */
+	for (size_t at = 0; slots && at < capacity * slot_size; at += SMALLEST_PAGE_BYTES)
+		((volatile char *)slots)[at] = 0;
+	return slots;
 }
 
 static void place(struct hash_index *index, struct index_slot slot)
@@ -24,7 +36,7 @@ static int grow(struct hash_index *index)
 {
 	struct hash_index larger = {.capacity = index->capacity ? index->capacity * 2 : 16};
 
-	larger.slots = calloc(larger.capacity, sizeof(*larger.slots));
+	larger.slots = hash_slots_create(larger.capacity, sizeof(*larger.slots));
 	if (!larger.slots)
 		return -ENOMEM;
 	for (size_t i = 0; i < index->capacity; i++) {

@@ -34,6 +34,9 @@ static inline size_t hash_home(uint64_t hash, const void *slots, size_t capacity
 	return hash & (capacity - 1);
 }
 
+/* Like calloc(), for a table whose slots will be read before they are written. */
+void *hash_slots_create(size_t capacity, size_t slot_size);
+
 /*
  * A zeroed index is empty. It holds positions only; the caller compares the items:
  *

@@ -10,7 +10,7 @@ static int grow(struct map *map)
 	struct map larger = {.capacity = map->capacity ? map->capacity * 2 : 8,
 			     .count = map->count};
 
-	larger.entries = calloc(larger.capacity, sizeof(*larger.entries));
+	larger.entries = hash_slots_create(larger.capacity, sizeof(*larger.entries));
 	if (!larger.entries)
 		return -ENOMEM;
 	map_for_each(entry, map)

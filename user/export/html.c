@@ -113,18 +113,25 @@ static json_t *list_losses(const struct bd_profile *profile)
 	return list;
 }
 
+/* It is rounded as the rows' times are, or each row would fall into the step before its own. */
+static uint64_t phase_of(const struct bd_profile *profile, const struct covered_part *part)
+{
+	uint64_t dropped = (part->start - MIN(part->start, profile->info.start)) % NS_PER_US;
+
+	return (part->start % part->step + NS_PER_US - 1 - dropped) / NS_PER_US;
+}
+
 static json_t *list_summed_parts(const struct bd_profile *profile)
 {
 	json_t *list = json_array();
 
 	vec_for_each(part, &profile->coverage) {
 		if (part->step)
-			page_append(&list,
-				    json_pack("{sf sf sI sI}", "from",
-					      (double)html_offset(profile, part->start), "to",
-					      (double)html_offset(profile, part->end), "step",
-					      (json_int_t)(part->step / NS_PER_US), "phase",
-					      (json_int_t)(part->start % part->step / NS_PER_US)));
+			page_append(&list, json_pack("{sf sf sI sI}", "from",
+						     (double)html_offset(profile, part->start),
+						     "to", (double)html_offset(profile, part->end),
+						     "step", (json_int_t)(part->step / NS_PER_US),
+						     "phase", (json_int_t)phase_of(profile, part)));
 	}
 	return list;
 }

@@ -109,13 +109,15 @@ static void measure(struct bd_collector *collector)
 	print("metadata_bytes", host.metadata_bytes);
 }
 
-/* Beside the recording, with a line for each stack of each thread. Only tests ask for it. */
-static void write_folded(const struct bd_profile *profile, const char *recording)
+/* Writes the snapshot by thread to RECORDING.FORMAT, if a test has made that file. */
+static void write_if_asked(const struct bd_profile *profile, const char *recording,
+			   const char *format)
 {
-	const struct bd_write_options options = {.size = sizeof(options), .group = BD_GROUP_THREAD};
+	const struct bd_write_options options = {
+		.size = sizeof(options), .format = format, .group = BD_GROUP_THREAD};
 	char path[PATH_MAX];
 
-	snprintf(path, sizeof(path), "%s.folded", recording);
+	snprintf(path, sizeof(path), "%s.%s", recording, format);
 
 	AUTO_CLOSE int fd = open(path, O_WRONLY | O_CLOEXEC);
 
@@ -135,7 +137,8 @@ static void finish(struct bd_collector *collector, uint64_t baseline, const char
 	print("final_memory", status_bytes("VmHWM:") - baseline - host.ring_bytes * host.cpus);
 	print("final_cpu_ns", clock_ns(CLOCK_PROCESS_CPUTIME_ID) - before);
 	print("rows", profile->samples.count);
-	write_folded(profile, recording);
+	write_if_asked(profile, recording, "folded");
+	write_if_asked(profile, recording, "html");
 	bd_profile_destroy(profile);
 }
 

@@ -11,7 +11,7 @@ static int grow(struct sites *sites)
 {
 	struct sites larger = {.capacity = sites->capacity ? 2 * sites->capacity : 16};
 
-	larger.slots = calloc(larger.capacity, sizeof(*larger.slots));
+	larger.slots = hash_slots_create(larger.capacity, sizeof(*larger.slots));
 	if (!larger.slots)
 		return -ENOMEM;
 	for (size_t i = 0; i < sites->capacity; i++) {

@@ -44,26 +44,36 @@ static void sum_some(void *self)
 		vec_free(waiting);
 }
 
+static int add_all(struct rollup *rollup, const struct profile_sample *samples, size_t count)
+{
+	int status = 0;
+
+	for (size_t i = 0; i < count && !status; i++)
+		status = rollup_add(rollup, &samples[i]);
+	return status;
+}
+
 int summing_add_to(const struct summing *summing, struct bd_profile *view)
 {
-	const struct covered_part whole = {view->info.start, view->info.end, summing->rollup.step};
-	typeof(view->samples) all = {0};
-	coverage_list coverage = {0};
+	struct bd_profile sums = {view->info, .events = view->events};
+	struct rollup all = {&sums, .step = summing->rollup.step};
 
-	if (!whole.step)
+	if (!all.step)
 		return 0;
-	if (vec_append(&all, summing->sums.samples.items, summing->sums.samples.count) ||
-	    vec_append(&all, summing->waiting.items, summing->waiting.count) ||
-	    vec_append(&all, view->samples.items, view->samples.count) ||
-	    vec_push(&coverage, whole)) {
-		vec_free(&all);
-		return -ENOMEM;
+
+	int status = add_all(&all, summing->sums.samples.items, summing->sums.samples.count)
+			     ?: add_all(&all, summing->waiting.items, summing->waiting.count)
+			     ?: add_all(&all, view->samples.items, view->samples.count)
+			     ?: vec_push(&sums.coverage,
+					 (struct covered_part){sums.info.start, sums.info.end, all.step});
+
+	rollup_finish(&all);
+	if (status) {
+		vec_free(&sums.samples);
+		return status;
 	}
-	/* The first step began before the run did. */
-	vec_for_each(sample, &all)
-		sample->time = MAX(sample->time, whole.start);
-	view->samples = all;
-	view->coverage = coverage;
+	view->samples = sums.samples;
+	view->coverage = sums.coverage;
 	return 1;
 }
 

@@ -22,7 +22,7 @@ PART summing_init(struct summing *summing, struct context *context);
 /* Takes all samples out of the profile if they are to be summed. Returns whether it did. */
 bool summing_take(struct summing *summing);
 /*
- * Adds what has been taken to the samples of `view`, a shallow copy of the profile, and tells of
+ * Sums what has been taken with the samples of `view`, a shallow copy of the profile, and notes
  * the step. If it returns 1, the caller frees the view's `samples` and `coverage`. Otherwise it
  * returns 0, as nothing has been taken, or -ENOMEM.
  */
