@@ -136,9 +136,13 @@ static __always_inline bool buffer_restore(buffer_context *context, __u32 handle
 }
 
 /* The mapping hooks run for every process. This lets them return without calling a helper. */
-static __always_inline __u8 *ever_tracked(__u64 mm)
+static __always_inline __u8 *ever_tracked(const struct mm_struct *mm)
 {
-	return &shared.ever_tracked[mm * 0x9e3779b97f4a7c15 >> (64 - EVER_TRACKED_BITS)];
+	__u32 half;
+
+	/* The verifier lets nothing multiply a pointer, but half of one is a number. */
+	asm volatile("%0 = %1" : "=w"(half) : "w"((__u32)(__u64)mm));
+	return &shared.ever_tracked[half * 0x9e3779b9U >> (32 - EVER_TRACKED_BITS)];
 }
 
 static __always_inline struct tracked_space *find_space(const struct mm_struct *mm)
@@ -162,7 +166,7 @@ insert_space(const struct task_struct *task, __u64 generation, __u64 how, bool l
 	struct tracked_space space = {0}, *inserted;
 	__u64 key = (__u64)FIELD(task, mm);
 
-	*ever_tracked(as_number(key)) = true;
+	*ever_tracked((const struct mm_struct *)key) = true;
 	space.id = next_number(&shared.last_space);
 	space.generation = generation;
 	space.loading = loading;

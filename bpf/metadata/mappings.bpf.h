@@ -15,8 +15,6 @@
 
 #define WALK_STEPS_MAX 4096
 
-#define may_be_tracked(mm) (*ever_tracked((__u64)(mm)))
-
 static long send_next_mapping(__u32 step, struct record_buffer **context)
 {
 	const struct task_struct *task = current_task();
@@ -71,7 +69,7 @@ int on_tree_store(const __u64 *arguments)
 	const struct mm_struct *mm = FIELD(current_task(), mm);
 	struct tracked_space *space;
 
-	if (!vma || state->tree != &mm->mm_mt || !may_be_tracked(mm) ||
+	if (!vma || state->tree != &mm->mm_mt || !*ever_tracked(mm) ||
 	    !(BPF_CORE_READ(vma, vm_flags) & VM_EXEC))
 		return 0;
 	space = find_space(mm);
@@ -101,7 +99,7 @@ int on_mmap_unlock(const __u64 *arguments)
 
 	if (!released_for_writing(arguments))
 		return 0;
-	if (mm == FIELD(current_task(), mm) && !may_be_tracked(mm))
+	if (mm == FIELD(current_task(), mm) && !*ever_tracked(mm))
 		return 0;
 	if (!mm->mm_users.counter) {
 		end_space(mm);

@@ -286,10 +286,15 @@ int module_find(struct module_cache *cache, const struct record *sample,
 	return find_in_file(cache, sample, &actual, pc, kind, waiter, place);
 }
 
-static bool is_busy(const struct module *module)
+static bool has_job(const struct module *module)
 {
 	return module->loading_since || module->naming_since || module->due_since ||
-	       module->unnamed.count || module->waiters.first;
+	       module->waiters.first;
+}
+
+static bool is_busy(const struct module *module)
+{
+	return has_job(module) || module->unnamed.count;
 }
 
 static void close_listed(struct module_cache *cache, size_t index)
@@ -430,7 +435,7 @@ static bool is_idle(const struct module_cache *cache, const struct module *modul
  */
 static void close_root_if_ended(struct module_cache *cache, struct module *module)
 {
-	if (module->reader.root.fd < 0 || is_busy(module))
+	if (module->reader.root.fd < 0 || (module->symbolizer ? has_job(module) : is_busy(module)))
 		return;
 	if (module->root_has_ended)
 		module_start_closing_root(cache, module);
