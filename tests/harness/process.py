@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
@@ -55,6 +56,15 @@ class Background:
     def signal(self, number):
         if self.running():
             os.kill(self.pid, number)
+        if number == signal.SIGSTOP:
+            wait_for(self._has_stopped, "all its threads to stop")
+
+    def _has_stopped(self):
+        """A thread stops only when it next gets a CPU, and until then the others run on."""
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            files = Path(f"/proc/{self.pid}/task").glob("*/stat")
+            return all(file.read_text().rpartition(") ")[2][0] in "TtZ" for file in files)
+        return False
 
     def running(self):
         return self._status(os.WNOHANG) is None

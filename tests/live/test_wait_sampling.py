@@ -15,6 +15,7 @@ from harness import (
     scratch_dir,
     wait_for,
 )
+from harness.faults import require_invariant
 from harness.generated import MS, US, Performance
 from harness.pythons import python
 
@@ -117,6 +118,8 @@ def record_parked(*command):
         crowd.expect("ready")
         wait_for(lambda: all_asleep(crowd.pid), "the threads to block")
         run = record("-e", "wall", "-p", crowd.pid, "-d", "500ms")
+    whole = run.stacks.total + lost_us(run)
+    require_invariant(whole < 10_500 * lasted_us(run), f"more time is lost than passed: {whole}")
     assert lost_us(run) == 0
     assert run.stacks.share_whole() == 1
     return run

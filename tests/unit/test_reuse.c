@@ -19,8 +19,8 @@ static void assert_same_site(const struct module_site *site, const struct unwind
 
 	assert_int_equal(site->address, truth->address);
 	assert_int_equal(site->address - site->function_offset, truth->function_start);
-	assert_memory_equal(rule, other, offsetof(struct unwind_rule, return_at) + sizeof(int32_t));
-	assert_true(rule->saved == other->saved && rule->kept == other->kept);
+	assert_true(rule->kind == RULE_GENERAL ? rule->column_count == other->column_count
+					       : rules_agree(rule, other));
 	for (size_t i = 0; i < rule->column_count; i++) {
 		const struct unwind_column *a = &rule->columns[i], *b = &other->columns[i];
 

@@ -1,5 +1,6 @@
 #include "unwind/rule.h"
 
+#include "base/hash.h"
 #include "base/util.h"
 
 struct unwind_rule *rule_copy(const struct unwind_rule *rule)
@@ -7,6 +8,25 @@ struct unwind_rule *rule_copy(const struct unwind_rule *rule)
 	struct unwind_rule *copy = malloc(sizeof(*copy));
 
 	return copy ? memcpy(copy, rule, sizeof(*copy)) : NULL;
+}
+
+/* The fields up to here have no padding between them. */
+#define PACKED_BYTES (offsetof(struct unwind_rule, saved_at) + PRESERVED_COUNT * sizeof(int16_t))
+
+bool rules_agree(const struct unwind_rule *a, const struct unwind_rule *b)
+{
+	if (a->kind == RULE_GENERAL)
+		return a == b;
+	return memcmp(a, b, PACKED_BYTES) == 0 && a->cfa_offset == b->cfa_offset &&
+	       a->return_at == b->return_at && a->saved == b->saved && a->kept == b->kept;
+}
+
+uint64_t rule_hash(const struct unwind_rule *rule)
+{
+	if (rule->kind == RULE_GENERAL)
+		return hash_u64((uintptr_t)rule);
+	return hash_pair(hash_pair(hash_bytes(rule, PACKED_BYTES), rule->kept),
+			 (uint64_t)rule->cfa_offset << 32 | (uint32_t)rule->return_at);
 }
 
 struct unwind_rule *rule_ending(enum bd_cut cut)

@@ -79,6 +79,10 @@ struct unwind_rule *rule_for_false_caller(bool may_start_fiber);
 /* Not for a RULE_GENERAL, whose columns follow it. */
 struct unwind_rule *rule_copy(const struct unwind_rule *rule);
 
+/* For keeping each rule once. A RULE_GENERAL is rare, and agrees only with itself. */
+bool rules_agree(const struct unwind_rule *a, const struct unwind_rule *b);
+uint64_t rule_hash(const struct unwind_rule *rule);
+
 /*
  * Evaluates a column's DWARF expression. `cfa`, if given, is pushed first. Each operation costs one
  * of `walk->budget`. A failure sets `walk->cut`.

@@ -41,11 +41,9 @@ struct module_site *sites_get(struct sites *sites, uint64_t key)
 /* Takes `rule` over, and returns an equal one that lasts as long as the table, or NULL. */
 static const struct unwind_rule *intern_rule(struct sites *sites, struct unwind_rule *rule)
 {
-	/* A general rule has columns beyond its size, so it is not compared. */
-	bool is_shared = rule->kind != RULE_GENERAL;
-	uint64_t hash = is_shared ? hash_bytes(rule, sizeof(*rule)) : hash_u64((uintptr_t)rule);
-	int at = vec_find(known, &sites->rules, &sites->rule_index, hash,
-			  is_shared && memcmp(*known, rule, sizeof(*rule)) == 0);
+	uint64_t hash = rule_hash(rule);
+	int at =
+		vec_find(known, &sites->rules, &sites->rule_index, hash, rules_agree(*known, rule));
 
 	if (at < 0)
 		at = vec_push_indexed(&sites->rules, &sites->rule_index, hash, TAKE(rule));

@@ -373,7 +373,7 @@ static void start_first_sweep(void *self)
 
 bool waits_close(struct waits *waits)
 {
-	if (!waits->enabled)
+	if (!waits->enabled || waits->is_closed)
 		return true;
 	/* Every loss up to the end must be known, so that the last sweep makes up for it. */
 	if (waits->context->watermark < wait_hooks_end(waits->hooks) ||
@@ -381,6 +381,7 @@ bool waits_close(struct waits *waits)
 		return false;
 	waits_slice(waits, UINT64_MAX);
 	waits->open_at_end_ns = wait_hooks_stop(waits->hooks);
+	waits->is_closed = true;
 	return true;
 }
 

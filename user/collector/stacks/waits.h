@@ -38,6 +38,7 @@ struct waits {
 	struct wait_totals received;
 	struct wait_audit audit;
 	uint64_t open_at_end_ns; /* the kernel's total for the waits open at the end */
+	bool is_closed;		 /* that has been read. A second reading would count them twice */
 };
 
 PART waits_init(struct waits *waits, struct context *context);
