@@ -16,17 +16,8 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from comparison import (
-    agent,
-    build,
-    huge,
-    instructions,
-    languages,
-    rate,
-    sample,
-    start,
-    tax,
-)  # noqa: E402
+from comparison import agent, build, huge, instructions, languages  # noqa: E402
+from comparison import rate, sample, start, tax  # noqa: E402
 from comparison.tools import CPUS, ToolFailed  # noqa: E402
 
 ROWS = {

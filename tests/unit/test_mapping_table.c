@@ -58,8 +58,9 @@ static void map_at_random(struct model *model, struct binary *files, uint64_t ve
 TEST(a_table_follows_its_mappings_and_a_shared_one_stays_as_it_was)
 {
 	static struct model model, earlier;
-	struct binary files[FILES] = {0};
+	AUTO_FREE struct binary *files = calloc(FILES, sizeof(*files));
 
+	assert_non_null(files);
 	for (uint64_t run = 0, seed = 0; run < 4; run++) {
 		model = earlier = (struct model){0};
 		for (uint64_t version = 1; version <= STEPS; version++) {

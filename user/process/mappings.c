@@ -253,9 +253,10 @@ int mappings_insert(struct mappings **table, const struct mapping *mapping)
 	if (old && roots.count > 1 && add_nodes(&above, &roots, old->height + 1))
 		return -ENOMEM;
 
-	struct mappings *root = (above.count ? &above : &roots)->items[0].subtree;
+	const struct draft *top = above.count ? &above : &roots;
+	struct mappings *root = top->count ? top->items[0].subtree : NULL;
 
-	while (root->height && root->count == 1)
+	while (root && root->height && root->count == 1)
 		root = root->items[0].subtree;
 	*table = mappings_share(root);
 	mappings_release(old);
