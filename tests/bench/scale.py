@@ -94,8 +94,8 @@ def measure_sizes(directory):
 def measure_lengths(directory):
     """With the limit that `record` sets."""
     table("samples", "memory", "rows at the end", "lost")
-    for seconds in 20, 40, 80:
-        size = {"cpus": 128, "samples_per_cpu": 997 * seconds, "stacks": 1000, "threads": 128}
+    for seconds in 40, 120:
+        size = {"cpus": 64, "samples_per_cpu": 997 * seconds, "stacks": 1000, "threads": 128}
         run = replay(directory / "host.bdr", sample_limit=2_000_000, **size)
         row(f"{run.samples:,}", megabytes(run.final_memory), f"{run.rows:,}", run.overwritten)
 

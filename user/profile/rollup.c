@@ -122,8 +122,7 @@ int rollup_fold(struct rollup *rollup, enum task_folding folding)
 	return rollup_rewrite_tasks(rollup, fold_task, rollup);
 }
 
-/* Each step is a multiple of all shorter ones, so a row never has to be split. */
-static uint64_t next_step(uint64_t step)
+uint64_t rollup_next_step(uint64_t step)
 {
 	static const uint32_t seconds[] = {1, 10, 60, 600, 1800, 3600, 14400, 43200, 86400};
 
@@ -146,7 +145,7 @@ static int shrink(struct rollup *rollup)
 		    (rollup->step >= STEP_WITH_THREADS_MAX || is_one_step)) {
 			err = rollup_fold(rollup, FOLD_THREADS);
 		} else if (!is_one_step) {
-			rollup->step = next_step(rollup->step);
+			rollup->step = rollup_next_step(rollup->step);
 			err = sum_again(rollup);
 		} else if (rollup->folding < FOLD_PROCESSES) {
 			err = rollup_fold(rollup, FOLD_PROCESSES);

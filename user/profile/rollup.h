@@ -26,6 +26,9 @@ int rollup_add(struct rollup *rollup, const struct profile_sample *sample);
 int rollup_fold(struct rollup *rollup, enum task_folding folding);
 int rollup_rewrite_tasks(struct rollup *rollup, task_adapter_fn *adapt, void *context);
 
+/* Each step is a multiple of all shorter ones, so a row never has to be split. */
+uint64_t rollup_next_step(uint64_t step);
+
 /* Takes from a task whatever the present folding does not keep. */
 void rollup_fold_task(const struct rollup *rollup, struct profile_task *task);
 

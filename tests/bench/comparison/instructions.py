@@ -20,6 +20,8 @@ def instructions(settings):
     with SteadyGuest("6.1") as guest:
 
         def output(tool, rate, *command):
+            # The tool must have finished starting, since it shares the one CPU.
+            command = ("sh", "-c", 'sleep 3; exec "$@"', "sh", *command)
             return guest.shell("env -i PATH=$PATH " + quote(*tool.wrap(command, rate, None))).stdout
 
         for title, stack in {"1 KiB of stack": (1, 0), **DEEP_STACKS}.items():

@@ -2,8 +2,10 @@
 
 /* Rows are fewer than the limit by this factor, since all are summed again when a step grows. */
 #define ROWS_FRACTION 4
-/* So many take a few milliseconds. The rings would wrap while millions were summed at once. */
-#define SAMPLES_PER_ROUND 65536
+/* So many take a millisecond or two. The rings would wrap while millions were summed at once. */
+#define SAMPLES_PER_ROUND 4096
+/* This part of those that wait is added, so that summing keeps up even where rounds are few. */
+#define BACKLOG_FRACTION 256
 
 bool summing_take(struct summing *summing)
 {
@@ -25,6 +27,27 @@ bool summing_take(struct summing *summing)
 	return true;
 }
 
+/* Unlike the rollup's own limit, this takes little time at once, and folds no threads. */
+static int make_room(struct summing *summing)
+{
+	const struct profile_info *info = &summing->sums.info;
+	typeof(summing->waiting) *rows = &summing->sums.samples;
+
+	if (rows->count <= summing->row_limit)
+		return 0;
+	if (summing->rollup.step > info->end - info->start) {
+		/* The stacks and threads themselves are so many. */
+		summing->row_limit *= 2;
+		return 0;
+	}
+	if (vec_append(&summing->waiting, rows->items, rows->count))
+		return -ENOMEM;
+	rows->count = 0;
+	index_deinit(&summing->rollup.index);
+	summing->rollup.step = rollup_next_step(summing->rollup.step);
+	return 0;
+}
+
 static void sum_some(void *self)
 {
 	struct summing *summing = self;
@@ -35,11 +58,13 @@ static void sum_some(void *self)
 		return;
 	summing->sums.info = profile->info;
 	summing->sums.events = profile->events;
-	for (size_t left = SAMPLES_PER_ROUND; left && waiting->count; left--) {
+	for (size_t left = SAMPLES_PER_ROUND + waiting->count / BACKLOG_FRACTION;
+	     left && waiting->count; left--) {
 		if (context_check(summing->context,
 				  rollup_add(&summing->rollup, &waiting->items[--waiting->count])))
 			return;
 	}
+	context_check(summing->context, make_room(summing));
 	if (!waiting->count)
 		vec_free(waiting);
 }
@@ -94,11 +119,11 @@ static void deinit(void *self)
 /* The rows do hold indexes, but a collector with a sample limit has no window. */
 PART summing_init(struct summing *summing, struct context *context)
 {
-	*summing = (struct summing){.context = context};
-	/* Told that tasks are folded already, it leaves each thread its own totals. */
-	summing->rollup = (struct rollup){
-		&summing->sums, .row_limit = context->options->sample_limit / ROWS_FRACTION + 1,
-		.folding = FOLD_PROCESSES};
+	*summing = (struct summing){
+		.context = context,
+		.rollup.profile = &summing->sums,
+		.row_limit = context->options->sample_limit / ROWS_FRACTION + 1,
+	};
 	return (struct part){summing, .poll = sum_some, .is_busy = is_busy,
 			     .remap = part_has_no_indexes, .deinit = deinit};
 }

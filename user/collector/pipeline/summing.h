@@ -13,6 +13,7 @@ struct summing {
 	 */
 	struct bd_profile sums;
 	struct rollup rollup;
+	size_t row_limit; /* past it, the step grows */
 	/* These have left the profile, and are summed a few at a time, from the last one back. */
 	typeof(((struct bd_profile *)0)->samples) waiting;
 };
