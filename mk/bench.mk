@@ -3,7 +3,7 @@
 #   BENCH_FLAGS=--quick            passed to that program
 
 .PHONY: bench
-bench: all | $(O)/peers/bcc ## measure backdraft beside other profilers (as root, 20 minutes)
+bench: all | $(O)/peers/bcc ## measure backdraft beside other profilers (as root, 16 minutes)
 	$(Q)scripts/install-packages tests/bench/peers.txt $(patsubst %,tests/deps/%.txt,base bench formats)
 	$(Q)BACKDRAFT_BUILD=$(O) $(PYTHON) -B tests/bench/compare.py $(BENCH_FLAGS) $(ROWS)
 

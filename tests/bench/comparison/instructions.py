@@ -39,6 +39,7 @@ def instructions(settings):
         for tool in ALONE, OURS, EMPTY_HOOKS:
             lines = output(tool, 1, program("chores.c"), 30).splitlines()
             results[tool.name] = [dict(line.split(":") for line in lines)]
-        for chore in TARGETS:
+        # An exec waits for the host's file system, and the guest's clock runs on meanwhile.
+        for chore in (name for name in TARGETS if name != "fork and exec"):
             title = f"Instructions of unsampled work: {chore}"
             report(title, results, "", lambda times: float(times[chore]) / NS_PER_INSTRUCTION)
