@@ -247,6 +247,8 @@ def test_report_and_diff_ask_an_agent(yesterday):
     assert "--token-file" in backdraft("report", agent.url).stderr
     assert "its pods: space0/" in backdraft("report", agent.url, *token, "--pod", "x").stderr
     sides = "--before-to", "10m", "--after-from", date(agent.start + 2340), "--json"
+    # The agent's own idle time would make every service seem to have become faster.
+    sides += "--after-to", date(agent.start + 2400)
     comparison = json.loads(backdraft("diff", agent.url, *token, *sides).stdout)
     assert comparison["functions"][0]["name"] == "rebuild_index"
 
