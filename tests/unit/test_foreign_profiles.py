@@ -45,7 +45,25 @@ def pprof_s_table(file, *options):
     text = readers.pprof(file, "-top", "-nodefraction=0", "-nodecount=0", *options)
     rows = re.findall(r"(?m)^ *(\d+)\w* +\S+% +\S+% +(\d+)\w* +\S+% +(\S+)", text)
     table = {name: (int(flat), int(cum)) for flat, cum, name in rows}
-    return int(re.search(r"accounting for (\d+)", text)[1]), table
+    listed, total = map(int, re.search(r"accounting for (\d+).* of (\d+)", text).groups())
+    # Go's runtime now and then gives an allocation no frames, and pprof has no row for that.
+    if total > listed:
+        table["[unnamed]"] = (total - listed,) * 2
+    return total, table
+
+
+def assert_same_table(file, kind, event, unit):
+    total, table = pprof_s_table(file, f"-sample_index={kind}", f"-unit={unit}")
+    ours = events(file)[event]
+    assert ours["amount"] == total > 0
+    scale, own = total // ours["weight"], Counter()
+    for function in ours["functions"]:
+        own[function["name"]] += function["self"] * scale
+    assert dict(own) == {name: flat for name, (flat, _) in table.items()}
+    for function in ours["functions"]:
+        # A function that is inlined only in some places has two rows.
+        if sum(other["name"] == function["name"] for other in ours["functions"]) == 1:
+            assert function["total"] * scale == table[function["name"]][1], function
 
 
 @pytest.mark.parametrize(
@@ -60,17 +78,13 @@ def pprof_s_table(file, *options):
     ],
 )
 def test_go_s_profiles_have_the_totals_that_pprof_gives(from_go, file, kind, event, unit):
-    total, table = pprof_s_table(from_go / file, f"-sample_index={kind}", f"-unit={unit}")
-    ours = events(from_go / file)[event]
-    assert ours["amount"] == total > 0
-    scale, own = total // ours["weight"], Counter()
-    for function in ours["functions"]:
-        own[function["name"]] += function["self"] * scale
-    assert dict(own) == {name: flat for name, (flat, _) in table.items()}
-    for function in ours["functions"]:
-        # A function that is inlined only in some places has two rows.
-        if sum(other["name"] == function["name"] for other in ours["functions"]) == 1:
-            assert function["total"] * scale == table[function["name"]][1], function
+    assert_same_table(from_go / file, kind, event, unit)
+
+
+def test_a_sample_without_frames_counts_as_it_does_in_pprof():
+    file = scratch_dir() / "bare.pb.gz"
+    file.write_bytes(gzip.compress(foreign.pprof([("space", "bytes")], {"main;a": [7], "": [4]})))
+    assert_same_table(file, "space", "space", "B")
 
 
 def test_go_s_labels_lines_and_default_types_are_kept(from_go):
