@@ -47,6 +47,7 @@ def pprof_s_table(file, *options):
     table = {name: (int(flat), int(cum)) for flat, cum, name in rows}
     listed, total = map(int, re.search(r"accounting for (\d+).* of (\d+)", text).groups())
     # Go's runtime now and then gives an allocation no frames, and pprof has no row for that.
+    # We count it as the thread's own.
     if total > listed:
         table["[unnamed]"] = (total - listed,) * 2
     return total, table
@@ -60,7 +61,7 @@ def assert_same_table(file, kind, event, unit):
     for function in ours["functions"]:
         own[function["name"]] += function["self"] * scale
     assert dict(own) == {name: flat for name, (flat, _) in table.items()}
-    for function in ours["functions"]:
+    for function in (each for each in ours["functions"] if each["kind"] != "thread"):
         # A function that is inlined only in some places has two rows.
         if sum(other["name"] == function["name"] for other in ours["functions"]) == 1:
             assert function["total"] * scale == table[function["name"]][1], function
