@@ -200,8 +200,7 @@ static void release_subtrees(struct draft *draft)
 		mappings_release(draft->items[i].subtree);
 }
 
-/* Adds to `parent` the nodes that hold what `node` does outside `mapping`, and that if it `adds`.
- */
+/* Adds to `parent` new nodes with what `node` has outside `mapping`, and that too if it `adds`. */
 static int rebuild(struct draft *parent, const struct mappings *node, const struct mapping *mapping,
 		   bool adds)
 {

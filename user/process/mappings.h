@@ -13,8 +13,7 @@ struct mapping {
 	uint64_t start, end, offset;
 	uint64_t version; /* the first version of the address space that has it */
 	union {
-		struct binary
-			*binary; /* NULL where no file backs it, unless it may be moved text */
+		struct binary *binary;	  /* NULL without a file, unless it may be moved text */
 		struct mappings *subtree; /* only within the tree: see mappings.c */
 	};
 	bool is_shared; /* it was mapped with MAP_SHARED */

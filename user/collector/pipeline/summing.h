@@ -9,8 +9,7 @@
 
 struct summing {
 	struct context *context;
-	/* Of this profile, only the rows are its own. The rest is borrowed while they are summed.
-	 */
+	/* Only the rows are this profile's own. The rest is borrowed while they are summed. */
 	struct bd_profile sums;
 	struct rollup rollup;
 	size_t row_limit; /* past it, the step grows */
