@@ -41,20 +41,20 @@ def from_go():
 
 
 def pprof_s_table(file, *options):
-    """The total, and each function's flat and cumulative values."""
+    """The sum of the rows, the profile's total, and each function's flat and cumulative values."""
     text = readers.pprof(file, "-top", "-nodefraction=0", "-nodecount=0", *options)
     rows = re.findall(r"(?m)^ *(\d+)\w* +\S+% +\S+% +(\d+)\w* +\S+% +(\S+)", text)
     table = {name: (int(flat), int(cum)) for flat, cum, name in rows}
     listed, total = map(int, re.search(r"accounting for (\d+).* of (\d+)", text).groups())
+    return listed, total, table
+
+
+def assert_same_table(file, kind, event, unit):
+    listed, total, table = pprof_s_table(file, f"-sample_index={kind}", f"-unit={unit}")
     # Go's runtime now and then gives an allocation no frames, and pprof has no row for that.
     # We count it as the thread's own.
     if total > listed:
         table["[unnamed]"] = (total - listed,) * 2
-    return total, table
-
-
-def assert_same_table(file, kind, event, unit):
-    total, table = pprof_s_table(file, f"-sample_index={kind}", f"-unit={unit}")
     ours = events(file)[event]
     assert ours["amount"] == total > 0
     scale, own = total // ours["weight"], Counter()
@@ -89,7 +89,7 @@ def test_a_sample_without_frames_counts_as_it_does_in_pprof():
 
 
 def test_go_s_labels_lines_and_default_types_are_kept(from_go):
-    total, _ = pprof_s_table(from_go / "cpu", "-unit=ns", "-tagfocus=tenant=shop")
+    total, _, _ = pprof_s_table(from_go / "cpu", "-unit=ns", "-tagfocus=tenant=shop")
     shop = events(from_go / "cpu", "--label", "tenant=shop")["cpu-clock"]
     assert shop["amount"] == total > 0
     assert shop["whole_share"] is None and shop["ledger"] is None
